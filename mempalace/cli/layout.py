@@ -1,0 +1,70 @@
+"""How speakers, headings and drawers look."""
+
+from __future__ import annotations
+
+import shutil
+import textwrap
+from collections.abc import Iterator
+
+from mempalace.cli.terminal import dim, local_time, one_line, styled
+from mempalace.model import Role
+from mempalace.results import Drawer, Span
+from mempalace.rooms import GENERAL
+
+GUTTER = 9
+
+_SPEAKERS = {
+    Role.USER: ("you", "green"),
+    Role.COMMAND: ("you", "green"),
+    Role.SHELL: ("you !", "green"),
+    Role.ASSISTANT: ("claude", "cyan"),
+    Role.TOOL_CALL: ("tool", "magenta"),
+    Role.TOOL_RESULT: ("output", "magenta"),
+    Role.NOTIFICATION: ("notice", "magenta"),
+    Role.SUMMARY: ("summary", "blue"),
+    Role.SUBAGENT_PROMPT: ("task", "blue"),
+    Role.SUBAGENT_REPLY: ("agent", "blue"),
+}
+
+
+def width() -> int:
+    return max(40, min(shutil.get_terminal_size((100, 24)).columns, 120))
+
+
+def heading(timestamp: str, wing: str, title: str, tag: str = "") -> str:
+    start = f"{local_time(timestamp)}  {one_line(wing)}  "
+    room = max(20, width() - len(start) - len(tag) - 2)
+    parts = (
+        dim(local_time(timestamp)),
+        styled(one_line(wing), fg="blue", bold=True),
+        styled(clipped(title, room), bold=True),
+        dim(one_line(tag)),
+    )
+    return "  ".join(filter(None, parts))
+
+
+def drawer_heading(drawer: Drawer) -> str:
+    tag = "" if drawer.room == GENERAL else f"[{drawer.room}]"
+    return heading(drawer.timestamp, drawer.wing, drawer.title, tag)
+
+
+def clipped(text: str, length: int) -> str:
+    line = one_line(text)
+    return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
+def spoken(role: str, text: str) -> str:
+    """Text that is already printable, behind its speaker's name."""
+    name, colour = _SPEAKERS.get(role, (role, "magenta"))
+    indented = textwrap.indent(text, " " * GUTTER, lambda line: line != "\n")
+    return styled(f"{name:<{GUTTER}}", fg=colour) + indented.removeprefix(" " * GUTTER)
+
+
+def spans_of(drawer: Drawer) -> list[Span]:
+    return drawer.spans or [Span("note", 0, len(drawer.text))]
+
+
+def call_line(drawer: Drawer) -> Iterator[str]:
+    """The command behind tool output, if the drawer does not hold it itself."""
+    if drawer.call and spans_of(drawer)[0].role not in (Role.TOOL_CALL, Role.SHELL):
+        yield spoken(Role.TOOL_CALL, dim(clipped(drawer.call, width() - GUTTER)))

@@ -1,0 +1,164 @@
+"""Commands that only read: `sessions`, `show` and `status`."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from mempalace.cli import layout
+from mempalace.cli.options import json_option, open_palace, palace_option
+from mempalace.cli.terminal import command, dim, local_time, note, one_line, print_json, styled
+from mempalace.model import Role
+from mempalace.results import Conversation, Passage, Said, Status
+from mempalace.wording import counted, printable
+
+_WHOLE_ROLES = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.SHELL)
+_FOLDED_LINES = 3
+
+
+@click.command()
+@click.option("--wing", metavar="NAME", help="Only this project.")
+@click.option(
+    "--limit", type=click.IntRange(1, sys.maxsize), metavar="N", help="Only the latest N."
+)
+@json_option
+@palace_option
+def sessions(wing: str | None, limit: int | None, as_json: bool) -> None:
+    """List the saved sessions, the latest first."""
+    found = open_palace().sessions(wing=wing, limit=limit)
+    if as_json:
+        print_json(found)
+        return
+    if not found:
+        note("No sessions are saved yet. Run `mempalace install`.")
+    length = _telling_length([session.session_id for session in found])
+    wings = max((len(one_line(session.wing)) for session in found), default=0)
+    for session in found:
+        columns = (
+            styled(one_line(session.session_id)[:length].ljust(length), fg="yellow"),
+            dim(local_time(session.ended)),
+            styled(one_line(session.wing).ljust(wings), fg="blue", bold=True),
+            layout.clipped(session.title, max(20, layout.width() - length - wings - 22)),
+        )
+        click.echo("  ".join(columns).rstrip())
+
+
+@click.command()
+@click.argument("any_id", metavar="ID")
+@click.option(
+    "--context",
+    type=click.IntRange(0, 1000),
+    default=1,
+    show_default=True,
+    help="How many neighbours on each side of a drawer.",
+)
+@click.option(
+    "--full/--brief",
+    default=None,
+    help="Show tool traffic and subagents whole, or folded. The default folds them in a terminal.",
+)
+@json_option
+@palace_option
+def show(any_id: str, context: int, full: bool | None, as_json: bool) -> None:
+    """Print a session in order, or a drawer with its neighbours.
+
+    The start of an ID is enough.
+    """
+    found = open_palace().show(any_id, context=context)
+    if isinstance(found, Conversation):
+        if as_json:
+            print_json(found)
+        else:
+            _print_conversation(found, not sys.stdout.isatty() if full is None else full)
+    elif as_json:
+        print_json({**vars(found.drawer), "before": found.before, "after": found.after})
+    else:
+        _print_passage(found)
+
+
+@click.command()
+@json_option
+@palace_option
+def status(as_json: bool) -> None:
+    """Say what the palace holds. Writes nothing."""
+    found = open_palace().status()
+    if as_json:
+        print_json(found)
+        return
+    for label, value in _status_lines(found):
+        click.echo(f"{dim(label.ljust(10))}{one_line(value)}")
+    column = max(map(len, found.wings), default=0)
+    for number, (wing, drawers) in enumerate(found.wings.items()):
+        label = dim(("" if number else "Wings").ljust(10))
+        click.echo(f"{label}{one_line(wing).ljust(column)}  {counted(drawers, 'drawer')}")
+
+
+def _status_lines(found: Status) -> list[tuple[str, str]]:
+    lines = [("Palace", f"{found.palace} ({found.size / 1e6:,.1f} MB)")]
+    if found.paused_since:
+        lines.append(("Paused", f"since {local_time(found.paused_since)}; run `mempalace unpause`"))
+    if not found.drawers:
+        return [*lines, ("Saved", "nothing yet; run `mempalace install`")]
+    totals = {"session": found.sessions, "message": found.messages, "drawer": found.drawers}
+    lines.append(("Saved", ", ".join(counted(number, noun) for noun, number in totals.items())))
+    if found.last_message:
+        lines.append(("Latest", local_time(found.last_message)))
+    search = f"by keyword and meaning ({found.model})" if found.model else "by keyword only"
+    waiting = f"; {counted(found.unembedded, 'drawer')} to embed with `mempalace mine`"
+    lines.append(("Search", search + waiting * bool(found.unembedded)))
+    if found.unknown_records:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in found.unknown_records.items())
+        lines.append(("Unknown", f"{kinds} (records kept in the archive only)"))
+    return lines
+
+
+def _telling_length(ids: list[str]) -> int:
+    """How much of each id tells them all apart."""
+    longest = max(map(len, ids), default=0)
+    lengths = (n for n in range(8, longest) if len({name[:n] for name in ids}) == len(ids))
+    return next(lengths, longest)
+
+
+def _print_conversation(found: Conversation, full: bool) -> None:
+    click.echo(layout.heading(found.started, found.wing, found.title))
+    click.echo(dim(one_line(f"{found.session_id} in {found.folder}")))
+    has_folded = False
+    for message in found.messages:
+        if message.role in (Role.USER, Role.COMMAND, Role.SHELL):
+            click.echo(
+                dim(f"\n── {local_time(message.timestamp)} ".ljust(layout.width() // 2, "─"))
+            )
+        text = printable(message.text)
+        shown = text if full or message.role in _WHOLE_ROLES else _folded(message)
+        has_folded = has_folded or "…" in shown.removeprefix(text)
+        click.echo(layout.spoken(message.role, shown))
+    if has_folded:
+        click.echo(dim(f"\nUnfolded: {command('show', found.session_id, '--full')}"))
+
+
+def _folded(message: Said) -> str:
+    lines = [line for line in printable(message.text).split("\n") if line.strip()]
+    room = layout.width() - layout.GUTTER
+    if message.role == Role.TOOL_CALL:
+        return dim(layout.clipped(" ".join(lines[:_FOLDED_LINES])[: 2 * room], room))
+    shown = [layout.clipped(line, room) for line in lines[:_FOLDED_LINES]]
+    if len(lines) > _FOLDED_LINES:
+        shown.append(f"… {counted(len(lines) - _FOLDED_LINES, 'more line')}")
+    return "\n".join(map(dim, shown))
+
+
+def _print_passage(found: Passage) -> None:
+    click.echo(layout.drawer_heading(found.drawer))
+    for drawer in (*found.before, found.drawer, *found.after):
+        is_wanted = drawer is found.drawer
+        rule = f"\n{'━━' if is_wanted else '──'} {drawer.id} "
+        rule = rule.ljust(layout.width() // 2, "━" if is_wanted else "─")
+        click.echo(styled(rule, fg="yellow") if is_wanted else dim(rule))
+        for line in layout.call_line(drawer):
+            click.echo(line)
+        for span in layout.spans_of(drawer):
+            text = printable(drawer.text[span.start : span.end]).rstrip("\n")
+            click.echo(layout.spoken(span.role, text))
+    if found.drawer.session_id:
+        click.echo(dim(f"\nWhole session: {command('show', found.drawer.session_id)}"))

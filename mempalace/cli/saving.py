@@ -1,0 +1,123 @@
+"""Commands that write: `mine`, `reembed`, `hook`, `pause` and `unpause`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from mempalace.cli.options import json_option, open_palace, palace_option
+from mempalace.cli.terminal import TerminalProgress, note, print_json, say
+from mempalace.config import home_folder
+from mempalace.pauses import Pauses
+from mempalace.wording import counted
+
+if TYPE_CHECKING:
+    from mempalace.mining import MineReport
+
+_NAMED_FILES = 3
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--mode", type=click.Choice(["convos"]), help="What the paths hold.")
+@click.option("--wing", metavar="NAME", help="File new sessions here, not under their project.")
+@click.option("--no-embed", is_flag=True, help="Save the text only; a later mine embeds it.")
+@click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
+@json_option
+@palace_option
+def mine(
+    paths: tuple[str, ...],
+    mode: str | None,
+    wing: str | None,
+    no_embed: bool,
+    quiet: bool,
+    as_json: bool,
+) -> int:
+    """Save what is new in transcripts, and embed it.
+
+    With no PATH, this mines Claude Code's own folder, as far as `install` covered it. It is safe
+    to interrupt and to repeat.
+    """
+    with TerminalProgress(quiet) as progress:
+        report = open_palace().mine(*paths, wing=wing, embed=not no_embed, progress=progress)
+    if as_json:
+        print_json(report)
+    elif quiet:
+        _print_failures(report)
+    else:
+        print_report(report)
+        if report.embedded:
+            say(f"Embedded {counted(report.embedded, 'drawer')}.")
+        if report.already_running:
+            say(report.already_running)
+    return int(bool(report.failed))
+
+
+def print_report(report: MineReport) -> None:
+    _print_failures(report)
+    unchanged = f"; {report.unchanged:,} unchanged" if report.unchanged else ""
+    if report.saved:
+        say(
+            f"Saved {counted(report.messages, 'message')} in {counted(report.drawers, 'drawer')} "
+            f"from {counted(report.saved, 'transcript')}{unchanged}."
+        )
+    elif report.unchanged:
+        say(f"Nothing new in {counted(report.unchanged, 'transcript')}.")
+    elif not report.skipped and not report.failed:
+        say("Found no transcripts.")
+    for reason, paths in report.skipped.items():
+        named = f" ({', '.join(paths)})" if len(paths) <= _NAMED_FILES else ""
+        note(f"Skipped {counted(len(paths), 'file')}: {reason}{named}.")
+    if report.unknown_records:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in report.unknown_records.items())
+        note(f"Kept in the archive, but not understood: {kinds}.")
+
+
+def _print_failures(report: MineReport) -> None:
+    for path, error in report.failed.items():
+        note(f"Error: {path} was not saved: {error}")
+
+
+@click.command()
+@click.option("--model", metavar="NAME", help="Switch to this model, and keep it in the config.")
+@palace_option
+def reembed(model: str | None) -> None:
+    """Embed every drawer again, after a change of model.
+
+    Search keeps working meanwhile. If it is interrupted, run it again to go on.
+    """
+    palace = open_palace()
+    with TerminalProgress() as progress:
+        embedded = palace.reembed(model, progress=progress)
+    say(f"Embedded {counted(embedded, 'drawer')} with {palace.config.model}.")
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, metavar="stop|precompact|session-start|session-end")
+def hook(arguments: tuple[str, ...]) -> int:
+    """Run a hook, with Claude Code's JSON on stdin.
+
+    Typed in a terminal, it saves this project's latest session. The form
+    `hook run --hook NAME --harness claude-code` does the same.
+    """
+    from mempalace.hooks import runner
+
+    return runner.main(list(arguments))
+
+
+@click.command()
+@palace_option
+def pause() -> None:
+    """Go off the record: what is said until `unpause` is never saved."""
+    started = Pauses(home_folder()).pause()
+    state = "Paused" if started else "Already paused"
+    say(f"{state}. Nothing said in any session is saved until you run `mempalace unpause`.")
+
+
+@click.command()
+@palace_option
+def unpause() -> None:
+    """Go back on the record."""
+    ended = Pauses(home_folder()).unpause()
+    say("Saving again. What was said meanwhile stays off the record." if ended else "Not paused.")

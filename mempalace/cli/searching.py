@@ -1,0 +1,62 @@
+"""`search`."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import click
+
+from mempalace.cli import layout
+from mempalace.cli.excerpts import excerpt
+from mempalace.cli.options import json_option, open_palace, palace_option
+from mempalace.cli.terminal import command, dim, note, print_json
+from mempalace.ledger.selection import ROLES
+from mempalace.rooms import ROOMS
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="[QUERY]...")
+@click.option("--wing", metavar="NAME", help="Only this project.")
+@click.option("--room", metavar="NAME", help=f"Only this topic: {', '.join(ROOMS)}.")
+@click.option("--session", metavar="ID", help="Only this session; the start of its id is enough.")
+@click.option("--role", type=click.Choice(ROLES), help="Only what this speaker said.")
+@click.option("--branch", metavar="NAME", help="Only what was said on this git branch.")
+@click.option("--file", metavar="PATH", help="Only exchanges that read or edited this path.")
+@click.option("--since", metavar="DATE", help="From this date on: 2026-03-02, 7d, yesterday.")
+@click.option("--before", metavar="DATE", help="Up to this date, and not including it.")
+@click.option("--limit", type=int, default=10, show_default=True, help="How many hits.")
+@click.option("--keyword", is_flag=True, help="Match words only, without loading the model.")
+@json_option
+@palace_option
+def search(words: tuple[str, ...], file: str | None, as_json: bool, **options: Any) -> None:
+    """Find what was said, by its words and by its meaning.
+
+    Identifiers match exactly, a "quoted phrase" must be there, and a date such as "last Tuesday"
+    counts in the ranking. With filters and no QUERY, this lists the latest exchanges that pass.
+    Put `--` before a query that starts with a dash.
+    """
+    if file and file.split("/")[0] in (".", "..", "~"):
+        file = os.path.abspath(os.path.expanduser(file))
+    palace, query = open_palace(), " ".join(words)
+    hits = palace.search(query, file=file, **options)
+    for text in hits.notes:
+        note(text)
+    if as_json:
+        print_json(hits)
+    elif hits:
+        if query.strip() and not any(hit.matches for hit in hits):
+            note("These do not have the query's words, but are close to it in meaning or date.\n")
+        blocks = (
+            [
+                layout.drawer_heading(hit),
+                *excerpt(hit),
+                " " * layout.GUTTER + dim(command("show", hit.id)),
+            ]
+            for hit in hits
+        )
+        click.echo("\n\n".join("\n".join(block) for block in blocks))
+    elif palace.sessions(limit=1):
+        note("No matches. Try other words, or fewer filters.")
+    else:
+        note(f"No matches: nothing is saved in {palace.path} yet. Run `mempalace install`.")

@@ -1,0 +1,104 @@
+"""`install` and `uninstall`."""
+
+from __future__ import annotations
+
+import click
+
+from mempalace.cli.options import dry_run_option, named_palace, open_palace, palace_option
+from mempalace.cli.saving import print_report
+from mempalace.cli.terminal import TerminalProgress, command, note, say
+from mempalace.embedders.loading import load_embedder
+from mempalace.errors import ModelUnavailableError
+from mempalace.palace import Palace
+from mempalace.wording import counted
+
+_project_option = click.option(
+    "--project",
+    is_flag=False,
+    flag_value=".",
+    type=click.Path(exists=True, file_okay=False),
+    metavar="[FOLDER]",
+    help="Only this project, by default the current folder: use its settings.local.json.",
+)
+
+
+@click.command()
+@_project_option
+@click.option("--no-backfill", is_flag=True, help="Leave sessions that have already ended alone.")
+@click.option("--cron", is_flag=True, help="Also mine once an hour, from your crontab.")
+@click.option("--no-mcp", is_flag=True, help="Do not register the MCP server.")
+@dry_run_option
+@palace_option
+def install(
+    project: str | None, no_backfill: bool, cron: bool, no_mcp: bool, dry_run: bool
+) -> None:
+    """Add the hooks to Claude Code, and save the history that it still has."""
+    from mempalace.install.plan import installation
+
+    plan = installation(
+        open_palace().config,
+        project=project,
+        backfill=not no_backfill,
+        with_cron=cron,
+        palace=named_palace(),
+    )
+    if dry_run:
+        say(plan.diff().rstrip() or "Nothing to change.")
+        return
+    backup = plan.apply()
+    say(f"Hooks {'added to' if plan.edit.changes else 'already in'} {plan.edit.path}.")
+    if backup:
+        say(f"The file as it was is kept in {backup}.")
+    if plan.changes_crontab:
+        say("An hourly mine is in your crontab.")
+    palace = open_palace()  # with the scope that was just recorded
+    has_model = _fetch_model(palace)
+    if not no_backfill:
+        _backfill(palace, has_model)
+    say(f"Claude Code's sessions are saved from now on. Try: {command('search', 'some words')}")
+
+
+@click.command()
+@_project_option
+@dry_run_option
+@palace_option
+def uninstall(project: str | None, dry_run: bool) -> None:
+    """Take the hooks out of Claude Code. All that was saved stays."""
+    from mempalace.install.plan import removal
+
+    palace = open_palace()
+    plan = removal(palace.config, project=project)
+    if dry_run:
+        say(plan.diff().rstrip() or "Nothing to change.")
+        return
+    plan.apply()
+    say(f"{'Hooks removed from' if plan.edit.changes else 'No hooks of ours in'} {plan.edit.path}.")
+    if plan.changes_crontab:
+        say("The hourly mine is out of your crontab.")
+    for scope in plan.record.get("scopes", ()):
+        say(f"Still installed for {scope if scope != '*' else 'all projects'}.")
+    say(f"What was saved stays in {palace.path}.")
+
+
+def _fetch_model(palace: Palace) -> bool:
+    try:
+        load_embedder(palace.config)
+    except ModelUnavailableError:
+        note(f"Fetching the embedding model, {palace.config.model}…")
+        try:
+            load_embedder(palace.config, download=True)
+        except ModelUnavailableError as error:
+            note(f"Warning: {error} Saving and keyword search work without it.")
+            return False
+    return True
+
+
+def _backfill(palace: Palace, has_model: bool) -> None:
+    from mempalace.processes import mine_in_background
+
+    with TerminalProgress() as progress:
+        report = palace.mine(embed=False, progress=progress)
+    print_report(report)
+    if has_model and report.unembedded:
+        mine_in_background(palace.config)
+        say(f"Embedding {counted(report.unembedded, 'drawer')} in the background.")

@@ -1,0 +1,83 @@
+"""Everything that reaches the terminal passes through here, and stored text stays text."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+import sys
+from contextlib import ExitStack
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+import click
+
+from mempalace.cli.options import named_palace
+from mempalace.config import colour_allowed
+from mempalace.progress import Progress
+from mempalace.wording import UNPRINTABLE, printable
+
+
+def styled(text: str, **style: Any) -> str:
+    """`text` made printable, and in colour where a person is looking."""
+    text = printable(text)
+    is_wanted = style and text and sys.stdout.isatty() and colour_allowed()
+    return click.style(text, **style) if is_wanted else text
+
+
+def dim(text: str) -> str:
+    return styled(text, dim=True)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def say(text: str) -> None:
+    click.echo(printable(text))
+
+
+def note(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def print_json(value: object) -> None:
+    is_unicode = "utf" in (sys.stdout.encoding or "").lower()
+    text = json.dumps(value, indent=2, ensure_ascii=not is_unicode, default=asdict)
+    click.echo(re.sub(UNPRINTABLE, lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def local_time(timestamp: str) -> str:
+    return datetime.fromisoformat(timestamp).astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def command(*arguments: str) -> str:
+    """A command to copy, which uses the same palace as this one."""
+    palace = named_palace()
+    return shlex.join(["mempalace", *arguments, *(["--palace", palace] if palace else [])])
+
+
+class TerminalProgress(Progress, ExitStack):
+    """A bar for each task, if stderr is a terminal."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        super().__init__()
+        self._quiet = quiet
+        self._bar: Any = None
+
+    def start(self, task: str, total: int) -> None:
+        self.close()
+        self._bar = None
+        if total and not self._quiet and sys.stderr.isatty():
+            bar: Any = click.progressbar(length=total, label=f"{task:<9}", file=sys.stderr)
+            self._bar = self.enter_context(bar)
+
+    def advance(self, steps: int) -> None:
+        if self._bar:
+            self._bar.update(steps)
+
+    def warn(self, text: str) -> None:
+        self.start("", 0)
+        if not self._quiet:
+            note(f"Warning: {text}")

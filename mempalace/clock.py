@@ -1,0 +1,38 @@
+"""Times are whole milliseconds since the epoch inside, and ISO 8601 outside."""
+
+from __future__ import annotations
+
+import time
+from datetime import UTC, datetime, timedelta
+
+DAY = 86_400_000
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_LATEST = 253_402_000_000_000  # days short of year 10000, so that every time zone can show it
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def from_datetime(moment: datetime) -> int:
+    """A moment with no zone is taken as local time."""
+    return ((moment if moment.tzinfo else moment.astimezone()) - _EPOCH) // _MILLISECOND
+
+
+def parse(value: object) -> int | None:
+    """The time in an ISO 8601 string, UTC unless it says otherwise. None for anything else."""
+    if not isinstance(value, str):
+        return None
+    try:
+        moment = datetime.fromisoformat(value)
+    except ValueError:
+        return None
+    timestamp = from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    return timestamp if 0 <= timestamp <= _LATEST else None
+
+
+def to_iso(timestamp: int) -> str:
+    moment = _EPOCH + timestamp * _MILLISECOND
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

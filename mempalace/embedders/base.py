@@ -1,0 +1,29 @@
+"""What every embedder offers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vectors = NDArray[np.float32]
+
+# Half of all drawers of code pass 256 tokens; this holds nearly all of them.
+MAX_TOKENS = 384
+
+
+class Embedder(Protocol):
+    model: str
+
+    def embed_drawers(self, texts: Sequence[str]) -> Vectors:
+        """One row of unit length for each text."""
+
+    def embed_query(self, text: str) -> Vectors:
+        """One vector of unit length."""
+
+
+def encodable(text: str) -> str:
+    """Tokenizers refuse lone surrogates."""
+    return text.encode("utf-8", "replace").decode()

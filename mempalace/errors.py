@@ -1,0 +1,39 @@
+"""Errors meant for users. Each is one sentence that names the cause and the next step."""
+
+
+class PalaceError(Exception):
+    """The base of every error that mempalace raises on purpose."""
+
+
+class ConfigError(PalaceError):
+    """A configuration or settings file cannot be used."""
+
+
+class LedgerBusyError(PalaceError):
+    """Another process held the ledger's write lock for longer than the caller would wait."""
+
+
+class LedgerDamagedError(PalaceError):
+    """SQLite reports the ledger as corrupt."""
+
+
+class NotFoundError(PalaceError):
+    """No session, drawer or wing goes by the given name."""
+
+
+class ModelUnavailableError(PalaceError):
+    """The embedding model is not on this machine, or does not load."""
+
+
+class EmbedderMismatchError(PalaceError):
+    """The palace's vectors come from another model than the configured one."""
+
+
+def describe(error: BaseException) -> str:
+    """One line about any failure, for the edges that catch everything."""
+    if isinstance(error, PalaceError):
+        return str(error)
+    if isinstance(error, OSError):
+        place = f" ({error.filename})" if error.filename else ""
+        return f"{error.strerror or error}{place}; check the path, its permissions and free space."
+    return f"Unexpected {type(error).__name__}: {error}"

@@ -1,0 +1,36 @@
+"""A checkpoint makes a session searchable by meaning, in a child that cannot hold the hook up."""
+
+from __future__ import annotations
+
+import subprocess
+
+from mempalace import failures
+from mempalace.config import Config
+from mempalace.errors import describe
+from mempalace.processes import run_child
+
+_STEP = "checkpoint"
+
+
+def checkpoint(config: Config, transcript: str) -> str | None:
+    """Give a line for the user, or None if the child failed; that is left to be told."""
+    try:
+        child = run_child(config, "checkpoint", transcript, timeout=config.mine_timeout)
+    except subprocess.TimeoutExpired:
+        cause = f"it took over {config.mine_timeout:g} s (MEMPAL_MINE_TIMEOUT)"
+    except OSError as error:
+        cause = describe(error)
+    else:
+        if child.returncode == 0:
+            failures.resolved(_STEP)
+            return _last_line(child.stdout) or "saved."
+        cause = _last_line(child.stderr) or f"its process ended with status {child.returncode}"
+    failures.tell_later(
+        _STEP,
+        f"the text is saved, but the checkpoint failed: {cause.rstrip('.')}. Run `mempalace mine`.",
+    )
+    return None
+
+
+def _last_line(output: bytes) -> str:
+    return output.decode("utf-8", "replace").strip().rpartition("\n")[2]

@@ -1,0 +1,88 @@
+"""What each hook does. Each returns its decision; `{}` lets the client go on.
+
+Modules that start processes are imported on use: most Stops start none.
+"""
+
+from __future__ import annotations
+
+from mempalace.config import Config
+from mempalace.hooks import saving
+from mempalace.hooks.payload import Payload
+from mempalace.ledger import sources
+
+Decision = dict[str, object]
+
+_SAVE_SECONDS = 5.0
+_EXIT_SECONDS = 0.4  # SessionEnd may be killed after 1.5 s
+
+_DIARY_REQUEST = (
+    "mempalace has saved this conversation. Write a short diary entry about it now: what was "
+    "decided and why, and what is still open. Use the mempalace_diary_write tool if you have it, "
+    "or else put the entry in your reply, which is saved too. Then stop."
+)
+
+
+def stop(payload: Payload, config: Config) -> Decision:
+    transcript = payload.transcript
+    if not config.stop_hook_disabled:
+        saving.wait_for_reply(transcript, payload.last_reply)
+    if not saving.is_wanted(transcript, config):
+        return {}
+    with saving.open_briefly(config) as ledger:
+        if config.stop_hook_disabled:
+            saving.advance_watermark(ledger, transcript)
+            return {}
+        saving.save(ledger, config, transcript, _SAVE_SECONDS)
+        if sources.prompts_since_watermark(ledger, transcript) < config.save_interval:
+            return {}
+        # Before the child runs, so that one that hangs is not tried again on every turn.
+        saving.advance_watermark(ledger, transcript)
+    from mempalace.hooks.checkpoint import checkpoint
+
+    news = checkpoint(config, transcript)
+    if not config.silent_save:
+        return {"decision": "block", "reason": _DIARY_REQUEST}
+    return {"systemMessage": f"mempalace: {news}"} if news else {}
+
+
+def precompact(payload: Payload, config: Config) -> Decision:
+    """Always answers `{}`: a block cancels the compaction, and any text goes into the summary."""
+    from mempalace.hooks.checkpoint import checkpoint
+
+    if saving.is_wanted(payload.transcript, config):
+        with saving.open_briefly(config) as ledger:
+            saving.save(ledger, config, payload.transcript, _SAVE_SECONDS)
+            saving.advance_watermark(ledger, payload.transcript)
+        checkpoint(config, payload.transcript)
+    return {}
+
+
+def session_end(payload: Payload, config: Config) -> Decision:
+    from mempalace.errors import LedgerBusyError
+    from mempalace.processes import mine_in_background
+
+    if saving.is_wanted(payload.transcript, config):
+        try:
+            with saving.open_briefly(config, _EXIT_SECONDS) as ledger:
+                saving.save(ledger, config, payload.transcript, _EXIT_SECONDS)
+        except LedgerBusyError:
+            mine_in_background(config, payload.transcript)
+        else:
+            mine_in_background(config)
+    return {}
+
+
+def session_start(payload: Payload, config: Config) -> Decision:
+    from mempalace.processes import EVERYTHING, mine_in_background
+
+    with saving.open_briefly(config):
+        mine_in_background(config, EVERYTHING)
+    return {}
+
+
+HANDLERS = {
+    "stop": stop,
+    "precompact": precompact,
+    "session-start": session_start,
+    "session-end": session_end,
+}

@@ -1,0 +1,81 @@
+"""Runs a hook. Whatever happens, the client gets exit status 0 and exactly one JSON object."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from contextlib import suppress
+
+from mempalace import failures
+from mempalace.config import Config
+from mempalace.errors import LedgerBusyError, PalaceError, describe
+from mempalace.hooks import saving
+from mempalace.hooks.events import HANDLERS, Decision
+from mempalace.hooks.payload import PayloadError, read_payload
+
+# The client shows the user a `systemMessage` from these two only.
+_CAN_SPEAK = ("stop", "session-start")
+_OPTIONS = ("--hook", "--harness", "--palace")
+
+
+def main(arguments: list[str]) -> int:
+    """`arguments` are those after the word `hook`."""
+    name, options = _parse(arguments)
+    if os.isatty(0):
+        from mempalace.hooks.by_hand import run_by_hand
+
+        return run_by_hand(name, options.get("--palace"))
+    decision: Decision = {}
+    try:
+        decision = _decide(name, options)
+    except (PayloadError, LedgerBusyError) as error:
+        failures.log(name, str(error))  # the next save makes up for it
+    except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001
+        decision = _report(name, error)
+    with suppress(OSError):
+        os.write(1, json.dumps(decision).encode() + b"\n")
+    return 0
+
+
+def _decide(name: str, options: dict[str, str]) -> Decision:
+    payload = read_payload()
+    if payload.stop_hook_active:
+        return {}
+    if name not in HANDLERS:
+        raise PalaceError(f"There is no hook {name!r}; use one of {', '.join(HANDLERS)}.")
+    if options.get("--harness", "claude-code") != "claude-code":
+        raise PalaceError(f"There is no harness {options['--harness']!r}; use claude-code.")
+    decision = HANDLERS[name](payload, Config(options.get("--palace")))
+    if name in _CAN_SPEAK and (notice := failures.untold()):
+        decision["systemMessage"] = f"mempalace: {notice}"
+    return decision
+
+
+def _report(name: str, error: BaseException) -> Decision:
+    text = f"could not save. {describe(error)}"
+    if not isinstance(error, PalaceError | OSError):
+        import traceback
+
+        failures.log(name, "".join(traceback.format_exception(error)))
+    if name not in HANDLERS:
+        with suppress(OSError):
+            print(f"mempalace: {describe(error)}", file=sys.stderr)
+    if name not in _CAN_SPEAK:
+        failures.tell_later(saving.STEP, text)
+    elif notice := failures.tell_now(saving.STEP, text):
+        return {"systemMessage": f"mempalace: {notice}"}
+    return {}
+
+
+def _parse(arguments: list[str]) -> tuple[str, dict[str, str]]:
+    """Unknown flags are passed over. A usage error would exit 2, which blocks the session."""
+    words, options = [], {}
+    remaining = iter(arguments)
+    for argument in remaining:
+        option, has_value, value = argument.partition("=")
+        if option in _OPTIONS:
+            options[option] = value if has_value else next(remaining, "")
+        elif not argument.startswith("-"):
+            words.append(argument)
+    return options.get("--hook") or (words[0] if words else ""), options

@@ -1,0 +1,74 @@
+"""How a hook saves: briefly, and never into a damaged ledger."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import contextmanager, suppress
+
+from mempalace import failures
+from mempalace.config import Config
+from mempalace.errors import LedgerDamagedError
+from mempalace.files import encode_json, read_json_object, write_atomically
+from mempalace.ingest import Outcome, Saver, refusal_of
+from mempalace.ledger import sources
+from mempalace.ledger.connection import Ledger, ledger_path, open_for_writing
+from mempalace.readers import claude_files
+from mempalace.tailing import appearance
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+STEP = "save"
+
+_LOCK_PATIENCE = 1.0
+_REPLY_PATIENCE = 0.3
+
+
+@contextmanager
+def open_briefly(config: Config, patience: float = _LOCK_PATIENCE) -> Iterator[Ledger]:
+    """Once a hook has met damage, hooks keep away until something else changes the file."""
+    path, marker = ledger_path(config.palace), os.path.join(config.palace, "damaged.json")
+    if noted := read_json_object(marker):
+        if os.path.exists(path) and noted.get("ledger") == appearance(os.stat(path)):
+            raise LedgerDamagedError(noted.get("error"))
+        os.unlink(marker)
+    try:
+        with open_for_writing(config.palace, patience) as ledger:
+            yield ledger
+    except LedgerDamagedError as error:
+        with suppress(OSError):
+            noted = {"ledger": appearance(os.stat(path)), "error": str(error)}
+            write_atomically(marker, encode_json(noted))
+        raise
+
+
+def save(ledger: Ledger, config: Config, transcript: str, seconds: float) -> str:
+    """Save for about so long. A backlog that takes longer goes to the detached mine."""
+    outcome = Saver(ledger, config, deadline=time.monotonic() + seconds).save(transcript)
+    failures.resolved(STEP)
+    if outcome == Outcome.UNFINISHED:
+        from mempalace.processes import mine_in_background
+
+        mine_in_background(config, transcript)
+    return outcome
+
+
+def advance_watermark(ledger: Ledger, transcript: str) -> None:
+    with ledger.writing():
+        sources.set_watermark(ledger, transcript, os.path.getsize(transcript))
+
+
+def is_wanted(transcript: str, config: Config) -> bool:
+    """Whether there is a transcript to save. Under --no-session-persistence there never is."""
+    return os.path.isfile(transcript) and not refusal_of(transcript, config)
+
+
+def wait_for_reply(transcript: str, reply: str) -> None:
+    """In a terminal, the client often writes the last reply some 100 ms after it fires Stop."""
+    deadline = time.monotonic() + _REPLY_PATIENCE
+    while reply.strip() and transcript and time.monotonic() < deadline:
+        if os.path.isfile(transcript) and claude_files.ends_with_reply(transcript, reply):
+            return
+        time.sleep(0.01)

@@ -1,0 +1,187 @@
+"""The one path by which text is written: read, screen, file, and move the cursor.
+
+The slow steps run before the write lock is taken. The rows and the cursor that covers them
+commit together, so a save can be killed anywhere and repeated.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+import zlib
+
+from mempalace import projects, tailing
+from mempalace.config import Config
+from mempalace.ledger import sources, wings
+from mempalace.ledger.connection import Ledger
+from mempalace.ledger.messages import MessageFiler
+from mempalace.ledger.titles import set_title
+from mempalace.readers import claude_files
+from mempalace.readers.claude_code import ClaudeCodeReader
+from mempalace.readers.claude_records import label
+from mempalace.screening import Screen
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import BinaryIO
+
+
+class Outcome:
+    SAVED = "saved"
+    UNCHANGED = "unchanged"
+    UNFINISHED = "unfinished"
+    EXCLUDED = "excluded in config"
+    FOREIGN = "not a Claude Code transcript"
+
+
+class Saver:
+    """Saves transcripts and counts what that added.
+
+    `wing` overrides the project of new sessions. Past `deadline`, on the monotonic clock, a
+    save stops after its current batch.
+    """
+
+    def __init__(
+        self, ledger: Ledger, config: Config, wing: str | None = None, deadline: float | None = None
+    ) -> None:
+        self.messages = 0
+        self.drawers = 0
+        self.unknown: dict[str, int] = {}
+        self._ledger = ledger
+        self._config = config
+        self._wing = wing
+        self._deadline = deadline
+        self._screen = Screen(config)
+
+    def save(self, transcript: str) -> str:
+        """Save what is new in a transcript and its side files, and give the `Outcome`."""
+        transcript = os.path.realpath(transcript)
+        cursor = sources.load_cursor(self._ledger, transcript)
+        changed = self._changed_files(transcript, cursor)
+        if not changed:
+            return Outcome.UNCHANGED
+        if refusal := refusal_of(transcript, self._config):
+            return refusal
+        for path in changed:
+            try:
+                if path == transcript or claude_files.is_subagent_transcript(path):
+                    finished = self._save_lines(path, transcript)
+                else:
+                    finished = self._save_side_file(path)
+            except FileNotFoundError:
+                continue  # the client cleans up while we read
+            if not finished or (path != changed[-1] and self._is_out_of_time()):
+                return Outcome.UNFINISHED
+        return Outcome.SAVED
+
+    def _changed_files(self, transcript: str, cursor: sources.Cursor) -> list[str]:
+        changed = [transcript] if tailing.appearance(os.stat(transcript)) != cursor.seen else []
+        seen = sources.seen_below(self._ledger, claude_files.side_folder(transcript))
+        for path, status in claude_files.side_files(transcript):
+            if tailing.appearance(status) != seen.get(path):
+                changed.append(path)
+        return changed
+
+    def _is_out_of_time(self) -> bool:
+        return self._deadline is not None and time.monotonic() > self._deadline
+
+    def _save_lines(self, path: str, transcript: str) -> bool:
+        with open(path, "rb") as file:
+            cursor = None
+            while True:
+                status = os.fstat(file.fileno())
+                cursor = cursor or tailing.resume(
+                    file, status, sources.load_cursor(self._ledger, path)
+                )
+                if not self._save_batch(path, transcript, file, status, cursor):
+                    cursor = None  # another process saved these lines first
+                elif cursor.seen:
+                    return True
+                if self._is_out_of_time():
+                    return False
+
+    def _save_batch(
+        self,
+        path: str,
+        transcript: str,
+        file: BinaryIO,
+        status: os.stat_result,
+        cursor: sources.Cursor,
+    ) -> bool:
+        start, modified = cursor.offset, status.st_mtime_ns // 1_000_000
+        lines = tailing.read_lines(file, status, cursor)
+        if not cursor.state:
+            cursor.state = _first_state(transcript, modified)
+        reader = ClaudeCodeReader(
+            cursor.state, lambda folder, name: self._read_spill(transcript, folder, name)
+        )
+        kept = []
+        for offset, line, record in self._screen.lines(lines, start, cursor.state, modified):
+            kept.append(line)
+            if not line.isspace():
+                reader.read(record, offset)
+        packed = sources.Packed(start, b"".join(kept))
+        with self._ledger.writing():
+            if not sources.store_cursor(self._ledger, path, cursor):
+                return False
+            if kept:
+                sources.archive(self._ledger, cursor.id, packed)
+            self._file(reader, cursor.id)
+        return True
+
+    def _file(self, reader: ClaudeCodeReader, source: int) -> None:
+        sources.count_unknown(self._ledger, source, reader.unknown)
+        for title in reader.titles:
+            set_title(self._ledger, title)
+        filer = MessageFiler(self._ledger, source, self._wing_for)
+        filer.file_all(reader.messages)
+        self.messages += filer.added
+        self.drawers += filer.packer.added
+        for kind, count in reader.unknown.items():
+            self.unknown[kind] = self.unknown.get(kind, 0) + count
+
+    def _save_side_file(self, path: str) -> bool:
+        """Side files are rewritten, not appended to, so each version is archived whole."""
+        with open(path, "rb") as file:
+            status = os.fstat(file.fileno())
+            data = b"" if self._screen.is_paused(status) else file.read()
+        cursor = sources.load_cursor(self._ledger, path)
+        data = self._screen.side_file(path, data)
+        packed = None
+        if (len(data), zlib.crc32(data)) != (cursor.offset, cursor.checksum):
+            cursor, packed = tailing.start_over(cursor), sources.Packed(0, data)
+            cursor.offset, cursor.checksum = len(data), zlib.crc32(data)
+        cursor.seen = tailing.appearance(status)
+        with self._ledger.writing():
+            if sources.store_cursor(self._ledger, path, cursor) and packed:
+                sources.archive(self._ledger, cursor.id, packed)
+        return True
+
+    def _read_spill(self, transcript: str, folder: str, name: str) -> str | None:
+        if not (path := claude_files.find_spill(transcript, folder, name)):
+            return None
+        with open(path, "rb") as file:
+            return self._screen.text(file.read())
+
+    def _wing_for(self, folder: str) -> int:
+        project = projects.find_project(folder, self._config)
+        if name := self._wing or project.wing:
+            return wings.wing_named(self._ledger, name)
+        return wings.wing_at(self._ledger, project.root, project.is_repository)
+
+
+def refusal_of(transcript: str, config: Config) -> str | None:
+    """The `Outcome` that keeps a file out of the palace, if there is one."""
+    folder = claude_files.starting_folder(transcript)
+    if folder is None:
+        return Outcome.FOREIGN
+    if not folder and config.exclude and not claude_files.has_messages(transcript):
+        return Outcome.UNCHANGED  # too early to tell which project it is
+    return Outcome.EXCLUDED if projects.is_excluded(folder, config) else None
+
+
+def _first_state(transcript: str, modified: int) -> dict[str, object]:
+    """What stands in for a session, folder or time that the records do not give."""
+    parent, name = os.path.split(transcript)
+    session = label(name.removesuffix(".jsonl"))
+    return {"session": session, "folder": label(os.path.basename(parent)), "time": modified}

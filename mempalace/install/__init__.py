@@ -1,0 +1,1 @@
+"""Adds mempalace to Claude Code and to cron, and takes it out again."""

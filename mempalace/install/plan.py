@@ -1,0 +1,116 @@
+"""Works out all that `install` or `uninstall` would change, before anything is changed."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from difflib import unified_diff
+from typing import Any
+
+from mempalace import clock
+from mempalace.config import EVERY_PROJECT, Config
+from mempalace.files import encode_json
+from mempalace.install import cron, settings
+from mempalace.install.command import require_runnable
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    edit: settings.Edit
+    backup_folder: str
+    record: dict[str, Any]  # what the config remembers of installations
+    crontab: tuple[str, str] = ("", "")  # before and after
+
+    @property
+    def changes_crontab(self) -> bool:
+        return self.crontab[0] != self.crontab[1]
+
+    def diff(self) -> str:
+        texts = {
+            self.edit.path: (_json(self.edit.before), _json(self.edit.after)),
+            self.config.file: (
+                _json(_wrapped(self.config.installed)),
+                _json(_wrapped(self.record)),
+            ),
+            "crontab": self.crontab,
+        }
+        return "".join(
+            line
+            for name, (before, after) in texts.items()
+            for line in unified_diff(before.splitlines(True), after.splitlines(True), name, name)
+        )
+
+    def apply(self) -> str | None:
+        """Make the changes, and give the path of the settings' backup."""
+        # No hook may run without the record of what the user opted out of, even for a moment.
+        widens = len(self.record.get("scopes", ())) >= len(self.config.scopes)
+        if widens:
+            self._store_record()
+        backup = self.edit.apply(self.backup_folder)
+        if self.changes_crontab:
+            cron.write(self.crontab[1])
+        self._store_record()
+        return backup
+
+    def _store_record(self) -> None:
+        if self.record != self.config.installed:
+            self.config.store("install", self.record)
+
+
+def installation(
+    config: Config, *, project: str | None, backfill: bool, with_cron: bool, palace: str | None
+) -> Plan:
+    """`palace` is written into the commands; without it they use the configured one."""
+    edit = settings.with_hooks(_settings_path(config, project), palace)
+    require_runnable()
+    scopes, scope = dict(config.installed.get("scopes") or {}), _scope(project)
+    scopes[scope] = None if backfill else scopes.get(scope) or clock.to_iso(clock.now())
+    folders = dict.fromkeys([*(config.installed.get("claude_folders") or ()), config.claude_folder])
+    record = {**config.installed, "scopes": scopes, "claude_folders": list(folders)}
+    crontab = ("", "")
+    if with_cron or record.get("cron"):
+        # Cron does not have the user's environment, which may be what names the palace.
+        line = cron.line(config.palace if config.palace_is_overridden else None)
+        crontab = (table := cron.read(), cron.replaced(table, line))
+        record["cron"] = True
+    return Plan(config, edit, _backup_folder(config, project), record, crontab)
+
+
+def removal(config: Config, *, project: str | None) -> Plan:
+    edit = settings.without_hooks(_settings_path(config, project))
+    scopes = dict(config.installed.get("scopes") or {})
+    folders = config.installed.get("claude_folders") or []
+    others = [folder for folder in folders if folder != config.claude_folder]
+    if project or not others:
+        scopes.pop(_scope(project), None)
+    record = {**config.installed, "scopes": scopes} if scopes else {}
+    if scopes and others and not project:
+        record["claude_folders"] = others
+    crontab = ("", "")
+    if config.installed.get("cron") and not scopes:
+        crontab = (table := cron.read(), cron.replaced(table, None))
+    return Plan(config, edit, _backup_folder(config, project), record, crontab)
+
+
+def _scope(project: str | None) -> str:
+    return os.path.realpath(project) if project else EVERY_PROJECT
+
+
+def _settings_path(config: Config, project: str | None) -> str:
+    if project:
+        return os.path.join(os.path.realpath(project), ".claude", "settings.local.json")
+    return os.path.join(config.claude_folder, "settings.json")
+
+
+def _backup_folder(config: Config, project: str | None) -> str:
+    # A backup inside a project would show up in its `git status`.
+    return os.path.join(config.home, "backups") if project else config.claude_folder
+
+
+def _wrapped(record: dict[str, Any]) -> dict[str, Any]:
+    return {"install": record} if record else {}
+
+
+def _json(value: dict[str, Any]) -> str:
+    return encode_json(value).decode() if value else ""

@@ -1,0 +1,1 @@
+"""The one file that is the truth. All SQL lives in this package."""

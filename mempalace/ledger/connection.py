@@ -1,0 +1,191 @@
+"""Opens the ledger, brings it to the current format, and runs transactions on it."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+from contextlib import closing, contextmanager, suppress
+
+from mempalace.errors import LedgerBusyError, LedgerDamagedError, PalaceError
+from mempalace.files import open_private
+from mempalace.ledger.schema import APPLICATION_ID, MIGRATIONS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+_PATIENCE = 60.0
+_POLL = 0.003
+_URI_ESCAPES = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
+
+
+class Ledger(sqlite3.Connection):
+    """A connection that waits up to `patience` seconds for the write lock."""
+
+    patience = _PATIENCE
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self.insist("BEGIN IMMEDIATE")
+        with self:
+            yield
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Let several reads see one state."""
+        self.execute("BEGIN")
+        with self:
+            yield
+
+    def insist(self, statement: str) -> None:
+        """Poll for a lock. SQLite's own wait backs off, and so misses a busy mine's short gaps."""
+        deadline = time.monotonic() + self.patience
+        self.execute("PRAGMA busy_timeout = 0")
+        try:
+            while True:
+                try:
+                    self.execute(statement).fetchall()
+                    return
+                except sqlite3.OperationalError as error:
+                    if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                time.sleep(_POLL)
+        finally:
+            self.execute(f"PRAGMA busy_timeout = {int(self.patience * 1000)}")
+
+    def number(self, query: str, *parameters: object) -> int:
+        """The first column of the first row; 0 if there is no row or it is null."""
+        row = self.execute(query, parameters).fetchone()
+        return int(row[0] or 0) if row else 0
+
+    def insert(self, statement: str, *parameters: object) -> int:
+        return self.execute(statement, parameters).lastrowid or 0
+
+
+def ledger_path(palace: str) -> str:
+    return os.path.join(palace, "palace.sqlite3")
+
+
+def raw(text: str) -> bytes:
+    """Text to bind as `CAST(? AS TEXT)`: sqlite3 refuses a string with a lone surrogate."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def id_list(ids: Iterable[int]) -> str:
+    """Ids to bind as `IN (SELECT value FROM json_each(?))`, which has no limit on their number."""
+    return f"[{','.join(map(str, ids))}]"
+
+
+@contextmanager
+def open_for_writing(palace: str, patience: float = _PATIENCE) -> Iterator[Ledger]:
+    path = ledger_path(palace)
+    if not os.path.exists(path):
+        # SQLite would create it readable by all, and its WAL takes the same mode.
+        with suppress(FileExistsError):
+            os.close(open_private(path, os.O_WRONLY | os.O_EXCL))
+    with _explained(path), closing(_connect(path, "mode=rw", patience)) as ledger:
+        version = _version(ledger, path)
+        ledger.execute("PRAGMA synchronous = FULL")
+        if version < len(MIGRATIONS):
+            ledger.insist("PRAGMA journal_mode = WAL")
+            _migrate(ledger, path)
+        yield ledger
+
+
+@contextmanager
+def open_for_reading(palace: str) -> Iterator[Ledger]:
+    """A palace that does not exist yet reads as empty, and is not created."""
+    path = ledger_path(palace)
+    if os.path.exists(palace) and not os.path.isdir(palace):
+        raise PalaceError(f"{palace} is a file; a palace is the folder that holds palace.sqlite3.")
+    with _explained(path):
+        if os.path.exists(path):
+            with closing(_connect(path, _reading_mode(path), _PATIENCE)) as ledger:
+                if version := _version(ledger, path):
+                    if version < len(MIGRATIONS):
+                        _migrate(ledger, path)
+                    yield ledger
+                    return
+        with closing(_connect("empty", "mode=memory", _PATIENCE)) as ledger:
+            _migrate(ledger, path)
+            yield ledger
+
+
+def _reading_mode(path: str) -> str:
+    # A read-only connection would leave its -wal and -shm files behind, or fail to make them.
+    if os.path.exists(f"{path}-wal"):
+        return "mode=rw"
+    is_writable = os.access(path, os.W_OK) and os.access(os.path.dirname(path), os.W_OK)
+    return "mode=rw" if is_writable else "immutable=1"
+
+
+def _connect(path: str, mode: str, patience: float) -> Ledger:
+    ledger = sqlite3.connect(
+        f"file:{path.translate(_URI_ESCAPES)}?{mode}",
+        uri=True,
+        timeout=patience,
+        isolation_level=None,
+        factory=Ledger,
+    )
+    ledger.patience = patience
+    ledger.text_factory = lambda data: data.decode("utf-8", "surrogatepass")
+    return ledger
+
+
+def _version(ledger: Ledger, path: str) -> int:
+    version, application, tables = ledger.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_schema) "
+        "FROM pragma_user_version, pragma_application_id"
+    ).fetchone()
+    if application != APPLICATION_ID and tables:
+        raise PalaceError(f"{path} belongs to another program; choose another palace folder.")
+    if version > len(MIGRATIONS):
+        raise PalaceError(
+            f"{path} has format {version}, which is newer than this mempalace's "
+            f"{len(MIGRATIONS)}; upgrade mempalace."
+        )
+    return int(version)
+
+
+def _migrate(ledger: Ledger, path: str) -> None:
+    with ledger.writing():
+        # Asked again under the lock: another process may have got here first.
+        for script in MIGRATIONS[_version(ledger, path) :]:
+            for statement in script.split(";\n"):  # executescript would commit first
+                ledger.execute(statement)
+        ledger.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        ledger.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _code(error: sqlite3.Error) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        code = _code(error)
+        if code == sqlite3.SQLITE_BUSY:
+            raise LedgerBusyError(f"{path} is busy with another writer; try again.") from error
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise LedgerDamagedError(
+                f"{path} is damaged ({error}); move it aside and keep it, "
+                "then run `mempalace mine` to save the transcripts that are still on disk."
+            ) from error
+        if code in _STORAGE_FAULTS:
+            raise PalaceError(
+                f"Cannot use {path} ({error}); check its permissions and the disk's free space."
+            ) from error
+        raise
+
+
+_STORAGE_FAULTS = (
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_PERM,
+)

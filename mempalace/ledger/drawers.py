@@ -1,0 +1,135 @@
+"""Packs new messages into drawers."""
+
+from __future__ import annotations
+
+from hashlib import sha256
+
+from mempalace import chunking, rooms
+from mempalace.ledger import keywords
+from mempalace.ledger.connection import Ledger, raw
+from mempalace.model import Kind, Message, Role
+
+_TYPED_ROLES = (Role.USER, Role.COMMAND)
+
+
+class Thread:
+    """A conversation being added to. `exchange` is the message that opened its latest exchange."""
+
+    def __init__(self, id: int, session: int, wing: int, exchange: int) -> None:
+        self.id = id
+        self.session = session
+        self.wing = wing
+        self.exchange = exchange
+
+
+class _Drawer:
+    """The last drawer of a thread and kind, which may still grow."""
+
+    def __init__(
+        self, id: int, anchor: int, text: str = "", prompt_length: int = 0, before: str = ""
+    ) -> None:
+        self.id = id
+        self.anchor = anchor
+        self.text = text
+        self.prompt_length = prompt_length
+        self.before = before
+        self.indexed = (text, prompt_length)
+
+
+class DrawerPacker:
+    """Lives for one transaction, and must be flushed before that commits."""
+
+    def __init__(self, ledger: Ledger, source: int) -> None:
+        self.added = 0
+        self._ledger = ledger
+        self._source = source
+        self._spaces = ledger.execute("SELECT id, every_kind FROM spaces").fetchall()
+        self._open: dict[tuple[int, str], _Drawer | None] = {}
+        self._changed: dict[int, tuple[_Drawer, str]] = {}
+
+    def pack(self, thread: Thread, message: Message, message_id: int, anchor: int) -> None:
+        """Messages share a drawer only if they have the same anchor and kind."""
+        key = (thread.id, message.kind)
+        drawer = self._open[key] if key in self._open else self._last_drawer(*key)
+        used = len(drawer.text) if drawer and drawer.anchor == anchor else 0
+        identity = sha256(raw(f"{message.uuid}\0{message.part}\0{message.text}")).digest()
+        started = False
+        for number, piece in enumerate(chunking.split(message.text, used)):
+            if number:
+                name = sha256(identity + str(number).encode()).hexdigest()[:16]
+                drawer = self._new_drawer(name, thread, message, anchor, drawer, started)
+            if drawer and piece:
+                self._append(drawer, piece, message, message_id)
+                started = True
+        self._open[key] = drawer
+
+    def flush(self) -> None:
+        changed = [self._changed[drawer] for drawer in sorted(self._changed)]
+        self._changed.clear()
+        for drawer, kind in changed:
+            self._write(drawer, kind)
+        # Together and in order: FTS5 writes a segment at each lower rowid, and at many other
+        # statements.
+        for drawer, _ in changed:
+            self._index(drawer)
+
+    def _last_drawer(self, thread: int, kind: str) -> _Drawer | None:
+        row = self._ledger.execute(
+            """SELECT d.id, d.anchor, t.text, d.prompt_length, coalesce(p.text, '') FROM drawers d
+               JOIN drawer_texts t ON t.id = d.id
+               LEFT JOIN drawer_texts p ON p.id = d.previous AND d.continues
+               WHERE d.thread = ? AND d.kind = ? ORDER BY d.id DESC LIMIT 1""",
+            (thread, kind),
+        ).fetchone()
+        return _Drawer(*row) if row else None
+
+    def _new_drawer(
+        self,
+        name: str,
+        thread: Thread,
+        message: Message,
+        anchor: int,
+        previous: _Drawer | None,
+        continues: bool,
+    ) -> _Drawer:
+        drawer_id = self._ledger.insert(
+            """INSERT INTO drawers (name, wing, session, thread, source, exchange, anchor, previous,
+                   continues, kind, timestamp, branch, prompt_length, room, importance)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 'general', 1)""",
+            *(name, thread.wing, thread.session, thread.id, self._source, thread.exchange, anchor),
+            *(previous and previous.id, continues, message.kind),
+            *(message.origin.timestamp, message.origin.branch),
+        )
+        self.added += 1
+        return _Drawer(drawer_id, anchor, before=previous.text if previous and continues else "")
+
+    def _append(self, drawer: _Drawer, piece: str, message: Message, message_id: int) -> None:
+        only_prompt_so_far = drawer.prompt_length == len(drawer.text)
+        drawer.text += chunking.SEPARATOR + piece if drawer.text else piece
+        end = len(drawer.text)
+        if only_prompt_so_far and message.role in _TYPED_ROLES:
+            drawer.prompt_length = end
+        self._ledger.execute(
+            "INSERT INTO spans VALUES (?, ?, ?, ?)", (message_id, drawer.id, end - len(piece), end)
+        )
+        self._changed[drawer.id] = (drawer, message.kind)
+
+    def _write(self, drawer: _Drawer, kind: str) -> None:
+        ledger = self._ledger
+        ledger.execute(
+            "REPLACE INTO drawer_texts VALUES (?, CAST(? AS TEXT))", (drawer.id, raw(drawer.text))
+        )
+        if kind != Kind.TOOL:
+            ledger.execute(
+                "UPDATE drawers SET room = ?, importance = ?, prompt_length = ? WHERE id = ?",
+                (*rooms.classify(drawer.text, kind), drawer.prompt_length, drawer.id),
+            )
+        for space, every_kind in self._spaces:
+            if every_kind or kind == Kind.SPEECH:
+                ledger.execute("INSERT OR IGNORE INTO pending VALUES (?, ?)", (space, drawer.id))
+
+    def _index(self, drawer: _Drawer) -> None:
+        if drawer.indexed[0]:
+            keywords.unindex(self._ledger, drawer.id, *drawer.indexed, drawer.before)
+        drawer.indexed = (drawer.text, drawer.prompt_length)
+        keywords.index(self._ledger, drawer.id, *drawer.indexed, drawer.before)

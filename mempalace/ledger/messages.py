@@ -1,0 +1,143 @@
+"""Files messages into their sessions, each once."""
+
+from __future__ import annotations
+
+from mempalace.ledger.connection import Ledger
+from mempalace.ledger.drawers import DrawerPacker, Thread
+from mempalace.ledger.titles import set_title
+from mempalace.model import Kind, Message, Origin, Role, Title
+from mempalace.redact.masker import may_be_same_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+
+class MessageFiler:
+    """Lives for one transaction. `wing_for` gives the wing of a session's starting folder."""
+
+    def __init__(self, ledger: Ledger, source: int, wing_for: Callable[[str], int]) -> None:
+        self.added = 0
+        self.packer = DrawerPacker(ledger, source)
+        self._ledger = ledger
+        self._source = source
+        self._wing_for = wing_for
+        self._threads: dict[tuple[str, str], Thread] = {}
+        self._times: dict[int, list[int]] = {}
+        self._titled: set[int] = set()
+
+    def file_all(self, messages: list[Message]) -> None:
+        for message in messages:
+            self._file(message)
+        self._ledger.executemany(
+            "UPDATE threads SET exchange = ? WHERE id = ?",
+            [(thread.exchange, thread.id) for thread in self._threads.values()],
+        )
+        self._ledger.executemany(
+            "UPDATE sessions SET started = min(started, ?), ended = max(ended, ?) WHERE id = ?",
+            [(min(times), max(times), session) for session, times in self._times.items()],
+        )
+        self.packer.flush()
+
+    def _file(self, message: Message) -> None:
+        ledger, origin = self._ledger, message.origin
+        thread = self._thread(origin)
+        known = self._find(message)
+        message_id = known or ledger.insert(
+            "INSERT INTO messages (uuid, part, role, timestamp, call_id) VALUES (?, ?, ?, ?, ?)",
+            *(message.uuid, message.part, message.role, origin.timestamp, message.call_id),
+        )
+        is_prompt = message.opens and message.role == Role.USER
+        if not ledger.execute(
+            """INSERT OR IGNORE INTO entries (thread, message, source, offset, is_prompt)
+               VALUES (?, ?, ?, ?, ?)""",
+            (thread.id, message_id, self._source, origin.offset, is_prompt),
+        ).rowcount:
+            return  # a replay
+        self._times.setdefault(thread.session, []).append(origin.timestamp)
+        if message.opens or not thread.exchange:
+            thread.exchange = message_id
+        if message.opens and message.kind == Kind.SPEECH:
+            self._offer_title(thread, message)
+        if known:
+            ledger.execute(
+                "INSERT OR IGNORE INTO borrowed SELECT ?, drawer FROM spans WHERE message = ?",
+                (thread.session, known),
+            )
+            return
+        self.added += 1
+        self.packer.pack(thread, message, message_id, self._anchor(thread, message, message_id))
+        if message.file:
+            ledger.execute(
+                """INSERT INTO touches VALUES (?, ?, ?) ON CONFLICT (exchange, path)
+                   DO UPDATE SET edited = edited OR excluded.edited""",
+                (thread.exchange, message.file, message.edits),
+            )
+
+    def _find(self, message: Message) -> int:
+        """The stored message with this uuid and text, even if other masking rules applied then."""
+        query = "SELECT id FROM messages WHERE uuid = ? AND part = ?"
+        for (candidate,) in self._ledger.execute(query, (message.uuid, message.part)).fetchall():
+            self.packer.flush()
+            stored = message_text(self._ledger, candidate)
+            # A copy may have only the preview of an output whose file is gone.
+            is_preview = message.role == Role.TOOL_RESULT and stored.startswith(message.text)
+            if is_preview or may_be_same_text(stored, message.text):
+                return int(candidate)
+        return 0
+
+    def _anchor(self, thread: Thread, message: Message, message_id: int) -> int:
+        if message.kind in (Kind.SPEECH, Kind.SUBAGENT):
+            return thread.exchange
+        if message.role != Role.TOOL_RESULT:
+            return message_id
+        if not message.call_id:
+            return thread.exchange  # the output of a shell command that the user typed
+        query = "SELECT max(id) FROM messages WHERE call_id = ? AND role = 'tool_call'"
+        return self._ledger.number(query, message.call_id) or message_id
+
+    def _offer_title(self, thread: Thread, message: Message) -> None:
+        if thread.session not in self._titled:
+            self._titled.add(thread.session)
+            if not self._ledger.number(
+                "SELECT title_rank FROM sessions WHERE id = ?", thread.session
+            ):
+                title = Title(message.text, Title.FIRST_PROMPT, message.origin.session_id)
+                set_title(self._ledger, title)
+
+    def _thread(self, origin: Origin) -> Thread:
+        key = (origin.session_id, origin.agent)
+        if key not in self._threads:
+            session, wing = self._session(origin)
+            self._ledger.execute(
+                "INSERT OR IGNORE INTO threads (session, agent) VALUES (?, ?)",
+                (session, origin.agent),
+            )
+            thread, exchange = self._ledger.execute(
+                "SELECT id, exchange FROM threads WHERE session = ? AND agent = ?",
+                (session, origin.agent),
+            ).fetchone()
+            self._threads[key] = Thread(thread, session, wing, exchange or 0)
+        return self._threads[key]
+
+    def _session(self, origin: Origin) -> tuple[int, int]:
+        ledger = self._ledger
+        ledger.execute("INSERT OR IGNORE INTO sessions (name) VALUES (?)", (origin.session_id,))
+        query = "SELECT id, wing FROM sessions WHERE name = ?"
+        session, wing = ledger.execute(query, (origin.session_id,)).fetchone()
+        if wing is None:
+            wing = self._wing_for(origin.folder)
+            ledger.execute(
+                "UPDATE sessions SET wing = ?, folder = ?, started = ?, ended = ? WHERE id = ?",
+                (wing, origin.folder, origin.timestamp, origin.timestamp, session),
+            )
+        return session, wing
+
+
+def message_text(ledger: Ledger, message: int) -> str:
+    pieces = ledger.execute(
+        """SELECT t.text, s.start, s.stop FROM spans s JOIN drawer_texts t ON t.id = s.drawer
+           WHERE s.message = ? ORDER BY s.drawer""",
+        (message,),
+    )
+    return "".join(text[start:stop] for text, start, stop in pieces)

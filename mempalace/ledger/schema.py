@@ -1,0 +1,173 @@
+"""The ledger's tables. Migrations are only ever appended; the format version is their count."""
+
+APPLICATION_ID = 0x4D50414C  # "MPAL"
+TOKENIZER = "porter unicode61 remove_diacritics 2"
+
+_FIRST = f"""
+CREATE TABLE wings (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE wing_roots (
+    path TEXT PRIMARY KEY,
+    wing INTEGER NOT NULL REFERENCES wings,
+    is_repository INTEGER NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE sessions (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,      -- the client's session id
+    wing INTEGER REFERENCES wings,  -- null until the session has a message
+    folder TEXT,
+    title TEXT NOT NULL DEFAULT '',
+    title_rank INTEGER NOT NULL DEFAULT 0,
+    started INTEGER,
+    ended INTEGER
+);
+CREATE INDEX sessions_by_wing ON sessions (wing, ended);
+-- Titles that name their session by one of its messages, until that message is found.
+CREATE TABLE loose_titles (leaf_uuid TEXT PRIMARY KEY, title TEXT NOT NULL) WITHOUT ROWID;
+
+-- A session's main conversation (agent is empty), or that of one of its subagents.
+CREATE TABLE threads (
+    id INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions,
+    agent TEXT NOT NULL,
+    exchange INTEGER REFERENCES messages,  -- the message that opened the current exchange
+    UNIQUE (session, agent)
+);
+
+-- A file and its cursor. When a file is replaced, the old row and its archive stay.
+CREATE TABLE sources (
+    id INTEGER PRIMARY KEY,
+    path TEXT NOT NULL,
+    replaced INTEGER NOT NULL DEFAULT 0,
+    offset INTEGER NOT NULL DEFAULT 0,
+    checksum INTEGER NOT NULL DEFAULT 0,   -- CRC-32 of all bytes before the offset
+    edges INTEGER NOT NULL DEFAULT 0,      -- CRC-32 of the first and last of them
+    inode TEXT NOT NULL DEFAULT '',
+    seen TEXT NOT NULL DEFAULT '',         -- size and times when it was last read to its end
+    state TEXT NOT NULL DEFAULT '{{}}',      -- what the reader knows of the lines so far
+    watermark INTEGER NOT NULL DEFAULT 0   -- the offset at the last checkpoint
+);
+CREATE UNIQUE INDEX sources_by_path ON sources (path) WHERE NOT replaced;
+CREATE TABLE archive (
+    id INTEGER PRIMARY KEY,
+    source INTEGER NOT NULL REFERENCES sources,
+    offset INTEGER NOT NULL,
+    sha256 BLOB NOT NULL,  -- of the masked bytes
+    data BLOB NOT NULL     -- the masked bytes, compressed with zlib
+);
+CREATE INDEX archive_by_source ON archive (source, offset);
+CREATE TABLE unknown_records (
+    source INTEGER NOT NULL REFERENCES sources,
+    type TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (source, type)
+) WITHOUT ROWID;
+
+-- The text of a message is its spans, joined in the order of their drawers.
+CREATE TABLE messages (
+    id INTEGER PRIMARY KEY,
+    uuid TEXT NOT NULL,
+    part INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    timestamp INTEGER NOT NULL,
+    call_id TEXT
+);
+CREATE INDEX messages_by_uuid ON messages (uuid);
+CREATE INDEX tool_calls ON messages (call_id) WHERE role = 'tool_call';
+-- A message's place in a thread. Forks give one message several entries.
+CREATE TABLE entries (
+    id INTEGER PRIMARY KEY,
+    thread INTEGER NOT NULL REFERENCES threads,
+    message INTEGER NOT NULL REFERENCES messages,
+    source INTEGER NOT NULL REFERENCES sources,
+    offset INTEGER NOT NULL,
+    is_prompt INTEGER NOT NULL,
+    UNIQUE (message, thread)
+);
+CREATE INDEX entries_by_thread ON entries (thread);
+CREATE INDEX prompts ON entries (source, offset) WHERE is_prompt;
+
+-- Text has a table of its own, so that filters scan narrow rows.
+CREATE TABLE drawers (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,  -- the id that users see
+    wing INTEGER NOT NULL REFERENCES wings,
+    session INTEGER REFERENCES sessions,
+    thread INTEGER REFERENCES threads,
+    source INTEGER REFERENCES sources,
+    exchange INTEGER REFERENCES messages,
+    anchor INTEGER REFERENCES messages,  -- the prompt or tool call that this run of drawers follows
+    previous INTEGER REFERENCES drawers, -- the drawer before it, of the same thread and kind
+    continues INTEGER NOT NULL,          -- whether it starts in the middle of a message
+    prompt_length INTEGER NOT NULL,      -- how many of its first characters the user typed
+    kind TEXT NOT NULL,
+    room TEXT NOT NULL,
+    importance INTEGER NOT NULL,
+    timestamp INTEGER NOT NULL,
+    branch TEXT NOT NULL
+);
+CREATE INDEX drawers_by_thread ON drawers (thread, kind);
+CREATE INDEX drawers_by_exchange ON drawers (exchange);
+CREATE INDEX drawers_by_wing ON drawers (wing, room);
+CREATE INDEX drawers_by_time ON drawers (timestamp);
+CREATE TABLE drawer_texts (id INTEGER PRIMARY KEY REFERENCES drawers, text TEXT NOT NULL);
+CREATE TABLE spans (
+    message INTEGER NOT NULL REFERENCES messages,
+    drawer INTEGER NOT NULL REFERENCES drawers,
+    start INTEGER NOT NULL,
+    stop INTEGER NOT NULL,
+    PRIMARY KEY (message, drawer)
+) WITHOUT ROWID;
+CREATE INDEX spans_by_drawer ON spans (drawer);
+-- Drawers that a fork shares with the session that was saved first.
+CREATE TABLE borrowed (
+    session INTEGER NOT NULL REFERENCES sessions,
+    drawer INTEGER NOT NULL REFERENCES drawers,
+    PRIMARY KEY (session, drawer)
+) WITHOUT ROWID;
+CREATE TABLE touches (
+    exchange INTEGER NOT NULL REFERENCES messages,
+    path TEXT NOT NULL,
+    edited INTEGER NOT NULL,
+    PRIMARY KEY (exchange, path)
+) WITHOUT ROWID;
+
+CREATE VIRTUAL TABLE keywords USING fts5 (
+    prompt, rest, parts, seam, content = '', tokenize = '{TOKENIZER}'
+);
+
+-- The vectors of one embedder. Search uses the active space; `reembed` fills another.
+CREATE TABLE spaces (
+    id INTEGER PRIMARY KEY,
+    token TEXT NOT NULL DEFAULT (hex(randomblob(8))),  -- tells caches that ids were reused
+    model TEXT,
+    dimension INTEGER NOT NULL,
+    probe BLOB,  -- float32 vector of a fixed sentence: two models may go by one name
+    baseline REAL NOT NULL,  -- the cosine that this model gives unrelated texts
+    active INTEGER NOT NULL,
+    every_kind INTEGER NOT NULL,  -- whether drawers other than speech are embedded
+    revision INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE vector_blocks (
+    id INTEGER PRIMARY KEY,
+    space INTEGER NOT NULL REFERENCES spaces,
+    revision INTEGER NOT NULL,
+    drawers BLOB NOT NULL,  -- little-endian int64
+    scales BLOB NOT NULL,   -- little-endian float32
+    codes BLOB NOT NULL     -- int8; a vector is its row times its scale
+);
+CREATE INDEX blocks_by_revision ON vector_blocks (space, revision);
+CREATE TABLE embedded (
+    space INTEGER NOT NULL REFERENCES spaces,
+    drawer INTEGER NOT NULL REFERENCES drawers,
+    block INTEGER NOT NULL REFERENCES vector_blocks,
+    PRIMARY KEY (space, drawer)
+) WITHOUT ROWID;
+CREATE TABLE pending (
+    space INTEGER NOT NULL REFERENCES spaces,
+    drawer INTEGER NOT NULL REFERENCES drawers,
+    PRIMARY KEY (space, drawer)
+) WITHOUT ROWID;
+"""
+
+MIGRATIONS = (_FIRST,)

@@ -1,0 +1,119 @@
+"""Each source's cursor, archive and checkpoint watermark."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from hashlib import sha256
+
+from mempalace.ledger.connection import Ledger, raw
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+_COLUMNS = "id, offset, checksum, edges, inode, seen, state"
+
+
+class Cursor:
+    """How far a source has been read. An id of 0 means that it has no row yet."""
+
+    def __init__(
+        self,
+        id: int = 0,
+        offset: int = 0,
+        checksum: int = 0,
+        edges: int = 0,
+        inode: str = "",
+        seen: str = "",
+        state: str = "{}",
+    ) -> None:
+        self.id = id
+        self.offset = offset
+        self.checksum = checksum
+        self.edges = edges
+        self.inode = inode
+        self.seen = seen
+        self.state: dict[str, Any] = json.loads(state)
+        self.loaded_as = (id, offset)
+
+
+class Packed:
+    """Masked bytes made ready for the archive, before the write lock is taken."""
+
+    def __init__(self, offset: int, data: bytes) -> None:
+        self.offset = offset
+        self.digest = sha256(data).digest()
+        self.compressed = zlib.compress(data, 3)
+
+
+def load_cursor(ledger: Ledger, path: str) -> Cursor:
+    query = f"SELECT {_COLUMNS} FROM sources WHERE path = CAST(? AS TEXT) AND NOT replaced"
+    return Cursor(*ledger.execute(query, (raw(path),)).fetchone() or ())
+
+
+def seen_below(ledger: Ledger, folder: str) -> dict[str, str]:
+    """How each known file below a folder looked when it was last read."""
+    query = """SELECT path, seen FROM sources
+               WHERE path > CAST(? AS TEXT) AND path < CAST(? AS TEXT) AND NOT replaced"""
+    return dict(ledger.execute(query, (raw(f"{folder}/"), raw(f"{folder}0"))))
+
+
+def store_cursor(ledger: Ledger, path: str, cursor: Cursor) -> bool:
+    """Move a cursor. False, and nothing written, if another process moved it since it was loaded.
+
+    A cursor that has been started over takes a new row, and the old one keeps its archive.
+    """
+    stored = load_cursor(ledger, path)
+    if stored.loaded_as != cursor.loaded_as:
+        return False
+    if not cursor.id:
+        ledger.execute("UPDATE sources SET replaced = 1 WHERE id = ?", (stored.id,))
+        cursor.id = ledger.insert("INSERT INTO sources (path) VALUES (CAST(? AS TEXT))", raw(path))
+    position = (cursor.offset, cursor.checksum, cursor.edges, cursor.inode, cursor.seen)
+    ledger.execute(
+        """UPDATE sources SET offset = ?, checksum = ?, edges = ?, inode = ?, seen = ?, state = ?
+           WHERE id = ?""",
+        (*position, json.dumps(cursor.state), cursor.id),
+    )
+    cursor.loaded_as = (cursor.id, cursor.offset)
+    return True
+
+
+def archive(ledger: Ledger, source: int, packed: Packed) -> None:
+    ledger.execute(
+        "INSERT INTO archive (source, offset, sha256, data) VALUES (?, ?, ?, ?)",
+        (source, packed.offset, packed.digest, packed.compressed),
+    )
+
+
+def archived_bytes(ledger: Ledger, source: int) -> Iterator[bytes]:
+    query = "SELECT data FROM archive WHERE source = ? ORDER BY offset"
+    return (zlib.decompress(data) for (data,) in ledger.execute(query, (source,)))
+
+
+def count_unknown(ledger: Ledger, source: int, counts: dict[str, int]) -> None:
+    ledger.executemany(
+        """INSERT INTO unknown_records VALUES (?, ?, ?)
+           ON CONFLICT (source, type) DO UPDATE SET count = count + excluded.count""",
+        [(source, kind, count) for kind, count in counts.items()],
+    )
+
+
+def prompts_since_watermark(ledger: Ledger, path: str) -> int:
+    return ledger.number(
+        """SELECT count(*) FROM sources s
+           JOIN entries e ON e.source = s.id AND e.offset >= s.watermark AND e.is_prompt
+           WHERE s.path = CAST(? AS TEXT) AND NOT s.replaced""",
+        raw(path),
+    )
+
+
+def set_watermark(ledger: Ledger, path: str, offset: int) -> None:
+    """The watermark is a byte offset, so it can move past text that was never read."""
+    ledger.execute(
+        """INSERT INTO sources (path, watermark) VALUES (CAST(? AS TEXT), ?)
+           ON CONFLICT (path) WHERE NOT replaced DO UPDATE SET watermark = excluded.watermark""",
+        (raw(path), offset),
+    )

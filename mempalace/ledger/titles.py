@@ -1,0 +1,45 @@
+"""Names sessions."""
+
+from __future__ import annotations
+
+from mempalace.ledger.connection import Ledger, raw
+from mempalace.model import Title
+
+_LONGEST = 80
+
+
+def set_title(ledger: Ledger, title: Title) -> None:
+    text = _one_line(title.text)
+    if title.leaf_uuid:
+        ledger.execute("INSERT OR REPLACE INTO loose_titles VALUES (?, ?)", (title.leaf_uuid, text))
+        return
+    ledger.execute(
+        """INSERT INTO sessions (name, title, title_rank) VALUES (?, CAST(? AS TEXT), ?)
+           ON CONFLICT (name) DO UPDATE SET title = excluded.title, title_rank = excluded.title_rank
+           WHERE excluded.title_rank >= title_rank""",
+        (title.session_id, raw(text), title.rank),
+    )
+
+
+def attach_loose_titles(ledger: Ledger) -> None:
+    """Old clients wrote a session's title into another session's file, which may be mined first."""
+    found = ledger.execute(
+        """SELECT l.leaf_uuid, l.title, s.name FROM loose_titles l
+           CROSS JOIN messages m ON m.uuid = l.leaf_uuid
+           JOIN entries e ON e.message = m.id
+           JOIN threads t ON t.id = e.thread
+           JOIN sessions s ON s.id = t.session
+           ORDER BY m.timestamp"""
+    ).fetchall()
+    if found:
+        with ledger.writing():
+            for leaf_uuid, text, session_id in found:
+                set_title(ledger, Title(text, Title.GENERATED, session_id))
+                ledger.execute("DELETE FROM loose_titles WHERE leaf_uuid = ?", (leaf_uuid,))
+
+
+def _one_line(text: str) -> str:
+    line = " ".join(text[: _LONGEST * 20].split())
+    if len(line) <= _LONGEST:
+        return line
+    return (line[:_LONGEST].rpartition(" ")[0] or line[: _LONGEST - 1]) + "…"

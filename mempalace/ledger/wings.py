@@ -1,0 +1,52 @@
+"""Gives each project one wing, with a name of its own."""
+
+from __future__ import annotations
+
+from mempalace.files import is_within
+from mempalace.ledger.connection import Ledger, raw
+
+_NAMELESS = "general"
+
+
+def wing_named(ledger: Ledger, name: str) -> int:
+    return find_wing(ledger, name) or ledger.insert(
+        "INSERT INTO wings (name) VALUES (CAST(? AS TEXT))", raw(name)
+    )
+
+
+def find_wing(ledger: Ledger, name: str) -> int:
+    return ledger.number("SELECT id FROM wings WHERE name = CAST(? AS TEXT)", raw(name))
+
+
+def wing_at(ledger: Ledger, root: str, is_repository: bool) -> int:
+    """The wing of the project at `root`, made if it is new."""
+    if wing := find_wing_at(ledger, root, is_repository):
+        return wing
+    wing = wing_named(ledger, _free_name(ledger, root))
+    ledger.execute(
+        "INSERT INTO wing_roots VALUES (CAST(? AS TEXT), ?, ?)", (raw(root), wing, is_repository)
+    )
+    return wing
+
+
+def find_wing_at(ledger: Ledger, root: str, is_repository: bool) -> int:
+    wing = ledger.number("SELECT wing FROM wing_roots WHERE path = CAST(? AS TEXT)", raw(root))
+    if wing or is_repository:
+        return wing
+    # The folder may have been part of a repository that has since been deleted.
+    known = ledger.execute(
+        "SELECT path, wing FROM wing_roots WHERE is_repository ORDER BY path DESC"
+    )
+    return next((int(wing) for path, wing in known if is_within(root, path)), 0)
+
+
+def _free_name(ledger: Ledger, root: str) -> str:
+    """`app`, or `personal/app` if another project has that."""
+    parts = [part for part in root.split("/") if part] or [_NAMELESS]
+    for length in range(1, len(parts) + 1):
+        if not find_wing(ledger, name := "/".join(parts[-length:])):
+            return name
+    number = 2
+    while find_wing(ledger, f"{name}-{number}"):
+        number += 1
+    return f"{name}-{number}"

@@ -1,0 +1,144 @@
+"""The Python API. The command line calls these same methods."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from typing import TYPE_CHECKING
+
+from mempalace import clock
+from mempalace.config import Config, full_model_name
+from mempalace.errors import PalaceError
+from mempalace.ledger import counts, names, reading, vectors
+from mempalace.ledger.connection import Ledger, ledger_path, open_for_reading
+from mempalace.ledger.selection import Filters
+from mempalace.pauses import Pauses
+from mempalace.progress import Progress
+from mempalace.results import Conversation, Hits, Passage, Session, Status
+from mempalace.search import engine
+from mempalace.search.dates import parse_moment
+from mempalace.search.meaning import MeaningIndex
+
+if TYPE_CHECKING:
+    from mempalace.mining import MineReport
+
+Path = str | os.PathLike[str]
+
+
+class Palace:
+    """One store, by default the configured one.
+
+    Making a Palace writes nothing and holds nothing open. It may be shared between threads, and
+    each call sees all that was saved before it.
+    """
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.config = Config(path)
+        self.path = self.config.palace
+        self._meaning = MeaningIndex(self.config)
+
+    def search(
+        self,
+        query: str = "",
+        limit: int = 10,
+        *,
+        wing: str | None = None,
+        room: str | None = None,
+        session: str | None = None,
+        role: str | None = None,
+        branch: str | None = None,
+        file: str | None = None,
+        since: str | date | None = None,
+        before: str | date | None = None,
+        keyword: bool = False,
+    ) -> Hits:
+        """The best drawers for a query. With filters alone, the latest exchanges that pass."""
+        first, end = (parse_moment(moment) if moment else None for moment in (since, before))
+        filters = Filters(wing, room, session, role, branch, file, first, end)
+        with self._reading() as ledger:
+            return engine.search(ledger, query, filters, limit, None if keyword else self._meaning)
+
+    def sessions(self, *, wing: str | None = None, limit: int | None = None) -> list[Session]:
+        """The latest first."""
+        with self._reading() as ledger:
+            return reading.sessions(ledger, names.wing(ledger, wing) if wing else None, limit)
+
+    def session(self, session_id: str) -> Conversation:
+        """Every message of a session, in order. The start of its id is enough."""
+        with self._reading() as ledger:
+            return _conversation(ledger, names.session(ledger, session_id))
+
+    def drawer(self, drawer_id: str, *, context: int = 1) -> Passage:
+        """A drawer with `context` neighbours on each side. The start of its id is enough."""
+        with self._reading() as ledger:
+            return _passage(ledger, names.identify(ledger, drawer_id, "drawers")[1], context)
+
+    def show(self, any_id: str, *, context: int = 1) -> Conversation | Passage:
+        """Whichever of a session and a drawer the id belongs to."""
+        with self._reading() as ledger:
+            table, row = names.identify(ledger, any_id, "sessions", "drawers")
+            if table == "sessions":
+                return _conversation(ledger, row)
+            return _passage(ledger, row, context)
+
+    def status(self) -> Status:
+        paused_since = Pauses(self.config.home).paused_since
+        files = (ledger_path(self.path) + suffix for suffix in ("", "-wal"))
+        size = sum(os.path.getsize(file) for file in files if os.path.isfile(file))
+        with self._reading() as ledger:
+            last_message = counts.last_message_time(ledger)
+            return Status(
+                palace=self.path,
+                drawers=counts.drawers(ledger),
+                unembedded=vectors.count_pending(ledger, self.config.embed_everything),
+                sessions=counts.sessions(ledger),
+                messages=counts.messages(ledger),
+                wings=counts.drawers_by_wing(ledger),
+                backend="exact",
+                model=next((space.model for space in vectors.spaces(ledger)), None),
+                size=size,
+                last_message=clock.to_iso(last_message) if last_message else None,
+                paused_since=clock.to_iso(paused_since) if paused_since else None,
+                unknown_records=counts.unknown_records(ledger),
+            )
+
+    def mine(
+        self,
+        *paths: Path,
+        wing: str | None = None,
+        embed: bool = True,
+        progress: Progress | None = None,
+    ) -> MineReport:
+        """Save what is new in transcripts or folders of them, by default Claude Code's own."""
+        from mempalace import mining  # a search has no use for the readers and the lock
+
+        if wing is not None and not wing.strip():
+            raise PalaceError("The wing's name is empty; give one, or leave the option out.")
+        chosen = [os.fspath(path) for path in paths]
+        return mining.mine(self.config, chosen, wing=wing, embed=embed, progress=progress)
+
+    def reembed(self, model: str | None = None, *, progress: Progress | None = None) -> int:
+        """Embed every drawer again, and say how many that were. `model` goes into the config."""
+        from mempalace.indexer import reembed
+
+        if model:
+            self.config.model = full_model_name(model)
+        return reembed(self.config, progress or Progress(), remember_model=bool(model))
+
+    @contextmanager
+    def _reading(self) -> Iterator[Ledger]:
+        with open_for_reading(self.path) as ledger, ledger.snapshot():
+            yield ledger
+
+
+def _conversation(ledger: Ledger, session: int) -> Conversation:
+    messages = list(reading.messages(ledger, session))
+    return Conversation(**vars(reading.session(ledger, session)), messages=messages)
+
+
+def _passage(ledger: Ledger, drawer: int, context: int) -> Passage:
+    before, after = reading.neighbours(ledger, drawer, max(0, context))
+    (found,) = reading.drawers(ledger, [drawer])
+    return Passage(found, reading.drawers(ledger, before), reading.drawers(ledger, after))

@@ -1,0 +1,95 @@
+"""Starts our own child processes: the checkpoint, and the one detached mine of a palace."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import subprocess
+import sys
+import zlib
+
+from mempalace.config import Config, child_environment
+from mempalace.files import open_private, write_atomically
+
+EVERYTHING = "*"  # a request for the catch-up mine
+
+# `python -m` looks in its starting folder first, so children run this very copy of the package
+# and not something of the same name in the user's project.
+_PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+
+def run_child(
+    config: Config, *arguments: str, timeout: float
+) -> subprocess.CompletedProcess[bytes]:
+    """Run a job and wait for it. At the timeout it is killed and `TimeoutExpired` is raised."""
+    return subprocess.run(
+        _command(config, *arguments),
+        cwd=_PACKAGE_PARENT,
+        env=child_environment(),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=timeout,
+        check=False,
+    )
+
+
+def mine_in_background(config: Config, request: str | None = None) -> None:
+    """Have a detached mine save `request`, a transcript or `EVERYTHING`, and then embed.
+
+    If one is running, it finds the request and the new drawers before it ends.
+    """
+    if request:
+        data = os.fsencode(request)
+        write_atomically(os.path.join(_request_folder(config), f"{zlib.crc32(data):08x}"), data)
+    slot = claim_background_slot(config)
+    if slot is None:
+        return
+    try:
+        # The child inherits the locked file, so no second one can start in between.
+        subprocess.Popen(
+            _command(config, "background", str(slot)),
+            cwd=_PACKAGE_PARENT,
+            env=child_environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=(slot,),
+            start_new_session=True,
+        )
+    finally:
+        os.close(slot)
+
+
+def claim_background_slot(config: Config) -> int | None:
+    """A locked descriptor, or None while a detached mine is running."""
+    slot = open_private(os.path.join(config.palace, "background.lock"), os.O_RDWR)
+    try:
+        fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(slot)
+        return None
+    return slot
+
+
+def take_requests(config: Config) -> list[str]:
+    requests = []
+    for path in request_files(config):
+        with open(path, "rb") as file:
+            requests.append(os.fsdecode(file.read()))
+        os.unlink(path)
+    return requests
+
+
+def request_files(config: Config) -> list[str]:
+    folder = _request_folder(config)
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    return [os.path.join(folder, name) for name in names if not name.startswith(".")]
+
+
+def _request_folder(config: Config) -> str:
+    return os.path.join(config.palace, "requests")
+
+
+def _command(config: Config, job: str, *arguments: str) -> list[str]:
+    flags = ["-E"] if sys.flags.ignore_environment else []
+    return [sys.executable, *flags, "-m", "mempalace.jobs", job, config.palace, *arguments]

@@ -1,0 +1,124 @@
+"""Facts about single records of a Claude Code transcript, from client 1.0 on."""
+
+from __future__ import annotations
+
+import json
+
+from mempalace import clock
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Record = dict[str, Any]
+
+# Types that we know to hold nothing for a drawer.
+ARCHIVE_ONLY = frozenset(
+    "agent-name api-request api-request-blob api-request-route api-request-shape atis-latch "  # noqa: SIM905
+    "bridge-session call-started cost-state file-history-snapshot frame-link last-prompt mode "
+    "permission-mode pr-link progress relocated tools-used worktree-state".split()
+)
+_PROMPT_COPIES = frozenset(
+    (
+        "last-prompt",
+        "queue-operation",
+        "ai-title",
+        "custom-title",
+        "agent-name",
+        "summary",
+        "system",
+    )
+)
+_LONGEST_LABEL = 4096
+
+
+def decode(line: bytes) -> tuple[str, object]:
+    """A line as text that encodes back to the same bytes, and its JSON value or None."""
+    text = line.decode("utf-8", "surrogateescape")
+    try:
+        return text, json.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError):
+        return text, None
+
+
+def salvage(text: str) -> object:
+    """The whole record that ends a broken line, after a client died in mid-write."""
+    starts = (text.rfind(start) for start in ('{"parentUuid":', '{"type":"queue-operation"'))
+    return decode(text[max(0, *starts) :].encode("utf-8", "surrogateescape"))[1]
+
+
+def is_record(value: object) -> bool:
+    """Whether a JSON value is something that only Claude Code would write."""
+    if not isinstance(value, dict) or not isinstance(kind := value.get("type"), str):
+        return False
+    if kind in ("user", "assistant"):
+        return "message" in value
+    return kind in ARCHIVE_ONLY or any(key in value for key in ("sessionId", "leafUuid"))
+
+
+def label(value: object) -> str:
+    """An id, path or name from a record as text that is safe to store, or "" if it is not text."""
+    if not isinstance(value, str):
+        return ""
+    if not value.isascii():
+        value = value.encode("utf-8", "replace").decode()
+    return value[:_LONGEST_LABEL].replace("\0", "")
+
+
+def member(record: Record, key: str) -> Record:
+    value = record.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def timestamp(record: Record) -> int | None:
+    return clock.parse(record.get("timestamp"))
+
+
+def folder(record: Record) -> str:
+    """The folder that a record was written in; for a worktree, the one it was made from."""
+    return label(member(record, "worktreeSession").get("originalCwd") or record.get("cwd"))
+
+
+def blocks(content: object) -> list[Record]:
+    """Content as a list of blocks, whether it was written as one or as a plain string."""
+    items = content if isinstance(content, list) else [content]
+    return [
+        {"type": "text", "text": item} if isinstance(item, str) else item
+        for item in items
+        if isinstance(item, str | dict)
+    ]
+
+
+def message_blocks(record: Record) -> list[Record]:
+    message = record.get("message")
+    return blocks(message.get("content") if isinstance(message, dict) else message)
+
+
+def text_of(block: Record) -> str:
+    """The text of a text block, or of a document that was attached as plain text."""
+    source = member(block, "source")
+    text = source.get("data") if source.get("type") == "text" else block.get("text")
+    return text if isinstance(text, str) else ""
+
+
+def is_summary(record: Record) -> bool:
+    return bool(record.get("isCompactSummary")) or record.get("subtype") == "away_summary"
+
+
+class TypedStrings:
+    """The strings of a record that are a prompt, or the client's copy of one."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+
+    def __contains__(self, text: object) -> bool:
+        record = self._record
+        if record.get("isSidechain") or is_summary(record):
+            return False
+        kind = label(record.get("type"))
+        if kind in _PROMPT_COPIES or member(record, "attachment").get("type") == "queued_command":
+            return True
+        if kind != "user" and member(record, "message").get("role") not in ("user", "system"):
+            return False
+        is_output = str(text).startswith(("<bash-stdout>", "<task-notification>"))
+        return not is_output and any(block.get("text") == text for block in message_blocks(record))

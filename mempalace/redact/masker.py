@@ -1,0 +1,92 @@
+"""Applies every masking rule to a piece of text."""
+
+from __future__ import annotations
+
+import re
+
+from mempalace.redact.assignments import find_assignments
+from mempalace.redact.credentials import Span, find_credentials
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+_MASK_START = "[REDACTED:"
+_MASK = r"\[REDACTED:[a-z-]+\]"
+
+# How the client ends a clipped copy. The cut may fall inside a key, which then looks too short.
+CLIP_MARKS = ("…", "\n...\n</persisted-output>")
+_FILLER = "A1" * 30
+_COMPLETIONS = (f"{_FILLER}@host", f"{_FILLER}.{_FILLER}.{_FILLER}")
+
+
+class Masker:
+    def __init__(self, secrets: bool = True, private: bool = True) -> None:
+        self.secrets = secrets
+        self.private = private
+
+    def mask(self, text: str, typed: bool = False) -> str:
+        return splice(text, self.find(text, typed))
+
+    def find(self, text: str, typed: bool = False) -> list[Span]:
+        """The spans to mask, in order and apart. `typed` marks a prompt or a copy of one."""
+        spans = list(_find_private(text, typed)) if self.private else []
+        if self.secrets:
+            spans += [*find_credentials(text), *find_assignments(text)]
+            if text.endswith(CLIP_MARKS):
+                spans += _find_cut_secret(text)
+        return merge(spans)
+
+
+def splice(text: str, spans: Iterable[Span]) -> str:
+    pieces: list[str] = []
+    position = 0
+    for start, end, name in spans:
+        pieces += (text[position:start], f"{_MASK_START}{name}]")
+        position = end
+    return "".join(pieces) + text[position:]
+
+
+def merge(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end, name in sorted(spans, key=lambda span: span[0]):
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]), merged[-1][2])
+        else:
+            merged.append((start, end, name))
+    return merged
+
+
+def may_be_same_text(first: str, second: str) -> bool:
+    """Whether two texts could be one text, masked under different rules."""
+    if first == second:
+        return True
+    if _MASK_START not in first and _MASK_START not in second:
+        return False
+    ours, theirs = re.split(_MASK, first), re.split(_MASK, second)
+    return (ours[0].startswith(theirs[0]) or theirs[0].startswith(ours[0])) and (
+        ours[-1].endswith(theirs[-1]) or theirs[-1].endswith(ours[-1])
+    )
+
+
+def _find_private(text: str, typed: bool) -> Iterator[Span]:
+    if "<" not in text or "<private>" not in text.lower():
+        return
+    opened = []
+    for tag in re.finditer(r"(?i)<(/?)private>", text):
+        if not tag[1]:
+            opened.append(tag.start())
+        elif opened:
+            yield opened.pop(), tag.end(), "private"
+    if opened and typed:
+        yield opened[0], len(text), "private"
+
+
+def _find_cut_secret(text: str) -> Iterator[Span]:
+    """Finish the cut word with filler, and see whether a rule then takes it for a secret."""
+    cut = len(text) - next(len(mark) for mark in CLIP_MARKS if text.endswith(mark))
+    for completion in _COMPLETIONS:
+        whole = text[:cut] + completion
+        for start, end, name in (*find_credentials(whole), *find_assignments(whole)):
+            if start < cut < end:
+                yield start, cut, name

@@ -1,0 +1,102 @@
+"""What the Python API returns. Field names are those of the JSON output; times are ISO 8601."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Span:
+    """The stretch of a drawer's text that one message contributed."""
+
+    role: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Drawer:
+    """At most 800 characters of one exchange. `call` is the tool call that output belongs to."""
+
+    id: str
+    text: str
+    wing: str
+    room: str
+    session_id: str | None
+    timestamp: str
+    source_file: str | None
+    title: str
+    kind: str
+    importance: int
+    branch: str
+    spans: list[Span]
+    call: str | None
+
+
+@dataclass(frozen=True)
+class Hit(Drawer):
+    """A drawer that a search found. `matches` are the ranges of its text that the query names."""
+
+    score: float
+    matches: list[tuple[int, int]]
+
+
+class Hits(list[Hit]):
+    """Hits, best first. `notes` say what the search could not do, such as use the model."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.notes: list[str] = []
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A drawer and those on either side of it, in order."""
+
+    drawer: Drawer
+    before: list[Drawer]
+    after: list[Drawer]
+
+
+@dataclass(frozen=True)
+class Session:
+    session_id: str
+    wing: str
+    title: str
+    started: str
+    ended: str
+    folder: str
+
+
+@dataclass(frozen=True)
+class Said:
+    """A whole message. `agent` names the subagent in whose conversation it is, if any."""
+
+    role: str
+    text: str
+    timestamp: str
+    uuid: str
+    agent: str | None
+
+
+@dataclass(frozen=True)
+class Conversation(Session):
+    messages: list[Said]
+
+
+@dataclass(frozen=True)
+class Status:
+    """`wings` gives each wing's number of drawers, `unknown_records` each record type's count."""
+
+    palace: str
+    drawers: int
+    unembedded: int
+    sessions: int
+    messages: int
+    wings: dict[str, int]
+    backend: str
+    model: str | None
+    size: int
+    last_message: str | None
+    paused_since: str | None
+    unknown_records: dict[str, int] = field(default_factory=dict)

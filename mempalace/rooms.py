@@ -1,0 +1,65 @@
+"""Gives a drawer its room and importance, by rules cheap enough to run in a hook."""
+
+from __future__ import annotations
+
+from mempalace.model import Kind
+
+GENERAL = "general"
+
+# Per room: the importance it starts at, cues that settle it, and cues of which it takes two.
+# Ties go to the earlier room.
+_ROOMS = {
+    "decisions": (
+        4,
+        "decided,decision,we chose,i chose,we agreed,agreed,settled on,let's use,let's go with,"
+        "go with,going with,we'll use,from now on,opted for,switch to,switched to,stick with,"
+        "always use,never use",
+        "instead of,rather than,recommend,prefer,trade off,tradeoff,choose,chose,should use,"
+        "better to,because",
+    ),
+    "problems": (
+        3,
+        "root cause,traceback,bug,crash,crashes,crashed,segfault,regression,deadlock,workaround,"
+        "the cause,the fix,doesn't work,not working,race condition,memory leak,fails,failing",
+        "error,errors,exception,failed,failure,broken,broke,fix,fixed,wrong,flaky,timeout,hangs,"
+        "why,problem,debug",
+    ),
+    "architecture": (
+        3,
+        "architecture,data model,design pattern,microservice,microservices,monolith,"
+        "separation of concerns,system design",
+        "design,schema,interface,module,modules,layer,layers,component,components,service,"
+        "services,abstraction,refactor,protocol,api,dependency,structure,coupling",
+    ),
+    "planning": (
+        3,
+        "roadmap,milestone,milestones,next steps,next step,the plan,backlog,sprint,deadline,todo",
+        "plan,phase,step,steps,later,tomorrow,next week,priority,schedule,scope,estimate,release",
+    ),
+}
+ROOMS = (*_ROOMS, GENERAL)
+_EMPHASIS = ("remember", "from now on", "important", "always", "never", "must", "root cause")
+_TO_SPACE = str.maketrans(dict.fromkeys('\n\t.,:;!?()[]{}"`*-/', " ") | {"’": "'"})
+_CUES = [
+    (room, importance, dict.fromkeys(strong.split(","), 2) | dict.fromkeys(weak.split(","), 1))
+    for room, (importance, strong, weak) in _ROOMS.items()
+]
+_SMALL_TALK = 60  # characters
+
+
+def classify(text: str, kind: str) -> tuple[str, int]:
+    """The room, and an importance from 1 (small talk) to 5 (a standing rule)."""
+    words = text.lower().translate(_TO_SPACE).split()
+    phrases = {
+        *words,
+        *map(" ".join, zip(words, words[1:], strict=False)),  # noqa: RUF007
+        *map(" ".join, zip(words, words[1:], words[2:], strict=False)),
+    }
+    room, importance, best = GENERAL, 1 if len(text) < _SMALL_TALK else 2, 1
+    for name, base, cues in _CUES:
+        score = sum(cues[cue] for cue in phrases.intersection(cues))
+        if score > best:
+            room, importance, best = name, base, score
+    if kind != Kind.SPEECH:
+        return room, min(importance, 2)
+    return room, importance + (not phrases.isdisjoint(_EMPHASIS))

@@ -1,0 +1,92 @@
+"""What may be written: lines lose their secrets here, and paused talk is dropped."""
+
+from __future__ import annotations
+
+import os
+
+from mempalace.config import Config
+from mempalace.pauses import Pauses
+from mempalace.readers import claude_records as records
+from mempalace.redact.masker import Masker
+from mempalace.redact.records import mask_broken_json, mask_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+_BINARY = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF", b"PK\x03\x04", b"\x1f\x8b")
+
+
+class Screen:
+    def __init__(self, config: Config) -> None:
+        self._masker = Masker(config.mask_secrets, config.mask_private)
+        self._pauses = Pauses(config.home)
+
+    def lines(
+        self, lines: list[bytes], offset: int, state: dict[str, Any], modified: int
+    ) -> Iterator[tuple[int, bytes, object]]:
+        """The offset, masked bytes and masked record of each line that is on the record."""
+        decoded = [records.decode(line) for line in lines]
+        paused = self._paused([value for _, value in decoded], state, modified)
+        for index, (line, (text, value)) in enumerate(zip(lines, decoded, strict=True)):
+            if index not in paused:
+                yield offset, *self._mask_line(line, text, value)
+            offset += len(line)
+
+    def is_paused(self, status: os.stat_result) -> bool:
+        """Whether a side file was written during a pause."""
+        modified = status.st_mtime_ns // 1_000_000
+        return self._pauses.overlap(modified, modified)
+
+    def side_file(self, path: str, data: bytes) -> bytes:
+        if data.startswith(_BINARY):
+            return data
+        if path.endswith(".jsonl"):
+            return b"\n".join(map(self._mask_document, data.split(b"\n")))
+        if path.endswith(".json"):
+            return self._mask_document(data)
+        return _encode(self.text(data))
+
+    def text(self, data: bytes) -> str:
+        return self._masker.mask(data.decode("utf-8", "surrogateescape"))
+
+    def _mask_document(self, data: bytes) -> bytes:
+        return self._mask_line(data, *records.decode(data))[0]
+
+    def _mask_line(self, line: bytes, text: str, value: object) -> tuple[bytes, object]:
+        if value is None:
+            masked = mask_broken_json(self._masker, text)
+            return _encode(masked), records.salvage(masked)
+        typed = records.TypedStrings(value) if isinstance(value, dict) else ()
+        masked = mask_json(self._masker, text, value, typed)
+        if masked == text:
+            return line, value
+        return _encode(masked), records.decode(_encode(masked))[1]
+
+    def _paused(self, values: list[object], state: dict[str, Any], modified: int) -> set[int]:
+        """The indexes of the records that were written during a pause, or may repeat one."""
+        paused: set[int] = set()
+        if not self._pauses:
+            return paused
+        found = [value if isinstance(value, dict) else {} for value in values]
+        times = [records.timestamp(record) for record in found]
+        for index, (record, time) in enumerate(zip(found, times, strict=True)):
+            if time:
+                is_paused = self._pauses.overlap(time, time)
+                state["screened_to"] = time
+                state["was_paused"] = is_paused or state.get("was_paused", False)
+            elif following := next(filter(None, times[index:]), None):
+                # The client writes some copies of a prompt just before the prompt itself.
+                is_paused = self._pauses.overlap(following, following)
+            else:
+                is_paused = self._pauses.overlap(state.get("screened_to", modified), modified)
+            # Undated copies and summaries can quote paused talk long after the pause has ended.
+            is_copy = not time and record.get("type") not in ("user", "assistant")
+            if is_paused or (state.get("was_paused") and (is_copy or records.is_summary(record))):
+                paused.add(index)
+        return paused
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")

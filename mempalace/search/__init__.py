@@ -1,0 +1,1 @@
+"""One ranking, by keyword and by meaning, behind every front end."""

@@ -1,0 +1,78 @@
+"""A search from end to end: gather candidates, rank them, and read the winners."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mempalace.errors import PalaceError
+from mempalace.ledger import matching, names, reading, selection
+from mempalace.ledger.connection import Ledger
+from mempalace.ledger.selection import Filters, Where
+from mempalace.results import Hit, Hits
+from mempalace.search import variety
+from mempalace.search.highlights import find_matches
+from mempalace.search.keyword import KeywordSearch
+from mempalace.search.meaning import Meaning, MeaningIndex
+from mempalace.search.query import Query, parse
+from mempalace.search.ranking import LITERAL, Ranking, timeliness
+
+MOST_HITS = 10_000
+
+_CANDIDATES = 100  # from each kind of evidence, unless more hits are asked for
+
+
+def search(
+    ledger: Ledger, text: str, filters: Filters, limit: int, index: MeaningIndex | None
+) -> Hits:
+    """Without `index`, by keyword alone. Without a query, the latest exchanges that pass."""
+    if not 1 <= limit <= MOST_HITS:
+        raise PalaceError(f"The limit is {limit}; choose one from 1 to {MOST_HITS:,}.")
+    query, hits = parse(text), Hits()
+    where = selection.where(ledger, filters)
+    if text.strip():
+        is_worded = query.terms and not query.is_about_a_date
+        meaning = index.compare(ledger, text, hits.notes) if index and is_worded else None
+        ranked = _rank(ledger, query, where, filters.role, limit, meaning)
+    elif where:
+        ranked = [(drawer, 0.0) for drawer in selection.latest_exchanges(ledger, where, limit)]
+    else:
+        raise PalaceError("The query is empty; give words to look for, or a filter such as a file.")
+    drawers = reading.drawers(ledger, [drawer for drawer, _ in ranked])
+    matches = find_matches(query, [drawer.text for drawer in drawers])
+    place = _place(ledger, filters)
+    for drawer, (_, score), found in zip(drawers, ranked, matches, strict=True):
+        hits.append(Hit(**(vars(drawer) | place), score=round(score, 4), matches=found))
+    return hits
+
+
+def _rank(
+    ledger: Ledger,
+    query: Query,
+    where: Where,
+    role: str | None,
+    limit: int,
+    meaning: Meaning | None,
+) -> list[tuple[int, float]]:
+    count = max(_CANDIDATES, 2 * limit)
+    keywords = KeywordSearch(ledger, query, where, role)
+    candidates = keywords.candidates(count, lambda time: timeliness(time, query.periods))
+    if meaning:
+        candidates.update(meaning.nearest(where, count))
+    if query.periods and not query.has_prose:
+        candidates.update(selection.most_important(ledger, where.during(query.periods), count))
+    elif query.periods and meaning:
+        candidates.update(meaning.nearest(where.during(query.periods), count // 2))
+    around = matching.adjacent(ledger, candidates)
+    rows = matching.rows(ledger, candidates | around)
+    keywords.complete(rows)
+    candidates.update(selection.keep(ledger, around, where))
+    ranked = Ranking(query, rows, keywords, meaning).order(candidates)
+    return variety.spread(ranked, rows, limit, LITERAL / 2)
+
+
+def _place(ledger: Ledger, filters: Filters) -> dict[str, Any]:
+    """A drawer that forks share is shown in the session that was asked for."""
+    if not filters.session:
+        return {}
+    session = reading.session(ledger, names.session(ledger, filters.session))
+    return {"session_id": session.session_id, "title": session.title, "wing": session.wing}

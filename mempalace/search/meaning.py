@@ -1,0 +1,99 @@
+"""The evidence from meaning: how close each drawer's vector is to the query's."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from math import log, sqrt
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from mempalace.config import Config
+from mempalace.embedders.loading import load_embedder
+from mempalace.errors import ModelUnavailableError
+from mempalace.ledger import selection, vectors
+from mempalace.ledger.connection import Ledger
+from mempalace.ledger.selection import Where
+from mempalace.ledger.vectors import Space
+from mempalace.wording import counted
+
+if TYPE_CHECKING:
+    from mempalace.embedders.base import Embedder
+    from mempalace.vectors.exact import ExactScan, Similarities
+
+# How far a cosine must be from that of unrelated texts, toward 1, to make a hit by itself.
+# Among more drawers, chance alone gives a closer nearest one.
+_RELATED, _RELATED_GROWTH = 0.16, 0.055
+_FILTER_PROBE = 30  # with a filter, so many times the wanted number are tried before all are
+
+
+class Meaning:
+    """One query's similarities."""
+
+    def __init__(self, ledger: Ledger, similarities: Similarities, baseline: float) -> None:
+        self._ledger = ledger
+        self._similarities = similarities
+        margin = _RELATED + _RELATED_GROWTH * sqrt(log(max(1, similarities.count)))
+        self.threshold = baseline + (1 - baseline) * margin
+        # The mean of a few drawers says little, so it is drawn toward the model's baseline.
+        trust = similarities.count / (similarities.count + 10)
+        self.typical = trust * similarities.mean + (1 - trust) * baseline
+
+    def nearest(self, where: Where, count: int) -> list[int]:
+        if not where:
+            return self._similarities.nearest(count)
+        tried = self._similarities.nearest(count * _FILTER_PROBE)
+        kept = selection.keep(self._ledger, tried, where)
+        if len(kept) >= count or len(tried) == self._similarities.count:
+            return kept[:count]
+        return self._similarities.nearest(count, selection.all_ids(self._ledger, where))
+
+    def cosines(self, drawers: Collection[int]) -> dict[int, float]:
+        return self._similarities.of(drawers)
+
+
+class MeaningIndex:
+    """Keeps the model and the vectors between one palace's searches."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._lock = Lock()
+        self._loaded: tuple[str, Embedder, str | None, ExactScan] | None = None
+
+    def compare(self, ledger: Ledger, text: str, notes: list[str]) -> Meaning | None:
+        """None if only keywords can be used; `notes` then says why."""
+        spaces = vectors.spaces(ledger)
+        # While `reembed` fills a new space, the old one answers with its own model.
+        if spaces and all(space.model != self._config.model for space in spaces):
+            spaces[0].require_model(self._config.model)
+        waiting = vectors.count_pending(ledger, self._config.embed_everything)
+        if not spaces:
+            if waiting:
+                notes.append(
+                    "Searched by keyword only: nothing is embedded yet; run `mempalace mine`."
+                )
+            return None
+        try:
+            with self._lock:
+                return self._compare(ledger, spaces[0], text, notes)
+        except ModelUnavailableError as error:
+            notes.append(f"Searched by keyword only. {error}")
+            return None
+        finally:
+            if len(spaces) > 1:
+                notes.append(f"`mempalace reembed` has {counted(waiting, 'drawer')} to go.")
+
+    def _compare(self, ledger: Ledger, space: Space, text: str, notes: list[str]) -> Meaning:
+        from mempalace.vectors import exact, identity
+
+        if not self._loaded or self._loaded[0] != space.token:
+            embedder = load_embedder(self._config, space.model)
+            self._loaded = (
+                space.token,
+                embedder,
+                identity.check(space, embedder),
+                exact.ExactScan(),
+            )
+        _, embedder, warning, scan = self._loaded
+        notes += filter(None, [warning])
+        similarities = exact.compare(scan.blocks(ledger, space), embedder.embed_query(text))
+        return Meaning(ledger, similarities, space.baseline)

@@ -1,0 +1,1 @@
+"""Finds the vectors nearest to a query's."""

@@ -1,0 +1,86 @@
+"""Compares a query with every vector in the ledger."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mempalace.embedders.base import Vectors
+from mempalace.ledger import vectors
+from mempalace.ledger.connection import Ledger
+from mempalace.ledger.vectors import BLOCK_SIZE, Block, Space, Vector
+
+_ROWS_AT_ONCE = 256  # as floats they still fit the processor's cache
+
+
+def quantize(drawers: Sequence[tuple[int, str]], matrix: Vectors) -> list[Vector]:
+    """Each vector gets its own scale, so that it uses the whole int8 range."""
+    scales = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / 127
+    codes = np.rint(matrix / scales[:, None]).astype(np.int8)
+    return [
+        Vector(drawer, text, float(scale), row.tobytes())
+        for (drawer, text), scale, row in zip(drawers, scales, codes, strict=True)
+    ]
+
+
+class Similarities:
+    """The cosine between one query and each embedded drawer."""
+
+    def __init__(self, drawers: NDArray[np.int64], cosines: Vectors) -> None:
+        self._drawers = drawers
+        self._cosines = cosines
+        self.count = len(drawers)
+        self.mean = float(cosines.mean()) if self.count else 0.0
+        self.spread = float(cosines.std()) if self.count else 0.0
+
+    def nearest(self, limit: int, among: Sequence[int] | None = None) -> list[int]:
+        drawers, cosines = self._drawers, self._cosines
+        if among is not None:
+            allowed = np.isin(drawers, np.asarray(among, dtype=np.int64))
+            drawers, cosines = drawers[allowed], cosines[allowed]
+        if len(cosines) > limit:
+            best = np.argpartition(cosines, -limit)[-limit:]
+            drawers, cosines = drawers[best], cosines[best]
+        nearest: list[int] = drawers[np.argsort(-cosines, kind="stable")].tolist()
+        return nearest
+
+    def of(self, drawers: Iterable[int]) -> dict[int, float]:
+        """Drawers with no vector are left out."""
+        rows = np.flatnonzero(np.isin(self._drawers, np.fromiter(drawers, dtype=np.int64)))
+        return dict(zip(self._drawers[rows].tolist(), self._cosines[rows].tolist(), strict=True))
+
+
+class ExactScan:
+    """Streams the blocks for a first query, and keeps them in memory from the second on."""
+
+    def __init__(self) -> None:
+        self._token = ""
+        self._revision = 0
+        self._blocks: dict[int, Block] = {}
+
+    def blocks(self, ledger: Ledger, space: Space) -> Iterable[Block]:
+        """A list if they are in memory; otherwise they are read as they are used."""
+        if self._token != space.token or space.revision < self._revision:
+            self._token, self._revision, self._blocks = space.token, 0, {}
+            return vectors.blocks(ledger, space.id)
+        for block in vectors.blocks(ledger, space.id, self._revision):
+            self._blocks[block.id] = block
+        self._revision = space.revision
+        return list(self._blocks.values())
+
+
+def compare(blocks: Iterable[Block], query: Vectors) -> Similarities:
+    ids, cosines = [b""], [np.empty(0, dtype=np.float32)]
+    floats = np.empty((min(_ROWS_AT_ONCE, BLOCK_SIZE), len(query)), dtype=np.float32)
+    for block in blocks:
+        codes = np.frombuffer(block.codes, dtype=np.int8).reshape(-1, len(query))
+        products = np.empty(len(codes), dtype=np.float32)
+        for start in range(0, len(codes), _ROWS_AT_ONCE):
+            rows = codes[start : start + _ROWS_AT_ONCE]
+            floats[: len(rows)] = rows
+            np.dot(floats[: len(rows)], query, out=products[start : start + len(rows)])
+        ids.append(block.drawers)
+        cosines.append(products * np.frombuffer(block.scales, dtype="<f4"))
+    return Similarities(np.frombuffer(b"".join(ids), dtype="<i8"), np.concatenate(cosines))

@@ -1,0 +1,47 @@
+"""Keeps one model's vectors from being compared with another's."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mempalace.embedders.base import Embedder
+from mempalace.errors import EmbedderMismatchError
+from mempalace.ledger.vectors import Space
+
+_PROBE = "Which model turned this sentence into numbers?"
+_UNRELATED_QUERIES = ("how long to roast potatoes", "violin strings", "when is high tide")
+_UNRELATED_DRAWERS = (
+    "The build fails because the linker cannot find the library.",
+    "Let's move the meeting, since half of the team is away.",
+    "I added an index, and the report now loads in a second.",
+)
+_SAME_MODEL = 0.95  # the int8 and float exports of one model agree to about 0.99
+
+
+def probe(embedder: Embedder) -> bytes:
+    return embedder.embed_query(_PROBE).astype("<f4").tobytes()
+
+
+def baseline(embedder: Embedder) -> float:
+    """The cosine of unrelated texts: about 0 for MiniLM, but over 0.7 for e5."""
+    drawers = embedder.embed_drawers(_UNRELATED_DRAWERS)
+    return float(np.mean([drawers @ embedder.embed_query(query) for query in _UNRELATED_QUERIES]))
+
+
+def check(space: Space, embedder: Embedder) -> str | None:
+    """Refuse another model. Gives a warning if the palace does not say which one it used."""
+    space.require_model(embedder.model)
+    ours = np.frombuffer(probe(embedder), dtype="<f4")
+    if len(ours) != space.dimension or (
+        space.probe and np.frombuffer(space.probe, dtype="<f4") @ ours < _SAME_MODEL
+    ):
+        raise EmbedderMismatchError(
+            f"The files of {embedder.model} ({len(ours)} dimensions) are not those that embedded "
+            f"this palace ({space.dimension}); run `mempalace reembed`."
+        )
+    if space.model is None:
+        return (
+            f"This palace does not record its embedding model, so {embedder.model} is assumed; "
+            "run `mempalace reembed` to be sure."
+        )
+    return None

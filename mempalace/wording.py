@@ -1,0 +1,20 @@
+"""Small helpers for text that a person reads."""
+
+from __future__ import annotations
+
+import re
+
+from mempalace.terms import TERMINAL_CODE
+
+# Control characters but tab and newline, overrides of the writing direction, lone surrogates.
+UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Stored text that can do nothing to a terminal but appear in it."""
+    text = re.sub(TERMINAL_CODE, "", text).replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub(UNPRINTABLE, "\ufffd", text)
