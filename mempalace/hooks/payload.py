@@ -19,11 +19,10 @@ class Payload:
     def __init__(self, fields: dict[str, object]) -> None:
         self.stop_hook_active = fields.get("stop_hook_active") in (True, "true")
         self.session_id = _text(fields.get("session_id"))
-        self.cwd = _text(fields.get("cwd"))
+        self.cwd = _path(fields.get("cwd"))
         self.source = _text(fields.get("source"))
         self.last_reply = _text(fields.get("last_assistant_message"))
-        path = _text(fields.get("transcript_path")).replace("\0", "")
-        self.transcript = os.path.realpath(os.path.expanduser(path)) if path else ""
+        self.transcript = _path(fields.get("transcript_path"))
 
 
 def read_payload() -> Payload:
@@ -49,3 +48,10 @@ def _parse(data: bytearray) -> dict[str, object] | None:
 
 def _text(value: object) -> str:
     return value if isinstance(value, str) else ""
+
+
+def _path(value: object) -> str:
+    try:
+        return os.path.realpath(os.path.expanduser(_text(value))) if _text(value) else ""
+    except ValueError:  # characters that no path can have
+        return ""

@@ -38,11 +38,14 @@ _PLACEHOLDER = (
     r"|(?:none|null|nil|true|false|undefined|str|string|bytes|text|bool|boolean|int|any|required"
     r"|optional|redacted|hidden|empty|yes|no|await|new|password|secret|token)$"
 )
-_WORDS = r"[A-Za-z_$][A-Za-z_]{0,39}\d{0,2}"
+# A name in code has a number or two in it at most; a random string has them all over.
+_WORDS = r"[A-Za-z_$][A-Za-z_]{0,79}+(?:\d{1,3}+[A-Za-z_]{0,79}+)?"
 _REFERENCE = rf"[&*!@]*{_WORDS}(?:(?:\??\.|::|->){_WORDS})*"
-_EXPRESSION = rf"{_REFERENCE}!?(?:[(\[<]|\?\.)"
+_EXPRESSION = rf"{_REFERENCE}(?:!?[(\[<](?![&#^%]\d)|\?\.|\)[.)\[])"
+_CONSTANT = r"_*[A-Z]+\d{0,3}(?:_[A-Z]+\d{0,3})+"
 _COMPOUND_NAME = (
-    r"[&*!@]*(?:.*(?:\.|::|->).*|_*[a-z]+(?:_[a-z]+)+|[A-Z]+(?:_[A-Z]+)+|[a-z]+(?:[A-Z][a-z]{2,})+)"
+    rf"[&*!@]*(?:.*(?:\.|::|->).*|{_CONSTANT}|_*[a-z]+\d{{0,2}}(?:_[a-z]+)+"
+    r"|[A-Za-z][a-z]*\d?(?:[A-Z][a-z]{2,})+)"
 )
 
 
@@ -84,7 +87,7 @@ def _value_after(text: str, name_end: int) -> Span | None:
         if closes_string and not match["quoted"][:1].isalnum():
             return None
         return (*match.span("quoted"), "secret") if is_secret else None
-    value = _trimmed(match["bare"], in_url=bool(re.search(r"[?&]\w*$", name)))
+    value = _trimmed(match["bare"], in_url=bool(re.search(r"[?&#]\w*$", name)))
     start = match.start("bare")
     after = text[start + len(value) : start + len(value) + 1]
     if _is_secret_literal(name.lower(), value) and not _is_code(value, after, line, match[1]):
@@ -98,7 +101,7 @@ def _trimmed(value: str, in_url: bool) -> str:
 
 
 def _is_secret_literal(name: str, value: str) -> bool:
-    if re.match(_PLACEHOLDER, value) or re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+", value):
+    if re.match(_PLACEHOLDER, value) or re.fullmatch(_CONSTANT, value):
         return False
     if name.endswith(_PASSWORDS):
         is_label = " " in value and re.search(r"(?i)password|secret", value)
@@ -131,7 +134,7 @@ def _is_code(value: str, after: str, line: str, operator: str) -> bool:
     if operator == "=":
         return is_argument or line.lower().endswith(value.lower())
     is_yaml = ":" in operator and "=" not in operator and after in ("", "\n", "\r")
-    return not (is_yaml and re.fullmatch(r"[\s\d→+-]*[\w.-]+", line) and not value.istitle())
+    return not (is_yaml and re.fullmatch(r"[\s\d→+-]*[\w.-]+", line) and not value[0].isupper())
 
 
 def _is_compound_name(value: str) -> bool:

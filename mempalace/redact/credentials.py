@@ -41,7 +41,7 @@ RULES = (
     ("huggingface-token", ("hf_",), rf"{_ALNUM}{{30,}}"),
     ("npm-token", ("npm_",), rf"{_ALNUM}{{36,}}"),
     ("pypi-token", ("pypi-Ag",), rf"{_KEY}{{40,}}"),
-    ("sendgrid-key", ("SG.",), rf"{_KEY}{{22}}\.{_KEY}{{30,}}"),
+    ("sendgrid-key", ("SG.",), rf"{_KEY}{{22,200}}+\.{_KEY}{{30,}}"),
     ("groq-key", ("gsk_",), rf"{_ALNUM}{{40,}}"),
     ("xai-key", ("xai-",), rf"{_ALNUM}{{40,}}"),
     ("digitalocean-token", ("dop_v1_",), rf"{_ALNUM}{{40,}}"),
@@ -51,13 +51,14 @@ RULES = (
         "private-key",
         ("-----BEGIN ",),
         rf"{_PEM_LABEL}(?:{_PEM_GAP}{_BASE64}{{20,}}+)++"
-        rf"(?:(?:{_PEM_GAP}{_BASE64}++){{0,2}}?[^A-Za-z]{{0,40}}?n?-----END {_PEM_LABEL})?",
+        rf"(?:(?:{_PEM_GAP}{_BASE64}++){{0,2}}?(?:\\+[nr]|[^A-Za-z\\]){{0,40}}?-----END {_PEM_LABEL}"
+        rf"|{_PEM_GAP}{_BASE64}{{0,19}}=)?",
     ),
     ("bearer-token", ("Bearer ", "bearer "), r"(?=[\w.~+/-]{0,60}\d)([A-Za-z0-9._~+/-]{16,}=*)"),
     ("basic-auth", ("Basic ",),
      rf"(?=[A-Za-z]{{0,60}}[0-9=+]|.[a-z]*[A-Z]\w*[A-Z])({_BASE64}{{12,}})"),
     ("url-password", ("://",),
-     r"[^\s:/@\[\"'<>]{0,200}+:(?![$<{*%\[])([^\s/\"'<>]{1,200})@[\w\[]"),
+     r"[^\s:/@\[\"'<>]{0,200}+:(?![$<{*\[]|%s@|\d+[?#,])([^\s/\"'<>]{1,200})@[\w\[]"),
     ("curl-password", ("curl ",),
      r"[^\n|]{0,400}?(?<= )(?:-u|--user) ['\"]?[^\s:]+:([^\s$<{\['\"][^\s'\"]*)"),
 )  # fmt: skip

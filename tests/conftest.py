@@ -1,0 +1,106 @@
+import json
+import os
+import time
+
+import pytest
+from filelock import FileLock
+from hypothesis import HealthCheck, settings
+
+from mempalace import Palace
+from mempalace.config import Config
+from mempalace.embedders.loading import load_embedder
+from mempalace.errors import ModelUnavailableError
+from tests.support.running import ROOT, missing, wait_for_background
+from tests.support.transcripts import Transcript
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """A scratch home with no model, no network, and a crontab that is only a file."""
+    for name in list(os.environ):
+        if name.startswith(("CLAUDE", "ANTHROPIC", "MEMPAL", "XDG_", "NO_COLOR", "HF_HUB_CACHE")):
+            monkeypatch.delenv(name)
+    home = tmp_path.resolve() / "home"
+    for folder in ("bin", "tmp"):
+        (home / folder).mkdir(parents=True)
+    crontab = home / "bin" / "crontab"
+    crontab.write_text(
+        '#!/bin/sh\n[ "$1" = - ] && exec cat > "$HOME/crontab"\n'
+        'cat "$HOME/crontab" 2>/dev/null || { echo "no crontab for you" >&2; exit 1; }\n'
+    )
+    crontab.chmod(0o755)
+    variables = {"HOME": home, "TMPDIR": home / "tmp", "HF_HOME": home / "hf", "TZ": "UTC"}
+    for name, value in {**variables, "HF_HUB_OFFLINE": 1, "COLUMNS": 100}.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setenv("PATH", str(home / "bin"), prepend=os.pathsep)
+    monkeypatch.chdir(home)
+    time.tzset()
+    yield home
+    for lock in tmp_path.rglob("background.lock"):
+        wait_for_background(lock.parent)
+
+
+@pytest.fixture
+def palace(home):
+    return Palace()
+
+
+@pytest.fixture
+def new_session(home):
+    return lambda *arguments, **options: Transcript(
+        home / ".claude/projects", *arguments, **options
+    )
+
+
+@pytest.fixture
+def session(new_session):
+    return new_session()
+
+
+@pytest.fixture
+def configure(home):
+    """Write config.json, and give a palace that has read it."""
+
+    def write(**values):
+        (home / ".mempalace").mkdir(exist_ok=True)
+        (home / ".mempalace/config.json").write_text(json.dumps(values))
+        return Palace()
+
+    return write
+
+
+@pytest.fixture
+def hub(home, monkeypatch, request):
+    """Lets a test download models, into a cache that outlives the run."""
+    cache = request.config.cache.mkdir("huggingface")
+    monkeypatch.setenv("HF_HOME", str(cache))
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    return cache
+
+
+@pytest.fixture
+def model(hub):
+    """The real default model. Name this fixture before `palace`."""
+    try:
+        with FileLock(hub / "download.lock"):
+            return load_embedder(Config(), download=True)
+    except ModelUnavailableError as error:
+        missing(str(error))
+
+
+@pytest.fixture
+def samples():
+    """Recordings that are kept outside the repository."""
+    folder = ROOT.parent / "shared" / "samples"
+    if not folder.is_dir():
+        pytest.skip("there are no sample recordings beside the checkout")
+    return folder

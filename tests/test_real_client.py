@@ -1,0 +1,109 @@
+"""The real Claude Code client, talking to a mock, saved by our hooks."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.client import drive
+from tests.support.inspecting import archived, every_byte, said, snapshot
+from tests.support.running import ROOT, missing, run, run_json, wait_for_background
+
+CODE = "Use this:\n\n```python\ndef total(items):\n\treturn sum(items)\n\n\n# recieve\n```"
+STEPS = [
+    ("Why is José's invoice (€12,30, 請求書 🧾) wrong?", ["Floats round badly."]),
+    (
+        "Show me the ids.",
+        [
+            {"text": "Listing them.", "tool": "Bash", "input": {"command": "seq 100000 106000"}},
+            "There are 6,001.",
+        ],
+    ),
+    ("/compact", ["<summary>We looked at invoices.</summary>"]),
+    ("How do we fix it?\n\n  Keep it short.", [CODE]),
+]
+SPEECH = [
+    *(STEPS[0][0], "Floats round badly."),
+    *("Show me the ids.", "Listing them.", "There are 6,001."),
+    *(STEPS[3][0], CODE),
+]
+
+
+@pytest.fixture
+def client():
+    return os.environ.get("TEST_CLAUDE_CLIENT") or missing(
+        "set TEST_CLAUDE_CLIENT to a Claude Code executable to test with the real client"
+    )
+
+
+@pytest.fixture
+def project(home):
+    (home / ".claude").mkdir()
+    permissions = {"defaultMode": "default", "allow": ["Bash", "mcp__mempalace"]}
+    (home / ".claude/settings.json").write_text(json.dumps({"permissions": permissions}))
+    subprocess.run(["git", "init", "-q", home / "shop"], check=True)
+    return home / "shop"
+
+
+def assert_hooks_were_accepted(report):
+    assert {event["hook_event"] for event in report["hooks"]} == {"SessionStart", "Stop"}
+    assert {event["outcome"] for event in report["hooks"]} == {"success"}
+
+
+def test_installed_hooks_save_a_whole_session(client, model, palace, project, home):
+    run("install")
+    before = snapshot(project)
+    report = drive(client, project, STEPS)
+    wait_for_background(palace.path)
+    (session,) = report["sessions"]
+    (transcript,) = home.glob(f".claude/projects/*/{session}.jsonl")
+
+    assert_hooks_were_accepted(report)
+    assert len(report["requests"]) == 5, "a hook caused a model call"
+    assert snapshot(project) == before
+    kept = archived(palace, transcript)
+    assert transcript.read_bytes().startswith(kept)
+    assert json.dumps(CODE).encode() in kept
+    transcript.unlink()
+    messages = run_json("show", session[:8])["messages"]
+    assert [m["text"] for m in messages if m["role"] in ("user", "assistant")] == SPEECH
+    assert said(palace, session, "tool_result")[0].split() == [*map(str, range(100000, 106001))]
+    assert "We looked at invoices." in said(palace, session, "summary")[0]
+    assert run_json("search", "105432")[0]["call"] == "Bash\ncommand: seq 100000 106000"
+    hit = run_json("search", "billing amount is incorrect")[0]
+    assert (hit["wing"], hit["text"]) == ("shop", "\n\n".join(SPEECH[:2]))
+    assert not (home / ".mempalace/hooks.log").exists()
+
+
+def test_example_settings_save_a_whole_session(client, palace, project, home):
+    example = (ROOT / "settings.example.json").read_text()
+    example = example.replace("/path/to/mempalace/.venv/bin/python", sys.executable)
+    settings = home / ".claude/settings.json"
+    merged = json.loads(settings.read_text()) | json.loads(
+        example.replace("/path/to/mempalace", str(ROOT))
+    )
+    settings.write_text(json.dumps(merged))
+
+    report = drive(client, project, STEPS)
+
+    assert_hooks_were_accepted(report)
+    assert said(palace, report["sessions"][0]) == SPEECH
+
+
+def test_secrets_reach_none_of_the_clients_copies_in_our_archive(client, palace, project):
+    run("install")
+    key = "ghp_" + "Zq7" * 12
+    padding = "Please look into this. " * 8  # the client clips its copy inside the key
+    steps = [
+        (f"{padding}{key}", [{"tool": "Bash", "input": {"command": f"echo {key}"}}, "Seen."]),
+        ("Note <private>zanzibar plans", ["Noted."]),
+        ("/compact", ["<summary>Notes.</summary>"]),
+    ]
+    report = drive(client, project, steps)
+    wait_for_background(palace.path)
+
+    assert said(palace, report["sessions"][0])[-2:] == ["Note [REDACTED:private]", "Noted."]
+    assert b"zq7" not in every_byte(palace)
+    assert b"zanzibar" not in every_byte(palace)
