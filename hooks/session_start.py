@@ -8,4 +8,4 @@ sys.path[0] = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 
 from mempalace.hooks.runner import main
 
-sys.exit(main(["session-start", *sys.argv[1:]]))
+main(["session-start", *sys.argv[1:]])

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 
 
 def main() -> int:
     arguments = sys.argv[1:]
     if (hook_arguments := _hook_arguments(arguments)) is not None:
+        gc.disable()  # a hook is over before its garbage matters
         from mempalace.hooks import runner
 
-        return runner.main(hook_arguments)
+        runner.main(hook_arguments)
     from mempalace.cli.app import run
 
     return run(arguments)

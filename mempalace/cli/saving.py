@@ -95,7 +95,7 @@ def reembed(model: str | None) -> None:
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("arguments", nargs=-1, metavar="stop|precompact|session-start|session-end")
-def hook(arguments: tuple[str, ...]) -> int:
+def hook(arguments: tuple[str, ...]) -> None:
     """Run a hook, with Claude Code's JSON on stdin.
 
     Typed in a terminal, it saves this project's latest session. The form
@@ -103,7 +103,7 @@ def hook(arguments: tuple[str, ...]) -> int:
     """
     from mempalace.hooks import runner
 
-    return runner.main(list(arguments))
+    runner.main(list(arguments))
 
 
 @click.command()

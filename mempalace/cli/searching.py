@@ -32,7 +32,7 @@ from mempalace.rooms import ROOMS
 def search(words: tuple[str, ...], file: str | None, as_json: bool, **options: Any) -> None:
     """Find what was said, by its words and by its meaning.
 
-    Identifiers match exactly, a "quoted phrase" must be there, and a date such as "last Tuesday"
+    Identifiers and "quoted phrases" come first where they stand exactly, and a date such as "last Tuesday"
     counts in the ranking. With filters and no QUERY, this lists the latest exchanges that pass.
     Put `--` before a query that starts with a dash.
     """

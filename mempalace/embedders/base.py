@@ -23,6 +23,9 @@ class Embedder(Protocol):
     def embed_query(self, text: str) -> Vectors:
         """One vector of unit length."""
 
+    def count_tokens(self, text: str) -> int:
+        """How many pieces the model's vocabulary cuts a text into."""
+
 
 def encodable(text: str) -> str:
     """Tokenizers refuse lone surrogates."""

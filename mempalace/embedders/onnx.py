@@ -44,8 +44,11 @@ class OnnxEmbedder:
         mean: Vectors = states[0].mean(axis=0)
         return mean / np.float32(np.linalg.norm(mean))
 
+    def count_tokens(self, text: str) -> int:
+        return len(self._encode(encodable(text), add_special_tokens=False).ids)
 
-def _load_tokenizer(path: str) -> Callable[[str], Any]:
+
+def _load_tokenizer(path: str) -> Callable[..., Any]:
     """The file asks for padding and a cut at 128 tokens; both are overridden."""
     tokenizer: Any = tokenizers.Tokenizer.from_file(path)
     if hasattr(tokenizer, "compile"):  # tokenizers 1.0
@@ -55,5 +58,5 @@ def _load_tokenizer(path: str) -> Callable[[str], Any]:
     else:
         tokenizer.no_padding()
         tokenizer.enable_truncation(MAX_TOKENS)
-    encode: Callable[[str], Any] = tokenizer.encode
+    encode: Callable[..., Any] = tokenizer.encode
     return encode

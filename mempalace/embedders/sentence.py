@@ -36,6 +36,9 @@ class SentenceEmbedder:
     def embed_query(self, text: str) -> Vectors:
         return self._encode([text], self._query_prefix).reshape(-1)
 
+    def count_tokens(self, text: str) -> int:
+        return len(self._model.tokenizer.tokenize(encodable(text)))
+
     def _encode(self, texts: Sequence[str], prefix: str) -> Vectors:
         vectors = self._model.encode(
             [encodable(text) for text in texts],

@@ -21,7 +21,7 @@ def run_by_hand(name: str, palace: str | None) -> int:
     try:
         if name not in HANDLERS:
             raise PalaceError(f"Name a hook: {', '.join(HANDLERS)}.")
-        print(printable(_save_latest(Config(palace))))
+        print(printable(_save_latest(Config(palace))), flush=True)
     except (PalaceError, OSError) as error:
         print(f"Error: {printable(describe(error))}", file=sys.stderr)
         return 1

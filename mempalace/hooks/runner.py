@@ -14,13 +14,23 @@ from mempalace.hooks import saving
 from mempalace.hooks.events import HANDLERS, Decision
 from mempalace.hooks.payload import PayloadError, read_payload
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
 # The client shows the user a `systemMessage` from these two only.
 _CAN_SPEAK = ("stop", "session-start")
 _OPTIONS = ("--hook", "--harness", "--palace")
 
 
-def main(arguments: list[str]) -> int:
+def main(arguments: list[str]) -> NoReturn:
     """`arguments` are those after the word `hook`."""
+    status = _run(arguments)
+    # All files are closed by now, and the interpreter's own clean-up would add a tenth to a Stop.
+    os._exit(status)
+
+
+def _run(arguments: list[str]) -> int:
     name, options = _parse(arguments)
     if os.isatty(0):
         from mempalace.hooks.by_hand import run_by_hand

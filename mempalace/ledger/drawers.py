@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from hashlib import sha256
-
 from mempalace import chunking, rooms
+from mempalace.hashing import digest
 from mempalace.ledger import keywords
 from mempalace.ledger.connection import Ledger, raw
 from mempalace.model import Kind, Message, Role
@@ -52,11 +51,11 @@ class DrawerPacker:
         key = (thread.id, message.kind)
         drawer = self._open[key] if key in self._open else self._last_drawer(*key)
         used = len(drawer.text) if drawer and drawer.anchor == anchor else 0
-        identity = sha256(raw(f"{message.uuid}\0{message.part}\0{message.text}")).digest()
+        identity = digest(raw(f"{message.uuid}\0{message.part}\0{message.text}"))
         started = False
         for number, piece in enumerate(chunking.split(message.text, used)):
             if number:
-                name = sha256(identity + str(number).encode()).hexdigest()[:16]
+                name = digest(identity + str(number).encode(), 8).hex()
                 drawer = self._new_drawer(name, thread, message, anchor, drawer, started)
             if drawer and piece:
                 self._append(drawer, piece, message, message_id)

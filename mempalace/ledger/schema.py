@@ -52,7 +52,7 @@ CREATE TABLE archive (
     id INTEGER PRIMARY KEY,
     source INTEGER NOT NULL REFERENCES sources,
     offset INTEGER NOT NULL,
-    sha256 BLOB NOT NULL,  -- of the masked bytes
+    digest BLOB NOT NULL,  -- BLAKE2b-256 of the masked bytes
     data BLOB NOT NULL     -- the masked bytes, compressed with zlib
 );
 CREATE INDEX archive_by_source ON archive (source, offset);

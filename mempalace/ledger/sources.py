@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import zlib
-from hashlib import sha256
 
+from mempalace.hashing import digest
 from mempalace.ledger.connection import Ledger, raw
 
 TYPE_CHECKING = False
@@ -44,7 +44,7 @@ class Packed:
 
     def __init__(self, offset: int, data: bytes) -> None:
         self.offset = offset
-        self.digest = sha256(data).digest()
+        self.digest = digest(data)
         self.compressed = zlib.compress(data, 3)
 
 
@@ -83,7 +83,7 @@ def store_cursor(ledger: Ledger, path: str, cursor: Cursor) -> bool:
 
 def archive(ledger: Ledger, source: int, packed: Packed) -> None:
     ledger.execute(
-        "INSERT INTO archive (source, offset, sha256, data) VALUES (?, ?, ?, ?)",
+        "INSERT INTO archive (source, offset, digest, data) VALUES (?, ?, ?, ?)",
         (source, packed.offset, packed.digest, packed.compressed),
     )
 

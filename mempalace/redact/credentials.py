@@ -51,8 +51,8 @@ RULES = (
         "private-key",
         ("-----BEGIN ",),
         rf"{_PEM_LABEL}(?:{_PEM_GAP}{_BASE64}{{20,}}+)++"
-        rf"(?:(?:{_PEM_GAP}{_BASE64}++){{0,2}}?(?:\\+[nr]|[^A-Za-z\\]){{0,40}}?-----END {_PEM_LABEL}"
-        rf"|{_PEM_GAP}{_BASE64}{{0,19}}=)?",
+        rf"(?:(?:{_PEM_GAP}{_BASE64}++){{0,2}}?(?:\\+[nr]|[^A-Za-z\\]){{0,40}}?"
+        rf"-----END {_PEM_LABEL}|{_PEM_GAP}{_BASE64}{{0,19}}=)?",
     ),
     ("bearer-token", ("Bearer ", "bearer "), r"(?=[\w.~+/-]{0,60}\d)([A-Za-z0-9._~+/-]{16,}=*)"),
     ("basic-auth", ("Basic ",),

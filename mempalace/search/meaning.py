@@ -20,20 +20,28 @@ if TYPE_CHECKING:
     from mempalace.embedders.base import Embedder
     from mempalace.vectors.exact import ExactScan, Similarities
 
-# How far a cosine must be from that of unrelated texts, toward 1, to make a hit by itself.
-# Among more drawers, chance alone gives a closer nearest one.
-_RELATED, _RELATED_GROWTH = 0.16, 0.055
+# Margins are shares of the way from the cosine of unrelated texts to 1.
+# This much shows that a query with no word in the palace still has an answer there. Among more
+# drawers, chance alone gives a closer nearest one.
+_CONVINCING, _CONVINCING_GROWTH = 0.2, 0.055
+# A model takes any two strings that it cannot read for alike, so those must be closer still.
+_UNREADABLE, _TOKENS_PER_WORD = 0.1, 2.5
+# Once a query has an answer, drawers count that are this close, and this near to the closest.
+_PLAUSIBLE, _BEHIND_BEST = 0.15, 0.12
 _FILTER_PROBE = 30  # with a filter, so many times the wanted number are tried before all are
 
 
 class Meaning:
     """One query's similarities."""
 
-    def __init__(self, ledger: Ledger, similarities: Similarities, baseline: float) -> None:
+    def __init__(
+        self, ledger: Ledger, similarities: Similarities, baseline: float, is_readable: bool
+    ) -> None:
         self._ledger = ledger
         self._similarities = similarities
-        margin = _RELATED + _RELATED_GROWTH * sqrt(log(max(1, similarities.count)))
-        self.threshold = baseline + (1 - baseline) * margin
+        self._baseline = baseline
+        margin = _CONVINCING + _CONVINCING_GROWTH * sqrt(log(max(1, similarities.count)))
+        self._convincing = self._above_baseline(margin + (0 if is_readable else _UNREADABLE))
         # The mean of a few drawers says little, so it is drawn toward the model's baseline.
         trust = similarities.count / (similarities.count + 10)
         self.typical = trust * similarities.mean + (1 - trust) * baseline
@@ -49,6 +57,16 @@ class Meaning:
 
     def cosines(self, drawers: Collection[int]) -> dict[int, float]:
         return self._similarities.of(drawers)
+
+    def threshold(self, best: float, has_word_match: bool) -> float:
+        """The cosine at which a drawer is a hit although it has no word of the query."""
+        if best < self._convincing and not has_word_match:
+            return self._convincing
+        near_best = best - _BEHIND_BEST * (1 - self._baseline)
+        return min(self._convincing, max(near_best, self._above_baseline(_PLAUSIBLE)))
+
+    def _above_baseline(self, margin: float) -> float:
+        return self._baseline + (1 - self._baseline) * margin
 
 
 class MeaningIndex:
@@ -96,4 +114,5 @@ class MeaningIndex:
         _, embedder, warning, scan = self._loaded
         notes += filter(None, [warning])
         similarities = exact.compare(scan.blocks(ledger, space), embedder.embed_query(text))
-        return Meaning(ledger, similarities, space.baseline)
+        is_readable = embedder.count_tokens(text) <= _TOKENS_PER_WORD * len(text.split())
+        return Meaning(ledger, similarities, space.baseline, is_readable)

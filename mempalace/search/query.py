@@ -40,7 +40,6 @@ class Literal:
     text: str
     term: Term
     weight: float
-    required: bool = False
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -111,15 +110,22 @@ def _tokens(text: str) -> list[str]:
 def _add_quotation(query: Query, text: str) -> None:
     if words := _words(text):
         term = query.add(Term((phrase(words),)))
-        query.add_literal(Literal(text, term, 1.0, required=True))
+        query.add_literal(Literal(text, term, 1.0))
+        for word in words:  # people misremember what they quote
+            if word.lower() not in STOP_WORDS:
+                query.add(Term((phrase([word.lower()]),), _PIECE))
 
 
 def _add_date_words(query: Query, tokens: list[str]) -> None:
-    """The date may also stand in the text, as in a log or "we deploy on Tuesdays"."""
-    weight = _DATE_WORD if query.terms or query.is_about_a_date else 1.0
+    """The date may also stand in the text, as in a log or "we deploy on Tuesdays".
+
+    Beside other words only its digits count: an old "yesterday" is not the one that is meant.
+    """
+    is_alone = not query.terms and not query.is_about_a_date
+    weight = 1.0 if is_alone else _DATE_WORD
     for token in tokens:
         words = _words(token)
-        if words and token.lower() not in STOP_WORDS:
+        if words and (token.lower() not in STOP_WORDS if is_alone else len(words) > 1):
             query.add(Term((phrase(words),), weight))
             query.words += words
 

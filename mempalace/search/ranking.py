@@ -17,11 +17,12 @@ from mempalace.search.query import Literal, Query
 Key = TypeVar("Key")
 
 # The weights of the signals, each of which runs from 0 to 1.
-BM25, COVERAGE, CLOSENESS, WINDOW, SESSION = 0.25, 0.25, 0.3, 0.55, 0.35
-COSINE, NEIGHBOUR_COSINE, SESSION_COSINE = 0.55, 0.4, 0.15
-LENGTH, DATE, DATE_ALONE, LITERAL = 0.25, 1.3, 6.0, 3.0
+BM25, COVERAGE, CLOSENESS, WINDOW, SESSION = 0.2, 0.3, 0.4, 0.75, 0.5
+COSINE, NEIGHBOUR_COSINE, SESSION_COSINE = 0.65, 0.5, 0.15
+LENGTH, DATE, DATE_ALONE, LITERAL = 0.35, 1.6, 6.0, 5.0
 
 _NEIGHBOUR_SHARE = 0.7
+_TRUSTED_COVERAGE = 0.48
 _OTHER_CASE = 0.7  # a literal in other capitals
 _BELOW_SPEECH = 0.8
 _SEAM = 400  # characters of the previous drawer in which a literal may begin
@@ -35,7 +36,7 @@ def timeliness(timestamp: int, periods: Iterable[Period]) -> float:
         if start <= timestamp < end:
             return 1.0
         days = (timestamp - end if timestamp >= end else 4 * (start - timestamp)) / DAY
-        best = max(best, 0.75 * exp(-days / 7))
+        best = max(best, 0.6 * exp(-days / 7))
     return best
 
 
@@ -54,7 +55,8 @@ class Ranking:
             for drawer in item.weights.keys() & rows.keys():
                 self._terms[drawer][number] = item.rarity * item.weights[drawer]
         self._cosines = meaning.cosines(rows) if meaning else {}
-        self._threshold = meaning.threshold if meaning else 1.0
+        best, has_words = max(self._cosines.values(), default=0), any(self._terms.values())
+        self._threshold = meaning.threshold(best, has_words) if meaning else 1.0
         typical = meaning.typical if meaning else 0.0
         self._nearness = _scaled({d: max(0, cos - typical) for d, cos in self._cosines.items()})
         self._literals = {drawer: self._literals_in(row) for drawer, row in rows.items()}
@@ -72,17 +74,11 @@ class Ranking:
 
     def _matches(self, drawer: int) -> bool:
         query, found = self._query, self._terms[drawer]
-        forms = {self._keywords.evidence[number].term.forms for number in found}
-        has = [
-            literal.term.forms in forms or bool(exact)
-            for literal, exact in zip(query.literals, self._literals[drawer], strict=True)
-        ]
-        if any(
-            literal.required and not ok for literal, ok in zip(query.literals, has, strict=True)
-        ):
-            return False
         if query.literals and not query.has_prose:
-            return any(has)  # what merely resembles an identifier is something else
+            # What shares only some words with an identifier or a quotation is something else.
+            forms = {self._keywords.evidence[number].term.forms for number in found}
+            is_named = any(literal.term.forms in forms for literal in query.literals)
+            return is_named or any(self._literals[drawer])
         if query.periods and not query.has_prose:
             return bool(found) or timeliness(self._rows[drawer].timestamp, query.periods) == 1
         return bool(found) or self._cosines.get(drawer, -1) >= self._threshold
@@ -93,7 +89,8 @@ class Ranking:
         best = max(totals.values(), default=0) or 1.0
         windows = _scaled({drawer: self._window(drawer) for drawer in hits})
         closeness, sessions = keywords.closeness(), _scaled(keywords.session_scores())
-        return {
+        trust = self._trust_in_words(hits)
+        scores = {
             drawer: BM25 * totals[drawer] / best
             + COVERAGE * self._coverage(drawer)
             + CLOSENESS * min(1, closeness.get(drawer, 0) / best)
@@ -101,6 +98,14 @@ class Ranking:
             + SESSION * sessions.get(self._rows[drawer].session, 0)
             for drawer in hits
         }
+        return {drawer: trust * score for drawer, score in scores.items()}
+
+    def _trust_in_words(self, hits: list[int]) -> float:
+        """If no drawer has much of the query, it is a paraphrase, and a shared word is chance."""
+        if not self._nearness:
+            return 1.0
+        best = max(map(self._coverage, hits), default=0)
+        return min(1.0, (best / _TRUSTED_COVERAGE) ** 2)
 
     def _coverage(self, drawer: int) -> float:
         evidence = self._keywords.evidence

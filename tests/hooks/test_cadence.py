@@ -173,6 +173,7 @@ def test_a_saving_stop_imports_nothing_slow(session):
         "typing",
         "subprocess",
         "pathlib",
+        "hashlib",
     }
     assert not ours & slow
 

@@ -1,0 +1,62 @@
+"""Grows a palace of any size: real saves of made-up words, and random vectors.
+
+Every drawer is speech and has a vector, which is the worst case for a search.
+"""
+
+import json
+import shutil
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+
+from mempalace.embedders.loading import load_embedder
+from mempalace.indexer import Indexer
+from mempalace.ledger import vectors
+from mempalace.ledger.connection import open_for_writing
+from mempalace.progress import Progress
+from mempalace.search.english import STOP_WORDS
+from mempalace.vectors.exact import quantize
+from tests.support.transcripts import Transcript
+
+EXCHANGES_PER_SESSION = 100
+WORDS_PER_EXCHANGE = 80
+
+
+class Language:
+    """The model's own English words, drawn by Zipf's law with the stop words commonest."""
+
+    def __init__(self, palace):
+        load_embedder(palace.config, download=True)
+        path = next(Path(palace.config.hub_cache).glob("*Xenova*/snapshots/*/tokenizer.json"))
+        known = json.loads(path.read_text())["model"]["vocab"]
+        words = [w for w in sorted(known, key=known.get) if w.isascii() and w.isalpha() and w[1:]]
+        self.words = np.array(sorted(words, key=lambda word: word not in STOP_WORDS))
+        weights = 1 / np.arange(3, len(words) + 3)
+        self.cumulative = np.cumsum(weights / weights.sum())
+        self.chance = np.random.default_rng(1)
+
+    def draw(self, count):
+        return self.words[np.searchsorted(self.cumulative, self.chance.random(count))].tolist()
+
+
+def grow(palace, language, folder, drawers):
+    sessions = drawers // EXCHANGES_PER_SESSION
+    for number in range(palace.status().sessions, sessions):
+        start = datetime(2024, 1, 1) + timedelta(hours=4 * number)
+        session = Transcript(folder, f"/work/project-{number % 5}", start=start.isoformat())
+        for _ in range(EXCHANGES_PER_SESSION):
+            words = language.draw(WORDS_PER_EXCHANGE)
+            session.exchange(" ".join(words[:15]), " ".join(words[15:]))
+        if number % 250 == 249 or number == sessions - 1:
+            palace.mine(folder, embed=False)
+            shutil.rmtree(folder)
+    with open_for_writing(palace.path) as ledger:
+        if not vectors.spaces(ledger):
+            Indexer(ledger, palace.config, Progress(), foreground=True).start_over()
+        (space,) = vectors.spaces(ledger)
+        while batch := vectors.next_pending(ledger, space.id, 8192):
+            matrix = language.chance.standard_normal((len(batch), space.dimension), np.float32)
+            matrix /= np.linalg.norm(matrix, axis=1, keepdims=True)
+            with ledger.writing():
+                vectors.store(ledger, space.id, quantize(batch, matrix))

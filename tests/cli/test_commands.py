@@ -1,0 +1,149 @@
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from mempalace import __version__
+from mempalace.cli.app import app
+from tests.support.inspecting import snapshot
+from tests.support.running import ROOT, run, run_in_terminal, run_json
+
+HOSTILE = "walrus \x1b]0;title\x07\x1b[2J\x9b31m\rover\x08\u202e\ud800 end"
+
+
+def test_version():
+    assert run("-V").stdout == run("--version").stdout == f"mempalace {__version__}\n"
+    assert __version__ in run("-h").stdout
+
+
+def test_every_command_and_option_has_help():
+    for command in app.commands.values():
+        assert command.help
+        assert all(p.help for p in command.params if p.param_type_name == "option"), command
+
+
+def test_importing_the_package_is_cheap():
+    code = "import mempalace, sys; print(*(m for m in sys.modules if 'mempalace' in m))"
+    assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"mempalace"]
+
+
+def test_reading_writes_nothing(home, palace, session):
+    before = snapshot(home)
+    assert run_json("status")["drawers"] == 0
+    assert run_json("sessions") == run_json("search", "x") == []
+    assert "nothing is saved" in run("search", "x").stderr
+    assert snapshot(home) == before
+    palace.mine(session.exchanges(1).path, embed=False)
+    before = snapshot(home)
+    assert "1 session, 2 messages, 1 drawer" in run("status").stdout
+    assert snapshot(home) == before
+
+
+def test_the_fixed_json_fields(session):
+    run("mine", "--mode", "convos", "--wing", "zoo", "--no-embed", session.exchange("walrus").path)
+    time = "2026-03-02T12:00:01.000Z"
+    (hit,) = run_json("search", "walrus")
+    expected = {"text": "walrus\n\nNoted.", "wing": "zoo", "room": "general", "timestamp": time}
+    expected |= {"session_id": session.session, "source_file": str(session.path)}
+    assert expected.items() <= hit.items()
+    assert hit["score"] > 0
+    assert run_json("show", hit["id"][:6])["text"] == hit["text"]
+    (listed,) = run_json("sessions")
+    expected = {"session_id": session.session, "wing": "zoo", "title": "walrus", "started": time}
+    assert (expected | {"ended": "2026-03-02T12:00:02.000Z"}).items() <= listed.items()
+    first = run_json("show", session.session)["messages"][0]
+    assert {"role": "user", "text": "walrus", "timestamp": time}.items() <= first.items()
+    expected = {"drawers": 1, "unembedded": 1, "sessions": 1, "wings": {"zoo": 1}}
+    assert (expected | {"backend": "exact"}).items() <= run_json("status").items()
+
+
+def test_a_hit_names_the_command_that_opens_it_with_its_neighbours(session, home):
+    session.exchanges(3).exchange("Where is the walrus?", "Asleep.").exchanges(3, "later")
+    run("--palace", home / "my palace", "mine")
+    heading, *body, command = run("search", "walrus", "--palace", "my palace").stdout.splitlines()
+    assert heading == "2026-03-02 12:00  shop  Question 0 on topic?"
+    assert body == ["you      Where is the walrus?", "claude   Asleep."]
+    shown = run(*shlex.split(command)[1:]).stdout
+    answers = [line for line in shown.splitlines() if line.startswith("claude")]
+    assert [line[9:] for line in answers] == ["Answer 2 on topic.", "Asleep.", "Answer 0 on later."]
+
+
+def test_the_match_is_shown_and_highlighted_in_a_terminal_only(session):
+    run("mine", session.exchange("Go", "filler " * 100 + "the walrus" + " filler" * 5).path)
+    assert "\x1b[33m\x1b[1mwalrus\x1b[0m" in run_in_terminal("search", "walrus")[1]
+    plain = run_in_terminal("search", "walrus", env={"NO_COLOR": "1"})[1]
+    for output in (plain, run("search", "walrus").stdout):
+        assert "walrus" in output
+        assert "\x1b" not in output
+
+
+def test_stored_control_codes_never_reach_the_terminal(new_session):
+    session = new_session(f"/work/{HOSTILE[:-5]}", gitBranch=HOSTILE).exchange(HOSTILE, HOSTILE)
+    run("mine", session.bash(HOSTILE, HOSTILE).write({"type": HOSTILE}).path)
+    drawer = run_json("search", "walrus")[0]["id"]
+    for command in (
+        "search walrus",
+        "sessions",
+        "status",
+        f"show {drawer}",
+        f"show {session.session}",
+    ):
+        for flags in ([], ["--json"]):
+            status, output = run_in_terminal(*command.split(), *flags, env={"NO_COLOR": "1"})
+            assert status == 0
+            assert output.replace("\n", "").isprintable(), command
+    assert run_json("show", session.session)["messages"][0]["text"] == HOSTILE
+
+
+def test_show_folds_tool_output_in_a_terminal_only(session):
+    run("mine", session.prompt("Go").bash("seq", "line\n" * 50 + "walrus").path)
+    assert "48 more lines" in run_in_terminal("show", session.session)[1]
+    assert "walrus" in run_in_terminal("show", session.session, "--full")[1]
+    assert "walrus" in run("show", session.session).stdout
+
+
+def test_sessions_are_all_listed_unless_limited(new_session):
+    for day in range(1, 26):
+        new_session(session=f"same-prefix-{day:02}", start=f"2026-03-{day:02}").exchanges(1)
+    run("mine")
+    assert len(run_json("sessions")) == 25
+    assert run("sessions", "--limit", 2).stdout.startswith("same-prefix-25  2026-03-25")
+    assert "Several ids" in run("show", "same", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("mine nowhere", "nowhere does not exist"),
+        ("mine /dev/null", "not a plain file"),
+        ("show nothing", "No session or drawer"),
+        ("search", "empty"),
+        ("status --palace bin/crontab", "is a file"),
+    ],
+)
+def test_an_error_is_one_sentence(arguments, message):
+    result = run(*arguments.split(), status=1)
+    assert result.stdout == ""
+    assert message in result.stderr
+    assert result.stderr.count("\n") == 1
+
+
+def test_a_query_that_is_a_flag(session):
+    run("mine", session.exchange("use --force").path)
+    assert "search -- --force" in run("search", "--force", status=2).stderr
+    assert "use --force" in run("search", "--", "--force").stdout
+
+
+def test_a_foreign_file_is_reported_and_not_archived(palace, home):
+    (home / "notes.jsonl").write_text('{"type": "note", "text": "mine"}\nplain\n')
+    assert "not a Claude Code transcript" in run("mine", "notes.jsonl").stderr
+    assert palace.status().unknown_records == {}
+
+
+def test_the_example_history_answers_the_readmes_search(model, home):
+    readme = (ROOT / "README.md").read_text()
+    commands = [line for line in readme.splitlines() if "--palace demo" in line and "bin/" in line]
+    (home / "examples").symlink_to(ROOT / "examples")
+    _, found = (run(*shlex.split(command)[1:]).stdout for command in commands)
+    assert found.split("\n\n")[0].replace(f"{home}/", "") in readme.replace("…/", "")

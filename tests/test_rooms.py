@@ -1,0 +1,23 @@
+import pytest
+
+from mempalace.rooms import classify
+
+
+@pytest.mark.parametrize(
+    ("text", "room", "importance"),
+    [
+        ("We decided on PostgreSQL.", "decisions", 4),
+        ("From now on, skip the webhook test.", "decisions", 5),
+        ("The import fails with a Traceback.", "problems", 3),
+        ("Split the module into a storage layer and an API.", "architecture", 3),
+        ("The next steps are on the roadmap.", "planning", 3),
+        ("Please write a friendlier greeting for the page that people see first.", "general", 2),
+        ("Turn on debugging output.", "general", 1),
+    ],
+)
+def test_speech(text, room, importance):
+    assert classify(text, "speech") == (room, importance)
+
+
+def test_a_subagents_decision_matters_less():
+    assert classify("We decided on PostgreSQL.", "subagent") == ("decisions", 2)
