@@ -172,7 +172,7 @@ def test_switching_to_e5(torch, filled, configure, monkeypatch):
     assert palace.search("automobile trouble")[0].text == CAR
     assert palace.mine().embedded == 72 - 16
     assert palace.status().model == E5
-    assert palace.search("automobile trouble")[0].text == CAR
+    assert palace.search("my vehicle's engine is dead")[0].text == CAR
     assert palace.search("Byzantine mosaics") == []
 
     from sentence_transformers import SentenceTransformer

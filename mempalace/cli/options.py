@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 import click
 
 from mempalace.palace import Palace
@@ -11,7 +9,7 @@ from mempalace.palace import Palace
 
 def _remember(context: click.Context, _option: click.Parameter, path: str | None) -> None:
     if path:
-        context.meta["palace"] = os.path.abspath(os.path.expanduser(path))
+        context.meta["palace"] = path
 
 
 # On the group and on each command, so that it may stand on either side of the command's name.

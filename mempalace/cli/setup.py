@@ -35,12 +35,13 @@ def install(
     """Add the hooks to Claude Code, and save the history that it still has."""
     from mempalace.install.plan import installation
 
+    config = open_palace().config
     plan = installation(
-        open_palace().config,
+        config,
         project=project,
         backfill=not no_backfill,
         with_cron=cron,
-        palace=named_palace(),
+        palace=config.palace if named_palace() else None,
     )
     if dry_run:
         say(plan.diff().rstrip() or "Nothing to change.")

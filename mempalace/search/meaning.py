@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 _CONVINCING, _CONVINCING_GROWTH = 0.2, 0.055
 # A model takes any two strings that it cannot read for alike, so those must be closer still.
 _UNREADABLE, _TOKENS_PER_WORD = 0.1, 2.5
-# Once a query has an answer, drawers count that are this close, and this near to the closest.
-_PLAUSIBLE, _BEHIND_BEST = 0.15, 0.12
+# Once a paraphrase is known to have an answer, drawers this close may be it.
+_PLAUSIBLE = 0.15
 _FILTER_PROBE = 30  # with a filter, so many times the wanted number are tried before all are
 
 
@@ -39,9 +39,9 @@ class Meaning:
     ) -> None:
         self._ledger = ledger
         self._similarities = similarities
-        self._baseline = baseline
         margin = _CONVINCING + _CONVINCING_GROWTH * sqrt(log(max(1, similarities.count)))
-        self._convincing = self._above_baseline(margin + (0 if is_readable else _UNREADABLE))
+        self.convincing = baseline + (1 - baseline) * (margin + _UNREADABLE * (not is_readable))
+        self.plausible = baseline + (1 - baseline) * _PLAUSIBLE
         # The mean of a few drawers says little, so it is drawn toward the model's baseline.
         trust = similarities.count / (similarities.count + 10)
         self.typical = trust * similarities.mean + (1 - trust) * baseline
@@ -57,16 +57,6 @@ class Meaning:
 
     def cosines(self, drawers: Collection[int]) -> dict[int, float]:
         return self._similarities.of(drawers)
-
-    def threshold(self, best: float, has_word_match: bool) -> float:
-        """The cosine at which a drawer is a hit although it has no word of the query."""
-        if best < self._convincing and not has_word_match:
-            return self._convincing
-        near_best = best - _BEHIND_BEST * (1 - self._baseline)
-        return min(self._convincing, max(near_best, self._above_baseline(_PLAUSIBLE)))
-
-    def _above_baseline(self, margin: float) -> float:
-        return self._baseline + (1 - self._baseline) * margin
 
 
 class MeaningIndex:

@@ -17,12 +17,12 @@ from mempalace.search.query import Literal, Query
 Key = TypeVar("Key")
 
 # The weights of the signals, each of which runs from 0 to 1.
-BM25, COVERAGE, CLOSENESS, WINDOW, SESSION = 0.2, 0.3, 0.4, 0.75, 0.5
-COSINE, NEIGHBOUR_COSINE, SESSION_COSINE = 0.65, 0.5, 0.15
+BM25, COVERAGE, EVERY_TERM, CLOSENESS, WINDOW, SESSION = 0.2, 0.3, 0.5, 0.4, 0.75, 0.5
+COSINE, NEIGHBOUR_COSINE = 0.7, 0.45
 LENGTH, DATE, DATE_ALONE, LITERAL = 0.35, 1.6, 6.0, 5.0
 
 _NEIGHBOUR_SHARE = 0.7
-_TRUSTED_COVERAGE = 0.48
+_CHANCE, _TELLING, _LEAST_TRUST = 0.25, 0.45, 0.2  # coverages, and the trust at the lower one
 _OTHER_CASE = 0.7  # a literal in other capitals
 _BELOW_SPEECH = 0.8
 _SEAM = 400  # characters of the previous drawer in which a literal may begin
@@ -55,8 +55,8 @@ class Ranking:
             for drawer in item.weights.keys() & rows.keys():
                 self._terms[drawer][number] = item.rarity * item.weights[drawer]
         self._cosines = meaning.cosines(rows) if meaning else {}
-        best, has_words = max(self._cosines.values(), default=0), any(self._terms.values())
-        self._threshold = meaning.threshold(best, has_words) if meaning else 1.0
+        self._trust = self._trust_in_words()
+        self._threshold = self._cosine_that_counts(meaning) if meaning else 1.0
         typical = meaning.typical if meaning else 0.0
         self._nearness = _scaled({d: max(0, cos - typical) for d, cos in self._cosines.items()})
         self._literals = {drawer: self._literals_in(row) for drawer, row in rows.items()}
@@ -66,8 +66,7 @@ class Ranking:
         others = self._keywords.said_by_the_other(self._rows)
         hits = [d for d in candidates if self._matches(d) and (self._terms[d] or d not in others)]
         by_words = self._by_words(hits)
-        by_meaning = self._by_meaning(by_words)
-        scores = {d: by_words[d] + by_meaning[d] + self._by_circumstance(d) for d in hits}
+        scores = {d: by_words[d] + self._by_meaning(d) + self._by_circumstance(d) for d in hits}
         self._put_speech_first(scores)
         ranked = sorted(hits, key=lambda d: (scores[d], self._rows[d].timestamp, d), reverse=True)
         return [(drawer, scores[drawer]) for drawer in ranked]
@@ -89,23 +88,31 @@ class Ranking:
         best = max(totals.values(), default=0) or 1.0
         windows = _scaled({drawer: self._window(drawer) for drawer in hits})
         closeness, sessions = keywords.closeness(), _scaled(keywords.session_scores())
-        trust = self._trust_in_words(hits)
-        scores = {
-            drawer: BM25 * totals[drawer] / best
-            + COVERAGE * self._coverage(drawer)
-            + CLOSENESS * min(1, closeness.get(drawer, 0) / best)
-            + WINDOW * windows[drawer]
-            + SESSION * sessions.get(self._rows[drawer].session, 0)
+        return {
+            drawer: self._trust
+            * (
+                BM25 * totals[drawer] / best
+                + COVERAGE * self._coverage(drawer)
+                + EVERY_TERM * (len(self._terms[drawer]) == len(self._query.terms))
+                + CLOSENESS * min(1, closeness.get(drawer, 0) / best)
+                + WINDOW * windows[drawer]
+                + SESSION * sessions.get(self._rows[drawer].session, 0)
+            )
             for drawer in hits
         }
-        return {drawer: trust * score for drawer, score in scores.items()}
 
-    def _trust_in_words(self, hits: list[int]) -> float:
+    def _trust_in_words(self) -> float:
         """If no drawer has much of the query, it is a paraphrase, and a shared word is chance."""
-        if not self._nearness:
+        if not self._cosines:
             return 1.0
-        best = max(map(self._coverage, hits), default=0)
-        return min(1.0, (best / _TRUSTED_COVERAGE) ** 2)
+        best = max(map(self._coverage, self._rows))
+        return min(1.0, max(_LEAST_TRUST, (best - _CHANCE) / (_TELLING - _CHANCE)))
+
+    def _cosine_that_counts(self, meaning: Meaning) -> float:
+        """How close a drawer with no word of the query must be to be a hit."""
+        is_close = max(self._cosines.values(), default=0) >= meaning.convincing
+        has_answer = is_close or any(self._terms.values())
+        return meaning.plausible if has_answer and self._trust < 1 else meaning.convincing
 
     def _coverage(self, drawer: int) -> float:
         evidence = self._keywords.evidence
@@ -119,26 +126,13 @@ class Ranking:
                 best[number] = max(best.get(number, 0), _NEIGHBOUR_SHARE * score)
         return sum(best.values())
 
-    def _by_meaning(self, by_words: dict[int, float]) -> dict[int, float]:
+    def _by_meaning(self, drawer: int) -> float:
         nearness = self._nearness
-        sessions: dict[int | None, float] = {}
-        for drawer, value in nearness.items():
-            session = self._rows[drawer].session
-            sessions[session] = max(sessions.get(session, 0), value)
-        scores = {}
-        for drawer in by_words:
-            if drawer in nearness:
-                around = sum(nearness.get(other, 0) for other in self._neighbours(drawer)) / 2
-                scores[drawer] = (
-                    COSINE * nearness[drawer]
-                    + NEIGHBOUR_COSINE * around
-                    + SESSION_COSINE * sessions[self._rows[drawer].session]
-                )
-            else:
-                # With no vector yet, or none ever, its words have to speak for its meaning.
-                whole = COSINE + NEIGHBOUR_COSINE / 2 + SESSION_COSINE
-                scores[drawer] = whole * self._coverage(drawer) if nearness else 0.0
-        return scores
+        if drawer in nearness:
+            around = sum(nearness.get(other, 0) for other in self._neighbours(drawer)) / 2
+            return COSINE * nearness[drawer] + NEIGHBOUR_COSINE * around
+        # With no vector yet, or none ever, its words have to speak for its meaning.
+        return (COSINE + NEIGHBOUR_COSINE / 2) * self._coverage(drawer) if nearness else 0.0
 
     def _by_circumstance(self, drawer: int) -> float:
         query, row = self._query, self._rows[drawer]

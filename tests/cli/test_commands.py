@@ -146,4 +146,4 @@ def test_the_example_history_answers_the_readmes_search(model, home):
     commands = [line for line in readme.splitlines() if "--palace demo" in line and "bin/" in line]
     (home / "examples").symlink_to(ROOT / "examples")
     _, found = (run(*shlex.split(command)[1:]).stdout for command in commands)
-    assert found.split("\n\n")[0].replace(f"{home}/", "") in readme.replace("…/", "")
+    assert found.split("\n\n")[0] in readme
