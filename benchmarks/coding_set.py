@@ -17,7 +17,8 @@ FILLER = [
     "The existing tests for the {noun} module still pass, and I added one for this case.",
     "Before changing anything I checked who else depends on the {noun} code.",
     "I kept the change small, so that it is easy to review and to revert.",
-    "```python\ndef {verb}_{noun}(item):\n    result = store.{verb}(item.id)\n    return result\n```",
+    "```python\ndef {verb}_{noun}(item):\n"
+    "    result = store.{verb}(item.id)\n    return result\n```",
     "Let me know if you want me to {verb} the {noun} records in the same pull request.",
     "The linter and the type checker report nothing new in the files that I touched.",
 ]

@@ -36,7 +36,8 @@ for line in sys.stdin:
 MEASURED = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+unit = 1 if sys.platform == "darwin" else 1024
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit)
 """
 
 
@@ -89,7 +90,8 @@ def report(palace, language, scan):
     cold = time.perf_counter() - start
     print(
         f"{palace.status().drawers:>7,} drawers: warm {median(warm) * 1000:.0f} ms "
-        f"(90th percentile {quantiles(warm, n=10)[-1] * 1000:.0f}, in one wing {in_wing * 1000:.0f}), "
+        f"(90th percentile {quantiles(warm, n=10)[-1] * 1000:.0f}, "
+        f"in one wing {in_wing * 1000:.0f}), "
         f"{warm_memory:.0f} MB; sqlite-vec {median(peer) * 1000:.0f} ms; "
         f"ratio {median(warm) / median(peer):.2f}; cold {cold * 1000:.0f} ms, {cold_memory:.0f} MB",
         flush=True,

@@ -21,6 +21,7 @@ DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 EVERY_PROJECT = "*"
 DEFAULT_SAVE_INTERVAL = 15
 DEFAULT_MINE_TIMEOUT = 60.0
+DEFAULT_WAKE_UP = 4000
 
 _SHAPES = {
     str: "a string",
@@ -63,6 +64,11 @@ class Config:
         self.embed_everything = self._get("embed_everything", False)
         self.hub_cache = _hub_cache()
 
+        self.identity_file = os.path.join(self.home, "identity.txt")
+        self.wake_up_chars = self._get("wake_up_chars", DEFAULT_WAKE_UP)
+        self.project_folder = env.get("CLAUDE_PROJECT_DIR", "")
+        self.runs_as_plugin = bool(env.get("CLAUDE_PLUGIN_ROOT"))
+
         self.save_interval = _save_interval(env.get("MEMPAL_SAVE_INTERVAL", ""))
         self.mine_timeout = _mine_timeout(env.get("MEMPAL_MINE_TIMEOUT", ""))
         self.stop_hook_disabled = _flag("MEMPAL_STOP_HOOK_DISABLE", False)
@@ -71,6 +77,7 @@ class Config:
         self.installed: dict[str, Any] = self._get("install", {})
         self.scopes = self._scopes()
         self.claude_folder = _absolute(env.get("CLAUDE_CONFIG_DIR") or "~/.claude")
+        self.claude_state_file = _absolute(f"{env.get('CLAUDE_CONFIG_DIR') or '~'}/.claude.json")
 
     @property
     def transcript_folders(self) -> list[str]:

@@ -51,7 +51,7 @@ class Saver:
         self._config = config
         self._wing = wing
         self._deadline = deadline
-        self._screen = Screen(config)
+        self._screen = Screen(config, ledger)
 
     def save(self, transcript: str) -> str:
         """Save what is new in a transcript and its side files, and give the `Outcome`."""
@@ -144,7 +144,7 @@ class Saver:
         """Side files are rewritten, not appended to, so each version is archived whole."""
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
-            data = b"" if self._screen.is_paused(status) else file.read()
+            data = b"" if self._screen.withholds(path, status) else file.read()
         cursor = sources.load_cursor(self._ledger, path)
         data = self._screen.side_file(path, data)
         packed = None
@@ -164,10 +164,17 @@ class Saver:
             return self._screen.text(file.read())
 
     def _wing_for(self, folder: str) -> int:
-        project = projects.find_project(folder, self._config)
-        if name := self._wing or project.wing:
-            return wings.wing_named(self._ledger, name)
-        return wings.wing_at(self._ledger, project.root, project.is_repository)
+        if self._wing:
+            return wings.wing_named(self._ledger, self._wing)
+        return wing_for(self._ledger, self._config, folder)
+
+
+def wing_for(ledger: Ledger, config: Config, folder: str) -> int:
+    """The wing of a folder's project, made if it is new."""
+    project = projects.find_project(folder, config)
+    if project.wing:
+        return wings.wing_named(ledger, project.wing)
+    return wings.wing_at(ledger, project.root, project.is_repository)
 
 
 def refusal_of(transcript: str, config: Config) -> str | None:

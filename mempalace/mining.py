@@ -14,6 +14,7 @@ from mempalace.ingest import Outcome, Saver
 from mempalace.ledger import sources, titles
 from mempalace.ledger.connection import Ledger, open_for_writing
 from mempalace.locks import MineAlreadyRunningError
+from mempalace.maintenance.forgetting import purge
 from mempalace.progress import Progress
 from mempalace.readers import claude_files
 
@@ -61,6 +62,7 @@ def mine(
                 _count(report, path, outcome)
             progress.advance(size)
         titles.attach_loose_titles(ledger)
+        purge(ledger)
         report.messages, report.drawers = saver.messages, saver.drawers
         report.unknown_records = saver.unknown
         indexer = Indexer(ledger, config, progress, foreground=True)

@@ -19,6 +19,8 @@ class Role:
     SUMMARY = "summary"
     SUBAGENT_PROMPT = "subagent_prompt"
     SUBAGENT_REPLY = "subagent_reply"
+    NOTE = "note"
+    DIARY = "diary"
 
 
 class Kind:
@@ -33,6 +35,8 @@ class Kind:
 _KIND_OF_ROLE = {
     Role.USER: Kind.SPEECH,
     Role.ASSISTANT: Kind.SPEECH,
+    Role.NOTE: Kind.SPEECH,
+    Role.DIARY: Kind.SPEECH,
     Role.SUMMARY: Kind.SUMMARY,
     Role.SUBAGENT_PROMPT: Kind.SUBAGENT,
     Role.SUBAGENT_REPLY: Kind.SUBAGENT,

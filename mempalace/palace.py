@@ -1,4 +1,7 @@
-"""The Python API. The command line calls these same methods."""
+"""The Python API. The command line and the MCP server call these same methods.
+
+What a search has no use for is imported when it is first needed.
+"""
 
 from __future__ import annotations
 
@@ -9,19 +12,24 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from mempalace import clock
+from mempalace.chunking import DRAWER_SIZE
 from mempalace.config import Config, full_model_name
+from mempalace.dates import parse_moment
 from mempalace.errors import PalaceError
 from mempalace.ledger import counts, names, reading, vectors
-from mempalace.ledger.connection import Ledger, ledger_path, open_for_reading
+from mempalace.ledger.connection import Ledger, ledger_path, open_for_reading, open_for_writing
 from mempalace.ledger.selection import Filters
 from mempalace.pauses import Pauses
 from mempalace.progress import Progress
-from mempalace.results import Conversation, Hits, Passage, Session, Status
+from mempalace.results import Conversation, Deletion, Hit, Hits, Passage, Session, Status
 from mempalace.search import engine
-from mempalace.search.dates import parse_moment
 from mempalace.search.meaning import MeaningIndex
+from mempalace.search.variety import overlap
 
 if TYPE_CHECKING:
+    from mempalace.knowledge.facts import Facts
+    from mempalace.knowledge.graph import Graph
+    from mempalace.knowledge.notes import Notes
     from mempalace.mining import MineReport
 
 Path = str | os.PathLike[str]
@@ -52,13 +60,37 @@ class Palace:
         file: str | None = None,
         since: str | date | None = None,
         before: str | date | None = None,
+        source_file: str | None = None,
         keyword: bool = False,
     ) -> Hits:
         """The best drawers for a query. With filters alone, the latest exchanges that pass."""
         first, end = (parse_moment(moment) if moment else None for moment in (since, before))
-        filters = Filters(wing, room, session, role, branch, file, first, end)
+        filters = Filters(wing, room, session, role, branch, file, first, end, source_file)
         with self._reading() as ledger:
             return engine.search(ledger, query, filters, limit, None if keyword else self._meaning)
+
+    def duplicates(self, text: str, threshold: float = 0.9) -> list[tuple[Hit, float]]:
+        """The drawers that already say this, each with its similarity from 0 to 1."""
+        start = text[:DRAWER_SIZE]
+        hits = self.search(start.replace('"', " ").replace("`", " "))
+        cosines = self._meaning.alike(start, [hit.text for hit in hits])
+        found = [
+            (hit, round(max(cosine, overlap(start, hit.text)), 3))
+            for hit, cosine in zip(hits, cosines, strict=True)
+        ]
+        return sorted((pair for pair in found if pair[1] >= threshold), key=lambda pair: -pair[1])
+
+    def wake_up(
+        self, *, wing: str | None = None, room: str | None = None, budget: int | None = None
+    ) -> str:
+        """What a new session is told about a wing, by default that of the current folder."""
+        from mempalace.wakeup.briefing import briefing, wing_here
+
+        with self._reading() as ledger:
+            folder = self.config.project_folder or os.getcwd()
+            chosen = names.wing(ledger, wing) if wing else wing_here(ledger, self.config, folder)
+            room = names.room(ledger, room) if room else None
+            return briefing(ledger, self.config, chosen, budget or self.config.wake_up_chars, room)
 
     def sessions(self, *, wing: str | None = None, limit: int | None = None) -> list[Session]:
         """The latest first."""
@@ -112,7 +144,7 @@ class Palace:
         progress: Progress | None = None,
     ) -> MineReport:
         """Save what is new in transcripts or folders of them, by default Claude Code's own."""
-        from mempalace import mining  # a search has no use for the readers and the lock
+        from mempalace import mining
 
         if wing is not None and not wing.strip():
             raise PalaceError("The wing's name is empty; give one, or leave the option out.")
@@ -126,6 +158,35 @@ class Palace:
         if model:
             self.config.model = full_model_name(model)
         return reembed(self.config, progress or Progress(), remember_model=bool(model))
+
+    def forget(self, any_id: str, *, drawer_only: bool = False, dry_run: bool = False) -> Deletion:
+        """Delete a session, or the messages in a drawer, for good and from every file of ours."""
+        from mempalace.maintenance.forgetting import forget
+
+        tables = ("drawers",) if drawer_only else ("sessions", "drawers")
+        with self._reading() as ledger:
+            names.identify(ledger, any_id, *tables)  # a wrong id must not create a palace
+        with open_for_writing(self.path) as ledger:
+            return forget(ledger, any_id, *tables, dry_run=dry_run)
+
+    @property
+    def notes(self) -> Notes:
+        """Drawers added by hand, and diaries."""
+        from mempalace.knowledge.notes import Notes
+
+        return Notes(self.config)
+
+    @property
+    def facts(self) -> Facts:
+        from mempalace.knowledge.facts import Facts
+
+        return Facts(self.config)
+
+    @property
+    def graph(self) -> Graph:
+        from mempalace.knowledge.graph import Graph
+
+        return Graph(self.config)
 
     @contextmanager
     def _reading(self) -> Iterator[Ledger]:

@@ -77,6 +77,7 @@ class Said:
     timestamp: str
     uuid: str
     agent: str | None
+    drawer_id: str  # where it begins
 
 
 @dataclass(frozen=True)
@@ -100,3 +101,68 @@ class Status:
     last_message: str | None
     paused_since: str | None
     unknown_records: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Note:
+    """Text that was filed by hand. A long one fills several drawers, and goes by the first."""
+
+    drawer_id: str
+    text: str
+    wing: str
+    room: str
+    timestamp: str
+    author: str
+    topic: str
+    source_file: str | None
+    drawers: int
+
+
+@dataclass(frozen=True)
+class Fact:
+    """`valid_from` and `valid_to` are local dates, both included, or else exact times."""
+
+    id: int
+    subject: str
+    predicate: str
+    object: str
+    valid_from: str | None
+    valid_to: str | None
+    current: bool
+    source_drawer_id: str | None
+    source_file: str | None
+
+
+@dataclass(frozen=True)
+class Tunnel:
+    """A link that someone made between two rooms."""
+
+    id: int
+    source_wing: str
+    source_room: str
+    target_wing: str
+    target_room: str
+    label: str
+    source_drawer_id: str | None
+    target_drawer_id: str | None
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A room that a walk reached, after so many hops and by way of what."""
+
+    wing: str
+    room: str
+    drawers: int
+    hop: int
+    via: str
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """What a deletion takes. `sessions` lose messages; `forks` are those beyond the ones named."""
+
+    messages: int
+    drawers: int
+    sessions: list[str]
+    forks: list[str]

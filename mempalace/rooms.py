@@ -49,12 +49,7 @@ _SMALL_TALK = 60  # characters
 
 def classify(text: str, kind: str) -> tuple[str, int]:
     """The room, and an importance from 1 (small talk) to 5 (a standing rule)."""
-    words = text.lower().translate(_TO_SPACE).split()
-    phrases = {
-        *words,
-        *map(" ".join, zip(words, words[1:], strict=False)),  # noqa: RUF007
-        *map(" ".join, zip(words, words[1:], words[2:], strict=False)),
-    }
+    phrases = _phrases(text)
     room, importance, best = GENERAL, 1 if len(text) < _SMALL_TALK else 2, 1
     for name, base, cues in _CUES:
         score = sum(cues[cue] for cue in phrases.intersection(cues))
@@ -63,3 +58,17 @@ def classify(text: str, kind: str) -> tuple[str, int]:
     if kind != Kind.SPEECH:
         return room, min(importance, 2)
     return room, importance + (not phrases.isdisjoint(_EMPHASIS))
+
+
+def weight(text: str) -> int:
+    """How strongly a sentence speaks of a decision, a problem, a design or a plan."""
+    phrases = _phrases(text)
+    cued = sum(base * cues[cue] for _, base, cues in _CUES for cue in phrases.intersection(cues))
+    return cued + 2 * len(phrases.intersection(_EMPHASIS))
+
+
+def _phrases(text: str) -> set[str]:
+    words = text.lower().translate(_TO_SPACE).split()
+    pairs = zip(words, words[1:], strict=False)  # noqa: RUF007
+    triples = zip(words, words[1:], words[2:], strict=False)
+    return {*words, *map(" ".join, pairs), *map(" ".join, triples)}

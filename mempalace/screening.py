@@ -1,10 +1,13 @@
-"""What may be written: lines lose their secrets here, and paused talk is dropped."""
+"""What may be written: lines lose their secrets here, and paused or forgotten talk is dropped."""
 
 from __future__ import annotations
 
 import os
 
 from mempalace.config import Config
+from mempalace.errors import PalaceError
+from mempalace.forgotten import Forgotten
+from mempalace.ledger.connection import Ledger
 from mempalace.pauses import Pauses
 from mempalace.readers import claude_records as records
 from mempalace.redact.masker import Masker
@@ -19,7 +22,8 @@ _BINARY = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF", b"PK\x03\x04"
 
 
 class Screen:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, ledger: Ledger) -> None:
+        self._ledger = ledger
         self._masker = Masker(config.mask_secrets, config.mask_private)
         self._pauses = Pauses(config.home)
 
@@ -29,15 +33,19 @@ class Screen:
         """The offset, masked bytes and masked record of each line that is on the record."""
         decoded = [records.decode(line) for line in lines]
         paused = self._paused([value for _, value in decoded], state, modified)
+        forgotten = Forgotten(self._ledger)
+        forgotten.look_ahead(value for _, value in decoded)
         for index, (line, (text, value)) in enumerate(zip(lines, decoded, strict=True)):
             if index not in paused:
-                yield offset, *self._mask_line(line, text, value)
+                kept, record = forgotten.screen(*self._mask_line(line, text, value), offset)
+                if kept:
+                    yield offset, kept, record
             offset += len(line)
 
-    def is_paused(self, status: os.stat_result) -> bool:
-        """Whether a side file was written during a pause."""
+    def withholds(self, path: str, status: os.stat_result) -> bool:
+        """Whether a side file was written during a pause, or has been forgotten."""
         modified = status.st_mtime_ns // 1_000_000
-        return self._pauses.overlap(modified, modified)
+        return self._pauses.overlap(modified, modified) or Forgotten(self._ledger).covers_file(path)
 
     def side_file(self, path: str, data: bytes) -> bytes:
         if data.startswith(_BINARY):
@@ -50,6 +58,14 @@ class Screen:
 
     def text(self, data: bytes) -> str:
         return self._masker.mask(data.decode("utf-8", "surrogateescape"))
+
+    def given(self, text: str) -> str:
+        """Text that a person or a model files by hand."""
+        if self._pauses.paused_since:
+            raise PalaceError(
+                "Saving is paused, so nothing was stored; `mempalace unpause` ends that."
+            )
+        return self._masker.mask(text, typed=True)
 
     def _mask_document(self, data: bytes) -> bytes:
         return self._mask_line(data, *records.decode(data))[0]

@@ -8,7 +8,7 @@ import sys
 import click
 
 from mempalace import __version__
-from mempalace.cli import reading, saving, searching, setup
+from mempalace.cli import drawers, knowledge, memory, reading, saving, searching, setup
 from mempalace.cli.options import palace_option
 from mempalace.cli.terminal import note
 from mempalace.errors import PalaceError, describe
@@ -29,6 +29,9 @@ for _command in (
     *(setup.install, setup.uninstall),
     *(saving.mine, saving.reembed, saving.hook, saving.pause, saving.unpause),
     *(searching.search, reading.sessions, reading.show, reading.status),
+    *(memory.wake_up, memory.mcp, memory.instructions),
+    *(drawers.add, drawers.edit, drawers.forget, drawers.diary),
+    *(knowledge.facts, knowledge.rooms, knowledge.graph),
 ):
     app.add_command(_command)
 

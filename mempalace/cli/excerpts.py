@@ -21,7 +21,7 @@ _OPEN, _CLOSE = "\x01", "\x02"
 def excerpt(hit: Hit) -> Iterator[str]:
     """The opening message, and those that match: up to three lines for the best of them."""
     yield from layout.call_line(hit)
-    spans = layout.spans_of(hit)
+    spans = hit.spans
     inside = [
         [
             (max(a, span.start), min(b, span.end))

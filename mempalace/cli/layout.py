@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from mempalace.cli.terminal import dim, local_time, one_line, styled
 from mempalace.model import Role
-from mempalace.results import Drawer, Span
+from mempalace.results import Drawer
 from mempalace.rooms import GENERAL
 
 GUTTER = 9
@@ -21,6 +21,8 @@ _SPEAKERS = {
     Role.TOOL_CALL: ("tool", "magenta"),
     Role.TOOL_RESULT: ("output", "magenta"),
     Role.NOTIFICATION: ("notice", "magenta"),
+    Role.NOTE: ("note", "green"),
+    Role.DIARY: ("diary", "cyan"),
     Role.SUMMARY: ("summary", "blue"),
     Role.SUBAGENT_PROMPT: ("task", "blue"),
     Role.SUBAGENT_REPLY: ("agent", "blue"),
@@ -60,11 +62,7 @@ def spoken(role: str, text: str) -> str:
     return styled(f"{name:<{GUTTER}}", fg=colour) + indented.removeprefix(" " * GUTTER)
 
 
-def spans_of(drawer: Drawer) -> list[Span]:
-    return drawer.spans or [Span("note", 0, len(drawer.text))]
-
-
 def call_line(drawer: Drawer) -> Iterator[str]:
     """The command behind tool output, if the drawer does not hold it itself."""
-    if drawer.call and spans_of(drawer)[0].role not in (Role.TOOL_CALL, Role.SHELL):
+    if drawer.call and drawer.spans[0].role not in (Role.TOOL_CALL, Role.SHELL):
         yield spoken(Role.TOOL_CALL, dim(clipped(drawer.call, width() - GUTTER)))

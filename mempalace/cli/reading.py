@@ -157,7 +157,7 @@ def _print_passage(found: Passage) -> None:
         click.echo(styled(rule, fg="yellow") if is_wanted else dim(rule))
         for line in layout.call_line(drawer):
             click.echo(line)
-        for span in layout.spans_of(drawer):
+        for span in drawer.spans:
             text = printable(drawer.text[span.start : span.end]).rstrip("\n")
             click.echo(layout.spoken(span.role, text))
     if found.drawer.session_id:

@@ -32,9 +32,9 @@ from mempalace.rooms import ROOMS
 def search(words: tuple[str, ...], file: str | None, as_json: bool, **options: Any) -> None:
     """Find what was said, by its words and by its meaning.
 
-    Identifiers and "quoted phrases" come first where they stand exactly, and a date such as "last Tuesday"
-    counts in the ranking. With filters and no QUERY, this lists the latest exchanges that pass.
-    Put `--` before a query that starts with a dash.
+    Identifiers and "quoted phrases" come first where they stand exactly, and a date such as "last
+    Tuesday" counts in the ranking. With filters and no QUERY, this lists the latest exchanges that
+    pass. Put `--` before a query that starts with a dash.
     """
     if file and file.split("/")[0] in (".", "..", "~"):
         file = os.path.abspath(os.path.expanduser(file))

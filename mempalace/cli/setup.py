@@ -32,7 +32,7 @@ _project_option = click.option(
 def install(
     project: str | None, no_backfill: bool, cron: bool, no_mcp: bool, dry_run: bool
 ) -> None:
-    """Add the hooks to Claude Code, and save the history that it still has."""
+    """Add the hooks and the MCP server to Claude Code, and save the history that it still has."""
     from mempalace.install.plan import installation
 
     config = open_palace().config
@@ -41,6 +41,7 @@ def install(
         project=project,
         backfill=not no_backfill,
         with_cron=cron,
+        with_mcp=not no_mcp,
         palace=config.palace if named_palace() else None,
     )
     if dry_run:
@@ -50,6 +51,13 @@ def install(
     say(f"Hooks {'added to' if plan.edit.changes else 'already in'} {plan.edit.path}.")
     if backup:
         say(f"The file as it was is kept in {backup}.")
+    if plan.server:
+        say(f"MCP server {'added to' if plan.server.changes else 'already in'} {plan.server.path}.")
+    elif not no_mcp:
+        note(
+            "Warning: another MCP server is named mempalace, and was left alone; "
+            "run `claude mcp remove mempalace` and install again to use this one."
+        )
     if plan.changes_crontab:
         say("An hourly mine is in your crontab.")
     palace = open_palace()  # with the scope that was just recorded
@@ -64,7 +72,7 @@ def install(
 @dry_run_option
 @palace_option
 def uninstall(project: str | None, dry_run: bool) -> None:
-    """Take the hooks out of Claude Code. All that was saved stays."""
+    """Take the hooks and the MCP server out of Claude Code. All that was saved stays."""
     from mempalace.install.plan import removal
 
     palace = open_palace()
@@ -74,6 +82,8 @@ def uninstall(project: str | None, dry_run: bool) -> None:
         return
     plan.apply()
     say(f"{'Hooks removed from' if plan.edit.changes else 'No hooks of ours in'} {plan.edit.path}.")
+    if plan.server and plan.server.changes:
+        say(f"MCP server removed from {plan.server.path}.")
     if plan.changes_crontab:
         say("The hourly mine is out of your crontab.")
     for scope in plan.record.get("scopes", ()):

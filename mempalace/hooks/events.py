@@ -1,14 +1,19 @@
 """What each hook does. Each returns its decision; `{}` lets the client go on.
 
-Modules that start processes are imported on use: most Stops start none.
+What a plain Stop does not need is imported on use.
 """
 
 from __future__ import annotations
 
+from contextlib import suppress
+
+from mempalace import failures, projects
 from mempalace.config import Config
+from mempalace.errors import LedgerBusyError, describe
 from mempalace.hooks import saving
 from mempalace.hooks.payload import Payload
 from mempalace.ledger import sources
+from mempalace.ledger.connection import Ledger
 
 Decision = dict[str, object]
 
@@ -58,7 +63,6 @@ def precompact(payload: Payload, config: Config) -> Decision:
 
 
 def session_end(payload: Payload, config: Config) -> Decision:
-    from mempalace.errors import LedgerBusyError
     from mempalace.processes import mine_in_background
 
     if saving.is_wanted(payload.transcript, config):
@@ -75,9 +79,34 @@ def session_end(payload: Payload, config: Config) -> Decision:
 def session_start(payload: Payload, config: Config) -> Decision:
     from mempalace.processes import EVERYTHING, mine_in_background
 
-    with saving.open_briefly(config):
+    with saving.open_briefly(config) as ledger:
+        if payload.source == "compact" and saving.is_wanted(payload.transcript, config):
+            # At an automatic PreCompact, the pending prompt was not in the transcript yet.
+            with suppress(LedgerBusyError):
+                saving.save(ledger, config, payload.transcript, _EXIT_SECONDS)
+        context = _context(ledger, payload, config)
+    try:
         mine_in_background(config, EVERYTHING)
-    return {}
+    except OSError as error:  # no reason to withhold the context
+        failures.log("session-start", describe(error))
+    output = {"hookEventName": "SessionStart", "additionalContext": context}
+    return {"hookSpecificOutput": output} if context else {}
+
+
+def _context(ledger: Ledger, payload: Payload, config: Config) -> str:
+    from mempalace.ledger import recall
+    from mempalace.wakeup.briefing import briefing, wing_here
+
+    folder = config.project_folder or payload.cwd
+    if projects.is_excluded(folder, config):
+        return ""
+    session, wing = recall.find_session(ledger, payload.session_id)
+    if session and payload.source == "compact":
+        from mempalace.wakeup.handback import handback
+
+        return handback(ledger, config, session, config.wake_up_chars)
+    wing = wing or (wing_here(ledger, config, folder) if folder else 0)
+    return briefing(ledger, config, wing, config.wake_up_chars, session=session)
 
 
 HANDLERS = {

@@ -10,6 +10,7 @@ from contextlib import suppress
 from mempalace import failures
 from mempalace.config import Config
 from mempalace.errors import LedgerBusyError, PalaceError, describe
+from mempalace.files import read_json_object
 from mempalace.hooks import saving
 from mempalace.hooks.events import HANDLERS, Decision
 from mempalace.hooks.payload import PayloadError, read_payload
@@ -56,10 +57,26 @@ def _decide(name: str, options: dict[str, str]) -> Decision:
         raise PalaceError(f"There is no hook {name!r}; use one of {', '.join(HANDLERS)}.")
     if options.get("--harness", "claude-code") != "claude-code":
         raise PalaceError(f"There is no harness {options['--harness']!r}; use claude-code.")
-    decision = HANDLERS[name](payload, Config(options.get("--palace")))
+    config = Config(options.get("--palace"))
+    if config.runs_as_plugin and _is_in_settings(name, config):
+        return {}
+    decision = HANDLERS[name](payload, config)
     if name in _CAN_SPEAK and (notice := failures.untold()):
         decision["systemMessage"] = f"mempalace: {notice}"
     return decision
+
+
+def _is_in_settings(name: str, config: Config) -> bool:
+    """The client would run a hook twice, so the plugin's gives way to that of a settings file."""
+    project = os.path.join(config.project_folder, ".claude")
+    marks = (f"-m mempalace hook {name}", f"mempalace/hooks/{name.replace('-', '_')}.py")
+    for folder in (config.claude_folder, project):
+        for file in ("settings.json", "settings.local.json"):
+            with suppress(PalaceError, OSError):
+                hooks = str(read_json_object(os.path.join(folder, file)).get("hooks"))
+                if any(mark in hooks for mark in marks):
+                    return True
+    return False
 
 
 def _report(name: str, error: BaseException) -> Decision:

@@ -10,14 +10,16 @@ from typing import Any
 from mempalace import clock
 from mempalace.config import EVERY_PROJECT, Config
 from mempalace.files import encode_json
-from mempalace.install import cron, settings
+from mempalace.install import cron, mcp_entry, settings
 from mempalace.install.command import require_runnable
+from mempalace.projects import find_project
 
 
 @dataclass(frozen=True)
 class Plan:
     config: Config
     edit: settings.Edit
+    server: settings.Edit | None  # None if the MCP server is left as it is
     backup_folder: str
     record: dict[str, Any]  # what the config remembers of installations
     crontab: tuple[str, str] = ("", "")  # before and after
@@ -35,6 +37,8 @@ class Plan:
             ),
             "crontab": self.crontab,
         }
+        if self.server:
+            texts[self.server.path] = (_json(self.server.before), _json(self.server.after))
         return "".join(
             line
             for name, (before, after) in texts.items()
@@ -48,6 +52,8 @@ class Plan:
         if widens:
             self._store_record()
         backup = self.edit.apply(self.backup_folder)
+        if self.server:
+            self.server.apply(os.path.join(self.config.home, "backups"))
         if self.changes_crontab:
             cron.write(self.crontab[1])
         self._store_record()
@@ -59,10 +65,18 @@ class Plan:
 
 
 def installation(
-    config: Config, *, project: str | None, backfill: bool, with_cron: bool, palace: str | None
+    config: Config,
+    *,
+    project: str | None,
+    backfill: bool,
+    with_cron: bool,
+    with_mcp: bool,
+    palace: str | None,
 ) -> Plan:
     """`palace` is written into the commands; without it they use the configured one."""
     edit = settings.with_hooks(_settings_path(config, project), palace)
+    state_file, key = config.claude_state_file, _project_key(config, project)
+    server = mcp_entry.with_server(state_file, key, palace) if with_mcp else None
     require_runnable()
     scopes, scope = dict(config.installed.get("scopes") or {}), _scope(project)
     scopes[scope] = None if backfill else scopes.get(scope) or clock.to_iso(clock.now())
@@ -74,11 +88,12 @@ def installation(
         line = cron.line(config.palace if config.palace_is_overridden else None)
         crontab = (table := cron.read(), cron.replaced(table, line))
         record["cron"] = True
-    return Plan(config, edit, _backup_folder(config, project), record, crontab)
+    return Plan(config, edit, server, _backup_folder(config, project), record, crontab)
 
 
 def removal(config: Config, *, project: str | None) -> Plan:
     edit = settings.without_hooks(_settings_path(config, project))
+    server = mcp_entry.without_server(config.claude_state_file, _project_key(config, project))
     scopes = dict(config.installed.get("scopes") or {})
     folders = config.installed.get("claude_folders") or []
     others = [folder for folder in folders if folder != config.claude_folder]
@@ -90,11 +105,16 @@ def removal(config: Config, *, project: str | None) -> Plan:
     crontab = ("", "")
     if config.installed.get("cron") and not scopes:
         crontab = (table := cron.read(), cron.replaced(table, None))
-    return Plan(config, edit, _backup_folder(config, project), record, crontab)
+    return Plan(config, edit, server, _backup_folder(config, project), record, crontab)
 
 
 def _scope(project: str | None) -> str:
     return os.path.realpath(project) if project else EVERY_PROJECT
+
+
+def _project_key(config: Config, project: str | None) -> str | None:
+    """The client files a project's servers under its repository."""
+    return find_project(os.path.realpath(project), config).root if project else None
 
 
 def _settings_path(config: Config, project: str | None) -> str:

@@ -14,7 +14,7 @@ def sessions(ledger: Ledger) -> int:
 
 
 def messages(ledger: Ledger) -> int:
-    return ledger.number("SELECT count(*) FROM messages")
+    return ledger.number("SELECT count(*) FROM messages WHERE role != 'forgotten'")
 
 
 def last_message_time(ledger: Ledger) -> int:
@@ -24,7 +24,19 @@ def last_message_time(ledger: Ledger) -> int:
 def drawers_by_wing(ledger: Ledger) -> dict[str, int]:
     query = """SELECT name, (SELECT count(*) FROM drawers WHERE wing = w.id) AS drawers
                FROM wings w ORDER BY drawers DESC, name"""
-    return dict(ledger.execute(query))
+    return {wing: drawers for wing, drawers in ledger.execute(query) if drawers}
+
+
+def drawers_by_room(ledger: Ledger) -> dict[str, dict[str, int]]:
+    """For each wing, its rooms and their numbers of drawers."""
+    taxonomy: dict[str, dict[str, int]] = {}
+    for wing, room, drawers in ledger.execute(
+        """SELECT w.name, room, drawers FROM wings w
+           JOIN (SELECT wing, room, count(*) AS drawers FROM drawers GROUP BY wing, room) ON wing = id
+           ORDER BY w.name, drawers DESC, room"""
+    ):
+        taxonomy.setdefault(wing, {})[room] = drawers
+    return taxonomy
 
 
 def unknown_records(ledger: Ledger) -> dict[str, int]:

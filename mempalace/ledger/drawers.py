@@ -8,13 +8,13 @@ from mempalace.ledger import keywords
 from mempalace.ledger.connection import Ledger, raw
 from mempalace.model import Kind, Message, Role
 
-_TYPED_ROLES = (Role.USER, Role.COMMAND)
+TYPED_ROLES = (Role.USER, Role.COMMAND)
 
 
 class Thread:
     """A conversation being added to. `exchange` is the message that opened its latest exchange."""
 
-    def __init__(self, id: int, session: int, wing: int, exchange: int) -> None:
+    def __init__(self, id: int, session: int | None, wing: int, exchange: int) -> None:
         self.id = id
         self.session = session
         self.wing = wing
@@ -38,7 +38,7 @@ class _Drawer:
 class DrawerPacker:
     """Lives for one transaction, and must be flushed before that commits."""
 
-    def __init__(self, ledger: Ledger, source: int) -> None:
+    def __init__(self, ledger: Ledger, source: int | None) -> None:
         self.added = 0
         self._ledger = ledger
         self._source = source
@@ -106,7 +106,7 @@ class DrawerPacker:
         only_prompt_so_far = drawer.prompt_length == len(drawer.text)
         drawer.text += chunking.SEPARATOR + piece if drawer.text else piece
         end = len(drawer.text)
-        if only_prompt_so_far and message.role in _TYPED_ROLES:
+        if only_prompt_so_far and message.role in TYPED_ROLES:
             drawer.prompt_length = end
         self._ledger.execute(
             "INSERT INTO spans VALUES (?, ?, ?, ?)", (message_id, drawer.id, end - len(piece), end)
@@ -120,7 +120,8 @@ class DrawerPacker:
         )
         if kind != Kind.TOOL:
             ledger.execute(
-                "UPDATE drawers SET room = ?, importance = ?, prompt_length = ? WHERE id = ?",
+                """UPDATE drawers SET room = iif(room_is_chosen, room, ?), importance = ?,
+                       prompt_length = ? WHERE id = ?""",
                 (*rooms.classify(drawer.text, kind), drawer.prompt_length, drawer.id),
             )
         for space, every_kind in self._spaces:

@@ -23,8 +23,8 @@ class MessageFiler:
         self._source = source
         self._wing_for = wing_for
         self._threads: dict[tuple[str, str], Thread] = {}
-        self._times: dict[int, list[int]] = {}
-        self._titled: set[int] = set()
+        self._times: dict[int | None, list[int]] = {}
+        self._titled: set[int | None] = set()
 
     def file_all(self, messages: list[Message]) -> None:
         for message in messages:

@@ -22,9 +22,10 @@ def wing(ledger: Ledger, name: str) -> int:
 def room(ledger: Ledger, name: str) -> str:
     if name in ROOMS:
         return name
-    rooms = [row[0] for row in ledger.execute("SELECT DISTINCT room FROM drawers")]
-    if name in rooms:
+    query = "SELECT 1 FROM wings w CROSS JOIN drawers d ON d.wing = w.id AND room = CAST(? AS TEXT)"
+    if ledger.number(query, raw(name)):
         return name
+    rooms = [row[0] for row in ledger.execute("SELECT DISTINCT room FROM drawers")]
     raise _unknown("room", name, [*{*ROOMS, *rooms}])
 
 
@@ -65,5 +66,5 @@ def _unknown(noun: str, name: str, known: list[str]) -> NotFoundError:
     elif 0 < len(known) <= 2 * _LISTED:
         advice = f"choose from {', '.join(sorted(known))}."
     else:
-        advice = f"`mempalace status` lists the {noun}s."
+        advice = "`mempalace rooms` lists them."
     return NotFoundError(f"There is no {noun} {name!r}; {advice}")

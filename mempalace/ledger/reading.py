@@ -46,12 +46,13 @@ def drawers(ledger: Ledger, ids: Sequence[int]) -> list[Drawer]:
         spans.setdefault(drawer, []).append(Span(*span))
     rows = ledger.execute(
         """SELECT d.name AS id, t.text, w.name AS wing, d.room, s.name AS session_id, d.timestamp,
-                  f.path AS source_file, coalesce(s.title, '') AS title, d.kind, d.importance,
+                  coalesce(f.path, n.source_file) AS source_file,
+                  coalesce(s.title, '') AS title, d.kind, d.importance,
                   d.branch, d.id AS spans, d.anchor AS call
            FROM json_each(?) j CROSS JOIN drawers d ON d.id = j.value
            JOIN drawer_texts t ON t.id = d.id JOIN wings w ON w.id = d.wing
            LEFT JOIN sessions s ON s.id = d.session LEFT JOIN sources f ON f.id = d.source
-           ORDER BY j.key""",
+           LEFT JOIN notes n ON n.message = d.anchor ORDER BY j.key""",
         (id_list(ids),),
     )
     found = []
@@ -81,14 +82,17 @@ def _session(name: str, wing: str, title: str, started: int, ended: int, folder:
 
 def _thread(ledger: Ledger, thread: int, agent: str) -> Iterator[Said]:
     rows = ledger.execute(
-        """SELECT e.id, m.role, m.timestamp, m.uuid, t.text, s.start, s.stop FROM entries e
+        """SELECT e.id, m.role, m.timestamp, m.uuid, d.name, t.text, s.start, s.stop
+           FROM entries e
            JOIN messages m ON m.id = e.message JOIN spans s ON s.message = m.id
-           JOIN drawer_texts t ON t.id = s.drawer WHERE e.thread = ? ORDER BY e.id, s.drawer""",
+           JOIN drawers d ON d.id = s.drawer JOIN drawer_texts t ON t.id = s.drawer
+           WHERE e.thread = ? ORDER BY e.id, s.drawer""",
         (thread,),
     )
-    for (_, role, timestamp, uuid), pieces in groupby(rows, key=lambda row: row[:4]):
+    for (_, role, timestamp, uuid), group in groupby(rows, key=lambda row: row[:4]):
+        pieces = list(group)
         text = "".join(text[start:stop] for *_, text, start, stop in pieces)
-        yield Said(role, text, clock.to_iso(timestamp), uuid, agent or None)
+        yield Said(role, text, clock.to_iso(timestamp), uuid, agent or None, pieces[0][4])
 
 
 def _call(ledger: Ledger, anchor: int | None) -> str | None:

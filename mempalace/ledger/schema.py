@@ -25,10 +25,11 @@ CREATE INDEX sessions_by_wing ON sessions (wing, ended);
 -- Titles that name their session by one of its messages, until that message is found.
 CREATE TABLE loose_titles (leaf_uuid TEXT PRIMARY KEY, title TEXT NOT NULL) WITHOUT ROWID;
 
--- A session's main conversation (agent is empty), or that of one of its subagents.
+-- A session's main conversation (agent is empty), or that of a subagent. A note has a thread of
+-- its own, with no session.
 CREATE TABLE threads (
     id INTEGER PRIMARY KEY,
-    session INTEGER NOT NULL REFERENCES sessions,
+    session INTEGER REFERENCES sessions,
     agent TEXT NOT NULL,
     exchange INTEGER REFERENCES messages,  -- the message that opened the current exchange
     UNIQUE (session, agent)
@@ -63,7 +64,8 @@ CREATE TABLE unknown_records (
     PRIMARY KEY (source, type)
 ) WITHOUT ROWID;
 
--- The text of a message is its spans, joined in the order of their drawers.
+-- The text of a message is its spans, joined in the order of their drawers. A forgotten message
+-- keeps its row, with the role 'forgotten' and no spans.
 CREATE TABLE messages (
     id INTEGER PRIMARY KEY,
     uuid TEXT NOT NULL,
@@ -104,12 +106,14 @@ CREATE TABLE drawers (
     room TEXT NOT NULL,
     importance INTEGER NOT NULL,
     timestamp INTEGER NOT NULL,
-    branch TEXT NOT NULL
+    branch TEXT NOT NULL,
+    room_is_chosen INTEGER NOT NULL DEFAULT 0  -- by hand, so the rules leave it alone
 );
 CREATE INDEX drawers_by_thread ON drawers (thread, kind);
 CREATE INDEX drawers_by_exchange ON drawers (exchange);
 CREATE INDEX drawers_by_wing ON drawers (wing, room);
 CREATE INDEX drawers_by_time ON drawers (timestamp);
+CREATE INDEX best_drawers ON drawers (wing, importance, timestamp) WHERE kind = 'speech';
 CREATE TABLE drawer_texts (id INTEGER PRIMARY KEY REFERENCES drawers, text TEXT NOT NULL);
 CREATE TABLE spans (
     message INTEGER NOT NULL REFERENCES messages,
@@ -131,6 +135,53 @@ CREATE TABLE touches (
     edited INTEGER NOT NULL,
     PRIMARY KEY (exchange, path)
 ) WITHOUT ROWID;
+
+-- Messages that were filed by hand: added drawers, and diary entries.
+CREATE TABLE notes (
+    message INTEGER PRIMARY KEY REFERENCES messages,
+    author TEXT NOT NULL COLLATE NOCASE,
+    topic TEXT NOT NULL,
+    source_file TEXT,
+    digest TEXT NOT NULL
+);
+CREATE INDEX notes_by_author ON notes (author);
+CREATE INDEX notes_by_digest ON notes (digest);
+-- A fact holds from `starts` up to but not including `ends`; null leaves that side open.
+CREATE TABLE facts (
+    id INTEGER PRIMARY KEY,
+    subject TEXT NOT NULL,
+    predicate TEXT NOT NULL,
+    object TEXT NOT NULL,
+    subject_key TEXT NOT NULL,
+    object_key TEXT NOT NULL,
+    starts INTEGER,
+    ends INTEGER,
+    source_drawer TEXT,
+    source_file TEXT,
+    recorded INTEGER NOT NULL
+);
+CREATE INDEX facts_by_subject ON facts (subject_key);
+CREATE INDEX facts_by_object ON facts (object_key);
+CREATE TABLE tunnels (
+    id INTEGER PRIMARY KEY,
+    source_wing INTEGER NOT NULL REFERENCES wings,
+    source_room TEXT NOT NULL,
+    target_wing INTEGER NOT NULL REFERENCES wings,
+    target_room TEXT NOT NULL,
+    label TEXT NOT NULL,
+    source_drawer TEXT,
+    target_drawer TEXT,
+    created INTEGER NOT NULL
+);
+
+-- What was deleted and must not come back; ledger/tombstones.py lists the kinds.
+CREATE TABLE tombstones (
+    kind TEXT NOT NULL,
+    key TEXT NOT NULL,
+    PRIMARY KEY (kind, key)
+) WITHOUT ROWID;
+-- A row for each deletion whose traces are not yet cleared from the archive and the free pages.
+CREATE TABLE purges (id INTEGER PRIMARY KEY);
 
 CREATE VIRTUAL TABLE keywords USING fts5 (
     prompt, rest, parts, seam, content = '', tokenize = '{TOKENIZER}'

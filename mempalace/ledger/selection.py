@@ -33,6 +33,7 @@ class Filters:
     file: str | None = None
     since: int | None = None
     before: int | None = None
+    source_file: str | None = None
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,13 @@ def where(ledger: Ledger, filters: Filters) -> Where:
     if filters.file:
         exchanges = id_list(_exchanges_touching(ledger, filters.file))
         result = result.and_("d.exchange IN (SELECT value FROM json_each(?))", exchanges)
+    if filters.source_file:
+        name = f"instr('/' || {{}} || '//', '/' || {_TEXT} || '//')"
+        result = result.and_(
+            f"""d.source IN (SELECT id FROM sources WHERE {name.format("path")})
+                OR d.anchor IN (SELECT message FROM notes WHERE {name.format("source_file")})""",
+            *[raw(filters.source_file.lstrip("/"))] * 2,
+        )
     if filters.since is not None:
         result = result.and_("d.timestamp >= ?", filters.since)
     if filters.before is not None:

@@ -93,6 +93,21 @@ def archived_bytes(ledger: Ledger, source: int) -> Iterator[bytes]:
     return (zlib.decompress(data) for (data,) in ledger.execute(query, (source,)))
 
 
+def next_chunk(ledger: Ledger, after: int) -> tuple[int, str, bytes] | None:
+    """The archive's next row: its id, its source's path, and its bytes."""
+    row = ledger.execute(
+        """SELECT a.id, s.path, a.data FROM archive a JOIN sources s ON s.id = a.source
+           WHERE a.id > ? ORDER BY a.id LIMIT 1""",
+        (after,),
+    ).fetchone()
+    return (row[0], row[1], zlib.decompress(row[2])) if row else None
+
+
+def replace_chunk(ledger: Ledger, chunk: int, packed: Packed) -> None:
+    query = "UPDATE archive SET digest = ?, data = ? WHERE id = ?"
+    ledger.execute(query, (packed.digest, packed.compressed, chunk))
+
+
 def count_unknown(ledger: Ledger, source: int, counts: dict[str, int]) -> None:
     ledger.executemany(
         """INSERT INTO unknown_records VALUES (?, ?, ?)

@@ -9,8 +9,11 @@ from typing import NamedTuple
 from mempalace.errors import EmbedderMismatchError
 from mempalace.ledger.connection import Ledger, raw
 
-BLOCK_SIZE = 1024  # one row for each vector would make a scan four times slower
+# A row for each vector would make a scan four times slower. This many, as floats, still fit the
+# processor's cache, and are little to rewrite when one is added.
+BLOCK_SIZE = 256
 
+_BLOCKS_IN_MEMORY = 64
 _ID, _SCALE = struct.Struct("<q"), struct.Struct("<f")
 
 
@@ -124,6 +127,14 @@ def store(ledger: Ledger, space: int, vectors: Sequence[Vector]) -> int:
     return len(current)
 
 
+def remove(ledger: Ledger, drawers: Sequence[int]) -> None:
+    for space in spaces(ledger):
+        writer = _BlockWriter(ledger, space.id)
+        for drawer in drawers:
+            writer.remove(drawer, space.dimension)
+        writer.flush()
+
+
 def blocks(ledger: Ledger, space: int, after_revision: int = 0) -> Iterator[Block]:
     query = "SELECT id, drawers, scales, codes FROM vector_blocks WHERE space = ? AND revision > ?"
     return (Block(*row) for row in ledger.execute(query, (space, after_revision)))
@@ -139,10 +150,9 @@ class _BlockWriter:
         self._last = ledger.number("SELECT max(id) FROM vector_blocks WHERE space = ?", space)
 
     def put(self, vector: Vector) -> None:
-        query = "SELECT block FROM embedded WHERE space = ? AND drawer = ?"
         fields = (_ID.pack(vector.drawer), _SCALE.pack(vector.scale), vector.codes)
-        if block := self._ledger.number(query, self._space, vector.drawer):
-            row = list(_ID.iter_unpack(self._load(block)[0])).index((vector.drawer,))
+        if place := self._place(vector.drawer):
+            block, row = place
         else:
             block, row = self._free_row()
             self._ledger.execute(
@@ -150,6 +160,19 @@ class _BlockWriter:
             )
         for column, field in zip(self._load(block), fields, strict=True):
             column[row * len(field) : (row + 1) * len(field)] = field
+
+    def remove(self, drawer: int, dimension: int) -> None:
+        if len(self._loaded) > _BLOCKS_IN_MEMORY:
+            self.flush()
+        if place := self._place(drawer):
+            block, row = place
+            for column, size in zip(
+                self._load(block), (_ID.size, _SCALE.size, dimension), strict=True
+            ):
+                del column[row * size : (row + 1) * size]
+        for table in ("embedded", "pending"):
+            query = f"DELETE FROM {table} WHERE space = ? AND drawer = ?"
+            self._ledger.execute(query, (self._space, drawer))
 
     def flush(self) -> None:
         ledger = self._ledger
@@ -160,6 +183,13 @@ class _BlockWriter:
                WHERE id = ?""",
             [(revision, *columns, block) for block, columns in self._loaded.items()],
         )
+        self._loaded.clear()
+
+    def _place(self, drawer: int) -> tuple[int, int] | None:
+        query = "SELECT block FROM embedded WHERE space = ? AND drawer = ?"
+        if not (block := self._ledger.number(query, self._space, drawer)):
+            return None
+        return block, list(_ID.iter_unpack(self._load(block)[0])).index((drawer,))
 
     def _free_row(self) -> tuple[int, int]:
         if not self._last or len(self._load(self._last)[0]) >= BLOCK_SIZE * _ID.size:

@@ -40,6 +40,16 @@ def find_wing_at(ledger: Ledger, root: str, is_repository: bool) -> int:
     return next((int(wing) for path, wing in known if is_within(root, path)), 0)
 
 
+def find_wing_of_folder(ledger: Ledger, folder: str) -> int:
+    """The wing of the latest session that started here, which `mine --wing` may have chosen."""
+    query = "SELECT wing FROM sessions WHERE folder = CAST(? AS TEXT) ORDER BY ended DESC LIMIT 1"
+    return ledger.number(query, raw(folder))
+
+
+def wing_name(ledger: Ledger, wing: int) -> str:
+    return str(ledger.execute("SELECT name FROM wings WHERE id = ?", (wing,)).fetchone()[0])
+
+
 def _free_name(ledger: Ledger, root: str) -> str:
     """`app`, or `personal/app` if another project has that."""
     parts = [part for part in root.split("/") if part] or [_NAMELESS]

@@ -47,6 +47,8 @@ class ClaudeCodeReader:
             return self._count(UNREADABLE)
         kind = label(record.get("type"))
         origin = self._origin(record, offset)
+        if record.get(records.FORGOTTEN_FLAG):
+            return None
         if kind in _TITLES:
             return self._title(record, *_TITLES[kind])
         if kind == "user":

@@ -7,7 +7,13 @@ import re
 from mempalace.model import Role
 
 # Context that the client or an editor puts in front of a prompt, or in a block beside it.
-_CONTEXT_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics")
+_CONTEXT_TAGS = (
+    "mempalace-memory",
+    "system-reminder",
+    "ide_opened_file",
+    "ide_selection",
+    "ide_diagnostics",
+)
 _BOILERPLATE = (
     "<local-command-",
     "<user-prompt-submit-hook>",

@@ -29,6 +29,7 @@ _PROMPT_COPIES = frozenset(
         "system",
     )
 )
+FORGOTTEN_FLAG = "mempalaceForgotten"  # on what is left of a record in the archive
 _LONGEST_LABEL = 4096
 
 
@@ -103,6 +104,13 @@ def text_of(block: Record) -> str:
 
 def is_summary(record: Record) -> bool:
     return bool(record.get("isCompactSummary")) or record.get("subtype") == "away_summary"
+
+
+def is_copy(record: Record) -> bool:
+    """Whether a record stands outside the chain, where the client repeats what was said."""
+    kind = record.get("type")
+    is_only_record = kind in ("user", "assistant") or record.get("reason") == "absorbed_mid_turn"
+    return not (is_only_record or "uuid" in record or kind == "custom-title")
 
 
 class TypedStrings:

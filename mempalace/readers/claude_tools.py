@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _OWN_COMMAND = (
     r"\s*(?:cd [^;&|\n]+&&\s*)?(?:\S*python\S* -m |\S*/)?mempalace(?: --palace[ =]\S+)?"
-    r" (?:search|show|sessions|wake-up|export)\b(?![^\n]*(?:&&|;|\n))"
+    r" (?:search|show|sessions|wake-up|export|diary read)\b(?![^\n]*(?:&&|;|\n))"
 )
 
 

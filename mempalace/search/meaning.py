@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from math import log, sqrt
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -89,6 +89,15 @@ class MeaningIndex:
         finally:
             if len(spaces) > 1:
                 notes.append(f"`mempalace reembed` has {counted(waiting, 'drawer')} to go.")
+
+    def alike(self, text: str, others: Sequence[str]) -> list[float]:
+        """Cosines between drawers, by the model of the last search; zeros if it had none."""
+        if not self._loaded or not others:
+            return [0.0] * len(others)
+        with self._lock:
+            matrix = self._loaded[1].embed_drawers([text, *others])
+        cosines: list[float] = (matrix[1:] @ matrix[0]).tolist()
+        return cosines
 
     def _compare(self, ledger: Ledger, space: Space, text: str, notes: list[str]) -> Meaning:
         from mempalace.vectors import exact, identity

@@ -9,9 +9,9 @@ from functools import cached_property
 from itertools import groupby, pairwise
 
 from mempalace import terms
+from mempalace.dates import Period, find_periods
 from mempalace.errors import PalaceError
 from mempalace.ledger.matching import phrase
-from mempalace.search.dates import Period, find_periods
 from mempalace.search.english import ACTIVITY_WORDS, FORMS, STOP_WORDS
 
 LONGEST_QUERY = 10_000

@@ -7,9 +7,9 @@ from math import exp, log
 from typing import TypeVar
 
 from mempalace.clock import DAY
+from mempalace.dates import Period
 from mempalace.ledger.matching import Row
 from mempalace.model import Kind
-from mempalace.search.dates import Period
 from mempalace.search.keyword import KeywordSearch
 from mempalace.search.meaning import Meaning
 from mempalace.search.query import Literal, Query

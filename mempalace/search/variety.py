@@ -32,3 +32,11 @@ def spread(
             fresh += 1
             distinct = [*distinct, words][:_COMPARED]
     return sorted(result, key=lambda hit: -hit[1])[:limit]
+
+
+def overlap(text: str, other: str) -> float:
+    """1 if `other` holds `text`, and otherwise the share of their words that both have."""
+    ours, theirs = (set(re.findall(r"\w+", each.lower())) for each in (text, other))
+    if ours and f" {' '.join(text.split())} " in f" {' '.join(other.split())} ":
+        return 1.0
+    return len(ours & theirs) / max(1, len(ours | theirs))

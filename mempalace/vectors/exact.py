@@ -12,8 +12,6 @@ from mempalace.ledger import vectors
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.vectors import BLOCK_SIZE, Block, Space, Vector
 
-_ROWS_AT_ONCE = 256  # as floats they still fit the processor's cache
-
 
 def quantize(drawers: Sequence[tuple[int, str]], matrix: Vectors) -> list[Vector]:
     """Each vector gets its own scale, so that it uses the whole int8 range."""
@@ -73,14 +71,11 @@ class ExactScan:
 
 def compare(blocks: Iterable[Block], query: Vectors) -> Similarities:
     ids, cosines = [b""], [np.empty(0, dtype=np.float32)]
-    floats = np.empty((min(_ROWS_AT_ONCE, BLOCK_SIZE), len(query)), dtype=np.float32)
+    floats = np.empty((BLOCK_SIZE, len(query)), dtype=np.float32)
     for block in blocks:
         codes = np.frombuffer(block.codes, dtype=np.int8).reshape(-1, len(query))
-        products = np.empty(len(codes), dtype=np.float32)
-        for start in range(0, len(codes), _ROWS_AT_ONCE):
-            rows = codes[start : start + _ROWS_AT_ONCE]
-            floats[: len(rows)] = rows
-            np.dot(floats[: len(rows)], query, out=products[start : start + len(rows)])
+        rows = floats[: len(codes)]
+        rows[:] = codes
         ids.append(block.drawers)
-        cosines.append(products * np.frombuffer(block.scales, dtype="<f4"))
+        cosines.append(rows @ query * np.frombuffer(block.scales, dtype="<f4"))
     return Similarities(np.frombuffer(b"".join(ids), dtype="<i8"), np.concatenate(cosines))

@@ -34,23 +34,28 @@ Resolver = Callable[[re.Match[str], date], Iterator[Days]]
 
 
 def parse_moment(value: str | date, now: datetime | None = None) -> int:
-    """The start of what `value` names: `2026-03-02`, an ISO time, `7d`, `yesterday`, `March`."""
-    if isinstance(value, date):
-        return clock.from_datetime(value) if isinstance(value, datetime) else _midnight(value)
-    now, text = now or datetime.now(), value.strip()
-    try:
-        if match := re.fullmatch(r"(\d{1,5}) ?(h|d|w|mo|y)", text.lower()):
-            return clock.from_datetime(now - timedelta(days=int(match[1]) * _UNITS[match[2]]))
-        return clock.from_datetime(datetime.fromisoformat(text))
-    except (ValueError, OverflowError):
-        pass
+    """The start of what `value` names."""
+    return parse_period(value, now).start
+
+
+def parse_period(value: str | date, now: datetime | None = None) -> Period:
+    """A day or longer, as in `2026-03-02`, `yesterday` or `March`, or the instant of a time."""
+    now = now or datetime.now()
+    text = value.isoformat() if isinstance(value, date) else value.strip()
     for phrase in (text, f"in {text}"):
         periods, rest = find_periods(phrase, now)
         if periods and not rest.strip():
-            return periods[0].start
-    raise PalaceError(
-        f"{value!r} is not a date; write it like 2026-03-02, 2026-03-02T14:00, 7d or yesterday."
-    )
+            return periods[0]
+    try:
+        if match := re.fullmatch(r"(\d{1,5}) ?(h|d|w|mo|y)", text.lower()):
+            instant = clock.from_datetime(now - timedelta(days=int(match[1]) * _UNITS[match[2]]))
+        else:
+            instant = clock.from_datetime(datetime.fromisoformat(text))
+    except (ValueError, OverflowError):
+        raise PalaceError(
+            f"{value!r} is not a date; write it like 2026-03-02, 2026-03-02T14:00, 7d or yesterday."
+        ) from None
+    return Period(instant, instant)
 
 
 def find_periods(text: str, now: datetime) -> tuple[list[Period], str]:

@@ -1,0 +1,1 @@
+"""What is filed by hand: notes, diaries, facts and tunnels."""

@@ -1,0 +1,76 @@
+"""The way in for text that is filed by hand: it is checked, masked and written here."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from mempalace import projects
+from mempalace.config import Config
+from mempalace.errors import PalaceError
+from mempalace.ingest import wing_for
+from mempalace.ledger import names, reading, wings
+from mempalace.ledger.connection import Ledger, open_for_writing
+from mempalace.redact.assignments import is_secret_field
+from mempalace.redact.masker import splice
+from mempalace.screening import Screen
+
+LONGEST_TEXT = 1_000_000
+LONGEST_NAME = 500
+
+
+class Desk:
+    def __init__(self, ledger: Ledger, config: Config) -> None:
+        self.ledger = ledger
+        self._config = config
+        self._screen = Screen(config, ledger)
+
+    def text(self, what: str, value: str, longest: int = LONGEST_TEXT) -> str:
+        if not value.strip():
+            raise PalaceError(f"The {what} is empty; give one.")
+        if len(value) > longest:
+            raise PalaceError(
+                f"The {what} has {len(value):,} characters; shorten it to {longest:,} or fewer."
+            )
+        return self._screen.given(value)
+
+    def name(self, what: str, value: str) -> str:
+        """A short text, on one line."""
+        text = self.text(what, value, LONGEST_NAME)
+        return " ".join(text.encode("utf-8", "replace").decode().replace("\0", " ").split())
+
+    def optional(self, what: str, value: str | None) -> str | None:
+        return self.name(what, value) if value and value.strip() else None
+
+    def value_of(self, name: str, value: str) -> str:
+        """A value is a secret if its name says so, as in the fact "db has_password hunter2"."""
+        is_secret = self._config.mask_secrets and is_secret_field(name, value)
+        return splice(value, [(0, len(value), "secret")]) if is_secret else value
+
+    def wing(self, name: str | None) -> int:
+        """The wing of this name, or else that of the current project. Either may be new."""
+        if name:
+            return wings.wing_named(self.ledger, self.name("wing", name))
+        return wing_for(self.ledger, self._config, current_folder(self._config))
+
+    def drawer(self, drawer_id: str | None) -> str | None:
+        """The whole id of a drawer that is cited."""
+        if not drawer_id:
+            return None
+        return reading.drawers(self.ledger, [names.identify(self.ledger, drawer_id, "drawers")[1]])[
+            0
+        ].id
+
+
+def current_folder(config: Config) -> str:
+    return config.project_folder or os.getcwd()
+
+
+@contextmanager
+def open_desk(config: Config) -> Iterator[Desk]:
+    """One transaction."""
+    if projects.is_excluded(current_folder(config), config):
+        raise PalaceError(f"Nothing was stored: this project is excluded in {config.file}.")
+    with open_for_writing(config.palace) as ledger, ledger.writing():
+        yield Desk(ledger, config)

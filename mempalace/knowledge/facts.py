@@ -1,0 +1,87 @@
+"""Facts with validity dates: what holds now, what held then, and how it changed."""
+
+from __future__ import annotations
+
+from datetime import date
+
+from mempalace import clock
+from mempalace.config import Config
+from mempalace.dates import parse_period
+from mempalace.errors import NotFoundError, PalaceError
+from mempalace.knowledge.desk import Desk, open_desk
+from mempalace.ledger import facts
+from mempalace.ledger.connection import open_for_reading
+from mempalace.results import Fact
+
+When = str | date | None
+
+
+class Facts:
+    """A date counts whole: a fact that ends on 2 March still holds on that day."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def add(
+        self,
+        subject: str,
+        predicate: str,
+        object: str,
+        *,
+        valid_from: When = None,
+        valid_to: When = None,
+        source_drawer_id: str | None = None,
+        source_file: str | None = None,
+    ) -> Fact:
+        starts = parse_period(valid_from).start if valid_from else None
+        ends = parse_period(valid_to).end if valid_to else None
+        if starts is not None and ends is not None and ends <= starts:
+            raise PalaceError(
+                f"The fact would end ({valid_to}) before it starts ({valid_from}); swap them."
+            )
+        with open_desk(self._config) as desk:
+            triple = _triple(desk, subject, predicate, object)
+            sources = desk.drawer(source_drawer_id), desk.optional("source file", source_file)
+            return facts.read(desk.ledger, facts.add(desk.ledger, triple, starts, ends, *sources))
+
+    def invalidate(self, subject: str, predicate: str, object: str, *, ended: When = None) -> Fact:
+        """End a fact, by default now. It stays in the timeline."""
+        with open_desk(self._config) as desk:
+            moment = parse_period(ended).end if ended else clock.now()
+            triple = _triple(desk, subject, predicate, object)
+            found = facts.lasting_past(desk.ledger, triple, moment)
+            if not found:
+                raise NotFoundError(
+                    f'No fact "{" ".join(triple)}" holds {f"on {ended}" if ended else "now"}; '
+                    f"look at the timeline of {triple.subject} for its wording and dates."
+                )
+            for fact in found:
+                facts.end(desk.ledger, fact, moment)
+            return facts.read(desk.ledger, found[-1])
+
+    def query(self, entity: str, *, as_of: When = None, direction: str = "both") -> list[Fact]:
+        """The facts about an entity that hold now, or at the end of the day `as_of`."""
+        if direction not in facts.DIRECTIONS:
+            raise PalaceError(
+                f"There is no direction {direction!r}; choose from {', '.join(facts.DIRECTIONS)}."
+            )
+        period = parse_period(as_of) if as_of else None
+        moment = max(period.start, period.end - 1) if period else clock.now()
+        with open_for_reading(self._config.palace) as ledger:
+            return facts.holding(ledger, _plain(entity), direction, moment)
+
+    def timeline(
+        self, entity: str | None = None, *, limit: int = -1, offset: int = 0
+    ) -> list[Fact]:
+        """Every fact, or those about an entity, oldest first and the ended ones too."""
+        with open_for_reading(self._config.palace) as ledger:
+            return facts.timeline(ledger, _plain(entity or ""), limit, offset)
+
+
+def _triple(desk: Desk, subject: str, predicate: str, thing: str) -> facts.Triple:
+    subject, predicate = desk.name("subject", subject), desk.name("predicate", predicate)
+    return facts.Triple(subject, predicate, desk.name("object", desk.value_of(predicate, thing)))
+
+
+def _plain(entity: str) -> str:
+    return entity.encode("utf-8", "replace").decode()

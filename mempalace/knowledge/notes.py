@@ -1,0 +1,124 @@
+"""Drawers that are added or changed by hand, and each agent's diary."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from mempalace import clock
+from mempalace.config import Config
+from mempalace.errors import PalaceError
+from mempalace.indexer import Indexer
+from mempalace.knowledge.desk import open_desk
+from mempalace.ledger import erasing, names, notes, reading
+from mempalace.ledger.connection import open_for_reading, open_for_writing
+from mempalace.maintenance.forgetting import purge
+from mempalace.model import Role
+from mempalace.progress import Progress
+from mempalace.results import Drawer, Note
+
+DIARY_ROOM = "diary"
+
+
+class Notes:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def add(
+        self,
+        text: str,
+        *,
+        room: str,
+        wing: str | None = None,
+        author: str = "user",
+        source_file: str | None = None,
+    ) -> Note:
+        """File text, by default under the current project. Adding it again changes nothing."""
+        with open_desk(self._config) as desk:
+            text = desk.text("content", text)
+            label = notes.Label(
+                *(
+                    desk.wing(wing),
+                    desk.name("room", room),
+                    desk.name("author", author),
+                    clock.now(),
+                ),
+                source_file=desk.optional("source file", source_file),
+            )
+            message = notes.find_same(desk.ledger, text, label) or notes.add(
+                desk.ledger, text, label
+            )
+            note = notes.read(desk.ledger, message)
+        self._finish()
+        return note
+
+    def update(
+        self,
+        drawer_id: str,
+        *,
+        text: str | None = None,
+        wing: str | None = None,
+        room: str | None = None,
+    ) -> Drawer:
+        """Move a drawer, or replace its text. It keeps its id, and the old text is forgotten.
+
+        A note is moved or replaced whole. A conversation must stay verbatim, so the messages in
+        an edited drawer leave their session and become a note, with their text outside it kept.
+        """
+        if text is None and not wing and not room:
+            raise PalaceError("There is nothing to change; give new content, a wing or a room.")
+        with open_desk(self._config) as desk:
+            ledger = desk.ledger
+            _, drawer = names.identify(ledger, drawer_id, "drawers")
+            name, label = reading.drawers(ledger, [drawer])[0].id, notes.label_of(ledger, drawer)
+            label = label._replace(
+                wing=desk.wing(wing) if wing else label.wing,
+                room=desk.optional("room", room) or label.room,
+            )
+            note = notes.holding(ledger, drawer)
+            if text is None:
+                moved = erasing.drawers_of(ledger, [note]) or [drawer]
+                notes.move(ledger, moved, label.wing, label.room)
+            else:
+                messages = erasing.messages_in(ledger, [drawer])
+                before, after = ("", "") if note else notes.text_around(ledger, drawer, messages)
+                whole = before + desk.text("content", text) + after
+                erasing.erase(ledger, messages)
+                notes.free_name(ledger, name)
+                notes.add(ledger, whole, label, name)
+            (updated,) = reading.drawers(ledger, [names.identify(ledger, name, "drawers")[1]])
+        self._finish()
+        return updated
+
+    def holding(self, drawer_id: str) -> Note | None:
+        """The whole note that a drawer is part of; None for a drawer of a conversation."""
+        with open_for_reading(self._config.palace) as ledger, ledger.snapshot():
+            message = notes.holding(ledger, names.identify(ledger, drawer_id, "drawers")[1])
+            return notes.read(ledger, message) if message else None
+
+    def write_diary(
+        self, agent: str, entry: str, *, topic: str | None = None, wing: str | None = None
+    ) -> Note:
+        with open_desk(self._config) as desk:
+            label = notes.Label(
+                *(desk.wing(wing), DIARY_ROOM, desk.name("agent's name", agent), clock.now()),
+                role=Role.DIARY,
+                topic=desk.optional("topic", topic) or "",
+            )
+            note = notes.read(desk.ledger, notes.add(desk.ledger, desk.text("entry", entry), label))
+        self._finish()
+        return note
+
+    def read_diary(
+        self, agent: str, *, limit: int = 10, offset: int = 0, wing: str | None = None
+    ) -> list[Note]:
+        """The latest entries first."""
+        with open_for_reading(self._config.palace) as ledger, ledger.snapshot():
+            chosen = names.wing(ledger, wing) if wing else None
+            return notes.diary(ledger, " ".join(agent.split()), chosen, limit, offset)
+
+    def _finish(self) -> None:
+        with open_for_writing(self._config.palace) as ledger:
+            purge(ledger)
+            # The text is safe. If the model is missing or in use, a later mine embeds it.
+            with suppress(PalaceError):
+                Indexer(ledger, self._config, Progress(), foreground=False).run(seconds=0)

@@ -1,0 +1,109 @@
+"""The queries behind a wake-up. Each reads a few rows by an index, at any size of palace."""
+
+from __future__ import annotations
+
+from mempalace.ledger.connection import Ledger, raw
+from mempalace.ledger.messages import message_text
+
+_CARDS = """SELECT d.id, d.name, d.timestamp, d.importance, d.room, t.text
+            FROM drawers d {} JOIN drawer_texts t ON t.id = d.id WHERE d.kind = 'speech'"""
+_MAIN_THREAD = "(SELECT id FROM threads WHERE session = ? AND agent = '')"
+
+
+class Card:
+    """A drawer of speech."""
+
+    def __init__(
+        self, id: int, name: str, timestamp: int, importance: int, room: str, text: str
+    ) -> None:
+        self.id = id
+        self.name = name
+        self.timestamp = timestamp
+        self.importance = importance
+        self.room = room
+        self.text = text
+
+
+def find_session(ledger: Ledger, name: str) -> tuple[int, int]:
+    """A saved session and its wing, or zeros."""
+    query = "SELECT id, wing FROM sessions WHERE name = CAST(? AS TEXT) AND wing IS NOT NULL"
+    return ledger.execute(query, (raw(name),)).fetchone() or (0, 0)
+
+
+def last_session(ledger: Ledger, wing: int, besides: int) -> tuple[int, str, str, int] | None:
+    """The row, id, title and end of the latest other session in which something was said."""
+    return ledger.execute(  # type: ignore[no-any-return]
+        """SELECT s.id, s.name, s.title, s.ended FROM sessions s WHERE s.wing = ? AND s.id != ?
+           AND EXISTS (SELECT 1 FROM threads t JOIN drawers d ON d.thread = t.id
+                       WHERE t.session = s.id AND d.kind = 'speech' AND +d.wing = s.wing)
+           ORDER BY s.ended DESC LIMIT 1""",
+        (wing, besides),
+    ).fetchone()
+
+
+def last_exchange(ledger: Ledger, session: int, wing: int) -> list[Card]:
+    """The first and the last drawer of a session's last exchange; one if they are the same."""
+    query = f"""SELECT d.id, d.exchange FROM drawers d WHERE d.kind = 'speech' AND +d.wing = ?
+                AND d.thread = {_MAIN_THREAD} ORDER BY d.id DESC LIMIT 1"""
+    last, exchange = ledger.execute(query, (wing, session)).fetchone() or (0, 0)
+    first = ledger.number(
+        "SELECT min(id) FROM drawers WHERE exchange = ? AND +kind = 'speech' AND +wing = ?",
+        *(exchange, wing),
+    )
+    query = f"{_CARDS.format('')} AND d.id IN (?, ?) ORDER BY d.id"
+    return [Card(*row) for row in ledger.execute(query, (first, last))]
+
+
+def latest(ledger: Ledger, wing: int, room: str | None, importance: int, limit: int) -> list[Card]:
+    query = f"""{_CARDS.format("INDEXED BY best_drawers")} AND d.wing = ? AND d.importance = ?
+                AND d.room = coalesce(?, d.room) ORDER BY d.timestamp DESC LIMIT ?"""
+    return [Card(*row) for row in ledger.execute(query, (wing, importance, room, limit))]
+
+
+def speakers(ledger: Ledger, card: Card) -> list[tuple[str, str]]:
+    """Each role in a drawer, with what it says there."""
+    query = """SELECT m.role, s.start, s.stop FROM spans s JOIN messages m ON m.id = s.message
+               WHERE s.drawer = ? ORDER BY s.start"""
+    return [
+        (role, card.text[start:stop]) for role, start, stop in ledger.execute(query, (card.id,))
+    ]
+
+
+def prompts(ledger: Ledger, session: int, limit: int) -> list[tuple[str, int, str]]:
+    """The drawer id, time and text of a session's first prompt and its latest ones, in order."""
+    query = f"""SELECT e.id, m.id, m.timestamp FROM entries e JOIN messages m ON m.id = e.message
+                WHERE e.thread = {_MAIN_THREAD} AND m.role IN ('user', 'command')
+                ORDER BY e.id {{}} LIMIT ?"""
+    rows = {*ledger.execute(query.format("ASC"), (session, 1))}
+    rows.update(ledger.execute(query.format("DESC"), (session, limit)))
+    first_drawer = """SELECT name FROM spans JOIN drawers ON id = drawer WHERE message = ?
+                      ORDER BY drawer LIMIT 1"""
+    return [
+        (
+            ledger.execute(first_drawer, (message,)).fetchone()[0],
+            time,
+            message_text(ledger, message),
+        )
+        for _, message, time in sorted(rows)
+    ]
+
+
+def edited_files(ledger: Ledger, session: int, limit: int) -> list[str]:
+    """The latest first, those of subagents included."""
+    query = """SELECT f.path FROM threads t JOIN entries e ON e.thread = t.id
+               JOIN touches f ON f.exchange = e.message WHERE t.session = ? AND f.edited
+               GROUP BY f.path ORDER BY max(e.id) DESC LIMIT ?"""
+    return [row[0] for row in ledger.execute(query, (session, limit))]
+
+
+def tool_calls(ledger: Ledger, session: int, limit: int) -> list[tuple[str, str, str]]:
+    """The drawer id, role and beginning of the main thread's latest calls, the latest first."""
+    rows = ledger.execute(
+        f"""SELECT d.name, m.role, t.text, s.stop FROM entries e JOIN messages m ON m.id = e.message
+            JOIN spans s ON s.message = m.id JOIN drawers d ON d.id = s.drawer AND NOT d.continues
+            JOIN drawer_texts t ON t.id = d.id
+            WHERE e.thread = {_MAIN_THREAD} AND m.role IN ('tool_call', 'shell')
+            ORDER BY e.id DESC LIMIT ?""",
+        (session, limit),
+    )
+    return [(name, role, text[:stop]) for name, role, text, stop in rows]

@@ -1,0 +1,44 @@
+"""Links between rooms."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from mempalace import clock
+from mempalace.ledger.connection import Ledger
+from mempalace.results import Tunnel
+
+_JOINS = "(source_wing, source_room, target_wing, target_room) = (?, ?, ?, ?)"
+
+
+class End(NamedTuple):
+    wing: int
+    room: str
+    drawer: str | None
+
+
+def add(ledger: Ledger, source: End, target: End, label: str) -> int:
+    """A tunnel has no direction, and making one again updates it."""
+    ends = (*source[:2], *target[:2])
+    query = f"SELECT id FROM tunnels WHERE {_JOINS} OR {_JOINS}"
+    tunnel = ledger.number(query, *ends, *target[:2], *source[:2]) or ledger.insert(
+        "INSERT INTO tunnels VALUES (NULL, ?, ?, ?, ?, '', NULL, NULL, ?)", *ends, clock.now()
+    )
+    if not ledger.number(f"SELECT 1 FROM tunnels WHERE id = ? AND {_JOINS}", tunnel, *ends):
+        source, target = target, source
+    ledger.execute(
+        """UPDATE tunnels SET label = coalesce(nullif(?, ''), label),
+               source_drawer = coalesce(?, source_drawer), target_drawer = coalesce(?, target_drawer)
+           WHERE id = ?""",
+        (label, source.drawer, target.drawer, tunnel),
+    )
+    return tunnel
+
+
+def every(ledger: Ledger) -> list[Tunnel]:
+    rows = ledger.execute(
+        """SELECT t.id, s.name, source_room, o.name, target_room, label, source_drawer, target_drawer
+           FROM tunnels t JOIN wings s ON s.id = source_wing JOIN wings o ON o.id = target_wing
+           ORDER BY t.id"""
+    )
+    return [Tunnel(*row) for row in rows]

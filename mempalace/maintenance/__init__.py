@@ -1,0 +1,1 @@
+"""Work on a palace as a whole."""

@@ -1,0 +1,1 @@
+"""The MCP server, through which Claude searches and adds to its memory."""

@@ -1,0 +1,123 @@
+"""Makes a tool of a function: its schema from the signature, and arguments as models send them."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from math import isfinite
+from typing import Any, TypeVar
+
+from mempalace.errors import PalaceError
+
+Function = TypeVar("Function", bound=Callable[..., dict[str, Any]])
+
+_JSON_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
+_WANTED = {
+    "string": "a string",
+    "integer": "a whole number, 0 or more",
+    "number": "a number",
+    "boolean": "true or false",
+}
+_LARGEST = 1_000_000_000
+# Tuning arguments of MemPalace 3.x's tools, which prompts written for it still send.
+_PASSED_OVER = frozenset(
+    ("max_distance", "candidate_strategy", "cli_compatible", "include_media", "query_task")
+) | {"context", "source_closet"}
+
+
+class Effect(Enum):
+    READS = "reads"
+    ADDS = "adds"
+    DESTROYS = "destroys"
+
+
+@dataclass(frozen=True)
+class Tool:
+    function: Callable[..., dict[str, Any]]
+    effect: Effect
+    hints: Mapping[str, str]
+
+    @property
+    def name(self) -> str:
+        return f"mempalace_{self.function.__name__}"
+
+    @property
+    def description(self) -> str:
+        return " ".join((self.function.__doc__ or "").split())
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        properties = {}
+        for name, parameter in self._parameters.items():
+            entry: dict[str, Any] = {"type": _json_type(parameter)}
+            if name in self.hints:
+                entry["description"] = self.hints[name]
+            if parameter.default and parameter.default is not parameter.empty:
+                entry["default"] = parameter.default
+            properties[name] = entry
+        required = {"required": self._required} if self._required else {}
+        return {"type": "object", "properties": properties, **required}
+
+    def arguments(self, sent: Mapping[str, Any]) -> dict[str, Any]:
+        """A blank or null argument counts as left out, and a number may come as a string."""
+        parameters, arguments = self._parameters, {}
+        for name, value in sent.items():
+            if value is None or (isinstance(value, str) and not value.strip()):
+                continue
+            if name in parameters:
+                if name in self._required or value not in ("null", "None"):
+                    arguments[name] = _converted(name, value, _json_type(parameters[name]))
+            elif name not in _PASSED_OVER:
+                known = ", ".join(parameters) or "no arguments"
+                raise PalaceError(f"{self.name} has no argument {name!r}; it takes {known}.")
+        if missing := [name for name in self._required if name not in arguments]:
+            raise PalaceError(
+                f"{self.name} needs {' and '.join(missing)}; call it again with that."
+            )
+        return arguments
+
+    @property
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        return dict(
+            list(inspect.signature(self.function).parameters.items())[1:]
+        )  # after the palace
+
+    @property
+    def _required(self) -> list[str]:
+        return [name for name, each in self._parameters.items() if each.default is each.empty]
+
+
+class Toolbox(list[Tool]):
+    def tool(self, effect: Effect, /, **hints: str) -> Callable[[Function], Function]:
+        """`hints` describe the arguments whose names do not say enough."""
+
+        def register(function: Function) -> Function:
+            self.append(Tool(function, effect, hints))
+            return function
+
+        return register
+
+
+def _json_type(parameter: inspect.Parameter) -> str:
+    return _JSON_TYPES[parameter.annotation.removesuffix(" | None")]
+
+
+def _converted(name: str, value: object, kind: str) -> object:
+    if kind == "string" and isinstance(value, str | int | float):
+        return str(value)
+    if kind == "boolean" and (word := str(value).strip().lower()) in ("true", "false", "1", "0"):
+        return word in ("true", "1")
+    if kind in ("integer", "number") and not isinstance(value, bool):
+        try:
+            number = float(str(value))
+        except ValueError:
+            number = float("nan")
+        if kind == "number" and isfinite(number):
+            return number
+        if number.is_integer() and number >= 0:
+            return min(int(number), _LARGEST)
+    raise PalaceError(
+        f"{name} must be {_WANTED[kind]}, not {repr(value)[:80]}; call again with that."
+    )

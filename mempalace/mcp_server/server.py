@@ -1,0 +1,125 @@
+"""Serves the tools and prompts on stdio. While it runs, the SDK diverts stray output to stderr."""
+
+from __future__ import annotations
+
+import asyncio
+import traceback
+from contextlib import redirect_stdout
+from sys import stderr
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+from mempalace import __version__, failures
+from mempalace.errors import PalaceError, describe
+from mempalace.mcp_server import drawer_tools, knowledge_tools, protocol
+from mempalace.mcp_server.paging import encode
+from mempalace.mcp_server.registry import Effect, Tool
+from mempalace.palace import Palace
+
+
+class Handlers:
+    def __init__(self, path: str | None, read_only: bool) -> None:
+        self._path = path
+        self._palace: Palace | None = None
+        self._tools = {
+            tool.name: tool
+            for tool in (*drawer_tools.TOOLS, *knowledge_tools.TOOLS)
+            if tool.effect is Effect.READS or not read_only
+        }
+
+    async def list_tools(self, _context: object, _params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_listed(tool) for tool in self._tools.values()])
+
+    async def call_tool(
+        self, _context: object, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        try:
+            text = encode(await asyncio.to_thread(self._call, params.name, params.arguments or {}))
+        except Exception as error:  # noqa: BLE001
+            if not isinstance(error, PalaceError | OSError):
+                failures.log("mcp", traceback.format_exc())
+            message = describe(error).encode("utf-8", "replace").decode()[:2000]
+            return types.CallToolResult(content=[_text(message)], is_error=True)
+        return types.CallToolResult(content=[_text(text)])
+
+    async def list_prompts(self, _context: object, _params: object) -> types.ListPromptsResult:
+        prompts = [
+            types.Prompt(
+                name=name,
+                description=description,
+                arguments=[types.PromptArgument(name=argument, required=True)] if argument else [],
+            )
+            for name, description, argument, _ in self._prompts()
+        ]
+        return types.ListPromptsResult(prompts=prompts)
+
+    async def get_prompt(
+        self, _context: object, params: types.GetPromptRequestParams
+    ) -> types.GetPromptResult:
+        for name, description, argument, template in self._prompts():
+            if name == params.name:
+                value = (params.arguments or {}).get(argument or "") or "what we are working on"
+                message = types.PromptMessage(role="user", content=_text(template.format(value)))
+                return types.GetPromptResult(description=description, messages=[message])
+        raise MCPError(types.INVALID_PARAMS, f"There is no prompt {params.name!r}.")
+
+    def _prompts(self) -> list[tuple[str, str, str | None, str]]:
+        can_write = "mempalace_diary_write" in self._tools
+        return [prompt for prompt in protocol.PROMPTS if can_write or prompt[0] == "recall"]
+
+    def _call(self, name: str, sent: dict[str, Any]) -> dict[str, Any]:
+        if name not in self._tools:
+            raise PalaceError(f"There is no tool {name!r} here; use {', '.join(self._tools)}.")
+        tool = self._tools[name]
+        return tool.function(self._current_palace(), **tool.arguments(sent))
+
+    def _current_palace(self) -> Palace:
+        """The same one, with its model and vectors in memory, until the config changes."""
+        fresh = Palace(self._path)
+        if not self._palace or vars(self._palace.config) != vars(fresh.config):
+            self._palace = fresh
+        return self._palace
+
+
+def serve(path: str | None, read_only: bool) -> None:
+    """Run until stdin closes."""
+    handlers = Handlers(path, read_only)
+    server: Server[Any] = Server(
+        "mempalace",
+        version=__version__,
+        instructions=protocol.SERVER,
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
+        on_list_prompts=handlers.list_prompts,
+        on_get_prompt=handlers.get_prompt,
+    )
+
+    async def run() -> None:
+        async with stdio_server() as streams:
+            # Python buffers what is printed, and would flush it after the SDK's diversion ends.
+            with redirect_stdout(stderr):
+                await server.run(*streams, server.create_initialization_options())
+
+    asyncio.run(run())
+
+
+def _listed(tool: Tool) -> types.Tool:
+    reads = tool.effect is Effect.READS
+    effect = (
+        {"read_only_hint": True}
+        if reads
+        else {"read_only_hint": False, "destructive_hint": tool.effect is Effect.DESTROYS}
+    )
+    # The client holds schemas back until the model asks; search must be at hand to be used.
+    meta = {"_meta": {"anthropic/alwaysLoad": True}} if tool.name == "mempalace_search" else {}
+    fields = {"name": tool.name, "description": tool.description, "inputSchema": tool.schema}
+    return types.Tool.model_validate(
+        {**fields, "annotations": types.ToolAnnotations.model_validate(effect), **meta}
+    )
+
+
+def _text(text: str) -> types.TextContent:
+    return types.TextContent(type="text", text=text)

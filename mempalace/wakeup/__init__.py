@@ -1,0 +1,1 @@
+"""What a session is told as it starts, from SQL alone."""

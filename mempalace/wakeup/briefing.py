@@ -1,0 +1,150 @@
+"""What a new session should know: who the user is, where work stopped, and what matters."""
+
+from __future__ import annotations
+
+import json
+from math import log2
+
+from mempalace import clock, projects, rooms
+from mempalace.config import Config
+from mempalace.ledger import recall, wings
+from mempalace.ledger.connection import Ledger
+from mempalace.ledger.recall import Card
+from mempalace.model import Role
+from mempalace.redact.masker import Masker
+from mempalace.wakeup.page import Page, clipped, day, quoted, size
+
+BEST = 15
+
+_IMPORTANT = 3
+_ENDING_SHARE = 5  # the last exchange gets a fifth of the room
+_SHORTEST = 90  # characters; a shorter excerpt says nothing
+_SPEAKERS = {Role.ASSISTANT: "Claude", Role.NOTE: "Note", Role.DIARY: "Diary"}
+
+
+def wing_here(ledger: Ledger, config: Config, folder: str) -> int:
+    """The wing of a folder's project, or 0 if nothing of it is saved."""
+    project = projects.find_project(folder, config)
+    if project.wing:
+        return wings.find_wing(ledger, project.wing)
+    wing = wings.find_wing_at(ledger, project.root, project.is_repository)
+    return wing or wings.find_wing_of_folder(ledger, folder)
+
+
+def briefing(
+    ledger: Ledger,
+    config: Config,
+    wing: int,
+    budget: int,
+    room: str | None = None,
+    session: int = 0,
+) -> str:
+    """Layers 0 and 1, or with `room` layer 2. `session` is the one that is starting."""
+    page = Page(budget)
+    page.add("## Who you work with (identity.txt)", identity(config, page.room // 2))
+    if wing:
+        name = clipped(wings.wing_name(ledger, wing), 60)
+        shown = set() if room else _add_ending(page, ledger, wing, name, session)
+        heading = f"## From {name}" + (f", room {clipped(room, 60)}" if room else "")
+        cards = _best(ledger, wing, room, shown)
+        page.add(heading, _items(ledger, cards, page.room - size(heading) - 2))
+    return page.text()
+
+
+def identity(config: Config, room: int) -> list[str]:
+    try:
+        with open(config.identity_file, "rb") as file:
+            data = file.read(1 << 16)
+    except OSError:
+        return []
+    text = data.decode(json.detect_encoding(data), "replace").strip()
+    text = quoted(Masker(config.mask_secrets, config.mask_private).mask(text, typed=True))
+    if size(text) > room:
+        head = text[: max(0, room - 30) * len(text) // size(text)]
+        text = (
+            head.rpartition("\n")[0] or head.rpartition(" ")[0] or head
+        ) + "\n(the rest does not fit)"
+    return [text] if text else []
+
+
+def _add_ending(page: Page, ledger: Ledger, wing: int, name: str, besides: int) -> set[int]:
+    if not (last := recall.last_session(ledger, wing, besides)):
+        return set()
+    session, session_id, title, ended = last
+    cards = recall.last_exchange(ledger, session, wing)
+    room = max(_SHORTEST, page.room // _ENDING_SHARE // 2)
+    items = []
+    for card in cards:
+        parts = recall.speakers(ledger, card)
+        wanted = {0} if card is cards[0] else set()
+        wanted |= {len(parts) - 1} if card is cards[-1] else set()
+        said = (f"{_speaker(parts[n][0])}: {clipped(parts[n][1], room)}" for n in sorted(wanted))
+        items.append(f"- [{card.name}] {' / '.join(said)}")
+    heading = f'## The last session in {name} ended on {day(ended)}: "{clipped(title, 80)}"'
+    page.add(f"{heading} (session {clipped(session_id, 80)})", items)
+    # A drawer that was cut short here may have its point in the part left out.
+    is_whole = len(cards) == 1 and len(parts) <= 2 and len(cards[0].text) <= room
+    return {card.id for card in cards if is_whole or card.importance < _IMPORTANT}
+
+
+def _best(ledger: Ledger, wing: int, room: str | None, shown: set[int]) -> list[Card]:
+    """Important drawers, of which old ones slowly give way; then recent ones, if too few."""
+    cards = [
+        card for level in range(1, 6) for card in recall.latest(ledger, wing, room, level, 2 * BEST)
+    ]
+    newest = max((card.timestamp for card in cards), default=0)
+
+    def worth(card: Card) -> tuple[bool, float]:
+        weeks = (newest - card.timestamp) / (7 * clock.DAY)
+        if card.importance < _IMPORTANT:
+            return False, -weeks
+        return True, card.importance - log2(1 + weeks) / 2
+
+    best: dict[str, Card] = {}
+    for card in sorted(cards, key=worth, reverse=True):
+        if card.id not in shown:
+            best.setdefault(card.text, card)
+    return list(best.values())[:BEST]
+
+
+def _items(ledger: Ledger, cards: list[Card], room: int) -> list[str]:
+    """Short drawers are quoted whole, which leaves the longer ones more room."""
+    items: dict[int, str] = {}
+    for done, card in enumerate(sorted(cards, key=lambda card: len(card.text))):
+        tag = "" if card.room == rooms.GENERAL else f" {clipped(card.room, 30)}"
+        start = f"- {day(card.timestamp)}{tag} [{card.name}] "
+        share = max(_SHORTEST, room // (len(cards) - done) - len(start) - 1)
+        items[card.id] = start + _excerpt(recall.speakers(ledger, card), share)
+        room -= size(items[card.id]) + 1
+    return [items[card.id] for card in cards]
+
+
+def _excerpt(parts: list[tuple[str, str]], room: int) -> str:
+    """All of a drawer if it fits, or else the text from its most telling sentence on."""
+    whole = " / ".join(f"{_speaker(role)}: {clipped(text, 800)}" for role, text in parts)
+    if len(whole) <= room:
+        return whole
+    _, number, start = max(
+        (rooms.weight(text[start:end]), -number, -start)
+        for number, (_, text) in enumerate(parts)
+        for start, end in _sentences(text)
+    )
+    role, text = parts[-number]
+    lead = f"{_speaker(parts[0][0])}: {clipped(parts[0][1], room // 4)} / " if number else ""
+    rest = [f"{_speaker(role)}: {'…' * bool(start)}{text[-start:].lstrip()}"]
+    rest += [f"{_speaker(role)}: {text}" for role, text in parts[1 - number :]]
+    return lead + clipped(" / ".join(rest), room - len(lead))
+
+
+def _sentences(text: str) -> list[tuple[int, int]]:
+    for mark in (". ", "? ", "! "):
+        text = text.replace(mark, " \n")
+    ranges, start = [], 0
+    for sentence in text.split("\n"):
+        ranges.append((start, start + len(sentence)))
+        start += len(sentence) + 1
+    return ranges
+
+
+def _speaker(role: str) -> str:
+    return _SPEAKERS.get(role, "User")
