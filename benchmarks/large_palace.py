@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mempalace import Palace
 from mempalace.embedders.loading import load_embedder
 from mempalace.indexer import Indexer
 from mempalace.ledger import vectors
@@ -38,6 +39,13 @@ class Language:
 
     def draw(self, count):
         return self.words[np.searchsorted(self.cumulative, self.chance.random(count))].tolist()
+
+
+def palace_of(drawers, home, keep):
+    """`keep` is a folder in which the palace outlives the run."""
+    palace = Palace((keep or home) / str(drawers))
+    grow(palace, Language(palace), home / "transcripts", drawers)
+    return palace
 
 
 def grow(palace, language, folder, drawers):

@@ -14,9 +14,8 @@ from statistics import median, quantiles
 import apsw
 import sqlite_vec
 
-from benchmarks.large_palace import Language, grow
+from benchmarks.large_palace import Language, palace_of
 from benchmarks.scratch import scratch_home
-from mempalace import Palace
 from mempalace.ledger import vectors
 from mempalace.ledger.connection import open_for_reading
 
@@ -105,9 +104,7 @@ def main():
     arguments = parser.parse_args()
     with scratch_home() as home:
         for size in arguments.sizes:
-            palace = Palace((arguments.keep or home) / str(size))
-            language = Language(palace)
-            grow(palace, language, home / "transcripts", size)
+            palace = palace_of(size, home, arguments.keep)
             report(palace, Language(palace), peer_scan(palace, home / "peer.sqlite3"))
 
 

@@ -35,11 +35,13 @@ _SHAPES = {
 class Config:
     """A snapshot of every setting. Making one writes nothing."""
 
-    def __init__(self, palace: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self, palace: str | os.PathLike[str] | None = None, *, read_file: bool = True
+    ) -> None:
         env = os.environ
         self.home = home_folder()
         self.file = os.path.join(self.home, "config.json")
-        self._stored = read_json_object(self.file)
+        self._stored = read_json_object(self.file) if read_file else {}
 
         chosen = os.fspath(palace) if palace else env.get("MEMPALACE_PALACE_PATH")
         self.palace = _absolute(chosen) if chosen else self._path("palace_path", "palace")

@@ -100,7 +100,7 @@ class Forgotten:
         return any(self._is_scarred(key) or self._has(tombstones.MESSAGE, key) for key in ids)
 
     def _without_quotes(self, value: object, is_speech: bool, depth: int = 0) -> object:
-        """Blank our own output about what is forgotten, and the call that filed a forgotten note."""
+        """Blank our own output about what is forgotten, and the call that filed such a note."""
         if depth > 20:
             return value
         if isinstance(value, list):

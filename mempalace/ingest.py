@@ -142,16 +142,18 @@ class Saver:
 
     def _save_side_file(self, path: str) -> bool:
         """Side files are rewritten, not appended to, so each version is archived whole."""
+        cursor = sources.load_cursor(self._ledger, path)
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
-            data = b"" if self._screen.withholds(path, status) else file.read()
-        cursor = sources.load_cursor(self._ledger, path)
+            # Remembered, because copying the file later would move its time out of the pause.
+            state = {"withheld": True} if self._screen.withholds(path, status) else cursor.state
+            data = b"" if state else file.read()
         data = self._screen.side_file(path, data)
         packed = None
         if (len(data), zlib.crc32(data)) != (cursor.offset, cursor.checksum):
             cursor, packed = tailing.start_over(cursor), sources.Packed(0, data)
             cursor.offset, cursor.checksum = len(data), zlib.crc32(data)
-        cursor.seen = tailing.appearance(status)
+        cursor.seen, cursor.state = tailing.appearance(status), state
         with self._ledger.writing():
             if sources.store_cursor(self._ledger, path, cursor) and packed:
                 sources.archive(self._ledger, cursor.id, packed)

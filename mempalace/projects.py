@@ -40,7 +40,7 @@ def is_excluded(folder: str, config: Config) -> bool:
 
     project = find_project(folder, config)
     names = (os.path.basename(project.root), project.wing or "")
-    folders = (folder, _resolve(folder), project.root)
+    folders = (folder, _resolve(folder), project.root, _in_main_checkout(_resolve(folder), project))
     for entry in config.exclude:
         if any(name == entry or fnmatchcase(name, entry) for name in names):
             return True
@@ -56,6 +56,16 @@ def covered_since(folder: str, config: Config) -> int | None:
     folders = (_resolve(folder), find_project(folder, config).root)
     roots = [root for root in config.scopes if any(is_within(path, root) for path in folders)]
     return config.scopes.get(max(roots, key=len, default=EVERY_PROJECT))
+
+
+def _in_main_checkout(folder: str, project: Project) -> str:
+    """The folder of the repository that a folder of one of its worktrees stands for."""
+    if _CLIENT_WORKTREES in folder:
+        return os.path.join(project.root, folder.partition(_CLIENT_WORKTREES)[2].partition("/")[2])
+    top = folder
+    while top != os.path.dirname(top) and not os.path.exists(os.path.join(top, ".git")):
+        top = os.path.dirname(top)
+    return project.root + folder.removeprefix(top) if project.is_repository else folder
 
 
 def _resolve(folder: str) -> str:

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import os
 
+from mempalace.clock import DAY
 from mempalace.config import Config
 from mempalace.errors import PalaceError
 from mempalace.forgotten import Forgotten
 from mempalace.ledger.connection import Ledger
 from mempalace.pauses import Pauses
 from mempalace.readers import claude_records as records
-from mempalace.redact.masker import Masker
+from mempalace.redact.masker import Masker, ends_inside_private
 from mempalace.redact.records import mask_broken_json, mask_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Container, Iterator
     from typing import Any
 
+_SUMMARY_REACH = 30 * DAY
 _BINARY = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF", b"PK\x03\x04", b"\x1f\x8b")
 
 
@@ -75,7 +77,7 @@ class Screen:
             masked = mask_broken_json(self._masker, text)
             return _encode(masked), records.salvage(masked)
         typed = records.TypedStrings(value) if isinstance(value, dict) else ()
-        masked = mask_json(self._masker, text, value, typed)
+        masked = mask_json(self._masker, text, value, typed, _inside_private(value, typed))
         if masked == text:
             return line, value
         return _encode(masked), records.decode(_encode(masked))[1]
@@ -83,14 +85,18 @@ class Screen:
     def _paused(self, values: list[object], state: dict[str, Any], modified: int) -> set[int]:
         """The indexes of the records that were written during a pause, or may repeat one."""
         paused: set[int] = set()
-        if not self._pauses:
-            return paused
         found = [value if isinstance(value, dict) else {} for value in values]
+        if not self._pauses:
+            state["has_spoken"] = state.get("has_spoken") or any(map(_is_speech, found))
+            return paused
         times = [records.timestamp(record) for record in found]
         for index, (record, time) in enumerate(zip(found, times, strict=True)):
             if time:
                 is_paused = self._pauses.overlap(time, time)
                 state["screened_to"] = time
+                # A fork of a compacted session opens with a summary of talk that we cannot see.
+                if records.is_summary(record) and not state.get("has_spoken"):
+                    is_paused = self._pauses.overlap(time - _SUMMARY_REACH, time)
                 state["was_paused"] = is_paused or state.get("was_paused", False)
             elif following := next(filter(None, times[index:]), None):
                 # The client writes some copies of a prompt just before the prompt itself.
@@ -98,10 +104,27 @@ class Screen:
             else:
                 is_paused = self._pauses.overlap(state.get("screened_to", modified), modified)
             # Undated copies and summaries can quote paused talk long after the pause has ended.
-            is_copy = not time and record.get("type") not in ("user", "assistant")
+            is_copy = not time and not _is_speech(record)
             if is_paused or (state.get("was_paused") and (is_copy or records.is_summary(record))):
                 paused.add(index)
+            state["has_spoken"] = state.get("has_spoken") or _is_speech(record)
         return paused
+
+
+def _is_speech(record: dict[str, Any]) -> bool:
+    return record.get("type") in ("user", "assistant")
+
+
+def _inside_private(record: object, typed: Container[str]) -> set[str]:
+    """The blocks of a prompt that begin within a span that an earlier block opened."""
+    found = records.message_blocks(record) if isinstance(record, dict) else []
+    inside, is_open = set(), False
+    for text in map(records.text_of, found if len(found) > 1 else ()):
+        if text and not text.startswith("<system-reminder>") and text in typed:
+            if is_open:
+                inside.add(text)
+            is_open = ends_inside_private(text, is_open)
+    return inside
 
 
 def _encode(text: str) -> bytes:

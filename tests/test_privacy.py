@@ -45,6 +45,25 @@ def test_an_unclosed_tag_masks_the_rest_of_a_prompt_only(palace, session):
     assert MARKER.encode() not in every_byte(palace)
 
 
+def test_a_private_span_holds_across_a_clipped_preview_and_across_blocks(palace, session):
+    session.spill("cat", f"head <private>{MARKER} {'x ' * 3000}</private> tail")
+    session.prompt(
+        [
+            {"type": "text", "text": text}
+            for text in ("a <private>x", MARKER, f"{MARKER}</private> b")
+        ]
+    )
+    palace.mine(embed=False)
+    assert said(palace, session)[-1] == "[REDACTED:private] b"
+    assert MARKER.encode() not in every_byte(palace)
+
+
+def test_an_excluded_subfolder_is_excluded_in_worktrees_too(configure, new_session, home):
+    (home / "shop/.git").mkdir(parents=True)
+    new_session(home / "shop/.claude/worktrees/w1/apps/web").exchange(MARKER)
+    assert configure(exclude=["~/shop/apps/web"]).mine(embed=False).messages == 0
+
+
 def test_the_log_is_masked(palace, session, home):
     (home / KEY).touch()
     hook("stop", session.exchange("Hi"), env={"MEMPALACE_PALACE_PATH": str(home / KEY)})
@@ -95,6 +114,9 @@ def test_what_is_said_during_a_pause_is_never_saved(palace, new_session, saves_m
     run("unpause")
     session.unchained("last-prompt", lastPrompt=MARKER).exchange("After", "Again")
     session.user(f"Earlier: {MARKER}", isCompactSummary=True)
+    palace.mine(embed=False)
+    new_session(start=None).user(f"Earlier: {MARKER}", isCompactSummary=True)  # a fork
+    (session.side_folder / "tool-results/big.txt").touch()
     palace.mine(embed=False)
 
     assert said(palace, session) == ["Before", "Yes", "After", "Again"]

@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.support.client import drive
+from mempalace import __version__
+from tests.support.client import UNSHARE, drive
 from tests.support.inspecting import archived, every_byte, said, snapshot
 from tests.support.running import ROOT, missing, run, run_json, wait_for_background
 
@@ -107,3 +109,64 @@ def test_secrets_reach_none_of_the_clients_copies_in_our_archive(client, palace,
     assert said(palace, report["sessions"][0])[-2:] == ["Note [REDACTED:private]", "Noted."]
     assert b"zq7" not in every_byte(palace)
     assert b"zanzibar" not in every_byte(palace)
+
+
+DECISION = "We decided to keep refunds in PostgreSQL, for its transactions."
+SEARCH = {"tool": "mcp__mempalace__mempalace_search", "input": {"query": "refunds", "limit": "3"}}
+
+
+def tool_result(request):
+    blocks = [
+        b for m in request["messages"] if isinstance(m["content"], list) for b in m["content"]
+    ]
+    return json.dumps([block for block in blocks if block["type"] == "tool_result"])
+
+
+@pytest.mark.parametrize("scope", [[], ["--project"]], ids=["user", "project"])
+def test_a_second_session_is_told_and_can_search(client, model, palace, project, scope):
+    run("install", *scope, cwd=project)
+    drive(client, project, [("Where do refunds live?", [DECISION])])
+    first, second = drive(client, project, [("Remind me.", [SEARCH, "Done."])])["requests"]
+
+    assert DECISION in json.dumps(first["messages"])
+    assert "mempalace holds the user's earlier" in json.dumps(first)
+    assert SEARCH["tool"] in [tool["name"] for tool in first["tools"]]
+    assert DECISION in tool_result(second)
+    assert len(palace.search("PostgreSQL", keyword=True)) == 1
+
+    wait_for_background(palace.path)
+    palace.forget(palace.search("PostgreSQL")[0].id)
+    assert b"postgresql" not in every_byte(palace)
+
+
+def test_an_instruction_survives_a_compaction(client, project):
+    run("install")
+    instruction = "Never edit files under vendor/, whatever happens."
+    steps = [(instruction, ["Understood."]), ("Go on.", ["Going."])]
+    steps += [("/compact", ["<summary>Nothing much.</summary>"]), ("And now?", ["Well."])]
+    assert instruction in json.dumps(drive(client, project, steps)["requests"][-1]["messages"])
+    run("uninstall")
+    assert instruction not in json.dumps(drive(client, project, steps)["requests"][-1]["messages"])
+
+
+@pytest.mark.parametrize("also_installed", [False, True])
+def test_the_plugin_saves_and_injects_once(client, palace, project, home, also_installed):
+    plugin = home / "plugin"
+    for name in (".claude-plugin", "hooks", "mempalace"):
+        shutil.copytree(ROOT / name, plugin / name)
+    (plugin / ".venv").symlink_to(sys.prefix)
+    for manifest in ("plugin.json", "marketplace.json"):
+        validate = [client, "plugin", "validate", plugin / ".claude-plugin" / manifest]
+        output = subprocess.check_output([*UNSHARE, *validate], env={"HOME": str(home)}, text=True)
+        assert output.lower().endswith("validation passed\n")  # and not "passed with warnings"
+    assert json.loads((plugin / ".claude-plugin/plugin.json").read_text())["version"] == __version__
+    if also_installed:
+        run("install", "--no-mcp")
+    flags = ["--plugin-dir", str(plugin), "--allowedTools", "mcp__plugin_mempalace_mempalace"]
+    report = drive(client, project, [("Where do refunds live?", [DECISION])], flags)
+    search = {**SEARCH, "tool": "mcp__plugin_mempalace_mempalace__mempalace_search"}
+    first, second = drive(client, project, [("Remind me.", [search, "Done."])], flags)["requests"]
+
+    assert said(palace, report["sessions"][0]) == ["Where do refunds live?", DECISION]
+    assert json.dumps(first["messages"]).count(DECISION) == 1
+    assert DECISION in tool_result(second)

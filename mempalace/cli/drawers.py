@@ -125,9 +125,8 @@ def _print_preview(deletion: Deletion, is_session: bool) -> None:
     from mempalace.maintenance.forgetting import WHAT_REMAINS
 
     later = ", and all that the session says later" if is_session else ""
-    say(
-        f"This deletes {counted(deletion.messages, 'message')} from {counted(deletion.drawers, 'drawer')}{later}."
-    )
+    messages, drawers = counted(deletion.messages, "message"), counted(deletion.drawers, "drawer")
+    say(f"This deletes {messages} from {drawers}{later}.")
     if deletion.forks:
         say(
             f"These sessions share some of that text, and lose it too: {', '.join(deletion.forks)}."

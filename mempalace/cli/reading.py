@@ -99,7 +99,10 @@ def _status_lines(found: Status) -> list[tuple[str, str]]:
     if found.paused_since:
         lines.append(("Paused", f"since {local_time(found.paused_since)}; run `mempalace unpause`"))
     if not found.drawers:
-        return [*lines, ("Saved", "nothing yet; run `mempalace install`")]
+        return [
+            *lines,
+            ("Saved", "nothing yet; once `mempalace install` has run, every turn is saved"),
+        ]
     totals = {"session": found.sessions, "message": found.messages, "drawer": found.drawers}
     lines.append(("Saved", ", ".join(counted(number, noun) for noun, number in totals.items())))
     if found.last_message:

@@ -47,6 +47,8 @@ def mine(
         _print_failures(report)
     else:
         print_report(report)
+        if wing and report.unchanged:
+            note("Sessions that were saved before keep their wing; --wing applies to new ones.")
         if report.embedded:
             say(f"Embedded {counted(report.embedded, 'drawer')}.")
         if report.already_running:

@@ -7,8 +7,9 @@ import click
 from mempalace.cli.options import dry_run_option, named_palace, open_palace, palace_option
 from mempalace.cli.saving import print_report
 from mempalace.cli.terminal import TerminalProgress, command, note, say
+from mempalace.config import Config
 from mempalace.embedders.loading import load_embedder
-from mempalace.errors import ModelUnavailableError
+from mempalace.errors import ConfigError, ModelUnavailableError
 from mempalace.palace import Palace
 from mempalace.wording import counted
 
@@ -75,8 +76,12 @@ def uninstall(project: str | None, dry_run: bool) -> None:
     """Take the hooks and the MCP server out of Claude Code. All that was saved stays."""
     from mempalace.install.plan import removal
 
-    palace = open_palace()
-    plan = removal(palace.config, project=project)
+    try:
+        config = Config(named_palace())
+    except ConfigError as error:
+        note(f"Warning: {error} A cron line, if there is one, stays until then.")
+        config = Config(named_palace(), read_file=False)
+    plan = removal(config, project=project)
     if dry_run:
         say(plan.diff().rstrip() or "Nothing to change.")
         return
@@ -88,7 +93,7 @@ def uninstall(project: str | None, dry_run: bool) -> None:
         say("The hourly mine is out of your crontab.")
     for scope in plan.record.get("scopes", ()):
         say(f"Still installed for {scope if scope != '*' else 'all projects'}.")
-    say(f"What was saved stays in {palace.path}.")
+    say(f"What was saved stays in {config.palace}.")
 
 
 def _fetch_model(palace: Palace) -> bool:

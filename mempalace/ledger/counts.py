@@ -32,8 +32,8 @@ def drawers_by_room(ledger: Ledger) -> dict[str, dict[str, int]]:
     taxonomy: dict[str, dict[str, int]] = {}
     for wing, room, drawers in ledger.execute(
         """SELECT w.name, room, drawers FROM wings w
-           JOIN (SELECT wing, room, count(*) AS drawers FROM drawers GROUP BY wing, room) ON wing = id
-           ORDER BY w.name, drawers DESC, room"""
+           JOIN (SELECT wing, room, count(*) AS drawers FROM drawers GROUP BY wing, room)
+           ON wing = id ORDER BY w.name, drawers DESC, room"""
     ):
         taxonomy.setdefault(wing, {})[room] = drawers
     return taxonomy

@@ -139,8 +139,8 @@ def _load(ledger: Ledger, drawer: int) -> _Drawer | None:
 def _repack(ledger: Ledger, drawer: _Drawer) -> None:
     """Leave a drawer the spans that remain, or remove it if there are none."""
     spans = ledger.execute(
-        """SELECT s.message, s.start, s.stop, m.role FROM spans s JOIN messages m ON m.id = s.message
-           WHERE s.drawer = ? ORDER BY s.start""",
+        """SELECT s.message, s.start, s.stop, m.role FROM spans s
+           JOIN messages m ON m.id = s.message WHERE s.drawer = ? ORDER BY s.start""",
         (drawer.id,),
     ).fetchall()
     if not spans:
@@ -212,6 +212,7 @@ def _close_empty(ledger: Ledger, sessions: Iterable[int]) -> None:
         f"""UPDATE sessions AS s SET wing = NULL, folder = NULL, title = '', title_rank = 0,
                 started = NULL, ended = NULL
             WHERE s.id {_IN} AND NOT EXISTS (
-                SELECT 1 FROM threads t JOIN entries e ON e.thread = t.id WHERE t.session = s.id)""",
+                SELECT 1 FROM threads t JOIN entries e ON e.thread = t.id
+                WHERE t.session = s.id)""",
         (id_list(sessions),),
     )

@@ -114,7 +114,8 @@ def move(ledger: Ledger, drawers: Collection[int], wing: int, room: str) -> None
 def text_around(ledger: Ledger, drawer: int, messages: Collection[int]) -> tuple[str, str]:
     """What these messages say before and after a drawer."""
     rows = ledger.execute(
-        """SELECT s.drawer, t.text, s.start, s.stop FROM spans s JOIN drawer_texts t ON t.id = s.drawer
+        """SELECT s.drawer, t.text, s.start, s.stop FROM spans s
+           JOIN drawer_texts t ON t.id = s.drawer
            WHERE s.message IN (SELECT value FROM json_each(?)) ORDER BY s.message, s.drawer""",
         (id_list(messages),),
     ).fetchall()

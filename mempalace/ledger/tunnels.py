@@ -28,8 +28,8 @@ def add(ledger: Ledger, source: End, target: End, label: str) -> int:
         source, target = target, source
     ledger.execute(
         """UPDATE tunnels SET label = coalesce(nullif(?, ''), label),
-               source_drawer = coalesce(?, source_drawer), target_drawer = coalesce(?, target_drawer)
-           WHERE id = ?""",
+               source_drawer = coalesce(?, source_drawer),
+               target_drawer = coalesce(?, target_drawer) WHERE id = ?""",
         (label, source.drawer, target.drawer, tunnel),
     )
     return tunnel
@@ -37,7 +37,8 @@ def add(ledger: Ledger, source: End, target: End, label: str) -> int:
 
 def every(ledger: Ledger) -> list[Tunnel]:
     rows = ledger.execute(
-        """SELECT t.id, s.name, source_room, o.name, target_room, label, source_drawer, target_drawer
+        """SELECT t.id, s.name, source_room, o.name, target_room, label,
+                  source_drawer, target_drawer
            FROM tunnels t JOIN wings s ON s.id = source_wing JOIN wings o ON o.id = target_wing
            ORDER BY t.id"""
     )

@@ -74,7 +74,8 @@ class Handlers:
         if name not in self._tools:
             raise PalaceError(f"There is no tool {name!r} here; use {', '.join(self._tools)}.")
         tool = self._tools[name]
-        return tool.function(self._current_palace(), **tool.arguments(sent))
+        result: dict[str, Any] = tool.function(self._current_palace(), **tool.arguments(sent))
+        return result
 
     def _current_palace(self) -> Palace:
         """The same one, with its model and vectors in memory, until the config changes."""
@@ -98,10 +99,10 @@ def serve(path: str | None, read_only: bool) -> None:
     )
 
     async def run() -> None:
-        async with stdio_server() as streams:
+        async with stdio_server() as (reading, writing):
             # Python buffers what is printed, and would flush it after the SDK's diversion ends.
             with redirect_stdout(stderr):
-                await server.run(*streams, server.create_initialization_options())
+                await server.run(reading, writing, server.create_initialization_options())
 
     asyncio.run(run())
 

@@ -160,7 +160,7 @@ class ClaudeCodeReader:
         self._remember(form, mark)
         is_human = attachment.get("commandMode", "prompt") == "prompt" and _is_human(attachment)
         for part, text in enumerate(texts):
-            if said := _in_thread(markup.classify(text), is_human, origin):
+            if said := _in_thread(_queued_text(text, len(texts)), is_human, origin):
                 yield Message(uuid or _uuid(record, origin), part, *said, origin)
 
     def _system(self, record: Record, origin: Origin) -> Iterator[Message]:
@@ -191,6 +191,14 @@ def _is_human(record: Record) -> bool:
     """False if a record says that a program wrote it."""
     by_program = record.get("promptSource") == "system" or record.get("isMeta")
     return not by_program and member(record, "origin").get("kind", "human") == "human"
+
+
+def _queued_text(text: str, block_count: int) -> tuple[str, str] | None:
+    """Only people and finished tasks write to the queue, so nothing in it is boilerplate."""
+    if text.startswith("<task-notification>"):
+        return markup.classify(text)
+    is_context = block_count > 1 and not markup.without_context(text)
+    return None if is_context else (Role.USER, markup.as_typed(text))
 
 
 def _user_text(

@@ -123,6 +123,8 @@ class TypedStrings:
         record = self._record
         if record.get("isSidechain") or is_summary(record):
             return False
+        if member(record, "toolUseResult").get("persistedOutputPath"):
+            return True  # no prompt, but clipped like the copy of one
         kind = label(record.get("type"))
         if kind in _PROMPT_COPIES or member(record, "attachment").get("type") == "queued_command":
             return True

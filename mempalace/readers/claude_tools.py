@@ -12,8 +12,10 @@ if TYPE_CHECKING:
 
 _EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _OWN_COMMAND = (
-    r"\s*(?:cd [^;&|\n]+&&\s*)?(?:\S*python\S* -m |\S*/)?mempalace(?: --palace[ =]\S+)?"
-    r" (?:search|show|sessions|wake-up|export|diary read)\b(?![^\n]*(?:&&|;|\n))"
+    r"(?:cd [^;&|\n]+&&\s*)?(?:\S*python\S* -m |uv run |\S*/)?mempalace(?: --palace[ =]\S+)?"
+    r" (?:search|show|sessions|wake-up|export|diary read)\b"
+    # Arguments, redirections and pipes, but no second command.
+    r"""(?:"[^"]*"|'[^']*'|>&|\|(?!\|)|[^"';&|\n])*+"""
 )
 
 
@@ -35,7 +37,7 @@ def is_own_call(name: str, arguments: dict[str, Any]) -> bool:
     return (
         isinstance(command, str)
         and "mempalace" in command
-        and bool(re.match(_OWN_COMMAND, command))
+        and bool(re.fullmatch(_OWN_COMMAND, command.strip()))
     )
 
 

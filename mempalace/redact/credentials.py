@@ -58,9 +58,11 @@ RULES = (
     ("basic-auth", ("Basic ",),
      rf"(?=[A-Za-z]{{0,60}}[0-9=+]|.[a-z]*[A-Z]\w*[A-Z])({_BASE64}{{12,}})"),
     ("url-password", ("://",),
-     r"[^\s:/@\[\"'<>]{0,200}+:(?![$<{*\[]|%s@|\d+[?#,])([^\s/\"'<>]{1,200})@[\w\[]"),
+     r"[^\s:/@\[\"'<>]{0,200}+:(?![$<{*\[]|%s@|\d+[?#,])([^\s/\"'<>]{1,200})@(?!sha256:)[\w\[]"),
     ("curl-password", ("curl ",),
-     r"[^\n|]{0,400}?(?<= )(?:-u|--user) ['\"]?[^\s:]+:([^\s$<{\['\"][^\s'\"]*)"),
+     r"(?:[^\n|]|(?<=\\)\n){0,400}?(?<= )(?:-u|--user) ['\"]?[^\s:]+:([^\s$<{\['\"][^\s'\"]*)"),
+    ("mysql-password", ("mysql ", "mysqldump "),
+     r"(?:[^\n|]{0,200}? )?-p['\"]?([^\s$<{\['\"-][^\s'\"]*)"),
 )  # fmt: skip
 
 _STARTS = [(start, name, rest) for name, starts, rest in RULES for start in starts]
@@ -88,6 +90,8 @@ def _may_start_at(text: str, position: int, name: str) -> bool:
         return "authorization" in text[max(0, position - 24) : position].lower()
     if name == "url-password":
         return _has_user_part(text, position)
+    if name == "curl-password" and text.find("-u", position, position + 410) < 0:
+        return False
     before = text[max(0, position - 64) : position]
     if not before or not text[position].isalpha():
         return True

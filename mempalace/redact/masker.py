@@ -15,7 +15,8 @@ _MASK_START = "[REDACTED:"
 _MASK = r"\[REDACTED:[a-z-]+\]"
 
 # How the client ends a clipped copy. The cut may fall inside a key, which then looks too short.
-CLIP_MARKS = ("…", "\n...\n</persisted-output>")
+_PREVIEW_END = "\n...\n</persisted-output>"
+CLIP_MARKS = ("…", _PREVIEW_END)
 _FILLER = "A1" * 30
 _COMPLETIONS = (f"{_FILLER}@host", f"{_FILLER}.{_FILLER}.{_FILLER}")
 
@@ -28,9 +29,9 @@ class Masker:
     def mask(self, text: str, typed: bool = False) -> str:
         return splice(text, self.find(text, typed))
 
-    def find(self, text: str, typed: bool = False) -> list[Span]:
+    def find(self, text: str, typed: bool = False, starts_private: bool = False) -> list[Span]:
         """The spans to mask, in order and apart. `typed` marks a prompt or a copy of one."""
-        spans = list(_find_private(text, typed)) if self.private else []
+        spans = list(_find_private(text, typed, starts_private)) if self.private else []
         if self.secrets:
             spans += [*find_credentials(text), *find_assignments(text)]
             if text.endswith(CLIP_MARKS):
@@ -69,17 +70,23 @@ def may_be_same_text(first: str, second: str) -> bool:
     )
 
 
-def _find_private(text: str, typed: bool) -> Iterator[Span]:
-    if "<" not in text or "<private>" not in text.lower():
-        return
-    opened = []
-    for tag in re.finditer(r"(?i)<(/?)private>", text):
-        if not tag[1]:
-            opened.append(tag.start())
-        elif opened:
-            yield opened.pop(), tag.end(), "private"
-    if opened and typed:
-        yield opened[0], len(text), "private"
+def ends_inside_private(text: str, starts_inside: bool) -> bool:
+    """Whether a span of a prompt runs on into the prompt's next block."""
+    spans = _find_private(text + " ", True, starts_inside)
+    return any(end > len(text) for _, end, _ in spans)
+
+
+def _find_private(text: str, typed: bool, starts_inside: bool) -> Iterator[Span]:
+    opened = [0] if starts_inside else []
+    if "<" in text and "private>" in text.lower():
+        # An opening tag alone in backticks is being talked about, not used.
+        for tag in re.finditer(r"(?i)`<private>`|(<private>)|(</private>)", text):
+            if tag[1]:
+                opened.append(tag.start())
+            elif tag[2] and opened:
+                yield opened.pop(), tag.end(), "private"
+    if opened and (typed or text.endswith(_PREVIEW_END)):
+        yield opened[0], len(text.removesuffix(_PREVIEW_END)), "private"
 
 
 def _find_cut_secret(text: str) -> Iterator[Span]:

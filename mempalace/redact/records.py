@@ -21,13 +21,22 @@ _ESCAPE = (
 _BLOB_FIELDS = ("data", "base64", "signature")
 
 
-def mask_json(masker: Masker, source: str, value: object, typed: Container[str] = ()) -> str:
-    """Mask `source`, which decodes to `value`. `typed` holds the strings that are prompts."""
+def mask_json(
+    masker: Masker,
+    source: str,
+    value: object,
+    typed: Container[str] = (),
+    inside: Container[str] = (),
+) -> str:
+    """Mask `source`, which decodes to `value`.
+
+    `typed` holds the strings that are prompts, and `inside` those that begin in a private span.
+    """
     if not _may_hold_secret(masker, value):
         return source
     spans: list[Span] = []
     for field, literals in _runs_of_strings(source):
-        spans += _spans_in_run(masker, field, literals, typed)
+        spans += _spans_in_run(masker, field, literals, typed, inside)
     return splice(source, spans)
 
 
@@ -112,7 +121,11 @@ def _runs_of_strings(source: str) -> Iterator[tuple[str, list[_Literal]]]:
 
 
 def _spans_in_run(
-    masker: Masker, field: str, literals: list[_Literal], typed: Container[str]
+    masker: Masker,
+    field: str,
+    literals: list[_Literal],
+    typed: Container[str],
+    inside: Container[str],
 ) -> Iterator[Span]:
     text = "\n".join(literal.text for literal in literals)
     if _is_blob(field, text):
@@ -120,7 +133,7 @@ def _spans_in_run(
     if masker.secrets and is_secret_field(field, text):
         spans = [(0, len(text), "secret")]
     else:
-        spans = masker.find(text, text in typed)
+        spans = masker.find(text, text in typed, text in inside)
     offset, first = 0, 0
     for literal in literals:
         limit = offset + len(literal.text)

@@ -87,7 +87,7 @@ def parse(text: str, now: datetime | None = None) -> Query:
     for token in _tokens(rest):
         _add_token(query, token, ignored)
     if query.periods:
-        query.is_about_a_date = not query.terms and bool(_words(rest))
+        query.is_about_a_date = not query.terms
         _add_date_words(query, [token for token in unquoted.split() if token not in rest.split()])
     elif not query.terms:
         _add_words(query, _words(text), 1.0)
@@ -121,12 +121,10 @@ def _add_date_words(query: Query, tokens: list[str]) -> None:
 
     Beside other words only its digits count: an old "yesterday" is not the one that is meant.
     """
-    is_alone = not query.terms and not query.is_about_a_date
-    weight = 1.0 if is_alone else _DATE_WORD
     for token in tokens:
         words = _words(token)
-        if words and (token.lower() not in STOP_WORDS if is_alone else len(words) > 1):
-            query.add(Term((phrase(words),), weight))
+        if words and (token.lower() not in STOP_WORDS if query.is_about_a_date else len(words) > 1):
+            query.add(Term((phrase(words),), _DATE_WORD))
             query.words += words
 
 

@@ -18,7 +18,9 @@ def test_version():
 
 
 def test_every_command_and_option_has_help():
-    for command in app.commands.values():
+    commands = [app]
+    for command in commands:
+        commands += getattr(command, "commands", {}).values()
         assert command.help
         assert all(p.help for p in command.params if p.param_type_name == "option"), command
 

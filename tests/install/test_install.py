@@ -198,3 +198,33 @@ def test_hooks_work_from_a_path_with_a_space_in_a_hostile_project(palace, sessio
     )
     assert "searchable by keyword" in output
     assert len(said(palace, session)) == 2
+
+
+def test_a_broken_config_does_not_keep_the_hooks_in(settings, home):
+    run("install")
+    (home / ".mempalace/config.json").write_text("{oops")
+    assert "config.json" in run("uninstall").stderr
+    assert json.loads(settings.read_text()) == THEIRS
+    assert (home / ".mempalace/config.json").read_text() == "{oops"
+
+
+def test_the_mcp_server_is_registered_and_removed(home):
+    state, theirs = (
+        home / ".claude.json",
+        {"userID": "x", "mcpServers": {"other": {"command": "o"}}},
+    )
+    state.write_text(json.dumps(theirs))
+    run("install", "--no-mcp")
+    assert json.loads(state.read_text()) == theirs
+    run("install")
+    assert json.loads(state.read_text())["mcpServers"]["mempalace"]["command"] == sys.executable
+    run("uninstall")
+    assert json.loads(state.read_text()) == theirs
+
+
+def test_another_programs_server_of_our_name_is_left_alone(home):
+    theirs = json.dumps({"mcpServers": {"mempalace": {"command": "mempalace-mcp"}}})
+    (home / ".claude.json").write_text(theirs)
+    assert "another MCP server" in run("install").stderr
+    run("uninstall")
+    assert (home / ".claude.json").read_text() == theirs

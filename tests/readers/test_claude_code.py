@@ -29,6 +29,9 @@ def absorbed(session, text):
     ("text", "expected"),
     [
         ("plain words", [("user", "plain words")]),
+        ("<command-line> tools", [("user", "<command-line> tools")]),
+        ('why <pasted_content id="x"> here?', [("user", 'why <pasted_content id="x"> here?')]),
+        ('a:\n\n<pasted_content id="a">\nx\n</pasted_content id="a">\nb', [("user", "a:\nx\nb")]),
         ("<div>my own tag</div>", [("user", "<div>my own tag</div>")]),
         ("<system-reminder>x</system-reminder>\nreal", [("user", "real")]),
         ("<system-reminder>x</system-reminder>", []),
@@ -76,9 +79,17 @@ def test_what_belongs_in_the_archive_only(session, read, palace):
     assert archived(palace, session.path) == session.path.read_bytes()
 
 
-def test_a_command_that_does_more_than_read_the_palace_is_kept(session, read):
-    session.bash("mempalace search x && pytest", "1 failed")
-    assert read()[1] == ("tool_result", "1 failed")
+@pytest.mark.parametrize("joint", ["&&", "||", "&", ";", "\n"])
+def test_a_command_that_does_more_than_read_the_palace_is_kept(session, read, joint):
+    session.bash('uv run mempalace search "a; b" 2>&1', "an old memory")
+    session.bash(f"mempalace search x {joint} pytest", "1 failed")
+    assert read()[1:] == [("tool_result", "1 failed")]
+
+
+def test_a_mid_turn_prompt_may_look_like_boilerplate(session, read):
+    text = "[Request interrupted by user] keeps showing up, why?"
+    queued(absorbed(session, text), text)
+    assert read() == [("user", text)]
 
 
 @pytest.mark.parametrize("forms", [[queued], [absorbed], [absorbed, queued], [queued, absorbed]])

@@ -76,6 +76,7 @@ def test_dates_in_the_query_count(model, palace, new_session):
         "login form yesterday": 1,
         f"login form on {days[40]:%d %B %Y}": 40,
         f"what we did last {days[2]:%A}": 2,
+        "yesterday": 1,
         "what did we work on yesterday?": 1,
     }.items():
         assert palace.search(query)[0].session_id == sessions[back].session, query

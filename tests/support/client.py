@@ -16,13 +16,14 @@ import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+UNSHARE = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
+
 
 def drive(client, cwd, steps, flags=()):
     """Gives the `sessions`, the model's `requests` and the `hooks`' responses."""
     job = {"client": client, "cwd": str(cwd), "steps": steps, "flags": flags}
-    unshare = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
     result = subprocess.run(
-        [*unshare, sys.executable, "-P", __file__],
+        [*UNSHARE, sys.executable, "-P", __file__],
         input=json.dumps(job),
         capture_output=True,
         text=True,

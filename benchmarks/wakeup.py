@@ -1,0 +1,67 @@
+"""At 500,000 drawers: what SessionStart costs, and how much a drawer in a new room adds."""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+from statistics import mean, median
+
+from benchmarks.large_palace import palace_of
+from benchmarks.scratch import scratch_home
+from benchmarks.stop import seconds
+from mempalace.install.command import own_command
+from tests.support.running import wait_for_background
+
+ROUNDS = 30
+
+
+def session_start(palace, home, **fields):
+    command = own_command("hook", "session-start", palace=palace.path)
+    payload, env = json.dumps({"cwd": "/work/project-1", **fields}), {"HOME": str(home)}
+    if len(subprocess.check_output(command, input=payload, env=env, text=True)) < 2000:
+        raise SystemExit("The hook gave no context.")
+    bare, starts = [], []
+    for _ in range(ROUNDS):
+        wait_for_background(palace.path)  # so that each start has to launch its catch-up mine
+        bare.append(seconds([sys.executable, "-c", "pass"], env=env))
+        starts.append(seconds(command, payload, env))
+    wait_for_background(palace.path)
+    print(
+        f"SessionStart ({fields['source']}): {median(starts) * 1000:.1f} ms, python -c pass "
+        f"{median(bare) * 1000:.1f} ms, ratio {median(starts) / median(bare):.2f}"
+    )
+
+
+def growth(palace):
+    wing_size, added, times = palace.status().wings["project-1"], [], []
+    for _ in range(ROUNDS):
+        before, start = palace.status().size, time.perf_counter()
+        palace.notes.add(f"A note, {uuid.uuid4()}.", wing="project-1", room=uuid.uuid4().hex)
+        times.append(time.perf_counter() - start)
+        added.append((palace.status().size - before) / 1000)
+    if palace.status().unembedded:
+        raise SystemExit("The drawers were not embedded.")
+    print(
+        f"A drawer in a new room of a {wing_size:,}-drawer wing adds {mean(added):.1f} KB "
+        f"(at most {max(added):.0f}), and takes {median(times) * 1000:.0f} ms with its vector"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the palace between runs")
+    arguments = parser.parse_args()
+    with scratch_home() as home:
+        palace = palace_of(500_000, home, arguments.keep)
+        session_start(palace, home, source="startup")
+        session_start(
+            palace, home, source="compact", session_id=palace.sessions(limit=1)[0].session_id
+        )
+        growth(palace)
+
+
+if __name__ == "__main__":
+    main()
