@@ -47,7 +47,7 @@ _CUES = [
 _SMALL_TALK = 60  # characters
 
 
-def classify(text: str, kind: str) -> tuple[str, int]:
+def classify(text: str, kind: str, prompt_length: int) -> tuple[str, int]:
     """The room, and an importance from 1 (small talk) to 5 (a standing rule)."""
     phrases = _phrases(text)
     room, importance, best = GENERAL, 1 if len(text) < _SMALL_TALK else 2, 1
@@ -57,7 +57,8 @@ def classify(text: str, kind: str) -> tuple[str, int]:
             room, importance, best = name, base, score
     if kind != Kind.SPEECH:
         return room, min(importance, 2)
-    return room, importance + (not phrases.isdisjoint(_EMPHASIS))
+    # Replies are full of "must" and "never"; only the user's make a rule.
+    return room, importance + (not _phrases(text[:prompt_length]).isdisjoint(_EMPHASIS))
 
 
 def weight(text: str) -> int:

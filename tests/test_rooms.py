@@ -16,8 +16,15 @@ from mempalace.rooms import classify
     ],
 )
 def test_speech(text, room, importance):
-    assert classify(text, "speech") == (room, importance)
+    assert classify(text, "speech", len(text)) == (room, importance)
+
+
+def test_only_the_users_emphasis_counts():
+    assert classify("Why?\n\nWe decided that it must never happen.", "speech", 4) == (
+        "decisions",
+        4,
+    )
 
 
 def test_a_subagents_decision_matters_less():
-    assert classify("We decided on PostgreSQL.", "subagent") == ("decisions", 2)
+    assert classify("We decided on PostgreSQL.", "subagent", 0) == ("decisions", 2)

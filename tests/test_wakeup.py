@@ -33,6 +33,15 @@ def test_a_new_session_hears_who_where_and_what(palace, new_session, home):
     assert run("wake-up", "--wing", "shop").stdout == text + "\n"
 
 
+def test_one_long_reply_does_not_take_every_place(palace, new_session):
+    session = new_session().exchange("We decided on walrus.")
+    session.exchange("Go", "".join(f"We decided on part {n}. " * 30 for n in range(25))).exchanges(
+        1
+    )
+    palace.mine(embed=False)
+    assert len(ITEM.findall(palace.wake_up(wing="shop"))) == 3
+
+
 def test_nothing_comes_from_another_project(palace, new_session, configure):
     new_session("/job/app").exchange("We decided on walrus.")
     new_session("/personal/app").exchange("We decided on narwhal.")

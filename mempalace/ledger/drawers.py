@@ -122,7 +122,11 @@ class DrawerPacker:
             ledger.execute(
                 """UPDATE drawers SET room = iif(room_is_chosen, room, ?), importance = ?,
                        prompt_length = ? WHERE id = ?""",
-                (*rooms.classify(drawer.text, kind), drawer.prompt_length, drawer.id),
+                (
+                    *rooms.classify(drawer.text, kind, drawer.prompt_length),
+                    drawer.prompt_length,
+                    drawer.id,
+                ),
             )
         for space, every_kind in self._spaces:
             if every_kind or kind == Kind.SPEECH:

@@ -167,7 +167,7 @@ def _repack(ledger: Ledger, drawer: _Drawer) -> None:
         query = (
             "UPDATE drawers SET room = iif(room_is_chosen, room, ?), importance = ? WHERE id = ?"
         )
-        ledger.execute(query, (*rooms.classify(text, drawer.kind), drawer.id))
+        ledger.execute(query, (*rooms.classify(text, drawer.kind, prompt_length), drawer.id))
     query = "INSERT OR IGNORE INTO pending SELECT id, ? FROM spaces WHERE every_kind OR ?"
     ledger.execute(query, (drawer.id, drawer.kind == Kind.SPEECH))
 

@@ -5,23 +5,27 @@ from __future__ import annotations
 from mempalace.ledger.connection import Ledger, raw
 from mempalace.ledger.messages import message_text
 
-_CARDS = """SELECT d.id, d.name, d.timestamp, d.importance, d.room, t.text
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_CARDS = """SELECT d.id, d.name, d.timestamp, d.importance, d.room, d.exchange, d.continues, t.text
             FROM drawers d {} JOIN drawer_texts t ON t.id = d.id WHERE d.kind = 'speech'"""
 _MAIN_THREAD = "(SELECT id FROM threads WHERE session = ? AND agent = '')"
 
 
 class Card:
-    """A drawer of speech."""
+    """A drawer of speech, from a row of `_CARDS`."""
 
-    def __init__(
-        self, id: int, name: str, timestamp: int, importance: int, room: str, text: str
-    ) -> None:
-        self.id = id
-        self.name = name
-        self.timestamp = timestamp
-        self.importance = importance
-        self.room = room
-        self.text = text
+    def __init__(self, *row: Any) -> None:
+        self.id: int = row[0]
+        self.name: str = row[1]
+        self.timestamp: int = row[2]
+        self.importance: int = row[3]
+        self.room: str = row[4]
+        self.exchange: int = row[5]
+        self.continues: bool = row[6]
+        self.text: str = row[7]
 
 
 def find_session(ledger: Ledger, name: str) -> tuple[int, int]:

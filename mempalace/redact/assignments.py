@@ -54,7 +54,10 @@ _COMPOUND_NAME = (
 )
 # Names as settings have them: an environment variable, a flag, a dotted or connection property.
 _SETTING = r"(?:(?:^|[\s\"'])(?:[A-Z0-9_]+|--[\w-]+|[a-z]+(?:\.[\w-]+){2,})|;\w+)$"
-_OF_CODE = r"(?:process\.env|os\.environ|self|this|settings|config|args|env|var|secrets)\."
+_OF_CODE = (
+    r"(?:process\.env|os\.environ|self|this|settings|config|args|env|var|secrets)\."
+    r"|[({]|[\w.]+PrivateKey|Final$"
+)
 _NOT_A_SECRET = r"(?:existing|reset|forgot|change|show|max|min|num)[_-]?(?:password|secret|token)$"
 
 

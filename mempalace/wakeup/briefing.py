@@ -90,7 +90,7 @@ def _add_ending(page: Page, ledger: Ledger, wing: int, name: str, besides: int) 
 def _best(ledger: Ledger, wing: int, room: str | None, shown: set[int]) -> list[Card]:
     """Important drawers, of which old ones slowly give way; then recent ones, if too few."""
     cards = [
-        card for level in range(1, 6) for card in recall.latest(ledger, wing, room, level, 2 * BEST)
+        card for level in range(1, 6) for card in recall.latest(ledger, wing, room, level, 4 * BEST)
     ]
     newest = max((card.timestamp for card in cards), default=0)
 
@@ -100,11 +100,12 @@ def _best(ledger: Ledger, wing: int, room: str | None, shown: set[int]) -> list[
             return False, -weeks
         return True, card.importance - log2(1 + weeks) / 2
 
-    best: dict[str, Card] = {}
-    for card in sorted(cards, key=worth, reverse=True):
-        if card.id not in shown:
-            best.setdefault(card.text, card)
-    return list(best.values())[:BEST]
+    best: list[Card] = []
+    for card in sorted(cards, key=lambda card: (worth(card), not card.continues), reverse=True):
+        is_new = all(card.exchange != other.exchange and card.text != other.text for other in best)
+        if is_new and card.id not in shown and len(best) < BEST:
+            best.append(card)
+    return best
 
 
 def _items(ledger: Ledger, cards: list[Card], room: int) -> list[str]:
@@ -114,7 +115,8 @@ def _items(ledger: Ledger, cards: list[Card], room: int) -> list[str]:
         tag = "" if card.room == rooms.GENERAL else f" {clipped(card.room, 30)}"
         start = f"- {day(card.timestamp)}{tag} [{card.name}] "
         share = max(_SHORTEST, room // (len(cards) - done) - len(start) - 1)
-        items[card.id] = start + _excerpt(recall.speakers(ledger, card), share)
+        (role, first), *others = recall.speakers(ledger, card)
+        items[card.id] = start + _excerpt([(role, "…" * card.continues + first), *others], share)
         room -= size(items[card.id]) + 1
     return [items[card.id] for card in cards]
 
