@@ -59,7 +59,7 @@ def grow(palace, language, folder, drawers):
         if number % 250 == 249 or number == sessions - 1:
             palace.mine(folder, embed=False)
             shutil.rmtree(folder)
-    with open_for_writing(palace.path) as ledger:
+    with open_for_writing(palace.config) as ledger:
         if not vectors.spaces(ledger):
             Indexer(ledger, palace.config, Progress(), foreground=True).start_over()
         (space,) = vectors.spaces(ledger)

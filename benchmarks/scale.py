@@ -5,6 +5,7 @@ Needs the `bench` extra. sqlite-vec gets the same int8 vectors, in a file that i
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -77,8 +78,9 @@ def report(palace, language, scan):
         return float(worker.stdout.readline())
 
     queries = [" ".join(language.draw(4 + n % 9)) for n in range(QUERIES)]
-    for query in queries[:2]:
+    for query in queries[:3]:
         ask(query=query)
+        time.sleep(2)  # an index opens in the background
     warm, peer = zip(*((ask(query=query), scan()) for query in queries), strict=True)
     in_wing = median(ask(query=query, wing="project-1") for query in queries)
     warm_memory = peak_megabytes(worker)
@@ -101,10 +103,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", type=int, default=[5_000, 50_000, 500_000])
     parser.add_argument("--keep", type=Path, help="a folder that keeps the palaces between runs")
+    parser.add_argument("--backend", default="exact", help="chroma builds its index first")
     arguments = parser.parse_args()
     with scratch_home() as home:
+        os.environ["MEMPALACE_BACKEND"] = arguments.backend
         for size in arguments.sizes:
             palace = palace_of(size, home, arguments.keep)
+            palace.mine()
             report(palace, Language(palace), peer_scan(palace, home / "peer.sqlite3"))
 
 

@@ -16,11 +16,12 @@ from mempalace.install.command import own_command
 from tests.support.running import wait_for_background
 
 ROUNDS = 30
+EXACT = {"MEMPALACE_BACKEND": "exact"}  # or the catch-up mine would build a Chroma index
 
 
 def session_start(palace, home, **fields):
     command = own_command("hook", "session-start", palace=palace.path)
-    payload, env = json.dumps({"cwd": "/work/project-1", **fields}), {"HOME": str(home)}
+    payload, env = json.dumps({"cwd": "/work/project-1", **fields}), {"HOME": str(home), **EXACT}
     if len(subprocess.check_output(command, input=payload, env=env, text=True)) < 2000:
         raise SystemExit("The hook gave no context.")
     bare, starts = [], []

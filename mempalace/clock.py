@@ -36,3 +36,7 @@ def parse(value: object) -> int | None:
 def to_iso(timestamp: int) -> str:
     moment = _EPOCH + timestamp * _MILLISECOND
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def to_local(timestamp: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(timestamp / 1000))

@@ -66,6 +66,12 @@ class Config:
         self.embed_everything = self._get("embed_everything", False)
         self.hub_cache = _hub_cache()
 
+        self.backend = env.get("MEMPALACE_BACKEND") or self._get("vector_backend", "auto")
+        self.index_threshold = self._get("index_threshold", 500_000)
+        self.index_url = env.get("MEMPALACE_INDEX_URL") or self._get("index_url", "")
+        self.index_timeout = self._get("index_timeout", 120)
+        self.min_free_mb = self._get("min_free_mb", -1)  # below 0: by the disk's size
+
         self.identity_file = os.path.join(self.home, "identity.txt")
         self.wake_up_chars = self._get("wake_up_chars", DEFAULT_WAKE_UP)
         self.project_folder = env.get("CLAUDE_PROJECT_DIR", "")

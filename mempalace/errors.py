@@ -17,6 +17,14 @@ class LedgerDamagedError(PalaceError):
     """SQLite reports the ledger as corrupt."""
 
 
+class DiskLowError(PalaceError):
+    """Free space is under the floor at which writing stops."""
+
+
+class IndexFailedError(PalaceError):
+    """The approximate index crashed, hung, or gave a wrong answer."""
+
+
 class NotFoundError(PalaceError):
     """No session, drawer or wing goes by the given name."""
 

@@ -33,6 +33,15 @@ def log(step: str, text: str) -> None:
             file.write(line)
 
 
+def last() -> tuple[int, str] | None:
+    """The time and text of the log's last entry."""
+    with suppress(OSError), open(log_path(), encoding="utf-8", errors="replace") as file:
+        for stamp, _, text in (line.partition(" ") for line in reversed(file.readlines())):
+            if (logged := clock.parse(stamp)) is not None:
+                return logged, text.strip()
+    return None
+
+
 def tell_now(step: str, text: str) -> str | None:
     """Log a failure, and give the line to show unless the user has had it already."""
     log(step, text)

@@ -10,13 +10,16 @@ from mempalace.config import Config
 from mempalace.embedders.loading import load_embedder
 from mempalace.errors import PalaceError
 from mempalace.ledger import vectors
-from mempalace.ledger.connection import Ledger, open_for_writing
+from mempalace.ledger.connection import Ledger, is_wanted_alone, open_for_writing
 from mempalace.ledger.vectors import Space
 from mempalace.locks import MineAlreadyRunningError, mine_palace_lock
 from mempalace.progress import Progress
+from mempalace.vectors import upkeep
 
 if TYPE_CHECKING:
     from mempalace.embedders.base import Embedder
+
+GAVE_WAY = "Gave way to a `repair` or `nuke`; run this again afterwards."
 
 _BATCH_PER_THREAD = 16
 _REEMBED_PATIENCE = 10.0
@@ -82,11 +85,18 @@ class Indexer:
                 with ledger.writing():
                     self.embedded += vectors.store(ledger, space.id, quantize(batch, matrix))
                 self._progress.advance(len(batch))
+                if not self._may_go_on():
+                    raise MineAlreadyRunningError(GAVE_WAY)
                 if time.monotonic() > deadline:
                     return
         for space in vectors.spaces(ledger)[1:]:
             with ledger.writing():
                 vectors.activate(ledger, space.id)
+        if deadline == float("inf"):  # opening an index alone takes most of a checkpoint's time
+            upkeep.update(ledger, self._config, self._progress, self._may_go_on)
+
+    def _may_go_on(self) -> bool:
+        return not is_wanted_alone(self._config.palace)
 
     def _settle_model(self) -> None:
         """Refuse another model, except the old one in the middle of a `reembed`: that ends it."""
@@ -119,7 +129,7 @@ class Indexer:
 
 def reembed(config: Config, progress: Progress, remember_model: bool) -> int:
     """Fill a new space beside the old one, which answers searches until the new one is whole."""
-    with open_for_writing(config.palace) as ledger:
+    with open_for_writing(config) as ledger:
         indexer = Indexer(ledger, config, progress, foreground=True)
         try:
             with mine_palace_lock(config.palace, _REEMBED_PATIENCE):

@@ -11,14 +11,15 @@ import time
 import zlib
 
 from mempalace import projects, tailing
-from mempalace.config import Config
-from mempalace.ledger import sources, wings
+from mempalace.config import EVERY_PROJECT, Config
+from mempalace.ledger import markers, sources, wings
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.messages import MessageFiler
 from mempalace.ledger.titles import set_title
+from mempalace.model import Message
 from mempalace.readers import claude_files
 from mempalace.readers.claude_code import ClaudeCodeReader
-from mempalace.readers.claude_records import label
+from mempalace.readers.claude_records import decode, label, salvage, split_lines
 from mempalace.screening import Screen
 
 TYPE_CHECKING = False
@@ -31,6 +32,8 @@ class Outcome:
     UNCHANGED = "unchanged"
     UNFINISHED = "unfinished"
     EXCLUDED = "excluded in config"
+    BEFORE_INSTALL = "ended before `install --no-backfill`"
+    OUT_OF_SCOPE = "outside the projects that mempalace is installed in"
     FOREIGN = "not a Claude Code transcript"
 
 
@@ -38,11 +41,16 @@ class Saver:
     """Saves transcripts and counts what that added.
 
     `wing` overrides the project of new sessions. Past `deadline`, on the monotonic clock, a
-    save stops after its current batch.
+    save stops after its current batch. Only one that `refills` saves talk from before a `nuke`.
     """
 
     def __init__(
-        self, ledger: Ledger, config: Config, wing: str | None = None, deadline: float | None = None
+        self,
+        ledger: Ledger,
+        config: Config,
+        wing: str | None = None,
+        deadline: float | None = None,
+        refills: bool = False,
     ) -> None:
         self.messages = 0
         self.drawers = 0
@@ -51,13 +59,12 @@ class Saver:
         self._config = config
         self._wing = wing
         self._deadline = deadline
-        self._screen = Screen(config, ledger)
+        self._screen = Screen(config, ledger, 0 if refills else markers.emptied(ledger))
 
     def save(self, transcript: str) -> str:
         """Save what is new in a transcript and its side files, and give the `Outcome`."""
         transcript = os.path.realpath(transcript)
-        cursor = sources.load_cursor(self._ledger, transcript)
-        changed = self._changed_files(transcript, cursor)
+        changed = self.changed_files(transcript)
         if not changed:
             return Outcome.UNCHANGED
         if refusal := refusal_of(transcript, self._config):
@@ -74,7 +81,35 @@ class Saver:
                 return Outcome.UNFINISHED
         return Outcome.SAVED
 
-    def _changed_files(self, transcript: str, cursor: sources.Cursor) -> list[str]:
+    def replay_archive(self) -> None:
+        """File the archive's messages again, in the order in which they were saved."""
+        chunks = sources.every_chunk(self._ledger)
+        spills = {"/".join(path.split("/")[-3:]): source for _, source, path, _ in chunks}
+        states: dict[int, dict[str, object]] = {}
+
+        def read_spill(folder: str, name: str) -> str | None:
+            own = f"{os.path.basename(claude_files.side_folder(transcript))}/tool-results/{name}"
+            found = spills.get(own) or spills.get(f"{folder}/tool-results/{name}", 0)
+            return b"".join(sources.archived_bytes(self._ledger, found)).decode(
+                "utf-8", "surrogateescape"
+            )
+
+        for chunk, source, path, offset in chunks:
+            transcript = claude_files.transcript_of(path)
+            if path == transcript or claude_files.is_subagent_transcript(path):
+                reader = ClaudeCodeReader(
+                    states.setdefault(source, _first_state(transcript, 0)), read_spill
+                )
+                for line in split_lines(sources.chunk_bytes(self._ledger, chunk)):
+                    text, record = decode(line)
+                    reader.read(salvage(text) if record is None else record, offset)
+                    offset += len(line)
+                reader.unknown.clear()  # they were counted when they were saved
+                with self._ledger.writing():
+                    self._file(reader, source)
+
+    def changed_files(self, transcript: str) -> list[str]:
+        cursor = sources.load_cursor(self._ledger, transcript)
         changed = [transcript] if tailing.appearance(os.stat(transcript)) != cursor.seen else []
         seen = sources.seen_below(self._ledger, claude_files.side_folder(transcript))
         for path, status in claude_files.side_files(transcript):
@@ -120,11 +155,11 @@ class Saver:
             kept.append(line)
             if not line.isspace():
                 reader.read(record, offset)
-        packed = sources.Packed(start, b"".join(kept))
+        packed = sources.Packed(start, cursor.offset, b"".join(kept))
         with self._ledger.writing():
             if not sources.store_cursor(self._ledger, path, cursor):
                 return False
-            if kept:
+            if lines:
                 sources.archive(self._ledger, cursor.id, packed)
             self._file(reader, cursor.id)
         return True
@@ -133,12 +168,16 @@ class Saver:
         sources.count_unknown(self._ledger, source, reader.unknown)
         for title in reader.titles:
             set_title(self._ledger, title)
-        filer = MessageFiler(self._ledger, source, self._wing_for)
-        filer.file_all(reader.messages)
-        self.messages += filer.added
-        self.drawers += filer.packer.added
+        self.file_messages(reader.messages, source)
         for kind, count in reader.unknown.items():
             self.unknown[kind] = self.unknown.get(kind, 0) + count
+
+    def file_messages(self, messages: list[Message], source: int) -> None:
+        """Within the caller's transaction. The messages have been screened."""
+        filer = MessageFiler(self._ledger, source, self._wing_for)
+        filer.file_all(messages)
+        self.messages += filer.added
+        self.drawers += filer.packer.added
 
     def _save_side_file(self, path: str) -> bool:
         """Side files are rewritten, not appended to, so each version is archived whole."""
@@ -151,7 +190,7 @@ class Saver:
         data = self._screen.side_file(path, data)
         packed = None
         if (len(data), zlib.crc32(data)) != (cursor.offset, cursor.checksum):
-            cursor, packed = tailing.start_over(cursor), sources.Packed(0, data)
+            cursor, packed = tailing.start_over(cursor), sources.Packed(0, len(data), data)
             cursor.offset, cursor.checksum = len(data), zlib.crc32(data)
         cursor.seen, cursor.state = tailing.appearance(status), state
         with self._ledger.writing():
@@ -177,6 +216,22 @@ def wing_for(ledger: Ledger, config: Config, folder: str) -> int:
     if project.wing:
         return wings.wing_named(ledger, project.wing)
     return wings.wing_at(ledger, project.root, project.is_repository)
+
+
+def opted_out(ledger: Ledger, config: Config, transcript: str) -> str | None:
+    """A session that was taken up on purpose, by a hook or by its path, is kept up to date."""
+    if not config.scopes or config.scopes == {EVERY_PROJECT: 0}:
+        return None
+    if sources.load_cursor(ledger, transcript).offset:
+        return None
+    modified = os.stat(transcript).st_mtime_ns // 1_000_000
+    if modified < min(config.scopes.values()):
+        return Outcome.BEFORE_INSTALL
+    since = projects.covered_since(claude_files.starting_folder(transcript) or "", config)
+    if since is None:
+        return Outcome.OUT_OF_SCOPE
+    ended = min(modified, claude_files.last_timestamp(transcript) or modified)
+    return Outcome.BEFORE_INSTALL if ended < since else None
 
 
 def refusal_of(transcript: str, config: Config) -> str | None:

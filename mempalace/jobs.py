@@ -16,6 +16,7 @@ from mempalace.ledger.vectors import count_pending
 from mempalace.locks import MineAlreadyRunningError
 from mempalace.mining import MineReport, mine
 from mempalace.progress import Progress
+from mempalace.vectors import upkeep
 from mempalace.wording import counted
 
 _STEP = "background"
@@ -25,7 +26,7 @@ _CHECKPOINT_PATIENCE = 2.0
 
 def checkpoint(config: Config, transcript: str) -> str:
     """Save and embed for a few seconds, and give the line that the user sees."""
-    with open_for_writing(config.palace, _CHECKPOINT_PATIENCE) as ledger:
+    with open_for_writing(config, _CHECKPOINT_PATIENCE) as ledger:
         Saver(ledger, config).save(transcript)
         indexer = Indexer(ledger, config, Progress(), foreground=False)
         try:
@@ -34,6 +35,8 @@ def checkpoint(config: Config, transcript: str) -> str:
             return "saved; a running mine is making it searchable by meaning."
         except ModelUnavailableError as error:
             return f"saved, and searchable by keyword. {error}"
+        if upkeep.is_behind(ledger, config):
+            processes.mine_in_background(config)
         if left := indexer.pending:
             processes.mine_in_background(config)
             return f"saved; embedding {counted(left, 'drawer')} in the background."
@@ -59,9 +62,9 @@ def _serve(config: Config, requests: list[str]) -> bool:
     """False if the drawers that are left cannot be embedded by us."""
     reports: list[MineReport] = []
     if transcripts := [request for request in requests if os.path.isfile(request)]:
-        reports.append(mine(config, transcripts, embed=False))
+        reports.append(mine(config, transcripts, embed=False, automatic=True))
     if processes.EVERYTHING in requests:
-        reports.append(mine(config, embed=False))
+        reports.append(mine(config, embed=False, automatic=True))
     errors = [error for report in reports for error in report.failed.values()]
     if errors:
         failures.tell_later(
@@ -69,7 +72,7 @@ def _serve(config: Config, requests: list[str]) -> bool:
         )
     could_embed = False
     with (
-        open_for_writing(config.palace) as ledger,
+        open_for_writing(config) as ledger,
         suppress(MineAlreadyRunningError, ModelUnavailableError),
     ):
         Indexer(ledger, config, Progress(), foreground=False).run()

@@ -6,20 +6,16 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from mempalace import projects
-from mempalace.config import EVERY_PROJECT, Config
-from mempalace.errors import ModelUnavailableError, NotFoundError, describe
-from mempalace.indexer import Indexer
-from mempalace.ingest import Outcome, Saver
-from mempalace.ledger import sources, titles
-from mempalace.ledger.connection import Ledger, open_for_writing
+from mempalace.config import Config
+from mempalace.errors import LedgerBusyError, ModelUnavailableError, NotFoundError, describe
+from mempalace.indexer import GAVE_WAY, Indexer
+from mempalace.ingest import Outcome, Saver, opted_out
+from mempalace.ledger import markers, sources, titles
+from mempalace.ledger.connection import Ledger, is_wanted_alone, open_for_writing
 from mempalace.locks import MineAlreadyRunningError
 from mempalace.maintenance.forgetting import purge
 from mempalace.progress import Progress
 from mempalace.readers import claude_files
-
-BEFORE_INSTALL = "ended before `install --no-backfill`"
-OUT_OF_SCOPE = "outside the projects that mempalace is installed in"
 
 
 @dataclass
@@ -44,25 +40,34 @@ def mine(
     *,
     wing: str | None = None,
     embed: bool = True,
+    automatic: bool = False,
     progress: Progress | None = None,
 ) -> MineReport:
-    """With no paths, mine Claude Code's own folder, as far as `install` was allowed to."""
+    """With no paths, mine Claude Code's own folder, as far as `install` was allowed to.
+
+    An `automatic` mine, one that nobody typed, does not refill a palace that was emptied.
+    """
     progress = progress or Progress()
     report = MineReport()
     transcripts = _find(paths) if paths else _find(filter(os.path.isdir, config.transcript_folders))
-    with open_for_writing(config.palace) as ledger:
-        saver = Saver(ledger, config, wing)
+    with open_for_writing(config) as ledger:
+        refills = not automatic and bool(markers.emptied(ledger))
+        if refills:
+            _reopen(ledger, transcripts, everything=not paths)
+        saver = Saver(ledger, config, wing, refills=refills)
         progress.start("Saving", sum(transcripts.values()))
         for path, size in transcripts.items():
+            if is_wanted_alone(config.palace):
+                raise LedgerBusyError(GAVE_WAY)
             try:
-                outcome = (None if paths else _opted_out(ledger, config, path)) or saver.save(path)
+                outcome = (None if paths else opted_out(ledger, config, path)) or saver.save(path)
             except OSError as error:
                 report.failed[path] = describe(error)
             else:
                 _count(report, path, outcome)
             progress.advance(size)
         titles.attach_loose_titles(ledger)
-        purge(ledger)
+        purge(ledger, config)
         report.messages, report.drawers = saver.messages, saver.drawers
         report.unknown_records = saver.unknown
         indexer = Indexer(ledger, config, progress, foreground=True)
@@ -70,6 +75,19 @@ def mine(
             _embed(indexer, report, progress)
         report.embedded, report.unembedded = indexer.embedded, indexer.pending
     return report
+
+
+def embed_only(config: Config, progress: Progress) -> None:
+    with open_for_writing(config) as ledger:
+        _embed(Indexer(ledger, config, progress, foreground=True), MineReport(), progress)
+
+
+def _reopen(ledger: Ledger, transcripts: Iterable[str], everything: bool) -> None:
+    with ledger.writing():
+        for path in transcripts:
+            sources.reopen(ledger, path, claude_files.side_folder(path))
+        if everything:
+            markers.set_emptied(ledger, 0)
 
 
 def _embed(indexer: Indexer, report: MineReport, progress: Progress) -> None:
@@ -94,22 +112,6 @@ def _find(paths: Iterable[str]) -> dict[str, int]:
                 found[os.path.realpath(transcript)] = os.stat(transcript)
     oldest_first = sorted(found, key=lambda path: (found[path].st_mtime_ns, path))
     return {path: found[path].st_size for path in oldest_first}
-
-
-def _opted_out(ledger: Ledger, config: Config, transcript: str) -> str | None:
-    """A session that was taken up on purpose, by a hook or by its path, is kept up to date."""
-    if not config.scopes or config.scopes == {EVERY_PROJECT: 0}:
-        return None
-    if sources.load_cursor(ledger, transcript).offset:
-        return None
-    modified = os.stat(transcript).st_mtime_ns // 1_000_000
-    if modified < min(config.scopes.values()):
-        return BEFORE_INSTALL
-    since = projects.covered_since(claude_files.starting_folder(transcript) or "", config)
-    if since is None:
-        return OUT_OF_SCOPE
-    ended = min(modified, claude_files.last_timestamp(transcript) or modified)
-    return BEFORE_INSTALL if ended < since else None
 
 
 def _count(report: MineReport, path: str, outcome: str) -> None:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from datetime import date
 from typing import TYPE_CHECKING
 
-from mempalace import clock
+from mempalace import clock, disk
 from mempalace.chunking import DRAWER_SIZE
 from mempalace.config import Config, full_model_name
 from mempalace.dates import parse_moment
@@ -27,6 +27,7 @@ from mempalace.search.meaning import MeaningIndex
 from mempalace.search.variety import overlap
 
 if TYPE_CHECKING:
+    from mempalace.caretaker import Maintenance
     from mempalace.knowledge.facts import Facts
     from mempalace.knowledge.graph import Graph
     from mempalace.knowledge.notes import Notes
@@ -116,10 +117,15 @@ class Palace:
             return _passage(ledger, row, context)
 
     def status(self) -> Status:
+        from mempalace.maintenance import doctor
+        from mempalace.vectors import upkeep
+        from mempalace.vectors.folder import IndexFolder
+
         paused_since = Pauses(self.config.home).paused_since
         files = (ledger_path(self.path) + suffix for suffix in ("", "-wal"))
-        size = sum(os.path.getsize(file) for file in files if os.path.isfile(file))
+        index = IndexFolder(self.path)
         with self._reading() as ledger:
+            checks = (doctor.free_space(self.config), doctor.index_health(ledger, self.config))
             last_message = counts.last_message_time(ledger)
             return Status(
                 palace=self.path,
@@ -128,9 +134,13 @@ class Palace:
                 sessions=counts.sessions(ledger),
                 messages=counts.messages(ledger),
                 wings=counts.drawers_by_wing(ledger),
-                backend="exact",
+                backend=upkeep.backend_for(ledger, self.config),
                 model=next((space.model for space in vectors.spaces(ledger)), None),
-                size=size,
+                size=sum(map(disk.size_of, files)),
+                index_size=disk.size_of(index.live),
+                quarantine_size=disk.size_of(index.quarantine),
+                free_space=disk.free_and_floor(self.config)[0],
+                warnings=[f"{c.check}: {c.detail}" for c in checks if c.state != doctor.OK],
                 last_message=clock.to_iso(last_message) if last_message else None,
                 paused_since=clock.to_iso(paused_since) if paused_since else None,
                 unknown_records=counts.unknown_records(ledger),
@@ -141,6 +151,7 @@ class Palace:
         *paths: Path,
         wing: str | None = None,
         embed: bool = True,
+        scheduled: bool = False,
         progress: Progress | None = None,
     ) -> MineReport:
         """Save what is new in transcripts or folders of them, by default Claude Code's own."""
@@ -149,7 +160,9 @@ class Palace:
         if wing is not None and not wing.strip():
             raise PalaceError("The wing's name is empty; give one, or leave the option out.")
         chosen = [os.fspath(path) for path in paths]
-        return mining.mine(self.config, chosen, wing=wing, embed=embed, progress=progress)
+        return mining.mine(
+            self.config, chosen, wing=wing, embed=embed, automatic=scheduled, progress=progress
+        )
 
     def reembed(self, model: str | None = None, *, progress: Progress | None = None) -> int:
         """Embed every drawer again, and say how many that were. `model` goes into the config."""
@@ -166,8 +179,33 @@ class Palace:
         tables = ("drawers",) if drawer_only else ("sessions", "drawers")
         with self._reading() as ledger:
             names.identify(ledger, any_id, *tables)  # a wrong id must not create a palace
-        with open_for_writing(self.path) as ledger:
-            return forget(ledger, any_id, *tables, dry_run=dry_run)
+        with open_for_writing(self.config) as ledger:
+            return forget(ledger, self.config, any_id, *tables, dry_run=dry_run)
+
+    def clean(
+        self,
+        wing: str,
+        *,
+        room: str | None = None,
+        before: str | date | None = None,
+        dry_run: bool = False,
+    ) -> Deletion:
+        """Delete a wing, or part of it, as `forget` does."""
+        from mempalace.maintenance.forgetting import clean
+
+        with self._reading() as ledger:
+            names.wing(ledger, wing)
+        if room == "" or before == "":  # an unset shell variable must not widen a deletion
+            raise PalaceError("The room or date is empty; give one, or leave the option out.")
+        filters = Filters(wing, room, before=parse_moment(before) if before else None)
+        with open_for_writing(self.config) as ledger:
+            return clean(ledger, self.config, filters, dry_run)
+
+    @property
+    def maintenance(self) -> Maintenance:
+        from mempalace.caretaker import Maintenance
+
+        return Maintenance(self.config)
 
     @property
     def notes(self) -> Notes:

@@ -13,13 +13,14 @@ from mempalace.files import encode_json, read_json_object, write_atomically
 
 
 class Pauses:
-    def __init__(self, home: str) -> None:
+    def __init__(self, home: str, nothing_before: int = 0) -> None:
+        self._nothing_before = nothing_before
         self._file = os.path.join(home, "pauses.json")
         stored = read_json_object(self._file).get("pauses", [])
         self._stretches = [self._parse(entry) for entry in self._require_list(stored)]
 
     def __bool__(self) -> bool:
-        return bool(self._stretches)
+        return bool(self._stretches or self._nothing_before)
 
     @property
     def paused_since(self) -> int | None:
@@ -27,7 +28,9 @@ class Pauses:
 
     def overlap(self, first: int, last: int) -> bool:
         """Whether any moment from `first` to `last` is off the record."""
-        return any(start <= last and (end is None or first < end) for start, end in self._stretches)
+        return first < self._nothing_before or any(
+            start <= last and (end is None or first < end) for start, end in self._stretches
+        )
 
     def pause(self) -> bool:
         """Start a pause. False if one is running already."""

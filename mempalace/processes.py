@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import subprocess
 import sys
 import zlib
 
+from mempalace import gates
 from mempalace.config import Config, child_environment
-from mempalace.files import open_private, write_atomically
+from mempalace.files import write_atomically
 
 EVERYTHING = "*"  # a request for the catch-up mine
 
@@ -60,15 +60,23 @@ def mine_in_background(config: Config, request: str | None = None) -> None:
         os.close(slot)
 
 
+def start_module(module: str, lock: int) -> subprocess.Popen[bytes]:
+    """A child with pipes that shares a lock. Ctrl-C does not reach it: it ends when we do."""
+    return subprocess.Popen(
+        [*_python(), module],
+        cwd=_PACKAGE_PARENT,
+        env=child_environment(),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        pass_fds=(lock,),
+        start_new_session=True,
+    )
+
+
 def claim_background_slot(config: Config) -> int | None:
     """A locked descriptor, or None while a detached mine is running."""
-    slot = open_private(os.path.join(config.palace, "background.lock"), os.O_RDWR)
-    try:
-        fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(slot)
-        return None
-    return slot
+    return gates.claim(os.path.join(config.palace, "background.lock"))
 
 
 def take_requests(config: Config) -> list[str]:
@@ -91,5 +99,8 @@ def _request_folder(config: Config) -> str:
 
 
 def _command(config: Config, job: str, *arguments: str) -> list[str]:
-    flags = ["-E"] if sys.flags.ignore_environment else []
-    return [sys.executable, *flags, "-m", "mempalace.jobs", job, config.palace, *arguments]
+    return [*_python(), "mempalace.jobs", job, config.palace, *arguments]
+
+
+def _python() -> list[str]:
+    return [sys.executable, *["-E"] * sys.flags.ignore_environment, "-m"]

@@ -87,7 +87,10 @@ class Conversation(Session):
 
 @dataclass(frozen=True)
 class Status:
-    """`wings` gives each wing's number of drawers, `unknown_records` each record type's count."""
+    """`wings` gives each wing's number of drawers, `unknown_records` each record type's count.
+
+    `size` is the ledger's, and all sizes are in bytes.
+    """
 
     palace: str
     drawers: int
@@ -98,6 +101,10 @@ class Status:
     backend: str
     model: str | None
     size: int
+    index_size: int
+    quarantine_size: int
+    free_space: int
+    warnings: list[str]
     last_message: str | None
     paused_since: str | None
     unknown_records: dict[str, int] = field(default_factory=dict)
@@ -160,9 +167,14 @@ class Stop:
 
 @dataclass(frozen=True)
 class Deletion:
-    """What a deletion takes. `sessions` lose messages; `forks` are those beyond the ones named."""
+    """What a deletion takes.
+
+    `sessions` go whole. The `scarred` lose some messages, and can no longer be restored whole.
+    `forks` are those that were not named, but share the text.
+    """
 
     messages: int
     drawers: int
     sessions: list[str]
     forks: list[str]
+    scarred: list[str]

@@ -8,6 +8,7 @@ from mempalace.clock import DAY
 from mempalace.config import Config
 from mempalace.errors import PalaceError
 from mempalace.forgotten import Forgotten
+from mempalace.ledger import tombstones
 from mempalace.ledger.connection import Ledger
 from mempalace.pauses import Pauses
 from mempalace.readers import claude_records as records
@@ -24,10 +25,16 @@ _BINARY = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF", b"PK\x03\x04"
 
 
 class Screen:
-    def __init__(self, config: Config, ledger: Ledger) -> None:
+    def __init__(self, config: Config, ledger: Ledger, emptied: int = 0) -> None:
+        """What was said before the time `emptied` is kept out, as if it had been paused."""
         self._ledger = ledger
         self._masker = Masker(config.mask_secrets, config.mask_private)
-        self._pauses = Pauses(config.home)
+        self._pauses = Pauses(config.home, emptied)
+
+    @property
+    def drops_copies(self) -> bool:
+        """Whether the client's undated copies may be missing from the archive."""
+        return bool(self._pauses) or tombstones.exist(self._ledger)
 
     def lines(
         self, lines: list[bytes], offset: int, state: dict[str, Any], modified: int

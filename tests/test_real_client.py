@@ -170,3 +170,21 @@ def test_the_plugin_saves_and_injects_once(client, palace, project, home, also_i
     assert said(palace, report["sessions"][0]) == ["Where do refunds live?", DECISION]
     assert json.dumps(first["messages"]).count(DECISION) == 1
     assert DECISION in tool_result(second)
+
+
+@pytest.mark.parametrize("forget", [False, True])
+def test_a_restored_session_resumes(client, palace, project, home, forget):
+    run("install", "--no-mcp")
+    steps = [STEPS[0], STEPS[1], ("And the zanzibar plan?", ["Later."]), STEPS[3]]
+    (session,) = drive(client, project, steps)["sessions"]
+    wait_for_background(palace.path)
+    run("uninstall")
+    shutil.rmtree(home / ".claude/projects")
+    if forget:
+        palace.forget(palace.search("zanzibar")[0].id)
+    run("restore", session)
+
+    (request,) = drive(client, project, [("Go on.", ["Going."])], ["--resume", session])["requests"]
+    history = json.dumps(request["messages"])
+    assert all(json.dumps(text)[1:-1] in history for text in SPEECH)
+    assert ("zanzibar" in history) != forget

@@ -8,7 +8,17 @@ import sys
 import click
 
 from mempalace import __version__
-from mempalace.cli import drawers, knowledge, memory, reading, saving, searching, setup
+from mempalace.cli import (
+    deleting,
+    drawers,
+    knowledge,
+    maintenance,
+    memory,
+    reading,
+    saving,
+    searching,
+    setup,
+)
 from mempalace.cli.options import palace_option
 from mempalace.cli.terminal import note
 from mempalace.errors import PalaceError, describe
@@ -30,7 +40,10 @@ for _command in (
     *(saving.mine, saving.reembed, saving.hook, saving.pause, saving.unpause),
     *(searching.search, reading.sessions, reading.show, reading.status),
     *(memory.wake_up, memory.mcp, memory.instructions),
-    *(drawers.add, drawers.edit, drawers.forget, drawers.diary),
+    *(drawers.add, drawers.edit, drawers.diary),
+    *(deleting.forget, deleting.clean, deleting.nuke),
+    *(maintenance.doctor, maintenance.verify, maintenance.restore),
+    *(maintenance.repair, maintenance.compact, maintenance.backup),
     *(knowledge.facts, knowledge.rooms, knowledge.graph),
 ):
     app.add_command(_command)

@@ -1,4 +1,4 @@
-"""Commands that change drawers by hand: `add`, `edit`, `forget` and `diary`."""
+"""Commands that change drawers by hand: `add`, `edit` and `diary`."""
 
 from __future__ import annotations
 
@@ -7,12 +7,11 @@ import sys
 import click
 
 from mempalace.cli import layout
-from mempalace.cli.options import dry_run_option, json_option, open_palace, palace_option
-from mempalace.cli.terminal import command, dim, note, print_json, say
-from mempalace.errors import PalaceError
-from mempalace.results import Conversation, Deletion, Note
+from mempalace.cli.options import json_option, open_palace, palace_option
+from mempalace.cli.terminal import command, note, print_json, say
+from mempalace.results import Note
 from mempalace.rooms import GENERAL
-from mempalace.wording import counted, printable
+from mempalace.wording import printable
 
 _wing_option = click.option("--wing", metavar="NAME", help="By default the current project.")
 _agent_option = click.option("--agent", default="claude", show_default=True, help="Whose diary.")
@@ -40,35 +39,6 @@ def edit(drawer_id: str, text: str | None, wing: str | None, room: str | None) -
     given = None if text is None else _given(text)
     drawer = open_palace().notes.update(drawer_id, text=given, wing=wing, room=room)
     say(f"Drawer {drawer.id} is in {drawer.wing}, room {drawer.room}.")
-
-
-@click.command()
-@click.argument("any_id", metavar="ID")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
-@dry_run_option
-@palace_option
-def forget(any_id: str, yes: bool, dry_run: bool) -> None:
-    """Delete a session, or the messages in a drawer, for good.
-
-    The text leaves every file of the palace, and mining does not bring it back.
-    """
-    palace = open_palace()
-    found = palace.show(any_id, context=0)
-    is_session = isinstance(found, Conversation)
-    if isinstance(found, Conversation):
-        any_id = found.session_id
-        click.echo(layout.heading(found.started, found.wing, found.title))
-    else:
-        any_id = found.drawer.id
-        click.echo(layout.drawer_heading(found.drawer))
-        click.echo(dim(layout.clipped(found.drawer.text, 2 * layout.width())))
-    _print_preview(palace.forget(any_id, dry_run=True), is_session)
-    if dry_run:
-        return
-    if not yes and not sys.stdin.isatty():
-        raise PalaceError("Nothing was deleted, as there is no terminal to ask in; add --yes.")
-    if yes or click.confirm("Forget it?"):
-        say(f"Forgot {counted(palace.forget(any_id).messages, 'message')}.")
 
 
 @click.group()
@@ -119,16 +89,3 @@ def _print_filed(filed: Note, as_json: bool) -> None:
         print_json(filed)
     else:
         say(f"Filed in {filed.wing}, room {filed.room}: {command('show', filed.drawer_id)}")
-
-
-def _print_preview(deletion: Deletion, is_session: bool) -> None:
-    from mempalace.maintenance.forgetting import WHAT_REMAINS
-
-    later = ", and all that the session says later" if is_session else ""
-    messages, drawers = counted(deletion.messages, "message"), counted(deletion.drawers, "drawer")
-    say(f"This deletes {messages} from {drawers}{later}.")
-    if deletion.forks:
-        say(
-            f"These sessions share some of that text, and lose it too: {', '.join(deletion.forks)}."
-        )
-    say(WHAT_REMAINS)

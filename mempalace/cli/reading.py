@@ -11,7 +11,7 @@ from mempalace.cli.options import json_option, open_palace, palace_option
 from mempalace.cli.terminal import command, dim, local_time, note, one_line, print_json, styled
 from mempalace.model import Role
 from mempalace.results import Conversation, Passage, Said, Status
-from mempalace.wording import counted, printable
+from mempalace.wording import counted, megabytes, printable
 
 _WHOLE_ROLES = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.SHELL)
 _FOLDED_LINES = 3
@@ -95,7 +95,14 @@ def status(as_json: bool) -> None:
 
 
 def _status_lines(found: Status) -> list[tuple[str, str]]:
-    lines = [("Palace", f"{found.palace} ({found.size / 1e6:,.1f} MB)")]
+    lines = [("Palace", f"{found.palace} ({megabytes(found.size)})")]
+    sizes = {
+        "index": found.index_size,
+        "quarantined": found.quarantine_size,
+        "free": found.free_space,
+    }
+    lines.append(("Disk", ", ".join(f"{megabytes(n)} {what}" for what, n in sizes.items() if n)))
+    lines += [("Warning", f"{text}; see `mempalace doctor`") for text in found.warnings]
     if found.paused_since:
         lines.append(("Paused", f"since {local_time(found.paused_since)}; run `mempalace unpause`"))
     if not found.drawers:

@@ -24,6 +24,7 @@ _NAMED_FILES = 3
 @click.option("--wing", metavar="NAME", help="File new sessions here, not under their project.")
 @click.option("--no-embed", is_flag=True, help="Save the text only; a later mine embeds it.")
 @click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
+@click.option("--scheduled", is_flag=True, help="For cron: do not refill after `nuke`.")
 @json_option
 @palace_option
 def mine(
@@ -32,6 +33,7 @@ def mine(
     wing: str | None,
     no_embed: bool,
     quiet: bool,
+    scheduled: bool,
     as_json: bool,
 ) -> int:
     """Save what is new in transcripts, and embed it.
@@ -40,7 +42,9 @@ def mine(
     to interrupt and to repeat.
     """
     with TerminalProgress(quiet) as progress:
-        report = open_palace().mine(*paths, wing=wing, embed=not no_embed, progress=progress)
+        report = open_palace().mine(
+            *paths, wing=wing, embed=not no_embed, scheduled=scheduled, progress=progress
+        )
     if as_json:
         print_json(report)
     elif quiet:

@@ -8,11 +8,11 @@ import shlex
 import sys
 from contextlib import ExitStack
 from dataclasses import asdict
-from datetime import datetime
 from typing import Any
 
 import click
 
+from mempalace import clock
 from mempalace.cli.options import named_palace
 from mempalace.config import colour_allowed
 from mempalace.progress import Progress
@@ -49,7 +49,7 @@ def print_json(value: object) -> None:
 
 
 def local_time(timestamp: str) -> str:
-    return datetime.fromisoformat(timestamp).astimezone().strftime("%Y-%m-%d %H:%M")
+    return clock.to_local(clock.parse(timestamp) or 0)
 
 
 def command(*arguments: str) -> str:

@@ -31,7 +31,7 @@ def run_by_hand(name: str, palace: str | None) -> int:
 def _save_latest(config: Config) -> str:
     transcript = _latest_transcript(config)
     session = os.path.basename(transcript).removesuffix(".jsonl")
-    with open_for_writing(config.palace) as ledger:
+    with open_for_writing(config) as ledger:
         saver = Saver(ledger, config)
         if saver.save(transcript) == Outcome.EXCLUDED:
             return f"Nothing saved: this project is excluded in {config.file}."

@@ -35,7 +35,7 @@ def open_briefly(config: Config, patience: float = _LOCK_PATIENCE) -> Iterator[L
             raise LedgerDamagedError(noted.get("error"))
         os.unlink(marker)
     try:
-        with open_for_writing(config.palace, patience) as ledger:
+        with open_for_writing(config, patience) as ledger:
             yield ledger
     except LedgerDamagedError as error:
         with suppress(OSError):

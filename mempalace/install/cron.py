@@ -15,7 +15,7 @@ _MARK = "# mempalace"
 
 def line(palace: str | None) -> str:
     variables = (f"{name}={shlex.quote(value)}" for name, value in location_variables().items())
-    command = shlex.join(["nice", *own_command("mine", "--quiet", palace=palace)])
+    command = shlex.join(["nice", *own_command("mine", "--quiet", "--scheduled", palace=palace)])
     text = " ".join([*variables, command])
     if "\n" in text:
         raise PalaceError("A crontab cannot hold a path with a line break; leave out --cron.")

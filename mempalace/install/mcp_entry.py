@@ -39,6 +39,15 @@ def without_server(path: str, project: str | None) -> Edit:
     return Edit(path, before, after)
 
 
+def registered(path: str, projects: list[str | None]) -> list[str] | None:
+    """The command of our server, as the first of these scopes that has it gives it."""
+    state = read_json_object(path)
+    entry = next(
+        filter(_is_ours, (_servers(state, path, each).get(NAME) for each in projects)), None
+    )
+    return [str(entry.get("command")), *map(str, entry["args"])] if entry else None
+
+
 def _servers(state: dict[str, Any], path: str, project: str | None) -> dict[str, Any]:
     for key in ("projects", project, "mcpServers") if project else ("mcpServers",):
         state = state.setdefault(key, {})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import re
 import shlex
 import time
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ HOOKS = (
     ("SessionEnd", "session-end", 10),
 )
 _SIGNATURE = f" {' '.join(FLAGS)} hook "
+_SCRIPT = re.compile(r"mempalace/hooks/(?:stop|precompact|session_start|session_end)\.py")
 
 Settings = dict[str, Any]
 
@@ -72,6 +74,18 @@ def without_hooks(path: str) -> Edit:
     if before.get("hooks") and not after["hooks"]:
         del after["hooks"]
     return Edit(path, before, after)
+
+
+def our_commands(values: Settings) -> dict[str, str]:
+    """Each event's hook of ours, be it installed or copied from settings.example.json."""
+    hooks = values.get("hooks")
+    return {
+        event: str(hook["command"])
+        for event, groups in (hooks.items() if isinstance(hooks, dict) else ())
+        for group in (groups if isinstance(groups, list) else ())
+        for hook in _hooks_of(group)
+        if _is_ours(hook) or (isinstance(hook, dict) and _SCRIPT.search(str(hook.get("command"))))
+    }
 
 
 def _read(path: str) -> Settings:

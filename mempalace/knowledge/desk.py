@@ -72,5 +72,5 @@ def open_desk(config: Config) -> Iterator[Desk]:
     """One transaction."""
     if projects.is_excluded(current_folder(config), config):
         raise PalaceError(f"Nothing was stored: this project is excluded in {config.file}.")
-    with open_for_writing(config.palace) as ledger, ledger.writing():
+    with open_for_writing(config) as ledger, ledger.writing():
         yield Desk(ledger, config)

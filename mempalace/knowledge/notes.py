@@ -117,8 +117,8 @@ class Notes:
             return notes.diary(ledger, " ".join(agent.split()), chosen, limit, offset)
 
     def _finish(self) -> None:
-        with open_for_writing(self._config.palace) as ledger:
-            purge(ledger)
+        with open_for_writing(self._config) as ledger:
+            purge(ledger, self._config)
             # The text is safe. If the model is missing or in use, a later mine embeds it.
             with suppress(PalaceError):
                 Indexer(ledger, self._config, Progress(), foreground=False).run(seconds=0)

@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 import sqlite3
 import time
+import zlib
 from contextlib import closing, contextmanager, suppress
 
+from mempalace import disk, gates
+from mempalace.config import Config
 from mempalace.errors import LedgerBusyError, LedgerDamagedError, PalaceError
-from mempalace.files import open_private
+from mempalace.files import make_private_folder, open_private
 from mempalace.ledger.schema import APPLICATION_ID, MIGRATIONS
 
 TYPE_CHECKING = False
@@ -24,9 +27,12 @@ class Ledger(sqlite3.Connection):
     """A connection that waits up to `patience` seconds for the write lock."""
 
     patience = _PATIENCE
+    config: Config | None = None
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, *, frees_space: bool = False) -> Iterator[None]:
+        if self.config and not frees_space:
+            disk.require_room(self.config)
         self.insist("BEGIN IMMEDIATE")
         with self:
             yield
@@ -78,17 +84,27 @@ def id_list(ids: Iterable[int]) -> str:
 
 
 @contextmanager
-def open_for_writing(palace: str, patience: float = _PATIENCE) -> Iterator[Ledger]:
-    path = ledger_path(palace)
+def open_for_writing(config: Config, patience: float = _PATIENCE) -> Iterator[Ledger]:
+    make_private_folder(config.palace)
+    path = ledger_path(config.palace)
+    with _visiting(config.palace, patience), open_file(path, config, patience) as ledger:
+        yield ledger
+
+
+@contextmanager
+def open_file(path: str, config: Config | None, patience: float = _PATIENCE) -> Iterator[Ledger]:
+    """Open or create a ledger by its path. `config` is for the disk breaker."""
     if not os.path.exists(path):
         # SQLite would create it readable by all, and its WAL takes the same mode.
         with suppress(FileExistsError):
             os.close(open_private(path, os.O_WRONLY | os.O_EXCL))
     with _explained(path), closing(_connect(path, "mode=rw", patience)) as ledger:
         version = _version(ledger, path)
+        ledger.config = config
         ledger.execute("PRAGMA synchronous = FULL")
-        if version < len(MIGRATIONS):
+        if ledger.execute("PRAGMA journal_mode").fetchone() != ("wal",):
             ledger.insist("PRAGMA journal_mode = WAL")
+        if version < len(MIGRATIONS):
             _migrate(ledger, path)
         yield ledger
 
@@ -101,7 +117,10 @@ def open_for_reading(palace: str) -> Iterator[Ledger]:
         raise PalaceError(f"{palace} is a file; a palace is the folder that holds palace.sqlite3.")
     with _explained(path):
         if os.path.exists(path):
-            with closing(_connect(path, _reading_mode(path), _PATIENCE)) as ledger:
+            with (
+                _visiting(palace, _PATIENCE),
+                closing(_connect(path, _reading_mode(path), _PATIENCE)) as ledger,
+            ):
                 if version := _version(ledger, path):
                     if version < len(MIGRATIONS):
                         _migrate(ledger, path)
@@ -110,6 +129,34 @@ def open_for_reading(palace: str) -> Iterator[Ledger]:
         with closing(_connect("empty", "mode=memory", _PATIENCE)) as ledger:
             _migrate(ledger, path)
             yield ledger
+
+
+@contextmanager
+def alone(config: Config) -> Iterator[None]:
+    """Have the palace to ourselves, so that its ledger can be replaced. Long work gives way."""
+    with gates.ringing(_bell(config.palace)), _visiting(config.palace, _PATIENCE, shared=False):
+        yield
+
+
+def is_wanted_alone(palace: str) -> bool:
+    return gates.is_ringing(_bell(palace))
+
+
+def _bell(palace: str) -> str:
+    return os.path.join(palace, "repair.lock")
+
+
+@contextmanager
+def _visiting(palace: str, patience: float, shared: bool = True) -> Iterator[None]:
+    """Whoever has the ledger open shares a lock on its folder."""
+    folder = os.open(palace, os.O_RDONLY)
+    try:
+        if not gates.take(folder, patience, shared):
+            doing = "being repaired" if shared else "in use"
+            raise LedgerBusyError(f"{palace} is {doing} by another process; try again later.")
+        yield
+    finally:
+        os.close(folder)
 
 
 def _reading_mode(path: str) -> str:
@@ -129,8 +176,28 @@ def _connect(path: str, mode: str, patience: float) -> Ledger:
         factory=Ledger,
     )
     ledger.patience = patience
-    ledger.text_factory = lambda data: data.decode("utf-8", "surrogatepass")
+    ledger.text_factory = _decoded
     return ledger
+
+
+class _GarbledTextError(UnicodeError):
+    """Stored text is not UTF-8, and we never write such."""
+
+
+def _decoded(data: bytes) -> str:
+    try:
+        return data.decode("utf-8", "surrogatepass")
+    except UnicodeDecodeError:
+        raise _GarbledTextError("garbled text") from None
+
+
+def _is_garbled(error: sqlite3.Error) -> bool:
+    """Damage that SQLite reports under its general code."""
+    return str(error).startswith(("unsupported file format", "vtable constructor", "invalid fts5"))
+
+
+def _damaged(path: str, cause: object) -> LedgerDamagedError:
+    return LedgerDamagedError(f"{path} is damaged ({cause}); run `mempalace repair`.")
 
 
 def _version(ledger: Ledger, path: str) -> int:
@@ -166,15 +233,14 @@ def _code(error: sqlite3.Error) -> int:
 def _explained(path: str) -> Iterator[None]:
     try:
         yield
+    except (zlib.error, _GarbledTextError) as error:
+        raise _damaged(path, error) from error
     except sqlite3.Error as error:
         code = _code(error)
         if code == sqlite3.SQLITE_BUSY:
             raise LedgerBusyError(f"{path} is busy with another writer; try again.") from error
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            raise LedgerDamagedError(
-                f"{path} is damaged ({error}); move it aside and keep it, "
-                "then run `mempalace mine` to save the transcripts that are still on disk."
-            ) from error
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or _is_garbled(error):
+            raise _damaged(path, error) from error
         if code in _STORAGE_FAULTS:
             raise PalaceError(
                 f"Cannot use {path} ({error}); check its permissions and the disk's free space."

@@ -46,6 +46,17 @@ def drawers_of(ledger: Ledger, messages: Iterable[int]) -> set[int]:
     return _column(ledger, f"SELECT drawer FROM spans WHERE message {_IN}", messages)
 
 
+def emptied_by(ledger: Ledger, sessions: Iterable[int], messages: Collection[int]) -> set[int]:
+    """The sessions that have no message but these."""
+    return {
+        session for session in sessions if all(m in messages for m in messages_of(ledger, session))
+    }
+
+
+def owners_of(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
+    return _column(ledger, f"SELECT session FROM drawers WHERE id {_IN}", drawers)
+
+
 def sessions_of(ledger: Ledger, messages: Iterable[int]) -> dict[int, str]:
     query = f"""SELECT DISTINCT s.id, s.name FROM entries e JOIN threads t ON t.id = e.thread
                 JOIN sessions s ON s.id = t.session WHERE e.message {_IN}"""
@@ -88,7 +99,7 @@ def last_purge(ledger: Ledger) -> int:
     return ledger.number("SELECT max(id) FROM purges")
 
 
-def clear_traces(ledger: Ledger, purge: int) -> None:
+def rewrite(ledger: Ledger) -> None:
     """Deleted words linger in old index segments, in free space within pages, and in the WAL."""
     pages = -_MERGE_PAGES  # negative: start a merge of every segment
     while True:
@@ -103,9 +114,12 @@ def clear_traces(ledger: Ledger, purge: int) -> None:
     ledger.insist("VACUUM")
     if ledger.number("PRAGMA wal_checkpoint(TRUNCATE)"):
         raise LedgerBusyError(
-            "The text is deleted, but a reader keeps traces of it in the ledger's WAL; "
-            "run `mempalace mine` when that has ended."
+            "A reader keeps the ledger's WAL from being emptied, so it may hold traces of deleted "
+            "text; run `mempalace compact` when that has ended."
         )
+
+
+def end_purge(ledger: Ledger, purge: int) -> None:
     with ledger.writing():
         ledger.execute("DELETE FROM purges WHERE id <= ?", (purge,))
 

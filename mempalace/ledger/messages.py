@@ -53,7 +53,8 @@ class MessageFiler:
                VALUES (?, ?, ?, ?, ?)""",
             (thread.id, message_id, self._source, origin.offset, is_prompt),
         ).rowcount:
-            return  # a replay
+            self._follow_file_order(thread, message_id, origin.offset)
+            return
         self._times.setdefault(thread.session, []).append(origin.timestamp)
         if message.opens or not thread.exchange:
             thread.exchange = message_id
@@ -72,6 +73,16 @@ class MessageFiler:
                 """INSERT INTO touches VALUES (?, ?, ?) ON CONFLICT (exchange, path)
                    DO UPDATE SET edited = edited OR excluded.edited""",
                 (thread.exchange, message.file, message.edits),
+            )
+
+    def _follow_file_order(self, thread: Thread, message: int, offset: int) -> None:
+        """A replay changes nothing, unless this reading has just found earlier messages."""
+        last = "SELECT source FROM entries WHERE thread = ? ORDER BY id DESC LIMIT 1"
+        if self._ledger.number(last, thread.id) == self._source:
+            self._ledger.execute(
+                """UPDATE entries SET id = (SELECT max(id) + 1 FROM entries), source = ?, offset = ?
+                   WHERE message = ? AND thread = ? AND source != ?""",
+                (self._source, offset, message, thread.id, self._source),
             )
 
     def _find(self, message: Message) -> int:

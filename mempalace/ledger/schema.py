@@ -46,13 +46,16 @@ CREATE TABLE sources (
     inode TEXT NOT NULL DEFAULT '',
     seen TEXT NOT NULL DEFAULT '',         -- size and times when it was last read to its end
     state TEXT NOT NULL DEFAULT '{{}}',      -- what the reader knows of the lines so far
-    watermark INTEGER NOT NULL DEFAULT 0   -- the offset at the last checkpoint
+    watermark INTEGER NOT NULL DEFAULT 0,  -- the offset at the last checkpoint
+    saved INTEGER NOT NULL DEFAULT 0,      -- when the cursor last moved
+    has_known_gaps INTEGER NOT NULL DEFAULT 0  -- `repair` found and reported them
 );
 CREATE UNIQUE INDEX sources_by_path ON sources (path) WHERE NOT replaced;
 CREATE TABLE archive (
     id INTEGER PRIMARY KEY,
     source INTEGER NOT NULL REFERENCES sources,
-    offset INTEGER NOT NULL,
+    offset INTEGER NOT NULL,  -- the range of the source that it covers
+    stop INTEGER NOT NULL,
     digest BLOB NOT NULL,  -- BLAKE2b-256 of the masked bytes
     data BLOB NOT NULL     -- the masked bytes, compressed with zlib
 );
@@ -182,6 +185,7 @@ CREATE TABLE tombstones (
 ) WITHOUT ROWID;
 -- A row for each deletion whose traces are not yet cleared from the archive and the free pages.
 CREATE TABLE purges (id INTEGER PRIMARY KEY);
+CREATE TABLE markers (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
 
 CREATE VIRTUAL TABLE keywords USING fts5 (
     prompt, rest, parts, seam, content = '', tokenize = '{TOKENIZER}'

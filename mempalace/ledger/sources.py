@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import zlib
 
+from mempalace import clock
 from mempalace.hashing import digest
 from mempalace.ledger.connection import Ledger, raw
 
@@ -42,8 +43,9 @@ class Cursor:
 class Packed:
     """Masked bytes made ready for the archive, before the write lock is taken."""
 
-    def __init__(self, offset: int, data: bytes) -> None:
+    def __init__(self, offset: int, stop: int, data: bytes) -> None:
         self.offset = offset
+        self.stop = stop
         self.digest = digest(data)
         self.compressed = zlib.compress(data, 3)
 
@@ -73,9 +75,9 @@ def store_cursor(ledger: Ledger, path: str, cursor: Cursor) -> bool:
         cursor.id = ledger.insert("INSERT INTO sources (path) VALUES (CAST(? AS TEXT))", raw(path))
     position = (cursor.offset, cursor.checksum, cursor.edges, cursor.inode, cursor.seen)
     ledger.execute(
-        """UPDATE sources SET offset = ?, checksum = ?, edges = ?, inode = ?, seen = ?, state = ?
-           WHERE id = ?""",
-        (*position, json.dumps(cursor.state), cursor.id),
+        """UPDATE sources SET offset = ?, checksum = ?, edges = ?, inode = ?, seen = ?, state = ?,
+               saved = ? WHERE id = ?""",
+        (*position, json.dumps(cursor.state), clock.now(), cursor.id),
     )
     cursor.loaded_as = (cursor.id, cursor.offset)
     return True
@@ -83,8 +85,8 @@ def store_cursor(ledger: Ledger, path: str, cursor: Cursor) -> bool:
 
 def archive(ledger: Ledger, source: int, packed: Packed) -> None:
     ledger.execute(
-        "INSERT INTO archive (source, offset, digest, data) VALUES (?, ?, ?, ?)",
-        (source, packed.offset, packed.digest, packed.compressed),
+        "INSERT INTO archive (source, offset, stop, digest, data) VALUES (?, ?, ?, ?, ?)",
+        (source, packed.offset, packed.stop, packed.digest, packed.compressed),
     )
 
 
@@ -106,6 +108,61 @@ def next_chunk(ledger: Ledger, after: int) -> tuple[int, str, bytes] | None:
 def replace_chunk(ledger: Ledger, chunk: int, packed: Packed) -> None:
     query = "UPDATE archive SET digest = ?, data = ? WHERE id = ?"
     ledger.execute(query, (packed.digest, packed.compressed, chunk))
+
+
+def chunk_bytes(ledger: Ledger, chunk: int) -> bytes:
+    query = "SELECT data FROM archive WHERE id = ?"
+    return zlib.decompress(ledger.execute(query, (chunk,)).fetchone()[0])
+
+
+def drop_chunk(ledger: Ledger, chunk: int) -> None:
+    ledger.execute("DELETE FROM archive WHERE id = ?", (chunk,))
+
+
+def every_chunk(ledger: Ledger) -> list[tuple[int, int, str, int]]:
+    """The id, source, path and offset of each row of the archive, in the order of saving."""
+    query = """SELECT a.id, s.id, s.path, a.offset FROM archive a JOIN sources s ON s.id = a.source
+               ORDER BY a.id"""
+    return ledger.execute(query).fetchall()
+
+
+def current_below(ledger: Ledger, folder: str) -> list[tuple[int, str]]:
+    """The latest archived version of each file below a folder."""
+    query = """SELECT max(id), path FROM sources WHERE offset AND path > CAST(? AS TEXT)
+               AND path < CAST(? AS TEXT) GROUP BY path"""
+    return ledger.execute(query, (raw(f"{folder}/"), raw(f"{folder}0"))).fetchall()
+
+
+def of_session(ledger: Ledger, session: int) -> list[tuple[int, str, str]]:
+    """The id, path and state of each version of a session's files, the fullest transcript first."""
+    return ledger.execute(
+        """SELECT v.id, v.path, v.state FROM sources v JOIN (
+               SELECT f.path, min(t.agent != '') AS is_side FROM threads t
+               JOIN entries e ON e.thread = t.id JOIN sources f ON f.id = e.source
+               WHERE t.session = ? GROUP BY f.path
+           ) USING (path) WHERE EXISTS (SELECT 1 FROM archive WHERE source = v.id)
+           ORDER BY is_side, v.has_known_gaps, v.offset DESC, v.id DESC""",
+        (session,),
+    ).fetchall()
+
+
+def has_known_gaps(ledger: Ledger, source: int) -> bool:
+    return bool(ledger.number("SELECT has_known_gaps FROM sources WHERE id = ?", source))
+
+
+def last_save(ledger: Ledger) -> int:
+    return ledger.number("SELECT max(saved) FROM sources")
+
+
+def reopen(ledger: Ledger, transcript: str, side_folder: str) -> None:
+    """Have those files of a session read anew from which old talk was kept out."""
+    ledger.execute(
+        """UPDATE sources SET replaced = 1
+           WHERE (path = CAST(? AS TEXT) OR path > CAST(? AS TEXT) AND path < CAST(? AS TEXT))
+           AND NOT replaced
+           AND (json_extract(state, '$.was_paused') OR json_extract(state, '$.withheld'))""",
+        (raw(transcript), raw(f"{side_folder}/"), raw(f"{side_folder}0")),
+    )
 
 
 def count_unknown(ledger: Ledger, source: int, counts: dict[str, int]) -> None:

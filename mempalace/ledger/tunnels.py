@@ -43,3 +43,7 @@ def every(ledger: Ledger) -> list[Tunnel]:
            ORDER BY t.id"""
     )
     return [Tunnel(*row) for row in rows]
+
+
+def drop_of_wing(ledger: Ledger, wing: int) -> None:
+    ledger.execute("DELETE FROM tunnels WHERE ? IN (source_wing, target_wing)", (wing,))

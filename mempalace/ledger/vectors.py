@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from mempalace.errors import EmbedderMismatchError
-from mempalace.ledger.connection import Ledger, raw
+from mempalace.ledger.connection import Ledger, id_list, raw
 
 # A row for each vector would make a scan four times slower. This many, as floats, still fit the
 # processor's cache, and are little to rewrite when one is added.
 BLOCK_SIZE = 256
 
+_BLOCKS = "SELECT id, drawers, scales, codes FROM vector_blocks"
 _BLOCKS_IN_MEMORY = 64
 _ID, _SCALE = struct.Struct("<q"), struct.Struct("<f")
 
@@ -133,10 +134,34 @@ def remove(ledger: Ledger, drawers: Sequence[int]) -> None:
         for drawer in drawers:
             writer.remove(drawer, space.dimension)
         writer.flush()
+    # Caches and indexes may hold what was removed, and a new token disowns them all.
+    ledger.execute("UPDATE spaces SET token = hex(randomblob(8))")
+
+
+def count(ledger: Ledger, space: int) -> int:
+    query = "SELECT sum(length(drawers)) FROM vector_blocks WHERE space = ?"
+    return ledger.number(query, space) // _ID.size
+
+
+def changed_blocks(ledger: Ledger, space: int, after_revision: int) -> list[tuple[int, int]]:
+    """Each block's id and revision, the oldest change first."""
+    query = "SELECT id, revision FROM vector_blocks WHERE space = ? AND revision > ? ORDER BY 2, 1"
+    return ledger.execute(query, (space, after_revision)).fetchall()
+
+
+def block(ledger: Ledger, block_id: int) -> Block | None:
+    row = ledger.execute(f"{_BLOCKS} WHERE id = ?", (block_id,)).fetchone()
+    return Block(*row) if row else None
+
+
+def blocks_holding(ledger: Ledger, space: int, drawers: Iterable[int]) -> Iterator[Block]:
+    query = f"""{_BLOCKS} WHERE id IN (SELECT block FROM embedded WHERE space = ?
+                                      AND drawer IN (SELECT value FROM json_each(?)))"""
+    return (Block(*row) for row in ledger.execute(query, (space, id_list(drawers))))
 
 
 def blocks(ledger: Ledger, space: int, after_revision: int = 0) -> Iterator[Block]:
-    query = "SELECT id, drawers, scales, codes FROM vector_blocks WHERE space = ? AND revision > ?"
+    query = f"{_BLOCKS} WHERE space = ? AND revision > ?"
     return (Block(*row) for row in ledger.execute(query, (space, after_revision)))
 
 

@@ -42,6 +42,14 @@ def side_files(transcript: str) -> Iterator[tuple[str, os.stat_result]]:
                 yield path, status
 
 
+def transcript_of(path: str) -> str:
+    """The transcript that a side file belongs to, going by its path; a transcript is its own."""
+    for folder in ("/subagents/", "/tool-results/"):
+        if folder in path:
+            return path.rpartition(folder)[0] + ".jsonl"
+    return os.path.dirname(path) + ".jsonl" if path.endswith(".json") else path
+
+
 def is_subagent_transcript(path: str) -> bool:
     name = os.path.basename(path)
     return name.startswith("agent-") and name.endswith(".jsonl")

@@ -42,6 +42,12 @@ def decode(line: bytes) -> tuple[str, object]:
         return text, None
 
 
+def split_lines(data: bytes) -> list[bytes]:
+    """At newlines only, which stay: `splitlines` also cuts at a carriage return."""
+    *lines, last = data.split(b"\n")
+    return [line + b"\n" for line in lines] + [last] * bool(last)
+
+
 def salvage(text: str) -> object:
     """The whole record that ends a broken line, after a client died in mid-write."""
     starts = (text.rfind(start) for start in ('{"parentUuid":', '{"type":"queue-operation"'))

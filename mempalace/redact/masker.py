@@ -58,6 +58,10 @@ def merge(spans: list[Span]) -> list[Span]:
     return merged
 
 
+def is_masked(text: str) -> bool:
+    return _MASK_START in text
+
+
 def may_be_same_text(first: str, second: str) -> bool:
     """Whether two texts could be one text, masked under different rules."""
     if first == second:

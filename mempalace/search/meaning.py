@@ -17,8 +17,9 @@ from mempalace.ledger.vectors import Space
 from mempalace.wording import counted
 
 if TYPE_CHECKING:
-    from mempalace.embedders.base import Embedder
+    from mempalace.embedders.base import Embedder, Vectors
     from mempalace.vectors.exact import ExactScan, Similarities
+    from mempalace.vectors.lookup import IndexedSimilarities, IndexLookup
 
 # Margins are shares of the way from the cosine of unrelated texts to 1.
 # This much shows that a query with no word in the palace still has an answer there. Among more
@@ -35,7 +36,11 @@ class Meaning:
     """One query's similarities."""
 
     def __init__(
-        self, ledger: Ledger, similarities: Similarities, baseline: float, is_readable: bool
+        self,
+        ledger: Ledger,
+        similarities: Similarities | IndexedSimilarities,
+        baseline: float,
+        is_readable: bool,
     ) -> None:
         self._ledger = ledger
         self._similarities = similarities
@@ -64,6 +69,7 @@ class MeaningIndex:
 
     def __init__(self, config: Config) -> None:
         self._config = config
+        self.lookup: IndexLookup | None = None
         self._lock = Lock()
         self._loaded: tuple[str, Embedder, str | None, ExactScan] | None = None
 
@@ -102,16 +108,24 @@ class MeaningIndex:
     def _compare(self, ledger: Ledger, space: Space, text: str, notes: list[str]) -> Meaning:
         from mempalace.vectors import exact, identity
 
+        is_first = not self._loaded
         if not self._loaded or self._loaded[0] != space.token:
             embedder = load_embedder(self._config, space.model)
-            self._loaded = (
-                space.token,
-                embedder,
-                identity.check(space, embedder),
-                exact.ExactScan(),
-            )
+            warning = identity.check(space, embedder)
+            self._loaded = (space.token, embedder, warning, exact.ExactScan())
         _, embedder, warning, scan = self._loaded
         notes += filter(None, [warning])
-        similarities = exact.compare(scan.blocks(ledger, space), embedder.embed_query(text))
+        query = embedder.embed_query(text)
+        # Opening an index takes longer than one scan, so a one-shot command never does.
+        indexed = None if is_first else self._indexed(ledger, space, query)
+        if indexed:
+            scan.drop_blocks()
+        similarities = indexed or exact.compare(scan.blocks(ledger, space), query)
         is_readable = embedder.count_tokens(text) <= _TOKENS_PER_WORD * len(text.split())
         return Meaning(ledger, similarities, space.baseline, is_readable)
+
+    def _indexed(self, ledger: Ledger, space: Space, query: Vectors) -> IndexedSimilarities | None:
+        from mempalace.vectors.lookup import IndexLookup
+
+        self.lookup = self.lookup or IndexLookup(self._config)
+        return self.lookup.compare(ledger, space, query)

@@ -23,6 +23,26 @@ def quantize(drawers: Sequence[tuple[int, str]], matrix: Vectors) -> list[Vector
     ]
 
 
+def decode(block: Block, dimension: int) -> tuple[list[int], Vectors]:
+    codes = np.frombuffer(block.codes, dtype=np.int8).reshape(-1, dimension)
+    scales = np.frombuffer(block.scales, dtype="<f4")
+    return np.frombuffer(block.drawers, dtype="<i8").tolist(), (codes * scales[:, None]).astype(
+        np.float32
+    )
+
+
+def cosines_of(blocks: Iterable[Block], drawers: set[int], query: Vectors) -> dict[int, float]:
+    """For a few drawers in each of many blocks."""
+    cosines = {}
+    for block in blocks:
+        ids = np.frombuffer(block.drawers, dtype="<i8").tolist()
+        for drawer in drawers.intersection(ids):
+            row = ids.index(drawer)
+            codes = np.frombuffer(block.codes, np.int8, len(query), row * len(query))
+            cosines[drawer] = float(codes @ query * np.frombuffer(block.scales, "<f4")[row])
+    return cosines
+
+
 class Similarities:
     """The cosine between one query and each embedded drawer."""
 
@@ -31,7 +51,6 @@ class Similarities:
         self._cosines = cosines
         self.count = len(drawers)
         self.mean = float(cosines.mean()) if self.count else 0.0
-        self.spread = float(cosines.std()) if self.count else 0.0
 
     def nearest(self, limit: int, among: Sequence[int] | None = None) -> list[int]:
         drawers, cosines = self._drawers, self._cosines
@@ -57,6 +76,10 @@ class ExactScan:
         self._token = ""
         self._revision = 0
         self._blocks: dict[int, Block] = {}
+
+    def drop_blocks(self) -> None:
+        """Give the memory back while an index answers."""
+        self._token, self._blocks = "", {}
 
     def blocks(self, ledger: Ledger, space: Space) -> Iterable[Block]:
         """A list if they are in memory; otherwise they are read as they are used."""

@@ -81,7 +81,7 @@ def test_a_damaged_ledger_is_left_untouched_and_reported_once(palace, session, s
     assert "is damaged" in hook("stop", session)["systemMessage"]
     assert [hook(name, session) for name in HOOKS * 2] == [{}] * 8
     assert ledger_of(palace).read_bytes() == damaged
-    assert "is damaged" in run("mine", status=1).stderr
+    assert "mempalace repair" in run("mine", status=1).stderr
     ledger_of(palace).unlink()
     assert hook("stop", session) == {}
     assert len(said(palace, session)) == 8

@@ -32,7 +32,7 @@ def filled(model, palace, session):
 
 
 def change_space(palace, assignment):
-    with open_for_writing(palace.path) as ledger:
+    with open_for_writing(palace.config) as ledger:
         ledger.execute(f"UPDATE spaces SET {assignment}")
 
 
@@ -75,7 +75,7 @@ def test_a_long_lived_palace_sees_new_vectors(filled, session):
 
 def test_a_drawer_that_grows_while_it_is_embedded_stays_pending(filled, session):
     filled.mine(session.prompt("Half").path, embed=False)
-    with open_for_writing(filled.path) as ledger:
+    with open_for_writing(filled.config) as ledger:
         batch = vectors.next_pending(ledger, 1, 10)
         filled.mine(session.reply("and the rest").path, embed=False)
         with ledger.writing():
@@ -87,7 +87,7 @@ def test_the_scan_agrees_with_float_arithmetic_across_blocks(palace, session):
     palace.mine(session.exchanges(2500).path, embed=False)
     matrix = np.random.default_rng(0).standard_normal((2500, 384), np.float32)
     matrix /= np.linalg.norm(matrix, axis=1, keepdims=True)
-    with open_for_writing(palace.path) as ledger, ledger.writing():
+    with open_for_writing(palace.config) as ledger, ledger.writing():
         vectors.add_space(ledger, "test", matrix[0].tobytes(), 0, False)
         vectors.store(
             ledger, 1, exact.quantize(vectors.next_pending(ledger, 1, 2500)[::-1], matrix)

@@ -122,7 +122,7 @@ def test_what_remains_is_whole_and_indexed_as_if_fresh(home, lengths, data):
     assert said(palace, session)[:-2] == [text for text in texts if text.split()[0] not in gone]
     assert_sound(palace)
     index = keyword_index(palace)
-    with open_for_writing(palace.path) as ledger, ledger.writing():
+    with open_for_writing(palace.config) as ledger, ledger.writing():
         ledger.execute("INSERT INTO keywords (keywords) VALUES ('delete-all')")
         for (row,) in ledger.execute("SELECT id FROM drawers").fetchall():
             drawer = erasing._load(ledger, row)

@@ -1,0 +1,65 @@
+"""`Palace.maintenance`: checking, mending, copying and emptying a palace."""
+
+from __future__ import annotations
+
+import os
+
+from mempalace import mining
+from mempalace.config import Config
+from mempalace.errors import NotFoundError
+from mempalace.ledger.connection import ledger_path, open_for_reading
+from mempalace.maintenance import doctor, housekeeping, repairing, restoring, verifying
+from mempalace.progress import Progress
+from mempalace.readers import claude_files
+
+
+class Maintenance:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def doctor(self) -> list[doctor.Finding]:
+        return doctor.examine(self._config)
+
+    def verify(self, *, progress: Progress | None = None) -> verifying.VerifyReport:
+        with open_for_reading(self._config.palace) as ledger, ledger.snapshot():
+            return verifying.verify(ledger, self._config, progress or Progress())
+
+    def restore(
+        self, session_id: str, *, into: str | None = None, dry_run: bool = False
+    ) -> restoring.RestoreReport:
+        with open_for_reading(self._config.palace) as ledger, ledger.snapshot():
+            return restoring.restore(ledger, self._config, session_id, into, dry_run)
+
+    def repair(self, *, progress: Progress | None = None) -> repairing.RepairReport:
+        """Afterwards it mines what a damaged ledger lost or missed, and embeds and indexes."""
+        config = self._existing()
+        report = repairing.repair(config)
+        if report.reread:
+            transcripts = {claude_files.transcript_of(path) for path in report.reread}
+            mining.mine(config, sorted(transcripts), embed=False, automatic=True)
+        if report.kept:
+            mining.mine(config, embed=False, automatic=True)
+        mining.embed_only(config, progress or Progress())
+        return report
+
+    def compact(self) -> None:
+        housekeeping.compact(self._existing())
+
+    def backup(self, destination: str | os.PathLike[str] | None = None) -> str:
+        return housekeeping.backup(
+            self._existing(), os.fspath(destination) if destination else None
+        )
+
+    def own_files(self) -> list[str]:
+        return housekeeping.own_files(self._config)
+
+    def nuke(self) -> None:
+        housekeeping.nuke(self._existing())
+
+    def _existing(self) -> Config:
+        if not os.path.isfile(ledger_path(self._config.palace)):
+            raise NotFoundError(
+                f"There is no palace in {self._config.palace}; "
+                "check --palace, or run `mempalace install`."
+            )
+        return self._config

@@ -1,0 +1,14 @@
+"""Facts about the palace as a whole."""
+
+from __future__ import annotations
+
+from mempalace.ledger.connection import Ledger
+
+
+def emptied(ledger: Ledger) -> int:
+    """When `nuke` emptied it, until an explicit mine refills it; otherwise 0."""
+    return ledger.number("SELECT value FROM markers WHERE name = 'emptied'")
+
+
+def set_emptied(ledger: Ledger, time: int) -> None:
+    ledger.execute("REPLACE INTO markers VALUES ('emptied', ?)", (time,))

@@ -1,0 +1,202 @@
+"""Looks at everything that saving depends on, changes nothing, and names the command that helps."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mempalace import clock, disk, failures, projects
+from mempalace.config import EVERY_PROJECT, Config
+from mempalace.embedders.loading import load_embedder
+from mempalace.errors import PalaceError, describe
+from mempalace.files import read_json_object
+from mempalace.ingest import Saver, opted_out, refusal_of
+from mempalace.install import mcp_entry, settings
+from mempalace.ledger import counts, erasing, rebuilding, sources, vectors
+from mempalace.ledger.connection import Ledger, open_for_reading
+from mempalace.pauses import Pauses
+from mempalace.readers import claude_files
+from mempalace.vectors import upkeep
+from mempalace.vectors.contract import require_backend
+from mempalace.vectors.folder import IndexFolder
+from mempalace.wording import counted, megabytes
+
+OK, WARNING, FAULT = "ok", "warning", "fault"
+
+_INSTALL, _MINE, _REPAIR = "mempalace install", "mempalace mine", "mempalace repair"
+_WARN_AT = 5  # times the floor of free space
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    state: str
+    detail: str
+    fix: str | None = None
+
+
+def examine(config: Config) -> list[Finding]:
+    findings = [_hooks(config), _server(config)]
+    last_save = 0
+    try:
+        with open_for_reading(config.palace) as ledger:
+            last_save = sources.last_save(ledger)
+            findings += _ledger(ledger, config, last_save)
+    except PalaceError as error:
+        fix = _REPAIR if _REPAIR in str(error) else None
+        findings.append(Finding("ledger", FAULT, str(error), fix))
+    return [*findings, _last_failure(last_save), free_space(config)]
+
+
+def free_space(config: Config) -> Finding:
+    free, floor = disk.free_and_floor(config)
+    detail = f"{megabytes(free)} free, and saving stops under {megabytes(floor)}"
+    if free >= _WARN_AT * floor:
+        return Finding("disk", OK, detail)
+    return Finding("disk", FAULT if free < floor else WARNING, f"only {detail}")
+
+
+def index_health(ledger: Ledger, config: Config) -> Finding:
+    backend, spaces = upkeep.backend_for(ledger, config), vectors.spaces(ledger)
+    if backend == upkeep.EXACT or not spaces:
+        return Finding("index", OK, "vectors are scanned exactly")
+    try:
+        require_backend(backend)
+    except PalaceError as error:
+        return Finding("index", FAULT, str(error))
+    size = disk.size_of(IndexFolder(config.palace).live)
+    if size > upkeep.cap(ledger, spaces[0]) / 2:
+        return Finding("index", WARNING, f"{backend} has grown to {megabytes(size)}", _REPAIR)
+    if upkeep.is_behind(ledger, config):
+        return Finding("index", WARNING, f"{backend} is behind or damaged; search is exact", _MINE)
+    return Finding("index", OK, f"{backend}, {megabytes(size)}")
+
+
+def _hooks(config: Config) -> Finding:
+    paths = [os.path.join(config.claude_folder, "settings.json")]
+    folders = {os.getcwd(), *config.scopes} - {EVERY_PROJECT}
+    paths += [os.path.join(folder, ".claude", "settings.local.json") for folder in sorted(folders)]
+    try:
+        for path in paths:
+            values = read_json_object(path)
+            if values.get("disableAllHooks"):
+                return Finding("hooks", FAULT, f"disableAllHooks is set in {path}")
+            if commands := settings.our_commands(values):
+                return _installed_hooks(path, commands)
+            if _has_plugin(values):
+                return Finding("hooks", OK, "from the plugin")
+    except PalaceError as error:
+        return Finding("hooks", FAULT, str(error))
+    return Finding("hooks", FAULT, f"none of ours in {paths[0]}", _INSTALL)
+
+
+def _has_plugin(values: dict[str, object]) -> bool:
+    plugins = values.get("enabledPlugins")
+    return isinstance(plugins, dict) and bool(plugins.get("mempalace@mempalace"))
+
+
+def _installed_hooks(path: str, commands: dict[str, str]) -> Finding:
+    fix = _INSTALL + " --project" * path.endswith(".local.json")
+    if absent := [event for event, _, _ in settings.HOOKS if event not in commands]:
+        return Finding("hooks", FAULT, f"{', '.join(absent)} missing from {path}", fix)
+    # With this payload a hook answers at once and touches nothing.
+    for command in commands.values():
+        if not _answers(command, b'{"stop_hook_active": true}', b"{}"):
+            return Finding("hooks", FAULT, f"this does not run: {command}", fix)
+    return Finding("hooks", OK, f"installed in {path}, and they run")
+
+
+def _server(config: Config) -> Finding:
+    project = projects.find_project(os.getcwd(), config).root
+    try:
+        command = mcp_entry.registered(config.claude_state_file, [None, project, *config.scopes])
+        if _has_plugin(read_json_object(os.path.join(config.claude_folder, "settings.json"))):
+            return Finding("mcp", OK, "from the plugin")
+    except PalaceError as error:
+        return Finding("mcp", WARNING, str(error))
+    if not command:
+        return Finding("mcp", WARNING, "not registered, so Claude cannot search", _INSTALL)
+    if not _answers(shlex.join(command), b"", b""):
+        return Finding("mcp", FAULT, f"this does not run: {shlex.join(command)}", _INSTALL)
+    return Finding("mcp", OK, "registered, and it starts")
+
+
+def _answers(command: str, given: bytes, expected: bytes) -> bool:
+    try:
+        result = subprocess.run(command, shell=True, input=given, capture_output=True, timeout=30)
+    except subprocess.TimeoutExpired:
+        return False
+    return result.returncode == 0 and result.stdout.strip() == expected
+
+
+def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]:
+    if found := rebuilding.problems(ledger):
+        yield Finding("ledger", FAULT, f"damaged: {' '.join(found[0].split())[:120]}", _REPAIR)
+        return
+    if erasing.last_purge(ledger):
+        yield Finding("ledger", WARNING, "a deletion's traces are not cleared yet", _MINE)
+    else:
+        yield Finding("ledger", OK, f"sound, with {counted(counts.drawers(ledger), 'drawer')}")
+    if since := Pauses(config.home).paused_since:
+        yield Finding(
+            "last save", WARNING, f"paused since {clock.to_local(since)}", "mempalace unpause"
+        )
+    else:
+        yield Finding("last save", OK, clock.to_local(last_save) if last_save else "none yet")
+    yield _unsaved(ledger, config)
+    unknown = ", ".join(f"{n:,} {kind}" for kind, n in counts.unknown_records(ledger).items())
+    yield (
+        Finding("records", WARNING, f"archived but not understood: {unknown}")
+        if unknown
+        else Finding("records", OK, "all of known types")
+    )
+    yield _model(ledger, config)
+    yield index_health(ledger, config)
+
+
+def _unsaved(ledger: Ledger, config: Config) -> Finding:
+    saver, unsaved = Saver(ledger, config), 0
+    for folder in config.transcript_folders:
+        for path in map(os.path.realpath, claude_files.find_transcripts(folder)):
+            try:
+                is_new = os.path.isfile(path) and saver.changed_files(path)
+                unsaved += bool(
+                    is_new and not (opted_out(ledger, config, path) or refusal_of(path, config))
+                )
+            except OSError as error:
+                return Finding("transcripts", WARNING, describe(error))
+    if unsaved:
+        return Finding(
+            "transcripts", WARNING, f"{counted(unsaved, 'transcript')} with unsaved text", _MINE
+        )
+    return Finding("transcripts", OK, "all are saved")
+
+
+def _model(ledger: Ledger, config: Config) -> Finding:
+    from mempalace.vectors import identity
+
+    try:
+        embedder = load_embedder(config)
+    except PalaceError as error:
+        return Finding("model", WARNING, str(error), _MINE)
+    try:
+        warnings = [identity.check(space, embedder) for space in vectors.spaces(ledger)[-1:]]
+    except PalaceError as error:
+        return Finding("model", FAULT, str(error), "mempalace reembed")
+    if warning := next(filter(None, warnings), None):
+        return Finding("model", WARNING, warning, "mempalace reembed")
+    waiting = vectors.count_pending(ledger, config.embed_everything)
+    return Finding("model", OK, f"{config.model}; {counted(waiting, 'drawer')} to embed")
+
+
+def _last_failure(last_save: int) -> Finding:
+    if not (failure := failures.last()):
+        return Finding("last failure", OK, "none")
+    time, text = failure
+    detail = f"{clock.to_local(time)}, {text}"
+    if time < last_save:
+        return Finding("last failure", OK, f"{detail} (saving has worked since)")
+    return Finding("last failure", WARNING, detail, _MINE)

@@ -1,0 +1,94 @@
+"""`compact`, `backup` and `nuke`."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+from contextlib import suppress
+
+from mempalace import clock, disk
+from mempalace.config import Config
+from mempalace.errors import PalaceError
+from mempalace.files import open_private
+from mempalace.ledger import erasing, markers, rebuilding, salvage
+from mempalace.ledger.connection import (
+    alone,
+    ledger_path,
+    open_file,
+    open_for_reading,
+    open_for_writing,
+)
+from mempalace.maintenance.forgetting import purge
+from mempalace.maintenance.repairing import DAMAGED_PREFIX, WORKSHOP
+from mempalace.vectors import upkeep
+
+
+def compact(config: Config) -> None:
+    with open_for_writing(config) as ledger:
+        purge(ledger, config)
+        rebuilding.merge_small_chunks(ledger)
+        disk.require_room(config, disk.size_of(ledger_path(config.palace)))
+        erasing.rewrite(ledger)
+        upkeep.maintain(ledger, config, ("compact", "analyze"))
+
+
+def backup(config: Config, destination: str | None) -> str:
+    """Copy the ledger into a folder, which is then a palace, or to a `.sqlite3` file."""
+    default = os.path.join(config.home, "backups", f"palace-{time.strftime('%Y%m%d-%H%M%S')}")
+    destination = os.path.abspath(os.path.expanduser(destination or default))
+    target = destination if destination.endswith((".sqlite3", ".db")) else ledger_path(destination)
+    if os.path.lexists(target):
+        raise PalaceError(f"{target} exists already; choose another place.")
+    disk.require_room(config, disk.size_of(ledger_path(config.palace)), target)
+    partial = f"{target}.partial"
+    os.close(open_private(partial, os.O_WRONLY | os.O_TRUNC))
+    try:
+        with open_for_reading(config.palace) as ledger:
+            rebuilding.copy_to(ledger, partial)
+        with open_file(partial, config):  # which puts it in WAL mode, like any ledger
+            pass
+        with open(partial, "rb") as file:
+            os.fsync(file.fileno())
+        os.rename(partial, target)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(partial)
+    return destination
+
+
+def own_files(config: Config) -> list[str]:
+    """What `nuke` removes. MemPalace 3.x may keep its files in the same folder."""
+    names = sorted(os.listdir(config.palace)) if os.path.isdir(config.palace) else []
+    ours = (
+        "palace.sqlite3",
+        "palace.sqlite3-wal",
+        "palace.sqlite3-shm",
+        "index",
+        "requests",
+        "damaged.json",
+        WORKSHOP,
+    )
+    return [
+        os.path.join(config.palace, name)
+        for name in names
+        if name in ours or (name.startswith(DAMAGED_PREFIX) and ".sqlite3" in name)
+    ]
+
+
+def nuke(config: Config) -> None:
+    """Leave an empty ledger with the tombstones, and a marker that keeps old talk out of it."""
+    path, workshop = ledger_path(config.palace), os.path.join(config.palace, WORKSHOP)
+    with alone(config):
+        upkeep.drop(config)
+        shutil.rmtree(workshop, ignore_errors=True)
+        with open_file(ledger_path(workshop), None) as ledger, ledger.writing():
+            wreck = salvage.Wreck(path, ledger)  # it may be damaged, and is about to go anyway
+            wreck.copy("tombstones")
+            wreck.close()
+            markers.set_emptied(ledger, clock.now())
+        for other in own_files(config):
+            if other not in (path, workshop):
+                shutil.rmtree(other) if os.path.isdir(other) else os.unlink(other)
+        os.replace(ledger_path(workshop), path)
+        shutil.rmtree(workshop)

@@ -1,0 +1,136 @@
+"""`repair`: salvage the ledger if it is damaged, and derive every index again."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+from mempalace import disk
+from mempalace.config import Config
+from mempalace.errors import LedgerDamagedError
+from mempalace.files import open_private
+from mempalace.ingest import Saver
+from mempalace.ledger import notes, rebuilding, remains, salvage, sources
+from mempalace.ledger.connection import Ledger, alone, ledger_path, open_file
+from mempalace.vectors import upkeep
+
+DAMAGED_PREFIX = "damaged-"
+WORKSHOP = "repairing"
+
+_WHAT_GOES = {
+    "facts": "Some facts could not be read.",
+    "tunnels": "Some tunnels could not be read.",
+    "tombstones": "Some tombstones could not be read, so a mine may bring back forgotten text.",
+    "wings": "Some wings lost their names, and are now called lost-N.",
+    "sources": "Some archived files lost their paths, so `restore` may not find their side files.",
+}
+
+
+@dataclass
+class RepairReport:
+    """`kept` is the damaged ledger, if it was one. `lost` has a sentence for each loss."""
+
+    kept: str | None = None
+    lost: list[str] = field(default_factory=list)
+    reread: list[str] = field(default_factory=list)  # files that are on disk and fill a gap
+
+
+def repair(config: Config) -> RepairReport:
+    """The ledger is replaced only by a whole new one, so this can be killed anywhere."""
+    report, path = RepairReport(), ledger_path(config.palace)
+    with alone(config):
+        upkeep.drop(config)
+        try:
+            _derive_again(config, path)
+        except LedgerDamagedError:
+            _salvage(config, path, report)
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.join(config.palace, "damaged.json"))
+    return report
+
+
+def _derive_again(config: Config, path: str) -> None:
+    with open_file(path, config) as ledger:
+        checks = (rebuilding.problems, rebuilding.damaged_chunks, rebuilding.gaps)
+        if any(check(ledger) for check in checks) or remains.has_dangling_rows(ledger):
+            raise LedgerDamagedError(path)
+        with ledger.writing():
+            rebuilding.keyword_index(ledger)
+            rebuilding.vector_tables(ledger)
+
+
+def _salvage(config: Config, path: str, report: RepairReport) -> None:
+    workshop = os.path.join(config.palace, WORKSHOP)
+    shutil.rmtree(workshop, ignore_errors=True)
+    disk.require_room(config, 3 * disk.size_of(path))
+    wreck, fresh = os.path.join(workshop, "wreck.sqlite3"), ledger_path(workshop)
+    for suffix in ("", "-wal"):
+        with suppress(FileNotFoundError), open(path + suffix, "rb") as old:  # noqa: SIM117
+            with open(wreck + suffix, "wb", opener=open_private) as copy:
+                shutil.copyfileobj(old, copy)
+    with open_file(fresh, config) as ledger:
+        _fill(ledger, config, wreck, report)
+    report.kept = os.path.join(
+        config.palace,
+        f"{DAMAGED_PREFIX}{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.sqlite3",
+    )
+    shutil.copy(path, report.kept)
+    with suppress(FileNotFoundError):
+        shutil.copy(f"{path}-wal", f"{report.kept}-wal")
+    # An old WAL beside the new file would be replayed into it.
+    for suffix in ("-wal", "-shm"):
+        with suppress(FileNotFoundError):
+            os.unlink(path + suffix)
+    os.replace(fresh, path)
+    shutil.rmtree(workshop)
+
+
+def _fill(ledger: Ledger, config: Config, wreck_path: str, report: RepairReport) -> None:
+    tables = (*salvage.LASTING, *salvage.FILED, *salvage.VECTORS)
+    with closing(salvage.Wreck(wreck_path, ledger)) as wreck, ledger.writing():
+        torn = {table for table in tables if not wreck.copy(table)}
+        for chunk in rebuilding.damaged_chunks(ledger):
+            sources.drop_chunk(ledger, chunk)
+        remains.adopt_orphans(ledger)
+    if torn == set(tables):
+        report.lost.append("Nothing in the damaged ledger could be read.")
+    else:
+        report.lost += [text for table, text in _WHAT_GOES.items() if table in torn]
+    if torn & {*salvage.FILED} or remains.has_dangling_rows(ledger):
+        _file_again(ledger, config, report)
+    with ledger.writing():
+        for source, path, start, stop in rebuilding.gaps(ledger):
+            rebuilding.accept_gaps(ledger, source)
+            if os.path.isfile(path):
+                report.reread.append(path)
+            else:
+                report.lost.append(f"The archive lost bytes {start:,} to {stop:,} of {path}.")
+        rebuilding.keyword_index(ledger)
+        rebuilding.vector_tables(ledger)
+
+
+def _file_again(ledger: Ledger, config: Config, report: RepairReport) -> None:
+    """The archive gives the messages again, and the old rows fill in what it has lost."""
+    saver = Saver(ledger, config)
+    with ledger.writing():
+        remains.set_aside(ledger)
+    saver.replay_archive()
+    with ledger.writing():
+        for source, message in remains.missing_messages(ledger):
+            if message.text:
+                saver.file_messages([message], source)
+            else:
+                report.lost.append(
+                    f"Message {message.uuid} of session {message.origin.session_id}."
+                )
+        for note in remains.notes(ledger):
+            if note.text:
+                notes.add(ledger, note.text, note.label, note.name)
+            if not note.is_whole:
+                report.lost.append(f"{'Part of note' if note.text else 'Note'} {note.name}.")
+        if vanished := remains.count_vanished_notes(ledger):
+            report.lost.append(f"Notes whose drawers could not be read: {vanished:,}.")
+        remains.restore_rooms(ledger)

@@ -1,0 +1,140 @@
+"""Writes a session's files back from the archive, so that Claude Code can resume it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from mempalace import disk
+from mempalace.config import Config
+from mempalace.errors import NotFoundError, PalaceError
+from mempalace.files import open_private
+from mempalace.ledger import names, reading, sources, tombstones
+from mempalace.ledger.connection import Ledger
+from mempalace.readers import claude_files
+from mempalace.readers import claude_records as records
+from mempalace.redact.masker import is_masked
+
+
+@dataclass
+class RestoreReport:
+    session_id: str
+    folder: str
+    transcript: str
+    written: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # how it differs from the original
+
+
+def restore(
+    ledger: Ledger, config: Config, prefix: str, into: str | None, dry_run: bool
+) -> RestoreReport:
+    """If any of the files is there with other content, nothing is written."""
+    row = names.session(ledger, prefix)
+    session, found = reading.session(ledger, row), sources.of_session(ledger, row)
+    if not found:
+        raise NotFoundError(
+            f"The archive has no transcript of {session.session_id}; "
+            "`mempalace show` has its messages."
+        )
+    (main, original, state), others = found[0], found[1:]
+    target = _target(config, original, session.session_id, session.folder, into)
+    report = RestoreReport(session.session_id, session.folder, target)
+    side = claude_files.side_folder(original)
+    files = {target: main}
+    for source, path in sources.current_below(ledger, side):
+        files[claude_files.side_folder(target) + path.removeprefix(side)] = source
+    for source, path, _ in others:  # clients before 2.1 kept subagents beside the transcript
+        if claude_files.is_subagent_transcript(path) and os.path.dirname(path) == os.path.dirname(
+            original
+        ):
+            files.setdefault(os.path.join(os.path.dirname(target), os.path.basename(path)), source)
+    has_gaps = json.loads(state).get("was_paused") or sources.has_known_gaps(ledger, main)
+
+    def content(path: str) -> Iterable[bytes]:
+        data = sources.archived_bytes(ledger, files[path])
+        return _resumable(data, bool(has_gaps)) if path.endswith(".jsonl") else data
+
+    for path in (path for path in files if any(content(path))):
+        (report.unchanged if _is_there(path, content(path)) else report.written).append(path)
+    for path in () if dry_run else report.written:
+        disk.require_room(config, path=path)
+        _write_new(path, content(path))
+    if has_gaps:
+        report.notes.append("Parts of it were never saved, or are lost, and are left out.")
+    if tombstones.has(ledger, tombstones.SCARRED, session.session_id):
+        report.notes.append("Forgotten messages stand in it as [forgotten].")
+    return report
+
+
+def _target(config: Config, original: str, session_id: str, folder: str, into: str | None) -> str:
+    """Where it was, if that is in Claude Code's folder, or else where the client will look."""
+    name = re.sub(r"[^\w-]", "-", session_id) + ".jsonl"
+    if into:
+        return os.path.join(os.path.abspath(os.path.expanduser(into)), name)
+    project = os.path.dirname(original)
+    if os.path.dirname(project) not in map(os.path.realpath, config.transcript_folders):
+        project = os.path.join(
+            config.claude_folder, "projects", re.sub("[^A-Za-z0-9]", "-", folder)[:200]
+        )
+    return os.path.join(project, name)
+
+
+def _resumable(chunks: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
+    """Leave out masked thinking, whose signature no longer holds, and mend the chain around it."""
+    moved: dict[str, Any] = {}
+    seen: set[str] = set()
+    last = None
+    for line in (line for chunk in chunks for line in records.split_lines(chunk)):
+        record = records.decode(line)[1]
+        if not isinstance(record, dict) or not (uuid := records.label(record.get("uuid"))):
+            yield line
+            continue
+        parent = records.label(record.get("parentUuid"))
+        is_cut_off = has_gaps and parent and parent not in seen
+        mended = (
+            {**record, "parentUuid": moved.get(parent, last)}
+            if parent in moved or is_cut_off
+            else record
+        )
+        blocks = records.message_blocks(record)
+        kept = [block for block in blocks if not is_masked(str(block.get("thinking", "")))]
+        if blocks and not kept:
+            moved[uuid] = mended.get("parentUuid")
+            continue
+        if kept != blocks:
+            mended = {**mended, "message": {**records.member(record, "message"), "content": kept}}
+        seen.add(last := uuid)
+        text = (
+            line
+            if mended is record
+            else json.dumps(mended, ensure_ascii=False, separators=(",", ":")) + "\n"
+        )
+        yield text if isinstance(text, bytes) else text.encode("utf-8", "backslashreplace")
+
+
+def _is_there(path: str, content: Iterable[bytes]) -> bool:
+    if not os.path.lexists(path):
+        return False
+    with open(path, "rb") as file:
+        if all(file.read(len(piece)) == piece for piece in content) and not file.read(1):
+            return True
+    raise PalaceError(
+        f"{path} is there already with other content, so nothing was written; "
+        "move it away, or restore elsewhere with --to."
+    )
+
+
+def _write_new(path: str, content: Iterable[bytes]) -> None:
+    partial = f"{path}.{os.getpid()}.partial"
+    try:
+        with open(partial, "wb", opener=open_private) as file:
+            file.writelines(content)
+        os.link(partial, path)  # which fails if the file has appeared meanwhile
+    finally:
+        if os.path.exists(partial):
+            os.unlink(partial)

@@ -1,0 +1,105 @@
+"""Checks the archive against its hashes, and against the files that are still on disk."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from mempalace import tailing
+from mempalace.config import Config
+from mempalace.hashing import digest
+from mempalace.ledger import rebuilding, sources
+from mempalace.ledger.connection import Ledger
+from mempalace.progress import Progress
+from mempalace.readers import claude_records as records
+from mempalace.redact.masker import may_be_same_text
+from mempalace.screening import Screen
+
+
+@dataclass
+class VerifyReport:
+    """Files by state. `damaged` and `different` are faults; the `unsaved` need a mine."""
+
+    matching: int = 0
+    archive_only: int = 0
+    unsaved: list[str] = field(default_factory=list)
+    different: list[str] = field(default_factory=list)
+    damaged: list[str] = field(default_factory=list)
+
+
+def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
+    report, screen = VerifyReport(), Screen(config, ledger)
+    damaged = {
+        *rebuilding.damaged_chunks(ledger).values(),
+        *(gap[1] for gap in rebuilding.gaps(ledger)),
+    }
+    report.damaged = sorted(damaged)
+    files = [path for _, path in sources.current_below(ledger, "") if path not in damaged]
+    progress.start("Verifying", len(files))
+    for path in files:
+        cursor = sources.load_cursor(ledger, path)
+        try:
+            is_same = _matches(ledger, screen, path, cursor)
+            has_changed = tailing.appearance(os.stat(path)) != cursor.seen
+        except FileNotFoundError:
+            report.archive_only += 1
+        else:
+            if not is_same:
+                report.different.append(path)
+            elif has_changed and os.path.getsize(path) > cursor.offset:
+                report.unsaved.append(path)
+            else:
+                report.matching += 1
+        progress.advance(1)
+    return report
+
+
+def _matches(ledger: Ledger, screen: Screen, path: str, cursor: sources.Cursor) -> bool:
+    """Whether the archive has what a save would make of the file's bytes up to the cursor."""
+    if "session" not in cursor.state:  # a side file, which is archived whole
+        with open(path, "rb") as file:
+            if cursor.state or screen.withholds(path, os.fstat(file.fileno())):
+                return True
+            on_disk = screen.side_file(path, file.read())
+        return _is_alike(on_disk, b"".join(sources.archived_bytes(ledger, cursor.id)))
+    surplus = Counter(map(_key, _archived_lines(ledger, cursor)))
+    unmatched = []
+    for line, record in _screened_lines(screen, path, cursor):
+        if surplus[_key(line)] > 0:
+            surplus[_key(line)] -= 1
+        elif not (isinstance(record, dict) and records.is_copy(record) and screen.drops_copies):
+            unmatched.append(line)
+    # What is left over on both sides must be the same lines, masked under other rules.
+    spare = [line for line in _archived_lines(ledger, cursor) if surplus[_key(line)] > 0]
+    if not all(any(_is_alike(line, other) for other in spare) for line in unmatched):
+        return False
+    return os.path.getsize(path) >= cursor.offset
+
+
+def _archived_lines(ledger: Ledger, cursor: sources.Cursor) -> Iterator[bytes]:
+    chunks = sources.archived_bytes(ledger, cursor.id)
+    return (line for chunk in chunks for line in records.split_lines(chunk) if line.strip())
+
+
+def _screened_lines(
+    screen: Screen, path: str, cursor: sources.Cursor
+) -> Iterator[tuple[bytes, object]]:
+    with open(path, "rb") as file:
+        status, fresh = os.fstat(file.fileno()), sources.Cursor()
+        while fresh.offset < cursor.offset and not fresh.seen:
+            start, lines = fresh.offset, tailing.read_lines(file, status, fresh)
+            for offset, line, record in screen.lines(
+                lines, start, fresh.state, status.st_mtime_ns // 1_000_000
+            ):
+                if offset < cursor.offset and line.strip():
+                    yield line, record
+
+
+def _key(line: bytes) -> bytes:
+    return digest(line.rstrip(b"\r\n"), 12)
+
+
+def _is_alike(first: bytes, second: bytes) -> bool:
+    return may_be_same_text(first.decode("latin-1").rstrip(), second.decode("latin-1").rstrip())

@@ -1,0 +1,113 @@
+"""The parent's handle on an index in its child process. Every call has a timeout."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import select
+import subprocess
+import time
+import weakref
+from contextlib import suppress
+from threading import RLock
+from typing import Any
+
+from mempalace import processes
+from mempalace.config import Config
+from mempalace.errors import IndexFailedError
+from mempalace.hashing import digest
+from mempalace.vectors.contract import Place
+from mempalace.vectors.folder import IndexFolder
+
+_CLOSE_PATIENCE = 20.0
+
+
+class IndexChild:
+    """The child shares `lock`, a locked descriptor, and so holds it for as long as it lives."""
+
+    def __init__(
+        self, config: Config, backend: str, dimension: int, lock: int, cap: int, gives_way: bool
+    ) -> None:
+        self.maintenance_kinds: list[str] | None = None
+        self._turn = RLock()  # searches on several threads share one child
+        self._timeout = config.index_timeout
+        self._process = processes.start_module("mempalace.vectors.worker", lock)
+        self._finish = weakref.finalize(self, _finish, self._process)
+        name = f"mempalace-{digest(os.fsencode(os.uname().nodename + config.palace), 8).hex()}"
+        place = Place(IndexFolder(config.palace).live, name, dimension, config.index_url)
+        self._send((config.palace, backend, place, cap, gives_way))
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def is_ready(self) -> bool:
+        """Whether it has opened the index, which takes over a second. Does not wait."""
+        if self.maintenance_kinds is None and select.select([self._answers], [], [], 0)[0]:
+            self.wait()
+        return self.maintenance_kinds is not None
+
+    def wait(self) -> list[str]:
+        """Wait for the index to open, and give the kinds of maintenance that it offers."""
+        if self.maintenance_kinds is None:
+            self.maintenance_kinds = list(self._receive(self._timeout))
+        return self.maintenance_kinds
+
+    def call(self, method: str, *arguments: object, timeout: float | None = None) -> Any:
+        with self._turn:
+            if not self._finish.alive:
+                raise IndexFailedError("its process has ended")
+            self.wait()
+            self._send((method, arguments))
+            return self._receive(timeout or self._timeout)
+
+    def close(self) -> bool:
+        """Whether it ended cleanly."""
+        with self._turn:
+            self._finish()
+        return self._process.returncode == 0
+
+    @property
+    def _answers(self) -> Any:
+        return self._process.stdout
+
+    def _send(self, message: object) -> None:
+        requests: Any = self._process.stdin
+        data, deadline = memoryview(pickle.dumps(message)), time.monotonic() + self._timeout
+        try:
+            os.set_blocking(requests.fileno(), False)
+            while data:
+                if not select.select([], [requests], [], max(0, deadline - time.monotonic()))[1]:
+                    raise self._failed("it stopped reading")
+                data = data[os.write(requests.fileno(), data) :]
+        except (OSError, ValueError):
+            raise self._failed("its process has ended") from None
+
+    def _receive(self, timeout: float) -> Any:
+        if not select.select([self._answers], [], [], timeout)[0]:
+            raise self._failed(f"it gave no answer in {timeout:g} s")
+        try:
+            is_ok, value = pickle.load(self._answers)
+        except (EOFError, pickle.UnpicklingError):
+            raise self._failed("its process has ended") from None
+        if not is_ok:
+            raise self._failed(value)
+        return value
+
+    def _failed(self, cause: str) -> IndexFailedError:
+        self._process.kill()
+        self.close()
+        return IndexFailedError(cause)
+
+
+def _finish(process: subprocess.Popen[bytes]) -> None:
+    with suppress(OSError):
+        if process.stdin:
+            process.stdin.close()
+    try:
+        process.wait(_CLOSE_PATIENCE)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+    if process.stdout:
+        process.stdout.close()

@@ -1,0 +1,72 @@
+"""The Chroma backend, embedded or on a server. Only the index's child process imports this."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+import chromadb
+import numpy as np
+from chromadb.config import Settings
+
+from mempalace.embedders.base import Vectors
+from mempalace.vectors.contract import Place, VectorIndex
+
+# Inserts on several threads can crash Chroma's HNSW. `modify(metadata=...)` does not set this.
+_ONE_THREAD = {"num_threads": 1}
+
+
+class ChromaIndex(VectorIndex):
+    # Chroma compacts by itself, and can only be reindexed by being filled again.
+    maintenance_kinds = frozenset()
+
+    def __init__(self, place: Place) -> None:
+        settings = Settings(anonymized_telemetry=False)
+        self._name = place.name
+        self._client: Any
+        if place.url:
+            url = urlsplit(place.url)
+            is_secure = url.scheme == "https"
+            port = url.port or (443 if is_secure else 8000)
+            self._client = chromadb.HttpClient(
+                url.hostname or "", port, is_secure, settings=settings
+            )
+        else:
+            self._client = chromadb.PersistentClient(place.folder, settings)
+        self._collection = self._open()
+
+    def _open(self) -> Any:
+        configuration = {"hnsw": {"space": "cosine", **_ONE_THREAD}}
+        collection = self._client.get_or_create_collection(
+            self._name, configuration=configuration, embedding_function=None
+        )
+        collection.modify(configuration={"hnsw": _ONE_THREAD})
+        return collection
+
+    def upsert(self, ids: Sequence[int], vectors: Vectors) -> None:
+        step = self._client.get_max_batch_size()
+        for start in range(0, len(ids), step):
+            names = [str(each) for each in ids[start : start + step]]
+            self._collection.upsert(names, embeddings=vectors[start : start + step])
+
+    def nearest(self, vector: Vectors, limit: int) -> list[int]:
+        found = self._collection.query(vector[None], n_results=limit, include=["distances"])
+        return [int(name) for name in found["ids"][0]]
+
+    def fetch(self, ids: Sequence[int]) -> dict[int, Vectors]:
+        if not ids:
+            return {}
+        found = self._collection.get([str(each) for each in ids], include=["embeddings"])
+        rows = np.asarray(found["embeddings"], dtype=np.float32)
+        return dict(zip(map(int, found["ids"]), rows, strict=True))
+
+    def count(self) -> int:
+        return int(self._collection.count())
+
+    def clear(self) -> None:
+        self._client.delete_collection(self._name)
+        self._collection = self._open()
+
+    def close(self) -> None:
+        self._client.close()

@@ -1,0 +1,83 @@
+"""What an approximate index must offer, and where backends are found.
+
+An index is a cache of the ledger's vectors. It holds no text and no truth: it only nominates
+drawers, whose cosines are then read from the ledger. After a deletion it is built again.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from mempalace.errors import PalaceError
+
+if TYPE_CHECKING:
+    from mempalace.embedders.base import Vectors
+
+ENTRY_POINTS = "mempalace.backends"
+MAINTENANCE_KINDS = ("analyze", "compact", "reindex")
+
+
+@dataclass(frozen=True)
+class Place:
+    """An index keeps its files in `folder`, or else goes by `name` on the server at `url`."""
+
+    folder: str
+    name: str
+    dimension: int
+    url: str = ""
+
+
+class VectorIndex(ABC):
+    """A backend. It runs in a child process, alone, and is closed before another opens it."""
+
+    maintenance_kinds: ClassVar[frozenset[str]] = frozenset()
+
+    @abstractmethod
+    def __init__(self, place: Place) -> None:
+        """Open the index, creating it if need be."""
+
+    @abstractmethod
+    def upsert(self, ids: Sequence[int], vectors: Vectors) -> None:
+        """Store a row for each id, in place of any that it had."""
+
+    @abstractmethod
+    def nearest(self, vector: Vectors, limit: int) -> list[int]:
+        """Up to `limit` ids, nearest first by cosine."""
+
+    @abstractmethod
+    def fetch(self, ids: Sequence[int]) -> dict[int, Vectors]:
+        """The stored vectors of those ids that have one, at any scale."""
+
+    @abstractmethod
+    def count(self) -> int: ...
+
+    @abstractmethod
+    def clear(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Make all that was stored durable."""
+
+    def maintain(self, kind: str) -> None:
+        if kind not in self.maintenance_kinds:
+            offered = ", ".join(sorted(self.maintenance_kinds)) or "none"
+            raise PalaceError(
+                f"{type(self).__name__} has no maintenance {kind!r}; it offers {offered}."
+            )
+        getattr(self, kind)()
+
+
+def backend_names() -> list[str]:
+    from importlib.metadata import entry_points
+
+    return sorted({"chroma", *entry_points(group=ENTRY_POINTS).names})
+
+
+def require_backend(name: str) -> None:
+    if name != "chroma" and name not in (known := backend_names()):
+        raise PalaceError(
+            f"There is no vector backend {name!r}; choose from auto, exact, {', '.join(known)}."
+        )

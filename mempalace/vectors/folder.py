@@ -1,0 +1,91 @@
+"""The `index` folder of a palace: the index's files, what they cover, and whether to trust them.
+
+lock, bell    held from open to close; rung by a writer that wants it
+state.json    what the index covers
+live/         the backend's own files
+seal.json     how those looked at the last clean close; absent while they are open
+quarantine/   the last index that went wrong
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import zlib
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+
+from mempalace.disk import size_of
+from mempalace.errors import ConfigError
+from mempalace.files import encode_json, read_json_object, write_atomically
+
+_RUNAWAY = 10  # times the expected size
+_EMPTY_SIZE = 4_000_000
+_CHECKED_BYTES = 1 << 20  # of each file: headers and small link tables are checked whole
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The index holds each block of the space `token` whose revision is `revision` or lower."""
+
+    backend: str = ""
+    url: str = ""
+    token: str = ""
+    revision: int = 0
+
+
+def size_cap(vectors: int, dimension: int) -> int:
+    """Ten times what floats and links should take, twice over for a write-ahead log."""
+    return _RUNAWAY * (_EMPTY_SIZE + 2 * vectors * (4 * dimension + 200))
+
+
+class IndexFolder:
+    """Whoever changes anything here holds `lock`."""
+
+    def __init__(self, palace: str) -> None:
+        self.path = os.path.join(palace, "index")
+        self.lock, self.bell, self.live, self.quarantine, self._state, self._seal = (
+            os.path.join(self.path, name)
+            for name in ("lock", "bell", "live", "quarantine", "state.json", "seal.json")
+        )
+
+    def coverage(self) -> Coverage:
+        try:
+            return Coverage(**read_json_object(self._state))
+        except (ConfigError, TypeError):
+            return Coverage()
+
+    def record(self, coverage: Coverage) -> None:
+        write_atomically(self._state, encode_json(asdict(coverage)))
+
+    def unseal(self) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self._seal)
+
+    def seal(self) -> None:
+        write_atomically(self._seal, encode_json({"files": self._fingerprint()}))
+
+    def is_sealed(self) -> bool:
+        """Whether the files are as a clean close left them. Chroma may crash or run away if not."""
+        try:
+            return read_json_object(self._seal) == {"files": self._fingerprint()}
+        except (ConfigError, OSError):
+            return False
+
+    def discard(self, keep_under: int = 0) -> None:
+        """Start afresh. The files replace those in quarantine if they are under so many bytes."""
+        self.record(Coverage())
+        self.unseal()
+        if keep_under and 0 < size_of(self.live) < keep_under:
+            shutil.rmtree(self.quarantine, ignore_errors=True)
+            os.rename(self.live, self.quarantine)
+        shutil.rmtree(self.live, ignore_errors=True)
+
+    def _fingerprint(self) -> dict[str, list[int]]:
+        files = {}
+        for parent, _, names in os.walk(self.live):
+            for path in (os.path.join(parent, name) for name in names):
+                with open(path, "rb") as file:
+                    checksum = zlib.crc32(file.read(_CHECKED_BYTES))
+                files[os.path.relpath(path, self.live)] = [os.path.getsize(path), checksum]
+        return files

@@ -1,0 +1,102 @@
+"""Answers a long-lived process's queries from the approximate index, whenever that is at hand."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
+
+from mempalace import gates
+from mempalace.config import Config
+from mempalace.embedders.base import Vectors
+from mempalace.errors import IndexFailedError
+from mempalace.ledger import vectors
+from mempalace.ledger.connection import Ledger
+from mempalace.ledger.vectors import Space
+from mempalace.vectors import exact, upkeep
+from mempalace.vectors.child import IndexChild
+from mempalace.vectors.folder import IndexFolder
+
+_QUERY_TIMEOUT = 5.0
+_REST = 2.0  # seconds before a child that ended is replaced, so that a writer gets its turn
+_SAMPLE_BLOCKS = 8
+
+
+class IndexedSimilarities:
+    """The index nominates; every cosine comes from the ledger."""
+
+    def __init__(
+        self, ledger: Ledger, space: Space, query: Vectors, child: IndexChild, revision: int
+    ) -> None:
+        self._ledger = ledger
+        self._space = space
+        self._query = query
+        self._child = child
+        self._fresh = exact.compare(vectors.blocks(ledger, space.id, revision), query)
+        self.count = vectors.count(ledger, space.id)
+        self.mean = exact.compare(
+            islice(vectors.blocks(ledger, space.id), _SAMPLE_BLOCKS), query
+        ).mean
+
+    def nearest(self, limit: int, among: Sequence[int] | None = None) -> list[int]:
+        if among is not None:
+            return self._scan(among).nearest(limit, among)
+        try:
+            nominated = self._child.call("nearest", self._query, limit, timeout=_QUERY_TIMEOUT)
+        except IndexFailedError:
+            blocks = vectors.blocks(self._ledger, self._space.id)
+            return exact.compare(blocks, self._query).nearest(limit)
+        cosines = self.of(chain(nominated, self._fresh.nearest(limit)))
+        return sorted(cosines, key=cosines.__getitem__, reverse=True)[:limit]
+
+    def of(self, drawers: Iterable[int]) -> dict[int, float]:
+        wanted = set(drawers)
+        blocks = vectors.blocks_holding(self._ledger, self._space.id, wanted)
+        return exact.cosines_of(blocks, wanted, self._query)
+
+    def _scan(self, drawers: Sequence[int]) -> exact.Similarities:
+        return exact.compare(
+            vectors.blocks_holding(self._ledger, self._space.id, drawers), self._query
+        )
+
+
+class IndexLookup:
+    """Never waits for the index: if it is starting, busy, stale or broken, the scan answers."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._child: IndexChild | None = None
+        self._ended = 0.0
+
+    def compare(self, ledger: Ledger, space: Space, query: Vectors) -> IndexedSimilarities | None:
+        backend = upkeep.backend_for(ledger, self._config)
+        revision = backend != upkeep.EXACT and upkeep.usable_revision(self._config, backend, space)
+        if self._child and not (revision and self._child.is_running):
+            self.close()
+        if revision and not self._child and time.monotonic() > self._ended + _REST:
+            self._start(ledger, backend, space)
+        try:
+            if self._child and self._child.is_ready():
+                return IndexedSimilarities(ledger, space, query, self._child, revision)
+        except IndexFailedError:
+            self.close()
+        return None
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close()
+        self._child, self._ended = None, time.monotonic()
+
+    def _start(self, ledger: Ledger, backend: str, space: Space) -> None:
+        folder = IndexFolder(self._config.palace)
+        if gates.is_ringing(folder.bell) or (lock := gates.claim(folder.lock)) is None:
+            return
+        try:
+            if folder.is_sealed():
+                cap = upkeep.cap(ledger, space)
+                self._child = IndexChild(self._config, backend, space.dimension, lock, cap, True)
+        except IndexFailedError:
+            self.close()
+        finally:
+            os.close(lock)

@@ -1,0 +1,218 @@
+"""Keeps the approximate index in step with the ledger, and builds it again when it goes wrong."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from mempalace import disk, gates
+from mempalace.config import Config
+from mempalace.errors import IndexFailedError, LedgerBusyError
+from mempalace.ledger import vectors
+from mempalace.ledger.connection import Ledger
+from mempalace.ledger.vectors import Block, Space
+from mempalace.progress import Progress
+from mempalace.vectors.child import IndexChild
+from mempalace.vectors.contract import require_backend
+from mempalace.vectors.folder import Coverage, IndexFolder, size_cap
+
+EXACT = "exact"
+
+_LOCK_PATIENCE = 30.0
+_READ_BACK = 0.99  # the cosine between a vector and what the index gives back for it
+
+
+def backend_for(ledger: Ledger, config: Config) -> str:
+    """The backend that the config asks for, at this palace's size."""
+    if config.backend != "auto":
+        return config.backend
+    spaces = vectors.spaces(ledger)
+    return (
+        "chroma"
+        if spaces and vectors.count(ledger, spaces[0].id) > config.index_threshold
+        else EXACT
+    )
+
+
+def usable_revision(config: Config, backend: str, space: Space) -> int:
+    """The revision up to which the index holds this space; 0 if it holds something else."""
+    found = IndexFolder(config.palace).coverage()
+    is_ours = replace(found, revision=0) == Coverage(backend, config.index_url, space.token)
+    return found.revision if is_ours and found.revision <= space.revision else 0
+
+
+def is_behind(ledger: Ledger, config: Config) -> bool:
+    backend, spaces = backend_for(ledger, config), vectors.spaces(ledger)
+    if backend == EXACT or not spaces:
+        return False
+    is_current = usable_revision(config, backend, spaces[0]) == spaces[0].revision
+    folder = IndexFolder(config.palace)
+    return not is_current or not (folder.is_sealed() or is_in_use(folder))
+
+
+def is_in_use(folder: IndexFolder) -> bool:
+    return gates.is_ringing(folder.lock)
+
+
+def update(ledger: Ledger, config: Config, progress: Progress, go_on: Callable[[], bool]) -> None:
+    """Add what is new. A failure costs nothing but speed, since the exact scan then answers."""
+    backend = backend_for(ledger, config)
+    if backend != EXACT:
+        require_backend(backend)
+    if not is_behind(ledger, config):
+        return
+    try:
+        with _locked(config) as lock:
+            try:
+                _update(ledger, config, backend, lock, progress, go_on)
+            except IndexFailedError:
+                if config.index_url:
+                    raise
+                _update(ledger, config, backend, lock, progress, go_on)  # now in a fresh folder
+    except (IndexFailedError, LedgerBusyError) as error:
+        progress.warn(
+            f"The {backend} index was not updated ({str(error).rstrip('.')}); "
+            "search is exact meanwhile, and the next mine tries again."
+        )
+
+
+def maintain(ledger: Ledger, config: Config, kinds: tuple[str, ...]) -> None:
+    """Run those of `kinds` that the backend offers."""
+    backend, spaces = backend_for(ledger, config), vectors.spaces(ledger)
+    if backend == EXACT or not spaces or not usable_revision(config, backend, spaces[0]):
+        return
+    with _locked(config) as lock, suppress(IndexFailedError):
+        if IndexFolder(config.palace).is_sealed():
+            child = IndexChild(
+                config, backend, spaces[0].dimension, lock, cap(ledger, spaces[0]), False
+            )
+            for kind in (kind for kind in kinds if kind in child.wait()):
+                child.call("maintain", kind)
+            child.close()
+
+
+def drop(config: Config) -> bool:
+    """Remove the index and its quarantine. False if a server could not be told to."""
+    folder, is_gone = IndexFolder(config.palace), True
+    if not os.path.isdir(folder.path):
+        return True
+    with _locked(config) as lock:
+        found = folder.coverage()
+        if found.backend and found.url and found.url == config.index_url:
+            try:
+                child = IndexChild(config, found.backend, 0, lock, size_cap(0, 0), False)
+                child.call("clear")
+                child.close()
+            except IndexFailedError:
+                is_gone = False
+        folder.discard()
+        shutil.rmtree(folder.quarantine, ignore_errors=True)
+    return is_gone
+
+
+def cap(ledger: Ledger, space: Space) -> int:
+    return size_cap(vectors.count(ledger, space.id), space.dimension)
+
+
+@contextmanager
+def _locked(config: Config) -> Iterator[int]:
+    folder = IndexFolder(config.palace)
+    with gates.ringing(folder.bell):
+        lock = gates.claim(folder.lock, _LOCK_PATIENCE)
+    if lock is None:
+        raise LedgerBusyError(f"Another process keeps {folder.path} open; try again.")
+    try:
+        yield lock
+    finally:
+        os.close(lock)
+
+
+def _update(
+    ledger: Ledger,
+    config: Config,
+    backend: str,
+    lock: int,
+    progress: Progress,
+    go_on: Callable[[], bool],
+) -> None:
+    folder, space = IndexFolder(config.palace), vectors.spaces(ledger)[0]
+    limit = cap(ledger, space)
+    # A server keeps its own files safe, and storing a vector twice does no harm.
+    is_sound = bool(config.index_url) or folder.is_sealed()
+    revision = usable_revision(config, backend, space) if is_sound else 0
+    if not revision:
+        folder.discard(keep_under=0 if is_sound else limit)
+    coverage = Coverage(backend, config.index_url, space.token, revision)
+    folder.record(coverage)
+    child = IndexChild(config, backend, space.dimension, lock, limit, gives_way=False)
+    try:
+        if not revision:
+            child.call("clear")
+        is_whole = _fill(ledger, config, child, space, coverage, progress, go_on)
+        if is_whole and child.call("count") != vectors.count(ledger, space.id):
+            folder.record(replace(coverage, revision=0))
+            raise IndexFailedError("it does not hold as many vectors as the ledger")
+        if not child.close():
+            raise IndexFailedError("it did not close cleanly")
+        _require_bounded(folder, limit)
+    except IndexFailedError:
+        child.close()
+        if not config.index_url:
+            folder.discard(keep_under=limit)
+        raise
+    finally:
+        child.close()
+
+
+def _fill(
+    ledger: Ledger,
+    config: Config,
+    child: IndexChild,
+    space: Space,
+    coverage: Coverage,
+    progress: Progress,
+    go_on: Callable[[], bool],
+) -> bool:
+    """False if it gave way before the end."""
+    folder, limit = IndexFolder(config.palace), cap(ledger, space)
+    todo = vectors.changed_blocks(ledger, space.id, coverage.revision)
+    progress.start("Indexing", len(todo))
+    for number, (block_id, revision) in enumerate(todo):
+        if not go_on() or gates.is_ringing(folder.bell):
+            return False
+        disk.require_room(config)
+        if block := vectors.block(ledger, block_id):
+            _store(child, block, space.dimension)
+        _require_bounded(folder, limit)
+        if number + 1 < len(todo) and todo[number + 1][1] > revision:
+            folder.record(replace(coverage, revision=revision))
+        progress.advance(1)
+    folder.record(replace(coverage, revision=space.revision))
+    return vectors.spaces(ledger)[0] == space
+
+
+def _store(child: IndexChild, block: Block, dimension: int) -> None:
+    """Chroma reports success when its disk write failed, so some vectors are read back."""
+    import numpy as np
+
+    from mempalace.vectors.exact import decode
+
+    ids, matrix = decode(block, dimension)
+    if not ids:
+        return
+    child.call("upsert", ids, matrix)
+    stored = child.call("fetch", list({ids[0], ids[-1]}))
+    for row in (0, -1):
+        found = stored.get(ids[row], np.zeros(dimension))
+        if not found @ matrix[row] > _READ_BACK * np.linalg.norm(found) * np.linalg.norm(
+            matrix[row]
+        ):
+            raise IndexFailedError("it does not give back what it was given")
+
+
+def _require_bounded(folder: IndexFolder, limit: int) -> None:
+    if disk.size_of(folder.live) >= limit:
+        raise IndexFailedError("it grew to ten times its expected size")

@@ -1,0 +1,78 @@
+"""The child process in which a backend runs, so that its crashes and hangs stay its own.
+
+It inherits the index's lock, and answers pickled calls from its parent. It closes the index when
+the parent goes, or, if it only reads, when a writer rings.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import resource
+import select
+import sys
+from importlib.metadata import entry_points
+from typing import Any, BinaryIO
+
+from mempalace import gates
+from mempalace.files import make_private_folder
+from mempalace.vectors.contract import ENTRY_POINTS, Place, VectorIndex
+from mempalace.vectors.folder import IndexFolder
+
+_BELL_POLL = 0.05
+
+
+def load_backend(name: str) -> type[VectorIndex]:
+    if name == "chroma":
+        from mempalace.vectors.chroma import ChromaIndex
+
+        return ChromaIndex
+    backend: type[VectorIndex] = entry_points(group=ENTRY_POINTS)[name].load()
+    return backend
+
+
+def serve(requests: BinaryIO, answers: BinaryIO) -> None:
+    palace, name, place, cap, gives_way = pickle.load(requests)
+    folder, backend = IndexFolder(palace), load_backend(name)
+    index = _open(folder, backend, place, cap)
+    try:
+        _answer(answers, True, sorted(index.maintenance_kinds))
+        while not (gives_way and gates.is_ringing(folder.bell)):
+            if select.select([requests], [], [], _BELL_POLL)[0]:
+                method, arguments = pickle.load(requests)
+                _answer(answers, True, getattr(index, method)(*arguments))
+    except (EOFError, BrokenPipeError):
+        pass  # the parent is done, or gone
+    index.close()
+    folder.seal()
+
+
+def _open(folder: IndexFolder, backend: type[VectorIndex], place: Place, cap: int) -> VectorIndex:
+    _, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+    limit = cap if hard == resource.RLIM_INFINITY else min(cap, hard)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, hard))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.umask(0o077)
+    make_private_folder(folder.live)
+    folder.unseal()
+    return backend(place)
+
+
+def _answer(answers: BinaryIO, is_ok: bool, value: Any) -> None:
+    pickle.dump((is_ok, value), answers)
+    answers.flush()
+
+
+def main() -> int:
+    with os.fdopen(os.dup(1), "wb") as answers:
+        os.dup2(2, 1)  # whatever a backend prints must not pass for an answer
+        try:
+            serve(sys.stdin.buffer, answers)
+        except Exception as error:  # noqa: BLE001
+            _answer(answers, False, f"{type(error).__name__}: {error}"[:300])
+            return 1
+    return 0
+
+
+if __name__ == "__main__":
+    os._exit(main())  # a backend's threads may never end
