@@ -11,7 +11,8 @@ import time
 import zlib
 
 from mempalace import projects, tailing
-from mempalace.config import EVERY_PROJECT, Config
+from mempalace.admission import Outcome, refusal_of
+from mempalace.config import Config
 from mempalace.ledger import markers, sources, wings
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.messages import MessageFiler
@@ -19,22 +20,12 @@ from mempalace.ledger.titles import set_title
 from mempalace.model import Message
 from mempalace.readers import claude_files
 from mempalace.readers.claude_code import ClaudeCodeReader
-from mempalace.readers.claude_records import decode, label, salvage, split_lines
+from mempalace.readers.claude_records import label
 from mempalace.screening import Screen
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import BinaryIO
-
-
-class Outcome:
-    SAVED = "saved"
-    UNCHANGED = "unchanged"
-    UNFINISHED = "unfinished"
-    EXCLUDED = "excluded in config"
-    BEFORE_INSTALL = "ended before `install --no-backfill`"
-    OUT_OF_SCOPE = "outside the projects that mempalace is installed in"
-    FOREIGN = "not a Claude Code transcript"
 
 
 class Saver:
@@ -81,33 +72,6 @@ class Saver:
                 return Outcome.UNFINISHED
         return Outcome.SAVED
 
-    def replay_archive(self) -> None:
-        """File the archive's messages again, in the order in which they were saved."""
-        chunks = sources.every_chunk(self._ledger)
-        spills = {"/".join(path.split("/")[-3:]): source for _, source, path, _ in chunks}
-        states: dict[int, dict[str, object]] = {}
-
-        def read_spill(folder: str, name: str) -> str | None:
-            own = f"{os.path.basename(claude_files.side_folder(transcript))}/tool-results/{name}"
-            found = spills.get(own) or spills.get(f"{folder}/tool-results/{name}", 0)
-            return b"".join(sources.archived_bytes(self._ledger, found)).decode(
-                "utf-8", "surrogateescape"
-            )
-
-        for chunk, source, path, offset in chunks:
-            transcript = claude_files.transcript_of(path)
-            if path == transcript or claude_files.is_subagent_transcript(path):
-                reader = ClaudeCodeReader(
-                    states.setdefault(source, _first_state(transcript, 0)), read_spill
-                )
-                for line in split_lines(sources.chunk_bytes(self._ledger, chunk)):
-                    text, record = decode(line)
-                    reader.read(salvage(text) if record is None else record, offset)
-                    offset += len(line)
-                reader.unknown.clear()  # they were counted when they were saved
-                with self._ledger.writing():
-                    self._file(reader, source)
-
     def changed_files(self, transcript: str) -> list[str]:
         cursor = sources.load_cursor(self._ledger, transcript)
         changed = [transcript] if tailing.appearance(os.stat(transcript)) != cursor.seen else []
@@ -129,7 +93,7 @@ class Saver:
                     file, status, sources.load_cursor(self._ledger, path)
                 )
                 if not self._save_batch(path, transcript, file, status, cursor):
-                    cursor = None  # another process saved these lines first
+                    cursor = None  # another process saved these lines first, or deleted something
                 elif cursor.seen:
                     return True
                 if self._is_out_of_time():
@@ -144,9 +108,10 @@ class Saver:
         cursor: sources.Cursor,
     ) -> bool:
         start, modified = cursor.offset, status.st_mtime_ns // 1_000_000
+        deletions = markers.deletions(self._ledger)
         lines = tailing.read_lines(file, status, cursor)
         if not cursor.state:
-            cursor.state = _first_state(transcript, modified)
+            cursor.state = first_state(transcript, modified)
         reader = ClaudeCodeReader(
             cursor.state, lambda folder, name: self._read_spill(transcript, folder, name)
         )
@@ -157,14 +122,16 @@ class Saver:
                 reader.read(record, offset)
         packed = sources.Packed(start, cursor.offset, b"".join(kept))
         with self._ledger.writing():
-            if not sources.store_cursor(self._ledger, path, cursor):
+            is_current = deletions == markers.deletions(self._ledger)
+            if not (is_current and sources.store_cursor(self._ledger, path, cursor)):
                 return False
             if lines:
                 sources.archive(self._ledger, cursor.id, packed)
-            self._file(reader, cursor.id)
+            self.file(reader, cursor.id)
         return True
 
-    def _file(self, reader: ClaudeCodeReader, source: int) -> None:
+    def file(self, reader: ClaudeCodeReader, source: int) -> None:
+        """Within the caller's transaction, file what a reader made of screened lines."""
         sources.count_unknown(self._ledger, source, reader.unknown)
         for title in reader.titles:
             set_title(self._ledger, title)
@@ -194,6 +161,8 @@ class Saver:
             cursor.offset, cursor.checksum = len(data), zlib.crc32(data)
         cursor.seen, cursor.state = tailing.appearance(status), state
         with self._ledger.writing():
+            if packed and not state and self._screen.withholds(path, status):
+                return True  # it was forgotten while we read it
             if sources.store_cursor(self._ledger, path, cursor) and packed:
                 sources.archive(self._ledger, cursor.id, packed)
         return True
@@ -218,33 +187,7 @@ def wing_for(ledger: Ledger, config: Config, folder: str) -> int:
     return wings.wing_at(ledger, project.root, project.is_repository)
 
 
-def opted_out(ledger: Ledger, config: Config, transcript: str) -> str | None:
-    """A session that was taken up on purpose, by a hook or by its path, is kept up to date."""
-    if not config.scopes or config.scopes == {EVERY_PROJECT: 0}:
-        return None
-    if sources.load_cursor(ledger, transcript).offset:
-        return None
-    modified = os.stat(transcript).st_mtime_ns // 1_000_000
-    if modified < min(config.scopes.values()):
-        return Outcome.BEFORE_INSTALL
-    since = projects.covered_since(claude_files.starting_folder(transcript) or "", config)
-    if since is None:
-        return Outcome.OUT_OF_SCOPE
-    ended = min(modified, claude_files.last_timestamp(transcript) or modified)
-    return Outcome.BEFORE_INSTALL if ended < since else None
-
-
-def refusal_of(transcript: str, config: Config) -> str | None:
-    """The `Outcome` that keeps a file out of the palace, if there is one."""
-    folder = claude_files.starting_folder(transcript)
-    if folder is None:
-        return Outcome.FOREIGN
-    if not folder and config.exclude and not claude_files.has_messages(transcript):
-        return Outcome.UNCHANGED  # too early to tell which project it is
-    return Outcome.EXCLUDED if projects.is_excluded(folder, config) else None
-
-
-def _first_state(transcript: str, modified: int) -> dict[str, object]:
+def first_state(transcript: str, modified: int) -> dict[str, object]:
     """What stands in for a session, folder or time that the records do not give."""
     parent, name = os.path.split(transcript)
     session = label(name.removesuffix(".jsonl"))

@@ -6,10 +6,11 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from mempalace.admission import Outcome, opted_out
 from mempalace.config import Config
 from mempalace.errors import LedgerBusyError, ModelUnavailableError, NotFoundError, describe
 from mempalace.indexer import GAVE_WAY, Indexer
-from mempalace.ingest import Outcome, Saver, opted_out
+from mempalace.ingest import Saver
 from mempalace.ledger import markers, sources, titles
 from mempalace.ledger.connection import Ledger, is_wanted_alone, open_for_writing
 from mempalace.locks import MineAlreadyRunningError

@@ -29,7 +29,13 @@ class Screen:
         """What was said before the time `emptied` is kept out, as if it had been paused."""
         self._ledger = ledger
         self._masker = Masker(config.mask_secrets, config.mask_private)
-        self._pauses = Pauses(config.home, emptied)
+        self._home = config.home
+        self._emptied = emptied
+
+    @property
+    def _pauses(self) -> Pauses:
+        """Read on each use, since one may begin during a long mine."""
+        return Pauses(self._home, self._emptied)
 
     @property
     def drops_copies(self) -> bool:
@@ -92,24 +98,25 @@ class Screen:
     def _paused(self, values: list[object], state: dict[str, Any], modified: int) -> set[int]:
         """The indexes of the records that were written during a pause, or may repeat one."""
         paused: set[int] = set()
+        pauses = self._pauses
         found = [value if isinstance(value, dict) else {} for value in values]
-        if not self._pauses:
+        if not pauses:
             state["has_spoken"] = state.get("has_spoken") or any(map(_is_speech, found))
             return paused
         times = [records.timestamp(record) for record in found]
         for index, (record, time) in enumerate(zip(found, times, strict=True)):
             if time:
-                is_paused = self._pauses.overlap(time, time)
+                is_paused = pauses.overlap(time, time)
                 state["screened_to"] = time
                 # A fork of a compacted session opens with a summary of talk that we cannot see.
                 if records.is_summary(record) and not state.get("has_spoken"):
-                    is_paused = self._pauses.overlap(time - _SUMMARY_REACH, time)
+                    is_paused = pauses.overlap(time - _SUMMARY_REACH, time)
                 state["was_paused"] = is_paused or state.get("was_paused", False)
             elif following := next(filter(None, times[index:]), None):
                 # The client writes some copies of a prompt just before the prompt itself.
-                is_paused = self._pauses.overlap(following, following)
+                is_paused = pauses.overlap(following, following)
             else:
-                is_paused = self._pauses.overlap(state.get("screened_to", modified), modified)
+                is_paused = pauses.overlap(state.get("screened_to", modified), modified)
             # Undated copies and summaries can quote paused talk long after the pause has ended.
             is_copy = not time and not _is_speech(record)
             if is_paused or (state.get("was_paused") and (is_copy or records.is_summary(record))):

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from mempalace.progress import Progress
 from tests.support.inspecting import every_byte, said
 from tests.support.running import hook, run, wait_for_background
 from tests.support.transcripts import line
@@ -121,6 +122,18 @@ def test_what_is_said_during_a_pause_is_never_saved(palace, new_session, saves_m
 
     assert said(palace, session) == ["Before", "Yes", "After", "Again"]
     assert MARKER.encode() not in every_byte(palace)
+
+
+def test_a_pause_holds_for_a_mine_that_is_already_running(palace, new_session):
+    session = new_session(start=None).exchange("Before")
+
+    class PausesMidway(Progress):
+        def start(self, task, total):
+            run("pause")
+            session.exchange(MARKER)
+
+    palace.mine(embed=False, progress=PausesMidway())
+    assert said(palace, session) == ["Before", "Noted."]
 
 
 @pytest.mark.parametrize("name", ["config.json", "pauses.json"])

@@ -6,10 +6,11 @@ import os
 import sys
 
 from mempalace import projects
+from mempalace.admission import Outcome
 from mempalace.config import Config
 from mempalace.errors import NotFoundError, PalaceError, describe
 from mempalace.hooks.events import HANDLERS
-from mempalace.ingest import Outcome, Saver
+from mempalace.ingest import Saver
 from mempalace.ledger.connection import open_for_writing
 from mempalace.pauses import Pauses
 from mempalace.processes import mine_in_background

@@ -7,10 +7,11 @@ import time
 from contextlib import contextmanager, suppress
 
 from mempalace import failures
+from mempalace.admission import Outcome, refusal_of
 from mempalace.config import Config
 from mempalace.errors import LedgerDamagedError
 from mempalace.files import encode_json, read_json_object, write_atomically
-from mempalace.ingest import Outcome, Saver, refusal_of
+from mempalace.ingest import Saver
 from mempalace.ledger import sources
 from mempalace.ledger.connection import Ledger, ledger_path, open_for_writing
 from mempalace.readers import claude_files

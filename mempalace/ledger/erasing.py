@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mempalace import rooms
 from mempalace.chunking import SEPARATOR
 from mempalace.errors import LedgerBusyError
-from mempalace.ledger import keywords, tombstones, vectors
+from mempalace.ledger import keywords, markers, tombstones, vectors
 from mempalace.ledger.connection import Ledger, id_list, raw
 from mempalace.ledger.drawers import TYPED_ROLES
 from mempalace.model import Kind, Title
@@ -92,6 +92,7 @@ def erase(ledger: Ledger, messages: Collection[int]) -> None:
     for drawer in filter(None, (_load(ledger, drawer) for drawer in redone)):
         keywords.index(ledger, drawer.id, drawer.text, drawer.prompt_length, drawer.before)
     _close_empty(ledger, sessions)
+    markers.count_deletion(ledger)
     ledger.execute("INSERT INTO purges VALUES (NULL)")
 
 

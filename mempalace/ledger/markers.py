@@ -12,3 +12,12 @@ def emptied(ledger: Ledger) -> int:
 
 def set_emptied(ledger: Ledger, time: int) -> None:
     ledger.execute("REPLACE INTO markers VALUES ('emptied', ?)", (time,))
+
+
+def deletions(ledger: Ledger) -> int:
+    """How many there have been, so that a save can tell if one overtook it."""
+    return ledger.number("SELECT value FROM markers WHERE name = 'deletions'")
+
+
+def count_deletion(ledger: Ledger) -> None:
+    ledger.execute("REPLACE INTO markers VALUES ('deletions', ?)", (deletions(ledger) + 1,))

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mempalace import clock, disk, failures, projects
+from mempalace.admission import opted_out, refusal_of
 from mempalace.config import EVERY_PROJECT, Config
 from mempalace.embedders.loading import load_embedder
 from mempalace.errors import PalaceError, describe
 from mempalace.files import read_json_object
-from mempalace.ingest import Saver, opted_out, refusal_of
+from mempalace.ingest import Saver
 from mempalace.install import mcp_entry, settings
 from mempalace.ledger import counts, erasing, rebuilding, sources, vectors
 from mempalace.ledger.connection import Ledger, open_for_reading

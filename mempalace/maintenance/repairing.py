@@ -15,6 +15,7 @@ from mempalace.files import open_private
 from mempalace.ingest import Saver
 from mempalace.ledger import notes, rebuilding, remains, salvage, sources
 from mempalace.ledger.connection import Ledger, alone, ledger_path, open_file
+from mempalace.maintenance.replaying import replay_archive
 from mempalace.vectors import upkeep
 
 DAMAGED_PREFIX = "damaged-"
@@ -117,7 +118,7 @@ def _file_again(ledger: Ledger, config: Config, report: RepairReport) -> None:
     saver = Saver(ledger, config)
     with ledger.writing():
         remains.set_aside(ledger)
-    saver.replay_archive()
+    replay_archive(ledger, saver)
     with ledger.writing():
         for source, message in remains.missing_messages(ledger):
             if message.text:

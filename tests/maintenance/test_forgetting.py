@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mempalace import Palace
-from mempalace.ledger import erasing, keywords
+from mempalace.ledger import erasing, keywords, sources
 from mempalace.ledger.connection import open_for_writing
 from tests.support.inspecting import archived, assert_sound, every_byte, keyword_index, query, said
 from tests.support.running import run
@@ -90,6 +90,20 @@ def test_forgetting_tool_output_takes_its_spilled_file(palace, session):
 def test_the_call_that_filed_a_forgotten_note_is_not_archived(palace, session):
     palace.forget(palace.notes.add(f"{MARKER} plans", room="x").drawer_id)
     session.tool("mcp__mempalace__mempalace_add_drawer", {"content": f"{MARKER} plans"}, "ok")
+    palace.mine(embed=False)
+    assert_gone(palace)
+
+
+def test_a_save_that_a_deletion_overtakes_is_screened_again(palace, session, monkeypatch):
+    palace.mine(session.exchange("Hello").path, embed=False)
+    packed, late = sources.Packed, [session.exchange(MARKER).session]
+
+    def pack_and_be_overtaken(*arguments):
+        if late:
+            palace.forget(late.pop())
+        return packed(*arguments)
+
+    monkeypatch.setattr(sources, "Packed", pack_and_be_overtaken)
     palace.mine(embed=False)
     assert_gone(palace)
 

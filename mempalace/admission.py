@@ -1,0 +1,47 @@
+"""Which transcripts may be saved at all: the user's exclusions, and what `install` covered."""
+
+from __future__ import annotations
+
+import os
+
+from mempalace import projects
+from mempalace.config import EVERY_PROJECT, Config
+from mempalace.ledger import sources
+from mempalace.ledger.connection import Ledger
+from mempalace.readers import claude_files
+
+
+class Outcome:
+    SAVED = "saved"
+    UNCHANGED = "unchanged"
+    UNFINISHED = "unfinished"
+    EXCLUDED = "excluded in config"
+    BEFORE_INSTALL = "ended before `install --no-backfill`"
+    OUT_OF_SCOPE = "outside the projects that mempalace is installed in"
+    FOREIGN = "not a Claude Code transcript"
+
+
+def opted_out(ledger: Ledger, config: Config, transcript: str) -> str | None:
+    """A session that was taken up on purpose, by a hook or by its path, is kept up to date."""
+    if not config.scopes or config.scopes == {EVERY_PROJECT: 0}:
+        return None
+    if sources.load_cursor(ledger, transcript).offset:
+        return None
+    modified = os.stat(transcript).st_mtime_ns // 1_000_000
+    if modified < min(config.scopes.values()):
+        return Outcome.BEFORE_INSTALL
+    since = projects.covered_since(claude_files.starting_folder(transcript) or "", config)
+    if since is None:
+        return Outcome.OUT_OF_SCOPE
+    ended = min(modified, claude_files.last_timestamp(transcript) or modified)
+    return Outcome.BEFORE_INSTALL if ended < since else None
+
+
+def refusal_of(transcript: str, config: Config) -> str | None:
+    """The `Outcome` that keeps a file out of the palace, if there is one."""
+    folder = claude_files.starting_folder(transcript)
+    if folder is None:
+        return Outcome.FOREIGN
+    if not folder and config.exclude and not claude_files.has_messages(transcript):
+        return Outcome.UNCHANGED  # too early to tell which project it is
+    return Outcome.EXCLUDED if projects.is_excluded(folder, config) else None

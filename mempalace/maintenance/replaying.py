@@ -1,0 +1,41 @@
+"""Files the archive's messages again, in the order in which they were saved."""
+
+from __future__ import annotations
+
+import os
+from functools import partial
+
+from mempalace.ingest import Saver, first_state
+from mempalace.ledger import sources
+from mempalace.ledger.connection import Ledger
+from mempalace.readers import claude_files
+from mempalace.readers.claude_code import ClaudeCodeReader
+from mempalace.readers.claude_records import decode, salvage, split_lines
+
+
+def replay_archive(ledger: Ledger, saver: Saver) -> None:
+    chunks = sources.every_chunk(ledger)
+    by_ending = {"/".join(path.split("/")[-3:]): source for _, source, path, _ in chunks}
+    states: dict[int, dict[str, object]] = {}
+    for chunk, source, path, offset in chunks:
+        transcript = claude_files.transcript_of(path)
+        if path != transcript and not claude_files.is_subagent_transcript(path):
+            continue
+        state = states.setdefault(source, first_state(transcript, 0))
+        reader = ClaudeCodeReader(state, partial(_read_spill, ledger, by_ending, transcript))
+        for line in split_lines(sources.chunk_bytes(ledger, chunk)):
+            text, record = decode(line)
+            reader.read(salvage(text) if record is None else record, offset)
+            offset += len(line)
+        reader.unknown.clear()  # they were counted when they were saved
+        with ledger.writing():
+            saver.file(reader, source)
+
+
+def _read_spill(
+    ledger: Ledger, by_ending: dict[str, int], transcript: str, folder: str, name: str
+) -> str:
+    folders = (os.path.basename(claude_files.side_folder(transcript)), folder)
+    found = (by_ending.get(f"{each}/tool-results/{name}") for each in folders)
+    data = b"".join(sources.archived_bytes(ledger, next(filter(None, found), 0)))
+    return data.decode("utf-8", "surrogateescape")
