@@ -1,7 +1,7 @@
 """Kills the product at random moments, fills its disk and damages its ledger, with a seed.
 
 A transcript is deleted once a save of it has returned, so from then on only the palace has it.
-After every fault, all that was acknowledged must read back, once.
+After every fault, every acknowledged message must read back, once.
 """
 
 import argparse
@@ -88,9 +88,18 @@ class Trial:
             page = self.chance.choice(
                 ledger.execute(query + " AND pagetype != 'overflow'").fetchall()
             )[0]
+        self.undamaged = self.ledger.read_bytes()
         with self.ledger.open("r+b") as file:
             file.seek((page - 1) * 4096)
             file.write(self.chance.choice((bytes(4096), self.chance.randbytes(4096))))
+
+    def finish_salvage(self):
+        """Every message must be back. Then undo the damage, so that no two of them add up."""
+        self.repair()
+        self.check()
+        for path in self.ledger.parent.glob("damaged-*"):
+            path.unlink()
+        self.ledger.write_bytes(self.undamaged)
 
     def check(self):
         with open_for_reading(self.palace.path) as ledger:
@@ -173,17 +182,17 @@ def run(folder, kills, seed=1):
             while in_child(trial.prepare(job), chance.uniform(0, longest[job])) != -signal.SIGKILL:
                 longest[job] *= 0.8  # it ended first, so that was no kill
                 if job == "salvage":
-                    trial.repair()
+                    trial.finish_salvage()
             longest[job] *= 1.05
             if job == "salvage":
-                trial.repair()
+                trial.finish_salvage()
             trial.check()
             tally[f"kills during {job}"] += 1
             done += 1
         for job in ("save", "embed", "compact", "repair", "salvage"):
             in_child(trial.prepare(job), size_limit=chance.randrange(0, 150_000))
             if job == "salvage":
-                trial.repair()
+                trial.finish_salvage()
             trial.check()
             tally["runs with writes that fail"] += 1
         trial.finish()
@@ -198,7 +207,7 @@ def main():
     with scratch_home() as home:
         for kind, number in sorted(run(home, arguments.kills, arguments.seed).items()):
             print(f"{number:>5} {kind}")
-    print("Nothing that was acknowledged was lost or doubled.")
+    print("No acknowledged message was lost or doubled.")
 
 
 if __name__ == "__main__":

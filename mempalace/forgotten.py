@@ -11,7 +11,7 @@ import re
 
 from mempalace.ledger import tombstones
 from mempalace.ledger.connection import Ledger
-from mempalace.readers import claude_markup
+from mempalace.readers import claude_markup, own_output
 from mempalace.readers import claude_records as records
 from mempalace.readers.claude_records import label, member
 
@@ -26,9 +26,9 @@ PLACEHOLDER = "[forgotten]"
 # What keeps a transcript's chain whole, so that the rest of the session can still be resumed.
 _STRUCTURE = ("parentUuid", "isSidechain", "type", "uuid", "timestamp", "sessionId", "cwd")
 _BLOCK_STRUCTURE = ("type", "id", "name", "tool_use_id")
-# A drawer's or session's id as our own output gives it, and not as part of a path.
-_ID = r"(?<![\w/-])(?:[0-9a-f]{16}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?![\w/-])"
-_SHORTEST_QUOTE = 40  # more than an id alone
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_SHORTEST_QUOTE = 25
+_DEEPEST = 20
 
 
 class Forgotten:
@@ -96,17 +96,19 @@ class Forgotten:
 
     def _names_a_loss(self, line: bytes) -> bool:
         """For a line that does not parse."""
-        ids = re.findall(_ID, line.decode("utf-8", "replace"))
+        ids = re.findall(_UUID, line.decode("utf-8", "replace"))
         return any(self._is_scarred(key) or self._has(tombstones.MESSAGE, key) for key in ids)
 
     def _without_quotes(self, value: object, is_speech: bool, depth: int = 0) -> object:
         """Blank our own output about what is forgotten, and the call that filed such a note."""
-        if depth > 20:
+        if depth > _DEEPEST:
             return value
         if isinstance(value, list):
             return [self._without_quotes(item, is_speech, depth + 1) for item in value]
         if isinstance(value, dict):
-            is_speech = is_speech and value.get("type") not in ("tool_result", "tool_use")
+            if "input" in value:
+                return {**value, "input": {}} if self._filed_a_note(value) else value
+            is_speech = is_speech and value.get("type") != "tool_result"
             return {
                 key: self._without_quotes(item, is_speech and key != "toolUseResult", depth + 1)
                 for key, item in value.items()
@@ -115,10 +117,19 @@ class Forgotten:
             return PLACEHOLDER
         return value
 
+    def _filed_a_note(self, call: Record) -> bool:
+        texts = own_output.given_texts(label(call.get("name")), member(call, "input"))
+        return any(self._has(tombstones.TEXT, tombstones.text_key(text)) for text in texts)
+
     def _is_quote(self, text: str) -> bool:
-        ids = set(re.findall(_ID, text)) if len(text) > _SHORTEST_QUOTE else ()
-        return self._has(tombstones.TEXT, tombstones.text_key(text)) or any(
-            self._has(tombstones.DRAWER, key) or self._has(tombstones.SCARRED, key) for key in ids
+        if len(text) < _SHORTEST_QUOTE:
+            return False
+        text = text.replace('\\"', '"')  # a hook's output is JSON within JSON
+        return any(
+            self._has(tombstones.DRAWER, key) for key in own_output.quoted_drawers(text)
+        ) or any(
+            tombstones.has_prefix(self._ledger, tombstones.SCARRED, key)
+            for key in own_output.quoted_sessions(text)
         )
 
 

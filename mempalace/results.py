@@ -170,6 +170,7 @@ class Deletion:
     """What a deletion takes.
 
     `sessions` go whole. The `scarred` lose some messages, and can no longer be restored whole.
+    The `emptied` lose all that they have, but what they say later is saved.
     `forks` are those that were not named, but share the text.
     """
 
@@ -178,3 +179,4 @@ class Deletion:
     sessions: list[str]
     forks: list[str]
     scarred: list[str]
+    emptied: list[str]

@@ -95,7 +95,8 @@ def _preview(deletion: Deletion) -> None:
     say(f"This deletes {messages} from {drawers}.")
     for text, sessions in (
         ("Gone whole, with all that they say later", deletion.sessions),
-        ("Forks that share some of this text, and lose it too", deletion.forks),
+        ("Share this text through a fork, and lose it too", deletion.forks),
+        ("Left with no message at all", deletion.emptied),
         ("Can no longer be restored whole", deletion.scarred),
     ):
         if sessions:

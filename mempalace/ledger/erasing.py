@@ -37,6 +37,11 @@ def messages_in(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
     )
 
 
+def tool_results(ledger: Ledger, uuids: Iterable[str]) -> set[int]:
+    query = "SELECT id FROM messages WHERE uuid = ? AND role = 'tool_result'"
+    return {message for uuid in uuids for (message,) in ledger.execute(query, (uuid,))}
+
+
 def messages_of(ledger: Ledger, session: int) -> set[int]:
     query = f"SELECT message FROM threads t JOIN entries ON thread = t.id WHERE t.session {_IN}"
     return _column(ledger, query, [session])

@@ -62,8 +62,8 @@ def where(ledger: Ledger, filters: Filters) -> Where:
     if filters.wing:
         wing = names.wing(ledger, filters.wing)
         result = result.and_(
-            """d.wing = ? OR d.id IN (SELECT drawer FROM sessions s
-                                      JOIN borrowed b ON b.session = s.id WHERE s.wing = ?)""",
+            """d.wing = ? OR NOT d.room_is_chosen AND d.id IN (SELECT drawer FROM sessions s
+               JOIN borrowed b ON b.session = s.id WHERE s.wing = ?)""",
             *(wing, wing),
         )
     if filters.session:

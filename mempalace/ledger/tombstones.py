@@ -26,6 +26,11 @@ def has(ledger: Ledger, kind: str, key: str) -> bool:
     return bool(key and ledger.number(query, kind, raw(key)))
 
 
+def has_prefix(ledger: Ledger, kind: str, start: str) -> bool:
+    query = "SELECT 1 FROM tombstones WHERE kind = ? AND key >= ? AND key < ?"
+    return bool(ledger.number(query, kind, start, f"{start}\U0010ffff"))
+
+
 def exist(ledger: Ledger) -> bool:
     return bool(ledger.number("SELECT 1 FROM tombstones LIMIT 1"))
 

@@ -16,7 +16,7 @@ from mempalace.errors import PalaceError, describe
 from mempalace.files import read_json_object
 from mempalace.ingest import Saver
 from mempalace.install import mcp_entry, settings
-from mempalace.ledger import counts, erasing, rebuilding, sources, vectors
+from mempalace.ledger import counts, erasing, markers, rebuilding, sources, vectors
 from mempalace.ledger.connection import Ledger, open_for_reading
 from mempalace.pauses import Pauses
 from mempalace.readers import claude_files
@@ -159,11 +159,15 @@ def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]
 
 
 def _unsaved(ledger: Ledger, config: Config) -> Finding:
-    saver, unsaved = Saver(ledger, config), 0
+    saver, emptied, unsaved = Saver(ledger, config), markers.emptied(ledger), 0
     for folder in config.transcript_folders:
         for path in map(os.path.realpath, claude_files.find_transcripts(folder)):
             try:
-                is_new = os.path.isfile(path) and saver.changed_files(path)
+                is_new = (
+                    os.path.isfile(path)
+                    and os.path.getmtime(path) * 1000 > emptied
+                    and saver.changed_files(path)
+                )
                 unsaved += bool(
                     is_new and not (opted_out(ledger, config, path) or refusal_of(path, config))
                 )

@@ -48,12 +48,12 @@ def clean(ledger: Ledger, config: Config, filters: Filters, dry_run: bool) -> De
 
 def purge(ledger: Ledger, config: Config) -> None:
     """Finish the deletions so far. If this is interrupted, the next mine runs it again."""
-    if not (last := erasing.last_purge(ledger)):
+    if not erasing.last_purge(ledger):
         return
     try:
-        # A stub may name its file of output after that file's turn has passed.
+        last = erasing.last_purge(ledger)
         while _scrub_archive(ledger):
-            pass
+            last = erasing.last_purge(ledger)
         upkeep.drop(config)
         disk.require_room(config, disk.size_of(ledger_path(config.palace)))
         erasing.rewrite(ledger)
@@ -67,15 +67,15 @@ def _delete(
 ) -> Deletion:
     """`named` are the sessions that the user meant; others that share the text are forks."""
     sessions = erasing.sessions_of(ledger, messages)
-    whole = (
-        erasing.emptied_by(ledger, named & sessions.keys(), messages) if ends_sessions else set()
-    )
+    emptied = erasing.emptied_by(ledger, sessions, messages)
+    whole = emptied & named if ends_sessions else set()
     deletion = Deletion(
         messages=len(messages),
         drawers=len(erasing.drawers_of(ledger, messages)),
         sessions=[sessions[session] for session in whole],
         forks=[name for session, name in sessions.items() if session not in named],
-        scarred=[name for session, name in sessions.items() if session not in whole],
+        scarred=[name for session, name in sessions.items() if session not in emptied],
+        emptied=[sessions[session] for session in emptied - whole],
     )
     if messages and not dry_run:
         tombstones.add(ledger, tombstones.SESSION, deletion.sessions)
@@ -84,23 +84,23 @@ def _delete(
 
 
 def _scrub_archive(ledger: Ledger) -> bool:
-    """Whether it met files of output that are to be forgotten too."""
-    forgotten, position, found_spills = Forgotten(ledger), 0, False
+    """Whether it forgot more on the way: files of output, or messages that quote our output."""
+    forgotten, position, forgot_more = Forgotten(ledger), 0, False
     while chunk := sources.next_chunk(ledger, position):
         position, path, data = chunk
-        kept, spills = _scrubbed(forgotten, path, data)
-        if kept != data:
-            with ledger.writing():
+        lines = [] if forgotten.covers_file(path) else claude_records.split_lines(data)
+        kept, spills, changed = [], list[str](), []
+        for line in lines:
+            record = claude_records.decode(line)[1]
+            kept.append(forgotten.screen(line, record)[0])
+            if kept[-1] != line and isinstance(record, dict):
+                spills += forgotten.spills_of(record)
+                changed.append(claude_records.label(record.get("uuid")))
+        if (scrubbed := b"".join(kept)) != data:
+            with ledger.writing(frees_space=True):
                 tombstones.add(ledger, tombstones.SPILL, spills)
-                sources.replace_chunk(ledger, position, sources.Packed(0, 0, kept))
-        found_spills = found_spills or bool(spills)
-    return found_spills
-
-
-def _scrubbed(forgotten: Forgotten, path: str, data: bytes) -> tuple[bytes, list[str]]:
-    if forgotten.covers_file(path):
-        return b"", []
-    lines = claude_records.split_lines(data)
-    values = [claude_records.decode(line)[1] for line in lines]
-    spills = [name for value in values for name in forgotten.spills_of(value)]
-    return b"".join(forgotten.screen(*pair)[0] for pair in zip(lines, values, strict=True)), spills
+                sources.replace_chunk(ledger, position, sources.Packed(0, 0, scrubbed))
+                if quoting := erasing.tool_results(ledger, changed):
+                    erasing.erase(ledger, quoting)
+            forgot_more = forgot_more or bool(spills or quoting)
+    return forgot_more

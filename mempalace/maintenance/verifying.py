@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from mempalace import tailing
 from mempalace.config import Config
 from mempalace.hashing import digest
-from mempalace.ledger import rebuilding, sources
+from mempalace.ledger import markers, rebuilding, sources
 from mempalace.ledger.connection import Ledger
 from mempalace.progress import Progress
 from mempalace.readers import claude_records as records
@@ -30,7 +30,7 @@ class VerifyReport:
 
 
 def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
-    report, screen = VerifyReport(), Screen(config, ledger)
+    report, screen = VerifyReport(), Screen(config, ledger, markers.emptied(ledger))
     damaged = {
         *rebuilding.damaged_chunks(ledger).values(),
         *(gap[1] for gap in rebuilding.gaps(ledger)),

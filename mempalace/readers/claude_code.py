@@ -9,6 +9,7 @@ from mempalace.readers import claude_markup as markup
 from mempalace.readers import claude_records as records
 from mempalace.readers import claude_tools as tools
 from mempalace.readers.claude_records import label, member
+from mempalace.readers.own_output import is_own_call
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -115,7 +116,7 @@ class ClaudeCodeReader:
     def _tool_call(self, block: Record, uuid: str, part: int, origin: Origin) -> Iterator[Message]:
         name, arguments = label(block.get("name")), member(block, "input")
         call_id = label(block.get("id"))
-        if tools.is_own_call(name, arguments):
+        if is_own_call(name, arguments):
             self._remember("own_calls", call_id)
             return
         text = tools.render_call(name, block.get("input"))

@@ -1,9 +1,8 @@
-"""Tool calls as readable text, and which of them are our own."""
+"""Tool calls as readable text."""
 
 from __future__ import annotations
 
 import json
-import re
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,12 +10,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 _EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-_OWN_COMMAND = (
-    r"(?:cd [^;&|\n]+&&\s*)?(?:\S*python\S* -m |uv run |\S*/)?mempalace(?: --palace[ =]\S+)?"
-    r" (?:search|show|sessions|wake-up|export|diary read)\b"
-    # Arguments, redirections and pipes, but no second command.
-    r"""(?:"[^"]*"|'[^']*'|>&|\|(?!\|)|[^"';&|\n])*+"""
-)
 
 
 def render_call(name: str, arguments: object) -> str:
@@ -27,18 +20,6 @@ def render_call(name: str, arguments: object) -> str:
 def touched_file(name: str, arguments: dict[str, Any]) -> tuple[object, bool]:
     """The file that a call names, and whether the call changes it."""
     return arguments.get("file_path") or arguments.get("notebook_path"), name in _EDITING_TOOLS
-
-
-def is_own_call(name: str, arguments: dict[str, Any]) -> bool:
-    """Whether a call reads the palace. Filing its result would make memories of memories."""
-    if name.startswith("mcp__"):
-        return name.rpartition("__")[2].startswith("mempalace_")
-    command = arguments.get("command")
-    return (
-        isinstance(command, str)
-        and "mempalace" in command
-        and bool(re.fullmatch(_OWN_COMMAND, command.strip()))
-    )
 
 
 def _argument_lines(arguments: object) -> Iterator[str]:

@@ -178,6 +178,8 @@ def test_nuke_takes_only_ours_and_only_an_explicit_mine_refills(palace, new_sess
     assert theirs.read_text() == "MemPalace 3"
 
     hook("stop", live.exchange("After"))
+    run("verify")
+    assert findings(1)["transcripts"] == ("ok", None)
     hook("session-start", live)
     wait_for_background(palace.path)
     run("mine", "--quiet", "--scheduled")

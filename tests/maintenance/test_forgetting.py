@@ -32,7 +32,7 @@ def test_a_forgotten_drawer_is_in_no_file_and_stays_gone(model, palace, session,
     later = new_session().exchange("Later")
     context = {"type": "hook_additional_context", "content": [palace.wake_up(wing="shop")]}
     later.write(later.record("attachment", attachment=context))
-    result = json.dumps({"drawer_id": hit.id, "text": hit.text})
+    result = json.dumps({"drawer_id": hit.id, "wing": hit.wing, "text": hit.text})
     later.tool("mcp__mempalace__mempalace_search", {"query": "x"}, result, toolUseResult=[result])
     palace.mine()
 
@@ -90,8 +90,66 @@ def test_forgetting_tool_output_takes_its_spilled_file(palace, session):
 def test_the_call_that_filed_a_forgotten_note_is_not_archived(palace, session):
     palace.forget(palace.notes.add(f"{MARKER} plans", room="x").drawer_id)
     session.tool("mcp__mempalace__mempalace_add_drawer", {"content": f"{MARKER} plans"}, "ok")
+    session.bash(f"mempalace add '{MARKER} plans' --room x", "Filed")
     palace.mine(embed=False)
     assert_gone(palace)
+
+
+def test_what_only_mentions_an_id_or_equals_a_note_is_left_alone(palace, session, new_session):
+    note = palace.notes.add("ok", room="x")
+    palace.mine(session.exchange(MARKER).exchange("More").path, embed=False)
+    drawer = palace.search(MARKER)[0].id
+    output = (
+        f"claude --resume {session.session}\nreview {drawer} and [{note.drawer_id}] in mempalace"
+    )
+    other = new_session().bash("ps", output).bash("lint", "ok")
+    palace.mine(embed=False)
+    palace.forget(drawer)
+    palace.forget(note.drawer_id)
+    palace.mine(other.bash("ps", output).bash("lint", "ok").path, embed=False)
+    assert said(palace, other, "tool_result") == [output, "ok"] * 2
+    assert archived(palace, other.path) == other.path.read_bytes()
+
+
+@pytest.mark.parametrize("ending", ["", " || true", " && pytest"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "search vendor",
+        "search vendor --json",
+        "sessions",
+        "sessions --json",
+        "show {}",
+        "forget {} --dry-run",
+    ],
+)
+def test_our_own_output_about_it_goes_too(palace, session, new_session, command, ending):
+    palace.mine(session.exchange(f"The {MARKER} vendor").path, embed=False)
+    command = command.format(session.session)
+    output = run(*command.split()).stdout
+    assert MARKER in output
+    palace.mine(
+        new_session().prompt("Look").bash(f"mempalace {command}{ending}", output).path, embed=False
+    )
+    palace.forget(session.session)
+    assert_gone(palace)
+
+
+def test_the_preview_says_when_another_session_loses_everything(palace, session):
+    palace.mine(session.exchanges(1).path, embed=False)
+    fork = session.fork().exchanges(1, "more")
+    palace.mine(embed=False)
+    assert (
+        f"Left with no message at all: {session.session}"
+        in run("forget", fork.session, "--dry-run").stdout
+    )
+
+
+def test_a_drawer_that_was_moved_out_survives_a_clean(palace, session):
+    palace.mine(session.exchange("walrus").exchanges(1).fork().path, session.path, embed=False)
+    palace.notes.update(palace.search("walrus")[0].id, wing="kept")
+    palace.clean("shop")
+    assert palace.status().wings == {"kept": 1}
 
 
 def test_a_save_that_a_deletion_overtakes_is_screened_again(palace, session, monkeypatch):

@@ -142,4 +142,4 @@ def test_a_backfill_gives_way_to_a_repair(model, palace, session):
 
 def test_a_short_fault_run(model):
     command = [sys.executable, "-m", "benchmarks.faults", "--kills", "40"]
-    assert "Nothing that was acknowledged" in subprocess.check_output(command, cwd=ROOT, text=True)
+    assert "No acknowledged message" in subprocess.check_output(command, cwd=ROOT, text=True)
