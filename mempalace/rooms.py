@@ -44,6 +44,10 @@ _CUES = [
     (room, importance, dict.fromkeys(strong.split(","), 2) | dict.fromkeys(weak.split(","), 1))
     for room, (importance, strong, weak) in _ROOMS.items()
 ]
+_LONG_CUES: dict[str, list[str]] = {}  # those of several words, by their first
+for _cue in {*_EMPHASIS, *(cue for _, _, cues in _CUES for cue in cues)}:
+    if " " in _cue:
+        _LONG_CUES.setdefault(_cue.partition(" ")[0], []).append(_cue)
 _SMALL_TALK = 60  # characters
 
 
@@ -69,7 +73,8 @@ def weight(text: str) -> int:
 
 
 def _phrases(text: str) -> set[str]:
+    """The cues that stand in a text, among its words."""
     words = text.lower().translate(_TO_SPACE).split()
-    pairs = zip(words, words[1:], strict=False)  # noqa: RUF007
-    triples = zip(words, words[1:], words[2:], strict=False)
-    return {*words, *map(" ".join, pairs), *map(" ".join, triples)}
+    found, spaced = set(words), f" {' '.join(words)} "
+    longer = (cue for word in found & _LONG_CUES.keys() for cue in _LONG_CUES[word])
+    return found.union(cue for cue in longer if f" {cue} " in spaced)
