@@ -65,6 +65,7 @@ def test_a_stop_during_a_long_mine_does_not_wait_for_it(model, palace, new_sessi
 
 def test_kill_9_loses_and_doubles_nothing(model, palace, session, home):
     chance, killed = random.Random(7), 0
+    reach = {True: 0.2, False: 1.2}  # seconds, for a hook and for a mine
     for turn in range(30):
         session.exchanges(20, f"turn {turn}").bash("ls", "file name\n" * 10_000)
         before = palace.status().messages
@@ -73,9 +74,10 @@ def test_kill_9_loses_and_doubles_nothing(model, palace, session, home):
         else:
             process = subprocess.Popen([*MEMPALACE, "mine", "-q"])
         with process:
-            time.sleep(chance.uniform(0.02, 0.2 if turn % 3 else 1.2))
+            time.sleep(chance.uniform(0.2, 1) * reach[bool(turn % 3)])
             process.kill()
         killed += process.returncode == -signal.SIGKILL
+        reach[bool(turn % 3)] *= 1.1 if process.returncode else 0.6  # aim inside its run
         assert palace.status().messages >= before
     wait_until(lambda: not palace.mine().unembedded)
 

@@ -38,7 +38,7 @@ def doctor(as_json: bool) -> int:
 @json_option
 @palace_option
 def verify(as_json: bool) -> int:
-    """Check the archive against its hashes and the transcripts on disk. Changes nothing.
+    """Check the archive against its hashes and the transcripts. Changes nothing.
 
     Exits 1 if a file is damaged in the archive, or differs from it.
     """
@@ -68,7 +68,7 @@ def verify(as_json: bool) -> int:
 @json_option
 @palace_option
 def restore(session_id: str, into: str | None, dry_run: bool, as_json: bool) -> None:
-    """Write a session's transcript and side files back, so that it can be resumed.
+    """Write a session's files back, so that it can be resumed.
 
     It never overwrites a different file.
     """

@@ -35,5 +35,5 @@ def mcp(read_only: bool) -> None:
 @click.command()
 @palace_option
 def instructions() -> None:
-    """Print a short section for your CLAUDE.md, on when to use the memory."""
+    """Print a section on using the memory, for your CLAUDE.md."""
     say(CLAUDE_MD)

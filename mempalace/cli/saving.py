@@ -115,7 +115,7 @@ def hook(arguments: tuple[str, ...]) -> None:
 @click.command()
 @palace_option
 def pause() -> None:
-    """Go off the record: what is said until `unpause` is never saved."""
+    """Go off the record. What is said until `unpause` is never saved."""
     started = Pauses(home_folder()).pause()
     state = "Paused" if started else "Already paused"
     say(f"{state}. Nothing said in any session is saved until you run `mempalace unpause`.")

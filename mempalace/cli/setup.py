@@ -33,7 +33,10 @@ _project_option = click.option(
 def install(
     project: str | None, no_backfill: bool, cron: bool, no_mcp: bool, dry_run: bool
 ) -> None:
-    """Add the hooks and the MCP server to Claude Code, and save the history that it still has."""
+    """Set Claude Code up to be saved, and save its history.
+
+    This adds the hooks and the MCP server, and fetches the model.
+    """
     from mempalace.install.plan import installation
 
     config = open_palace().config
