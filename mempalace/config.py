@@ -75,7 +75,6 @@ class Config:
         self.identity_file = os.path.join(self.home, "identity.txt")
         self.wake_up_chars = self._get("wake_up_chars", DEFAULT_WAKE_UP)
         self.project_folder = env.get("CLAUDE_PROJECT_DIR", "")
-        self.runs_as_plugin = bool(env.get("CLAUDE_PLUGIN_ROOT"))
 
         self.save_interval = _save_interval(env.get("MEMPAL_SAVE_INTERVAL", ""))
         self.mine_timeout = _mine_timeout(env.get("MEMPAL_MINE_TIMEOUT", ""))

@@ -3,13 +3,13 @@ import re
 import pytest
 
 from tests.support.inspecting import said
-from tests.support.running import hook, run, wait_for_background
+from tests.support.running import hook, payload, run, wait_for_background
 
 ITEM = re.compile(r"^- .*\[([0-9a-f]{16})\]", re.MULTILINE)
 
 
-def context(session, source="startup", env=None, **fields):
-    answer = hook("session-start", session, env, source=source, **fields)
+def context(session, source="startup"):
+    answer = hook("session-start", session, source=source)
     return answer.get("hookSpecificOutput", {}).get("additionalContext", "")
 
 
@@ -109,13 +109,15 @@ def test_after_a_compaction_it_hands_back_prompts_files_and_commands(session, ne
 
 
 def test_the_plugins_hook_gives_way_to_the_installed_one(palace, new_session):
-    plugin = {"CLAUDE_PLUGIN_ROOT": "/plugin"}
+    def as_plugin(name, session):
+        return run("hook", name, "--plugin", input=payload(session)).stdout
+
     earlier = new_session().exchange("We decided on walrus.")
-    hook("stop", earlier, plugin)
-    assert "walrus" in context(new_session(), env=plugin)
+    as_plugin("stop", earlier)
+    assert "walrus" in as_plugin("session-start", new_session())
     run("install", "--no-backfill")
     wait_for_background(palace.path)
-    hook("stop", earlier.exchanges(1), plugin)
+    as_plugin("stop", earlier.exchanges(1))
     assert len(said(palace, earlier)) == 2
-    assert context(new_session(), env=plugin) == ""
+    assert as_plugin("session-start", new_session()) == "{}\n"
     assert "walrus" in context(new_session())

@@ -58,7 +58,7 @@ def _decide(name: str, options: dict[str, str]) -> Decision:
     if options.get("--harness", "claude-code") != "claude-code":
         raise PalaceError(f"There is no harness {options['--harness']!r}; use claude-code.")
     config = Config(options.get("--palace"))
-    if config.runs_as_plugin and _is_in_settings(name, config):
+    if "--plugin" in options and _is_in_settings(name, config):
         return {}
     decision = HANDLERS[name](payload, config)
     if name in _CAN_SPEAK and (notice := failures.untold()):
@@ -96,13 +96,15 @@ def _report(name: str, error: BaseException) -> Decision:
 
 
 def _parse(arguments: list[str]) -> tuple[str, dict[str, str]]:
-    """Unknown flags are passed over. A usage error would exit 2, which blocks the session."""
+    """Unknown flags do no harm. A usage error would exit 2, which blocks the session."""
     words, options = [], {}
     remaining = iter(arguments)
     for argument in remaining:
         option, has_value, value = argument.partition("=")
         if option in _OPTIONS:
             options[option] = value if has_value else next(remaining, "")
-        elif not argument.startswith("-"):
+        elif argument.startswith("-"):
+            options[option] = value
+        else:
             words.append(argument)
     return options.get("--hook") or (words[0] if words else ""), options
