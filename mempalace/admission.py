@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from mempalace import projects
+from mempalace import clock, projects
 from mempalace.config import EVERY_PROJECT, Config
 from mempalace.ledger import sources
 from mempalace.ledger.connection import Ledger
@@ -27,7 +27,7 @@ def opted_out(ledger: Ledger, config: Config, transcript: str) -> str | None:
         return None
     if sources.load_cursor(ledger, transcript).offset:
         return None
-    modified = os.stat(transcript).st_mtime_ns // 1_000_000
+    modified = clock.modified(os.stat(transcript))
     if modified < min(config.scopes.values()):
         return Outcome.BEFORE_INSTALL
     since = projects.covered_since(claude_files.starting_folder(transcript) or "", config)

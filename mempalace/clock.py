@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -14,6 +15,10 @@ _LATEST = 253_402_000_000_000  # days short of year 10000, so that every time zo
 
 def now() -> int:
     return time.time_ns() // 1_000_000
+
+
+def modified(status: os.stat_result) -> int:
+    return status.st_mtime_ns // 1_000_000
 
 
 def from_datetime(moment: datetime) -> int:

@@ -14,6 +14,7 @@ from mempalace import clock
 from mempalace.config import home_folder, temporary_folder
 from mempalace.files import open_private, write_atomically
 from mempalace.redact.masker import Masker
+from mempalace.wording import encodable
 
 _LOG_LIMIT = 256 * 1024
 _REMIND_AFTER = 24 * 3600  # seconds: a fault that lasts must not go unnoticed for weeks
@@ -105,4 +106,4 @@ def _notice_folders() -> tuple[str, str]:
 
 
 def _masked(text: str) -> str:
-    return Masker().mask(text, typed=True).encode("utf-8", "replace").decode()
+    return encodable(Masker().mask(text, typed=True))

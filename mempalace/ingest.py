@@ -10,7 +10,7 @@ import os
 import time
 import zlib
 
-from mempalace import projects, tailing
+from mempalace import clock, projects, tailing
 from mempalace.admission import Outcome, refusal_of
 from mempalace.config import Config
 from mempalace.ledger import markers, sources, wings
@@ -107,7 +107,7 @@ class Saver:
         status: os.stat_result,
         cursor: sources.Cursor,
     ) -> bool:
-        start, modified = cursor.offset, status.st_mtime_ns // 1_000_000
+        start, modified = cursor.offset, clock.modified(status)
         deletions = markers.deletions(self._ledger)
         lines = tailing.read_lines(file, status, cursor)
         if not cursor.state:

@@ -46,28 +46,23 @@ def mine_in_background(config: Config, request: str | None = None) -> None:
         return
     try:
         # The child inherits the locked file, so no second one can start in between.
-        subprocess.Popen(
-            _command(config, "background", str(slot)),
-            cwd=_PACKAGE_PARENT,
-            env=child_environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=(slot,),
-            start_new_session=True,
-        )
+        _start(_command(config, "background", str(slot)), slot, subprocess.DEVNULL)
     finally:
         os.close(slot)
 
 
 def start_module(module: str, lock: int) -> subprocess.Popen[bytes]:
     """A child with pipes that shares a lock. Ctrl-C does not reach it: it ends when we do."""
+    return _start([*_python(), module], lock, subprocess.PIPE)
+
+
+def _start(command: list[str], lock: int, streams: int) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        [*_python(), module],
+        command,
         cwd=_PACKAGE_PARENT,
         env=child_environment(),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
+        stdin=streams,
+        stdout=streams,
         stderr=subprocess.DEVNULL,
         pass_fds=(lock,),
         start_new_session=True,

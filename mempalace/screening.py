@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from mempalace.clock import DAY
+from mempalace import clock
 from mempalace.config import Config
 from mempalace.errors import PalaceError
 from mempalace.forgotten import Forgotten
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Container, Iterator
     from typing import Any
 
-_SUMMARY_REACH = 30 * DAY
+_SUMMARY_REACH = 30 * clock.DAY
 _BINARY = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF", b"PK\x03\x04", b"\x1f\x8b")
 
 
@@ -59,7 +59,7 @@ class Screen:
 
     def withholds(self, path: str, status: os.stat_result) -> bool:
         """Whether a side file was written during a pause, or has been forgotten."""
-        modified = status.st_mtime_ns // 1_000_000
+        modified = clock.modified(status)
         return self._pauses.overlap(modified, modified) or Forgotten(self._ledger).covers_file(path)
 
     def side_file(self, path: str, data: bytes) -> bytes:

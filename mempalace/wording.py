@@ -18,6 +18,11 @@ def megabytes(size: float) -> str:
     return f"{size / 1e6:,.1f} MB" if size < 1e9 else f"{size / 1e9:,.1f} GB"
 
 
+def encodable(text: str) -> str:
+    """Text without lone surrogates, which UTF-8, SQLite and tokenizers all refuse."""
+    return text.encode("utf-8", "replace").decode()
+
+
 def printable(text: str) -> str:
     """Stored text that can do nothing to a terminal but appear in it."""
     text = re.sub(TERMINAL_CODE, "", text).replace("\r\n", "\n").replace("\r", "\n")

@@ -25,8 +25,3 @@ class Embedder(Protocol):
 
     def count_tokens(self, text: str) -> int:
         """How many pieces the model's vocabulary cuts a text into."""
-
-
-def encodable(text: str) -> str:
-    """Tokenizers refuse lone surrogates."""
-    return text.encode("utf-8", "replace").decode()

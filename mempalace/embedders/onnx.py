@@ -11,7 +11,8 @@ import numpy as np
 import onnxruntime
 import tokenizers
 
-from mempalace.embedders.base import MAX_TOKENS, Vectors, encodable
+from mempalace.embedders.base import MAX_TOKENS, Vectors
+from mempalace.wording import encodable
 
 
 class OnnxEmbedder:

@@ -13,7 +13,7 @@ from mempalace.errors import LedgerDamagedError
 from mempalace.files import encode_json, read_json_object, write_atomically
 from mempalace.ingest import Saver
 from mempalace.ledger import sources
-from mempalace.ledger.connection import Ledger, ledger_path, open_for_writing
+from mempalace.ledger.connection import Ledger, damage_marker, ledger_path, open_for_writing
 from mempalace.readers import claude_files
 from mempalace.tailing import appearance
 
@@ -30,7 +30,7 @@ _REPLY_PATIENCE = 0.3
 @contextmanager
 def open_briefly(config: Config, patience: float = _LOCK_PATIENCE) -> Iterator[Ledger]:
     """Once a hook has met damage, hooks keep away until something else changes the file."""
-    path, marker = ledger_path(config.palace), os.path.join(config.palace, "damaged.json")
+    path, marker = ledger_path(config.palace), damage_marker(config.palace)
     if noted := read_json_object(marker):
         if os.path.exists(path) and noted.get("ledger") == appearance(os.stat(path)):
             raise LedgerDamagedError(noted.get("error"))

@@ -15,6 +15,7 @@ from mempalace.ledger.connection import Ledger, open_for_writing
 from mempalace.redact.assignments import is_secret_field
 from mempalace.redact.masker import splice
 from mempalace.screening import Screen
+from mempalace.wording import encodable
 
 LONGEST_TEXT = 1_000_000
 LONGEST_NAME = 500
@@ -38,7 +39,7 @@ class Desk:
     def name(self, what: str, value: str) -> str:
         """A short text, on one line."""
         text = self.text(what, value, LONGEST_NAME)
-        return " ".join(text.encode("utf-8", "replace").decode().replace("\0", " ").split())
+        return " ".join(encodable(text).replace("\0", " ").split())
 
     def optional(self, what: str, value: str | None) -> str | None:
         return self.name(what, value) if value and value.strip() else None

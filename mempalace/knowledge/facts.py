@@ -12,6 +12,7 @@ from mempalace.knowledge.desk import Desk, open_desk
 from mempalace.ledger import facts
 from mempalace.ledger.connection import open_for_reading
 from mempalace.results import Fact
+from mempalace.wording import encodable
 
 When = str | date | None
 
@@ -68,20 +69,16 @@ class Facts:
         period = parse_period(as_of) if as_of else None
         moment = max(period.start, period.end - 1) if period else clock.now()
         with open_for_reading(self._config.palace) as ledger:
-            return facts.holding(ledger, _plain(entity), direction, moment)
+            return facts.holding(ledger, encodable(entity), direction, moment)
 
     def timeline(
         self, entity: str | None = None, *, limit: int = -1, offset: int = 0
     ) -> list[Fact]:
         """Every fact, or those about an entity, oldest first and the ended ones too."""
         with open_for_reading(self._config.palace) as ledger:
-            return facts.timeline(ledger, _plain(entity or ""), limit, offset)
+            return facts.timeline(ledger, encodable(entity or ""), limit, offset)
 
 
 def _triple(desk: Desk, subject: str, predicate: str, thing: str) -> facts.Triple:
     subject, predicate = desk.name("subject", subject), desk.name("predicate", predicate)
     return facts.Triple(subject, predicate, desk.name("object", desk.value_of(predicate, thing)))
-
-
-def _plain(entity: str) -> str:
-    return entity.encode("utf-8", "replace").decode()

@@ -18,6 +18,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
+IN_LIST = "IN (SELECT value FROM json_each(?))"  # takes an `id_list`
+
 _PATIENCE = 60.0
 _POLL = 0.003
 _URI_ESCAPES = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
@@ -73,13 +75,18 @@ def ledger_path(palace: str) -> str:
     return os.path.join(palace, "palace.sqlite3")
 
 
+def damage_marker(palace: str) -> str:
+    """The file by which hooks remember that they met a damaged ledger."""
+    return os.path.join(palace, "damaged.json")
+
+
 def raw(text: str) -> bytes:
     """Text to bind as `CAST(? AS TEXT)`: sqlite3 refuses a string with a lone surrogate."""
     return text.encode("utf-8", "surrogatepass")
 
 
 def id_list(ids: Iterable[int]) -> str:
-    """Ids to bind as `IN (SELECT value FROM json_each(?))`, which has no limit on their number."""
+    """Ids to bind for `IN_LIST`, which has no limit on their number."""
     return f"[{','.join(map(str, ids))}]"
 
 

@@ -74,9 +74,7 @@ class DrawerPacker:
 
     def _last_drawer(self, thread: int, kind: str) -> _Drawer | None:
         row = self._ledger.execute(
-            """SELECT d.id, d.anchor, t.text, d.prompt_length, coalesce(p.text, '') FROM drawers d
-               JOIN drawer_texts t ON t.id = d.id
-               LEFT JOIN drawer_texts p ON p.id = d.previous AND d.continues
+            f"""SELECT d.id, d.anchor, {keywords.INPUT}
                WHERE d.thread = ? AND d.kind = ? ORDER BY d.id DESC LIMIT 1""",
             (thread, kind),
         ).fetchone()

@@ -9,11 +9,10 @@ from mempalace import rooms
 from mempalace.chunking import SEPARATOR
 from mempalace.errors import LedgerBusyError
 from mempalace.ledger import keywords, markers, tombstones, vectors
-from mempalace.ledger.connection import Ledger, id_list, raw
+from mempalace.ledger.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.ledger.drawers import TYPED_ROLES
 from mempalace.model import Kind, Title
 
-_IN = "IN (SELECT value FROM json_each(?))"
 _MERGE_PAGES = 2000  # per transaction, so that hooks get in between
 
 
@@ -32,7 +31,7 @@ def messages_in(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
         ledger,
         f"""SELECT id FROM messages WHERE role != 'forgotten' AND uuid IN (
                 SELECT m.uuid FROM spans s JOIN messages m ON m.id = s.message
-                WHERE s.drawer {_IN})""",
+                WHERE s.drawer {IN_LIST})""",
         drawers,
     )
 
@@ -43,12 +42,12 @@ def tool_results(ledger: Ledger, uuids: Iterable[str]) -> set[int]:
 
 
 def messages_of(ledger: Ledger, session: int) -> set[int]:
-    query = f"SELECT message FROM threads t JOIN entries ON thread = t.id WHERE t.session {_IN}"
+    query = f"SELECT message FROM threads t JOIN entries ON thread = t.id WHERE t.session {IN_LIST}"
     return _column(ledger, query, [session])
 
 
 def drawers_of(ledger: Ledger, messages: Iterable[int]) -> set[int]:
-    return _column(ledger, f"SELECT drawer FROM spans WHERE message {_IN}", messages)
+    return _column(ledger, f"SELECT drawer FROM spans WHERE message {IN_LIST}", messages)
 
 
 def emptied_by(ledger: Ledger, sessions: Iterable[int], messages: Collection[int]) -> set[int]:
@@ -59,12 +58,12 @@ def emptied_by(ledger: Ledger, sessions: Iterable[int], messages: Collection[int
 
 
 def owners_of(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
-    return _column(ledger, f"SELECT session FROM drawers WHERE id {_IN}", drawers)
+    return _column(ledger, f"SELECT session FROM drawers WHERE id {IN_LIST}", drawers)
 
 
 def sessions_of(ledger: Ledger, messages: Iterable[int]) -> dict[int, str]:
     query = f"""SELECT DISTINCT s.id, s.name FROM entries e JOIN threads t ON t.id = e.thread
-                JOIN sessions s ON s.id = t.session WHERE e.message {_IN}"""
+                JOIN sessions s ON s.id = t.session WHERE e.message {IN_LIST}"""
     return dict(ledger.execute(query, (id_list(messages),)))
 
 
@@ -79,7 +78,7 @@ def erase(ledger: Ledger, messages: Collection[int]) -> None:
         ledger,
         f"""SELECT (SELECT min(n.id) FROM drawers n
                     WHERE n.thread = d.thread AND n.kind = d.kind AND n.id > d.id)
-            FROM drawers d WHERE d.id {_IN}""",
+            FROM drawers d WHERE d.id {IN_LIST}""",
         drawers,
     )
     redone = sorted({*drawers, *filter(None, followers)})
@@ -88,9 +87,11 @@ def erase(ledger: Ledger, messages: Collection[int]) -> None:
     vectors.remove(ledger, drawers)
     _untitle(ledger, sessions, messages)
     for table in ("spans", "entries", "notes"):
-        ledger.execute(f"DELETE FROM {table} WHERE message {_IN}", listed)
+        ledger.execute(f"DELETE FROM {table} WHERE message {IN_LIST}", listed)
     _untouch(ledger, drawers)
-    ledger.execute(f"UPDATE messages SET role = 'forgotten', call_id = NULL WHERE id {_IN}", listed)
+    ledger.execute(
+        f"UPDATE messages SET role = 'forgotten', call_id = NULL WHERE id {IN_LIST}", listed
+    )
     for drawer in filter(None, (_load(ledger, drawer) for drawer in drawers)):
         _repack(ledger, drawer)
     _relink(ledger, redone)
@@ -137,9 +138,9 @@ def _column(ledger: Ledger, query: str, ids: Iterable[int]) -> set[int]:
 def _bury(ledger: Ledger, messages: Collection[int], sessions: Iterable[str]) -> None:
     tombstones.add(ledger, tombstones.SCARRED, sessions)
     keys = {
-        tombstones.MESSAGE: f"uuid FROM messages WHERE id {_IN}",
-        tombstones.TEXT: f"digest FROM notes WHERE message {_IN}",
-        tombstones.DRAWER: f"name FROM spans JOIN drawers ON id = drawer WHERE message {_IN}",
+        tombstones.MESSAGE: f"uuid FROM messages WHERE id {IN_LIST}",
+        tombstones.TEXT: f"digest FROM notes WHERE message {IN_LIST}",
+        tombstones.DRAWER: f"name FROM spans JOIN drawers ON id = drawer WHERE message {IN_LIST}",
     }
     for kind, source in keys.items():
         query = f"INSERT OR IGNORE INTO tombstones SELECT ?, {source}"
@@ -148,9 +149,7 @@ def _bury(ledger: Ledger, messages: Collection[int], sessions: Iterable[str]) ->
 
 def _load(ledger: Ledger, drawer: int) -> _Drawer | None:
     row = ledger.execute(
-        """SELECT d.id, d.name, d.kind, t.text, d.prompt_length, coalesce(p.text, '') FROM drawers d
-           JOIN drawer_texts t ON t.id = d.id
-           LEFT JOIN drawer_texts p ON p.id = d.previous AND d.continues WHERE d.id = ?""",
+        f"""SELECT d.id, d.name, d.kind, {keywords.INPUT} WHERE d.id = ?""",
         (drawer,),
     ).fetchone()
     return _Drawer(*row) if row else None
@@ -198,7 +197,7 @@ def _relink(ledger: Ledger, drawers: Sequence[int]) -> None:
         f"""UPDATE drawers AS d SET previous = (
                 SELECT max(p.id) FROM drawers p
                 WHERE p.thread = d.thread AND p.kind = d.kind AND p.id < d.id)
-            WHERE d.id {_IN}""",
+            WHERE d.id {IN_LIST}""",
         (id_list(drawers),),
     )
 
@@ -206,7 +205,7 @@ def _relink(ledger: Ledger, drawers: Sequence[int]) -> None:
 def _untouch(ledger: Ledger, drawers: Sequence[int]) -> None:
     """Drop each touched path that no remaining tool call of its exchange names."""
     ledger.execute(
-        f"""DELETE FROM touches WHERE exchange IN (SELECT exchange FROM drawers WHERE id {_IN})
+        f"""DELETE FROM touches WHERE exchange IN (SELECT exchange FROM drawers WHERE id {IN_LIST})
             AND NOT EXISTS (
                 SELECT 1 FROM drawers d JOIN drawer_texts t ON t.id = d.id
                 JOIN spans s ON s.drawer = d.id AND s.message = d.anchor
@@ -231,7 +230,7 @@ def _close_empty(ledger: Ledger, sessions: Iterable[int]) -> None:
     ledger.execute(
         f"""UPDATE sessions AS s SET wing = NULL, folder = NULL, title = '', title_rank = 0,
                 started = NULL, ended = NULL
-            WHERE s.id {_IN} AND NOT EXISTS (
+            WHERE s.id {IN_LIST} AND NOT EXISTS (
                 SELECT 1 FROM threads t JOIN entries e ON e.thread = t.id
                 WHERE t.session = s.id)""",
         (id_list(sessions),),

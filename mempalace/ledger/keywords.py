@@ -5,6 +5,11 @@ from __future__ import annotations
 from mempalace import terms
 from mempalace.ledger.connection import Ledger
 
+# A drawer `d` as `index` takes it. Every reader must agree on this, or `unindex` damages the index.
+INPUT = """t.text, d.prompt_length, coalesce(p.text, '') FROM drawers d
+           JOIN drawer_texts t ON t.id = d.id
+           LEFT JOIN drawer_texts p ON p.id = d.previous AND d.continues"""
+
 _SEAM_WORDS = 6
 _CUT_WORD = 200  # characters kept on each side of a cut inside a word
 

@@ -8,13 +8,12 @@ from contextlib import closing
 from math import log
 from typing import NamedTuple
 
-from mempalace.ledger.connection import Ledger, id_list, raw
+from mempalace.ledger.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.ledger.schema import TOKENIZER
 from mempalace.ledger.selection import Where
 
 _COLUMN_OF_ROLE = {"user": "prompt", "assistant": "rest"}
 _MATCHES = "FROM keywords CROSS JOIN drawers d ON d.id = keywords.rowid WHERE keywords MATCH ?"
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
 class Row(NamedTuple):
@@ -81,7 +80,7 @@ def weights_among(
     ledger: Ledger, expression: str, weight: str, ids: Iterable[int]
 ) -> dict[int, float]:
     # The + makes this one pass. A look-up by rowid would count the phrase again for each.
-    query = f"SELECT rowid, {weight} FROM keywords WHERE keywords MATCH ? AND +rowid {_IN_LIST}"
+    query = f"SELECT rowid, {weight} FROM keywords WHERE keywords MATCH ? AND +rowid {IN_LIST}"
     return dict(ledger.execute(query, (expression, id_list(ids))))
 
 
@@ -104,14 +103,14 @@ def containing(
 
 def rows(ledger: Ledger, ids: Iterable[int]) -> dict[int, Row]:
     query = f"""SELECT d.id, session, kind, timestamp, importance, previous, continues, text
-                FROM drawers d JOIN drawer_texts t ON t.id = d.id WHERE d.id {_IN_LIST}"""
+                FROM drawers d JOIN drawer_texts t ON t.id = d.id WHERE d.id {IN_LIST}"""
     return {row[0]: Row(*row) for row in ledger.execute(query, (id_list(ids),))}
 
 
 def adjacent(ledger: Ledger, ids: Iterable[int]) -> set[int]:
     query = f"""SELECT d.previous, (SELECT min(n.id) FROM drawers n
                                     WHERE n.thread = d.thread AND n.kind = d.kind AND n.id > d.id)
-                FROM drawers d WHERE d.id {_IN_LIST}"""
+                FROM drawers d WHERE d.id {IN_LIST}"""
     return {drawer for pair in ledger.execute(query, (id_list(ids),)) for drawer in pair if drawer}
 
 

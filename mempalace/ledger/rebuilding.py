@@ -23,9 +23,7 @@ def keyword_index(ledger: Ledger) -> None:
     ledger.execute("INSERT INTO keywords (keywords) VALUES ('delete-all')")
     last = 0
     while rows := ledger.execute(
-        """SELECT d.id, t.text, d.prompt_length, coalesce(p.text, '') FROM drawers d
-           JOIN drawer_texts t ON t.id = d.id
-           LEFT JOIN drawer_texts p ON p.id = d.previous AND d.continues
+        f"""SELECT d.id, {keywords.INPUT}
            WHERE d.id > ? ORDER BY d.id LIMIT ?""",
         (last, _ROWS_AT_ONCE),
     ).fetchall():
@@ -48,7 +46,7 @@ def vector_tables(ledger: Ledger) -> None:
         for block, _ in vectors.changed_blocks(ledger, space.id, -1):
             _register(ledger, space.id, block)
         vectors.cover(ledger, space.id, space.every_kind)
-    ledger.execute("UPDATE spaces SET token = hex(randomblob(8))")
+    vectors.disown_copies(ledger)
 
 
 def _register(ledger: Ledger, space: int, block: int) -> None:
@@ -77,15 +75,16 @@ def _merge(ledger: Ledger, source: int) -> None:
     for chunk, offset, stop in ledger.execute(query, (source,)).fetchall():
         piece = sources.chunk_bytes(ledger, chunk)
         if not run or offset != end or len(data) + len(piece) > _CHUNK:
-            _replace(ledger, run, sources.Packed(start, end, data))
+            _replace(ledger, run, start, end, data)
             run, data, start = [], b"", offset
         run.append(chunk)
         data, end = data + piece, stop
-    _replace(ledger, run, sources.Packed(start, end, data))
+    _replace(ledger, run, start, end, data)
 
 
-def _replace(ledger: Ledger, chunks: list[int], packed: sources.Packed) -> None:
+def _replace(ledger: Ledger, chunks: list[int], start: int, stop: int, data: bytes) -> None:
     if len(chunks) > 1:
+        packed = sources.Packed(start, stop, data)
         sources.replace_chunk(ledger, chunks[0], packed)
         ledger.execute("UPDATE archive SET stop = ? WHERE id = ?", (packed.stop, chunks[0]))
         ledger.executemany("DELETE FROM archive WHERE id = ?", [(each,) for each in chunks[1:]])

@@ -98,7 +98,8 @@ class Wreck:
 
     def _open(self) -> sqlite3.Connection:
         """As it is, or with a new header, or with a new first page, which lists the tables."""
-        for patch in (b"", self._first_page()[:100], self._first_page()):
+        page = self._first_page()
+        for patch in (b"", page[:100], page):
             if patch:
                 self._patch(patch)
             connection = sqlite3.connect(self._path)

@@ -134,7 +134,11 @@ def remove(ledger: Ledger, drawers: Sequence[int]) -> None:
         for drawer in drawers:
             writer.remove(drawer, space.dimension)
         writer.flush()
-    # Caches and indexes may hold what was removed, and a new token disowns them all.
+    disown_copies(ledger)
+
+
+def disown_copies(ledger: Ledger) -> None:
+    """Caches and indexes may hold vectors that are gone, and a new token makes them all stale."""
     ledger.execute("UPDATE spaces SET token = hex(randomblob(8))")
 
 

@@ -14,6 +14,7 @@ from mempalace.files import open_private
 from mempalace.ledger import erasing, markers, rebuilding, salvage
 from mempalace.ledger.connection import (
     alone,
+    damage_marker,
     ledger_path,
     open_file,
     open_for_reading,
@@ -66,7 +67,7 @@ def own_files(config: Config) -> list[str]:
         "palace.sqlite3-shm",
         "index",
         "requests",
-        "damaged.json",
+        os.path.basename(damage_marker(config.palace)),
         WORKSHOP,
     )
     return [

@@ -14,7 +14,7 @@ from mempalace.errors import LedgerDamagedError
 from mempalace.files import open_private
 from mempalace.ingest import Saver
 from mempalace.ledger import notes, rebuilding, remains, salvage, sources
-from mempalace.ledger.connection import Ledger, alone, ledger_path, open_file
+from mempalace.ledger.connection import Ledger, alone, damage_marker, ledger_path, open_file
 from mempalace.maintenance.replaying import replay_archive
 from mempalace.vectors import upkeep
 
@@ -49,7 +49,7 @@ def repair(config: Config) -> RepairReport:
         except LedgerDamagedError:
             _salvage(config, path, report)
         with suppress(FileNotFoundError):
-            os.unlink(os.path.join(config.palace, "damaged.json"))
+            os.unlink(damage_marker(config.palace))
     return report
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from mempalace import tailing
+from mempalace import clock, tailing
 from mempalace.config import Config
 from mempalace.hashing import digest
 from mempalace.ledger import markers, rebuilding, sources
@@ -91,7 +91,7 @@ def _screened_lines(
         while fresh.offset < cursor.offset and not fresh.seen:
             start, lines = fresh.offset, tailing.read_lines(file, status, fresh)
             for offset, line, record in screen.lines(
-                lines, start, fresh.state, status.st_mtime_ns // 1_000_000
+                lines, start, fresh.state, clock.modified(status)
             ):
                 if offset < cursor.offset and line.strip():
                     yield line, record

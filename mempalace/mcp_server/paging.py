@@ -7,13 +7,15 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from mempalace.wording import encodable
+
 PAGE_CHARS = 20_000
 _PART_CHARS = 3_000  # even at six characters of JSON for each, a part fits a page
 
 
 def encode(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return text.encode("utf-8", "replace").decode()
+    return encodable(text)
 
 
 def page(

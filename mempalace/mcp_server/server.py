@@ -18,6 +18,7 @@ from mempalace.mcp_server import drawer_tools, knowledge_tools, protocol
 from mempalace.mcp_server.paging import encode
 from mempalace.mcp_server.registry import Effect, Tool
 from mempalace.palace import Palace
+from mempalace.wording import encodable
 
 
 class Handlers:
@@ -41,7 +42,7 @@ class Handlers:
         except Exception as error:  # noqa: BLE001
             if not isinstance(error, PalaceError | OSError):
                 failures.log("mcp", traceback.format_exc())
-            message = describe(error).encode("utf-8", "replace").decode()[:2000]
+            message = encodable(describe(error))[:2000]
             return types.CallToolResult(content=[_text(message)], is_error=True)
         return types.CallToolResult(content=[_text(text)])
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 
 from mempalace import clock
+from mempalace.wording import encodable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,9 +68,7 @@ def label(value: object) -> str:
     """An id, path or name from a record as text that is safe to store, or "" if it is not text."""
     if not isinstance(value, str):
         return ""
-    if not value.isascii():
-        value = value.encode("utf-8", "replace").decode()
-    return value[:_LONGEST_LABEL].replace("\0", "")
+    return encodable(value[:_LONGEST_LABEL]).replace("\0", "")
 
 
 def member(record: Record, key: str) -> Record:

@@ -94,23 +94,20 @@ def maintain(ledger: Ledger, config: Config, kinds: tuple[str, ...]) -> None:
             child.close()
 
 
-def drop(config: Config) -> bool:
-    """Remove the index and its quarantine. False if a server could not be told to."""
-    folder, is_gone = IndexFolder(config.palace), True
+def drop(config: Config) -> None:
+    """Remove the index and its quarantine. A server that is down is cleared by the next update."""
+    folder = IndexFolder(config.palace)
     if not os.path.isdir(folder.path):
-        return True
+        return
     with _locked(config) as lock:
         found = folder.coverage()
         if found.backend and found.url and found.url == config.index_url:
-            try:
+            with suppress(IndexFailedError):
                 child = IndexChild(config, found.backend, 0, lock, size_cap(0, 0), False)
                 child.call("clear")
                 child.close()
-            except IndexFailedError:
-                is_gone = False
         folder.discard()
         shutil.rmtree(folder.quarantine, ignore_errors=True)
-    return is_gone
 
 
 def cap(ledger: Ledger, space: Space) -> int:
