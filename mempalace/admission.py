@@ -18,23 +18,33 @@ class Outcome:
     EXCLUDED = "excluded in config"
     BEFORE_INSTALL = "ended before `install --no-backfill`"
     OUT_OF_SCOPE = "outside the projects that mempalace is installed in"
-    FOREIGN = "not a Claude Code transcript"
+    FOREIGN = "not a conversation in a known format"
+    NO_MESSAGES = "without any message"
+    EMPTY = "empty"
+    OVERTAKEN = "being saved by another mine"
 
 
 def opted_out(ledger: Ledger, config: Config, transcript: str) -> str | None:
     """A session that was taken up on purpose, by a hook or by its path, is kept up to date."""
     if not config.scopes or config.scopes == {EVERY_PROJECT: 0}:
         return None
-    if sources.load_cursor(ledger, transcript).offset:
+    cursor = sources.load_cursor(ledger, transcript)
+    if cursor.offset or cursor.seen:
         return None
     modified = clock.modified(os.stat(transcript))
     if modified < min(config.scopes.values()):
         return Outcome.BEFORE_INSTALL
-    since = projects.covered_since(claude_files.starting_folder(transcript) or "", config)
+    if (folder := claude_files.starting_folder(transcript)) is None:
+        return None  # another client's, whose reader knows its folder
+    ended = min(modified, claude_files.last_timestamp(transcript) or modified)
+    return scope_refusal(config, folder, ended) or None
+
+
+def scope_refusal(config: Config, folder: str, ended: int) -> str:
+    since = projects.covered_since(folder, config) if config.scopes else 0
     if since is None:
         return Outcome.OUT_OF_SCOPE
-    ended = min(modified, claude_files.last_timestamp(transcript) or modified)
-    return Outcome.BEFORE_INSTALL if ended < since else None
+    return Outcome.BEFORE_INSTALL if ended < since else ""
 
 
 def refusal_of(transcript: str, config: Config) -> str | None:

@@ -7,6 +7,7 @@ import os
 from mempalace import mining
 from mempalace.config import Config
 from mempalace.errors import NotFoundError
+from mempalace.intake.discovery import CONVOS
 from mempalace.ledger.connection import ledger_path, open_for_reading
 from mempalace.maintenance import doctor, housekeeping, repairing, restoring, verifying
 from mempalace.progress import Progress
@@ -35,8 +36,9 @@ class Maintenance:
         config = self._existing()
         report = repairing.repair(config)
         if report.reread:
-            transcripts = {claude_files.transcript_of(path) for path in report.reread}
-            mining.mine(config, sorted(transcripts), embed=False, automatic=True)
+            owners = {path: claude_files.transcript_of(path) for path in report.reread}
+            files = {owner if os.path.isfile(owner) else path for path, owner in owners.items()}
+            mining.mine(config, sorted(files), mode=CONVOS, embed=False, automatic=True)
         if report.kept:
             mining.mine(config, embed=False, automatic=True)
         mining.embed_only(config, progress or Progress())

@@ -10,7 +10,7 @@ DAY = 86_400_000
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
-_LATEST = 253_402_000_000_000  # days short of year 10000, so that every time zone can show it
+LATEST = 253_402_000_000_000  # days short of year 10000, so that every time zone can show it
 
 
 def now() -> int:
@@ -35,7 +35,7 @@ def parse(value: object) -> int | None:
     except ValueError:
         return None
     timestamp = from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
-    return timestamp if 0 <= timestamp <= _LATEST else None
+    return timestamp if 0 <= timestamp <= LATEST else None
 
 
 def to_iso(timestamp: int) -> str:

@@ -49,6 +49,7 @@ class Config:
         self.mask_secrets = self._get("mask_secrets", True)
         self.mask_private = self._get("mask_private", True)
         self.exclude = [os.path.expanduser(entry) for entry in self._strings("exclude")]
+        self.also_mine = [self._relative_to_home(entry) for entry in self._strings("also_mine")]
         aliases: dict[str, Any] = self._get("wing_aliases", {})
         if not all(isinstance(name, str) and name.strip() for name in aliases.values()):
             raise self._wrong("wing_aliases", "an object that maps folders to wing names")
@@ -93,6 +94,14 @@ class Config:
         if not folders or os.environ.get("CLAUDE_CONFIG_DIR"):
             folders = [self.claude_folder, *folders]
         return [os.path.join(folder, "projects") for folder in dict.fromkeys(folders)]
+
+    @property
+    def predecessor_folders(self) -> list[str]:
+        """Where MemPalace 3.x may have its config."""
+        env = os.environ
+        below = os.path.join(env.get("XDG_CONFIG_HOME") or "~/.config", "mempalace")
+        named = filter(None, (env.get("MEMPALACE_CONFIG_DIR"), below, "~/.config/mempalace"))
+        return [self.home, *map(_absolute, named)]
 
     def store(self, key: str, value: object) -> None:
         """Set one key of the config file, leaving the others as they are."""

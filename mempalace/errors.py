@@ -25,6 +25,10 @@ class IndexFailedError(PalaceError):
     """The approximate index crashed, hung, or gave a wrong answer."""
 
 
+class UnreadableError(PalaceError):
+    """A file that was given to be read is damaged, or past a limit."""
+
+
 class NotFoundError(PalaceError):
     """No session, drawer or wing goes by the given name."""
 

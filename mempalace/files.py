@@ -9,6 +9,7 @@ from mempalace.errors import ConfigError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
 
@@ -27,7 +28,7 @@ def open_private(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_CREAT, 0o600)
 
 
-def write_atomically(path: str, data: bytes) -> None:
+def write_atomically(path: str, data: bytes | Iterable[bytes]) -> None:
     """Replace a file whole or not at all, through any symlink and keeping its mode."""
     path = os.path.realpath(path)
     sibling = os.path.join(os.path.dirname(path), f".{os.path.basename(path)}.{os.getpid()}.tmp")
@@ -35,7 +36,7 @@ def write_atomically(path: str, data: bytes) -> None:
         with open(sibling, "wb", opener=open_private) as file:
             if os.path.exists(path):
                 os.fchmod(file.fileno(), os.stat(path).st_mode & 0o777)
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
         os.replace(sibling, path)

@@ -10,7 +10,7 @@ import os
 import time
 import zlib
 
-from mempalace import clock, projects, tailing
+from mempalace import clock, limits, projects, tailing
 from mempalace.admission import Outcome, refusal_of
 from mempalace.config import Config
 from mempalace.ledger import markers, sources, wings
@@ -45,6 +45,7 @@ class Saver:
     ) -> None:
         self.messages = 0
         self.drawers = 0
+        self.known = 0  # messages that the palace had already
         self.unknown: dict[str, int] = {}
         self._ledger = ledger
         self._config = config
@@ -121,11 +122,22 @@ class Saver:
             if not line.isspace():
                 reader.read(record, offset)
         packed = sources.Packed(start, cursor.offset, b"".join(kept))
+        return self.commit(path, cursor, packed, reader, deletions)
+
+    def commit(
+        self,
+        path: str,
+        cursor: sources.Cursor,
+        packed: sources.Packed,
+        reader: ClaudeCodeReader,
+        deletions: int,
+    ) -> bool:
+        """False if the cursor has moved, or `deletions` has grown, since the lines were read."""
         with self._ledger.writing():
             is_current = deletions == markers.deletions(self._ledger)
             if not (is_current and sources.store_cursor(self._ledger, path, cursor)):
                 return False
-            if lines:
+            if packed.stop > packed.offset:
                 sources.archive(self._ledger, cursor.id, packed)
             self.file(reader, cursor.id)
         return True
@@ -144,6 +156,7 @@ class Saver:
         filer = MessageFiler(self._ledger, source, self._wing_for)
         filer.file_all(messages)
         self.messages += filer.added
+        self.known += len(messages) - filer.added
         self.drawers += filer.packer.added
 
     def _save_side_file(self, path: str) -> bool:
@@ -153,6 +166,9 @@ class Saver:
             status = os.fstat(file.fileno())
             # Remembered, because copying the file later would move its time out of the pause.
             state = {"withheld": True} if self._screen.withholds(path, status) else cursor.state
+            if status.st_size > limits.LONGEST_RECORD:
+                state = {"too_long": True}
+                self.unknown[limits.TOO_LONG] = self.unknown.get(limits.TOO_LONG, 0) + 1
             data = b"" if state else file.read()
         data = self._screen.side_file(path, data)
         packed = None

@@ -11,6 +11,7 @@ from mempalace.config import Config
 from mempalace.errors import ModelUnavailableError, describe
 from mempalace.indexer import Indexer
 from mempalace.ingest import Saver
+from mempalace.intake.discovery import CONVOS
 from mempalace.ledger.connection import open_for_reading, open_for_writing
 from mempalace.ledger.vectors import count_pending
 from mempalace.locks import MineAlreadyRunningError
@@ -62,7 +63,7 @@ def _serve(config: Config, requests: list[str]) -> bool:
     """False if the drawers that are left cannot be embedded by us."""
     reports: list[MineReport] = []
     if transcripts := [request for request in requests if os.path.isfile(request)]:
-        reports.append(mine(config, transcripts, embed=False, automatic=True))
+        reports.append(mine(config, transcripts, mode=CONVOS, embed=False, automatic=True))
     if processes.EVERYTHING in requests:
         reports.append(mine(config, embed=False, automatic=True))
     errors = [error for report in reports for error in report.failed.values()]

@@ -1,17 +1,19 @@
-"""A mine: find transcripts, save what is new in them, and embed it."""
+"""A mine: find conversations and project files, save what is new in them, and embed it."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from mempalace import limits
 from mempalace.admission import Outcome, opted_out
 from mempalace.config import Config
-from mempalace.errors import LedgerBusyError, ModelUnavailableError, NotFoundError, describe
+from mempalace.errors import LedgerBusyError, ModelUnavailableError, UnreadableError, describe
 from mempalace.indexer import GAVE_WAY, Indexer
-from mempalace.ingest import Saver
-from mempalace.ledger import markers, sources, titles
+from mempalace.intake import discovery
+from mempalace.intake.conversations import ConversationSaver
+from mempalace.intake.project_files import ProjectSaver
+from mempalace.ledger import markers, sources, superseding, titles
 from mempalace.ledger.connection import Ledger, is_wanted_alone, open_for_writing
 from mempalace.locks import MineAlreadyRunningError
 from mempalace.maintenance.forgetting import purge
@@ -20,67 +22,139 @@ from mempalace.readers import claude_files
 
 
 @dataclass
-class MineReport:
-    """What a mine did. `skipped` gives the paths for each reason, `failed` each path's error."""
-
-    saved: int = 0
-    unchanged: int = 0
-    skipped: dict[str, list[str]] = field(default_factory=dict)
-    failed: dict[str, str] = field(default_factory=dict)
-    messages: int = 0
-    drawers: int = 0
-    unknown_records: dict[str, int] = field(default_factory=dict)
+class Embedding:
     embedded: int = 0
     unembedded: int = 0
     already_running: str | None = None
+
+
+@dataclass
+class MineReport(Embedding):
+    """What a mine did. `saved` and `unchanged` count files, `project_files` those of the saved
+    that are no conversations.
+
+    `skipped` gives the paths for each reason, `failed` each path's error, and `fruitless` the
+    files that were read and had no message. `known_messages` were in the palace already.
+    """
+
+    saved: int = 0
+    project_files: int = 0
+    unchanged: int = 0
+    skipped: dict[str, list[str]] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    fruitless: list[str] = field(default_factory=list)
+    messages: int = 0
+    known_messages: int = 0
+    drawers: int = 0
+    skipped_records: dict[str, int] = field(default_factory=dict)
+    unknown_records: dict[str, int] = field(default_factory=dict)
 
 
 def mine(
     config: Config,
     paths: Sequence[str] = (),
     *,
+    mode: str | None = None,
     wing: str | None = None,
     embed: bool = True,
     automatic: bool = False,
     progress: Progress | None = None,
 ) -> MineReport:
-    """With no paths, mine Claude Code's own folder, as far as `install` was allowed to.
+    """With no paths, mine the clients' own folders, as far as `install` was allowed to.
 
     An `automatic` mine, one that nobody typed, does not refill a palace that was emptied.
     """
     progress = progress or Progress()
-    report = MineReport()
-    transcripts = _find(paths) if paths else _find(filter(os.path.isdir, config.transcript_folders))
+    discovery.check(paths, mode)
     with open_for_writing(config) as ledger:
+        ledger.prepare_for_bulk()
+        found = discovery.given(ledger, paths, mode) if paths else discovery.configured(config)
         refills = not automatic and bool(markers.emptied(ledger))
         if refills:
-            _reopen(ledger, transcripts, everything=not paths)
-        saver = Saver(ledger, config, wing, refills=refills)
-        progress.start("Saving", sum(transcripts.values()))
-        for path, size in transcripts.items():
-            if is_wanted_alone(config.palace):
-                raise LedgerBusyError(GAVE_WAY)
-            try:
-                outcome = (None if paths else opted_out(ledger, config, path)) or saver.save(path)
-            except OSError as error:
-                report.failed[path] = describe(error)
-            else:
-                _count(report, path, outcome)
-            progress.advance(size)
+            _reopen(ledger, found.conversations, everything=not paths)
+        run = _Run(ledger, config, wing, refills, progress)
+        report = run.save_all(found, expects_chat=mode == discovery.CONVOS, scoped=not paths)
         titles.attach_loose_titles(ledger)
         purge(ledger, config)
-        report.messages, report.drawers = saver.messages, saver.drawers
-        report.unknown_records = saver.unknown
-        indexer = Indexer(ledger, config, progress, foreground=True)
-        if embed:
-            _embed(indexer, report, progress)
-        report.embedded, report.unembedded = indexer.embedded, indexer.pending
+        embed_pending(ledger, config, report, progress, embed)
     return report
+
+
+class _Run:
+    def __init__(
+        self, ledger: Ledger, config: Config, wing: str | None, refills: bool, progress: Progress
+    ) -> None:
+        self._ledger = ledger
+        self._config = config
+        self._progress = progress
+        self._position = 0
+        self._report = MineReport()
+        self._projects = ProjectSaver(ledger, config, wing)
+        self._saver = ConversationSaver(
+            ledger, config, wing, refills=refills, between_batches=self._reach
+        )
+
+    def save_all(self, found: discovery.Findings, expects_chat: bool, scoped: bool) -> MineReport:
+        report, saver, files = self._report, self._saver, found.oldest_first()
+        report.skipped = found.skipped
+        self._progress.start("Saving", sum(files.values()))
+        for path, size in files.items():
+            self._position = 0
+            try:
+                if path in found.conversations:
+                    outcome = self._save_conversation(path, expects_chat, scoped)
+                else:
+                    outcome = self._projects.save(path, found.project_files[path])
+                    report.project_files += outcome == Outcome.SAVED
+            except (OSError, UnreadableError) as error:
+                report.failed[path] = describe(error)
+            except MemoryError:
+                report.failed[path] = "One of its records needs more memory than there is."
+            else:
+                self._count(path, outcome if size else Outcome.UNCHANGED)
+            self._reach(size)
+        report.messages, report.known_messages = saver.messages, saver.known
+        report.drawers = saver.drawers + self._projects.drawers
+        if too_long := saver.unknown.pop(limits.TOO_LONG, 0):
+            saver.skipped[limits.TOO_LONG] += too_long
+        report.unknown_records, report.skipped_records = saver.unknown, dict(saver.skipped)
+        return report
+
+    def _save_conversation(self, path: str, expects_chat: bool, scoped: bool) -> str:
+        ledger, saver = self._ledger, self._saver
+        if scoped and (refusal := opted_out(ledger, self._config, path)):
+            return refusal
+        is_new, before = not sources.load_cursor(ledger, path).offset, saver.messages + saver.known
+        outcome = saver.save_any(path, expects_chat=expects_chat, scoped=scoped)
+        if outcome == Outcome.SAVED and is_new:
+            if before == saver.messages + saver.known:
+                self._report.fruitless.append(path)
+            else:
+                superseding.supersede_imports_of(ledger, path)
+        return outcome
+
+    def _count(self, path: str, outcome: str) -> None:
+        report = self._report
+        if outcome == Outcome.SAVED:
+            report.saved += 1
+        elif outcome == Outcome.UNCHANGED:
+            report.unchanged += 1
+        elif outcome == Outcome.NO_MESSAGES:
+            report.fruitless.append(path)
+        else:
+            report.skipped.setdefault(outcome, []).append(path)
+
+    def _reach(self, position: int) -> None:
+        """So much of the current file is done. Long work gives way here."""
+        if is_wanted_alone(self._config.palace):
+            raise LedgerBusyError(GAVE_WAY)
+        self._progress.advance(max(0, position - self._position))
+        self._position = max(position, self._position)
 
 
 def embed_only(config: Config, progress: Progress) -> None:
     with open_for_writing(config) as ledger:
-        _embed(Indexer(ledger, config, progress, foreground=True), MineReport(), progress)
+        embed_pending(ledger, config, Embedding(), progress)
 
 
 def _reopen(ledger: Ledger, transcripts: Iterable[str], everything: bool) -> None:
@@ -91,34 +165,15 @@ def _reopen(ledger: Ledger, transcripts: Iterable[str], everything: bool) -> Non
             markers.set_emptied(ledger, 0)
 
 
-def _embed(indexer: Indexer, report: MineReport, progress: Progress) -> None:
+def embed_pending(
+    ledger: Ledger, config: Config, report: Embedding, progress: Progress, wanted: bool = True
+) -> None:
+    indexer = Indexer(ledger, config, progress, foreground=True)
     try:
-        indexer.run()
+        if wanted:
+            indexer.run()
     except MineAlreadyRunningError as error:
         report.already_running = str(error)
     except ModelUnavailableError as error:
         progress.warn(f"{error} The text is saved, and keyword search finds it.")
-
-
-def _find(paths: Iterable[str]) -> dict[str, int]:
-    """Each transcript and its size, oldest first, so that a session precedes its forks."""
-    found: dict[str, os.stat_result] = {}
-    for path in paths:
-        if not os.path.exists(path):
-            raise NotFoundError(f"{path} does not exist; give a transcript or a folder of them.")
-        if not os.path.isdir(path) and not os.path.isfile(path):
-            raise NotFoundError(f"{path} is not a plain file; save it as one, and mine that.")
-        for transcript in claude_files.find_transcripts(path) if os.path.isdir(path) else [path]:
-            if os.path.isfile(transcript):
-                found[os.path.realpath(transcript)] = os.stat(transcript)
-    oldest_first = sorted(found, key=lambda path: (found[path].st_mtime_ns, path))
-    return {path: found[path].st_size for path in oldest_first}
-
-
-def _count(report: MineReport, path: str, outcome: str) -> None:
-    if outcome == Outcome.SAVED:
-        report.saved += 1
-    elif outcome == Outcome.UNCHANGED or not os.path.getsize(path):
-        report.unchanged += 1
-    else:
-        report.skipped.setdefault(outcome, []).append(path)
+    report.embedded, report.unembedded = indexer.embedded, indexer.pending

@@ -21,6 +21,8 @@ class Role:
     SUBAGENT_REPLY = "subagent_reply"
     NOTE = "note"
     DIARY = "diary"
+    FILE = "file"
+    IMPORTED = "imported"  # a piece of conversation from MemPalace 3.x, which kept no roles
 
 
 class Kind:
@@ -30,6 +32,21 @@ class Kind:
     TOOL = "tool"
     SUBAGENT = "subagent"
     SUMMARY = "summary"
+    FILE = "file"
+
+    EMBEDDED = (SPEECH, FILE)  # unless the config asks for every kind
+
+
+class Client:
+    """The program that a session was held in."""
+
+    CLAUDE_CODE = "claude-code"
+    CODEX = "codex"
+    GEMINI = "gemini"
+    CHATGPT = "chatgpt"
+    CLAUDE_AI = "claude-ai"
+    CHAT_LOG = "chat-log"
+    LEGACY = "mempalace-3"  # known only through an import, whose thread has this name too
 
 
 _KIND_OF_ROLE = {
@@ -37,6 +54,8 @@ _KIND_OF_ROLE = {
     Role.ASSISTANT: Kind.SPEECH,
     Role.NOTE: Kind.SPEECH,
     Role.DIARY: Kind.SPEECH,
+    Role.IMPORTED: Kind.SPEECH,
+    Role.FILE: Kind.FILE,
     Role.SUMMARY: Kind.SUMMARY,
     Role.SUBAGENT_PROMPT: Kind.SUBAGENT,
     Role.SUBAGENT_REPLY: Kind.SUBAGENT,
@@ -46,7 +65,7 @@ _KIND_OF_ROLE = {
 class Origin:
     """Where and when a record was written. `agent` is empty in a session's main thread."""
 
-    __slots__ = ("agent", "branch", "folder", "offset", "session_id", "timestamp")
+    __slots__ = ("agent", "branch", "client", "folder", "offset", "session_id", "timestamp")
 
     def __init__(
         self, session_id: str, agent: str, folder: str, branch: str, timestamp: int, offset: int
@@ -57,12 +76,25 @@ class Origin:
         self.branch = branch
         self.timestamp = timestamp
         self.offset = offset
+        self.client = Client.CLAUDE_CODE
 
 
 class Message:
     """One block of text. `part` tells apart the blocks of a record, which share its uuid."""
 
-    __slots__ = ("call_id", "edits", "file", "opens", "origin", "part", "role", "text", "uuid")
+    __slots__ = (
+        "call_id",
+        "edits",
+        "files",
+        "layout",
+        "opens",
+        "origin",
+        "part",
+        "revises",
+        "role",
+        "text",
+        "uuid",
+    )
 
     def __init__(self, uuid: str, part: int, role: str, text: str, origin: Origin) -> None:
         self.uuid = uuid
@@ -72,8 +104,11 @@ class Message:
         self.origin = origin
         self.opens = False  # whether it starts an exchange
         self.call_id: str | None = None  # pairs a tool call with its result
-        self.file: str | None = None  # the file that a tool call touches
-        self.edits = False  # whether the call changes that file
+        self.files: list[str] = []  # those that a tool call touches
+        self.edits = False  # whether the call changes them
+        self.revises = False  # whether it replaces a message with its uuid and another text
+        # For text that has been in drawers before: each one's id, and how much of it that held.
+        self.layout: list[tuple[str, int]] = []
 
     @property
     def kind(self) -> str:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from mempalace.knowledge.graph import Graph
     from mempalace.knowledge.notes import Notes
     from mempalace.mining import MineReport
+    from mempalace.porter import Transfer
 
 Path = str | os.PathLike[str]
 
@@ -63,12 +64,14 @@ class Palace:
         before: str | date | None = None,
         source_file: str | None = None,
         keyword: bool = False,
+        superseded: bool = False,
     ) -> Hits:
         """The best drawers for a query. With filters alone, the latest exchanges that pass."""
         first, end = (parse_moment(moment) if moment else None for moment in (since, before))
         filters = Filters(wing, room, session, role, branch, file, first, end, source_file)
         with self._reading() as ledger:
-            return engine.search(ledger, query, filters, limit, None if keyword else self._meaning)
+            meaning = None if keyword else self._meaning
+            return engine.search(ledger, query, filters, limit, meaning, superseded)
 
     def duplicates(self, text: str, threshold: float = 0.9) -> list[tuple[Hit, float]]:
         """The drawers that already say this, each with its similarity from 0 to 1."""
@@ -149,19 +152,29 @@ class Palace:
     def mine(
         self,
         *paths: Path,
+        mode: str | None = None,
         wing: str | None = None,
         embed: bool = True,
         scheduled: bool = False,
         progress: Progress | None = None,
     ) -> MineReport:
-        """Save what is new in transcripts or folders of them, by default Claude Code's own."""
+        """Save what is new in files or folders, by default Claude Code's own.
+
+        `mode` is "convos" or "projects"; without it, the content decides.
+        """
         from mempalace import mining
 
         if wing is not None and not wing.strip():
             raise PalaceError("The wing's name is empty; give one, or leave the option out.")
         chosen = [os.fspath(path) for path in paths]
         return mining.mine(
-            self.config, chosen, wing=wing, embed=embed, automatic=scheduled, progress=progress
+            self.config,
+            chosen,
+            mode=mode,
+            wing=wing,
+            embed=embed,
+            automatic=scheduled,
+            progress=progress,
         )
 
     def reembed(self, model: str | None = None, *, progress: Progress | None = None) -> int:
@@ -206,6 +219,12 @@ class Palace:
         from mempalace.caretaker import Maintenance
 
         return Maintenance(self.config)
+
+    @property
+    def transfer(self) -> Transfer:
+        from mempalace.porter import Transfer
+
+        return Transfer(self.config)
 
     @property
     def notes(self) -> Notes:

@@ -16,7 +16,10 @@ class Span:
 
 @dataclass(frozen=True)
 class Drawer:
-    """At most 800 characters of one exchange. `call` is the tool call that output belongs to."""
+    """At most 800 characters of one exchange, note or file.
+
+    `call` is the tool call that output belongs to. Only a project's file has line numbers.
+    """
 
     id: str
     text: str
@@ -31,6 +34,10 @@ class Drawer:
     branch: str
     spans: list[Span]
     call: str | None
+    client: str | None
+    line_start: int | None
+    line_end: int | None
+    superseded: bool
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,7 @@ class Session:
     started: str
     ended: str
     folder: str
+    client: str
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,17 @@ class Screen:
             return self._mask_document(data)
         return _encode(self.text(data))
 
+    def archived(self, path: str, data: bytes, is_transcript: bool) -> bytes:
+        """A piece of another palace's archive, under this one's rules and tombstones."""
+        forgotten = Forgotten(self._ledger)
+        if forgotten.covers_file(path):
+            return b""
+        if not is_transcript:
+            return self.side_file(path, data)
+        lines = [self._mask_line(line, *records.decode(line)) for line in records.split_lines(data)]
+        forgotten.look_ahead(record for _, record in lines)
+        return b"".join(forgotten.screen(*each)[0] for each in lines)
+
     def text(self, data: bytes) -> str:
         return self._masker.mask(data.decode("utf-8", "surrogateescape"))
 

@@ -6,13 +6,13 @@ import os
 import zlib
 
 from mempalace.ledger.sources import Cursor
-from mempalace.readers.claude_records import decode
+from mempalace.readers.claude_records import decode, read_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import BinaryIO
 
-_BATCH = 1 << 19  # bytes per transaction: a hook that waits for the lock gets it soon
+BATCH = 1 << 19  # bytes per transaction: a hook that waits for the lock gets it soon
 _EDGE = 2048
 
 
@@ -40,15 +40,22 @@ def start_over(cursor: Cursor) -> Cursor:
 def read_lines(file: BinaryIO, status: os.stat_result, cursor: Cursor) -> list[bytes]:
     """The next batch of whole lines. Moves the cursor, and marks it `seen` at the file's end."""
     file.seek(cursor.offset)
-    lines = file.readlines(_BATCH)
-    is_last = not lines or file.tell() >= status.st_size
-    # A last line with no newline is half written, unless it is a whole JSON object.
-    if lines and not lines[-1].endswith(b"\n") and not isinstance(decode(lines[-1])[1], dict):
-        lines.pop()
-        is_last = True
-    for line in lines:
-        cursor.offset += len(line)
-        cursor.checksum = zlib.crc32(line, cursor.checksum)
+    lines: list[bytes] = []
+    end, is_last = cursor.offset + BATCH, False
+
+    def consume(piece: bytes) -> None:
+        cursor.offset += len(piece)
+        cursor.checksum = zlib.crc32(piece, cursor.checksum)
+
+    while cursor.offset < end and not is_last:
+        before = cursor.offset, cursor.checksum
+        line = read_line(file, consume)
+        is_last = cursor.offset >= status.st_size or not line.endswith(b"\n")
+        # A last line with no newline is half written, unless it is a whole JSON object.
+        if line.endswith(b"\n") or isinstance(decode(line)[1], dict):
+            lines.append(line)
+        else:
+            cursor.offset, cursor.checksum = before
     cursor.edges = _edges(file, cursor.offset)
     cursor.inode = str(status.st_ino)
     cursor.seen = appearance(status) if is_last else ""
@@ -63,6 +70,6 @@ def _edges(file: BinaryIO, offset: int) -> int:
 
 def _checksum(file: BinaryIO, offset: int) -> int:
     checksum = 0
-    for start in range(0, offset, _BATCH):
-        checksum = zlib.crc32(os.pread(file.fileno(), min(_BATCH, offset - start), start), checksum)
+    for start in range(0, offset, BATCH):
+        checksum = zlib.crc32(os.pread(file.fileno(), min(BATCH, offset - start), start), checksum)
     return checksum

@@ -18,6 +18,7 @@ from mempalace.cli import (
     saving,
     searching,
     setup,
+    transferring,
 )
 from mempalace.cli.options import palace_option
 from mempalace.cli.terminal import note
@@ -44,6 +45,7 @@ for _command in (
     *(deleting.forget, deleting.clean, deleting.nuke),
     *(maintenance.doctor, maintenance.verify, maintenance.restore),
     *(maintenance.repair, maintenance.compact, maintenance.backup),
+    *(transferring.import_, transferring.export),
     *(knowledge.facts, knowledge.rooms, knowledge.graph),
 ):
     app.add_command(_command)

@@ -34,7 +34,7 @@ def excerpt(hit: Hit) -> Iterator[str]:
     for number in sorted({0, min(1, len(spans) - 1), best}):
         span, lines = spans[number], 3 if number == best else 2
         yield layout.spoken(
-            span.role, _window(hit.text, span.start, span.end, inside[number], lines)
+            span.role, _window(hit.text, span.start, span.end, inside[number], lines), hit.client
         )
 
 

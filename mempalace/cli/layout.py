@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import textwrap
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from mempalace.cli.terminal import dim, local_time, one_line, styled
 from mempalace.model import Role
 from mempalace.results import Drawer
 from mempalace.rooms import GENERAL
+from mempalace.wording import assistant_name
 
 GUTTER = 9
 
@@ -23,6 +25,8 @@ _SPEAKERS = {
     Role.NOTIFICATION: ("notice", "magenta"),
     Role.NOTE: ("note", "green"),
     Role.DIARY: ("diary", "cyan"),
+    Role.FILE: ("file", "blue"),
+    Role.IMPORTED: ("log", "cyan"),
     Role.SUMMARY: ("summary", "blue"),
     Role.SUBAGENT_PROMPT: ("task", "blue"),
     Role.SUBAGENT_REPLY: ("agent", "blue"),
@@ -47,7 +51,10 @@ def heading(timestamp: str, wing: str, title: str, tag: str = "") -> str:
 
 def drawer_heading(drawer: Drawer) -> str:
     tag = "" if drawer.room == GENERAL else f"[{drawer.room}]"
-    return heading(drawer.timestamp, drawer.wing, drawer.title, tag)
+    title = drawer.title
+    if drawer.line_start and drawer.source_file:
+        title = f"{os.path.basename(drawer.source_file)}:{drawer.line_start}-{drawer.line_end}"
+    return heading(drawer.timestamp, drawer.wing, title, tag + " superseded" * drawer.superseded)
 
 
 def clipped(text: str, length: int) -> str:
@@ -55,9 +62,11 @@ def clipped(text: str, length: int) -> str:
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
-def spoken(role: str, text: str) -> str:
+def spoken(role: str, text: str, client: str | None = None) -> str:
     """Text that is already printable, behind its speaker's name."""
     name, colour = _SPEAKERS.get(role, (role, "magenta"))
+    if role == Role.ASSISTANT:
+        name = assistant_name(client).lower()
     indented = textwrap.indent(text, " " * GUTTER, lambda line: line != "\n")
     return styled(f"{name:<{GUTTER}}", fg=colour) + indented.removeprefix(" " * GUTTER)
 

@@ -13,7 +13,7 @@ from mempalace.model import Role
 from mempalace.results import Conversation, Passage, Said, Status
 from mempalace.wording import counted, megabytes, printable
 
-_WHOLE_ROLES = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.SHELL)
+_WHOLE_ROLES = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.SHELL, Role.IMPORTED)
 _FOLDED_LINES = 3
 
 
@@ -142,7 +142,7 @@ def _print_conversation(found: Conversation, full: bool) -> None:
         text = printable(message.text)
         shown = text if full or message.role in _WHOLE_ROLES else _folded(message)
         has_folded = has_folded or "…" in shown.removeprefix(text)
-        click.echo(layout.spoken(message.role, shown))
+        click.echo(layout.spoken(message.role, shown, found.client))
     if has_folded:
         click.echo(dim(f"\nUnfolded: {command('show', found.session_id, '--full')}"))
 
@@ -169,6 +169,6 @@ def _print_passage(found: Passage) -> None:
             click.echo(line)
         for span in drawer.spans:
             text = printable(drawer.text[span.start : span.end]).rstrip("\n")
-            click.echo(layout.spoken(span.role, text))
+            click.echo(layout.spoken(span.role, text, drawer.client))
     if found.drawer.session_id:
         click.echo(dim(f"\nWhole session: {command('show', found.drawer.session_id)}"))

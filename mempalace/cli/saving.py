@@ -13,14 +13,18 @@ from mempalace.pauses import Pauses
 from mempalace.wording import counted
 
 if TYPE_CHECKING:
-    from mempalace.mining import MineReport
+    from mempalace.mining import Embedding, MineReport
 
 _NAMED_FILES = 3
 
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@click.option("--mode", type=click.Choice(["convos"]), help="What the paths hold.")
+@click.option(
+    "--mode",
+    type=click.Choice(["convos", "projects"]),
+    help="What the paths hold. Default: told by content.",
+)
 @click.option("--wing", metavar="NAME", help="File new sessions here, not under their project.")
 @click.option("--no-embed", is_flag=True, help="Save the text only; a later mine embeds it.")
 @click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
@@ -36,14 +40,15 @@ def mine(
     scheduled: bool,
     as_json: bool,
 ) -> int:
-    """Save what is new in transcripts, and embed it.
+    """Save conversations, or a project's files, and embed them.
 
-    With no PATH, this mines Claude Code's own folder, as far as `install` covered it. It is safe
-    to interrupt and to repeat.
+    A PATH is a file or a folder: transcripts of Claude Code, Codex or Gemini CLI, a ChatGPT or
+    Claude.ai export, chat logs, or code and notes. With no PATH, this mines Claude Code's own
+    folder, as far as `install` covered it. It is safe to interrupt and to repeat.
     """
     with TerminalProgress(quiet) as progress:
         report = open_palace().mine(
-            *paths, wing=wing, embed=not no_embed, scheduled=scheduled, progress=progress
+            *paths, mode=mode, wing=wing, embed=not no_embed, scheduled=scheduled, progress=progress
         )
     if as_json:
         print_json(report)
@@ -53,31 +58,50 @@ def mine(
         print_report(report)
         if wing and report.unchanged:
             note("Sessions that were saved before keep their wing; --wing applies to new ones.")
-        if report.embedded:
-            say(f"Embedded {counted(report.embedded, 'drawer')}.")
-        if report.already_running:
-            say(report.already_running)
+        print_embedding(report)
     return int(bool(report.failed))
 
 
 def print_report(report: MineReport) -> None:
     _print_failures(report)
-    unchanged = f"; {report.unchanged:,} unchanged" if report.unchanged else ""
-    if report.saved:
-        say(
-            f"Saved {counted(report.messages, 'message')} in {counted(report.drawers, 'drawer')} "
-            f"from {counted(report.saved, 'transcript')}{unchanged}."
-        )
+    files = counted(report.saved, "file")
+    unchanged = f"; {counted(report.unchanged, 'file')} unchanged" if report.unchanged else ""
+    known = f"; {counted(report.known_messages, 'message')} known" if report.known_messages else ""
+    drawers = counted(report.drawers, "drawer")
+    if report.project_files == report.saved > 0:
+        say(f"Saved {files} in {drawers}{unchanged}.")
+    elif report.saved:
+        messages = counted(report.messages, "message")
+        say(f"Saved {messages} in {drawers} from {files}{known}{unchanged}.")
     elif report.unchanged:
-        say(f"Nothing new in {counted(report.unchanged, 'transcript')}.")
-    elif not report.skipped and not report.failed:
-        say("Found no transcripts.")
+        say(f"Nothing new in {counted(report.unchanged, 'file')}.")
+    else:
+        found = report.skipped or report.failed or report.fruitless
+        say("Saved nothing." if found else "Found no transcripts.")
     for reason, paths in report.skipped.items():
-        named = f" ({', '.join(paths)})" if len(paths) <= _NAMED_FILES else ""
-        note(f"Skipped {counted(len(paths), 'file')}: {reason}{named}.")
+        note(f"Skipped {counted(len(paths), 'file')}: {reason}{_named(paths)}.")
+    print_skipped_records(report.skipped_records)
+    if paths := report.fruitless:
+        note(f"Warning: found no message to save in {counted(len(paths), 'file')}{_named(paths)}.")
     if report.unknown_records:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in report.unknown_records.items())
         note(f"Kept in the archive, but not understood: {kinds}.")
+
+
+def print_skipped_records(counts: dict[str, int]) -> None:
+    for reason, count in counts.items():
+        note(f"Skipped {counted(count, 'record')}: {reason}.")
+
+
+def print_embedding(report: Embedding) -> None:
+    if report.embedded:
+        say(f"Embedded {counted(report.embedded, 'drawer')}.")
+    if report.already_running:
+        say(report.already_running)
+
+
+def _named(paths: list[str]) -> str:
+    return f" ({', '.join(paths[:_NAMED_FILES])}{', …' * (len(paths) > _NAMED_FILES)})"
 
 
 def _print_failures(report: MineReport) -> None:

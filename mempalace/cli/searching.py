@@ -27,6 +27,7 @@ from mempalace.rooms import ROOMS
 @click.option("--before", metavar="DATE", help="Up to this date, and not including it.")
 @click.option("--limit", type=int, default=10, show_default=True, help="How many hits.")
 @click.option("--keyword", is_flag=True, help="Match words only, without loading the model.")
+@click.option("--superseded", is_flag=True, help="Also search old versions of files and sessions.")
 @json_option
 @palace_option
 def search(words: tuple[str, ...], file: str | None, as_json: bool, **options: Any) -> None:
@@ -56,7 +57,7 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **options: A
             for hit in hits
         )
         click.echo("\n\n".join("\n".join(block) for block in blocks))
-    elif palace.sessions(limit=1):
+    elif palace.status().drawers:
         note("No matches. Try other words, or fewer filters.")
     else:
         note(f"No matches: nothing is saved in {palace.path} yet. Run `mempalace install`.")

@@ -38,6 +38,7 @@ def install(
     This adds the hooks and the MCP server, and fetches the model.
     """
     from mempalace.install.plan import installation
+    from mempalace.install.predecessor import advice
 
     config = open_palace().config
     plan = installation(
@@ -69,6 +70,8 @@ def install(
     if not no_backfill:
         _backfill(palace, has_model)
     say(f"Claude Code's sessions are saved from now on. Try: {command('search', 'some words')}")
+    for detail, fix in advice(palace.config):
+        note(f"Note: {detail}{f'; run `{fix}`' if fix else ''}.")
 
 
 @click.command()

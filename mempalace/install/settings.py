@@ -78,14 +78,26 @@ def without_hooks(path: str) -> Edit:
 
 def our_commands(values: Settings) -> dict[str, str]:
     """Each event's hook of ours, be it installed or copied from settings.example.json."""
-    hooks = values.get("hooks")
     return {
         event: str(hook["command"])
+        for event, hook in _every_hook(values)
+        if _is_ours(hook) or _SCRIPT.search(str(hook.get("command")))
+    }
+
+
+def other_commands(values: Settings) -> list[str]:
+    return [str(hook.get("command")) for _, hook in _every_hook(values) if not _is_ours(hook)]
+
+
+def _every_hook(values: Settings) -> list[tuple[str, dict[str, Any]]]:
+    hooks = values.get("hooks")
+    return [
+        (event, hook)
         for event, groups in (hooks.items() if isinstance(hooks, dict) else ())
         for group in (groups if isinstance(groups, list) else ())
         for hook in _hooks_of(group)
-        if _is_ours(hook) or (isinstance(hook, dict) and _SCRIPT.search(str(hook.get("command"))))
-    }
+        if isinstance(hook, dict)
+    ]
 
 
 def _read(path: str) -> Settings:

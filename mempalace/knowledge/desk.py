@@ -12,8 +12,7 @@ from mempalace.errors import PalaceError
 from mempalace.ingest import wing_for
 from mempalace.ledger import names, reading, wings
 from mempalace.ledger.connection import Ledger, open_for_writing
-from mempalace.redact.assignments import is_secret_field
-from mempalace.redact.masker import splice
+from mempalace.redact.masker import Masker
 from mempalace.screening import Screen
 from mempalace.wording import encodable
 
@@ -45,9 +44,7 @@ class Desk:
         return self.name(what, value) if value and value.strip() else None
 
     def value_of(self, name: str, value: str) -> str:
-        """A value is a secret if its name says so, as in the fact "db has_password hunter2"."""
-        is_secret = self._config.mask_secrets and is_secret_field(name, value)
-        return splice(value, [(0, len(value), "secret")]) if is_secret else value
+        return Masker(self._config.mask_secrets, private=False).mask_value(name, value)
 
     def wing(self, name: str | None) -> int:
         """The wing of this name, or else that of the current project. Either may be new."""

@@ -9,7 +9,7 @@ from mempalace.config import Config
 from mempalace.errors import PalaceError
 from mempalace.indexer import Indexer
 from mempalace.knowledge.desk import open_desk
-from mempalace.ledger import erasing, names, notes, reading
+from mempalace.ledger import erasing, names, notes, reading, unpacking
 from mempalace.ledger.connection import open_for_reading, open_for_writing
 from mempalace.maintenance.forgetting import purge
 from mempalace.model import Role
@@ -76,13 +76,15 @@ class Notes:
             )
             note = notes.holding(ledger, drawer)
             if text is None:
-                moved = erasing.drawers_of(ledger, [note]) or [drawer]
+                moved = unpacking.drawers_of(ledger, [note]) or [drawer]
                 notes.move(ledger, moved, label.wing, label.room)
             else:
                 messages = erasing.messages_in(ledger, [drawer])
                 before, after = ("", "") if note else notes.text_around(ledger, drawer, messages)
                 whole = before + desk.text("content", text) + after
-                erasing.erase(ledger, messages)
+                erasing.erase(
+                    ledger, messages | (set() if note else erasing.old_copies(ledger, messages))
+                )
                 notes.free_name(ledger, name)
                 notes.add(ledger, whole, label, name)
             (updated,) = reading.drawers(ledger, [names.identify(ledger, name, "drawers")[1]])

@@ -62,6 +62,12 @@ class Ledger(sqlite3.Connection):
         finally:
             self.execute(f"PRAGMA busy_timeout = {int(self.patience * 1000)}")
 
+    def prepare_for_bulk(self) -> None:
+        """Ids are random, so each batch touches pages all over their indexes. This keeps more of
+        those in memory, and copies them from the WAL less often."""
+        self.execute("PRAGMA cache_size = -48000")
+        self.execute("PRAGMA wal_autocheckpoint = 16000")
+
     def number(self, query: str, *parameters: object) -> int:
         """The first column of the first row; 0 if there is no row or it is null."""
         row = self.execute(query, parameters).fetchone()

@@ -10,6 +10,8 @@ from mempalace.model import Kind, Message, Role
 
 TYPED_ROLES = (Role.USER, Role.COMMAND)
 
+Pieces = list[tuple[str, str]]  # each with the id of the drawer that it starts, or none
+
 
 class Thread:
     """A conversation being added to. `exchange` is the message that opened its latest exchange."""
@@ -25,9 +27,16 @@ class _Drawer:
     """The last drawer of a thread and kind, which may still grow."""
 
     def __init__(
-        self, id: int, anchor: int, text: str = "", prompt_length: int = 0, before: str = ""
+        self,
+        id: int,
+        name: str,
+        anchor: int,
+        text: str = "",
+        prompt_length: int = 0,
+        before: str = "",
     ) -> None:
         self.id = id
+        self.name = name
         self.anchor = anchor
         self.text = text
         self.prompt_length = prompt_length
@@ -51,11 +60,9 @@ class DrawerPacker:
         key = (thread.id, message.kind)
         drawer = self._open[key] if key in self._open else self._last_drawer(*key)
         used = len(drawer.text) if drawer and drawer.anchor == anchor else 0
-        identity = digest(raw(f"{message.uuid}\0{message.part}\0{message.text}"))
         started = False
-        for number, piece in enumerate(chunking.split(message.text, used)):
-            if number:
-                name = digest(identity + str(number).encode(), 8).hex()
+        for name, piece in self._as_laid_out(message, drawer) or _cut(message, used):
+            if name:
                 drawer = self._new_drawer(name, thread, message, anchor, drawer, started)
             if drawer and piece:
                 self._append(drawer, piece, message, message_id)
@@ -72,9 +79,27 @@ class DrawerPacker:
         for drawer, _ in changed:
             self._index(drawer)
 
+    def _as_laid_out(self, message: Message, last: _Drawer | None) -> Pieces:
+        """The message's own layout; nothing if it has none, or that does not fit this ledger."""
+        pieces, start = Pieces(), 0
+        for name, length in message.layout:
+            used = 0
+            if last and name == last.name and not start:
+                name, used = "", len(last.text) + len(chunking.SEPARATOR)
+            elif not name or self._is_taken(name):
+                return []
+            if not 0 < length <= chunking.DRAWER_SIZE - used:
+                return []
+            pieces.append((name, message.text[start : start + length]))
+            start += length
+        return pieces if start == len(message.text) and len(dict(pieces)) == len(pieces) else []
+
+    def _is_taken(self, name: str) -> bool:
+        return bool(self._ledger.number("SELECT 1 FROM drawers WHERE name = ?", name))
+
     def _last_drawer(self, thread: int, kind: str) -> _Drawer | None:
         row = self._ledger.execute(
-            f"""SELECT d.id, d.anchor, {keywords.INPUT}
+            f"""SELECT d.id, d.name, d.anchor, {keywords.INPUT}
                WHERE d.thread = ? AND d.kind = ? ORDER BY d.id DESC LIMIT 1""",
             (thread, kind),
         ).fetchone()
@@ -89,6 +114,8 @@ class DrawerPacker:
         previous: _Drawer | None,
         continues: bool,
     ) -> _Drawer:
+        while self._is_taken(name):  # by what is left of an earlier revision, say
+            name = digest(raw(name), 8).hex()
         drawer_id = self._ledger.insert(
             """INSERT INTO drawers (name, wing, session, thread, source, exchange, anchor, previous,
                    continues, kind, timestamp, branch, prompt_length, room, importance)
@@ -98,7 +125,9 @@ class DrawerPacker:
             *(message.origin.timestamp, message.origin.branch),
         )
         self.added += 1
-        return _Drawer(drawer_id, anchor, before=previous.text if previous and continues else "")
+        return _Drawer(
+            drawer_id, name, anchor, before=previous.text if previous and continues else ""
+        )
 
     def _append(self, drawer: _Drawer, piece: str, message: Message, message_id: int) -> None:
         only_prompt_so_far = drawer.prompt_length == len(drawer.text)
@@ -127,7 +156,7 @@ class DrawerPacker:
                 ),
             )
         for space, every_kind in self._spaces:
-            if every_kind or kind == Kind.SPEECH:
+            if every_kind or kind in Kind.EMBEDDED:
                 ledger.execute("INSERT OR IGNORE INTO pending VALUES (?, ?)", (space, drawer.id))
 
     def _index(self, drawer: _Drawer) -> None:
@@ -135,3 +164,11 @@ class DrawerPacker:
             keywords.unindex(self._ledger, drawer.id, *drawer.indexed, drawer.before)
         drawer.indexed = (drawer.text, drawer.prompt_length)
         keywords.index(self._ledger, drawer.id, *drawer.indexed, drawer.before)
+
+
+def _cut(message: Message, used: int) -> Pieces:
+    identity = digest(raw(f"{message.uuid}\0{message.part}\0{message.text}"))
+    return [
+        (digest(identity + str(number).encode(), 8).hex() if number else "", piece)
+        for number, piece in enumerate(chunking.split(message.text, used))
+    ]

@@ -2,27 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
 
-from mempalace import rooms
-from mempalace.chunking import SEPARATOR
 from mempalace.errors import LedgerBusyError
-from mempalace.ledger import keywords, markers, tombstones, vectors
-from mempalace.ledger.connection import IN_LIST, Ledger, id_list, raw
-from mempalace.ledger.drawers import TYPED_ROLES
-from mempalace.model import Kind, Title
+from mempalace.ledger import markers, tombstones
+from mempalace.ledger.connection import IN_LIST, Ledger, id_list
+from mempalace.ledger.unpacking import unpack
+from mempalace.model import Client, Title
 
 _MERGE_PAGES = 2000  # per transaction, so that hooks get in between
-
-
-class _Drawer(NamedTuple):
-    id: int
-    name: str
-    kind: str
-    text: str
-    prompt_length: int
-    before: str
 
 
 def messages_in(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
@@ -36,6 +24,24 @@ def messages_in(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
     )
 
 
+def old_copies(ledger: Ledger, messages: Collection[int]) -> set[int]:
+    """What these messages superseded, which repeats their words: an import of the same session,
+    or another version of the same file."""
+    return _column(
+        ledger,
+        f"""WITH meant AS (SELECT value FROM json_each(?))
+            SELECT s.message FROM drawers d JOIN spans s ON s.drawer = d.id
+            WHERE d.superseded AND d.session IN (
+                SELECT t.session FROM entries e JOIN threads t ON t.id = e.thread
+                WHERE e.message IN meant AND t.agent != '{Client.LEGACY}')
+            UNION SELECT n.message FROM notes n JOIN messages m ON m.id = n.message
+            WHERE m.role = 'file' AND n.source_file IN (
+                SELECT source_file FROM notes JOIN messages ON id = message
+                WHERE message IN meant AND role = 'file')""",
+        messages,
+    )
+
+
 def tool_results(ledger: Ledger, uuids: Iterable[str]) -> set[int]:
     query = "SELECT id FROM messages WHERE uuid = ? AND role = 'tool_result'"
     return {message for uuid in uuids for (message,) in ledger.execute(query, (uuid,))}
@@ -44,10 +50,6 @@ def tool_results(ledger: Ledger, uuids: Iterable[str]) -> set[int]:
 def messages_of(ledger: Ledger, session: int) -> set[int]:
     query = f"SELECT message FROM threads t JOIN entries ON thread = t.id WHERE t.session {IN_LIST}"
     return _column(ledger, query, [session])
-
-
-def drawers_of(ledger: Ledger, messages: Iterable[int]) -> set[int]:
-    return _column(ledger, f"SELECT drawer FROM spans WHERE message {IN_LIST}", messages)
 
 
 def emptied_by(ledger: Ledger, sessions: Iterable[int], messages: Collection[int]) -> set[int]:
@@ -72,31 +74,13 @@ def erase(ledger: Ledger, messages: Collection[int]) -> None:
     listed = (id_list(messages),)
     sessions = sessions_of(ledger, messages)
     _bury(ledger, messages, sessions.values())
-    drawers = sorted(drawers_of(ledger, messages))
-    # A drawer's index entry holds the words before its cut, so the next one is redone too.
-    followers = _column(
-        ledger,
-        f"""SELECT (SELECT min(n.id) FROM drawers n
-                    WHERE n.thread = d.thread AND n.kind = d.kind AND n.id > d.id)
-            FROM drawers d WHERE d.id {IN_LIST}""",
-        drawers,
-    )
-    redone = sorted({*drawers, *filter(None, followers)})
-    for drawer in filter(None, (_load(ledger, drawer) for drawer in redone)):
-        keywords.unindex(ledger, drawer.id, drawer.text, drawer.prompt_length, drawer.before)
-    vectors.remove(ledger, drawers)
     _untitle(ledger, sessions, messages)
-    for table in ("spans", "entries", "notes"):
+    unpack(ledger, messages)
+    for table in ("entries", "notes"):
         ledger.execute(f"DELETE FROM {table} WHERE message {IN_LIST}", listed)
-    _untouch(ledger, drawers)
     ledger.execute(
         f"UPDATE messages SET role = 'forgotten', call_id = NULL WHERE id {IN_LIST}", listed
     )
-    for drawer in filter(None, (_load(ledger, drawer) for drawer in drawers)):
-        _repack(ledger, drawer)
-    _relink(ledger, redone)
-    for drawer in filter(None, (_load(ledger, drawer) for drawer in redone)):
-        keywords.index(ledger, drawer.id, drawer.text, drawer.prompt_length, drawer.before)
     _close_empty(ledger, sessions)
     markers.count_deletion(ledger)
     ledger.execute("INSERT INTO purges VALUES (NULL)")
@@ -145,74 +129,6 @@ def _bury(ledger: Ledger, messages: Collection[int], sessions: Iterable[str]) ->
     for kind, source in keys.items():
         query = f"INSERT OR IGNORE INTO tombstones SELECT ?, {source}"
         ledger.execute(query, (kind, id_list(messages)))
-
-
-def _load(ledger: Ledger, drawer: int) -> _Drawer | None:
-    row = ledger.execute(
-        f"""SELECT d.id, d.name, d.kind, {keywords.INPUT} WHERE d.id = ?""",
-        (drawer,),
-    ).fetchone()
-    return _Drawer(*row) if row else None
-
-
-def _repack(ledger: Ledger, drawer: _Drawer) -> None:
-    """Leave a drawer the spans that remain, or remove it if there are none."""
-    spans = ledger.execute(
-        """SELECT s.message, s.start, s.stop, m.role FROM spans s
-           JOIN messages m ON m.id = s.message WHERE s.drawer = ? ORDER BY s.start""",
-        (drawer.id,),
-    ).fetchall()
-    if not spans:
-        for table in ("drawer_texts", "drawers"):
-            ledger.execute(f"DELETE FROM {table} WHERE id = ?", (drawer.id,))
-        return
-    text, prompt_length = "", 0
-    for message, start, stop, role in spans:
-        is_prompt = role in TYPED_ROLES and prompt_length == len(text)
-        text += SEPARATOR * bool(text) + drawer.text[start:stop]
-        prompt_length = len(text) if is_prompt else prompt_length
-        ledger.execute(
-            "UPDATE spans SET start = ?, stop = ? WHERE message = ? AND drawer = ?",
-            (len(text) - (stop - start), len(text), message, drawer.id),
-        )
-    ledger.execute(
-        "UPDATE drawer_texts SET text = CAST(? AS TEXT) WHERE id = ?", (raw(text), drawer.id)
-    )
-    ledger.execute(
-        "UPDATE drawers SET prompt_length = ?, continues = continues AND ? WHERE id = ?",
-        (prompt_length, spans[0][1] == 0, drawer.id),
-    )
-    if drawer.kind != Kind.TOOL:
-        query = (
-            "UPDATE drawers SET room = iif(room_is_chosen, room, ?), importance = ? WHERE id = ?"
-        )
-        ledger.execute(query, (*rooms.classify(text, drawer.kind, prompt_length), drawer.id))
-    query = "INSERT OR IGNORE INTO pending SELECT id, ? FROM spaces WHERE every_kind OR ?"
-    ledger.execute(query, (drawer.id, drawer.kind == Kind.SPEECH))
-
-
-def _relink(ledger: Ledger, drawers: Sequence[int]) -> None:
-    ledger.execute("DELETE FROM borrowed WHERE drawer NOT IN (SELECT id FROM drawers)")
-    ledger.execute(
-        f"""UPDATE drawers AS d SET previous = (
-                SELECT max(p.id) FROM drawers p
-                WHERE p.thread = d.thread AND p.kind = d.kind AND p.id < d.id)
-            WHERE d.id {IN_LIST}""",
-        (id_list(drawers),),
-    )
-
-
-def _untouch(ledger: Ledger, drawers: Sequence[int]) -> None:
-    """Drop each touched path that no remaining tool call of its exchange names."""
-    ledger.execute(
-        f"""DELETE FROM touches WHERE exchange IN (SELECT exchange FROM drawers WHERE id {IN_LIST})
-            AND NOT EXISTS (
-                SELECT 1 FROM drawers d JOIN drawer_texts t ON t.id = d.id
-                JOIN spans s ON s.drawer = d.id AND s.message = d.anchor
-                WHERE d.exchange = touches.exchange AND d.kind = 'tool'
-                AND instr(t.text, touches.path))""",
-        (id_list(drawers),),
-    )
 
 
 def _untitle(ledger: Ledger, sessions: Iterable[int], messages: Collection[int]) -> None:

@@ -49,11 +49,23 @@ def add(
         f"""SELECT id FROM facts WHERE {_SAME} AND ends IS ?
             AND (starts IS NULL OR starts <= coalesce(?, starts))""",
         *(*triple.keys, ends, starts),
-    ) or ledger.insert(
+    ) or insert(ledger, triple, starts, ends, source_drawer, source_file, clock.now())
+
+
+def insert(
+    ledger: Ledger,
+    triple: Triple,
+    starts: int | None,
+    ends: int | None,
+    source_drawer: str | None,
+    source_file: str | None,
+    recorded: int,
+) -> int:
+    return ledger.insert(
         """INSERT INTO facts (subject_key, predicate, object_key, subject, object, starts, ends,
                source_drawer, source_file, recorded) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         *(*triple.keys, triple.subject, triple.object, starts, ends),
-        *(source_drawer, source_file, clock.now()),
+        *(source_drawer, source_file, recorded),
     )
 
 

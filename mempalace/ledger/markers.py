@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mempalace.ledger.connection import Ledger
+from mempalace.ledger.connection import Ledger, raw
 
 
 def emptied(ledger: Ledger) -> int:
@@ -21,3 +21,12 @@ def deletions(ledger: Ledger) -> int:
 
 def count_deletion(ledger: Ledger) -> None:
     ledger.execute("REPLACE INTO markers VALUES ('deletions', ?)", (deletions(ledger) + 1,))
+
+
+def is_imported(ledger: Ledger, palace: str) -> bool:
+    query = "SELECT value FROM markers WHERE name = CAST(? AS TEXT)"
+    return bool(ledger.number(query, raw(f"imported {palace}")))
+
+
+def set_imported(ledger: Ledger, palace: str) -> None:
+    ledger.execute("REPLACE INTO markers VALUES (CAST(? AS TEXT), 1)", (raw(f"imported {palace}"),))

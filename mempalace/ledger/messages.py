@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from mempalace.ledger.connection import Ledger
-from mempalace.ledger.drawers import DrawerPacker, Thread
+from mempalace.ledger.drawers import TYPED_ROLES, DrawerPacker, Thread
 from mempalace.ledger.titles import set_title
-from mempalace.model import Kind, Message, Origin, Role, Title
+from mempalace.model import Client, Kind, Message, Origin, Role, Title
 from mempalace.redact.masker import may_be_same_text
 
 TYPE_CHECKING = False
@@ -42,7 +42,7 @@ class MessageFiler:
     def _file(self, message: Message) -> None:
         ledger, origin = self._ledger, message.origin
         thread = self._thread(origin)
-        known = self._find(message)
+        known = find_message(ledger, message, self.packer.flush)
         message_id = known or ledger.insert(
             "INSERT INTO messages (uuid, part, role, timestamp, call_id) VALUES (?, ?, ?, ?, ?)",
             *(message.uuid, message.part, message.role, origin.timestamp, message.call_id),
@@ -58,7 +58,7 @@ class MessageFiler:
         self._times.setdefault(thread.session, []).append(origin.timestamp)
         if message.opens or not thread.exchange:
             thread.exchange = message_id
-        if message.opens and message.kind == Kind.SPEECH:
+        if message.opens and message.role in TYPED_ROLES and message.kind == Kind.SPEECH:
             self._offer_title(thread, message)
         if known:
             ledger.execute(
@@ -68,11 +68,11 @@ class MessageFiler:
             return
         self.added += 1
         self.packer.pack(thread, message, message_id, self._anchor(thread, message, message_id))
-        if message.file:
+        for path in message.files:
             ledger.execute(
                 """INSERT INTO touches VALUES (?, ?, ?) ON CONFLICT (exchange, path)
                    DO UPDATE SET edited = edited OR excluded.edited""",
-                (thread.exchange, message.file, message.edits),
+                (thread.exchange, path, message.edits),
             )
 
     def _follow_file_order(self, thread: Thread, message: int, offset: int) -> None:
@@ -84,18 +84,6 @@ class MessageFiler:
                    WHERE message = ? AND thread = ? AND source != ?""",
                 (self._source, offset, message, thread.id, self._source),
             )
-
-    def _find(self, message: Message) -> int:
-        """The stored message with this uuid and text, even if other masking rules applied then."""
-        query = "SELECT id FROM messages WHERE uuid = ? AND part = ?"
-        for (candidate,) in self._ledger.execute(query, (message.uuid, message.part)).fetchall():
-            self.packer.flush()
-            stored = message_text(self._ledger, candidate)
-            # A copy may have only the preview of an output whose file is gone.
-            is_preview = message.role == Role.TOOL_RESULT and stored.startswith(message.text)
-            if is_preview or may_be_same_text(stored, message.text):
-                return int(candidate)
-        return 0
 
     def _anchor(self, thread: Thread, message: Message, message_id: int) -> int:
         if message.kind in (Kind.SPEECH, Kind.SUBAGENT):
@@ -134,15 +122,46 @@ class MessageFiler:
     def _session(self, origin: Origin) -> tuple[int, int]:
         ledger = self._ledger
         ledger.execute("INSERT OR IGNORE INTO sessions (name) VALUES (?)", (origin.session_id,))
-        query = "SELECT id, wing FROM sessions WHERE name = ?"
-        session, wing = ledger.execute(query, (origin.session_id,)).fetchone()
-        if wing is None:
+        query = "SELECT id, wing, client FROM sessions WHERE name = ?"
+        session, wing, client = ledger.execute(query, (origin.session_id,)).fetchone()
+        was_imported = client == Client.LEGACY != origin.client
+        if was_imported:
+            from mempalace.ledger.superseding import supersede_import
+
+            supersede_import(ledger, session)
+        if wing is None or was_imported:
             wing = self._wing_for(origin.folder)
             ledger.execute(
-                "UPDATE sessions SET wing = ?, folder = ?, started = ?, ended = ? WHERE id = ?",
-                (wing, origin.folder, origin.timestamp, origin.timestamp, session),
+                """UPDATE sessions SET wing = ?, folder = ?, client = ?, started = ?, ended = ?
+                   WHERE id = ?""",
+                (wing, origin.folder, origin.client, origin.timestamp, origin.timestamp, session),
             )
         return session, wing
+
+
+def find_message(ledger: Ledger, message: Message, flush: Callable[[], None] | None = None) -> int:
+    """The stored message with this uuid and text, even if other masking rules applied then.
+
+    `flush` writes out drawers that are still in memory.
+    """
+    query = "SELECT id FROM messages WHERE uuid = ? AND part = ? AND role != 'forgotten'"
+    for (candidate,) in ledger.execute(query, (message.uuid, message.part)).fetchall():
+        if flush:
+            flush()
+        stored = message_text(ledger, candidate)
+        # A copy may have only the preview of an output whose file is gone.
+        is_preview = message.role == Role.TOOL_RESULT and stored.startswith(message.text)
+        if is_preview or may_be_same_text(stored, message.text):
+            return int(candidate)
+    return 0
+
+
+def is_filed(ledger: Ledger, message: Message) -> bool:
+    """Whether its session has this message already."""
+    known = find_message(ledger, message)
+    query = """SELECT 1 FROM entries e JOIN threads t ON t.id = e.thread
+               JOIN sessions s ON s.id = t.session WHERE e.message = ? AND s.name = ?"""
+    return bool(known and ledger.number(query, known, message.origin.session_id))
 
 
 def message_text(ledger: Ledger, message: int) -> str:

@@ -44,7 +44,12 @@ def identify(ledger: Ledger, prefix: str, *tables: str) -> tuple[str, int]:
             (raw(prefix), raw(f"{prefix}\U0010ffff"), _LISTED if prefix else 0),
         )
     ]
-    matches = [match for match in matches if match[2] == prefix] or matches
+    # MemPalace 3.x gave a long note's id to none of its pieces.
+    matches = (
+        [m for m in matches if m[2] == prefix]
+        or [m for m in matches if m[2] == f"{prefix}_chunk_000000"]
+        or matches
+    )
     if len(matches) == 1:
         return matches[0][:2]
     if matches:

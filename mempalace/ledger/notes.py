@@ -1,10 +1,10 @@
-"""Text that is filed by hand. A note is a message with a thread of its own and no session."""
+"""Notes: messages with a thread of their own and no session, filed by hand or read from files."""
 
 from __future__ import annotations
 
-import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
+from uuid import uuid4
 
 from mempalace import clock
 from mempalace.ledger import tombstones
@@ -28,13 +28,22 @@ class Label(NamedTuple):
     role: str = Role.NOTE
     topic: str = ""
     source_file: str | None = None
+    line: int | None = None  # of a project's file, at which the text begins
 
 
-def add(ledger: Ledger, text: str, label: Label, name: str | None = None) -> int:
+def add(
+    ledger: Ledger,
+    text: str,
+    label: Label,
+    name: str | None = None,
+    *,
+    uuid: str = "",
+    layout: Iterable[tuple[str, int]] = (),
+) -> int:
     """File a note and give its message. `name` is the id for its first drawer."""
-    message = Message(
-        str(uuid.uuid4()), 0, label.role, text, Origin("", "", "", "", label.timestamp, 0)
-    )
+    origin = Origin("", "", "", "", label.timestamp, 0)
+    message = Message(uuid or str(uuid4()), 0, label.role, text, origin)
+    message.layout = list(layout)
     message_id = ledger.insert(
         "INSERT INTO messages (uuid, part, role, timestamp) VALUES (?, 0, ?, ?)",
         *(message.uuid, label.role, label.timestamp),
@@ -50,9 +59,25 @@ def add(ledger: Ledger, text: str, label: Label, name: str | None = None) -> int
     ledger.execute(
         """UPDATE drawers SET room = ?, room_is_chosen = 1, importance = max(importance, ?),
                name = iif(previous IS NULL, coalesce(?, name), name) WHERE thread = ?""",
-        (label.room, _LEAST_IMPORTANCE, name, thread),
+        (label.room, 0 if label.role == Role.FILE else _LEAST_IMPORTANCE, name, thread),
     )
+    if label.line:
+        _number_lines(ledger, thread, label.line)
     return message_id
+
+
+def _number_lines(ledger: Ledger, thread: int, line: int) -> None:
+    query = "SELECT id, text FROM drawers JOIN drawer_texts USING (id) WHERE thread = ? ORDER BY id"
+    for drawer, text in ledger.execute(query, (thread,)).fetchall():
+        ledger.execute("UPDATE drawers SET line = ? WHERE id = ?", (line, drawer))
+        line += text.count("\n")
+
+
+def find_version(ledger: Ledger, uuid: str, text: str) -> tuple[int, bool]:
+    """The note with this uuid and exactly this text, or 0, and whether it is superseded."""
+    query = f"""SELECT n.message, d.superseded FROM messages m JOIN notes n ON n.message = m.id
+                JOIN drawers d ON {_FIRST_DRAWER} WHERE m.uuid = ? AND +n.digest = ?"""
+    return ledger.execute(query, (uuid, tombstones.text_key(text))).fetchone() or (0, False)
 
 
 def find_same(ledger: Ledger, text: str, label: Label) -> int:
@@ -95,7 +120,8 @@ def label_of(ledger: Ledger, drawer: int) -> Label:
     return Label(
         *ledger.execute(
             """SELECT d.wing, d.room, coalesce(n.author, 'edited'), d.timestamp,
-                      iif(n.message, m.role, 'note'), coalesce(n.topic, ''), n.source_file
+                      iif(n.message, m.role, 'note'), coalesce(n.topic, ''), n.source_file,
+                      (SELECT min(line) FROM drawers WHERE thread = d.thread)
                FROM drawers d JOIN messages m ON m.id = d.anchor
                LEFT JOIN notes n ON n.message = m.id WHERE d.id = ?""",
             (drawer,),

@@ -8,9 +8,10 @@ from itertools import groupby
 
 from mempalace import clock
 from mempalace.ledger.connection import Ledger, id_list
+from mempalace.model import Client
 from mempalace.results import Drawer, Said, Session, Span
 
-_SESSIONS = """SELECT s.name, w.name, s.title, s.started, s.ended, s.folder
+_SESSIONS = """SELECT s.name, w.name, s.title, s.started, s.ended, s.folder, s.client
                FROM sessions s JOIN wings w ON w.id = s.wing"""
 _CALL_LENGTH = 200
 
@@ -29,9 +30,13 @@ def session(ledger: Ledger, session_id: int) -> Session:
 
 
 def messages(ledger: Ledger, session_id: int) -> Iterator[Said]:
-    """Each thread in the order of its file, with subagents placed by their times."""
-    query = "SELECT id, agent FROM threads WHERE session = ? ORDER BY agent"
-    threads = ledger.execute(query, (session_id,)).fetchall()
+    """Each thread in the order of its file, with subagents placed by their times.
+
+    What an import had of the session is left out once its transcript has been mined.
+    """
+    query = """SELECT t.id, nullif(t.agent, :old) FROM threads t JOIN sessions s ON s.id = t.session
+               WHERE s.id = :id AND (t.agent != :old OR s.client = :old) ORDER BY t.agent"""
+    threads = ledger.execute(query, {"id": session_id, "old": Client.LEGACY}).fetchall()
     return merge(*(_thread(ledger, *thread) for thread in threads), key=lambda said: said.timestamp)
 
 
@@ -48,7 +53,8 @@ def drawers(ledger: Ledger, ids: Sequence[int]) -> list[Drawer]:
         """SELECT d.name AS id, t.text, w.name AS wing, d.room, s.name AS session_id, d.timestamp,
                   coalesce(f.path, n.source_file) AS source_file,
                   coalesce(s.title, '') AS title, d.kind, d.importance,
-                  d.branch, d.id AS spans, d.anchor AS call
+                  d.branch, d.id AS spans, d.anchor AS call, s.client, d.line AS line_start,
+                  d.superseded
            FROM json_each(?) j CROSS JOIN drawers d ON d.id = j.value
            JOIN drawer_texts t ON t.id = d.id JOIN wings w ON w.id = d.wing
            LEFT JOIN sessions s ON s.id = d.session LEFT JOIN sources f ON f.id = d.source
@@ -61,6 +67,9 @@ def drawers(ledger: Ledger, ids: Sequence[int]) -> list[Drawer]:
         fields["timestamp"] = clock.to_iso(fields["timestamp"])
         fields["spans"] = spans.get(fields["spans"], [])
         fields["call"] = _call(ledger, fields["call"])
+        first = fields["line_start"]
+        fields["line_end"] = first and first + fields["text"].rstrip("\r\n").count("\n")
+        fields["superseded"] = bool(fields["superseded"])
         found.append(Drawer(**fields))
     return found
 
@@ -76,11 +85,11 @@ def neighbours(ledger: Ledger, drawer: int, count: int) -> tuple[list[int], list
     return before, after
 
 
-def _session(name: str, wing: str, title: str, started: int, ended: int, folder: str) -> Session:
-    return Session(name, wing, title, clock.to_iso(started), clock.to_iso(ended), folder)
+def _session(name: str, wing: str, title: str, started: int, ended: int, *rest: str) -> Session:
+    return Session(name, wing, title, clock.to_iso(started), clock.to_iso(ended), *rest)
 
 
-def _thread(ledger: Ledger, thread: int, agent: str) -> Iterator[Said]:
+def _thread(ledger: Ledger, thread: int, agent: str | None) -> Iterator[Said]:
     rows = ledger.execute(
         """SELECT e.id, m.role, m.timestamp, m.uuid, d.name, t.text, s.start, s.stop
            FROM entries e

@@ -9,8 +9,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_CARDS = """SELECT d.id, d.name, d.timestamp, d.importance, d.room, d.exchange, d.continues, t.text
-            FROM drawers d {} JOIN drawer_texts t ON t.id = d.id WHERE d.kind = 'speech'"""
+_CARDS = """SELECT d.id, d.name, d.timestamp, d.importance, d.room, d.exchange, d.continues, t.text,
+                   (SELECT client FROM sessions WHERE id = d.session)
+            FROM drawers d {} JOIN drawer_texts t ON t.id = d.id
+            WHERE d.kind = 'speech' AND NOT d.superseded"""
 _MAIN_THREAD = "(SELECT id FROM threads WHERE session = ? AND agent = '')"
 
 
@@ -26,6 +28,7 @@ class Card:
         self.exchange: int = row[5]
         self.continues: bool = row[6]
         self.text: str = row[7]
+        self.client: str | None = row[8]
 
 
 def find_session(ledger: Ledger, name: str) -> tuple[int, int]:
@@ -39,7 +42,8 @@ def last_session(ledger: Ledger, wing: int, besides: int) -> tuple[int, str, str
     return ledger.execute(  # type: ignore[no-any-return]
         """SELECT s.id, s.name, s.title, s.ended FROM sessions s WHERE s.wing = ? AND s.id != ?
            AND EXISTS (SELECT 1 FROM threads t JOIN drawers d ON d.thread = t.id
-                       WHERE t.session = s.id AND d.kind = 'speech' AND +d.wing = s.wing)
+                       WHERE t.session = s.id AND t.agent = '' AND d.kind = 'speech'
+                       AND +d.wing = s.wing)
            ORDER BY s.ended DESC LIMIT 1""",
         (wing, besides),
     ).fetchone()

@@ -17,6 +17,8 @@ class OldNote(NamedTuple):
     text: str
     label: Label
     is_whole: bool
+    uuid: str
+    layout: list[tuple[str, int]]
 
 
 def set_aside(ledger: Ledger) -> None:
@@ -47,7 +49,7 @@ def adopt_orphans(ledger: Ledger) -> None:
            WHERE source NOT IN (SELECT id FROM sources) GROUP BY source"""
     )
     ledger.execute(
-        """INSERT OR IGNORE INTO wings SELECT wing, 'lost-' || wing FROM (
+        """INSERT OR IGNORE INTO wings (id, name) SELECT wing, 'lost-' || wing FROM (
                SELECT wing FROM sessions UNION SELECT wing FROM wing_roots
                UNION SELECT wing FROM drawers UNION SELECT source_wing FROM tunnels
                UNION SELECT target_wing FROM tunnels) WHERE wing IS NOT NULL"""
@@ -59,17 +61,20 @@ def notes(ledger: Ledger) -> Iterator[OldNote]:
     """Each note of which any text remains."""
     rows = ledger.execute(
         """SELECT d.anchor, d.name, d.wing, d.room, d.timestamp, min(d.id), n.author, n.topic,
-                  n.source_file, n.digest, m.role
+                  n.source_file, n.digest, m.role, m.uuid
            FROM old_drawers d LEFT JOIN old_notes n ON n.message = d.anchor
            LEFT JOIN old_messages m ON m.id = d.anchor WHERE d.session IS NULL GROUP BY d.anchor"""
     ).fetchall()
     ledger.execute("CREATE INDEX temp.old_drawers_by_anchor ON old_drawers (anchor)")
-    pieces = """SELECT t.text FROM old_drawers d JOIN old_drawer_texts t ON t.id = d.id
+    pieces = """SELECT d.name, t.text FROM old_drawers d JOIN old_drawer_texts t ON t.id = d.id
                 WHERE d.anchor = ? ORDER BY d.id"""
-    for message, name, wing, room, time, _, author, topic, file, digest, role in rows:
-        text = "".join(piece for (piece,) in ledger.execute(pieces, (message,)))
+    for message, name, wing, room, time, _, author, topic, file, digest, role, uuid in rows:
+        found = ledger.execute(pieces, (message,)).fetchall()
+        text = "".join(piece for _, piece in found)
         label = Label(wing, room, author or "unknown", time, role or Role.NOTE, topic or "", file)
-        yield OldNote(name, text, label, bool(text) and digest in (None, tombstones.text_key(text)))
+        is_whole = bool(text) and digest in (None, tombstones.text_key(text))
+        layout = [(drawer, len(piece)) for drawer, piece in found]
+        yield OldNote(name, text, label, is_whole, uuid or "", layout)
 
 
 def count_vanished_notes(ledger: Ledger) -> int:
@@ -85,7 +90,7 @@ def missing_messages(ledger: Ledger) -> Iterator[tuple[int, Message]]:
     """
     rows = ledger.execute(
         """SELECT e.source, m.id, m.uuid, m.part, m.role, m.timestamp, e.offset, e.is_prompt,
-                  s.name, t.agent, s.folder
+                  s.name, t.agent, s.folder, s.client
            FROM old_entries e JOIN old_messages m ON m.id = e.message
            JOIN old_threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
            WHERE NOT EXISTS (
@@ -94,18 +99,26 @@ def missing_messages(ledger: Ledger) -> Iterator[tuple[int, Message]]:
                WHERE n.uuid = m.uuid AND n.part = m.part AND h.session = s.id)
            ORDER BY e.id"""
     ).fetchall()
-    pieces = """SELECT t.text, s.start, s.stop FROM old_spans s
+    pieces = """SELECT t.text, s.start, s.stop, coalesce(d.name, '') FROM old_spans s
+                LEFT JOIN old_drawers d ON d.id = s.drawer
                 JOIN old_drawer_texts t ON t.id = s.drawer WHERE s.message = ? ORDER BY s.drawer"""
-    for source, row, uuid, part, role, time, offset, opens, session, agent, folder in rows:
-        text = "".join(text[start:stop] for text, start, stop in ledger.execute(pieces, (row,)))
+    for source, row, uuid, part, role, time, offset, opens, session, agent, folder, client in rows:
+        found = ledger.execute(pieces, (row,)).fetchall()
+        text = "".join(text[start:stop] for text, start, stop, _ in found)
         message = Message(uuid, part, role, text, Origin(session, agent, folder, "", time, offset))
-        message.opens = bool(opens)
+        message.opens = bool(opens) or role == Role.IMPORTED
+        message.origin.client = client
+        message.layout = [(name, stop - start) for _, start, stop, name in found]
         yield source, message
 
 
-def restore_rooms(ledger: Ledger) -> None:
+def restore_places(ledger: Ledger) -> None:
     """A drawer's id comes out the same, so one that was moved by hand goes back there."""
     ledger.execute(
         """UPDATE drawers SET wing = old.wing, room = old.room, room_is_chosen = 1
            FROM old_drawers old WHERE old.name = drawers.name AND old.room_is_chosen"""
+    )
+    ledger.execute(
+        """UPDATE drawers SET superseded = old.superseded, line = old.line
+           FROM old_drawers old WHERE old.name = drawers.name AND (old.superseded OR old.line)"""
     )

@@ -4,7 +4,11 @@ APPLICATION_ID = 0x4D50414C  # "MPAL"
 TOKENIZER = "porter unicode61 remove_diacritics 2"
 
 _FIRST = f"""
-CREATE TABLE wings (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE wings (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    is_unclaimed INTEGER NOT NULL DEFAULT 0  -- imported, and waiting for a project of its name
+);
 CREATE TABLE wing_roots (
     path TEXT PRIMARY KEY,
     wing INTEGER NOT NULL REFERENCES wings,
@@ -19,7 +23,8 @@ CREATE TABLE sessions (
     title TEXT NOT NULL DEFAULT '',
     title_rank INTEGER NOT NULL DEFAULT 0,
     started INTEGER,
-    ended INTEGER
+    ended INTEGER,
+    client TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX sessions_by_wing ON sessions (wing, ended);
 -- Titles that name their session by one of its messages, until that message is found.
@@ -110,8 +115,11 @@ CREATE TABLE drawers (
     importance INTEGER NOT NULL,
     timestamp INTEGER NOT NULL,
     branch TEXT NOT NULL,
-    room_is_chosen INTEGER NOT NULL DEFAULT 0  -- by hand, so the rules leave it alone
+    room_is_chosen INTEGER NOT NULL DEFAULT 0,  -- by hand, so the rules leave it alone
+    superseded INTEGER NOT NULL DEFAULT 0,      -- a newer copy stands for it in search
+    line INTEGER                                -- where it begins, in a project's file
 );
+CREATE INDEX superseded_drawers ON drawers (session) WHERE superseded;
 CREATE INDEX drawers_by_thread ON drawers (thread, kind);
 CREATE INDEX drawers_by_exchange ON drawers (exchange);
 CREATE INDEX drawers_by_wing ON drawers (wing, room);
@@ -139,7 +147,7 @@ CREATE TABLE touches (
     PRIMARY KEY (exchange, path)
 ) WITHOUT ROWID;
 
--- Messages that were filed by hand: added drawers, and diary entries.
+-- Messages with no session: added drawers, diary entries, and each version of a project's file.
 CREATE TABLE notes (
     message INTEGER PRIMARY KEY REFERENCES messages,
     author TEXT NOT NULL COLLATE NOCASE,
@@ -149,6 +157,7 @@ CREATE TABLE notes (
 );
 CREATE INDEX notes_by_author ON notes (author);
 CREATE INDEX notes_by_digest ON notes (digest);
+CREATE INDEX notes_by_file ON notes (source_file);
 -- A fact holds from `starts` up to but not including `ends`; null leaves that side open.
 CREATE TABLE facts (
     id INTEGER PRIMARY KEY,
@@ -200,7 +209,7 @@ CREATE TABLE spaces (
     probe BLOB,  -- float32 vector of a fixed sentence: two models may go by one name
     baseline REAL NOT NULL,  -- the cosine that this model gives unrelated texts
     active INTEGER NOT NULL,
-    every_kind INTEGER NOT NULL,  -- whether drawers other than speech are embedded
+    every_kind INTEGER NOT NULL,  -- whether drawers other than speech and files are embedded
     revision INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE vector_blocks (

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from mempalace.errors import PalaceError
 from mempalace.ledger import names
 from mempalace.ledger.connection import Ledger, id_list, raw
+from mempalace.model import Client
 
 _TEXT = "CAST(? AS TEXT)"
 _ROLES = {
@@ -17,8 +18,9 @@ _ROLES = {
     "assistant": """EXISTS (SELECT 1 FROM spans s JOIN messages m ON m.id = s.message
                             WHERE s.drawer = d.id AND m.role = 'assistant')""",
     "tool": "d.kind = 'tool'",
-    "subagent": "d.thread IN (SELECT id FROM threads WHERE agent != '')",
+    "subagent": f"d.thread IN (SELECT id FROM threads WHERE agent NOT IN ('', '{Client.LEGACY}'))",
     "summary": "d.kind = 'summary'",
+    "file": "d.kind = 'file'",
 }
 ROLES = tuple(_ROLES)
 
@@ -42,16 +44,21 @@ class Where:
 
     sql: str = "1"
     parameters: tuple[object, ...] = ()
+    is_selective: bool = False
 
     def __bool__(self) -> bool:
         return self.sql != "1"
 
     def and_(self, sql: str, *parameters: object) -> Where:
-        return replace(self, sql=f"{self.sql} AND ({sql})", parameters=self.parameters + parameters)
+        return Where(f"{self.sql} AND ({sql})", self.parameters + parameters, True)
 
     def during(self, periods: Sequence[tuple[int, int]]) -> Where:
         either = " OR ".join(["d.timestamp >= ? AND d.timestamp < ?"] * len(periods))
         return self.and_(either, *(bound for period in periods for bound in period))
+
+    def current_only(self) -> Where:
+        """This leaves out too few drawers to count as a filter."""
+        return replace(self.and_("NOT d.superseded"), is_selective=self.is_selective)
 
     def speech_only(self) -> Where:
         return self.and_("d.kind = 'speech'")

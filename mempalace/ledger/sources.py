@@ -119,10 +119,10 @@ def drop_chunk(ledger: Ledger, chunk: int) -> None:
     ledger.execute("DELETE FROM archive WHERE id = ?", (chunk,))
 
 
-def every_chunk(ledger: Ledger) -> list[tuple[int, int, str, int]]:
-    """The id, source, path and offset of each row of the archive, in the order of saving."""
-    query = """SELECT a.id, s.id, s.path, a.offset FROM archive a JOIN sources s ON s.id = a.source
-               ORDER BY a.id"""
+def every_chunk(ledger: Ledger) -> list[tuple[int, int, str, int, bool]]:
+    """Each row's id, source, path and offset, and whether it is Claude Code's; oldest first."""
+    query = """SELECT a.id, s.id, s.path, a.offset, instr(s.state, '"format"') = 0 FROM archive a
+               JOIN sources s ON s.id = a.source ORDER BY a.id"""
     return ledger.execute(query).fetchall()
 
 

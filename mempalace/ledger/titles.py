@@ -8,7 +8,7 @@ from mempalace.model import Title
 _LONGEST = 80
 
 
-def set_title(ledger: Ledger, title: Title) -> None:
+def set_title(ledger: Ledger, title: Title, insist: bool = False) -> None:
     text = _one_line(title.text)
     if title.leaf_uuid:
         ledger.execute("INSERT OR REPLACE INTO loose_titles VALUES (?, ?)", (title.leaf_uuid, text))
@@ -16,8 +16,8 @@ def set_title(ledger: Ledger, title: Title) -> None:
     ledger.execute(
         """INSERT INTO sessions (name, title, title_rank) VALUES (?, CAST(? AS TEXT), ?)
            ON CONFLICT (name) DO UPDATE SET title = excluded.title, title_rank = excluded.title_rank
-           WHERE excluded.title_rank >= title_rank""",
-        (title.session_id, raw(text), title.rank),
+           WHERE excluded.title_rank >= title_rank OR ?""",
+        (title.session_id, raw(text), title.rank, insist),
     )
 
 

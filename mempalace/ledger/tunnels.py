@@ -17,11 +17,15 @@ class End(NamedTuple):
     drawer: str | None
 
 
+def find(ledger: Ledger, source: End, target: End) -> int:
+    query = f"SELECT id FROM tunnels WHERE {_JOINS} OR {_JOINS}"
+    return ledger.number(query, *source[:2], *target[:2], *target[:2], *source[:2])
+
+
 def add(ledger: Ledger, source: End, target: End, label: str) -> int:
     """A tunnel has no direction, and making one again updates it."""
     ends = (*source[:2], *target[:2])
-    query = f"SELECT id FROM tunnels WHERE {_JOINS} OR {_JOINS}"
-    tunnel = ledger.number(query, *ends, *target[:2], *source[:2]) or ledger.insert(
+    tunnel = find(ledger, source, target) or ledger.insert(
         "INSERT INTO tunnels VALUES (NULL, ?, ?, ?, ?, '', NULL, NULL, ?)", *ends, clock.now()
     )
     if not ledger.number(f"SELECT 1 FROM tunnels WHERE id = ? AND {_JOINS}", tunnel, *ends):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from mempalace.errors import EmbedderMismatchError
 from mempalace.ledger.connection import Ledger, id_list, raw
+from mempalace.model import Kind
 
 # A row for each vector would make a scan four times slower. This many, as floats, still fit the
 # processor's cache, and are little to rewrite when one is added.
@@ -15,6 +16,7 @@ BLOCK_SIZE = 256
 
 _BLOCKS = "SELECT id, drawers, scales, codes FROM vector_blocks"
 _BLOCKS_IN_MEMORY = 64
+_WANTED = f"NOT superseded AND (:all OR kind IN {Kind.EMBEDDED})"
 _ID, _SCALE = struct.Struct("<q"), struct.Struct("<f")
 
 
@@ -73,15 +75,15 @@ def cover(ledger: Ledger, space: int, every_kind: bool) -> None:
     """Queue each drawer that should have a vector and has none."""
     ledger.execute("UPDATE spaces SET every_kind = ? WHERE id = ?", (every_kind, space))
     ledger.execute(
-        """INSERT OR IGNORE INTO pending SELECT :space, id FROM drawers
-           WHERE (:all OR kind = 'speech')
+        f"""INSERT OR IGNORE INTO pending SELECT :space, id FROM drawers
+           WHERE {_WANTED}
            AND NOT EXISTS (SELECT 1 FROM embedded WHERE space = :space AND drawer = drawers.id)""",
         {"space": space, "all": every_kind},
     )
     if not every_kind:
         ledger.execute(
-            """DELETE FROM pending WHERE space = ?
-               AND (SELECT kind FROM drawers WHERE id = drawer) != 'speech'""",
+            f"""DELETE FROM pending WHERE space = ?
+               AND (SELECT kind FROM drawers WHERE id = drawer) NOT IN {Kind.EMBEDDED}""",
             (space,),
         )
 
@@ -100,7 +102,7 @@ def count_pending(ledger: Ledger, every_kind: bool) -> int:
         return ledger.number("SELECT count(*) FROM pending WHERE space = ?", found[-1].id)
     space = found[-1].id if found else 0
     return ledger.number(
-        """SELECT count(*) FROM drawers d WHERE (? OR kind = 'speech') AND (
+        f"""SELECT count(*) FROM drawers d WHERE {_WANTED.replace(":all", "?")} AND (
                NOT EXISTS (SELECT 1 FROM embedded WHERE space = ? AND drawer = d.id)
                OR EXISTS (SELECT 1 FROM pending WHERE space = ? AND drawer = d.id))""",
         *(every_kind, space, space),

@@ -15,7 +15,7 @@ from mempalace.embedders.loading import load_embedder
 from mempalace.errors import PalaceError, describe
 from mempalace.files import read_json_object
 from mempalace.ingest import Saver
-from mempalace.install import mcp_entry, settings
+from mempalace.install import mcp_entry, predecessor, settings
 from mempalace.ledger import counts, erasing, markers, rebuilding, sources, vectors
 from mempalace.ledger.connection import Ledger, open_for_reading
 from mempalace.pauses import Pauses
@@ -49,6 +49,7 @@ def examine(config: Config) -> list[Finding]:
     except PalaceError as error:
         fix = _REPAIR if _REPAIR in str(error) else None
         findings.append(Finding("ledger", FAULT, str(error), fix))
+    findings += [Finding("3.x", WARNING, *each) for each in predecessor.advice(config)]
     return [*findings, _last_failure(last_save), free_space(config)]
 
 

@@ -6,7 +6,7 @@ from mempalace import disk
 from mempalace.config import Config
 from mempalace.errors import DiskLowError
 from mempalace.forgotten import Forgotten
-from mempalace.ledger import erasing, names, selection, sources, tombstones, tunnels
+from mempalace.ledger import erasing, names, selection, sources, tombstones, tunnels, unpacking
 from mempalace.ledger.connection import Ledger, ledger_path
 from mempalace.ledger.selection import Filters
 from mempalace.readers import claude_records
@@ -66,12 +66,13 @@ def _delete(
     ledger: Ledger, messages: set[int], named: set[int], ends_sessions: bool, dry_run: bool
 ) -> Deletion:
     """`named` are the sessions that the user meant; others that share the text are forks."""
+    messages = messages | erasing.old_copies(ledger, messages)
     sessions = erasing.sessions_of(ledger, messages)
     emptied = erasing.emptied_by(ledger, sessions, messages)
     whole = emptied & named if ends_sessions else set()
     deletion = Deletion(
         messages=len(messages),
-        drawers=len(erasing.drawers_of(ledger, messages)),
+        drawers=len(unpacking.drawers_of(ledger, messages)),
         sessions=[sessions[session] for session in whole],
         forks=[name for session, name in sessions.items() if session not in named],
         scarred=[name for session, name in sessions.items() if session not in emptied],

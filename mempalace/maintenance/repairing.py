@@ -12,7 +12,7 @@ from mempalace import disk
 from mempalace.config import Config
 from mempalace.errors import LedgerDamagedError
 from mempalace.files import open_private
-from mempalace.ingest import Saver
+from mempalace.intake.conversations import ConversationSaver
 from mempalace.ledger import notes, rebuilding, remains, salvage, sources
 from mempalace.ledger.connection import Ledger, alone, damage_marker, ledger_path, open_file
 from mempalace.maintenance.replaying import replay_archive
@@ -115,7 +115,7 @@ def _fill(ledger: Ledger, config: Config, wreck_path: str, report: RepairReport)
 
 def _file_again(ledger: Ledger, config: Config, report: RepairReport) -> None:
     """The archive gives the messages again, and the old rows fill in what it has lost."""
-    saver = Saver(ledger, config)
+    saver = ConversationSaver(ledger, config)
     with ledger.writing():
         remains.set_aside(ledger)
     replay_archive(ledger, saver)
@@ -129,9 +129,11 @@ def _file_again(ledger: Ledger, config: Config, report: RepairReport) -> None:
                 )
         for note in remains.notes(ledger):
             if note.text:
-                notes.add(ledger, note.text, note.label, note.name)
+                notes.add(
+                    ledger, note.text, note.label, note.name, uuid=note.uuid, layout=note.layout
+                )
             if not note.is_whole:
                 report.lost.append(f"{'Part of note' if note.text else 'Note'} {note.name}.")
         if vanished := remains.count_vanished_notes(ledger):
             report.lost.append(f"Notes whose drawers could not be read: {vanished:,}.")
-        remains.restore_rooms(ledger)
+        remains.restore_places(ledger)

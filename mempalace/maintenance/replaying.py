@@ -9,20 +9,20 @@ from mempalace.ingest import Saver, first_state
 from mempalace.ledger import sources
 from mempalace.ledger.connection import Ledger
 from mempalace.readers import claude_files
-from mempalace.readers.claude_code import ClaudeCodeReader
+from mempalace.readers.archived import ArchiveReader
 from mempalace.readers.claude_records import decode, salvage, split_lines
 
 
 def replay_archive(ledger: Ledger, saver: Saver) -> None:
     chunks = sources.every_chunk(ledger)
-    by_ending = {"/".join(path.split("/")[-3:]): source for _, source, path, _ in chunks}
+    by_ending = {"/".join(path.split("/")[-3:]): source for _, source, path, *_ in chunks}
     states: dict[int, dict[str, object]] = {}
-    for chunk, source, path, offset in chunks:
+    for chunk, source, path, offset, is_native in chunks:
         transcript = claude_files.transcript_of(path)
-        if path != transcript and not claude_files.is_subagent_transcript(path):
+        if is_native and path != transcript and not claude_files.is_subagent_transcript(path):
             continue
         state = states.setdefault(source, first_state(transcript, 0))
-        reader = ClaudeCodeReader(state, partial(_read_spill, ledger, by_ending, transcript))
+        reader = ArchiveReader(state, partial(_read_spill, ledger, by_ending, transcript))
         for line in split_lines(sources.chunk_bytes(ledger, chunk)):
             text, record = decode(line)
             reader.read(salvage(text) if record is None else record, offset)

@@ -15,6 +15,7 @@ from mempalace.errors import NotFoundError, PalaceError
 from mempalace.files import open_private
 from mempalace.ledger import names, reading, sources, tombstones
 from mempalace.ledger.connection import Ledger
+from mempalace.model import Client
 from mempalace.readers import claude_files
 from mempalace.readers import claude_records as records
 from mempalace.redact.masker import is_masked
@@ -36,6 +37,11 @@ def restore(
     """If any of the files is there with other content, nothing is written."""
     row = names.session(ledger, prefix)
     session, found = reading.session(ledger, row), sources.of_session(ledger, row)
+    if session.client != Client.CLAUDE_CODE:
+        raise PalaceError(
+            f"{session.session_id} came from {session.client}, and only Claude Code's sessions can "
+            "be restored; `mempalace show` and `mempalace export` have its messages."
+        )
     if not found:
         raise NotFoundError(
             f"The archive has no transcript of {session.session_id}; "

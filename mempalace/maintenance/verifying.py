@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 
 from mempalace import clock, tailing
 from mempalace.config import Config
+from mempalace.errors import UnreadableError
 from mempalace.hashing import digest
+from mempalace.intake.conversations import FORMAT, ConversationSaver
 from mempalace.ledger import markers, rebuilding, sources
 from mempalace.ledger.connection import Ledger
 from mempalace.progress import Progress
@@ -37,18 +39,26 @@ def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
     }
     report.damaged = sorted(damaged)
     files = [path for _, path in sources.current_below(ledger, "") if path not in damaged]
+    saver = ConversationSaver(ledger, config)
     progress.start("Verifying", len(files))
     for path in files:
         cursor = sources.load_cursor(ledger, path)
         try:
-            is_same = _matches(ledger, screen, path, cursor)
             has_changed = tailing.appearance(os.stat(path)) != cursor.seen
+            if FORMAT in cursor.state:  # its archive is a translation, so messages are compared
+                is_unsaved = saver.lacks_anything(path)
+                is_same = has_changed or not is_unsaved
+            else:
+                is_same = _matches(ledger, screen, path, cursor)
+                is_unsaved = has_changed and os.path.getsize(path) > cursor.offset
         except FileNotFoundError:
             report.archive_only += 1
+        except UnreadableError:
+            report.different.append(path)
         else:
             if not is_same:
                 report.different.append(path)
-            elif has_changed and os.path.getsize(path) > cursor.offset:
+            elif is_unsaved:
                 report.unsaved.append(path)
             else:
                 report.matching += 1

@@ -19,7 +19,7 @@ TOOLS = Toolbox()
 tool = TOOLS.tool
 
 _DATE = "2026-03-02, 7d or yesterday"
-_SPEECH = (Role.USER, Role.ASSISTANT, Role.COMMAND)
+_SPEECH = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.IMPORTED)
 _MOST_HITS = 200
 _MOST_WINGS = 50
 
@@ -29,7 +29,7 @@ _MOST_WINGS = 50
     query='Words, an identifier, a path or a "phrase". A date such as last Tuesday counts.',
     wing="A project. Default: all.",
     since=_DATE,
-    role="user, assistant, tool, subagent or summary",
+    role="user, assistant, tool, subagent, summary or file",
     file="Only exchanges that read or edited this path. Works with no query.",
 )
 def search(
@@ -177,6 +177,7 @@ def _brief(drawer: Drawer) -> Result:
         room=drawer.room,
         session_id=drawer.session_id,
         title=drawer.title,
+        lines=drawer.line_start and f"{drawer.source_file}:{drawer.line_start}-{drawer.line_end}",
         roles="+".join(dict.fromkeys(span.role for span in drawer.spans)),
         call=None if drawer.call and drawer.text.startswith(drawer.call) else drawer.call,
         text=drawer.text,

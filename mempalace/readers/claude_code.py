@@ -52,15 +52,8 @@ class ClaudeCodeReader:
             return None
         if kind in _TITLES:
             return self._title(record, *_TITLES[kind])
-        if kind == "user":
-            found = self._user(record, origin)
-        elif kind == "assistant":
-            found = self._assistant(record, origin)
-        elif kind in ("attachment", "queue-operation"):
-            found = self._queued(record, origin)
-        elif kind == "system":
-            found = self._system(record, origin)
-        else:
+        found = self.messages_in(record, kind, origin)
+        if found is None:
             return None if kind in records.ARCHIVE_ONLY else self._count(kind or "(no type)")
         messages = [message for message in found if message.text]
         opener = next((message for message in messages if message.role in _OPENING_ROLES), None)
@@ -68,6 +61,16 @@ class ClaudeCodeReader:
             opener.opens = True
         self.messages += messages
         return None
+
+    def messages_in(self, record: Record, kind: str, origin: Origin) -> Iterator[Message] | None:
+        """None for a type of record that never has any."""
+        if kind == "user":
+            return self._user(record, origin)
+        if kind == "assistant":
+            return self._assistant(record, origin)
+        if kind in ("attachment", "queue-operation"):
+            return self._queued(record, origin)
+        return self._system(record, origin) if kind == "system" else None
 
     def _count(self, kind: str) -> None:
         self.unknown[kind] = self.unknown.get(kind, 0) + 1
@@ -121,8 +124,8 @@ class ClaudeCodeReader:
             return
         text = tools.render_call(name, block.get("input"))
         message = Message(uuid, part, Role.TOOL_CALL, text, origin)
-        file, message.edits = tools.touched_file(name, arguments)
-        message.file, message.call_id = label(file) or None, call_id or None
+        files, message.edits = tools.touched_files(name, block.get("input"))
+        message.files, message.call_id = [*filter(None, map(label, files))], call_id or None
         yield message
 
     def _tool_result(

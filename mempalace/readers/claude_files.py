@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 
+from mempalace import limits
 from mempalace.readers import claude_records as records
 
 TYPE_CHECKING = False
@@ -17,12 +18,12 @@ _TAIL_STEP = 1 << 16
 _PROBED_LINES = 200  # a file with no record of Claude Code's in so many lines is something else
 
 
-def find_transcripts(folder: str) -> Iterator[str]:
-    """Every `.jsonl` file below a folder, except the side files of another."""
+def find_transcripts(folder: str, endings: tuple[str, ...] = (".jsonl",)) -> Iterator[str]:
+    """Every file with such an ending below a folder, except the side files of a transcript."""
     for parent, folders, names in os.walk(folder):
-        transcripts = {name for name in names if name.endswith(".jsonl")}
-        folders[:] = sorted(name for name in folders if f"{name}.jsonl" not in transcripts)
-        yield from (os.path.join(parent, name) for name in sorted(transcripts))
+        found = {name for name in names if name.endswith(endings)}
+        folders[:] = sorted(name for name in folders if f"{name}.jsonl" not in found)
+        yield from (os.path.join(parent, name) for name in sorted(found))
 
 
 def side_folder(transcript: str) -> str:
@@ -61,7 +62,7 @@ def find_spill(transcript: str, session_folder: str, name: str) -> str | None:
     for folder in (own, os.path.join(os.path.dirname(own), session_folder)):
         path = os.path.join(folder, "tool-results", name)
         if os.path.isfile(path) and os.path.realpath(path) == path:
-            return path
+            return path if os.path.getsize(path) <= limits.LONGEST_RECORD else None
     return None
 
 
@@ -69,7 +70,7 @@ def starting_folder(transcript: str) -> str | None:
     """Where a session started: "" if its records do not say, None if it is no transcript."""
     recognised = False
     with open(transcript, "rb") as file:
-        for number, line in enumerate(file):
+        for number, line in enumerate(iter(lambda: records.read_line(file), b"")):
             value = records.decode(line)[1]
             if isinstance(value, dict) and records.is_record(value):
                 recognised = True
@@ -103,7 +104,7 @@ def ends_with_reply(transcript: str, reply: str) -> bool:
 def _records_from_end(transcript: str) -> Iterator[Record]:
     with open(transcript, "rb") as file:
         position, partial, step = file.seek(0, os.SEEK_END), b"", _TAIL_STEP
-        while position:
+        while position and step < limits.LONGEST_RECORD:
             start = file.seek(max(0, position - step))
             lines = (file.read(position - start) + partial).split(b"\n")
             position, partial, step = start, lines.pop(0) if start else b"", step * 2

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 
-from mempalace import clock
+from mempalace import clock, limits
 from mempalace.wording import encodable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Callable
+    from typing import IO, Any
 
     Record = dict[str, Any]
 
@@ -31,7 +32,24 @@ _PROMPT_COPIES = frozenset(
     )
 )
 FORGOTTEN_FLAG = "mempalaceForgotten"  # on what is left of a record in the archive
+TRANSLATED = "mempalace"  # on a record made from another client's, whose name it gives
+TOO_LONG_RECORD = {"type": limits.TOO_LONG}
 _LONGEST_LABEL = 4096
+_PIECE = 1 << 20
+
+
+def read_line(file: IO[bytes], consume: Callable[[bytes], object] = len, longest: int = 0) -> bytes:
+    """The next line, or a stand-in if that is too long. `consume` gets its bytes either way."""
+    pieces, size = [], 0
+    while piece := file.readline(_PIECE):
+        consume(piece)
+        size += len(piece)
+        pieces.append(piece)
+        if size > (longest or limits.LONGEST_RECORD):
+            pieces = [json.dumps(TOO_LONG_RECORD).encode() + b"\n"]
+        if piece.endswith(b"\n"):
+            break
+    return b"".join(pieces)
 
 
 def decode(line: bytes) -> tuple[str, object]:
@@ -133,6 +151,8 @@ class TypedStrings:
         kind = label(record.get("type"))
         if kind in _PROMPT_COPIES or member(record, "attachment").get("type") == "queued_command":
             return True
+        if kind == "user" and TRANSLATED in record:
+            return True  # its original may word the prompt differently
         if kind != "user" and member(record, "message").get("role") not in ("user", "system"):
             return False
         is_output = str(text).startswith(("<bash-stdout>", "<task-notification>"))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+import re
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from typing import Any
 
-_EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+_EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit", "replace", "write_file")
+_PATCHED = r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)"
 
 
 def render_call(name: str, arguments: object) -> str:
@@ -17,9 +18,13 @@ def render_call(name: str, arguments: object) -> str:
     return "\n".join([name, *_argument_lines(arguments)])
 
 
-def touched_file(name: str, arguments: dict[str, Any]) -> tuple[object, bool]:
-    """The file that a call names, and whether the call changes it."""
-    return arguments.get("file_path") or arguments.get("notebook_path"), name in _EDITING_TOOLS
+def touched_files(name: str, arguments: object) -> tuple[list[object], bool]:
+    """The files that a call names, and whether the call changes them."""
+    named = arguments if isinstance(arguments, dict) else {"input": arguments}
+    if name == "apply_patch":
+        return [*re.findall(_PATCHED, str(named.get("input")))], True
+    keys = ("file_path", "notebook_path", "absolute_path")
+    return [named.get(key) for key in keys], name in _EDITING_TOOLS
 
 
 def _argument_lines(arguments: object) -> Iterator[str]:

@@ -32,12 +32,18 @@ _SESSION_FORMS = (
 
 
 def is_own_tool(name: str) -> bool:
-    return name.startswith("mcp__") and name.rpartition("__")[2].startswith("mempalace_")
+    """Each client puts the server's name in front in its own way, or not at all."""
+    return name.rpartition("__")[2].startswith(("mempalace_", "mcp_mempalace_"))
+
+
+def _command(arguments: dict[str, Any]) -> object:
+    command = arguments.get("command") or arguments.get("cmd")
+    return command[-1] if isinstance(command, list) else command  # after `bash -lc`
 
 
 def is_own_call(name: str, arguments: dict[str, Any]) -> bool:
     """Whether a call only uses the palace. Filing its result would make memories of memories."""
-    command = arguments.get("command")
+    command = _command(arguments)
     if isinstance(command, str) and "mempalace" in command:
         return bool(re.fullmatch(_ONLY_OURS, command.strip()))
     return is_own_tool(name)
@@ -45,7 +51,7 @@ def is_own_call(name: str, arguments: dict[str, Any]) -> bool:
 
 def given_texts(name: str, arguments: dict[str, Any]) -> Iterator[str]:
     """The strings that a call hands to mempalace."""
-    command = arguments.get("command")
+    command = _command(arguments)
     if is_own_tool(name):
         yield from (value for value in arguments.values() if isinstance(value, str))
     elif isinstance(command, str) and "mempalace" in command:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from mempalace.redact.assignments import find_assignments
+from mempalace.redact.assignments import find_assignments, is_secret_field
 from mempalace.redact.credentials import Span, find_credentials
 
 TYPE_CHECKING = False
@@ -28,6 +28,21 @@ class Masker:
 
     def mask(self, text: str, typed: bool = False) -> str:
         return splice(text, self.find(text, typed))
+
+    def mask_value(self, name: str, value: str) -> str:
+        """A value is a secret if its name says so, as in the fact "db has_password hunter2"."""
+        is_secret = self.secrets and is_secret_field(name, value)
+        return splice(value, [(0, len(value), "secret")]) if is_secret else self.mask(value)
+
+    def mask_pieces(self, pieces: list[str]) -> list[str]:
+        """Mask the pieces of one text, through which a span may run."""
+        spans, masked, start = self.find("".join(pieces)), [], 0
+        for piece in pieces:
+            end = start + len(piece)
+            inside = ((max(a, start) - start, min(b, end) - start, rule) for a, b, rule in spans)
+            masked.append(splice(piece, (span for span in inside if span[0] < span[1])))
+            start = end
+        return masked
 
     def find(self, text: str, typed: bool = False, starts_private: bool = False) -> list[Span]:
         """The spans to mask, in order and apart. `typed` marks a prompt or a copy of one."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from mempalace.errors import PalaceError
-from mempalace.ledger import matching, names, reading, selection
+from mempalace.ledger import matching, names, reading, selection, superseding
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.selection import Filters, Where
 from mempalace.results import Hit, Hits
@@ -22,18 +22,25 @@ _CANDIDATES = 100  # from each kind of evidence, unless more hits are asked for
 
 
 def search(
-    ledger: Ledger, text: str, filters: Filters, limit: int, index: MeaningIndex | None
+    ledger: Ledger,
+    text: str,
+    filters: Filters,
+    limit: int,
+    index: MeaningIndex | None,
+    superseded: bool = False,
 ) -> Hits:
     """Without `index`, by keyword alone. Without a query, the latest exchanges that pass."""
     if not 1 <= limit <= MOST_HITS:
         raise PalaceError(f"The limit is {limit}; choose one from 1 to {MOST_HITS:,}.")
     query, hits = parse(text), Hits()
     where = selection.where(ledger, filters)
+    if not superseded and superseding.exist(ledger):
+        where = where.current_only()
     if text.strip():
         is_worded = query.terms and not query.is_about_a_date
         meaning = index.compare(ledger, text, hits.notes) if index and is_worded else None
         ranked = _rank(ledger, query, where, filters.role, limit, meaning)
-    elif where:
+    elif where.is_selective:
         ranked = [(drawer, 0.0) for drawer in selection.latest_exchanges(ledger, where, limit)]
     else:
         raise PalaceError("The query is empty; give words to look for, or a filter such as a file.")

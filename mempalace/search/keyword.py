@@ -135,7 +135,11 @@ class KeywordSearch:
         budget = _MATCH_BUDGET
         for item in by_rarity:
             # A filter may leave few matches of a common term, so then it is worth a try.
-            if item.frequency > budget and not self._where and item is not by_rarity[0]:
+            if (
+                item.frequency > budget
+                and not self._where.is_selective
+                and item is not by_rarity[0]
+            ):
                 return
             for expression, sql in item.expressions.items():
                 rows = matching.matches(self._ledger, expression, sql, self._where, budget + 1)

@@ -13,13 +13,14 @@ from mempalace.ledger.recall import Card
 from mempalace.model import Role
 from mempalace.redact.masker import Masker
 from mempalace.wakeup.page import Page, clipped, day, quoted, size
+from mempalace.wording import assistant_name
 
 BEST = 15
 
 _IMPORTANT = 3
 _ENDING_SHARE = 5  # the last exchange gets a fifth of the room
 _SHORTEST = 90  # characters; a shorter excerpt says nothing
-_SPEAKERS = {Role.ASSISTANT: "Claude", Role.NOTE: "Note", Role.DIARY: "Diary"}
+_SPEAKERS = {Role.NOTE: "Note", Role.DIARY: "Diary", Role.IMPORTED: "Log"}
 
 
 def wing_here(ledger: Ledger, config: Config, folder: str) -> int:
@@ -75,10 +76,10 @@ def _add_ending(page: Page, ledger: Ledger, wing: int, name: str, besides: int) 
     room = max(_SHORTEST, page.room // _ENDING_SHARE // 2)
     items = []
     for card in cards:
-        parts = recall.speakers(ledger, card)
+        parts = _speakers(ledger, card)
         wanted = {0} if card is cards[0] else set()
         wanted |= {len(parts) - 1} if card is cards[-1] else set()
-        said = (f"{_speaker(parts[n][0])}: {clipped(parts[n][1], room)}" for n in sorted(wanted))
+        said = (f"{parts[n][0]}: {clipped(parts[n][1], room)}" for n in sorted(wanted))
         items.append(f"- [{card.name}] {' / '.join(said)}")
     heading = f'## The last session in {name} ended on {day(ended)}: "{clipped(title, 80)}"'
     page.add(f"{heading} (session {clipped(session_id, 80)})", items)
@@ -115,15 +116,15 @@ def _items(ledger: Ledger, cards: list[Card], room: int) -> list[str]:
         tag = "" if card.room == rooms.GENERAL else f" {clipped(card.room, 30)}"
         start = f"- {day(card.timestamp)}{tag} [{card.name}] "
         share = max(_SHORTEST, room // (len(cards) - done) - len(start) - 1)
-        (role, first), *others = recall.speakers(ledger, card)
-        items[card.id] = start + _excerpt([(role, "…" * card.continues + first), *others], share)
+        (speaker, first), *others = _speakers(ledger, card)
+        items[card.id] = start + _excerpt([(speaker, "…" * card.continues + first), *others], share)
         room -= size(items[card.id]) + 1
     return [items[card.id] for card in cards]
 
 
 def _excerpt(parts: list[tuple[str, str]], room: int) -> str:
     """All of a drawer if it fits, or else the text from its most telling sentence on."""
-    whole = " / ".join(f"{_speaker(role)}: {clipped(text, 800)}" for role, text in parts)
+    whole = " / ".join(f"{speaker}: {clipped(text, 800)}" for speaker, text in parts)
     if len(whole) <= room:
         return whole
     _, number, start = max(
@@ -131,10 +132,10 @@ def _excerpt(parts: list[tuple[str, str]], room: int) -> str:
         for number, (_, text) in enumerate(parts)
         for start, end in _sentences(text)
     )
-    role, text = parts[-number]
-    lead = f"{_speaker(parts[0][0])}: {clipped(parts[0][1], room // 4)} / " if number else ""
-    rest = [f"{_speaker(role)}: {'…' * bool(start)}{text[-start:].lstrip()}"]
-    rest += [f"{_speaker(role)}: {text}" for role, text in parts[1 - number :]]
+    speaker, text = parts[-number]
+    lead = f"{parts[0][0]}: {clipped(parts[0][1], room // 4)} / " if number else ""
+    rest = [f"{speaker}: {'…' * bool(start)}{text[-start:].lstrip()}"]
+    rest += [f"{speaker}: {text}" for speaker, text in parts[1 - number :]]
     return lead + clipped(" / ".join(rest), room - len(lead))
 
 
@@ -148,5 +149,6 @@ def _sentences(text: str) -> list[tuple[int, int]]:
     return ranges
 
 
-def _speaker(role: str) -> str:
-    return _SPEAKERS.get(role, "User")
+def _speakers(ledger: Ledger, card: Card) -> list[tuple[str, str]]:
+    names = _SPEAKERS | {Role.ASSISTANT: assistant_name(card.client)}
+    return [(names.get(role, "User"), text) for role, text in recall.speakers(ledger, card)]

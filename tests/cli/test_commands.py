@@ -139,7 +139,7 @@ def test_a_query_that_is_a_flag(session):
 
 def test_a_foreign_file_is_reported_and_not_archived(palace, home):
     (home / "notes.jsonl").write_text('{"type": "note", "text": "mine"}\nplain\n')
-    assert "not a Claude Code transcript" in run("mine", "notes.jsonl").stderr
+    assert "not a conversation in a known format" in run("mine", "notes.jsonl").stderr
     assert palace.status().unknown_records == {}
 
 

@@ -1,0 +1,76 @@
+"""Finds what MemPalace 3.x left on this machine: its palace, its other files and its hooks."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from mempalace.config import Config
+from mempalace.errors import PalaceError
+from mempalace.files import read_json_object
+from mempalace.install import settings
+from mempalace.ledger import markers
+from mempalace.ledger.connection import open_for_reading
+
+DRAWERS = "chroma.sqlite3"
+
+_HOOK = re.compile(r"mempalace\S* hook run\b|\bmempal[_-][\w-]*hook\.sh")
+_BELOW = ("", "palace", "*/palace", ".mempalace/palace", ".config/mempalace/palace")
+
+
+def palaces_in(path: str) -> list[str]:
+    """For a palace, its database, its config's folder, or a copy of the home that held it."""
+    folder = os.path.realpath(path if os.path.isdir(path) else os.path.dirname(path) or ".")
+    for below in _BELOW:
+        if found := glob.glob(os.path.join(glob.escape(folder), below, DRAWERS)):
+            return sorted(map(os.path.dirname, found))
+    return []
+
+
+def side_folders(palace: str, given: str, extras: Sequence[str], config: Config) -> list[str]:
+    """Where its facts, tunnels and identity may be. A fresh install spread them over three."""
+    above = os.path.dirname(palace)
+    folders = [*extras, palace, above]
+    if above.endswith("/.config/mempalace"):
+        folders.append(os.path.join(above.removesuffix("/.config/mempalace"), ".mempalace"))
+    if os.path.isdir(given):
+        folders += sorted(glob.glob(os.path.join(glob.escape(given), "*", "")))
+    return list(dict.fromkeys(map(os.path.realpath, [*folders, config.home])))
+
+
+def waiting_palaces(config: Config) -> list[str]:
+    """Those in the usual places that this palace has not imported."""
+    found = []
+    for folder in config.predecessor_folders:
+        with suppress(PalaceError, OSError):
+            named = read_json_object(os.path.join(folder, "config.json")).get("palace_path")
+            found += [os.path.expanduser(named)] if isinstance(named, str) else []
+        found.append(os.path.join(folder, "palace"))
+    palaces = dict.fromkeys(map(os.path.realpath, [config.palace, *found]))
+    present = [palace for palace in palaces if os.path.isfile(os.path.join(palace, DRAWERS))]
+    with suppress(PalaceError), open_for_reading(config.palace) as ledger:
+        return [palace for palace in present if not markers.is_imported(ledger, palace)]
+    return present
+
+
+def advice(config: Config) -> Iterator[tuple[str, str | None]]:
+    """A sentence about each leftover, and the command that deals with it, if one does."""
+    for palace in waiting_palaces(config):
+        command = shlex.join(["mempalace", "import", palace])
+        yield f"a palace of MemPalace 3.x is in {palace}, and is not imported", command
+    project = os.path.join(os.getcwd(), ".claude")
+    for folder in dict.fromkeys((config.claude_folder, project)):
+        for path in (
+            os.path.join(folder, name) for name in ("settings.json", "settings.local.json")
+        ):
+            with suppress(PalaceError, OSError):
+                if old := [*filter(_HOOK.search, settings.other_commands(read_json_object(path)))]:
+                    yield (
+                        f"{path} still has hooks of MemPalace 3.x, which save everything a second "
+                        f"time; remove those that run {', '.join(f'`{each}`' for each in old)}",
+                        None,
+                    )

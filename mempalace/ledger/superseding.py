@@ -1,0 +1,76 @@
+"""Marks drawers for which newer text stands in search. They can still be shown by their ids."""
+
+from __future__ import annotations
+
+from mempalace.hashing import digest
+from mempalace.ledger.connection import Ledger, raw
+from mempalace.model import Client, Kind
+
+
+def exist(ledger: Ledger) -> bool:
+    return bool(ledger.number("SELECT 1 FROM drawers WHERE superseded LIMIT 1"))
+
+
+def supersede_import(ledger: Ledger, session: int) -> None:
+    """The session's own transcript has been mined, which MemPalace 3.x only cut up."""
+    threads = "thread IN (SELECT id FROM threads WHERE session = ? AND agent = ?)"
+    _mark(ledger, True, threads, session, Client.LEGACY)
+
+
+def supersede_imports_of(ledger: Ledger, path: str) -> None:
+    """The same for a file that 3.x mined without telling its conversations apart."""
+    query = "SELECT id FROM sessions WHERE client = ? AND name = ?"
+    if session := ledger.number(query, Client.LEGACY, session_of_file(path)):
+        with ledger.writing():
+            supersede_import(ledger, session)
+
+
+def session_of_file(path: str) -> str:
+    """The session that stands for such a file."""
+    return digest(raw(path), 16).hex()
+
+
+def supersede_drawer(ledger: Ledger, name: str) -> None:
+    _mark(ledger, True, "name = ?", name)
+
+
+def supersede_note(ledger: Ledger, message: int) -> None:
+    _mark(ledger, True, "exchange = ?", message)
+
+
+def has_current(ledger: Ledger, uuid: str) -> bool:
+    query = """SELECT 1 FROM messages m JOIN drawers d ON d.exchange = m.id
+               WHERE m.uuid = ? AND NOT d.superseded"""
+    return bool(ledger.number(query, uuid))
+
+
+def keep_current(ledger: Ledger, path: str, message: int) -> None:
+    """Make a message the one version of a project's file that search shows."""
+    versions = """thread IN (
+        SELECT d.thread FROM notes n JOIN spans s ON s.message = n.message
+        JOIN drawers d ON d.id = s.drawer
+        WHERE n.source_file = CAST(? AS TEXT) AND d.kind = 'file' AND n.message {} ?)"""
+    _mark(ledger, True, versions.format("!="), raw(path), message)
+    _mark(ledger, False, versions.format("="), raw(path), message)
+
+
+def _mark(ledger: Ledger, superseded: bool, condition: str, *parameters: object) -> None:
+    """What is superseded does not wait for a vector."""
+    changed = ledger.execute(
+        f"""UPDATE drawers SET superseded = ? WHERE superseded != ? AND {condition}
+            RETURNING id, kind""",
+        (superseded, superseded, *parameters),
+    ).fetchall()
+    for space, every_kind in ledger.execute("SELECT id, every_kind FROM spaces").fetchall():
+        ledger.executemany(
+            "DELETE FROM pending WHERE space = :space AND drawer = :drawer"
+            if superseded
+            else """INSERT OR IGNORE INTO pending SELECT :space, :drawer
+                    WHERE NOT EXISTS (SELECT 1 FROM embedded
+                                      WHERE space = :space AND drawer = :drawer)""",
+            [
+                {"space": space, "drawer": drawer}
+                for drawer, kind in changed
+                if every_kind or kind in Kind.EMBEDDED
+            ],
+        )

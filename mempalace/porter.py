@@ -1,0 +1,94 @@
+"""`Palace.transfer`: exports and imports."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from datetime import date
+from typing import IO, Any, TypedDict, Unpack
+
+from mempalace import disk
+from mempalace.config import Config
+from mempalace.dates import parse_moment
+from mempalace.errors import PalaceError
+from mempalace.files import write_atomically
+from mempalace.ledger.connection import ledger_path, open_for_reading
+from mempalace.ledger.selection import Filters
+from mempalace.progress import Progress
+from mempalace.transfer import exporting, importing, markdown
+from mempalace.transfer.receiving import ImportReport
+
+Path = str | os.PathLike[str]
+
+
+class Choice(TypedDict, total=False):
+    """Which part of a palace. A message goes whole if any drawer of it passes."""
+
+    wing: str | None
+    room: str | None
+    session: str | None
+    since: str | date | None
+    before: str | date | None
+
+
+class Transfer:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def records(
+        self, *, archive: bool = True, **choice: Unpack[Choice]
+    ) -> Iterator[dict[str, Any]]:
+        """The records of an export, all from one moment of the palace."""
+        if "" in choice.values():  # an unset shell variable must not widen what is handed out
+            raise PalaceError("A filter is empty; give it a value, or leave it out.")
+        since, before = (
+            parse_moment(moment) if moment else None
+            for moment in (choice.get("since"), choice.get("before"))
+        )
+        place = choice.get("wing"), choice.get("room"), choice.get("session")
+        filters = Filters(*place, since=since, before=before)
+        with open_for_reading(self._config.palace) as ledger, ledger.snapshot():
+            yield from exporting.export(ledger, self._config, filters, archive)
+
+    def export(
+        self, to: Path | IO[bytes], *, archive: bool = True, **choice: Unpack[Choice]
+    ) -> int:
+        """Write JSON Lines, and say how many. A file is replaced only by a whole export."""
+        count = 0
+
+        def lines() -> Iterator[bytes]:
+            nonlocal count
+            for record in self.records(archive=archive, **choice):
+                count += 1
+                yield exporting.as_line(record)
+
+        if not isinstance(to, str | os.PathLike):
+            to.writelines(lines())
+            return count
+        path = os.path.realpath(os.path.expanduser(to))
+        if path == os.path.realpath(ledger_path(self._config.palace)) or (
+            os.path.exists(path) and not os.path.isfile(path)
+        ):
+            raise PalaceError(f"{to} cannot take an export; name a new file.")
+        disk.require_room(self._config, path=path)
+        write_atomically(path, lines())
+        return count
+
+    def export_markdown(self, folder: Path, **choice: Unpack[Choice]) -> list[str]:
+        """Write a file for each session, and give their paths."""
+        records = self.records(archive=False, **choice)
+        return markdown.write_markdown(records, os.path.abspath(folder), self._config)
+
+    def import_from(
+        self,
+        source: Path,
+        *,
+        extras: Sequence[Path] = (),
+        embed: bool = True,
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Add an export or a MemPalace 3.x palace. `extras` are more folders with its facts."""
+        folders = [os.fspath(folder) for folder in extras]
+        return importing.import_from(
+            self._config, os.fspath(source), folders, embed, progress or Progress()
+        )

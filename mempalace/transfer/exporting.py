@@ -1,0 +1,103 @@
+"""A palace, or part of it, as a stream of records."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+
+from mempalace import clock
+from mempalace.config import Config
+from mempalace.ledger import outbound, selection
+from mempalace.ledger.connection import Ledger
+from mempalace.ledger.outbound import Record
+from mempalace.ledger.selection import Filters
+from mempalace.readers import claude_files, streams
+from mempalace.readers import claude_records as records
+from mempalace.redact.masker import Masker
+from mempalace.wording import UNPRINTABLE
+
+HEADER, END = "mempalace-export", "end"
+FORMAT = 1
+
+# What could act on a terminal, cannot be encoded, or ends a line for some readers.
+_TO_ESCAPE = re.compile(f"{UNPRINTABLE}|[\u2028\u2029]")
+
+
+def export(ledger: Ledger, config: Config, filters: Filters, archive: bool) -> Iterator[Record]:
+    """Within the caller's snapshot. Each record comes after those that it names."""
+    where = selection.where(ledger, filters)
+    sessions = outbound.chosen_sessions(ledger, filters, where)
+    yield {"type": HEADER, "format": FORMAT, "exported": clock.to_iso(clock.now())}
+    yield from outbound.tombstones(ledger)
+    yield from outbound.wings(ledger, where)
+    if not where:
+        yield from _identity(config)
+        yield from outbound.loose_titles(ledger)
+    yield from _sources(ledger, sessions, bool(where), archive)
+    for session in sessions:
+        yield outbound.session(ledger, session)
+        yield from outbound.messages(ledger, session, where)
+        yield from outbound.drawers(ledger, session, where, owned=not filters.session)
+    yield from outbound.notes(ledger, where)
+    yield from outbound.drawers(ledger, None, where)
+    yield from outbound.facts(ledger, where)
+    yield from outbound.tunnels(ledger, where)
+    yield {"type": END}
+
+
+def as_line(record: Record) -> bytes:
+    text = json.dumps(record, ensure_ascii=False)
+    return _TO_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode() + b"\n"
+
+
+def _identity(config: Config) -> Iterator[Record]:
+    with suppress(FileNotFoundError), open(config.identity_file, "rb") as file:
+        masker = Masker(config.mask_secrets, config.mask_private)
+        yield {"type": "identity", "text": masker.mask(streams.decoded(file.read()), typed=True)}
+
+
+def _sources(
+    ledger: Ledger, sessions: dict[int, bool], is_filtered: bool, archive: bool
+) -> Iterator[Record]:
+    """With a filter, the archive has only the lines of sessions that pass it whole."""
+    whole = {session for session, is_whole in sessions.items() if is_whole}
+    names = outbound.session_names(ledger, whole)
+    by_path = outbound.sessions_by_path(ledger) if is_filtered else {}
+    for source in outbound.sources(ledger):
+        path = source["path"]
+        owners = by_path.get(path) or by_path.get(claude_files.transcript_of(path), set())
+        if is_filtered and owners.isdisjoint(sessions):
+            continue
+        is_complete = owners <= whole
+        if not archive or not (is_complete or (path in by_path and owners & whole)):
+            yield {"type": "source", "id": source["id"], "path": path}
+            continue
+        if not is_complete:
+            version = zlib.crc32(" ".join(sorted(names)).encode())
+            state = {key: source["state"][key] for key in source["state"].keys() & {"format"}}
+            source |= {"replaced": True, "checksum": version, "state": {"session": "", **state}}
+        yield source
+        for offset, stop, data in outbound.chunks(ledger, source["id"]):
+            kept = data if is_complete else _lines_of(data, names)
+            place = {"source": source["id"], "offset": offset, "stop": stop}
+            yield {"type": "archive", **place, **_spelled(kept)}
+
+
+def _lines_of(data: bytes, sessions: set[str]) -> bytes:
+    return b"".join(
+        line
+        for line in records.split_lines(data)
+        if isinstance(record := records.decode(line)[1], dict)
+        and records.label(record.get("sessionId")) in sessions
+    )
+
+
+def _spelled(data: bytes) -> Record:
+    try:
+        return {"text": data.decode()}
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(data).decode()}

@@ -1,0 +1,149 @@
+"""`import`: reads one of our exports, or a palace of MemPalace 3.x."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from io import BufferedReader
+from typing import IO, cast
+
+from mempalace import limits, tailing
+from mempalace.config import Config
+from mempalace.errors import LedgerBusyError, NotFoundError, UnreadableError
+from mempalace.indexer import GAVE_WAY
+from mempalace.install import predecessor
+from mempalace.ledger import markers, titles
+from mempalace.ledger.connection import is_wanted_alone, ledger_path, open_for_writing
+from mempalace.mining import embed_pending
+from mempalace.progress import Progress
+from mempalace.readers import streams
+from mempalace.readers.claude_records import read_line
+from mempalace.transfer import legacy
+from mempalace.transfer.exporting import END, FORMAT, HEADER
+from mempalace.transfer.receiving import ImportReport, Receiver
+
+_GZIP = b"\x1f\x8b"
+_RECORDS_AT_ONCE = 2000
+_LONGEST_LINE = 3 * limits.LONGEST_RECORD  # escapes make a record longer than it was
+
+
+def import_from(
+    config: Config, path: str, extras: Sequence[str], embed: bool, progress: Progress
+) -> ImportReport:
+    """Nothing is created until the source is known to be readable."""
+    report = ImportReport()
+    with ExitStack() as stack:
+        old = None
+        if not os.path.exists(path):
+            raise NotFoundError(f"{path} does not exist; give an export, or a 3.x palace's folder.")
+        if os.path.isdir(path) or os.path.basename(path) == predecessor.DRAWERS:
+            old = stack.enter_context(legacy.opened(_old_palace(path), path, extras, config))
+        else:
+            file = stack.enter_context(open(path, "rb"))
+            records = _export_records(file, path, report, progress)
+        ledger = stack.enter_context(open_for_writing(config))
+        ledger.prepare_for_bulk()
+        receiver = Receiver(ledger, config)
+        for batch in _batches(old.records(ledger, progress) if old else records, receiver):
+            if is_wanted_alone(config.palace):
+                raise LedgerBusyError(GAVE_WAY)
+            receiver.receive(batch)
+        report.is_partial = report.is_partial or receiver.is_partial
+        if not report.is_partial:
+            receiver.finish()
+        if old:
+            report.warnings += old.warnings
+            with ledger.writing():
+                markers.set_imported(ledger, old.folder)
+        titles.attach_loose_titles(ledger)
+        report.added, report.known = dict(+receiver.added), dict(+receiver.known)
+        report.skipped = dict(receiver.skipped)
+        embed_pending(ledger, config, report, progress, embed)
+    return report
+
+
+def _old_palace(path: str) -> str:
+    found = predecessor.palaces_in(path)
+    if len(found) > 1:
+        raise UnreadableError(f"{path} holds several palaces ({', '.join(found)}); name one.")
+    if found:
+        return found[0]
+    if os.path.exists(ledger_path(path)):
+        raise UnreadableError(
+            f"{path} is a palace of this mempalace's; run `mempalace export --palace {path} "
+            "-o FILE`, and import that file."
+        )
+    raise NotFoundError(
+        f"{path} holds no {predecessor.DRAWERS}; give the folder of a MemPalace 3.x palace on its "
+        "default backend. Chats and projects are read by `mempalace mine`."
+    )
+
+
+def _export_records(
+    file: BufferedReader, path: str, report: ImportReport, progress: Progress
+) -> Iterator[object]:
+    """The header is checked at once, and the rest is read as it is asked for."""
+    values = _values(file, progress)
+    header = next(values, None)
+    if not isinstance(header, dict) or header.get("type") != HEADER:
+        raise UnreadableError(
+            f"{path} was not written by `mempalace export`; chats and transcripts are read by "
+            "`mempalace mine`."
+        )
+    if header.get("format") != FORMAT:
+        raise UnreadableError(
+            f"{path} has format {header.get('format')}, and this mempalace reads up to {FORMAT}; "
+            "upgrade mempalace."
+        )
+
+    def body() -> Iterator[object]:
+        kind = None
+        for value in values:
+            kind = value.get("type") if isinstance(value, dict) else None
+            if kind not in (HEADER, END):  # exports may be joined end to end
+                yield value
+        if kind != END:
+            report.warnings.append(f"{path} is cut off; import it again when you have all of it.")
+            report.is_partial = True
+
+    return body()
+
+
+def _values(file: BufferedReader, progress: Progress) -> Iterator[object]:
+    progress.start("Importing", os.fstat(file.fileno()).st_size)
+    head, position = file.peek(4), 0
+    source = cast("IO[bytes]", gzip.GzipFile(fileobj=file)) if head.startswith(_GZIP) else file
+    # By lines, a damaged record costs no other. An editor may have saved it in any other way.
+    is_as_written = source is not file or (head.startswith(b'{"type') and b"}\r{" not in head)
+    with suppress(EOFError, zlib.error, gzip.BadGzipFile):
+        for value in _lines(source) if is_as_written else streams.json_values(source):
+            yield value
+            if file.seekable():
+                progress.advance(file.tell() - position)
+                position = file.tell()
+
+
+def _lines(file: IO[bytes]) -> Iterator[object]:
+    while line := read_line(file, longest=_LONGEST_LINE):
+        if not line.isspace():
+            yield streams.parse_line(line)
+
+
+def _batches(records: Iterable[object], receiver: Receiver) -> Iterator[list[object]]:
+    batch, size = [], 0
+    for record in records:
+        if isinstance(record, streams.Unread):
+            receiver.skipped[record.reason] += 1
+            receiver.is_partial = True
+            continue
+        batch.append(record)
+        size += (
+            len(str(record.get("text") or record.get("base64"))) if isinstance(record, dict) else 0
+        )
+        if size > tailing.BATCH or len(batch) >= _RECORDS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    yield batch

@@ -1,0 +1,174 @@
+"""The kinds of drawer in MemPalace 3.x. Each keeps its id, wing, room, date and text."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from mempalace import chunking, clock
+from mempalace.config import Config
+from mempalace.ledger import sources, superseding, tombstones
+from mempalace.ledger.connection import Ledger
+from mempalace.ledger.outbound import Record
+from mempalace.model import Client, Role
+from mempalace.progress import Progress
+from mempalace.readers import claude_files
+from mempalace.readers.claude_records import label
+from mempalace.readers.streams import Unread
+from mempalace.readers.translating import UUID_PATTERN, text
+from mempalace.redact.masker import Masker
+from mempalace.rooms import GENERAL
+from mempalace.transfer.legacy_databases import TEXT, Collection, Row
+
+_CONVERSATION, _NOTE = "conversation", "note"
+_ROWS_AT_ONCE = 1000
+
+
+class _Whole(NamedTuple):
+    """What several rows are pieces of."""
+
+    kind: str
+    name: str
+    path: str = ""
+
+
+class LegacyDrawers:
+    def __init__(self, rows: Collection, ledger: Ledger, config: Config, modified: int) -> None:
+        self.left_out = 0
+        self._rows = rows
+        self._ledger = ledger
+        self._masker = Masker(config.mask_secrets, config.mask_private)
+        self._modified = modified
+        self._wing_of_folder: dict[str, str] = {}
+
+    def records(self, progress: Progress) -> Iterator[Record | Unread]:
+        wholes: dict[_Whole, list[tuple[object, ...]]] = {}
+        wings = {}
+        for name in self._rows.ids():
+            if not (row := self._rows.read(name)):
+                yield Unread("a drawer that is damaged")
+            elif text(row.get(TEXT)) and row.get("room") != "_registry":
+                order = (text(row.get("timestamp")), _number(row.get("chunk_index")), name)
+                wholes.setdefault(_whole_of(name, row), []).append(order)
+                if wing := label(row.get("wing")):
+                    wings[wing] = self._wing_of_folder[os.path.dirname(_path(row))] = wing
+        yield from ({"type": "wing", "name": wing, "is_unclaimed": True} for wing in wings)
+        progress.start("Importing", sum(map(len, wholes.values())))
+        for number, (whole, pieces) in enumerate(wholes.items()):
+            names = [str(piece[-1]) for piece in sorted(pieces)]
+            if whole.kind == _NOTE:
+                yield self._note(whole.name, self._read(names))
+            else:
+                yield from self._conversation(whole, number, names)
+            progress.advance(len(names))
+
+    def _read(self, names: list[str]) -> dict[str, Row]:
+        return {name: row for name in names if (row := self._rows.read(name))}
+
+    def _note(self, name: str, rows: dict[str, Row]) -> Record:
+        first = next(iter(rows.values()))
+        is_file = _path(first) and ("line_start" in first or "source_mtime" in first)
+        is_diary = first.get("type") == "diary_entry" or name.startswith("diary_")
+        return {
+            "type": "note",
+            "uuid": name,
+            **self._place(first),
+            "role": Role.DIARY if is_diary else Role.FILE if is_file else Role.NOTE,
+            "text": "".join(row[TEXT] for row in rows.values()),
+            "drawers": [{"id": each, "length": len(row[TEXT])} for each, row in rows.items()],
+            "author": label(first.get("agent") or first.get("added_by")) or "mempalace",
+            "topic": label(first.get("topic")),
+            "source_file": _path(first),
+            "line": _number(first.get("line_start")),
+            # Its hooks filed one of these at every save, with nothing in it but clipped prompts.
+            "superseded": is_diary and first[TEXT].startswith("CHECKPOINT:"),
+        }
+
+    def _conversation(self, whole: _Whole, source: int, names: list[str]) -> Iterator[Record]:
+        ledger = self._ledger
+        # The text that was forgotten there may be in any of these drawers.
+        if tombstones.has(ledger, tombstones.SCARRED, whole.name):
+            self.left_out += len(names)
+            return
+        is_mined = whole.name == superseding.session_of_file(whole.path) and (
+            sources.load_cursor(ledger, whole.path).offset > 0
+        )
+        yield {"type": "source", "id": source, "path": whole.path or "MemPalace 3.x"}
+        for start in range(0, len(names), _ROWS_AT_ONCE):
+            rows = self._read(names[start : start + _ROWS_AT_ONCE])
+            texts = self._masked([row[TEXT] for row in rows.values()])
+            places = {name: self._place(row) for name, row in rows.items()}
+            if not start:
+                title = texts[0].removeprefix("> ").removeprefix("USER: ").partition("\n")[0]
+                session = {"session_id": whole.name, "client": Client.LEGACY, "title": title}
+                yield {"type": "session", "wing": places[next(iter(places))]["wing"], **session}
+            for (name, place), piece in zip(places.items(), texts, strict=True):
+                yield {
+                    "type": "message",
+                    "session_id": whole.name,
+                    "agent": Client.LEGACY,
+                    "uuid": name,
+                    "role": Role.IMPORTED,
+                    "timestamp": place["timestamp"],
+                    "text": piece,
+                    "drawers": [{"id": name, "length": len(piece)}],
+                    "opens": True,
+                    "source": source,
+                }
+            for (name, place), piece in zip(places.items(), texts, strict=True):
+                drawer = {"type": "drawer", "session_id": whole.name, "room_is_chosen": True}
+                for number in range(len(chunking.split(piece)) - 1):
+                    own = f"{name}_{number}" if number else name
+                    yield drawer | place | {"id": own, "superseded": is_mined}
+
+    def _masked(self, texts: list[str]) -> list[str]:
+        """3.x cut through words, so a secret may lie across two drawers."""
+        joined = [each + "\n" * (len(each) < chunking.DRAWER_SIZE) for each in texts]
+        masked = self._masker.mask_pieces(joined)
+        return [
+            (piece.removesuffix("\n") if len(text) < chunking.DRAWER_SIZE else piece)
+            for text, piece in zip(texts, masked, strict=True)
+        ]
+
+    def _place(self, row: Row) -> Record:
+        """A sweep gave no wing, so its drawers join those that came from the same folder."""
+        nearby = self._wing_of_folder.get(os.path.dirname(_path(row))) if _path(row) else None
+        times = map(row.get, ("timestamp", "authored_at", "filed_at", "date"))
+        return {
+            "wing": label(row.get("wing")) or nearby or GENERAL,
+            "room": label(row.get("room")) or GENERAL,
+            "timestamp": clock.to_iso(next(filter(None, map(_time, times)), self._modified)),
+        }
+
+
+def _whole_of(name: str, row: Row) -> _Whole:
+    path = _path(row)
+    if row.get("ingest_mode") not in ("convos", "sweep"):
+        return _Whole(
+            _NOTE, label(row.get("parent_entry_id") or row.get("parent_drawer_id")) or name
+        )
+    # Claude Code and Codex both end a file's name with its session's id.
+    stem = os.path.basename(claude_files.transcript_of(path) if "/subagents/" in path else path)
+    named = re.search(rf"({UUID_PATTERN})\.jsonl\Z", stem)
+    session = label(row.get("session_id")) or (named[1] if named else "")
+    return _Whole(_CONVERSATION, session or superseding.session_of_file(path), path)
+
+
+def _path(row: Row) -> str:
+    return label(row.get("source_file"))
+
+
+def _number(value: object) -> int:
+    return value if isinstance(value, int) and value > 0 else 0
+
+
+def _time(value: object) -> int | None:
+    """Times with no zone are local."""
+    try:
+        moment = clock.from_datetime(datetime.fromisoformat(text(value)))
+    except (ValueError, OverflowError, OSError):
+        return None
+    return moment if 0 < moment < clock.LATEST else None

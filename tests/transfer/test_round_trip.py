@@ -1,0 +1,188 @@
+import gzip
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mempalace import Palace
+from tests.support import chats
+from tests.support.inspecting import assert_sound, contents, query, said, snapshot
+from tests.support.oddities import ODD, places
+from tests.support.running import run
+
+ODD_TEXT = "NUL \0, a lone \ud83d, \x1b[31m\x9b and \u2028 stay"
+
+
+@pytest.fixture
+def full(palace, new_session, home):
+    """One of everything."""
+    shop = new_session().exchange("Why cents?", ODD_TEXT).exchange("Long?", "A sentence. " * 300)
+    shop.tool("Edit", {"file_path": "/work/shop/cart.py"}, "ok").spill("make", "built\n" * 900)
+    shop.subagent().exchange("Look around", "Found it")
+    (shop.side_folder / "tool-results/image.png").write_bytes(b"\x89PNG\xff\xfe")
+    shop.exchange("The walrus?", "Forget it. " * 100).reply("But keep this.")
+    fork = shop.fork().exchange("And in the fork?")
+    garden = new_session("/work/garden", start="2026-05-01T09:00").exchange("Water the quokka?")
+    palace.mine(embed=False)
+    (home / "c.json").write_text(json.dumps([chats.chatgpt([n * 9, "Yes"], n) for n in "ab"]))
+    for text in ("old\n" * 300, "new\n" * 300):
+        (home / "notes.md").write_text(text)
+        palace.mine(home / "c.json", home / "notes.md", embed=False)
+    palace.forget(palace.search("walrus")[0].id)
+    palace.notes.update(palace.search("quokka")[0].id, room="plants")
+    note = palace.notes.add("Prices are cents. " * 80, wing="shop", room="rules")
+    palace.notes.write_diary("claude", "A good day", topic="mood", wing="garden")
+    palace.facts.add(
+        "shop", "uses", "SQLite", valid_to="2026-03-02", source_drawer_id=note.drawer_id
+    )
+    palace.facts.add("shop", "uses", "Postgres", valid_from="2026-03-03")
+    palace.graph.create_tunnel("shop", "rules", "garden", "plants", label="units")
+    return shop, fork, garden
+
+
+@pytest.fixture
+def other(home):
+    return Palace(home / "other")
+
+
+def body(palace, **choice):
+    return list(palace.transfer.records(**choice))[1:]
+
+
+def carry(palace, other, **choice):
+    palace.transfer.export("export.jsonl", **choice)
+    return other.transfer.import_from("export.jsonl", embed=False)
+
+
+def test_nothing_is_lost(palace, other, full, home):
+    output = run("export").stdout
+    texts = [json.loads(line).get("text") for line in output.splitlines()]
+    assert ODD_TEXT in texts and "\x9b" not in output
+    run("import", "-", "--no-embed", "--palace", other.path, input=output)
+
+    assert contents(other) == contents(palace)
+    assert body(other) == body(palace)
+    assert other.search(file="cart.py") == palace.search(file="cart.py") != []
+    for each, folder in ((palace, "a"), (other, "b")):
+        each.maintenance.restore(full[0].session, into=str(home / folder))
+    assert [*snapshot(home / "a").values()] == [*snapshot(home / "b").values()]
+    assert other.maintenance.repair().kept is None
+    assert_sound(other)
+
+    full[0].exchange("Something new")
+    assert other.mine(embed=False).messages == 2
+    assert not other.search("walrus")
+    assert query(other, "SELECT count(*) FROM sources WHERE replaced") == [(0,)]
+
+
+def test_importing_again_or_into_its_own_palace_changes_nothing(palace, other, full):
+    carry(palace, other)
+    for target in (other, palace):
+        before = body(target)
+        assert carry(palace, target).added == {}
+        assert body(target) == before
+
+
+def test_a_later_export_adds_to_an_earlier_one(palace, other, full):
+    carry(palace, other)
+    full[2].reply("It has had enough.")
+    palace.mine(embed=False)
+    palace.facts.invalidate("shop", "uses", "Postgres")
+    carry(palace, other)
+    assert contents(other) == contents(palace)
+    assert other.facts.timeline() == palace.facts.timeline()
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [{"wing": "garden"}, {"since": "2026-04-01", "before": "2026-06-01"}, {"room": "plants"}],
+)
+def test_a_filter_lets_nothing_else_out(palace, other, full, choice):
+    carry(palace, other, **choice)
+    assert [session.session_id for session in other.sessions()] == [full[2].session]
+    assert other.maintenance.restore(full[2].session).unchanged
+    assert "cents" not in json.dumps(body(other))
+
+
+def test_one_session_of_a_file_or_a_fork_alone(palace, other, full):
+    carry(palace, other, session=chats.named("b"))
+    assert "b" * 9 in json.dumps(body(other)) and "a" * 9 not in json.dumps(body(other))
+    carry(palace, other, session=full[1].session)
+    assert other.session(full[1].session) == palace.session(full[1].session)
+    assert len(other.sessions()) == 2
+
+
+def test_an_import_deletes_nothing_and_brings_back_nothing(palace, other, full):
+    other.mine(embed=False)
+    other.forget(full[2].session)
+    report = carry(palace, other)
+    assert other.search("walrus") and not other.search("quokka")
+    assert "quokka" not in json.dumps(body(other))
+    assert report.skipped["forgotten in this palace"] == 2
+
+
+def test_what_comes_in_is_masked(configure, session, other):
+    key = "ghp_" + "a1B2" * 9
+    palace = configure(mask_secrets=False)
+    palace.mine(session.exchange(f"Use {key}").path, embed=False)
+    carry(palace, other)
+    assert said(other, session)[0] == "Use [REDACTED:github-token]"
+    assert key not in json.dumps(body(other))
+
+
+def test_a_cut_export_says_so_and_the_whole_one_completes_it(palace, other, full, home):
+    whole = run("export").stdout.encode()
+    (home / "cut.jsonl").write_bytes(whole[: len(whole) // 3])
+    assert "is cut off" in run("import", "cut.jsonl", "--palace", other.path, status=1).stderr
+    (home / "whole.gz").write_bytes(gzip.compress(whole))
+    other.transfer.import_from("whole.gz", embed=False)
+    assert body(other) == body(palace)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_export_that_passed_through_windows(palace, other, full, home, encoding):
+    (home / "e.jsonl").write_text(run("export").stdout, encoding, newline="\r\n")
+    other.transfer.import_from("e.jsonl", embed=False)
+    assert body(other) == body(palace)
+
+
+def test_no_odd_value_stops_an_import(palace, full, tmp_path_factory):
+    exported = json.dumps(list(palace.transfer.records()))
+
+    @settings(max_examples=25)
+    @given(st.randoms(use_true_random=False))
+    def check(dice):
+        header, *records = json.loads(exported)
+        for holder, key in dice.sample(list(places(records[:-2])), 25):
+            holder[key] = dice.choice(ODD)
+        path = tmp_path_factory.mktemp("odd") / "export.jsonl"
+        path.write_text(chats.lines([header, *records]))
+        (target := Palace(path.parent)).transfer.import_from(path, embed=False)
+        assert len(target.graph.tunnels()) == 1
+        assert_sound(target)
+
+    check()
+
+
+def test_what_is_no_export_is_refused_and_creates_nothing(palace, home, session):
+    (home / "new.jsonl").write_text('{"type": "mempalace-export", "format": 99}\n')
+    assert "upgrade mempalace" in run("import", "new.jsonl", status=1).stderr
+    assert "`mempalace mine`" in run("import", session.exchange("Hi").path, status=1).stderr
+    assert "holds no chroma.sqlite3" in run("import", home / "bin", status=1).stderr
+    assert "no wing" in run("export", "--wing", "x", "-o", "out.jsonl", status=1).stderr
+    assert not (home / ".mempalace").exists() and not (home / "out.jsonl").exists()
+
+
+def test_markdown_is_a_file_for_each_session(palace, new_session, home):
+    session = new_session().exchange("../Why <b>?", "Open:\n```py\nx = 1").bash("cat", "```\nout")
+    new_session().exchange("../Why <b>?")
+    palace.mine(wing="../up", embed=False)
+    palace.notes.add("A rule", wing="shop", room="rules")
+    for _ in range(2):
+        assert "Wrote 3 files" in run("export", "--format", "markdown", "-o", "out").stdout
+    (page,) = (home / "out/up").glob(f"2026-03-02-why-b-{session.session[:8]}-*.md")
+    assert page.read_text().startswith("# ../Why \\<b\\>?\n")
+    assert "## User (2026-03-02 12:00)\n\n../Why <b>?\n" in page.read_text()
+    assert "x = 1\n```\n" in page.read_text() and "````text\n```\nout\n````" in page.read_text()
+    assert (home / "out/shop/notes.md").read_text().count("A rule") == 1
