@@ -21,13 +21,16 @@ _TIME = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z| ?[+-]\d\d
 _SPEAKER = rf"(?:[^\x00-\u2000\w]{{1,3}} ?)?(?:(?P<person>{_PEOPLE})|{_MODELS})(?: said)?"
 _WHEN = rf"(?: ?[-–—·(\[] ?{_TIME}[)\]]?)?"
 _BOLD = r"(?:\*\*|__|_\*\*|\*\*_)"
+_COLOUR = r"(?:\x1b\[[0-9;]{0,20}m){0,3}"  # in what was copied from a terminal
 _LABELS = {
     "heading": re.compile(rf"#{{1,6}} {_BOLD}?{_SPEAKER}{_WHEN}:?{_BOLD}?{_WHEN}:?\s*\Z", re.I),
     "bold": re.compile(
         rf"(?:\[?{_TIME}\]? )?{_BOLD}{_SPEAKER}{_WHEN}(?::{_BOLD}|{_BOLD}{_WHEN}(?::|\s*\Z)) ?",
         re.I,
     ),
-    "plain": re.compile(rf"(?:\[?{_TIME}\]? )?{_SPEAKER}{_WHEN}:(?:[ \t]|(?=\n)|\Z)", re.I),
+    "plain": re.compile(
+        rf"{_COLOUR}(?:\[?{_TIME}\]? )?{_SPEAKER}{_WHEN}:{_COLOUR}(?: |\t|$)", re.I
+    ),
 }
 _QUOTED = "quoted"
 _SPEECH = (Role.USER, Role.ASSISTANT)
@@ -36,6 +39,7 @@ _RULES = ("---", "***", "___")
 
 _PROBED_LINES, _PROBED_LINE = 2000, 1 << 16
 _LONGEST_PREAMBLE = 20  # lines that are not blank
+_LONGEST_LABEL = 200
 _OPENING = 200  # characters, which tell one conversation from another
 
 
@@ -48,9 +52,9 @@ class Passage(NamedTuple):
 def style_of(file: IO[str], is_expected: bool) -> str | None:
     """How a log marks its speakers. Unless a log `is_expected`, it must look like nothing else."""
     probed = islice(iter(lambda: file.readline(_PROBED_LINE), ""), _PROBED_LINES)
-    lines = [line[:200] for line in probed if line.strip()]
+    lines = [line[:_LONGEST_LABEL] for line in probed if line.strip()]
     opening = lines if is_expected else lines[:_LONGEST_PREAMBLE]
-    styles = (style for line in opening for style, form in _LABELS.items() if form.match(line))
+    styles = (style for line in opening for style in _LABELS if _label(line, style))
     for style in dict.fromkeys(styles):
         roles = {
             passage.role for passage in _labelled(lines, style) if isinstance(passage, Passage)
@@ -105,7 +109,7 @@ class _Gatherer:
 def _labelled(lines: Iterable[str], style: str) -> Iterator[Passage | Unread]:
     current = _Gatherer()
     for line in lines:
-        if not current.fence and (match := _LABELS[style].match(line)):
+        if not current.fence and (match := _label(line, style)):
             yield from current.finish()
             current = _Gatherer(
                 Role.USER if match["person"] else Role.ASSISTANT, _time_in(match[0])
@@ -113,6 +117,10 @@ def _labelled(lines: Iterable[str], style: str) -> Iterator[Passage | Unread]:
             line = line[match.end() :]
         current.add(line)
     yield from current.finish()
+
+
+def _label(line: str, style: str) -> re.Match[str] | None:
+    return _LABELS[style].match(line[:_LONGEST_LABEL].replace("\xa0", " "))
 
 
 def _quoted(lines: Iterable[str]) -> Iterator[Passage | Unread]:

@@ -54,4 +54,4 @@ class Fields:
         return [Fields(item, self.kind) for item in self.get(key, list[object]())]
 
     def wrong(self, key: str) -> MalformedError:
-        return MalformedError(f'a {self.kind} with a missing or wrong "{key}"')
+        return MalformedError(f'of the type {self.kind}, with a missing or wrong "{key}"')

@@ -88,7 +88,11 @@ def _export_records(
     """The header is checked at once, and the rest is read as it is asked for."""
     values = _values(file, progress)
     header = next(values, None)
-    if not isinstance(header, dict) or header.get("type") != HEADER:
+    if (
+        not isinstance(header, dict)
+        or header.get("type") != HEADER
+        or not isinstance(header.get("format"), int)
+    ):
         raise UnreadableError(
             f"{path} was not written by `mempalace export`; chats and transcripts are read by "
             "`mempalace mine`."

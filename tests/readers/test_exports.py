@@ -165,6 +165,7 @@ CODE = "Like so:\n\n```\nUser: not me\n## Assistant\n> nor this\n```"
         *(("User: ", "Assistant: "), ("Human: ", "Claude: "), ("You said:\n", "ChatGPT said:\n")),
         *(("**You:** ", "**AI:** "), ("**User**\n", "**Gemini**\n"), ("> ", "")),
         *(("### 🧑 User\n\n", "### 🤖 Assistant\n\n"), ("---\n## Prompt:\n", "## Response:\n")),
+        *(("User:\xa0", "Assistant:\xa0"), ("\x1b[32mUser:\x1b[0m ", "\x1b[1mAI:\x1b[0m ")),
         ("[2026-03-02 12:00] me: ", "[2026-03-02 12:00] bot: "),
     ],
 )
