@@ -19,6 +19,8 @@ class Outcome:
     BEFORE_INSTALL = "ended before `install --no-backfill`"
     OUT_OF_SCOPE = "outside the projects that mempalace is installed in"
     FOREIGN = "not a conversation in a known format"
+    OWN_EXPORT = "written by mempalace; `mempalace import` reads its JSON Lines"
+    OLD_PALACE = "a palace of MemPalace 3.x, which `mempalace import` reads"
     NO_MESSAGES = "without any message"
     EMPTY = "empty"
     OVERTAKEN = "being saved by another mine"

@@ -13,7 +13,7 @@ from mempalace.indexer import GAVE_WAY, Indexer
 from mempalace.intake import discovery
 from mempalace.intake.conversations import ConversationSaver
 from mempalace.intake.project_files import ProjectSaver
-from mempalace.ledger import markers, sources, superseding, titles
+from mempalace.ledger import imported, markers, sources, titles
 from mempalace.ledger.connection import Ledger, is_wanted_alone, open_for_writing
 from mempalace.locks import MineAlreadyRunningError
 from mempalace.maintenance.forgetting import purge
@@ -34,7 +34,8 @@ class MineReport(Embedding):
     that are no conversations.
 
     `skipped` gives the paths for each reason, `failed` each path's error, and `fruitless` the
-    files that were read and had no message. `known_messages` were in the palace already.
+    files that were read and had no message. Of the `cut_off`, only the start could be read.
+    `known_messages` were in the palace already.
     """
 
     saved: int = 0
@@ -43,6 +44,7 @@ class MineReport(Embedding):
     skipped: dict[str, list[str]] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
     fruitless: list[str] = field(default_factory=list)
+    cut_off: list[str] = field(default_factory=list)
     messages: int = 0
     known_messages: int = 0
     drawers: int = 0
@@ -75,6 +77,7 @@ def mine(
         run = _Run(ledger, config, wing, refills, progress)
         report = run.save_all(found, expects_chat=mode == discovery.CONVOS, scoped=not paths)
         titles.attach_loose_titles(ledger)
+        imported.supersede_copies(ledger)
         purge(ledger, config)
         embed_pending(ledger, config, report, progress, embed)
     return report
@@ -113,6 +116,7 @@ class _Run:
             else:
                 self._count(path, outcome if size else Outcome.UNCHANGED)
             self._reach(size)
+        report.cut_off = saver.cut_off
         report.messages, report.known_messages = saver.messages, saver.known
         report.drawers = saver.drawers + self._projects.drawers
         if too_long := saver.unknown.pop(limits.TOO_LONG, 0):
@@ -126,11 +130,8 @@ class _Run:
             return refusal
         is_new, before = not sources.load_cursor(ledger, path).offset, saver.messages + saver.known
         outcome = saver.save_any(path, expects_chat=expects_chat, scoped=scoped)
-        if outcome == Outcome.SAVED and is_new:
-            if before == saver.messages + saver.known:
-                self._report.fruitless.append(path)
-            else:
-                superseding.supersede_imports_of(ledger, path)
+        if outcome == Outcome.SAVED and is_new and before == saver.messages + saver.known:
+            self._report.fruitless.append(path)
         return outcome
 
     def _count(self, path: str, outcome: str) -> None:

@@ -179,7 +179,8 @@ class Deletion:
 
     `sessions` go whole. The `scarred` lose some messages, and can no longer be restored whole.
     The `emptied` lose all that they have, but what they say later is saved.
-    `forks` are those that were not named, but share the text.
+    `forks` are those that were not named, but share the text. The `imported` came from
+    MemPalace 3.x, whose drawers do not say which of a transcript's messages they hold.
     """
 
     messages: int
@@ -188,3 +189,16 @@ class Deletion:
     forks: list[str]
     scarred: list[str]
     emptied: list[str]
+    imported: list[str]
+
+    @property
+    def consequences(self) -> list[tuple[str, list[str]]]:
+        """For a preview: each thing that happens to some sessions, and which."""
+        happenings = {
+            "Gone whole, with all that they say later": self.sessions,
+            "Share this text through a fork, and lose it too": self.forks,
+            "Left with no message at all": self.emptied,
+            "Can no longer be restored whole": self.scarred,
+            "Get the text back if their source is mined, unless forgotten whole": self.imported,
+        }
+        return [(text, sessions) for text, sessions in happenings.items() if sessions]

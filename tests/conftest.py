@@ -1,6 +1,9 @@
 import json
 import os
+import subprocess
+import sys
 import time
+from contextlib import suppress
 
 import pytest
 from filelock import FileLock
@@ -12,6 +15,10 @@ from mempalace.embedders.loading import load_embedder
 from mempalace.errors import ModelUnavailableError
 from tests.support.running import ROOT, missing, wait_for_background
 from tests.support.transcripts import Transcript
+
+_DOWNLOAD = """from mempalace.config import Config
+from mempalace.embedders.loading import load_embedder
+load_embedder(Config(), download=True)"""
 
 settings.register_profile(
     "seeded",
@@ -90,9 +97,13 @@ def hub(home, monkeypatch, request):
 @pytest.fixture
 def model(hub):
     """The real default model. Name this fixture before `palace`."""
+    with FileLock(hub / "download.lock"):
+        with suppress(ModelUnavailableError):
+            return load_embedder(Config(), download=False)
+        # In this process, the hub's library may have been imported while it was to stay offline.
+        subprocess.run([sys.executable, "-c", _DOWNLOAD], capture_output=True)
     try:
-        with FileLock(hub / "download.lock"):
-            return load_embedder(Config(), download=True)
+        return load_embedder(Config(), download=True)
     except ModelUnavailableError as error:
         missing(str(error))
 

@@ -59,7 +59,7 @@ def mine(
         if wing and report.unchanged:
             note("Sessions that were saved before keep their wing; --wing applies to new ones.")
         print_embedding(report)
-    return int(bool(report.failed))
+    return int(bool(report.failed or report.cut_off))
 
 
 def print_report(report: MineReport) -> None:
@@ -107,6 +107,8 @@ def _named(paths: list[str]) -> str:
 def _print_failures(report: MineReport) -> None:
     for path, error in report.failed.items():
         note(f"Error: {path} was not saved: {error}")
+    for path in report.cut_off:
+        note(f"Error: {path} is cut off or damaged, so only its start is saved; get a new copy.")
 
 
 @click.command()

@@ -10,6 +10,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import groupby
 from typing import IO, Any, BinaryIO
 
@@ -22,7 +23,7 @@ from mempalace.ledger.connection import Ledger
 from mempalace.ledger.messages import is_filed
 from mempalace.model import Client, Message
 from mempalace.readers import claude_records as records
-from mempalace.readers import formats, streams
+from mempalace.readers import formats, own_output, streams
 from mempalace.readers.archived import ArchiveReader
 from mempalace.readers.translating import Record, Surroundings, Translator
 
@@ -45,6 +46,7 @@ class ConversationSaver(Saver):
     ) -> None:
         super().__init__(ledger, config, wing, refills=refills)
         self.skipped: Counter[str] = Counter()
+        self.cut_off: list[str] = []
         self._between_batches = between_batches
 
     def save_any(self, path: str, *, expects_chat: bool = False, scoped: bool = False) -> str:
@@ -56,6 +58,8 @@ class ConversationSaver(Saver):
         elif cursor.seen == tailing.appearance(os.stat(path)):
             return Outcome.UNCHANGED
         with open(path, "rb") as file:
+            if own_output.is_export(file.read(own_output.EXPORT_HEAD)):
+                return Outcome.OWN_EXPORT
             if not (found := formats.identify(file, expects_chat)):
                 return Outcome.FOREIGN
             if found.is_transcript:
@@ -145,6 +149,7 @@ class ConversationSaver(Saver):
         with self._ledger.writing():
             sources.store_cursor(self._ledger, path, cursor)
         self.skipped += translator.skipped
+        self.cut_off += [path] * (streams.CUT_OFF in translator.skipped)
         return Outcome.SAVED
 
     def _save_news(self, path: str, cursor: sources.Cursor, batch: list[tuple[str, bytes]]) -> bool:
@@ -209,7 +214,8 @@ class ConversationSaver(Saver):
         self, path: str, file: IO[bytes], found: formats.Format, cursor: sources.Cursor
     ) -> Translator:
         cursor.state["modified"] = modified = _modified(file)
-        surroundings = Surroundings(path, modified, self._known_folders)
+        earlier = partial(sources.translator_state, self._ledger)
+        surroundings = Surroundings(path, modified, self._known_folders, earlier)
         return found.translator(cursor.state.setdefault("translator", {}), surroundings)
 
     def _known_folders(self) -> list[str]:

@@ -13,7 +13,7 @@ from mempalace.ingest import wing_for
 from mempalace.ledger import notes, superseding, tombstones, unpacking, wings
 from mempalace.ledger.connection import Ledger
 from mempalace.model import Role
-from mempalace.readers import streams
+from mempalace.readers import own_output, streams
 from mempalace.readers.translating import derived_id
 from mempalace.redact.masker import Masker, splice
 from mempalace.rooms import GENERAL
@@ -55,6 +55,8 @@ class ProjectSaver:
             return Outcome.EXCLUDED
         with open(path, "rb") as file:
             data, modified = file.read(limits.LARGEST_PROJECT_FILE + 1), os.fstat(file.fileno())
+        if own_output.is_export(data):
+            return Outcome.OWN_EXPORT
         if not _is_text(data):
             return BINARY
         if len(data) > limits.LARGEST_PROJECT_FILE:
@@ -104,6 +106,8 @@ def file_uuid(path: str) -> str:
 
 
 def _refusal_by_name(name: str) -> str:
+    if name == "chroma.sqlite3":
+        return Outcome.OLD_PALACE
     if any(fnmatchcase(name, form) for form in _KEY_FILES) and not name.endswith(_TEMPLATES):
         return KEY_FILE
     return GENERATED if any(fnmatchcase(name, form) for form in _GENERATED) else ""

@@ -78,6 +78,10 @@ class Notes:
             if text is None:
                 moved = unpacking.drawers_of(ledger, [note]) or [drawer]
                 notes.move(ledger, moved, label.wing, label.room)
+            elif label.role == Role.FILE:
+                raise PalaceError(
+                    f"That drawer is part of {label.source_file}; change the file, and mine it."
+                )
             else:
                 messages = erasing.messages_in(ledger, [drawer])
                 before, after = ("", "") if note else notes.text_around(ledger, drawer, messages)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from mempalace.errors import LedgerBusyError
-from mempalace.ledger import markers, tombstones
+from mempalace.ledger import imported, markers, tombstones
 from mempalace.ledger.connection import IN_LIST, Ledger, id_list
 from mempalace.ledger.unpacking import unpack
 from mempalace.model import Client, Title
@@ -25,21 +25,22 @@ def messages_in(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
 
 
 def old_copies(ledger: Ledger, messages: Collection[int]) -> set[int]:
-    """What these messages superseded, which repeats their words: an import of the same session,
-    or another version of the same file."""
-    return _column(
+    """What repeats these messages' words: an import of them, or another version of their file."""
+    versions = _column(
         ledger,
-        f"""WITH meant AS (SELECT value FROM json_each(?))
-            SELECT s.message FROM drawers d JOIN spans s ON s.drawer = d.id
-            WHERE d.superseded AND d.session IN (
-                SELECT t.session FROM entries e JOIN threads t ON t.id = e.thread
-                WHERE e.message IN meant AND t.agent != '{Client.LEGACY}')
-            UNION SELECT n.message FROM notes n JOIN messages m ON m.id = n.message
+        f"""SELECT n.message FROM notes n JOIN messages m ON m.id = n.message
             WHERE m.role = 'file' AND n.source_file IN (
                 SELECT source_file FROM notes JOIN messages ON id = message
-                WHERE message IN meant AND role = 'file')""",
+                WHERE message {IN_LIST} AND role = 'file')""",
         messages,
     )
+    checkpoints = imported.checkpoints_of(ledger, sessions_of(ledger, messages).values())
+    return versions | checkpoints | imported.copies_of(ledger, messages)
+
+
+def only_imported(ledger: Ledger, sessions: Iterable[int]) -> set[int]:
+    query = f"SELECT id FROM sessions WHERE id {IN_LIST} AND client = '{Client.LEGACY}'"
+    return _column(ledger, query, sessions)
 
 
 def tool_results(ledger: Ledger, uuids: Iterable[str]) -> set[int]:
@@ -60,7 +61,7 @@ def emptied_by(ledger: Ledger, sessions: Iterable[int], messages: Collection[int
 
 
 def owners_of(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
-    return _column(ledger, f"SELECT session FROM drawers WHERE id {IN_LIST}", drawers)
+    return _column(ledger, f"SELECT session FROM drawers WHERE session AND id {IN_LIST}", drawers)
 
 
 def sessions_of(ledger: Ledger, messages: Iterable[int]) -> dict[int, str]:
@@ -83,6 +84,7 @@ def erase(ledger: Ledger, messages: Collection[int]) -> None:
     )
     _close_empty(ledger, sessions)
     markers.count_deletion(ledger)
+    markers.set_compared(ledger, 0)  # the ids of the entries that are gone will be used again
     ledger.execute("INSERT INTO purges VALUES (NULL)")
 
 
@@ -120,7 +122,7 @@ def _column(ledger: Ledger, query: str, ids: Iterable[int]) -> set[int]:
 
 
 def _bury(ledger: Ledger, messages: Collection[int], sessions: Iterable[str]) -> None:
-    tombstones.add(ledger, tombstones.SCARRED, sessions)
+    tombstones.add(ledger, tombstones.SCARRED, [*sessions, *imported.files_of(ledger, messages)])
     keys = {
         tombstones.MESSAGE: f"uuid FROM messages WHERE id {IN_LIST}",
         tombstones.TEXT: f"digest FROM notes WHERE message {IN_LIST}",
@@ -135,7 +137,8 @@ def _untitle(ledger: Ledger, sessions: Iterable[int], messages: Collection[int])
     """A title that the user did not choose repeats the first prompt."""
     first = """SELECT e.message FROM threads t JOIN entries e ON e.thread = t.id
                JOIN messages m ON m.id = e.message
-               WHERE t.session = ? AND m.role IN ('user', 'command') ORDER BY e.id LIMIT 5"""
+               WHERE t.session = ? AND m.role IN ('user', 'command', 'imported')
+               ORDER BY e.id LIMIT 5"""
     for session in sessions:
         if any(message in messages for (message,) in ledger.execute(first, (session,)).fetchall()):
             query = "UPDATE sessions SET title = '', title_rank = 0 WHERE id = ? AND title_rank < ?"

@@ -23,6 +23,15 @@ def count_deletion(ledger: Ledger) -> None:
     ledger.execute("REPLACE INTO markers VALUES ('deletions', ?)", (deletions(ledger) + 1,))
 
 
+def compared(ledger: Ledger) -> int:
+    """The last entry that has been compared with what was imported from MemPalace 3.x."""
+    return ledger.number("SELECT value FROM markers WHERE name = 'compared'")
+
+
+def set_compared(ledger: Ledger, entry: int) -> None:
+    ledger.execute("REPLACE INTO markers VALUES ('compared', ?)", (entry,))
+
+
 def is_imported(ledger: Ledger, palace: str) -> bool:
     query = "SELECT value FROM markers WHERE name = CAST(? AS TEXT)"
     return bool(ledger.number(query, raw(f"imported {palace}")))

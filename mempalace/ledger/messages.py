@@ -124,12 +124,7 @@ class MessageFiler:
         ledger.execute("INSERT OR IGNORE INTO sessions (name) VALUES (?)", (origin.session_id,))
         query = "SELECT id, wing, client FROM sessions WHERE name = ?"
         session, wing, client = ledger.execute(query, (origin.session_id,)).fetchone()
-        was_imported = client == Client.LEGACY != origin.client
-        if was_imported:
-            from mempalace.ledger.superseding import supersede_import
-
-            supersede_import(ledger, session)
-        if wing is None or was_imported:
+        if wing is None or client == Client.LEGACY != origin.client:
             wing = self._wing_for(origin.folder)
             ledger.execute(
                 """UPDATE sessions SET wing = ?, folder = ?, client = ?, started = ?, ended = ?

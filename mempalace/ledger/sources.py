@@ -189,3 +189,12 @@ def set_watermark(ledger: Ledger, path: str, offset: int) -> None:
            ON CONFLICT (path) WHERE NOT replaced DO UPDATE SET watermark = excluded.watermark""",
         (raw(path), offset),
     )
+
+
+def translator_state(ledger: Ledger, key: str, value: str) -> dict[str, Any]:
+    """That of any file whose translator has this value; empty if there is none."""
+    query = """SELECT json_extract(state, '$.translator') FROM sources
+               WHERE instr(state, :value)
+               AND json_extract(state, '$.translator.' || :key) = :value"""
+    row = ledger.execute(query, {"key": key, "value": value}).fetchone()
+    return json.loads(row[0]) if row else {}

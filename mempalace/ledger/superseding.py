@@ -2,46 +2,27 @@
 
 from __future__ import annotations
 
-from mempalace.hashing import digest
 from mempalace.ledger.connection import Ledger, raw
-from mempalace.model import Client, Kind
+from mempalace.model import Kind
 
 
 def exist(ledger: Ledger) -> bool:
     return bool(ledger.number("SELECT 1 FROM drawers WHERE superseded LIMIT 1"))
 
 
-def supersede_import(ledger: Ledger, session: int) -> None:
-    """The session's own transcript has been mined, which MemPalace 3.x only cut up."""
-    threads = "thread IN (SELECT id FROM threads WHERE session = ? AND agent = ?)"
-    _mark(ledger, True, threads, session, Client.LEGACY)
-
-
-def supersede_imports_of(ledger: Ledger, path: str) -> None:
-    """The same for a file that 3.x mined without telling its conversations apart."""
-    query = "SELECT id FROM sessions WHERE client = ? AND name = ?"
-    if session := ledger.number(query, Client.LEGACY, session_of_file(path)):
-        with ledger.writing():
-            supersede_import(ledger, session)
-
-
-def session_of_file(path: str) -> str:
-    """The session that stands for such a file."""
-    return digest(raw(path), 16).hex()
-
-
 def supersede_drawer(ledger: Ledger, name: str) -> None:
     _mark(ledger, True, "name = ?", name)
 
 
-def supersede_note(ledger: Ledger, message: int) -> None:
+def supersede_message(ledger: Ledger, message: int) -> None:
     _mark(ledger, True, "exchange = ?", message)
 
 
-def has_current(ledger: Ledger, uuid: str) -> bool:
-    query = """SELECT 1 FROM messages m JOIN drawers d ON d.exchange = m.id
+def current_since(ledger: Ledger, uuid: str) -> int:
+    """The time of the version of a file that search shows; 0 if there is none."""
+    query = """SELECT max(m.timestamp) FROM messages m JOIN drawers d ON d.exchange = m.id
                WHERE m.uuid = ? AND NOT d.superseded"""
-    return bool(ledger.number(query, uuid))
+    return ledger.number(query, uuid)
 
 
 def keep_current(ledger: Ledger, path: str, message: int) -> None:

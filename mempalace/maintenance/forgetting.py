@@ -77,6 +77,7 @@ def _delete(
         forks=[name for session, name in sessions.items() if session not in named],
         scarred=[name for session, name in sessions.items() if session not in emptied],
         emptied=[sessions[session] for session in emptied - whole],
+        imported=[sessions[each] for each in erasing.only_imported(ledger, named - whole)],
     )
     if messages and not dry_run:
         tombstones.add(ledger, tombstones.SESSION, deletion.sessions)

@@ -84,9 +84,7 @@ def _target(config: Config, original: str, session_id: str, folder: str, into: s
         return os.path.join(os.path.abspath(os.path.expanduser(into)), name)
     project = os.path.dirname(original)
     if os.path.dirname(project) not in map(os.path.realpath, config.transcript_folders):
-        project = os.path.join(
-            config.claude_folder, "projects", re.sub("[^A-Za-z0-9]", "-", folder)[:200]
-        )
+        project = os.path.join(config.claude_folder, "projects", claude_files.folder_name(folder))
     return os.path.join(project, name)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import chain, islice
@@ -11,14 +12,17 @@ from typing import IO, NamedTuple
 
 from mempalace import clock, limits
 from mempalace.model import Client, Role
+from mempalace.readers.archived import REVISES
 from mempalace.readers.claude_records import label
 from mempalace.readers.streams import Unread
-from mempalace.readers.translating import Record, Translator, derived_id, mark
+from mempalace.readers.translating import Record, Translator, derived_id, mark, outline
 
 _PEOPLE = "user|human|you|me|prompt|q"
 _MODELS = "assistant|claude|chatgpt|gpt|ai|gemini|codex|copilot|bot|model|response|a"
 _TIME = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z| ?[+-]\d\d:?\d\d)?)?"
-_SPEAKER = rf"(?:[^\x00-\u2000\w]{{1,3}} ?)?(?:(?P<person>{_PEOPLE})|{_MODELS})(?: said)?"
+_SPEAKER = (
+    rf"(?:[^\x00-\u2000\w]{{1,3}} ?)?(?:(?P<person>{_PEOPLE})|(?P<model>{_MODELS}))(?: said)?"
+)
 _WHEN = rf"(?: ?[-–—·(\[] ?{_TIME}[)\]]?)?"
 _BOLD = r"(?:\*\*|__|_\*\*|\*\*_)"
 _COLOUR = r"(?:\x1b\[[0-9;]{0,20}m){0,3}"  # in what was copied from a terminal
@@ -33,6 +37,8 @@ _LABELS = {
     ),
 }
 _QUOTED = "quoted"
+# Ordinary text has these too, so they are labels only for a speaker who has no better one.
+_WEAK = {Role.USER: {"prompt", "q"}, Role.ASSISTANT: {"model", "response", "a"}}
 _SPEECH = (Role.USER, Role.ASSISTANT)
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*\Z)|~{3,})")
 _RULES = ("---", "***", "___")
@@ -40,7 +46,8 @@ _RULES = ("---", "***", "___")
 _PROBED_LINES, _PROBED_LINE = 2000, 1 << 16
 _LONGEST_PREAMBLE = 20  # lines that are not blank
 _LONGEST_LABEL = 200
-_OPENING = 200  # characters, which tell one conversation from another
+_OPENING, _OPENING_TURNS = 200, 4  # so many characters and turns tell two logs apart
+_LONGEST_FENCE = 2000  # lines after a label in it, past which it is taken for unclosed
 
 
 class Passage(NamedTuple):
@@ -50,17 +57,22 @@ class Passage(NamedTuple):
 
 
 def style_of(file: IO[str], is_expected: bool) -> str | None:
-    """How a log marks its speakers. Unless a log `is_expected`, it must look like nothing else."""
+    """How a log marks its speakers, and then the names that are no labels in it.
+
+    Unless a log `is_expected`, it must look like nothing else.
+    """
     probed = islice(iter(lambda: file.readline(_PROBED_LINE), ""), _PROBED_LINES)
     lines = [line[:_LONGEST_LABEL] for line in probed if line.strip()]
     opening = lines if is_expected else lines[:_LONGEST_PREAMBLE]
     styles = (style for line in opening for style in _LABELS if _label(line, style))
     for style in dict.fromkeys(styles):
-        roles = {
-            passage.role for passage in _labelled(lines, style) if isinstance(passage, Passage)
-        }
-        if {Role.USER, Role.ASSISTANT} <= roles:
-            return style
+        names: dict[str, set[str]] = {}
+        for _, match in _with_labels(lines, style):
+            if match:
+                names.setdefault(_role(match), set()).add(_name(match))
+        unused = [weak for role, weak in _WEAK.items() if names.get(role, set()) - weak]
+        if len(names) == 2 and (is_expected or unused or style == "heading"):
+            return " ".join([style, *sorted(set[str]().union(*unused))])
     roles_in_turn = [p.role for p in _quoted(lines) if isinstance(p, Passage)]
     if is_expected:
         return _QUOTED if Role.ASSISTANT in roles_in_turn else None
@@ -75,11 +87,10 @@ def passages(file: IO[str], style: str) -> Iterator[Passage | Unread]:
 
 
 class _Gatherer:
-    """Collects the lines of one passage, and knows whether the next is inside fenced code."""
+    """Collects the lines of one passage."""
 
     def __init__(self, role: str = Role.NOTIFICATION, time: int | None = None) -> None:
         self.role = role
-        self.fence = ""
         self._time = time
         self._lines: list[str] = []
         self._size = 0
@@ -90,9 +101,6 @@ class _Gatherer:
             self._lines.clear()
         else:
             self._lines.append(line)
-        if match := _FENCE.match(line):
-            closes = self.fence and match[1].startswith(self.fence) and line.strip() == match[1]
-            self.fence = "" if closes else self.fence or match[1]
 
     def finish(self) -> Iterator[Passage | Unread]:
         """The blank lines and the rule between two speakers belong to neither."""
@@ -108,15 +116,48 @@ class _Gatherer:
 
 def _labelled(lines: Iterable[str], style: str) -> Iterator[Passage | Unread]:
     current = _Gatherer()
-    for line in lines:
-        if not current.fence and (match := _label(line, style)):
+    for line, match in _with_labels(lines, *style.split()):
+        if match:
             yield from current.finish()
-            current = _Gatherer(
-                Role.USER if match["person"] else Role.ASSISTANT, _time_in(match[0])
-            )
-            line = line[match.end() :]
-        current.add(line)
+            current = _Gatherer(_role(match), _time_in(match[0]))
+        current.add(line[match.end() :] if match else line)
     yield from current.finish()
+
+
+def _with_labels(
+    lines: Iterable[str], style: str, *unused: str
+) -> Iterator[tuple[str, re.Match[str] | None]]:
+    """Each line and its label. One in fenced code counts only if the fence is never closed."""
+    rest, again, held, fence = iter(lines), deque[str](), list[str](), ""
+    while (line := again.popleft() if again else next(rest, "")) or held:
+        opens_another = line.startswith(fence) and line.strip().strip(fence[:1]).isalnum()
+        if held and (not line or opens_another or len(held) > _LONGEST_FENCE):
+            again.extendleft(reversed([*held, line] if line else held))
+            held, fence = [], ""
+            continue
+        match = _label(line, style)
+        match = match if match and _name(match) not in unused else None
+        if held or (fence and match):
+            held.append(line)
+        else:
+            yield line, match
+        if not (fence := _fence_after(line[match.end() :] if match and not fence else line, fence)):
+            yield from ((each, None) for each in held)
+            held = []
+
+
+def _fence_after(line: str, fence: str) -> str:
+    match = _FENCE.match(line)
+    closes = match and fence and match[1].startswith(fence) and line.strip() == match[1]
+    return "" if closes else fence or (match[1] if match else "")
+
+
+def _role(label: re.Match[str]) -> str:
+    return Role.USER if label["person"] else Role.ASSISTANT
+
+
+def _name(label: re.Match[str]) -> str:
+    return (label["person"] or label["model"]).lower()
 
 
 def _label(line: str, style: str) -> re.Match[str] | None:
@@ -124,14 +165,15 @@ def _label(line: str, style: str) -> re.Match[str] | None:
 
 
 def _quoted(lines: Iterable[str]) -> Iterator[Passage | Unread]:
-    current = _Gatherer()
+    current, fence = _Gatherer(), ""
     for line in lines:
         in_prompt = current.role == Role.USER
-        is_quoted = line.startswith(("> ", ">\n")) and (in_prompt or not current.fence)
+        is_quoted = line.startswith(("> ", ">\n")) and (in_prompt or not fence)
         if is_quoted != in_prompt and (is_quoted or line.strip()):
             yield from current.finish()
             current = _Gatherer(Role.USER if is_quoted else Role.ASSISTANT)
         current.add(line[1:].removeprefix(" ") if is_quoted else line)
+        fence = "" if is_quoted else _fence_after(line, fence)
     yield from current.finish()
 
 
@@ -145,7 +187,8 @@ def _time_in(words: str) -> int | None:
 
 
 class ChatLog(Translator):
-    """A log has no ids, so its session is known by how it opens, under any file name."""
+    """A log has no ids. Its session is known by how it opens, under any file name, and a turn by
+    its text alone, so that an edit of one leaves the others as they were."""
 
     client = Client.CHAT_LOG
 
@@ -154,16 +197,28 @@ class ChatLog(Translator):
         opening: list[Passage] = []
         for passage in rest:
             opening.append(passage)
-            if sum(len(each.text) for each in opening if each.role in _SPEECH) >= _OPENING:
+            sizes = [len(each.text) for each in opening if each.role in _SPEECH]
+            if sum(sizes) >= _OPENING and len(sizes) >= _OPENING_TURNS:
                 break
-        yield from self._open(opening)
-        for passage in chain(opening, rest):
+        marks = " ".join(str(mark(each.text) >> 8) for each in opening if each.role in _SPEECH)
+        known = self._known_state(marks)
+        last, grown = known.get("last"), known.get("grown", {})
+        yield from self._open(known.get("session") or derived_id(marks), opening)
+        self.state.update(opening=marks, grown=grown)
+        repeats = Counter[str]()
+        for number, passage in enumerate(chain(opening, rest)):
             self.at(passage.time)
             block = self.said(passage.role, passage.text)
-            if passage.role in _SPEECH:
-                yield self.turn("", [block])
-            else:
-                yield self.turn(derived_id(self.state["chain"], "preamble"), [block])
+            repeats[key := outline(block)] += 1
+            uuid = derived_id(self.state["session"], key, str(repeats[key]))
+            # What was the last turn may have been unfinished.
+            if last and last["at"] == number and len(passage.text) > last["length"]:
+                start = self.said(passage.role, passage.text[: last["length"]])
+                grown |= {uuid: last["uuid"]} if outline(start) == last["key"] else {}
+            record = self.turn(grown.get(uuid, uuid), [block]) | {REVISES: uuid in grown}
+            place = {"at": number, "length": len(passage.text)}
+            self.state["last"] = {**place, "key": key, "uuid": record["uuid"]}
+            yield record
 
     def _readable(self, values: Iterable[object]) -> Iterator[Passage]:
         for value in values:
@@ -172,17 +227,15 @@ class ChatLog(Translator):
             elif isinstance(value, Passage):
                 yield value
 
-    def _open(self, opening: list[Passage]) -> Iterator[Record]:
-        """A log that was shorter than an opening keeps its session as it grows."""
-        marks = [str(mark(each.text) >> 8) for each in opening if each.role in _SPEECH]
-        earlier = self.state.get("opening")
-        has_grown = earlier and marks[: len(earlier)] == earlier
-        session = self.state["session"] if has_grown else derived_id(*marks)
+    def _known_state(self, marks: str) -> Record:
+        """A file keeps its session as it grows or is edited, while half of its opening stays."""
+        before = self.state.get("opening", "").split()
+        if before and 2 * sum(each in marks.split() for each in before) >= len(before):
+            return dict(self.state)
+        return self.surroundings.earlier("opening", marks)
+
+    def _open(self, session: str, opening: list[Passage]) -> Iterator[Record]:
         preamble = "".join(each.text for each in opening[:1] if each.role not in _SPEECH)
         self.begin(session, label(os.path.dirname(self.surroundings.path)), _time_in(preamble))
-        # Should a copy of it get another session after all, the two share their messages.
-        first_exchange = [each for each in opening if each.role in _SPEECH][:2]
-        seed = derived_id(*marks[:2], *(str(each.time) for each in first_exchange))
-        self.state.update(opening=marks, chain=seed)
         if heading := re.search(r"(?m)^# (.+)", preamble):
             yield from self.title(heading[1])

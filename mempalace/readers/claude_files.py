@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 
 from mempalace import limits
@@ -24,6 +25,11 @@ def find_transcripts(folder: str, endings: tuple[str, ...] = (".jsonl",)) -> Ite
         found = {name for name in names if name.endswith(endings)}
         folders[:] = sorted(name for name in folders if f"{name}.jsonl" not in found)
         yield from (os.path.join(parent, name) for name in sorted(found))
+
+
+def folder_name(folder: str) -> str:
+    """What the client calls the folder that holds a project's transcripts."""
+    return re.sub("[^A-Za-z0-9]", "-", folder)[:200]
 
 
 def side_folder(transcript: str) -> str:

@@ -29,7 +29,10 @@ _EVENTS = {"user_message": Role.USER, "agent_message": Role.ASSISTANT}
 _ITEMS = {"UserMessage": Role.USER, "AgentMessage": Role.ASSISTANT}
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call")
 _SILENT = ("message", "reasoning", "compaction", "ghost_snapshot")
-_INJECTED = re.compile(r"(?s)# AGENTS\.md instructions|</?image\b[^>]*>\Z|<([\w-]+)\b.*</\1>\s*\Z")
+_INJECTED = re.compile(
+    r"(?s)# AGENTS\.md instructions|</?image\b[^>]*>\Z|<(environment_context|\w+_instructions|skill"
+    r"|permissions|collaboration_mode|turn_aborted|subagent_notification)\b.*</\1[^>]*>\s*\Z"
+)
 _FOLDER = re.compile(r"(?:<cwd>|Current working directory: )([^<\n]+)")
 _RECENT = 16
 

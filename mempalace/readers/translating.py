@@ -29,11 +29,15 @@ _IN_SUBAGENT = {Role.USER: Role.SUBAGENT_PROMPT, Role.ASSISTANT: Role.SUBAGENT_R
 
 
 class Surroundings(NamedTuple):
-    """What is known of a file beyond its content. `folders` lists those of known projects."""
+    """What is known of a file beyond its content. `folders` lists those of known projects.
+
+    `earlier` gives the state in which a translator left another file, if that has this value.
+    """
 
     path: str
     modified: int
     folders: Callable[[], Iterable[str]] = tuple
+    earlier: Callable[[str, str], Record] = lambda key, value: {}
 
 
 class Translator:
@@ -87,7 +91,7 @@ class Translator:
         """With no `uuid`, the turn is identified by all that was said up to and in it."""
         state = self.state
         if not uuid:
-            uuid = state["chain"] = derived_id(state["chain"], *map(_outline, blocks))
+            uuid = state["chain"] = derived_id(state["chain"], *map(outline, blocks))
         roles = {block.get("role") for block in blocks}
         record = self.aside(original) | {
             "type": "user" if roles & {*_TYPED} else "tool" if roles == {None} else "assistant",
@@ -148,7 +152,7 @@ def without(record: Record, *keys: str) -> Record:
     return {key: value for key, value in record.items() if key not in keys}
 
 
-def _outline(block: Record) -> str:
+def outline(block: Record) -> str:
     """Enough to tell turns apart, and too little to guess a masked secret from."""
     content = text(block.get("text") or block.get("content"))
     call_id = block.get("id") or block.get("tool_use_id")

@@ -34,15 +34,12 @@ class Masker:
         is_secret = self.secrets and is_secret_field(name, value)
         return splice(value, [(0, len(value), "secret")]) if is_secret else self.mask(value)
 
-    def mask_pieces(self, pieces: list[str]) -> list[str]:
-        """Mask the pieces of one text, through which a span may run."""
-        spans, masked, start = self.find("".join(pieces)), [], 0
-        for piece in pieces:
-            end = start + len(piece)
+    def mask_pieces(self, text: str, pieces: Iterable[tuple[int, int]]) -> Iterator[str]:
+        """Mask each range of a text. A span may run through several, and they may overlap."""
+        spans = self.find(text)
+        for start, end in pieces:
             inside = ((max(a, start) - start, min(b, end) - start, rule) for a, b, rule in spans)
-            masked.append(splice(piece, (span for span in inside if span[0] < span[1])))
-            start = end
-        return masked
+            yield splice(text[start:end], (span for span in inside if span[0] < span[1]))
 
     def find(self, text: str, typed: bool = False, starts_private: bool = False) -> list[Span]:
         """The spans to mask, in order and apart. `typed` marks a prompt or a copy of one."""

@@ -15,6 +15,7 @@ from mempalace.ledger import outbound, selection
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.outbound import Record
 from mempalace.ledger.selection import Filters
+from mempalace.model import Title
 from mempalace.readers import claude_files, streams
 from mempalace.readers import claude_records as records
 from mempalace.redact.masker import Masker
@@ -38,8 +39,11 @@ def export(ledger: Ledger, config: Config, filters: Filters, archive: bool) -> I
         yield from _identity(config)
         yield from outbound.loose_titles(ledger)
     yield from _sources(ledger, sessions, bool(where), archive)
-    for session in sessions:
-        yield outbound.session(ledger, session)
+    for session, is_whole in sessions.items():
+        about = outbound.session(ledger, session)
+        # A title that nobody chose repeats the first prompt, which may not have passed.
+        is_safe = is_whole or about["title_rank"] == Title.CHOSEN
+        yield about if is_safe else about | {"title": "", "title_rank": 0}
         yield from outbound.messages(ledger, session, where)
         yield from outbound.drawers(ledger, session, where, owned=not filters.session)
     yield from outbound.notes(ledger, where)

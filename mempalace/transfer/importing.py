@@ -15,7 +15,7 @@ from mempalace.config import Config
 from mempalace.errors import LedgerBusyError, NotFoundError, UnreadableError
 from mempalace.indexer import GAVE_WAY
 from mempalace.install import predecessor
-from mempalace.ledger import markers, titles
+from mempalace.ledger import imported, markers, titles
 from mempalace.ledger.connection import is_wanted_alone, ledger_path, open_for_writing
 from mempalace.mining import embed_pending
 from mempalace.progress import Progress
@@ -59,6 +59,7 @@ def import_from(
             with ledger.writing():
                 markers.set_imported(ledger, old.folder)
         titles.attach_loose_titles(ledger)
+        imported.supersede_copies(ledger)
         report.added, report.known = dict(+receiver.added), dict(+receiver.known)
         report.skipped = dict(receiver.skipped)
         embed_pending(ledger, config, report, progress, embed)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from mempalace import chunking, clock
+from mempalace import chunking, clock, projects
 from mempalace.config import Config
-from mempalace.ledger import sources, superseding, tombstones
+from mempalace.ledger import imported, tombstones
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.outbound import Record
 from mempalace.model import Client, Role
@@ -23,7 +25,8 @@ from mempalace.redact.masker import Masker
 from mempalace.rooms import GENERAL
 from mempalace.transfer.legacy_databases import TEXT, Collection, Row
 
-_CONVERSATION, _NOTE = "conversation", "note"
+_CONVERSATION, _NOTE, _FILE = "conversation", "note", "file"
+_LEAST_OVERLAP, _MOST_OVERLAP = 10, 400  # of neighbouring drawers of a file
 _ROWS_AT_ONCE = 1000
 
 
@@ -40,6 +43,7 @@ class LegacyDrawers:
         self.left_out = 0
         self._rows = rows
         self._ledger = ledger
+        self._config = config
         self._masker = Masker(config.mask_secrets, config.mask_private)
         self._modified = modified
         self._wing_of_folder: dict[str, str] = {}
@@ -60,7 +64,12 @@ class LegacyDrawers:
         for number, (whole, pieces) in enumerate(wholes.items()):
             names = [str(piece[-1]) for piece in sorted(pieces)]
             if whole.kind == _NOTE:
-                yield self._note(whole.name, self._read(names))
+                yield from self._note(whole.name, self._read(names))
+            elif whole.kind == _FILE:
+                rows = self._read(names)
+                texts = self._masked([row[TEXT] for row in rows.values()], _MOST_OVERLAP)
+                for (name, row), masked in zip(rows.items(), texts, strict=True):
+                    yield from self._note(name, {name: row | {TEXT: masked}})
             else:
                 yield from self._conversation(whole, number, names)
             progress.advance(len(names))
@@ -68,15 +77,18 @@ class LegacyDrawers:
     def _read(self, names: list[str]) -> dict[str, Row]:
         return {name: row for name in names if (row := self._rows.read(name))}
 
-    def _note(self, name: str, rows: dict[str, Row]) -> Record:
+    def _note(self, name: str, rows: dict[str, Row]) -> Iterator[Record]:
         first = next(iter(rows.values()))
-        is_file = _path(first) and ("line_start" in first or "source_mtime" in first)
+        session = imported.checkpoint_session(first[TEXT])
+        if tombstones.has(self._ledger, tombstones.SCARRED, session):
+            self.left_out += len(rows)
+            return
         is_diary = first.get("type") == "diary_entry" or name.startswith("diary_")
-        return {
+        yield {
             "type": "note",
             "uuid": name,
             **self._place(first),
-            "role": Role.DIARY if is_diary else Role.FILE if is_file else Role.NOTE,
+            "role": Role.DIARY if is_diary else Role.FILE if _is_file(first) else Role.NOTE,
             "text": "".join(row[TEXT] for row in rows.values()),
             "drawers": [{"id": each, "length": len(row[TEXT])} for each, row in rows.items()],
             "author": label(first.get("agent") or first.get("added_by")) or "mempalace",
@@ -84,7 +96,7 @@ class LegacyDrawers:
             "source_file": _path(first),
             "line": _number(first.get("line_start")),
             # Its hooks filed one of these at every save, with nothing in it but clipped prompts.
-            "superseded": is_diary and first[TEXT].startswith("CHECKPOINT:"),
+            "superseded": is_diary and first[TEXT].startswith(imported.CHECKPOINT),
         }
 
     def _conversation(self, whole: _Whole, source: int, names: list[str]) -> Iterator[Record]:
@@ -93,9 +105,7 @@ class LegacyDrawers:
         if tombstones.has(ledger, tombstones.SCARRED, whole.name):
             self.left_out += len(names)
             return
-        is_mined = whole.name == superseding.session_of_file(whole.path) and (
-            sources.load_cursor(ledger, whole.path).offset > 0
-        )
+        folder = self._excluded_folder(whole.path) if self._config.exclude else ""
         yield {"type": "source", "id": source, "path": whole.path or "MemPalace 3.x"}
         for start in range(0, len(names), _ROWS_AT_ONCE):
             rows = self._read(names[start : start + _ROWS_AT_ONCE])
@@ -104,6 +114,7 @@ class LegacyDrawers:
             if not start:
                 title = texts[0].removeprefix("> ").removeprefix("USER: ").partition("\n")[0]
                 session = {"session_id": whole.name, "client": Client.LEGACY, "title": title}
+                session["folder"] = folder
                 yield {"type": "session", "wing": places[next(iter(places))]["wing"], **session}
             for (name, place), piece in zip(places.items(), texts, strict=True):
                 yield {
@@ -122,16 +133,32 @@ class LegacyDrawers:
                 drawer = {"type": "drawer", "session_id": whole.name, "room_is_chosen": True}
                 for number in range(len(chunking.split(piece)) - 1):
                     own = f"{name}_{number}" if number else name
-                    yield drawer | place | {"id": own, "superseded": is_mined}
+                    yield drawer | place | {"id": own}
 
-    def _masked(self, texts: list[str]) -> list[str]:
-        """3.x cut through words, so a secret may lie across two drawers."""
-        joined = [each + "\n" * (len(each) < chunking.DRAWER_SIZE) for each in texts]
-        masked = self._masker.mask_pieces(joined)
-        return [
-            (piece.removesuffix("\n") if len(text) < chunking.DRAWER_SIZE else piece)
-            for text, piece in zip(texts, masked, strict=True)
-        ]
+    def _masked(self, texts: list[str], overlap: int = 0) -> list[str]:
+        """3.x cut through words and blocks, so a secret may lie across several drawers."""
+        parts, pieces, end, before = [], [], 0, ""
+        for each in texts:
+            sizes = range(min(overlap, len(each)), _LEAST_OVERLAP, -1)
+            shared = next((size for size in sizes if before.endswith(each[:size])), 0)
+            is_cut_at_a_line = not shared and 0 < len(before) < chunking.DRAWER_SIZE
+            parts.append("\n" * is_cut_at_a_line + each[shared:])
+            end, before = end + len(parts[-1]), each
+            pieces.append((end - len(each), end))
+        return list(self._masker.mask_pieces("".join(parts), pieces))
+
+    def _excluded_folder(self, path: str) -> str:
+        """The folder that a conversation was held in or lies in, if config excludes that."""
+        folders = [os.path.dirname(path)]
+        with suppress(OSError):
+            folders.append(claude_files.starting_folder(path) or "")
+        # Of a transcript that is gone, only Claude Code's spelling of its folder is left.
+        spelled = path.partition("/projects/")[2].partition("/")[0] + "-"
+        for entry in self._config.exclude:
+            pattern = "*".join(map(claude_files.folder_name, entry.rstrip("/").split("*")))
+            if fnmatchcase(spelled, f"{'' if entry.startswith('/') else '*-'}{pattern}-*"):
+                folders.append(entry)
+        return next((each for each in folders if projects.is_excluded(each, self._config)), "")
 
     def _place(self, row: Row) -> Record:
         """A sweep gave no wing, so its drawers join those that came from the same folder."""
@@ -147,6 +174,8 @@ class LegacyDrawers:
 def _whole_of(name: str, row: Row) -> _Whole:
     path = _path(row)
     if row.get("ingest_mode") not in ("convos", "sweep"):
+        if _is_file(row):
+            return _Whole(_FILE, "", path)
         return _Whole(
             _NOTE, label(row.get("parent_entry_id") or row.get("parent_drawer_id")) or name
         )
@@ -154,7 +183,11 @@ def _whole_of(name: str, row: Row) -> _Whole:
     stem = os.path.basename(claude_files.transcript_of(path) if "/subagents/" in path else path)
     named = re.search(rf"({UUID_PATTERN})\.jsonl\Z", stem)
     session = label(row.get("session_id")) or (named[1] if named else "")
-    return _Whole(_CONVERSATION, session or superseding.session_of_file(path), path)
+    return _Whole(_CONVERSATION, session or imported.session_of_file(path), path)
+
+
+def _is_file(row: Row) -> bool:
+    return bool(_path(row)) and ("line_start" in row or "source_mtime" in row)
 
 
 def _path(row: Row) -> str:

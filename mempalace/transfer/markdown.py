@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from typing import IO
 
@@ -14,6 +14,7 @@ from mempalace.files import open_private
 from mempalace.hashing import digest
 from mempalace.ledger.outbound import Record
 from mempalace.model import Client, Role
+from mempalace.readers.own_output import EXPORT_HEAD, EXPORT_MARK, is_export
 from mempalace.wording import assistant_name, encodable
 
 _HEADINGS = {
@@ -28,6 +29,7 @@ _HEADINGS = {
     Role.IMPORTED: "From MemPalace 3.x",
 }
 _LONGEST_NAME = 50
+_ENDING = len("12345678-123456.md")
 
 
 def write_markdown(records: Iterable[Record], folder: str, config: Config) -> list[str]:
@@ -38,7 +40,9 @@ def write_markdown(records: Iterable[Record], folder: str, config: Config) -> li
         path = os.path.join(folder, _slug(wing) or "wing", name)
         disk.require_room(config, path=path)
         mode, written[path] = "a" if path in written else "w", None
-        return open(path, mode, encoding="utf-8", errors="replace", newline="", opener=open_private)
+        file = open(path, mode, encoding="utf-8", errors="replace", newline="", opener=open_private)  # noqa: SIM115
+        file.write(f"{EXPORT_MARK}\n" * (mode == "w"))
+        return file
 
     with ExitStack() as current:
         for record in records:
@@ -50,11 +54,27 @@ def write_markdown(records: Iterable[Record], folder: str, config: Config) -> li
             elif record["type"] == "message":
                 if record["agent"] != Client.LEGACY or client == Client.LEGACY:
                     file.write(_message(record, client))
-            elif record["type"] == "note" and record["role"] != Role.FILE:
+            elif (
+                record["type"] == "note"
+                and record["role"] != Role.FILE
+                and not record["superseded"]
+            ):
                 with opened(record["wing"], "notes.md") as notes:
                     about = " · ".join(filter(None, map(record.get, ("room", "topic", "author"))))
                     notes.write(f"## {_inline(about)} ({_time(record)})\n\n{_prose(record)}\n\n")
+    _remove_renamed(written)
     return list(written)
+
+
+def _remove_renamed(written: Collection[str]) -> None:
+    """A session's earlier file has another name if its title changed, and may hold what is gone."""
+    endings = {path[-_ENDING:] for path in written}
+    for folder in set(map(os.path.dirname, written)):
+        for entry in os.scandir(folder):
+            if entry.name[-_ENDING:] in endings and entry.path not in written and entry.is_file():
+                with open(entry.path, "rb") as file:
+                    if is_export(file.read(EXPORT_HEAD)):
+                        os.unlink(entry.path)
 
 
 def _file_name(session: Record) -> str:

@@ -57,6 +57,8 @@ class Receiver:
         self._sources: dict[int, tuple[int, inbound.Source]] = {}
         self._resumable: list[tuple[int, inbound.Source, dict[str, int]]] = []
         self._session = Fields({}, "session")
+        self._was_here = False
+        self._has_lost = False  # whether a message of this session was forgotten here
         self._times: list[int] = []  # between which the session lies, if its records say
         self._waiting: list[Message] = []
         self._waiting_source = 0
@@ -176,7 +178,7 @@ class Receiver:
         row, client, _ = inbound.session_here(self._ledger, record.name("session_id"))
         here = () if client == Client.LEGACY else inbound.period(self._ledger, row)
         self._times = [*here, *(record.time(key) for key in ("started", "ended") if key in record)]
-        self._session = record
+        self._session, self._was_here, self._has_lost = record, bool(row), False
 
     def _message(self, record: Fields) -> None:
         session, (source, _) = self._session, self._source_of(record)
@@ -186,7 +188,10 @@ class Receiver:
         if projects.is_excluded(folder or session.name("wing"), self._config):
             raise _LeftOutError(Outcome.EXCLUDED)
         self._require_remembered(tombstones.SESSION, name)
-        self._require_remembered(tombstones.MESSAGE, uuid := record.name("uuid"))
+        self._has_lost |= tombstones.has(
+            self._ledger, tombstones.MESSAGE, uuid := record.name("uuid")
+        )
+        self._require_remembered(tombstones.MESSAGE, uuid)
         origin = Origin(
             *(name, record.optional("agent"), folder, record.optional("branch")),
             *(record.time("timestamp"), record.get("offset", 0)),
@@ -211,16 +216,15 @@ class Receiver:
         filer = MessageFiler(ledger, self._waiting_source, lambda _: wings.wing_named(ledger, wing))
         filer.file_all(waiting)
         self.added.update(message=filer.added, drawer=filer.packer.added, session=not was_here)
-        self.known["message"] += len(waiting) - filer.added
+        self.known["message"] += (len(waiting) - filer.added) * self._was_here
         rank = min(session.get("title_rank", 0), Title.CHOSEN)
-        if rank > rank_here or not rank_here:
+        may_repeat_a_loss = self._has_lost and rank < Title.CHOSEN
+        if (rank > rank_here or not rank_here) and not may_repeat_a_loss:
             title = self._masker.mask(session.get("title", ""), typed=True)
             set_title(ledger, Title(title, rank, name), insist=True)
-        row, client, _ = inbound.session_here(ledger, name)
         if self._times:
+            row = inbound.session_here(ledger, name)[0]
             inbound.set_period(ledger, row, min(self._times), max(self._times))
-        if client != Client.LEGACY:
-            superseding.supersede_import(ledger, row)
 
     def _note(self, record: Fields) -> bool:
         ledger, uuid, role = self._ledger, record.name("uuid"), self._role(record)
@@ -230,9 +234,14 @@ class Receiver:
         wing, room = record.name("wing"), record.name("room")
         line, is_superseded = record.get("line", 0) or None, record.get("superseded", False)
         self._require_remembered(tombstones.MESSAGE, uuid)
+        if any(
+            projects.is_excluded(each, self._config) for each in (wing, os.path.dirname(file or ""))
+        ):
+            raise _LeftOutError(Outcome.EXCLUDED)
         if file and role == Role.FILE:
             self._require_remembered(tombstones.MESSAGE, file_uuid(file))
-            is_superseded = is_superseded or superseding.has_current(ledger, file_uuid(file))
+            if since := superseding.current_since(ledger, file_uuid(file)):
+                is_superseded = is_superseded or uuid != file_uuid(file) or since >= timestamp
         if notes.find_version(ledger, uuid, text)[0]:
             return False
         label = notes.Label(
@@ -241,7 +250,9 @@ class Receiver:
         message = notes.add(ledger, text, label, uuid=uuid, layout=layout)
         self.added["drawer"] += notes.read(ledger, message).drawers
         if is_superseded:
-            superseding.supersede_note(ledger, message)
+            superseding.supersede_message(ledger, message)
+        elif file and uuid == file_uuid(file):
+            superseding.keep_current(ledger, file, message)
         return True
 
     def _drawer(self, record: Fields) -> None:

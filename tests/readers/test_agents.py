@@ -172,3 +172,10 @@ def test_opt_outs_hold_for_them(home, configure, opt_out):
     palace.mine(embed=False)
     assert [session.wing for session in palace.sessions()] == ["garden"]
     assert b"from codex" not in every_byte(palace)
+
+
+def test_a_prompt_in_tags_is_a_prompt(palace, home):
+    turns = ["<task>Fix the pump</task>", "Done"]
+    (home / "r.jsonl").write_text(chats.lines(chats.codex(turns, forms=("item",))))
+    palace.mine("r.jsonl", embed=False)
+    assert chats.spoken(palace) == chats.expected(turns)

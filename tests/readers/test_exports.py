@@ -29,9 +29,11 @@ def test_a_bad_conversation_is_counted_and_the_rest_are_read(palace, home):
     (home / "conversations.json").write_text(
         f'[{first}, {{"title": "No mapping"}}, {{"a": tru}}, {deep}, {last}, {first[:200]}'
     )
-    result = run("mine", "conversations.json", "--no-embed")
+    result = run("mine", "conversations.json", "--no-embed", status=1)
     assert "Saved 4 messages in 2 drawers from 1 file." in result.stdout
     assert result.stderr.splitlines() == [
+        f"Error: {home}/conversations.json is cut off or damaged, so only its start is saved; "
+        "get a new copy.",
         "Skipped 1 record: a conversation with no messages.",
         "Skipped 1 record: not valid JSON.",
         "Skipped 1 record: nested more than 200 deep.",

@@ -35,7 +35,10 @@ DRAWERS = {
     "drawer_note": ("Long heron note. " * 100, {"wing": "garden", "room": "notes"}),
     "diary_1_chunk_000000": ("First half, sec", {**LONG, "chunk_index": 0}),
     "diary_1_chunk_000001": ("ond half.", {**LONG, "chunk_index": 1}),
-    "diary_2": ("CHECKPOINT: Why the wal", {**DIARY, "filed_at": "2026-01-01T00:00:00"}),
+    "diary_2": (
+        f"CHECKPOINT:day|session:{SESSION}|recent:walrus",
+        {**DIARY, "filed_at": "2026-01-01T00:00:00"},
+    ),
     "_reg_1": ("[registry]", {"wing": "my_shop", "room": "_registry"}),
 }
 
@@ -181,3 +184,57 @@ def test_a_ruined_database_is_named(old, home):
     (old / "chroma.sqlite3").write_bytes(b"not a database" * 99)
     assert "chroma.sqlite3 cannot be read" in run("import", old, status=1).stderr
     assert not (home / ".mempalace").exists()
+
+
+def queue(old, **drawers):
+    with closing(sqlite3.connect(old / "chroma.sqlite3")) as chroma, chroma:
+        chroma.executemany(
+            """INSERT INTO embeddings_queue (operation, topic, id, metadata)
+               SELECT 0, 'persistent://default/default/' || id, ?, ? FROM collections""",
+            [
+                (name, json.dumps({**about, "chroma:document": text, "chunk_index": number}))
+                for number, (name, (text, about)) in enumerate(drawers.items())
+            ],
+        )
+
+
+def test_a_span_across_overlapping_drawers_of_a_file_is_masked(palace, old):
+    text = "intro " * 125 + "<private>" + "marmot " * 130 + "</private> outro"
+    about = {"wing": "w", "room": "r", "source_file": "/w/a.md", "line_start": 1}
+    queue(old, **{f"part{at}": (text[at : at + 800], about) for at in (0, 700, 1400)})
+    bring(palace, old)
+    assert b"marmot" not in every_byte(palace)
+    assert palace.drawer("part1400").drawer.text == "[REDACTED:private] outro"
+
+
+def test_exclusions_hold(configure, old):
+    path = f"/gone/projects/-work-top-secret/{chats.named('x')}.jsonl"
+    file = {"wing": "w", "source_file": "/work/top_secret/a.md", "line_start": 1}
+    queue(old, talk=("marmot", {**TALK, "source_file": path}), file=("marmot", file))
+    palace = configure(exclude=["/work/top_secret"])
+    assert bring(palace, old).skipped == {"excluded in config": 2}
+    assert b"marmot" not in every_byte(palace) and palace.search("walrus")
+
+
+@pytest.mark.parametrize("forgotten_first", [True, False])
+def test_only_what_was_mined_is_superseded_or_forgotten(palace, old, home, forgotten_first):
+    about = {**TALK, "source_file": str(home / "c.json")}
+    queue(old, one=("> Where do marmots sleep?\nDeep.", about), two=("> Do otters swim?", about))
+    (home / "c.json").write_text(json.dumps([chats.chatgpt(["Where do marmots sleep?", "Deep."])]))
+    if not forgotten_first:
+        bring(palace, old)
+    palace.mine("c.json", embed=False)
+    palace.forget(chats.named("a"))
+    bring(palace, old)
+    assert b"marmot" not in every_byte(palace)
+    assert len(palace.search("otters")) == (not forgotten_first)
+
+
+def test_the_preview_says_that_mining_brings_an_imported_drawer_back(palace, old):
+    bring(palace, old)
+    assert palace.forget("drawer_a", dry_run=True).imported == [SESSION]
+    assert palace.forget(SESSION, dry_run=True).imported == []
+
+
+def test_mining_an_old_palace_points_to_import(old):
+    assert "which `mempalace import` reads" in run("mine", old, "--no-embed").stderr

@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 
 import pytest
 from hypothesis import given, settings
@@ -182,7 +183,40 @@ def test_markdown_is_a_file_for_each_session(palace, new_session, home):
     for _ in range(2):
         assert "Wrote 3 files" in run("export", "--format", "markdown", "-o", "out").stdout
     (page,) = (home / "out/up").glob(f"2026-03-02-why-b-{session.session[:8]}-*.md")
-    assert page.read_text().startswith("# ../Why \\<b\\>?\n")
+    assert page.read_text().startswith("<!-- Exported by mempalace. -->\n# ../Why \\<b\\>?\n")
     assert "## User (2026-03-02 12:00)\n\n../Why <b>?\n" in page.read_text()
     assert "x = 1\n```\n" in page.read_text() and "````text\n```\nout\n````" in page.read_text()
     assert (home / "out/shop/notes.md").read_text().count("A rule") == 1
+
+
+@pytest.mark.parametrize("mode", [None, "convos", "projects"])
+def test_mining_an_export_brings_nothing_back(palace, session, home, mode):
+    palace.mine(session.exchange("The walrus?").path, embed=False)
+    palace.transfer.export_markdown("out")
+    palace.transfer.export("out/all.jsonl")
+    run("show", session.session, "--html", "-o", "out/one.html")
+    palace.forget(session.session)
+    report = palace.mine("out", mode=mode, embed=False)
+    assert not palace.search("walrus") and "`mempalace import`" in "".join(report.skipped)
+
+
+def test_a_title_never_carries_a_prompt_that_is_left_out(palace, session, home):
+    palace.mine(session.exchange("The walrus?").exchange("The rest?").path, embed=False)
+    assert "walrus" not in str(body(palace, since="2026-03-02T12:00:03Z"))
+    palace.transfer.export("old.jsonl")
+    palace.transfer.export_markdown("out")
+    palace.forget(palace.search("walrus")[0].id)
+    palace.transfer.import_from("old.jsonl", embed=False)
+    assert "walrus" not in palace.sessions()[0].title
+    assert palace.transfer.export_markdown("out") == [*map(str, home.glob("out/*/*"))]
+
+
+def test_the_later_version_of_a_file_is_the_current_one(palace, other, home):
+    for number, text in enumerate(("old pump", "new pump"), 1):
+        (home / "a.md").write_text(text)
+        os.utime(home / "a.md", (number * 10**8,) * 2)
+        palace.mine("a.md", embed=False)
+        carry(palace, other)
+        assert [hit.text for hit in other.search("pump")] == [text]
+    refusal = run("edit", palace.search("pump")[0].id, "--text", "x", status=1).stderr
+    assert "change the file, and mine it" in refusal

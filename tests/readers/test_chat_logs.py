@@ -1,0 +1,59 @@
+"""Logs have no ids and no syntax, so both are inferred."""
+
+import pytest
+
+from tests.support import chats
+from tests.support.inspecting import every_byte, said
+
+TURNS = ["Which pump?", "The small one. " * 20, "The walrus?", "It bites.", "Thanks", "Any"]
+
+
+def mined(palace, home, turns, name="log.txt", **options):
+    (home / name).write_text(chats.chat_log(turns, "{speaker}: "))
+    return palace.mine(home / name, embed=False, **options)
+
+
+def all_said(palace):
+    return sorted(said(palace, each.session_id) for each in palace.sessions())
+
+
+def test_an_edit_adds_only_that_turn_and_undoes_no_forgetting(palace, home):
+    mined(palace, home, TURNS)
+    palace.forget(palace.search("walrus")[0].id)
+    assert mined(palace, home, ["Which pumps?", *TURNS[1:]]).messages == 1
+    assert len(palace.sessions()) == 1 and b"walrus" not in every_byte(palace)
+
+
+def test_a_last_reply_that_grows_is_stored_once(palace, home):
+    for ending in (["Any"], ["Any time"], ["Any time at all"], ["Any time at all", "Bye"]):
+        mined(palace, home, [*TURNS[:-1], *ending])
+        assert all_said(palace) == [[*TURNS[:-1], *ending]]
+
+
+@pytest.mark.parametrize("opening", [["Hi", "Hello"], ["A long template. " * 20, "OK"]])
+def test_logs_that_open_alike_share_nothing(palace, home, opening):
+    for topic in ("pumps", "valves"):
+        mined(palace, home, [*opening, topic, "Sure."], f"{topic}.txt")
+    assert palace.forget(palace.search("pumps")[0].session_id).forks == []
+    assert all_said(palace) == [[*opening, "valves", "Sure."]]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Set:\nModel: small\nPrompt: short\nQ: why?\nA: so\nResponse: 200",
+        "Cut off:\n```python\nprint(",
+        "```\nUser: in code\n```",
+    ],
+)
+@pytest.mark.parametrize("later", ["Fine.", "Again:\n```python\nprint(1)\n```"])
+def test_a_reply_neither_splits_nor_swallows_the_next(palace, home, reply, later):
+    mined(palace, home, turns := ["How?", reply, "And?", later])
+    assert all_said(palace) == [turns]
+
+
+@pytest.mark.parametrize("text", ["Q: Why?\nA: So.\n", "model: small\nprompt: hi\n"])
+def test_weak_labels_make_a_log_only_if_one_is_expected(palace, home, text):
+    (home / "faq.txt").write_text(text)
+    assert palace.mine("faq.txt", embed=False).project_files == 1
+    assert palace.mine("faq.txt", mode="convos", embed=False).messages == 2
