@@ -164,6 +164,12 @@ def colour_allowed() -> bool:
     return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
+def has_browser() -> bool:
+    """Without a desktop, Python would start a text browser in the terminal."""
+    signs = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME")
+    return os.uname().sysname == "Darwin" or any(map(os.environ.get, signs))
+
+
 def child_environment() -> dict[str, str]:
     """The environment for our own children: the client's credentials stay behind."""
     return {

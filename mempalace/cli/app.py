@@ -19,6 +19,7 @@ from mempalace.cli import (
     searching,
     setup,
     transferring,
+    viewing,
 )
 from mempalace.cli.options import palace_option
 from mempalace.cli.terminal import note
@@ -39,7 +40,7 @@ def app() -> None:
 for _command in (
     *(setup.install, setup.uninstall),
     *(saving.mine, saving.reembed, saving.hook, saving.pause, saving.unpause),
-    *(searching.search, reading.sessions, reading.show, reading.status),
+    *(searching.search, reading.sessions, reading.show, reading.status, viewing.serve),
     *(memory.wake_up, memory.mcp, memory.instructions),
     *(drawers.add, drawers.edit, drawers.diary),
     *(deleting.forget, deleting.clean, deleting.nuke),

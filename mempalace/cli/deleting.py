@@ -93,13 +93,7 @@ def _preview(deletion: Deletion) -> None:
 
     messages, drawers = counted(deletion.messages, "message"), counted(deletion.drawers, "drawer")
     say(f"This deletes {messages} from {drawers}.")
-    for text, sessions in (
-        ("Gone whole, with all that they say later", deletion.sessions),
-        ("Share this text through a fork, and lose it too", deletion.forks),
-        ("Left with no message at all", deletion.emptied),
-        ("Can no longer be restored whole", deletion.scarred),
-    ):
-        if sessions:
-            more = f" and {len(sessions) - _NAMED:,} more" if len(sessions) > _NAMED else ""
-            say(f"{text}: {', '.join(sessions[:_NAMED])}{more}.")
+    for text, sessions in deletion.consequences:
+        more = f" and {len(sessions) - _NAMED:,} more" if len(sessions) > _NAMED else ""
+        say(f"{text}: {', '.join(sessions[:_NAMED])}{more}.")
     say(WHAT_REMAINS)

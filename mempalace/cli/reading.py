@@ -8,7 +8,8 @@ import click
 
 from mempalace.cli import layout
 from mempalace.cli.options import json_option, open_palace, palace_option
-from mempalace.cli.terminal import command, dim, local_time, note, one_line, print_json, styled
+from mempalace.cli.terminal import command, dim, local_time, note, one_line, print_json, say, styled
+from mempalace.files import write_atomically
 from mempalace.model import Role
 from mempalace.results import Conversation, Passage, Said, Status
 from mempalace.wording import counted, megabytes, printable
@@ -58,13 +59,24 @@ def sessions(wing: str | None, limit: int | None, as_json: bool) -> None:
     default=None,
     help="Show tool traffic and subagents whole, or folded. The default folds them in a terminal.",
 )
+@click.option("--html", is_flag=True, help="Write a session as one web page, as `serve` shows it.")
+@click.option(
+    "-o", "--output", metavar="FILE", help="Where --html goes, if not to standard output."
+)
 @json_option
 @palace_option
-def show(any_id: str, context: int, full: bool | None, as_json: bool) -> None:
+def show(
+    any_id: str, context: int, full: bool | None, html: bool, output: str | None, as_json: bool
+) -> None:
     """Print a session in order, or a drawer with its neighbours.
 
     The start of an ID is enough.
     """
+    if (html and as_json) or (output and not html):
+        raise click.UsageError("--output goes with --html, and --json with neither.")
+    if html:
+        _write_page(any_id, output)
+        return
     found = open_palace().show(any_id, context=context)
     if isinstance(found, Conversation):
         if as_json:
@@ -92,6 +104,19 @@ def status(as_json: bool) -> None:
     for number, (wing, drawers) in enumerate(found.wings.items()):
         label = dim(("" if number else "Wings").ljust(10))
         click.echo(f"{label}{one_line(wing).ljust(column)}  {counted(drawers, 'drawer')}")
+
+
+def _write_page(session_id: str, output: str | None) -> None:
+    from mempalace.web.rendering import session_as_file
+
+    if not output and sys.stdout.isatty():
+        raise click.UsageError("A web page is no use in a terminal; add -o FILE.")
+    page = session_as_file(open_palace().path, session_id).encode()
+    if output:
+        write_atomically(output, page)
+        say(f"Wrote {output}.")
+    else:
+        sys.stdout.buffer.write(page)
 
 
 def _status_lines(found: Status) -> list[tuple[str, str]]:

@@ -1,0 +1,1 @@
+"""The local viewer. Pages are rendered here, and one small script makes them lively."""

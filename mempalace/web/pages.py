@@ -1,0 +1,177 @@
+"""What each page shows. A method takes the address's parameters, and gives template values."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import date
+from typing import Any
+
+from mempalace.errors import PalaceError
+from mempalace.ledger import browsing, counts
+from mempalace.ledger.connection import Ledger, open_for_reading
+from mempalace.ledger.selection import ROLES
+from mempalace.maintenance.forgetting import WHAT_REMAINS
+from mempalace.palace import Palace
+from mempalace.results import Conversation
+from mempalace.search.engine import MOST_HITS
+from mempalace.web import charts
+from mempalace.web.exchanges import SessionReader
+
+Parameters = Mapping[str, str]
+Values = dict[str, Any]
+
+FILTERS = ("wing", "room", "role", "since", "before", "file", "branch", "session")
+
+_HITS = 10  # as on the command line
+_ROWS = 50
+_RECENT = 8
+_MARKED_WORDS = 12
+
+
+class Pages:
+    def __init__(self, palace: Palace) -> None:
+        self._palace = palace
+
+    def home(self, given: Parameters) -> Values:
+        with self._reading() as ledger:
+            wings, activity = browsing.wings(ledger), _activity(ledger)
+        days = sum(activity.values(), Counter[date]())
+        return {
+            "wings": wings,
+            "calendar": charts.calendar(days) if days else [],
+            "sparklines": {w: charts.sparkline(each, max(days)) for w, each in activity.items()},
+            "sessions": self._palace.sessions(limit=_RECENT),
+            "path": self._palace.path,
+            "forgot": _number(given, "forgot"),
+        }
+
+    def project(self, given: Parameters) -> Values:
+        """With no wing, the sessions of all."""
+        wing, offset = given.get("wing") or None, _number(given, "offset")
+        sessions = self._palace.sessions(wing=wing, limit=offset + _ROWS + 1)[offset:]
+        with self._reading() as ledger:
+            activity = _activity(ledger)
+        days = activity.get(wing) if wing else sum(activity.values(), Counter[date]())
+        return {
+            "wing": wing,
+            "rooms": self._palace.graph.taxonomy(wing)[wing] if wing else {},
+            "calendar": charts.calendar(days) if days else [],
+            **_page_of("sessions", sessions, offset),
+        }
+
+    def search(self, given: Parameters) -> Values:
+        query, limit = given.get("q", ""), min(_number(given, "limit") or _HITS, MOST_HITS)
+        filters = {name: given[name] for name in FILTERS if given.get(name)}
+        flags = {name: True for name in ("keyword", "superseded") if given.get(name)}
+        chosen: Values = {**filters, **flags}
+        hits, problem = None, None
+        try:
+            if query.strip() or filters:
+                hits = self._palace.search(query, limit, **chosen)
+        except PalaceError as error:
+            problem = str(error)
+        with self._reading() as ledger:
+            taxonomy = counts.drawers_by_room(ledger)
+        rooms = sorted({room for each in taxonomy.values() for room in each})
+        return {
+            "query": query,
+            "chosen": chosen,
+            "hits": hits,
+            "problem": problem,
+            "limit": limit,
+            "choices": {"wing": [*taxonomy], "room": rooms, "role": ROLES},
+        }
+
+    def session(self, given: Parameters) -> Values:
+        at, bounds = given.get("at", ""), (_number(given, key) for key in ("start", "stop"))
+        with self._reading() as ledger:
+            stretch = SessionReader(ledger, given.get("id", "")).page(
+                given.get("agent", ""), at, *bounds
+            )
+        return {
+            "stretch": stretch,
+            "at": at,
+            "words": given.get("mark", "").split()[:_MARKED_WORDS],
+        }
+
+    def step(self, given: Parameters) -> Values:
+        with self._reading() as ledger:
+            reader = SessionReader(ledger, given.get("id", ""))
+            step = reader.step(given.get("agent", ""), _number(given, "entry"))
+        return {"step": step, "session": reader.session}
+
+    def drawer(self, given: Parameters) -> Values:
+        passage = self._palace.drawer(given.get("id", ""), context=2)
+        note = self._palace.notes.holding(passage.drawer.id)
+        return {"passage": passage, "note": note if passage.drawer.kind != "file" else None}
+
+    def diary(self, given: Parameters) -> Values:
+        offset = _number(given, "offset")
+        with self._reading() as ledger:
+            return _page_of("entries", browsing.diaries(ledger, _ROWS + 1, offset), offset)
+
+    def facts(self, given: Parameters) -> Values:
+        entity, offset = given.get("entity", ""), _number(given, "offset")
+        found = self._palace.facts.timeline(entity, limit=_ROWS + 1, offset=offset)
+        page = _page_of("facts", found, offset)
+        bars, ticks = charts.timeline(page["facts"])
+        return {"entity": entity, "bars": bars, "ticks": ticks, **page}
+
+    def graph(self, given: Parameters) -> Values:
+        tunnels = self._palace.graph.tunnels()
+        return {
+            "graph": charts.room_graph(self._palace.graph.taxonomy(), tunnels),
+            "tunnels": tunnels,
+        }
+
+    def health(self, given: Parameters) -> Values:
+        """The checks take seconds, so the page comes first and asks for them."""
+        if given.get("checks"):
+            return {"findings": self._palace.maintenance.doctor(), "status": None}
+        try:
+            return {"findings": None, "status": self._palace.status()}
+        except PalaceError:
+            return {"findings": None, "status": None}  # the checks will say why
+
+    def forget(self, given: Parameters) -> Values:
+        found = self._palace.show(given.get("id", ""), context=0)
+        is_session = isinstance(found, Conversation)
+        name = found.session_id if isinstance(found, Conversation) else found.drawer.id
+        deletion = self._palace.forget(name, drawer_only=not is_session, dry_run=True)
+        return {
+            "found": found,
+            "is_session": is_session,
+            "name": name,
+            "deletion": deletion,
+            "what_remains": WHAT_REMAINS,
+        }
+
+    @contextmanager
+    def _reading(self) -> Iterator[Ledger]:
+        with open_for_reading(self._palace.path) as ledger, ledger.snapshot():
+            yield ledger
+
+
+def _activity(ledger: Ledger) -> dict[str, Counter[date]]:
+    activity: dict[str, Counter[date]] = {}
+    for wing, day, prompts in browsing.prompts_by_day(ledger):
+        activity.setdefault(wing, Counter())[date.fromisoformat(day)] = prompts
+    return activity
+
+
+def _page_of(name: str, found: list[Any], offset: int) -> Values:
+    """`found` has one more than a page if there is a next one."""
+    return {
+        name: found[:_ROWS],
+        "previous": max(0, offset - _ROWS) if offset else None,
+        "next": offset + _ROWS if len(found) > _ROWS else None,
+    }
+
+
+def _number(given: Parameters, key: str) -> int:
+    value = given.get(key) or "0"
+    if not (value.isascii() and value.isdigit() and len(value) < 16):
+        raise PalaceError(f"The address has no number as its {key}; go back, and follow a link.")
+    return int(value)

@@ -1,0 +1,99 @@
+"""The templates, and what they may call."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import cache
+from importlib.resources import files
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from mempalace import clock
+from mempalace.ledger.connection import open_for_reading
+from mempalace.readers.own_output import EXPORT_MARK
+from mempalace.web import markup
+from mempalace.web.exchanges import SessionReader
+from mempalace.web.tool_calls import ToolCall
+from mempalace.wording import assistant_name, counted, megabytes, printable
+
+STYLES = ("base.css", "conversation.css", "overview.css")
+SCRIPT = "viewer.js"
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def linker(token: str) -> Callable[..., str]:
+    """Every address carries the token. A cookie would be sent to each other port of this host."""
+
+    def link(path: str, **parameters: object) -> str:
+        given = {key: value for key, value in parameters.items() if value not in (None, "", False)}
+        return f"{path}?{urlencode({**given, 'token': token}, errors='replace')}"
+
+    return link
+
+
+def asset(*names: str) -> str:
+    return "\n".join(
+        (files("mempalace.web") / "static" / name).read_text("utf-8") for name in names
+    )
+
+
+def session_as_file(palace: str, session_id: str) -> str:
+    """A whole session as one page that needs no server."""
+    with open_for_reading(palace) as ledger, ledger.snapshot():
+        stretch = SessionReader(ledger, session_id).whole()
+    style, script = asset(*STYLES), asset(SCRIPT)
+    policy = (
+        f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    inline = {"style": Markup(style), "script": Markup(script), "policy": policy}
+    inline["mark"] = Markup(EXPORT_MARK)
+    return render("session.html", stretch=stretch, inline=inline, link=None, at="", words=[])
+
+
+def _hash(text: str) -> str:
+    return f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"
+
+
+def _when(moment: int | str, form: str = "{0.day} {0:%b %Y, %H:%M}") -> str:
+    milliseconds = moment if isinstance(moment, int) else clock.parse(moment) or 0
+    return form.format(datetime.fromtimestamp(milliseconds / 1000))
+
+
+def _as_text(value: object) -> object:
+    """Control codes and lone surrogates never reach a page, whichever field they are in."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("mempalace.web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals |= {"ToolCall": ToolCall, "one_day": timedelta(days=1), "inline": None}
+    environment.filters |= {
+        "markdown": markup.markdown,
+        "typed": markup.typed,
+        "code": markup.code,
+        "marked": markup.marked,
+        "counted": counted,
+        "megabytes": megabytes,
+        "when": _when,
+        "day": lambda moment: _when(moment, "{0.day} {0:%b %Y}"),
+        "assistant_name": assistant_name,
+    }
+    return environment

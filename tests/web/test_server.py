@@ -1,0 +1,56 @@
+import re
+import socket
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+from tests.support.running import run
+
+
+def ask(viewer, target, method="GET", **headers):
+    parts = urlsplit(viewer)
+    connection = HTTPConnection(parts.netloc, timeout=60)
+    connection.request(method, target.replace("TOKEN", parts.query), headers=headers)
+    response = connection.getresponse()
+    return response.status, response.read().decode(), response.headers
+
+
+def test_only_this_machines_browser_with_the_token_gets_in(palace, session, viewer):
+    palace.mine(session.exchange("The walrus?").path, embed=False)
+    assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{32}", viewer)
+    status, body, headers = ask(viewer, "/?TOKEN")
+    assert status == 200 and "walrus" in body
+    assert headers["Content-Security-Policy"].startswith("default-src 'none'")
+    assert "unsafe" not in headers["Content-Security-Policy"]
+
+    forget = f"/forget?id={session.session}"
+    refused = [
+        *(ask(viewer, target) for target in ("/", "/?token=", "/?token=%C3%A9", "/?launch=")),
+        ask(viewer, "/?TOKEN", Host="rebound.example"),
+        ask(viewer, "/?TOKEN", Host="127.0.0.1.example"),
+        ask(viewer, forget, "POST"),
+        ask(viewer, f"{forget}&TOKEN", "POST", Origin="http://127.0.0.1:1"),
+        ask(viewer, f"{forget}&TOKEN", "POST", Origin="null"),
+    ]
+    assert {(status, "walrus" in body) for status, body, _ in refused} == {(403, False)}
+    assert ask(viewer, f"{forget}&TOKEN")[0] == 200 and palace.sessions()
+
+
+def test_bad_addresses_get_a_sentence_and_create_nothing(viewer, home):
+    answers = {
+        "/nowhere?": (404, "There is no such page"),
+        "/session?id=zz&": (404, "No session has an id"),
+        "/project?offset=-1&": (400, "no number as its offset"),
+        "/search?q=a&since=never&": (200, "never"),
+        f"/search?q={'a' * 60_000}&": (414, "too long"),
+        "/health?checks=1&": (200, "mempalace install"),
+    }
+    for target, (status, words) in answers.items():
+        found = ask(viewer, f"{target}TOKEN")
+        assert found[0] == status and words in found[1], target[:40]
+    assert not (home / ".mempalace").exists()
+
+
+def test_a_busy_port_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"Cannot listen on port {port}" in run("serve", "--port", port, status=1).stderr
