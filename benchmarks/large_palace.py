@@ -48,7 +48,8 @@ def palace_of(drawers, home, keep):
     return palace
 
 
-def grow(palace, language, folder, drawers):
+def grow(palace, language, folder, drawers, vectors_of=None):
+    """`vectors_of` gives a matrix for a list of texts."""
     sessions = drawers // EXCHANGES_PER_SESSION
     for number in range(palace.status().sessions, sessions):
         start = datetime(2024, 1, 1) + timedelta(hours=4 * number)
@@ -64,7 +65,10 @@ def grow(palace, language, folder, drawers):
             Indexer(ledger, palace.config, Progress(), foreground=True).start_over()
         (space,) = vectors.spaces(ledger)
         while batch := vectors.next_pending(ledger, space.id, 8192):
-            matrix = language.chance.standard_normal((len(batch), space.dimension), np.float32)
+            if vectors_of:
+                matrix = vectors_of([text for _, text in batch])
+            else:
+                matrix = language.chance.standard_normal((len(batch), space.dimension), np.float32)
             matrix /= np.linalg.norm(matrix, axis=1, keepdims=True)
             with ledger.writing():
                 vectors.store(ledger, space.id, quantize(batch, matrix))

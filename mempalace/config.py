@@ -70,6 +70,12 @@ class Config:
         self.backend = env.get("MEMPALACE_BACKEND") or self._get("vector_backend", "auto")
         self.index_threshold = self._get("index_threshold", 500_000)
         self.index_url = env.get("MEMPALACE_INDEX_URL") or self._get("index_url", "")
+        self.sync_url = env.get("MEMPALACE_SYNC_URL") or self._get("sync_url", "")
+        self.sync_wings = self._strings("sync_wings")
+        self.machine = self._get("machine", "") or os.uname().nodename
+        self.wake_up_shared = self._get("wake_up_shared", False)
+        if self.backend == "pgvector":
+            self.index_url = self.index_url or self.sync_url
         self.index_timeout = self._get("index_timeout", 120)
         self.min_free_mb = self._get("min_free_mb", -1)  # below 0: by the disk's size
 

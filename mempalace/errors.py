@@ -25,6 +25,10 @@ class IndexFailedError(PalaceError):
     """The approximate index crashed, hung, or gave a wrong answer."""
 
 
+class ServerError(PalaceError):
+    """The PostgreSQL server cannot be reached or used."""
+
+
 class UnreadableError(PalaceError):
     """A file that was given to be read is damaged, or past a limit."""
 

@@ -12,6 +12,7 @@ from mempalace.errors import ModelUnavailableError, describe
 from mempalace.indexer import Indexer
 from mempalace.ingest import Saver
 from mempalace.intake.discovery import CONVOS
+from mempalace.ledger import shares
 from mempalace.ledger.connection import open_for_reading, open_for_writing
 from mempalace.ledger.vectors import count_pending
 from mempalace.locks import MineAlreadyRunningError
@@ -36,7 +37,7 @@ def checkpoint(config: Config, transcript: str) -> str:
             return "saved; a running mine is making it searchable by meaning."
         except ModelUnavailableError as error:
             return f"saved, and searchable by keyword. {error}"
-        if upkeep.is_behind(ledger, config):
+        if upkeep.is_behind(ledger, config) or (config.sync_url and shares.exist(ledger)):
             processes.mine_in_background(config)
         if left := indexer.pending:
             processes.mine_in_background(config)
@@ -71,16 +72,27 @@ def _serve(config: Config, requests: list[str]) -> bool:
         failures.tell_later(
             _STEP, f"could not save {counted(len(errors), 'transcript')}. {errors[0]}"
         )
+    _sync(config)
     could_embed = False
     with (
         open_for_writing(config) as ledger,
         suppress(MineAlreadyRunningError, ModelUnavailableError),
     ):
-        Indexer(ledger, config, Progress(), foreground=False).run()
+        indexer = Indexer(ledger, config, Progress(), foreground=False)
+        indexer.run()
         could_embed = True
+    if could_embed and indexer.embedded:
+        _sync(config)  # for the vectors
     if not errors:
         failures.resolved(_STEP)
     return could_embed
+
+
+def _sync(config: Config) -> None:
+    if config.sync_url:
+        from mempalace.sync.syncing import after_mine
+
+        after_mine(config, False, Progress())
 
 
 def main(job: str, palace: str, argument: str) -> int:

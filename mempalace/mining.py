@@ -50,6 +50,7 @@ class MineReport(Embedding):
     drawers: int = 0
     skipped_records: dict[str, int] = field(default_factory=dict)
     unknown_records: dict[str, int] = field(default_factory=dict)
+    sync_error: str | None = None
 
 
 def mine(

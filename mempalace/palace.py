@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from mempalace.knowledge.notes import Notes
     from mempalace.mining import MineReport
     from mempalace.porter import Transfer
+    from mempalace.sync.syncing import SyncReport
 
 Path = str | os.PathLike[str]
 
@@ -65,12 +66,23 @@ class Palace:
         source_file: str | None = None,
         keyword: bool = False,
         superseded: bool = False,
+        shared: bool = False,
     ) -> Hits:
-        """The best drawers for a query. With filters alone, the latest exchanges that pass."""
+        """The best drawers for a query. With filters alone, the latest exchanges that pass.
+
+        A `shared` search asks the server, and not this palace.
+        """
         first, end = (parse_moment(moment) if moment else None for moment in (since, before))
         filters = Filters(wing, room, session, role, branch, file, first, end, source_file)
         with self._reading() as ledger:
             meaning = None if keyword else self._meaning
+            if shared:
+                from mempalace.sync import syncing
+
+                syncing.require_server(self.config)
+                from mempalace.sync import searching
+
+                return searching.search(ledger, self.config, query, filters, limit, meaning)
             return engine.search(ledger, query, filters, limit, meaning, superseded)
 
     def duplicates(self, text: str, threshold: float = 0.9) -> list[tuple[Hit, float]]:
@@ -160,14 +172,15 @@ class Palace:
     ) -> MineReport:
         """Save what is new in files or folders, by default Claude Code's own.
 
-        `mode` is "convos" or "projects"; without it, the content decides.
+        `mode` is "convos" or "projects"; without it, the content decides. With no paths, it then
+        syncs the wings that are shared.
         """
         from mempalace import mining
 
         if wing is not None and not wing.strip():
             raise PalaceError("The wing's name is empty; give one, or leave the option out.")
         chosen = [os.fspath(path) for path in paths]
-        return mining.mine(
+        report = mining.mine(
             self.config,
             chosen,
             mode=mode,
@@ -176,6 +189,34 @@ class Palace:
             automatic=scheduled,
             progress=progress,
         )
+        if not paths and self.config.sync_url:
+            from mempalace.sync import syncing
+
+            report.sync_error = syncing.after_mine(self.config, embed, progress or Progress())
+        return report
+
+    def sync(
+        self,
+        *wings: str,
+        archive: bool | None = None,
+        again: bool = False,
+        embed: bool = True,
+        progress: Progress | None = None,
+    ) -> SyncReport:
+        """Exchange every shared wing with the server. `wings` are shared from now on.
+
+        `archive` says whether their raw transcripts are too; with no `wings`, those of all.
+        """
+        from mempalace.sync import syncing
+
+        request = syncing.Request(wings, archive, again)
+        return syncing.sync(self.config, request, embed, progress or Progress())
+
+    def unshare(self, *wings: str) -> None:
+        """Stop syncing these. What was sent stays on the server until it is deleted here."""
+        from mempalace.sync import syncing
+
+        syncing.stop(self.config, wings)
 
     def reembed(self, model: str | None = None, *, progress: Progress | None = None) -> int:
         """Embed every drawer again, and say how many that were. `model` goes into the config."""

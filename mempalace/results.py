@@ -19,6 +19,7 @@ class Drawer:
     """At most 800 characters of one exchange, note or file.
 
     `call` is the tool call that output belongs to. Only a project's file has line numbers.
+    `saved_by` and `machine` are set for what came from a server.
     """
 
     id: str
@@ -38,6 +39,8 @@ class Drawer:
     line_start: int | None
     line_end: int | None
     superseded: bool
+    saved_by: str | None
+    machine: str | None
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,8 @@ class Session:
     ended: str
     folder: str
     client: str
+    saved_by: str | None
+    machine: str | None
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from mempalace import Palace
 from mempalace.config import Config
 from mempalace.embedders.loading import load_embedder
 from mempalace.errors import ModelUnavailableError
+from tests.support.postgres import running_postgres
 from tests.support.running import ROOT, missing, wait_for_background
 from tests.support.transcripts import Transcript
 
@@ -34,7 +35,9 @@ settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     """A scratch home with no model, no network, and a crontab that is only a file."""
     for name in list(os.environ):
-        if name.startswith(("CLAUDE", "ANTHROPIC", "MEMPAL", "XDG_", "NO_COLOR", "HF_HUB_CACHE")):
+        if name.startswith(
+            ("CLAUDE", "ANTHROPIC", "MEMPAL", "PG", "XDG_", "NO_COLOR", "HF_HUB_CACHE")
+        ):
             monkeypatch.delenv(name)
     home = tmp_path.resolve() / "home"
     for folder in ("bin", "tmp"):
@@ -106,6 +109,17 @@ def model(hub):
         return load_embedder(Config(), download=True)
     except ModelUnavailableError as error:
         missing(str(error))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres("fsync=off") as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres):
+    return postgres.new_database()
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from mempalace.cli import (
     saving,
     searching,
     setup,
+    sharing,
     transferring,
     viewing,
 )
@@ -46,7 +47,7 @@ for _command in (
     *(deleting.forget, deleting.clean, deleting.nuke),
     *(maintenance.doctor, maintenance.verify, maintenance.restore),
     *(maintenance.repair, maintenance.compact, maintenance.backup),
-    *(transferring.import_, transferring.export),
+    *(transferring.import_, transferring.export, sharing.sync),
     *(knowledge.facts, knowledge.rooms, knowledge.graph),
 ):
     app.add_command(_command)

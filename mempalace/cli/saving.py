@@ -59,6 +59,8 @@ def mine(
         if wing and report.unchanged:
             note("Sessions that were saved before keep their wing; --wing applies to new ones.")
         print_embedding(report)
+        if report.sync_error:
+            note(f"Warning: not synced. {report.sync_error}")
     return int(bool(report.failed or report.cut_off))
 
 

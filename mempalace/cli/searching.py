@@ -10,8 +10,9 @@ import click
 from mempalace.cli import layout
 from mempalace.cli.excerpts import excerpt
 from mempalace.cli.options import json_option, open_palace, palace_option
-from mempalace.cli.terminal import command, dim, note, print_json
+from mempalace.cli.terminal import command, dim, note, one_line, print_json
 from mempalace.ledger.selection import ROLES
+from mempalace.results import Hit
 from mempalace.rooms import ROOMS
 
 
@@ -28,6 +29,7 @@ from mempalace.rooms import ROOMS
 @click.option("--limit", type=int, default=10, show_default=True, help="How many hits.")
 @click.option("--keyword", is_flag=True, help="Match words only, without loading the model.")
 @click.option("--superseded", is_flag=True, help="Also search old versions of files and sessions.")
+@click.option("--shared", is_flag=True, help="Search the server of `sync`, and not this palace.")
 @json_option
 @palace_option
 def search(words: tuple[str, ...], file: str | None, as_json: bool, **options: Any) -> None:
@@ -52,12 +54,18 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **options: A
             [
                 layout.drawer_heading(hit),
                 *excerpt(hit),
-                " " * layout.GUTTER + dim(command("show", hit.id)),
+                " " * layout.GUTTER + dim(_footer(hit, options["shared"])),
             ]
             for hit in hits
         )
         click.echo("\n\n".join("\n".join(block) for block in blocks))
-    elif palace.status().drawers:
+    elif options["shared"] or palace.status().drawers:
         note("No matches. Try other words, or fewer filters.")
     else:
         note(f"No matches: nothing is saved in {palace.path} yet. Run `mempalace install`.")
+
+
+def _footer(hit: Hit, is_shared: bool) -> str:
+    """`show` reads this palace only."""
+    origin = one_line(f"saved by {hit.saved_by} on {hit.machine}") if hit.saved_by else ""
+    return f"{hit.id if is_shared else command('show', hit.id)}  {origin}".rstrip()

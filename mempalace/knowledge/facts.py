@@ -8,10 +8,11 @@ from mempalace import clock
 from mempalace.config import Config
 from mempalace.dates import parse_period
 from mempalace.errors import NotFoundError, PalaceError
-from mempalace.knowledge.desk import Desk, open_desk
+from mempalace.knowledge.desk import Desk, current_folder, open_desk
 from mempalace.ledger import facts
 from mempalace.ledger.connection import open_for_reading
 from mempalace.results import Fact
+from mempalace.wakeup.briefing import wing_here
 from mempalace.wording import encodable
 
 When = str | date | None
@@ -43,7 +44,9 @@ class Facts:
         with open_desk(self._config) as desk:
             triple = _triple(desk, subject, predicate, object)
             sources = desk.drawer(source_drawer_id), desk.optional("source file", source_file)
-            return facts.read(desk.ledger, facts.add(desk.ledger, triple, starts, ends, *sources))
+            wing = wing_here(desk.ledger, self._config, current_folder(self._config))
+            added = facts.add(desk.ledger, triple, starts, ends, *sources, wing)
+            return facts.read(desk.ledger, added)
 
     def invalidate(self, subject: str, predicate: str, object: str, *, ended: When = None) -> Fact:
         """End a fact, by default now. It stays in the timeline."""

@@ -139,9 +139,15 @@ def open_for_reading(palace: str) -> Iterator[Ledger]:
                         _migrate(ledger, path)
                     yield ledger
                     return
-        with closing(_connect("empty", "mode=memory", _PATIENCE)) as ledger:
-            _migrate(ledger, path)
+        with open_in_memory() as ledger:
             yield ledger
+
+
+@contextmanager
+def open_in_memory() -> Iterator[Ledger]:
+    with closing(_connect("empty", "mode=memory", _PATIENCE)) as ledger:
+        _migrate(ledger, "memory")
+        yield ledger
 
 
 @contextmanager

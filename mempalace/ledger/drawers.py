@@ -166,9 +166,22 @@ class DrawerPacker:
         keywords.index(self._ledger, drawer.id, *drawer.indexed, drawer.before)
 
 
+def first_name(uuid: str, text: str) -> str:
+    """The id that a note's first drawer gets unless it is given another."""
+    return _name(_identity(uuid, 0, text), 1)
+
+
 def _cut(message: Message, used: int) -> Pieces:
-    identity = digest(raw(f"{message.uuid}\0{message.part}\0{message.text}"))
+    identity = _identity(message.uuid, message.part, message.text)
     return [
-        (digest(identity + str(number).encode(), 8).hex() if number else "", piece)
+        (_name(identity, number) if number else "", piece)
         for number, piece in enumerate(chunking.split(message.text, used))
     ]
+
+
+def _identity(uuid: str, part: int, text: str) -> bytes:
+    return digest(raw(f"{uuid}\0{part}\0{text}"))
+
+
+def _name(identity: bytes, number: int) -> str:
+    return digest(identity + str(number).encode(), 8).hex()

@@ -129,7 +129,7 @@ def _bury(ledger: Ledger, messages: Collection[int], sessions: Iterable[str]) ->
         tombstones.DRAWER: f"name FROM spans JOIN drawers ON id = drawer WHERE message {IN_LIST}",
     }
     for kind, source in keys.items():
-        query = f"INSERT OR IGNORE INTO tombstones SELECT ?, {source}"
+        query = f"INSERT OR IGNORE INTO tombstones (kind, key) SELECT ?, {source}"
         ledger.execute(query, (kind, id_list(messages)))
 
 

@@ -10,7 +10,11 @@ from mempalace.ledger.connection import Ledger
 from mempalace.results import Fact
 
 _FACTS = """SELECT id, subject, predicate, object, starts, ends, source_drawer, source_file
-            FROM facts"""
+            FROM facts f"""
+# Two people may each have recorded it.
+_IS_FIRST = """NOT EXISTS (SELECT 1 FROM facts o WHERE o.subject_key = f.subject_key
+    AND (o.predicate, o.object_key) = (f.predicate, f.object_key) AND o.starts IS f.starts
+    AND o.ends IS f.ends AND (o.recorded, o.id) < (f.recorded, f.id))"""
 _SAME = "subject_key = ? AND predicate = ? AND object_key = ?"
 _HOLDS = "coalesce(starts <= :at, 1) AND coalesce(ends > :at, 1)"
 _SIDES = {
@@ -43,13 +47,14 @@ def add(
     ends: int | None,
     source_drawer: str | None,
     source_file: str | None,
+    wing: int = 0,
 ) -> int:
     """A fact that is already known for all of that time is not added again."""
     return ledger.number(
         f"""SELECT id FROM facts WHERE {_SAME} AND ends IS ?
             AND (starts IS NULL OR starts <= coalesce(?, starts))""",
         *(*triple.keys, ends, starts),
-    ) or insert(ledger, triple, starts, ends, source_drawer, source_file, clock.now())
+    ) or insert(ledger, triple, starts, ends, source_drawer, source_file, clock.now(), wing)
 
 
 def insert(
@@ -60,12 +65,14 @@ def insert(
     source_drawer: str | None,
     source_file: str | None,
     recorded: int,
+    wing: int,
 ) -> int:
     return ledger.insert(
         """INSERT INTO facts (subject_key, predicate, object_key, subject, object, starts, ends,
-               source_drawer, source_file, recorded) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+               source_drawer, source_file, recorded, wing)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         *(*triple.keys, triple.subject, triple.object, starts, ends),
-        *(source_drawer, source_file, recorded),
+        *(source_drawer, source_file, recorded, wing or None),
     )
 
 
@@ -85,13 +92,13 @@ def read(ledger: Ledger, fact: int) -> Fact:
 
 
 def holding(ledger: Ledger, entity: str, direction: str, moment: int) -> list[Fact]:
-    clause = f"WHERE {_SIDES[direction]} AND {_HOLDS} ORDER BY predicate, id"
+    clause = f"WHERE {_SIDES[direction]} AND {_HOLDS} AND {_IS_FIRST} ORDER BY predicate, id"
     return _select(ledger, clause, key=key(entity), at=moment)
 
 
 def timeline(ledger: Ledger, entity: str | None, limit: int, offset: int) -> list[Fact]:
     """Oldest first. A fact with no start stands where it was recorded."""
-    clause = f"""WHERE {_SIDES["both"] if entity else "1"}
+    clause = f"""WHERE {_SIDES["both"] if entity else "1"} AND {_IS_FIRST}
                  ORDER BY coalesce(starts, min(recorded, coalesce(ends - 1, recorded))), id
                  LIMIT :limit OFFSET :offset"""
     return _select(ledger, clause, key=key(entity or ""), limit=limit, offset=offset)

@@ -127,19 +127,20 @@ def add_fact(
     period: tuple[int | None, int | None],
     recorded: int,
     cited: tuple[str | None, str | None],
+    wing: int,
 ) -> bool:
-    """A fact that either palace has ended is ended. False if it was known."""
+    """The earliest end wins, so the order of arrival does not matter. False if nothing changed."""
     starts, ends = period
-    known = ledger.number(
-        """SELECT id FROM facts WHERE subject_key = ? AND predicate = ? AND object_key = ?
-           AND starts IS ? AND (ends IS ? OR recorded = ?) ORDER BY ends IS ? DESC""",
-        *(*triple.keys, starts, ends, recorded, ends),
-    )
-    if known:
-        ledger.execute("UPDATE facts SET ends = coalesce(ends, ?) WHERE id = ?", (ends, known))
+    query = """SELECT id, ends FROM facts WHERE subject_key = ? AND predicate = ? AND object_key = ?
+               AND starts IS ? AND recorded = ? ORDER BY ends IS ? DESC"""
+    known = ledger.execute(query, (*triple.keys, starts, recorded, ends)).fetchone()
+    if not known:
+        facts.insert(ledger, triple, starts, ends, *cited, recorded, wing)
+    elif ends is not None and (known[1] is None or ends < known[1]):
+        facts.end(ledger, known[0], ends)
     else:
-        facts.insert(ledger, triple, starts, ends, *cited, recorded)
-    return not known
+        return False
+    return True
 
 
 def add_tunnel(

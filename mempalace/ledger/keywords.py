@@ -18,7 +18,7 @@ def index(ledger: Ledger, drawer: int, text: str, prompt_length: int, before: st
     """`before` is the previous drawer's text if a message runs on from it, else empty."""
     ledger.execute(
         "INSERT INTO keywords (rowid, prompt, rest, parts, seam) VALUES (?, ?, ?, ?, ?)",
-        (drawer, *_columns(text, prompt_length, before)),
+        (drawer, *columns(text, prompt_length, before)),
     )
 
 
@@ -27,11 +27,11 @@ def unindex(ledger: Ledger, drawer: int, text: str, prompt_length: int, before: 
     ledger.execute(
         """INSERT INTO keywords (keywords, rowid, prompt, rest, parts, seam)
            VALUES ('delete', ?, ?, ?, ?, ?)""",
-        (drawer, *_columns(text, prompt_length, before)),
+        (drawer, *columns(text, prompt_length, before)),
     )
 
 
-def _columns(text: str, prompt_length: int, before: str) -> tuple[str, str, str, str]:
+def columns(text: str, prompt_length: int, before: str) -> tuple[str, str, str, str]:
     """What the user typed, the rest, the parts of names, and the words around a cut."""
     prompt, rest = terms.fold(text[:prompt_length]), terms.fold(text[prompt_length:])
     cut_word = seam = ""

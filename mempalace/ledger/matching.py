@@ -117,8 +117,17 @@ def adjacent(ledger: Ledger, ids: Iterable[int]) -> set[int]:
 def stems(words: Iterable[str]) -> dict[str, str]:
     """Each word as the index would store it."""
     listed = list(set(words))
+    return {word: found[-1] for word, found in zip(listed, tokens(listed), strict=True) if found}
+
+
+def tokens(texts: Sequence[str]) -> list[list[str]]:
+    """The words that the index would store for each text, in order."""
+    found: list[list[str]] = [[] for _ in texts]
     with closing(sqlite3.connect(":memory:")) as scratch:
         scratch.execute(f"CREATE VIRTUAL TABLE words USING fts5 (word, tokenize = '{TOKENIZER}')")
         scratch.execute("CREATE VIRTUAL TABLE stems USING fts5vocab (words, instance)")
-        scratch.executemany("INSERT INTO words (rowid, word) VALUES (?, ?)", enumerate(listed))
-        return {listed[row]: stem for stem, row in scratch.execute("SELECT term, doc FROM stems")}
+        scratch.executemany("INSERT INTO words (rowid, word) VALUES (?, ?)", enumerate(texts))
+        scratch.text_factory = lambda data: data.decode(errors="ignore")  # it may cut a long word
+        for stem, row in scratch.execute("SELECT term, doc FROM stems ORDER BY offset"):
+            found[row].append(stem)
+    return found

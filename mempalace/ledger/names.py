@@ -16,7 +16,11 @@ _IS_LISTED = {"sessions": "wing IS NOT NULL", "drawers": "1"}
 def wing(ledger: Ledger, name: str) -> int:
     if found := find_wing(ledger, name):
         return found
-    raise _unknown("wing", name, [row[0] for row in ledger.execute("SELECT name FROM wings")])
+    raise unknown_wing(ledger, name)
+
+
+def unknown_wing(ledger: Ledger, name: str) -> NotFoundError:
+    return _unknown("wing", name, [row[0] for row in ledger.execute("SELECT name FROM wings")])
 
 
 def room(ledger: Ledger, name: str) -> str:

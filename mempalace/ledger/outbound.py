@@ -18,7 +18,7 @@ Record = dict[str, Any]
 _TIMES = ("timestamp", "started", "ended", "starts", "ends", "recorded", "created")
 _FLAGS = (
     *("opens", "room_is_chosen", "superseded", "is_unclaimed", "is_repository", "edited"),
-    *("replaced", "has_known_gaps"),
+    *("replaced", "has_known_gaps", "is_foreign"),
 )
 _PIECES = "JOIN spans p ON p.message = m.id JOIN drawers o ON o.id = p.drawer"
 _PIECE = "o.name AS drawer, x.text, p.start, p.stop"
@@ -62,22 +62,32 @@ def session(ledger: Ledger, row: int) -> Record:
 
 
 def messages(ledger: Ledger, session: int, where: Where) -> Iterator[Record]:
+    passes = f"s.id = ? AND {_PASSES.format('m.id', where.sql)}"
+    return entries(ledger, "", passes, session, *where.parameters)
+
+
+def entries(ledger: Ledger, more: str, condition: str, *parameters: object) -> Iterator[Record]:
+    """Messages `m` in sessions `s`, in order, with `more` columns. `o` is their first drawer."""
     query = f"""SELECT e.id, s.name AS session_id, t.agent, m.uuid, m.part, m.role, m.timestamp,
                        e.is_prompt OR EXISTS (SELECT 1 FROM drawers WHERE exchange = m.id) AS opens,
-                       m.call_id, o.branch, e.source, e.offset, {_PIECE}
+                       m.call_id, o.branch, e.source, e.offset, {more} {_PIECE}
                 FROM sessions s JOIN threads t ON t.session = s.id JOIN entries e ON e.thread = t.id
                 JOIN messages m ON m.id = e.message {_PIECES} JOIN drawer_texts x ON x.id = o.id
-                WHERE s.id = ? AND {_PASSES.format("m.id", where.sql)} ORDER BY e.id, o.id"""
-    return _joined(rows(ledger, "message", query, session, *where.parameters))
+                WHERE {condition} ORDER BY e.id, o.id"""
+    return _joined(rows(ledger, "message", query, *parameters))
 
 
 def notes(ledger: Ledger, where: Where) -> Iterator[Record]:
+    return notes_that(ledger, _PASSES.format("m.id", where.sql), *where.parameters)
+
+
+def notes_that(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
     query = f"""SELECT m.id, m.uuid, m.role, m.timestamp, w.name AS wing, o.room, n.author, n.topic,
                        n.source_file, o.line, o.superseded, {_PIECE}
                 FROM notes n CROSS JOIN messages m ON m.id = n.message {_PIECES}
                 JOIN drawer_texts x ON x.id = o.id JOIN wings w ON w.id = o.wing
-                WHERE {_PASSES.format("m.id", where.sql)} ORDER BY n.message, p.drawer"""
-    return _joined(rows(ledger, "note", query, *where.parameters))
+                WHERE {condition} ORDER BY n.message, p.drawer"""
+    return _joined(rows(ledger, "note", query, *parameters))
 
 
 def _joined(pieces: Iterable[Record]) -> Iterator[Record]:
@@ -120,7 +130,8 @@ def wings(ledger: Ledger, where: Where) -> Iterator[Record]:
 def facts(ledger: Ledger, where: Where) -> Iterator[Record]:
     """With a filter, those that cite a drawer which passes it."""
     query = f"""SELECT subject, predicate, object, starts, ends, source_drawer, source_file,
-                       recorded FROM facts WHERE ? OR EXISTS (
+                       recorded, (SELECT name FROM wings WHERE id = wing) AS wing
+                FROM facts WHERE ? OR EXISTS (
                     SELECT 1 FROM drawers d WHERE d.name = source_drawer AND {where.sql})"""
     return rows(ledger, "fact", query, not where, *where.parameters)
 
@@ -138,6 +149,16 @@ def tunnels(ledger: Ledger, where: Where) -> Iterator[Record]:
 
 def tombstones(ledger: Ledger) -> Iterator[Record]:
     return rows(ledger, "tombstone", "SELECT kind, key FROM tombstones")
+
+
+def origins(ledger: Ledger, where: Where) -> Iterator[Record]:
+    """With a filter, those of the messages and sessions with a drawer which passes it."""
+    query = f"""SELECT * FROM origins WHERE ? OR EXISTS (
+                    SELECT 1 FROM messages m
+                    WHERE uuid = key AND {_PASSES.format("m.id", where.sql)})
+                OR key IN (SELECT name FROM sessions WHERE id IN (
+                    SELECT session FROM drawers d WHERE {where.sql}))"""
+    return rows(ledger, "origin", query, not where, *where.parameters * 2)
 
 
 def loose_titles(ledger: Ledger) -> Iterator[Record]:

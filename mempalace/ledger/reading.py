@@ -11,8 +11,10 @@ from mempalace.ledger.connection import Ledger, id_list
 from mempalace.model import Client
 from mempalace.results import Drawer, Said, Session, Span
 
-_SESSIONS = """SELECT s.name, w.name, s.title, s.started, s.ended, s.folder, s.client
-               FROM sessions s JOIN wings w ON w.id = s.wing"""
+_SESSIONS = """SELECT s.name, w.name, s.title, s.started, s.ended, s.folder, s.client,
+                      o.person, o.machine
+               FROM sessions s JOIN wings w ON w.id = s.wing
+               LEFT JOIN origins o ON o.key = s.name"""
 _CALL_LENGTH = 200
 
 
@@ -54,11 +56,14 @@ def drawers(ledger: Ledger, ids: Sequence[int]) -> list[Drawer]:
                   coalesce(f.path, n.source_file) AS source_file,
                   coalesce(s.title, '') AS title, d.kind, d.importance,
                   d.branch, d.id AS spans, d.anchor AS call, s.client, d.line AS line_start,
-                  d.superseded
+                  d.superseded, o.person AS saved_by, o.machine
            FROM json_each(?) j CROSS JOIN drawers d ON d.id = j.value
            JOIN drawer_texts t ON t.id = d.id JOIN wings w ON w.id = d.wing
            LEFT JOIN sessions s ON s.id = d.session LEFT JOIN sources f ON f.id = d.source
-           LEFT JOIN notes n ON n.message = d.anchor ORDER BY j.key""",
+           LEFT JOIN notes n ON n.message = d.anchor
+           LEFT JOIN origins o ON o.key = (
+               SELECT uuid FROM spans JOIN messages ON id = message WHERE drawer = d.id LIMIT 1)
+           ORDER BY j.key""",
         (id_list(ids),),
     )
     found = []

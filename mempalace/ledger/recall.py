@@ -13,6 +13,7 @@ _CARDS = """SELECT d.id, d.name, d.timestamp, d.importance, d.room, d.exchange, 
                    (SELECT client FROM sessions WHERE id = d.session)
             FROM drawers d {} JOIN drawer_texts t ON t.id = d.id
             WHERE d.kind = 'speech' AND NOT d.superseded"""
+_IS_OURS = "NOT EXISTS (SELECT 1 FROM origins WHERE key = m.uuid AND is_foreign)"
 _MAIN_THREAD = "(SELECT id FROM threads WHERE session = ? AND agent = '')"
 
 
@@ -37,35 +38,42 @@ def find_session(ledger: Ledger, name: str) -> tuple[int, int]:
     return ledger.execute(query, (raw(name),)).fetchone() or (0, 0)
 
 
-def last_session(ledger: Ledger, wing: int, besides: int) -> tuple[int, str, str, int] | None:
+def last_session(
+    ledger: Ledger, wing: int, besides: int, foreign: bool
+) -> tuple[int, str, str, int] | None:
     """The row, id, title and end of the latest other session in which something was said."""
     return ledger.execute(  # type: ignore[no-any-return]
         """SELECT s.id, s.name, s.title, s.ended FROM sessions s WHERE s.wing = ? AND s.id != ?
+           AND (? OR NOT EXISTS (SELECT 1 FROM origins WHERE key = s.name AND is_foreign))
            AND EXISTS (SELECT 1 FROM threads t JOIN drawers d ON d.thread = t.id
                        WHERE t.session = s.id AND t.agent = '' AND d.kind = 'speech'
-                       AND +d.wing = s.wing)
+                       AND +d.wing = s.wing AND +d.is_foreign <= ?)
            ORDER BY s.ended DESC LIMIT 1""",
-        (wing, besides),
+        (wing, besides, foreign, foreign),
     ).fetchone()
 
 
-def last_exchange(ledger: Ledger, session: int, wing: int) -> list[Card]:
+def last_exchange(ledger: Ledger, session: int, wing: int, foreign: bool) -> list[Card]:
     """The first and the last drawer of a session's last exchange; one if they are the same."""
     query = f"""SELECT d.id, d.exchange FROM drawers d WHERE d.kind = 'speech' AND +d.wing = ?
-                AND d.thread = {_MAIN_THREAD} ORDER BY d.id DESC LIMIT 1"""
-    last, exchange = ledger.execute(query, (wing, session)).fetchone() or (0, 0)
+                AND +d.is_foreign <= ? AND d.thread = {_MAIN_THREAD} ORDER BY d.id DESC LIMIT 1"""
+    last, exchange = ledger.execute(query, (wing, foreign, session)).fetchone() or (0, 0)
     first = ledger.number(
-        "SELECT min(id) FROM drawers WHERE exchange = ? AND +kind = 'speech' AND +wing = ?",
-        *(exchange, wing),
+        """SELECT min(id) FROM drawers
+           WHERE exchange = ? AND +kind = 'speech' AND +wing = ? AND +is_foreign <= ?""",
+        *(exchange, wing, foreign),
     )
     query = f"{_CARDS.format('')} AND d.id IN (?, ?) ORDER BY d.id"
     return [Card(*row) for row in ledger.execute(query, (first, last))]
 
 
-def latest(ledger: Ledger, wing: int, room: str | None, importance: int, limit: int) -> list[Card]:
+def latest(
+    ledger: Ledger, wing: int, room: str | None, importance: int, foreign: bool, limit: int
+) -> list[Card]:
     query = f"""{_CARDS.format("INDEXED BY best_drawers")} AND d.wing = ? AND d.importance = ?
-                AND d.room = coalesce(?, d.room) ORDER BY d.timestamp DESC LIMIT ?"""
-    return [Card(*row) for row in ledger.execute(query, (wing, importance, room, limit))]
+                AND d.is_foreign = ? AND d.room = coalesce(?, d.room)
+                ORDER BY d.timestamp DESC LIMIT ?"""
+    return [Card(*row) for row in ledger.execute(query, (wing, importance, foreign, room, limit))]
 
 
 def speakers(ledger: Ledger, card: Card) -> list[tuple[str, str]]:
@@ -80,7 +88,7 @@ def speakers(ledger: Ledger, card: Card) -> list[tuple[str, str]]:
 def prompts(ledger: Ledger, session: int, limit: int) -> list[tuple[str, int, str]]:
     """The drawer id, time and text of a session's first prompt and its latest ones, in order."""
     query = f"""SELECT e.id, m.id, m.timestamp FROM entries e JOIN messages m ON m.id = e.message
-                WHERE e.thread = {_MAIN_THREAD} AND m.role IN ('user', 'command')
+                WHERE e.thread = {_MAIN_THREAD} AND m.role IN ('user', 'command') AND {_IS_OURS}
                 ORDER BY e.id {{}} LIMIT ?"""
     rows = {*ledger.execute(query.format("ASC"), (session, 1))}
     rows.update(ledger.execute(query.format("DESC"), (session, limit)))
@@ -98,8 +106,9 @@ def prompts(ledger: Ledger, session: int, limit: int) -> list[tuple[str, int, st
 
 def edited_files(ledger: Ledger, session: int, limit: int) -> list[str]:
     """The latest first, those of subagents included."""
-    query = """SELECT f.path FROM threads t JOIN entries e ON e.thread = t.id
-               JOIN touches f ON f.exchange = e.message WHERE t.session = ? AND f.edited
+    query = f"""SELECT f.path FROM threads t JOIN entries e ON e.thread = t.id
+               JOIN touches f ON f.exchange = e.message JOIN messages m ON m.id = e.message
+               WHERE t.session = ? AND f.edited AND {_IS_OURS}
                GROUP BY f.path ORDER BY max(e.id) DESC LIMIT ?"""
     return [row[0] for row in ledger.execute(query, (session, limit))]
 
@@ -110,7 +119,7 @@ def tool_calls(ledger: Ledger, session: int, limit: int) -> list[tuple[str, str,
         f"""SELECT d.name, m.role, t.text, s.stop FROM entries e JOIN messages m ON m.id = e.message
             JOIN spans s ON s.message = m.id JOIN drawers d ON d.id = s.drawer AND NOT d.continues
             JOIN drawer_texts t ON t.id = d.id
-            WHERE e.thread = {_MAIN_THREAD} AND m.role IN ('tool_call', 'shell')
+            WHERE e.thread = {_MAIN_THREAD} AND m.role IN ('tool_call', 'shell') AND {_IS_OURS}
             ORDER BY e.id DESC LIMIT ?""",
         (session, limit),
     )

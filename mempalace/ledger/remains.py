@@ -52,7 +52,8 @@ def adopt_orphans(ledger: Ledger) -> None:
         """INSERT OR IGNORE INTO wings (id, name) SELECT wing, 'lost-' || wing FROM (
                SELECT wing FROM sessions UNION SELECT wing FROM wing_roots
                UNION SELECT wing FROM drawers UNION SELECT source_wing FROM tunnels
-               UNION SELECT target_wing FROM tunnels) WHERE wing IS NOT NULL"""
+               UNION SELECT target_wing FROM tunnels UNION SELECT wing FROM facts
+               UNION SELECT wing FROM shares) WHERE wing IS NOT NULL"""
     )
     ledger.execute("DELETE FROM unknown_records WHERE source NOT IN (SELECT id FROM sources)")
 

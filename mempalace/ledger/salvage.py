@@ -27,6 +27,8 @@ FILED = (
     "touches",
 )
 VECTORS = ("vector_blocks", "pending")
+SHARING = ("origins", "outbox", "shares")  # last, since a share turns the triggers on
+TABLES = (*LASTING, *FILED, *VECTORS, *SHARING)
 
 _PAGE = 4096
 _ROWID = "INTEGER PRIMARY KEY"
@@ -52,8 +54,7 @@ class Wreck:
         columns = self._fresh.execute(f"PRAGMA main.table_info({table})").fetchall()
         values = ", ".join(marks.get(column[2], "?") for column in columns)
         kinds = [{"TEXT": str, "INTEGER": int, "BLOB": bytes}.get(c[2], float) for c in columns]
-        keys = [column[1] for column in sorted(columns, key=lambda c: c[5]) if column[5]]
-        by_rowid = [column[2] for column in columns if column[5]] == ["INTEGER"]
+        keys, by_rowid = _primary_key(columns)
         try:
             self._connection.execute(f"SELECT * FROM {table} LIMIT 0")
         except _FAULTS:
@@ -124,7 +125,7 @@ class Wreck:
         with closing(sqlite3.connect(path)) as small:
             small.execute("PRAGMA user_version = 1")
             small.execute("PRAGMA writable_schema = ON")
-            for table in (*LASTING, *FILED, *VECTORS):
+            for table in TABLES:
                 root = self._fresh.number(
                     "SELECT rootpage FROM sqlite_schema WHERE name = ?", table
                 )
@@ -138,11 +139,17 @@ class Wreck:
 
     def _short_definition(self, table: str) -> str:
         columns = self._fresh.execute(f"PRAGMA main.table_info({table})").fetchall()
-        keys = [column[1] for column in sorted(columns, key=lambda c: c[5]) if column[5]]
+        keys, by_rowid = _primary_key(columns)
         names = ",".join(column[1] for column in columns)
-        if [column[2] for column in columns if column[5]] == ["INTEGER"]:  # always the first
+        if by_rowid:  # always the first
             return f"CREATE TABLE {table}({names.replace(keys[0], f'{keys[0]} {_ROWID}', 1)})"
         return f"CREATE TABLE {table}({names},PRIMARY KEY({','.join(keys)}))WITHOUT ROWID"
+
+
+def _primary_key(columns: list[Any]) -> tuple[list[str], bool]:
+    """Its columns' names, and whether it is the rowid."""
+    key = sorted((column for column in columns if column[5]), key=lambda column: column[5])
+    return [column[1] for column in key], [column[2] for column in key] == ["INTEGER"]
 
 
 def _is_of(value: object, kind: type) -> bool:

@@ -117,14 +117,16 @@ CREATE TABLE drawers (
     branch TEXT NOT NULL,
     room_is_chosen INTEGER NOT NULL DEFAULT 0,  -- by hand, so the rules leave it alone
     superseded INTEGER NOT NULL DEFAULT 0,      -- a newer copy stands for it in search
-    line INTEGER                                -- where it begins, in a project's file
+    line INTEGER,                               -- where it begins, in a project's file
+    is_foreign INTEGER NOT NULL DEFAULT 0       -- someone else saved some of it
 );
 CREATE INDEX superseded_drawers ON drawers (session) WHERE superseded;
 CREATE INDEX drawers_by_thread ON drawers (thread, kind);
 CREATE INDEX drawers_by_exchange ON drawers (exchange);
 CREATE INDEX drawers_by_wing ON drawers (wing, room);
 CREATE INDEX drawers_by_time ON drawers (timestamp);
-CREATE INDEX best_drawers ON drawers (wing, importance, timestamp) WHERE kind = 'speech';
+CREATE INDEX best_drawers ON drawers (wing, is_foreign, importance, timestamp)
+    WHERE kind = 'speech';
 CREATE TABLE drawer_texts (id INTEGER PRIMARY KEY REFERENCES drawers, text TEXT NOT NULL);
 CREATE TABLE spans (
     message INTEGER NOT NULL REFERENCES messages,
@@ -170,7 +172,8 @@ CREATE TABLE facts (
     ends INTEGER,
     source_drawer TEXT,
     source_file TEXT,
-    recorded INTEGER NOT NULL
+    recorded INTEGER NOT NULL,
+    wing INTEGER REFERENCES wings  -- the project in which it was added
 );
 CREATE INDEX facts_by_subject ON facts (subject_key);
 CREATE INDEX facts_by_object ON facts (object_key);
@@ -190,6 +193,7 @@ CREATE TABLE tunnels (
 CREATE TABLE tombstones (
     kind TEXT NOT NULL,
     key TEXT NOT NULL,
+    is_imported INTEGER NOT NULL DEFAULT 0,  -- so the deletion is not ours to pass on
     PRIMARY KEY (kind, key)
 ) WITHOUT ROWID;
 -- A row for each deletion whose traces are not yet cleared from the archive and the free pages.
@@ -232,6 +236,58 @@ CREATE TABLE pending (
     drawer INTEGER NOT NULL REFERENCES drawers,
     PRIMARY KEY (space, drawer)
 ) WITHOUT ROWID;
+
+-- Each wing that is shared, or once was, and how far it has been pulled.
+CREATE TABLE shares (
+    wing INTEGER PRIMARY KEY REFERENCES wings,
+    server TEXT NOT NULL,
+    server_wing INTEGER NOT NULL,
+    is_active INTEGER NOT NULL,
+    has_archive INTEGER NOT NULL,
+    cursor TEXT NOT NULL
+);
+-- Who saved each message, session and tunnel that came from a server. Any other was saved here.
+CREATE TABLE origins (
+    key TEXT PRIMARY KEY,
+    person TEXT NOT NULL,
+    machine TEXT NOT NULL,
+    is_foreign INTEGER NOT NULL
+) WITHOUT ROWID;
+-- What has changed since the last push. The triggers below fill it.
+CREATE TABLE outbox (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, key TEXT NOT NULL);
+CREATE INDEX outbox_by_key ON outbox (key);
 """
 
-MIGRATIONS = (_FIRST,)
+_TUNNEL = "json_array({0}.source_wing, {0}.source_room, {0}.target_wing, {0}.target_room)"
+_DRAWER = "(SELECT name FROM drawers WHERE id = {})"
+# An event, when it counts, and the kind and key under which it is queued.
+_CHANGES = (
+    ("INSERT ON entries", "1", "message", "(SELECT uuid FROM messages WHERE id = new.message)"),
+    ("INSERT ON notes", "1", "message", "(SELECT uuid FROM messages WHERE id = new.message)"),
+    ("DELETE ON spans", "1", "message", "(SELECT uuid FROM messages WHERE id = old.message)"),
+    ("UPDATE OF title ON sessions", "new.title != old.title", "session", "new.name"),
+    ("DELETE ON drawers", "1", "drawer", "old.name"),
+    ("UPDATE ON drawer_texts", "1", "drawer", _DRAWER.format("new.id")),
+    ("DELETE ON pending", "1", "drawer", _DRAWER.format("old.drawer")),
+    ("UPDATE OF superseded ON drawers", "1", "drawer", "new.name"),
+    (
+        "UPDATE OF room_is_chosen ON drawers",
+        "new.room_is_chosen AND NOT (old.room_is_chosen AND old.wing = new.wing "
+        "AND old.room = new.room)",
+        *("place", "new.name"),
+    ),
+    ("INSERT ON facts", "1", "fact", "new.id"),
+    ("UPDATE ON facts", "new.ends IS NOT old.ends", "fact", "new.id"),
+    ("UPDATE ON tunnels", "1", "tunnel", _TUNNEL.format("new")),
+    ("DELETE ON tunnels", "1", "tunnel", _TUNNEL.format("old")),
+    ("INSERT ON tombstones", "new.kind IN ('message', 'session')", "deletion", "new.key"),
+    ("INSERT ON archive", "1", "chunk", "new.id"),
+    ("UPDATE ON archive", "1", "archive", "new.source"),
+)
+_TRIGGERS = "".join(
+    f"""CREATE TRIGGER queue_{number} AFTER {event} WHEN EXISTS (SELECT 1 FROM shares) AND {when}
+    BEGIN INSERT INTO outbox VALUES (NULL, '{kind}', coalesce({key}, '')); END;\n"""
+    for number, (event, when, kind, key) in enumerate(_CHANGES)
+)
+
+MIGRATIONS = (_FIRST + _TRIGGERS,)

@@ -83,8 +83,7 @@ def where(ledger: Ledger, filters: Filters) -> Where:
     if filters.room:
         result = result.and_(f"d.room = {_TEXT}", raw(names.room(ledger, filters.room)))
     if filters.role:
-        if filters.role not in _ROLES:
-            raise PalaceError(f"There is no role {filters.role!r}; choose from {', '.join(ROLES)}.")
+        check_role(filters.role)
         result = result.and_(_ROLES[filters.role])
     if filters.branch:
         result = result.and_(f"d.branch = {_TEXT}", raw(filters.branch))
@@ -103,6 +102,11 @@ def where(ledger: Ledger, filters: Filters) -> Where:
     if filters.before is not None:
         result = result.and_("d.timestamp < ?", filters.before)
     return result
+
+
+def check_role(role: str | None) -> None:
+    if role and role not in _ROLES:
+        raise PalaceError(f"There is no role {role!r}; choose from {', '.join(ROLES)}.")
 
 
 def all_ids(ledger: Ledger, condition: Where) -> list[int]:

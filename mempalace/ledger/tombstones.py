@@ -17,8 +17,15 @@ SPILL = "spill"  # the name of a file of tool output
 TEXT = "text"  # the digest of a note, by which the call that filed it is recognised
 
 
-def add(ledger: Ledger, kind: str, keys: Iterable[str]) -> None:
-    ledger.executemany("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", ((kind, k) for k in keys))
+def add(ledger: Ledger, kind: str, keys: Iterable[str], is_imported: bool = False) -> None:
+    query = "INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)"
+    ledger.executemany(query, ((kind, key, is_imported) for key in keys))
+
+
+def is_ours(ledger: Ledger, kind: str, key: str) -> bool:
+    """Whether this palace's own user made that deletion."""
+    query = "SELECT NOT is_imported FROM tombstones WHERE kind = ? AND key = ?"
+    return bool(ledger.number(query, kind, key))
 
 
 def has(ledger: Ledger, kind: str, key: str) -> bool:

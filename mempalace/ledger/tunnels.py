@@ -51,3 +51,14 @@ def every(ledger: Ledger) -> list[Tunnel]:
 
 def drop_of_wing(ledger: Ledger, wing: int) -> None:
     ledger.execute("DELETE FROM tunnels WHERE ? IN (source_wing, target_wing)", (wing,))
+
+
+def drop(ledger: Ledger, tunnel: int) -> None:
+    ledger.execute("DELETE FROM tunnels WHERE id = ?", (tunnel,))
+
+
+def key_of(ledger: Ledger, tunnel: int) -> str:
+    """By which the outbox knows it."""
+    query = """SELECT json_array(source_wing, source_room, target_wing, target_room) FROM tunnels
+               WHERE id = ?"""
+    return str(ledger.execute(query, (tunnel,)).fetchone()[0])

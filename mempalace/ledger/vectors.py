@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from mempalace.errors import EmbedderMismatchError
-from mempalace.ledger.connection import Ledger, id_list, raw
+from mempalace.ledger.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.model import Kind
 
 # A row for each vector would make a scan four times slower. This many, as floats, still fit the
@@ -107,6 +107,11 @@ def count_pending(ledger: Ledger, every_kind: bool) -> int:
                OR EXISTS (SELECT 1 FROM pending WHERE space = ? AND drawer = d.id))""",
         *(every_kind, space, space),
     )
+
+
+def pending_among(ledger: Ledger, space: int, drawers: Iterable[int]) -> set[int]:
+    query = f"SELECT drawer FROM pending WHERE space = ? AND drawer {IN_LIST}"
+    return {drawer for (drawer,) in ledger.execute(query, (space, id_list(drawers)))}
 
 
 def next_pending(ledger: Ledger, space: int, limit: int) -> list[tuple[int, str]]:

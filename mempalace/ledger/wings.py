@@ -71,6 +71,11 @@ def folders(ledger: Ledger) -> list[str]:
     return [folder for (folder,) in ledger.execute(query)]
 
 
+def roots(ledger: Ledger) -> list[tuple[int, str]]:
+    """Each repository, and its wing."""
+    return ledger.execute("SELECT wing, path FROM wing_roots WHERE is_repository").fetchall()
+
+
 def wing_name(ledger: Ledger, wing: int) -> str:
     return str(ledger.execute("SELECT name FROM wings WHERE id = ?", (wing,)).fetchone()[0])
 

@@ -13,7 +13,7 @@ from mempalace.config import Config
 from mempalace.errors import LedgerDamagedError
 from mempalace.files import open_private
 from mempalace.intake.conversations import ConversationSaver
-from mempalace.ledger import notes, rebuilding, remains, salvage, sources
+from mempalace.ledger import notes, origins, rebuilding, remains, salvage, sources
 from mempalace.ledger.connection import Ledger, alone, damage_marker, ledger_path, open_file
 from mempalace.maintenance.replaying import replay_archive
 from mempalace.vectors import upkeep
@@ -25,6 +25,9 @@ _WHAT_GOES = {
     "facts": "Some facts could not be read.",
     "tunnels": "Some tunnels could not be read.",
     "tombstones": "Some tombstones could not be read, so a mine may bring back forgotten text.",
+    "origins": "Some shared messages lost their origin, and now count as saved here.",
+    "shares": "Some wings are no longer shared; name them again with `sync --wing`.",
+    "outbox": "Some changes may not reach the server; run `mempalace sync --again`.",
     "wings": "Some wings lost their names, and are now called lost-N.",
     "sources": "Some archived files lost their paths, so `restore` may not find their side files.",
 }
@@ -90,13 +93,12 @@ def _salvage(config: Config, path: str, report: RepairReport) -> None:
 
 
 def _fill(ledger: Ledger, config: Config, wreck_path: str, report: RepairReport) -> None:
-    tables = (*salvage.LASTING, *salvage.FILED, *salvage.VECTORS)
     with closing(salvage.Wreck(wreck_path, ledger)) as wreck, ledger.writing():
-        torn = {table for table in tables if not wreck.copy(table)}
+        torn = {table for table in salvage.TABLES if not wreck.copy(table)}
         for chunk in rebuilding.damaged_chunks(ledger):
             sources.drop_chunk(ledger, chunk)
         remains.adopt_orphans(ledger)
-    if torn == set(tables):
+    if torn == set(salvage.TABLES):
         report.lost.append("Nothing in the damaged ledger could be read.")
     else:
         report.lost += [text for table, text in _WHAT_GOES.items() if table in torn]
@@ -137,3 +139,4 @@ def _file_again(ledger: Ledger, config: Config, report: RepairReport) -> None:
         if vanished := remains.count_vanished_notes(ledger):
             report.lost.append(f"Notes whose drawers could not be read: {vanished:,}.")
         remains.restore_places(ledger)
+        origins.mark_foreign_drawers(ledger)

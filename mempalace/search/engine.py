@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from mempalace.errors import PalaceError
 from mempalace.ledger import matching, names, reading, selection, superseding
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.selection import Filters, Where
-from mempalace.results import Hit, Hits
+from mempalace.results import Drawer, Hit, Hits
 from mempalace.search import variety
 from mempalace.search.highlights import find_matches
 from mempalace.search.keyword import KeywordSearch
@@ -30,38 +31,52 @@ def search(
     superseded: bool = False,
 ) -> Hits:
     """Without `index`, by keyword alone. Without a query, the latest exchanges that pass."""
-    if not 1 <= limit <= MOST_HITS:
-        raise PalaceError(f"The limit is {limit}; choose one from 1 to {MOST_HITS:,}.")
-    query, hits = parse(text), Hits()
+    check_request(text, filters, limit)
+    query, notes = parse(text), list[str]()
     where = selection.where(ledger, filters)
     if not superseded and superseding.exist(ledger):
         where = where.current_only()
     if text.strip():
         is_worded = query.terms and not query.is_about_a_date
-        meaning = index.compare(ledger, text, hits.notes) if index and is_worded else None
-        ranked = _rank(ledger, query, where, filters.role, limit, meaning)
-    elif where.is_selective:
-        ranked = [(drawer, 0.0) for drawer in selection.latest_exchanges(ledger, where, limit)]
+        meaning = index.compare(ledger, text, notes) if index and is_worded else None
+        keywords = KeywordSearch(ledger, query, where, filters.role)
+        ranked = dict(rank(ledger, query, where, keywords, limit, meaning))
     else:
-        raise PalaceError("The query is empty; give words to look for, or a filter such as a file.")
-    drawers = reading.drawers(ledger, [drawer for drawer, _ in ranked])
-    matches = find_matches(query, [drawer.text for drawer in drawers])
+        ranked = dict.fromkeys(selection.latest_exchanges(ledger, where, limit), 0.0)
     place = _place(ledger, filters)
-    for drawer, (_, score), found in zip(drawers, ranked, matches, strict=True):
-        hits.append(Hit(**(vars(drawer) | place), score=round(score, 4), matches=found))
+    drawers = (replace(drawer, **place) for drawer in reading.drawers(ledger, [*ranked]))
+    hits = as_hits(query, [*zip(drawers, ranked.values(), strict=True)])
+    hits.notes = notes
     return hits
 
 
-def _rank(
+def check_request(text: str, filters: Filters, limit: int) -> None:
+    if not 1 <= limit <= MOST_HITS:
+        raise PalaceError(f"The limit is {limit}; choose one from 1 to {MOST_HITS:,}.")
+    if not text.strip() and all(value in (None, "") for value in vars(filters).values()):
+        raise PalaceError("The query is empty; give words to look for, or a filter such as a file.")
+
+
+def as_hits(query: Query, ranked: list[tuple[Drawer, float]]) -> Hits:
+    hits, matches = Hits(), find_matches(query, [drawer.text for drawer, _ in ranked])
+    for (drawer, score), found in zip(ranked, matches, strict=True):
+        hits.append(Hit(**vars(drawer), score=round(score, 4), matches=found))
+    return hits
+
+
+def candidates_for(limit: int) -> int:
+    return max(_CANDIDATES, 2 * limit)
+
+
+def rank(
     ledger: Ledger,
     query: Query,
     where: Where,
-    role: str | None,
+    keywords: KeywordSearch,
     limit: int,
     meaning: Meaning | None,
 ) -> list[tuple[int, float]]:
-    count = max(_CANDIDATES, 2 * limit)
-    keywords = KeywordSearch(ledger, query, where, role)
+    count = candidates_for(limit)
     candidates = keywords.candidates(count, lambda time: timeliness(time, query.periods))
     if meaning:
         candidates.update(meaning.nearest(where, count))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from math import log
@@ -42,7 +42,17 @@ class Evidence:
 
 
 class KeywordSearch:
-    def __init__(self, ledger: Ledger, query: Query, where: Where, role: str | None) -> None:
+    """`rarities` stand in for the ledger's own, if that holds only a selection."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        query: Query,
+        where: Where,
+        role: str | None,
+        rarities: Mapping[Term, float] | None = None,
+    ) -> None:
+        self._rarities = rarities or {}
         self._ledger = ledger
         self._query = query
         self._where = where
@@ -109,10 +119,10 @@ class KeywordSearch:
                 for drawer, weight in item.weights.items():
                     session = self._seen[drawer][0]
                     totals[session] = totals.get(session, 0) + weight
-                rarity = item.term.weight * _rarity(len(totals), sessions)
+                weight = item.term.weight * rarity(len(totals), sessions)
                 for session, total in totals.items():
                     share = total / (total + _SESSION_SATURATION)
-                    scores[session] = scores.get(session, 0) + rarity * share
+                    scores[session] = scores.get(session, 0) + weight * share
         return scores
 
     def said_by_the_other(self, drawers: Collection[int]) -> set[int]:
@@ -129,7 +139,8 @@ class KeywordSearch:
         found = {form: n for form in forms if (n := matching.frequency(self._ledger, form))}
         frequency = min(total, sum(found.values()))
         expressions = {form: matching.weigh(form, n, total) for form, n in found.items()}
-        return Evidence(term, expressions, frequency, term.weight * _rarity(frequency, total))
+        how_rare = self._rarities.get(term) or rarity(frequency, total)
+        return Evidence(term, expressions, frequency, term.weight * how_rare)
 
     def _read_rare(self, by_rarity: list[Evidence]) -> None:
         budget = _MATCH_BUDGET
@@ -182,5 +193,5 @@ class KeywordSearch:
         return found
 
 
-def _rarity(frequency: int, total: int) -> float:
+def rarity(frequency: int, total: int) -> float:
     return log(1 + (max(total, frequency) - frequency + 0.5) / (frequency + 0.5))

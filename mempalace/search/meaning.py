@@ -64,6 +64,10 @@ class Meaning:
         return self._similarities.of(drawers)
 
 
+def is_readable(embedder: Embedder, text: str) -> bool:
+    return embedder.count_tokens(text) <= _TOKENS_PER_WORD * len(text.split())
+
+
 class MeaningIndex:
     """Keeps the model and the vectors between one palace's searches."""
 
@@ -71,6 +75,7 @@ class MeaningIndex:
         self._config = config
         self.lookup: IndexLookup | None = None
         self._lock = Lock()
+        self._configured: Embedder | None = None
         self._loaded: tuple[str, Embedder, str | None, ExactScan] | None = None
 
     def compare(self, ledger: Ledger, text: str, notes: list[str]) -> Meaning | None:
@@ -95,6 +100,12 @@ class MeaningIndex:
         finally:
             if len(spaces) > 1:
                 notes.append(f"`mempalace reembed` has {counted(waiting, 'drawer')} to go.")
+
+    def embedder(self) -> Embedder:
+        """The configured model, for vectors that are not this palace's."""
+        with self._lock:
+            self._configured = self._configured or load_embedder(self._config)
+            return self._configured
 
     def alike(self, text: str, others: Sequence[str]) -> list[float]:
         """Cosines between drawers, by the model of the last search; zeros if it had none."""
@@ -121,8 +132,7 @@ class MeaningIndex:
         if indexed:
             scan.drop_blocks()
         similarities = indexed or exact.compare(scan.blocks(ledger, space), query)
-        is_readable = embedder.count_tokens(text) <= _TOKENS_PER_WORD * len(text.split())
-        return Meaning(ledger, similarities, space.baseline, is_readable)
+        return Meaning(ledger, similarities, space.baseline, is_readable(embedder, text))
 
     def _indexed(self, ledger: Ledger, space: Space, query: Vectors) -> IndexedSimilarities | None:
         from mempalace.vectors.lookup import IndexLookup

@@ -38,6 +38,7 @@ def export(ledger: Ledger, config: Config, filters: Filters, archive: bool) -> I
     if not where:
         yield from _identity(config)
         yield from outbound.loose_titles(ledger)
+    yield from outbound.origins(ledger, where)
     yield from _sources(ledger, sessions, bool(where), archive)
     for session, is_whole in sessions.items():
         about = outbound.session(ledger, session)
@@ -54,8 +55,12 @@ def export(ledger: Ledger, config: Config, filters: Filters, archive: bool) -> I
 
 
 def as_line(record: Record) -> bytes:
+    return as_json(record).encode() + b"\n"
+
+
+def as_json(record: Record) -> str:
     text = json.dumps(record, ensure_ascii=False)
-    return _TO_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode() + b"\n"
+    return _TO_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def _identity(config: Config) -> Iterator[Record]:
@@ -88,7 +93,7 @@ def _sources(
         for offset, stop, data in outbound.chunks(ledger, source["id"]):
             kept = data if is_complete else _lines_of(data, names)
             place = {"source": source["id"], "offset": offset, "stop": stop}
-            yield {"type": "archive", **place, **_spelled(kept)}
+            yield {"type": "archive", **place, **spelled(kept)}
 
 
 def _lines_of(data: bytes, sessions: set[str]) -> bytes:
@@ -100,7 +105,7 @@ def _lines_of(data: bytes, sessions: set[str]) -> bytes:
     )
 
 
-def _spelled(data: bytes) -> Record:
+def spelled(data: bytes) -> Record:
     try:
         return {"text": data.decode()}
     except UnicodeDecodeError:

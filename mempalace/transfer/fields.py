@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from typing import Any, TypeVar
 
 from mempalace import clock
@@ -49,6 +50,13 @@ class Fields:
         if (value := clock.parse(self._record.get(key))) is None:
             raise self.wrong(key)
         return value
+
+    def data(self) -> bytes:
+        """What `exporting.spelled` wrote."""
+        try:
+            return self.get("text", "").encode() or base64.b64decode(self.get("base64", ""))
+        except ValueError:
+            raise self.wrong("text") from None
 
     def each(self, key: str) -> list[Fields]:
         return [Fields(item, self.kind) for item in self.get(key, list[object]())]

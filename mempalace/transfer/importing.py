@@ -15,7 +15,7 @@ from mempalace.config import Config
 from mempalace.errors import LedgerBusyError, NotFoundError, UnreadableError
 from mempalace.indexer import GAVE_WAY
 from mempalace.install import predecessor
-from mempalace.ledger import imported, markers, titles
+from mempalace.ledger import imported, markers, origins, titles
 from mempalace.ledger.connection import is_wanted_alone, ledger_path, open_for_writing
 from mempalace.mining import embed_pending
 from mempalace.progress import Progress
@@ -50,7 +50,8 @@ def import_from(
         for batch in _batches(old.records(ledger, progress) if old else records, receiver):
             if is_wanted_alone(config.palace):
                 raise LedgerBusyError(GAVE_WAY)
-            receiver.receive(batch)
+            with ledger.writing():
+                receiver.receive(batch)
         report.is_partial = report.is_partial or receiver.is_partial
         if not report.is_partial:
             receiver.finish()
@@ -58,6 +59,8 @@ def import_from(
             report.warnings += old.warnings
             with ledger.writing():
                 markers.set_imported(ledger, old.folder)
+        with ledger.writing():
+            origins.mark_foreign_drawers(ledger)
         titles.attach_loose_titles(ledger)
         imported.supersede_copies(ledger)
         report.added, report.known = dict(+receiver.added), dict(+receiver.known)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import binascii
 import json
 import os
 from collections import Counter
@@ -15,9 +13,20 @@ from mempalace.admission import Outcome
 from mempalace.config import Config
 from mempalace.files import write_atomically
 from mempalace.intake.project_files import FORGOTTEN, file_uuid
-from mempalace.ledger import facts, inbound, notes, sources, superseding, tombstones, tunnels, wings
+from mempalace.ledger import (
+    facts,
+    inbound,
+    notes,
+    origins,
+    revising,
+    sources,
+    superseding,
+    tombstones,
+    tunnels,
+    wings,
+)
 from mempalace.ledger.connection import Ledger
-from mempalace.ledger.messages import MessageFiler
+from mempalace.ledger.messages import MessageFiler, is_filed
 from mempalace.ledger.titles import set_title
 from mempalace.mining import Embedding
 from mempalace.model import Client, Message, Origin, Role, Title
@@ -45,7 +54,10 @@ class _LeftOutError(Exception):
 
 
 class Receiver:
-    def __init__(self, ledger: Ledger, config: Config) -> None:
+    """With `only_new`, a message that is here already is never moved to follow the others."""
+
+    def __init__(self, ledger: Ledger, config: Config, only_new: bool = False) -> None:
+        self._only_new = only_new
         self.added: Counter[str] = Counter()
         self.known: Counter[str] = Counter()
         self.skipped: Counter[str] = Counter()
@@ -67,6 +79,7 @@ class Receiver:
             "wing": self._wing,
             "identity": self._identity,
             "title": self._title,
+            "origin": self._origin,
             "source": self._source,
             "archive": self._archive,
             "session": self._begin_session,
@@ -77,17 +90,16 @@ class Receiver:
         }
 
     def receive(self, records: Iterable[object]) -> None:
-        """In one transaction."""
-        with self._ledger.writing():
-            for record in map(Fields, records):
-                try:
-                    self._take(record)
-                except MalformedError as error:
-                    self.skipped[str(error)] += 1
-                    self.is_partial = True
-                except _LeftOutError as error:
-                    self.skipped[str(error)] += 1
-            self._file_messages()
+        """Within the caller's transaction."""
+        for record in map(Fields, records):
+            try:
+                self._take(record)
+            except MalformedError as error:
+                self.skipped[str(error)] += 1
+                self.is_partial = True
+            except _LeftOutError as error:
+                self.skipped[str(error)] += 1
+        self._file_messages()
 
     def finish(self) -> None:
         """Every record has arrived."""
@@ -111,7 +123,7 @@ class Receiver:
             return False
         if inbound.is_still_here(self._ledger, kind, key):
             raise _LeftOutError(STILL_HERE)
-        tombstones.add(self._ledger, kind, [key])
+        tombstones.add(self._ledger, kind, [key], is_imported=True)
         return True
 
     def _wing(self, record: Fields) -> None:
@@ -137,6 +149,11 @@ class Receiver:
         text = self._masker.mask(record.name("title"), typed=True)
         set_title(self._ledger, Title(text, Title.GENERATED, "", record.name("leaf_uuid")))
 
+    def _origin(self, record: Fields) -> None:
+        if not origins.is_here(self._ledger, key := record.name("key")):
+            saver = record.name("person"), record.name("machine"), record.get("is_foreign", True)
+            origins.add(self._ledger, key, origins.Origin(*saver))
+
     def _source(self, record: Fields) -> None:
         state = record.get("state", dict[str, object]())
         source = inbound.Source(
@@ -156,11 +173,8 @@ class Receiver:
         row, source = self._source_of(record)
         if not source.offset:
             return None
-        try:
-            data = record.get("text", "").encode() or base64.b64decode(record.get("base64", ""))
-        except (UnicodeError, binascii.Error, ValueError):
-            raise record.wrong("text") from None
-        data = self._screen.archived(source.path, data, "session" in json.loads(source.state))
+        is_transcript = "session" in json.loads(source.state)
+        data = self._screen.archived(source.path, record.data(), is_transcript)
         packed = sources.Packed(record.get("offset", 0), record.get("stop", 0), data)
         return inbound.extend_archive(self._ledger, row, packed)
 
@@ -201,8 +215,17 @@ class Receiver:
         message = Message(uuid, record.get("part", 0), self._role(record), text, origin)
         message.opens, message.layout = record.get("opens", False), layout
         message.call_id = record.optional("call_id") or None
-        if source != self._waiting_source:
+        files = record.each("files")
+        message.files = [file.name("path") for file in files]
+        message.edits = any(file.get("edited", False) for file in files)
+        may_revise = self._only_new and origin.client in (Client.GEMINI, Client.CHAT_LOG)
+        if source != self._waiting_source or may_revise:
             self._file_messages()
+        if self._only_new and is_filed(self._ledger, message):
+            return
+        if may_revise and revising.revise(self._ledger, message, source):
+            self.added["message"] += 1
+            return
         self._waiting_source = source
         self._waiting.append(message)
 
@@ -273,10 +296,9 @@ class Receiver:
         thing = self._masker.mask_value(predicate, record.name("object"))
         starts, ends = (record.time(key) if key in record else None for key in ("starts", "ends"))
         cited = record.optional("source_drawer") or None, self._name(record, "source_file") or None
-        triple = facts.Triple(subject, predicate, thing)
-        return inbound.add_fact(
-            self._ledger, triple, (starts, ends), record.time("recorded"), cited
-        )
+        wing = wings.find_wing(self._ledger, record.optional("wing"))
+        triple, recorded = facts.Triple(subject, predicate, thing), record.time("recorded")
+        return inbound.add_fact(self._ledger, triple, (starts, ends), recorded, cited, wing)
 
     def _tunnel(self, record: Fields) -> bool:
         source, target = (

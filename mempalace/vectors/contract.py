@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from mempalace.embedders.base import Vectors
 
 ENTRY_POINTS = "mempalace.backends"
+BUILT_IN = {
+    "chroma": "mempalace.vectors.chroma:ChromaIndex",
+    "pgvector": "mempalace.vectors.pgvector:PgvectorIndex",
+}
 MAINTENANCE_KINDS = ("analyze", "compact", "reindex")
 
 
@@ -73,11 +77,11 @@ class VectorIndex(ABC):
 def backend_names() -> list[str]:
     from importlib.metadata import entry_points
 
-    return sorted({"chroma", *entry_points(group=ENTRY_POINTS).names})
+    return sorted({*BUILT_IN, *entry_points(group=ENTRY_POINTS).names})
 
 
 def require_backend(name: str) -> None:
-    if name != "chroma" and name not in (known := backend_names()):
+    if name not in BUILT_IN and name not in (known := backend_names()):
         raise PalaceError(
             f"There is no vector backend {name!r}; choose from auto, exact, {', '.join(known)}."
         )

@@ -22,6 +22,13 @@ def probe(embedder: Embedder) -> bytes:
     return embedder.embed_query(_PROBE).astype("<f4").tobytes()
 
 
+def are_alike(first: bytes, second: bytes) -> bool:
+    """Whether two probes come from one model."""
+    return len(first) == len(second) and bool(
+        np.frombuffer(first, dtype="<f4") @ np.frombuffer(second, dtype="<f4") >= _SAME_MODEL
+    )
+
+
 def baseline(embedder: Embedder) -> float:
     """The cosine of unrelated texts: about 0 for MiniLM, but over 0.7 for e5."""
     drawers = embedder.embed_drawers(_UNRELATED_DRAWERS)
@@ -32,9 +39,7 @@ def check(space: Space, embedder: Embedder) -> str | None:
     """Refuse another model. Gives a warning if the palace does not say which one it used."""
     space.require_model(embedder.model)
     ours = np.frombuffer(probe(embedder), dtype="<f4")
-    if len(ours) != space.dimension or (
-        space.probe and np.frombuffer(space.probe, dtype="<f4") @ ours < _SAME_MODEL
-    ):
+    if len(ours) != space.dimension or (space.probe and not are_alike(space.probe, ours.tobytes())):
         raise EmbedderMismatchError(
             f"The files of {embedder.model} ({len(ours)} dimensions) are not those that embedded "
             f"this palace ({space.dimension}); run `mempalace reembed`."

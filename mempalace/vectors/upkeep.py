@@ -11,6 +11,7 @@ from dataclasses import replace
 from mempalace import disk, gates
 from mempalace.config import Config
 from mempalace.errors import IndexFailedError, LedgerBusyError
+from mempalace.hashing import digest
 from mempalace.ledger import vectors
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.vectors import Block, Space
@@ -40,7 +41,7 @@ def backend_for(ledger: Ledger, config: Config) -> str:
 def usable_revision(config: Config, backend: str, space: Space) -> int:
     """The revision up to which the index holds this space; 0 if it holds something else."""
     found = IndexFolder(config.palace).coverage()
-    is_ours = replace(found, revision=0) == Coverage(backend, config.index_url, space.token)
+    is_ours = replace(found, revision=0) == Coverage(backend, _server(config), space.token)
     return found.revision if is_ours and found.revision <= space.revision else 0
 
 
@@ -101,7 +102,7 @@ def drop(config: Config) -> None:
         return
     with _locked(config) as lock:
         found = folder.coverage()
-        if found.backend and found.url and found.url == config.index_url:
+        if found.backend and found.url and found.url == _server(config):
             with suppress(IndexFailedError):
                 child = IndexChild(config, found.backend, 0, lock, size_cap(0, 0), False)
                 child.call("clear")
@@ -112,6 +113,11 @@ def drop(config: Config) -> None:
 
 def cap(ledger: Ledger, space: Space) -> int:
     return size_cap(vectors.count(ledger, space.id), space.dimension)
+
+
+def _server(config: Config) -> str:
+    """Stands for the URL in the index's files. It is too short to check a password against."""
+    return config.index_url and digest(os.fsencode(config.index_url), 2).hex()
 
 
 @contextmanager
@@ -142,7 +148,7 @@ def _update(
     revision = usable_revision(config, backend, space) if is_sound else 0
     if not revision:
         folder.discard(keep_under=0 if is_sound else limit)
-    coverage = Coverage(backend, config.index_url, space.token, revision)
+    coverage = Coverage(backend, _server(config), space.token, revision)
     folder.record(coverage)
     child = IndexChild(config, backend, space.dimension, lock, limit, gives_way=False)
     try:

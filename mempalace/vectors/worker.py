@@ -12,22 +12,24 @@ import resource
 import select
 import sys
 from importlib.metadata import entry_points
+from pkgutil import resolve_name
 from typing import Any, BinaryIO
 
 from mempalace import gates
+from mempalace.errors import PalaceError
 from mempalace.files import make_private_folder
-from mempalace.vectors.contract import ENTRY_POINTS, Place, VectorIndex
+from mempalace.vectors.contract import BUILT_IN, ENTRY_POINTS, Place, VectorIndex
 from mempalace.vectors.folder import IndexFolder
 
 _BELL_POLL = 0.05
 
 
 def load_backend(name: str) -> type[VectorIndex]:
-    if name == "chroma":
-        from mempalace.vectors.chroma import ChromaIndex
-
-        return ChromaIndex
-    backend: type[VectorIndex] = entry_points(group=ENTRY_POINTS)[name].load()
+    backend: type[VectorIndex] = (
+        resolve_name(BUILT_IN[name])
+        if name in BUILT_IN
+        else entry_points(group=ENTRY_POINTS)[name].load()
+    )
     return backend
 
 
@@ -69,7 +71,8 @@ def main() -> int:
         try:
             serve(sys.stdin.buffer, answers)
         except Exception as error:  # noqa: BLE001
-            _answer(answers, False, f"{type(error).__name__}: {error}"[:300])
+            kind = "" if isinstance(error, PalaceError) else f"{type(error).__name__}: "
+            _answer(answers, False, f"{kind}{error}"[:300])
             return 1
     return 0
 

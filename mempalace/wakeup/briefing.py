@@ -45,9 +45,10 @@ def briefing(
     page.add("## Who you work with (identity.txt)", identity(config, page.room // 2))
     if wing:
         name = clipped(wings.wing_name(ledger, wing), 60)
-        shown = set() if room else _add_ending(page, ledger, wing, name, session)
+        foreign = config.wake_up_shared
+        shown = set() if room else _add_ending(page, ledger, wing, name, session, foreign)
         heading = f"## From {name}" + (f", room {clipped(room, 60)}" if room else "")
-        cards = _best(ledger, wing, room, shown)
+        cards = _best(ledger, wing, room, shown, foreign)
         page.add(heading, _items(ledger, cards, page.room - size(heading) - 2))
     return page.text()
 
@@ -68,11 +69,13 @@ def identity(config: Config, room: int) -> list[str]:
     return [text] if text else []
 
 
-def _add_ending(page: Page, ledger: Ledger, wing: int, name: str, besides: int) -> set[int]:
-    if not (last := recall.last_session(ledger, wing, besides)):
+def _add_ending(
+    page: Page, ledger: Ledger, wing: int, name: str, besides: int, foreign: bool
+) -> set[int]:
+    if not (last := recall.last_session(ledger, wing, besides, foreign)):
         return set()
     session, session_id, title, ended = last
-    cards = recall.last_exchange(ledger, session, wing)
+    cards = recall.last_exchange(ledger, session, wing, foreign)
     room = max(_SHORTEST, page.room // _ENDING_SHARE // 2)
     items = []
     for card in cards:
@@ -88,10 +91,15 @@ def _add_ending(page: Page, ledger: Ledger, wing: int, name: str, besides: int) 
     return {card.id for card in cards if is_whole or card.importance < _IMPORTANT}
 
 
-def _best(ledger: Ledger, wing: int, room: str | None, shown: set[int]) -> list[Card]:
+def _best(
+    ledger: Ledger, wing: int, room: str | None, shown: set[int], foreign: bool
+) -> list[Card]:
     """Important drawers, of which old ones slowly give way; then recent ones, if too few."""
     cards = [
-        card for level in range(1, 6) for card in recall.latest(ledger, wing, room, level, 4 * BEST)
+        card
+        for level in range(1, 6)
+        for is_foreign in {False, foreign}
+        for card in recall.latest(ledger, wing, room, level, is_foreign, 4 * BEST)
     ]
     newest = max((card.timestamp for card in cards), default=0)
 

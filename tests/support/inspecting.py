@@ -3,6 +3,7 @@
 import sqlite3
 import zlib
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from mempalace.ledger import sources
@@ -56,3 +57,16 @@ def every_byte(palace):
 
 def snapshot(folder):
     return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
+def shared_state(palace):
+    """All that palaces which have synced must agree on."""
+    local = {"saved_by": None, "machine": None}
+    sessions = [replace(palace.session(each.session_id), **local) for each in palace.sessions()]
+    names = [name for (name,) in query(palace, "SELECT name FROM drawers ORDER BY name")]
+    drawers = [replace(palace.drawer(name).drawer, **local) for name in names]
+    facts, tunnels = (
+        sorted(str(replace(each, id=0)) for each in found)
+        for found in (palace.facts.timeline(), palace.graph.tunnels())
+    )
+    return sessions, drawers, facts, tunnels

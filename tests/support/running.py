@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import pty
+import socket
 import subprocess
 import sys
 import time
@@ -84,6 +85,11 @@ def run_in_terminal(*arguments, env=None, cwd=None):
             output += chunk
     os.close(ours)
     return process.wait(60), output.decode().replace("\r\n", "\n")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def wait_until(condition, seconds=120):

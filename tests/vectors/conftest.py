@@ -5,16 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.running import wait_until
+from tests.support.running import free_port, wait_until
 
 
 class ChromaServer:
     """A real `chroma run` on loopback."""
 
     def __init__(self, folder):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.folder, self.url = folder, f"http://127.0.0.1:{self.port}"
         self.start()
 

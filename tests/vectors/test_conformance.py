@@ -17,6 +17,8 @@ def reopen(request, home):
     name, _, is_remote = request.param.partition(" ")
     backend = PlainIndex if name == "plain" else load_backend(name)
     url = request.getfixturevalue("chroma_server").url if is_remote else ""
+    if name == "pgvector":
+        url = request.getfixturevalue("database").url()
     (home / "live").mkdir()
     opened = []
 

@@ -1,0 +1,1 @@
+"""Shares wings through PostgreSQL. docs/sharing.md gives the rules."""

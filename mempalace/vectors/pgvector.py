@@ -1,0 +1,77 @@
+"""The pgvector backend: a table for each palace. Only the index's child process imports this."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from mempalace.embedders.base import Vectors
+from mempalace.errors import PalaceError
+from mempalace.postgres import HalfVector, connect, search_for, sql
+from mempalace.vectors.contract import MAINTENANCE_KINDS, Place, VectorIndex
+
+
+class PgvectorIndex(VectorIndex):
+    maintenance_kinds = frozenset(MAINTENANCE_KINDS)
+
+    def __init__(self, place: Place) -> None:
+        if not place.url:
+            raise PalaceError("The pgvector backend needs a server; set MEMPALACE_INDEX_URL.")
+        self._place = place
+        self._open = ExitStack()
+        self._connection = self._open.enter_context(connect(place.url))
+        self._create()
+
+    def upsert(self, ids: Sequence[int], vectors: Vectors) -> None:
+        query = """INSERT INTO {table} SELECT * FROM unnest(%s::bigint[], %s::halfvec[])
+                   ON CONFLICT (id) DO UPDATE SET embedding = excluded.embedding"""
+        self._run(query, list(ids), [*map(HalfVector, vectors)])
+
+    def nearest(self, vector: Vectors, limit: int) -> list[int]:
+        search_for(self._connection, limit)
+        query = "SELECT embedding <=> %s, id FROM {table} ORDER BY 1 LIMIT %s"
+        return [key for _, key in sorted(self._run(query, HalfVector(vector), limit))]
+
+    def fetch(self, ids: Sequence[int]) -> dict[int, Vectors]:
+        rows = self._run("SELECT id, embedding FROM {table} WHERE id = ANY(%s)", list(ids))
+        return {key: vector.to_numpy().astype(np.float32) for key, vector in rows}
+
+    def count(self) -> int:
+        return int(self._run("SELECT count(*) FROM {table}").fetchone()[0])
+
+    def clear(self) -> None:
+        self._run("DROP TABLE IF EXISTS {table}")
+        self._create()
+
+    def close(self) -> None:
+        self._open.close()
+
+    def analyze(self) -> None:
+        self._run("ANALYZE {table}")
+
+    def compact(self) -> None:
+        self._run("VACUUM {table}")
+
+    def reindex(self) -> None:
+        self._run("REINDEX TABLE {table}")
+
+    def _create(self) -> None:
+        if self._place.dimension:  # it has none when it is opened only to be cleared
+            self._run(
+                """CREATE TABLE IF NOT EXISTS {table}
+                       (id bigint PRIMARY KEY, embedding halfvec({dimension}) NOT NULL);
+                   CREATE INDEX IF NOT EXISTS {index} ON {table}
+                       USING hnsw (embedding halfvec_cosine_ops)"""
+            )
+
+    def _run(self, query: str, *parameters: object) -> Any:
+        name = self._place.name
+        statement = sql.SQL(query).format(
+            table=sql.Identifier(name),
+            index=sql.Identifier(f"{name}-hnsw"),
+            dimension=self._place.dimension,
+        )
+        return self._connection.execute(statement, parameters or None)
