@@ -58,7 +58,8 @@ class Team:
         assert report.reused == size
         ((stored,),) = self.database.sql("SELECT pg_database_size(current_database())")
         print(
-            f"{size:,}: first push {push:.0f} s, pull {pull:.0f} s, {stored / size / 1e3:.1f} KB a drawer",
+            f"{size:,}: first push {push:.0f} s, pull {pull:.0f} s, "
+            f"{stored / size / 1e3:.1f} KB a drawer",
             flush=True,
         )
         self.session = Transcript(home / f"new-{size}", "/work/project-0")
@@ -84,7 +85,8 @@ class Team:
             overlap.append(len(here & there) / len(here))
         print(
             f"{self.size:,}: shared search {median(times) * 1000:.0f} ms (90th percentile "
-            f"{quantiles(times, n=10)[-1] * 1000:.0f}); its drawer in the top ten {np.mean(found):.0%}, "
+            f"{quantiles(times, n=10)[-1] * 1000:.0f}); "
+            f"its drawer in the top ten {np.mean(found):.0%}, "
             f"locally {np.mean(found_here):.0%}; {np.mean(overlap):.0%} of the local top ten",
             flush=True,
         )
@@ -105,7 +107,8 @@ def main():
             teams, medians, medians / medians[0], strict=True
         ):
             print(
-                f"{team.size:,}: one exchange: push {push * 1000:.0f} ms ({pushed:.2f}×), pull {pull * 1000:.0f} ms ({pulled:.2f}×)"
+                f"{team.size:,}: one exchange: push {push * 1000:.0f} ms ({pushed:.2f}×), "
+                f"pull {pull * 1000:.0f} ms ({pulled:.2f}×)"
             )
         for team in teams:
             team.search(language)

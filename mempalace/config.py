@@ -79,6 +79,9 @@ class Config:
         self.index_timeout = self._get("index_timeout", 120)
         self.min_free_mb = self._get("min_free_mb", -1)  # below 0: by the disk's size
 
+        self.llm: dict[str, Any] = self._get("llm", {})
+        self.llm_key = env.get("MEMPALACE_LLM_API_KEY", "")
+
         self.identity_file = os.path.join(self.home, "identity.txt")
         self.wake_up_chars = self._get("wake_up_chars", DEFAULT_WAKE_UP)
         self.project_folder = env.get("CLAUDE_PROJECT_DIR", "")
@@ -108,6 +111,9 @@ class Config:
         below = os.path.join(env.get("XDG_CONFIG_HOME") or "~/.config", "mempalace")
         named = filter(None, (env.get("MEMPALACE_CONFIG_DIR"), below, "~/.config/mempalace"))
         return [self.home, *map(_absolute, named)]
+
+    def llm_setting(self, key: str, default: T) -> T:
+        return self._get(key, default, self.llm)
 
     def store(self, key: str, value: object) -> None:
         """Set one key of the config file, leaving the others as they are."""

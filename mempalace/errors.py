@@ -29,6 +29,10 @@ class ServerError(PalaceError):
     """The PostgreSQL server cannot be reached or used."""
 
 
+class LanguageModelError(PalaceError):
+    """The model that writes digests cannot be started, or gave no usable answer."""
+
+
 class UnreadableError(PalaceError):
     """A file that was given to be read is damaged, or past a limit."""
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from mempalace import failures, processes
 from mempalace.config import Config
+from mempalace.digests.keeping import compress
 from mempalace.errors import ModelUnavailableError, describe
 from mempalace.indexer import Indexer
 from mempalace.ingest import Saver
@@ -73,6 +74,7 @@ def _serve(config: Config, requests: list[str]) -> bool:
             _STEP, f"could not save {counted(len(errors), 'transcript')}. {errors[0]}"
         )
     _sync(config)
+    compress(config, Progress())
     could_embed = False
     with (
         open_for_writing(config) as ledger,

@@ -37,6 +37,13 @@ class Kind:
     EMBEDDED = (SPEECH, FILE)  # unless the config asks for every kind
 
 
+class Section:
+    """What a line of a digest tells."""
+
+    GOAL, DECISION, PROBLEM, FIX = "goal", "decision", "problem", "fix"
+    RESULT, FILE, OPEN = "result", "file", "open"
+
+
 class Client:
     """The program that a session was held in."""
 

@@ -21,16 +21,18 @@ from mempalace.ledger.connection import Ledger, ledger_path, open_for_reading, o
 from mempalace.ledger.selection import Filters
 from mempalace.pauses import Pauses
 from mempalace.progress import Progress
-from mempalace.results import Conversation, Deletion, Hit, Hits, Passage, Session, Status
+from mempalace.results import Conversation, Deletion, Digest, Hit, Hits, Passage, Session, Status
 from mempalace.search import engine
 from mempalace.search.meaning import MeaningIndex
 from mempalace.search.variety import overlap
 
 if TYPE_CHECKING:
     from mempalace.caretaker import Maintenance
+    from mempalace.digests.keeping import CompressReport
     from mempalace.knowledge.facts import Facts
     from mempalace.knowledge.graph import Graph
     from mempalace.knowledge.notes import Notes
+    from mempalace.llm.server import ModelServer
     from mempalace.mining import MineReport
     from mempalace.porter import Transfer
     from mempalace.sync.syncing import SyncReport
@@ -173,7 +175,7 @@ class Palace:
         """Save what is new in files or folders, by default Claude Code's own.
 
         `mode` is "convos" or "projects"; without it, the content decides. With no paths, it then
-        syncs the wings that are shared.
+        syncs the wings that are shared, and unless it is not to embed, brings digests up to date.
         """
         from mempalace import mining
 
@@ -193,7 +195,35 @@ class Palace:
             from mempalace.sync import syncing
 
             report.sync_error = syncing.after_mine(self.config, embed, progress or Progress())
+        if not paths and embed:
+            self.compress(progress=progress)
         return report
+
+    def compress(
+        self,
+        *,
+        wing: str | None = None,
+        llm: bool = False,
+        dry_run: bool = False,
+        progress: Progress | None = None,
+    ) -> CompressReport:
+        """Digest each session that is new or has grown; with `llm`, each that no model has."""
+        from mempalace.digests.keeping import compress
+
+        if not llm:
+            return compress(self.config, progress or Progress(), wing, dry_run)
+        from mempalace.digests.dictating import ModelWriter
+        from mempalace.llm.on_demand import OnDemand
+
+        with OnDemand(self.config) as model:
+            writer = ModelWriter(self.config, model)
+            return compress(self.config, progress or Progress(), wing, dry_run, writer)
+
+    def digest(self, session_id: str) -> Digest:
+        from mempalace.digests.keeping import digest_of
+
+        with self._reading() as ledger:
+            return digest_of(ledger, names.session(ledger, session_id))
 
     def sync(
         self,
@@ -260,6 +290,12 @@ class Palace:
         from mempalace.caretaker import Maintenance
 
         return Maintenance(self.config)
+
+    @property
+    def llm(self) -> ModelServer:
+        from mempalace.llm.server import ModelServer
+
+        return ModelServer(self.config)
 
     @property
     def transfer(self) -> Transfer:

@@ -70,6 +70,8 @@ class Passage:
 
 @dataclass(frozen=True)
 class Session:
+    """`gist` is the most telling line of its digest, and `gist_model` the model that wrote that."""
+
     session_id: str
     wing: str
     title: str
@@ -79,6 +81,40 @@ class Session:
     client: str
     saved_by: str | None
     machine: str | None
+    gist: str
+    gist_model: str | None
+
+
+@dataclass(frozen=True)
+class DigestLine:
+    """Unless a model wrote it, `text` stands exactly so in the drawer."""
+
+    section: str
+    text: str
+    drawer_id: str
+    is_cut: bool = False
+
+
+@dataclass(frozen=True)
+class Digest:
+    """`model` wrote its lines, but for those that name files; None if all are quotations."""
+
+    session_id: str
+    lines: list[DigestLine]
+    model: str | None
+    gist: str
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A fact that a model read in a drawer. It is none until someone accepts it."""
+
+    id: str
+    subject: str
+    predicate: str
+    object: str
+    drawer_id: str
+    model: str
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import click
 from mempalace import __version__
 from mempalace.cli import (
     deleting,
+    digesting,
     drawers,
     knowledge,
     maintenance,
@@ -48,6 +49,7 @@ for _command in (
     *(maintenance.doctor, maintenance.verify, maintenance.restore),
     *(maintenance.repair, maintenance.compact, maintenance.backup),
     *(transferring.import_, transferring.export, sharing.sync),
+    *(digesting.compress, digesting.llm),
     *(knowledge.facts, knowledge.rooms, knowledge.graph),
 ):
     app.add_command(_command)

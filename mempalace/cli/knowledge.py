@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from mempalace.cli.options import json_option, open_palace, palace_option
-from mempalace.cli.terminal import note, one_line, print_json
+from mempalace.cli.terminal import note, one_line, print_json, say
 from mempalace.ledger.facts import DIRECTIONS
 from mempalace.results import Fact, Tunnel
 from mempalace.wording import counted
@@ -67,6 +67,36 @@ def query(as_json: bool, **fields: Any) -> None:
 def timeline(entity: str | None, as_json: bool) -> None:
     """Print facts in the order in which they began, ended ones too."""
     _print_facts(open_palace().facts.timeline(entity), as_json)
+
+
+@facts.command()
+@json_option
+@palace_option
+def proposed(as_json: bool) -> None:
+    """List the facts that `compress --llm` has proposed."""
+    found = open_palace().facts.proposed()
+    rows = [
+        (p.id, p.subject, p.predicate, p.object, f"[{p.drawer_id}]", f"by {p.model}") for p in found
+    ]
+    _print(found, rows, as_json)
+
+
+@facts.command()
+@click.argument("ids", nargs=-1, required=True, metavar="ID...")
+@json_option
+@palace_option
+def accept(ids: tuple[str, ...], as_json: bool) -> None:
+    """Store proposed facts."""
+    _print_facts(open_palace().facts.accept(*ids), as_json)
+
+
+@facts.command()
+@click.argument("ids", nargs=-1, required=True, metavar="ID...")
+@palace_option
+def reject(ids: tuple[str, ...]) -> None:
+    """Drop proposed facts."""
+    open_palace().facts.reject(*ids)
+    say(f"Dropped {counted(len(ids), 'proposal')}.")
 
 
 @click.command()

@@ -11,7 +11,7 @@ from mempalace.cli.options import json_option, open_palace, palace_option
 from mempalace.cli.terminal import command, dim, local_time, note, one_line, print_json, say, styled
 from mempalace.files import write_atomically
 from mempalace.model import Role
-from mempalace.results import Conversation, Passage, Said, Status
+from mempalace.results import Conversation, Digest, Passage, Said, Status
 from mempalace.wording import counted, megabytes, printable
 
 _WHOLE_ROLES = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.SHELL, Role.IMPORTED)
@@ -43,6 +43,9 @@ def sessions(wing: str | None, limit: int | None, as_json: bool) -> None:
             layout.clipped(session.title, max(20, layout.width() - length - wings - 22)),
         )
         click.echo("  ".join(columns).rstrip())
+        if session.gist and sys.stdout.isatty():  # a script gets one line for each
+            gist = "(model) " * bool(session.gist_model) + session.gist
+            click.echo(" " * (length + 2) + dim(layout.clipped(gist, layout.width() - length - 2)))
 
 
 @click.command()
@@ -59,6 +62,7 @@ def sessions(wing: str | None, limit: int | None, as_json: bool) -> None:
     default=None,
     help="Show tool traffic and subagents whole, or folded. The default folds them in a terminal.",
 )
+@click.option("--digest", is_flag=True, help="Print a session's digest.")
 @click.option("--html", is_flag=True, help="Write a session as one web page, as `serve` shows it.")
 @click.option(
     "-o", "--output", metavar="FILE", help="Where --html goes, if not to standard output."
@@ -66,14 +70,23 @@ def sessions(wing: str | None, limit: int | None, as_json: bool) -> None:
 @json_option
 @palace_option
 def show(
-    any_id: str, context: int, full: bool | None, html: bool, output: str | None, as_json: bool
+    any_id: str,
+    context: int,
+    full: bool | None,
+    digest: bool,
+    html: bool,
+    output: str | None,
+    as_json: bool,
 ) -> None:
     """Print a session in order, or a drawer with its neighbours.
 
     The start of an ID is enough.
     """
-    if (html and as_json) or (output and not html):
-        raise click.UsageError("--output goes with --html, and --json with neither.")
+    if (html and (as_json or digest)) or (output and not html):
+        raise click.UsageError("--output goes with --html, and --json and --digest with neither.")
+    if digest:
+        (print_json if as_json else _print_digest)(open_palace().digest(any_id))
+        return
     if html:
         _write_page(any_id, output)
         return
@@ -170,6 +183,19 @@ def _print_conversation(found: Conversation, full: bool) -> None:
         click.echo(layout.spoken(message.role, shown, found.client))
     if has_folded:
         click.echo(dim(f"\nUnfolded: {command('show', found.session_id, '--full')}"))
+
+
+def _print_digest(digest: Digest) -> None:
+    source = f"written by the model {digest.model}" if digest.model else "quoted"
+    click.echo(dim(one_line(f"Digest of {digest.session_id}, {source}")))
+    if not digest.lines:
+        note("Nothing that was said in this session is prose.")
+    for before, line in zip([None, *digest.lines], digest.lines, strict=False):
+        section = "" if before and before.section == line.section else line.section
+        text = one_line(line.text) + "…" * line.is_cut
+        click.echo(
+            f"{styled(section.ljust(layout.GUTTER), fg='green')}{text} {dim(f'[{line.drawer_id}]')}"
+        )
 
 
 def _folded(message: Said) -> str:

@@ -9,9 +9,9 @@ from mempalace.config import Config
 from mempalace.dates import parse_period
 from mempalace.errors import NotFoundError, PalaceError
 from mempalace.knowledge.desk import Desk, current_folder, open_desk
-from mempalace.ledger import facts
-from mempalace.ledger.connection import open_for_reading
-from mempalace.results import Fact
+from mempalace.ledger import digests, facts
+from mempalace.ledger.connection import open_for_reading, open_for_writing
+from mempalace.results import Fact, Proposal
 from mempalace.wakeup.briefing import wing_here
 from mempalace.wording import encodable
 
@@ -62,6 +62,38 @@ class Facts:
             for fact in found:
                 facts.end(desk.ledger, fact, moment)
             return facts.read(desk.ledger, found[-1])
+
+    def proposed(self) -> list[Proposal]:
+        """What `compress --llm` has read in drawers, and nobody has accepted or rejected yet."""
+        with open_for_reading(self._config.palace) as ledger:
+            return digests.proposals(ledger)
+
+    def accept(self, *proposal_ids: str) -> list[Fact]:
+        """Store each as a fact that cites its drawer."""
+        chosen = self._chosen(proposal_ids)
+        with open_desk(self._config) as desk:
+            added = []
+            for each in chosen:
+                triple = _triple(desk, each.subject, each.predicate, each.object)
+                added.append(
+                    facts.add(desk.ledger, triple, None, None, desk.drawer(each.drawer_id), None)
+                )
+                digests.drop_proposal(desk.ledger, each.id)
+            return [facts.read(desk.ledger, fact) for fact in added]
+
+    def reject(self, *proposal_ids: str) -> None:
+        chosen = self._chosen(proposal_ids)
+        with open_for_writing(self._config) as ledger, ledger.writing():
+            for each in chosen:
+                digests.drop_proposal(ledger, each.id)
+
+    def _chosen(self, ids: tuple[str, ...]) -> list[Proposal]:
+        waiting = {each.id: each for each in self.proposed()}
+        if unknown := [each for each in ids if each not in waiting]:
+            raise NotFoundError(
+                f"No fact is proposed as {unknown[0]!r}; see `mempalace facts proposed`."
+            )
+        return [waiting[each] for each in ids]
 
     def query(self, entity: str, *, as_of: When = None, direction: str = "both") -> list[Fact]:
         """The facts about an entity that hold now, or at the end of the day `as_of`."""

@@ -68,6 +68,10 @@ class Ledger(sqlite3.Connection):
         self.execute("PRAGMA cache_size = -48000")
         self.execute("PRAGMA wal_autocheckpoint = 16000")
 
+    def write_derived_only(self) -> None:
+        """What a power cut takes can be made again, so commits need not wait for the disk."""
+        self.execute("PRAGMA synchronous = NORMAL")
+
     def number(self, query: str, *parameters: object) -> int:
         """The first column of the first row; 0 if there is no row or it is null."""
         row = self.execute(query, parameters).fetchone()

@@ -12,9 +12,9 @@ from mempalace.model import Client
 from mempalace.results import Drawer, Said, Session, Span
 
 _SESSIONS = """SELECT s.name, w.name, s.title, s.started, s.ended, s.folder, s.client,
-                      o.person, o.machine
+                      o.person, o.machine, coalesce(g.gist, ''), g.model
                FROM sessions s JOIN wings w ON w.id = s.wing
-               LEFT JOIN origins o ON o.key = s.name"""
+               LEFT JOIN origins o ON o.key = s.name LEFT JOIN digests g ON g.session = s.id"""
 _CALL_LENGTH = 200
 
 

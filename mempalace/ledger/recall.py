@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+
 from mempalace.ledger.connection import Ledger, raw
 from mempalace.ledger.messages import message_text
 
@@ -124,3 +126,11 @@ def tool_calls(ledger: Ledger, session: int, limit: int) -> list[tuple[str, str,
         (session, limit),
     )
     return [(name, role, text[:stop]) for name, role, text, stop in rows]
+
+
+def digest_lines(ledger: Ledger, session: int) -> tuple[list[list[str]], str | None]:
+    """The section, text and drawer of each line of a session's digest, and its model."""
+    row = ledger.execute(
+        "SELECT lines, model FROM digests WHERE session = ?", (session,)
+    ).fetchone()
+    return (json.loads(row[0]), row[1]) if row else ([], None)

@@ -237,6 +237,24 @@ CREATE TABLE pending (
     PRIMARY KEY (space, drawer)
 ) WITHOUT ROWID;
 
+-- Both are derived, and go when any message of their session does.
+CREATE TABLE digests (
+    session INTEGER PRIMARY KEY REFERENCES sessions,
+    entry INTEGER NOT NULL,  -- the session's last, when it was made
+    model TEXT,
+    gist TEXT NOT NULL,
+    lines TEXT NOT NULL      -- JSON: the fields of each DigestLine
+);
+CREATE TABLE proposals (
+    id TEXT PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions,
+    subject TEXT NOT NULL,
+    predicate TEXT NOT NULL,
+    object TEXT NOT NULL,
+    drawer TEXT NOT NULL,
+    model TEXT NOT NULL
+) WITHOUT ROWID;
+
 -- Each wing that is shared, or once was, and how far it has been pulled.
 CREATE TABLE shares (
     wing INTEGER PRIMARY KEY REFERENCES wings,

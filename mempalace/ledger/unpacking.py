@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mempalace import rooms
 from mempalace.chunking import SEPARATOR
-from mempalace.ledger import keywords, vectors
+from mempalace.ledger import digests, keywords, vectors
 from mempalace.ledger.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.ledger.drawers import TYPED_ROLES
 from mempalace.model import Kind
@@ -41,6 +41,7 @@ def unpack(ledger: Ledger, messages: Collection[int]) -> None:
     for drawer in filter(None, (_load(ledger, drawer) for drawer in redone)):
         keywords.unindex(ledger, drawer.id, drawer.text, drawer.prompt_length, drawer.before)
     vectors.remove(ledger, drawers)
+    digests.drop_of(ledger, messages)
     ledger.execute(f"DELETE FROM spans WHERE message {IN_LIST}", (id_list(messages),))
     _untouch(ledger, drawers)
     for drawer in filter(None, (_load(ledger, drawer) for drawer in drawers)):

@@ -14,7 +14,7 @@ EXPORT_MARK = "<!-- Exported by mempalace. -->"
 
 # Arguments, redirections and pipes, but no second command.
 _ARGUMENTS = r"""(?:"[^"]*"|'[^']*'|>&|\|(?!\|)|[^"';&|\n])*+"""
-_QUOTING = "search|show|sessions|wake-up|export|diary|add|edit|forget|status"
+_QUOTING = "facts proposed|search|show|sessions|wake-up|export|diary|add|edit|forget|status"
 _OURS = rf"(?:\S*python\S* -m |uv run |\S*/)?mempalace(?: --palace[ =]\S+)? (?:{_QUOTING})\b"
 _STEP = rf"\s*(?:{_OURS}|(?:cd|true|echo)\b){_ARGUMENTS}"
 _ONLY_OURS = rf"(?=(?s:.*?){_OURS}){_STEP}(?:(?:&&|\|\||;|\n){_STEP})*"
@@ -30,6 +30,7 @@ _SESSION_FORMS = (
     ('"started"', r'"session_id": ?"([\w-]+)"'),
     ("", r"(?m)^([\w-]{8,})  \d{4}-\d\d-\d\d \d\d:\d\d  "),
     ("── ", r"(?m)^([\w-]+) in /"),
+    ("Digest of ", r"Digest of ([\w-]+), "),
     ("Gone whole", r"say later: ([\w-]+)"),
 )
 

@@ -10,7 +10,7 @@ from mempalace.config import Config
 from mempalace.ledger import recall, wings
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.recall import Card
-from mempalace.model import Role
+from mempalace.model import Role, Section
 from mempalace.redact.masker import Masker
 from mempalace.wakeup.page import Page, clipped, day, quoted, size
 from mempalace.wording import assistant_name
@@ -20,6 +20,7 @@ BEST = 15
 _IMPORTANT = 3
 _ENDING_SHARE = 5  # the last exchange gets a fifth of the room
 _SHORTEST = 90  # characters; a shorter excerpt says nothing
+_DIGEST_SECTIONS = (Section.OPEN, Section.GOAL, Section.FIX, Section.RESULT, Section.FILE)
 _SPEAKERS = {Role.NOTE: "Note", Role.DIARY: "Diary", Role.IMPORTED: "Log"}
 
 
@@ -86,9 +87,25 @@ def _add_ending(
         items.append(f"- [{card.name}] {' / '.join(said)}")
     heading = f'## The last session in {name} ended on {day(ended)}: "{clipped(title, 80)}"'
     page.add(f"{heading} (session {clipped(session_id, 80)})", items)
+    _add_digest(page, ledger, session, "\n".join(items))
     # A drawer that was cut short here may have its point in the part left out.
     is_whole = len(cards) == 1 and len(parts) <= 2 and len(cards[0].text) <= room
     return {card.id for card in cards if is_whole or card.importance < _IMPORTANT}
+
+
+def _add_digest(page: Page, ledger: Ledger, session: int, shown: str) -> None:
+    """Its decisions and problems compete with all others below, so they are left to that."""
+    lines, model = recall.digest_lines(ledger, session)
+    room, items = page.room // _ENDING_SHARE, []
+    for wanted in _DIGEST_SECTIONS:
+        for section, text, drawer, *_ in lines:
+            item = f"- {section} [{drawer}] {clipped(text, 200)}"
+            if section == wanted and text not in shown and size(item) < room:
+                items.append(item)
+                room -= size(item) + 1
+    page.add(
+        f"## Its digest{f', written by the model {clipped(model, 60)}' if model else ''}", items
+    )
 
 
 def _best(

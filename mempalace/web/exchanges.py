@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from mempalace.errors import NotFoundError
-from mempalace.ledger import browsing, names, reading
+from mempalace.ledger import browsing, digests, names, reading
 from mempalace.ledger.browsing import Entry, Thread
 from mempalace.ledger.connection import Ledger
 from mempalace.model import Client, Role
-from mempalace.results import Session
+from mempalace.results import Digest, Session
 
 AT_END = "end"
 
@@ -59,6 +59,7 @@ class Stretch:
     agent: str = ""
     earlier: int | None = None
     later: int | None = None
+    digest: Digest | None = None
 
     @property
     def resume_command(self) -> str | None:
@@ -81,7 +82,7 @@ class SessionReader:
         main, *others = self._threads
         exchanges = list(_grouped(browsing.entries(self._ledger, main.id, 0)))
         self._add_subagents(exchanges, others, read=True)
-        return Stretch(self.session, exchanges)
+        return Stretch(self.session, exchanges, digest=digests.current(self._ledger, self._row))
 
     def page(self, agent: str = "", at: str = "", start: int = 0, stop: int = 0) -> Stretch:
         """`at` is a drawer's id or `AT_END`. `start` and `stop` are entries, from another page."""
@@ -110,7 +111,8 @@ class SessionReader:
             self._add_subagents(exchanges, begun, read=False)
         earlier = self._back(thread, start - 1, _EXCHANGES // 2) if has_earlier else None
         agent = "" if thread is main else thread.agent
-        return Stretch(self.session, exchanges, agent, earlier, later and later.id)
+        digest = None if agent or has_earlier else digests.current(ledger, self._row)
+        return Stretch(self.session, exchanges, agent, earlier, later and later.id, digest)
 
     def step(self, agent: str, entry: int) -> Step:
         """One message, and its results if it is a call."""

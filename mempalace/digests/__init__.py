@@ -1,0 +1,1 @@
+"""Short accounts of sessions. They are derived, and each line points at a drawer."""

@@ -1,0 +1,1 @@
+"""An optional language model: its settings, its server and its client."""
