@@ -5,6 +5,8 @@ from __future__ import annotations
 import gc
 import sys
 
+_GARBAGE = 50_000  # new objects between collections; imports and mines make many, and few cycles
+
 
 def main() -> int:
     arguments = sys.argv[1:]
@@ -13,9 +15,13 @@ def main() -> int:
         from mempalace.hooks import runner
 
         runner.main(hook_arguments)
+    gc.set_threshold(_GARBAGE)
     from mempalace.cli.app import run
 
-    return run(arguments)
+    try:
+        return run(arguments)
+    finally:
+        gc.freeze()  # or the interpreter goes over every object once more as it ends
 
 
 def _hook_arguments(arguments: list[str]) -> list[str] | None:

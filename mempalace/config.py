@@ -182,6 +182,11 @@ def has_browser() -> bool:
     return os.uname().sysname == "Darwin" or any(map(os.environ.get, signs))
 
 
+def refuse_telemetry() -> None:
+    """onnxruntime and the model hub report to their makers unless this is set before they load."""
+    os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+
+
 def child_environment() -> dict[str, str]:
     """The environment for our own children: the client's credentials stay behind."""
     return {

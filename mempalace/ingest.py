@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import time
 import zlib
+from functools import partial
 
 from mempalace import clock, limits, projects, tailing
 from mempalace.admission import Outcome, refusal_of
@@ -25,7 +26,22 @@ from mempalace.screening import Screen
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import BinaryIO
+
+    from mempalace.readers.claude_code import Found
+
+
+class Batch:
+    """Lines that are ready to commit. `deletions` is their count when the lines were screened."""
+
+    def __init__(
+        self, cursor: sources.Cursor, packed: sources.Packed, found: Found, deletions: int
+    ) -> None:
+        self.cursor = cursor
+        self.packed = packed
+        self.found = found
+        self.deletions = deletions
 
 
 class Saver:
@@ -63,7 +79,7 @@ class Saver:
             return refusal
         for path in changed:
             try:
-                if path == transcript or claude_files.is_subagent_transcript(path):
+                if claude_files.has_records(path, transcript):
                     finished = self._save_lines(path, transcript)
                 else:
                     finished = self._save_side_file(path)
@@ -87,68 +103,56 @@ class Saver:
 
     def _save_lines(self, path: str, transcript: str) -> bool:
         with open(path, "rb") as file:
-            cursor = None
             while True:
-                status = os.fstat(file.fileno())
-                cursor = cursor or tailing.resume(
-                    file, status, sources.load_cursor(self._ledger, path)
-                )
-                if not self._save_batch(path, transcript, file, status, cursor):
-                    cursor = None  # another process saved these lines first, or deleted something
-                elif cursor.seen:
-                    return True
+                for batch in self.batches(path, transcript, file):
+                    if not self.commit(path, batch):
+                        break  # another process saved these lines first, or deleted something
+                    if batch.cursor.seen:
+                        return True
+                    if self._is_out_of_time():
+                        return False
                 if self._is_out_of_time():
                     return False
 
-    def _save_batch(
-        self,
-        path: str,
-        transcript: str,
-        file: BinaryIO,
-        status: os.stat_result,
-        cursor: sources.Cursor,
-    ) -> bool:
-        start, modified = cursor.offset, clock.modified(status)
-        deletions = markers.deletions(self._ledger)
-        lines = tailing.read_lines(file, status, cursor)
-        if not cursor.state:
-            cursor.state = first_state(transcript, modified)
-        reader = ClaudeCodeReader(
-            cursor.state, lambda folder, name: self._read_spill(transcript, folder, name)
-        )
-        kept = []
-        for offset, line, record in self._screen.lines(lines, start, cursor.state, modified):
-            kept.append(line)
-            if not line.isspace():
-                reader.read(record, offset)
-        packed = sources.Packed(start, cursor.offset, b"".join(kept))
-        return self.commit(path, cursor, packed, reader, deletions)
+    def batches(self, path: str, transcript: str, file: BinaryIO) -> Iterator[Batch]:
+        """From the stored cursor to the end of the file. They share one cursor, which moves on."""
+        stored = sources.load_cursor(self._ledger, path)
+        cursor = tailing.resume(file, os.fstat(file.fileno()), stored)
+        while True:
+            status, start = os.fstat(file.fileno()), cursor.offset
+            modified, deletions = clock.modified(status), markers.deletions(self._ledger)
+            lines = tailing.read_lines(file, status, cursor)
+            cursor.state = cursor.state or first_state(transcript, modified)
+            reader = ClaudeCodeReader(cursor.state, partial(self._read_spill, transcript))
+            kept = []
+            for offset, line, record in self._screen.lines(lines, start, cursor.state, modified):
+                kept.append(line)
+                if not line.isspace():
+                    reader.read(record, offset)
+            packed = sources.Packed(start, cursor.offset, b"".join(kept))
+            yield Batch(cursor, packed, reader.found, deletions)
+            if cursor.seen:
+                return
 
-    def commit(
-        self,
-        path: str,
-        cursor: sources.Cursor,
-        packed: sources.Packed,
-        reader: ClaudeCodeReader,
-        deletions: int,
-    ) -> bool:
-        """False if the cursor has moved, or `deletions` has grown, since the lines were read."""
+    def commit(self, path: str, batch: Batch) -> bool:
+        """False if the cursor has moved, or something was deleted, since the lines were read."""
         with self._ledger.writing():
-            is_current = deletions == markers.deletions(self._ledger)
-            if not (is_current and sources.store_cursor(self._ledger, path, cursor)):
+            is_current = batch.deletions == markers.deletions(self._ledger)
+            if not (is_current and sources.store_cursor(self._ledger, path, batch.cursor)):
                 return False
-            if packed.stop > packed.offset:
-                sources.archive(self._ledger, cursor.id, packed)
-            self.file(reader, cursor.id)
+            if batch.packed.stop > batch.packed.offset:
+                sources.archive(self._ledger, batch.cursor.id, batch.packed)
+            self.file(batch.found, batch.cursor.id)
         return True
 
-    def file(self, reader: ClaudeCodeReader, source: int) -> None:
+    def file(self, found: Found, source: int) -> None:
+        messages, titles, unknown = found
         """Within the caller's transaction, file what a reader made of screened lines."""
-        sources.count_unknown(self._ledger, source, reader.unknown)
-        for title in reader.titles:
+        sources.count_unknown(self._ledger, source, unknown)
+        for title in titles:
             set_title(self._ledger, title)
-        self.file_messages(reader.messages, source)
-        for kind, count in reader.unknown.items():
+        self.file_messages(messages, source)
+        for kind, count in unknown.items():
             self.unknown[kind] = self.unknown.get(kind, 0) + count
 
     def file_messages(self, messages: list[Message], source: int) -> None:

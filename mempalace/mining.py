@@ -13,6 +13,7 @@ from mempalace.indexer import GAVE_WAY, Indexer
 from mempalace.intake import discovery
 from mempalace.intake.conversations import ConversationSaver
 from mempalace.intake.project_files import ProjectSaver
+from mempalace.intake.read_ahead import ReadAhead
 from mempalace.ledger import imported, markers, sources, titles
 from mempalace.ledger.connection import Ledger, is_wanted_alone, open_for_writing
 from mempalace.locks import MineAlreadyRunningError
@@ -76,7 +77,7 @@ def mine(
         if refills:
             _reopen(ledger, found.conversations, everything=not paths)
         run = _Run(ledger, config, wing, refills, progress)
-        report = run.save_all(found, expects_chat=mode == discovery.CONVOS, scoped=not paths)
+        report = run.save_all(found, mode == discovery.CONVOS, not paths, automatic)
         titles.attach_loose_titles(ledger)
         imported.supersede_copies(ledger)
         purge(ledger, config)
@@ -91,6 +92,7 @@ class _Run:
         self._ledger = ledger
         self._config = config
         self._progress = progress
+        self._refills = refills
         self._position = 0
         self._report = MineReport()
         self._projects = ProjectSaver(ledger, config, wing)
@@ -98,25 +100,18 @@ class _Run:
             ledger, config, wing, refills=refills, between_batches=self._reach
         )
 
-    def save_all(self, found: discovery.Findings, expects_chat: bool, scoped: bool) -> MineReport:
+    def save_all(
+        self, found: discovery.Findings, expects_chat: bool, scoped: bool, automatic: bool
+    ) -> MineReport:
         report, saver, files = self._report, self._saver, found.oldest_first()
         report.skipped = found.skipped
         self._progress.start("Saving", sum(files.values()))
-        for path, size in files.items():
-            self._position = 0
-            try:
-                if path in found.conversations:
-                    outcome = self._save_conversation(path, expects_chat, scoped)
-                else:
-                    outcome = self._projects.save(path, found.project_files[path])
-                    report.project_files += outcome == Outcome.SAVED
-            except (OSError, UnreadableError) as error:
-                report.failed[path] = describe(error)
-            except MemoryError:
-                report.failed[path] = "One of its records needs more memory than there is."
-            else:
-                self._count(path, outcome if size else Outcome.UNCHANGED)
-            self._reach(size)
+        transcripts = {path: size for path, size in files.items() if path in found.conversations}
+        ahead = {} if automatic else transcripts  # what nobody waits for keeps to one core
+        with ReadAhead(self._ledger, self._config, ahead, self._refills, scoped) as read_ahead:
+            saver.read_ahead = read_ahead.batches
+            for path, size in files.items():
+                self._save(path, size, found, expects_chat, scoped)
         report.cut_off = saver.cut_off
         report.messages, report.known_messages = saver.messages, saver.known
         report.drawers = saver.drawers + self._projects.drawers
@@ -124,6 +119,24 @@ class _Run:
             saver.skipped[limits.TOO_LONG] += too_long
         report.unknown_records, report.skipped_records = saver.unknown, dict(saver.skipped)
         return report
+
+    def _save(
+        self, path: str, size: int, found: discovery.Findings, expects_chat: bool, scoped: bool
+    ) -> None:
+        report, self._position = self._report, 0
+        try:
+            if path in found.conversations:
+                outcome = self._save_conversation(path, expects_chat, scoped)
+            else:
+                outcome = self._projects.save(path, found.project_files[path])
+                report.project_files += outcome == Outcome.SAVED
+        except (OSError, UnreadableError) as error:
+            report.failed[path] = describe(error)
+        except MemoryError:
+            report.failed[path] = "One of its records needs more memory than there is."
+        else:
+            self._count(path, outcome if size else Outcome.UNCHANGED)
+        self._reach(size)
 
     def _save_conversation(self, path: str, expects_chat: bool, scoped: bool) -> str:
         ledger, saver = self._ledger, self._saver

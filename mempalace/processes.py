@@ -46,17 +46,17 @@ def mine_in_background(config: Config, request: str | None = None) -> None:
         return
     try:
         # The child inherits the locked file, so no second one can start in between.
-        _start(_command(config, "background", str(slot)), slot, subprocess.DEVNULL)
+        _start(_command(config, "background", str(slot)), (slot,), subprocess.DEVNULL)
     finally:
         os.close(slot)
 
 
-def start_module(module: str, lock: int) -> subprocess.Popen[bytes]:
-    """A child with pipes that shares a lock. Ctrl-C does not reach it: it ends when we do."""
-    return _start([*_python(), module], lock, subprocess.PIPE)
+def start_module(module: str, *locks: int) -> subprocess.Popen[bytes]:
+    """A child with pipes that shares these locks. Ctrl-C does not reach it: it ends when we do."""
+    return _start([*_python(), module], locks, subprocess.PIPE)
 
 
-def _start(command: list[str], lock: int, streams: int) -> subprocess.Popen[bytes]:
+def _start(command: list[str], locks: tuple[int, ...], streams: int) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         command,
         cwd=_PACKAGE_PARENT,
@@ -64,7 +64,7 @@ def _start(command: list[str], lock: int, streams: int) -> subprocess.Popen[byte
         stdin=streams,
         stdout=streams,
         stderr=subprocess.DEVNULL,
-        pass_fds=(lock,),
+        pass_fds=locks,
         start_new_session=True,
     )
 

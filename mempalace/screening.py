@@ -17,7 +17,7 @@ from mempalace.redact.records import mask_broken_json, mask_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Container, Iterator
+    from collections.abc import Callable, Container, Iterator
     from typing import Any
 
 _SUMMARY_REACH = 30 * clock.DAY
@@ -31,6 +31,8 @@ class Screen:
         self._masker = Masker(config.mask_secrets, config.mask_private)
         self._home = config.home
         self._emptied = emptied
+        # Gives the indexes of the lines that may need masking.
+        self.suspects: Callable[[list[bytes]], Container[int]] = lambda lines: range(len(lines))
 
     @property
     def _pauses(self) -> Pauses:
@@ -50,9 +52,12 @@ class Screen:
         paused = self._paused([value for _, value in decoded], state, modified)
         forgotten = Forgotten(self._ledger)
         forgotten.look_ahead(value for _, value in decoded)
+        suspects = self.suspects(lines)
         for index, (line, (text, value)) in enumerate(zip(lines, decoded, strict=True)):
             if index not in paused:
-                kept, record = forgotten.screen(*self._mask_line(line, text, value), offset)
+                is_clear = value is not None and index not in suspects
+                masked = (line, value) if is_clear else self._mask_line(line, text, value)
+                kept, record = forgotten.screen(*masked, offset)
                 if kept:
                     yield offset, kept, record
             offset += len(line)

@@ -7,6 +7,8 @@ change to these functions therefore needs a migration that rebuilds the index.
 from __future__ import annotations
 
 import re
+from functools import lru_cache
+from itertools import filterfalse
 
 TERMINAL_CODE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
 
@@ -23,7 +25,7 @@ _UNSPACED = (
 _PLAIN = dict(
     zip("ßøØłŁđĐæÆœŒıёЁ", "ss o O l L d D ae AE oe OE i е Е".split(), strict=True),  # noqa: SIM905
 )
-_MIXED_CASE = re.compile(r"(?<![A-Za-z0-9])(?:[A-Z]++[a-z0-9]|[a-z])[A-Za-z0-9]*+")
+_ONLY_WORDS = bytes(code if code < 128 and chr(code).isalnum() else 32 for code in range(256))
 _CAMEL_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _LONGEST_NAME = 64  # anything longer is encoded data
 
@@ -72,5 +74,10 @@ def name_parts(word: str) -> list[str]:
 
 
 def all_name_parts(text: str) -> str:
-    mixed = (word for word in _MIXED_CASE.findall(text) if not word.islower())
-    return " ".join(part for word in mixed for part in name_parts(word))
+    words = text.encode("ascii", "replace").translate(_ONLY_WORDS).split()
+    return " ".join(filter(None, map(_spaced_parts, filterfalse(bytes.islower, words))))
+
+
+@lru_cache(maxsize=1 << 14)
+def _spaced_parts(word: bytes) -> str:
+    return " ".join(name_parts(word.decode())) if word[:1].isalpha() else ""

@@ -83,6 +83,7 @@ def test_kill_9_loses_and_doubles_nothing(model, palace, session, home):
 
     reference = Palace(home / "reference")
     reference.mine(embed=False)
+    reference.compress()
     assert killed >= 10
     assert palace.session(session.session) == reference.session(session.session)
     drawers = "SELECT name, text FROM drawers JOIN drawer_texts USING (id) ORDER BY name"

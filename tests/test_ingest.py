@@ -56,7 +56,7 @@ def test_saving_line_by_line_equals_saving_once(home, monkeypatch):
     path = varied_session(home).path
     whole, pieces = Palace(home / "whole"), Palace(home / "pieces")
     whole.mine(path, embed=False)
-    monkeypatch.setattr(tailing, "_BATCH", 1)
+    monkeypatch.setattr(tailing, "BATCH", 1)
     pieces.mine(path, embed=False)
 
     assert len(query(pieces, "SELECT id FROM archive")) == path.read_bytes().count(b"}\n") + 1

@@ -145,3 +145,12 @@ def test_unreadable_opt_outs_stop_the_save(palace, session, home, name):
     assert palace.sessions() == []
     hook("stop", session)
     assert said(palace, session) == ["Hi", "Noted."]
+
+
+def test_no_library_sets_up_telemetry(model, session, home, monkeypatch):
+    """onnxruntime would keep a device id and a queue of events under ~/.cache."""
+    for name in ("ORT_DISABLE_TELEMETRY", "CI"):
+        monkeypatch.delenv(name, raising=False)
+    session.exchanges(1)
+    assert "Embedded 1 drawer" in run("mine").stdout
+    assert not (home / ".cache").exists()

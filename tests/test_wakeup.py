@@ -30,7 +30,8 @@ def test_a_new_session_hears_who_where_and_what(palace, new_session, home):
     assert "Question 29" in text
     assert "Question 3 " not in text
     assert palace.drawer(ITEM.findall(text)[1]).drawer.room == "decisions"
-    assert run("wake-up", "--wing", "shop").stdout == text + "\n"
+    wait_for_background(palace.path)  # which adds the digest
+    assert run("wake-up", "--wing", "shop").stdout == context(new_session()) + "\n"
 
 
 def test_one_long_reply_does_not_take_every_place(palace, new_session):

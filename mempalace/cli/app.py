@@ -4,31 +4,76 @@ from __future__ import annotations
 
 import io
 import sys
+from importlib import import_module
 
 import click
 
 from mempalace import __version__
-from mempalace.cli import (
-    deleting,
-    digesting,
-    drawers,
-    knowledge,
-    maintenance,
-    memory,
-    reading,
-    saving,
-    searching,
-    setup,
-    sharing,
-    transferring,
-    viewing,
-)
 from mempalace.cli.options import palace_option
 from mempalace.cli.terminal import note
 from mempalace.errors import PalaceError, describe
 
+# Each section of the help, its commands, and their modules. Only the one that runs is imported.
+SECTIONS = {
+    "Set up": {
+        **dict.fromkeys(("install", "uninstall"), "setup"),
+        "doctor": "maintenance",
+        "completion": "completing",
+    },
+    "Find and read": {
+        "search": "searching",
+        **dict.fromkeys(("sessions", "show", "status"), "reading"),
+        "serve": "viewing",
+        "wake-up": "memory",
+    },
+    "Save and share": {
+        **dict.fromkeys(("mine", "pause", "unpause"), "saving"),
+        **dict.fromkeys(("import", "export"), "transferring"),
+        "sync": "sharing",
+    },
+    "Notes, facts and digests": {
+        **dict.fromkeys(("add", "edit", "diary"), "drawers"),
+        **dict.fromkeys(("facts", "rooms", "graph"), "knowledge"),
+        **dict.fromkeys(("compress", "llm"), "digesting"),
+    },
+    "Delete": dict.fromkeys(("forget", "clean", "nuke"), "deleting"),
+    "Look after the palace": {
+        **dict.fromkeys(("restore", "verify", "repair", "compact", "backup"), "maintenance"),
+        "reembed": "saving",
+    },
+    "For Claude Code": {"hook": "saving", **dict.fromkeys(("mcp", "instructions"), "memory")},
+}
+_MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_MODULES]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            for name in _MODULES:  # click suggests the nearest of those that it has
+                self.commands[name] = _command(name)
+            return None
+        return _command(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(width), _command(name).get_short_help_str(100)) for name in names]
+                )
+
+
+def _command(name: str) -> click.Command:
+    attribute = "import_" if name == "import" else name.replace("-", "_")
+    command: click.Command = getattr(import_module(f"mempalace.cli.{_MODULES[name]}"), attribute)
+    return command
+
 
 @click.group(
+    cls=_Commands,
     help=f"mempalace {__version__}: saves every Claude Code conversation, verbatim, and finds it "
     "again.\n\nStart with `mempalace install`.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -39,22 +84,6 @@ def app() -> None:
     pass
 
 
-for _command in (
-    *(setup.install, setup.uninstall),
-    *(saving.mine, saving.reembed, saving.hook, saving.pause, saving.unpause),
-    *(searching.search, reading.sessions, reading.show, reading.status, viewing.serve),
-    *(memory.wake_up, memory.mcp, memory.instructions),
-    *(drawers.add, drawers.edit, drawers.diary),
-    *(deleting.forget, deleting.clean, deleting.nuke),
-    *(maintenance.doctor, maintenance.verify, maintenance.restore),
-    *(maintenance.repair, maintenance.compact, maintenance.backup),
-    *(transferring.import_, transferring.export, sharing.sync),
-    *(digesting.compress, digesting.llm),
-    *(knowledge.facts, knowledge.rooms, knowledge.graph),
-):
-    app.add_command(_command)
-
-
 def run(arguments: list[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
@@ -62,7 +91,7 @@ def run(arguments: list[str]) -> int:
         status = app.main(arguments, prog_name="mempalace", standalone_mode=False)
     except click.ClickException as error:
         error.show()
-        if isinstance(error, click.NoSuchOption) and error.cmd is searching.search:
+        if isinstance(error, click.NoSuchOption) and error.cmd is _command("search"):
             note(f"To search for it, put it last, after two dashes: search -- {error.option_name}")
         return error.exit_code
     except click.Abort:

@@ -7,7 +7,13 @@ import sys
 import click
 
 from mempalace.cli import layout
-from mempalace.cli.options import dry_run_option, open_palace, palace_option
+from mempalace.cli.options import (
+    complete_session,
+    complete_wing,
+    dry_run_option,
+    open_palace,
+    palace_option,
+)
 from mempalace.cli.terminal import dim, say
 from mempalace.errors import PalaceError
 from mempalace.results import Conversation, Deletion
@@ -18,7 +24,7 @@ _NAMED = 5
 
 
 @click.command()
-@click.argument("any_id", metavar="ID")
+@click.argument("any_id", shell_complete=complete_session, metavar="ID")
 @_yes_option
 @dry_run_option
 @palace_option
@@ -42,7 +48,13 @@ def forget(any_id: str, yes: bool, dry_run: bool) -> None:
 
 
 @click.command()
-@click.option("--wing", required=True, metavar="NAME", help="The project to clean.")
+@click.option(
+    "--wing",
+    shell_complete=complete_wing,
+    required=True,
+    metavar="NAME",
+    help="The project to clean.",
+)
 @click.option("--room", metavar="NAME", help="Only this topic.")
 @click.option("--before", metavar="DATE", help="Only what was said before this: 2026-03-02, 90d.")
 @_yes_option

@@ -6,13 +6,19 @@ from collections import Counter
 
 import click
 
-from mempalace.cli.options import dry_run_option, json_option, open_palace, palace_option
+from mempalace.cli.options import (
+    dry_run_option,
+    json_option,
+    open_palace,
+    palace_option,
+    wing_option,
+)
 from mempalace.cli.terminal import TerminalProgress, command, note, print_json, say
 from mempalace.wording import counted
 
 
 @click.command()
-@click.option("--wing", metavar="NAME", help="Only this project.")
+@wing_option
 @click.option(
     "--llm", is_flag=True, help="Have the configured model write them, and propose facts."
 )

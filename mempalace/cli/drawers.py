@@ -7,13 +7,21 @@ import sys
 import click
 
 from mempalace.cli import layout
-from mempalace.cli.options import json_option, open_palace, palace_option
+from mempalace.cli.options import (
+    complete_wing,
+    json_option,
+    open_palace,
+    palace_option,
+    wing_option,
+)
 from mempalace.cli.terminal import command, note, print_json, say
 from mempalace.results import Note
 from mempalace.rooms import GENERAL
 from mempalace.wording import printable
 
-_wing_option = click.option("--wing", metavar="NAME", help="By default the current project.")
+_wing_option = click.option(
+    "--wing", shell_complete=complete_wing, metavar="NAME", help="By default the current project."
+)
 _agent_option = click.option("--agent", default="claude", show_default=True, help="Whose diary.")
 
 
@@ -31,7 +39,9 @@ def add(text: str, wing: str | None, room: str, as_json: bool) -> None:
 @click.command()
 @click.argument("drawer_id", metavar="ID")
 @click.option("--text", help="Replace the text for good; - reads it from stdin.")
-@click.option("--wing", metavar="NAME", help="Move it to this project.")
+@click.option(
+    "--wing", shell_complete=complete_wing, metavar="NAME", help="Move it to this project."
+)
 @click.option("--room", metavar="NAME", help="Move it to this topic.")
 @palace_option
 def edit(drawer_id: str, text: str | None, wing: str | None, room: str | None) -> None:
@@ -61,7 +71,7 @@ def write(text: str, agent: str, topic: str | None, wing: str | None, as_json: b
 
 @diary.command()
 @_agent_option
-@click.option("--wing", metavar="NAME", help="Only this project.")
+@wing_option
 @click.option(
     "--limit", type=click.IntRange(1, sys.maxsize), default=10, help="The latest so many."
 )

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from mempalace.cli.options import json_option, open_palace, palace_option
+from mempalace.cli.options import json_option, open_palace, palace_option, wing_option
 from mempalace.cli.terminal import note, one_line, print_json, say
 from mempalace.ledger.facts import DIRECTIONS
 from mempalace.results import Fact, Tunnel
@@ -100,7 +100,7 @@ def reject(ids: tuple[str, ...]) -> None:
 
 
 @click.command()
-@click.option("--wing", metavar="NAME", help="Only this project.")
+@wing_option
 @json_option
 @palace_option
 def rooms(wing: str | None, as_json: bool) -> None:

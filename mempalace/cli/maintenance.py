@@ -6,7 +6,13 @@ import shlex
 
 import click
 
-from mempalace.cli.options import dry_run_option, json_option, open_palace, palace_option
+from mempalace.cli.options import (
+    complete_session,
+    dry_run_option,
+    json_option,
+    open_palace,
+    palace_option,
+)
 from mempalace.cli.terminal import TerminalProgress, note, one_line, print_json, say, styled
 from mempalace.wording import counted, megabytes
 
@@ -62,7 +68,7 @@ def verify(as_json: bool) -> int:
 
 
 @click.command()
-@click.argument("session_id", metavar="SESSION")
+@click.argument("session_id", shell_complete=complete_session, metavar="SESSION")
 @click.option("--to", "into", metavar="FOLDER", help="Write here, not into Claude Code's folder.")
 @dry_run_option
 @json_option

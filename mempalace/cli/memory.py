@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import click
 
-from mempalace.cli.options import named_palace, open_palace, palace_option
+from mempalace.cli.options import complete_wing, named_palace, open_palace, palace_option
 from mempalace.cli.terminal import note, say
 from mempalace.mcp_server.protocol import CLAUDE_MD
 
 
 @click.command("wake-up")
-@click.option("--wing", metavar="NAME", help="This project, not that of the current folder.")
+@click.option(
+    "--wing",
+    shell_complete=complete_wing,
+    metavar="NAME",
+    help="This project, not that of the current folder.",
+)
 @click.option("--room", metavar="NAME", help="Only this topic.")
 @click.option("--budget", type=click.IntRange(500, 10_000), help="At most so many characters.")
 @palace_option

@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
 import click
 
+from mempalace.errors import PalaceError
+from mempalace.ledger import wings
+from mempalace.ledger.connection import open_for_reading
 from mempalace.palace import Palace
 
 
@@ -32,3 +39,35 @@ def named_palace() -> str | None:
 
 def open_palace() -> Palace:
     return Palace(named_palace())
+
+
+def complete_wing(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+    with suppress(PalaceError, OSError), open_for_reading(_palace_in(context).path) as ledger:
+        return _offered(wings.names(ledger), start)
+    return []
+
+
+def complete_session(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+    with suppress(PalaceError, OSError):
+        return _offered((each.session_id for each in _palace_in(context).sessions()), start)
+    return []
+
+
+def _palace_in(context: click.Context) -> Palace:
+    return Palace(context.meta.get("palace"))
+
+
+def _offered(names: Iterable[str], start: str) -> list[str]:
+    """A shell inserts what it is offered unquoted, so only plain names are."""
+    return [name for name in names if name.startswith(start) and re.fullmatch(r"[\w./-]+", name)]
+
+
+wing_option = click.option(
+    "--wing", metavar="NAME", shell_complete=complete_wing, help="Only this project."
+)
+session_option = click.option(
+    "--session",
+    metavar="ID",
+    shell_complete=complete_session,
+    help="Only this session; the start of its id is enough.",
+)

@@ -7,7 +7,13 @@ import sys
 import click
 
 from mempalace.cli import layout
-from mempalace.cli.options import json_option, open_palace, palace_option
+from mempalace.cli.options import (
+    complete_session,
+    json_option,
+    open_palace,
+    palace_option,
+    wing_option,
+)
 from mempalace.cli.terminal import command, dim, local_time, note, one_line, print_json, say, styled
 from mempalace.files import write_atomically
 from mempalace.model import Role
@@ -19,7 +25,7 @@ _FOLDED_LINES = 3
 
 
 @click.command()
-@click.option("--wing", metavar="NAME", help="Only this project.")
+@wing_option
 @click.option(
     "--limit", type=click.IntRange(1, sys.maxsize), metavar="N", help="Only the latest N."
 )
@@ -49,7 +55,7 @@ def sessions(wing: str | None, limit: int | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("any_id", metavar="ID")
+@click.argument("any_id", shell_complete=complete_session, metavar="ID")
 @click.option(
     "--context",
     type=click.IntRange(0, 1000),

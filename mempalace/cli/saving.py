@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mempalace.cli.options import json_option, open_palace, palace_option
+from mempalace.cli.options import complete_wing, json_option, open_palace, palace_option
 from mempalace.cli.terminal import TerminalProgress, note, print_json, say
 from mempalace.config import home_folder
 from mempalace.pauses import Pauses
@@ -25,7 +25,12 @@ _NAMED_FILES = 3
     type=click.Choice(["convos", "projects"]),
     help="What the paths hold. Default: told by content.",
 )
-@click.option("--wing", metavar="NAME", help="File new sessions here, not under their project.")
+@click.option(
+    "--wing",
+    shell_complete=complete_wing,
+    metavar="NAME",
+    help="File new sessions here, not under their project.",
+)
 @click.option("--no-embed", is_flag=True, help="Save the text only; a later mine embeds it.")
 @click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
 @click.option("--scheduled", is_flag=True, help="For cron: do not refill after `nuke`.")

@@ -9,7 +9,13 @@ import click
 
 from mempalace.cli import layout
 from mempalace.cli.excerpts import excerpt
-from mempalace.cli.options import json_option, open_palace, palace_option
+from mempalace.cli.options import (
+    json_option,
+    open_palace,
+    palace_option,
+    session_option,
+    wing_option,
+)
 from mempalace.cli.terminal import command, dim, note, one_line, print_json
 from mempalace.ledger.selection import ROLES
 from mempalace.results import Hit
@@ -18,9 +24,9 @@ from mempalace.rooms import ROOMS
 
 @click.command()
 @click.argument("words", nargs=-1, metavar="[QUERY]...")
-@click.option("--wing", metavar="NAME", help="Only this project.")
+@wing_option
 @click.option("--room", metavar="NAME", help=f"Only this topic: {', '.join(ROOMS)}.")
-@click.option("--session", metavar="ID", help="Only this session; the start of its id is enough.")
+@session_option
 @click.option("--role", type=click.Choice(ROLES), help="Only what this speaker said.")
 @click.option("--branch", metavar="NAME", help="Only what was said on this git branch.")
 @click.option("--file", metavar="PATH", help="Only exchanges that read or edited this path.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from mempalace.cli.options import json_option, open_palace, palace_option
+from mempalace.cli.options import complete_wing, json_option, open_palace, palace_option
 from mempalace.cli.saving import print_embedding, print_skipped_records
 from mempalace.cli.terminal import TerminalProgress, note, print_json, say
 from mempalace.wording import counted
@@ -20,6 +20,7 @@ _NOUNS = {
 @click.option(
     "--wing",
     "wings",
+    shell_complete=complete_wing,
     multiple=True,
     metavar="NAME",
     help="Share this wing from now on; a git remote names one too.",

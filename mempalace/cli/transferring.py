@@ -7,7 +7,13 @@ from typing import Any
 
 import click
 
-from mempalace.cli.options import json_option, open_palace, palace_option
+from mempalace.cli.options import (
+    json_option,
+    open_palace,
+    palace_option,
+    session_option,
+    wing_option,
+)
 from mempalace.cli.saving import print_embedding, print_skipped_records
 from mempalace.cli.terminal import TerminalProgress, note, print_json, say
 from mempalace.wording import counted
@@ -67,9 +73,9 @@ def import_(source: str, extras: tuple[str, ...], no_embed: bool, as_json: bool)
     help="JSON Lines, which `import` reads back, or a Markdown file for each session.",
 )
 @click.option("-o", "--output", metavar="PATH", help="A file; for Markdown, a folder.")
-@click.option("--wing", metavar="NAME", help="Only this project.")
+@wing_option
 @click.option("--room", metavar="NAME", help="Only this topic.")
-@click.option("--session", metavar="ID", help="Only this session; the start of its id is enough.")
+@session_option
 @click.option("--since", metavar="DATE", help="From this date on: 2026-03-02, 7d, yesterday.")
 @click.option("--before", metavar="DATE", help="Up to this date, and not including it.")
 @click.option("--no-archive", is_flag=True, help="Leave out the raw transcripts.")

@@ -6,7 +6,7 @@ import os
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from mempalace.config import DEFAULT_MODEL, Config
+from mempalace.config import DEFAULT_MODEL, Config, refuse_telemetry
 from mempalace.errors import ModelUnavailableError
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ def load_embedder(
     config: Config, model: str | None = None, *, download: bool = False, threads: int = 1
 ) -> Embedder:
     """The embedder of `model`, by default the configured one."""
+    refuse_telemetry()
     model = model or config.model
     folder = config.model_path if model == config.model else ""
     try:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
 from itertools import groupby
 from typing import IO, Any, BinaryIO
@@ -17,7 +17,7 @@ from typing import IO, Any, BinaryIO
 from mempalace import clock, projects, tailing
 from mempalace.admission import Outcome, scope_refusal
 from mempalace.config import Config
-from mempalace.ingest import Saver, first_state
+from mempalace.ingest import Batch, Saver, first_state
 from mempalace.ledger import markers, revising, sources, wings
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.messages import is_filed
@@ -28,6 +28,8 @@ from mempalace.readers.archived import ArchiveReader
 from mempalace.readers.translating import Record, Surroundings, Translator
 
 FORMAT = "format"  # in the state of each source that is saved here
+
+_WORTH_SIEVING = 20_000  # bytes; for less, numpy is not imported
 
 _Screened = tuple[str, bytes, object]  # a session, a line, and its record
 
@@ -45,6 +47,8 @@ class ConversationSaver(Saver):
         between_batches: Callable[[int], None] = lambda position: None,
     ) -> None:
         super().__init__(ledger, config, wing, refills=refills)
+        self.read_ahead: Callable[[str, str], Iterable[Batch]] = lambda path, transcript: ()
+        self._screen.suspects = _suspects
         self.skipped: Counter[str] = Counter()
         self.cut_off: list[str] = []
         self._between_batches = between_batches
@@ -69,6 +73,11 @@ class ConversationSaver(Saver):
             if found.framing == formats.LINES:
                 return self._follow(path, file, found)
             return self._read_whole(path, file, found, cursor)
+
+    def batches(self, path: str, transcript: str, file: BinaryIO) -> Iterator[Batch]:
+        """Those that another process has read already come first."""
+        yield from self.read_ahead(path, transcript)
+        yield from super().batches(path, transcript, file)
 
     def lacks_anything(self, path: str) -> bool:
         """Whether a file has a message that a save would file, and the palace does not have."""
@@ -128,7 +137,7 @@ class ConversationSaver(Saver):
             for _, _, record in screened:
                 reader.read(record, start)
             packed = sources.Packed(start, cursor.offset, b"".join(each[1] for each in screened))
-            if self.commit(path, cursor, packed, reader, deletions):
+            if self.commit(path, Batch(cursor, packed, reader.found, deletions)):
                 self.skipped += translator.skipped
                 if cursor.seen:
                     return Outcome.SAVED
@@ -159,9 +168,8 @@ class ConversationSaver(Saver):
             reader = ArchiveReader(cursor.state, _no_spill)
             data = self._news(self._screened(batch, cursor.state), reader, cursor.state, start)
             cursor.offset = start + len(data)
-            if self.commit(
-                path, cursor, sources.Packed(start, cursor.offset, data), reader, deletions
-            ):
+            packed = sources.Packed(start, cursor.offset, data)
+            if self.commit(path, Batch(cursor, packed, reader.found, deletions)):
                 return True
             if deletions == markers.deletions(self._ledger):
                 return False
@@ -221,6 +229,14 @@ class ConversationSaver(Saver):
     def _known_folders(self) -> list[str]:
         config = self._config
         return [*wings.folders(self._ledger), *config.exclude, *config.scopes, *config.wing_aliases]
+
+
+def _suspects(lines: list[bytes]) -> Container[int]:
+    if sum(map(len, lines)) < _WORTH_SIEVING:
+        return range(len(lines))
+    from mempalace.redact import sieve
+
+    return sieve.suspects(lines)
 
 
 def _modified(file: IO[bytes]) -> int:

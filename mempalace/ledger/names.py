@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from difflib import get_close_matches
-
 from mempalace.errors import NotFoundError, PalaceError
+from mempalace.ledger import wings
 from mempalace.ledger.connection import Ledger, raw
-from mempalace.ledger.wings import find_wing
 from mempalace.rooms import ROOMS
 
 _LISTED = 5
@@ -14,13 +12,13 @@ _IS_LISTED = {"sessions": "wing IS NOT NULL", "drawers": "1"}
 
 
 def wing(ledger: Ledger, name: str) -> int:
-    if found := find_wing(ledger, name):
+    if found := wings.find_wing(ledger, name):
         return found
     raise unknown_wing(ledger, name)
 
 
 def unknown_wing(ledger: Ledger, name: str) -> NotFoundError:
-    return _unknown("wing", name, [row[0] for row in ledger.execute("SELECT name FROM wings")])
+    return _unknown("wing", name, wings.names(ledger))
 
 
 def room(ledger: Ledger, name: str) -> str:
@@ -67,6 +65,8 @@ def identify(ledger: Ledger, prefix: str, *tables: str) -> tuple[str, int]:
 
 
 def _unknown(noun: str, name: str, known: list[str]) -> NotFoundError:
+    from difflib import get_close_matches
+
     by_case = {other.lower(): other for other in sorted(known)}
     similar = get_close_matches(name.lower(), by_case, n=_LISTED)
     near = dict.fromkeys([*similar, *(other for other in by_case if name.lower() in other)])

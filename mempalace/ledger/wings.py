@@ -71,6 +71,10 @@ def folders(ledger: Ledger) -> list[str]:
     return [folder for (folder,) in ledger.execute(query)]
 
 
+def names(ledger: Ledger) -> list[str]:
+    return [name for (name,) in ledger.execute("SELECT name FROM wings")]
+
+
 def roots(ledger: Ledger) -> list[tuple[int, str]]:
     """Each repository, and its wing."""
     return ledger.execute("SELECT wing, path FROM wing_roots WHERE is_repository").fetchall()

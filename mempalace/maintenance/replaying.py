@@ -19,7 +19,7 @@ def replay_archive(ledger: Ledger, saver: Saver) -> None:
     states: dict[int, dict[str, object]] = {}
     for chunk, source, path, offset, is_native in chunks:
         transcript = claude_files.transcript_of(path)
-        if is_native and path != transcript and not claude_files.is_subagent_transcript(path):
+        if is_native and not claude_files.has_records(path, transcript):
             continue
         state = states.setdefault(source, first_state(transcript, 0))
         reader = ArchiveReader(state, partial(_read_spill, ledger, by_ending, transcript))
@@ -29,7 +29,7 @@ def replay_archive(ledger: Ledger, saver: Saver) -> None:
             offset += len(line)
         reader.unknown.clear()  # they were counted when they were saved
         with ledger.writing():
-            saver.file(reader, source)
+            saver.file(reader.found, source)
 
 
 def _read_spill(

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
     from mempalace.readers.claude_records import Record
 
+    Found = tuple[list[Message], list[Title], dict[str, int]]
+
 UNREADABLE = "(unreadable)"
 _OPENING_ROLES = (Role.USER, Role.COMMAND, Role.SHELL, Role.SUBAGENT_PROMPT)
 _TITLES = {
@@ -42,6 +44,10 @@ class ClaudeCodeReader:
         self.unknown: dict[str, int] = {}
         self._state = state
         self._read_spill = read_spill
+
+    @property
+    def found(self) -> Found:
+        return self.messages, self.titles, self.unknown
 
     def read(self, record: object, offset: int) -> None:
         if not isinstance(record, dict):

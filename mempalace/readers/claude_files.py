@@ -57,6 +57,11 @@ def transcript_of(path: str) -> str:
     return os.path.dirname(path) + ".jsonl" if path.endswith(".json") else path
 
 
+def has_records(path: str, transcript: str) -> bool:
+    """Whether one of a session's files is a conversation, and not a side file."""
+    return path == transcript or is_subagent_transcript(path)
+
+
 def is_subagent_transcript(path: str) -> bool:
     name = os.path.basename(path)
     return name.startswith("agent-") and name.endswith(".jsonl")

@@ -86,6 +86,8 @@ def label(value: object) -> str:
     """An id, path or name from a record as text that is safe to store, or "" if it is not text."""
     if not isinstance(value, str):
         return ""
+    if value.isascii() and len(value) <= _LONGEST_LABEL and "\0" not in value:
+        return value
     return encodable(value[:_LONGEST_LABEL]).replace("\0", "")
 
 

@@ -18,9 +18,9 @@ _KEYS = tuple(
     for kind in ("api", "access", "secret", "private", "auth", "account", "master", "signing")
     for joint in ("", "_", "-", " ")
 )
-_NAMES = (*_PASSWORDS, *_KEYS, "token", "secret_key_base", "pass")
+NAMES = (*_PASSWORDS, *_KEYS, "token", "secret_key_base", "pass")
 _STEMS = ("pass", "pwd", "secret", "token", "key")
-_SEPARATOR_STARTS = tuple("=: \t\n\"'\\]*`>")
+SEPARATOR_STARTS = tuple("=: \t\n\"'\\]*`>")
 _SHORTEST_PLAIN_KEY = 24
 
 _ASSIGNMENT = r"""(?xm)
@@ -70,10 +70,10 @@ def find_assignments(text: str) -> Iterator[Span]:
             end = position + len(stem)
             for tail in ("word", "wd", "phrase", "_base"):
                 end += len(tail) * lowered.startswith(tail, end)
-            named = lowered.endswith(_NAMES, 0, end) or text.endswith("_KEY", 0, end)
+            named = lowered.endswith(NAMES, 0, end) or text.endswith("_KEY", 0, end)
             if (
                 named
-                and text.startswith(_SEPARATOR_STARTS, end)
+                and text.startswith(SEPARATOR_STARTS, end)
                 and (span := _value_after(text, end))
             ):
                 yield span
@@ -83,7 +83,7 @@ def find_assignments(text: str) -> Iterator[Span]:
 
 def is_secret_field(name: str, value: str) -> bool:
     """Whether a JSON field holds a secret, going by its name."""
-    named = name.lower().endswith(_NAMES) or name.endswith("_KEY")
+    named = name.lower().endswith(NAMES) or name.endswith("_KEY")
     return named and _is_secret_literal(name, value)
 
 
@@ -148,7 +148,7 @@ def _is_secret_literal(name: str, value: str) -> bool:
     ):
         return False
     has_digit = any(character.isdigit() for character in value)
-    if not lowered.endswith(_NAMES):
+    if not lowered.endswith(NAMES):
         return has_digit and len(value) >= _SHORTEST_PLAIN_KEY
     if has_digit:
         return len(value) >= 8

@@ -145,7 +145,7 @@ def test_a_foreign_file_is_reported_and_not_archived(palace, home):
 
 def test_the_example_history_answers_the_readmes_search(model, home):
     readme = (ROOT / "README.md").read_text()
-    commands = [line for line in readme.splitlines() if "--palace demo" in line and "bin/" in line]
+    commands = [line for line in readme.splitlines() if line.startswith(".venv/bin/mempalace --")]
     (home / "examples").symlink_to(ROOT / "examples")
     _, found = (run(*shlex.split(command)[1:]).stdout for command in commands)
     assert found.split("\n\n")[0] in readme

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mempalace import Palace
-from mempalace.ledger import erasing, keywords, sources
+from mempalace.ledger import rebuilding, sources
 from mempalace.ledger.connection import open_for_writing
 from tests.support.inspecting import archived, assert_sound, every_byte, keyword_index, query, said
 from tests.support.running import run
@@ -195,8 +195,5 @@ def test_what_remains_is_whole_and_indexed_as_if_fresh(home, lengths, data):
     assert_sound(palace)
     index = keyword_index(palace)
     with open_for_writing(palace.config) as ledger, ledger.writing():
-        ledger.execute("INSERT INTO keywords (keywords) VALUES ('delete-all')")
-        for (row,) in ledger.execute("SELECT id FROM drawers").fetchall():
-            drawer = erasing._load(ledger, row)
-            keywords.index(ledger, row, drawer.text, drawer.prompt_length, drawer.before)
+        rebuilding.keyword_index(ledger)
     assert keyword_index(palace) == index

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mempalace.ledger.salvage import FILED, LASTING
+from mempalace.ledger.salvage import FILED, TABLES
 from mempalace.maintenance.repairing import repair
 from tests.support.inspecting import archived, assert_sound, contents, said
 from tests.support.running import MEMPALACE, ROOT, hook, run, run_json, wait_until
@@ -126,8 +126,8 @@ def test_every_table_is_salvaged_or_derived(palace, saved):
         tables = {
             row[0] for row in ledger.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
         }
-    rest = {name for name in tables - {*LASTING, *FILED} if not name.startswith("keywords")}
-    assert rest == {"vector_blocks", "pending", "embedded"}
+    rest = {name for name in tables - {*TABLES} if not name.startswith("keywords")}
+    assert rest == {"embedded", "digests", "proposals"}
 
 
 def test_a_backfill_gives_way_to_a_repair(model, palace, session):

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mempalace.redact import sieve
 from mempalace.redact.credentials import RULES
 from mempalace.redact.masker import Masker
 from mempalace.redact.records import mask_json
@@ -67,6 +68,7 @@ def test_only_the_secret_is_masked(name, frame):
     before, secret, after = SAMPLES[name]
     masked = frame.format(f"{before}[REDACTED:{name}]{after}")
     assert mask(frame.format(before + secret + after)) == masked
+    assert_sieve_keeps([frame.format(before + secret + after)])
     assert mask(masked) == masked
 
 
@@ -147,6 +149,7 @@ def test_private_keys_as_they_appear_in_tools(text):
 def test_assignments(template, secret):
     masked = template.format("[REDACTED:secret]")
     assert mask(template.format(secret)) == masked
+    assert_sieve_keeps([template.format(secret)])
     assert mask(masked) == masked
 
 
@@ -271,3 +274,29 @@ def test_secrets_in_the_structure_of_json(value):
     masked = mask_json(Masker(), json.dumps(value), value)
     assert "Zq7" not in masked
     assert len(json.loads(masked)) == 1
+    assert_sieve_keeps(value)
+
+
+@pytest.mark.parametrize("text", ["a <PRIVATE>b", "sk-ant-" + "api0…", "TO\u212aEN=" + filler(20)])
+def test_the_sieve_knows_the_other_signs(text):
+    assert Masker().mask(text, typed=True) != text
+    assert_sieve_keeps([text])
+    assert sieve.suspects([b'{"input_tokens": 1, "url": "https://example.org"}']) == set()
+
+
+def spellings(record):
+    """As the client writes it, and as other encoders might."""
+    plain = json.dumps(record, ensure_ascii=False)
+    yield from (plain, json.dumps(record), plain.replace("/", "\\/"))
+    yield from (plain.replace(c, f"\\u{ord(c):04x}") for c in "<_k=")
+
+
+def assert_sieve_keeps(record):
+    for source in spellings(record):
+        if mask_json(Masker(), source, json.loads(source), typed=Everything()) != source:
+            assert sieve.suspects([b"{}\n", source.encode(), b"{}"]) == {1}, source
+
+
+class Everything:
+    def __contains__(self, text):
+        return True

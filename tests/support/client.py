@@ -99,6 +99,9 @@ def environment(port):
         "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{port}",
         "ANTHROPIC_API_KEY": "dummy-key-for-the-local-mock",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        # On a busy machine, the first prompt would go out before our server has started.
+        "MCP_CONNECTION_NONBLOCKING": "false",
+        **dict.fromkeys(("MCP_CONNECT_TIMEOUT_MS", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS"), "60000"),
     }
 
 

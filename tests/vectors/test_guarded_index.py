@@ -183,7 +183,8 @@ def test_a_plugin_is_found_and_maintained(plugin, folder):
     run("compact")
     assert Path(folder.live, "compacted").exists()
     assert (
-        "auto, exact, chroma, plain" in run("mine", env={"MEMPALACE_BACKEND": "x"}, status=1).stderr
+        "auto, exact, chroma, pgvector, plain"
+        in run("mine", env={"MEMPALACE_BACKEND": "x"}, status=1).stderr
     )
 
 
