@@ -12,7 +12,7 @@ _SHELLS = ("bash", "zsh", "fish")
 @click.argument("shell", type=click.Choice(_SHELLS))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
-    """Print the script that completes commands, wings and sessions in a shell.
+    """Print a shell's completion script.
 
     \b
     In ~/.bashrc:    eval "$(mempalace completion bash)"

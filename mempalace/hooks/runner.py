@@ -14,6 +14,7 @@ from mempalace.files import read_json_object
 from mempalace.hooks import saving
 from mempalace.hooks.events import HANDLERS, Decision
 from mempalace.hooks.payload import PayloadError, read_payload
+from mempalace.install.marks import runs_hook
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -69,12 +70,11 @@ def _decide(name: str, options: dict[str, str]) -> Decision:
 def _is_in_settings(name: str, config: Config) -> bool:
     """The client would run a hook twice, so the plugin's gives way to that of a settings file."""
     project = os.path.join(config.project_folder, ".claude")
-    marks = (f"-m mempalace hook {name}", f"mempalace/hooks/{name.replace('-', '_')}.py")
     for folder in (config.claude_folder, project):
         for file in ("settings.json", "settings.local.json"):
             with suppress(PalaceError, OSError):
                 hooks = str(read_json_object(os.path.join(folder, file)).get("hooks"))
-                if any(mark in hooks for mark in marks):
+                if runs_hook(hooks, name):
                     return True
     return False
 

@@ -7,10 +7,7 @@ import subprocess
 import sys
 
 from mempalace.errors import PalaceError
-
-# -E and -P keep out the PYTHONPATH and the modules of whichever project the client is in. With
-# -m, a missing package exits 1; a missing script would exit 2, which blocks the session.
-FLAGS = ("-E", "-P", "-m", "mempalace")
+from mempalace.install.marks import FLAGS
 
 
 def own_command(*arguments: str, palace: str | None) -> list[str]:

@@ -7,7 +7,8 @@ from typing import Any
 
 from mempalace.errors import ConfigError
 from mempalace.files import read_json_object
-from mempalace.install.command import FLAGS, own_command
+from mempalace.install.command import own_command
+from mempalace.install.marks import FLAGS
 from mempalace.install.settings import Edit
 
 NAME = "mempalace"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import os
-import re
 import shlex
 import time
 from dataclasses import dataclass
@@ -12,7 +11,8 @@ from typing import Any
 
 from mempalace.errors import ConfigError
 from mempalace.files import encode_json, open_private, read_json_object, write_atomically
-from mempalace.install.command import FLAGS, own_command
+from mempalace.install.command import own_command
+from mempalace.install.marks import is_installed, runs_hook
 
 # Event, hook, and timeout in seconds. A checkpoint may take 60; SessionEnd's default is 1.5.
 HOOKS = (
@@ -22,8 +22,6 @@ HOOKS = (
     ("PreCompact", "precompact", 120),
     ("SessionEnd", "session-end", 10),
 )
-_SIGNATURE = f" {' '.join(FLAGS)} hook "
-_SCRIPT = re.compile(r"mempalace/hooks/(?:stop|precompact|session_start|session_end)\.py")
 
 Settings = dict[str, Any]
 
@@ -81,7 +79,7 @@ def our_commands(values: Settings) -> dict[str, str]:
     return {
         event: str(hook["command"])
         for event, hook in _every_hook(values)
-        if _is_ours(hook) or _SCRIPT.search(str(hook.get("command")))
+        if any(runs_hook(str(hook.get("command")), name) for _, name, _ in HOOKS)
     }
 
 
@@ -116,7 +114,7 @@ def _hooks_of(group: object) -> list[Any]:
 
 
 def _is_ours(hook: object) -> bool:
-    return isinstance(hook, dict) and _SIGNATURE in str(hook.get("command"))
+    return isinstance(hook, dict) and is_installed(str(hook.get("command")))
 
 
 def _without_ours(groups: list[Any]) -> list[Any]:

@@ -9,7 +9,7 @@ import gc
 import os
 import pickle
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import IO, Any
 
@@ -35,12 +35,14 @@ class _Child:
         self._items = items
         self._next: _Item = (-1, "", None)
 
-    def batches(self, number: int, path: str) -> Iterator[Batch]:
+    def batches(self, number: int, path: str, given: Container[str]) -> Iterator[Batch]:
+        """What is left of earlier transcripts, and of the files `given`, is passed over."""
         stored = None
         while self._next[0] <= number:
-            if self._next[0] == number and (batch := self._next[2]):
-                if self._next[1] != path:
-                    return
+            is_wanted = self._next[:2] == (number, path)
+            if self._next[0] == number and not is_wanted and self._next[1] not in given:
+                return
+            if is_wanted and (batch := self._next[2]):
                 if stored:  # the child does not know the row that the first batch made
                     batch.cursor.id, batch.cursor.loaded_as = stored.id, stored.loaded_as
                 self._next, stored = (number, path, None), batch.cursor
@@ -59,6 +61,7 @@ class ReadAhead(ExitStack):
     ) -> None:
         super().__init__()
         self._turns: dict[str, tuple[int, _Child]] = {}
+        self._given: set[str] = set()
         unsaved = {
             path: size - sources.load_cursor(ledger, path).offset for path, size in sizes.items()
         }
@@ -69,9 +72,11 @@ class ReadAhead(ExitStack):
                 self._start(config, numbered[first::count], refills, scoped)
 
     def batches(self, path: str, transcript: str) -> Iterator[Batch]:
-        if transcript in self._turns:
+        """Each file's are given once: after one that was refused, the rest would leave a gap."""
+        if transcript in self._turns and path not in self._given:
+            self._given.add(path)
             number, child = self._turns[transcript]
-            yield from child.batches(number, path)
+            yield from child.batches(number, path, self._given)
 
     def _start(self, config: Config, share: Sequence[tuple[int, str]], *options: bool) -> None:
         process: Any = self.enter_context(processes.start_module(__name__))

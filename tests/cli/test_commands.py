@@ -1,3 +1,5 @@
+import os
+import re
 import shlex
 import subprocess
 import sys
@@ -6,6 +8,7 @@ import pytest
 
 from mempalace import __version__
 from mempalace.cli.app import app
+from tests.support import reference
 from tests.support.inspecting import snapshot
 from tests.support.running import ROOT, run, run_in_terminal, run_json
 
@@ -18,11 +21,40 @@ def test_version():
 
 
 def test_every_command_and_option_has_help():
-    commands = [app]
-    for command in commands:
-        commands += getattr(command, "commands", {}).values()
+    found = [context.command for context in reference.commands(app.list_commands(None))]
+    assert len(found) > 50
+    for command in found:
         assert command.help
         assert all(p.help for p in command.params if p.param_type_name == "option"), command
+
+
+def test_the_reference_is_current():
+    assert reference.PATH.read_text() == reference.text(), "run python -m tests.support.reference"
+
+
+def test_links_in_the_manual_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings
+                ], (page.name, anchor)
+
+
+def test_bash_completes_commands_wings_and_sessions(palace, session, home):
+    palace.mine(session.exchanges(1).path, embed=False)
+    script = """eval "$(mempalace completion bash)"
+        offer() { COMP_WORDS=(mempalace "$@") COMP_CWORD=$# COMPREPLY=()
+                  _mempalace_completion mempalace; echo "${COMPREPLY[@]}"; }
+        offer se; offer search --wing s; offer show ''; offer sync --ar"""
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    output = subprocess.check_output(
+        ["bash", "-c", script], env={**os.environ, "PATH": path}, text=True
+    )
+    assert output.splitlines() == ["search sessions serve", "shop", session.session, "--archive"]
 
 
 def test_importing_the_package_is_cheap():

@@ -64,3 +64,12 @@ def test_a_deletion_overtakes_what_was_read_ahead(palace, history):
     Forgetter.forgot = None
     palace.mine(embed=False, progress=Forgetter())
     assert b"walrus" not in every_byte(palace) and len(palace.sessions()) == 6
+
+
+def test_a_batch_that_is_refused_leaves_no_gap(palace, history, home, monkeypatch):
+    expected, commit, refusals = serial(home), Saver.commit, [False]
+    monkeypatch.setattr(
+        Saver, "commit", lambda *given: refusals.pop() if refusals else commit(*given)
+    )
+    palace.mine(history[0].path, embed=False)
+    assert archived(palace, history[0].path) == archived(expected, history[0].path)
