@@ -14,7 +14,7 @@ from mempalace.intake import discovery
 from mempalace.intake.conversations import ConversationSaver
 from mempalace.intake.project_files import ProjectSaver
 from mempalace.intake.read_ahead import ReadAhead
-from mempalace.ledger import imported, markers, sources, titles
+from mempalace.ledger import imported, markers, origins, sources, titles
 from mempalace.ledger.connection import Ledger, is_wanted_alone, open_for_writing
 from mempalace.locks import MineAlreadyRunningError
 from mempalace.maintenance.forgetting import purge
@@ -78,6 +78,9 @@ def mine(
             _reopen(ledger, found.conversations, everything=not paths)
         run = _Run(ledger, config, wing, refills, progress)
         report = run.save_all(found, mode == discovery.CONVOS, not paths, automatic)
+        if refills:
+            with ledger.writing():
+                origins.mark_foreign_drawers(ledger)
         titles.attach_loose_titles(ledger)
         imported.supersede_copies(ledger)
         purge(ledger, config)

@@ -49,7 +49,7 @@ class Desk:
     def wing(self, name: str | None) -> int:
         """The wing of this name, or else that of the current project. Either may be new."""
         if name:
-            return wings.wing_named(self.ledger, self.name("wing", name))
+            return wings.unclaimed_wing(self.ledger, self.name("wing", name))
         return wing_for(self.ledger, self._config, current_folder(self._config))
 
     def drawer(self, drawer_id: str | None) -> str | None:

@@ -78,14 +78,14 @@ class Facts:
                 added.append(
                     facts.add(desk.ledger, triple, None, None, desk.drawer(each.drawer_id), None)
                 )
-                digests.drop_proposal(desk.ledger, each.id)
+                digests.settle(desk.ledger, each.id)
             return [facts.read(desk.ledger, fact) for fact in added]
 
     def reject(self, *proposal_ids: str) -> None:
         chosen = self._chosen(proposal_ids)
         with open_for_writing(self._config) as ledger, ledger.writing():
             for each in chosen:
-                digests.drop_proposal(ledger, each.id)
+                digests.settle(ledger, each.id)
 
     def _chosen(self, ids: tuple[str, ...]) -> list[Proposal]:
         waiting = {each.id: each for each in self.proposed()}

@@ -9,7 +9,7 @@ from mempalace.config import Config
 from mempalace.errors import PalaceError
 from mempalace.indexer import Indexer
 from mempalace.knowledge.desk import open_desk
-from mempalace.ledger import erasing, names, notes, reading, unpacking
+from mempalace.ledger import erasing, names, notes, origins, reading, unpacking
 from mempalace.ledger.connection import open_for_reading, open_for_writing
 from mempalace.maintenance.forgetting import purge
 from mempalace.model import Role
@@ -78,6 +78,11 @@ class Notes:
             if text is None:
                 moved = unpacking.drawers_of(ledger, [note]) or [drawer]
                 notes.move(ledger, moved, label.wing, label.room)
+            elif origins.is_foreign_drawer(ledger, drawer):
+                raise PalaceError(
+                    "Someone else saved that drawer, so you cannot change its text; "
+                    "add a note of your own, or forget it here."
+                )
             elif label.role == Role.FILE:
                 raise PalaceError(
                     f"That drawer is part of {label.source_file}; change the file, and mine it."

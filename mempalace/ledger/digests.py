@@ -90,7 +90,7 @@ def edited_files(ledger: Ledger, session: int, limit: int) -> list[tuple[str, st
 
 def propose(ledger: Ledger, session: int, proposals: list[Proposal]) -> int:
     """Give how many were neither facts nor proposals already."""
-    query = """INSERT OR IGNORE INTO proposals SELECT ?, ?, ?, ?, ?, ?, ? WHERE NOT EXISTS (
+    query = """INSERT OR IGNORE INTO proposals SELECT ?, ?, ?, ?, ?, ?, ?, 0 WHERE NOT EXISTS (
                    SELECT 1 FROM facts WHERE (subject_key, predicate, object_key) = (?, ?, ?))"""
     rows = [
         (each.id, session, *astuple(each)[1:], *facts.Triple(*astuple(each)[1:4]).keys)
@@ -100,11 +100,10 @@ def propose(ledger: Ledger, session: int, proposals: list[Proposal]) -> int:
 
 
 def proposals(ledger: Ledger) -> list[Proposal]:
-    query = (
-        "SELECT id, subject, predicate, object, drawer, model FROM proposals ORDER BY session, id"
-    )
+    query = """SELECT id, subject, predicate, object, drawer, model FROM proposals
+               WHERE NOT is_settled ORDER BY session, id"""
     return [Proposal(*row) for row in ledger.execute(query)]
 
 
-def drop_proposal(ledger: Ledger, proposal: str) -> None:
-    ledger.execute("DELETE FROM proposals WHERE id = ?", (proposal,))
+def settle(ledger: Ledger, proposal: str) -> None:
+    ledger.execute("UPDATE proposals SET is_settled = 1 WHERE id = ?", (proposal,))

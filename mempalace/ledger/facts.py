@@ -49,7 +49,9 @@ def add(
     source_file: str | None,
     wing: int = 0,
 ) -> int:
-    """A fact that is already known for all of that time is not added again."""
+    """A fact that is already known for all of that time is not added again. Its drawer's wing
+    comes before `wing`, and stays its own if that drawer is forgotten."""
+    wing = ledger.number("SELECT wing FROM drawers WHERE name = ?", source_drawer) or wing
     return ledger.number(
         f"""SELECT id FROM facts WHERE {_SAME} AND ends IS ?
             AND (starts IS NULL OR starts <= coalesce(?, starts))""",

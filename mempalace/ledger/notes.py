@@ -82,7 +82,7 @@ def find_version(ledger: Ledger, uuid: str, text: str) -> tuple[int, bool]:
 
 def find_same(ledger: Ledger, text: str, label: Label) -> int:
     query = f"""SELECT n.message FROM notes n JOIN drawers d ON {_FIRST_DRAWER}
-                WHERE n.digest = ? AND d.wing = ? AND d.room = ?"""
+                WHERE n.digest = ? AND d.wing = ? AND d.room = ? AND NOT d.is_foreign"""
     return ledger.number(query, tombstones.text_key(text), label.wing, label.room)
 
 

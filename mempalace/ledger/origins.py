@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import NamedTuple
-
 from mempalace.ledger.connection import Ledger
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
 
-class Origin(NamedTuple):
-    person: str
-    machine: str
-    is_foreign: bool
+
+class Origin:
+    def __init__(self, person: str, machine: str, is_foreign: bool) -> None:
+        self.person = person
+        self.machine = machine
+        self.is_foreign = is_foreign
 
 
 def is_ours(key: str) -> str:
@@ -19,8 +21,24 @@ def is_ours(key: str) -> str:
     return f"NOT EXISTS (SELECT 1 FROM origins WHERE key = {key} AND is_foreign)"
 
 
+def opens_with_ours(session: str) -> str:
+    """SQL for whether they saved a session's first message, which its title may repeat."""
+    return is_ours(
+        f"""(SELECT m.uuid FROM threads t JOIN entries e ON e.thread = t.id
+             JOIN messages m ON m.id = e.message WHERE t.session = {session} AND t.agent = ''
+             ORDER BY e.id LIMIT 1)"""
+    )
+
+
+def is_foreign_drawer(ledger: Ledger, drawer: int) -> bool:
+    return bool(ledger.number("SELECT is_foreign FROM drawers WHERE id = ?", drawer))
+
+
 def add(ledger: Ledger, key: str, origin: Origin) -> None:
-    ledger.execute("INSERT OR IGNORE INTO origins VALUES (?, ?, ?, ?)", (key, *origin))
+    ledger.execute(
+        "INSERT OR IGNORE INTO origins VALUES (?, ?, ?, ?)",
+        (key, origin.person, origin.machine, origin.is_foreign),
+    )
 
 
 def remove(ledger: Ledger, key: str) -> None:

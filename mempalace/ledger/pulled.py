@@ -17,9 +17,16 @@ def messages_of(ledger: Ledger, key: str, is_session: bool) -> dict[int, str]:
     return dict(ledger.execute(query, (key,)))
 
 
-def drawers_at(ledger: Ledger, name: str, note: str) -> list[tuple[int, str, str]]:
-    """The row, id and first message of one drawer, or of each drawer of the note with this uuid."""
-    query = f"""SELECT d.id, d.name, m.uuid FROM drawers d JOIN spans s ON s.drawer = d.id
+def is_withdrawn(ledger: Ledger, message: int) -> bool:
+    """Whether it has been moved to a wing that was never shared, which no other palace knows."""
+    query = """SELECT 1 FROM spans s JOIN drawers d ON d.id = s.drawer WHERE s.message = ?
+               AND d.room_is_chosen AND d.wing NOT IN (SELECT wing FROM shares)"""
+    return bool(ledger.number(query, message))
+
+
+def drawers_at(ledger: Ledger, name: str, note: str) -> list[tuple[int, str, str, int]]:
+    """The row, id, first message and wing of a drawer, or of each of the note with this uuid."""
+    query = f"""SELECT d.id, d.name, m.uuid, d.wing FROM drawers d JOIN spans s ON s.drawer = d.id
                 JOIN messages m ON m.id = s.message
                 WHERE s.start = 0 AND {"d.session IS NULL AND m.uuid" if note else "d.name"} = ?"""
     return ledger.execute(query, (note or name,)).fetchall()

@@ -6,6 +6,7 @@ import json
 
 from mempalace.ledger.connection import Ledger, raw
 from mempalace.ledger.messages import message_text
+from mempalace.ledger.origins import is_ours, opens_with_ours
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ _CARDS = """SELECT d.id, d.name, d.timestamp, d.importance, d.room, d.exchange, 
                    (SELECT client FROM sessions WHERE id = d.session)
             FROM drawers d {} JOIN drawer_texts t ON t.id = d.id
             WHERE d.kind = 'speech' AND NOT d.superseded"""
-_IS_OURS = "NOT EXISTS (SELECT 1 FROM origins WHERE key = m.uuid AND is_foreign)"
+_IS_OURS = is_ours("m.uuid")
 _MAIN_THREAD = "(SELECT id FROM threads WHERE session = ? AND agent = '')"
 
 
@@ -45,13 +46,13 @@ def last_session(
 ) -> tuple[int, str, str, int] | None:
     """The row, id, title and end of the latest other session in which something was said."""
     return ledger.execute(  # type: ignore[no-any-return]
-        """SELECT s.id, s.name, s.title, s.ended FROM sessions s WHERE s.wing = ? AND s.id != ?
-           AND (? OR NOT EXISTS (SELECT 1 FROM origins WHERE key = s.name AND is_foreign))
+        f"""SELECT s.id, s.name, iif(? OR {opens_with_ours("s.id")}, s.title, ''), s.ended
+           FROM sessions s WHERE s.wing = ? AND s.id != ? AND (? OR {is_ours("s.name")})
            AND EXISTS (SELECT 1 FROM threads t JOIN drawers d ON d.thread = t.id
                        WHERE t.session = s.id AND t.agent = '' AND d.kind = 'speech'
                        AND +d.wing = s.wing AND +d.is_foreign <= ?)
            ORDER BY s.ended DESC LIMIT 1""",
-        (wing, besides, foreign, foreign),
+        (foreign, wing, besides, foreign, foreign),
     ).fetchone()
 
 

@@ -7,7 +7,7 @@ _FIRST = f"""
 CREATE TABLE wings (
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL UNIQUE,
-    is_unclaimed INTEGER NOT NULL DEFAULT 0  -- imported, and waiting for a project of its name
+    is_unclaimed INTEGER NOT NULL DEFAULT 0  -- made by name, and waiting for its project
 );
 CREATE TABLE wing_roots (
     path TEXT PRIMARY KEY,
@@ -252,7 +252,8 @@ CREATE TABLE proposals (
     predicate TEXT NOT NULL,
     object TEXT NOT NULL,
     drawer TEXT NOT NULL,
-    model TEXT NOT NULL
+    model TEXT NOT NULL,
+    is_settled INTEGER NOT NULL DEFAULT 0  -- accepted or rejected, so not proposed again
 ) WITHOUT ROWID;
 
 -- Each wing that is shared, or once was, and how far it has been pulled.

@@ -86,6 +86,11 @@ def sent(ledger: Ledger, last: int) -> None:
     ledger.execute("DELETE FROM outbox WHERE id <= ?", (last,))
 
 
+def keep_deletions_only(ledger: Ledger) -> None:
+    ledger.execute("PRAGMA secure_delete = ON")
+    ledger.execute("DELETE FROM outbox WHERE kind != ?", (DELETION,))
+
+
 @contextmanager
 def unqueued(ledger: Ledger) -> Iterator[None]:
     """Within the caller's transaction, for changes that came from the server."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mempalace.ledger import keywords, outbound
 from mempalace.ledger.connection import IN_LIST, Ledger, raw
-from mempalace.ledger.origins import is_ours
+from mempalace.ledger.origins import is_ours, opens_with_ours
 from mempalace.ledger.outbound import Record
 
 _OWN_MESSAGES = f"m.id IN (SELECT id FROM messages WHERE uuid {IN_LIST} AND {is_ours('uuid')})"
@@ -55,9 +55,15 @@ def messages_in(ledger: Ledger, names: Collection[str]) -> list[str]:
 
 
 def sessions(ledger: Ledger, names: Collection[str]) -> Iterator[Record]:
-    query = f"""SELECT name AS session_id, wing, title, title_rank, started, ended FROM sessions
-                WHERE name {IN_LIST} AND {is_ours("name")}"""
-    return outbound.rows(ledger, "session", query, json.dumps([*names]))
+    """`places` are the wings to which any of its drawers have been moved."""
+    query = f"""SELECT name AS session_id, wing, title, title_rank, started, ended,
+                       {opens_with_ours("s.id")} AS opens_with_ours,
+                       (SELECT json_group_array(DISTINCT d.wing) FROM threads t
+                        JOIN drawers d ON d.thread = t.id AND d.room_is_chosen
+                        WHERE t.session = s.id) AS places
+                FROM sessions s WHERE name {IN_LIST} AND {is_ours("name")}"""
+    for record in outbound.rows(ledger, "session", query, json.dumps([*names])):
+        yield record | {"places": json.loads(record["places"])}
 
 
 def drawers(ledger: Ledger, names: Collection[str]) -> list[Drawer]:
@@ -85,7 +91,8 @@ def facts(ledger: Ledger, ids: Collection[str]) -> Iterator[Record]:
     query = f"""SELECT subject, predicate, object, starts, ends, source_drawer, source_file,
                        recorded,
                        coalesce((SELECT wing FROM drawers WHERE name = source_drawer), wing,
-                                (SELECT id FROM wings WHERE name = subject)) AS wing
+                                (SELECT id FROM wings WHERE name = subject
+                                 AND source_drawer IS NULL)) AS wing
                 FROM facts WHERE id {IN_LIST}"""
     return outbound.rows(ledger, "fact", query, json.dumps([*map(int, ids)]))
 

@@ -30,7 +30,7 @@ def wing_at(ledger: Ledger, root: str, is_repository: bool) -> int:
     return wing
 
 
-def imported_wing(ledger: Ledger, name: str) -> int:
+def unclaimed_wing(ledger: Ledger, name: str) -> int:
     """If it is new, the first project of that name will take it for its own."""
     return find_wing(ledger, name) or ledger.insert(
         "INSERT INTO wings VALUES (NULL, CAST(? AS TEXT), 1)", raw(name)

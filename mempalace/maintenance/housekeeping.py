@@ -11,7 +11,7 @@ from mempalace import clock, disk
 from mempalace.config import Config
 from mempalace.errors import PalaceError
 from mempalace.files import open_private
-from mempalace.ledger import erasing, markers, rebuilding, salvage
+from mempalace.ledger import erasing, markers, rebuilding, salvage, shares
 from mempalace.ledger.connection import (
     alone,
     damage_marker,
@@ -78,14 +78,17 @@ def own_files(config: Config) -> list[str]:
 
 
 def nuke(config: Config) -> None:
-    """Leave an empty ledger with the tombstones, and a marker that keeps old talk out of it."""
+    """Leave an empty ledger with the tombstones, a marker that keeps old talk out of it, and what
+    keeps deletions on a server working: those that are unsent, and who saved what."""
     path, workshop = ledger_path(config.palace), os.path.join(config.palace, WORKSHOP)
     with alone(config):
         upkeep.drop(config)
         shutil.rmtree(workshop, ignore_errors=True)
         with open_file(ledger_path(workshop), None) as ledger, ledger.writing():
             wreck = salvage.Wreck(path, ledger)  # it may be damaged, and is about to go anyway
-            wreck.copy("tombstones")
+            for table in ("tombstones", "origins", "outbox"):
+                wreck.copy(table)
+            shares.keep_deletions_only(ledger)
             wreck.close()
             markers.set_emptied(ledger, clock.now())
         for other in own_files(config):

@@ -54,6 +54,7 @@ class Applier:
         self._masker = Masker(config.mask_secrets, config.mask_private)
         self._screen = Screen(config, ledger)
         self._wings = {s.server_wing: s.wing for s in shares.every(ledger)[::-1] if s.is_active}
+        self._server_wings = {share.wing: share.server_wing for share in shares.every(ledger)}
         self._sources: dict[str, int] = {}
         self._again: list[str] = []  # deletions of ours that the server has yet to carry out
         self._takers: dict[str, Callable[[_Arrival], bool | None]] = {
@@ -111,7 +112,10 @@ class Applier:
                 session, uuid = fields.optional("session"), fields.optional("uuid")
                 found = pulled.messages_of(ledger, uuid or session, is_session=not uuid)
                 theirs = {
-                    row: key for row, key in found.items() if origins.saved_by(ledger, key, origin)
+                    row: key
+                    for row, key in found.items()
+                    if origins.saved_by(ledger, key, origin)
+                    and not pulled.is_withdrawn(ledger, row)
                 }
                 doomed.update(theirs)
                 tombstones.add(ledger, tombstones.MESSAGE, theirs.values(), origin.is_foreign)
@@ -189,19 +193,26 @@ class Applier:
         if row and origins.saved_by(ledger, name, arrival.origin):
             ended = max(fields.time("ended"), inbound.period(ledger, row)[1])
             inbound.set_period(ledger, row, fields.time("started"), ended)
-            if not shares.is_waiting(ledger, shares.SESSION, name):
-                title = self._masker.mask(fields.get("title", ""), typed=True)
-                rank = min(fields.get("title_rank", 0), Title.CHOSEN)
+            title = self._masker.mask(fields.get("title", ""), typed=True)
+            rank = min(fields.get("title_rank", 0), Title.CHOSEN)
+            # Its saver does not hear of what is forgotten here, and a title may repeat that.
+            is_scarred = arrival.origin.is_foreign and tombstones.has(
+                ledger, tombstones.SCARRED, name
+            )
+            is_safe = not (is_scarred and title and rank < Title.CHOSEN)
+            if is_safe and not shares.is_waiting(ledger, shares.SESSION, name):
                 set_title(ledger, Title(title, rank, name), insist=True)
 
     def _place(self, arrival: _Arrival) -> None:
         ledger, fields = self._ledger, arrival.fields
-        for row, name, uuid in pulled.drawers_at(
+        for row, name, uuid, wing in pulled.drawers_at(
             ledger, fields.name("id"), fields.optional("uuid")
         ):
             is_unsent = shares.is_waiting(ledger, shares.PLACE, name)
             if origins.saved_by(ledger, uuid, arrival.origin) and not is_unsent:
-                notes.move(ledger, [row], arrival.wing, fields.name("room"))
+                # Two clones of a repository have a wing each here, and one there.
+                stays = self._wings.get(self._server_wings.get(wing, 0)) == arrival.wing
+                notes.move(ledger, [row], wing if stays else arrival.wing, fields.name("room"))
 
     def _fact(self, arrival: _Arrival) -> None:
         self._receiver.receive(
@@ -253,4 +264,4 @@ class Applier:
 
 def _run_key(arrival: _Arrival) -> tuple[object, ...]:
     session = [arrival.body.get(key) for key in ("session_id", "path")]
-    return arrival.kind, arrival.wing, arrival.origin, session
+    return arrival.kind, arrival.wing, vars(arrival.origin), session

@@ -27,7 +27,7 @@ def pair(ledger: Ledger, server: Server, name: str) -> tuple[int, int]:
     if not here:
         free = name if wings.find_wing(ledger, there.name) else there.name
         with ledger.writing():
-            here = wings.imported_wing(ledger, free)
+            here = wings.unclaimed_wing(ledger, free)
     return here, there.id
 
 

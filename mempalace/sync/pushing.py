@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 from mempalace.config import Config
 from mempalace.ledger import shares, tombstones, unsent, vectors, wings
 from mempalace.ledger.connection import Ledger
+from mempalace.model import Title
 from mempalace.postgres import errors
 from mempalace.progress import Progress
 from mempalace.readers import claude_files
@@ -68,14 +69,14 @@ class Pusher:
             # A drawer may have been moved here from a wing that is not shared.
             uuids = [*keys[shares.MESSAGE], *unsent.messages_in(ledger, keys[shares.PLACE])]
             texts = [*self._messages(uuids), *self._notes(uuids)]
-            sessions = {*keys[shares.SESSION], *(row.session for row in texts if row.session)}
+            scarred = (row.body["session"] for row in rows)
+            sessions = {*keys[shares.SESSION], *scarred, *(row.session for row in texts)} - {None}
             rows += (*texts, *self._sessions(sessions), *self._places(keys[shares.PLACE]))
             rows += (*self._facts(keys[shares.FACT]), *self._tunnels(keys[shares.TUNNEL]))
             kinds = records.put(connection, self._machine, rows)
             held = (name for row in texts for name in row.drawers or ())
             self._drawers({*keys[shares.DRAWER], *keys[shares.PLACE], *held}, model)
-            if self._archived:
-                kinds += self._archives(keys[shares.ARCHIVE], keys[shares.CHUNK])
+            kinds += self._archives(keys[shares.ARCHIVE], keys[shares.CHUNK])
             transaction = records.transaction_id(connection)
         self.transactions.append(transaction)
         self.pushed.update(kinds)
@@ -109,9 +110,11 @@ class Pusher:
                 yield Outgoing("note", key_of(body["uuid"]), wing, body, None, body["uuid"], names)
 
     def _sessions(self, names: Collection[str]) -> Iterator[Outgoing]:
-        """The title of one that is no longer shared may repeat a prompt that has been forgotten."""
+        """A title that nobody chose repeats the first prompt, so it goes only if that may."""
         for body in unsent.sessions(self._ledger, names):
-            name = body["session_id"]
+            name, is_whole = body["session_id"], self._wings.keys() >= {*body.pop("places")}
+            if not (body.pop("opens_with_ours") and is_whole) and body["title_rank"] < Title.CHOSEN:
+                body |= {"title": "", "title_rank": 0}
             if wing := self._wings.get(body.pop("wing")):
                 yield Outgoing("session", name, wing, body, name)
             elif not body["title"]:
@@ -153,16 +156,16 @@ class Pusher:
         )
 
     def _archives(self, sources: Collection[str], chunks: Collection[str]) -> list[str]:
-        """A source is named when its archive was rewritten, so its session's is sent anew."""
+        """A source is named when its archive was rewritten, so its session's is replaced."""
         ledger, connection, kinds = self._ledger, self._server.connection, []
         paths = (unsent.path_of(ledger, int(source)) for source in sources)
         wanted = dict.fromkeys(map(int, chunks))
         for transcript in set(map(claude_files.transcript_of, paths)):
             own = unsent.chunks_of(ledger, transcript, claude_files.side_folder(transcript))
-            if own and self._archive_wing(session := _session_of(transcript)):
-                records.delete_of_sessions(connection, records.ARCHIVE, [session])
+            if own:
+                records.delete_of_sessions(connection, records.ARCHIVE, [_session_of(transcript)])
                 wanted |= dict.fromkeys(own)
-        listed = sorted(wanted)
+        listed = sorted(wanted) if self._archived else []
         for start in range(0, len(listed), _CHUNKS_AT_ONCE):
             rows = self._chunks(listed[start : start + _CHUNKS_AT_ONCE])
             kinds += records.put(connection, self._machine, rows)
@@ -176,8 +179,11 @@ class Pusher:
                 yield Outgoing(records.ARCHIVE, key, wing, body | spelled(data), session)
 
     def _archive_wing(self, session: str) -> int | None:
-        wing = next((each["wing"] for each in unsent.sessions(self._ledger, [session])), None)
-        return self._wings[wing] if wing in self._archived else None
+        """None unless all of the session is shared, since the archive has all of it."""
+        for found in unsent.sessions(self._ledger, [session]):
+            if found["wing"] in self._archived and self._wings.keys() >= {*found["places"]}:
+                return self._wings[found["wing"]]
+        return None
 
 
 def _session_of(transcript: str) -> str:

@@ -75,7 +75,7 @@ def delete(
     connection: Connection, uuids: Collection[str], sessions: Collection[str]
 ) -> tuple[list[Outgoing], set[str]]:
     """Delete what we saved of these. Gives a tombstone for each that the server had, and the
-    drawers that held them. Their sessions' archives go too, since those repeat the text."""
+    drawers that held them. Their sessions' archives and titles go too, which repeat the text."""
     gone = connection.execute(
         """DELETE FROM records WHERE saved_by = session_user AND kind != 'tombstone'
            AND (uuid = ANY (%s) OR session = ANY (%s)) RETURNING wing, session, uuid, drawers""",
@@ -86,7 +86,8 @@ def delete(
         body = {"session": session, "uuid": None if session in sessions else uuid}
         tombstones.append(Outgoing(TOMBSTONE, key_of(body), wing, body))
         drawers.update(names or ())
-    delete_of_sessions(connection, ARCHIVE, {session for _, session, _, _ in gone if session})
+    for kind in (ARCHIVE, "session"):
+        delete_of_sessions(connection, kind, {session for _, session, _, _ in gone if session})
     return tombstones, drawers
 
 

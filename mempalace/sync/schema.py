@@ -116,9 +116,12 @@ CREATE POLICY adding ON wings FOR INSERT WITH CHECK (NOT is_limited());
 CREATE POLICY claiming ON wings FOR UPDATE USING (remote IS NULL) WITH CHECK (true);
 CREATE POLICY reading ON records FOR SELECT USING (
     {_MAY_READ} AND (other_wing IS NULL OR other_{_MAY_READ}));
-CREATE POLICY writing ON records USING (saved_by = session_user AND {_MAY_READ});
+-- A member who loses a wing may still delete what they saved in it.
+CREATE POLICY writing ON records USING (saved_by = session_user)
+    WITH CHECK (saved_by = session_user AND (kind = 'tombstone' OR {_MAY_READ}));
 CREATE POLICY reading ON drawers FOR SELECT USING ({_MAY_READ});
-CREATE POLICY writing ON drawers USING (saved_by = session_user AND {_MAY_READ});
+CREATE POLICY writing ON drawers USING (saved_by = session_user)
+    WITH CHECK (saved_by = session_user AND {_MAY_READ});
 """ + "".join(
     f"""CREATE INDEX ON drawers USING hnsw ((embedding::halfvec({size})) halfvec_cosine_ops)
         WHERE vector_dims(embedding) = {size};"""

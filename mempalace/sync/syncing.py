@@ -62,7 +62,8 @@ def after_mine(config: Config, embed: bool, progress: Progress) -> str | None:
     """Sync if any wing is shared, and give the error if that fails. It does not refill a palace
     that was emptied."""
     with open_for_reading(config.palace) as ledger:
-        is_wanted = shares.exist(ledger) or (config.sync_wings and not markers.emptied(ledger))
+        is_named = config.sync_wings and not markers.emptied(ledger)
+        is_wanted = is_named or shares.exist(ledger) or shares.count_waiting(ledger)
     try:
         if config.sync_url and is_wanted:
             sync(config, Request(), embed, progress)
@@ -107,6 +108,7 @@ def _exchange(config: Config, request: Request, report: SyncReport, progress: Pr
     with opened(config) as server, _alone(config), open_for_writing(config) as ledger:
         ledger.prepare_for_bulk()
         _choose(ledger, server, config, request)
+        _stop_lost_wings(ledger, server, progress)
         puller, pusher = (
             pulling.Puller(ledger, server, config),
             pushing.Pusher(ledger, server, config),
@@ -161,6 +163,16 @@ def _choose(ledger: Ledger, server: Server, config: Config, request: Request) ->
             shares.store(ledger, share._replace(cursor="") if is_fresh else share)
             if is_fresh:
                 shares.queue_wing(ledger, wing)
+
+
+def _stop_lost_wings(ledger: Ledger, server: Server, progress: Progress) -> None:
+    allowed = {wing.id for wing in server.wings()}
+    for share in shares.every(ledger):
+        if share.is_active and share.server_wing not in allowed:
+            with ledger.writing():
+                shares.store(ledger, share._replace(is_active=False))
+            name = wings.wing_name(ledger, share.wing)
+            progress.warn(f"Your role no longer has {name} at {server.place}, so it is not shared.")
 
 
 @contextmanager

@@ -127,7 +127,7 @@ class Receiver:
         return True
 
     def _wing(self, record: Fields) -> None:
-        make = wings.imported_wing if record.get("is_unclaimed", False) else wings.wing_named
+        make = wings.unclaimed_wing if record.get("is_unclaimed", False) else wings.wing_named
         wing = make(self._ledger, record.name("name"))
         for root in record.each("roots"):
             inbound.add_root(

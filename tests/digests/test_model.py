@@ -195,3 +195,11 @@ def test_the_whole_path_with_a_real_model_under_llama_cpp(hub, configure, monkey
         assert {palace.drawer(line.drawer_id).drawer.session_id for line in digest.lines} == {
             session
         }
+
+
+def test_a_rejected_fact_is_not_proposed_again(scripted, session):
+    palace = scripted(GOOD)
+    palace.compress(llm=True)
+    palace.facts.reject(palace.facts.proposed()[0].id)
+    palace.mine(session.exchange("More?").path, embed=False)
+    assert (palace.compress(llm=True).model_written, palace.facts.proposed()) == (1, [])

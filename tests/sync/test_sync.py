@@ -248,3 +248,44 @@ def test_pgvector_as_the_index(model, session, configure, database):
     assert not [path for path, data in snapshot(palace.path).items() if data and b"horse" in data]
     palace.forget(session.session)
     assert database.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'") == []
+
+
+def test_a_drawer_that_was_moved_out_is_neither_sent_nor_cleaned(desk, laptop, database):
+    desk.talk("The marmot?").exchange("The rest?")
+    desk.save()
+    private = desk.notes.update(desk.search("marmot")[0].id, wing="private").id
+    desk.facts.add("shop", "has", "marmot", source_drawer_id=private)
+    note = desk.notes.add("The heron", wing="shop", room="r").drawer_id
+    desk.share("shop", archive=True), laptop.share("shop")
+    assert "marmot" not in database.everything()
+    desk.forget(private)
+    desk.share(again=True)
+    assert "marmot" not in database.everything()
+
+    desk.notes.update(note, wing="private")
+    laptop.clean("shop")
+    laptop.share(), desk.share()
+    assert desk.texts("heron rest") == ["The heron"]
+
+
+def test_two_clones_keep_their_own_drawers(desk, home):
+    for name in ("one", "two"):
+        desk.talk(f"In {name}", cwd=repository(home / name, "git@example.org:us/app"))
+    note = desk.notes.add("A note", wing="two", room="r").drawer_id
+    desk.share("one", "two")
+    assert desk.drawer(note).drawer.wing == "two"
+
+
+def test_a_deletion_outlives_a_nuke(desk, database):
+    desk.talk("The walrus?")
+    desk.share("shop")
+    desk.forget(desk.search("walrus")[0].id)
+    desk.maintenance.nuke()
+    desk.share()
+    assert "walru" not in database.everything()
+
+
+def test_a_wing_that_a_note_named_first_is_its_projects(desk):
+    desk.notes.add("A note", wing="shop", room="r")
+    desk.talk("Why cents?")
+    assert [*desk.status().wings] == ["shop"]

@@ -136,3 +136,49 @@ def test_each_failure_is_one_sentence_without_the_password(
     assert palace.search("local")
     with open(f"{palace.config.home}/hooks.log") as log:
         assert "could not sync" in (text := log.read()) and "horse" not in text
+
+
+def test_what_a_colleague_builds_on_your_text_does_not_keep_it(alice, member, database):
+    bob = member("bob")
+    bob.share("shop", archive=True)
+    with pytest.raises(PalaceError, match="Someone else saved"):
+        bob.notes.update(bob.search("walrus")[0].id, text="Mine now")
+    bob.maintenance.nuke()
+    bob.mine(alice.first.fork().exchange("The heron?").path, embed=False)
+    bob.share("shop", archive=True), bob.share(archive=False)
+    assert "walrus" not in bob.wake_up(wing="shop")
+
+    alice.forget(alice.first.session)
+    alice.share(), bob.share(), alice.share()
+    assert "walru" not in database.everything() and alice.texts("heron")
+
+
+def test_the_same_note_from_two_people_is_two_notes(alice, member):
+    bob, note = member("bob"), alice.notes.add("Same words", wing="shop", room="r")
+    alice.share(), bob.share("shop")
+    bob.notes.add("Same words", wing="shop", room="r")
+    alice.forget(note.drawer_id)
+    alice.share(), bob.share()
+    assert bob.texts("same") == ["Same words"]
+
+
+def test_a_title_does_not_bring_back_what_was_forgotten_here(alice, member):
+    bob = member("bob")
+    for reply in ("More", "And more"):
+        alice.first.exchange(reply)
+        alice.save(), alice.share(), bob.share("shop")
+        for hit in bob.search("walrus"):
+            bob.forget(hit.id)
+    assert "walrus" not in bob.sessions()[0].title
+
+
+def test_a_member_who_has_lost_a_wing_can_still_delete_in_it(alice, member, database):
+    dave = member("dave")
+    session = dave.talk("The heron?")
+    dave.share("shop"), alice.share()
+    database.sql(f"INSERT INTO mempalace.limits VALUES ('{dave.role}', 2)")
+    dave.forget(session.session)
+    dave.talk("More")
+    assert dave.share().wings == []
+    alice.share()
+    assert "heron" not in database.everything() and not alice.texts("heron")
