@@ -83,6 +83,7 @@ def erase(ledger: Ledger, messages: Collection[int]) -> None:
         f"UPDATE messages SET role = 'forgotten', call_id = NULL WHERE id {IN_LIST}", listed
     )
     _close_empty(ledger, sessions)
+    _shorten(ledger, sessions)
     markers.count_deletion(ledger)
     markers.set_compared(ledger, 0)  # the ids of the entries that are gone will be used again
     ledger.execute("INSERT INTO purges VALUES (NULL)")
@@ -152,5 +153,16 @@ def _close_empty(ledger: Ledger, sessions: Iterable[int]) -> None:
             WHERE s.id {IN_LIST} AND NOT EXISTS (
                 SELECT 1 FROM threads t JOIN entries e ON e.thread = t.id
                 WHERE t.session = s.id)""",
+        (id_list(sessions),),
+    )
+
+
+def _shorten(ledger: Ledger, sessions: Iterable[int]) -> None:
+    """A session ends with the last message that it has left."""
+    ledger.execute(
+        f"""UPDATE sessions AS s SET ended = max(started, (
+                SELECT max(m.timestamp) FROM threads t JOIN entries e ON e.thread = t.id
+                JOIN messages m ON m.id = e.message WHERE t.session = s.id))
+            WHERE s.id {IN_LIST}""",
         (id_list(sessions),),
     )

@@ -47,7 +47,7 @@ class Packed:
         self.offset = offset
         self.stop = stop
         self.digest = digest(data)
-        self.compressed = zlib.compress(data, 6)
+        self.compressed = zlib.compress(data, 3)
 
 
 def load_cursor(ledger: Ledger, path: str) -> Cursor:

@@ -124,6 +124,8 @@ class Applier:
                     kind = tombstones.MESSAGE if uuid else tombstones.SESSION
                     tombstones.add(ledger, kind, [uuid or fields.name("session")])
         if doomed:
+            # The deletion took their titles off the server, and this palace may have more of them.
+            shares.queue(ledger, shares.SESSION, erasing.sessions_of(ledger, doomed).values())
             erasing.erase(ledger, doomed)
             self.pulled[TOMBSTONE] += len(doomed)
 
@@ -191,8 +193,8 @@ class Applier:
         ledger, fields = self._ledger, arrival.fields
         row = inbound.session_here(ledger, name := fields.name("session_id"))[0]
         if row and origins.saved_by(ledger, name, arrival.origin):
-            ended = max(fields.time("ended"), inbound.period(ledger, row)[1])
-            inbound.set_period(ledger, row, fields.time("started"), ended)
+            started, ended = fields.time("started"), inbound.period(ledger, row)[1]
+            inbound.set_period(ledger, row, started, max(started, ended))
             title = self._masker.mask(fields.get("title", ""), typed=True)
             rank = min(fields.get("title_rank", 0), Title.CHOSEN)
             # Its saver does not hear of what is forgotten here, and a title may repeat that.

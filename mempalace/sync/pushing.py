@@ -70,8 +70,12 @@ class Pusher:
             uuids = [*keys[shares.MESSAGE], *unsent.messages_in(ledger, keys[shares.PLACE])]
             texts = [*self._messages(uuids), *self._notes(uuids)]
             scarred = (row.body["session"] for row in rows)
-            sessions = {*keys[shares.SESSION], *scarred, *(row.session for row in texts)} - {None}
-            rows += (*texts, *self._sessions(sessions), *self._places(keys[shares.PLACE]))
+            sessions = {*keys[shares.SESSION], *scarred, *(row.session for row in texts)}
+            rows += (
+                *texts,
+                *self._sessions([*filter(None, sessions)]),
+                *self._places(keys[shares.PLACE]),
+            )
             rows += (*self._facts(keys[shares.FACT]), *self._tunnels(keys[shares.TUNNEL]))
             kinds = records.put(connection, self._machine, rows)
             held = (name for row in texts for name in row.drawers or ())
@@ -118,7 +122,7 @@ class Pusher:
             if wing := self._wings.get(body.pop("wing")):
                 yield Outgoing("session", name, wing, body, name)
             elif not body["title"]:
-                records.delete_of_sessions(self._server.connection, "session", [name])
+                records.delete_if_empty(self._server.connection, name)
 
     def _places(self, names: Collection[str]) -> Iterator[Outgoing]:
         for body in unsent.places(self._ledger, names):

@@ -97,6 +97,12 @@ def delete_of_sessions(connection: Connection, kind: str, sessions: Collection[s
         connection.execute(query, [kind, [*sessions]])
 
 
+def delete_if_empty(connection: Connection, session: str) -> None:
+    query = """DELETE FROM records r WHERE saved_by = session_user AND kind = 'session' AND key = %s
+               AND NOT EXISTS (SELECT FROM records WHERE session = r.key AND kind = 'message')"""
+    connection.execute(query, [session])
+
+
 def has_ours(connection: Connection, kind: str, key: str) -> bool:
     query = "SELECT FROM records WHERE key = %s AND kind = %s AND saved_by = session_user"
     return connection.execute(query, [key, kind]).fetchone() is not None

@@ -5,6 +5,7 @@ import random
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 from threading import Barrier
 
 import psycopg
@@ -114,7 +115,9 @@ def test_three_palaces_end_equal(machine, database, postgres, seed):
     fresh = machine("fresh")
     fresh.share("shop")
     first, *others = (shared_state(each) for each in (*(p.palace for p in people), fresh))
-    assert all(other == first for other in others)
+    for other in others:
+        for ours, theirs in zip(chain(*first), chain(*other), strict=True):
+            assert ours == theirs
     assert sorted(database.sql("SELECT name FROM mempalace.drawers")) == [(d.id,) for d in first[1]]
     left, forgotten = people[0].words(), set().union(*(person.forgotten for person in people))
     assert not left & forgotten
