@@ -144,12 +144,25 @@ def backfill(home, corpus, peer):
             f"{theirs / hybrid:.1f}×",
             f"{hybrid:.2f} and {theirs:.2f} s",
         )
-        size, theirs = size_of(palace.path), size_of(str(peer.home / "some"))
-        report(
-            "Disk, as a share of the peer's",
-            f"{size / theirs:.2f}",
-            f"{size / 1e6:.1f} and {theirs / 1e6:.1f} MB",
-        )
+        report_disk("Disk, as a share of the peer's", palace, peer.home / "some")
+
+
+def talk(home, corpus, peer):
+    """The peer keeps little of tool traffic and has no archive, so disk depends on the mix."""
+    for number in range(15):
+        session = corpus.session(home / "talk", number)
+        for _ in range(40):
+            session.prompt(corpus.prose(2))
+            corpus.reply(session, corpus.prose(12))
+    if peer:
+        (palace := Palace(home / "palace-talk")).mine(home / "talk")
+        peer.mine("talk", home / "talk")
+        report_disk("The same for prompts and replies alone", palace, peer.home / "talk")
+
+
+def report_disk(work, palace, peers):
+    size, theirs = size_of(palace.path), size_of(str(peers))
+    report(work, f"{size / theirs:.2f}", f"{size / 1e6:.1f} and {theirs / 1e6:.1f} MB")
 
 
 def keywords(home, corpus, peer):
@@ -165,7 +178,7 @@ def keywords(home, corpus, peer):
 
     rounds = [
         (one_pass(), *cost(ours(Palace(home / f"palace-{n}"), "mine", folder, "--no-embed")))
-        for n in range(3)
+        for n in range(5)
     ]
     loads, wall, cpu = map(median, zip(*rounds, strict=True))
     work = "100 MB searchable by keyword, in `json.loads` passes"
@@ -185,7 +198,7 @@ def idle(home, corpus, peer):
 
 
 def main():
-    parts = {part.__name__: part for part in (one_exchange, backfill, keywords, idle)}
+    parts = {part.__name__: part for part in (one_exchange, backfill, talk, keywords, idle)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=[*parts], help=", ".join(parts))
     parser.add_argument(

@@ -53,7 +53,9 @@ def restore(
     side = claude_files.side_folder(original)
     files = {target: main}
     for source, path in sources.current_below(ledger, side):
-        files[claude_files.side_folder(target) + path.removeprefix(side)] = source
+        # The path may have come from an import or a server, and must not lead elsewhere.
+        if os.pardir not in (below := path.removeprefix(side)).split("/") and "\0" not in below:
+            files[claude_files.side_folder(target) + below] = source
     for source, path, _ in others:  # clients before 2.1 kept subagents beside the transcript
         if claude_files.is_subagent_transcript(path) and os.path.dirname(path) == os.path.dirname(
             original

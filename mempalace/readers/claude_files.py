@@ -57,6 +57,11 @@ def transcript_of(path: str) -> str:
     return os.path.dirname(path) + ".jsonl" if path.endswith(".json") else path
 
 
+def session_of(path: str) -> str:
+    """The id of the session that a file belongs to, going by its path."""
+    return records.label(os.path.basename(transcript_of(path)).removesuffix(".jsonl"))
+
+
 def has_records(path: str, transcript: str) -> bool:
     """Whether one of a session's files is a conversation, and not a side file."""
     return path == transcript or is_subagent_transcript(path)

@@ -28,6 +28,7 @@ from mempalace.ledger.origins import Origin
 from mempalace.ledger.outbound import Record
 from mempalace.ledger.titles import set_title
 from mempalace.model import Role, Title
+from mempalace.readers import claude_files
 from mempalace.readers.streams import parse_line
 from mempalace.redact.masker import Masker
 from mempalace.screening import Screen
@@ -251,9 +252,10 @@ class Applier:
         state = parse_line(fields.get("state", "{}").encode(errors="replace"))
         if not isinstance(state, dict):
             raise fields.wrong("state")
-        if projects.is_excluded(Fields(state, "archive").optional("folder"), self._config):
+        path, folder = fields.text("path"), Fields(state, "archive").optional("folder")
+        is_theirs = origins.saved_by(self._ledger, claude_files.session_of(path), origin)
+        if not is_theirs or projects.is_excluded(folder, self._config):
             return False
-        path = fields.text("path")
         data = self._screen.archived(path, fields.data(), "session" in state)
         packed = sources.Packed(fields.get("offset", 0), fields.get("stop", 0), data)
         version = key_of(origin.person, origin.machine, fields.get("version", 0))

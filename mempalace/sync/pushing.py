@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
@@ -167,7 +166,9 @@ class Pusher:
         for transcript in set(map(claude_files.transcript_of, paths)):
             own = unsent.chunks_of(ledger, transcript, claude_files.side_folder(transcript))
             if own:
-                records.delete_of_sessions(connection, records.ARCHIVE, [_session_of(transcript)])
+                records.delete_of_sessions(
+                    connection, records.ARCHIVE, [claude_files.session_of(transcript)]
+                )
                 wanted |= dict.fromkeys(own)
         listed = sorted(wanted) if self._archived else []
         for start in range(0, len(listed), _CHUNKS_AT_ONCE):
@@ -177,7 +178,7 @@ class Pusher:
 
     def _chunks(self, ids: list[int]) -> Iterator[Outgoing]:
         for body, data in filter(None, (unsent.chunk(self._ledger, row) for row in ids)):
-            session = _session_of(claude_files.transcript_of(body["path"]))
+            session = claude_files.session_of(body["path"])
             if wing := self._archive_wing(session):
                 key = key_of(self._machine, body["path"], body["version"], body["offset"])
                 yield Outgoing(records.ARCHIVE, key, wing, body | spelled(data), session)
@@ -188,7 +189,3 @@ class Pusher:
             if found["wing"] in self._archived and self._wings.keys() >= {*found["places"]}:
                 return self._wings[found["wing"]]
         return None
-
-
-def _session_of(transcript: str) -> str:
-    return label(os.path.basename(transcript).removesuffix(".jsonl"))

@@ -57,10 +57,12 @@ def test_nobody_can_speak_for_another(alice, member, database):
             for kind in ("message", "note", "place", "archive")
         ]
         forged += [records.Outgoing("message", "c", 1, json.loads(body) | {"text": "Forged"})]
-        records.put(link, "bob", forged)
+        planted = {"path": str(alice.first.path), "stop": 10**6, "text": "{}\n"}
+        records.put(link, "bob", [*forged, records.Outgoing("archive", "d", 1, planted)])
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             link.execute("UPDATE records SET saved_by = 'admin'")
     assert sum(alice.share(archive=True).skipped.values()) == 4
+    assert query(alice, "SELECT count(*) FROM archive WHERE stop = 1000000") == [(0,)]
     assert said(alice, alice.first) == [
         "We decided on the walrus.",
         "Agreed, because of the tusks.",

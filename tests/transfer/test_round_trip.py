@@ -220,3 +220,13 @@ def test_the_later_version_of_a_file_is_the_current_one(palace, other, home):
         assert [hit.text for hit in other.search("pump")] == [text]
     refusal = run("edit", palace.search("pump")[0].id, "--text", "x", status=1).stderr
     assert "change the file, and mine it" in refusal
+
+
+def test_an_imported_path_cannot_lead_a_restore_elsewhere(palace, other, session, home):
+    palace.mine(session.exchange("Hi").spill("make", "built\n" * 900).path, embed=False)
+    palace.transfer.export("export.jsonl")
+    text = (home / "export.jsonl").read_text().replace("/big.txt", "/../../../escaped")
+    (home / "export.jsonl").write_text(text)
+    other.transfer.import_from("export.jsonl", embed=False)
+    assert len(other.maintenance.restore(session.session, into=str(home / "out")).written) == 1
+    assert not (home / "escaped").exists()
