@@ -59,7 +59,7 @@ def test_saving_line_by_line_equals_saving_once(home, monkeypatch):
     monkeypatch.setattr(tailing, "BATCH", 1)
     pieces.mine(path, embed=False)
 
-    assert len(query(pieces, "SELECT id FROM archive")) == path.read_bytes().count(b"}\n") + 1
+    assert len(query(pieces, "SELECT id FROM archive")) == path.read_bytes().count(b"\n")
     assert contents(pieces) == contents(whole)
     assert_sound(pieces)
 
