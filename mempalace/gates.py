@@ -43,6 +43,17 @@ def claim(path: str, patience: float = 0) -> int | None:
 
 
 @contextmanager
+def holding(path: str, patience: float, busy: Exception) -> Iterator[None]:
+    """Hold a lock file, or raise `busy` if it stays taken."""
+    if (descriptor := claim(path, patience)) is None:
+        raise busy
+    try:
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
 def ringing(bell: str) -> Iterator[None]:
     """Let whoever holds a lock know that we are waiting for it."""
     descriptor = open_private(bell, os.O_RDWR)

@@ -146,8 +146,8 @@ class Saver:
         return True
 
     def file(self, found: Found, source: int) -> None:
-        messages, titles, unknown = found
         """Within the caller's transaction, file what a reader made of screened lines."""
+        messages, titles, unknown = found
         sources.count_unknown(self._ledger, source, unknown)
         for title in titles:
             set_title(self._ledger, title)

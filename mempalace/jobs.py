@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from mempalace import failures, processes
 from mempalace.config import Config
-from mempalace.digests.keeping import compress
 from mempalace.errors import ModelUnavailableError, describe
 from mempalace.indexer import Indexer
 from mempalace.ingest import Saver
@@ -63,6 +62,8 @@ def background(palace: str, slot: int | None) -> None:
 
 def _serve(config: Config, requests: list[str]) -> bool:
     """False if the drawers that are left cannot be embedded by us."""
+    from mempalace.digests.keeping import compress  # a checkpoint has no use for it
+
     reports: list[MineReport] = []
     if transcripts := [request for request in requests if os.path.isfile(request)]:
         reports.append(mine(config, transcripts, mode=CONVOS, embed=False, automatic=True))

@@ -10,15 +10,14 @@ from typing import NamedTuple
 
 from mempalace.ledger import facts
 from mempalace.ledger.connection import IN_LIST, Ledger, id_list, raw
+from mempalace.ledger.origins import is_ours
 from mempalace.model import Client
 from mempalace.results import Digest, DigestLine, Proposal
 
 _LAST_ENTRY = """(SELECT max((SELECT max(id) FROM entries WHERE thread = t.id))
                   FROM threads t WHERE t.session = s.id)"""
 # The wake-up quotes digests, so what others have added to a session of ours stays out of it.
-_OF_ITS_SAVER = (
-    """d.is_foreign <= EXISTS (SELECT 1 FROM origins WHERE key = s.name AND is_foreign)"""
-)
+_OF_ITS_SAVER = f"NOT (d.is_foreign AND {is_ours('s.name')})"
 
 
 class Turn(NamedTuple):

@@ -13,6 +13,7 @@ from mempalace.ledger import markers, superseding
 from mempalace.ledger.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.ledger.messages import message_text
 from mempalace.model import Client
+from mempalace.redact.masker import MASK
 
 CHECKPOINT = "CHECKPOINT:"  # how the diary entries of its hooks begin
 
@@ -111,5 +112,5 @@ def _repeating(ledger: Ledger, old: int, messages: Iterable[int], share: float) 
 
 
 def _phrases(text: str) -> set[_Phrase]:
-    words = re.findall(r"\w+", re.sub(r"\[REDACTED:[a-z-]+\]", " ", text).lower())
+    words = re.findall(r"\w+", re.sub(MASK, " ", text).lower())
     return set(zip(*(words[start:] for start in range(_PHRASE)), strict=False))

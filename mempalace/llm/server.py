@@ -8,8 +8,7 @@ import shutil
 import socket
 import subprocess
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 
 import psutil
@@ -69,7 +68,8 @@ class ModelServer:
                 f'"llm" in {self._config.file} names a server that someone else runs; '
                 'give it a "preset" or "command" to have one started.'
             )
-        with self._alone(chosen.start_timeout):
+        busy = LanguageModelError("Another process is starting the server; try again later.")
+        with gates.holding(self._lock, chosen.start_timeout, busy):
             if self._leader():
                 self._wait_until_ready(chosen)
                 return False
@@ -196,15 +196,6 @@ class ModelServer:
             if mark := read_json_object(self._state).get("mark"):
                 family.update(each for each in psutil.process_iter() if _has_mark(each, mark))
         return family
-
-    @contextmanager
-    def _alone(self, patience: int) -> Iterator[None]:
-        if (lock := gates.claim(self._lock, patience)) is None:
-            raise LanguageModelError("Another process is starting the server; try again later.")
-        try:
-            yield
-        finally:
-            os.close(lock)
 
 
 def _has_mark(process: psutil.Process, mark: str) -> bool:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
 _MASK_START = "[REDACTED:"
-_MASK = r"\[REDACTED:[a-z-]+\]"
+MASK = r"\[REDACTED:[a-z-]+\]"
 
 # How the client ends a clipped copy. The cut may fall inside a key, which then looks too short.
 _PREVIEW_END = "\n...\n</persisted-output>"
@@ -80,7 +80,7 @@ def may_be_same_text(first: str, second: str) -> bool:
         return True
     if _MASK_START not in first and _MASK_START not in second:
         return False
-    ours, theirs = re.split(_MASK, first), re.split(_MASK, second)
+    ours, theirs = re.split(MASK, first), re.split(MASK, second)
     return (ours[0].startswith(theirs[0]) or theirs[0].startswith(ours[0])) and (
         ours[-1].endswith(theirs[-1]) or theirs[-1].endswith(ours[-1])
     )

@@ -162,14 +162,14 @@ class Pusher:
         """A source is named when its archive was rewritten, so its session's is replaced."""
         ledger, connection, kinds = self._ledger, self._server.connection, []
         paths = (unsent.path_of(ledger, int(source)) for source in sources)
-        wanted = dict.fromkeys(map(int, chunks))
+        wanted = set(map(int, chunks))
         for transcript in set(map(claude_files.transcript_of, paths)):
             own = unsent.chunks_of(ledger, transcript, claude_files.side_folder(transcript))
             if own:
                 records.delete_of_sessions(
                     connection, records.ARCHIVE, [claude_files.session_of(transcript)]
                 )
-                wanted |= dict.fromkeys(own)
+                wanted.update(own)
         listed = sorted(wanted) if self._archived else []
         for start in range(0, len(listed), _CHUNKS_AT_ONCE):
             rows = self._chunks(listed[start : start + _CHUNKS_AT_ONCE])

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -175,11 +175,6 @@ def _stop_lost_wings(ledger: Ledger, server: Server, progress: Progress) -> None
             progress.warn(f"Your role no longer has {name} at {server.place}, so it is not shared.")
 
 
-@contextmanager
-def _alone(config: Config) -> Iterator[None]:
-    if (lock := gates.claim(os.path.join(config.palace, "sync.lock"), _PATIENCE)) is None:
-        raise LedgerBusyError(f"Another sync of {config.palace} is running; try again later.")
-    try:
-        yield
-    finally:
-        os.close(lock)
+def _alone(config: Config) -> AbstractContextManager[None]:
+    busy = LedgerBusyError(f"Another sync of {config.palace} is running; try again later.")
+    return gates.holding(os.path.join(config.palace, "sync.lock"), _PATIENCE, busy)
