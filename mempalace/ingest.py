@@ -14,7 +14,8 @@ from functools import partial
 from mempalace import clock, limits, projects, tailing
 from mempalace.admission import Outcome, refusal_of
 from mempalace.config import Config
-from mempalace.ledger import markers, sources, wings
+from mempalace.ledger import archive, markers, sources, wings
+from mempalace.ledger.compression import ZLIB
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.messages import MessageFiler
 from mempalace.ledger.titles import set_title
@@ -36,10 +37,10 @@ class Batch:
     """Lines that are ready to commit. `deletions` is their count when the lines were screened."""
 
     def __init__(
-        self, cursor: sources.Cursor, packed: sources.Packed, found: Found, deletions: int
+        self, cursor: sources.Cursor, chunk: archive.Chunk, found: Found, deletions: int
     ) -> None:
         self.cursor = cursor
-        self.packed = packed
+        self.chunk = chunk
         self.found = found
         self.deletions = deletions
 
@@ -50,6 +51,8 @@ class Saver:
     `wing` overrides the project of new sessions. Past `deadline`, on the monotonic clock, a
     save stops after its current batch. Only one that `refills` saves talk from before a `nuke`.
     """
+
+    codec = ZLIB
 
     def __init__(
         self,
@@ -129,8 +132,8 @@ class Saver:
                 kept.append(line)
                 if not line.isspace():
                     reader.read(record, offset)
-            packed = sources.Packed(start, cursor.offset, b"".join(kept))
-            yield Batch(cursor, packed, reader.found, deletions)
+            chunk = archive.Chunk(start, cursor.offset, b"".join(kept), self.codec)
+            yield Batch(cursor, chunk, reader.found, deletions)
             if cursor.seen:
                 return
 
@@ -140,8 +143,8 @@ class Saver:
             is_current = batch.deletions == markers.deletions(self._ledger)
             if not (is_current and sources.store_cursor(self._ledger, path, batch.cursor)):
                 return False
-            if batch.packed.stop > batch.packed.offset:
-                sources.archive(self._ledger, batch.cursor.id, batch.packed)
+            if batch.chunk.stop > batch.chunk.offset:
+                archive.add(self._ledger, batch.cursor.id, batch.chunk)
             self.file(batch.found, batch.cursor.id)
         return True
 
@@ -175,16 +178,19 @@ class Saver:
                 self.unknown[limits.TOO_LONG] = self.unknown.get(limits.TOO_LONG, 0) + 1
             data = b"" if state else file.read()
         data = self._screen.side_file(path, data)
-        packed = None
+        chunk = None
         if (len(data), zlib.crc32(data)) != (cursor.offset, cursor.checksum):
-            cursor, packed = tailing.start_over(cursor), sources.Packed(0, len(data), data)
+            cursor, chunk = (
+                tailing.start_over(cursor),
+                archive.Chunk(0, len(data), data, self.codec),
+            )
             cursor.offset, cursor.checksum = len(data), zlib.crc32(data)
         cursor.seen, cursor.state = tailing.appearance(status), state
         with self._ledger.writing():
-            if packed and not state and self._screen.withholds(path, status):
+            if chunk and not state and self._screen.withholds(path, status):
                 return True  # it was forgotten while we read it
-            if sources.store_cursor(self._ledger, path, cursor) and packed:
-                sources.archive(self._ledger, cursor.id, packed)
+            if sources.store_cursor(self._ledger, path, cursor) and chunk:
+                archive.add(self._ledger, cursor.id, chunk)
         return True
 
     def _read_spill(self, transcript: str, folder: str, name: str) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from mempalace import limits
+from mempalace import clock, limits
 from mempalace.admission import Outcome, opted_out
 from mempalace.config import Config
 from mempalace.errors import LedgerBusyError, ModelUnavailableError, UnreadableError, describe
@@ -18,8 +18,11 @@ from mempalace.ledger import imported, markers, origins, sources, titles
 from mempalace.ledger.connection import Ledger, is_wanted_alone, open_for_writing
 from mempalace.locks import MineAlreadyRunningError
 from mempalace.maintenance.forgetting import purge
+from mempalace.maintenance.housekeeping import tighten_archive
 from mempalace.progress import Progress
 from mempalace.readers import claude_files
+
+_AT_REST = clock.DAY // 4  # after which a session is unlikely to grow
 
 
 @dataclass
@@ -84,6 +87,7 @@ def mine(
         titles.attach_loose_titles(ledger)
         imported.supersede_copies(ledger)
         purge(ledger, config)
+        tighten_archive(ledger, clock.now() - _AT_REST)
         embed_pending(ledger, config, report, progress, embed)
     return report
 

@@ -18,7 +18,8 @@ from mempalace import clock, projects, tailing
 from mempalace.admission import Outcome, scope_refusal
 from mempalace.config import Config
 from mempalace.ingest import Batch, Saver, first_state
-from mempalace.ledger import markers, revising, sources, wings
+from mempalace.ledger import archive, markers, revising, sources, wings
+from mempalace.ledger.compression import ZSTD
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.messages import is_filed
 from mempalace.model import Client, Message
@@ -36,6 +37,8 @@ _Screened = tuple[str, bytes, object]  # a session, a line, and its record
 
 class ConversationSaver(Saver):
     """`between_batches` is told how far into its file a save has come, and may raise to stop it."""
+
+    codec = ZSTD
 
     def __init__(
         self,
@@ -136,8 +139,8 @@ class ConversationSaver(Saver):
             screened = [*self._screened(map(_line, translator.translate(values)), cursor.state)]
             for _, _, record in screened:
                 reader.read(record, start)
-            packed = sources.Packed(start, cursor.offset, b"".join(each[1] for each in screened))
-            if self.commit(path, Batch(cursor, packed, reader.found, deletions)):
+            chunk = archive.Chunk(start, cursor.offset, b"".join(each[1] for each in screened))
+            if self.commit(path, Batch(cursor, chunk, reader.found, deletions)):
                 self.skipped += translator.skipped
                 if cursor.seen:
                     return Outcome.SAVED
@@ -168,8 +171,8 @@ class ConversationSaver(Saver):
             reader = ArchiveReader(cursor.state, _no_spill)
             data = self._news(self._screened(batch, cursor.state), reader, cursor.state, start)
             cursor.offset = start + len(data)
-            packed = sources.Packed(start, cursor.offset, data)
-            if self.commit(path, Batch(cursor, packed, reader.found, deletions)):
+            chunk = archive.Chunk(start, cursor.offset, data)
+            if self.commit(path, Batch(cursor, chunk, reader.found, deletions)):
                 return True
             if deletions == markers.deletions(self._ledger):
                 return False

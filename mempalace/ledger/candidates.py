@@ -37,7 +37,7 @@ def fill(ledger: Ledger, candidates: Sequence[Candidate]) -> None:
                 for each in candidates
             ],
         )
-        query = "INSERT INTO drawer_texts VALUES (NULL, CAST(? AS TEXT))"
+        query = "INSERT INTO texts (plain) VALUES (CAST(? AS TEXT))"
         ledger.executemany(query, [(raw(each.text),) for each in candidates])
         for row, each in enumerate(candidates, 1):
             before = rows.get(each.previous or "") if each.continues else None

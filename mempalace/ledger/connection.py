@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import sqlite3
 import time
-import zlib
 from contextlib import closing, contextmanager, suppress
 
 from mempalace import disk, gates
 from mempalace.config import Config
 from mempalace.errors import LedgerBusyError, LedgerDamagedError, PalaceError
 from mempalace.files import make_private_folder, open_private
+from mempalace.ledger.compression import GarbledError, decompress
 from mempalace.ledger.schema import APPLICATION_ID, MIGRATIONS
 
 TYPE_CHECKING = False
@@ -200,23 +200,22 @@ def _connect(path: str, mode: str, patience: float) -> Ledger:
     )
     ledger.patience = patience
     ledger.text_factory = _decoded
+    ledger.create_function("decompress", 1, decompress, deterministic=True)
+    ledger.execute("PRAGMA trusted_schema = ON")  # or some builds let no view call it
     return ledger
-
-
-class _GarbledTextError(UnicodeError):
-    """Stored text is not UTF-8, and we never write such."""
 
 
 def _decoded(data: bytes) -> str:
     try:
         return data.decode("utf-8", "surrogatepass")
     except UnicodeDecodeError:
-        raise _GarbledTextError("garbled text") from None
+        raise GarbledError("garbled text") from None
 
 
 def _is_garbled(error: sqlite3.Error) -> bool:
     """Damage that SQLite reports under its general code."""
-    return str(error).startswith(("unsupported file format", "vtable constructor", "invalid fts5"))
+    signs = ("unsupported file format", "vtable constructor", "invalid fts5", "user-defined")
+    return str(error).startswith(signs)
 
 
 def _damaged(path: str, cause: object) -> LedgerDamagedError:
@@ -256,7 +255,7 @@ def _code(error: sqlite3.Error) -> int:
 def _explained(path: str) -> Iterator[None]:
     try:
         yield
-    except (zlib.error, _GarbledTextError) as error:
+    except GarbledError as error:
         raise _damaged(path, error) from error
     except sqlite3.Error as error:
         code = _code(error)

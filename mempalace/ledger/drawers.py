@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mempalace import chunking, rooms
 from mempalace.hashing import digest
-from mempalace.ledger import keywords
+from mempalace.ledger import keywords, texts
 from mempalace.ledger.connection import Ledger, raw
 from mempalace.model import Kind, Message, Role
 
@@ -142,9 +142,7 @@ class DrawerPacker:
 
     def _write(self, drawer: _Drawer, kind: str) -> None:
         ledger = self._ledger
-        ledger.execute(
-            "REPLACE INTO drawer_texts VALUES (?, CAST(? AS TEXT))", (drawer.id, raw(drawer.text))
-        )
+        texts.add(ledger, drawer.id, kind, drawer.text)
         if kind != Kind.TOOL:
             ledger.execute(
                 """UPDATE drawers SET room = iif(room_is_chosen, room, ?), importance = ?,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from mempalace.ledger import facts, sources, tombstones, tunnels
+from mempalace.ledger import archive, facts, sources, tombstones, tunnels
 from mempalace.ledger.connection import Ledger, raw
 
 _TEXT = "CAST(? AS TEXT)"
@@ -102,11 +102,11 @@ def source_row(ledger: Ledger, source: Source) -> int:
     )
 
 
-def extend_archive(ledger: Ledger, source: int, packed: sources.Packed) -> bool:
+def extend_archive(ledger: Ledger, source: int, chunk: archive.Chunk) -> bool:
     query = "UPDATE sources SET offset = ? WHERE id = ? AND offset <= ? AND inode LIKE 'imported %'"
-    is_new = ledger.execute(query, (packed.stop, source, packed.offset)).rowcount
+    is_new = ledger.execute(query, (chunk.stop, source, chunk.offset)).rowcount
     if is_new:
-        sources.archive(ledger, source, packed)
+        archive.add(ledger, source, chunk)
     return bool(is_new)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import zlib
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
@@ -187,8 +186,3 @@ def sessions_by_path(ledger: Ledger) -> dict[str, set[int]]:
 def session_names(ledger: Ledger, sessions: Iterable[int]) -> set[str]:
     query = f"SELECT name FROM sessions WHERE id {IN_LIST}"
     return {name for (name,) in ledger.execute(query, (id_list(sessions),))}
-
-
-def chunks(ledger: Ledger, source: int) -> Iterator[tuple[int, int, bytes]]:
-    query = "SELECT offset, stop, data FROM archive WHERE source = ? ORDER BY offset"
-    return ((a, b, zlib.decompress(data)) for a, b, data in ledger.execute(query, (source,)))

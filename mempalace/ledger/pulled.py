@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mempalace.ledger import sources
+from mempalace.ledger import archive
 from mempalace.ledger.connection import Ledger, raw
 from mempalace.ledger.drawers import first_name
 from mempalace.ledger.messages import message_text
@@ -43,7 +43,7 @@ def settle_name(ledger: Ledger, name: str, uuid: str, text: str) -> None:
             ledger.execute("UPDATE OR IGNORE drawers SET name = ? WHERE name = ?", (own, name))
 
 
-def put_chunk(ledger: Ledger, path: str, version: str, state: str, packed: sources.Packed) -> None:
+def put_chunk(ledger: Ledger, path: str, version: str, state: str, chunk: archive.Chunk) -> None:
     """It takes the place of those that it covers, which its saver has merged or scrubbed."""
     inode = f"pulled {version}"
     source = ledger.number(
@@ -55,12 +55,12 @@ def put_chunk(ledger: Ledger, path: str, version: str, state: str, packed: sourc
     )
     ledger.execute(
         "DELETE FROM archive WHERE source = ? AND offset < ? AND stop > ?",
-        (source, packed.stop, packed.offset),
+        (source, chunk.stop, chunk.offset),
     )
-    sources.archive(ledger, source, packed)
+    archive.add(ledger, source, chunk)
     ledger.execute(
         "UPDATE sources SET offset = max(offset, ?), state = ? WHERE id = ?",
-        (packed.stop, state, source),
+        (chunk.stop, state, source),
     )
 
 

@@ -1,16 +1,13 @@
-"""Derives the ledger's indexes again, and packs it tighter."""
+"""Checks the ledger's file, copies it, and derives its indexes again."""
 
 from __future__ import annotations
 
 import struct
-import zlib
 
-from mempalace.hashing import digest
-from mempalace.ledger import keywords, sources, vectors
+from mempalace.ledger import keywords, vectors
 from mempalace.ledger.connection import Ledger
 
 _ROWS_AT_ONCE = 2000
-_CHUNK = 1 << 19
 
 
 def problems(ledger: Ledger) -> list[str]:
@@ -58,70 +55,6 @@ def _register(ledger: Ledger, space: int, block: int) -> None:
     if ledger.executemany(query, rows).rowcount != len(rows):
         ledger.execute("DELETE FROM embedded WHERE block = ?", (block,))
         ledger.execute("DELETE FROM vector_blocks WHERE id = ?", (block,))
-
-
-def merge_small_chunks(ledger: Ledger) -> None:
-    """Each save compresses alone. Together, a session's saves take far less room."""
-    query = "SELECT source FROM archive GROUP BY source HAVING count(*) > 1"
-    for (source,) in ledger.execute(query).fetchall():
-        with ledger.writing():
-            _merge(ledger, source)
-
-
-def _merge(ledger: Ledger, source: int) -> None:
-    run: list[int] = []
-    data, start, end = b"", 0, 0
-    query = "SELECT id, offset, stop FROM archive WHERE source = ? ORDER BY offset"
-    for chunk, offset, stop in ledger.execute(query, (source,)).fetchall():
-        piece = sources.chunk_bytes(ledger, chunk)
-        if not run or offset != end or len(data) + len(piece) > _CHUNK:
-            _replace(ledger, run, start, end, data)
-            run, data, start = [], b"", offset
-        run.append(chunk)
-        data, end = data + piece, stop
-    _replace(ledger, run, start, end, data)
-
-
-def _replace(ledger: Ledger, chunks: list[int], start: int, stop: int, data: bytes) -> None:
-    if len(chunks) > 1:
-        packed = sources.Packed(start, stop, data)
-        sources.replace_chunk(ledger, chunks[0], packed)
-        ledger.execute("UPDATE archive SET stop = ? WHERE id = ?", (packed.stop, chunks[0]))
-        ledger.executemany("DELETE FROM archive WHERE id = ?", [(each,) for each in chunks[1:]])
-
-
-def damaged_chunks(ledger: Ledger) -> dict[int, str]:
-    """Each row of the archive that does not match its hash, and its source's path."""
-    damaged = {}
-    for chunk, expected, data, path in ledger.execute(
-        """SELECT a.id, a.digest, a.data, s.path FROM archive a
-           LEFT JOIN sources s ON s.id = a.source"""
-    ):
-        try:
-            is_intact = digest(zlib.decompress(data)) == expected
-        except (zlib.error, TypeError):
-            is_intact = False
-        if not is_intact:
-            damaged[chunk] = str(path)
-    return damaged
-
-
-def gaps(ledger: Ledger) -> list[tuple[int, str, int, int]]:
-    """The source, path and range of all bytes that were read but are not in the archive."""
-    return ledger.execute(
-        """SELECT s.id, s.path, start, stop FROM sources s JOIN (
-               SELECT source, lag(stop, 1, 0) OVER (PARTITION BY source ORDER BY offset) AS start,
-                      offset AS stop FROM archive
-               UNION ALL
-               SELECT id, coalesce((SELECT max(stop) FROM archive WHERE source = sources.id), 0),
-                      offset FROM sources
-           ) ON source = s.id WHERE start < stop AND NOT s.has_known_gaps"""
-    ).fetchall()
-
-
-def accept_gaps(ledger: Ledger, source: int) -> None:
-    """The gaps have been reported. If the file is still there, the next mine reads it anew."""
-    ledger.execute("UPDATE sources SET replaced = 1, has_known_gaps = 1 WHERE id = ?", (source,))
 
 
 def copy_to(ledger: Ledger, path: str) -> None:

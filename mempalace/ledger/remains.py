@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mempalace.ledger import tombstones
+from mempalace.ledger.compression import GarbledError, decompress
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.notes import Label
 from mempalace.ledger.salvage import FILED
@@ -23,8 +24,10 @@ class OldNote(NamedTuple):
 
 def set_aside(ledger: Ledger) -> None:
     """Move the filed tables' rows to temporary `old_` tables."""
-    for table in FILED:
+    for table in {*FILED} - {"texts"}:
         ledger.execute(f"CREATE TEMP TABLE old_{table} AS SELECT * FROM main.{table}")
+    ledger.execute("CREATE TEMP TABLE old_drawer_texts AS SELECT * FROM drawer_texts")
+    for table in FILED:
         ledger.execute(f"DELETE FROM main.{table}")
     for table in ("messages", "drawers", "drawer_texts", "threads"):
         ledger.execute(f"CREATE INDEX temp.old_{table}_by_id ON old_{table} (id)")
@@ -34,8 +37,18 @@ def set_aside(ledger: Ledger) -> None:
         ledger.execute(f"DELETE FROM {table}")
 
 
+def drop_garbled_texts(ledger: Ledger) -> None:
+    garbled = []
+    for drawer, data in ledger.execute("SELECT id, compressed FROM texts WHERE plain IS NULL"):
+        try:
+            decompress(data)
+        except GarbledError:
+            garbled.append((drawer,))
+    ledger.executemany("DELETE FROM texts WHERE id = ?", garbled)
+
+
 def has_dangling_rows(ledger: Ledger) -> bool:
-    lacks_text = "SELECT 1 FROM drawers WHERE id NOT IN (SELECT id FROM drawer_texts)"
+    lacks_text = "SELECT 1 FROM drawers WHERE id NOT IN (SELECT id FROM texts)"
     return bool(ledger.number(lacks_text)) or any(
         row[0] in FILED for row in ledger.execute("PRAGMA foreign_key_check")
     )

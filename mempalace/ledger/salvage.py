@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Any
 
+from mempalace.ledger.compression import GarbledError
 from mempalace.ledger.connection import Ledger, raw
 
 # Tables that stand by themselves, and those that the archive can give again.
@@ -20,7 +21,7 @@ FILED = (
     "messages",
     "entries",
     "drawers",
-    "drawer_texts",
+    "texts",
     "spans",
     "notes",
     "borrowed",
@@ -32,7 +33,7 @@ TABLES = (*LASTING, *FILED, *VECTORS, *SHARING)
 
 _PAGE = 4096
 _ROWID = "INTEGER PRIMARY KEY"
-_FAULTS = (sqlite3.Error, UnicodeError, MemoryError)
+_FAULTS = (sqlite3.Error, GarbledError, UnicodeError, MemoryError)
 _BLIND_PROBES = 5_000  # rowids tried past the last good one, when the table's end is unreadable
 
 

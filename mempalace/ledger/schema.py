@@ -62,7 +62,8 @@ CREATE TABLE archive (
     offset INTEGER NOT NULL,  -- the range of the source that it covers
     stop INTEGER NOT NULL,
     digest BLOB NOT NULL,  -- BLAKE2b-256 of the masked bytes
-    data BLOB NOT NULL     -- the masked bytes, compressed with zlib
+    codec TEXT NOT NULL,   -- 'zlib' as a hook wrote it, or else 'zstd'
+    data BLOB NOT NULL     -- the masked bytes, compressed
 );
 CREATE INDEX archive_by_source ON archive (source, offset);
 CREATE TABLE unknown_records (
@@ -127,7 +128,14 @@ CREATE INDEX drawers_by_wing ON drawers (wing, room);
 CREATE INDEX drawers_by_time ON drawers (timestamp);
 CREATE INDEX best_drawers ON drawers (wing, is_foreign, importance, timestamp)
     WHERE kind = 'speech';
-CREATE TABLE drawer_texts (id INTEGER PRIMARY KEY REFERENCES drawers, text TEXT NOT NULL);
+CREATE TABLE texts (
+    id INTEGER PRIMARY KEY REFERENCES drawers,
+    plain TEXT,
+    compressed BLOB  -- for tool traffic, in place of `plain`: its bytes, compressed with zlib
+);
+-- Our connections have `decompress`.
+CREATE VIEW drawer_texts AS
+    SELECT id, coalesce(plain, CAST(decompress(compressed) AS TEXT)) AS text FROM texts;
 CREATE TABLE spans (
     message INTEGER NOT NULL REFERENCES messages,
     drawer INTEGER NOT NULL REFERENCES drawers,
@@ -286,7 +294,7 @@ _CHANGES = (
     ("DELETE ON spans", "1", "message", "(SELECT uuid FROM messages WHERE id = old.message)"),
     ("UPDATE OF title ON sessions", "new.title != old.title", "session", "new.name"),
     ("DELETE ON drawers", "1", "drawer", "old.name"),
-    ("UPDATE ON drawer_texts", "1", "drawer", _DRAWER.format("new.id")),
+    ("UPDATE ON texts", "1", "drawer", _DRAWER.format("new.id")),
     ("DELETE ON pending", "1", "drawer", _DRAWER.format("old.drawer")),
     ("UPDATE OF superseded ON drawers", "1", "drawer", "new.name"),
     (

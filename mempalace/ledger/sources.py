@@ -1,17 +1,14 @@
-"""Each source's cursor, archive and checkpoint watermark."""
+"""Each source's cursor and checkpoint watermark."""
 
 from __future__ import annotations
 
 import json
-import zlib
 
 from mempalace import clock
-from mempalace.hashing import digest
 from mempalace.ledger.connection import Ledger, raw
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
     from typing import Any
 
 _COLUMNS = "id, offset, checksum, edges, inode, seen, state"
@@ -38,16 +35,6 @@ class Cursor:
         self.seen = seen
         self.state: dict[str, Any] = json.loads(state)
         self.loaded_as = (id, offset)
-
-
-class Packed:
-    """Masked bytes made ready for the archive, before the write lock is taken."""
-
-    def __init__(self, offset: int, stop: int, data: bytes) -> None:
-        self.offset = offset
-        self.stop = stop
-        self.digest = digest(data)
-        self.compressed = zlib.compress(data, 3)
 
 
 def load_cursor(ledger: Ledger, path: str) -> Cursor:
@@ -81,49 +68,6 @@ def store_cursor(ledger: Ledger, path: str, cursor: Cursor) -> bool:
     )
     cursor.loaded_as = (cursor.id, cursor.offset)
     return True
-
-
-def archive(ledger: Ledger, source: int, packed: Packed) -> None:
-    ledger.execute(
-        "INSERT INTO archive (source, offset, stop, digest, data) VALUES (?, ?, ?, ?, ?)",
-        (source, packed.offset, packed.stop, packed.digest, packed.compressed),
-    )
-
-
-def archived_bytes(ledger: Ledger, source: int) -> Iterator[bytes]:
-    query = "SELECT data FROM archive WHERE source = ? ORDER BY offset"
-    return (zlib.decompress(data) for (data,) in ledger.execute(query, (source,)))
-
-
-def next_chunk(ledger: Ledger, after: int) -> tuple[int, str, bytes] | None:
-    """The archive's next row: its id, its source's path, and its bytes."""
-    row = ledger.execute(
-        """SELECT a.id, s.path, a.data FROM archive a JOIN sources s ON s.id = a.source
-           WHERE a.id > ? ORDER BY a.id LIMIT 1""",
-        (after,),
-    ).fetchone()
-    return (row[0], row[1], zlib.decompress(row[2])) if row else None
-
-
-def replace_chunk(ledger: Ledger, chunk: int, packed: Packed) -> None:
-    query = "UPDATE archive SET digest = ?, data = ? WHERE id = ?"
-    ledger.execute(query, (packed.digest, packed.compressed, chunk))
-
-
-def chunk_bytes(ledger: Ledger, chunk: int) -> bytes:
-    query = "SELECT data FROM archive WHERE id = ?"
-    return zlib.decompress(ledger.execute(query, (chunk,)).fetchone()[0])
-
-
-def drop_chunk(ledger: Ledger, chunk: int) -> None:
-    ledger.execute("DELETE FROM archive WHERE id = ?", (chunk,))
-
-
-def every_chunk(ledger: Ledger) -> list[tuple[int, int, str, int, bool]]:
-    """Each row's id, source, path and offset, and whether it is Claude Code's; oldest first."""
-    query = """SELECT a.id, s.id, s.path, a.offset, instr(s.state, '"format"') = 0 FROM archive a
-               JOIN sources s ON s.id = a.source ORDER BY a.id"""
-    return ledger.execute(query).fetchall()
 
 
 def current_below(ledger: Ledger, folder: str) -> list[tuple[int, str]]:

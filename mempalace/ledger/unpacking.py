@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from mempalace import rooms
 from mempalace.chunking import SEPARATOR
-from mempalace.ledger import digests, keywords, vectors
-from mempalace.ledger.connection import IN_LIST, Ledger, id_list, raw
+from mempalace.ledger import digests, keywords, texts, vectors
+from mempalace.ledger.connection import IN_LIST, Ledger, id_list
 from mempalace.ledger.drawers import TYPED_ROLES
 from mempalace.model import Kind
 
@@ -67,7 +67,7 @@ def _repack(ledger: Ledger, drawer: _Drawer) -> None:
         (drawer.id,),
     ).fetchall()
     if not spans:
-        for table in ("drawer_texts", "drawers"):
+        for table in ("texts", "drawers"):
             ledger.execute(f"DELETE FROM {table} WHERE id = ?", (drawer.id,))
         return
     text, prompt_length = "", 0
@@ -79,9 +79,7 @@ def _repack(ledger: Ledger, drawer: _Drawer) -> None:
             "UPDATE spans SET start = ?, stop = ? WHERE message = ? AND drawer = ?",
             (len(text) - (stop - start), len(text), message, drawer.id),
         )
-    ledger.execute(
-        "UPDATE drawer_texts SET text = CAST(? AS TEXT) WHERE id = ?", (raw(text), drawer.id)
-    )
+    texts.change(ledger, drawer.id, drawer.kind, text)
     ledger.execute(
         "UPDATE drawers SET prompt_length = ?, continues = continues AND ? WHERE id = ?",
         (prompt_length, spans[0][1] == 0, drawer.id),

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-import zlib
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from mempalace.ledger import keywords, outbound
+from mempalace.ledger import archive, keywords, outbound
 from mempalace.ledger.connection import IN_LIST, Ledger, raw
 from mempalace.ledger.origins import is_ours, opens_with_ours
 from mempalace.ledger.outbound import Record
@@ -78,7 +77,7 @@ def drawers(ledger: Ledger, names: Collection[str]) -> list[Drawer]:
 
 def places(ledger: Ledger, names: Collection[str]) -> Iterator[Record]:
     """A note goes by its uuid, since an edit gives its drawer's id to another."""
-    query = f"""SELECT d.name AS id, d.wing, d.room, d.timestamp,
+    query = f"""SELECT d.name AS id, d.wing, d.room,
                        iif(d.session IS NULL, m.uuid, NULL) AS uuid
                 FROM drawers d JOIN messages m ON m.id = d.anchor
                 WHERE d.name {IN_LIST} AND d.room_is_chosen AND NOT d.is_foreign
@@ -119,8 +118,8 @@ def chunks_of(ledger: Ledger, transcript: str, side_folder: str) -> list[int]:
 
 def chunk(ledger: Ledger, row: int) -> tuple[Record, bytes] | None:
     """A piece of one of Claude Code's own files, unless it came from the server."""
-    query = """SELECT s.path, s.id AS version, s.state, s.has_known_gaps, a.offset, a.stop, a.data
+    query = """SELECT s.path, s.id AS version, s.state, a.offset, a.stop
                FROM archive a JOIN sources s ON s.id = a.source
                WHERE a.id = ? AND s.inode NOT LIKE 'pulled %' AND NOT instr(s.state, '"format"')"""
     found = next(outbound.rows(ledger, "archive", query, row), None)
-    return (found, zlib.decompress(found.pop("data"))) if found else None
+    return (found, archive.read(ledger, row)) if found else None

@@ -6,7 +6,15 @@ from mempalace import disk
 from mempalace.config import Config
 from mempalace.errors import DiskLowError
 from mempalace.forgotten import Forgotten
-from mempalace.ledger import erasing, names, selection, sources, tombstones, tunnels, unpacking
+from mempalace.ledger import (
+    archive,
+    erasing,
+    names,
+    selection,
+    tombstones,
+    tunnels,
+    unpacking,
+)
 from mempalace.ledger.connection import Ledger, ledger_path
 from mempalace.ledger.selection import Filters
 from mempalace.readers import claude_records
@@ -87,9 +95,9 @@ def _delete(
 
 def _scrub_archive(ledger: Ledger) -> bool:
     """Whether it forgot more on the way: files of output, or messages that quote our output."""
-    forgotten, position, forgot_more = Forgotten(ledger), 0, False
-    while chunk := sources.next_chunk(ledger, position):
-        position, path, data = chunk
+    forgotten, row, forgot_more = Forgotten(ledger), 0, False
+    while chunk := archive.after(ledger, row):
+        row, path, offset, stop, data = chunk
         lines = [] if forgotten.covers_file(path) else claude_records.split_lines(data)
         kept, spills, changed = [], list[str](), []
         for line in lines:
@@ -101,7 +109,7 @@ def _scrub_archive(ledger: Ledger) -> bool:
         if (scrubbed := b"".join(kept)) != data:
             with ledger.writing(frees_space=True):
                 tombstones.add(ledger, tombstones.SPILL, spills)
-                sources.replace_chunk(ledger, position, sources.Packed(0, 0, scrubbed))
+                archive.replace(ledger, row, archive.Chunk(offset, stop, scrubbed))
                 if quoting := erasing.tool_results(ledger, changed):
                     erasing.erase(ledger, quoting)
             forgot_more = forgot_more or bool(spills or quoting)

@@ -13,7 +13,7 @@ from mempalace.config import Config
 from mempalace.errors import LedgerDamagedError
 from mempalace.files import open_private
 from mempalace.intake.conversations import ConversationSaver
-from mempalace.ledger import notes, origins, rebuilding, remains, salvage, sources
+from mempalace.ledger import archive, notes, origins, rebuilding, remains, salvage
 from mempalace.ledger.connection import Ledger, alone, damage_marker, ledger_path, open_file
 from mempalace.maintenance.replaying import replay_archive
 from mempalace.vectors import upkeep
@@ -58,7 +58,7 @@ def repair(config: Config) -> RepairReport:
 
 def _derive_again(config: Config, path: str) -> None:
     with open_file(path, config) as ledger:
-        checks = (rebuilding.problems, rebuilding.damaged_chunks, rebuilding.gaps)
+        checks = (rebuilding.problems, archive.damaged, archive.gaps)
         if any(check(ledger) for check in checks) or remains.has_dangling_rows(ledger):
             raise LedgerDamagedError(path)
         with ledger.writing():
@@ -95,8 +95,9 @@ def _salvage(config: Config, path: str, report: RepairReport) -> None:
 def _fill(ledger: Ledger, config: Config, wreck_path: str, report: RepairReport) -> None:
     with closing(salvage.Wreck(wreck_path, ledger)) as wreck, ledger.writing():
         torn = {table for table in salvage.TABLES if not wreck.copy(table)}
-        for chunk in rebuilding.damaged_chunks(ledger):
-            sources.drop_chunk(ledger, chunk)
+        for chunk in archive.damaged(ledger):
+            archive.drop(ledger, chunk)
+        remains.drop_garbled_texts(ledger)
         remains.adopt_orphans(ledger)
     if torn == set(salvage.TABLES):
         report.lost.append("Nothing in the damaged ledger could be read.")
@@ -105,8 +106,8 @@ def _fill(ledger: Ledger, config: Config, wreck_path: str, report: RepairReport)
     if torn & {*salvage.FILED} or remains.has_dangling_rows(ledger):
         _file_again(ledger, config, report)
     with ledger.writing():
-        for source, path, start, stop in rebuilding.gaps(ledger):
-            rebuilding.accept_gaps(ledger, source)
+        for source, path, start, stop in archive.gaps(ledger):
+            archive.accept_gaps(ledger, source)
             if os.path.isfile(path):
                 report.reread.append(path)
             else:

@@ -6,7 +6,7 @@ import os
 from functools import partial
 
 from mempalace.ingest import Saver, first_state
-from mempalace.ledger import sources
+from mempalace.ledger import archive
 from mempalace.ledger.connection import Ledger
 from mempalace.readers import claude_files
 from mempalace.readers.archived import ArchiveReader
@@ -14,7 +14,7 @@ from mempalace.readers.claude_records import decode, salvage, split_lines
 
 
 def replay_archive(ledger: Ledger, saver: Saver) -> None:
-    chunks = sources.every_chunk(ledger)
+    chunks = archive.listing(ledger)
     by_ending = {"/".join(path.split("/")[-3:]): source for _, source, path, *_ in chunks}
     states: dict[int, dict[str, object]] = {}
     for chunk, source, path, offset, is_native in chunks:
@@ -23,7 +23,7 @@ def replay_archive(ledger: Ledger, saver: Saver) -> None:
             continue
         state = states.setdefault(source, first_state(transcript, 0))
         reader = ArchiveReader(state, partial(_read_spill, ledger, by_ending, transcript))
-        for line in split_lines(sources.chunk_bytes(ledger, chunk)):
+        for line in split_lines(archive.read(ledger, chunk)):
             text, record = decode(line)
             reader.read(salvage(text) if record is None else record, offset)
             offset += len(line)
@@ -37,5 +37,5 @@ def _read_spill(
 ) -> str:
     folders = (os.path.basename(claude_files.side_folder(transcript)), folder)
     found = (by_ending.get(f"{each}/tool-results/{name}") for each in folders)
-    data = b"".join(sources.archived_bytes(ledger, next(filter(None, found), 0)))
+    data = b"".join(archive.content(ledger, next(filter(None, found), 0)))
     return data.decode("utf-8", "surrogateescape")

@@ -13,7 +13,7 @@ from mempalace import disk
 from mempalace.config import Config
 from mempalace.errors import NotFoundError, PalaceError
 from mempalace.files import open_private
-from mempalace.ledger import names, reading, sources, tombstones
+from mempalace.ledger import archive, names, reading, sources, tombstones
 from mempalace.ledger.connection import Ledger
 from mempalace.model import Client
 from mempalace.readers import claude_files
@@ -64,7 +64,7 @@ def restore(
     has_gaps = json.loads(state).get("was_paused") or sources.has_known_gaps(ledger, main)
 
     def content(path: str) -> Iterable[bytes]:
-        data = sources.archived_bytes(ledger, files[path])
+        data = archive.content(ledger, files[path])
         return _resumable(data, bool(has_gaps)) if path.endswith(".jsonl") else data
 
     for path in (path for path in files if any(content(path))):

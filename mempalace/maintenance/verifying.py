@@ -12,7 +12,7 @@ from mempalace.config import Config
 from mempalace.errors import UnreadableError
 from mempalace.hashing import digest
 from mempalace.intake.conversations import FORMAT, ConversationSaver
-from mempalace.ledger import markers, rebuilding, sources
+from mempalace.ledger import archive, markers, sources
 from mempalace.ledger.connection import Ledger
 from mempalace.progress import Progress
 from mempalace.readers import claude_records as records
@@ -34,8 +34,8 @@ class VerifyReport:
 def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
     report, screen = VerifyReport(), Screen(config, ledger, markers.emptied(ledger))
     damaged = {
-        *rebuilding.damaged_chunks(ledger).values(),
-        *(gap[1] for gap in rebuilding.gaps(ledger)),
+        *archive.damaged(ledger).values(),
+        *(gap[1] for gap in archive.gaps(ledger)),
     }
     report.damaged = sorted(damaged)
     files = [path for _, path in sources.current_below(ledger, "") if path not in damaged]
@@ -73,7 +73,7 @@ def _matches(ledger: Ledger, screen: Screen, path: str, cursor: sources.Cursor) 
             if cursor.state or screen.withholds(path, os.fstat(file.fileno())):
                 return True
             on_disk = screen.side_file(path, file.read())
-        return _is_alike(on_disk, b"".join(sources.archived_bytes(ledger, cursor.id)))
+        return _is_alike(on_disk, b"".join(archive.content(ledger, cursor.id)))
     surplus = Counter(map(_key, _archived_lines(ledger, cursor)))
     unmatched = []
     for line, record in _screened_lines(screen, path, cursor):
@@ -89,7 +89,7 @@ def _matches(ledger: Ledger, screen: Screen, path: str, cursor: sources.Cursor) 
 
 
 def _archived_lines(ledger: Ledger, cursor: sources.Cursor) -> Iterator[bytes]:
-    chunks = sources.archived_bytes(ledger, cursor.id)
+    chunks = archive.content(ledger, cursor.id)
     return (line for chunk in chunks for line in records.split_lines(chunk) if line.strip())
 
 

@@ -12,13 +12,13 @@ from typing import NamedTuple
 from mempalace import projects
 from mempalace.config import Config
 from mempalace.ledger import (
+    archive,
     erasing,
     inbound,
     notes,
     origins,
     pulled,
     shares,
-    sources,
     tombstones,
     tunnels,
     wings,
@@ -257,9 +257,9 @@ class Applier:
         if not is_theirs or projects.is_excluded(folder, self._config):
             return False
         data = self._screen.archived(path, fields.data(), "session" in state)
-        packed = sources.Packed(fields.get("offset", 0), fields.get("stop", 0), data)
+        chunk = archive.Chunk(fields.get("offset", 0), fields.get("stop", 0), data)
         version = key_of(origin.person, origin.machine, fields.get("version", 0))
-        pulled.put_chunk(self._ledger, path, version, json.dumps(state), packed)
+        pulled.put_chunk(self._ledger, path, version, json.dumps(state), chunk)
         return True
 
     def _name_of(self, wing: int) -> str:

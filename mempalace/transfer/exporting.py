@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from mempalace import clock
 from mempalace.config import Config
-from mempalace.ledger import outbound, selection
+from mempalace.ledger import archive, outbound, selection
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.outbound import Record
 from mempalace.ledger.selection import Filters
@@ -28,7 +28,9 @@ FORMAT = 1
 _TO_ESCAPE = re.compile(f"{UNPRINTABLE}|[\u2028\u2029]")
 
 
-def export(ledger: Ledger, config: Config, filters: Filters, archive: bool) -> Iterator[Record]:
+def export(
+    ledger: Ledger, config: Config, filters: Filters, with_archive: bool
+) -> Iterator[Record]:
     """Within the caller's snapshot. Each record comes after those that it names."""
     where = selection.where(ledger, filters)
     sessions = outbound.chosen_sessions(ledger, filters, where)
@@ -39,7 +41,7 @@ def export(ledger: Ledger, config: Config, filters: Filters, archive: bool) -> I
         yield from _identity(config)
         yield from outbound.loose_titles(ledger)
     yield from outbound.origins(ledger, where)
-    yield from _sources(ledger, sessions, bool(where), archive)
+    yield from _sources(ledger, sessions, bool(where), with_archive)
     for session, is_whole in sessions.items():
         about = outbound.session(ledger, session)
         # A title that nobody chose repeats the first prompt, which may not have passed.
@@ -70,7 +72,7 @@ def _identity(config: Config) -> Iterator[Record]:
 
 
 def _sources(
-    ledger: Ledger, sessions: dict[int, bool], is_filtered: bool, archive: bool
+    ledger: Ledger, sessions: dict[int, bool], is_filtered: bool, with_archive: bool
 ) -> Iterator[Record]:
     """With a filter, the archive has only the lines of sessions that pass it whole."""
     whole = {session for session, is_whole in sessions.items() if is_whole}
@@ -82,7 +84,7 @@ def _sources(
         if is_filtered and owners.isdisjoint(sessions):
             continue
         is_complete = owners <= whole
-        if not archive or not (is_complete or (path in by_path and owners & whole)):
+        if not with_archive or not (is_complete or (path in by_path and owners & whole)):
             yield {"type": "source", "id": source["id"], "path": path}
             continue
         if not is_complete:
@@ -90,7 +92,7 @@ def _sources(
             state = {key: source["state"][key] for key in source["state"].keys() & {"format"}}
             source |= {"replaced": True, "checksum": version, "state": {"session": "", **state}}
         yield source
-        for offset, stop, data in outbound.chunks(ledger, source["id"]):
+        for offset, stop, data in archive.chunks(ledger, source["id"]):
             kept = data if is_complete else _lines_of(data, names)
             place = {"source": source["id"], "offset": offset, "stop": stop}
             yield {"type": "archive", **place, **spelled(kept)}

@@ -14,12 +14,12 @@ from mempalace.config import Config
 from mempalace.files import write_atomically
 from mempalace.intake.project_files import FORGOTTEN, file_uuid
 from mempalace.ledger import (
+    archive,
     facts,
     inbound,
     notes,
     origins,
     revising,
-    sources,
     superseding,
     tombstones,
     tunnels,
@@ -175,8 +175,8 @@ class Receiver:
             return None
         is_transcript = "session" in json.loads(source.state)
         data = self._screen.archived(source.path, record.data(), is_transcript)
-        packed = sources.Packed(record.get("offset", 0), record.get("stop", 0), data)
-        return inbound.extend_archive(self._ledger, row, packed)
+        chunk = archive.Chunk(record.get("offset", 0), record.get("stop", 0), data)
+        return inbound.extend_archive(self._ledger, row, chunk)
 
     def _source_of(self, record: Fields) -> tuple[int, inbound.Source]:
         if (number := record.get("source", 0)) not in self._sources:

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mempalace import Palace
-from mempalace.ledger import rebuilding, sources
+from mempalace.ledger import archive, rebuilding
 from mempalace.ledger.connection import open_for_writing
 from tests.support.inspecting import archived, assert_sound, every_byte, keyword_index, query, said
 from tests.support.running import run
@@ -154,14 +154,14 @@ def test_a_drawer_that_was_moved_out_survives_a_clean(palace, session):
 
 def test_a_save_that_a_deletion_overtakes_is_screened_again(palace, session, monkeypatch):
     palace.mine(session.exchange("Hello").path, embed=False)
-    packed, late = sources.Packed, [session.exchange(MARKER).session]
+    packed, late = archive.Chunk, [session.exchange(MARKER).session]
 
     def pack_and_be_overtaken(*arguments):
         if late:
             palace.forget(late.pop())
         return packed(*arguments)
 
-    monkeypatch.setattr(sources, "Packed", pack_and_be_overtaken)
+    monkeypatch.setattr(archive, "Chunk", pack_and_be_overtaken)
     palace.mine(embed=False)
     assert_gone(palace)
 

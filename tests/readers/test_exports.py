@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mempalace import limits
+from mempalace.ledger.compression import decompress
 from mempalace.readers import streams
 from tests.support import chats
 from tests.support.chats import chatgpt, chatgpt_node, expected, named, spoken
@@ -112,7 +113,8 @@ def test_the_zip_as_downloaded_and_next_months(palace, home, build):
     assert (report.messages, report.known_messages) == (2, 2)
     assert b"marmot" not in every_byte(palace)
     palace.forget(named("b"))
-    assert sum(len(data) > 20 for (data,) in query(palace, "SELECT data FROM archive")) == 1
+    chunks = query(palace, "SELECT data, codec FROM archive")
+    assert sum(bool(decompress(*chunk)) for chunk in chunks) == 1
 
 
 def capped():

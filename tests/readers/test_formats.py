@@ -107,7 +107,7 @@ def test_the_archive_gives_the_messages_again(palace, home, form):
     mined(palace, home / "chat", FORMATS[form](TURNS))
     before = contents(palace)
     (home / "chat").unlink()
-    query(palace, "DELETE FROM drawer_texts")
+    query(palace, "DELETE FROM texts")
     assert palace.maintenance.repair().lost == []
     assert contents(palace) == before
 
@@ -116,7 +116,7 @@ def test_the_archive_gives_the_messages_again(palace, home, form):
 def test_verify_compares_messages(palace, home, form):
     mined(palace, home / "chat", FORMATS[form](TURNS[:2]))
     assert palace.maintenance.verify().matching == 1
-    query(palace, "UPDATE drawer_texts SET text = replace(text, 'Floats', 'Boats.')")
+    query(palace, "UPDATE texts SET plain = replace(plain, 'Floats', 'Boats.')")
     assert palace.maintenance.verify().different == [str(home / "chat")]
     (home / "chat").write_text(FORMATS[form](TURNS))
     assert palace.maintenance.verify().unsaved == [str(home / "chat")]

@@ -1,12 +1,12 @@
 """Looks inside a palace."""
 
 import sqlite3
-import zlib
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from mempalace.ledger import sources
+from mempalace.ledger import archive, sources
+from mempalace.ledger.compression import decompress
 from mempalace.ledger.connection import open_for_reading
 
 
@@ -23,7 +23,7 @@ def said(palace, transcript, *roles):
 
 def archived(palace, path):
     with open_for_reading(palace.path) as ledger:
-        return b"".join(sources.archived_bytes(ledger, sources.load_cursor(ledger, str(path)).id))
+        return b"".join(archive.content(ledger, sources.load_cursor(ledger, str(path)).id))
 
 
 def contents(palace):
@@ -48,9 +48,10 @@ def assert_sound(palace):
 
 
 def every_byte(palace):
-    """All that the product wrote, in lower case, with the archive and the index unpacked."""
+    """All that the product wrote, in lower case, with the archive, drawers and index unpacked."""
     files = [path.read_bytes() for path in Path(palace.config.home).rglob("*") if path.is_file()]
-    unpacked = [zlib.decompress(data) for (data,) in query(palace, "SELECT data FROM archive")]
+    unpacked = [decompress(*row) for row in query(palace, "SELECT data, codec FROM archive")]
+    unpacked += [data for (data,) in query(palace, "SELECT CAST(text AS BLOB) FROM drawer_texts")]
     words = [row[0].encode() for row in keyword_index(palace)]
     return b"\n".join(files + unpacked + words).lower()
 

@@ -1,0 +1,49 @@
+"""How the archive and tool output are compressed. Each form has a checksum of its own."""
+
+from __future__ import annotations
+
+import zlib
+
+# Hooks have the standard library alone. Zstandard is quicker and tighter on a long stretch, since
+# it sees that the client writes each tool's output twice.
+ZLIB, ZSTD = "zlib", "zstd"
+_LEVEL = 3
+_DRAWER_WINDOW = 10  # bits; setting up a larger one takes longer than compressing a drawer
+
+
+class GarbledError(Exception):
+    """Stored bytes are not such as we write."""
+
+
+def compress(data: bytes, codec: str) -> bytes:
+    if codec == ZLIB:
+        return zlib.compress(data, _LEVEL)
+    import zstandard
+
+    return zstandard.ZstdCompressor(_LEVEL, write_checksum=True).compress(data)
+
+
+def compress_drawer(text: bytes) -> bytes:
+    return zlib.compress(text, wbits=_DRAWER_WINDOW)
+
+
+def decompress(data: bytes, codec: str = ZLIB) -> bytes:
+    if codec == ZSTD:
+        return _from_zstd(data)
+    try:
+        return zlib.decompress(data)
+    except (zlib.error, TypeError) as error:
+        raise GarbledError(error) from None
+
+
+def _from_zstd(data: bytes) -> bytes:
+    import zstandard
+
+    stream = zstandard.ZstdDecompressor().decompressobj()  # which trusts no size in the header
+    try:
+        whole = stream.decompress(data)
+    except (zstandard.ZstdError, TypeError) as error:
+        raise GarbledError(error) from None
+    if not stream.eof:
+        raise GarbledError("compressed data is cut off")
+    return whole

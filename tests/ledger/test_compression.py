@@ -1,0 +1,96 @@
+import pytest
+
+from mempalace import clock, tailing
+from mempalace.errors import LedgerDamagedError
+from mempalace.ledger import archive
+from mempalace.ledger.compression import ZLIB, ZSTD, GarbledError, compress, decompress
+from mempalace.ledger.connection import open_for_writing
+from tests.support.inspecting import archived, assert_sound, contents, every_byte, query, said
+from tests.support.running import hook
+
+OUTPUT = "a line of output, with \0 and \ud83d and é in it\n" * 60
+
+
+def codecs(palace):
+    return [codec for (codec,) in query(palace, "SELECT codec FROM archive ORDER BY offset")]
+
+
+def let_rest(palace):
+    query(palace, "UPDATE sources SET saved = ?", clock.now() - clock.DAY)
+
+
+@pytest.mark.parametrize("codec", [ZLIB, ZSTD])
+def test_data_that_is_cut_or_changed_anywhere_is_never_taken_for_other_text(codec):
+    original = bytes(range(256)) + b"words " * 50
+    whole = compress(original, codec)
+    assert decompress(whole, codec) == original
+    for position in range(len(whole)):
+        with pytest.raises(GarbledError):
+            decompress(whole[:position], codec)
+        changed = whole[:position] + bytes([whole[position] ^ 0xA5]) + whole[position + 1 :]
+        with pytest.raises(GarbledError):
+            decompress(changed, codec)
+
+
+def test_tool_output_is_compressed_and_speech_stays_legible(palace, session):
+    palace.mine(session.prompt("Why? " * 100).bash("make", OUTPUT).path, embed=False)
+    assert said(palace, session, "tool_result") == [OUTPUT]
+    sizes = "SELECT kind, count(plain), count(compressed) FROM drawers JOIN texts USING (id)"
+    assert query(palace, f"{sizes} GROUP BY kind") == [("speech", 1, 0), ("tool", 0, 4)]
+    assert palace.search('"line of output"', keyword=True)[0].kind == "tool"
+
+
+def test_garbled_tool_output_is_reported_and_read_again_from_the_archive(palace, session):
+    palace.mine(session.prompt("Build it.").bash("make", OUTPUT).path, embed=False)
+    before = contents(palace)
+    session.path.unlink()
+    query(palace, "UPDATE texts SET compressed = substr(compressed, 1, 20) WHERE id = 3")
+    with pytest.raises(LedgerDamagedError, match="mempalace repair"):
+        palace.session(session.session)
+    assert palace.maintenance.repair().lost == []
+    assert contents(palace) == before
+    assert_sound(palace)
+
+
+def test_a_mine_merges_the_saves_of_a_session_once_it_is_at_rest(palace, session):
+    for _ in range(3):
+        hook("stop", session.exchanges(1))
+    palace.mine(embed=False)
+    assert codecs(palace) == [ZLIB] * 3
+    let_rest(palace)
+    palace.mine(embed=False)
+    assert codecs(palace) == [ZSTD]
+    hook("stop", session.exchanges(1))
+    assert archived(palace, session.path) == session.path.read_bytes()
+
+
+def test_merging_stops_at_a_gap_and_at_its_size(palace, session, monkeypatch):
+    session.exchanges(3).bash("cat", "x " * 150_000).bash("cat", "y " * 150_000)
+    with monkeypatch.context() as patch:
+        patch.setattr(tailing, "BATCH", 1)
+        palace.mine(session.path, embed=False)
+    query(palace, "DELETE FROM archive WHERE id = 3")
+    before = archived(palace, session.path)
+    palace.maintenance.compact()
+    ranges = query(palace, "SELECT offset, stop FROM archive ORDER BY offset")
+    assert ranges[0][1] < ranges[1][0]
+    assert [stop - start > 300_000 for start, stop in ranges] == [False, False, True, False, True]
+    assert archived(palace, session.path) == before
+
+
+def test_nothing_is_merged_behind_the_back_of_a_purge(palace, session, monkeypatch):
+    for text in ("First.", "The marmot.", "Last."):
+        hook("stop", session.exchange(text))
+    replace = archive.replace
+
+    def merge_first(*arguments):
+        monkeypatch.setattr(archive, "replace", replace)
+        assert not archive.tighten(arguments[0], 1)
+        replace(*arguments)
+
+    monkeypatch.setattr(archive, "replace", merge_first)
+    palace.forget(palace.search("marmot", keyword=True)[0].id)
+    with open_for_writing(palace.config) as ledger, ledger.writing():
+        assert archive.tighten(ledger, 1)
+    assert b"marmot" not in every_byte(palace)
+    assert archived(palace, session.path).count(b"\n") == session.path.read_bytes().count(b"\n")
