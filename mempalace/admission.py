@@ -23,6 +23,7 @@ class Outcome:
     OLD_PALACE = "a palace of MemPalace 3.x, which `mempalace import` reads"
     NO_MESSAGES = "without any message"
     EMPTY = "empty"
+    FORGOTTEN = "forgotten"
     OVERTAKEN = "being saved by another mine"
 
 

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import os
 
-from mempalace import mining
+from mempalace import indexer, mining
 from mempalace.config import Config
-from mempalace.errors import NotFoundError
 from mempalace.intake.discovery import CONVOS
-from mempalace.ledger.connection import ledger_path, open_for_reading
+from mempalace.ledger.connection import (
+    damage_marker,
+    open_snapshot,
+    require_palace,
+)
 from mempalace.maintenance import doctor, housekeeping, repairing, restoring, verifying
+from mempalace.maintenance.findings import Finding
 from mempalace.progress import Progress
 from mempalace.readers import claude_files
 
@@ -18,30 +22,33 @@ class Maintenance:
     def __init__(self, config: Config) -> None:
         self._config = config
 
-    def doctor(self) -> list[doctor.Finding]:
+    def doctor(self) -> list[Finding]:
         return doctor.examine(self._config)
 
     def verify(self, *, progress: Progress | None = None) -> verifying.VerifyReport:
-        with open_for_reading(self._config.palace) as ledger, ledger.snapshot():
+        with open_snapshot(self._existing().palace) as ledger:
             return verifying.verify(ledger, self._config, progress or Progress())
 
     def restore(
-        self, session_id: str, *, into: str | None = None, dry_run: bool = False
+        self, session_id: str, *, to: str | os.PathLike[str] | None = None, dry_run: bool = False
     ) -> restoring.RestoreReport:
-        with open_for_reading(self._config.palace) as ledger, ledger.snapshot():
+        with open_snapshot(self._config.palace) as ledger:
+            into = os.fspath(to) if to else None
             return restoring.restore(ledger, self._config, session_id, into, dry_run)
 
     def repair(self, *, progress: Progress | None = None) -> repairing.RepairReport:
         """Afterwards it mines what a damaged ledger lost or missed, and embeds and indexes."""
         config = self._existing()
+        # A palace that the hooks do not write to has missed nothing of theirs.
+        has_hooks = not config.palace_is_overridden or os.path.exists(damage_marker(config.palace))
         report = repairing.repair(config)
         if report.reread:
             owners = {path: claude_files.transcript_of(path) for path in report.reread}
             files = {owner if os.path.isfile(owner) else path for path, owner in owners.items()}
             mining.mine(config, sorted(files), mode=CONVOS, embed=False, automatic=True)
-        if report.kept:
+        if report.kept and has_hooks:
             mining.mine(config, embed=False, automatic=True)
-        mining.embed_only(config, progress or Progress())
+        indexer.embed_only(config, progress or Progress())
         return report
 
     def compact(self) -> None:
@@ -59,9 +66,5 @@ class Maintenance:
         housekeeping.nuke(self._existing())
 
     def _existing(self) -> Config:
-        if not os.path.isfile(ledger_path(self._config.palace)):
-            raise NotFoundError(
-                f"There is no palace in {self._config.palace}; "
-                "check --palace, or run `mempalace install`."
-            )
+        require_palace(self._config.palace)
         return self._config

@@ -97,6 +97,18 @@ class Config:
         self.claude_state_file = _absolute(f"{env.get('CLAUDE_CONFIG_DIR') or '~'}/.claude.json")
 
     @property
+    def current_folder(self) -> str:
+        """The client's project, if the client started us."""
+        return self.project_folder or os.getcwd()
+
+    @property
+    def settings_files(self) -> list[str]:
+        """Those from which Claude Code takes its hooks here, even if this folder is gone."""
+        folders = (self.claude_folder, os.path.join(self.project_folder, ".claude"))
+        names = ("settings.json", "settings.local.json")
+        return [os.path.join(folder, name) for folder in folders for name in names]
+
+    @property
     def transcript_folders(self) -> list[str]:
         """Claude Code's `projects` folders. Cron has no CLAUDE_CONFIG_DIR; `install` notes it."""
         folders = self._strings("claude_folders", self.installed)

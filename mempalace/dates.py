@@ -38,6 +38,11 @@ def parse_moment(value: str | date, now: datetime | None = None) -> int:
     return parse_period(value, now).start
 
 
+def parse_bound(value: str | date | None) -> int | None:
+    """For a filter that may be left out."""
+    return parse_moment(value) if value else None
+
+
 def parse_period(value: str | date, now: datetime | None = None) -> Period:
     """A day or longer, as in `2026-03-02`, `yesterday` or `March`, or the instant of a time."""
     now = now or datetime.now()

@@ -26,7 +26,6 @@ PLACEHOLDER = "[forgotten]"
 # What keeps a transcript's chain whole, so that the rest of the session can still be resumed.
 _STRUCTURE = ("parentUuid", "isSidechain", "type", "uuid", "timestamp", "sessionId", "cwd")
 _BLOCK_STRUCTURE = ("type", "id", "name", "tool_use_id")
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _SHORTEST_QUOTE = 25
 _DEEPEST = 20
 
@@ -96,7 +95,7 @@ class Forgotten:
 
     def _names_a_loss(self, line: bytes) -> bool:
         """For a line that does not parse."""
-        ids = re.findall(_UUID, line.decode("utf-8", "replace"))
+        ids = re.findall(records.UUID_PATTERN, line.decode("utf-8", "replace"))
         return any(self._is_scarred(key) or self._has(tombstones.MESSAGE, key) for key in ids)
 
     def _without_quotes(self, value: object, is_speech: bool, depth: int = 0) -> object:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import fcntl
 import os
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from mempalace.files import open_private
 
@@ -43,12 +43,14 @@ def claim(path: str, patience: float = 0) -> int | None:
 
 
 @contextmanager
-def holding(path: str, patience: float, busy: Exception) -> Iterator[None]:
-    """Hold a lock file, or raise `busy` if it stays taken."""
-    if (descriptor := claim(path, patience)) is None:
+def holding(path: str, patience: float, busy: Exception, bell: str = "") -> Iterator[int]:
+    """Hold a lock file, or raise `busy` if it stays taken. `bell` rings while we wait."""
+    with ringing(bell) if bell else nullcontext():
+        descriptor = claim(path, patience)
+    if descriptor is None:
         raise busy
     try:
-        yield
+        yield descriptor
     finally:
         os.close(descriptor)
 

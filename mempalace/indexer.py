@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 import time
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mempalace.config import Config
 from mempalace.embedders.loading import load_embedder
-from mempalace.errors import PalaceError
+from mempalace.errors import ModelUnavailableError, PalaceError
 from mempalace.ledger import vectors
-from mempalace.ledger.connection import Ledger, is_wanted_alone, open_for_writing
+from mempalace.ledger.connection import Ledger, open_for_writing
 from mempalace.ledger.vectors import Space
+from mempalace.ledger.visiting import GAVE_WAY, is_wanted_alone
 from mempalace.locks import MineAlreadyRunningError, mine_palace_lock
 from mempalace.progress import Progress
 from mempalace.vectors import upkeep
@@ -19,10 +21,18 @@ from mempalace.vectors import upkeep
 if TYPE_CHECKING:
     from mempalace.embedders.base import Embedder
 
-GAVE_WAY = "Gave way to a `repair` or `nuke`; run this again afterwards."
 
 _BATCH_PER_THREAD = 16
 _REEMBED_PATIENCE = 10.0
+
+
+@dataclass
+class Embedding:
+    """How far a run got. `already_running` says why, if it left the work to another."""
+
+    embedded: int = 0
+    unembedded: int = 0
+    already_running: str | None = None
 
 
 class Indexer:
@@ -74,6 +84,7 @@ class Indexer:
         ledger = self._ledger
         self._settle_model()
         if total := self.pending:
+            self._load()  # first, since numpy loads meanwhile
             from mempalace.vectors.exact import quantize
 
             space = self._space()
@@ -142,3 +153,22 @@ def reembed(config: Config, progress: Progress, remember_model: bool) -> int:
                 f"A mine is embedding in {config.palace}; run this again when it has ended."
             ) from None
         return indexer.embedded
+
+
+def embed_pending(
+    ledger: Ledger, config: Config, report: Embedding, progress: Progress, wanted: bool = True
+) -> None:
+    indexer = Indexer(ledger, config, progress, foreground=True)
+    try:
+        if wanted:
+            indexer.run()
+    except MineAlreadyRunningError as error:
+        report.already_running = str(error)
+    except ModelUnavailableError as error:
+        progress.warn(f"{error} The text is saved, and keyword search finds it.")
+    report.embedded, report.unembedded = indexer.embedded, indexer.pending
+
+
+def embed_only(config: Config, progress: Progress) -> None:
+    with open_for_writing(config) as ledger:
+        embed_pending(ledger, config, Embedding(), progress)

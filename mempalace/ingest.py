@@ -11,15 +11,16 @@ import time
 import zlib
 from functools import partial
 
-from mempalace import clock, limits, projects, tailing
+from mempalace import clock, limits, tailing
 from mempalace.admission import Outcome, refusal_of
 from mempalace.config import Config
-from mempalace.ledger import archive, markers, sources, wings
+from mempalace.ledger import archive, markers, sources
 from mempalace.ledger.compression import ZLIB
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.messages import MessageFiler
 from mempalace.ledger.titles import set_title
 from mempalace.model import Message
+from mempalace.placing import wing_for
 from mempalace.readers import claude_files
 from mempalace.readers.claude_code import ClaudeCodeReader
 from mempalace.readers.claude_records import label
@@ -78,8 +79,10 @@ class Saver:
         changed = self.changed_files(transcript)
         if not changed:
             return Outcome.UNCHANGED
-        if refusal := refusal_of(transcript, self._config):
-            return refusal
+        return refusal_of(transcript, self._config) or self.save_files(transcript, changed)
+
+    def save_files(self, transcript: str, changed: list[str]) -> str:
+        """For a transcript that is known to be wanted."""
         for path in changed:
             try:
                 if claude_files.has_records(path, transcript):
@@ -200,17 +203,7 @@ class Saver:
             return self._screen.text(file.read())
 
     def _wing_for(self, folder: str) -> int:
-        if self._wing:
-            return wings.wing_named(self._ledger, self._wing)
-        return wing_for(self._ledger, self._config, folder)
-
-
-def wing_for(ledger: Ledger, config: Config, folder: str) -> int:
-    """The wing of a folder's project, made if it is new."""
-    project = projects.find_project(folder, config)
-    if project.wing:
-        return wings.wing_named(ledger, project.wing)
-    return wings.wing_at(ledger, project.root, project.is_repository)
+        return wing_for(self._ledger, self._config, folder, self._wing)
 
 
 def first_state(transcript: str, modified: int) -> dict[str, object]:

@@ -37,11 +37,11 @@ def checkpoint(config: Config, transcript: str) -> str:
             return "saved; a running mine is making it searchable by meaning."
         except ModelUnavailableError as error:
             return f"saved, and searchable by keyword. {error}"
-        if upkeep.is_behind(ledger, config) or (config.sync_url and shares.exist(ledger)):
+        left, is_shared = indexer.pending, config.sync_url and shares.exist(ledger)
+        if left or is_shared or upkeep.is_behind(ledger, config):
             processes.mine_in_background(config)
-        if left := indexer.pending:
-            processes.mine_in_background(config)
-            return f"saved; embedding {counted(left, 'drawer')} in the background."
+    if left:
+        return f"saved; embedding {counted(left, 'drawer')} in the background."
     return "saved, and searchable by meaning."
 
 
@@ -92,10 +92,9 @@ def _serve(config: Config, requests: list[str]) -> bool:
 
 
 def _sync(config: Config) -> None:
-    if config.sync_url:
-        from mempalace.sync.syncing import after_mine
+    from mempalace.sync.syncing import after_mine
 
-        after_mine(config, False, Progress())
+    after_mine(config, False, Progress())
 
 
 def main(job: str, palace: str, argument: str) -> int:

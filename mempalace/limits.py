@@ -5,6 +5,7 @@ DEEPEST_RECORD = 200
 LARGEST_UNZIPPED = 20_000_000_000
 TIGHTEST_ZIP = 200  # times smaller than what it unpacks to, once that is past LONGEST_RECORD
 LARGEST_PROJECT_FILE = 2_000_000
+MAX_TOKENS = 384  # that are embedded; half of all drawers of code pass 256, and few pass this
 
 TOO_LONG = f"longer than {LONGEST_RECORD // 10**6} MB"
 TOO_DEEP = f"nested more than {DEEPEST_RECORD} deep"

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from mempalace import clock, limits
 from mempalace.admission import Outcome, opted_out
 from mempalace.config import Config
-from mempalace.errors import LedgerBusyError, ModelUnavailableError, UnreadableError, describe
-from mempalace.indexer import GAVE_WAY, Indexer
+from mempalace.errors import UnreadableError, describe
+from mempalace.indexer import Embedding, embed_pending
 from mempalace.intake import discovery
 from mempalace.intake.conversations import ConversationSaver
 from mempalace.intake.project_files import ProjectSaver
 from mempalace.intake.read_ahead import ReadAhead
-from mempalace.ledger import imported, markers, origins, sources, titles
-from mempalace.ledger.connection import Ledger, is_wanted_alone, open_for_writing
-from mempalace.locks import MineAlreadyRunningError
+from mempalace.ledger import imported, markers, origins, sources, titles, tombstones
+from mempalace.ledger.connection import Ledger, open_for_writing
+from mempalace.ledger.visiting import give_way
 from mempalace.maintenance.forgetting import purge
 from mempalace.maintenance.housekeeping import tighten_archive
 from mempalace.progress import Progress
@@ -26,20 +26,12 @@ _AT_REST = clock.DAY // 4  # after which a session is unlikely to grow
 
 
 @dataclass
-class Embedding:
-    embedded: int = 0
-    unembedded: int = 0
-    already_running: str | None = None
-
-
-@dataclass
 class MineReport(Embedding):
     """What a mine did. `saved` and `unchanged` count files, `project_files` those of the saved
     that are no conversations.
 
-    `skipped` gives the paths for each reason, `failed` each path's error, and `fruitless` the
-    files that were read and had no message. Of the `cut_off`, only the start could be read.
-    `known_messages` were in the palace already.
+    `skipped` gives the paths for each reason, and `failed` each path's error. Of the `cut_off`,
+    only the start could be read. `known_messages` were in the palace already.
     """
 
     saved: int = 0
@@ -47,7 +39,7 @@ class MineReport(Embedding):
     unchanged: int = 0
     skipped: dict[str, list[str]] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
-    fruitless: list[str] = field(default_factory=list)
+    without_messages: list[str] = field(default_factory=list)
     cut_off: list[str] = field(default_factory=list)
     messages: int = 0
     known_messages: int = 0
@@ -152,7 +144,9 @@ class _Run:
         is_new, before = not sources.load_cursor(ledger, path).offset, saver.messages + saver.known
         outcome = saver.save_any(path, expects_chat=expects_chat, scoped=scoped)
         if outcome == Outcome.SAVED and is_new and before == saver.messages + saver.known:
-            self._report.fruitless.append(path)
+            if tombstones.has(ledger, tombstones.SESSION, claude_files.session_of(path)):
+                return Outcome.FORGOTTEN
+            self._report.without_messages.append(path)
         return outcome
 
     def _count(self, path: str, outcome: str) -> None:
@@ -162,21 +156,15 @@ class _Run:
         elif outcome == Outcome.UNCHANGED:
             report.unchanged += 1
         elif outcome == Outcome.NO_MESSAGES:
-            report.fruitless.append(path)
+            report.without_messages.append(path)
         else:
             report.skipped.setdefault(outcome, []).append(path)
 
     def _reach(self, position: int) -> None:
         """So much of the current file is done. Long work gives way here."""
-        if is_wanted_alone(self._config.palace):
-            raise LedgerBusyError(GAVE_WAY)
+        give_way(self._config.palace)
         self._progress.advance(max(0, position - self._position))
         self._position = max(position, self._position)
-
-
-def embed_only(config: Config, progress: Progress) -> None:
-    with open_for_writing(config) as ledger:
-        embed_pending(ledger, config, Embedding(), progress)
 
 
 def _reopen(ledger: Ledger, transcripts: Iterable[str], everything: bool) -> None:
@@ -185,17 +173,3 @@ def _reopen(ledger: Ledger, transcripts: Iterable[str], everything: bool) -> Non
             sources.reopen(ledger, path, claude_files.side_folder(path))
         if everything:
             markers.set_emptied(ledger, 0)
-
-
-def embed_pending(
-    ledger: Ledger, config: Config, report: Embedding, progress: Progress, wanted: bool = True
-) -> None:
-    indexer = Indexer(ledger, config, progress, foreground=True)
-    try:
-        if wanted:
-            indexer.run()
-    except MineAlreadyRunningError as error:
-        report.already_running = str(error)
-    except ModelUnavailableError as error:
-        progress.warn(f"{error} The text is saved, and keyword search finds it.")
-    report.embedded, report.unembedded = indexer.embedded, indexer.pending

@@ -6,22 +6,21 @@ What a search has no use for is imported when it is first needed.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import date
 from typing import TYPE_CHECKING
 
-from mempalace import clock, disk
 from mempalace.chunking import DRAWER_SIZE
 from mempalace.config import Config, full_model_name
-from mempalace.dates import parse_moment
+from mempalace.dates import parse_bound
 from mempalace.errors import PalaceError
-from mempalace.ledger import counts, names, reading, vectors
-from mempalace.ledger.connection import Ledger, ledger_path, open_for_reading, open_for_writing
+from mempalace.ledger import names, reading
+from mempalace.ledger.connection import (
+    open_for_writing,
+    open_snapshot,
+)
 from mempalace.ledger.selection import Filters
-from mempalace.pauses import Pauses
 from mempalace.progress import Progress
-from mempalace.results import Conversation, Deletion, Digest, Hit, Hits, Passage, Session, Status
+from mempalace.results.drawers import Hit, Hits, Passage
 from mempalace.search import engine
 from mempalace.search.meaning import MeaningIndex
 from mempalace.search.variety import overlap
@@ -35,6 +34,8 @@ if TYPE_CHECKING:
     from mempalace.llm.server import ModelServer
     from mempalace.mining import MineReport
     from mempalace.porter import Transfer
+    from mempalace.results.sessions import Conversation, Digest, Session
+    from mempalace.results.upkeep import Deletion, Status
     from mempalace.sync.syncing import SyncReport
 
 Path = str | os.PathLike[str]
@@ -74,17 +75,14 @@ class Palace:
 
         A `shared` search asks the server, and not this palace.
         """
-        first, end = (parse_moment(moment) if moment else None for moment in (since, before))
+        first, end = parse_bound(since), parse_bound(before)
         filters = Filters(wing, room, session, role, branch, file, first, end, source_file)
-        with self._reading() as ledger:
+        with open_snapshot(self.path) as ledger:
             meaning = None if keyword else self._meaning
             if shared:
                 from mempalace.sync import syncing
 
-                syncing.require_server(self.config)
-                from mempalace.sync import searching
-
-                return searching.search(ledger, self.config, query, filters, limit, meaning)
+                return syncing.search(ledger, self.config, query, filters, limit, meaning)
             return engine.search(ledger, query, filters, limit, meaning, superseded)
 
     def duplicates(self, text: str, threshold: float = 0.9) -> list[tuple[Hit, float]]:
@@ -102,66 +100,57 @@ class Palace:
         self, *, wing: str | None = None, room: str | None = None, budget: int | None = None
     ) -> str:
         """What a new session is told about a wing, by default that of the current folder."""
-        from mempalace.wakeup.briefing import briefing, wing_here
+        from mempalace.placing import wing_here
+        from mempalace.wakeup.briefing import briefing
 
-        with self._reading() as ledger:
-            folder = self.config.project_folder or os.getcwd()
+        with open_snapshot(self.path) as ledger:
+            folder = self.config.current_folder
             chosen = names.wing(ledger, wing) if wing else wing_here(ledger, self.config, folder)
             room = names.room(ledger, room) if room else None
             return briefing(ledger, self.config, chosen, budget or self.config.wake_up_chars, room)
 
-    def sessions(self, *, wing: str | None = None, limit: int | None = None) -> list[Session]:
+    def sessions(
+        self,
+        *,
+        wing: str | None = None,
+        limit: int | None = None,
+        since: str | date | None = None,
+        before: str | date | None = None,
+    ) -> list[Session]:
         """The latest first."""
-        with self._reading() as ledger:
-            return reading.sessions(ledger, names.wing(ledger, wing) if wing else None, limit)
+        from mempalace.ledger import sessions
+
+        with open_snapshot(self.path) as ledger:
+            chosen = names.wing(ledger, wing) if wing else None
+            return sessions.latest(ledger, chosen, limit, parse_bound(since), parse_bound(before))
 
     def session(self, session_id: str) -> Conversation:
         """Every message of a session, in order. The start of its id is enough."""
-        with self._reading() as ledger:
-            return _conversation(ledger, names.session(ledger, session_id))
+        from mempalace.ledger import sessions
+
+        with open_snapshot(self.path) as ledger:
+            return sessions.conversation(ledger, names.session(ledger, session_id))
 
     def drawer(self, drawer_id: str, *, context: int = 1) -> Passage:
         """A drawer with `context` neighbours on each side. The start of its id is enough."""
-        with self._reading() as ledger:
-            return _passage(ledger, names.identify(ledger, drawer_id, "drawers")[1], context)
+        with open_snapshot(self.path) as ledger:
+            return reading.passage(ledger, names.drawer(ledger, drawer_id), context)
 
     def show(self, any_id: str, *, context: int = 1) -> Conversation | Passage:
         """Whichever of a session and a drawer the id belongs to."""
-        with self._reading() as ledger:
+        from mempalace.ledger import sessions
+
+        with open_snapshot(self.path) as ledger:
             table, row = names.identify(ledger, any_id, "sessions", "drawers")
             if table == "sessions":
-                return _conversation(ledger, row)
-            return _passage(ledger, row, context)
+                return sessions.conversation(ledger, row)
+            return reading.passage(ledger, row, context)
 
     def status(self) -> Status:
-        from mempalace.maintenance import doctor
-        from mempalace.vectors import upkeep
-        from mempalace.vectors.folder import IndexFolder
+        from mempalace.maintenance.status import status
 
-        paused_since = Pauses(self.config.home).paused_since
-        files = (ledger_path(self.path) + suffix for suffix in ("", "-wal"))
-        index = IndexFolder(self.path)
-        with self._reading() as ledger:
-            checks = (doctor.free_space(self.config), doctor.index_health(ledger, self.config))
-            last_message = counts.last_message_time(ledger)
-            return Status(
-                palace=self.path,
-                drawers=counts.drawers(ledger),
-                unembedded=vectors.count_pending(ledger, self.config.embed_everything),
-                sessions=counts.sessions(ledger),
-                messages=counts.messages(ledger),
-                wings=counts.drawers_by_wing(ledger),
-                backend=upkeep.backend_for(ledger, self.config),
-                model=next((space.model for space in vectors.spaces(ledger)), None),
-                size=sum(map(disk.size_of, files)),
-                index_size=disk.size_of(index.live),
-                quarantine_size=disk.size_of(index.quarantine),
-                free_space=disk.free_and_floor(self.config)[0],
-                warnings=[f"{c.check}: {c.detail}" for c in checks if c.state != doctor.OK],
-                last_message=clock.to_iso(last_message) if last_message else None,
-                paused_since=clock.to_iso(paused_since) if paused_since else None,
-                unknown_records=counts.unknown_records(ledger),
-            )
+        with open_snapshot(self.path) as ledger:
+            return status(ledger, self.config)
 
     def mine(
         self,
@@ -178,6 +167,7 @@ class Palace:
         syncs the wings that are shared, and unless it is not to embed, brings digests up to date.
         """
         from mempalace import mining
+        from mempalace.sync import syncing
 
         if wing is not None and not wing.strip():
             raise PalaceError("The wing's name is empty; give one, or leave the option out.")
@@ -191,9 +181,7 @@ class Palace:
             automatic=scheduled,
             progress=progress,
         )
-        if not paths and self.config.sync_url:
-            from mempalace.sync import syncing
-
+        if not paths:
             report.sync_error = syncing.after_mine(self.config, embed, progress or Progress())
         if not paths and embed:
             self.compress(progress=progress)
@@ -222,7 +210,7 @@ class Palace:
     def digest(self, session_id: str) -> Digest:
         from mempalace.digests.keeping import digest_of
 
-        with self._reading() as ledger:
+        with open_snapshot(self.path) as ledger:
             return digest_of(ledger, names.session(ledger, session_id))
 
     def sync(
@@ -261,7 +249,7 @@ class Palace:
         from mempalace.maintenance.forgetting import forget
 
         tables = ("drawers",) if drawer_only else ("sessions", "drawers")
-        with self._reading() as ledger:
+        with open_snapshot(self.path) as ledger:
             names.identify(ledger, any_id, *tables)  # a wrong id must not create a palace
         with open_for_writing(self.config) as ledger:
             return forget(ledger, self.config, any_id, *tables, dry_run=dry_run)
@@ -277,11 +265,11 @@ class Palace:
         """Delete a wing, or part of it, as `forget` does."""
         from mempalace.maintenance.forgetting import clean
 
-        with self._reading() as ledger:
+        with open_snapshot(self.path) as ledger:
             names.wing(ledger, wing)
         if room == "" or before == "":  # an unset shell variable must not widen a deletion
             raise PalaceError("The room or date is empty; give one, or leave the option out.")
-        filters = Filters(wing, room, before=parse_moment(before) if before else None)
+        filters = Filters(wing, room, before=parse_bound(before))
         with open_for_writing(self.config) as ledger:
             return clean(ledger, self.config, filters, dry_run)
 
@@ -321,19 +309,3 @@ class Palace:
         from mempalace.knowledge.graph import Graph
 
         return Graph(self.config)
-
-    @contextmanager
-    def _reading(self) -> Iterator[Ledger]:
-        with open_for_reading(self.path) as ledger, ledger.snapshot():
-            yield ledger
-
-
-def _conversation(ledger: Ledger, session: int) -> Conversation:
-    messages = list(reading.messages(ledger, session))
-    return Conversation(**vars(reading.session(ledger, session)), messages=messages)
-
-
-def _passage(ledger: Ledger, drawer: int, context: int) -> Passage:
-    before, after = reading.neighbours(ledger, drawer, max(0, context))
-    (found,) = reading.drawers(ledger, [drawer])
-    return Passage(found, reading.drawers(ledger, before), reading.drawers(ledger, after))

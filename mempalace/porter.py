@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
+import zlib
 from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import IO, Any, TypedDict, Unpack
 
 from mempalace import disk
 from mempalace.config import Config
-from mempalace.dates import parse_moment
+from mempalace.dates import parse_bound
 from mempalace.errors import PalaceError
 from mempalace.files import write_atomically
-from mempalace.ledger.connection import ledger_path, open_for_reading
+from mempalace.ledger.connection import ledger_path, open_snapshot, require_palace
 from mempalace.ledger.selection import Filters
 from mempalace.progress import Progress
 from mempalace.transfer import exporting, importing, markdown
@@ -41,19 +42,19 @@ class Transfer:
         """The records of an export, all from one moment of the palace."""
         if "" in choice.values():  # an unset shell variable must not widen what is handed out
             raise PalaceError("A filter is empty; give it a value, or leave it out.")
-        since, before = (
-            parse_moment(moment) if moment else None
-            for moment in (choice.get("since"), choice.get("before"))
-        )
+        since, before = parse_bound(choice.get("since")), parse_bound(choice.get("before"))
         place = choice.get("wing"), choice.get("room"), choice.get("session")
         filters = Filters(*place, since=since, before=before)
-        with open_for_reading(self._config.palace) as ledger, ledger.snapshot():
+        with open_snapshot(self._config.palace) as ledger:
             yield from exporting.export(ledger, self._config, filters, archive)
 
     def export(
         self, to: Path | IO[bytes], *, archive: bool = True, **choice: Unpack[Choice]
     ) -> int:
-        """Write JSON Lines, and say how many. A file is replaced only by a whole export."""
+        """Write JSON Lines, and say how many. A name that ends in .gz has them compressed.
+
+        A file is replaced only by a whole export.
+        """
         count = 0
 
         def lines() -> Iterator[bytes]:
@@ -70,8 +71,9 @@ class Transfer:
             os.path.exists(path) and not os.path.isfile(path)
         ):
             raise PalaceError(f"{to} cannot take an export; name a new file.")
+        require_palace(self._config.palace)  # or a typo would replace a good export with nothing
         disk.require_room(self._config, path=path)
-        write_atomically(path, lines())
+        write_atomically(path, _gzipped(lines()) if path.endswith(".gz") else lines())
         return count
 
     def export_markdown(self, folder: Path, **choice: Unpack[Choice]) -> list[str]:
@@ -92,3 +94,9 @@ class Transfer:
         return importing.import_from(
             self._config, os.fspath(source), folders, embed, progress or Progress()
         )
+
+
+def _gzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    compressor = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)  # 16 asks for gzip's framing
+    yield from map(compressor.compress, pieces)
+    yield compressor.flush()

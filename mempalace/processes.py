@@ -98,4 +98,4 @@ def _command(config: Config, job: str, *arguments: str) -> list[str]:
 
 
 def _python() -> list[str]:
-    return [sys.executable, *["-E"] * sys.flags.ignore_environment, "-m"]
+    return [sys.executable, "-E", "-m"] if sys.flags.ignore_environment else [sys.executable, "-m"]

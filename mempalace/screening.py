@@ -28,7 +28,7 @@ class Screen:
     def __init__(self, config: Config, ledger: Ledger, emptied: int = 0) -> None:
         """What was said before the time `emptied` is kept out, as if it had been paused."""
         self._ledger = ledger
-        self._masker = Masker(config.mask_secrets, config.mask_private)
+        self._masker = Masker.configured(config)
         self._home = config.home
         self._emptied = emptied
         # Gives the indexes of the lines that may need masking.

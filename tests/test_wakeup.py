@@ -122,3 +122,11 @@ def test_the_plugins_hook_gives_way_to_the_installed_one(palace, new_session):
     assert len(said(palace, earlier)) == 2
     assert as_plugin("session-start", new_session()) == "{}\n"
     assert "walrus" in context(new_session())
+
+
+def test_a_session_that_starts_during_a_pause_is_told_so(session):
+    run("pause")
+    assert "unpause" in hook("session-start", session, source="startup")["systemMessage"]
+    assert "systemMessage" not in hook("session-start", session, source="compact")
+    run("unpause")
+    assert "systemMessage" not in hook("session-start", session, source="startup")

@@ -10,7 +10,7 @@ import click
 
 from mempalace import __version__
 from mempalace.cli.options import palace_option
-from mempalace.cli.terminal import note
+from mempalace.cli.terminal import for_this_palace, note
 from mempalace.errors import PalaceError, describe
 
 # Each section of the help, its commands, and their modules. Only the one that runs is imported.
@@ -22,7 +22,8 @@ SECTIONS = {
     },
     "Find and read": {
         "search": "searching",
-        **dict.fromkeys(("sessions", "show", "status"), "reading"),
+        **dict.fromkeys(("sessions", "show"), "reading"),
+        "status": "status",
         "serve": "viewing",
         "wake-up": "memory",
     },
@@ -56,6 +57,12 @@ class _Commands(click.Group):
                 self.commands[name] = _command(name)
             return None
         return _command(cmd_name)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except PalaceError as error:
+            raise PalaceError(for_this_palace(str(error))) from error
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, _MODULES))

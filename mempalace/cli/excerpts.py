@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from mempalace.cli import layout
 from mempalace.cli.terminal import styled
-from mempalace.results import Hit
+from mempalace.results.drawers import Hit
 from mempalace.wording import printable
 
 Range = tuple[int, int]

@@ -10,7 +10,7 @@ import click
 from mempalace.cli.options import json_option, open_palace, palace_option, wing_option
 from mempalace.cli.terminal import note, one_line, print_json, say
 from mempalace.ledger.facts import DIRECTIONS
-from mempalace.results import Fact, Tunnel
+from mempalace.results.knowledge import Fact, Tunnel
 from mempalace.wording import counted
 
 
@@ -34,7 +34,7 @@ def facts() -> None:
 @palace_option
 def add(as_json: bool, **fields: Any) -> None:
     """Record a fact, such as: shop uses PostgreSQL."""
-    _print_facts([open_palace().facts.add(**fields)], as_json)
+    _print_facts(open_palace().facts.add(**fields), as_json)
 
 
 @facts.command()
@@ -44,7 +44,7 @@ def add(as_json: bool, **fields: Any) -> None:
 @palace_option
 def invalidate(as_json: bool, **fields: Any) -> None:
     """Mark a fact as no longer true. It stays in the timeline."""
-    _print_facts([open_palace().facts.invalidate(**fields)], as_json)
+    _print_facts(open_palace().facts.invalidate(**fields), as_json)
 
 
 @facts.command()
@@ -177,15 +177,17 @@ def _tunnel_row(tunnel: Tunnel) -> tuple[str, ...]:
     return source, "↔", target, tunnel.label
 
 
-def _print_facts(found: list[Fact], as_json: bool) -> None:
+def _print_facts(found: Fact | list[Fact], as_json: bool) -> None:
     rows = [
         (
-            *(fact.subject, fact.predicate, fact.object),
+            fact.subject,
+            fact.predicate,
+            fact.object,
             f"from {fact.valid_from[:10]}" if fact.valid_from else "",
             f"until {fact.valid_to[:10]}" if fact.valid_to else "",
             f"[{fact.source_drawer_id}]" if fact.source_drawer_id else "",
         )
-        for fact in found
+        for fact in (found if isinstance(found, list) else [found])
     ]
     _print(found, rows, as_json)
 

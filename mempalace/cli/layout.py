@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from mempalace.cli.terminal import dim, local_time, one_line, styled
 from mempalace.model import Role
-from mempalace.results import Drawer
+from mempalace.results.drawers import Drawer
 from mempalace.rooms import GENERAL
 from mempalace.wording import assistant_name
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
-
 import click
 
 from mempalace.cli.options import (
@@ -13,10 +11,21 @@ from mempalace.cli.options import (
     open_palace,
     palace_option,
 )
-from mempalace.cli.terminal import TerminalProgress, note, one_line, print_json, say, styled
+from mempalace.cli.terminal import (
+    TerminalProgress,
+    for_this_palace,
+    note,
+    one_line,
+    print_json,
+    say,
+    styled,
+)
+from mempalace.maintenance.findings import FAULT, OK, WARNING, Finding
+from mempalace.model import Client
+from mempalace.resuming import resume_command
 from mempalace.wording import counted, megabytes
 
-_MARKS = {"ok": ("ok", "green"), "warning": ("warn", "yellow"), "fault": ("FAIL", "red")}
+_MARKS = {OK: ("ok", "green"), WARNING: ("warn", "yellow"), FAULT: ("FAIL", "red")}
 
 
 @click.command()
@@ -30,14 +39,19 @@ def doctor(as_json: bool) -> int:
     findings = open_palace().maintenance.doctor()
     if as_json:
         print_json(findings)
-    for finding in () if as_json else findings:
+    else:
+        _print_findings(findings)
+    return int(any(finding.state == FAULT for finding in findings))
+
+
+def _print_findings(findings: list[Finding]) -> None:
+    for finding in findings:
         mark, colour = _MARKS[finding.state]
         click.echo(
             f"{styled(f'{mark:<6}', fg=colour)}{finding.check:<14}{one_line(finding.detail)}"
         )
         if finding.fix:
-            click.echo(f"{'':<20}run: {styled(finding.fix, bold=True)}")
-    return int(any(finding.state == "fault" for finding in findings))
+            click.echo(f"{'':<20}run: {styled(for_this_palace(finding.fix), bold=True)}")
 
 
 @click.command()
@@ -78,7 +92,7 @@ def restore(session_id: str, into: str | None, dry_run: bool, as_json: bool) -> 
 
     It never overwrites a different file.
     """
-    report = open_palace().maintenance.restore(session_id, into=into, dry_run=dry_run)
+    report = open_palace().maintenance.restore(session_id, to=into, dry_run=dry_run)
     if as_json:
         print_json(report)
         return
@@ -86,8 +100,8 @@ def restore(session_id: str, into: str | None, dry_run: bool, as_json: bool) -> 
     done = f"{verb} {counted(len(report.written), 'file')}" if report.written else "Already there"
     say(" ".join([f"{done}: {report.transcript}.", *report.notes]))
     if not into and not dry_run:
-        resume = shlex.join(["claude", "--resume", report.session_id])
-        say(f"Resume it with: cd {shlex.quote(report.folder)} && {resume}")
+        resume = resume_command(Client.CLAUDE_CODE, report.session_id, report.folder)
+        say(f"Resume it with: {resume}" if resume else "Resume it with: claude --resume")
 
 
 @click.command()
@@ -121,10 +135,16 @@ def compact() -> None:
 
 @click.command()
 @click.argument("destination", required=False)
+@json_option
 @palace_option
-def backup(destination: str | None) -> None:
+def backup(destination: str | None, as_json: bool) -> None:
     """Copy the palace to a new folder, or to a .sqlite3 file. Hooks may write meanwhile.
 
-    The default is a dated folder in ~/.mempalace/backups. Open one with --palace.
+    The default is a dated folder in ~/.mempalace/backups. Open a folder with --palace; a file
+    is used by copying it into one, as palace.sqlite3.
     """
-    say(f"Backed up to {open_palace().maintenance.backup(destination)}")
+    path = open_palace().maintenance.backup(destination)
+    if as_json:
+        print_json({"path": path})
+    else:
+        say(f"Backed up to {path}")

@@ -28,6 +28,13 @@ palace_option = click.option(
     help="Use this palace, not the configured one.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+since_option = click.option(
+    "--since", metavar="DATE", help="From this date on: 2026-03-02, 7d, yesterday."
+)
+before_option = click.option(
+    "--before", metavar="DATE", help="Up to this date, and not including it."
+)
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change and make none.")
 
 

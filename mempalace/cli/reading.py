@@ -1,24 +1,28 @@
-"""Commands that only read: `sessions`, `show` and `status`."""
+"""`sessions` and `show`."""
 
 from __future__ import annotations
 
 import sys
+from typing import Any
 
 import click
 
 from mempalace.cli import layout
 from mempalace.cli.options import (
+    before_option,
     complete_session,
     json_option,
     open_palace,
     palace_option,
+    since_option,
     wing_option,
 )
 from mempalace.cli.terminal import command, dim, local_time, note, one_line, print_json, say, styled
 from mempalace.files import write_atomically
 from mempalace.model import Role
-from mempalace.results import Conversation, Digest, Passage, Said, Status
-from mempalace.wording import counted, megabytes, printable
+from mempalace.results.drawers import Passage
+from mempalace.results.sessions import Conversation, Digest, Said
+from mempalace.wording import counted, printable
 
 _WHOLE_ROLES = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.SHELL, Role.IMPORTED)
 _FOLDED_LINES = 3
@@ -26,19 +30,21 @@ _FOLDED_LINES = 3
 
 @click.command()
 @wing_option
-@click.option(
-    "--limit", type=click.IntRange(1, sys.maxsize), metavar="N", help="Only the latest N."
-)
+@since_option
+@before_option
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the latest N.")
 @json_option
 @palace_option
-def sessions(wing: str | None, limit: int | None, as_json: bool) -> None:
+def sessions(as_json: bool, **filters: Any) -> None:
     """List the saved sessions, the latest first."""
-    found = open_palace().sessions(wing=wing, limit=limit)
+    found = open_palace().sessions(**filters)
     if as_json:
         print_json(found)
         return
     if not found:
-        note("No sessions are saved yet. Run `mempalace install`.")
+        is_filtered = any(filters[name] for name in ("wing", "since", "before"))
+        nothing = "No sessions are saved yet. Run `mempalace install`."
+        note("No session passes these filters." if is_filtered else nothing)
     length = _telling_length([session.session_id for session in found])
     wings = max((len(one_line(session.wing)) for session in found), default=0)
     for session in found:
@@ -88,8 +94,10 @@ def show(
 
     The start of an ID is enough.
     """
-    if (html and (as_json or digest)) or (output and not html):
-        raise click.UsageError("--output goes with --html, and --json and --digest with neither.")
+    if output and not html:
+        raise click.UsageError("--output is for --html; to keep other output, redirect it with >.")
+    if html and (as_json or digest):
+        raise click.UsageError("--html shows the whole session; leave out --json and --digest.")
     if digest:
         (print_json if as_json else _print_digest)(open_palace().digest(any_id))
         return
@@ -108,23 +116,6 @@ def show(
         _print_passage(found)
 
 
-@click.command()
-@json_option
-@palace_option
-def status(as_json: bool) -> None:
-    """Say what the palace holds. Writes nothing."""
-    found = open_palace().status()
-    if as_json:
-        print_json(found)
-        return
-    for label, value in _status_lines(found):
-        click.echo(f"{dim(label.ljust(10))}{one_line(value)}")
-    column = max(map(len, found.wings), default=0)
-    for number, (wing, drawers) in enumerate(found.wings.items()):
-        label = dim(("" if number else "Wings").ljust(10))
-        click.echo(f"{label}{one_line(wing).ljust(column)}  {counted(drawers, 'drawer')}")
-
-
 def _write_page(session_id: str, output: str | None) -> None:
     from mempalace.web.rendering import session_as_file
 
@@ -136,35 +127,6 @@ def _write_page(session_id: str, output: str | None) -> None:
         say(f"Wrote {output}.")
     else:
         sys.stdout.buffer.write(page)
-
-
-def _status_lines(found: Status) -> list[tuple[str, str]]:
-    lines = [("Palace", f"{found.palace} ({megabytes(found.size)})")]
-    sizes = {
-        "index": found.index_size,
-        "quarantined": found.quarantine_size,
-        "free": found.free_space,
-    }
-    lines.append(("Disk", ", ".join(f"{megabytes(n)} {what}" for what, n in sizes.items() if n)))
-    lines += [("Warning", f"{text}; see `mempalace doctor`") for text in found.warnings]
-    if found.paused_since:
-        lines.append(("Paused", f"since {local_time(found.paused_since)}; run `mempalace unpause`"))
-    if not found.drawers:
-        return [
-            *lines,
-            ("Saved", "nothing yet; once `mempalace install` has run, every turn is saved"),
-        ]
-    totals = {"session": found.sessions, "message": found.messages, "drawer": found.drawers}
-    lines.append(("Saved", ", ".join(counted(number, noun) for noun, number in totals.items())))
-    if found.last_message:
-        lines.append(("Latest", local_time(found.last_message)))
-    search = f"by keyword and meaning ({found.model})" if found.model else "by keyword only"
-    waiting = f"; {counted(found.unembedded, 'drawer')} to embed with `mempalace mine`"
-    lines.append(("Search", search + waiting * bool(found.unembedded)))
-    if found.unknown_records:
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in found.unknown_records.items())
-        lines.append(("Unknown", f"{kinds} (records kept in the archive only)"))
-    return lines
 
 
 def _telling_length(ids: list[str]) -> int:
@@ -208,7 +170,7 @@ def _folded(message: Said) -> str:
     lines = [line for line in printable(message.text).split("\n") if line.strip()]
     room = layout.width() - layout.GUTTER
     if message.role == Role.TOOL_CALL:
-        return dim(layout.clipped(" ".join(lines[:_FOLDED_LINES])[: 2 * room], room))
+        return dim(layout.clipped(" ".join(lines)[: 2 * room], room))
     shown = [layout.clipped(line, room) for line in lines[:_FOLDED_LINES]]
     if len(lines) > _FOLDED_LINES:
         shown.append(f"… {counted(len(lines) - _FOLDED_LINES, 'more line')}")

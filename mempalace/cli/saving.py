@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
 from mempalace.cli.options import complete_wing, json_option, open_palace, palace_option
+from mempalace.cli.reports import print_embedding, print_failures, print_report
 from mempalace.cli.terminal import TerminalProgress, note, print_json, say
 from mempalace.config import home_folder
 from mempalace.pauses import Pauses
 from mempalace.wording import counted
-
-if TYPE_CHECKING:
-    from mempalace.mining import Embedding, MineReport
-
-_NAMED_FILES = 3
 
 
 @click.command()
@@ -58,7 +52,7 @@ def mine(
     if as_json:
         print_json(report)
     elif quiet:
-        _print_failures(report)
+        print_failures(report)
     else:
         print_report(report)
         if wing and report.unchanged:
@@ -67,55 +61,6 @@ def mine(
         if report.sync_error:
             note(f"Warning: not synced. {report.sync_error}")
     return int(bool(report.failed or report.cut_off))
-
-
-def print_report(report: MineReport) -> None:
-    _print_failures(report)
-    files = counted(report.saved, "file")
-    unchanged = f"; {counted(report.unchanged, 'file')} unchanged" if report.unchanged else ""
-    known = f"; {counted(report.known_messages, 'message')} known" if report.known_messages else ""
-    drawers = counted(report.drawers, "drawer")
-    if report.project_files == report.saved > 0:
-        say(f"Saved {files} in {drawers}{unchanged}.")
-    elif report.saved:
-        messages = counted(report.messages, "message")
-        say(f"Saved {messages} in {drawers} from {files}{known}{unchanged}.")
-    elif report.unchanged:
-        say(f"Nothing new in {counted(report.unchanged, 'file')}.")
-    else:
-        found = report.skipped or report.failed or report.fruitless
-        say("Saved nothing." if found else "Found no transcripts.")
-    for reason, paths in report.skipped.items():
-        note(f"Skipped {counted(len(paths), 'file')}: {reason}{_named(paths)}.")
-    print_skipped_records(report.skipped_records)
-    if paths := report.fruitless:
-        note(f"Warning: found no message to save in {counted(len(paths), 'file')}{_named(paths)}.")
-    if report.unknown_records:
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in report.unknown_records.items())
-        note(f"Kept in the archive, but not understood: {kinds}.")
-
-
-def print_skipped_records(counts: dict[str, int]) -> None:
-    for reason, count in counts.items():
-        note(f"Skipped {counted(count, 'record')}: {reason}.")
-
-
-def print_embedding(report: Embedding) -> None:
-    if report.embedded:
-        say(f"Embedded {counted(report.embedded, 'drawer')}.")
-    if report.already_running:
-        say(report.already_running)
-
-
-def _named(paths: list[str]) -> str:
-    return f" ({', '.join(paths[:_NAMED_FILES])}{', …' * (len(paths) > _NAMED_FILES)})"
-
-
-def _print_failures(report: MineReport) -> None:
-    for path, error in report.failed.items():
-        note(f"Error: {path} was not saved: {error}")
-    for path in report.cut_off:
-        note(f"Error: {path} is cut off or damaged, so only its start is saved; get a new copy.")
 
 
 @click.command()

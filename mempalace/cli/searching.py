@@ -10,15 +10,17 @@ import click
 from mempalace.cli import layout
 from mempalace.cli.excerpts import excerpt
 from mempalace.cli.options import (
+    before_option,
     json_option,
     open_palace,
     palace_option,
     session_option,
+    since_option,
     wing_option,
 )
-from mempalace.cli.terminal import command, dim, note, one_line, print_json
+from mempalace.cli.terminal import command, dim, for_this_palace, note, one_line, print_json
 from mempalace.ledger.selection import ROLES
-from mempalace.results import Hit
+from mempalace.results.drawers import Hit
 from mempalace.rooms import ROOMS
 
 
@@ -30,8 +32,8 @@ from mempalace.rooms import ROOMS
 @click.option("--role", type=click.Choice(ROLES), help="Only what this speaker said.")
 @click.option("--branch", metavar="NAME", help="Only what was said on this git branch.")
 @click.option("--file", metavar="PATH", help="Only exchanges that read or edited this path.")
-@click.option("--since", metavar="DATE", help="From this date on: 2026-03-02, 7d, yesterday.")
-@click.option("--before", metavar="DATE", help="Up to this date, and not including it.")
+@since_option
+@before_option
 @click.option("--limit", type=int, default=10, show_default=True, help="How many hits.")
 @click.option("--keyword", is_flag=True, help="Match words only, without loading the model.")
 @click.option("--superseded", is_flag=True, help="Also search old versions of files and sessions.")
@@ -50,7 +52,7 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **options: A
     palace, query = open_palace(), " ".join(words)
     hits = palace.search(query, file=file, **options)
     for text in hits.notes:
-        note(text)
+        note(for_this_palace(text))
     if as_json:
         print_json(hits)
     elif hits:

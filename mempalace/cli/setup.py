@@ -5,12 +5,16 @@ from __future__ import annotations
 import click
 
 from mempalace.cli.options import dry_run_option, named_palace, open_palace, palace_option
-from mempalace.cli.saving import print_report
+from mempalace.cli.reports import print_report
 from mempalace.cli.terminal import TerminalProgress, command, note, say
 from mempalace.config import Config
 from mempalace.embedders.loading import load_embedder
 from mempalace.errors import ConfigError, ModelUnavailableError
+from mempalace.install.plan import installation, removal
+from mempalace.install.predecessor import advice
+from mempalace.install.settings import Edit
 from mempalace.palace import Palace
+from mempalace.processes import mine_in_background
 from mempalace.wording import counted
 
 _project_option = click.option(
@@ -37,9 +41,6 @@ def install(
 
     This adds the hooks and the MCP server, and fetches the model.
     """
-    from mempalace.install.plan import installation
-    from mempalace.install.predecessor import advice
-
     config = open_palace().config
     plan = installation(
         config,
@@ -53,11 +54,11 @@ def install(
         say(plan.diff().rstrip() or "Nothing to change.")
         return
     backup = plan.apply()
-    say(f"Hooks {'added to' if plan.edit.changes else 'already in'} {plan.edit.path}.")
+    say(f"Hooks {_outcome(plan.edit)}.")
     if backup:
         say(f"The file as it was is kept in {backup}.")
     if plan.server:
-        say(f"MCP server {'added to' if plan.server.changes else 'already in'} {plan.server.path}.")
+        say(f"MCP server {_outcome(plan.server)}.")
     elif not no_mcp:
         note(
             "Warning: another MCP server is named mempalace, and was left alone; "
@@ -80,8 +81,6 @@ def install(
 @palace_option
 def uninstall(project: str | None, dry_run: bool) -> None:
     """Take the hooks and the MCP server out of Claude Code. All that was saved stays."""
-    from mempalace.install.plan import removal
-
     try:
         config = Config(named_palace())
     except ConfigError as error:
@@ -102,6 +101,12 @@ def uninstall(project: str | None, dry_run: bool) -> None:
     say(f"What was saved stays in {config.palace}.")
 
 
+def _outcome(edit: Edit) -> str:
+    if not edit.changes:
+        return f"already in {edit.path}"
+    return f"{'updated in' if edit.is_update else 'added to'} {edit.path}"
+
+
 def _fetch_model(palace: Palace) -> bool:
     try:
         load_embedder(palace.config)
@@ -116,8 +121,6 @@ def _fetch_model(palace: Palace) -> bool:
 
 
 def _backfill(palace: Palace, has_model: bool) -> None:
-    from mempalace.processes import mine_in_background
-
     with TerminalProgress() as progress:
         report = palace.mine(embed=False, progress=progress)
     print_report(report)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from mempalace.cli.options import complete_wing, json_option, open_palace, palace_option
-from mempalace.cli.saving import print_embedding, print_skipped_records
+from mempalace.cli.reports import print_embedding, print_skipped_records
 from mempalace.cli.terminal import TerminalProgress, note, print_json, say
 from mempalace.wording import counted
 

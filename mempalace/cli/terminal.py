@@ -58,6 +58,15 @@ def command(*arguments: str) -> str:
     return shlex.join(["mempalace", *arguments, *(["--palace", palace] if palace else [])])
 
 
+def for_this_palace(advice: str) -> str:
+    """Advice whose commands, bare or in backticks, use the same palace as this one."""
+    return re.sub(
+        r"(?:^|(?<=`))mempalace (compact|doctor|mine|reembed|repair|rooms|sessions)(?=`|$)",
+        lambda match: command(match[1]),
+        advice,
+    )
+
+
 class TerminalProgress(Progress, ExitStack):
     """A bar for each task, if stderr is a terminal."""
 

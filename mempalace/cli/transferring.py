@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Any
 
 import click
 
 from mempalace.cli.options import (
+    before_option,
     json_option,
     open_palace,
     palace_option,
     session_option,
+    since_option,
     wing_option,
 )
-from mempalace.cli.saving import print_embedding, print_skipped_records
+from mempalace.cli.reports import print_embedding, print_skipped_records
 from mempalace.cli.terminal import TerminalProgress, note, print_json, say
+from mempalace.ledger.connection import ledger_path
 from mempalace.wording import counted
 
 _NOUNS = {
@@ -72,12 +76,14 @@ def import_(source: str, extras: tuple[str, ...], no_embed: bool, as_json: bool)
     show_default=True,
     help="JSON Lines, which `import` reads back, or a Markdown file for each session.",
 )
-@click.option("-o", "--output", metavar="PATH", help="A file; for Markdown, a folder.")
+@click.option(
+    "-o", "--output", metavar="PATH", help="A file, which may end in .gz; for Markdown, a folder."
+)
 @wing_option
 @click.option("--room", metavar="NAME", help="Only this topic.")
 @session_option
-@click.option("--since", metavar="DATE", help="From this date on: 2026-03-02, 7d, yesterday.")
-@click.option("--before", metavar="DATE", help="Up to this date, and not including it.")
+@since_option
+@before_option
 @click.option("--no-archive", is_flag=True, help="Leave out the raw transcripts.")
 @palace_option
 def export(form: str, output: str | None, no_archive: bool, **filters: Any) -> None:
@@ -85,17 +91,22 @@ def export(form: str, output: str | None, no_archive: bool, **filters: Any) -> N
 
     JSON Lines go to standard output unless --output names a file.
     """
-    transfer = open_palace().transfer
+    palace = open_palace()
+    transfer = palace.transfer
     if form == "markdown":
         if not output:
             raise click.UsageError("Markdown is a file for each session; name a folder with -o.")
         files = transfer.export_markdown(output, **filters)
         say(f"Wrote {counted(len(files), 'file')} in {output}.")
+    elif output and output.endswith(".md"):
+        raise click.UsageError("For Markdown, add --format markdown and name a folder with -o.")
     elif output and output != "-":
         written = transfer.export(output, archive=not no_archive, **filters)
         say(f"Wrote {counted(written, 'record')} to {output}.")
     else:
         transfer.export(sys.stdout.buffer, archive=not no_archive, **filters)
+        if not os.path.exists(ledger_path(palace.path)):
+            note(f"Warning: there is no palace in {palace.path}, so this export is empty.")
 
 
 def _listed(counts: dict[str, int]) -> str:

@@ -8,11 +8,11 @@ from functools import cached_property
 
 from mempalace.digests.extracting import Pick, picks
 from mempalace.digests.sentences import sentences, words_of
-from mempalace.ledger import digests, reading
+from mempalace.ledger import digests, sessions
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.digests import Turn
 from mempalace.model import Section
-from mempalace.results import Digest, DigestLine
+from mempalace.results.sessions import Digest, DigestLine
 
 LONGEST_LINE = 160
 
@@ -52,7 +52,7 @@ class Material:
         edited = digests.edited_files(ledger, session, 2 * _MOST_FILES)
         files = [(path, drawer) for path, drawer in edited if "/.claude/plans/" not in path]
         return cls(
-            reading.session(ledger, session).session_id,
+            sessions.read(ledger, session).session_id,
             digests.last_entry(ledger, session),
             [*digests.turns(ledger, session)],
             files[:_MOST_FILES],

@@ -18,7 +18,8 @@ from mempalace.llm.on_demand import OnDemand
 from mempalace.model import Role, Section
 from mempalace.readers.translating import objects, text
 from mempalace.redact.masker import Masker
-from mempalace.results import Digest, Proposal
+from mempalace.results.knowledge import Proposal
+from mempalace.results.sessions import Digest
 from mempalace.search.english import STOP_WORDS
 from mempalace.wording import printable
 
@@ -53,7 +54,7 @@ _STEM = 5
 class ModelWriter:
     def __init__(self, config: Config, model: OnDemand) -> None:
         self._model = model
-        self._masker = Masker(config.mask_secrets, config.mask_private)
+        self._masker = Masker.configured(config)
 
     def __call__(self, material: Material) -> tuple[Digest, list[Proposal]]:
         reply, passages = self._ask(material)

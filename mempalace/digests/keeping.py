@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 
 from mempalace.config import Config
 from mempalace.digests.composing import Material, extractive
-from mempalace.errors import LanguageModelError, LedgerBusyError
-from mempalace.indexer import GAVE_WAY
+from mempalace.errors import LanguageModelError
 from mempalace.ledger import digests, markers, names
-from mempalace.ledger.connection import Ledger, is_wanted_alone, open_for_reading, open_for_writing
+from mempalace.ledger.connection import Ledger, open_for_reading, open_for_writing
+from mempalace.ledger.visiting import give_way
 from mempalace.progress import Progress
-from mempalace.results import Digest, Proposal
+from mempalace.results.knowledge import Proposal
+from mempalace.results.sessions import Digest
 
 Writer = Callable[[Material], tuple[Digest, list[Proposal]]]
 
@@ -52,8 +53,7 @@ def compress(
     with open_for_reading(config.palace) if dry_run else open_for_writing(config) as ledger:
         ledger.write_derived_only()
         for session in wanted:
-            if is_wanted_alone(config.palace):
-                raise LedgerBusyError(GAVE_WAY)
+            give_way(config.palace)
             _make(ledger, session, None if dry_run else writer, dry_run, report)
             progress.advance(1)
     return report

@@ -10,9 +10,6 @@ from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
 
-# Half of all drawers of code pass 256 tokens; this holds nearly all of them.
-MAX_TOKENS = 384
-
 
 class Embedder(Protocol):
     model: str

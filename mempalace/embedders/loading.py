@@ -27,10 +27,7 @@ def load_embedder(
     folder = config.model_path if model == config.model else ""
     try:
         if _runs_on_onnx(config, model):
-            files = _onnx_files(config, folder, download)
-            from mempalace.embedders.onnx import OnnxEmbedder
-
-            return OnnxEmbedder(model, *files, threads)
+            return _load_onnx_embedder(model, *_onnx_files(config, folder, download), threads)
         return _load_sentence_embedder(model, folder, download)
     except ModelUnavailableError:
         raise
@@ -51,6 +48,19 @@ def _runs_on_onnx(config: Config, model: str) -> bool:
             f'set "embedder" to "auto" in {config.file}.'
         )
     return config.embedder == "onnx"
+
+
+def _load_onnx_embedder(model: str, weights: str, vocabulary: str, threads: int) -> Embedder:
+    """The tokenizer takes as long as importing the runtime, and lets other threads run."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from mempalace.embedders.tokenizing import load_tokenizer
+
+    with ThreadPoolExecutor(1) as pool:
+        encoder = pool.submit(load_tokenizer, vocabulary)
+        from mempalace.embedders.onnx import OnnxEmbedder
+
+        return OnnxEmbedder(model, weights, encoder, threads)
 
 
 def _load_sentence_embedder(model: str, folder: str, download: bool) -> Embedder:

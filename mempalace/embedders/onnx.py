@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import onnxruntime
-import tokenizers
 
-from mempalace.embedders.base import MAX_TOKENS, Vectors
+from mempalace.embedders.base import Vectors
 from mempalace.wording import encodable
 
 
 class OnnxEmbedder:
-    def __init__(self, model: str, weights: str, vocabulary: str, threads: int) -> None:
+    def __init__(
+        self, model: str, weights: str, encoder: Future[Callable[..., Any]], threads: int
+    ) -> None:
         self.model = model
         self._threads = threads
-        self._encode = _load_tokenizer(vocabulary)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
@@ -27,6 +27,7 @@ class OnnxEmbedder:
             os.fspath(weights), options, providers=["CPUExecutionProvider"]
         )
         self._inputs = [entry.name for entry in self._session.get_inputs()]
+        self._encode = encoder.result()
 
     def embed_drawers(self, texts: Sequence[str]) -> Vectors:
         # One text at a time: batches are slower, and make an int8 model's vectors depend on
@@ -47,17 +48,3 @@ class OnnxEmbedder:
 
     def count_tokens(self, text: str) -> int:
         return len(self._encode(encodable(text), add_special_tokens=False).ids)
-
-
-def _load_tokenizer(path: str) -> Callable[..., Any]:
-    """The file asks for padding and a cut at 128 tokens; both are overridden."""
-    tokenizer: Any = tokenizers.Tokenizer.from_file(path)
-    if hasattr(tokenizer, "compile"):  # tokenizers 1.0
-        tokenizer.padding = None
-        tokenizer.truncation = tokenizers.Truncation(max_length=MAX_TOKENS)
-        tokenizer = tokenizer.compile()
-    else:
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(MAX_TOKENS)
-    encode: Callable[..., Any] = tokenizer.encode
-    return encode

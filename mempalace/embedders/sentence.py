@@ -10,7 +10,8 @@ from sentence_transformers import SentenceTransformer
 from transformers.utils import logging
 
 from mempalace.config import DEFAULT_MODEL
-from mempalace.embedders.base import MAX_TOKENS, Vectors
+from mempalace.embedders.base import Vectors
+from mempalace.limits import MAX_TOKENS
 from mempalace.wording import encodable
 
 

@@ -14,6 +14,7 @@ from mempalace.hooks import saving
 from mempalace.hooks.payload import Payload
 from mempalace.ledger import sources
 from mempalace.ledger.connection import Ledger
+from mempalace.pauses import Pauses
 
 Decision = dict[str, object]
 
@@ -90,12 +91,16 @@ def session_start(payload: Payload, config: Config) -> Decision:
     except OSError as error:  # no reason to withhold the context
         failures.log("session-start", describe(error))
     output = {"hookEventName": "SessionStart", "additionalContext": context}
-    return {"hookSpecificOutput": output} if context else {}
+    decision: Decision = {"hookSpecificOutput": output} if context else {}
+    if payload.source != "compact" and Pauses(config.home).paused_since:
+        decision["systemMessage"] = "mempalace: saving is paused; `mempalace unpause` ends that."
+    return decision
 
 
 def _context(ledger: Ledger, payload: Payload, config: Config) -> str:
     from mempalace.ledger import recall
-    from mempalace.wakeup.briefing import briefing, wing_here
+    from mempalace.placing import wing_here
+    from mempalace.wakeup.briefing import briefing
 
     folder = config.project_folder or payload.cwd
     if projects.is_excluded(folder, config):

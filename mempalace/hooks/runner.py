@@ -69,13 +69,10 @@ def _decide(name: str, options: dict[str, str]) -> Decision:
 
 def _is_in_settings(name: str, config: Config) -> bool:
     """The client would run a hook twice, so the plugin's gives way to that of a settings file."""
-    project = os.path.join(config.project_folder, ".claude")
-    for folder in (config.claude_folder, project):
-        for file in ("settings.json", "settings.local.json"):
-            with suppress(PalaceError, OSError):
-                hooks = str(read_json_object(os.path.join(folder, file)).get("hooks"))
-                if runs_hook(hooks, name):
-                    return True
+    for path in config.settings_files:
+        with suppress(PalaceError, OSError):
+            if runs_hook(str(read_json_object(path).get("hooks")), name):
+                return True
     return False
 
 

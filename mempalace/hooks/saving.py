@@ -45,15 +45,15 @@ def open_briefly(config: Config, patience: float = _LOCK_PATIENCE) -> Iterator[L
         raise
 
 
-def save(ledger: Ledger, config: Config, transcript: str, seconds: float) -> str:
-    """Save for about so long. A backlog that takes longer goes to the detached mine."""
-    outcome = Saver(ledger, config, deadline=time.monotonic() + seconds).save(transcript)
+def save(ledger: Ledger, config: Config, transcript: str, seconds: float) -> None:
+    """Save a wanted transcript for about so long. The detached mine gets any backlog."""
+    saver = Saver(ledger, config, deadline=time.monotonic() + seconds)
+    outcome = saver.save_files(transcript, saver.changed_files(transcript))
     failures.resolved(STEP)
     if outcome == Outcome.UNFINISHED:
         from mempalace.processes import mine_in_background
 
         mine_in_background(config, transcript)
-    return outcome
 
 
 def advance_watermark(ledger: Ledger, transcript: str) -> None:

@@ -22,10 +22,12 @@ def with_server(path: str, project: str | None, palace: str | None) -> Edit | No
     if NAME in servers and not _is_ours(servers[NAME]):
         return None
     command, *arguments = own_command("mcp", palace=palace)
+    is_update = NAME in servers
     entry = servers.setdefault(NAME, {"type": "stdio"})
-    arguments += ["--read-only"] * ("--read-only" in entry.get("args", ()))
+    if "--read-only" in entry.get("args", ()):
+        arguments.append("--read-only")
     entry.update(command=command, args=arguments)
-    return Edit(path, before, after)
+    return Edit(path, before, after, is_update)
 
 
 def without_server(path: str, project: str | None) -> Edit:

@@ -62,15 +62,9 @@ def advice(config: Config) -> Iterator[tuple[str, str | None]]:
     for palace in waiting_palaces(config):
         command = shlex.join(["mempalace", "import", palace])
         yield f"a palace of MemPalace 3.x is in {palace}, and is not imported", command
-    project = os.path.join(os.getcwd(), ".claude")
-    for folder in dict.fromkeys((config.claude_folder, project)):
-        for path in (
-            os.path.join(folder, name) for name in ("settings.json", "settings.local.json")
-        ):
-            with suppress(PalaceError, OSError):
-                if old := [*filter(_HOOK.search, settings.other_commands(read_json_object(path)))]:
-                    yield (
-                        f"{path} still has hooks of MemPalace 3.x, which save everything a second "
-                        f"time; remove those that run {', '.join(f'`{each}`' for each in old)}",
-                        None,
-                    )
+    for path in dict.fromkeys(map(os.path.abspath, config.settings_files)):
+        with suppress(PalaceError, OSError):
+            commands = settings.other_commands(read_json_object(path))
+            if old := ", ".join(f"`{each}`" for each in commands if _HOOK.search(each)):
+                problem = f"{path} still has hooks of MemPalace 3.x, which save everything"
+                yield f"{problem} a second time; remove those that run {old}", None

@@ -31,6 +31,7 @@ class Edit:
     path: str
     before: Settings
     after: Settings
+    is_update: bool = False  # whether the file had something of ours before
 
     @property
     def changes(self) -> bool:
@@ -58,7 +59,7 @@ def with_hooks(path: str, palace: str | None) -> Edit:
         else:
             entry = {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
             groups[:] = [*_without_ours(groups), entry]
-    return Edit(path, before, after)
+    return Edit(path, before, after, any(_is_ours(hook) for _, hook in _every_hook(before)))
 
 
 def without_hooks(path: str) -> Edit:

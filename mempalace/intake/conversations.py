@@ -6,7 +6,6 @@ when it has changed, and only what the palace lacks of it is archived.
 
 from __future__ import annotations
 
-import json
 import os
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
@@ -161,7 +160,8 @@ class ConversationSaver(Saver):
         with self._ledger.writing():
             sources.store_cursor(self._ledger, path, cursor)
         self.skipped += translator.skipped
-        self.cut_off += [path] * (streams.CUT_OFF in translator.skipped)
+        if streams.CUT_OFF in translator.skipped:
+            self.cut_off.append(path)
         return Outcome.SAVED
 
     def _save_news(self, path: str, cursor: sources.Cursor, batch: list[tuple[str, bytes]]) -> bool:
@@ -251,8 +251,7 @@ def _no_spill(folder: str, name: str) -> None:
 
 
 def _line(record: Record) -> tuple[str, bytes]:
-    text = json.dumps(record, ensure_ascii=False, separators=(",", ":"))
-    return records.label(record.get("sessionId")), text.encode("utf-8", "backslashreplace") + b"\n"
+    return records.label(record.get("sessionId")), records.as_line(record)
 
 
 def _batches(translated: Iterable[Record]) -> Iterator[list[tuple[str, bytes]]]:

@@ -9,13 +9,13 @@ from fnmatch import fnmatchcase
 from mempalace import clock, limits, projects
 from mempalace.admission import Outcome
 from mempalace.config import Config
-from mempalace.ingest import wing_for
-from mempalace.ledger import notes, superseding, tombstones, unpacking, wings
+from mempalace.ledger import notes, superseding, tombstones, unpacking
 from mempalace.ledger.connection import Ledger
 from mempalace.model import Role
+from mempalace.placing import wing_for
 from mempalace.readers import own_output, streams
 from mempalace.readers.translating import derived_id
-from mempalace.redact.masker import Masker, splice
+from mempalace.redact.masker import Masker, mask_for
 from mempalace.rooms import GENERAL
 from mempalace.wording import encodable, megabytes
 
@@ -23,15 +23,14 @@ BINARY = "not text"
 KEY_FILE = "made to hold keys or passwords"
 GENERATED = "a lock file, or minified"
 TOO_LARGE = f"larger than {megabytes(limits.LARGEST_PROJECT_FILE)}"
-FORGOTTEN = "forgotten"
 
 _KEY_FILES = (
-    *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd"),
-    *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.kdbx"),
-    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.tfstate", "*.tfstate.*", "*.tfvars"),
-    *("credentials", "credentials.json", ".credentials.json", ".git-credentials", "kubeconfig"),
-    *("secrets.json", "secrets.y*ml", "secrets.toml", "service*account*.json"),
-)
+    ".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd",
+    "*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.kdbx",
+    "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.tfstate", "*.tfstate.*", "*.tfvars",
+    "credentials", "credentials.json", ".credentials.json", ".git-credentials", "kubeconfig",
+    "secrets.json", "secrets.y*ml", "secrets.toml", "service*account*.json",
+)  # fmt: skip
 _TEMPLATES = (".example", ".sample", ".template")
 _GENERATED = ("*.lock", "*-lock.json", "*-lock.yaml", "go.sum", "*.min.js", "*.min.css", "*.js.map")
 _BINARY_STARTS = (b"%PDF", b"PK\x03\x04")
@@ -45,7 +44,7 @@ class ProjectSaver:
         self._ledger = ledger
         self._config = config
         self._wing = wing
-        self._masker = Masker(config.mask_secrets, config.mask_private)
+        self._masker = Masker.configured(config)
 
     def save(self, path: str, root: str) -> str:
         """Give the `Outcome`, or the reason for leaving the file out."""
@@ -66,7 +65,7 @@ class ProjectSaver:
             return Outcome.UNCHANGED
         with self._ledger.writing():
             if tombstones.has(self._ledger, tombstones.MESSAGE, uuid):
-                return FORGOTTEN
+                return Outcome.FORGOTTEN
             return self._file(path, root, text, clock.modified(modified))
 
     def _is_current(self, uuid: str, text: str) -> bool:
@@ -77,8 +76,7 @@ class ProjectSaver:
         """A masked span keeps its line breaks, so that the lines after it keep their numbers."""
         pieces, position = list[str](), 0
         for start, end, rule in self._masker.find(text):
-            mask = splice("", [(0, 0, rule)])
-            pieces += (text[position:start], mask, "\n" * text.count("\n", start, end))
+            pieces += (text[position:start], mask_for(rule), "\n" * text.count("\n", start, end))
             position = end
         return "".join(pieces) + text[position:]
 
@@ -86,11 +84,7 @@ class ProjectSaver:
         ledger, uuid = self._ledger, file_uuid(path)
         message = notes.find_version(ledger, uuid, text)[0]
         if text.strip() and not message:
-            wing = (
-                wings.wing_named(ledger, self._wing)
-                if self._wing
-                else wing_for(ledger, self._config, root)
-            )
+            wing = wing_for(ledger, self._config, root, self._wing)
             project = projects.find_project(root, self._config).root
             room = _room(os.path.relpath(path, project if path.startswith(project) else root))
             label = notes.Label(wing, room, "", modified, Role.FILE, "", encodable(path), line=1)

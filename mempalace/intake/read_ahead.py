@@ -25,9 +25,8 @@ from mempalace.readers import claude_files
 _WORTH_IT = 4_000_000  # unsaved bytes
 _MOST_CHILDREN = 2  # filing is half of the work, so more would only wait
 
-_Item = tuple[
-    int, str, Batch | None
-]  # a transcript's number, one of its files, and a batch of that
+# A transcript's number, one of its files, and a batch of that.
+_Item = tuple[int, str, Batch | None]
 
 
 class _Child:
@@ -94,16 +93,14 @@ def _items(
         saver = ConversationSaver(ledger, config, refills=refills)
         for number, transcript in share:
             with suppress(OSError):
-                if refusal_of(transcript, config) or (
-                    scoped and opted_out(ledger, config, transcript)
-                ):
+                is_opted_out = scoped and opted_out(ledger, config, transcript)
+                if is_opted_out or refusal_of(transcript, config):
                     continue
                 for path in saver.changed_files(transcript):
                     if claude_files.has_records(path, transcript):
                         with open(path, "rb") as file:
-                            yield from (
-                                (number, path, b) for b in saver.batches(path, transcript, file)
-                            )
+                            for batch in saver.batches(path, transcript, file):
+                                yield number, path, batch
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ from pathspec import GitIgnoreSpec
 from mempalace.readers import streams
 
 _NEVER = (
-    *(".git", ".hg", ".svn", "node_modules", "__pycache__", ".mypy_cache", ".pytest_cache"),
-    *(".ruff_cache", ".tox", ".ssh", ".aws", ".gnupg", ".kube", ".mempalace", ".DS_Store"),
-)
+    ".git", ".hg", ".svn", "node_modules", "__pycache__", ".mypy_cache", ".pytest_cache",
+    ".ruff_cache", ".tox", ".ssh", ".aws", ".gnupg", ".kube", ".mempalace", ".DS_Store",
+)  # fmt: skip
 # A folder with one of these is a virtual environment, a cache, or a palace.
 _MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "palace.sqlite3")
 

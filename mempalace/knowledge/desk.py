@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mempalace import projects
 from mempalace.config import Config
 from mempalace.errors import PalaceError
-from mempalace.ingest import wing_for
 from mempalace.ledger import names, reading, wings
 from mempalace.ledger.connection import Ledger, open_for_writing
+from mempalace.placing import wing_for
 from mempalace.redact.masker import Masker
 from mempalace.screening import Screen
 from mempalace.wording import encodable
@@ -50,25 +49,19 @@ class Desk:
         """The wing of this name, or else that of the current project. Either may be new."""
         if name:
             return wings.unclaimed_wing(self.ledger, self.name("wing", name))
-        return wing_for(self.ledger, self._config, current_folder(self._config))
+        return wing_for(self.ledger, self._config, self._config.current_folder)
 
     def drawer(self, drawer_id: str | None) -> str | None:
         """The whole id of a drawer that is cited."""
         if not drawer_id:
             return None
-        return reading.drawers(self.ledger, [names.identify(self.ledger, drawer_id, "drawers")[1]])[
-            0
-        ].id
-
-
-def current_folder(config: Config) -> str:
-    return config.project_folder or os.getcwd()
+        return reading.name_of(self.ledger, names.drawer(self.ledger, drawer_id))
 
 
 @contextmanager
 def open_desk(config: Config) -> Iterator[Desk]:
     """One transaction."""
-    if projects.is_excluded(current_folder(config), config):
+    if projects.is_excluded(config.current_folder, config):
         raise PalaceError(f"Nothing was stored: this project is excluded in {config.file}.")
     with open_for_writing(config) as ledger, ledger.writing():
         yield Desk(ledger, config)

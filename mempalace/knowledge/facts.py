@@ -8,11 +8,11 @@ from mempalace import clock
 from mempalace.config import Config
 from mempalace.dates import parse_period
 from mempalace.errors import NotFoundError, PalaceError
-from mempalace.knowledge.desk import Desk, current_folder, open_desk
+from mempalace.knowledge.desk import Desk, open_desk
 from mempalace.ledger import digests, facts
 from mempalace.ledger.connection import open_for_reading, open_for_writing
-from mempalace.results import Fact, Proposal
-from mempalace.wakeup.briefing import wing_here
+from mempalace.placing import wing_here
+from mempalace.results.knowledge import Fact, Proposal
 from mempalace.wording import encodable
 
 When = str | date | None
@@ -44,7 +44,7 @@ class Facts:
         with open_desk(self._config) as desk:
             triple = _triple(desk, subject, predicate, object)
             sources = desk.drawer(source_drawer_id), desk.optional("source file", source_file)
-            wing = wing_here(desk.ledger, self._config, current_folder(self._config))
+            wing = wing_here(desk.ledger, self._config, self._config.current_folder)
             added = facts.add(desk.ledger, triple, starts, ends, *sources, wing)
             return facts.read(desk.ledger, added)
 
@@ -107,7 +107,7 @@ class Facts:
             return facts.holding(ledger, encodable(entity), direction, moment)
 
     def timeline(
-        self, entity: str | None = None, *, limit: int = -1, offset: int = 0
+        self, entity: str | None = None, *, limit: int | None = None, offset: int = 0
     ) -> list[Fact]:
         """Every fact, or those about an entity, oldest first and the ended ones too."""
         with open_for_reading(self._config.palace) as ledger:

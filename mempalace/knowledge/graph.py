@@ -9,8 +9,8 @@ from mempalace.errors import PalaceError
 from mempalace.knowledge.desk import Desk, open_desk
 from mempalace.knowledge.notes import DIARY_ROOM
 from mempalace.ledger import counts, names, tunnels
-from mempalace.ledger.connection import open_for_reading
-from mempalace.results import Stop, Tunnel
+from mempalace.ledger.connection import open_snapshot
+from mempalace.results.knowledge import Stop, Tunnel
 from mempalace.rooms import GENERAL
 
 Taxonomy = dict[str, dict[str, int]]
@@ -101,7 +101,7 @@ class Graph:
         }
 
     def _load(self, *wings: str | None, room: str | None = None) -> tuple[Taxonomy, list[Tunnel]]:
-        with open_for_reading(self._config.palace) as ledger, ledger.snapshot():
+        with open_snapshot(self._config.palace) as ledger:
             for wing in filter(None, wings):
                 names.wing(ledger, wing)
             if room is not None:

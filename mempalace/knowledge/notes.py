@@ -8,13 +8,15 @@ from mempalace import clock
 from mempalace.config import Config
 from mempalace.errors import PalaceError
 from mempalace.indexer import Indexer
-from mempalace.knowledge.desk import open_desk
+from mempalace.knowledge.desk import Desk, open_desk
 from mempalace.ledger import erasing, names, notes, origins, reading, unpacking
-from mempalace.ledger.connection import open_for_reading, open_for_writing
+from mempalace.ledger.connection import Ledger, open_for_writing, open_snapshot
 from mempalace.maintenance.forgetting import purge
 from mempalace.model import Role
 from mempalace.progress import Progress
-from mempalace.results import Drawer, Note
+from mempalace.results.drawers import Drawer
+from mempalace.results.knowledge import Note
+from mempalace.rooms import GENERAL
 
 DIARY_ROOM = "diary"
 
@@ -27,7 +29,7 @@ class Notes:
         self,
         text: str,
         *,
-        room: str,
+        room: str = GENERAL,
         wing: str | None = None,
         author: str = "user",
         source_file: str | None = None,
@@ -36,18 +38,14 @@ class Notes:
         with open_desk(self._config) as desk:
             text = desk.text("content", text)
             label = notes.Label(
-                *(
-                    desk.wing(wing),
-                    desk.name("room", room),
-                    desk.name("author", author),
-                    clock.now(),
-                ),
+                desk.wing(wing),
+                desk.name("room", room),
+                desk.name("author", author),
+                clock.now(),
                 source_file=desk.optional("source file", source_file),
             )
-            message = notes.find_same(desk.ledger, text, label) or notes.add(
-                desk.ledger, text, label
-            )
-            note = notes.read(desk.ledger, message)
+            known = notes.find_same(desk.ledger, text, label)
+            note = notes.read(desk.ledger, known or notes.add(desk.ledger, text, label))
         self._finish()
         return note
 
@@ -58,52 +56,43 @@ class Notes:
         text: str | None = None,
         wing: str | None = None,
         room: str | None = None,
+        dry_run: bool = False,
     ) -> Drawer:
         """Move a drawer, or replace its text. It keeps its id, and the old text is forgotten.
 
         A note is moved or replaced whole. A conversation must stay verbatim, so the messages in
         an edited drawer leave their session and become a note, with their text outside it kept.
+        A dry run gives the drawer as it is, or the error.
         """
         if text is None and not wing and not room:
             raise PalaceError("There is nothing to change; give new content, a wing or a room.")
+        with open_snapshot(self._config.palace) as ledger:
+            drawer = names.drawer(ledger, drawer_id)
+            if text is not None:
+                _require_editable(ledger, drawer)
+            if dry_run:
+                return reading.drawers(ledger, [drawer])[0]
         with open_desk(self._config) as desk:
             ledger = desk.ledger
-            _, drawer = names.identify(ledger, drawer_id, "drawers")
-            name, label = reading.drawers(ledger, [drawer])[0].id, notes.label_of(ledger, drawer)
+            drawer = names.drawer(ledger, drawer_id)
+            name, label = reading.name_of(ledger, drawer), notes.label_of(ledger, drawer)
             label = label._replace(
                 wing=desk.wing(wing) if wing else label.wing,
                 room=desk.optional("room", room) or label.room,
             )
-            note = notes.holding(ledger, drawer)
             if text is None:
-                moved = unpacking.drawers_of(ledger, [note]) or [drawer]
+                moved = unpacking.drawers_of(ledger, [notes.holding(ledger, drawer)]) or [drawer]
                 notes.move(ledger, moved, label.wing, label.room)
-            elif origins.is_foreign_drawer(ledger, drawer):
-                raise PalaceError(
-                    "Someone else saved that drawer, so you cannot change its text; "
-                    "add a note of your own, or forget it here."
-                )
-            elif label.role == Role.FILE:
-                raise PalaceError(
-                    f"That drawer is part of {label.source_file}; change the file, and mine it."
-                )
             else:
-                messages = erasing.messages_in(ledger, [drawer])
-                before, after = ("", "") if note else notes.text_around(ledger, drawer, messages)
-                whole = before + desk.text("content", text) + after
-                erasing.erase(
-                    ledger, messages | (set() if note else erasing.old_copies(ledger, messages))
-                )
-                notes.free_name(ledger, name)
-                notes.add(ledger, whole, label, name)
-            (updated,) = reading.drawers(ledger, [names.identify(ledger, name, "drawers")[1]])
+                _replace_text(desk, drawer, text, label)
+            (updated,) = reading.drawers(ledger, [names.drawer(ledger, name)])
         self._finish()
         return updated
 
     def holding(self, drawer_id: str) -> Note | None:
         """The whole note that a drawer is part of; None for a drawer of a conversation."""
-        with open_for_reading(self._config.palace) as ledger, ledger.snapshot():
-            message = notes.holding(ledger, names.identify(ledger, drawer_id, "drawers")[1])
+        with open_snapshot(self._config.palace) as ledger:
+            message = notes.holding(ledger, names.drawer(ledger, drawer_id))
             return notes.read(ledger, message) if message else None
 
     def write_diary(
@@ -111,7 +100,10 @@ class Notes:
     ) -> Note:
         with open_desk(self._config) as desk:
             label = notes.Label(
-                *(desk.wing(wing), DIARY_ROOM, desk.name("agent's name", agent), clock.now()),
+                desk.wing(wing),
+                DIARY_ROOM,
+                desk.name("agent's name", agent),
+                clock.now(),
                 role=Role.DIARY,
                 topic=desk.optional("topic", topic) or "",
             )
@@ -123,7 +115,7 @@ class Notes:
         self, agent: str, *, limit: int = 10, offset: int = 0, wing: str | None = None
     ) -> list[Note]:
         """The latest entries first."""
-        with open_for_reading(self._config.palace) as ledger, ledger.snapshot():
+        with open_snapshot(self._config.palace) as ledger:
             chosen = names.wing(ledger, wing) if wing else None
             return notes.diary(ledger, " ".join(agent.split()), chosen, limit, offset)
 
@@ -133,3 +125,28 @@ class Notes:
             # The text is safe. If the model is missing or in use, a later mine embeds it.
             with suppress(PalaceError):
                 Indexer(ledger, self._config, Progress(), foreground=False).run(seconds=0)
+
+
+def _require_editable(ledger: Ledger, drawer: int) -> None:
+    if origins.is_foreign_drawer(ledger, drawer):
+        raise PalaceError(
+            "Someone else saved that drawer, so you cannot change its text; "
+            "add a note of your own, or forget it here."
+        )
+    if (label := notes.label_of(ledger, drawer)).role == Role.FILE:
+        raise PalaceError(
+            f"That drawer is part of {label.source_file}; change the file, and mine it."
+        )
+
+
+def _replace_text(desk: Desk, drawer: int, text: str, label: notes.Label) -> None:
+    ledger = desk.ledger
+    name, text = reading.name_of(ledger, drawer), desk.text("content", text)
+    messages = erasing.messages_in(ledger, [drawer])
+    if not notes.holding(ledger, drawer):
+        before, after = notes.text_around(ledger, drawer, messages)
+        text = before + text + after
+        messages |= erasing.old_copies(ledger, messages)
+    erasing.erase(ledger, messages)
+    notes.free_name(ledger, name)
+    notes.add(ledger, text, label, name)

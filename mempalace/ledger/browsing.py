@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mempalace.ledger import notes
 from mempalace.ledger.connection import Ledger, raw
 from mempalace.model import Client
-from mempalace.results import Note
+from mempalace.results.knowledge import Note
 
 END = 2**62  # past every entry
 

@@ -7,12 +7,13 @@ import sqlite3
 import time
 from contextlib import closing, contextmanager, suppress
 
-from mempalace import disk, gates
+from mempalace import disk
 from mempalace.config import Config
-from mempalace.errors import LedgerBusyError, LedgerDamagedError, PalaceError
+from mempalace.errors import LedgerBusyError, LedgerDamagedError, NotFoundError, PalaceError
 from mempalace.files import make_private_folder, open_private
 from mempalace.ledger.compression import GarbledError, decompress
 from mempalace.ledger.schema import APPLICATION_ID, MIGRATIONS
+from mempalace.ledger.visiting import PATIENCE, visiting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 
 IN_LIST = "IN (SELECT value FROM json_each(?))"  # takes an `id_list`
 
-_PATIENCE = 60.0
 _POLL = 0.003
 _URI_ESCAPES = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
 
@@ -28,7 +28,7 @@ _URI_ESCAPES = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
 class Ledger(sqlite3.Connection):
     """A connection that waits up to `patience` seconds for the write lock."""
 
-    patience = _PATIENCE
+    patience = PATIENCE
     config: Config | None = None
 
     @contextmanager
@@ -85,6 +85,13 @@ def ledger_path(palace: str) -> str:
     return os.path.join(palace, "palace.sqlite3")
 
 
+def require_palace(palace: str) -> None:
+    if not os.path.isfile(ledger_path(palace)):
+        raise NotFoundError(
+            f"There is no palace in {palace}; check --palace, or run `mempalace install`."
+        )
+
+
 def damage_marker(palace: str) -> str:
     """The file by which hooks remember that they met a damaged ledger."""
     return os.path.join(palace, "damaged.json")
@@ -95,21 +102,26 @@ def raw(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
+def as_limit(count: int | None) -> int:
+    """A count to bind for LIMIT. None is no limit, and so is one that SQLite could not hold."""
+    return -1 if count is None or count >= 2**63 else count
+
+
 def id_list(ids: Iterable[int]) -> str:
     """Ids to bind for `IN_LIST`, which has no limit on their number."""
     return f"[{','.join(map(str, ids))}]"
 
 
 @contextmanager
-def open_for_writing(config: Config, patience: float = _PATIENCE) -> Iterator[Ledger]:
+def open_for_writing(config: Config, patience: float = PATIENCE) -> Iterator[Ledger]:
     make_private_folder(config.palace)
     path = ledger_path(config.palace)
-    with _visiting(config.palace, patience), open_file(path, config, patience) as ledger:
+    with visiting(config.palace, patience), open_file(path, config, patience) as ledger:
         yield ledger
 
 
 @contextmanager
-def open_file(path: str, config: Config | None, patience: float = _PATIENCE) -> Iterator[Ledger]:
+def open_file(path: str, config: Config | None, patience: float = PATIENCE) -> Iterator[Ledger]:
     """Open or create a ledger by its path. `config` is for the disk breaker."""
     if not os.path.exists(path):
         # SQLite would create it readable by all, and its WAL takes the same mode.
@@ -131,12 +143,15 @@ def open_for_reading(palace: str) -> Iterator[Ledger]:
     """A palace that does not exist yet reads as empty, and is not created."""
     path = ledger_path(palace)
     if os.path.exists(palace) and not os.path.isdir(palace):
-        raise PalaceError(f"{palace} is a file; a palace is the folder that holds palace.sqlite3.")
+        raise PalaceError(
+            f"{palace} is a file, and a palace is a folder; give the one that holds "
+            "palace.sqlite3, or copy a backup into an empty one under that name."
+        )
     with _explained(path):
         if os.path.exists(path):
             with (
-                _visiting(palace, _PATIENCE),
-                closing(_connect(path, _reading_mode(path), _PATIENCE)) as ledger,
+                visiting(palace, PATIENCE),
+                closing(_connect(path, _reading_mode(path), PATIENCE)) as ledger,
             ):
                 if version := _version(ledger, path):
                     if version < len(MIGRATIONS):
@@ -148,38 +163,17 @@ def open_for_reading(palace: str) -> Iterator[Ledger]:
 
 
 @contextmanager
-def open_in_memory() -> Iterator[Ledger]:
-    with closing(_connect("empty", "mode=memory", _PATIENCE)) as ledger:
-        _migrate(ledger, "memory")
+def open_snapshot(palace: str) -> Iterator[Ledger]:
+    """For several reads that must see one state."""
+    with open_for_reading(palace) as ledger, ledger.snapshot():
         yield ledger
 
 
 @contextmanager
-def alone(config: Config) -> Iterator[None]:
-    """Have the palace to ourselves, so that its ledger can be replaced. Long work gives way."""
-    with gates.ringing(_bell(config.palace)), _visiting(config.palace, _PATIENCE, shared=False):
-        yield
-
-
-def is_wanted_alone(palace: str) -> bool:
-    return gates.is_ringing(_bell(palace))
-
-
-def _bell(palace: str) -> str:
-    return os.path.join(palace, "repair.lock")
-
-
-@contextmanager
-def _visiting(palace: str, patience: float, shared: bool = True) -> Iterator[None]:
-    """Whoever has the ledger open shares a lock on its folder."""
-    folder = os.open(palace, os.O_RDONLY)
-    try:
-        if not gates.take(folder, patience, shared):
-            doing = "being repaired" if shared else "in use"
-            raise LedgerBusyError(f"{palace} is {doing} by another process; try again later.")
-        yield
-    finally:
-        os.close(folder)
+def open_in_memory() -> Iterator[Ledger]:
+    with closing(_connect("empty", "mode=memory", PATIENCE)) as ledger:
+        _migrate(ledger, "memory")
+        yield ledger
 
 
 def _reading_mode(path: str) -> str:

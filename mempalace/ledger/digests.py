@@ -12,7 +12,8 @@ from mempalace.ledger import facts
 from mempalace.ledger.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.ledger.origins import is_ours
 from mempalace.model import Client
-from mempalace.results import Digest, DigestLine, Proposal
+from mempalace.results.knowledge import Proposal
+from mempalace.results.sessions import Digest, DigestLine
 
 _LAST_ENTRY = """(SELECT max((SELECT max(id) FROM entries WHERE thread = t.id))
                   FROM threads t WHERE t.session = s.id)"""

@@ -120,9 +120,18 @@ class DrawerPacker:
             """INSERT INTO drawers (name, wing, session, thread, source, exchange, anchor, previous,
                    continues, kind, timestamp, branch, prompt_length, room, importance)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 'general', 1)""",
-            *(name, thread.wing, thread.session, thread.id, self._source, thread.exchange, anchor),
-            *(previous and previous.id, continues, message.kind),
-            *(message.origin.timestamp, message.origin.branch),
+            name,
+            thread.wing,
+            thread.session,
+            thread.id,
+            self._source,
+            thread.exchange,
+            anchor,
+            previous and previous.id,
+            continues,
+            message.kind,
+            message.origin.timestamp,
+            message.origin.branch,
         )
         self.added += 1
         return _Drawer(

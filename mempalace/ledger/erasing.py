@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable
 from mempalace.errors import LedgerBusyError
 from mempalace.ledger import imported, markers, tombstones
 from mempalace.ledger.connection import IN_LIST, Ledger, id_list
+from mempalace.ledger.messages import message_text
+from mempalace.ledger.titles import set_title
 from mempalace.ledger.unpacking import unpack
 from mempalace.model import Client, Title
 
@@ -84,6 +86,7 @@ def erase(ledger: Ledger, messages: Collection[int]) -> None:
     )
     _close_empty(ledger, sessions)
     _shorten(ledger, sessions)
+    _retitle(ledger, sessions)
     markers.count_deletion(ledger)
     markers.set_compared(ledger, 0)  # the ids of the entries that are gone will be used again
     ledger.execute("INSERT INTO purges VALUES (NULL)")
@@ -144,6 +147,16 @@ def _untitle(ledger: Ledger, sessions: Iterable[int], messages: Collection[int])
         if any(message in messages for (message,) in ledger.execute(first, (session,)).fetchall()):
             query = "UPDATE sessions SET title = '', title_rank = 0 WHERE id = ? AND title_rank < ?"
             ledger.execute(query, (session, Title.CHOSEN))
+
+
+def _retitle(ledger: Ledger, sessions: dict[int, str]) -> None:
+    """One that has lost its title goes by the first prompt that it has left."""
+    query = """SELECT e.message FROM sessions s JOIN threads t ON t.session = s.id
+               JOIN entries e ON e.thread = t.id
+               WHERE s.id = ? AND NOT s.title_rank AND e.is_prompt ORDER BY e.id LIMIT 1"""
+    for session, name in sessions.items():
+        if prompt := ledger.number(query, session):
+            set_title(ledger, Title(message_text(ledger, prompt), Title.FIRST_PROMPT, name))
 
 
 def _close_empty(ledger: Ledger, sessions: Iterable[int]) -> None:

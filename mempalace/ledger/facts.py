@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from mempalace import clock
-from mempalace.ledger.connection import Ledger
-from mempalace.results import Fact
+from mempalace.ledger.connection import Ledger, as_limit
+from mempalace.results.knowledge import Fact
 
 _FACTS = """SELECT id, subject, predicate, object, starts, ends, source_drawer, source_file
             FROM facts f"""
@@ -55,7 +55,9 @@ def add(
     return ledger.number(
         f"""SELECT id FROM facts WHERE {_SAME} AND ends IS ?
             AND (starts IS NULL OR starts <= coalesce(?, starts))""",
-        *(*triple.keys, ends, starts),
+        *triple.keys,
+        ends,
+        starts,
     ) or insert(ledger, triple, starts, ends, source_drawer, source_file, clock.now(), wing)
 
 
@@ -73,8 +75,15 @@ def insert(
         """INSERT INTO facts (subject_key, predicate, object_key, subject, object, starts, ends,
                source_drawer, source_file, recorded, wing)
            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        *(*triple.keys, triple.subject, triple.object, starts, ends),
-        *(source_drawer, source_file, recorded, wing or None),
+        *triple.keys,
+        triple.subject,
+        triple.object,
+        starts,
+        ends,
+        source_drawer,
+        source_file,
+        recorded,
+        wing or None,
     )
 
 
@@ -98,19 +107,22 @@ def holding(ledger: Ledger, entity: str, direction: str, moment: int) -> list[Fa
     return _select(ledger, clause, key=key(entity), at=moment)
 
 
-def timeline(ledger: Ledger, entity: str | None, limit: int, offset: int) -> list[Fact]:
+def timeline(ledger: Ledger, entity: str | None, limit: int | None, offset: int) -> list[Fact]:
     """Oldest first. A fact with no start stands where it was recorded."""
     clause = f"""WHERE {_SIDES["both"] if entity else "1"} AND {_IS_FIRST}
                  ORDER BY coalesce(starts, min(recorded, coalesce(ends - 1, recorded))), id
                  LIMIT :limit OFFSET :offset"""
-    return _select(ledger, clause, key=key(entity or ""), limit=limit, offset=offset)
+    return _select(ledger, clause, key=key(entity or ""), limit=as_limit(limit), offset=offset)
 
 
 def _select(ledger: Ledger, clause: str, **parameters: object) -> list[Fact]:
     now = clock.now()
     return [
         Fact(
-            *(fact, subject, predicate, thing),
+            fact,
+            subject,
+            predicate,
+            thing,
             valid_from=_shown(starts, 0),
             valid_to=_shown(ends, -1),
             current=(starts is None or starts <= now) and (ends is None or ends > now),

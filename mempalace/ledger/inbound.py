@@ -94,11 +94,17 @@ def source_row(ledger: Ledger, source: Source) -> int:
     return ledger.number(
         f"""SELECT id FROM sources WHERE path = {_TEXT}
             AND (inode = ? OR offset = ? AND checksum = ?)""",
-        *(path, version, source.offset, source.checksum),
+        path,
+        version,
+        source.offset,
+        source.checksum,
     ) or ledger.insert(
         f"""INSERT INTO sources (path, replaced, inode, state, has_known_gaps)
             VALUES ({_TEXT}, 1, ?, ?, ?)""",
-        *(path, version, source.state, source.has_known_gaps),
+        path,
+        version,
+        source.state,
+        source.has_known_gaps,
     )
 
 

@@ -45,7 +45,11 @@ class MessageFiler:
         known = find_message(ledger, message, self.packer.flush)
         message_id = known or ledger.insert(
             "INSERT INTO messages (uuid, part, role, timestamp, call_id) VALUES (?, ?, ?, ?, ?)",
-            *(message.uuid, message.part, message.role, origin.timestamp, message.call_id),
+            message.uuid,
+            message.part,
+            message.role,
+            origin.timestamp,
+            message.call_id,
         )
         is_prompt = message.opens and message.role == Role.USER
         if not ledger.execute(

@@ -35,6 +35,10 @@ def session(ledger: Ledger, prefix: str) -> int:
     return identify(ledger, prefix, "sessions")[1]
 
 
+def drawer(ledger: Ledger, prefix: str) -> int:
+    return identify(ledger, prefix, "drawers")[1]
+
+
 def identify(ledger: Ledger, prefix: str, *tables: str) -> tuple[str, int]:
     """The table and row of the one session or drawer whose id is, or starts with, `prefix`."""
     matches = [

@@ -8,11 +8,11 @@ from uuid import uuid4
 
 from mempalace import clock
 from mempalace.ledger import tombstones
-from mempalace.ledger.connection import Ledger, id_list, raw
+from mempalace.ledger.connection import IN_LIST, Ledger, as_limit, id_list, raw
 from mempalace.ledger.drawers import DrawerPacker, Thread
 from mempalace.ledger.messages import message_text
 from mempalace.model import Message, Origin, Role
-from mempalace.results import Note
+from mempalace.results.knowledge import Note
 
 _LEAST_IMPORTANCE = 3  # someone thought it worth filing
 _FIRST_DRAWER = "d.id = (SELECT min(drawer) FROM spans WHERE message = n.message)"
@@ -46,7 +46,9 @@ def add(
     message.layout = list(layout)
     message_id = ledger.insert(
         "INSERT INTO messages (uuid, part, role, timestamp) VALUES (?, 0, ?, ?)",
-        *(message.uuid, label.role, label.timestamp),
+        message.uuid,
+        label.role,
+        label.timestamp,
     )
     ledger.execute(
         "INSERT INTO notes VALUES (?, ?, ?, ?, ?)",
@@ -110,7 +112,7 @@ def diary(ledger: Ledger, author: str, wing: int | None, limit: int, offset: int
             JOIN drawers d ON {_FIRST_DRAWER}
             WHERE n.author = CAST(? AS TEXT) AND m.role = 'diary' AND d.wing = coalesce(?, d.wing)
             ORDER BY m.timestamp DESC, m.id DESC LIMIT ? OFFSET ?""",
-        (raw(author), wing, limit, offset),
+        (raw(author), wing, as_limit(limit), offset),
     )
     return [read(ledger, message) for (message,) in rows.fetchall()]
 
@@ -131,8 +133,7 @@ def label_of(ledger: Ledger, drawer: int) -> Label:
 
 def move(ledger: Ledger, drawers: Collection[int], wing: int, room: str) -> None:
     ledger.execute(
-        """UPDATE drawers SET wing = ?, room = ?, room_is_chosen = 1
-           WHERE id IN (SELECT value FROM json_each(?))""",
+        f"UPDATE drawers SET wing = ?, room = ?, room_is_chosen = 1 WHERE id {IN_LIST}",
         (wing, room, id_list(drawers)),
     )
 
@@ -140,9 +141,9 @@ def move(ledger: Ledger, drawers: Collection[int], wing: int, room: str) -> None
 def text_around(ledger: Ledger, drawer: int, messages: Collection[int]) -> tuple[str, str]:
     """What these messages say before and after a drawer."""
     rows = ledger.execute(
-        """SELECT s.drawer, t.text, s.start, s.stop FROM spans s
+        f"""SELECT s.drawer, t.text, s.start, s.stop FROM spans s
            JOIN drawer_texts t ON t.id = s.drawer
-           WHERE s.message IN (SELECT value FROM json_each(?)) ORDER BY s.message, s.drawer""",
+           WHERE s.message {IN_LIST} ORDER BY s.message, s.drawer""",
         (id_list(messages),),
     ).fetchall()
     before = "".join(text[start:stop] for other, text, start, stop in rows if other < drawer)

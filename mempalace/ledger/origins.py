@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 
-class Origin:
+class Author:
     def __init__(self, person: str, machine: str, is_foreign: bool) -> None:
         self.person = person
         self.machine = machine
@@ -34,10 +34,10 @@ def is_foreign_drawer(ledger: Ledger, drawer: int) -> bool:
     return bool(ledger.number("SELECT is_foreign FROM drawers WHERE id = ?", drawer))
 
 
-def add(ledger: Ledger, key: str, origin: Origin) -> None:
+def add(ledger: Ledger, key: str, author: Author) -> None:
     ledger.execute(
         "INSERT OR IGNORE INTO origins VALUES (?, ?, ?, ?)",
-        (key, origin.person, origin.machine, origin.is_foreign),
+        (key, author.person, author.machine, author.is_foreign),
     )
 
 
@@ -45,12 +45,12 @@ def remove(ledger: Ledger, key: str) -> None:
     ledger.execute("DELETE FROM origins WHERE key = ?", (key,))
 
 
-def saved_by(ledger: Ledger, key: str, origin: Origin) -> bool:
-    """For something that is here: whether the person of `origin` saved it."""
+def saved_by(ledger: Ledger, key: str, author: Author) -> bool:
+    """For something that is here: whether the person of `author` saved it."""
     row = ledger.execute(
         "SELECT person FROM origins WHERE key = ? AND is_foreign", (key,)
     ).fetchone()
-    return bool(row[0] == origin.person) if row else not origin.is_foreign
+    return bool(row[0] == author.person) if row else not author.is_foreign
 
 
 def is_here(ledger: Ledger, key: str) -> bool:

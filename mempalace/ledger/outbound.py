@@ -16,9 +16,9 @@ Record = dict[str, Any]
 
 _TIMES = ("timestamp", "started", "ended", "starts", "ends", "recorded", "created")
 _FLAGS = (
-    *("opens", "room_is_chosen", "superseded", "is_unclaimed", "is_repository", "edited"),
-    *("replaced", "has_known_gaps", "is_foreign"),
-)
+    "opens", "room_is_chosen", "superseded", "is_unclaimed", "is_repository", "edited",
+    "replaced", "has_known_gaps", "is_foreign",
+)  # fmt: skip
 _PIECES = "JOIN spans p ON p.message = m.id JOIN drawers o ON o.id = p.drawer"
 _PIECE = "o.name AS drawer, x.text, p.start, p.stop"
 _PASSES = """EXISTS (SELECT 1 FROM spans q JOIN drawers d ON d.id = q.drawer
@@ -62,14 +62,14 @@ def session(ledger: Ledger, row: int) -> Record:
 
 def messages(ledger: Ledger, session: int, where: Where) -> Iterator[Record]:
     passes = f"s.id = ? AND {_PASSES.format('m.id', where.sql)}"
-    return entries(ledger, "", passes, session, *where.parameters)
+    return messages_that(ledger, passes, session, *where.parameters)
 
 
-def entries(ledger: Ledger, more: str, condition: str, *parameters: object) -> Iterator[Record]:
-    """Messages `m` in sessions `s`, in order, with `more` columns. `o` is their first drawer."""
+def messages_that(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
+    """Messages `m` in sessions `s`, in order."""
     query = f"""SELECT e.id, s.name AS session_id, t.agent, m.uuid, m.part, m.role, m.timestamp,
                        e.is_prompt OR EXISTS (SELECT 1 FROM drawers WHERE exchange = m.id) AS opens,
-                       m.call_id, o.branch, e.source, e.offset, {more} {_PIECE}
+                       m.call_id, o.branch, e.source, e.offset, {_PIECE}
                 FROM sessions s JOIN threads t ON t.session = s.id JOIN entries e ON e.thread = t.id
                 JOIN messages m ON m.id = e.message {_PIECES} JOIN drawer_texts x ON x.id = o.id
                 WHERE {condition} ORDER BY e.id, o.id"""
@@ -102,8 +102,10 @@ def drawers(
     ledger: Ledger, session: int | None, where: Where, owned: bool = True
 ) -> Iterator[Record]:
     """Those of a session, or with None those of notes. The first of an exchange has its files."""
-    belongs = "d.thread IN (SELECT id FROM threads WHERE session IS ?)"
-    belongs += "" if owned else " OR d.id IN (SELECT drawer FROM borrowed WHERE session = ?)"
+    belongs, sessions = "d.thread IN (SELECT id FROM threads WHERE session IS ?)", [session]
+    if not owned:
+        belongs += " OR d.id IN (SELECT drawer FROM borrowed WHERE session = ?)"
+        sessions.append(session)
     query = f"""SELECT d.name AS id, t.text, w.name AS wing, d.room, s.name AS session_id,
                        d.timestamp, coalesce(f.path, n.source_file) AS source_file, d.kind,
                        d.importance, d.branch, d.room_is_chosen, d.superseded, d.line,
@@ -113,9 +115,12 @@ def drawers(
                 LEFT JOIN sessions s ON s.id = d.session LEFT JOIN sources f ON f.id = d.source
                 LEFT JOIN notes n ON n.message = d.anchor
                 WHERE ({belongs}) AND {where.sql} ORDER BY d.id"""
-    touches = "SELECT path, edited FROM touches WHERE exchange = ?"
-    for record in rows(ledger, "drawer", query, *[session] * (2 - owned), *where.parameters):
-        yield record | {"files": list(rows(ledger, "", touches, record["files"]))}
+    for record in rows(ledger, "drawer", query, *sessions, *where.parameters):
+        yield record | {"files": touched(ledger, record["files"])}
+
+
+def touched(ledger: Ledger, exchange: int) -> list[Record]:
+    return list(rows(ledger, "", "SELECT path, edited FROM touches WHERE exchange = ?", exchange))
 
 
 def wings(ledger: Ledger, where: Where) -> Iterator[Record]:

@@ -64,7 +64,9 @@ def last_exchange(ledger: Ledger, session: int, wing: int, foreign: bool) -> lis
     first = ledger.number(
         """SELECT min(id) FROM drawers
            WHERE exchange = ? AND +kind = 'speech' AND +wing = ? AND +is_foreign <= ?""",
-        *(exchange, wing, foreign),
+        exchange,
+        wing,
+        foreign,
     )
     query = f"{_CARDS.format('')} AND d.id IN (?, ?) ORDER BY d.id"
     return [Card(*row) for row in ledger.execute(query, (first, last))]

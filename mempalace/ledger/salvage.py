@@ -13,9 +13,9 @@ from mempalace.ledger.connection import Ledger, raw
 
 # Tables that stand by themselves, and those that the archive can give again.
 LASTING = (
-    *("wings", "wing_roots", "sessions", "loose_titles", "sources", "archive", "unknown_records"),
-    *("facts", "tunnels", "tombstones", "purges", "markers", "spaces"),
-)
+    "wings", "wing_roots", "sessions", "loose_titles", "sources", "archive", "unknown_records",
+    "facts", "tunnels", "tombstones", "purges", "markers", "spaces",
+)  # fmt: skip
 FILED = (
     "threads",
     "messages",

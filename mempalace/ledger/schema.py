@@ -301,7 +301,8 @@ _CHANGES = (
         "UPDATE OF room_is_chosen ON drawers",
         "new.room_is_chosen AND NOT (old.room_is_chosen AND old.wing = new.wing "
         "AND old.room = new.room)",
-        *("place", "new.name"),
+        "place",
+        "new.name",
     ),
     ("INSERT ON facts", "1", "fact", "new.id"),
     ("UPDATE ON facts", "new.ends IS NOT old.ends", "fact", "new.id"),

@@ -9,18 +9,22 @@ from dataclasses import dataclass, replace
 
 from mempalace.errors import PalaceError
 from mempalace.ledger import names
-from mempalace.ledger.connection import Ledger, id_list, raw
+from mempalace.ledger.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.model import Client
 
 _TEXT = "CAST(? AS TEXT)"
+_HAS_ROLE = """EXISTS (SELECT 1 FROM spans s JOIN messages m ON m.id = s.message
+                       WHERE s.drawer = d.id AND m.role = '{}')"""
 _ROLES = {
     "user": "d.prompt_length > 0",
-    "assistant": """EXISTS (SELECT 1 FROM spans s JOIN messages m ON m.id = s.message
-                            WHERE s.drawer = d.id AND m.role = 'assistant')""",
+    "assistant": _HAS_ROLE.format("assistant"),
     "tool": "d.kind = 'tool'",
     "subagent": f"d.thread IN (SELECT id FROM threads WHERE agent NOT IN ('', '{Client.LEGACY}'))",
     "summary": "d.kind = 'summary'",
     "file": "d.kind = 'file'",
+    "note": _HAS_ROLE.format("note"),
+    "diary": _HAS_ROLE.format("diary"),
+    "imported": _HAS_ROLE.format("imported"),
 }
 ROLES = tuple(_ROLES)
 
@@ -71,14 +75,16 @@ def where(ledger: Ledger, filters: Filters) -> Where:
         result = result.and_(
             """d.wing = ? OR NOT d.room_is_chosen AND d.id IN (SELECT drawer FROM sessions s
                JOIN borrowed b ON b.session = s.id WHERE s.wing = ?)""",
-            *(wing, wing),
+            wing,
+            wing,
         )
     if filters.session:
         session = names.session(ledger, filters.session)
         result = result.and_(
             """d.thread IN (SELECT id FROM threads WHERE session = ?)
                OR d.id IN (SELECT drawer FROM borrowed WHERE session = ?)""",
-            *(session, session),
+            session,
+            session,
         )
     if filters.room:
         result = result.and_(f"d.room = {_TEXT}", raw(names.room(ledger, filters.room)))
@@ -89,7 +95,7 @@ def where(ledger: Ledger, filters: Filters) -> Where:
         result = result.and_(f"d.branch = {_TEXT}", raw(filters.branch))
     if filters.file:
         exchanges = id_list(_exchanges_touching(ledger, filters.file))
-        result = result.and_("d.exchange IN (SELECT value FROM json_each(?))", exchanges)
+        result = result.and_(f"d.exchange {IN_LIST}", exchanges)
     if filters.source_file:
         name = f"instr('/' || {{}} || '//', '/' || {_TEXT} || '//')"
         result = result.and_(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mempalace import clock
 from mempalace.ledger.connection import Ledger
-from mempalace.results import Tunnel
+from mempalace.results.knowledge import Tunnel
 
 _JOINS = "(source_wing, source_room, target_wing, target_room) = (?, ?, ?, ?)"
 

@@ -10,6 +10,7 @@ from mempalace.ledger import archive, keywords, outbound
 from mempalace.ledger.connection import IN_LIST, Ledger, raw
 from mempalace.ledger.origins import is_ours, opens_with_ours
 from mempalace.ledger.outbound import Record
+from mempalace.model import Role
 
 _OWN_MESSAGES = f"m.id IN (SELECT id FROM messages WHERE uuid {IN_LIST} AND {is_ours('uuid')})"
 
@@ -31,15 +32,24 @@ class Drawer(NamedTuple):
 
 def messages(ledger: Ledger, uuids: Collection[str]) -> Iterator[Record]:
     """`home` is the wing of each one's session, and `places` are those of its drawers."""
-    more = """s.wing AS home, s.folder, s.client, iif(m.role = 'tool_call', o.exchange, 0) AS files,
-              (SELECT path FROM sources WHERE id = e.source) AS path,
-              (SELECT json_group_array(DISTINCT iif(room_is_chosen, wing, s.wing))
-               FROM spans JOIN drawers ON id = drawer WHERE message = m.id) AS places,"""
-    touches = "SELECT path, edited FROM touches WHERE exchange = ?"
-    for record in outbound.entries(ledger, more, _OWN_MESSAGES, json.dumps([*uuids])):
-        touched = outbound.rows(ledger, "", touches, record["files"])
-        files = [file for file in touched if file["path"] in record["text"]]
-        yield record | {"files": files, "places": json.loads(record["places"])}
+    for record in outbound.messages_that(ledger, _OWN_MESSAGES, json.dumps([*uuids])):
+        drawers = json.dumps([drawer["id"] for drawer in record["drawers"]])
+        home, folder, client = ledger.execute(
+            "SELECT wing, folder, client FROM sessions WHERE name = ?", (record["session_id"],)
+        ).fetchone()
+        held = ledger.execute(
+            f"SELECT iif(room_is_chosen, wing, ?), exchange FROM drawers WHERE name {IN_LIST}",
+            (home, drawers),
+        ).fetchall()
+        touched = outbound.touched(ledger, held[0][1]) if record["role"] == Role.TOOL_CALL else []
+        yield record | {
+            "home": home,
+            "places": sorted({wing for wing, _ in held}),
+            "folder": folder,
+            "client": client,
+            "path": path_of(ledger, record["source"]),
+            "files": [file for file in touched if file["path"] in record["text"]],
+        }
 
 
 def notes(ledger: Ledger, uuids: Collection[str]) -> Iterator[Record]:

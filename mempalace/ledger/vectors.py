@@ -66,7 +66,11 @@ def add_space(ledger: Ledger, model: str, probe: bytes, baseline: float, every_k
     space_id = ledger.insert(
         """INSERT INTO spaces (model, dimension, probe, baseline, active, every_kind)
            VALUES (?, ?, ?, ?, ?, 0)""",
-        *(model, len(probe) // _SCALE.size, probe, baseline, not spaces(ledger)),
+        model,
+        len(probe) // _SCALE.size,
+        probe,
+        baseline,
+        not spaces(ledger),
     )
     cover(ledger, space_id, every_kind)
 
@@ -105,7 +109,9 @@ def count_pending(ledger: Ledger, every_kind: bool) -> int:
         f"""SELECT count(*) FROM drawers d WHERE {_WANTED.replace(":all", "?")} AND (
                NOT EXISTS (SELECT 1 FROM embedded WHERE space = ? AND drawer = d.id)
                OR EXISTS (SELECT 1 FROM pending WHERE space = ? AND drawer = d.id))""",
-        *(every_kind, space, space),
+        every_kind,
+        space,
+        space,
     )
 
 
@@ -167,7 +173,7 @@ def block(ledger: Ledger, block_id: int) -> Block | None:
 
 def blocks_holding(ledger: Ledger, space: int, drawers: Iterable[int]) -> Iterator[Block]:
     query = f"""{_BLOCKS} WHERE id IN (SELECT block FROM embedded WHERE space = ?
-                                      AND drawer IN (SELECT value FROM json_each(?)))"""
+                                      AND drawer {IN_LIST})"""
     return (Block(*row) for row in ledger.execute(query, (space, id_list(drawers))))
 
 

@@ -126,10 +126,8 @@ class ModelServer:
         )
 
     def _wait_until_ready(self, chosen: Settings) -> None:
-        client, deadline = (
-            Client(chosen, self._config.llm_key),
-            time.monotonic() + chosen.start_timeout,
-        )
+        client = Client(chosen, self._config.llm_key)
+        deadline = time.monotonic() + chosen.start_timeout
         while not client.is_ready():
             if not self._leader():
                 raise LanguageModelError(
@@ -189,9 +187,8 @@ class ModelServer:
     def _family(self) -> set[psutil.Process]:
         family: set[psutil.Process] = set()
         with suppress(psutil.Error):
-            family |= (
-                {leader, *leader.children(recursive=True)} if (leader := self._leader()) else set()
-            )
+            if leader := self._leader():
+                family |= {leader, *leader.children(recursive=True)}
         with suppress(ConfigError):
             if mark := read_json_object(self._state).get("mark"):
                 family.update(each for each in psutil.process_iter() if _has_mark(each, mark))

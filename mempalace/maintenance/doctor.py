@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import os
-import shlex
-import subprocess
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from mempalace import clock, disk, failures, projects
+from mempalace import clock, disk, failures
 from mempalace.admission import opted_out, refusal_of
-from mempalace.config import EVERY_PROJECT, Config
+from mempalace.config import Config
 from mempalace.embedders.loading import load_embedder
 from mempalace.errors import PalaceError, describe
-from mempalace.files import read_json_object
 from mempalace.ingest import Saver
-from mempalace.install import mcp_entry, predecessor, settings
+from mempalace.install import predecessor
 from mempalace.ledger import counts, erasing, markers, rebuilding, sources, vectors
 from mempalace.ledger.connection import Ledger, open_for_reading
+from mempalace.maintenance import wiring
+from mempalace.maintenance.findings import FAULT, OK, WARNING, Finding
 from mempalace.pauses import Pauses
 from mempalace.readers import claude_files
 from mempalace.vectors import upkeep
@@ -25,22 +23,12 @@ from mempalace.vectors.contract import require_backend
 from mempalace.vectors.folder import IndexFolder
 from mempalace.wording import counted, megabytes
 
-OK, WARNING, FAULT = "ok", "warning", "fault"
-
-_INSTALL, _MINE, _REPAIR = "mempalace install", "mempalace mine", "mempalace repair"
+_MINE, _REPAIR = "mempalace mine", "mempalace repair"
 _WARN_AT = 5  # times the floor of free space
 
 
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    state: str
-    detail: str
-    fix: str | None = None
-
-
 def examine(config: Config) -> list[Finding]:
-    findings = [_hooks(config), _server(config)]
+    findings = [wiring.hooks(config), wiring.server(config)]
     last_save = 0
     try:
         with open_for_reading(config.palace) as ledger:
@@ -75,63 +63,6 @@ def index_health(ledger: Ledger, config: Config) -> Finding:
     if upkeep.is_behind(ledger, config):
         return Finding("index", WARNING, f"{backend} is behind or damaged; search is exact", _MINE)
     return Finding("index", OK, f"{backend}, {megabytes(size)}")
-
-
-def _hooks(config: Config) -> Finding:
-    paths = [os.path.join(config.claude_folder, "settings.json")]
-    folders = {os.getcwd(), *config.scopes} - {EVERY_PROJECT}
-    paths += [os.path.join(folder, ".claude", "settings.local.json") for folder in sorted(folders)]
-    try:
-        for path in paths:
-            values = read_json_object(path)
-            if values.get("disableAllHooks"):
-                return Finding("hooks", FAULT, f"disableAllHooks is set in {path}")
-            if commands := settings.our_commands(values):
-                return _installed_hooks(path, commands)
-            if _has_plugin(values):
-                return Finding("hooks", OK, "from the plugin")
-    except PalaceError as error:
-        return Finding("hooks", FAULT, str(error))
-    return Finding("hooks", FAULT, f"none of ours in {paths[0]}", _INSTALL)
-
-
-def _has_plugin(values: dict[str, object]) -> bool:
-    plugins = values.get("enabledPlugins")
-    return isinstance(plugins, dict) and bool(plugins.get("mempalace@mempalace"))
-
-
-def _installed_hooks(path: str, commands: dict[str, str]) -> Finding:
-    fix = _INSTALL + " --project" * path.endswith(".local.json")
-    if absent := [event for event, _, _ in settings.HOOKS if event not in commands]:
-        return Finding("hooks", FAULT, f"{', '.join(absent)} missing from {path}", fix)
-    # With this payload a hook answers at once and touches nothing.
-    for command in commands.values():
-        if not _answers(command, b'{"stop_hook_active": true}', b"{}"):
-            return Finding("hooks", FAULT, f"this does not run: {command}", fix)
-    return Finding("hooks", OK, f"installed in {path}, and they run")
-
-
-def _server(config: Config) -> Finding:
-    project = projects.find_project(os.getcwd(), config).root
-    try:
-        command = mcp_entry.registered(config.claude_state_file, [None, project, *config.scopes])
-        if _has_plugin(read_json_object(os.path.join(config.claude_folder, "settings.json"))):
-            return Finding("mcp", OK, "from the plugin")
-    except PalaceError as error:
-        return Finding("mcp", WARNING, str(error))
-    if not command:
-        return Finding("mcp", WARNING, "not registered, so Claude cannot search", _INSTALL)
-    if not _answers(shlex.join(command), b"", b""):
-        return Finding("mcp", FAULT, f"this does not run: {shlex.join(command)}", _INSTALL)
-    return Finding("mcp", OK, "registered, and it starts")
-
-
-def _answers(command: str, given: bytes, expected: bytes) -> bool:
-    try:
-        result = subprocess.run(command, shell=True, input=given, capture_output=True, timeout=30)
-    except subprocess.TimeoutExpired:
-        return False
-    return result.returncode == 0 and result.stdout.strip() == expected
 
 
 def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]:

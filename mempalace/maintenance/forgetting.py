@@ -18,7 +18,7 @@ from mempalace.ledger import (
 from mempalace.ledger.connection import Ledger, ledger_path
 from mempalace.ledger.selection import Filters
 from mempalace.readers import claude_records
-from mempalace.results import Deletion
+from mempalace.results.upkeep import Deletion
 from mempalace.vectors import upkeep
 
 WHAT_REMAINS = (
@@ -83,7 +83,7 @@ def _delete(
         drawers=len(unpacking.drawers_of(ledger, messages)),
         sessions=[sessions[session] for session in whole],
         forks=[name for session, name in sessions.items() if session not in named],
-        scarred=[name for session, name in sessions.items() if session not in emptied],
+        incomplete=[name for session, name in sessions.items() if session not in emptied],
         emptied=[sessions[session] for session in emptied - whole],
         imported=[sessions[each] for each in erasing.only_imported(ledger, named - whole)],
     )

@@ -14,13 +14,13 @@ from mempalace.files import open_private
 from mempalace.ledger import archive, erasing, markers, rebuilding, salvage, shares
 from mempalace.ledger.connection import (
     Ledger,
-    alone,
     damage_marker,
     ledger_path,
     open_file,
     open_for_reading,
     open_for_writing,
 )
+from mempalace.ledger.visiting import alone
 from mempalace.maintenance.forgetting import purge
 from mempalace.maintenance.repairing import DAMAGED_PREFIX, WORKSHOP
 from mempalace.vectors import upkeep

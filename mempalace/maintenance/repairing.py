@@ -14,7 +14,8 @@ from mempalace.errors import LedgerDamagedError
 from mempalace.files import open_private
 from mempalace.intake.conversations import ConversationSaver
 from mempalace.ledger import archive, notes, origins, rebuilding, remains, salvage
-from mempalace.ledger.connection import Ledger, alone, damage_marker, ledger_path, open_file
+from mempalace.ledger.connection import Ledger, damage_marker, ledger_path, open_file
+from mempalace.ledger.visiting import alone
 from mempalace.maintenance.replaying import replay_archive
 from mempalace.vectors import upkeep
 
@@ -22,8 +23,8 @@ DAMAGED_PREFIX = "damaged-"
 WORKSHOP = "repairing"
 
 _WHAT_GOES = {
-    "facts": "Some facts could not be read.",
-    "tunnels": "Some tunnels could not be read.",
+    "facts": "Any facts that were on a damaged page.",
+    "tunnels": "Any tunnels that were on a damaged page.",
     "tombstones": "Some tombstones could not be read, so a mine may bring back forgotten text.",
     "origins": "Some shared messages lost their origin, and now count as saved here.",
     "shares": "Some wings are no longer shared; name them again with `sync --wing`.",

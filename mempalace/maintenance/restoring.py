@@ -13,7 +13,7 @@ from mempalace import disk
 from mempalace.config import Config
 from mempalace.errors import NotFoundError, PalaceError
 from mempalace.files import open_private
-from mempalace.ledger import archive, names, reading, sources, tombstones
+from mempalace.ledger import archive, names, sessions, sources, tombstones
 from mempalace.ledger.connection import Ledger
 from mempalace.model import Client
 from mempalace.readers import claude_files
@@ -36,7 +36,7 @@ def restore(
 ) -> RestoreReport:
     """If any of the files is there with other content, nothing is written."""
     row = names.session(ledger, prefix)
-    session, found = reading.session(ledger, row), sources.of_session(ledger, row)
+    session, found = sessions.read(ledger, row), sources.of_session(ledger, row)
     if session.client != Client.CLAUDE_CODE:
         raise PalaceError(
             f"{session.session_id} came from {session.client}, and only Claude Code's sessions can "
@@ -50,17 +50,7 @@ def restore(
     (main, original, state), others = found[0], found[1:]
     target = _target(config, original, session.session_id, session.folder, into)
     report = RestoreReport(session.session_id, session.folder, target)
-    side = claude_files.side_folder(original)
-    files = {target: main}
-    for source, path in sources.current_below(ledger, side):
-        # The path may have come from an import or a server, and must not lead elsewhere.
-        if os.pardir not in (below := path.removeprefix(side)).split("/") and "\0" not in below:
-            files[claude_files.side_folder(target) + below] = source
-    for source, path, _ in others:  # clients before 2.1 kept subagents beside the transcript
-        if claude_files.is_subagent_transcript(path) and os.path.dirname(path) == os.path.dirname(
-            original
-        ):
-            files.setdefault(os.path.join(os.path.dirname(target), os.path.basename(path)), source)
+    files = {target: main} | _side_files(ledger, original, target, others)
     has_gaps = json.loads(state).get("was_paused") or sources.has_known_gaps(ledger, main)
 
     def content(path: str) -> Iterable[bytes]:
@@ -77,6 +67,23 @@ def restore(
     if tombstones.has(ledger, tombstones.SCARRED, session.session_id):
         report.notes.append("Forgotten messages stand in it as [forgotten].")
     return report
+
+
+def _side_files(
+    ledger: Ledger, original: str, target: str, others: list[tuple[int, str, str]]
+) -> dict[str, int]:
+    """Where each goes, and its source."""
+    files, side = {}, claude_files.side_folder(original)
+    for source, path in sources.current_below(ledger, side):
+        # The path may have come from an import or a server, and must not lead elsewhere.
+        if os.pardir not in (below := path.removeprefix(side)).split("/") and "\0" not in below:
+            files[claude_files.side_folder(target) + below] = source
+    for source, path, _ in others:  # clients before 2.1 kept subagents beside the transcript
+        folder, name = os.path.split(path)
+        is_beside = folder == os.path.dirname(original) and name != os.path.basename(target)
+        if claude_files.is_subagent_transcript(path) and is_beside:
+            files.setdefault(os.path.join(os.path.dirname(target), name), source)
+    return files
 
 
 def _target(config: Config, original: str, session_id: str, folder: str, into: str | None) -> str:
@@ -115,12 +122,7 @@ def _resumable(chunks: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
         if kept != blocks:
             mended = {**mended, "message": {**records.member(record, "message"), "content": kept}}
         seen.add(last := uuid)
-        text = (
-            line
-            if mended is record
-            else json.dumps(mended, ensure_ascii=False, separators=(",", ":")) + "\n"
-        )
-        yield text if isinstance(text, bytes) else text.encode("utf-8", "backslashreplace")
+        yield line if mended is record else records.as_line(mended)
 
 
 def _is_there(path: str, content: Iterable[bytes]) -> bool:

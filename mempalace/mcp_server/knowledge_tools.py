@@ -9,7 +9,7 @@ from mempalace.errors import PalaceError
 from mempalace.mcp_server.paging import compact, in_parts, page
 from mempalace.mcp_server.registry import Effect, Toolbox
 from mempalace.palace import Palace
-from mempalace.results import Fact
+from mempalace.results.knowledge import Fact
 
 Result = dict[str, Any]
 
@@ -76,7 +76,9 @@ def kg_add(
 ) -> Result:
     """Record a lasting fact. If it replaces another, end that one with mempalace_kg_invalidate."""
     fact = palace.facts.add(
-        *(subject, predicate, object),
+        subject,
+        predicate,
+        object,
         valid_from=valid_from,
         valid_to=valid_to,
         source_drawer_id=source_drawer_id,
@@ -173,7 +175,10 @@ def create_tunnel(
 ) -> Result:
     """Link a room of one project to a related room of another."""
     tunnel = palace.graph.create_tunnel(
-        *(source_wing, source_room, target_wing, target_room),
+        source_wing,
+        source_room,
+        target_wing,
+        target_room,
         label=label,
         source_drawer_id=source_drawer_id,
         target_drawer_id=target_drawer_id,

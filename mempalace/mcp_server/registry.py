@@ -22,9 +22,17 @@ _WANTED = {
 }
 _LARGEST = 1_000_000_000
 # Tuning arguments of MemPalace 3.x's tools, which prompts written for it still send.
-_PASSED_OVER = frozenset(
-    ("max_distance", "candidate_strategy", "cli_compatible", "include_media", "query_task")
-) | {"context", "source_closet"}
+_PASSED_OVER = {
+    "mempalace_search": (
+        "candidate_strategy",
+        "cli_compatible",
+        "context",
+        "include_media",
+        "max_distance",
+        "query_task",
+    ),
+    "mempalace_kg_add": ("source_closet",),
+}
 
 
 class Effect(Enum):
@@ -69,7 +77,7 @@ class Tool:
             if name in parameters:
                 if name in self._required or value not in ("null", "None"):
                     arguments[name] = _converted(name, value, _json_type(parameters[name]))
-            elif name not in _PASSED_OVER:
+            elif name not in _PASSED_OVER.get(self.name, ()):
                 known = ", ".join(parameters) or "no arguments"
                 raise PalaceError(f"{self.name} has no argument {name!r}; it takes {known}.")
         if missing := [name for name in self._required if name not in arguments]:
@@ -80,9 +88,8 @@ class Tool:
 
     @property
     def _parameters(self) -> dict[str, inspect.Parameter]:
-        return dict(
-            list(inspect.signature(self.function).parameters.items())[1:]
-        )  # after the palace
+        _palace, *others = inspect.signature(self.function).parameters.items()
+        return dict(others)
 
     @property
     def _required(self) -> list[str]:

@@ -34,6 +34,7 @@ _PROMPT_COPIES = frozenset(
 FORGOTTEN_FLAG = "mempalaceForgotten"  # on what is left of a record in the archive
 TRANSLATED = "mempalace"  # on a record made from another client's, whose name it gives
 TOO_LONG_RECORD = {"type": limits.TOO_LONG}
+UUID_PATTERN = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _LONGEST_LABEL = 4096
 _PIECE = 1 << 20
 
@@ -61,10 +62,16 @@ def decode(line: bytes) -> tuple[str, object]:
         return text, None
 
 
+def as_line(record: Record) -> bytes:
+    """As the client would write it. A lone surrogate becomes its JSON escape."""
+    text = json.dumps(record, ensure_ascii=False, separators=(",", ":"))
+    return text.encode("utf-8", "backslashreplace") + b"\n"
+
+
 def split_lines(data: bytes) -> list[bytes]:
     """At newlines only, which stay: `splitlines` also cuts at a carriage return."""
     *lines, last = data.split(b"\n")
-    return [line + b"\n" for line in lines] + [last] * bool(last)
+    return [line + b"\n" for line in lines] + ([last] if last else [])
 
 
 def salvage(text: str) -> object:

@@ -94,7 +94,8 @@ class Codex(Translator):
             return
         if role == Role.USER:
             self.state["has_prompt_events"] = True
-            yield from [self.aside(self._doubtful)] if self._doubtful else []
+            if self._doubtful:
+                yield self.aside(self._doubtful)
             self._doubtful = None
         yield from self._settle()
         yield self._speech(role, texts, kind, record)

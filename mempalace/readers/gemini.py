@@ -15,9 +15,8 @@ from contextlib import suppress
 from mempalace import clock
 from mempalace.model import Client, Role
 from mempalace.readers.archived import REVISES
-from mempalace.readers.claude_records import label, member
+from mempalace.readers.claude_records import UUID_PATTERN, label, member
 from mempalace.readers.translating import (
-    UUID_PATTERN,
     Record,
     Translator,
     call,

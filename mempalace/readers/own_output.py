@@ -31,7 +31,7 @@ _SESSION_FORMS = (
     ("", r"(?m)^([\w-]{8,})  \d{4}-\d\d-\d\d \d\d:\d\d  "),
     ("── ", r"(?m)^([\w-]+) in /"),
     ("Digest of ", r"Digest of ([\w-]+), "),
-    ("Gone whole", r"say later: ([\w-]+)"),
+    ("Gone whole", r"if resumed: ([\w-]+)"),
 )
 
 

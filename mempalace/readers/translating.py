@@ -17,12 +17,11 @@ from uuid import UUID
 from mempalace import clock
 from mempalace.hashing import digest
 from mempalace.model import Role
-from mempalace.readers.claude_records import TRANSLATED, label
+from mempalace.readers.claude_records import TRANSLATED, UUID_PATTERN, label
 from mempalace.readers.streams import Unread
 
 Record = dict[str, Any]
 
-UUID_PATTERN = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 _TYPED = (Role.USER, Role.SHELL)
 _IN_SUBAGENT = {Role.USER: Role.SUBAGENT_PROMPT, Role.ASSISTANT: Role.SUBAGENT_REPLY}
@@ -64,7 +63,8 @@ class Translator:
                 yield from self.read(value)
             elif isinstance(value, Unread):
                 self.skipped[value.reason] += 1
-                yield from [self.aside(value.text)] if value.text else []
+                if value.text:
+                    yield self.aside(value.text)
             else:
                 self.skipped["not a JSON object"] += 1
 

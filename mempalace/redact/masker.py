@@ -11,6 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
+    from mempalace.config import Config
+
 _MASK_START = "[REDACTED:"
 MASK = r"\[REDACTED:[a-z-]+\]"
 
@@ -26,13 +28,17 @@ class Masker:
         self.secrets = secrets
         self.private = private
 
+    @classmethod
+    def configured(cls, config: Config) -> Masker:
+        return cls(config.mask_secrets, config.mask_private)
+
     def mask(self, text: str, typed: bool = False) -> str:
         return splice(text, self.find(text, typed))
 
     def mask_value(self, name: str, value: str) -> str:
         """A value is a secret if its name says so, as in the fact "db has_password hunter2"."""
         is_secret = self.secrets and is_secret_field(name, value)
-        return splice(value, [(0, len(value), "secret")]) if is_secret else self.mask(value)
+        return mask_for("secret") if is_secret else self.mask(value)
 
     def mask_pieces(self, text: str, pieces: Iterable[tuple[int, int]]) -> Iterator[str]:
         """Mask each range of a text. A span may run through several, and they may overlap."""
@@ -51,11 +57,15 @@ class Masker:
         return merge(spans)
 
 
+def mask_for(rule: str) -> str:
+    return f"{_MASK_START}{rule}]"
+
+
 def splice(text: str, spans: Iterable[Span]) -> str:
     pieces: list[str] = []
     position = 0
     for start, end, name in spans:
-        pieces += (text[position:start], f"{_MASK_START}{name}]")
+        pieces += (text[position:start], mask_for(name))
         position = end
     return "".join(pieces) + text[position:]
 

@@ -19,10 +19,10 @@ _URL = b"://"
 _STARTS = [start for _, starts, _ in RULES for start in starts]
 _IN_ANY_CASE = [
     *(name + end for name in (*NAMES, "_key") for end in SEPARATOR_STARTS),
-    *("private>", "persisted-output>", "…", "\\u2026"),
+    "private>", "persisted-output>", "…", "\\u2026",
     # Escapes that could spell a sign, and the Kelvin sign, whose lower case is a k.
-    *(*(f"\\u00{digit}" for digit in "234567"), ":\\/", "/\\/", "m\\/", "\\u212a", "\u212a"),
-]
+    *(f"\\u00{digit}" for digit in "234567"), ":\\/", "/\\/", "m\\/", "\\u212a", "\u212a",
+]  # fmt: skip
 
 
 def suspects(lines: list[bytes]) -> set[int]:

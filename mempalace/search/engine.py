@@ -9,7 +9,7 @@ from mempalace.errors import PalaceError
 from mempalace.ledger import matching, names, reading, selection, superseding
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.selection import Filters, Where
-from mempalace.results import Drawer, Hit, Hits
+from mempalace.results.drawers import Drawer, Hit, Hits
 from mempalace.search import variety
 from mempalace.search.highlights import find_matches
 from mempalace.search.keyword import KeywordSearch
@@ -96,5 +96,5 @@ def _place(ledger: Ledger, filters: Filters) -> dict[str, Any]:
     """A drawer that forks share is shown in the session that was asked for."""
     if not filters.session:
         return {}
-    session = reading.session(ledger, names.session(ledger, filters.session))
-    return {"session_id": session.session_id, "title": session.title, "wing": session.wing}
+    session_id, title, wing = reading.place_in(ledger, names.session(ledger, filters.session))
+    return {"session_id": session_id, "title": title, "wing": wing}

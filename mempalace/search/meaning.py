@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from math import log, sqrt
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mempalace.config import Config
 from mempalace.embedders.loading import load_embedder
@@ -68,6 +68,20 @@ def is_readable(embedder: Embedder, text: str) -> bool:
     return embedder.count_tokens(text) <= _TOKENS_PER_WORD * len(text.split())
 
 
+class _Loaded(NamedTuple):
+    token: str  # of the space that it was checked against
+    embedder: Embedder
+    warning: str | None
+    scan: ExactScan
+
+
+def _load(config: Config, space: Space) -> _Loaded:
+    embedder = load_embedder(config, space.model)  # first, since numpy loads meanwhile
+    from mempalace.vectors import exact, identity
+
+    return _Loaded(space.token, embedder, identity.check(space, embedder), exact.ExactScan())
+
+
 class MeaningIndex:
     """Keeps the model and the vectors between one palace's searches."""
 
@@ -76,7 +90,7 @@ class MeaningIndex:
         self.lookup: IndexLookup | None = None
         self._lock = Lock()
         self._configured: Embedder | None = None
-        self._loaded: tuple[str, Embedder, str | None, ExactScan] | None = None
+        self._loaded: _Loaded | None = None
 
     def compare(self, ledger: Ledger, text: str, notes: list[str]) -> Meaning | None:
         """None if only keywords can be used; `notes` then says why."""
@@ -112,18 +126,14 @@ class MeaningIndex:
         if not self._loaded or not others:
             return [0.0] * len(others)
         with self._lock:
-            matrix = self._loaded[1].embed_drawers([text, *others])
+            matrix = self._loaded.embedder.embed_drawers([text, *others])
         cosines: list[float] = (matrix[1:] @ matrix[0]).tolist()
         return cosines
 
     def _compare(self, ledger: Ledger, space: Space, text: str, notes: list[str]) -> Meaning:
-        from mempalace.vectors import exact, identity
-
         is_first = not self._loaded
-        if not self._loaded or self._loaded[0] != space.token:
-            embedder = load_embedder(self._config, space.model)
-            warning = identity.check(space, embedder)
-            self._loaded = (space.token, embedder, warning, exact.ExactScan())
+        if not self._loaded or self._loaded.token != space.token:
+            self._loaded = _load(self._config, space)
         _, embedder, warning, scan = self._loaded
         notes += filter(None, [warning])
         query = embedder.embed_query(text)
@@ -131,7 +141,7 @@ class MeaningIndex:
         indexed = None if is_first else self._indexed(ledger, space, query)
         if indexed:
             scan.drop_blocks()
-        similarities = indexed or exact.compare(scan.blocks(ledger, space), query)
+        similarities = indexed or scan.compare(ledger, space, query)
         return Meaning(ledger, similarities, space.baseline, is_readable(embedder, text))
 
     def _indexed(self, ledger: Ledger, space: Space, query: Vectors) -> IndexedSimilarities | None:

@@ -163,7 +163,7 @@ class Ranking:
     def _traits(self, drawer: int) -> frozenset[object]:
         literals = {f"literal {n}" for n, exact in enumerate(self._literals[drawer]) if exact}
         on_date = timeliness(self._rows[drawer].timestamp, self._query.periods) == 1
-        return frozenset({*self._terms[drawer], *literals, *["on date"] * on_date})
+        return frozenset({*self._terms[drawer], *literals, *(["on date"] if on_date else [])})
 
     def _neighbours(self, drawer: int) -> list[int]:
         pair = (self._rows[drawer].previous, self._next.get(drawer))

@@ -24,7 +24,7 @@ from mempalace.ledger import (
     wings,
 )
 from mempalace.ledger.connection import Ledger
-from mempalace.ledger.origins import Origin
+from mempalace.ledger.origins import Author
 from mempalace.ledger.outbound import Record
 from mempalace.ledger.titles import set_title
 from mempalace.model import Role, Title
@@ -41,7 +41,7 @@ class _Arrival(NamedTuple):
     kind: str
     key: str
     wing: int  # here
-    origin: Origin
+    author: Author
     body: Record
     fields: Fields
 
@@ -52,7 +52,7 @@ class Applier:
         self._config = config
         self._person = person
         self._receiver = Receiver(ledger, config, only_new=True)
-        self._masker = Masker(config.mask_secrets, config.mask_private)
+        self._masker = Masker.configured(config)
         self._screen = Screen(config, ledger)
         self._wings = {s.server_wing: s.wing for s in shares.every(ledger)[::-1] if s.is_active}
         self._server_wings = {share.wing: share.server_wing for share in shares.every(ledger)}
@@ -95,9 +95,9 @@ class Applier:
     def _arrival(self, change: Change) -> _Arrival:
         value = parse_line(change.body.encode())
         body = value if isinstance(value, dict) else {}
-        origin = Origin(change.person, change.machine, change.person != self._person)
+        author = Author(change.person, change.machine, change.person != self._person)
         wing = self._wings[change.wing]
-        return _Arrival(change.kind, change.key, wing, origin, body, Fields(body, change.kind))
+        return _Arrival(change.kind, change.key, wing, author, body, Fields(body, change.kind))
 
     @contextmanager
     def _checked(self) -> Iterator[None]:
@@ -108,19 +108,19 @@ class Applier:
 
     def _delete(self, arrivals: list[_Arrival]) -> None:
         ledger, doomed = self._ledger, set[int]()
-        for _, _, _, origin, _, fields in arrivals:
+        for _, _, _, author, _, fields in arrivals:
             with self._checked():
                 session, uuid = fields.optional("session"), fields.optional("uuid")
                 found = pulled.messages_of(ledger, uuid or session, is_session=not uuid)
                 theirs = {
                     row: key
                     for row, key in found.items()
-                    if origins.saved_by(ledger, key, origin)
+                    if origins.saved_by(ledger, key, author)
                     and not pulled.is_withdrawn(ledger, row)
                 }
                 doomed.update(theirs)
-                tombstones.add(ledger, tombstones.MESSAGE, theirs.values(), origin.is_foreign)
-                if not origin.is_foreign and len(theirs) == len(found):
+                tombstones.add(ledger, tombstones.MESSAGE, theirs.values(), author.is_foreign)
+                if not author.is_foreign and len(theirs) == len(found):
                     tombstones.add(ledger, tombstones.SCARRED, filter(None, [session]))
                     kind = tombstones.MESSAGE if uuid else tombstones.SESSION
                     tombstones.add(ledger, kind, [uuid or fields.name("session")])
@@ -135,17 +135,19 @@ class Applier:
         uuid, session = arrival.fields.name("uuid"), arrival.fields.optional("session_id")
         for kind, key in ((tombstones.SESSION, session), (tombstones.MESSAGE, uuid)):
             if tombstones.has(self._ledger, kind, key):
-                self._again += [key] * (not arrival.origin.is_foreign)
+                if not arrival.author.is_foreign:
+                    self._again.append(key)
                 return False
         is_new = not origins.is_here(self._ledger, uuid)
-        return is_new or origins.saved_by(self._ledger, uuid, arrival.origin)
+        return is_new or origins.saved_by(self._ledger, uuid, arrival.author)
 
     def _messages(self, run: list[_Arrival]) -> None:
-        """They have one session, file and origin."""
+        """They have one session, file and author."""
         wanted = []
         for arrival in run:
             with self._checked():
-                wanted += [arrival] * self._is_wanted(arrival)
+                if self._is_wanted(arrival):
+                    wanted.append(arrival)
         if not wanted:
             return
         first, last = wanted[0], wanted[-1]
@@ -156,7 +158,7 @@ class Applier:
             source = self._source(first.fields.text("path"))
             bodies = (each.body | {"type": "message", "source": source} for each in wanted)
             keys = [about["session_id"], *(each.fields.name("uuid") for each in wanted)]
-            with self._saved(keys, first.origin):
+            with self._saved(keys, first.author):
                 self._receiver.receive([session, *bodies])
 
     def _source(self, path: str) -> int:
@@ -166,14 +168,14 @@ class Applier:
         return self._sources[path]
 
     @contextmanager
-    def _saved(self, keys: list[str], origin: Origin) -> Iterator[None]:
-        """Note the origin of those that the block brings."""
+    def _saved(self, keys: list[str], author: Author) -> Iterator[None]:
+        """Note the author of those that the block brings."""
         ledger = self._ledger
         new = [key for key in keys if not origins.is_here(ledger, key)]
         yield
         for key in new:
             if origins.is_here(ledger, key):
-                origins.add(ledger, key, origin)
+                origins.add(ledger, key, author)
         origins.mark_foreign_drawers(ledger, new)
 
     def _note(self, arrival: _Arrival) -> None:
@@ -185,7 +187,7 @@ class Applier:
                 pulled.settle_name(
                     self._ledger, first.name("id"), fields.name("uuid"), fields.text("text")
                 )
-            with self._saved([fields.name("uuid")], arrival.origin):
+            with self._saved([fields.name("uuid")], arrival.author):
                 self._receiver.receive(
                     [arrival.body | {"type": "note", "wing": self._name_of(arrival.wing)}]
                 )
@@ -193,13 +195,13 @@ class Applier:
     def _session(self, arrival: _Arrival) -> None:
         ledger, fields = self._ledger, arrival.fields
         row = inbound.session_here(ledger, name := fields.name("session_id"))[0]
-        if row and origins.saved_by(ledger, name, arrival.origin):
+        if row and origins.saved_by(ledger, name, arrival.author):
             started, ended = fields.time("started"), inbound.period(ledger, row)[1]
             inbound.set_period(ledger, row, started, max(started, ended))
             title = self._masker.mask(fields.get("title", ""), typed=True)
             rank = min(fields.get("title_rank", 0), Title.CHOSEN)
             # Its saver does not hear of what is forgotten here, and a title may repeat that.
-            is_scarred = arrival.origin.is_foreign and tombstones.has(
+            is_scarred = arrival.author.is_foreign and tombstones.has(
                 ledger, tombstones.SCARRED, name
             )
             is_safe = not (is_scarred and title and rank < Title.CHOSEN)
@@ -212,7 +214,7 @@ class Applier:
             ledger, fields.name("id"), fields.optional("uuid")
         ):
             is_unsent = shares.is_waiting(ledger, shares.PLACE, name)
-            if origins.saved_by(ledger, uuid, arrival.origin) and not is_unsent:
+            if origins.saved_by(ledger, uuid, arrival.author) and not is_unsent:
                 # Two clones of a repository have a wing each here, and one there.
                 stays = self._wings.get(self._server_wings.get(wing, 0)) == arrival.wing
                 notes.move(ledger, [row], wing if stays else arrival.wing, fields.name("room"))
@@ -227,7 +229,8 @@ class Applier:
         source, target = (
             tunnels.End(
                 self._wings.get(fields.get(f"{side}_wing", 0), 0),
-                *(fields.name(f"{side}_room"), fields.optional(f"{side}_drawer") or None),
+                fields.name(f"{side}_room"),
+                fields.optional(f"{side}_drawer") or None,
             )
             for side in ("source", "target")
         )
@@ -238,27 +241,27 @@ class Applier:
         if is_unsent or not (source.wing and target.wing):
             return False
         if fields.get("is_removed", False):
-            if known and origins.saved_by(ledger, key, arrival.origin):
+            if known and origins.saved_by(ledger, key, arrival.author):
                 tunnels.drop(ledger, known)
                 origins.remove(ledger, key)
             return False
         tunnels.add(ledger, source, target, self._masker.mask(fields.optional("label")))
         if not known:
-            origins.add(ledger, key, arrival.origin)
+            origins.add(ledger, key, arrival.author)
         return not known
 
     def _archive(self, arrival: _Arrival) -> bool:
-        fields, origin = arrival.fields, arrival.origin
+        fields, author = arrival.fields, arrival.author
         state = parse_line(fields.get("state", "{}").encode(errors="replace"))
         if not isinstance(state, dict):
             raise fields.wrong("state")
         path, folder = fields.text("path"), Fields(state, "archive").optional("folder")
-        is_theirs = origins.saved_by(self._ledger, claude_files.session_of(path), origin)
+        is_theirs = origins.saved_by(self._ledger, claude_files.session_of(path), author)
         if not is_theirs or projects.is_excluded(folder, self._config):
             return False
         data = self._screen.archived(path, fields.data(), "session" in state)
         chunk = archive.Chunk(fields.get("offset", 0), fields.get("stop", 0), data)
-        version = key_of(origin.person, origin.machine, fields.get("version", 0))
+        version = key_of(author.person, author.machine, fields.get("version", 0))
         pulled.put_chunk(self._ledger, path, version, json.dumps(state), chunk)
         return True
 
@@ -268,4 +271,4 @@ class Applier:
 
 def _run_key(arrival: _Arrival) -> tuple[object, ...]:
     session = [arrival.body.get(key) for key in ("session_id", "path")]
-    return arrival.kind, arrival.wing, vars(arrival.origin), session
+    return arrival.kind, arrival.wing, vars(arrival.author), session

@@ -23,7 +23,7 @@ from mempalace.ledger import (
 from mempalace.ledger.connection import Ledger
 from mempalace.model import Role
 from mempalace.postgres import Connection, HalfVector
-from mempalace.results import Drawer
+from mempalace.results.drawers import Drawer
 from mempalace.sync.server import Server
 from mempalace.transfer.exporting import as_json
 from mempalace.vectors import exact
@@ -135,7 +135,7 @@ def _filter_fields(shown: Drawer, own: unsent.Drawer) -> Row:
         "session": shown.session_id,
         "branch": shown.branch,
         "timestamp": clock.parse(shown.timestamp),
-        "roles": [*roles, *[Role.USER] * bool(own.prompt_length)],
+        "roles": [*roles, Role.USER] if own.prompt_length else [*roles],
         "files": "".join(paths),
         "source_file": f"/{encodable(shown.source_file or '')}//",
     }

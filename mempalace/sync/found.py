@@ -10,7 +10,7 @@ from mempalace import clock
 from mempalace.embedders.base import Vectors
 from mempalace.ledger.candidates import Candidate
 from mempalace.postgres import Connection, HalfVector
-from mempalace.results import Drawer, Span
+from mempalace.results.drawers import Drawer, Span
 from mempalace.transfer.fields import Fields, MalformedError
 
 

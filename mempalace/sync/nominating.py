@@ -40,7 +40,8 @@ class Nominator:
             spelled, self._matches([*spelled.values()], _MOST_MATCHES), strict=True
         ):
             is_common = len(found) == _MOST_MATCHES
-            common += [term] * is_common
+            if is_common:
+                common.append(term)
             self.rarities[term] = rarity(max(len(found), self.total // 10 * is_common), self.total)
             for drawer in found:
                 scores[drawer] += term.weight * self.rarities[term]

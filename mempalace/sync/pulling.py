@@ -5,11 +5,10 @@ from __future__ import annotations
 import json
 
 from mempalace.config import Config
-from mempalace.errors import LedgerBusyError
-from mempalace.indexer import GAVE_WAY
 from mempalace.ledger import shares
-from mempalace.ledger.connection import Ledger, is_wanted_alone
+from mempalace.ledger.connection import Ledger
 from mempalace.ledger.shares import Share
+from mempalace.ledger.visiting import give_way
 from mempalace.progress import Progress
 from mempalace.sync import records
 from mempalace.sync.applying import Applier
@@ -51,8 +50,7 @@ class Puller:
         cursor = cursor._replace(position=start)
         progress.start("Pulling", count)
         while count and (page := records.changes(self._connection, wings, cursor, archived, own)):
-            if is_wanted_alone(self._palace):
-                raise LedgerBusyError(GAVE_WAY)
+            give_way(self._palace)
             cursor = cursor._replace(position=page[-1].position)
             with self._ledger.writing():
                 self.applier.apply(page)

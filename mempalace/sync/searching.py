@@ -13,7 +13,7 @@ from mempalace.ledger import candidates, pulled, selection, shares, tombstones, 
 from mempalace.ledger.candidates import Candidate
 from mempalace.ledger.connection import IN_LIST, Ledger, id_list, open_in_memory
 from mempalace.ledger.selection import Filters, Where
-from mempalace.results import Hits
+from mempalace.results.drawers import Hits
 from mempalace.search import engine
 from mempalace.search.keyword import KeywordSearch
 from mempalace.search.meaning import Meaning, MeaningIndex, is_readable
@@ -105,7 +105,8 @@ class _Search:
             if each.name not in seen and not _is_forgotten(self._ledger, each.name):
                 fetched[row] = each
                 seen.add(each.name)
-                self._cosines |= {} if cosine is None else {row: cosine}
+                if cosine is not None:
+                    self._cosines[row] = cosine
         return fetched
 
     @property

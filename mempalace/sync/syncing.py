@@ -12,13 +12,16 @@ from typing import TYPE_CHECKING
 from mempalace import failures, gates
 from mempalace.config import Config
 from mempalace.errors import LedgerBusyError, PalaceError, ServerError
+from mempalace.indexer import Embedding, embed_pending
 from mempalace.ledger import imported, markers, names, shares, wings
 from mempalace.ledger.connection import Ledger, open_for_reading, open_for_writing
+from mempalace.ledger.selection import Filters
 from mempalace.ledger.shares import Share
 from mempalace.locks import MineAlreadyRunningError, mine_palace_lock
 from mempalace.maintenance.forgetting import purge
-from mempalace.mining import Embedding, embed_pending
 from mempalace.progress import Progress
+from mempalace.results.drawers import Hits
+from mempalace.search.meaning import MeaningIndex
 
 if TYPE_CHECKING:
     from mempalace.sync.server import Server
@@ -50,7 +53,7 @@ class Request:
     again: bool = False
 
 
-def require_server(config: Config) -> None:
+def _require_server(config: Config) -> None:
     if not config.sync_url:
         raise ServerError(
             f'No server is configured; set "sync_url" in {config.file}, or MEMPALACE_SYNC_URL, '
@@ -61,11 +64,13 @@ def require_server(config: Config) -> None:
 def after_mine(config: Config, embed: bool, progress: Progress) -> str | None:
     """Sync if any wing is shared, and give the error if that fails. It does not refill a palace
     that was emptied."""
+    if not config.sync_url:
+        return None
     with open_for_reading(config.palace) as ledger:
         is_named = config.sync_wings and not markers.emptied(ledger)
         is_wanted = is_named or shares.exist(ledger) or shares.count_waiting(ledger)
     try:
-        if config.sync_url and is_wanted:
+        if is_wanted:
             sync(config, Request(), embed, progress)
     except PalaceError as error:
         failures.tell_later(_STEP, f"could not sync, but saving goes on. {error}")
@@ -75,7 +80,7 @@ def after_mine(config: Config, embed: bool, progress: Progress) -> str | None:
 
 def sync(config: Config, request: Request, embed: bool, progress: Progress) -> SyncReport:
     """Text goes before it is embedded, so that a long backlog holds up no deletion."""
-    require_server(config)
+    _require_server(config)
     report = SyncReport()
     _exchange(config, request, report, progress)
     with open_for_writing(config) as ledger:
@@ -86,6 +91,20 @@ def sync(config: Config, request: Request, embed: bool, progress: Progress) -> S
         _exchange(config, Request(), report, progress)
     failures.resolved(_STEP)
     return report
+
+
+def search(
+    ledger: Ledger,
+    config: Config,
+    text: str,
+    filters: Filters,
+    limit: int,
+    index: MeaningIndex | None,
+) -> Hits:
+    _require_server(config)
+    from mempalace.sync import searching
+
+    return searching.search(ledger, config, text, filters, limit, index)
 
 
 def stop(config: Config, chosen: Sequence[str]) -> None:
@@ -109,10 +128,8 @@ def _exchange(config: Config, request: Request, report: SyncReport, progress: Pr
         ledger.prepare_for_bulk()
         _choose(ledger, server, config, request)
         _stop_lost_wings(ledger, server, progress)
-        puller, pusher = (
-            pulling.Puller(ledger, server, config),
-            pushing.Pusher(ledger, server, config),
-        )
+        puller = pulling.Puller(ledger, server, config)
+        pusher = pushing.Pusher(ledger, server, config)
         puller.pull(progress, [])
         purge(ledger, config)
         if server.may_write and shares.count_waiting(ledger):
@@ -147,7 +164,8 @@ def _choose(ledger: Ledger, server: Server, config: Config, request: Request) ->
         wing, there = (share.wing, share.server_wing) if share else pair(ledger, server, name)
         share = known.get(wing) or Share(wing, server.id, there)
         chosen[wing] = share._replace(is_active=True)
-        named += [wing] * (name in request.wings)
+        if name in request.wings:
+            named.append(wing)
     for wing in named or chosen if request.archive is not None else ():
         chosen[wing] = chosen[wing]._replace(has_archive=bool(request.archive))
     if chosen == before and not request.again:
@@ -175,6 +193,6 @@ def _stop_lost_wings(ledger: Ledger, server: Server, progress: Progress) -> None
             progress.warn(f"Your role no longer has {name} at {server.place}, so it is not shared.")
 
 
-def _alone(config: Config) -> AbstractContextManager[None]:
+def _alone(config: Config) -> AbstractContextManager[int]:
     busy = LedgerBusyError(f"Another sync of {config.palace} is running; try again later.")
     return gates.holding(os.path.join(config.palace, "sync.lock"), _PATIENCE, busy)

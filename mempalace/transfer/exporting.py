@@ -67,7 +67,7 @@ def as_json(record: Record) -> str:
 
 def _identity(config: Config) -> Iterator[Record]:
     with suppress(FileNotFoundError), open(config.identity_file, "rb") as file:
-        masker = Masker(config.mask_secrets, config.mask_private)
+        masker = Masker.configured(config)
         yield {"type": "identity", "text": masker.mask(streams.decoded(file.read()), typed=True)}
 
 

@@ -12,12 +12,12 @@ from typing import IO, cast
 
 from mempalace import limits, tailing
 from mempalace.config import Config
-from mempalace.errors import LedgerBusyError, NotFoundError, UnreadableError
-from mempalace.indexer import GAVE_WAY
+from mempalace.errors import NotFoundError, UnreadableError
+from mempalace.indexer import embed_pending
 from mempalace.install import predecessor
 from mempalace.ledger import imported, markers, origins, titles
-from mempalace.ledger.connection import is_wanted_alone, ledger_path, open_for_writing
-from mempalace.mining import embed_pending
+from mempalace.ledger.connection import ledger_path, open_for_writing
+from mempalace.ledger.visiting import give_way
 from mempalace.progress import Progress
 from mempalace.readers import streams
 from mempalace.readers.claude_records import read_line
@@ -48,8 +48,7 @@ def import_from(
         ledger.prepare_for_bulk()
         receiver = Receiver(ledger, config)
         for batch in _batches(old.records(ledger, progress) if old else records, receiver):
-            if is_wanted_alone(config.palace):
-                raise LedgerBusyError(GAVE_WAY)
+            give_way(config.palace)
             with ledger.writing():
                 receiver.receive(batch)
         report.is_partial = report.is_partial or receiver.is_partial
@@ -65,6 +64,10 @@ def import_from(
         imported.supersede_copies(ledger)
         report.added, report.known = dict(+receiver.added), dict(+receiver.known)
         report.skipped = dict(receiver.skipped)
+        if "identity" in report.added and config.palace_is_overridden:
+            report.warnings.append(
+                f"Its identity is now in {config.identity_file}, which all palaces share."
+            )
         embed_pending(ledger, config, report, progress, embed)
     return report
 

@@ -18,9 +18,9 @@ from mempalace.ledger.outbound import Record
 from mempalace.model import Client, Role
 from mempalace.progress import Progress
 from mempalace.readers import claude_files
-from mempalace.readers.claude_records import label
+from mempalace.readers.claude_records import UUID_PATTERN, label
 from mempalace.readers.streams import Unread
-from mempalace.readers.translating import UUID_PATTERN, text
+from mempalace.readers.translating import text
 from mempalace.redact.masker import Masker
 from mempalace.rooms import GENERAL
 from mempalace.transfer.legacy_databases import TEXT, Collection, Row
@@ -44,7 +44,7 @@ class LegacyDrawers:
         self._rows = rows
         self._ledger = ledger
         self._config = config
-        self._masker = Masker(config.mask_secrets, config.mask_private)
+        self._masker = Masker.configured(config)
         self._modified = modified
         self._wing_of_folder: dict[str, str] = {}
 

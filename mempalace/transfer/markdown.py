@@ -41,7 +41,8 @@ def write_markdown(records: Iterable[Record], folder: str, config: Config) -> li
         disk.require_room(config, path=path)
         mode, written[path] = "a" if path in written else "w", None
         file = open(path, mode, encoding="utf-8", errors="replace", newline="", opener=open_private)  # noqa: SIM115
-        file.write(f"{EXPORT_MARK}\n" * (mode == "w"))
+        if mode == "w":
+            file.write(f"{EXPORT_MARK}\n")
         return file
 
     with ExitStack() as current:

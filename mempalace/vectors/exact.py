@@ -26,9 +26,8 @@ def quantize(drawers: Sequence[tuple[int, str]], matrix: Vectors) -> list[Vector
 def decode(block: Block, dimension: int) -> tuple[list[int], Vectors]:
     codes = np.frombuffer(block.codes, dtype=np.int8).reshape(-1, dimension)
     scales = np.frombuffer(block.scales, dtype="<f4")
-    return np.frombuffer(block.drawers, dtype="<i8").tolist(), (codes * scales[:, None]).astype(
-        np.float32
-    )
+    matrix = (codes * scales[:, None]).astype(np.float32)
+    return np.frombuffer(block.drawers, dtype="<i8").tolist(), matrix
 
 
 def cosines_of(blocks: Iterable[Block], drawers: set[int], query: Vectors) -> dict[int, float]:
@@ -80,6 +79,9 @@ class ExactScan:
     def drop_blocks(self) -> None:
         """Give the memory back while an index answers."""
         self._token, self._blocks = "", {}
+
+    def compare(self, ledger: Ledger, space: Space, query: Vectors) -> Similarities:
+        return compare(self.blocks(ledger, space), query)
 
     def blocks(self, ledger: Ledger, space: Space) -> Iterable[Block]:
         """A list if they are in memory; otherwise they are read as they are used."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 
 from mempalace import disk, gates
@@ -31,11 +31,8 @@ def backend_for(ledger: Ledger, config: Config) -> str:
     if config.backend != "auto":
         return config.backend
     spaces = vectors.spaces(ledger)
-    return (
-        "chroma"
-        if spaces and vectors.count(ledger, spaces[0].id) > config.index_threshold
-        else EXACT
-    )
+    is_large = spaces and vectors.count(ledger, spaces[0].id) > config.index_threshold
+    return "chroma" if is_large else EXACT
 
 
 def usable_revision(config: Config, backend: str, space: Space) -> int:
@@ -120,17 +117,10 @@ def _server(config: Config) -> str:
     return config.index_url and digest(os.fsencode(config.index_url), 2).hex()
 
 
-@contextmanager
-def _locked(config: Config) -> Iterator[int]:
+def _locked(config: Config) -> AbstractContextManager[int]:
     folder = IndexFolder(config.palace)
-    with gates.ringing(folder.bell):
-        lock = gates.claim(folder.lock, _LOCK_PATIENCE)
-    if lock is None:
-        raise LedgerBusyError(f"Another process keeps {folder.path} open; try again.")
-    try:
-        yield lock
-    finally:
-        os.close(lock)
+    busy = LedgerBusyError(f"Another process keeps {folder.path} open; try again.")
+    return gates.holding(folder.lock, _LOCK_PATIENCE, busy, folder.bell)
 
 
 def _update(
@@ -209,10 +199,8 @@ def _store(child: IndexChild, block: Block, dimension: int) -> None:
     child.call("upsert", ids, matrix)
     stored = child.call("fetch", list({ids[0], ids[-1]}))
     for row in (0, -1):
-        found = stored.get(ids[row], np.zeros(dimension))
-        if not found @ matrix[row] > _READ_BACK * np.linalg.norm(found) * np.linalg.norm(
-            matrix[row]
-        ):
+        given, found = matrix[row], stored.get(ids[row], np.zeros(dimension))
+        if not found @ given > _READ_BACK * np.linalg.norm(found) * np.linalg.norm(given):
             raise IndexFailedError("it does not give back what it was given")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from math import log2
 
-from mempalace import clock, projects, rooms
+from mempalace import clock, rooms
 from mempalace.config import Config
 from mempalace.ledger import recall, wings
 from mempalace.ledger.connection import Ledger
@@ -22,15 +22,6 @@ _ENDING_SHARE = 5  # the last exchange gets a fifth of the room
 _SHORTEST = 90  # characters; a shorter excerpt says nothing
 _DIGEST_SECTIONS = (Section.OPEN, Section.GOAL, Section.FIX, Section.RESULT, Section.FILE)
 _SPEAKERS = {Role.NOTE: "Note", Role.DIARY: "Diary", Role.IMPORTED: "Log"}
-
-
-def wing_here(ledger: Ledger, config: Config, folder: str) -> int:
-    """The wing of a folder's project, or 0 if nothing of it is saved."""
-    project = projects.find_project(folder, config)
-    if project.wing:
-        return wings.find_wing(ledger, project.wing)
-    wing = wings.find_wing_at(ledger, project.root, project.is_repository)
-    return wing or wings.find_wing_of_folder(ledger, folder)
 
 
 def briefing(
@@ -61,7 +52,7 @@ def identity(config: Config, room: int) -> list[str]:
     except OSError:
         return []
     text = data.decode(json.detect_encoding(data), "replace").strip()
-    text = quoted(Masker(config.mask_secrets, config.mask_private).mask(text, typed=True))
+    text = quoted(Masker.configured(config).mask(text, typed=True))
     if size(text) > room:
         head = text[: max(0, room - 30) * len(text) // size(text)]
         text = (

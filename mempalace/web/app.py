@@ -8,7 +8,6 @@ import threading
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 import uvicorn
 from starlette.applications import Starlette
@@ -46,40 +45,49 @@ _ASSETS = {
 
 
 def application(palace: Palace, token: str, launch_code: str = "") -> Guard:
-    pages, link = Pages(palace), rendering.linker(token)
-    render = partial(rendering.render, link=link, token=token, query="")
-
-    def page(name: str) -> Callable[[Request], Response]:
-        def answer(request: Request) -> Response:
-            values = getattr(pages, name)(request.query_params)
-            return HTMLResponse(render(f"{name}.html", here=name, **values))
-
-        return answer
-
-    def asset(request: Request) -> Response:
-        media_type, names = _ASSETS[request.url.path]
-        return Response(rendering.asset(*names), media_type=media_type)
-
-    def forget(request: Request) -> Response:
-        given = request.query_params
-        deletion = palace.forget(given.get("id", ""), drawer_only=bool(given.get("drawer")))
-        return RedirectResponse(link("/", forgot=deletion.messages), 303)
-
     def failure(request: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException):
             status, text = error.status_code, "There is no such page."
         else:
             status, text = _STATUS.get(type(error), 500), describe(error)
-        return HTMLResponse(render("error.html", here="", status=status, text=text), status)
+        return HTMLResponse(_render("error.html", token, here="", status=status, text=text), status)
 
-    routes = [
+    handlers = dict.fromkeys((HTTPException, PalaceError, OSError, Exception), failure)
+    app = Starlette(routes=routes(palace, token), exception_handlers=handlers)
+    return Guard(app, token, launch_code)
+
+
+def routes(palace: Palace, token: str) -> list[Route]:
+    pages = Pages(palace)
+
+    def page(name: str) -> Callable[[Request], Response]:
+        def answer(request: Request) -> Response:
+            values = getattr(pages, name)(request.query_params)
+            return HTMLResponse(_render(f"{name}.html", token, here=name, **values))
+
+        return answer
+
+    def forget(request: Request) -> Response:
+        given = request.query_params
+        deletion = palace.forget(given.get("id", ""), drawer_only=bool(given.get("drawer")))
+        return RedirectResponse(rendering.linker(token)("/", forgot=deletion.messages), 303)
+
+    return [
         Route("/", page("home")),
         *(Route(f"/{name}", page(name)) for name in _PAGES),
-        *(Route(path, asset) for path in _ASSETS),
+        *(Route(path, _asset) for path in _ASSETS),
         Route("/forget", forget, methods=["POST"]),
     ]
-    handlers = dict.fromkeys((HTTPException, PalaceError, OSError, Exception), failure)
-    return Guard(Starlette(routes=routes, exception_handlers=handlers), token, launch_code)
+
+
+def _render(template: str, token: str, **values: object) -> str:
+    common = {"link": rendering.linker(token), "token": token, "query": ""}
+    return rendering.render(template, **common | values)
+
+
+def _asset(request: Request) -> Response:
+    media_type, names = _ASSETS[request.url.path]
+    return Response(rendering.asset(*names), media_type=media_type)
 
 
 def listen(port: int, or_any: bool) -> socket.socket:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mempalace import clock
 from mempalace.dates import parse_period
-from mempalace.results import Fact, Tunnel
+from mempalace.results.knowledge import Fact, Tunnel
 
 WEEKS = 53
 SHADES = 4
@@ -112,7 +112,9 @@ def room_graph(taxonomy: Mapping[str, Mapping[str, int]], tunnels: Iterable[Tunn
     drawers = {cell: taxonomy[w][r] for (w, r), cell in cells.items() if r in taxonomy[w]}
     most = max(drawers.values(), default=1)
     return RoomGraph(
-        *(wings, rooms, {cell: (count, sqrt(count / most)) for cell, count in drawers.items()}),
+        wings,
+        rooms,
+        {cell: (count, sqrt(count / most)) for cell, count in drawers.items()},
         [(cells[a], cells[b], t) for t, (a, b) in ends.items() if a in cells and b in cells],
         is_whole=len(wings) == len(taxonomy) and len(rooms) == len(totals),
     )

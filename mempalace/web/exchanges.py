@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import shlex
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from mempalace.errors import NotFoundError
-from mempalace.ledger import browsing, digests, names, reading
+from mempalace.ledger import browsing, digests, names, sessions
 from mempalace.ledger.browsing import Entry, Thread
 from mempalace.ledger.connection import Ledger
-from mempalace.model import Client, Role
-from mempalace.results import Digest, Session
+from mempalace.model import Role
+from mempalace.results.sessions import Digest, Session
+from mempalace.resuming import resume_command
 
 AT_END = "end"
 
@@ -20,11 +20,6 @@ _EXCHANGES = 20  # on a page, unless they have more messages than this:
 _MESSAGES = 300
 _LEAD = 2  # exchanges shown before the one that was asked for
 _CALLS = (Role.TOOL_CALL, Role.SHELL)
-_RESUME = {
-    Client.CLAUDE_CODE: ("claude", "--resume"),
-    Client.CODEX: ("codex", "resume"),
-    Client.GEMINI: ("gemini", "--resume"),
-}
 
 
 @dataclass
@@ -63,19 +58,14 @@ class Stretch:
 
     @property
     def resume_command(self) -> str | None:
-        session = self.session
-        if session.client not in _RESUME or session.session_id.startswith("-"):
-            return None
-        resume = shlex.join([*_RESUME[session.client], session.session_id])
-        is_known = session.folder.startswith("/")
-        return f"cd {shlex.quote(session.folder)} && {resume}" if is_known else resume
+        return resume_command(self.session.client, self.session.session_id, self.session.folder)
 
 
 class SessionReader:
     def __init__(self, ledger: Ledger, session_id: str) -> None:
         self._ledger = ledger
         self._row = names.session(ledger, session_id)
-        self.session = reading.session(ledger, self._row)
+        self.session = sessions.read(ledger, self._row)
         self._threads = browsing.threads(ledger, self._row)
 
     def whole(self) -> Stretch:

@@ -75,7 +75,8 @@ def diff(old: str, new: str, path: str) -> Markup:
         groups = [*SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT)]
     rows: list[tuple[str, str]] = []
     for group in groups:
-        rows += [("gap", "")] * bool(rows)
+        if rows:
+            rows.append(("gap", ""))
         for change, a, b, c, d in group:
             rows += (("same" if change == "equal" else "del", line) for line in shown_before[a:b])
             rows += (("ins", line) for line in shown_after[c:d] if change != "equal")

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
 from mempalace.errors import PalaceError
 from mempalace.ledger import browsing, counts
-from mempalace.ledger.connection import Ledger, open_for_reading
+from mempalace.ledger.connection import Ledger, open_snapshot
 from mempalace.ledger.selection import ROLES
 from mempalace.maintenance.forgetting import WHAT_REMAINS
 from mempalace.palace import Palace
-from mempalace.results import Conversation
+from mempalace.results.sessions import Conversation
 from mempalace.search.engine import MOST_HITS
 from mempalace.web import charts
 from mempalace.web.exchanges import SessionReader
@@ -35,7 +34,7 @@ class Pages:
         self._palace = palace
 
     def home(self, given: Parameters) -> Values:
-        with self._reading() as ledger:
+        with open_snapshot(self._palace.path) as ledger:
             wings, activity = browsing.wings(ledger), _activity(ledger)
         days = sum(activity.values(), Counter[date]())
         return {
@@ -51,7 +50,7 @@ class Pages:
         """With no wing, the sessions of all."""
         wing, offset = given.get("wing") or None, _number(given, "offset")
         sessions = self._palace.sessions(wing=wing, limit=offset + _ROWS + 1)[offset:]
-        with self._reading() as ledger:
+        with open_snapshot(self._palace.path) as ledger:
             activity = _activity(ledger)
         days = activity.get(wing) if wing else sum(activity.values(), Counter[date]())
         return {
@@ -72,7 +71,7 @@ class Pages:
                 hits = self._palace.search(query, limit, **chosen)
         except PalaceError as error:
             problem = str(error)
-        with self._reading() as ledger:
+        with open_snapshot(self._palace.path) as ledger:
             taxonomy = counts.drawers_by_room(ledger)
         rooms = sorted({room for each in taxonomy.values() for room in each})
         return {
@@ -86,7 +85,7 @@ class Pages:
 
     def session(self, given: Parameters) -> Values:
         at, bounds = given.get("at", ""), (_number(given, key) for key in ("start", "stop"))
-        with self._reading() as ledger:
+        with open_snapshot(self._palace.path) as ledger:
             stretch = SessionReader(ledger, given.get("id", "")).page(
                 given.get("agent", ""), at, *bounds
             )
@@ -97,7 +96,7 @@ class Pages:
         }
 
     def step(self, given: Parameters) -> Values:
-        with self._reading() as ledger:
+        with open_snapshot(self._palace.path) as ledger:
             reader = SessionReader(ledger, given.get("id", ""))
             step = reader.step(given.get("agent", ""), _number(given, "entry"))
         return {"step": step, "session": reader.session}
@@ -109,7 +108,7 @@ class Pages:
 
     def diary(self, given: Parameters) -> Values:
         offset = _number(given, "offset")
-        with self._reading() as ledger:
+        with open_snapshot(self._palace.path) as ledger:
             return _page_of("entries", browsing.diaries(ledger, _ROWS + 1, offset), offset)
 
     def facts(self, given: Parameters) -> Values:
@@ -147,11 +146,6 @@ class Pages:
             "deletion": deletion,
             "what_remains": WHAT_REMAINS,
         }
-
-    @contextmanager
-    def _reading(self) -> Iterator[Ledger]:
-        with open_for_reading(self._palace.path) as ledger, ledger.snapshot():
-            yield ledger
 
 
 def _activity(ledger: Ledger) -> dict[str, Counter[date]]:

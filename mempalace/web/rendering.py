@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from mempalace import clock
-from mempalace.ledger.connection import open_for_reading
+from mempalace.ledger.connection import open_snapshot
 from mempalace.readers.own_output import EXPORT_MARK
 from mempalace.web import markup
 from mempalace.web.exchanges import SessionReader
@@ -47,7 +47,7 @@ def asset(*names: str) -> str:
 
 def session_as_file(palace: str, session_id: str) -> str:
     """A whole session as one page that needs no server."""
-    with open_for_reading(palace) as ledger, ledger.snapshot():
+    with open_snapshot(palace) as ledger:
         stretch = SessionReader(ledger, session_id).whole()
     style, script = asset(*STYLES), asset(SCRIPT)
     policy = (

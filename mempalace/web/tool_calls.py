@@ -13,10 +13,10 @@ _PATHS = ("file_path", "notebook_path", "absolute_path", "path", "dir_path")
 _COMMANDS = ("command", "cmd")
 _TELLING = (*_COMMANDS, "pattern", *_PATHS, "url", "query", "description", "skill", "subject")
 _OTHERS = (
-    *("old_string", "new_string", "replace_all", "instruction", "expected_replacements", "content"),
-    *("timeout", "run_in_background", "workdir", "yield_time_ms", "max_output_tokens", "prompt"),
-    *("offset", "limit", "glob", "output_mode", "subagent_type", "input", "-n", "head_limit"),
-)
+    "old_string", "new_string", "replace_all", "instruction", "expected_replacements", "content",
+    "timeout", "run_in_background", "workdir", "yield_time_ms", "max_output_tokens", "prompt",
+    "offset", "limit", "glob", "output_mode", "subagent_type", "input", "-n", "head_limit",
+)  # fmt: skip
 _KEY = re.compile(rf"\n((?:edits\.\d+\.)?(?:{'|'.join((*_TELLING, *_OTHERS))})): ")
 _LONGEST_GIST = 200
 

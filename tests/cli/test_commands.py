@@ -181,3 +181,29 @@ def test_the_example_history_answers_the_readmes_search(model, home):
     (home / "examples").symlink_to(ROOT / "examples")
     _, found = (run(*shlex.split(command)[1:]).stdout for command in commands)
     assert found.split("\n\n")[0] in readme
+
+
+def test_sessions_can_be_listed_by_period(palace, new_session):
+    old, new = (new_session(start=f"2026-0{n}-10T12:00:00").exchanges(1) for n in (1, 3))
+    palace.mine(embed=False)
+
+    def listed(*options):
+        return [each["session_id"] for each in run_json("sessions", *options)]
+
+    assert listed("--since", "2026-02-01") == [new.session]
+    assert listed("--before", "2026-02-01") == [old.session]
+    assert listed("--limit", 10**30) == [new.session, old.session]
+    assert "filters" in run("sessions", "--before", "2020-01-01").stderr
+
+
+def test_notes_and_diaries_can_be_searched_by_role(palace, session):
+    palace.mine(session.exchange("A walrus.").path, embed=False)
+    note = run_json("add", "The walrus rule.")["drawer_id"]
+    entry = run_json("diary", "write", "Met a walrus.")["drawer_id"]
+    for role, drawer in (("note", note), ("diary", entry)):
+        assert [hit["id"] for hit in run_json("search", "walrus", "--role", role)] == [drawer]
+
+
+def test_one_fact_is_one_json_object():
+    assert run_json("facts", "add", "shop", "uses", "Redis")["current"] is True
+    assert run_json("facts", "invalidate", "shop", "uses", "Redis")["current"] is False

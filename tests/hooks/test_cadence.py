@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -116,8 +117,8 @@ def test_a_backlog_too_long_for_a_hook_goes_to_the_detached_mine(palace, session
     from mempalace.hooks import saving
 
     with saving.open_briefly(palace.config) as ledger:
-        outcome = saving.save(ledger, palace.config, str(session.exchanges(2000).path), seconds=0)
-    assert outcome == "unfinished"
+        saving.save(ledger, palace.config, str(session.exchanges(2000).path), seconds=0)
+    assert (Path(palace.path) / "background.lock").exists()
     wait_for_background(palace.path)
     assert len(said(palace, session)) == 4000
 

@@ -228,3 +228,8 @@ def test_another_programs_server_of_our_name_is_left_alone(home):
     assert "another MCP server" in run("install").stderr
     run("uninstall")
     assert (home / ".claude.json").read_text() == theirs
+
+
+def test_pointing_the_hooks_elsewhere_is_called_an_update():
+    assert run("install").stdout.count("added to") == 2
+    assert run("install", "--palace", "other").stdout.count("updated in") == 2

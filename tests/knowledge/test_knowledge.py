@@ -138,7 +138,7 @@ def test_the_graph(palace):
 
 def test_the_commands(home):
     drawer = run_json("add", "-", "--wing", "shop", "--room", "auth", input="Use JWT.")["drawer_id"]
-    run("edit", drawer, "--text", "Use cookies.")
+    run("edit", drawer, "--text", "Use cookies.", "--yes")
     run("diary", "write", "A good day.", "--wing", "blog", "--topic", "mood")
     assert "A good day." in run("diary", "read").stdout
     run("facts", "add", "shop", "uses", "JWT", "--from", "2025-01-01", "--source", drawer)

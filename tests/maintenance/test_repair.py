@@ -105,7 +105,7 @@ def test_what_is_lost_is_named(palace, saved):
         ledger.execute("DELETE FROM texts WHERE plain = 'Another note.'")
     ruin(palace, "facts")
     assert palace.maintenance.repair().lost == [
-        "Some facts could not be read.",
+        "Any facts that were on a damaged page.",
         f"Note {note.drawer_id}.",
     ]
     assert palace.graph.taxonomy()["shop"]["policy"] == 2

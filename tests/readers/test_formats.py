@@ -31,7 +31,9 @@ every_format = pytest.mark.parametrize("form", FORMATS)
 def mined(palace, path, text, encoding="utf-8"):
     path.write_bytes(text.encode(encoding))
     report = palace.mine(path, embed=False)
-    assert not (report.failed or report.skipped or report.fruitless or report.unknown_records)
+    assert not (
+        report.failed or report.skipped or report.without_messages or report.unknown_records
+    )
     return report
 
 

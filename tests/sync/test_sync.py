@@ -155,7 +155,7 @@ def test_the_archive_lets_another_machine_restore(desk, laptop, home):
         desk.save(), step()
     desk.share(), laptop.share()
     for each in (desk, laptop):
-        each.maintenance.restore(session.session, into=str(each.folder / "restored"))
+        each.maintenance.restore(session.session, to=str(each.folder / "restored"))
     assert [*snapshot(laptop.folder / "restored").values()] == [
         *snapshot(desk.folder / "restored").values()
     ]

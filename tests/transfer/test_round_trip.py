@@ -66,7 +66,7 @@ def test_nothing_is_lost(palace, other, full, home):
     assert body(other) == body(palace)
     assert other.search(file="cart.py") == palace.search(file="cart.py") != []
     for each, folder in ((palace, "a"), (other, "b")):
-        each.maintenance.restore(full[0].session, into=str(home / folder))
+        each.maintenance.restore(full[0].session, to=str(home / folder))
     assert [*snapshot(home / "a").values()] == [*snapshot(home / "b").values()]
     assert other.maintenance.repair().kept is None
     assert_sound(other)
@@ -171,7 +171,8 @@ def test_what_is_no_export_is_refused_and_creates_nothing(palace, home, session)
     assert "upgrade mempalace" in run("import", "new.jsonl", status=1).stderr
     assert "`mempalace mine`" in run("import", session.exchange("Hi").path, status=1).stderr
     assert "holds no chroma.sqlite3" in run("import", home / "bin", status=1).stderr
-    assert "no wing" in run("export", "--wing", "x", "-o", "out.jsonl", status=1).stderr
+    assert "no wing" in run("export", "--wing", "x", status=1).stderr
+    assert "no palace" in run("export", "-o", "out.jsonl", status=1).stderr
     assert not (home / ".mempalace").exists() and not (home / "out.jsonl").exists()
 
 
@@ -228,5 +229,5 @@ def test_an_imported_path_cannot_lead_a_restore_elsewhere(palace, other, session
     text = (home / "export.jsonl").read_text().replace("/big.txt", "/../../../escaped")
     (home / "export.jsonl").write_text(text)
     other.transfer.import_from("export.jsonl", embed=False)
-    assert len(other.maintenance.restore(session.session, into=str(home / "out")).written) == 1
+    assert len(other.maintenance.restore(session.session, to=str(home / "out")).written) == 1
     assert not (home / "escaped").exists()

@@ -1,0 +1,55 @@
+"""Shows what a command would destroy, and asks. With --json, all of that goes to stderr."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+
+import click
+
+from mempalace.cli import layout
+from mempalace.cli.terminal import dim, one_line, print_json, say
+from mempalace.errors import PalaceError
+from mempalace.results.drawers import Drawer
+from mempalace.results.upkeep import Deletion
+from mempalace.wording import counted
+
+_NAMED = 5
+
+
+def is_confirmed(question: str, yes: bool, dry_run: bool) -> bool:
+    if not dry_run and not yes and not sys.stdin.isatty():
+        raise PalaceError("Nothing was deleted, as there is no terminal to ask in; add --yes.")
+    return not dry_run and (yes or click.confirm(question, err=True))
+
+
+def confirm_and_delete(
+    about: list[str], delete: Callable[[bool], Deletion], yes: bool, dry_run: bool, as_json: bool
+) -> None:
+    """`delete` takes whether it is a dry run."""
+    deletion = delete(True)
+    lines = [*about, *consequences(deletion)] if deletion.messages else ["Nothing matches."]
+    click.echo("\n".join(lines), err=as_json)
+    if deletion.messages and is_confirmed("Delete it?", yes, dry_run):
+        deletion = delete(False)
+        if not as_json:
+            say(f"Forgot {counted(deletion.messages, 'message')}.")
+    elif deletion.messages and not dry_run:
+        return
+    if as_json:
+        print_json(deletion)
+
+
+def glimpse(drawer: Drawer) -> list[str]:
+    return [layout.drawer_heading(drawer), dim(layout.clipped(drawer.text, 2 * layout.width()))]
+
+
+def consequences(deletion: Deletion) -> list[str]:
+    from mempalace.maintenance.forgetting import WHAT_REMAINS
+
+    messages, drawers = counted(deletion.messages, "message"), counted(deletion.drawers, "drawer")
+    lines = [f"This deletes {messages} from {drawers}."]
+    for text, sessions in deletion.consequences:
+        more = f" and {len(sessions) - _NAMED:,} more" if len(sessions) > _NAMED else ""
+        lines.append(one_line(f"{text}: {', '.join(sessions[:_NAMED])}{more}."))
+    return [*lines, WHAT_REMAINS]

@@ -1,0 +1,61 @@
+"""The state of a palace, and what a deletion takes from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Status:
+    """`wings` gives each wing's number of drawers, `unknown_records` each record type's count.
+
+    `size` is the ledger's, and all sizes are in bytes.
+    """
+
+    palace: str
+    drawers: int
+    unembedded: int
+    sessions: int
+    messages: int
+    wings: dict[str, int]
+    backend: str
+    model: str | None
+    size: int
+    index_size: int
+    quarantine_size: int
+    free_space: int
+    warnings: list[str]
+    last_message: str | None
+    paused_since: str | None
+    unknown_records: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """What a deletion takes.
+
+    `sessions` go whole. The `incomplete` lose some messages, and can no longer be restored whole.
+    The `emptied` lose all that they have, but what they say later is saved.
+    `forks` are those that were not named, but share the text. The `imported` came from
+    MemPalace 3.x, whose drawers do not say which of a transcript's messages they hold.
+    """
+
+    messages: int
+    drawers: int
+    sessions: list[str]
+    forks: list[str]
+    incomplete: list[str]
+    emptied: list[str]
+    imported: list[str]
+
+    @property
+    def consequences(self) -> list[tuple[str, list[str]]]:
+        """For a preview: each thing that happens to some sessions, and which."""
+        happenings = {
+            "Gone whole, and not saved again if resumed": self.sessions,
+            "Share this text through a fork, and lose it too": self.forks,
+            "Left with no message at all": self.emptied,
+            "Can no longer be restored whole": self.incomplete,
+            "Get the text back if their source is mined, unless forgotten whole": self.imported,
+        }
+        return [(text, sessions) for text, sessions in happenings.items() if sessions]
