@@ -1,0 +1,79 @@
+"""What was released keeps working. Files here are only ever added to."""
+
+import gzip
+import json
+from hashlib import sha256
+from pathlib import Path
+
+import pytest
+
+from mempalace.ledger import schema as ledger_schema
+from mempalace.sync import schema as server_schema
+from tests.support import interface
+from tests.support.inspecting import assert_sound, keyword_index, query
+from tests.support.releasing import described
+
+each_format = pytest.mark.parametrize(
+    "folder", sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name
+)
+MIGRATIONS = {ledger_schema: ["9797ab08e0127b30"], server_schema: ["d2243f7802a95a0b"]}
+
+
+def as_far_as(found, expected):
+    """`found` without the fields that came later."""
+    if isinstance(expected, dict):
+        return {key: as_far_as(found[key], value) for key, value in expected.items()}
+    if isinstance(expected, list):
+        return [as_far_as(*pair) for pair in zip(found, expected, strict=True)]
+    return found
+
+
+def assert_whole(palace, folder):
+    expected = json.loads((folder / "contents.json").read_text())
+    assert as_far_as(described(palace), expected) == expected
+    report = palace.maintenance.verify()
+    assert report.archive_only and not report.damaged
+    for session in palace.sessions():
+        assert palace.maintenance.restore(session.session_id).written
+    assert query(palace, "SELECT 1 FROM tombstones")
+    assert "Decimal" in palace.search("money datatype")[0].text
+    assert_sound(palace)
+
+
+def test_nothing_that_was_released_is_gone():
+    current = interface.current()
+    for name, parts in interface.released().items():
+        assert set(parts) <= set(current[name]), name
+
+
+def test_all_that_is_offered_is_on_record():
+    released = interface.released()
+    for name, parts in interface.current().items():
+        is_recorded = name in released and set(parts) <= set(released[name])
+        assert is_recorded, "run python -m tests.support.interface"
+
+
+@pytest.mark.parametrize("module", MIGRATIONS, ids=lambda module: module.__name__)
+def test_released_migrations_are_never_edited(module):
+    digests = [sha256(script.encode()).hexdigest()[:16] for script in module.MIGRATIONS]
+    assert digests == MIGRATIONS[module]
+
+
+@each_format
+def test_a_released_palace_opens_whole(model, palace, folder):
+    Path(palace.path).mkdir(parents=True)
+    data = gzip.decompress((folder / "palace.sqlite3.gz").read_bytes())
+    (Path(palace.path) / "palace.sqlite3").write_bytes(data)
+    assert_whole(palace, folder)
+    # Removing a drawer from the index takes the very terms that it was given.
+    before = keyword_index(palace)
+    assert palace.maintenance.repair().kept is None
+    assert keyword_index(palace) == before
+
+
+@each_format
+def test_a_released_export_imports_whole(model, palace, folder):
+    report = palace.transfer.import_from(folder / "export.jsonl.gz")
+    assert not (report.skipped or report.warnings or report.is_partial)
+    palace.compress()
+    assert_whole(palace, folder)

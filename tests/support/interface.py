@@ -1,0 +1,84 @@
+"""Lists all that a program may rely on. To add what is new: python -m tests.support.interface"""
+
+import dataclasses
+import inspect
+
+import click
+
+import mempalace
+from mempalace.caretaker import Maintenance
+from mempalace.cli.app import app
+from mempalace.digests.keeping import CompressReport
+from mempalace.knowledge.facts import Facts
+from mempalace.knowledge.graph import Graph
+from mempalace.knowledge.notes import Notes
+from mempalace.llm.server import ModelServer, ServerStatus
+from mempalace.maintenance.findings import Finding
+from mempalace.maintenance.repairing import RepairReport
+from mempalace.maintenance.restoring import RestoreReport
+from mempalace.maintenance.verifying import VerifyReport
+from mempalace.mcp_server import drawer_tools, knowledge_tools
+from mempalace.mining import MineReport
+from mempalace.porter import Transfer
+from mempalace.sync.syncing import SyncReport
+from mempalace.transfer.receiving import ImportReport
+from mempalace.vectors.contract import Place, VectorIndex
+from mempalace.web.app import routes
+from tests.support import reference
+from tests.support.running import ROOT
+
+PATH = ROOT / "tests/released/interface.txt"
+RETURNED = (
+    Facts, Graph, Maintenance, ModelServer, Notes, Transfer, Place, VectorIndex, ServerStatus,
+    Finding, CompressReport, ImportReport, MineReport, RepairReport, RestoreReport, SyncReport,
+    VerifyReport,
+)  # fmt: skip
+
+
+def python():
+    exported = [getattr(mempalace, name) for name in mempalace.__all__ if name[0] != "_"]
+    for kind in exported:
+        yield f"import {kind.__name__}", []
+    for kind in (*exported, *RETURNED):
+        if dataclasses.is_dataclass(kind):
+            yield f"fields {kind.__name__}", [field.name for field in dataclasses.fields(kind)]
+        for name, member in vars(kind).items():
+            if name[0] != "_" and isinstance(member, property):
+                yield f"python {kind.__name__}.{name}", []
+            elif name[0] != "_" and inspect.isfunction(member):
+                _, *parameters = inspect.signature(member).parameters.values()
+                yield f"python {kind.__name__}.{name}", [*map(spelled, enumerate(parameters))]
+
+
+def spelled(numbered):
+    number, parameter = numbered
+    is_placed = parameter.kind == parameter.POSITIONAL_OR_KEYWORD
+    return f"{number}:{parameter.name}" if is_placed else parameter.name
+
+
+def commands():
+    for context in reference.commands(app.list_commands(None)):
+        options = [each for each in context.command.params if isinstance(each, click.Option)]
+        yield context.command_path, [flag for o in options for flag in o.opts + o.secondary_opts]
+
+
+def current():
+    tools = (*drawer_tools.TOOLS, *knowledge_tools.TOOLS)
+    return {
+        **dict(python()),
+        **dict(commands()),
+        **{f"tool {tool.name}": [*tool.schema["properties"]] for tool in tools},
+        "routes": [*dict.fromkeys(route.path for route in routes(mempalace.Palace(), "token"))],
+    }
+
+
+def released():
+    lines = (line.partition(" =") for line in PATH.read_text().splitlines())
+    return {name: parts.split() for name, _, parts in lines}
+
+
+if __name__ == "__main__":
+    merged = released() if PATH.exists() else {}
+    for name, parts in current().items():
+        merged[name] = [*dict.fromkeys([*merged.get(name, ()), *parts])]
+    PATH.write_text("".join(" ".join([name, "=", *merged[name]]) + "\n" for name in sorted(merged)))
