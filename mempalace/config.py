@@ -199,6 +199,11 @@ def refuse_telemetry() -> None:
     os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 
+def keep_numpy_to_one_thread() -> None:
+    """For a process of our own. As numpy loads, its threads spin for a tenth of a second each."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def child_environment() -> dict[str, str]:
     """The environment for our own children: the client's credentials stay behind."""
     return {

@@ -19,6 +19,7 @@ from mempalace.cli.options import (
     wing_option,
 )
 from mempalace.cli.terminal import command, dim, for_this_palace, note, one_line, print_json
+from mempalace.config import keep_numpy_to_one_thread
 from mempalace.ledger.selection import ROLES
 from mempalace.results.drawers import Hit
 from mempalace.rooms import ROOMS
@@ -49,6 +50,7 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **options: A
     """
     if file and file.split("/")[0] in (".", "..", "~"):
         file = os.path.abspath(os.path.expanduser(file))
+    keep_numpy_to_one_thread()
     palace, query = open_palace(), " ".join(words)
     hits = palace.search(query, file=file, **options)
     for text in hits.notes:

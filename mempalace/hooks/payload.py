@@ -40,7 +40,7 @@ def read_payload() -> Payload:
 
 def _parse(data: bytearray) -> dict[str, object] | None:
     try:
-        value = json.loads(data.decode("utf-8-sig", "surrogateescape"))
+        value = json.loads(data.decode("utf-8", "surrogateescape").removeprefix("\ufeff"))
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None

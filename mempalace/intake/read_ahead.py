@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from mempalace import processes
 from mempalace.admission import opted_out, refusal_of
-from mempalace.config import Config
+from mempalace.config import Config, keep_numpy_to_one_thread
 from mempalace.ingest import Batch
 from mempalace.intake.conversations import ConversationSaver
 from mempalace.ledger import sources
@@ -105,6 +105,7 @@ def _items(
 
 if __name__ == "__main__":
     gc.set_threshold(50_000)
+    keep_numpy_to_one_thread()
     for item in _items(*pickle.load(sys.stdin.buffer)):
         sys.stdout.buffer.write(pickle.dumps(item))
         sys.stdout.buffer.flush()
