@@ -40,7 +40,7 @@ class Maintenance:
         """Afterwards it mines what a damaged ledger lost or missed, and embeds and indexes."""
         config = self._existing()
         # A palace that the hooks do not write to has missed nothing of theirs.
-        has_hooks = not config.palace_is_overridden or os.path.exists(damage_marker(config.palace))
+        has_hooks = config.is_everyday_palace or os.path.exists(damage_marker(config.palace))
         report = repairing.repair(config)
         if report.reread:
             owners = {path: claude_files.transcript_of(path) for path in report.reread}

@@ -97,6 +97,11 @@ class Config:
         self.claude_state_file = _absolute(f"{env.get('CLAUDE_CONFIG_DIR') or '~'}/.claude.json")
 
     @property
+    def is_everyday_palace(self) -> bool:
+        """Whether it is the one that is used when none is named."""
+        return os.path.realpath(self.palace) == os.path.realpath(Config().palace)
+
+    @property
     def current_folder(self) -> str:
         """The client's project, if the client started us."""
         return self.project_folder or os.getcwd()

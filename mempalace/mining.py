@@ -16,9 +16,9 @@ from mempalace.intake.project_files import ProjectSaver
 from mempalace.intake.read_ahead import ReadAhead
 from mempalace.ledger import imported, markers, origins, sources, titles, tombstones
 from mempalace.ledger.connection import Ledger, open_for_writing
+from mempalace.ledger.tightening import tighten
 from mempalace.ledger.visiting import give_way
 from mempalace.maintenance.forgetting import purge
-from mempalace.maintenance.housekeeping import tighten_archive
 from mempalace.progress import Progress
 from mempalace.readers import claude_files
 
@@ -79,7 +79,7 @@ def mine(
         titles.attach_loose_titles(ledger)
         imported.supersede_copies(ledger)
         purge(ledger, config)
-        tighten_archive(ledger, clock.now() - _AT_REST)
+        tighten(ledger, clock.now() - _AT_REST)
         embed_pending(ledger, config, report, progress, embed)
     return report
 

@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 from mempalace.hashing import digest
-from mempalace.ledger.compression import ZLIB, ZSTD, GarbledError, compress, decompress
+from mempalace.ledger.compression import ZSTD, GarbledError, compress, decompress
 from mempalace.ledger.connection import Ledger
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-
-_MERGED = 1 << 19  # bytes
-# A hook wrote it, or the next one would fit in with it.
-_IS_LOOSE = f"""(a.codec = '{ZLIB}' OR EXISTS (
-    SELECT 1 FROM archive n WHERE n.source = a.source AND n.offset = a.stop AND n.id != a.id
-    AND n.stop - a.offset <= {_MERGED}))"""
 
 
 class Chunk:
@@ -40,6 +34,17 @@ def replace(ledger: Ledger, row: int, chunk: Chunk) -> None:
         "UPDATE archive SET offset = ?, stop = ?, digest = ?, codec = ?, data = ? WHERE id = ?",
         (chunk.offset, chunk.stop, chunk.digest, chunk.codec, chunk.compressed, row),
     )
+
+
+def holds(ledger: Ledger, row: int, data: bytes) -> bool:
+    """Whether a chunk is still as it was read."""
+    query = "SELECT data, codec FROM archive WHERE id = ?"
+    return any(decompress(*found) == data for found in ledger.execute(query, (row,)).fetchall())
+
+
+def drop_overlapping(ledger: Ledger, source: int, chunk: Chunk) -> None:
+    query = "DELETE FROM archive WHERE source = ? AND offset < ? AND stop > ?"
+    ledger.execute(query, (source, chunk.stop, chunk.offset))
 
 
 def drop(ledger: Ledger, row: int) -> None:
@@ -80,39 +85,6 @@ def listing(ledger: Ledger) -> list[tuple[int, int, str, int, bool]]:
     query = """SELECT a.id, s.id, s.path, a.offset, instr(s.state, '"format"') = 0 FROM archive a
                JOIN sources s ON s.id = a.source ORDER BY a.id"""
     return ledger.execute(query).fetchall()
-
-
-def loose_sources(ledger: Ledger, saved_before: int) -> list[int]:
-    """Those that `tighten` would change, and that have had no save since that time.
-
-    A server replaces the chunks that came from it by their ranges, so those stay as they are.
-    """
-    query = f"""SELECT DISTINCT s.id FROM sources s JOIN archive a ON a.source = s.id
-                WHERE s.saved < ? AND s.inode NOT LIKE 'pulled %' AND {_IS_LOOSE}"""
-    return [source for (source,) in ledger.execute(query, (saved_before,))]
-
-
-def tighten(ledger: Ledger, source: int) -> bool:
-    """Within the caller's transaction, merge a source's first run of loose chunks.
-
-    False if there is none, or a purge is under way: that goes through the chunks by their rows.
-    """
-    query = f"SELECT offset FROM archive a WHERE source = ? AND {_IS_LOOSE} ORDER BY offset LIMIT 1"
-    first = ledger.execute(query, (source,)).fetchone()
-    if not first or ledger.number("SELECT 1 FROM purges"):
-        return False
-    rows: list[int] = []
-    start = end = first[0]
-    query = "SELECT id, offset, stop FROM archive WHERE source = ? AND offset >= ? ORDER BY offset"
-    for row, offset, stop in ledger.execute(query, (source, start)).fetchall():
-        if rows and (offset != end or stop - start > _MERGED):
-            break
-        rows.append(row)
-        end = stop
-    replace(ledger, rows[0], Chunk(start, end, b"".join(read(ledger, row) for row in rows)))
-    for row in rows[1:]:
-        drop(ledger, row)
-    return True
 
 
 def damaged(ledger: Ledger) -> dict[int, str]:

@@ -194,9 +194,17 @@ def _connect(path: str, mode: str, patience: float) -> Ledger:
     )
     ledger.patience = patience
     ledger.text_factory = _decoded
-    ledger.create_function("decompress", 1, decompress, deterministic=True)
+    ledger.create_function("decompress", 1, _decompressed, deterministic=True)
     ledger.execute("PRAGMA trusted_schema = ON")  # or some builds let no view call it
     return ledger
+
+
+def _decompressed(data: bytes) -> bytes:
+    """sqlite3 hides what a function raises, so damage goes on as text that cannot be decoded."""
+    try:
+        return decompress(data)
+    except GarbledError:
+        return b"\xff"
 
 
 def _decoded(data: bytes) -> str:
@@ -208,8 +216,7 @@ def _decoded(data: bytes) -> str:
 
 def _is_garbled(error: sqlite3.Error) -> bool:
     """Damage that SQLite reports under its general code."""
-    signs = ("unsupported file format", "vtable constructor", "invalid fts5", "user-defined")
-    return str(error).startswith(signs)
+    return str(error).startswith(("unsupported file format", "vtable constructor", "invalid fts5"))
 
 
 def _damaged(path: str, cause: object) -> LedgerDamagedError:
@@ -253,6 +260,8 @@ def _explained(path: str) -> Iterator[None]:
         raise _damaged(path, error) from error
     except sqlite3.Error as error:
         code = _code(error)
+        if str(error).startswith("user-defined function"):
+            raise KeyboardInterrupt from None  # the one thing that ours can raise
         if code == sqlite3.SQLITE_BUSY:
             raise LedgerBusyError(f"{path} is busy with another writer; try again.") from error
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or _is_garbled(error):

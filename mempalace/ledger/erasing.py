@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from mempalace.errors import LedgerBusyError
-from mempalace.ledger import imported, markers, tombstones
+from mempalace.ledger import imported, markers, titles, tombstones
 from mempalace.ledger.connection import IN_LIST, Ledger, id_list
 from mempalace.ledger.messages import message_text
-from mempalace.ledger.titles import set_title
 from mempalace.ledger.unpacking import unpack
 from mempalace.model import Client, Title
 
 _MERGE_PAGES = 2000  # per transaction, so that hooks get in between
+_SUMMED_UP = 5  # prompts
 
 
 def messages_in(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
@@ -138,13 +138,16 @@ def _bury(ledger: Ledger, messages: Collection[int], sessions: Iterable[str]) ->
 
 
 def _untitle(ledger: Ledger, sessions: Iterable[int], messages: Collection[int]) -> None:
-    """A title that the user did not choose repeats the first prompt."""
-    first = """SELECT e.message FROM threads t JOIN entries e ON e.thread = t.id
+    """A title that the user did not choose repeats one prompt, or sums up the first few."""
+    typed = """SELECT e.message FROM threads t JOIN entries e ON e.thread = t.id
                JOIN messages m ON m.id = e.message
-               WHERE t.session = ? AND m.role IN ('user', 'command', 'imported')
-               ORDER BY e.id LIMIT 5"""
+               WHERE t.session = ? AND m.role IN ('user', 'command', 'imported') ORDER BY e.id"""
     for session in sessions:
-        if any(message in messages for (message,) in ledger.execute(first, (session,)).fetchall()):
+        prompts = [message for (message,) in ledger.execute(typed, (session,))]
+        lost = [message for message in prompts if message in messages]
+        if not {*lost}.isdisjoint(prompts[:_SUMMED_UP]) or any(
+            titles.is_title_of(ledger, session, message_text(ledger, message)) for message in lost
+        ):
             query = "UPDATE sessions SET title = '', title_rank = 0 WHERE id = ? AND title_rank < ?"
             ledger.execute(query, (session, Title.CHOSEN))
 
@@ -156,7 +159,7 @@ def _retitle(ledger: Ledger, sessions: dict[int, str]) -> None:
                WHERE s.id = ? AND NOT s.title_rank AND e.is_prompt ORDER BY e.id LIMIT 1"""
     for session, name in sessions.items():
         if prompt := ledger.number(query, session):
-            set_title(ledger, Title(message_text(ledger, prompt), Title.FIRST_PROMPT, name))
+            titles.set_title(ledger, Title(message_text(ledger, prompt), Title.FIRST_PROMPT, name))
 
 
 def _close_empty(ledger: Ledger, sessions: Iterable[int]) -> None:

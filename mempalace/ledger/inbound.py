@@ -109,9 +109,15 @@ def source_row(ledger: Ledger, source: Source) -> int:
 
 
 def extend_archive(ledger: Ledger, source: int, chunk: archive.Chunk) -> bool:
-    query = "UPDATE sources SET offset = ? WHERE id = ? AND offset <= ? AND inode LIKE 'imported %'"
-    is_new = ledger.execute(query, (chunk.stop, source, chunk.offset)).rowcount
+    """A chunk that was merged since an earlier export takes the place of its parts."""
+    is_new = ledger.execute(
+        """UPDATE sources SET offset = :stop WHERE id = :id AND inode LIKE 'imported %'
+           AND offset < :stop AND NOT EXISTS (
+               SELECT 1 FROM archive WHERE source = :id AND offset < :start AND stop > :start)""",
+        {"id": source, "start": chunk.offset, "stop": chunk.stop},
+    ).rowcount
     if is_new:
+        archive.drop_overlapping(ledger, source, chunk)
         archive.add(ledger, source, chunk)
     return bool(is_new)
 

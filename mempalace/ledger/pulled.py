@@ -53,10 +53,7 @@ def put_chunk(ledger: Ledger, path: str, version: str, state: str, chunk: archiv
         raw(path),
         inode,
     )
-    ledger.execute(
-        "DELETE FROM archive WHERE source = ? AND offset < ? AND stop > ?",
-        (source, chunk.stop, chunk.offset),
-    )
+    archive.drop_overlapping(ledger, source, chunk)
     archive.add(ledger, source, chunk)
     ledger.execute(
         "UPDATE sources SET offset = max(offset, ?), state = ? WHERE id = ?",

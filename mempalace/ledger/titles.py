@@ -21,6 +21,11 @@ def set_title(ledger: Ledger, title: Title, insist: bool = False) -> None:
     )
 
 
+def is_title_of(ledger: Ledger, session: int, text: str) -> bool:
+    query = "SELECT 1 FROM sessions WHERE id = ? AND title = CAST(? AS TEXT)"
+    return bool(ledger.number(query, session, raw(_one_line(text))))
+
+
 def attach_loose_titles(ledger: Ledger) -> None:
     """Old clients wrote a session's title into another session's file, which may be mined first."""
     found = ledger.execute(

@@ -94,7 +94,7 @@ def _delete(
 
 
 def _scrub_archive(ledger: Ledger) -> bool:
-    """Whether it forgot more on the way: files of output, or messages that quote our output."""
+    """True if it must run again, as when it forgot files of output, or quotes of our output."""
     forgotten, row, forgot_more = Forgotten(ledger), 0, False
     while chunk := archive.after(ledger, row):
         row, path, offset, stop, data = chunk
@@ -108,6 +108,8 @@ def _scrub_archive(ledger: Ledger) -> bool:
                 changed.append(claude_records.label(record.get("uuid")))
         if (scrubbed := b"".join(kept)) != data:
             with ledger.writing(frees_space=True):
+                if not archive.holds(ledger, row, data):
+                    return True  # another purge has been here, and a mine may have merged since
                 tombstones.add(ledger, tombstones.SPILL, spills)
                 archive.replace(ledger, row, archive.Chunk(offset, stop, scrubbed))
                 if quoting := erasing.tool_results(ledger, changed):

@@ -11,34 +11,25 @@ from mempalace import clock, disk
 from mempalace.config import Config
 from mempalace.errors import PalaceError
 from mempalace.files import open_private
-from mempalace.ledger import archive, erasing, markers, rebuilding, salvage, shares
+from mempalace.ledger import erasing, markers, rebuilding, salvage, shares
 from mempalace.ledger.connection import (
-    Ledger,
     damage_marker,
     ledger_path,
     open_file,
     open_for_reading,
     open_for_writing,
 )
+from mempalace.ledger.tightening import tighten
 from mempalace.ledger.visiting import alone
 from mempalace.maintenance.forgetting import purge
 from mempalace.maintenance.repairing import DAMAGED_PREFIX, WORKSHOP
 from mempalace.vectors import upkeep
 
 
-def tighten_archive(ledger: Ledger, saved_before: int) -> None:
-    """Each save compresses alone. Together, a session's saves take far less room."""
-    for source in archive.loose_sources(ledger, saved_before):
-        has_more = True
-        while has_more:
-            with ledger.writing():
-                has_more = archive.tighten(ledger, source)
-
-
 def compact(config: Config) -> None:
     with open_for_writing(config) as ledger:
         purge(ledger, config)
-        tighten_archive(ledger, clock.LATEST)
+        tighten(ledger, clock.LATEST)
         disk.require_room(config, disk.size_of(ledger_path(config.palace)))
         erasing.rewrite(ledger)
         upkeep.maintain(ledger, config, ("compact", "analyze"))

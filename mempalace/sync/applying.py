@@ -260,7 +260,7 @@ class Applier:
         if not is_theirs or projects.is_excluded(folder, self._config):
             return False
         data = self._screen.archived(path, fields.data(), "session" in state)
-        chunk = archive.Chunk(fields.get("offset", 0), fields.get("stop", 0), data)
+        chunk = archive.Chunk(*fields.range(), data)
         version = key_of(author.person, author.machine, fields.get("version", 0))
         pulled.put_chunk(self._ledger, path, version, json.dumps(state), chunk)
         return True

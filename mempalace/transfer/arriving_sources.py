@@ -46,7 +46,7 @@ class Sources:
             return None
         is_transcript = "session" in json.loads(source.state)
         data = self._gate.screen.archived(source.path, record.data(), is_transcript)
-        chunk = archive.Chunk(record.get("offset", 0), record.get("stop", 0), data)
+        chunk = archive.Chunk(*record.range(), data)
         return inbound.extend_archive(self._ledger, row, chunk)
 
     def named_by(self, record: Fields) -> tuple[int, inbound.Source]:

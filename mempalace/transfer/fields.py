@@ -51,6 +51,12 @@ class Fields:
             raise self.wrong(key)
         return value
 
+    def range(self) -> tuple[int, int]:
+        offset, stop = self.get("offset", 0), self.get("stop", 0)
+        if stop < offset:
+            raise self.wrong("stop")
+        return offset, stop
+
     def data(self) -> bytes:
         """What `exporting.spelled` wrote."""
         try:

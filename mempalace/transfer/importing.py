@@ -64,7 +64,7 @@ def import_from(
         imported.supersede_copies(ledger)
         report.added, report.known = dict(+receiver.added), dict(+receiver.known)
         report.skipped = dict(receiver.skipped)
-        if "identity" in report.added and config.palace_is_overridden:
+        if "identity" in report.added and not config.is_everyday_palace:
             report.warnings.append(
                 f"Its identity is now in {config.identity_file}, which all palaces share."
             )

@@ -43,6 +43,17 @@ def test_a_session_that_loses_its_title_goes_by_its_first_remaining_prompt(palac
     assert b"marmot" not in every_byte(palace)
 
 
+def test_a_late_prompt_that_became_the_title_takes_it_along(palace, session):
+    session.exchange("A walrus.")
+    for number in range(5):
+        session.user(f"<command-name>/cost{number}</command-name>")
+    palace.mine(session.exchange("A marmot.").exchange("An ibex.").path, embed=False)
+    for word in ("walrus", "marmot"):
+        palace.forget(palace.search(word, keyword=True)[0].id)
+    assert palace.sessions()[0].title == "An ibex."
+    assert b"marmot" not in every_byte(palace)
+
+
 def test_a_forgotten_session_is_skipped_as_such(palace, session, drawer, home):
     palace.forget(session.session)
     (copy := home / session.path.name).write_bytes(session.path.read_bytes())

@@ -27,7 +27,7 @@ def test_repair_catches_up_only_where_the_hooks_write(home, palace, new_session)
         each.mine(first.path, embed=False)
         damage(each)
     later = new_session().exchanges(1)
-    for each in (palace, side):
+    for each in (Palace(palace.path), side):
         assert each.maintenance.repair().kept
     assert (len(palace.sessions()), len(side.sessions())) == (2, 1)
 

@@ -1,10 +1,14 @@
+from pathlib import Path
+
 import pytest
 
-from mempalace import clock, tailing
+from mempalace import Palace, clock, tailing
 from mempalace.errors import LedgerDamagedError
 from mempalace.ledger import archive
 from mempalace.ledger.compression import ZLIB, ZSTD, GarbledError, compress, decompress
 from mempalace.ledger.connection import open_for_writing
+from mempalace.ledger.tightening import tighten
+from mempalace.maintenance.forgetting import purge
 from tests.support.inspecting import archived, assert_sound, contents, every_byte, query, said
 from tests.support.running import hook
 
@@ -78,19 +82,78 @@ def test_merging_stops_at_a_gap_and_at_its_size(palace, session, monkeypatch):
     assert archived(palace, session.path) == before
 
 
-def test_nothing_is_merged_behind_the_back_of_a_purge(palace, session, monkeypatch):
+@pytest.fixture
+def marmot(palace, session):
     for text in ("First.", "The marmot.", "Last."):
         hook("stop", session.exchange(text))
-    replace = archive.replace
+    let_rest(palace)
+    return palace.search("marmot", keyword=True)[0].id
 
-    def merge_first(*arguments):
-        monkeypatch.setattr(archive, "replace", replace)
-        assert not archive.tighten(arguments[0], 1)
-        replace(*arguments)
 
-    monkeypatch.setattr(archive, "replace", merge_first)
-    palace.forget(palace.search("marmot", keyword=True)[0].id)
-    with open_for_writing(palace.config) as ledger, ledger.writing():
-        assert archive.tighten(ledger, 1)
+@pytest.mark.parametrize("purges_too", [False, True])
+def test_a_merge_beside_a_purge_loses_nothing_and_keeps_nothing(
+    palace, session, marmot, monkeypatch, purges_too
+):
+    after = archive.after
+
+    def be_overtaken(ledger, row):
+        found = after(ledger, row)
+        if row == 1:
+            monkeypatch.setattr(archive, "after", after)
+            with open_for_writing(palace.config) as other:
+                if purges_too:
+                    purge(other, palace.config)
+                tighten(other, clock.LATEST)
+            assert len(codecs(palace)) == (1 if purges_too else 3)
+        return found
+
+    monkeypatch.setattr(archive, "after", be_overtaken)
+    palace.forget(marmot)
     assert b"marmot" not in every_byte(palace)
     assert archived(palace, session.path).count(b"\n") == session.path.read_bytes().count(b"\n")
+
+
+def test_a_stale_chunk_is_not_written_over_a_merged_one(palace, session, marmot, monkeypatch):
+    after = archive.after
+
+    def be_overtaken(ledger, row):
+        monkeypatch.setattr(archive, "after", after)
+        found = after(ledger, row)
+        palace.mine(embed=False)
+        return found
+
+    monkeypatch.setattr(archive, "after", be_overtaken)
+    palace.forget(palace.search("first", keyword=True)[0].id)
+    assert archived(palace, session.path).count(b"\n") == session.path.read_bytes().count(b"\n")
+
+
+def test_an_import_that_was_cut_off_is_completed_from_merged_chunks(palace, session, marmot, home):
+    palace.transfer.export(export := home / "e.jsonl")
+    lines = export.read_bytes().splitlines(True)
+    first = next(n for n, line in enumerate(lines) if line.startswith(b'{"type": "archive"'))
+    export.write_bytes(b"".join(lines[: first + 1]))
+    other = Palace("other")
+    assert other.transfer.import_from(export, embed=False).is_partial
+    palace.maintenance.compact()
+    palace.transfer.export(export)
+    other.transfer.import_from(export, embed=False)
+    assert archived(other, session.path) == session.path.read_bytes()
+
+
+def test_merging_ends_whatever_the_ranges(palace, marmot):
+    query(palace, "UPDATE archive SET offset = 5 WHERE id = 3")
+    query(palace, "UPDATE archive SET stop = 5 WHERE id = 2")
+    palace.maintenance.compact()
+    assert ZLIB not in codecs(palace)
+
+
+def test_an_interrupt_while_decompressing_is_not_damage(palace, session, monkeypatch):
+    palace.mine(session.prompt("Build it.").bash("make", OUTPUT).path, embed=False)
+
+    def interrupted(data):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("mempalace.ledger.connection.decompress", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        palace.maintenance.repair()
+    assert not list(Path(palace.path).glob("damaged*"))

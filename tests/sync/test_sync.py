@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -160,6 +161,19 @@ def test_the_archive_lets_another_machine_restore(desk, laptop, home):
         *snapshot(desk.folder / "restored").values()
     ]
     assert laptop.maintenance.repair().kept is None
+
+
+def test_merging_chunks_takes_nothing_off_the_server(desk, laptop):
+    session = desk.talk("Why cents?")
+    for _ in range(2):
+        session.exchange("More?"), desk.save()
+    desk.share("shop", archive=True)
+    desk.share("shop", archive=False)
+    desk.maintenance.compact()
+    assert query(desk, "SELECT count(*) FROM archive") == [(1,)]
+    desk.share(), laptop.share("shop", archive=True)
+    restored = laptop.maintenance.restore(session.session, to=laptop.folder / "restored")
+    assert Path(restored.transcript).read_bytes() == session.path.read_bytes()
 
 
 def repository(folder, remote):
