@@ -20,6 +20,8 @@ from mempalace.cli.options import (
 )
 from mempalace.cli.terminal import command, dim, for_this_palace, note, one_line, print_json
 from mempalace.config import keep_numpy_to_one_thread
+from mempalace.ledger import counts
+from mempalace.ledger.connection import open_for_reading
 from mempalace.ledger.selection import ROLES
 from mempalace.results.drawers import Hit
 from mempalace.rooms import ROOMS
@@ -69,10 +71,16 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **options: A
             for hit in hits
         )
         click.echo("\n\n".join("\n".join(block) for block in blocks))
-    elif options["shared"] or palace.status().drawers:
+    elif options["shared"] or _has_drawers(palace.path):
         note("No matches. Try other words, or fewer filters.")
     else:
         note(f"No matches: nothing is saved in {palace.path} yet. Run `mempalace install`.")
+
+
+def _has_drawers(palace: str) -> bool:
+    """`Palace.status` would say so too, and take half as long as the search."""
+    with open_for_reading(palace) as ledger:
+        return bool(counts.drawers(ledger))
 
 
 def _footer(hit: Hit, is_shared: bool) -> str:

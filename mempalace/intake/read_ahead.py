@@ -5,6 +5,7 @@ They only read. A batch that comes late, or not at all, is read here as it would
 
 from __future__ import annotations
 
+import fcntl
 import gc
 import os
 import pickle
@@ -24,6 +25,7 @@ from mempalace.readers import claude_files
 
 _WORTH_IT = 4_000_000  # unsaved bytes
 _MOST_CHILDREN = 2  # filing is half of the work, so more would only wait
+_PIPE_SIZE = 1 << 20  # whole batches fit, so that reading one never waits for its writer
 
 # A transcript's number, one of its files, and a batch of that.
 _Item = tuple[int, str, Batch | None]
@@ -104,6 +106,8 @@ def _items(
 
 
 if __name__ == "__main__":
+    with suppress(AttributeError, OSError):  # only Linux has the option, and it may refuse
+        fcntl.fcntl(sys.stdout, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
     gc.set_threshold(50_000)
     keep_numpy_to_one_thread()
     for item in _items(*pickle.load(sys.stdin.buffer)):

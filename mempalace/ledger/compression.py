@@ -8,7 +8,8 @@ import zlib
 # it sees that the client writes each tool's output twice.
 ZLIB, ZSTD = "zlib", "zstd"
 _LEVEL = 3
-_DRAWER_WINDOW = 10  # bits; setting up a larger one takes longer than compressing a drawer
+# Setting up zlib's usual tables would take longer than compressing a drawer.
+_DRAWER_WINDOW, _DRAWER_MEMORY = 10, 4
 
 
 class GarbledError(Exception):
@@ -24,7 +25,8 @@ def compress(data: bytes, codec: str) -> bytes:
 
 
 def compress_drawer(text: bytes) -> bytes:
-    return zlib.compress(text, wbits=_DRAWER_WINDOW)
+    stream = zlib.compressobj(wbits=_DRAWER_WINDOW, memLevel=_DRAWER_MEMORY)
+    return stream.compress(text) + stream.flush()
 
 
 def decompress(data: bytes, codec: str = ZLIB) -> bytes:

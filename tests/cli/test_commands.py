@@ -62,6 +62,16 @@ def test_importing_the_package_is_cheap():
     assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"mempalace"]
 
 
+@pytest.mark.parametrize("word", ["marmot", "walrus"])
+def test_a_keyword_search_loads_no_model_and_no_maintenance(palace, session, word):
+    palace.mine(session.exchange("A marmot.").path, embed=False)
+    command = [sys.executable, "-v", "-m", "mempalace", "search", word, "--keyword"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.split("'")[1] for line in log.splitlines() if line.startswith("import '")}
+    assert "mempalace.search.engine" in loaded
+    assert loaded.isdisjoint({"numpy", "onnxruntime", "mempalace.maintenance", "mempalace.ingest"})
+
+
 def test_reading_writes_nothing(home, palace, session):
     before = snapshot(home)
     assert run_json("status")["drawers"] == 0
