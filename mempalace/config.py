@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 
 from mempalace import clock
-from mempalace.errors import ConfigError
+from mempalace.errors import ConfigError, PalaceError
 from mempalace.files import encode_json, read_json_object, write_atomically
 
 TYPE_CHECKING = False
@@ -43,6 +43,8 @@ class Config:
         self.file = os.path.join(self.home, "config.json")
         self._stored = read_json_object(self.file) if read_file else {}
 
+        if palace == "":  # an unset shell variable must not stand for the everyday palace
+            raise PalaceError("The palace's path is empty; give a folder, or leave the option out.")
         chosen = os.fspath(palace) if palace else env.get("MEMPALACE_PALACE_PATH")
         self.palace = _absolute(chosen) if chosen else self._path("palace_path", "palace")
         self.palace_is_overridden = bool(chosen)
@@ -58,7 +60,9 @@ class Config:
             for folder, name in aliases.items()
         }
 
-        self.model = full_model_name(env.get("MEMPALACE_MODEL") or self._get("model", ""))
+        model = self._get("model", "")
+        model = self._relative_to_home(model) if model.startswith(".") else model
+        self.model = full_model_name(env.get("MEMPALACE_MODEL") or model)
         self.embedder = self._get("embedder", "auto")
         if self.embedder not in ("auto", "onnx", "sentence-transformers"):
             raise self._wrong("embedder", "auto, onnx or sentence-transformers")

@@ -1,4 +1,4 @@
-"""The palace lock, which covers embedding, indexing and maintenance. Saving text needs none."""
+"""The palace lock, which covers embedding, indexing and syncing. Saving text needs none."""
 
 from __future__ import annotations
 

@@ -15,6 +15,12 @@ def test_a_flag_beats_the_environment_which_beats_the_file(configure, monkeypatc
     assert Config("/from-flag").palace == "/from-flag"
 
 
+def test_relative_paths_do_not_depend_on_the_current_folder(configure, home):
+    config = configure(palace_path="a", model="./b", model_path="c", also_mine=["d"]).config
+    found = [config.palace, config.model, config.model_path, *config.also_mine]
+    assert found == [str(home / ".mempalace" / name) for name in "abcd"]
+
+
 @pytest.mark.parametrize(
     ("value", "interval"), [("", 15), ("x", 15), ("2.5", 15), ("0", 1), ("-3", 1), (" 4 ", 4)]
 )

@@ -15,7 +15,7 @@ from mempalace.palace import Palace
 
 
 def _remember(context: click.Context, _option: click.Parameter, path: str | None) -> None:
-    if path:
+    if path is not None:
         context.meta["palace"] = path
 
 
@@ -42,6 +42,11 @@ def named_palace() -> str | None:
     """The path given with --palace."""
     path: str | None = click.get_current_context().meta.get("palace")
     return path
+
+
+def name_palace(path: str | None) -> None:
+    """As if --palace had been given, unless it was."""
+    click.get_current_context().meta.setdefault("palace", path)
 
 
 def open_palace() -> Palace:

@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import click
 
-from mempalace.cli.options import dry_run_option, named_palace, open_palace, palace_option
+from mempalace import clock
+from mempalace.cli.options import (
+    dry_run_option,
+    name_palace,
+    named_palace,
+    open_palace,
+    palace_option,
+)
 from mempalace.cli.reports import print_report
 from mempalace.cli.terminal import TerminalProgress, command, note, say
 from mempalace.config import Config
 from mempalace.embedders.loading import load_embedder
 from mempalace.errors import ConfigError, ModelUnavailableError
-from mempalace.install.plan import installation, removal
+from mempalace.install.plan import installation, installed_palace, removal, scope_of
 from mempalace.install.predecessor import advice
 from mempalace.install.settings import Edit
+from mempalace.ledger import markers
+from mempalace.ledger.connection import open_for_reading
 from mempalace.palace import Palace
 from mempalace.processes import mine_in_background
 from mempalace.wording import counted
@@ -29,23 +38,29 @@ _project_option = click.option(
 
 @click.command()
 @_project_option
-@click.option("--no-backfill", is_flag=True, help="Leave sessions that have already ended alone.")
+@click.option(
+    "--backfill/--no-backfill",
+    default=None,
+    help="Save the sessions that have already ended, as by default, or leave them alone.",
+)
 @click.option("--cron", is_flag=True, help="Also mine once an hour, from your crontab.")
 @click.option("--no-mcp", is_flag=True, help="Do not register the MCP server.")
 @dry_run_option
 @palace_option
 def install(
-    project: str | None, no_backfill: bool, cron: bool, no_mcp: bool, dry_run: bool
+    project: str | None, backfill: bool | None, cron: bool, no_mcp: bool, dry_run: bool
 ) -> None:
     """Set Claude Code up to be saved, and save its history.
 
-    This adds the hooks and the MCP server, and fetches the model.
+    This adds the hooks and the MCP server, and fetches the model. Run again, it keeps an earlier
+    --no-backfill, --palace and --cron.
     """
+    name_palace(installed_palace(open_palace().config, project))
     config = open_palace().config
     plan = installation(
         config,
         project=project,
-        backfill=not no_backfill,
+        backfill=backfill,
         with_cron=cron,
         with_mcp=not no_mcp,
         palace=config.palace if named_palace() else None,
@@ -68,7 +83,11 @@ def install(
         say("An hourly mine is in your crontab.")
     palace = open_palace()  # with the scope that was just recorded
     has_model = _fetch_model(palace)
-    if not no_backfill:
+    if since := palace.config.scopes[scope_of(project)]:
+        say(f"Sessions that ended before {clock.to_local(since)} stay out; --backfill saves them.")
+    elif _was_emptied(palace):
+        say(f"After `nuke`, the history stays out; `{command('mine')}` saves it again.")
+    else:
         _backfill(palace, has_model)
     say(f"Claude Code's sessions are saved from now on. Try: {command('search', 'some words')}")
     for detail, fix in advice(palace.config):
@@ -86,6 +105,7 @@ def uninstall(project: str | None, dry_run: bool) -> None:
     except ConfigError as error:
         note(f"Warning: {error} A cron line, if there is one, stays until then.")
         config = Config(named_palace(), read_file=False)
+    palace = installed_palace(config, project) or config.palace
     plan = removal(config, project=project)
     if dry_run:
         say(plan.diff().rstrip() or "Nothing to change.")
@@ -98,7 +118,7 @@ def uninstall(project: str | None, dry_run: bool) -> None:
         say("The hourly mine is out of your crontab.")
     for scope in plan.record.get("scopes", ()):
         say(f"Still installed for {scope if scope != '*' else 'all projects'}.")
-    say(f"What was saved stays in {config.palace}.")
+    say(f"What was saved stays in {palace}.")
 
 
 def _outcome(edit: Edit) -> str:
@@ -118,6 +138,11 @@ def _fetch_model(palace: Palace) -> bool:
             note(f"Warning: {error} Saving and keyword search work without it.")
             return False
     return True
+
+
+def _was_emptied(palace: Palace) -> bool:
+    with open_for_reading(palace.path) as ledger:
+        return bool(markers.emptied(ledger))
 
 
 def _backfill(palace: Palace, has_model: bool) -> None:

@@ -1,5 +1,7 @@
 """Recognises our own hooks in Claude Code's settings."""
 
+import re
+
 # -E and -P keep out the PYTHONPATH and the modules of whichever project the client is in. With
 # -m, a missing package exits 1; a missing script would exit 2, which blocks the session.
 FLAGS = ("-E", "-P", "-m", "mempalace")
@@ -12,4 +14,5 @@ def is_installed(command: str, name: str = "") -> bool:
 
 def runs_hook(command: str, name: str) -> bool:
     """That, or whether it was copied from settings.example.json."""
-    return is_installed(command, name) or f"mempalace/hooks/{name.replace('-', '_')}.py" in command
+    script = rf"mempalace[\w.-]*/hooks/{name.replace('-', '_')}\.py"
+    return is_installed(command, name) or bool(re.search(script, command))

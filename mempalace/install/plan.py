@@ -68,18 +68,23 @@ def installation(
     config: Config,
     *,
     project: str | None,
-    backfill: bool,
+    backfill: bool | None,
     with_cron: bool,
     with_mcp: bool,
     palace: str | None,
 ) -> Plan:
-    """`palace` is written into the commands; without it they use the configured one."""
+    """`palace` is written into the commands; without it they use the configured one.
+
+    With no word on `backfill`, an earlier choice stands.
+    """
     edit = settings.with_hooks(_settings_path(config, project), palace)
     state_file, key = config.claude_state_file, _project_key(config, project)
     server = mcp_entry.with_server(state_file, key, palace) if with_mcp else None
     require_runnable()
-    scopes, scope = dict(config.installed.get("scopes") or {}), _scope(project)
-    scopes[scope] = None if backfill else scopes.get(scope) or clock.to_iso(clock.now())
+    scopes, scope = dict(config.installed.get("scopes") or {}), scope_of(project)
+    scopes[scope] = None if backfill else scopes.get(scope)
+    if backfill is False and not scopes[scope]:
+        scopes[scope] = clock.to_iso(clock.now())
     folders = dict.fromkeys([*(config.installed.get("claude_folders") or ()), config.claude_folder])
     record = {**config.installed, "scopes": scopes, "claude_folders": list(folders)}
     crontab = ("", "")
@@ -98,7 +103,7 @@ def removal(config: Config, *, project: str | None) -> Plan:
     folders = config.installed.get("claude_folders") or []
     others = [folder for folder in folders if folder != config.claude_folder]
     if project or not others:
-        scopes.pop(_scope(project), None)
+        scopes.pop(scope_of(project), None)
     record = {**config.installed, "scopes": scopes} if scopes else {}
     if scopes and others and not project:
         record["claude_folders"] = others
@@ -108,7 +113,12 @@ def removal(config: Config, *, project: str | None) -> Plan:
     return Plan(config, edit, server, _backup_folder(config, project), record, crontab)
 
 
-def _scope(project: str | None) -> str:
+def installed_palace(config: Config, project: str | None) -> str | None:
+    """The one that an earlier `install --palace` wrote into the hooks."""
+    return settings.palace_in(_settings_path(config, project))
+
+
+def scope_of(project: str | None) -> str:
     return os.path.realpath(project) if project else EVERY_PROJECT
 
 

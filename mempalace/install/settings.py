@@ -6,6 +6,7 @@ import copy
 import os
 import shlex
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,6 +83,15 @@ def our_commands(values: Settings) -> dict[str, str]:
         for event, hook in _every_hook(values)
         if any(runs_hook(str(hook.get("command")), name) for _, name, _ in HOOKS)
     }
+
+
+def palace_in(path: str) -> str | None:
+    for _, hook in _every_hook(_read(path)):
+        if _is_ours(hook):
+            with suppress(ValueError, IndexError):
+                words = shlex.split(str(hook["command"]))
+                return words[words.index("--palace") + 1]
+    return None
 
 
 def other_commands(values: Settings) -> list[str]:

@@ -6,7 +6,7 @@ from mempalace.ledger.connection import Ledger
 from mempalace.ledger.drawers import TYPED_ROLES, DrawerPacker, Thread
 from mempalace.ledger.titles import set_title
 from mempalace.model import Client, Kind, Message, Origin, Role, Title
-from mempalace.redact.masker import may_be_same_text
+from mempalace.redact.masker import is_same_revision, may_be_same_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -150,7 +150,8 @@ def find_message(ledger: Ledger, message: Message, flush: Callable[[], None] | N
         stored = message_text(ledger, candidate)
         # A copy may have only the preview of an output whose file is gone.
         is_preview = message.role == Role.TOOL_RESULT and stored.startswith(message.text)
-        if is_preview or may_be_same_text(stored, message.text):
+        is_same = is_same_revision if message.revises else may_be_same_text
+        if is_preview or is_same(stored, message.text):
             return int(candidate)
     return 0
 

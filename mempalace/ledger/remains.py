@@ -55,7 +55,8 @@ def has_dangling_rows(ledger: Ledger) -> bool:
 
 
 def adopt_orphans(ledger: Ledger) -> None:
-    """Give a stand-in to each source and wing whose own row is lost."""
+    """Give a stand-in to each source and wing whose own row is lost, and drop what a new row with
+    its id would inherit."""
     ledger.execute(
         """INSERT INTO sources (id, path, replaced, offset)
            SELECT source, '/lost/' || source || '.jsonl', 1, max(stop) FROM archive
@@ -69,6 +70,8 @@ def adopt_orphans(ledger: Ledger) -> None:
                UNION SELECT wing FROM shares) WHERE wing IS NOT NULL"""
     )
     ledger.execute("DELETE FROM unknown_records WHERE source NOT IN (SELECT id FROM sources)")
+    for table in ("digests", "proposals"):
+        ledger.execute(f"DELETE FROM {table} WHERE session NOT IN (SELECT id FROM sessions)")
 
 
 def notes(ledger: Ledger) -> Iterator[OldNote]:

@@ -14,7 +14,7 @@ from mempalace.ledger.connection import Ledger, raw
 # Tables that stand by themselves, and those that the archive can give again.
 LASTING = (
     "wings", "wing_roots", "sessions", "loose_titles", "sources", "archive", "unknown_records",
-    "facts", "tunnels", "tombstones", "purges", "markers", "spaces",
+    "facts", "tunnels", "tombstones", "purges", "markers", "spaces", "digests", "proposals",
 )  # fmt: skip
 FILED = (
     "threads",

@@ -25,6 +25,8 @@ WORKSHOP = "repairing"
 _WHAT_GOES = {
     "facts": "Any facts that were on a damaged page.",
     "tunnels": "Any tunnels that were on a damaged page.",
+    "digests": "Any digests that were on a damaged page; `compress` makes them again.",
+    "proposals": "Any proposed facts, and rejections of them, that were on a damaged page.",
     "tombstones": "Some tombstones could not be read, so a mine may bring back forgotten text.",
     "origins": "Some shared messages lost their origin, and now count as saved here.",
     "shares": "Some wings are no longer shared; name them again with `sync --wing`.",

@@ -9,29 +9,28 @@ import subprocess
 from mempalace import projects
 from mempalace.config import EVERY_PROJECT, Config
 from mempalace.errors import PalaceError
-from mempalace.files import read_json_object
+from mempalace.files import is_within, read_json_object
 from mempalace.install import mcp_entry, settings
 from mempalace.maintenance.findings import FAULT, OK, WARNING, Finding
 
-_INSTALL = "mempalace install"
-
 
 def hooks(config: Config) -> Finding:
-    paths = [os.path.join(config.claude_folder, "settings.json")]
-    folders = {os.getcwd(), *config.scopes} - {EVERY_PROJECT}
-    paths += [os.path.join(folder, ".claude", "settings.local.json") for folder in sorted(folders)]
+    paths = {EVERY_PROJECT: os.path.join(config.claude_folder, "settings.json")}
+    for folder in sorted({os.getcwd(), *config.scopes} - {EVERY_PROJECT}):
+        paths[folder] = os.path.join(folder, ".claude", "settings.local.json")
     try:
-        for path in paths:
+        for scope, path in paths.items():
             values = read_json_object(path)
             if values.get("disableAllHooks"):
                 return Finding("hooks", FAULT, f"disableAllHooks is set in {path}")
             if commands := settings.our_commands(values):
-                return _installed_hooks(path, commands)
+                return _installed_hooks(path, commands, _install(scope))
             if _has_plugin(values):
                 return Finding("hooks", OK, "from the plugin")
     except PalaceError as error:
         return Finding("hooks", FAULT, str(error))
-    return Finding("hooks", FAULT, f"none of ours in {paths[0]}", _INSTALL)
+    scope = _chosen_scope(config)
+    return Finding("hooks", FAULT, f"none of ours in {paths[scope]}", _install(scope))
 
 
 def server(config: Config) -> Finding:
@@ -42,11 +41,23 @@ def server(config: Config) -> Finding:
             return Finding("mcp", OK, "from the plugin")
     except PalaceError as error:
         return Finding("mcp", WARNING, str(error))
+    fix = _install(_chosen_scope(config))
     if not command:
-        return Finding("mcp", WARNING, "not registered, so Claude cannot search", _INSTALL)
+        return Finding("mcp", WARNING, "not registered, so Claude cannot search", fix)
     if not _answers(shlex.join(command), b"", b""):
-        return Finding("mcp", FAULT, f"this does not run: {shlex.join(command)}", _INSTALL)
+        return Finding("mcp", FAULT, f"this does not run: {shlex.join(command)}", fix)
     return Finding("mcp", OK, "registered, and it starts")
+
+
+def _chosen_scope(config: Config) -> str:
+    """Advice must not widen what is saved."""
+    if not config.scopes or EVERY_PROJECT in config.scopes:
+        return EVERY_PROJECT
+    return next((s for s in config.scopes if is_within(os.getcwd(), s)), min(config.scopes))
+
+
+def _install(scope: str) -> str:
+    return shlex.join(["mempalace", "install", *["--project", scope] * (scope != EVERY_PROJECT)])
 
 
 def _has_plugin(values: dict[str, object]) -> bool:
@@ -54,8 +65,7 @@ def _has_plugin(values: dict[str, object]) -> bool:
     return isinstance(plugins, dict) and bool(plugins.get("mempalace@mempalace"))
 
 
-def _installed_hooks(path: str, commands: dict[str, str]) -> Finding:
-    fix = _INSTALL + " --project" * path.endswith(".local.json")
+def _installed_hooks(path: str, commands: dict[str, str], fix: str) -> Finding:
     if absent := [event for event, _, _ in settings.HOOKS if event not in commands]:
         return Finding("hooks", FAULT, f"{', '.join(absent)} missing from {path}", fix)
     # With this payload a hook answers at once and touches nothing.

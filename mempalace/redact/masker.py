@@ -90,10 +90,19 @@ def may_be_same_text(first: str, second: str) -> bool:
         return True
     if _MASK_START not in first and _MASK_START not in second:
         return False
-    ours, theirs = re.split(MASK, first), re.split(MASK, second)
+    ours, theirs = sorted((re.split(MASK, first), re.split(MASK, second)), key=len)
+    if len(ours) == 1:
+        return len(theirs) > 1 and ours[0].startswith(theirs[0]) and ours[0].endswith(theirs[-1])
     return (ours[0].startswith(theirs[0]) or theirs[0].startswith(ours[0])) and (
         ours[-1].endswith(theirs[-1]) or theirs[-1].endswith(ours[-1])
     )
+
+
+def is_same_revision(first: str, second: str) -> bool:
+    """For text that may have changed. A mask that both have shows that the rules did not."""
+    if first != second and {*re.findall(MASK, first)} & {*re.findall(MASK, second)}:
+        return False
+    return may_be_same_text(first, second)
 
 
 def ends_inside_private(text: str, starts_inside: bool) -> bool:

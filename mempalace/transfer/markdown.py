@@ -37,12 +37,13 @@ def write_markdown(records: Iterable[Record], folder: str, config: Config) -> li
     written: dict[str, None] = {}
 
     def opened(wing: str, name: str) -> IO[str]:
-        path = os.path.join(folder, _slug(wing) or "wing", name)
+        while not _is_ours_to_write(path := os.path.join(folder, _slug(wing) or "wing", name)):
+            name = f"mempalace-{name}"
         disk.require_room(config, path=path)
         mode, written[path] = "a" if path in written else "w", None
         file = open(path, mode, encoding="utf-8", errors="replace", newline="", opener=open_private)  # noqa: SIM115
         if mode == "w":
-            file.write(f"{EXPORT_MARK}\n")
+            print(EXPORT_MARK, file=file, flush=True)
         return file
 
     with ExitStack() as current:
@@ -72,10 +73,17 @@ def _remove_renamed(written: Collection[str]) -> None:
     endings = {path[-_ENDING:] for path in written}
     for folder in set(map(os.path.dirname, written)):
         for entry in os.scandir(folder):
-            if entry.name[-_ENDING:] in endings and entry.path not in written and entry.is_file():
-                with open(entry.path, "rb") as file:
-                    if is_export(file.read(EXPORT_HEAD)):
-                        os.unlink(entry.path)
+            is_renamed = entry.name[-_ENDING:] in endings and entry.path not in written
+            if is_renamed and _is_ours_to_write(entry.path):
+                os.unlink(entry.path)
+
+
+def _is_ours_to_write(path: str) -> bool:
+    """A wing is named after its project, so its folder may well be the user's own."""
+    if not os.path.isfile(path):
+        return not os.path.lexists(path)
+    with open(path, "rb") as file:
+        return is_export(file.read(EXPORT_HEAD))
 
 
 def _file_name(session: Record) -> str:

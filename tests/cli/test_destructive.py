@@ -64,3 +64,10 @@ def test_a_forgotten_session_is_skipped_as_such(palace, session, drawer, home):
 def test_a_wing_that_is_new_is_pointed_out(drawer):
     assert run("add", "A note.", "--wing", "shop").stderr == ""
     assert "Shopp is a new wing, beside shop" in run("edit", drawer, "--wing", "Shopp").stderr
+
+
+@pytest.mark.parametrize("command", [("nuke", "--palace", ""), ("--palace", "", "nuke")])
+def test_an_empty_path_is_not_the_everyday_palace(palace, session, command):
+    palace.mine(session.exchanges(1).path, embed=False)
+    assert "path is empty" in run(*command, "--yes", status=1).stderr
+    assert len(palace.sessions()) == 1

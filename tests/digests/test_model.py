@@ -203,3 +203,14 @@ def test_a_rejected_fact_is_not_proposed_again(scripted, session):
     palace.facts.reject(palace.facts.proposed()[0].id)
     palace.mine(session.exchange("More?").path, embed=False)
     assert (palace.compress(llm=True).model_written, palace.facts.proposed()) == (1, [])
+
+
+def test_a_salvage_keeps_what_the_model_wrote(scripted, session):
+    palace = scripted(GOOD)
+    palace.compress(llm=True)
+    before = palace.digest(session.session), palace.facts.proposed()
+    with open(f"{palace.path}/palace.sqlite3", "r+b") as file:
+        file.write(bytes(4096))
+    assert palace.maintenance.repair().kept
+    assert (palace.digest(session.session), palace.facts.proposed()) == before
+    assert before[0].model and before[1]

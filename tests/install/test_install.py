@@ -8,6 +8,7 @@ import venv
 import pytest
 
 from mempalace import Palace
+from mempalace.install.settings import our_commands
 from tests.support.inspecting import said, snapshot
 from tests.support.running import ROOT, hook, payload, run, run_in_terminal, wait_for_background
 
@@ -133,6 +134,49 @@ def test_no_backfill_holds_for_later_mines(palace, new_session):
     assert "Skipped 2 files" in run("mine").stderr
     run("mine", old.path)
     assert len(palace.sessions()) == 2
+
+
+def test_installing_again_keeps_the_history_out_until_it_is_asked_for(palace, session):
+    session.exchanges(1)
+    run("install", "--no-backfill")
+    assert "--backfill saves them" in run("install").stdout
+    assert catch_up(palace, session) == set()
+    run("install", "--backfill")
+    assert len(said(palace, session)) == 2
+
+
+def test_installing_again_does_not_undo_a_nuke(palace, session):
+    session.exchanges(1)
+    run("install")
+    run("nuke", "--yes")
+    assert "`mempalace mine` saves it again" in run("install").stdout
+    assert palace.sessions() == []
+
+
+def test_installing_again_keeps_the_palace(palace, session, settings, home):
+    run("install", "--palace", other := home / "my palace")
+    once, _ = settings.read_text(), session.exchanges(1)
+    assert run("install").stdout.count("already in") == 2
+    assert settings.read_text() == once
+    assert (len(Palace(other).sessions()), palace.sessions()) == (1, [])
+    assert f"stays in {other}." in run("uninstall").stdout
+
+
+def test_doctors_advice_does_not_widen_a_project_install(home):
+    (project := home / "my app").mkdir()
+    run("install", "--no-mcp", "--project", project)
+    (project / ".claude/settings.local.json").unlink()
+    fixes = {each.check: each.fix for each in Palace().maintenance.doctor()}
+    assert fixes["hooks"] == fixes["mcp"] == f"mempalace install --project '{project}'"
+
+
+@pytest.mark.parametrize(
+    ("clone", "is_ours"),
+    [("mempalace", True), ("mempalace-main", True), ("mempalace/.claude", False)],
+)
+def test_hooks_copied_from_the_example_are_known_by_their_folder(clone, is_ours):
+    example = (ROOT / "settings.example.json").read_text().replace("to/mempalace", clone)
+    assert len(our_commands(json.loads(example))) == 5 * is_ours
 
 
 def test_a_project_install_covers_that_project_only(palace, new_session, home):

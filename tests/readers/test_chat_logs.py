@@ -30,6 +30,15 @@ def test_a_last_reply_that_grows_is_stored_once(palace, home):
         assert all_said(palace) == [[*TURNS[:-1], *ending]]
 
 
+@pytest.mark.parametrize(
+    ("start", "more"), [("Use {}", " and more"), ("Use", " this: {}"), ("{} one", " and {} one")]
+)
+def test_a_reply_that_grows_beside_a_mask_loses_nothing(palace, home, start, more):
+    for reply in (start, start + more):
+        mined(palace, home, [*TURNS[:-1], reply.replace("{}", "<private>x</private>")])
+        assert all_said(palace) == [[*TURNS[:-1], reply.replace("{}", "[REDACTED:private]")]]
+
+
 @pytest.mark.parametrize("opening", [["Hi", "Hello"], ["A long template. " * 20, "OK"]])
 def test_logs_that_open_alike_share_nothing(palace, home, opening):
     for topic in ("pumps", "valves"):

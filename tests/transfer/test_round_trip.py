@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -188,6 +189,19 @@ def test_markdown_is_a_file_for_each_session(palace, new_session, home):
     assert "## User (2026-03-02 12:00)\n\n../Why <b>?\n" in page.read_text()
     assert "x = 1\n```\n" in page.read_text() and "````text\n```\nout\n````" in page.read_text()
     assert (home / "out/shop/notes.md").read_text().count("A rule") == 1
+
+
+def test_markdown_leaves_the_users_own_files_alone(palace, session, home):
+    palace.mine(session.exchanges(1).path, embed=False)
+    palace.notes.add("A rule", wing="shop", room="rules")
+    theirs = [Path(path) for path in palace.transfer.export_markdown("out")]
+    for path in theirs:
+        path.write_text("My own words")
+    for _ in range(2):
+        written = palace.transfer.export_markdown("out")
+        assert written == [str(path.with_name(f"mempalace-{path.name}")) for path in theirs]
+    assert [path.read_text() for path in theirs] == ["My own words"] * 2
+    assert (home / "out/shop/mempalace-notes.md").read_text().count("A rule") == 1
 
 
 @pytest.mark.parametrize("mode", [None, "convos", "projects"])
