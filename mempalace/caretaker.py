@@ -6,6 +6,7 @@ import os
 
 from mempalace import indexer, mining
 from mempalace.config import Config
+from mempalace.errors import PalaceError
 from mempalace.intake.discovery import CONVOS
 from mempalace.ledger.connection import (
     damage_marker,
@@ -32,6 +33,8 @@ class Maintenance:
     def restore(
         self, session_id: str, *, to: str | os.PathLike[str] | None = None, dry_run: bool = False
     ) -> restoring.RestoreReport:
+        if to == "":
+            raise PalaceError("The folder's name is empty; give one, or leave the option out.")
         with open_snapshot(self._config.palace) as ledger:
             into = os.fspath(to) if to else None
             return restoring.restore(ledger, self._config, session_id, into, dry_run)

@@ -31,7 +31,7 @@ class MineReport(Embedding):
     that are no conversations.
 
     `skipped` gives the paths for each reason, and `failed` each path's error. Of the `cut_off`,
-    only the start could be read. `known_messages` were in the palace already.
+    only a part could be read. `known_messages` were in the palace already.
     """
 
     saved: int = 0

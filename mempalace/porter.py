@@ -13,10 +13,11 @@ from mempalace.config import Config
 from mempalace.dates import parse_bound
 from mempalace.errors import PalaceError
 from mempalace.files import write_atomically
-from mempalace.ledger.connection import ledger_path, open_snapshot, require_palace
+from mempalace.ledger.connection import open_snapshot, require_palace
 from mempalace.ledger.selection import Filters
 from mempalace.progress import Progress
 from mempalace.transfer import exporting, importing, markdown
+from mempalace.transfer.overwriting import GZIP_FRAMING, require_replaceable
 from mempalace.transfer.receiving import ImportReport
 
 Path = str | os.PathLike[str]
@@ -53,7 +54,7 @@ class Transfer:
     ) -> int:
         """Write JSON Lines, and say how many. A name that ends in .gz has them compressed.
 
-        A file is replaced only by a whole export.
+        Only an earlier export is replaced, and only by a whole one.
         """
         count = 0
 
@@ -67,10 +68,7 @@ class Transfer:
             to.writelines(lines())
             return count
         path = os.path.realpath(os.path.expanduser(to))
-        if path == os.path.realpath(ledger_path(self._config.palace)) or (
-            os.path.exists(path) and not os.path.isfile(path)
-        ):
-            raise PalaceError(f"{to} cannot take an export; name a new file.")
+        require_replaceable(path)
         require_palace(self._config.palace)  # or a typo would replace a good export with nothing
         disk.require_room(self._config, path=path)
         write_atomically(path, _gzipped(lines()) if path.endswith(".gz") else lines())
@@ -97,6 +95,6 @@ class Transfer:
 
 
 def _gzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    compressor = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)  # 16 asks for gzip's framing
+    compressor = zlib.compressobj(wbits=GZIP_FRAMING)
     yield from map(compressor.compress, pieces)
     yield compressor.flush()

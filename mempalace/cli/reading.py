@@ -117,12 +117,14 @@ def show(
 
 
 def _write_page(session_id: str, output: str | None) -> None:
+    from mempalace.transfer.overwriting import require_replaceable
     from mempalace.web.rendering import session_as_file
 
     if not output and sys.stdout.isatty():
         raise click.UsageError("A web page is no use in a terminal; add -o FILE.")
     page = session_as_file(open_palace().path, session_id).encode()
     if output:
+        require_replaceable(output)
         write_atomically(output, page)
         say(f"Wrote {output}.")
     else:

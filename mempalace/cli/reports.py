@@ -61,4 +61,4 @@ def print_failures(report: MineReport) -> None:
     for path, error in report.failed.items():
         note(f"Error: {path} was not saved: {error}")
     for path in report.cut_off:
-        note(f"Error: {path} is cut off or damaged, so only its start is saved; get a new copy.")
+        note(f"Error: {path} is cut off or damaged, so only part of it is saved; get a new copy.")

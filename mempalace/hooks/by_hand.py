@@ -51,7 +51,7 @@ def _latest_transcript(config: Config) -> str:
     transcripts = [
         path
         for folder in config.transcript_folders
-        for path in claude_files.find_transcripts(folder)
+        for path in claude_files.find_in_projects(folder)
         if os.path.isfile(path) and not claude_files.is_subagent_transcript(path)
     ]
     for path in sorted(transcripts, key=os.path.getmtime, reverse=True):

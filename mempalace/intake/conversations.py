@@ -29,6 +29,7 @@ from mempalace.readers.translating import Record, Surroundings, Translator
 
 FORMAT = "format"  # in the state of each source that is saved here
 
+_DAMAGED = "damaged"  # in the state too, so that mining such a file again does not pass for success
 _WORTH_SIEVING = 20_000  # bytes; for less, numpy is not imported
 
 _Screened = tuple[str, bytes, object]  # a session, a line, and its record
@@ -62,6 +63,7 @@ class ConversationSaver(Saver):
             if (outcome := self.save(path)) != Outcome.FOREIGN:
                 return outcome
         elif cursor.seen == tailing.appearance(os.stat(path)):
+            self.cut_off += [path] * (_DAMAGED in cursor.state and not scoped)
             return Outcome.UNCHANGED
         with open(path, "rb") as file:
             if own_output.is_export(file.read(own_output.EXPORT_HEAD)):
@@ -157,11 +159,12 @@ class ConversationSaver(Saver):
                 return Outcome.OVERTAKEN
             self._between_batches(file.tell())
         cursor.seen = seen
+        if translator.skipped.keys() & {streams.CUT_OFF, streams.NOT_JSON}:
+            cursor.state[_DAMAGED] = True
+            self.cut_off.append(path)
         with self._ledger.writing():
             sources.store_cursor(self._ledger, path, cursor)
         self.skipped += translator.skipped
-        if streams.CUT_OFF in translator.skipped:
-            self.cut_off.append(path)
         return Outcome.SAVED
 
     def _save_news(self, path: str, cursor: sources.Cursor, batch: list[tuple[str, bytes]]) -> bool:

@@ -61,7 +61,7 @@ def configured(config: Config) -> Findings:
     """Claude Code's transcripts, and the sessions in the folders that config adds."""
     findings = Findings()
     for folder in config.transcript_folders:
-        findings.add_conversations(claude_files.find_transcripts(folder))
+        findings.add_conversations(claude_files.find_in_projects(folder))
     for folder in config.also_mine:
         findings.add_conversations(
             path
@@ -85,9 +85,8 @@ def given(ledger: Ledger, paths: Iterable[str], mode: str | None) -> Findings:
 
 def _look_in(ledger: Ledger, folder: str, mode: str | None, findings: Findings) -> None:
     if mode == CONVOS:
-        return findings.add_conversations(
-            claude_files.find_transcripts(folder, _STRUCTURED + _LOGS)
-        )
+        findings.add_conversations(claude_files.find_transcripts(folder, _STRUCTURED + _LOGS))
+        return _add_the_rest(findings, folder, list(project_files(folder, [])))
     ignored: list[str] = []
     files = list(project_files(folder, ignored))
     is_repository = os.path.exists(os.path.join(folder, ".git"))
@@ -109,7 +108,7 @@ def _conversations(ledger: Ledger, folder: str, among: list[str] | None) -> dict
     return {
         path: client
         for path in candidates
-        if path.endswith(_STRUCTURED + _LOGS) and (client := _client(ledger, path))
+        if path.lower().endswith(_STRUCTURED + _LOGS) and (client := _client(ledger, path))
     }
 
 

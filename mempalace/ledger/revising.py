@@ -9,8 +9,11 @@ from mempalace.ledger.messages import find_message, message_text
 from mempalace.model import Message
 
 
-def revise(ledger: Ledger, message: Message, source: int) -> bool:
-    """Within the caller's transaction. False if the message is yet to be filed."""
+def revise(ledger: Ledger, message: Message, source: int, only_longer: bool = False) -> bool:
+    """Within the caller's transaction. False if the message is yet to be filed.
+
+    With `only_longer`, text is replaced only by one that begins with it.
+    """
     row = ledger.execute(
         """SELECT m.id, d.anchor, d.thread, d.session, d.wing, d.exchange
            FROM messages m JOIN spans s ON s.message = m.id JOIN drawers d ON d.id = s.drawer
@@ -21,9 +24,12 @@ def revise(ledger: Ledger, message: Message, source: int) -> bool:
         return False
     stored, anchor, *thread = row
     # An older copy of the file may have only the start of a reply.
-    if not message_text(ledger, stored).startswith(message.text):
-        unpacking.unpack(ledger, [stored])
-        packer = DrawerPacker(ledger, source)
-        packer.pack(Thread(*thread), message, stored, anchor)
-        packer.flush()
+    if (text := message_text(ledger, stored)).startswith(message.text):
+        return True
+    if only_longer and not message.text.startswith(text):
+        return False
+    unpacking.unpack(ledger, [stored])
+    packer = DrawerPacker(ledger, source)
+    packer.pack(Thread(*thread), message, stored, anchor)
+    packer.flush()
     return True

@@ -39,6 +39,14 @@ def conversation(ledger: Ledger, session_id: int) -> Conversation:
     return Conversation(**vars(read(ledger, session_id)), messages=messages)
 
 
+def uuids(ledger: Ledger, session_id: int) -> list[str]:
+    """Those of its main thread's messages, by their time."""
+    query = """SELECT m.uuid FROM threads t JOIN entries e ON e.thread = t.id
+               JOIN messages m ON m.id = e.message
+               WHERE t.session = ? AND t.agent = '' ORDER BY m.timestamp, e.id"""
+    return [uuid for (uuid,) in ledger.execute(query, (session_id,))]
+
+
 def _messages(ledger: Ledger, session_id: int) -> Iterator[Said]:
     """Each thread in the order of its file, with subagents placed by their times.
 

@@ -93,7 +93,7 @@ def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]
 def _unsaved(ledger: Ledger, config: Config) -> Finding:
     saver, emptied, unsaved = Saver(ledger, config), markers.emptied(ledger), 0
     for folder in config.transcript_folders:
-        for path in map(os.path.realpath, claude_files.find_transcripts(folder)):
+        for path in map(os.path.realpath, claude_files.find_in_projects(folder)):
             try:
                 is_new = (
                     os.path.isfile(path)

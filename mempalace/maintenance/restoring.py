@@ -20,6 +20,8 @@ from mempalace.readers import claude_files
 from mempalace.readers import claude_records as records
 from mempalace.redact.masker import is_masked
 
+_Version = tuple[int, str, str]  # a source, its path and its state
+
 
 @dataclass
 class RestoreReport:
@@ -47,10 +49,10 @@ def restore(
             f"The archive has no transcript of {session.session_id}; "
             "`mempalace show` has its messages."
         )
-    (main, original, state), others = found[0], found[1:]
+    (main, original, state), lacks_messages = _latest_version(ledger, row, found)
     target = _target(config, original, session.session_id, session.folder, into)
     report = RestoreReport(session.session_id, session.folder, target)
-    files = {target: main} | _side_files(ledger, original, target, others)
+    files = {target: main} | _side_files(ledger, original, target, found)
     has_gaps = json.loads(state).get("was_paused") or sources.has_known_gaps(ledger, main)
 
     def content(path: str) -> Iterable[bytes]:
@@ -64,13 +66,36 @@ def restore(
         _write_new(path, content(path))
     if has_gaps:
         report.notes.append("Parts of it were never saved, or are lost, and are left out.")
+    if lacks_messages:
+        report.notes.append("Some messages were in another version of its file; `show` has all.")
     if tombstones.has(ledger, tombstones.SCARRED, session.session_id):
         report.notes.append("Forgotten messages stand in it as [forgotten].")
     return report
 
 
+def _latest_version(ledger: Ledger, session: int, found: list[_Version]) -> tuple[_Version, bool]:
+    """The fullest with the session's last message, and whether it lacks any that another has."""
+    versions = [each for each in found if not claude_files.is_subagent_transcript(each[1])]
+    if len(versions) < 2:
+        return found[0], False
+    said = sessions.uuids(ledger, session)
+    held = {each: _uuids_in(ledger, each[0]).intersection(said) for each in versions}
+    anywhere = set[str]().union(*held.values())
+    last = next((uuid for uuid in reversed(said) if uuid in anywhere), "")
+    best = max(versions, key=lambda each: (last in held[each], len(held[each])))
+    return best, held[best] != anywhere
+
+
+def _uuids_in(ledger: Ledger, source: int) -> set[str]:
+    lines = (
+        line for chunk in archive.content(ledger, source) for line in records.split_lines(chunk)
+    )
+    found = (records.decode(line)[1] for line in lines)
+    return {records.label(record.get("uuid")) for record in found if isinstance(record, dict)}
+
+
 def _side_files(
-    ledger: Ledger, original: str, target: str, others: list[tuple[int, str, str]]
+    ledger: Ledger, original: str, target: str, versions: list[_Version]
 ) -> dict[str, int]:
     """Where each goes, and its source."""
     files, side = {}, claude_files.side_folder(original)
@@ -78,9 +103,13 @@ def _side_files(
         # The path may have come from an import or a server, and must not lead elsewhere.
         if os.pardir not in (below := path.removeprefix(side)).split("/") and "\0" not in below:
             files[claude_files.side_folder(target) + below] = source
-    for source, path, _ in others:  # clients before 2.1 kept subagents beside the transcript
+    for source, path, _ in versions:  # clients before 2.1 kept subagents beside the transcript
         folder, name = os.path.split(path)
-        is_beside = folder == os.path.dirname(original) and name != os.path.basename(target)
+        is_beside = (
+            folder == os.path.dirname(original)
+            and name != os.path.basename(target)
+            and path != original
+        )
         if claude_files.is_subagent_transcript(path) and is_beside:
             files.setdefault(os.path.join(os.path.dirname(target), name), source)
     return files

@@ -54,6 +54,7 @@ class Passage(NamedTuple):
     role: str
     text: str
     time: int | None
+    label: str
 
 
 def style_of(file: IO[str], is_expected: bool) -> str | None:
@@ -89,9 +90,9 @@ def passages(file: IO[str], style: str) -> Iterator[Passage | Unread]:
 class _Gatherer:
     """Collects the lines of one passage."""
 
-    def __init__(self, role: str = Role.NOTIFICATION, time: int | None = None) -> None:
+    def __init__(self, role: str = Role.NOTIFICATION, label: str = "") -> None:
         self.role = role
-        self._time = time
+        self._label = label
         self._lines: list[str] = []
         self._size = 0
 
@@ -111,15 +112,36 @@ class _Gatherer:
         if self._size > limits.LONGEST_RECORD:
             yield Unread(limits.TOO_LONG)
         elif lines:
-            yield Passage(self.role, "".join(lines[first:]).removesuffix("\n"), self._time)
+            text = "".join(lines[first:]).removesuffix("\n")
+            yield Passage(self.role, text, _time_in(self._label), self._label)
+
+
+class _Cast:
+    """The labels that a log has used. A new one must fit in with them, or it is just text."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, list[tuple[int, str]]] = {}
+
+    def admits(self, label: re.Match[str], speaking: str) -> bool:
+        role, level = _role(label), len(label[0]) - len(label[0].lstrip("#"))
+        name, known = label["person"] or label["model"], self._known.setdefault(role, [])
+        if (level, name) in known:
+            return True
+        if known:
+            usual_level, usual_name = known[0]
+            if role == speaking or level != usual_level or name.islower() > usual_name.islower():
+                return False
+        known.append((level, name))
+        return True
 
 
 def _labelled(lines: Iterable[str], style: str) -> Iterator[Passage | Unread]:
-    current = _Gatherer()
-    for line, match in _with_labels(lines, *style.split()):
+    current, cast = _Gatherer(), _Cast()
+    for line, found in _with_labels(lines, *style.split()):
+        match = found if found and cast.admits(found, current.role) else None
         if match:
             yield from current.finish()
-            current = _Gatherer(_role(match), _time_in(match[0]))
+            current = _Gatherer(_role(match), match[0])
         current.add(line[match.end() :] if match else line)
     yield from current.finish()
 
@@ -215,7 +237,8 @@ class ChatLog(Translator):
             if last and last["at"] == number and len(passage.text) > last["length"]:
                 start = self.said(passage.role, passage.text[: last["length"]])
                 grown |= {uuid: last["uuid"]} if outline(start) == last["key"] else {}
-            record = self.turn(grown.get(uuid, uuid), [block]) | {REVISES: uuid in grown}
+            record = self.turn(grown.get(uuid, uuid), [block], passage.label or None)
+            record[REVISES] = uuid in grown
             place = {"at": number, "length": len(passage.text)}
             self.state["last"] = {**place, "key": key, "uuid": record["uuid"]}
             yield record
@@ -228,9 +251,13 @@ class ChatLog(Translator):
                 yield value
 
     def _known_state(self, marks: str) -> Record:
-        """A file keeps its session as it grows or is edited, while half of its opening stays."""
+        """A file keeps its session as it grows or is edited, while most of its opening stays.
+
+        Half of it may be no more than a greeting, unless there was only one exchange.
+        """
         before = self.state.get("opening", "").split()
-        if before and 2 * sum(each in marks.split() for each in before) >= len(before):
+        kept = sum(each in marks.split() for each in before)
+        if 2 * kept > len(before) or (kept, len(before)) == (1, 2):
             return dict(self.state)
         return self.surroundings.earlier("opening", marks)
 

@@ -22,9 +22,17 @@ _PROBED_LINES = 200  # a file with no record of Claude Code's in so many lines i
 def find_transcripts(folder: str, endings: tuple[str, ...] = (".jsonl",)) -> Iterator[str]:
     """Every file with such an ending below a folder, except the side files of a transcript."""
     for parent, folders, names in os.walk(folder):
-        found = {name for name in names if name.endswith(endings)}
+        found = {name for name in names if name.lower().endswith(endings)}
         folders[:] = sorted(name for name in folders if f"{name}.jsonl" not in found)
         yield from (os.path.join(parent, name) for name in sorted(found))
+
+
+def find_in_projects(folder: str) -> Iterator[str]:
+    """The transcripts in the client's `projects` folder, where people link a moved project."""
+    yield from find_transcripts(folder)
+    for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
+        if os.path.islink(path := os.path.join(folder, name)):
+            yield from find_transcripts(path)
 
 
 def folder_name(folder: str) -> str:

@@ -17,7 +17,7 @@ _ARGUMENTS = r"""(?:"[^"]*"|'[^']*'|>&|\|(?!\|)|[^"';&|\n])*+"""
 _QUOTING = "facts proposed|search|show|sessions|wake-up|export|diary|add|edit|forget|status"
 _OURS = rf"(?:\S*python\S* -m |uv run |\S*/)?mempalace(?: --palace[ =]\S+)? (?:{_QUOTING})\b"
 _STEP = rf"\s*(?:{_OURS}|(?:cd|true|echo)\b){_ARGUMENTS}"
-_ONLY_OURS = rf"(?=(?s:.*?){_OURS}){_STEP}(?:(?:&&|\|\||;|\n){_STEP})*"
+_ONLY_OURS = rf"(?=(?s:.*?[;&|\n])?? *{_OURS}){_STEP}(?:(?:&&|\|\||;|\n){_STEP})*"
 
 # What a text must hold to be a certain output of ours, and how that output gives ids.
 _DRAWER_FORMS = (

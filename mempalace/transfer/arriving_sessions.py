@@ -55,14 +55,15 @@ class Sessions:
         self._has_lost |= tombstones.has(self._ledger, tombstones.MESSAGE, uuid)
         self._gate.require_remembered(tombstones.MESSAGE, uuid)
         message = self._message(record)
-        may_revise = self._only_new and message.origin.client in (Client.GEMINI, Client.CHAT_LOG)
-        if source != self._waiting_source or may_revise:
+        message.revises = message.origin.client in (Client.GEMINI, Client.CHAT_LOG)
+        if source != self._waiting_source or (message.revises and self._only_new):
             self.flush()
         if self._only_new and is_filed(self._ledger, message):
             return
-        if may_revise and revising.revise(self._ledger, message, source):
+        if message.revises and revising.revise(self._ledger, message, source, not self._only_new):
             self._gate.added["message"] += 1
             return
+        message.revises = False  # so that other masking rules make no second message of it
         self._waiting_source = source
         self._waiting.append(message)
 

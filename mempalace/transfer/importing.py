@@ -93,7 +93,7 @@ def _export_records(
     file: BufferedReader, path: str, report: ImportReport, progress: Progress
 ) -> Iterator[object]:
     """The header is checked at once, and the rest is read as it is asked for."""
-    values = _values(file, progress)
+    values = _values(file, path, report, progress)
     header = next(values, None)
     if (
         not isinstance(header, dict)
@@ -123,18 +123,41 @@ def _export_records(
     return body()
 
 
-def _values(file: BufferedReader, progress: Progress) -> Iterator[object]:
-    progress.start("Importing", os.fstat(file.fileno()).st_size)
+def _values(
+    file: BufferedReader, path: str, report: ImportReport, progress: Progress
+) -> Iterator[object]:
     head, position = file.peek(4), 0
+    if head.startswith(_GZIP) and file.seekable():
+        _require_intact(file, path)
+    progress.start("Importing", os.fstat(file.fileno()).st_size)
     source = cast("IO[bytes]", gzip.GzipFile(fileobj=file)) if head.startswith(_GZIP) else file
     # By lines, a damaged record costs no other. An editor may have saved it in any other way.
     is_as_written = source is not file or (head.startswith(b'{"type') and b"}\r{" not in head)
-    with suppress(EOFError, zlib.error, gzip.BadGzipFile):
+    try:
         for value in _lines(source) if is_as_written else streams.json_values(source):
             yield value
             if file.seekable():
                 progress.advance(file.tell() - position)
                 position = file.tell()
+    except EOFError:
+        pass  # the missing last record tells of it
+    except (zlib.error, gzip.BadGzipFile):
+        report.warnings.append(f"{path} is damaged, so what was imported from it may be altered.")
+        report.is_partial = True
+
+
+def _require_intact(file: BufferedReader, path: str) -> None:
+    """Damage often leaves valid JSON, and only the checksum at the end shows it."""
+    try:
+        with suppress(EOFError), gzip.GzipFile(fileobj=file) as unpacked:
+            while unpacked.read(tailing.BATCH):
+                pass
+    except (zlib.error, gzip.BadGzipFile):
+        raise UnreadableError(
+            f"{path} is damaged, and its text may be altered; get a new copy, or to take it as "
+            "it is, pipe it into `mempalace import -`."
+        ) from None
+    file.seek(0)
 
 
 def _lines(file: IO[bytes]) -> Iterator[object]:

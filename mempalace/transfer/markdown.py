@@ -14,7 +14,8 @@ from mempalace.files import open_private
 from mempalace.hashing import digest
 from mempalace.ledger.outbound import Record
 from mempalace.model import Client, Role
-from mempalace.readers.own_output import EXPORT_HEAD, EXPORT_MARK, is_export
+from mempalace.readers.own_output import EXPORT_MARK
+from mempalace.transfer.overwriting import is_replaceable
 from mempalace.wording import assistant_name, encodable
 
 _HEADINGS = {
@@ -29,6 +30,7 @@ _HEADINGS = {
     Role.IMPORTED: "From MemPalace 3.x",
 }
 _LONGEST_NAME = 50
+_BEGINNING = r"(mempalace-)*\d{4}-\d\d-\d\d-"  # of a session's file
 _ENDING = len("12345678-123456.md")
 
 
@@ -37,7 +39,8 @@ def write_markdown(records: Iterable[Record], folder: str, config: Config) -> li
     written: dict[str, None] = {}
 
     def opened(wing: str, name: str) -> IO[str]:
-        while not _is_ours_to_write(path := os.path.join(folder, _slug(wing) or "wing", name)):
+        # A wing is named after its project, so the folder may well be the user's own.
+        while not is_replaceable(path := os.path.join(folder, _slug(wing) or "wing", name)):
             name = f"mempalace-{name}"
         disk.require_room(config, path=path)
         mode, written[path] = "a" if path in written else "w", None
@@ -74,16 +77,8 @@ def _remove_renamed(written: Collection[str]) -> None:
     for folder in set(map(os.path.dirname, written)):
         for entry in os.scandir(folder):
             is_renamed = entry.name[-_ENDING:] in endings and entry.path not in written
-            if is_renamed and _is_ours_to_write(entry.path):
+            if is_renamed and re.match(_BEGINNING, entry.name) and is_replaceable(entry.path):
                 os.unlink(entry.path)
-
-
-def _is_ours_to_write(path: str) -> bool:
-    """A wing is named after its project, so its folder may well be the user's own."""
-    if not os.path.isfile(path):
-        return not os.path.lexists(path)
-    with open(path, "rb") as file:
-        return is_export(file.read(EXPORT_HEAD))
 
 
 def _file_name(session: Record) -> str:

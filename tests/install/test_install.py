@@ -107,6 +107,12 @@ def test_claudes_folder_is_remembered_for_cron(palace, home):
     assert len(said(palace, session)) == 2
 
 
+def test_a_linked_project_folder_is_mined(palace, session, home):
+    folder = session.exchanges(1).path.parent
+    folder.symlink_to(folder.rename(home / "moved"))
+    assert palace.mine(embed=False).messages == 2
+
+
 def test_offline_it_warns_and_saves_the_history_with_a_progress_bar(palace, session):
     session.exchanges(2)
     status, output = run_in_terminal("install")

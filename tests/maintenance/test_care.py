@@ -188,3 +188,24 @@ def test_nuke_takes_only_ours_and_only_an_explicit_mine_refills(palace, new_sess
     run("mine", *[live.path, forgotten.path] * by_path)
     assert said(palace, live) == ["walrus", "Noted.", "After", "Noted."]
     assert b"zanzibar" not in every_byte(palace)
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_restore_gives_the_version_with_the_last_message(palace, session, goes_on):
+    palace.mine(session.exchanges(5).path, embed=False)
+    wanted = session.path.read_bytes()
+    session.path.write_bytes(b"".join(wanted.splitlines(True)[:4]))
+    if goes_on:
+        wanted = session.exchange("Later").path.read_bytes()
+    palace.mine(session.path, embed=False)
+    session.path.unlink()
+    notes = palace.maintenance.restore(session.session).notes
+    assert session.path.read_bytes() == wanted
+    assert any("another version" in note for note in notes) == goes_on
+
+
+def test_an_empty_folder_is_not_claude_codes(palace, session):
+    palace.mine(session.exchanges(1).path, embed=False)
+    session.path.unlink()
+    assert "is empty" in run("restore", session.session, "--to", "", status=1).stderr
+    assert not session.path.exists()

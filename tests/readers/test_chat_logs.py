@@ -66,3 +66,40 @@ def test_weak_labels_make_a_log_only_if_one_is_expected(palace, home, text):
     (home / "faq.txt").write_text(text)
     assert palace.mine("faq.txt", embed=False).project_files == 1
     assert palace.mine("faq.txt", mode="convos", embed=False).messages == 2
+
+
+@pytest.mark.parametrize(
+    ("label", "turns"),
+    [
+        ("## {speaker}\n\n", ["Which?", "So:\n### Gemini\nCheap.\n### User\nHas an id."]),
+        ("{speaker}: ", ["Host x\nuser: deploy", "Scores:\nGemini: 7/10\nuser: root"]),
+    ],
+)
+def test_a_line_that_only_looks_like_a_label_stays(palace, home, label, turns):
+    (home / "log.md").write_text(chats.chat_log(turns, label))
+    palace.mine("log.md", embed=False)
+    assert all_said(palace) == [turns]
+
+
+def test_another_model_may_answer_and_its_label_is_archived(palace, home):
+    (home / "log.txt").write_text("User: Hi\nClaude: Hello\nUser: And you?\nGemini: Here")
+    palace.mine("log.txt", embed=False)
+    assert all_said(palace) == [["Hi", "Hello", "And you?", "Here"]]
+    assert b"gemini:" in every_byte(palace)
+
+
+def test_a_file_that_is_reused_for_another_chat_starts_a_session(palace, home):
+    chats_in_turn = [["Hi", "Hello!", f"On {topic}", topic * 200, "Yes"] for topic in "ab"]
+    for turns in chats_in_turn:
+        mined(palace, home, turns)
+    assert all_said(palace) == chats_in_turn
+
+
+@pytest.mark.parametrize("mode", [None, "convos"])
+def test_no_file_of_a_folder_is_passed_over_in_silence(palace, home, mode):
+    (folder := home / "chats").mkdir()
+    for name in ("A.TXT", "b"):
+        (folder / name).write_text(chats.chat_log([name, "Sure."]))
+    report = palace.mine(folder, mode=mode, embed=False)
+    assert all_said(palace) == [["A.TXT", "Sure."]]
+    assert report.saved + sum(map(len, report.skipped.values())) == 2

@@ -37,6 +37,7 @@ def absorbed(session, text):
         ("<system-reminder>x</system-reminder>", []),
         ("<local-command-stdout>ok</local-command-stdout>", []),
         ("[Request interrupted by user]", []),
+        ("[Request interrupted by user] why?", [("user", "[Request interrupted by user] why?")]),
         (
             "<command-message>go</command-message><command-name>/go</command-name>"
             "<command-args>far</command-args>",
@@ -84,6 +85,12 @@ def test_a_command_that_does_more_than_read_the_palace_is_kept(session, read, jo
     session.bash('uv run mempalace search "a; b" 2>&1', "an old memory")
     session.bash(f"mempalace search x {joint} pytest", "1 failed")
     assert read()[1:] == [("tool_result", "1 failed")]
+
+
+def test_a_command_that_only_speaks_of_mempalace_is_kept(session, read):
+    session.bash("echo hi | mempalace add -", "Filed")
+    session.bash('echo "Run mempalace search x" >> NOTES.md', "done")
+    assert read()[1:] == [("tool_result", "done")]
 
 
 def test_a_mid_turn_prompt_may_look_like_boilerplate(session, read):

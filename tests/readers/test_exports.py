@@ -33,7 +33,7 @@ def test_a_bad_conversation_is_counted_and_the_rest_are_read(palace, home):
     result = run("mine", "conversations.json", "--no-embed", status=1)
     assert "Saved 4 messages in 2 drawers from 1 file." in result.stdout
     assert result.stderr.splitlines() == [
-        f"Error: {home}/conversations.json is cut off or damaged, so only its start is saved; "
+        f"Error: {home}/conversations.json is cut off or damaged, so only part of it is saved; "
         "get a new copy.",
         "Skipped 1 record: a conversation with no messages.",
         "Skipped 1 record: not valid JSON.",
@@ -204,3 +204,13 @@ def test_prose_that_quotes_a_record_is_no_transcript(palace, home, session):
     record = line(session.reply_record("Hi")).decode()
     mined(palace, home / "format.md", f"A record looks like this:\n\n{record}")
     assert (palace.sessions(), palace.search("record")[0].kind) == ([], "file")
+
+
+@pytest.mark.parametrize("ending", [', {"a": tru}]', ', {"a": "cut'])
+def test_a_damaged_export_never_passes_for_saved(home, ending):
+    whole = f"[{json.dumps(chatgpt(['Hi', 'Hello']))}"
+    (home / "chats.json").write_text(whole + ending)
+    for _ in range(2):
+        assert "or damaged" in run("mine", "chats.json", "--no-embed", "-q", status=1).stderr
+    (home / "chats.json").write_text(whole + "]")
+    assert run("mine", "chats.json", "--no-embed", "-q").stderr == ""

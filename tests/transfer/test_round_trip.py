@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from mempalace import Palace
 from tests.support import chats
 from tests.support.inspecting import assert_sound, contents, query, said, snapshot
 from tests.support.oddities import ODD, places
-from tests.support.running import run
+from tests.support.running import MEMPALACE, run
 
 ODD_TEXT = "NUL \0, a lone \ud83d, \x1b[31m\x9b and \u2028 stay"
 
@@ -189,6 +190,49 @@ def test_markdown_is_a_file_for_each_session(palace, new_session, home):
     assert "## User (2026-03-02 12:00)\n\n../Why <b>?\n" in page.read_text()
     assert "x = 1\n```\n" in page.read_text() and "````text\n```\nout\n````" in page.read_text()
     assert (home / "out/shop/notes.md").read_text().count("A rule") == 1
+
+
+def test_markdown_keeps_a_copy_that_the_user_made(palace, session):
+    palace.mine(session.exchanges(1).path, embed=False)
+    (page,) = map(Path, palace.transfer.export_markdown("out"))
+    copy = page.rename(page.with_name(f"annotated-{page.name}"))
+    palace.transfer.export_markdown("out")
+    assert copy.read_text() == page.read_text()
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.gz", "out.html"])
+def test_an_export_replaces_only_an_export(palace, session, home, name):
+    palace.mine(session.exchanges(1).path, embed=False)
+    command = ("show", session.session, "--html") if name.endswith("html") else ("export",)
+    (home / name).touch()
+    for _ in range(2):
+        run(*command, "-o", name)
+    (home / name).write_text("My thesis")
+    assert "name a new file" in run(*command, "-o", name, status=1).stderr
+    assert (home / name).read_text() == "My thesis"
+
+
+def test_a_gzip_whose_checksum_fails_is_not_believed(palace, other, session, home):
+    palace.mine(session.exchange("Send 1500 euros").path, embed=False)
+    damaged = gzip.compress(run("export").stdout.encode(), 0).replace(b"1500", b"1501")
+    (home / "e.gz").write_bytes(damaged)
+    assert "is damaged" in run("import", "e.gz", "--palace", other.path, status=1).stderr
+    assert other.sessions() == []
+    command = [*MEMPALACE, "import", "-", "--no-embed", "--palace", other.path]
+    piped = subprocess.run(command, input=damaged, capture_output=True)
+    assert piped.returncode == 1 and b"is damaged" in piped.stderr
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_successive_exports_of_a_growing_reply_give_it_once(palace, other, home, order):
+    for number, reply in enumerate(replies := ["It begins", "It begins and ends."]):
+        (home / "log.txt").write_text(chats.chat_log(["How?", reply]))
+        palace.mine("log.txt", embed=False)
+        palace.transfer.export(f"{number}.jsonl")
+    for number in order:
+        other.transfer.import_from(f"{number}.jsonl", embed=False)
+    assert said(other, other.sessions()[0].session_id) == ["How?", replies[1]]
+    assert_sound(other)
 
 
 def test_markdown_leaves_the_users_own_files_alone(palace, session, home):

@@ -1,0 +1,30 @@
+"""Which existing files an export may take the place of."""
+
+from __future__ import annotations
+
+import os
+import zlib
+from contextlib import suppress
+
+from mempalace.errors import PalaceError
+from mempalace.readers.own_output import EXPORT_HEAD, is_export
+
+GZIP_FRAMING = 16 + zlib.MAX_WBITS  # as zlib's `wbits`
+
+_HEAD = 4096
+
+
+def is_replaceable(path: str) -> bool:
+    """There is no such file, or it is empty, or an earlier export."""
+    if not os.path.isfile(path):
+        return not os.path.lexists(path)
+    with open(path, "rb") as file:
+        head = file.read(_HEAD)
+    with suppress(zlib.error):
+        head = zlib.decompressobj(GZIP_FRAMING).decompress(head, EXPORT_HEAD) or head
+    return not head or is_export(head)
+
+
+def require_replaceable(path: str) -> None:
+    if not is_replaceable(os.path.realpath(path)):
+        raise PalaceError(f"{path} exists, and is no export of mempalace's; name a new file.")
