@@ -28,12 +28,15 @@ class Outcome:
 
 
 def opted_out(ledger: Ledger, config: Config, transcript: str) -> str | None:
-    """A session that was taken up on purpose, by a hook or by its path, is kept up to date."""
-    if not config.scopes or config.scopes == {EVERY_PROJECT: 0}:
+    """A session that was taken up on purpose, by a hook or by its path, is kept up to date until
+    its project is uninstalled."""
+    covers_all = config.scopes == {EVERY_PROJECT: 0} and not any(config.other_scopes.values())
+    if covers_all or not config.scopes:
         return None
     cursor = sources.load_cursor(ledger, transcript)
     if cursor.offset or cursor.seen:
-        return None
+        was_left = config.other_scopes and projects.was_left(cursor.state.get("folder", ""), config)
+        return Outcome.OUT_OF_SCOPE if was_left else None
     modified = clock.modified(os.stat(transcript))
     if modified < min(config.scopes.values()):
         return Outcome.BEFORE_INSTALL

@@ -96,14 +96,14 @@ class Config:
         self.silent_save = _flag("MEMPAL_SILENT_SAVE", True)
 
         self.installed: dict[str, Any] = self._get("install", {})
-        self.scopes = self._scopes()
+        self.scopes, self.other_scopes = self._scopes()
         self.claude_folder = _absolute(env.get("CLAUDE_CONFIG_DIR") or "~/.claude")
         self.claude_state_file = _absolute(f"{env.get('CLAUDE_CONFIG_DIR') or '~'}/.claude.json")
 
     @property
     def is_everyday_palace(self) -> bool:
         """Whether it is the one that is used when none is named."""
-        return os.path.realpath(self.palace) == os.path.realpath(Config().palace)
+        return self._is_palace(Config().palace)
 
     @property
     def current_folder(self) -> str:
@@ -142,15 +142,29 @@ class Config:
         if stored.get(key) != value:
             write_atomically(self.file, encode_json({**stored, key: value}))
 
-    def _scopes(self) -> dict[str, int]:
+    def _scopes(self) -> tuple[dict[str, int], dict[str, int]]:
         """Each project that `install` covered, and the time before which sessions are left out.
 
-        Mines that are given no path keep to these, if there are any.
+        Mines that are given no path keep to the first, if there are any. The others were
+        uninstalled or go to another palace; if a wider scope covers one, its time still holds.
         """
-        scopes: dict[str, Any] = self._get("scopes", {}, self.installed)
-        if any(since is not None and clock.parse(since) is None for since in scopes.values()):
-            raise self._wrong("scopes", "an object that maps folders to an ISO time or null")
-        return {folder: clock.parse(since) or 0 for folder, since in scopes.items()}
+        scopes = self._cut_offs("scopes")
+        palaces: dict[str, Any] = self._get("palaces", {}, self.installed)
+        ours = {scope for scope, palace in palaces.items() if self._is_palace(str(palace))}
+        if not ours or self._is_palace(self._path("palace_path", "palace")):
+            ours |= scopes.keys() - palaces.keys()
+        own = {scope: since for scope, since in scopes.items() if scope in ours} or scopes
+        others = self._cut_offs("uninstalled") | scopes
+        return own, {scope: since for scope, since in others.items() if scope not in own}
+
+    def _cut_offs(self, key: str) -> dict[str, int]:
+        times: dict[str, Any] = self._get(key, {}, self.installed)
+        if any(since is not None and clock.parse(since) is None for since in times.values()):
+            raise self._wrong(key, "an object that maps folders to an ISO time or null")
+        return {folder: clock.parse(since) or 0 for folder, since in times.items()}
+
+    def _is_palace(self, path: str) -> bool:
+        return os.path.realpath(path) == os.path.realpath(self.palace)
 
     def _get(self, key: str, default: T, within: dict[str, Any] | None = None) -> T:
         value: T | None = (self._stored if within is None else within).get(key)

@@ -9,7 +9,7 @@ import json
 import os
 import re
 
-from mempalace.ledger import tombstones
+from mempalace.ledger import titles, tombstones
 from mempalace.ledger.connection import Ledger
 from mempalace.readers import claude_markup, own_output
 from mempalace.readers import claude_records as records
@@ -124,12 +124,17 @@ class Forgotten:
         if len(text) < _SHORTEST_QUOTE:
             return False
         text = text.replace('\\"', '"')  # a hook's output is JSON within JSON
-        return any(
-            self._has(tombstones.DRAWER, key) for key in own_output.quoted_drawers(text)
-        ) or any(
-            tombstones.has_prefix(self._ledger, tombstones.SCARRED, key)
-            for key in own_output.quoted_sessions(text)
+        return (
+            any(self._has(tombstones.DRAWER, key) for key in own_output.quoted_drawers(text))
+            or any(map(self._starts_scarred, own_output.quoted_sessions(text)))
+            or any(
+                self._starts_scarred(key) and not titles.still_starts(self._ledger, key, title)
+                for key, title in own_output.listed_sessions(text)
+            )
         )
+
+    def _starts_scarred(self, start: str) -> bool:
+        return tombstones.has_prefix(self._ledger, tombstones.SCARRED, start)
 
 
 def _husk(record: Record) -> Record:

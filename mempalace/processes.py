@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 import sys
 import zlib
@@ -86,7 +87,7 @@ def take_requests(config: Config) -> list[str]:
 def request_files(config: Config) -> list[str]:
     folder = _request_folder(config)
     names = os.listdir(folder) if os.path.isdir(folder) else []
-    return [os.path.join(folder, name) for name in names if not name.startswith(".")]
+    return [os.path.join(folder, name) for name in names if re.fullmatch("[0-9a-f]{8}", name)]
 
 
 def _request_folder(config: Config) -> str:

@@ -45,17 +45,32 @@ def is_excluded(folder: str, config: Config) -> bool:
         if any(name == entry or fnmatchcase(name, entry) for name in names):
             return True
         pattern = entry.rstrip("/") if os.path.isabs(entry) else f"*/{entry.strip('/')}"
+        patterns = {pattern, _resolve(pattern)}  # a glob may start with a link
         for path in folders:
-            if is_within(path, _resolve(entry)) or fnmatchcase(f"{path}/", f"{pattern}/*"):
+            if is_within(path, _resolve(entry)):
+                return True
+            if any(fnmatchcase(f"{path}/", f"{each}/*") for each in patterns):
                 return True
     return False
 
 
 def covered_since(folder: str, config: Config) -> int | None:
     """From when the closest `install` covers a folder; None if none does."""
+    since = config.scopes.get(closest_scope(folder, config, config.scopes))
+    closest = closest_scope(folder, config, config.scopes | config.other_scopes)
+    return None if since is None else max(since, config.other_scopes.get(closest, 0))
+
+
+def was_left(folder: str, config: Config) -> bool:
+    """Whether its project was uninstalled or goes to another palace, and nothing else covers it."""
+    is_other = closest_scope(folder, config, config.other_scopes) != EVERY_PROJECT
+    return is_other and covered_since(folder, config) is None
+
+
+def closest_scope(folder: str, config: Config, scopes: dict[str, int]) -> str:
     folders = (_resolve(folder), find_project(folder, config).root)
-    roots = [root for root in config.scopes if any(is_within(path, root) for path in folders)]
-    return config.scopes.get(max(roots, key=len, default=EVERY_PROJECT))
+    roots = [root for root in scopes if any(is_within(path, root) for path in folders)]
+    return max(roots, key=len, default=EVERY_PROJECT)
 
 
 def _in_main_checkout(folder: str, project: Project) -> str:

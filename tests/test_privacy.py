@@ -82,10 +82,13 @@ def test_masking_can_be_turned_off(configure, session):
     assert said(palace, session) == [f"{KEY} <private>x</private>"]
 
 
-@pytest.mark.parametrize("entry", ["~/clients", "~/clients/*", "~/clients/acme/", "acme", "ac*"])
+@pytest.mark.parametrize(
+    "entry", ["~/clients", "~/clients/*", "~/clients/acme/", "acme", "ac*", "~/linked/ac*"]
+)
 def test_an_excluded_project_is_saved_by_no_miner(configure, new_session, home, entry):
     palace = configure(exclude=[entry])
     (home / "clients/acme/.git").mkdir(parents=True)
+    (home / "linked").symlink_to(home / "clients")
     secret = new_session(home / "clients/acme/src")
     secret.unchained("queue-operation", operation="enqueue", content=MARKER)
     palace.mine(embed=False)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import click
 
 from mempalace.cli import layout
-from mempalace.cli.terminal import dim, one_line, print_json, say
+from mempalace.cli.terminal import command, dim, one_line, print_json, say
 from mempalace.errors import PalaceError
 from mempalace.results.drawers import Drawer
 from mempalace.results.upkeep import Deletion
@@ -41,7 +41,9 @@ def confirm_and_delete(
 
 
 def glimpse(drawer: Drawer) -> list[str]:
-    return [layout.drawer_heading(drawer), dim(layout.clipped(drawer.text, 2 * layout.width()))]
+    """With its id, by which a later purge knows these lines in a transcript."""
+    text = layout.clipped(drawer.text, 2 * layout.width())
+    return [layout.drawer_heading(drawer), dim(text), dim(command("show", drawer.id))]
 
 
 def consequences(deletion: Deletion) -> list[str]:
@@ -49,7 +51,10 @@ def consequences(deletion: Deletion) -> list[str]:
 
     messages, drawers = counted(deletion.messages, "message"), counted(deletion.drawers, "drawer")
     lines = [f"This deletes {messages} from {drawers}."]
-    for text, sessions in deletion.consequences:
-        more = f" and {len(sessions) - _NAMED:,} more" if len(sessions) > _NAMED else ""
-        lines.append(one_line(f"{text}: {', '.join(sessions[:_NAMED])}{more}."))
+    files = [("Lose every version, and are not mined again", deletion.files)] * bool(deletion.files)
+    for text, names in deletion.consequences + files:
+        more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+        lines.append(one_line(f"{text}: {', '.join(names[:_NAMED])}{more}."))
+    if deletion.tunnels:
+        lines.append(f"It also deletes {counted(deletion.tunnels, 'tunnel')}.")
     return [*lines, WHAT_REMAINS]

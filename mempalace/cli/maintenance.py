@@ -77,7 +77,7 @@ def verify(as_json: bool) -> int:
             (report.damaged, "is damaged in the archive; run `mempalace repair`"),
         ):
             for path in paths:
-                say(f"{path} {text}.")
+                say(f"{path} {for_this_palace(text)}.")
     return int(bool(report.different or report.damaged))
 
 

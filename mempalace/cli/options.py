@@ -9,7 +9,7 @@ from contextlib import suppress
 import click
 
 from mempalace.errors import PalaceError
-from mempalace.ledger import wings
+from mempalace.ledger import markers, wings
 from mempalace.ledger.connection import open_for_reading
 from mempalace.palace import Palace
 
@@ -51,6 +51,12 @@ def name_palace(path: str | None) -> None:
 
 def open_palace() -> Palace:
     return Palace(named_palace())
+
+
+def was_emptied() -> bool:
+    with suppress(PalaceError), open_for_reading(open_palace().path) as ledger:
+        return bool(markers.emptied(ledger))
+    return False
 
 
 def complete_wing(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:

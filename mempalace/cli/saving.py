@@ -27,7 +27,7 @@ from mempalace.wording import counted
 )
 @click.option("--no-embed", is_flag=True, help="Save the text only; a later mine embeds it.")
 @click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
-@click.option("--scheduled", is_flag=True, help="For cron: do not refill after `nuke`.")
+@click.option("--scheduled", is_flag=True, help="As from cron: do not refill after `nuke`.")
 @json_option
 @palace_option
 def mine(

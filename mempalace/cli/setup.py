@@ -11,6 +11,7 @@ from mempalace.cli.options import (
     named_palace,
     open_palace,
     palace_option,
+    was_emptied,
 )
 from mempalace.cli.reports import print_report
 from mempalace.cli.terminal import TerminalProgress, command, note, say
@@ -20,8 +21,6 @@ from mempalace.errors import ConfigError, ModelUnavailableError
 from mempalace.install.plan import installation, installed_palace, removal, scope_of
 from mempalace.install.predecessor import advice
 from mempalace.install.settings import Edit
-from mempalace.ledger import markers
-from mempalace.ledger.connection import open_for_reading
 from mempalace.palace import Palace
 from mempalace.processes import mine_in_background
 from mempalace.wording import counted
@@ -83,9 +82,9 @@ def install(
         say("An hourly mine is in your crontab.")
     palace = open_palace()  # with the scope that was just recorded
     has_model = _fetch_model(palace)
-    if since := palace.config.scopes[scope_of(project)]:
+    if since := clock.parse(plan.record["scopes"][scope_of(project)]):
         say(f"Sessions that ended before {clock.to_local(since)} stay out; --backfill saves them.")
-    elif _was_emptied(palace):
+    elif was_emptied():
         say(f"After `nuke`, the history stays out; `{command('mine')}` saves it again.")
     else:
         _backfill(palace, has_model)
@@ -138,11 +137,6 @@ def _fetch_model(palace: Palace) -> bool:
             note(f"Warning: {error} Saving and keyword search work without it.")
             return False
     return True
-
-
-def _was_emptied(palace: Palace) -> bool:
-    with open_for_reading(palace.path) as ledger:
-        return bool(markers.emptied(ledger))
 
 
 def _backfill(palace: Palace, has_model: bool) -> None:

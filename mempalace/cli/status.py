@@ -43,7 +43,7 @@ def _status_lines(found: Status) -> list[tuple[str, str]]:
     if found.paused_since:
         lines.append(("Paused", f"since {local_time(found.paused_since)}; run `mempalace unpause`"))
     if not found.drawers:
-        advice = "`mempalace install` saves every turn, and `mempalace mine` those so far"
+        advice = "`mempalace install` saves every turn, and `mine` those so far"
         return [*lines, ("Saved", f"nothing yet; {advice}")]
     totals = {"session": found.sessions, "message": found.messages, "drawer": found.drawers}
     lines.append(("Saved", ", ".join(counted(number, noun) for noun, number in totals.items())))

@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from mempalace import clock
-from mempalace.cli.options import named_palace
+from mempalace.cli.options import named_palace, was_emptied
 from mempalace.config import colour_allowed
 from mempalace.progress import Progress
 from mempalace.wording import UNPRINTABLE, printable
@@ -59,10 +59,10 @@ def command(*arguments: str) -> str:
 
 
 def for_this_palace(advice: str) -> str:
-    """Advice whose commands, bare or in backticks, use the same palace as this one."""
+    """Advice whose commands, bare or in backticks, use the same palace and do not undo a `nuke`."""
     return re.sub(
         r"(?:^|(?<=`))mempalace (compact|doctor|mine|reembed|repair|rooms|sessions)(?=`|$)",
-        lambda match: command(match[1]),
+        lambda match: command(match[1], *["--scheduled"] * (match[1] == "mine" and was_emptied())),
         advice,
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from dataclasses import dataclass
 from difflib import unified_diff
@@ -12,7 +13,7 @@ from mempalace.config import EVERY_PROJECT, Config
 from mempalace.files import encode_json
 from mempalace.install import cron, mcp_entry, settings
 from mempalace.install.command import require_runnable
-from mempalace.projects import find_project
+from mempalace.projects import closest_scope, find_project
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Plan:
     def apply(self) -> str | None:
         """Make the changes, and give the path of the settings' backup."""
         # No hook may run without the record of what the user opted out of, even for a moment.
-        widens = len(self.record.get("scopes", ())) >= len(self.config.scopes)
+        widens = len(self.record.get("scopes", ())) >= len(self.config.installed.get("scopes", ()))
         if widens:
             self._store_record()
         backup = self.edit.apply(self.backup_folder)
@@ -75,18 +76,20 @@ def installation(
 ) -> Plan:
     """`palace` is written into the commands; without it they use the configured one.
 
-    With no word on `backfill`, an earlier choice stands.
+    With no word on `backfill`, an earlier choice stands, for this project or for a wider scope.
     """
     edit = settings.with_hooks(_settings_path(config, project), palace)
     state_file, key = config.claude_state_file, _project_key(config, project)
     server = mcp_entry.with_server(state_file, key, palace) if with_mcp else None
     require_runnable()
-    scopes, scope = dict(config.installed.get("scopes") or {}), scope_of(project)
-    scopes[scope] = None if backfill else scopes.get(scope)
-    if backfill is False and not scopes[scope]:
-        scopes[scope] = clock.to_iso(clock.now())
+    scope, since = scope_of(project), _cut_off(config, project, backfill)
     folders = dict.fromkeys([*(config.installed.get("claude_folders") or ()), config.claude_folder])
-    record = {**config.installed, "scopes": scopes, "claude_folders": list(folders)}
+    record = {**_without(config.installed, scope), "claude_folders": list(folders)}
+    _enter(record, "scopes", scope, since)
+    if palace:
+        _enter(record, "palaces", scope, palace)
+    if backfill and not project:
+        record.pop("uninstalled", None)
     crontab = ("", "")
     if with_cron or record.get("cron"):
         # Cron does not have the user's environment, which may be what names the palace.
@@ -99,16 +102,18 @@ def installation(
 def removal(config: Config, *, project: str | None) -> Plan:
     edit = settings.without_hooks(_settings_path(config, project))
     server = mcp_entry.without_server(config.claude_state_file, _project_key(config, project))
-    scopes = dict(config.installed.get("scopes") or {})
-    folders = config.installed.get("claude_folders") or []
+    record, scope = dict(config.installed), scope_of(project)
+    scopes, folders = record.get("scopes") or {}, record.get("claude_folders") or []
     others = [folder for folder in folders if folder != config.claude_folder]
-    if project or not others:
-        scopes.pop(scope_of(project), None)
-    record = {**config.installed, "scopes": scopes} if scopes else {}
-    if scopes and others and not project:
+    if others and not project:
         record["claude_folders"] = others
+    elif scope in scopes:
+        record = _without(record, scope)
+        if project:
+            _enter(record, "uninstalled", scope, scopes[scope])
+    record = record if record.get("scopes") else {}
     crontab = ("", "")
-    if config.installed.get("cron") and not scopes:
+    if config.installed.get("cron") and not record:
         crontab = (table := cron.read(), cron.replaced(table, None))
     return Plan(config, edit, server, _backup_folder(config, project), record, crontab)
 
@@ -120,6 +125,28 @@ def installed_palace(config: Config, project: str | None) -> str | None:
 
 def scope_of(project: str | None) -> str:
     return os.path.realpath(project) if project else EVERY_PROJECT
+
+
+def _cut_off(config: Config, project: str | None, backfill: bool | None) -> str | None:
+    earlier = config.scopes | config.other_scopes
+    scope = closest_scope(scope_of(project), config, earlier) if project else EVERY_PROJECT
+    since = earlier.get(scope, 0)
+    if backfill is False and (not since or scope != scope_of(project)):
+        since = clock.now()
+    return clock.to_iso(since) if since and not backfill else None
+
+
+def _without(record: dict[str, Any], scope: str) -> dict[str, Any]:
+    kept = dict(record)
+    for key in ("scopes", "palaces", "uninstalled"):
+        entries = kept.pop(key, None) or {}
+        if others := {name: value for name, value in entries.items() if name != scope}:
+            kept[key] = others
+    return kept
+
+
+def _enter(record: dict[str, Any], key: str, scope: str, value: str | None) -> None:
+    record[key] = {**record.get(key, {}), scope: value}
 
 
 def _project_key(config: Config, project: str | None) -> str | None:
@@ -139,7 +166,7 @@ def _backup_folder(config: Config, project: str | None) -> str:
 
 
 def _wrapped(record: dict[str, Any]) -> dict[str, Any]:
-    return {"install": record} if record else {}
+    return {"install": json.loads(json.dumps(record, sort_keys=True))} if record else {}
 
 
 def _json(value: dict[str, Any]) -> str:

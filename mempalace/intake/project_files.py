@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from mempalace import clock, limits, projects
 from mempalace.admission import Outcome
 from mempalace.config import Config
+from mempalace.files import is_within
 from mempalace.ledger import notes, superseding, tombstones, unpacking
 from mempalace.ledger.connection import Ledger
 from mempalace.model import Role
@@ -22,6 +23,7 @@ from mempalace.wording import encodable, megabytes
 BINARY = "not text"
 KEY_FILE = "made to hold keys or passwords"
 GENERATED = "a lock file, or minified"
+CLIENTS_OWN = "part of a client's history, which is only saved as conversations"
 TOO_LARGE = f"larger than {megabytes(limits.LARGEST_PROJECT_FILE)}"
 
 _KEY_FILES = (
@@ -33,6 +35,7 @@ _KEY_FILES = (
 )  # fmt: skip
 _TEMPLATES = (".example", ".sample", ".template")
 _GENERATED = ("*.lock", "*-lock.json", "*-lock.yaml", "go.sum", "*.min.js", "*.min.css", "*.js.map")
+_TALK_FOLDERS = ("/tool-results/", "/subagents/", "/paste-cache/", "/chats/")
 _BINARY_STARTS = (b"%PDF", b"PK\x03\x04")
 # Folders that say what kind of thing is in them, where the one below says what it is about.
 _CONTAINERS = ("src", "lib", "packages", "apps", "internal", "pkg")
@@ -45,11 +48,15 @@ class ProjectSaver:
         self._config = config
         self._wing = wing
         self._masker = Masker.configured(config)
+        folders = [*map(os.path.dirname, config.transcript_folders), *config.transcript_folders]
+        self._client_folders = [os.path.realpath(each) for each in (*folders, *config.also_mine)]
 
     def save(self, path: str, root: str) -> str:
         """Give the `Outcome`, or the reason for leaving the file out."""
         if reason := _refusal_by_name(os.path.basename(path).lower()):
             return reason
+        if self._is_clients_own(path):
+            return CLIENTS_OWN
         if projects.is_excluded(os.path.dirname(path), self._config):
             return Outcome.EXCLUDED
         with open(path, "rb") as file:
@@ -67,6 +74,11 @@ class ProjectSaver:
             if tombstones.has(self._ledger, tombstones.MESSAGE, uuid):
                 return Outcome.FORGOTTEN
             return self._file(path, root, text, clock.modified(modified))
+
+    def _is_clients_own(self, path: str) -> bool:
+        """As plain files, these would get past pauses, exclusions and what was forgotten."""
+        is_talk = path.endswith(".jsonl") or any(folder in path for folder in _TALK_FOLDERS)
+        return is_talk and any(is_within(path, folder) for folder in self._client_folders)
 
     def _is_current(self, uuid: str, text: str) -> bool:
         message, is_superseded = notes.find_version(self._ledger, uuid, text)

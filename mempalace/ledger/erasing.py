@@ -40,6 +40,12 @@ def old_copies(ledger: Ledger, messages: Collection[int]) -> set[int]:
     return versions | checkpoints | imported.copies_of(ledger, messages)
 
 
+def project_files(ledger: Ledger, messages: Collection[int]) -> list[str]:
+    query = f"""SELECT DISTINCT source_file FROM notes JOIN messages ON id = message
+                WHERE message {IN_LIST} AND role = 'file' AND source_file NOT NULL ORDER BY 1"""
+    return [path for (path,) in ledger.execute(query, (id_list(messages),))]
+
+
 def only_imported(ledger: Ledger, sessions: Iterable[int]) -> set[int]:
     query = f"SELECT id FROM sessions WHERE id {IN_LIST} AND client = '{Client.LEGACY}'"
     return _column(ledger, query, sessions)

@@ -26,6 +26,12 @@ def is_title_of(ledger: Ledger, session: int, text: str) -> bool:
     return bool(ledger.number(query, session, raw(_one_line(text))))
 
 
+def still_starts(ledger: Ledger, session_start: str, title_start: str) -> bool:
+    query = """SELECT 1 FROM sessions WHERE name >= ? AND name < ? AND title != ''
+               AND instr(title, CAST(? AS TEXT)) = 1"""
+    return bool(ledger.number(query, session_start, f"{session_start}\U0010ffff", raw(title_start)))
+
+
 def attach_loose_titles(ledger: Ledger) -> None:
     """Old clients wrote a session's title into another session's file, which may be mined first."""
     found = ledger.execute(

@@ -49,6 +49,10 @@ def every(ledger: Ledger) -> list[Tunnel]:
     return [Tunnel(*row) for row in rows]
 
 
+def count_of_wing(ledger: Ledger, wing: int) -> int:
+    return ledger.number("SELECT count(*) FROM tunnels WHERE ? IN (source_wing, target_wing)", wing)
+
+
 def drop_of_wing(ledger: Ledger, wing: int) -> None:
     ledger.execute("DELETE FROM tunnels WHERE ? IN (source_wing, target_wing)", (wing,))
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from mempalace import disk
 from mempalace.config import Config
 from mempalace.errors import DiskLowError
@@ -22,8 +24,9 @@ from mempalace.results.upkeep import Deletion
 from mempalace.vectors import upkeep
 
 WHAT_REMAINS = (
-    "Not touched: Claude Code's own transcripts, backups, a damaged ledger that `repair` kept, "
-    "and other messages that repeat or paraphrase the text."
+    "Tool output in which mempalace quoted the text goes too, whole. Not touched: Claude Code's "
+    "own transcripts, backups, a damaged ledger that `repair` kept, and facts, notes and other "
+    "messages that repeat or paraphrase the text."
 )
 
 
@@ -47,8 +50,11 @@ def clean(ledger: Ledger, config: Config, filters: Filters, dry_run: bool) -> De
         drawers = selection.all_ids(ledger, selection.where(ledger, filters))
         messages, named = erasing.messages_in(ledger, drawers), erasing.owners_of(ledger, drawers)
         deletion = _delete(ledger, messages, named, True, dry_run)
-        if not dry_run and filters == Filters(filters.wing):
-            tunnels.drop_of_wing(ledger, names.wing(ledger, filters.wing or ""))
+        if filters == Filters(filters.wing):
+            wing = names.wing(ledger, filters.wing or "")
+            deletion = replace(deletion, tunnels=tunnels.count_of_wing(ledger, wing))
+            if not dry_run:
+                tunnels.drop_of_wing(ledger, wing)
     if not dry_run:
         purge(ledger, config)
     return deletion
@@ -86,6 +92,7 @@ def _delete(
         incomplete=[name for session, name in sessions.items() if session not in emptied],
         emptied=[sessions[session] for session in emptied - whole],
         imported=[sessions[each] for each in erasing.only_imported(ledger, named - whole)],
+        files=erasing.project_files(ledger, messages),
     )
     if messages and not dry_run:
         tombstones.add(ledger, tombstones.SESSION, deletion.sessions)

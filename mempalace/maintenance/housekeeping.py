@@ -23,7 +23,9 @@ from mempalace.ledger.tightening import tighten
 from mempalace.ledger.visiting import alone
 from mempalace.maintenance.forgetting import purge
 from mempalace.maintenance.repairing import DAMAGED_PREFIX, WORKSHOP
+from mempalace.processes import request_files
 from mempalace.vectors import upkeep
+from mempalace.vectors.folder import IndexFolder
 
 
 def compact(config: Config) -> None:
@@ -60,22 +62,21 @@ def backup(config: Config, destination: str | None) -> str:
 
 
 def own_files(config: Config) -> list[str]:
-    """What `nuke` removes. MemPalace 3.x may keep its files in the same folder."""
+    """What `nuke` removes. MemPalace 3.x, or the user, may keep files in the same folders."""
     names = sorted(os.listdir(config.palace)) if os.path.isdir(config.palace) else []
     ours = (
         "palace.sqlite3",
         "palace.sqlite3-wal",
         "palace.sqlite3-shm",
-        "index",
-        "requests",
         os.path.basename(damage_marker(config.palace)),
         WORKSHOP,
     )
-    return [
+    files = [
         os.path.join(config.palace, name)
         for name in names
         if name in ours or (name.startswith(DAMAGED_PREFIX) and ".sqlite3" in name)
     ]
+    return [*files, *IndexFolder(config.palace).files(), *request_files(config)]
 
 
 def nuke(config: Config) -> None:

@@ -158,9 +158,16 @@ def update_drawer(
     content: str | None = None,
     wing: str | None = None,
     room: str | None = None,
+    whole: bool = False,
 ) -> Result:
     """Move a drawer, or replace its content for good. An edited drawer of a conversation leaves its
-    session and becomes a note."""
+    session and becomes a note. A note of several drawers is replaced only with `whole`."""
+    note = None if content is None or whole else palace.notes.holding(drawer_id)
+    if note and note.drawers > 1:
+        raise PalaceError(
+            f"That drawer is one of {note.drawers} of a note, and new content replaces them all. "
+            "Read them all, then give the full text and set `whole`."
+        )
     drawer = palace.notes.update(drawer_id, text=content, wing=wing, room=room)
     return {"success": True, "drawer_id": drawer.id, "wing": drawer.wing, "room": drawer.room}
 

@@ -22,17 +22,18 @@ _ONLY_OURS = rf"(?=(?s:.*?[;&|\n])?? *{_OURS}){_STEP}(?:(?:&&|\|\||;|\n){_STEP})
 # What a text must hold to be a certain output of ours, and how that output gives ids.
 _DRAWER_FORMS = (
     ("<mempalace-memory>", r"\[([0-9a-f]{16})\]"),
-    ('"wing"', r'"(?:drawer_id|id)": ?"([0-9a-f]{16})"'),
+    ('"wing"', r'"id": ?"([0-9a-f]{16})"'),
+    ("", r'"drawer_id": ?"([0-9a-f]{16})"'),
     ("", r"(?:mempalace show|[─━]{2}) ([0-9a-f]{16})\b"),
 )
 _SESSION_FORMS = (
     ("<mempalace-memory>", r"\(session ([\w-]+)\)"),
     ('"started"', r'"session_id": ?"([\w-]+)"'),
-    ("", r"(?m)^([\w-]{8,})  \d{4}-\d\d-\d\d \d\d:\d\d  "),
     ("── ", r"(?m)^([\w-]+) in /"),
     ("Digest of ", r"Digest of ([\w-]+), "),
     ("Gone whole", r"if resumed: ([\w-]+)"),
 )
+_LISTED_SESSION = r"(?m)^([\w-]{8,})  \d{4}-\d\d-\d\d \d\d:\d\d  (.*)"
 
 
 def is_own_tool(name: str) -> bool:
@@ -69,6 +70,12 @@ def quoted_drawers(text: str) -> set[str]:
 def quoted_sessions(text: str) -> set[str]:
     """Ids, or the starts of ids."""
     return _ids(text, _SESSION_FORMS)
+
+
+def listed_sessions(text: str) -> Iterator[tuple[str, str]]:
+    """For each line of `sessions`, the start of an id and the start of a title."""
+    for start, rest in re.findall(_LISTED_SESSION, text):
+        yield start, rest.rpartition("  ")[2].removesuffix("…")
 
 
 def _ids(text: str, forms: tuple[tuple[str, str], ...]) -> set[str]:

@@ -38,6 +38,7 @@ class Deletion:
     The `emptied` lose all that they have, but what they say later is saved.
     `forks` are those that were not named, but share the text. The `imported` came from
     MemPalace 3.x, whose drawers do not say which of a transcript's messages they hold.
+    `files` are a project's, of which every version goes.
     """
 
     messages: int
@@ -47,6 +48,8 @@ class Deletion:
     incomplete: list[str]
     emptied: list[str]
     imported: list[str]
+    files: list[str] = field(default_factory=list)
+    tunnels: int = 0
 
     @property
     def consequences(self) -> list[tuple[str, list[str]]]:

@@ -256,8 +256,12 @@ class Applier:
         if not isinstance(state, dict):
             raise fields.wrong("state")
         path, folder = fields.text("path"), Fields(state, "archive").optional("folder")
-        is_theirs = origins.saved_by(self._ledger, claude_files.session_of(path), author)
-        if not is_theirs or projects.is_excluded(folder, self._config):
+        session = claude_files.session_of(path)
+        if "session" in state:
+            is_excluded = projects.is_excluded(folder, self._config)
+        else:  # a side file names no folder, but comes after its session's messages
+            is_excluded = bool(self._config.exclude) and not origins.is_here(self._ledger, session)
+        if is_excluded or not origins.saved_by(self._ledger, session, author):
             return False
         data = self._screen.archived(path, fields.data(), "session" in state)
         chunk = archive.Chunk(*fields.range(), data)

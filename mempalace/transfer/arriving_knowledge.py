@@ -36,7 +36,8 @@ class Knowledge:
         wing, room = record.name("wing"), record.name("room")
         line, is_superseded = record.get("line", 0) or None, record.get("superseded", False)
         self._gate.require_remembered(tombstones.MESSAGE, uuid)
-        self._gate.require_included(wing, os.path.dirname(file or ""))
+        self._gate.require_included_wing(wing)
+        self._gate.require_included(os.path.dirname(file or ""))
         if file and role == Role.FILE:
             self._gate.require_remembered(tombstones.MESSAGE, file_uuid(file))
             if since := superseding.current_since(ledger, file_uuid(file)):
@@ -64,6 +65,7 @@ class Knowledge:
             record.optional("source_drawer") or None,
             self._gate.masked_name(record, "source_file") or None,
         )
+        self._gate.require_included_wing(record.optional("wing"))
         wing = wings.find_wing(self._ledger, record.optional("wing"))
         triple, recorded = facts.Triple(subject, predicate, thing), record.time("recorded")
         return inbound.add_fact(self._ledger, triple, (starts, ends), recorded, cited, wing)

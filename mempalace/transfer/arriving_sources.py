@@ -10,6 +10,7 @@ from mempalace.ledger import (
     inbound,
 )
 from mempalace.ledger.connection import Ledger
+from mempalace.readers import claude_files
 from mempalace.transfer.fields import Fields
 from mempalace.transfer.gate import Gate
 
@@ -19,6 +20,7 @@ class Sources:
         self._ledger = ledger
         self._gate = gate
         self._sources: dict[int, tuple[int, inbound.Source]] = {}
+        self._excluded: set[str] = set()  # a transcript comes before its side files
         self._resumable: list[tuple[int, inbound.Source, dict[str, int]]] = []
 
     def take_source(self, record: Fields) -> None:
@@ -33,6 +35,8 @@ class Sources:
             record.get("has_known_gaps", False),
         )
         if projects.is_excluded(Fields(state, "source").optional("folder"), self._gate.config):
+            self._excluded.add(source.path)
+        if self._excluded & {source.path, claude_files.transcript_of(source.path)}:
             source = inbound.Source(source.path)
         row = inbound.source_row(self._ledger, source)
         self._sources[record.get("id", 0)] = row, source

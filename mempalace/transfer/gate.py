@@ -27,6 +27,7 @@ class Gate:
     def __init__(self, ledger: Ledger, config: Config) -> None:
         self.added: Counter[str] = Counter()
         self.known: Counter[str] = Counter()
+        self.roots: dict[str, list[str]] = {}  # of each wing that has arrived
         self.config = config
         self.masker = Masker.configured(config)
         self.screen = Screen(config, ledger)
@@ -35,6 +36,13 @@ class Gate:
     def require_included(self, *folders: str) -> None:
         if any(projects.is_excluded(folder, self.config) for folder in folders):
             raise LeftOutError(Outcome.EXCLUDED)
+
+    def require_included_wing(self, wing: str) -> None:
+        """For what has no folder of its own. A wing of several projects stays if one does."""
+        roots = self.roots.get(wing, [])
+        if roots and all(projects.is_excluded(root, self.config) for root in roots):
+            raise LeftOutError(Outcome.EXCLUDED)
+        self.require_included(wing)
 
     def require_remembered(self, kind: str, key: str) -> None:
         if tombstones.has(self._ledger, kind, key):

@@ -45,6 +45,7 @@ class Receiver:
         self.skipped: Counter[str] = Counter()
         self.is_partial = False
         self._ledger = ledger
+        self._roots = gate.roots
         self._sources = Sources(ledger, gate)
         self._sessions = Sessions(ledger, gate, self._sources, only_new)
         knowledge = Knowledge(ledger, gate)
@@ -100,6 +101,7 @@ class Receiver:
     def _take_wing(self, record: Fields) -> None:
         make = wings.unclaimed_wing if record.get("is_unclaimed", False) else wings.wing_named
         wing = make(self._ledger, record.name("name"))
+        self._roots[record.name("name")] = [root.text("path") for root in record.each("roots")]
         for root in record.each("roots"):
             inbound.add_root(
                 self._ledger, wing, root.text("path"), root.get("is_repository", False)

@@ -49,6 +49,10 @@ class IndexFolder:
             for name in ("lock", "bell", "live", "quarantine", "state.json", "seal.json")
         )
 
+    def files(self) -> list[str]:
+        ours = (self.lock, self.bell, self.live, self.quarantine, self._state, self._seal)
+        return [path for path in ours if os.path.lexists(path)]
+
     def coverage(self) -> Coverage:
         try:
             return Coverage(**read_json_object(self._state))

@@ -1,9 +1,11 @@
 """Commands that destroy text say so first, and those that make something new say that."""
 
 import json
+from pathlib import Path
 
 import pytest
 
+from mempalace.processes import take_requests
 from tests.support.inspecting import every_byte, said
 from tests.support.running import run, run_json
 
@@ -71,3 +73,49 @@ def test_an_empty_path_is_not_the_everyday_palace(palace, session, command):
     palace.mine(session.exchanges(1).path, embed=False)
     assert "path is empty" in run(*command, "--yes", status=1).stderr
     assert len(palace.sessions()) == 1
+
+
+def test_a_preview_in_a_transcript_goes_with_the_text(palace, drawer, new_session):
+    command = ("forget", drawer, "--dry-run")
+    new_session().prompt("Remove it.").bash(f"mempalace {' '.join(command)}", run(*command).stdout)
+    palace.mine(embed=False)
+    palace.forget(drawer)
+    assert b"walrus" not in every_byte(palace)
+
+
+@pytest.mark.parametrize(("word", "is_kept"), [("marmot", True), ("walrus", False)])
+def test_output_with_a_listing_goes_only_if_the_title_is_lost(palace, new_session, word, is_kept):
+    listed = new_session().exchange("Why is the walrus late?").exchanges(6).exchange("A marmot?")
+    palace.mine(embed=False)
+    output = run("sessions").stdout + "The build took 41 s."
+    new_session().prompt("Look.").bash("mempalace sessions; make", output)
+    palace.mine(embed=False)
+    palace.forget(palace.search(word, keyword=True, session=listed.session)[0].id)
+    assert word.encode() not in every_byte(palace)
+    assert bool(palace.search("build took", keyword=True)) == is_kept
+
+
+def test_cleaning_a_wing_says_that_its_tunnels_go(palace):
+    for wing in ("shop", "zoo"):
+        palace.notes.add(f"About the {wing}.", wing=wing, room="plans")
+    palace.graph.create_tunnel("shop", "plans", "zoo", "plans")
+    assert "also deletes 1 tunnel." in run("clean", "--wing", "zoo", "--dry-run").stdout
+    assert palace.clean("zoo").tunnels == 1
+
+
+def test_nuke_leaves_the_users_files_in_folders_that_it_shares(palace, drawer):
+    theirs = [Path(palace.path, folder, "notes.txt") for folder in ("index", "requests")]
+    for path in theirs:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    run("nuke", "--yes")
+    assert take_requests(palace.config) == []
+    assert [path.read_text() for path in theirs] == ["mine", "mine"]
+
+
+def test_advice_does_not_undo_a_nuke(palace, session, drawer, new_session):
+    run("nuke", "--yes")
+    new_session(start=None).exchange("Is the otter early?")
+    run("mine", "--scheduled", "--no-embed")
+    assert "to embed with `mempalace mine --scheduled`" in run("status").stdout
+    assert "`mempalace mine --scheduled`" in run("search", "otter").stderr

@@ -199,6 +199,54 @@ def test_a_project_install_covers_that_project_only(palace, new_session, home):
     assert json.loads((home / "two/.claude/settings.local.json").read_text()) == {}
 
 
+@pytest.fixture
+def two_projects(home, new_session):
+    for name in ("one", "two"):
+        (home / name).mkdir()
+    return [new_session(home / name).exchanges(1) for name in ("one", "two")]
+
+
+def saved(palace):
+    run("mine", "--quiet", "--palace", palace.path)
+    return [found.session_id for found in palace.sessions()]
+
+
+def test_each_palace_keeps_to_its_own_projects(palace, two_projects, home):
+    run("install", "--project", home / "one", "--palace", other := home / "other")
+    run("install", "--project", home / "two")
+    assert [saved(Palace(other)), saved(palace)] == [[each.session] for each in two_projects]
+    assert "Nothing to change" in run("install", "--project", home / "one", "--dry-run").stdout
+
+
+def test_a_project_takes_on_a_wider_no_backfill(palace, two_projects, home):
+    run("install", "--no-backfill")
+    assert "stay out" in run("install", "--project", home / "one").stdout
+    assert saved(palace) == []
+    run("install", "--project", home / "one", "--backfill")
+    assert saved(palace) == [two_projects[0].session]
+
+
+def test_a_projects_no_backfill_outlives_its_install(palace, two_projects, home):
+    run("install", "--project", home / "one", "--no-backfill")
+    run("install")
+    run("uninstall", "--project", home / "one")
+    assert saved(palace) == [two_projects[1].session]
+    run("install", "--backfill")
+    assert len(saved(palace)) == 2
+
+
+def test_an_uninstalled_project_is_not_kept_up_to_date(palace, two_projects, home):
+    for name in ("one", "two"):
+        run("install", "--project", home / name)
+    run("uninstall", "--project", home / "one")
+    for session in two_projects:
+        session.exchange("And later?")
+    saved(palace)
+    assert [len(said(palace, session)) for session in two_projects] == [2, 4]
+    run("install", "--project", home / "one")
+    assert len(said(palace, two_projects[0])) == 4
+
+
 def test_the_cron_line_runs_silently_and_leaves_other_lines(session, home):
     theirs = "MAILTO=me\n\n0 3 * * * backup\n"
     (home / "crontab").write_text(theirs)

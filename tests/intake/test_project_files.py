@@ -151,3 +151,21 @@ def test_an_excluded_project_and_a_missing_folder(configure, project):
     assert palace.mine(project({"a.md": "walrus"}), mode="projects").saved == 0
     with pytest.raises(PalaceError, match="project's folder"):
         palace.mine(mode="projects")
+
+
+def test_transcripts_do_not_get_past_a_deletion_as_plain_files(palace, session, home):
+    session.exchange("The walrus is late.").spill("cat log", "walrus " * 500)
+    (memory := session.path.parent / "memory").mkdir()
+    (memory / "MEMORY.md").write_text("Deploys are on Fridays.")
+    palace.mine(embed=False)
+    palace.forget(session.session)
+    palace.mine(home / ".claude", mode="projects", embed=False)
+    assert b"walrus" not in every_byte(palace)
+    assert filed(palace, memory) == ["MEMORY.md"]
+
+
+def test_a_preview_names_the_file_that_loses_every_version(palace, project):
+    root = project({"plan.md": "The walrus is late."})
+    palace.mine(root, embed=False)
+    preview = run("forget", palace.search("walrus", keyword=True)[0].id, "--dry-run").stdout
+    assert f"Lose every version, and are not mined again: {root}/plan.md." in preview

@@ -181,3 +181,12 @@ def test_four_servers_eight_hooks_and_a_mine_write_together(model, palace, new_s
     assert palace.status().wings == {"shop": 640, "notes": 40}
     assert len(palace.facts.timeline()) == 40
     assert_sound(palace)
+
+
+def test_a_long_note_is_not_replaced_by_one_of_its_parts(server):
+    added = server("add_drawer", wing="shop", room="policy", content="A rule of ours. " * 300)
+    edit = {"drawer_id": added["drawer_id"], "content": "One rule."}
+    assert f"one of {added['chunks']}" in server.error("update_drawer", **edit)
+    assert server("list_wings") == {"wings": {"shop": added["chunks"]}}
+    server("update_drawer", **edit, whole=True)
+    assert server("list_wings") == {"wings": {"shop": 1}}

@@ -303,3 +303,14 @@ def test_a_wing_that_a_note_named_first_is_its_projects(desk):
     desk.notes.add("A note", wing="shop", room="r")
     desk.talk("Why cents?")
     assert [*desk.status().wings] == ["shop"]
+
+
+def test_an_excluded_projects_side_files_are_not_pulled(desk, laptop):
+    for cwd, word in (("/work/shop", "marmot"), ("/work/garden", "quokka")):
+        desk.talk("Build it?", cwd=cwd).spill("make", f"{word}\n" * 900, f"{word}.txt")
+    desk.save()
+    desk.share("shop", "garden", archive=True)
+    laptop.config.exclude = ["/work/shop"]
+    laptop.share("shop", "garden", archive=True)
+    assert b"marmot" not in every_byte(laptop)
+    assert query(laptop, "SELECT 1 FROM sources WHERE path LIKE '%quokka.txt'")

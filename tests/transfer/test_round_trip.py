@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mempalace import Palace
 from tests.support import chats
-from tests.support.inspecting import assert_sound, contents, query, said, snapshot
+from tests.support.inspecting import assert_sound, contents, every_byte, query, said, snapshot
 from tests.support.oddities import ODD, places
 from tests.support.running import MEMPALACE, run
 
@@ -289,3 +289,17 @@ def test_an_imported_path_cannot_lead_a_restore_elsewhere(palace, other, session
     other.transfer.import_from("export.jsonl", embed=False)
     assert len(other.maintenance.restore(session.session, to=str(home / "out")).written) == 1
     assert not (home / "escaped").exists()
+
+
+def test_nothing_of_an_excluded_project_is_imported(palace, other, new_session, home, monkeypatch):
+    (shop := home / "clients/shop").mkdir(parents=True)
+    new_session(shop).exchange("A marmot?").spill("make", "marmot\n" * 900)
+    new_session("/work/garden").exchange("A quokka?")
+    other.mine(embed=False)
+    monkeypatch.chdir(shop)
+    other.notes.add("The marmot pays late.")
+    other.facts.add("marmot", "pays", "late")
+    palace.config.exclude = [str(home / "clients")]
+    carry(other, palace)
+    assert b"marmot" not in every_byte(palace)
+    assert [found.wing for found in palace.sessions()] == ["garden"]
