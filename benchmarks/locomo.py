@@ -31,11 +31,13 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", help="a sentence-transformers model, in place of the default")
     arguments = parser.parse_args()
+    if not (paths := sorted(arguments.folder.glob("*/questions.json"))):
+        parser.error(f"no folder in {arguments.folder} has a questions.json")
     results = {"hybrid": [], "keyword": []}
     with scratch_home() as home:
         if arguments.model:
             os.environ["MEMPALACE_MODEL"] = arguments.model
-        for path in sorted(arguments.folder.glob("*/questions.json")):
+        for path in paths:
             palace = Palace(home / path.parent.name)
             if palace.mine(path.parent / "transcripts").unembedded:
                 raise SystemExit("The model could not be loaded.")
