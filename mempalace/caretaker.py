@@ -8,11 +8,7 @@ from mempalace import indexer, mining
 from mempalace.config import Config
 from mempalace.errors import PalaceError
 from mempalace.intake.discovery import CONVOS
-from mempalace.ledger.connection import (
-    damage_marker,
-    open_snapshot,
-    require_palace,
-)
+from mempalace.ledger.connection import damage_marker, open_snapshot, require_palace
 from mempalace.maintenance import doctor, housekeeping, repairing, restoring, verifying
 from mempalace.maintenance.findings import Finding
 from mempalace.progress import Progress

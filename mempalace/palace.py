@@ -14,10 +14,7 @@ from mempalace.config import Config, full_model_name
 from mempalace.dates import parse_bound
 from mempalace.errors import PalaceError
 from mempalace.ledger import names, reading
-from mempalace.ledger.connection import (
-    open_for_writing,
-    open_snapshot,
-)
+from mempalace.ledger.connection import open_for_writing, open_snapshot
 from mempalace.ledger.selection import Filters
 from mempalace.progress import Progress
 from mempalace.results.drawers import Hit, Hits, Passage
@@ -80,9 +77,12 @@ class Palace:
         with open_snapshot(self.path) as ledger:
             meaning = None if keyword else self._meaning
             if shared:
-                from mempalace.sync import syncing
+                from mempalace.sync.syncing import require_server
 
-                return syncing.search(ledger, self.config, query, filters, limit, meaning)
+                require_server(self.config)  # before psycopg is imported, which may be missing
+                from mempalace.sync import searching
+
+                return searching.search(ledger, self.config, query, filters, limit, meaning)
             return engine.search(ledger, query, filters, limit, meaning, superseded)
 
     def duplicates(self, text: str, threshold: float = 0.9) -> list[tuple[Hit, float]]:

@@ -10,9 +10,11 @@ from mempalace.ledger.connection import Ledger
 
 def wing_for(ledger: Ledger, config: Config, folder: str, chosen: str | None = None) -> int:
     """The `chosen` wing, or else that of the folder's project. It is made if it is new."""
+    if chosen:
+        return wings.wing_named(ledger, chosen)
     project = projects.find_project(folder, config)
-    if name := chosen or project.wing:
-        return wings.wing_named(ledger, name)
+    if project.wing:
+        return wings.wing_named(ledger, project.wing)
     return wings.wing_at(ledger, project.root, project.is_repository)
 
 

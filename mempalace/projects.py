@@ -46,8 +46,9 @@ def is_excluded(folder: str, config: Config) -> bool:
             return True
         pattern = entry.rstrip("/") if os.path.isabs(entry) else f"*/{entry.strip('/')}"
         patterns = {pattern, _resolve(pattern)}  # a glob may start with a link
+        resolved = _resolve(entry)
         for path in folders:
-            if is_within(path, _resolve(entry)):
+            if is_within(path, resolved):
                 return True
             if any(fnmatchcase(f"{path}/", f"{each}/*") for each in patterns):
                 return True
@@ -57,8 +58,10 @@ def is_excluded(folder: str, config: Config) -> bool:
 def covered_since(folder: str, config: Config) -> int | None:
     """From when the closest `install` covers a folder; None if none does."""
     since = config.scopes.get(closest_scope(folder, config, config.scopes))
+    if since is None or not config.other_scopes:
+        return since
     closest = closest_scope(folder, config, config.scopes | config.other_scopes)
-    return None if since is None else max(since, config.other_scopes.get(closest, 0))
+    return max(since, config.other_scopes.get(closest, 0))
 
 
 def was_left(folder: str, config: Config) -> bool:

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 import click
 
-from mempalace.cli.options import (
-    json_option,
-    open_palace,
-    palace_option,
-)
+from mempalace.cli.options import json_option, open_palace, palace_option
 from mempalace.cli.terminal import dim, for_this_palace, local_time, one_line, print_json
 from mempalace.results.upkeep import Status
 from mempalace.wording import counted, megabytes

@@ -8,15 +8,7 @@ from mempalace import disk
 from mempalace.config import Config
 from mempalace.errors import DiskLowError
 from mempalace.forgotten import Forgotten
-from mempalace.ledger import (
-    archive,
-    erasing,
-    names,
-    selection,
-    tombstones,
-    tunnels,
-    unpacking,
-)
+from mempalace.ledger import archive, erasing, names, selection, tombstones, tunnels, unpacking
 from mempalace.ledger.connection import Ledger, ledger_path
 from mempalace.ledger.selection import Filters
 from mempalace.readers import claude_records

@@ -15,13 +15,10 @@ from mempalace.errors import LedgerBusyError, PalaceError, ServerError
 from mempalace.indexer import Embedding, embed_pending
 from mempalace.ledger import imported, markers, names, shares, wings
 from mempalace.ledger.connection import Ledger, open_for_reading, open_for_writing
-from mempalace.ledger.selection import Filters
 from mempalace.ledger.shares import Share
 from mempalace.locks import MineAlreadyRunningError, mine_palace_lock
 from mempalace.maintenance.forgetting import purge
 from mempalace.progress import Progress
-from mempalace.results.drawers import Hits
-from mempalace.search.meaning import MeaningIndex
 
 if TYPE_CHECKING:
     from mempalace.sync.server import Server
@@ -53,7 +50,7 @@ class Request:
     again: bool = False
 
 
-def _require_server(config: Config) -> None:
+def require_server(config: Config) -> None:
     if not config.sync_url:
         raise ServerError(
             f'No server is configured; set "sync_url" in {config.file}, or MEMPALACE_SYNC_URL, '
@@ -80,7 +77,7 @@ def after_mine(config: Config, embed: bool, progress: Progress) -> str | None:
 
 def sync(config: Config, request: Request, embed: bool, progress: Progress) -> SyncReport:
     """Text goes before it is embedded, so that a long backlog holds up no deletion."""
-    _require_server(config)
+    require_server(config)
     report = SyncReport()
     _exchange(config, request, report, progress)
     with open_for_writing(config) as ledger:
@@ -91,20 +88,6 @@ def sync(config: Config, request: Request, embed: bool, progress: Progress) -> S
         _exchange(config, Request(), report, progress)
     failures.resolved(_STEP)
     return report
-
-
-def search(
-    ledger: Ledger,
-    config: Config,
-    text: str,
-    filters: Filters,
-    limit: int,
-    index: MeaningIndex | None,
-) -> Hits:
-    _require_server(config)
-    from mempalace.sync import searching
-
-    return searching.search(ledger, config, text, filters, limit, index)
 
 
 def stop(config: Config, chosen: Sequence[str]) -> None:

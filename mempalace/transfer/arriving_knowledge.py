@@ -6,15 +6,7 @@ import os
 
 from mempalace.files import write_atomically
 from mempalace.intake.project_files import file_uuid
-from mempalace.ledger import (
-    facts,
-    inbound,
-    notes,
-    superseding,
-    tombstones,
-    tunnels,
-    wings,
-)
+from mempalace.ledger import facts, inbound, notes, superseding, tombstones, tunnels, wings
 from mempalace.ledger.connection import Ledger
 from mempalace.model import Role
 from mempalace.transfer.fields import Fields

@@ -2,13 +2,7 @@
 
 from __future__ import annotations
 
-from mempalace.ledger import (
-    inbound,
-    revising,
-    superseding,
-    tombstones,
-    wings,
-)
+from mempalace.ledger import inbound, revising, superseding, tombstones, wings
 from mempalace.ledger.connection import Ledger
 from mempalace.ledger.messages import MessageFiler, is_filed
 from mempalace.ledger.titles import set_title

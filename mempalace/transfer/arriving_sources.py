@@ -5,10 +5,7 @@ from __future__ import annotations
 import json
 
 from mempalace import projects
-from mempalace.ledger import (
-    archive,
-    inbound,
-)
+from mempalace.ledger import archive, inbound
 from mempalace.ledger.connection import Ledger
 from mempalace.readers import claude_files
 from mempalace.transfer.fields import Fields

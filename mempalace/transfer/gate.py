@@ -7,9 +7,7 @@ from collections import Counter
 from mempalace import chunking, projects
 from mempalace.admission import Outcome
 from mempalace.config import Config
-from mempalace.ledger import (
-    tombstones,
-)
+from mempalace.ledger import tombstones
 from mempalace.ledger.connection import Ledger
 from mempalace.model import Role
 from mempalace.redact.masker import Masker
@@ -33,8 +31,8 @@ class Gate:
         self.screen = Screen(config, ledger)
         self._ledger = ledger
 
-    def require_included(self, *folders: str) -> None:
-        if any(projects.is_excluded(folder, self.config) for folder in folders):
+    def require_included(self, folder: str) -> None:
+        if projects.is_excluded(folder, self.config):
             raise LeftOutError(Outcome.EXCLUDED)
 
     def require_included_wing(self, wing: str) -> None:

@@ -8,12 +8,7 @@ from dataclasses import dataclass, field
 
 from mempalace.config import Config
 from mempalace.indexer import Embedding
-from mempalace.ledger import (
-    inbound,
-    origins,
-    tombstones,
-    wings,
-)
+from mempalace.ledger import inbound, origins, tombstones, wings
 from mempalace.ledger.connection import Ledger
 from mempalace.transfer.arriving_knowledge import Knowledge
 from mempalace.transfer.arriving_sessions import Sessions
