@@ -1,3 +1,4 @@
+import os
 import shutil
 from importlib.util import find_spec
 
@@ -37,8 +38,14 @@ def change_space(palace, assignment):
 
 
 class Interrupt(Progress):
+    """After the first batch is embedded."""
+
+    def start(self, task, total):
+        self.task = task
+
     def advance(self, steps):
-        raise KeyboardInterrupt
+        if self.task == "Embedding":
+            raise KeyboardInterrupt
 
 
 def test_text_past_128_tokens_counts(model):
@@ -142,6 +149,18 @@ def test_reembed_resumes_and_search_works_meanwhile(filled, monkeypatch):
     assert filled.reembed() == 72 - 16
     assert filled.search("automobile trouble")[0].text == CAR
     assert query(filled, "SELECT count(*) FROM embedded") == [(72,)]
+
+
+def test_a_backfill_embeds_the_newest_session_first(model, palace, new_session, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    for age, project in enumerate(("middle", "zoo", "attic")):
+        path = new_session(f"/work/{project}").exchanges(20).path
+        os.utime(path, (2_000_000 - age, 2_000_000 - age))
+    with pytest.raises(KeyboardInterrupt):
+        palace.mine(progress=Interrupt())
+    wings = """SELECT DISTINCT w.name FROM embedded e
+               JOIN drawers d ON d.id = e.drawer JOIN wings w ON w.id = d.wing"""
+    assert query(palace, wings) == [("middle",)]
 
 
 def test_a_model_that_does_not_load_is_not_kept(filled, home):
