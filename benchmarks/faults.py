@@ -16,10 +16,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from benchmarks.scratch import scratch_home
-from mempalace import Palace, caretaker  # noqa: F401  (imported once, before the forks)
-from mempalace.embedders.loading import load_embedder
-from mempalace.ledger import vectors
-from mempalace.ledger.connection import open_for_reading
+from mempalace import Palace
+from mempalace.api import maintenance  # noqa: F401  (imported once, before the forks)
+from mempalace.ledger.file.connection import open_for_reading
+from mempalace.ledger.search import vectors
+from mempalace.vectors.embedders.loading import load_embedder
 from tests.support.transcripts import Transcript
 
 # Each job's share of the kills. Indexing starts Chroma, which takes seconds.
@@ -152,7 +153,7 @@ def in_child(job, kill_after=None, size_limit=None):
 
 
 def report_children(descriptor):
-    from mempalace import processes
+    from mempalace.core import processes
 
     start = processes.start_module
 

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from mempalace import Palace
-from mempalace.embedders.loading import load_embedder
-from mempalace.indexer import Indexer
-from mempalace.ledger import vectors
-from mempalace.ledger.connection import open_for_writing
-from mempalace.progress import Progress
-from mempalace.search.english import STOP_WORDS
+from mempalace.core.progress import Progress
+from mempalace.ledger.file.connection import open_for_writing
+from mempalace.ledger.search import vectors
+from mempalace.recall.search.english import STOP_WORDS
+from mempalace.vectors.embedders.loading import load_embedder
 from mempalace.vectors.exact import quantize
+from mempalace.vectors.indexer import Indexer
 from tests.support.transcripts import Transcript
 
 EXCHANGES_PER_SESSION = 100

@@ -19,9 +19,9 @@ from huggingface_hub import hf_hub_download
 from benchmarks.corpus import Corpus
 from benchmarks.scratch import scratch_home
 from mempalace import Palace
-from mempalace.disk import size_of
-from mempalace.embedders.loading import load_embedder
+from mempalace.core.disk import size_of
 from mempalace.install.command import own_command
+from mempalace.vectors.embedders.loading import load_embedder
 
 BARE = [sys.executable, "-c", "pass"]
 QUERY = "how are errors in the input stream handled"

@@ -1,5 +1,7 @@
 """Saves every Claude Code conversation, verbatim, and gives it back when it matters."""
 
+import sys
+
 __version__ = "0.1.0"
 __all__ = [
     "Conversation",
@@ -31,22 +33,29 @@ __all__ = [
 # Modules on the hooks' path spell this out: importing `typing` costs a tenth of a Stop.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from mempalace.errors import LedgerBusyError, LedgerDamagedError, NotFoundError, PalaceError
+    from importlib.machinery import ModuleSpec
+
+    from mempalace.core.errors import (
+        LedgerBusyError,
+        LedgerDamagedError,
+        NotFoundError,
+        PalaceError,
+    )
+    from mempalace.core.progress import Progress
+    from mempalace.core.results.drawers import Drawer, Hit, Hits, Passage, Span
+    from mempalace.core.results.knowledge import Fact, Note, Proposal, Stop, Tunnel
+    from mempalace.core.results.sessions import Conversation, Digest, DigestLine, Said, Session
+    from mempalace.core.results.upkeep import Deletion, Status
     from mempalace.palace import Palace
-    from mempalace.progress import Progress
-    from mempalace.results.drawers import Drawer, Hit, Hits, Passage, Span
-    from mempalace.results.knowledge import Fact, Note, Proposal, Stop, Tunnel
-    from mempalace.results.sessions import Conversation, Digest, DigestLine, Said, Session
-    from mempalace.results.upkeep import Deletion, Status
 
 _MODULES = (
-    "errors",
-    "progress",
+    "core.errors",
+    "core.progress",
     "palace",
-    "results.drawers",
-    "results.sessions",
-    "results.knowledge",
-    "results.upkeep",
+    "core.results.drawers",
+    "core.results.sessions",
+    "core.results.knowledge",
+    "core.results.upkeep",
 )
 
 
@@ -59,3 +68,18 @@ def __getattr__(name: str) -> object:
             if found := getattr(import_module(f"{__name__}.{module}"), name, None):
                 return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+class _OldPathFinder:
+    """Python asks this last, and so only about a module that is not where its name says."""
+
+    @staticmethod
+    def find_spec(name: str, *_: object) -> "ModuleSpec | None":
+        if not name.startswith(f"{__name__}."):
+            return None
+        from mempalace.old_paths import spec_for
+
+        return spec_for(name)
+
+
+sys.meta_path.append(_OldPathFinder())

@@ -9,31 +9,31 @@ import os
 from datetime import date
 from typing import TYPE_CHECKING
 
-from mempalace.chunking import DRAWER_SIZE
-from mempalace.config import Config, full_model_name
-from mempalace.dates import parse_bound
-from mempalace.errors import PalaceError
-from mempalace.ledger import names, reading
-from mempalace.ledger.connection import open_for_writing, open_snapshot
-from mempalace.ledger.selection import Filters
-from mempalace.progress import Progress
-from mempalace.results.drawers import Hit, Hits, Passage
-from mempalace.search import engine
-from mempalace.search.meaning import MeaningIndex
-from mempalace.search.variety import overlap
+from mempalace.core.chunking import DRAWER_SIZE
+from mempalace.core.config import Config, full_model_name
+from mempalace.core.dates import parse_bound
+from mempalace.core.errors import PalaceError
+from mempalace.core.progress import Progress
+from mempalace.core.results.drawers import Hit, Hits, Passage
+from mempalace.ledger.conversations import drawer_reader, lookup
+from mempalace.ledger.file.connection import open_for_writing, open_snapshot
+from mempalace.ledger.search.selection import Filters
+from mempalace.recall.search import engine
+from mempalace.recall.search.meaning import MeaningIndex
+from mempalace.recall.search.variety import overlap
 
 if TYPE_CHECKING:
-    from mempalace.caretaker import Maintenance
-    from mempalace.digests.keeping import CompressReport
+    from mempalace.api.maintenance import Maintenance
+    from mempalace.api.mining import MineReport
+    from mempalace.api.transfer import Transfer
+    from mempalace.core.results.sessions import Conversation, Digest, Session
+    from mempalace.core.results.upkeep import Deletion, Status
     from mempalace.knowledge.facts import Facts
     from mempalace.knowledge.graph import Graph
     from mempalace.knowledge.notes import Notes
-    from mempalace.llm.server import ModelServer
-    from mempalace.mining import MineReport
-    from mempalace.porter import Transfer
-    from mempalace.results.sessions import Conversation, Digest, Session
-    from mempalace.results.upkeep import Deletion, Status
-    from mempalace.sync.syncing import SyncReport
+    from mempalace.recall.digests.compress import CompressReport
+    from mempalace.recall.digests.llm.server import ModelServer
+    from mempalace.transfer.sync.syncing import SyncReport
 
 Path = str | os.PathLike[str]
 
@@ -77,12 +77,12 @@ class Palace:
         with open_snapshot(self.path) as ledger:
             meaning = None if keyword else self._meaning
             if shared:
-                from mempalace.sync.syncing import require_server
+                from mempalace.transfer.sync.syncing import require_server
 
                 require_server(self.config)  # before psycopg is imported, which may be missing
-                from mempalace.sync import searching
+                from mempalace.transfer.sync import search
 
-                return searching.search(ledger, self.config, query, filters, limit, meaning)
+                return search.search(ledger, self.config, query, filters, limit, meaning)
             return engine.search(ledger, query, filters, limit, meaning, superseded)
 
     def duplicates(self, text: str, threshold: float = 0.9) -> list[tuple[Hit, float]]:
@@ -100,13 +100,13 @@ class Palace:
         self, *, wing: str | None = None, room: str | None = None, budget: int | None = None
     ) -> str:
         """What a new session is told about a wing, by default that of the current folder."""
-        from mempalace.placing import wing_here
-        from mempalace.wakeup.briefing import briefing
+        from mempalace.capture.wings import wing_here
+        from mempalace.recall.wakeup.briefing import briefing
 
         with open_snapshot(self.path) as ledger:
             folder = self.config.current_folder
-            chosen = names.wing(ledger, wing) if wing else wing_here(ledger, self.config, folder)
-            room = names.room(ledger, room) if room else None
+            chosen = lookup.wing(ledger, wing) if wing else wing_here(ledger, self.config, folder)
+            room = lookup.room(ledger, room) if room else None
             return briefing(ledger, self.config, chosen, budget or self.config.wake_up_chars, room)
 
     def sessions(
@@ -118,33 +118,33 @@ class Palace:
         before: str | date | None = None,
     ) -> list[Session]:
         """The latest first."""
-        from mempalace.ledger import sessions
+        from mempalace.ledger.conversations import sessions
 
         with open_snapshot(self.path) as ledger:
-            chosen = names.wing(ledger, wing) if wing else None
+            chosen = lookup.wing(ledger, wing) if wing else None
             return sessions.latest(ledger, chosen, limit, parse_bound(since), parse_bound(before))
 
     def session(self, session_id: str) -> Conversation:
         """Every message of a session, in order. The start of its id is enough."""
-        from mempalace.ledger import sessions
+        from mempalace.ledger.conversations import sessions
 
         with open_snapshot(self.path) as ledger:
-            return sessions.conversation(ledger, names.session(ledger, session_id))
+            return sessions.conversation(ledger, lookup.session(ledger, session_id))
 
     def drawer(self, drawer_id: str, *, context: int = 1) -> Passage:
         """A drawer with `context` neighbours on each side. The start of its id is enough."""
         with open_snapshot(self.path) as ledger:
-            return reading.passage(ledger, names.drawer(ledger, drawer_id), context)
+            return drawer_reader.passage(ledger, lookup.drawer(ledger, drawer_id), context)
 
     def show(self, any_id: str, *, context: int = 1) -> Conversation | Passage:
         """Whichever of a session and a drawer the id belongs to."""
-        from mempalace.ledger import sessions
+        from mempalace.ledger.conversations import sessions
 
         with open_snapshot(self.path) as ledger:
-            table, row = names.identify(ledger, any_id, "sessions", "drawers")
+            table, row = lookup.identify(ledger, any_id, "sessions", "drawers")
             if table == "sessions":
                 return sessions.conversation(ledger, row)
-            return reading.passage(ledger, row, context)
+            return drawer_reader.passage(ledger, row, context)
 
     def status(self) -> Status:
         from mempalace.maintenance.status import status
@@ -166,8 +166,8 @@ class Palace:
         `mode` is "convos" or "projects"; without it, the content decides. With no paths, it then
         syncs the wings that are shared, and unless it is not to embed, brings digests up to date.
         """
-        from mempalace import mining
-        from mempalace.sync import syncing
+        from mempalace.api import mining
+        from mempalace.transfer.sync import syncing
 
         if wing is not None and not wing.strip():
             raise PalaceError("The wing's name is empty; give one, or leave the option out.")
@@ -196,22 +196,22 @@ class Palace:
         progress: Progress | None = None,
     ) -> CompressReport:
         """Digest each session that is new or has grown; with `llm`, each that no model has."""
-        from mempalace.digests.keeping import compress
+        from mempalace.recall.digests.compress import compress
 
         if not llm:
             return compress(self.config, progress or Progress(), wing, dry_run)
-        from mempalace.digests.dictating import ModelWriter
-        from mempalace.llm.on_demand import OnDemand
+        from mempalace.recall.digests.llm.on_demand import OnDemand
+        from mempalace.recall.digests.llm_digest import ModelWriter
 
         with OnDemand(self.config) as model:
             writer = ModelWriter(self.config, model)
             return compress(self.config, progress or Progress(), wing, dry_run, writer)
 
     def digest(self, session_id: str) -> Digest:
-        from mempalace.digests.keeping import digest_of
+        from mempalace.recall.digests.compress import digest_of
 
         with open_snapshot(self.path) as ledger:
-            return digest_of(ledger, names.session(ledger, session_id))
+            return digest_of(ledger, lookup.session(ledger, session_id))
 
     def sync(
         self,
@@ -225,20 +225,20 @@ class Palace:
 
         `archive` says whether their raw transcripts are too; with no `wings`, those of all.
         """
-        from mempalace.sync import syncing
+        from mempalace.transfer.sync import syncing
 
         request = syncing.Request(wings, archive, again)
         return syncing.sync(self.config, request, embed, progress or Progress())
 
     def unshare(self, *wings: str) -> None:
         """Stop syncing these. What was sent stays on the server until it is deleted here."""
-        from mempalace.sync import syncing
+        from mempalace.transfer.sync import syncing
 
         syncing.stop(self.config, wings)
 
     def reembed(self, model: str | None = None, *, progress: Progress | None = None) -> int:
         """Embed every drawer again, and say how many that were. `model` goes into the config."""
-        from mempalace.indexer import reembed
+        from mempalace.vectors.indexer import reembed
 
         if model:
             self.config.model = full_model_name(model)
@@ -250,7 +250,7 @@ class Palace:
 
         tables = ("drawers",) if drawer_only else ("sessions", "drawers")
         with open_snapshot(self.path) as ledger:
-            names.identify(ledger, any_id, *tables)  # a wrong id must not create a palace
+            lookup.identify(ledger, any_id, *tables)  # a wrong id must not create a palace
         with open_for_writing(self.config) as ledger:
             return forget(ledger, self.config, any_id, *tables, dry_run=dry_run)
 
@@ -266,7 +266,7 @@ class Palace:
         from mempalace.maintenance.forgetting import clean
 
         with open_snapshot(self.path) as ledger:
-            names.wing(ledger, wing)
+            lookup.wing(ledger, wing)
         if room == "" or before == "":  # an unset shell variable must not widen a deletion
             raise PalaceError("The room or date is empty; give one, or leave the option out.")
         filters = Filters(wing, room, before=parse_bound(before))
@@ -275,19 +275,19 @@ class Palace:
 
     @property
     def maintenance(self) -> Maintenance:
-        from mempalace.caretaker import Maintenance
+        from mempalace.api.maintenance import Maintenance
 
         return Maintenance(self.config)
 
     @property
     def llm(self) -> ModelServer:
-        from mempalace.llm.server import ModelServer
+        from mempalace.recall.digests.llm.server import ModelServer
 
         return ModelServer(self.config)
 
     @property
     def transfer(self) -> Transfer:
-        from mempalace.porter import Transfer
+        from mempalace.api.transfer import Transfer
 
         return Transfer(self.config)
 

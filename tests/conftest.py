@@ -10,9 +10,9 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from mempalace import Palace
-from mempalace.config import Config
-from mempalace.embedders.loading import load_embedder
-from mempalace.errors import ModelUnavailableError
+from mempalace.core.config import Config
+from mempalace.core.errors import ModelUnavailableError
+from mempalace.vectors.embedders.loading import load_embedder
 from tests.support.postgres import running_postgres
 from tests.support.running import ROOT, missing, wait_for_background
 from tests.support.transcripts import Transcript

@@ -1,1 +1,1 @@
-"""The command line. Each command parses, calls one function and prints."""
+"""The command line. app.py lists the commands, and the other modules shape what they print."""

@@ -11,38 +11,38 @@ import click
 from mempalace import __version__
 from mempalace.cli.options import palace_option
 from mempalace.cli.terminal import for_this_palace, note
-from mempalace.errors import PalaceError, describe
+from mempalace.core.errors import PalaceError, describe
 
 # Each section of the help, its commands, and their modules. Only the one that runs is imported.
 SECTIONS = {
     "Set up": {
         **dict.fromkeys(("install", "uninstall"), "setup"),
         "doctor": "maintenance",
-        "completion": "completing",
+        "completion": "completion",
     },
     "Find and read": {
-        "search": "searching",
-        **dict.fromkeys(("sessions", "show"), "reading"),
+        "search": "search",
+        **dict.fromkeys(("sessions", "show"), "read"),
         "status": "status",
-        "serve": "viewing",
+        "serve": "serve",
         "wake-up": "memory",
     },
     "Save and share": {
-        **dict.fromkeys(("mine", "pause", "unpause"), "saving"),
-        **dict.fromkeys(("import", "export"), "transferring"),
-        "sync": "sharing",
+        **dict.fromkeys(("mine", "pause", "unpause"), "save"),
+        **dict.fromkeys(("import", "export"), "transfer"),
+        "sync": "sync",
     },
     "Notes, facts and digests": {
-        **dict.fromkeys(("add", "edit", "diary"), "drawers"),
+        **dict.fromkeys(("add", "edit", "diary"), "notes"),
         **dict.fromkeys(("facts", "rooms", "graph"), "knowledge"),
-        **dict.fromkeys(("compress", "llm"), "digesting"),
+        **dict.fromkeys(("compress", "llm"), "digests"),
     },
-    "Delete": dict.fromkeys(("forget", "clean", "nuke"), "deleting"),
+    "Delete": dict.fromkeys(("forget", "clean", "nuke"), "delete"),
     "Look after the palace": {
         **dict.fromkeys(("restore", "verify", "repair", "compact", "backup"), "maintenance"),
-        "reembed": "saving",
+        "reembed": "save",
     },
-    "For Claude Code": {"hook": "saving", **dict.fromkeys(("mcp", "instructions"), "memory")},
+    "For Claude Code": {"hook": "save", **dict.fromkeys(("mcp", "instructions"), "memory")},
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 
@@ -75,7 +75,9 @@ class _Commands(click.Group):
 
 def _command(name: str) -> click.Command:
     attribute = "import_" if name == "import" else name.replace("-", "_")
-    command: click.Command = getattr(import_module(f"mempalace.cli.{_MODULES[name]}"), attribute)
+    command: click.Command = getattr(
+        import_module(f"mempalace.cli.commands.{_MODULES[name]}"), attribute
+    )
     return command
 
 

@@ -9,10 +9,10 @@ import click
 
 from mempalace.cli import layout
 from mempalace.cli.terminal import command, dim, one_line, print_json, say
-from mempalace.errors import PalaceError
-from mempalace.results.drawers import Drawer
-from mempalace.results.upkeep import Deletion
-from mempalace.wording import counted
+from mempalace.core.errors import PalaceError
+from mempalace.core.results.drawers import Drawer
+from mempalace.core.results.upkeep import Deletion
+from mempalace.core.wording import counted
 
 _NAMED = 5
 

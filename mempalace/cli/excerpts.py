@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 from mempalace.cli import layout
 from mempalace.cli.terminal import styled
-from mempalace.results.drawers import Hit
-from mempalace.wording import printable
+from mempalace.core.results.drawers import Hit
+from mempalace.core.wording import printable
 
 Range = tuple[int, int]
 

@@ -8,10 +8,10 @@ import textwrap
 from collections.abc import Iterator
 
 from mempalace.cli.terminal import dim, local_time, one_line, styled
-from mempalace.model import Role
-from mempalace.results.drawers import Drawer
-from mempalace.rooms import GENERAL
-from mempalace.wording import assistant_name
+from mempalace.core.model import Role
+from mempalace.core.results.drawers import Drawer
+from mempalace.core.rooms import GENERAL
+from mempalace.core.wording import assistant_name
 
 GUTTER = 9
 

@@ -8,9 +8,10 @@ from contextlib import suppress
 
 import click
 
-from mempalace.errors import PalaceError
-from mempalace.ledger import markers, wings
-from mempalace.ledger.connection import open_for_reading
+from mempalace.core.errors import PalaceError
+from mempalace.ledger.conversations import wings
+from mempalace.ledger.file import markers
+from mempalace.ledger.file.connection import open_for_reading
 from mempalace.palace import Palace
 
 

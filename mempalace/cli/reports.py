@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from mempalace.cli.terminal import note, say
-from mempalace.wording import counted
+from mempalace.core.wording import counted
 
 if TYPE_CHECKING:
-    from mempalace.indexer import Embedding
-    from mempalace.mining import MineReport
+    from mempalace.api.mining import MineReport
+    from mempalace.vectors.indexer import Embedding
 
 
 _NAMED_FILES = 3

@@ -12,11 +12,11 @@ from typing import Any
 
 import click
 
-from mempalace import clock
 from mempalace.cli.options import named_palace, was_emptied
-from mempalace.config import colour_allowed
-from mempalace.progress import Progress
-from mempalace.wording import UNPRINTABLE, printable
+from mempalace.core import clock
+from mempalace.core.config import colour_allowed
+from mempalace.core.progress import Progress
+from mempalace.core.wording import UNPRINTABLE, printable
 
 
 def styled(text: str, **style: Any) -> str:

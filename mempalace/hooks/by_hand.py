@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 import sys
 
-from mempalace import projects
-from mempalace.admission import Outcome
-from mempalace.config import Config
-from mempalace.errors import NotFoundError, PalaceError, describe
+from mempalace.agents.claude_code import transcripts
+from mempalace.capture.exclusions import Outcome
+from mempalace.capture.save import Saver
+from mempalace.core import projects
+from mempalace.core.config import Config
+from mempalace.core.errors import NotFoundError, PalaceError, describe
+from mempalace.core.pauses import Pauses
+from mempalace.core.processes import mine_in_background
+from mempalace.core.wording import counted, printable
 from mempalace.hooks.events import HANDLERS
-from mempalace.ingest import Saver
-from mempalace.ledger.connection import open_for_writing
-from mempalace.pauses import Pauses
-from mempalace.processes import mine_in_background
-from mempalace.readers import claude_files
-from mempalace.wording import counted, printable
+from mempalace.ledger.file.connection import open_for_writing
 
 
 def run_by_hand(name: str, palace: str | None) -> int:
@@ -48,14 +48,14 @@ def _save_latest(config: Config) -> str:
 
 def _latest_transcript(config: Config) -> str:
     root = projects.find_project(os.getcwd(), config).root
-    transcripts = [
+    paths = [
         path
         for folder in config.transcript_folders
-        for path in claude_files.find_in_projects(folder)
-        if os.path.isfile(path) and not claude_files.is_subagent_transcript(path)
+        for path in transcripts.find_in_projects(folder)
+        if os.path.isfile(path) and not transcripts.is_subagent_transcript(path)
     ]
-    for path in sorted(transcripts, key=os.path.getmtime, reverse=True):
-        folder = claude_files.starting_folder(path)
+    for path in sorted(paths, key=os.path.getmtime, reverse=True):
+        folder = transcripts.starting_folder(path)
         if folder and projects.find_project(folder, config).root == root:
             return path
     raise NotFoundError(

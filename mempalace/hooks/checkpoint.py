@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import subprocess
 
-from mempalace import failures
-from mempalace.config import Config
-from mempalace.errors import describe
-from mempalace.processes import run_child
+from mempalace.core.config import Config
+from mempalace.core.errors import describe
+from mempalace.core.processes import run_child
+from mempalace.maintenance import failure_log
 
 _STEP = "checkpoint"
 
@@ -22,10 +22,10 @@ def checkpoint(config: Config, transcript: str) -> str | None:
         cause = describe(error)
     else:
         if child.returncode == 0:
-            failures.resolved(_STEP)
+            failure_log.resolved(_STEP)
             return _last_line(child.stdout) or "saved."
         cause = _last_line(child.stderr) or f"its process ended with status {child.returncode}"
-    failures.tell_later(
+    failure_log.tell_later(
         _STEP,
         f"the text is saved, but the checkpoint failed: {cause.rstrip('.')}. Run `mempalace mine`.",
     )

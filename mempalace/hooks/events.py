@@ -7,14 +7,15 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from mempalace import failures, projects
-from mempalace.config import Config
-from mempalace.errors import LedgerBusyError, describe
+from mempalace.core import projects
+from mempalace.core.config import Config
+from mempalace.core.errors import LedgerBusyError, describe
+from mempalace.core.pauses import Pauses
 from mempalace.hooks import saving
 from mempalace.hooks.payload import Payload
-from mempalace.ledger import sources
-from mempalace.ledger.connection import Ledger
-from mempalace.pauses import Pauses
+from mempalace.ledger.conversations import sources
+from mempalace.ledger.file.connection import Ledger
+from mempalace.maintenance import failure_log
 
 Decision = dict[str, object]
 
@@ -64,7 +65,7 @@ def precompact(payload: Payload, config: Config) -> Decision:
 
 
 def session_end(payload: Payload, config: Config) -> Decision:
-    from mempalace.processes import mine_in_background
+    from mempalace.core.processes import mine_in_background
 
     if saving.is_wanted(payload.transcript, config):
         try:
@@ -78,7 +79,7 @@ def session_end(payload: Payload, config: Config) -> Decision:
 
 
 def session_start(payload: Payload, config: Config) -> Decision:
-    from mempalace.processes import EVERYTHING, mine_in_background
+    from mempalace.core.processes import EVERYTHING, mine_in_background
 
     with saving.open_briefly(config) as ledger:
         if payload.source == "compact" and saving.is_wanted(payload.transcript, config):
@@ -89,7 +90,7 @@ def session_start(payload: Payload, config: Config) -> Decision:
     try:
         mine_in_background(config, EVERYTHING)
     except OSError as error:  # no reason to withhold the context
-        failures.log("session-start", describe(error))
+        failure_log.log("session-start", describe(error))
     output = {"hookEventName": "SessionStart", "additionalContext": context}
     decision: Decision = {"hookSpecificOutput": output} if context else {}
     if payload.source != "compact" and Pauses(config.home).paused_since:
@@ -98,16 +99,16 @@ def session_start(payload: Payload, config: Config) -> Decision:
 
 
 def _context(ledger: Ledger, payload: Payload, config: Config) -> str:
-    from mempalace.ledger import recall
-    from mempalace.placing import wing_here
-    from mempalace.wakeup.briefing import briefing
+    from mempalace.capture.wings import wing_here
+    from mempalace.ledger.conversations import wakeup_queries
+    from mempalace.recall.wakeup.briefing import briefing
 
     folder = config.project_folder or payload.cwd
     if projects.is_excluded(folder, config):
         return ""
-    session, wing = recall.find_session(ledger, payload.session_id)
+    session, wing = wakeup_queries.find_session(ledger, payload.session_id)
     if session and payload.source == "compact":
-        from mempalace.wakeup.handback import handback
+        from mempalace.recall.wakeup.after_compaction import handback
 
         return handback(ledger, config, session, config.wake_up_chars)
     wing = wing or (wing_here(ledger, config, folder) if folder else 0)

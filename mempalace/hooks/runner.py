@@ -7,14 +7,14 @@ import os
 import sys
 from contextlib import suppress
 
-from mempalace import failures
-from mempalace.config import Config
-from mempalace.errors import LedgerBusyError, PalaceError, describe
-from mempalace.files import read_json_object
+from mempalace.core.config import Config
+from mempalace.core.errors import LedgerBusyError, PalaceError, describe
+from mempalace.core.files import read_json_object
 from mempalace.hooks import saving
 from mempalace.hooks.events import HANDLERS, Decision
 from mempalace.hooks.payload import PayloadError, read_payload
 from mempalace.install.marks import runs_hook
+from mempalace.maintenance import failure_log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def _run(arguments: list[str]) -> int:
     try:
         decision = _decide(name, options)
     except (PayloadError, LedgerBusyError) as error:
-        failures.log(name, str(error))  # the next save makes up for it
+        failure_log.log(name, str(error))  # the next save makes up for it
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001
         decision = _report(name, error)
     with suppress(OSError):
@@ -62,7 +62,7 @@ def _decide(name: str, options: dict[str, str]) -> Decision:
     if "--plugin" in options and _is_in_settings(name, config):
         return {}
     decision = HANDLERS[name](payload, config)
-    if name in _CAN_SPEAK and (notice := failures.untold()):
+    if name in _CAN_SPEAK and (notice := failure_log.untold()):
         decision["systemMessage"] = f"mempalace: {notice}"
     return decision
 
@@ -81,13 +81,13 @@ def _report(name: str, error: BaseException) -> Decision:
     if not isinstance(error, PalaceError | OSError):
         import traceback
 
-        failures.log(name, "".join(traceback.format_exception(error)))
+        failure_log.log(name, "".join(traceback.format_exception(error)))
     if name not in HANDLERS:
         with suppress(OSError):
             print(f"mempalace: {describe(error)}", file=sys.stderr)
     if name not in _CAN_SPEAK:
-        failures.tell_later(saving.STEP, text)
-    elif notice := failures.tell_now(saving.STEP, text):
+        failure_log.tell_later(saving.STEP, text)
+    elif notice := failure_log.tell_now(saving.STEP, text):
         return {"systemMessage": f"mempalace: {notice}"}
     return {}
 

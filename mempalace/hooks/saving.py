@@ -6,16 +6,16 @@ import os
 import time
 from contextlib import contextmanager, suppress
 
-from mempalace import failures
-from mempalace.admission import Outcome, refusal_of
-from mempalace.config import Config
-from mempalace.errors import LedgerDamagedError
-from mempalace.files import encode_json, read_json_object, write_atomically
-from mempalace.ingest import Saver
-from mempalace.ledger import sources
-from mempalace.ledger.connection import Ledger, damage_marker, ledger_path, open_for_writing
-from mempalace.readers import claude_files
-from mempalace.tailing import appearance
+from mempalace.agents.claude_code import transcripts
+from mempalace.agents.reading.tailing import appearance
+from mempalace.capture.exclusions import Outcome, refusal_of
+from mempalace.capture.save import Saver
+from mempalace.core.config import Config
+from mempalace.core.errors import LedgerDamagedError
+from mempalace.core.files import encode_json, read_json_object, write_atomically
+from mempalace.ledger.conversations import sources
+from mempalace.ledger.file.connection import Ledger, damage_marker, ledger_path, open_for_writing
+from mempalace.maintenance import failure_log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,9 +49,9 @@ def save(ledger: Ledger, config: Config, transcript: str, seconds: float) -> Non
     """Save a wanted transcript for about so long. The detached mine gets any backlog."""
     saver = Saver(ledger, config, deadline=time.monotonic() + seconds)
     outcome = saver.save_files(transcript, saver.changed_files(transcript))
-    failures.resolved(STEP)
+    failure_log.resolved(STEP)
     if outcome == Outcome.UNFINISHED:
-        from mempalace.processes import mine_in_background
+        from mempalace.core.processes import mine_in_background
 
         mine_in_background(config, transcript)
 
@@ -70,6 +70,6 @@ def wait_for_reply(transcript: str, reply: str) -> None:
     """In a terminal, the client often writes the last reply some 100 ms after it fires Stop."""
     deadline = time.monotonic() + _REPLY_PATIENCE
     while reply.strip() and transcript and time.monotonic() < deadline:
-        if os.path.isfile(transcript) and claude_files.ends_with_reply(transcript, reply):
+        if os.path.isfile(transcript) and transcripts.ends_with_reply(transcript, reply):
             return
         time.sleep(0.01)

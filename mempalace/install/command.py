@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import sys
 
-from mempalace.errors import PalaceError
+from mempalace.core.errors import PalaceError
 from mempalace.install.marks import FLAGS
 
 

@@ -6,8 +6,8 @@ import os
 import shlex
 import subprocess
 
-from mempalace.config import location_variables
-from mempalace.errors import PalaceError
+from mempalace.core.config import location_variables
+from mempalace.core.errors import PalaceError
 from mempalace.install.command import own_command
 
 _MARK = "# mempalace"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from mempalace.errors import ConfigError
-from mempalace.files import read_json_object
+from mempalace.core.errors import ConfigError
+from mempalace.core.files import read_json_object
 from mempalace.install.command import own_command
 from mempalace.install.marks import FLAGS
 from mempalace.install.settings import Edit

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from difflib import unified_diff
 from typing import Any
 
-from mempalace import clock
-from mempalace.config import EVERY_PROJECT, Config
-from mempalace.files import encode_json
+from mempalace.core import clock
+from mempalace.core.config import EVERY_PROJECT, Config
+from mempalace.core.files import encode_json
+from mempalace.core.projects import closest_scope, find_project
 from mempalace.install import cron, mcp_entry, settings
 from mempalace.install.command import require_runnable
-from mempalace.projects import closest_scope, find_project
 
 
 @dataclass(frozen=True)

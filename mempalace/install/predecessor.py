@@ -9,12 +9,12 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from mempalace.config import Config
-from mempalace.errors import PalaceError
-from mempalace.files import read_json_object
+from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError
+from mempalace.core.files import read_json_object
 from mempalace.install import settings
-from mempalace.ledger import markers
-from mempalace.ledger.connection import open_for_reading
+from mempalace.ledger.file import markers
+from mempalace.ledger.file.connection import open_for_reading
 
 DRAWERS = "chroma.sqlite3"
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from mempalace.errors import ConfigError
-from mempalace.files import encode_json, open_private, read_json_object, write_atomically
+from mempalace.core.errors import ConfigError
+from mempalace.core.files import encode_json, open_private, read_json_object, write_atomically
 from mempalace.install.command import own_command
 from mempalace.install.marks import is_installed, runs_hook
 

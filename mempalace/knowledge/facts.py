@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from datetime import date
 
-from mempalace import clock
-from mempalace.config import Config
-from mempalace.dates import parse_period
-from mempalace.errors import NotFoundError, PalaceError
-from mempalace.knowledge.desk import Desk, open_desk
-from mempalace.ledger import digests, facts
-from mempalace.ledger.connection import open_for_reading, open_for_writing
-from mempalace.placing import wing_here
-from mempalace.results.knowledge import Fact, Proposal
-from mempalace.wording import encodable
+from mempalace.capture.wings import wing_here
+from mempalace.core import clock
+from mempalace.core.config import Config
+from mempalace.core.dates import parse_period
+from mempalace.core.errors import NotFoundError, PalaceError
+from mempalace.core.results.knowledge import Fact, Proposal
+from mempalace.core.wording import encodable
+from mempalace.knowledge.writer import Desk, open_desk
+from mempalace.ledger.file.connection import open_for_reading, open_for_writing
+from mempalace.ledger.knowledge import digests, facts
 
 When = str | date | None
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 
-from mempalace.config import Config
-from mempalace.errors import PalaceError
-from mempalace.knowledge.desk import Desk, open_desk
+from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError
+from mempalace.core.results.knowledge import Stop, Tunnel
+from mempalace.core.rooms import GENERAL
 from mempalace.knowledge.notes import DIARY_ROOM
-from mempalace.ledger import counts, names, tunnels
-from mempalace.ledger.connection import open_snapshot
-from mempalace.results.knowledge import Stop, Tunnel
-from mempalace.rooms import GENERAL
+from mempalace.knowledge.writer import Desk, open_desk
+from mempalace.ledger.conversations import counts, lookup
+from mempalace.ledger.file.connection import open_snapshot
+from mempalace.ledger.knowledge import tunnels
 
 Taxonomy = dict[str, dict[str, int]]
 
@@ -103,9 +104,9 @@ class Graph:
     def _load(self, *wings: str | None, room: str | None = None) -> tuple[Taxonomy, list[Tunnel]]:
         with open_snapshot(self._config.palace) as ledger:
             for wing in filter(None, wings):
-                names.wing(ledger, wing)
+                lookup.wing(ledger, wing)
             if room is not None:
-                names.room(ledger, room)
+                lookup.room(ledger, room)
             return counts.drawers_by_room(ledger), tunnels.every(ledger)
 
 
@@ -119,4 +120,4 @@ def _by_room(taxonomy: Taxonomy) -> Taxonomy:
 
 def _end(desk: Desk, wing: str, room: str, drawer_id: str | None) -> tunnels.End:
     ledger = desk.ledger
-    return tunnels.End(names.wing(ledger, wing), names.room(ledger, room), desk.drawer(drawer_id))
+    return tunnels.End(lookup.wing(ledger, wing), lookup.room(ledger, room), desk.drawer(drawer_id))

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from mempalace import clock
-from mempalace.config import Config
-from mempalace.errors import PalaceError
-from mempalace.indexer import Indexer
-from mempalace.knowledge.desk import Desk, open_desk
-from mempalace.ledger import erasing, names, notes, origins, reading, unpacking
-from mempalace.ledger.connection import Ledger, open_for_writing, open_snapshot
+from mempalace.core import clock
+from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError
+from mempalace.core.model import Role
+from mempalace.core.progress import Progress
+from mempalace.core.results.drawers import Drawer
+from mempalace.core.results.knowledge import Note
+from mempalace.core.rooms import GENERAL
+from mempalace.knowledge.writer import Desk, open_desk
+from mempalace.ledger.conversations import drawer_reader, lookup
+from mempalace.ledger.deletion import erasing, unpacking
+from mempalace.ledger.file.connection import Ledger, open_for_writing, open_snapshot
+from mempalace.ledger.knowledge import notes
+from mempalace.ledger.sharing import origins
 from mempalace.maintenance.forgetting import purge
-from mempalace.model import Role
-from mempalace.progress import Progress
-from mempalace.results.drawers import Drawer
-from mempalace.results.knowledge import Note
-from mempalace.rooms import GENERAL
+from mempalace.vectors.indexer import Indexer
 
 DIARY_ROOM = "diary"
 
@@ -67,15 +70,15 @@ class Notes:
         if text is None and not wing and not room:
             raise PalaceError("There is nothing to change; give new content, a wing or a room.")
         with open_snapshot(self._config.palace) as ledger:
-            drawer = names.drawer(ledger, drawer_id)
+            drawer = lookup.drawer(ledger, drawer_id)
             if text is not None:
                 _require_editable(ledger, drawer)
             if dry_run:
-                return reading.drawers(ledger, [drawer])[0]
+                return drawer_reader.drawers(ledger, [drawer])[0]
         with open_desk(self._config) as desk:
             ledger = desk.ledger
-            drawer = names.drawer(ledger, drawer_id)
-            name, label = reading.name_of(ledger, drawer), notes.label_of(ledger, drawer)
+            drawer = lookup.drawer(ledger, drawer_id)
+            name, label = drawer_reader.name_of(ledger, drawer), notes.label_of(ledger, drawer)
             label = label._replace(
                 wing=desk.wing(wing) if wing else label.wing,
                 room=desk.optional("room", room) or label.room,
@@ -85,14 +88,14 @@ class Notes:
                 notes.move(ledger, moved, label.wing, label.room)
             else:
                 _replace_text(desk, drawer, text, label)
-            (updated,) = reading.drawers(ledger, [names.drawer(ledger, name)])
+            (updated,) = drawer_reader.drawers(ledger, [lookup.drawer(ledger, name)])
         self._finish()
         return updated
 
     def holding(self, drawer_id: str) -> Note | None:
         """The whole note that a drawer is part of; None for a drawer of a conversation."""
         with open_snapshot(self._config.palace) as ledger:
-            message = notes.holding(ledger, names.drawer(ledger, drawer_id))
+            message = notes.holding(ledger, lookup.drawer(ledger, drawer_id))
             return notes.read(ledger, message) if message else None
 
     def write_diary(
@@ -116,7 +119,7 @@ class Notes:
     ) -> list[Note]:
         """The latest entries first."""
         with open_snapshot(self._config.palace) as ledger:
-            chosen = names.wing(ledger, wing) if wing else None
+            chosen = lookup.wing(ledger, wing) if wing else None
             return notes.diary(ledger, " ".join(agent.split()), chosen, limit, offset)
 
     def _finish(self) -> None:
@@ -141,7 +144,7 @@ def _require_editable(ledger: Ledger, drawer: int) -> None:
 
 def _replace_text(desk: Desk, drawer: int, text: str, label: notes.Label) -> None:
     ledger = desk.ledger
-    name, text = reading.name_of(ledger, drawer), desk.text("content", text)
+    name, text = drawer_reader.name_of(ledger, drawer), desk.text("content", text)
     messages = erasing.messages_in(ledger, [drawer])
     if not notes.holding(ledger, drawer):
         before, after = notes.text_around(ledger, drawer, messages)

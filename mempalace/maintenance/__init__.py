@@ -1,1 +1,1 @@
-"""Work on a palace as a whole."""
+"""Checking, repairing and deleting: doctor, verify, repair, restore, forget and nuke."""

@@ -5,30 +5,33 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from mempalace import clock, disk, failures
-from mempalace.admission import opted_out, refusal_of
-from mempalace.config import Config
-from mempalace.embedders.loading import load_embedder
-from mempalace.errors import PalaceError, describe
-from mempalace.ingest import Saver
+from mempalace.agents.claude_code import transcripts
+from mempalace.capture.exclusions import opted_out, refusal_of
+from mempalace.capture.save import Saver
+from mempalace.core import clock, disk
+from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError, describe
+from mempalace.core.pauses import Pauses
+from mempalace.core.wording import counted, megabytes
 from mempalace.install import predecessor
-from mempalace.ledger import counts, erasing, markers, rebuilding, sources, vectors
-from mempalace.ledger.connection import Ledger, open_for_reading
-from mempalace.maintenance import wiring
+from mempalace.ledger.conversations import counts, sources
+from mempalace.ledger.deletion import erasing
+from mempalace.ledger.file import integrity, markers
+from mempalace.ledger.file.connection import Ledger, open_for_reading
+from mempalace.ledger.search import vectors
+from mempalace.maintenance import failure_log, hook_checks
 from mempalace.maintenance.findings import FAULT, OK, WARNING, Finding
-from mempalace.pauses import Pauses
-from mempalace.readers import claude_files
 from mempalace.vectors import upkeep
 from mempalace.vectors.contract import require_backend
+from mempalace.vectors.embedders.loading import load_embedder
 from mempalace.vectors.folder import IndexFolder
-from mempalace.wording import counted, megabytes
 
 _MINE, _REPAIR = "mempalace mine", "mempalace repair"
 _WARN_AT = 5  # times the floor of free space
 
 
 def examine(config: Config) -> list[Finding]:
-    findings = [wiring.hooks(config), wiring.server(config)]
+    findings = [hook_checks.hooks(config), hook_checks.server(config)]
     last_save = 0
     try:
         with open_for_reading(config.palace) as ledger:
@@ -66,7 +69,7 @@ def index_health(ledger: Ledger, config: Config) -> Finding:
 
 
 def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]:
-    if found := rebuilding.problems(ledger):
+    if found := integrity.problems(ledger):
         yield Finding("ledger", FAULT, f"damaged: {' '.join(found[0].split())[:120]}", _REPAIR)
         return
     if erasing.last_purge(ledger):
@@ -93,7 +96,7 @@ def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]
 def _unsaved(ledger: Ledger, config: Config) -> Finding:
     saver, emptied, unsaved = Saver(ledger, config), markers.emptied(ledger), 0
     for folder in config.transcript_folders:
-        for path in map(os.path.realpath, claude_files.find_in_projects(folder)):
+        for path in map(os.path.realpath, transcripts.find_in_projects(folder)):
             try:
                 is_new = (
                     os.path.isfile(path)
@@ -130,7 +133,7 @@ def _model(ledger: Ledger, config: Config) -> Finding:
 
 
 def _last_failure(last_save: int) -> Finding:
-    if not (failure := failures.last()):
+    if not (failure := failure_log.last()):
         return Finding("last failure", OK, "none")
     time, text = failure
     detail = f"{clock.to_local(time)}, {text}"

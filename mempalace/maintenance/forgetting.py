@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from mempalace import disk
-from mempalace.config import Config
-from mempalace.errors import DiskLowError
-from mempalace.forgotten import Forgotten
-from mempalace.ledger import archive, erasing, names, selection, tombstones, tunnels, unpacking
-from mempalace.ledger.connection import Ledger, ledger_path
-from mempalace.ledger.selection import Filters
-from mempalace.readers import claude_records
-from mempalace.results.upkeep import Deletion
+from mempalace.agents import records
+from mempalace.capture.forgotten import Forgotten
+from mempalace.core import disk
+from mempalace.core.config import Config
+from mempalace.core.errors import DiskLowError
+from mempalace.core.results.upkeep import Deletion
+from mempalace.ledger.conversations import archive, lookup
+from mempalace.ledger.deletion import erasing, tombstones, unpacking
+from mempalace.ledger.file.connection import Ledger, ledger_path
+from mempalace.ledger.knowledge import tunnels
+from mempalace.ledger.search import selection
+from mempalace.ledger.search.selection import Filters
 from mempalace.vectors import upkeep
 
 WHAT_REMAINS = (
@@ -25,7 +28,7 @@ WHAT_REMAINS = (
 def forget(ledger: Ledger, config: Config, any_id: str, *tables: str, dry_run: bool) -> Deletion:
     """Delete a session, or the messages that a drawer holds, each of them whole."""
     with ledger.snapshot() if dry_run else ledger.writing(frees_space=True):
-        table, row = names.identify(ledger, any_id, *tables)
+        table, row = lookup.identify(ledger, any_id, *tables)
         if table == "sessions":
             deletion = _delete(ledger, erasing.messages_of(ledger, row), {row}, True, dry_run)
         else:
@@ -43,7 +46,7 @@ def clean(ledger: Ledger, config: Config, filters: Filters, dry_run: bool) -> De
         messages, named = erasing.messages_in(ledger, drawers), erasing.owners_of(ledger, drawers)
         deletion = _delete(ledger, messages, named, True, dry_run)
         if filters == Filters(filters.wing):
-            wing = names.wing(ledger, filters.wing or "")
+            wing = lookup.wing(ledger, filters.wing or "")
             deletion = replace(deletion, tunnels=tunnels.count_of_wing(ledger, wing))
             if not dry_run:
                 tunnels.drop_of_wing(ledger, wing)
@@ -97,14 +100,14 @@ def _scrub_archive(ledger: Ledger) -> bool:
     forgotten, row, forgot_more = Forgotten(ledger), 0, False
     while chunk := archive.after(ledger, row):
         row, path, offset, stop, data = chunk
-        lines = [] if forgotten.covers_file(path) else claude_records.split_lines(data)
+        lines = [] if forgotten.covers_file(path) else records.split_lines(data)
         kept, spills, changed = [], list[str](), []
         for line in lines:
-            record = claude_records.decode(line)[1]
+            record = records.decode(line)[1]
             kept.append(forgotten.screen(line, record)[0])
             if kept[-1] != line and isinstance(record, dict):
                 spills += forgotten.spills_of(record)
-                changed.append(claude_records.label(record.get("uuid")))
+                changed.append(records.label(record.get("uuid")))
         if (scrubbed := b"".join(kept)) != data:
             with ledger.writing(frees_space=True):
                 if not archive.holds(ledger, row, data):

@@ -7,23 +7,25 @@ import shutil
 import time
 from contextlib import suppress
 
-from mempalace import clock, disk
-from mempalace.config import Config
-from mempalace.errors import PalaceError
-from mempalace.files import open_private
-from mempalace.ledger import erasing, markers, rebuilding, salvage, shares
-from mempalace.ledger.connection import (
+from mempalace.core import clock, disk
+from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError
+from mempalace.core.files import open_private
+from mempalace.core.processes import request_files
+from mempalace.ledger.conversations.archive_compaction import tighten
+from mempalace.ledger.deletion import erasing
+from mempalace.ledger.file import integrity, markers, salvage
+from mempalace.ledger.file.connection import (
     damage_marker,
     ledger_path,
     open_file,
     open_for_reading,
     open_for_writing,
 )
-from mempalace.ledger.tightening import tighten
-from mempalace.ledger.visiting import alone
+from mempalace.ledger.file.visiting import alone
+from mempalace.ledger.sharing import shares
 from mempalace.maintenance.forgetting import purge
 from mempalace.maintenance.repairing import DAMAGED_PREFIX, WORKSHOP
-from mempalace.processes import request_files
 from mempalace.vectors import upkeep
 from mempalace.vectors.folder import IndexFolder
 
@@ -49,7 +51,7 @@ def backup(config: Config, destination: str | None) -> str:
     os.close(open_private(partial, os.O_WRONLY | os.O_TRUNC))
     try:
         with open_for_reading(config.palace) as ledger:
-            rebuilding.copy_to(ledger, partial)
+            integrity.copy_to(ledger, partial)
         with open_file(partial, config):  # which puts it in WAL mode, like any ledger
             pass
         with open(partial, "rb") as file:

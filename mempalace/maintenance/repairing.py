@@ -8,14 +8,17 @@ import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
-from mempalace import disk
-from mempalace.config import Config
-from mempalace.errors import LedgerDamagedError
-from mempalace.files import open_private
-from mempalace.intake.conversations import ConversationSaver
-from mempalace.ledger import archive, notes, origins, rebuilding, remains, salvage
-from mempalace.ledger.connection import Ledger, damage_marker, ledger_path, open_file
-from mempalace.ledger.visiting import alone
+from mempalace.capture.save_any import ConversationSaver
+from mempalace.core import disk
+from mempalace.core.config import Config
+from mempalace.core.errors import LedgerDamagedError
+from mempalace.core.files import open_private
+from mempalace.ledger.conversations import archive
+from mempalace.ledger.file import integrity, salvage, salvage_reader
+from mempalace.ledger.file.connection import Ledger, damage_marker, ledger_path, open_file
+from mempalace.ledger.file.visiting import alone
+from mempalace.ledger.knowledge import notes
+from mempalace.ledger.sharing import origins
 from mempalace.maintenance.replaying import replay_archive
 from mempalace.vectors import upkeep
 
@@ -61,12 +64,12 @@ def repair(config: Config) -> RepairReport:
 
 def _derive_again(config: Config, path: str) -> None:
     with open_file(path, config) as ledger:
-        checks = (rebuilding.problems, archive.damaged, archive.gaps)
-        if any(check(ledger) for check in checks) or remains.has_dangling_rows(ledger):
+        checks = (integrity.problems, archive.damaged, archive.gaps)
+        if any(check(ledger) for check in checks) or salvage_reader.has_dangling_rows(ledger):
             raise LedgerDamagedError(path)
         with ledger.writing():
-            rebuilding.keyword_index(ledger)
-            rebuilding.vector_tables(ledger)
+            integrity.keyword_index(ledger)
+            integrity.vector_tables(ledger)
 
 
 def _salvage(config: Config, path: str, report: RepairReport) -> None:
@@ -100,13 +103,13 @@ def _fill(ledger: Ledger, config: Config, wreck_path: str, report: RepairReport)
         torn = {table for table in salvage.TABLES if not wreck.copy(table)}
         for chunk in archive.damaged(ledger):
             archive.drop(ledger, chunk)
-        remains.drop_garbled_texts(ledger)
-        remains.adopt_orphans(ledger)
+        salvage_reader.drop_garbled_texts(ledger)
+        salvage_reader.adopt_orphans(ledger)
     if torn == set(salvage.TABLES):
         report.lost.append("Nothing in the damaged ledger could be read.")
     else:
         report.lost += [text for table, text in _WHAT_GOES.items() if table in torn]
-    if torn & {*salvage.FILED} or remains.has_dangling_rows(ledger):
+    if torn & {*salvage.FILED} or salvage_reader.has_dangling_rows(ledger):
         _file_again(ledger, config, report)
     with ledger.writing():
         for source, path, start, stop in archive.gaps(ledger):
@@ -115,32 +118,32 @@ def _fill(ledger: Ledger, config: Config, wreck_path: str, report: RepairReport)
                 report.reread.append(path)
             else:
                 report.lost.append(f"The archive lost bytes {start:,} to {stop:,} of {path}.")
-        rebuilding.keyword_index(ledger)
-        rebuilding.vector_tables(ledger)
+        integrity.keyword_index(ledger)
+        integrity.vector_tables(ledger)
 
 
 def _file_again(ledger: Ledger, config: Config, report: RepairReport) -> None:
     """The archive gives the messages again, and the old rows fill in what it has lost."""
     saver = ConversationSaver(ledger, config)
     with ledger.writing():
-        remains.set_aside(ledger)
+        salvage_reader.set_aside(ledger)
     replay_archive(ledger, saver)
     with ledger.writing():
-        for source, message in remains.missing_messages(ledger):
+        for source, message in salvage_reader.missing_messages(ledger):
             if message.text:
                 saver.file_messages([message], source)
             else:
                 report.lost.append(
                     f"Message {message.uuid} of session {message.origin.session_id}."
                 )
-        for note in remains.notes(ledger):
+        for note in salvage_reader.notes(ledger):
             if note.text:
                 notes.add(
                     ledger, note.text, note.label, note.name, uuid=note.uuid, layout=note.layout
                 )
             if not note.is_whole:
                 report.lost.append(f"{'Part of note' if note.text else 'Note'} {note.name}.")
-        if vanished := remains.count_vanished_notes(ledger):
+        if vanished := salvage_reader.count_vanished_notes(ledger):
             report.lost.append(f"Notes whose drawers could not be read: {vanished:,}.")
-        remains.restore_places(ledger)
+        salvage_reader.restore_places(ledger)
         origins.mark_foreign_drawers(ledger)

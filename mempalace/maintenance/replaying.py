@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from functools import partial
 
-from mempalace.ingest import Saver, first_state
-from mempalace.ledger import archive
-from mempalace.ledger.connection import Ledger
-from mempalace.readers import claude_files
-from mempalace.readers.archived import ArchiveReader
-from mempalace.readers.claude_records import decode, salvage, split_lines
+from mempalace.agents.archive_reader import ArchiveReader
+from mempalace.agents.claude_code import transcripts
+from mempalace.agents.records import decode, salvage, split_lines
+from mempalace.capture.save import Saver, first_state
+from mempalace.ledger.conversations import archive
+from mempalace.ledger.file.connection import Ledger
 
 
 def replay_archive(ledger: Ledger, saver: Saver) -> None:
@@ -18,8 +18,8 @@ def replay_archive(ledger: Ledger, saver: Saver) -> None:
     by_ending = {"/".join(path.split("/")[-3:]): source for _, source, path, *_ in chunks}
     states: dict[int, dict[str, object]] = {}
     for chunk, source, path, offset, is_native in chunks:
-        transcript = claude_files.transcript_of(path)
-        if is_native and not claude_files.has_records(path, transcript):
+        transcript = transcripts.transcript_of(path)
+        if is_native and not transcripts.has_records(path, transcript):
             continue
         state = states.setdefault(source, first_state(transcript, 0))
         reader = ArchiveReader(state, partial(_read_spill, ledger, by_ending, transcript))
@@ -35,7 +35,7 @@ def replay_archive(ledger: Ledger, saver: Saver) -> None:
 def _read_spill(
     ledger: Ledger, by_ending: dict[str, int], transcript: str, folder: str, name: str
 ) -> str:
-    folders = (os.path.basename(claude_files.side_folder(transcript)), folder)
+    folders = (os.path.basename(transcripts.side_folder(transcript)), folder)
     found = (by_ending.get(f"{each}/tool-results/{name}") for each in folders)
     data = b"".join(archive.content(ledger, next(filter(None, found), 0)))
     return data.decode("utf-8", "surrogateescape")

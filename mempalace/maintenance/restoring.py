@@ -9,16 +9,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from mempalace import disk
-from mempalace.config import Config
-from mempalace.errors import NotFoundError, PalaceError
-from mempalace.files import open_private
-from mempalace.ledger import archive, names, sessions, sources, tombstones
-from mempalace.ledger.connection import Ledger
-from mempalace.model import Client
-from mempalace.readers import claude_files
-from mempalace.readers import claude_records as records
-from mempalace.redact.masker import is_masked
+from mempalace.agents import records
+from mempalace.agents.claude_code import transcripts
+from mempalace.core import disk
+from mempalace.core.config import Config
+from mempalace.core.errors import NotFoundError, PalaceError
+from mempalace.core.files import open_private
+from mempalace.core.model import Client
+from mempalace.ledger.conversations import archive, lookup, sessions, sources
+from mempalace.ledger.deletion import tombstones
+from mempalace.ledger.file.connection import Ledger
+from mempalace.masking.masker import is_masked
 
 _Version = tuple[int, str, str]  # a source, its path and its state
 
@@ -37,7 +38,7 @@ def restore(
     ledger: Ledger, config: Config, prefix: str, into: str | None, dry_run: bool
 ) -> RestoreReport:
     """If any of the files is there with other content, nothing is written."""
-    row = names.session(ledger, prefix)
+    row = lookup.session(ledger, prefix)
     session, found = sessions.read(ledger, row), sources.of_session(ledger, row)
     if session.client != Client.CLAUDE_CODE:
         raise PalaceError(
@@ -75,7 +76,7 @@ def restore(
 
 def _latest_version(ledger: Ledger, session: int, found: list[_Version]) -> tuple[_Version, bool]:
     """The fullest with the session's last message, and whether it lacks any that another has."""
-    versions = [each for each in found if not claude_files.is_subagent_transcript(each[1])]
+    versions = [each for each in found if not transcripts.is_subagent_transcript(each[1])]
     if len(versions) < 2:
         return found[0], False
     said = sessions.uuids(ledger, session)
@@ -98,11 +99,11 @@ def _side_files(
     ledger: Ledger, original: str, target: str, versions: list[_Version]
 ) -> dict[str, int]:
     """Where each goes, and its source."""
-    files, side = {}, claude_files.side_folder(original)
+    found, side = {}, transcripts.side_folder(original)
     for source, path in sources.current_below(ledger, side):
         # The path may have come from an import or a server, and must not lead elsewhere.
         if os.pardir not in (below := path.removeprefix(side)).split("/") and "\0" not in below:
-            files[claude_files.side_folder(target) + below] = source
+            found[transcripts.side_folder(target) + below] = source
     for source, path, _ in versions:  # clients before 2.1 kept subagents beside the transcript
         folder, name = os.path.split(path)
         is_beside = (
@@ -110,9 +111,9 @@ def _side_files(
             and name != os.path.basename(target)
             and path != original
         )
-        if claude_files.is_subagent_transcript(path) and is_beside:
-            files.setdefault(os.path.join(os.path.dirname(target), name), source)
-    return files
+        if transcripts.is_subagent_transcript(path) and is_beside:
+            found.setdefault(os.path.join(os.path.dirname(target), name), source)
+    return found
 
 
 def _target(config: Config, original: str, session_id: str, folder: str, into: str | None) -> str:
@@ -122,7 +123,7 @@ def _target(config: Config, original: str, session_id: str, folder: str, into: s
         return os.path.join(os.path.abspath(os.path.expanduser(into)), name)
     project = os.path.dirname(original)
     if os.path.dirname(project) not in map(os.path.realpath, config.transcript_folders):
-        project = os.path.join(config.claude_folder, "projects", claude_files.folder_name(folder))
+        project = os.path.join(config.claude_folder, "projects", transcripts.folder_name(folder))
     return os.path.join(project, name)
 
 

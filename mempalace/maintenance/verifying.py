@@ -7,17 +7,19 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from mempalace import clock, tailing
-from mempalace.config import Config
-from mempalace.errors import UnreadableError
-from mempalace.hashing import digest
-from mempalace.intake.conversations import FORMAT, ConversationSaver
-from mempalace.ledger import archive, markers, sources
-from mempalace.ledger.connection import Ledger
-from mempalace.progress import Progress
-from mempalace.readers import claude_records as records
-from mempalace.redact.masker import may_be_same_text
-from mempalace.screening import Screen
+from mempalace.agents import records
+from mempalace.agents.reading import tailing
+from mempalace.capture.save_any import FORMAT, ConversationSaver
+from mempalace.capture.screen import Screen
+from mempalace.core import clock, model
+from mempalace.core.config import Config
+from mempalace.core.errors import UnreadableError
+from mempalace.core.hashing import digest
+from mempalace.core.progress import Progress
+from mempalace.ledger.conversations import archive, sources
+from mempalace.ledger.file import markers
+from mempalace.ledger.file.connection import Ledger
+from mempalace.masking.masker import may_be_same_text
 
 
 @dataclass
@@ -66,7 +68,7 @@ def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
     return report
 
 
-def _matches(ledger: Ledger, screen: Screen, path: str, cursor: sources.Cursor) -> bool:
+def _matches(ledger: Ledger, screen: Screen, path: str, cursor: model.SourceCursor) -> bool:
     """Whether the archive has what a save would make of the file's bytes up to the cursor."""
     if "session" not in cursor.state:  # a side file, which is archived whole
         with open(path, "rb") as file:
@@ -88,16 +90,16 @@ def _matches(ledger: Ledger, screen: Screen, path: str, cursor: sources.Cursor) 
     return os.path.getsize(path) >= cursor.offset
 
 
-def _archived_lines(ledger: Ledger, cursor: sources.Cursor) -> Iterator[bytes]:
+def _archived_lines(ledger: Ledger, cursor: model.SourceCursor) -> Iterator[bytes]:
     chunks = archive.content(ledger, cursor.id)
     return (line for chunk in chunks for line in records.split_lines(chunk) if line.strip())
 
 
 def _screened_lines(
-    screen: Screen, path: str, cursor: sources.Cursor
+    screen: Screen, path: str, cursor: model.SourceCursor
 ) -> Iterator[tuple[bytes, object]]:
     with open(path, "rb") as file:
-        status, fresh = os.fstat(file.fileno()), sources.Cursor()
+        status, fresh = os.fstat(file.fileno()), model.SourceCursor()
         while fresh.offset < cursor.offset and not fresh.seen:
             start, lines = fresh.offset, tailing.read_lines(file, status, fresh)
             for offset, line, record in screen.lines(

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
-from mempalace.errors import PalaceError
+from mempalace.core.errors import PalaceError
+from mempalace.core.model import Role
+from mempalace.core.results.drawers import Drawer
 from mempalace.maintenance.forgetting import WHAT_REMAINS
 from mempalace.mcp_server.paging import PAGE_CHARS, compact, in_parts, page
 from mempalace.mcp_server.registry import Effect, Toolbox
-from mempalace.model import Role
 from mempalace.palace import Palace
-from mempalace.results.drawers import Drawer
 
 Result = dict[str, Any]
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
-from mempalace.errors import PalaceError
+from mempalace.core.errors import PalaceError
+from mempalace.core.results.knowledge import Fact
 from mempalace.mcp_server.paging import compact, in_parts, page
 from mempalace.mcp_server.registry import Effect, Toolbox
 from mempalace.palace import Palace
-from mempalace.results.knowledge import Fact
 
 Result = dict[str, Any]
 

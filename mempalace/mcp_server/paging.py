@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from mempalace.wording import encodable
+from mempalace.core.wording import encodable
 
 PAGE_CHARS = 20_000
 _PART_CHARS = 3_000  # even at six characters of JSON for each, a part fits a page

@@ -9,7 +9,7 @@ from enum import Enum
 from math import isfinite
 from typing import Any, TypeVar
 
-from mempalace.errors import PalaceError
+from mempalace.core.errors import PalaceError
 
 Function = TypeVar("Function", bound=Callable[..., dict[str, Any]])
 

@@ -12,13 +12,14 @@ from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-from mempalace import __version__, failures
-from mempalace.errors import PalaceError, describe
+from mempalace import __version__
+from mempalace.core.errors import PalaceError, describe
+from mempalace.core.wording import encodable
+from mempalace.maintenance import failure_log
 from mempalace.mcp_server import drawer_tools, knowledge_tools, protocol
 from mempalace.mcp_server.paging import encode
 from mempalace.mcp_server.registry import Effect, Tool
 from mempalace.palace import Palace
-from mempalace.wording import encodable
 
 
 class Handlers:
@@ -41,7 +42,7 @@ class Handlers:
             text = encode(await asyncio.to_thread(self._call, params.name, params.arguments or {}))
         except Exception as error:  # noqa: BLE001
             if not isinstance(error, PalaceError | OSError):
-                failures.log("mcp", traceback.format_exc())
+                failure_log.log("mcp", traceback.format_exc())
             message = encodable(describe(error))[:2000]
             return types.CallToolResult(content=[_text(message)], is_error=True)
         return types.CallToolResult(content=[_text(text)])

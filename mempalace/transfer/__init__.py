@@ -1,1 +1,1 @@
-"""Moves whole palaces in and out: our own exports, and those of MemPalace 3.x."""
+"""Moves records between palaces: export, import, and sync through a server."""

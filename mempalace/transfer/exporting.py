@@ -9,17 +9,20 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from mempalace import clock
-from mempalace.config import Config
-from mempalace.ledger import archive, outbound, selection
-from mempalace.ledger.connection import Ledger
-from mempalace.ledger.outbound import Record
-from mempalace.ledger.selection import Filters
-from mempalace.model import Title
-from mempalace.readers import claude_files, streams
-from mempalace.readers import claude_records as records
-from mempalace.redact.masker import Masker
-from mempalace.wording import UNPRINTABLE
+from mempalace.agents import records
+from mempalace.agents.claude_code import transcripts
+from mempalace.agents.reading import json_stream
+from mempalace.core import clock
+from mempalace.core.config import Config
+from mempalace.core.model import Title
+from mempalace.core.wording import UNPRINTABLE
+from mempalace.ledger.conversations import archive
+from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.search import selection
+from mempalace.ledger.search.selection import Filters
+from mempalace.ledger.sharing import outbound
+from mempalace.ledger.sharing.outbound import Record
+from mempalace.masking.masker import Masker
 
 HEADER, END = "mempalace-export", "end"
 FORMAT = 1
@@ -68,7 +71,10 @@ def as_json(record: Record) -> str:
 def _identity(config: Config) -> Iterator[Record]:
     with suppress(FileNotFoundError), open(config.identity_file, "rb") as file:
         masker = Masker.configured(config)
-        yield {"type": "identity", "text": masker.mask(streams.decoded(file.read()), typed=True)}
+        yield {
+            "type": "identity",
+            "text": masker.mask(json_stream.decoded(file.read()), typed=True),
+        }
 
 
 def _sources(
@@ -80,7 +86,7 @@ def _sources(
     by_path = outbound.sessions_by_path(ledger) if is_filtered else {}
     for source in outbound.sources(ledger):
         path = source["path"]
-        owners = by_path.get(path) or by_path.get(claude_files.transcript_of(path), set())
+        owners = by_path.get(path) or by_path.get(transcripts.transcript_of(path), set())
         if is_filtered and owners.isdisjoint(sessions):
             continue
         is_complete = owners <= whole

@@ -5,8 +5,8 @@ from __future__ import annotations
 import base64
 from typing import Any, TypeVar
 
-from mempalace import clock
-from mempalace.readers.claude_records import label
+from mempalace.agents.records import label
+from mempalace.core import clock
 
 T = TypeVar("T")
 

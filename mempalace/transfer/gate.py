@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 
-from mempalace import chunking, projects
-from mempalace.admission import Outcome
-from mempalace.config import Config
-from mempalace.ledger import tombstones
-from mempalace.ledger.connection import Ledger
-from mempalace.model import Role
-from mempalace.redact.masker import Masker
-from mempalace.screening import Screen
+from mempalace.capture.exclusions import Outcome
+from mempalace.capture.screen import Screen
+from mempalace.core import chunking, projects
+from mempalace.core.config import Config
+from mempalace.core.model import Role
+from mempalace.ledger.deletion import tombstones
+from mempalace.ledger.file.connection import Ledger
+from mempalace.masking.masker import Masker
 from mempalace.transfer.fields import Fields
 
 

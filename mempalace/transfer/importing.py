@@ -10,20 +10,22 @@ from contextlib import ExitStack, suppress
 from io import BufferedReader
 from typing import IO, cast
 
-from mempalace import limits, tailing
-from mempalace.config import Config
-from mempalace.errors import NotFoundError, UnreadableError
-from mempalace.indexer import embed_pending
+from mempalace.agents.reading import json_stream, tailing
+from mempalace.agents.records import read_line
+from mempalace.core import limits
+from mempalace.core.config import Config
+from mempalace.core.errors import NotFoundError, UnreadableError
+from mempalace.core.progress import Progress
 from mempalace.install import predecessor
-from mempalace.ledger import imported, markers, origins, titles
-from mempalace.ledger.connection import ledger_path, open_for_writing
-from mempalace.ledger.visiting import give_way
-from mempalace.progress import Progress
-from mempalace.readers import streams
-from mempalace.readers.claude_records import read_line
-from mempalace.transfer import legacy
+from mempalace.ledger.conversations import legacy_copies, titles
+from mempalace.ledger.file import markers
+from mempalace.ledger.file.connection import ledger_path, open_for_writing
+from mempalace.ledger.file.visiting import give_way
+from mempalace.ledger.sharing import origins
+from mempalace.transfer.applier import ImportReport, Receiver
 from mempalace.transfer.exporting import END, FORMAT, HEADER
-from mempalace.transfer.receiving import ImportReport, Receiver
+from mempalace.transfer.legacy import old_palace
+from mempalace.vectors.indexer import embed_pending
 
 _GZIP = b"\x1f\x8b"
 _RECORDS_AT_ONCE = 2000
@@ -40,7 +42,7 @@ def import_from(
         if not os.path.exists(path):
             raise NotFoundError(f"{path} does not exist; give an export, or a 3.x palace's folder.")
         if os.path.isdir(path) or os.path.basename(path) == predecessor.DRAWERS:
-            old = stack.enter_context(legacy.opened(_old_palace(path), path, extras, config))
+            old = stack.enter_context(old_palace.opened(_old_palace(path), path, extras, config))
         else:
             file = stack.enter_context(open(path, "rb"))
             records = _export_records(file, path, report, progress)
@@ -61,7 +63,7 @@ def import_from(
         with ledger.writing():
             origins.mark_foreign_drawers(ledger)
         titles.attach_loose_titles(ledger)
-        imported.supersede_copies(ledger)
+        legacy_copies.supersede_copies(ledger)
         report.added, report.known = dict(+receiver.added), dict(+receiver.known)
         report.skipped = dict(receiver.skipped)
         if "identity" in report.added and not config.is_everyday_palace:
@@ -134,7 +136,7 @@ def _values(
     # By lines, a damaged record costs no other. An editor may have saved it in any other way.
     is_as_written = source is not file or (head.startswith(b'{"type') and b"}\r{" not in head)
     try:
-        for value in _lines(source) if is_as_written else streams.json_values(source):
+        for value in _lines(source) if is_as_written else json_stream.json_values(source):
             yield value
             if file.seekable():
                 progress.advance(file.tell() - position)
@@ -163,13 +165,13 @@ def _require_intact(file: BufferedReader, path: str) -> None:
 def _lines(file: IO[bytes]) -> Iterator[object]:
     while line := read_line(file, longest=_LONGEST_LINE):
         if not line.isspace():
-            yield streams.parse_line(line)
+            yield json_stream.parse_line(line)
 
 
 def _batches(records: Iterable[object], receiver: Receiver) -> Iterator[list[object]]:
     batch, size = [], 0
     for record in records:
-        if isinstance(record, streams.Unread):
+        if isinstance(record, json_stream.Unread):
             receiver.skipped[record.reason] += 1
             receiver.is_partial = True
             continue

@@ -8,15 +8,15 @@ from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from typing import IO
 
-from mempalace import clock, disk
-from mempalace.config import Config
-from mempalace.files import open_private
-from mempalace.hashing import digest
-from mempalace.ledger.outbound import Record
-from mempalace.model import Client, Role
-from mempalace.readers.own_output import EXPORT_MARK
+from mempalace.agents.own_output import EXPORT_MARK
+from mempalace.core import clock, disk
+from mempalace.core.config import Config
+from mempalace.core.files import open_private
+from mempalace.core.hashing import digest
+from mempalace.core.model import Client, Role
+from mempalace.core.wording import assistant_name, encodable
+from mempalace.ledger.sharing.outbound import Record
 from mempalace.transfer.overwriting import is_replaceable
-from mempalace.wording import assistant_name, encodable
 
 _HEADINGS = {
     Role.COMMAND: "Command",

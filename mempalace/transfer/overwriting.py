@@ -6,8 +6,8 @@ import os
 import zlib
 from contextlib import suppress
 
-from mempalace.errors import PalaceError
-from mempalace.readers.own_output import EXPORT_HEAD, is_export
+from mempalace.agents.own_output import EXPORT_HEAD, is_export
+from mempalace.core.errors import PalaceError
 
 GZIP_FRAMING = 16 + zlib.MAX_WBITS  # as zlib's `wbits`
 

@@ -1,1 +1,1 @@
-"""Finds the vectors nearest to a query's."""
+"""Search by meaning: the models, embedding new drawers, and finding the nearest vectors."""

@@ -12,10 +12,10 @@ from contextlib import suppress
 from threading import RLock
 from typing import Any
 
-from mempalace import processes
-from mempalace.config import Config
-from mempalace.errors import IndexFailedError
-from mempalace.hashing import digest
+from mempalace.core import processes
+from mempalace.core.config import Config
+from mempalace.core.errors import IndexFailedError
+from mempalace.core.hashing import digest
 from mempalace.vectors.contract import Place
 from mempalace.vectors.folder import IndexFolder
 

@@ -10,8 +10,8 @@ import chromadb
 import numpy as np
 from chromadb.config import Settings
 
-from mempalace.embedders.base import Vectors
 from mempalace.vectors.contract import Place, VectorIndex
+from mempalace.vectors.embedders.base import Vectors
 
 # Inserts on several threads can crash Chroma's HNSW. `modify(metadata=...)` does not set this.
 _ONE_THREAD = {"num_threads": 1}

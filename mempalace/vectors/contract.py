@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from mempalace.errors import PalaceError
+from mempalace.core.errors import PalaceError
 
 if TYPE_CHECKING:
-    from mempalace.embedders.base import Vectors
+    from mempalace.vectors.embedders.base import Vectors
 
 ENTRY_POINTS = "mempalace.backends"
 BUILT_IN = {

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mempalace.embedders.base import Vectors
-from mempalace.ledger import vectors
-from mempalace.ledger.connection import Ledger
-from mempalace.ledger.vectors import BLOCK_SIZE, Block, Space, Vector
+from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.search import vectors
+from mempalace.ledger.search.vectors import BLOCK_SIZE, Block, Space, Vector
+from mempalace.vectors.embedders.base import Vectors
 
 
 def quantize(drawers: Sequence[tuple[int, str]], matrix: Vectors) -> list[Vector]:

@@ -15,9 +15,9 @@ import zlib
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
-from mempalace.disk import size_of
-from mempalace.errors import ConfigError
-from mempalace.files import encode_json, read_json_object, write_atomically
+from mempalace.core.disk import size_of
+from mempalace.core.errors import ConfigError
+from mempalace.core.files import encode_json, read_json_object, write_atomically
 
 _RUNAWAY = 10  # times the expected size
 _EMPTY_SIZE = 4_000_000

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from mempalace.embedders.base import Embedder
-from mempalace.errors import EmbedderMismatchError
-from mempalace.ledger.vectors import Space
+from mempalace.core.errors import EmbedderMismatchError
+from mempalace.ledger.search.vectors import Space
+from mempalace.vectors.embedders.base import Embedder
 
 _PROBE = "Which model turned this sentence into numbers?"
 _UNRELATED_QUERIES = ("how long to roast potatoes", "violin strings", "when is high tide")

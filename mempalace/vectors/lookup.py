@@ -7,15 +7,15 @@ import time
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 
-from mempalace import gates
-from mempalace.config import Config
-from mempalace.embedders.base import Vectors
-from mempalace.errors import IndexFailedError
-from mempalace.ledger import vectors
-from mempalace.ledger.connection import Ledger
-from mempalace.ledger.vectors import Space
+from mempalace.core import locks
+from mempalace.core.config import Config
+from mempalace.core.errors import IndexFailedError
+from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.search import vectors
+from mempalace.ledger.search.vectors import Space
 from mempalace.vectors import exact, upkeep
 from mempalace.vectors.child import IndexChild
+from mempalace.vectors.embedders.base import Vectors
 from mempalace.vectors.folder import IndexFolder
 
 _QUERY_TIMEOUT = 5.0
@@ -90,7 +90,7 @@ class IndexLookup:
 
     def _start(self, ledger: Ledger, backend: str, space: Space) -> None:
         folder = IndexFolder(self._config.palace)
-        if gates.is_ringing(folder.bell) or (lock := gates.claim(folder.lock)) is None:
+        if locks.is_ringing(folder.bell) or (lock := locks.claim(folder.lock)) is None:
             return
         try:
             if folder.is_sealed():

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from mempalace.embedders.base import Vectors
-from mempalace.errors import PalaceError
-from mempalace.postgres import HalfVector, connect, search_for, sql
+from mempalace.core.errors import PalaceError
+from mempalace.core.postgres import HalfVector, connect, search_for, sql
 from mempalace.vectors.contract import MAINTENANCE_KINDS, Place, VectorIndex
+from mempalace.vectors.embedders.base import Vectors
 
 
 class PgvectorIndex(VectorIndex):

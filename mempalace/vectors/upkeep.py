@@ -8,14 +8,14 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 
-from mempalace import disk, gates
-from mempalace.config import Config
-from mempalace.errors import IndexFailedError, LedgerBusyError
-from mempalace.hashing import digest
-from mempalace.ledger import vectors
-from mempalace.ledger.connection import Ledger
-from mempalace.ledger.vectors import Block, Space
-from mempalace.progress import Progress
+from mempalace.core import disk, locks
+from mempalace.core.config import Config
+from mempalace.core.errors import IndexFailedError, LedgerBusyError
+from mempalace.core.hashing import digest
+from mempalace.core.progress import Progress
+from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.search import vectors
+from mempalace.ledger.search.vectors import Block, Space
 from mempalace.vectors.child import IndexChild
 from mempalace.vectors.contract import require_backend
 from mempalace.vectors.folder import Coverage, IndexFolder, size_cap
@@ -52,7 +52,7 @@ def is_behind(ledger: Ledger, config: Config) -> bool:
 
 
 def is_in_use(folder: IndexFolder) -> bool:
-    return gates.is_ringing(folder.lock)
+    return locks.is_ringing(folder.lock)
 
 
 def update(ledger: Ledger, config: Config, progress: Progress, go_on: Callable[[], bool]) -> None:
@@ -120,7 +120,7 @@ def _server(config: Config) -> str:
 def _locked(config: Config) -> AbstractContextManager[int]:
     folder = IndexFolder(config.palace)
     busy = LedgerBusyError(f"Another process keeps {folder.path} open; try again.")
-    return gates.holding(folder.lock, _LOCK_PATIENCE, busy, folder.bell)
+    return locks.holding(folder.lock, _LOCK_PATIENCE, busy, folder.bell)
 
 
 def _update(
@@ -174,7 +174,7 @@ def _fill(
     todo = vectors.changed_blocks(ledger, space.id, coverage.revision)
     progress.start("Indexing", len(todo))
     for number, (block_id, revision) in enumerate(todo):
-        if not go_on() or gates.is_ringing(folder.bell):
+        if not go_on() or locks.is_ringing(folder.bell):
             return False
         disk.require_room(config)
         if block := vectors.block(ledger, block_id):

@@ -15,9 +15,9 @@ from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any, BinaryIO
 
-from mempalace import gates
-from mempalace.errors import PalaceError
-from mempalace.files import make_private_folder
+from mempalace.core import locks
+from mempalace.core.errors import PalaceError
+from mempalace.core.files import make_private_folder
 from mempalace.vectors.contract import BUILT_IN, ENTRY_POINTS, Place, VectorIndex
 from mempalace.vectors.folder import IndexFolder
 
@@ -39,7 +39,7 @@ def serve(requests: BinaryIO, answers: BinaryIO) -> None:
     index = _open(folder, backend, place, cap)
     try:
         _answer(answers, True, sorted(index.maintenance_kinds))
-        while not (gives_way and gates.is_ringing(folder.bell)):
+        while not (gives_way and locks.is_ringing(folder.bell)):
             if select.select([requests], [], [], _BELL_POLL)[0]:
                 method, arguments = pickle.load(requests)
                 _answer(answers, True, getattr(index, method)(*arguments))

@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from mempalace.errors import NotFoundError, PalaceError, describe
+from mempalace.core.errors import NotFoundError, PalaceError, describe
 from mempalace.palace import Palace
 from mempalace.web import rendering
 from mempalace.web.guard import Guard

@@ -9,9 +9,9 @@ from datetime import date, timedelta
 from math import ceil, sqrt
 from typing import NamedTuple
 
-from mempalace import clock
-from mempalace.dates import parse_period
-from mempalace.results.knowledge import Fact, Tunnel
+from mempalace.core import clock
+from mempalace.core.dates import parse_period
+from mempalace.core.results.knowledge import Fact, Tunnel
 
 WEEKS = 53
 SHADES = 4

@@ -6,13 +6,14 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from mempalace.errors import NotFoundError
-from mempalace.ledger import browsing, digests, names, sessions
-from mempalace.ledger.browsing import Entry, Thread
-from mempalace.ledger.connection import Ledger
-from mempalace.model import Role
-from mempalace.results.sessions import Digest, Session
-from mempalace.resuming import resume_command
+from mempalace.agents.registry import resume_command
+from mempalace.core.errors import NotFoundError
+from mempalace.core.model import Role
+from mempalace.core.results.sessions import Digest, Session
+from mempalace.ledger.conversations import browsing, lookup, sessions
+from mempalace.ledger.conversations.browsing import Entry, Thread
+from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.knowledge import digests
 
 AT_END = "end"
 
@@ -64,7 +65,7 @@ class Stretch:
 class SessionReader:
     def __init__(self, ledger: Ledger, session_id: str) -> None:
         self._ledger = ledger
-        self._row = names.session(ledger, session_id)
+        self._row = lookup.session(ledger, session_id)
         self.session = sessions.read(ledger, self._row)
         self._threads = browsing.threads(ledger, self._row)
 

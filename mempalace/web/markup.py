@@ -18,7 +18,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename, get_lexer_by_name
 from pygments.util import ClassNotFound
 
-from mempalace.wording import printable
+from mempalace.core.wording import printable
 
 # Past these sizes text is shown plain, since both parsers have inputs that they are slow on.
 _LONGEST_MARKDOWN = 100_000

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
-from mempalace.errors import PalaceError
-from mempalace.ledger import browsing, counts
-from mempalace.ledger.connection import Ledger, open_snapshot
-from mempalace.ledger.selection import ROLES
+from mempalace.core.errors import PalaceError
+from mempalace.core.results.sessions import Conversation
+from mempalace.ledger.conversations import browsing, counts
+from mempalace.ledger.file.connection import Ledger, open_snapshot
+from mempalace.ledger.search.selection import ROLES
 from mempalace.maintenance.forgetting import WHAT_REMAINS
 from mempalace.palace import Palace
-from mempalace.results.sessions import Conversation
-from mempalace.search.engine import MOST_HITS
+from mempalace.recall.search.engine import MOST_HITS
 from mempalace.web import charts
 from mempalace.web.exchanges import SessionReader
 

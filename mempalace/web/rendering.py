@@ -13,13 +13,13 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mempalace import clock
-from mempalace.ledger.connection import open_snapshot
-from mempalace.readers.own_output import EXPORT_MARK
+from mempalace.agents.own_output import EXPORT_MARK
+from mempalace.core import clock
+from mempalace.core.wording import assistant_name, counted, megabytes, printable
+from mempalace.ledger.file.connection import open_snapshot
 from mempalace.web import markup
 from mempalace.web.exchanges import SessionReader
 from mempalace.web.tool_calls import ToolCall
-from mempalace.wording import assistant_name, counted, megabytes, printable
 
 STYLES = ("base.css", "conversation.css", "overview.css")
 SCRIPT = "viewer.js"

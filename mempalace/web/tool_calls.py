@@ -6,8 +6,8 @@ import re
 
 from markupsafe import Markup
 
+from mempalace.core.wording import printable
 from mempalace.web import markup
-from mempalace.wording import printable
 
 _PATHS = ("file_path", "notebook_path", "absolute_path", "path", "dir_path")
 _COMMANDS = ("command", "cmd")

@@ -68,8 +68,10 @@ def test_a_keyword_search_loads_no_model_and_no_maintenance(palace, session, wor
     command = [sys.executable, "-v", "-m", "mempalace", "search", word, "--keyword"]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     loaded = {line.split("'")[1] for line in log.splitlines() if line.startswith("import '")}
-    assert "mempalace.search.engine" in loaded
-    assert loaded.isdisjoint({"numpy", "onnxruntime", "mempalace.maintenance", "mempalace.ingest"})
+    assert "mempalace.recall.search.engine" in loaded
+    assert loaded.isdisjoint(
+        {"numpy", "onnxruntime", "mempalace.maintenance", "mempalace.capture.save"}
+    )
 
 
 def test_reading_writes_nothing(home, palace, session):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mempalace.processes import take_requests
+from mempalace.core.processes import take_requests
 from tests.support.inspecting import every_byte, said
 from tests.support.running import run, run_json
 

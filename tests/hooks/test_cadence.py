@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mempalace.locks import mine_palace_lock
+from mempalace.core.palace_lock import mine_palace_lock
 from tests.support.inspecting import said, snapshot
 from tests.support.running import (
     ROOT,
@@ -60,7 +60,7 @@ def test_a_checkpoint_does_not_wait_for_the_palace_lock(model, palace, session):
 
 
 def test_a_checkpoint_hands_a_backlog_to_the_detached_mine(model, palace, session, monkeypatch):
-    from mempalace import jobs
+    from mempalace.api import jobs
 
     monkeypatch.setattr(jobs, "_CHECKPOINT_SECONDS", 0)
     assert "in the background" in jobs.checkpoint(palace.config, str(session.exchanges(40).path))
@@ -164,7 +164,7 @@ def test_a_saving_stop_imports_nothing_slow(session):
     result = run("hook", "stop", input=payload(session), env={"PYTHONPROFILEIMPORTTIME": "1"})
     modules = [line.rpartition("|")[2].strip() for line in result.stderr.splitlines()]
     ours = set(modules[modules.index("site") :])
-    assert "mempalace.ingest" in ours
+    assert "mempalace.capture.save" in ours
     slow = {
         "click",
         "numpy",

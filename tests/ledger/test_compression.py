@@ -2,12 +2,14 @@ from pathlib import Path
 
 import pytest
 
-from mempalace import Palace, clock, tailing
-from mempalace.errors import LedgerDamagedError
-from mempalace.ledger import archive
-from mempalace.ledger.compression import ZLIB, ZSTD, GarbledError, compress, decompress
-from mempalace.ledger.connection import open_for_writing
-from mempalace.ledger.tightening import tighten
+from mempalace import Palace
+from mempalace.agents.reading import tailing
+from mempalace.core import clock
+from mempalace.core.errors import LedgerDamagedError
+from mempalace.ledger.conversations import archive
+from mempalace.ledger.conversations.archive_compaction import tighten
+from mempalace.ledger.file.compression import ZLIB, ZSTD, GarbledError, compress, decompress
+from mempalace.ledger.file.connection import open_for_writing
 from mempalace.maintenance.forgetting import purge
 from tests.support.inspecting import archived, assert_sound, contents, every_byte, query, said
 from tests.support.running import hook
@@ -153,7 +155,7 @@ def test_an_interrupt_while_decompressing_is_not_damage(palace, session, monkeyp
     def interrupted(data):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("mempalace.ledger.connection.decompress", interrupted)
+    monkeypatch.setattr("mempalace.ledger.file.connection.decompress", interrupted)
     with pytest.raises(KeyboardInterrupt):
         palace.maintenance.repair()
     assert not list(Path(palace.path).glob("damaged*"))

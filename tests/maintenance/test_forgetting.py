@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mempalace import Palace
-from mempalace.ledger import archive, rebuilding
-from mempalace.ledger.connection import open_for_writing
+from mempalace.ledger.conversations import archive
+from mempalace.ledger.file import integrity
+from mempalace.ledger.file.connection import open_for_writing
 from tests.support.inspecting import archived, assert_sound, every_byte, keyword_index, query, said
 from tests.support.running import run
 from tests.support.transcripts import Transcript
@@ -195,5 +196,5 @@ def test_what_remains_is_whole_and_indexed_as_if_fresh(home, lengths, data):
     assert_sound(palace)
     index = keyword_index(palace)
     with open_for_writing(palace.config) as ledger, ledger.writing():
-        rebuilding.keyword_index(ledger)
+        integrity.keyword_index(ledger)
     assert keyword_index(palace) == index

@@ -6,22 +6,22 @@ import inspect
 import click
 
 import mempalace
-from mempalace.caretaker import Maintenance
+from mempalace.api.maintenance import Maintenance
+from mempalace.api.mining import MineReport
+from mempalace.api.transfer import Transfer
 from mempalace.cli.app import app
-from mempalace.digests.keeping import CompressReport
 from mempalace.knowledge.facts import Facts
 from mempalace.knowledge.graph import Graph
 from mempalace.knowledge.notes import Notes
-from mempalace.llm.server import ModelServer, ServerStatus
 from mempalace.maintenance.findings import Finding
 from mempalace.maintenance.repairing import RepairReport
 from mempalace.maintenance.restoring import RestoreReport
 from mempalace.maintenance.verifying import VerifyReport
 from mempalace.mcp_server import drawer_tools, knowledge_tools
-from mempalace.mining import MineReport
-from mempalace.porter import Transfer
-from mempalace.sync.syncing import SyncReport
-from mempalace.transfer.receiving import ImportReport
+from mempalace.recall.digests.compress import CompressReport
+from mempalace.recall.digests.llm.server import ModelServer, ServerStatus
+from mempalace.transfer.applier import ImportReport
+from mempalace.transfer.sync.syncing import SyncReport
 from mempalace.vectors.contract import Place, VectorIndex
 from mempalace.web.app import routes
 from tests.support import reference

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from mempalace import Palace
-from mempalace.embedders.loading import load_embedder
-from mempalace.errors import EmbedderMismatchError
-from mempalace.ledger import vectors
-from mempalace.ledger.connection import open_for_reading, open_for_writing
-from mempalace.progress import Progress
+from mempalace.core.errors import EmbedderMismatchError
+from mempalace.core.progress import Progress
+from mempalace.ledger.file.connection import open_for_reading, open_for_writing
+from mempalace.ledger.search import vectors
 from mempalace.vectors import exact
+from mempalace.vectors.embedders.loading import load_embedder
 from tests.support.inspecting import query
 from tests.support.running import missing, run, run_json
 

@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 
 from mempalace import Palace
-from mempalace.disk import size_of
-from mempalace.indexer import Indexer
-from mempalace.ledger import vectors
-from mempalace.ledger.connection import open_for_writing
-from mempalace.progress import Progress
+from mempalace.core.disk import size_of
+from mempalace.core.progress import Progress
+from mempalace.ledger.file.connection import open_for_writing
+from mempalace.ledger.search import vectors
 from mempalace.vectors import exact, upkeep
 from mempalace.vectors.folder import IndexFolder, size_cap
+from mempalace.vectors.indexer import Indexer
 from tests.support.inspecting import every_byte
 from tests.support.running import MEMPALACE, ROOT, run, run_json, wait_until
 

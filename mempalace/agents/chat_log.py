@@ -1,0 +1,268 @@
+"""Chats in plain text or Markdown, where a label or a quotation mark says who speaks."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import chain, islice
+from typing import IO, NamedTuple
+
+from mempalace.agents.archive_reader import REVISES
+from mempalace.agents.reading.json_stream import Unread
+from mempalace.agents.reading.translator import Record, Translator, derived_id, mark, outline
+from mempalace.agents.records import label
+from mempalace.core import clock, limits
+from mempalace.core.model import Client, Role
+
+_PEOPLE = "user|human|you|me|prompt|q"
+_MODELS = "assistant|claude|chatgpt|gpt|ai|gemini|codex|copilot|bot|model|response|a"
+_TIME = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z| ?[+-]\d\d:?\d\d)?)?"
+_SPEAKER = (
+    rf"(?:[^\x00-\u2000\w]{{1,3}} ?)?(?:(?P<person>{_PEOPLE})|(?P<model>{_MODELS}))(?: said)?"
+)
+_WHEN = rf"(?: ?[-–—·(\[] ?{_TIME}[)\]]?)?"
+_BOLD = r"(?:\*\*|__|_\*\*|\*\*_)"
+_COLOUR = r"(?:\x1b\[[0-9;]{0,20}m){0,3}"  # in what was copied from a terminal
+_LABELS = {
+    "heading": re.compile(rf"#{{1,6}} {_BOLD}?{_SPEAKER}{_WHEN}:?{_BOLD}?{_WHEN}:?\s*\Z", re.I),
+    "bold": re.compile(
+        rf"(?:\[?{_TIME}\]? )?{_BOLD}{_SPEAKER}{_WHEN}(?::{_BOLD}|{_BOLD}{_WHEN}(?::|\s*\Z)) ?",
+        re.I,
+    ),
+    "plain": re.compile(
+        rf"{_COLOUR}(?:\[?{_TIME}\]? )?{_SPEAKER}{_WHEN}:{_COLOUR}(?: |\t|$)", re.I
+    ),
+}
+_QUOTED = "quoted"
+# Ordinary text has these too, so they are labels only for a speaker who has no better one.
+_WEAK = {Role.USER: {"prompt", "q"}, Role.ASSISTANT: {"model", "response", "a"}}
+_SPEECH = (Role.USER, Role.ASSISTANT)
+_FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*\Z)|~{3,})")
+_RULES = ("---", "***", "___")
+
+_PROBED_LINES, _PROBED_LINE = 2000, 1 << 16
+_LONGEST_PREAMBLE = 20  # lines that are not blank
+_LONGEST_LABEL = 200
+_OPENING, _OPENING_TURNS = 200, 4  # so many characters and turns tell two logs apart
+_LONGEST_FENCE = 2000  # lines after a label in it, past which it is taken for unclosed
+
+
+class Passage(NamedTuple):
+    role: str
+    text: str
+    time: int | None
+    label: str
+
+
+def style_of(file: IO[str], is_expected: bool) -> str | None:
+    """How a log marks its speakers, and then the names that are no labels in it.
+
+    Unless a log `is_expected`, it must look like nothing else.
+    """
+    probed = islice(iter(lambda: file.readline(_PROBED_LINE), ""), _PROBED_LINES)
+    lines = [line[:_LONGEST_LABEL] for line in probed if line.strip()]
+    opening = lines if is_expected else lines[:_LONGEST_PREAMBLE]
+    styles = (style for line in opening for style in _LABELS if _label(line, style))
+    for style in dict.fromkeys(styles):
+        names: dict[str, set[str]] = {}
+        for _, match in _with_labels(lines, style):
+            if match:
+                names.setdefault(_role(match), set()).add(_name(match))
+        unused = [weak for role, weak in _WEAK.items() if names.get(role, set()) - weak]
+        if len(names) == 2 and (is_expected or unused or style == "heading"):
+            return " ".join([style, *sorted(set[str]().union(*unused))])
+    roles_in_turn = [p.role for p in _quoted(lines) if isinstance(p, Passage)]
+    if is_expected:
+        return _QUOTED if Role.ASSISTANT in roles_in_turn else None
+    first = next((line for line in lines if not line.startswith("#")), "")
+    is_log = first.startswith("> ") and roles_in_turn.count(Role.ASSISTANT) > 1
+    return _QUOTED if is_log else None
+
+
+def passages(file: IO[str], style: str) -> Iterator[Passage | Unread]:
+    lines = iter(lambda: file.readline(limits.LONGEST_RECORD + 1), "")
+    return _quoted(lines) if style == _QUOTED else _labelled(lines, style)
+
+
+class _Gatherer:
+    """Collects the lines of one passage."""
+
+    def __init__(self, role: str = Role.NOTIFICATION, label: str = "") -> None:
+        self.role = role
+        self._label = label
+        self._lines: list[str] = []
+        self._size = 0
+
+    def add(self, line: str) -> None:
+        self._size += len(line)
+        if self._size > limits.LONGEST_RECORD:
+            self._lines.clear()
+        else:
+            self._lines.append(line)
+
+    def finish(self) -> Iterator[Passage | Unread]:
+        """The blank lines and the rule between two speakers belong to neither."""
+        lines = self._lines
+        while lines and lines[-1].strip() in ("", *_RULES):
+            lines.pop()
+        first = next((number for number, line in enumerate(lines) if line.strip()), 0)
+        if self._size > limits.LONGEST_RECORD:
+            yield Unread(limits.TOO_LONG)
+        elif lines:
+            text = "".join(lines[first:]).removesuffix("\n")
+            yield Passage(self.role, text, _time_in(self._label), self._label)
+
+
+class _Cast:
+    """The labels that a log has used. A new one must fit in with them, or it is just text."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, list[tuple[int, str]]] = {}
+
+    def admits(self, label: re.Match[str], speaking: str) -> bool:
+        role, level = _role(label), len(label[0]) - len(label[0].lstrip("#"))
+        name, known = label["person"] or label["model"], self._known.setdefault(role, [])
+        if (level, name) in known:
+            return True
+        if known:
+            usual_level, usual_name = known[0]
+            if role == speaking or level != usual_level or name.islower() > usual_name.islower():
+                return False
+        known.append((level, name))
+        return True
+
+
+def _labelled(lines: Iterable[str], style: str) -> Iterator[Passage | Unread]:
+    current, cast = _Gatherer(), _Cast()
+    for line, found in _with_labels(lines, *style.split()):
+        match = found if found and cast.admits(found, current.role) else None
+        if match:
+            yield from current.finish()
+            current = _Gatherer(_role(match), match[0])
+        current.add(line[match.end() :] if match else line)
+    yield from current.finish()
+
+
+def _with_labels(
+    lines: Iterable[str], style: str, *unused: str
+) -> Iterator[tuple[str, re.Match[str] | None]]:
+    """Each line and its label. One in fenced code counts only if the fence is never closed."""
+    rest, again, held, fence = iter(lines), deque[str](), list[str](), ""
+    while (line := again.popleft() if again else next(rest, "")) or held:
+        opens_another = line.startswith(fence) and line.strip().strip(fence[:1]).isalnum()
+        if held and (not line or opens_another or len(held) > _LONGEST_FENCE):
+            again.extendleft(reversed([*held, line] if line else held))
+            held, fence = [], ""
+            continue
+        match = _label(line, style)
+        match = match if match and _name(match) not in unused else None
+        if held or (fence and match):
+            held.append(line)
+        else:
+            yield line, match
+        if not (fence := _fence_after(line[match.end() :] if match and not fence else line, fence)):
+            yield from ((each, None) for each in held)
+            held = []
+
+
+def _fence_after(line: str, fence: str) -> str:
+    match = _FENCE.match(line)
+    closes = match and fence and match[1].startswith(fence) and line.strip() == match[1]
+    return "" if closes else fence or (match[1] if match else "")
+
+
+def _role(label: re.Match[str]) -> str:
+    return Role.USER if label["person"] else Role.ASSISTANT
+
+
+def _name(label: re.Match[str]) -> str:
+    return (label["person"] or label["model"]).lower()
+
+
+def _label(line: str, style: str) -> re.Match[str] | None:
+    return _LABELS[style].match(line[:_LONGEST_LABEL].replace("\xa0", " "))
+
+
+def _quoted(lines: Iterable[str]) -> Iterator[Passage | Unread]:
+    current, fence = _Gatherer(), ""
+    for line in lines:
+        in_prompt = current.role == Role.USER
+        is_quoted = line.startswith(("> ", ">\n")) and (in_prompt or not fence)
+        if is_quoted != in_prompt and (is_quoted or line.strip()):
+            yield from current.finish()
+            current = _Gatherer(Role.USER if is_quoted else Role.ASSISTANT)
+        current.add(line[1:].removeprefix(" ") if is_quoted else line)
+        fence = "" if is_quoted else _fence_after(line, fence)
+    yield from current.finish()
+
+
+def _time_in(words: str) -> int | None:
+    match = re.search(_TIME, words)
+    try:
+        moment = clock.from_datetime(datetime.fromisoformat(match[0])) if match else None
+    except (ValueError, OverflowError, OSError):
+        return None
+    return moment if moment and 0 < moment < clock.LATEST else None
+
+
+class ChatLog(Translator):
+    """A log has no ids. Its session is known by how it opens, under any file name, and a turn by
+    its text alone, so that an edit of one leaves the others as they were."""
+
+    client = Client.CHAT_LOG
+
+    def translate(self, values: Iterable[object]) -> Iterator[Record]:
+        rest = self._readable(values)
+        opening: list[Passage] = []
+        for passage in rest:
+            opening.append(passage)
+            sizes = [len(each.text) for each in opening if each.role in _SPEECH]
+            if sum(sizes) >= _OPENING and len(sizes) >= _OPENING_TURNS:
+                break
+        marks = " ".join(str(mark(each.text) >> 8) for each in opening if each.role in _SPEECH)
+        known = self._known_state(marks)
+        last, grown = known.get("last"), known.get("grown", {})
+        yield from self._open(known.get("session") or derived_id(marks), opening)
+        self.state.update(opening=marks, grown=grown)
+        repeats = Counter[str]()
+        for number, passage in enumerate(chain(opening, rest)):
+            self.at(passage.time)
+            block = self.said(passage.role, passage.text)
+            repeats[key := outline(block)] += 1
+            uuid = derived_id(self.state["session"], key, str(repeats[key]))
+            # What was the last turn may have been unfinished.
+            if last and last["at"] == number and len(passage.text) > last["length"]:
+                start = self.said(passage.role, passage.text[: last["length"]])
+                grown |= {uuid: last["uuid"]} if outline(start) == last["key"] else {}
+            record = self.turn(grown.get(uuid, uuid), [block], passage.label or None)
+            record[REVISES] = uuid in grown
+            place = {"at": number, "length": len(passage.text)}
+            self.state["last"] = {**place, "key": key, "uuid": record["uuid"]}
+            yield record
+
+    def _readable(self, values: Iterable[object]) -> Iterator[Passage]:
+        for value in values:
+            if isinstance(value, Unread):
+                self.skipped[value.reason] += 1
+            elif isinstance(value, Passage):
+                yield value
+
+    def _known_state(self, marks: str) -> Record:
+        """A file keeps its session as it grows or is edited, while most of its opening stays.
+
+        Half of it may be no more than a greeting, unless there was only one exchange.
+        """
+        before = self.state.get("opening", "").split()
+        kept = sum(each in marks.split() for each in before)
+        if 2 * kept > len(before) or (kept, len(before)) == (1, 2):
+            return dict(self.state)
+        return self.surroundings.earlier("opening", marks)
+
+    def _open(self, session: str, opening: list[Passage]) -> Iterator[Record]:
+        preamble = "".join(each.text for each in opening[:1] if each.role not in _SPEECH)
+        self.begin(session, label(os.path.dirname(self.surroundings.path)), _time_in(preamble))
+        if heading := re.search(r"(?m)^# (.+)", preamble):
+            yield from self.title(heading[1])

@@ -1,0 +1,76 @@
+"""Claude.ai's export. It lists the messages of every branch in the order of their writing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from mempalace.agents import records
+from mempalace.agents.reading.translator import (
+    Record,
+    Translator,
+    call,
+    derived_id,
+    objects,
+    result,
+    text,
+    without,
+)
+from mempalace.agents.records import label
+from mempalace.core import clock
+from mempalace.core.model import Client, Role
+
+_ROLES = {"human": Role.USER, "assistant": Role.ASSISTANT}
+_PLACEHOLDER = "This block is not supported on your current device"
+
+
+class ClaudeAi(Translator):
+    client = Client.CLAUDE_AI
+
+    @classmethod
+    def recognises(cls, record: Record) -> bool:
+        return isinstance(record.get("chat_messages"), list)
+
+    def read(self, record: Record) -> Iterator[Record]:
+        messages = objects(record.get("chat_messages"))
+        spoken = [self._blocks(message) for message in messages]
+        if not any(spoken):
+            self.skipped["a conversation with no messages"] += 1
+            return
+        started, name = text(record.get("created_at")), text(record.get("name"))
+        session = label(record.get("uuid")) or derived_id(
+            started, name, text(messages[0].get("text"))
+        )
+        self.begin(session, self.client, clock.parse(started))
+        yield from self.title(name)
+        yield self.aside(without(record, "chat_messages"))
+        for message, blocks in zip(messages, spoken, strict=True):
+            self.at(clock.parse(message.get("created_at")))
+            uuid = self.own_id(message.get("uuid"))
+            yield self.turn(uuid, blocks, message) if blocks else self.aside(message)
+
+    def _blocks(self, message: Record) -> list[Record]:
+        if not (role := _ROLES.get(label(message.get("sender")))):
+            return []
+        content = records.blocks(message.get("content"))
+        blocks = [block for each in content if (block := self._block(role, each))]
+        # The message's own text repeats its blocks, with the thinking among them.
+        whole = text(message.get("text"))
+        is_repeat = _PLACEHOLDER in whole or any(b.get("type") == "thinking" for b in content)
+        if whole and not is_repeat and not any("text" in block for block in blocks):
+            blocks.append(self.said(role, whole))
+        for attached in objects(message.get("attachments")):
+            if extracted := text(attached.get("extracted_content")):
+                blocks.append(
+                    result(f"{text(attached.get('file_name'))}\n{extracted}".lstrip("\n"))
+                )
+        return blocks
+
+    def _block(self, role: str, block: Record) -> Record | None:
+        kind = block.get("type")
+        if kind == "tool_use":
+            return call(block.get("name"), block.get("input"), block.get("id"))
+        if kind == "tool_result":
+            parts = map(records.text_of, records.blocks(block.get("content")))
+            return result("\n".join(filter(None, parts)), block.get("tool_use_id"))
+        words = text(block.get("text"))
+        return self.said(role, words) if words and kind != "thinking" else None

@@ -1,0 +1,1 @@
+"""All that knows Claude Code: its files, records, hook payloads and settings."""

@@ -1,0 +1,191 @@
+"""Codex CLI's rollouts: bare items, items with their events, and `item_completed` events.
+
+A turn is written in up to three of those forms, and has no id in any.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+from mempalace.agents.reading.json_stream import Unread, parse_line
+from mempalace.agents.reading.translator import (
+    Record,
+    Translator,
+    call,
+    mark,
+    objects,
+    result,
+    text,
+    without,
+)
+from mempalace.agents.records import label, member
+from mempalace.core import clock
+from mempalace.core.model import Client, Role
+
+_ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+_EVENTS = {"user_message": Role.USER, "agent_message": Role.ASSISTANT}
+_ITEMS = {"UserMessage": Role.USER, "AgentMessage": Role.ASSISTANT}
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call")
+_SILENT = ("message", "reasoning", "compaction", "ghost_snapshot")
+_INJECTED = re.compile(
+    r"(?s)# AGENTS\.md instructions|</?image\b[^>]*>\Z|<(environment_context|\w+_instructions|skill"
+    r"|permissions|collaboration_mode|turn_aborted|subagent_notification)\b.*</\1[^>]*>\s*\Z"
+)
+_FOLDER = re.compile(r"(?:<cwd>|Current working directory: )([^<\n]+)")
+_RECENT = 16
+
+
+class Codex(Translator):
+    client = Client.CODEX
+    grows_by_lines = True
+
+    _doubtful: Record | None = None
+
+    @classmethod
+    def recognises(cls, record: Record) -> bool:
+        is_enveloped = record.get("type") in _ENVELOPES and isinstance(record.get("payload"), dict)
+        return is_enveloped or _is_bare_header(record) or record == {"record_type": "state"}
+
+    def translate(self, values: Iterable[object]) -> Iterator[Record]:
+        yield from super().translate(values)
+        yield from self._settle()
+
+    def read(self, record: Record) -> Iterator[Record]:
+        kind, payload = record.get("type"), member(record, "payload")
+        if kind not in ("event_msg", "turn_context"):
+            yield from self._settle()
+        self.at(clock.parse(record.get("timestamp")))
+        if kind == "session_meta" or _is_bare_header(record):
+            self._open(payload or record)
+            yield self.aside(record)
+        elif kind == "event_msg":
+            yield from self._event(payload, record)
+        elif kind == "compacted" and (summary := text(payload.get("message"))):
+            yield self.turn("", [self.said(Role.SUMMARY, summary)])
+            yield self.aside(record)
+        elif kind in ("compacted", "turn_context") or "record_type" in record:
+            yield self.aside(record)
+        else:
+            yield from self._item(payload if kind == "response_item" else record, record)
+
+    def _open(self, meta: Record) -> None:
+        """A fork repeats its parent's header and turns, which must get the same ids again."""
+        state, session = self.state, label(meta.get("id"))
+        parent = label(meta.get("forked_from_id"))
+        if session and session == state.get("parent"):
+            state.update(parent=parent, chain=parent or session)
+        elif session and session not in (state["session"], state.get("agent")):
+            spawn = member(member(member(meta, "source"), "subagent"), "thread_spawn")
+            spawner = label(spawn.get("parent_thread_id"))
+            self.begin(spawner or session, label(meta.get("cwd")) or self.client, state["time"])
+            state.update(parent=parent, chain=parent or session, agent=spawner and session)
+            state["branch"] = label(member(meta, "git").get("branch"))
+
+    def _event(self, event: Record, record: Record) -> Iterator[Record]:
+        kind, item = label(event.get("type")), member(event, "item")
+        if role := _EVENTS.get(kind):
+            texts = [text(event.get("message"))]
+        elif kind == "item_completed" and (role := _ITEMS.get(label(item.get("type")))):
+            texts = _texts(item.get("content"))
+        else:
+            yield self.aside(record)
+            return
+        if role == Role.USER:
+            self.state["has_prompt_events"] = True
+            if self._doubtful:
+                yield self.aside(self._doubtful)
+            self._doubtful = None
+        yield from self._settle()
+        yield self._speech(role, texts, kind, record)
+
+    def _item(self, item: Record, record: Record) -> Iterator[Record]:
+        kind = label(item.get("type"))
+        if kind == "message" and item.get("role") == "assistant":
+            yield self._speech(Role.ASSISTANT, _texts(item.get("content")), kind, record)
+        elif kind == "message" and item.get("role") == "user":
+            yield from self._user_item(item, record)
+        elif kind in _CALLS:
+            key = next((key for key in ("arguments", "input", "action") if key in item), "")
+            name = item.get("name") or kind.removesuffix("_call")
+            block = call(name, _unwrapped(item.get(key)), item.get("call_id"))
+            yield self.turn("", [block], without(item, key))
+        elif kind.endswith("_call_output"):
+            block = result(_output(item.get("output")), item.get("call_id"))
+            yield self.turn("", [block], without(item, "output"))
+        else:
+            yield self.aside(record) if kind in _SILENT else self.unknown(kind, record)
+
+    def _user_item(self, item: Record, record: Record) -> Iterator[Record]:
+        """The client sends its own context in this form too, so a prompt's event is preferred."""
+        texts = _texts(item.get("content"))
+        first = texts[0] if texts else ""
+        if first.startswith("<user_shell_command>"):
+            command, _, rest = first.partition("<command>\n")[2].partition("\n</command>")
+            output = rest.partition("<result>\n")[2].rpartition("\n</result>")[0]
+            yield self.turn("", [self.said(Role.SHELL, command or first), result(output)])
+            return
+        if self.state["folder"] == self.client and (match := _FOLDER.search("\n".join(texts))):
+            self.state["folder"] = label(match[1]) if _INJECTED.match(first) else self.client
+        if self.state.get("has_prompt_events") or not _typed(item):
+            yield self.aside(record)
+        else:
+            self._doubtful = record
+
+    def _settle(self) -> Iterator[Record]:
+        """No event followed the item that looked like a prompt, so it is one."""
+        if record := self._doubtful:
+            self._doubtful = None
+            item = member(record, "payload") or record
+            yield self._speech(Role.USER, _typed(item), "message", record)
+
+    def _speech(self, role: str, texts: list[str], form: str, record: Record) -> Record:
+        whole = "".join(texts)
+        if whole and not self._is_twin(role, whole, form):
+            fresh = [
+                each for each in texts if len(texts) < 2 or not self._is_twin(role, each, form)
+            ]
+            if fresh:
+                recent = [] if role == Role.USER else self.state.get("recent", [])
+                marks = [[mark(role, each), form] for each in dict.fromkeys([whole, *fresh])]
+                self.state["recent"] = [*recent, *marks][-_RECENT:]
+                return self.turn("", [self.said(role, each) for each in fresh], record)
+        return self.aside(record)
+
+    def _is_twin(self, role: str, words: str, form: str) -> bool:
+        """Whether this was just said in another form. Each entry is a mark and its forms so far."""
+        wanted = mark(role, words)
+        for entry in reversed(self.state.get("recent", ())):
+            if entry[0] == wanted and form not in entry:
+                entry.append(form)
+                return True
+        return False
+
+
+def _is_bare_header(record: Record) -> bool:
+    return {"id", "timestamp", "instructions"} <= record.keys() and "type" not in record
+
+
+def _texts(content: object) -> list[str]:
+    texts = [content] if isinstance(content, str) else [p.get("text") for p in objects(content)]
+    return [each for each in texts if isinstance(each, str) and each]
+
+
+def _typed(item: Record) -> list[str]:
+    return [each for each in _texts(item.get("content")) if not _INJECTED.match(each)]
+
+
+def _unwrapped(value: object) -> object:
+    """Arguments come as JSON within a string, where masking and search would meet its escapes."""
+    if not isinstance(value, str) or not value.startswith("{"):
+        return value
+    inner = parse_line(value.encode("utf-8", "backslashreplace"))
+    return value if isinstance(inner, Unread) else inner
+
+
+def _output(value: object) -> str:
+    inner = _unwrapped(value)
+    if isinstance(inner, dict) and (inner is value or inner.keys() == {"output", "metadata"}):
+        return text(inner.get("output") or inner.get("content")) or json.dumps(inner)
+    return "\n".join(_texts(value))

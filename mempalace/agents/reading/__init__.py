@@ -1,0 +1,1 @@
+"""What the readers of all agents share: telling formats apart, and reading files safely."""

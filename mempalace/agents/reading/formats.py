@@ -1,0 +1,127 @@
+"""The table of formats, which are told apart by content."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, NamedTuple
+
+from mempalace.agents import chat_log, records
+from mempalace.agents.chat_log import ChatLog
+from mempalace.agents.chatgpt import ChatGPT
+from mempalace.agents.claude_ai import ClaudeAi
+from mempalace.agents.codex import Codex
+from mempalace.agents.gemini import Gemini
+from mempalace.agents.reading import json_stream, zips
+from mempalace.agents.reading.translator import Record, Translator
+from mempalace.core.errors import UnreadableError
+from mempalace.core.model import Client
+
+LINES, DOCUMENT, ZIP = "lines", "document", "zip"  # any other framing is a chat log's style
+
+_PROBED = 200  # records
+_HEAD = 4096
+
+
+class ClaudeCode(Translator):
+    """Needs no translation. It comes this way only when an editor has changed its framing."""
+
+    client = Client.CLAUDE_CODE
+    grows_by_lines = True
+
+    @classmethod
+    def recognises(cls, record: Record) -> bool:
+        return records.is_record(record)
+
+    def read(self, record: Record) -> Iterator[Record]:
+        yield record
+
+
+_TRANSLATORS = (Codex, Gemini, ChatGPT, ClaudeAi, ClaudeCode)
+
+
+class Format(NamedTuple):
+    translator: type[Translator]
+    framing: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.translator.client} {self.framing}"
+
+    @property
+    def is_transcript(self) -> bool:
+        """Whether it is as Claude Code wrote it."""
+        return self.translator is ClaudeCode and self.framing == LINES
+
+    def values(self, file: IO[bytes]) -> Iterator[object]:
+        """All that the translator takes, from the start of a file."""
+        file.seek(0)
+        if self.framing == ZIP:
+            with zips.explained():
+                for member in zips.json_members(file):
+                    if _translator_of(json_stream.json_values(member)) is self.translator:
+                        member.seek(0)
+                        yield from json_stream.json_values(member)
+        elif self.framing == LINES:
+            yield from _line_values(file)
+        elif self.framing == DOCUMENT:
+            yield from json_stream.json_values(file)
+        else:
+            with json_stream.as_text(file) as text:
+                yield from chat_log.passages(text, self.framing)
+
+
+def identify(file: IO[bytes], expects_chat: bool = False) -> Format | None:
+    file.seek(0)
+    head = file.read(_HEAD)
+    if head.startswith(zips.MAGIC):
+        with zips.explained():
+            found = (
+                _translator_of(json_stream.json_values(each)) for each in zips.json_members(file)
+            )
+            translator = next(filter(None, found), None)
+        return Format(translator, ZIP) if translator else None
+    start = json_stream.decoded(head).lstrip()[:1]
+    refusals: list[str] = []
+    # Prose may quote a record, so a file that does not begin as JSON must be named as such.
+    is_json = start in ("[", "{", "") or str(getattr(file, "name", "")).endswith(
+        (".json", ".jsonl")
+    )
+    if is_json and start != "[" and json.detect_encoding(head).startswith("utf-8"):
+        file.seek(0)
+        translator = _translator_of(filter(_is_one_line, _line_values(file)))
+        if translator and translator.grows_by_lines:
+            return Format(translator, LINES)
+    file.seek(0)
+    if is_json and (translator := _translator_of(json_stream.json_values(file), refusals)):
+        return Format(translator, DOCUMENT)
+    with json_stream.as_text(file) as text:
+        if style := chat_log.style_of(text, expects_chat):
+            return Format(ChatLog, style)
+    if refusals and start in ("[", "{"):
+        raise UnreadableError(f"Its first record is {refusals[0]}; get a new copy of it.")
+    return None
+
+
+def _translator_of(
+    values: Iterator[object], refusals: list[str] | None = None
+) -> type[Translator] | None:
+    for number, value in enumerate(islice(values, _PROBED)):
+        if isinstance(value, dict):
+            if found := next((each for each in _TRANSLATORS if each.recognises(value)), None):
+                return found
+        elif isinstance(value, json_stream.Unread) and refusals is not None and not number:
+            refusals.append(value.reason)
+    return None
+
+
+def _is_one_line(value: object) -> bool:
+    """False for a whole chat of Gemini's on one line, which is rewritten and not appended to."""
+    return not (isinstance(value, dict) and "messages" in value and "sessionId" in value)
+
+
+def _line_values(file: IO[bytes]) -> Iterator[object]:
+    while line := records.read_line(file):
+        if not line.isspace():
+            yield json_stream.parse_line(line)

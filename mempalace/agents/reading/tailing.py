@@ -1,0 +1,75 @@
+"""Follows a file that grows by lines, and notices when it was replaced instead."""
+
+from __future__ import annotations
+
+import os
+import zlib
+
+from mempalace.agents.records import decode, read_line
+from mempalace.core.model import SourceCursor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import BinaryIO
+
+BATCH = 1 << 19  # bytes per transaction: a hook that waits for the lock gets it soon
+_EDGE = 2048
+
+
+def appearance(status: os.stat_result) -> str:
+    """If this is unchanged, the file is not opened."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"
+
+
+def resume(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) -> SourceCursor:
+    """The cursor to read from: this one, or a fresh one if the bytes behind it have changed."""
+    is_intact = status.st_size >= cursor.offset and _edges(file, cursor.offset) == cursor.edges
+    # An append is checked at its edges only. Anything else is rare enough to check in full.
+    is_append = cursor.inode == str(status.st_ino) and status.st_size > cursor.offset
+    if is_intact and (is_append or _checksum(file, cursor.offset) == cursor.checksum):
+        return cursor
+    return start_over(cursor)
+
+
+def start_over(cursor: SourceCursor) -> SourceCursor:
+    fresh = SourceCursor()
+    fresh.loaded_as = cursor.loaded_as
+    return fresh
+
+
+def read_lines(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) -> list[bytes]:
+    """The next batch of whole lines. Moves the cursor, and marks it `seen` at the file's end."""
+    file.seek(cursor.offset)
+    lines: list[bytes] = []
+    end, is_last = cursor.offset + BATCH, False
+
+    def consume(piece: bytes) -> None:
+        cursor.offset += len(piece)
+        cursor.checksum = zlib.crc32(piece, cursor.checksum)
+
+    while cursor.offset < end and not is_last:
+        before = cursor.offset, cursor.checksum
+        line = read_line(file, consume)
+        is_last = cursor.offset >= status.st_size or not line.endswith(b"\n")
+        # A last line with no newline is half written, unless it is a whole JSON object.
+        if line.endswith(b"\n") or isinstance(decode(line)[1], dict):
+            lines.append(line)
+        else:
+            cursor.offset, cursor.checksum = before
+    cursor.edges = _edges(file, cursor.offset)
+    cursor.inode = str(status.st_ino)
+    cursor.seen = appearance(status) if is_last else ""
+    return lines
+
+
+def _edges(file: BinaryIO, offset: int) -> int:
+    length = min(offset, _EDGE)
+    head, tail = (os.pread(file.fileno(), length, start) for start in (0, offset - length))
+    return zlib.crc32(head + tail)
+
+
+def _checksum(file: BinaryIO, offset: int) -> int:
+    checksum = 0
+    for start in range(0, offset, BATCH):
+        checksum = zlib.crc32(os.pread(file.fileno(), min(BATCH, offset - start), start), checksum)
+    return checksum

@@ -1,0 +1,159 @@
+"""What the readers of other programs' files have in common.
+
+Each translates its vendor's records into the palace's own, which have the outline of Claude
+Code's and carry the vendor's as `original`. Those are what is screened, archived and read, so
+masking, pausing, forgetting and repair are the same for every format.
+"""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, ClassVar, NamedTuple
+from uuid import UUID
+
+from mempalace.agents.reading.json_stream import Unread
+from mempalace.agents.records import TRANSLATED, UUID_PATTERN, label
+from mempalace.core import clock
+from mempalace.core.hashing import digest
+from mempalace.core.model import Role
+
+Record = dict[str, Any]
+
+
+_TYPED = (Role.USER, Role.SHELL)
+_IN_SUBAGENT = {Role.USER: Role.SUBAGENT_PROMPT, Role.ASSISTANT: Role.SUBAGENT_REPLY}
+
+
+class Surroundings(NamedTuple):
+    """What is known of a file beyond its content. `folders` lists those of known projects.
+
+    `earlier` gives the state in which a translator left another file, if that has this value.
+    """
+
+    path: str
+    modified: int
+    folders: Callable[[], Iterable[str]] = tuple
+    earlier: Callable[[str, str], Record] = lambda key, value: {}
+
+
+class Translator:
+    """All that it must know of earlier records is in `state`, which never holds their words."""
+
+    client: ClassVar[str]
+    grows_by_lines: ClassVar[bool] = False
+
+    def __init__(self, state: dict[str, Any], surroundings: Surroundings) -> None:
+        self.skipped: Counter[str] = Counter()
+        self.state = state
+        self.surroundings = surroundings
+        if not state:
+            self.begin(derived_id(surroundings.path), self.client, None)
+
+    @classmethod
+    def recognises(cls, record: Record) -> bool:
+        """Whether only this client would write such a record."""
+        return False
+
+    def translate(self, values: Iterable[object]) -> Iterator[Record]:
+        for value in values:
+            if isinstance(value, dict):
+                yield from self.read(value)
+            elif isinstance(value, Unread):
+                self.skipped[value.reason] += 1
+                if value.text:
+                    yield self.aside(value.text)
+            else:
+                self.skipped["not a JSON object"] += 1
+
+    def read(self, record: Record) -> Iterator[Record]:
+        raise NotImplementedError
+
+    def begin(self, session: str, folder: str, time: int | None) -> None:
+        self.state.clear()
+        time = self.surroundings.modified if time is None else time
+        self.state.update(session=session, folder=folder, time=time, chain=session)
+
+    def at(self, time: int | None) -> None:
+        """A record with no time has that of the one before it."""
+        self.state["time"] = time or self.state["time"]
+
+    def own_id(self, name: object) -> str:
+        """A message's id as its vendor gives it, made unique if it is no uuid."""
+        text = label(name)
+        if text and not re.fullmatch(UUID_PATTERN, text):
+            return derived_id(self.state["session"], text)
+        return text
+
+    def turn(self, uuid: str, blocks: list[Record], original: object = None) -> Record:
+        """With no `uuid`, the turn is identified by all that was said up to and in it."""
+        state = self.state
+        if not uuid:
+            uuid = state["chain"] = derived_id(state["chain"], *map(outline, blocks))
+        roles = {block.get("role") for block in blocks}
+        record = self.aside(original) | {
+            "type": "user" if roles & {*_TYPED} else "tool" if roles == {None} else "assistant",
+            "uuid": uuid,
+            "timestamp": clock.to_iso(state["time"]),
+            "cwd": state["folder"],
+            "message": {"content": blocks},
+        }
+        if state.get("branch"):
+            record["gitBranch"] = state["branch"]
+        if state.get("agent"):
+            record |= {"isSidechain": True, "agentId": state["agent"]}
+        return record | ({"isCompactSummary": True} if Role.SUMMARY in roles else {})
+
+    def aside(self, original: object) -> Record:
+        """For the archive only. It may repeat what was said, so it goes when any of that does."""
+        record = {TRANSLATED: self.client, "type": "system", "sessionId": self.state["session"]}
+        return record if original is None else record | {"original": original}
+
+    def unknown(self, kind: object, original: object) -> Record:
+        return self.aside(original) | {"type": f"{self.client}:{label(kind)[:60] or '(no type)'}"}
+
+    def title(self, text: object) -> Iterator[Record]:
+        if isinstance(text, str) and text.strip():
+            yield self.aside(None) | {"type": "ai-title", "aiTitle": text}
+
+    def said(self, role: str, text: str) -> Record:
+        role = _IN_SUBAGENT.get(role, role) if self.state.get("agent") else role
+        return {"type": "text", "role": role, "text": text}
+
+
+def call(name: object, arguments: object, call_id: object = None) -> Record:
+    return {"type": "tool_use", "id": label(call_id), "name": label(name), "input": arguments}
+
+
+def result(text: str, call_id: object = None) -> Record:
+    return {"type": "tool_result", "tool_use_id": label(call_id), "content": text}
+
+
+def derived_id(*parts: str) -> str:
+    return str(UUID(bytes=digest("\0".join(parts).encode("utf-8", "surrogatepass"), 16)))
+
+
+def mark(*texts: str) -> int:
+    """By which a text is recognised when it comes again."""
+    return zlib.crc32("\0".join(texts).encode("utf-8", "surrogatepass"))
+
+
+def text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def objects(value: object) -> list[Record]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def without(record: Record, *keys: str) -> Record:
+    return {key: value for key, value in record.items() if key not in keys}
+
+
+def outline(block: Record) -> str:
+    """Enough to tell turns apart, and too little to guess a masked secret from."""
+    content = text(block.get("text") or block.get("content"))
+    call_id = block.get("id") or block.get("tool_use_id")
+    return f"{block.get('role')} {block.get('name')} {call_id} {len(content)} {mark(content) >> 16}"

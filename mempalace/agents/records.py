@@ -1,0 +1,168 @@
+"""Facts about single records of a Claude Code transcript, from client 1.0 on."""
+
+from __future__ import annotations
+
+import json
+
+from mempalace.core import clock, limits
+from mempalace.core.wording import encodable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import IO, Any
+
+    Record = dict[str, Any]
+
+# Types that we know to hold nothing for a drawer.
+ARCHIVE_ONLY = frozenset(
+    "agent-name api-request api-request-blob api-request-route api-request-shape atis-latch "  # noqa: SIM905
+    "bridge-session call-started cost-state file-history-snapshot frame-link last-prompt mode "
+    "permission-mode pr-link progress relocated tools-used worktree-state".split()
+)
+_PROMPT_COPIES = frozenset(
+    (
+        "last-prompt",
+        "queue-operation",
+        "ai-title",
+        "custom-title",
+        "agent-name",
+        "summary",
+        "system",
+    )
+)
+FORGOTTEN_FLAG = "mempalaceForgotten"  # on what is left of a record in the archive
+TRANSLATED = "mempalace"  # on a record made from another client's, whose name it gives
+TOO_LONG_RECORD = {"type": limits.TOO_LONG}
+UUID_PATTERN = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_LONGEST_LABEL = 4096
+_PIECE = 1 << 20
+
+
+def read_line(file: IO[bytes], consume: Callable[[bytes], object] = len, longest: int = 0) -> bytes:
+    """The next line, or a stand-in if that is too long. `consume` gets its bytes either way."""
+    pieces, size = [], 0
+    while piece := file.readline(_PIECE):
+        consume(piece)
+        size += len(piece)
+        pieces.append(piece)
+        if size > (longest or limits.LONGEST_RECORD):
+            pieces = [json.dumps(TOO_LONG_RECORD).encode() + b"\n"]
+        if piece.endswith(b"\n"):
+            break
+    return b"".join(pieces)
+
+
+def decode(line: bytes) -> tuple[str, object]:
+    """A line as text that encodes back to the same bytes, and its JSON value or None."""
+    text = line.decode("utf-8", "surrogateescape")
+    try:
+        return text, json.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError):
+        return text, None
+
+
+def as_line(record: Record) -> bytes:
+    """As the client would write it. A lone surrogate becomes its JSON escape."""
+    text = json.dumps(record, ensure_ascii=False, separators=(",", ":"))
+    return text.encode("utf-8", "backslashreplace") + b"\n"
+
+
+def split_lines(data: bytes) -> list[bytes]:
+    """At newlines only, which stay: `splitlines` also cuts at a carriage return."""
+    *lines, last = data.split(b"\n")
+    return [line + b"\n" for line in lines] + ([last] if last else [])
+
+
+def salvage(text: str) -> object:
+    """The whole record that ends a broken line, after a client died in mid-write."""
+    starts = (text.rfind(start) for start in ('{"parentUuid":', '{"type":"queue-operation"'))
+    return decode(text[max(0, *starts) :].encode("utf-8", "surrogateescape"))[1]
+
+
+def is_record(value: object) -> bool:
+    """Whether a JSON value is something that only Claude Code would write."""
+    if not isinstance(value, dict) or not isinstance(kind := value.get("type"), str):
+        return False
+    if kind in ("user", "assistant"):
+        return "message" in value
+    return kind in ARCHIVE_ONLY or any(key in value for key in ("sessionId", "leafUuid"))
+
+
+def label(value: object) -> str:
+    """An id, path or name from a record as text that is safe to store, or "" if it is not text."""
+    if not isinstance(value, str):
+        return ""
+    if value.isascii() and len(value) <= _LONGEST_LABEL and "\0" not in value:
+        return value
+    return encodable(value[:_LONGEST_LABEL]).replace("\0", "")
+
+
+def member(record: Record, key: str) -> Record:
+    value = record.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def timestamp(record: Record) -> int | None:
+    return clock.parse(record.get("timestamp"))
+
+
+def folder(record: Record) -> str:
+    """The folder that a record was written in; for a worktree, the one it was made from."""
+    return label(member(record, "worktreeSession").get("originalCwd") or record.get("cwd"))
+
+
+def blocks(content: object) -> list[Record]:
+    """Content as a list of blocks, whether it was written as one or as a plain string."""
+    items = content if isinstance(content, list) else [content]
+    return [
+        {"type": "text", "text": item} if isinstance(item, str) else item
+        for item in items
+        if isinstance(item, str | dict)
+    ]
+
+
+def message_blocks(record: Record) -> list[Record]:
+    message = record.get("message")
+    return blocks(message.get("content") if isinstance(message, dict) else message)
+
+
+def text_of(block: Record) -> str:
+    """The text of a text block, or of a document that was attached as plain text."""
+    source = member(block, "source")
+    text = source.get("data") if source.get("type") == "text" else block.get("text")
+    return text if isinstance(text, str) else ""
+
+
+def is_summary(record: Record) -> bool:
+    return bool(record.get("isCompactSummary")) or record.get("subtype") == "away_summary"
+
+
+def is_copy(record: Record) -> bool:
+    """Whether a record stands outside the chain, where the client repeats what was said."""
+    kind = record.get("type")
+    is_only_record = kind in ("user", "assistant") or record.get("reason") == "absorbed_mid_turn"
+    return not (is_only_record or "uuid" in record or kind == "custom-title")
+
+
+class TypedStrings:
+    """The strings of a record that are a prompt, or the client's copy of one."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+
+    def __contains__(self, text: object) -> bool:
+        record = self._record
+        if record.get("isSidechain") or is_summary(record):
+            return False
+        if member(record, "toolUseResult").get("persistedOutputPath"):
+            return True  # no prompt, but clipped like the copy of one
+        kind = label(record.get("type"))
+        if kind in _PROMPT_COPIES or member(record, "attachment").get("type") == "queued_command":
+            return True
+        if kind == "user" and TRANSLATED in record:
+            return True  # its original may word the prompt differently
+        if kind != "user" and member(record, "message").get("role") not in ("user", "system"):
+            return False
+        is_output = str(text).startswith(("<bash-stdout>", "<task-notification>"))
+        return not is_output and any(block.get("text") == text for block in message_blocks(record))

@@ -1,0 +1,1 @@
+"""The parts of `Palace`, and the jobs that run in child processes."""

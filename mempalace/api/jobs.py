@@ -1,0 +1,60 @@
+"""The work of our child processes: `python -m mempalace.jobs JOB PALACE ARGUMENT`."""
+
+from __future__ import annotations
+
+import gc
+import sys
+
+from mempalace.capture.save import Saver
+from mempalace.core import processes
+from mempalace.core.config import Config, keep_numpy_to_one_thread
+from mempalace.core.errors import ModelUnavailableError, describe
+from mempalace.core.palace_lock import MineAlreadyRunningError
+from mempalace.core.progress import Progress
+from mempalace.core.wording import counted
+from mempalace.ledger.file.connection import open_for_writing
+from mempalace.ledger.sharing import shares
+from mempalace.vectors import upkeep
+from mempalace.vectors.indexer import Indexer
+
+_CHECKPOINT_SECONDS = 3.0
+_CHECKPOINT_PATIENCE = 2.0
+
+
+def checkpoint(config: Config, transcript: str) -> str:
+    """Save and embed for a few seconds, and give the line that the user sees."""
+    with open_for_writing(config, _CHECKPOINT_PATIENCE) as ledger:
+        Saver(ledger, config).save(transcript)
+        indexer = Indexer(ledger, config, Progress(), foreground=False)
+        try:
+            indexer.run(_CHECKPOINT_SECONDS)
+        except MineAlreadyRunningError:
+            return "saved; a running mine is making it searchable by meaning."
+        except ModelUnavailableError as error:
+            return f"saved, and searchable by keyword. {error}"
+        left, is_shared = indexer.pending, config.sync_url and shares.exist(ledger)
+        if left or is_shared or upkeep.is_behind(ledger, config):
+            processes.mine_in_background(config)
+    if left:
+        return f"saved; embedding {counted(left, 'drawer')} in the background."
+    return "saved, and searchable by meaning."
+
+
+def main(job: str, palace: str, argument: str) -> int:
+    keep_numpy_to_one_thread()
+    if job == "background":
+        from mempalace.api import background  # a checkpoint has no use for all that a mine loads
+
+        return background.run(palace, int(argument))
+    gc.disable()  # it is over before its garbage matters
+    try:
+        print(checkpoint(Config(palace), argument))
+    except Exception as error:  # noqa: BLE001
+        print(describe(error), file=sys.stderr)
+        return 1
+    gc.freeze()
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""The one way in for conversations and files: discover, read, screen, store."""

@@ -1,0 +1,136 @@
+"""Decides which files a mine reads, and whether as conversations or as a project's."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from mempalace.agents.claude_code import transcripts
+from mempalace.agents.reading import formats
+from mempalace.capture.project_walk import project_files
+from mempalace.core.config import Config
+from mempalace.core.errors import NotFoundError, PalaceError, UnreadableError
+from mempalace.core.model import Client
+from mempalace.ledger.conversations import sources
+from mempalace.ledger.file.connection import Ledger
+
+CONVOS, PROJECTS = MODES = ("convos", "projects")
+IGNORED = "in .gitignore"
+BESIDE_CONVERSATIONS = "not conversations; --mode projects would take them"
+
+_STRUCTURED = (".jsonl", ".json", ".zip")
+_LOGS = (".md", ".markdown", ".txt", ".log")
+
+
+@dataclass
+class Findings:
+    """`project_files` gives each file's root, `skipped` the paths for each reason."""
+
+    conversations: set[str] = field(default_factory=set)
+    project_files: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, list[str]] = field(default_factory=dict)
+
+    def oldest_first(self) -> dict[str, int]:
+        """Each file and its size. By age, so that a session precedes its forks."""
+        found = {}
+        for path in (*self.conversations, *self.project_files):
+            try:
+                found[path] = os.stat(path)
+            except FileNotFoundError:
+                continue  # the client cleans up while we look
+        ordered = sorted(found, key=lambda path: (found[path].st_mtime_ns, path))
+        return {path: found[path].st_size for path in ordered}
+
+    def add_conversations(self, paths: Iterable[str]) -> None:
+        self.conversations.update(map(os.path.realpath, filter(os.path.isfile, paths)))
+
+
+def check(paths: Iterable[str], mode: str | None) -> None:
+    if mode not in (None, *MODES):
+        raise PalaceError(f"There is no mode {mode!r}; choose {' or '.join(MODES)}.")
+    if mode == PROJECTS and not paths:
+        raise PalaceError("Give the project's folder, as in `mempalace mine . --mode projects`.")
+    for path in paths:
+        if not os.path.exists(path):
+            raise NotFoundError(f"{path} does not exist; give a transcript, an export or a folder.")
+        if not os.path.isdir(path) and not os.path.isfile(path):
+            raise NotFoundError(f"{path} is not a plain file; save it as one, and mine that.")
+
+
+def configured(config: Config) -> Findings:
+    """Claude Code's transcripts, and the sessions in the folders that config adds."""
+    findings = Findings()
+    for folder in config.transcript_folders:
+        findings.add_conversations(transcripts.find_in_projects(folder))
+    for folder in config.also_mine:
+        findings.add_conversations(
+            path
+            for path in transcripts.find_transcripts(folder, (".jsonl", ".json"))
+            if path.endswith(".jsonl") or "/chats/" in path  # Gemini keeps other JSON beside them
+        )
+    return findings
+
+
+def given(ledger: Ledger, paths: Iterable[str], mode: str | None) -> Findings:
+    findings = Findings()
+    for path in map(os.path.realpath, paths):
+        if os.path.isdir(path):
+            _look_in(ledger, path, mode, findings)
+        elif mode == CONVOS or (not mode and (path.endswith(_STRUCTURED) or _client(ledger, path))):
+            findings.conversations.add(path)
+        else:
+            findings.project_files[path] = os.path.dirname(path)
+    return findings
+
+
+def _look_in(ledger: Ledger, folder: str, mode: str | None, findings: Findings) -> None:
+    if mode == CONVOS:
+        findings.add_conversations(transcripts.find_transcripts(folder, _STRUCTURED + _LOGS))
+        return _add_the_rest(findings, folder, list(project_files(folder, [])))
+    ignored: list[str] = []
+    listed = list(project_files(folder, ignored))
+    is_repository = os.path.exists(os.path.join(folder, ".git"))
+    clients = {} if mode else _conversations(ledger, folder, listed if is_repository else None)
+    if is_repository and 2 * len(clients) < len(listed):
+        clients = {}  # they are its fixtures or its docs
+    findings.add_conversations(clients)
+    others = [path for path in listed if path not in clients]
+    if any(client != Client.CHAT_LOG for client in clients.values()):
+        return _add_the_rest(findings, folder, others)
+    findings.project_files.update(dict.fromkeys(others, folder))
+    if ignored:
+        findings.skipped.setdefault(IGNORED, []).extend(ignored)
+    return None
+
+
+def _conversations(ledger: Ledger, folder: str, among: list[str] | None) -> dict[str, str]:
+    candidates = among or transcripts.find_transcripts(folder, _STRUCTURED + _LOGS)
+    return {
+        path: client
+        for path in candidates
+        if path.lower().endswith(_STRUCTURED + _LOGS) and (client := _client(ledger, path))
+    }
+
+
+def _add_the_rest(findings: Findings, folder: str, others: list[str]) -> None:
+    """Beside transcripts, one that was not recognised deserves its own word. Side files do not."""
+    unowned = {*transcripts.find_transcripts(folder, ("",))}.intersection(others)
+    findings.add_conversations(path for path in unowned if path.endswith((".jsonl", ".zip")))
+    if rest := sorted(unowned - findings.conversations):
+        findings.skipped.setdefault(BESIDE_CONVERSATIONS, []).extend(rest)
+
+
+def _client(ledger: Ledger, path: str) -> str | None:
+    """Whose conversation a file is. One that has been saved before is not opened."""
+    cursor = sources.load_cursor(ledger, path)
+    if cursor.seen and "session" in cursor.state:
+        return str(cursor.state.get("format", Client.CLAUDE_CODE)).partition(" ")[0]
+    if not os.path.isfile(path):
+        return None
+    try:
+        with open(path, "rb") as file:
+            found = formats.identify(file)
+    except (OSError, UnreadableError):
+        return None
+    return found.translator.client if found else None

@@ -1,0 +1,136 @@
+"""Files a project's code and notes. Each version of a file is a note; search has the latest."""
+
+from __future__ import annotations
+
+import json
+import os
+from fnmatch import fnmatchcase
+
+from mempalace.agents import own_output
+from mempalace.agents.reading import json_stream
+from mempalace.agents.reading.translator import derived_id
+from mempalace.capture.exclusions import Outcome
+from mempalace.capture.wings import wing_for
+from mempalace.core import clock, limits, projects
+from mempalace.core.config import Config
+from mempalace.core.files import is_within
+from mempalace.core.model import Role
+from mempalace.core.rooms import GENERAL
+from mempalace.core.wording import encodable, megabytes
+from mempalace.ledger.conversations import superseding
+from mempalace.ledger.deletion import tombstones, unpacking
+from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.knowledge import notes
+from mempalace.masking.masker import Masker, mask_for
+
+BINARY = "not text"
+KEY_FILE = "made to hold keys or passwords"
+GENERATED = "a lock file, or minified"
+CLIENTS_OWN = "part of a client's history, which is only saved as conversations"
+TOO_LARGE = f"larger than {megabytes(limits.LARGEST_PROJECT_FILE)}"
+
+_KEY_FILES = (
+    ".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd",
+    "*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.kdbx",
+    "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.tfstate", "*.tfstate.*", "*.tfvars",
+    "credentials", "credentials.json", ".credentials.json", ".git-credentials", "kubeconfig",
+    "secrets.json", "secrets.y*ml", "secrets.toml", "service*account*.json",
+)  # fmt: skip
+_TEMPLATES = (".example", ".sample", ".template")
+_GENERATED = ("*.lock", "*-lock.json", "*-lock.yaml", "go.sum", "*.min.js", "*.min.css", "*.js.map")
+_TALK_FOLDERS = ("/tool-results/", "/subagents/", "/paste-cache/", "/chats/")
+_BINARY_STARTS = (b"%PDF", b"PK\x03\x04")
+# Folders that say what kind of thing is in them, where the one below says what it is about.
+_CONTAINERS = ("src", "lib", "packages", "apps", "internal", "pkg")
+
+
+class ProjectSaver:
+    def __init__(self, ledger: Ledger, config: Config, wing: str | None) -> None:
+        self.drawers = 0
+        self._ledger = ledger
+        self._config = config
+        self._wing = wing
+        self._masker = Masker.configured(config)
+        folders = [*map(os.path.dirname, config.transcript_folders), *config.transcript_folders]
+        self._client_folders = [os.path.realpath(each) for each in (*folders, *config.also_mine)]
+
+    def save(self, path: str, root: str) -> str:
+        """Give the `Outcome`, or the reason for leaving the file out."""
+        if reason := _refusal_by_name(os.path.basename(path).lower()):
+            return reason
+        if self._is_clients_own(path):
+            return CLIENTS_OWN
+        if projects.is_excluded(os.path.dirname(path), self._config):
+            return Outcome.EXCLUDED
+        with open(path, "rb") as file:
+            data, modified = file.read(limits.LARGEST_PROJECT_FILE + 1), os.fstat(file.fileno())
+        if own_output.is_export(data):
+            return Outcome.OWN_EXPORT
+        if not _is_text(data):
+            return BINARY
+        if len(data) > limits.LARGEST_PROJECT_FILE:
+            return TOO_LARGE
+        text, uuid = json_stream.decoded(data), file_uuid(path)
+        if self._is_current(uuid, text) or self._is_current(uuid, text := self._masked(text)):
+            return Outcome.UNCHANGED
+        with self._ledger.writing():
+            if tombstones.has(self._ledger, tombstones.MESSAGE, uuid):
+                return Outcome.FORGOTTEN
+            return self._file(path, root, text, clock.modified(modified))
+
+    def _is_clients_own(self, path: str) -> bool:
+        """As plain files, these would get past pauses, exclusions and what was forgotten."""
+        is_talk = path.endswith(".jsonl") or any(folder in path for folder in _TALK_FOLDERS)
+        return is_talk and any(is_within(path, folder) for folder in self._client_folders)
+
+    def _is_current(self, uuid: str, text: str) -> bool:
+        message, is_superseded = notes.find_version(self._ledger, uuid, text)
+        return bool(message) and not is_superseded
+
+    def _masked(self, text: str) -> str:
+        """A masked span keeps its line breaks, so that the lines after it keep their numbers."""
+        pieces, position = list[str](), 0
+        for start, end, rule in self._masker.find(text):
+            pieces += (text[position:start], mask_for(rule), "\n" * text.count("\n", start, end))
+            position = end
+        return "".join(pieces) + text[position:]
+
+    def _file(self, path: str, root: str, text: str, modified: int) -> str:
+        ledger, uuid = self._ledger, file_uuid(path)
+        message = notes.find_version(ledger, uuid, text)[0]
+        if text.strip() and not message:
+            wing = wing_for(ledger, self._config, root, self._wing)
+            project = projects.find_project(root, self._config).root
+            room = _room(os.path.relpath(path, project if path.startswith(project) else root))
+            label = notes.Label(wing, room, "", modified, Role.FILE, "", encodable(path), line=1)
+            message = notes.add(ledger, text, label, uuid=uuid)
+            self.drawers += len(unpacking.drawers_of(ledger, [message]))
+        superseding.keep_current(ledger, encodable(path), message)
+        return Outcome.SAVED if message else Outcome.EMPTY
+
+
+def file_uuid(path: str) -> str:
+    """Every version has it, so a file that was forgotten stays so as it changes."""
+    return derived_id("file", path)
+
+
+def _refusal_by_name(name: str) -> str:
+    if name == "chroma.sqlite3":
+        return Outcome.OLD_PALACE
+    if any(fnmatchcase(name, form) for form in _KEY_FILES) and not name.endswith(_TEMPLATES):
+        return KEY_FILE
+    return GENERATED if any(fnmatchcase(name, form) for form in _GENERATED) else ""
+
+
+def _is_text(data: bytes) -> bool:
+    head = data[:8192]
+    is_wide = not json.detect_encoding(head).startswith("utf-8")
+    text = json_stream.decoded(head) if is_wide else head.decode("latin-1")
+    odd = sum(character < "\b" or character == "\ufffd" for character in text)
+    return not head.startswith(_BINARY_STARTS) and "\0" not in text and odd <= 1 + len(text) // 200
+
+
+def _room(relative: str) -> str:
+    folders = encodable(relative).split("/")[:-1]
+    named = [folder for folder in folders if folder not in _CONTAINERS] or folders
+    return named[0] if named else GENERAL

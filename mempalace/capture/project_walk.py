@@ -1,0 +1,77 @@
+"""Lists a project's files as git would, whether or not it is a repository."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pathspec import GitIgnoreSpec
+
+from mempalace.agents.reading import json_stream
+
+_NEVER = (
+    ".git", ".hg", ".svn", "node_modules", "__pycache__", ".mypy_cache", ".pytest_cache",
+    ".ruff_cache", ".tox", ".ssh", ".aws", ".gnupg", ".kube", ".mempalace", ".DS_Store",
+)  # fmt: skip
+# A folder with one of these is a virtual environment, a cache, or a palace.
+_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "palace.sqlite3")
+
+_Rules = list[tuple[str, GitIgnoreSpec]]  # each with its folder, the outermost first
+
+
+def project_files(root: str, ignored: list[str]) -> Iterator[str]:
+    """Plain files only, since a link may lead anywhere. What is left out is added to `ignored`."""
+    pending = [(root, _inherited_rules(root))]
+    while pending:
+        folder, rules = pending.pop()
+        rules = [*rules, *_rules_in(folder)]
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError:
+            yield folder  # whoever opens it reports why
+            continue
+        for entry in entries:
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if entry.name in _NEVER or not (is_folder or entry.is_file(follow_symlinks=False)):
+                continue
+            if _is_ignored(entry.path + "/" * is_folder, rules):
+                ignored.append(entry.path)
+            elif not is_folder:
+                yield entry.path
+            elif not any(os.path.exists(os.path.join(entry.path, name)) for name in _MARKERS):
+                pending.append((entry.path, rules))
+
+
+def _is_ignored(path: str, rules: _Rules) -> bool:
+    verdicts = (spec.check_file(path[len(folder) :]).include for folder, spec in reversed(rules))
+    return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def _inherited_rules(folder: str) -> _Rules:
+    """Those of the folders above, up to the repository's top."""
+    rules: _Rules = []
+    while not os.path.exists(os.path.join(folder, ".git")):
+        if folder == (folder := os.path.dirname(folder)):
+            return []
+        rules = [*_rules_in(folder), *rules]
+    return rules
+
+
+def _rules_in(folder: str) -> _Rules:
+    lines: list[str] = []
+    for name in (".git/info/exclude", ".gitignore"):
+        if os.path.isfile(path := os.path.join(folder, name)):
+            with suppress(OSError), open(path, "rb") as file:
+                lines += json_stream.decoded(file.read()).splitlines()
+    return [(folder, GitIgnoreSpec.from_lines(filter(_is_valid, lines)))] if lines else []
+
+
+def _is_valid(pattern: str) -> bool:
+    """Git passes over a pattern that makes no sense, where pathspec raises."""
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except (ValueError, re.error):
+        return False
+    return True

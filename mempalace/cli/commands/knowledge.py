@@ -1,0 +1,205 @@
+"""`facts`, `rooms` and `graph`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from mempalace.cli.options import json_option, open_palace, palace_option, wing_option
+from mempalace.cli.terminal import note, one_line, print_json, say
+from mempalace.core.results.knowledge import Fact, Tunnel
+from mempalace.core.wording import counted
+from mempalace.ledger.knowledge.facts import DIRECTIONS
+
+
+def _triple_arguments(function: Callable[..., None]) -> Callable[..., None]:
+    for name in ("object", "predicate", "subject"):
+        function = click.argument(name)(function)
+    return function
+
+
+@click.group()
+def facts() -> None:
+    """Record facts with the dates between which they held."""
+
+
+@facts.command()
+@_triple_arguments
+@click.option("--from", "valid_from", metavar="DATE", help="The first day on which it held.")
+@click.option("--to", "valid_to", metavar="DATE", help="The last day on which it held.")
+@click.option("--source", "source_drawer_id", metavar="ID", help="The drawer that says so.")
+@json_option
+@palace_option
+def add(as_json: bool, **fields: Any) -> None:
+    """Record a fact, such as: shop uses PostgreSQL."""
+    _print_facts(open_palace().facts.add(**fields), as_json)
+
+
+@facts.command()
+@_triple_arguments
+@click.option("--ended", metavar="DATE", help="The last day on which it held; by default, now.")
+@json_option
+@palace_option
+def invalidate(as_json: bool, **fields: Any) -> None:
+    """Mark a fact as no longer true. It stays in the timeline."""
+    _print_facts(open_palace().facts.invalidate(**fields), as_json)
+
+
+@facts.command()
+@click.argument("entity")
+@click.option("--as-of", metavar="DATE", help="What held on this day, not now.")
+@click.option(
+    "--direction", type=click.Choice(DIRECTIONS), default="both", help="The entity's side."
+)
+@json_option
+@palace_option
+def query(as_json: bool, **fields: Any) -> None:
+    """Print what holds for an entity."""
+    _print_facts(open_palace().facts.query(**fields), as_json)
+
+
+@facts.command()
+@click.argument("entity", required=False)
+@json_option
+@palace_option
+def timeline(entity: str | None, as_json: bool) -> None:
+    """Print facts in the order in which they began, ended ones too."""
+    _print_facts(open_palace().facts.timeline(entity), as_json)
+
+
+@facts.command()
+@json_option
+@palace_option
+def proposed(as_json: bool) -> None:
+    """List the facts that `compress --llm` has proposed."""
+    found = open_palace().facts.proposed()
+    rows = [
+        (p.id, p.subject, p.predicate, p.object, f"[{p.drawer_id}]", f"by {p.model}") for p in found
+    ]
+    _print(found, rows, as_json)
+
+
+@facts.command()
+@click.argument("ids", nargs=-1, required=True, metavar="ID...")
+@json_option
+@palace_option
+def accept(ids: tuple[str, ...], as_json: bool) -> None:
+    """Store proposed facts."""
+    _print_facts(open_palace().facts.accept(*ids), as_json)
+
+
+@facts.command()
+@click.argument("ids", nargs=-1, required=True, metavar="ID...")
+@palace_option
+def reject(ids: tuple[str, ...]) -> None:
+    """Drop proposed facts."""
+    open_palace().facts.reject(*ids)
+    say(f"Dropped {counted(len(ids), 'proposal')}.")
+
+
+@click.command()
+@wing_option
+@json_option
+@palace_option
+def rooms(wing: str | None, as_json: bool) -> None:
+    """List the wings and their rooms."""
+    taxonomy = open_palace().graph.taxonomy(wing)
+    rows = [
+        (name, room, counted(drawers, "drawer"))
+        for name, found in taxonomy.items()
+        for room, drawers in found.items()
+    ]
+    _print(taxonomy, rows, as_json)
+
+
+@click.group()
+def graph() -> None:
+    """See how rooms are related, and link them across wings."""
+
+
+@graph.command()
+@click.argument("room")
+@click.option("--hops", type=click.IntRange(0), default=2, show_default=True, help="How far.")
+@json_option
+@palace_option
+def traverse(room: str, hops: int, as_json: bool) -> None:
+    """Walk from a room to related ones."""
+    stops = open_palace().graph.traverse(room, hops)
+    rows = [(str(s.hop), s.wing, s.room, counted(s.drawers, "drawer"), s.via) for s in stops]
+    _print(stops, rows, as_json)
+
+
+@graph.command()
+@click.argument("wings", nargs=-1, metavar="[WING]...")
+@json_option
+@palace_option
+def tunnels(wings: tuple[str, ...], as_json: bool) -> None:
+    """List the tunnels and shared rooms that join wings."""
+    found = open_palace().graph
+    made, shared = found.tunnels(*wings), found.shared_rooms(*wings)
+    rows = [
+        *map(_tunnel_row, made),
+        *((room, "in", ", ".join(places), "") for room, places in shared.items()),
+    ]
+    _print({"tunnels": made, "shared_rooms": shared}, rows, as_json)
+
+
+@graph.command()
+@click.argument("source_wing")
+@click.argument("source_room")
+@click.argument("target_wing")
+@click.argument("target_room")
+@click.option("--label", help="How the rooms are related.")
+@json_option
+@palace_option
+def link(as_json: bool, **fields: Any) -> None:
+    """Make a tunnel between two rooms."""
+    tunnel = open_palace().graph.create_tunnel(**fields)
+    _print(tunnel, [_tunnel_row(tunnel)], as_json)
+
+
+@graph.command()
+@json_option
+@palace_option
+def stats(as_json: bool) -> None:
+    """Count wings, rooms and tunnels."""
+    totals = open_palace().graph.stats()
+    _print(totals, [(name.replace("_", " "), f"{n:,}") for name, n in totals.items()], as_json)
+
+
+def _tunnel_row(tunnel: Tunnel) -> tuple[str, ...]:
+    source, target = (
+        f"{tunnel.source_wing}: {tunnel.source_room}",
+        f"{tunnel.target_wing}: {tunnel.target_room}",
+    )
+    return source, "↔", target, tunnel.label
+
+
+def _print_facts(found: Fact | list[Fact], as_json: bool) -> None:
+    rows = [
+        (
+            fact.subject,
+            fact.predicate,
+            fact.object,
+            f"from {fact.valid_from[:10]}" if fact.valid_from else "",
+            f"until {fact.valid_to[:10]}" if fact.valid_to else "",
+            f"[{fact.source_drawer_id}]" if fact.source_drawer_id else "",
+        )
+        for fact in (found if isinstance(found, list) else [found])
+    ]
+    _print(found, rows, as_json)
+
+
+def _print(value: object, rows: Sequence[Sequence[str]], as_json: bool) -> None:
+    if as_json:
+        print_json(value)
+        return
+    if not rows:
+        note("Nothing found.")
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
+        click.echo("  ".join(padded).rstrip())

@@ -1,0 +1,150 @@
+"""`doctor`, `verify`, `restore`, `repair`, `compact` and `backup`."""
+
+from __future__ import annotations
+
+import click
+
+from mempalace.agents.registry import resume_command
+from mempalace.cli.options import (
+    complete_session,
+    dry_run_option,
+    json_option,
+    open_palace,
+    palace_option,
+)
+from mempalace.cli.terminal import (
+    TerminalProgress,
+    for_this_palace,
+    note,
+    one_line,
+    print_json,
+    say,
+    styled,
+)
+from mempalace.core.model import Client
+from mempalace.core.wording import counted, megabytes
+from mempalace.maintenance.findings import FAULT, OK, WARNING, Finding
+
+_MARKS = {OK: ("ok", "green"), WARNING: ("warn", "yellow"), FAULT: ("FAIL", "red")}
+
+
+@click.command()
+@json_option
+@palace_option
+def doctor(as_json: bool) -> int:
+    """Check that saving works, and say what would help. Changes nothing.
+
+    Exits 1 if something is at fault.
+    """
+    findings = open_palace().maintenance.doctor()
+    if as_json:
+        print_json(findings)
+    else:
+        _print_findings(findings)
+    return int(any(finding.state == FAULT for finding in findings))
+
+
+def _print_findings(findings: list[Finding]) -> None:
+    for finding in findings:
+        mark, colour = _MARKS[finding.state]
+        click.echo(
+            f"{styled(f'{mark:<6}', fg=colour)}{finding.check:<14}{one_line(finding.detail)}"
+        )
+        if finding.fix:
+            click.echo(f"{'':<20}run: {styled(for_this_palace(finding.fix), bold=True)}")
+
+
+@click.command()
+@json_option
+@palace_option
+def verify(as_json: bool) -> int:
+    """Check the archive against its hashes and the transcripts. Changes nothing.
+
+    Exits 1 if a file is damaged in the archive, or differs from it.
+    """
+    with TerminalProgress() as progress:
+        report = open_palace().maintenance.verify(progress=progress)
+    if as_json:
+        print_json(report)
+    else:
+        say(
+            f"Matching the archive: {counted(report.matching, 'file')}. "
+            f"Gone from disk, and intact in the archive: {report.archive_only:,}."
+        )
+        for paths, text in (
+            (report.unsaved, "has text that is not saved yet; run `mempalace mine`"),
+            (report.different, "differs from the archive; `mempalace mine` saves this version too"),
+            (report.damaged, "is damaged in the archive; run `mempalace repair`"),
+        ):
+            for path in paths:
+                say(f"{path} {for_this_palace(text)}.")
+    return int(bool(report.different or report.damaged))
+
+
+@click.command()
+@click.argument("session_id", shell_complete=complete_session, metavar="SESSION")
+@click.option("--to", "into", metavar="FOLDER", help="Write here, not into Claude Code's folder.")
+@dry_run_option
+@json_option
+@palace_option
+def restore(session_id: str, into: str | None, dry_run: bool, as_json: bool) -> None:
+    """Write a session's files back, so that it can be resumed.
+
+    It never overwrites a different file.
+    """
+    report = open_palace().maintenance.restore(session_id, to=into, dry_run=dry_run)
+    if as_json:
+        print_json(report)
+        return
+    verb = "Would write" if dry_run else "Wrote"
+    done = f"{verb} {counted(len(report.written), 'file')}" if report.written else "Already there"
+    say(" ".join([f"{done}: {report.transcript}.", *report.notes]))
+    if not into and not dry_run:
+        resume = resume_command(Client.CLAUDE_CODE, report.session_id, report.folder)
+        say(f"Resume it with: {resume}" if resume else "Resume it with: claude --resume")
+
+
+@click.command()
+@click.option("-y", "--yes", is_flag=True, help="Accepted but not needed: repair never asks.")
+@json_option
+@palace_option
+def repair(yes: bool, as_json: bool) -> None:
+    """Derive every index again. A damaged ledger is salvaged into a new file, and kept."""
+    palace = open_palace()
+    with TerminalProgress() as progress:
+        report = palace.maintenance.repair(progress=progress)
+    if as_json:
+        print_json(report)
+        return
+    if report.kept:
+        say(f"The ledger was damaged, and has been salvaged. The old one is {report.kept}.")
+        say("\n  ".join(["Lost:", *report.lost]) if report.lost else "Nothing was lost.")
+    say(f"Every index is derived again, over {counted(palace.status().drawers, 'drawer')}.")
+
+
+@click.command()
+@palace_option
+def compact() -> None:
+    """Pack the ledger tighter, and give free space back. Nothing is deleted."""
+    palace = open_palace()
+    before = palace.status().size
+    note("Compacting…")
+    palace.maintenance.compact()
+    say(f"The ledger went from {megabytes(before)} to {megabytes(palace.status().size)}.")
+
+
+@click.command()
+@click.argument("destination", required=False)
+@json_option
+@palace_option
+def backup(destination: str | None, as_json: bool) -> None:
+    """Copy the palace to a new folder, or to a .sqlite3 file. Hooks may write meanwhile.
+
+    The default is a dated folder in ~/.mempalace/backups. Open a folder with --palace; a file
+    is used by copying it into one, as palace.sqlite3.
+    """
+    path = open_palace().maintenance.backup(destination)
+    if as_json:
+        print_json({"path": path})
+    else:
+        say(f"Backed up to {path}")

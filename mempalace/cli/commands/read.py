@@ -1,0 +1,195 @@
+"""`sessions` and `show`."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import click
+
+from mempalace.cli import layout
+from mempalace.cli.options import (
+    before_option,
+    complete_session,
+    json_option,
+    open_palace,
+    palace_option,
+    since_option,
+    wing_option,
+)
+from mempalace.cli.terminal import command, dim, local_time, note, one_line, print_json, say, styled
+from mempalace.core.files import write_atomically
+from mempalace.core.model import Role
+from mempalace.core.results.drawers import Passage
+from mempalace.core.results.sessions import Conversation, Digest, Said
+from mempalace.core.wording import counted, printable
+
+_WHOLE_ROLES = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.SHELL, Role.IMPORTED)
+_FOLDED_LINES = 3
+
+
+@click.command()
+@wing_option
+@since_option
+@before_option
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the latest N.")
+@json_option
+@palace_option
+def sessions(as_json: bool, **filters: Any) -> None:
+    """List the saved sessions, the latest first."""
+    found = open_palace().sessions(**filters)
+    if as_json:
+        print_json(found)
+        return
+    if not found:
+        is_filtered = any(filters[name] for name in ("wing", "since", "before"))
+        nothing = "No sessions are saved yet. Run `mempalace install`."
+        note("No session passes these filters." if is_filtered else nothing)
+    length = _telling_length([session.session_id for session in found])
+    wings = max((len(one_line(session.wing)) for session in found), default=0)
+    for session in found:
+        columns = (
+            styled(one_line(session.session_id)[:length].ljust(length), fg="yellow"),
+            dim(local_time(session.ended)),
+            styled(one_line(session.wing).ljust(wings), fg="blue", bold=True),
+            layout.clipped(session.title, max(20, layout.width() - length - wings - 22)),
+        )
+        click.echo("  ".join(columns).rstrip())
+        if session.gist and sys.stdout.isatty():  # a script gets one line for each
+            gist = "(model) " * bool(session.gist_model) + session.gist
+            click.echo(" " * (length + 2) + dim(layout.clipped(gist, layout.width() - length - 2)))
+
+
+@click.command()
+@click.argument("any_id", shell_complete=complete_session, metavar="ID")
+@click.option(
+    "--context",
+    type=click.IntRange(0, 1000),
+    default=1,
+    show_default=True,
+    help="How many neighbours on each side of a drawer.",
+)
+@click.option(
+    "--full/--brief",
+    default=None,
+    help="Show tool traffic and subagents whole, or folded. The default folds them in a terminal.",
+)
+@click.option("--digest", is_flag=True, help="Print a session's digest.")
+@click.option("--html", is_flag=True, help="Write a session as one web page, as `serve` shows it.")
+@click.option(
+    "-o", "--output", metavar="FILE", help="Where --html goes, if not to standard output."
+)
+@json_option
+@palace_option
+def show(
+    any_id: str,
+    context: int,
+    full: bool | None,
+    digest: bool,
+    html: bool,
+    output: str | None,
+    as_json: bool,
+) -> None:
+    """Print a session in order, or a drawer with its neighbours.
+
+    The start of an ID is enough.
+    """
+    if output and not html:
+        raise click.UsageError("--output is for --html; to keep other output, redirect it with >.")
+    if html and (as_json or digest):
+        raise click.UsageError("--html shows the whole session; leave out --json and --digest.")
+    if digest:
+        (print_json if as_json else _print_digest)(open_palace().digest(any_id))
+        return
+    if html:
+        _write_page(any_id, output)
+        return
+    found = open_palace().show(any_id, context=context)
+    if isinstance(found, Conversation):
+        if as_json:
+            print_json(found)
+        else:
+            _print_conversation(found, not sys.stdout.isatty() if full is None else full)
+    elif as_json:
+        print_json({**vars(found.drawer), "before": found.before, "after": found.after})
+    else:
+        _print_passage(found)
+
+
+def _write_page(session_id: str, output: str | None) -> None:
+    from mempalace.transfer.overwriting import require_replaceable
+    from mempalace.web.rendering import session_as_file
+
+    if not output and sys.stdout.isatty():
+        raise click.UsageError("A web page is no use in a terminal; add -o FILE.")
+    page = session_as_file(open_palace().path, session_id).encode()
+    if output:
+        require_replaceable(output)
+        write_atomically(output, page)
+        say(f"Wrote {output}.")
+    else:
+        sys.stdout.buffer.write(page)
+
+
+def _telling_length(ids: list[str]) -> int:
+    """How much of each id tells them all apart."""
+    longest = max(map(len, ids), default=0)
+    lengths = (n for n in range(8, longest) if len({name[:n] for name in ids}) == len(ids))
+    return next(lengths, longest)
+
+
+def _print_conversation(found: Conversation, full: bool) -> None:
+    click.echo(layout.heading(found.started, found.wing, found.title))
+    click.echo(dim(one_line(f"{found.session_id} in {found.folder}")))
+    has_folded = False
+    for message in found.messages:
+        if message.role in (Role.USER, Role.COMMAND, Role.SHELL):
+            click.echo(
+                dim(f"\n── {local_time(message.timestamp)} ".ljust(layout.width() // 2, "─"))
+            )
+        text = printable(message.text)
+        shown = text if full or message.role in _WHOLE_ROLES else _folded(message)
+        has_folded = has_folded or "…" in shown.removeprefix(text)
+        click.echo(layout.spoken(message.role, shown, found.client))
+    if has_folded:
+        click.echo(dim(f"\nUnfolded: {command('show', found.session_id, '--full')}"))
+
+
+def _print_digest(digest: Digest) -> None:
+    source = f"written by the model {digest.model}" if digest.model else "quoted"
+    click.echo(dim(one_line(f"Digest of {digest.session_id}, {source}")))
+    if not digest.lines:
+        note("Nothing that was said in this session is prose.")
+    for before, line in zip([None, *digest.lines], digest.lines, strict=False):
+        section = "" if before and before.section == line.section else line.section
+        text = one_line(line.text) + "…" * line.is_cut
+        click.echo(
+            f"{styled(section.ljust(layout.GUTTER), fg='green')}{text} {dim(f'[{line.drawer_id}]')}"
+        )
+
+
+def _folded(message: Said) -> str:
+    lines = [line for line in printable(message.text).split("\n") if line.strip()]
+    room = layout.width() - layout.GUTTER
+    if message.role == Role.TOOL_CALL:
+        return dim(layout.clipped(" ".join(lines)[: 2 * room], room))
+    shown = [layout.clipped(line, room) for line in lines[:_FOLDED_LINES]]
+    if len(lines) > _FOLDED_LINES:
+        shown.append(f"… {counted(len(lines) - _FOLDED_LINES, 'more line')}")
+    return "\n".join(map(dim, shown))
+
+
+def _print_passage(found: Passage) -> None:
+    click.echo(layout.drawer_heading(found.drawer))
+    for drawer in (*found.before, found.drawer, *found.after):
+        is_wanted = drawer is found.drawer
+        rule = f"\n{'━━' if is_wanted else '──'} {drawer.id} "
+        rule = rule.ljust(layout.width() // 2, "━" if is_wanted else "─")
+        click.echo(styled(rule, fg="yellow") if is_wanted else dim(rule))
+        for line in layout.call_line(drawer):
+            click.echo(line)
+        for span in drawer.spans:
+            text = printable(drawer.text[span.start : span.end]).rstrip("\n")
+            click.echo(layout.spoken(span.role, text, drawer.client))
+    if found.drawer.session_id:
+        click.echo(dim(f"\nWhole session: {command('show', found.drawer.session_id)}"))

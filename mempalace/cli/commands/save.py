@@ -1,0 +1,107 @@
+"""Commands that write: `mine`, `reembed`, `hook`, `pause` and `unpause`."""
+
+from __future__ import annotations
+
+import click
+
+from mempalace.cli.options import complete_wing, json_option, open_palace, palace_option
+from mempalace.cli.reports import print_embedding, print_failures, print_report
+from mempalace.cli.terminal import TerminalProgress, note, print_json, say
+from mempalace.core.config import home_folder
+from mempalace.core.pauses import Pauses
+from mempalace.core.wording import counted
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option(
+    "--mode",
+    type=click.Choice(["convos", "projects"]),
+    help="What the paths hold. Default: told by content.",
+)
+@click.option(
+    "--wing",
+    shell_complete=complete_wing,
+    metavar="NAME",
+    help="File new sessions here, not under their project.",
+)
+@click.option("--no-embed", is_flag=True, help="Save the text only; a later mine embeds it.")
+@click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
+@click.option("--scheduled", is_flag=True, help="As from cron: do not refill after `nuke`.")
+@json_option
+@palace_option
+def mine(
+    paths: tuple[str, ...],
+    mode: str | None,
+    wing: str | None,
+    no_embed: bool,
+    quiet: bool,
+    scheduled: bool,
+    as_json: bool,
+) -> int:
+    """Save conversations, or a project's files, and embed them.
+
+    A PATH is a file or a folder: transcripts of Claude Code, Codex or Gemini CLI, a ChatGPT or
+    Claude.ai export, chat logs, or code and notes. With no PATH, this mines Claude Code's own
+    folder, as far as `install` covered it. It is safe to interrupt and to repeat.
+    """
+    with TerminalProgress(quiet) as progress:
+        report = open_palace().mine(
+            *paths, mode=mode, wing=wing, embed=not no_embed, scheduled=scheduled, progress=progress
+        )
+    if as_json:
+        print_json(report)
+    elif quiet:
+        print_failures(report)
+    else:
+        print_report(report)
+        if wing and report.unchanged:
+            note("Sessions that were saved before keep their wing; --wing applies to new ones.")
+        print_embedding(report)
+        if report.sync_error:
+            note(f"Warning: not synced. {report.sync_error}")
+    return int(bool(report.failed or report.cut_off))
+
+
+@click.command()
+@click.option("--model", metavar="NAME", help="Switch to this model, and keep it in the config.")
+@palace_option
+def reembed(model: str | None) -> None:
+    """Embed every drawer again, after a change of model.
+
+    Search keeps working meanwhile. If it is interrupted, run it again to go on.
+    """
+    palace = open_palace()
+    with TerminalProgress() as progress:
+        embedded = palace.reembed(model, progress=progress)
+    say(f"Embedded {counted(embedded, 'drawer')} with {palace.config.model}.")
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, metavar="stop|precompact|session-start|session-end")
+def hook(arguments: tuple[str, ...]) -> None:
+    """Run a hook, with Claude Code's JSON on stdin.
+
+    Typed in a terminal, it saves this project's latest session. The form
+    `hook run --hook NAME --harness claude-code` does the same.
+    """
+    from mempalace.hooks import runner
+
+    runner.main(list(arguments))
+
+
+@click.command()
+@palace_option
+def pause() -> None:
+    """Go off the record. What is said until `unpause` is never saved."""
+    started = Pauses(home_folder()).pause()
+    state = "Paused" if started else "Already paused"
+    say(f"{state}. Nothing said in any session is saved until you run `mempalace unpause`.")
+
+
+@click.command()
+@palace_option
+def unpause() -> None:
+    """Go back on the record."""
+    ended = Pauses(home_folder()).unpause()
+    say("Saving again. What was said meanwhile stays off the record." if ended else "Not paused.")

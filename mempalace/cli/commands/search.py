@@ -1,0 +1,89 @@
+"""`search`."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import click
+
+from mempalace.cli import layout
+from mempalace.cli.excerpts import excerpt
+from mempalace.cli.options import (
+    before_option,
+    json_option,
+    open_palace,
+    palace_option,
+    session_option,
+    since_option,
+    wing_option,
+)
+from mempalace.cli.terminal import command, dim, for_this_palace, note, one_line, print_json
+from mempalace.core.config import keep_numpy_to_one_thread
+from mempalace.core.results.drawers import Hit
+from mempalace.core.rooms import ROOMS
+from mempalace.ledger.conversations import counts
+from mempalace.ledger.file.connection import open_for_reading
+from mempalace.ledger.search.selection import ROLES
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="[QUERY]...")
+@wing_option
+@click.option("--room", metavar="NAME", help=f"Only this topic: {', '.join(ROOMS)}.")
+@session_option
+@click.option("--role", type=click.Choice(ROLES), help="Only what this speaker said.")
+@click.option("--branch", metavar="NAME", help="Only what was said on this git branch.")
+@click.option("--file", metavar="PATH", help="Only exchanges that read or edited this path.")
+@since_option
+@before_option
+@click.option("--limit", type=int, default=10, show_default=True, help="How many hits.")
+@click.option("--keyword", is_flag=True, help="Match words only, without loading the model.")
+@click.option("--superseded", is_flag=True, help="Also search old versions of files and sessions.")
+@click.option("--shared", is_flag=True, help="Search the server of `sync`, and not this palace.")
+@json_option
+@palace_option
+def search(words: tuple[str, ...], file: str | None, as_json: bool, **options: Any) -> None:
+    """Find what was said, by its words and by its meaning.
+
+    Identifiers and "quoted phrases" come first where they stand exactly, and a date such as "last
+    Tuesday" counts in the ranking. With filters and no QUERY, this lists the latest exchanges that
+    pass. Put `--` before a query that starts with a dash.
+    """
+    if file and file.split("/")[0] in (".", "..", "~"):
+        file = os.path.abspath(os.path.expanduser(file))
+    keep_numpy_to_one_thread()
+    palace, query = open_palace(), " ".join(words)
+    hits = palace.search(query, file=file, **options)
+    for text in hits.notes:
+        note(for_this_palace(text))
+    if as_json:
+        print_json(hits)
+    elif hits:
+        if query.strip() and not any(hit.matches for hit in hits):
+            note("These do not have the query's words, but are close to it in meaning or date.\n")
+        blocks = (
+            [
+                layout.drawer_heading(hit),
+                *excerpt(hit),
+                " " * layout.GUTTER + dim(_footer(hit, options["shared"])),
+            ]
+            for hit in hits
+        )
+        click.echo("\n\n".join("\n".join(block) for block in blocks))
+    elif options["shared"] or _has_drawers(palace.path):
+        note("No matches. Try other words, or fewer filters.")
+    else:
+        note(f"No matches: nothing is saved in {palace.path} yet. Run `mempalace install`.")
+
+
+def _has_drawers(palace: str) -> bool:
+    """`Palace.status` would say so too, and take half as long as the search."""
+    with open_for_reading(palace) as ledger:
+        return bool(counts.drawers(ledger))
+
+
+def _footer(hit: Hit, is_shared: bool) -> str:
+    """`show` reads this palace only."""
+    origin = one_line(f"saved by {hit.saved_by} on {hit.machine}") if hit.saved_by else ""
+    return f"{hit.id if is_shared else command('show', hit.id)}  {origin}".rstrip()

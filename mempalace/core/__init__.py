@@ -1,0 +1,1 @@
+"""What every other folder uses: settings, types, errors, time, files, locks and processes."""

@@ -1,0 +1,71 @@
+"""Private folders, atomic writes and JSON files as people save them."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from mempalace.core.errors import ConfigError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+
+def make_private_folder(path: str) -> None:
+    """Create a folder and any missing parents, each readable by its owner alone."""
+    if not os.path.isdir(path):
+        parent = os.path.dirname(path)
+        if not os.path.lexists(parent):
+            make_private_folder(parent)
+        os.makedirs(path, mode=0o700, exist_ok=True)
+
+
+def open_private(path: str, flags: int) -> int:
+    """Open a file, creating it with mode 0600 in a private folder if need be."""
+    make_private_folder(os.path.dirname(path))
+    return os.open(path, flags | os.O_CREAT, 0o600)
+
+
+def write_atomically(path: str, data: bytes | Iterable[bytes]) -> None:
+    """Replace a file whole or not at all, through any symlink and keeping its mode."""
+    path = os.path.realpath(path)
+    sibling = os.path.join(os.path.dirname(path), f".{os.path.basename(path)}.{os.getpid()}.tmp")
+    try:
+        with open(sibling, "wb", opener=open_private) as file:
+            if os.path.exists(path):
+                os.fchmod(file.fileno(), os.stat(path).st_mode & 0o777)
+            file.writelines([data] if isinstance(data, bytes) else data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(sibling, path)
+    finally:
+        if os.path.exists(sibling):
+            os.unlink(sibling)
+
+
+def read_json_object(path: str) -> dict[str, Any]:
+    """The object in a JSON file, in any Unicode encoding. A missing or blank file is empty."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    try:
+        text = data.decode(json.detect_encoding(data))
+        value = json.loads(text) if text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid JSON ({error}); fix it and try again.") from None
+    if not isinstance(value, dict):
+        raise ConfigError(f"{path} must hold a JSON object; fix it and try again.")
+    return value
+
+
+def encode_json(value: object) -> bytes:
+    text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+    return text.encode("utf-8", "backslashreplace")  # a lone surrogate becomes its JSON escape
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")

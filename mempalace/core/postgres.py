@@ -1,0 +1,123 @@
+"""Connects to PostgreSQL. Each failure becomes one sentence, and none holds the password."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from mempalace.core.errors import ServerError
+
+try:
+    import psycopg
+    from pgvector import HalfVector
+    from pgvector.psycopg import register_vector
+    from psycopg import errors, sql
+    from psycopg.conninfo import conninfo_to_dict
+except ImportError:
+    raise ServerError(
+        'PostgreSQL needs an extra; run `pip install ".[postgres]"` in your clone of mempalace.'
+    ) from None
+
+__all__ = [
+    "Connection",
+    "HalfVector",
+    "configure",
+    "connect",
+    "errors",
+    "place_of",
+    "search_for",
+    "sql",
+]
+
+Connection = psycopg.Connection[Any]
+
+_OLDEST_PGVECTOR = (0, 8)  # the first whose index scan goes on until a filter is satisfied
+# A network that goes away must not hold a background mine for hours.
+_DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 30, "application_name": "mempalace"}
+
+
+@contextmanager
+def connect(url: str) -> Iterator[Connection]:
+    """In autocommit, with pgvector's types on the search path."""
+    settings, connection = _settings(url), None
+    try:
+        given: dict[str, Any] = _DEFAULTS | settings | {"client_encoding": "utf8"}
+        with psycopg.connect(autocommit=True, prepare_threshold=None, **given) as connection:
+            _use_pgvector(connection, place_of(url))
+            yield connection
+    except psycopg.Error as error:
+        reason = _first_line(error)
+        if password := str(settings.get("password", "")):
+            reason = reason.replace(password, "…")
+        raise ServerError(_explained(error, reason, place_of(url), bool(connection))) from None
+
+
+def configure(connection: Connection, settings: dict[str, str]) -> None:
+    query = "SELECT set_config(k, v, false) FROM unnest(%s::text[], %s::text[]) s (k, v)"
+    connection.execute(query, [[*settings], [*settings.values()]])
+
+
+def search_for(connection: Connection, count: int) -> None:
+    """Set how widely an HNSW index is searched. Past pgvector's limit, it goes on in rounds."""
+    configure(connection, {"hnsw.ef_search": str(min(max(2 * count, 100), 1000))})
+
+
+def place_of(url: str) -> str:
+    settings = _settings(url)
+    port = f":{settings['port']}" if "port" in settings else ""
+    return f"{settings.get('host', 'localhost')}{port}/{settings.get('dbname', '')}".rstrip("/")
+
+
+def _settings(url: str) -> dict[str, Any]:
+    """An unescaped @ or / puts part of the password into the fields that are shown."""
+    try:
+        settings = conninfo_to_dict(url)
+    except (psycopg.Error, ValueError):
+        settings = {}
+    place = "".join(str(settings.get(key, "")) for key in ("host", "port", "dbname"))
+    if not settings or "@" in place or not str(settings.get("port", 0)).replace(",", "").isdigit():
+        raise ServerError(
+            "The server's URL is malformed; write it as postgresql://USER:PASSWORD@HOST/DATABASE, "
+            "with any @, / or % in the password percent-encoded."
+        )
+    return settings
+
+
+def _use_pgvector(connection: Connection, place: str) -> None:
+    query = (
+        "SELECT extnamespace::regnamespace::text, extversion FROM pg_extension WHERE extname = %s"
+    )
+    if not connection.execute(query, ["vector"]).fetchone():
+        try:
+            connection.execute("CREATE EXTENSION IF NOT EXISTS vector")
+        except errors.UniqueViolation:
+            pass  # another client got there first
+        except (errors.InsufficientPrivilege, errors.FeatureNotSupported, errors.UndefinedFile):
+            raise ServerError(
+                f"The database at {place} lacks pgvector; have its administrator install that, "
+                "and run `CREATE EXTENSION vector` in it."
+            ) from None
+    ((schema, version),) = connection.execute(query, ["vector"])
+    if tuple(map(int, version.split(".")[:2])) < _OLDEST_PGVECTOR:
+        raise ServerError(f"The database at {place} has pgvector {version}; upgrade it to 0.8.")
+    ((path,),) = connection.execute("SHOW search_path")
+    configure(
+        connection, {"search_path": f"{path},{schema}", "hnsw.iterative_scan": "relaxed_order"}
+    )
+    register_vector(connection)
+
+
+def _first_line(error: psycopg.Error) -> str:
+    line = (error.diag.message_primary or str(error)).strip().partition("\n")[0]
+    return line.rpartition("failed: ")[2].removeprefix("FATAL:").strip().rstrip(".")
+
+
+def _explained(error: psycopg.Error, reason: str, place: str, was_connected: bool) -> str:
+    if isinstance(error, errors.InsufficientPrivilege):
+        return f"Your role may not do this at {place} ({reason}); ask its administrator."
+    if was_connected:
+        return f"The server at {place} failed ({reason}); try again."
+    if "password" in reason:
+        return f"The server at {place} refused the user or password; check them in its URL."
+    return f"Cannot connect to {place} ({reason}); check its URL, and that it is running."

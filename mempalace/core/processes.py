@@ -1,0 +1,102 @@
+"""Starts our own child processes: the checkpoint, and the one detached mine of a palace."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import sys
+import zlib
+
+from mempalace.core import locks
+from mempalace.core.config import Config, child_environment
+from mempalace.core.files import write_atomically
+
+EVERYTHING = "*"  # a request for the catch-up mine
+
+# `python -m` looks in its starting folder first, so children run this very copy of the package
+# and not something of the same name in the user's project.
+_PACKAGE_PARENT = os.path.abspath(os.path.join(__file__, os.pardir, os.pardir, os.pardir))
+
+
+def run_child(
+    config: Config, *arguments: str, timeout: float
+) -> subprocess.CompletedProcess[bytes]:
+    """Run a job and wait for it. At the timeout it is killed and `TimeoutExpired` is raised."""
+    return subprocess.run(
+        _command(config, *arguments),
+        cwd=_PACKAGE_PARENT,
+        env=child_environment(),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=timeout,
+        check=False,
+    )
+
+
+def mine_in_background(config: Config, request: str | None = None) -> None:
+    """Have a detached mine save `request`, a transcript or `EVERYTHING`, and then embed.
+
+    If one is running, it finds the request and the new drawers before it ends.
+    """
+    if request:
+        data = os.fsencode(request)
+        write_atomically(os.path.join(_request_folder(config), f"{zlib.crc32(data):08x}"), data)
+    slot = claim_background_slot(config)
+    if slot is None:
+        return
+    try:
+        # The child inherits the locked file, so no second one can start in between.
+        _start(_command(config, "background", str(slot)), (slot,), subprocess.DEVNULL)
+    finally:
+        os.close(slot)
+
+
+def start_module(module: str, *locks: int) -> subprocess.Popen[bytes]:
+    """A child with pipes that shares these locks. Ctrl-C does not reach it: it ends when we do."""
+    return _start([*_python(), module], locks, subprocess.PIPE)
+
+
+def _start(command: list[str], locks: tuple[int, ...], streams: int) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        command,
+        cwd=_PACKAGE_PARENT,
+        env=child_environment(),
+        stdin=streams,
+        stdout=streams,
+        stderr=subprocess.DEVNULL,
+        pass_fds=locks,
+        start_new_session=True,
+    )
+
+
+def claim_background_slot(config: Config) -> int | None:
+    """A locked descriptor, or None while a detached mine is running."""
+    return locks.claim(os.path.join(config.palace, "background.lock"))
+
+
+def take_requests(config: Config) -> list[str]:
+    requests = []
+    for path in request_files(config):
+        with open(path, "rb") as file:
+            requests.append(os.fsdecode(file.read()))
+        os.unlink(path)
+    return requests
+
+
+def request_files(config: Config) -> list[str]:
+    folder = _request_folder(config)
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    return [os.path.join(folder, name) for name in names if re.fullmatch("[0-9a-f]{8}", name)]
+
+
+def _request_folder(config: Config) -> str:
+    return os.path.join(config.palace, "requests")
+
+
+def _command(config: Config, job: str, *arguments: str) -> list[str]:
+    return [*_python(), "mempalace.api.jobs", job, config.palace, *arguments]
+
+
+def _python() -> list[str]:
+    return [sys.executable, "-E", "-m"] if sys.flags.ignore_environment else [sys.executable, "-m"]

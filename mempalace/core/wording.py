@@ -1,0 +1,41 @@
+"""Small helpers for text that a person reads."""
+
+from __future__ import annotations
+
+import re
+
+from mempalace.core.model import Client
+from mempalace.core.terms import TERMINAL_CODE
+
+# Control characters but tab and newline, overrides of the writing direction, lone surrogates.
+UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+
+_ASSISTANTS = {
+    Client.CODEX: "Codex",
+    Client.GEMINI: "Gemini",
+    Client.CHATGPT: "ChatGPT",
+    Client.CHAT_LOG: "AI",
+}
+
+
+def assistant_name(client: str | None) -> str:
+    return _ASSISTANTS.get(client or "", "Claude")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:,.1f} MB" if size < 1e9 else f"{size / 1e9:,.1f} GB"
+
+
+def encodable(text: str) -> str:
+    """Text without lone surrogates, which UTF-8, SQLite and tokenizers all refuse."""
+    return text.encode("utf-8", "replace").decode()
+
+
+def printable(text: str) -> str:
+    """Stored text that can do nothing to a terminal but appear in it."""
+    text = re.sub(TERMINAL_CODE, "", text).replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub(UNPRINTABLE, "\ufffd", text)

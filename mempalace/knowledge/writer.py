@@ -1,0 +1,67 @@
+"""The way in for text that is filed by hand: it is checked, masked and written here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from mempalace.capture.screen import Screen
+from mempalace.capture.wings import wing_for
+from mempalace.core import projects
+from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError
+from mempalace.core.wording import encodable
+from mempalace.ledger.conversations import drawer_reader, lookup, wings
+from mempalace.ledger.file.connection import Ledger, open_for_writing
+from mempalace.masking.masker import Masker
+
+LONGEST_TEXT = 1_000_000
+LONGEST_NAME = 500
+
+
+class Desk:
+    def __init__(self, ledger: Ledger, config: Config) -> None:
+        self.ledger = ledger
+        self._config = config
+        self._screen = Screen(config, ledger)
+
+    def text(self, what: str, value: str, longest: int = LONGEST_TEXT) -> str:
+        if not value.strip():
+            raise PalaceError(f"The {what} is empty; give one.")
+        if len(value) > longest:
+            raise PalaceError(
+                f"The {what} has {len(value):,} characters; shorten it to {longest:,} or fewer."
+            )
+        return self._screen.given(value)
+
+    def name(self, what: str, value: str) -> str:
+        """A short text, on one line."""
+        text = self.text(what, value, LONGEST_NAME)
+        return " ".join(encodable(text).replace("\0", " ").split())
+
+    def optional(self, what: str, value: str | None) -> str | None:
+        return self.name(what, value) if value and value.strip() else None
+
+    def value_of(self, name: str, value: str) -> str:
+        return Masker(self._config.mask_secrets, private=False).mask_value(name, value)
+
+    def wing(self, name: str | None) -> int:
+        """The wing of this name, or else that of the current project. Either may be new."""
+        if name:
+            return wings.unclaimed_wing(self.ledger, self.name("wing", name))
+        return wing_for(self.ledger, self._config, self._config.current_folder)
+
+    def drawer(self, drawer_id: str | None) -> str | None:
+        """The whole id of a drawer that is cited."""
+        if not drawer_id:
+            return None
+        return drawer_reader.name_of(self.ledger, lookup.drawer(self.ledger, drawer_id))
+
+
+@contextmanager
+def open_desk(config: Config) -> Iterator[Desk]:
+    """One transaction."""
+    if projects.is_excluded(config.current_folder, config):
+        raise PalaceError(f"Nothing was stored: this project is excluded in {config.file}.")
+    with open_for_writing(config) as ledger, ledger.writing():
+        yield Desk(ledger, config)

@@ -1,0 +1,1 @@
+"""Sessions, messages, drawers and wings, and the archive that they were read from."""

@@ -1,0 +1,121 @@
+"""The masked bytes of every source, in compressed chunks."""
+
+from __future__ import annotations
+
+from mempalace.core.hashing import digest
+from mempalace.ledger.file.compression import ZSTD, GarbledError, compress, decompress
+from mempalace.ledger.file.connection import Ledger
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+
+class Chunk:
+    """The bytes for a range of a source, made ready before the write lock is taken."""
+
+    def __init__(self, offset: int, stop: int, data: bytes, codec: str = ZSTD) -> None:
+        self.offset = offset
+        self.stop = stop
+        self.digest = digest(data)
+        self.codec = codec
+        self.compressed = compress(data, codec)
+
+
+def add(ledger: Ledger, source: int, chunk: Chunk) -> None:
+    ledger.execute(
+        "INSERT INTO archive (source, offset, stop, digest, codec, data) VALUES (?, ?, ?, ?, ?, ?)",
+        (source, chunk.offset, chunk.stop, chunk.digest, chunk.codec, chunk.compressed),
+    )
+
+
+def replace(ledger: Ledger, row: int, chunk: Chunk) -> None:
+    ledger.execute(
+        "UPDATE archive SET offset = ?, stop = ?, digest = ?, codec = ?, data = ? WHERE id = ?",
+        (chunk.offset, chunk.stop, chunk.digest, chunk.codec, chunk.compressed, row),
+    )
+
+
+def holds(ledger: Ledger, row: int, data: bytes) -> bool:
+    """Whether a chunk is still as it was read."""
+    query = "SELECT data, codec FROM archive WHERE id = ?"
+    return any(decompress(*found) == data for found in ledger.execute(query, (row,)).fetchall())
+
+
+def drop_overlapping(ledger: Ledger, source: int, chunk: Chunk) -> None:
+    query = "DELETE FROM archive WHERE source = ? AND offset < ? AND stop > ?"
+    ledger.execute(query, (source, chunk.stop, chunk.offset))
+
+
+def drop(ledger: Ledger, row: int) -> None:
+    ledger.execute("DELETE FROM archive WHERE id = ?", (row,))
+
+
+def read(ledger: Ledger, row: int) -> bytes:
+    query = "SELECT data, codec FROM archive WHERE id = ?"
+    return decompress(*ledger.execute(query, (row,)).fetchone())
+
+
+def chunks(ledger: Ledger, source: int) -> Iterator[tuple[int, int, bytes]]:
+    """The offset, stop and bytes of each, in order."""
+    query = "SELECT offset, stop, data, codec FROM archive WHERE source = ? ORDER BY offset"
+    for offset, stop, data, codec in ledger.execute(query, (source,)):
+        yield offset, stop, decompress(data, codec)
+
+
+def content(ledger: Ledger, source: int) -> Iterator[bytes]:
+    return (data for _, _, data in chunks(ledger, source))
+
+
+def after(ledger: Ledger, row: int) -> tuple[int, str, int, int, bytes] | None:
+    """The next chunk's row, path, offset, stop and bytes."""
+    found = ledger.execute(
+        """SELECT a.id, s.path, a.offset, a.stop, a.data, a.codec FROM archive a
+           JOIN sources s ON s.id = a.source WHERE a.id > ? ORDER BY a.id LIMIT 1""",
+        (row,),
+    ).fetchone()
+    if not found:
+        return None
+    row, path, offset, stop, data, codec = found
+    return row, path, offset, stop, decompress(data, codec)
+
+
+def listing(ledger: Ledger) -> list[tuple[int, int, str, int, bool]]:
+    """Each chunk's row, source, path and offset, and whether it is Claude Code's; oldest first."""
+    query = """SELECT a.id, s.id, s.path, a.offset, instr(s.state, '"format"') = 0 FROM archive a
+               JOIN sources s ON s.id = a.source ORDER BY a.id"""
+    return ledger.execute(query).fetchall()
+
+
+def damaged(ledger: Ledger) -> dict[int, str]:
+    """The row of each chunk that does not match its hash, and its source's path."""
+    found = {}
+    for row, expected, data, codec, path in ledger.execute(
+        """SELECT a.id, a.digest, a.data, a.codec, s.path FROM archive a
+           LEFT JOIN sources s ON s.id = a.source"""
+    ):
+        try:
+            is_intact = digest(decompress(data, codec)) == expected
+        except GarbledError:
+            is_intact = False
+        if not is_intact:
+            found[row] = str(path)
+    return found
+
+
+def gaps(ledger: Ledger) -> list[tuple[int, str, int, int]]:
+    """The source, path and range of all bytes that were read but are not in the archive."""
+    return ledger.execute(
+        """SELECT s.id, s.path, start, stop FROM sources s JOIN (
+               SELECT source, lag(stop, 1, 0) OVER (PARTITION BY source ORDER BY offset) AS start,
+                      offset AS stop FROM archive
+               UNION ALL
+               SELECT id, coalesce((SELECT max(stop) FROM archive WHERE source = sources.id), 0),
+                      offset FROM sources
+           ) ON source = s.id WHERE start < stop AND NOT s.has_known_gaps"""
+    ).fetchall()
+
+
+def accept_gaps(ledger: Ledger, source: int) -> None:
+    """The gaps have been reported. If the file is still there, the next mine reads it anew."""
+    ledger.execute("UPDATE sources SET replaced = 1, has_known_gaps = 1 WHERE id = ?", (source,))

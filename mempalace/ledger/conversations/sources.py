@@ -1,0 +1,122 @@
+"""Each source's cursor and checkpoint watermark."""
+
+from __future__ import annotations
+
+import json
+
+from mempalace.core import clock
+from mempalace.core.model import SourceCursor
+from mempalace.ledger.file.connection import Ledger, raw
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_COLUMNS = "id, offset, checksum, edges, inode, seen, state"
+
+
+def load_cursor(ledger: Ledger, path: str) -> SourceCursor:
+    query = f"SELECT {_COLUMNS} FROM sources WHERE path = CAST(? AS TEXT) AND NOT replaced"
+    return SourceCursor(*ledger.execute(query, (raw(path),)).fetchone() or ())
+
+
+def seen_below(ledger: Ledger, folder: str) -> dict[str, str]:
+    """How each known file below a folder looked when it was last read."""
+    query = """SELECT path, seen FROM sources
+               WHERE path > CAST(? AS TEXT) AND path < CAST(? AS TEXT) AND NOT replaced"""
+    return dict(ledger.execute(query, (raw(f"{folder}/"), raw(f"{folder}0"))))
+
+
+def store_cursor(ledger: Ledger, path: str, cursor: SourceCursor) -> bool:
+    """Move a cursor. False, and nothing written, if another process moved it since it was loaded.
+
+    A cursor that has been started over takes a new row, and the old one keeps its archive.
+    """
+    stored = load_cursor(ledger, path)
+    if stored.loaded_as != cursor.loaded_as:
+        return False
+    if not cursor.id:
+        ledger.execute("UPDATE sources SET replaced = 1 WHERE id = ?", (stored.id,))
+        cursor.id = ledger.insert("INSERT INTO sources (path) VALUES (CAST(? AS TEXT))", raw(path))
+    position = (cursor.offset, cursor.checksum, cursor.edges, cursor.inode, cursor.seen)
+    ledger.execute(
+        """UPDATE sources SET offset = ?, checksum = ?, edges = ?, inode = ?, seen = ?, state = ?,
+               saved = ? WHERE id = ?""",
+        (*position, json.dumps(cursor.state), clock.now(), cursor.id),
+    )
+    cursor.loaded_as = (cursor.id, cursor.offset)
+    return True
+
+
+def current_below(ledger: Ledger, folder: str) -> list[tuple[int, str]]:
+    """The latest archived version of each file below a folder."""
+    query = """SELECT max(id), path FROM sources WHERE offset AND path > CAST(? AS TEXT)
+               AND path < CAST(? AS TEXT) GROUP BY path"""
+    return ledger.execute(query, (raw(f"{folder}/"), raw(f"{folder}0"))).fetchall()
+
+
+def of_session(ledger: Ledger, session: int) -> list[tuple[int, str, str]]:
+    """The id, path and state of each version of a session's files, the fullest transcript first."""
+    return ledger.execute(
+        """SELECT v.id, v.path, v.state FROM sources v JOIN (
+               SELECT f.path, min(t.agent != '') AS is_side FROM threads t
+               JOIN entries e ON e.thread = t.id JOIN sources f ON f.id = e.source
+               WHERE t.session = ? GROUP BY f.path
+           ) USING (path) WHERE EXISTS (SELECT 1 FROM archive WHERE source = v.id)
+           ORDER BY is_side, v.has_known_gaps, v.offset DESC, v.id DESC""",
+        (session,),
+    ).fetchall()
+
+
+def has_known_gaps(ledger: Ledger, source: int) -> bool:
+    return bool(ledger.number("SELECT has_known_gaps FROM sources WHERE id = ?", source))
+
+
+def last_save(ledger: Ledger) -> int:
+    return ledger.number("SELECT max(saved) FROM sources")
+
+
+def reopen(ledger: Ledger, transcript: str, side_folder: str) -> None:
+    """Have those files of a session read anew from which old talk was kept out."""
+    ledger.execute(
+        """UPDATE sources SET replaced = 1
+           WHERE (path = CAST(? AS TEXT) OR path > CAST(? AS TEXT) AND path < CAST(? AS TEXT))
+           AND NOT replaced
+           AND (json_extract(state, '$.was_paused') OR json_extract(state, '$.withheld'))""",
+        (raw(transcript), raw(f"{side_folder}/"), raw(f"{side_folder}0")),
+    )
+
+
+def count_unknown(ledger: Ledger, source: int, counts: dict[str, int]) -> None:
+    ledger.executemany(
+        """INSERT INTO unknown_records VALUES (?, ?, ?)
+           ON CONFLICT (source, type) DO UPDATE SET count = count + excluded.count""",
+        [(source, kind, count) for kind, count in counts.items()],
+    )
+
+
+def prompts_since_watermark(ledger: Ledger, path: str) -> int:
+    return ledger.number(
+        """SELECT count(*) FROM sources s
+           JOIN entries e ON e.source = s.id AND e.offset >= s.watermark AND e.is_prompt
+           WHERE s.path = CAST(? AS TEXT) AND NOT s.replaced""",
+        raw(path),
+    )
+
+
+def set_watermark(ledger: Ledger, path: str, offset: int) -> None:
+    """The watermark is a byte offset, so it can move past text that was never read."""
+    ledger.execute(
+        """INSERT INTO sources (path, watermark) VALUES (CAST(? AS TEXT), ?)
+           ON CONFLICT (path) WHERE NOT replaced DO UPDATE SET watermark = excluded.watermark""",
+        (raw(path), offset),
+    )
+
+
+def translator_state(ledger: Ledger, key: str, value: str) -> dict[str, Any]:
+    """That of any file whose translator has this value; empty if there is none."""
+    query = """SELECT json_extract(state, '$.translator') FROM sources
+               WHERE instr(state, :value)
+               AND json_extract(state, '$.translator.' || :key) = :value"""
+    row = ledger.execute(query, {"key": key, "value": value}).fetchone()
+    return json.loads(row[0]) if row else {}

@@ -1,0 +1,139 @@
+"""The queries behind a wake-up. Each reads a few rows by an index, at any size of palace."""
+
+from __future__ import annotations
+
+import json
+
+from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.file.connection import Ledger, raw
+from mempalace.ledger.sharing.origins import is_ours, opens_with_ours
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_CARDS = """SELECT d.id, d.name, d.timestamp, d.importance, d.room, d.exchange, d.continues, t.text,
+                   (SELECT client FROM sessions WHERE id = d.session)
+            FROM drawers d {} JOIN drawer_texts t ON t.id = d.id
+            WHERE d.kind = 'speech' AND NOT d.superseded"""
+_IS_OURS = is_ours("m.uuid")
+_MAIN_THREAD = "(SELECT id FROM threads WHERE session = ? AND agent = '')"
+
+
+class Card:
+    """A drawer of speech, from a row of `_CARDS`."""
+
+    def __init__(self, *row: Any) -> None:
+        self.id: int = row[0]
+        self.name: str = row[1]
+        self.timestamp: int = row[2]
+        self.importance: int = row[3]
+        self.room: str = row[4]
+        self.exchange: int = row[5]
+        self.continues: bool = row[6]
+        self.text: str = row[7]
+        self.client: str | None = row[8]
+
+
+def find_session(ledger: Ledger, name: str) -> tuple[int, int]:
+    """A saved session and its wing, or zeros."""
+    query = "SELECT id, wing FROM sessions WHERE name = CAST(? AS TEXT) AND wing IS NOT NULL"
+    return ledger.execute(query, (raw(name),)).fetchone() or (0, 0)
+
+
+def last_session(
+    ledger: Ledger, wing: int, besides: int, foreign: bool
+) -> tuple[int, str, str, int] | None:
+    """The row, id, title and end of the latest other session in which something was said."""
+    return ledger.execute(  # type: ignore[no-any-return]
+        f"""SELECT s.id, s.name, iif(? OR {opens_with_ours("s.id")}, s.title, ''), s.ended
+           FROM sessions s WHERE s.wing = ? AND s.id != ? AND (? OR {is_ours("s.name")})
+           AND EXISTS (SELECT 1 FROM threads t JOIN drawers d ON d.thread = t.id
+                       WHERE t.session = s.id AND t.agent = '' AND d.kind = 'speech'
+                       AND +d.wing = s.wing AND +d.is_foreign <= ?)
+           ORDER BY s.ended DESC LIMIT 1""",
+        (foreign, wing, besides, foreign, foreign),
+    ).fetchone()
+
+
+def last_exchange(ledger: Ledger, session: int, wing: int, foreign: bool) -> list[Card]:
+    """The first and the last drawer of a session's last exchange; one if they are the same."""
+    query = f"""SELECT d.id, d.exchange FROM drawers d WHERE d.kind = 'speech' AND +d.wing = ?
+                AND +d.is_foreign <= ? AND d.thread = {_MAIN_THREAD} ORDER BY d.id DESC LIMIT 1"""
+    last, exchange = ledger.execute(query, (wing, foreign, session)).fetchone() or (0, 0)
+    first = ledger.number(
+        """SELECT min(id) FROM drawers
+           WHERE exchange = ? AND +kind = 'speech' AND +wing = ? AND +is_foreign <= ?""",
+        exchange,
+        wing,
+        foreign,
+    )
+    query = f"{_CARDS.format('')} AND d.id IN (?, ?) ORDER BY d.id"
+    return [Card(*row) for row in ledger.execute(query, (first, last))]
+
+
+def latest(
+    ledger: Ledger, wing: int, room: str | None, importance: int, foreign: bool, limit: int
+) -> list[Card]:
+    query = f"""{_CARDS.format("INDEXED BY best_drawers")} AND d.wing = ? AND d.importance = ?
+                AND d.is_foreign = ? AND d.room = coalesce(?, d.room)
+                ORDER BY d.timestamp DESC LIMIT ?"""
+    return [Card(*row) for row in ledger.execute(query, (wing, importance, foreign, room, limit))]
+
+
+def speakers(ledger: Ledger, card: Card) -> list[tuple[str, str]]:
+    """Each role in a drawer, with what it says there."""
+    query = """SELECT m.role, s.start, s.stop FROM spans s JOIN messages m ON m.id = s.message
+               WHERE s.drawer = ? ORDER BY s.start"""
+    return [
+        (role, card.text[start:stop]) for role, start, stop in ledger.execute(query, (card.id,))
+    ]
+
+
+def prompts(ledger: Ledger, session: int, limit: int) -> list[tuple[str, int, str]]:
+    """The drawer id, time and text of a session's first prompt and its latest ones, in order."""
+    query = f"""SELECT e.id, m.id, m.timestamp FROM entries e JOIN messages m ON m.id = e.message
+                WHERE e.thread = {_MAIN_THREAD} AND m.role IN ('user', 'command') AND {_IS_OURS}
+                ORDER BY e.id {{}} LIMIT ?"""
+    rows = {*ledger.execute(query.format("ASC"), (session, 1))}
+    rows.update(ledger.execute(query.format("DESC"), (session, limit)))
+    first_drawer = """SELECT name FROM spans JOIN drawers ON id = drawer WHERE message = ?
+                      ORDER BY drawer LIMIT 1"""
+    return [
+        (
+            ledger.execute(first_drawer, (message,)).fetchone()[0],
+            time,
+            message_text(ledger, message),
+        )
+        for _, message, time in sorted(rows)
+    ]
+
+
+def edited_files(ledger: Ledger, session: int, limit: int) -> list[str]:
+    """The latest first, those of subagents included."""
+    query = f"""SELECT f.path FROM threads t JOIN entries e ON e.thread = t.id
+               JOIN touches f ON f.exchange = e.message JOIN messages m ON m.id = e.message
+               WHERE t.session = ? AND f.edited AND {_IS_OURS}
+               GROUP BY f.path ORDER BY max(e.id) DESC LIMIT ?"""
+    return [row[0] for row in ledger.execute(query, (session, limit))]
+
+
+def tool_calls(ledger: Ledger, session: int, limit: int) -> list[tuple[str, str, str]]:
+    """The drawer id, role and beginning of the main thread's latest calls, the latest first."""
+    rows = ledger.execute(
+        f"""SELECT d.name, m.role, t.text, s.stop FROM entries e JOIN messages m ON m.id = e.message
+            JOIN spans s ON s.message = m.id JOIN drawers d ON d.id = s.drawer AND NOT d.continues
+            JOIN drawer_texts t ON t.id = d.id
+            WHERE e.thread = {_MAIN_THREAD} AND m.role IN ('tool_call', 'shell') AND {_IS_OURS}
+            ORDER BY e.id DESC LIMIT ?""",
+        (session, limit),
+    )
+    return [(name, role, text[:stop]) for name, role, text, stop in rows]
+
+
+def digest_lines(ledger: Ledger, session: int) -> tuple[list[list[str]], str | None]:
+    """The section, text and drawer of each line of a session's digest, and its model."""
+    row = ledger.execute(
+        "SELECT lines, model FROM digests WHERE session = ?", (session,)
+    ).fetchone()
+    return (json.loads(row[0]), row[1]) if row else ([], None)

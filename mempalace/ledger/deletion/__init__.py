@@ -1,0 +1,1 @@
+"""Deleting messages, and the tombstones that keep them from coming back."""

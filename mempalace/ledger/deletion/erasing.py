@@ -1,0 +1,194 @@
+"""Deletes messages with all that was derived from them, and clears their traces from the file."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from mempalace.core.errors import LedgerBusyError
+from mempalace.core.model import Client, Title
+from mempalace.ledger.conversations import legacy_copies, titles
+from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.deletion import tombstones
+from mempalace.ledger.deletion.unpacking import unpack
+from mempalace.ledger.file import markers
+from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
+
+_MERGE_PAGES = 2000  # per transaction, so that hooks get in between
+_SUMMED_UP = 5  # prompts
+
+
+def messages_in(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
+    """Tombstones match a uuid, so the other blocks of each record come along."""
+    return _column(
+        ledger,
+        f"""SELECT id FROM messages WHERE role != 'forgotten' AND uuid IN (
+                SELECT m.uuid FROM spans s JOIN messages m ON m.id = s.message
+                WHERE s.drawer {IN_LIST})""",
+        drawers,
+    )
+
+
+def old_copies(ledger: Ledger, messages: Collection[int]) -> set[int]:
+    """What repeats these messages' words: an import of them, or another version of their file."""
+    versions = _column(
+        ledger,
+        f"""SELECT n.message FROM notes n JOIN messages m ON m.id = n.message
+            WHERE m.role = 'file' AND n.source_file IN (
+                SELECT source_file FROM notes JOIN messages ON id = message
+                WHERE message {IN_LIST} AND role = 'file')""",
+        messages,
+    )
+    checkpoints = legacy_copies.checkpoints_of(ledger, sessions_of(ledger, messages).values())
+    return versions | checkpoints | legacy_copies.copies_of(ledger, messages)
+
+
+def project_files(ledger: Ledger, messages: Collection[int]) -> list[str]:
+    query = f"""SELECT DISTINCT source_file FROM notes JOIN messages ON id = message
+                WHERE message {IN_LIST} AND role = 'file' AND source_file NOT NULL ORDER BY 1"""
+    return [path for (path,) in ledger.execute(query, (id_list(messages),))]
+
+
+def only_imported(ledger: Ledger, sessions: Iterable[int]) -> set[int]:
+    query = f"SELECT id FROM sessions WHERE id {IN_LIST} AND client = '{Client.LEGACY}'"
+    return _column(ledger, query, sessions)
+
+
+def tool_results(ledger: Ledger, uuids: Iterable[str]) -> set[int]:
+    query = "SELECT id FROM messages WHERE uuid = ? AND role = 'tool_result'"
+    return {message for uuid in uuids for (message,) in ledger.execute(query, (uuid,))}
+
+
+def messages_of(ledger: Ledger, session: int) -> set[int]:
+    query = f"SELECT message FROM threads t JOIN entries ON thread = t.id WHERE t.session {IN_LIST}"
+    return _column(ledger, query, [session])
+
+
+def emptied_by(ledger: Ledger, sessions: Iterable[int], messages: Collection[int]) -> set[int]:
+    """The sessions that have no message but these."""
+    return {
+        session for session in sessions if all(m in messages for m in messages_of(ledger, session))
+    }
+
+
+def owners_of(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
+    return _column(ledger, f"SELECT session FROM drawers WHERE session AND id {IN_LIST}", drawers)
+
+
+def sessions_of(ledger: Ledger, messages: Iterable[int]) -> dict[int, str]:
+    query = f"""SELECT DISTINCT s.id, s.name FROM entries e JOIN threads t ON t.id = e.thread
+                JOIN sessions s ON s.id = t.session WHERE e.message {IN_LIST}"""
+    return dict(ledger.execute(query, (id_list(messages),)))
+
+
+def erase(ledger: Ledger, messages: Collection[int]) -> None:
+    """Within the caller's transaction. `purges` then holds a row until the traces are cleared."""
+    listed = (id_list(messages),)
+    sessions = sessions_of(ledger, messages)
+    _bury(ledger, messages, sessions.values())
+    _untitle(ledger, sessions, messages)
+    unpack(ledger, messages)
+    for table in ("entries", "notes"):
+        ledger.execute(f"DELETE FROM {table} WHERE message {IN_LIST}", listed)
+    ledger.execute(
+        f"UPDATE messages SET role = 'forgotten', call_id = NULL WHERE id {IN_LIST}", listed
+    )
+    _close_empty(ledger, sessions)
+    _shorten(ledger, sessions)
+    _retitle(ledger, sessions)
+    markers.count_deletion(ledger)
+    markers.set_compared(ledger, 0)  # the ids of the entries that are gone will be used again
+    ledger.execute("INSERT INTO purges VALUES (NULL)")
+
+
+def last_purge(ledger: Ledger) -> int:
+    return ledger.number("SELECT max(id) FROM purges")
+
+
+def rewrite(ledger: Ledger) -> None:
+    """Deleted words linger in old index segments, in free space within pages, and in the WAL."""
+    pages = -_MERGE_PAGES  # negative: start a merge of every segment
+    while True:
+        before = ledger.total_changes
+        with ledger.writing():
+            ledger.execute("INSERT INTO keywords (keywords, rank) VALUES ('merge', ?)", (pages,))
+        if ledger.total_changes - before < 2:
+            break
+        pages = _MERGE_PAGES
+    with ledger.writing():
+        ledger.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
+    ledger.insist("VACUUM")
+    if ledger.number("PRAGMA wal_checkpoint(TRUNCATE)"):
+        raise LedgerBusyError(
+            "A reader keeps the ledger's WAL from being emptied, so it may hold traces of deleted "
+            "text; run `mempalace compact` when that has ended."
+        )
+
+
+def end_purge(ledger: Ledger, purge: int) -> None:
+    with ledger.writing():
+        ledger.execute("DELETE FROM purges WHERE id <= ?", (purge,))
+
+
+def _column(ledger: Ledger, query: str, ids: Iterable[int]) -> set[int]:
+    return {row[0] for row in ledger.execute(query, (id_list(ids),))}
+
+
+def _bury(ledger: Ledger, messages: Collection[int], sessions: Iterable[str]) -> None:
+    tombstones.add(
+        ledger, tombstones.SCARRED, [*sessions, *legacy_copies.files_of(ledger, messages)]
+    )
+    keys = {
+        tombstones.MESSAGE: f"uuid FROM messages WHERE id {IN_LIST}",
+        tombstones.TEXT: f"digest FROM notes WHERE message {IN_LIST}",
+        tombstones.DRAWER: f"name FROM spans JOIN drawers ON id = drawer WHERE message {IN_LIST}",
+    }
+    for kind, source in keys.items():
+        query = f"INSERT OR IGNORE INTO tombstones (kind, key) SELECT ?, {source}"
+        ledger.execute(query, (kind, id_list(messages)))
+
+
+def _untitle(ledger: Ledger, sessions: Iterable[int], messages: Collection[int]) -> None:
+    """A title that the user did not choose repeats one prompt, or sums up the first few."""
+    typed = """SELECT e.message FROM threads t JOIN entries e ON e.thread = t.id
+               JOIN messages m ON m.id = e.message
+               WHERE t.session = ? AND m.role IN ('user', 'command', 'imported') ORDER BY e.id"""
+    for session in sessions:
+        prompts = [message for (message,) in ledger.execute(typed, (session,))]
+        lost = [message for message in prompts if message in messages]
+        if not {*lost}.isdisjoint(prompts[:_SUMMED_UP]) or any(
+            titles.is_title_of(ledger, session, message_text(ledger, message)) for message in lost
+        ):
+            query = "UPDATE sessions SET title = '', title_rank = 0 WHERE id = ? AND title_rank < ?"
+            ledger.execute(query, (session, Title.CHOSEN))
+
+
+def _retitle(ledger: Ledger, sessions: dict[int, str]) -> None:
+    """One that has lost its title goes by the first prompt that it has left."""
+    query = """SELECT e.message FROM sessions s JOIN threads t ON t.session = s.id
+               JOIN entries e ON e.thread = t.id
+               WHERE s.id = ? AND NOT s.title_rank AND e.is_prompt ORDER BY e.id LIMIT 1"""
+    for session, name in sessions.items():
+        if prompt := ledger.number(query, session):
+            titles.set_title(ledger, Title(message_text(ledger, prompt), Title.FIRST_PROMPT, name))
+
+
+def _close_empty(ledger: Ledger, sessions: Iterable[int]) -> None:
+    ledger.execute(
+        f"""UPDATE sessions AS s SET wing = NULL, folder = NULL, title = '', title_rank = 0,
+                started = NULL, ended = NULL
+            WHERE s.id {IN_LIST} AND NOT EXISTS (
+                SELECT 1 FROM threads t JOIN entries e ON e.thread = t.id
+                WHERE t.session = s.id)""",
+        (id_list(sessions),),
+    )
+
+
+def _shorten(ledger: Ledger, sessions: Iterable[int]) -> None:
+    """A session ends with the last message that it has left."""
+    ledger.execute(
+        f"""UPDATE sessions AS s SET ended = max(started, (
+                SELECT max(m.timestamp) FROM threads t JOIN entries e ON e.thread = t.id
+                JOIN messages m ON m.id = e.message WHERE t.session = s.id))
+            WHERE s.id {IN_LIST}""",
+        (id_list(sessions),),
+    )

@@ -1,0 +1,1 @@
+"""The SQLite file itself: opening it, its tables and migrations, checking and salvaging it."""

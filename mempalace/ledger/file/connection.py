@@ -1,0 +1,282 @@
+"""Opens the ledger, brings it to the current format, and runs transactions on it."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+from contextlib import closing, contextmanager, suppress
+
+from mempalace.core import disk
+from mempalace.core.config import Config
+from mempalace.core.errors import LedgerBusyError, LedgerDamagedError, NotFoundError, PalaceError
+from mempalace.core.files import make_private_folder, open_private
+from mempalace.ledger.file.compression import GarbledError, decompress
+from mempalace.ledger.file.schema import APPLICATION_ID, MIGRATIONS
+from mempalace.ledger.file.visiting import PATIENCE, visiting
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+IN_LIST = "IN (SELECT value FROM json_each(?))"  # takes an `id_list`
+
+_POLL = 0.003
+_URI_ESCAPES = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
+
+
+class Ledger(sqlite3.Connection):
+    """A connection that waits up to `patience` seconds for the write lock."""
+
+    patience = PATIENCE
+    config: Config | None = None
+
+    @contextmanager
+    def writing(self, *, frees_space: bool = False) -> Iterator[None]:
+        if self.config and not frees_space:
+            disk.require_room(self.config)
+        self.insist("BEGIN IMMEDIATE")
+        with self:
+            yield
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Let several reads see one state."""
+        self.execute("BEGIN")
+        with self:
+            yield
+
+    def insist(self, statement: str) -> None:
+        """Poll for a lock. SQLite's own wait backs off, and so misses a busy mine's short gaps."""
+        deadline = time.monotonic() + self.patience
+        self.execute("PRAGMA busy_timeout = 0")
+        try:
+            while True:
+                try:
+                    self.execute(statement).fetchall()
+                    return
+                except sqlite3.OperationalError as error:
+                    if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                time.sleep(_POLL)
+        finally:
+            self.execute(f"PRAGMA busy_timeout = {int(self.patience * 1000)}")
+
+    def prepare_for_bulk(self) -> None:
+        """Ids are random, so each batch touches pages all over their indexes. This keeps more of
+        those in memory, and copies them from the WAL less often."""
+        self.execute("PRAGMA cache_size = -48000")
+        self.execute("PRAGMA wal_autocheckpoint = 16000")
+
+    def write_derived_only(self) -> None:
+        """What a power cut takes can be made again, so commits need not wait for the disk."""
+        self.execute("PRAGMA synchronous = NORMAL")
+
+    def number(self, query: str, *parameters: object) -> int:
+        """The first column of the first row; 0 if there is no row or it is null."""
+        row = self.execute(query, parameters).fetchone()
+        return int(row[0] or 0) if row else 0
+
+    def insert(self, statement: str, *parameters: object) -> int:
+        return self.execute(statement, parameters).lastrowid or 0
+
+
+def ledger_path(palace: str) -> str:
+    return os.path.join(palace, "palace.sqlite3")
+
+
+def require_palace(palace: str) -> None:
+    if not os.path.isfile(ledger_path(palace)):
+        raise NotFoundError(
+            f"There is no palace in {palace}; check --palace, or run `mempalace install`."
+        )
+
+
+def damage_marker(palace: str) -> str:
+    """The file by which hooks remember that they met a damaged ledger."""
+    return os.path.join(palace, "damaged.json")
+
+
+def raw(text: str) -> bytes:
+    """Text to bind as `CAST(? AS TEXT)`: sqlite3 refuses a string with a lone surrogate."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def as_limit(count: int | None) -> int:
+    """A count to bind for LIMIT. None is no limit, and so is one that SQLite could not hold."""
+    return -1 if count is None or count >= 2**63 else count
+
+
+def id_list(ids: Iterable[int]) -> str:
+    """Ids to bind for `IN_LIST`, which has no limit on their number."""
+    return f"[{','.join(map(str, ids))}]"
+
+
+@contextmanager
+def open_for_writing(config: Config, patience: float = PATIENCE) -> Iterator[Ledger]:
+    make_private_folder(config.palace)
+    path = ledger_path(config.palace)
+    with visiting(config.palace, patience), open_file(path, config, patience) as ledger:
+        yield ledger
+
+
+@contextmanager
+def open_file(path: str, config: Config | None, patience: float = PATIENCE) -> Iterator[Ledger]:
+    """Open or create a ledger by its path. `config` is for the disk breaker."""
+    if not os.path.exists(path):
+        # SQLite would create it readable by all, and its WAL takes the same mode.
+        with suppress(FileExistsError):
+            os.close(open_private(path, os.O_WRONLY | os.O_EXCL))
+    with _explained(path), closing(_connect(path, "mode=rw", patience)) as ledger:
+        version = _version(ledger, path)
+        ledger.config = config
+        ledger.execute("PRAGMA synchronous = FULL")
+        if ledger.execute("PRAGMA journal_mode").fetchone() != ("wal",):
+            ledger.insist("PRAGMA journal_mode = WAL")
+        if version < len(MIGRATIONS):
+            _migrate(ledger, path)
+        yield ledger
+
+
+@contextmanager
+def open_for_reading(palace: str) -> Iterator[Ledger]:
+    """A palace that does not exist yet reads as empty, and is not created."""
+    path = ledger_path(palace)
+    if os.path.exists(palace) and not os.path.isdir(palace):
+        raise PalaceError(
+            f"{palace} is a file, and a palace is a folder; give the one that holds "
+            "palace.sqlite3, or copy a backup into an empty one under that name."
+        )
+    with _explained(path):
+        if os.path.exists(path):
+            with (
+                visiting(palace, PATIENCE),
+                closing(_connect(path, _reading_mode(path), PATIENCE)) as ledger,
+            ):
+                if version := _version(ledger, path):
+                    if version < len(MIGRATIONS):
+                        _migrate(ledger, path)
+                    yield ledger
+                    return
+        with open_in_memory() as ledger:
+            yield ledger
+
+
+@contextmanager
+def open_snapshot(palace: str) -> Iterator[Ledger]:
+    """For several reads that must see one state."""
+    with open_for_reading(palace) as ledger, ledger.snapshot():
+        yield ledger
+
+
+@contextmanager
+def open_in_memory() -> Iterator[Ledger]:
+    with closing(_connect("empty", "mode=memory", PATIENCE)) as ledger:
+        _migrate(ledger, "memory")
+        yield ledger
+
+
+def _reading_mode(path: str) -> str:
+    # A read-only connection would leave its -wal and -shm files behind, or fail to make them.
+    if os.path.exists(f"{path}-wal"):
+        return "mode=rw"
+    is_writable = os.access(path, os.W_OK) and os.access(os.path.dirname(path), os.W_OK)
+    return "mode=rw" if is_writable else "immutable=1"
+
+
+def _connect(path: str, mode: str, patience: float) -> Ledger:
+    ledger = sqlite3.connect(
+        f"file:{path.translate(_URI_ESCAPES)}?{mode}",
+        uri=True,
+        timeout=patience,
+        isolation_level=None,
+        factory=Ledger,
+    )
+    ledger.patience = patience
+    ledger.text_factory = _decoded
+    ledger.create_function("decompress", 1, _decompressed, deterministic=True)
+    ledger.execute("PRAGMA trusted_schema = ON")  # or some builds let no view call it
+    return ledger
+
+
+def _decompressed(data: bytes) -> bytes:
+    """sqlite3 hides what a function raises, so damage goes on as text that cannot be decoded."""
+    try:
+        return decompress(data)
+    except GarbledError:
+        return b"\xff"
+
+
+def _decoded(data: bytes) -> str:
+    try:
+        return data.decode("utf-8", "surrogatepass")
+    except UnicodeDecodeError:
+        raise GarbledError("garbled text") from None
+
+
+def _is_garbled(error: sqlite3.Error) -> bool:
+    """Damage that SQLite reports under its general code."""
+    return str(error).startswith(("unsupported file format", "vtable constructor", "invalid fts5"))
+
+
+def _damaged(path: str, cause: object) -> LedgerDamagedError:
+    return LedgerDamagedError(f"{path} is damaged ({cause}); run `mempalace repair`.")
+
+
+def _version(ledger: Ledger, path: str) -> int:
+    version, application, tables = ledger.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_schema) "
+        "FROM pragma_user_version, pragma_application_id"
+    ).fetchone()
+    if application != APPLICATION_ID and tables:
+        raise PalaceError(f"{path} belongs to another program; choose another palace folder.")
+    if version > len(MIGRATIONS):
+        raise PalaceError(
+            f"{path} has format {version}, which is newer than this mempalace's "
+            f"{len(MIGRATIONS)}; upgrade mempalace."
+        )
+    return int(version)
+
+
+def _migrate(ledger: Ledger, path: str) -> None:
+    with ledger.writing():
+        # Asked again under the lock: another process may have got here first.
+        for script in MIGRATIONS[_version(ledger, path) :]:
+            for statement in script.split(";\n"):  # executescript would commit first
+                ledger.execute(statement)
+        ledger.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        ledger.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _code(error: sqlite3.Error) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except GarbledError as error:
+        raise _damaged(path, error) from error
+    except sqlite3.Error as error:
+        code = _code(error)
+        if str(error).startswith("user-defined function"):
+            raise KeyboardInterrupt from None  # the one thing that ours can raise
+        if code == sqlite3.SQLITE_BUSY:
+            raise LedgerBusyError(f"{path} is busy with another writer; try again.") from error
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or _is_garbled(error):
+            raise _damaged(path, error) from error
+        if code in _STORAGE_FAULTS:
+            raise PalaceError(
+                f"Cannot use {path} ({error}); check its permissions and the disk's free space."
+            ) from error
+        raise
+
+
+_STORAGE_FAULTS = (
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_PERM,
+)

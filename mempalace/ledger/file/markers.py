@@ -1,0 +1,41 @@
+"""Facts about the palace as a whole."""
+
+from __future__ import annotations
+
+from mempalace.ledger.file.connection import Ledger, raw
+
+
+def emptied(ledger: Ledger) -> int:
+    """When `nuke` emptied it, until an explicit mine refills it; otherwise 0."""
+    return ledger.number("SELECT value FROM markers WHERE name = 'emptied'")
+
+
+def set_emptied(ledger: Ledger, time: int) -> None:
+    ledger.execute("REPLACE INTO markers VALUES ('emptied', ?)", (time,))
+
+
+def deletions(ledger: Ledger) -> int:
+    """How many there have been, so that a save can tell if one overtook it."""
+    return ledger.number("SELECT value FROM markers WHERE name = 'deletions'")
+
+
+def count_deletion(ledger: Ledger) -> None:
+    ledger.execute("REPLACE INTO markers VALUES ('deletions', ?)", (deletions(ledger) + 1,))
+
+
+def compared(ledger: Ledger) -> int:
+    """The last entry that has been compared with what was imported from MemPalace 3.x."""
+    return ledger.number("SELECT value FROM markers WHERE name = 'compared'")
+
+
+def set_compared(ledger: Ledger, entry: int) -> None:
+    ledger.execute("REPLACE INTO markers VALUES ('compared', ?)", (entry,))
+
+
+def is_imported(ledger: Ledger, palace: str) -> bool:
+    query = "SELECT value FROM markers WHERE name = CAST(? AS TEXT)"
+    return bool(ledger.number(query, raw(f"imported {palace}")))
+
+
+def set_imported(ledger: Ledger, palace: str) -> None:
+    ledger.execute("REPLACE INTO markers VALUES (CAST(? AS TEXT), 1)", (raw(f"imported {palace}"),))

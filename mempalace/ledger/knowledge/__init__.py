@@ -1,0 +1,1 @@
+"""Notes, facts, tunnels and digests."""

@@ -1,0 +1,109 @@
+"""Stores digests and the facts that a model proposed, and reads what a digest is made from."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import astuple
+from itertools import groupby
+from typing import NamedTuple
+
+from mempalace.core.model import Client
+from mempalace.core.results.knowledge import Proposal
+from mempalace.core.results.sessions import Digest, DigestLine
+from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
+from mempalace.ledger.knowledge import facts
+from mempalace.ledger.sharing.origins import is_ours
+
+_LAST_ENTRY = """(SELECT max((SELECT max(id) FROM entries WHERE thread = t.id))
+                  FROM threads t WHERE t.session = s.id)"""
+# The wake-up quotes digests, so what others have added to a session of ours stays out of it.
+_OF_ITS_SAVER = f"NOT (d.is_foreign AND {is_ours('s.name')})"
+
+
+class Turn(NamedTuple):
+    """A message of speech, as the id of each drawer that holds it and its text there."""
+
+    role: str
+    pieces: list[tuple[str, str]]
+
+
+def outdated(ledger: Ledger, wing: int | None, wants_model: bool) -> list[int]:
+    """The sessions that are new or have grown, the latest first."""
+    query = f"""SELECT s.id FROM sessions s LEFT JOIN digests g ON g.session = s.id
+                WHERE s.wing = coalesce(?, s.wing)
+                AND (g.entry IS NOT {_LAST_ENTRY} OR ? AND g.model IS NULL) ORDER BY s.ended DESC"""
+    return [session for (session,) in ledger.execute(query, (wing, wants_model))]
+
+
+def last_entry(ledger: Ledger, session: int) -> int:
+    return ledger.number(f"SELECT {_LAST_ENTRY} FROM sessions s WHERE s.id = ?", session)
+
+
+def current(ledger: Ledger, session: int) -> Digest | None:
+    query = f"""SELECT s.name, g.lines, g.model, g.gist FROM digests g
+                JOIN sessions s ON s.id = g.session WHERE s.id = ? AND g.entry = {_LAST_ENTRY}"""
+    if not (row := ledger.execute(query, (session,)).fetchone()):
+        return None
+    return Digest(row[0], [DigestLine(*line) for line in json.loads(row[1])], *row[2:])
+
+
+def store(ledger: Ledger, session: int, entry: int, digest: Digest) -> None:
+    lines = json.dumps([astuple(line) for line in digest.lines])
+    query = "REPLACE INTO digests VALUES (?, ?, ?, CAST(? AS TEXT), ?)"
+    ledger.execute(query, (session, entry, digest.model, raw(digest.gist), lines))
+
+
+def drop_of(ledger: Ledger, messages: Collection[int]) -> None:
+    sessions = f"""SELECT t.session FROM entries e JOIN threads t ON t.id = e.thread
+                   WHERE e.message {IN_LIST}"""
+    for table in ("digests", "proposals"):
+        ledger.execute(f"DELETE FROM {table} WHERE session IN ({sessions})", (id_list(messages),))
+
+
+def turns(ledger: Ledger, session: int) -> Iterator[Turn]:
+    rows = ledger.execute(
+        f"""SELECT e.id, m.role, d.name, x.text, p.start, p.stop FROM sessions s
+            JOIN threads t ON t.session = s.id AND t.agent = iif(s.client = :old, :old, '')
+            JOIN entries e ON e.thread = t.id JOIN messages m ON m.id = e.message
+            JOIN spans p ON p.message = m.id JOIN drawers d ON d.id = p.drawer
+            JOIN drawer_texts x ON x.id = d.id
+            WHERE s.id = :id AND (d.kind = 'speech' OR m.role = 'command') AND {_OF_ITS_SAVER}
+            ORDER BY e.id, d.id""",
+        {"id": session, "old": Client.LEGACY},
+    )
+    for (_, role), group in groupby(rows, key=lambda row: row[:2]):
+        yield Turn(role, [(name, text[start:stop]) for *_, name, text, start, stop in group])
+
+
+def edited_files(ledger: Ledger, session: int, limit: int) -> list[tuple[str, str]]:
+    """Each path, the most often edited first, and a drawer of a call that names it."""
+    query = f"""SELECT f.path, max(d.name) FROM sessions s JOIN threads t ON t.session = s.id
+                JOIN entries e ON e.thread = t.id
+                JOIN touches f ON f.exchange = e.message AND f.edited
+                JOIN drawers d ON d.exchange = f.exchange AND d.kind = 'tool' AND NOT d.continues
+                JOIN drawer_texts x ON x.id = d.id AND instr(x.text, f.path)
+                WHERE s.id = ? AND {_OF_ITS_SAVER} GROUP BY f.path
+                ORDER BY count(*) DESC, f.path LIMIT ?"""
+    return ledger.execute(query, (session, limit)).fetchall()
+
+
+def propose(ledger: Ledger, session: int, proposals: list[Proposal]) -> int:
+    """Give how many were neither facts nor proposals already."""
+    query = """INSERT OR IGNORE INTO proposals SELECT ?, ?, ?, ?, ?, ?, ?, 0 WHERE NOT EXISTS (
+                   SELECT 1 FROM facts WHERE (subject_key, predicate, object_key) = (?, ?, ?))"""
+    rows = [
+        (each.id, session, *astuple(each)[1:], *facts.Triple(*astuple(each)[1:4]).keys)
+        for each in proposals
+    ]
+    return ledger.executemany(query, rows).rowcount if rows else 0
+
+
+def proposals(ledger: Ledger) -> list[Proposal]:
+    query = """SELECT id, subject, predicate, object, drawer, model FROM proposals
+               WHERE NOT is_settled ORDER BY session, id"""
+    return [Proposal(*row) for row in ledger.execute(query)]
+
+
+def settle(ledger: Ledger, proposal: str) -> None:
+    ledger.execute("UPDATE proposals SET is_settled = 1 WHERE id = ?", (proposal,))

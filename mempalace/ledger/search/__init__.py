@@ -1,0 +1,1 @@
+"""The keyword index, the stored vectors and the filters of a search."""

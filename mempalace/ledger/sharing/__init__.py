@@ -1,0 +1,1 @@
+"""Rows as they leave for an export or a server, and as they arrive from one."""

@@ -1,0 +1,193 @@
+"""Reads the ledger out as records that mean the same in any palace. docs/export.md lists them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+from mempalace.core import clock
+from mempalace.ledger.conversations import lookup
+from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
+from mempalace.ledger.search.selection import Filters, Where
+
+Record = dict[str, Any]
+
+_TIMES = ("timestamp", "started", "ended", "starts", "ends", "recorded", "created")
+_FLAGS = (
+    "opens", "room_is_chosen", "superseded", "is_unclaimed", "is_repository", "edited",
+    "replaced", "has_known_gaps", "is_foreign",
+)  # fmt: skip
+_PIECES = "JOIN spans p ON p.message = m.id JOIN drawers o ON o.id = p.drawer"
+_PIECE = "o.name AS drawer, x.text, p.start, p.stop"
+_PASSES = """EXISTS (SELECT 1 FROM spans q JOIN drawers d ON d.id = q.drawer
+                     WHERE q.message = {} AND {})"""
+
+
+def rows(ledger: Ledger, kind: str, query: str, *parameters: object) -> Iterator[Record]:
+    """Each row as a record, with its columns' names for keys."""
+    cursor = ledger.execute(query, parameters)
+    keys = [column[0] for column in cursor.description]
+    for row in cursor:
+        record = dict(zip(keys, row, strict=True))
+        for key in record.keys() & _TIMES:
+            record[key] = None if record[key] is None else clock.to_iso(record[key])
+        for key in record.keys() & _FLAGS:
+            record[key] = bool(record[key])
+        yield {"type": kind, **record} if kind else record
+
+
+def chosen_sessions(ledger: Ledger, filters: Filters, where: Where) -> dict[int, bool]:
+    """The sessions with a message that passes, oldest first, and whether all of theirs do."""
+    if not where:
+        return {row: True for (row,) in ledger.execute("SELECT id FROM sessions WHERE wing")}
+    session = lookup.session(ledger, filters.session) if filters.session else None
+    wing = lookup.wing(ledger, filters.wing) if filters.wing else None
+    query = f"""SELECT s.id, min(passes) FROM sessions s JOIN (
+                    SELECT t.session, {_PASSES.format("e.message", where.sql)} AS passes
+                    FROM threads t JOIN entries e ON e.thread = t.id
+                    WHERE t.session = coalesce(?, t.session)) ON session = s.id
+                WHERE s.wing = coalesce(?, s.wing)
+                OR s.id IN (SELECT session FROM drawers WHERE wing = ?)
+                GROUP BY s.id HAVING max(passes)"""
+    return dict(ledger.execute(query, (*where.parameters, session, wing, wing)))
+
+
+def session(ledger: Ledger, row: int) -> Record:
+    query = """SELECT s.name AS session_id, w.name AS wing, title, title_rank, started, ended,
+                      folder, client FROM sessions s JOIN wings w ON w.id = s.wing WHERE s.id = ?"""
+    return next(rows(ledger, "session", query, row))
+
+
+def messages(ledger: Ledger, session: int, where: Where) -> Iterator[Record]:
+    passes = f"s.id = ? AND {_PASSES.format('m.id', where.sql)}"
+    return messages_that(ledger, passes, session, *where.parameters)
+
+
+def messages_that(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
+    """Messages `m` in sessions `s`, in order."""
+    query = f"""SELECT e.id, s.name AS session_id, t.agent, m.uuid, m.part, m.role, m.timestamp,
+                       e.is_prompt OR EXISTS (SELECT 1 FROM drawers WHERE exchange = m.id) AS opens,
+                       m.call_id, o.branch, e.source, e.offset, {_PIECE}
+                FROM sessions s JOIN threads t ON t.session = s.id JOIN entries e ON e.thread = t.id
+                JOIN messages m ON m.id = e.message {_PIECES} JOIN drawer_texts x ON x.id = o.id
+                WHERE {condition} ORDER BY e.id, o.id"""
+    return _joined(rows(ledger, "message", query, *parameters))
+
+
+def notes(ledger: Ledger, where: Where) -> Iterator[Record]:
+    return notes_that(ledger, _PASSES.format("m.id", where.sql), *where.parameters)
+
+
+def notes_that(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
+    query = f"""SELECT m.id, m.uuid, m.role, m.timestamp, w.name AS wing, o.room, n.author, n.topic,
+                       n.source_file, o.line, o.superseded, {_PIECE}
+                FROM notes n CROSS JOIN messages m ON m.id = n.message {_PIECES}
+                JOIN drawer_texts x ON x.id = o.id JOIN wings w ON w.id = o.wing
+                WHERE {condition} ORDER BY n.message, p.drawer"""
+    return _joined(rows(ledger, "note", query, *parameters))
+
+
+def _joined(pieces: Iterable[Record]) -> Iterator[Record]:
+    for _, group in groupby(pieces, key=lambda piece: piece.pop("id")):
+        listed = list(group)
+        layout = [(piece.pop("drawer"), piece.pop("start"), piece.pop("stop")) for piece in listed]
+        texts = (piece["text"][a:b] for piece, (_, a, b) in zip(listed, layout, strict=True))
+        drawers = [{"id": name, "length": stop - start} for name, start, stop in layout]
+        yield listed[0] | {"text": "".join(texts), "drawers": drawers}
+
+
+def drawers(
+    ledger: Ledger, session: int | None, where: Where, owned: bool = True
+) -> Iterator[Record]:
+    """Those of a session, or with None those of notes. The first of an exchange has its files."""
+    belongs, sessions = "d.thread IN (SELECT id FROM threads WHERE session IS ?)", [session]
+    if not owned:
+        belongs += " OR d.id IN (SELECT drawer FROM borrowed WHERE session = ?)"
+        sessions.append(session)
+    query = f"""SELECT d.name AS id, t.text, w.name AS wing, d.room, s.name AS session_id,
+                       d.timestamp, coalesce(f.path, n.source_file) AS source_file, d.kind,
+                       d.importance, d.branch, d.room_is_chosen, d.superseded, d.line,
+                       iif(d.id = (SELECT min(id) FROM drawers WHERE exchange = d.exchange),
+                           d.exchange, 0) AS files
+                FROM drawers d JOIN drawer_texts t ON t.id = d.id JOIN wings w ON w.id = d.wing
+                LEFT JOIN sessions s ON s.id = d.session LEFT JOIN sources f ON f.id = d.source
+                LEFT JOIN notes n ON n.message = d.anchor
+                WHERE ({belongs}) AND {where.sql} ORDER BY d.id"""
+    for record in rows(ledger, "drawer", query, *sessions, *where.parameters):
+        yield record | {"files": touched(ledger, record["files"])}
+
+
+def touched(ledger: Ledger, exchange: int) -> list[Record]:
+    return list(rows(ledger, "", "SELECT path, edited FROM touches WHERE exchange = ?", exchange))
+
+
+def wings(ledger: Ledger, where: Where) -> Iterator[Record]:
+    roots = "SELECT path, is_repository FROM wing_roots WHERE wing = ?"
+    query = f"""SELECT id AS roots, name, is_unclaimed FROM wings
+                WHERE ? OR id IN (SELECT wing FROM drawers d WHERE {where.sql})"""
+    for record in rows(ledger, "wing", query, not where, *where.parameters):
+        yield record | {"roots": list(rows(ledger, "", roots, record["roots"]))}
+
+
+def facts(ledger: Ledger, where: Where) -> Iterator[Record]:
+    """With a filter, those that cite a drawer which passes it."""
+    query = f"""SELECT subject, predicate, object, starts, ends, source_drawer, source_file,
+                       recorded, (SELECT name FROM wings WHERE id = wing) AS wing
+                FROM facts WHERE ? OR EXISTS (
+                    SELECT 1 FROM drawers d WHERE d.name = source_drawer AND {where.sql})"""
+    return rows(ledger, "fact", query, not where, *where.parameters)
+
+
+def tunnels(ledger: Ledger, where: Where) -> Iterator[Record]:
+    """With a filter, those that start or end in a room with a drawer which passes it."""
+    query = f"""SELECT s.name AS source_wing, source_room, o.name AS target_wing, target_room,
+                       label, source_drawer, target_drawer, created
+                FROM tunnels t JOIN wings s ON s.id = t.source_wing
+                JOIN wings o ON o.id = t.target_wing WHERE ? OR EXISTS (
+                    SELECT 1 FROM drawers d WHERE (d.wing = s.id AND d.room = source_room
+                    OR d.wing = o.id AND d.room = target_room) AND {where.sql}) ORDER BY t.id"""
+    return rows(ledger, "tunnel", query, not where, *where.parameters)
+
+
+def tombstones(ledger: Ledger) -> Iterator[Record]:
+    return rows(ledger, "tombstone", "SELECT kind, key FROM tombstones")
+
+
+def origins(ledger: Ledger, where: Where) -> Iterator[Record]:
+    """With a filter, those of the messages and sessions with a drawer which passes it."""
+    query = f"""SELECT * FROM origins WHERE ? OR EXISTS (
+                    SELECT 1 FROM messages m
+                    WHERE uuid = key AND {_PASSES.format("m.id", where.sql)})
+                OR key IN (SELECT name FROM sessions WHERE id IN (
+                    SELECT session FROM drawers d WHERE {where.sql}))"""
+    return rows(ledger, "origin", query, not where, *where.parameters * 2)
+
+
+def loose_titles(ledger: Ledger) -> Iterator[Record]:
+    return rows(ledger, "title", "SELECT leaf_uuid, title FROM loose_titles")
+
+
+def sources(ledger: Ledger) -> Iterator[Record]:
+    query = """SELECT id, path, replaced, offset, checksum, edges, state, watermark, has_known_gaps,
+                      (SELECT json_group_object(type, count) FROM unknown_records
+                       WHERE source = sources.id) AS unknown FROM sources"""
+    for record in rows(ledger, "source", query):
+        yield record | {key: json.loads(record[key]) for key in ("state", "unknown")}
+
+
+def sessions_by_path(ledger: Ledger) -> dict[str, set[int]]:
+    """The sessions that each file has given a message."""
+    found: dict[str, set[int]] = {}
+    for path, session in ledger.execute(
+        """SELECT DISTINCT f.path, t.session FROM entries e JOIN threads t ON t.id = e.thread
+           JOIN sources f ON f.id = e.source"""
+    ):
+        found.setdefault(path, set()).add(session)
+    return found
+
+
+def session_names(ledger: Ledger, sessions: Iterable[int]) -> set[str]:
+    query = f"SELECT name FROM sessions WHERE id {IN_LIST}"
+    return {name for (name,) in ledger.execute(query, (id_list(sessions),))}

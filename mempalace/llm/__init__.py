@@ -1,1 +1,0 @@
-"""An optional language model: its settings, its server and its client."""

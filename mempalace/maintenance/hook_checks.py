@@ -1,0 +1,83 @@
+"""Checks that Claude Code has our hooks and our server, and that they start."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+
+from mempalace.core import projects
+from mempalace.core.config import EVERY_PROJECT, Config
+from mempalace.core.errors import PalaceError
+from mempalace.core.files import is_within, read_json_object
+from mempalace.install import mcp_entry, settings
+from mempalace.maintenance.findings import FAULT, OK, WARNING, Finding
+
+
+def hooks(config: Config) -> Finding:
+    paths = {EVERY_PROJECT: os.path.join(config.claude_folder, "settings.json")}
+    for folder in sorted({os.getcwd(), *config.scopes} - {EVERY_PROJECT}):
+        paths[folder] = os.path.join(folder, ".claude", "settings.local.json")
+    try:
+        for scope, path in paths.items():
+            values = read_json_object(path)
+            if values.get("disableAllHooks"):
+                return Finding("hooks", FAULT, f"disableAllHooks is set in {path}")
+            if commands := settings.our_commands(values):
+                return _installed_hooks(path, commands, _install(scope))
+            if _has_plugin(values):
+                return Finding("hooks", OK, "from the plugin")
+    except PalaceError as error:
+        return Finding("hooks", FAULT, str(error))
+    scope = _chosen_scope(config)
+    return Finding("hooks", FAULT, f"none of ours in {paths[scope]}", _install(scope))
+
+
+def server(config: Config) -> Finding:
+    project = projects.find_project(os.getcwd(), config).root
+    try:
+        command = mcp_entry.registered(config.claude_state_file, [None, project, *config.scopes])
+        if _has_plugin(read_json_object(os.path.join(config.claude_folder, "settings.json"))):
+            return Finding("mcp", OK, "from the plugin")
+    except PalaceError as error:
+        return Finding("mcp", WARNING, str(error))
+    fix = _install(_chosen_scope(config))
+    if not command:
+        return Finding("mcp", WARNING, "not registered, so Claude cannot search", fix)
+    if not _answers(shlex.join(command), b"", b""):
+        return Finding("mcp", FAULT, f"this does not run: {shlex.join(command)}", fix)
+    return Finding("mcp", OK, "registered, and it starts")
+
+
+def _chosen_scope(config: Config) -> str:
+    """Advice must not widen what is saved."""
+    if not config.scopes or EVERY_PROJECT in config.scopes:
+        return EVERY_PROJECT
+    return next((s for s in config.scopes if is_within(os.getcwd(), s)), min(config.scopes))
+
+
+def _install(scope: str) -> str:
+    return shlex.join(["mempalace", "install", *["--project", scope] * (scope != EVERY_PROJECT)])
+
+
+def _has_plugin(values: dict[str, object]) -> bool:
+    plugins = values.get("enabledPlugins")
+    return isinstance(plugins, dict) and bool(plugins.get("mempalace@mempalace"))
+
+
+def _installed_hooks(path: str, commands: dict[str, str], fix: str) -> Finding:
+    if absent := [event for event, _, _ in settings.HOOKS if event not in commands]:
+        return Finding("hooks", FAULT, f"{', '.join(absent)} missing from {path}", fix)
+    # With this payload a hook answers at once and touches nothing.
+    for command in commands.values():
+        if not _answers(command, b'{"stop_hook_active": true}', b"{}"):
+            return Finding("hooks", FAULT, f"this does not run: {command}", fix)
+    return Finding("hooks", OK, f"installed in {path}, and they run")
+
+
+def _answers(command: str, given: bytes, expected: bytes) -> bool:
+    try:
+        result = subprocess.run(command, shell=True, input=given, capture_output=True, timeout=30)
+    except subprocess.TimeoutExpired:
+        return False
+    return result.returncode == 0 and result.stdout.strip() == expected

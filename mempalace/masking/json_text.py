@@ -1,0 +1,150 @@
+"""Masks the strings inside a JSON text. It stays valid, and every other byte stays as it was."""
+
+from __future__ import annotations
+
+import json
+import re
+from bisect import bisect_left
+
+from mempalace.masking.assignments import is_secret_field
+from mempalace.masking.credentials import Span
+from mempalace.masking.masker import CLIP_MARKS, Masker, splice
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Container, Iterator
+
+_LITERAL = r'"((?:[^"\\]++|\\.)*+)"(\s*:)?'
+_ESCAPE = (
+    r'\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]'
+)
+_BLOB_FIELDS = ("data", "base64", "signature")
+
+
+def mask_json(
+    masker: Masker,
+    source: str,
+    value: object,
+    typed: Container[str] = (),
+    inside: Container[str] = (),
+) -> str:
+    """Mask `source`, which decodes to `value`.
+
+    `typed` holds the strings that are prompts, and `inside` those that begin in a private span.
+    """
+    if not _may_hold_secret(masker, value):
+        return source
+    spans: list[Span] = []
+    for field, literals in _runs_of_strings(source):
+        spans += _spans_in_run(masker, field, literals, typed, inside)
+    return splice(source, spans)
+
+
+def mask_broken_json(masker: Masker, source: str) -> str:
+    """Mask a line that does not parse. Nothing tells whether it is a prompt, so it may be."""
+    literal = _Literal(source, 0)
+    return splice(source, map(literal.in_source, masker.find(literal.text, typed=True)))
+
+
+class _Literal:
+    """A JSON string's decoded text, and the way from a position in it back to the source."""
+
+    def __init__(self, raw: str, start: int) -> None:
+        self._start = start
+        self._escapes: list[int] = []  # positions in the text
+        self._surplus = [0]  # how much longer the source is, after so many escapes
+        self.text = re.sub(_ESCAPE, self._decode, raw) if "\\" in raw else raw
+
+    def _decode(self, escape: re.Match[str]) -> str:
+        self._escapes.append(escape.start() - self._surplus[-1])
+        self._surplus.append(self._surplus[-1] + len(escape[0]) - 1)
+        return str(json.loads(f'"{escape[0]}"'))
+
+    def in_source(self, span: Span) -> Span:
+        start, end = (
+            self._start + position + self._surplus[bisect_left(self._escapes, position)]
+            for position in span[:2]
+        )
+        return start, end, span[2]
+
+
+def _may_hold_secret(masker: Masker, value: object) -> bool:
+    """One pass over all strings together, which clears nearly every record."""
+    strings: list[str] = []
+    pending = [value]
+    for item in pending:
+        if isinstance(item, dict):
+            for field, child in item.items():
+                if len(field) >= 20:  # long enough to be a key itself
+                    strings.append(field)
+                if not isinstance(child, str):
+                    pending.append(child)
+                elif masker.secrets and is_secret_field(field, child):
+                    return True
+                elif not _is_blob(field, child):
+                    strings.append(child)
+        elif isinstance(item, list):
+            pending += item
+        elif isinstance(item, str):
+            strings.append(item)
+    clipped = [string for string in strings if string.endswith(CLIP_MARKS)]
+    return any(masker.find(text, typed=True) for text in ("\n".join(strings), *clipped))
+
+
+def _is_blob(field: str, text: str) -> bool:
+    return (
+        field in _BLOB_FIELDS
+        and len(text) > 200
+        and text[:200].replace("+", "").replace("/", "").isalnum()
+        and " " not in text
+    )
+
+
+def _runs_of_strings(source: str) -> Iterator[tuple[str, list[_Literal]]]:
+    """Each string with its field's name. Neighbours in an array come together, because the
+    client stores a patch line by line, and a private key or span covers many lines."""
+    field, end = "", 0
+    run: list[_Literal] = []
+    for match in re.finditer(_LITERAL, source):
+        gap = source[end : match.start()].strip()
+        literal, end = _Literal(match[1], match.start(1)), match.end()
+        if run and (match[2] or gap != ","):
+            yield field, run
+            field, run = "", []
+        if match[2]:
+            yield "", [literal]
+            field = literal.text
+        else:
+            run.append(literal)
+    if run:
+        yield field, run
+
+
+def _spans_in_run(
+    masker: Masker,
+    field: str,
+    literals: list[_Literal],
+    typed: Container[str],
+    inside: Container[str],
+) -> Iterator[Span]:
+    text = "\n".join(literal.text for literal in literals)
+    if _is_blob(field, text):
+        return
+    if masker.secrets and is_secret_field(field, text):
+        spans = [(0, len(text), "secret")]
+    else:
+        spans = masker.find(text, text in typed, text in inside)
+    offset, first = 0, 0
+    for literal in literals:
+        limit = offset + len(literal.text)
+        while first < len(spans) and spans[first][1] <= offset:
+            first += 1
+        for index in range(first, len(spans)):
+            start, end, name = spans[index]
+            if start >= limit:
+                break
+            if literal.text:
+                yield literal.in_source(
+                    (max(start, offset) - offset, min(end, limit) - offset, name)
+                )
+        offset = limit + 1

@@ -1,0 +1,134 @@
+"""Applies every masking rule to a piece of text."""
+
+from __future__ import annotations
+
+import re
+
+from mempalace.masking.assignments import find_assignments, is_secret_field
+from mempalace.masking.credentials import Span, find_credentials
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from mempalace.core.config import Config
+
+_MASK_START = "[REDACTED:"
+MASK = r"\[REDACTED:[a-z-]+\]"
+
+# How the client ends a clipped copy. The cut may fall inside a key, which then looks too short.
+_PREVIEW_END = "\n...\n</persisted-output>"
+CLIP_MARKS = ("…", _PREVIEW_END)
+_FILLER = "A1" * 30
+_COMPLETIONS = (f"{_FILLER}@host", f"{_FILLER}.{_FILLER}.{_FILLER}")
+
+
+class Masker:
+    def __init__(self, secrets: bool = True, private: bool = True) -> None:
+        self.secrets = secrets
+        self.private = private
+
+    @classmethod
+    def configured(cls, config: Config) -> Masker:
+        return cls(config.mask_secrets, config.mask_private)
+
+    def mask(self, text: str, typed: bool = False) -> str:
+        return splice(text, self.find(text, typed))
+
+    def mask_value(self, name: str, value: str) -> str:
+        """A value is a secret if its name says so, as in the fact "db has_password hunter2"."""
+        is_secret = self.secrets and is_secret_field(name, value)
+        return mask_for("secret") if is_secret else self.mask(value)
+
+    def mask_pieces(self, text: str, pieces: Iterable[tuple[int, int]]) -> Iterator[str]:
+        """Mask each range of a text. A span may run through several, and they may overlap."""
+        spans = self.find(text)
+        for start, end in pieces:
+            inside = ((max(a, start) - start, min(b, end) - start, rule) for a, b, rule in spans)
+            yield splice(text[start:end], (span for span in inside if span[0] < span[1]))
+
+    def find(self, text: str, typed: bool = False, starts_private: bool = False) -> list[Span]:
+        """The spans to mask, in order and apart. `typed` marks a prompt or a copy of one."""
+        spans = list(_find_private(text, typed, starts_private)) if self.private else []
+        if self.secrets:
+            spans += [*find_credentials(text), *find_assignments(text)]
+            if text.endswith(CLIP_MARKS):
+                spans += _find_cut_secret(text)
+        return merge(spans)
+
+
+def mask_for(rule: str) -> str:
+    return f"{_MASK_START}{rule}]"
+
+
+def splice(text: str, spans: Iterable[Span]) -> str:
+    pieces: list[str] = []
+    position = 0
+    for start, end, name in spans:
+        pieces += (text[position:start], mask_for(name))
+        position = end
+    return "".join(pieces) + text[position:]
+
+
+def merge(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end, name in sorted(spans, key=lambda span: span[0]):
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]), merged[-1][2])
+        else:
+            merged.append((start, end, name))
+    return merged
+
+
+def is_masked(text: str) -> bool:
+    return _MASK_START in text
+
+
+def may_be_same_text(first: str, second: str) -> bool:
+    """Whether two texts could be one text, masked under different rules."""
+    if first == second:
+        return True
+    if _MASK_START not in first and _MASK_START not in second:
+        return False
+    ours, theirs = sorted((re.split(MASK, first), re.split(MASK, second)), key=len)
+    if len(ours) == 1:
+        return len(theirs) > 1 and ours[0].startswith(theirs[0]) and ours[0].endswith(theirs[-1])
+    return (ours[0].startswith(theirs[0]) or theirs[0].startswith(ours[0])) and (
+        ours[-1].endswith(theirs[-1]) or theirs[-1].endswith(ours[-1])
+    )
+
+
+def is_same_revision(first: str, second: str) -> bool:
+    """For text that may have changed. A mask that both have shows that the rules did not."""
+    if first != second and {*re.findall(MASK, first)} & {*re.findall(MASK, second)}:
+        return False
+    return may_be_same_text(first, second)
+
+
+def ends_inside_private(text: str, starts_inside: bool) -> bool:
+    """Whether a span of a prompt runs on into the prompt's next block."""
+    spans = _find_private(text + " ", True, starts_inside)
+    return any(end > len(text) for _, end, _ in spans)
+
+
+def _find_private(text: str, typed: bool, starts_inside: bool) -> Iterator[Span]:
+    opened = [0] if starts_inside else []
+    if "<" in text and "private>" in text.lower():
+        # An opening tag alone in backticks is being talked about, not used.
+        for tag in re.finditer(r"(?i)`<private>`|(<private>)|(</private>)", text):
+            if tag[1]:
+                opened.append(tag.start())
+            elif tag[2] and opened:
+                yield opened.pop(), tag.end(), "private"
+    if opened and (typed or text.endswith(_PREVIEW_END)):
+        yield opened[0], len(text.removesuffix(_PREVIEW_END)), "private"
+
+
+def _find_cut_secret(text: str) -> Iterator[Span]:
+    """Finish the cut word with filler, and see whether a rule then takes it for a secret."""
+    cut = len(text) - next(len(mark) for mark in CLIP_MARKS if text.endswith(mark))
+    for completion in _COMPLETIONS:
+        whole = text[:cut] + completion
+        for start, end, name in (*find_credentials(whole), *find_assignments(whole)):
+            if start < cut < end:
+                yield start, cut, name

@@ -1,0 +1,59 @@
+"""Tells, for many JSON lines at once, which few any masking rule could apply to.
+
+Looking at each string of each record would be a third of a backfill. A hook has no use for this.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mempalace.masking.assignments import NAMES, SEPARATOR_STARTS
+from mempalace.masking.credentials import RULES
+
+_GRAM = 3  # bytes, which the shortest sign has
+_URL = b"://"
+_STARTS = [start for _, starts, _ in RULES for start in starts]
+_IN_ANY_CASE = [
+    *(name + end for name in (*NAMES, "_key") for end in SEPARATOR_STARTS),
+    "private>", "persisted-output>", "…", "\\u2026",
+    # Escapes that could spell a sign, and the Kelvin sign, whose lower case is a k.
+    *(f"\\u00{digit}" for digit in "234567"), ":\\/", "/\\/", "m\\/", "\\u212a", "\u212a",
+]  # fmt: skip
+
+
+def suspects(lines: list[bytes]) -> set[int]:
+    """The indexes of the lines that have the sign of some rule. The others have nothing to mask."""
+    data = b"".join(lines)
+    lowered, line_ends = data.lower(), [*accumulate(map(len, lines))]
+    hashes = _hashes(lowered)
+    positions = np.flatnonzero(_MAY_END_A_SIGN.take(hashes))
+    found = set()
+    for end, key in zip((positions + _GRAM).tolist(), hashes[positions].tolist(), strict=True):
+        exact, in_any_case = _SIGNS[key]
+        if data.endswith(exact, 0, end) or lowered.endswith(in_any_case, 0, end):
+            line = bisect_right(line_ends, end - 1)
+            if not data.endswith(_URL, 0, end) or b"@" in lines[line]:
+                found.add(line)
+    return found
+
+
+def _hashes(data: bytes) -> NDArray[np.uint16]:
+    """One for the gram at each position."""
+    codes = np.frombuffer(data, np.uint8).astype(np.uint16)
+    return codes[:-2] * np.uint16(9409) + codes[1:-1] * np.uint16(97) + codes[2:]
+
+
+def _by_last_gram() -> dict[int, tuple[tuple[bytes, ...], ...]]:
+    signs: dict[int, tuple[list[bytes], list[bytes]]] = {}
+    for side, group in enumerate((_STARTS, _IN_ANY_CASE)):
+        for sign in map(str.encode, group):
+            signs.setdefault(int(_hashes(sign.lower())[-1]), ([], []))[side].append(sign)
+    return {key: tuple(map(tuple, sides)) for key, sides in signs.items()}
+
+
+_SIGNS = _by_last_gram()
+_MAY_END_A_SIGN = np.isin(np.arange(1 << 16), [*_SIGNS])

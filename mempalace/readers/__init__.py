@@ -1,1 +1,0 @@
-"""Turns vendors' files into messages. Past this package no code sees a vendor's records."""

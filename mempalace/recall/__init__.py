@@ -1,0 +1,1 @@
+"""What is given back: search hits, the wake-up and digests."""

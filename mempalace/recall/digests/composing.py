@@ -1,0 +1,105 @@
+"""Reads a session, and fits its most needed lines into a tenth of its length."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from mempalace.core.model import Section
+from mempalace.core.results.sessions import Digest, DigestLine
+from mempalace.ledger.conversations import sessions
+from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.knowledge import digests
+from mempalace.ledger.knowledge.digests import Turn
+from mempalace.recall.digests.extracting import Pick, picks
+from mempalace.recall.digests.sentences import sentences, words_of
+
+LONGEST_LINE = 160
+
+_SHARE = 10
+_LEAST, _MOST = 800, 3000  # characters: less than the first would be too few lines to tell much
+_LINE_COST = 30  # its section and its drawer's id
+_HEADING_COST = 150
+_MOST_FILES = 12
+_ALIKE = 0.7
+_GIST_FROM = (Section.FIX, Section.RESULT, Section.DECISION, Section.PROBLEM, Section.OPEN)
+# Problems and their fixes share a place, so that each fix follows its problem.
+_PLACES = {
+    Section.GOAL: 0,
+    Section.DECISION: 1,
+    Section.PROBLEM: 2,
+    Section.FIX: 2,
+    Section.RESULT: 3,
+    Section.FILE: 4,
+    Section.OPEN: 5,
+}
+
+Ranked = tuple[float, int, DigestLine]  # its worth, and its place in the session
+
+
+@dataclass
+class Material:
+    """A session as it was up to `entry`."""
+
+    session_id: str
+    entry: int
+    turns: list[Turn]
+    files: list[tuple[str, str]]
+
+    @classmethod
+    def read(cls, ledger: Ledger, session: int) -> Material:
+        """Within the caller's snapshot."""
+        edited = digests.edited_files(ledger, session, 2 * _MOST_FILES)
+        files = [(path, drawer) for path, drawer in edited if "/.claude/plans/" not in path]
+        return cls(
+            sessions.read(ledger, session).session_id,
+            digests.last_entry(ledger, session),
+            [*digests.turns(ledger, session)],
+            files[:_MOST_FILES],
+        )
+
+    @cached_property
+    def speech(self) -> int:
+        return sum(len(text) for turn in self.turns for _, text in turn.pieces)
+
+    @cached_property
+    def picks(self) -> list[Pick]:
+        return picks(sentences(self.turns))
+
+
+def extractive(material: Material) -> Digest:
+    ranked = (
+        (worth, sentence.number, line(section, sentence.text, sentence.drawer))
+        for worth, section, sentence in material.picks
+    )
+    return compose(material, ranked, None)
+
+
+def line(section: str, text: str, drawer: str) -> DigestLine:
+    if len(text) <= LONGEST_LINE:
+        return DigestLine(section, text, drawer)
+    head = text[:LONGEST_LINE]
+    return DigestLine(section, head.rpartition(" ")[0] or head, drawer, is_cut=True)
+
+
+def compose(material: Material, ranked: Iterable[Ranked], model: str | None) -> Digest:
+    files = [
+        (7.5 * 0.85**number, number, line(Section.FILE, "/".join(path.split("/")[-2:]), drawer))
+        for number, (path, drawer) in enumerate(material.files)
+    ]
+    room = min(max(material.speech // _SHARE - _HEADING_COST, _LEAST), _MOST)
+    kept: list[Ranked] = []
+    said: list[set[str]] = []
+    for item in sorted([*ranked, *files], key=lambda item: -item[0]):
+        if (cost := len(item[2].text) + _LINE_COST) <= room:
+            words = set() if item[2].section == Section.FILE else set(words_of(item[2].text))
+            if not any(len(words & other) > _ALIKE * min(len(words), len(other)) for other in said):
+                kept.append(item)
+                said.append(words)
+                room -= cost
+    telling = [each for _, _, each in kept if each.section in _GIST_FROM[:3]]
+    telling += [each for _, _, each in kept if each.section in _GIST_FROM[3:]]
+    gist = telling[0].text + "…" * telling[0].is_cut if telling else ""
+    kept.sort(key=lambda item: (_PLACES[item[2].section], item[1]))
+    return Digest(material.session_id, [each for _, _, each in kept], model, gist)

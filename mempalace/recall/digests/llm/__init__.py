@@ -1,0 +1,1 @@
+"""The optional language model that writes digests: its settings, server and client."""

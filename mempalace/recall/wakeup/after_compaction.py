@@ -1,0 +1,77 @@
+"""What a compaction's summary drops: the session's own prompts, edited files and commands."""
+
+from __future__ import annotations
+
+from mempalace.core import rooms
+from mempalace.core.config import Config
+from mempalace.core.model import Role
+from mempalace.ledger.conversations import wakeup_queries
+from mempalace.ledger.file.connection import Ledger
+from mempalace.recall.wakeup.briefing import identity
+from mempalace.recall.wakeup.page import Page, clipped, quoted, size
+
+_LOOKED_AT = 200
+_HEADING_ROOM = 110
+_COMMAND_LENGTH = 160
+_RULE_WORDS = ("never", "always", "don't", "do not", "must", "only", "from now on")
+
+
+def handback(ledger: Ledger, config: Config, session: int, budget: int) -> str:
+    page = Page(budget)
+    page.add("## Who you work with (identity.txt)", identity(config, page.room // 6))
+    files = [
+        f"- {clipped(path, 200)}"
+        for path in wakeup_queries.edited_files(ledger, session, _LOOKED_AT)
+    ]
+    commands = _commands(ledger, session)
+    # The two lists are sure of a sixth of the room each, and get what the prompts leave.
+    reserved = sum(min(_cost(items), page.room // 6) for items in (files, commands))
+    _add_prompts(page, wakeup_queries.prompts(ledger, session, _LOOKED_AT), page.room - reserved)
+    for_files = page.room - min(_cost(commands), page.room // 2)
+    page.add("## Files edited, latest first", _within(files, for_files - 30))
+    page.add("## Commands run, latest first", commands)
+    return page.text()
+
+
+def _add_prompts(page: Page, prompts: list[tuple[str, int, str]], room: int) -> None:
+    """If not all fit: the latest and the first, then those that set a rule, then recent ones."""
+    room -= _HEADING_ROOM
+    prompts = [prompt for prompt in prompts if " " in prompt[2] or not prompt[2].startswith("/")]
+    items = [f"- [{drawer}] {quoted(text)}" for drawer, _, text in prompts]
+    if _cost(items) - _HEADING_ROOM > room:
+        longest = max(room // 3, 100)
+        items = [item if size(item) <= longest else clipped(item, longest) for item in items]
+
+    def priority(number: int) -> tuple[bool, bool, int]:
+        start = prompts[number][2][:400].lower()
+        is_rule = any(word in start for word in _RULE_WORDS) or rooms.weight(start) >= 8
+        return number in (0, len(items) - 1), is_rule, number
+
+    kept = []
+    for number in sorted(range(len(items)), key=priority, reverse=True):
+        if size(items[number]) < room:
+            kept.append(number)
+            room -= size(items[number]) + 1
+    gaps = "" if len(kept) == len(items) else " (not all fit; mempalace_read_session has them)"
+    page.add(
+        f"## The user's own words before the compaction{gaps}", [items[n] for n in sorted(kept)]
+    )
+
+
+def _commands(ledger: Ledger, session: int) -> list[str]:
+    commands: dict[str, str] = {}
+    for drawer, role, text in wakeup_queries.tool_calls(ledger, session, _LOOKED_AT):
+        if role == Role.SHELL or text.startswith("Bash\n"):
+            command = text if role == Role.SHELL else text.partition("\ncommand: ")[2]
+            for argument in ("description", "timeout", "run_in_background"):
+                command = command.partition(f"\n{argument}: ")[0]
+            commands.setdefault(clipped(command, _COMMAND_LENGTH), drawer)
+    return [f"- [{drawer}] {command}" for command, drawer in commands.items() if command]
+
+
+def _cost(items: list[str]) -> int:
+    return sum(size(item) + 1 for item in items) + _HEADING_ROOM * bool(items)
+
+
+def _within(items: list[str], room: int) -> list[str]:
+    return [item for item in items if (room := room - size(item) - 1) >= 0]

@@ -1,0 +1,170 @@
+"""What a new session should know: who the user is, where work stopped, and what matters."""
+
+from __future__ import annotations
+
+import json
+from math import log2
+
+from mempalace.core import clock, rooms
+from mempalace.core.config import Config
+from mempalace.core.model import Role, Section
+from mempalace.core.wording import assistant_name
+from mempalace.ledger.conversations import wakeup_queries, wings
+from mempalace.ledger.conversations.wakeup_queries import Card
+from mempalace.ledger.file.connection import Ledger
+from mempalace.masking.masker import Masker
+from mempalace.recall.wakeup.page import Page, clipped, day, quoted, size
+
+BEST = 15
+
+_IMPORTANT = 3
+_ENDING_SHARE = 5  # the last exchange gets a fifth of the room
+_SHORTEST = 90  # characters; a shorter excerpt says nothing
+_DIGEST_SECTIONS = (Section.OPEN, Section.GOAL, Section.FIX, Section.RESULT, Section.FILE)
+_SPEAKERS = {Role.NOTE: "Note", Role.DIARY: "Diary", Role.IMPORTED: "Log"}
+
+
+def briefing(
+    ledger: Ledger,
+    config: Config,
+    wing: int,
+    budget: int,
+    room: str | None = None,
+    session: int = 0,
+) -> str:
+    """Layers 0 and 1, or with `room` layer 2. `session` is the one that is starting."""
+    page = Page(budget)
+    page.add("## Who you work with (identity.txt)", identity(config, page.room // 2))
+    if wing:
+        name = clipped(wings.wing_name(ledger, wing), 60)
+        foreign = config.wake_up_shared
+        shown = set() if room else _add_ending(page, ledger, wing, name, session, foreign)
+        heading = f"## From {name}" + (f", room {clipped(room, 60)}" if room else "")
+        cards = _best(ledger, wing, room, shown, foreign)
+        page.add(heading, _items(ledger, cards, page.room - size(heading) - 2))
+    return page.text()
+
+
+def identity(config: Config, room: int) -> list[str]:
+    try:
+        with open(config.identity_file, "rb") as file:
+            data = file.read(1 << 16)
+    except OSError:
+        return []
+    text = data.decode(json.detect_encoding(data), "replace").strip()
+    text = quoted(Masker.configured(config).mask(text, typed=True))
+    if size(text) > room:
+        head = text[: max(0, room - 30) * len(text) // size(text)]
+        text = (
+            head.rpartition("\n")[0] or head.rpartition(" ")[0] or head
+        ) + "\n(the rest does not fit)"
+    return [text] if text else []
+
+
+def _add_ending(
+    page: Page, ledger: Ledger, wing: int, name: str, besides: int, foreign: bool
+) -> set[int]:
+    if not (last := wakeup_queries.last_session(ledger, wing, besides, foreign)):
+        return set()
+    session, session_id, title, ended = last
+    cards = wakeup_queries.last_exchange(ledger, session, wing, foreign)
+    room = max(_SHORTEST, page.room // _ENDING_SHARE // 2)
+    items = []
+    for card in cards:
+        parts = _speakers(ledger, card)
+        wanted = {0} if card is cards[0] else set()
+        wanted |= {len(parts) - 1} if card is cards[-1] else set()
+        said = (f"{parts[n][0]}: {clipped(parts[n][1], room)}" for n in sorted(wanted))
+        items.append(f"- [{card.name}] {' / '.join(said)}")
+    heading = f'## The last session in {name} ended on {day(ended)}: "{clipped(title, 80)}"'
+    page.add(f"{heading} (session {clipped(session_id, 80)})", items)
+    _add_digest(page, ledger, session, "\n".join(items))
+    # A drawer that was cut short here may have its point in the part left out.
+    is_whole = len(cards) == 1 and len(parts) <= 2 and len(cards[0].text) <= room
+    return {card.id for card in cards if is_whole or card.importance < _IMPORTANT}
+
+
+def _add_digest(page: Page, ledger: Ledger, session: int, shown: str) -> None:
+    """Its decisions and problems compete with all others below, so they are left to that."""
+    lines, model = wakeup_queries.digest_lines(ledger, session)
+    room, items = page.room // _ENDING_SHARE, []
+    for wanted in _DIGEST_SECTIONS:
+        for section, text, drawer, *_ in lines:
+            item = f"- {section} [{drawer}] {clipped(text, 200)}"
+            if section == wanted and text not in shown and size(item) < room:
+                items.append(item)
+                room -= size(item) + 1
+    page.add(
+        f"## Its digest{f', written by the model {clipped(model, 60)}' if model else ''}", items
+    )
+
+
+def _best(
+    ledger: Ledger, wing: int, room: str | None, shown: set[int], foreign: bool
+) -> list[Card]:
+    """Important drawers, of which old ones slowly give way; then recent ones, if too few."""
+    cards = [
+        card
+        for level in range(1, 6)
+        for is_foreign in {False, foreign}
+        for card in wakeup_queries.latest(ledger, wing, room, level, is_foreign, 4 * BEST)
+    ]
+    newest = max((card.timestamp for card in cards), default=0)
+
+    def worth(card: Card) -> tuple[bool, float]:
+        weeks = (newest - card.timestamp) / (7 * clock.DAY)
+        if card.importance < _IMPORTANT:
+            return False, -weeks
+        return True, card.importance - log2(1 + weeks) / 2
+
+    best: list[Card] = []
+    for card in sorted(cards, key=lambda card: (worth(card), not card.continues), reverse=True):
+        is_new = all(card.exchange != other.exchange and card.text != other.text for other in best)
+        if is_new and card.id not in shown and len(best) < BEST:
+            best.append(card)
+    return best
+
+
+def _items(ledger: Ledger, cards: list[Card], room: int) -> list[str]:
+    """Short drawers are quoted whole, which leaves the longer ones more room."""
+    items: dict[int, str] = {}
+    for done, card in enumerate(sorted(cards, key=lambda card: len(card.text))):
+        tag = "" if card.room == rooms.GENERAL else f" {clipped(card.room, 30)}"
+        start = f"- {day(card.timestamp)}{tag} [{card.name}] "
+        share = max(_SHORTEST, room // (len(cards) - done) - len(start) - 1)
+        (speaker, first), *others = _speakers(ledger, card)
+        items[card.id] = start + _excerpt([(speaker, "…" * card.continues + first), *others], share)
+        room -= size(items[card.id]) + 1
+    return [items[card.id] for card in cards]
+
+
+def _excerpt(parts: list[tuple[str, str]], room: int) -> str:
+    """All of a drawer if it fits, or else the text from its most telling sentence on."""
+    whole = " / ".join(f"{speaker}: {clipped(text, 800)}" for speaker, text in parts)
+    if len(whole) <= room:
+        return whole
+    _, number, start = max(
+        (rooms.weight(text[start:end]), -number, -start)
+        for number, (_, text) in enumerate(parts)
+        for start, end in _sentences(text)
+    )
+    speaker, text = parts[-number]
+    lead = f"{parts[0][0]}: {clipped(parts[0][1], room // 4)} / " if number else ""
+    rest = [f"{speaker}: {'…' * bool(start)}{text[-start:].lstrip()}"]
+    rest += [f"{speaker}: {text}" for speaker, text in parts[1 - number :]]
+    return lead + clipped(" / ".join(rest), room - len(lead))
+
+
+def _sentences(text: str) -> list[tuple[int, int]]:
+    for mark in (". ", "? ", "! "):
+        text = text.replace(mark, " \n")
+    ranges, start = [], 0
+    for sentence in text.split("\n"):
+        ranges.append((start, start + len(sentence)))
+        start += len(sentence) + 1
+    return ranges
+
+
+def _speakers(ledger: Ledger, card: Card) -> list[tuple[str, str]]:
+    names = _SPEAKERS | {Role.ASSISTANT: assistant_name(card.client)}
+    return [(names.get(role, "User"), text) for role, text in wakeup_queries.speakers(ledger, card)]

@@ -1,0 +1,99 @@
+"""Pairs a wing here with one on the server: by its git remote, else by its name."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+from contextlib import suppress
+
+from mempalace.core.errors import NotFoundError, PalaceError
+from mempalace.core.wording import encodable
+from mempalace.ledger.conversations import lookup, wings
+from mempalace.ledger.file.connection import Ledger
+from mempalace.transfer.sync.server import Server, Wing
+
+
+def pair(ledger: Ledger, server: Server, name: str) -> tuple[int, int]:
+    """The wing here and the one there. `name` is either's, or a remote. One may be made."""
+    here, remotes = wings.find_wing(ledger, name), _remotes(ledger)
+    if remote := remotes.get(here):
+        return here, _wing_with(server, encodable(name), remote)
+    if not (there := find(server, name)):
+        if not here:
+            raise _unknown(ledger, server, name)
+        server.add_wing(encodable(name), None)
+        return pair(ledger, server, name)
+    here = here or next((wing for wing, each in remotes.items() if each == there.remote), 0)
+    if not here:
+        free = name if wings.find_wing(ledger, there.name) else there.name
+        with ledger.writing():
+            here = wings.unclaimed_wing(ledger, free)
+    return here, there.id
+
+
+def find(server: Server, name: str) -> Wing | None:
+    """The server's one wing with this name or remote."""
+    every = server.wings()
+    found = [wing for wing in every if wing.remote == normal_form(name)]
+    found = found or [wing for wing in every if wing.name == encodable(name)]
+    if len(found) > 1:
+        remotes = ", ".join(wing.remote or "one with no remote" for wing in found)
+        raise PalaceError(
+            f"Several wings at {server.place} are called {name!r} ({remotes}); "
+            "name one by its remote."
+        )
+    return found[0] if found else None
+
+
+def normal_form(url: str) -> str:
+    """`git@Host:a/b.git` and `https://me:token@host/a/b` are both `host/a/b`."""
+    scheme, _, rest = url.strip().rpartition("://")
+    host, path = re.split("[:/]|$" if not scheme else "/|$", rest.rpartition("@")[2], maxsplit=1)
+    host = re.sub(r":\d*$", "", host)
+    return f"{host}/{path.strip('/').removesuffix('.git')}".lower()
+
+
+def _wing_with(server: Server, name: str, remote: str) -> int:
+    def found(*wanted: object) -> int:
+        return next((w.id for w in server.wings() if wanted in ((w.remote,), w[1:])), 0)
+
+    if wing := found(remote):
+        return wing
+    if wing := found(name, None):
+        server.give_remote(wing, remote)
+        return wing
+    server.add_wing(name, remote)
+    return found(remote)
+
+
+def _remotes(ledger: Ledger) -> dict[int, str]:
+    return {wing: remote for wing, root in wings.roots(ledger) if (remote := _remote_of(root))}
+
+
+def _remote_of(root: str) -> str | None:
+    """That of `origin`, or else the first."""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        command = [
+            "git",
+            "config",
+            "--file",
+            f"{root}/.git/config",
+            "--get-regexp",
+            r"^remote\..*\.url$",
+        ]
+        output = subprocess.run(command, capture_output=True, timeout=10, check=False).stdout
+        urls = dict(
+            line.partition(" ")[::2] for line in output.decode(errors="replace").splitlines()
+        )
+        if url := urls.get("remote.origin.url") or next(iter(urls.values()), ""):
+            return normal_form(url)
+    return None
+
+
+def _unknown(ledger: Ledger, server: Server, name: str) -> PalaceError:
+    if offered := sorted({wing.name for wing in server.wings()}):
+        return NotFoundError(
+            f"There is no wing {name!r}, here or at {server.place}; choose one from "
+            f"`mempalace rooms`, or the server's {', '.join(offered[:20])}."
+        )
+    return lookup.unknown_wing(ledger, name)

@@ -1,0 +1,62 @@
+"""Reads what has changed on the server, a page at a time. A page and its cursor commit together."""
+
+from __future__ import annotations
+
+import json
+
+from mempalace.core.config import Config
+from mempalace.core.progress import Progress
+from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.file.visiting import give_way
+from mempalace.ledger.sharing import shares
+from mempalace.ledger.sharing.shares import Share
+from mempalace.transfer.sync import records
+from mempalace.transfer.sync.applying import Applier
+from mempalace.transfer.sync.records import Cursor
+from mempalace.transfer.sync.server import Server
+
+
+class Puller:
+    def __init__(self, ledger: Ledger, server: Server, config: Config) -> None:
+        self.applier = Applier(ledger, config, server.person)
+        self._ledger = ledger
+        self._connection = server.connection
+        self._palace = config.palace
+
+    def pull(self, progress: Progress, own: list[str]) -> None:
+        """`own` are transactions of this palace's. Wings that are level are pulled as one stream,
+        so that a session which lies in two keeps its order."""
+        now = records.snapshot(self._connection)
+        groups: dict[str, list[Share]] = {}
+        for share in shares.every(self._ledger):
+            if share.is_active:
+                groups.setdefault(share.cursor, []).append(share)
+        for stored, group in groups.items():
+            cursor = Cursor.parse(stored)
+            if records.is_ahead(cursor, now):
+                cursor = Cursor()
+            if cursor.until:  # it was interrupted
+                self._pull(group, cursor, own, progress)
+                cursor = Cursor(cursor.until)
+            if self._pull(group, cursor._replace(until=now), own, progress) or len(groups) > 1:
+                with self._ledger.writing():
+                    self._move(group, Cursor(now))
+
+    def _pull(self, group: list[Share], cursor: Cursor, own: list[str], progress: Progress) -> bool:
+        """False if there was nothing."""
+        wings = [share.server_wing for share in group]
+        archived = [share.server_wing for share in group if share.has_archive]
+        start, count = records.extent(self._connection, wings, cursor)
+        cursor = cursor._replace(position=start)
+        progress.start("Pulling", count)
+        while count and (page := records.changes(self._connection, wings, cursor, archived, own)):
+            give_way(self._palace)
+            cursor = cursor._replace(position=page[-1].position)
+            with self._ledger.writing():
+                self.applier.apply(page)
+                self._move(group, cursor)
+            progress.advance(len(page))
+        return bool(count)
+
+    def _move(self, group: list[Share], cursor: Cursor) -> None:
+        shares.set_cursor(self._ledger, (share.wing for share in group), json.dumps(cursor))

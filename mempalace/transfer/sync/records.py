@@ -1,0 +1,156 @@
+"""The server's table of records: writing ours, deleting ours, and reading what has changed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from mempalace.core.hashing import digest
+from mempalace.core.postgres import Connection
+from mempalace.ledger.sharing.outbound import Record
+from mempalace.transfer.exporting import as_json
+
+TOMBSTONE, ARCHIVE = "tombstone", "archive"
+# These are replaced, and the last to reach the server wins. The other kinds never change.
+_REPLACED = "('session', 'place', 'tunnel', 'tombstone', 'archive')"
+_PAGE = 500
+_UNSEEN = """wing = ANY (%(wings)s) AND xid >= pg_snapshot_xmin(%(since)s::pg_snapshot)
+             AND NOT pg_visible_in_snapshot(xid, %(since)s::pg_snapshot)"""
+
+
+class Outgoing(NamedTuple):
+    kind: str
+    key: str
+    wing: int
+    body: Record
+    session: str | None = None
+    uuid: str | None = None
+    drawers: list[str] | None = None
+    other_wing: int | None = None
+
+
+class Change(NamedTuple):
+    position: int
+    kind: str
+    key: str
+    wing: int
+    person: str
+    machine: str
+    body: str
+
+
+class Cursor(NamedTuple):
+    """A position alone would skip a transaction that commits after a later one. So all that the
+    snapshot `since` could see has been pulled, and what `until` sees up to `position`."""
+
+    since: str = "1:1:"
+    until: str = ""
+    position: int = 0
+
+    @classmethod
+    def parse(cls, text: str) -> Cursor:
+        return cls(*json.loads(text or "[]"))
+
+
+def key_of(*parts: object) -> str:
+    return digest(json.dumps(parts).encode(), 16).hex()
+
+
+def put(connection: Connection, machine: str, rows: Iterable[Outgoing]) -> list[str]:
+    """In order. Gives the kind of each that the server did not have in this form."""
+    latest = {row[:3]: row._replace(body=as_json(row.body)) for row in rows}  # type: ignore[arg-type]
+    query = f"""INSERT INTO records
+                    (machine, kind, key, wing, body, session, uuid, drawers, other_wing)
+                VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)
+                ON CONFLICT (key, kind, wing, saved_by) DO UPDATE SET body = excluded.body,
+                    machine = excluded.machine, position = DEFAULT, xid = DEFAULT
+                WHERE records.kind IN {_REPLACED} RETURNING kind"""
+    with connection.cursor() as cursor:
+        cursor.executemany(query, [(machine, *row) for row in latest.values()], returning=True)
+        return [kind for _ in cursor.results() for (kind,) in cursor] if latest else []
+
+
+def delete(
+    connection: Connection, uuids: Collection[str], sessions: Collection[str]
+) -> tuple[list[Outgoing], set[str]]:
+    """Delete what we saved of these. Gives a tombstone for each that the server had, and the
+    drawers that held them. Their sessions' archives and titles go too, which repeat the text."""
+    gone = connection.execute(
+        """DELETE FROM records WHERE saved_by = session_user AND kind != 'tombstone'
+           AND (uuid = ANY (%s) OR session = ANY (%s)) RETURNING wing, session, uuid, drawers""",
+        [[*uuids], [*sessions]],
+    ).fetchall()
+    tombstones, drawers = [], set[str]()
+    for wing, session, uuid, names in gone:
+        body = {"session": session, "uuid": None if session in sessions else uuid}
+        tombstones.append(Outgoing(TOMBSTONE, key_of(body), wing, body))
+        drawers.update(names or ())
+    for kind in (ARCHIVE, "session"):
+        delete_of_sessions(connection, kind, {session for _, session, _, _ in gone if session})
+    return tombstones, drawers
+
+
+def delete_of_sessions(connection: Connection, kind: str, sessions: Collection[str]) -> None:
+    query = "DELETE FROM records WHERE saved_by = session_user AND kind = %s AND session = ANY (%s)"
+    if sessions:
+        connection.execute(query, [kind, [*sessions]])
+
+
+def delete_if_empty(connection: Connection, session: str) -> None:
+    query = """DELETE FROM records r WHERE saved_by = session_user AND kind = 'session' AND key = %s
+               AND NOT EXISTS (SELECT FROM records WHERE session = r.key AND kind = 'message')"""
+    connection.execute(query, [session])
+
+
+def has_ours(connection: Connection, kind: str, key: str) -> bool:
+    query = "SELECT FROM records WHERE key = %s AND kind = %s AND saved_by = session_user"
+    return connection.execute(query, [key, kind]).fetchone() is not None
+
+
+def snapshot(connection: Connection) -> str:
+    ((taken,),) = connection.execute("SELECT pg_current_snapshot()::text")
+    return str(taken)
+
+
+def transaction_id(connection: Connection) -> str:
+    ((xid,),) = connection.execute("SELECT pg_current_xact_id()::text")
+    return str(xid)
+
+
+def is_ahead(cursor: Cursor, now: str) -> bool:
+    """Whether the database has been restored from a dump since, and counts from an earlier id."""
+    return int((cursor.until or cursor.since).split(":")[1]) > int(now.split(":")[1])
+
+
+def extent(connection: Connection, wings: Sequence[int], cursor: Cursor) -> tuple[int, int]:
+    """Where the unseen records begin, and about how many are left."""
+    query = f"""WITH unseen AS MATERIALIZED (SELECT position FROM records WHERE {_UNSEEN})
+                SELECT coalesce(min(position) - 1, 0), count(*) FROM unseen
+                WHERE position > %(position)s"""
+    ((start, count),) = connection.execute(query, {"wings": wings, **cursor._asdict()})
+    return start, count
+
+
+def changes(
+    connection: Connection,
+    wings: Sequence[int],
+    cursor: Cursor,
+    archived: Sequence[int],
+    own: Sequence[str],
+) -> list[Change]:
+    """The next page. Of the transactions in `own`, messages and archives are known to be here."""
+    # A first pull also takes rows that a restore left with ids from the future.
+    query = f"""SELECT position, kind, key, wing, saved_by, machine, body FROM records r
+                WHERE {_UNSEEN} AND position > %(position)s
+                AND (pg_visible_in_snapshot(xid, %(until)s::pg_snapshot) OR %(is_first)s
+                     AND xid > pg_snapshot_xmax(pg_current_snapshot()) AND xid::xid <> xmin)
+                AND (kind != 'archive' OR wing = ANY (%(archived)s))
+                AND NOT (kind IN ('message', 'note', 'archive') AND xid = ANY (%(own)s::xid8[]))
+                AND (kind NOT IN ('place', 'tunnel') OR NOT EXISTS (
+                    SELECT FROM records l WHERE l.key = r.key AND l.kind = r.kind
+                    AND l.wing = ANY (%(wings)s) AND l.position > r.position
+                    AND (l.saved_by = r.saved_by OR r.kind = 'tunnel')))
+                ORDER BY position LIMIT {_PAGE}"""
+    given = {"wings": wings, "archived": archived, "own": own, "is_first": cursor.since == "1:1:"}
+    return [Change(*row) for row in connection.execute(query, given | cursor._asdict())]

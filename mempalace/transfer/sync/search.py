@@ -1,0 +1,145 @@
+"""`search --shared`: the server nominates drawers, and the palace's own ranking orders them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from mempalace.core.config import Config
+from mempalace.core.errors import ModelUnavailableError, NotFoundError
+from mempalace.core.results.drawers import Hits
+from mempalace.ledger.conversations import wings
+from mempalace.ledger.deletion import tombstones
+from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, open_in_memory
+from mempalace.ledger.search import candidates, selection
+from mempalace.ledger.search.candidates import Candidate
+from mempalace.ledger.search.selection import Filters, Where
+from mempalace.ledger.sharing import pulled, shares
+from mempalace.recall.search import engine
+from mempalace.recall.search.keyword import KeywordSearch
+from mempalace.recall.search.meaning import Meaning, MeaningIndex, is_readable
+from mempalace.recall.search.query import Query, parse
+from mempalace.transfer.sync import pairing, search_results
+from mempalace.transfer.sync.search_candidates import Nominator
+from mempalace.transfer.sync.server import Model, Server, opened
+from mempalace.vectors import identity
+from mempalace.vectors.embedders.base import Embedder, Vectors
+from mempalace.vectors.exact import Similarities
+
+
+def search(
+    ledger: Ledger,
+    config: Config,
+    text: str,
+    filters: Filters,
+    limit: int,
+    index: MeaningIndex | None,
+) -> Hits:
+    """`ledger` says what this palace calls a wing, and what it has forgotten."""
+    engine.check_request(text, filters, limit)
+    selection.check_role(filters.role)
+    query = parse(text)
+    with opened(config, may_migrate=False) as server:
+        run = _Search(ledger, server, query, filters)
+        if index and query.terms and not query.is_about_a_date:
+            run.use_model(index)
+        scores = (
+            run.ranked(limit) if text.strip() else dict.fromkeys(run.nominator.latest(limit), 0.0)
+        )
+        drawers = search_results.drawers(server.connection, scores)
+    kept = (row for row in scores if row in drawers and not _is_forgotten(ledger, drawers[row].id))
+    hits = engine.as_hits(query, [(drawers[row], scores[row]) for row in kept])
+    hits.notes = run.notes
+    return hits
+
+
+class _Search:
+    def __init__(self, ledger: Ledger, server: Server, query: Query, filters: Filters) -> None:
+        self.notes: list[str] = []
+        self._ledger = ledger
+        self._server = server
+        self._query = query
+        self._role = filters.role
+        self._model: tuple[Embedder, Vectors, list[Model]] | None = None
+        self._cosines: dict[int, float] = {}
+        chosen = [self._wing(filters.wing)] if filters.wing else None
+        self.nominator = Nominator(server.connection, chosen, replace(filters, wing=None))
+
+    def use_model(self, index: MeaningIndex) -> None:
+        try:
+            embedder = index.embedder()
+        except ModelUnavailableError as error:
+            self.notes.append(f"Searched by keyword only. {error}")
+            return
+        if models := self._server.models(embedder.model, identity.probe(embedder)):
+            self._model = embedder, embedder.embed_query(self._query.text), models
+        else:
+            self.notes.append(
+                f"Searched by keyword only: nothing at {self._server.place} was embedded with "
+                f"{embedder.model}."
+            )
+
+    def ranked(self, limit: int) -> dict[int, float]:
+        """The server's rows, best first, with their scores."""
+        query, count = self._query, engine.candidates_for(limit)
+        nominated = self.nominator.by_words(query, count)
+        if self._model:
+            nominated |= self.nominator.by_meaning(self._model[1], self._model_ids, count)
+        for period in query.periods:
+            nominated.update(self.nominator.latest(count, period))
+        fetched = self._fetch(nominated)
+        listed, rows = [*fetched], {key: row for row, key in enumerate(fetched, 1)}
+        chosen = id_list(rows[key] for key in nominated & rows.keys())
+        where = Where().and_(f"d.id {IN_LIST}", chosen)
+        with open_in_memory() as scratch:
+            candidates.fill(scratch, [*fetched.values()])
+            keywords = KeywordSearch(scratch, query, where, self._role, self.nominator.rarities)
+            meaning = self._meaning(scratch, rows)
+            ranked = engine.rank(scratch, query, where, keywords, limit, meaning)
+        return {listed[row - 1]: score for row, score in ranked}
+
+    def _fetch(self, ids: set[int]) -> dict[int, Candidate]:
+        """A drawer that two people saved comes once."""
+        vector, fetched, seen = self._model[1] if self._model else None, {}, set()
+        for row, each, cosine in search_results.candidates(
+            self._server.connection, ids, vector, self._model_ids
+        ):
+            if each.name not in seen and not _is_forgotten(self._ledger, each.name):
+                fetched[row] = each
+                seen.add(each.name)
+                if cosine is not None:
+                    self._cosines[row] = cosine
+        return fetched
+
+    @property
+    def _model_ids(self) -> list[int]:
+        return [model.id for model in self._model[2]] if self._model else []
+
+    def _meaning(self, scratch: Ledger, rows: dict[int, int]) -> Meaning | None:
+        if not (self._model and self._cosines):
+            return None
+        embedder, vector, models = self._model
+        similarities = Similarities(
+            np.array([rows[key] for key in self._cosines], dtype=np.int64),
+            np.array([*self._cosines.values()], dtype=np.float32),
+        )
+        similarities.count = self.nominator.total
+        similarities.mean = self.nominator.typical_cosine(vector, self._model_ids)
+        readable = is_readable(embedder, self._query.text)
+        return Meaning(scratch, similarities, models[0].baseline, readable)
+
+    def _wing(self, name: str) -> int:
+        here, server = wings.find_wing(self._ledger, name), self._server
+        for share in shares.every(self._ledger):
+            if (share.wing, share.server) == (here, server.id):
+                return share.server_wing
+        if there := pairing.find(server, name):
+            return there.id
+        offered = ", ".join(sorted({wing.name for wing in server.wings()})[:20]) or "none yet"
+        raise NotFoundError(f"There is no wing {name!r} at {server.place}; it has {offered}.")
+
+
+def _is_forgotten(ledger: Ledger, name: str) -> bool:
+    was_cut = tombstones.has(ledger, tombstones.DRAWER, name)
+    return was_cut and not pulled.drawers_at(ledger, name, "")

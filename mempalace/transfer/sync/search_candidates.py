@@ -1,0 +1,119 @@
+"""Asks the server which of its drawers might answer a query, by their words and their vectors."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from mempalace.agents.records import label
+from mempalace.core.dates import Period
+from mempalace.core.postgres import Connection, HalfVector, search_for
+from mempalace.ledger.search.selection import Filters
+from mempalace.recall.search.keyword import rarity
+from mempalace.recall.search.query import Query, Term
+from mempalace.transfer.sync.drawers import lexemes
+from mempalace.vectors.embedders.base import Vectors
+
+_MOST_MATCHES = 2_000  # of one term; a commoner one is only looked for beside the others
+_MOST_TERMS = 24
+_PASSES = "passes(d, %(wings)s::int[], %(filters)s::jsonb)"
+
+
+class Nominator:
+    """`rarities` gives each term's among all of the server's drawers, once `by_words` has run."""
+
+    def __init__(self, connection: Connection, wings: list[int] | None, filters: Filters) -> None:
+        self.rarities: dict[Term, float] = {}
+        self._connection = connection
+        self._given = {"wings": wings, "filters": json.dumps(_spelled(filters))}
+        self.total = self._count()
+
+    def by_words(self, query: Query, count: int) -> set[int]:
+        spelled = _as_tsqueries(query.terms)
+        scores: defaultdict[int, float] = defaultdict(float)
+        common = []
+        for term, found in zip(
+            spelled, self._matches([*spelled.values()], _MOST_MATCHES), strict=True
+        ):
+            is_common = len(found) == _MOST_MATCHES
+            if is_common:
+                common.append(term)
+            self.rarities[term] = rarity(max(len(found), self.total // 10 * is_common), self.total)
+            for drawer in found:
+                scores[drawer] += term.weight * self.rarities[term]
+        best = sorted(scores, key=lambda drawer: (scores[drawer], drawer), reverse=True)[:count]
+        # Those with every term that occurs; then without the commonest, and so on.
+        wanted = sorted(
+            (term for term in spelled if self.rarities[term] < rarity(0, self.total)),
+            key=self.rarities.__getitem__,
+        )
+        both = [" & ".join(spelled[term] for term in wanted[n:]) for n in range(len(common))]
+        return {*best, *[each for found in self._matches(both, count) for each in found][:count]}
+
+    def by_meaning(self, vector: Vectors, models: list[int], count: int) -> set[int]:
+        """If a filter leaves the index with too few, the drawers that pass it are all compared."""
+        size = len(vector)
+        search_for(self._connection, count)
+        query = f"""SELECT id FROM drawers d WHERE vector_dims(embedding) = {size}
+                    AND model = ANY (%(models)s) AND {_PASSES}
+                    ORDER BY (embedding::halfvec({size}) <=> %(vector)s) {{}} LIMIT {count}"""
+        for exactly in ("", "+ 0"):
+            rows = self._ask(query.format(exactly), models=models, vector=HalfVector(vector))
+            if len(rows) == count:
+                break
+        return {drawer for (drawer,) in rows}
+
+    def typical_cosine(self, vector: Vectors, models: list[int]) -> float:
+        query = """SELECT coalesce(avg(1 - (embedding <=> %(vector)s)), 0) FROM (
+                       SELECT embedding FROM drawers WHERE model = ANY (%(models)s) LIMIT 200) d"""
+        return float(self._ask(query, vector=HalfVector(vector), models=models)[0][0])
+
+    def latest(self, count: int, period: Period | None = None) -> list[int]:
+        """Of each wing's latest, the latest."""
+        query = f"""SELECT l.id FROM wings w, LATERAL (
+                        SELECT id, timestamp FROM drawers d WHERE d.wing = w.id AND {_PASSES}
+                        AND timestamp >= %(start)s AND timestamp < %(end)s
+                        ORDER BY timestamp DESC LIMIT {count}) l
+                    ORDER BY l.timestamp DESC, l.id DESC LIMIT {count}"""
+        start, end = period or (0, 2**62)
+        return [drawer for (drawer,) in self._ask(query, start=start, end=end)]
+
+    def _count(self) -> int:
+        """Roughly, which is all that a term's rarity needs."""
+        return int(self._ask("SELECT coalesce(max(id), 0) FROM drawers")[0][0])
+
+    def _matches(self, tsqueries: list[str], most: int) -> list[list[int]]:
+        query = """SELECT ARRAY (
+                       SELECT matches(q::tsquery, %(wings)s::int[], %(filters)s::jsonb, %(most)s))
+                   FROM unnest(%(queries)s::text[]) q"""
+        return [found for (found,) in self._ask(query, queries=tsqueries, most=most)]
+
+    def _ask(self, query: str, **values: object) -> list[Any]:
+        return self._connection.execute(query, self._given | values).fetchall()
+
+
+def _as_tsqueries(terms: Sequence[Term]) -> dict[Term, str]:
+    """The server keeps no positions, so a phrase is all of its words. The ranking knows better."""
+    kept = sorted(terms, key=lambda term: -term.weight)[:_MOST_TERMS]
+    forms = [form for term in kept for form in term.forms]
+    spelled = {
+        form: " & ".join(f"'{word}'" for word in words) + ":*" * form.endswith("*")
+        for form, words in zip(forms, lexemes(forms), strict=True)
+        if words
+    }
+    either = {term: " | ".join(spelled[f] for f in term.forms if f in spelled) for term in kept}
+    return {term: f"({text})" for term, text in either.items() if text}
+
+
+def _spelled(filters: Filters) -> dict[str, object]:
+    given = {key: value for key, value in asdict(filters).items() if value not in (None, "")}
+    if filters.file:
+        path = os.path.normpath(filters.file)
+        given["file"] = "\n" * os.path.isabs(path) + f"/{path.strip('/')}/"
+    if filters.source_file:
+        given["source_file"] = f"/{filters.source_file.lstrip('/')}//"
+    return {key: label(value) if isinstance(value, str) else value for key, value in given.items()}

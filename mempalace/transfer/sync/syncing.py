@@ -1,0 +1,184 @@
+"""`sync`: choose what is shared, and exchange it. psycopg is imported only for a server."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from mempalace.core import locks
+from mempalace.core.config import Config
+from mempalace.core.errors import LedgerBusyError, PalaceError, ServerError
+from mempalace.core.palace_lock import MineAlreadyRunningError, mine_palace_lock
+from mempalace.core.progress import Progress
+from mempalace.ledger.conversations import legacy_copies, lookup, wings
+from mempalace.ledger.file import markers
+from mempalace.ledger.file.connection import Ledger, open_for_reading, open_for_writing
+from mempalace.ledger.sharing import shares
+from mempalace.ledger.sharing.shares import Share
+from mempalace.maintenance import failure_log
+from mempalace.maintenance.forgetting import purge
+from mempalace.vectors.indexer import Embedding, embed_pending
+
+if TYPE_CHECKING:
+    from mempalace.transfer.sync.server import Server
+
+_STEP = "sync"
+_PATIENCE = 120.0
+
+
+@dataclass
+class SyncReport(Embedding):
+    """`pushed` and `pulled` count each kind of record; `reused` counts vectors from the server."""
+
+    server: str = ""
+    person: str = ""
+    wings: list[str] = field(default_factory=list)
+    is_read_only: bool = False
+    pushed: dict[str, int] = field(default_factory=dict)
+    pulled: dict[str, int] = field(default_factory=dict)
+    skipped: dict[str, int] = field(default_factory=dict)
+    reused: int = 0
+
+
+@dataclass(frozen=True)
+class Request:
+    """Wings to share from now on, whether with their archive, and whether to send all again."""
+
+    wings: Sequence[str] = ()
+    archive: bool | None = None
+    again: bool = False
+
+
+def require_server(config: Config) -> None:
+    if not config.sync_url:
+        raise ServerError(
+            f'No server is configured; set "sync_url" in {config.file}, or MEMPALACE_SYNC_URL, '
+            "to a postgresql:// URL."
+        )
+
+
+def after_mine(config: Config, embed: bool, progress: Progress) -> str | None:
+    """Sync if any wing is shared, and give the error if that fails. It does not refill a palace
+    that was emptied."""
+    if not config.sync_url:
+        return None
+    with open_for_reading(config.palace) as ledger:
+        is_named = config.sync_wings and not markers.emptied(ledger)
+        is_wanted = is_named or shares.exist(ledger) or shares.count_waiting(ledger)
+    try:
+        if is_wanted:
+            sync(config, Request(), embed, progress)
+    except PalaceError as error:
+        failure_log.tell_later(_STEP, f"could not sync, but saving goes on. {error}")
+        return str(error)
+    return None
+
+
+def sync(config: Config, request: Request, embed: bool, progress: Progress) -> SyncReport:
+    """Text goes before it is embedded, so that a long backlog holds up no deletion."""
+    require_server(config)
+    report = SyncReport()
+    _exchange(config, request, report, progress)
+    with open_for_writing(config) as ledger:
+        purge(ledger, config)
+        legacy_copies.supersede_copies(ledger)
+        embed_pending(ledger, config, report, progress, embed)
+    if report.embedded and not report.is_read_only:
+        _exchange(config, Request(), report, progress)
+    failure_log.resolved(_STEP)
+    return report
+
+
+def stop(config: Config, chosen: Sequence[str]) -> None:
+    """What was sent stays on the server, and deleting it here still deletes it there."""
+    if listed := [name for name in chosen if name in config.sync_wings]:
+        raise PalaceError(f'"sync_wings" in {config.file} names {listed[0]}; take it out there.')
+    with _alone(config), open_for_writing(config) as ledger, ledger.writing():
+        shared = {share.wing: share for share in shares.every(ledger)}
+        for name in chosen:
+            if not (share := shared.get(lookup.wing(ledger, name))):
+                raise PalaceError(f"The wing {name!r} is not shared; `mempalace sync` lists those.")
+            shares.store(ledger, share._replace(is_active=False))
+
+
+def _exchange(config: Config, request: Request, report: SyncReport, progress: Progress) -> None:
+    """Pulling comes first, so that nothing is pushed which another machine has deleted."""
+    from mempalace.transfer.sync import drawers, pulling, pushing
+    from mempalace.transfer.sync.server import opened
+
+    with opened(config) as server, _alone(config), open_for_writing(config) as ledger:
+        ledger.prepare_for_bulk()
+        _choose(ledger, server, config, request)
+        _stop_lost_wings(ledger, server, progress)
+        puller = pulling.Puller(ledger, server, config)
+        pusher = pushing.Pusher(ledger, server, config)
+        puller.pull(progress, [])
+        purge(ledger, config)
+        if server.may_write and shares.count_waiting(ledger):
+            pusher.push(progress)
+            puller.pull(progress, pusher.transactions)
+            pusher.push(progress)
+        with suppress(MineAlreadyRunningError), mine_palace_lock(config.palace):
+            report.reused += drawers.reuse_vectors(ledger, server, config)
+        active = (share.wing for share in shares.every(ledger) if share.is_active)
+        report.wings = sorted(wings.wing_name(ledger, wing) for wing in active)
+    report.server, report.person = server.place, server.person
+    report.is_read_only = not server.may_write
+    report.pushed = dict(pusher.pushed + Counter(report.pushed))
+    report.pulled = dict(puller.applier.pulled + Counter(report.pulled))
+    report.skipped = dict(puller.applier.skipped + Counter(report.skipped))
+
+
+def _choose(ledger: Ledger, server: Server, config: Config, request: Request) -> None:
+    from mempalace.transfer.sync.pairing import pair
+
+    before = {share.wing: share for share in shares.every(ledger)}
+    known = {wing: share for wing, share in before.items() if share.server == server.id}
+    if before and not known and not (request.wings or config.sync_wings):
+        raise ServerError(
+            f"This palace has shared with another database than that at {server.place}; "
+            "name the wings to share there with --wing."
+        )
+    chosen = dict(known)
+    named = []
+    for name in (*config.sync_wings, *request.wings):
+        share = known.get(wings.find_wing(ledger, name))
+        wing, there = (share.wing, share.server_wing) if share else pair(ledger, server, name)
+        share = known.get(wing) or Share(wing, server.id, there)
+        chosen[wing] = share._replace(is_active=True)
+        if name in request.wings:
+            named.append(wing)
+    for wing in named or chosen if request.archive is not None else ():
+        chosen[wing] = chosen[wing]._replace(has_archive=bool(request.archive))
+    if chosen == before and not request.again:
+        return
+    with ledger.writing():
+        shares.drop_all(ledger)
+        for wing, share in chosen.items():
+            old = known.get(wing)
+            has_grown = (
+                not old or share.is_active > old.is_active or share.has_archive > old.has_archive
+            )
+            is_fresh = share.is_active and (has_grown or request.again)
+            shares.store(ledger, share._replace(cursor="") if is_fresh else share)
+            if is_fresh:
+                shares.queue_wing(ledger, wing)
+
+
+def _stop_lost_wings(ledger: Ledger, server: Server, progress: Progress) -> None:
+    allowed = {wing.id for wing in server.wings()}
+    for share in shares.every(ledger):
+        if share.is_active and share.server_wing not in allowed:
+            with ledger.writing():
+                shares.store(ledger, share._replace(is_active=False))
+            name = wings.wing_name(ledger, share.wing)
+            progress.warn(f"Your role no longer has {name} at {server.place}, so it is not shared.")
+
+
+def _alone(config: Config) -> AbstractContextManager[int]:
+    busy = LedgerBusyError(f"Another sync of {config.palace} is running; try again later.")
+    return locks.holding(os.path.join(config.palace, "sync.lock"), _PATIENCE, busy)

@@ -1,0 +1,125 @@
+"""Chooses an embedder, finds its files, and fetches them if the caller allows it."""
+
+from __future__ import annotations
+
+import os
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from mempalace.core.config import DEFAULT_MODEL, Config, refuse_telemetry
+from mempalace.core.errors import ModelUnavailableError
+
+if TYPE_CHECKING:
+    from mempalace.vectors.embedders.base import Embedder
+
+_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+_WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_VOCABULARY = "tokenizer.json"
+_FETCH_HINT = "run `mempalace mine` while online to fetch it"
+
+
+def load_embedder(
+    config: Config, model: str | None = None, *, download: bool = False, threads: int = 1
+) -> Embedder:
+    """The embedder of `model`, by default the configured one."""
+    refuse_telemetry()
+    model = model or config.model
+    folder = config.model_path if model == config.model else ""
+    try:
+        if _runs_on_onnx(config, model):
+            return _load_onnx_embedder(model, *_onnx_files(config, folder, download), threads)
+        return _load_sentence_embedder(model, folder, download)
+    except ModelUnavailableError:
+        raise
+    except Exception as error:  # each library has its own kinds, and saving must go on
+        cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
+        raise ModelUnavailableError(
+            f"The model {model} could not be loaded ({cause}); check its name and files, "
+            f"or {_FETCH_HINT}."
+        ) from error
+
+
+def _runs_on_onnx(config: Config, model: str) -> bool:
+    if config.embedder == "auto" or model != config.model:
+        return model == DEFAULT_MODEL
+    if config.embedder == "onnx" and model != DEFAULT_MODEL and not config.model_path:
+        raise ModelUnavailableError(
+            f"The onnx embedder runs only {DEFAULT_MODEL}; "
+            f'set "embedder" to "auto" in {config.file}.'
+        )
+    return config.embedder == "onnx"
+
+
+def _load_onnx_embedder(model: str, weights: str, vocabulary: str, threads: int) -> Embedder:
+    """The tokenizer takes as long as importing the runtime, and lets other threads run."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from mempalace.vectors.embedders.tokenizer import load_tokenizer
+
+    with ThreadPoolExecutor(1) as pool:
+        encoder = pool.submit(load_tokenizer, vocabulary)
+        from mempalace.vectors.embedders.onnx import OnnxEmbedder
+
+        return OnnxEmbedder(model, weights, encoder, threads)
+
+
+def _load_sentence_embedder(model: str, folder: str, download: bool) -> Embedder:
+    if not find_spec("sentence_transformers"):
+        raise ModelUnavailableError(
+            f"The model {model} needs the sentence-transformers extra; "
+            'run `pip install ".[sentence-transformers]"` in the mempalace checkout.'
+        )
+    from mempalace.vectors.embedders.sentence import SentenceEmbedder
+
+    try:
+        return SentenceEmbedder(model, folder or model, download=False)
+    except OSError:
+        if not download:
+            raise
+    return SentenceEmbedder(model, folder or model, download=True)
+
+
+def _onnx_files(config: Config, folder: str, download: bool) -> tuple[str, str]:
+    if files := _files_in(folder or _cached_snapshot(config)):
+        return files
+    if folder:
+        raise ModelUnavailableError(
+            f"{folder} does not hold {_VOCABULARY} and {_WEIGHTS[0]}; put them there, "
+            "or remove the model_path setting."
+        )
+    if not download:
+        raise ModelUnavailableError(f"The embedding model is not downloaded yet; {_FETCH_HINT}.")
+    return _download(config)
+
+
+def _files_in(folder: str) -> tuple[str, str] | None:
+    vocabulary = os.path.join(folder, _VOCABULARY)
+    weights = next(filter(os.path.isfile, (os.path.join(folder, name) for name in _WEIGHTS)), None)
+    return (weights, vocabulary) if weights and os.path.isfile(vocabulary) else None
+
+
+def _cached_snapshot(config: Config) -> str:
+    repository = os.path.join(config.hub_cache, f"models--{_REPOSITORY.replace('/', '--')}")
+    try:
+        with open(os.path.join(repository, "refs", "main"), encoding="ascii") as file:
+            return os.path.join(repository, "snapshots", file.read().strip())
+    except OSError:
+        return repository
+
+
+def _download(config: Config) -> tuple[str, str]:
+    from huggingface_hub import hf_hub_download, logging
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    disable_progress_bars()
+    try:
+        weights, vocabulary = (
+            hf_hub_download(_REPOSITORY, name, cache_dir=config.hub_cache)
+            for name in (_WEIGHTS[0], _VOCABULARY)
+        )
+    except Exception as error:  # the hub's client raises many kinds
+        raise ModelUnavailableError(
+            f"The embedding model could not be downloaded ({type(error).__name__}); {_FETCH_HINT}."
+        ) from error
+    return weights, vocabulary

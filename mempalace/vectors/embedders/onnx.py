@@ -1,0 +1,50 @@
+"""The default embedder: all-MiniLM-L6-v2's int8 export on onnxruntime."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from mempalace.core.wording import encodable
+from mempalace.vectors.embedders.base import Vectors
+
+
+class OnnxEmbedder:
+    def __init__(
+        self, model: str, weights: str, encoder: Future[Callable[..., Any]], threads: int
+    ) -> None:
+        self.model = model
+        self._threads = threads
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(
+            os.fspath(weights), options, providers=["CPUExecutionProvider"]
+        )
+        self._inputs = [entry.name for entry in self._session.get_inputs()]
+        self._encode = encoder.result()
+
+    def embed_drawers(self, texts: Sequence[str]) -> Vectors:
+        # One text at a time: batches are slower, and make an int8 model's vectors depend on
+        # their companions.
+        with ThreadPoolExecutor(self._threads) as pool:
+            return np.stack(list(pool.map(self.embed_query, texts)))
+
+    def embed_query(self, text: str) -> Vectors:
+        ids = np.array([self._encode(encodable(text)).ids], dtype=np.int64)
+        feed = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        states = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
+        mean: Vectors = states[0].mean(axis=0)
+        return mean / np.float32(np.linalg.norm(mean))
+
+    def count_tokens(self, text: str) -> int:
+        return len(self._encode(encodable(text), add_special_tokens=False).ids)

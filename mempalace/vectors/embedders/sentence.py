@@ -1,0 +1,51 @@
+"""Any sentence-transformers model, on a GPU where there is one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from sentence_transformers import SentenceTransformer
+from transformers.utils import logging
+
+from mempalace.core.config import DEFAULT_MODEL
+from mempalace.core.limits import MAX_TOKENS
+from mempalace.core.wording import encodable
+from mempalace.vectors.embedders.base import Vectors
+
+
+class SentenceEmbedder:
+    def __init__(self, model: str, location: str, download: bool) -> None:
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        self.model = model
+        # The library picks CUDA or Apple's MPS if it finds one.
+        self._model = SentenceTransformer(location, local_files_only=not download)
+        if model == DEFAULT_MODEL:
+            self._model.max_seq_length = MAX_TOKENS  # as on onnxruntime: they share one space
+        prompts = self._model.prompts
+        # The e5 family was trained with these prefixes, but its files do not say so.
+        is_e5 = re.search(r"(?:^|[/_-])e5(?:[_-]|$)", model.lower())
+        self._query_prefix = prompts.get("query") or ("query: " if is_e5 else "")
+        self._drawer_prefix = (
+            prompts.get("document") or prompts.get("passage") or ("passage: " if is_e5 else "")
+        )
+
+    def embed_drawers(self, texts: Sequence[str]) -> Vectors:
+        return self._encode(texts, self._drawer_prefix)
+
+    def embed_query(self, text: str) -> Vectors:
+        return self._encode([text], self._query_prefix).reshape(-1)
+
+    def count_tokens(self, text: str) -> int:
+        return len(self._model.tokenizer.tokenize(encodable(text)))
+
+    def _encode(self, texts: Sequence[str], prefix: str) -> Vectors:
+        vectors = self._model.encode(
+            [encodable(text) for text in texts],
+            prompt=prefix,
+            normalize_embeddings=True,
+            show_progress_bar=False,
+        )
+        return np.asarray(vectors, dtype=np.float32)

@@ -1,0 +1,174 @@
+"""Embeds the drawers that wait for it, under the palace lock."""
+
+from __future__ import annotations
+
+import os
+import time
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from mempalace.core.config import Config
+from mempalace.core.errors import ModelUnavailableError, PalaceError
+from mempalace.core.palace_lock import MineAlreadyRunningError, mine_palace_lock
+from mempalace.core.progress import Progress
+from mempalace.ledger.file.connection import Ledger, open_for_writing
+from mempalace.ledger.file.visiting import GAVE_WAY, is_wanted_alone
+from mempalace.ledger.search import vectors
+from mempalace.ledger.search.vectors import Space
+from mempalace.vectors import upkeep
+from mempalace.vectors.embedders.loading import load_embedder
+
+if TYPE_CHECKING:
+    from mempalace.vectors.embedders.base import Embedder
+
+
+_BATCH_PER_THREAD = 16
+_REEMBED_PATIENCE = 10.0
+
+
+@dataclass
+class Embedding:
+    """How far a run got. `already_running` says why, if it left the work to another."""
+
+    embedded: int = 0
+    unembedded: int = 0
+    already_running: str | None = None
+
+
+class Indexer:
+    """In the foreground it may download the model, and it uses every core."""
+
+    def __init__(
+        self, ledger: Ledger, config: Config, progress: Progress, *, foreground: bool
+    ) -> None:
+        self.embedded = 0
+        self._ledger = ledger
+        self._config = config
+        self._progress = progress
+        self._foreground = foreground
+        self._threads = (os.cpu_count() or 1) if foreground else 1
+        self._embedder: Embedder | None = None
+
+    @property
+    def pending(self) -> int:
+        return vectors.count_pending(self._ledger, self._config.embed_everything)
+
+    def run(self, seconds: float = float("inf")) -> None:
+        """Embed all that waits, or what fits in `seconds`. Never waits for the lock."""
+        deadline = time.monotonic() + seconds
+        with mine_palace_lock(self._config.palace):
+            self.drain(deadline)
+        # A mine that found the lock taken has left its drawers to us.
+        while self.pending and time.monotonic() < deadline:
+            try:
+                with mine_palace_lock(self._config.palace):
+                    self.drain(deadline)
+            except MineAlreadyRunningError:
+                return
+
+    def start_over(self) -> None:
+        """Begin a space for the configured model, unless one is under way. Needs the lock."""
+        from mempalace.vectors import identity
+
+        probe = identity.probe(self._load())
+        found = vectors.spaces(self._ledger)[1:]
+        if not any((space.model, space.probe) == (self._config.model, probe) for space in found):
+            baseline = identity.baseline(self._load())
+            with self._ledger.writing():
+                vectors.add_space(
+                    self._ledger, self._config.model, probe, baseline, self._config.embed_everything
+                )
+
+    def drain(self, deadline: float = float("inf")) -> None:
+        """Embed until nothing waits. Needs the lock."""
+        ledger = self._ledger
+        self._settle_model()
+        if total := self.pending:
+            self._load()  # first, since numpy loads meanwhile
+            from mempalace.vectors.exact import quantize
+
+            space = self._space()
+            self._progress.start("Embedding", total)
+            while batch := vectors.next_pending(
+                ledger, space.id, _BATCH_PER_THREAD * self._threads
+            ):
+                matrix = self._load().embed_drawers([text for _, text in batch])
+                with ledger.writing():
+                    self.embedded += vectors.store(ledger, space.id, quantize(batch, matrix))
+                self._progress.advance(len(batch))
+                if not self._may_go_on():
+                    raise MineAlreadyRunningError(GAVE_WAY)
+                if time.monotonic() > deadline:
+                    return
+        for space in vectors.spaces(ledger)[1:]:
+            with ledger.writing():
+                vectors.activate(ledger, space.id)
+        if deadline == float("inf"):  # opening an index alone takes most of a checkpoint's time
+            upkeep.update(ledger, self._config, self._progress, self._may_go_on)
+
+    def _may_go_on(self) -> bool:
+        return not is_wanted_alone(self._config.palace)
+
+    def _settle_model(self) -> None:
+        """Refuse another model, except the old one in the middle of a `reembed`: that ends it."""
+        found = vectors.spaces(self._ledger)
+        if len(found) > 1 and found[0].model == self._config.model != found[1].model:
+            with self._ledger.writing():
+                vectors.activate(self._ledger, found[0].id)
+        elif found:
+            found[-1].require_model(self._config.model)
+
+    def _space(self) -> Space:
+        from mempalace.vectors import identity
+
+        if not vectors.spaces(self._ledger):
+            self.start_over()
+        space = vectors.spaces(self._ledger)[-1]
+        if warning := identity.check(space, self._load()):
+            self._progress.warn(warning)
+        if space.every_kind != self._config.embed_everything:
+            with self._ledger.writing():
+                vectors.cover(self._ledger, space.id, self._config.embed_everything)
+        return space
+
+    def _load(self) -> Embedder:
+        self._embedder = self._embedder or load_embedder(
+            self._config, download=self._foreground, threads=self._threads
+        )
+        return self._embedder
+
+
+def reembed(config: Config, progress: Progress, remember_model: bool) -> int:
+    """Fill a new space beside the old one, which answers searches until the new one is whole."""
+    with open_for_writing(config) as ledger:
+        indexer = Indexer(ledger, config, progress, foreground=True)
+        try:
+            with mine_palace_lock(config.palace, _REEMBED_PATIENCE):
+                indexer.start_over()
+                if remember_model:  # only now that it is known to load
+                    config.store("model", config.model)
+                indexer.drain()
+        except MineAlreadyRunningError:
+            raise PalaceError(
+                f"A mine is embedding in {config.palace}; run this again when it has ended."
+            ) from None
+        return indexer.embedded
+
+
+def embed_pending(
+    ledger: Ledger, config: Config, report: Embedding, progress: Progress, wanted: bool = True
+) -> None:
+    indexer = Indexer(ledger, config, progress, foreground=True)
+    try:
+        if wanted:
+            indexer.run()
+    except MineAlreadyRunningError as error:
+        report.already_running = str(error)
+    except ModelUnavailableError as error:
+        progress.warn(f"{error} The text is saved, and keyword search finds it.")
+    report.embedded, report.unembedded = indexer.embedded, indexer.pending
+
+
+def embed_only(config: Config, progress: Progress) -> None:
+    with open_for_writing(config) as ledger:
+        embed_pending(ledger, config, Embedding(), progress)

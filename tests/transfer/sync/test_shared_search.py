@@ -1,0 +1,72 @@
+import pytest
+
+from mempalace import PalaceError
+from mempalace.ledger.search.selection import Filters
+from mempalace.transfer.sync.search_candidates import Nominator
+from mempalace.transfer.sync.server import opened
+from tests.support.running import ROOT, run
+
+QUERIES = (
+    "which type for currency",
+    "job hangs",
+    '"All 31 tests"',
+    "billing/totals.py",
+    "2 March 2026",
+)
+
+
+def test_it_ranks_as_a_palace_does_and_pulls_nothing(model, machine, database):
+    desk, laptop = machine("desk"), machine("laptop")
+    desk.mine(ROOT / "examples/history")
+    desk.sync("bakery", "trail-app")
+    for query in QUERIES:
+        here, there = desk.search(query)[0], laptop.search(query, shared=True)[0]
+        assert vars(there) | {"score": 0} == vars(here) | {
+            "score": 0,
+            "saved_by": "admin",
+            "machine": "desk",
+        }
+    assert not laptop.folder.exists()
+
+    output = run(
+        "search", "currency", "--shared", env={"MEMPALACE_SYNC_URL": database.url()}
+    ).stdout
+    assert "Decimal" in output and "saved by admin on desk" in output
+
+
+def test_filters_give_a_full_page(model, machine, database):
+    desk = machine("desk")
+    desk.talk("Start").exchanges(300, "money")
+    garden = desk.talk("Start", cwd="/work/garden", start="2026-05-01T09:00", gitBranch="dev")
+    garden.exchanges(12, "cash").tool("Read", {"file_path": "/work/garden/a/b.py"}, "ok")
+    desk.save()
+    desk.sync("shop", "garden")
+    database.sql(f"ALTER DATABASE {database.name} SET enable_seqscan = off")
+    database.sql(f"ALTER DATABASE {database.name} SET hnsw.max_scan_tuples = 20")
+    for choice in (
+        {"wing": "garden"},
+        {"branch": "dev"},
+        {"since": "2026-04-01"},
+        {"session": garden.session[:8]},
+    ):
+        for query in ("answer on money", ""):
+            hits = desk.search(query, shared=True, **choice)
+            assert [hit.wing for hit in hits] == ["garden"] * 10, (choice, query)
+    with opened(desk.config) as server:
+        nominator = Nominator(server.connection, None, Filters(branch="dev"))
+        assert len(nominator.by_meaning(model.embed_query("money"), [1], 10)) == 10
+    assert desk.search("cash", file="a/b.py", shared=True)[0].text.startswith("Question 11")
+    assert [hit.kind for hit in desk.search(role="tool", shared=True)] == ["tool"]
+    assert not desk.search("answer", role="user", keyword=True, shared=True)
+    with pytest.raises(PalaceError, match="it has garden, shop"):
+        desk.search("a", wing="nothing", shared=True)
+
+
+@pytest.mark.parametrize(
+    "query", ["o'neil & !(x) \\ :*", "数据库", "parse header", "a\0\ud83d neil", "deadbeef12"]
+)
+def test_any_text_is_a_query(machine, query):
+    desk = machine("desk")
+    desk.talk("O'Neil: parseHTTPHeader 连接数据库 at deadbeef1234")
+    desk.share("shop")
+    assert len(desk.search(query, keyword=True, shared=True)) == 1
