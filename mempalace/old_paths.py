@@ -12,7 +12,7 @@ MOVED = {
     "errors": "core.errors",
     "ledger.schema": "ledger.file.schema",
     "llm.server": "recall.digests.llm.server",
-    "locks": "core.palace_lock",
+    "locks": "core.locks",
     "mining": "api.mining",
     "porter": "api.transfer",
     "progress": "core.progress",

@@ -13,6 +13,7 @@ from mempalace.core.chunking import DRAWER_SIZE
 from mempalace.core.config import Config, full_model_name
 from mempalace.core.dates import parse_bound
 from mempalace.core.errors import PalaceError
+from mempalace.core.files import AnyPath
 from mempalace.core.progress import Progress
 from mempalace.core.results.drawers import Hit, Hits, Passage
 from mempalace.ledger.conversations import drawer_reader, lookup
@@ -35,8 +36,6 @@ if TYPE_CHECKING:
     from mempalace.recall.digests.llm.server import ModelServer
     from mempalace.transfer.sync.syncing import SyncReport
 
-Path = str | os.PathLike[str]
-
 
 class Palace:
     """One store, by default the configured one.
@@ -45,7 +44,7 @@ class Palace:
     each call sees all that was saved before it.
     """
 
-    def __init__(self, path: Path | None = None) -> None:
+    def __init__(self, path: AnyPath | None = None) -> None:
         self.config = Config(path)
         self.path = self.config.palace
         self._meaning = MeaningIndex(self.config)
@@ -154,7 +153,7 @@ class Palace:
 
     def mine(
         self,
-        *paths: Path,
+        *paths: AnyPath,
         mode: str | None = None,
         wing: str | None = None,
         embed: bool = True,
@@ -227,7 +226,7 @@ class Palace:
         """
         from mempalace.transfer.sync import syncing
 
-        request = syncing.Request(wings, archive, again)
+        request = syncing.SyncRequest(wings, archive, again)
         return syncing.sync(self.config, request, embed, progress or Progress())
 
     def unshare(self, *wings: str) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from mempalace.agents import records
 from mempalace.agents.claude_code.reader import ClaudeCodeReader
-from mempalace.agents.reading.translator import Record
-from mempalace.agents.records import TRANSLATED, label
+from mempalace.agents.records import TRANSLATED
+from mempalace.core.json_lines import Record, label
 from mempalace.core.model import Message, Origin
 
 REVISES = "revises"  # on a record that takes the place of any earlier one with its uuid

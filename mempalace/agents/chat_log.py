@@ -12,9 +12,9 @@ from typing import IO, NamedTuple
 
 from mempalace.agents.archive_reader import REVISES
 from mempalace.agents.reading.json_stream import Unread
-from mempalace.agents.reading.translator import Record, Translator, derived_id, mark, outline
-from mempalace.agents.records import label
+from mempalace.agents.reading.translator import Translator, derived_id, mark, outline
 from mempalace.core import clock, limits
+from mempalace.core.json_lines import Record, label
 from mempalace.core.model import Client, Role
 
 _PEOPLE = "user|human|you|me|prompt|q"
@@ -50,7 +50,7 @@ _OPENING, _OPENING_TURNS = 200, 4  # so many characters and turns tell two logs 
 _LONGEST_FENCE = 2000  # lines after a label in it, past which it is taken for unclosed
 
 
-class Passage(NamedTuple):
+class LogTurn(NamedTuple):
     role: str
     text: str
     time: int | None
@@ -74,7 +74,7 @@ def style_of(file: IO[str], is_expected: bool) -> str | None:
         unused = [weak for role, weak in _WEAK.items() if names.get(role, set()) - weak]
         if len(names) == 2 and (is_expected or unused or style == "heading"):
             return " ".join([style, *sorted(set[str]().union(*unused))])
-    roles_in_turn = [p.role for p in _quoted(lines) if isinstance(p, Passage)]
+    roles_in_turn = [p.role for p in _quoted(lines) if isinstance(p, LogTurn)]
     if is_expected:
         return _QUOTED if Role.ASSISTANT in roles_in_turn else None
     first = next((line for line in lines if not line.startswith("#")), "")
@@ -82,7 +82,7 @@ def style_of(file: IO[str], is_expected: bool) -> str | None:
     return _QUOTED if is_log else None
 
 
-def passages(file: IO[str], style: str) -> Iterator[Passage | Unread]:
+def passages(file: IO[str], style: str) -> Iterator[LogTurn | Unread]:
     lines = iter(lambda: file.readline(limits.LONGEST_RECORD + 1), "")
     return _quoted(lines) if style == _QUOTED else _labelled(lines, style)
 
@@ -103,7 +103,7 @@ class _Gatherer:
         else:
             self._lines.append(line)
 
-    def finish(self) -> Iterator[Passage | Unread]:
+    def finish(self) -> Iterator[LogTurn | Unread]:
         """The blank lines and the rule between two speakers belong to neither."""
         lines = self._lines
         while lines and lines[-1].strip() in ("", *_RULES):
@@ -113,7 +113,7 @@ class _Gatherer:
             yield Unread(limits.TOO_LONG)
         elif lines:
             text = "".join(lines[first:]).removesuffix("\n")
-            yield Passage(self.role, text, _time_in(self._label), self._label)
+            yield LogTurn(self.role, text, _time_in(self._label), self._label)
 
 
 class _Cast:
@@ -135,7 +135,7 @@ class _Cast:
         return True
 
 
-def _labelled(lines: Iterable[str], style: str) -> Iterator[Passage | Unread]:
+def _labelled(lines: Iterable[str], style: str) -> Iterator[LogTurn | Unread]:
     current, cast = _Gatherer(), _Cast()
     for line, found in _with_labels(lines, *style.split()):
         match = found if found and cast.admits(found, current.role) else None
@@ -186,7 +186,7 @@ def _label(line: str, style: str) -> re.Match[str] | None:
     return _LABELS[style].match(line[:_LONGEST_LABEL].replace("\xa0", " "))
 
 
-def _quoted(lines: Iterable[str]) -> Iterator[Passage | Unread]:
+def _quoted(lines: Iterable[str]) -> Iterator[LogTurn | Unread]:
     current, fence = _Gatherer(), ""
     for line in lines:
         in_prompt = current.role == Role.USER
@@ -216,7 +216,7 @@ class ChatLog(Translator):
 
     def translate(self, values: Iterable[object]) -> Iterator[Record]:
         rest = self._readable(values)
-        opening: list[Passage] = []
+        opening: list[LogTurn] = []
         for passage in rest:
             opening.append(passage)
             sizes = [len(each.text) for each in opening if each.role in _SPEECH]
@@ -243,11 +243,11 @@ class ChatLog(Translator):
             self.state["last"] = {**place, "key": key, "uuid": record["uuid"]}
             yield record
 
-    def _readable(self, values: Iterable[object]) -> Iterator[Passage]:
+    def _readable(self, values: Iterable[object]) -> Iterator[LogTurn]:
         for value in values:
             if isinstance(value, Unread):
                 self.skipped[value.reason] += 1
-            elif isinstance(value, Passage):
+            elif isinstance(value, LogTurn):
                 yield value
 
     def _known_state(self, marks: str) -> Record:
@@ -261,7 +261,7 @@ class ChatLog(Translator):
             return dict(self.state)
         return self.surroundings.earlier("opening", marks)
 
-    def _open(self, session: str, opening: list[Passage]) -> Iterator[Record]:
+    def _open(self, session: str, opening: list[LogTurn]) -> Iterator[Record]:
         preamble = "".join(each.text for each in opening[:1] if each.role not in _SPEECH)
         self.begin(session, label(os.path.dirname(self.surroundings.path)), _time_in(preamble))
         if heading := re.search(r"(?m)^# (.+)", preamble):

@@ -4,17 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from mempalace.agents.reading.translator import (
-    Record,
-    Translator,
-    call,
-    derived_id,
-    result,
-    text,
-    without,
-)
-from mempalace.agents.records import label, member
+from mempalace.agents.reading.translator import Translator, call, derived_id, result
 from mempalace.core import clock
+from mempalace.core.json_lines import Record, label, member, text, without
 from mempalace.core.model import Client, Role
 
 _UNSPOKEN = ("thoughts", "reasoning_recap", "user_editable_context", "model_editable_context")

@@ -5,18 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from mempalace.agents import records
-from mempalace.agents.reading.translator import (
-    Record,
-    Translator,
-    call,
-    derived_id,
-    objects,
-    result,
-    text,
-    without,
-)
-from mempalace.agents.records import label
+from mempalace.agents.reading.translator import Translator, call, derived_id, result
 from mempalace.core import clock
+from mempalace.core.json_lines import Record, label, objects, text, without
 from mempalace.core.model import Client, Role
 
 _ROLES = {"human": Role.USER, "assistant": Role.ASSISTANT}

@@ -10,18 +10,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from mempalace.agents.reading.json_stream import Unread, parse_line
-from mempalace.agents.reading.translator import (
-    Record,
-    Translator,
-    call,
-    mark,
-    objects,
-    result,
-    text,
-    without,
-)
-from mempalace.agents.records import label, member
+from mempalace.agents.reading.translator import Translator, call, mark, result
 from mempalace.core import clock
+from mempalace.core.json_lines import Record, label, member, objects, text, without
 from mempalace.core.model import Client, Role
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import json
-
-from mempalace.core import clock, limits
-from mempalace.core.wording import encodable
+from mempalace.core import clock
+from mempalace.core.json_lines import Record, decode, label, member
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import IO, Any
-
-    Record = dict[str, Any]
+    pass
 
 # Types that we know to hold nothing for a drawer.
 ARCHIVE_ONLY = frozenset(
@@ -33,45 +28,7 @@ _PROMPT_COPIES = frozenset(
 )
 FORGOTTEN_FLAG = "mempalaceForgotten"  # on what is left of a record in the archive
 TRANSLATED = "mempalace"  # on a record made from another client's, whose name it gives
-TOO_LONG_RECORD = {"type": limits.TOO_LONG}
 UUID_PATTERN = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_LONGEST_LABEL = 4096
-_PIECE = 1 << 20
-
-
-def read_line(file: IO[bytes], consume: Callable[[bytes], object] = len, longest: int = 0) -> bytes:
-    """The next line, or a stand-in if that is too long. `consume` gets its bytes either way."""
-    pieces, size = [], 0
-    while piece := file.readline(_PIECE):
-        consume(piece)
-        size += len(piece)
-        pieces.append(piece)
-        if size > (longest or limits.LONGEST_RECORD):
-            pieces = [json.dumps(TOO_LONG_RECORD).encode() + b"\n"]
-        if piece.endswith(b"\n"):
-            break
-    return b"".join(pieces)
-
-
-def decode(line: bytes) -> tuple[str, object]:
-    """A line as text that encodes back to the same bytes, and its JSON value or None."""
-    text = line.decode("utf-8", "surrogateescape")
-    try:
-        return text, json.loads(text.removeprefix("\ufeff"))
-    except (ValueError, RecursionError):
-        return text, None
-
-
-def as_line(record: Record) -> bytes:
-    """As the client would write it. A lone surrogate becomes its JSON escape."""
-    text = json.dumps(record, ensure_ascii=False, separators=(",", ":"))
-    return text.encode("utf-8", "backslashreplace") + b"\n"
-
-
-def split_lines(data: bytes) -> list[bytes]:
-    """At newlines only, which stay: `splitlines` also cuts at a carriage return."""
-    *lines, last = data.split(b"\n")
-    return [line + b"\n" for line in lines] + ([last] if last else [])
 
 
 def salvage(text: str) -> object:
@@ -87,20 +44,6 @@ def is_record(value: object) -> bool:
     if kind in ("user", "assistant"):
         return "message" in value
     return kind in ARCHIVE_ONLY or any(key in value for key in ("sessionId", "leafUuid"))
-
-
-def label(value: object) -> str:
-    """An id, path or name from a record as text that is safe to store, or "" if it is not text."""
-    if not isinstance(value, str):
-        return ""
-    if value.isascii() and len(value) <= _LONGEST_LABEL and "\0" not in value:
-        return value
-    return encodable(value[:_LONGEST_LABEL]).replace("\0", "")
-
-
-def member(record: Record, key: str) -> Record:
-    value = record.get(key)
-    return value if isinstance(value, dict) else {}
 
 
 def timestamp(record: Record) -> int | None:

@@ -10,7 +10,7 @@ from mempalace.capture.discovery import CONVOS
 from mempalace.core import processes
 from mempalace.core.config import Config
 from mempalace.core.errors import ModelUnavailableError, describe
-from mempalace.core.palace_lock import MineAlreadyRunningError
+from mempalace.core.locks import MineAlreadyRunningError
 from mempalace.core.progress import Progress
 from mempalace.core.wording import counted
 from mempalace.ledger.file.connection import open_for_reading, open_for_writing

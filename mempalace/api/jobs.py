@@ -9,7 +9,7 @@ from mempalace.capture.save import Saver
 from mempalace.core import processes
 from mempalace.core.config import Config, keep_numpy_to_one_thread
 from mempalace.core.errors import ModelUnavailableError, describe
-from mempalace.core.palace_lock import MineAlreadyRunningError
+from mempalace.core.locks import MineAlreadyRunningError
 from mempalace.core.progress import Progress
 from mempalace.core.wording import counted
 from mempalace.ledger.file.connection import open_for_writing

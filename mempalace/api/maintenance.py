@@ -9,6 +9,7 @@ from mempalace.api import mining
 from mempalace.capture.discovery import CONVOS
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
+from mempalace.core.files import AnyPath
 from mempalace.core.progress import Progress
 from mempalace.ledger.file.connection import damage_marker, open_snapshot, require_palace
 from mempalace.maintenance import doctor, housekeeping, repairing, restoring, verifying
@@ -28,7 +29,7 @@ class Maintenance:
             return verifying.verify(ledger, self._config, progress or Progress())
 
     def restore(
-        self, session_id: str, *, to: str | os.PathLike[str] | None = None, dry_run: bool = False
+        self, session_id: str, *, to: AnyPath | None = None, dry_run: bool = False
     ) -> restoring.RestoreReport:
         if to == "":
             raise PalaceError("The folder's name is empty; give one, or leave the option out.")
@@ -54,7 +55,7 @@ class Maintenance:
     def compact(self) -> None:
         housekeeping.compact(self._existing())
 
-    def backup(self, destination: str | os.PathLike[str] | None = None) -> str:
+    def backup(self, destination: AnyPath | None = None) -> str:
         return housekeeping.backup(
             self._existing(), os.fspath(destination) if destination else None
         )

@@ -14,13 +14,13 @@ from mempalace.capture.save_any import ConversationSaver
 from mempalace.core import clock, limits
 from mempalace.core.config import Config
 from mempalace.core.errors import UnreadableError, describe
+from mempalace.core.locks import give_way
 from mempalace.core.progress import Progress
 from mempalace.ledger.conversations import legacy_copies, sources, titles
-from mempalace.ledger.conversations.archive_compaction import tighten
+from mempalace.ledger.conversations.archive_compaction import merge_chunks
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file import markers
 from mempalace.ledger.file.connection import Ledger, open_for_writing
-from mempalace.ledger.file.visiting import give_way
 from mempalace.ledger.sharing import origins
 from mempalace.maintenance.forgetting import purge
 from mempalace.vectors.indexer import Embedding, embed_pending
@@ -82,7 +82,7 @@ def mine(
         titles.attach_loose_titles(ledger)
         legacy_copies.supersede_copies(ledger)
         purge(ledger, config)
-        tighten(ledger, clock.now() - _AT_REST)
+        merge_chunks(ledger, clock.now() - _AT_REST)
         embed_pending(ledger, config, report, progress, embed)
     return report
 

@@ -12,15 +12,13 @@ from mempalace.core import disk
 from mempalace.core.config import Config
 from mempalace.core.dates import parse_bound
 from mempalace.core.errors import PalaceError
-from mempalace.core.files import write_atomically
+from mempalace.core.files import AnyPath, write_atomically
 from mempalace.core.progress import Progress
 from mempalace.ledger.file.connection import open_snapshot, require_palace
 from mempalace.ledger.search.selection import Filters
 from mempalace.transfer import exporting, importing, markdown
 from mempalace.transfer.applier import ImportReport
 from mempalace.transfer.overwriting import GZIP_FRAMING, require_replaceable
-
-Path = str | os.PathLike[str]
 
 
 class Choice(TypedDict, total=False):
@@ -50,7 +48,7 @@ class Transfer:
             yield from exporting.export(ledger, self._config, filters, archive)
 
     def export(
-        self, to: Path | IO[bytes], *, archive: bool = True, **choice: Unpack[Choice]
+        self, to: AnyPath | IO[bytes], *, archive: bool = True, **choice: Unpack[Choice]
     ) -> int:
         """Write JSON Lines, and say how many. A name that ends in .gz has them compressed.
 
@@ -74,16 +72,16 @@ class Transfer:
         write_atomically(path, _gzipped(lines()) if path.endswith(".gz") else lines())
         return count
 
-    def export_markdown(self, folder: Path, **choice: Unpack[Choice]) -> list[str]:
+    def export_markdown(self, folder: AnyPath, **choice: Unpack[Choice]) -> list[str]:
         """Write a file for each session, and give their paths."""
         records = self.records(archive=False, **choice)
         return markdown.write_markdown(records, os.path.abspath(folder), self._config)
 
     def import_from(
         self,
-        source: Path,
+        source: AnyPath,
         *,
-        extras: Sequence[Path] = (),
+        extras: Sequence[AnyPath] = (),
         embed: bool = True,
         progress: Progress | None = None,
     ) -> ImportReport:

@@ -11,7 +11,7 @@ import re
 
 from mempalace.agents import own_output, records
 from mempalace.agents.claude_code import markup
-from mempalace.agents.records import label, member
+from mempalace.core.json_lines import Record, label, member
 from mempalace.ledger.conversations import titles
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
@@ -20,7 +20,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from mempalace.agents.records import Record
 
 PLACEHOLDER = "[forgotten]"
 
@@ -35,13 +34,13 @@ class Forgotten:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._is_empty = not tombstones.exist(ledger)
-        self._scarred: set[str] = set()
+        self._partly_forgotten: set[str] = set()
 
     def look_ahead(self, values: Iterable[object]) -> None:
-        """A new fork of a scarred session is scarred too, from its first line on."""
+        """A new fork of a partly forgotten session counts as one too, from its first line on."""
         for record in () if self._is_empty else values:
             if isinstance(record, dict) and self._is_forgotten(record):
-                self._scarred.add(label(record.get("sessionId")))
+                self._partly_forgotten.add(label(record.get("sessionId")))
 
     def screen(self, line: bytes, record: object, offset: int = -1) -> tuple[bytes, object]:
         """The line and its record as they may be kept; no bytes if nothing of it may."""
@@ -53,8 +52,8 @@ class Forgotten:
         if self._has(tombstones.SESSION, session):
             return b"", None
         if self._is_forgotten(record) or self._has(tombstones.MESSAGE, f"{session}:{offset}"):
-            return _written(_husk(record))
-        if self._is_scarred(session) and records.is_copy(record):
+            return _written(_emptied(record))
+        if self._is_partly_forgotten(session) and records.is_copy(record):
             return b"", None
         if any(mark in line for mark in (b"mempalace", b'"tool_result"')):
             cleaned = self._without_quotes(
@@ -91,13 +90,15 @@ class Forgotten:
             self._has(tombstones.MESSAGE, label(key)) for key in (record.get("uuid"), queued)
         )
 
-    def _is_scarred(self, session: str) -> bool:
-        return session in self._scarred or self._has(tombstones.SCARRED, session)
+    def _is_partly_forgotten(self, session: str) -> bool:
+        return session in self._partly_forgotten or self._has(tombstones.PARTLY_FORGOTTEN, session)
 
     def _names_a_loss(self, line: bytes) -> bool:
         """For a line that does not parse."""
         ids = re.findall(records.UUID_PATTERN, line.decode("utf-8", "replace"))
-        return any(self._is_scarred(key) or self._has(tombstones.MESSAGE, key) for key in ids)
+        return any(
+            self._is_partly_forgotten(key) or self._has(tombstones.MESSAGE, key) for key in ids
+        )
 
     def _without_quotes(self, value: object, is_speech: bool, depth: int = 0) -> object:
         """Blank our own output about what is forgotten, and the call that filed such a note."""
@@ -127,27 +128,28 @@ class Forgotten:
         text = text.replace('\\"', '"')  # a hook's output is JSON within JSON
         return (
             any(self._has(tombstones.DRAWER, key) for key in own_output.quoted_drawers(text))
-            or any(map(self._starts_scarred, own_output.quoted_sessions(text)))
+            or any(map(self._starts_partly_forgotten, own_output.quoted_sessions(text)))
             or any(
-                self._starts_scarred(key) and not titles.still_starts(self._ledger, key, title)
+                self._starts_partly_forgotten(key)
+                and not titles.still_starts(self._ledger, key, title)
                 for key, title in own_output.listed_sessions(text)
             )
         )
 
-    def _starts_scarred(self, start: str) -> bool:
-        return tombstones.has_prefix(self._ledger, tombstones.SCARRED, start)
+    def _starts_partly_forgotten(self, start: str) -> bool:
+        return tombstones.has_prefix(self._ledger, tombstones.PARTLY_FORGOTTEN, start)
 
 
-def _husk(record: Record) -> Record:
-    husk = {key: record[key] for key in _STRUCTURE if key in record}
+def _emptied(record: Record) -> Record:
+    emptied = {key: record[key] for key in _STRUCTURE if key in record}
     if "message" in record:
         content = [_empty_block(block) for block in records.message_blocks(record)]
         message = member(record, "message")
         kept = {key: message[key] for key in ("id", "role", "model", "usage") if key in message}
-        husk["message"] = {**kept, "content": content}
+        emptied["message"] = {**kept, "content": content}
     elif "uuid" in record:
-        husk |= {"type": "system", "subtype": "informational", "content": PLACEHOLDER}
-    return {**husk, records.FORGOTTEN_FLAG: True}
+        emptied |= {"type": "system", "subtype": "informational", "content": PLACEHOLDER}
+    return {**emptied, records.FORGOTTEN_FLAG: True}
 
 
 def _empty_block(block: Record) -> Record:

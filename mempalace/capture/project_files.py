@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import os
 from fnmatch import fnmatchcase
 
 from mempalace.agents import own_output
-from mempalace.agents.reading import json_stream
 from mempalace.agents.reading.translator import derived_id
 from mempalace.capture.exclusions import Outcome
 from mempalace.capture.wings import wing_for
-from mempalace.core import clock, limits, projects
+from mempalace.core import clock, encoding, limits, projects
 from mempalace.core.config import Config
 from mempalace.core.files import is_within
 from mempalace.core.model import Role
@@ -39,7 +37,7 @@ _KEY_FILES = (
 _TEMPLATES = (".example", ".sample", ".template")
 _GENERATED = ("*.lock", "*-lock.json", "*-lock.yaml", "go.sum", "*.min.js", "*.min.css", "*.js.map")
 _TALK_FOLDERS = ("/tool-results/", "/subagents/", "/paste-cache/", "/chats/")
-_BINARY_STARTS = (b"%PDF", b"PK\x03\x04")
+_BINARY_STARTS = ("%PDF", "PK\x03\x04")
 # Folders that say what kind of thing is in them, where the one below says what it is about.
 _CONTAINERS = ("src", "lib", "packages", "apps", "internal", "pkg")
 
@@ -66,11 +64,11 @@ class ProjectSaver:
             data, modified = file.read(limits.LARGEST_PROJECT_FILE + 1), os.fstat(file.fileno())
         if own_output.is_export(data):
             return Outcome.OWN_EXPORT
-        if not _is_text(data):
+        text, uuid = encoding.as_text(data), file_uuid(path)
+        if not _is_text(text):
             return BINARY
         if len(data) > limits.LARGEST_PROJECT_FILE:
             return TOO_LARGE
-        text, uuid = json_stream.decoded(data), file_uuid(path)
         if self._is_current(uuid, text) or self._is_current(uuid, text := self._masked(text)):
             return Outcome.UNCHANGED
         with self._ledger.writing():
@@ -102,7 +100,9 @@ class ProjectSaver:
             wing = wing_for(ledger, self._config, root, self._wing)
             project = projects.find_project(root, self._config).root
             room = _room(os.path.relpath(path, project if path.startswith(project) else root))
-            label = notes.Label(wing, room, "", modified, Role.FILE, "", encodable(path), line=1)
+            label = notes.NoteLabel(
+                wing, room, "", modified, Role.FILE, "", encodable(path), line=1
+            )
             message = notes.add(ledger, text, label, uuid=uuid)
             self.drawers += len(unpacking.drawers_of(ledger, [message]))
         superseding.keep_current(ledger, encodable(path), message)
@@ -122,12 +122,10 @@ def _refusal_by_name(name: str) -> str:
     return GENERATED if any(fnmatchcase(name, form) for form in _GENERATED) else ""
 
 
-def _is_text(data: bytes) -> bool:
-    head = data[:8192]
-    is_wide = not json.detect_encoding(head).startswith("utf-8")
-    text = json_stream.decoded(head) if is_wide else head.decode("latin-1")
-    odd = sum(character < "\b" or character == "\ufffd" for character in text)
-    return not head.startswith(_BINARY_STARTS) and "\0" not in text and odd <= 1 + len(text) // 200
+def _is_text(text: str) -> bool:
+    head = text[:8192]
+    odd = sum(character < "\b" or character == "\ufffd" for character in head)
+    return not head.startswith(_BINARY_STARTS) and "\0" not in head and odd <= 1 + len(head) // 200
 
 
 def _room(relative: str) -> str:

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from pathspec import GitIgnoreSpec
 
-from mempalace.agents.reading import json_stream
+from mempalace.core import encoding
 
 _NEVER = (
     ".git", ".hg", ".svn", "node_modules", "__pycache__", ".mypy_cache", ".pytest_cache",
@@ -64,7 +64,7 @@ def _rules_in(folder: str) -> _Rules:
     for name in (".git/info/exclude", ".gitignore"):
         if os.path.isfile(path := os.path.join(folder, name)):
             with suppress(OSError), open(path, "rb") as file:
-                lines += json_stream.decoded(file.read()).splitlines()
+                lines += encoding.as_text(file.read()).splitlines()
     return [(folder, GitIgnoreSpec.from_lines(filter(_is_valid, lines)))] if lines else []
 
 

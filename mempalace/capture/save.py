@@ -14,12 +14,12 @@ from functools import partial
 from mempalace.agents.claude_code import transcripts
 from mempalace.agents.claude_code.reader import ClaudeCodeReader
 from mempalace.agents.reading import tailing
-from mempalace.agents.records import label
 from mempalace.capture.exclusions import Outcome, refusal_of
 from mempalace.capture.screen import Screen
 from mempalace.capture.wings import wing_for
 from mempalace.core import clock, limits, model
 from mempalace.core.config import Config
+from mempalace.core.json_lines import label
 from mempalace.core.model import Message
 from mempalace.ledger.conversations import archive, sources
 from mempalace.ledger.conversations.messages import MessageFiler

@@ -16,11 +16,12 @@ from typing import IO, Any, BinaryIO
 from mempalace.agents import own_output, records
 from mempalace.agents.archive_reader import ArchiveReader
 from mempalace.agents.reading import formats, json_stream, tailing
-from mempalace.agents.reading.translator import Record, Surroundings, Translator
+from mempalace.agents.reading.translator import Surroundings, Translator
 from mempalace.capture.exclusions import Outcome, scope_refusal
 from mempalace.capture.save import Batch, Saver, first_state
-from mempalace.core import clock, model, projects
+from mempalace.core import clock, json_lines, model, projects
 from mempalace.core.config import Config
+from mempalace.core.json_lines import Record
 from mempalace.core.model import Client, Message
 from mempalace.ledger.conversations import archive, revising, sources, wings
 from mempalace.ledger.conversations.messages import is_filed
@@ -257,7 +258,7 @@ def _no_spill(folder: str, name: str) -> None:
 
 
 def _line(record: Record) -> tuple[str, bytes]:
-    return records.label(record.get("sessionId")), records.as_line(record)
+    return json_lines.label(record.get("sessionId")), json_lines.as_line(record)
 
 
 def _batches(translated: Iterable[Record]) -> Iterator[list[tuple[str, bytes]]]:

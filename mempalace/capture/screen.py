@@ -6,7 +6,7 @@ import os
 
 from mempalace.agents import records
 from mempalace.capture.forgotten import Forgotten
-from mempalace.core import clock
+from mempalace.core import clock, json_lines
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.pauses import Pauses
@@ -48,7 +48,7 @@ class Screen:
         self, lines: list[bytes], offset: int, state: dict[str, Any], modified: int
     ) -> Iterator[tuple[int, bytes, object]]:
         """The offset, masked bytes and masked record of each line that is on the record."""
-        decoded = [records.decode(line) for line in lines]
+        decoded = [json_lines.decode(line) for line in lines]
         paused = self._paused([value for _, value in decoded], state, modified)
         forgotten = Forgotten(self._ledger)
         forgotten.look_ahead(value for _, value in decoded)
@@ -83,7 +83,9 @@ class Screen:
             return b""
         if not is_transcript:
             return self.side_file(path, data)
-        lines = [self._mask_line(line, *records.decode(line)) for line in records.split_lines(data)]
+        lines = [
+            self._mask_line(line, *json_lines.decode(line)) for line in json_lines.split_lines(data)
+        ]
         forgotten.look_ahead(record for _, record in lines)
         return b"".join(forgotten.screen(*each)[0] for each in lines)
 
@@ -99,7 +101,7 @@ class Screen:
         return self._masker.mask(text, typed=True)
 
     def _mask_document(self, data: bytes) -> bytes:
-        return self._mask_line(data, *records.decode(data))[0]
+        return self._mask_line(data, *json_lines.decode(data))[0]
 
     def _mask_line(self, line: bytes, text: str, value: object) -> tuple[bytes, object]:
         if value is None:
@@ -109,7 +111,7 @@ class Screen:
         masked = mask_json(self._masker, text, value, typed, _inside_private(value, typed))
         if masked == text:
             return line, value
-        return _encode(masked), records.decode(_encode(masked))[1]
+        return _encode(masked), json_lines.decode(_encode(masked))[1]
 
     def _paused(self, values: list[object], state: dict[str, Any], modified: int) -> set[int]:
         """The indexes of the records that were written during a pause, or may repeat one."""

@@ -8,10 +8,8 @@ from collections.abc import Iterator, Sequence
 
 from mempalace.cli import layout
 from mempalace.cli.terminal import styled
-from mempalace.core.results.drawers import Hit
+from mempalace.core.results.drawers import Hit, Range
 from mempalace.core.wording import printable
-
-Range = tuple[int, int]
 
 _LEAD = 50  # characters shown before the first match
 # Control codes, which printable text never holds, mark the matches while it is wrapped.

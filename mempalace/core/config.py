@@ -9,7 +9,7 @@ import os
 
 from mempalace.core import clock
 from mempalace.core.errors import ConfigError, PalaceError
-from mempalace.core.files import encode_json, read_json_object, write_atomically
+from mempalace.core.files import AnyPath, encode_json, read_json_object, write_atomically
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,9 +35,7 @@ _SHAPES = {
 class Config:
     """A snapshot of every setting. Making one writes nothing."""
 
-    def __init__(
-        self, palace: str | os.PathLike[str] | None = None, *, read_file: bool = True
-    ) -> None:
+    def __init__(self, palace: AnyPath | None = None, *, read_file: bool = True) -> None:
         env = os.environ
         self.home = home_folder()
         self.file = os.path.join(self.home, "config.json")

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
+AnyPath = str | os.PathLike[str]
+
 
 def make_private_folder(path: str) -> None:
     """Create a folder and any missing parents, each readable by its owner alone."""

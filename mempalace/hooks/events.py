@@ -108,9 +108,9 @@ def _context(ledger: Ledger, payload: Payload, config: Config) -> str:
         return ""
     session, wing = wakeup_queries.find_session(ledger, payload.session_id)
     if session and payload.source == "compact":
-        from mempalace.recall.wakeup.after_compaction import handback
+        from mempalace.recall.wakeup.after_compaction import after_compaction
 
-        return handback(ledger, config, session, config.wake_up_chars)
+        return after_compaction(ledger, config, session, config.wake_up_chars)
     wing = wing or (wing_here(ledger, config, folder) if folder else 0)
     return briefing(ledger, config, wing, config.wake_up_chars, session=session)
 

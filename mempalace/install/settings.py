@@ -12,6 +12,7 @@ from typing import Any
 
 from mempalace.core.errors import ConfigError
 from mempalace.core.files import encode_json, open_private, read_json_object, write_atomically
+from mempalace.core.json_lines import Record
 from mempalace.install.command import own_command
 from mempalace.install.marks import is_installed, runs_hook
 
@@ -24,14 +25,12 @@ HOOKS = (
     ("SessionEnd", "session-end", 10),
 )
 
-Settings = dict[str, Any]
-
 
 @dataclass(frozen=True)
 class Edit:
     path: str
-    before: Settings
-    after: Settings
+    before: Record
+    after: Record
     is_update: bool = False  # whether the file had something of ours before
 
     @property
@@ -76,7 +75,7 @@ def without_hooks(path: str) -> Edit:
     return Edit(path, before, after)
 
 
-def our_commands(values: Settings) -> dict[str, str]:
+def our_commands(values: Record) -> dict[str, str]:
     """Each event's hook of ours, be it installed or copied from settings.example.json."""
     return {
         event: str(hook["command"])
@@ -94,11 +93,11 @@ def palace_in(path: str) -> str | None:
     return None
 
 
-def other_commands(values: Settings) -> list[str]:
+def other_commands(values: Record) -> list[str]:
     return [str(hook.get("command")) for _, hook in _every_hook(values) if not _is_ours(hook)]
 
 
-def _every_hook(values: Settings) -> list[tuple[str, dict[str, Any]]]:
+def _every_hook(values: Record) -> list[tuple[str, dict[str, Any]]]:
     hooks = values.get("hooks")
     return [
         (event, hook)
@@ -109,7 +108,7 @@ def _every_hook(values: Settings) -> list[tuple[str, dict[str, Any]]]:
     ]
 
 
-def _read(path: str) -> Settings:
+def _read(path: str) -> Record:
     settings = read_json_object(path)
     hooks = settings.get("hooks") or {}
     if not isinstance(hooks, dict) or not all(

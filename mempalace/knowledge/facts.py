@@ -11,7 +11,7 @@ from mempalace.core.dates import parse_period
 from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.results.knowledge import Fact, Proposal
 from mempalace.core.wording import encodable
-from mempalace.knowledge.writer import Desk, open_desk
+from mempalace.knowledge.writer import Writer, open_writer
 from mempalace.ledger.file.connection import open_for_reading, open_for_writing
 from mempalace.ledger.knowledge import digests, facts
 
@@ -41,27 +41,27 @@ class Facts:
             raise PalaceError(
                 f"The fact would end ({valid_to}) before it starts ({valid_from}); swap them."
             )
-        with open_desk(self._config) as desk:
-            triple = _triple(desk, subject, predicate, object)
-            sources = desk.drawer(source_drawer_id), desk.optional("source file", source_file)
-            wing = wing_here(desk.ledger, self._config, self._config.current_folder)
-            added = facts.add(desk.ledger, triple, starts, ends, *sources, wing)
-            return facts.read(desk.ledger, added)
+        with open_writer(self._config) as writer:
+            triple = _triple(writer, subject, predicate, object)
+            sources = writer.drawer(source_drawer_id), writer.optional("source file", source_file)
+            wing = wing_here(writer.ledger, self._config, self._config.current_folder)
+            added = facts.add(writer.ledger, triple, starts, ends, *sources, wing)
+            return facts.read(writer.ledger, added)
 
     def invalidate(self, subject: str, predicate: str, object: str, *, ended: When = None) -> Fact:
         """End a fact, by default now. It stays in the timeline."""
-        with open_desk(self._config) as desk:
+        with open_writer(self._config) as writer:
             moment = parse_period(ended).end if ended else clock.now()
-            triple = _triple(desk, subject, predicate, object)
-            found = facts.lasting_past(desk.ledger, triple, moment)
+            triple = _triple(writer, subject, predicate, object)
+            found = facts.lasting_past(writer.ledger, triple, moment)
             if not found:
                 raise NotFoundError(
                     f'No fact "{" ".join(triple)}" holds {f"on {ended}" if ended else "now"}; '
                     f"look at the timeline of {triple.subject} for its wording and dates."
                 )
             for fact in found:
-                facts.end(desk.ledger, fact, moment)
-            return facts.read(desk.ledger, found[-1])
+                facts.end(writer.ledger, fact, moment)
+            return facts.read(writer.ledger, found[-1])
 
     def proposed(self) -> list[Proposal]:
         """What `compress --llm` has read in drawers, and nobody has accepted or rejected yet."""
@@ -71,15 +71,17 @@ class Facts:
     def accept(self, *proposal_ids: str) -> list[Fact]:
         """Store each as a fact that cites its drawer."""
         chosen = self._chosen(proposal_ids)
-        with open_desk(self._config) as desk:
+        with open_writer(self._config) as writer:
             added = []
             for each in chosen:
-                triple = _triple(desk, each.subject, each.predicate, each.object)
+                triple = _triple(writer, each.subject, each.predicate, each.object)
                 added.append(
-                    facts.add(desk.ledger, triple, None, None, desk.drawer(each.drawer_id), None)
+                    facts.add(
+                        writer.ledger, triple, None, None, writer.drawer(each.drawer_id), None
+                    )
                 )
-                digests.settle(desk.ledger, each.id)
-            return [facts.read(desk.ledger, fact) for fact in added]
+                digests.settle(writer.ledger, each.id)
+            return [facts.read(writer.ledger, fact) for fact in added]
 
     def reject(self, *proposal_ids: str) -> None:
         chosen = self._chosen(proposal_ids)
@@ -114,6 +116,8 @@ class Facts:
             return facts.timeline(ledger, encodable(entity or ""), limit, offset)
 
 
-def _triple(desk: Desk, subject: str, predicate: str, thing: str) -> facts.Triple:
-    subject, predicate = desk.name("subject", subject), desk.name("predicate", predicate)
-    return facts.Triple(subject, predicate, desk.name("object", desk.value_of(predicate, thing)))
+def _triple(writer: Writer, subject: str, predicate: str, thing: str) -> facts.Triple:
+    subject, predicate = writer.name("subject", subject), writer.name("predicate", predicate)
+    return facts.Triple(
+        subject, predicate, writer.name("object", writer.value_of(predicate, thing))
+    )

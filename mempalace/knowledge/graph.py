@@ -9,7 +9,7 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.results.knowledge import Stop, Tunnel
 from mempalace.core.rooms import GENERAL
 from mempalace.knowledge.notes import DIARY_ROOM
-from mempalace.knowledge.writer import Desk, open_desk
+from mempalace.knowledge.writer import Writer, open_writer
 from mempalace.ledger.conversations import counts, lookup
 from mempalace.ledger.file.connection import open_snapshot
 from mempalace.ledger.knowledge import tunnels
@@ -41,15 +41,15 @@ class Graph:
         source_drawer_id: str | None = None,
         target_drawer_id: str | None = None,
     ) -> Tunnel:
-        with open_desk(self._config) as desk:
-            source = _end(desk, source_wing, source_room, source_drawer_id)
-            target = _end(desk, target_wing, target_room, target_drawer_id)
+        with open_writer(self._config) as writer:
+            source = _end(writer, source_wing, source_room, source_drawer_id)
+            target = _end(writer, target_wing, target_room, target_drawer_id)
             if source[:2] == target[:2]:
                 raise PalaceError(
                     "A tunnel joins two rooms; give another room or wing as its target."
                 )
-            made = tunnels.add(desk.ledger, source, target, desk.optional("label", label) or "")
-            return next(tunnel for tunnel in tunnels.every(desk.ledger) if tunnel.id == made)
+            made = tunnels.add(writer.ledger, source, target, writer.optional("label", label) or "")
+            return next(tunnel for tunnel in tunnels.every(writer.ledger) if tunnel.id == made)
 
     def tunnels(self, *wings: str) -> list[Tunnel]:
         """The tunnels that touch all of these wings."""
@@ -118,6 +118,8 @@ def _by_room(taxonomy: Taxonomy) -> Taxonomy:
     return by_room
 
 
-def _end(desk: Desk, wing: str, room: str, drawer_id: str | None) -> tunnels.End:
-    ledger = desk.ledger
-    return tunnels.End(lookup.wing(ledger, wing), lookup.room(ledger, room), desk.drawer(drawer_id))
+def _end(writer: Writer, wing: str, room: str, drawer_id: str | None) -> tunnels.End:
+    ledger = writer.ledger
+    return tunnels.End(
+        lookup.wing(ledger, wing), lookup.room(ledger, room), writer.drawer(drawer_id)
+    )

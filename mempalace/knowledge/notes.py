@@ -12,7 +12,7 @@ from mempalace.core.progress import Progress
 from mempalace.core.results.drawers import Drawer
 from mempalace.core.results.knowledge import Note
 from mempalace.core.rooms import GENERAL
-from mempalace.knowledge.writer import Desk, open_desk
+from mempalace.knowledge.writer import Writer, open_writer
 from mempalace.ledger.conversations import drawer_reader, lookup
 from mempalace.ledger.deletion import erasing, unpacking
 from mempalace.ledger.file.connection import Ledger, open_for_writing, open_snapshot
@@ -38,17 +38,17 @@ class Notes:
         source_file: str | None = None,
     ) -> Note:
         """File text, by default under the current project. Adding it again changes nothing."""
-        with open_desk(self._config) as desk:
-            text = desk.text("content", text)
-            label = notes.Label(
-                desk.wing(wing),
-                desk.name("room", room),
-                desk.name("author", author),
+        with open_writer(self._config) as writer:
+            text = writer.text("content", text)
+            label = notes.NoteLabel(
+                writer.wing(wing),
+                writer.name("room", room),
+                writer.name("author", author),
                 clock.now(),
-                source_file=desk.optional("source file", source_file),
+                source_file=writer.optional("source file", source_file),
             )
-            known = notes.find_same(desk.ledger, text, label)
-            note = notes.read(desk.ledger, known or notes.add(desk.ledger, text, label))
+            known = notes.find_same(writer.ledger, text, label)
+            note = notes.read(writer.ledger, known or notes.add(writer.ledger, text, label))
         self._finish()
         return note
 
@@ -75,19 +75,19 @@ class Notes:
                 _require_editable(ledger, drawer)
             if dry_run:
                 return drawer_reader.drawers(ledger, [drawer])[0]
-        with open_desk(self._config) as desk:
-            ledger = desk.ledger
+        with open_writer(self._config) as writer:
+            ledger = writer.ledger
             drawer = lookup.drawer(ledger, drawer_id)
             name, label = drawer_reader.name_of(ledger, drawer), notes.label_of(ledger, drawer)
             label = label._replace(
-                wing=desk.wing(wing) if wing else label.wing,
-                room=desk.optional("room", room) or label.room,
+                wing=writer.wing(wing) if wing else label.wing,
+                room=writer.optional("room", room) or label.room,
             )
             if text is None:
                 moved = unpacking.drawers_of(ledger, [notes.holding(ledger, drawer)]) or [drawer]
                 notes.move(ledger, moved, label.wing, label.room)
             else:
-                _replace_text(desk, drawer, text, label)
+                _replace_text(writer, drawer, text, label)
             (updated,) = drawer_reader.drawers(ledger, [lookup.drawer(ledger, name)])
         self._finish()
         return updated
@@ -101,16 +101,18 @@ class Notes:
     def write_diary(
         self, agent: str, entry: str, *, topic: str | None = None, wing: str | None = None
     ) -> Note:
-        with open_desk(self._config) as desk:
-            label = notes.Label(
-                desk.wing(wing),
+        with open_writer(self._config) as writer:
+            label = notes.NoteLabel(
+                writer.wing(wing),
                 DIARY_ROOM,
-                desk.name("agent's name", agent),
+                writer.name("agent's name", agent),
                 clock.now(),
                 role=Role.DIARY,
-                topic=desk.optional("topic", topic) or "",
+                topic=writer.optional("topic", topic) or "",
             )
-            note = notes.read(desk.ledger, notes.add(desk.ledger, desk.text("entry", entry), label))
+            note = notes.read(
+                writer.ledger, notes.add(writer.ledger, writer.text("entry", entry), label)
+            )
         self._finish()
         return note
 
@@ -142,9 +144,9 @@ def _require_editable(ledger: Ledger, drawer: int) -> None:
         )
 
 
-def _replace_text(desk: Desk, drawer: int, text: str, label: notes.Label) -> None:
-    ledger = desk.ledger
-    name, text = drawer_reader.name_of(ledger, drawer), desk.text("content", text)
+def _replace_text(writer: Writer, drawer: int, text: str, label: notes.NoteLabel) -> None:
+    ledger = writer.ledger
+    name, text = drawer_reader.name_of(ledger, drawer), writer.text("content", text)
     messages = erasing.messages_in(ledger, [drawer])
     if not notes.holding(ledger, drawer):
         before, after = notes.text_around(ledger, drawer, messages)

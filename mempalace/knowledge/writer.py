@@ -1,4 +1,4 @@
-"""The way in for text that is filed by hand: it is checked, masked and written here."""
+"""Checks, masks and writes the notes, facts and tunnels that are added by hand."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ LONGEST_TEXT = 1_000_000
 LONGEST_NAME = 500
 
 
-class Desk:
+class Writer:
     def __init__(self, ledger: Ledger, config: Config) -> None:
         self.ledger = ledger
         self._config = config
@@ -59,9 +59,9 @@ class Desk:
 
 
 @contextmanager
-def open_desk(config: Config) -> Iterator[Desk]:
+def open_writer(config: Config) -> Iterator[Writer]:
     """One transaction."""
     if projects.is_excluded(config.current_folder, config):
         raise PalaceError(f"Nothing was stored: this project is excluded in {config.file}.")
     with open_for_writing(config) as ledger, ledger.writing():
-        yield Desk(ledger, config)
+        yield Writer(ledger, config)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from mempalace.agents import records
 from mempalace.capture.forgotten import Forgotten
-from mempalace.core import disk
+from mempalace.core import disk, json_lines
 from mempalace.core.config import Config
 from mempalace.core.errors import DiskLowError
 from mempalace.core.results.upkeep import Deletion
@@ -100,14 +99,14 @@ def _scrub_archive(ledger: Ledger) -> bool:
     forgotten, row, forgot_more = Forgotten(ledger), 0, False
     while chunk := archive.after(ledger, row):
         row, path, offset, stop, data = chunk
-        lines = [] if forgotten.covers_file(path) else records.split_lines(data)
+        lines = [] if forgotten.covers_file(path) else json_lines.split_lines(data)
         kept, spills, changed = [], list[str](), []
         for line in lines:
-            record = records.decode(line)[1]
+            record = json_lines.decode(line)[1]
             kept.append(forgotten.screen(line, record)[0])
             if kept[-1] != line and isinstance(record, dict):
                 spills += forgotten.spills_of(record)
-                changed.append(records.label(record.get("uuid")))
+                changed.append(json_lines.label(record.get("uuid")))
         if (scrubbed := b"".join(kept)) != data:
             with ledger.writing(frees_space=True):
                 if not archive.holds(ledger, row, data):

@@ -11,8 +11,9 @@ from mempalace.core import clock, disk
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import open_private
+from mempalace.core.locks import palace_alone
 from mempalace.core.processes import request_files
-from mempalace.ledger.conversations.archive_compaction import tighten
+from mempalace.ledger.conversations.archive_compaction import merge_chunks
 from mempalace.ledger.deletion import erasing
 from mempalace.ledger.file import integrity, markers, salvage
 from mempalace.ledger.file.connection import (
@@ -22,10 +23,9 @@ from mempalace.ledger.file.connection import (
     open_for_reading,
     open_for_writing,
 )
-from mempalace.ledger.file.visiting import alone
 from mempalace.ledger.sharing import shares
 from mempalace.maintenance.forgetting import purge
-from mempalace.maintenance.repairing import DAMAGED_PREFIX, WORKSHOP
+from mempalace.maintenance.repairing import DAMAGED_PREFIX, WORK_FOLDER
 from mempalace.vectors import upkeep
 from mempalace.vectors.folder import IndexFolder
 
@@ -33,7 +33,7 @@ from mempalace.vectors.folder import IndexFolder
 def compact(config: Config) -> None:
     with open_for_writing(config) as ledger:
         purge(ledger, config)
-        tighten(ledger, clock.LATEST)
+        merge_chunks(ledger, clock.LATEST)
         disk.require_room(config, disk.size_of(ledger_path(config.palace)))
         erasing.rewrite(ledger)
         upkeep.maintain(ledger, config, ("compact", "analyze"))
@@ -71,7 +71,7 @@ def own_files(config: Config) -> list[str]:
         "palace.sqlite3-wal",
         "palace.sqlite3-shm",
         os.path.basename(damage_marker(config.palace)),
-        WORKSHOP,
+        WORK_FOLDER,
     )
     files = [
         os.path.join(config.palace, name)
@@ -84,19 +84,21 @@ def own_files(config: Config) -> list[str]:
 def nuke(config: Config) -> None:
     """Leave an empty ledger with the tombstones, a marker that keeps old talk out of it, and what
     keeps deletions on a server working: those that are unsent, and who saved what."""
-    path, workshop = ledger_path(config.palace), os.path.join(config.palace, WORKSHOP)
-    with alone(config):
+    path, work_folder = ledger_path(config.palace), os.path.join(config.palace, WORK_FOLDER)
+    with palace_alone(config.palace):
         upkeep.drop(config)
-        shutil.rmtree(workshop, ignore_errors=True)
-        with open_file(ledger_path(workshop), None) as ledger, ledger.writing():
-            wreck = salvage.Wreck(path, ledger)  # it may be damaged, and is about to go anyway
+        shutil.rmtree(work_folder, ignore_errors=True)
+        with open_file(ledger_path(work_folder), None) as ledger, ledger.writing():
+            damaged = salvage.DamagedLedger(
+                path, ledger
+            )  # it may be damaged, and is about to go anyway
             for table in ("tombstones", "origins", "outbox"):
-                wreck.copy(table)
+                damaged.copy(table)
             shares.keep_deletions_only(ledger)
-            wreck.close()
+            damaged.close()
             markers.set_emptied(ledger, clock.now())
         for other in own_files(config):
-            if other not in (path, workshop):
+            if other not in (path, work_folder):
                 shutil.rmtree(other) if os.path.isdir(other) else os.unlink(other)
-        os.replace(ledger_path(workshop), path)
-        shutil.rmtree(workshop)
+        os.replace(ledger_path(work_folder), path)
+        shutil.rmtree(work_folder)

@@ -13,17 +13,17 @@ from mempalace.core import disk
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerDamagedError
 from mempalace.core.files import open_private
+from mempalace.core.locks import palace_alone
 from mempalace.ledger.conversations import archive
 from mempalace.ledger.file import integrity, salvage, salvage_reader
 from mempalace.ledger.file.connection import Ledger, damage_marker, ledger_path, open_file
-from mempalace.ledger.file.visiting import alone
 from mempalace.ledger.knowledge import notes
 from mempalace.ledger.sharing import origins
 from mempalace.maintenance.replaying import replay_archive
 from mempalace.vectors import upkeep
 
 DAMAGED_PREFIX = "damaged-"
-WORKSHOP = "repairing"
+WORK_FOLDER = "repairing"
 
 _WHAT_GOES = {
     "facts": "Any facts that were on a damaged page.",
@@ -51,7 +51,7 @@ class RepairReport:
 def repair(config: Config) -> RepairReport:
     """The ledger is replaced only by a whole new one, so this can be killed anywhere."""
     report, path = RepairReport(), ledger_path(config.palace)
-    with alone(config):
+    with palace_alone(config.palace):
         upkeep.drop(config)
         try:
             _derive_again(config, path)
@@ -73,16 +73,16 @@ def _derive_again(config: Config, path: str) -> None:
 
 
 def _salvage(config: Config, path: str, report: RepairReport) -> None:
-    workshop = os.path.join(config.palace, WORKSHOP)
-    shutil.rmtree(workshop, ignore_errors=True)
+    work_folder = os.path.join(config.palace, WORK_FOLDER)
+    shutil.rmtree(work_folder, ignore_errors=True)
     disk.require_room(config, 3 * disk.size_of(path))
-    wreck, fresh = os.path.join(workshop, "wreck.sqlite3"), ledger_path(workshop)
+    damaged, fresh = os.path.join(work_folder, "damaged.sqlite3"), ledger_path(work_folder)
     for suffix in ("", "-wal"):
         with suppress(FileNotFoundError), open(path + suffix, "rb") as old:  # noqa: SIM117
-            with open(wreck + suffix, "wb", opener=open_private) as copy:
+            with open(damaged + suffix, "wb", opener=open_private) as copy:
                 shutil.copyfileobj(old, copy)
     with open_file(fresh, config) as ledger:
-        _fill(ledger, config, wreck, report)
+        _fill(ledger, config, damaged, report)
     report.kept = os.path.join(
         config.palace,
         f"{DAMAGED_PREFIX}{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.sqlite3",
@@ -95,12 +95,12 @@ def _salvage(config: Config, path: str, report: RepairReport) -> None:
         with suppress(FileNotFoundError):
             os.unlink(path + suffix)
     os.replace(fresh, path)
-    shutil.rmtree(workshop)
+    shutil.rmtree(work_folder)
 
 
-def _fill(ledger: Ledger, config: Config, wreck_path: str, report: RepairReport) -> None:
-    with closing(salvage.Wreck(wreck_path, ledger)) as wreck, ledger.writing():
-        torn = {table for table in salvage.TABLES if not wreck.copy(table)}
+def _fill(ledger: Ledger, config: Config, damaged_path: str, report: RepairReport) -> None:
+    with closing(salvage.DamagedLedger(damaged_path, ledger)) as damaged, ledger.writing():
+        torn = {table for table in salvage.TABLES if not damaged.copy(table)}
         for chunk in archive.damaged(ledger):
             archive.drop(ledger, chunk)
         salvage_reader.drop_garbled_texts(ledger)

@@ -7,8 +7,9 @@ from functools import partial
 
 from mempalace.agents.archive_reader import ArchiveReader
 from mempalace.agents.claude_code import transcripts
-from mempalace.agents.records import decode, salvage, split_lines
+from mempalace.agents.records import salvage
 from mempalace.capture.save import Saver, first_state
+from mempalace.core.json_lines import decode, split_lines
 from mempalace.ledger.conversations import archive
 from mempalace.ledger.file.connection import Ledger
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from mempalace.agents import records
 from mempalace.agents.claude_code import transcripts
-from mempalace.core import disk
+from mempalace.core import disk, json_lines
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.files import open_private
@@ -69,7 +69,7 @@ def restore(
         report.notes.append("Parts of it were never saved, or are lost, and are left out.")
     if lacks_messages:
         report.notes.append("Some messages were in another version of its file; `show` has all.")
-    if tombstones.has(ledger, tombstones.SCARRED, session.session_id):
+    if tombstones.has(ledger, tombstones.PARTLY_FORGOTTEN, session.session_id):
         report.notes.append("Forgotten messages stand in it as [forgotten].")
     return report
 
@@ -89,10 +89,10 @@ def _latest_version(ledger: Ledger, session: int, found: list[_Version]) -> tupl
 
 def _uuids_in(ledger: Ledger, source: int) -> set[str]:
     lines = (
-        line for chunk in archive.content(ledger, source) for line in records.split_lines(chunk)
+        line for chunk in archive.content(ledger, source) for line in json_lines.split_lines(chunk)
     )
-    found = (records.decode(line)[1] for line in lines)
-    return {records.label(record.get("uuid")) for record in found if isinstance(record, dict)}
+    found = (json_lines.decode(line)[1] for line in lines)
+    return {json_lines.label(record.get("uuid")) for record in found if isinstance(record, dict)}
 
 
 def _side_files(
@@ -132,12 +132,12 @@ def _resumable(chunks: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
     moved: dict[str, Any] = {}
     seen: set[str] = set()
     last = None
-    for line in (line for chunk in chunks for line in records.split_lines(chunk)):
-        record = records.decode(line)[1]
-        if not isinstance(record, dict) or not (uuid := records.label(record.get("uuid"))):
+    for line in (line for chunk in chunks for line in json_lines.split_lines(chunk)):
+        record = json_lines.decode(line)[1]
+        if not isinstance(record, dict) or not (uuid := json_lines.label(record.get("uuid"))):
             yield line
             continue
-        parent = records.label(record.get("parentUuid"))
+        parent = json_lines.label(record.get("parentUuid"))
         is_cut_off = has_gaps and parent and parent not in seen
         mended = (
             {**record, "parentUuid": moved.get(parent, last)}
@@ -150,9 +150,12 @@ def _resumable(chunks: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
             moved[uuid] = mended.get("parentUuid")
             continue
         if kept != blocks:
-            mended = {**mended, "message": {**records.member(record, "message"), "content": kept}}
+            mended = {
+                **mended,
+                "message": {**json_lines.member(record, "message"), "content": kept},
+            }
         seen.add(last := uuid)
-        yield line if mended is record else records.as_line(mended)
+        yield line if mended is record else json_lines.as_line(mended)
 
 
 def _is_there(path: str, content: Iterable[bytes]) -> bool:

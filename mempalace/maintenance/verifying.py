@@ -11,7 +11,7 @@ from mempalace.agents import records
 from mempalace.agents.reading import tailing
 from mempalace.capture.save_any import FORMAT, ConversationSaver
 from mempalace.capture.screen import Screen
-from mempalace.core import clock, model
+from mempalace.core import clock, json_lines, model
 from mempalace.core.config import Config
 from mempalace.core.errors import UnreadableError
 from mempalace.core.hashing import digest
@@ -92,7 +92,7 @@ def _matches(ledger: Ledger, screen: Screen, path: str, cursor: model.SourceCurs
 
 def _archived_lines(ledger: Ledger, cursor: model.SourceCursor) -> Iterator[bytes]:
     chunks = archive.content(ledger, cursor.id)
-    return (line for chunk in chunks for line in records.split_lines(chunk) if line.strip())
+    return (line for chunk in chunks for line in json_lines.split_lines(chunk) if line.strip())
 
 
 def _screened_lines(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from mempalace.masking.credentials import Span
+from mempalace.masking.credentials import Secret
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ _OF_CODE = (
 _NOT_A_SECRET = r"(?:existing|reset|forgot|change|show|max|min|num)[_-]?(?:password|secret|token)$"
 
 
-def find_assignments(text: str) -> Iterator[Span]:
+def find_assignments(text: str) -> Iterator[Secret]:
     # U+0130 is the one character whose lower case is longer, which would shift every position.
     lowered = text.replace("\u0130", "i").lower()
     for stem in _STEMS:
@@ -87,7 +87,7 @@ def is_secret_field(name: str, value: str) -> bool:
     return named and _is_secret_literal(name, value)
 
 
-def _value_after(text: str, name_end: int) -> Span | None:
+def _value_after(text: str, name_end: int) -> Secret | None:
     line = text[max(0, name_end - 120) : name_end].rpartition("\n")[2]
     if not _may_be_assigned(line, text[name_end : name_end + 60]):
         return None

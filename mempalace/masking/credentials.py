@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-Span = tuple[int, int, str]  # start, end and the name of the rule
+Secret = tuple[int, int, str]  # start, end and the name of the rule
 
 _KEY = "[A-Za-z0-9_-]"
 _ALNUM = "[A-Za-z0-9]"
@@ -71,7 +71,7 @@ _NEEDS_HEADER = "basic-auth"
 _GLUED_BUT_APART = r"(?:\\[nrt]|\x1b\[[0-9;]*m|%[0-9A-F]{2})\Z"
 
 
-def find_credentials(text: str) -> Iterator[Span]:
+def find_credentials(text: str) -> Iterator[Secret]:
     for start, name, rest in _STARTS:
         position = text.find(start)
         while position >= 0:

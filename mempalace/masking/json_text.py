@@ -7,7 +7,7 @@ import re
 from bisect import bisect_left
 
 from mempalace.masking.assignments import is_secret_field
-from mempalace.masking.credentials import Span
+from mempalace.masking.credentials import Secret
 from mempalace.masking.masker import CLIP_MARKS, Masker, splice
 
 TYPE_CHECKING = False
@@ -34,7 +34,7 @@ def mask_json(
     """
     if not _may_hold_secret(masker, value):
         return source
-    spans: list[Span] = []
+    spans: list[Secret] = []
     for field, literals in _runs_of_strings(source):
         spans += _spans_in_run(masker, field, literals, typed, inside)
     return splice(source, spans)
@@ -60,7 +60,7 @@ class _Literal:
         self._surplus.append(self._surplus[-1] + len(escape[0]) - 1)
         return str(json.loads(f'"{escape[0]}"'))
 
-    def in_source(self, span: Span) -> Span:
+    def in_source(self, span: Secret) -> Secret:
         start, end = (
             self._start + position + self._surplus[bisect_left(self._escapes, position)]
             for position in span[:2]
@@ -126,7 +126,7 @@ def _spans_in_run(
     literals: list[_Literal],
     typed: Container[str],
     inside: Container[str],
-) -> Iterator[Span]:
+) -> Iterator[Secret]:
     text = "\n".join(literal.text for literal in literals)
     if _is_blob(field, text):
         return

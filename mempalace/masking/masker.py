@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from mempalace.masking.assignments import find_assignments, is_secret_field
-from mempalace.masking.credentials import Span, find_credentials
+from mempalace.masking.credentials import Secret, find_credentials
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Masker:
             inside = ((max(a, start) - start, min(b, end) - start, rule) for a, b, rule in spans)
             yield splice(text[start:end], (span for span in inside if span[0] < span[1]))
 
-    def find(self, text: str, typed: bool = False, starts_private: bool = False) -> list[Span]:
+    def find(self, text: str, typed: bool = False, starts_private: bool = False) -> list[Secret]:
         """The spans to mask, in order and apart. `typed` marks a prompt or a copy of one."""
         spans = list(_find_private(text, typed, starts_private)) if self.private else []
         if self.secrets:
@@ -61,7 +61,7 @@ def mask_for(rule: str) -> str:
     return f"{_MASK_START}{rule}]"
 
 
-def splice(text: str, spans: Iterable[Span]) -> str:
+def splice(text: str, spans: Iterable[Secret]) -> str:
     pieces: list[str] = []
     position = 0
     for start, end, name in spans:
@@ -70,8 +70,8 @@ def splice(text: str, spans: Iterable[Span]) -> str:
     return "".join(pieces) + text[position:]
 
 
-def merge(spans: list[Span]) -> list[Span]:
-    merged: list[Span] = []
+def merge(spans: list[Secret]) -> list[Secret]:
+    merged: list[Secret] = []
     for start, end, name in sorted(spans, key=lambda span: span[0]):
         if merged and start < merged[-1][1]:
             merged[-1] = (merged[-1][0], max(end, merged[-1][1]), merged[-1][2])
@@ -111,7 +111,7 @@ def ends_inside_private(text: str, starts_inside: bool) -> bool:
     return any(end > len(text) for _, end, _ in spans)
 
 
-def _find_private(text: str, typed: bool, starts_inside: bool) -> Iterator[Span]:
+def _find_private(text: str, typed: bool, starts_inside: bool) -> Iterator[Secret]:
     opened = [0] if starts_inside else []
     if "<" in text and "private>" in text.lower():
         # An opening tag alone in backticks is being talked about, not used.
@@ -124,7 +124,7 @@ def _find_private(text: str, typed: bool, starts_inside: bool) -> Iterator[Span]
         yield opened[0], len(text.removesuffix(_PREVIEW_END)), "private"
 
 
-def _find_cut_secret(text: str) -> Iterator[Span]:
+def _find_cut_secret(text: str) -> Iterator[Secret]:
     """Finish the cut word with filler, and see whether a rule then takes it for a secret."""
     cut = len(text) - next(len(mark) for mark in CLIP_MARKS if text.endswith(mark))
     for completion in _COMPLETIONS:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import Any
 
 from mempalace.core.errors import PalaceError
+from mempalace.core.json_lines import Record
 from mempalace.core.results.knowledge import Fact
 from mempalace.mcp_server.paging import compact, in_parts, page
 from mempalace.mcp_server.registry import Effect, Toolbox
 from mempalace.palace import Palace
-
-Result = dict[str, Any]
 
 TOOLS = Toolbox()
 tool = TOOLS.tool
@@ -32,7 +30,7 @@ def diary_write(
     topic: str | None = None,
     wing: str | None = None,
     content: str | None = None,
-) -> Result:
+) -> Record:
     """Write a short diary entry after substantial work: what was decided and why, and what is
     open. Later sessions in the project see it as they start."""
     if not (text := entry or content):
@@ -44,7 +42,7 @@ def diary_write(
 @tool(Effect.READS)
 def diary_read(
     palace: Palace, agent_name: str, last_n: int = 10, wing: str | None = None, offset: int = 0
-) -> Result:
+) -> Record:
     """Read an agent's latest diary entries, the latest first."""
     parts = (
         part
@@ -73,7 +71,7 @@ def kg_add(
     valid_to: str | None = None,
     source_drawer_id: str | None = None,
     source_file: str | None = None,
-) -> Result:
+) -> Record:
     """Record a lasting fact. If it replaces another, end that one with mempalace_kg_invalidate."""
     fact = palace.facts.add(
         subject,
@@ -90,7 +88,7 @@ def kg_add(
 @tool(Effect.ADDS, ended="The last day on which it held. Default: now.")
 def kg_invalidate(
     palace: Palace, subject: str, predicate: str, object: str, ended: str | None = None
-) -> Result:
+) -> Record:
     """Mark a fact as no longer true. It stays in the timeline."""
     fact = palace.facts.invalidate(subject, predicate, object, ended=ended)
     return {"success": True, "fact": _fact(fact)}
@@ -99,7 +97,7 @@ def kg_invalidate(
 @tool(Effect.READS, as_of=_DATE, direction="outgoing, incoming or both")
 def kg_query(
     palace: Palace, entity: str, as_of: str | None = None, direction: str = "both", offset: int = 0
-) -> Result:
+) -> Record:
     """The facts about an entity that hold now, or that held on a date."""
     found = palace.facts.query(entity, as_of=as_of, direction=direction)
     return page("facts", map(_fact, found), offset)
@@ -108,20 +106,20 @@ def kg_query(
 @tool(Effect.READS)
 def kg_timeline(
     palace: Palace, entity: str | None = None, limit: int = 100, offset: int = 0
-) -> Result:
+) -> Record:
     """Facts in the order in which they began, ended ones too."""
     found = palace.facts.timeline(entity, limit=offset + max(limit, 1) + 1)
     return page("timeline", map(_fact, found), offset, max(limit, 1))
 
 
 @tool(Effect.READS)
-def list_wings(palace: Palace, offset: int = 0) -> Result:
+def list_wings(palace: Palace, offset: int = 0) -> Record:
     """The wings (projects), with their numbers of drawers."""
     return _mapping("wings", palace.status().wings, offset)
 
 
 @tool(Effect.READS)
-def list_rooms(palace: Palace, wing: str | None = None, offset: int = 0) -> Result:
+def list_rooms(palace: Palace, wing: str | None = None, offset: int = 0) -> Record:
     """The rooms (topics) of one wing or of all, with their numbers of drawers."""
     totals: dict[str, int] = {}
     for rooms in palace.graph.taxonomy(wing).values():
@@ -131,7 +129,7 @@ def list_rooms(palace: Palace, wing: str | None = None, offset: int = 0) -> Resu
 
 
 @tool(Effect.READS)
-def get_taxonomy(palace: Palace, offset: int = 0) -> Result:
+def get_taxonomy(palace: Palace, offset: int = 0) -> Record:
     """Every wing's rooms, with their numbers of drawers."""
     taxonomy = palace.graph.taxonomy()
     places = ((wing, room, n) for wing, rooms in taxonomy.items() for room, n in rooms.items())
@@ -142,7 +140,7 @@ def get_taxonomy(palace: Palace, offset: int = 0) -> Result:
 
 
 @tool(Effect.READS)
-def traverse(palace: Palace, start_room: str, max_hops: int = 2, offset: int = 0) -> Result:
+def traverse(palace: Palace, start_room: str, max_hops: int = 2, offset: int = 0) -> Record:
     """Walk from a room to related ones: in the same wing, of the same name, or through tunnels."""
     return page("rooms", map(asdict, palace.graph.traverse(start_room, max_hops)), offset)
 
@@ -150,7 +148,7 @@ def traverse(palace: Palace, start_room: str, max_hops: int = 2, offset: int = 0
 @tool(Effect.READS)
 def find_tunnels(
     palace: Palace, wing_a: str | None = None, wing_b: str | None = None, offset: int = 0
-) -> Result:
+) -> Record:
     """What joins wings: tunnels that were made, and rooms that they share."""
     wings = [wing for wing in (wing_a, wing_b) if wing]
     found = [compact(**asdict(tunnel)) for tunnel in palace.graph.tunnels(*wings)]
@@ -172,7 +170,7 @@ def create_tunnel(
     label: str | None = None,
     source_drawer_id: str | None = None,
     target_drawer_id: str | None = None,
-) -> Result:
+) -> Record:
     """Link a room of one project to a related room of another."""
     tunnel = palace.graph.create_tunnel(
         source_wing,
@@ -187,15 +185,15 @@ def create_tunnel(
 
 
 @tool(Effect.READS)
-def graph_stats(palace: Palace) -> Result:
+def graph_stats(palace: Palace) -> Record:
     """The numbers of wings, rooms, shared rooms and tunnels."""
     return palace.graph.stats()
 
 
-def _fact(fact: Fact) -> Result:
+def _fact(fact: Fact) -> Record:
     return compact(**asdict(fact))
 
 
-def _mapping(key: str, values: dict[str, int], offset: int) -> Result:
+def _mapping(key: str, values: dict[str, int], offset: int) -> Record:
     result = page(key, values.items(), offset)
     return result | {key: dict(result[key])}

@@ -9,11 +9,10 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from mempalace.agents import records
 from mempalace.agents.claude_code import transcripts
-from mempalace.agents.reading import json_stream
-from mempalace.core import clock
+from mempalace.core import clock, encoding, json_lines
 from mempalace.core.config import Config
+from mempalace.core.json_lines import Record
 from mempalace.core.model import Title
 from mempalace.core.wording import UNPRINTABLE
 from mempalace.ledger.conversations import archive
@@ -21,7 +20,6 @@ from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.search import selection
 from mempalace.ledger.search.selection import Filters
 from mempalace.ledger.sharing import outbound
-from mempalace.ledger.sharing.outbound import Record
 from mempalace.masking.masker import Masker
 
 HEADER, END = "mempalace-export", "end"
@@ -73,7 +71,7 @@ def _identity(config: Config) -> Iterator[Record]:
         masker = Masker.configured(config)
         yield {
             "type": "identity",
-            "text": masker.mask(json_stream.decoded(file.read()), typed=True),
+            "text": masker.mask(encoding.as_text(file.read()), typed=True),
         }
 
 
@@ -107,9 +105,9 @@ def _sources(
 def _lines_of(data: bytes, sessions: set[str]) -> bytes:
     return b"".join(
         line
-        for line in records.split_lines(data)
-        if isinstance(record := records.decode(line)[1], dict)
-        and records.label(record.get("sessionId")) in sessions
+        for line in json_lines.split_lines(data)
+        if isinstance(record := json_lines.decode(line)[1], dict)
+        and json_lines.label(record.get("sessionId")) in sessions
     )
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import base64
 from typing import Any, TypeVar
 
-from mempalace.agents.records import label
 from mempalace.core import clock
+from mempalace.core.json_lines import label
 
 T = TypeVar("T")
 

@@ -39,7 +39,7 @@ class Knowledge:
                 is_superseded = is_superseded or uuid != file_uuid(file) or since >= timestamp
         if notes.find_version(ledger, uuid, text)[0]:
             return False
-        label = notes.Label(
+        label = notes.NoteLabel(
             wings.wing_named(ledger, wing), room, about[0], timestamp, role, about[1], file, line
         )
         message = notes.add(ledger, text, label, uuid=uuid, layout=layout)

@@ -106,7 +106,7 @@ class Sessions:
 
     def take_drawer(self, record: Fields) -> None:
         name, wing = record.name("id"), wings.find_wing(self._ledger, record.name("wing"))
-        place = inbound.Place(
+        place = inbound.DrawerPlace(
             wing,
             record.name("room"),
             bool(wing) and record.get("room_is_chosen", False),

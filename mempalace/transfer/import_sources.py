@@ -17,13 +17,13 @@ class Sources:
     def __init__(self, ledger: Ledger, gate: Gate) -> None:
         self._ledger = ledger
         self._gate = gate
-        self._sources: dict[int, tuple[int, inbound.Source]] = {}
+        self._sources: dict[int, tuple[int, inbound.ImportedSource]] = {}
         self._excluded: set[str] = set()  # a transcript comes before its side files
-        self._resumable: list[tuple[int, inbound.Source, dict[str, int]]] = []
+        self._resumable: list[tuple[int, inbound.ImportedSource, dict[str, int]]] = []
 
     def take_source(self, record: Fields) -> None:
         state = record.get("state", dict[str, object]())
-        source = inbound.Source(
+        source = inbound.ImportedSource(
             record.text("path"),
             record.get("offset", 0),
             record.get("checksum", 0),
@@ -35,7 +35,7 @@ class Sources:
         if projects.is_excluded(Fields(state, "source").optional("folder"), self._gate.config):
             self._excluded.add(source.path)
         if self._excluded & {source.path, transcripts.transcript_of(source.path)}:
-            source = inbound.Source(source.path)
+            source = inbound.ImportedSource(source.path)
         row = inbound.source_row(self._ledger, source)
         self._sources[record.get("id", 0)] = row, source
         if not record.get("replaced", True) and (source.offset or not state):
@@ -51,7 +51,7 @@ class Sources:
         chunk = archive.Chunk(*record.range(), data)
         return inbound.extend_archive(self._ledger, row, chunk)
 
-    def named_by(self, record: Fields) -> tuple[int, inbound.Source]:
+    def named_by(self, record: Fields) -> tuple[int, inbound.ImportedSource]:
         if (number := record.get("source", 0)) not in self._sources:
             raise record.wrong("source")
         return self._sources[number]

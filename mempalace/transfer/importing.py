@@ -11,16 +11,16 @@ from io import BufferedReader
 from typing import IO, cast
 
 from mempalace.agents.reading import json_stream, tailing
-from mempalace.agents.records import read_line
 from mempalace.core import limits
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, UnreadableError
+from mempalace.core.json_lines import read_line
+from mempalace.core.locks import give_way
 from mempalace.core.progress import Progress
 from mempalace.install import predecessor
 from mempalace.ledger.conversations import legacy_copies, titles
 from mempalace.ledger.file import markers
 from mempalace.ledger.file.connection import ledger_path, open_for_writing
-from mempalace.ledger.file.visiting import give_way
 from mempalace.ledger.sharing import origins
 from mempalace.transfer.applier import ImportReport, Receiver
 from mempalace.transfer.exporting import END, FORMAT, HEADER

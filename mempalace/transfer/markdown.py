@@ -13,9 +13,9 @@ from mempalace.core import clock, disk
 from mempalace.core.config import Config
 from mempalace.core.files import open_private
 from mempalace.core.hashing import digest
+from mempalace.core.json_lines import Record
 from mempalace.core.model import Client, Role
 from mempalace.core.wording import assistant_name, encodable
-from mempalace.ledger.sharing.outbound import Record
 from mempalace.transfer.overwriting import is_replaceable
 
 _HEADINGS = {

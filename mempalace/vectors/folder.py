@@ -1,6 +1,6 @@
 """The `index` folder of a palace: the index's files, what they cover, and whether to trust them.
 
-lock, bell    held from open to close; rung by a writer that wants it
+lock, bell    held from open to close; held by a writer that waits for the lock
 state.json    what the index covers
 live/         the backend's own files
 seal.json     how those looked at the last clean close; absent while they are open
@@ -44,13 +44,13 @@ class IndexFolder:
 
     def __init__(self, palace: str) -> None:
         self.path = os.path.join(palace, "index")
-        self.lock, self.bell, self.live, self.quarantine, self._state, self._seal = (
+        self.lock, self.request, self.live, self.quarantine, self._state, self._seal = (
             os.path.join(self.path, name)
             for name in ("lock", "bell", "live", "quarantine", "state.json", "seal.json")
         )
 
     def files(self) -> list[str]:
-        ours = (self.lock, self.bell, self.live, self.quarantine, self._state, self._seal)
+        ours = (self.lock, self.request, self.live, self.quarantine, self._state, self._seal)
         return [path for path in ours if os.path.lexists(path)]
 
     def coverage(self) -> Coverage:

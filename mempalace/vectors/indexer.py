@@ -9,10 +9,14 @@ from typing import TYPE_CHECKING
 
 from mempalace.core.config import Config
 from mempalace.core.errors import ModelUnavailableError, PalaceError
-from mempalace.core.palace_lock import MineAlreadyRunningError, mine_palace_lock
+from mempalace.core.locks import (
+    GAVE_WAY,
+    MineAlreadyRunningError,
+    is_wanted_alone,
+    mine_palace_lock,
+)
 from mempalace.core.progress import Progress
 from mempalace.ledger.file.connection import Ledger, open_for_writing
-from mempalace.ledger.file.visiting import GAVE_WAY, is_wanted_alone
 from mempalace.ledger.search import vectors
 from mempalace.ledger.search.vectors import Space
 from mempalace.vectors import upkeep

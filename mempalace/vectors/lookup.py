@@ -90,7 +90,7 @@ class IndexLookup:
 
     def _start(self, ledger: Ledger, backend: str, space: Space) -> None:
         folder = IndexFolder(self._config.palace)
-        if locks.is_ringing(folder.bell) or (lock := locks.claim(folder.lock)) is None:
+        if locks.is_locked(folder.request) or (lock := locks.claim(folder.lock)) is None:
             return
         try:
             if folder.is_sealed():

@@ -48,11 +48,7 @@ def is_behind(ledger: Ledger, config: Config) -> bool:
         return False
     is_current = usable_revision(config, backend, spaces[0]) == spaces[0].revision
     folder = IndexFolder(config.palace)
-    return not is_current or not (folder.is_sealed() or is_in_use(folder))
-
-
-def is_in_use(folder: IndexFolder) -> bool:
-    return locks.is_ringing(folder.lock)
+    return not is_current or not (folder.is_sealed() or locks.is_locked(folder.lock))
 
 
 def update(ledger: Ledger, config: Config, progress: Progress, go_on: Callable[[], bool]) -> None:
@@ -120,7 +116,7 @@ def _server(config: Config) -> str:
 def _locked(config: Config) -> AbstractContextManager[int]:
     folder = IndexFolder(config.palace)
     busy = LedgerBusyError(f"Another process keeps {folder.path} open; try again.")
-    return locks.holding(folder.lock, _LOCK_PATIENCE, busy, folder.bell)
+    return locks.holding(folder.lock, _LOCK_PATIENCE, busy, folder.request)
 
 
 def _update(
@@ -174,7 +170,7 @@ def _fill(
     todo = vectors.changed_blocks(ledger, space.id, coverage.revision)
     progress.start("Indexing", len(todo))
     for number, (block_id, revision) in enumerate(todo):
-        if not go_on() or locks.is_ringing(folder.bell):
+        if not go_on() or locks.is_locked(folder.request):
             return False
         disk.require_room(config)
         if block := vectors.block(ledger, block_id):

@@ -1,7 +1,7 @@
 """The child process in which a backend runs, so that its crashes and hangs stay its own.
 
 It inherits the index's lock, and answers pickled calls from its parent. It closes the index when
-the parent goes, or, if it only reads, when a writer rings.
+the parent goes, or, if it only reads, when a writer asks for its turn.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from mempalace.core.files import make_private_folder
 from mempalace.vectors.contract import BUILT_IN, ENTRY_POINTS, Place, VectorIndex
 from mempalace.vectors.folder import IndexFolder
 
-_BELL_POLL = 0.05
+_REQUEST_POLL = 0.05
 
 
 def load_backend(name: str) -> type[VectorIndex]:
@@ -39,8 +39,8 @@ def serve(requests: BinaryIO, answers: BinaryIO) -> None:
     index = _open(folder, backend, place, cap)
     try:
         _answer(answers, True, sorted(index.maintenance_kinds))
-        while not (gives_way and locks.is_ringing(folder.bell)):
-            if select.select([requests], [], [], _BELL_POLL)[0]:
+        while not (gives_way and locks.is_locked(folder.request)):
+            if select.select([requests], [], [], _REQUEST_POLL)[0]:
                 method, arguments = pickle.load(requests)
                 _answer(answers, True, getattr(index, method)(*arguments))
     except (EOFError, BrokenPipeError):

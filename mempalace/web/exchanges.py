@@ -47,7 +47,7 @@ class Exchange:
 
 
 @dataclass
-class Stretch:
+class SessionPage:
     """`earlier` and `later` are the entries at which the pages on either side begin."""
 
     session: Session
@@ -69,13 +69,13 @@ class SessionReader:
         self.session = sessions.read(ledger, self._row)
         self._threads = browsing.threads(ledger, self._row)
 
-    def whole(self) -> Stretch:
+    def whole(self) -> SessionPage:
         main, *others = self._threads
         exchanges = list(_grouped(browsing.entries(self._ledger, main.id, 0)))
         self._add_subagents(exchanges, others, read=True)
-        return Stretch(self.session, exchanges, digest=digests.current(self._ledger, self._row))
+        return SessionPage(self.session, exchanges, digest=digests.current(self._ledger, self._row))
 
-    def page(self, agent: str = "", at: str = "", start: int = 0, stop: int = 0) -> Stretch:
+    def page(self, agent: str = "", at: str = "", start: int = 0, stop: int = 0) -> SessionPage:
         """`at` is a drawer's id or `AT_END`. `start` and `stop` are entries, from another page."""
         ledger, main = self._ledger, self._threads[0]
         thread, wanted = self._thread(agent), 0
@@ -103,7 +103,7 @@ class SessionReader:
         earlier = self._back(thread, start - 1, _EXCHANGES // 2) if has_earlier else None
         agent = "" if thread is main else thread.agent
         digest = None if agent or has_earlier else digests.current(ledger, self._row)
-        return Stretch(self.session, exchanges, agent, earlier, later and later.id, digest)
+        return SessionPage(self.session, exchanges, agent, earlier, later and later.id, digest)
 
     def step(self, agent: str, entry: int) -> Step:
         """One message, and its results if it is a call."""

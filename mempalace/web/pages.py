@@ -8,6 +8,7 @@ from datetime import date
 from typing import Any
 
 from mempalace.core.errors import PalaceError
+from mempalace.core.json_lines import Record
 from mempalace.core.results.sessions import Conversation
 from mempalace.ledger.conversations import browsing, counts
 from mempalace.ledger.file.connection import Ledger, open_snapshot
@@ -19,7 +20,6 @@ from mempalace.web import charts
 from mempalace.web.exchanges import SessionReader
 
 Parameters = Mapping[str, str]
-Values = dict[str, Any]
 
 FILTERS = ("wing", "room", "role", "since", "before", "file", "branch", "session")
 
@@ -33,7 +33,7 @@ class Pages:
     def __init__(self, palace: Palace) -> None:
         self._palace = palace
 
-    def home(self, given: Parameters) -> Values:
+    def home(self, given: Parameters) -> Record:
         with open_snapshot(self._palace.path) as ledger:
             wings, activity = browsing.wings(ledger), _activity(ledger)
         days = sum(activity.values(), Counter[date]())
@@ -46,7 +46,7 @@ class Pages:
             "forgot": _number(given, "forgot"),
         }
 
-    def project(self, given: Parameters) -> Values:
+    def project(self, given: Parameters) -> Record:
         """With no wing, the sessions of all."""
         wing, offset = given.get("wing") or None, _number(given, "offset")
         sessions = self._palace.sessions(wing=wing, limit=offset + _ROWS + 1)[offset:]
@@ -60,11 +60,11 @@ class Pages:
             **_page_of("sessions", sessions, offset),
         }
 
-    def search(self, given: Parameters) -> Values:
+    def search(self, given: Parameters) -> Record:
         query, limit = given.get("q", ""), min(_number(given, "limit") or _HITS, MOST_HITS)
         filters = {name: given[name] for name in FILTERS if given.get(name)}
         flags = {name: True for name in ("keyword", "superseded") if given.get(name)}
-        chosen: Values = {**filters, **flags}
+        chosen: Record = {**filters, **flags}
         hits, problem = None, None
         try:
             if query.strip() or filters:
@@ -83,7 +83,7 @@ class Pages:
             "choices": {"wing": [*taxonomy], "room": rooms, "role": ROLES},
         }
 
-    def session(self, given: Parameters) -> Values:
+    def session(self, given: Parameters) -> Record:
         at, bounds = given.get("at", ""), (_number(given, key) for key in ("start", "stop"))
         with open_snapshot(self._palace.path) as ledger:
             stretch = SessionReader(ledger, given.get("id", "")).page(
@@ -95,37 +95,37 @@ class Pages:
             "words": given.get("mark", "").split()[:_MARKED_WORDS],
         }
 
-    def step(self, given: Parameters) -> Values:
+    def step(self, given: Parameters) -> Record:
         with open_snapshot(self._palace.path) as ledger:
             reader = SessionReader(ledger, given.get("id", ""))
             step = reader.step(given.get("agent", ""), _number(given, "entry"))
         return {"step": step, "session": reader.session}
 
-    def drawer(self, given: Parameters) -> Values:
+    def drawer(self, given: Parameters) -> Record:
         passage = self._palace.drawer(given.get("id", ""), context=2)
         note = self._palace.notes.holding(passage.drawer.id)
         return {"passage": passage, "note": note if passage.drawer.kind != "file" else None}
 
-    def diary(self, given: Parameters) -> Values:
+    def diary(self, given: Parameters) -> Record:
         offset = _number(given, "offset")
         with open_snapshot(self._palace.path) as ledger:
             return _page_of("entries", browsing.diaries(ledger, _ROWS + 1, offset), offset)
 
-    def facts(self, given: Parameters) -> Values:
+    def facts(self, given: Parameters) -> Record:
         entity, offset = given.get("entity", ""), _number(given, "offset")
         found = self._palace.facts.timeline(entity, limit=_ROWS + 1, offset=offset)
         page = _page_of("facts", found, offset)
         bars, ticks = charts.timeline(page["facts"])
         return {"entity": entity, "bars": bars, "ticks": ticks, **page}
 
-    def graph(self, given: Parameters) -> Values:
+    def graph(self, given: Parameters) -> Record:
         tunnels = self._palace.graph.tunnels()
         return {
             "graph": charts.room_graph(self._palace.graph.taxonomy(), tunnels),
             "tunnels": tunnels,
         }
 
-    def health(self, given: Parameters) -> Values:
+    def health(self, given: Parameters) -> Record:
         """The checks take seconds, so the page comes first and asks for them."""
         if given.get("checks"):
             return {"findings": self._palace.maintenance.doctor(), "status": None}
@@ -134,7 +134,7 @@ class Pages:
         except PalaceError:
             return {"findings": None, "status": None}  # the checks will say why
 
-    def forget(self, given: Parameters) -> Values:
+    def forget(self, given: Parameters) -> Record:
         found = self._palace.show(given.get("id", ""), context=0)
         is_session = isinstance(found, Conversation)
         name = found.session_id if isinstance(found, Conversation) else found.drawer.id
@@ -155,7 +155,7 @@ def _activity(ledger: Ledger) -> dict[str, Counter[date]]:
     return activity
 
 
-def _page_of(name: str, found: list[Any], offset: int) -> Values:
+def _page_of(name: str, found: list[Any], offset: int) -> Record:
     """`found` has one more than a page if there is a next one."""
     return {
         name: found[:_ROWS],

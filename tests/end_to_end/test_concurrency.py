@@ -8,7 +8,7 @@ import pytest
 
 from mempalace import Palace
 from mempalace.core import processes
-from mempalace.core.palace_lock import MineAlreadyRunningError, mine_global_lock, mine_palace_lock
+from mempalace.core.locks import MineAlreadyRunningError, mine_global_lock, mine_palace_lock
 from tests.support.inspecting import archived, assert_sound, query, said
 from tests.support.running import (
     MEMPALACE,

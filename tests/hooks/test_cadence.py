@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mempalace.core.palace_lock import mine_palace_lock
+from mempalace.core.locks import mine_palace_lock
 from tests.support.inspecting import said, snapshot
 from tests.support.running import (
     ROOT,

@@ -7,7 +7,7 @@ from mempalace.agents.reading import tailing
 from mempalace.core import clock
 from mempalace.core.errors import LedgerDamagedError
 from mempalace.ledger.conversations import archive
-from mempalace.ledger.conversations.archive_compaction import tighten
+from mempalace.ledger.conversations.archive_compaction import merge_chunks
 from mempalace.ledger.file.compression import ZLIB, ZSTD, GarbledError, compress, decompress
 from mempalace.ledger.file.connection import open_for_writing
 from mempalace.maintenance.forgetting import purge
@@ -105,7 +105,7 @@ def test_a_merge_beside_a_purge_loses_nothing_and_keeps_nothing(
             with open_for_writing(palace.config) as other:
                 if purges_too:
                     purge(other, palace.config)
-                tighten(other, clock.LATEST)
+                merge_chunks(other, clock.LATEST)
             assert len(codecs(palace)) == (1 if purges_too else 3)
         return found
 

@@ -7,15 +7,13 @@ import zlib
 from mempalace.agents import records
 from mempalace.agents.claude_code import markup, tools
 from mempalace.agents.own_output import is_own_call
-from mempalace.agents.records import label, member
+from mempalace.core.json_lines import Record, label, member
 from mempalace.core.model import Message, Origin, Role, Title
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
-
-    from mempalace.agents.records import Record
 
     Found = tuple[list[Message], list[Title], dict[str, int]]
 

@@ -7,13 +7,13 @@ import re
 import stat
 
 from mempalace.agents import records
-from mempalace.core import limits
+from mempalace.core import json_lines, limits
+from mempalace.core.json_lines import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from mempalace.agents.records import Record
 
 _TAIL_STEP = 1 << 16
 _PROBED_LINES = 200  # a file with no record of Claude Code's in so many lines is something else
@@ -67,7 +67,7 @@ def transcript_of(path: str) -> str:
 
 def session_of(path: str) -> str:
     """The id of the session that a file belongs to, going by its path."""
-    return records.label(os.path.basename(transcript_of(path)).removesuffix(".jsonl"))
+    return json_lines.label(os.path.basename(transcript_of(path)).removesuffix(".jsonl"))
 
 
 def has_records(path: str, transcript: str) -> bool:
@@ -94,8 +94,8 @@ def starting_folder(transcript: str) -> str | None:
     """Where a session started: "" if its records do not say, None if it is no transcript."""
     recognised = False
     with open(transcript, "rb") as file:
-        for number, line in enumerate(iter(lambda: records.read_line(file), b"")):
-            value = records.decode(line)[1]
+        for number, line in enumerate(iter(lambda: json_lines.read_line(file), b"")):
+            value = json_lines.decode(line)[1]
             if isinstance(value, dict) and records.is_record(value):
                 recognised = True
                 if folder := records.folder(value):
@@ -133,5 +133,5 @@ def _records_from_end(transcript: str) -> Iterator[Record]:
             lines = (file.read(position - start) + partial).split(b"\n")
             position, partial, step = start, lines.pop(0) if start else b"", step * 2
             for line in reversed(lines):
-                if isinstance(value := records.decode(line)[1], dict):
+                if isinstance(value := json_lines.decode(line)[1], dict):
                     yield value

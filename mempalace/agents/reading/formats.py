@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import IO, NamedTuple
 
@@ -14,14 +16,17 @@ from mempalace.agents.claude_ai import ClaudeAi
 from mempalace.agents.codex import Codex
 from mempalace.agents.gemini import Gemini
 from mempalace.agents.reading import json_stream, zips
-from mempalace.agents.reading.translator import Record, Translator
+from mempalace.agents.reading.translator import Translator
+from mempalace.core import encoding, json_lines
 from mempalace.core.errors import UnreadableError
+from mempalace.core.json_lines import Record
 from mempalace.core.model import Client
 
 LINES, DOCUMENT, ZIP = "lines", "document", "zip"  # any other framing is a chat log's style
 
 _PROBED = 200  # records
 _HEAD = 4096
+_ENCODING_SAMPLE = 8 << 20
 
 
 class ClaudeCode(Translator):
@@ -68,7 +73,7 @@ class Format(NamedTuple):
         elif self.framing == DOCUMENT:
             yield from json_stream.json_values(file)
         else:
-            with json_stream.as_text(file) as text:
+            with _as_lines(file) as text:
                 yield from chat_log.passages(text, self.framing)
 
 
@@ -82,13 +87,13 @@ def identify(file: IO[bytes], expects_chat: bool = False) -> Format | None:
             )
             translator = next(filter(None, found), None)
         return Format(translator, ZIP) if translator else None
-    start = json_stream.decoded(head).lstrip()[:1]
+    start = head.decode(json.detect_encoding(head), "replace").lstrip()[:1]
     refusals: list[str] = []
     # Prose may quote a record, so a file that does not begin as JSON must be named as such.
     is_json = start in ("[", "{", "") or str(getattr(file, "name", "")).endswith(
         (".json", ".jsonl")
     )
-    if is_json and start != "[" and json.detect_encoding(head).startswith("utf-8"):
+    if is_json and start != "[" and not json_stream.is_wide(head):
         file.seek(0)
         translator = _translator_of(filter(_is_one_line, _line_values(file)))
         if translator and translator.grows_by_lines:
@@ -96,7 +101,7 @@ def identify(file: IO[bytes], expects_chat: bool = False) -> Format | None:
     file.seek(0)
     if is_json and (translator := _translator_of(json_stream.json_values(file), refusals)):
         return Format(translator, DOCUMENT)
-    with json_stream.as_text(file) as text:
+    with _as_lines(file) as text:
         if style := chat_log.style_of(text, expects_chat):
             return Format(ChatLog, style)
     if refusals and start in ("[", "{"):
@@ -122,6 +127,20 @@ def _is_one_line(value: object) -> bool:
 
 
 def _line_values(file: IO[bytes]) -> Iterator[object]:
-    while line := records.read_line(file):
+    while line := json_lines.read_line(file):
         if not line.isspace():
             yield json_stream.parse_line(line)
+
+
+@contextmanager
+def _as_lines(file: IO[bytes]) -> Iterator[IO[str]]:
+    """The file from its start as text, with each kind of line end as a newline. It stays open."""
+    file.seek(0)
+    head = file.read(_ENCODING_SAMPLE)
+    file.seek(0)
+    text = io.TextIOWrapper(file, encoding.encoding_of(head), "replace")
+    try:
+        yield text
+    finally:
+        if not file.closed:
+            text.detach()

@@ -7,15 +7,15 @@ one element of an array nor go on after a broken one.
 from __future__ import annotations
 
 import codecs
-import io
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from itertools import chain
 from typing import IO, NamedTuple
 
-from mempalace.agents.records import TOO_LONG_RECORD
 from mempalace.core import limits
+from mempalace.core.encoding import as_text
+from mempalace.core.json_lines import TOO_LONG_RECORD
 
 NOT_JSON = "not valid JSON"
 CUT_OFF = "cut off by the end of the file"
@@ -25,7 +25,6 @@ _HOPELESS = 100_000  # brackets deep, at which the end of a record is not looked
 _TO_OBJECT = re.compile(rb'[^"{]*+')
 _TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+', re.DOTALL)
 _IN_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
-_FALLBACK = "mempalace-windows-1252"
 
 
 class Unread(NamedTuple):
@@ -35,49 +34,24 @@ class Unread(NamedTuple):
     text: str = ""
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_FALLBACK, _as_windows_1252)
-
-
-def decoded(data: bytes) -> str:
-    """A whole file. Bytes that are not UTF-8 are taken for Windows-1252."""
-    encoding = json.detect_encoding(data)
-    return data.decode(encoding, _errors(encoding))
-
-
-@contextmanager
-def as_text(file: IO[bytes]) -> Iterator[IO[str]]:
-    """The file from its start, with each kind of line end as a newline. It stays open."""
-    file.seek(0)
-    encoding = json.detect_encoding(file.read(4))
-    file.seek(0)
-    text = io.TextIOWrapper(file, encoding, _errors(encoding))
-    try:
-        yield text
-    finally:
-        if not file.closed:
-            text.detach()
-
-
-def _errors(encoding: str) -> str:
-    return _FALLBACK if encoding.startswith("utf-8") else "replace"
-
-
 def parse_line(line: bytes) -> object:
-    text = line.decode("utf-8-sig", _FALLBACK)
     try:
-        value = json.loads(text)
+        value = _parse(line)
     except ValueError:
-        return Unread(NOT_JSON, text)
+        return Unread(NOT_JSON, as_text(line))
     except RecursionError:
         return Unread(limits.TOO_DEEP)
     if value == TOO_LONG_RECORD:
         return Unread(limits.TOO_LONG)
     return Unread(limits.TOO_DEEP) if _is_too_deep(value) else value
+
+
+def _parse(record: bytes, strict: bool = True) -> object:
+    """JSON is UTF-8, unless an editor saved it. One bad byte must not garble the other records."""
+    try:
+        return json.loads(record.decode("utf-8-sig"), strict=strict)
+    except UnicodeDecodeError:
+        return json.loads(as_text(record), strict=strict)
 
 
 def _is_too_deep(value: object) -> bool:
@@ -97,23 +71,23 @@ def _is_too_deep(value: object) -> bool:
 
 def json_values(file: IO[bytes]) -> Iterator[object]:
     """Each object that stands in a file, alone or in an array. A broken one is an `Unread`."""
-    for found in _Splitter(_utf8_blocks(file)).objects():
+    for found in _Splitter(_ascii_compatible_blocks(file)).objects():
         if isinstance(found, Unread):
             yield found
             continue
         try:
-            yield json.loads(found.decode("utf-8", _FALLBACK), strict=False)
+            yield _parse(bytes(found), strict=False)
         except ValueError:
             yield Unread(NOT_JSON)
 
 
-def _utf8_blocks(file: IO[bytes]) -> Iterator[bytes]:
-    block = file.read(_BLOCK)
-    encoding = json.detect_encoding(block)
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
-    while block:
-        yield block if encoding.startswith("utf-8") else decoder.decode(block).encode()
-        block = file.read(_BLOCK)
+def _ascii_compatible_blocks(file: IO[bytes]) -> Iterator[bytes]:
+    """Blocks in which a bracket or a quote is its one ASCII byte."""
+    head = file.read(_BLOCK)
+    blocks = chain([head], iter(lambda: file.read(_BLOCK), b""))
+    if not is_wide(head):
+        return blocks
+    return map(str.encode, codecs.iterdecode(blocks, json.detect_encoding(head), "replace"))
 
 
 class _Splitter:
@@ -179,3 +153,8 @@ class _Splitter:
 def _end_of(pattern: re.Pattern[bytes], block: bytes, position: int) -> int:
     match = pattern.match(block, position)
     return match.end() if match else position
+
+
+def is_wide(head: bytes) -> bool:
+    """Whether JSON that starts so is in UTF-16 or UTF-32."""
+    return not json.detect_encoding(head).startswith("utf-8")

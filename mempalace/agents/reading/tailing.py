@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import zlib
 
-from mempalace.agents.records import decode, read_line
+from mempalace.core.json_lines import decode, read_line
 from mempalace.core.model import SourceCursor
 
 TYPE_CHECKING = False

@@ -15,13 +15,11 @@ from typing import Any, ClassVar, NamedTuple
 from uuid import UUID
 
 from mempalace.agents.reading.json_stream import Unread
-from mempalace.agents.records import TRANSLATED, UUID_PATTERN, label
+from mempalace.agents.records import TRANSLATED, UUID_PATTERN
 from mempalace.core import clock
 from mempalace.core.hashing import digest
+from mempalace.core.json_lines import Record, label, text
 from mempalace.core.model import Role
-
-Record = dict[str, Any]
-
 
 _TYPED = (Role.USER, Role.SHELL)
 _IN_SUBAGENT = {Role.USER: Role.SUBAGENT_PROMPT, Role.ASSISTANT: Role.SUBAGENT_REPLY}
@@ -138,18 +136,6 @@ def derived_id(*parts: str) -> str:
 def mark(*texts: str) -> int:
     """By which a text is recognised when it comes again."""
     return zlib.crc32("\0".join(texts).encode("utf-8", "surrogatepass"))
-
-
-def text(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def objects(value: object) -> list[Record]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def without(record: Record, *keys: str) -> Record:
-    return {key: value for key, value in record.items() if key not in keys}
 
 
 def outline(block: Record) -> str:

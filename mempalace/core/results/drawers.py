@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+Range = tuple[int, int]  # a start and an end in a text
+
 
 @dataclass(frozen=True)
 class Span:
@@ -48,7 +50,7 @@ class Hit(Drawer):
     """A drawer that a search found. `matches` are the ranges of its text that the query names."""
 
     score: float
-    matches: list[tuple[int, int]]
+    matches: list[Range]
 
 
 class Hits(list[Hit]):

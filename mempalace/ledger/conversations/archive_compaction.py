@@ -19,13 +19,13 @@ _IS_LOOSE = f"""(a.codec = '{ZLIB}' OR EXISTS (
     AND n.stop - a.offset <= {_MERGED}))"""
 
 
-class _Range(NamedTuple):
+class _ChunkRange(NamedTuple):
     row: int
     offset: int
     stop: int
 
 
-def tighten(ledger: Ledger, saved_before: int) -> None:
+def merge_chunks(ledger: Ledger, saved_before: int) -> None:
     """For each source that has had no save since that time.
 
     A server replaces the chunks that came from it by their ranges, so those stay as they are.
@@ -43,20 +43,20 @@ def tighten(ledger: Ledger, saved_before: int) -> None:
             merged_to = run[-1].offset
 
 
-def _next_run(ledger: Ledger, source: int, after: int) -> list[_Range]:
+def _next_run(ledger: Ledger, source: int, after: int) -> list[_ChunkRange]:
     query = f"""SELECT id, offset, stop FROM archive WHERE source = :source AND offset >= (
                     SELECT offset FROM archive a WHERE source = :source AND offset > :after
                     AND {_IS_LOOSE} ORDER BY offset LIMIT 1) ORDER BY offset"""
-    run: list[_Range] = []
+    run: list[_ChunkRange] = []
     for row in ledger.execute(query, {"source": source, "after": after}).fetchall():
-        chunk = _Range(*row)
+        chunk = _ChunkRange(*row)
         if run and (chunk.offset != run[-1].stop or chunk.stop - run[0].offset > _MERGED):
             break
         run.append(chunk)
     return run
 
 
-def _merge(ledger: Ledger, run: list[_Range]) -> None:
+def _merge(ledger: Ledger, run: list[_ChunkRange]) -> None:
     """A server that has these bytes need not hear of it."""
     first, *others = run
     data = b"".join(archive.read(ledger, chunk.row) for chunk in run)

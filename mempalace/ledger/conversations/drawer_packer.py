@@ -14,7 +14,7 @@ TYPED_ROLES = (Role.USER, Role.COMMAND)
 Pieces = list[tuple[str, str]]  # each with the id of the drawer that it starts, or none
 
 
-class Thread:
+class OpenThread:
     """A conversation being added to. `exchange` is the message that opened its latest exchange."""
 
     def __init__(self, id: int, session: int | None, wing: int, exchange: int) -> None:
@@ -24,7 +24,7 @@ class Thread:
         self.exchange = exchange
 
 
-class _Drawer:
+class _OpenDrawer:
     """The last drawer of a thread and kind, which may still grow."""
 
     def __init__(
@@ -53,10 +53,10 @@ class DrawerPacker:
         self._ledger = ledger
         self._source = source
         self._spaces = ledger.execute("SELECT id, every_kind FROM spaces").fetchall()
-        self._open: dict[tuple[int, str], _Drawer | None] = {}
-        self._changed: dict[int, tuple[_Drawer, str]] = {}
+        self._open: dict[tuple[int, str], _OpenDrawer | None] = {}
+        self._changed: dict[int, tuple[_OpenDrawer, str]] = {}
 
-    def pack(self, thread: Thread, message: Message, message_id: int, anchor: int) -> None:
+    def pack(self, thread: OpenThread, message: Message, message_id: int, anchor: int) -> None:
         """Messages share a drawer only if they have the same anchor and kind."""
         key = (thread.id, message.kind)
         drawer = self._open[key] if key in self._open else self._last_drawer(*key)
@@ -80,7 +80,7 @@ class DrawerPacker:
         for drawer, _ in changed:
             self._index(drawer)
 
-    def _as_laid_out(self, message: Message, last: _Drawer | None) -> Pieces:
+    def _as_laid_out(self, message: Message, last: _OpenDrawer | None) -> Pieces:
         """The message's own layout; nothing if it has none, or that does not fit this ledger."""
         pieces, start = Pieces(), 0
         for name, length in message.layout:
@@ -98,23 +98,23 @@ class DrawerPacker:
     def _is_taken(self, name: str) -> bool:
         return bool(self._ledger.number("SELECT 1 FROM drawers WHERE name = ?", name))
 
-    def _last_drawer(self, thread: int, kind: str) -> _Drawer | None:
+    def _last_drawer(self, thread: int, kind: str) -> _OpenDrawer | None:
         row = self._ledger.execute(
             f"""SELECT d.id, d.name, d.anchor, {keywords.INPUT}
                WHERE d.thread = ? AND d.kind = ? ORDER BY d.id DESC LIMIT 1""",
             (thread, kind),
         ).fetchone()
-        return _Drawer(*row) if row else None
+        return _OpenDrawer(*row) if row else None
 
     def _new_drawer(
         self,
         name: str,
-        thread: Thread,
+        thread: OpenThread,
         message: Message,
         anchor: int,
-        previous: _Drawer | None,
+        previous: _OpenDrawer | None,
         continues: bool,
-    ) -> _Drawer:
+    ) -> _OpenDrawer:
         while self._is_taken(name):  # by what is left of an earlier revision, say
             name = digest(raw(name), 8).hex()
         drawer_id = self._ledger.insert(
@@ -135,11 +135,11 @@ class DrawerPacker:
             message.origin.branch,
         )
         self.added += 1
-        return _Drawer(
+        return _OpenDrawer(
             drawer_id, name, anchor, before=previous.text if previous and continues else ""
         )
 
-    def _append(self, drawer: _Drawer, piece: str, message: Message, message_id: int) -> None:
+    def _append(self, drawer: _OpenDrawer, piece: str, message: Message, message_id: int) -> None:
         only_prompt_so_far = drawer.prompt_length == len(drawer.text)
         drawer.text += chunking.SEPARATOR + piece if drawer.text else piece
         end = len(drawer.text)
@@ -150,7 +150,7 @@ class DrawerPacker:
         )
         self._changed[drawer.id] = (drawer, message.kind)
 
-    def _write(self, drawer: _Drawer, kind: str) -> None:
+    def _write(self, drawer: _OpenDrawer, kind: str) -> None:
         ledger = self._ledger
         texts.add(ledger, drawer.id, kind, drawer.text)
         if kind != Kind.TOOL:
@@ -167,7 +167,7 @@ class DrawerPacker:
             if every_kind or kind in Kind.EMBEDDED:
                 ledger.execute("INSERT OR IGNORE INTO pending VALUES (?, ?)", (space, drawer.id))
 
-    def _index(self, drawer: _Drawer) -> None:
+    def _index(self, drawer: _OpenDrawer) -> None:
         if drawer.indexed[0]:
             keywords.unindex(self._ledger, drawer.id, *drawer.indexed, drawer.before)
         drawer.indexed = (drawer.text, drawer.prompt_length)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mempalace.core.model import Client, Kind, Message, Origin, Role, Title
-from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES, DrawerPacker, Thread
+from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
 from mempalace.ledger.conversations.titles import set_title
 from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.masker import is_same_revision, may_be_same_text
@@ -22,7 +22,7 @@ class MessageFiler:
         self._ledger = ledger
         self._source = source
         self._wing_for = wing_for
-        self._threads: dict[tuple[str, str], Thread] = {}
+        self._threads: dict[tuple[str, str], OpenThread] = {}
         self._times: dict[int | None, list[int]] = {}
         self._titled: set[int | None] = set()
 
@@ -79,7 +79,7 @@ class MessageFiler:
                 (thread.exchange, path, message.edits),
             )
 
-    def _follow_file_order(self, thread: Thread, message: int, offset: int) -> None:
+    def _follow_file_order(self, thread: OpenThread, message: int, offset: int) -> None:
         """A replay changes nothing, unless this reading has just found earlier messages."""
         last = "SELECT source FROM entries WHERE thread = ? ORDER BY id DESC LIMIT 1"
         if self._ledger.number(last, thread.id) == self._source:
@@ -89,7 +89,7 @@ class MessageFiler:
                 (self._source, offset, message, thread.id, self._source),
             )
 
-    def _anchor(self, thread: Thread, message: Message, message_id: int) -> int:
+    def _anchor(self, thread: OpenThread, message: Message, message_id: int) -> int:
         if message.kind in (Kind.SPEECH, Kind.SUBAGENT):
             return thread.exchange
         if message.role != Role.TOOL_RESULT:
@@ -99,7 +99,7 @@ class MessageFiler:
         query = "SELECT max(id) FROM messages WHERE call_id = ? AND role = 'tool_call'"
         return self._ledger.number(query, message.call_id) or message_id
 
-    def _offer_title(self, thread: Thread, message: Message) -> None:
+    def _offer_title(self, thread: OpenThread, message: Message) -> None:
         if thread.session not in self._titled:
             self._titled.add(thread.session)
             if not self._ledger.number(
@@ -108,7 +108,7 @@ class MessageFiler:
                 title = Title(message.text, Title.FIRST_PROMPT, message.origin.session_id)
                 set_title(self._ledger, title)
 
-    def _thread(self, origin: Origin) -> Thread:
+    def _thread(self, origin: Origin) -> OpenThread:
         key = (origin.session_id, origin.agent)
         if key not in self._threads:
             session, wing = self._session(origin)
@@ -120,7 +120,7 @@ class MessageFiler:
                 "SELECT id, exchange FROM threads WHERE session = ? AND agent = ?",
                 (session, origin.agent),
             ).fetchone()
-            self._threads[key] = Thread(thread, session, wing, exchange or 0)
+            self._threads[key] = OpenThread(thread, session, wing, exchange or 0)
         return self._threads[key]
 
     def _session(self, origin: Origin) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mempalace.core.model import Message
-from mempalace.ledger.conversations.drawer_packer import DrawerPacker, Thread
+from mempalace.ledger.conversations.drawer_packer import DrawerPacker, OpenThread
 from mempalace.ledger.conversations.messages import find_message, message_text
 from mempalace.ledger.deletion import unpacking
 from mempalace.ledger.file.connection import Ledger
@@ -30,6 +30,6 @@ def revise(ledger: Ledger, message: Message, source: int, only_longer: bool = Fa
         return False
     unpacking.unpack(ledger, [stored])
     packer = DrawerPacker(ledger, source)
-    packer.pack(Thread(*thread), message, stored, anchor)
+    packer.pack(OpenThread(*thread), message, stored, anchor)
     packer.flush()
     return True

@@ -12,15 +12,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_CARDS = """SELECT d.id, d.name, d.timestamp, d.importance, d.room, d.exchange, d.continues, t.text,
-                   (SELECT client FROM sessions WHERE id = d.session)
+_SPEECH_DRAWERS = """SELECT d.id, d.name, d.timestamp, d.importance, d.room, d.exchange,
+                   d.continues, t.text, (SELECT client FROM sessions WHERE id = d.session)
             FROM drawers d {} JOIN drawer_texts t ON t.id = d.id
             WHERE d.kind = 'speech' AND NOT d.superseded"""
 _IS_OURS = is_ours("m.uuid")
 _MAIN_THREAD = "(SELECT id FROM threads WHERE session = ? AND agent = '')"
 
 
-class Card:
+class SpeechDrawer:
     """A drawer of speech, from a row of `_CARDS`."""
 
     def __init__(self, *row: Any) -> None:
@@ -56,7 +56,7 @@ def last_session(
     ).fetchone()
 
 
-def last_exchange(ledger: Ledger, session: int, wing: int, foreign: bool) -> list[Card]:
+def last_exchange(ledger: Ledger, session: int, wing: int, foreign: bool) -> list[SpeechDrawer]:
     """The first and the last drawer of a session's last exchange; one if they are the same."""
     query = f"""SELECT d.id, d.exchange FROM drawers d WHERE d.kind = 'speech' AND +d.wing = ?
                 AND +d.is_foreign <= ? AND d.thread = {_MAIN_THREAD} ORDER BY d.id DESC LIMIT 1"""
@@ -68,25 +68,29 @@ def last_exchange(ledger: Ledger, session: int, wing: int, foreign: bool) -> lis
         wing,
         foreign,
     )
-    query = f"{_CARDS.format('')} AND d.id IN (?, ?) ORDER BY d.id"
-    return [Card(*row) for row in ledger.execute(query, (first, last))]
+    query = f"{_SPEECH_DRAWERS.format('')} AND d.id IN (?, ?) ORDER BY d.id"
+    return [SpeechDrawer(*row) for row in ledger.execute(query, (first, last))]
 
 
 def latest(
     ledger: Ledger, wing: int, room: str | None, importance: int, foreign: bool, limit: int
-) -> list[Card]:
-    query = f"""{_CARDS.format("INDEXED BY best_drawers")} AND d.wing = ? AND d.importance = ?
+) -> list[SpeechDrawer]:
+    query = f"""{_SPEECH_DRAWERS.format("INDEXED BY best_drawers")}
+                AND d.wing = ? AND d.importance = ?
                 AND d.is_foreign = ? AND d.room = coalesce(?, d.room)
                 ORDER BY d.timestamp DESC LIMIT ?"""
-    return [Card(*row) for row in ledger.execute(query, (wing, importance, foreign, room, limit))]
+    return [
+        SpeechDrawer(*row)
+        for row in ledger.execute(query, (wing, importance, foreign, room, limit))
+    ]
 
 
-def speakers(ledger: Ledger, card: Card) -> list[tuple[str, str]]:
+def speakers(ledger: Ledger, drawer: SpeechDrawer) -> list[tuple[str, str]]:
     """Each role in a drawer, with what it says there."""
     query = """SELECT m.role, s.start, s.stop FROM spans s JOIN messages m ON m.id = s.message
                WHERE s.drawer = ? ORDER BY s.start"""
     return [
-        (role, card.text[start:stop]) for role, start, stop in ledger.execute(query, (card.id,))
+        (role, drawer.text[start:stop]) for role, start, stop in ledger.execute(query, (drawer.id,))
     ]
 
 

@@ -84,7 +84,7 @@ def erase(ledger: Ledger, messages: Collection[int]) -> None:
     """Within the caller's transaction. `purges` then holds a row until the traces are cleared."""
     listed = (id_list(messages),)
     sessions = sessions_of(ledger, messages)
-    _bury(ledger, messages, sessions.values())
+    _add_tombstones(ledger, messages, sessions.values())
     _untitle(ledger, sessions, messages)
     unpack(ledger, messages)
     for table in ("entries", "notes"):
@@ -133,9 +133,9 @@ def _column(ledger: Ledger, query: str, ids: Iterable[int]) -> set[int]:
     return {row[0] for row in ledger.execute(query, (id_list(ids),))}
 
 
-def _bury(ledger: Ledger, messages: Collection[int], sessions: Iterable[str]) -> None:
+def _add_tombstones(ledger: Ledger, messages: Collection[int], sessions: Iterable[str]) -> None:
     tombstones.add(
-        ledger, tombstones.SCARRED, [*sessions, *legacy_copies.files_of(ledger, messages)]
+        ledger, tombstones.PARTLY_FORGOTTEN, [*sessions, *legacy_copies.files_of(ledger, messages)]
     )
     keys = {
         tombstones.MESSAGE: f"uuid FROM messages WHERE id {IN_LIST}",

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 MESSAGE = "message"  # a uuid
 DRAWER = "drawer"  # an id, by which our own output about it is recognised
 SESSION = "session"  # forgotten whole, whatever it says later
-SCARRED = "scarred"  # a session that lost some of its messages
+PARTLY_FORGOTTEN = "scarred"  # a session that lost some of its messages
 SPILL = "spill"  # the name of a file of tool output
 TEXT = "text"  # the digest of a note, by which the call that filed it is recognised
 

@@ -15,7 +15,7 @@ from mempalace.ledger.knowledge import digests
 from mempalace.ledger.search import keywords, vectors
 
 
-class _Drawer(NamedTuple):
+class _IndexedDrawer(NamedTuple):
     id: int
     name: str
     kind: str
@@ -53,15 +53,15 @@ def unpack(ledger: Ledger, messages: Collection[int]) -> None:
         keywords.index(ledger, drawer.id, drawer.text, drawer.prompt_length, drawer.before)
 
 
-def _load(ledger: Ledger, drawer: int) -> _Drawer | None:
+def _load(ledger: Ledger, drawer: int) -> _IndexedDrawer | None:
     row = ledger.execute(
         f"""SELECT d.id, d.name, d.kind, {keywords.INPUT} WHERE d.id = ?""",
         (drawer,),
     ).fetchone()
-    return _Drawer(*row) if row else None
+    return _IndexedDrawer(*row) if row else None
 
 
-def _repack(ledger: Ledger, drawer: _Drawer) -> None:
+def _repack(ledger: Ledger, drawer: _IndexedDrawer) -> None:
     """Leave a drawer the spans that remain, or remove it if there are none."""
     spans = ledger.execute(
         """SELECT s.message, s.start, s.stop, m.role FROM spans s

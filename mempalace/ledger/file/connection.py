@@ -11,9 +11,9 @@ from mempalace.core import disk
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerBusyError, LedgerDamagedError, NotFoundError, PalaceError
 from mempalace.core.files import make_private_folder, open_private
+from mempalace.core.locks import PATIENCE, palace_shared
 from mempalace.ledger.file.compression import GarbledError, decompress
 from mempalace.ledger.file.schema import APPLICATION_ID, MIGRATIONS
-from mempalace.ledger.file.visiting import PATIENCE, visiting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ def id_list(ids: Iterable[int]) -> str:
 def open_for_writing(config: Config, patience: float = PATIENCE) -> Iterator[Ledger]:
     make_private_folder(config.palace)
     path = ledger_path(config.palace)
-    with visiting(config.palace, patience), open_file(path, config, patience) as ledger:
+    with palace_shared(config.palace, patience), open_file(path, config, patience) as ledger:
         yield ledger
 
 
@@ -150,7 +150,7 @@ def open_for_reading(palace: str) -> Iterator[Ledger]:
     with _explained(path):
         if os.path.exists(path):
             with (
-                visiting(palace, PATIENCE),
+                palace_shared(palace, PATIENCE),
                 closing(_connect(path, _reading_mode(path), PATIENCE)) as ledger,
             ):
                 if version := _version(ledger, path):

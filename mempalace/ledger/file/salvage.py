@@ -37,7 +37,7 @@ _FAULTS = (sqlite3.Error, GarbledError, UnicodeError, MemoryError)
 _BLIND_PROBES = 5_000  # rowids tried past the last good one, when the table's end is unreadable
 
 
-class Wreck:
+class DamagedLedger:
     """A scratch copy of a damaged ledger, opened as leniently as SQLite allows."""
 
     def __init__(self, path: str, fresh: Ledger) -> None:

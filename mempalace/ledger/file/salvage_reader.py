@@ -10,13 +10,13 @@ from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.compression import GarbledError, decompress
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.file.salvage import FILED
-from mempalace.ledger.knowledge.notes import Label
+from mempalace.ledger.knowledge.notes import NoteLabel
 
 
 class OldNote(NamedTuple):
     name: str
     text: str
-    label: Label
+    label: NoteLabel
     is_whole: bool
     uuid: str
     layout: list[tuple[str, int]]
@@ -88,7 +88,9 @@ def notes(ledger: Ledger) -> Iterator[OldNote]:
     for message, name, wing, room, time, _, author, topic, file, digest, role, uuid in rows:
         found = ledger.execute(pieces, (message,)).fetchall()
         text = "".join(piece for _, piece in found)
-        label = Label(wing, room, author or "unknown", time, role or Role.NOTE, topic or "", file)
+        label = NoteLabel(
+            wing, room, author or "unknown", time, role or Role.NOTE, topic or "", file
+        )
         is_whole = bool(text) and digest in (None, tombstones.text_key(text))
         layout = [(drawer, len(piece)) for drawer, piece in found]
         yield OldNote(name, text, label, is_whole, uuid or "", layout)

@@ -9,7 +9,7 @@ from uuid import uuid4
 from mempalace.core import clock
 from mempalace.core.model import Message, Origin, Role
 from mempalace.core.results.knowledge import Note
-from mempalace.ledger.conversations.drawer_packer import DrawerPacker, Thread
+from mempalace.ledger.conversations.drawer_packer import DrawerPacker, OpenThread
 from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import IN_LIST, Ledger, as_limit, id_list, raw
@@ -18,7 +18,7 @@ _LEAST_IMPORTANCE = 3  # someone thought it worth filing
 _FIRST_DRAWER = "d.id = (SELECT min(drawer) FROM spans WHERE message = n.message)"
 
 
-class Label(NamedTuple):
+class NoteLabel(NamedTuple):
     """All about a note but its text."""
 
     wing: int
@@ -34,7 +34,7 @@ class Label(NamedTuple):
 def add(
     ledger: Ledger,
     text: str,
-    label: Label,
+    label: NoteLabel,
     name: str | None = None,
     *,
     uuid: str = "",
@@ -56,7 +56,7 @@ def add(
     )
     thread = ledger.insert("INSERT INTO threads (agent, exchange) VALUES ('', ?)", message_id)
     packer = DrawerPacker(ledger, None)
-    packer.pack(Thread(thread, None, label.wing, message_id), message, message_id, message_id)
+    packer.pack(OpenThread(thread, None, label.wing, message_id), message, message_id, message_id)
     packer.flush()
     ledger.execute(
         """UPDATE drawers SET room = ?, room_is_chosen = 1, importance = max(importance, ?),
@@ -82,7 +82,7 @@ def find_version(ledger: Ledger, uuid: str, text: str) -> tuple[int, bool]:
     return ledger.execute(query, (uuid, tombstones.text_key(text))).fetchone() or (0, False)
 
 
-def find_same(ledger: Ledger, text: str, label: Label) -> int:
+def find_same(ledger: Ledger, text: str, label: NoteLabel) -> int:
     query = f"""SELECT n.message FROM notes n JOIN drawers d ON {_FIRST_DRAWER}
                 WHERE n.digest = ? AND d.wing = ? AND d.room = ? AND NOT d.is_foreign"""
     return ledger.number(query, tombstones.text_key(text), label.wing, label.room)
@@ -117,9 +117,9 @@ def diary(ledger: Ledger, author: str, wing: int | None, limit: int, offset: int
     return [read(ledger, message) for (message,) in rows.fetchall()]
 
 
-def label_of(ledger: Ledger, drawer: int) -> Label:
+def label_of(ledger: Ledger, drawer: int) -> NoteLabel:
     """For a drawer of a conversation, the label of a note that takes its place."""
-    return Label(
+    return NoteLabel(
         *ledger.execute(
             """SELECT d.wing, d.room, coalesce(n.author, 'edited'), d.timestamp,
                       iif(n.message, m.role, 'note'), coalesce(n.topic, ''), n.source_file,

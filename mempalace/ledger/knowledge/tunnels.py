@@ -62,7 +62,7 @@ def drop(ledger: Ledger, tunnel: int) -> None:
 
 
 def key_of(ledger: Ledger, tunnel: int) -> str:
-    """By which the outbox knows it."""
+    """The key of this tunnel in the sync outbox."""
     query = """SELECT json_array(source_wing, source_room, target_wing, target_room) FROM tunnels
                WHERE id = ?"""
     return str(ledger.execute(query, (tunnel,)).fetchone()[0])

@@ -16,7 +16,7 @@ _COLUMN_OF_ROLE = {"user": "prompt", "assistant": "rest"}
 _MATCHES = "FROM keywords CROSS JOIN drawers d ON d.id = keywords.rowid WHERE keywords MATCH ?"
 
 
-class Row(NamedTuple):
+class RankedDrawer(NamedTuple):
     """What the ranking needs to know of a drawer."""
 
     id: int
@@ -101,10 +101,10 @@ def containing(
     ).fetchall()
 
 
-def rows(ledger: Ledger, ids: Iterable[int]) -> dict[int, Row]:
+def rows(ledger: Ledger, ids: Iterable[int]) -> dict[int, RankedDrawer]:
     query = f"""SELECT d.id, session, kind, timestamp, importance, previous, continues, text
                 FROM drawers d JOIN drawer_texts t ON t.id = d.id WHERE d.id {IN_LIST}"""
-    return {row[0]: Row(*row) for row in ledger.execute(query, (id_list(ids),))}
+    return {row[0]: RankedDrawer(*row) for row in ledger.execute(query, (id_list(ids),))}
 
 
 def adjacent(ledger: Ledger, ids: Iterable[int]) -> set[int]:

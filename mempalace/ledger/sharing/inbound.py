@@ -16,13 +16,13 @@ _STILL_HERE = {
     tombstones.MESSAGE: f"messages WHERE uuid = {_TEXT} AND role != 'forgotten'",
     tombstones.DRAWER: f"drawers WHERE name = {_TEXT}",
     tombstones.SESSION: _LIVE_SESSION,
-    tombstones.SCARRED: _LIVE_SESSION,
+    tombstones.PARTLY_FORGOTTEN: _LIVE_SESSION,
     tombstones.SPILL: f"sources WHERE offset AND instr(path, '/tool-results/' || {_TEXT})",
     tombstones.TEXT: f"notes WHERE digest = {_TEXT}",
 }
 
 
-class Place(NamedTuple):
+class DrawerPlace(NamedTuple):
     """What a drawer's messages do not determine."""
 
     wing: int
@@ -32,7 +32,7 @@ class Place(NamedTuple):
     branch: str
 
 
-class Source(NamedTuple):
+class ImportedSource(NamedTuple):
     path: str
     offset: int = 0
     checksum: int = 0
@@ -73,7 +73,7 @@ def period(ledger: Ledger, session: int) -> tuple[int, ...]:
 
 
 def place_drawer(
-    ledger: Ledger, name: str, place: Place, files: Iterable[tuple[str, bool]]
+    ledger: Ledger, name: str, place: DrawerPlace, files: Iterable[tuple[str, bool]]
 ) -> None:
     """A room that was chosen here is kept."""
     ledger.execute(
@@ -90,7 +90,7 @@ def place_drawer(
     )
 
 
-def source_row(ledger: Ledger, source: Source) -> int:
+def source_row(ledger: Ledger, source: ImportedSource) -> int:
     """The row with this version of a file. A new one counts as replaced until `resume_from`."""
     path, version = raw(source.path), f"imported {source.offset} {source.checksum}"
     return ledger.number(
@@ -124,7 +124,7 @@ def extend_archive(ledger: Ledger, source: int, chunk: archive.Chunk) -> bool:
     return bool(is_new)
 
 
-def resume_from(ledger: Ledger, row: int, source: Source, unknown: dict[str, int]) -> None:
+def resume_from(ledger: Ledger, row: int, source: ImportedSource, unknown: dict[str, int]) -> None:
     """All of a source has arrived, so a mine of its file may go on from its cursor."""
     if ledger.execute(
         f"""UPDATE sources SET replaced = 0, checksum = ?, edges = ?, watermark = ?

@@ -5,14 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import Any
 
 from mempalace.core import clock
+from mempalace.core.json_lines import Record
 from mempalace.ledger.conversations import lookup
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
 from mempalace.ledger.search.selection import Filters, Where
-
-Record = dict[str, Any]
 
 _TIMES = ("timestamp", "started", "ended", "starts", "ends", "recorded", "created")
 _FLAGS = (

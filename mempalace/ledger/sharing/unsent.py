@@ -6,18 +6,18 @@ import json
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from mempalace.core.json_lines import Record
 from mempalace.core.model import Role
 from mempalace.ledger.conversations import archive
 from mempalace.ledger.file.connection import IN_LIST, Ledger, raw
 from mempalace.ledger.search import keywords
 from mempalace.ledger.sharing import outbound
 from mempalace.ledger.sharing.origins import is_ours, opens_with_ours
-from mempalace.ledger.sharing.outbound import Record
 
 _OWN_MESSAGES = f"m.id IN (SELECT id FROM messages WHERE uuid {IN_LIST} AND {is_ours('uuid')})"
 
 
-class Drawer(NamedTuple):
+class UnsentDrawer(NamedTuple):
     """What a drawer has besides the fields that users see."""
 
     id: int
@@ -77,14 +77,14 @@ def sessions(ledger: Ledger, names: Collection[str]) -> Iterator[Record]:
         yield record | {"places": json.loads(record["places"])}
 
 
-def drawers(ledger: Ledger, names: Collection[str]) -> list[Drawer]:
-    """Those that search shows, but for a project's files."""
+def drawers(ledger: Ledger, names: Collection[str]) -> list[UnsentDrawer]:
+    """Searchable drawers, excluding those mined from project files."""
     query = f"""SELECT d.id, d.name, d.wing, d.is_foreign,
                        (SELECT name FROM drawers WHERE id = d.previous), d.continues,
                        (SELECT json_group_array(path) FROM touches WHERE exchange = d.exchange),
                        {keywords.INPUT}
                 WHERE d.name {IN_LIST} AND d.kind != 'file' AND NOT d.superseded ORDER BY d.name"""
-    return [Drawer(*row) for row in ledger.execute(query, (json.dumps([*names]),))]
+    return [UnsentDrawer(*row) for row in ledger.execute(query, (json.dumps([*names]),))]
 
 
 def places(ledger: Ledger, names: Collection[str]) -> Iterator[Record]:

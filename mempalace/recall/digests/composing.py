@@ -39,7 +39,7 @@ Ranked = tuple[float, int, DigestLine]  # its worth, and its place in the sessio
 
 
 @dataclass
-class Material:
+class SessionText:
     """A session as it was up to `entry`."""
 
     session_id: str
@@ -48,7 +48,7 @@ class Material:
     files: list[tuple[str, str]]
 
     @classmethod
-    def read(cls, ledger: Ledger, session: int) -> Material:
+    def read(cls, ledger: Ledger, session: int) -> SessionText:
         """Within the caller's snapshot."""
         edited = digests.edited_files(ledger, session, 2 * _MOST_FILES)
         files = [(path, drawer) for path, drawer in edited if "/.claude/plans/" not in path]
@@ -68,7 +68,7 @@ class Material:
         return picks(sentences(self.turns))
 
 
-def extractive(material: Material) -> Digest:
+def extractive(material: SessionText) -> Digest:
     ranked = (
         (worth, sentence.number, line(section, sentence.text, sentence.drawer))
         for worth, section, sentence in material.picks
@@ -83,7 +83,7 @@ def line(section: str, text: str, drawer: str) -> DigestLine:
     return DigestLine(section, head.rpartition(" ")[0] or head, drawer, is_cut=True)
 
 
-def compose(material: Material, ranked: Iterable[Ranked], model: str | None) -> Digest:
+def compose(material: SessionText, ranked: Iterable[Ranked], model: str | None) -> Digest:
     files = [
         (7.5 * 0.85**number, number, line(Section.FILE, "/".join(path.split("/")[-2:]), drawer))
         for number, (path, drawer) in enumerate(material.files)

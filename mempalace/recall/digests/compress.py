@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 
 from mempalace.core.config import Config
 from mempalace.core.errors import LanguageModelError
+from mempalace.core.locks import give_way
 from mempalace.core.progress import Progress
 from mempalace.core.results.knowledge import Proposal
 from mempalace.core.results.sessions import Digest
 from mempalace.ledger.conversations import lookup
 from mempalace.ledger.file import markers
 from mempalace.ledger.file.connection import Ledger, open_for_reading, open_for_writing
-from mempalace.ledger.file.visiting import give_way
 from mempalace.ledger.knowledge import digests
-from mempalace.recall.digests.composing import Material, extractive
+from mempalace.recall.digests.composing import SessionText, extractive
 
-Writer = Callable[[Material], tuple[Digest, list[Proposal]]]
+DigestWriter = Callable[[SessionText], tuple[Digest, list[Proposal]]]
 
 
 @dataclass
@@ -35,7 +35,7 @@ class CompressReport:
 
 def digest_of(ledger: Ledger, session: int) -> Digest:
     """Within the caller's snapshot. One that is not stored is made, and not kept."""
-    return digests.current(ledger, session) or extractive(Material.read(ledger, session))
+    return digests.current(ledger, session) or extractive(SessionText.read(ledger, session))
 
 
 def compress(
@@ -43,7 +43,7 @@ def compress(
     progress: Progress,
     wing: str | None = None,
     dry_run: bool = False,
-    writer: Writer | None = None,
+    writer: DigestWriter | None = None,
 ) -> CompressReport:
     """A dry run asks no model, and reports the extractive digests' sizes."""
     report = CompressReport()
@@ -62,12 +62,12 @@ def compress(
 
 
 def _make(
-    ledger: Ledger, session: int, writer: Writer | None, dry_run: bool, report: CompressReport
+    ledger: Ledger, session: int, writer: DigestWriter | None, dry_run: bool, report: CompressReport
 ) -> None:
     with ledger.snapshot():
         if not digests.last_entry(ledger, session):
             return  # it has been forgotten meanwhile
-        deletions, material = markers.deletions(ledger), Material.read(ledger, session)
+        deletions, material = markers.deletions(ledger), SessionText.read(ledger, session)
     digest, proposals = extractive(material), list[Proposal]()
     if writer and material.turns:
         try:

@@ -6,10 +6,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from mempalace.agents.reading.translator import objects, text
 from mempalace.core.config import Config
 from mempalace.core.errors import LanguageModelError
 from mempalace.core.hashing import digest
+from mempalace.core.json_lines import objects, text
 from mempalace.core.model import Role, Section
 from mempalace.core.results.knowledge import Proposal
 from mempalace.core.results.sessions import Digest
@@ -17,13 +17,13 @@ from mempalace.core.wording import printable
 from mempalace.ledger.knowledge.facts import Triple
 from mempalace.masking.masker import Masker
 from mempalace.recall.digests import composing
-from mempalace.recall.digests.composing import LONGEST_LINE, Material, Ranked
+from mempalace.recall.digests.composing import LONGEST_LINE, Ranked, SessionText
 from mempalace.recall.digests.llm.client import TooLongError
 from mempalace.recall.digests.llm.on_demand import OnDemand
 from mempalace.recall.digests.sentences import words_of
 from mempalace.recall.search.english import STOP_WORDS
 
-Passage = tuple[str, str]  # a drawer's id, and what is said in it
+Excerpt = tuple[str, str]  # a drawer's id, and what is said in it
 
 _SECTIONS = (
     Section.GOAL,
@@ -56,14 +56,14 @@ class ModelWriter:
         self._model = model
         self._masker = Masker.configured(config)
 
-    def __call__(self, material: Material) -> tuple[Digest, list[Proposal]]:
+    def __call__(self, material: SessionText) -> tuple[Digest, list[Proposal]]:
         reply, passages = self._ask(material)
         name = self._model.name
         if not (lines := [*self._lines(reply, passages)]):
             raise LanguageModelError(f"{name} wrote nothing that the session bears out")
         return composing.compose(material, lines, name), [*self._facts(reply, passages, name)]
 
-    def _ask(self, material: Material) -> tuple[dict[str, Any], list[Passage]]:
+    def _ask(self, material: SessionText) -> tuple[dict[str, Any], list[Excerpt]]:
         context = self._model.settings.context
         reply_tokens = min(_REPLY_TOKENS, context // 2)
         room = (context - reply_tokens - _PROMPT_TOKENS) * _BYTES_PER_TOKEN
@@ -79,7 +79,7 @@ class ModelWriter:
                 return _parsed(reply), passages
         raise LanguageModelError(f"the session does not fit the context of {self._model.name}")
 
-    def _lines(self, reply: dict[str, Any], passages: list[Passage]) -> Iterator[Ranked]:
+    def _lines(self, reply: dict[str, Any], passages: list[Excerpt]) -> Iterator[Ranked]:
         for number, item in enumerate(objects(reply.get("lines"))[: 2 * _MOST_LINES]):
             said = self._clean(item.get("text"))
             drawer = _source(said, item.get("passage"), passages, _BORNE_OUT)
@@ -87,7 +87,7 @@ class ModelWriter:
                 yield 9 - number / 4, number, composing.line(item["section"], said, drawer)
 
     def _facts(
-        self, reply: dict[str, Any], passages: list[Passage], model: str
+        self, reply: dict[str, Any], passages: list[Excerpt], model: str
     ) -> Iterator[Proposal]:
         for item in objects(reply.get("facts"))[:_MOST_FACTS]:
             triple = Triple(*(self._clean(item.get(key)) for key in Triple._fields))
@@ -104,7 +104,7 @@ class ModelWriter:
         return " ".join(self._masker.mask(printable(text(value)[: 10 * LONGEST_LINE])).split())
 
 
-def _fitted(material: Material, room: int) -> list[Passage]:
+def _fitted(material: SessionText, room: int) -> list[Excerpt]:
     """If not all fit: those that an extractive digest would quote, then from both ends inward."""
     said: dict[str, list[str]] = {}
     for role, pieces in material.turns:
@@ -154,7 +154,7 @@ def _parsed(reply: str) -> dict[str, Any]:
     return value
 
 
-def _source(claim: str, cited: object, passages: list[Passage], share: float) -> str | None:
+def _source(claim: str, cited: object, passages: list[Excerpt], share: float) -> str | None:
     """The drawer that bears a claim out. Small models miscount, so the cited one only wins ties."""
     wanted = _stems(claim)
     found, _, drawer = max(

@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from mempalace.core import terms
+from mempalace.core.results.drawers import Range
 from mempalace.ledger.search.matching import stems
 from mempalace.recall.search.query import Query
-
-Range = tuple[int, int]
 
 _WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f])+")
 

@@ -34,7 +34,7 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Literal:
+class ExactText:
     """Text that counts most when it stands exactly so, punctuation and all."""
 
     text: str
@@ -57,7 +57,7 @@ class Literal:
 class Query:
     text: str
     terms: list[Term] = field(default_factory=list)
-    literals: list[Literal] = field(default_factory=list)
+    literals: list[ExactText] = field(default_factory=list)
     words: list[str] = field(default_factory=list)  # to highlight
     periods: list[Period] = field(default_factory=list)
     has_prose: bool = False  # whether it has words besides identifiers and quotations
@@ -68,7 +68,7 @@ class Query:
             self.terms.append(term)
         return term
 
-    def add_literal(self, literal: Literal) -> None:
+    def add_literal(self, literal: ExactText) -> None:
         if len(self.literals) < _MOST_LITERALS:
             self.literals.append(literal)
 
@@ -110,7 +110,7 @@ def _tokens(text: str) -> list[str]:
 def _add_quotation(query: Query, text: str) -> None:
     if words := _words(text):
         term = query.add(Term((phrase(words),)))
-        query.add_literal(Literal(text, term, 1.0))
+        query.add_literal(ExactText(text, term, 1.0))
         for word in words:  # people misremember what they quote
             if word.lower() not in STOP_WORDS:
                 query.add(Term((phrase([word.lower()]),), _PIECE))
@@ -142,7 +142,7 @@ def _add_token(query: Query, token: str, ignored: frozenset[str]) -> None:
         query.has_prose = True
         _add_words(query, telling, 1.0)
         if "-" in token and len(words) > 1:  # a package's name, or just a compound word
-            query.add_literal(Literal(token, query.add(Term((phrase(words),), _PIECE)), _WEAK))
+            query.add_literal(ExactText(token, query.add(Term((phrase(words),), _PIECE)), _WEAK))
 
 
 def _is_identifier(token: str, words: list[str]) -> bool:
@@ -160,14 +160,14 @@ def _add_identifier(query: Query, token: str, words: list[str], telling: list[st
     if _HASH.fullmatch(token):
         shorter = [phrase([token[:length]]) for length in _SHORT_HASHES if length < len(token)]
         term = query.add(Term((phrase(words, prefix=True), *shorter)))
-        query.add_literal(Literal(token, term, 1.0))
+        query.add_literal(ExactText(token, term, 1.0))
         return
     # `userId`, `user_id` and `UserID` find one another, and the exact spelling comes first.
     spellings = dict.fromkeys([phrase(words), phrase(parts)])
-    query.add_literal(Literal(token, query.add(Term(tuple(spellings))), 1.0))
+    query.add_literal(ExactText(token, query.add(Term(tuple(spellings))), 1.0))
     folder, _, name = token.rpartition("/")
     if folder and len(name_words := _words(name)) > 1:
-        query.add_literal(Literal(name, query.add(Term((phrase(name_words),), _PIECE)), _WEAK))
+        query.add_literal(ExactText(name, query.add(Term((phrase(name_words),), _PIECE)), _WEAK))
     if len(parts) > 1:
         pieces = [*telling, *(part for part in parts if part.lower() not in STOP_WORDS)]
         for piece in pieces:
@@ -181,7 +181,7 @@ def _add_unspaced(query: Query, token: str, characters: list[str]) -> None:
         query.add(Term((phrase(pair),)))
         query.words.append("".join(pair))
     if len(characters) > 2:
-        query.add_literal(Literal(token, query.add(Term((phrase(characters),), _PIECE)), 1.0))
+        query.add_literal(ExactText(token, query.add(Term((phrase(characters),), _PIECE)), 1.0))
 
 
 def _add_words(query: Query, words: list[str], weight: float) -> None:

@@ -9,10 +9,10 @@ from typing import TypeVar
 from mempalace.core.clock import DAY
 from mempalace.core.dates import Period
 from mempalace.core.model import Kind
-from mempalace.ledger.search.matching import Row
+from mempalace.ledger.search.matching import RankedDrawer
 from mempalace.recall.search.keyword import KeywordSearch
 from mempalace.recall.search.meaning import Meaning
-from mempalace.recall.search.query import Literal, Query
+from mempalace.recall.search.query import ExactText, Query
 
 Key = TypeVar("Key")
 
@@ -44,7 +44,11 @@ class Ranking:
     """`rows` holds the candidates and their neighbours."""
 
     def __init__(
-        self, query: Query, rows: dict[int, Row], keywords: KeywordSearch, meaning: Meaning | None
+        self,
+        query: Query,
+        rows: dict[int, RankedDrawer],
+        keywords: KeywordSearch,
+        meaning: Meaning | None,
     ) -> None:
         self._query = query
         self._rows = rows
@@ -169,7 +173,7 @@ class Ranking:
         pair = (self._rows[drawer].previous, self._next.get(drawer))
         return [other for other in pair if other and other in self._rows]
 
-    def _literals_in(self, row: Row) -> list[float]:
+    def _literals_in(self, row: RankedDrawer) -> list[float]:
         if not self._query.literals:
             return []
         before = self._rows.get(row.previous or 0) if row.continues else None
@@ -180,7 +184,7 @@ class Ranking:
         return [_exactness(literal, text, start, end) for literal in self._query.literals]
 
 
-def _exactness(literal: Literal, text: str, start: int, end: int) -> float:
+def _exactness(literal: ExactText, text: str, start: int, end: int) -> float:
     """How exactly a literal stands in `text`, at least partly between `start` and `end`."""
     best = 0.0
     for match in literal.pattern.finditer(text):

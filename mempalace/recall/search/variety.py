@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from mempalace.ledger.search.matching import Row
+from mempalace.ledger.search.matching import RankedDrawer
 
 _ALIKE = 0.8  # the share of their words that two texts have in common
 _COMPARED = 50  # hits further down are not worth comparing with
 
 
 def spread(
-    ranked: list[tuple[int, float]], rows: Mapping[int, Row], limit: int, drop: float
+    ranked: list[tuple[int, float]], rows: Mapping[int, RankedDrawer], limit: int, drop: float
 ) -> list[tuple[int, float]]:
     """The best `limit` hits, where one that repeats a better hit loses half of its score.
 

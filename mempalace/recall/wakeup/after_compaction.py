@@ -16,7 +16,7 @@ _COMMAND_LENGTH = 160
 _RULE_WORDS = ("never", "always", "don't", "do not", "must", "only", "from now on")
 
 
-def handback(ledger: Ledger, config: Config, session: int, budget: int) -> str:
+def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) -> str:
     page = Page(budget)
     page.add("## Who you work with (identity.txt)", identity(config, page.room // 6))
     files = [

@@ -10,7 +10,7 @@ from mempalace.core.config import Config
 from mempalace.core.model import Role, Section
 from mempalace.core.wording import assistant_name
 from mempalace.ledger.conversations import wakeup_queries, wings
-from mempalace.ledger.conversations.wakeup_queries import Card
+from mempalace.ledger.conversations.wakeup_queries import SpeechDrawer
 from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.masker import Masker
 from mempalace.recall.wakeup.page import Page, clipped, day, quoted, size
@@ -40,8 +40,8 @@ def briefing(
         foreign = config.wake_up_shared
         shown = set() if room else _add_ending(page, ledger, wing, name, session, foreign)
         heading = f"## From {name}" + (f", room {clipped(room, 60)}" if room else "")
-        cards = _best(ledger, wing, room, shown, foreign)
-        page.add(heading, _items(ledger, cards, page.room - size(heading) - 2))
+        drawers = _best(ledger, wing, room, shown, foreign)
+        page.add(heading, _items(ledger, drawers, page.room - size(heading) - 2))
     return page.text()
 
 
@@ -67,21 +67,21 @@ def _add_ending(
     if not (last := wakeup_queries.last_session(ledger, wing, besides, foreign)):
         return set()
     session, session_id, title, ended = last
-    cards = wakeup_queries.last_exchange(ledger, session, wing, foreign)
+    drawers = wakeup_queries.last_exchange(ledger, session, wing, foreign)
     room = max(_SHORTEST, page.room // _ENDING_SHARE // 2)
     items = []
-    for card in cards:
-        parts = _speakers(ledger, card)
-        wanted = {0} if card is cards[0] else set()
-        wanted |= {len(parts) - 1} if card is cards[-1] else set()
+    for drawer in drawers:
+        parts = _speakers(ledger, drawer)
+        wanted = {0} if drawer is drawers[0] else set()
+        wanted |= {len(parts) - 1} if drawer is drawers[-1] else set()
         said = (f"{parts[n][0]}: {clipped(parts[n][1], room)}" for n in sorted(wanted))
-        items.append(f"- [{card.name}] {' / '.join(said)}")
+        items.append(f"- [{drawer.name}] {' / '.join(said)}")
     heading = f'## The last session in {name} ended on {day(ended)}: "{clipped(title, 80)}"'
     page.add(f"{heading} (session {clipped(session_id, 80)})", items)
     _add_digest(page, ledger, session, "\n".join(items))
     # A drawer that was cut short here may have its point in the part left out.
-    is_whole = len(cards) == 1 and len(parts) <= 2 and len(cards[0].text) <= room
-    return {card.id for card in cards if is_whole or card.importance < _IMPORTANT}
+    is_whole = len(drawers) == 1 and len(parts) <= 2 and len(drawers[0].text) <= room
+    return {drawer.id for drawer in drawers if is_whole or drawer.importance < _IMPORTANT}
 
 
 def _add_digest(page: Page, ledger: Ledger, session: int, shown: str) -> None:
@@ -101,41 +101,47 @@ def _add_digest(page: Page, ledger: Ledger, session: int, shown: str) -> None:
 
 def _best(
     ledger: Ledger, wing: int, room: str | None, shown: set[int], foreign: bool
-) -> list[Card]:
+) -> list[SpeechDrawer]:
     """Important drawers, of which old ones slowly give way; then recent ones, if too few."""
-    cards = [
-        card
+    drawers = [
+        drawer
         for level in range(1, 6)
         for is_foreign in {False, foreign}
-        for card in wakeup_queries.latest(ledger, wing, room, level, is_foreign, 4 * BEST)
+        for drawer in wakeup_queries.latest(ledger, wing, room, level, is_foreign, 4 * BEST)
     ]
-    newest = max((card.timestamp for card in cards), default=0)
+    newest = max((drawer.timestamp for drawer in drawers), default=0)
 
-    def worth(card: Card) -> tuple[bool, float]:
-        weeks = (newest - card.timestamp) / (7 * clock.DAY)
-        if card.importance < _IMPORTANT:
+    def worth(drawer: SpeechDrawer) -> tuple[bool, float]:
+        weeks = (newest - drawer.timestamp) / (7 * clock.DAY)
+        if drawer.importance < _IMPORTANT:
             return False, -weeks
-        return True, card.importance - log2(1 + weeks) / 2
+        return True, drawer.importance - log2(1 + weeks) / 2
 
-    best: list[Card] = []
-    for card in sorted(cards, key=lambda card: (worth(card), not card.continues), reverse=True):
-        is_new = all(card.exchange != other.exchange and card.text != other.text for other in best)
-        if is_new and card.id not in shown and len(best) < BEST:
-            best.append(card)
+    best: list[SpeechDrawer] = []
+    for drawer in sorted(
+        drawers, key=lambda drawer: (worth(drawer), not drawer.continues), reverse=True
+    ):
+        is_new = all(
+            drawer.exchange != other.exchange and drawer.text != other.text for other in best
+        )
+        if is_new and drawer.id not in shown and len(best) < BEST:
+            best.append(drawer)
     return best
 
 
-def _items(ledger: Ledger, cards: list[Card], room: int) -> list[str]:
+def _items(ledger: Ledger, drawers: list[SpeechDrawer], room: int) -> list[str]:
     """Short drawers are quoted whole, which leaves the longer ones more room."""
     items: dict[int, str] = {}
-    for done, card in enumerate(sorted(cards, key=lambda card: len(card.text))):
-        tag = "" if card.room == rooms.GENERAL else f" {clipped(card.room, 30)}"
-        start = f"- {day(card.timestamp)}{tag} [{card.name}] "
-        share = max(_SHORTEST, room // (len(cards) - done) - len(start) - 1)
-        (speaker, first), *others = _speakers(ledger, card)
-        items[card.id] = start + _excerpt([(speaker, "…" * card.continues + first), *others], share)
-        room -= size(items[card.id]) + 1
-    return [items[card.id] for card in cards]
+    for done, drawer in enumerate(sorted(drawers, key=lambda drawer: len(drawer.text))):
+        tag = "" if drawer.room == rooms.GENERAL else f" {clipped(drawer.room, 30)}"
+        start = f"- {day(drawer.timestamp)}{tag} [{drawer.name}] "
+        share = max(_SHORTEST, room // (len(drawers) - done) - len(start) - 1)
+        (speaker, first), *others = _speakers(ledger, drawer)
+        items[drawer.id] = start + _excerpt(
+            [(speaker, "…" * drawer.continues + first), *others], share
+        )
+        room -= size(items[drawer.id]) + 1
+    return [items[drawer.id] for drawer in drawers]
 
 
 def _excerpt(parts: list[tuple[str, str]], room: int) -> str:
@@ -165,6 +171,8 @@ def _sentences(text: str) -> list[tuple[int, int]]:
     return ranges
 
 
-def _speakers(ledger: Ledger, card: Card) -> list[tuple[str, str]]:
-    names = _SPEAKERS | {Role.ASSISTANT: assistant_name(card.client)}
-    return [(names.get(role, "User"), text) for role, text in wakeup_queries.speakers(ledger, card)]
+def _speakers(ledger: Ledger, drawer: SpeechDrawer) -> list[tuple[str, str]]:
+    names = _SPEAKERS | {Role.ASSISTANT: assistant_name(drawer.client)}
+    return [
+        (names.get(role, "User"), text) for role, text in wakeup_queries.speakers(ledger, drawer)
+    ]

@@ -10,11 +10,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from mempalace.core.errors import UnreadableError
-
-Row = dict[str, Any]
+from mempalace.core.json_lines import Record
 
 TEXT = "chroma:document"
 
@@ -67,7 +65,7 @@ class Collection:
             raise sqlite3.DatabaseError(f"it has no collection {name}")
         query = "SELECT embedding_id, id FROM embeddings WHERE segment_id = ? ORDER BY id"
         self._stored: dict[str, int] = dict(database.execute(query, found[1:]))
-        self._queued: dict[str, Row] = {}
+        self._queued: dict[str, Record] = {}
         self.queue_is_damaged = False
         try:
             self._replay(*found)
@@ -77,7 +75,7 @@ class Collection:
     def ids(self) -> list[str]:
         return list({**self._stored, **self._queued})
 
-    def read(self, name: str) -> Row | None:
+    def read(self, name: str) -> Record | None:
         """A drawer's metadata and text. None if its page is damaged."""
         if name in self._queued:
             return self._queued[name]
@@ -105,18 +103,18 @@ class Collection:
                 self._queued[name] = {**(before or {}), **json.loads(metadata or "{}")}
 
 
-def triples(database: sqlite3.Connection) -> Iterator[Row]:
+def triples(database: sqlite3.Connection) -> Iterator[Record]:
     """With the names of their entities. Older versions lack some columns."""
     names = {row["id"]: row["name"] for row in entities(database)}
     for row in _rows(database, "triples"):
         yield row | {side: names.get(row[side], row[side]) for side in ("subject", "object")}
 
 
-def entities(database: sqlite3.Connection) -> Iterator[Row]:
+def entities(database: sqlite3.Connection) -> Iterator[Record]:
     return _rows(database, "entities")
 
 
-def _rows(database: sqlite3.Connection, table: str) -> Iterator[Row]:
+def _rows(database: sqlite3.Connection, table: str) -> Iterator[Record]:
     cursor = database.execute(f"SELECT * FROM {table} ORDER BY rowid")
     keys = [column[0] for column in cursor.description]
     return (dict(zip(keys, row, strict=True)) for row in cursor)

@@ -12,19 +12,18 @@ from typing import NamedTuple
 
 from mempalace.agents.claude_code import transcripts
 from mempalace.agents.reading.json_stream import Unread
-from mempalace.agents.reading.translator import text
-from mempalace.agents.records import UUID_PATTERN, label
+from mempalace.agents.records import UUID_PATTERN
 from mempalace.core import chunking, clock, projects
 from mempalace.core.config import Config
+from mempalace.core.json_lines import Record, label, text
 from mempalace.core.model import Client, Role
 from mempalace.core.progress import Progress
 from mempalace.core.rooms import GENERAL
 from mempalace.ledger.conversations import legacy_copies
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.sharing.outbound import Record
 from mempalace.masking.masker import Masker
-from mempalace.transfer.legacy.databases import TEXT, Collection, Row
+from mempalace.transfer.legacy.databases import TEXT, Collection
 
 _CONVERSATION, _NOTE, _FILE = "conversation", "note", "file"
 _LEAST_OVERLAP, _MOST_OVERLAP = 10, 400  # of neighbouring drawers of a file
@@ -75,13 +74,13 @@ class LegacyDrawers:
                 yield from self._conversation(whole, number, names)
             progress.advance(len(names))
 
-    def _read(self, names: list[str]) -> dict[str, Row]:
+    def _read(self, names: list[str]) -> dict[str, Record]:
         return {name: row for name in names if (row := self._rows.read(name))}
 
-    def _note(self, name: str, rows: dict[str, Row]) -> Iterator[Record]:
+    def _note(self, name: str, rows: dict[str, Record]) -> Iterator[Record]:
         first = next(iter(rows.values()))
         session = legacy_copies.checkpoint_session(first[TEXT])
-        if tombstones.has(self._ledger, tombstones.SCARRED, session):
+        if tombstones.has(self._ledger, tombstones.PARTLY_FORGOTTEN, session):
             self.left_out += len(rows)
             return
         is_diary = first.get("type") == "diary_entry" or name.startswith("diary_")
@@ -103,7 +102,7 @@ class LegacyDrawers:
     def _conversation(self, whole: _Whole, source: int, names: list[str]) -> Iterator[Record]:
         ledger = self._ledger
         # The text that was forgotten there may be in any of these drawers.
-        if tombstones.has(ledger, tombstones.SCARRED, whole.name):
+        if tombstones.has(ledger, tombstones.PARTLY_FORGOTTEN, whole.name):
             self.left_out += len(names)
             return
         folder = self._excluded_folder(whole.path) if self._config.exclude else ""
@@ -161,7 +160,7 @@ class LegacyDrawers:
                 folders.append(entry)
         return next((each for each in folders if projects.is_excluded(each, self._config)), "")
 
-    def _place(self, row: Row) -> Record:
+    def _place(self, row: Record) -> Record:
         """A sweep gave no wing, so its drawers join those that came from the same folder."""
         nearby = self._wing_of_folder.get(os.path.dirname(_path(row))) if _path(row) else None
         times = map(row.get, ("timestamp", "authored_at", "filed_at", "date"))
@@ -172,7 +171,7 @@ class LegacyDrawers:
         }
 
 
-def _whole_of(name: str, row: Row) -> _Whole:
+def _whole_of(name: str, row: Record) -> _Whole:
     path = _path(row)
     if row.get("ingest_mode") not in ("convos", "sweep"):
         if _is_file(row):
@@ -187,11 +186,11 @@ def _whole_of(name: str, row: Row) -> _Whole:
     return _Whole(_CONVERSATION, session or legacy_copies.session_of_file(path), path)
 
 
-def _is_file(row: Row) -> bool:
+def _is_file(row: Record) -> bool:
     return bool(_path(row)) and ("line_start" in row or "source_mtime" in row)
 
 
-def _path(row: Row) -> str:
+def _path(row: Record) -> str:
     return label(row.get("source_file"))
 
 

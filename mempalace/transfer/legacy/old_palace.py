@@ -9,16 +9,16 @@ from contextlib import contextmanager, suppress
 
 from mempalace.agents.reading import json_stream
 from mempalace.agents.reading.json_stream import Unread
-from mempalace.core import clock
+from mempalace.core import clock, encoding, json_lines
 from mempalace.core.config import Config
 from mempalace.core.dates import parse_period
 from mempalace.core.errors import NotFoundError, PalaceError, UnreadableError
 from mempalace.core.files import read_json_object
+from mempalace.core.json_lines import Record
 from mempalace.core.progress import Progress
 from mempalace.core.wording import counted
 from mempalace.install import predecessor
 from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.sharing.outbound import Record
 from mempalace.transfer.legacy import databases
 from mempalace.transfer.legacy.drawers import LegacyDrawers
 
@@ -74,7 +74,7 @@ class OldPalace:
             yield from self._tunnels(path)
         for path in self._found("identity.txt")[:1]:
             with open(path, "rb") as file:
-                yield {"type": "identity", "text": json_stream.decoded(file.read())}
+                yield {"type": "identity", "text": encoding.as_text(file.read())}
 
     def _found(self, name: str) -> list[str]:
         return [*filter(os.path.isfile, (os.path.join(folder, name) for folder in self._sides))]
@@ -97,7 +97,7 @@ class OldPalace:
                         spelled = value if isinstance(value, str) else json.dumps(value)
                         yield self._fact(row["name"], trait, spelled, row)
 
-    def _fact(self, subject: str, predicate: str, thing: str, row: databases.Row) -> Record:
+    def _fact(self, subject: str, predicate: str, thing: str, row: json_lines.Record) -> Record:
         """Both programs count an end that is a date as that whole day."""
         recorded = clock.parse(row.get("extracted_at") or row.get("created_at")) or self._modified
         fact: Record = {"type": "fact", "subject": subject, "predicate": predicate, "object": thing}

@@ -14,6 +14,7 @@ from mempalace.agents.reading.json_stream import parse_line
 from mempalace.capture.screen import Screen
 from mempalace.core import projects
 from mempalace.core.config import Config
+from mempalace.core.json_lines import Record
 from mempalace.core.model import Role, Title
 from mempalace.ledger.conversations import archive, wings
 from mempalace.ledger.conversations.titles import set_title
@@ -22,11 +23,10 @@ from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import notes, tunnels
 from mempalace.ledger.sharing import inbound, origins, pulled, shares
 from mempalace.ledger.sharing.origins import Author
-from mempalace.ledger.sharing.outbound import Record
 from mempalace.masking.masker import Masker
 from mempalace.transfer.applier import Receiver
 from mempalace.transfer.fields import Fields, MalformedError
-from mempalace.transfer.sync.records import TOMBSTONE, Change, key_of
+from mempalace.transfer.sync.records import TOMBSTONE, PulledRow, key_of
 
 
 class _Arrival(NamedTuple):
@@ -67,7 +67,7 @@ class Applier:
     def skipped(self) -> Counter[str]:
         return self._receiver.skipped
 
-    def apply(self, page: list[Change]) -> None:
+    def apply(self, page: list[PulledRow]) -> None:
         """Within the caller's transaction. What a deletion changes here is pushed in its turn."""
         arrivals = [*map(self._arrival, page)]
         self._delete([each for each in arrivals if each.kind == TOMBSTONE])
@@ -84,7 +84,7 @@ class Applier:
         shares.queue(self._ledger, shares.DELETION, self._again)
         self._again.clear()
 
-    def _arrival(self, change: Change) -> _Arrival:
+    def _arrival(self, change: PulledRow) -> _Arrival:
         value = parse_line(change.body.encode())
         body = value if isinstance(value, dict) else {}
         author = Author(change.person, change.machine, change.person != self._person)
@@ -113,7 +113,7 @@ class Applier:
                 doomed.update(theirs)
                 tombstones.add(ledger, tombstones.MESSAGE, theirs.values(), author.is_foreign)
                 if not author.is_foreign and len(theirs) == len(found):
-                    tombstones.add(ledger, tombstones.SCARRED, filter(None, [session]))
+                    tombstones.add(ledger, tombstones.PARTLY_FORGOTTEN, filter(None, [session]))
                     kind = tombstones.MESSAGE if uuid else tombstones.SESSION
                     tombstones.add(ledger, kind, [uuid or fields.name("session")])
         if doomed:
@@ -194,7 +194,7 @@ class Applier:
             rank = min(fields.get("title_rank", 0), Title.CHOSEN)
             # Its saver does not hear of what is forgotten here, and a title may repeat that.
             is_scarred = arrival.author.is_foreign and tombstones.has(
-                ledger, tombstones.SCARRED, name
+                ledger, tombstones.PARTLY_FORGOTTEN, name
             )
             is_safe = not (is_scarred and title and rank < Title.CHOSEN)
             if is_safe and not shares.is_waiting(ledger, shares.SESSION, name):

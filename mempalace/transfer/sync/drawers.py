@@ -10,6 +10,7 @@ import numpy as np
 
 from mempalace.core import clock
 from mempalace.core.config import Config
+from mempalace.core.json_lines import Record
 from mempalace.core.model import Role
 from mempalace.core.postgres import Connection, HalfVector
 from mempalace.core.results.drawers import Drawer
@@ -23,8 +24,6 @@ from mempalace.transfer.exporting import as_json
 from mempalace.transfer.sync.server import Server
 from mempalace.vectors import exact
 
-Row = dict[str, object]
-
 _LONGEST_WORD = 200
 _AT_ONCE = 1000
 
@@ -35,8 +34,8 @@ def lexemes(texts: list[str]) -> list[list[str]]:
 
 
 def rows_for(
-    ledger: Ledger, found: list[unsent.Drawer], wings: Mapping[int, int], model: int | None
-) -> list[Row]:
+    ledger: Ledger, found: list[unsent.UnsentDrawer], wings: Mapping[int, int], model: int | None
+) -> list[Record]:
     ids = [each.id for each in found]
     texts = [" ".join(keywords.columns(d.text, d.prompt_length, d.before)) for d in found]
     embeddings = _embeddings(ledger, ids) if model else {}
@@ -65,7 +64,7 @@ def rows_for(
     ]
 
 
-def put(connection: Connection, machine: str, rows: list[Row]) -> None:
+def put(connection: Connection, machine: str, rows: list[Record]) -> None:
     """A row keeps its vector if its text is the same and no other comes with it."""
     if not rows:
         return
@@ -120,7 +119,7 @@ def reuse_vectors(ledger: Ledger, server: Server, config: Config) -> int:
     return reused
 
 
-def _filter_fields(shown: Drawer, own: unsent.Drawer) -> Row:
+def _filter_fields(shown: Drawer, own: unsent.UnsentDrawer) -> Record:
     """Paths are wrapped as search's filters expect, so that a part of one is a substring."""
     roles = {shown.kind, *(span.role for span in shown.spans)} - {Role.USER}
     paths = (f"\n/{path.lstrip('/')}/" for path in json.loads(own.files))

@@ -10,7 +10,7 @@ from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.wording import encodable
 from mempalace.ledger.conversations import lookup, wings
 from mempalace.ledger.file.connection import Ledger
-from mempalace.transfer.sync.server import Server, Wing
+from mempalace.transfer.sync.server import Server, ServerWing
 
 
 def pair(ledger: Ledger, server: Server, name: str) -> tuple[int, int]:
@@ -31,7 +31,7 @@ def pair(ledger: Ledger, server: Server, name: str) -> tuple[int, int]:
     return here, there.id
 
 
-def find(server: Server, name: str) -> Wing | None:
+def find(server: Server, name: str) -> ServerWing | None:
     """The server's one wing with this name or remote."""
     every = server.wings()
     found = [wing for wing in every if wing.remote == normal_form(name)]

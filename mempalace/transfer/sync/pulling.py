@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 
 from mempalace.core.config import Config
+from mempalace.core.locks import give_way
 from mempalace.core.progress import Progress
 from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.file.visiting import give_way
 from mempalace.ledger.sharing import shares
 from mempalace.ledger.sharing.shares import Share
 from mempalace.transfer.sync import records
 from mempalace.transfer.sync.applying import Applier
-from mempalace.transfer.sync.records import Cursor
+from mempalace.transfer.sync.records import PullCursor
 from mempalace.transfer.sync.server import Server
 
 
@@ -32,17 +32,19 @@ class Puller:
             if share.is_active:
                 groups.setdefault(share.cursor, []).append(share)
         for stored, group in groups.items():
-            cursor = Cursor.parse(stored)
+            cursor = PullCursor.parse(stored)
             if records.is_ahead(cursor, now):
-                cursor = Cursor()
+                cursor = PullCursor()
             if cursor.until:  # it was interrupted
                 self._pull(group, cursor, own, progress)
-                cursor = Cursor(cursor.until)
+                cursor = PullCursor(cursor.until)
             if self._pull(group, cursor._replace(until=now), own, progress) or len(groups) > 1:
                 with self._ledger.writing():
-                    self._move(group, Cursor(now))
+                    self._move(group, PullCursor(now))
 
-    def _pull(self, group: list[Share], cursor: Cursor, own: list[str], progress: Progress) -> bool:
+    def _pull(
+        self, group: list[Share], cursor: PullCursor, own: list[str], progress: Progress
+    ) -> bool:
         """False if there was nothing."""
         wings = [share.server_wing for share in group]
         archived = [share.server_wing for share in group if share.has_archive]
@@ -58,5 +60,5 @@ class Puller:
             progress.advance(len(page))
         return bool(count)
 
-    def _move(self, group: list[Share], cursor: Cursor) -> None:
+    def _move(self, group: list[Share], cursor: PullCursor) -> None:
         shares.set_cursor(self._ledger, (share.wing for share in group), json.dumps(cursor))

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
 from mempalace.agents.claude_code import transcripts
-from mempalace.agents.records import label
 from mempalace.core.config import Config
+from mempalace.core.json_lines import label
 from mempalace.core.model import Title
 from mempalace.core.postgres import errors
 from mempalace.core.progress import Progress
@@ -19,7 +19,7 @@ from mempalace.ledger.search import vectors
 from mempalace.ledger.sharing import shares, unsent
 from mempalace.transfer.exporting import spelled
 from mempalace.transfer.sync import drawers, records
-from mempalace.transfer.sync.records import Outgoing, key_of
+from mempalace.transfer.sync.records import PushedRow, key_of
 from mempalace.transfer.sync.server import Server
 
 _CHANGES_AT_ONCE = 400
@@ -71,8 +71,8 @@ class Pusher:
             # A drawer may have been moved here from a wing that is not shared.
             uuids = [*keys[shares.MESSAGE], *unsent.messages_in(ledger, keys[shares.PLACE])]
             texts = [*self._messages(uuids), *self._notes(uuids)]
-            scarred = (row.body["session"] for row in rows)
-            sessions = {*keys[shares.SESSION], *scarred, *(row.session for row in texts)}
+            partly_forgotten = (row.body["session"] for row in rows)
+            sessions = {*keys[shares.SESSION], *partly_forgotten, *(row.session for row in texts)}
             rows += (
                 *texts,
                 *self._sessions([*filter(None, sessions)]),
@@ -87,7 +87,7 @@ class Pusher:
         self.transactions.append(transaction)
         self.pushed.update(kinds)
 
-    def _deletions(self, keys: Collection[str]) -> list[Outgoing]:
+    def _deletions(self, keys: Collection[str]) -> list[PushedRow]:
         """The server knows which of them we saved, and only those go."""
         if not keys:
             return []
@@ -99,7 +99,7 @@ class Pusher:
         drawers.delete(self._server.connection, names)
         return rows
 
-    def _messages(self, uuids: list[str]) -> Iterator[Outgoing]:
+    def _messages(self, uuids: list[str]) -> Iterator[PushedRow]:
         for body in unsent.messages(self._ledger, uuids):
             home, places = body.pop("home"), body.pop("places")
             if self._wings.keys() >= set(places):
@@ -107,37 +107,37 @@ class Pusher:
                 wing = self._wings.get(home) or self._wings[places[0]]
                 names = [drawer["id"] for drawer in body["drawers"]]
                 about = body["session_id"], body["uuid"], names
-                yield Outgoing("message", key_of(*identity), wing, body, *about)
+                yield PushedRow("message", key_of(*identity), wing, body, *about)
 
-    def _notes(self, uuids: list[str]) -> Iterator[Outgoing]:
+    def _notes(self, uuids: list[str]) -> Iterator[PushedRow]:
         for body in unsent.notes(self._ledger, uuids):
             if wing := self._wings.get(wings.find_wing(self._ledger, body.pop("wing"))):
                 names = [drawer["id"] for drawer in body["drawers"]]
-                yield Outgoing("note", key_of(body["uuid"]), wing, body, None, body["uuid"], names)
+                yield PushedRow("note", key_of(body["uuid"]), wing, body, None, body["uuid"], names)
 
-    def _sessions(self, names: Collection[str]) -> Iterator[Outgoing]:
+    def _sessions(self, names: Collection[str]) -> Iterator[PushedRow]:
         """A title that nobody chose repeats the first prompt, so it goes only if that may."""
         for body in unsent.sessions(self._ledger, names):
             name, is_whole = body["session_id"], self._wings.keys() >= {*body.pop("places")}
             if not (body.pop("opens_with_ours") and is_whole) and body["title_rank"] < Title.CHOSEN:
                 body |= {"title": "", "title_rank": 0}
             if wing := self._wings.get(body.pop("wing")):
-                yield Outgoing("session", name, wing, body, name)
+                yield PushedRow("session", name, wing, body, name)
             elif not body["title"]:
                 records.delete_if_empty(self._server.connection, name)
 
-    def _places(self, names: Collection[str]) -> Iterator[Outgoing]:
+    def _places(self, names: Collection[str]) -> Iterator[PushedRow]:
         for body in unsent.places(self._ledger, names):
             if wing := self._wings.get(body.pop("wing")):
                 uuid = body["uuid"]
-                yield Outgoing("place", key_of(uuid or body["id"]), wing, body, None, uuid)
+                yield PushedRow("place", key_of(uuid or body["id"]), wing, body, None, uuid)
 
-    def _facts(self, ids: Collection[str]) -> Iterator[Outgoing]:
+    def _facts(self, ids: Collection[str]) -> Iterator[PushedRow]:
         for body in unsent.facts(self._ledger, ids):
             if wing := self._wings.get(body.pop("wing")):
-                yield Outgoing("fact", key_of(body), wing, body)
+                yield PushedRow("fact", key_of(body), wing, body)
 
-    def _tunnels(self, keys: Collection[str]) -> Iterator[Outgoing]:
+    def _tunnels(self, keys: Collection[str]) -> Iterator[PushedRow]:
         """Each goes under both of its wings, so that it comes with whichever is pulled last."""
         for key in keys:
             source, source_room, target, target_room = json.loads(key)
@@ -151,7 +151,7 @@ class Pusher:
                         for field, value in zip(("wing", "room"), end, strict=True)
                     }
                     for (wing, _), (other, _) in (ends, ends[::-1]):
-                        yield Outgoing("tunnel", name, wing, body, other_wing=other)
+                        yield PushedRow("tunnel", name, wing, body, other_wing=other)
 
     def _drawers(self, names: set[str], model: int | None) -> None:
         found, connection = unsent.drawers(self._ledger, names), self._server.connection
@@ -179,12 +179,12 @@ class Pusher:
             kinds += records.put(connection, self._machine, rows)
         return kinds
 
-    def _chunks(self, ids: list[int]) -> Iterator[Outgoing]:
+    def _chunks(self, ids: list[int]) -> Iterator[PushedRow]:
         for body, data in filter(None, (unsent.chunk(self._ledger, row) for row in ids)):
             session = transcripts.session_of(body["path"])
             if wing := self._archive_wing(session):
                 key = key_of(self._machine, body["path"], body["version"], body["offset"])
-                yield Outgoing(records.ARCHIVE, key, wing, body | spelled(data), session)
+                yield PushedRow(records.ARCHIVE, key, wing, body | spelled(data), session)
 
     def _archive_wing(self, session: str) -> int | None:
         """None unless all of the session is shared, since the archive has all of it."""

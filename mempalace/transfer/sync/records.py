@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from mempalace.core.hashing import digest
+from mempalace.core.json_lines import Record
 from mempalace.core.postgres import Connection
-from mempalace.ledger.sharing.outbound import Record
 from mempalace.transfer.exporting import as_json
 
 TOMBSTONE, ARCHIVE = "tombstone", "archive"
@@ -19,7 +19,7 @@ _UNSEEN = """wing = ANY (%(wings)s) AND xid >= pg_snapshot_xmin(%(since)s::pg_sn
              AND NOT pg_visible_in_snapshot(xid, %(since)s::pg_snapshot)"""
 
 
-class Outgoing(NamedTuple):
+class PushedRow(NamedTuple):
     kind: str
     key: str
     wing: int
@@ -30,7 +30,7 @@ class Outgoing(NamedTuple):
     other_wing: int | None = None
 
 
-class Change(NamedTuple):
+class PulledRow(NamedTuple):
     position: int
     kind: str
     key: str
@@ -40,7 +40,7 @@ class Change(NamedTuple):
     body: str
 
 
-class Cursor(NamedTuple):
+class PullCursor(NamedTuple):
     """A position alone would skip a transaction that commits after a later one. So all that the
     snapshot `since` could see has been pulled, and what `until` sees up to `position`."""
 
@@ -49,7 +49,7 @@ class Cursor(NamedTuple):
     position: int = 0
 
     @classmethod
-    def parse(cls, text: str) -> Cursor:
+    def parse(cls, text: str) -> PullCursor:
         return cls(*json.loads(text or "[]"))
 
 
@@ -57,7 +57,7 @@ def key_of(*parts: object) -> str:
     return digest(json.dumps(parts).encode(), 16).hex()
 
 
-def put(connection: Connection, machine: str, rows: Iterable[Outgoing]) -> list[str]:
+def put(connection: Connection, machine: str, rows: Iterable[PushedRow]) -> list[str]:
     """In order. Gives the kind of each that the server did not have in this form."""
     latest = {row[:3]: row._replace(body=as_json(row.body)) for row in rows}  # type: ignore[arg-type]
     query = f"""INSERT INTO records
@@ -73,7 +73,7 @@ def put(connection: Connection, machine: str, rows: Iterable[Outgoing]) -> list[
 
 def delete(
     connection: Connection, uuids: Collection[str], sessions: Collection[str]
-) -> tuple[list[Outgoing], set[str]]:
+) -> tuple[list[PushedRow], set[str]]:
     """Delete what we saved of these. Gives a tombstone for each that the server had, and the
     drawers that held them. Their sessions' archives and titles go too, which repeat the text."""
     gone = connection.execute(
@@ -84,7 +84,7 @@ def delete(
     tombstones, drawers = [], set[str]()
     for wing, session, uuid, names in gone:
         body = {"session": session, "uuid": None if session in sessions else uuid}
-        tombstones.append(Outgoing(TOMBSTONE, key_of(body), wing, body))
+        tombstones.append(PushedRow(TOMBSTONE, key_of(body), wing, body))
         drawers.update(names or ())
     for kind in (ARCHIVE, "session"):
         delete_of_sessions(connection, kind, {session for _, session, _, _ in gone if session})
@@ -118,12 +118,12 @@ def transaction_id(connection: Connection) -> str:
     return str(xid)
 
 
-def is_ahead(cursor: Cursor, now: str) -> bool:
+def is_ahead(cursor: PullCursor, now: str) -> bool:
     """Whether the database has been restored from a dump since, and counts from an earlier id."""
     return int((cursor.until or cursor.since).split(":")[1]) > int(now.split(":")[1])
 
 
-def extent(connection: Connection, wings: Sequence[int], cursor: Cursor) -> tuple[int, int]:
+def extent(connection: Connection, wings: Sequence[int], cursor: PullCursor) -> tuple[int, int]:
     """Where the unseen records begin, and about how many are left."""
     query = f"""WITH unseen AS MATERIALIZED (SELECT position FROM records WHERE {_UNSEEN})
                 SELECT coalesce(min(position) - 1, 0), count(*) FROM unseen
@@ -135,10 +135,10 @@ def extent(connection: Connection, wings: Sequence[int], cursor: Cursor) -> tupl
 def changes(
     connection: Connection,
     wings: Sequence[int],
-    cursor: Cursor,
+    cursor: PullCursor,
     archived: Sequence[int],
     own: Sequence[str],
-) -> list[Change]:
+) -> list[PulledRow]:
     """The next page. Of the transactions in `own`, messages and archives are known to be here."""
     # A first pull also takes rows that a restore left with ids from the future.
     query = f"""SELECT position, kind, key, wing, saved_by, machine, body FROM records r
@@ -153,4 +153,4 @@ def changes(
                     AND (l.saved_by = r.saved_by OR r.kind = 'tunnel')))
                 ORDER BY position LIMIT {_PAGE}"""
     given = {"wings": wings, "archived": archived, "own": own, "is_first": cursor.since == "1:1:"}
-    return [Change(*row) for row in connection.execute(query, given | cursor._asdict())]
+    return [PulledRow(*row) for row in connection.execute(query, given | cursor._asdict())]

@@ -1,4 +1,4 @@
-"""`search --shared`: the server nominates drawers, and the palace's own ranking orders them."""
+"""`search --shared`: the server finds candidates, and our own ranking orders them."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ from mempalace.recall.search.keyword import KeywordSearch
 from mempalace.recall.search.meaning import Meaning, MeaningIndex, is_readable
 from mempalace.recall.search.query import Query, parse
 from mempalace.transfer.sync import pairing, search_results
-from mempalace.transfer.sync.search_candidates import Nominator
-from mempalace.transfer.sync.server import Model, Server, opened
+from mempalace.transfer.sync.search_candidates import CandidateFinder
+from mempalace.transfer.sync.server import Server, ServerModel, opened
 from mempalace.vectors import identity
 from mempalace.vectors.embedders.base import Embedder, Vectors
 from mempalace.vectors.exact import Similarities
@@ -44,9 +44,7 @@ def search(
         run = _Search(ledger, server, query, filters)
         if index and query.terms and not query.is_about_a_date:
             run.use_model(index)
-        scores = (
-            run.ranked(limit) if text.strip() else dict.fromkeys(run.nominator.latest(limit), 0.0)
-        )
+        scores = run.ranked(limit) if text.strip() else dict.fromkeys(run.finder.latest(limit), 0.0)
         drawers = search_results.drawers(server.connection, scores)
     kept = (row for row in scores if row in drawers and not _is_forgotten(ledger, drawers[row].id))
     hits = engine.as_hits(query, [(drawers[row], scores[row]) for row in kept])
@@ -61,10 +59,10 @@ class _Search:
         self._server = server
         self._query = query
         self._role = filters.role
-        self._model: tuple[Embedder, Vectors, list[Model]] | None = None
+        self._model: tuple[Embedder, Vectors, list[ServerModel]] | None = None
         self._cosines: dict[int, float] = {}
         chosen = [self._wing(filters.wing)] if filters.wing else None
-        self.nominator = Nominator(server.connection, chosen, replace(filters, wing=None))
+        self.finder = CandidateFinder(server.connection, chosen, replace(filters, wing=None))
 
     def use_model(self, index: MeaningIndex) -> None:
         try:
@@ -83,18 +81,18 @@ class _Search:
     def ranked(self, limit: int) -> dict[int, float]:
         """The server's rows, best first, with their scores."""
         query, count = self._query, engine.candidates_for(limit)
-        nominated = self.nominator.by_words(query, count)
+        nominated = self.finder.by_words(query, count)
         if self._model:
-            nominated |= self.nominator.by_meaning(self._model[1], self._model_ids, count)
+            nominated |= self.finder.by_meaning(self._model[1], self._model_ids, count)
         for period in query.periods:
-            nominated.update(self.nominator.latest(count, period))
+            nominated.update(self.finder.latest(count, period))
         fetched = self._fetch(nominated)
         listed, rows = [*fetched], {key: row for row, key in enumerate(fetched, 1)}
         chosen = id_list(rows[key] for key in nominated & rows.keys())
         where = Where().and_(f"d.id {IN_LIST}", chosen)
         with open_in_memory() as scratch:
             candidates.fill(scratch, [*fetched.values()])
-            keywords = KeywordSearch(scratch, query, where, self._role, self.nominator.rarities)
+            keywords = KeywordSearch(scratch, query, where, self._role, self.finder.rarities)
             meaning = self._meaning(scratch, rows)
             ranked = engine.rank(scratch, query, where, keywords, limit, meaning)
         return {listed[row - 1]: score for row, score in ranked}
@@ -124,8 +122,8 @@ class _Search:
             np.array([rows[key] for key in self._cosines], dtype=np.int64),
             np.array([*self._cosines.values()], dtype=np.float32),
         )
-        similarities.count = self.nominator.total
-        similarities.mean = self.nominator.typical_cosine(vector, self._model_ids)
+        similarities.count = self.finder.total
+        similarities.mean = self.finder.typical_cosine(vector, self._model_ids)
         readable = is_readable(embedder, self._query.text)
         return Meaning(scratch, similarities, models[0].baseline, readable)
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from mempalace.agents.records import label
 from mempalace.core.dates import Period
+from mempalace.core.json_lines import label
 from mempalace.core.postgres import Connection, HalfVector, search_for
 from mempalace.ledger.search.selection import Filters
 from mempalace.recall.search.keyword import rarity
@@ -23,7 +23,7 @@ _MOST_TERMS = 24
 _PASSES = "passes(d, %(wings)s::int[], %(filters)s::jsonb)"
 
 
-class Nominator:
+class CandidateFinder:
     """`rarities` gives each term's among all of the server's drawers, once `by_words` has run."""
 
     def __init__(self, connection: Connection, wings: list[int] | None, filters: Filters) -> None:

@@ -17,13 +17,13 @@ _MIGRATION_LOCK = 0x4D50414C
 _SETTINGS = {"lock_timeout": "60s", "idle_in_transaction_session_timeout": "5min", "jit": "off"}
 
 
-class Wing(NamedTuple):
+class ServerWing(NamedTuple):
     id: int
     name: str
     remote: str | None
 
 
-class Model(NamedTuple):
+class ServerModel(NamedTuple):
     id: int
     name: str
     probe: bytes
@@ -42,8 +42,10 @@ class Server:
         self.person: str = row[1]
         self.may_write: bool = row[2]
 
-    def wings(self) -> list[Wing]:
-        return [Wing(*row) for row in self.connection.execute("SELECT * FROM wings ORDER BY id")]
+    def wings(self) -> list[ServerWing]:
+        return [
+            ServerWing(*row) for row in self.connection.execute("SELECT * FROM wings ORDER BY id")
+        ]
 
     def add_wing(self, name: str, remote: str | None) -> None:
         query = "INSERT INTO wings (name, remote) VALUES (%s, %s) ON CONFLICT DO NOTHING"
@@ -60,10 +62,10 @@ class Server:
             query = "UPDATE wings SET remote = %s WHERE id = %s AND remote IS NULL"
             self.connection.execute(query, [remote, wing])
 
-    def models(self, name: str, probe: bytes | None = None) -> list[Model]:
+    def models(self, name: str, probe: bytes | None = None) -> list[ServerModel]:
         """Those of this name; with `probe`, only those whose vectors are the same as its."""
         rows = self.connection.execute("SELECT * FROM models WHERE name = %s ORDER BY id", [name])
-        found = (Model(*row) for row in rows)
+        found = (ServerModel(*row) for row in rows)
         return [model for model in found if probe is None or are_alike(model.probe, probe)]
 
     def add_model(self, name: str, probe: bytes, baseline: float) -> int:

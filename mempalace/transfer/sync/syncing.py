@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from mempalace.core import locks
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerBusyError, PalaceError, ServerError
-from mempalace.core.palace_lock import MineAlreadyRunningError, mine_palace_lock
+from mempalace.core.locks import MineAlreadyRunningError, mine_palace_lock
 from mempalace.core.progress import Progress
 from mempalace.ledger.conversations import legacy_copies, lookup, wings
 from mempalace.ledger.file import markers
@@ -45,7 +45,7 @@ class SyncReport(Embedding):
 
 
 @dataclass(frozen=True)
-class Request:
+class SyncRequest:
     """Wings to share from now on, whether with their archive, and whether to send all again."""
 
     wings: Sequence[str] = ()
@@ -71,14 +71,14 @@ def after_mine(config: Config, embed: bool, progress: Progress) -> str | None:
         is_wanted = is_named or shares.exist(ledger) or shares.count_waiting(ledger)
     try:
         if is_wanted:
-            sync(config, Request(), embed, progress)
+            sync(config, SyncRequest(), embed, progress)
     except PalaceError as error:
         failure_log.tell_later(_STEP, f"could not sync, but saving goes on. {error}")
         return str(error)
     return None
 
 
-def sync(config: Config, request: Request, embed: bool, progress: Progress) -> SyncReport:
+def sync(config: Config, request: SyncRequest, embed: bool, progress: Progress) -> SyncReport:
     """Text goes before it is embedded, so that a long backlog holds up no deletion."""
     require_server(config)
     report = SyncReport()
@@ -88,7 +88,7 @@ def sync(config: Config, request: Request, embed: bool, progress: Progress) -> S
         legacy_copies.supersede_copies(ledger)
         embed_pending(ledger, config, report, progress, embed)
     if report.embedded and not report.is_read_only:
-        _exchange(config, Request(), report, progress)
+        _exchange(config, SyncRequest(), report, progress)
     failure_log.resolved(_STEP)
     return report
 
@@ -105,7 +105,7 @@ def stop(config: Config, chosen: Sequence[str]) -> None:
             shares.store(ledger, share._replace(is_active=False))
 
 
-def _exchange(config: Config, request: Request, report: SyncReport, progress: Progress) -> None:
+def _exchange(config: Config, request: SyncRequest, report: SyncReport, progress: Progress) -> None:
     """Pulling comes first, so that nothing is pushed which another machine has deleted."""
     from mempalace.transfer.sync import drawers, pulling, pushing
     from mempalace.transfer.sync.server import opened
@@ -133,7 +133,7 @@ def _exchange(config: Config, request: Request, report: SyncReport, progress: Pr
     report.skipped = dict(puller.applier.skipped + Counter(report.skipped))
 
 
-def _choose(ledger: Ledger, server: Server, config: Config, request: Request) -> None:
+def _choose(ledger: Ledger, server: Server, config: Config, request: SyncRequest) -> None:
     from mempalace.transfer.sync.pairing import pair
 
     before = {share.wing: share for share in shares.every(ledger)}

@@ -2,7 +2,7 @@ import pytest
 
 from mempalace import PalaceError
 from mempalace.ledger.search.selection import Filters
-from mempalace.transfer.sync.search_candidates import Nominator
+from mempalace.transfer.sync.search_candidates import CandidateFinder
 from mempalace.transfer.sync.server import opened
 from tests.support.running import ROOT, run
 
@@ -53,7 +53,7 @@ def test_filters_give_a_full_page(model, machine, database):
             hits = desk.search(query, shared=True, **choice)
             assert [hit.wing for hit in hits] == ["garden"] * 10, (choice, query)
     with opened(desk.config) as server:
-        nominator = Nominator(server.connection, None, Filters(branch="dev"))
+        nominator = CandidateFinder(server.connection, None, Filters(branch="dev"))
         assert len(nominator.by_meaning(model.embed_query("money"), [1], 10)) == 10
     assert desk.search("cash", file="a/b.py", shared=True)[0].text.startswith("Question 11")
     assert [hit.kind for hit in desk.search(role="tool", shared=True)] == ["tool"]

@@ -138,7 +138,7 @@ def test_a_transaction_that_commits_after_a_later_one_is_not_skipped(desk, lapto
         "timestamp": chats.moment(0),
     }
     with psycopg.connect(database.url(), options="-c search_path=mempalace") as slow:
-        records.put(slow, "slow", [records.Outgoing("note", "slow", 1, body)])
+        records.put(slow, "slow", [records.PushedRow("note", "slow", 1, body)])
         desk.talk("Quick")
         desk.share(), laptop.share("shop")
         assert laptop.texts("quick") and not laptop.texts("slow")

@@ -51,14 +51,14 @@ def test_nobody_can_speak_for_another(alice, member, database):
         database.url(bob.role), options="-c search_path=mempalace", autocommit=True
     ) as link:
         assert link.execute("DELETE FROM records").rowcount == 0
-        forged = [records.Outgoing("tombstone", "a", 1, {"uuid": uuid})]
+        forged = [records.PushedRow("tombstone", "a", 1, {"uuid": uuid})]
         forged += [
-            records.Outgoing(kind, "b", 1, {"text": 5})
+            records.PushedRow(kind, "b", 1, {"text": 5})
             for kind in ("message", "note", "place", "archive")
         ]
-        forged += [records.Outgoing("message", "c", 1, json.loads(body) | {"text": "Forged"})]
+        forged += [records.PushedRow("message", "c", 1, json.loads(body) | {"text": "Forged"})]
         planted = {"path": str(alice.first.path), "stop": 10**6, "text": "{}\n"}
-        records.put(link, "bob", [*forged, records.Outgoing("archive", "d", 1, planted)])
+        records.put(link, "bob", [*forged, records.PushedRow("archive", "d", 1, planted)])
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             link.execute("UPDATE records SET saved_by = 'admin'")
     assert sum(alice.share(archive=True).skipped.values()) == 4

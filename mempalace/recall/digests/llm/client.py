@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from mempalace.core.errors import LanguageModelError
 from mempalace.core.wording import printable
-from mempalace.recall.digests.llm.settings import Settings
+from mempalace.recall.digests.llm.settings import ModelSettings
 
 _LONGEST_REPLY = 1 << 20
 _PROBE_TIMEOUT = 5
@@ -26,8 +26,8 @@ class TooLongError(LanguageModelError):
     """The prompt does not fit the model's context."""
 
 
-class Client:
-    def __init__(self, settings: Settings, key: str) -> None:
+class ModelClient:
+    def __init__(self, settings: ModelSettings, key: str) -> None:
         self._settings = settings
         self._url = urlsplit(settings.url)
         self._path = self._url.path or "/v1"

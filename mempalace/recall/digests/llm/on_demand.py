@@ -9,7 +9,7 @@ from typing import Any
 from mempalace.core.config import Config
 from mempalace.core.errors import LanguageModelError
 from mempalace.recall.digests.llm import settings
-from mempalace.recall.digests.llm.client import Client, TooLongError
+from mempalace.recall.digests.llm.client import ModelClient, TooLongError
 from mempalace.recall.digests.llm.server import ModelServer
 
 _MOST_FAILURES = 3  # in a row; each may have cost a whole timeout
@@ -19,7 +19,7 @@ _DYING = 0.5  # seconds between a server's dropping a connection and its being g
 class OnDemand(AbstractContextManager["OnDemand"]):
     def __init__(self, config: Config) -> None:
         self.settings = settings.load(config)
-        self._client = Client(self.settings, config.llm_key)
+        self._client = ModelClient(self.settings, config.llm_key)
         self._server = ModelServer(config) if self.settings.command else None
         self._was_started: bool | None = None  # by us; None until the first question
         self._may_restart = True

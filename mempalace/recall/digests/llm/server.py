@@ -19,8 +19,8 @@ from mempalace.core.errors import ConfigError, LanguageModelError
 from mempalace.core.files import encode_json, open_private, read_json_object, write_atomically
 from mempalace.core.wording import printable
 from mempalace.recall.digests.llm import settings
-from mempalace.recall.digests.llm.client import Client
-from mempalace.recall.digests.llm.settings import HOST, Settings
+from mempalace.recall.digests.llm.client import ModelClient
+from mempalace.recall.digests.llm.settings import HOST, ModelSettings
 
 _MARK = "MEMPALACE_LLM_RUN"  # in the environment of all that one start gave rise to
 _POLL = 0.1
@@ -51,7 +51,9 @@ class ModelServer:
 
     def status(self) -> ServerStatus:
         chosen, leader = settings.load(self._config), self._leader()
-        is_up = (leader or not chosen.command) and Client(chosen, self._config.llm_key).is_ready()
+        is_up = (leader or not chosen.command) and ModelClient(
+            chosen, self._config.llm_key
+        ).is_ready()
         log = self._log if chosen.command else None
         return ServerStatus(
             bool(leader), bool(is_up), leader.pid if leader else None, chosen.url, log
@@ -92,7 +94,7 @@ class ModelServer:
         self.stop()
         self.start()
 
-    def _launch(self, chosen: Settings) -> None:
+    def _launch(self, chosen: ModelSettings) -> None:
         program = shutil.which(chosen.command[0])
         if not program:
             raise LanguageModelError(
@@ -125,8 +127,8 @@ class ModelServer:
             self._state, encode_json({"mark": mark, "pid": self._child.pid, "began": began})
         )
 
-    def _wait_until_ready(self, chosen: Settings) -> None:
-        client = Client(chosen, self._config.llm_key)
+    def _wait_until_ready(self, chosen: ModelSettings) -> None:
+        client = ModelClient(chosen, self._config.llm_key)
         deadline = time.monotonic() + chosen.start_timeout
         while not client.is_ready():
             if not self._leader():
@@ -141,7 +143,7 @@ class ModelServer:
                 )
             time.sleep(_POLL)
 
-    def _require_loopback(self, chosen: Settings) -> None:
+    def _require_loopback(self, chosen: ModelSettings) -> None:
         for process in self._family():
             with suppress(psutil.Error):
                 for link in process.net_connections("tcp"):

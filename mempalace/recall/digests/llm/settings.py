@@ -28,7 +28,7 @@ _KEYS = ("url", "model", "preset", "command", "allow_host", *_NUMBERS)
 
 
 @dataclass(frozen=True)
-class Settings:
+class ModelSettings:
     """`command` is empty if someone else runs the server."""
 
     url: str
@@ -40,7 +40,7 @@ class Settings:
     start_timeout: int
 
 
-def load(config: Config) -> Settings:
+def load(config: Config) -> ModelSettings:
     if unknown := sorted(config.llm.keys() - _KEYS):
         raise _wrong(config, f'has no setting "{unknown[0]}"; it takes {", ".join(_KEYS)}')
     numbers = {key: config.llm_setting(key, default) for key, (default, _, _) in _NUMBERS.items()}
@@ -53,7 +53,7 @@ def load(config: Config) -> Settings:
         raise _wrong(config, 'needs either a "url", or else a "preset" or "command"; give one')
     url = url.rstrip("/") or f"http://{HOST}:{numbers['port']}/v1"
     _require_consent(config, url)
-    return Settings(url, model, command, **numbers)
+    return ModelSettings(url, model, command, **numbers)
 
 
 def is_loopback(host: str) -> bool:
