@@ -19,8 +19,8 @@ from huggingface_hub import hf_hub_download
 from benchmarks.corpus import Corpus
 from benchmarks.scratch import scratch_home
 from mempalace import Palace
+from mempalace.core.commands import own_command
 from mempalace.core.disk import size_of
-from mempalace.install.command import own_command
 from mempalace.vectors.embedders.loading import load_embedder
 
 BARE = [sys.executable, "-c", "pass"]

@@ -8,7 +8,7 @@ from statistics import median
 
 from benchmarks.scratch import scratch_home
 from mempalace import Palace
-from mempalace.install.command import own_command
+from mempalace.core.commands import own_command
 from tests.support.transcripts import Transcript
 
 ROUNDS = 60

@@ -12,7 +12,7 @@ from statistics import mean, median
 from benchmarks.large_palace import palace_of
 from benchmarks.scratch import scratch_home
 from benchmarks.stop import seconds
-from mempalace.install.command import own_command
+from mempalace.core.commands import own_command
 from tests.support.running import wait_for_background
 
 ROUNDS = 30

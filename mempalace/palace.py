@@ -10,13 +10,14 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from mempalace.core.chunking import DRAWER_SIZE
-from mempalace.core.config import Config, full_model_name
+from mempalace.core.config import Config, full_model_name, home_folder
 from mempalace.core.dates import parse_bound
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import AnyPath
 from mempalace.core.progress import Progress
 from mempalace.core.results.drawers import Hit, Hits, Passage
 from mempalace.ledger.conversations import drawer_reader, lookup
+from mempalace.ledger.file import markers
 from mempalace.ledger.file.connection import open_for_writing, open_snapshot
 from mempalace.ledger.search.selection import Filters
 from mempalace.recall.search import engine
@@ -24,9 +25,11 @@ from mempalace.recall.search.meaning import MeaningIndex
 from mempalace.recall.search.variety import overlap
 
 if TYPE_CHECKING:
+    from mempalace.api.browse import Browser
     from mempalace.api.maintenance import Maintenance
-    from mempalace.api.mining import MineReport
+    from mempalace.api.setup import Setup
     from mempalace.api.transfer import Transfer
+    from mempalace.capture.mine import MineReport
     from mempalace.core.results.sessions import Conversation, Digest, Session
     from mempalace.core.results.upkeep import Deletion, Status
     from mempalace.knowledge.facts import Facts
@@ -271,6 +274,42 @@ class Palace:
         filters = Filters(wing, room, before=parse_bound(before))
         with open_for_writing(self.config) as ledger:
             return clean(ledger, self.config, filters, dry_run)
+
+    def was_emptied(self) -> bool:
+        """Whether `nuke` has run, and no mine has refilled the palace since."""
+        return markers.was_emptied(self.path)
+
+    @staticmethod
+    def pause() -> bool:
+        """Go off the record, in every palace. False if that is so already."""
+        from mempalace.capture.pauses import Pauses
+
+        return Pauses(home_folder()).pause()
+
+    @staticmethod
+    def unpause() -> bool:
+        from mempalace.capture.pauses import Pauses
+
+        return Pauses(home_folder()).unpause()
+
+    @staticmethod
+    def setup(path: str | None = None, project: str | None = None) -> Setup:
+        from mempalace.api.setup import Setup
+
+        return Setup(path, project)
+
+    @staticmethod
+    def assistant_name(client: str | None) -> str:
+        """What to call the one who replies in a session of this client."""
+        from mempalace.agents import registry
+
+        return registry.named(client).assistant
+
+    @property
+    def browse(self) -> Browser:
+        from mempalace.api.browse import Browser
+
+        return Browser(self.path)
 
     @property
     def maintenance(self) -> Maintenance:

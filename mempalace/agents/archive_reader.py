@@ -1,16 +1,17 @@
-"""Reads the lines of the archive: Claude Code's own, and those translated from other formats."""
+"""Makes messages of the archive's records: Claude Code's own, and those translated."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from mempalace.agents import records
+from mempalace.agents.claude_code import markup
 from mempalace.agents.claude_code.reader import ClaudeCodeReader
-from mempalace.agents.records import TRANSLATED
+from mempalace.agents.records import REVISES, TRANSLATED
 from mempalace.core.json_lines import Record, label
 from mempalace.core.model import Message, Origin
 
-REVISES = "revises"  # on a record that takes the place of any earlier one with its uuid
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
 
 
 class ArchiveReader(ClaudeCodeReader):
@@ -32,3 +33,11 @@ class ArchiveReader(ClaudeCodeReader):
                 message = Message(uuid, part, role, text, origin)
                 message.revises = bool(record.get(REVISES))
                 yield message
+
+
+def spill_names(record: Record) -> Iterator[str]:
+    """The names of the side files that hold a record's large outputs."""
+    for block in records.message_blocks(record):
+        for part in records.blocks(block.get("content")):
+            if stub := markup.spill(records.text_of(part)):
+                yield stub[1]

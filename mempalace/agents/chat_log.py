@@ -10,9 +10,9 @@ from datetime import datetime
 from itertools import chain, islice
 from typing import IO, NamedTuple
 
-from mempalace.agents.archive_reader import REVISES
 from mempalace.agents.reading.json_stream import Unread
 from mempalace.agents.reading.translator import Translator, derived_id, mark, outline
+from mempalace.agents.records import REVISES
 from mempalace.core import clock, limits
 from mempalace.core.json_lines import Record, label
 from mempalace.core.model import Client, Role

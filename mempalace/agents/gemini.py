@@ -12,9 +12,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from mempalace.agents.archive_reader import REVISES
 from mempalace.agents.reading.translator import Translator, call, derived_id, mark, result
-from mempalace.agents.records import UUID_PATTERN
+from mempalace.agents.records import REVISES, UUID_PATTERN
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, member, objects, text, without
 from mempalace.core.model import Client, Role

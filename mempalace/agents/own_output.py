@@ -9,8 +9,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-EXPORT_HEAD = 200  # bytes
-EXPORT_MARK = "<!-- Exported by mempalace. -->"
 
 # Arguments, redirections and pipes, but no second command.
 _ARGUMENTS = r"""(?:"[^"]*"|'[^']*'|>&|\|(?!\|)|[^"';&|\n])*+"""
@@ -80,9 +78,3 @@ def listed_sessions(text: str) -> Iterator[tuple[str, str]]:
 
 def _ids(text: str, forms: tuple[tuple[str, str], ...]) -> set[str]:
     return {found for mark, form in forms if mark in text for found in re.findall(form, text)}
-
-
-def is_export(data: bytes) -> bool:
-    """Mining one would bring back what was forgotten since, under new ids."""
-    head = data[:EXPORT_HEAD]
-    return EXPORT_MARK.encode() in head or head.startswith(b'{"type": "mempalace-export"')

@@ -1,4 +1,8 @@
-"""Facts about single records of a Claude Code transcript, from client 1.0 on."""
+"""The outline of a record in the archive, and facts about single records.
+
+It is that of Claude Code's transcripts, which are archived as they are. Other agents' records are
+translated into it, so masking, pausing, forgetting and repair are the same for all.
+"""
 
 from __future__ import annotations
 
@@ -29,6 +33,7 @@ _PROMPT_COPIES = frozenset(
 FORGOTTEN_FLAG = "mempalaceForgotten"  # on what is left of a record in the archive
 TRANSLATED = "mempalace"  # on a record made from another client's, whose name it gives
 UUID_PATTERN = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+REVISES = "revises"  # on a record that takes the place of any earlier one with its uuid
 
 
 def salvage(text: str) -> object:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from mempalace.api.mining import MineReport, mine
+from mempalace.api.mining import mine
 from mempalace.capture.discovery import CONVOS
+from mempalace.capture.mine import MineReport
 from mempalace.core import processes
 from mempalace.core.config import Config
 from mempalace.core.errors import ModelUnavailableError, describe

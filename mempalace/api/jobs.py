@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 
+from mempalace.agents import registry
 from mempalace.capture.save import Saver
 from mempalace.core import processes
 from mempalace.core.config import Config, keep_numpy_to_one_thread
@@ -24,7 +25,7 @@ _CHECKPOINT_PATIENCE = 2.0
 def checkpoint(config: Config, transcript: str) -> str:
     """Save and embed for a few seconds, and give the line that the user sees."""
     with open_for_writing(config, _CHECKPOINT_PATIENCE) as ledger:
-        Saver(ledger, config).save(transcript)
+        Saver(ledger, config).save(registry.DEFAULT.history(transcript))
         indexer = Indexer(ledger, config, Progress(), foreground=False)
         try:
             indexer.run(_CHECKPOINT_SECONDS)

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
+from functools import partial
 
-from mempalace.agents.claude_code import transcripts
+from mempalace.agents import session_files
 from mempalace.api import mining
 from mempalace.capture.discovery import CONVOS
+from mempalace.core import commands
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import AnyPath
 from mempalace.core.progress import Progress
+from mempalace.core.results.upkeep import Finding
+from mempalace.ledger.file import markers
 from mempalace.ledger.file.connection import damage_marker, open_snapshot, require_palace
 from mempalace.maintenance import doctor, housekeeping, repairing, restoring, verifying
-from mempalace.maintenance.findings import Finding
 from mempalace.vectors import indexer
 
 
@@ -22,7 +26,14 @@ class Maintenance:
         self._config = config
 
     def doctor(self) -> list[Finding]:
-        return doctor.examine(self._config)
+        named, was_emptied = (
+            self._config.named_palace,
+            partial(markers.was_emptied, self._config.palace),
+        )
+        return [
+            replace(each, fix=each.fix and commands.for_palace(each.fix, named, was_emptied))
+            for each in doctor.examine(self._config)
+        ]
 
     def verify(self, *, progress: Progress | None = None) -> verifying.VerifyReport:
         with open_snapshot(self._existing().palace) as ledger:
@@ -44,7 +55,7 @@ class Maintenance:
         has_hooks = config.is_everyday_palace or os.path.exists(damage_marker(config.palace))
         report = repairing.repair(config)
         if report.reread:
-            owners = {path: transcripts.transcript_of(path) for path in report.reread}
+            owners = {path: session_files.transcript_of(path) for path in report.reread}
             files = {owner if os.path.isfile(owner) else path for path, owner in owners.items()}
             mining.mine(config, sorted(files), mode=CONVOS, embed=False, automatic=True)
         if report.kept and has_hooks:

@@ -12,13 +12,13 @@ from mempalace.core import disk
 from mempalace.core.config import Config
 from mempalace.core.dates import parse_bound
 from mempalace.core.errors import PalaceError
+from mempalace.core.export_files import GZIP_FRAMING, require_replaceable
 from mempalace.core.files import AnyPath, write_atomically
 from mempalace.core.progress import Progress
 from mempalace.ledger.file.connection import open_snapshot, require_palace
 from mempalace.ledger.search.selection import Filters
-from mempalace.transfer import exporting, importing, markdown
+from mempalace.transfer import exporting, importing, markdown, records
 from mempalace.transfer.applier import ImportReport
-from mempalace.transfer.overwriting import GZIP_FRAMING, require_replaceable
 
 
 class Choice(TypedDict, total=False):
@@ -60,7 +60,7 @@ class Transfer:
             nonlocal count
             for record in self.records(archive=archive, **choice):
                 count += 1
-                yield exporting.as_line(record)
+                yield records.as_line(record)
 
         if not isinstance(to, str | os.PathLike):
             to.writelines(lines())

@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from mempalace.agents.claude_code import transcripts
+from mempalace.agents import registry, session_files
 from mempalace.agents.reading import formats
 from mempalace.capture.project_walk import project_files
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, PalaceError, UnreadableError
-from mempalace.core.model import Client
+from mempalace.core.model import Client, SourceKind
 from mempalace.ledger.conversations import sources
 from mempalace.ledger.file.connection import Ledger
 
@@ -59,14 +59,14 @@ def check(paths: Iterable[str], mode: str | None) -> None:
 
 
 def configured(config: Config) -> Findings:
-    """Claude Code's transcripts, and the sessions in the folders that config adds."""
+    """The live agents' histories, and the sessions in the folders that config adds."""
     findings = Findings()
-    for folder in config.transcript_folders:
-        findings.add_conversations(transcripts.find_in_projects(folder))
+    for agent in registry.LIVE.values():
+        findings.add_conversations(agent.find_histories(config))
     for folder in config.also_mine:
         findings.add_conversations(
             path
-            for path in transcripts.find_transcripts(folder, (".jsonl", ".json"))
+            for path in session_files.find_transcripts(folder, (".jsonl", ".json"))
             if path.endswith(".jsonl") or "/chats/" in path  # Gemini keeps other JSON beside them
         )
     return findings
@@ -86,7 +86,7 @@ def given(ledger: Ledger, paths: Iterable[str], mode: str | None) -> Findings:
 
 def _look_in(ledger: Ledger, folder: str, mode: str | None, findings: Findings) -> None:
     if mode == CONVOS:
-        findings.add_conversations(transcripts.find_transcripts(folder, _STRUCTURED + _LOGS))
+        findings.add_conversations(session_files.find_transcripts(folder, _STRUCTURED + _LOGS))
         return _add_the_rest(findings, folder, list(project_files(folder, [])))
     ignored: list[str] = []
     listed = list(project_files(folder, ignored))
@@ -105,7 +105,7 @@ def _look_in(ledger: Ledger, folder: str, mode: str | None, findings: Findings) 
 
 
 def _conversations(ledger: Ledger, folder: str, among: list[str] | None) -> dict[str, str]:
-    candidates = among or transcripts.find_transcripts(folder, _STRUCTURED + _LOGS)
+    candidates = among or session_files.find_transcripts(folder, _STRUCTURED + _LOGS)
     return {
         path: client
         for path in candidates
@@ -115,7 +115,7 @@ def _conversations(ledger: Ledger, folder: str, among: list[str] | None) -> dict
 
 def _add_the_rest(findings: Findings, folder: str, others: list[str]) -> None:
     """Beside transcripts, one that was not recognised deserves its own word. Side files do not."""
-    unowned = {*transcripts.find_transcripts(folder, ("",))}.intersection(others)
+    unowned = {*session_files.find_transcripts(folder, ("",))}.intersection(others)
     findings.add_conversations(path for path in unowned if path.endswith((".jsonl", ".zip")))
     if rest := sorted(unowned - findings.conversations):
         findings.skipped.setdefault(BESIDE_CONVERSATIONS, []).extend(rest)
@@ -124,7 +124,7 @@ def _add_the_rest(findings: Findings, folder: str, others: list[str]) -> None:
 def _client(ledger: Ledger, path: str) -> str | None:
     """Whose conversation a file is. One that has been saved before is not opened."""
     cursor = sources.load_cursor(ledger, path)
-    if cursor.seen and "session" in cursor.state:
+    if cursor.seen and cursor.kind != SourceKind.SIDE_FILE:
         return str(cursor.state.get("format", Client.CLAUDE_CODE)).partition(" ")[0]
     if not os.path.isfile(path):
         return None

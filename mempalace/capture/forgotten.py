@@ -10,7 +10,7 @@ import os
 import re
 
 from mempalace.agents import own_output, records
-from mempalace.agents.claude_code import markup
+from mempalace.agents.archive_reader import spill_names
 from mempalace.core.json_lines import Record, label, member
 from mempalace.ledger.conversations import titles
 from mempalace.ledger.deletion import tombstones
@@ -18,7 +18,7 @@ from mempalace.ledger.file.connection import Ledger
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable
 
 
 PLACEHOLDER = "[forgotten]"
@@ -73,13 +73,9 @@ class Forgotten:
             )
         )
 
-    def spills_of(self, record: object) -> Iterator[str]:
+    def spills_of(self, record: Record) -> Iterable[str]:
         """The files of output that go with a record, if it is forgotten."""
-        if isinstance(record, dict) and self._is_forgotten(record):
-            for block in records.message_blocks(record):
-                for part in records.blocks(block.get("content")):
-                    if stub := markup.spill(records.text_of(part)):
-                        yield stub[1]
+        return spill_names(record) if self._is_forgotten(record) else ()
 
     def _has(self, kind: str, key: str) -> bool:
         return tombstones.has(self._ledger, kind, key)

@@ -5,21 +5,20 @@ from __future__ import annotations
 import os
 from fnmatch import fnmatchcase
 
-from mempalace.agents import own_output
 from mempalace.agents.reading.translator import derived_id
-from mempalace.capture.exclusions import Outcome
+from mempalace.capture.screen import Screen
 from mempalace.capture.wings import wing_for
-from mempalace.core import clock, encoding, limits, projects
+from mempalace.core import clock, encoding, export_files, limits, projects
 from mempalace.core.config import Config
 from mempalace.core.files import is_within
-from mempalace.core.model import Role
+from mempalace.core.model import Outcome, Role
 from mempalace.core.rooms import GENERAL
 from mempalace.core.wording import encodable, megabytes
 from mempalace.ledger.conversations import superseding
 from mempalace.ledger.deletion import tombstones, unpacking
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import notes
-from mempalace.masking.masker import Masker, mask_for
+from mempalace.masking.masker import mask_for
 
 BINARY = "not text"
 KEY_FILE = "made to hold keys or passwords"
@@ -48,7 +47,7 @@ class ProjectSaver:
         self._ledger = ledger
         self._config = config
         self._wing = wing
-        self._masker = Masker.configured(config)
+        self._screen = Screen(config, ledger)
         folders = [*map(os.path.dirname, config.transcript_folders), *config.transcript_folders]
         self._client_folders = [os.path.realpath(each) for each in (*folders, *config.also_mine)]
 
@@ -58,11 +57,11 @@ class ProjectSaver:
             return reason
         if self._is_clients_own(path):
             return CLIENTS_OWN
-        if projects.is_excluded(os.path.dirname(path), self._config):
+        if self._screen.is_excluded(os.path.dirname(path)):
             return Outcome.EXCLUDED
         with open(path, "rb") as file:
             data, modified = file.read(limits.LARGEST_PROJECT_FILE + 1), os.fstat(file.fileno())
-        if own_output.is_export(data):
+        if export_files.is_export(data):
             return Outcome.OWN_EXPORT
         text, uuid = encoding.as_text(data), file_uuid(path)
         if not _is_text(text):
@@ -72,7 +71,7 @@ class ProjectSaver:
         if self._is_current(uuid, text) or self._is_current(uuid, text := self._masked(text)):
             return Outcome.UNCHANGED
         with self._ledger.writing():
-            if tombstones.has(self._ledger, tombstones.MESSAGE, uuid):
+            if self._screen.is_forgotten(tombstones.MESSAGE, uuid):
                 return Outcome.FORGOTTEN
             return self._file(path, root, text, clock.modified(modified))
 
@@ -88,7 +87,7 @@ class ProjectSaver:
     def _masked(self, text: str) -> str:
         """A masked span keeps its line breaks, so that the lines after it keep their numbers."""
         pieces, position = list[str](), 0
-        for start, end, rule in self._masker.find(text):
+        for start, end, rule in self._screen.masker.find(text):
             pieces += (text[position:start], mask_for(rule), "\n" * text.count("\n", start, end))
             position = end
         return "".join(pieces) + text[position:]

@@ -14,10 +14,9 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import IO, Any
 
-from mempalace.agents.claude_code import transcripts
-from mempalace.capture.exclusions import opted_out, refusal_of
+from mempalace.agents import registry
+from mempalace.capture.mine_saver import MineSaver
 from mempalace.capture.save import Batch
-from mempalace.capture.save_any import ConversationSaver
 from mempalace.core import processes
 from mempalace.core.config import Config, keep_numpy_to_one_thread
 from mempalace.ledger.conversations import sources
@@ -92,17 +91,13 @@ def _items(
     config: Config, share: Sequence[tuple[int, str]], refills: bool, scoped: bool
 ) -> Iterator[_Item]:
     with open_for_reading(config.palace) as ledger:
-        saver = ConversationSaver(ledger, config, refills=refills)
+        saver = MineSaver(ledger, config, refills=refills, scoped=scoped)
         for number, transcript in share:
             with suppress(OSError):
-                is_opted_out = scoped and opted_out(ledger, config, transcript)
-                if is_opted_out or refusal_of(transcript, config):
-                    continue
-                for path in saver.changed_files(transcript):
-                    if transcripts.has_records(path, transcript):
-                        with open(path, "rb") as file:
-                            for batch in saver.batches(path, transcript, file):
-                                yield number, path, batch
+                main = registry.DEFAULT.history(transcript)
+                for path in () if saver.refusal(main) else saver.changed_files(main):
+                    if history := main.conversation_in(path):
+                        yield from ((number, path, each) for each in saver.batches(history, main))
 
 
 if __name__ == "__main__":

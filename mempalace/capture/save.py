@@ -1,4 +1,4 @@
-"""The one path by which text is written: read, screen, file, and move the cursor.
+"""The one path by which conversations are written: read, screen, file, and move the cursor.
 
 The slow steps run before the write lock is taken. The rows and the cursor that covers them
 commit together, so a save can be killed anywhere and repeated.
@@ -7,22 +7,21 @@ commit together, so a save can be killed anywhere and repeated.
 from __future__ import annotations
 
 import os
-import time
 import zlib
-from functools import partial
+from collections import Counter
 
-from mempalace.agents.claude_code import transcripts
-from mempalace.agents.claude_code.reader import ClaudeCodeReader
-from mempalace.agents.reading import tailing
-from mempalace.capture.exclusions import Outcome, refusal_of
+from mempalace.agents.archive_reader import ArchiveReader
+from mempalace.agents.contract import History, Stretch
+from mempalace.agents.session_files import side_folder
+from mempalace.capture import exclusions
 from mempalace.capture.screen import Screen
 from mempalace.capture.wings import wing_for
-from mempalace.core import clock, limits, model
+from mempalace.core import limits
 from mempalace.core.config import Config
-from mempalace.core.json_lines import label
-from mempalace.core.model import Message
+from mempalace.core.files import appearance
+from mempalace.core.model import Found, Message, Outcome
 from mempalace.ledger.conversations import archive, sources
-from mempalace.ledger.conversations.messages import MessageFiler
+from mempalace.ledger.conversations.messages import MessageFiler, is_filed
 from mempalace.ledger.conversations.titles import set_title
 from mempalace.ledger.file import markers
 from mempalace.ledger.file.compression import ZLIB
@@ -30,29 +29,28 @@ from mempalace.ledger.file.connection import Ledger
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import BinaryIO
-
-    from mempalace.agents.claude_code.reader import Found
+    from collections.abc import Callable, Iterable, Iterator
 
 
 class Batch:
-    """Lines that are ready to commit. `deletions` is their count when the lines were screened."""
+    """A stretch that is ready to commit. `deletions` is their count when it was screened."""
 
     def __init__(
-        self, cursor: model.SourceCursor, chunk: archive.Chunk, found: Found, deletions: int
+        self, stretch: Stretch, chunk: archive.Chunk, found: Found, deletions: int
     ) -> None:
-        self.cursor = cursor
+        self.cursor = stretch.cursor
+        self.reached = stretch.reached
         self.chunk = chunk
         self.found = found
         self.deletions = deletions
 
 
 class Saver:
-    """Saves transcripts and counts what that added.
+    """Saves histories and counts what that added.
 
-    `wing` overrides the project of new sessions. Past `deadline`, on the monotonic clock, a
-    save stops after its current batch. Only one that `refills` saves talk from before a `nuke`.
+    `wing` overrides the project of new sessions. Only a saver that `refills` saves talk from
+    before a `nuke`, and a `scoped` one keeps to what `install` covered. Between batches,
+    `may_go_on` is told how many bytes of a history are done.
     """
 
     codec = ZLIB
@@ -62,85 +60,75 @@ class Saver:
         ledger: Ledger,
         config: Config,
         wing: str | None = None,
-        deadline: float | None = None,
+        *,
         refills: bool = False,
+        scoped: bool = False,
+        may_go_on: Callable[[int], bool] = lambda reached: True,
     ) -> None:
         self.messages = 0
         self.drawers = 0
         self.known = 0  # messages that the palace had already
-        self.unknown: dict[str, int] = {}
+        self.unknown: Counter[str] = Counter()
+        self.screen = Screen(config, ledger, 0 if refills else markers.emptied(ledger))
         self._ledger = ledger
         self._config = config
         self._wing = wing
-        self._deadline = deadline
-        self._screen = Screen(config, ledger, 0 if refills else markers.emptied(ledger))
+        self._scoped = scoped
+        self._may_go_on = may_go_on
 
-    def save(self, transcript: str) -> str:
-        """Save what is new in a transcript and its side files, and give the `Outcome`."""
-        transcript = os.path.realpath(transcript)
-        changed = self.changed_files(transcript)
-        if not changed:
+    def save(self, history: History) -> str:
+        """Save what is new in a history and its side files, and give the `Outcome`."""
+        if not (changed := self.changed_files(history)):
             return Outcome.UNCHANGED
-        return refusal_of(transcript, self._config) or self.save_files(transcript, changed)
+        return self.refusal(history) or self.save_files(history, changed)
 
-    def save_files(self, transcript: str, changed: list[str]) -> str:
-        """For a transcript that is known to be wanted."""
+    def refusal(self, history: History) -> str | None:
+        if not self._scoped:
+            return exclusions.refusal(history, self._config)
+        cursor = sources.load_cursor(self._ledger, history.path)
+        return exclusions.quick_refusal(history.path, cursor, self._config) or exclusions.refusal(
+            history, self._config, scoped=cursor.is_new
+        )
+
+    def changed_files(self, history: History) -> list[str]:
+        cursor = sources.load_cursor(self._ledger, history.path)
+        seen = sources.seen_below(self._ledger, side_folder(history.path))
+        return [history.path] * (history.appearance() != cursor.seen) + [
+            path for path, status in history.side_files() if appearance(status) != seen.get(path)
+        ]
+
+    def save_files(self, history: History, changed: list[str]) -> str:
+        """For a history that is known to be wanted."""
         for path in changed:
             try:
-                if transcripts.has_records(path, transcript):
-                    finished = self._save_lines(path, transcript)
-                else:
-                    finished = self._save_side_file(path)
+                if not (conversation := history.conversation_in(path)):
+                    self._save_side_file(path)
+                elif (outcome := self._save_lines(conversation, history)) != Outcome.SAVED:
+                    return outcome
             except FileNotFoundError:
-                continue  # the client cleans up while we read
-            if not finished or (path != changed[-1] and self._is_out_of_time()):
+                continue  # the agent cleans up while we read
+            if path != changed[-1] and not self._may_go_on(0):
                 return Outcome.UNFINISHED
         return Outcome.SAVED
 
-    def changed_files(self, transcript: str) -> list[str]:
-        cursor = sources.load_cursor(self._ledger, transcript)
-        changed = [transcript] if tailing.appearance(os.stat(transcript)) != cursor.seen else []
-        seen = sources.seen_below(self._ledger, transcripts.side_folder(transcript))
-        for path, status in transcripts.side_files(transcript):
-            if tailing.appearance(status) != seen.get(path):
-                changed.append(path)
-        return changed
+    def batches(self, history: History, main: History) -> Iterator[Batch]:
+        """From the stored cursor to the end. `main` is the history whose side file this may be."""
 
-    def _is_out_of_time(self) -> bool:
-        return self._deadline is not None and time.monotonic() > self._deadline
+        def read_spill(folder: str, name: str) -> str | None:
+            data = main.read_spill(folder, name)
+            return self.screen.text(data) if data else None
 
-    def _save_lines(self, path: str, transcript: str) -> bool:
-        with open(path, "rb") as file:
-            while True:
-                for batch in self.batches(path, transcript, file):
-                    if not self.commit(path, batch):
-                        break  # another process saved these lines first, or deleted something
-                    if batch.cursor.seen:
-                        return True
-                    if self._is_out_of_time():
-                        return False
-                if self._is_out_of_time():
-                    return False
-
-    def batches(self, path: str, transcript: str, file: BinaryIO) -> Iterator[Batch]:
-        """From the stored cursor to the end of the file. They share one cursor, which moves on."""
-        stored = sources.load_cursor(self._ledger, path)
-        cursor = tailing.resume(file, os.fstat(file.fileno()), stored)
-        while True:
-            status, start = os.fstat(file.fileno()), cursor.offset
-            modified, deletions = clock.modified(status), markers.deletions(self._ledger)
-            lines = tailing.read_lines(file, status, cursor)
-            cursor.state = cursor.state or first_state(transcript, modified)
-            reader = ClaudeCodeReader(cursor.state, partial(self._read_spill, transcript))
-            kept = []
-            for offset, line, record in self._screen.lines(lines, start, cursor.state, modified):
-                kept.append(line)
-                if not line.isspace():
-                    reader.read(record, offset)
-            chunk = archive.Chunk(start, cursor.offset, b"".join(kept), self.codec)
-            yield Batch(cursor, chunk, reader.found, deletions)
-            if cursor.seen:
-                return
+        for stretch in history.read(sources.load_cursor(self._ledger, history.path)):
+            cursor, deletions = stretch.cursor, markers.deletions(self._ledger)
+            reader = ArchiveReader(cursor.state, read_spill)
+            lines = self.screen.lines(stretch.lines, stretch.start, cursor.state, history.modified)
+            if history.is_rewritten:
+                data = self._read_news(lines, reader)
+                cursor.offset += len(data)
+            else:
+                data = reader.read_lines(lines)
+            chunk = archive.Chunk(stretch.start, cursor.offset, data, self.codec)
+            yield Batch(stretch, chunk, reader.found, deletions)
 
     def commit(self, path: str, batch: Batch) -> bool:
         """False if the cursor has moved, or something was deleted, since the lines were read."""
@@ -157,11 +145,10 @@ class Saver:
         """Within the caller's transaction, file what a reader made of screened lines."""
         messages, titles, unknown = found
         sources.count_unknown(self._ledger, source, unknown)
+        self.unknown.update(unknown)
         for title in titles:
             set_title(self._ledger, title)
         self.file_messages(messages, source)
-        for kind, count in unknown.items():
-            self.unknown[kind] = self.unknown.get(kind, 0) + count
 
     def file_messages(self, messages: list[Message], source: int) -> None:
         """Within the caller's transaction. The messages have been screened."""
@@ -171,45 +158,64 @@ class Saver:
         self.known += len(messages) - filer.added
         self.drawers += filer.packer.added
 
-    def _save_side_file(self, path: str) -> bool:
+    def _save_lines(self, history: History, main: History) -> str:
+        while True:
+            for batch in self.batches(history, main):
+                if not self.commit(history.path, batch):
+                    if history.is_rewritten and batch.deletions == markers.deletions(self._ledger):
+                        return Outcome.OVERTAKEN  # two that start over would never end
+                    break
+                if batch.cursor.seen:
+                    return Outcome.SAVED
+                if not self._may_go_on(batch.reached * (history.path == main.path)):
+                    return Outcome.UNFINISHED
+            if not self._may_go_on(0):
+                return Outcome.UNFINISHED
+
+    def _read_news(
+        self, lines: Iterable[tuple[int, bytes, object]], reader: ArchiveReader
+    ) -> bytes:
+        """The lines with new messages, and the other lines of their sessions.
+
+        Only the new messages are left in `reader`.
+        """
+        kept, fresh, state = [], [], reader.state
+        sessions = {state.get("last_with_news")}
+        for offset, line, record in lines:
+            reader.read(record, offset)
+            news = [message for message in reader.messages if not is_filed(self._ledger, message)]
+            self.known += len(reader.messages) - len(news)
+            if news or not reader.messages:
+                kept.append((state["session"], line))
+            if news:
+                sessions.add(state["session"])
+                state["last_with_news"] = state["session"]
+            fresh += news
+            reader.messages.clear()
+        reader.messages = fresh
+        return b"".join(line for session, line in kept if session in sessions)
+
+    def _save_side_file(self, path: str) -> None:
         """Side files are rewritten, not appended to, so each version is archived whole."""
         cursor = sources.load_cursor(self._ledger, path)
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
             # Remembered, because copying the file later would move its time out of the pause.
-            state = {"withheld": True} if self._screen.withholds(path, status) else cursor.state
+            state = {"withheld": True} if self.screen.withholds(path, status) else cursor.state
             if status.st_size > limits.LONGEST_RECORD:
                 state = {"too_long": True}
-                self.unknown[limits.TOO_LONG] = self.unknown.get(limits.TOO_LONG, 0) + 1
+                self.unknown[limits.TOO_LONG] += 1
             data = b"" if state else file.read()
-        data = self._screen.side_file(path, data)
-        chunk = None
+        data, chunk = self.screen.side_file(path, data), None
         if (len(data), zlib.crc32(data)) != (cursor.offset, cursor.checksum):
-            cursor, chunk = (
-                tailing.start_over(cursor),
-                archive.Chunk(0, len(data), data, self.codec),
-            )
+            cursor, chunk = cursor.started_over(), archive.Chunk(0, len(data), data, self.codec)
             cursor.offset, cursor.checksum = len(data), zlib.crc32(data)
-        cursor.seen, cursor.state = tailing.appearance(status), state
+        cursor.seen, cursor.state = appearance(status), state
         with self._ledger.writing():
-            if chunk and not state and self._screen.withholds(path, status):
-                return True  # it was forgotten while we read it
+            if chunk and not state and self.screen.withholds(path, status):
+                return  # it was forgotten while we read it
             if sources.store_cursor(self._ledger, path, cursor) and chunk:
                 archive.add(self._ledger, cursor.id, chunk)
-        return True
-
-    def _read_spill(self, transcript: str, folder: str, name: str) -> str | None:
-        if not (path := transcripts.find_spill(transcript, folder, name)):
-            return None
-        with open(path, "rb") as file:
-            return self._screen.text(file.read())
 
     def _wing_for(self, folder: str) -> int:
         return wing_for(self._ledger, self._config, folder, self._wing)
-
-
-def first_state(transcript: str, modified: int) -> dict[str, object]:
-    """What stands in for a session, folder or time that the records do not give."""
-    parent, name = os.path.split(transcript)
-    session = label(name.removesuffix(".jsonl"))
-    return {"session": session, "folder": label(os.path.basename(parent)), "time": modified}

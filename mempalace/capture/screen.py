@@ -1,15 +1,18 @@
-"""What may be written: lines lose their secrets here, and paused or forgotten talk is dropped."""
+"""The one screen that all incoming text passes: masking, exclusions, pauses and tombstones."""
 
 from __future__ import annotations
 
 import os
 
 from mempalace.agents import records
+from mempalace.capture import exclusions
 from mempalace.capture.forgotten import Forgotten
+from mempalace.capture.pauses import Pauses, paused_in_sessions, paused_records
 from mempalace.core import clock, json_lines
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
-from mempalace.core.pauses import Pauses
+from mempalace.core.json_lines import Record
+from mempalace.core.model import Outcome, SourceKind, source_kind
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.json_text import mask_broken_json, mask_json
@@ -18,41 +21,59 @@ from mempalace.masking.masker import Masker, ends_inside_private
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Container, Iterator
-    from typing import Any
 
-_SUMMARY_REACH = 30 * clock.DAY
 _BINARY = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF", b"PK\x03\x04", b"\x1f\x8b")
+
+
+class LeftOutError(Exception):
+    """A sound record that must not be stored here. Its text is the reason."""
 
 
 class Screen:
     def __init__(self, config: Config, ledger: Ledger, emptied: int = 0) -> None:
         """What was said before the time `emptied` is kept out, as if it had been paused."""
-        self._ledger = ledger
-        self._masker = Masker.configured(config)
-        self._home = config.home
-        self._emptied = emptied
+        self.masker = Masker.configured(config)
         # Gives the indexes of the lines that may need masking.
         self.suspects: Callable[[list[bytes]], Container[int]] = lambda lines: range(len(lines))
+        self._config = config
+        self._ledger = ledger
+        self._emptied = emptied
 
     @property
     def _pauses(self) -> Pauses:
         """Read on each use, since one may begin during a long mine."""
-        return Pauses(self._home, self._emptied)
+        return Pauses(self._config.home, self._emptied)
 
     @property
     def drops_copies(self) -> bool:
-        """Whether the client's undated copies may be missing from the archive."""
+        """Whether the agent's undated copies of prompts may be missing from the archive."""
         return bool(self._pauses) or tombstones.exist(self._ledger)
 
+    def is_excluded(self, folder: str) -> bool:
+        return exclusions.is_excluded(folder, self._config)
+
+    def is_forgotten(self, kind: str, key: str) -> bool:
+        return tombstones.has(self._ledger, kind, key)
+
+    def require_included(self, folder: str) -> None:
+        if self.is_excluded(folder):
+            raise LeftOutError(Outcome.EXCLUDED)
+
+    def require_remembered(self, kind: str, key: str) -> None:
+        if self.is_forgotten(kind, key):
+            raise LeftOutError(f"{Outcome.FORGOTTEN} in this palace")
+
     def lines(
-        self, lines: list[bytes], offset: int, state: dict[str, Any], modified: int
+        self, lines: list[bytes], offset: int, state: Record, modified: int
     ) -> Iterator[tuple[int, bytes, object]]:
-        """The offset, masked bytes and masked record of each line that is on the record."""
+        """The offset, masked bytes and masked record of each line that may be kept."""
         decoded = [json_lines.decode(line) for line in lines]
-        paused = self._paused([value for _, value in decoded], state, modified)
-        forgotten = Forgotten(self._ledger)
-        forgotten.look_ahead(value for _, value in decoded)
-        suspects = self.suspects(lines)
+        found = [value if isinstance(value, dict) else {} for _, value in decoded]
+        is_translated = source_kind(state) == SourceKind.TRANSLATED
+        find_paused = paused_in_sessions if is_translated else paused_records
+        paused = find_paused(self._pauses, found, state, modified)
+        forgotten, suspects = Forgotten(self._ledger), self.suspects(lines)
+        forgotten.look_ahead(found)
         for index, (line, (text, value)) in enumerate(zip(lines, decoded, strict=True)):
             if index not in paused:
                 is_clear = value is not None and index not in suspects
@@ -60,7 +81,7 @@ class Screen:
                 kept, record = forgotten.screen(*masked, offset)
                 if kept:
                     yield offset, kept, record
-            offset += len(line)
+            offset += 0 if is_translated else len(line)  # those have no place in their file
 
     def withholds(self, path: str, status: os.stat_result) -> bool:
         """Whether a side file was written during a pause, or has been forgotten."""
@@ -76,12 +97,12 @@ class Screen:
             return self._mask_document(data)
         return _encode(self.text(data))
 
-    def archived(self, path: str, data: bytes, is_transcript: bool) -> bytes:
+    def archived(self, path: str, data: bytes, kind: str) -> bytes:
         """A piece of another palace's archive, under this one's rules and tombstones."""
         forgotten = Forgotten(self._ledger)
         if forgotten.covers_file(path):
             return b""
-        if not is_transcript:
+        if kind == SourceKind.SIDE_FILE:
             return self.side_file(path, data)
         lines = [
             self._mask_line(line, *json_lines.decode(line)) for line in json_lines.split_lines(data)
@@ -90,7 +111,7 @@ class Screen:
         return b"".join(forgotten.screen(*each)[0] for each in lines)
 
     def text(self, data: bytes) -> str:
-        return self._masker.mask(data.decode("utf-8", "surrogateescape"))
+        return self.masker.mask(data.decode("utf-8", "surrogateescape"))
 
     def given(self, text: str) -> str:
         """Text that a person or a model files by hand."""
@@ -98,53 +119,20 @@ class Screen:
             raise PalaceError(
                 "Saving is paused, so nothing was stored; `mempalace unpause` ends that."
             )
-        return self._masker.mask(text, typed=True)
+        return self.masker.mask(text, typed=True)
 
     def _mask_document(self, data: bytes) -> bytes:
         return self._mask_line(data, *json_lines.decode(data))[0]
 
     def _mask_line(self, line: bytes, text: str, value: object) -> tuple[bytes, object]:
         if value is None:
-            masked = mask_broken_json(self._masker, text)
+            masked = mask_broken_json(self.masker, text)
             return _encode(masked), records.salvage(masked)
         typed = records.TypedStrings(value) if isinstance(value, dict) else ()
-        masked = mask_json(self._masker, text, value, typed, _inside_private(value, typed))
+        masked = mask_json(self.masker, text, value, typed, _inside_private(value, typed))
         if masked == text:
             return line, value
         return _encode(masked), json_lines.decode(_encode(masked))[1]
-
-    def _paused(self, values: list[object], state: dict[str, Any], modified: int) -> set[int]:
-        """The indexes of the records that were written during a pause, or may repeat one."""
-        paused: set[int] = set()
-        pauses = self._pauses
-        found = [value if isinstance(value, dict) else {} for value in values]
-        if not pauses:
-            state["has_spoken"] = state.get("has_spoken") or any(map(_is_speech, found))
-            return paused
-        times = [records.timestamp(record) for record in found]
-        for index, (record, time) in enumerate(zip(found, times, strict=True)):
-            if time:
-                is_paused = pauses.overlap(time, time)
-                state["screened_to"] = time
-                # A fork of a compacted session opens with a summary of talk that we cannot see.
-                if records.is_summary(record) and not state.get("has_spoken"):
-                    is_paused = pauses.overlap(time - _SUMMARY_REACH, time)
-                state["was_paused"] = is_paused or state.get("was_paused", False)
-            elif following := next(filter(None, times[index:]), None):
-                # The client writes some copies of a prompt just before the prompt itself.
-                is_paused = pauses.overlap(following, following)
-            else:
-                is_paused = pauses.overlap(state.get("screened_to", modified), modified)
-            # Undated copies and summaries can quote paused talk long after the pause has ended.
-            is_copy = not time and not _is_speech(record)
-            if is_paused or (state.get("was_paused") and (is_copy or records.is_summary(record))):
-                paused.add(index)
-            state["has_spoken"] = state.get("has_spoken") or _is_speech(record)
-        return paused
-
-
-def _is_speech(record: dict[str, Any]) -> bool:
-    return record.get("type") in ("user", "assistant")
 
 
 def _inside_private(record: object, typed: Container[str]) -> set[str]:

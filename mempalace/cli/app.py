@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import sys
+from functools import cache
 from importlib import import_module
 
 import click
@@ -18,19 +19,19 @@ SECTIONS = {
     "Set up": {
         **dict.fromkeys(("install", "uninstall"), "setup"),
         "doctor": "maintenance",
-        "completion": "completion",
+        "completion": "setup",
     },
     "Find and read": {
         "search": "search",
         **dict.fromkeys(("sessions", "show"), "read"),
         "status": "status",
-        "serve": "serve",
+        "serve": "read",
         "wake-up": "memory",
     },
     "Save and share": {
         **dict.fromkeys(("mine", "pause", "unpause"), "save"),
         **dict.fromkeys(("import", "export"), "transfer"),
-        "sync": "sync",
+        "sync": "transfer",
     },
     "Notes, facts and digests": {
         **dict.fromkeys(("add", "edit", "diary"), "notes"),
@@ -73,11 +74,15 @@ class _Commands(click.Group):
                 )
 
 
+@cache
 def _command(name: str) -> click.Command:
     attribute = "import_" if name == "import" else name.replace("-", "_")
     command: click.Command = getattr(
         import_module(f"mempalace.cli.commands.{_MODULES[name]}"), attribute
     )
+    if name not in ("hook", "completion"):
+        for each in command.commands.values() if isinstance(command, click.Group) else [command]:
+            palace_option(each)
     return command
 
 

@@ -11,7 +11,7 @@ from mempalace.cli import layout
 from mempalace.cli.terminal import command, dim, one_line, print_json, say
 from mempalace.core.errors import PalaceError
 from mempalace.core.results.drawers import Drawer
-from mempalace.core.results.upkeep import Deletion
+from mempalace.core.results.upkeep import WHAT_REMAINS, Deletion
 from mempalace.core.wording import counted
 
 _NAMED = 5
@@ -47,8 +47,6 @@ def glimpse(drawer: Drawer) -> list[str]:
 
 
 def consequences(deletion: Deletion) -> list[str]:
-    from mempalace.maintenance.forgetting import WHAT_REMAINS
-
     messages, drawers = counted(deletion.messages, "message"), counted(deletion.drawers, "drawer")
     lines = [f"This deletes {messages} from {drawers}."]
     files = [("Lose every version, and are not mined again", deletion.files)] * bool(deletion.files)

@@ -11,7 +11,7 @@ from mempalace.cli.terminal import dim, local_time, one_line, styled
 from mempalace.core.model import Role
 from mempalace.core.results.drawers import Drawer
 from mempalace.core.rooms import GENERAL
-from mempalace.core.wording import assistant_name
+from mempalace.palace import Palace
 
 GUTTER = 9
 
@@ -66,7 +66,7 @@ def spoken(role: str, text: str, client: str | None = None) -> str:
     """Text that is already printable, behind its speaker's name."""
     name, colour = _SPEAKERS.get(role, (role, "magenta"))
     if role == Role.ASSISTANT:
-        name = assistant_name(client).lower()
+        name = Palace.assistant_name(client).lower()
     indented = textwrap.indent(text, " " * GUTTER, lambda line: line != "\n")
     return styled(f"{name:<{GUTTER}}", fg=colour) + indented.removeprefix(" " * GUTTER)
 

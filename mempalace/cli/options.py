@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import Any
 
 import click
 
 from mempalace.core.errors import PalaceError
-from mempalace.ledger.conversations import wings
-from mempalace.ledger.file import markers
-from mempalace.ledger.file.connection import open_for_reading
 from mempalace.palace import Palace
 
 
@@ -28,15 +26,13 @@ palace_option = click.option(
     callback=_remember,
     help="Use this palace, not the configured one.",
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
-since_option = click.option(
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+since = click.option(
     "--since", metavar="DATE", help="From this date on: 2026-03-02, 7d, yesterday."
 )
-before_option = click.option(
-    "--before", metavar="DATE", help="Up to this date, and not including it."
-)
-dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change and make none.")
+before = click.option("--before", metavar="DATE", help="Up to this date, and not including it.")
+dry_run = click.option("--dry-run", is_flag=True, help="Show the change and make none.")
 
 
 def named_palace() -> str | None:
@@ -45,24 +41,13 @@ def named_palace() -> str | None:
     return path
 
 
-def name_palace(path: str | None) -> None:
-    """As if --palace had been given, unless it was."""
-    click.get_current_context().meta.setdefault("palace", path)
-
-
 def open_palace() -> Palace:
     return Palace(named_palace())
 
 
-def was_emptied() -> bool:
-    with suppress(PalaceError), open_for_reading(open_palace().path) as ledger:
-        return bool(markers.emptied(ledger))
-    return False
-
-
 def complete_wing(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
-    with suppress(PalaceError, OSError), open_for_reading(_palace_in(context).path) as ledger:
-        return _offered(wings.names(ledger), start)
+    with suppress(PalaceError, OSError):
+        return _offered(_palace_in(context).browse.wing_names(), start)
     return []
 
 
@@ -81,12 +66,23 @@ def _offered(names: Iterable[str], start: str) -> list[str]:
     return [name for name in names if name.startswith(start) and re.fullmatch(r"[\w./-]+", name)]
 
 
-wing_option = click.option(
-    "--wing", metavar="NAME", shell_complete=complete_wing, help="Only this project."
-)
-session_option = click.option(
+session = click.option(
     "--session",
     metavar="ID",
     shell_complete=complete_session,
     help="Only this session; the start of its id is enough.",
 )
+
+
+no_embed = click.option(
+    "--no-embed", is_flag=True, help="Save the text only; a later mine embeds it."
+)
+
+
+def wing_that(does: str, required: bool = False) -> Callable[[Callable[..., Any]], Any]:
+    return click.option(
+        "--wing", metavar="NAME", shell_complete=complete_wing, required=required, help=does
+    )
+
+
+wing = wing_that("Only this project.")

@@ -8,7 +8,7 @@ from mempalace.cli.terminal import note, say
 from mempalace.core.wording import counted
 
 if TYPE_CHECKING:
-    from mempalace.api.mining import MineReport
+    from mempalace.capture.mine import MineReport
     from mempalace.vectors.indexer import Embedding
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import shlex
 import sys
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -12,8 +11,8 @@ from typing import Any
 
 import click
 
-from mempalace.cli.options import named_palace, was_emptied
-from mempalace.core import clock
+from mempalace.cli.options import named_palace, open_palace
+from mempalace.core import clock, commands
 from mempalace.core.config import colour_allowed
 from mempalace.core.progress import Progress
 from mempalace.core.wording import UNPRINTABLE, printable
@@ -54,17 +53,11 @@ def local_time(timestamp: str) -> str:
 
 def command(*arguments: str) -> str:
     """A command to copy, which uses the same palace as this one."""
-    palace = named_palace()
-    return shlex.join(["mempalace", *arguments, *(["--palace", palace] if palace else [])])
+    return commands.to_type(*arguments, palace=named_palace())
 
 
 def for_this_palace(advice: str) -> str:
-    """Advice whose commands, bare or in backticks, use the same palace and do not undo a `nuke`."""
-    return re.sub(
-        r"(?:^|(?<=`))mempalace (compact|doctor|mine|reembed|repair|rooms|sessions)(?=`|$)",
-        lambda match: command(match[1], *["--scheduled"] * (match[1] == "mine" and was_emptied())),
-        advice,
-    )
+    return commands.for_palace(advice, named_palace(), lambda: open_palace().was_emptied())
 
 
 class TerminalProgress(Progress, ExitStack):
@@ -86,7 +79,10 @@ class TerminalProgress(Progress, ExitStack):
         if self._bar:
             self._bar.update(steps)
 
-    def warn(self, text: str) -> None:
+    def tell(self, text: str) -> None:
         self.start("", 0)
         if not self._quiet:
-            note(f"Warning: {text}")
+            note(text)
+
+    def warn(self, text: str) -> None:
+        self.tell(f"Warning: {text}")

@@ -45,6 +45,7 @@ class Config:
             raise PalaceError("The palace's path is empty; give a folder, or leave the option out.")
         chosen = os.fspath(palace) if palace else env.get("MEMPALACE_PALACE_PATH")
         self.palace = _absolute(chosen) if chosen else self._path("palace_path", "palace")
+        self.named_palace = os.fspath(palace) if palace else None  # as the caller spelled it
         self.palace_is_overridden = bool(chosen)
         self.mask_secrets = self._get("mask_secrets", True)
         self.mask_private = self._get("mask_private", True)
@@ -107,13 +108,6 @@ class Config:
     def current_folder(self) -> str:
         """The client's project, if the client started us."""
         return self.project_folder or os.getcwd()
-
-    @property
-    def settings_files(self) -> list[str]:
-        """Those from which Claude Code takes its hooks here, even if this folder is gone."""
-        folders = (self.claude_folder, os.path.join(self.project_folder, ".claude"))
-        names = ("settings.json", "settings.local.json")
-        return [os.path.join(folder, name) for folder in folders for name in names]
 
     @property
     def transcript_folders(self) -> list[str]:

@@ -9,3 +9,4 @@ MAX_TOKENS = 384  # that are embedded; half of all drawers of code pass 256, and
 
 TOO_LONG = f"longer than {LONGEST_RECORD // 10**6} MB"
 TOO_DEEP = f"nested more than {DEEPEST_RECORD} deep"
+MOST_HITS = 10_000

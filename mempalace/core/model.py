@@ -145,8 +145,21 @@ class Title:
         self.leaf_uuid = leaf_uuid  # old clients name one of the session's messages instead
 
 
+class SourceKind:
+    """How the archive holds a source."""
+
+    TRANSCRIPT = "transcript"  # its own lines, masked
+    TRANSLATED = "translated"  # records made from it, in the outline of agents/records.py
+    SIDE_FILE = "side file"  # each version whole, with no messages of its own
+
+
 class SourceCursor:
-    """How far a source has been read. An id of 0 means that it has no row yet."""
+    """How far a source has been read. An id of 0 means that it has no row yet.
+
+    `offset` is where the source's archive ends, which for a file of lines is a position in the
+    file too. Any other source keeps its position in `state`, with all else that its reader must
+    remember. `seen` is how the source looked when it was last read to its end.
+    """
 
     def __init__(
         self,
@@ -166,3 +179,44 @@ class SourceCursor:
         self.seen = seen
         self.state: dict[str, Any] = json.loads(state)
         self.loaded_as = (id, offset)
+
+    @property
+    def is_new(self) -> bool:
+        return not (self.offset or self.seen)
+
+    @property
+    def kind(self) -> str:
+        return source_kind(self.state)
+
+    def started_over(self) -> SourceCursor:
+        """A cursor at the start. Storing it makes a new row, and the old one keeps its archive."""
+        fresh = SourceCursor()
+        fresh.loaded_as = self.loaded_as
+        return fresh
+
+
+def source_kind(state: dict[str, Any]) -> str:
+    if "format" in state:
+        return SourceKind.TRANSLATED
+    return SourceKind.TRANSCRIPT if "session" in state else SourceKind.SIDE_FILE
+
+
+class Outcome:
+    """What came of saving a file. All but the first three are shown as the reason for a skip."""
+
+    SAVED = "saved"
+    UNCHANGED = "unchanged"
+    UNFINISHED = "unfinished"
+    EXCLUDED = "excluded in config"
+    BEFORE_INSTALL = "ended before `install --no-backfill`"
+    OUT_OF_SCOPE = "outside the projects that mempalace is installed in"
+    FOREIGN = "not a conversation in a known format"
+    OWN_EXPORT = "written by mempalace; `mempalace import` reads its JSON Lines"
+    OLD_PALACE = "a palace of MemPalace 3.x, which `mempalace import` reads"
+    NO_MESSAGES = "without any message"
+    EMPTY = "empty"
+    FORGOTTEN = "forgotten"
+    OVERTAKEN = "being saved by another mine"
+
+
+Found = tuple[list[Message], list[Title], dict[str, int]]  # the last counts unknown record types

@@ -10,5 +10,8 @@ class Progress:
     def advance(self, steps: int) -> None:
         """So many more steps are done."""
 
+    def tell(self, text: str) -> None:
+        """Something slow begins, whose steps cannot be counted."""
+
     def warn(self, text: str) -> None:
         """Something is amiss, and the work goes on."""

@@ -1,4 +1,4 @@
-"""Finds the project that a folder belongs to, and whether the user opted it out."""
+"""Finds the project that a folder belongs to, and the `install` that covers it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.files import is_within
 
-_CLIENT_WORKTREES = "/.claude/worktrees/"
+AGENT_WORKTREES = "/.claude/worktrees/"
 
 
 class Project:
@@ -21,8 +21,8 @@ class Project:
 
 def find_project(folder: str, config: Config) -> Project:
     """Subfolders and worktrees fold into their repository. The folder may be long gone."""
-    folder = _resolve(folder)
-    outside_worktree, in_worktree, _ = folder.partition(_CLIENT_WORKTREES)
+    folder = resolve(folder)
+    outside_worktree, in_worktree, _ = folder.partition(AGENT_WORKTREES)
     repository = _repository_of(outside_worktree)
     root = repository or outside_worktree
     aliased = [
@@ -32,61 +32,13 @@ def find_project(folder: str, config: Config) -> Project:
     return Project(root, bool(repository or in_worktree), wing)
 
 
-def is_excluded(folder: str, config: Config) -> bool:
-    """An entry is a folder with all below it, a glob over such folders, or a project's name."""
-    if not config.exclude:
-        return False
-    from fnmatch import fnmatchcase
-
-    project = find_project(folder, config)
-    names = (os.path.basename(project.root), project.wing or "")
-    folders = (folder, _resolve(folder), project.root, _in_main_checkout(_resolve(folder), project))
-    for entry in config.exclude:
-        if any(name == entry or fnmatchcase(name, entry) for name in names):
-            return True
-        pattern = entry.rstrip("/") if os.path.isabs(entry) else f"*/{entry.strip('/')}"
-        patterns = {pattern, _resolve(pattern)}  # a glob may start with a link
-        resolved = _resolve(entry)
-        for path in folders:
-            if is_within(path, resolved):
-                return True
-            if any(fnmatchcase(f"{path}/", f"{each}/*") for each in patterns):
-                return True
-    return False
-
-
-def covered_since(folder: str, config: Config) -> int | None:
-    """From when the closest `install` covers a folder; None if none does."""
-    since = config.scopes.get(closest_scope(folder, config, config.scopes))
-    if since is None or not config.other_scopes:
-        return since
-    closest = closest_scope(folder, config, config.scopes | config.other_scopes)
-    return max(since, config.other_scopes.get(closest, 0))
-
-
-def was_left(folder: str, config: Config) -> bool:
-    """Whether its project was uninstalled or goes to another palace, and nothing else covers it."""
-    is_other = closest_scope(folder, config, config.other_scopes) != EVERY_PROJECT
-    return is_other and covered_since(folder, config) is None
-
-
 def closest_scope(folder: str, config: Config, scopes: dict[str, int]) -> str:
-    folders = (_resolve(folder), find_project(folder, config).root)
+    folders = (resolve(folder), find_project(folder, config).root)
     roots = [root for root in scopes if any(is_within(path, root) for path in folders)]
     return max(roots, key=len, default=EVERY_PROJECT)
 
 
-def _in_main_checkout(folder: str, project: Project) -> str:
-    """The folder of the repository that a folder of one of its worktrees stands for."""
-    if _CLIENT_WORKTREES in folder:
-        return os.path.join(project.root, folder.partition(_CLIENT_WORKTREES)[2].partition("/")[2])
-    top = folder
-    while top != os.path.dirname(top) and not os.path.exists(os.path.join(top, ".git")):
-        top = os.path.dirname(top)
-    return project.root + folder.removeprefix(top) if project.is_repository else folder
-
-
-def _resolve(folder: str) -> str:
+def resolve(folder: str) -> str:
     # A path from another kind of machine must not be taken as relative to our own folder.
     return os.path.realpath(folder) if os.path.isabs(folder) else folder.replace("\\", "/")
 

@@ -4,22 +4,10 @@ from __future__ import annotations
 
 import re
 
-from mempalace.core.model import Client
 from mempalace.core.terms import TERMINAL_CODE
 
 # Control characters but tab and newline, overrides of the writing direction, lone surrogates.
 UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-
-_ASSISTANTS = {
-    Client.CODEX: "Codex",
-    Client.GEMINI: "Gemini",
-    Client.CHATGPT: "ChatGPT",
-    Client.CHAT_LOG: "AI",
-}
-
-
-def assistant_name(client: str | None) -> str:
-    return _ASSISTANTS.get(client or "", "Claude")
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,1 +1,1 @@
-"""Claude Code's hooks. Stop runs after every turn, so nothing here imports anything slow."""
+"""What we do at an agent's events. Stop runs after every turn, so nothing slow is imported."""

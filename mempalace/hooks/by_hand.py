@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 import sys
 
-from mempalace.agents.claude_code import transcripts
-from mempalace.capture.exclusions import Outcome
+from mempalace.agents import registry, session_files
+from mempalace.agents.contract import History
+from mempalace.capture.pauses import Pauses
 from mempalace.capture.save import Saver
 from mempalace.core import projects
+from mempalace.core.commands import to_type
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, PalaceError, describe
-from mempalace.core.pauses import Pauses
+from mempalace.core.model import Outcome
 from mempalace.core.processes import mine_in_background
 from mempalace.core.wording import counted, printable
 from mempalace.hooks.events import HANDLERS
@@ -30,11 +32,11 @@ def run_by_hand(name: str, palace: str | None) -> int:
 
 
 def _save_latest(config: Config) -> str:
-    transcript = _latest_transcript(config)
-    session = os.path.basename(transcript).removesuffix(".jsonl")
+    history = _latest_history(config)
+    session = session_files.session_of(history.path)
     with open_for_writing(config) as ledger:
         saver = Saver(ledger, config)
-        if saver.save(transcript) == Outcome.EXCLUDED:
+        if saver.save(history) == Outcome.EXCLUDED:
             return f"Nothing saved: this project is excluded in {config.file}."
     mine_in_background(config)
     note = " Saving is paused." if Pauses(config.home).paused_since else ""
@@ -42,22 +44,22 @@ def _save_latest(config: Config) -> str:
         return f"Nothing new in session {session}: it is already saved.{note}"
     return (
         f"Saved {counted(saver.messages, 'message')} of session {session}.{note}\n"
-        f"Read it with: mempalace show {session[:8]}"
+        f"Read it with: {to_type('show', session[:8], palace=config.named_palace)}"
     )
 
 
-def _latest_transcript(config: Config) -> str:
+def _latest_history(config: Config) -> History:
     root = projects.find_project(os.getcwd(), config).root
-    paths = [
-        path
-        for folder in config.transcript_folders
-        for path in transcripts.find_in_projects(folder)
-        if os.path.isfile(path) and not transcripts.is_subagent_transcript(path)
+    histories = [
+        agent.history(os.path.realpath(path))
+        for agent in registry.LIVE.values()
+        for path in agent.find_histories(config)
+        if os.path.isfile(path) and not session_files.is_subagent_transcript(path)
     ]
-    for path in sorted(paths, key=os.path.getmtime, reverse=True):
-        folder = transcripts.starting_folder(path)
+    for history in sorted(histories, key=lambda each: os.path.getmtime(each.path), reverse=True):
+        folder = history.starting_folder()
         if folder and projects.find_project(folder, config).root == root:
-            return path
+            return history
     raise NotFoundError(
         f"Claude Code has no session for {root}; run this in a project where you have used it, "
         "or run `mempalace mine` to save every project."

@@ -1,4 +1,4 @@
-"""What each hook does. Each returns its decision; `{}` lets the client go on.
+"""What each hook does. An empty answer lets the agent go on.
 
 What a plain Stop does not need is imported on use.
 """
@@ -7,21 +7,20 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from mempalace.core import projects
+from mempalace.agents.contract import History, HookAnswer, HookPayload
+from mempalace.capture import exclusions
+from mempalace.capture.pauses import Pauses
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerBusyError, describe
-from mempalace.core.pauses import Pauses
 from mempalace.hooks import saving
-from mempalace.hooks.payload import Payload
 from mempalace.ledger.conversations import sources
 from mempalace.ledger.file.connection import Ledger
 from mempalace.maintenance import failure_log
 
-Decision = dict[str, object]
-
 _SAVE_SECONDS = 5.0
 _EXIT_SECONDS = 0.4  # SessionEnd may be killed after 1.5 s
 
+_PAUSED = "saving is paused; `mempalace unpause` ends that."
 _DIARY_REQUEST = (
     "mempalace has saved this conversation. Write a short diary entry about it now: what was "
     "decided and why, and what is still open. Use the mempalace_diary_write tool if you have it, "
@@ -29,85 +28,81 @@ _DIARY_REQUEST = (
 )
 
 
-def stop(payload: Payload, config: Config) -> Decision:
-    transcript = payload.transcript
+def stop(payload: HookPayload, history: History, config: Config) -> HookAnswer:
     if not config.stop_hook_disabled:
-        saving.wait_for_reply(transcript, payload.last_reply)
-    if not saving.is_wanted(transcript, config):
-        return {}
+        saving.wait_for_reply(history, payload.last_reply)
+    if not saving.is_wanted(history, config):
+        return HookAnswer()
     with saving.open_briefly(config) as ledger:
         if config.stop_hook_disabled:
-            saving.advance_watermark(ledger, transcript)
-            return {}
-        saving.save(ledger, config, transcript, _SAVE_SECONDS)
-        if sources.prompts_since_watermark(ledger, transcript) < config.save_interval:
-            return {}
+            saving.advance_watermark(ledger, history.path)
+            return HookAnswer()
+        saving.save(ledger, config, history, _SAVE_SECONDS)
+        if sources.prompts_since_watermark(ledger, history.path) < config.save_interval:
+            return HookAnswer()
         # Before the child runs, so that one that hangs is not tried again on every turn.
-        saving.advance_watermark(ledger, transcript)
+        saving.advance_watermark(ledger, history.path)
     from mempalace.hooks.checkpoint import checkpoint
 
-    news = checkpoint(config, transcript)
-    if not config.silent_save:
-        return {"decision": "block", "reason": _DIARY_REQUEST}
-    return {"systemMessage": f"mempalace: {news}"} if news else {}
+    news = checkpoint(config, history.path)
+    return (
+        HookAnswer(notice=news or "") if config.silent_save else HookAnswer(request=_DIARY_REQUEST)
+    )
 
 
-def precompact(payload: Payload, config: Config) -> Decision:
-    """Always answers `{}`: a block cancels the compaction, and any text goes into the summary."""
+def precompact(payload: HookPayload, history: History, config: Config) -> HookAnswer:
+    """Says nothing: a request would cancel the compaction, and any text go into the summary."""
     from mempalace.hooks.checkpoint import checkpoint
 
-    if saving.is_wanted(payload.transcript, config):
+    if saving.is_wanted(history, config):
         with saving.open_briefly(config) as ledger:
-            saving.save(ledger, config, payload.transcript, _SAVE_SECONDS)
-            saving.advance_watermark(ledger, payload.transcript)
-        checkpoint(config, payload.transcript)
-    return {}
+            saving.save(ledger, config, history, _SAVE_SECONDS)
+            saving.advance_watermark(ledger, history.path)
+        checkpoint(config, history.path)
+    return HookAnswer()
 
 
-def session_end(payload: Payload, config: Config) -> Decision:
+def session_end(payload: HookPayload, history: History, config: Config) -> HookAnswer:
     from mempalace.core.processes import mine_in_background
 
-    if saving.is_wanted(payload.transcript, config):
+    if saving.is_wanted(history, config):
         try:
             with saving.open_briefly(config, _EXIT_SECONDS) as ledger:
-                saving.save(ledger, config, payload.transcript, _EXIT_SECONDS)
+                saving.save(ledger, config, history, _EXIT_SECONDS)
         except LedgerBusyError:
-            mine_in_background(config, payload.transcript)
+            mine_in_background(config, history.path)
         else:
             mine_in_background(config)
-    return {}
+    return HookAnswer()
 
 
-def session_start(payload: Payload, config: Config) -> Decision:
+def session_start(payload: HookPayload, history: History, config: Config) -> HookAnswer:
     from mempalace.core.processes import EVERYTHING, mine_in_background
 
     with saving.open_briefly(config) as ledger:
-        if payload.source == "compact" and saving.is_wanted(payload.transcript, config):
+        if payload.follows_compaction and saving.is_wanted(history, config):
             # At an automatic PreCompact, the pending prompt was not in the transcript yet.
             with suppress(LedgerBusyError):
-                saving.save(ledger, config, payload.transcript, _EXIT_SECONDS)
+                saving.save(ledger, config, history, _EXIT_SECONDS)
         context = _context(ledger, payload, config)
     try:
         mine_in_background(config, EVERYTHING)
     except OSError as error:  # no reason to withhold the context
         failure_log.log("session-start", describe(error))
-    output = {"hookEventName": "SessionStart", "additionalContext": context}
-    decision: Decision = {"hookSpecificOutput": output} if context else {}
-    if payload.source != "compact" and Pauses(config.home).paused_since:
-        decision["systemMessage"] = "mempalace: saving is paused; `mempalace unpause` ends that."
-    return decision
+    is_paused = not payload.follows_compaction and Pauses(config.home).paused_since
+    return HookAnswer(context=context, notice=_PAUSED if is_paused else "")
 
 
-def _context(ledger: Ledger, payload: Payload, config: Config) -> str:
+def _context(ledger: Ledger, payload: HookPayload, config: Config) -> str:
     from mempalace.capture.wings import wing_here
     from mempalace.ledger.conversations import wakeup_queries
     from mempalace.recall.wakeup.briefing import briefing
 
-    folder = config.project_folder or payload.cwd
-    if projects.is_excluded(folder, config):
+    folder = config.project_folder or payload.folder
+    if exclusions.is_excluded(folder, config):
         return ""
     session, wing = wakeup_queries.find_session(ledger, payload.session_id)
-    if session and payload.source == "compact":
+    if session and payload.follows_compaction:
         from mempalace.recall.wakeup.after_compaction import after_compaction
 
         return after_compaction(ledger, config, session, config.wake_up_chars)

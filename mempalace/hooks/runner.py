@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import json
 import os
+import select
 import sys
+import time
 from contextlib import suppress
 
+from mempalace.agents import registry
+from mempalace.agents.contract import HookAnswer, HookPayload, LiveAgent
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerBusyError, PalaceError, describe
-from mempalace.core.files import read_json_object
+from mempalace.core.json_lines import Record, decode
 from mempalace.hooks import saving
-from mempalace.hooks.events import HANDLERS, Decision
-from mempalace.hooks.payload import PayloadError, read_payload
-from mempalace.install.marks import runs_hook
+from mempalace.hooks.events import HANDLERS
 from mempalace.maintenance import failure_log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-# The client shows the user a `systemMessage` from these two only.
-_CAN_SPEAK = ("stop", "session-start")
 _OPTIONS = ("--hook", "--harness", "--palace")
+_STDIN_PATIENCE = 0.8  # seconds; SessionEnd has 1.5 in all
+_LONGEST_PAYLOAD = 64 << 20
 
 
 def main(arguments: list[str]) -> NoReturn:
@@ -38,45 +40,38 @@ def _run(arguments: list[str]) -> int:
         from mempalace.hooks.by_hand import run_by_hand
 
         return run_by_hand(name, options.get("--palace"))
-    decision: Decision = {}
+    agent, answer = registry.DEFAULT, HookAnswer()
     try:
-        decision = _decide(name, options)
+        fields = _read_stdin()
+        agent = registry.live(options.get("--harness", agent.name))
+        answer = _answer(name, options, agent, agent.read_payload(fields))
     except (PayloadError, LedgerBusyError) as error:
         failure_log.log(name, str(error))  # the next save makes up for it
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001
-        decision = _report(name, error)
+        answer.notice = _report(name, error, name in agent.hooks_with_notices) or ""
     with suppress(OSError):
-        os.write(1, json.dumps(decision).encode() + b"\n")
+        os.write(1, json.dumps(agent.phrase(answer)).encode() + b"\n")
     return 0
 
 
-def _decide(name: str, options: dict[str, str]) -> Decision:
-    payload = read_payload()
-    if payload.stop_hook_active:
-        return {}
+def _answer(
+    name: str, options: dict[str, str], agent: LiveAgent, payload: HookPayload
+) -> HookAnswer:
+    if payload.is_repeat:
+        return HookAnswer()
     if name not in HANDLERS:
         raise PalaceError(f"There is no hook {name!r}; use one of {', '.join(HANDLERS)}.")
-    if options.get("--harness", "claude-code") != "claude-code":
-        raise PalaceError(f"There is no harness {options['--harness']!r}; use claude-code.")
     config = Config(options.get("--palace"))
-    if "--plugin" in options and _is_in_settings(name, config):
-        return {}
-    decision = HANDLERS[name](payload, config)
-    if name in _CAN_SPEAK and (notice := failure_log.untold()):
-        decision["systemMessage"] = f"mempalace: {notice}"
-    return decision
+    if "--plugin" in options and agent.has_hook(config, name):
+        return HookAnswer()  # the agent runs both, so the plugin's hook gives way
+    answer = HANDLERS[name](payload, agent.history(payload.history_path), config)
+    if name in agent.hooks_with_notices:
+        answer.notice = failure_log.untold() or answer.notice
+    return answer
 
 
-def _is_in_settings(name: str, config: Config) -> bool:
-    """The client would run a hook twice, so the plugin's gives way to that of a settings file."""
-    for path in config.settings_files:
-        with suppress(PalaceError, OSError):
-            if runs_hook(str(read_json_object(path).get("hooks")), name):
-                return True
-    return False
-
-
-def _report(name: str, error: BaseException) -> Decision:
+def _report(name: str, error: BaseException, can_speak: bool) -> str | None:
+    """Log a failure, and give the line for the user if this hook is to show it."""
     text = f"could not save. {describe(error)}"
     if not isinstance(error, PalaceError | OSError):
         import traceback
@@ -85,11 +80,10 @@ def _report(name: str, error: BaseException) -> Decision:
     if name not in HANDLERS:
         with suppress(OSError):
             print(f"mempalace: {describe(error)}", file=sys.stderr)
-    if name not in _CAN_SPEAK:
-        failure_log.tell_later(saving.STEP, text)
-    elif notice := failure_log.tell_now(saving.STEP, text):
-        return {"systemMessage": f"mempalace: {notice}"}
-    return {}
+    if can_speak:
+        return failure_log.tell_now(saving.STEP, text)
+    failure_log.tell_later(saving.STEP, text)
+    return None
 
 
 def _parse(arguments: list[str]) -> tuple[str, dict[str, str]]:
@@ -105,3 +99,23 @@ def _parse(arguments: list[str]) -> tuple[str, dict[str, str]]:
         else:
             words.append(argument)
     return options.get("--hook") or (words[0] if words else ""), options
+
+
+class PayloadError(Exception):
+    """Stdin did not hold a JSON object."""
+
+
+def _read_stdin() -> Record:
+    deadline = time.monotonic() + _STDIN_PATIENCE
+    data = bytearray()
+    while (
+        len(data) < _LONGEST_PAYLOAD
+        and select.select([0], [], [], max(0, deadline - time.monotonic()))[0]
+    ):
+        chunk = os.read(0, 1 << 20)
+        data += chunk
+        if chunk.rstrip().endswith(b"}") and isinstance(fields := decode(bytes(data))[1], dict):
+            return fields
+        if not chunk or time.monotonic() > deadline:
+            break
+    raise PayloadError(f"expected a JSON object on stdin, but got {len(data)} bytes of other input")

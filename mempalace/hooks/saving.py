@@ -6,13 +6,13 @@ import os
 import time
 from contextlib import contextmanager, suppress
 
-from mempalace.agents.claude_code import transcripts
-from mempalace.agents.reading.tailing import appearance
-from mempalace.capture.exclusions import Outcome, refusal_of
+from mempalace.agents.contract import History
+from mempalace.capture.exclusions import refusal
 from mempalace.capture.save import Saver
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerDamagedError
-from mempalace.core.files import encode_json, read_json_object, write_atomically
+from mempalace.core.files import appearance, encode_json, read_json_object, write_atomically
+from mempalace.core.model import Outcome
 from mempalace.ledger.conversations import sources
 from mempalace.ledger.file.connection import Ledger, damage_marker, ledger_path, open_for_writing
 from mempalace.maintenance import failure_log
@@ -45,15 +45,16 @@ def open_briefly(config: Config, patience: float = _LOCK_PATIENCE) -> Iterator[L
         raise
 
 
-def save(ledger: Ledger, config: Config, transcript: str, seconds: float) -> None:
-    """Save a wanted transcript for about so long. The detached mine gets any backlog."""
-    saver = Saver(ledger, config, deadline=time.monotonic() + seconds)
-    outcome = saver.save_files(transcript, saver.changed_files(transcript))
+def save(ledger: Ledger, config: Config, history: History, seconds: float) -> None:
+    """Save a wanted history for about so long. The detached mine gets any backlog."""
+    deadline = time.monotonic() + seconds
+    saver = Saver(ledger, config, may_go_on=lambda reached: time.monotonic() <= deadline)
+    outcome = saver.save_files(history, saver.changed_files(history))
     failure_log.resolved(STEP)
     if outcome == Outcome.UNFINISHED:
         from mempalace.core.processes import mine_in_background
 
-        mine_in_background(config, transcript)
+        mine_in_background(config, history.path)
 
 
 def advance_watermark(ledger: Ledger, transcript: str) -> None:
@@ -61,15 +62,15 @@ def advance_watermark(ledger: Ledger, transcript: str) -> None:
         sources.set_watermark(ledger, transcript, os.path.getsize(transcript))
 
 
-def is_wanted(transcript: str, config: Config) -> bool:
+def is_wanted(history: History, config: Config) -> bool:
     """Whether there is a transcript to save. Under --no-session-persistence there never is."""
-    return os.path.isfile(transcript) and not refusal_of(transcript, config)
+    return os.path.isfile(history.path) and not refusal(history, config)
 
 
-def wait_for_reply(transcript: str, reply: str) -> None:
+def wait_for_reply(history: History, reply: str) -> None:
     """In a terminal, the client often writes the last reply some 100 ms after it fires Stop."""
     deadline = time.monotonic() + _REPLY_PATIENCE
-    while reply.strip() and transcript and time.monotonic() < deadline:
-        if os.path.isfile(transcript) and transcripts.ends_with_reply(transcript, reply):
+    while reply.strip() and history.path and time.monotonic() < deadline:
+        if os.path.isfile(history.path) and history.ends_with_reply(reply):
             return
         time.sleep(0.01)

@@ -6,9 +6,9 @@ import os
 import shlex
 import subprocess
 
+from mempalace.core.commands import own_command
 from mempalace.core.config import location_variables
 from mempalace.core.errors import PalaceError
-from mempalace.install.command import own_command
 
 _MARK = "# mempalace"
 

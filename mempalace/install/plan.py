@@ -4,30 +4,40 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
+import subprocess
 from dataclasses import dataclass
 from difflib import unified_diff
 from typing import Any
 
+from mempalace.agents import settings_edit
+from mempalace.agents.contract import LiveAgent
 from mempalace.core import clock
+from mempalace.core.commands import own_command
 from mempalace.core.config import EVERY_PROJECT, Config
+from mempalace.core.errors import PalaceError
 from mempalace.core.files import encode_json
-from mempalace.core.projects import closest_scope, find_project
-from mempalace.install import cron, mcp_entry, settings
-from mempalace.install.command import require_runnable
+from mempalace.core.projects import closest_scope
+from mempalace.install import cron
 
 
 @dataclass(frozen=True)
 class Plan:
     config: Config
-    edit: settings.Edit
-    server: settings.Edit | None  # None if the MCP server is left as it is
-    backup_folder: str
+    edit: settings_edit.SettingsEdit
+    server: settings_edit.SettingsEdit | None  # None if the MCP server is left as it is
+    scope: str
     record: dict[str, Any]  # what the config remembers of installations
     crontab: tuple[str, str] = ("", "")  # before and after
 
     @property
     def changes_crontab(self) -> bool:
         return self.crontab[0] != self.crontab[1]
+
+    @property
+    def cut_off(self) -> int | None:
+        """After an installation, the time before which sessions stay out."""
+        return clock.parse(self.record["scopes"][self.scope])
 
     def diff(self) -> str:
         texts = {
@@ -52,9 +62,9 @@ class Plan:
         widens = len(self.record.get("scopes", ())) >= len(self.config.installed.get("scopes", ()))
         if widens:
             self._store_record()
-        backup = self.edit.apply(self.backup_folder)
+        backup = self.edit.apply()
         if self.server:
-            self.server.apply(os.path.join(self.config.home, "backups"))
+            self.server.apply()
         if self.changes_crontab:
             cron.write(self.crontab[1])
         self._store_record()
@@ -67,27 +77,27 @@ class Plan:
 
 def installation(
     config: Config,
-    *,
+    agent: LiveAgent,
     project: str | None,
     backfill: bool | None,
     with_cron: bool,
     with_mcp: bool,
-    palace: str | None,
 ) -> Plan:
-    """`palace` is written into the commands; without it they use the configured one.
+    """A palace that was named is written into the commands; else they use the configured one.
 
     With no word on `backfill`, an earlier choice stands, for this project or for a wider scope.
     """
-    edit = settings.with_hooks(_settings_path(config, project), palace)
-    state_file, key = config.claude_state_file, _project_key(config, project)
-    server = mcp_entry.with_server(state_file, key, palace) if with_mcp else None
+    edit = agent.hooks_edit(config, project, wanted=True)
+    server = agent.server_edit(config, project, wanted=True) if with_mcp else None
     require_runnable()
     scope, since = scope_of(project), _cut_off(config, project, backfill)
-    folders = dict.fromkeys([*(config.installed.get("claude_folders") or ()), config.claude_folder])
-    record = {**_without(config.installed, scope), "claude_folders": list(folders)}
+    folders = dict.fromkeys(
+        [*(config.installed.get(agent.folders_key) or ()), agent.settings_folder(config)]
+    )
+    record = {**_without(config.installed, scope), agent.folders_key: list(folders)}
     _enter(record, "scopes", scope, since)
-    if palace:
-        _enter(record, "palaces", scope, palace)
+    if config.named_palace:
+        _enter(record, "palaces", scope, config.palace)
     if backfill and not project:
         record.pop("uninstalled", None)
     crontab = ("", "")
@@ -96,17 +106,17 @@ def installation(
         line = cron.line(config.palace if config.palace_is_overridden else None)
         crontab = (table := cron.read(), cron.replaced(table, line))
         record["cron"] = True
-    return Plan(config, edit, server, _backup_folder(config, project), record, crontab)
+    return Plan(config, edit, server, scope, record, crontab)
 
 
-def removal(config: Config, *, project: str | None) -> Plan:
-    edit = settings.without_hooks(_settings_path(config, project))
-    server = mcp_entry.without_server(config.claude_state_file, _project_key(config, project))
+def removal(config: Config, agent: LiveAgent, project: str | None) -> Plan:
+    edit = agent.hooks_edit(config, project, wanted=False)
+    server = agent.server_edit(config, project, wanted=False)
     record, scope = dict(config.installed), scope_of(project)
-    scopes, folders = record.get("scopes") or {}, record.get("claude_folders") or []
-    others = [folder for folder in folders if folder != config.claude_folder]
+    scopes, folders = record.get("scopes") or {}, record.get(agent.folders_key) or []
+    others = [folder for folder in folders if folder != agent.settings_folder(config)]
     if others and not project:
-        record["claude_folders"] = others
+        record[agent.folders_key] = others
     elif scope in scopes:
         record = _without(record, scope)
         if project:
@@ -115,12 +125,7 @@ def removal(config: Config, *, project: str | None) -> Plan:
     crontab = ("", "")
     if config.installed.get("cron") and not record:
         crontab = (table := cron.read(), cron.replaced(table, None))
-    return Plan(config, edit, server, _backup_folder(config, project), record, crontab)
-
-
-def installed_palace(config: Config, project: str | None) -> str | None:
-    """The one that an earlier `install --palace` wrote into the hooks."""
-    return settings.palace_in(_settings_path(config, project))
+    return Plan(config, edit, server, scope, record, crontab)
 
 
 def scope_of(project: str | None) -> str:
@@ -149,25 +154,18 @@ def _enter(record: dict[str, Any], key: str, scope: str, value: str | None) -> N
     record[key] = {**record.get(key, {}), scope: value}
 
 
-def _project_key(config: Config, project: str | None) -> str | None:
-    """The client files a project's servers under its repository."""
-    return find_project(os.path.realpath(project), config).root if project else None
-
-
-def _settings_path(config: Config, project: str | None) -> str:
-    if project:
-        return os.path.join(os.path.realpath(project), ".claude", "settings.local.json")
-    return os.path.join(config.claude_folder, "settings.json")
-
-
-def _backup_folder(config: Config, project: str | None) -> str:
-    # A backup inside a project would show up in its `git status`.
-    return os.path.join(config.home, "backups") if project else config.claude_folder
-
-
 def _wrapped(record: dict[str, Any]) -> dict[str, Any]:
     return {"install": json.loads(json.dumps(record, sort_keys=True))} if record else {}
 
 
 def _json(value: dict[str, Any]) -> str:
     return encode_json(value).decode() if value else ""
+
+
+def require_runnable() -> None:
+    command = own_command("--version", palace=None)
+    if subprocess.run(command, capture_output=True, check=False).returncode:
+        raise PalaceError(
+            f"Hooks would not find mempalace, because `{shlex.join(command)}` fails; "
+            "install the package with `pip install .` and try again."
+        )

@@ -5,14 +5,14 @@ from __future__ import annotations
 import glob
 import os
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from mempalace.agents.claude_code import hook_settings
+from mempalace.core.commands import to_type
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import read_json_object
-from mempalace.install import settings
 from mempalace.ledger.file import markers
 from mempalace.ledger.file.connection import open_for_reading
 
@@ -60,11 +60,11 @@ def waiting_palaces(config: Config) -> list[str]:
 def advice(config: Config) -> Iterator[tuple[str, str | None]]:
     """A sentence about each leftover, and the command that deals with it, if one does."""
     for palace in waiting_palaces(config):
-        command = shlex.join(["mempalace", "import", palace])
+        command = to_type("import", palace, palace=config.named_palace)
         yield f"a palace of MemPalace 3.x is in {palace}, and is not imported", command
-    for path in dict.fromkeys(map(os.path.abspath, config.settings_files)):
-        with suppress(PalaceError, OSError):
-            commands = settings.other_commands(read_json_object(path))
-            if old := ", ".join(f"`{each}`" for each in commands if _HOOK.search(each)):
-                problem = f"{path} still has hooks of MemPalace 3.x, which save everything"
-                yield f"{problem} a second time; remove those that run {old}", None
+    in_force = hook_settings.settings_in_force(config)
+    for path, values in {os.path.abspath(path): values for path, values in in_force}.items():
+        commands = hook_settings.other_commands(values)
+        if old := ", ".join(f"`{each}`" for each in commands if _HOOK.search(each)):
+            problem = f"{path} still has hooks of MemPalace 3.x, which save everything"
+            yield f"{problem} a second time; remove those that run {old}", None

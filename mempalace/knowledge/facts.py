@@ -9,7 +9,7 @@ from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.dates import parse_period
 from mempalace.core.errors import NotFoundError, PalaceError
-from mempalace.core.results.knowledge import Fact, Proposal
+from mempalace.core.results.knowledge import DIRECTIONS, Fact, Proposal
 from mempalace.core.wording import encodable
 from mempalace.knowledge.writer import Writer, open_writer
 from mempalace.ledger.file.connection import open_for_reading, open_for_writing
@@ -99,9 +99,9 @@ class Facts:
 
     def query(self, entity: str, *, as_of: When = None, direction: str = "both") -> list[Fact]:
         """The facts about an entity that hold now, or at the end of the day `as_of`."""
-        if direction not in facts.DIRECTIONS:
+        if direction not in DIRECTIONS:
             raise PalaceError(
-                f"There is no direction {direction!r}; choose from {', '.join(facts.DIRECTIONS)}."
+                f"There is no direction {direction!r}; choose from {', '.join(DIRECTIONS)}."
             )
         period = parse_period(as_of) if as_of else None
         moment = max(period.start, period.end - 1) if period else clock.now()

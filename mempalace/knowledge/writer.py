@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from mempalace.capture import exclusions
 from mempalace.capture.screen import Screen
 from mempalace.capture.wings import wing_for
-from mempalace.core import projects
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.wording import encodable
 from mempalace.ledger.conversations import drawer_reader, lookup, wings
 from mempalace.ledger.file.connection import Ledger, open_for_writing
-from mempalace.masking.masker import Masker
 
 LONGEST_TEXT = 1_000_000
 LONGEST_NAME = 500
@@ -43,7 +42,7 @@ class Writer:
         return self.name(what, value) if value and value.strip() else None
 
     def value_of(self, name: str, value: str) -> str:
-        return Masker(self._config.mask_secrets, private=False).mask_value(name, value)
+        return self._screen.masker.mask_value(name, value)
 
     def wing(self, name: str | None) -> int:
         """The wing of this name, or else that of the current project. Either may be new."""
@@ -61,7 +60,7 @@ class Writer:
 @contextmanager
 def open_writer(config: Config) -> Iterator[Writer]:
     """One transaction."""
-    if projects.is_excluded(config.current_folder, config):
+    if exclusions.is_excluded(config.current_folder, config):
         raise PalaceError(f"Nothing was stored: this project is excluded in {config.file}.")
     with open_for_writing(config) as ledger, ledger.writing():
         yield Writer(ledger, config)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from mempalace.agents.claude_code import transcripts
-from mempalace.capture.exclusions import opted_out, refusal_of
+from mempalace.agents import registry
+from mempalace.capture.pauses import Pauses
 from mempalace.capture.save import Saver
 from mempalace.core import clock, disk
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError, describe
-from mempalace.core.pauses import Pauses
+from mempalace.core.results.upkeep import FAULT, OK, WARNING, Finding
 from mempalace.core.wording import counted, megabytes
 from mempalace.install import predecessor
 from mempalace.ledger.conversations import counts, sources
@@ -19,8 +19,7 @@ from mempalace.ledger.deletion import erasing
 from mempalace.ledger.file import integrity, markers
 from mempalace.ledger.file.connection import Ledger, open_for_reading
 from mempalace.ledger.search import vectors
-from mempalace.maintenance import failure_log, hook_checks
-from mempalace.maintenance.findings import FAULT, OK, WARNING, Finding
+from mempalace.maintenance import failure_log
 from mempalace.vectors import upkeep
 from mempalace.vectors.contract import require_backend
 from mempalace.vectors.embedders.loading import load_embedder
@@ -31,7 +30,7 @@ _WARN_AT = 5  # times the floor of free space
 
 
 def examine(config: Config) -> list[Finding]:
-    findings = [hook_checks.hooks(config), hook_checks.server(config)]
+    findings = [finding for agent in registry.LIVE.values() for finding in agent.check(config)]
     last_save = 0
     try:
         with open_for_reading(config.palace) as ledger:
@@ -94,18 +93,13 @@ def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]
 
 
 def _unsaved(ledger: Ledger, config: Config) -> Finding:
-    saver, emptied, unsaved = Saver(ledger, config), markers.emptied(ledger), 0
-    for folder in config.transcript_folders:
-        for path in map(os.path.realpath, transcripts.find_in_projects(folder)):
+    saver, emptied, unsaved = Saver(ledger, config, scoped=True), markers.emptied(ledger), 0
+    for agent in registry.LIVE.values():
+        for path in map(os.path.realpath, agent.find_histories(config)):
             try:
-                is_new = (
-                    os.path.isfile(path)
-                    and os.path.getmtime(path) * 1000 > emptied
-                    and saver.changed_files(path)
-                )
-                unsaved += bool(
-                    is_new and not (opted_out(ledger, config, path) or refusal_of(path, config))
-                )
+                if os.path.isfile(path) and os.path.getmtime(path) * 1000 > emptied:
+                    history = agent.history(path)
+                    unsaved += bool(saver.changed_files(history) and not saver.refusal(history))
             except OSError as error:
                 return Finding("transcripts", WARNING, describe(error))
     if unsaved:

@@ -17,12 +17,6 @@ from mempalace.ledger.search import selection
 from mempalace.ledger.search.selection import Filters
 from mempalace.vectors import upkeep
 
-WHAT_REMAINS = (
-    "Tool output in which mempalace quoted the text goes too, whole. Not touched: Claude Code's "
-    "own transcripts, backups, a damaged ledger that `repair` kept, and facts, notes and other "
-    "messages that repeat or paraphrase the text."
-)
-
 
 def forget(ledger: Ledger, config: Config, any_id: str, *tables: str, dry_run: bool) -> Deletion:
     """Delete a session, or the messages that a drawer holds, each of them whole."""

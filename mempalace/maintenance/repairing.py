@@ -8,7 +8,7 @@ import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
-from mempalace.capture.save_any import ConversationSaver
+from mempalace.capture.mine_saver import MineSaver
 from mempalace.core import disk
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerDamagedError
@@ -124,7 +124,7 @@ def _fill(ledger: Ledger, config: Config, damaged_path: str, report: RepairRepor
 
 def _file_again(ledger: Ledger, config: Config, report: RepairReport) -> None:
     """The archive gives the messages again, and the old rows fill in what it has lost."""
-    saver = ConversationSaver(ledger, config)
+    saver = MineSaver(ledger, config)
     with ledger.writing():
         salvage_reader.set_aside(ledger)
     replay_archive(ledger, saver)

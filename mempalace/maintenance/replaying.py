@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from functools import partial
 
+from mempalace.agents import session_files
 from mempalace.agents.archive_reader import ArchiveReader
-from mempalace.agents.claude_code import transcripts
 from mempalace.agents.records import salvage
-from mempalace.capture.save import Saver, first_state
+from mempalace.agents.session_files import first_state
+from mempalace.capture.save import Saver
 from mempalace.core.json_lines import decode, split_lines
 from mempalace.ledger.conversations import archive
 from mempalace.ledger.file.connection import Ledger
@@ -19,8 +20,8 @@ def replay_archive(ledger: Ledger, saver: Saver) -> None:
     by_ending = {"/".join(path.split("/")[-3:]): source for _, source, path, *_ in chunks}
     states: dict[int, dict[str, object]] = {}
     for chunk, source, path, offset, is_native in chunks:
-        transcript = transcripts.transcript_of(path)
-        if is_native and not transcripts.has_records(path, transcript):
+        transcript = session_files.transcript_of(path)
+        if is_native and not session_files.has_records(path, transcript):
             continue
         state = states.setdefault(source, first_state(transcript, 0))
         reader = ArchiveReader(state, partial(_read_spill, ledger, by_ending, transcript))
@@ -36,7 +37,7 @@ def replay_archive(ledger: Ledger, saver: Saver) -> None:
 def _read_spill(
     ledger: Ledger, by_ending: dict[str, int], transcript: str, folder: str, name: str
 ) -> str:
-    folders = (os.path.basename(transcripts.side_folder(transcript)), folder)
+    folders = (os.path.basename(session_files.side_folder(transcript)), folder)
     found = (by_ending.get(f"{each}/tool-results/{name}") for each in folders)
     data = b"".join(archive.content(ledger, next(filter(None, found), 0)))
     return data.decode("utf-8", "surrogateescape")

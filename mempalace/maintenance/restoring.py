@@ -5,21 +5,17 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
-from mempalace.agents import records
-from mempalace.agents.claude_code import transcripts
+from mempalace.agents import registry, session_files
 from mempalace.core import disk, json_lines
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.files import open_private
-from mempalace.core.model import Client
 from mempalace.ledger.conversations import archive, lookup, sessions, sources
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
-from mempalace.masking.masker import is_masked
 
 _Version = tuple[int, str, str]  # a source, its path and its state
 
@@ -32,6 +28,7 @@ class RestoreReport:
     written: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # how it differs from the original
+    resume_command: str | None = None
 
 
 def restore(
@@ -40,7 +37,7 @@ def restore(
     """If any of the files is there with other content, nothing is written."""
     row = lookup.session(ledger, prefix)
     session, found = sessions.read(ledger, row), sources.of_session(ledger, row)
-    if session.client != Client.CLAUDE_CODE:
+    if not (agent := registry.LIVE.get(session.client)):
         raise PalaceError(
             f"{session.session_id} came from {session.client}, and only Claude Code's sessions can "
             "be restored; `mempalace show` and `mempalace export` have its messages."
@@ -51,14 +48,20 @@ def restore(
             "`mempalace show` has its messages."
         )
     (main, original, state), lacks_messages = _latest_version(ledger, row, found)
-    target = _target(config, original, session.session_id, session.folder, into)
+    name = re.sub(r"[^\w-]", "-", session.session_id) + ".jsonl"
+    if into:
+        target = os.path.join(os.path.abspath(os.path.expanduser(into)), name)
+    else:
+        target = agent.restore_path(config, original, name, session.folder)
     report = RestoreReport(session.session_id, session.folder, target)
     files = {target: main} | _side_files(ledger, original, target, found)
+    report.resume_command = agent.resume_command(session.session_id, session.folder)
     has_gaps = json.loads(state).get("was_paused") or sources.has_known_gaps(ledger, main)
 
     def content(path: str) -> Iterable[bytes]:
-        data = archive.content(ledger, files[path])
-        return _resumable(data, bool(has_gaps)) if path.endswith(".jsonl") else data
+        if path.endswith(".jsonl"):
+            return agent.resumable(archive.lines(ledger, files[path]), bool(has_gaps))
+        return archive.content(ledger, files[path])
 
     for path in (path for path in files if any(content(path))):
         (report.unchanged if _is_there(path, content(path)) else report.written).append(path)
@@ -76,7 +79,7 @@ def restore(
 
 def _latest_version(ledger: Ledger, session: int, found: list[_Version]) -> tuple[_Version, bool]:
     """The fullest with the session's last message, and whether it lacks any that another has."""
-    versions = [each for each in found if not transcripts.is_subagent_transcript(each[1])]
+    versions = [each for each in found if not session_files.is_subagent_transcript(each[1])]
     if len(versions) < 2:
         return found[0], False
     said = sessions.uuids(ledger, session)
@@ -88,10 +91,7 @@ def _latest_version(ledger: Ledger, session: int, found: list[_Version]) -> tupl
 
 
 def _uuids_in(ledger: Ledger, source: int) -> set[str]:
-    lines = (
-        line for chunk in archive.content(ledger, source) for line in json_lines.split_lines(chunk)
-    )
-    found = (json_lines.decode(line)[1] for line in lines)
+    found = (json_lines.decode(line)[1] for line in archive.lines(ledger, source))
     return {json_lines.label(record.get("uuid")) for record in found if isinstance(record, dict)}
 
 
@@ -99,11 +99,11 @@ def _side_files(
     ledger: Ledger, original: str, target: str, versions: list[_Version]
 ) -> dict[str, int]:
     """Where each goes, and its source."""
-    found, side = {}, transcripts.side_folder(original)
+    found, side = {}, session_files.side_folder(original)
     for source, path in sources.current_below(ledger, side):
         # The path may have come from an import or a server, and must not lead elsewhere.
         if os.pardir not in (below := path.removeprefix(side)).split("/") and "\0" not in below:
-            found[transcripts.side_folder(target) + below] = source
+            found[session_files.side_folder(target) + below] = source
     for source, path, _ in versions:  # clients before 2.1 kept subagents beside the transcript
         folder, name = os.path.split(path)
         is_beside = (
@@ -111,51 +111,9 @@ def _side_files(
             and name != os.path.basename(target)
             and path != original
         )
-        if transcripts.is_subagent_transcript(path) and is_beside:
+        if session_files.is_subagent_transcript(path) and is_beside:
             found.setdefault(os.path.join(os.path.dirname(target), name), source)
     return found
-
-
-def _target(config: Config, original: str, session_id: str, folder: str, into: str | None) -> str:
-    """Where it was, if that is in Claude Code's folder, or else where the client will look."""
-    name = re.sub(r"[^\w-]", "-", session_id) + ".jsonl"
-    if into:
-        return os.path.join(os.path.abspath(os.path.expanduser(into)), name)
-    project = os.path.dirname(original)
-    if os.path.dirname(project) not in map(os.path.realpath, config.transcript_folders):
-        project = os.path.join(config.claude_folder, "projects", transcripts.folder_name(folder))
-    return os.path.join(project, name)
-
-
-def _resumable(chunks: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
-    """Leave out masked thinking, whose signature no longer holds, and mend the chain around it."""
-    moved: dict[str, Any] = {}
-    seen: set[str] = set()
-    last = None
-    for line in (line for chunk in chunks for line in json_lines.split_lines(chunk)):
-        record = json_lines.decode(line)[1]
-        if not isinstance(record, dict) or not (uuid := json_lines.label(record.get("uuid"))):
-            yield line
-            continue
-        parent = json_lines.label(record.get("parentUuid"))
-        is_cut_off = has_gaps and parent and parent not in seen
-        mended = (
-            {**record, "parentUuid": moved.get(parent, last)}
-            if parent in moved or is_cut_off
-            else record
-        )
-        blocks = records.message_blocks(record)
-        kept = [block for block in blocks if not is_masked(str(block.get("thinking", "")))]
-        if blocks and not kept:
-            moved[uuid] = mended.get("parentUuid")
-            continue
-        if kept != blocks:
-            mended = {
-                **mended,
-                "message": {**json_lines.member(record, "message"), "content": kept},
-            }
-        seen.add(last := uuid)
-        yield line if mended is record else json_lines.as_line(mended)
 
 
 def _is_there(path: str, content: Iterable[bytes]) -> bool:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+from mempalace.capture.pauses import Pauses
 from mempalace.core import clock, disk
 from mempalace.core.config import Config
-from mempalace.core.pauses import Pauses
-from mempalace.core.results.upkeep import Status
+from mempalace.core.results.upkeep import OK, Status
 from mempalace.ledger.conversations import counts
 from mempalace.ledger.file.connection import Ledger, ledger_path
 from mempalace.ledger.search import vectors
 from mempalace.maintenance import doctor
-from mempalace.maintenance.findings import OK
 from mempalace.vectors import upkeep
 from mempalace.vectors.folder import IndexFolder
 

@@ -7,14 +7,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from mempalace.agents import records
-from mempalace.agents.reading import tailing
-from mempalace.capture.save_any import FORMAT, ConversationSaver
+from mempalace.agents import records, registry
+from mempalace.capture.mine_saver import MineSaver
 from mempalace.capture.screen import Screen
-from mempalace.core import clock, json_lines, model
+from mempalace.core import model
 from mempalace.core.config import Config
 from mempalace.core.errors import UnreadableError
+from mempalace.core.files import appearance
 from mempalace.core.hashing import digest
+from mempalace.core.model import SourceCursor, SourceKind
 from mempalace.core.progress import Progress
 from mempalace.ledger.conversations import archive, sources
 from mempalace.ledger.file import markers
@@ -41,13 +42,13 @@ def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
     }
     report.damaged = sorted(damaged)
     files = [path for _, path in sources.current_below(ledger, "") if path not in damaged]
-    saver = ConversationSaver(ledger, config)
+    saver = MineSaver(ledger, config)
     progress.start("Verifying", len(files))
     for path in files:
         cursor = sources.load_cursor(ledger, path)
         try:
-            has_changed = tailing.appearance(os.stat(path)) != cursor.seen
-            if FORMAT in cursor.state:  # its archive is a translation, so messages are compared
+            has_changed = appearance(os.stat(path)) != cursor.seen
+            if cursor.kind == SourceKind.TRANSLATED:  # so messages are compared, not bytes
                 is_unsaved = saver.lacks_anything(path)
                 is_same = has_changed or not is_unsaved
             else:
@@ -70,43 +71,33 @@ def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
 
 def _matches(ledger: Ledger, screen: Screen, path: str, cursor: model.SourceCursor) -> bool:
     """Whether the archive has what a save would make of the file's bytes up to the cursor."""
-    if "session" not in cursor.state:  # a side file, which is archived whole
+    if cursor.kind == SourceKind.SIDE_FILE:
         with open(path, "rb") as file:
             if cursor.state or screen.withholds(path, os.fstat(file.fileno())):
                 return True
             on_disk = screen.side_file(path, file.read())
         return _is_alike(on_disk, b"".join(archive.content(ledger, cursor.id)))
-    surplus = Counter(map(_key, _archived_lines(ledger, cursor)))
+    surplus = Counter(_key(line) for line in archive.lines(ledger, cursor.id) if line.strip())
     unmatched = []
-    for line, record in _screened_lines(screen, path, cursor):
+    for line, record in _screened_lines(screen, path, cursor.offset):
         if surplus[_key(line)] > 0:
             surplus[_key(line)] -= 1
         elif not (isinstance(record, dict) and records.is_copy(record) and screen.drops_copies):
             unmatched.append(line)
     # What is left over on both sides must be the same lines, masked under other rules.
-    spare = [line for line in _archived_lines(ledger, cursor) if surplus[_key(line)] > 0]
+    spare = [line for line in archive.lines(ledger, cursor.id) if surplus[_key(line)] > 0]
     if not all(any(_is_alike(line, other) for other in spare) for line in unmatched):
         return False
     return os.path.getsize(path) >= cursor.offset
 
 
-def _archived_lines(ledger: Ledger, cursor: model.SourceCursor) -> Iterator[bytes]:
-    chunks = archive.content(ledger, cursor.id)
-    return (line for chunk in chunks for line in json_lines.split_lines(chunk) if line.strip())
-
-
-def _screened_lines(
-    screen: Screen, path: str, cursor: model.SourceCursor
-) -> Iterator[tuple[bytes, object]]:
-    with open(path, "rb") as file:
-        status, fresh = os.fstat(file.fileno()), model.SourceCursor()
-        while fresh.offset < cursor.offset and not fresh.seen:
-            start, lines = fresh.offset, tailing.read_lines(file, status, fresh)
-            for offset, line, record in screen.lines(
-                lines, start, fresh.state, clock.modified(status)
-            ):
-                if offset < cursor.offset and line.strip():
-                    yield line, record
+def _screened_lines(screen: Screen, path: str, stop: int) -> Iterator[tuple[bytes, object]]:
+    history = registry.DEFAULT.history(path)
+    for stretch in history.read(SourceCursor()):
+        screened = screen.lines(
+            stretch.lines, stretch.start, stretch.cursor.state, history.modified
+        )
+        yield from ((line, record) for at, line, record in screened if at < stop and line.strip())
 
 
 def _key(line: bytes) -> bytes:

@@ -1,23 +1,28 @@
-"""Files the records of another palace. It only adds, so doing it again changes nothing."""
+"""Files the records of an export or a server. Applying them again changes nothing."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 
+from mempalace.capture.screen import LeftOutError
 from mempalace.core.config import Config
 from mempalace.ledger.conversations import wings
-from mempalace.ledger.deletion import tombstones
+from mempalace.ledger.deletion import erasing, tombstones
 from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.sharing import inbound, origins
-from mempalace.transfer.fields import Fields, MalformedError
-from mempalace.transfer.gate import Gate, LeftOutError
-from mempalace.transfer.import_knowledge import Knowledge
+from mempalace.ledger.knowledge import notes
+from mempalace.ledger.sharing import inbound, origins, pulled, shares
+from mempalace.transfer import import_knowledge
 from mempalace.transfer.import_sessions import Sessions
 from mempalace.transfer.import_sources import Sources
+from mempalace.transfer.incoming import Incoming
+from mempalace.transfer.records import Fields, MalformedError
 from mempalace.vectors.indexer import Embedding
 
+_Takers = dict[str, Callable[[Fields], bool | None]]  # each says if its record was new
 STILL_HERE = "a tombstone for something that this palace holds; an import deletes nothing"
 
 
@@ -33,57 +38,70 @@ class ImportReport(Embedding):
     is_partial: bool = False
 
 
-class Receiver:
-    """Hands each record to the one that files its type, and counts the outcome."""
+class Applier:
+    """Hands each record to the code for its type, and counts the outcome."""
 
-    def __init__(self, ledger: Ledger, config: Config, only_new: bool = False) -> None:
-        gate = Gate(ledger, config)
-        self.added, self.known = gate.added, gate.known
+    def __init__(self, ledger: Ledger, config: Config) -> None:
+        self._incoming = incoming = Incoming(ledger, config)
+        self.added, self.known = incoming.added, incoming.known
         self.skipped: Counter[str] = Counter()
         self.is_partial = False
+        self.sources = Sources(incoming)
         self._ledger = ledger
-        self._roots = gate.roots
-        self._sources = Sources(ledger, gate)
-        self._sessions = Sessions(ledger, gate, self._sources, only_new)
-        knowledge = Knowledge(ledger, gate)
-        self._takers: dict[str, Callable[[Fields], bool | None]] = {
+        self._sessions = Sessions(incoming, self.sources)
+        self._doomed: set[int] = set()
+        shared: _Takers = {
+            "message": self._sessions.take_message,
+            "archive": self.sources.take_chunk,
+            "note": partial(import_knowledge.take_note, incoming),
+            "fact": partial(import_knowledge.take_fact, incoming),
+            "tunnel": partial(import_knowledge.take_tunnel, incoming),
+        }
+        self._from_export: _Takers = shared | {
             "tombstone": self._take_tombstone,
             "wing": self._take_wing,
             "origin": self._take_origin,
-            "source": self._sources.take_source,
-            "archive": self._sources.take_chunk,
+            "source": self.sources.take_source,
             "session": self._sessions.take_session,
-            "message": self._sessions.take_message,
             "drawer": self._sessions.take_drawer,
             "title": self._sessions.take_title,
-            "note": knowledge.take_note,
-            "fact": knowledge.take_fact,
-            "tunnel": knowledge.take_tunnel,
-            "identity": knowledge.take_identity,
+            "identity": partial(import_knowledge.take_identity, incoming),
+        }
+        self._from_server: _Takers = shared | {
+            "tombstone": self._take_deletion,
+            "session": self._sessions.take_session_change,
+            "place": self._take_move,
         }
 
-    def receive(self, records: Iterable[object]) -> None:
-        """Within the caller's transaction."""
-        for record in map(Fields, records):
-            try:
-                self._take(record)
-            except MalformedError as error:
-                self.skipped[str(error)] += 1
-                self.is_partial = True
-            except LeftOutError as error:
-                self.skipped[str(error)] += 1
-        self._sessions.flush()
+    def apply(self, records: Iterable[object], author: origins.Author | None = None) -> None:
+        """Within the caller's transaction. `author` saved them, if they come from a server."""
+        ledger, incoming = self._ledger, self._incoming
+        incoming.author = author
+        with shares.unqueued(ledger) if author else nullcontext():
+            for record in map(Fields, records):
+                try:
+                    self._take(record, self._from_server if author else self._from_export)
+                except (MalformedError, LeftOutError) as error:
+                    self.skipped[str(error)] += 1
+                    self.is_partial |= isinstance(error, MalformedError)
+            self._sessions.flush()
+        if author:
+            origins.add_arrived(ledger, incoming.new_keys, author)
+            shares.queue(ledger, shares.DELETION, incoming.undeleted)
+            incoming.new_keys, incoming.undeleted = [], []
+        if doomed := self._doomed:
+            # The deletion took their titles off the server, and this palace may have more of them.
+            shares.queue(ledger, shares.SESSION, erasing.sessions_of(ledger, doomed).values())
+            erasing.erase(ledger, doomed)
+            self.added["tombstone"] += len(doomed)
+            doomed.clear()
 
-    def finish(self) -> None:
-        """Every record has arrived."""
-        self._sources.finish()
-
-    def _take(self, record: Fields) -> None:
+    def _take(self, record: Fields, takers: _Takers) -> None:
         if record.kind != "message":
             self._sessions.flush()
-        if record.kind not in self._takers:
+        if record.kind not in takers:
             raise MalformedError(f"of the unknown type {record.kind!r}")
-        if (is_new := self._takers[record.kind](record)) is not None:
+        if (is_new := takers[record.kind](record)) is not None:
             (self.added if is_new else self.known)[record.kind] += 1
 
     def _take_tombstone(self, record: Fields) -> bool:
@@ -95,14 +113,40 @@ class Receiver:
         tombstones.add(self._ledger, kind, [key], is_imported=True)
         return True
 
+    def _take_deletion(self, record: Fields) -> None:
+        """Only what its author saved goes."""
+        ledger, incoming = self._ledger, self._incoming
+        is_foreign = not incoming.author or incoming.author.is_foreign
+        session, uuid = record.optional("session"), record.optional("uuid")
+        found = pulled.messages_of(ledger, uuid or session, is_session=not uuid)
+        theirs = {
+            row: key
+            for row, key in found.items()
+            if incoming.is_authors(key) and not pulled.is_withdrawn(ledger, row)
+        }
+        self._doomed.update(theirs)
+        tombstones.add(ledger, tombstones.MESSAGE, theirs.values(), is_foreign)
+        if not is_foreign and len(theirs) == len(found):
+            tombstones.add(ledger, tombstones.PARTLY_FORGOTTEN, filter(None, [session]))
+            kind = tombstones.MESSAGE if uuid else tombstones.SESSION
+            tombstones.add(ledger, kind, [uuid or record.name("session")])
+
+    def _take_move(self, record: Fields) -> None:
+        ledger, target = self._ledger, wings.find_wing(self._ledger, record.name("wing"))
+        for row, name, uuid, wing in pulled.drawers_at(
+            ledger, record.name("id"), record.optional("uuid")
+        ):
+            is_unsent = shares.is_waiting(ledger, shares.PLACE, name)
+            if self._incoming.is_authors(uuid) and not is_unsent:
+                stays = shares.are_one_on_server(ledger, wing, target)
+                notes.move(ledger, [row], wing if stays else target, record.name("room"))
+
     def _take_wing(self, record: Fields) -> None:
         make = wings.unclaimed_wing if record.get("is_unclaimed", False) else wings.wing_named
-        wing = make(self._ledger, record.name("name"))
-        self._roots[record.name("name")] = [root.text("path") for root in record.each("roots")]
-        for root in record.each("roots"):
-            inbound.add_root(
-                self._ledger, wing, root.text("path"), root.get("is_repository", False)
-            )
+        wing, roots = make(self._ledger, record.name("name")), record.each("roots")
+        self._incoming.roots[record.name("name")] = [root.text("path") for root in roots]
+        for root in roots:
+            wings.add_root(self._ledger, wing, root.text("path"), root.get("is_repository", False))
 
     def _take_origin(self, record: Fields) -> None:
         if not origins.is_here(self._ledger, key := record.name("key")):

@@ -2,31 +2,22 @@
 
 from __future__ import annotations
 
-import base64
-import json
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from mempalace.agents.claude_code import transcripts
+from mempalace.agents import session_files
 from mempalace.core import clock, encoding, json_lines
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record
 from mempalace.core.model import Title
-from mempalace.core.wording import UNPRINTABLE
 from mempalace.ledger.conversations import archive
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.search import selection
 from mempalace.ledger.search.selection import Filters
 from mempalace.ledger.sharing import outbound
 from mempalace.masking.masker import Masker
-
-HEADER, END = "mempalace-export", "end"
-FORMAT = 1
-
-# What could act on a terminal, cannot be encoded, or ends a line for some readers.
-_TO_ESCAPE = re.compile(f"{UNPRINTABLE}|[\u2028\u2029]")
+from mempalace.transfer.records import END, FORMAT, HEADER, spelled
 
 
 def export(
@@ -57,15 +48,6 @@ def export(
     yield {"type": END}
 
 
-def as_line(record: Record) -> bytes:
-    return as_json(record).encode() + b"\n"
-
-
-def as_json(record: Record) -> str:
-    text = json.dumps(record, ensure_ascii=False)
-    return _TO_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
 def _identity(config: Config) -> Iterator[Record]:
     with suppress(FileNotFoundError), open(config.identity_file, "rb") as file:
         masker = Masker.configured(config)
@@ -84,7 +66,7 @@ def _sources(
     by_path = outbound.sessions_by_path(ledger) if is_filtered else {}
     for source in outbound.sources(ledger):
         path = source["path"]
-        owners = by_path.get(path) or by_path.get(transcripts.transcript_of(path), set())
+        owners = by_path.get(path) or by_path.get(session_files.transcript_of(path), set())
         if is_filtered and owners.isdisjoint(sessions):
             continue
         is_complete = owners <= whole
@@ -109,10 +91,3 @@ def _lines_of(data: bytes, sessions: set[str]) -> bytes:
         if isinstance(record := json_lines.decode(line)[1], dict)
         and json_lines.label(record.get("sessionId")) in sessions
     )
-
-
-def spelled(data: bytes) -> Record:
-    try:
-        return {"text": data.decode()}
-    except UnicodeDecodeError:
-        return {"base64": base64.b64encode(data).decode()}

@@ -7,21 +7,19 @@ from mempalace.ledger.conversations import revising, superseding, wings
 from mempalace.ledger.conversations.messages import MessageFiler, is_filed
 from mempalace.ledger.conversations.titles import set_title
 from mempalace.ledger.deletion import tombstones
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.sharing import inbound
-from mempalace.transfer.fields import Fields
-from mempalace.transfer.gate import Gate, role_of
+from mempalace.ledger.sharing import inbound, shares
 from mempalace.transfer.import_sources import Sources
+from mempalace.transfer.incoming import Incoming
+from mempalace.transfer.records import Fields
 
 
 class Sessions:
-    """With `only_new`, a message that is here already is never moved to follow the others."""
+    """A message from a server that is here already is never moved to follow the others."""
 
-    def __init__(self, ledger: Ledger, gate: Gate, sources: Sources, only_new: bool) -> None:
-        self._ledger = ledger
-        self._gate = gate
+    def __init__(self, incoming: Incoming, sources: Sources) -> None:
+        self._ledger = incoming.ledger
+        self._incoming = incoming
         self._sources = sources
-        self._only_new = only_new
         self._session = Fields({}, "session")
         self._was_here = False
         self._has_lost = False  # whether a message of this session was forgotten here
@@ -41,23 +39,30 @@ class Sessions:
         self._session, self._was_here, self._has_lost = record, bool(row), False
 
     def take_message(self, record: Fields) -> None:
+        if not self._incoming.admits(record):
+            return
+        if is_pulled := bool(self._incoming.author):  # so it carries its session's fields
+            if not self._waiting or record.name("session_id") != self._session.name("session_id"):
+                self.flush()
+                self.take_session(record)
+            self._times = []
         session, (source, _) = self._session, self._sources.named_by(record)
         name, folder = record.name("session_id"), session.optional("folder")
         if name != session.optional("session_id"):
             raise record.wrong("session_id")
-        self._gate.require_included(folder or session.name("wing"))
-        self._gate.require_remembered(tombstones.SESSION, name)
+        self._incoming.screen.require_included(folder or session.name("wing"))
+        self._incoming.screen.require_remembered(tombstones.SESSION, name)
         uuid = record.name("uuid")
-        self._has_lost |= tombstones.has(self._ledger, tombstones.MESSAGE, uuid)
-        self._gate.require_remembered(tombstones.MESSAGE, uuid)
+        self._has_lost |= self._incoming.screen.is_forgotten(tombstones.MESSAGE, uuid)
+        self._incoming.screen.require_remembered(tombstones.MESSAGE, uuid)
         message = self._message(record)
         message.revises = message.origin.client in (Client.GEMINI, Client.CHAT_LOG)
-        if source != self._waiting_source or (message.revises and self._only_new):
+        if source != self._waiting_source or (message.revises and is_pulled):
             self.flush()
-        if self._only_new and is_filed(self._ledger, message):
+        if is_pulled and is_filed(self._ledger, message):
             return
-        if message.revises and revising.revise(self._ledger, message, source, not self._only_new):
-            self._gate.added["message"] += 1
+        if message.revises and revising.revise(self._ledger, message, source, not is_pulled):
+            self._incoming.added["message"] += 1
             return
         message.revises = False  # so that other masking rules make no second message of it
         self._waiting_source = source
@@ -73,8 +78,8 @@ class Sessions:
             record.get("offset", 0),
         )
         origin.client = self._session.name("client")
-        text, layout = self._gate.masked(record)
-        message = Message(record.name("uuid"), record.get("part", 0), role_of(record), text, origin)
+        text, layout = self._incoming.masked(record)
+        message = Message(record.name("uuid"), record.get("part", 0), record.role(), text, origin)
         message.opens, message.layout = record.get("opens", False), layout
         message.call_id = record.optional("call_id") or None
         files = record.each("files")
@@ -91,15 +96,14 @@ class Sessions:
         was_here, _, rank_here = inbound.session_here(ledger, name)
         filer = MessageFiler(ledger, self._waiting_source, lambda _: wings.wing_named(ledger, wing))
         filer.file_all(waiting)
-        self._gate.added.update(
+        self._incoming.added.update(
             message=filer.added, drawer=filer.packer.added, session=not was_here
         )
-        self._gate.known["message"] += (len(waiting) - filer.added) * self._was_here
-        rank = min(session.get("title_rank", 0), Title.CHOSEN)
-        may_repeat_a_loss = self._has_lost and rank < Title.CHOSEN
-        if (rank > rank_here or not rank_here) and not may_repeat_a_loss:
-            title = self._gate.masker.mask(session.get("title", ""), typed=True)
-            set_title(ledger, Title(title, rank, name), insist=True)
+        self._incoming.known["message"] += (len(waiting) - filer.added) * self._was_here
+        title = self._title(session)
+        may_repeat_a_loss = self._has_lost and title.rank < Title.CHOSEN
+        if (title.rank > rank_here or not rank_here) and not may_repeat_a_loss:
+            set_title(ledger, title, insist=True)
         if self._times:
             row = inbound.session_here(ledger, name)[0]
             inbound.set_period(ledger, row, min(self._times), max(self._times))
@@ -119,5 +123,25 @@ class Sessions:
             superseding.supersede_drawer(self._ledger, name)
 
     def take_title(self, record: Fields) -> None:
-        text = self._gate.masker.mask(record.name("title"), typed=True)
+        text = self._incoming.masker.mask(record.name("title"), typed=True)
         set_title(self._ledger, Title(text, Title.GENERATED, "", record.name("leaf_uuid")))
+
+    def take_session_change(self, record: Fields) -> None:
+        """From a server, a session's start and title follow its messages."""
+        ledger, incoming = self._ledger, self._incoming
+        row = inbound.session_here(ledger, name := record.name("session_id"))[0]
+        if not (row and incoming.author and incoming.is_authors(name)):
+            return
+        started, ended = record.time("started"), inbound.period(ledger, row)[1]
+        inbound.set_period(ledger, row, started, max(started, ended))
+        title = self._title(record)
+        # Its saver does not hear of what is forgotten here, and a title may repeat that.
+        has_lost = incoming.screen.is_forgotten(tombstones.PARTLY_FORGOTTEN, name)
+        may_repeat = incoming.author.is_foreign and has_lost and title.rank < Title.CHOSEN
+        if not (may_repeat and title.text) and not shares.is_waiting(ledger, shares.SESSION, name):
+            set_title(ledger, title, insist=True)
+
+    def _title(self, session: Fields) -> Title:
+        text = self._incoming.masker.mask(session.get("title", ""), typed=True)
+        rank = min(session.get("title_rank", 0), Title.CHOSEN)
+        return Title(text, rank, session.name("session_id"))

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import json
 
-from mempalace.agents.claude_code import transcripts
-from mempalace.core import projects
+from mempalace.agents import session_files
+from mempalace.agents.reading.json_stream import parse_line
+from mempalace.core.json_lines import Record
+from mempalace.core.model import SourceKind, source_kind
 from mempalace.ledger.conversations import archive
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.sharing import inbound
-from mempalace.transfer.fields import Fields
-from mempalace.transfer.gate import Gate
+from mempalace.ledger.sharing import inbound, origins, pulled
+from mempalace.transfer.incoming import Incoming
+from mempalace.transfer.records import Fields, key_of
 
 
 class Sources:
-    def __init__(self, ledger: Ledger, gate: Gate) -> None:
-        self._ledger = ledger
-        self._gate = gate
+    def __init__(self, incoming: Incoming) -> None:
+        self._ledger = incoming.ledger
+        self._incoming = incoming
         self._sources: dict[int, tuple[int, inbound.ImportedSource]] = {}
+        self._rows: dict[str, int] = {}
         self._excluded: set[str] = set()  # a transcript comes before its side files
         self._resumable: list[tuple[int, inbound.ImportedSource, dict[str, int]]] = []
 
@@ -32,9 +34,9 @@ class Sources:
             record.get("watermark", 0),
             record.get("has_known_gaps", False),
         )
-        if projects.is_excluded(Fields(state, "source").optional("folder"), self._gate.config):
+        if self._incoming.screen.is_excluded(Fields(state, "source").optional("folder")):
             self._excluded.add(source.path)
-        if self._excluded & {source.path, transcripts.transcript_of(source.path)}:
+        if self._excluded & {source.path, session_files.transcript_of(source.path)}:
             source = inbound.ImportedSource(source.path)
         row = inbound.source_row(self._ledger, source)
         self._sources[record.get("id", 0)] = row, source
@@ -43,15 +45,20 @@ class Sources:
             self._resumable.append((row, source, {kind: counts.get(kind, 0) for kind in unknown}))
 
     def take_chunk(self, record: Fields) -> bool | None:
+        if self._incoming.author:
+            return self._take_pulled_chunk(record, self._incoming.author)
         row, source = self.named_by(record)
         if not source.offset:
             return None
-        is_transcript = "session" in json.loads(source.state)
-        data = self._gate.screen.archived(source.path, record.data(), is_transcript)
-        chunk = archive.Chunk(*record.range(), data)
+        chunk = self._screened(record, source.path, json.loads(source.state))
         return inbound.extend_archive(self._ledger, row, chunk)
 
     def named_by(self, record: Fields) -> tuple[int, inbound.ImportedSource]:
+        if self._incoming.author:  # a server has no source records, so each names its file
+            source = inbound.ImportedSource(record.text("path"))
+            if source.path not in self._rows:
+                self._rows[source.path] = inbound.source_row(self._ledger, source)
+            return self._rows[source.path], source
         if (number := record.get("source", 0)) not in self._sources:
             raise record.wrong("source")
         return self._sources[number]
@@ -61,3 +68,26 @@ class Sources:
         with self._ledger.writing():
             for resumable in self._resumable:
                 inbound.resume_from(self._ledger, *resumable)
+
+    def _take_pulled_chunk(self, record: Fields, author: origins.Author) -> bool:
+        incoming, path = self._incoming, record.text("path")
+        state = parse_line(record.get("state", "{}").encode(errors="replace"))
+        if not isinstance(state, dict):
+            raise record.wrong("state")
+        session = session_files.session_of(path)
+        if source_kind(state) == SourceKind.SIDE_FILE:  # it comes after its session's messages
+            is_excluded = bool(incoming.config.exclude) and not origins.is_here(
+                self._ledger, session
+            )
+        else:
+            is_excluded = incoming.screen.is_excluded(Fields(state, "archive").optional("folder"))
+        if is_excluded or not incoming.is_authors(session):
+            return False
+        version = key_of(author.person, author.machine, record.get("version", 0))
+        chunk = self._screened(record, path, state)
+        pulled.put_chunk(self._ledger, path, version, json.dumps(state), chunk)
+        return True
+
+    def _screened(self, record: Fields, path: str, state: Record) -> archive.Chunk:
+        data = self._incoming.screen.archived(path, record.data(), source_kind(state))
+        return archive.Chunk(*record.range(), data)

@@ -22,9 +22,9 @@ from mempalace.ledger.conversations import legacy_copies, titles
 from mempalace.ledger.file import markers
 from mempalace.ledger.file.connection import ledger_path, open_for_writing
 from mempalace.ledger.sharing import origins
-from mempalace.transfer.applier import ImportReport, Receiver
-from mempalace.transfer.exporting import END, FORMAT, HEADER
+from mempalace.transfer.applier import Applier, ImportReport
 from mempalace.transfer.legacy import old_palace
+from mempalace.transfer.records import END, FORMAT, HEADER
 from mempalace.vectors.indexer import embed_pending
 
 _GZIP = b"\x1f\x8b"
@@ -48,14 +48,14 @@ def import_from(
             records = _export_records(file, path, report, progress)
         ledger = stack.enter_context(open_for_writing(config))
         ledger.prepare_for_bulk()
-        receiver = Receiver(ledger, config)
-        for batch in _batches(old.records(ledger, progress) if old else records, receiver):
+        applier = Applier(ledger, config)
+        for batch in _batches(old.records(ledger, progress) if old else records, applier):
             give_way(config.palace)
             with ledger.writing():
-                receiver.receive(batch)
-        report.is_partial = report.is_partial or receiver.is_partial
+                applier.apply(batch)
+        report.is_partial = report.is_partial or applier.is_partial
         if not report.is_partial:
-            receiver.finish()
+            applier.sources.finish()
         if old:
             report.warnings += old.warnings
             with ledger.writing():
@@ -64,8 +64,8 @@ def import_from(
             origins.mark_foreign_drawers(ledger)
         titles.attach_loose_titles(ledger)
         legacy_copies.supersede_copies(ledger)
-        report.added, report.known = dict(+receiver.added), dict(+receiver.known)
-        report.skipped = dict(receiver.skipped)
+        report.added, report.known = dict(+applier.added), dict(+applier.known)
+        report.skipped = dict(applier.skipped)
         if "identity" in report.added and not config.is_everyday_palace:
             report.warnings.append(
                 f"Its identity is now in {config.identity_file}, which all palaces share."
@@ -168,12 +168,12 @@ def _lines(file: IO[bytes]) -> Iterator[object]:
             yield json_stream.parse_line(line)
 
 
-def _batches(records: Iterable[object], receiver: Receiver) -> Iterator[list[object]]:
+def _batches(records: Iterable[object], applier: Applier) -> Iterator[list[object]]:
     batch, size = [], 0
     for record in records:
         if isinstance(record, json_stream.Unread):
-            receiver.skipped[record.reason] += 1
-            receiver.is_partial = True
+            applier.skipped[record.reason] += 1
+            applier.is_partial = True
             continue
         batch.append(record)
         size += (

@@ -8,15 +8,15 @@ from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from typing import IO
 
-from mempalace.agents.own_output import EXPORT_MARK
+from mempalace.agents import registry
 from mempalace.core import clock, disk
 from mempalace.core.config import Config
+from mempalace.core.export_files import EXPORT_MARK, is_replaceable
 from mempalace.core.files import open_private
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record
 from mempalace.core.model import Client, Role
-from mempalace.core.wording import assistant_name, encodable
-from mempalace.transfer.overwriting import is_replaceable
+from mempalace.core.wording import encodable
 
 _HEADINGS = {
     Role.COMMAND: "Command",
@@ -104,7 +104,7 @@ def _front(session: Record) -> str:
 
 def _message(message: Record, client: str) -> str:
     if message["role"] in (Role.USER, Role.ASSISTANT):
-        speaker = "User" if message["role"] == Role.USER else assistant_name(client)
+        speaker = "User" if message["role"] == Role.USER else registry.named(client).assistant
         return f"\n## {speaker} ({_time(message)})\n\n{_prose(message)}\n"
     text = message["text"]
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))

@@ -9,15 +9,12 @@ from typing import Any
 
 from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
+from mempalace.core.limits import MOST_HITS
+from mempalace.core.results.drawers import ROLES
 from mempalace.core.results.sessions import Conversation
-from mempalace.ledger.conversations import browsing, counts
-from mempalace.ledger.file.connection import Ledger, open_snapshot
-from mempalace.ledger.search.selection import ROLES
-from mempalace.maintenance.forgetting import WHAT_REMAINS
+from mempalace.core.results.upkeep import WHAT_REMAINS
 from mempalace.palace import Palace
-from mempalace.recall.search.engine import MOST_HITS
 from mempalace.web import charts
-from mempalace.web.exchanges import SessionReader
 
 Parameters = Mapping[str, str]
 
@@ -34,11 +31,10 @@ class Pages:
         self._palace = palace
 
     def home(self, given: Parameters) -> Record:
-        with open_snapshot(self._palace.path) as ledger:
-            wings, activity = browsing.wings(ledger), _activity(ledger)
+        activity = self._palace.browse.activity()
         days = sum(activity.values(), Counter[date]())
         return {
-            "wings": wings,
+            "wings": self._palace.browse.wings(),
             "calendar": charts.calendar(days) if days else [],
             "sparklines": {w: charts.sparkline(each, max(days)) for w, each in activity.items()},
             "sessions": self._palace.sessions(limit=_RECENT),
@@ -50,8 +46,7 @@ class Pages:
         """With no wing, the sessions of all."""
         wing, offset = given.get("wing") or None, _number(given, "offset")
         sessions = self._palace.sessions(wing=wing, limit=offset + _ROWS + 1)[offset:]
-        with open_snapshot(self._palace.path) as ledger:
-            activity = _activity(ledger)
+        activity = self._palace.browse.activity()
         days = activity.get(wing) if wing else sum(activity.values(), Counter[date]())
         return {
             "wing": wing,
@@ -71,8 +66,7 @@ class Pages:
                 hits = self._palace.search(query, limit, **chosen)
         except PalaceError as error:
             problem = str(error)
-        with open_snapshot(self._palace.path) as ledger:
-            taxonomy = counts.drawers_by_room(ledger)
+        taxonomy = self._palace.graph.taxonomy()
         rooms = sorted({room for each in taxonomy.values() for room in each})
         return {
             "query": query,
@@ -85,10 +79,8 @@ class Pages:
 
     def session(self, given: Parameters) -> Record:
         at, bounds = given.get("at", ""), (_number(given, key) for key in ("start", "stop"))
-        with open_snapshot(self._palace.path) as ledger:
-            stretch = SessionReader(ledger, given.get("id", "")).page(
-                given.get("agent", ""), at, *bounds
-            )
+        with self._palace.browse.reading(given.get("id", "")) as reader:
+            stretch = reader.page(given.get("agent", ""), at, *bounds)
         return {
             "stretch": stretch,
             "at": at,
@@ -96,8 +88,7 @@ class Pages:
         }
 
     def step(self, given: Parameters) -> Record:
-        with open_snapshot(self._palace.path) as ledger:
-            reader = SessionReader(ledger, given.get("id", ""))
+        with self._palace.browse.reading(given.get("id", "")) as reader:
             step = reader.step(given.get("agent", ""), _number(given, "entry"))
         return {"step": step, "session": reader.session}
 
@@ -108,8 +99,7 @@ class Pages:
 
     def diary(self, given: Parameters) -> Record:
         offset = _number(given, "offset")
-        with open_snapshot(self._palace.path) as ledger:
-            return _page_of("entries", browsing.diaries(ledger, _ROWS + 1, offset), offset)
+        return _page_of("entries", self._palace.browse.diaries(_ROWS + 1, offset), offset)
 
     def facts(self, given: Parameters) -> Record:
         entity, offset = given.get("entity", ""), _number(given, "offset")
@@ -146,13 +136,6 @@ class Pages:
             "deletion": deletion,
             "what_remains": WHAT_REMAINS,
         }
-
-
-def _activity(ledger: Ledger) -> dict[str, Counter[date]]:
-    activity: dict[str, Counter[date]] = {}
-    for wing, day, prompts in browsing.prompts_by_day(ledger):
-        activity.setdefault(wing, Counter())[date.fromisoformat(day)] = prompts
-    return activity
 
 
 def _page_of(name: str, found: list[Any], offset: int) -> Record:

@@ -13,12 +13,11 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mempalace.agents.own_output import EXPORT_MARK
 from mempalace.core import clock
-from mempalace.core.wording import assistant_name, counted, megabytes, printable
-from mempalace.ledger.file.connection import open_snapshot
+from mempalace.core.export_files import EXPORT_MARK
+from mempalace.core.wording import counted, megabytes, printable
+from mempalace.palace import Palace
 from mempalace.web import markup
-from mempalace.web.exchanges import SessionReader
 from mempalace.web.tool_calls import ToolCall
 
 STYLES = ("base.css", "conversation.css", "overview.css")
@@ -45,10 +44,10 @@ def asset(*names: str) -> str:
     )
 
 
-def session_as_file(palace: str, session_id: str) -> str:
+def session_as_file(palace: Palace, session_id: str) -> str:
     """A whole session as one page that needs no server."""
-    with open_snapshot(palace) as ledger:
-        stretch = SessionReader(ledger, session_id).whole()
+    with palace.browse.reading(session_id) as reader:
+        stretch = reader.whole()
     style, script = asset(*STYLES), asset(SCRIPT)
     policy = (
         f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
@@ -94,6 +93,6 @@ def _environment() -> Environment:
         "megabytes": megabytes,
         "when": _when,
         "day": lambda moment: _when(moment, "{0.day} {0:%b %Y}"),
-        "assistant_name": assistant_name,
+        "assistant_name": Palace.assistant_name,
     }
     return environment

@@ -96,7 +96,8 @@ def test_mining_twice_changes_nothing_and_opens_nothing(palace, session, monkeyp
     session.exchanges(3).spill("seq", "1\n" * 3000).subagent().exchange("look")
     palace.mine(embed=False)
     before = contents(palace)
-    monkeypatch.setattr("mempalace.capture.save.open", None, raising=False)
+    for module in ("capture.save", "capture.mine_saver", "agents.reading.tailing"):
+        monkeypatch.setattr(f"mempalace.{module}.open", None, raising=False)
     monkeypatch.setattr("mempalace.agents.claude_code.transcripts.open", None, raising=False)
     report = palace.mine(embed=False)
     assert (report.saved, report.unchanged) == (0, 1)

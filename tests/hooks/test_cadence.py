@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from mempalace.agents import registry
 from mempalace.core.locks import mine_palace_lock
 from tests.support.inspecting import said, snapshot
 from tests.support.running import (
@@ -117,7 +118,12 @@ def test_a_backlog_too_long_for_a_hook_goes_to_the_detached_mine(palace, session
     from mempalace.hooks import saving
 
     with saving.open_briefly(palace.config) as ledger:
-        saving.save(ledger, palace.config, str(session.exchanges(2000).path), seconds=0)
+        saving.save(
+            ledger,
+            palace.config,
+            registry.DEFAULT.history(str(session.exchanges(2000).path)),
+            seconds=0,
+        )
     assert (Path(palace.path) / "background.lock").exists()
     wait_for_background(palace.path)
     assert len(said(palace, session)) == 4000

@@ -8,7 +8,7 @@ import venv
 import pytest
 
 from mempalace import Palace
-from mempalace.install.settings import our_commands
+from mempalace.agents.claude_code.hook_settings import our_commands
 from tests.support.inspecting import said, snapshot
 from tests.support.running import ROOT, hook, payload, run, run_in_terminal, wait_for_background
 

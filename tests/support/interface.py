@@ -7,13 +7,13 @@ import click
 
 import mempalace
 from mempalace.api.maintenance import Maintenance
-from mempalace.api.mining import MineReport
 from mempalace.api.transfer import Transfer
+from mempalace.capture.mine import MineReport
 from mempalace.cli.app import app
+from mempalace.core.results.upkeep import Finding
 from mempalace.knowledge.facts import Facts
 from mempalace.knowledge.graph import Graph
 from mempalace.knowledge.notes import Notes
-from mempalace.maintenance.findings import Finding
 from mempalace.maintenance.repairing import RepairReport
 from mempalace.maintenance.restoring import RestoreReport
 from mempalace.maintenance.verifying import VerifyReport

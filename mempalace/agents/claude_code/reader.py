@@ -8,14 +8,13 @@ from mempalace.agents import records
 from mempalace.agents.claude_code import markup, tools
 from mempalace.agents.own_output import is_own_call
 from mempalace.core.json_lines import Record, label, member
-from mempalace.core.model import Message, Origin, Role, Title
+from mempalace.core.model import Found, Message, Origin, Role, Title
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
-    Found = tuple[list[Message], list[Title], dict[str, int]]
 
 UNREADABLE = "(unreadable)"
 _OPENING_ROLES = (Role.USER, Role.COMMAND, Role.SHELL, Role.SUBAGENT_PROMPT)
@@ -39,12 +38,21 @@ class ClaudeCodeReader:
         self.messages: list[Message] = []
         self.titles: list[Title] = []
         self.unknown: dict[str, int] = {}
-        self._state = state
+        self.state = state
         self._read_spill = read_spill
 
     @property
     def found(self) -> Found:
         return self.messages, self.titles, self.unknown
+
+    def read_lines(self, lines: Iterable[tuple[int, bytes, object]]) -> bytes:
+        """Read each line's record at its offset, and give the lines joined."""
+        kept = []
+        for offset, line, record in lines:
+            kept.append(line)
+            if not line.isspace():
+                self.read(record, offset)
+        return b"".join(kept)
 
     def read(self, record: object, offset: int) -> None:
         if not isinstance(record, dict):
@@ -80,7 +88,7 @@ class ClaudeCodeReader:
 
     def _origin(self, record: Record, offset: int) -> Origin:
         """What a record leaves out is taken from the records before it."""
-        state = self._state
+        state = self.state
         session_id = label(record.get("sessionId")) or state["session"]
         folder = records.folder(record)
         if folder and state.get("folder_of") != session_id:
@@ -95,7 +103,7 @@ class ClaudeCodeReader:
     def _title(self, record: Record, field: str, rank: int) -> None:
         if text := label(record.get(field)):
             leaf_uuid = label(record.get("leafUuid")) if field == "summary" else ""
-            self.titles.append(Title(text, rank, self._state["session"], leaf_uuid))
+            self.titles.append(Title(text, rank, self.state["session"], leaf_uuid))
 
     def _user(self, record: Record, origin: Origin) -> Iterator[Message]:
         uuid, blocks = _uuid(record, origin), records.message_blocks(record)
@@ -180,13 +188,13 @@ class ClaudeCodeReader:
             yield Message(_uuid(record, origin), 0, *said, origin)
 
     def _remember(self, key: str, value: str) -> None:
-        self._state[key] = [*self._state.get(key, ()), value][-_REMEMBERED:]
+        self.state[key] = [*self.state.get(key, ()), value][-_REMEMBERED:]
 
     def _recall(self, key: str, value: str) -> bool:
         """Whether the value was remembered. It is forgotten by asking."""
-        found = value in self._state.get(key, ())
+        found = value in self.state.get(key, ())
         if found:
-            self._state[key].remove(value)
+            self.state[key].remove(value)
         return found
 
 

@@ -1,4 +1,4 @@
-"""The table of formats, which are told apart by content."""
+"""Tells by its content which agent wrote a file, and how its records are framed."""
 
 from __future__ import annotations
 
@@ -7,20 +7,16 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
+from pkgutil import resolve_name
 from typing import IO, NamedTuple
 
-from mempalace.agents import chat_log, records
+from mempalace.agents import chat_log
 from mempalace.agents.chat_log import ChatLog
-from mempalace.agents.chatgpt import ChatGPT
-from mempalace.agents.claude_ai import ClaudeAi
-from mempalace.agents.codex import Codex
-from mempalace.agents.gemini import Gemini
 from mempalace.agents.reading import json_stream, zips
-from mempalace.agents.reading.translator import Translator
+from mempalace.agents.reading.translator import Translator, Untranslated
+from mempalace.agents.registry import AGENTS
 from mempalace.core import encoding, json_lines
 from mempalace.core.errors import UnreadableError
-from mempalace.core.json_lines import Record
-from mempalace.core.model import Client
 
 LINES, DOCUMENT, ZIP = "lines", "document", "zip"  # any other framing is a chat log's style
 
@@ -29,21 +25,9 @@ _HEAD = 4096
 _ENCODING_SAMPLE = 8 << 20
 
 
-class ClaudeCode(Translator):
-    """Needs no translation. It comes this way only when an editor has changed its framing."""
-
-    client = Client.CLAUDE_CODE
-    grows_by_lines = True
-
-    @classmethod
-    def recognises(cls, record: Record) -> bool:
-        return records.is_record(record)
-
-    def read(self, record: Record) -> Iterator[Record]:
-        yield record
-
-
-_TRANSLATORS = (Codex, Gemini, ChatGPT, ClaudeAi, ClaudeCode)
+_TRANSLATORS: list[type[Translator]] = [
+    resolve_name(f"mempalace.agents.{agent.translator}") for agent in AGENTS if agent.translator
+]
 
 
 class Format(NamedTuple):
@@ -57,7 +41,7 @@ class Format(NamedTuple):
     @property
     def is_transcript(self) -> bool:
         """Whether it is as Claude Code wrote it."""
-        return self.translator is ClaudeCode and self.framing == LINES
+        return self.translator is Untranslated and self.framing == LINES
 
     def values(self, file: IO[bytes]) -> Iterator[object]:
         """All that the translator takes, from the start of a file."""

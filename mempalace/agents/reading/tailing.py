@@ -5,39 +5,44 @@ from __future__ import annotations
 import os
 import zlib
 
+from mempalace.agents.contract import History, Stretch
+from mempalace.core import clock
+from mempalace.core.files import appearance
 from mempalace.core.json_lines import decode, read_line
 from mempalace.core.model import SourceCursor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import BinaryIO
 
 BATCH = 1 << 19  # bytes per transaction: a hook that waits for the lock gets it soon
 _EDGE = 2048
 
 
-def appearance(status: os.stat_result) -> str:
-    """If this is unchanged, the file is not opened."""
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"
+def follow(history: History, stored: SourceCursor) -> Iterator[Stretch]:
+    """A history's own lines, from the stored cursor to its end. The stretches share one cursor."""
+    with open(history.path, "rb") as file:
+        cursor = _resume(file, os.fstat(file.fileno()), stored)
+        while True:
+            status, start = os.fstat(file.fileno()), cursor.offset
+            history.modified = clock.modified(status)
+            yield Stretch(cursor, start, _read_lines(file, status, cursor), cursor.offset)
+            if cursor.seen:
+                return
 
 
-def resume(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) -> SourceCursor:
+def _resume(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) -> SourceCursor:
     """The cursor to read from: this one, or a fresh one if the bytes behind it have changed."""
     is_intact = status.st_size >= cursor.offset and _edges(file, cursor.offset) == cursor.edges
     # An append is checked at its edges only. Anything else is rare enough to check in full.
     is_append = cursor.inode == str(status.st_ino) and status.st_size > cursor.offset
     if is_intact and (is_append or _checksum(file, cursor.offset) == cursor.checksum):
         return cursor
-    return start_over(cursor)
+    return cursor.started_over()
 
 
-def start_over(cursor: SourceCursor) -> SourceCursor:
-    fresh = SourceCursor()
-    fresh.loaded_as = cursor.loaded_as
-    return fresh
-
-
-def read_lines(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) -> list[bytes]:
+def _read_lines(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) -> list[bytes]:
     """The next batch of whole lines. Moves the cursor, and marks it `seen` at the file's end."""
     file.seek(cursor.offset)
     lines: list[bytes] = []

@@ -1,8 +1,6 @@
-"""What the readers of other programs' files have in common.
+"""The base of each agent's translator, which gives its records the outline of agents/records.py.
 
-Each translates its vendor's records into the palace's own, which have the outline of Claude
-Code's and carry the vendor's as `original`. Those are what is screened, archived and read, so
-masking, pausing, forgetting and repair are the same for every format.
+A translated record carries the agent's own as `original`.
 """
 
 from __future__ import annotations
@@ -15,11 +13,11 @@ from typing import Any, ClassVar, NamedTuple
 from uuid import UUID
 
 from mempalace.agents.reading.json_stream import Unread
-from mempalace.agents.records import TRANSLATED, UUID_PATTERN
+from mempalace.agents.records import TRANSLATED, UUID_PATTERN, is_record
 from mempalace.core import clock
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record, label, text
-from mempalace.core.model import Role
+from mempalace.core.model import Client, Role
 
 _TYPED = (Role.USER, Role.SHELL)
 _IN_SUBAGENT = {Role.USER: Role.SUBAGENT_PROMPT, Role.ASSISTANT: Role.SUBAGENT_REPLY}
@@ -119,6 +117,20 @@ class Translator:
     def said(self, role: str, text: str) -> Record:
         role = _IN_SUBAGENT.get(role, role) if self.state.get("agent") else role
         return {"type": "text", "role": role, "text": text}
+
+
+class Untranslated(Translator):
+    """For records that have our outline already, in a file that an editor has saved again."""
+
+    client = Client.CLAUDE_CODE
+    grows_by_lines = True
+
+    @classmethod
+    def recognises(cls, record: Record) -> bool:
+        return is_record(record)
+
+    def read(self, record: Record) -> Iterator[Record]:
+        yield record
 
 
 def call(name: object, arguments: object, call_id: object = None) -> Record:

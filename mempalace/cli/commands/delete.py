@@ -4,17 +4,9 @@ from __future__ import annotations
 
 import click
 
-from mempalace.cli import layout
+from mempalace.cli import layout, options
 from mempalace.cli.confirming import confirm_and_delete, glimpse, is_confirmed
-from mempalace.cli.options import (
-    complete_session,
-    complete_wing,
-    dry_run_option,
-    json_option,
-    open_palace,
-    palace_option,
-    yes_option,
-)
+from mempalace.cli.options import complete_session, open_palace
 from mempalace.cli.terminal import say
 from mempalace.core.results.sessions import Conversation
 from mempalace.core.results.upkeep import Deletion
@@ -22,10 +14,9 @@ from mempalace.core.results.upkeep import Deletion
 
 @click.command()
 @click.argument("any_id", shell_complete=complete_session, metavar="ID")
-@yes_option
-@dry_run_option
-@json_option
-@palace_option
+@options.yes
+@options.dry_run
+@options.as_json
 def forget(any_id: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Delete a session, or the messages in a drawer, for good.
 
@@ -41,19 +32,12 @@ def forget(any_id: str, yes: bool, dry_run: bool, as_json: bool) -> None:
 
 
 @click.command()
-@click.option(
-    "--wing",
-    shell_complete=complete_wing,
-    required=True,
-    metavar="NAME",
-    help="The project to clean.",
-)
+@options.wing_that("The project to clean.", required=True)
 @click.option("--room", metavar="NAME", help="Only this topic.")
 @click.option("--before", metavar="DATE", help="Only what was said before this: 2026-03-02, 90d.")
-@yes_option
-@dry_run_option
-@json_option
-@palace_option
+@options.yes
+@options.dry_run
+@options.as_json
 def clean(
     wing: str, room: str | None, before: str | None, yes: bool, dry_run: bool, as_json: bool
 ) -> None:
@@ -67,9 +51,8 @@ def clean(
 
 
 @click.command()
-@yes_option
-@dry_run_option
-@palace_option
+@options.yes
+@options.dry_run
 def nuke(yes: bool, dry_run: bool) -> None:
     """Empty the palace.
 

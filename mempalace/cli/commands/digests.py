@@ -6,25 +6,19 @@ from collections import Counter
 
 import click
 
-from mempalace.cli.options import (
-    dry_run_option,
-    json_option,
-    open_palace,
-    palace_option,
-    wing_option,
-)
+from mempalace.cli import options
+from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import TerminalProgress, command, note, print_json, say
 from mempalace.core.wording import counted
 
 
 @click.command()
-@wing_option
+@options.wing
 @click.option(
     "--llm", is_flag=True, help="Have the configured model write them, and propose facts."
 )
-@dry_run_option
-@json_option
-@palace_option
+@options.dry_run
+@options.as_json
 def compress(wing: str | None, llm: bool, dry_run: bool, as_json: bool) -> None:
     """Make a digest of each session that is new or has grown.
 
@@ -57,7 +51,6 @@ def llm() -> None:
 
 
 @llm.command()
-@palace_option
 def start() -> None:
     """Start its server, and wait until that is ready."""
     server = open_palace().llm
@@ -66,14 +59,12 @@ def start() -> None:
 
 
 @llm.command()
-@palace_option
 def stop() -> None:
     """Stop the server that `llm start` started."""
     say("Stopped." if open_palace().llm.stop() else "Not running.")
 
 
 @llm.command()
-@palace_option
 def restart() -> None:
     """Stop the server if it runs, and start it."""
     server = open_palace().llm
@@ -82,8 +73,7 @@ def restart() -> None:
 
 
 @llm.command()
-@json_option
-@palace_option
+@options.as_json
 def status(as_json: bool) -> None:
     """Say whether the server runs and answers."""
     found = open_palace().llm.status()

@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
-from mempalace.cli.options import json_option, open_palace, palace_option, wing_option
+from mempalace.cli import options
+from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import note, one_line, print_json, say
-from mempalace.core.results.knowledge import Fact, Tunnel
+from mempalace.core.results.knowledge import DIRECTIONS, Fact, Tunnel
 from mempalace.core.wording import counted
-from mempalace.ledger.knowledge.facts import DIRECTIONS
 
 
 def _triple_arguments(function: Callable[..., None]) -> Callable[..., None]:
@@ -30,8 +30,7 @@ def facts() -> None:
 @click.option("--from", "valid_from", metavar="DATE", help="The first day on which it held.")
 @click.option("--to", "valid_to", metavar="DATE", help="The last day on which it held.")
 @click.option("--source", "source_drawer_id", metavar="ID", help="The drawer that says so.")
-@json_option
-@palace_option
+@options.as_json
 def add(as_json: bool, **fields: Any) -> None:
     """Record a fact, such as: shop uses PostgreSQL."""
     _print_facts(open_palace().facts.add(**fields), as_json)
@@ -40,8 +39,7 @@ def add(as_json: bool, **fields: Any) -> None:
 @facts.command()
 @_triple_arguments
 @click.option("--ended", metavar="DATE", help="The last day on which it held; by default, now.")
-@json_option
-@palace_option
+@options.as_json
 def invalidate(as_json: bool, **fields: Any) -> None:
     """Mark a fact as no longer true. It stays in the timeline."""
     _print_facts(open_palace().facts.invalidate(**fields), as_json)
@@ -53,8 +51,7 @@ def invalidate(as_json: bool, **fields: Any) -> None:
 @click.option(
     "--direction", type=click.Choice(DIRECTIONS), default="both", help="The entity's side."
 )
-@json_option
-@palace_option
+@options.as_json
 def query(as_json: bool, **fields: Any) -> None:
     """Print what holds for an entity."""
     _print_facts(open_palace().facts.query(**fields), as_json)
@@ -62,16 +59,14 @@ def query(as_json: bool, **fields: Any) -> None:
 
 @facts.command()
 @click.argument("entity", required=False)
-@json_option
-@palace_option
+@options.as_json
 def timeline(entity: str | None, as_json: bool) -> None:
     """Print facts in the order in which they began, ended ones too."""
     _print_facts(open_palace().facts.timeline(entity), as_json)
 
 
 @facts.command()
-@json_option
-@palace_option
+@options.as_json
 def proposed(as_json: bool) -> None:
     """List the facts that `compress --llm` has proposed."""
     found = open_palace().facts.proposed()
@@ -83,8 +78,7 @@ def proposed(as_json: bool) -> None:
 
 @facts.command()
 @click.argument("ids", nargs=-1, required=True, metavar="ID...")
-@json_option
-@palace_option
+@options.as_json
 def accept(ids: tuple[str, ...], as_json: bool) -> None:
     """Store proposed facts."""
     _print_facts(open_palace().facts.accept(*ids), as_json)
@@ -92,7 +86,6 @@ def accept(ids: tuple[str, ...], as_json: bool) -> None:
 
 @facts.command()
 @click.argument("ids", nargs=-1, required=True, metavar="ID...")
-@palace_option
 def reject(ids: tuple[str, ...]) -> None:
     """Drop proposed facts."""
     open_palace().facts.reject(*ids)
@@ -100,9 +93,8 @@ def reject(ids: tuple[str, ...]) -> None:
 
 
 @click.command()
-@wing_option
-@json_option
-@palace_option
+@options.wing
+@options.as_json
 def rooms(wing: str | None, as_json: bool) -> None:
     """List the wings and their rooms."""
     taxonomy = open_palace().graph.taxonomy(wing)
@@ -122,8 +114,7 @@ def graph() -> None:
 @graph.command()
 @click.argument("room")
 @click.option("--hops", type=click.IntRange(0), default=2, show_default=True, help="How far.")
-@json_option
-@palace_option
+@options.as_json
 def traverse(room: str, hops: int, as_json: bool) -> None:
     """Walk from a room to related ones."""
     stops = open_palace().graph.traverse(room, hops)
@@ -133,8 +124,7 @@ def traverse(room: str, hops: int, as_json: bool) -> None:
 
 @graph.command()
 @click.argument("wings", nargs=-1, metavar="[WING]...")
-@json_option
-@palace_option
+@options.as_json
 def tunnels(wings: tuple[str, ...], as_json: bool) -> None:
     """List the tunnels and shared rooms that join wings."""
     found = open_palace().graph
@@ -152,8 +142,7 @@ def tunnels(wings: tuple[str, ...], as_json: bool) -> None:
 @click.argument("target_wing")
 @click.argument("target_room")
 @click.option("--label", help="How the rooms are related.")
-@json_option
-@palace_option
+@options.as_json
 def link(as_json: bool, **fields: Any) -> None:
     """Make a tunnel between two rooms."""
     tunnel = open_palace().graph.create_tunnel(**fields)
@@ -161,8 +150,7 @@ def link(as_json: bool, **fields: Any) -> None:
 
 
 @graph.command()
-@json_option
-@palace_option
+@options.as_json
 def stats(as_json: bool) -> None:
     """Count wings, rooms and tunnels."""
     totals = open_palace().graph.stats()

@@ -4,14 +4,8 @@ from __future__ import annotations
 
 import click
 
-from mempalace.agents.registry import resume_command
-from mempalace.cli.options import (
-    complete_session,
-    dry_run_option,
-    json_option,
-    open_palace,
-    palace_option,
-)
+from mempalace.cli import options
+from mempalace.cli.options import complete_session, open_palace
 from mempalace.cli.terminal import (
     TerminalProgress,
     for_this_palace,
@@ -21,16 +15,14 @@ from mempalace.cli.terminal import (
     say,
     styled,
 )
-from mempalace.core.model import Client
+from mempalace.core.results.upkeep import FAULT, OK, WARNING, Finding
 from mempalace.core.wording import counted, megabytes
-from mempalace.maintenance.findings import FAULT, OK, WARNING, Finding
 
 _MARKS = {OK: ("ok", "green"), WARNING: ("warn", "yellow"), FAULT: ("FAIL", "red")}
 
 
 @click.command()
-@json_option
-@palace_option
+@options.as_json
 def doctor(as_json: bool) -> int:
     """Check that saving works, and say what would help. Changes nothing.
 
@@ -51,12 +43,11 @@ def _print_findings(findings: list[Finding]) -> None:
             f"{styled(f'{mark:<6}', fg=colour)}{finding.check:<14}{one_line(finding.detail)}"
         )
         if finding.fix:
-            click.echo(f"{'':<20}run: {styled(for_this_palace(finding.fix), bold=True)}")
+            click.echo(f"{'':<20}run: {styled(finding.fix, bold=True)}")
 
 
 @click.command()
-@json_option
-@palace_option
+@options.as_json
 def verify(as_json: bool) -> int:
     """Check the archive against its hashes and the transcripts. Changes nothing.
 
@@ -84,9 +75,8 @@ def verify(as_json: bool) -> int:
 @click.command()
 @click.argument("session_id", shell_complete=complete_session, metavar="SESSION")
 @click.option("--to", "into", metavar="FOLDER", help="Write here, not into Claude Code's folder.")
-@dry_run_option
-@json_option
-@palace_option
+@options.dry_run
+@options.as_json
 def restore(session_id: str, into: str | None, dry_run: bool, as_json: bool) -> None:
     """Write a session's files back, so that it can be resumed.
 
@@ -100,14 +90,12 @@ def restore(session_id: str, into: str | None, dry_run: bool, as_json: bool) -> 
     done = f"{verb} {counted(len(report.written), 'file')}" if report.written else "Already there"
     say(" ".join([f"{done}: {report.transcript}.", *report.notes]))
     if not into and not dry_run:
-        resume = resume_command(Client.CLAUDE_CODE, report.session_id, report.folder)
-        say(f"Resume it with: {resume}" if resume else "Resume it with: claude --resume")
+        say(f"Resume it with: {report.resume_command or 'claude --resume'}")
 
 
 @click.command()
 @click.option("-y", "--yes", is_flag=True, help="Accepted but not needed: repair never asks.")
-@json_option
-@palace_option
+@options.as_json
 def repair(yes: bool, as_json: bool) -> None:
     """Derive every index again. A damaged ledger is salvaged into a new file, and kept."""
     palace = open_palace()
@@ -123,7 +111,6 @@ def repair(yes: bool, as_json: bool) -> None:
 
 
 @click.command()
-@palace_option
 def compact() -> None:
     """Pack the ledger tighter, and give free space back. Nothing is deleted."""
     palace = open_palace()
@@ -135,8 +122,7 @@ def compact() -> None:
 
 @click.command()
 @click.argument("destination", required=False)
-@json_option
-@palace_option
+@options.as_json
 def backup(destination: str | None, as_json: bool) -> None:
     """Copy the palace to a new folder, or to a .sqlite3 file. Hooks may write meanwhile.
 

@@ -4,21 +4,16 @@ from __future__ import annotations
 
 import click
 
-from mempalace.cli.options import complete_wing, named_palace, open_palace, palace_option
+from mempalace.cli import options
+from mempalace.cli.options import named_palace, open_palace
 from mempalace.cli.terminal import note, say
 from mempalace.mcp_server.protocol import CLAUDE_MD
 
 
 @click.command("wake-up")
-@click.option(
-    "--wing",
-    shell_complete=complete_wing,
-    metavar="NAME",
-    help="This project, not that of the current folder.",
-)
+@options.wing_that("This project, not that of the current folder.")
 @click.option("--room", metavar="NAME", help="Only this topic.")
 @click.option("--budget", type=click.IntRange(500, 10_000), help="At most so many characters.")
-@palace_option
 def wake_up(wing: str | None, room: str | None, budget: int | None) -> None:
     """Print what a new session in this project is told."""
     if text := open_palace().wake_up(wing=wing, room=room, budget=budget):
@@ -29,7 +24,6 @@ def wake_up(wing: str | None, room: str | None, budget: int | None) -> None:
 
 @click.command()
 @click.option("--read-only", is_flag=True, help="Leave out the tools that write.")
-@palace_option
 def mcp(read_only: bool) -> None:
     """Run the MCP server on stdio. `install` registers it with Claude Code."""
     from mempalace.mcp_server.server import serve
@@ -38,7 +32,6 @@ def mcp(read_only: bool) -> None:
 
 
 @click.command()
-@palace_option
 def instructions() -> None:
     """Print a section on using the memory, for your CLAUDE.md."""
     say(CLAUDE_MD)

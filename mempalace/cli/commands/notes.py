@@ -9,26 +9,16 @@ from difflib import get_close_matches
 
 import click
 
-from mempalace.cli import layout
+from mempalace.cli import layout, options
 from mempalace.cli.confirming import consequences, glimpse, is_confirmed
-from mempalace.cli.options import (
-    complete_wing,
-    dry_run_option,
-    json_option,
-    open_palace,
-    palace_option,
-    wing_option,
-    yes_option,
-)
+from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import command, note, print_json, say
 from mempalace.core.results.knowledge import Note
 from mempalace.core.rooms import GENERAL
 from mempalace.core.wording import printable
 from mempalace.palace import Palace
 
-_wing_option = click.option(
-    "--wing", shell_complete=complete_wing, metavar="NAME", help="By default the current project."
-)
+_wing_option = options.wing_that("By default the current project.")
 _agent_option = click.option("--agent", default="claude", show_default=True, help="Whose diary.")
 
 
@@ -36,8 +26,7 @@ _agent_option = click.option("--agent", default="claude", show_default=True, hel
 @click.argument("text")
 @_wing_option
 @click.option("--room", default=GENERAL, show_default=True, help="The topic.")
-@json_option
-@palace_option
+@options.as_json
 def add(text: str, wing: str | None, room: str, as_json: bool) -> None:
     """File a note for later sessions. With - as TEXT, read it from stdin."""
     with _noting_a_new_wing(palace := open_palace(), wing):
@@ -47,14 +36,11 @@ def add(text: str, wing: str | None, room: str, as_json: bool) -> None:
 @click.command()
 @click.argument("drawer_id", metavar="ID")
 @click.option("--text", help="Replace the text for good; - reads it from stdin.")
-@click.option(
-    "--wing", shell_complete=complete_wing, metavar="NAME", help="Move it to this project."
-)
+@options.wing_that("Move it to this project.")
 @click.option("--room", metavar="NAME", help="Move it to this topic.")
-@yes_option
-@dry_run_option
-@json_option
-@palace_option
+@options.yes
+@options.dry_run
+@options.as_json
 def edit(
     drawer_id: str,
     text: str | None,
@@ -98,8 +84,7 @@ def diary() -> None:
 @_agent_option
 @click.option("--topic", help="What the entry is about.")
 @_wing_option
-@json_option
-@palace_option
+@options.as_json
 def write(text: str, agent: str, topic: str | None, wing: str | None, as_json: bool) -> None:
     """Add an entry. With - as TEXT, read it from stdin."""
     with _noting_a_new_wing(palace := open_palace(), wing):
@@ -108,10 +93,9 @@ def write(text: str, agent: str, topic: str | None, wing: str | None, as_json: b
 
 @diary.command()
 @_agent_option
-@wing_option
+@options.wing
 @click.option("--limit", type=click.IntRange(1), default=10, help="The latest so many.")
-@json_option
-@palace_option
+@options.as_json
 def read(agent: str, wing: str | None, limit: int, as_json: bool) -> None:
     """Print the latest entries."""
     entries = open_palace().notes.read_diary(agent, limit=limit, wing=wing)

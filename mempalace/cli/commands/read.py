@@ -1,4 +1,4 @@
-"""`sessions` and `show`."""
+"""`sessions`, `show` and `serve`."""
 
 from __future__ import annotations
 
@@ -7,17 +7,10 @@ from typing import Any
 
 import click
 
-from mempalace.cli import layout
-from mempalace.cli.options import (
-    before_option,
-    complete_session,
-    json_option,
-    open_palace,
-    palace_option,
-    since_option,
-    wing_option,
-)
+from mempalace.cli import layout, options
+from mempalace.cli.options import complete_session, open_palace
 from mempalace.cli.terminal import command, dim, local_time, note, one_line, print_json, say, styled
+from mempalace.core.config import has_browser
 from mempalace.core.files import write_atomically
 from mempalace.core.model import Role
 from mempalace.core.results.drawers import Passage
@@ -26,15 +19,15 @@ from mempalace.core.wording import counted, printable
 
 _WHOLE_ROLES = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.SHELL, Role.IMPORTED)
 _FOLDED_LINES = 3
+_USUAL_PORT = 7683
 
 
 @click.command()
-@wing_option
-@since_option
-@before_option
+@options.wing
+@options.since
+@options.before
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the latest N.")
-@json_option
-@palace_option
+@options.as_json
 def sessions(as_json: bool, **filters: Any) -> None:
     """List the saved sessions, the latest first."""
     found = open_palace().sessions(**filters)
@@ -79,8 +72,7 @@ def sessions(as_json: bool, **filters: Any) -> None:
 @click.option(
     "-o", "--output", metavar="FILE", help="Where --html goes, if not to standard output."
 )
-@json_option
-@palace_option
+@options.as_json
 def show(
     any_id: str,
     context: int,
@@ -117,12 +109,12 @@ def show(
 
 
 def _write_page(session_id: str, output: str | None) -> None:
-    from mempalace.transfer.overwriting import require_replaceable
+    from mempalace.core.export_files import require_replaceable
     from mempalace.web.rendering import session_as_file
 
     if not output and sys.stdout.isatty():
         raise click.UsageError("A web page is no use in a terminal; add -o FILE.")
-    page = session_as_file(open_palace().path, session_id).encode()
+    page = session_as_file(open_palace(), session_id).encode()
     if output:
         require_replaceable(output)
         write_atomically(output, page)
@@ -193,3 +185,27 @@ def _print_passage(found: Passage) -> None:
             click.echo(layout.spoken(span.role, text, drawer.client))
     if found.drawer.session_id:
         click.echo(dim(f"\nWhole session: {command('show', found.drawer.session_id)}"))
+
+
+@click.command()
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help=f"0 picks a free one. Default: {_USUAL_PORT}, or a free one if that is taken.",
+)
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+def serve(port: int | None, no_browser: bool) -> None:
+    """Read and search the palace in your browser.
+
+    It listens on this machine only, and its address holds a token that is new each time.
+    """
+    from mempalace.web import app
+
+    def announce(address: str) -> None:
+        say(address)
+        note("Keep that address to yourself. Ctrl-C stops the viewer.")
+
+    palace = open_palace()
+    with app.listen(_USUAL_PORT if port is None else port, or_any=port is None) as listener:
+        app.serve(palace, listener, announce, browse=not no_browser and has_browser())

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import click
 
-from mempalace.cli.options import complete_wing, json_option, open_palace, palace_option
+from mempalace.cli import options
+from mempalace.cli.options import open_palace
 from mempalace.cli.reports import print_embedding, print_failures, print_report
 from mempalace.cli.terminal import TerminalProgress, note, print_json, say
-from mempalace.core.config import home_folder
-from mempalace.core.pauses import Pauses
 from mempalace.core.wording import counted
+from mempalace.palace import Palace
 
 
 @click.command()
@@ -19,17 +19,11 @@ from mempalace.core.wording import counted
     type=click.Choice(["convos", "projects"]),
     help="What the paths hold. Default: told by content.",
 )
-@click.option(
-    "--wing",
-    shell_complete=complete_wing,
-    metavar="NAME",
-    help="File new sessions here, not under their project.",
-)
-@click.option("--no-embed", is_flag=True, help="Save the text only; a later mine embeds it.")
+@options.wing_that("File new sessions here, not under their project.")
+@options.no_embed
 @click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
 @click.option("--scheduled", is_flag=True, help="As from cron: do not refill after `nuke`.")
-@json_option
-@palace_option
+@options.as_json
 def mine(
     paths: tuple[str, ...],
     mode: str | None,
@@ -65,7 +59,6 @@ def mine(
 
 @click.command()
 @click.option("--model", metavar="NAME", help="Switch to this model, and keep it in the config.")
-@palace_option
 def reembed(model: str | None) -> None:
     """Embed every drawer again, after a change of model.
 
@@ -91,17 +84,15 @@ def hook(arguments: tuple[str, ...]) -> None:
 
 
 @click.command()
-@palace_option
 def pause() -> None:
     """Go off the record. What is said until `unpause` is never saved."""
-    started = Pauses(home_folder()).pause()
+    started = Palace.pause()
     state = "Paused" if started else "Already paused"
     say(f"{state}. Nothing said in any session is saved until you run `mempalace unpause`.")
 
 
 @click.command()
-@palace_option
 def unpause() -> None:
     """Go back on the record."""
-    ended = Pauses(home_folder()).unpause()
+    ended = Palace.unpause()
     say("Saving again. What was said meanwhile stays off the record." if ended else "Not paused.")

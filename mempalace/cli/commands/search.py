@@ -7,43 +7,31 @@ from typing import Any
 
 import click
 
-from mempalace.cli import layout
+from mempalace.cli import layout, options
 from mempalace.cli.excerpts import excerpt
-from mempalace.cli.options import (
-    before_option,
-    json_option,
-    open_palace,
-    palace_option,
-    session_option,
-    since_option,
-    wing_option,
-)
+from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import command, dim, for_this_palace, note, one_line, print_json
 from mempalace.core.config import keep_numpy_to_one_thread
-from mempalace.core.results.drawers import Hit
+from mempalace.core.results.drawers import ROLES, Hit
 from mempalace.core.rooms import ROOMS
-from mempalace.ledger.conversations import counts
-from mempalace.ledger.file.connection import open_for_reading
-from mempalace.ledger.search.selection import ROLES
 
 
 @click.command()
 @click.argument("words", nargs=-1, metavar="[QUERY]...")
-@wing_option
+@options.wing
 @click.option("--room", metavar="NAME", help=f"Only this topic: {', '.join(ROOMS)}.")
-@session_option
+@options.session
 @click.option("--role", type=click.Choice(ROLES), help="Only what this speaker said.")
 @click.option("--branch", metavar="NAME", help="Only what was said on this git branch.")
 @click.option("--file", metavar="PATH", help="Only exchanges that read or edited this path.")
-@since_option
-@before_option
+@options.since
+@options.before
 @click.option("--limit", type=int, default=10, show_default=True, help="How many hits.")
 @click.option("--keyword", is_flag=True, help="Match words only, without loading the model.")
 @click.option("--superseded", is_flag=True, help="Also search old versions of files and sessions.")
 @click.option("--shared", is_flag=True, help="Search the server of `sync`, and not this palace.")
-@json_option
-@palace_option
-def search(words: tuple[str, ...], file: str | None, as_json: bool, **options: Any) -> None:
+@options.as_json
+def search(words: tuple[str, ...], file: str | None, as_json: bool, **filters: Any) -> None:
     """Find what was said, by its words and by its meaning.
 
     Identifiers and "quoted phrases" come first where they stand exactly, and a date such as "last
@@ -54,7 +42,7 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **options: A
         file = os.path.abspath(os.path.expanduser(file))
     keep_numpy_to_one_thread()
     palace, query = open_palace(), " ".join(words)
-    hits = palace.search(query, file=file, **options)
+    hits = palace.search(query, file=file, **filters)
     for text in hits.notes:
         note(for_this_palace(text))
     if as_json:
@@ -66,21 +54,15 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **options: A
             [
                 layout.drawer_heading(hit),
                 *excerpt(hit),
-                " " * layout.GUTTER + dim(_footer(hit, options["shared"])),
+                " " * layout.GUTTER + dim(_footer(hit, filters["shared"])),
             ]
             for hit in hits
         )
         click.echo("\n\n".join("\n".join(block) for block in blocks))
-    elif options["shared"] or _has_drawers(palace.path):
+    elif filters["shared"] or not palace.browse.is_empty():
         note("No matches. Try other words, or fewer filters.")
     else:
         note(f"No matches: nothing is saved in {palace.path} yet. Run `mempalace install`.")
-
-
-def _has_drawers(palace: str) -> bool:
-    """`Palace.status` would say so too, and take half as long as the search."""
-    with open_for_reading(palace) as ledger:
-        return bool(counts.drawers(ledger))
 
 
 def _footer(hit: Hit, is_shared: bool) -> str:

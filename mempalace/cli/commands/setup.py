@@ -1,29 +1,22 @@
-"""`install` and `uninstall`."""
+"""`install`, `uninstall` and `completion`."""
 
 from __future__ import annotations
 
 import click
+from click.shell_completion import get_completion_class
 
-from mempalace.cli.options import (
-    dry_run_option,
-    name_palace,
-    named_palace,
-    open_palace,
-    palace_option,
-    was_emptied,
-)
+from mempalace.cli import options
+from mempalace.cli.options import named_palace, open_palace
 from mempalace.cli.reports import print_report
 from mempalace.cli.terminal import TerminalProgress, command, note, say
 from mempalace.core import clock
-from mempalace.core.config import Config
-from mempalace.core.errors import ConfigError, ModelUnavailableError
-from mempalace.core.processes import mine_in_background
 from mempalace.core.wording import counted
-from mempalace.install.plan import installation, installed_palace, removal, scope_of
-from mempalace.install.predecessor import advice
-from mempalace.install.settings import Edit
 from mempalace.palace import Palace
-from mempalace.vectors.embedders.loading import load_embedder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.agents.settings_edit import SettingsEdit
+
 
 _project_option = click.option(
     "--project",
@@ -33,6 +26,8 @@ _project_option = click.option(
     metavar="[FOLDER]",
     help="Only this project, by default the current folder: use its settings.local.json.",
 )
+
+_SHELLS = ("bash", "zsh", "fish")
 
 
 @click.command()
@@ -44,8 +39,7 @@ _project_option = click.option(
 )
 @click.option("--cron", is_flag=True, help="Also mine once an hour, from your crontab.")
 @click.option("--no-mcp", is_flag=True, help="Do not register the MCP server.")
-@dry_run_option
-@palace_option
+@options.dry_run
 def install(
     project: str | None, backfill: bool | None, cron: bool, no_mcp: bool, dry_run: bool
 ) -> None:
@@ -54,16 +48,9 @@ def install(
     This adds the hooks and the MCP server, and fetches the model. Run again, it keeps an earlier
     --no-backfill, --palace and --cron.
     """
-    name_palace(installed_palace(open_palace().config, project))
-    config = open_palace().config
-    plan = installation(
-        config,
-        project=project,
-        backfill=backfill,
-        with_cron=cron,
-        with_mcp=not no_mcp,
-        palace=config.palace if named_palace() else None,
-    )
+    setup = Palace.setup(named_palace(), project)
+    click.get_current_context().meta["palace"] = setup.palace  # for the commands that it suggests
+    plan = setup.installation(backfill, with_cron=cron, with_mcp=not no_mcp)
     if dry_run:
         say(plan.diff().rstrip() or "Nothing to change.")
         return
@@ -81,31 +68,32 @@ def install(
     if plan.changes_crontab:
         say("An hourly mine is in your crontab.")
     palace = open_palace()  # with the scope that was just recorded
-    has_model = _fetch_model(palace)
-    if since := clock.parse(plan.record["scopes"][scope_of(project)]):
+    has_model = setup.fetch_model(TerminalProgress())
+    if since := plan.cut_off:
         say(f"Sessions that ended before {clock.to_local(since)} stay out; --backfill saves them.")
-    elif was_emptied():
+    elif palace.was_emptied():
         say(f"After `nuke`, the history stays out; `{command('mine')}` saves it again.")
     else:
-        _backfill(palace, has_model)
+        with TerminalProgress() as progress:
+            report = palace.mine(embed=False, progress=progress)
+        print_report(report)
+        if has_model and report.unembedded:
+            setup.embed_in_background()
+            say(f"Embedding {counted(report.unembedded, 'drawer')} in the background.")
     say(f"Claude Code's sessions are saved from now on. Try: {command('search', 'some words')}")
-    for detail, fix in advice(palace.config):
+    for detail, fix in setup.advice():
         note(f"Note: {detail}{f'; run `{fix}`' if fix else ''}.")
 
 
 @click.command()
 @_project_option
-@dry_run_option
-@palace_option
+@options.dry_run
 def uninstall(project: str | None, dry_run: bool) -> None:
     """Take the hooks and the MCP server out of Claude Code. All that was saved stays."""
-    try:
-        config = Config(named_palace())
-    except ConfigError as error:
-        note(f"Warning: {error} A cron line, if there is one, stays until then.")
-        config = Config(named_palace(), read_file=False)
-    palace = installed_palace(config, project) or config.palace
-    plan = removal(config, project=project)
+    setup = Palace.setup(named_palace(), project)
+    if setup.config_error:
+        note(f"Warning: {setup.config_error} A cron line, if there is one, stays until then.")
+    plan = setup.removal()
     if dry_run:
         say(plan.diff().rstrip() or "Nothing to change.")
         return
@@ -117,32 +105,27 @@ def uninstall(project: str | None, dry_run: bool) -> None:
         say("The hourly mine is out of your crontab.")
     for scope in plan.record.get("scopes", ()):
         say(f"Still installed for {scope if scope != '*' else 'all projects'}.")
-    say(f"What was saved stays in {palace}.")
+    say(f"What was saved stays in {setup.installed_palace or plan.config.palace}.")
 
 
-def _outcome(edit: Edit) -> str:
+def _outcome(edit: SettingsEdit) -> str:
     if not edit.changes:
         return f"already in {edit.path}"
     return f"{'updated in' if edit.is_update else 'added to'} {edit.path}"
 
 
-def _fetch_model(palace: Palace) -> bool:
-    try:
-        load_embedder(palace.config)
-    except ModelUnavailableError:
-        note(f"Fetching the embedding model, {palace.config.model}…")
-        try:
-            load_embedder(palace.config, download=True)
-        except ModelUnavailableError as error:
-            note(f"Warning: {error} Saving and keyword search work without it.")
-            return False
-    return True
+@click.command()
+@click.argument("shell", type=click.Choice(_SHELLS))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print a shell's completion script.
 
-
-def _backfill(palace: Palace, has_model: bool) -> None:
-    with TerminalProgress() as progress:
-        report = palace.mine(embed=False, progress=progress)
-    print_report(report)
-    if has_model and report.unembedded:
-        mine_in_background(palace.config)
-        say(f"Embedding {counted(report.unembedded, 'drawer')} in the background.")
+    \b
+    In ~/.bashrc:    eval "$(mempalace completion bash)"
+    In ~/.zshrc:     eval "$(mempalace completion zsh)"
+    In config.fish:  mempalace completion fish | source
+    """
+    if completer := get_completion_class(shell):
+        click.echo(
+            completer(context.find_root().command, {}, "mempalace", "_MEMPALACE_COMPLETE").source()
+        )

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import click
 
-from mempalace.cli.options import json_option, open_palace, palace_option
+from mempalace.cli import options
+from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import dim, for_this_palace, local_time, one_line, print_json
 from mempalace.core.results.upkeep import Status
 from mempalace.core.wording import counted, megabytes
 
 
 @click.command()
-@json_option
-@palace_option
+@options.as_json
 def status(as_json: bool) -> None:
     """Say what the palace holds. Writes nothing."""
     found = open_palace().status()

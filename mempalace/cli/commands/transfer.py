@@ -1,33 +1,31 @@
-"""`import` and `export`."""
+"""`import`, `export` and `sync`."""
 
 from __future__ import annotations
 
-import os
 import sys
 from typing import Any
 
 import click
 
-from mempalace.cli.options import (
-    before_option,
-    json_option,
-    open_palace,
-    palace_option,
-    session_option,
-    since_option,
-    wing_option,
-)
+from mempalace.cli import options
+from mempalace.cli.options import complete_wing, open_palace
 from mempalace.cli.reports import print_embedding, print_skipped_records
 from mempalace.cli.terminal import TerminalProgress, note, print_json, say
 from mempalace.core.wording import counted
-from mempalace.ledger.file.connection import ledger_path
 
-_NOUNS = {
-    **{noun: noun for noun in ("session", "message", "note", "drawer", "fact", "tunnel")},
-    "archive": "archive block",
-    "tombstone": "tombstone",
-    "identity": "identity",
-}
+# The types of record that are worth counting, in order.
+_IMPORTED = (
+    "session",
+    "message",
+    "note",
+    "drawer",
+    "fact",
+    "tunnel",
+    "archive",
+    "tombstone",
+    "identity",
+)
+_SYNCED = ("message", "note", "fact", "archive", "tombstone")
 
 
 @click.command("import")
@@ -38,9 +36,8 @@ _NOUNS = {
     metavar="FOLDER",
     help="Where else to look for a 3.x palace's facts, tunnels and identity.",
 )
-@click.option("--no-embed", is_flag=True, help="Save the text only; a later mine embeds it.")
-@json_option
-@palace_option
+@options.no_embed
+@options.as_json
 def import_(source: str, extras: tuple[str, ...], no_embed: bool, as_json: bool) -> int:
     """Bring in an export, or a palace of MemPalace 3.x.
 
@@ -79,13 +76,12 @@ def import_(source: str, extras: tuple[str, ...], no_embed: bool, as_json: bool)
 @click.option(
     "-o", "--output", metavar="PATH", help="A file, which may end in .gz; for Markdown, a folder."
 )
-@wing_option
+@options.wing
 @click.option("--room", metavar="NAME", help="Only this topic.")
-@session_option
-@since_option
-@before_option
+@options.session
+@options.since
+@options.before
 @click.option("--no-archive", is_flag=True, help="Leave out the raw transcripts.")
-@palace_option
 def export(form: str, output: str | None, no_archive: bool, **filters: Any) -> None:
     """Write out the palace, or part of it.
 
@@ -105,9 +101,74 @@ def export(form: str, output: str | None, no_archive: bool, **filters: Any) -> N
         say(f"Wrote {counted(written, 'record')} to {output}.")
     else:
         transfer.export(sys.stdout.buffer, archive=not no_archive, **filters)
-        if not os.path.exists(ledger_path(palace.path)):
+        if not palace.maintenance.own_files():
             note(f"Warning: there is no palace in {palace.path}, so this export is empty.")
 
 
-def _listed(counts: dict[str, int]) -> str:
-    return ", ".join(counted(counts[kind], noun) for kind, noun in _NOUNS.items() if kind in counts)
+def _listed(counts: dict[str, int], kinds: tuple[str, ...] = _IMPORTED) -> str:
+    nouns = {"archive": "archive block"} | ({"tombstone": "deletion"} if kinds is _SYNCED else {})
+    return ", ".join(
+        counted(counts[kind], nouns.get(kind, kind)) for kind in kinds if kind in counts
+    )
+
+
+@click.command()
+@click.option(
+    "--wing",
+    "wings",
+    shell_complete=complete_wing,
+    multiple=True,
+    metavar="NAME",
+    help="Share this wing from now on; a git remote names one too.",
+)
+@click.option(
+    "--archive/--no-archive",
+    default=None,
+    help="Also share the raw transcripts, so that `restore` works elsewhere.",
+)
+@click.option(
+    "--stop", multiple=True, metavar="NAME", help="Stop sharing this wing, and do nothing else."
+)
+@click.option("--again", is_flag=True, help="Compare everything, as after the server was restored.")
+@click.option("--no-embed", is_flag=True, help="Exchange text and reuse vectors, but make none.")
+@options.as_json
+def sync(
+    wings: tuple[str, ...],
+    archive: bool | None,
+    stop: tuple[str, ...],
+    again: bool,
+    no_embed: bool,
+    as_json: bool,
+) -> None:
+    """Push and pull the shared wings, through PostgreSQL.
+
+    The server is MEMPALACE_SYNC_URL, or "sync_url" in the config. Nothing is shared until you name
+    a wing; from then on, the background and cron mines sync it too.
+    """
+    palace = open_palace()
+    if stop:
+        if wings or again or archive is not None:
+            raise click.UsageError("--stop goes with no other choice; run it alone.")
+        palace.unshare(*stop)
+        say(f"No longer sharing {', '.join(stop)}. What was sent stays until you delete it here.")
+        return
+    with TerminalProgress() as progress:
+        report = palace.sync(
+            *wings, archive=archive, again=again, embed=not no_embed, progress=progress
+        )
+    if as_json:
+        print_json(report)
+        return
+    if report.wings:
+        say(f"Synced {', '.join(report.wings)} with {report.server}, as {report.person}.")
+    else:
+        say(f"Connected to {report.server}. No wing is shared; name one with --wing.")
+    for verb, counts in (("Pushed", report.pushed), ("Pulled", report.pulled)):
+        if listed := _listed(counts, _SYNCED):
+            say(f"{verb} {listed}.")
+    if report.is_read_only:
+        note("Your role may only read, so nothing was pushed.")
+    print_skipped_records(report.skipped)
+    if report.reused:
+        say(f"Reused {counted(report.reused, 'vector')}.")
+    print_embedding(report)

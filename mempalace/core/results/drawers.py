@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 Range = tuple[int, int]  # a start and an end in a text
+# The speakers by which a search can be filtered.
+ROLES = ("user", "assistant", "tool", "subagent", "summary", "file", "note", "diary", "imported")
 
 
 @dataclass(frozen=True)

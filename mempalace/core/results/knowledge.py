@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+DIRECTIONS = ("outgoing", "incoming", "both")  # the side of a fact on which an entity stands
+
 
 @dataclass(frozen=True)
 class Note:

@@ -4,6 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+OK, WARNING, FAULT = "ok", "warning", "fault"
+WHAT_REMAINS = (
+    "Tool output in which mempalace quoted the text goes too, whole. Not touched: Claude Code's "
+    "own transcripts, backups, a damaged ledger that `repair` kept, and facts, notes and other "
+    "messages that repeat or paraphrase the text."
+)
+
 
 @dataclass(frozen=True)
 class Status:
@@ -62,3 +69,13 @@ class Deletion:
             "Get the text back if their source is mined, unless forgotten whole": self.imported,
         }
         return [(text, sessions) for text, sessions in happenings.items() if sessions]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One check of `doctor`. `fix` is the command that helps."""
+
+    check: str
+    state: str
+    detail: str
+    fix: str | None = None

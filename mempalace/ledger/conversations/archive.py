@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from mempalace.core.hashing import digest
+from mempalace.core.json_lines import split_lines
 from mempalace.ledger.file.compression import ZSTD, GarbledError, compress, decompress
 from mempalace.ledger.file.connection import Ledger
 
@@ -65,6 +66,10 @@ def chunks(ledger: Ledger, source: int) -> Iterator[tuple[int, int, bytes]]:
 
 def content(ledger: Ledger, source: int) -> Iterator[bytes]:
     return (data for _, _, data in chunks(ledger, source))
+
+
+def lines(ledger: Ledger, source: int) -> Iterator[bytes]:
+    return (line for data in content(ledger, source) for line in split_lines(data))
 
 
 def after(ledger: Ledger, row: int) -> tuple[int, str, int, int, bytes] | None:

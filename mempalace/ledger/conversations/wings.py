@@ -23,10 +23,7 @@ def wing_at(ledger: Ledger, root: str, is_repository: bool) -> int:
     if wing := _rooted_at(ledger, root, is_repository):
         return wing
     wing = _unclaimed(ledger, root) or wing_named(ledger, _free_name(ledger, root))
-    ledger.execute("UPDATE wings SET is_unclaimed = 0 WHERE id = ?", (wing,))
-    ledger.execute(
-        "INSERT INTO wing_roots VALUES (CAST(? AS TEXT), ?, ?)", (raw(root), wing, is_repository)
-    )
+    add_root(ledger, wing, root, is_repository)
     return wing
 
 
@@ -94,3 +91,9 @@ def _free_name(ledger: Ledger, root: str) -> str:
     while find_wing(ledger, f"{name}-{number}"):
         number += 1
     return f"{name}-{number}"
+
+
+def add_root(ledger: Ledger, wing: int, path: str, is_repository: bool) -> None:
+    query = "INSERT OR IGNORE INTO wing_roots VALUES (CAST(? AS TEXT), ?, ?)"
+    if ledger.execute(query, (raw(path), wing, is_repository)).rowcount:
+        ledger.execute("UPDATE wings SET is_unclaimed = 0 WHERE id = ?", (wing,))

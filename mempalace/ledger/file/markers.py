@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from mempalace.ledger.file.connection import Ledger, raw
+from contextlib import suppress
+
+from mempalace.core.errors import PalaceError
+from mempalace.ledger.file.connection import Ledger, open_for_reading, raw
 
 
 def emptied(ledger: Ledger) -> int:
@@ -39,3 +42,9 @@ def is_imported(ledger: Ledger, palace: str) -> bool:
 
 def set_imported(ledger: Ledger, palace: str) -> None:
     ledger.execute("REPLACE INTO markers VALUES (CAST(? AS TEXT), 1)", (raw(f"imported {palace}"),))
+
+
+def was_emptied(palace: str) -> bool:
+    with suppress(PalaceError), open_for_reading(palace) as ledger:
+        return bool(emptied(ledger))
+    return False

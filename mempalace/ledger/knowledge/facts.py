@@ -22,7 +22,6 @@ _SIDES = {
     "incoming": "object_key = :key",
     "both": "(subject_key = :key OR object_key = :key)",
 }
-DIRECTIONS = tuple(_SIDES)
 
 
 class Triple(NamedTuple):

@@ -22,11 +22,13 @@ def find(ledger: Ledger, source: End, target: End) -> int:
     return ledger.number(query, *source[:2], *target[:2], *target[:2], *source[:2])
 
 
-def add(ledger: Ledger, source: End, target: End, label: str) -> int:
+def add(ledger: Ledger, source: End, target: End, label: str, created: int = 0) -> int:
     """A tunnel has no direction, and making one again updates it."""
     ends = (*source[:2], *target[:2])
     tunnel = find(ledger, source, target) or ledger.insert(
-        "INSERT INTO tunnels VALUES (NULL, ?, ?, ?, ?, '', NULL, NULL, ?)", *ends, clock.now()
+        "INSERT INTO tunnels VALUES (NULL, ?, ?, ?, ?, '', NULL, NULL, ?)",
+        *ends,
+        created or clock.now(),
     )
     if not ledger.number(f"SELECT 1 FROM tunnels WHERE id = ? AND {_JOINS}", tunnel, *ends):
         source, target = target, source

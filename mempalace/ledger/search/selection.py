@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from mempalace.core.errors import PalaceError
 from mempalace.core.model import Client
+from mempalace.core.results.drawers import ROLES
 from mempalace.ledger.conversations import lookup
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
 
@@ -26,7 +27,6 @@ _ROLES = {
     "diary": _HAS_ROLE.format("diary"),
     "imported": _HAS_ROLE.format("imported"),
 }
-ROLES = tuple(_ROLES)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mempalace.ledger.conversations import archive, sources
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger, raw
-from mempalace.ledger.knowledge import facts, tunnels
+from mempalace.ledger.knowledge import facts
 
 _TEXT = "CAST(? AS TEXT)"
 _LIVE_SESSION = f"sessions WHERE name = {_TEXT} AND wing"
@@ -47,12 +47,6 @@ def is_still_here(ledger: Ledger, kind: str, key: str) -> bool:
     return kind in _STILL_HERE and bool(
         ledger.number(f"SELECT 1 FROM {_STILL_HERE[kind]}", raw(key))
     )
-
-
-def add_root(ledger: Ledger, wing: int, path: str, is_repository: bool) -> None:
-    query = f"INSERT OR IGNORE INTO wing_roots VALUES ({_TEXT}, ?, ?)"
-    if ledger.execute(query, (raw(path), wing, is_repository)).rowcount:
-        ledger.execute("UPDATE wings SET is_unclaimed = 0 WHERE id = ?", (wing,))
 
 
 def session_here(ledger: Ledger, name: str) -> tuple[int, str, int]:
@@ -154,14 +148,4 @@ def add_fact(
         facts.end(ledger, known[0], ends)
     else:
         return False
-    return True
-
-
-def add_tunnel(
-    ledger: Ledger, source: tunnels.End, target: tunnels.End, label: str, created: int
-) -> bool:
-    if tunnels.find(ledger, source, target):
-        return False
-    made = tunnels.add(ledger, source, target, label)
-    ledger.execute("UPDATE tunnels SET created = ? WHERE id = ?", (created, made))
     return True

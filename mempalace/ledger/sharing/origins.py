@@ -70,3 +70,11 @@ def mark_foreign_drawers(ledger: Ledger, uuids: Iterable[str] | None = None) -> 
         ledger.execute(query.format(""))
     else:
         ledger.executemany(query.format("AND o.key = ?"), [(uuid,) for uuid in uuids])
+
+
+def add_arrived(ledger: Ledger, keys: list[str], author: Author) -> None:
+    """Note the author of those of these messages and sessions that are here now."""
+    for key in keys:
+        if is_here(ledger, key):
+            add(ledger, key, author)
+    mark_foreign_drawers(ledger, keys)

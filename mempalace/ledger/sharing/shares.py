@@ -97,3 +97,11 @@ def unqueued(ledger: Ledger) -> Iterator[None]:
     last = ledger.number("SELECT max(id) FROM outbox")
     yield
     ledger.execute("DELETE FROM outbox WHERE id > ?", (last,))
+
+
+def are_one_on_server(ledger: Ledger, wing: int, other: int) -> bool:
+    """Two clones of a repository have a wing each here, and one there."""
+    query = (
+        "SELECT 1 FROM shares a JOIN shares b USING (server_wing) WHERE (a.wing, b.wing) = (?, ?)"
+    )
+    return bool(ledger.number(query, wing, other))

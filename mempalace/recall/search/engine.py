@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from mempalace.core.errors import PalaceError
+from mempalace.core.limits import MOST_HITS
 from mempalace.core.results.drawers import Drawer, Hit, Hits
 from mempalace.ledger.conversations import drawer_reader, lookup, superseding
 from mempalace.ledger.file.connection import Ledger
@@ -17,8 +18,6 @@ from mempalace.recall.search.keyword import KeywordSearch
 from mempalace.recall.search.meaning import Meaning, MeaningIndex
 from mempalace.recall.search.query import Query, parse
 from mempalace.recall.search.ranking import LITERAL, Ranking, timeliness
-
-MOST_HITS = 10_000
 
 _CANDIDATES = 100  # from each kind of evidence, unless more hits are asked for
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from math import log2
 
+from mempalace.agents import registry
 from mempalace.core import clock, rooms
 from mempalace.core.config import Config
 from mempalace.core.model import Role, Section
-from mempalace.core.wording import assistant_name
 from mempalace.ledger.conversations import wakeup_queries, wings
 from mempalace.ledger.conversations.wakeup_queries import SpeechDrawer
 from mempalace.ledger.file.connection import Ledger
@@ -172,7 +172,7 @@ def _sentences(text: str) -> list[tuple[int, int]]:
 
 
 def _speakers(ledger: Ledger, drawer: SpeechDrawer) -> list[tuple[str, str]]:
-    names = _SPEAKERS | {Role.ASSISTANT: assistant_name(drawer.client)}
+    names = _SPEAKERS | {Role.ASSISTANT: registry.named(drawer.client).assistant}
     return [
         (names.get(role, "User"), text) for role, text in wakeup_queries.speakers(ledger, drawer)
     ]

@@ -10,10 +10,12 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from mempalace.agents import session_files
 from mempalace.agents.claude_code import transcripts
 from mempalace.agents.reading.json_stream import Unread
 from mempalace.agents.records import UUID_PATTERN
-from mempalace.core import chunking, clock, projects
+from mempalace.capture.screen import Screen
+from mempalace.core import chunking, clock
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record, label, text
 from mempalace.core.model import Client, Role
@@ -22,7 +24,6 @@ from mempalace.core.rooms import GENERAL
 from mempalace.ledger.conversations import legacy_copies
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
-from mempalace.masking.masker import Masker
 from mempalace.transfer.legacy.databases import TEXT, Collection
 
 _CONVERSATION, _NOTE, _FILE = "conversation", "note", "file"
@@ -42,9 +43,8 @@ class LegacyDrawers:
     def __init__(self, rows: Collection, ledger: Ledger, config: Config, modified: int) -> None:
         self.left_out = 0
         self._rows = rows
-        self._ledger = ledger
+        self._screen = Screen(config, ledger)
         self._config = config
-        self._masker = Masker.configured(config)
         self._modified = modified
         self._wing_of_folder: dict[str, str] = {}
 
@@ -80,7 +80,7 @@ class LegacyDrawers:
     def _note(self, name: str, rows: dict[str, Record]) -> Iterator[Record]:
         first = next(iter(rows.values()))
         session = legacy_copies.checkpoint_session(first[TEXT])
-        if tombstones.has(self._ledger, tombstones.PARTLY_FORGOTTEN, session):
+        if self._screen.is_forgotten(tombstones.PARTLY_FORGOTTEN, session):
             self.left_out += len(rows)
             return
         is_diary = first.get("type") == "diary_entry" or name.startswith("diary_")
@@ -100,9 +100,8 @@ class LegacyDrawers:
         }
 
     def _conversation(self, whole: _Whole, source: int, names: list[str]) -> Iterator[Record]:
-        ledger = self._ledger
         # The text that was forgotten there may be in any of these drawers.
-        if tombstones.has(ledger, tombstones.PARTLY_FORGOTTEN, whole.name):
+        if self._screen.is_forgotten(tombstones.PARTLY_FORGOTTEN, whole.name):
             self.left_out += len(names)
             return
         folder = self._excluded_folder(whole.path) if self._config.exclude else ""
@@ -145,20 +144,20 @@ class LegacyDrawers:
             parts.append("\n" * is_cut_at_a_line + each[shared:])
             end, before = end + len(parts[-1]), each
             pieces.append((end - len(each), end))
-        return list(self._masker.mask_pieces("".join(parts), pieces))
+        return list(self._screen.masker.mask_pieces("".join(parts), pieces))
 
     def _excluded_folder(self, path: str) -> str:
         """The folder that a conversation was held in or lies in, if config excludes that."""
         folders = [os.path.dirname(path)]
         with suppress(OSError):
-            folders.append(transcripts.starting_folder(path) or "")
+            folders.append(transcripts.Transcript(path, path).starting_folder() or "")
         # Of a transcript that is gone, only Claude Code's spelling of its folder is left.
         spelled = path.partition("/projects/")[2].partition("/")[0] + "-"
         for entry in self._config.exclude:
             pattern = "*".join(map(transcripts.folder_name, entry.rstrip("/").split("*")))
             if fnmatchcase(spelled, f"{'' if entry.startswith('/') else '*-'}{pattern}-*"):
                 folders.append(entry)
-        return next((each for each in folders if projects.is_excluded(each, self._config)), "")
+        return next(filter(self._screen.is_excluded, folders), "")
 
     def _place(self, row: Record) -> Record:
         """A sweep gave no wing, so its drawers join those that came from the same folder."""
@@ -180,7 +179,7 @@ def _whole_of(name: str, row: Record) -> _Whole:
             _NOTE, label(row.get("parent_entry_id") or row.get("parent_drawer_id")) or name
         )
     # Claude Code and Codex both end a file's name with its session's id.
-    stem = os.path.basename(transcripts.transcript_of(path) if "/subagents/" in path else path)
+    stem = os.path.basename(session_files.transcript_of(path) if "/subagents/" in path else path)
     named = re.search(rf"({UUID_PATTERN})\.jsonl\Z", stem)
     session = label(row.get("session_id")) or (named[1] if named else "")
     return _Whole(_CONVERSATION, session or legacy_copies.session_of_file(path), path)

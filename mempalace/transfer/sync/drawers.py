@@ -20,7 +20,7 @@ from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.search import keywords, matching, vectors
 from mempalace.ledger.sharing import pulled, shares, unsent
-from mempalace.transfer.exporting import as_json
+from mempalace.transfer.records import as_json
 from mempalace.transfer.sync.server import Server
 from mempalace.vectors import exact
 

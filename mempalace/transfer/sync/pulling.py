@@ -3,25 +3,35 @@
 from __future__ import annotations
 
 import json
+from itertools import groupby
+from operator import attrgetter
 
+from mempalace.agents.reading.json_stream import parse_line
 from mempalace.core.config import Config
+from mempalace.core.json_lines import Record
 from mempalace.core.locks import give_way
 from mempalace.core.progress import Progress
+from mempalace.ledger.conversations import wings
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.sharing import shares
+from mempalace.ledger.sharing.origins import Author
 from mempalace.ledger.sharing.shares import Share
+from mempalace.transfer.applier import Applier
+from mempalace.transfer.records import key_of
 from mempalace.transfer.sync import records
-from mempalace.transfer.sync.applying import Applier
-from mempalace.transfer.sync.records import PullCursor
+from mempalace.transfer.sync.records import PullCursor, PulledRow
 from mempalace.transfer.sync.server import Server
 
 
 class Puller:
     def __init__(self, ledger: Ledger, server: Server, config: Config) -> None:
-        self.applier = Applier(ledger, config, server.person)
+        self.applier = Applier(ledger, config)
         self._ledger = ledger
         self._connection = server.connection
         self._palace = config.palace
+        self._person = server.person
+        active = (share for share in shares.every(ledger)[::-1] if share.is_active)
+        self._wings = {share.server_wing: wings.wing_name(ledger, share.wing) for share in active}
 
     def pull(self, progress: Progress, own: list[str]) -> None:
         """`own` are transactions of this palace's. Wings that are level are pulled as one stream,
@@ -55,10 +65,31 @@ class Puller:
             give_way(self._palace)
             cursor = cursor._replace(position=page[-1].position)
             with self._ledger.writing():
-                self.applier.apply(page)
+                self._apply(page)
                 self._move(group, cursor)
             progress.advance(len(page))
         return bool(count)
+
+    def _apply(self, page: list[PulledRow]) -> None:
+        """Deletions come first, so that nothing is filed only to be deleted."""
+        page = sorted(page, key=lambda row: row.kind != records.TOMBSTONE)
+        for (person, machine, *_), rows in groupby(
+            page, key=attrgetter("person", "machine", "kind", "wing")
+        ):
+            author = Author(person, machine, person != self._person)
+            self.applier.apply(filter(None, map(self._record, rows)), author)
+
+    def _record(self, row: PulledRow) -> Record | None:
+        """With this palace's names for the wings. None for a tunnel to one that it lacks."""
+        body = parse_line(row.body.encode())
+        record: Record = (body if isinstance(body, dict) else {}) | {"type": row.kind}
+        if row.kind == "tunnel":
+            for end in ("source_wing", "target_wing"):
+                if not isinstance(record.get(end), int) or record[end] not in self._wings:
+                    return None
+                record[end] = self._wings[record[end]]
+            record["key"] = key_of("tunnel", row.key)
+        return record | {"wing": self._wings[row.wing]}
 
     def _move(self, group: list[Share], cursor: PullCursor) -> None:
         shares.set_cursor(self._ledger, (share.wing for share in group), json.dumps(cursor))

@@ -6,7 +6,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
-from mempalace.agents.claude_code import transcripts
+from mempalace.agents import session_files
 from mempalace.core.config import Config
 from mempalace.core.json_lines import label
 from mempalace.core.model import Title
@@ -17,9 +17,9 @@ from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.search import vectors
 from mempalace.ledger.sharing import shares, unsent
-from mempalace.transfer.exporting import spelled
+from mempalace.transfer.records import key_of, spelled
 from mempalace.transfer.sync import drawers, records
-from mempalace.transfer.sync.records import PushedRow, key_of
+from mempalace.transfer.sync.records import PushedRow
 from mempalace.transfer.sync.server import Server
 
 _CHANGES_AT_ONCE = 400
@@ -166,11 +166,11 @@ class Pusher:
         ledger, connection, kinds = self._ledger, self._server.connection, []
         paths = (unsent.path_of(ledger, int(source)) for source in sources)
         wanted = set(map(int, chunks))
-        for transcript in set(map(transcripts.transcript_of, paths)):
-            own = unsent.chunks_of(ledger, transcript, transcripts.side_folder(transcript))
+        for transcript in set(map(session_files.transcript_of, paths)):
+            own = unsent.chunks_of(ledger, transcript, session_files.side_folder(transcript))
             if own:
                 records.delete_of_sessions(
-                    connection, records.ARCHIVE, [transcripts.session_of(transcript)]
+                    connection, records.ARCHIVE, [session_files.session_of(transcript)]
                 )
                 wanted.update(own)
         listed = sorted(wanted) if self._archived else []
@@ -181,7 +181,7 @@ class Pusher:
 
     def _chunks(self, ids: list[int]) -> Iterator[PushedRow]:
         for body, data in filter(None, (unsent.chunk(self._ledger, row) for row in ids)):
-            session = transcripts.session_of(body["path"])
+            session = session_files.session_of(body["path"])
             if wing := self._archive_wing(session):
                 key = key_of(self._machine, body["path"], body["version"], body["offset"])
                 yield PushedRow(records.ARCHIVE, key, wing, body | spelled(data), session)

@@ -6,10 +6,9 @@ import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record
 from mempalace.core.postgres import Connection
-from mempalace.transfer.exporting import as_json
+from mempalace.transfer.records import as_json, key_of
 
 TOMBSTONE, ARCHIVE = "tombstone", "archive"
 # These are replaced, and the last to reach the server wins. The other kinds never change.
@@ -51,10 +50,6 @@ class PullCursor(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> PullCursor:
         return cls(*json.loads(text or "[]"))
-
-
-def key_of(*parts: object) -> str:
-    return digest(json.dumps(parts).encode(), 16).hex()
 
 
 def put(connection: Connection, machine: str, rows: Iterable[PushedRow]) -> list[str]:

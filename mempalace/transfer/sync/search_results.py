@@ -10,7 +10,7 @@ from mempalace.core import clock
 from mempalace.core.postgres import Connection, HalfVector
 from mempalace.core.results.drawers import Drawer, Span
 from mempalace.ledger.search.candidates import Candidate
-from mempalace.transfer.fields import Fields, MalformedError
+from mempalace.transfer.records import Fields, MalformedError
 from mempalace.vectors.embedders.base import Vectors
 
 

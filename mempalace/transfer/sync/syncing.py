@@ -129,7 +129,7 @@ def _exchange(config: Config, request: SyncRequest, report: SyncReport, progress
     report.server, report.person = server.place, server.person
     report.is_read_only = not server.may_write
     report.pushed = dict(pusher.pushed + Counter(report.pushed))
-    report.pulled = dict(puller.applier.pulled + Counter(report.pulled))
+    report.pulled = dict(puller.applier.added + Counter(report.pulled))
     report.skipped = dict(puller.applier.skipped + Counter(report.skipped))
 
 

@@ -6,10 +6,15 @@ They live beside the config and not in a ledger, so they hold for every palace a
 from __future__ import annotations
 
 import os
+from itertools import groupby
 
+from mempalace.agents import records
 from mempalace.core import clock
 from mempalace.core.errors import ConfigError
 from mempalace.core.files import encode_json, read_json_object, write_atomically
+from mempalace.core.json_lines import Record, label
+
+_SUMMARY_REACH = 30 * clock.DAY
 
 
 class Pauses:
@@ -73,3 +78,50 @@ class Pauses:
             f'{self._file} must list pauses as {{"start": TIME, "end": TIME or null}}; '
             "nothing is saved until it is fixed."
         )
+
+
+def paused_records(pauses: Pauses, found: list[Record], state: Record, modified: int) -> set[int]:
+    """The indexes of one session's records that were written during a pause, or may repeat one."""
+    paused: set[int] = set()
+    if not pauses:
+        state["has_spoken"] = state.get("has_spoken") or any(map(_is_speech, found))
+        return paused
+    times = [records.timestamp(record) for record in found]
+    for index, (record, time) in enumerate(zip(found, times, strict=True)):
+        if time:
+            is_paused = pauses.overlap(time, time)
+            state["screened_to"] = time
+            # A fork of a compacted session opens with a summary of talk that we cannot see.
+            if records.is_summary(record) and not state.get("has_spoken"):
+                is_paused = pauses.overlap(time - _SUMMARY_REACH, time)
+            state["was_paused"] = is_paused or state.get("was_paused", False)
+        elif following := next(filter(None, times[index:]), None):
+            # The client writes some copies of a prompt just before the prompt itself.
+            is_paused = pauses.overlap(following, following)
+        else:
+            is_paused = pauses.overlap(state.get("screened_to", modified), modified)
+        # Undated copies and summaries can quote paused talk long after the pause has ended.
+        is_copy = not time and not _is_speech(record)
+        if is_paused or (state.get("was_paused") and (is_copy or records.is_summary(record))):
+            paused.add(index)
+        state["has_spoken"] = state.get("has_spoken") or _is_speech(record)
+    return paused
+
+
+def paused_in_sessions(
+    pauses: Pauses, found: list[Record], state: Record, modified: int
+) -> set[int]:
+    """The same for a file of many sessions, where a pause in one says nothing about the next."""
+    paused, start = set[int](), 0
+    for session, group in groupby(found, key=lambda record: label(record.get("sessionId"))):
+        if session and session != state.setdefault("screen", {}).get("session"):
+            state["screen"] = {"session": session, "has_spoken": True}
+        run, own = [*group], state.setdefault("screen", {})
+        paused.update(start + index for index in paused_records(pauses, run, own, modified))
+        state["was_paused"] = state.get("was_paused") or own.get("was_paused")
+        start += len(run)
+    return paused
+
+
+def _is_speech(record: Record) -> bool:
+    return record.get("type") in ("user", "assistant")

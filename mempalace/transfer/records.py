@@ -1,16 +1,27 @@
-"""Takes typed values out of a record that came from outside."""
+"""The one format in which palaces exchange records, in an export or through a server.
+
+docs/export.md lists the types. Whatever arrives is read through `Fields`, which trusts nothing.
+"""
 
 from __future__ import annotations
 
 import base64
+import json
+import re
 from typing import Any, TypeVar
 
 from mempalace.core import clock
-from mempalace.core.json_lines import label
+from mempalace.core.hashing import digest
+from mempalace.core.json_lines import Record, label
+from mempalace.core.wording import UNPRINTABLE
 
 T = TypeVar("T")
 
 _LARGEST = 2**62
+HEADER, END = "mempalace-export", "end"
+FORMAT = 1
+# What could act on a terminal, cannot be encoded, or ends a line for some readers.
+_TO_ESCAPE = re.compile(f"{UNPRINTABLE}|[\u2028\u2029]")
 
 
 class MalformedError(ValueError):
@@ -51,6 +62,11 @@ class Fields:
             raise self.wrong(key)
         return value
 
+    def role(self) -> str:
+        if (role := self.name("role")) == "forgotten":
+            raise self.wrong("role")
+        return role
+
     def range(self) -> tuple[int, int]:
         offset, stop = self.get("offset", 0), self.get("stop", 0)
         if stop < offset:
@@ -58,7 +74,7 @@ class Fields:
         return offset, stop
 
     def data(self) -> bytes:
-        """What `exporting.spelled` wrote."""
+        """What `spelled` wrote."""
         try:
             return self.get("text", "").encode() or base64.b64decode(self.get("base64", ""))
         except ValueError:
@@ -69,3 +85,23 @@ class Fields:
 
     def wrong(self, key: str) -> MalformedError:
         return MalformedError(f'of the type {self.kind}, with a missing or wrong "{key}"')
+
+
+def as_line(record: Record) -> bytes:
+    return as_json(record).encode() + b"\n"
+
+
+def as_json(record: Record) -> str:
+    text = json.dumps(record, ensure_ascii=False)
+    return _TO_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def spelled(data: bytes) -> Record:
+    try:
+        return {"text": data.decode()}
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(data).decode()}
+
+
+def key_of(*parts: object) -> str:
+    return digest(json.dumps(parts).encode(), 16).hex()

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from mempalace.agents.registry import resume_command
+from mempalace.agents import registry
 from mempalace.core.errors import NotFoundError
 from mempalace.core.model import Role
 from mempalace.core.results.sessions import Digest, Session
@@ -59,7 +59,8 @@ class SessionPage:
 
     @property
     def resume_command(self) -> str | None:
-        return resume_command(self.session.client, self.session.session_id, self.session.folder)
+        agent = registry.named(self.session.client)
+        return agent.resume_command(self.session.session_id, self.session.folder)
 
 
 class SessionReader:

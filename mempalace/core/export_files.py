@@ -1,4 +1,4 @@
-"""Which existing files an export may take the place of."""
+"""Recognises the files that we exported: they may be overwritten, and must not be mined."""
 
 from __future__ import annotations
 
@@ -6,12 +6,22 @@ import os
 import zlib
 from contextlib import suppress
 
-from mempalace.agents.own_output import EXPORT_HEAD, is_export
 from mempalace.core.errors import PalaceError
 
-GZIP_FRAMING = 16 + zlib.MAX_WBITS  # as zlib's `wbits`
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    pass
 
+EXPORT_HEAD = 200  # bytes
+EXPORT_MARK = "<!-- Exported by mempalace. -->"
+GZIP_FRAMING = 16 + zlib.MAX_WBITS  # as zlib's `wbits`
 _HEAD = 4096
+
+
+def is_export(data: bytes) -> bool:
+    """Mining one would bring back what was forgotten since, under new ids."""
+    head = data[:EXPORT_HEAD]
+    return EXPORT_MARK.encode() in head or head.startswith(b'{"type": "mempalace-export"')
 
 
 def is_replaceable(path: str) -> bool:

@@ -6,24 +6,25 @@ import os
 import shlex
 import subprocess
 
+from mempalace.agents.claude_code import hook_settings, mcp_settings
 from mempalace.core import projects
+from mempalace.core.commands import to_type
 from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import is_within, read_json_object
-from mempalace.install import mcp_entry, settings
-from mempalace.maintenance.findings import FAULT, OK, WARNING, Finding
+from mempalace.core.results.upkeep import FAULT, OK, WARNING, Finding
 
 
 def hooks(config: Config) -> Finding:
-    paths = {EVERY_PROJECT: os.path.join(config.claude_folder, "settings.json")}
+    paths = {EVERY_PROJECT: hook_settings.settings_path(config, None)}
     for folder in sorted({os.getcwd(), *config.scopes} - {EVERY_PROJECT}):
-        paths[folder] = os.path.join(folder, ".claude", "settings.local.json")
+        paths[folder] = hook_settings.settings_path(config, folder)
     try:
         for scope, path in paths.items():
             values = read_json_object(path)
             if values.get("disableAllHooks"):
                 return Finding("hooks", FAULT, f"disableAllHooks is set in {path}")
-            if commands := settings.our_commands(values):
+            if commands := hook_settings.our_commands(values):
                 return _installed_hooks(path, commands, _install(scope))
             if _has_plugin(values):
                 return Finding("hooks", OK, "from the plugin")
@@ -36,8 +37,8 @@ def hooks(config: Config) -> Finding:
 def server(config: Config) -> Finding:
     project = projects.find_project(os.getcwd(), config).root
     try:
-        command = mcp_entry.registered(config.claude_state_file, [None, project, *config.scopes])
-        if _has_plugin(read_json_object(os.path.join(config.claude_folder, "settings.json"))):
+        command = mcp_settings.registered(config.claude_state_file, [None, project, *config.scopes])
+        if _has_plugin(read_json_object(hook_settings.settings_path(config, None))):
             return Finding("mcp", OK, "from the plugin")
     except PalaceError as error:
         return Finding("mcp", WARNING, str(error))
@@ -57,7 +58,7 @@ def _chosen_scope(config: Config) -> str:
 
 
 def _install(scope: str) -> str:
-    return shlex.join(["mempalace", "install", *["--project", scope] * (scope != EVERY_PROJECT)])
+    return to_type("install", *["--project", scope] * (scope != EVERY_PROJECT))
 
 
 def _has_plugin(values: dict[str, object]) -> bool:
@@ -66,7 +67,7 @@ def _has_plugin(values: dict[str, object]) -> bool:
 
 
 def _installed_hooks(path: str, commands: dict[str, str], fix: str) -> Finding:
-    if absent := [event for event, _, _ in settings.HOOKS if event not in commands]:
+    if absent := [event for event, _, _ in hook_settings.HOOKS if event not in commands]:
         return Finding("hooks", FAULT, f"{', '.join(absent)} missing from {path}", fix)
     # With this payload a hook answers at once and touches nothing.
     for command in commands.values():

@@ -1,0 +1,96 @@
+"""Claude Code, behind the agent contract."""
+
+from __future__ import annotations
+
+import os
+
+from mempalace.agents.claude_code import transcripts
+from mempalace.agents.contract import HookAnswer, HookPayload, LiveAgent
+from mempalace.core.config import Config
+from mempalace.core.json_lines import Record, text
+from mempalace.core.model import Client
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from mempalace.agents.settings_edit import SettingsEdit
+    from mempalace.core.results.upkeep import Finding
+
+
+class ClaudeCode(LiveAgent):
+    hooks_with_notices = ("stop", "session-start")
+    folders_key = "claude_folders"
+
+    def __init__(self) -> None:
+        translator = "reading.translator:Untranslated"
+        super().__init__(Client.CLAUDE_CODE, "Claude", translator, resume="claude --resume")
+
+    def find_histories(self, config: Config) -> Iterator[str]:
+        for folder in config.transcript_folders:
+            yield from transcripts.find_in_projects(folder)
+
+    def history(self, path: str) -> transcripts.Transcript:
+        return transcripts.Transcript(path, path)
+
+    def read_payload(self, fields: Record) -> HookPayload:
+        payload = HookPayload()
+        payload.is_repeat = fields.get("stop_hook_active") in (True, "true")
+        payload.session_id = text(fields.get("session_id"))
+        payload.folder = _path(fields.get("cwd"))
+        payload.history_path = _path(fields.get("transcript_path"))
+        payload.last_reply = text(fields.get("last_assistant_message"))
+        payload.follows_compaction = fields.get("source") == "compact"
+        return payload
+
+    def phrase(self, answer: HookAnswer) -> Record:
+        output: Record = {"decision": "block", "reason": answer.request} if answer.request else {}
+        if answer.context:
+            context = {"hookEventName": "SessionStart", "additionalContext": answer.context}
+            output["hookSpecificOutput"] = context
+        return output | ({"systemMessage": f"mempalace: {answer.notice}"} if answer.notice else {})
+
+    def settings_folder(self, config: Config) -> str:
+        return config.claude_folder
+
+    def has_hook(self, config: Config, name: str) -> bool:
+        from mempalace.agents.claude_code import hook_settings
+
+        return hook_settings.has_hook(config, name)
+
+    def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> SettingsEdit:
+        from mempalace.agents.claude_code import hook_settings
+
+        return hook_settings.edit(config, project, wanted)
+
+    def server_edit(self, config: Config, project: str | None, wanted: bool) -> SettingsEdit | None:
+        from mempalace.agents.claude_code import mcp_settings
+
+        return mcp_settings.edit(config, project, wanted)
+
+    def installed_palace(self, config: Config, project: str | None) -> str | None:
+        from mempalace.agents.claude_code import hook_settings
+
+        return hook_settings.installed_palace(config, project)
+
+    def check(self, config: Config) -> list[Finding]:
+        from mempalace.agents.claude_code import hook_checks
+
+        return [hook_checks.hooks(config), hook_checks.server(config)]
+
+    def restore_path(self, config: Config, original: str, name: str, folder: str) -> str:
+        """Where it was, if that is in Claude Code's folder, or else where the client will look."""
+        home = os.path.dirname(original)
+        if os.path.dirname(home) not in map(os.path.realpath, config.transcript_folders):
+            home = os.path.join(config.claude_folder, "projects", transcripts.folder_name(folder))
+        return os.path.join(home, name)
+
+    def resumable(self, lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
+        return transcripts.resumable(lines, has_gaps)
+
+
+def _path(value: object) -> str:
+    try:
+        return os.path.realpath(os.path.expanduser(text(value))) if text(value) else ""
+    except ValueError:  # characters that no path can have
+        return ""

@@ -1,0 +1,58 @@
+"""Registers the MCP server where `claude mcp add` would, without needing `claude` on the PATH."""
+
+from __future__ import annotations
+
+import os
+
+from mempalace.agents.settings_edit import SettingsEdit
+from mempalace.core.commands import FLAGS, own_command
+from mempalace.core.config import Config
+from mempalace.core.errors import ConfigError
+from mempalace.core.files import read_json_object
+from mempalace.core.json_lines import Record
+from mempalace.core.projects import find_project
+
+NAME = "mempalace"
+
+
+def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit | None:
+    change = SettingsEdit(config.claude_state_file, os.path.join(config.home, "backups"))
+    # The client files a project's servers under its repository.
+    root = find_project(os.path.realpath(project), config).root if project else None
+    servers = _servers(change.after, change.path, root)
+    change.is_update = _is_ours(servers.get(NAME))
+    if not change.is_update and (NAME in servers or not wanted):
+        return None
+    if wanted:
+        palace = config.palace if config.named_palace else None
+        command, *arguments = own_command("mcp", palace=palace)
+        entry = servers.setdefault(NAME, {"type": "stdio"})
+        arguments += ["--read-only"] * ("--read-only" in entry.get("args", ()))
+        entry.update(command=command, args=arguments)
+    else:
+        del servers[NAME]
+        if not servers and not project:
+            del change.after["mcpServers"]
+    return change
+
+
+def registered(path: str, projects: list[str | None]) -> list[str] | None:
+    """The command of our server, as the first of these scopes that has it gives it."""
+    state = read_json_object(path)
+    entry = next(
+        filter(_is_ours, (_servers(state, path, each).get(NAME) for each in projects)), None
+    )
+    return [str(entry.get("command")), *map(str, entry["args"])] if entry else None
+
+
+def _servers(state: Record, path: str, project: str | None) -> Record:
+    for key in ("projects", project, "mcpServers") if project else ("mcpServers",):
+        state = state.setdefault(key, {})
+        if not isinstance(state, dict):
+            raise ConfigError(f'"{key}" in {path} must be an object; fix it and try again.')
+    return state
+
+
+def _is_ours(entry: object) -> bool:
+    arguments = entry.get("args") if isinstance(entry, dict) else None
+    return isinstance(arguments, list) and arguments[: len(FLAGS) + 1] == [*FLAGS, "mcp"]

@@ -1,0 +1,175 @@
+"""What an agent offers. Nothing outside this package knows more of one than this.
+
+An `Agent` can be mined. A `LiveAgent` is also saved by hooks, and `install` sets it up.
+"""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections import Counter
+
+from mempalace.core.files import appearance
+from mempalace.core.model import SourceCursor, SourceKind
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from mempalace.agents.settings_edit import SettingsEdit
+    from mempalace.core.config import Config
+    from mempalace.core.json_lines import Record
+    from mempalace.core.results.upkeep import Finding
+
+
+class Stretch:
+    """Lines for the archive, with the cursor that stands after them.
+
+    `start` is the cursor's offset before them, and `reached` how many of the source's bytes are
+    done, for a progress bar.
+    """
+
+    def __init__(self, cursor: SourceCursor, start: int, lines: list[bytes], reached: int) -> None:
+        self.cursor = cursor
+        self.start = start
+        self.lines = lines
+        self.reached = reached
+
+
+class History(ABC):
+    """One file or database of conversations.
+
+    One that `is_rewritten` in place may give old messages again, and only the new are archived.
+    `skipped` counts the records that could not be read, by their reason.
+    """
+
+    kind = SourceKind.TRANSLATED
+    is_rewritten = False
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.modified = 0  # the file's time, as of the last stretch
+        self.skipped: Counter[str] = Counter()
+
+    @abstractmethod
+    def read(self, stored: SourceCursor) -> Iterator[Stretch]:
+        """What is new since a cursor. The last stretch, and no other, has its cursor `seen`."""
+
+    @abstractmethod
+    def starting_folder(self) -> str | None:
+        """Where its session started: "" if it does not say yet, None if it holds no session."""
+
+    def appearance(self) -> str:
+        """Changes whenever there may be something new, and costs no reading."""
+        return appearance(os.stat(self.path))
+
+    def last_time(self) -> int | None:
+        """The time of the last record, if that is cheap to find."""
+        return None
+
+    def has_messages(self) -> bool:
+        return True
+
+    def ends_with_reply(self, reply: str) -> bool:
+        """Whether the reply that a hook was told of has been written."""
+        return True
+
+    def side_files(self) -> Iterable[tuple[str, os.stat_result]]:
+        return ()
+
+    def conversation_in(self, path: str) -> History | None:
+        """For itself or one of its side files: the history in that, if it is one."""
+        return self
+
+    def read_spill(self, folder: str, name: str) -> bytes | None:
+        """A large output that a record only points to."""
+        return None
+
+
+class HookPayload:
+    """What an agent tells a hook. `is_repeat` is set if our last answer made it go on."""
+
+    is_repeat = False
+    session_id = ""
+    folder = ""
+    history_path = ""
+    last_reply = ""
+    follows_compaction = False
+
+
+class HookAnswer:
+    """`context` is for the model, `notice` for the user, and `request` has the model go on."""
+
+    def __init__(self, *, context: str = "", notice: str = "", request: str = "") -> None:
+        self.context = context
+        self.notice = notice
+        self.request = request
+
+
+class Agent:
+    """`name` is stored with its sessions. `translator` is its class, as "module:name"."""
+
+    def __init__(self, name: str, assistant: str, translator: str = "", resume: str = "") -> None:
+        self.name = name
+        self.assistant = assistant
+        self.translator = translator
+        self._resume = resume
+
+    def resume_command(self, session_id: str, folder: str) -> str | None:
+        from shlex import quote
+
+        if not self._resume or session_id.startswith("-"):
+            return None
+        resume = f"{self._resume} {quote(session_id)}"
+        return f"cd {quote(folder)} && {resume}" if folder.startswith("/") else resume
+
+
+class LiveAgent(Agent, ABC):
+    """Hooks import this, so a subclass imports on use whatever only `install` needs."""
+
+    hooks_with_notices: tuple[str, ...]  # those whose `notice` the user is shown
+    folders_key: str  # under which `install` notes `settings_folder`, for cron
+
+    @abstractmethod
+    def find_histories(self, config: Config) -> Iterator[str]: ...
+
+    @abstractmethod
+    def history(self, path: str) -> History: ...
+
+    @abstractmethod
+    def read_payload(self, fields: Record) -> HookPayload: ...
+
+    @abstractmethod
+    def phrase(self, answer: HookAnswer) -> Record:
+        """The JSON that a hook prints."""
+
+    @abstractmethod
+    def settings_folder(self, config: Config) -> str: ...
+
+    @abstractmethod
+    def has_hook(self, config: Config, name: str) -> bool:
+        """Whether its settings run this hook of ours."""
+
+    @abstractmethod
+    def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> SettingsEdit:
+        """The change that adds our hooks or takes them out, for one project or for all."""
+
+    @abstractmethod
+    def server_edit(self, config: Config, project: str | None, wanted: bool) -> SettingsEdit | None:
+        """The same for the MCP server. None if there is none of ours to change or add."""
+
+    @abstractmethod
+    def installed_palace(self, config: Config, project: str | None) -> str | None:
+        """The palace that an earlier `install --palace` wrote into the hooks."""
+
+    @abstractmethod
+    def check(self, config: Config) -> list[Finding]:
+        """For `doctor`: whether the hooks and the server are installed, and run."""
+
+    @abstractmethod
+    def restore_path(self, config: Config, original: str, name: str, folder: str) -> str:
+        """Where a transcript must lie to be resumed."""
+
+    @abstractmethod
+    def resumable(self, lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
+        """Archived lines, mended so that the agent accepts them."""

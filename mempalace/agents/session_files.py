@@ -1,0 +1,59 @@
+"""How a session's files lie beside each other. The archive goes by this for every agent.
+
+ID.jsonl                 the conversation
+ID/subagents/            its subagents' conversations
+ID/tool-results/         output that was too large for it
+"""
+
+from __future__ import annotations
+
+import os
+
+from mempalace.core import json_lines
+from mempalace.core.json_lines import Record, label
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+
+def find_transcripts(folder: str, endings: tuple[str, ...] = (".jsonl",)) -> Iterator[str]:
+    """Every file with such an ending below a folder, except the side files of a transcript."""
+    for parent, folders, names in os.walk(folder):
+        found = {name for name in names if name.lower().endswith(endings)}
+        folders[:] = sorted(name for name in folders if f"{name}.jsonl" not in found)
+        yield from (os.path.join(parent, name) for name in sorted(found))
+
+
+def side_folder(transcript: str) -> str:
+    return transcript.removesuffix(".jsonl") if transcript.endswith(".jsonl") else f"{transcript}.d"
+
+
+def transcript_of(path: str) -> str:
+    """The transcript that a side file belongs to, going by its path; a transcript is its own."""
+    for folder in ("/subagents/", "/tool-results/"):
+        if folder in path:
+            return path.rpartition(folder)[0] + ".jsonl"
+    return os.path.dirname(path) + ".jsonl" if path.endswith(".json") else path
+
+
+def session_of(path: str) -> str:
+    """The id of the session that a file belongs to, going by its path."""
+    return json_lines.label(os.path.basename(transcript_of(path)).removesuffix(".jsonl"))
+
+
+def has_records(path: str, transcript: str) -> bool:
+    """Whether one of a session's files is a conversation, and not a side file."""
+    return path == transcript or is_subagent_transcript(path)
+
+
+def is_subagent_transcript(path: str) -> bool:
+    name = os.path.basename(path)
+    return name.startswith("agent-") and name.endswith(".jsonl")
+
+
+def first_state(transcript: str, modified: int) -> Record:
+    """What stands in for a session, folder or time that the records do not give."""
+    parent, name = os.path.split(transcript)
+    session = label(name.removesuffix(".jsonl"))
+    return {"session": session, "folder": label(os.path.basename(parent)), "time": modified}

@@ -1,0 +1,108 @@
+"""What a mine adds to a hook's save: every format, tighter compression and quicker masking."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from mempalace.agents import registry
+from mempalace.agents.archive_reader import ArchiveReader
+from mempalace.agents.contract import History
+from mempalace.agents.reading import formats
+from mempalace.agents.reading.translated import DAMAGED, TranslatedFile
+from mempalace.agents.reading.translator import Surroundings
+from mempalace.capture import exclusions
+from mempalace.capture.save import Batch, Saver
+from mempalace.core import export_files
+from mempalace.core.model import Message, Outcome, SourceKind
+from mempalace.ledger.conversations import revising, sources, wings
+from mempalace.ledger.conversations.messages import is_filed
+from mempalace.ledger.file.compression import ZSTD
+
+_WORTH_SIEVING = 20_000  # bytes; for less, numpy is not imported
+
+
+class MineSaver(Saver):
+    codec = ZSTD
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.read_ahead: Callable[[str, str], Iterable[Batch]] = lambda path, main: ()
+        self.screen.suspects = _suspects
+        self.skipped: Counter[str] = Counter()
+        self.cut_off: list[str] = []
+
+    def save_path(self, path: str, expects_chat: bool) -> str:
+        """Save a file of any format, and give the `Outcome`."""
+        cursor = sources.load_cursor(self._ledger, path)
+        if self._scoped and (refusal := exclusions.quick_refusal(path, cursor, self._config)):
+            return refusal
+        transcript = registry.DEFAULT.history(path)
+        if cursor.offset and cursor.kind != SourceKind.TRANSLATED:
+            if (outcome := self.save(transcript)) != Outcome.FOREIGN:
+                return outcome
+        elif cursor.seen == transcript.appearance():
+            self.cut_off += [path] * (DAMAGED in cursor.state and not self._scoped)
+            return Outcome.UNCHANGED
+        with open(path, "rb") as file:
+            if export_files.is_export(file.read(export_files.EXPORT_HEAD)):
+                return Outcome.OWN_EXPORT
+            if not (found := formats.identify(file, expects_chat)):
+                return Outcome.FOREIGN
+        history = transcript if found.is_transcript else self._translated(path, found)
+        outcome = self.save(history)
+        self.skipped += history.skipped
+        self.cut_off += [path] * (DAMAGED in sources.load_cursor(self._ledger, path).state)
+        return outcome
+
+    def batches(self, history: History, main: History) -> Iterator[Batch]:
+        """Those that another process has read already come first."""
+        if history.kind == SourceKind.TRANSCRIPT:
+            yield from self.read_ahead(history.path, main.path)
+        yield from super().batches(history, main)
+
+    def lacks_anything(self, path: str) -> bool:
+        """Whether a translated file has a message that a save would file and the palace lacks."""
+        with open(path, "rb") as file:
+            if not (found := formats.identify(file, expects_chat=True)):
+                return True
+        history, latest = self._translated(path, found), {}
+        for stretch in history.read_whole(sources.load_cursor(self._ledger, path)):
+            reader = ArchiveReader(state := stretch.cursor.state, lambda folder, name: None)
+            reader.read_lines(self.screen.lines(stretch.lines, 0, state, history.modified))
+            for message in reader.messages:
+                latest[message.uuid, message.part] = is_filed(self._ledger, message)
+            latest = {key: filed for key, filed in latest.items() if not filed}
+        return bool(latest)
+
+    def file_messages(self, messages: list[Message], source: int) -> None:
+        """Of a message that is written again, the last revision counts, in the first's place."""
+        latest: dict[object, Message] = {}
+        for message in messages:
+            key = (message.origin.session_id, message.uuid, message.part)
+            latest[key if message.revises else message] = message
+        fresh = [
+            message
+            for message in latest.values()
+            if not (message.revises and revising.revise(self._ledger, message, source))
+        ]
+        self.messages += len(latest) - len(fresh)
+        super().file_messages(fresh, source)
+
+    def _translated(self, path: str, found: formats.Format) -> TranslatedFile:
+        earlier = partial(sources.translator_state, self._ledger)
+        return TranslatedFile(found, Surroundings(path, 0, self._known_folders, earlier))
+
+    def _known_folders(self) -> list[str]:
+        config = self._config
+        return [*wings.folders(self._ledger), *config.exclude, *config.scopes, *config.wing_aliases]
+
+
+def _suspects(lines: list[bytes]) -> Container[int]:
+    if sum(map(len, lines)) < _WORTH_SIEVING:
+        return range(len(lines))
+    from mempalace.masking import sieve
+
+    return sieve.suspects(lines)

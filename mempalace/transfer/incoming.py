@@ -1,0 +1,72 @@
+"""What the code for each type of incoming record shares: the screen, the author, the counts."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from mempalace.capture.screen import LeftOutError, Screen
+from mempalace.core import chunking
+from mempalace.core.config import Config
+from mempalace.core.model import Outcome, Role
+from mempalace.ledger.deletion import tombstones
+from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.sharing import origins
+from mempalace.transfer.records import Fields
+
+
+class Incoming:
+    """An export has no `author`, and only adds. Records from a server have one, who may also
+    change or delete what they saved. `added` and `known` count each type of record."""
+
+    def __init__(self, ledger: Ledger, config: Config) -> None:
+        self.ledger = ledger
+        self.config = config
+        self.screen = Screen(config, ledger)
+        self.masker = self.screen.masker
+        self.author: origins.Author | None = None
+        self.added: Counter[str] = Counter()
+        self.known: Counter[str] = Counter()
+        self.roots: dict[str, list[str]] = {}  # of each wing that has arrived
+        self.new_keys: list[str] = []  # of messages and sessions whose author is yet to be noted
+        self.undeleted: list[str] = []  # deletions of ours that the server has yet to carry out
+
+    def is_authors(self, key: str) -> bool:
+        """Whether the author saved the message, session or tunnel that is here under this key."""
+        return self.author is not None and origins.saved_by(self.ledger, key, self.author)
+
+    def admits(self, record: Fields) -> bool:
+        """For a message or a note from a server: not if it was deleted here, or is another's."""
+        if not self.author:
+            return True
+        uuid, session = record.name("uuid"), record.optional("session_id")
+        for kind, key in ((tombstones.SESSION, session), (tombstones.MESSAGE, uuid)):
+            if self.screen.is_forgotten(kind, key):
+                self.undeleted += [key] * (not self.author.is_foreign)
+                return False
+        new = [key for key in (uuid, session) if key and not origins.is_here(self.ledger, key)]
+        is_admitted = uuid in new or self.is_authors(uuid)
+        self.new_keys += new * is_admitted
+        return is_admitted
+
+    def require_included_wing(self, wing: str) -> None:
+        """For what has no folder of its own. A wing of several projects stays if one does."""
+        roots = self.roots.get(wing, [])
+        if roots and all(map(self.screen.is_excluded, roots)):
+            raise LeftOutError(Outcome.EXCLUDED)
+        self.screen.require_included(wing)
+
+    def masked_name(self, record: Fields, key: str) -> str:
+        return self.masker.mask(record.optional(key))
+
+    def masked(self, record: Fields) -> tuple[str, list[tuple[str, int]]]:
+        """The text, and its drawers. If it no longer fits those, it is cut anew under their ids."""
+        given = record.text("text")
+        text = self.masker.mask(given, typed=record.name("role") == Role.USER)
+        layout = [(each.name("id"), each.get("length", 0)) for each in record.each("drawers")]
+        if layout and (text != given or any(size > chunking.DRAWER_SIZE for _, size in layout)):
+            ids = [name for name, _ in layout]
+            layout = [
+                (ids[number] if number < len(ids) else f"{ids[-1]}_{number}", len(piece))
+                for number, piece in enumerate(chunking.split(text)[1:])
+            ]
+        return text, layout
