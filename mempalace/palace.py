@@ -22,7 +22,7 @@ from mempalace.ledger.file.connection import open_for_writing, open_snapshot
 from mempalace.ledger.search.selection import Filters
 from mempalace.recall.search import engine
 from mempalace.recall.search.meaning import MeaningIndex
-from mempalace.recall.search.variety import overlap
+from mempalace.recall.search.ranking import overlap
 
 if TYPE_CHECKING:
     from mempalace.api.browse import Browser
@@ -149,7 +149,7 @@ class Palace:
             return drawer_reader.passage(ledger, row, context)
 
     def status(self) -> Status:
-        from mempalace.maintenance.status import status
+        from mempalace.maintenance.doctor import status
 
         with open_snapshot(self.path) as ledger:
             return status(ledger, self.config)

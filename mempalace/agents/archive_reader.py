@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from mempalace.agents import records
 from mempalace.agents.claude_code import markup
 from mempalace.agents.claude_code.reader import ClaudeCodeReader
 from mempalace.agents.records import REVISES, TRANSLATED
 from mempalace.core.json_lines import Record, label
 from mempalace.core.model import Message, Origin
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 
 class ArchiveReader(ClaudeCodeReader):

@@ -6,7 +6,6 @@ import os
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from itertools import chain, islice
 from typing import IO, NamedTuple
 
@@ -201,11 +200,7 @@ def _quoted(lines: Iterable[str]) -> Iterator[LogTurn | Unread]:
 
 def _time_in(words: str) -> int | None:
     match = re.search(_TIME, words)
-    try:
-        moment = clock.from_datetime(datetime.fromisoformat(match[0])) if match else None
-    except (ValueError, OverflowError, OSError):
-        return None
-    return moment if moment and 0 < moment < clock.LATEST else None
+    return clock.parse(match and match[0], local=True) or None
 
 
 class ChatLog(Translator):

@@ -8,14 +8,13 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from mempalace.core.files import appearance
 from mempalace.core.model import SourceCursor, SourceKind
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
     from mempalace.agents.settings_edit import SettingsEdit
     from mempalace.core.config import Config
     from mempalace.core.json_lines import Record

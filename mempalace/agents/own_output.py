@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
+from mempalace.core.json_lines import Record
 
 # Arguments, redirections and pipes, but no second command.
 _ARGUMENTS = r"""(?:"[^"]*"|'[^']*'|>&|\|(?!\|)|[^"';&|\n])*+"""
@@ -39,12 +36,12 @@ def is_own_tool(name: str) -> bool:
     return name.rpartition("__")[2].startswith(("mempalace_", "mcp_mempalace_"))
 
 
-def _command(arguments: dict[str, Any]) -> object:
+def _command(arguments: Record) -> object:
     command = arguments.get("command") or arguments.get("cmd")
     return command[-1] if isinstance(command, list) else command  # after `bash -lc`
 
 
-def is_own_call(name: str, arguments: dict[str, Any]) -> bool:
+def is_own_call(name: str, arguments: Record) -> bool:
     """Whether a call only uses the palace. Filing its result would make memories of memories."""
     command = _command(arguments)
     if isinstance(command, str) and "mempalace" in command:
@@ -52,7 +49,7 @@ def is_own_call(name: str, arguments: dict[str, Any]) -> bool:
     return is_own_tool(name)
 
 
-def given_texts(name: str, arguments: dict[str, Any]) -> Iterator[str]:
+def given_texts(name: str, arguments: Record) -> Iterator[str]:
     """The strings that a call hands to mempalace."""
     command = _command(arguments)
     if is_own_tool(name):

@@ -9,10 +9,6 @@ from __future__ import annotations
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, decode, label, member
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    pass
-
 # Types that we know to hold nothing for a drawer.
 ARCHIVE_ONLY = frozenset(
     "agent-name api-request api-request-blob api-request-route api-request-shape atis-latch "  # noqa: SIM905

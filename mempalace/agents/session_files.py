@@ -8,13 +8,10 @@ ID/tool-results/         output that was too large for it
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 
 from mempalace.core import json_lines
 from mempalace.core.json_lines import Record, label
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 
 def find_transcripts(folder: str, endings: tuple[str, ...] = (".jsonl",)) -> Iterator[str]:

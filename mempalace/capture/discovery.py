@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from mempalace.agents import registry, session_files
+from mempalace.agents.contract import LiveAgent
 from mempalace.agents.reading import formats
 from mempalace.capture.project_walk import project_files
 from mempalace.core.config import Config
@@ -25,9 +26,11 @@ _LOGS = (".md", ".markdown", ".txt", ".log")
 
 @dataclass
 class Findings:
-    """`project_files` gives each file's root, `skipped` the paths for each reason."""
+    """`agents` says which one listed a conversation, `project_files` gives each file's root, and
+    `skipped` the paths for each reason."""
 
     conversations: set[str] = field(default_factory=set)
+    agents: dict[str, LiveAgent] = field(default_factory=dict)
     project_files: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, list[str]] = field(default_factory=dict)
 
@@ -62,7 +65,9 @@ def configured(config: Config) -> Findings:
     """The live agents' histories, and the sessions in the folders that config adds."""
     findings = Findings()
     for agent in registry.LIVE.values():
-        findings.add_conversations(agent.find_histories(config))
+        paths = [*map(os.path.realpath, agent.find_histories(config))]
+        findings.add_conversations(paths)
+        findings.agents |= dict.fromkeys(paths, agent)
     for folder in config.also_mine:
         findings.add_conversations(
             path

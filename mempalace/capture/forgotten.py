@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections.abc import Iterable
 
 from mempalace.agents import own_output, records
 from mempalace.agents.archive_reader import spill_names
@@ -15,11 +16,6 @@ from mempalace.core.json_lines import Record, label, member
 from mempalace.ledger.conversations import titles
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
 
 PLACEHOLDER = "[forgotten]"
 

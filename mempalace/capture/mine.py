@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from mempalace.agents import session_files
+from mempalace.agents import registry, session_files
+from mempalace.agents.contract import History
 from mempalace.capture import discovery
 from mempalace.capture.mine_saver import MineSaver
 from mempalace.capture.project_files import ProjectSaver
@@ -84,7 +85,8 @@ class Mine:
             for path, size in sizes.items():
                 with self._reporting(path, size):
                     if path in found.conversations:
-                        outcome = self._save_conversation(saver, path, mode == discovery.CONVOS)
+                        history = found.agents.get(path, registry.DEFAULT).history(path)
+                        outcome = self._save_conversation(saver, history, mode == discovery.CONVOS)
                     else:
                         outcome = projects.save(path, found.project_files[path])
                         report.project_files += outcome == Outcome.SAVED
@@ -110,10 +112,11 @@ class Mine:
             self._report.failed[path] = "One of its records needs more memory than there is."
         self._reach(size)
 
-    def _save_conversation(self, saver: MineSaver, path: str, expects_chat: bool) -> str:
+    def _save_conversation(self, saver: MineSaver, history: History, expects_chat: bool) -> str:
+        path = history.path
         is_new = not sources.load_cursor(self._ledger, path).offset
         before = saver.messages + saver.known
-        outcome = saver.save_path(path, expects_chat)
+        outcome = saver.save_any(history, expects_chat)
         if outcome == Outcome.SAVED and is_new and before == saver.messages + saver.known:
             if saver.screen.is_forgotten(tombstones.SESSION, session_files.session_of(path)):
                 return Outcome.FORGOTTEN

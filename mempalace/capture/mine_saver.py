@@ -7,7 +7,6 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from mempalace.agents import registry
 from mempalace.agents.archive_reader import ArchiveReader
 from mempalace.agents.contract import History
 from mempalace.agents.reading import formats
@@ -17,8 +16,9 @@ from mempalace.capture import exclusions
 from mempalace.capture.save import Batch, Saver
 from mempalace.core import export_files
 from mempalace.core.model import Message, Outcome, SourceKind
-from mempalace.ledger.conversations import revising, sources, wings
+from mempalace.ledger.conversations import sources, wings
 from mempalace.ledger.conversations.messages import is_filed
+from mempalace.ledger.deletion import unpacking
 from mempalace.ledger.file.compression import ZSTD
 
 _WORTH_SIEVING = 20_000  # bytes; for less, numpy is not imported
@@ -34,16 +34,17 @@ class MineSaver(Saver):
         self.skipped: Counter[str] = Counter()
         self.cut_off: list[str] = []
 
-    def save_path(self, path: str, expects_chat: bool) -> str:
-        """Save a file of any format, and give the `Outcome`."""
-        cursor = sources.load_cursor(self._ledger, path)
+    def save_any(self, history: History, expects_chat: bool) -> str:
+        """Give the `Outcome`. A supposed transcript may turn out to have any other format."""
+        cursor = sources.load_cursor(self._ledger, path := history.path)
         if self._scoped and (refusal := exclusions.quick_refusal(path, cursor, self._config)):
             return refusal
-        transcript = registry.DEFAULT.history(path)
+        if history.kind != SourceKind.TRANSCRIPT:
+            return self.save(history)
         if cursor.offset and cursor.kind != SourceKind.TRANSLATED:
-            if (outcome := self.save(transcript)) != Outcome.FOREIGN:
+            if (outcome := self.save(history)) != Outcome.FOREIGN:
                 return outcome
-        elif cursor.seen == transcript.appearance():
+        elif cursor.seen == history.appearance():
             self.cut_off += [path] * (DAMAGED in cursor.state and not self._scoped)
             return Outcome.UNCHANGED
         with open(path, "rb") as file:
@@ -51,7 +52,7 @@ class MineSaver(Saver):
                 return Outcome.OWN_EXPORT
             if not (found := formats.identify(file, expects_chat)):
                 return Outcome.FOREIGN
-        history = transcript if found.is_transcript else self._translated(path, found)
+        history = history if found.is_transcript else self._translated(path, found)
         outcome = self.save(history)
         self.skipped += history.skipped
         self.cut_off += [path] * (DAMAGED in sources.load_cursor(self._ledger, path).state)
@@ -86,7 +87,7 @@ class MineSaver(Saver):
         fresh = [
             message
             for message in latest.values()
-            if not (message.revises and revising.revise(self._ledger, message, source))
+            if not (message.revises and unpacking.revise(self._ledger, message, source))
         ]
         self.messages += len(latest) - len(fresh)
         super().file_messages(fresh, source)

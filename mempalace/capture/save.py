@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import zlib
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 
 from mempalace.agents.archive_reader import ArchiveReader
 from mempalace.agents.contract import History, Stretch
@@ -26,10 +27,6 @@ from mempalace.ledger.conversations.titles import set_title
 from mempalace.ledger.file import markers
 from mempalace.ledger.file.compression import ZLIB
 from mempalace.ledger.file.connection import Ledger
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
 
 
 class Batch:

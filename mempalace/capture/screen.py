@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Container, Iterator
 
 from mempalace.agents import records
 from mempalace.capture import exclusions
@@ -17,10 +18,6 @@ from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.json_text import mask_broken_json, mask_json
 from mempalace.masking.masker import Masker, ends_inside_private
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Container, Iterator
 
 _BINARY = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF", b"PK\x03\x04", b"\x1f\x8b")
 

@@ -24,9 +24,9 @@ SECTIONS = {
     "Find and read": {
         "search": "search",
         **dict.fromkeys(("sessions", "show"), "read"),
-        "status": "status",
+        "status": "maintenance",
         "serve": "read",
-        "wake-up": "memory",
+        "wake-up": "agent",
     },
     "Save and share": {
         **dict.fromkeys(("mine", "pause", "unpause"), "save"),
@@ -43,7 +43,7 @@ SECTIONS = {
         **dict.fromkeys(("restore", "verify", "repair", "compact", "backup"), "maintenance"),
         "reembed": "save",
     },
-    "For Claude Code": {"hook": "save", **dict.fromkeys(("mcp", "instructions"), "memory")},
+    "For Claude Code": dict.fromkeys(("hook", "mcp", "instructions"), "agent"),
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 

@@ -26,15 +26,13 @@ def from_datetime(moment: datetime) -> int:
     return ((moment if moment.tzinfo else moment.astimezone()) - _EPOCH) // _MILLISECOND
 
 
-def parse(value: object) -> int | None:
-    """The time in an ISO 8601 string, UTC unless it says otherwise. None for anything else."""
-    if not isinstance(value, str):
-        return None
+def parse(value: object, local: bool = False) -> int | None:
+    """The time in an ISO 8601 string, by default UTC or `local`. None for anything else."""
     try:
-        moment = datetime.fromisoformat(value)
-    except ValueError:
+        moment = datetime.fromisoformat(value if isinstance(value, str) else "")
+        timestamp = from_datetime(moment if moment.tzinfo or local else moment.replace(tzinfo=UTC))
+    except (ValueError, OverflowError, OSError):
         return None
-    timestamp = from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
     return timestamp if 0 <= timestamp <= LATEST else None
 
 

@@ -5,10 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 import sys
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
+from collections.abc import Callable
 
 # -E and -P keep out the PYTHONPATH and the modules of whichever project the agent is in. With
 # -m, a missing package exits 1; a missing script would exit 2, which blocks the session.

@@ -1,12 +1,12 @@
 """Turns a file's bytes into text, in whichever common encoding it was saved."""
 
-import chardet
-
 # Given every encoding to choose from, a detector takes a short Windows-1252 text for a rarer one.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 def encoding_of(data: bytes) -> str:
+    import chardet  # which takes a tenth of a second, and most mines have no use for it
+
     found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
     return (found["encoding"] or "utf-8").lower()  # it names none for text full of colour codes
 

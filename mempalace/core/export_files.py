@@ -8,10 +8,6 @@ from contextlib import suppress
 
 from mempalace.core.errors import PalaceError
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    pass
-
 EXPORT_HEAD = 200  # bytes
 EXPORT_MARK = "<!-- Exported by mempalace. -->"
 GZIP_FRAMING = 16 + zlib.MAX_WBITS  # as zlib's `wbits`

@@ -9,15 +9,12 @@ from __future__ import annotations
 import fcntl
 import os
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from mempalace.core.config import home_folder
 from mempalace.core.errors import LedgerBusyError, PalaceError
 from mempalace.core.files import AnyPath, make_private_folder, open_private
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 PATIENCE = 60.0  # seconds that a command waits for a lock
 GAVE_WAY = "Gave way to a `repair` or `nuke`; run this again afterwards."

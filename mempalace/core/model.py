@@ -7,9 +7,7 @@ from __future__ import annotations
 
 import json
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from mempalace.core.json_lines import Record
 
 
 class Role:
@@ -177,7 +175,7 @@ class SourceCursor:
         self.edges = edges
         self.inode = inode
         self.seen = seen
-        self.state: dict[str, Any] = json.loads(state)
+        self.state: Record = json.loads(state)
         self.loaded_as = (id, offset)
 
     @property
@@ -195,7 +193,7 @@ class SourceCursor:
         return fresh
 
 
-def source_kind(state: dict[str, Any]) -> str:
+def source_kind(state: Record) -> str:
     if "format" in state:
         return SourceKind.TRANSLATED
     return SourceKind.TRANSCRIPT if "session" in state else SourceKind.SIDE_FILE

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from mempalace.agents.contract import History
@@ -16,10 +17,6 @@ from mempalace.core.model import Outcome
 from mempalace.ledger.conversations import sources
 from mempalace.ledger.file.connection import Ledger, damage_marker, ledger_path, open_for_writing
 from mempalace.maintenance import failure_log
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 STEP = "save"
 

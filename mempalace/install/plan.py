@@ -8,7 +8,6 @@ import shlex
 import subprocess
 from dataclasses import dataclass
 from difflib import unified_diff
-from typing import Any
 
 from mempalace.agents import settings_edit
 from mempalace.agents.contract import LiveAgent
@@ -17,6 +16,7 @@ from mempalace.core.commands import own_command
 from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import encode_json
+from mempalace.core.json_lines import Record
 from mempalace.core.projects import closest_scope
 from mempalace.install import cron
 
@@ -27,7 +27,7 @@ class Plan:
     edit: settings_edit.SettingsEdit
     server: settings_edit.SettingsEdit | None  # None if the MCP server is left as it is
     scope: str
-    record: dict[str, Any]  # what the config remembers of installations
+    record: Record  # what the config remembers of installations
     crontab: tuple[str, str] = ("", "")  # before and after
 
     @property
@@ -141,7 +141,7 @@ def _cut_off(config: Config, project: str | None, backfill: bool | None) -> str 
     return clock.to_iso(since) if since and not backfill else None
 
 
-def _without(record: dict[str, Any], scope: str) -> dict[str, Any]:
+def _without(record: Record, scope: str) -> Record:
     kept = dict(record)
     for key in ("scopes", "palaces", "uninstalled"):
         entries = kept.pop(key, None) or {}
@@ -150,15 +150,15 @@ def _without(record: dict[str, Any], scope: str) -> dict[str, Any]:
     return kept
 
 
-def _enter(record: dict[str, Any], key: str, scope: str, value: str | None) -> None:
+def _enter(record: Record, key: str, scope: str, value: str | None) -> None:
     record[key] = {**record.get(key, {}), scope: value}
 
 
-def _wrapped(record: dict[str, Any]) -> dict[str, Any]:
+def _wrapped(record: Record) -> Record:
     return {"install": json.loads(json.dumps(record, sort_keys=True))} if record else {}
 
 
-def _json(value: dict[str, Any]) -> str:
+def _json(value: Record) -> str:
     return encode_json(value).decode() if value else ""
 
 

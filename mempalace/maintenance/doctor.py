@@ -1,4 +1,4 @@
-"""Looks at everything that saving depends on, changes nothing, and names the command that helps."""
+"""`status` and `doctor`: look at a palace and at all that saving depends on, and change nothing."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from mempalace.capture.save import Saver
 from mempalace.core import clock, disk
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError, describe
-from mempalace.core.results.upkeep import FAULT, OK, WARNING, Finding
+from mempalace.core.results.upkeep import FAULT, OK, WARNING, Finding, Status
 from mempalace.core.wording import counted, megabytes
 from mempalace.install import predecessor
 from mempalace.ledger.conversations import counts, sources
 from mempalace.ledger.deletion import erasing
 from mempalace.ledger.file import integrity, markers
-from mempalace.ledger.file.connection import Ledger, open_for_reading
+from mempalace.ledger.file.connection import Ledger, ledger_path, open_for_reading
 from mempalace.ledger.search import vectors
 from mempalace.maintenance import failure_log
 from mempalace.vectors import upkeep
@@ -134,3 +134,29 @@ def _last_failure(last_save: int) -> Finding:
     if time < last_save:
         return Finding("last failure", OK, f"{detail} (saving has worked since)")
     return Finding("last failure", WARNING, detail, _MINE)
+
+
+def status(ledger: Ledger, config: Config) -> Status:
+    paused_since = Pauses(config.home).paused_since
+    files = (ledger_path(config.palace) + suffix for suffix in ("", "-wal"))
+    index = IndexFolder(config.palace)
+    checks = (free_space(config), index_health(ledger, config))
+    last_message = counts.last_message_time(ledger)
+    return Status(
+        palace=config.palace,
+        drawers=counts.drawers(ledger),
+        unembedded=vectors.count_pending(ledger, config.embed_everything),
+        sessions=counts.sessions(ledger),
+        messages=counts.messages(ledger),
+        wings=counts.drawers_by_wing(ledger),
+        backend=upkeep.backend_for(ledger, config),
+        model=next((space.model for space in vectors.spaces(ledger)), None),
+        size=sum(map(disk.size_of, files)),
+        index_size=disk.size_of(index.live),
+        quarantine_size=disk.size_of(index.quarantine),
+        free_space=disk.free_and_floor(config)[0],
+        warnings=[f"{c.check}: {c.detail}" for c in checks if c.state != OK],
+        last_message=clock.to_iso(last_message) if last_message else None,
+        paused_since=clock.to_iso(paused_since) if paused_since else None,
+        unknown_records=counts.unknown_records(ledger),
+    )

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from mempalace.masking.credentials import Secret
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 # A name counts when it ends in one of these. People choose passwords, so any word may be one;
 # machines make tokens and keys, so those must look the part, and a mere "key" all the more.

@@ -5,14 +5,11 @@ from __future__ import annotations
 import json
 import re
 from bisect import bisect_left
+from collections.abc import Container, Iterator
 
 from mempalace.masking.assignments import is_secret_field
 from mempalace.masking.credentials import Secret
 from mempalace.masking.masker import CLIP_MARKS, Masker, splice
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Container, Iterator
 
 _LITERAL = r'"((?:[^"\\]++|\\.)*+)"(\s*:)?'
 _ESCAPE = (

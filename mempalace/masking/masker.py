@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 
 from mempalace.masking.assignments import find_assignments, is_secret_field
 from mempalace.masking.credentials import Secret, find_credentials
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
     from mempalace.core.config import Config
 
 _MASK_START = "[REDACTED:"

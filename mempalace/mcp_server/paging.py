@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from mempalace.core.json_lines import Record
 from mempalace.core.wording import encodable
 
 PAGE_CHARS = 20_000
@@ -18,9 +19,7 @@ def encode(value: object) -> str:
     return encodable(text)
 
 
-def page(
-    key: str, items: Iterable[Any], offset: int = 0, limit: int | None = None
-) -> dict[str, Any]:
+def page(key: str, items: Iterable[Any], offset: int = 0, limit: int | None = None) -> Record:
     """The items from `offset` on that fit, and `next_offset` if there are more."""
     taken: list[Any] = []
     size = 0
@@ -32,11 +31,11 @@ def page(
     return {key: taken}
 
 
-def compact(**fields: object) -> dict[str, Any]:
+def compact(**fields: object) -> Record:
     return {name: value for name, value in fields.items() if value not in (None, "", [])}
 
 
-def in_parts(key: str, text: str, **fields: object) -> Iterator[dict[str, Any]]:
+def in_parts(key: str, text: str, **fields: object) -> Iterator[Record]:
     """A long text as several items, each marked `continues` but the last."""
     for start in range(0, len(text), _PART_CHARS):
         more = start + _PART_CHARS < len(text) or None

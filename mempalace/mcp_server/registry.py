@@ -10,8 +10,9 @@ from math import isfinite
 from typing import Any, TypeVar
 
 from mempalace.core.errors import PalaceError
+from mempalace.core.json_lines import Record
 
-Function = TypeVar("Function", bound=Callable[..., dict[str, Any]])
+Function = TypeVar("Function", bound=Callable[..., Record])
 
 _JSON_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
 _WANTED = {
@@ -43,7 +44,7 @@ class Effect(Enum):
 
 @dataclass(frozen=True)
 class Tool:
-    function: Callable[..., dict[str, Any]]
+    function: Callable[..., Record]
     effect: Effect
     hints: Mapping[str, str]
 
@@ -56,10 +57,10 @@ class Tool:
         return " ".join((self.function.__doc__ or "").split())
 
     @property
-    def schema(self) -> dict[str, Any]:
+    def schema(self) -> Record:
         properties = {}
         for name, parameter in self._parameters.items():
-            entry: dict[str, Any] = {"type": _json_type(parameter)}
+            entry: Record = {"type": _json_type(parameter)}
             if name in self.hints:
                 entry["description"] = self.hints[name]
             if parameter.default and parameter.default is not parameter.empty:
@@ -68,7 +69,7 @@ class Tool:
         required = {"required": self._required} if self._required else {}
         return {"type": "object", "properties": properties, **required}
 
-    def arguments(self, sent: Mapping[str, Any]) -> dict[str, Any]:
+    def arguments(self, sent: Mapping[str, Any]) -> Record:
         """A blank or null argument counts as left out, and a number may come as a string."""
         parameters, arguments = self._parameters, {}
         for name, value in sent.items():

@@ -14,6 +14,7 @@ from mcp.server.stdio import stdio_server
 
 from mempalace import __version__
 from mempalace.core.errors import PalaceError, describe
+from mempalace.core.json_lines import Record
 from mempalace.core.wording import encodable
 from mempalace.maintenance import failure_log
 from mempalace.mcp_server import drawer_tools, knowledge_tools, protocol
@@ -72,11 +73,11 @@ class Handlers:
         can_write = "mempalace_diary_write" in self._tools
         return [prompt for prompt in protocol.PROMPTS if can_write or prompt[0] == "recall"]
 
-    def _call(self, name: str, sent: dict[str, Any]) -> dict[str, Any]:
+    def _call(self, name: str, sent: Record) -> Record:
         if name not in self._tools:
             raise PalaceError(f"There is no tool {name!r} here; use {', '.join(self._tools)}.")
         tool = self._tools[name]
-        result: dict[str, Any] = tool.function(self._current_palace(), **tool.arguments(sent))
+        result: Record = tool.function(self._current_palace(), **tool.arguments(sent))
         return result
 
     def _current_palace(self) -> Palace:

@@ -14,7 +14,7 @@ from mempalace.ledger.conversations import wings
 from mempalace.ledger.deletion import erasing, tombstones
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import notes
-from mempalace.ledger.sharing import inbound, origins, pulled, shares
+from mempalace.ledger.sharing import inbound, origins, shares
 from mempalace.transfer import import_knowledge
 from mempalace.transfer.import_sessions import Sessions
 from mempalace.transfer.import_sources import Sources
@@ -118,11 +118,11 @@ class Applier:
         ledger, incoming = self._ledger, self._incoming
         is_foreign = not incoming.author or incoming.author.is_foreign
         session, uuid = record.optional("session"), record.optional("uuid")
-        found = pulled.messages_of(ledger, uuid or session, is_session=not uuid)
+        found = inbound.messages_of(ledger, uuid or session, is_session=not uuid)
         theirs = {
             row: key
             for row, key in found.items()
-            if incoming.is_authors(key) and not pulled.is_withdrawn(ledger, row)
+            if incoming.is_authors(key) and not inbound.is_withdrawn(ledger, row)
         }
         self._doomed.update(theirs)
         tombstones.add(ledger, tombstones.MESSAGE, theirs.values(), is_foreign)
@@ -133,7 +133,7 @@ class Applier:
 
     def _take_move(self, record: Fields) -> None:
         ledger, target = self._ledger, wings.find_wing(self._ledger, record.name("wing"))
-        for row, name, uuid, wing in pulled.drawers_at(
+        for row, name, uuid, wing in inbound.drawers_at(
             ledger, record.name("id"), record.optional("uuid")
         ):
             is_unsent = shares.is_waiting(ledger, shares.PLACE, name)

@@ -11,7 +11,7 @@ from mempalace.core.model import Role
 from mempalace.ledger.conversations import superseding, wings
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.knowledge import facts, notes, tunnels
-from mempalace.ledger.sharing import inbound, origins, pulled, shares
+from mempalace.ledger.sharing import inbound, origins, shares
 from mempalace.transfer.incoming import Incoming
 from mempalace.transfer.records import Fields
 
@@ -23,7 +23,7 @@ def take_note(incoming: Incoming, record: Fields) -> bool | None:
     if not incoming.admits(record):
         return None
     for first in record.each("drawers")[:1] if incoming.author else ():
-        pulled.settle_name(ledger, first.name("id"), uuid, record.text("text"))
+        inbound.settle_name(ledger, first.name("id"), uuid, record.text("text"))
     file = incoming.masked_name(record, "source_file") or None
     (text, layout), timestamp = incoming.masked(record), record.time("timestamp")
     about = [incoming.masked_name(record, key) for key in ("author", "topic")]

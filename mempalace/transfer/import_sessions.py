@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from mempalace.core.model import Client, Message, Origin, Title
-from mempalace.ledger.conversations import revising, superseding, wings
+from mempalace.ledger.conversations import superseding, wings
 from mempalace.ledger.conversations.messages import MessageFiler, is_filed
 from mempalace.ledger.conversations.titles import set_title
-from mempalace.ledger.deletion import tombstones
+from mempalace.ledger.deletion import tombstones, unpacking
 from mempalace.ledger.sharing import inbound, shares
 from mempalace.transfer.import_sources import Sources
 from mempalace.transfer.incoming import Incoming
@@ -61,7 +61,7 @@ class Sessions:
             self.flush()
         if is_pulled and is_filed(self._ledger, message):
             return
-        if message.revises and revising.revise(self._ledger, message, source, not is_pulled):
+        if message.revises and unpacking.revise(self._ledger, message, source, not is_pulled):
             self._incoming.added["message"] += 1
             return
         message.revises = False  # so that other masking rules make no second message of it

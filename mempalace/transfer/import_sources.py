@@ -9,7 +9,7 @@ from mempalace.agents.reading.json_stream import parse_line
 from mempalace.core.json_lines import Record
 from mempalace.core.model import SourceKind, source_kind
 from mempalace.ledger.conversations import archive
-from mempalace.ledger.sharing import inbound, origins, pulled
+from mempalace.ledger.sharing import inbound, origins
 from mempalace.transfer.incoming import Incoming
 from mempalace.transfer.records import Fields, key_of
 
@@ -85,7 +85,7 @@ class Sources:
             return False
         version = key_of(author.person, author.machine, record.get("version", 0))
         chunk = self._screened(record, path, state)
-        pulled.put_chunk(self._ledger, path, version, json.dumps(state), chunk)
+        inbound.put_chunk(self._ledger, path, version, json.dumps(state), chunk)
         return True
 
     def _screened(self, record: Fields, path: str, state: Record) -> archive.Chunk:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import base64
 import json
 import re
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from mempalace.core import clock
 from mempalace.core.hashing import digest
@@ -30,7 +30,7 @@ class MalformedError(ValueError):
 
 class Fields:
     def __init__(self, record: object, kind: str = "") -> None:
-        self._record: dict[str, Any] = record if isinstance(record, dict) else {}
+        self._record: Record = record if isinstance(record, dict) else {}
         self.kind = kind or label(self._record.get("type"))[:40]
 
     def __contains__(self, key: str) -> bool:

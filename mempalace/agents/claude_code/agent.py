@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator
 
 from mempalace.agents.claude_code import transcripts
 from mempalace.agents.contract import HookAnswer, HookPayload, LiveAgent
@@ -12,8 +13,6 @@ from mempalace.core.model import Client
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
     from mempalace.agents.settings_edit import SettingsEdit
     from mempalace.core.results.upkeep import Finding
 

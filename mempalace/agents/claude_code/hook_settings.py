@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from collections.abc import Iterator
 from contextlib import suppress
 
 from mempalace.agents.settings_edit import SettingsEdit
@@ -16,7 +17,6 @@ from mempalace.core.json_lines import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
     from typing import Any
 
 

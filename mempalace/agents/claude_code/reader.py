@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Callable, Iterable, Iterator
 
 from mempalace.agents import records
 from mempalace.agents.claude_code import markup, tools
 from mempalace.agents.own_output import is_own_call
 from mempalace.core.json_lines import Record, label, member
 from mempalace.core.model import Found, Message, Origin, Role, Title
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
-    from typing import Any
-
 
 UNREADABLE = "(unreadable)"
 _OPENING_ROLES = (Role.USER, Role.COMMAND, Role.SHELL, Role.SUBAGENT_PROMPT)
@@ -34,7 +29,7 @@ class ClaudeCodeReader:
     file name, and gives that output's text if it is still there.
     """
 
-    def __init__(self, state: dict[str, Any], read_spill: Callable[[str, str], str | None]) -> None:
+    def __init__(self, state: Record, read_spill: Callable[[str, str], str | None]) -> None:
         self.messages: list[Message] = []
         self.titles: list[Title] = []
         self.unknown: dict[str, int] = {}

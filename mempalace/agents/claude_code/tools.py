@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
+from collections.abc import Iterator
 
 _EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit", "replace", "write_file")
 _PATCHED = r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)"

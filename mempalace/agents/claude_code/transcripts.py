@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import stat
+from collections.abc import Iterable, Iterator
 
 from mempalace.agents import records
 from mempalace.agents.contract import History, Stretch
@@ -14,10 +15,6 @@ from mempalace.core import json_lines, limits
 from mempalace.core.json_lines import Record
 from mempalace.core.model import SourceCursor, SourceKind
 from mempalace.masking.masker import is_masked
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
 
 _TAIL_STEP = 1 << 16
 _PROBED_LINES = 200  # a file with no record of Claude Code's in so many lines is something else

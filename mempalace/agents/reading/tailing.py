@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import zlib
+from collections.abc import Iterator
 
 from mempalace.agents.contract import History, Stretch
 from mempalace.core import clock
@@ -13,7 +14,6 @@ from mempalace.core.model import SourceCursor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
     from typing import BinaryIO
 
 BATCH = 1 << 19  # bytes per transaction: a hook that waits for the lock gets it soon

@@ -9,7 +9,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 from uuid import UUID
 
 from mempalace.agents.reading.json_stream import Unread
@@ -41,7 +41,7 @@ class Translator:
     client: ClassVar[str]
     grows_by_lines: ClassVar[bool] = False
 
-    def __init__(self, state: dict[str, Any], surroundings: Surroundings) -> None:
+    def __init__(self, state: Record, surroundings: Surroundings) -> None:
         self.skipped: Counter[str] = Counter()
         self.state = state
         self.surroundings = surroundings

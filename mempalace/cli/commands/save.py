@@ -1,4 +1,4 @@
-"""Commands that write: `mine`, `reembed`, `hook`, `pause` and `unpause`."""
+"""`mine`, `reembed`, `pause` and `unpause`."""
 
 from __future__ import annotations
 
@@ -68,19 +68,6 @@ def reembed(model: str | None) -> None:
     with TerminalProgress() as progress:
         embedded = palace.reembed(model, progress=progress)
     say(f"Embedded {counted(embedded, 'drawer')} with {palace.config.model}.")
-
-
-@click.command(context_settings={"ignore_unknown_options": True})
-@click.argument("arguments", nargs=-1, metavar="stop|precompact|session-start|session-end")
-def hook(arguments: tuple[str, ...]) -> None:
-    """Run a hook, with Claude Code's JSON on stdin.
-
-    Typed in a terminal, it saves this project's latest session. The form
-    `hook run --hook NAME --harness claude-code` does the same.
-    """
-    from mempalace.hooks import runner
-
-    runner.main(list(arguments))
 
 
 @click.command()

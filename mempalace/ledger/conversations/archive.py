@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import split_lines
 from mempalace.ledger.file.compression import ZSTD, GarbledError, compress, decompress
 from mempalace.ledger.file.connection import Ledger
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 
 class Chunk:

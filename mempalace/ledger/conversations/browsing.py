@@ -1,4 +1,4 @@
-"""The viewer's queries. A stretch of a session costs the same wherever it lies, at any length."""
+"""Reads threads and overviews. A stretch of a session costs the same wherever it lies."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ class Entry(NamedTuple):
     role: str
     timestamp: int
     call_id: str | None
+    uuid: str
     text: str
     drawers: list[str]
 
@@ -43,7 +44,10 @@ class WingSummary(NamedTuple):
 
 
 def threads(ledger: Ledger, session: int) -> list[Thread]:
-    """Those with a message: the main one first, and then the subagents' as they began."""
+    """Those with a message: the main one first, and then the subagents' as they began.
+
+    What MemPalace 3.x had of a session is left out once its transcript has been mined.
+    """
     rows = ledger.execute(
         """SELECT t.id, t.agent, e.id, m.timestamp
            FROM sessions s JOIN threads t ON t.session = s.id
@@ -76,17 +80,18 @@ def openers_up_to(ledger: Ledger, thread: int, entry: int, count: int) -> list[i
 def entries(ledger: Ledger, thread: int, first: int) -> Iterator[Entry]:
     """From one entry on, read as they are asked for."""
     rows = ledger.execute(
-        f"""SELECT e.id, {_OPENS}, m.role, m.timestamp, m.call_id, d.name, t.text, s.start, s.stop
+        f"""SELECT e.id, {_OPENS}, m.role, m.timestamp, m.call_id, m.uuid, d.name,
+                   t.text, s.start, s.stop
             FROM entries e INDEXED BY entries_by_thread CROSS JOIN messages m ON m.id = e.message
             CROSS JOIN spans s ON s.message = m.id JOIN drawers d ON d.id = s.drawer
             JOIN drawer_texts t ON t.id = s.drawer
             WHERE e.thread = ? AND e.id >= ? ORDER BY e.id""",
         (thread, first),
     )
-    for (entry, opens, role, time, call), group in groupby(rows, key=lambda row: row[:5]):
+    for fields, group in groupby(rows, key=lambda row: row[:6]):
         pieces = list(group)
         text = "".join(text[start:stop] for *_, text, start, stop in pieces)
-        yield Entry(entry, bool(opens), role, time, call, text, [piece[5] for piece in pieces])
+        yield Entry._make([*fields, text, [piece[6] for piece in pieces]])
 
 
 def wings(ledger: Ledger) -> list[WingSummary]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from mempalace.core import chunking, rooms
 from mempalace.core.hashing import digest
 from mempalace.core.model import Kind, Message, Role
-from mempalace.ledger.conversations import texts
+from mempalace.ledger.file.compression import compress_drawer
 from mempalace.ledger.file.connection import Ledger, raw
 from mempalace.ledger.search import keywords
 
 TYPED_ROLES = (Role.USER, Role.COMMAND)
 
 Pieces = list[tuple[str, str]]  # each with the id of the drawer that it starts, or none
+_WORTH_COMPRESSING = 200  # bytes
 
 
 class OpenThread:
@@ -52,7 +53,6 @@ class DrawerPacker:
         self.added = 0
         self._ledger = ledger
         self._source = source
-        self._spaces = ledger.execute("SELECT id, every_kind FROM spaces").fetchall()
         self._open: dict[tuple[int, str], _OpenDrawer | None] = {}
         self._changed: dict[int, tuple[_OpenDrawer, str]] = {}
 
@@ -74,7 +74,7 @@ class DrawerPacker:
         changed = [self._changed[drawer] for drawer in sorted(self._changed)]
         self._changed.clear()
         for drawer, kind in changed:
-            self._write(drawer, kind)
+            write_text(self._ledger, drawer.id, kind, drawer.text, drawer.prompt_length)
         # Together and in order: FTS5 writes a segment at each lower rowid, and at many other
         # statements.
         for drawer, _ in changed:
@@ -150,23 +150,6 @@ class DrawerPacker:
         )
         self._changed[drawer.id] = (drawer, message.kind)
 
-    def _write(self, drawer: _OpenDrawer, kind: str) -> None:
-        ledger = self._ledger
-        texts.add(ledger, drawer.id, kind, drawer.text)
-        if kind != Kind.TOOL:
-            ledger.execute(
-                """UPDATE drawers SET room = iif(room_is_chosen, room, ?), importance = ?,
-                       prompt_length = ? WHERE id = ?""",
-                (
-                    *rooms.classify(drawer.text, kind, drawer.prompt_length),
-                    drawer.prompt_length,
-                    drawer.id,
-                ),
-            )
-        for space, every_kind in self._spaces:
-            if every_kind or kind in Kind.EMBEDDED:
-                ledger.execute("INSERT OR IGNORE INTO pending VALUES (?, ?)", (space, drawer.id))
-
     def _index(self, drawer: _OpenDrawer) -> None:
         if drawer.indexed[0]:
             keywords.unindex(self._ledger, drawer.id, *drawer.indexed, drawer.before)
@@ -193,3 +176,22 @@ def _identity(uuid: str, part: int, text: str) -> bytes:
 
 def _name(identity: bytes, number: int) -> str:
     return digest(identity + str(number).encode(), 8).hex()
+
+
+def write_text(ledger: Ledger, drawer: int, kind: str, text: str, prompt_length: int) -> None:
+    """Store a drawer's text, give it its room, and queue it for a vector.
+
+    Tool traffic is most of all text and seldom read. The rest stays legible to any tool.
+    """
+    data = raw(text)
+    is_packed = kind == Kind.TOOL and len(data) >= _WORTH_COMPRESSING
+    stored = (None, compress_drawer(data)) if is_packed else (data, None)
+    ledger.execute("REPLACE INTO texts VALUES (?, CAST(? AS TEXT), ?)", (drawer, *stored))
+    if kind != Kind.TOOL:
+        ledger.execute(
+            """UPDATE drawers SET room = iif(room_is_chosen, room, ?), importance = ?,
+                   prompt_length = ? WHERE id = ?""",
+            (*rooms.classify(text, kind, prompt_length), prompt_length, drawer),
+        )
+    query = "INSERT OR IGNORE INTO pending SELECT id, ? FROM spaces WHERE every_kind OR ?"
+    ledger.execute(query, (drawer, kind in Kind.EMBEDDED))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from heapq import merge
-from itertools import groupby
 
 from mempalace.core import clock
 from mempalace.core.model import Client
 from mempalace.core.results.sessions import Conversation, Said, Session
+from mempalace.ledger.conversations import browsing
 from mempalace.ledger.file.connection import Ledger, as_limit
 
 _SESSIONS = """SELECT s.name, w.name, s.title, s.started, s.ended, s.folder, s.client,
@@ -48,30 +48,17 @@ def uuids(ledger: Ledger, session_id: int) -> list[str]:
 
 
 def _messages(ledger: Ledger, session_id: int) -> Iterator[Said]:
-    """Each thread in the order of its file, with subagents placed by their times.
+    """Each thread in the order of its file, with subagents placed by their times."""
 
-    What an import had of the session is left out once its transcript has been mined.
-    """
-    query = """SELECT t.id, nullif(t.agent, :old) FROM threads t JOIN sessions s ON s.id = t.session
-               WHERE s.id = :id AND (t.agent != :old OR s.client = :old) ORDER BY t.agent"""
-    threads = ledger.execute(query, {"id": session_id, "old": Client.LEGACY}).fetchall()
-    return merge(*(_thread(ledger, *thread) for thread in threads), key=lambda said: said.timestamp)
+    def said(thread: browsing.Thread) -> Iterator[Said]:
+        agent = None if thread.agent in ("", Client.LEGACY) else thread.agent
+        for each in browsing.entries(ledger, thread.id, 0):
+            time = clock.to_iso(each.timestamp)
+            yield Said(each.role, each.text, time, each.uuid, agent, each.drawers[0])
+
+    threads = sorted(browsing.threads(ledger, session_id), key=lambda thread: thread.agent)
+    return merge(*map(said, threads), key=lambda each: each.timestamp)
 
 
 def _session(name: str, wing: str, title: str, started: int, ended: int, *rest: str) -> Session:
     return Session(name, wing, title, clock.to_iso(started), clock.to_iso(ended), *rest)
-
-
-def _thread(ledger: Ledger, thread: int, agent: str | None) -> Iterator[Said]:
-    rows = ledger.execute(
-        """SELECT e.id, m.role, m.timestamp, m.uuid, d.name, t.text, s.start, s.stop
-           FROM entries e
-           JOIN messages m ON m.id = e.message JOIN spans s ON s.message = m.id
-           JOIN drawers d ON d.id = s.drawer JOIN drawer_texts t ON t.id = s.drawer
-           WHERE e.thread = ? ORDER BY e.id, s.drawer""",
-        (thread,),
-    )
-    for (_, role, timestamp, uuid), group in groupby(rows, key=lambda row: row[:4]):
-        pieces = list(group)
-        text = "".join(text[start:stop] for *_, text, start, stop in pieces)
-        yield Said(role, text, clock.to_iso(timestamp), uuid, agent or None, pieces[0][4])

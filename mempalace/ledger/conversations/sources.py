@@ -5,12 +5,9 @@ from __future__ import annotations
 import json
 
 from mempalace.core import clock
+from mempalace.core.json_lines import Record
 from mempalace.core.model import SourceCursor
 from mempalace.ledger.file.connection import Ledger, raw
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 _COLUMNS = "id, offset, checksum, edges, inode, seen, state"
 
@@ -113,7 +110,7 @@ def set_watermark(ledger: Ledger, path: str, offset: int) -> None:
     )
 
 
-def translator_state(ledger: Ledger, key: str, value: str) -> dict[str, Any]:
+def translator_state(ledger: Ledger, key: str, value: str) -> Record:
     """That of any file whose translator has this value; empty if there is none."""
     query = """SELECT json_extract(state, '$.translator') FROM sources
                WHERE instr(state, :value)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from mempalace.core.hashing import digest
 from mempalace.ledger.file.connection import Ledger, raw
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
 
 MESSAGE = "message"  # a uuid
 DRAWER = "drawer"  # an id, by which our own output about it is recognised

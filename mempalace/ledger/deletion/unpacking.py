@@ -1,18 +1,19 @@
-"""Takes messages out of their drawers, and keeps all that is derived from those in step."""
+"""Takes messages out of their drawers, to delete them or to give them new text."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from mempalace.core import rooms
 from mempalace.core.chunking import SEPARATOR
-from mempalace.core.model import Kind
-from mempalace.ledger.conversations import texts
-from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES
+from mempalace.core.model import Message
+from mempalace.ledger.conversations import drawer_packer
+from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
+from mempalace.ledger.conversations.messages import find_message, message_text
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
 from mempalace.ledger.knowledge import digests
 from mempalace.ledger.search import keywords, vectors
+from mempalace.ledger.sharing import shares
 
 
 class _IndexedDrawer(NamedTuple):
@@ -81,18 +82,10 @@ def _repack(ledger: Ledger, drawer: _IndexedDrawer) -> None:
             "UPDATE spans SET start = ?, stop = ? WHERE message = ? AND drawer = ?",
             (len(text) - (stop - start), len(text), message, drawer.id),
         )
-    texts.change(ledger, drawer.id, drawer.kind, text)
-    ledger.execute(
-        "UPDATE drawers SET prompt_length = ?, continues = continues AND ? WHERE id = ?",
-        (prompt_length, spans[0][1] == 0, drawer.id),
-    )
-    if drawer.kind != Kind.TOOL:
-        query = (
-            "UPDATE drawers SET room = iif(room_is_chosen, room, ?), importance = ? WHERE id = ?"
-        )
-        ledger.execute(query, (*rooms.classify(text, drawer.kind, prompt_length), drawer.id))
-    query = "INSERT OR IGNORE INTO pending SELECT id, ? FROM spaces WHERE every_kind OR ?"
-    ledger.execute(query, (drawer.id, drawer.kind in Kind.EMBEDDED))
+    drawer_packer.write_text(ledger, drawer.id, drawer.kind, text, prompt_length)
+    shares.queue_if_sharing(ledger, shares.DRAWER, drawer.name)
+    if spans[0][1]:
+        ledger.execute("UPDATE drawers SET continues = 0 WHERE id = ?", (drawer.id,))
 
 
 def _relink(ledger: Ledger, drawers: Sequence[int]) -> None:
@@ -117,3 +110,29 @@ def _untouch(ledger: Ledger, drawers: Sequence[int]) -> None:
                 AND instr(t.text, touches.path))""",
         (id_list(drawers),),
     )
+
+
+def revise(ledger: Ledger, message: Message, source: int, only_longer: bool = False) -> bool:
+    """Give a message new text, for formats that write one again. False if it is yet to be filed.
+
+    With `only_longer`, text is replaced only by one that begins with it.
+    """
+    row = ledger.execute(
+        """SELECT m.id, d.anchor, d.thread, d.session, d.wing, d.exchange
+           FROM messages m JOIN spans s ON s.message = m.id JOIN drawers d ON d.id = s.drawer
+           WHERE m.uuid = ? AND m.part = ? AND m.role = ? LIMIT 1""",
+        (message.uuid, message.part, message.role),
+    ).fetchone()
+    if not row or find_message(ledger, message):
+        return False
+    stored, anchor, *thread = row
+    # An older copy of the file may have only the start of a reply.
+    if (text := message_text(ledger, stored)).startswith(message.text):
+        return True
+    if only_longer and not message.text.startswith(text):
+        return False
+    unpack(ledger, [stored])
+    packer = DrawerPacker(ledger, source)
+    packer.pack(OpenThread(*thread), message, stored, anchor)
+    packer.flush()
+    return True

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sqlite3
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from mempalace.core import disk
@@ -14,10 +15,6 @@ from mempalace.core.files import make_private_folder, open_private
 from mempalace.core.locks import PATIENCE, palace_shared
 from mempalace.ledger.file.compression import GarbledError, decompress
 from mempalace.ledger.file.schema import APPLICATION_ID, MIGRATIONS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
 
 IN_LIST = "IN (SELECT value FROM json_each(?))"  # takes an `id_list`
 

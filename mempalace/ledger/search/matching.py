@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.ledger.file.schema import TOKENIZER
+from mempalace.ledger.search import keywords
 from mempalace.ledger.search.selection import Where
 
 _COLUMN_OF_ROLE = {"user": "prompt", "assistant": "rest"}
@@ -131,3 +132,42 @@ def tokens(texts: Sequence[str]) -> list[list[str]]:
         for stem, row in scratch.execute("SELECT term, doc FROM stems ORDER BY offset"):
             found[row].append(stem)
     return found
+
+
+class Candidate(NamedTuple):
+    name: str
+    session: str | None
+    previous: str | None
+    text: str
+    continues: bool
+    prompt_length: int
+    kind: str
+    importance: int
+    timestamp: int
+
+
+def fill_scratch(ledger: Ledger, candidates: Sequence[Candidate]) -> None:
+    """Fill a ledger in memory with a server's drawers, so that search can rank them.
+
+    Their rows are numbered from 1, in this order, and their names must differ.
+    """
+    rows = {each.name: row for row, each in enumerate(candidates, 1)}
+    with ledger.writing():
+        query = "INSERT INTO sessions (name, wing) VALUES (?, 1)"
+        names = {each.session for each in candidates} - {None}
+        sessions = {name: ledger.insert(query, name) for name in names}
+        ledger.executemany(
+            """INSERT INTO drawers (name, session, previous, continues, prompt_length, kind,
+                   importance, timestamp, wing, room, branch)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, '', '')""",
+            [
+                (each.name, sessions.get(each.session), rows.get(each.previous or ""), *each[4:])
+                for each in candidates
+            ],
+        )
+        query = "INSERT INTO texts (plain) VALUES (CAST(? AS TEXT))"
+        ledger.executemany(query, [(raw(each.text),) for each in candidates])
+        for row, each in enumerate(candidates, 1):
+            before = rows.get(each.previous or "") if each.continues else None
+            lead = candidates[before - 1].text if before else ""
+            keywords.index(ledger, row, each.text, each.prompt_length, lead)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from mempalace.ledger.file.connection import Ledger
+from collections.abc import Iterable
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
+from mempalace.ledger.file.connection import Ledger
 
 
 class Author:

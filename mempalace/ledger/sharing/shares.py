@@ -47,6 +47,10 @@ def queue(ledger: Ledger, kind: str, keys: Iterable[str]) -> None:
     ledger.executemany("INSERT INTO outbox VALUES (NULL, ?, ?)", [(kind, key) for key in keys])
 
 
+def queue_if_sharing(ledger: Ledger, kind: str, key: str) -> None:
+    queue(ledger, kind, [key] * exist(ledger))
+
+
 def queue_wing(ledger: Ledger, wing: int) -> None:
     """All that a wing holds, each thing after those that it needs."""
     keys = {

@@ -12,8 +12,7 @@ from mempalace.ledger.conversations import sessions
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import digests
 from mempalace.ledger.knowledge.digests import Turn
-from mempalace.recall.digests.extracting import Pick, picks
-from mempalace.recall.digests.sentences import sentences, words_of
+from mempalace.recall.digests.extracting import Pick, picks, sentences, words_of
 
 LONGEST_LINE = 160
 

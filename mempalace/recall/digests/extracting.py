@@ -1,4 +1,4 @@
-"""Chooses the sentences that tell a returning developer what happened. The cues are English."""
+"""Finds the sentences that tell a returning developer what happened. The cues are English."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mempalace.core.model import Section
-from mempalace.recall.digests.sentences import Sentence, words_of
+from mempalace.core.model import Role, Section
+from mempalace.ledger.knowledge.digests import Turn
 
 _DECIDES = re.compile(
     r"\b(?:decided|decision is|we chose|i chose|agreed|settled on|let's (?:use|go|keep)|opted"
@@ -38,6 +38,11 @@ _NARRATES = re.compile(
 )
 _CHATS = re.compile(r"\b(?:let me know|would you like|want me to|can i help|ready when|feel free)")
 _TELLING = 4  # words
+_FENCE = re.compile(r"\s*(?:```|~~~)")
+_NOT_PROSE = re.compile(r"\s*(?:#|\||<|[-=*_]{3})|    |\t|\s*\*\*[^*]+\*\*\W*(?:\(.*\))?\s*$")
+_BULLET = re.compile(r"\s*(?:[-*+•>]\s+|\d+[.)]\s+)*(?:\[[ x]\]\s+)?")
+_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)\s+(?=[^a-z\s])|(?<=[。！？])")
+_WORD = re.compile(r"[^\W_]+")
 
 
 class Pick(NamedTuple):
@@ -137,3 +142,46 @@ def _with_fixes(ranked: list[Pick]) -> Iterator[Pick]:
 def _is_telling(text: str) -> bool:
     """A command or "pull main" can be a whole goal, but is seldom the best one."""
     return len(words_of(text)) >= _TELLING or (not text.isascii() and len(text) > 2 * _TELLING)
+
+
+class Sentence(NamedTuple):
+    """`number` counts all of a session's, and `place` those of its message."""
+
+    text: str
+    drawer: str
+    is_typed: bool
+    exchange: int
+    number: int
+    place: int
+    concludes: bool  # whether its message is the last reply of its exchange
+
+
+def sentences(turns: list[Turn]) -> list[Sentence]:
+    found: list[Sentence] = []
+    exchange = 0
+    for turn, following in zip(turns, [*turns[1:], None], strict=True) if turns else ():
+        is_typed = turn.role != Role.ASSISTANT
+        exchange += is_typed
+        concludes = not is_typed and (not following or following.role != Role.ASSISTANT)
+        for place, (drawer, text) in enumerate(_in_turn(turn)):
+            found.append(Sentence(text, drawer, is_typed, exchange, len(found), place, concludes))
+    return found
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
+
+
+def _in_turn(turn: Turn) -> Iterator[tuple[str, str]]:
+    in_code = is_cut = False
+    for drawer, piece in turn.pieces:
+        for line in piece.split("\n"):
+            if _FENCE.match(line):
+                in_code = not in_code
+            elif not in_code and not _NOT_PROSE.match(line):
+                # What runs on from the drawer before is the end of a sentence.
+                for text in _END.split(_BULLET.sub("", line, 1))[is_cut:]:
+                    if _WORD.search(text):
+                        yield drawer, text.strip()
+            is_cut = False
+        is_cut = not piece.rstrip(" ").endswith((".", "!", "?", "。", "\n"))

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
 from mempalace.core.config import Config
 from mempalace.core.errors import LanguageModelError
 from mempalace.core.hashing import digest
-from mempalace.core.json_lines import objects, text
+from mempalace.core.json_lines import Record, objects, text
 from mempalace.core.model import Role, Section
 from mempalace.core.results.knowledge import Proposal
 from mempalace.core.results.sessions import Digest
@@ -18,9 +17,9 @@ from mempalace.ledger.knowledge.facts import Triple
 from mempalace.masking.masker import Masker
 from mempalace.recall.digests import composing
 from mempalace.recall.digests.composing import LONGEST_LINE, Ranked, SessionText
+from mempalace.recall.digests.extracting import words_of
 from mempalace.recall.digests.llm.client import TooLongError
 from mempalace.recall.digests.llm.on_demand import OnDemand
-from mempalace.recall.digests.sentences import words_of
 from mempalace.recall.search.english import STOP_WORDS
 
 Excerpt = tuple[str, str]  # a drawer's id, and what is said in it
@@ -63,7 +62,7 @@ class ModelWriter:
             raise LanguageModelError(f"{name} wrote nothing that the session bears out")
         return composing.compose(material, lines, name), [*self._facts(reply, passages, name)]
 
-    def _ask(self, material: SessionText) -> tuple[dict[str, Any], list[Excerpt]]:
+    def _ask(self, material: SessionText) -> tuple[Record, list[Excerpt]]:
         context = self._model.settings.context
         reply_tokens = min(_REPLY_TOKENS, context // 2)
         room = (context - reply_tokens - _PROMPT_TOKENS) * _BYTES_PER_TOKEN
@@ -79,16 +78,14 @@ class ModelWriter:
                 return _parsed(reply), passages
         raise LanguageModelError(f"the session does not fit the context of {self._model.name}")
 
-    def _lines(self, reply: dict[str, Any], passages: list[Excerpt]) -> Iterator[Ranked]:
+    def _lines(self, reply: Record, passages: list[Excerpt]) -> Iterator[Ranked]:
         for number, item in enumerate(objects(reply.get("lines"))[: 2 * _MOST_LINES]):
             said = self._clean(item.get("text"))
             drawer = _source(said, item.get("passage"), passages, _BORNE_OUT)
             if drawer and item.get("section") in _SECTIONS and len(words_of(said)) > 1:
                 yield 9 - number / 4, number, composing.line(item["section"], said, drawer)
 
-    def _facts(
-        self, reply: dict[str, Any], passages: list[Excerpt], model: str
-    ) -> Iterator[Proposal]:
+    def _facts(self, reply: Record, passages: list[Excerpt], model: str) -> Iterator[Proposal]:
         for item in objects(reply.get("facts"))[:_MOST_FACTS]:
             triple = Triple(*(self._clean(item.get(key)) for key in Triple._fields))
             is_sound = all(
@@ -121,12 +118,12 @@ def _fitted(material: SessionText, room: int) -> list[Excerpt]:
     return [(drawer, kept[drawer]) for drawer in passages if drawer in kept]
 
 
-def _schema(passages: int) -> dict[str, Any]:
-    def listed(least: int, most: int, **fields: object) -> dict[str, Any]:
+def _schema(passages: int) -> Record:
+    def listed(least: int, most: int, **fields: object) -> Record:
         fields["passage"] = {"type": "integer", "minimum": 1, "maximum": passages}
         return {"type": "array", "items": record(**fields), "minItems": least, "maxItems": most}
 
-    def record(**fields: object) -> dict[str, Any]:
+    def record(**fields: object) -> Record:
         return {
             "type": "object",
             "properties": fields,
@@ -142,11 +139,11 @@ def _schema(passages: int) -> dict[str, Any]:
     )
 
 
-def _parsed(reply: str) -> dict[str, Any]:
+def _parsed(reply: str) -> Record:
     """A model that was held to no schema may think aloud first, or fence its answer."""
     answer = reply.rpartition("</think>")[2]
     try:
-        value: dict[str, Any] = json.JSONDecoder().raw_decode(answer, answer.index("{"))[0]
+        value: Record = json.JSONDecoder().raw_decode(answer, answer.index("{"))[0]
     except (ValueError, RecursionError):
         raise LanguageModelError(
             "the model's reply was not the JSON that it was asked for"

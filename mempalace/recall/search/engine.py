@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from mempalace.core.errors import PalaceError
+from mempalace.core.json_lines import Record
 from mempalace.core.limits import MOST_HITS
 from mempalace.core.results.drawers import Drawer, Hit, Hits
 from mempalace.ledger.conversations import drawer_reader, lookup, superseding
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.search import matching, selection
 from mempalace.ledger.search.selection import Filters, Where
-from mempalace.recall.search import variety
+from mempalace.recall.search import ranking
 from mempalace.recall.search.highlights import find_matches
 from mempalace.recall.search.keyword import KeywordSearch
 from mempalace.recall.search.meaning import Meaning, MeaningIndex
@@ -89,10 +89,10 @@ def rank(
     keywords.complete(rows)
     candidates.update(selection.keep(ledger, around, where))
     ranked = Ranking(query, rows, keywords, meaning).order(candidates)
-    return variety.spread(ranked, rows, limit, LITERAL / 2)
+    return ranking.spread(ranked, rows, limit, LITERAL / 2)
 
 
-def _place(ledger: Ledger, filters: Filters) -> dict[str, Any]:
+def _place(ledger: Ledger, filters: Filters) -> Record:
     """A drawer that forks share is shown in the session that was asked for."""
     if not filters.session:
         return {}

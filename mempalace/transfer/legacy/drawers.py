@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -162,11 +161,12 @@ class LegacyDrawers:
     def _place(self, row: Record) -> Record:
         """A sweep gave no wing, so its drawers join those that came from the same folder."""
         nearby = self._wing_of_folder.get(os.path.dirname(_path(row))) if _path(row) else None
-        times = map(row.get, ("timestamp", "authored_at", "filed_at", "date"))
+        keys = ("timestamp", "authored_at", "filed_at", "date")
+        times = (clock.parse(row.get(key), local=True) for key in keys)
         return {
             "wing": label(row.get("wing")) or nearby or GENERAL,
             "room": label(row.get("room")) or GENERAL,
-            "timestamp": clock.to_iso(next(filter(None, map(_time, times)), self._modified)),
+            "timestamp": clock.to_iso(next(filter(None, times), self._modified)),
         }
 
 
@@ -195,12 +195,3 @@ def _path(row: Record) -> str:
 
 def _number(value: object) -> int:
     return value if isinstance(value, int) and value > 0 else 0
-
-
-def _time(value: object) -> int | None:
-    """Times with no zone are local."""
-    try:
-        moment = clock.from_datetime(datetime.fromisoformat(text(value)))
-    except (ValueError, OverflowError, OSError):
-        return None
-    return moment if 0 < moment < clock.LATEST else None

@@ -19,7 +19,7 @@ from mempalace.ledger.conversations import drawer_reader
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.search import keywords, matching, vectors
-from mempalace.ledger.sharing import pulled, shares, unsent
+from mempalace.ledger.sharing import inbound, shares, unsent
 from mempalace.transfer.records import as_json
 from mempalace.transfer.sync.server import Server
 from mempalace.vectors import exact
@@ -103,7 +103,7 @@ def reuse_vectors(ledger: Ledger, server: Server, config: Config) -> int:
     models = [model.id for model in server.models(space.model or "", space.probe)]
     query = """SELECT name, digest, embedding FROM drawers
                WHERE name = ANY (%s) AND model = ANY (%s) AND vector_dims(embedding) = %s"""
-    while models and (waiting := pulled.awaiting_vectors(ledger, space.id, last, _AT_ONCE)):
+    while models and (waiting := inbound.awaiting_vectors(ledger, space.id, last, _AT_ONCE)):
         names, last = [name for _, name, _ in waiting], waiting[-1][0]
         rows = server.connection.execute(query, [names, models, space.dimension], binary=True)
         offered = {(name, digest): vector.to_numpy() for name, digest, vector in rows}

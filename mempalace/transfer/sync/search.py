@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.errors import ModelUnavailableError, NotFoundError
-from mempalace.core.results.drawers import Hits
+from mempalace.core.postgres import Connection, HalfVector
+from mempalace.core.results.drawers import Drawer, Hits, Span
 from mempalace.ledger.conversations import wings
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, open_in_memory
-from mempalace.ledger.search import candidates, selection
-from mempalace.ledger.search.candidates import Candidate
+from mempalace.ledger.search import matching, selection
+from mempalace.ledger.search.matching import Candidate
 from mempalace.ledger.search.selection import Filters, Where
-from mempalace.ledger.sharing import pulled, shares
+from mempalace.ledger.sharing import inbound, shares
 from mempalace.recall.search import engine
 from mempalace.recall.search.keyword import KeywordSearch
 from mempalace.recall.search.meaning import Meaning, MeaningIndex, is_readable
 from mempalace.recall.search.query import Query, parse
-from mempalace.transfer.sync import pairing, search_results
+from mempalace.transfer.records import Fields, MalformedError
+from mempalace.transfer.sync import pairing
 from mempalace.transfer.sync.search_candidates import CandidateFinder
 from mempalace.transfer.sync.server import Server, ServerModel, opened
 from mempalace.vectors import identity
@@ -45,7 +51,7 @@ def search(
         if index and query.terms and not query.is_about_a_date:
             run.use_model(index)
         scores = run.ranked(limit) if text.strip() else dict.fromkeys(run.finder.latest(limit), 0.0)
-        drawers = search_results.drawers(server.connection, scores)
+        drawers = _read_drawers(server.connection, scores)
     kept = (row for row in scores if row in drawers and not _is_forgotten(ledger, drawers[row].id))
     hits = engine.as_hits(query, [(drawers[row], scores[row]) for row in kept])
     hits.notes = run.notes
@@ -91,7 +97,7 @@ class _Search:
         chosen = id_list(rows[key] for key in nominated & rows.keys())
         where = Where().and_(f"d.id {IN_LIST}", chosen)
         with open_in_memory() as scratch:
-            candidates.fill(scratch, [*fetched.values()])
+            matching.fill_scratch(scratch, [*fetched.values()])
             keywords = KeywordSearch(scratch, query, where, self._role, self.finder.rarities)
             meaning = self._meaning(scratch, rows)
             ranked = engine.rank(scratch, query, where, keywords, limit, meaning)
@@ -100,7 +106,7 @@ class _Search:
     def _fetch(self, ids: set[int]) -> dict[int, Candidate]:
         """A drawer that two people saved comes once."""
         vector, fetched, seen = self._model[1] if self._model else None, {}, set()
-        for row, each, cosine in search_results.candidates(
+        for row, each, cosine in _read_candidates(
             self._server.connection, ids, vector, self._model_ids
         ):
             if each.name not in seen and not _is_forgotten(self._ledger, each.name):
@@ -140,4 +146,77 @@ class _Search:
 
 def _is_forgotten(ledger: Ledger, name: str) -> bool:
     was_cut = tombstones.has(ledger, tombstones.DRAWER, name)
-    return was_cut and not pulled.drawers_at(ledger, name, "")
+    return was_cut and not inbound.drawers_at(ledger, name, "")
+
+
+def _read_candidates(
+    connection: Connection, ids: Collection[int], vector: Vectors | None, models: list[int]
+) -> Iterator[tuple[int, Candidate, float | None]]:
+    """These drawers and then their neighbours, each with its row and its cosine."""
+    query = """WITH chosen AS (SELECT name, previous FROM drawers WHERE id = ANY (%(ids)s))
+        SELECT id, name, session, previous, timestamp, body,
+               CASE WHEN model = ANY (%(models)s) AND vector_dims(embedding) = %(size)s
+                    THEN 1 - (embedding <=> %(vector)s) END
+        FROM drawers WHERE id = ANY (%(ids)s) OR name = ANY (ARRAY (SELECT previous FROM chosen))
+        OR previous = ANY (ARRAY (SELECT name FROM chosen)) ORDER BY id <> ALL (%(ids)s), id"""
+    given: dict[str, object] = {"ids": [*ids], "models": models, "vector": None, "size": 0}
+    if vector is not None:
+        given |= {"vector": HalfVector(vector), "size": len(vector)}
+    for row, name, session, previous, timestamp, body, cosine in connection.execute(query, given):
+        with suppress(MalformedError):
+            fields = _fields(body)
+            start = (
+                fields.text("text"),
+                fields.get("continues", False),
+                fields.get("prompt_length", 0),
+            )
+            sort = fields.name("kind"), fields.get("importance", 1)
+            yield row, Candidate(name, session, previous, *start, *sort, timestamp), cosine
+
+
+def _read_drawers(connection: Connection, ids: Collection[int]) -> dict[int, Drawer]:
+    query = """SELECT d.id, d.name, w.name, d.room, d.saved_by, d.machine, d.body,
+                      (SELECT body FROM records r WHERE r.key = d.session AND kind = 'session'
+                       AND r.saved_by = d.saved_by LIMIT 1)
+               FROM drawers d JOIN wings w ON w.id = d.wing WHERE d.id = ANY (%s)"""
+    found = {}
+    for row, name, wing, room, person, machine, body, session in connection.execute(
+        query, [[*ids]]
+    ):
+        with suppress(MalformedError):
+            fields = _fields(body)
+            found[row] = Drawer(
+                id=name,
+                text=fields.text("text"),
+                wing=wing,
+                room=room,
+                session_id=fields.optional("session_id") or None,
+                timestamp=clock.to_iso(fields.time("timestamp")),
+                source_file=fields.optional("source_file") or None,
+                title=_fields(session or "{}").optional("title"),
+                kind=fields.name("kind"),
+                importance=fields.get("importance", 1),
+                branch=fields.optional("branch"),
+                spans=_spans(fields),
+                call=fields.optional("call") or None,
+                client=fields.optional("client") or None,
+                line_start=None,
+                line_end=None,
+                superseded=False,
+                saved_by=person,
+                machine=machine,
+            )
+    return found
+
+
+def _spans(fields: Fields) -> list[Span]:
+    if not (spans := fields.each("spans")):
+        raise fields.wrong("spans")
+    return [Span(span.name("role"), span.get("start", 0), span.get("end", 0)) for span in spans]
+
+
+def _fields(body: str) -> Fields:
+    try:
+        return Fields(json.loads(body), "drawer")
+    except (ValueError, RecursionError):
+        return Fields({}, "drawer")

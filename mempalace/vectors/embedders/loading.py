@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mempalace.core.config import DEFAULT_MODEL, Config, refuse_telemetry
 from mempalace.core.errors import ModelUnavailableError
+from mempalace.core.limits import MAX_TOKENS
 
 if TYPE_CHECKING:
     from mempalace.vectors.embedders.base import Embedder
@@ -53,8 +55,6 @@ def _runs_on_onnx(config: Config, model: str) -> bool:
 def _load_onnx_embedder(model: str, weights: str, vocabulary: str, threads: int) -> Embedder:
     """The tokenizer takes as long as importing the runtime, and lets other threads run."""
     from concurrent.futures import ThreadPoolExecutor
-
-    from mempalace.vectors.embedders.tokenizer import load_tokenizer
 
     with ThreadPoolExecutor(1) as pool:
         encoder = pool.submit(load_tokenizer, vocabulary)
@@ -123,3 +123,19 @@ def _download(config: Config) -> tuple[str, str]:
             f"The embedding model could not be downloaded ({type(error).__name__}); {_FETCH_HINT}."
         ) from error
     return weights, vocabulary
+
+
+def load_tokenizer(path: str) -> Callable[..., Any]:
+    """The file asks for padding and a cut at 128 tokens; both are overridden."""
+    import tokenizers
+
+    tokenizer: Any = tokenizers.Tokenizer.from_file(path)
+    if hasattr(tokenizer, "compile"):  # tokenizers 1.0
+        tokenizer.padding = None
+        tokenizer.truncation = tokenizers.Truncation(max_length=MAX_TOKENS)
+        tokenizer = tokenizer.compile()
+    else:
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(MAX_TOKENS)
+    encode: Callable[..., Any] = tokenizer.encode
+    return encode

@@ -10,10 +10,10 @@ import time
 from contextlib import closing, suppress
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from typing import Any
 from urllib.parse import urlsplit
 
 from mempalace.core.errors import LanguageModelError
+from mempalace.core.json_lines import Record
 from mempalace.core.wording import printable
 from mempalace.recall.digests.llm.settings import ModelSettings
 
@@ -50,7 +50,7 @@ class ModelClient:
             return health == HTTPStatus.OK
         return False
 
-    def ask(self, instructions: str, prompt: str, schema: dict[str, Any], tokens: int) -> str:
+    def ask(self, instructions: str, prompt: str, schema: Record, tokens: int) -> str:
         self._model = self._model or self._first_model()
         messages = [
             {"role": "system", "content": instructions},

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import time
 from contextlib import AbstractContextManager
-from typing import Any
 
 from mempalace.core.config import Config
 from mempalace.core.errors import LanguageModelError
+from mempalace.core.json_lines import Record
 from mempalace.recall.digests.llm import settings
 from mempalace.recall.digests.llm.client import ModelClient, TooLongError
 from mempalace.recall.digests.llm.server import ModelServer
@@ -33,7 +33,7 @@ class OnDemand(AbstractContextManager["OnDemand"]):
         if self._server and self._was_started:
             self._server.stop()
 
-    def ask(self, instructions: str, prompt: str, schema: dict[str, Any], tokens: int) -> str:
+    def ask(self, instructions: str, prompt: str, schema: Record, tokens: int) -> str:
         if len(self._failures) >= _MOST_FAILURES:
             raise self._failures[-1]
         if self._server and self._was_started is None:

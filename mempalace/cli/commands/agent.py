@@ -1,4 +1,4 @@
-"""What Claude gets back: `wake-up`, `mcp` and `instructions`."""
+"""What an agent runs or is given: `hook`, `mcp`, `wake-up` and `instructions`."""
 
 from __future__ import annotations
 
@@ -35,3 +35,16 @@ def mcp(read_only: bool) -> None:
 def instructions() -> None:
     """Print a section on using the memory, for your CLAUDE.md."""
     say(CLAUDE_MD)
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, metavar="stop|precompact|session-start|session-end")
+def hook(arguments: tuple[str, ...]) -> None:
+    """Run a hook, with Claude Code's JSON on stdin.
+
+    Typed in a terminal, it saves this project's latest session. The form
+    `hook run --hook NAME --harness claude-code` does the same.
+    """
+    from mempalace.hooks import runner
+
+    runner.main(list(arguments))
