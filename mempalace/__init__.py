@@ -44,8 +44,8 @@ if TYPE_CHECKING:
     from mempalace.core.progress import Progress
     from mempalace.core.results.drawers import Drawer, Hit, Hits, Passage, Span
     from mempalace.core.results.knowledge import Fact, Note, Proposal, Stop, Tunnel
+    from mempalace.core.results.maintenance import Deletion, Status
     from mempalace.core.results.sessions import Conversation, Digest, DigestLine, Said, Session
-    from mempalace.core.results.upkeep import Deletion, Status
     from mempalace.palace import Palace
 
 _MODULES = (
@@ -55,7 +55,7 @@ _MODULES = (
     "core.results.drawers",
     "core.results.sessions",
     "core.results.knowledge",
-    "core.results.upkeep",
+    "core.results.maintenance",
 )
 
 

@@ -17,7 +17,7 @@ from mempalace.core.files import AnyPath
 from mempalace.core.progress import Progress
 from mempalace.core.results.drawers import Hit, Hits, Passage
 from mempalace.ledger.conversations import drawer_reader, lookup
-from mempalace.ledger.file import markers
+from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import open_for_writing, open_snapshot
 from mempalace.ledger.search.selection import Filters
 from mempalace.recall.search import engine
@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from mempalace.api.setup import Setup
     from mempalace.api.transfer import Transfer
     from mempalace.capture.mine import MineReport
+    from mempalace.core.results.maintenance import Deletion, Status
     from mempalace.core.results.sessions import Conversation, Digest, Session
-    from mempalace.core.results.upkeep import Deletion, Status
     from mempalace.knowledge.facts import Facts
     from mempalace.knowledge.graph import Graph
     from mempalace.knowledge.notes import Notes
@@ -102,12 +102,14 @@ class Palace:
         self, *, wing: str | None = None, room: str | None = None, budget: int | None = None
     ) -> str:
         """What a new session is told about a wing, by default that of the current folder."""
-        from mempalace.capture.wings import wing_here
+        from mempalace.capture.wing_choice import find_wing_here
         from mempalace.recall.wakeup.briefing import briefing
 
         with open_snapshot(self.path) as ledger:
             folder = self.config.current_folder
-            chosen = lookup.wing(ledger, wing) if wing else wing_here(ledger, self.config, folder)
+            chosen = (
+                lookup.wing(ledger, wing) if wing else find_wing_here(ledger, self.config, folder)
+            )
             room = lookup.room(ledger, room) if room else None
             return briefing(ledger, self.config, chosen, budget or self.config.wake_up_chars, room)
 
@@ -277,7 +279,7 @@ class Palace:
 
     def was_emptied(self) -> bool:
         """Whether `nuke` has run, and no mine has refilled the palace since."""
-        return markers.was_emptied(self.path)
+        return metadata.was_emptied(self.path)
 
     @staticmethod
     def pause() -> bool:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from mempalace.agents.settings_edit import SettingsEdit
     from mempalace.core.config import Config
     from mempalace.core.json_lines import Record
-    from mempalace.core.results.upkeep import Finding
+    from mempalace.core.results.maintenance import Finding
 
 
 class Stretch:

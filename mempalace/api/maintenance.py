@@ -14,8 +14,8 @@ from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import AnyPath
 from mempalace.core.progress import Progress
-from mempalace.core.results.upkeep import Finding
-from mempalace.ledger.file import markers
+from mempalace.core.results.maintenance import Finding
+from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import damage_marker, open_snapshot, require_palace
 from mempalace.maintenance import doctor, housekeeping, repairing, restoring, verifying
 from mempalace.vectors import indexer
@@ -28,7 +28,7 @@ class Maintenance:
     def doctor(self) -> list[Finding]:
         named, was_emptied = (
             self._config.named_palace,
-            partial(markers.was_emptied, self._config.palace),
+            partial(metadata.was_emptied, self._config.palace),
         )
         return [
             replace(each, fix=each.fix and commands.for_palace(each.fix, named, was_emptied))

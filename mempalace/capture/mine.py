@@ -20,7 +20,7 @@ from mempalace.core.model import Outcome
 from mempalace.core.progress import Progress
 from mempalace.ledger.conversations import sources
 from mempalace.ledger.deletion import tombstones
-from mempalace.ledger.file import markers
+from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.sharing import origins
 from mempalace.vectors.indexer import Embedding
@@ -68,7 +68,7 @@ class Mine:
     ) -> MineReport:
         ledger, config, report, scoped = self._ledger, self._config, self._report, not paths
         found = discovery.configured(config) if scoped else discovery.given(ledger, paths, mode)
-        if refills := not automatic and bool(markers.emptied(ledger)):
+        if refills := not automatic and bool(metadata.emptied(ledger)):
             self._reopen(found.conversations, everything=scoped)
         saver = MineSaver(
             ledger, config, wing, refills=refills, scoped=scoped, may_go_on=self._reach
@@ -146,4 +146,4 @@ class Mine:
             for path in paths:
                 sources.reopen(self._ledger, path, session_files.side_folder(path))
             if everything:
-                markers.set_emptied(self._ledger, 0)
+                metadata.set_emptied(self._ledger, 0)

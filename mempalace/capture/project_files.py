@@ -1,4 +1,4 @@
-"""Files a project's code and notes. Each version of a file is a note; search has the latest."""
+"""Stores a project's code and notes. Each version of a file is a note; search has the latest."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from mempalace.agents.reading.translator import derived_id
 from mempalace.capture.screen import Screen
-from mempalace.capture.wings import wing_for
+from mempalace.capture.wing_choice import find_or_make_wing
 from mempalace.core import clock, encoding, export_files, limits, projects
 from mempalace.core.config import Config
 from mempalace.core.files import is_within
@@ -96,7 +96,7 @@ class ProjectSaver:
         ledger, uuid = self._ledger, file_uuid(path)
         message = notes.find_version(ledger, uuid, text)[0]
         if text.strip() and not message:
-            wing = wing_for(ledger, self._config, root, self._wing)
+            wing = find_or_make_wing(ledger, self._config, root, self._wing)
             project = projects.find_project(root, self._config).root
             room = _room(os.path.relpath(path, project if path.startswith(project) else root))
             label = notes.NoteLabel(

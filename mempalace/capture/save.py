@@ -16,7 +16,7 @@ from mempalace.agents.contract import History, Stretch
 from mempalace.agents.session_files import side_folder
 from mempalace.capture import exclusions
 from mempalace.capture.screen import Screen
-from mempalace.capture.wings import wing_for
+from mempalace.capture.wing_choice import find_or_make_wing
 from mempalace.core import limits
 from mempalace.core.config import Config
 from mempalace.core.files import appearance
@@ -24,7 +24,7 @@ from mempalace.core.model import Found, Message, Outcome
 from mempalace.ledger.conversations import archive, sources
 from mempalace.ledger.conversations.messages import MessageFiler, is_filed
 from mempalace.ledger.conversations.titles import set_title
-from mempalace.ledger.file import markers
+from mempalace.ledger.file import metadata
 from mempalace.ledger.file.compression import ZLIB
 from mempalace.ledger.file.connection import Ledger
 
@@ -66,7 +66,7 @@ class Saver:
         self.drawers = 0
         self.known = 0  # messages that the palace had already
         self.unknown: Counter[str] = Counter()
-        self.screen = Screen(config, ledger, 0 if refills else markers.emptied(ledger))
+        self.screen = Screen(config, ledger, 0 if refills else metadata.emptied(ledger))
         self._ledger = ledger
         self._config = config
         self._wing = wing
@@ -116,7 +116,7 @@ class Saver:
             return self.screen.text(data) if data else None
 
         for stretch in history.read(sources.load_cursor(self._ledger, history.path)):
-            cursor, deletions = stretch.cursor, markers.deletions(self._ledger)
+            cursor, deletions = stretch.cursor, metadata.deletions(self._ledger)
             reader = ArchiveReader(cursor.state, read_spill)
             lines = self.screen.lines(stretch.lines, stretch.start, cursor.state, history.modified)
             if history.is_rewritten:
@@ -130,7 +130,7 @@ class Saver:
     def commit(self, path: str, batch: Batch) -> bool:
         """False if the cursor has moved, or something was deleted, since the lines were read."""
         with self._ledger.writing():
-            is_current = batch.deletions == markers.deletions(self._ledger)
+            is_current = batch.deletions == metadata.deletions(self._ledger)
             if not (is_current and sources.store_cursor(self._ledger, path, batch.cursor)):
                 return False
             if batch.chunk.stop > batch.chunk.offset:
@@ -159,7 +159,7 @@ class Saver:
         while True:
             for batch in self.batches(history, main):
                 if not self.commit(history.path, batch):
-                    if history.is_rewritten and batch.deletions == markers.deletions(self._ledger):
+                    if history.is_rewritten and batch.deletions == metadata.deletions(self._ledger):
                         return Outcome.OVERTAKEN  # two that start over would never end
                     break
                 if batch.cursor.seen:
@@ -215,4 +215,4 @@ class Saver:
                 archive.add(self._ledger, cursor.id, chunk)
 
     def _wing_for(self, folder: str) -> int:
-        return wing_for(self._ledger, self._config, folder, self._wing)
+        return find_or_make_wing(self._ledger, self._config, folder, self._wing)

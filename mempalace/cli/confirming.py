@@ -11,7 +11,7 @@ from mempalace.cli import layout
 from mempalace.cli.terminal import command, dim, one_line, print_json, say
 from mempalace.core.errors import PalaceError
 from mempalace.core.results.drawers import Drawer
-from mempalace.core.results.upkeep import WHAT_REMAINS, Deletion
+from mempalace.core.results.maintenance import WHAT_REMAINS, Deletion
 from mempalace.core.wording import counted
 
 _NAMED = 5

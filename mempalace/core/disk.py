@@ -1,4 +1,4 @@
-"""The disk breaker: writes stop, cleanly, before the disk is full."""
+"""Stops writes, cleanly, before the disk is full."""
 
 from __future__ import annotations
 

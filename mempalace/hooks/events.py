@@ -94,7 +94,7 @@ def session_start(payload: HookPayload, history: History, config: Config) -> Hoo
 
 
 def _context(ledger: Ledger, payload: HookPayload, config: Config) -> str:
-    from mempalace.capture.wings import wing_here
+    from mempalace.capture.wing_choice import find_wing_here
     from mempalace.ledger.conversations import wakeup_queries
     from mempalace.recall.wakeup.briefing import briefing
 
@@ -106,7 +106,7 @@ def _context(ledger: Ledger, payload: HookPayload, config: Config) -> str:
         from mempalace.recall.wakeup.after_compaction import after_compaction
 
         return after_compaction(ledger, config, session, config.wake_up_chars)
-    wing = wing or (wing_here(ledger, config, folder) if folder else 0)
+    wing = wing or (find_wing_here(ledger, config, folder) if folder else 0)
     return briefing(ledger, config, wing, config.wake_up_chars, session=session)
 
 

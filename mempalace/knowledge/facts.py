@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from datetime import date
 
-from mempalace.capture.wings import wing_here
+from mempalace.capture.wing_choice import find_wing_here
 from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.dates import parse_period
@@ -44,7 +44,7 @@ class Facts:
         with open_writer(self._config) as writer:
             triple = _triple(writer, subject, predicate, object)
             sources = writer.drawer(source_drawer_id), writer.optional("source file", source_file)
-            wing = wing_here(writer.ledger, self._config, self._config.current_folder)
+            wing = find_wing_here(writer.ledger, self._config, self._config.current_folder)
             added = facts.add(writer.ledger, triple, starts, ends, *sources, wing)
             return facts.read(writer.ledger, added)
 

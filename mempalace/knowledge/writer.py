@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from mempalace.capture import exclusions
 from mempalace.capture.screen import Screen
-from mempalace.capture.wings import wing_for
+from mempalace.capture.wing_choice import find_or_make_wing
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.wording import encodable
@@ -48,7 +48,7 @@ class Writer:
         """The wing of this name, or else that of the current project. Either may be new."""
         if name:
             return wings.unclaimed_wing(self.ledger, self.name("wing", name))
-        return wing_for(self.ledger, self._config, self._config.current_folder)
+        return find_or_make_wing(self.ledger, self._config, self._config.current_folder)
 
     def drawer(self, drawer_id: str | None) -> str | None:
         """The whole id of a drawer that is cited."""

@@ -11,16 +11,16 @@ from mempalace.capture.save import Saver
 from mempalace.core import clock, disk
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError, describe
-from mempalace.core.results.upkeep import FAULT, OK, WARNING, Finding, Status
+from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding, Status
 from mempalace.core.wording import counted, megabytes
 from mempalace.install import predecessor
 from mempalace.ledger.conversations import counts, sources
 from mempalace.ledger.deletion import erasing
-from mempalace.ledger.file import integrity, markers
+from mempalace.ledger.file import integrity, metadata
 from mempalace.ledger.file.connection import Ledger, ledger_path, open_for_reading
 from mempalace.ledger.search import vectors
 from mempalace.maintenance import failure_log
-from mempalace.vectors import upkeep
+from mempalace.vectors import index_maintenance
 from mempalace.vectors.contract import require_backend
 from mempalace.vectors.embedders.loading import load_embedder
 from mempalace.vectors.folder import IndexFolder
@@ -52,17 +52,17 @@ def free_space(config: Config) -> Finding:
 
 
 def index_health(ledger: Ledger, config: Config) -> Finding:
-    backend, spaces = upkeep.backend_for(ledger, config), vectors.spaces(ledger)
-    if backend == upkeep.EXACT or not spaces:
+    backend, spaces = index_maintenance.backend_for(ledger, config), vectors.spaces(ledger)
+    if backend == index_maintenance.EXACT or not spaces:
         return Finding("index", OK, "vectors are scanned exactly")
     try:
         require_backend(backend)
     except PalaceError as error:
         return Finding("index", FAULT, str(error))
     size = disk.size_of(IndexFolder(config.palace).live)
-    if size > upkeep.cap(ledger, spaces[0]) / 2:
+    if size > index_maintenance.cap(ledger, spaces[0]) / 2:
         return Finding("index", WARNING, f"{backend} has grown to {megabytes(size)}", _REPAIR)
-    if upkeep.is_behind(ledger, config):
+    if index_maintenance.is_behind(ledger, config):
         return Finding("index", WARNING, f"{backend} is behind or damaged; search is exact", _MINE)
     return Finding("index", OK, f"{backend}, {megabytes(size)}")
 
@@ -93,7 +93,7 @@ def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]
 
 
 def _unsaved(ledger: Ledger, config: Config) -> Finding:
-    saver, emptied, unsaved = Saver(ledger, config, scoped=True), markers.emptied(ledger), 0
+    saver, emptied, unsaved = Saver(ledger, config, scoped=True), metadata.emptied(ledger), 0
     for agent in registry.LIVE.values():
         for path in map(os.path.realpath, agent.find_histories(config)):
             try:
@@ -149,7 +149,7 @@ def status(ledger: Ledger, config: Config) -> Status:
         sessions=counts.sessions(ledger),
         messages=counts.messages(ledger),
         wings=counts.drawers_by_wing(ledger),
-        backend=upkeep.backend_for(ledger, config),
+        backend=index_maintenance.backend_for(ledger, config),
         model=next((space.model for space in vectors.spaces(ledger)), None),
         size=sum(map(disk.size_of, files)),
         index_size=disk.size_of(index.live),

@@ -8,14 +8,14 @@ from mempalace.capture.forgotten import Forgotten
 from mempalace.core import disk, json_lines
 from mempalace.core.config import Config
 from mempalace.core.errors import DiskLowError
-from mempalace.core.results.upkeep import Deletion
+from mempalace.core.results.maintenance import Deletion
 from mempalace.ledger.conversations import archive, lookup
 from mempalace.ledger.deletion import erasing, tombstones, unpacking
 from mempalace.ledger.file.connection import Ledger, ledger_path
 from mempalace.ledger.knowledge import tunnels
 from mempalace.ledger.search import selection
 from mempalace.ledger.search.selection import Filters
-from mempalace.vectors import upkeep
+from mempalace.vectors import index_maintenance
 
 
 def forget(ledger: Ledger, config: Config, any_id: str, *tables: str, dry_run: bool) -> Deletion:
@@ -56,7 +56,7 @@ def purge(ledger: Ledger, config: Config) -> None:
         last = erasing.last_purge(ledger)
         while _scrub_archive(ledger):
             last = erasing.last_purge(ledger)
-        upkeep.drop(config)
+        index_maintenance.drop(config)
         disk.require_room(config, disk.size_of(ledger_path(config.palace)))
         erasing.rewrite(ledger)
     except DiskLowError as error:

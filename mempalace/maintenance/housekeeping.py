@@ -15,7 +15,7 @@ from mempalace.core.locks import palace_alone
 from mempalace.core.processes import request_files
 from mempalace.ledger.conversations.archive_compaction import merge_chunks
 from mempalace.ledger.deletion import erasing
-from mempalace.ledger.file import integrity, markers, salvage
+from mempalace.ledger.file import integrity, metadata, salvage
 from mempalace.ledger.file.connection import (
     damage_marker,
     ledger_path,
@@ -26,7 +26,7 @@ from mempalace.ledger.file.connection import (
 from mempalace.ledger.sharing import shares
 from mempalace.maintenance.forgetting import purge
 from mempalace.maintenance.repairing import DAMAGED_PREFIX, WORK_FOLDER
-from mempalace.vectors import upkeep
+from mempalace.vectors import index_maintenance
 from mempalace.vectors.folder import IndexFolder
 
 
@@ -36,7 +36,7 @@ def compact(config: Config) -> None:
         merge_chunks(ledger, clock.LATEST)
         disk.require_room(config, disk.size_of(ledger_path(config.palace)))
         erasing.rewrite(ledger)
-        upkeep.maintain(ledger, config, ("compact", "analyze"))
+        index_maintenance.maintain(ledger, config, ("compact", "analyze"))
 
 
 def backup(config: Config, destination: str | None) -> str:
@@ -86,7 +86,7 @@ def nuke(config: Config) -> None:
     keeps deletions on a server working: those that are unsent, and who saved what."""
     path, work_folder = ledger_path(config.palace), os.path.join(config.palace, WORK_FOLDER)
     with palace_alone(config.palace):
-        upkeep.drop(config)
+        index_maintenance.drop(config)
         shutil.rmtree(work_folder, ignore_errors=True)
         with open_file(ledger_path(work_folder), None) as ledger, ledger.writing():
             damaged = salvage.DamagedLedger(
@@ -96,7 +96,7 @@ def nuke(config: Config) -> None:
                 damaged.copy(table)
             shares.keep_deletions_only(ledger)
             damaged.close()
-            markers.set_emptied(ledger, clock.now())
+            metadata.set_emptied(ledger, clock.now())
         for other in own_files(config):
             if other not in (path, work_folder):
                 shutil.rmtree(other) if os.path.isdir(other) else os.unlink(other)

@@ -20,7 +20,7 @@ from mempalace.ledger.file.connection import Ledger, damage_marker, ledger_path,
 from mempalace.ledger.knowledge import notes
 from mempalace.ledger.sharing import origins
 from mempalace.maintenance.replaying import replay_archive
-from mempalace.vectors import upkeep
+from mempalace.vectors import index_maintenance
 
 DAMAGED_PREFIX = "damaged-"
 WORK_FOLDER = "repairing"
@@ -52,7 +52,7 @@ def repair(config: Config) -> RepairReport:
     """The ledger is replaced only by a whole new one, so this can be killed anywhere."""
     report, path = RepairReport(), ledger_path(config.palace)
     with palace_alone(config.palace):
-        upkeep.drop(config)
+        index_maintenance.drop(config)
         try:
             _derive_again(config, path)
         except LedgerDamagedError:

@@ -1,4 +1,4 @@
-"""Files the archive's messages again, in the order in which they were saved."""
+"""Stores the archive's messages again, in the order in which they were saved."""
 
 from __future__ import annotations
 

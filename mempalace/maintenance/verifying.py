@@ -18,7 +18,7 @@ from mempalace.core.hashing import digest
 from mempalace.core.model import SourceCursor, SourceKind
 from mempalace.core.progress import Progress
 from mempalace.ledger.conversations import archive, sources
-from mempalace.ledger.file import markers
+from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.masker import may_be_same_text
 
@@ -35,7 +35,7 @@ class VerifyReport:
 
 
 def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
-    report, screen = VerifyReport(), Screen(config, ledger, markers.emptied(ledger))
+    report, screen = VerifyReport(), Screen(config, ledger, metadata.emptied(ledger))
     damaged = {
         *archive.damaged(ledger).values(),
         *(gap[1] for gap in archive.gaps(ledger)),

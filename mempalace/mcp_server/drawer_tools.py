@@ -8,7 +8,7 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
 from mempalace.core.model import Role
 from mempalace.core.results.drawers import Drawer
-from mempalace.core.results.upkeep import WHAT_REMAINS
+from mempalace.core.results.maintenance import WHAT_REMAINS
 from mempalace.mcp_server.paging import PAGE_CHARS, compact, in_parts, page
 from mempalace.mcp_server.registry import Effect, Toolbox
 from mempalace.palace import Palace

@@ -1,4 +1,4 @@
-"""Files the records of an export or a server. Applying them again changes nothing."""
+"""Stores the records of an export or a server. Applying them again changes nothing."""
 
 from __future__ import annotations
 

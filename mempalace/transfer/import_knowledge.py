@@ -1,4 +1,4 @@
-"""Files incoming notes, facts, tunnels and the identity. Each says whether it was new."""
+"""Stores incoming notes, facts, tunnels and the identity. Each says whether it was new."""
 
 from __future__ import annotations
 

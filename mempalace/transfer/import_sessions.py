@@ -1,4 +1,4 @@
-"""Files another palace's sessions, with their messages in batches."""
+"""Stores another palace's sessions, with their messages in batches."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Files another palace's sources and their archive."""
+"""Stores another palace's sources and their archive."""
 
 from __future__ import annotations
 

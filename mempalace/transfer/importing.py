@@ -19,7 +19,7 @@ from mempalace.core.locks import give_way
 from mempalace.core.progress import Progress
 from mempalace.install import predecessor
 from mempalace.ledger.conversations import legacy_copies, titles
-from mempalace.ledger.file import markers
+from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import ledger_path, open_for_writing
 from mempalace.ledger.sharing import origins
 from mempalace.transfer.applier import Applier, ImportReport
@@ -59,7 +59,7 @@ def import_from(
         if old:
             report.warnings += old.warnings
             with ledger.writing():
-                markers.set_imported(ledger, old.folder)
+                metadata.set_imported(ledger, old.folder)
         with ledger.writing():
             origins.mark_foreign_drawers(ledger)
         titles.attach_loose_titles(ledger)

@@ -19,7 +19,7 @@ from mempalace.core.progress import Progress
 from mempalace.ledger.file.connection import Ledger, open_for_writing
 from mempalace.ledger.search import vectors
 from mempalace.ledger.search.vectors import Space
-from mempalace.vectors import upkeep
+from mempalace.vectors import index_maintenance
 from mempalace.vectors.embedders.loading import load_embedder
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class Indexer:
             with ledger.writing():
                 vectors.activate(ledger, space.id)
         if deadline == float("inf"):  # opening an index alone takes most of a checkpoint's time
-            upkeep.update(ledger, self._config, self._progress, self._may_go_on)
+            index_maintenance.update(ledger, self._config, self._progress, self._may_go_on)
 
     def _may_go_on(self) -> bool:
         return not is_wanted_alone(self._config.palace)

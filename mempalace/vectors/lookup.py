@@ -13,7 +13,7 @@ from mempalace.core.errors import IndexFailedError
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.search import vectors
 from mempalace.ledger.search.vectors import Space
-from mempalace.vectors import exact, upkeep
+from mempalace.vectors import exact, index_maintenance
 from mempalace.vectors.child import IndexChild
 from mempalace.vectors.embedders.base import Vectors
 from mempalace.vectors.folder import IndexFolder
@@ -70,8 +70,10 @@ class IndexLookup:
         self._ended = 0.0
 
     def compare(self, ledger: Ledger, space: Space, query: Vectors) -> IndexedSimilarities | None:
-        backend = upkeep.backend_for(ledger, self._config)
-        revision = backend != upkeep.EXACT and upkeep.usable_revision(self._config, backend, space)
+        backend = index_maintenance.backend_for(ledger, self._config)
+        revision = backend != index_maintenance.EXACT and index_maintenance.usable_revision(
+            self._config, backend, space
+        )
         if self._child and not (revision and self._child.is_running):
             self.close()
         if revision and not self._child and time.monotonic() > self._ended + _REST:
@@ -94,7 +96,7 @@ class IndexLookup:
             return
         try:
             if folder.is_sealed():
-                cap = upkeep.cap(ledger, space)
+                cap = index_maintenance.cap(ledger, space)
                 self._child = IndexChild(self._config, backend, space.dimension, lock, cap, True)
         except IndexFailedError:
             self.close()

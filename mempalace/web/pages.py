@@ -11,8 +11,8 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
 from mempalace.core.limits import MOST_HITS
 from mempalace.core.results.drawers import ROLES
+from mempalace.core.results.maintenance import WHAT_REMAINS
 from mempalace.core.results.sessions import Conversation
-from mempalace.core.results.upkeep import WHAT_REMAINS
 from mempalace.palace import Palace
 from mempalace.web import charts
 

@@ -10,7 +10,7 @@ from mempalace.api.maintenance import Maintenance
 from mempalace.api.transfer import Transfer
 from mempalace.capture.mine import MineReport
 from mempalace.cli.app import app
-from mempalace.core.results.upkeep import Finding
+from mempalace.core.results.maintenance import Finding
 from mempalace.knowledge.facts import Facts
 from mempalace.knowledge.graph import Graph
 from mempalace.knowledge.notes import Notes
@@ -45,6 +45,9 @@ def python():
         for name, member in vars(kind).items():
             if name[0] != "_" and isinstance(member, property):
                 yield f"python {kind.__name__}.{name}", []
+            elif name[0] != "_" and isinstance(member, staticmethod):
+                parameters = inspect.signature(member).parameters.values()
+                yield f"python {kind.__name__}.{name}", [*map(spelled, enumerate(parameters))]
             elif name[0] != "_" and inspect.isfunction(member):
                 _, *parameters = inspect.signature(member).parameters.values()
                 yield f"python {kind.__name__}.{name}", [*map(spelled, enumerate(parameters))]

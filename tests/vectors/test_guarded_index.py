@@ -15,7 +15,7 @@ from mempalace.core.disk import size_of
 from mempalace.core.progress import Progress
 from mempalace.ledger.file.connection import open_for_writing
 from mempalace.ledger.search import vectors
-from mempalace.vectors import exact, upkeep
+from mempalace.vectors import exact, index_maintenance
 from mempalace.vectors.folder import IndexFolder, size_cap
 from mempalace.vectors.indexer import Indexer
 from tests.support.inspecting import every_byte
@@ -159,7 +159,7 @@ def test_a_killed_child_costs_no_answer(filled, folder):
 
 def test_chroma_at_the_file_size_cap(filled, folder, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(upkeep, "size_cap", lambda *_: 1_500_000)
+        patch.setattr(index_maintenance, "size_cap", lambda *_: 1_500_000)
         filled.mine()
     assert size_of(folder.path) < 1_500_000
     assert [filled.search("automobile trouble")[0].text for _ in range(2)] == [CAR] * 2

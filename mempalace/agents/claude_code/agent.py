@@ -14,7 +14,7 @@ from mempalace.core.model import Client
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import SettingsEdit
-    from mempalace.core.results.upkeep import Finding
+    from mempalace.core.results.maintenance import Finding
 
 
 class ClaudeCode(LiveAgent):

@@ -12,7 +12,7 @@ from mempalace.core.commands import to_type
 from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import is_within, read_json_object
-from mempalace.core.results.upkeep import FAULT, OK, WARNING, Finding
+from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding
 
 
 def hooks(config: Config) -> Finding:

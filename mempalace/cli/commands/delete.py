@@ -8,8 +8,8 @@ from mempalace.cli import layout, options
 from mempalace.cli.confirming import confirm_and_delete, glimpse, is_confirmed
 from mempalace.cli.options import complete_session, open_palace
 from mempalace.cli.terminal import say
+from mempalace.core.results.maintenance import Deletion
 from mempalace.core.results.sessions import Conversation
-from mempalace.core.results.upkeep import Deletion
 
 
 @click.command()

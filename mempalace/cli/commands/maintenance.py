@@ -17,7 +17,7 @@ from mempalace.cli.terminal import (
     say,
     styled,
 )
-from mempalace.core.results.upkeep import FAULT, OK, WARNING, Finding, Status
+from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding, Status
 from mempalace.core.wording import counted, megabytes
 
 _MARKS = {OK: ("ok", "green"), WARNING: ("warn", "yellow"), FAULT: ("FAIL", "red")}

@@ -12,7 +12,7 @@ from mempalace.core.hashing import digest
 from mempalace.core.model import Client
 from mempalace.ledger.conversations import superseding
 from mempalace.ledger.conversations.messages import message_text
-from mempalace.ledger.file import markers
+from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.masking.masker import MASK
 
@@ -45,7 +45,7 @@ def supersede_copies(ledger: Ledger) -> None:
     """Supersede each imported drawer whose text has been mined too."""
     if not ledger.number("SELECT 1 FROM threads WHERE agent = ? LIMIT 1", Client.LEGACY):
         return
-    done, latest = markers.compared(ledger), ledger.number("SELECT max(id) FROM entries")
+    done, latest = metadata.compared(ledger), ledger.number("SELECT max(id) FROM entries")
     changed = f"""{_PAIRS} SELECT old, group_concat(new) FROM pairs GROUP BY old HAVING
                   max(EXISTS (SELECT 1 FROM entries WHERE thread IN (old, new) AND id > ?))"""
     for old, new in ledger.execute(changed, (done,)).fetchall():
@@ -57,7 +57,7 @@ def supersede_copies(ledger: Ledger) -> None:
                 superseding.supersede_message(ledger, message)
     if latest != done:
         with ledger.writing():
-            markers.set_compared(ledger, latest)
+            metadata.set_compared(ledger, latest)
 
 
 def copies_of(ledger: Ledger, messages: Collection[int]) -> set[int]:

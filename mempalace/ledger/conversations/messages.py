@@ -1,4 +1,4 @@
-"""Files messages into their sessions, each once."""
+"""Stores messages into their sessions, each once."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Marks drawers for which newer text stands in search. They can still be shown by their ids."""
+"""Hides replaced drawers from search. They can still be shown by their ids."""
 
 from __future__ import annotations
 

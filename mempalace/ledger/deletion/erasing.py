@@ -10,7 +10,7 @@ from mempalace.ledger.conversations import legacy_copies, titles
 from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.deletion.unpacking import unpack
-from mempalace.ledger.file import markers
+from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
 
 _MERGE_PAGES = 2000  # per transaction, so that hooks get in between
@@ -95,8 +95,8 @@ def erase(ledger: Ledger, messages: Collection[int]) -> None:
     _close_empty(ledger, sessions)
     _shorten(ledger, sessions)
     _retitle(ledger, sessions)
-    markers.count_deletion(ledger)
-    markers.set_compared(ledger, 0)  # the ids of the entries that are gone will be used again
+    metadata.count_deletion(ledger)
+    metadata.set_compared(ledger, 0)  # the ids of the entries that are gone will be used again
     ledger.execute("INSERT INTO purges VALUES (NULL)")
 
 

@@ -119,7 +119,7 @@ def open_for_writing(config: Config, patience: float = PATIENCE) -> Iterator[Led
 
 @contextmanager
 def open_file(path: str, config: Config | None, patience: float = PATIENCE) -> Iterator[Ledger]:
-    """Open or create a ledger by its path. `config` is for the disk breaker."""
+    """Open or create a ledger by its path. `config` gives the free space at which writing stops."""
     if not os.path.exists(path):
         # SQLite would create it readable by all, and its WAL takes the same mode.
         with suppress(FileExistsError):

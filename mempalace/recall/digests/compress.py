@@ -12,7 +12,7 @@ from mempalace.core.progress import Progress
 from mempalace.core.results.knowledge import Proposal
 from mempalace.core.results.sessions import Digest
 from mempalace.ledger.conversations import lookup
-from mempalace.ledger.file import markers
+from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import Ledger, open_for_reading, open_for_writing
 from mempalace.ledger.knowledge import digests
 from mempalace.recall.digests.composing import SessionText, extractive
@@ -67,7 +67,7 @@ def _make(
     with ledger.snapshot():
         if not digests.last_entry(ledger, session):
             return  # it has been forgotten meanwhile
-        deletions, material = markers.deletions(ledger), SessionText.read(ledger, session)
+        deletions, material = metadata.deletions(ledger), SessionText.read(ledger, session)
     digest, proposals = extractive(material), list[Proposal]()
     if writer and material.turns:
         try:
@@ -76,7 +76,7 @@ def _make(
             report.fell_back[material.session_id] = str(error)
     if not dry_run:
         with ledger.writing():
-            if deletions != markers.deletions(ledger):
+            if deletions != metadata.deletions(ledger):
                 return  # it may quote what has just been deleted
             digests.store(ledger, session, material.entry, digest)
             report.proposed += digests.propose(ledger, session, proposals)

@@ -18,28 +18,28 @@ _RULE_WORDS = ("never", "always", "don't", "do not", "must", "only", "from now o
 
 def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) -> str:
     page = Page(budget)
-    page.add("## Who you work with (identity.txt)", identity(config, page.room // 6))
+    page.add("## Who you work with (identity.txt)", identity(config, page.space // 6))
     files = [
         f"- {clipped(path, 200)}"
         for path in wakeup_queries.edited_files(ledger, session, _LOOKED_AT)
     ]
     commands = _commands(ledger, session)
     # The two lists are sure of a sixth of the room each, and get what the prompts leave.
-    reserved = sum(min(_cost(items), page.room // 6) for items in (files, commands))
-    _add_prompts(page, wakeup_queries.prompts(ledger, session, _LOOKED_AT), page.room - reserved)
-    for_files = page.room - min(_cost(commands), page.room // 2)
+    reserved = sum(min(_cost(items), page.space // 6) for items in (files, commands))
+    _add_prompts(page, wakeup_queries.prompts(ledger, session, _LOOKED_AT), page.space - reserved)
+    for_files = page.space - min(_cost(commands), page.space // 2)
     page.add("## Files edited, latest first", _within(files, for_files - 30))
     page.add("## Commands run, latest first", commands)
     return page.text()
 
 
-def _add_prompts(page: Page, prompts: list[tuple[str, int, str]], room: int) -> None:
+def _add_prompts(page: Page, prompts: list[tuple[str, int, str]], space: int) -> None:
     """If not all fit: the latest and the first, then those that set a rule, then recent ones."""
-    room -= _HEADING_ROOM
+    space -= _HEADING_ROOM
     prompts = [prompt for prompt in prompts if " " in prompt[2] or not prompt[2].startswith("/")]
     items = [f"- [{drawer}] {quoted(text)}" for drawer, _, text in prompts]
-    if _cost(items) - _HEADING_ROOM > room:
-        longest = max(room // 3, 100)
+    if _cost(items) - _HEADING_ROOM > space:
+        longest = max(space // 3, 100)
         items = [item if size(item) <= longest else clipped(item, longest) for item in items]
 
     def priority(number: int) -> tuple[bool, bool, int]:
@@ -49,9 +49,9 @@ def _add_prompts(page: Page, prompts: list[tuple[str, int, str]], room: int) -> 
 
     kept = []
     for number in sorted(range(len(items)), key=priority, reverse=True):
-        if size(items[number]) < room:
+        if size(items[number]) < space:
             kept.append(number)
-            room -= size(items[number]) + 1
+            space -= size(items[number]) + 1
     gaps = "" if len(kept) == len(items) else " (not all fit; mempalace_read_session has them)"
     page.add(
         f"## The user's own words before the compaction{gaps}", [items[n] for n in sorted(kept)]
@@ -73,5 +73,5 @@ def _cost(items: list[str]) -> int:
     return sum(size(item) + 1 for item in items) + _HEADING_ROOM * bool(items)
 
 
-def _within(items: list[str], room: int) -> list[str]:
-    return [item for item in items if (room := room - size(item) - 1) >= 0]
+def _within(items: list[str], space: int) -> list[str]:
+    return [item for item in items if (space := space - size(item) - 1) >= 0]

@@ -32,20 +32,20 @@ def briefing(
     room: str | None = None,
     session: int = 0,
 ) -> str:
-    """Layers 0 and 1, or with `room` layer 2. `session` is the one that is starting."""
+    """The user's identity and the best of a wing, or of one `room`. `session` is starting."""
     page = Page(budget)
-    page.add("## Who you work with (identity.txt)", identity(config, page.room // 2))
+    page.add("## Who you work with (identity.txt)", identity(config, page.space // 2))
     if wing:
         name = clipped(wings.wing_name(ledger, wing), 60)
         foreign = config.wake_up_shared
         shown = set() if room else _add_ending(page, ledger, wing, name, session, foreign)
         heading = f"## From {name}" + (f", room {clipped(room, 60)}" if room else "")
         drawers = _best(ledger, wing, room, shown, foreign)
-        page.add(heading, _items(ledger, drawers, page.room - size(heading) - 2))
+        page.add(heading, _items(ledger, drawers, page.space - size(heading) - 2))
     return page.text()
 
 
-def identity(config: Config, room: int) -> list[str]:
+def identity(config: Config, space: int) -> list[str]:
     try:
         with open(config.identity_file, "rb") as file:
             data = file.read(1 << 16)
@@ -53,8 +53,8 @@ def identity(config: Config, room: int) -> list[str]:
         return []
     text = data.decode(json.detect_encoding(data), "replace").strip()
     text = quoted(Masker.configured(config).mask(text, typed=True))
-    if size(text) > room:
-        head = text[: max(0, room - 30) * len(text) // size(text)]
+    if size(text) > space:
+        head = text[: max(0, space - 30) * len(text) // size(text)]
         text = (
             head.rpartition("\n")[0] or head.rpartition(" ")[0] or head
         ) + "\n(the rest does not fit)"
@@ -68,32 +68,32 @@ def _add_ending(
         return set()
     session, session_id, title, ended = last
     drawers = wakeup_queries.last_exchange(ledger, session, wing, foreign)
-    room = max(_SHORTEST, page.room // _ENDING_SHARE // 2)
+    space = max(_SHORTEST, page.space // _ENDING_SHARE // 2)
     items = []
     for drawer in drawers:
         parts = _speakers(ledger, drawer)
         wanted = {0} if drawer is drawers[0] else set()
         wanted |= {len(parts) - 1} if drawer is drawers[-1] else set()
-        said = (f"{parts[n][0]}: {clipped(parts[n][1], room)}" for n in sorted(wanted))
+        said = (f"{parts[n][0]}: {clipped(parts[n][1], space)}" for n in sorted(wanted))
         items.append(f"- [{drawer.name}] {' / '.join(said)}")
     heading = f'## The last session in {name} ended on {day(ended)}: "{clipped(title, 80)}"'
     page.add(f"{heading} (session {clipped(session_id, 80)})", items)
     _add_digest(page, ledger, session, "\n".join(items))
     # A drawer that was cut short here may have its point in the part left out.
-    is_whole = len(drawers) == 1 and len(parts) <= 2 and len(drawers[0].text) <= room
+    is_whole = len(drawers) == 1 and len(parts) <= 2 and len(drawers[0].text) <= space
     return {drawer.id for drawer in drawers if is_whole or drawer.importance < _IMPORTANT}
 
 
 def _add_digest(page: Page, ledger: Ledger, session: int, shown: str) -> None:
     """Its decisions and problems compete with all others below, so they are left to that."""
     lines, model = wakeup_queries.digest_lines(ledger, session)
-    room, items = page.room // _ENDING_SHARE, []
+    space, items = page.space // _ENDING_SHARE, []
     for wanted in _DIGEST_SECTIONS:
         for section, text, drawer, *_ in lines:
             item = f"- {section} [{drawer}] {clipped(text, 200)}"
-            if section == wanted and text not in shown and size(item) < room:
+            if section == wanted and text not in shown and size(item) < space:
                 items.append(item)
-                room -= size(item) + 1
+                space -= size(item) + 1
     page.add(
         f"## Its digest{f', written by the model {clipped(model, 60)}' if model else ''}", items
     )
@@ -129,25 +129,25 @@ def _best(
     return best
 
 
-def _items(ledger: Ledger, drawers: list[SpeechDrawer], room: int) -> list[str]:
+def _items(ledger: Ledger, drawers: list[SpeechDrawer], space: int) -> list[str]:
     """Short drawers are quoted whole, which leaves the longer ones more room."""
     items: dict[int, str] = {}
     for done, drawer in enumerate(sorted(drawers, key=lambda drawer: len(drawer.text))):
         tag = "" if drawer.room == rooms.GENERAL else f" {clipped(drawer.room, 30)}"
         start = f"- {day(drawer.timestamp)}{tag} [{drawer.name}] "
-        share = max(_SHORTEST, room // (len(drawers) - done) - len(start) - 1)
+        share = max(_SHORTEST, space // (len(drawers) - done) - len(start) - 1)
         (speaker, first), *others = _speakers(ledger, drawer)
         items[drawer.id] = start + _excerpt(
             [(speaker, "…" * drawer.continues + first), *others], share
         )
-        room -= size(items[drawer.id]) + 1
+        space -= size(items[drawer.id]) + 1
     return [items[drawer.id] for drawer in drawers]
 
 
-def _excerpt(parts: list[tuple[str, str]], room: int) -> str:
+def _excerpt(parts: list[tuple[str, str]], space: int) -> str:
     """All of a drawer if it fits, or else the text from its most telling sentence on."""
     whole = " / ".join(f"{speaker}: {clipped(text, 800)}" for speaker, text in parts)
-    if len(whole) <= room:
+    if len(whole) <= space:
         return whole
     _, number, start = max(
         (rooms.weight(text[start:end]), -number, -start)
@@ -155,10 +155,10 @@ def _excerpt(parts: list[tuple[str, str]], room: int) -> str:
         for start, end in _sentences(text)
     )
     speaker, text = parts[-number]
-    lead = f"{parts[0][0]}: {clipped(parts[0][1], room // 4)} / " if number else ""
+    lead = f"{parts[0][0]}: {clipped(parts[0][1], space // 4)} / " if number else ""
     rest = [f"{speaker}: {'…' * bool(start)}{text[-start:].lstrip()}"]
     rest += [f"{speaker}: {text}" for speaker, text in parts[1 - number :]]
-    return lead + clipped(" / ".join(rest), room - len(lead))
+    return lead + clipped(" / ".join(rest), space - len(lead))
 
 
 def _sentences(text: str) -> list[tuple[int, int]]:

@@ -32,31 +32,31 @@ def quoted(text: str) -> str:
     return text.replace(f"</{_TAG}", f"<\\/{_TAG}")
 
 
-def clipped(text: str, room: int) -> str:
-    """One line of at most `room` characters, cut at a word."""
-    line = " ".join(quoted(text[: 4 * room]).split())
-    if len(line) <= room and len(text) <= 4 * room:
+def clipped(text: str, space: int) -> str:
+    """One line of at most `space` characters, cut at a word."""
+    line = " ".join(quoted(text[: 4 * space]).split())
+    if len(line) <= space and len(text) <= 4 * space:
         return line
-    head = line[: max(0, room - 1)]
-    return (head.rpartition(" ")[0] if " " in head[room // 2 :] else head) + "…"
+    head = line[: max(0, space - 1)]
+    return (head.rpartition(" ")[0] if " " in head[space // 2 :] else head) + "…"
 
 
 class Page:
     def __init__(self, budget: int) -> None:
         self._opening, self._closing = f"<{_TAG}>\n{_FRAME}", f"</{_TAG}>"
-        self.room = min(budget, MOST_CHARS) - size(self._opening) - size(self._closing) - 1
+        self.space = min(budget, MOST_CHARS) - size(self._opening) - size(self._closing) - 1
         self._lines: list[str] = []
 
     def add(self, heading: str, items: list[str]) -> None:
         """A section with those of its items that fit; with none, no heading either."""
         cost, kept = size(heading) + 2, []
         for item in items:
-            if cost + size(item) + 1 <= self.room:
+            if cost + size(item) + 1 <= self.space:
                 kept.append(item)
                 cost += size(item) + 1
         if kept:
             self._lines += ["", heading, *kept]
-            self.room -= cost
+            self.space -= cost
 
     def text(self) -> str:
         return "\n".join([self._opening, *self._lines, self._closing]) if self._lines else ""

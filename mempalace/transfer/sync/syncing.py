@@ -15,7 +15,7 @@ from mempalace.core.errors import LedgerBusyError, PalaceError, ServerError
 from mempalace.core.locks import MineAlreadyRunningError, mine_palace_lock
 from mempalace.core.progress import Progress
 from mempalace.ledger.conversations import legacy_copies, lookup, wings
-from mempalace.ledger.file import markers
+from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import Ledger, open_for_reading, open_for_writing
 from mempalace.ledger.sharing import shares
 from mempalace.ledger.sharing.shares import Share
@@ -67,7 +67,7 @@ def after_mine(config: Config, embed: bool, progress: Progress) -> str | None:
     if not config.sync_url:
         return None
     with open_for_reading(config.palace) as ledger:
-        is_named = config.sync_wings and not markers.emptied(ledger)
+        is_named = config.sync_wings and not metadata.emptied(ledger)
         is_wanted = is_named or shares.exist(ledger) or shares.count_waiting(ledger)
     try:
         if is_wanted:

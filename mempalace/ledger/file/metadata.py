@@ -1,4 +1,4 @@
-"""Facts about the palace as a whole."""
+"""A few numbers about the palace as a whole, kept in the table `markers`."""
 
 from __future__ import annotations
 

@@ -8,7 +8,9 @@ from mempalace.ledger.conversations import wings
 from mempalace.ledger.file.connection import Ledger
 
 
-def wing_for(ledger: Ledger, config: Config, folder: str, chosen: str | None = None) -> int:
+def find_or_make_wing(
+    ledger: Ledger, config: Config, folder: str, chosen: str | None = None
+) -> int:
     """The `chosen` wing, or else that of the folder's project. It is made if it is new."""
     if chosen:
         return wings.wing_named(ledger, chosen)
@@ -18,7 +20,7 @@ def wing_for(ledger: Ledger, config: Config, folder: str, chosen: str | None = N
     return wings.wing_at(ledger, project.root, project.is_repository)
 
 
-def wing_here(ledger: Ledger, config: Config, folder: str) -> int:
+def find_wing_here(ledger: Ledger, config: Config, folder: str) -> int:
     """The wing of a folder's project, or 0 if nothing of it is saved."""
     project = projects.find_project(folder, config)
     if project.wing:
