@@ -4,11 +4,14 @@ import sys
 
 __version__ = "0.1.0"
 __all__ = [
+    "Call",
+    "Commit",
     "Conversation",
     "Deletion",
     "Digest",
     "DigestLine",
     "Drawer",
+    "Edit",
     "Fact",
     "Hit",
     "Hits",
@@ -26,7 +29,10 @@ __all__ = [
     "Span",
     "Status",
     "Stop",
+    "Task",
     "Tunnel",
+    "Wing",
+    "WorkRecord",
     "__version__",
 ]
 
@@ -45,7 +51,15 @@ if TYPE_CHECKING:
     from mempalace.core.results.drawers import Drawer, Hit, Hits, Passage, Span
     from mempalace.core.results.knowledge import Fact, Note, Proposal, Stop, Tunnel
     from mempalace.core.results.maintenance import Deletion, Status
-    from mempalace.core.results.sessions import Conversation, Digest, DigestLine, Said, Session
+    from mempalace.core.results.sessions import (
+        Conversation,
+        Digest,
+        DigestLine,
+        Said,
+        Session,
+        Wing,
+    )
+    from mempalace.core.results.work import Call, Commit, Edit, Task, WorkRecord
     from mempalace.palace import Palace
 
 _MODULES = (
@@ -56,6 +70,7 @@ _MODULES = (
     "core.results.sessions",
     "core.results.knowledge",
     "core.results.maintenance",
+    "core.results.work",
 )
 
 

@@ -29,9 +29,11 @@ if TYPE_CHECKING:
     from mempalace.api.maintenance import Maintenance
     from mempalace.api.setup import Setup
     from mempalace.api.transfer import Transfer
+    from mempalace.api.wings import Wings
     from mempalace.capture.mine import MineReport
     from mempalace.core.results.maintenance import Deletion, Status
     from mempalace.core.results.sessions import Conversation, Digest, Session
+    from mempalace.core.results.work import WorkRecord
     from mempalace.knowledge.facts import Facts
     from mempalace.knowledge.graph import Graph
     from mempalace.knowledge.notes import Notes
@@ -134,6 +136,13 @@ class Palace:
 
         with open_snapshot(self.path) as ledger:
             return sessions.conversation(ledger, lookup.session(ledger, session_id))
+
+    def work(self, session_id: str) -> WorkRecord:
+        """A session's tool calls and their outcomes, edits, commits, pull requests and tasks."""
+        from mempalace.ledger.conversations import work_reader
+
+        with open_snapshot(self.path) as ledger:
+            return work_reader.read(ledger, lookup.session(ledger, session_id))
 
     def drawer(self, drawer_id: str, *, context: int = 1) -> Passage:
         """A drawer with `context` neighbours on each side. The start of its id is enough."""
@@ -306,6 +315,12 @@ class Palace:
         from mempalace.agents import registry
 
         return registry.named(client).assistant
+
+    @property
+    def wings(self) -> Wings:
+        from mempalace.api.wings import Wings
+
+        return Wings(self.config)
 
     @property
     def browse(self) -> Browser:

@@ -25,7 +25,7 @@ class ArchiveReader(ClaudeCodeReader):
             if block.get("type") == "tool_use":
                 yield from self._tool_call(block, uuid, part, origin)
             elif block.get("type") == "tool_result":
-                yield from self._tool_result(block, uuid, part, origin)
+                yield from self._tool_result(block, uuid, part, origin, None)
             else:
                 role, text = label(block.get("role")), records.text_of(block)
                 message = Message(uuid, part, role, text, origin)

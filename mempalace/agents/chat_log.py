@@ -38,6 +38,7 @@ _LABELS = {
 _QUOTED = "quoted"
 # Ordinary text has these too, so they are labels only for a speaker who has no better one.
 _WEAK = {Role.USER: {"prompt", "q"}, Role.ASSISTANT: {"model", "response", "a"}}
+_SECTION_NAMES = {"user", "assistant", "ai", "bot", "model", "prompt", "response"}
 _SPEECH = (Role.USER, Role.ASSISTANT)
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*\Z)|~{3,})")
 _RULES = ("---", "***", "___")
@@ -46,6 +47,7 @@ _PROBED_LINES, _PROBED_LINE = 2000, 1 << 16
 _LONGEST_PREAMBLE = 20  # lines that are not blank
 _LONGEST_LABEL = 200
 _OPENING, _OPENING_TURNS = 200, 4  # so many characters and turns tell two logs apart
+_COMPARED_TURNS, _COMPARED_SIZE, _MARK_SIZE = 2000, 8 << 20, 4
 _LONGEST_FENCE = 2000  # lines after a label in it, past which it is taken for unclosed
 
 
@@ -71,7 +73,8 @@ def style_of(file: IO[str], is_expected: bool) -> str | None:
             if match:
                 names.setdefault(_role(match), set()).add(_name(match))
         unused = [weak for role, weak in _WEAK.items() if names.get(role, set()) - weak]
-        if len(names) == 2 and (is_expected or unused or style == "heading"):
+        is_chat = style == "heading" and not _is_document(lines, names)
+        if len(names) == 2 and (is_expected or is_chat or (unused and style != "heading")):
             return " ".join([style, *sorted(set[str]().union(*unused))])
     roles_in_turn = [p.role for p in _quoted(lines) if isinstance(p, LogTurn)]
     if is_expected:
@@ -79,6 +82,20 @@ def style_of(file: IO[str], is_expected: bool) -> str | None:
     first = next((line for line in lines if not line.startswith("#")), "")
     is_log = first.startswith("> ") and roles_in_turn.count(Role.ASSISTANT) > 1
     return _QUOTED if is_log else None
+
+
+def _is_document(lines: list[str], names: dict[str, set[str]]) -> bool:
+    """A schema or a manual may have sections called User and Model. A chat has them again and
+    again, or has no other section, or calls someone by a name that no section has."""
+    labelled = [*_with_labels(lines, "heading")]
+    found = [match for _, match in labelled if match]
+    if len(names) < 2 or not set[str]().union(*names.values()) <= _SECTION_NAMES:
+        return False
+    marker = found[0][0].partition(" ")[0] + " "
+    others = [line for line, match in labelled[1:] if line.startswith(marker) and not match]
+    is_repeated = len({_name(match) for match in found}) < len(found) - 1
+    is_weak = any(said <= _WEAK[role] for role, said in names.items())
+    return not is_repeated and (bool(others) or is_weak or _role(found[0]) != Role.USER)
 
 
 def passages(file: IO[str], style: str) -> Iterator[LogTurn | Unread]:
@@ -203,8 +220,21 @@ def _time_in(words: str) -> int | None:
     return clock.parse(match and match[0], local=True) or None
 
 
+def _bounded(turns: Iterator[LogTurn]) -> Iterator[LogTurn]:
+    """As many as are worth holding to compare two logs."""
+    size = 0
+    for turn in islice(turns, _COMPARED_TURNS):
+        yield turn
+        if (size := size + len(turn.text)) > _COMPARED_SIZE:
+            return
+
+
+def _turn_marks(turns: list[LogTurn]) -> str:
+    return "".join(f"{mark(turn.text) >> 16:0{_MARK_SIZE}x}" for turn in turns)
+
+
 class ChatLog(Translator):
-    """A log has no ids. Its session is known by how it opens, under any file name, and a turn by
+    """A log has no ids. Its session is known by its turns, under any file name, and a turn by
     its text alone, so that an edit of one leaves the others as they were."""
 
     client = Client.CHAT_LOG
@@ -218,12 +248,13 @@ class ChatLog(Translator):
             if sum(sizes) >= _OPENING and len(sizes) >= _OPENING_TURNS:
                 break
         marks = " ".join(str(mark(each.text) >> 8) for each in opening if each.role in _SPEECH)
-        known = self._known_state(marks)
+        ahead = [*opening, *_bounded(rest)]
+        known = self._own_state(marks) or self._state_of_copy(marks, ahead)
         last, grown = known.get("last"), known.get("grown", {})
-        yield from self._open(known.get("session") or derived_id(marks), opening)
-        self.state.update(opening=marks, grown=grown)
+        yield from self._open(known["session"], opening)
+        self.state.update(opening=marks, grown=grown, turns=_turn_marks(ahead))
         repeats = Counter[str]()
-        for number, passage in enumerate(chain(opening, rest)):
+        for number, passage in enumerate(chain(ahead, rest)):
             self.at(passage.time)
             block = self.said(passage.role, passage.text)
             repeats[key := outline(block)] += 1
@@ -245,7 +276,7 @@ class ChatLog(Translator):
             elif isinstance(value, LogTurn):
                 yield value
 
-    def _known_state(self, marks: str) -> Record:
+    def _own_state(self, marks: str) -> Record:
         """A file keeps its session as it grows or is edited, while most of its opening stays.
 
         Half of it may be no more than a greeting, unless there was only one exchange.
@@ -254,7 +285,21 @@ class ChatLog(Translator):
         kept = sum(each in marks.split() for each in before)
         if 2 * kept > len(before) or (kept, len(before)) == (1, 2):
             return dict(self.state)
-        return self.surroundings.earlier("opening", marks)
+        return {}
+
+    def _state_of_copy(self, marks: str, turns: list[LogTurn]) -> Record:
+        """That of another file, if one of the two goes on where the other ends. Else a new one."""
+        alike = self.surroundings.earlier(marks)
+        for state in alike:
+            last, ours = state.get("last"), _turn_marks(turns)
+            if last and last["at"] < len(turns):  # whose last turn may have been unfinished
+                turn = turns[last["at"]]
+                is_same = outline(self.said(turn.role, turn.text[: last["length"]])) == last["key"]
+                if is_same and ours.startswith(state.get("turns", "")[:-_MARK_SIZE]):
+                    return state
+            elif state.get("turns", ours).startswith(ours):
+                return state
+        return {"session": derived_id(marks, _turn_marks(turns)) if alike else derived_id(marks)}
 
     def _open(self, session: str, opening: list[LogTurn]) -> Iterator[Record]:
         preamble = "".join(each.text for each in opening[:1] if each.role not in _SPEECH)

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
-from mempalace.agents.reading.translator import Translator, call, derived_id, result
+from mempalace.agents.reading.json_stream import parse_line
+from mempalace.agents.reading.translator import Surroundings, Translator, call, derived_id, result
+from mempalace.agents.records import REVISES
 from mempalace.core import clock
-from mempalace.core.json_lines import Record, label, member, text, without
+from mempalace.core.json_lines import Record, label, member, objects, text, without
 from mempalace.core.model import Client, Role
 
+_MARK = "\ue200[^\ue200\ue201]*\ue201|[\ue203\ue204\ue206]|【\\d[\\d:]*†[^【】]*】"
 _UNSPOKEN = ("thoughts", "reasoning_recap", "user_editable_context", "model_editable_context")
 
 
@@ -32,26 +36,45 @@ class ChatGPT(Translator):
         yield from self.title(record.get("title"))
         yield self.aside(without(record, "mapping"))
         for key in _in_order(nodes, text(record.get("current_node"))):
-            message = member(nodes[key], "message")
-            self.at(_time(message.get("create_time")))
-            if blocks := self._blocks(message, nodes[key]):
-                yield self.turn(self.own_id(label(message.get("id")) or key), blocks, nodes[key])
-            else:
-                yield self.aside(nodes[key])
+            yield self._node(key, nodes[key])
+
+    @classmethod
+    def retranslate(cls, record: Record, reader_state: Record) -> Record:
+        if "message" not in (node := member(record, "original")):
+            return record
+        translator = cls({}, Surroundings("", 0))
+        time = clock.parse(record.get("timestamp")) or reader_state["time"]
+        translator.begin(label(record.get("sessionId")), cls.client, time)
+        again = translator._node(label(node.get("id")), node) | {REVISES: False}
+        return again | {"uuid": record["uuid"]} if "uuid" in record and "uuid" in again else again
+
+    def _node(self, key: str, node: Record) -> Record:
+        message = member(node, "message")
+        self.at(_time(message.get("create_time")))
+        if not (blocks := self._blocks(message, node)):
+            return self.aside(node)
+        turn = self.turn(self.own_id(label(message.get("id")) or key), blocks, node)
+        # An earlier version may have saved it with its marks.
+        return turn | {REVISES: True} if _has_marks(message) else turn
 
     def _blocks(self, message: Record, node: Record) -> list[Record]:
         content, author = member(message, "content"), member(message, "author").get("role")
         is_hidden = member(message, "metadata").get("is_visually_hidden_from_conversation")
-        texts = _texts(content)
-        if is_hidden or content.get("content_type") in _UNSPOKEN or not texts:
-            return []
-        if author == "tool":
-            return [result("\n".join(texts), node.get("parent"))]
-        if author == "assistant" and (message.get("recipient") or "all") != "all":
-            return [call(message["recipient"], "\n".join(texts), message.get("id"))]
-        if author in (Role.USER, Role.ASSISTANT):
-            return [self.said(author, each) for each in texts]
-        return []
+        texts = [] if is_hidden or content.get("content_type") in _UNSPOKEN else _texts(message)
+        report = [self.said(Role.ASSISTANT, each) for each in _texts(_report(message))]
+        if not texts:
+            blocks = []
+        elif author == "tool":
+            blocks = [result("\n".join(texts), node.get("parent"))]
+        elif author == "assistant" and (message.get("recipient") or "all") != "all":
+            blocks = [call(message["recipient"], "\n".join(texts), message.get("id"))]
+        elif author in (Role.USER, Role.ASSISTANT):
+            blocks = [self.said(author, each) for each in texts]
+        else:
+            blocks = []
+        parts = objects(content.get("parts")) if author in (Role.USER, "tool") else []
+        images = (each for each in parts if each.get("content_type") == "image_asset_pointer")
+        return [*blocks, *report, *(self.said(Role.IMAGE, "[image]") for _ in images)]
 
 
 def _in_order(nodes: dict[str, Record], current: str) -> Iterator[str]:
@@ -76,12 +99,59 @@ def _in_order(nodes: dict[str, Record], current: str) -> Iterator[str]:
             pending += sorted(children.get(key, ()), key=rank)[::-1]
 
 
-def _texts(content: Record) -> list[str]:
+def _texts(message: Record) -> list[str]:
+    content = member(message, "content")
     parts = content.get("parts")
     if not isinstance(parts, list):
         parts = [content.get("text") or content.get("result")]
-    texts = (text(part.get("text") if isinstance(part, dict) else part) for part in parts)
+    texts = [text(part.get("text") if isinstance(part, dict) else part) for part in parts]
+    if member(message, "author").get("role") == "assistant":
+        texts = [_as_shown(each, member(message, "metadata")) for each in texts]
     return [each for each in texts if each]
+
+
+def _has_marks(message: Record) -> bool:
+    parts = member(message, "content").get("parts")
+    return isinstance(parts, list) and any(re.search(_MARK, text(part)) for part in parts)
+
+
+def _as_shown(reply: str, metadata: Record) -> str:
+    """Marks stand for names and links, which the page shows in their place."""
+    shown = {}
+    for each in objects(metadata.get("content_references")):
+        shown[text(each.get("matched_text"))] = text(each.get("alt")) or _links(
+            [each, *objects(each.get("items"))]
+        )
+    for each in objects(metadata.get("citations")):
+        if isinstance(start := each.get("start_ix"), int) and isinstance(
+            end := each.get("end_ix"), int
+        ):
+            shown[reply[start:end]] = shown.get(reply[start:end]) or _links(
+                [member(each, "metadata")]
+            )
+
+    def spelled(mark: re.Match[str]) -> str:
+        if mark[0] in shown or mark[0].startswith("【"):
+            return shown.get(mark[0], mark[0])
+        entity = re.match(r'\ue200\w*entity\ue202\["[^"]*", ?"([^"]*)"', mark[0])
+        return entity[1] if entity else ""
+
+    return re.sub(_MARK, spelled, reply)
+
+
+def _links(sources: list[Record]) -> str:
+    links = (
+        f"[{text(each.get('title'))}]({each['url']})" for each in sources if text(each.get("url"))
+    )
+    return f"({joined})" if (joined := ", ".join(links)) else ""
+
+
+def _report(message: Record) -> Record:
+    """Deep Research keeps its report in the state of a widget, as JSON within JSON."""
+    state = member(member(message, "metadata"), "chatgpt_sdk").get("widget_state")
+    if isinstance(state, str):
+        state = parse_line(state.encode("utf-8", "backslashreplace"))
+    return member(state, "report_message") if isinstance(state, dict) else {}
 
 
 def _time(value: object) -> int | None:

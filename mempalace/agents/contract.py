@@ -132,11 +132,27 @@ class LiveAgent(Agent, ABC):
     @abstractmethod
     def find_histories(self, config: Config) -> Iterator[str]: ...
 
+    def history_folders(self, config: Config) -> list[str]:
+        """The folders in which it keeps one project's histories each."""
+        return []
+
+    def memory_files(self, history_folder: str) -> list[str]:
+        """The notes that the agent keeps for itself about a project."""
+        return []
+
+    def project_of(self, history_folder: str, known: list[str]) -> str | None:
+        """The folder of the project that those are about, which may be among the `known`."""
+        return None
+
     @abstractmethod
     def history(self, path: str) -> History: ...
 
     @abstractmethod
     def read_payload(self, fields: Record) -> HookPayload: ...
+
+    def find_history(self, config: Config, session_id: str) -> str | None:
+        """The path of a session whose payload has none, or a wrong one."""
+        return None
 
     @abstractmethod
     def phrase(self, answer: HookAnswer) -> Record:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from mempalace.core.json_lines import Record
+from mempalace.core.tool_input import command_of
 
 # Arguments, redirections and pipes, but no second command.
 _ARGUMENTS = r"""(?:"[^"]*"|'[^']*'|>&|\|(?!\|)|[^"';&|\n])*+"""
@@ -36,25 +37,20 @@ def is_own_tool(name: str) -> bool:
     return name.rpartition("__")[2].startswith(("mempalace_", "mcp_mempalace_"))
 
 
-def _command(arguments: Record) -> object:
-    command = arguments.get("command") or arguments.get("cmd")
-    return command[-1] if isinstance(command, list) else command  # after `bash -lc`
-
-
 def is_own_call(name: str, arguments: Record) -> bool:
     """Whether a call only uses the palace. Filing its result would make memories of memories."""
-    command = _command(arguments)
-    if isinstance(command, str) and "mempalace" in command:
+    command = command_of(arguments)
+    if "mempalace" in command:
         return bool(re.fullmatch(_ONLY_OURS, command.strip()))
     return is_own_tool(name)
 
 
 def given_texts(name: str, arguments: Record) -> Iterator[str]:
     """The strings that a call hands to mempalace."""
-    command = _command(arguments)
+    command = command_of(arguments)
     if is_own_tool(name):
         yield from (value for value in arguments.values() if isinstance(value, str))
-    elif isinstance(command, str) and "mempalace" in command:
+    elif "mempalace" in command:
         yield from (match[2] for match in re.finditer(r"""(?s)(["'])(.+?)\1""", command))
 
 

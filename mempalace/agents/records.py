@@ -6,14 +6,21 @@ translated into it, so masking, pausing, forgetting and repair are the same for 
 
 from __future__ import annotations
 
+import json
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
 from mempalace.core import clock
-from mempalace.core.json_lines import Record, decode, label, member
+from mempalace.core.json_lines import Record, decode, label, member, split_lines
 
 # Types that we know to hold nothing for a drawer.
 ARCHIVE_ONLY = frozenset(
-    "agent-name api-request api-request-blob api-request-route api-request-shape atis-latch "  # noqa: SIM905
-    "bridge-session call-started cost-state file-history-snapshot frame-link last-prompt mode "
-    "permission-mode pr-link progress relocated tools-used worktree-state".split()
+    "agent-color agent-name agent-setting api-request api-request-blob api-request-resumed "  # noqa: SIM905
+    "api-request-route api-request-shape atis-latch attribution-snapshot bridge-session "
+    "call-started content-replacement cost-state declined-call file-history-delta "
+    "file-history-snapshot fork-context-ref frame-link last-prompt mode permission-mode pr-link "
+    "progress relocated tools-used worktree-state".split()
 )
 _PROMPT_COPIES = frozenset(
     (
@@ -26,16 +33,12 @@ _PROMPT_COPIES = frozenset(
         "system",
     )
 )
+_RECORD_START = r'\{\s*"'
+_MOST_TORN = 200  # starts in a line that lead to no record
 FORGOTTEN_FLAG = "mempalaceForgotten"  # on what is left of a record in the archive
 TRANSLATED = "mempalace"  # on a record made from another client's, whose name it gives
 UUID_PATTERN = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 REVISES = "revises"  # on a record that takes the place of any earlier one with its uuid
-
-
-def salvage(text: str) -> object:
-    """The whole record that ends a broken line, after a client died in mid-write."""
-    starts = (text.rfind(start) for start in ('{"parentUuid":', '{"type":"queue-operation"'))
-    return decode(text[max(0, *starts) :].encode("utf-8", "surrogateescape"))[1]
 
 
 def is_record(value: object) -> bool:
@@ -110,3 +113,30 @@ class TypedStrings:
             return False
         is_output = str(text).startswith(("<bash-stdout>", "<task-notification>"))
         return not is_output and any(block.get("text") == text for block in message_blocks(record))
+
+
+def pieces(line: bytes) -> list[tuple[bytes, str, object]]:
+    """A line's bytes, text and record. Writers that collide or die leave several on one line,
+    with NULs or a torn record among them. The pieces join back to the line."""
+    text, value = decode(line)
+    if value is not None or line.isspace():
+        return [(line, text, value)]
+    cuts, position, attempts = [0], 0, _MOST_TORN
+    while attempts and (start := re.compile(_RECORD_START).search(text, position)):
+        try:
+            value, position = json.JSONDecoder().raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            position, attempts = start.end(), attempts - 1
+            continue
+        if is_record(value) and "sessionId" in value:
+            cuts += (start.start(), position + text.startswith("\n", position))
+    found = (text[a:b].encode("utf-8", "surrogateescape") for a, b in pairwise([*cuts, len(text)]))
+    return [(piece, *decode(piece)) for piece in found if piece]
+
+
+def pieces_in(data: bytes) -> Iterator[tuple[bytes, str, object]]:
+    return (piece for line in split_lines(data) for piece in pieces(line))
+
+
+def is_padding(piece: bytes) -> bool:
+    return not piece.strip(b"\0 \t\r\n")

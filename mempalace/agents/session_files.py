@@ -8,6 +8,8 @@ ID/tool-results/         output that was too large for it
 from __future__ import annotations
 
 import os
+import re
+import stat
 from collections.abc import Iterator
 
 from mempalace.core import json_lines
@@ -15,11 +17,28 @@ from mempalace.core.json_lines import Record, label
 
 
 def find_transcripts(folder: str, endings: tuple[str, ...] = (".jsonl",)) -> Iterator[str]:
-    """Every file with such an ending below a folder, except the side files of a transcript."""
-    for parent, folders, names in os.walk(folder):
+    """Every file with such an ending below a folder, except the side files of a transcript.
+
+    A folder that cannot be listed is given too, so that whoever opens it reports why.
+    """
+    errors: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=errors.append):
         found = {name for name in names if name.lower().endswith(endings)}
         folders[:] = sorted(name for name in folders if f"{name}.jsonl" not in found)
         yield from (os.path.join(parent, name) for name in sorted(found))
+    yield from (error.filename for error in errors if why_unreadable(error.filename))
+
+
+def why_unreadable(path: str) -> OSError | None:
+    """Why a file cannot be looked at or a folder listed, unless that is because it is gone."""
+    try:
+        if stat.S_ISDIR(os.stat(path).st_mode):
+            os.listdir(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        return error
+    return None
 
 
 def side_folder(transcript: str) -> str:
@@ -53,4 +72,10 @@ def first_state(transcript: str, modified: int) -> Record:
     """What stands in for a session, folder or time that the records do not give."""
     parent, name = os.path.split(transcript)
     session = label(name.removesuffix(".jsonl"))
-    return {"session": session, "folder": label(os.path.basename(parent)), "time": modified}
+    home = label(os.path.basename(parent))
+    return {"session": session, "folder": home, "home": home, "time": modified}
+
+
+def folder_name(folder: str) -> str:
+    """What Claude Code calls the folder that holds a project's transcripts."""
+    return re.sub("[^A-Za-z0-9]", "-", folder)[:200]

@@ -8,6 +8,7 @@ from contextlib import suppress
 from mempalace.api.mining import mine
 from mempalace.capture.discovery import CONVOS
 from mempalace.capture.mine import MineReport
+from mempalace.capture.reread import reread
 from mempalace.core import processes
 from mempalace.core.config import Config
 from mempalace.core.errors import ModelUnavailableError, describe
@@ -61,6 +62,8 @@ def _serve(config: Config, requests: list[str]) -> bool:
         failure_log.tell_later(
             _STEP, f"could not save {counted(len(errors), 'transcript')}. {errors[0]}"
         )
+    with open_for_writing(config) as ledger:
+        reread(ledger, config, Progress())
     after_mine(config, False, Progress())
     compress(config, Progress())
     could_embed = False

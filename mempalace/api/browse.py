@@ -26,10 +26,6 @@ class Browser:
         with open_snapshot(self._palace) as ledger:
             return wings.names(ledger)
 
-    def wings(self) -> list[browsing.WingSummary]:
-        with open_snapshot(self._palace) as ledger:
-            return browsing.wings(ledger)
-
     def activity(self) -> dict[str, Counter[date]]:
         """For each wing, the number of prompts on each day."""
         activity: dict[str, Counter[date]] = {}

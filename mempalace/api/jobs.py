@@ -13,6 +13,7 @@ from mempalace.core.errors import ModelUnavailableError, describe
 from mempalace.core.locks import MineAlreadyRunningError
 from mempalace.core.progress import Progress
 from mempalace.core.wording import counted
+from mempalace.ledger.conversations import sources
 from mempalace.ledger.file.connection import open_for_writing
 from mempalace.ledger.sharing import shares
 from mempalace.vectors import index_maintenance
@@ -34,7 +35,12 @@ def checkpoint(config: Config, transcript: str) -> str:
         except ModelUnavailableError as error:
             return f"saved, and searchable by keyword. {error}"
         left, is_shared = indexer.pending, config.sync_url and shares.exist(ledger)
-        if left or is_shared or index_maintenance.is_behind(ledger, config):
+        if (
+            left
+            or is_shared
+            or sources.any_due(ledger)
+            or index_maintenance.is_behind(ledger, config)
+        ):
             processes.mine_in_background(config)
     if left:
         return f"saved; embedding {counted(left, 'drawer')} in the background."

@@ -9,14 +9,21 @@ from functools import partial
 from mempalace.agents import session_files
 from mempalace.api import mining
 from mempalace.capture.discovery import CONVOS
+from mempalace.capture.reread import reread
 from mempalace.core import commands
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import AnyPath
 from mempalace.core.progress import Progress
 from mempalace.core.results.maintenance import Finding
+from mempalace.ledger.conversations import legacy_copies, refiling
 from mempalace.ledger.file import metadata
-from mempalace.ledger.file.connection import damage_marker, open_snapshot, require_palace
+from mempalace.ledger.file.connection import (
+    damage_marker,
+    open_for_writing,
+    open_snapshot,
+    require_palace,
+)
 from mempalace.maintenance import doctor, housekeeping, repairing, restoring, verifying
 from mempalace.vectors import indexer
 
@@ -62,6 +69,17 @@ class Maintenance:
             mining.mine(config, embed=False, automatic=True)
         indexer.embed_only(config, progress or Progress())
         return report
+
+    def reread(self, *, everything: bool = False, progress: Progress | None = None) -> int:
+        """Read the sessions that are due again from the archive, or all. Gives their number."""
+        with open_for_writing(config := self._existing()) as ledger:
+            if everything:
+                with ledger.writing():
+                    refiling.request(ledger)
+            count = reread(ledger, config, progress or Progress())
+            legacy_copies.supersede_copies(ledger)
+        indexer.embed_only(config, progress or Progress())
+        return count
 
     def compact(self) -> None:
         housekeeping.compact(self._existing())

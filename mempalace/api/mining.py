@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from mempalace.capture import discovery
 from mempalace.capture.mine import Mine, MineReport
+from mempalace.capture.reread import reread
 from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.progress import Progress
@@ -33,6 +34,7 @@ def mine(
     with open_for_writing(config) as ledger:
         ledger.prepare_for_bulk()
         report = Mine(ledger, config, progress).run(paths, mode, wing, automatic)
+        report.reread = reread(ledger, config, progress)
         titles.attach_loose_titles(ledger)
         legacy_copies.supersede_copies(ledger)
         purge(ledger, config)

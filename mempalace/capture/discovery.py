@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from mempalace.agents import registry, session_files
 from mempalace.agents.contract import LiveAgent
 from mempalace.agents.reading import formats
 from mempalace.capture.project_walk import project_files
 from mempalace.core.config import Config
-from mempalace.core.errors import NotFoundError, PalaceError, UnreadableError
+from mempalace.core.errors import NotFoundError, PalaceError, UnreadableError, describe
 from mempalace.core.model import Client, SourceKind
-from mempalace.ledger.conversations import sources
+from mempalace.ledger.conversations import sources, wings
 from mempalace.ledger.file.connection import Ledger
 
 CONVOS, PROJECTS = MODES = ("convos", "projects")
@@ -32,6 +33,7 @@ class Findings:
     conversations: set[str] = field(default_factory=set)
     agents: dict[str, LiveAgent] = field(default_factory=dict)
     project_files: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, list[str]] = field(default_factory=dict)
 
     def oldest_first(self) -> dict[str, int]:
@@ -42,11 +44,17 @@ class Findings:
                 found[path] = os.stat(path)
             except FileNotFoundError:
                 continue  # the client cleans up while we look
+            except OSError as error:
+                self.failed[path] = describe(error)
         ordered = sorted(found, key=lambda path: (found[path].st_mtime_ns, path))
         return {path: found[path].st_size for path in ordered}
 
     def add_conversations(self, paths: Iterable[str]) -> None:
-        self.conversations.update(map(os.path.realpath, filter(os.path.isfile, paths)))
+        for path in paths:
+            if os.path.isfile(path):
+                self.conversations.add(os.path.realpath(path))
+            elif error := session_files.why_unreadable(path):
+                self.failed[path] = describe(error)
 
 
 def check(paths: Iterable[str], mode: str | None) -> None:
@@ -72,7 +80,7 @@ def configured(config: Config) -> Findings:
         findings.add_conversations(
             path
             for path in session_files.find_transcripts(folder, (".jsonl", ".json"))
-            if path.endswith(".jsonl") or "/chats/" in path  # Gemini keeps other JSON beside them
+            if "/chats/" in path or not path.endswith(".json")  # Gemini keeps other JSON there too
         )
     return findings
 
@@ -121,8 +129,13 @@ def _conversations(ledger: Ledger, folder: str, among: list[str] | None) -> dict
 def _add_the_rest(findings: Findings, folder: str, others: list[str]) -> None:
     """Beside transcripts, one that was not recognised deserves its own word. Side files do not."""
     unowned = {*session_files.find_transcripts(folder, ("",))}.intersection(others)
-    findings.add_conversations(path for path in unowned if path.endswith((".jsonl", ".zip")))
-    if rest := sorted(unowned - findings.conversations):
+    findings.add_conversations(
+        path for path in unowned if path.endswith((".jsonl", ".zip")) or not os.path.isfile(path)
+    )
+    memories = {
+        path for agent in registry.LIVE.values() for path in _memories_beside(agent, findings)
+    }
+    if rest := sorted(unowned - findings.conversations - findings.failed.keys() - memories):
         findings.skipped.setdefault(BESIDE_CONVERSATIONS, []).extend(rest)
 
 
@@ -139,3 +152,29 @@ def _client(ledger: Ledger, path: str) -> str | None:
     except (OSError, UnreadableError):
         return None
     return found.translator.client if found else None
+
+
+def memories(
+    ledger: Ledger, config: Config, findings: Findings, everywhere: bool
+) -> Iterator[tuple[str, str | None]]:
+    """The files of the agents' own memory, each with its project's folder if that can be told.
+
+    They are those beside the conversations that were found, or `everywhere` those of all projects.
+    """
+    known = cache(lambda: wings.folders(ledger))
+    for agent in registry.LIVE.values():
+        homes = agent.history_folders(config) if everywhere else _homes(findings)
+        for home in homes:
+            if paths := agent.memory_files(home):
+                folder = agent.project_of(home, known())
+                yield from ((os.path.realpath(path), folder) for path in paths)
+
+
+def _homes(findings: Findings) -> list[str]:
+    return sorted(
+        {os.path.dirname(path) for path in findings.conversations if path.endswith(".jsonl")}
+    )
+
+
+def _memories_beside(agent: LiveAgent, findings: Findings) -> list[str]:
+    return [path for home in _homes(findings) for path in agent.memory_files(home)]

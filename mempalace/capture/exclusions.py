@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 
 from mempalace.agents.contract import History
 from mempalace.core import clock
@@ -19,16 +20,22 @@ def refusal(history: History, config: Config, scoped: bool = False) -> str | Non
     """
     if (folder := history.starting_folder()) is None:
         return Outcome.FOREIGN if history.kind == SourceKind.TRANSCRIPT else Outcome.NO_MESSAGES
+    if not folder and config.exclude and not history.has_messages():
+        return Outcome.UNCHANGED  # too early to tell which project it is
+
+    def ended() -> int:
+        return min(modified := _modified(history.path), history.last_time() or modified)
+
+    return refusal_in(folder, ended, config, scoped)
+
+
+def refusal_in(folder: str, ended: Callable[[], int], config: Config, scoped: bool) -> str | None:
+    """The same for anything that was written in a folder until some time."""
     if scoped and config.scopes:
         if (since := _covered_since(folder, config)) is None:
             return Outcome.OUT_OF_SCOPE
-        if (
-            since
-            and min(modified := _modified(history.path), history.last_time() or modified) < since
-        ):
+        if since and ended() < since:
             return Outcome.BEFORE_INSTALL
-    if not folder and config.exclude and not history.has_messages():
-        return Outcome.UNCHANGED  # too early to tell which project it is
     return Outcome.EXCLUDED if is_excluded(folder, config) else None
 
 
@@ -57,7 +64,7 @@ def is_excluded(folder: str, config: Config) -> bool:
     from fnmatch import fnmatchcase
 
     project = find_project(folder, config)
-    names = (os.path.basename(project.root), project.wing or "")
+    names = (os.path.basename(project.root), project.wing or "", project.worktree_of)
     folders = (folder, resolve(folder), project.root, _in_main_checkout(resolve(folder), project))
     for entry in config.exclude:
         if any(name == entry or fnmatchcase(name, entry) for name in names):

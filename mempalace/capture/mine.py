@@ -48,6 +48,7 @@ class MineReport(Embedding):
     skipped_records: dict[str, int] = field(default_factory=dict)
     unknown_records: dict[str, int] = field(default_factory=dict)
     sync_error: str | None = None
+    reread: int = 0  # sessions that were read again from the archive
 
 
 class Mine:
@@ -74,7 +75,7 @@ class Mine:
             ledger, config, wing, refills=refills, scoped=scoped, may_go_on=self._reach
         )
         projects, sizes = ProjectSaver(ledger, config, wing), found.oldest_first()
-        report.skipped = found.skipped
+        report.skipped, report.failed = found.skipped, found.failed
         self._progress.start("Saving", sum(sizes.values()))
         # What nobody waits for keeps to one core.
         ahead = {
@@ -91,6 +92,11 @@ class Mine:
                         outcome = projects.save(path, found.project_files[path])
                         report.project_files += outcome == Outcome.SAVED
                     self._count(path, outcome if size else Outcome.UNCHANGED)
+        for path, folder in discovery.memories(ledger, config, found, everywhere=scoped):
+            with self._reporting(path, 0):
+                outcome = projects.save_memory(path, folder, scoped, refills)
+                report.project_files += outcome == Outcome.SAVED
+                self._count(path, outcome)
         if refills:
             with ledger.writing():
                 origins.mark_foreign_drawers(ledger)

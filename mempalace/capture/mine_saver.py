@@ -93,7 +93,7 @@ class MineSaver(Saver):
         super().file_messages(fresh, source)
 
     def _translated(self, path: str, found: formats.Format) -> TranslatedFile:
-        earlier = partial(sources.translator_state, self._ledger)
+        earlier = partial(sources.chat_logs_opening, self._ledger)
         return TranslatedFile(found, Surroundings(path, 0, self._known_folders, earlier))
 
     def _known_folders(self) -> list[str]:

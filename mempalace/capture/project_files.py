@@ -6,6 +6,7 @@ import os
 from fnmatch import fnmatchcase
 
 from mempalace.agents.reading.translator import derived_id
+from mempalace.capture import exclusions
 from mempalace.capture.screen import Screen
 from mempalace.capture.wing_choice import find_or_make_wing
 from mempalace.core import clock, encoding, export_files, limits, projects
@@ -14,12 +15,16 @@ from mempalace.core.files import is_within
 from mempalace.core.model import Outcome, Role
 from mempalace.core.rooms import GENERAL
 from mempalace.core.wording import encodable, megabytes
-from mempalace.ledger.conversations import superseding
+from mempalace.ledger.conversations import superseding, wings
 from mempalace.ledger.deletion import tombstones, unpacking
+from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import notes
 from mempalace.masking.masker import mask_for
 
+MEMORY_ROOM = "memory"
+UNKNOWN_PROJECT = "an agent's memory of a project that has no session here"
+OFF_THE_RECORD = "written while saving was paused, or before `nuke`"
 BINARY = "not text"
 KEY_FILE = "made to hold keys or passwords"
 GENERATED = "a lock file, or minified"
@@ -59,6 +64,9 @@ class ProjectSaver:
             return CLIENTS_OWN
         if self._screen.is_excluded(os.path.dirname(path)):
             return Outcome.EXCLUDED
+        return self._read(path, root)
+
+    def _read(self, path: str, root: str, room: str = "") -> str:
         with open(path, "rb") as file:
             data, modified = file.read(limits.LARGEST_PROJECT_FILE + 1), os.fstat(file.fileno())
         if export_files.is_export(data):
@@ -73,7 +81,23 @@ class ProjectSaver:
         with self._ledger.writing():
             if self._screen.is_forgotten(tombstones.MESSAGE, uuid):
                 return Outcome.FORGOTTEN
-            return self._file(path, root, text, clock.modified(modified))
+            return self._file(path, root, text, clock.modified(modified), room)
+
+    def save_memory(self, path: str, folder: str | None, scoped: bool, refills: bool) -> str:
+        """An agent's own note on the project in `folder`. It repeats what was said, so it obeys
+        the same opt-outs."""
+        status = os.stat(path)
+        modified = clock.modified(status)
+        if superseding.current_since(self._ledger, file_uuid(path)) == modified:
+            return Outcome.UNCHANGED
+        if folder is None:
+            return UNKNOWN_PROJECT
+        if refusal := exclusions.refusal_in(folder, lambda: modified, self._config, scoped):
+            return refusal
+        emptied = 0 if refills else metadata.emptied(self._ledger)
+        if Screen(self._config, self._ledger, emptied).withholds(path, status):
+            return OFF_THE_RECORD
+        return self._read(path, folder, MEMORY_ROOM)
 
     def _is_clients_own(self, path: str) -> bool:
         """As plain files, these would get past pauses, exclusions and what was forgotten."""
@@ -92,13 +116,16 @@ class ProjectSaver:
             position = end
         return "".join(pieces) + text[position:]
 
-    def _file(self, path: str, root: str, text: str, modified: int) -> str:
+    def _file(self, path: str, root: str, text: str, modified: int, room: str) -> str:
         ledger, uuid = self._ledger, file_uuid(path)
         message = notes.find_version(ledger, uuid, text)[0]
         if text.strip() and not message:
-            wing = find_or_make_wing(ledger, self._config, root, self._wing)
+            wing = 0 if self._wing or not room else wings.find_wing_of_folder(ledger, root)
+            wing = wing or find_or_make_wing(ledger, self._config, root, self._wing)
             project = projects.find_project(root, self._config).root
-            room = _room(os.path.relpath(path, project if path.startswith(project) else root))
+            room = room or _room(
+                os.path.relpath(path, project if path.startswith(project) else root)
+            )
             label = notes.NoteLabel(
                 wing, room, "", modified, Role.FILE, "", encodable(path), line=1
             )

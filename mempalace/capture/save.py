@@ -16,12 +16,12 @@ from mempalace.agents.contract import History, Stretch
 from mempalace.agents.session_files import side_folder
 from mempalace.capture import exclusions
 from mempalace.capture.screen import Screen
-from mempalace.capture.wing_choice import find_or_make_wing
+from mempalace.capture.wing_choice import wing_of_session
 from mempalace.core import limits
 from mempalace.core.config import Config
 from mempalace.core.files import appearance
-from mempalace.core.model import Found, Message, Outcome
-from mempalace.ledger.conversations import archive, sources
+from mempalace.core.model import Found, Message, Origin, Outcome
+from mempalace.ledger.conversations import archive, sources, work_writer
 from mempalace.ledger.conversations.messages import MessageFiler, is_filed
 from mempalace.ledger.conversations.titles import set_title
 from mempalace.ledger.file import metadata
@@ -64,6 +64,7 @@ class Saver:
     ) -> None:
         self.messages = 0
         self.drawers = 0
+        self.has_late_output = False  # for which a session must be read again
         self.known = 0  # messages that the palace had already
         self.unknown: Counter[str] = Counter()
         self.screen = Screen(config, ledger, 0 if refills else metadata.emptied(ledger))
@@ -117,7 +118,7 @@ class Saver:
 
         for stretch in history.read(sources.load_cursor(self._ledger, history.path)):
             cursor, deletions = stretch.cursor, metadata.deletions(self._ledger)
-            reader = ArchiveReader(cursor.state, read_spill)
+            cursor.kind, reader = history.kind, ArchiveReader(cursor.state, read_spill)
             lines = self.screen.lines(stretch.lines, stretch.start, cursor.state, history.modified)
             if history.is_rewritten:
                 data = self._read_news(lines, reader)
@@ -152,7 +153,7 @@ class Saver:
         filer = MessageFiler(self._ledger, source, self._wing_for)
         filer.file_all(messages)
         self.messages += filer.added
-        self.known += len(messages) - filer.added
+        self.known += filer.known
         self.drawers += filer.packer.added
 
     def _save_lines(self, history: History, main: History) -> str:
@@ -176,24 +177,24 @@ class Saver:
 
         Only the new messages are left in `reader`.
         """
-        kept, fresh, state = [], [], reader.state
+        kept, fresh, state = [], list[Message](), reader.state
         sessions = {state.get("last_with_news")}
         for offset, line, record in lines:
             reader.read(record, offset)
             news = [message for message in reader.messages if not is_filed(self._ledger, message)]
-            self.known += len(reader.messages) - len(news)
-            if news or not reader.messages:
+            self.known += sum(bool(each.text) for each in reader.messages) - len(news)
+            if news or not any(each.text for each in reader.messages):
                 kept.append((state["session"], line))
             if news:
                 sessions.add(state["session"])
                 state["last_with_news"] = state["session"]
-            fresh += news
+            fresh += (each for each in reader.messages if each in news or not each.text)
             reader.messages.clear()
         reader.messages = fresh
         return b"".join(line for session, line in kept if session in sessions)
 
     def _save_side_file(self, path: str) -> None:
-        """Side files are rewritten, not appended to, so each version is archived whole."""
+        """One that has grown costs its new bytes. Any other change makes a new version."""
         cursor = sources.load_cursor(self._ledger, path)
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
@@ -203,16 +204,20 @@ class Saver:
                 state = {"too_long": True}
                 self.unknown[limits.TOO_LONG] += 1
             data = b"" if state else file.read()
-        data, chunk = self.screen.side_file(path, data), None
-        if (len(data), zlib.crc32(data)) != (cursor.offset, cursor.checksum):
-            cursor, chunk = cursor.started_over(), archive.Chunk(0, len(data), data, self.codec)
-            cursor.offset, cursor.checksum = len(data), zlib.crc32(data)
+        data = self.screen.side_file(path, data)
+        if len(data) < cursor.offset or zlib.crc32(data[: cursor.offset]) != cursor.checksum:
+            cursor = cursor.started_over()
+        chunk = archive.Chunk(cursor.offset, len(data), data[cursor.offset :], self.codec)
+        cursor.offset, cursor.checksum = len(data), zlib.crc32(data)
         cursor.seen, cursor.state = appearance(status), state
         with self._ledger.writing():
-            if chunk and not state and self.screen.withholds(path, status):
+            if not state and self.screen.withholds(path, status):
                 return  # it was forgotten while we read it
-            if sources.store_cursor(self._ledger, path, cursor) and chunk:
+            if sources.store_cursor(self._ledger, path, cursor) and chunk.stop > chunk.offset:
                 archive.add(self._ledger, cursor.id, chunk)
+                size = len(data.decode("utf-8", "surrogateescape"))
+                name = os.path.basename(path)
+                self.has_late_output |= work_writer.spill_arrived(self._ledger, name, size)
 
-    def _wing_for(self, folder: str) -> int:
-        return find_or_make_wing(self._ledger, self._config, folder, self._wing)
+    def _wing_for(self, origin: Origin, earlier: int) -> int:
+        return wing_of_session(self._ledger, self._config, origin, self._wing, earlier)

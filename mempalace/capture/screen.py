@@ -64,14 +64,14 @@ class Screen:
         self, lines: list[bytes], offset: int, state: Record, modified: int
     ) -> Iterator[tuple[int, bytes, object]]:
         """The offset, masked bytes and masked record of each line that may be kept."""
-        decoded = [json_lines.decode(line) for line in lines]
-        found = [value if isinstance(value, dict) else {} for _, value in decoded]
+        decoded = [piece for line in lines for piece in records.pieces(line)]
+        found = [value if isinstance(value, dict) else {} for _, _, value in decoded]
         is_translated = source_kind(state) == SourceKind.TRANSLATED
         find_paused = paused_in_sessions if is_translated else paused_records
         paused = find_paused(self._pauses, found, state, modified)
-        forgotten, suspects = Forgotten(self._ledger), self.suspects(lines)
+        forgotten, suspects = Forgotten(self._ledger), self.suspects([each[0] for each in decoded])
         forgotten.look_ahead(found)
-        for index, (line, (text, value)) in enumerate(zip(lines, decoded, strict=True)):
+        for index, (line, text, value) in enumerate(decoded):
             if index not in paused:
                 is_clear = value is not None and index not in suspects
                 masked = (line, value) if is_clear else self._mask_line(line, text, value)
@@ -101,9 +101,7 @@ class Screen:
             return b""
         if kind == SourceKind.SIDE_FILE:
             return self.side_file(path, data)
-        lines = [
-            self._mask_line(line, *json_lines.decode(line)) for line in json_lines.split_lines(data)
-        ]
+        lines = [self._mask_line(*piece) for piece in records.pieces_in(data)]
         forgotten.look_ahead(record for _, record in lines)
         return b"".join(forgotten.screen(*each)[0] for each in lines)
 
@@ -123,8 +121,7 @@ class Screen:
 
     def _mask_line(self, line: bytes, text: str, value: object) -> tuple[bytes, object]:
         if value is None:
-            masked = mask_broken_json(self.masker, text)
-            return _encode(masked), records.salvage(masked)
+            return _encode(mask_broken_json(self.masker, text)), None
         typed = records.TypedStrings(value) if isinstance(value, dict) else ()
         masked = mask_json(self.masker, text, value, typed, _inside_private(value, typed))
         if masked == text:

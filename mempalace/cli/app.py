@@ -24,6 +24,7 @@ SECTIONS = {
     "Find and read": {
         "search": "search",
         **dict.fromkeys(("sessions", "show"), "read"),
+        "wings": "wings",
         "status": "maintenance",
         "serve": "read",
         "wake-up": "agent",
@@ -40,7 +41,9 @@ SECTIONS = {
     },
     "Delete": dict.fromkeys(("forget", "clean", "nuke"), "delete"),
     "Look after the palace": {
-        **dict.fromkeys(("restore", "verify", "repair", "compact", "backup"), "maintenance"),
+        **dict.fromkeys(
+            ("restore", "verify", "repair", "reread", "compact", "backup"), "maintenance"
+        ),
         "reembed": "save",
     },
     "For Claude Code": dict.fromkeys(("hook", "mcp", "instructions"), "agent"),

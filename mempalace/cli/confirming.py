@@ -17,9 +17,9 @@ from mempalace.core.wording import counted
 _NAMED = 5
 
 
-def is_confirmed(question: str, yes: bool, dry_run: bool) -> bool:
+def is_confirmed(question: str, yes: bool, dry_run: bool, done: str = "deleted") -> bool:
     if not dry_run and not yes and not sys.stdin.isatty():
-        raise PalaceError("Nothing was deleted, as there is no terminal to ask in; add --yes.")
+        raise PalaceError(f"Nothing was {done}, as there is no terminal to ask in; add --yes.")
     return not dry_run and (yes or click.confirm(question, err=True))
 
 

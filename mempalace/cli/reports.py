@@ -31,6 +31,8 @@ def print_report(report: MineReport) -> None:
     else:
         found = report.skipped or report.failed or report.without_messages
         say("Saved nothing." if found else "Found no transcripts.")
+    if report.reread:
+        say(f"Read {counted(report.reread, 'session')} again from the archive.")
     for reason, paths in report.skipped.items():
         note(f"Skipped {counted(len(paths), 'file')}: {reason}{_named(paths)}.")
     print_skipped_records(report.skipped_records)

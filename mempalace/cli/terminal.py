@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Any
@@ -45,6 +46,15 @@ def print_json(value: object) -> None:
     is_unicode = "utf" in (sys.stdout.encoding or "").lower()
     text = json.dumps(value, indent=2, ensure_ascii=not is_unicode, default=asdict)
     click.echo(re.sub(UNPRINTABLE, lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def print_rows(rows: Sequence[Sequence[str]]) -> None:
+    """In columns. One that is empty in every row is left out."""
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
+        click.echo("  ".join(padded).rstrip())
 
 
 def local_time(timestamp: str) -> str:

@@ -10,7 +10,9 @@ from collections.abc import Callable
 # -E and -P keep out the PYTHONPATH and the modules of whichever project the agent is in. With
 # -m, a missing package exits 1; a missing script would exit 2, which blocks the session.
 FLAGS = ("-E", "-P", "-m", "mempalace")
-_ADVISED = r"(?:^|(?<=`))mempalace (compact|doctor|mine|reembed|repair|rooms|sessions)(?=`|$)"
+_ADVISED = (
+    r"(?:^|(?<=`))mempalace (compact|doctor|mine|reembed|reread|repair|rooms|sessions)(?=`|$)"
+)
 
 
 def own_command(*arguments: str, palace: str | None) -> list[str]:

@@ -6,8 +6,14 @@ These are plain classes because `dataclasses` takes longer to import than a save
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 
 from mempalace.core.json_lines import Record
+
+# Raise it when the readers make more of the same records. Sessions are then read again from the
+# archive, in the background.
+READER_VERSION = 2
+SUBPARTS = 10_000  # between the parts of the messages that one block gives
 
 
 class Role:
@@ -23,6 +29,12 @@ class Role:
     SUMMARY = "summary"
     SUBAGENT_PROMPT = "subagent_prompt"
     SUBAGENT_REPLY = "subagent_reply"
+    PLAN = "plan"  # an approved plan, with which the agent opens a fresh session
+    PEER = "peer"  # what another agent or session sent
+    IMAGE = "image"
+    INTERRUPTION = "interruption"
+    ERROR = "error"  # of the model's API
+    PULL_REQUEST = "pull_request"  # the address of one that the agent linked to the session
     NOTE = "note"
     DIARY = "diary"
     FILE = "file"
@@ -63,20 +75,55 @@ class Client:
 _KIND_OF_ROLE = {
     Role.USER: Kind.SPEECH,
     Role.ASSISTANT: Kind.SPEECH,
+    Role.PLAN: Kind.SPEECH,
     Role.NOTE: Kind.SPEECH,
     Role.DIARY: Kind.SPEECH,
     Role.IMPORTED: Kind.SPEECH,
     Role.FILE: Kind.FILE,
     Role.SUMMARY: Kind.SUMMARY,
+    Role.PEER: Kind.SUBAGENT,
     Role.SUBAGENT_PROMPT: Kind.SUBAGENT,
     Role.SUBAGENT_REPLY: Kind.SUBAGENT,
 }
 
 
+class Action:
+    """What a tool call does, whatever its agent calls the tool."""
+
+    RUN, READ, EDIT, DELEGATE, TRACK, OTHER = "run", "read", "edit", "delegate", "track", "other"
+
+
+class CallOutcome:
+    PASSED, FAILED, REFUSED = "passed", "failed", "refused"
+    INTERRUPTED, UNKNOWN = "interrupted", "unknown"
+
+
+class ToolCall:
+    """`tasks` are its changes to the agent's task list, each a key, a subject and a status."""
+
+    def __init__(self, name: str, arguments: object, action: str) -> None:
+        self.name = name
+        self.arguments = arguments
+        self.action = action
+        self.paths: list[str] = []
+        self.tasks: list[tuple[str, str, str]] = []
+        self.replaces_tasks = False
+
+
+class ToolResult:
+    def __init__(self, outcome: str, exit_code: int | None = None) -> None:
+        self.outcome = outcome
+        self.exit_code = exit_code
+        self.patch = ""  # as the agent applied it, in unified form
+        self.subagent = ""  # the one that the call started
+        self.task_key = ""  # of the task that the call created
+
+
 class Origin:
     """Where and when a record was written. `agent` is empty in a session's main thread."""
 
-    __slots__ = ("agent", "branch", "client", "folder", "offset", "session_id", "timestamp")
+    client = Client.CLAUDE_CODE
+    has_moved = False  # whether the project has been moved to `folder` since the session began
 
     def __init__(
         self, session_id: str, agent: str, folder: str, branch: str, timestamp: int, offset: int
@@ -87,25 +134,24 @@ class Origin:
         self.branch = branch
         self.timestamp = timestamp
         self.offset = offset
-        self.client = Client.CLAUDE_CODE
 
 
 class Message:
-    """One block of text. `part` tells apart the blocks of a record, which share its uuid."""
+    """One block of text. `part` tells apart the blocks of a record, which share its uuid.
 
-    __slots__ = (
-        "call_id",
-        "edits",
-        "files",
-        "layout",
-        "opens",
-        "origin",
-        "part",
-        "revises",
-        "role",
-        "text",
-        "uuid",
-    )
+    A tool's result may have no text. It is then not stored, but settles its call.
+    """
+
+    opens = False  # whether it starts an exchange
+    parent = ""  # of a prompt, the record that it follows; a second with the same is a rewind
+    call_id: str | None = None  # pairs a tool call with its result
+    call: ToolCall | None = None
+    result: ToolResult | None = None
+    spill: tuple[str, int] | None = None  # the side file with its text, and how much that had
+    is_queued = False  # whether it was typed in mid-turn
+    revises = False  # whether it replaces a message with its uuid and another text
+    # For text that has been in drawers before: each one's id, and how much of it that held.
+    layout: Sequence[tuple[str, int]] = ()
 
     def __init__(self, uuid: str, part: int, role: str, text: str, origin: Origin) -> None:
         self.uuid = uuid
@@ -113,13 +159,6 @@ class Message:
         self.role = role
         self.text = text
         self.origin = origin
-        self.opens = False  # whether it starts an exchange
-        self.call_id: str | None = None  # pairs a tool call with its result
-        self.files: list[str] = []  # those that a tool call touches
-        self.edits = False  # whether the call changes them
-        self.revises = False  # whether it replaces a message with its uuid and another text
-        # For text that has been in drawers before: each one's id, and how much of it that held.
-        self.layout: list[tuple[str, int]] = []
 
     @property
     def kind(self) -> str:
@@ -168,6 +207,7 @@ class SourceCursor:
         inode: str = "",
         seen: str = "",
         state: str = "{}",
+        kind: str = SourceKind.SIDE_FILE,
     ) -> None:
         self.id = id
         self.offset = offset
@@ -176,15 +216,12 @@ class SourceCursor:
         self.inode = inode
         self.seen = seen
         self.state: Record = json.loads(state)
+        self.kind = kind
         self.loaded_as = (id, offset)
 
     @property
     def is_new(self) -> bool:
         return not (self.offset or self.seen)
-
-    @property
-    def kind(self) -> str:
-        return source_kind(self.state)
 
     def started_over(self) -> SourceCursor:
         """A cursor at the start. Storing it makes a new row, and the old one keeps its archive."""
@@ -194,6 +231,7 @@ class SourceCursor:
 
 
 def source_kind(state: Record) -> str:
+    """For a source from an export or a server, which has only its reader's state."""
     if "format" in state:
         return SourceKind.TRANSLATED
     return SourceKind.TRANSCRIPT if "session" in state else SourceKind.SIDE_FILE

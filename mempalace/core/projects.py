@@ -3,33 +3,79 @@
 from __future__ import annotations
 
 import os
+import re
+from contextlib import suppress
 
 from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.files import is_within
+from mempalace.core.repositories import had_worktree, repository_of
 
 AGENT_WORKTREES = "/.claude/worktrees/"
+# As in cli/.worktrees/2, cli.worktrees/2 or cli/.cursor/worktrees/2.
+_NESTED_WORKTREE = (
+    r"(.+?)(?:/(?:\.[\w-]+/)?[._]?(?:git-)?worktrees|[._-]worktrees|/\.(?:trees|wt|conductor))"
+    r"/([^/]+)(/[^/]+)?"
+)
+# Tools that keep all of their worktrees in one place, under each repository's name.
+_CENTRAL_WORKTREE = r"/(?:\.codex/worktrees/[^/]+|conductor/workspaces)/([^/]+)"
 
 
 class Project:
-    """A repository or a plain folder. `wing` is set when the user chose the name."""
+    """A repository or a plain folder. `wing` is set when the user chose the name.
 
-    def __init__(self, root: str, is_repository: bool, wing: str | None) -> None:
+    A worktree that is gone may have left only its repository's name in its path: `worktree_of`.
+    """
+
+    def __init__(self, root: str, is_repository: bool, wing: str | None, worktree_of: str) -> None:
         self.root = root
         self.is_repository = is_repository
         self.wing = wing
+        self.worktree_of = worktree_of
 
 
-def find_project(folder: str, config: Config) -> Project:
-    """Subfolders and worktrees fold into their repository. The folder may be long gone."""
+def find_project(folder: str, config: Config, branch: str = "") -> Project:
+    """Subfolders and worktrees fold into their repository. The folder may be long gone, and then
+    `branch`, which a session in it was on, tells whether it was a repository."""
     folder = resolve(folder)
     outside_worktree, in_worktree, _ = folder.partition(AGENT_WORKTREES)
-    repository = _repository_of(outside_worktree)
+    repository, worktree_of = repository_of(outside_worktree), ""
+    is_gone = not os.path.isdir(folder)
+    if not repository and not in_worktree:
+        repository, worktree_of = _told_by_path(folder, branch, is_gone)
     root = repository or outside_worktree
     aliased = [
         path for path in config.wing_aliases if is_within(folder, path) or is_within(root, path)
     ]
     wing = config.wing_aliases[max(aliased, key=len)] if aliased else None
-    return Project(root, bool(repository or in_worktree), wing)
+    was_repository = is_gone and branch not in ("", "HEAD")
+    return Project(root, bool(repository or in_worktree or was_repository), wing, worktree_of)
+
+
+def is_home_or_above(folder: str) -> bool:
+    """On this machine or on another. Such a folder is never a project with all that is in it."""
+    homes = r"(?i)(?:[a-z]:)?(?:/(?:(?:home|users)(?:/[^/]+)?|root|mnt/[a-z](?:/users/[^/]+)?)?)?"
+    return is_within(os.path.realpath(os.path.expanduser("~")), folder) or bool(
+        re.fullmatch(homes, folder)
+    )
+
+
+def _told_by_path(folder: str, branch: str, is_gone: bool) -> tuple[str | None, str]:
+    """For a folder in no repository: that whose worktree it was, or else only that one's name."""
+    if "trees" in folder or "conductor" in folder or "/.wt/" in folder:
+        if central := re.search(_CENTRAL_WORKTREE, folder):
+            return None, central[1]
+        if nested := re.match(_NESTED_WORKTREE, folder):
+            if not is_home_or_above(nested[1]):
+                return repository_of(nested[1]) or nested[1], ""
+            return None, nested[2] if nested[3] else ""
+    while is_gone and os.path.isabs(folder) and not os.path.isdir(os.path.dirname(folder)):
+        folder = os.path.dirname(folder)
+    with suppress(OSError):
+        parent = os.path.dirname(folder)
+        for name in sorted(os.listdir(parent), key=len, reverse=True) if is_gone else ():
+            if had_worktree(sibling := os.path.join(parent, name), folder, branch):
+                return sibling, ""
+    return None, ""
 
 
 def closest_scope(folder: str, config: Config, scopes: dict[str, int]) -> str:
@@ -41,31 +87,3 @@ def closest_scope(folder: str, config: Config, scopes: dict[str, int]) -> str:
 def resolve(folder: str) -> str:
     # A path from another kind of machine must not be taken as relative to our own folder.
     return os.path.realpath(folder) if os.path.isabs(folder) else folder.replace("\\", "/")
-
-
-def _repository_of(folder: str) -> str | None:
-    home = os.path.realpath(os.path.expanduser("~"))
-    # A home kept under git for its dotfiles is not one project with everything in it.
-    while os.path.isabs(folder) and folder not in ("/", home):
-        marker = os.path.join(folder, ".git")
-        if os.path.isdir(marker):
-            return folder
-        if os.path.isfile(marker):
-            return _main_checkout(marker) or folder
-        folder = os.path.dirname(folder)
-    return None
-
-
-def _main_checkout(marker: str) -> str | None:
-    """The repository that a worktree's `.git` file points into. A submodule has none."""
-    try:
-        with open(marker, "rb") as file:
-            target = os.fsdecode(file.readline(4096)).removeprefix("gitdir:").strip()
-    except OSError:
-        return None
-    worktrees = os.path.dirname(os.path.realpath(os.path.join(os.path.dirname(marker), target)))
-    if os.path.basename(worktrees) != "worktrees":
-        return None
-    store = os.path.dirname(worktrees)
-    is_hidden = os.path.basename(store).startswith(".")
-    return os.path.dirname(store) if is_hidden else store.removesuffix(".git")

@@ -66,13 +66,9 @@ def session_end(payload: HookPayload, history: History, config: Config) -> HookA
     from mempalace.core.processes import mine_in_background
 
     if saving.is_wanted(history, config):
-        try:
-            with saving.open_briefly(config, _EXIT_SECONDS) as ledger:
-                saving.save(ledger, config, history, _EXIT_SECONDS)
-        except LedgerBusyError:
-            mine_in_background(config, history.path)
-        else:
-            mine_in_background(config)
+        with suppress(LedgerBusyError), saving.open_briefly(config, _EXIT_SECONDS) as ledger:
+            saving.save(ledger, config, history, _EXIT_SECONDS)
+        mine_in_background(config, history.path)  # which also saves the agent's own notes
     return HookAnswer()
 
 

@@ -64,6 +64,15 @@ def _answer(
     config = Config(options.get("--palace"))
     if "--plugin" in options and agent.has_hook(config, name):
         return HookAnswer()  # the agent runs both, so the plugin's hook gives way
+    # At a session's start, a path that does not exist yet is as it should be.
+    if not os.path.isfile(payload.history_path) and (
+        name != "session-start" or payload.follows_compaction
+    ):
+        payload.history_path = (
+            agent.find_history(config, payload.session_id) or payload.history_path
+        )
+        if not payload.history_path:
+            failure_log.log(name, f"found no transcript of the session {payload.session_id[:80]!r}")
     answer = HANDLERS[name](payload, agent.history(payload.history_path), config)
     if name in agent.hooks_with_notices:
         answer.notice = failure_log.untold() or answer.notice

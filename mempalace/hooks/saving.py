@@ -48,7 +48,7 @@ def save(ledger: Ledger, config: Config, history: History, seconds: float) -> No
     saver = Saver(ledger, config, may_go_on=lambda reached: time.monotonic() <= deadline)
     outcome = saver.save_files(history, saver.changed_files(history))
     failure_log.resolved(STEP)
-    if outcome == Outcome.UNFINISHED:
+    if outcome == Outcome.UNFINISHED or ledger.was_upgraded or saver.has_late_output:
         from mempalace.core.processes import mine_in_background
 
         mine_in_background(config, history.path)

@@ -11,6 +11,7 @@ from mempalace.core.rooms import GENERAL
 from mempalace.knowledge.notes import DIARY_ROOM
 from mempalace.knowledge.writer import Writer, open_writer
 from mempalace.ledger.conversations import counts, lookup
+from mempalace.ledger.conversations.wings import wing_name
 from mempalace.ledger.file.connection import open_snapshot
 from mempalace.ledger.knowledge import tunnels
 
@@ -28,6 +29,7 @@ class Graph:
     def taxonomy(self, wing: str | None = None) -> Taxonomy:
         """Each wing's rooms, and their numbers of drawers."""
         taxonomy, _ = self._load(wing)
+        wing = wing and self._current(wing)[0]
         return {wing: taxonomy.get(wing, {})} if wing else taxonomy
 
     def create_tunnel(
@@ -53,12 +55,12 @@ class Graph:
 
     def tunnels(self, *wings: str) -> list[Tunnel]:
         """The tunnels that touch all of these wings."""
-        _, found = self._load(*wings)
+        (_, found), wings = self._load(*wings), self._current(*wings)
         return [t for t in found if set(wings) <= {t.source_wing, t.target_wing}]
 
     def shared_rooms(self, *wings: str) -> Taxonomy:
         """Each room that several wings have, these among them, with its drawers in each."""
-        by_room = _by_room(self._load(*wings)[0])
+        by_room, wings = _by_room(self._load(*wings)[0]), self._current(*wings)
         return {
             room: places
             for room, places in by_room.items()
@@ -100,6 +102,11 @@ class Graph:
             "shared_rooms": sum(n > 1 and room not in _EVERYWHERE for room, n in spread.items()),
             "tunnels": len(found),
         }
+
+    def _current(self, *names: str) -> tuple[str, ...]:
+        """A wing may be given by a former name."""
+        with open_snapshot(self._config.palace) as ledger:
+            return tuple(wing_name(ledger, lookup.wing(ledger, name)) for name in names)
 
     def _load(self, *wings: str | None, room: str | None = None) -> tuple[Taxonomy, list[Tunnel]]:
         with open_snapshot(self._config.palace) as ledger:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from mempalace.agents import registry
+from mempalace.agents import registry, session_files
 from mempalace.capture.pauses import Pauses
 from mempalace.capture.save import Saver
 from mempalace.core import clock, disk
@@ -14,7 +14,7 @@ from mempalace.core.errors import PalaceError, describe
 from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding, Status
 from mempalace.core.wording import counted, megabytes
 from mempalace.install import predecessor
-from mempalace.ledger.conversations import counts, sources
+from mempalace.ledger.conversations import counts, refiling, sources
 from mempalace.ledger.deletion import erasing
 from mempalace.ledger.file import integrity, metadata
 from mempalace.ledger.file.connection import Ledger, ledger_path, open_for_reading
@@ -81,6 +81,9 @@ def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]
         )
     else:
         yield Finding("last save", OK, clock.to_local(last_save) if last_save else "none yet")
+    if due := refiling.count_due(ledger):
+        left = f"{due:,} of {counted(counts.sessions(ledger), 'session')}"
+        yield Finding("upgrade", WARNING, f"{left} to read again", "mempalace reread")
     yield _unsaved(ledger, config)
     unknown = ", ".join(f"{n:,} {kind}" for kind, n in counts.unknown_records(ledger).items())
     yield (
@@ -97,11 +100,13 @@ def _unsaved(ledger: Ledger, config: Config) -> Finding:
     for agent in registry.LIVE.values():
         for path in map(os.path.realpath, agent.find_histories(config)):
             try:
+                if error := not os.path.isfile(path) and session_files.why_unreadable(path):
+                    return Finding("transcripts", FAULT, describe(error))
                 if os.path.isfile(path) and os.path.getmtime(path) * 1000 > emptied:
                     history = agent.history(path)
                     unsaved += bool(saver.changed_files(history) and not saver.refusal(history))
-            except OSError as error:
-                return Finding("transcripts", WARNING, describe(error))
+            except OSError as failure:
+                return Finding("transcripts", WARNING, describe(failure))
     if unsaved:
         return Finding(
             "transcripts", WARNING, f"{counted(unsaved, 'transcript')} with unsaved text", _MINE
@@ -159,4 +164,5 @@ def status(ledger: Ledger, config: Config) -> Status:
         last_message=clock.to_iso(last_message) if last_message else None,
         paused_since=clock.to_iso(paused_since) if paused_since else None,
         unknown_records=counts.unknown_records(ledger),
+        to_reread=refiling.count_due(ledger),
     )

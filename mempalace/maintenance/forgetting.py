@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from mempalace.agents import records
 from mempalace.capture.forgotten import Forgotten
 from mempalace.core import disk, json_lines
 from mempalace.core.config import Config
@@ -93,10 +94,9 @@ def _scrub_archive(ledger: Ledger) -> bool:
     forgotten, row, forgot_more = Forgotten(ledger), 0, False
     while chunk := archive.after(ledger, row):
         row, path, offset, stop, data = chunk
-        lines = [] if forgotten.covers_file(path) else json_lines.split_lines(data)
+        pieces = () if forgotten.covers_file(path) else records.pieces_in(data)
         kept, spills, changed = [], list[str](), []
-        for line in lines:
-            record = json_lines.decode(line)[1]
+        for line, _, record in pieces:
             kept.append(forgotten.screen(line, record)[0])
             if kept[-1] != line and isinstance(record, dict):
                 spills += forgotten.spills_of(record)

@@ -8,18 +8,19 @@ import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
+from mempalace.agents import session_files
 from mempalace.capture.mine_saver import MineSaver
+from mempalace.capture.replay import Replay
 from mempalace.core import disk
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerDamagedError
 from mempalace.core.files import open_private
 from mempalace.core.locks import palace_alone
-from mempalace.ledger.conversations import archive
+from mempalace.ledger.conversations import archive, refiling
 from mempalace.ledger.file import integrity, salvage, salvage_reader
 from mempalace.ledger.file.connection import Ledger, damage_marker, ledger_path, open_file
 from mempalace.ledger.knowledge import notes
 from mempalace.ledger.sharing import origins
-from mempalace.maintenance.replaying import replay_archive
 from mempalace.vectors import index_maintenance
 
 DAMAGED_PREFIX = "damaged-"
@@ -127,11 +128,12 @@ def _file_again(ledger: Ledger, config: Config, report: RepairReport) -> None:
     saver = MineSaver(ledger, config)
     with ledger.writing():
         salvage_reader.set_aside(ledger)
-    replay_archive(ledger, saver)
+    _replay_archive(ledger, saver)
     with ledger.writing():
         for source, message in salvage_reader.missing_messages(ledger):
             if message.text:
                 saver.file_messages([message], source)
+                refiling.request(ledger, message.origin.session_id, from_text=True)
             else:
                 report.lost.append(
                     f"Message {message.uuid} of session {message.origin.session_id}."
@@ -147,3 +149,15 @@ def _file_again(ledger: Ledger, config: Config, report: RepairReport) -> None:
             report.lost.append(f"Notes whose drawers could not be read: {vanished:,}.")
         salvage_reader.restore_places(ledger)
         origins.mark_foreign_drawers(ledger)
+
+
+def _replay_archive(ledger: Ledger, saver: MineSaver) -> None:
+    """In the order in which it was saved."""
+    replays: dict[int, Replay] = {}
+    for chunk, source, path, offset, is_native in archive.listing(ledger):
+        if not is_native or session_files.has_records(path, session_files.transcript_of(path)):
+            replay = replays.setdefault(source, Replay(ledger, path))
+            messages = [*filter(None, replay.read(offset, archive.read(ledger, chunk)))]
+            with ledger.writing():
+                saver.file((messages, replay.reader.titles, {}), source)
+            replay.reader.titles.clear()

@@ -77,7 +77,7 @@ def _matches(ledger: Ledger, screen: Screen, path: str, cursor: model.SourceCurs
                 return True
             on_disk = screen.side_file(path, file.read())
         return _is_alike(on_disk, b"".join(archive.content(ledger, cursor.id)))
-    surplus = Counter(_key(line) for line in archive.lines(ledger, cursor.id) if line.strip())
+    surplus = Counter(_key(line) for line in _archived(ledger, cursor) if line.strip())
     unmatched = []
     for line, record in _screened_lines(screen, path, cursor.offset):
         if surplus[_key(line)] > 0:
@@ -85,7 +85,7 @@ def _matches(ledger: Ledger, screen: Screen, path: str, cursor: model.SourceCurs
         elif not (isinstance(record, dict) and records.is_copy(record) and screen.drops_copies):
             unmatched.append(line)
     # What is left over on both sides must be the same lines, masked under other rules.
-    spare = [line for line in archive.lines(ledger, cursor.id) if surplus[_key(line)] > 0]
+    spare = [line for line in _archived(ledger, cursor) if surplus[_key(line)] > 0]
     if not all(any(_is_alike(line, other) for other in spare) for line in unmatched):
         return False
     return os.path.getsize(path) >= cursor.offset
@@ -106,3 +106,9 @@ def _key(line: bytes) -> bytes:
 
 def _is_alike(first: bytes, second: bytes) -> bool:
     return may_be_same_text(first.decode("latin-1").rstrip(), second.decode("latin-1").rstrip())
+
+
+def _archived(ledger: Ledger, cursor: SourceCursor) -> Iterator[bytes]:
+    """Cut as the screen cuts them."""
+    for line in archive.lines(ledger, cursor.id):
+        yield from (piece for piece, _, _ in records.pieces(line))

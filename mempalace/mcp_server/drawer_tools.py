@@ -17,7 +17,7 @@ TOOLS = Toolbox()
 tool = TOOLS.tool
 
 _DATE = "2026-03-02, 7d or yesterday"
-_SPEECH = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.IMPORTED)
+_SPEECH = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.IMPORTED, Role.PLAN)
 _MOST_HITS = 200
 _MOST_WINGS = 50
 

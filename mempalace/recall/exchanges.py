@@ -10,7 +10,7 @@ from mempalace.agents import registry
 from mempalace.core.errors import NotFoundError
 from mempalace.core.model import Role
 from mempalace.core.results.sessions import Digest, Session
-from mempalace.ledger.conversations import browsing, lookup, sessions
+from mempalace.ledger.conversations import browsing, drawer_reader, former_drawers, lookup, sessions
 from mempalace.ledger.conversations.browsing import Entry, Thread
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import digests
@@ -80,6 +80,8 @@ class SessionReader:
         """`at` is a drawer's id or `AT_END`. `start` and `stop` are entries, from another page."""
         ledger, main = self._ledger, self._threads[0]
         thread, wanted = self._thread(agent), 0
+        for drawer, name in former_drawers.starting_with(ledger, at, 1) if at else ():
+            at = drawer_reader.name_of(ledger, drawer) if name == at else at
         if at == AT_END:
             start = self._back(thread, browsing.END, _EXCHANGES // 2)
             wanted = browsing.END
@@ -124,12 +126,17 @@ class SessionReader:
         return openers[-1] if len(openers) == count else thread.first
 
     def _add_subagents(self, exchanges: list[Exchange], threads: list[Thread], read: bool) -> None:
-        """Each goes where its first message falls in time."""
+        """Each follows the call that started it, or else goes where it falls in time."""
+        callers = {step.entry.subagent: (each, step) for each in exchanges for step in each.steps}
         starts = [exchange.first.timestamp for exchange in exchanges]
         for thread in threads:
             entries = browsing.entries(self._ledger, thread.id, 0)
             inside = list(_grouped(entries)) if read else None
             step = Step(inside[0].first if inside else next(entries), thread=thread, inside=inside)
+            if thread.agent in callers:
+                exchange, call = callers[thread.agent]
+                exchange.steps.insert(exchange.steps.index(call) + 1, step)
+                continue
             steps = exchanges[max(0, bisect_right(starts, thread.started) - 1)].steps
             times = [each.entry.timestamp for each in steps]
             steps.insert(max(1, bisect_right(times, thread.started)), step)

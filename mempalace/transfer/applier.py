@@ -10,7 +10,8 @@ from functools import partial
 
 from mempalace.capture.screen import LeftOutError
 from mempalace.core.config import Config
-from mempalace.ledger.conversations import wings
+from mempalace.core.json_lines import label
+from mempalace.ledger.conversations import wing_changes, wings
 from mempalace.ledger.deletion import erasing, tombstones
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import notes
@@ -64,6 +65,7 @@ class Applier:
             "source": self.sources.take_source,
             "session": self._sessions.take_session,
             "drawer": self._sessions.take_drawer,
+            "former_drawer": self._sessions.take_former_drawer,
             "title": self._sessions.take_title,
             "identity": partial(import_knowledge.take_identity, incoming),
         }
@@ -146,7 +148,17 @@ class Applier:
         wing, roots = make(self._ledger, record.name("name")), record.each("roots")
         self._incoming.roots[record.name("name")] = [root.text("path") for root in roots]
         for root in roots:
-            wings.add_root(self._ledger, wing, root.text("path"), root.get("is_repository", False))
+            marks = (
+                root.get("is_repository", False),
+                root.optional("remote"),
+                root.optional("birthmark"),
+            )
+            wings.add_root(self._ledger, wings.Root(root.text("path"), wing, *marks))
+        for name in map(label, record.get("former_names", list[object]())):
+            if name and not wings.find_wing(self._ledger, name):
+                wing_changes.add_former_name(self._ledger, wing, name)
+        if record.get("is_chosen", False):
+            wing_changes.mark_chosen(self._ledger, wing)
 
     def _take_origin(self, record: Fields) -> None:
         if not origins.is_here(self._ledger, key := record.name("key")):

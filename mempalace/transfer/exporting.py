@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from mempalace.agents import session_files
+from mempalace.agents import records, session_files
 from mempalace.core import clock, encoding, json_lines
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record
@@ -41,6 +41,7 @@ def export(
         yield about if is_safe else about | {"title": "", "title_rank": 0}
         yield from outbound.messages(ledger, session, where)
         yield from outbound.drawers(ledger, session, where, owned=not filters.session)
+    yield from outbound.former_drawers(ledger, where)
     yield from outbound.notes(ledger, where)
     yield from outbound.drawers(ledger, None, where)
     yield from outbound.facts(ledger, where)
@@ -87,7 +88,6 @@ def _sources(
 def _lines_of(data: bytes, sessions: set[str]) -> bytes:
     return b"".join(
         line
-        for line in json_lines.split_lines(data)
-        if isinstance(record := json_lines.decode(line)[1], dict)
-        and json_lines.label(record.get("sessionId")) in sessions
+        for line, _, record in records.pieces_in(data)
+        if isinstance(record, dict) and json_lines.label(record.get("sessionId")) in sessions
     )

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from mempalace.core.model import Client, Message, Origin, Title
-from mempalace.ledger.conversations import superseding, wings
+from mempalace.agents.stored_messages import StructureGiver
+from mempalace.core.json_lines import Record
+from mempalace.core.model import READER_VERSION, Client, Message, Origin, Role, Title
+from mempalace.ledger.conversations import former_drawers, refiling, superseding, wings
 from mempalace.ledger.conversations.messages import MessageFiler, is_filed
 from mempalace.ledger.conversations.titles import set_title
 from mempalace.ledger.deletion import tombstones, unpacking
-from mempalace.ledger.sharing import inbound, shares
+from mempalace.ledger.sharing import inbound, origins, shares
 from mempalace.transfer.import_sources import Sources
 from mempalace.transfer.incoming import Incoming
 from mempalace.transfer.records import Fields
+
+_REVISING = (Client.GEMINI, Client.CHAT_LOG)  # those that may write a message again
 
 
 class Sessions:
@@ -26,6 +30,8 @@ class Sessions:
         self._times: list[int] = []  # between which the session lies, if its records say
         self._waiting: list[Message] = []
         self._waiting_source = 0
+        self._giver = StructureGiver()
+        self._is_old = False  # whether its archive may hold more than an older reader found
 
     def take_session(self, record: Fields) -> None:
         self._session = Fields({}, "session")
@@ -37,6 +43,7 @@ class Sessions:
         here = () if client == Client.LEGACY else inbound.period(self._ledger, row)
         self._times = [*here, *(record.time(key) for key in ("started", "ended") if key in record)]
         self._session, self._was_here, self._has_lost = record, bool(row), False
+        self._is_old = False
 
     def take_message(self, record: Fields) -> None:
         if not self._incoming.admits(record):
@@ -55,18 +62,43 @@ class Sessions:
         uuid = record.name("uuid")
         self._has_lost |= self._incoming.screen.is_forgotten(tombstones.MESSAGE, uuid)
         self._incoming.screen.require_remembered(tombstones.MESSAGE, uuid)
-        message = self._message(record)
-        message.revises = message.origin.client in (Client.GEMINI, Client.CHAT_LOG)
-        if source != self._waiting_source or (message.revises and is_pulled):
+        given, work = self._message(record), record.get("work", Record())
+        if patch := Fields(work, "message").get("patch", ""):
+            work = work | {"patch": self._incoming.masker.mask(patch)}
+        text, reader = given.text, record.get("reader", 1)
+        self._is_old |= reader < READER_VERSION and not is_pulled
+        messages = self._giver.give(given, work, reader)
+        if given.text != text:  # the user's words have left it, so it fills other drawers
+            former_drawers.add_layout(self._ledger, given)
+            given.layout = ()
+        if source != self._waiting_source:
             self.flush()
-        if is_pulled and is_filed(self._ledger, message):
-            return
-        if message.revises and unpacking.revise(self._ledger, message, source, not is_pulled):
-            self._incoming.added["message"] += 1
-            return
-        message.revises = False  # so that other masking rules make no second message of it
         self._waiting_source = source
-        self._waiting.append(message)
+        for message in messages:
+            if self._is_to_be_filed(message, source, is_pulled, reader):
+                self._waiting.append(message)
+
+    def _is_to_be_filed(self, message: Message, source: int, is_pulled: bool, reader: int) -> bool:
+        """Not if it is here already and brings nothing, or has just replaced an earlier text."""
+        ledger, client = self._ledger, message.origin.client
+        if is_pulled and client in _REVISING:
+            self.flush()
+        if not message.text or not origins.is_here(ledger, message.uuid):
+            return True
+        if client == Client.CHATGPT and reader < READER_VERSION:
+            return False  # its citations have been spelled out here
+        message.revises = client in _REVISING
+        if is_pulled and is_filed(ledger, message):
+            message.revises = False
+            return bool(message.call or message.result or message.parent)
+        # An output may have been only a preview when it was first saved.
+        if (message.revises or message.role == Role.TOOL_RESULT) and unpacking.revise(
+            ledger, message, source, only_longer=not (is_pulled and message.revises)
+        ):
+            self._incoming.added["message"] += 1
+            return False
+        message.revises = False  # so that other masking rules make no second message of it
+        return True
 
     def _message(self, record: Fields) -> Message:
         origin = Origin(
@@ -82,9 +114,7 @@ class Sessions:
         message = Message(record.name("uuid"), record.get("part", 0), record.role(), text, origin)
         message.opens, message.layout = record.get("opens", False), layout
         message.call_id = record.optional("call_id") or None
-        files = record.each("files")
-        message.files = [file.name("path") for file in files]
-        message.edits = any(file.get("edited", False) for file in files)
+        message.parent = record.optional("parent")
         return message
 
     def flush(self) -> None:
@@ -94,12 +124,17 @@ class Sessions:
             return
         name, wing = session.name("session_id"), session.name("wing")
         was_here, _, rank_here = inbound.session_here(ledger, name)
-        filer = MessageFiler(ledger, self._waiting_source, lambda _: wings.wing_named(ledger, wing))
+        filer = MessageFiler(
+            ledger, self._waiting_source, lambda *_: wings.wing_named(ledger, wing)
+        )
+        filer.follows_file_order = not self._incoming.author
         filer.file_all(waiting)
         self._incoming.added.update(
             message=filer.added, drawer=filer.packer.added, session=not was_here
         )
-        self._incoming.known["message"] += (len(waiting) - filer.added) * self._was_here
+        self._incoming.known["message"] += filer.known * self._was_here
+        if self._is_old and filer.added and session.name("client") != Client.LEGACY:
+            refiling.request(ledger, name)
         title = self._title(session)
         may_repeat_a_loss = self._has_lost and title.rank < Title.CHOSEN
         if (title.rank > rank_here or not rank_here) and not may_repeat_a_loss:
@@ -117,10 +152,13 @@ class Sessions:
             record.time("timestamp"),
             record.optional("branch"),
         )
-        files = [(each.name("path"), each.get("edited", False)) for each in record.each("files")]
-        inbound.place_drawer(self._ledger, name, place, files)
+        inbound.place_drawer(self._ledger, name, place)
         if record.get("superseded", False) and "session_id" in record:
             superseding.supersede_drawer(self._ledger, name)
+
+    def take_former_drawer(self, record: Fields) -> None:
+        place = record.name("uuid"), record.get("part", 0), record.get("position", 0)
+        former_drawers.add(self._ledger, record.name("id"), *place)
 
     def take_title(self, record: Fields) -> None:
         text = self._incoming.masker.mask(record.name("title"), typed=True)

@@ -11,6 +11,7 @@ from io import BufferedReader
 from typing import IO, cast
 
 from mempalace.agents.reading import json_stream, tailing
+from mempalace.capture.reread import reread
 from mempalace.core import limits
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, UnreadableError
@@ -62,6 +63,7 @@ def import_from(
                 metadata.set_imported(ledger, old.folder)
         with ledger.writing():
             origins.mark_foreign_drawers(ledger)
+        reread(ledger, config, progress)
         titles.attach_loose_titles(ledger)
         legacy_copies.supersede_copies(ledger)
         report.added, report.known = dict(+applier.added), dict(+applier.known)
@@ -106,7 +108,7 @@ def _export_records(
             f"{path} was not written by `mempalace export`; chats and transcripts are read by "
             "`mempalace mine`."
         )
-    if header.get("format") != FORMAT:
+    if not 1 <= header["format"] <= FORMAT:
         raise UnreadableError(
             f"{path} has format {header.get('format')}, and this mempalace reads up to {FORMAT}; "
             "upgrade mempalace."
@@ -136,7 +138,11 @@ def _values(
     # By lines, a damaged record costs no other. An editor may have saved it in any other way.
     is_as_written = source is not file or (head.startswith(b'{"type') and b"}\r{" not in head)
     try:
-        for value in _lines(source) if is_as_written else json_stream.json_values(source):
+        for value in (
+            _lines(source)
+            if is_as_written
+            else json_stream.json_values(source, lambda record: "type" in record)
+        ):
             yield value
             if file.seekable():
                 progress.advance(file.tell() - position)

@@ -34,7 +34,7 @@ class Pages:
         activity = self._palace.browse.activity()
         days = sum(activity.values(), Counter[date]())
         return {
-            "wings": self._palace.browse.wings(),
+            "wings": self._palace.wings.every(),
             "calendar": charts.calendar(days) if days else [],
             "sparklines": {w: charts.sparkline(each, max(days)) for w, each in activity.items()},
             "sessions": self._palace.sessions(limit=_RECENT),
@@ -45,6 +45,7 @@ class Pages:
     def project(self, given: Parameters) -> Record:
         """With no wing, the sessions of all."""
         wing, offset = given.get("wing") or None, _number(given, "offset")
+        wing = wing and self._palace.wings.find(wing).name
         sessions = self._palace.sessions(wing=wing, limit=offset + _ROWS + 1)[offset:]
         activity = self._palace.browse.activity()
         days = activity.get(wing) if wing else sum(activity.values(), Counter[date]())

@@ -18,7 +18,7 @@ from mempalace.core.export_files import EXPORT_MARK
 from mempalace.core.wording import counted, megabytes, printable
 from mempalace.palace import Palace
 from mempalace.web import markup
-from mempalace.web.tool_calls import ToolCall
+from mempalace.web.tool_calls import CallView
 
 STYLES = ("base.css", "conversation.css", "overview.css")
 SCRIPT = "viewer.js"
@@ -83,7 +83,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals |= {"ToolCall": ToolCall, "one_day": timedelta(days=1), "inline": None}
+    environment.globals |= {"CallView": CallView, "one_day": timedelta(days=1), "inline": None}
     environment.filters |= {
         "markdown": markup.markdown,
         "typed": markup.typed,

@@ -2,68 +2,48 @@
 
 from __future__ import annotations
 
-import re
-
 from markupsafe import Markup
 
+from mempalace.core import patches, tool_input
+from mempalace.core.model import Action
 from mempalace.core.wording import printable
 from mempalace.web import markup
 
-_PATHS = ("file_path", "notebook_path", "absolute_path", "path", "dir_path")
-_COMMANDS = ("command", "cmd")
-_TELLING = (*_COMMANDS, "pattern", *_PATHS, "url", "query", "description", "skill", "subject")
-_OTHERS = (
-    "old_string", "new_string", "replace_all", "instruction", "expected_replacements", "content",
-    "timeout", "run_in_background", "workdir", "yield_time_ms", "max_output_tokens", "prompt",
-    "offset", "limit", "glob", "output_mode", "subagent_type", "input", "-n", "head_limit",
-)  # fmt: skip
-_KEY = re.compile(rf"\n((?:edits\.\d+\.)?(?:{'|'.join((*_TELLING, *_OTHERS))})): ")
-_LONGEST_GIST = 200
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.ledger.conversations.browsing import Entry
+
+_SHOWN_APART = ("old_string", "new_string", "content", "new_source", "edits", "input")
+_COMMANDS: tuple[str, ...] = ("command", "cmd")
 
 
-class ToolCall:
-    """From a call's stored text: its tool's name, and then each argument from a new line."""
+class CallView:
+    """Until a session has been read again after an upgrade, its calls have only their text."""
 
-    def __init__(self, text: str, folder: str) -> None:
-        self.name, _, self._rest = text.partition("\n")
+    def __init__(self, entry: Entry, folder: str) -> None:
+        self.name, _, self._text = entry.text.partition("\n")
+        self.edits = entry.action == Action.EDIT
+        self._command = tool_input.command_of(entry.input) if entry.action == Action.RUN else ""
+        self._input = entry.input
         self._folder = folder
-        unknown, *pairs = _KEY.split(f"\n{self._rest}")
-        self._arguments = dict(zip(pairs[::2], pairs[1::2], strict=True))
-        # A value may have a line that looks like a key. If so, nothing can be told from the text.
-        if unknown or 2 * len(self._arguments) != len(pairs):
-            self._arguments = {}
 
     @property
     def gist(self) -> str:
-        files = re.findall(r"(?m)^\*\*\* \w+ File: (.+)", self._rest)
-        told = ", ".join(files) or self._first(_TELLING) or self._rest
-        return " ".join(told[: 4 * _LONGEST_GIST].replace(f"{self._folder}/", "").split())[
-            :_LONGEST_GIST
-        ]
-
-    @property
-    def edits(self) -> bool:
-        keys = self._arguments.keys()
-        is_write = "content" in keys and bool(self._first(_PATHS))
-        return is_write or self.name == "apply_patch" or any("old_string" in key for key in keys)
+        return tool_input.gist(self._input, self._folder) or " ".join(self._text[:200].split())
 
     def body(self) -> Markup:
-        rest, path = dict(self._arguments), self._first(_PATHS)
-        parts = []
-        for key in [key for key in rest if key.endswith("old_string")]:
-            new = rest.pop(key.replace("old_string", "new_string"), "")
-            parts.append(markup.diff(rest.pop(key), new, path))
-        if path and "content" in rest:
-            parts.append(markup.diff("", rest.pop("content"), path))
-        if self.name == "apply_patch" and "input" in rest:
-            parts.append(markup.patch(rest.pop("input")))
-        parts += (markup.code(rest.pop(key), "bash") for key in _COMMANDS if key in rest)
+        path = tool_input.argument(self._input, *tool_input.PATHS)
+        if self._command:
+            parts, apart = [markup.code(self._command, "bash")], _COMMANDS
+        elif self.edits and (patch := tool_input.given_patch(self._input)):
+            parts, apart = [markup.patch(patch)], _SHOWN_APART
+        else:
+            pairs = patches.replacements(self._input) if self.edits else []
+            parts, apart = [markup.diff(old, new, path) for old, new in pairs], _SHOWN_APART
         if not parts:
-            return markup.code(self._rest) if self._rest else Markup()
-        others = "\n".join(f"{key}: {value}" for key, value in rest.items())
+            return markup.code(self._text) if self._text else Markup()
+        named = self._input if isinstance(self._input, dict) else {}
+        rest = tool_input.as_text("", {key: named[key] for key in named if key not in apart})
         return Markup().join(
-            [*parts, Markup('<p class="arguments">{}</p>').format(printable(others))]
+            [*parts, Markup('<p class="arguments">{}</p>').format(printable(rest[1:]))]
         )
-
-    def _first(self, keys: tuple[str, ...]) -> str:
-        return next((self._arguments[key] for key in keys if key in self._arguments), "")

@@ -103,3 +103,19 @@ def test_no_file_of_a_folder_is_passed_over_in_silence(palace, home, mode):
     report = palace.mine(folder, mode=mode, embed=False)
     assert all_said(palace) == [["A.TXT", "Sure."]]
     assert report.saved + sum(map(len, report.skipped.values())) == 2
+
+
+def test_two_logs_that_begin_alike_stay_two(palace, home):
+    logs = [[*TURNS[:2], f"And the {name}?", f"The {name} leaks."] for name in ("tank", "hose")]
+    for number, turns in enumerate(logs):
+        mined(palace, home, turns, f"{number}.txt")
+    assert all_said(palace) == sorted(logs)
+
+
+def test_a_document_with_user_headings_is_no_chat(palace, home):
+    (home / "app").mkdir()
+    sections = ("Overview", "User", "Assistant", "User", "Assistant", "Deployment")
+    text = "# Data model\n\n" + "".join(f"## {name}\n\nIts fields.\n\n" for name in sections)
+    (home / "app/model.md").write_text(text)
+    palace.mine(home / "app", embed=False)
+    assert palace.sessions() == []

@@ -60,6 +60,7 @@ def database_agent(home, monkeypatch):
             history=lambda path: Database(path, connection, asked),
             say=lambda *row: connection.execute("INSERT INTO said VALUES (NULL, ?, ?)", row),
             asked=asked,
+            history_folders=lambda config: [],
         )
         monkeypatch.setitem(registry.LIVE, "rows", agent)
         yield agent

@@ -214,3 +214,42 @@ def test_a_damaged_export_never_passes_for_saved(home, ending):
         assert "or damaged" in run("mine", "chats.json", "--no-embed", "-q", status=1).stderr
     (home / "chats.json").write_text(whole + "]")
     assert run("mine", "chats.json", "--no-embed", "-q").stderr == ""
+
+
+@pytest.mark.parametrize("damage", ['"', "{[", "}]", "\0" * 50, "\\"])
+@pytest.mark.parametrize("share", [0.2, 0.5, 0.8])
+def test_a_damaged_stretch_costs_only_its_conversation(palace, home, damage, share):
+    first, second, *rest = (json.dumps(chatgpt(["Hi", name], name)) for name in "abcd")
+    at = int(len(second) * share)
+    damaged = second[:at] + damage + second[at + 40 :]
+    mined(palace, home / "c.json", f"[{', '.join([first, damaged, *rest])}]")
+    for name in "acd":
+        assert spoken(palace, named(name)) == expected(["Hi", name])
+
+
+def test_an_export_in_a_zip_in_a_zip(palace, home):
+    with zipfile.ZipFile(inner := io.BytesIO(), "w") as archive:
+        archive.writestr("conversations.json", json.dumps([chatgpt(["Hi", "Hello"])]))
+    with zipfile.ZipFile(home / "export.zip", "w") as archive:
+        archive.writestr("User Online Activity/Conversations.zip", inner.getvalue())
+    palace.mine(home / "export.zip", embed=False)
+    assert spoken(palace, named("a")) == expected(["Hi", "Hello"])
+
+
+def test_chatgpts_marks_become_what_the_page_showed(palace, home):
+    name, cite = '\ue200entity\ue202["place","Oslo",0]\ue201', "\ue200cite\ue202turn0search1\ue201"
+    chat = chatgpt(["Where?", f"{name} is. {cite}\ue200cite\ue202turn0news2\ue201"])
+    source = {"matched_text": cite, "items": [{"title": "Atlas", "url": "https://example.org/a"}]}
+    chat["mapping"][chat["current_node"]]["message"]["metadata"] = {"content_references": [source]}
+    mined(palace, home / "c.json", [chat])
+    assert said(palace, named("a"))[1] == "Oslo is. ([Atlas](https://example.org/a))"
+
+
+def test_a_deep_research_report_is_the_assistants(palace, home):
+    chat = chatgpt(["Research eels"])
+    report = {"author": {"role": "assistant"}, "content": {"parts": ["# Eels\nThey migrate."]}}
+    node = chat["mapping"]["r"] = chatgpt_node("r", chat["current_node"], "tool", "", 5)
+    widget = {"widget_state": json.dumps({"report_message": report})}
+    node["message"]["metadata"] = {"chatgpt_sdk": widget}
+    mined(palace, home / "c.json", [chat])
+    assert said(palace, named("a")) == ["Research eels", "# Eels\nThey migrate."]

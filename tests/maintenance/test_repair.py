@@ -92,7 +92,7 @@ def test_a_hole_in_the_archive_is_reported_to_the_byte(palace, saved):
     with closing(sqlite3.connect(ledger_of(palace))) as ledger, ledger:
         ledger.execute("UPDATE archive SET data = substr(data, 1, 50) WHERE id = 1")
     assert str(saved.path) in run("verify", status=1).stdout
-    ruin(palace, "touches")  # so that messages are filed again, and the old rows must fill in
+    ruin(palace, "call_files")  # so that messages are filed again, and the old rows must fill in
     report = palace.maintenance.repair()
     assert report.lost == [f"The archive lost bytes 0 to {size:,} of {saved.path}."]
     assert speech(palace) == before

@@ -6,8 +6,11 @@ import inspect
 import click
 
 import mempalace
+from mempalace.api.browse import Browser
 from mempalace.api.maintenance import Maintenance
+from mempalace.api.setup import Setup
 from mempalace.api.transfer import Transfer
+from mempalace.api.wings import Wings
 from mempalace.capture.mine import MineReport
 from mempalace.cli.app import app
 from mempalace.core.results.maintenance import Finding
@@ -31,7 +34,7 @@ PATH = ROOT / "tests/released/interface.txt"
 RETURNED = (
     Facts, Graph, Maintenance, ModelServer, Notes, Transfer, Place, VectorIndex, ServerStatus,
     Finding, CompressReport, ImportReport, MineReport, RepairReport, RestoreReport, SyncReport,
-    VerifyReport,
+    VerifyReport, Wings, Browser, Setup,
 )  # fmt: skip
 
 
@@ -76,12 +79,17 @@ def current():
 
 
 def released():
-    lines = (line.partition(" =") for line in PATH.read_text().splitlines())
-    return {name: parts.split() for name, _, parts in lines}
+    """A name has a further line for each time that it gained parts."""
+    found = {}
+    for name, _, parts in (line.partition(" =") for line in PATH.read_text().splitlines()):
+        found.setdefault(name, []).extend(parts.split())
+    return found
 
 
 if __name__ == "__main__":
-    merged = released() if PATH.exists() else {}
-    for name, parts in current().items():
-        merged[name] = [*dict.fromkeys([*merged.get(name, ()), *parts])]
-    PATH.write_text("".join(" ".join([name, "=", *merged[name]]) + "\n" for name in sorted(merged)))
+    known = released()
+    with PATH.open("a") as file:
+        for name, parts in sorted(current().items()):
+            added = [part for part in parts if part not in known.get(name, ())]
+            if added or name not in known:
+                print(name, "=", *added, file=file)

@@ -6,6 +6,11 @@ import uuid
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+REFUSAL = (
+    "The user doesn't want to proceed with this tool use. The tool use was rejected. "
+    "To tell you how to proceed, the user said:\n"
+)
+
 
 def line(record):
     text = json.dumps(record, ensure_ascii=False, separators=(",", ":"))
@@ -77,12 +82,21 @@ class Transcript:
             self.exchange(f"Question {number} on {label}?", f"Answer {number} on {label}.")
         return self
 
-    def tool(self, name, arguments, output, **fields):
+    def call(self, name, arguments):
+        """Gives the id that `result` takes."""
         call = f"toolu_{uuid.uuid4().hex}"
         self.reply({"type": "tool_use", "id": call, "name": name, "input": arguments})
-        return self.user(
-            [{"type": "tool_result", "tool_use_id": call, "content": output}], **fields
-        )
+        return call
+
+    def result(self, call, output, is_error=False, **fields):
+        block = {"type": "tool_result", "tool_use_id": call, "content": output}
+        return self.user([block | ({"is_error": True} if is_error else {})], **fields)
+
+    def tool(self, name, arguments, output, **fields):
+        return self.result(self.call(name, arguments), output, **fields)
+
+    def refuse(self, name, arguments, reason):
+        return self.tool(name, arguments, REFUSAL + reason, is_error=True)
 
     def bash(self, command, output):
         return self.tool("Bash", {"command": command}, output, toolUseResult={"stdout": output})

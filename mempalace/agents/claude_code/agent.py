@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
+from mempalace.agents import session_files
 from mempalace.agents.claude_code import transcripts
 from mempalace.agents.contract import HookAnswer, HookPayload, LiveAgent
+from mempalace.agents.session_files import find_transcripts, folder_name
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record, text
 from mempalace.core.model import Client
@@ -28,6 +31,34 @@ class ClaudeCode(LiveAgent):
     def find_histories(self, config: Config) -> Iterator[str]:
         for folder in config.transcript_folders:
             yield from transcripts.find_in_projects(folder)
+
+    def history_folders(self, config: Config) -> list[str]:
+        return [
+            path for each in config.transcript_folders for path in transcripts.project_folders(each)
+        ]
+
+    def find_history(self, config: Config, session_id: str) -> str | None:
+        if not session_id or os.path.basename(session_id) != session_id:
+            return None
+        paths = (os.path.join(each, f"{session_id}.jsonl") for each in self.history_folders(config))
+        found = max(filter(os.path.isfile, paths), key=os.path.getmtime, default=None)
+        return found and os.path.realpath(found)
+
+    def memory_files(self, history_folder: str) -> list[str]:
+        folder = os.path.join(history_folder, "memory")
+        found = find_transcripts(folder, (".md", ".txt")) if os.path.isdir(folder) else ()
+        return [path for path in found if not os.path.islink(path)]
+
+    def project_of(self, history_folder: str, known: list[str]) -> str | None:
+        """Its name is the project's path with dashes, which cannot be turned back."""
+        name = os.path.basename(history_folder)
+        if named := [folder for folder in known if folder_name(folder) == name]:
+            return min(named)
+        for path in filter(os.path.isfile, find_transcripts(history_folder)):
+            with suppress(OSError):
+                if folder := self.history(path).starting_folder():
+                    return folder
+        return None
 
     def history(self, path: str) -> transcripts.Transcript:
         return transcripts.Transcript(path, path)
@@ -81,7 +112,7 @@ class ClaudeCode(LiveAgent):
         """Where it was, if that is in Claude Code's folder, or else where the client will look."""
         home = os.path.dirname(original)
         if os.path.dirname(home) not in map(os.path.realpath, config.transcript_folders):
-            home = os.path.join(config.claude_folder, "projects", transcripts.folder_name(folder))
+            home = os.path.join(config.claude_folder, "projects", session_files.folder_name(folder))
         return os.path.join(home, name)
 
     def resumable(self, lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:

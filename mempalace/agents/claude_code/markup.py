@@ -1,9 +1,10 @@
-"""The tags that Claude Code wraps around text in `user` records, and what lies inside them."""
+"""The wrappers that Claude Code puts around text in `user` records, and who wrote the text."""
 
 from __future__ import annotations
 
 import re
 
+from mempalace.core.json_lines import Record, member, objects
 from mempalace.core.model import Role
 
 # Context that the client or an editor puts in front of a prompt, or in a block beside it.
@@ -23,15 +24,31 @@ _PASTE = (
     r'(?s)(?:\n\n)?<pasted_content id="([^"]*)">\n(.*?)'
     r'(?:\n</pasted_content id="\1">\n?|(?<=\[REDACTED:private\])\Z)'
 )
+# What the client puts before a message from another agent or session.
+_PEER_TAGS = ("<teammate-message", "<cross-session-message", "<agent-message")
+_PEER_LEADS = ("Another Claude session sent a message", "A peer session sent a message")
+_CHANNEL = r"(?s)<channel\b([^>]*)>\n?(.*?)\n?(?:</channel>|\Z)"
+_SENDER = r'\b(?:user\w*|sender\w*|from|author|chat_id)="'
+_PLAN, _PLAN_FEEDBACK = "Implement the following plan:\n\n", "\n\nUser feedback on this plan: "
+_PLAN_HINT = "\n\nIf you need specific details from before exiting plan mode"
+_REASON = "he user said:\n"
+_REASON_ENDS = ("\n\nNote: The user's next message", "\n\n<system-reminder>")
+_NO_REASON = ("The user wants to clarify", "The user has indicated")  # the client's own words
+_ANSWER = r'(?s)"="(.*?)"(?=, "|\. You can|\.?\s*\Z| (?:user notes|selected preview):)'
 _SPILL = r"saved to: [^\n]*?([^/\\\n]+)[/\\]tool-results[/\\]([^/\\\s]+)"
 
 
 def classify(text: str) -> tuple[str, str] | None:
     """The role and content of text whose record does not say who wrote it. None: boilerplate."""
     text = without_context(text)
-    is_notice = text.startswith("[Request interrupted") and not text.partition("]")[2].strip()
-    if not text or is_notice or text.startswith(_BOILERPLATE):
+    if not text or text.startswith(_BOILERPLATE):
         return None
+    if text.startswith("[Request interrupted") and not text.partition("]")[2].strip():
+        return Role.INTERRUPTION, text
+    if is_from_peer(text):
+        return Role.PEER, text
+    if text.startswith("<user-memory-input>"):
+        return Role.USER, _inside("user-memory-input", text)
     if text.startswith(("<command-name>", "<command-message>")):
         name = _inside("command-name", text) or "/" + _inside("command-message", text)
         return Role.COMMAND, f"{name} {_inside('command-args', text)}".strip()
@@ -43,6 +60,65 @@ def classify(text: str) -> tuple[str, str] | None:
     if text.startswith("<task-notification>"):
         return Role.NOTIFICATION, notification(text)
     return Role.USER, as_typed(text)
+
+
+def is_from_peer(text: str) -> bool:
+    is_led = text.startswith(_PEER_LEADS) and ":\n" in text[:80]
+    return is_led or text.startswith(_PEER_TAGS)
+
+
+def channel_messages(text: str) -> list[tuple[str, str]]:
+    """The role and text of each. One that names no sender comes from a program, such as CI."""
+    return [
+        (Role.USER if re.search(_SENDER, attributes) else Role.PEER, words)
+        for attributes, words in re.findall(_CHANNEL, text)
+    ]
+
+
+def plan(text: str, is_marked: bool) -> tuple[str, str] | None:
+    """For a prompt that the client made of an approved plan: that, and what the user added."""
+    if not (text.startswith(_PLAN) and (is_marked or _PLAN_HINT in text)):
+        return None
+    before, found, feedback = text.rpartition(_PLAN_FEEDBACK)
+    return (before, feedback.partition(_PLAN_HINT)[0]) if found else (text, "")
+
+
+def refusal(text: str) -> tuple[str, list[str]]:
+    """The client's part of a refused call's result, and the reason that the user typed."""
+    start = text.find(_REASON, 0, 400) + len(_REASON)
+    if start < len(_REASON) or text[start:].lstrip().startswith(_NO_REASON):
+        return text, []
+    reason = text[start:]
+    for ending in _REASON_ENDS:
+        reason = reason.partition(ending)[0]
+    return text[: start - 1], [reason]
+
+
+def answers(text: str, details: Record) -> tuple[str, list[str]]:
+    """The same for the result of a question. The questions themselves are in the call."""
+    given = [*member(details, "answers").values()] or re.findall(_ANSWER, text)
+    notes = (each.get("notes") for each in objects([*member(details, "annotations").values()]))
+    listed = (", ".join(map(str, each)) if isinstance(each, list) else each for each in given)
+    words = [each for each in (*listed, *notes) if isinstance(each, str)]
+    return (text.partition(' "')[0], words) if given and ' "' in text else (text, [])
+
+
+def is_programs_prompt(text: str, entrypoint: str, folder: str) -> bool:
+    """Whether a session that opens so is run by another tool, such as a memory's observer.
+
+    Editors drive the client through its SDK too, for a person, so no one sign is enough.
+    """
+    if not entrypoint.startswith("sdk"):
+        return False
+    names = folder.lower().split("/")
+    is_hidden = "worktree" not in folder and any(name.startswith(".") for name in names)
+    signs = (
+        is_hidden,
+        any(name.startswith("observer") for name in names),
+        text.startswith(("You are a", "You are the", "You observe", "Your task", "Your job")),
+        bool(re.search(r"(?m)^\s*<(\w{4,40})>(?s:.{0,100000}?)</\1>", text)),
+    )
+    return sum(signs) >= 2 and (is_hidden or entrypoint != "sdk-cli")
 
 
 def without_context(text: str) -> str:

@@ -5,20 +5,22 @@ from __future__ import annotations
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 
-from mempalace.agents import records
-from mempalace.agents.claude_code import markup, tools
+from mempalace.agents import records, tools
+from mempalace.agents.claude_code import markup, speakers
 from mempalace.agents.own_output import is_own_call
+from mempalace.agents.session_files import folder_name
+from mempalace.core import json_lines, tool_input
 from mempalace.core.json_lines import Record, label, member
-from mempalace.core.model import Found, Message, Origin, Role, Title
+from mempalace.core.model import SUBPARTS, CallOutcome, Found, Message, Origin, Role, Title
 
 UNREADABLE = "(unreadable)"
-_OPENING_ROLES = (Role.USER, Role.COMMAND, Role.SHELL, Role.SUBAGENT_PROMPT)
+_OPENING_ROLES = (Role.USER, Role.COMMAND, Role.SHELL, Role.SUBAGENT_PROMPT, Role.PLAN)
 _TITLES = {
     "custom-title": ("customTitle", Title.CHOSEN),
     "ai-title": ("aiTitle", Title.GENERATED),
     "summary": ("summary", Title.GENERATED),
 }
-_REMEMBERED = 64  # unanswered calls and unpaired queued prompts
+_REMEMBERED = 64  # unanswered calls, unpaired queued prompts, and the ends of inline subagents
 
 
 class ClaudeCodeReader:
@@ -45,7 +47,7 @@ class ClaudeCodeReader:
         kept = []
         for offset, line, record in lines:
             kept.append(line)
-            if not line.isspace():
+            if record is not None or not records.is_padding(line):
                 self.read(record, offset)
         return b"".join(kept)
 
@@ -61,10 +63,11 @@ class ClaudeCodeReader:
         found = self.messages_in(record, kind, origin)
         if found is None:
             return None if kind in records.ARCHIVE_ONLY else self._count(kind or "(no type)")
-        messages = [message for message in found if message.text]
-        opener = next((message for message in messages if message.role in _OPENING_ROLES), None)
-        if opener:
+        messages = [message for message in found if message.text or message.result]
+        parent = self._parent(record, bool(messages)) if kind == "user" else ""
+        if opener := next((each for each in messages if each.role in _OPENING_ROLES), None):
             opener.opens = True
+            opener.parent = "" if messages[0].result else parent
         self.messages += messages
         return None
 
@@ -76,6 +79,8 @@ class ClaudeCodeReader:
             return self._assistant(record, origin)
         if kind in ("attachment", "queue-operation"):
             return self._queued(record, origin)
+        if kind == "pr-link":
+            return self._pull_request(record, origin)
         return self._system(record, origin) if kind == "system" else None
 
     def _count(self, kind: str) -> None:
@@ -88,12 +93,43 @@ class ClaudeCodeReader:
         folder = records.folder(record)
         if folder and state.get("folder_of") != session_id:
             state["folder"], state["folder_of"] = folder, session_id
+        elif folder and folder != state["folder"] and self._is_new_home(folder):
+            state["folder"], state["has_moved"] = folder, True
         state["session"] = session_id
         state["time"] = records.timestamp(record) or state["time"]
-        agent = (label(record.get("agentId")) or "inline") if record.get("isSidechain") else ""
+        agent = self._subagent(record) if record.get("isSidechain") else ""
         branch = label(record.get("gitBranch")) or state.get("branch", "")
         state["branch"] = branch
-        return Origin(session_id, agent, state["folder"], branch, state["time"], offset)
+        origin = Origin(session_id, agent, state["folder"], branch, state["time"], offset)
+        origin.has_moved = "has_moved" in state
+        return origin
+
+    def _is_new_home(self, folder: str) -> bool:
+        """Whether the transcript lies with this folder's, and not with the one it began in."""
+        began_in = folder_name(self.state["folder"])
+        return bool(folder_name(folder) == self.state.get("home") != began_in)
+
+    def _subagent(self, record: Record) -> str:
+        """Clients before 2.0 gave no id, so there each chain of records is a run of its own."""
+        if agent := label(record.get("agentId")):
+            return agent
+        chains, uuid = self.state.setdefault("chains", {}), label(record.get("uuid"))
+        agent = chains.get(parent := label(record.get("parentUuid")))
+        if not agent and chains and (parent or record.get("type") != "user"):
+            agent = next(reversed(chains.values()))  # its parent is lost
+        chains[uuid] = agent = agent or f"inline-{uuid}"
+        if len(chains) > 4 * _REMEMBERED:
+            del chains[next(iter(chains))]
+        return str(agent)
+
+    def _parent(self, record: Record, says_anything: bool) -> str:
+        """What a prompt follows, the client's notes just before it aside."""
+        note, before_note = self.state.pop("note", (None, ""))
+        parent = label(record.get("parentUuid"))
+        parent = before_note if parent == note else parent
+        if not says_anything:
+            self.state["note"] = label(record.get("uuid")), parent
+        return parent
 
     def _title(self, record: Record, field: str, rank: int) -> None:
         if text := label(record.get(field)):
@@ -104,53 +140,89 @@ class ClaudeCodeReader:
         uuid, blocks = _uuid(record, origin), records.message_blocks(record)
         for part, block in enumerate(blocks):
             if block.get("type") == "tool_result":
-                yield from self._tool_result(block, uuid, part, origin)
-            elif said := _user_text(record, block, len(blocks), origin):
-                yield Message(uuid, part, *said, origin)
+                details = member(record, "toolUseResult") if len(blocks) == 1 else {}
+                yield from self._tool_result(block, uuid, part, origin, details)
+            else:
+                said = speakers.in_block(record, block, len(blocks))
+                yield from self._spoken(record, said, uuid, part, origin)
+        if not record.get("isMeta"):
+            yield from _images(blocks, uuid, 0, origin)
+
+    def _spoken(
+        self, record: Record, said: speakers.Speech, uuid: str, part: int, origin: Origin
+    ) -> Iterator[Message]:
+        """The role `user` is kept for what a person typed."""
+        for number, (role, text) in enumerate(said):
+            if role == Role.USER and text and not origin.agent and "is_program" not in self.state:
+                is_vouched_for = member(record, "origin").get("kind") in ("human", "channel")
+                self.state["is_program"] = not is_vouched_for and markup.is_programs_prompt(
+                    text, label(record.get("entrypoint")), origin.folder
+                )
+            is_task = role in (Role.USER, Role.PEER) if origin.agent else role == Role.USER
+            if is_task and self._is_delegated(origin):
+                role = Role.SUBAGENT_PROMPT
+            if not (origin.agent and text == "Warmup"):
+                yield Message(uuid, part + number * SUBPARTS, role, text, origin)
+
+    def _is_delegated(self, origin: Origin) -> bool:
+        return bool(origin.agent or self.state.get("is_program"))
 
     def _assistant(self, record: Record, origin: Origin) -> Iterator[Message]:
-        if member(record, "message").get("model") == "<synthetic>":
-            return
-        uuid = _uuid(record, origin)
-        for part, block in enumerate(records.message_blocks(record)):
-            kind = label(block.get("type"))
-            if kind == "text":
-                role = Role.SUBAGENT_REPLY if origin.agent else Role.ASSISTANT
-                yield Message(uuid, part, role, records.text_of(block), origin)
-            elif kind.endswith("tool_use"):
-                yield from self._tool_call(block, uuid, part, origin)
-            elif kind.endswith("tool_result"):
-                yield from self._tool_result(block, uuid, part, origin)
+        uuid, blocks = _uuid(record, origin), records.message_blocks(record)
+        if record.get("isApiErrorMessage"):
+            yield Message(uuid, 0, Role.ERROR, "".join(map(records.text_of, blocks)), origin)
+        elif member(record, "message").get("model") != "<synthetic>":
+            for part, block in enumerate(blocks):
+                kind = label(block.get("type"))
+                if kind == "text":
+                    role = Role.SUBAGENT_REPLY if self._is_delegated(origin) else Role.ASSISTANT
+                    yield Message(uuid, part, role, records.text_of(block), origin)
+                elif kind.endswith("tool_use"):
+                    yield from self._tool_call(block, uuid, part, origin)
+                elif kind.endswith("tool_result"):
+                    yield from self._tool_result(block, uuid, part, origin, {})
 
     def _tool_call(self, block: Record, uuid: str, part: int, origin: Origin) -> Iterator[Message]:
-        name, arguments = label(block.get("name")), member(block, "input")
-        call_id = label(block.get("id"))
-        if is_own_call(name, arguments):
+        name, call_id = label(block.get("name")), label(block.get("id"))
+        if is_own_call(name, member(block, "input")):
             self._remember("own_calls", call_id)
             return
-        text = tools.render_call(name, block.get("input"))
+        if name == "AskUserQuestion":
+            self._remember("questions", call_id)
+        text = tool_input.as_text(name, block.get("input"))
         message = Message(uuid, part, Role.TOOL_CALL, text, origin)
-        files, message.edits = tools.touched_files(name, block.get("input"))
-        message.files, message.call_id = [*filter(None, map(label, files))], call_id or None
+        message.call, message.call_id = tools.call_of(name, block.get("input")), call_id or None
         yield message
 
     def _tool_result(
-        self, block: Record, uuid: str, part: int, origin: Origin
+        self, block: Record, uuid: str, part: int, origin: Origin, details: Record | None
     ) -> Iterator[Message]:
-        call_id = label(block.get("tool_use_id"))
-        if self._recall("own_calls", call_id):
-            return
-        texts = filter(None, map(records.text_of, records.blocks(block.get("content"))))
-        text = "\n".join(map(self._whole_output, texts))
-        message = Message(uuid, part, Role.TOOL_RESULT, text, origin)
-        message.call_id = call_id or None
-        yield message
+        """`details` is None if the record may not say whether the call failed."""
+        call_id, blocks = label(block.get("tool_use_id")), records.blocks(block.get("content"))
+        message = Message(uuid, part, Role.TOOL_RESULT, "", origin)
+        texts = filter(None, map(records.text_of, blocks))
+        text = "\n".join(self._whole_output(each, message) for each in texts)
+        is_error = bool(block.get("is_error")) or (None if details is None else False)
+        message.result = tools.result_of(text, is_error, details or {})
+        message.text, message.call_id, typed = text, call_id or None, list[str]()
+        is_question = self._recall("questions", call_id)
+        if message.result.outcome == CallOutcome.REFUSED:
+            message.text, typed = markup.refusal(text)
+        elif is_question and not is_error:
+            message.text, typed = markup.answers(text, details or {})
+        if not self._recall("own_calls", call_id):
+            yield message
+            yield from _images(blocks, uuid, (part + 1) * SUBPARTS**2, origin)
+        for number, words in enumerate(typed, 1):
+            yield Message(uuid, part + number * SUBPARTS, Role.USER, words, origin)
 
-    def _whole_output(self, text: str) -> str:
+    def _whole_output(self, text: str, message: Message) -> str:
         if not (stub := markup.spill(text)):
             return text
         folder, name, preview = stub
-        return self._read_spill(folder, name) or preview
+        whole = self._read_spill(folder, name)
+        message.spill = label(name), len(whole or "")
+        return whole or preview
 
     def _queued(self, record: Record, origin: Origin) -> Iterator[Message]:
         """A prompt typed mid-turn: an attachment, a queue record, or both in either order."""
@@ -163,24 +235,32 @@ class ClaudeCodeReader:
             form, twin = "absorbed", "attached"
         else:
             return
-        texts = [text for text in map(records.text_of, records.blocks(content)) if text]
-        mark = str(zlib.crc32("\n".join(texts).encode("utf-8", "surrogatepass")))
-        if not texts or self._recall(twin, mark):
-            return
-        self._remember(form, mark)
-        is_human = attachment.get("commandMode", "prompt") == "prompt" and _is_human(attachment)
-        for part, text in enumerate(texts):
-            if said := _in_thread(_queued_text(text, len(texts)), is_human, origin):
-                yield Message(uuid or _uuid(record, origin), part, *said, origin)
+        blocks, uuid = records.blocks(content), uuid or _uuid(record, origin)
+        texts = [text for text in map(records.text_of, blocks) if text]
+        if not texts or not self._recall(twin, mark := _mark("\n".join(texts))):
+            if texts:
+                self._remember(form, mark)
+            for part, text in enumerate(texts):
+                said = speakers.in_queue(attachment, text, len(texts))
+                for message in self._spoken(attachment, said, uuid, part, origin):
+                    message.is_queued = True
+                    yield message
+        yield from _images(blocks, uuid, SUBPARTS**2, origin)
 
     def _system(self, record: Record, origin: Origin) -> Iterator[Message]:
-        content = record.get("content")
-        if not isinstance(content, str):
-            return
+        uuid, content = _uuid(record, origin), json_lines.text(record.get("content"))
         if records.is_summary(record):
-            yield Message(_uuid(record, origin), 0, Role.SUMMARY, content, origin)
+            yield Message(uuid, 0, Role.SUMMARY, content, origin)
         elif content.startswith("<command-") and (said := markup.classify(content)):
-            yield Message(_uuid(record, origin), 0, *said, origin)
+            yield Message(uuid, 0, *said, origin)
+        elif record.get("subtype") == "api_error" and record.get("retryAttempt", 1) == 1:
+            cause = tool_input.argument(record.get("error"), "formatted", "message")
+            yield Message(uuid, 0, Role.ERROR, cause or "API error", origin)
+
+    def _pull_request(self, record: Record, origin: Origin) -> Iterator[Message]:
+        """The client repeats this record, which has no id of its own."""
+        url = label(record.get("prUrl"))
+        yield Message(f"{origin.session_id}:pr-{_mark(url)}", 0, Role.PULL_REQUEST, url, origin)
 
     def _remember(self, key: str, value: str) -> None:
         self.state[key] = [*self.state.get(key, ()), value][-_REMEMBERED:]
@@ -197,42 +277,13 @@ def _uuid(record: Record, origin: Origin) -> str:
     return label(record.get("uuid")) or f"{origin.session_id}:{origin.offset}"
 
 
-def _is_human(record: Record) -> bool:
-    """False if a record says that a program wrote it."""
-    by_program = record.get("promptSource") == "system" or record.get("isMeta")
-    return not by_program and member(record, "origin").get("kind", "human") == "human"
+def _mark(text: str) -> str:
+    return str(zlib.crc32(text.encode("utf-8", "surrogatepass")))
 
 
-def _queued_text(text: str, block_count: int) -> tuple[str, str] | None:
-    """Only people and finished tasks write to the queue, so nothing in it is boilerplate."""
-    if text.startswith("<task-notification>"):
-        return markup.classify(text)
-    is_context = block_count > 1 and not markup.without_context(text)
-    return None if is_context else (Role.USER, markup.as_typed(text))
-
-
-def _user_text(
-    record: Record, block: Record, block_count: int, origin: Origin
-) -> tuple[str, str] | None:
-    text = records.text_of(block)
-    if records.is_summary(record):
-        return Role.SUMMARY, text
-    if record.get("isMeta") or (block_count > 1 and not markup.without_context(text)):
-        return None
-    if block.get("type") == "document":
-        return Role.TOOL_RESULT, text
-    if record.get("promptSource") not in (None, "system"):
-        # The client vouches for this one, so tags in it are the user's own words.
-        return _in_thread((Role.USER, markup.as_typed(text)), True, origin)
-    return _in_thread(markup.classify(text), _is_human(record), origin)
-
-
-def _in_thread(
-    said: tuple[str, str] | None, is_human: bool, origin: Origin
-) -> tuple[str, str] | None:
-    """Keep the role `user` for what a person typed in the main thread."""
-    if not said or said[0] != Role.USER:
-        return said
-    if origin.agent:
-        return None if said[1] == "Warmup" else (Role.SUBAGENT_PROMPT, said[1])
-    return said if is_human else (Role.NOTIFICATION, said[1])
+def _images(blocks: list[Record], uuid: str, first: int, origin: Origin) -> Iterator[Message]:
+    """A mark for each. The image itself is in the archive."""
+    for part, block in enumerate(blocks, first):
+        if block.get("type") == "image":
+            kind = label(member(block, "source").get("media_type"))[:40]
+            yield Message(uuid, part, Role.IMAGE, f"[{kind or 'image'}]", origin)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-import re
 import stat
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from mempalace.agents import records
 from mempalace.agents.contract import History, Stretch
@@ -38,12 +38,12 @@ class Transcript(History):
         recognised = False
         with open(self.path, "rb") as file:
             for number, line in enumerate(iter(lambda: json_lines.read_line(file), b"")):
-                value = json_lines.decode(line)[1]
-                if isinstance(value, dict) and records.is_record(value):
-                    recognised = True
-                    if folder := records.folder(value):
-                        return folder
-                elif not recognised and number >= _PROBED_LINES:
+                for _, _, value in records.pieces(line):
+                    if isinstance(value, dict) and records.is_record(value):
+                        recognised = True
+                        if folder := records.folder(value):
+                            return folder
+                if not recognised and number >= _PROBED_LINES:
                     break
         return "" if recognised else None
 
@@ -65,15 +65,20 @@ class Transcript(History):
 
     def side_files(self) -> Iterator[tuple[str, os.stat_result]]:
         """Plain files only: a link could lead to any file of the user's."""
-        for parent, folders, names in os.walk(side_folder(self.path)):
+        errors: list[OSError] = []
+        for parent, folders, names in os.walk(side_folder(self.path), onerror=errors.append):
             folders.sort()
             for name in sorted(names):
                 try:
                     status = os.lstat(path := os.path.join(parent, name))
-                except FileNotFoundError:
+                except OSError as error:
+                    errors.append(error)
                     continue
                 if stat.S_ISREG(status.st_mode):
                     yield path, status
+        # Last, so that the failure to open one costs no other file.
+        denied = (error.filename for error in errors if isinstance(error, PermissionError))
+        yield from ((folder, os.stat(self.path)) for folder in denied)
 
     def conversation_in(self, path: str) -> Transcript | None:
         return Transcript(path, self._main) if has_records(path, self._main) else None
@@ -93,14 +98,15 @@ class Transcript(History):
 def find_in_projects(folder: str) -> Iterator[str]:
     """The transcripts in the client's `projects` folder, where people link a moved project."""
     yield from find_transcripts(folder)
-    for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
-        if os.path.islink(path := os.path.join(folder, name)):
+    for path in project_folders(folder):
+        if os.path.islink(path):
             yield from find_transcripts(path)
 
 
-def folder_name(folder: str) -> str:
-    """What the client calls the folder that holds a project's transcripts."""
-    return re.sub("[^A-Za-z0-9]", "-", folder)[:200]
+def project_folders(folder: str) -> list[str]:
+    with suppress(OSError):
+        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+    return []
 
 
 def _records_from_end(transcript: str) -> Iterator[Record]:
@@ -120,8 +126,7 @@ def resumable(lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
     moved: Record = {}
     seen: set[str] = set()
     last = None
-    for line in lines:
-        record = json_lines.decode(line)[1]
+    for line, record in _whole_records(lines):
         if not isinstance(record, dict) or not (uuid := json_lines.label(record.get("uuid"))):
             yield line
             continue
@@ -144,3 +149,11 @@ def resumable(lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
             }
         seen.add(last := uuid)
         yield line if mended is record else json_lines.as_line(mended)
+
+
+def _whole_records(lines: Iterable[bytes]) -> Iterator[tuple[bytes, object]]:
+    """The client reads one record from a line, so those that share one are set apart."""
+    for line in lines:
+        pieces = records.pieces(line)
+        for piece, _, record in pieces:
+            yield piece.rstrip(b"\n") + b"\n" if len(pieces) > 1 else piece, record

@@ -10,13 +10,14 @@ from itertools import islice
 from pkgutil import resolve_name
 from typing import IO, NamedTuple
 
-from mempalace.agents import chat_log
+from mempalace.agents import chat_log, records
 from mempalace.agents.chat_log import ChatLog
 from mempalace.agents.reading import json_stream, zips
 from mempalace.agents.reading.translator import Translator, Untranslated
 from mempalace.agents.registry import AGENTS
 from mempalace.core import encoding, json_lines
 from mempalace.core.errors import UnreadableError
+from mempalace.core.json_lines import Record
 
 LINES, DOCUMENT, ZIP = "lines", "document", "zip"  # any other framing is a chat log's style
 
@@ -49,13 +50,16 @@ class Format(NamedTuple):
         if self.framing == ZIP:
             with zips.explained():
                 for member in zips.json_members(file):
-                    if _translator_of(json_stream.json_values(member)) is self.translator:
+                    if (
+                        _translator_of(json_stream.json_values(member, _is_known))
+                        is self.translator
+                    ):
                         member.seek(0)
-                        yield from json_stream.json_values(member)
+                        yield from json_stream.json_values(member, _is_known)
         elif self.framing == LINES:
             yield from _line_values(file)
         elif self.framing == DOCUMENT:
-            yield from json_stream.json_values(file)
+            yield from json_stream.json_values(file, _is_known)
         else:
             with _as_lines(file) as text:
                 yield from chat_log.passages(text, self.framing)
@@ -67,7 +71,8 @@ def identify(file: IO[bytes], expects_chat: bool = False) -> Format | None:
     if head.startswith(zips.MAGIC):
         with zips.explained():
             found = (
-                _translator_of(json_stream.json_values(each)) for each in zips.json_members(file)
+                _translator_of(json_stream.json_values(each, _is_known))
+                for each in zips.json_members(file)
             )
             translator = next(filter(None, found), None)
         return Format(translator, ZIP) if translator else None
@@ -83,7 +88,9 @@ def identify(file: IO[bytes], expects_chat: bool = False) -> Format | None:
         if translator and translator.grows_by_lines:
             return Format(translator, LINES)
     file.seek(0)
-    if is_json and (translator := _translator_of(json_stream.json_values(file), refusals)):
+    if is_json and (
+        translator := _translator_of(json_stream.json_values(file, _is_known), refusals)
+    ):
         return Format(translator, DOCUMENT)
     with _as_lines(file) as text:
         if style := chat_log.style_of(text, expects_chat):
@@ -128,3 +135,16 @@ def _as_lines(file: IO[bytes]) -> Iterator[IO[str]]:
     finally:
         if not file.closed:
             text.detach()
+
+
+def _is_known(record: Record) -> bool:
+    return any(translator.recognises(record) for translator in _TRANSLATORS)
+
+
+def retranslated(record: object, state: Record) -> object:
+    """An archived record as its translator would make it today."""
+    if isinstance(record, dict) and (client := record.get(records.TRANSLATED)):
+        for translator in _TRANSLATORS:
+            if translator.client == client:
+                return translator.retranslate(record, state)
+    return record

@@ -9,22 +9,24 @@ from __future__ import annotations
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import IO, NamedTuple
 
 from mempalace.core import limits
 from mempalace.core.encoding import as_text
-from mempalace.core.json_lines import TOO_LONG_RECORD
+from mempalace.core.json_lines import TOO_LONG_RECORD, Record
 
 NOT_JSON = "not valid JSON"
 CUT_OFF = "cut off by the end of the file"
 
 _BLOCK = 1 << 20
-_HOPELESS = 100_000  # brackets deep, at which the end of a record is not looked for
-_TO_OBJECT = re.compile(rb'[^"{]*+')
-_TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+', re.DOTALL)
-_IN_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
+_DECODER = json.JSONDecoder(strict=False)
+_START, _INNER_START = re.compile(r"\{"), re.compile(r'\{\s*"')
+_NOT_UTF_8 = re.compile("[\udc80-\udcff]")
+_LOOK_BACK = 256  # characters kept of a block, for a start that its end cuts
+_LONGEST_TOKEN = 16  # an error this near to the end of a block may be a cut `false` or escape
+_SURELY_INSIDE = 500  # characters of an object that nests too deep for Python
 
 
 class Unread(NamedTuple):
@@ -46,12 +48,12 @@ def parse_line(line: bytes) -> object:
     return Unread(limits.TOO_DEEP) if _is_too_deep(value) else value
 
 
-def _parse(record: bytes, strict: bool = True) -> object:
+def _parse(record: bytes) -> object:
     """JSON is UTF-8, unless an editor saved it. One bad byte must not garble the other records."""
     try:
-        return json.loads(record.decode("utf-8-sig"), strict=strict)
+        return json.loads(record.decode("utf-8-sig"))
     except UnicodeDecodeError:
-        return json.loads(as_text(record), strict=strict)
+        return json.loads(as_text(record))
 
 
 def _is_too_deep(value: object) -> bool:
@@ -69,90 +71,89 @@ def _is_too_deep(value: object) -> bool:
     return True
 
 
-def json_values(file: IO[bytes]) -> Iterator[object]:
-    """Each object that stands in a file, alone or in an array. A broken one is an `Unread`."""
-    for found in _Splitter(_ascii_compatible_blocks(file)).objects():
-        if isinstance(found, Unread):
-            yield found
+def json_values(file: IO[bytes], is_whole: Callable[[Record], bool] = bool) -> Iterator[object]:
+    """Each object that stands in a file, alone or in an array. A broken one is an `Unread`.
+
+    After damage, the pieces of its object are passed over until one `is_whole`.
+    """
+    window, is_lost = _Window(file), False
+    while window.seek(_INNER_START if is_lost else _START):
+        value = window.take()
+        if is_lost and not (isinstance(value, dict) and is_whole(value)):
             continue
-        try:
-            yield _parse(bytes(found), strict=False)
-        except ValueError:
-            yield Unread(NOT_JSON)
+        is_lost = isinstance(value, Unread) and not window.is_past_object
+        yield value
 
 
-def _ascii_compatible_blocks(file: IO[bytes]) -> Iterator[bytes]:
-    """Blocks in which a bracket or a quote is its one ASCII byte."""
-    head = file.read(_BLOCK)
-    blocks = chain([head], iter(lambda: file.read(_BLOCK), b""))
-    if not is_wide(head):
-        return blocks
-    return map(str.encode, codecs.iterdecode(blocks, json.detect_encoding(head), "replace"))
+class _Window:
+    """The part of a file that is being read, as text."""
 
+    def __init__(self, file: IO[bytes]) -> None:
+        self.is_past_object = False  # whether the end of the last one was found
+        head = file.read(_BLOCK)
+        blocks = chain([head], iter(lambda: file.read(_BLOCK), b""))
+        errors = "replace" if is_wide(head) else "surrogateescape"
+        self._blocks = codecs.iterdecode(blocks, json.detect_encoding(head), errors)
+        self._text, self._position = "", 0
 
-class _Splitter:
-    """Finds where each outermost object ends, by its brackets alone."""
+    def seek(self, start: re.Pattern[str]) -> bool:
+        while not (found := start.search(self._text, self._position)):
+            self._position = max(self._position, len(self._text) - _LOOK_BACK)
+            if not self._grow():
+                return False
+        self._position = found.start()
+        return True
 
-    def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks = blocks
-        self._held = bytearray()
-        self._depth = 0
-        self._in_string = False
-        self._refusal = ""
-
-    def objects(self) -> Iterator[bytearray | Unread]:
-        carried = b""
-        for fresh in self._blocks:
-            block, start, position = carried + fresh, 0, 0
-            while (position := self._next_bracket(block, position)) < len(block):
-                bracket = block[position]
-                if bracket == ord("\\"):
-                    break  # what it escapes is in the next block
-                position += 1
-                if not self._depth:
-                    self._depth, start = 1, position - 1
-                    continue
-                self._depth += 1 if bracket in b"[{" else -1
-                if self._depth > limits.DEEPEST_RECORD:
-                    self._refusal = limits.TOO_DEEP
-                elif not self._depth:
-                    self._hold(block[start:position])
-                    yield Unread(self._refusal) if self._refusal else self._held
-                    self._held, self._refusal = bytearray(), ""
-                if self._depth > _HOPELESS:
-                    yield Unread(limits.TOO_DEEP)
-                    return
-            if self._depth:
-                self._hold(block[start:position])
-            carried = block[position:]
-        if self._depth:
-            yield Unread(self._refusal or CUT_OFF)
-
-    def _next_bracket(self, block: bytes, position: int) -> int:
-        """Or the end of the block, or a backslash that ends it."""
+    def take(self) -> object:
+        """The object that starts here. If it is broken, reading goes on just inside it."""
+        self.is_past_object = False
         while True:
-            if self._in_string:
-                position = _end_of(_IN_STRING, block, position)
-                if block[position : position + 1] != b'"':
-                    return position
-                position, self._in_string = position + 1, False
-            position = _end_of(_TO_BRACKET if self._depth else _TO_OBJECT, block, position)
-            if block[position : position + 1] != b'"':
-                return position
-            position, self._in_string = position + 1, True
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._position)
+            except RecursionError:
+                return self._give_up(limits.TOO_DEEP, _SURELY_INSIDE)
+            except ValueError as error:
+                at = getattr(error, "pos", 0)
+                if "Unterminated" not in str(error) and at < len(self._text) - _LONGEST_TOKEN:
+                    return self._give_up(NOT_JSON)
+                if len(self._text) - self._position > limits.LONGEST_RECORD:
+                    return self._give_up(limits.TOO_LONG)
+                if not self._grow():
+                    return self._give_up(
+                        CUT_OFF
+                        if "Unterminated" in str(error) or "}" not in self._text[at:]
+                        else NOT_JSON
+                    )
+            else:
+                return self._checked(value, end)
 
-    def _hold(self, piece: bytes) -> None:
-        if len(self._held) + len(piece) > limits.LONGEST_RECORD:
-            self._refusal = limits.TOO_LONG
-        if self._refusal:
-            self._held.clear()
-        else:
-            self._held += piece
+    def _checked(self, value: object, end: int) -> object:
+        start, self._position, self.is_past_object = self._position, end, True
+        if end - start > limits.LONGEST_RECORD:
+            return Unread(limits.TOO_LONG)
+        if _is_too_deep(value):
+            return Unread(limits.TOO_DEEP)
+        if _NOT_UTF_8.search(self._text, start, end):
+            return json.loads(
+                as_text(self._text[start:end].encode(errors="surrogateescape")), strict=False
+            )
+        return value
 
+    def _give_up(self, reason: str, skipped: int = 1) -> Unread:
+        self._position += skipped
+        return Unread(reason)
 
-def _end_of(pattern: re.Pattern[bytes], block: bytes, position: int) -> int:
-    match = pattern.match(block, position)
-    return match.end() if match else position
+    def _grow(self) -> bool:
+        """Double what is left to read, up to the limit. False at the end of the file."""
+        pieces = [self._text[self._position :]]
+        size = kept = len(pieces[0])
+        for block in self._blocks:
+            pieces.append(block)
+            if (size := size + len(block)) > min(2 * kept, limits.LONGEST_RECORD):
+                break
+        if size > kept:
+            self._text, self._position = "".join(pieces), 0
+        return size > kept
 
 
 def is_wide(head: bytes) -> bool:

@@ -7,9 +7,10 @@ import zlib
 from collections.abc import Iterator
 
 from mempalace.agents.contract import History, Stretch
+from mempalace.agents.records import pieces
 from mempalace.core import clock
 from mempalace.core.files import appearance
-from mempalace.core.json_lines import decode, read_line
+from mempalace.core.json_lines import read_line
 from mempalace.core.model import SourceCursor
 
 TYPE_CHECKING = False
@@ -57,7 +58,7 @@ def _read_lines(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) ->
         line = read_line(file, consume)
         is_last = cursor.offset >= status.st_size or not line.endswith(b"\n")
         # A last line with no newline is half written, unless it is a whole JSON object.
-        if line.endswith(b"\n") or isinstance(decode(line)[1], dict):
+        if line.endswith(b"\n") or isinstance(pieces(line)[-1][2], dict):
             lines.append(line)
         else:
             cursor.offset, cursor.checksum = before

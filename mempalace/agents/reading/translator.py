@@ -26,13 +26,13 @@ _IN_SUBAGENT = {Role.USER: Role.SUBAGENT_PROMPT, Role.ASSISTANT: Role.SUBAGENT_R
 class Surroundings(NamedTuple):
     """What is known of a file beyond its content. `folders` lists those of known projects.
 
-    `earlier` gives the state in which a translator left another file, if that has this value.
+    `earlier` gives the states in which a translator left the files that have some opening.
     """
 
     path: str
     modified: int
     folders: Callable[[], Iterable[str]] = tuple
-    earlier: Callable[[str, str], Record] = lambda key, value: {}
+    earlier: Callable[[str], list[Record]] = lambda opening: []
 
 
 class Translator:
@@ -52,6 +52,11 @@ class Translator:
     def recognises(cls, record: Record) -> bool:
         """Whether only this client would write such a record."""
         return False
+
+    @classmethod
+    def retranslate(cls, record: Record, reader_state: Record) -> Record:
+        """For a record in the archive, of whose `original` an earlier version made less."""
+        return record
 
     def translate(self, values: Iterable[object]) -> Iterator[Record]:
         for value in values:

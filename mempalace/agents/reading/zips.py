@@ -17,6 +17,7 @@ MAGIC = b"PK\x03\x04"
 # The other methods unpack a whole block at once, however large it turns out.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _ENCRYPTED = 1
+_DEEPEST = 3  # zips within each other
 
 
 @contextmanager
@@ -28,22 +29,34 @@ def explained() -> Iterator[None]:
 
 
 def json_members(file: IO[bytes]) -> Iterator[IO[bytes]]:
-    with zipfile.ZipFile(file) as archive:
-        members = [
-            member
-            for member in sorted(archive.infolist(), key=lambda member: member.filename)
-            if member.filename.endswith(".json") and not member.filename.startswith("__MACOSX/")
-        ]
-        _require_readable(members, file.seek(0, 2))
-        for member in members:
-            with archive.open(member) as opened:
-                yield opened
-
-
-def _require_readable(members: list[zipfile.ZipInfo], size: int) -> None:
-    """zipfile stops at the size that a member declares, so that can be trusted."""
-    unpacked = sum(member.file_size for member in members)
+    """Those in zips within it too, as OpenAI's privacy portal packs them."""
+    size = file.seek(0, 2)
     most = min(limits.LARGEST_UNZIPPED, max(limits.LONGEST_RECORD, limits.TIGHTEST_ZIP * size))
+    unpacked = 0
+
+    def inside(file: IO[bytes], size: int, depth: int) -> Iterator[IO[bytes]]:
+        nonlocal unpacked
+        with zipfile.ZipFile(file) as archive:
+            members = [
+                member
+                for member in sorted(archive.infolist(), key=lambda member: member.filename)
+                if member.filename.lower().endswith((".json", ".zip"))
+                and not member.filename.startswith("__MACOSX/")
+            ]
+            # zipfile stops at the size that a member declares, so that can be trusted.
+            unpacked += sum(member.file_size for member in members)
+            _require_readable(members, size, unpacked, most)
+            for member in members:
+                with archive.open(member) as opened:
+                    if member.filename.lower().endswith(".json"):
+                        yield opened
+                    elif depth < _DEEPEST and opened.read(len(MAGIC)) == MAGIC:
+                        yield from inside(opened, member.file_size, depth + 1)
+
+    return inside(file, size, 1)
+
+
+def _require_readable(members: list[zipfile.ZipInfo], size: int, unpacked: int, most: int) -> None:
     if unpacked > most:
         raise UnreadableError(
             f"The zip unpacks to {megabytes(unpacked)}, and the limit for one of its size is "

@@ -9,7 +9,7 @@ import click
 
 from mempalace.cli import options
 from mempalace.cli.options import open_palace
-from mempalace.cli.terminal import note, one_line, print_json, say
+from mempalace.cli.terminal import note, print_json, print_rows, say
 from mempalace.core.results.knowledge import DIRECTIONS, Fact, Tunnel
 from mempalace.core.wording import counted
 
@@ -186,8 +186,4 @@ def _print(value: object, rows: Sequence[Sequence[str]], as_json: bool) -> None:
         return
     if not rows:
         note("Nothing found.")
-    cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = (cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
-        click.echo("  ".join(padded).rstrip())
+    print_rows(rows)

@@ -113,6 +113,22 @@ def repair(yes: bool, as_json: bool) -> None:
 
 
 @click.command()
+@click.option("--all", "everything", is_flag=True, help="Every session, and not only those due.")
+@options.as_json
+def reread(everything: bool, as_json: bool) -> None:
+    """Read sessions again from the archive, with today's readers.
+
+    After an upgrade this happens in the background. It is safe to interrupt and to repeat.
+    """
+    with TerminalProgress() as progress:
+        count = open_palace().maintenance.reread(everything=everything, progress=progress)
+    if as_json:
+        print_json({"sessions": count})
+    else:
+        say(f"Read {counted(count, 'session')} again." if count else "No session was due.")
+
+
+@click.command()
 def compact() -> None:
     """Pack the ledger tighter, and give free space back. Nothing is deleted."""
     palace = open_palace()
@@ -170,6 +186,11 @@ def _status_lines(found: Status) -> list[tuple[str, str]]:
         return [*lines, ("Saved", f"nothing yet; {advice}")]
     totals = {"session": found.sessions, "message": found.messages, "drawer": found.drawers}
     lines.append(("Saved", ", ".join(counted(number, noun) for noun, number in totals.items())))
+    if found.to_reread:
+        done = f"{found.sessions - found.to_reread:,} of {counted(found.sessions, 'session')}"
+        lines.append(
+            ("Upgrade", f"{done} read again; it goes on in the background, or `mempalace reread`")
+        )
     if found.last_message:
         lines.append(("Latest", local_time(found.last_message)))
     search = f"by keyword and meaning ({found.model})" if found.model else "by keyword only"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from typing import Any
 
 import click
@@ -10,14 +11,16 @@ import click
 from mempalace.cli import layout, options
 from mempalace.cli.options import complete_session, open_palace
 from mempalace.cli.terminal import command, dim, local_time, note, one_line, print_json, say, styled
+from mempalace.core import tool_input
 from mempalace.core.config import has_browser
 from mempalace.core.files import write_atomically
-from mempalace.core.model import Role
+from mempalace.core.model import CallOutcome, Role
 from mempalace.core.results.drawers import Passage
 from mempalace.core.results.sessions import Conversation, Digest, Said
+from mempalace.core.results.work import WorkRecord
 from mempalace.core.wording import counted, printable
 
-_WHOLE_ROLES = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.SHELL, Role.IMPORTED)
+_WHOLE_ROLES = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.SHELL, Role.IMPORTED, Role.PLAN)
 _FOLDED_LINES = 3
 _USUAL_PORT = 7683
 
@@ -68,6 +71,7 @@ def sessions(as_json: bool, **filters: Any) -> None:
     help="Show tool traffic and subagents whole, or folded. The default folds them in a terminal.",
 )
 @click.option("--digest", is_flag=True, help="Print a session's digest.")
+@click.option("--work", is_flag=True, help="Print a session's calls, edits, commits and tasks.")
 @click.option("--html", is_flag=True, help="Write a session as one web page, as `serve` shows it.")
 @click.option(
     "-o", "--output", metavar="FILE", help="Where --html goes, if not to standard output."
@@ -78,6 +82,7 @@ def show(
     context: int,
     full: bool | None,
     digest: bool,
+    work: bool,
     html: bool,
     output: str | None,
     as_json: bool,
@@ -90,6 +95,15 @@ def show(
         raise click.UsageError("--output is for --html; to keep other output, redirect it with >.")
     if html and (as_json or digest):
         raise click.UsageError("--html shows the whole session; leave out --json and --digest.")
+    if work and (html or digest):
+        raise click.UsageError("--work is a view of its own; leave out --html and --digest.")
+    if work:
+        palace = open_palace()
+        if as_json:
+            print_json(palace.work(any_id))
+        else:
+            _print_work(palace.work(any_id), palace.session(any_id).folder)
+        return
     if digest:
         (print_json if as_json else _print_digest)(open_palace().digest(any_id))
         return
@@ -135,13 +149,14 @@ def _print_conversation(found: Conversation, full: bool) -> None:
     click.echo(dim(one_line(f"{found.session_id} in {found.folder}")))
     has_folded = False
     for message in found.messages:
-        if message.role in (Role.USER, Role.COMMAND, Role.SHELL):
-            click.echo(
-                dim(f"\n── {local_time(message.timestamp)} ".ljust(layout.width() // 2, "─"))
-            )
+        if message.role in (Role.USER, Role.COMMAND, Role.SHELL, Role.PLAN):
+            when = local_time(message.timestamp) + ", rewound" * message.is_rewound
+            click.echo(dim(f"\n── {when} ".ljust(layout.width() // 2, "─")))
         text = printable(message.text)
         shown = text if full or message.role in _WHOLE_ROLES else _folded(message)
         has_folded = has_folded or "…" in shown.removeprefix(text)
+        if message.outcome not in (None, CallOutcome.PASSED, CallOutcome.UNKNOWN):
+            shown = styled(f"({message.outcome}) ", fg="red") + shown
         click.echo(layout.spoken(message.role, shown, found.client))
     if has_folded:
         click.echo(dim(f"\nUnfolded: {command('show', found.session_id, '--full')}"))
@@ -158,6 +173,25 @@ def _print_digest(digest: Digest) -> None:
         click.echo(
             f"{styled(section.ljust(layout.GUTTER), fg='green')}{text} {dim(f'[{line.drawer_id}]')}"
         )
+
+
+def _print_work(work: WorkRecord, folder: str) -> None:
+    outcomes = Counter(call.outcome for call in work.calls)
+    totals = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
+    edits = Counter(edit.path.removeprefix(f"{folder}/") for edit in work.edits)
+    rows = [("calls", totals or "none", "")]
+    rows += [("edited", f"{path} ({counted(count, 'edit')})", "") for path, count in edits.items()]
+    rows += [("commit", f"{c.sha or ''} {c.subject}", c.drawer_id) for c in work.commits]
+    rows += [("pr", url, "") for url in work.pull_requests]
+    rows += [("task", f"{task.status}: {task.subject}", "") for task in work.tasks]
+    rows += [
+        (call.outcome, f"{call.name} {tool_input.gist(call.input, folder)}", call.drawer_id)
+        for call in work.calls
+        if call.outcome not in (CallOutcome.PASSED, CallOutcome.UNKNOWN)
+    ]
+    for label, text, drawer in rows:
+        line = layout.clipped(text, layout.width() - 13 - (len(drawer) + 3) * bool(drawer))
+        click.echo(styled(label.ljust(13), fg="green") + line + dim(f" [{drawer}]" * bool(drawer)))
 
 
 def _folded(message: Said) -> str:

@@ -35,6 +35,7 @@ class Status:
     last_message: str | None
     paused_since: str | None
     unknown_records: dict[str, int] = field(default_factory=dict)
+    to_reread: int = 0  # sessions that are yet to be read again from the archive
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ class Said:
     uuid: str
     agent: str | None
     drawer_id: str  # where it begins
+    outcome: str | None = None  # of a tool call
+    is_rewound: bool = False  # the user went back to before it
 
 
 @dataclass(frozen=True)
@@ -57,3 +59,17 @@ class Digest:
     lines: list[DigestLine]
     model: str | None
     gist: str
+
+
+@dataclass(frozen=True)
+class Wing:
+    """A project. `latest` is when its last session ended, and `former_names` still lead to it."""
+
+    name: str
+    sessions: int
+    drawers: int
+    latest: str | None
+    folders: list[str]
+    remotes: list[str]
+    former_names: list[str]
+    is_shared: bool = False

@@ -55,10 +55,13 @@ def read(ledger: Ledger, row: int) -> bytes:
     return decompress(*ledger.execute(query, (row,)).fetchone())
 
 
-def chunks(ledger: Ledger, source: int) -> Iterator[tuple[int, int, bytes]]:
-    """The offset, stop and bytes of each, in order."""
-    query = "SELECT offset, stop, data, codec FROM archive WHERE source = ? ORDER BY offset"
-    for offset, stop, data, codec in ledger.execute(query, (source,)):
+def chunks(
+    ledger: Ledger, source: int, first: int = 0, last: int = 2**62
+) -> Iterator[tuple[int, int, bytes]]:
+    """The offset, stop and bytes of each, in order, or of those that cover a range of offsets."""
+    query = """SELECT offset, stop, data, codec FROM archive
+               WHERE source = ? AND stop >= ? AND offset <= ? ORDER BY offset"""
+    for offset, stop, data, codec in ledger.execute(query, (source, first, last)):
         yield offset, stop, decompress(data, codec)
 
 
@@ -85,7 +88,7 @@ def after(ledger: Ledger, row: int) -> tuple[int, str, int, int, bytes] | None:
 
 def listing(ledger: Ledger) -> list[tuple[int, int, str, int, bool]]:
     """Each chunk's row, source, path and offset, and whether it is Claude Code's; oldest first."""
-    query = """SELECT a.id, s.id, s.path, a.offset, instr(s.state, '"format"') = 0 FROM archive a
+    query = """SELECT a.id, s.id, s.path, a.offset, s.kind != 'translated' FROM archive a
                JOIN sources s ON s.id = a.source ORDER BY a.id"""
     return ledger.execute(query).fetchall()
 

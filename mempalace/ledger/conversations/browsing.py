@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from mempalace.core import tool_input
 from mempalace.core.model import Client
 from mempalace.core.results.knowledge import Note
 from mempalace.ledger.file.connection import Ledger, raw
@@ -25,8 +27,18 @@ class Entry(NamedTuple):
     timestamp: int
     call_id: str | None
     uuid: str
+    is_rewound: bool
+    tool: str | None  # this and the next four are those of a tool call
+    action: str | None
+    outcome: str | None
+    subagent: str | None
+    shape: str | None
     text: str
     drawers: list[str]
+
+    @property
+    def input(self) -> object:
+        return tool_input.from_text(self.text, json.loads(self.shape)) if self.shape else None
 
 
 class Thread(NamedTuple):
@@ -34,13 +46,6 @@ class Thread(NamedTuple):
     agent: str
     first: int  # its first entry
     started: int
-
-
-class WingSummary(NamedTuple):
-    name: str
-    drawers: int
-    sessions: int
-    latest: int | None
 
 
 def threads(ledger: Ledger, session: int) -> list[Thread]:
@@ -80,29 +85,19 @@ def openers_up_to(ledger: Ledger, thread: int, entry: int, count: int) -> list[i
 def entries(ledger: Ledger, thread: int, first: int) -> Iterator[Entry]:
     """From one entry on, read as they are asked for."""
     rows = ledger.execute(
-        f"""SELECT e.id, {_OPENS}, m.role, m.timestamp, m.call_id, m.uuid, d.name,
-                   t.text, s.start, s.stop
+        f"""SELECT e.id, {_OPENS}, m.role, m.timestamp, m.call_id, m.uuid, e.is_rewound,
+                   c.name, c.action, c.outcome, c.subagent, c.shape,
+                   d.name, t.text, s.start, s.stop
             FROM entries e INDEXED BY entries_by_thread CROSS JOIN messages m ON m.id = e.message
             CROSS JOIN spans s ON s.message = m.id JOIN drawers d ON d.id = s.drawer
-            JOIN drawer_texts t ON t.id = s.drawer
+            JOIN drawer_texts t ON t.id = s.drawer LEFT JOIN calls c ON c.message = m.id
             WHERE e.thread = ? AND e.id >= ? ORDER BY e.id""",
         (thread, first),
     )
-    for fields, group in groupby(rows, key=lambda row: row[:6]):
+    for fields, group in groupby(rows, key=lambda row: row[:-4]):
         pieces = list(group)
         text = "".join(text[start:stop] for *_, text, start, stop in pieces)
-        yield Entry._make([*fields, text, [piece[6] for piece in pieces]])
-
-
-def wings(ledger: Ledger) -> list[WingSummary]:
-    """Those with a drawer, the most lately used first."""
-    rows = ledger.execute(
-        """SELECT w.name, (SELECT count(*) FROM drawers WHERE wing = w.id) AS drawers,
-                  count(s.id), max(s.ended)
-           FROM wings w LEFT JOIN sessions s ON s.wing = w.id
-           GROUP BY w.id HAVING drawers OR count(s.id) ORDER BY max(s.ended) DESC, w.name"""
-    )
-    return [WingSummary(*row) for row in rows]
+        yield Entry._make([*fields, text, [piece[-4] for piece in pieces]])
 
 
 def prompts_by_day(ledger: Ledger) -> list[tuple[str, str, int]]:

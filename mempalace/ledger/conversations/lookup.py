@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.rooms import ROOMS
-from mempalace.ledger.conversations import wings
+from mempalace.ledger.conversations import former_drawers, wings
 from mempalace.ledger.file.connection import Ledger, raw
 
 _LISTED = 5
@@ -50,6 +50,10 @@ def identify(ledger: Ledger, prefix: str, *tables: str) -> tuple[str, int]:
             (raw(prefix), raw(f"{prefix}\U0010ffff"), _LISTED if prefix else 0),
         )
     ]
+    if prefix and "drawers" in tables:
+        matches += [
+            ("drawers", *each) for each in former_drawers.starting_with(ledger, prefix, _LISTED)
+        ]
     # MemPalace 3.x gave a long note's id to none of its pieces.
     matches = (
         [m for m in matches if m[2] == prefix]

@@ -4,24 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from mempalace.core.model import Client, Kind, Message, Origin, Role, Title
-from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
+from mempalace.core.model import READER_VERSION, Client, Kind, Message, Origin, Role, Title
+from mempalace.ledger.conversations.drawer_packer import DrawerPacker, OpenThread
 from mempalace.ledger.conversations.titles import set_title
+from mempalace.ledger.conversations.work_writer import WorkWriter
 from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.masker import is_same_revision, may_be_same_text
 
 
 class MessageFiler:
-    """Lives for one transaction. `wing_for` gives the wing of a session's starting folder."""
+    """Lives for one transaction.
 
-    def __init__(self, ledger: Ledger, source: int, wing_for: Callable[[str], int]) -> None:
-        self.added = 0
+    `wing_for` gives a new session's wing. For one whose project has moved, it is given the old.
+    """
+
+    def __init__(self, ledger: Ledger, source: int, wing_for: Callable[[Origin, int], int]) -> None:
+        self.added = self.known = 0
+        self.follows_file_order = True
         self.packer = DrawerPacker(ledger, source)
         self._ledger = ledger
         self._source = source
         self._wing_for = wing_for
         self._threads: dict[tuple[str, str], OpenThread] = {}
         self._times: dict[int | None, list[int]] = {}
+        self._work = WorkWriter(ledger, self._text_of)
+        self._moved: set[str] = set()
         self._titled: set[int | None] = set()
 
     def file_all(self, messages: list[Message]) -> None:
@@ -36,11 +43,20 @@ class MessageFiler:
             [(min(times), max(times), session) for session, times in self._times.items()],
         )
         self.packer.flush()
+        for (_, agent), thread in self._threads.items():
+            if thread.session and (agent or self._work.has_delegated):
+                self._work.link_subagents(thread.session)
 
     def _file(self, message: Message) -> None:
         ledger, origin = self._ledger, message.origin
         thread = self._thread(origin)
+        if origin.has_moved and origin.folder not in self._moved:
+            self._move(thread, origin)
+        call = self._call_of(thread, message)
+        if not message.text:
+            return self._record_work(thread, message, 0, call)
         known = find_message(ledger, message, self.packer.flush)
+        self.known += bool(known)
         message_id = known or ledger.insert(
             "INSERT INTO messages (uuid, part, role, timestamp, call_id) VALUES (?, ?, ?, ?, ?)",
             message.uuid,
@@ -49,33 +65,83 @@ class MessageFiler:
             origin.timestamp,
             message.call_id,
         )
-        is_prompt = message.opens and message.role == Role.USER
-        if not ledger.execute(
+        if self._enter(thread, message, message_id):
+            self._place(thread, message, message_id, call, is_new=not known)
+        return self._record_work(thread, message, message_id, call)
+
+    def _enter(self, thread: OpenThread, message: Message, message_id: int) -> bool:
+        """Give it its place in the thread. False if it had one."""
+        offset, is_prompt = message.origin.offset, message.opens and message.role == Role.USER
+        is_new = self._ledger.execute(
             """INSERT OR IGNORE INTO entries (thread, message, source, offset, is_prompt)
                VALUES (?, ?, ?, ?, ?)""",
-            (thread.id, message_id, self._source, origin.offset, is_prompt),
-        ).rowcount:
-            self._follow_file_order(thread, message_id, origin.offset)
-            return
-        self._times.setdefault(thread.session, []).append(origin.timestamp)
+            (thread.id, message_id, self._source, offset, is_prompt),
+        ).rowcount
+        if not is_new and self.follows_file_order:
+            self._follow_file_order(thread, message_id, offset)
+        if message.parent:
+            self._note_parent(thread, message.parent, message_id)
+        return bool(is_new)
+
+    def _place(
+        self, thread: OpenThread, message: Message, message_id: int, call: int, is_new: bool
+    ) -> None:
+        """Put a message that is new to its thread into its exchange and its drawers."""
+        self._times.setdefault(thread.session, []).append(message.origin.timestamp)
         if message.opens or not thread.exchange:
             thread.exchange = message_id
-        if message.opens and message.role in TYPED_ROLES and message.kind == Kind.SPEECH:
+        if message.opens and not message.origin.agent and message.kind != Kind.TOOL:
             self._offer_title(thread, message)
-        if known:
-            ledger.execute(
-                "INSERT OR IGNORE INTO borrowed SELECT ?, drawer FROM spans WHERE message = ?",
-                (thread.session, known),
+        if is_new:
+            self.added += 1
+            self.packer.pack(
+                thread, message, message_id, call or _anchor(thread, message, message_id)
             )
-            return
-        self.added += 1
-        self.packer.pack(thread, message, message_id, self._anchor(thread, message, message_id))
-        for path in message.files:
-            ledger.execute(
-                """INSERT INTO touches VALUES (?, ?, ?) ON CONFLICT (exchange, path)
-                   DO UPDATE SET edited = edited OR excluded.edited""",
-                (thread.exchange, path, message.edits),
+        else:
+            query = "INSERT OR IGNORE INTO borrowed SELECT ?, drawer FROM spans WHERE message = ?"
+            self._ledger.execute(query, (thread.session, message_id))
+
+    def _record_work(self, thread: OpenThread, message: Message, row: int, call: int) -> None:
+        self._work.add(message, row, thread.exchange)
+        if call and message.result:
+            self._work.settle(call, message.result, row, message.text)
+        if message.spill:
+            name, size = message.spill
+            self._ledger.execute(
+                "REPLACE INTO spills VALUES (?, ?, ?)", (name, thread.session, size)
             )
+
+    def _call_of(self, thread: OpenThread, message: Message) -> int:
+        if message.role != Role.TOOL_RESULT or not message.call_id:
+            return 0
+        query = """SELECT max(m.id) FROM messages m CROSS JOIN entries e ON e.message = m.id
+                   WHERE m.call_id = ? AND m.role = 'tool_call' AND e.thread = ?"""
+        return self._ledger.number(query, message.call_id, thread.id)
+
+    def _note_parent(self, thread: OpenThread, parent: str, prompt: int) -> None:
+        """If an earlier prompt has the same parent, all from that one up to this was rewound."""
+        given = {"thread": thread.id, "parent": parent, "prompt": prompt}
+        query = "INSERT OR IGNORE INTO prompt_parents VALUES (:thread, :parent, :prompt)"
+        if self._ledger.execute(query, given).rowcount:
+            self._ledger.execute(
+                """UPDATE entries SET is_rewound = 1 WHERE thread = :thread
+                   AND id >= (SELECT min(e.id) FROM prompt_parents p
+                              JOIN entries e USING (thread, message)
+                              WHERE p.thread = :thread AND p.parent = :parent)
+                   AND id < (SELECT id FROM entries
+                             WHERE thread = :thread AND message = :prompt)""",
+                given,
+            )
+
+    def _move(self, thread: OpenThread, origin: Origin) -> None:
+        self._moved.add(origin.folder)
+        query = "UPDATE sessions SET folder = :folder WHERE id = :id AND folder != :folder"
+        if self._ledger.execute(query, {"folder": origin.folder, "id": thread.session}).rowcount:
+            self._wing_for(origin, thread.wing)
+
+    def _text_of(self, message: int) -> str:
+        self.packer.flush()
+        return message_text(self._ledger, message)
 
     def _follow_file_order(self, thread: OpenThread, message: int, offset: int) -> None:
         """A replay changes nothing, unless this reading has just found earlier messages."""
@@ -87,23 +153,20 @@ class MessageFiler:
                 (self._source, offset, message, thread.id, self._source),
             )
 
-    def _anchor(self, thread: OpenThread, message: Message, message_id: int) -> int:
-        if message.kind in (Kind.SPEECH, Kind.SUBAGENT):
-            return thread.exchange
-        if message.role != Role.TOOL_RESULT:
-            return message_id
-        if not message.call_id:
-            return thread.exchange  # the output of a shell command that the user typed
-        query = "SELECT max(id) FROM messages WHERE call_id = ? AND role = 'tool_call'"
-        return self._ledger.number(query, message.call_id) or message_id
-
     def _offer_title(self, thread: OpenThread, message: Message) -> None:
         if thread.session not in self._titled:
             self._titled.add(thread.session)
             if not self._ledger.number(
                 "SELECT title_rank FROM sessions WHERE id = ?", thread.session
             ):
-                title = Title(message.text, Title.FIRST_PROMPT, message.origin.session_id)
+                # A plan goes by its heading, and not by the client's words before that.
+                is_plan = message.role == Role.PLAN
+                text = (
+                    message.text.partition("\n")[2].lstrip("#\n ").partition("\n")[0]
+                    if is_plan
+                    else message.text
+                )
+                title = Title(text, Title.FIRST_PROMPT, message.origin.session_id)
                 set_title(self._ledger, title)
 
     def _thread(self, origin: Origin) -> OpenThread:
@@ -127,13 +190,27 @@ class MessageFiler:
         query = "SELECT id, wing, client FROM sessions WHERE name = ?"
         session, wing, client = ledger.execute(query, (origin.session_id,)).fetchone()
         if wing is None or client == Client.LEGACY != origin.client:
-            wing = self._wing_for(origin.folder)
+            wing = self._wing_for(origin, 0)
             ledger.execute(
-                """UPDATE sessions SET wing = ?, folder = ?, client = ?, started = ?, ended = ?
-                   WHERE id = ?""",
-                (wing, origin.folder, origin.client, origin.timestamp, origin.timestamp, session),
+                """UPDATE sessions SET wing = ?, folder = ?, client = ?, started = ?, ended = ?,
+                       reader = ? WHERE id = ?""",
+                (
+                    wing,
+                    origin.folder,
+                    origin.client,
+                    *[origin.timestamp] * 2,
+                    READER_VERSION,
+                    session,
+                ),
             )
         return session, wing
+
+
+def _anchor(thread: OpenThread, message: Message, message_id: int) -> int:
+    """The message whose run of drawers this one joins, unless it is a call's result."""
+    is_shell_output = message.role == Role.TOOL_RESULT and not message.call_id
+    is_talk = message.kind in (Kind.SPEECH, Kind.SUBAGENT)
+    return thread.exchange if is_talk or is_shell_output else message_id
 
 
 def find_message(ledger: Ledger, message: Message, flush: Callable[[], None] | None = None) -> int:
@@ -155,7 +232,9 @@ def find_message(ledger: Ledger, message: Message, flush: Callable[[], None] | N
 
 
 def is_filed(ledger: Ledger, message: Message) -> bool:
-    """Whether its session has this message already."""
+    """Whether its session has this message already, or there is nothing to have."""
+    if not message.text:
+        return True
     known = find_message(ledger, message)
     query = """SELECT 1 FROM entries e JOIN threads t ON t.id = e.thread
                JOIN sessions s ON s.id = t.session WHERE e.message = ? AND s.name = ?"""

@@ -54,7 +54,16 @@ def _messages(ledger: Ledger, session_id: int) -> Iterator[Said]:
         agent = None if thread.agent in ("", Client.LEGACY) else thread.agent
         for each in browsing.entries(ledger, thread.id, 0):
             time = clock.to_iso(each.timestamp)
-            yield Said(each.role, each.text, time, each.uuid, agent, each.drawers[0])
+            yield Said(
+                each.role,
+                each.text,
+                time,
+                each.uuid,
+                agent,
+                each.drawers[0],
+                each.outcome,
+                bool(each.is_rewound),
+            )
 
     threads = sorted(browsing.threads(ledger, session_id), key=lambda thread: thread.agent)
     return merge(*map(said, threads), key=lambda each: each.timestamp)

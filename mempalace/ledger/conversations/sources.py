@@ -6,10 +6,11 @@ import json
 
 from mempalace.core import clock
 from mempalace.core.json_lines import Record
-from mempalace.core.model import SourceCursor
+from mempalace.core.model import READER_VERSION, SourceCursor
 from mempalace.ledger.file.connection import Ledger, raw
 
-_COLUMNS = "id, offset, checksum, edges, inode, seen, state"
+_ALIKE_LOGS = 100
+_COLUMNS = "id, offset, checksum, edges, inode, seen, state, kind"
 
 
 def load_cursor(ledger: Ledger, path: str) -> SourceCursor:
@@ -38,8 +39,8 @@ def store_cursor(ledger: Ledger, path: str, cursor: SourceCursor) -> bool:
     position = (cursor.offset, cursor.checksum, cursor.edges, cursor.inode, cursor.seen)
     ledger.execute(
         """UPDATE sources SET offset = ?, checksum = ?, edges = ?, inode = ?, seen = ?, state = ?,
-               saved = ? WHERE id = ?""",
-        (*position, json.dumps(cursor.state), clock.now(), cursor.id),
+               saved = ?, kind = ? WHERE id = ?""",
+        (*position, json.dumps(cursor.state), clock.now(), cursor.kind, cursor.id),
     )
     cursor.loaded_as = (cursor.id, cursor.offset)
     return True
@@ -110,10 +111,33 @@ def set_watermark(ledger: Ledger, path: str, offset: int) -> None:
     )
 
 
-def translator_state(ledger: Ledger, key: str, value: str) -> Record:
-    """That of any file whose translator has this value; empty if there is none."""
-    query = """SELECT json_extract(state, '$.translator') FROM sources
-               WHERE instr(state, :value)
-               AND json_extract(state, '$.translator.' || :key) = :value"""
-    row = ledger.execute(query, {"key": key, "value": value}).fetchone()
-    return json.loads(row[0]) if row else {}
+def chat_logs_opening(ledger: Ledger, opening: str) -> list[Record]:
+    """The translator's state for each of the latest chat logs that open so."""
+    query = """SELECT json_extract(state, '$.translator') FROM sources WHERE kind = 'translated'
+               AND json_extract(state, '$.translator.opening') = ? ORDER BY id DESC LIMIT ?"""
+    return [json.loads(state) for (state,) in ledger.execute(query, (opening, _ALIKE_LOGS))]
+
+
+def describe(ledger: Ledger, source: int) -> tuple[str, bool]:
+    """Its path, and whether it is read whole and so may hold a great many sessions."""
+    query = """SELECT path, coalesce(json_extract(state, '$.format') NOT LIKE '% lines', 0)
+               FROM sources WHERE id = ?"""
+    return ledger.execute(query, (source,)).fetchone() or ("", False)
+
+
+def latest_version(ledger: Ledger, path: str) -> int:
+    """The last source at this path of which anything is archived."""
+    return ledger.number(
+        "SELECT max(id) FROM sources WHERE path = CAST(? AS TEXT) AND offset", raw(path)
+    )
+
+
+def recount_unknown(ledger: Ledger, source: int, counts: dict[str, int]) -> None:
+    ledger.execute("DELETE FROM unknown_records WHERE source = ?", (source,))
+    count_unknown(ledger, source, counts)
+
+
+def any_due(ledger: Ledger) -> bool:
+    """Whether any session is to be read again from the archive."""
+    query = "SELECT 1 FROM sessions WHERE wing IS NOT NULL AND reader < ? LIMIT 1"
+    return bool(ledger.number(query, READER_VERSION))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 
+from mempalace.core.tool_input import command_of, from_text
 from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.file.connection import Ledger, raw
 from mempalace.ledger.sharing.origins import is_ours, opens_with_ours
@@ -98,7 +100,7 @@ def prompts(ledger: Ledger, session: int, limit: int) -> list[tuple[str, int, st
     """The drawer id, time and text of a session's first prompt and its latest ones, in order."""
     query = f"""SELECT e.id, m.id, m.timestamp FROM entries e JOIN messages m ON m.id = e.message
                 WHERE e.thread = {_MAIN_THREAD} AND m.role IN ('user', 'command') AND {_IS_OURS}
-                ORDER BY e.id {{}} LIMIT ?"""
+                AND NOT e.is_rewound ORDER BY e.id {{}} LIMIT ?"""
     rows = {*ledger.execute(query.format("ASC"), (session, 1))}
     rows.update(ledger.execute(query.format("DESC"), (session, limit)))
     first_drawer = """SELECT name FROM spans JOIN drawers ON id = drawer WHERE message = ?
@@ -116,23 +118,25 @@ def prompts(ledger: Ledger, session: int, limit: int) -> list[tuple[str, int, st
 def edited_files(ledger: Ledger, session: int, limit: int) -> list[str]:
     """The latest first, those of subagents included."""
     query = f"""SELECT f.path FROM threads t JOIN entries e ON e.thread = t.id
-               JOIN touches f ON f.exchange = e.message JOIN messages m ON m.id = e.message
-               WHERE t.session = ? AND f.edited AND {_IS_OURS}
+               JOIN applied_edits f ON f.call = e.message JOIN messages m ON m.id = e.message
+               WHERE t.session = ? AND {_IS_OURS}
                GROUP BY f.path ORDER BY max(e.id) DESC LIMIT ?"""
     return [row[0] for row in ledger.execute(query, (session, limit))]
 
 
-def tool_calls(ledger: Ledger, session: int, limit: int) -> list[tuple[str, str, str]]:
-    """The drawer id, role and beginning of the main thread's latest calls, the latest first."""
+def commands(ledger: Ledger, session: int, limit: int) -> Iterator[tuple[str, str, str]]:
+    """The drawer id, text and outcome of the main thread's latest commands, the latest first."""
     rows = ledger.execute(
-        f"""SELECT d.name, m.role, t.text, s.stop FROM entries e JOIN messages m ON m.id = e.message
-            JOIN spans s ON s.message = m.id JOIN drawers d ON d.id = s.drawer AND NOT d.continues
-            JOIN drawer_texts t ON t.id = d.id
-            WHERE e.thread = {_MAIN_THREAD} AND m.role IN ('tool_call', 'shell') AND {_IS_OURS}
-            ORDER BY e.id DESC LIMIT ?""",
+        f"""SELECT m.id, c.shape, coalesce(c.outcome, 'unknown'), (
+                SELECT name FROM spans JOIN drawers ON id = drawer WHERE message = m.id ORDER BY id)
+            FROM entries e JOIN messages m ON m.id = e.message LEFT JOIN calls c ON c.message = m.id
+            WHERE e.thread = {_MAIN_THREAD} AND (c.action = 'run' OR m.role = 'shell')
+            AND {_IS_OURS} ORDER BY e.id DESC LIMIT ?""",
         (session, limit),
     )
-    return [(name, role, text[:stop]) for name, role, text, stop in rows]
+    for message, shape, outcome, drawer in rows.fetchall():
+        text = message_text(ledger, message)
+        yield drawer, command_of(from_text(text, json.loads(shape))) if shape else text, outcome
 
 
 def digest_lines(ledger: Ledger, session: int) -> tuple[list[list[str]], str | None]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from mempalace.core.errors import LedgerBusyError
 from mempalace.core.model import Client, Title
-from mempalace.ledger.conversations import legacy_copies, titles
+from mempalace.ledger.conversations import legacy_copies, titles, work_writer
 from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.deletion.unpacking import unpack
@@ -86,6 +86,7 @@ def erase(ledger: Ledger, messages: Collection[int]) -> None:
     sessions = sessions_of(ledger, messages)
     _add_tombstones(ledger, messages, sessions.values())
     _untitle(ledger, sessions, messages)
+    work_writer.remove(ledger, messages)
     unpack(ledger, messages)
     for table in ("entries", "notes"):
         ledger.execute(f"DELETE FROM {table} WHERE message {IN_LIST}", listed)
@@ -142,7 +143,8 @@ def _add_tombstones(ledger: Ledger, messages: Collection[int], sessions: Iterabl
         tombstones.TEXT: f"digest FROM notes WHERE message {IN_LIST}",
         tombstones.DRAWER: f"name FROM spans JOIN drawers ON id = drawer WHERE message {IN_LIST}",
     }
-    for kind, source in keys.items():
+    former = f"name FROM former_drawers JOIN messages USING (uuid) WHERE id {IN_LIST}"
+    for kind, source in (*keys.items(), (tombstones.DRAWER, former)):
         query = f"INSERT OR IGNORE INTO tombstones (kind, key) SELECT ?, {source}"
         ledger.execute(query, (kind, id_list(messages)))
 

@@ -46,7 +46,6 @@ def unpack(ledger: Ledger, messages: Collection[int]) -> None:
     vectors.remove(ledger, drawers)
     digests.drop_of(ledger, messages)
     ledger.execute(f"DELETE FROM spans WHERE message {IN_LIST}", (id_list(messages),))
-    _untouch(ledger, drawers)
     for drawer in filter(None, (_load(ledger, drawer) for drawer in drawers)):
         _repack(ledger, drawer)
     _relink(ledger, redone)
@@ -95,19 +94,6 @@ def _relink(ledger: Ledger, drawers: Sequence[int]) -> None:
                 SELECT max(p.id) FROM drawers p
                 WHERE p.thread = d.thread AND p.kind = d.kind AND p.id < d.id)
             WHERE d.id {IN_LIST}""",
-        (id_list(drawers),),
-    )
-
-
-def _untouch(ledger: Ledger, drawers: Sequence[int]) -> None:
-    """Drop each touched path that no remaining tool call of its exchange names."""
-    ledger.execute(
-        f"""DELETE FROM touches WHERE exchange IN (SELECT exchange FROM drawers WHERE id {IN_LIST})
-            AND NOT EXISTS (
-                SELECT 1 FROM drawers d JOIN drawer_texts t ON t.id = d.id
-                JOIN spans s ON s.drawer = d.id AND s.message = d.anchor
-                WHERE d.exchange = touches.exchange AND d.kind = 'tool'
-                AND instr(t.text, touches.path))""",
         (id_list(drawers),),
     )
 

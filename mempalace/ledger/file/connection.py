@@ -27,6 +27,7 @@ class Ledger(sqlite3.Connection):
 
     patience = PATIENCE
     config: Config | None = None
+    was_upgraded = False  # from an older format, by this connection
 
     @contextmanager
     def writing(self, *, frees_space: bool = False) -> Iterator[None]:
@@ -132,6 +133,7 @@ def open_file(path: str, config: Config | None, patience: float = PATIENCE) -> I
             ledger.insist("PRAGMA journal_mode = WAL")
         if version < len(MIGRATIONS):
             _migrate(ledger, path)
+            ledger.was_upgraded = version > 0
         yield ledger
 
 
@@ -148,12 +150,11 @@ def open_for_reading(palace: str) -> Iterator[Ledger]:
         if os.path.exists(path):
             with (
                 palace_shared(palace, PATIENCE),
-                closing(_connect(path, _reading_mode(path), PATIENCE)) as ledger,
+                closing(_connect(path, mode := _reading_mode(path), PATIENCE)) as ledger,
             ):
                 if version := _version(ledger, path):
-                    if version < len(MIGRATIONS):
-                        _migrate(ledger, path)
-                    yield ledger
+                    with _current(ledger, path, version, mode) as current:
+                        yield current
                     return
         with open_in_memory() as ledger:
             yield ledger
@@ -171,6 +172,20 @@ def open_in_memory() -> Iterator[Ledger]:
     with closing(_connect("empty", "mode=memory", PATIENCE)) as ledger:
         _migrate(ledger, "memory")
         yield ledger
+
+
+@contextmanager
+def _current(ledger: Ledger, path: str, version: int, mode: str) -> Iterator[Ledger]:
+    """The ledger in today's format. An older one that cannot be written is upgraded in a copy."""
+    if version < len(MIGRATIONS) and mode != "mode=rw":
+        with closing(_connect("", "mode=rwc", PATIENCE)) as copy:
+            ledger.backup(copy)
+            _migrate(copy, path)
+            yield copy
+        return
+    if version < len(MIGRATIONS):
+        _migrate(ledger, path)
+    yield ledger
 
 
 def _reading_mode(path: str) -> str:

@@ -48,3 +48,12 @@ def was_emptied(palace: str) -> bool:
     with suppress(PalaceError), open_for_reading(palace) as ledger:
         return bool(emptied(ledger))
     return False
+
+
+def needs_regroup(ledger: Ledger) -> bool:
+    """Whether anything has been learnt since the wings were last compared with each other."""
+    return bool(ledger.number("SELECT value FROM markers WHERE name = 'regroup'"))
+
+
+def set_regroup(ledger: Ledger, is_needed: bool) -> None:
+    ledger.execute("REPLACE INTO markers VALUES ('regroup', ?)", (is_needed,))

@@ -15,18 +15,12 @@ from mempalace.ledger.file.connection import Ledger, raw
 LASTING = (
     "wings", "wing_roots", "sessions", "loose_titles", "sources", "archive", "unknown_records",
     "facts", "tunnels", "tombstones", "purges", "markers", "spaces", "digests", "proposals",
+    "former_drawers", "former_wings",
 )  # fmt: skip
 FILED = (
-    "threads",
-    "messages",
-    "entries",
-    "drawers",
-    "texts",
-    "spans",
-    "notes",
-    "borrowed",
-    "touches",
-)
+    "threads", "messages", "entries", "drawers", "texts", "spans", "notes", "borrowed", "calls",
+    "call_files", "commits", "pull_requests", "task_changes", "prompt_parents", "spills",
+)  # fmt: skip
 VECTORS = ("vector_blocks", "pending")
 SHARING = ("origins", "outbox", "shares")  # last, since a share turns the triggers on
 TABLES = (*LASTING, *FILED, *VECTORS, *SHARING)
@@ -53,7 +47,8 @@ class DamagedLedger:
         """Copy a table's rows into the new ledger. False if some were unreadable."""
         marks = {"TEXT": "CAST(? AS TEXT)"}
         columns = self._fresh.execute(f"PRAGMA main.table_info({table})").fetchall()
-        values = ", ".join(marks.get(column[2], "?") for column in columns)
+        # A row from an older format lacks the columns that were added, which have defaults.
+        values = ", ".join(f"coalesce({marks.get(c[2], '?')}, {c[4] or 'NULL'})" for c in columns)
         kinds = [{"TEXT": str, "INTEGER": int, "BLOB": bytes}.get(c[2], float) for c in columns]
         keys, by_rowid = _primary_key(columns)
         try:
@@ -62,10 +57,11 @@ class DamagedLedger:
             return False
         is_whole = True
         for row in self._by_rowid(table) if by_rowid else self._from_both_ends(table, keys):
-            if row is None or len(row) != len(kinds) or not all(map(_is_of, row, kinds)):
+            if row is None or len(row) > len(kinds) or not all(map(_is_of, row, kinds)):
                 is_whole = False
             else:
                 bound = [raw(value) if isinstance(value, str) else value for value in row]
+                bound += [None] * (len(kinds) - len(row))
                 self._fresh.execute(f"INSERT OR IGNORE INTO {table} VALUES ({values})", bound)
         return is_whole
 

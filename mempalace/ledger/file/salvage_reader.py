@@ -67,7 +67,8 @@ def adopt_orphans(ledger: Ledger) -> None:
                SELECT wing FROM sessions UNION SELECT wing FROM wing_roots
                UNION SELECT wing FROM drawers UNION SELECT source_wing FROM tunnels
                UNION SELECT target_wing FROM tunnels UNION SELECT wing FROM facts
-               UNION SELECT wing FROM shares) WHERE wing IS NOT NULL"""
+               UNION SELECT wing FROM shares UNION SELECT wing FROM former_wings)
+           WHERE wing IS NOT NULL"""
     )
     ledger.execute("DELETE FROM unknown_records WHERE source NOT IN (SELECT id FROM sources)")
     for table in ("digests", "proposals"):

@@ -79,10 +79,8 @@ def turns(ledger: Ledger, session: int) -> Iterator[Turn]:
 def edited_files(ledger: Ledger, session: int, limit: int) -> list[tuple[str, str]]:
     """Each path, the most often edited first, and a drawer of a call that names it."""
     query = f"""SELECT f.path, max(d.name) FROM sessions s JOIN threads t ON t.session = s.id
-                JOIN entries e ON e.thread = t.id
-                JOIN touches f ON f.exchange = e.message AND f.edited
-                JOIN drawers d ON d.exchange = f.exchange AND d.kind = 'tool' AND NOT d.continues
-                JOIN drawer_texts x ON x.id = d.id AND instr(x.text, f.path)
+                JOIN entries e ON e.thread = t.id JOIN applied_edits f ON f.call = e.message
+                JOIN drawers d ON d.id = (SELECT min(drawer) FROM spans WHERE message = f.call)
                 WHERE s.id = ? AND {_OF_ITS_SAVER} GROUP BY f.path
                 ORDER BY count(*) DESC, f.path LIMIT ?"""
     return ledger.execute(query, (session, limit)).fetchall()

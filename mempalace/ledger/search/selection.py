@@ -20,7 +20,8 @@ _ROLES = {
     "user": "d.prompt_length > 0",
     "assistant": _HAS_ROLE.format("assistant"),
     "tool": "d.kind = 'tool'",
-    "subagent": f"d.thread IN (SELECT id FROM threads WHERE agent NOT IN ('', '{Client.LEGACY}'))",
+    "subagent": f"""d.kind = 'subagent' OR d.thread IN (
+                        SELECT id FROM threads WHERE agent NOT IN ('', '{Client.LEGACY}'))""",
     "summary": "d.kind = 'summary'",
     "file": "d.kind = 'file'",
     "note": _HAS_ROLE.format("note"),
@@ -147,7 +148,6 @@ def _exchanges_touching(ledger: Ledger, file: str) -> set[int]:
     path = os.path.normpath(file)
     needle = raw(f"/{path.strip('/')}/")
     found = "= 1" if os.path.isabs(path) else "> 0"
-    query = (
-        f"SELECT exchange FROM touches WHERE instr('/' || ltrim(path, '/') || '/', {_TEXT}) {found}"
-    )
+    query = f"""SELECT exchange FROM call_files
+                WHERE instr('/' || ltrim(path, '/') || '/', {_TEXT}) {found}"""
     return {row[0] for row in ledger.execute(query, (needle,))}

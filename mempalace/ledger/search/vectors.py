@@ -141,6 +141,24 @@ def store(ledger: Ledger, space: int, vectors: Sequence[Vector]) -> int:
     return len(current)
 
 
+def by_text(ledger: Ledger, texts: dict[int, str]) -> dict[int, dict[str, Vector]]:
+    """For each space, the current vectors of these drawers, under the text of each."""
+    found: dict[int, dict[str, Vector]] = {}
+    for space in spaces(ledger):
+        wanted, size = texts.keys() - pending_among(ledger, space.id, texts), space.dimension
+        found[space.id] = {
+            texts[drawer]: Vector(
+                drawer, texts[drawer], scale, each.codes[n * size : (n + 1) * size]
+            )
+            for each in blocks_holding(ledger, space.id, wanted)
+            for n, ((drawer,), (scale,)) in enumerate(
+                zip(_ID.iter_unpack(each.drawers), _SCALE.iter_unpack(each.scales), strict=True)
+            )
+            if drawer in wanted
+        }
+    return found
+
+
 def remove(ledger: Ledger, drawers: Sequence[int]) -> None:
     for space in spaces(ledger):
         writer = _BlockWriter(ledger, space.id)

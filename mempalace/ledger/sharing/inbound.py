@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import json
 from typing import NamedTuple
 
+from mempalace.core.model import source_kind
 from mempalace.ledger.conversations import archive, sources
 from mempalace.ledger.conversations.drawer_packer import first_name
 from mempalace.ledger.conversations.messages import message_text
@@ -68,9 +69,7 @@ def period(ledger: Ledger, session: int) -> tuple[int, ...]:
     return tuple(ledger.execute(query, (session,)).fetchone() or ())
 
 
-def place_drawer(
-    ledger: Ledger, name: str, place: DrawerPlace, files: Iterable[tuple[str, bool]]
-) -> None:
+def place_drawer(ledger: Ledger, name: str, place: DrawerPlace) -> None:
     """A room that was chosen here is kept."""
     ledger.execute(
         """UPDATE drawers SET timestamp = :timestamp, branch = :branch,
@@ -78,11 +77,6 @@ def place_drawer(
                room_is_chosen = :room_is_chosen
            WHERE name = :name AND NOT room_is_chosen""",
         {**place._asdict(), "name": name},
-    )
-    ledger.executemany(
-        """INSERT INTO touches SELECT exchange, ?, ? FROM drawers WHERE name = ?
-           ON CONFLICT (exchange, path) DO UPDATE SET edited = edited OR excluded.edited""",
-        [(path, edited, name) for path, edited in files],
     )
 
 
@@ -97,12 +91,13 @@ def source_row(ledger: Ledger, source: ImportedSource) -> int:
         source.offset,
         source.checksum,
     ) or ledger.insert(
-        f"""INSERT INTO sources (path, replaced, inode, state, has_known_gaps)
-            VALUES ({_TEXT}, 1, ?, ?, ?)""",
+        f"""INSERT INTO sources (path, replaced, inode, state, has_known_gaps, kind)
+            VALUES ({_TEXT}, 1, ?, ?, ?, ?)""",
         path,
         version,
         source.state,
         source.has_known_gaps,
+        source_kind(json.loads(source.state)),
     )
 
 
@@ -201,8 +196,8 @@ def put_chunk(ledger: Ledger, path: str, version: str, state: str, chunk: archiv
     archive.drop_overlapping(ledger, source, chunk)
     archive.add(ledger, source, chunk)
     ledger.execute(
-        "UPDATE sources SET offset = max(offset, ?), state = ? WHERE id = ?",
-        (chunk.stop, state, source),
+        "UPDATE sources SET offset = max(offset, ?), state = ?, kind = ? WHERE id = ?",
+        (chunk.stop, state, source_kind(json.loads(state)), source),
     )
 
 

@@ -76,3 +76,7 @@ def add_arrived(ledger: Ledger, keys: list[str], author: Author) -> None:
         if is_here(ledger, key):
             add(ledger, key, author)
     mark_foreign_drawers(ledger, keys)
+
+
+def exist(ledger: Ledger) -> bool:
+    return bool(ledger.number("SELECT 1 FROM origins LIMIT 1"))

@@ -8,14 +8,17 @@ from itertools import groupby
 
 from mempalace.core import clock
 from mempalace.core.json_lines import Record
+from mempalace.core.model import READER_VERSION, Role
 from mempalace.ledger.conversations import lookup
+from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.work_writer import stored_patch
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
 from mempalace.ledger.search.selection import Filters, Where
 
 _TIMES = ("timestamp", "started", "ended", "starts", "ends", "recorded", "created")
 _FLAGS = (
     "opens", "room_is_chosen", "superseded", "is_unclaimed", "is_repository", "edited",
-    "replaced", "has_known_gaps", "is_foreign",
+    "replaced", "has_known_gaps", "is_foreign", "has_result", "is_chosen",
 )  # fmt: skip
 _PIECES = "JOIN spans p ON p.message = m.id JOIN drawers o ON o.id = p.drawer"
 _PIECE = "o.name AS drawer, x.text, p.start, p.stop"
@@ -67,11 +70,33 @@ def messages_that(ledger: Ledger, condition: str, *parameters: object) -> Iterat
     """Messages `m` in sessions `s`, in order."""
     query = f"""SELECT e.id, s.name AS session_id, t.agent, m.uuid, m.part, m.role, m.timestamp,
                        e.is_prompt OR EXISTS (SELECT 1 FROM drawers WHERE exchange = m.id) AS opens,
-                       m.call_id, o.branch, e.source, e.offset, {_PIECE}
+                       m.call_id, o.branch, e.source, e.offset, m.id AS work,
+                       iif(s.reader = 1, 1, {READER_VERSION}) AS reader,
+                       (SELECT parent FROM prompt_parents WHERE message = m.id AND thread = t.id)
+                           AS parent, {_PIECE}
                 FROM sessions s JOIN threads t ON t.session = s.id JOIN entries e ON e.thread = t.id
                 JOIN messages m ON m.id = e.message {_PIECES} JOIN drawer_texts x ON x.id = o.id
                 WHERE {condition} ORDER BY e.id, o.id"""
-    return _joined(rows(ledger, "message", query, *parameters))
+    for record in _joined(rows(ledger, "message", query, *parameters)):
+        yield record | {"work": _work(ledger, record["work"], record)}
+
+
+def _work(ledger: Ledger, message: int, record: Record) -> Record | None:
+    """For a call or its result, all of the work record that their text does not give again."""
+    if record["role"] == Role.TOOL_CALL:
+        query = """SELECT name AS tool, shape, outcome, exit_code, subagent,
+                          result NOT NULL AS has_result FROM calls WHERE message = ?"""
+        for work in rows(ledger, "", query, message):
+            return work | {"shape": json.loads(work["shape"])}
+    elif record["role"] == Role.TOOL_RESULT:
+        query = """SELECT m.id, outcome, exit_code, subagent,
+                          (SELECT patch FROM call_files WHERE call = m.id) AS patch
+                   FROM messages m JOIN calls c ON c.message = m.id
+                   WHERE m.call_id = ? AND m.role = 'tool_call' AND c.result = ?"""
+        for work in rows(ledger, "", query, record["call_id"], message):
+            call, packed = work.pop("id"), work["patch"]
+            return work | {"patch": packed and stored_patch(packed, message_text(ledger, call))}
+    return None
 
 
 def notes(ledger: Ledger, where: Where) -> Iterator[Record]:
@@ -114,18 +139,22 @@ def drawers(
                 LEFT JOIN notes n ON n.message = d.anchor
                 WHERE ({belongs}) AND {where.sql} ORDER BY d.id"""
     for record in rows(ledger, "drawer", query, *sessions, *where.parameters):
-        yield record | {"files": touched(ledger, record["files"])}
+        yield record | {"files": _touched(ledger, record["files"])}
 
 
-def touched(ledger: Ledger, exchange: int) -> list[Record]:
-    return list(rows(ledger, "", "SELECT path, edited FROM touches WHERE exchange = ?", exchange))
+def _touched(ledger: Ledger, exchange: int) -> list[Record]:
+    query = "SELECT path, max(edited) AS edited FROM call_files WHERE exchange = ? GROUP BY path"
+    return list(rows(ledger, "", query, exchange))
 
 
 def wings(ledger: Ledger, where: Where) -> Iterator[Record]:
-    roots = "SELECT path, is_repository FROM wing_roots WHERE wing = ?"
-    query = f"""SELECT id AS roots, name, is_unclaimed FROM wings
+    roots = "SELECT path, is_repository, remote, birthmark FROM wing_roots WHERE wing = ?"
+    query = f"""SELECT id AS roots, name, is_unclaimed, is_chosen,
+                       (SELECT json_group_array(name) FROM former_wings WHERE wing = wings.id)
+                           AS former_names FROM wings
                 WHERE ? OR id IN (SELECT wing FROM drawers d WHERE {where.sql})"""
     for record in rows(ledger, "wing", query, not where, *where.parameters):
+        record["former_names"] = json.loads(record["former_names"])
         yield record | {"roots": list(rows(ledger, "", roots, record["roots"]))}
 
 
@@ -147,6 +176,13 @@ def tunnels(ledger: Ledger, where: Where) -> Iterator[Record]:
                     SELECT 1 FROM drawers d WHERE (d.wing = s.id AND d.room = source_room
                     OR d.wing = o.id AND d.room = target_room) AND {where.sql}) ORDER BY t.id"""
     return rows(ledger, "tunnel", query, not where, *where.parameters)
+
+
+def former_drawers(ledger: Ledger, where: Where) -> Iterator[Record]:
+    query = f"""SELECT name AS id, uuid, part, position FROM former_drawers f WHERE EXISTS (
+                    SELECT 1 FROM messages m WHERE m.uuid = f.uuid AND m.part = f.part
+                    AND {_PASSES.format("m.id", where.sql)})"""
+    return rows(ledger, "former_drawer", query, *where.parameters)
 
 
 def tombstones(ledger: Ledger) -> Iterator[Record]:

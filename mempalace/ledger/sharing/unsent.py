@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from mempalace.core.json_lines import Record
-from mempalace.core.model import Role
 from mempalace.ledger.conversations import archive
 from mempalace.ledger.file.connection import IN_LIST, Ledger, raw
 from mempalace.ledger.search import keywords
@@ -43,14 +42,12 @@ def messages(ledger: Ledger, uuids: Collection[str]) -> Iterator[Record]:
             f"SELECT iif(room_is_chosen, wing, ?), exchange FROM drawers WHERE name {IN_LIST}",
             (home, drawers),
         ).fetchall()
-        touched = outbound.touched(ledger, held[0][1]) if record["role"] == Role.TOOL_CALL else []
         yield record | {
             "home": home,
             "places": sorted({wing for wing, _ in held}),
             "folder": folder,
             "client": client,
             "path": path_of(ledger, record["source"]),
-            "files": [file for file in touched if file["path"] in record["text"]],
         }
 
 
@@ -81,7 +78,8 @@ def drawers(ledger: Ledger, names: Collection[str]) -> list[UnsentDrawer]:
     """Searchable drawers, excluding those mined from project files."""
     query = f"""SELECT d.id, d.name, d.wing, d.is_foreign,
                        (SELECT name FROM drawers WHERE id = d.previous), d.continues,
-                       (SELECT json_group_array(path) FROM touches WHERE exchange = d.exchange),
+                       (SELECT json_group_array(DISTINCT path) FROM call_files
+                        WHERE exchange = d.exchange),
                        {keywords.INPUT}
                 WHERE d.name {IN_LIST} AND d.kind != 'file' AND NOT d.superseded ORDER BY d.name"""
     return [UnsentDrawer(*row) for row in ledger.execute(query, (json.dumps([*names]),))]
@@ -132,6 +130,6 @@ def chunk(ledger: Ledger, row: int) -> tuple[Record, bytes] | None:
     """A piece of one of Claude Code's own files, unless it came from the server."""
     query = """SELECT s.path, s.id AS version, s.state, a.offset, a.stop
                FROM archive a JOIN sources s ON s.id = a.source
-               WHERE a.id = ? AND s.inode NOT LIKE 'pulled %' AND NOT instr(s.state, '"format"')"""
+               WHERE a.id = ? AND s.inode NOT LIKE 'pulled %' AND s.kind != 'translated'"""
     found = next(outbound.rows(ledger, "archive", query, row), None)
     return (found, archive.read(ledger, row)) if found else None

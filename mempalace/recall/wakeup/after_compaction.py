@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mempalace.core import rooms
 from mempalace.core.config import Config
-from mempalace.core.model import Role
+from mempalace.core.model import CallOutcome
 from mempalace.ledger.conversations import wakeup_queries
 from mempalace.ledger.file.connection import Ledger
 from mempalace.recall.wakeup.briefing import identity
@@ -59,14 +59,13 @@ def _add_prompts(page: Page, prompts: list[tuple[str, int, str]], space: int) ->
 
 
 def _commands(ledger: Ledger, session: int) -> list[str]:
-    commands: dict[str, str] = {}
-    for drawer, role, text in wakeup_queries.tool_calls(ledger, session, _LOOKED_AT):
-        if role == Role.SHELL or text.startswith("Bash\n"):
-            command = text if role == Role.SHELL else text.partition("\ncommand: ")[2]
-            for argument in ("description", "timeout", "run_in_background"):
-                command = command.partition(f"\n{argument}: ")[0]
-            commands.setdefault(clipped(command, _COMMAND_LENGTH), drawer)
-    return [f"- [{drawer}] {command}" for command, drawer in commands.items() if command]
+    """Each as it came out the last time that it ran."""
+    lines: dict[str, str] = {}
+    for drawer, whole, outcome in wakeup_queries.commands(ledger, session, _LOOKED_AT):
+        if outcome != CallOutcome.REFUSED and (command := clipped(whole, _COMMAND_LENGTH)):
+            is_news = outcome in (CallOutcome.FAILED, CallOutcome.INTERRUPTED)
+            lines.setdefault(command, f"- [{drawer}] {command}" + f" ({outcome})" * is_news)
+    return [*lines.values()]
 
 
 def _cost(items: list[str]) -> int:

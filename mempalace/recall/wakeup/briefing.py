@@ -21,7 +21,7 @@ _IMPORTANT = 3
 _ENDING_SHARE = 5  # the last exchange gets a fifth of the room
 _SHORTEST = 90  # characters; a shorter excerpt says nothing
 _DIGEST_SECTIONS = (Section.OPEN, Section.GOAL, Section.FIX, Section.RESULT, Section.FILE)
-_SPEAKERS = {Role.NOTE: "Note", Role.DIARY: "Diary", Role.IMPORTED: "Log"}
+_SPEAKERS = {Role.NOTE: "Note", Role.DIARY: "Diary", Role.IMPORTED: "Log", Role.PLAN: "Plan"}
 
 
 def briefing(

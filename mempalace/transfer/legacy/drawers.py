@@ -153,7 +153,7 @@ class LegacyDrawers:
         # Of a transcript that is gone, only Claude Code's spelling of its folder is left.
         spelled = path.partition("/projects/")[2].partition("/")[0] + "-"
         for entry in self._config.exclude:
-            pattern = "*".join(map(transcripts.folder_name, entry.rstrip("/").split("*")))
+            pattern = "*".join(map(session_files.folder_name, entry.rstrip("/").split("*")))
             if fnmatchcase(spelled, f"{'' if entry.startswith('/') else '*-'}{pattern}-*"):
                 folders.append(entry)
         return next(filter(self._screen.is_excluded, folders), "")

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import re
-import subprocess
-from contextlib import suppress
-
 from mempalace.core.errors import NotFoundError, PalaceError
+from mempalace.core.repositories import normal_form, remote_of
 from mempalace.core.wording import encodable
 from mempalace.ledger.conversations import lookup, wings
 from mempalace.ledger.file.connection import Ledger
@@ -45,14 +42,6 @@ def find(server: Server, name: str) -> ServerWing | None:
     return found[0] if found else None
 
 
-def normal_form(url: str) -> str:
-    """`git@Host:a/b.git` and `https://me:token@host/a/b` are both `host/a/b`."""
-    scheme, _, rest = url.strip().rpartition("://")
-    host, path = re.split("[:/]|$" if not scheme else "/|$", rest.rpartition("@")[2], maxsplit=1)
-    host = re.sub(r":\d*$", "", host)
-    return f"{host}/{path.strip('/').removesuffix('.git')}".lower()
-
-
 def _wing_with(server: Server, name: str, remote: str) -> int:
     def found(*wanted: object) -> int:
         return next((w.id for w in server.wings() if wanted in ((w.remote,), w[1:])), 0)
@@ -67,27 +56,11 @@ def _wing_with(server: Server, name: str, remote: str) -> int:
 
 
 def _remotes(ledger: Ledger) -> dict[int, str]:
-    return {wing: remote for wing, root in wings.roots(ledger) if (remote := _remote_of(root))}
-
-
-def _remote_of(root: str) -> str | None:
-    """That of `origin`, or else the first."""
-    with suppress(OSError, subprocess.TimeoutExpired):
-        command = [
-            "git",
-            "config",
-            "--file",
-            f"{root}/.git/config",
-            "--get-regexp",
-            r"^remote\..*\.url$",
-        ]
-        output = subprocess.run(command, capture_output=True, timeout=10, check=False).stdout
-        urls = dict(
-            line.partition(" ")[::2] for line in output.decode(errors="replace").splitlines()
-        )
-        if url := urls.get("remote.origin.url") or next(iter(urls.values()), ""):
-            return normal_form(url)
-    return None
+    """That of a clone on disk counts over one that is only remembered."""
+    roots = wings.roots(ledger)
+    found = [(root.wing, root.remote) for root in roots]
+    found += [(root.wing, remote_of(root.path)) for root in roots if root.is_repository]
+    return {wing: normal_form(remote) for wing, remote in found if remote}
 
 
 def _unknown(ledger: Ledger, server: Server, name: str) -> PalaceError:

@@ -79,6 +79,7 @@ class Pusher:
                 *self._places(keys[shares.PLACE]),
             )
             rows += (*self._facts(keys[shares.FACT]), *self._tunnels(keys[shares.TUNNEL]))
+            records.delete_outdated(connection, texts)
             kinds = records.put(connection, self._machine, rows)
             held = (name for row in texts for name in row.drawers or ())
             self._drawers({*keys[shares.DRAWER], *keys[shares.PLACE], *held}, model)

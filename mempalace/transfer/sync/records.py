@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from mempalace.core.json_lines import Record
+from mempalace.core.model import READER_VERSION
 from mempalace.core.postgres import Connection
 from mempalace.transfer.records import as_json, key_of
 
@@ -84,6 +85,17 @@ def delete(
     for kind in (ARCHIVE, "session"):
         delete_of_sessions(connection, kind, {session for _, session, _, _ in gone if session})
     return tombstones, drawers
+
+
+def delete_outdated(connection: Connection, rows: Sequence[PushedRow]) -> None:
+    """Make way for messages that have been read again. Rows of format 1 name no reader."""
+    if newer := [(row.session, row.uuid) for row in rows if row.body.get("reader", 1) > 1]:
+        connection.execute(
+            """DELETE FROM records WHERE saved_by = session_user AND kind = 'message'
+               AND (session, uuid) IN (SELECT * FROM unnest(%s::text[], %s::text[]))
+               AND strpos(body, %s) = 0""",
+            [*map(list, zip(*newer, strict=True)), f'"reader": {READER_VERSION}'],
+        )
 
 
 def delete_of_sessions(connection: Connection, kind: str, sessions: Collection[str]) -> None:

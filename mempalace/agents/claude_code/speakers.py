@@ -1,0 +1,65 @@
+"""Tells who wrote the text in a `user` record or a queued one. Most of them are not the user."""
+
+from __future__ import annotations
+
+from mempalace.agents import records
+from mempalace.agents.claude_code import markup
+from mempalace.core.json_lines import Record, member
+from mempalace.core.model import Role
+
+Speech = list[tuple[str, str]]  # roles and their texts
+
+_NOT_PEERS = (None, "human", "channel", "task-notification", "auto-continuation")
+
+
+def in_block(record: Record, block: Record, block_count: int) -> Speech:
+    text = records.text_of(block)
+    if records.is_summary(record):
+        return [(Role.SUMMARY, text)]
+    if block_count > 1 and not markup.without_context(text):
+        return []
+    if sent := _sent(record, text):
+        return sent
+    if record.get("isMeta"):
+        return []
+    if block.get("type") == "document":
+        return [(Role.TOOL_RESULT, text)]
+    if plan := markup.plan(text, "planContent" in record):
+        return [*zip((Role.PLAN, Role.USER), plan, strict=True)]
+    if record.get("promptSource") not in (None, "system"):
+        # The client vouches for this one, so tags in it are the user's own words.
+        return [(Role.USER, markup.as_typed(text))]
+    said = markup.classify(text)
+    return [_unless_program(record, *said)] if said else []
+
+
+def in_queue(attachment: Record, text: str, block_count: int) -> Speech:
+    """Only people, agents and finished tasks write to the queue, so nothing is boilerplate."""
+    if text.startswith("<task-notification>"):
+        return [(Role.NOTIFICATION, markup.notification(text))]
+    if block_count > 1 and not markup.without_context(text):
+        return []
+    return _sent(attachment, text) or [
+        _unless_program(attachment, Role.USER, markup.as_typed(text))
+    ]
+
+
+def _sent(record: Record, text: str) -> Speech:
+    """What came from outside this session: through a chat channel, or from another agent."""
+    kind = member(record, "origin").get("kind")
+    if kind == "human" or record.get("promptSource") == "typed":
+        return []
+    if kind == "channel" or text.startswith("<channel source="):
+        return markup.channel_messages(text) or [(Role.USER, text)]
+    is_peer = kind not in _NOT_PEERS or markup.is_from_peer(text)
+    return [(Role.PEER, text)] if is_peer else []
+
+
+def _unless_program(record: Record, role: str, text: str) -> tuple[str, str]:
+    by_program = (
+        record.get("promptSource") == "system"
+        or record.get("isMeta")
+        or record.get("commandMode", "prompt") != "prompt"
+        or member(record, "origin").get("kind", "human") != "human"
+    )
+    return Role.NOTIFICATION if role == Role.USER and by_program else role, text

@@ -1,0 +1,112 @@
+"""Gives a stored message its structure back, where there is no archive to read it from.
+
+An export or a server carries what the text does not say. Format 1 kept only the text, so for that
+the structure is read off the text, and an outcome that it does not show stays unknown.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from mempalace.agents import tools
+from mempalace.agents.claude_code import markup
+from mempalace.core import tool_input
+from mempalace.core.json_lines import Record, label, text
+from mempalace.core.model import SUBPARTS, Action, CallOutcome, Client, Message, Role
+
+_KEYS = (
+    "command|cmd|description|timeout|run_in_background|dangerouslyDisableSandbox|workdir|input"
+    "|file_path|notebook_path|absolute_path|old_string|new_string|replace_all|content|new_source"
+    "|offset|limit|prompt|subagent_type|model|subject|activeForm|taskId|status|step"
+)
+_OUTCOMES = (CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.REFUSED, CallOutcome.INTERRUPTED)
+
+
+class StructureGiver:
+    """Takes the messages of a session in order."""
+
+    def __init__(self) -> None:
+        self._questions: set[str | None] = set()
+
+    def give(self, message: Message, work: Record, reader: int) -> list[Message]:
+        """The message, and any that were hidden in it. `reader` is the version that made it."""
+        if work:
+            return [*_with_work(message, work)]
+        if message.role == Role.TOOL_CALL:
+            message.call = tools.call_of(*_parsed_call(message.text))
+            if message.call.name == "AskUserQuestion":
+                self._questions.add(message.call_id)
+        if reader > 1:
+            return [message]
+        typed = self._split(message)
+        found = [
+            Message(
+                message.uuid, message.part + number * SUBPARTS, Role.USER, words, message.origin
+            )
+            for number, words in enumerate(typed, 1)
+        ]
+        if found and not message.opens:
+            found[0].opens = True
+        return [message, *(each for each in found if each.text)]
+
+    def _split(self, message: Message) -> list[str]:
+        """Correct a message of format 1, and give the user's words that it held."""
+        typed: list[str] = []
+        if message.role == Role.TOOL_RESULT:
+            message.result = tools.result_of(message.text, None, {})
+            if message.result.outcome == CallOutcome.REFUSED:
+                message.text, typed = markup.refusal(message.text)
+            elif message.call_id in self._questions:
+                message.text, typed = markup.answers(message.text, {})
+        elif message.role == Role.USER and message.origin.client == Client.CLAUDE_CODE:
+            if markup.is_from_peer(message.text):
+                message.role, message.opens = Role.PEER, False
+            elif plan := markup.plan(message.text, is_marked=False):
+                message.role, message.text, typed = Role.PLAN, plan[0], [plan[1]]
+        return typed
+
+
+def _with_work(message: Message, work: Record) -> Iterator[Message]:
+    yield (settling := message)
+    if message.role == Role.TOOL_CALL:
+        arguments = tool_input.from_text(message.text, work.get("shape"))
+        message.call = tools.call_of(label(work.get("tool")), arguments)
+        if work.get("has_result") or (
+            work.get("outcome") not in _OUTCOMES and not work.get("subagent")
+        ):
+            return
+        settling = Message(message.uuid, message.part, Role.TOOL_RESULT, "", message.origin)
+        settling.call_id = message.call_id
+    elif message.role != Role.TOOL_RESULT:
+        return
+    settling.result = result = tools.result_of(settling.text, False, {})
+    outcome, code = work.get("outcome"), work.get("exit_code")
+    result.outcome = outcome if outcome in _OUTCOMES else CallOutcome.UNKNOWN
+    result.exit_code = code if isinstance(code, int) and abs(code) < 2**32 else None
+    result.patch, result.subagent = text(work.get("patch")), label(work.get("subagent"))
+    if settling is not message:
+        yield settling
+
+
+def _parsed_call(whole: str) -> tuple[str, object]:
+    """A line of a value may look like an argument, so a tool that we know has only known ones."""
+    name, arguments = label(whole.partition("\n")[0]), dict[str, object]()
+    is_known = tools.call_of(name, None).action != Action.OTHER
+    key = rf"(?:\w+\.\d+\.)?(?:{_KEYS})" if is_known else r"[\w.-]+"
+    found: dict[str, re.Match[str]] = {}
+    for match in re.finditer(rf"\A[^\n]*\n([^\n:]+): |\n({key}): ", whole):
+        found.setdefault(match[1] or match[2], match)
+    ends = [*(match.start() for match in found.values()), len(whole)][1:]
+    flat = {
+        key: whole[match.end() : end] for (key, match), end in zip(found.items(), ends, strict=True)
+    }
+    for path, value in flat.items():
+        if (item := re.fullmatch(r"(\w+)\.(\d{1,4})\.(\w+)", path)) and isinstance(
+            items := arguments.setdefault(item[1], []), list
+        ):
+            items += [{} for _ in range(len(items), int(item[2]) + 1)]
+            items[int(item[2])][item[3]] = value
+        else:
+            arguments[path] = value
+    return name, arguments if tool_input.as_text(name, arguments) == whole else flat

@@ -1,0 +1,100 @@
+"""What agents' tools do, and how a call of one came out. The same names serve every agent."""
+
+from __future__ import annotations
+
+import re
+
+from mempalace.core.json_lines import Record, label, objects, text
+from mempalace.core.model import Action, CallOutcome, ToolCall, ToolResult
+from mempalace.core.tool_input import PATHS, argument, patched_files
+
+_TOOLS = {
+    Action.RUN: "Bash PowerShell shell shell_command local_shell exec_command run_shell_command",
+    Action.READ: "Read NotebookRead read_file",
+    Action.EDIT: "Edit MultiEdit Write NotebookEdit replace write_file apply_patch",
+    Action.DELEGATE: "Agent Task spawn_agent",
+    Action.TRACK: "TodoWrite TaskCreate TaskUpdate update_plan write_todos",
+}
+_ACTIONS = {name: action for action, names in _TOOLS.items() for name in names.split()}
+# Claude Code's words for a call that did not run, or did not finish.
+REFUSALS = ("The user doesn't want to ", "Permission for this ", "Permission to use ")
+_OTHER_REFUSALS = ("User rejected ", "Claude requested permissions to ", "This command requires ")
+_INTERRUPTIONS = (
+    "[Request interrupted",
+    "[Tool call skipped",
+    "Interrupted by user",
+    "<tool_use_error>Sibling tool call errored",
+    "<tool_use_error>Cancelled: ",
+)
+_ERRORS = ("<tool_use_error>", "Exit code ", *REFUSALS, *_OTHER_REFUSALS, *_INTERRUPTIONS)
+# Codex has it in a header, and Gemini after the output.
+_EXIT_STATUS = (
+    r"\A(?:(?:Chunk ID|Wall time): .*\n)*(?:Process exited with code|Exit code:) (-?\d{1,9})\n"
+    r"|\nExit Code: (-?\d{1,9})(?:\n(?:Signal|Background PIDs|Process Group PGID): .*)*\s*\Z"
+)
+
+
+def call_of(name: str, arguments: object) -> ToolCall:
+    call = ToolCall(name, arguments, _ACTIONS.get(name, Action.OTHER))
+    if name == "apply_patch":
+        call.paths = patched_files(arguments)
+    elif path := argument(arguments, *PATHS):
+        call.paths = [path]
+    call.paths = [*dict.fromkeys(filter(None, map(label, call.paths)))]
+    if call.action == Action.TRACK and isinstance(arguments, dict):
+        call.replaces_tasks = not name.startswith("Task")
+        listed = objects(arguments.get("todos") or arguments.get("plan"))
+        call.tasks = [*map(_task, listed, range(1, len(listed) + 1))]
+        if not call.replaces_tasks:
+            subject, status = (label(arguments.get(key)) for key in ("subject", "status"))
+            call.tasks = [(label(str(arguments.get("taskId", ""))), subject, status)]
+    return call
+
+
+def result_of(output: str, is_error: bool | None, details: Record) -> ToolResult:
+    """`is_error` is None if the agent does not say. `details` are Claude Code's `toolUseResult`."""
+    if is_error or (is_error is None and output.startswith(_ERRORS)):
+        result = _failure(output)
+    elif details.get("interrupted") is True:
+        result = ToolResult(CallOutcome.INTERRUPTED)
+    elif details.get("success") is False:
+        result = ToolResult(CallOutcome.FAILED)
+    elif details.get("backgroundTaskId") or details.get("isAsync"):
+        result = ToolResult(CallOutcome.UNKNOWN)  # it has only been started
+    elif is_error is not None:
+        result = ToolResult(CallOutcome.PASSED)
+    elif status := re.search(_EXIT_STATUS, output):
+        code = int(status[1] or status[2])
+        result = ToolResult(CallOutcome.FAILED if code else CallOutcome.PASSED, code)
+    else:
+        result = ToolResult(CallOutcome.UNKNOWN)
+    result.patch = "".join(map(_hunk, objects(details.get("structuredPatch"))))
+    result.subagent = label(details.get("agentId"))
+    if output.startswith("Task #"):
+        result.task_key = label(output[6:40].partition(" ")[0])
+    return result
+
+
+def _failure(output: str) -> ToolResult:
+    if output.startswith(_INTERRUPTIONS):
+        return ToolResult(CallOutcome.INTERRUPTED)
+    if output.startswith(REFUSALS + _OTHER_REFUSALS):
+        has_run = "this call was stopped while running" in output[:500]
+        return ToolResult(CallOutcome.INTERRUPTED if has_run else CallOutcome.REFUSED)
+    if output.startswith("PreToolUse:") and " hook " in output[:200]:
+        return ToolResult(CallOutcome.REFUSED)
+    code = output[:20].removeprefix("Exit code ").partition("\n")[0]
+    was_stopped = output.rstrip().endswith("[Request interrupted by user for tool use]")
+    outcome = CallOutcome.INTERRUPTED if was_stopped else CallOutcome.FAILED
+    return ToolResult(outcome, int(code) if code.isdecimal() and len(code) < 10 else None)
+
+
+def _task(item: Record, number: int) -> tuple[str, str, str]:
+    subject = argument(item, "content", "step", "description")
+    return str(number), label(subject), label(item.get("status"))
+
+
+def _hunk(hunk: Record) -> str:
+    old, new = (f"{hunk.get(f'{side}Start')},{hunk.get(f'{side}Lines')}" for side in ("old", "new"))
+    lines = hunk["lines"] if isinstance(hunk.get("lines"), list) else []
+    return "".join([f"@@ -{old} +{new} @@\n", *(f"{text(line)}\n" for line in lines)])

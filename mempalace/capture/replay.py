@@ -1,0 +1,45 @@
+"""Reads the archive of a source as a save read the source itself."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from mempalace.agents import records, session_files
+from mempalace.agents.archive_reader import ArchiveReader
+from mempalace.agents.reading.formats import retranslated
+from mempalace.capture.forgotten import Forgotten
+from mempalace.core.model import Message
+from mempalace.ledger.conversations import archive, sources
+from mempalace.ledger.file.connection import Ledger
+
+
+class Replay:
+    """Takes a source's chunks in order. `time` stands in where its records give none."""
+
+    def __init__(self, ledger: Ledger, path: str, time: int = 0) -> None:
+        self._ledger = ledger
+        self._transcript = session_files.transcript_of(path)
+        self._forgotten = Forgotten(ledger)
+        state = session_files.first_state(self._transcript, time)
+        self.reader = ArchiveReader(state, self._read_spill)
+
+    def read(self, offset: int, data: bytes) -> Iterator[Message | None]:
+        """The messages in a chunk, and None in place of each record that was forgotten."""
+        for line, _, value in records.pieces_in(data):
+            kept, record = self._forgotten.screen(line, value, offset)
+            if isinstance(record, dict) and record.get(records.FORGOTTEN_FLAG):
+                yield None
+            if kept and not records.is_padding(kept):
+                self.reader.read(retranslated(record, self.reader.state), offset)
+            yield from self.reader.messages
+            self.reader.messages.clear()
+            offset += len(line)
+
+    def _read_spill(self, folder: str, name: str) -> str:
+        own = session_files.side_folder(self._transcript)
+        for parent in (own, os.path.join(os.path.dirname(own), folder)):
+            if source := sources.latest_version(self._ledger, f"{parent}/tool-results/{name}"):
+                data = b"".join(archive.content(self._ledger, source))
+                return data.decode("utf-8", "surrogateescape")
+        return ""

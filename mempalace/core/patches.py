@@ -1,0 +1,33 @@
+"""The patch of an edit for which the agent gave none, made from the call's input."""
+
+from __future__ import annotations
+
+import re
+from difflib import unified_diff
+
+from mempalace.core.json_lines import objects
+from mempalace.core.tool_input import argument, given_patch
+
+
+def replacements(arguments: object) -> list[tuple[str, str]]:
+    """Each old text and the new one. A file that is written whole has no old text."""
+    named = arguments if isinstance(arguments, dict) else {}
+    edits = objects(named.get("edits")) or [named]
+    pairs = (
+        (argument(each, "old_string"), argument(each, "new_string", "content", "new_source"))
+        for each in edits
+    )
+    return [pair for pair in pairs if any(pair)]
+
+
+def patch_of(arguments: object, path: str) -> str:
+    """Its hunks have no line numbers, since the input does not say where they go."""
+    for section in re.split(r"(?m)^\*\*\* \w+ File: ", given_patch(arguments))[1:]:
+        if section.startswith(f"{path}\n"):
+            return section.partition("\n")[2].partition("*** End Patch")[0]
+    lines = (
+        "@@" if line.startswith("@@") else line
+        for old, new in replacements(arguments)
+        for line in [*unified_diff(old.splitlines(), new.splitlines(), lineterm="")][2:]
+    )
+    return "".join(f"{line}\n" for line in lines)

@@ -1,0 +1,89 @@
+"""Reads what a git repository's own files say about it. Hooks cannot wait for git itself."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from mempalace.core.hashing import digest
+
+_TRUNKS = {"main", "master", "develop", "dev", "trunk"}  # which any repository may have
+
+
+def normal_form(url: str) -> str:
+    """`git@Host:a/b.git` and `https://me:token@host/a/b` are both `host/a/b`."""
+    scheme, _, rest = url.strip().rpartition("://")
+    host, path = re.split("[:/]|$" if not scheme else "/|$", rest.rpartition("@")[2], maxsplit=1)
+    host = re.sub(r":\d*$", "", host)
+    return f"{host}/{path.strip('/').removesuffix('.git')}".lower()
+
+
+def repository_of(folder: str) -> str | None:
+    home = os.path.realpath(os.path.expanduser("~"))
+    # A home kept under git for its dotfiles is not one project with everything in it.
+    while os.path.isabs(folder) and folder not in ("/", home):
+        marker = os.path.join(folder, ".git")
+        if os.path.isdir(marker):
+            return folder
+        if os.path.isfile(marker):
+            return _main_checkout(marker) or folder
+        folder = os.path.dirname(folder)
+    return None
+
+
+def _main_checkout(marker: str) -> str | None:
+    """The repository that a worktree's `.git` file points into. A submodule has none."""
+    try:
+        with open(marker, "rb") as file:
+            target = os.fsdecode(file.readline(4096)).removeprefix("gitdir:").strip()
+    except OSError:
+        return None
+    worktrees = os.path.dirname(os.path.realpath(os.path.join(os.path.dirname(marker), target)))
+    if os.path.basename(worktrees) != "worktrees":
+        return None
+    store = os.path.dirname(worktrees)
+    is_hidden = os.path.basename(store).startswith(".")
+    return os.path.dirname(store) if is_hidden else store.removesuffix(".git")
+
+
+def remote_of(root: str) -> str:
+    """The address of `origin`, or else of the first remote, with no credentials."""
+    sections = re.findall(r'(?m)^\s*\[remote "(.*)"\]([^\[]*)', _read(root, "config"))
+    for _, settings in sorted(sections, key=lambda section: section[0] != "origin"):
+        if url := re.search(r'(?mi)^\s*url\s*=\s*"?([^"\r\n]+)', settings):
+            return url[1].strip() if url[1].startswith(("/", ".")) else normal_form(url[1])
+    return ""
+
+
+def birthmark_of(root: str) -> str:
+    """The first line of its reflog, hashed. That moves with it, and no other clone has it."""
+    first = _read(root, "logs/HEAD", 1000).partition("\n")[0]
+    return first and digest(os.fsencode(first), 8).hex()
+
+
+def had_worktree(root: str, folder: str, branch: str) -> bool:
+    """Whether a repository shows a trace of a worktree in a folder that is gone."""
+    name = os.path.basename(folder)
+    if _read(root, f"worktrees/{name}/gitdir").startswith(f"{folder}/"):
+        return True
+    own = os.path.basename(root)
+    if not (name.startswith(own) and name[len(own) : len(own) + 1] in ("-", "_", ".", "+", "@")):
+        return False
+    # Its branch may be gone too, but the reflog still has the merge.
+    heads = os.path.join(root, ".git", "refs", "heads")
+    loose = (os.path.join(parent, each) for parent, _, names in os.walk(heads) for each in names)
+    packed = re.findall(r"refs/heads/(\S+)", _read(root, "packed-refs"))
+    merged = re.findall(r"\tmerge (\S+):", _read(root, "logs/HEAD"))
+    branches = {*(os.path.relpath(path, heads) for path in loose), *packed, *merged} - _TRUNKS
+    spellings = {
+        form for each in branches for form in (each.replace("/", "-"), os.path.basename(each))
+    }
+    return branch in branches or not spellings.isdisjoint((name, name[len(own) + 1 :]))
+
+
+def _read(root: str, name: str, most: int = 1 << 22) -> str:
+    try:
+        with open(os.path.join(root, ".git", name), "rb") as file:
+            return file.read(most).decode("utf-8", "replace")
+    except (OSError, ValueError):
+        return ""

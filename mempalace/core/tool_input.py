@@ -1,0 +1,112 @@
+"""A tool call's input is stored once, as the text of its message. Its shape gives it back.
+
+The text is the tool's name and then a line for each argument, with strings unescaped so that they
+can be found. The shape is the input with each string replaced by its length.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterator
+
+from mempalace.core.json_lines import text
+
+PATHS = ("file_path", "notebook_path", "absolute_path")
+_TELLING = (
+    "pattern",
+    *PATHS,
+    "path",
+    "dir_path",
+    "url",
+    "query",
+    "description",
+    "skill",
+    "subject",
+)
+_LONGEST_GIST = 200
+_DEEPEST = 50  # what lies deeper is in the text, but is left out of the shape
+
+
+def as_text(name: str, arguments: object) -> str:
+    lines = (head + _spelled(value) for head, value in _leaves(arguments))
+    return name + "".join(lines)
+
+
+def shape_of(arguments: object) -> object:
+    return _with_strings(arguments, lambda value: str(len(value)))
+
+
+def from_text(whole: str, shape: object) -> object:
+    """If masking has changed a string's length since, it ends where the next argument begins."""
+    leaves, strings = [*_leaves(shape)], []
+    position = whole.find(leaves[0][0]) if leaves else 0
+    for number, (head, value) in enumerate(leaves):
+        start = position + len(head)
+        is_string = isinstance(value, str)
+        position = start + (int(str(value)) if is_string and str(value).isdecimal() else 0)
+        if number + 1 == len(leaves):
+            position = len(whole)
+        elif not whole.startswith(following := leaves[number + 1][0], position):
+            found = whole.find(following, start)
+            position = found if found >= 0 else len(whole)
+        strings += [whole[start:position]] * is_string
+    remaining = iter(strings)
+    return _with_strings(shape, lambda _: next(remaining, ""))
+
+
+def argument(arguments: object, *keys: str) -> str:
+    """The first of these arguments that is a string with something in it."""
+    named = arguments if isinstance(arguments, dict) else {}
+    return next(filter(None, (text(named.get(key)) for key in keys)), "")
+
+
+def command_of(arguments: object) -> str:
+    """The shell command in a call's input. Some agents give it as words, after `bash -lc`."""
+    words = arguments.get("command") if isinstance(arguments, dict) else None
+    if isinstance(words, list) and words:
+        return text(words[-1]) if words[1:2] in (["-lc"], ["-c"]) else " ".join(map(str, words))
+    return argument(arguments, "command", "cmd")
+
+
+def patched_files(arguments: object) -> list[str]:
+    """Those that the input of a patching tool names."""
+    return re.findall(r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)", given_patch(arguments))
+
+
+def gist(arguments: object, folder: str) -> str:
+    """A line that says what a call was about, with paths as seen from a folder."""
+    files = ", ".join(patched_files(arguments))
+    told = files or command_of(arguments) or argument(arguments, *_TELLING)
+    return " ".join(told[: 4 * _LONGEST_GIST].replace(f"{folder}/", "").split())[:_LONGEST_GIST]
+
+
+def _leaves(arguments: object) -> Iterator[tuple[str, object]]:
+    """Each value that has nothing inside it, with the text that goes before it."""
+    pending = [("", arguments)]
+    while pending:
+        path, value = pending.pop()
+        if value and isinstance(value, dict | list):
+            children = value.items() if isinstance(value, dict) else enumerate(value)
+            pending += reversed([(f"{path}.{key}", child) for key, child in children])
+        elif path or value:
+            yield f"\n{path[1:] or 'input'}: ", value
+
+
+def _spelled(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _with_strings(value: object, change: Callable[[str], str], depth: int = 0) -> object:
+    if depth > _DEEPEST:
+        return None
+    if isinstance(value, dict):
+        return {key: _with_strings(child, change, depth + 1) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_with_strings(child, change, depth + 1) for child in value]
+    return change(value) if isinstance(value, str) and (value or depth) else value
+
+
+def given_patch(arguments: object) -> str:
+    """The input of a tool that takes a patch."""
+    return arguments if isinstance(arguments, str) else argument(arguments, "input")
