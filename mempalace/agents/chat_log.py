@@ -6,7 +6,7 @@ import os
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from typing import IO, NamedTuple
 
 from mempalace.agents.reading.json_stream import Unread
@@ -93,7 +93,9 @@ def _is_document(lines: list[str], names: dict[str, set[str]]) -> bool:
         return False
     marker = found[0][0].partition(" ")[0] + " "
     others = [line for line, match in labelled[1:] if line.startswith(marker) and not match]
-    is_repeated = len({_name(match) for match in found}) < len(found) - 1
+    before = takewhile(lambda each: not each[1], labelled[1:] if not labelled[0][1] else ())
+    repeats = 4 if any(line.startswith(marker) for line, _ in before) else 2
+    is_repeated = len(found) - len({_name(match) for match in found}) >= repeats
     is_weak = any(said <= _WEAK[role] for role, said in names.items())
     return not is_repeated and (bool(others) or is_weak or _role(found[0]) != Role.USER)
 

@@ -119,7 +119,7 @@ def pieces(line: bytes) -> list[tuple[bytes, str, object]]:
     """A line's bytes, text and record. Writers that collide or die leave several on one line,
     with NULs or a torn record among them. The pieces join back to the line."""
     text, value = decode(line)
-    if value is not None or line.isspace():
+    if value is not None or not line.strip():
         return [(line, text, value)]
     cuts, position, attempts = [0], 0, _MOST_TORN
     while attempts and (start := re.compile(_RECORD_START).search(text, position)):

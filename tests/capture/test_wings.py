@@ -17,7 +17,7 @@ def git(folder, *arguments):
 def new_repository(path, remote=None):
     path.mkdir(parents=True)
     git(path, "init")
-    git(path, "commit", "-m", str(path), "--allow-empty")
+    git(path, "commit", "-m", f"{path} {remote}", "--allow-empty")
     if remote:
         git(path, "remote", "add", "origin", remote)
     return path
@@ -143,8 +143,9 @@ def test_wings_are_listed_renamed_and_merged(wing_of, palace):
     note = palace.notes.add("Refunds need approval.", wing="till", room="policy")
     assert "/work/till" in run("wings").stdout
     run("wings", "rename", "shop", "store")
-    assert "--yes" in run("wings", "merge", "till", "--into", "store", status=2).stderr
-    run("wings", "merge", "till", "--into", "store", "--yes")
+    assert "till (1 session)" in run("wings", "merge", "till", "store", "--dry-run").stdout
+    assert len(palace.wings.every()) == 2
+    run("wings", "merge", "till", "--into", "store")
     (wing,) = run_json("wings", "list")
     assert (wing["name"], wing["sessions"], wing["drawers"]) == ("store", 2, 3)
     assert sorted(wing["former_names"]) == ["shop", "till"]

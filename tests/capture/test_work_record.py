@@ -162,3 +162,12 @@ def test_show_work(palace, session):
     assert "cart.py" in shown and "refused" in shown and "rm x" in shown
     found = run_json("show", session.session, "--work")
     assert [call["outcome"] for call in found["calls"]] == ["passed", "refused"]
+
+
+@pytest.mark.parametrize("is_saved_between", [False, True])
+def test_a_result_that_is_written_before_its_call(palace, session, is_saved_between):
+    session.prompt("Test it").result("toolu_1", "Exit code 2", is_error=True)
+    if is_saved_between:
+        work(palace, session)
+    session.reply({"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {"command": "x"}})
+    assert [(c.outcome, c.exit_code) for c in work(palace, session).calls] == [("failed", 2)]

@@ -79,10 +79,11 @@ def json_values(file: IO[bytes], is_whole: Callable[[Record], bool] = bool) -> I
     window, is_lost = _Window(file), False
     while window.seek(_INNER_START if is_lost else _START):
         value = window.take()
-        if is_lost and not (isinstance(value, dict) and is_whole(value)):
-            continue
-        is_lost = isinstance(value, Unread) and not window.is_past_object
-        yield value
+        if not is_lost or (isinstance(value, dict) and is_whole(value)):
+            is_lost = isinstance(value, Unread) and not window.is_past_object
+            yield value
+        elif isinstance(value, Unread) and window.is_past_object:
+            yield value  # whole, but past a limit
 
 
 class _Window:

@@ -105,6 +105,8 @@ class MessageFiler:
         self._work.add(message, row, thread.exchange)
         if call and message.result:
             self._work.settle(call, message.result, row, message.text)
+        elif message.call_id and message.result:
+            self._work.hold(message.call_id, message.result, row)
         if message.spill:
             name, size = message.spill
             self._ledger.execute(

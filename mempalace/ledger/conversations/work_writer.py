@@ -15,7 +15,7 @@ _DICTIONARY = 1 << 15  # bytes that zlib can refer back to
 _COMMITTING = ("commit", "cherry-pick", "revert", "merge")
 _ROWS_BY_MESSAGE = {
     **dict.fromkeys(("call_files", "commits", "task_changes"), "call"),
-    **dict.fromkeys(("calls", "pull_requests", "prompt_parents"), "message"),
+    **dict.fromkeys(("calls", "early_results", "pull_requests", "prompt_parents"), "message"),
 }
 
 
@@ -30,6 +30,7 @@ class WorkWriter:
         self._ledger = ledger
         self._text_of = text_of
         self._calls: dict[int, tuple[str, object, str]] = {}  # action, input and text
+        self._early: dict[str, tuple[ToolResult, int]] = {}
 
     def add(self, message: Message, row: int, exchange: int) -> None:
         if message.role == Role.PULL_REQUEST:
@@ -37,6 +38,15 @@ class WorkWriter:
         elif message.call:
             self._calls[row] = message.call.action, message.call.arguments, message.text
             self._add_call(message.call, row, exchange)
+            if message.call_id and (early := self._take_early(message.call_id)):
+                self.settle(row, *early, self._text_of(early[1]))
+
+    def hold(self, call_id: str, result: ToolResult, row: int) -> None:
+        """Keep a result for a call that is yet to come. Its patch lasts this transaction only."""
+        self._early[call_id] = result, row
+        if row:
+            kept = json.dumps(vars(result) | {"patch": ""})
+            self._ledger.execute("REPLACE INTO early_results VALUES (?, ?, ?)", (row, call_id, kept))
 
     def settle(self, call: int, result: ToolResult, row: int, output: str) -> None:
         """`row` is the result's message, or 0 if it had no text."""
@@ -105,6 +115,13 @@ class WorkWriter:
             ledger.execute(
                 "INSERT INTO task_changes VALUES (?, ?, ?, ?, ?)", (row, number, *change)
             )
+
+    def _take_early(self, call_id: str) -> tuple[ToolResult, int] | None:
+        query = "DELETE FROM early_results WHERE call_id = ? RETURNING result, message"
+        for kept, row in self._ledger.execute(query, (call_id,)).fetchall():
+            vars(result := ToolResult(CallOutcome.UNKNOWN)).update(json.loads(kept))
+            self._early.setdefault(call_id, (result, row))
+        return self._early.pop(call_id, None)
 
     def _stored_call(self, call: int) -> tuple[str, object, str] | None:
         query = "SELECT action, shape FROM calls WHERE message = ?"

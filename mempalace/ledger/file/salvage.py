@@ -6,6 +6,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from string import ascii_lowercase
 from typing import Any
 
 from mempalace.ledger.file.compression import GarbledError
@@ -20,6 +21,7 @@ LASTING = (
 FILED = (
     "threads", "messages", "entries", "drawers", "texts", "spans", "notes", "borrowed", "calls",
     "call_files", "commits", "pull_requests", "task_changes", "prompt_parents", "spills",
+    "early_results",
 )  # fmt: skip
 VECTORS = ("vector_blocks", "pending")
 SHARING = ("origins", "outbox", "shares")  # last, since a share turns the triggers on
@@ -85,9 +87,9 @@ class DamagedLedger:
                 single = f"SELECT * FROM {table} WHERE rowid = ?"
                 yield from self._connection.execute(single, (last,)).fetchall()
 
-    def _from_both_ends(self, table: str, keys: list[str]) -> Iterator[tuple[Any, ...] | None]:
+    def _from_both_ends(self, table: str, keys: list[int]) -> Iterator[tuple[Any, ...] | None]:
         for direction in ("ASC", "DESC"):
-            order = ", ".join(f"{key} {direction}" for key in keys)
+            order = ", ".join(f"{key + 1} {direction}" for key in keys)
             try:
                 yield from self._connection.execute(f"SELECT * FROM {table} ORDER BY {order}")
                 return
@@ -137,16 +139,17 @@ class DamagedLedger:
     def _short_definition(self, table: str) -> str:
         columns = self._fresh.execute(f"PRAGMA main.table_info({table})").fetchall()
         keys, by_rowid = _primary_key(columns)
-        names = ",".join(column[1] for column in columns)
+        names = ",".join(ascii_lowercase[: len(columns)])
         if by_rowid:  # always the first
-            return f"CREATE TABLE {table}({names.replace(keys[0], f'{keys[0]} {_ROWID}', 1)})"
-        return f"CREATE TABLE {table}({names},PRIMARY KEY({','.join(keys)}))WITHOUT ROWID"
+            return f"CREATE TABLE {table}(a {_ROWID}{names[1:]})"
+        key = ",".join(ascii_lowercase[number] for number in keys)
+        return f"CREATE TABLE {table}({names},PRIMARY KEY({key}))WITHOUT ROWID"
 
 
-def _primary_key(columns: list[Any]) -> tuple[list[str], bool]:
-    """Its columns' names, and whether it is the rowid."""
+def _primary_key(columns: list[Any]) -> tuple[list[int], bool]:
+    """Its columns' numbers, and whether it is the rowid."""
     key = sorted((column for column in columns if column[5]), key=lambda column: column[5])
-    return [column[1] for column in key], [column[2] for column in key] == ["INTEGER"]
+    return [column[0] for column in key], [column[2] for column in key] == ["INTEGER"]
 
 
 def _is_of(value: object, kind: type) -> bool:

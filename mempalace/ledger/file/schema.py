@@ -344,6 +344,13 @@ CREATE TABLE calls (
     result INTEGER REFERENCES messages,  -- null until there is one, or if it had no text
     subagent TEXT NOT NULL DEFAULT ''    -- the thread that it started
 );
+-- How a call came out whose result is saved while it is not: the client may write them so.
+CREATE TABLE early_results (
+    message INTEGER PRIMARY KEY REFERENCES messages,
+    call_id TEXT NOT NULL,
+    result TEXT NOT NULL
+);
+CREATE INDEX early_results_by_call ON early_results (call_id);
 -- Each file that a call read or edited. Rows from format 1 have no call.
 CREATE TABLE call_files (
     id INTEGER PRIMARY KEY,

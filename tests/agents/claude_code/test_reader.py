@@ -36,7 +36,7 @@ def absorbed(session, text):
         ("<system-reminder>x</system-reminder>\nreal", [("user", "real")]),
         ("<system-reminder>x</system-reminder>", []),
         ("<local-command-stdout>ok</local-command-stdout>", []),
-        ("[Request interrupted by user]", []),
+        ("[Request interrupted by user]", [("interruption", "[Request interrupted by user]")]),
         ("[Request interrupted by user] why?", [("user", "[Request interrupted by user] why?")]),
         (
             "<command-message>go</command-message><command-name>/go</command-name>"
@@ -76,7 +76,12 @@ def test_what_belongs_in_the_archive_only(session, read, palace):
     session.write(session.record("attachment", attachment=context))
     session.tool("mcp__mempalace__mempalace_search", {"query": "x"}, "an old memory")
     session.bash("~/bin/mempalace search x | head", "an old memory")
-    assert read() == [("user", "Look."), ("assistant", "One."), ("assistant", "Two.")]
+    assert read() == [
+        ("user", "Look."),
+        ("image", "[image]"),
+        ("assistant", "One."),
+        ("assistant", "Two."),
+    ]
     assert archived(palace, session.path) == session.path.read_bytes()
 
 

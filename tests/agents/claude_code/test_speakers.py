@@ -71,12 +71,13 @@ def test_what_another_agent_sent_is_found_but_is_not_the_users(
 ):
     queued = {"type": "queued_command", "prompt": text, **fields}
     session.exchange("Hi")
-    session.write(session.record("attachment", attachment=queued)) if is_queued else session.user(
-        text, **fields
-    )
+    if is_queued:
+        session.write(session.record("attachment", attachment=queued))
+    else:
+        session.user(text, **fields)
     assert roles(palace, session)[2:] == [("peer", text)]
     assert (len(palace.search("heron", keyword=True)), found_as_users(palace, "heron")) == (1, 0)
-    assert "heron" not in palace.wake_up(wing="shop").text
+    assert "heron" not in palace.wake_up(wing="shop")
 
 
 def test_a_tag_that_the_user_typed_stays_the_users(palace, session):
