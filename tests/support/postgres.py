@@ -63,6 +63,11 @@ class Database:
             cursor = connection.execute(statement)
             return cursor.fetchall() if cursor.description else None
 
+    def insert(self, table, rows):
+        with psycopg.connect(self.url()) as connection:
+            marks = ", ".join(["%s"] * len(rows[0]))
+            connection.cursor().executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+
     def everything(self):
         tables = ("records", "drawers", "wings")
         return str(

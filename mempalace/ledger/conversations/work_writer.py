@@ -46,7 +46,9 @@ class WorkWriter:
         self._early[call_id] = result, row
         if row:
             kept = json.dumps(vars(result) | {"patch": ""})
-            self._ledger.execute("REPLACE INTO early_results VALUES (?, ?, ?)", (row, call_id, kept))
+            self._ledger.execute(
+                "REPLACE INTO early_results VALUES (?, ?, ?)", (row, call_id, kept)
+            )
 
     def settle(self, call: int, result: ToolResult, row: int, output: str) -> None:
         """`row` is the result's message, or 0 if it had no text."""
