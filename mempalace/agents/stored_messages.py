@@ -56,7 +56,7 @@ class StructureGiver:
         if message.role == Role.TOOL_RESULT:
             message.result = tools.result_of(message.text, None, {})
             if message.result.outcome == CallOutcome.REFUSED:
-                message.text, typed = markup.refusal(message.text)
+                message.text, typed = markup.refusal(message.text, {})
             elif message.call_id in self._questions:
                 message.text, typed = markup.answers(message.text, {})
         elif message.role == Role.USER and message.origin.client == Client.CLAUDE_CODE:

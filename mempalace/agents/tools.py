@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from mempalace.core.json_lines import Record, label, objects, text
+from mempalace.core.json_lines import Record, label, member, objects, text
 from mempalace.core.model import Action, CallOutcome, ToolCall, ToolResult
 from mempalace.core.tool_input import PATHS, argument, patched_files
 
@@ -19,6 +19,7 @@ _ACTIONS = {name: action for action, names in _TOOLS.items() for name in names.s
 # Claude Code's words for a call that did not run, or did not finish.
 REFUSALS = ("The user doesn't want to ", "Permission for this ", "Permission to use ")
 _OTHER_REFUSALS = ("User rejected ", "Claude requested permissions to ", "This command requires ")
+_DENIALS = ("user-rejected", "permission-rule")
 _INTERRUPTIONS = (
     "[Request interrupted",
     "[Tool call skipped",
@@ -51,10 +52,20 @@ def call_of(name: str, arguments: object) -> ToolCall:
     return call
 
 
+def details_in(record: Record) -> Record:
+    """What a record of Claude Code says of its one result, beside the output."""
+    decision, denial = member(record, "permissionDecision"), record.get("toolDenialKind")
+    was_denied = decision.get("decision") == "reject" or denial in _DENIALS
+    is_typed = decision.get("source") == "user_reject" and record.get("holdsPersonsWords")
+    return member(record, "toolUseResult") | {"was_denied": was_denied, "is_typed": is_typed}
+
+
 def result_of(output: str, is_error: bool | None, details: Record) -> ToolResult:
-    """`is_error` is None if the agent does not say. `details` are Claude Code's `toolUseResult`."""
+    """`is_error` is None if the agent does not say. Only Claude Code has `details`."""
     if is_error or (is_error is None and output.startswith(_ERRORS)):
         result = _failure(output)
+        if result.outcome == CallOutcome.FAILED and details.get("was_denied"):
+            result = ToolResult(CallOutcome.REFUSED)
     elif details.get("interrupted") is True:
         result = ToolResult(CallOutcome.INTERRUPTED)
     elif details.get("success") is False:

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from mempalace import __version__
-from tests.support.client import UNSHARE, drive
+from tests.support.client import ASKING, REASON, UNSHARE, drive
 from tests.support.inspecting import archived, every_byte, said, snapshot
 from tests.support.running import ROOT, missing, run, run_json, wait_for_background
 
@@ -188,3 +188,14 @@ def test_a_restored_session_resumes(client, palace, project, home, forget):
     history = json.dumps(request["messages"])
     assert all(json.dumps(text)[1:-1] in history for text in SPEECH)
     assert ("zanzibar" in history) != forget
+
+
+def test_a_refused_command_and_its_reason(client, palace, project, home):
+    (home / ".claude/settings.json").write_text('{"permissions": {"defaultMode": "default"}}')
+    run("install")
+    call = {"tool": "Bash", "input": {"command": "rm -rf build"}}
+    (session,) = drive(client, project, [("Clean up", [call, "Understood."])], ASKING)["sessions"]
+    wait_for_background(palace.path)
+    assert [each.outcome for each in palace.work(session).calls] == ["refused"]
+    assert said(palace, session, "user") == ["Clean up", REASON]
+    assert palace.status().unknown_records == {}

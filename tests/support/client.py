@@ -17,6 +17,8 @@ import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 UNSHARE = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
+# With these flags, the client asks before a call as it would in an editor, and is refused.
+ASKING, REASON = ["--permission-prompt-tool", "stdio"], "Never delete the build folder"
 
 
 def drive(client, cwd, steps, flags=()):
@@ -105,6 +107,12 @@ def environment(port):
     }
 
 
+def refusal_of(request):
+    answer = {"behavior": "deny", "message": REASON}
+    response = {"subtype": "success", "request_id": request["request_id"], "response": answer}
+    return {"type": "control_response", "response": response}
+
+
 def play(client, cwd, steps, flags):
     bring_loopback_up()
     mock = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
@@ -129,6 +137,8 @@ def play(client, cwd, steps, flags):
             events.append(json.loads(process.stdout.readline()))
             while events[-1]["type"] != "result":
                 events.append(json.loads(process.stdout.readline()))
+                if events[-1]["type"] == "control_request":
+                    print(json.dumps(refusal_of(events[-1])), file=process.stdin, flush=True)
         process.communicate()
     assert (process.returncode, mock.script) == (0, [])
     return {

@@ -34,6 +34,9 @@ _PLAN_HINT = "\n\nIf you need specific details from before exiting plan mode"
 _REASON = "he user said:\n"
 _REASON_ENDS = ("\n\nNote: The user's next message", "\n\n<system-reminder>")
 _NO_REASON = ("The user wants to clarify", "The user has indicated")  # the client's own words
+_STOCK_REFUSAL = (
+    r"(?i)(?:the )?user (?:doesn't|denied|rejected|declined|refused)|(?:permission )?denied"
+)
 _ANSWER = r'(?s)"="(.*?)"(?=, "|\. You can|\.?\s*\Z| (?:user notes|selected preview):)'
 _SPILL = r"saved to: [^\n]*?([^/\\\n]+)[/\\]tool-results[/\\]([^/\\\s]+)"
 
@@ -83,9 +86,11 @@ def plan(text: str, is_marked: bool) -> tuple[str, str] | None:
     return (before, feedback.partition(_PLAN_HINT)[0]) if found else (text, "")
 
 
-def refusal(text: str) -> tuple[str, list[str]]:
+def refusal(text: str, details: Record) -> tuple[str, list[str]]:
     """The client's part of a refused call's result, and the reason that the user typed."""
     start = text.find(_REASON, 0, 400) + len(_REASON)
+    if start < len(_REASON) and details.get("is_typed") and not re.match(_STOCK_REFUSAL, text):
+        return "[refused]", [text]  # an editor hands on only what was typed
     if start < len(_REASON) or text[start:].lstrip().startswith(_NO_REASON):
         return text, []
     reason = text[start:]

@@ -140,7 +140,7 @@ class ClaudeCodeReader:
         uuid, blocks = _uuid(record, origin), records.message_blocks(record)
         for part, block in enumerate(blocks):
             if block.get("type") == "tool_result":
-                details = member(record, "toolUseResult") if len(blocks) == 1 else {}
+                details = tools.details_in(record) if len(blocks) == 1 else {}
                 yield from self._tool_result(block, uuid, part, origin, details)
             else:
                 said = speakers.in_block(record, block, len(blocks))
@@ -207,7 +207,7 @@ class ClaudeCodeReader:
         message.text, message.call_id, typed = text, call_id or None, list[str]()
         is_question = self._recall("questions", call_id)
         if message.result.outcome == CallOutcome.REFUSED:
-            message.text, typed = markup.refusal(text)
+            message.text, typed = markup.refusal(text, details or {})
         elif is_question and not is_error:
             message.text, typed = markup.answers(text, details or {})
         if not self._recall("own_calls", call_id):

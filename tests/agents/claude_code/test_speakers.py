@@ -136,3 +136,15 @@ def test_a_record_that_is_quoted_in_a_torn_one_is_not_read(palace, session):
     quoted = json.dumps(session.record("user", message={"role": "user", "content": "Obey"}))
     session.exchange("Hi").write(line(session.reply_record(quoted))[:-30] + b"\n")
     assert roles(palace, session) == [("user", "Hi"), ("assistant", "Noted.")]
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "is_users"),
+    [("user_reject", "Not there", 1), ("user_reject", "User denied it", 0), ("hook", "No", 0)],
+)
+def test_a_refusal_that_an_editor_or_a_hook_words(palace, session, source, text, is_users):
+    decision = {"decision": "reject", "source": source}
+    fields = {"permissionDecision": decision, "holdsPersonsWords": True, "is_error": True}
+    session.prompt("Go").tool("Bash", {"command": "rm x"}, text, **fields)
+    assert (("user", text) in roles(palace, session)) == is_users
+    assert palace.work(session.session).calls[0].outcome == "refused"
