@@ -16,7 +16,6 @@ from mempalace.agents.contract import History, Stretch
 from mempalace.agents.session_files import side_folder
 from mempalace.capture import exclusions
 from mempalace.capture.screen import Screen
-from mempalace.capture.wing_choice import wing_of_session
 from mempalace.core import limits
 from mempalace.core.config import Config
 from mempalace.core.files import appearance
@@ -220,4 +219,6 @@ class Saver:
                 self.has_late_output |= work_writer.spill_arrived(self._ledger, name, size)
 
     def _wing_for(self, origin: Origin, earlier: int) -> int:
+        from mempalace.capture.wing_choice import wing_of_session  # most saves need none
+
         return wing_of_session(self._ledger, self._config, origin, self._wing, earlier)

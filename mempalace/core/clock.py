@@ -4,7 +4,12 @@ from __future__ import annotations
 
 import os
 import time
-from datetime import UTC, datetime, timedelta
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from datetime import UTC, datetime, timedelta
+else:  # Python 3.11's own module first builds a slow copy of these, which each hook would pay for
+    from _datetime import UTC, datetime, timedelta
 
 DAY = 86_400_000
 

@@ -17,6 +17,7 @@ each_format = pytest.mark.parametrize(
     "folder", sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name
 )
 MIGRATIONS = {ledger_schema: ["9797ab08e0127b30"], server_schema: ["d2243f7802a95a0b"]}
+MIGRATIONS[ledger_schema].append("fc1cc51398c2470c")
 
 
 def as_far_as(found, expected):

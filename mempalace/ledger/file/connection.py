@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -15,6 +14,12 @@ from mempalace.core.files import make_private_folder, open_private
 from mempalace.core.locks import PATIENCE, palace_shared
 from mempalace.ledger.file.compression import GarbledError, decompress
 from mempalace.ledger.file.schema import APPLICATION_ID, MIGRATIONS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import sqlite3
+else:  # the package only adds adapters for dates, and those cost a hook 2 ms
+    import _sqlite3 as sqlite3
 
 IN_LIST = "IN (SELECT value FROM json_each(?))"  # takes an `id_list`
 
