@@ -6,6 +6,7 @@ import os
 import zlib
 from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import partial
 from typing import IO, Any, TypedDict, Unpack
 
 from mempalace.core import disk
@@ -19,6 +20,7 @@ from mempalace.ledger.file.connection import open_snapshot, require_palace
 from mempalace.ledger.search.selection import Filters
 from mempalace.transfer import exporting, importing, markdown, records
 from mempalace.transfer.applier import ImportReport
+from mempalace.transfer.export_scope import require_no_fuller, scope_of
 
 
 class Choice(TypedDict, total=False):
@@ -45,20 +47,22 @@ class Transfer:
         place = choice.get("wing"), choice.get("room"), choice.get("session")
         filters = Filters(*place, since=since, before=before)
         with open_snapshot(self._config.palace) as ledger:
-            yield from exporting.export(ledger, self._config, filters, archive)
+            yield from exporting.export(
+                ledger, self._config, filters, archive, scope_of(choice, archive)
+            )
 
     def export(
         self, to: AnyPath | IO[bytes], *, archive: bool = True, **choice: Unpack[Choice]
     ) -> int:
         """Write JSON Lines, and say how many. A name that ends in .gz has them compressed.
 
-        Only an earlier export is replaced, and only by a whole one.
+        Only an earlier export is replaced, and only by one that is complete and no narrower.
         """
-        count = 0
+        count, chosen = 0, partial(self.records, archive=archive, **choice)
 
         def lines() -> Iterator[bytes]:
             nonlocal count
-            for record in self.records(archive=archive, **choice):
+            for record in chosen():
                 count += 1
                 yield records.as_line(record)
 
@@ -68,14 +72,17 @@ class Transfer:
         path = os.path.realpath(os.path.expanduser(to))
         require_replaceable(path)
         require_palace(self._config.palace)  # or a typo would replace a good export with nothing
+        require_no_fuller(path, scope_of(choice, archive), chosen)
         disk.require_room(self._config, path=path)
         write_atomically(path, _gzipped(lines()) if path.endswith(".gz") else lines())
         return count
 
     def export_markdown(self, folder: AnyPath, **choice: Unpack[Choice]) -> list[str]:
         """Write a file for each session, and give their paths."""
-        records = self.records(archive=False, **choice)
-        return markdown.write_markdown(records, os.path.abspath(folder), self._config)
+        chosen = partial(self.records, archive=False, **choice)
+        return markdown.write_markdown(
+            chosen, scope_of(choice), os.path.abspath(folder), self._config
+        )
 
     def import_from(
         self,

@@ -6,11 +6,10 @@ import os
 from collections.abc import Callable
 
 from mempalace.agents.contract import History
-from mempalace.core import clock
+from mempalace.core import clock, json_lines
 from mempalace.core.config import EVERY_PROJECT, Config
-from mempalace.core.files import is_within
 from mempalace.core.model import Outcome, SourceCursor, SourceKind
-from mempalace.core.projects import AGENT_WORKTREES, Project, closest_scope, find_project, resolve
+from mempalace.core.projects import closest_scope
 
 
 def refusal(history: History, config: Config, scoped: bool = False) -> str | None:
@@ -26,17 +25,23 @@ def refusal(history: History, config: Config, scoped: bool = False) -> str | Non
     def ended() -> int:
         return min(modified := _modified(history.path), history.last_time() or modified)
 
-    return refusal_in(folder, ended, config, scoped)
+    return refusal_in(folder, ended, config, scoped, lambda: _first_branch(history.path))
 
 
-def refusal_in(folder: str, ended: Callable[[], int], config: Config, scoped: bool) -> str | None:
+def refusal_in(
+    folder: str,
+    ended: Callable[[], int],
+    config: Config,
+    scoped: bool,
+    branch: Callable[[], str] = str,
+) -> str | None:
     """The same for anything that was written in a folder until some time."""
     if scoped and config.scopes:
         if (since := _covered_since(folder, config)) is None:
             return Outcome.OUT_OF_SCOPE
         if since and ended() < since:
             return Outcome.BEFORE_INSTALL
-    return Outcome.EXCLUDED if is_excluded(folder, config) else None
+    return Outcome.EXCLUDED if is_excluded(folder, config, branch) else None
 
 
 def quick_refusal(path: str, cursor: SourceCursor, config: Config) -> str | None:
@@ -57,27 +62,20 @@ def _modified(path: str) -> int:
     return clock.modified(os.stat(path))
 
 
-def is_excluded(folder: str, config: Config) -> bool:
-    """An entry is a folder with all below it, a glob over such folders, or a project's name."""
+def _first_branch(path: str) -> str:
+    with open(path, "rb") as file:
+        for line in iter(lambda: json_lines.read_line(file), b""):
+            if isinstance(record := json_lines.decode(line)[1], dict) and "cwd" in record:
+                return json_lines.label(record.get("gitBranch"))
+    return ""
+
+
+def is_excluded(folder: str, config: Config, branch: Callable[[], str] = str) -> bool:
     if not config.exclude:
         return False
-    from fnmatch import fnmatchcase
+    from mempalace.capture.excluded_folders import is_covered  # most people exclude nothing
 
-    project = find_project(folder, config)
-    names = (os.path.basename(project.root), project.wing or "", project.worktree_of)
-    folders = (folder, resolve(folder), project.root, _in_main_checkout(resolve(folder), project))
-    for entry in config.exclude:
-        if any(name == entry or fnmatchcase(name, entry) for name in names):
-            return True
-        pattern = entry.rstrip("/") if os.path.isabs(entry) else f"*/{entry.strip('/')}"
-        patterns = {pattern, resolve(pattern)}  # a glob may start with a link
-        resolved = resolve(entry)
-        for path in folders:
-            if is_within(path, resolved):
-                return True
-            if any(fnmatchcase(f"{path}/", f"{each}/*") for each in patterns):
-                return True
-    return False
+    return is_covered(folder, config, branch)
 
 
 def _covered_since(folder: str, config: Config) -> int | None:
@@ -93,13 +91,3 @@ def _was_left(folder: str, config: Config) -> bool:
     """Whether its project was uninstalled or goes to another palace, and nothing else covers it."""
     is_other = closest_scope(folder, config, config.other_scopes) != EVERY_PROJECT
     return is_other and _covered_since(folder, config) is None
-
-
-def _in_main_checkout(folder: str, project: Project) -> str:
-    """The folder of the repository that a folder of one of its worktrees stands for."""
-    if AGENT_WORKTREES in folder:
-        return os.path.join(project.root, folder.partition(AGENT_WORKTREES)[2].partition("/")[2])
-    top = folder
-    while top != os.path.dirname(top) and not os.path.exists(os.path.join(top, ".git")):
-        top = os.path.dirname(top)
-    return project.root + folder.removeprefix(top) if project.is_repository else folder

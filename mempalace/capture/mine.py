@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from mempalace.agents import registry, session_files
 from mempalace.agents.contract import History
-from mempalace.capture import discovery
+from mempalace.capture import config_check, discovery
 from mempalace.capture.mine_saver import MineSaver
 from mempalace.capture.project_files import ProjectSaver
 from mempalace.capture.read_ahead import ReadAhead
@@ -32,7 +32,8 @@ class MineReport(Embedding):
     that are no conversations.
 
     `skipped` gives the paths for each reason, and `failed` each path's error. Of the `cut_off`,
-    only a part could be read. `known_messages` were in the palace already.
+    only a part could be read. `known_messages` were in the palace already. `warnings` are about
+    the config.
     """
 
     saved: int = 0
@@ -49,6 +50,7 @@ class MineReport(Embedding):
     unknown_records: dict[str, int] = field(default_factory=dict)
     sync_error: str | None = None
     reread: int = 0  # sessions that were read again from the archive
+    warnings: list[str] = field(default_factory=list)
 
 
 class Mine:
@@ -105,6 +107,8 @@ class Mine:
         report.cut_off, report.drawers = saver.cut_off, saver.drawers + projects.drawers
         report.messages, report.known_messages = saver.messages, saver.known
         report.unknown_records, report.skipped_records = dict(saver.unknown), dict(saver.skipped)
+        left_out = report.skipped.get(Outcome.EXCLUDED, [])
+        report.warnings = config_check.problems(config, found.conversations.intersection(left_out))
         return report
 
     @contextmanager

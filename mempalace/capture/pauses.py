@@ -1,6 +1,9 @@
-"""The stretches of time that the user took off the record.
+"""The pauses that the user took off the record, and which records belong to one.
 
 They live beside the config and not in a ledger, so they hold for every palace and outlive one.
+A clock can be wrong or be set back, so a pause notes what was written to the transcripts while it
+lasted. Its times decide only for a file that it did not watch. Most people never pause, so the
+modules that do that work are imported on use.
 """
 
 from __future__ import annotations
@@ -8,40 +11,91 @@ from __future__ import annotations
 import os
 from itertools import groupby
 
-from mempalace.agents import records
 from mempalace.core import clock
 from mempalace.core.errors import ConfigError
 from mempalace.core.files import encode_json, read_json_object, write_atomically
-from mempalace.core.json_lines import Record, label
+from mempalace.core.json_lines import Record, label, member
 
-_SUMMARY_REACH = 30 * clock.DAY
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.capture.pause_rules import Watched
+
+
+class _Pause:
+    """It has a `watch` while it lasts, and `written` afterwards. One of only times has neither."""
+
+    def __init__(self, start: int, end: int | None, watch: Record, written: Record) -> None:
+        self.start = start
+        self.end = end
+        self.watch = watch
+        self.written = written
+
+    def overlaps(self, first: int, last: int) -> bool:
+        return self.start <= last and (self.end is None or first < self.end)
+
+    def watched(self, home: str) -> Watched:
+        from mempalace.capture.paused_talk import PausedTalk
+
+        return self.overlaps, PausedTalk(self.written_so_far(home or None))
+
+    def has_file(self, path: str, status: os.stat_result) -> bool:
+        from mempalace.capture import pause_watch, paused_talk
+
+        if self.watch:
+            return pause_watch.has_changed(self.watch, path, status)
+        return paused_talk.PausedTalk(self.written).has_file(path, clock.modified(status))
+
+    def written_so_far(self, home: str | None) -> Record:
+        if not self.watch:
+            return self.written
+        from mempalace.capture import pause_watch
+
+        return pause_watch.written_since(self.watch, home)
+
+    def as_json(self) -> Record:
+        end = None if self.end is None else clock.to_iso(self.end)
+        notes = {"watch": self.watch, "written": self.written}
+        return {"start": clock.to_iso(self.start), "end": end} | {
+            key: value for key, value in notes.items() if value
+        }
+
+
+def pauses_file(home: str) -> str:
+    return os.path.join(home, "pauses.json")
 
 
 class Pauses:
     def __init__(self, home: str, nothing_before: int = 0) -> None:
-        self._nothing_before = nothing_before
-        self._file = os.path.join(home, "pauses.json")
+        self.nothing_before = nothing_before
+        self._file = pauses_file(home)
         stored = read_json_object(self._file).get("pauses", [])
-        self._stretches = [self._parse(entry) for entry in self._require_list(stored)]
+        self.all = [self._parse(entry) for entry in self._require_list(stored)]
 
     def __bool__(self) -> bool:
-        return bool(self._stretches or self._nothing_before)
+        return bool(self.all or self.nothing_before)
 
     @property
     def paused_since(self) -> int | None:
-        return next((start for start, end in self._stretches if end is None), None)
+        return next((pause.start for pause in self.all if pause.end is None), None)
 
     def overlap(self, first: int, last: int) -> bool:
-        """Whether any moment from `first` to `last` is off the record."""
-        return first < self._nothing_before or any(
-            start <= last and (end is None or first < end) for start, end in self._stretches
+        """Whether any moment from `first` to `last` is off the record, by the clock."""
+        return first < self.nothing_before or any(pause.overlaps(first, last) for pause in self.all)
+
+    def covers_file(self, path: str, status: os.stat_result) -> bool:
+        """Whether a side file or an agent's own note was written during a pause."""
+        modified = clock.modified(status)
+        return self.overlap(modified, modified) or any(
+            each.has_file(path, status) for each in self.all
         )
 
     def pause(self) -> bool:
         """Start a pause. False if one is running already."""
         if self.paused_since is not None:
             return False
-        self._stretches.append((clock.now(), None))
+        from mempalace.capture import pause_watch
+
+        self.all.append(_Pause(clock.now(), None, pause_watch.begin(), {}))
         self._write()
         return True
 
@@ -49,28 +103,31 @@ class Pauses:
         """End the pause. False if there is none."""
         if self.paused_since is None:
             return False
-        now = clock.now()
-        self._stretches = [(start, now if end is None else end) for start, end in self._stretches]
+        for pause in self.all:
+            if pause.end is None:
+                pause.written, pause.watch = pause.written_so_far(None), {}
+                pause.end = clock.now()
         self._write()
         return True
 
     def _write(self) -> None:
-        entries = [
-            {"start": clock.to_iso(start), "end": None if end is None else clock.to_iso(end)}
-            for start, end in self._stretches
-        ]
-        write_atomically(self._file, encode_json({"pauses": entries}))
+        write_atomically(self._file, encode_json({"pauses": [each.as_json() for each in self.all]}))
 
     def _require_list(self, stored: object) -> list[object]:
         if not isinstance(stored, list):
             raise self._unreadable()
         return stored
 
-    def _parse(self, entry: object) -> tuple[int, int | None]:
+    def _parse(self, entry: object) -> _Pause:
         if isinstance(entry, dict):
             start, end = clock.parse(entry.get("start")), clock.parse(entry.get("end"))
             if start is not None and (end is not None or entry.get("end") is None):
-                return start, end
+                # An end that was filled in by hand leaves a watch that would never stop.
+                watch = member(entry, "watch") if end is None else {}
+                if not watch or watch.keys() >= {"roots", "folders", "files"}:
+                    return _Pause(
+                        start, end, watch, {} if end is None else member(entry, "written")
+                    )
         raise self._unreadable()
 
     def _unreadable(self) -> ConfigError:
@@ -82,46 +139,41 @@ class Pauses:
 
 def paused_records(pauses: Pauses, found: list[Record], state: Record, modified: int) -> set[int]:
     """The indexes of one session's records that were written during a pause, or may repeat one."""
-    paused: set[int] = set()
-    if not pauses:
-        state["has_spoken"] = state.get("has_spoken") or any(map(_is_speech, found))
-        return paused
-    times = [records.timestamp(record) for record in found]
-    for index, (record, time) in enumerate(zip(found, times, strict=True)):
-        if time:
-            is_paused = pauses.overlap(time, time)
-            state["screened_to"] = time
-            # A fork of a compacted session opens with a summary of talk that we cannot see.
-            if records.is_summary(record) and not state.get("has_spoken"):
-                is_paused = pauses.overlap(time - _SUMMARY_REACH, time)
-            state["was_paused"] = is_paused or state.get("was_paused", False)
-        elif following := next(filter(None, times[index:]), None):
-            # The client writes some copies of a prompt just before the prompt itself.
-            is_paused = pauses.overlap(following, following)
-        else:
-            is_paused = pauses.overlap(state.get("screened_to", modified), modified)
-        # Undated copies and summaries can quote paused talk long after the pause has ended.
-        is_copy = not time and not _is_speech(record)
-        if is_paused or (state.get("was_paused") and (is_copy or records.is_summary(record))):
-            paused.add(index)
-        state["has_spoken"] = state.get("has_spoken") or _is_speech(record)
-    return paused
+    if not pauses or not found:
+        return _none_paused(found, state)
+    from mempalace.capture.pause_rules import SessionPauses, paused_among
+
+    home, named = label(state.get("home")), (label(each.get("sessionId")) for each in found[::-1])
+    session = next(filter(None, named), label(state.get("session")))
+    watched = [pause.watched(home) for pause in pauses.all]
+    own = SessionPauses(watched, pauses.nothing_before, session, home)
+    return paused_among(own, found, state, modified)
 
 
 def paused_in_sessions(
     pauses: Pauses, found: list[Record], state: Record, modified: int
 ) -> set[int]:
     """The same for a file of many sessions, where a pause in one says nothing about the next."""
+    from mempalace.capture.pause_rules import SessionPauses, paused_among
+    from mempalace.capture.paused_talk import TITLES
+
     paused, start = set[int](), 0
+    watched = [pause.watched(label(state.get("home"))) for pause in pauses.all]
     for session, group in groupby(found, key=lambda record: label(record.get("sessionId"))):
         if session and session != state.setdefault("screen", {}).get("session"):
             state["screen"] = {"session": session, "has_spoken": True}
         run, own = [*group], state.setdefault("screen", {})
-        paused.update(start + index for index in paused_records(pauses, run, own, modified))
+        bearing = SessionPauses(watched, pauses.nothing_before, session, None)
+        left_out = paused_among(bearing, run, own, modified) if pauses else _none_paused(run, own)
+        if pauses and own.get("was_paused"):  # an export has the latest title first
+            left_out |= {n for n, record in enumerate(run) if record.get("type") in TITLES}
+        paused.update(start + index for index in left_out)
         state["was_paused"] = state.get("was_paused") or own.get("was_paused")
         start += len(run)
     return paused
 
 
-def _is_speech(record: Record) -> bool:
-    return record.get("type") in ("user", "assistant")
+def _none_paused(found: list[Record], state: Record) -> set[int]:
+    speech = (record.get("type") in ("user", "assistant") for record in found)
+    state["has_spoken"] = state.get("has_spoken") or any(speech)
+    return set()

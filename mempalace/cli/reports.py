@@ -17,6 +17,8 @@ _NAMED_FILES = 3
 
 def print_report(report: MineReport) -> None:
     print_failures(report)
+    for warning in report.warnings:
+        note(f"Warning: {warning}")
     files = counted(report.saved, "file")
     unchanged = f"; {counted(report.unchanged, 'file')} unchanged" if report.unchanged else ""
     known = f"; {counted(report.known_messages, 'message')} known" if report.known_messages else ""

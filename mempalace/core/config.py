@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from mempalace.core import clock
+from mempalace.core import clock, config_keys
 from mempalace.core.errors import ConfigError, PalaceError
 from mempalace.core.files import AnyPath, encode_json, read_json_object, write_atomically
 
@@ -49,7 +49,8 @@ class Config:
         self.palace_is_overridden = bool(chosen)
         self.mask_secrets = self._get("mask_secrets", True)
         self.mask_private = self._get("mask_private", True)
-        self.exclude = [os.path.expanduser(entry) for entry in self._strings("exclude")]
+        self.unknown_keys = config_keys.unknown(self._stored)
+        self.exclude = [_expanded(entry) for entry in self._exclusions()]
         self.also_mine = [self._relative_to_home(entry) for entry in self._strings("also_mine")]
         aliases: dict[str, Any] = self._get("wing_aliases", {})
         if not all(isinstance(name, str) and name.strip() for name in aliases.values()):
@@ -133,6 +134,16 @@ class Config:
         stored = read_json_object(self.file)
         if stored.get(key) != value:
             write_atomically(self.file, encode_json({**stored, key: value}))
+
+    def _exclusions(self) -> list[str]:
+        """Those under a misspelt key count too: a typo must not put a project on the record."""
+        entries = [*self._strings("exclude")]
+        for key in self.unknown_keys:
+            if config_keys.likely_meant(key) == "exclude":
+                value = self._stored[key]
+                if isinstance(value, str | list | dict):
+                    entries += [value] if isinstance(value, str) else self._strings(key)
+        return entries
 
     def _scopes(self) -> tuple[dict[str, int], dict[str, int]]:
         """Each project that `install` covered, and the time before which sessions are left out.
@@ -232,6 +243,21 @@ def location_variables() -> dict[str, str]:
     """The path settings made in the environment, for a process that starts in another folder."""
     names = ("CLAUDE_CONFIG_DIR", "MEMPALACE_MODEL_PATH", "HF_HOME", "HF_HUB_CACHE")
     return {name: _absolute(os.environ[name]) for name in names if os.environ.get(name)}
+
+
+def _expanded(entry: str) -> str:
+    """A variable that is unset or empty stays as it is written."""
+    entry = entry.strip().strip("\u200b\ufeff")
+    if "$" in entry or "%" in entry:
+        import re
+
+        values = {"HOME": os.path.expanduser("~"), **os.environ}
+        entry = re.sub(
+            r"\$\{(\w+)(?::?-([^}]*))?\}|\$(\w+)|%(\w+)%",
+            lambda found: values.get(found[1] or found[3] or found[4]) or found[2] or found[0],
+            entry,
+        )
+    return os.path.expanduser(entry.replace("~\\", "~/", 1))
 
 
 def _absolute(path: str) -> str:

@@ -6,11 +6,12 @@ import os
 from collections.abc import Iterator
 
 from mempalace.agents import registry, session_files
+from mempalace.capture import config_check
 from mempalace.capture.pauses import Pauses
 from mempalace.capture.save import Saver
 from mempalace.core import clock, disk
 from mempalace.core.config import Config
-from mempalace.core.errors import PalaceError, describe
+from mempalace.core.errors import ConfigError, PalaceError, describe
 from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding, Status
 from mempalace.core.wording import counted, megabytes
 from mempalace.install import predecessor
@@ -31,6 +32,7 @@ _WARN_AT = 5  # times the floor of free space
 
 def examine(config: Config) -> list[Finding]:
     findings = [finding for agent in registry.LIVE.values() for finding in agent.check(config)]
+    findings += [Finding("config", WARNING, each) for each in config_check.problems(config)]
     last_save = 0
     try:
         with open_for_reading(config.palace) as ledger:
@@ -105,6 +107,8 @@ def _unsaved(ledger: Ledger, config: Config) -> Finding:
                 if os.path.isfile(path) and os.path.getmtime(path) * 1000 > emptied:
                     history = agent.history(path)
                     unsaved += bool(saver.changed_files(history) and not saver.refusal(history))
+            except ConfigError as failure:
+                return Finding("transcripts", FAULT, str(failure))
             except OSError as failure:
                 return Finding("transcripts", WARNING, describe(failure))
     if unsaved:

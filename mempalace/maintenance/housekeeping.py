@@ -7,10 +7,11 @@ import shutil
 import time
 from contextlib import suppress
 
+from mempalace.capture.pauses import pauses_file
 from mempalace.core import clock, disk
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
-from mempalace.core.files import open_private
+from mempalace.core.files import open_private, write_atomically
 from mempalace.core.locks import palace_alone
 from mempalace.core.processes import request_files
 from mempalace.ledger.conversations.archive_compaction import merge_chunks
@@ -40,12 +41,21 @@ def compact(config: Config) -> None:
 
 
 def backup(config: Config, destination: str | None) -> str:
-    """Copy the ledger into a folder, which is then a palace, or to a `.sqlite3` file."""
+    """Copy the ledger into a folder, which is then a palace, or to a `.sqlite3` file.
+
+    The settings go with it, since a mine without them would save what was kept out.
+    """
     default = os.path.join(config.home, "backups", f"palace-{time.strftime('%Y%m%d-%H%M%S')}")
     destination = os.path.abspath(os.path.expanduser(destination or default))
     target = destination if destination.endswith((".sqlite3", ".db")) else ledger_path(destination)
-    if os.path.lexists(target):
-        raise PalaceError(f"{target} exists already; choose another place.")
+    prefix = f"{target}." if target == destination else os.path.join(destination, "")
+    settings = {
+        path: prefix + os.path.basename(path)
+        for path in (config.file, pauses_file(config.home), config.identity_file)
+        if os.path.isfile(path)
+    }
+    if taken := next(filter(os.path.lexists, (target, *settings.values())), None):
+        raise PalaceError(f"{taken} exists already; choose another place.")
     disk.require_room(config, disk.size_of(ledger_path(config.palace)), target)
     partial = f"{target}.partial"
     os.close(open_private(partial, os.O_WRONLY | os.O_TRUNC))
@@ -56,10 +66,14 @@ def backup(config: Config, destination: str | None) -> str:
             pass
         with open(partial, "rb") as file:
             os.fsync(file.fileno())
+        for path, copy in settings.items():
+            with open(path, "rb") as file:
+                write_atomically(copy, file.read())
         os.rename(partial, target)
     finally:
-        with suppress(FileNotFoundError):
-            os.unlink(partial)
+        for leftover in () if os.path.exists(target) else (partial, *settings.values()):
+            with suppress(FileNotFoundError):
+                os.unlink(leftover)
     return destination
 
 

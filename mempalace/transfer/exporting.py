@@ -17,16 +17,22 @@ from mempalace.ledger.search import selection
 from mempalace.ledger.search.selection import Filters
 from mempalace.ledger.sharing import outbound
 from mempalace.masking.masker import Masker
+from mempalace.transfer.export_scope import Scope
 from mempalace.transfer.records import END, FORMAT, HEADER, spelled
 
 
 def export(
-    ledger: Ledger, config: Config, filters: Filters, with_archive: bool
+    ledger: Ledger, config: Config, filters: Filters, with_archive: bool, scope: Scope
 ) -> Iterator[Record]:
     """Within the caller's snapshot. Each record comes after those that it names."""
     where = selection.where(ledger, filters)
     sessions = outbound.chosen_sessions(ledger, filters, where)
-    yield {"type": HEADER, "format": FORMAT, "exported": clock.to_iso(clock.now())}
+    yield {
+        "type": HEADER,
+        "format": FORMAT,
+        "exported": clock.to_iso(clock.now()),
+        "filters": scope,
+    }
     yield from outbound.tombstones(ledger)
     yield from outbound.wings(ledger, where)
     if not where:

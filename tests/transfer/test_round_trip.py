@@ -187,7 +187,7 @@ def test_markdown_is_a_file_for_each_session(palace, new_session, home):
         assert "Wrote 3 files" in run("export", "--format", "markdown", "-o", "out").stdout
     (page,) = (home / "out/up").glob(f"2026-03-02-why-b-{session.session[:8]}-*.md")
     assert page.read_text().startswith("<!-- Exported by mempalace. -->\n# ../Why \\<b\\>?\n")
-    assert "## User (2026-03-02 12:00)\n\n../Why <b>?\n" in page.read_text()
+    assert "## User (2026-03-02 12:00)\n\n../Why \\<b>?\n" in page.read_text()
     assert "x = 1\n```\n" in page.read_text() and "````text\n```\nout\n````" in page.read_text()
     assert (home / "out/shop/notes.md").read_text().count("A rule") == 1
 

@@ -20,12 +20,22 @@ class Root:
 
 
 def find_wing(ledger: Ledger, name: str) -> int:
-    query = "SELECT wing FROM former_wings WHERE name = CAST(? AS TEXT)"
-    return find_current(ledger, name) or ledger.number(query, raw(name))
+    return find_current(ledger, name) or _find(ledger, "SELECT wing, name FROM former_wings", name)
 
 
 def find_current(ledger: Ledger, name: str) -> int:
-    return ledger.number("SELECT id FROM wings WHERE name = CAST(? AS TEXT)", raw(name))
+    return _find(ledger, "SELECT id, name FROM wings", name)
+
+
+def _find(ledger: Ledger, listing: str, name: str) -> int:
+    """In whichever Unicode form: macOS completes a folder's name decomposed."""
+    wing = ledger.number(f"{listing} WHERE name = CAST(? AS TEXT)", raw(name))
+    if wing or name.isascii():
+        return wing
+    from unicodedata import normalize
+
+    wanted, named = normalize("NFC", name), ledger.execute(listing).fetchall()
+    return next((wing for wing, other in named if normalize("NFC", other) == wanted), 0)
 
 
 def wing_named(ledger: Ledger, name: str) -> int:

@@ -1,0 +1,200 @@
+"""Notes where each transcript ends as a pause begins, and finds what was written past that."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+
+from mempalace.agents import records, session_files
+from mempalace.capture.paused_talk import (
+    OTHER_AGENTS,
+    TITLES,
+    fingerprint,
+    foreign_fingerprint,
+    mark,
+)
+from mempalace.core import clock, json_lines
+from mempalace.core.config import Config
+from mempalace.core.errors import ConfigError, PalaceError
+from mempalace.core.files import is_within
+from mempalace.core.json_lines import Record, label
+from mempalace.ledger.conversations import sources
+from mempalace.ledger.file.connection import open_for_reading
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import BinaryIO
+
+_EDGE = 1024  # bytes before an end, by which a file that only grew is told from a rewritten one
+
+
+def begin() -> Record:
+    """`roots` are the agents' folders, `folders` any others with transcripts that were saved, and
+    `files` has each file's size, time and a checksum of its end."""
+    try:
+        config = Config()
+        roots = [*config.transcript_folders, *config.also_mine]
+    except ConfigError:  # nothing may stand in the way of a pause
+        config = Config(read_file=False)
+        roots = config.transcript_folders
+    roots = [*map(os.path.realpath, roots)]
+    saved = (path for path in _saved_paths(config) if not any(is_within(path, r) for r in roots))
+    folders = {os.path.dirname(path) for path in saved if os.path.isfile(path)}
+    watch: Record = {"roots": roots, "folders": sorted(folders), "files": {}}
+    for path, status in _files(watch, None):
+        with suppress(OSError), open(path, "rb") as file:
+            edge = _edge(file, status.st_size)
+            watch["files"][path] = [status.st_size, clock.modified(status), edge]
+    return watch
+
+
+def written_since(watch: Record, home: str | None = None) -> Record:
+    """For `PausedTalk`. `home` narrows it to the folders of that name."""
+    sessions: dict[str, set[str]] = {}
+    rewritten, side_files, with_new_files = set(), {}, set(watch["folders"])
+    for path, status in _files(watch, home):
+        if _is_unchanged(watch, path, status):
+            continue
+        if not _is_conversation(path):
+            side_files[mark(path)] = clock.modified(status)
+            continue
+        try:
+            with open(path, "rb") as file:
+                if (start := _former_end(watch, path, file)) is None:
+                    rewritten.add(_session_in(path))
+                    start = watch["files"][path][0]
+                for session, found in _fingerprints(file, start, session_files.session_of(path)):
+                    sessions.setdefault(session, set()).add(found)
+        except OSError:
+            rewritten.add(session_files.session_of(path))
+        if path not in watch["files"]:
+            with_new_files.add(os.path.dirname(path))
+    folders = {each for each in with_new_files if home in (None, os.path.basename(each))}
+    older = (_session_in(path) for path in watch["files"] if os.path.dirname(path) in folders)
+    return {
+        "roots": watch["roots"],
+        "sessions": {session: " ".join(sorted(found)) for session, found in sessions.items()},
+        "older": " ".join(sorted(set(map(mark, older)))),
+        "rewritten": " ".join(sorted(map(mark, rewritten))),
+        "side_files": side_files,
+    }
+
+
+def has_changed(watch: Record, path: str, status: os.stat_result) -> bool:
+    """For one side file, while the pause lasts."""
+    transcript = session_files.transcript_of(path)
+    is_watched = os.path.dirname(transcript) in watch["folders"] or any(
+        is_within(path, root) for root in watch["roots"]
+    )
+    return is_watched and not _is_unchanged(watch, path, status)
+
+
+def _is_unchanged(watch: Record, path: str, status: os.stat_result) -> bool:
+    return bool(watch["files"].get(path, [])[:2] == [status.st_size, clock.modified(status)])
+
+
+def _saved_paths(config: Config) -> Iterator[str]:
+    palaces = json_lines.member(config.installed, "palaces").values()
+    for palace in {config.palace, *map(str, palaces)}:
+        with suppress(PalaceError, OSError), open_for_reading(palace) as ledger:
+            paths = sources.seen_below(ledger, "")
+            yield from (
+                p for p in paths if p.endswith(".jsonl") and p == session_files.transcript_of(p)
+            )
+
+
+def _files(watch: Record, home: str | None) -> Iterator[tuple[str, os.stat_result]]:
+    """Of a folder that is not an agent's, only the transcripts and their side files."""
+    tops, paths = [*watch["roots"]], []
+    for root in watch["roots"]:  # people link a moved project there
+        tops += (os.path.realpath(path) for path in _listed(root) if os.path.islink(path))
+    for folder in watch["folders"]:
+        if home in (None, os.path.basename(folder)):
+            transcripts = [path for path in _listed(folder) if path.endswith(".jsonl")]
+            paths += transcripts
+            paths += (each for path in transcripts for each in _side_files(path))
+    for top in tops:
+        paths += _below(top, home)
+    for path in dict.fromkeys(paths):
+        with suppress(OSError):
+            if os.path.isfile(path):
+                yield path, os.stat(path)
+
+
+def _side_files(transcript: str) -> Iterator[str]:
+    for name in ("subagents", "tool-results"):
+        yield from _below(os.path.join(session_files.side_folder(transcript), name), None)
+
+
+def _below(top: str, home: str | None) -> Iterator[str]:
+    for parent, folders, names in os.walk(top):
+        if home is None:
+            yield from (os.path.join(parent, name) for name in names)
+        elif os.path.basename(parent) == home:
+            folders.clear()
+            yield from _below(parent, None)
+        elif home in folders:
+            folders[:] = [home]
+
+
+def _listed(folder: str) -> list[str]:
+    with suppress(OSError):
+        return [os.path.join(folder, name) for name in os.listdir(folder)]
+    return []
+
+
+def _is_conversation(path: str) -> bool:
+    return path.endswith(".jsonl") and session_files.has_records(
+        path, session_files.transcript_of(path)
+    )
+
+
+def _edge(file: BinaryIO, end: int) -> int:
+    return zlib.crc32(os.pread(file.fileno(), min(end, _EDGE), max(0, end - _EDGE)))
+
+
+def _former_end(watch: Record, path: str, file: BinaryIO) -> int | None:
+    """None if it was rewritten. A file under a new path may be an older one, moved or copied."""
+    if known := watch["files"].get(path):
+        return known[0] if _edge(file, known[0]) == known[2] else None
+    folder, name = os.path.split(path)
+    related = (
+        (size, edge)
+        for other, (size, _, edge) in watch["files"].items()
+        if other.endswith(f"/{name}") or other.rpartition("/")[0] == folder
+    )
+    return max((size for size, edge in related if _edge(file, size) == edge), default=0)
+
+
+def _fingerprints(file: BinaryIO, start: int, session: str) -> Iterator[tuple[str, str]]:
+    file.seek(start)
+    is_ours = False
+    for line in iter(lambda: json_lines.read_line(file), b""):
+        for piece, _, value in records.pieces(line):
+            record = value if isinstance(value, dict) else {}
+            if record.get("type") == "mempalace-export":
+                return
+            if record.get("type") in TITLES and _was_there(file, piece, start):
+                continue  # the client writes a session's title again and again
+            if records.is_record(record):
+                is_ours, session = True, label(record.get("sessionId")) or session
+            if is_ours or not record:
+                yield session, fingerprint(record)
+            elif found := foreign_fingerprint(record):
+                yield OTHER_AGENTS, found
+
+
+def _was_there(file: BinaryIO, line: bytes, end: int) -> bool:
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
+        return whole.rfind(line, 0, end) >= 0
+
+
+def _session_in(path: str) -> str:
+    """A file that the user named may be called anything."""
+    with suppress(OSError), open(path, "rb") as file:
+        if isinstance(first := json_lines.decode(file.readline(1 << 16))[1], dict):
+            return label(first.get("sessionId")) or session_files.session_of(path)
+    return session_files.session_of(path)

@@ -1,0 +1,87 @@
+"""What was written to the transcripts during one pause, known by fingerprints and not by time."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from mempalace.agents import records
+from mempalace.core.hashing import digest
+from mempalace.core.json_lines import Record, label, member, text, without
+
+TITLES = ("ai-title", "custom-title", "agent-name", "summary")
+OTHER_AGENTS = ""  # stands for the session of a line that is not Claude Code's
+
+
+class PausedTalk:
+    """`found` is what `pause_watch.written_since` gives. Fingerprints are joined into strings,
+    since each Stop parses them."""
+
+    def __init__(self, found: Record) -> None:
+        self._found = found
+        self._sessions = member(found, "sessions")
+        self._sets: dict[str | None, set[str]] = {}
+
+    def has(self, record: Record, session: str) -> bool:
+        if not self._sessions:
+            return False
+        if fingerprint(record) in self._of(session):
+            return True
+        if (leaf := label(record.get("leafUuid"))) and record.get("type") == "summary":
+            return mark(leaf) in self._of(None)
+        # A fork repeats records, either way: one made during the pause says nothing of its source.
+        is_repeatable = "uuid" in record or record.get("type") in TITLES
+        return (
+            is_repeatable and fingerprint(record) in self._of(None) and not self._is_older(session)
+        )
+
+    def has_moment(self, time: int) -> bool:
+        """A translated record keeps nothing of its line but the time, right or wrong."""
+        return OTHER_AGENTS in self._sessions and mark(str(time)) in self._of(OTHER_AGENTS)
+
+    def has_file(self, path: str, modified: int) -> bool:
+        """An agent's own notes are rewritten for years, so only that version of one is meant."""
+        version = member(self._found, "side_files").get(mark(path))
+        return version is not None and (version == modified or "/memory/" not in path)
+
+    def has_watched(self, session: str, home: str) -> bool:
+        """Whether all that the session wrote during the pause is known. `home` names its folder."""
+        if mark(session) in text(self._found.get("rewritten")):
+            return False
+        if session in self._sessions or self._is_older(session):
+            return True
+        places = (os.path.join(root, home, f"{session}.jsonl") for root in self._roots())
+        return any(map(os.path.isfile, places))
+
+    def _roots(self) -> list[str]:
+        roots = self._found.get("roots")
+        return [*map(text, roots)] if isinstance(roots, list) else []
+
+    def _is_older(self, session: str) -> bool:
+        return mark(session) in text(self._found.get("older"))
+
+    def _of(self, session: str | None) -> set[str]:
+        """None stands for all sessions."""
+        if session not in self._sets:
+            joined = self._sessions.values() if session is None else [self._sessions.get(session)]
+            self._sets[session] = {each for some in joined for each in text(some).split()}
+        return self._sets[session]
+
+
+def fingerprint(record: Record) -> str:
+    """The same in a fork, which changes the session's id."""
+    if uuid := label(record.get("uuid")):
+        return mark(uuid)
+    try:
+        return mark(json.dumps(without(record, "sessionId"), sort_keys=True))
+    except RecursionError:
+        return mark("")
+
+
+def foreign_fingerprint(record: Record) -> str:
+    time = records.timestamp(record)
+    return mark(str(time)) if time else ""
+
+
+def mark(name: str) -> str:
+    return digest(name.encode("utf-8", "surrogatepass"), 7).hex()
