@@ -15,6 +15,7 @@ from mempalace.agents.records import REVISES
 from mempalace.core import clock, limits
 from mempalace.core.json_lines import Record, label
 from mempalace.core.model import Client, Role
+from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON, unmatched_tags
 
 _PEOPLE = "user|human|you|me|prompt|q"
 _MODELS = "assistant|claude|chatgpt|gpt|ai|gemini|codex|copilot|bot|model|response|a"
@@ -49,6 +50,7 @@ _LONGEST_LABEL = 200
 _OPENING, _OPENING_TURNS = 200, 4  # so many characters and turns tell two logs apart
 _COMPARED_TURNS, _COMPARED_SIZE, _MARK_SIZE = 2000, 8 << 20, 4
 _LONGEST_FENCE = 2000  # lines after a label in it, past which it is taken for unclosed
+_LONGEST_SPAN = 64 << 20  # characters, past which a private span is taken for unclosed
 
 
 class LogTurn(NamedTuple):
@@ -56,6 +58,7 @@ class LogTurn(NamedTuple):
     text: str
     time: int | None
     label: str
+    span_edges: tuple[str, ...] = ()  # which of its ends a private span crosses
 
 
 def style_of(file: IO[str], is_expected: bool) -> str | None:
@@ -231,6 +234,32 @@ def _bounded(turns: Iterator[LogTurn]) -> Iterator[LogTurn]:
             return
 
 
+def _with_span_edges(turns: Iterator[LogTurn]) -> Iterator[LogTurn]:
+    """Holds turns back while a `<private>` is open, since only its closing tag makes it cross."""
+    held: list[LogTurn] = []
+    opened: list[int] = []  # places in `held`
+    ends: dict[int, int] = {}  # by the place where the span starts
+    size = 0
+    for turn in turns:
+        closes, opens = unmatched_tags(turn.text)
+        for _ in range(min(closes, len(opened))):
+            ends[opened.pop()] = len(held)
+        opened += [len(held)] * opens
+        held.append(turn)
+        if not opened or (size := size + len(turn.text)) > _LONGEST_SPAN:
+            yield from _marked(held, ends)
+            held, opened, ends, size = [], [], {}, 0
+    yield from _marked(held, ends)
+
+
+def _marked(turns: list[LogTurn], ends: dict[int, int]) -> Iterator[LogTurn]:
+    end = -1
+    for place, turn in enumerate(turns):
+        edges = (FROM_BEFORE,) * (place <= end)
+        end = max(end, ends.get(place, -1))
+        yield turn._replace(span_edges=edges + (GOES_ON,) * (place < end))
+
+
 def _turn_marks(turns: list[LogTurn]) -> str:
     return "".join(f"{mark(turn.text) >> 16:0{_MARK_SIZE}x}" for turn in turns)
 
@@ -242,7 +271,7 @@ class ChatLog(Translator):
     client = Client.CHAT_LOG
 
     def translate(self, values: Iterable[object]) -> Iterator[Record]:
-        rest = self._readable(values)
+        rest = _with_span_edges(self._readable(values))
         opening: list[LogTurn] = []
         for passage in rest:
             opening.append(passage)
@@ -267,6 +296,7 @@ class ChatLog(Translator):
                 grown |= {uuid: last["uuid"]} if outline(start) == last["key"] else {}
             record = self.turn(grown.get(uuid, uuid), [block], passage.label or None)
             record[REVISES] = uuid in grown
+            record |= dict.fromkeys(passage.span_edges, True)
             place = {"at": number, "length": len(passage.text)}
             self.state["last"] = {**place, "key": key, "uuid": record["uuid"]}
             yield record
@@ -306,5 +336,6 @@ class ChatLog(Translator):
     def _open(self, session: str, opening: list[LogTurn]) -> Iterator[Record]:
         preamble = "".join(each.text for each in opening[:1] if each.role not in _SPEECH)
         self.begin(session, label(os.path.dirname(self.surroundings.path)), _time_in(preamble))
-        if heading := re.search(r"(?m)^# (.+)", preamble):
+        heading = re.search(r"(?m)^# (.+)", preamble)
+        if heading and not unmatched_tags(preamble[: heading.end()])[1]:
             yield from self.title(heading[1])

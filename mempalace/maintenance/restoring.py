@@ -16,6 +16,7 @@ from mempalace.core.files import open_private
 from mempalace.ledger.conversations import archive, lookup, sessions, sources
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
+from mempalace.masking.masker import MASK
 
 _Version = tuple[int, str, str]  # a source, its path and its state
 
@@ -68,6 +69,12 @@ def restore(
     for path in () if dry_run else report.written:
         disk.require_room(config, path=path)
         _write_new(path, content(path))
+    if masked := [os.path.basename(path) for path in files if _has_masks(content(path))]:
+        report.notes.append(
+            "It differs from the original where secrets or private spans were masked, "
+            f"which stand as [REDACTED:rule] in {', '.join(masked[:3])}"
+            + (f" and {len(masked) - 3} more." if len(masked) > 3 else ".")
+        )
     if has_gaps:
         report.notes.append("Parts of it were never saved, or are lost, and are left out.")
     if lacks_messages:
@@ -114,6 +121,15 @@ def _side_files(
         if session_files.is_subagent_transcript(path) and is_beside:
             found.setdefault(os.path.join(os.path.dirname(target), name), source)
     return found
+
+
+def _has_masks(content: Iterable[bytes]) -> bool:
+    tail = b""  # a mask may straddle two pieces
+    for piece in content:
+        if re.search(MASK.encode(), tail + piece):
+            return True
+        tail = piece[-64:]
+    return False
 
 
 def _is_there(path: str, content: Iterable[bytes]) -> bool:

@@ -1,173 +1,185 @@
-"""Finds secrets by the name that they are given, and tells them from code about secrets."""
+"""Finds the value that a secret's name is given, and tells it from code about secrets."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
+from mempalace.masking import headers, names
 from mempalace.masking.credentials import Secret
-
-# A name counts when it ends in one of these. People choose passwords, so any word may be one;
-# machines make tokens and keys, so those must look the part, and a mere "key" all the more.
-_PASSWORDS = ("password", "passwd", "passphrase", "pwd", "secret", "db_pass", "smtp_pass")
-_KEYS = tuple(
-    f"{kind}{joint}key"
-    for kind in ("api", "access", "secret", "private", "auth", "account", "master", "signing")
-    for joint in ("", "_", "-", " ")
+from mempalace.masking.extents import QUOTED, bare_end
+from mempalace.masking.joints import NEXT_LINE, joint_after
+from mempalace.masking.randomness import is_wordy
+from mempalace.masking.values import (
+    REFERENCE,
+    is_chosen_secret,
+    is_compound_name,
+    is_random_secret,
 )
-NAMES = (*_PASSWORDS, *_KEYS, "token", "secret_key_base", "pass")
-_STEMS = ("pass", "pwd", "secret", "token", "key")
-SEPARATOR_STARTS = tuple("=: \t\n\"'\\]*`>")
-_SHORTEST_PLAIN_KEY = 24
 
-_ASSIGNMENT = r"""(?xm)
-    (?:\\*["'`]|\*\*)? \]?
-    (?P<operator>
-        (?: [ ]?:[ ]?(?:&?str|[Ss]tring|SecretStr) )?
-        [ \t]{0,40} (?: := | => | =(?![=~]) ) [ \t]{0,40}
-      | [ ]? :(?!:) (?:\*\*)? [ \t]{0,40}
-      | \n[ \t\d→+]{0,40} value:[ ]
-      | [ ]is:?[ ]
-      | [ >] )
-    (?: [br]? (?P<quote>\\*["'`]) (?P<quoted>.{0,4000}?) (?: (?<!\\)(?P=quote) | $ )
-      | (?P<bare> [^\s"'`,;\\<]{1,500}+ (?: [,;] [^\s"'`,;\\=]{1,99}+ (?![^\s"'`,;]) ){0,4} ) )
-"""
-_PLACEHOLDER = (
-    r"\$[{(]|\$[A-Z_][A-Z0-9_]*(?![a-z])|\$[a-z_]+(?:$|->|\[)|[<{\[(].*[>}\])]$|[<{\[(]+$|\{\{"
-    r"|\[REDACTED|%[s(]|%\w+%$|[#f]\{|[:@][a-z_]+$|[~^<>=]*v?\d+\.\d+\.[\dx]\S*$"
-    r"|(?:~|\.\.?)?/[a-z0-9_./-]*$|/(?:Users|home|run|etc|tmp|var)/|[\w/.-]+\.(?:pem|key|json|txt)$"
-    r"|(?i:your[\W_]|(?:[\W_]|x)*$|.*(?:\.\.\.|…|\*\*\*)$|(?:sha|aes|md)-?\d+$"
-    r"|(?:none|null|nil|true|false|undefined|str|string|bytes|text|bool|boolean|int|any|required"
-    r"|optional|redacted|hidden|empty|yes|no|await|new|password|secret|token)$)"
-)
-# A name in code has a number or two in it at most; a random string has them all over.
-_WORDS = r"[A-Za-z_$][A-Za-z_]{0,79}+(?:\d{1,3}+[A-Za-z_]{0,79}+)?"
-_REFERENCE = rf"[&*!@]*{_WORDS}(?:(?:\??\.|::|->){_WORDS})*"
-_EXPRESSION = rf"{_REFERENCE}(?:!?[(\[](?![&#^%]\d)|\?\.|\)[.)\[])"
-_CONSTANT = r"_*[A-Z]+\d{0,3}(?:_[A-Z]+\d{0,3})+"
-_COMPOUND_NAME = (
-    rf"[&*!@]*(?:.*(?:\.|::|->).*|{_CONSTANT}|_*[a-z]+\d{{0,2}}(?:_[a-z]+)+"
-    r"|[A-Za-z][a-z]*\d?(?:[A-Z][a-z]{2,})+)"
+_WRAPPER = (
+    r"(?:(?:new )?[\w.:\[\]]{3,40}\((?:\w{1,20}=)?|[\[{(])(?=b?[\"'][^\s\"']{8,200}[\"'][,)\]}])"
 )
 # Names as settings have them: an environment variable, a flag, a dotted or connection property.
-_SETTING = r"(?:(?:^|[\s\"'])(?:[A-Z0-9_]+|--[\w-]+|[a-z]+(?:\.[\w-]+){2,})|;\w+)$"
-_OF_CODE = (
-    r"(?:process\.env|os\.environ|self|this|settings|config|args|env|var|secrets)\."
-    r"|[({]|[\w.]+PrivateKey|Final$"
+_SETTING = r"(?:(?:^|[\s\"'{])(?:[A-Z0-9_]+|--[\w-]+|(?:-D)?[a-z]+(?:\.[\w-]+){2,})|;\w+)$"
+# Where a space alone gives a value: flags, Dockerfiles, C, .netrc, SQL and Redis.
+_DIRECTIVE = (
+    r"(?:(?:^|\s)(?:--[\w-]+|-Password|(?:ENV|#define|setenv|setx) \w+"
+    r"|auth_pass|requirepass|login \S+ password"
+    r"|(?i:(?:with|encrypted|login|user \S+|role \S+) password))|(?<![\w ])PASSWORD)$"
 )
-_NOT_A_SECRET = r"(?:existing|reset|forgot|change|show|max|min|num)[_-]?(?:password|secret|token)$"
+_EXPRESSION = (
+    rf"{REFERENCE}(?:!?[(\[<](?![&#^%]\d)|\?\.|\)[.)\[])|[({{\[]|[\w.]+PrivateKey|Final$|SecretStr$"
+    r"|(?:process\.env|os\.environ|self|this|settings|config|args|env|var|secrets)\.|\\[nrt]"
+)
+_IN_PACKED_CODE = r"(?:[{,(!|;)}]|&&|[=?:&](?=[\w$]+\.)|\b(?:return|let|var|const|typeof) )[\w.$]*$"
+_MIXED = r"(?=.*[A-Za-z]{3})(?=.*\d)[\w!@#$%^&*]{7,}"  # as people choose them
+_GOES_ON = r"[^\s,;)}\]>/.\\<+&|\"'`*\x1b]"
+_STRING_START = r"[bru@]?\\*([\"'`])(?:\S*?\1|\s)"
+_SHORT_NAME = r"(?:[a-z_]{1,12}\d{0,2}|[A-Z_]{2,12}\d{0,3}|\d+)"
+_INDEXING = (
+    rf"[&*$@]?{_SHORT_NAME}(?:(?:\.|->|::){_SHORT_NAME})*[(\[{{]"
+    rf"{_SHORT_NAME}(?:[-+:,.]{_SHORT_NAME})*[\])}}]*[;,]?"
+)
+# A word in punctuation, a constant, or the fingerprint of a public key.
+_NO_VALUE_IN_PROSE = r"\W*[A-Za-z]?[a-z]*\W*|[A-Z\W_]+|[a-z\W_]{,15}|(?:0x)?[0-9A-F]{16,40}"
+_LONGEST_NAME, _AHEAD = 120, 200
 
 
 def find_assignments(text: str) -> Iterator[Secret]:
-    # U+0130 is the one character whose lower case is longer, which would shift every position.
-    lowered = text.replace("\u0130", "i").lower()
-    for stem in _STEMS:
-        position = lowered.find(stem)
-        while position >= 0:
-            end = position + len(stem)
-            for tail in ("word", "wd", "phrase", "_base"):
-                end += len(tail) * lowered.startswith(tail, end)
-            named = lowered.endswith(NAMES, 0, end) or text.endswith("_KEY", 0, end)
-            if (
-                named
-                and text.startswith(SEPARATOR_STARTS, end)
-                and (span := _value_after(text, end))
-            ):
-                yield span
-                end = span[1]
-            position = lowered.find(stem, end)
+    last = range(0)
+    for name_end, kind in names.find_names(text):
+        if name_end not in last and (found := joint_after(text, name_end)):
+            for start, end in _values_after(text, *found, kind):
+                last = range(name_end, end)
+                yield start, end, "secret"
 
 
 def is_secret_field(name: str, value: str) -> bool:
     """Whether a JSON field holds a secret, going by its name."""
-    named = name.lower().endswith(NAMES) or name.endswith("_KEY")
-    return named and _is_secret_literal(name, value)
+    if not (kind := _kind_of_field(name[-_LONGEST_NAME:])):
+        return False
+    if kind in (names.HEADER, names.COOKIE):
+        return any(find_assignments(f"{name}: {value}"))
+    return is_random_secret(name, kind, value) or is_chosen_secret(name, kind, value)
 
 
-def _value_after(text: str, name_end: int) -> Secret | None:
-    line = text[max(0, name_end - 120) : name_end].rpartition("\n")[2]
-    if not _may_be_assigned(line, text[name_end : name_end + 60]):
+_kind_of_field = lru_cache(maxsize=1024)(names.kind_of)
+
+
+def _values_after(
+    text: str, joint: re.Match[str], line: str, kind: str
+) -> Iterator[tuple[int, int]]:
+    if kind == names.COOKIE:
+        yield from headers.cookies(text, joint.end())
+    elif kind == names.HEADER:
+        yield from headers.after_scheme(text, joint, line)
+    elif span := _quoted_value(text, joint, line, kind) or _bare_value(text, joint, line, kind):
+        yield span
+        while joint["block"] and (more := _next_in_block(text, span[1])):
+            yield (span := more)
+
+
+def _quoted_value(text: str, joint: re.Match[str], line: str, kind: str) -> tuple[int, int] | None:
+    wrapper = re.compile(_WRAPPER).match(text, joint.end())
+    if not (match := re.compile(QUOTED).match(text, (wrapper or joint).end())):
         return None
-    if not (match := re.compile(_ASSIGNMENT).match(text, name_end)):
+    value = match["quoted"]
+    if joint["argument"] and text.startswith(":", match.end()):
+        return None  # the next key of a mapping
+    # A quote that is not closed, or closed in mid-word, is one more symbol of a bare value.
+    is_closed = match.end() > match.end("quoted") and not re.match(
+        _GOES_ON, text[match.end() : match.end() + 1]
+    )
+    if (
+        not is_closed
+        and (joint["assigns"] or joint["space"])
+        and not _in_string(line, joint, match)
+    ):
+        end = bare_end(text, joint.end(), line + joint[0], is_setting=True)
+        if end >= match.end() and is_random_secret(line, kind, text[joint.end() : end]):
+            return joint.end(), end
+    if is_random_secret(line, kind, value):
+        return match.span("quoted")
+    if wrapper or (_in_string(line, joint, match) and not value[:1].isalnum()):
         return None
-    if match["operator"] in (" ", ">") and match.start("operator") > name_end:
-        return None  # as in `fields[password] x2`
-    if match["quote"]:
-        # In `input("Password: ")` the quote ends a string; it does not start one.
-        closes_string = line.count(match["quote"][-1]) % 2 and match.start("operator") == name_end
-        if closes_string and not match["quoted"][:1].isalnum():
+    if joint["argument"]:
+        is_mixed = re.fullmatch(_MIXED, value) and not is_compound_name(value)
+        is_default = re.search(r"(?:\([\"'][A-Z_]+|\.[A-Z_]+|set[A-Z]\w+)$", line)
+        may_be_chosen = bool(is_mixed or is_default) and not value.isupper()
+    elif joint["space"]:
+        may_be_chosen = joint[0].isspace() and bool(re.search(_DIRECTIVE, line))
+    else:
+        may_be_chosen = not (joint["prose"] or joint["below"] or joint["tag"])
+        may_be_chosen &= match["quote"] != "`" or bool(re.search(r"\d|=", value + joint[0]))
+    return match.span("quoted") if may_be_chosen and is_chosen_secret(line, kind, value) else None
+
+
+def _in_string(line: str, joint: re.Match[str], quoted: re.Match[str]) -> bool:
+    """In `input("Password: ")` the quote ends a string; it does not start one."""
+    quote = quoted["quote"][-1]
+    return line.count(quote) % 2 == 1 and quote not in joint[0]
+
+
+def _bare_value(text: str, joint: re.Match[str], line: str, kind: str) -> tuple[int, int] | None:
+    start = joint.end()
+    if joint["argument"] or re.compile(_STRING_START).match(text, start, start + _AHEAD):
+        return None
+    is_setting = bool(joint["assigns"] or joint["default"]) and bool(re.search(_SETTING, line))
+    is_packed = joint[0] in ("=", ":") and not is_setting and re.search(_IN_PACKED_CODE, line)
+    end = bare_end(text, start, line + joint[0], is_setting)
+    value = text[start:end]
+    if is_packed and re.search(r"^[=!]|[(){}`]|&&|\|\|", text[start : end + 1]):
+        return None
+    if is_random_secret(line, kind, value):
+        is_loose = joint["space"] or joint["prose"] or joint["says"] or joint["below"]
+        if _is_odd_code(value, bool(is_loose)) or (is_loose and _is_chance(line, kind, value)):
             return None
-        is_secret = _is_secret_literal(line, match["quoted"])
-        return (*match.span("quoted"), "secret") if is_secret else None
-    is_setting = match["operator"].strip() in ("=", ":") and bool(re.search(_SETTING, line))
-    value = _trimmed(match["bare"], line, is_setting)
-    start = match.start("bare")
-    after = text[start + len(value) : start + len(value) + 2]
-    if _is_secret_literal(line, value) and not _is_code(value, after, line, match[1], is_setting):
-        return start, start + len(value), "secret"
+        # In `--password =x` the sign is the first character of the value.
+        first = start - (joint[0] in (" =", " :"))
+        return first, bare_end(text, start, line + joint[0], is_setting, whole=True)
+    is_chosen = is_chosen_secret(line, kind, value)
+    if is_chosen and not _is_code(value, text[end : end + 2], line, joint, is_setting):
+        return start, end
     return None
 
 
-def _may_be_assigned(line: str, following: str) -> bool:
-    """Rules out most mentions without a pattern, which a hook would have to compile."""
-    name = line.rpartition(" ")[2]
-    if following[0] == "\n":  # Kubernetes puts the value on the next line
-        return "value: " in following
-    if following[0] == ">":
-        return "<" in name and "</" not in name[name.rindex("<") :]
-    if following[0] != " " or following.lstrip(" ").startswith(("=", ":", "is ", "is:")):
-        return not line.endswith(f":param {name}")
-    is_sql = name == "PASSWORD" and following[1:2] == "'"
-    is_header = line.lower().endswith("authorization: token")
-    return is_sql or is_header or name.startswith(("--", "aws_"))
+def _is_chance(line: str, kind: str, value: str) -> bool:
+    """A vague name in a sentence may stand before a format string, or a commit of its branch."""
+    is_commit = len(value) == 40 and re.search(r"(?i)(?:/[\w-]*|auth)$", line)
+    return kind == names.VAGUE and bool(is_commit or "\\" in value)
 
 
-def _trimmed(value: str, line: str, is_setting: bool) -> str:
-    """A bare value without the punctuation of the sentence, call or URL around it."""
-    if not is_setting:
-        value = re.split("[,;&]" if re.search(r"[?&#]\w*$", line) else "[,;]", value)[0]
-    return value.rstrip(".:)]}") or value
-
-
-def _is_secret_literal(name: str, value: str) -> bool:
-    lowered = name.lower()
-    if re.match(_PLACEHOLDER, value) or re.fullmatch(_CONSTANT, value):
-        return False
-    if re.search(_NOT_A_SECRET, lowered):
-        return False
-    if lowered.endswith(_PASSWORDS) or name.endswith("_PASS"):
-        is_label = " " in value and re.search(r"(?i)password|secret|\b(?:must|is|not|too)\b", value)
-        return len(value) >= 4 and not is_label
-    if (
-        " " in value
-        or "://" in value
-        or re.fullmatch(r"[\w]+(?:-[a-z]{5,})+|\d+(?:\.\d+)?[a-z%]*", value)
-    ):
-        return False
-    has_digit = any(character.isdigit() for character in value)
-    if not lowered.endswith(NAMES):
-        return has_digit and len(value) >= _SHORTEST_PLAIN_KEY
-    if has_digit:
-        return len(value) >= 8
-    return len(value) >= 16 and (
-        not _is_compound_name(value) or bool(re.search("[a-z][A-Z]{3}", value))
-    )
-
-
-def _is_code(value: str, after: str, line: str, operator: str, is_setting: bool) -> bool:
-    """Whether an unquoted value is an expression or a word of prose, and not the secret itself."""
-    if re.match(_EXPRESSION, value) or re.match(_OF_CODE, value) or re.match("<[^/]", after):
+def _is_odd_code(value: str, is_in_prose: bool) -> bool:
+    """Code of short names, such as `buf[i+1]` or `p->pw_gid`, can be as odd as a password."""
+    call = re.match(r"[A-Za-z_.]{7,}+[(\[]", value)
+    if (call and is_wordy(call[0])) or re.fullmatch(_INDEXING, value):
         return True
-    if operator == ">":
-        return False
-    if operator == " " or operator.startswith(" is"):
-        return not re.search(r"[^\W\d].*\d|\d.*[^\W\d]", value) or _is_compound_name(value)
-    if not re.fullmatch(f"{_REFERENCE}[!?]?", value):
-        return not value.isascii() and value.isalpha()
-    is_argument = after[:1] in (",", ")", "}")
-    if operator.startswith("\n") or (is_setting and operator in ("=", ": ") and not is_argument):
-        return value == "SecretStr"
-    if _is_compound_name(value) or (" =" in operator and re.fullmatch(r"password\d", value)):
+    return is_in_prose and bool(re.fullmatch(_NO_VALUE_IN_PROSE, value))
+
+
+def _is_code(value: str, after: str, line: str, joint: re.Match[str], is_setting: bool) -> bool:
+    """Whether an unquoted value is an expression or a word of prose, and not the secret itself."""
+    if re.match(_EXPRESSION, value) or joint["prose"] or joint["below"]:
+        return True
+    if joint["tag"]:
+        return after != "</"
+    if joint["block"]:
+        return after[:1] not in "\r\n"
+    if joint["space"] and not (joint[0].isspace() and re.search(_DIRECTIVE, line)):
+        return True
+    if joint["space"] or joint["says"]:
+        if re.search(r"(?:ENV \w+|requirepass|login \S+ password)$", line) and after[:1] in "\r\n":
+            return False
+        return not re.search(r"[^\W\d].*\d|\d.*[^\W\d]", value) or is_compound_name(value)
+    if not re.fullmatch(f"{REFERENCE}[!?]?", value):
+        is_mixed = re.search(r"\d|[a-z][@!#$%^&*]", value) and not re.search(r"[(\[{<\"'`]", value)
+        return not (is_setting or is_mixed) or (not value.isascii() and value.isalpha())
+    operator, is_argument = joint["assigns"], after[:1] in (",", ")", "}")
+    if not operator or (is_setting and operator in ("=", ": ") and not is_argument):
+        return operator == ": " and after[:1] == " " and after[1:].isalpha()
+    if is_compound_name(value) or (" =" in operator and re.fullmatch(r"(?:pass|pw)\w*\d", value)):
         return True
     if any(character.isdigit() for character in value):
         return False
@@ -177,5 +189,6 @@ def _is_code(value: str, after: str, line: str, operator: str, is_setting: bool)
     return not (is_yaml and re.fullmatch(r"[\s\d→+-]*[\w.-]+", line) and not value[0].isupper())
 
 
-def _is_compound_name(value: str) -> bool:
-    return bool(re.fullmatch(_REFERENCE, value) and re.fullmatch(_COMPOUND_NAME, value))
+def _next_in_block(text: str, position: int) -> tuple[int, int] | None:
+    more = re.compile(rf"{NEXT_LINE}(?<=[ \t])([\w+/=-]++)(?![^\r\n])").match(text, position)
+    return more.span(1) if more else None

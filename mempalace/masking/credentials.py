@@ -1,9 +1,11 @@
-"""Finds credentials by their shape: provider keys, tokens, private keys, passwords in URLs."""
+"""Finds credentials by their shape: provider keys, tokens and private keys."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+
+from mempalace.masking.randomness import looks_random
 
 Secret = tuple[int, int, str]  # start, end and the name of the rule
 
@@ -18,6 +20,12 @@ _PEM_GAP = (
     r"|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,80}){0,60}+"
 )
 _BASE64 = "[A-Za-z0-9+/=]"
+# A file name from grep, or a service and a time from a log, before a line that is all base64.
+_PEM_PREFIX = rf"\r?\n[^\n]{{1,200}}?[\s:|\]-](?={_BASE64}{{40,}}+\r?(?:\n|$))"
+_PEM_PREFIXED_HEADERS = (
+    r"(?:\r?\n[^\n]{1,200}?(?:Proc-Type|DEK-Info): [^\n]{0,80}+){0,2}+"
+    r"(?:\n[^\n]{1,200}+(?<=[\s:|])(?=\n))?"
+)
 
 # Name, the text that a match starts with, and the rest of the pattern. If the pattern has a
 # group, only that is masked. Patterns are compiled when their start is seen, as most never are.
@@ -47,48 +55,62 @@ RULES = (
     (
         "private-key",
         ("-----BEGIN ",),
-        rf"{_PEM_LABEL}(?:{_PEM_GAP}{_BASE64}{{20,}}+)++"
+        rf"{_PEM_LABEL}{_PEM_PREFIXED_HEADERS}"
+        rf"(?:(?:{_PEM_GAP}|{_PEM_PREFIX}){_BASE64}{{20,}}+)++"
         rf"(?:(?:{_PEM_GAP}{_BASE64}++){{0,2}}?(?:\\+[nr]|[^A-Za-z\\]){{0,40}}?"
-        rf"-----END {_PEM_LABEL}|{_PEM_GAP}{_BASE64}{{0,19}}=)?",
+        rf"-----END {_PEM_LABEL}|(?:\r?\n[^\n]{{1,280}})??\r?\n[^\n]{{1,200}}?-----END {_PEM_LABEL}"
+        rf"|{_PEM_GAP}{_BASE64}{{0,19}}=)?",
     ),
-    ("bearer-token", ("Bearer ", "bearer "), r"(?=[\w.~+/-]{0,60}\d)([A-Za-z0-9._~+/-]{16,}=*)"),
-    ("basic-auth", ("Basic ",),
+    ("bearer-token", ("Bearer ", "bearer ", "BEARER "), r"([A-Za-z0-9._~+/|-]{16,}=*)"),
+    ("basic-auth", ("Basic ", "basic "),
      rf"(?=[A-Za-z]{{0,60}}[0-9=+]|.[a-z]*[A-Z]\w*[A-Z])({_BASE64}{{12,}})"),
-    ("url-password", ("://",),
-     r"[^\s:/@\[\"'<>]{0,200}+:(?![$<{*\[]|%s@|\d+[?#,])([^\s/\"'<>]{1,200})@(?!sha256:)[\w\[]"),
-    ("curl-password", ("curl ",),
-     r"(?:[^\n|]|(?<=\\)\n){0,400}?(?<= )(?:-u|--user) ['\"]?[^\s:]+:([^\s$<{\['\"][^\s'\"]*)"),
-    ("mysql-password", ("mysql ", "mysqldump "),
-     r"(?:[^\n|]{0,200}? )?-p['\"]?([^\s$<{\['\"-][^\s'\"]*)"),
+    ("encoded-private-key", ("LS0tLS1CRUdJTi",),
+     rf"(?:BQUklWQVRF|BSU0EgUFJJVkFU|BFQyBQUklWQVRF|BPUEVOU1NIIFBSSVZB){_BASE64}{{20,}}"),
+    ("url-signature", ("&sig=", "?sig=", "X-Amz-Signature=", "X-Goog-Signature="),
+     r"([A-Za-z0-9%+/=]{32,})"),
+    ("discord-webhook", ("discord.com/api/webhooks/", "discordapp.com/api/webhooks/"),
+     rf"\d+/({_KEY}{{40,}})"),
+    ("telegram-token", (":AA",), rf"(?<=\d{{8}}:AA){_KEY}{{32,}}"),
+    ("vault-token", ("hvs.", "hvb."), rf"{_KEY}{{24,}}"),
+    ("provider-key",
+     ("shpat_", "shpss_", "shpca_", "glrt-", "gldt-", "glptt-", "glsa_", "glc_", "dckr_pat_",
+      "lin_api_", "ntn_", "sbp_", "sb_secret_", "pplx-", "r8_", "nvapi-", "tskey-", "dp.pt.",
+      "dp.st.", "PMAK-", "NRAK-", "sntrys_", "sntryu_", "ATATT3", "sq0atp-", "sq0csp-", "xkeysib-",
+      "pscale_pw_", "pscale_tkn_", "rubygems_", "doo_v1_", "dor_v1_", "figd_", "lsv2_", "tvly-",
+      "pcsk_", "dapi", "sk-or-"),
+     rf"{_RANDOM}{_KEY}{{24,}}=*"),
 )  # fmt: skip
 
 _STARTS = [(start, name, rest) for name, starts, rest in RULES for start in starts]
 # "Basic" is also a word, so it counts only in a header.
 _NEEDS_HEADER = "basic-auth"
+_MAY_BE_WORDS = ("bearer-token", "provider-key", "vault-token")
 _GLUED_BUT_APART = r"(?:\\[nrt]|\x1b\[[0-9;]*m|%[0-9A-F]{2})\Z"
 
 
 def find_credentials(text: str) -> Iterator[Secret]:
     for start, name, rest in _STARTS:
-        position = text.find(start)
-        while position >= 0:
-            resume = position + len(start)
-            if _may_start_at(text, position, name) and (
-                match := re.compile(rest).match(text, resume)
-            ):
-                yield (*match.span(1), name) if match.lastindex else (position, match.end(), name)
+        resume = 0
+        for position in positions(text, start) if start in text else ():
+            if position < resume or not _may_start_at(text, position, name):
+                continue
+            if match := re.compile(rest).match(text, position + len(start)):
                 resume = match.end()
-            position = text.find(start, resume)
+                if name not in _MAY_BE_WORDS or looks_random(match[0][-32:]):
+                    yield (*match.span(1), name) if match.lastindex else (position, resume, name)
+
+
+def positions(text: str, sign: str) -> Iterator[int]:
+    position = text.find(sign)
+    while position >= 0:
+        yield position
+        position = text.find(sign, position + len(sign))
 
 
 def _may_start_at(text: str, position: int, name: str) -> bool:
     """A key starts a word, and is not a stretch of some longer encoded blob."""
     if name == _NEEDS_HEADER:
         return "authorization" in text[max(0, position - 24) : position].lower()
-    if name == "url-password":
-        return _has_user_part(text, position)
-    if name == "curl-password" and text.find("-u", position, position + 410) < 0:
-        return False
     before = text[max(0, position - 64) : position]
     if not before or not text[position].isalpha():
         return True
@@ -98,8 +120,3 @@ def _may_start_at(text: str, position: int, name: str) -> bool:
         escaped = "\\" in before[-2:] or "%" in before[-3:] or "\x1b" in before[-16:]
         return escaped and bool(re.search(_GLUED_BUT_APART, before))
     return True
-
-
-def _has_user_part(text: str, position: int) -> bool:
-    # Nearly every save has some URL, and this spares it compiling the pattern.
-    return text.find("@", position, position + 410) >= 0

@@ -9,13 +9,17 @@ from collections.abc import Container, Iterator
 
 from mempalace.masking.assignments import is_secret_field
 from mempalace.masking.credentials import Secret
-from mempalace.masking.masker import CLIP_MARKS, Masker, splice
+from mempalace.masking.masker import CLIP_MARKS, Masker, mask_for, splice
+from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON
 
 _LITERAL = r'"((?:[^"\\]++|\\.)*+)"(\s*:)?'
 _ESCAPE = (
     r'\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]'
 )
 _BLOB_FIELDS = ("data", "base64", "signature")
+# In `{"name": "DB_PASSWORD", "value": …}` one field gives the name of another.
+_NAMING_FIELDS = ("name", "key", "Name", "Key", "ParameterKey")
+_NAMED_FIELDS = ("value", "Value", "ParameterValue")
 
 
 def mask_json(
@@ -29,11 +33,19 @@ def mask_json(
 
     `typed` holds the strings that are prompts, and `inside` those that begin in a private span.
     """
-    if not _may_hold_secret(masker, value):
+    if isinstance(value, dict) and (turn := _turn_in_span(value)):
+        typed = {turn} if GOES_ON in value else typed
+        is_masked_already = turn.startswith(mask_for("private"))
+        inside = {turn} if FROM_BEFORE in value and not is_masked_already else ()
+    elif not _may_hold_secret(masker, value):
         return source
     spans: list[Secret] = []
+    given_name = ""
     for field, literals in _runs_of_strings(source):
-        spans += _spans_in_run(masker, field, literals, typed, inside)
+        name = given_name if given_name and field in _NAMED_FIELDS else field
+        spans += _spans_in_run(masker, name, literals, typed, inside)
+        if field:
+            given_name = literals[0].text if field in _NAMING_FIELDS else ""
     return splice(source, spans)
 
 
@@ -65,6 +77,15 @@ class _Literal:
         return start, end, span[2]
 
 
+def _turn_in_span(record: dict[str, object]) -> str:
+    """The text of a chat log's turn, if a private span crosses its start or its end."""
+    if FROM_BEFORE in record or GOES_ON in record:
+        match record:
+            case {"message": {"content": [{"text": str(text)}]}}:
+                return text
+    return ""
+
+
 def _may_hold_secret(masker: Masker, value: object) -> bool:
     """One pass over all strings together, which clears nearly every record."""
     strings: list[str] = []
@@ -76,7 +97,7 @@ def _may_hold_secret(masker: Masker, value: object) -> bool:
                     strings.append(field)
                 if not isinstance(child, str):
                     pending.append(child)
-                elif masker.secrets and is_secret_field(field, child):
+                elif masker.secrets and is_secret_field(_name_of(field, item), child):
                     return True
                 elif not _is_blob(field, child):
                     strings.append(child)
@@ -86,6 +107,11 @@ def _may_hold_secret(masker: Masker, value: object) -> bool:
             strings.append(item)
     clipped = [string for string in strings if string.endswith(CLIP_MARKS)]
     return any(masker.find(text, typed=True) for text in ("\n".join(strings), *clipped))
+
+
+def _name_of(field: str, holder: dict[str, object]) -> str:
+    given = map(holder.get, _NAMING_FIELDS if field in _NAMED_FIELDS else ())
+    return next((name for name in given if isinstance(name, str)), field)
 
 
 def _is_blob(field: str, text: str) -> bool:

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from mempalace.masking.assignments import find_assignments, is_secret_field
 from mempalace.masking.credentials import Secret, find_credentials
+from mempalace.masking.logins import find_logins
+from mempalace.masking.private_spans import find_private
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +21,7 @@ MASK = r"\[REDACTED:[a-z-]+\]"
 _PREVIEW_END = "\n...\n</persisted-output>"
 CLIP_MARKS = ("…", _PREVIEW_END)
 _FILLER = "A1" * 30
-_COMPLETIONS = (f"{_FILLER}@host", f"{_FILLER}.{_FILLER}.{_FILLER}")
+_COMPLETIONS = (f"{_FILLER}@host", f"{_FILLER}.{_FILLER}.{_FILLER}", f"{_FILLER}')", f'{_FILLER}")')
 
 
 class Masker:
@@ -50,7 +52,7 @@ class Masker:
         """The spans to mask, in order and apart. `typed` marks a prompt or a copy of one."""
         spans = list(_find_private(text, typed, starts_private)) if self.private else []
         if self.secrets:
-            spans += [*find_credentials(text), *find_assignments(text)]
+            spans += _find_secrets(text)
             if text.endswith(CLIP_MARKS):
                 spans += _find_cut_secret(text)
         return merge(spans)
@@ -111,16 +113,13 @@ def ends_inside_private(text: str, starts_inside: bool) -> bool:
 
 
 def _find_private(text: str, typed: bool, starts_inside: bool) -> Iterator[Secret]:
-    opened = [0] if starts_inside else []
-    if "<" in text and "private>" in text.lower():
-        # An opening tag alone in backticks is being talked about, not used.
-        for tag in re.finditer(r"(?i)`<private>`|(<private>)|(</private>)", text):
-            if tag[1]:
-                opened.append(tag.start())
-            elif tag[2] and opened:
-                yield opened.pop(), tag.end(), "private"
-    if opened and (typed or text.endswith(_PREVIEW_END)):
-        yield opened[0], len(text.removesuffix(_PREVIEW_END)), "private"
+    runs_on = typed or text.endswith(_PREVIEW_END)
+    end = len(text.removesuffix(_PREVIEW_END))
+    return find_private(text, end if runs_on else None, starts_inside)
+
+
+def _find_secrets(text: str) -> list[Secret]:
+    return [*find_credentials(text), *find_logins(text), *find_assignments(text)]
 
 
 def _find_cut_secret(text: str) -> Iterator[Secret]:
@@ -128,6 +127,6 @@ def _find_cut_secret(text: str) -> Iterator[Secret]:
     cut = len(text) - next(len(mark) for mark in CLIP_MARKS if text.endswith(mark))
     for completion in _COMPLETIONS:
         whole = text[:cut] + completion
-        for start, end, name in (*find_credentials(whole), *find_assignments(whole)):
+        for start, end, name in _find_secrets(whole):
             if start < cut < end:
                 yield start, cut, name

@@ -11,17 +11,20 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from mempalace.masking.assignments import NAMES, SEPARATOR_STARTS
-from mempalace.masking.credentials import RULES
+from mempalace.masking import credentials, logins, names
+from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON
 
 _GRAM = 3  # bytes, which the shortest sign has
-_URL = b"://"
-_STARTS = [start for _, starts, _ in RULES for start in starts]
+_URL = logins.URL.encode()
+_STARTS = [
+    *(start for _, starts, _ in credentials.RULES for start in starts),
+    *logins.SIGNS, logins.URL, FROM_BEFORE, GOES_ON,
+]  # fmt: skip
 _IN_ANY_CASE = [
-    *(name + end for name in (*NAMES, "_key") for end in SEPARATOR_STARTS),
     "private>", "persisted-output>", "…", "\\u2026",
     # Escapes that could spell a sign, and the Kelvin sign, whose lower case is a k.
-    *(f"\\u00{digit}" for digit in "234567"), ":\\/", "/\\/", "m\\/", "\\u212a", "\u212a",
+    *(f"\\u00{digit}" for digit in "234567"), ":\\/", "/\\/", "m\\/", "i\\/", "s\\/",
+    "\\u212a", "\u212a",
 ]  # fmt: skip
 
 
@@ -33,8 +36,10 @@ def suspects(lines: list[bytes]) -> set[int]:
     positions = np.flatnonzero(_MAY_END_A_SIGN.take(hashes))
     found = set()
     for end, key in zip((positions + _GRAM).tolist(), hashes[positions].tolist(), strict=True):
-        exact, in_any_case = _SIGNS[key]
-        if data.endswith(exact, 0, end) or lowered.endswith(in_any_case, 0, end):
+        exact, in_any_case, words = _SIGNS[key]
+        # A name ends a word, so `input_tokens` is none.
+        is_name = lowered.endswith(words, 0, end) and not data[end : end + 1].islower()
+        if is_name or data.endswith(exact, 0, end) or lowered.endswith(in_any_case, 0, end):
             line = bisect_right(line_ends, end - 1)
             if not data.endswith(_URL, 0, end) or b"@" in lines[line]:
                 found.add(line)
@@ -48,10 +53,10 @@ def _hashes(data: bytes) -> NDArray[np.uint16]:
 
 
 def _by_last_gram() -> dict[int, tuple[tuple[bytes, ...], ...]]:
-    signs: dict[int, tuple[list[bytes], list[bytes]]] = {}
-    for side, group in enumerate((_STARTS, _IN_ANY_CASE)):
+    signs: dict[int, tuple[list[bytes], ...]] = {}
+    for side, group in enumerate((_STARTS, _IN_ANY_CASE, names.WORDS)):
         for sign in map(str.encode, group):
-            signs.setdefault(int(_hashes(sign.lower())[-1]), ([], []))[side].append(sign)
+            signs.setdefault(int(_hashes(sign.lower())[-1]), ([], [], []))[side].append(sign)
     return {key: tuple(map(tuple, sides)) for key, sides in signs.items()}
 
 

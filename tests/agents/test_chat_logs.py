@@ -119,3 +119,32 @@ def test_a_document_with_user_headings_is_no_chat(palace, home):
     (home / "app/model.md").write_text(text)
     palace.mine(home / "app", embed=False)
     assert palace.sessions() == []
+
+
+@pytest.mark.parametrize(
+    ("turns", "saved"),
+    [
+        (["a <private>otter", "otter", "otter</private> b", "c"], ["a #", "#", "# b", "c"]),
+        (["a", "b <private>otter", "otter</private> c", "d"], ["a", "b #", "# c", "d"]),
+        (["<private>otter <private>otter", "otter</private> otter</private> a"], ["#", "# a"]),
+        (
+            ["a <private>otter", "otter</private> b <private>otter", "otter</private> c", "d"],
+            ["a #", "# b #", "# c", "d"],
+        ),
+        (["a <private>otter", "b", "<private>otter</private> c", "d"], ["a #", "b", "# c", "d"]),
+        (
+            ["Rsa<Private> a", "b", "c </private>", "d"],
+            ["Rsa<Private> a", "b", "c </private>", "d"],
+        ),
+    ],
+)
+def test_a_private_span_runs_to_the_turn_that_closes_it(palace, home, turns, saved):
+    mined(palace, home, turns, mode="convos")
+    assert all_said(palace) == [[turn.replace("#", "[REDACTED:private]") for turn in saved]]
+    assert b"otter" not in every_byte(palace)
+
+
+def test_a_title_in_a_private_span_is_not_saved(palace, home):
+    (home / "log.md").write_text("<private>\n# The otter\nUser: a</private> b\nAssistant: c\n")
+    palace.mine(home / "log.md", embed=False, mode="convos")
+    assert b"otter" not in every_byte(palace)

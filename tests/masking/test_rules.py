@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mempalace.masking import sieve
-from mempalace.masking.credentials import RULES
+from mempalace.masking import credentials, logins, sieve
 from mempalace.masking.json_text import mask_json
 from mempalace.masking.masker import Masker
 
@@ -52,14 +51,23 @@ SAMPLES = {
     "private-key": ("", pem(), ""),
     "bearer-token": ("Authorization: Bearer ", filler(30), ""),
     "basic-auth": ("Authorization: Basic ", filler(22) + "==", ""),
+    "encoded-private-key": ("", "LS0tLS1CRUdJTi" + "BQUklWQVRF" + filler(60), ""),
+    "url-signature": ("https://example.org/a?sv=1&sig=", filler(43), "&se=2"),
+    "discord-webhook": ("https://discord.com/api/webhooks/123/", filler(68), ""),
+    "telegram-token": ("bot123456789", ":AA" + filler(33), ""),
+    "vault-token": ("", "hvs." + filler(90), ""),
+    "provider-key": ("", "shpat_" + filler(32), ""),
     "url-password": ("postgres://app:", "Zq7@p4ss", "@db:5432/shop"),
     "curl-password": ("curl -s \\\n -u admin:", "Zq7pass", " https://example.org"),
     "mysql-password": ("mysql -u root -p", "Zq7pass", " shop"),
+    "command-password": ("sshpass -p ", "Zq7pass", " ssh host"),
+    "sql-password": ("db:5432:shop:app:", "Zq7pass", " "),
+    "login-password": ("smtp.login(user, '", "Zq7pass", "')"),
 }
 
 
 def test_every_rule_has_a_sample():
-    assert list(SAMPLES) == [rule[0] for rule in RULES]
+    assert {*SAMPLES} == {"url-password", *(rule[0] for rule in credentials.RULES + logins.RULES)}
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -90,8 +98,13 @@ def test_a_clipped_copy_leaks_nothing(name):
         pem("\n    12\t", "PRIVATE KEY"),
         pem('\\n"\n    "'),
         pem().replace("KEY-----\n", "KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES,AB\n\n", 1),
+        pem("\ncerts/tls.key:"),
+        pem("\ncerts/tls.key-12-"),
+        pem("\nweb-2  | "),
+        pem("\n2026-01-02T03:04:05Z [info] "),
+        pem("\nweb | ").replace("| ", "| Proc-Type: 4\nweb | DEK-Info: AES\nweb | \nweb | ", 1),
     ],
-    ids=range(7),
+    ids=range(12),
 )
 def test_private_keys_as_they_appear_in_tools(text):
     assert mask(f"a {text} b") == "a [REDACTED:private-key] b"
@@ -124,7 +137,7 @@ def test_private_keys_as_they_appear_in_tools(text):
         ("POSTGRES_PASSWORD: {}", "SuperSecretPass"),
         ("  POSTGRES_PASSWORD: {}\n", "my_secret_pw"),
         ("DB_PASSWORD={}", "correct.horse.battery"),
-        ("VAULT_TOKEN={}", "hvs." + "CAESIJabcdEFGHijklMNOPqrstUVWXyz"),
+        ("VAULT_TOKEN={}", "hvr." + "CAESIJabcdEFGHijklMNOPqrstUVWXyz"),
         ("AWS_SECRET_ACCESS_KEY={}", "/" + filler(39)),
         ("DB_PASSWORD='{}'", "$uperS3cret!"),
         ('DB_PASSWORD="{}"', "[k9Xw2mQ!z"),
@@ -243,6 +256,14 @@ def test_a_base64_image_survives():
         ("a `<private>b</private>` c", False, "a `#` c"),
         ("a <private>b `</private>` c", False, "a #` c"),
         ("a </private> b", True, "a </private> b"),
+        ("fn key() -> Rsa<Private> {} and on", True, "fn key() -> Rsa<Private> {} and on"),
+        ("load::<Private>() and on", True, "load::<Private>() and on"),
+        ("```jsx\nreturn <Private>\n``` and on", True, "```jsx\nreturn <Private>\n``` and on"),
+        ("a <private>Rsa<Private> b</private> c", True, "a # c"),
+        ("Rsa<Private> a <private>b</private> c", True, "Rsa<Private> a # c"),
+        ("pin<Private>1234</Private> c", True, "pin# c"),
+        ("pin<private>1234", True, "pin#"),
+        ("a <Private>b", True, "a #"),
     ],
 )
 def test_private_spans(text, typed, expected):
@@ -266,9 +287,13 @@ def test_masked_json_keeps_every_other_byte(before, after, ascii_only):
         {"lines": [f"+{line}" for line in pem().split("\n")]},
         {"lines": ["+<private>", "+Zq7", "+</private>"]},
         {"ghp_" + filler(36): 1},
+        {"env": [{"name": "SMTP_PASSWORD", "value": "Zq7pass"}]},
+        {"headers": {"Authorization": "token " + filler(40)}},
+        {"headers": {"Cookie": "theme=dark; sid=" + filler(40)}},
+        {"args": ["--api-key", filler(40)]},
         {"data": "see ghp_" + filler(36) + " " * 300},
     ],
-    ids=range(5),
+    ids=range(9),
 )
 def test_secrets_in_the_structure_of_json(value):
     masked = mask_json(Masker(), json.dumps(value), value)

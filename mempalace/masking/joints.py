@@ -1,0 +1,81 @@
+"""Reads what joins a name to its value, in code, settings, commands, logs and prose."""
+
+from __future__ import annotations
+
+import re
+
+from mempalace.masking.randomness import looks_random
+
+QUOTE = r"(?:\\{0,7}[\"'`])"
+_COLOUR = r"(?:\x1b\[[0-9;]{0,20}m){0,3}"
+NEXT_LINE = r"\r?\n(?:[ ]{0,8}\d{1,6}[\t→])?\+?[ \t]{0,40}+"
+_TYPE = (
+    r"(?:[ ]?:[ ]?(?:&?str|[Ss]tring|[&\w\[\]|?.]{1,30}(?:[ ][\w|]{1,9}){0,2}(?=[ ]=))"
+    r"|[ ](?:string|String|text)|\[\d{0,3}\])"
+)
+
+# What joins a name to its value. Some joints, such as `assigns`, may lead to any password.
+# Others, such as `space`, are everyday syntax, and count mostly before a random value.
+_JOINT = rf"""(?x)
+    {_COLOUR} (?:{QUOTE}|\*\*)? \]? {_COLOUR}
+    (?: (?P<field> (?: ,?[ \t]{{0,40}}+(?:{NEXT_LINE})? | </\w{{1,9}}>\s{{0,40}}< )
+                   {QUOTE}? (?:Parameter)?(?:[Vv]alue|string(?=>)) {QUOTE}? [ ]{{0,9}}[:=>][ ]?
+                 | [ ]\{{ [^{{}}]{{0,200}}? \sdefault[ ]{{1,20}}=[ ] )
+      | (?P<block> :[ ][|>][+-]?{NEXT_LINE} )
+      | (?P<below> [ ]?[:=][ ]?[(\\]?(?:\r?\n)?{NEXT_LINE}(?:-[ ])? | {NEXT_LINE} )
+      | (?P<default> (?<=[A-Z]):[-=](?=[^\s}}]{{1,200}}\}}) )
+      | (?P<assigns> {_TYPE}? [ \t]{{0,40}}
+                     (?: := | =>(?=[ "']) | [ ]\?= | [ ]<-[ ] | =(?!=[ ="']) ) [ \t]{{0,40}}
+                   | [ ]?(?::(?!:\w|\?[a-z])|：) (?:\*\*[ ])? [ \t]{{0,40}}
+                     (?:!!\w{{1,9}}[ ])? )
+      | (?P<argument> (?<=["']),[ ]{{0,20}}(?:{NEXT_LINE})?(?:default=)? | \( | \)[ ]\{{[ ]
+                   | \)?[ ](?:\|\||\?\?|or|===?)[ ] | [ ]--body[ ] | [ ]FOR[ ]\S{{1,80}}[ ]=[ ] )
+        (?=[bru@]?{QUOTE})
+      | (?P<tag> (?:[ ]\w{{1,20}}="[^"]{{0,40}}")?>(?:<!\[CDATA\[)? )
+      | (?P<prose> [ ](?:for|of|to|on|has|set|changed|is[ ]\w{{1,20}}ed)[ ]
+                   (?:[^\s:]{{1,40}}[ ]){{0,4}}? (?:(?:is|to)[ ]|[^\s:]{{1,40}}:[ ]) | [ ]to[ ] )
+      | (?P<says> (?:[ ](?:is|was):?|'s)[ ](?:now[ ])? )
+      | (?P<space> [ \t]{{1,40}} (?:(?:[|│]|->|-|→)[ ]{{1,40}})? ) )
+    {_COLOUR}
+"""
+# The name or type of a cloud resource, a field of a docstring, the shell's folder.
+_NO_SETTING = r"arn:\S*$|\"\w+::[\w:]+$|:(?:param|type|[ic]?var) \w*$|(?<![\w;])(?:OLD)?PWD$"
+_BEHIND, _AHEAD = 120, 200
+
+
+def joint_after(text: str, name_end: int) -> tuple[re.Match[str], str] | None:
+    """The joint, and the line up to the end of the name."""
+    if not _may_have_value(text, name_end):
+        return None
+    line = text[max(0, name_end - _BEHIND) : name_end].rpartition("\n")[2]
+    line = re.sub(r"\x1b\[[0-9;]*m", "", line) if "\x1b" in line else line
+    joint = re.compile(_JOINT).match(text, name_end)
+    return (joint, line) if joint and _fits(joint, line) else None
+
+
+def _may_have_value(text: str, name_end: int) -> bool:
+    """Rules out most mentions without a pattern, which a hook would have to compile."""
+    following = text[name_end : name_end + _AHEAD]
+    if following[:1] in (".", ",", ";", "/", "") or following[:2] in (").", "),"):
+        return False
+    if text.endswith("PASS", 0, name_end) and following[0] == ":":
+        return text.endswith("_PASS", 0, name_end)  # or else a test runner says it
+    words = following.split(maxsplit=7)[:7]
+    if following[0] not in " \n" or not words:
+        return bool(words)
+    if not words[0].isalpha() or words[0] in ("is", "was", "string", "FOR") or "=" in words[1:2]:
+        return True
+    before = text[max(0, name_end - 60) : name_end].rpartition("\n")[2]
+    is_directive = "ENV " in before or "login " in before or before.endswith("requirepass")
+    return is_directive or any(map(looks_random, words))
+
+
+def _fits(joint: re.Match[str], line: str) -> bool:
+    name = line.rpartition(" ")[2]
+    if joint["tag"]:
+        return bool(re.search(r'<[\w:.-]+$|<\w+ (?:name|key)="[\w.-]+$', line))
+    if joint["argument"] and joint["argument"][0] == ",":  # a pair, and not a list of words
+        return bool(re.search(r"""(?:[({] ?\\*["'][\w.-]+|["'](?:--[\w-]+|[A-Z\d_]+))$""", line))
+    if joint["below"] and joint["below"][0] in "\r\n":
+        return name.startswith("--")  # an argument list, one to a line
+    return not re.search(_NO_SETTING, line)

@@ -1,0 +1,75 @@
+"""Tells what a machine drew at random from words, names and code. It compiles no pattern."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+# The letters that often follow a, b, c and so on, in English and in the names of programs.
+_FOLLOWERS = (
+    "bcdgiklmnprstuvwxy", "aeijlorsuy", "acehiklmorstu", "abdeilorsu", "abcdefgilmnopqrstvwxy",
+    "aefilorstu", "aehilnorsu", "aeiort", "abcdefglmnoprstvxz", "es", "eis", "adefilostuy",
+    "abeimopsu", "acdefgiklnopstuv", "abcdfgiklmnoprstuvw", "aeiloprstuy", "u",
+    "acdefgiklmnoprstuy", "acehilopstuwy", "acdefhilmoprstuy", "abcefilmnprst", "aei", "adehinor",
+    "ceipt", "npst", "e",
+)  # fmt: skip
+_JOINTS = "_-./: "
+_WORD_LETTERS = "abcdefghijklmnopqrstuvwxyz_-."
+_JUDGED = 80  # characters, which keeps the cost of a long value constant
+_ODD_SHARE = 0.33
+
+
+def looks_random(value: str, shortest: int = 8) -> bool:
+    """Whether many of its neighbouring characters are ones that writing seldom puts together."""
+    value = value[:_JUDGED]
+    if len(value) < shortest or not value.isascii() or value.count(" ") > len(value) // 20:
+        return False
+    if not any(map(str.isalpha, value)):
+        return False
+    if len(value) >= 16 and len({*value}) > 5 and not value.lower().strip("0123456789abcdef-"):
+        return True
+    odd = [*map(_oddness, value, value[1:], value[2:] + " ")]
+    if not value.lower().strip(_WORD_LETTERS) and (
+        value.islower() or value.isupper() or value.istitle()
+    ):
+        return len(value) >= 16 and sum(odd) >= 0.45 * len(odd)  # it has only its pairs to go by
+    return sum(odd) >= max(3.5, _ODD_SHARE * len(odd)) and _in_words(value, odd) < len(value) / 2
+
+
+def is_wordy(value: str) -> bool:
+    """Whether it has next to nothing odd, which is more than not looking random."""
+    value = value[:_JUDGED]
+    return sum(map(_oddness, value, value[1:], value[2:] + " ")) <= len(value) / 6
+
+
+def _in_words(value: str, odd: list[float]) -> int:
+    """How many letters are in words. Markup and format strings are odd only between those."""
+    marks = (
+        " " if is_odd or not letter.islower() else "x"
+        for letter, is_odd in zip(value[1:], odd, strict=True)
+    )
+    return sum(len(run) + 1 for run in "".join(marks).split() if len(run) >= 4)
+
+
+@lru_cache(maxsize=4096)
+def _oddness(first: str, second: str, third: str) -> float:
+    if first.isalpha() and second.isalpha():
+        if first.islower() and second.isupper():
+            return 0.3 if third.islower() and _is_usual(second, third) else 1
+        if first.isupper() and second.isupper() and third.islower():
+            return 0.7
+        return not _is_usual(first, second)
+    if first.isalnum() and second.isalnum():
+        return first.isdigit() != second.isdigit()
+    if first == second:
+        return 0
+    if first.isalnum():
+        return 0 if second in _JOINTS else 0.4 if second in "([])}>,;\"'" else 0.8
+    if second.isalnum():
+        return 0 if first in _JOINTS else 0.4 if first in "([{<$\"'" else 0.8
+    pair = first + second
+    return 0 if pair in "()._[].->${{}}(\"),'));(']([\"]://" else 1
+
+
+def _is_usual(first: str, second: str) -> bool:
+    index = ord(first.lower()[0]) - ord("a")
+    return not 0 <= index < len(_FOLLOWERS) or second.lower() in _FOLLOWERS[index]
