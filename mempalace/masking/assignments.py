@@ -175,6 +175,8 @@ def _is_code(value: str, after: str, line: str, joint: re.Match[str], is_setting
         return not re.search(r"[^\W\d].*\d|\d.*[^\W\d]", value) or is_compound_name(value)
     if not re.fullmatch(f"{REFERENCE}[!?]?", value):
         is_mixed = re.search(r"\d|[a-z][@!#$%^&*]", value) and not re.search(r"[(\[{<\"'`]", value)
+        is_last = after[:1] in "\r\n\\\"'" and joint[0] in ("=", ": ")
+        is_mixed = is_mixed or (is_last and re.fullmatch(r"\w+(?:[-=]\w+)+", value))
         return not (is_setting or is_mixed) or (not value.isascii() and value.isalpha())
     operator, is_argument = joint["assigns"], after[:1] in (",", ")", "}")
     if not operator or (is_setting and operator in ("=", ": ") and not is_argument):

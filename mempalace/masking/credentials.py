@@ -90,8 +90,10 @@ _GLUED_BUT_APART = r"(?:\\[nrt]|\x1b\[[0-9;]*m|%[0-9A-F]{2})\Z"
 
 def find_credentials(text: str) -> Iterator[Secret]:
     for start, name, rest in _STARTS:
+        if start not in text:
+            continue
         resume = 0
-        for position in positions(text, start) if start in text else ():
+        for position in positions(text, start):
             if position < resume or not _may_start_at(text, position, name):
                 continue
             if match := re.compile(rest).match(text, position + len(start)):

@@ -18,6 +18,7 @@ _NEXT_NAME = (
     r"(?:[,;&]|(?:\\[rn]){1,4})[\"']?([A-Za-z_][A-Za-z_.-]+\d?)(?:=|[\"']:|:$|:(?=[\"'])|$)"
 )
 _END_OF_PARAMETER = r"&(?:amp;)?[A-Za-z_][\w.-]*=|&$|[\"']|<(?=/|\w+>)"
+_CASED_WORDS = r"[A-Z_]+|[A-Za-z][a-z]{2,}(?:[A-Z][a-z]{2,})*"
 _SYMBOL = r"[^\w+/=.:~-]"
 
 
@@ -27,6 +28,8 @@ def bare_end(text: str, start: int, before: str, is_setting: bool, whole: bool =
     value = re.split(_CLOSING_TAG, value, maxsplit=1)[0]
     if before.endswith(">") and value != run:
         return start + len(value)
+    if re.search(r"[:\[]<[\w-]+>$", before):  # a placeholder, and no element
+        return start
     if quote := open_quote(before):
         value = re.split(rf"\\*{quote}(?!\w)", value, maxsplit=1)[0]
     if re.search(r"[?&#][\w.-]*=$", before):
@@ -62,7 +65,7 @@ def _before_next_name(value: str, is_followed: bool) -> str:
         name, is_plain = match[1], not re.search(_SYMBOL, value[: match.start()])
         if match[0][-1] in "=:":
             is_next = (is_plain and len(name) > 2) or (len(name) > 4 and match[0][0] != "&")
-            is_next = is_next and (is_wordy(name) or name.isupper() or name.istitle())
+            is_next = is_next and bool(is_wordy(name) or re.fullmatch(_CASED_WORDS, name))
         else:  # the first word of a name such as `User Id`
             is_next = is_followed and len(name) > 3 and is_wordy(name)
         if is_next:

@@ -63,7 +63,8 @@ def _may_have_value(text: str, name_end: int) -> bool:
     words = following.split(maxsplit=7)[:7]
     if following[0] not in " \n" or not words:
         return bool(words)
-    if not words[0].isalpha() or words[0] in ("is", "was", "string", "FOR") or "=" in words[1:2]:
+    value = next((word for word in words if word not in ("is", "was", "now")), "")
+    if not value.rstrip(".,;)").isalpha() or value == "FOR" or "=" in words[1:2]:
         return True
     before = text[max(0, name_end - 60) : name_end].rpartition("\n")[2]
     is_directive = "ENV " in before or "login " in before or before.endswith("requirepass")

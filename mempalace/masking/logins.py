@@ -24,7 +24,7 @@ _ANY_STRING = r"""(?:'[^'\n]{0,99}'|"[^"\n]{0,99}"|[\w.]{1,40})"""
 # Name, the signs, a text that must follow soon, and the pattern for what follows a sign.
 # Its last group to match is the password.
 RULES = (
-    ("curl-password", ("curl ", "curl.exe "), "u",
+    ("curl-password", ("curl ", "curl.exe "), " -",
      rf"{_ARGUMENTS}(?:-[A-Za-z]{{0,5}}u ?|--(?:proxy-)?user[ =]){_USER_AND_WORD}"),
     ("curl-password", ("curl ",), "-b ", rf"{_ARGUMENTS}-b ['\"]?\w{{1,40}}=([\w%.+/=-]{{16,}})"),
     ("mysql-password", ("mysql ", "mysqldump ", "mysqladmin ", "mariadb ", "mariadb-dump "), "-p",
@@ -45,8 +45,9 @@ RULES = (
     ("command-password", ("-passin ", "-passout ", "-password ", "-pass "), "pass:",
      f"pass:{_WORD}"),
     ("command-password", ("ConvertTo-SecureString ",), "", rf"(?:-String )?{_STRING}"),
-    ("command-password", ("echo ",), "| ",
-     rf"(?:-n )?{_WORD} \| (?:sudo -S |[^\n|]{{0,200}}--(?:password-stdin|with-token))"),
+    ("command-password", ("echo ",), "| sudo -S ", rf"{_WORD} \| sudo -S "),
+    ("command-password", ("echo ",), "--password-stdin",
+     rf"(?:-n )?{_WORD} \| \w+ (?:\w+ )?login "),
     ("command-password", ("echo ",), "chpasswd", rf"{_USER_AND_WORD} \| (?:sudo )?chpasswd"),
     ("command-password", ("http ", "https "), "-a ", rf"(?:\S{{1,99}} ){{0,3}}-a {_USER_AND_WORD}"),
     ("sql-password", ("IDENTIFIED ", "identified "), "",
@@ -60,7 +61,8 @@ RULES = (
      rf"\$?{_ANY_STRING}, ?\$?{_ANY_STRING}, ?{_STRING}"),
 )  # fmt: skip
 GO_DSN = "@tcp("
-SIGNS = (GO_DSN, *(sign for _, signs, _, _ in RULES for sign in signs))
+# Each sign, with the text that must follow it.
+SIGNS = [(URL, "@"), (GO_DSN, ""), *((sign, rule[2]) for rule in RULES for sign in rule[1])]
 
 _REACH = 410
 _PATH_AND_QUERY = r"[\w.:-]+/[\w/.-]*\?\w+="
@@ -71,7 +73,7 @@ _HOST = r"@(?!sha256:)(?:[\w.-]+|\[[0-9a-f:]+\]|\$?\{\w+\})(?::\d+)?(?![^\s/?,;:
 
 def find_logins(text: str) -> Iterator[Secret]:
     for name, signs, needed, pattern in RULES:
-        for sign in signs:
+        for sign in filter(text.__contains__, signs if needed in text else ()):
             for position in positions(text, sign):
                 start = position + len(sign)
                 if text.find(needed, start, start + _REACH) < 0 or not _applies(

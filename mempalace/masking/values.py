@@ -18,7 +18,7 @@ _NEVER = (
     r"|(?:\\+x[0-9a-f]{2}){2}|0x[0-9a-fA-F]{1,16}[UL]*$|[{\[]+\\*\"\w+\\*\""
     r"|(?:ssh-(?:rsa|ed25519)|pk_(?:live|test))"
     r"|\d{4}-\d\d-\d\d|-----BEGIN (?:PUBLIC|CERT)|<[\w.+-]+@[\w.-]+>"
-    r"|.*(?:\{[a-z_]{4,}[}\[.]|\*{4}|\.(?:png|jpe?g|pdf|zip|csv|json)$)|<\|\w+\|>|sha\d{1,3}[-:]"
+    r"|.*(?:\{[a-z_]{4,}[}\[.]|\*{4}|\.(?:png|jpe?g|pdf|zip|csv|json)$)|<\|\w+\|>|<[a-z_-]{4,}>|sha\d{1,3}[-:]"
     r"|0x[0-9a-fA-F]{40}$|/?\^.*\$/?$|(?:projects|vault:secret)/"
 )
 _PLACEHOLDER = (
@@ -67,7 +67,9 @@ def is_chosen_secret(name: str, kind: str, value: str) -> bool:
     if re.fullmatch(_UUID, value):
         return is_random_secret(name, kind, value)
     # A token of words is mostly a name: only one with a number or a symbol in it counts.
-    return bool(re.search(_CREDENTIAL, name) and re.fullmatch(_MADE_UP_TOKEN, value))
+    if re.search(_CREDENTIAL, name):
+        return bool(re.fullmatch(_MADE_UP_TOKEN, value))
+    return name.lower().endswith("token") and bool(re.fullmatch(r"[A-Za-z_-]{4,}\d{3,}", value))
 
 
 def is_placeholder(value: str) -> bool:
