@@ -88,32 +88,32 @@ def _quoted_value(text: str, joint: re.Match[str], line: str, kind: str) -> tupl
     value = match["quoted"]
     if joint["argument"] and text.startswith(":", match.end()):
         return None  # the next key of a mapping
+    in_string = _in_string(line, joint, match)
     # A quote that is not closed, or closed in mid-word, is one more symbol of a bare value.
-    is_closed = match.end() > match.end("quoted") and not re.match(
-        _GOES_ON, text[match.end() : match.end() + 1]
-    )
-    if (
-        not is_closed
-        and (joint["assigns"] or joint["space"])
-        and not _in_string(line, joint, match)
-    ):
+    is_open = match.end() == match.end("quoted") or re.compile(_GOES_ON).match(text, match.end())
+    if is_open and (joint["assigns"] or joint["space"]) and not in_string:
         end = bare_end(text, joint.end(), line + joint[0], is_setting=True)
         if end >= match.end() and is_random_secret(line, kind, text[joint.end() : end]):
             return joint.end(), end
     if is_random_secret(line, kind, value):
         return match.span("quoted")
-    if wrapper or (_in_string(line, joint, match) and not value[:1].isalnum()):
+    if wrapper or (in_string and not value[:1].isalnum()):
         return None
+    is_chosen = _may_be_chosen(match, joint, line) and is_chosen_secret(line, kind, value)
+    return match.span("quoted") if is_chosen else None
+
+
+def _may_be_chosen(quoted: re.Match[str], joint: re.Match[str], line: str) -> bool:
+    """Whether the syntax is clear enough for a string that does not look random."""
+    value = quoted["quoted"]
     if joint["argument"]:
         is_mixed = re.fullmatch(_MIXED, value) and not is_compound_name(value)
         is_default = re.search(r"(?:\([\"'][A-Z_]+|\.[A-Z_]+|set[A-Z]\w+)$", line)
-        may_be_chosen = bool(is_mixed or is_default) and not value.isupper()
-    elif joint["space"]:
-        may_be_chosen = joint[0].isspace() and bool(re.search(_DIRECTIVE, line))
-    else:
-        may_be_chosen = not (joint["prose"] or joint["below"] or joint["tag"])
-        may_be_chosen &= match["quote"] != "`" or bool(re.search(r"\d|=", value + joint[0]))
-    return match.span("quoted") if may_be_chosen and is_chosen_secret(line, kind, value) else None
+        return bool(is_mixed or is_default) and not value.isupper()
+    if joint["space"]:
+        return joint[0].isspace() and bool(re.search(_DIRECTIVE, line))
+    is_markdown = quoted["quote"] == "`" and not re.search(r"\d|=", value + joint[0])
+    return not (is_markdown or joint["prose"] or joint["below"] or joint["tag"])
 
 
 def _in_string(line: str, joint: re.Match[str], quoted: re.Match[str]) -> bool:
@@ -146,9 +146,9 @@ def _bare_value(text: str, joint: re.Match[str], line: str, kind: str) -> tuple[
 
 
 def _is_chance(line: str, kind: str, value: str) -> bool:
-    """A vague name in a sentence may stand before a format string, or a commit of its branch."""
+    """A vague name in a sentence may stand before code, or before a commit of its branch."""
     is_commit = len(value) == 40 and re.search(r"(?i)(?:/[\w-]*|auth)$", line)
-    return kind == names.VAGUE and bool(is_commit or "\\" in value)
+    return kind == names.VAGUE and bool(is_commit or re.search(r"[^\w+/=.~:-]", value))
 
 
 def _is_odd_code(value: str, is_in_prose: bool) -> bool:
@@ -176,8 +176,9 @@ def _is_code(value: str, after: str, line: str, joint: re.Match[str], is_setting
     if not re.fullmatch(f"{REFERENCE}[!?]?", value):
         is_mixed = re.search(r"\d|[a-z][@!#$%^&*]", value) and not re.search(r"[(\[{<\"'`]", value)
         is_last = after[:1] in "\r\n\\\"'" and joint[0] in ("=", ": ")
-        is_mixed = is_mixed or (is_last and re.fullmatch(r"\w+(?:[-=]\w+)+", value))
-        return not (is_setting or is_mixed) or (not value.isascii() and value.isalpha())
+        is_joined = is_last and re.fullmatch(r"\w+(?:[-=]\w+)+", value)
+        is_literal = is_setting or is_mixed or is_joined
+        return not is_literal or (not value.isascii() and value.isalpha())
     operator, is_argument = joint["assigns"], after[:1] in (",", ")", "}")
     if not operator or (is_setting and operator in ("=", ": ") and not is_argument):
         return operator == ": " and after[:1] == " " and after[1:].isalpha()

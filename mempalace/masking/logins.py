@@ -24,7 +24,7 @@ _ANY_STRING = r"""(?:'[^'\n]{0,99}'|"[^"\n]{0,99}"|[\w.]{1,40})"""
 # Name, the signs, a text that must follow soon, and the pattern for what follows a sign.
 # Its last group to match is the password.
 RULES = (
-    ("curl-password", ("curl ", "curl.exe "), " -",
+    ("curl-password", ("curl ", "curl.exe "), "-",
      rf"{_ARGUMENTS}(?:-[A-Za-z]{{0,5}}u ?|--(?:proxy-)?user[ =]){_USER_AND_WORD}"),
     ("curl-password", ("curl ",), "-b ", rf"{_ARGUMENTS}-b ['\"]?\w{{1,40}}=([\w%.+/=-]{{16,}})"),
     ("mysql-password", ("mysql ", "mysqldump ", "mysqladmin ", "mariadb ", "mariadb-dump "), "-p",

@@ -48,7 +48,7 @@ _HARMLESS_OWNERS = (
 _HARMLESS_KEYS = (
     "cache", "primary", "foreign", "sort", "partition", "row", "object", "storage", "host", "gpg",
     "site", "websocket", "dedup", "routing", "hash", "project", "s3", "file", "index",
-    "unique", "query", "map", "group", "verify", "verifying", "kms", "image",
+    "unique", "query", "map", "group", "verify", "verifying", "kms", "send", "image",
 )  # fmt: skip
 _SAME_SECRET = (
     "prod", "production", "dev", "development", "stage", "staging", "test", "local", "live", "old",
@@ -60,6 +60,7 @@ _ABOUT_THE_SECRET = (
     "digest", "fingerprint", "type", "length", "len", "size", "count", "arn", "ref", "version",
     "regex", "re", "pattern", "chars", "charset", "characters", "alphabet", "format", "prefix",
     "address", "contract", "mint", "identifier", "uuid", "guid", "oid", "checksum", "mask",
+    "info",
 )  # fmt: skip
 _LONGEST_SUFFIX = 30
 

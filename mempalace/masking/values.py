@@ -14,8 +14,8 @@ _UUID = r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _NEVER = (
     r"\[REDACTED|/(?:Users|home|run|etc|tmp|var|mnt|opt|usr|dev|private|Volumes)/|[A-Z]:\\+\w{3}"
     r"|[a-z][a-z0-9+]{1,20}://|arn:aws|\$\{\w+\}$|\$[A-Z_]+$|.*(?:\.\.\.|…|\*\*\*\**)$"
-    r"|.*(?:xxxxx|XXXXX|\[\^?(?:a-z|A-Z|0-9)|A-Za-z|a-zA-Z|a-z0-9|&[lg]t;|&#x\w\w;|efghijklmno|EFGHIJKLMNO)"
-    r"|(?:\\+x[0-9a-f]{2}){2}|0x[0-9a-fA-F]{1,16}[UL]*$|[{\[]+\\*\"\w+\\*\""
+    r"|.*(?:xxxxx|XXXXX|\[\^?(?:a-z|A-Z|0-9)|A-Za-z|a-zA-Z|a-z0-9|&(?:[lg]t|quot);|&#x\w\w;|efghijklmno|EFGHIJKLMNO)"
+    r"|(?:\\+x[0-9a-f]{2}){2}|\(?0x[0-9a-fA-F]{1,16}[UL]*\)?$|[{\[]+\\*\"\w+\\*\""
     r"|(?:ssh-(?:rsa|ed25519)|pk_(?:live|test))"
     r"|\d{4}-\d\d-\d\d|-----BEGIN (?:PUBLIC|CERT)|<[\w.+-]+@[\w.-]+>"
     r"|.*(?:\{[a-z_]{4,}[}\[.]|\*{4}|\.(?:png|jpe?g|pdf|zip|csv|json)$)|<\|\w+\|>|<[a-z_-]{4,}>|sha\d{1,3}[-:]"
@@ -41,6 +41,8 @@ _COMPOUND_NAME = (
     r"|[A-Za-z][a-z]*\d?(?:[A-Z][a-z]{2,})+)"
 )
 _RESOURCE = r"[a-z0-9-]+-(?:tls|certs?|creds|credentials|secrets?|config)"
+_OF_A_FORM = r"confirm|repeat|^enter|invalid|wrong|missing|label|error"
+_CAPTION = r"Pass\w+:?|Kennwort|Wachtwoord|Senha|\w+:"
 _CREDENTIAL = r"(?i:(?:api|access|auth|secret|bot|refresh).?(?:key|token))$|[A-Z]_TOKEN$"
 _MADE_UP_TOKEN = (
     r"django-insecure-.+|(?=.{8})(?=.*[a-z])(?=.*(?:\d{3}|\w[!@#$%^&*~]|[a-z][A-Z]{4}[a-z]))\S+"
@@ -97,17 +99,18 @@ def _is_label(name: str, value: str) -> bool:
         return is_heading or not value.isascii() or bool(re.search(_SENTENCE + r"|[(){}=]", value))
     if not value.isascii():
         return not re.search(r"\d", value)
-    letters, own = re.sub(r"[\W_]", "", value.lower()), re.sub(r"[\W_]", "", name.lower())
     if re.search(r"(?<![\w-])secret$", name) and re.fullmatch(
         r"\w+Secret(?:[A-Z][a-z]+){2,}", value
     ):
         return True  # a type
     if re.search(r"(?<![\w.-])[Ss]ecret$", name) and re.fullmatch(_RESOURCE, value):
         return True
-    if re.search(r"\d", value) or not is_wordy(value):
+    if re.search(r"\d", value):
         return False
-    if re.search(r"(?i)(?:confirm|repeat|enter|invalid|wrong|missing|label|error)\w*$", name):
+    own_name = re.split(r"[^\w.-]", name)[-1].lower()
+    letters = re.sub(r"[_.-]", "", value.lower())
+    if len(letters) > 3 and letters in re.sub(r"[\W_]", "", own_name):
         return True
-    own_words = re.search(r"[\w.-]*$", name)
-    is_name = len(letters) > 3 and own_words and letters in own[-len(own_words[0]) :]
-    return bool(is_name or re.fullmatch(r"Pass\w+:?|Kennwort|Wachtwoord|Senha|\w+:", value))
+    return is_wordy(value) and bool(
+        re.search(_OF_A_FORM, own_name) or re.fullmatch(_CAPTION, value)
+    )

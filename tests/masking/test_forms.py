@@ -91,6 +91,8 @@ def test_only_the_value_is_masked(form, secret):
         "secret: my-app-tls",
         "DB_PASSWORD=${DB_PASSWORD:?unset}",
         "USE_PASSWORD=enabled",
+        '#define TLS_TXT_kDHEPSK "kDHEPSK"',
+        "#define KIND_GENERIC_SECRET (0x10UL)",
         "[<user>[:<password>]@]<hostname>[:<port>][:][/]<path>",
         '["user", "password", "email2"]',
         "Object.assign(this,{password:e,passwordCheck:t}),wn(this,e)},transform(e,t){let r",
