@@ -13,10 +13,12 @@ __all__ = [
     "Drawer",
     "Edit",
     "Fact",
+    "Glimpse",
     "Hit",
     "Hits",
     "LedgerBusyError",
     "LedgerDamagedError",
+    "Masking",
     "NotFoundError",
     "Note",
     "Palace",
@@ -50,7 +52,7 @@ if TYPE_CHECKING:
     from mempalace.core.progress import Progress
     from mempalace.core.results.drawers import Drawer, Hit, Hits, Passage, Span
     from mempalace.core.results.knowledge import Fact, Note, Proposal, Stop, Tunnel
-    from mempalace.core.results.maintenance import Deletion, Status
+    from mempalace.core.results.maintenance import Deletion, Glimpse, Masking, Status
     from mempalace.core.results.sessions import (
         Conversation,
         Digest,

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from mempalace.api.transfer import Transfer
     from mempalace.api.wings import Wings
     from mempalace.capture.mine import MineReport
-    from mempalace.core.results.maintenance import Deletion, Status
+    from mempalace.core.results.maintenance import Deletion, Masking, Status
     from mempalace.core.results.sessions import Conversation, Digest, Session
     from mempalace.core.results.work import WorkRecord
     from mempalace.knowledge.facts import Facts
@@ -257,15 +257,45 @@ class Palace:
             self.config.model = full_model_name(model)
         return reembed(self.config, progress or Progress(), remember_model=bool(model))
 
-    def forget(self, any_id: str, *, drawer_only: bool = False, dry_run: bool = False) -> Deletion:
-        """Delete a session, or the messages in a drawer, for good and from every file of ours."""
-        from mempalace.maintenance.forgetting import forget
+    def forget(
+        self,
+        any_id: str,
+        *,
+        drawer_only: bool = False,
+        exchange: bool = False,
+        dry_run: bool = False,
+        preview: str | None = None,
+    ) -> Deletion:
+        """Delete a session, or the messages in a drawer, for good and from every file of ours.
 
-        tables = ("drawers",) if drawer_only else ("sessions", "drawers")
+        With `exchange`, the drawer's prompt goes with all its replies, tool traffic and subagents.
+        """
+        from mempalace.maintenance.forgetting import Consent, forget
+
+        tables = ("drawers",) if drawer_only or exchange else ("sessions", "drawers")
         with open_snapshot(self.path) as ledger:
             lookup.identify(ledger, any_id, *tables)  # a wrong id must not create a palace
         with open_for_writing(self.config) as ledger:
-            return forget(ledger, self.config, any_id, *tables, dry_run=dry_run)
+            consent = Consent(dry_run, preview)
+            return forget(ledger, self.config, any_id, *tables, exchange=exchange, consent=consent)
+
+    def forget_matching(self, text: str, *, dry_run: bool = False) -> Masking:
+        """Mask a secret wherever it is stored, and wherever it turns up later."""
+        from mempalace.maintenance.remasking import remask
+
+        return remask(self.config, text, dry_run)
+
+    def remask(self, *, dry_run: bool = False) -> Masking:
+        """Apply today's masking rules to all that is stored."""
+        from mempalace.maintenance.remasking import remask
+
+        return remask(self.config, None, dry_run)
+
+    def send_deletions(self) -> str | None:
+        """Sync if a shared wing has changes waiting, and give a warning if that fails."""
+        from mempalace.transfer.sync.syncing import send_waiting
+
+        return send_waiting(self.config)
 
     def clean(
         self,
@@ -274,9 +304,10 @@ class Palace:
         room: str | None = None,
         before: str | date | None = None,
         dry_run: bool = False,
+        preview: str | None = None,
     ) -> Deletion:
         """Delete a wing, or part of it, as `forget` does."""
-        from mempalace.maintenance.forgetting import clean
+        from mempalace.maintenance.forgetting import Consent, clean
 
         with open_snapshot(self.path) as ledger:
             lookup.wing(ledger, wing)
@@ -284,7 +315,7 @@ class Palace:
             raise PalaceError("The room or date is empty; give one, or leave the option out.")
         filters = Filters(wing, room, before=parse_bound(before))
         with open_for_writing(self.config) as ledger:
-            return clean(ledger, self.config, filters, dry_run)
+            return clean(ledger, self.config, filters, Consent(dry_run, preview))
 
     def was_emptied(self) -> bool:
         """Whether `nuke` has run, and no mine has refilled the palace since."""

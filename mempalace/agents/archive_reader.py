@@ -33,9 +33,17 @@ class ArchiveReader(ClaudeCodeReader):
                 yield message
 
 
-def spill_names(record: Record) -> Iterator[str]:
-    """The names of the side files that hold a record's large outputs."""
+def spill_keys(record: Record) -> Iterator[str]:
+    """SESSION/NAME for the side files of a record's large outputs. A fork may have its own copy."""
     for block in records.message_blocks(record):
         for part in records.blocks(block.get("content")):
             if stub := markup.spill(records.text_of(part)):
-                yield stub[1]
+                folder, name, _ = stub
+                yield from (label(f"{each}/{name}") for each in (folder, record.get("sessionId")))
+
+
+def messages_of(record: Record, time: int, own_calls: list[str]) -> list[Message]:
+    """What one record says, taken by itself."""
+    state = {"session": "", "folder": "", "time": time, "own_calls": own_calls}
+    (reader := ArchiveReader(state, lambda folder, name: None)).read(record, 0)
+    return [message for message in reader.messages if message.text]

@@ -47,12 +47,18 @@ def checkpoint(config: Config, transcript: str) -> str:
     return "saved, and searchable by meaning."
 
 
-def main(job: str, palace: str, argument: str) -> int:
+def main(job: str, palace: str, argument: str = "") -> int:
     keep_numpy_to_one_thread()
     if job == "background":
         from mempalace.api import background  # a checkpoint has no use for all that a mine loads
 
         return background.run(palace, int(argument))
+    if job == "purge":
+        from mempalace.maintenance.purging import purge
+
+        with open_for_writing(config := Config(palace)) as ledger:
+            purge(ledger, config)  # if this fails, `doctor` says so and the next mine goes on
+        return 0
     gc.disable()  # it is over before its garbage matters
     try:
         print(checkpoint(Config(palace), argument))

@@ -13,7 +13,7 @@ from mempalace.core.progress import Progress
 from mempalace.ledger.conversations import legacy_copies, titles
 from mempalace.ledger.conversations.archive_compaction import merge_chunks
 from mempalace.ledger.file.connection import open_for_writing
-from mempalace.maintenance.forgetting import purge
+from mempalace.maintenance.purging import purge
 from mempalace.vectors.indexer import embed_pending
 
 _AT_REST = clock.DAY // 4  # after which a session is unlikely to grow

@@ -1,6 +1,7 @@
-"""Takes forgotten messages out of transcript lines: those in the archive, and those yet to come.
+"""Takes forgotten messages out of a source's records: those in the archive, and those yet to come.
 
-It works from tombstones alone, so it can run again after a crash, and on a later fork.
+It goes by ids and by a record's place, never by what the text looks like. And it works from
+tombstones alone, so it can run again after a crash, and on a later fork.
 """
 
 from __future__ import annotations
@@ -10,8 +11,8 @@ import os
 import re
 from collections.abc import Iterable
 
-from mempalace.agents import own_output, records
-from mempalace.agents.archive_reader import spill_names
+from mempalace.agents import own_output, records, session_files
+from mempalace.agents.archive_reader import messages_of, spill_keys
 from mempalace.core.json_lines import Record, label, member
 from mempalace.ledger.conversations import titles
 from mempalace.ledger.deletion import tombstones
@@ -22,65 +23,163 @@ PLACEHOLDER = "[forgotten]"
 # What keeps a transcript's chain whole, so that the rest of the session can still be resumed.
 _STRUCTURE = ("parentUuid", "isSidechain", "type", "uuid", "timestamp", "sessionId", "cwd")
 _BLOCK_STRUCTURE = ("type", "id", "name", "tool_use_id")
-_SHORTEST_QUOTE = 25
-_DEEPEST = 20
+_NESTED_UUID = rb'"uuid": ?"([^"\\]+)"'
+_SHORTEST_PREFIX = 8
+_Kept = tuple[bytes, object]
 
 
 class Forgotten:
-    def __init__(self, ledger: Ledger) -> None:
+    """Takes a source's records in order. `state` lasts from one stretch of it to the next.
+
+    `learned` gathers the tombstones that follow from what it saw, for the caller to store.
+    """
+
+    def __init__(self, ledger: Ledger, state: Record | None = None, most_calls: int = 64) -> None:
+        self.learned: list[tuple[str, str]] = []
         self._ledger = ledger
+        self._state = {} if state is None else state
+        self._own = own_output.OwnOutput(self._state, most_calls)
         self._is_empty = not tombstones.exist(ledger)
         self._partly_forgotten: set[str] = set()
+        self._session = label(self._state.get("session"))
+        self._time = self._state.get("time", 0)
 
     def look_ahead(self, values: Iterable[object]) -> None:
         """A new fork of a partly forgotten session counts as one too, from its first line on."""
         for record in () if self._is_empty else values:
-            if isinstance(record, dict) and self._is_forgotten(record):
+            if isinstance(record, dict) and self._has_forgotten_id(record):
                 self._partly_forgotten.add(label(record.get("sessionId")))
 
-    def screen(self, line: bytes, record: object, offset: int = -1) -> tuple[bytes, object]:
+    def screen(self, line: bytes, record: object, offset: int = -1) -> _Kept:
         """The line and its record as they may be kept; no bytes if nothing of it may."""
+        if isinstance(record, dict):
+            self._own.note(line, record)
         if self._is_empty:
             return line, record
         if not isinstance(record, dict):
             return (b"" if self._names_a_loss(line) else line), record
-        session = label(record.get("sessionId"))
-        if self._has(tombstones.SESSION, session):
+        self._session = label(record.get("sessionId")) or self._session
+        self._time = records.timestamp(record) or self._time
+        if self._has(tombstones.SESSION, self._session):
+            self._learn(tombstones.MESSAGE, [label(record.get("uuid"))])  # a fork may repeat it
+            self._learn(tombstones.SPILL, spill_keys(record))
             return b"", None
-        if self._is_forgotten(record) or self._has(tombstones.MESSAGE, f"{session}:{offset}"):
+        if (is_twin := self._is_lost_twin(record)) or self._is_forgotten(record, offset):
+            self._partly_forgotten.add(self._session)
+            self._remember_loss(record, is_twin)
+            self._learn(tombstones.SPILL, spill_keys(record))
+            return _written(_emptied(record) | {records.FORGOTTEN_FLAG: True})
+        if records.is_copy(record) and (
+            self._is_partly_forgotten(self._session)
+            or self._has(tombstones.MESSAGE, label(record.get("leafUuid")))
+        ):
+            return b"", None
+        if self._follows_loss(record):
+            self._learn(tombstones.SPILL, spill_keys(record))
+            return _written(_emptied(record) | {records.FORGOTTEN_FLAG: True})
+        if self._repeats_loss(line, record):
             return _written(_emptied(record))
-        if self._is_partly_forgotten(session) and records.is_copy(record):
-            return b"", None
-        if any(mark in line for mark in (b"mempalace", b'"tool_result"')):
-            cleaned = self._without_quotes(
-                record, is_speech=record.get("type") in ("user", "assistant")
-            )
-            if cleaned != record:
-                return _written(cleaned)
-        return line, record
+        return self._without_copies(line, record)
 
     def covers_file(self, path: str) -> bool:
-        """Whether a file belongs to a forgotten session or tool result."""
+        """Whether a file belongs to a forgotten session, tool result or subagent."""
+        name = label(os.path.basename(path))
         return not self._is_empty and (
-            self._has(tombstones.SPILL, os.path.basename(path))
-            or any(
-                self._has(tombstones.SESSION, part.removesuffix(".jsonl"))
-                for part in path.split("/")
-            )
+            self._has(tombstones.SPILL, name)
+            or self._has(tombstones.SPILL, f"{session_files.session_of(path)}/{name}")
+            or bool(tombstones.forgotten_session_in(self._ledger, path))
         )
-
-    def spills_of(self, record: Record) -> Iterable[str]:
-        """The files of output that go with a record, if it is forgotten."""
-        return spill_names(record) if self._is_forgotten(record) else ()
 
     def _has(self, kind: str, key: str) -> bool:
         return tombstones.has(self._ledger, kind, key)
 
-    def _is_forgotten(self, record: Record) -> bool:
+    def _learn(self, kind: str, keys: Iterable[str]) -> None:
+        self.learned += ((kind, key) for key in keys if key and not self._has(kind, key))
+
+    def _has_forgotten_id(self, record: Record) -> bool:
         queued = member(record, "attachment").get("source_uuid") or record.get("commandUuid")
         return any(
             self._has(tombstones.MESSAGE, label(key)) for key in (record.get("uuid"), queued)
         )
+
+    def _is_forgotten(self, record: Record, offset: int) -> bool:
+        if record.get(records.FORGOTTEN_FLAG) or self._has_forgotten_id(record):
+            return True
+        if self._has(tombstones.SESSION, label(member(record, "forkedFrom").get("sessionId"))):
+            return True
+        if not self._is_partly_forgotten(self._session):
+            return False
+        if "uuid" not in record and any(
+            self._has(tombstones.MESSAGE, tombstones.moment_key(self._time, text))
+            for text in self._texts(record)
+        ):
+            return True
+        by_offset = f"{self._session}:{offset}"
+        return self._has(tombstones.MESSAGE, by_offset) or self._was_imported(record)
+
+    def _was_imported(self, record: Record) -> bool:
+        """Whether MemPalace 3.x had its words in a drawer that was forgotten here."""
+        if not self._has(tombstones.PHRASE, self._session):
+            return False
+        from mempalace.ledger.deletion.phrases import is_forgotten
+
+        found = any(is_forgotten(self._ledger, self._session, each) for each in self._texts(record))
+        self._learn(tombstones.MESSAGE, [label(record.get("uuid"))] * found)
+        return found
+
+    def _texts(self, record: Record) -> list[str]:
+        return [message.text for message in messages_of(record, self._time, self._own.calls)]
+
+    def _remember_loss(self, record: Record, is_twin: bool) -> None:
+        self._state["after_loss"] = _thread_of(record)
+        if not is_twin and (mark := _queue_mark(record)):
+            self._state["lost_queued"] = [*self._state.get("lost_queued", ()), mark][-64:]
+
+    def _is_lost_twin(self, record: Record) -> bool:
+        """The client writes a queued prompt in two forms, of which the first was filed."""
+        form, _, text = _queue_mark(record).partition(" ")
+        twin = f"{'absorbed' if form == 'attached' else 'attached'} {text}"
+        if is_twin := twin in self._state.get("lost_queued", ()):
+            self._state["lost_queued"].remove(twin)
+        return is_twin
+
+    def _follows_loss(self, record: Record) -> bool:
+        """What is no message belongs to the one before it: thinking, attached files, progress."""
+        if self._state.get("after_loss") != _thread_of(record) or records.is_copy(record):
+            return False
+        if record.get("type") == "custom-title":
+            return False
+        if self._texts(record):
+            del self._state["after_loss"]
+            return False
+        return True
+
+    def _repeats_loss(self, line: bytes, record: Record) -> bool:
+        """Progress repeats a call's output as it comes, or a subagent's messages."""
+        if record.get("type") != "progress":
+            return False
+        nested = (found.decode(errors="replace") for found in re.findall(_NESTED_UUID, line))
+        return self._has(tombstones.CALL, label(record.get("parentToolUseID"))) or any(
+            self._has(tombstones.MESSAGE, uuid) for uuid in nested
+        )
+
+    def _without_copies(self, line: bytes, record: Record) -> _Kept:
+        if self._own.is_in(line, record) and self._quotes_loss(line, record):
+            self._learn(tombstones.SPILL, spill_keys(record))
+            if records.is_copy(record):
+                return b"", None
+            return _written(_emptied(record, self._own.calls))
+        if "toolUseResult" in record and any(
+            self._has(tombstones.CALL, call) for call in own_output.calls_in(line)
+        ):
+            return _written({key: record[key] for key in record if key != "toolUseResult"})
+        blocks = records.message_blocks(record) if b"mempalace" in line else []
+        if any(map(self._filed_a_note, blocks)):
+            content = [_empty_block(b) if self._filed_a_note(b) else b for b in blocks]
+            return _written(record | {"message": member(record, "message") | {"content": content}})
+        if records.is_copy(record) and b"mempalace" in line and self._has_note_call(record):
+            return b"", None
+        return line, record
 
     def _is_partly_forgotten(self, session: str) -> bool:
         return session in self._partly_forgotten or self._has(tombstones.PARTLY_FORGOTTEN, session)
@@ -92,34 +191,19 @@ class Forgotten:
             self._is_partly_forgotten(key) or self._has(tombstones.MESSAGE, key) for key in ids
         )
 
-    def _without_quotes(self, value: object, is_speech: bool, depth: int = 0) -> object:
-        """Blank our own output about what is forgotten, and the call that filed such a note."""
-        if depth > _DEEPEST:
-            return value
-        if isinstance(value, list):
-            return [self._without_quotes(item, is_speech, depth + 1) for item in value]
-        if isinstance(value, dict):
-            if "input" in value:
-                return {**value, "input": {}} if self._filed_a_note(value) else value
-            is_speech = is_speech and value.get("type") != "tool_result"
-            return {
-                key: self._without_quotes(item, is_speech and key != "toolUseResult", depth + 1)
-                for key, item in value.items()
-            }
-        if isinstance(value, str) and not is_speech and self._is_quote(value):
-            return PLACEHOLDER
-        return value
-
     def _filed_a_note(self, call: Record) -> bool:
-        texts = own_output.given_texts(label(call.get("name")), member(call, "input"))
-        return any(self._has(tombstones.TEXT, tombstones.text_key(text)) for text in texts)
+        keys = own_output.note_texts(call)
+        return any(self._has(tombstones.TEXT, tombstones.text_key(text)) for text in keys)
 
-    def _is_quote(self, text: str) -> bool:
-        if len(text) < _SHORTEST_QUOTE:
-            return False
-        text = text.replace('\\"', '"')  # a hook's output is JSON within JSON
+    def _has_note_call(self, record: Record) -> bool:
+        return any(map(self._filed_a_note, (record, member(record, "call"))))
+
+    def _quotes_loss(self, line: bytes, record: Record) -> bool:
+        if any(self._has(tombstones.QUOTE, call) for call in own_output.calls_in(line)):
+            return True
+        text, kinds = own_output.printed(record), (tombstones.DRAWER, tombstones.MESSAGE)
         return (
-            any(self._has(tombstones.DRAWER, key) for key in own_output.quoted_drawers(text))
+            any(self._has(kind, key) for key in own_output.quoted_ids(text) for kind in kinds)
             or any(map(self._starts_partly_forgotten, own_output.quoted_sessions(text)))
             or any(
                 self._starts_partly_forgotten(key)
@@ -129,19 +213,43 @@ class Forgotten:
         )
 
     def _starts_partly_forgotten(self, start: str) -> bool:
+        if len(start) < _SHORTEST_PREFIX:
+            return self._has(tombstones.PARTLY_FORGOTTEN, start)
         return tombstones.has_prefix(self._ledger, tombstones.PARTLY_FORGOTTEN, start)
 
 
-def _emptied(record: Record) -> Record:
+def _thread_of(record: Record) -> str:
+    return f"{label(record.get('sessionId'))} {bool(record.get('isSidechain'))}"
+
+
+def _queue_mark(record: Record) -> str:
+    """The form and a digest of a queued prompt, or nothing for any other record."""
+    if (attachment := member(record, "attachment")).get("type") == "queued_command":
+        form, content = "attached", attachment.get("prompt")
+    elif record.get("reason") == "absorbed_mid_turn":
+        form, content = "absorbed", record.get("content")
+    else:
+        return ""
+    text = "\n".join(map(records.text_of, records.blocks(content)))
+    return f"{form} {tombstones.text_key(text)[:8]}"
+
+
+def _emptied(record: Record, calls: list[str] | None = None) -> Record:
+    """With `calls`, a record that has several results loses only theirs."""
     emptied = {key: record[key] for key in _STRUCTURE if key in record}
     if "message" in record:
-        content = [_empty_block(block) for block in records.message_blocks(record)]
+        blocks = records.message_blocks(record)
+        ours = [block for block in blocks if calls and block.get("tool_use_id") in calls] or blocks
+        content = [_empty_block(block) if block in ours else block for block in blocks]
         message = member(record, "message")
-        kept = {key: message[key] for key in ("id", "role", "model", "usage") if key in message}
+        kept: Record = {key: message[key] for key in ("id", "role", "model") if key in message}
+        if usage := member(message, "usage"):
+            kept["usage"] = {key: n for key, n in usage.items() if isinstance(n, int)}
         emptied["message"] = {**kept, "content": content}
     elif "uuid" in record:
-        emptied |= {"type": "system", "subtype": "informational", "content": PLACEHOLDER}
-    return {**emptied, records.FORGOTTEN_FLAG: True}
+        subtype = "compact_boundary" if record.get("subtype") == "compact_boundary" else None
+        emptied |= {"type": "system", "subtype": subtype or "informational", "content": PLACEHOLDER}
+    return emptied
 
 
 def _empty_block(block: Record) -> Record:
@@ -153,5 +261,5 @@ def _empty_block(block: Record) -> Record:
     return {"type": "text", "text": PLACEHOLDER}
 
 
-def _written(record: object) -> tuple[bytes, object]:
+def _written(record: object) -> _Kept:
     return json.dumps(record, separators=(",", ":")).encode() + b"\n", record

@@ -23,6 +23,7 @@ from mempalace.core.model import Found, Message, Origin, Outcome
 from mempalace.ledger.conversations import archive, sources, work_writer
 from mempalace.ledger.conversations.messages import MessageFiler, is_filed
 from mempalace.ledger.conversations.titles import set_title
+from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file import metadata
 from mempalace.ledger.file.compression import ZLIB
 from mempalace.ledger.file.connection import Ledger
@@ -39,6 +40,7 @@ class Batch:
         self.chunk = chunk
         self.found = found
         self.deletions = deletions
+        self.learned: list[tuple[str, str]] = []
 
 
 class Saver:
@@ -90,9 +92,10 @@ class Saver:
     def changed_files(self, history: History) -> list[str]:
         cursor = sources.load_cursor(self._ledger, history.path)
         seen = sources.seen_below(self._ledger, side_folder(history.path))
-        return [history.path] * (history.appearance() != cursor.seen) + [
-            path for path, status in history.side_files() if appearance(status) != seen.get(path)
-        ]
+        side = [path for path, now in history.side_files() if appearance(now) != seen.get(path)]
+        if side and tombstones.forgotten_session_in(self._ledger, history.path):
+            side = []
+        return [history.path] * (history.appearance() != cursor.seen) + side
 
     def save_files(self, history: History, changed: list[str]) -> str:
         """For a history that is known to be wanted."""
@@ -125,7 +128,9 @@ class Saver:
             else:
                 data = reader.read_lines(lines)
             chunk = archive.Chunk(stretch.start, cursor.offset, data, self.codec)
-            yield Batch(stretch, chunk, reader.found, deletions)
+            batch = Batch(stretch, chunk, reader.found, deletions)
+            batch.learned = self.screen.learned
+            yield batch
 
     def commit(self, path: str, batch: Batch) -> bool:
         """False if the cursor has moved, or something was deleted, since the lines were read."""
@@ -136,6 +141,10 @@ class Saver:
             if batch.chunk.stop > batch.chunk.offset:
                 archive.add(self._ledger, batch.cursor.id, batch.chunk)
             self.file(batch.found, batch.cursor.id)
+            if batch.learned:
+                from mempalace.ledger.deletion.mentions import learn
+
+                learn(self._ledger, batch.learned)
         return True
 
     def file(self, found: Found, source: int) -> None:

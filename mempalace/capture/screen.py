@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Container, Iterator
 
-from mempalace.agents import records
+from mempalace.agents import records, session_files
 from mempalace.capture import exclusions
 from mempalace.capture.forgotten import Forgotten
 from mempalace.capture.pauses import Pauses, paused_in_sessions, paused_records
-from mempalace.core import clock, json_lines
+from mempalace.core import json_lines
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
@@ -29,12 +29,14 @@ class LeftOutError(Exception):
 class Screen:
     def __init__(self, config: Config, ledger: Ledger, emptied: int = 0) -> None:
         """What was said before the time `emptied` is kept out, as if it had been paused."""
-        self.masker = Masker.configured(config)
+        self.masker = _masker(config, ledger)
+        self.learned: list[tuple[str, str]] = []  # tombstones that follow from what it screened
         # Gives the indexes of the lines that may need masking.
         self.suspects: Callable[[list[bytes]], Container[int]] = lambda lines: range(len(lines))
         self._config = config
         self._ledger = ledger
         self._emptied = emptied
+        self._imported: dict[str, Record] = {}  # the state of each source that `archived` has seen
 
     @property
     def _pauses(self) -> Pauses:
@@ -69,7 +71,12 @@ class Screen:
         is_translated = source_kind(state) == SourceKind.TRANSLATED
         find_paused = paused_in_sessions if is_translated else paused_records
         paused = find_paused(self._pauses, found, state, modified)
-        forgotten, suspects = Forgotten(self._ledger), self.suspects([each[0] for each in decoded])
+        forgotten, self.masker = Forgotten(self._ledger, state), _masker(self._config, self._ledger)
+        self.learned = forgotten.learned
+        has_only_rules = type(self.masker) is Masker  # for which the sieve is made
+        suspects = (
+            self.suspects([each[0] for each in decoded]) if has_only_rules else range(len(decoded))
+        )
         forgotten.look_ahead(found)
         for index, (line, text, value) in enumerate(decoded):
             if index not in paused:
@@ -82,8 +89,7 @@ class Screen:
 
     def withholds(self, path: str, status: os.stat_result) -> bool:
         """Whether a side file was written during a pause, or has been forgotten."""
-        modified = clock.modified(status)
-        return self._pauses.overlap(modified, modified) or Forgotten(self._ledger).covers_file(path)
+        return self._pauses.covers_file(path, status) or Forgotten(self._ledger).covers_file(path)
 
     def side_file(self, path: str, data: bytes) -> bytes:
         if data.startswith(_BINARY):
@@ -96,14 +102,20 @@ class Screen:
 
     def archived(self, path: str, data: bytes, kind: str) -> bytes:
         """A piece of another palace's archive, under this one's rules and tombstones."""
-        forgotten = Forgotten(self._ledger)
-        if forgotten.covers_file(path):
+        state = self._imported.setdefault(path, {"session": session_files.session_of(path)})
+        if (forgotten := Forgotten(self._ledger, state)).covers_file(path):
             return b""
         if kind == SourceKind.SIDE_FILE:
             return self.side_file(path, data)
         lines = [self._mask_line(*piece) for piece in records.pieces_in(data)]
         forgotten.look_ahead(record for _, record in lines)
         return b"".join(forgotten.screen(*each)[0] for each in lines)
+
+    def masked(self, path: str, data: bytes, kind: str) -> bytes:
+        """A piece of this palace's archive, under today's rules."""
+        if kind == SourceKind.SIDE_FILE:
+            return self.side_file(path, data)
+        return b"".join(self._mask_line(*piece)[0] for piece in records.pieces_in(data))
 
     def text(self, data: bytes) -> str:
         return self.masker.mask(data.decode("utf-8", "surrogateescape"))
@@ -143,3 +155,11 @@ def _inside_private(record: object, typed: Container[str]) -> set[str]:
 
 def _encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
+
+
+def _masker(config: Config, ledger: Ledger) -> Masker:
+    if not (known := tombstones.keys_of(ledger, tombstones.SECRET)):
+        return Masker.configured(config)
+    from mempalace.masking.known import KnowingMasker
+
+    return KnowingMasker(config.mask_secrets, config.mask_private, known)

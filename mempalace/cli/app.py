@@ -39,7 +39,7 @@ SECTIONS = {
         **dict.fromkeys(("facts", "rooms", "graph"), "knowledge"),
         **dict.fromkeys(("compress", "llm"), "digests"),
     },
-    "Delete": dict.fromkeys(("forget", "clean", "nuke"), "delete"),
+    "Delete": dict.fromkeys(("forget", "remask", "clean", "nuke"), "delete"),
     "Look after the palace": {
         **dict.fromkeys(
             ("restore", "verify", "repair", "reread", "compact", "backup"), "maintenance"

@@ -11,8 +11,9 @@ from mempalace.cli import layout
 from mempalace.cli.terminal import command, dim, one_line, print_json, say
 from mempalace.core.errors import PalaceError
 from mempalace.core.results.drawers import Drawer
-from mempalace.core.results.maintenance import WHAT_REMAINS, Deletion
+from mempalace.core.results.maintenance import WHAT_REMAINS, Deletion, Masking
 from mempalace.core.wording import counted
+from mempalace.palace import Palace
 
 _NAMED = 5
 
@@ -24,20 +25,56 @@ def is_confirmed(question: str, yes: bool, dry_run: bool, done: str = "deleted")
 
 
 def confirm_and_delete(
-    about: list[str], delete: Callable[[bool], Deletion], yes: bool, dry_run: bool, as_json: bool
+    palace: Palace,
+    about: list[str],
+    delete: Callable[..., Deletion],
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
 ) -> None:
-    """`delete` takes whether it is a dry run."""
-    deletion = delete(True)
-    lines = [*about, *consequences(deletion)] if deletion.messages else ["Nothing matches."]
+    """`delete` takes `dry_run` and `preview`."""
+    deletion = delete(dry_run=True)
+    has_any = deletion.messages or deletion.tunnels
+    listed = [one_line(f"  {each.role:<12} {each.text}") for each in deletion.listed]
+    lines = [*about, *listed, *consequences(deletion)] if has_any else ["Nothing matches."]
     click.echo("\n".join(lines), err=as_json)
-    if deletion.messages and is_confirmed("Delete it?", yes, dry_run):
-        deletion = delete(False)
+    if has_any and is_confirmed("Delete it?", yes, dry_run):
+        deletion = delete(preview=deletion.preview)
+        _pass_on(palace, deletion.warnings)
         if not as_json:
             say(f"Forgot {counted(deletion.messages, 'message')}.")
-    elif deletion.messages and not dry_run:
+    elif has_any and not dry_run:
         return
     if as_json:
         print_json(deletion)
+
+
+def confirm_and_mask(
+    palace: Palace, mask: Callable[[bool], Masking], yes: bool, dry_run: bool, as_json: bool
+) -> None:
+    """`mask` takes whether it is a dry run."""
+    if dry_run or not yes:
+        masking = mask(True)
+        click.echo(f"This masks text in {_places(masking)}, for good.", err=as_json)
+    if is_confirmed("Mask it?", yes, dry_run, "masked"):
+        masking = mask(False)
+        _pass_on(palace, masking.warnings)
+        if not as_json:
+            say(f"Masked text in {_places(masking)}.")
+    if as_json:
+        print_json(masking)
+
+
+def _places(masking: Masking) -> str:
+    messages, fields = counted(masking.messages, "message"), counted(masking.fields, "other field")
+    return f"{messages}, {fields} and {counted(masking.chunks, 'chunk')} of the archive"
+
+
+def _pass_on(palace: Palace, warnings: list[str]) -> None:
+    """Tell the sync server, and say which servers still have a copy."""
+    warnings += filter(None, [palace.send_deletions()])
+    for warning in warnings:
+        click.echo(one_line(f"Warning: {warning}"), err=True)
 
 
 def glimpse(drawer: Drawer) -> list[str]:

@@ -16,7 +16,7 @@ _MAKES_NONE = r"[^;&|\n]* (?:--dry-run|--help|-h)\b"
 _SUMMARY = r"(?m)^\[(detached HEAD|\S+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\] (.*)"
 _FAILURE = (
     r"(?im)^(?:nothing (?:added )?to commit|no changes added|aborting|fatal:|husky - .*fail"
-    r"|failed: git commit|error: (?!failed to push|src refspec))|\.{5}Failed$"
+    r"|failed: git commit|error: (?!failed to push|src refspec))|\.{3}Failed$"
 )
 _MESSAGE = r" (?:-[a-z]*m|--message)[ =]?(?=(.))"
 _OPENS_PULL_REQUEST = rf"{_START}(?:gh +pr|glab +mr) +create\b"

@@ -52,6 +52,10 @@ def mine_in_background(config: Config, request: str | None = None) -> None:
         os.close(slot)
 
 
+def start_job(config: Config, job: str) -> None:
+    _start(_command(config, job), (), subprocess.DEVNULL)
+
+
 def start_module(module: str, *locks: int) -> subprocess.Popen[bytes]:
     """A child with pipes that shares these locks. Ctrl-C does not reach it: it ends when we do."""
     return _start([*_python(), module], locks, subprocess.PIPE)

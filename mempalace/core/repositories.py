@@ -78,7 +78,10 @@ def had_worktree(root: str, folder: str, branch: str) -> bool:
     spellings = {
         form for each in branches for form in (each.replace("/", "-"), os.path.basename(each))
     }
-    return branch in branches or not spellings.isdisjoint((name, name[len(own) + 1 :]))
+    is_named_so = not spellings.isdisjoint((name, name[len(own) + 1 :]))
+    # Git lets only one checkout have a branch, so a folder on the repository's own was no worktree.
+    is_on_ours = _read(root, "HEAD").strip().endswith(f"refs/heads/{branch}") and branch in _TRUNKS
+    return branch in branches or (is_named_so and (not is_on_ours or name in spellings))
 
 
 def _read(root: str, name: str, most: int = 1 << 22) -> str:

@@ -18,7 +18,7 @@ from mempalace.ledger.deletion import erasing, unpacking
 from mempalace.ledger.file.connection import Ledger, open_for_writing, open_snapshot
 from mempalace.ledger.knowledge import notes
 from mempalace.ledger.sharing import origins
-from mempalace.maintenance.forgetting import purge
+from mempalace.maintenance.purging import purge
 from mempalace.vectors.indexer import Indexer
 
 DIARY_ROOM = "diary"
@@ -126,7 +126,7 @@ class Notes:
 
     def _finish(self) -> None:
         with open_for_writing(self._config) as ledger:
-            purge(ledger, self._config)
+            purge(ledger, self._config, is_awaited=True)
             # The text is safe. If the model is missing or in use, a later mine embeds it.
             with suppress(PalaceError):
                 Indexer(ledger, self._config, Progress(), foreground=False).run(seconds=0)

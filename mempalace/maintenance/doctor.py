@@ -16,7 +16,7 @@ from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding, Stat
 from mempalace.core.wording import counted, megabytes
 from mempalace.install import predecessor
 from mempalace.ledger.conversations import counts, refiling, sources
-from mempalace.ledger.deletion import erasing
+from mempalace.ledger.deletion import mentions
 from mempalace.ledger.file import integrity, metadata
 from mempalace.ledger.file.connection import Ledger, ledger_path, open_for_reading
 from mempalace.ledger.search import vectors
@@ -73,7 +73,7 @@ def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]
     if found := integrity.problems(ledger):
         yield Finding("ledger", FAULT, f"damaged: {' '.join(found[0].split())[:120]}", _REPAIR)
         return
-    if erasing.last_purge(ledger):
+    if mentions.last_purge(ledger):
         yield Finding("ledger", WARNING, "a deletion's traces are not cleared yet", _MINE)
     else:
         yield Finding("ledger", OK, f"sound, with {counted(counts.drawers(ledger), 'drawer')}")

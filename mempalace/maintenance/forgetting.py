@@ -2,74 +2,81 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
-from mempalace.agents import records
-from mempalace.capture.forgotten import Forgotten
-from mempalace.core import disk, json_lines
+from mempalace.agents import own_output
+from mempalace.agents.archive_reader import spill_keys
 from mempalace.core.config import Config
-from mempalace.core.errors import DiskLowError
-from mempalace.core.results.maintenance import Deletion
-from mempalace.ledger.conversations import archive, lookup
-from mempalace.ledger.deletion import erasing, tombstones, unpacking
-from mempalace.ledger.file.connection import Ledger, ledger_path
+from mempalace.core.errors import PalaceError
+from mempalace.core.results.maintenance import Deletion, Glimpse
+from mempalace.ledger.conversations import lookup, wing_changes
+from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.deletion import erasing, mentions, phrases, tombstones, unpacking
+from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import tunnels
 from mempalace.ledger.search import selection
 from mempalace.ledger.search.selection import Filters
-from mempalace.vectors import index_maintenance
+from mempalace.maintenance import archive_index
+from mempalace.maintenance.purging import purge
+
+_GLIMPSE = 120  # characters
+_PHRASE = 4  # words
 
 
-def forget(ledger: Ledger, config: Config, any_id: str, *tables: str, dry_run: bool) -> Deletion:
-    """Delete a session, or the messages that a drawer holds, each of them whole."""
-    with ledger.snapshot() if dry_run else ledger.writing(frees_space=True):
+class Consent(NamedTuple):
+    """`preview` is that of the dry run which the user saw, if there was one."""
+
+    dry_run: bool
+    preview: str | None
+
+
+def forget(
+    ledger: Ledger, config: Config, any_id: str, *tables: str, exchange: bool, consent: Consent
+) -> Deletion:
+    """Delete a session, an exchange, or the messages that a drawer holds, each of them whole."""
+    archive_index.catch_up(ledger)
+    with ledger.snapshot() if consent.dry_run else ledger.writing(frees_space=True):
         table, row = lookup.identify(ledger, any_id, *tables)
         if table == "sessions":
-            deletion = _delete(ledger, erasing.messages_of(ledger, row), {row}, True, dry_run)
+            deletion = _delete(ledger, erasing.messages_of(ledger, row), {row}, True, consent)
         else:
-            messages, named = erasing.messages_in(ledger, [row]), erasing.owners_of(ledger, [row])
-            deletion = _delete(ledger, messages, named, False, dry_run)
-    if not dry_run:
-        purge(ledger, config)
-    return deletion
+            drawers = erasing.exchange_of(ledger, row) if exchange else {row}
+            messages, named = erasing.messages_in(ledger, drawers), erasing.owners_of(ledger, [row])
+            listed = [
+                Glimpse(role, " ".join(text[: 4 * _GLIMPSE].split())[:_GLIMPSE], drawer)
+                for role, text, drawer in erasing.glimpses(ledger, messages)
+            ]
+            deletion = replace(_delete(ledger, messages, named, False, consent), listed=listed)
+    warnings = [] if consent.dry_run else purge(ledger, config, is_awaited=True)
+    return replace(deletion, warnings=warnings)
 
 
-def clean(ledger: Ledger, config: Config, filters: Filters, dry_run: bool) -> Deletion:
+def clean(ledger: Ledger, config: Config, filters: Filters, consent: Consent) -> Deletion:
     """Delete the messages of every drawer that passes. A session left with none goes whole."""
-    with ledger.snapshot() if dry_run else ledger.writing(frees_space=True):
+    archive_index.catch_up(ledger)
+    with ledger.snapshot() if consent.dry_run else ledger.writing(frees_space=True):
         drawers = selection.all_ids(ledger, selection.where(ledger, filters))
         messages, named = erasing.messages_in(ledger, drawers), erasing.owners_of(ledger, drawers)
-        deletion = _delete(ledger, messages, named, True, dry_run)
+        deletion = _delete(ledger, messages, named, True, consent)
         if filters == Filters(filters.wing):
             wing = lookup.wing(ledger, filters.wing or "")
             deletion = replace(deletion, tunnels=tunnels.count_of_wing(ledger, wing))
-            if not dry_run:
+            if not consent.dry_run:
                 tunnels.drop_of_wing(ledger, wing)
-    if not dry_run:
-        purge(ledger, config)
-    return deletion
-
-
-def purge(ledger: Ledger, config: Config) -> None:
-    """Finish the deletions so far. If this is interrupted, the next mine runs it again."""
-    if not erasing.last_purge(ledger):
-        return
-    try:
-        last = erasing.last_purge(ledger)
-        while _scrub_archive(ledger):
-            last = erasing.last_purge(ledger)
-        index_maintenance.drop(config)
-        disk.require_room(config, disk.size_of(ledger_path(config.palace)))
-        erasing.rewrite(ledger)
-    except DiskLowError as error:
-        raise DiskLowError(f"Deleted text is not cleared from every file yet. {error}") from None
-    erasing.end_purge(ledger, last)
+                wing_changes.drop_if_empty(ledger, wing)
+                mentions.request_purge(ledger, ())
+    warnings = [] if consent.dry_run else purge(ledger, config, is_awaited=True)
+    return replace(deletion, warnings=warnings)
 
 
 def _delete(
-    ledger: Ledger, messages: set[int], named: set[int], ends_sessions: bool, dry_run: bool
+    ledger: Ledger, chosen: set[int], named: set[int], ends_sessions: bool, consent: Consent
 ) -> Deletion:
     """`named` are the sessions that the user meant; others that share the text are forks."""
-    messages = messages | erasing.old_copies(ledger, messages)
+    messages = chosen | erasing.old_copies(ledger, chosen)
     sessions = erasing.sessions_of(ledger, messages)
     emptied = erasing.emptied_by(ledger, sessions, messages)
     whole = emptied & named if ends_sessions else set()
@@ -82,32 +89,39 @@ def _delete(
         emptied=[sessions[session] for session in emptied - whole],
         imported=[sessions[each] for each in erasing.only_imported(ledger, named - whole)],
         files=erasing.project_files(ledger, messages),
+        preview=erasing.fingerprint(ledger, messages),
     )
-    if messages and not dry_run:
+    if consent.preview not in (None, deletion.preview):
+        raise PalaceError(
+            "What this would delete has changed since its preview, so nothing was deleted; "
+            "look at it again."
+        )
+    if messages and not consent.dry_run:
+        quoting = [*_calls_that_quote(ledger, messages)]
+        tombstones.add(ledger, tombstones.QUOTE, quoting)
         tombstones.add(ledger, tombstones.SESSION, deletion.sessions)
+        if not ends_sessions or named - whole:
+            phrases.remember(ledger, chosen)
+        mentions.request_purge(ledger, quoting)
         erasing.erase(ledger, messages)
     return deletion
 
 
-def _scrub_archive(ledger: Ledger) -> bool:
-    """True if it must run again, as when it forgot files of output, or quotes of our output."""
-    forgotten, row, forgot_more = Forgotten(ledger), 0, False
-    while chunk := archive.after(ledger, row):
-        row, path, offset, stop, data = chunk
-        pieces = () if forgotten.covers_file(path) else records.pieces_in(data)
-        kept, spills, changed = [], list[str](), []
-        for line, _, record in pieces:
-            kept.append(forgotten.screen(line, record)[0])
-            if kept[-1] != line and isinstance(record, dict):
-                spills += forgotten.spills_of(record)
-                changed.append(json_lines.label(record.get("uuid")))
-        if (scrubbed := b"".join(kept)) != data:
-            with ledger.writing(frees_space=True):
-                if not archive.holds(ledger, row, data):
-                    return True  # another purge has been here, and a mine may have merged since
-                tombstones.add(ledger, tombstones.SPILL, spills)
-                archive.replace(ledger, row, archive.Chunk(offset, stop, scrubbed))
-                if quoting := erasing.tool_results(ledger, changed):
-                    erasing.erase(ledger, quoting)
-            forgot_more = forgot_more or bool(spills or quoting)
-    return forgot_more
+def _calls_that_quote(ledger: Ledger, messages: set[int]) -> Iterator[str]:
+    """A pipe may have cut the ids off our output, and then only its words tell what it quotes."""
+    if not (places := mentions.places_of(ledger, mentions.UNNAMED)):
+        return
+    lost = {phrase for each in messages for phrase in _phrases(message_text(ledger, each), True)}
+    for place in places:
+        for line, record in archive_index.own_output_at(ledger, *place):
+            is_clipped = any(spill_keys(record))  # the rest is in a file, and may be anything
+            if is_clipped or not lost.isdisjoint(_phrases(own_output.printed(record), False)):
+                yield from own_output.calls_in(line)
+
+
+def _phrases(text: str, is_sought: bool) -> Iterator[tuple[str, ...]]:
+    """A text that is sought, and shorter than a phrase, counts whole unless it is one word."""
+    words = re.findall(r"\w+", text)
+    sizes = [min(_PHRASE, max(2, len(words)))] if is_sought else range(2, _PHRASE + 1)
+    for size in sizes:
+        yield from zip(*(words[start:] for start in range(size)), strict=False)

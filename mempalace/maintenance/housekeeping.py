@@ -15,7 +15,7 @@ from mempalace.core.files import open_private, write_atomically
 from mempalace.core.locks import palace_alone
 from mempalace.core.processes import request_files
 from mempalace.ledger.conversations.archive_compaction import merge_chunks
-from mempalace.ledger.deletion import erasing
+from mempalace.ledger.deletion import traces
 from mempalace.ledger.file import integrity, metadata, salvage
 from mempalace.ledger.file.connection import (
     damage_marker,
@@ -25,7 +25,7 @@ from mempalace.ledger.file.connection import (
     open_for_writing,
 )
 from mempalace.ledger.sharing import shares
-from mempalace.maintenance.forgetting import purge
+from mempalace.maintenance.purging import purge
 from mempalace.maintenance.repairing import DAMAGED_PREFIX, WORK_FOLDER
 from mempalace.vectors import index_maintenance
 from mempalace.vectors.folder import IndexFolder
@@ -36,7 +36,7 @@ def compact(config: Config) -> None:
         purge(ledger, config)
         merge_chunks(ledger, clock.LATEST)
         disk.require_room(config, disk.size_of(ledger_path(config.palace)))
-        erasing.rewrite(ledger)
+        traces.clear(ledger, rewrite=True)
         index_maintenance.maintain(ledger, config, ("compact", "analyze"))
 
 

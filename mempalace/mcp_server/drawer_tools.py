@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
@@ -20,6 +20,7 @@ _DATE = "2026-03-02, 7d or yesterday"
 _SPEECH = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.IMPORTED, Role.PLAN)
 _MOST_HITS = 200
 _MOST_WINGS = 50
+_MOST_LISTED = 100
 
 
 @tool(
@@ -170,12 +171,28 @@ def update_drawer(
     return {"success": True, "drawer_id": drawer.id, "wing": drawer.wing, "room": drawer.room}
 
 
-@tool(Effect.DESTROYS)
-def delete_drawer(palace: Palace, drawer_id: str) -> Record:
+@tool(
+    Effect.DESTROYS,
+    exchange="Its whole exchange: prompt, replies and tool traffic.",
+    dry_run="Only list what would go.",
+    preview="From a dry run, to delete no more than it listed.",
+)
+def delete_drawer(
+    palace: Palace,
+    drawer_id: str,
+    exchange: bool = False,
+    dry_run: bool = False,
+    preview: str | None = None,
+) -> Record:
     """Delete for good the messages in a drawer, with their parts in neighbouring drawers. Only when
     the user asks."""
-    deletion = palace.forget(drawer_id, drawer_only=True)
-    return {"success": True, **compact(**asdict(deletion)), "remains": WHAT_REMAINS}
+    deletion = palace.forget(
+        drawer_id, drawer_only=True, exchange=exchange, dry_run=dry_run, preview=preview
+    )
+    listed = deletion.listed[:_MOST_LISTED] if dry_run else []
+    deletion.warnings.extend(filter(None, [None if dry_run else palace.send_deletions()]))
+    fields = compact(**asdict(replace(deletion, listed=listed)))
+    return {"success": True, **fields, "remains": WHAT_REMAINS}
 
 
 def _brief(drawer: Drawer) -> Record:

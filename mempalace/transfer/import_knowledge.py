@@ -68,6 +68,10 @@ def take_fact(incoming: Incoming, record: Fields) -> bool:
 
 def take_tunnel(incoming: Incoming, record: Fields) -> bool:
     ledger, label = incoming.ledger, incoming.masked_name(record, "label")
+    if not incoming.author:
+        rooms = record.name("source_room"), record.name("target_room")
+        key = tunnels.tombstone_key(*rooms, record.time("created"))
+        incoming.screen.require_remembered(tombstones.TUNNEL, key)
     source, target = (
         tunnels.End(
             wings.wing_named(ledger, record.name(f"{side}_wing")),

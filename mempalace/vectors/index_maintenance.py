@@ -88,20 +88,23 @@ def maintain(ledger: Ledger, config: Config, kinds: tuple[str, ...]) -> None:
             child.close()
 
 
-def drop(config: Config) -> None:
-    """Remove the index and its quarantine. A server that is down is cleared by the next update."""
-    folder = IndexFolder(config.palace)
+def drop(config: Config) -> bool:
+    """Remove the index and its quarantine. False if its server could not be reached."""
+    folder, is_cleared = IndexFolder(config.palace), True
     if not os.path.isdir(folder.path):
-        return
+        return True
     with _locked(config) as lock:
         found = folder.coverage()
         if found.backend and found.url and found.url == _server(config):
-            with suppress(IndexFailedError):
+            try:
                 child = IndexChild(config, found.backend, 0, lock, size_cap(0, 0), False)
                 child.call("clear")
                 child.close()
+            except IndexFailedError:
+                is_cleared = False
         folder.discard()
         shutil.rmtree(folder.quarantine, ignore_errors=True)
+    return is_cleared
 
 
 def cap(ledger: Ledger, space: Space) -> int:

@@ -253,3 +253,9 @@ def test_a_deep_research_report_is_the_assistants(palace, home):
     node["message"]["metadata"] = {"chatgpt_sdk": widget}
     mined(palace, home / "c.json", [chat])
     assert said(palace, named("a")) == ["Research eels", "# Eels\nThey migrate."]
+
+
+def test_an_export_whose_start_is_zeroed_loses_one_conversation_and_says_so(palace, home):
+    text = json.dumps([chatgpt(["Hi", name], name) for name in "ab"])
+    assert mined(palace, home / "c.json", "\0" * 40 + text[40:]).cut_off
+    assert [each.session_id for each in palace.sessions()] == [named("b")]

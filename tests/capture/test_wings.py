@@ -113,6 +113,8 @@ def test_a_removed_worktree_beside_its_repository(wing_of, palace, configure, re
     git(repository, "worktree", "add", "../shop-tax")
     git(repository, "worktree", "remove", "../shop-tax")
     assert wing_of(repository.with_name("shop-tax"), gitBranch="shop-tax") == "shop"
+    git(repository, "branch", "-M", "main")
+    git(repository, "branch", "feature/admin")
     assert wing_of(repository.with_name("shop-admin")) == "shop-admin"
 
 

@@ -10,7 +10,7 @@ from mempalace.ledger.conversations import archive
 from mempalace.ledger.conversations.archive_compaction import merge_chunks
 from mempalace.ledger.file.compression import ZLIB, ZSTD, GarbledError, compress, decompress
 from mempalace.ledger.file.connection import open_for_writing
-from mempalace.maintenance.forgetting import purge
+from mempalace.maintenance.purging import purge
 from tests.support.inspecting import archived, assert_sound, contents, every_byte, query, said
 from tests.support.running import hook
 

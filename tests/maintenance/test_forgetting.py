@@ -170,7 +170,7 @@ def test_a_save_that_a_deletion_overtakes_is_screened_again(palace, session, mon
 def test_an_interrupted_purge_is_finished_by_the_next_mine(palace, session, monkeypatch):
     palace.mine(session.exchange(MARKER).path, embed=False)
     with monkeypatch.context() as patch, pytest.raises(TypeError):
-        patch.setattr("mempalace.maintenance.forgetting._scrub_archive", None)
+        patch.setattr("mempalace.maintenance.purging._scrub_archive", None)
         palace.forget(palace.search(MARKER)[0].id)
     assert palace.search(MARKER) == []
     assert MARKER.encode() in every_byte(palace)

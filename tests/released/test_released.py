@@ -6,9 +6,9 @@ from hashlib import sha256
 from pathlib import Path
 
 import pytest
+from mempalace.sync import schema as server_schema
 
 from mempalace.ledger import schema as ledger_schema
-from mempalace.sync import schema as server_schema
 from tests.support import interface
 from tests.support.inspecting import assert_sound, keyword_index, query
 from tests.support.releasing import described
@@ -17,7 +17,7 @@ each_format = pytest.mark.parametrize(
     "folder", sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name
 )
 MIGRATIONS = {ledger_schema: ["9797ab08e0127b30"], server_schema: ["d2243f7802a95a0b"]}
-MIGRATIONS[ledger_schema].append("fc1cc51398c2470c")
+MIGRATIONS[ledger_schema].append("86a7037b39f7a161")
 
 
 def as_far_as(found, expected):

@@ -27,8 +27,8 @@ _PASTE = (
 # What the client puts before a message from another agent or session.
 _PEER_TAGS = ("<teammate-message", "<cross-session-message", "<agent-message")
 _PEER_LEADS = ("Another Claude session sent a message", "A peer session sent a message")
-_CHANNEL = r"(?s)<channel\b([^>]*)>\n?(.*?)\n?(?:</channel>|\Z)"
-_SENDER = r'\b(?:user\w*|sender\w*|from|author|chat_id)="'
+_CHANNEL = r"(?s)<channel\b([^>]*)>\n?(.*?)\n?(?:</channel>\s*(?=<channel\b|\Z)|\Z)"
+_SENDER = r'\b(?:(?:user|sender)(?:_?id|_?name)?|from|author|chat_id)="'
 _PLAN, _PLAN_FEEDBACK = "Implement the following plan:\n\n", "\n\nUser feedback on this plan: "
 _PLAN_HINT = "\n\nIf you need specific details from before exiting plan mode"
 _REASON = "he user said:\n"
@@ -37,7 +37,7 @@ _NO_REASON = ("The user wants to clarify", "The user has indicated")  # the clie
 _STOCK_REFUSAL = (
     r"(?i)(?:the )?user (?:doesn't|denied|rejected|declined|refused)|(?:permission )?denied"
 )
-_ANSWER = r'(?s)"="(.*?)"(?=, "|\. You can|\.?\s*\Z| (?:user notes|selected preview):)'
+_ANSWER = r'(?s)"="(.*?)"(?=, "[^"]*"="|\. You can|\.?\s*\Z| (?:user notes|selected preview):)'
 _SPILL = r"saved to: [^\n]*?([^/\\\n]+)[/\\]tool-results[/\\]([^/\\\s]+)"
 
 

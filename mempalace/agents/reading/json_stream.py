@@ -21,6 +21,7 @@ NOT_JSON = "not valid JSON"
 CUT_OFF = "cut off by the end of the file"
 
 _BLOCK = 1 << 20
+_ZEROED = bytes(4)  # with which no text starts, in any encoding
 _DECODER = json.JSONDecoder(strict=False)
 _START, _INNER_START = re.compile(r"\{"), re.compile(r'\{\s*"')
 _NOT_UTF_8 = re.compile("[\udc80-\udcff]")
@@ -76,7 +77,9 @@ def json_values(file: IO[bytes], is_whole: Callable[[Record], bool] = bool) -> I
 
     After damage, the pieces of its object are passed over until one `is_whole`.
     """
-    window, is_lost = _Window(file), False
+    window = _Window(file)
+    if is_lost := window.starts_damaged:
+        yield Unread(NOT_JSON)
     while window.seek(_INNER_START if is_lost else _START):
         value = window.take()
         if not is_lost or (isinstance(value, dict) and is_whole(value)):
@@ -93,8 +96,13 @@ class _Window:
         self.is_past_object = False  # whether the end of the last one was found
         head = file.read(_BLOCK)
         blocks = chain([head], iter(lambda: file.read(_BLOCK), b""))
+        self.starts_damaged = head.startswith(_ZEROED)
         errors = "replace" if is_wide(head) else "surrogateescape"
-        self._blocks = codecs.iterdecode(blocks, json.detect_encoding(head), errors)
+        self._blocks = codecs.iterdecode(
+            blocks,
+            json.detect_encoding(head.lstrip(b"\0") if self.starts_damaged else head),
+            errors,
+        )
         self._text, self._position = "", 0
 
     def seek(self, start: re.Pattern[str]) -> bool:
@@ -159,4 +167,4 @@ class _Window:
 
 def is_wide(head: bytes) -> bool:
     """Whether JSON that starts so is in UTF-16 or UTF-32."""
-    return not json.detect_encoding(head).startswith("utf-8")
+    return not (head.startswith(_ZEROED) or json.detect_encoding(head).startswith("utf-8"))

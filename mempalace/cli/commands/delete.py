@@ -1,34 +1,75 @@
-"""Commands that delete: `forget`, `clean` and `nuke`. Each shows what will go, and asks."""
+"""Commands that delete: `forget`, `remask`, `clean` and `nuke`. Each previews, and asks."""
 
 from __future__ import annotations
+
+import sys
+from functools import partial
 
 import click
 
 from mempalace.cli import layout, options
-from mempalace.cli.confirming import confirm_and_delete, glimpse, is_confirmed
+from mempalace.cli.confirming import confirm_and_delete, confirm_and_mask, glimpse, is_confirmed
 from mempalace.cli.options import complete_session, open_palace
 from mempalace.cli.terminal import say
-from mempalace.core.results.maintenance import Deletion
 from mempalace.core.results.sessions import Conversation
 
 
 @click.command()
-@click.argument("any_id", shell_complete=complete_session, metavar="ID")
+@click.argument("any_id", shell_complete=complete_session, metavar="[ID]", required=False)
+@click.option("--exchange", is_flag=True, help="The drawer's prompt, with all that answered it.")
+@click.option(
+    "--matching",
+    metavar="[TEXT]",
+    is_flag=False,
+    flag_value="-",
+    help="Mask this text everywhere. With none, or -, it is asked for or read from stdin.",
+)
 @options.yes
 @options.dry_run
 @options.as_json
-def forget(any_id: str, yes: bool, dry_run: bool, as_json: bool) -> None:
-    """Delete a session, or the messages in a drawer, for good.
+def forget(
+    any_id: str | None,
+    exchange: bool,
+    matching: str | None,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Delete a session, an exchange or the messages in a drawer, or mask a secret, for good.
 
     The text leaves every file of the palace, and mining does not bring it back.
     """
     palace = open_palace()
-    found = palace.show(any_id, context=0)
+    if matching is not None and any_id is None and not exchange:
+        text = _secret() if matching == "-" else matching
+        mask = partial(palace.forget_matching, text)
+        return confirm_and_mask(palace, lambda dry: mask(dry_run=dry), yes, dry_run, as_json)
+    if any_id is None or matching is not None:
+        raise click.UsageError("Give either an ID or --matching.")
+    found = palace.drawer(any_id, context=0) if exchange else palace.show(any_id, context=0)
     if isinstance(found, Conversation):
         any_id, about = found.session_id, [layout.heading(found.started, found.wing, found.title)]
     else:
         any_id, about = found.drawer.id, glimpse(found.drawer)
-    confirm_and_delete(about, lambda dry: palace.forget(any_id, dry_run=dry), yes, dry_run, as_json)
+    delete = partial(palace.forget, any_id, exchange=exchange)
+    return confirm_and_delete(palace, about, delete, yes, dry_run, as_json)
+
+
+@click.command()
+@options.yes
+@options.dry_run
+@options.as_json
+def remask(yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Apply today's masking rules to all that was saved before."""
+    palace = open_palace()
+    confirm_and_mask(palace, lambda dry: palace.remask(dry_run=dry), yes, dry_run, as_json)
+
+
+def _secret() -> str:
+    """Not from the command line, which the shell's history keeps."""
+    if sys.stdin.isatty():
+        return str(click.prompt("Text to mask", hide_input=True, err=True))
+    return sys.stdin.read().strip("\r\n")
 
 
 @click.command()
@@ -43,11 +84,8 @@ def clean(
 ) -> None:
     """Delete a wing, or part of it, for good, as `forget` does."""
     palace = open_palace()
-
-    def delete(dry: bool) -> Deletion:
-        return palace.clean(wing, room=room, before=before, dry_run=dry)
-
-    confirm_and_delete([], delete, yes, dry_run, as_json)
+    delete = partial(palace.clean, wing, room=room, before=before)
+    confirm_and_delete(palace, [], delete, yes, dry_run, as_json)
 
 
 @click.command()

@@ -39,6 +39,25 @@ class Status:
 
 
 @dataclass(frozen=True)
+class Glimpse:
+    """The start of a message."""
+
+    role: str
+    text: str
+    drawer_id: str
+
+
+@dataclass(frozen=True)
+class Masking:
+    """How many messages, other fields and stretches of the archive gain a mask."""
+
+    messages: int
+    fields: int
+    chunks: int
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Deletion:
     """What a deletion takes.
 
@@ -46,7 +65,8 @@ class Deletion:
     The `emptied` lose all that they have, but what they say later is saved.
     `forks` are those that were not named, but share the text. The `imported` came from
     MemPalace 3.x, whose drawers do not say which of a transcript's messages they hold.
-    `files` are a project's, of which every version goes.
+    `files` are a project's, of which every version goes. For a drawer or an exchange, every
+    message is `listed`. Pass `preview` on from a dry run, and nothing is deleted that it lacked.
     """
 
     messages: int
@@ -58,6 +78,9 @@ class Deletion:
     imported: list[str]
     files: list[str] = field(default_factory=list)
     tunnels: int = 0
+    listed: list[Glimpse] = field(default_factory=list)
+    preview: str = ""
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def consequences(self) -> list[tuple[str, list[str]]]:
@@ -67,7 +90,7 @@ class Deletion:
             "Share this text through a fork, and lose it too": self.forks,
             "Left with no message at all": self.emptied,
             "Can no longer be restored whole": self.incomplete,
-            "Get the text back if their source is mined, unless forgotten whole": self.imported,
+            "May get the text back from their source, unless forgotten whole": self.imported,
         }
         return [(text, sessions) for text, sessions in happenings.items() if sessions]
 

@@ -35,10 +35,9 @@ def replace(ledger: Ledger, row: int, chunk: Chunk) -> None:
     )
 
 
-def holds(ledger: Ledger, row: int, data: bytes) -> bool:
-    """Whether a chunk is still as it was read."""
-    query = "SELECT data, codec FROM archive WHERE id = ?"
-    return any(decompress(*found) == data for found in ledger.execute(query, (row,)).fetchall())
+def read_if_there(ledger: Ledger, row: int) -> bytes | None:
+    found = ledger.execute("SELECT data, codec FROM archive WHERE id = ?", (row,)).fetchone()
+    return decompress(*found) if found else None
 
 
 def drop_overlapping(ledger: Ledger, source: int, chunk: Chunk) -> None:
@@ -71,19 +70,6 @@ def content(ledger: Ledger, source: int) -> Iterator[bytes]:
 
 def lines(ledger: Ledger, source: int) -> Iterator[bytes]:
     return (line for data in content(ledger, source) for line in split_lines(data))
-
-
-def after(ledger: Ledger, row: int) -> tuple[int, str, int, int, bytes] | None:
-    """The next chunk's row, path, offset, stop and bytes."""
-    found = ledger.execute(
-        """SELECT a.id, s.path, a.offset, a.stop, a.data, a.codec FROM archive a
-           JOIN sources s ON s.id = a.source WHERE a.id > ? ORDER BY a.id LIMIT 1""",
-        (row,),
-    ).fetchone()
-    if not found:
-        return None
-    row, path, offset, stop, data, codec = found
-    return row, path, offset, stop, decompress(data, codec)
 
 
 def listing(ledger: Ledger) -> list[tuple[int, int, str, int, bool]]:
@@ -125,3 +111,12 @@ def gaps(ledger: Ledger) -> list[tuple[int, str, int, int]]:
 def accept_gaps(ledger: Ledger, source: int) -> None:
     """The gaps have been reported. If the file is still there, the next mine reads it anew."""
     ledger.execute("UPDATE sources SET replaced = 1, has_known_gaps = 1 WHERE id = ?", (source,))
+
+
+def rows_at(ledger: Ledger, source: int, first: int, last: int) -> list[tuple[int, int, int]]:
+    """The row, offset and stop of each chunk that has an offset from `first` to `last`."""
+    query = """SELECT id, offset, stop FROM archive WHERE source = :source AND offset <= :last
+               AND offset >= coalesce((SELECT max(offset) FROM archive
+                                       WHERE source = :source AND offset <= :first), 0)
+               ORDER BY offset"""
+    return ledger.execute(query, {"source": source, "first": first, "last": last}).fetchall()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from mempalace.ledger.conversations import archive
-from mempalace.ledger.deletion import erasing
+from mempalace.ledger.deletion import mentions
 from mempalace.ledger.file.compression import ZLIB
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.sharing import shares
@@ -37,7 +37,7 @@ def merge_chunks(ledger: Ledger, saved_before: int) -> None:
         while True:
             with ledger.writing():
                 # A purge goes through the chunks by their rows, and would miss one that moved.
-                if erasing.last_purge(ledger) or not (run := _next_run(ledger, source, merged_to)):
+                if mentions.last_purge(ledger) or not (run := _next_run(ledger, source, merged_to)):
                     break
                 _merge(ledger, run)
             merged_to = run[-1].offset

@@ -62,6 +62,8 @@ def supersede_copies(ledger: Ledger) -> None:
 
 def copies_of(ledger: Ledger, messages: Collection[int]) -> set[int]:
     """The imported messages that may repeat these. Of a session's superseded ones that is all."""
+    if not ledger.number("SELECT 1 FROM threads WHERE agent = ? LIMIT 1", Client.LEGACY):
+        return set()
     related = f"""{_PAIRS} SELECT DISTINCT old FROM pairs
                   WHERE new IN (SELECT thread FROM entries WHERE message {IN_LIST})"""
     copies: set[int] = set()

@@ -7,15 +7,20 @@ import json
 from mempalace.core import clock
 from mempalace.core.json_lines import Record
 from mempalace.core.model import READER_VERSION, SourceCursor
+from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger, raw
 
 _ALIKE_LOGS = 100
+_HIDDEN = "/forgotten/"
 _COLUMNS = "id, offset, checksum, edges, inode, seen, state, kind"
 
 
 def load_cursor(ledger: Ledger, path: str) -> SourceCursor:
     query = f"SELECT {_COLUMNS} FROM sources WHERE path = CAST(? AS TEXT) AND NOT replaced"
-    return SourceCursor(*ledger.execute(query, (raw(path),)).fetchone() or ())
+    row = ledger.execute(query, (raw(path),)).fetchone()
+    return SourceCursor(
+        *row or ledger.execute(query, (raw(_stored(ledger, path)),)).fetchone() or ()
+    )
 
 
 def seen_below(ledger: Ledger, folder: str) -> dict[str, str]:
@@ -35,12 +40,14 @@ def store_cursor(ledger: Ledger, path: str, cursor: SourceCursor) -> bool:
         return False
     if not cursor.id:
         ledger.execute("UPDATE sources SET replaced = 1 WHERE id = ?", (stored.id,))
-        cursor.id = ledger.insert("INSERT INTO sources (path) VALUES (CAST(? AS TEXT))", raw(path))
+        query = "INSERT INTO sources (path) VALUES (CAST(? AS TEXT))"
+        cursor.id = ledger.insert(query, raw(_stored(ledger, path)))
+    state = _placeless(cursor.state) if _stored(ledger, path) != path else cursor.state
     position = (cursor.offset, cursor.checksum, cursor.edges, cursor.inode, cursor.seen)
     ledger.execute(
         """UPDATE sources SET offset = ?, checksum = ?, edges = ?, inode = ?, seen = ?, state = ?,
                saved = ?, kind = ? WHERE id = ?""",
-        (*position, json.dumps(cursor.state), clock.now(), cursor.kind, cursor.id),
+        (*position, json.dumps(state), clock.now(), cursor.kind, cursor.id),
     )
     cursor.loaded_as = (cursor.id, cursor.offset)
     return True
@@ -107,7 +114,7 @@ def set_watermark(ledger: Ledger, path: str, offset: int) -> None:
     ledger.execute(
         """INSERT INTO sources (path, watermark) VALUES (CAST(? AS TEXT), ?)
            ON CONFLICT (path) WHERE NOT replaced DO UPDATE SET watermark = excluded.watermark""",
-        (raw(path), offset),
+        (raw(_stored(ledger, path)), offset),
     )
 
 
@@ -141,3 +148,37 @@ def any_due(ledger: Ledger) -> bool:
     """Whether any session is to be read again from the archive."""
     query = "SELECT 1 FROM sessions WHERE wing IS NOT NULL AND reader < ? LIMIT 1"
     return bool(ledger.number(query, READER_VERSION))
+
+
+def named_for(ledger: Ledger, names: set[str]) -> list[tuple[int, str]]:
+    """Each version of the files that have one of these names, or lie in a folder that has."""
+    return [
+        (source, path)
+        for source, path in ledger.execute("SELECT id, path FROM sources")
+        if not names.isdisjoint(path.removesuffix(".jsonl").split("/"))
+    ]
+
+
+def hide(ledger: Ledger, source: int, path: str) -> None:
+    """Keep the cursor of a forgotten session's file, but nothing that names its project."""
+    if (hidden := _stored(ledger, path)) != path:
+        (state,) = ledger.execute("SELECT state FROM sources WHERE id = ?", (source,)).fetchone()
+        query = "UPDATE OR REPLACE sources SET path = CAST(? AS TEXT), state = ? WHERE id = ?"
+        ledger.execute(query, (raw(hidden), json.dumps(_placeless(json.loads(state))), source))
+
+
+def _stored(ledger: Ledger, path: str) -> str:
+    """The path under which a new cursor is kept."""
+    if path.startswith(_HIDDEN) or not tombstones.exist(ledger):
+        return path
+    session = tombstones.forgotten_session_in(ledger, path)
+    return f"{_HIDDEN}{session}/{tombstones.text_key(path)}" if session else path
+
+
+def _placeless(state: Record) -> Record:
+    return state | dict.fromkeys(state.keys() & {"folder", "home", "branch"}, "")
+
+
+def kind_of(ledger: Ledger, source: int) -> str:
+    row = ledger.execute("SELECT kind FROM sources WHERE id = ?", (source,)).fetchone()
+    return str(row[0]) if row else ""

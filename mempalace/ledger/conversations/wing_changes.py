@@ -89,3 +89,17 @@ def pull_requests_of(ledger: Ledger, wing: int) -> list[str]:
                JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
                WHERE s.wing = ? ORDER BY p.message DESC"""
     return [url for (url,) in ledger.execute(query, (wing,))]
+
+
+def drop_if_empty(ledger: Ledger, wing: int) -> None:
+    """Its folders go, and so does its name unless a fact or a server still needs that."""
+
+    def is_in(*tables: str) -> bool:
+        return any(ledger.number(f"SELECT 1 FROM {each} WHERE wing = ?", wing) for each in tables)
+
+    if not is_in("sessions", "drawers"):
+        ledger.execute("DELETE FROM wing_roots WHERE wing = ?", (wing,))
+        ledger.execute("UPDATE wings SET is_unclaimed = 1 WHERE id = ?", (wing,))
+        if not is_in("facts", "shares"):
+            ledger.execute("DELETE FROM former_wings WHERE wing = ?", (wing,))
+            ledger.execute("DELETE FROM wings WHERE id = ?", (wing,))

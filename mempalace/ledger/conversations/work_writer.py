@@ -68,8 +68,7 @@ class WorkWriter:
         if action == Action.RUN:
             self._add_git_work(call, tool_input.command_of(arguments), output, result.outcome)
         elif action == Action.EDIT and result.patch:
-            packer = zlib.compressobj(zdict=raw(text)[-_DICTIONARY:])
-            patch = packer.compress(raw(result.patch)) + packer.flush()
+            patch = packed_patch(result.patch, text)
             ledger.execute("UPDATE call_files SET patch = ? WHERE call = ?", (patch, call))
         elif action == Action.TRACK:
             query = "UPDATE task_changes SET key = ? WHERE call = ? AND number AND key = ''"
@@ -150,6 +149,11 @@ class WorkWriter:
         query = "INSERT OR IGNORE INTO pull_requests VALUES (?, CAST(? AS TEXT))"
         if self._ledger.executemany(query, [(message, raw(url)) for url in urls]).rowcount > 0:
             metadata.set_regroup(self._ledger, True)  # it names the project's remote
+
+
+def packed_patch(patch: str, call_text: str) -> bytes:
+    packer = zlib.compressobj(zdict=raw(call_text)[-_DICTIONARY:])
+    return packer.compress(raw(patch)) + packer.flush()
 
 
 def stored_patch(patch: bytes, call_text: str) -> str:

@@ -1,19 +1,18 @@
-"""Deletes messages with all that was derived from them, and clears their traces from the file."""
+"""Deletes messages with all that was derived from them, and leaves tombstones."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
-from mempalace.core.errors import LedgerBusyError
 from mempalace.core.model import Client, Title
 from mempalace.ledger.conversations import legacy_copies, titles, work_writer
 from mempalace.ledger.conversations.messages import message_text
-from mempalace.ledger.deletion import tombstones
+from mempalace.ledger.deletion import mentions, tombstones
 from mempalace.ledger.deletion.unpacking import unpack
 from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
+from mempalace.ledger.sharing import shares
 
-_MERGE_PAGES = 2000  # per transaction, so that hooks get in between
 _SUMMED_UP = 5  # prompts
 
 
@@ -53,11 +52,6 @@ def only_imported(ledger: Ledger, sessions: Iterable[int]) -> set[int]:
     return _column(ledger, query, sessions)
 
 
-def tool_results(ledger: Ledger, uuids: Iterable[str]) -> set[int]:
-    query = "SELECT id FROM messages WHERE uuid = ? AND role = 'tool_result'"
-    return {message for uuid in uuids for (message,) in ledger.execute(query, (uuid,))}
-
-
 def messages_of(ledger: Ledger, session: int) -> set[int]:
     query = f"SELECT message FROM threads t JOIN entries ON thread = t.id WHERE t.session {IN_LIST}"
     return _column(ledger, query, [session])
@@ -86,6 +80,7 @@ def erase(ledger: Ledger, messages: Collection[int]) -> None:
     sessions = sessions_of(ledger, messages)
     _add_tombstones(ledger, messages, sessions.values())
     _untitle(ledger, sessions, messages)
+    shares.queue_results_of(ledger, messages)
     work_writer.remove(ledger, messages)
     unpack(ledger, messages)
     for table in ("entries", "notes"):
@@ -93,41 +88,13 @@ def erase(ledger: Ledger, messages: Collection[int]) -> None:
     ledger.execute(
         f"UPDATE messages SET role = 'forgotten', call_id = NULL WHERE id {IN_LIST}", listed
     )
+    uuids = f"(SELECT uuid FROM messages WHERE id {IN_LIST})"
+    ledger.execute(f"DELETE FROM loose_titles WHERE leaf_uuid IN {uuids}", listed)
     _close_empty(ledger, sessions)
     _shorten(ledger, sessions)
     _retitle(ledger, sessions)
     metadata.count_deletion(ledger)
     metadata.set_compared(ledger, 0)  # the ids of the entries that are gone will be used again
-    ledger.execute("INSERT INTO purges VALUES (NULL)")
-
-
-def last_purge(ledger: Ledger) -> int:
-    return ledger.number("SELECT max(id) FROM purges")
-
-
-def rewrite(ledger: Ledger) -> None:
-    """Deleted words linger in old index segments, in free space within pages, and in the WAL."""
-    pages = -_MERGE_PAGES  # negative: start a merge of every segment
-    while True:
-        before = ledger.total_changes
-        with ledger.writing():
-            ledger.execute("INSERT INTO keywords (keywords, rank) VALUES ('merge', ?)", (pages,))
-        if ledger.total_changes - before < 2:
-            break
-        pages = _MERGE_PAGES
-    with ledger.writing():
-        ledger.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
-    ledger.insist("VACUUM")
-    if ledger.number("PRAGMA wal_checkpoint(TRUNCATE)"):
-        raise LedgerBusyError(
-            "A reader keeps the ledger's WAL from being emptied, so it may hold traces of deleted "
-            "text; run `mempalace compact` when that has ended."
-        )
-
-
-def end_purge(ledger: Ledger, purge: int) -> None:
-    with ledger.writing():
-        ledger.execute("DELETE FROM purges WHERE id <= ?", (purge,))
 
 
 def _column(ledger: Ledger, query: str, ids: Iterable[int]) -> set[int]:
@@ -135,18 +102,34 @@ def _column(ledger: Ledger, query: str, ids: Iterable[int]) -> set[int]:
 
 
 def _add_tombstones(ledger: Ledger, messages: Collection[int], sessions: Iterable[str]) -> None:
-    tombstones.add(
-        ledger, tombstones.PARTLY_FORGOTTEN, [*sessions, *legacy_copies.files_of(ledger, messages)]
-    )
-    keys = {
-        tombstones.MESSAGE: f"uuid FROM messages WHERE id {IN_LIST}",
-        tombstones.TEXT: f"digest FROM notes WHERE message {IN_LIST}",
-        tombstones.DRAWER: f"name FROM spans JOIN drawers ON id = drawer WHERE message {IN_LIST}",
-    }
-    former = f"name FROM former_drawers JOIN messages USING (uuid) WHERE id {IN_LIST}"
-    for kind, source in (*keys.items(), (tombstones.DRAWER, former)):
-        query = f"INSERT OR IGNORE INTO tombstones (kind, key) SELECT ?, {source}"
-        ledger.execute(query, (kind, id_list(messages)))
+    chosen = f"""FROM messages m JOIN entries e ON e.message = m.id
+                 JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
+                 WHERE m.id {IN_LIST}"""
+    found: dict[str, list[str]] = {}
+    for kind, query in (
+        (tombstones.MESSAGE, f"uuid FROM messages WHERE id {IN_LIST}"),
+        (tombstones.CALL, f"call_id FROM messages WHERE id {IN_LIST} AND call_id NOT NULL"),
+        (tombstones.TEXT, f"digest FROM notes WHERE message {IN_LIST}"),
+        (tombstones.DRAWER, f"name FROM spans JOIN drawers ON id = drawer WHERE message {IN_LIST}"),
+        (
+            tombstones.DRAWER,
+            f"name FROM former_drawers JOIN messages USING (uuid) WHERE id {IN_LIST}",
+        ),
+        (
+            tombstones.SPILL,
+            f"s.name || '/agent-' || t.agent || '.meta.json' {chosen} AND agent != ''",
+        ),
+    ):
+        rows = ledger.execute(f"SELECT {query}", (id_list(messages),))
+        found.setdefault(kind, []).extend(key for (key,) in rows)
+    found[tombstones.PARTLY_FORGOTTEN] = [*sessions, *legacy_copies.files_of(ledger, messages)]
+    # A message whose record has no id goes by its offset, which masking shifts in the archive.
+    query = f"SELECT m.id, m.timestamp {chosen} AND m.uuid GLOB s.name || ':[0-9]*'"
+    for message, time in ledger.execute(query, (id_list(messages),)).fetchall():
+        found[tombstones.MESSAGE].append(tombstones.moment_key(time, message_text(ledger, message)))
+    for kind, keys in found.items():
+        tombstones.add(ledger, kind, keys)
+    mentions.request_purge(ledger, (key for keys in found.values() for key in keys))
 
 
 def _untitle(ledger: Ledger, sessions: Iterable[int], messages: Collection[int]) -> None:
@@ -194,3 +177,36 @@ def _shorten(ledger: Ledger, sessions: Iterable[int]) -> None:
             WHERE s.id {IN_LIST}""",
         (id_list(sessions),),
     )
+
+
+def with_uuids(ledger: Ledger, uuids: Iterable[str]) -> set[int]:
+    query = "SELECT id FROM messages WHERE uuid = ? AND role != 'forgotten'"
+    return {message for uuid in uuids for (message,) in ledger.execute(query, (uuid,))}
+
+
+def exchange_of(ledger: Ledger, drawer: int) -> set[int]:
+    """The drawers of its exchange, and those of every subagent that was started in it."""
+    query = """WITH RECURSIVE found (exchange) AS (
+                   SELECT exchange FROM drawers WHERE id = ?
+                   UNION SELECT run.exchange FROM found f
+                   CROSS JOIN drawers d ON d.exchange = f.exchange
+                   CROSS JOIN calls c ON c.message = d.anchor AND c.subagent != ''
+                   CROSS JOIN threads t ON t.session = d.session AND t.agent = c.subagent
+                   CROSS JOIN drawers run ON run.thread = t.id)
+               SELECT id FROM found CROSS JOIN drawers USING (exchange)"""
+    return {drawer, *(row for (row,) in ledger.execute(query, (drawer,)))}
+
+
+def glimpses(ledger: Ledger, messages: Iterable[int]) -> Iterator[tuple[str, str, str]]:
+    """The role, text and first drawer of each, in the order of time."""
+    query = f"""SELECT m.id, role, (SELECT name FROM spans JOIN drawers d ON d.id = drawer
+                                    WHERE message = m.id ORDER BY d.id)
+                FROM messages m WHERE id {IN_LIST} ORDER BY timestamp, id"""
+    for message, role, drawer in ledger.execute(query, (id_list(messages),)):
+        yield role, message_text(ledger, message), drawer
+
+
+def fingerprint(ledger: Ledger, messages: Iterable[int]) -> str:
+    """It changes if a message is added, but not if the same ones are filed again."""
+    query = f"SELECT uuid, part FROM messages WHERE id {IN_LIST} ORDER BY 1, 2"
+    return tombstones.text_key(str(ledger.execute(query, (id_list(messages),)).fetchall()))[:12]

@@ -7,11 +7,16 @@ from collections.abc import Iterable
 from mempalace.core.hashing import digest
 from mempalace.ledger.file.connection import Ledger, raw
 
-MESSAGE = "message"  # a uuid
+MESSAGE = "message"  # a uuid, or the `moment_key` of a message whose record has none
 DRAWER = "drawer"  # an id, by which our own output about it is recognised
 SESSION = "session"  # forgotten whole, whatever it says later
 PARTLY_FORGOTTEN = "scarred"  # a session that lost some of its messages
-SPILL = "spill"  # the name of a file of tool output
+CALL = "call"  # the id of one that lost its input or its result, which other records repeat
+QUOTE = "quote"  # the id of a call of ours whose output had the text, but no id of it
+SPILL = "spill"  # a side file, as SESSION/NAME; format 1 gave only the name
+PHRASE = "phrase"  # the digest of some words of a drawer from MemPalace 3.x
+TUNNEL = "tunnel"  # the digest of its ends and its time
+SECRET = "secret"  # what masking/known.py needs to find a string again
 TEXT = "text"  # the digest of a note, by which the call that filed it is recognised
 
 
@@ -42,3 +47,17 @@ def exist(ledger: Ledger) -> bool:
 
 def text_key(text: str) -> str:
     return digest(raw(text), 16).hex()
+
+
+def moment_key(time: int, text: str) -> str:
+    return text_key(f"{time} {text}")
+
+
+def keys_of(ledger: Ledger, kind: str) -> list[str]:
+    return [key for (key,) in ledger.execute("SELECT key FROM tombstones WHERE kind = ?", (kind,))]
+
+
+def forgotten_session_in(ledger: Ledger, path: str) -> str:
+    """The session that a file is named for, or lies below, if that was forgotten whole."""
+    parts = (part.removesuffix(".jsonl") for part in reversed(path.split("/")))
+    return next((part for part in parts if has(ledger, SESSION, part)), "")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from mempalace.core.chunking import SEPARATOR
@@ -33,6 +34,17 @@ def drawers_of(ledger: Ledger, messages: Iterable[int]) -> set[int]:
 def unpack(ledger: Ledger, messages: Collection[int]) -> None:
     """Within the caller's transaction. The messages keep their rows, and have no text."""
     drawers = sorted(drawers_of(ledger, messages))
+    with reindexed(ledger, drawers) as redone:
+        digests.drop_of(ledger, messages)
+        ledger.execute(f"DELETE FROM spans WHERE message {IN_LIST}", (id_list(messages),))
+        for drawer in filter(None, (_load(ledger, drawer) for drawer in drawers)):
+            _repack(ledger, drawer)
+        _relink(ledger, redone)
+
+
+@contextmanager
+def reindexed(ledger: Ledger, drawers: Sequence[int]) -> Iterator[list[int]]:
+    """For a block that changes or removes these drawers. Gives all whose entries are redone."""
     # A drawer's index entry holds the words before its cut, so the next one is redone too.
     followers = ledger.execute(
         f"""SELECT (SELECT min(n.id) FROM drawers n
@@ -44,11 +56,7 @@ def unpack(ledger: Ledger, messages: Collection[int]) -> None:
     for drawer in filter(None, (_load(ledger, drawer) for drawer in redone)):
         keywords.unindex(ledger, drawer.id, drawer.text, drawer.prompt_length, drawer.before)
     vectors.remove(ledger, drawers)
-    digests.drop_of(ledger, messages)
-    ledger.execute(f"DELETE FROM spans WHERE message {IN_LIST}", (id_list(messages),))
-    for drawer in filter(None, (_load(ledger, drawer) for drawer in drawers)):
-        _repack(ledger, drawer)
-    _relink(ledger, redone)
+    yield redone
     for drawer in filter(None, (_load(ledger, drawer) for drawer in redone)):
         keywords.index(ledger, drawer.id, drawer.text, drawer.prompt_length, drawer.before)
 
@@ -88,7 +96,8 @@ def _repack(ledger: Ledger, drawer: _IndexedDrawer) -> None:
 
 
 def _relink(ledger: Ledger, drawers: Sequence[int]) -> None:
-    ledger.execute("DELETE FROM borrowed WHERE drawer NOT IN (SELECT id FROM drawers)")
+    gone = "NOT EXISTS (SELECT 1 FROM drawers WHERE id = drawer)"
+    ledger.execute(f"DELETE FROM borrowed WHERE drawer {IN_LIST} AND {gone}", (id_list(drawers),))
     ledger.execute(
         f"""UPDATE drawers AS d SET previous = (
                 SELECT max(p.id) FROM drawers p

@@ -134,6 +134,7 @@ def open_file(path: str, config: Config | None, patience: float = PATIENCE) -> I
         version = _version(ledger, path)
         ledger.config = config
         ledger.execute("PRAGMA synchronous = FULL")
+        ledger.execute("PRAGMA secure_delete = ON")  # so that forgetting need not rewrite the file
         if ledger.execute("PRAGMA journal_mode").fetchone() != ("wal",):
             ledger.insist("PRAGMA journal_mode = WAL")
         if version < len(MIGRATIONS):

@@ -57,3 +57,11 @@ def needs_regroup(ledger: Ledger) -> bool:
 
 def set_regroup(ledger: Ledger, is_needed: bool) -> None:
     ledger.execute("REPLACE INTO markers VALUES ('regroup', ?)", (is_needed,))
+
+
+def has_unzeroed_pages(ledger: Ledger) -> bool:
+    return bool(ledger.number("SELECT value FROM markers WHERE name = 'unzeroed'"))
+
+
+def set_zeroed(ledger: Ledger) -> None:
+    ledger.execute("DELETE FROM markers WHERE name = 'unzeroed'")

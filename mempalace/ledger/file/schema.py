@@ -429,6 +429,29 @@ ALTER TABLE wings ADD COLUMN is_chosen INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE wing_roots ADD COLUMN remote TEXT NOT NULL DEFAULT '';
 ALTER TABLE wing_roots ADD COLUMN birthmark TEXT NOT NULL DEFAULT '';
 REPLACE INTO markers SELECT 'regroup', 1 FROM wing_roots LIMIT 1;
+
+-- Where in the archive each session's records are, and where our own output names an id.
+CREATE TABLE mentions (
+    key TEXT NOT NULL,
+    source INTEGER NOT NULL,
+    offset INTEGER NOT NULL,
+    PRIMARY KEY (key, source, offset)
+) WITHOUT ROWID;
+CREATE TABLE unindexed_chunks (
+    source INTEGER NOT NULL,
+    offset INTEGER NOT NULL,
+    PRIMARY KEY (source, offset)
+) WITHOUT ROWID;
+INSERT OR IGNORE INTO unindexed_chunks SELECT source, offset FROM archive;
+CREATE TRIGGER index_chunk AFTER INSERT ON archive
+    BEGIN INSERT OR IGNORE INTO unindexed_chunks VALUES (new.source, new.offset); END;
+-- The ids whose mentions the next purge clears. Format 1 left copies of what it forgot.
+CREATE TABLE purge_keys (key TEXT NOT NULL PRIMARY KEY) WITHOUT ROWID;
+INSERT OR IGNORE INTO purge_keys SELECT key FROM tombstones;
+INSERT INTO purges SELECT NULL FROM tombstones LIMIT 1;
+CREATE INDEX borrowed_by_drawer ON borrowed (drawer);
+-- Format 1 did not ask SQLite to zero what it freed, so its first purge rewrites the file.
+REPLACE INTO markers SELECT 'unzeroed', 1 FROM messages LIMIT 1;
 """
 
 MIGRATIONS = (_FIRST + _TRIGGERS, _SECOND)

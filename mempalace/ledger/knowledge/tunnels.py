@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mempalace.core import clock
 from mempalace.core.results.knowledge import Tunnel
+from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
 
 _JOINS = "(source_wing, source_room, target_wing, target_room) = (?, ?, ?, ?)"
@@ -56,7 +57,14 @@ def count_of_wing(ledger: Ledger, wing: int) -> int:
 
 
 def drop_of_wing(ledger: Ledger, wing: int) -> None:
-    ledger.execute("DELETE FROM tunnels WHERE ? IN (source_wing, target_wing)", (wing,))
+    query = """DELETE FROM tunnels WHERE ? IN (source_wing, target_wing)
+               RETURNING source_room, target_room, created"""
+    gone = ledger.execute(query, (wing,)).fetchall()
+    tombstones.add(ledger, tombstones.TUNNEL, (tombstone_key(*each) for each in gone))
+
+
+def tombstone_key(source_room: str, target_room: str, created: int) -> str:
+    return tombstones.moment_key(created, str(sorted((source_room, target_room))))
 
 
 def drop(ledger: Ledger, tunnel: int) -> None:

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
 
 # The outbox's kinds. The triggers in schema.py give each one's key.
 DELETION, MESSAGE, SESSION, DRAWER, PLACE = "deletion", "message", "session", "drawer", "place"
 FACT, TUNNEL, CHUNK, ARCHIVE = "fact", "tunnel", "chunk", "archive"
+REWRITTEN = "rewritten"  # a message whose earlier text must leave the server
 
 
 class Share(NamedTuple):
@@ -49,6 +50,14 @@ def queue(ledger: Ledger, kind: str, keys: Iterable[str]) -> None:
 
 def queue_if_sharing(ledger: Ledger, kind: str, key: str) -> None:
     queue(ledger, kind, [key] * exist(ledger))
+
+
+def queue_results_of(ledger: Ledger, calls: Iterable[int]) -> None:
+    """On a server, an edit's patch lies with its result, and repeats the call."""
+    query = f"""SELECT m.uuid FROM calls c JOIN messages m ON m.id = c.result
+                JOIN call_files f ON f.call = c.message WHERE c.message {IN_LIST} AND f.edited"""
+    if exist(ledger):
+        queue(ledger, REWRITTEN, [uuid for (uuid,) in ledger.execute(query, (id_list(calls),))])
 
 
 def queue_wing(ledger: Ledger, wing: int) -> None:

@@ -106,6 +106,10 @@ def facts(ledger: Ledger, ids: Collection[str]) -> Iterator[Record]:
     return outbound.rows(ledger, "fact", query, json.dumps([*map(int, ids)]))
 
 
+def fact_ids(ledger: Ledger) -> list[str]:
+    return [str(row) for (row,) in ledger.execute("SELECT id FROM facts")]
+
+
 def tunnel(ledger: Ledger, key: str) -> Record | None:
     query = """SELECT label, source_drawer, target_drawer, created FROM tunnels
                WHERE (source_wing, source_room, target_wing, target_room) = (?, ?, ?, ?)"""

@@ -69,7 +69,8 @@ class Pusher:
         with ledger.snapshot(), connection.transaction():
             rows = self._deletions(keys[shares.DELETION])
             # A drawer may have been moved here from a wing that is not shared.
-            uuids = [*keys[shares.MESSAGE], *unsent.messages_in(ledger, keys[shares.PLACE])]
+            uuids = [*(keys[shares.MESSAGE] | keys[shares.REWRITTEN])]
+            uuids += unsent.messages_in(ledger, keys[shares.PLACE])
             texts = [*self._messages(uuids), *self._notes(uuids)]
             partly_forgotten = (row.body["session"] for row in rows)
             sessions = {*keys[shares.SESSION], *partly_forgotten, *(row.session for row in texts)}
@@ -78,8 +79,13 @@ class Pusher:
                 *self._sessions([*filter(None, sessions)]),
                 *self._places(keys[shares.PLACE]),
             )
+            if shares.FACT in keys[shares.REWRITTEN]:
+                keys[shares.FACT] |= dict.fromkeys(unsent.fact_ids(ledger))
+                records.delete_facts(connection, self._machine, [*self._wings.values()])
             rows += (*self._facts(keys[shares.FACT]), *self._tunnels(keys[shares.TUNNEL]))
             records.delete_outdated(connection, texts)
+            if rewritten := [*keys[shares.REWRITTEN]]:
+                records.delete_texts(connection, rewritten)
             kinds = records.put(connection, self._machine, rows)
             held = (name for row in texts for name in row.drawers or ())
             self._drawers({*keys[shares.DRAWER], *keys[shares.PLACE], *held}, model)

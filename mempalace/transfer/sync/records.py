@@ -161,3 +161,16 @@ def changes(
                 ORDER BY position LIMIT {_PAGE}"""
     given = {"wings": wings, "archived": archived, "own": own, "is_first": cursor.since == "1:1:"}
     return [PulledRow(*row) for row in connection.execute(query, given | cursor._asdict())]
+
+
+def delete_texts(connection: Connection, uuids: list[str]) -> None:
+    """Make way for messages that have gained a mask."""
+    query = """DELETE FROM records WHERE saved_by = session_user AND kind IN ('message', 'note')
+               AND uuid = ANY (%s)"""
+    connection.execute(query, [uuids])
+
+
+def delete_facts(connection: Connection, machine: str, wings: list[int]) -> None:
+    query = """DELETE FROM records WHERE saved_by = session_user AND kind = 'fact'
+               AND machine = %s AND wing = ANY (%s)"""
+    connection.execute(query, [machine, wings])

@@ -20,7 +20,7 @@ from mempalace.ledger.file.connection import Ledger, open_for_reading, open_for_
 from mempalace.ledger.sharing import shares
 from mempalace.ledger.sharing.shares import Share
 from mempalace.maintenance import failure_log
-from mempalace.maintenance.forgetting import purge
+from mempalace.maintenance.purging import purge
 from mempalace.vectors.indexer import Embedding, embed_pending
 
 if TYPE_CHECKING:
@@ -182,3 +182,14 @@ def _stop_lost_wings(ledger: Ledger, server: Server, progress: Progress) -> None
 def _alone(config: Config) -> AbstractContextManager[int]:
     busy = LedgerBusyError(f"Another sync of {config.palace} is running; try again later.")
     return locks.holding(os.path.join(config.palace, "sync.lock"), _PATIENCE, busy)
+
+
+def send_waiting(config: Config) -> str | None:
+    with open_for_reading(config.palace) as ledger:
+        if not shares.count_waiting(ledger):
+            return None
+    try:
+        sync(config, SyncRequest(), False, Progress())
+    except PalaceError as error:
+        return f"The sync server keeps its copy until `mempalace sync` reaches it. {error}"
+    return None

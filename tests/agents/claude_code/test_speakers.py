@@ -53,7 +53,9 @@ def test_a_commands_arguments_are_the_users(palace, session):
 @pytest.mark.parametrize("fields", [{"origin": {"kind": "channel"}}, {}])
 def test_a_person_in_a_channel_is_the_user_and_a_program_is_not(palace, session, fields):
     session.user('<channel source="chat" user="ana">\nShip it\n</channel>', isMeta=True, **fields)
-    session.user('<channel source="ci">\nBuild 7 failed\n</channel>', isMeta=True, **fields)
+    session.user(
+        '<channel source="ci" user_agent="x">\nBuild 7 failed\n</channel>', isMeta=True, **fields
+    )
     assert roles(palace, session) == [("user", "Ship it"), ("peer", "Build 7 failed")]
 
 
@@ -148,3 +150,17 @@ def test_a_refusal_that_an_editor_or_a_hook_words(palace, session, source, text,
     session.prompt("Go").tool("Bash", {"command": "rm x"}, text, **fields)
     assert (("user", text) in roles(palace, session)) == is_users
     assert palace.work(session.session).calls[0].outcome == "refused"
+
+
+@pytest.mark.parametrize(
+    "words", ["It ends in </channel></rss> here", "Hi</channel>\nWhy this tag?"]
+)
+def test_a_closing_tag_does_not_cut_a_channel_message_short(palace, session, words):
+    session.user(f'<channel source="chat" user="ana">{words}')
+    assert roles(palace, session) == [("user", words)]
+
+
+def test_an_answer_with_quotes_in_it_is_whole(palace, session):
+    answer = 'use "a", "b" and c'
+    session.tool("AskUserQuestion", QUESTION, ANSWERED.replace("8443, never 80", answer))
+    assert roles(palace, session)[-1] == ("user", answer)

@@ -238,3 +238,14 @@ def test_the_preview_says_that_mining_brings_an_imported_drawer_back(palace, old
 
 def test_mining_an_old_palace_points_to_import(old):
     assert "which `mempalace import` reads" in run("mine", old, "--no-embed").stderr
+
+
+def test_a_forgotten_drawer_stays_out_when_its_transcript_is_mined(palace, old, new_session):
+    prompt, reply = "Where does the marmot sleep?", "The marmot sleeps in a burrow, deep down."
+    queue(old, one=(f"> {prompt}\n{reply}", TALK))
+    bring(palace, old)
+    palace.forget("one")
+    session = new_session(session=SESSION).exchange(prompt, reply)
+    palace.mine(session.exchange("Where does the otter swim?", "In a river.").path, embed=False)
+    assert b"marmot" not in every_byte(palace)
+    assert len(palace.search("otter river", keyword=True)) == 1
