@@ -19,7 +19,8 @@ _NEVER = (
     r"|(?:ssh-(?:rsa|ed25519)|pk_(?:live|test))"
     r"|\d{4}-\d\d-\d\d|-----BEGIN (?:PUBLIC|CERT)|<[\w.+-]+@[\w.-]+>"
     r"|.*(?:\{[a-z_]{4,}[}\[.]|\*{4}|\.(?:png|jpe?g|pdf|zip|csv|json)$)|<\|\w+\|>|<[a-z_-]{4,}>|sha\d{1,3}[-:]"
-    r"|0x[0-9a-fA-F]{40}$|/?\^.*\$/?$|(?:projects|vault:secret)/"
+    r"|0x[0-9a-fA-F]{40}$|(?:projects|vault:secret)/"
+    r"|\^.*\$$|/\^.*\$/[a-z]*[;,)]?$|qr[/{].*\\|[BCI]<\$?[a-z_]+>"
 )
 _PLACEHOLDER = (
     r"\$[{(]|\$[A-Z_][A-Z0-9_]*(?![a-z])|\$[A-Za-z_]+(?:$|->|\[|::?)|\$\d$|[<{\[(].*[>}\])]$"

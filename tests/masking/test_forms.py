@@ -91,6 +91,8 @@ def test_only_the_value_is_masked(form, secret):
         "secret: my-app-tls",
         "DB_PASSWORD=${DB_PASSWORD:?unset}",
         "USE_PASSWORD=enabled",
+        "my $token = qr/[\\x21\\x23-\\x27]+/;",
+        "const TOKEN = /^[!#$%&*+.0-9^_|~-]+$/;",
         '#define TLS_TXT_kDHEPSK "kDHEPSK"',
         "#define KIND_GENERIC_SECRET (0x10UL)",
         "[<user>[:<password>]@]<hostname>[:<port>][:][/]<path>",
