@@ -92,12 +92,15 @@ def _is_document(lines: list[str], names: dict[str, set[str]]) -> bool:
     again, or has no other section, or calls someone by a name that no section has."""
     labelled = [*_with_labels(lines, "heading")]
     found = [match for _, match in labelled if match]
-    if len(names) < 2 or not set[str]().union(*names.values()) <= _SECTION_NAMES:
+    if len(names) < 2:
         return False
     marker = found[0][0].partition(" ")[0] + " "
     others = [line for line, match in labelled[1:] if line.startswith(marker) and not match]
     before = takewhile(lambda each: not each[1], labelled[1:] if not labelled[0][1] else ())
-    repeats = 4 if any(line.startswith(marker) for line, _ in before) else 2
+    opens_otherwise = any(line.startswith(marker) for line, _ in before)
+    if not set[str]().union(*names.values()) <= _SECTION_NAMES:
+        return opens_otherwise and len(found) == 2 and len(others) > 1
+    repeats = 4 if opens_otherwise else 2
     is_repeated = len(found) - len({_name(match) for match in found}) >= repeats
     is_weak = any(said <= _WEAK[role] for role, said in names.items())
     return not is_repeated and (bool(others) or is_weak or _role(found[0]) != Role.USER)

@@ -9,7 +9,6 @@ from mempalace.agents.contract import History
 from mempalace.core import clock, json_lines
 from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.model import Outcome, SourceCursor, SourceKind
-from mempalace.core.projects import closest_scope
 
 
 def refusal(history: History, config: Config, scoped: bool = False) -> str | None:
@@ -80,6 +79,8 @@ def is_excluded(folder: str, config: Config, branch: Callable[[], str] = str) ->
 
 def _covered_since(folder: str, config: Config) -> int | None:
     """From when the closest `install` covers a folder; None if none does."""
+    from mempalace.core.projects import closest_scope
+
     since = config.scopes.get(closest_scope(folder, config, config.scopes))
     if since is None or not config.other_scopes:
         return since
@@ -89,5 +90,7 @@ def _covered_since(folder: str, config: Config) -> int | None:
 
 def _was_left(folder: str, config: Config) -> bool:
     """Whether its project was uninstalled or goes to another palace, and nothing else covers it."""
+    from mempalace.core.projects import closest_scope
+
     is_other = closest_scope(folder, config, config.other_scopes) != EVERY_PROJECT
     return is_other and _covered_since(folder, config) is None

@@ -13,16 +13,12 @@ from collections.abc import Iterable
 
 from mempalace.agents import own_output, records, session_files
 from mempalace.agents.archive_reader import messages_of, spill_keys
+from mempalace.capture.emptying import emptied_record, empty_block
 from mempalace.core.json_lines import Record, label, member
 from mempalace.ledger.conversations import titles
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
 
-PLACEHOLDER = "[forgotten]"
-
-# What keeps a transcript's chain whole, so that the rest of the session can still be resumed.
-_STRUCTURE = ("parentUuid", "isSidechain", "type", "uuid", "timestamp", "sessionId", "cwd")
-_BLOCK_STRUCTURE = ("type", "id", "name", "tool_use_id")
 _NESTED_UUID = rb'"uuid": ?"([^"\\]+)"'
 _SHORTEST_PREFIX = 8
 _Kept = tuple[bytes, object]
@@ -68,7 +64,7 @@ class Forgotten:
             self._partly_forgotten.add(self._session)
             self._remember_loss(record, is_twin)
             self._learn(tombstones.SPILL, spill_keys(record))
-            return _written(_emptied(record) | {records.FORGOTTEN_FLAG: True})
+            return _written(emptied_record(record) | {records.FORGOTTEN_FLAG: True})
         if records.is_copy(record) and (
             self._is_partly_forgotten(self._session)
             or self._has(tombstones.MESSAGE, label(record.get("leafUuid")))
@@ -76,9 +72,9 @@ class Forgotten:
             return b"", None
         if self._follows_loss(record):
             self._learn(tombstones.SPILL, spill_keys(record))
-            return _written(_emptied(record) | {records.FORGOTTEN_FLAG: True})
+            return _written(emptied_record(record) | {records.FORGOTTEN_FLAG: True})
         if self._repeats_loss(line, record):
-            return _written(_emptied(record))
+            return _written(emptied_record(record))
         return self._without_copies(line, record)
 
     def covers_file(self, path: str) -> bool:
@@ -168,14 +164,14 @@ class Forgotten:
             self._learn(tombstones.SPILL, spill_keys(record))
             if records.is_copy(record):
                 return b"", None
-            return _written(_emptied(record, self._own.calls))
+            return _written(emptied_record(record, self._own.calls))
         if "toolUseResult" in record and any(
             self._has(tombstones.CALL, call) for call in own_output.calls_in(line)
         ):
             return _written({key: record[key] for key in record if key != "toolUseResult"})
         blocks = records.message_blocks(record) if b"mempalace" in line else []
         if any(map(self._filed_a_note, blocks)):
-            content = [_empty_block(b) if self._filed_a_note(b) else b for b in blocks]
+            content = [empty_block(b) if self._filed_a_note(b) else b for b in blocks]
             return _written(record | {"message": member(record, "message") | {"content": content}})
         if records.is_copy(record) and b"mempalace" in line and self._has_note_call(record):
             return b"", None
@@ -232,33 +228,6 @@ def _queue_mark(record: Record) -> str:
         return ""
     text = "\n".join(map(records.text_of, records.blocks(content)))
     return f"{form} {tombstones.text_key(text)[:8]}"
-
-
-def _emptied(record: Record, calls: list[str] | None = None) -> Record:
-    """With `calls`, a record that has several results loses only theirs."""
-    emptied = {key: record[key] for key in _STRUCTURE if key in record}
-    if "message" in record:
-        blocks = records.message_blocks(record)
-        ours = [block for block in blocks if calls and block.get("tool_use_id") in calls] or blocks
-        content = [_empty_block(block) if block in ours else block for block in blocks]
-        message = member(record, "message")
-        kept: Record = {key: message[key] for key in ("id", "role", "model") if key in message}
-        if usage := member(message, "usage"):
-            kept["usage"] = {key: n for key, n in usage.items() if isinstance(n, int)}
-        emptied["message"] = {**kept, "content": content}
-    elif "uuid" in record:
-        subtype = "compact_boundary" if record.get("subtype") == "compact_boundary" else None
-        emptied |= {"type": "system", "subtype": subtype or "informational", "content": PLACEHOLDER}
-    return emptied
-
-
-def _empty_block(block: Record) -> Record:
-    kept = {key: block[key] for key in _BLOCK_STRUCTURE if key in block}
-    if block.get("type") == "tool_use":
-        return {**kept, "input": {}}
-    if block.get("type") == "tool_result":
-        return {**kept, "content": PLACEHOLDER}
-    return {"type": "text", "text": PLACEHOLDER}
 
 
 def _written(record: object) -> _Kept:

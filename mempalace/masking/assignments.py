@@ -3,20 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
 
 from mempalace.masking import headers, names
 from mempalace.masking.credentials import Secret
 from mempalace.masking.extents import QUOTED, bare_end
 from mempalace.masking.joints import NEXT_LINE, joint_after
 from mempalace.masking.randomness import is_wordy
-from mempalace.masking.values import (
-    REFERENCE,
-    is_chosen_secret,
-    is_compound_name,
-    is_random_secret,
-)
+from mempalace.masking.values import REFERENCE, is_chosen_secret, is_compound_name, is_random_secret
 
 _WRAPPER = (
     r"(?:(?:new )?[\w.:\[\]]{3,40}\((?:\w{1,20}=)?|[\[{(])(?=b?[\"'][^\s\"']{8,200}[\"'][,)\]}])"
@@ -47,25 +41,20 @@ _NO_VALUE_IN_PROSE = r"\W*[A-Za-z]?[a-z]*\W*|[A-Z\W_]+|[a-z\W_]{,15}|(?:0x)?[0-9
 _LONGEST_NAME, _AHEAD = 120, 200
 
 
-def find_assignments(text: str) -> Iterator[Secret]:
+def find_assignments(text: str, found_names: Iterable[tuple[int, str]]) -> Iterator[Secret]:
     last = range(0)
-    for name_end, kind in names.find_names(text):
+    for name_end, kind in found_names:
         if name_end not in last and (found := joint_after(text, name_end)):
             for start, end in _values_after(text, *found, kind):
                 last = range(name_end, end)
                 yield start, end, "secret"
 
 
-def is_secret_field(name: str, value: str) -> bool:
-    """Whether a JSON field holds a secret, going by its name."""
-    if not (kind := _kind_of_field(name[-_LONGEST_NAME:])):
-        return False
+def is_secret_value(name: str, kind: str, value: str) -> bool:
+    """For a field whose name is of that kind."""
     if kind in (names.HEADER, names.COOKIE):
-        return any(find_assignments(f"{name}: {value}"))
+        return any(find_assignments(header := f"{name}: {value}", names.find_names(header)))
     return is_random_secret(name, kind, value) or is_chosen_secret(name, kind, value)
-
-
-_kind_of_field = lru_cache(maxsize=1024)(names.kind_of)
 
 
 def _values_after(

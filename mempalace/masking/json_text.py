@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import json
 import re
-from bisect import bisect_left
 from collections.abc import Container, Iterator
 
-from mempalace.masking.assignments import is_secret_field
 from mempalace.masking.credentials import Secret
-from mempalace.masking.masker import CLIP_MARKS, Masker, mask_for, splice
+from mempalace.masking.masker import CLIP_MARKS, Masker, is_secret_field, mask_for, splice
 from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON
 
 _LITERAL = r'"((?:[^"\\]++|\\.)*+)"(\s*:)?'
@@ -70,6 +68,8 @@ class _Literal:
         return str(json.loads(f'"{escape[0]}"'))
 
     def in_source(self, span: Secret) -> Secret:
+        from bisect import bisect_left
+
         start, end = (
             self._start + position + self._surplus[bisect_left(self._escapes, position)]
             for position in span[:2]

@@ -6,9 +6,7 @@ import re
 from collections.abc import Iterator
 
 from mempalace.masking.credentials import Secret, positions
-from mempalace.masking.extents import open_quote
 from mempalace.masking.randomness import is_wordy, looks_random
-from mempalace.masking.values import is_placeholder
 
 URL = "://"
 # The arguments of one command, which may go on over escaped line breaks.
@@ -107,11 +105,15 @@ def _applies(text: str, position: int, sign: str) -> bool:
 
 
 def _is_password(value: str) -> bool:
+    from mempalace.masking.values import is_placeholder
+
     return len(value) >= 4 and not is_placeholder(value)
 
 
 def _in_url(text: str, start: int) -> Iterator[Secret]:
     before = text[max(0, start - 120) : start].rpartition("\n")[2]
+    from mempalace.masking.extents import open_quote
+
     quotes = open_quote(before) + "".join(re.findall(r"([\"'`])[\w+:]+://$", before))
     run = re.split(rf"[\s{quotes}]|\w{{2,12}}://", text[start : start + _REACH], maxsplit=1)[0]
     if (

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
-from mempalace.masking.assignments import find_assignments, is_secret_field
+from mempalace.masking import names
 from mempalace.masking.credentials import Secret, find_credentials
 from mempalace.masking.logins import find_logins
 from mempalace.masking.private_spans import find_private
@@ -22,6 +23,8 @@ _PREVIEW_END = "\n...\n</persisted-output>"
 CLIP_MARKS = ("…", _PREVIEW_END)
 _FILLER = "A1" * 30
 _COMPLETIONS = (f"{_FILLER}@host", f"{_FILLER}.{_FILLER}.{_FILLER}", f"{_FILLER}')", f'{_FILLER}")')
+_LONGEST_FIELD = 120
+_kind_of_field = lru_cache(maxsize=1024)(names.kind_of)
 
 
 class Masker:
@@ -56,6 +59,15 @@ class Masker:
             if text.endswith(CLIP_MARKS):
                 spans += _find_cut_secret(text)
         return merge(spans)
+
+
+def is_secret_field(name: str, value: str) -> bool:
+    """Whether a JSON field holds a secret, going by its name."""
+    if not (kind := _kind_of_field(name[-_LONGEST_FIELD:])):
+        return False
+    from mempalace.masking.assignments import is_secret_value
+
+    return is_secret_value(name, kind, value)
 
 
 def mask_for(rule: str) -> str:
@@ -119,7 +131,12 @@ def _find_private(text: str, typed: bool, starts_inside: bool) -> Iterator[Secre
 
 
 def _find_secrets(text: str) -> list[Secret]:
-    return [*find_credentials(text), *find_logins(text), *find_assignments(text)]
+    found = [*find_credentials(text), *find_logins(text)]
+    if found_names := [*names.find_names(text)]:
+        from mempalace.masking.assignments import find_assignments  # most saves name no secret
+
+        found += find_assignments(text, found_names)
+    return found
 
 
 def _find_cut_secret(text: str) -> Iterator[Secret]:

@@ -112,9 +112,10 @@ def test_two_logs_that_begin_alike_stay_two(palace, home):
     assert all_said(palace) == sorted(logs)
 
 
-def test_a_document_with_user_headings_is_no_chat(palace, home):
+@pytest.mark.parametrize("labels", [("User", "Assistant") * 2, ("User", "Claude")])
+def test_a_document_with_user_headings_is_no_chat(palace, home, labels):
     (home / "app").mkdir()
-    sections = ("Overview", "User", "Assistant", "User", "Assistant", "Deployment")
+    sections = ("Overview", *labels, "Deployment")
     text = "# Data model\n\n" + "".join(f"## {name}\n\nIts fields.\n\n" for name in sections)
     (home / "app/model.md").write_text(text)
     palace.mine(home / "app", embed=False)
