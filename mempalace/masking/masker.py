@@ -41,7 +41,7 @@ class Masker:
 
     def mask_value(self, name: str, value: str) -> str:
         """A value is a secret if its name says so, as in the fact "db has_password hunter2"."""
-        is_secret = self.secrets and is_secret_field(name, value)
+        is_secret = self.secrets and is_secret_field(re.sub(r"(?i)^has[_ -]", "", name), value)
         return mask_for("secret") if is_secret else self.mask(value)
 
     def mask_pieces(self, text: str, pieces: Iterable[tuple[int, int]]) -> Iterator[str]:

@@ -38,7 +38,7 @@ def test_the_children_read_all_and_the_palace_is_the_same(palace, history, home,
     palace.mine(embed=False)
     assert contents(palace) == contents(expected)
     assert archived(palace, history[0].path) == archived(expected, history[0].path)
-    assert b"a1b2" not in every_byte(palace)
+    assert b"b2a1b2a1" not in every_byte(palace)  # long enough not to be in a uuid by chance
 
 
 def test_a_child_that_dies_costs_nothing(palace, history, home, monkeypatch):

@@ -96,12 +96,12 @@ def marmot(palace, session):
 def test_a_merge_beside_a_purge_loses_nothing_and_keeps_nothing(
     palace, session, marmot, monkeypatch, purges_too
 ):
-    after = archive.after
+    read = archive.read_if_there
 
     def be_overtaken(ledger, row):
-        found = after(ledger, row)
+        found = read(ledger, row)
         if row == 1:
-            monkeypatch.setattr(archive, "after", after)
+            monkeypatch.setattr(archive, "read_if_there", read)
             with open_for_writing(palace.config) as other:
                 if purges_too:
                     purge(other, palace.config)
@@ -109,22 +109,22 @@ def test_a_merge_beside_a_purge_loses_nothing_and_keeps_nothing(
             assert len(codecs(palace)) == (1 if purges_too else 3)
         return found
 
-    monkeypatch.setattr(archive, "after", be_overtaken)
+    monkeypatch.setattr(archive, "read_if_there", be_overtaken)
     palace.forget(marmot)
     assert b"marmot" not in every_byte(palace)
     assert archived(palace, session.path).count(b"\n") == session.path.read_bytes().count(b"\n")
 
 
 def test_a_stale_chunk_is_not_written_over_a_merged_one(palace, session, marmot, monkeypatch):
-    after = archive.after
+    read = archive.read_if_there
 
     def be_overtaken(ledger, row):
-        monkeypatch.setattr(archive, "after", after)
-        found = after(ledger, row)
+        monkeypatch.setattr(archive, "read_if_there", read)
+        found = read(ledger, row)
         palace.mine(embed=False)
         return found
 
-    monkeypatch.setattr(archive, "after", be_overtaken)
+    monkeypatch.setattr(archive, "read_if_there", be_overtaken)
     palace.forget(palace.search("first", keyword=True)[0].id)
     assert archived(palace, session.path).count(b"\n") == session.path.read_bytes().count(b"\n")
 
