@@ -17,8 +17,8 @@ from tests.support.postgres import running_postgres
 from tests.support.running import ROOT, missing, wait_for_background
 from tests.support.transcripts import Transcript
 
-_DOWNLOAD = """from mempalace.config import Config
-from mempalace.embedders.loading import load_embedder
+_DOWNLOAD = """from mempalace.core.config import Config
+from mempalace.vectors.embedders.loading import load_embedder
 load_embedder(Config(), download=True)"""
 
 settings.register_profile(

@@ -76,7 +76,7 @@ def test_every_old_id_opens_and_a_chosen_room_stays(palace, old_drawers):
 
 
 def test_vectors_of_unchanged_drawers_are_kept(palace, old_drawers):
-    palace.maintenance.reread()  # with no model to make new ones
+    run("reread")  # with no model to make new ones
     assert 0 < palace.status().unembedded < 10
     assert query(palace, "SELECT 1 FROM vector_blocks")
 
