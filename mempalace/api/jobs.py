@@ -1,4 +1,4 @@
-"""The work of our child processes: `python -m mempalace.jobs JOB PALACE ARGUMENT`."""
+"""The work of our child processes: `python -m mempalace.api.jobs JOB PALACE ARGUMENT`."""
 
 from __future__ import annotations
 
