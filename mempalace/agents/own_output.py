@@ -17,7 +17,7 @@ _STEP = rf"\s*(?:{_OURS}|(?:cd|true|echo)\b){_ARGUMENTS}"
 _ONLY_OURS = rf"(?=(?s:.*?[;&|\n])?? *{_OURS}){_STEP}(?:(?:&&|\|\||;|\n){_STEP})*"
 
 _ANY_OURS = rf"(?:^|[;&|(`\n])\s*(?:\w+=\S* +)*{_OURS}"
-_REMEMBERED = 64  # calls
+REMEMBERED = 64  # calls
 _PLACING = ("uuid", "parentUuid", "sessionId", "session_id", "sourceToolAssistantUUID", "promptId")
 
 _WAKE_UP = b"<mempalace-memory>"
@@ -71,7 +71,7 @@ def listed_sessions(text: str) -> Iterator[tuple[str, str]]:
 class OwnOutput:
     """Follows a source's records in order. `state` keeps the calls that it has seen."""
 
-    def __init__(self, state: Record, most: int = _REMEMBERED) -> None:
+    def __init__(self, state: Record, most: int = REMEMBERED) -> None:
         self._state = state
         self._most = most
 

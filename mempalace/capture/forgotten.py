@@ -20,7 +20,6 @@ from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
 
 _NESTED_UUID = rb'"uuid": ?"([^"\\]+)"'
-_SHORTEST_PREFIX = 8
 _Kept = tuple[bytes, object]
 
 
@@ -30,7 +29,9 @@ class Forgotten:
     `learned` gathers the tombstones that follow from what it saw, for the caller to store.
     """
 
-    def __init__(self, ledger: Ledger, state: Record | None = None, most_calls: int = 64) -> None:
+    def __init__(
+        self, ledger: Ledger, state: Record | None = None, most_calls: int = own_output.REMEMBERED
+    ) -> None:
         self.learned: list[tuple[str, str]] = []
         self._ledger = ledger
         self._state = {} if state is None else state
@@ -209,7 +210,7 @@ class Forgotten:
         )
 
     def _starts_partly_forgotten(self, start: str) -> bool:
-        if len(start) < _SHORTEST_PREFIX:
+        if len(start) < tombstones.SHORTEST_PREFIX:
             return self._has(tombstones.PARTLY_FORGOTTEN, start)
         return tombstones.has_prefix(self._ledger, tombstones.PARTLY_FORGOTTEN, start)
 

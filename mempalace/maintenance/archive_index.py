@@ -68,7 +68,7 @@ def _keys_in(follower: own_output.OwnOutput, line: bytes, record: Record) -> Ite
         text = own_output.printed(record)
         listed = (start for start, _ in own_output.listed_sessions(text))
         for session in (*own_output.quoted_sessions(text), *listed):
-            yield label(session[: mentions.SHORTEST_PREFIX])
+            yield label(session[: tombstones.SHORTEST_PREFIX])
         yield from own_output.quoted_ids(text)
         if calls := own_output.calls_in(line):
             yield from (*calls, mentions.UNNAMED)

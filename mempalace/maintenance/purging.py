@@ -19,7 +19,6 @@ from mempalace.ledger.file.connection import Ledger, ledger_path
 from mempalace.maintenance import archive_index
 from mempalace.vectors import index_maintenance
 
-_END = 2**62
 _IN_BACKGROUND = (
     "The palace is large, so the last traces in its keyword index are being cleared in the "
     "background; `mempalace doctor` warns until they are."
@@ -74,7 +73,7 @@ def _scrub_archive(ledger: Ledger) -> bool:
     for source, path in sources.named_for(ledger, {key.rpartition("/")[2] for key in keys}):
         if forgotten.covers_file(path):
             with ledger.writing(frees_space=True):
-                for row, offset, stop in archive.rows_at(ledger, source, 0, _END):
+                for row, offset, stop in archive.rows_at(ledger, source):
                     if archive.read(ledger, row):
                         archive.replace(ledger, row, archive.Chunk(offset, stop, b""))
                 sources.hide(ledger, source, path)

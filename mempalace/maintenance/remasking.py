@@ -101,7 +101,7 @@ def _mask_archive(ledger: Ledger, screen: Screen, dry_run: bool) -> int:
         kind, offset = sources.kind_of(ledger, source), 0
         while offset >= 0:
             with ledger.snapshot() if dry_run else ledger.writing():
-                rows = archive.rows_at(ledger, source, offset, 2**62)
+                rows = archive.rows_at(ledger, source, offset)
                 for row, start, stop in rows[:1]:
                     if (
                         masked := screen.masked(path, data := archive.read(ledger, row), kind)

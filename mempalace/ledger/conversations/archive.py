@@ -113,7 +113,9 @@ def accept_gaps(ledger: Ledger, source: int) -> None:
     ledger.execute("UPDATE sources SET replaced = 1, has_known_gaps = 1 WHERE id = ?", (source,))
 
 
-def rows_at(ledger: Ledger, source: int, first: int, last: int) -> list[tuple[int, int, int]]:
+def rows_at(
+    ledger: Ledger, source: int, first: int = 0, last: int = 2**62
+) -> list[tuple[int, int, int]]:
     """The row, offset and stop of each chunk that has an offset from `first` to `last`."""
     query = """SELECT id, offset, stop FROM archive WHERE source = :source AND offset <= :last
                AND offset >= coalesce((SELECT max(offset) FROM archive

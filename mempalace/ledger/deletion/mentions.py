@@ -12,7 +12,6 @@ UNNAMED = "*"  # stands for output of ours that may have lost its ids, as in a p
 
 _AT_ONCE = 50
 _DOOMED = "erase "
-SHORTEST_PREFIX = 8  # of a session's id, as listings print it
 
 
 def unindexed(ledger: Ledger) -> list[Place]:
@@ -56,7 +55,7 @@ def purge_keys(ledger: Ledger) -> list[str]:
 def to_purge(ledger: Ledger) -> list[Place]:
     return ledger.execute(
         f"""SELECT DISTINCT source, offset FROM purge_keys p CROSS JOIN mentions m
-            ON m.key IN (p.key, substr(p.key, 1, {SHORTEST_PREFIX})) ORDER BY 1, 2"""
+            ON m.key IN (p.key, substr(p.key, 1, {tombstones.SHORTEST_PREFIX})) ORDER BY 1, 2"""
     ).fetchall()
 
 

@@ -19,6 +19,8 @@ TUNNEL = "tunnel"  # the digest of its ends and its time
 SECRET = "secret"  # what masking/known.py needs to find a string again
 TEXT = "text"  # the digest of a note, by which the call that filed it is recognised
 
+SHORTEST_PREFIX = 8  # of a session's id, as listings print it
+
 
 def add(ledger: Ledger, kind: str, keys: Iterable[str], is_imported: bool = False) -> None:
     query = "INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)"
