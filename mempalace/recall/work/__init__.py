@@ -1,0 +1,1 @@
+"""Answers from the work record: what was done, why, how, and whether it worked."""
