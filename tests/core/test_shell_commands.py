@@ -1,0 +1,123 @@
+import pytest
+
+from mempalace.core.shell_commands import describe, is_test
+from mempalace.core.shell_outcomes import runs_of
+from mempalace.core.shell_syntax import steps_of
+
+TESTS = [
+    "pytest -q",
+    "cd api && uv run --with x python -m pytest tests/test_a.py 2>&1 | tail -20",
+    ".venv/bin/python -m unittest discover",
+    "python manage.py test shop",
+    "CI=1 npm test -- --watch=false",
+    "npm run test:unit -- src/a.ts",
+    "pnpm --filter web test",
+    "yarn workspace web jest",
+    "npx vitest run",
+    "pnpm exec playwright test",
+    "node --test",
+    "cargo +nightly test -p core",
+    "cargo nextest run",
+    "env GOCACHE=/tmp/x timeout 60 go test ./...",
+    "mise exec -- go test ./...",
+    "mise run test:ci",
+    "make -C server clean test",
+    "./gradlew :app:testDebugUnitTest",
+    "mvn -q clean verify",
+    "dotnet test",
+    "bundle exec rspec spec/a_spec.rb",
+    "bin/rails test",
+    "mix test",
+    "swift test",
+    "xcodebuild -scheme Shop test",
+    "vendor/bin/phpunit",
+    "docker compose exec -T web pytest",
+    "bash scripts/run_tests.sh",
+    "for p in a b; do go test ./$p; done",
+]
+OTHERS = [
+    "",
+    "test -f a.txt",
+    "grep -rn pytest .",
+    "cat test.sh",
+    "echo 'npm test'",
+    'git commit -m "Fix\n\npytest passes"',
+    "cat > run.sh <<'EOF'\npytest\nEOF",
+    "git checkout test",
+    "pip install pytest",
+    "npm install -D jest",
+    "pytest --version",
+    "pytest --collect-only",
+    "npm run build:test",
+    "go run ./cmd/test",
+    "ls # ; pytest",
+]
+GO_OK, GO_FAIL = "ok  \tshop/cart\t0.3s", "--- FAIL: TestCart (0.1s)\nFAIL\tshop/cart\t0.3s\nFAIL"
+
+
+@pytest.mark.parametrize("command", TESTS + OTHERS)
+def test_a_run_of_tests_is_known_in_any_toolchain(command):
+    assert is_test(command) == (command in TESTS)
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "purpose"),
+    [
+        ("uv run ruff check --fix .", "ruff", "lint"),
+        ("ruff format .", "ruff format", "format"),
+        ("npx tsc --noEmit", "tsc", "type check"),
+        ("pnpm run check-types", "pnpm check-types", "type check"),
+        ("cargo clippy --all-targets", "cargo clippy", "lint"),
+        ("make", "make", "build"),
+        ("npm ci", "npm ci", "install"),
+        ("docker compose up -d db", "docker compose up", "other"),
+        ("gh pr view 12", "gh pr view", "look"),
+    ],
+)
+def test_a_step_has_a_name_that_its_arguments_do_not_change(command, name, purpose):
+    assert describe(steps_of(command)[0]) == (name, purpose)
+
+
+@pytest.mark.parametrize(
+    ("command", "exit", "output", "outcomes"),
+    [
+        ("go test ./... 2>&1 | tail -5", "passed", GO_FAIL, "failed"),
+        ("go test ./... 2>&1 | tail -5", "passed", GO_OK, "passed"),
+        ("go test ./... | head -2", "passed", f"{GO_OK}\n{GO_OK}", "unknown"),
+        ("go test ./... | grep ^ok", "passed", GO_OK, "unknown"),
+        ("go test ./... | grep -E 'FAIL|ok'", "passed", GO_OK, "passed"),
+        ("go test -run X | tail", "passed", f"{GO_OK} [no tests to run]", "unknown"),
+        ("pytest || true", "passed", "=== 1 failed, 8 passed in 0.2s ===", "failed"),
+        ("pytest | tail -1", "passed", "8 passed, 1 error in 0.2s", "failed"),
+        ("pytest | tail -1", "passed", "8 passed, 1 xfailed in 0.2s", "passed"),
+        ("pytest | tail -3", "passed", "something else", "unknown"),
+        ("pytest | grep FAILED", "failed", "Exit code 1", "unknown"),
+        ("pytest > log.txt; true", "passed", "", "unknown"),
+        ("pytest", "interrupted", "8 passed in 0.2s", "unknown"),
+        ("npx jest | tail", "passed", "Tests:       2 failed, 9 passed, 11 total", "failed"),
+        ("npx vitest run | tail", "passed", " Tests  \x1b[31m1 failed\x1b[0m | 3 passed", "failed"),
+        ("bun test | tail", "passed", "error: expected in a test\n 9 pass\n 0 fail", "passed"),
+        ("cargo test | tail", "passed", "test result: FAILED. 3 passed; 1 failed;", "failed"),
+        ("cargo test | tail", "passed", "test result: ok. 3 passed; 0 failed;", "passed"),
+        ("rspec | tail", "passed", "12 examples, 1 failure", "failed"),
+        ("mvn test | tail", "passed", "Tests run: 5, Failures: 1, Errors: 0", "failed"),
+        ("npm test", "passed", "error: expected in a test", "passed"),
+        ("go build ./... 2>&1 | head", "passed", "(Bash completed with no output)", "passed"),
+        ("go build ./... 2>&1 | head", "passed", "cart.go:4:2: undefined: total", "failed"),
+        ("go build 2>/dev/null | head", "passed", "", "unknown"),
+        ("npx tsc | head", "passed", "a.ts(3,1): error TS2304: Cannot find name 'x'.", "failed"),
+        ("./deploy.sh | tail", "passed", "Uploading", "unknown"),
+        ('make; echo "exit=$?"', "passed", "exit=2", "failed"),
+        ('make; echo "exit=$?"', "passed", "compiling\nexit=0", "passed"),
+        ('make | tail; echo "exit=$?"', "passed", "compiling\nexit=0", "unknown"),
+        ("set -o pipefail; make | tail", "passed", "compiling", "passed"),
+        ("go build && go test | tail", "passed", GO_FAIL, "passed failed"),
+        ("go build && go test", "failed", f"Exit code 1\n{GO_FAIL}", "passed failed"),
+        ("(go build && go test) | tail", "passed", "cart.go:4:2: undefined: x", "unknown unknown"),
+        ("cd gone && make", "failed", "Exit code 1\ncd: gone: No such file or dir", "unknown"),
+        ("make && grep x out", "failed", "Exit code 1", "unknown"),
+        ("mypy | tail; echo --; pytest", "passed", "Found 2 errors\n--\n.", "failed passed"),
+    ],
+)
+def test_an_exit_code_speaks_only_for_the_steps_that_could_set_it(command, exit, output, outcomes):
+    assert [run.outcome for run in runs_of(command, exit, output)] == outcomes.split()
