@@ -231,8 +231,9 @@ def _settle(chain: list[Run], ended: str, printed: dict[Run, str], strict: bool)
     ]
     if len(suspects) == 1:
         suspects[0].outcome = FAILED
+    never_ran = len(suspects) > 1 and suspects[0].purpose == Purpose.CHORE
     for run in chain[passed:]:
-        if run.outcome == PASSED and (run in suspects or not _has_spoken(run)):
+        if never_ran or (run.outcome == PASSED and (run in suspects or not _has_spoken(run))):
             run.outcome = UNKNOWN
 
 
