@@ -5,6 +5,7 @@ import sys
 __version__ = "0.1.0"
 __all__ = [
     "Call",
+    "Change",
     "Commit",
     "Conversation",
     "Deletion",
@@ -16,8 +17,10 @@ __all__ = [
     "Glimpse",
     "Hit",
     "Hits",
+    "LastTest",
     "LedgerBusyError",
     "LedgerDamagedError",
+    "LogEntry",
     "Masking",
     "NotFoundError",
     "Note",
@@ -26,6 +29,7 @@ __all__ = [
     "Passage",
     "Progress",
     "Proposal",
+    "Quote",
     "Said",
     "Session",
     "Span",
@@ -51,6 +55,7 @@ if TYPE_CHECKING:
     )
     from mempalace.core.progress import Progress
     from mempalace.core.results.drawers import Drawer, Hit, Hits, Passage, Span
+    from mempalace.core.results.history import Change, LastTest, LogEntry, Quote
     from mempalace.core.results.knowledge import Fact, Note, Proposal, Stop, Tunnel
     from mempalace.core.results.maintenance import Deletion, Glimpse, Masking, Status
     from mempalace.core.results.sessions import (
@@ -70,6 +75,7 @@ _MODULES = (
     "palace",
     "core.results.drawers",
     "core.results.sessions",
+    "core.results.history",
     "core.results.knowledge",
     "core.results.maintenance",
     "core.results.work",

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from mempalace.api.transfer import Transfer
     from mempalace.api.wings import Wings
     from mempalace.capture.mine import MineReport
+    from mempalace.core.results.history import LogEntry
     from mempalace.core.results.maintenance import Deletion, Masking, Status
     from mempalace.core.results.sessions import Conversation, Digest, Session
     from mempalace.core.results.work import WorkRecord
@@ -129,6 +130,19 @@ class Palace:
         with open_snapshot(self.path) as ledger:
             chosen = lookup.wing(ledger, wing) if wing else None
             return sessions.latest(ledger, chosen, limit, parse_bound(since), parse_bound(before))
+
+    def log(
+        self,
+        *,
+        wing: str | None = None,
+        limit: int | None = None,
+        since: str | date | None = None,
+        before: str | date | None = None,
+    ) -> list[LogEntry]:
+        """What each session did and left open, the latest first."""
+        from mempalace.api.log import log
+
+        return log(self.path, wing, limit, parse_bound(since), parse_bound(before))
 
     def session(self, session_id: str) -> Conversation:
         """Every message of a session, in order. The start of its id is enough."""

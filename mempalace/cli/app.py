@@ -24,6 +24,7 @@ SECTIONS = {
     "Find and read": {
         "search": "search",
         **dict.fromkeys(("sessions", "show"), "read"),
+        "log": "history",
         "wings": "wings",
         "status": "maintenance",
         "serve": "read",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 
+from mempalace.core import clock
 from mempalace.core.hashing import digest
 
 _TRUNKS = {"main", "master", "develop", "dev", "trunk"}  # which any repository may have
@@ -53,6 +54,19 @@ def remote_of(root: str) -> str:
         if url := re.search(r'(?mi)^\s*url\s*=\s*"?([^"\r\n]+)', settings):
             return url[1].strip() if url[1].startswith(("/", ".")) else normal_form(url[1])
     return ""
+
+
+def last_move(folder: str) -> int:
+    """When HEAD last moved in a checkout, as by a commit or a switch. 0 if it cannot be told."""
+    store = os.path.join(folder, ".git")
+    try:
+        if os.path.isfile(store):
+            with open(store, "rb") as file:
+                target = os.fsdecode(file.readline(4096)).removeprefix("gitdir:").strip()
+            store = os.path.join(folder, target)
+        return clock.modified(os.stat(os.path.join(store, "logs", "HEAD")))
+    except (OSError, ValueError):
+        return 0
 
 
 def birthmark_of(root: str) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from mempalace.core import clock, tool_input
 from mempalace.core.patches import patch_of
 from mempalace.core.results.work import Call, Commit, Edit, Task, WorkRecord
+from mempalace.ledger.conversations import work_queries
 from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.conversations.work_writer import stored_patch
 from mempalace.ledger.file.connection import Ledger
@@ -21,8 +22,23 @@ _WHEN_AND_WHERE = f"m.timestamp, {_DRAWER.format('m.id')}"
 
 def read(ledger: Ledger, session: int) -> WorkRecord:
     (name,) = ledger.execute("SELECT name FROM sessions WHERE id = ?", (session,)).fetchone()
-    done = [*calls(ledger, session)], [*edits(ledger, session)], [*commits(ledger, session)]
-    return WorkRecord(name, *done, pull_requests(ledger, session), tasks(ledger, session))
+    return WorkRecord(
+        name,
+        [*calls(ledger, session)],
+        [*edits(ledger, session)],
+        [public_commit(each) for each in work_queries.commits(ledger, session)],
+        [each.url for each in work_queries.pull_requests(ledger, session)],
+        [public_task(each) for each in work_queries.tasks(ledger, session)],
+    )
+
+
+def public_commit(commit: work_queries.Commit) -> Commit:
+    when = clock.to_iso(commit.time)
+    return Commit(commit.sha, commit.subject, commit.branch, when, commit.drawer)
+
+
+def public_task(task: work_queries.Task) -> Task:
+    return Task(task.key, task.subject, task.status)
 
 
 def calls(ledger: Ledger, session: int) -> Iterator[Call]:
@@ -39,42 +55,18 @@ def calls(ledger: Ledger, session: int) -> Iterator[Call]:
 
 
 def edits(ledger: Ledger, session: int) -> Iterator[Edit]:
-    query = f"""SELECT m.id, f.path, f.patch, c.shape, {_WHEN_AND_WHERE} FROM {_IN_SESSION}
-                JOIN applied_edits f ON f.call = m.id JOIN calls c ON c.message = m.id
-                {_IN_ORDER}, f.id"""
-    for message, path, packed, shape, time, drawer in ledger.execute(query, (session,)):
-        text = message_text(ledger, message)
-        if packed:
-            patch = stored_patch(packed, text)
-        else:
-            patch = patch_of(tool_input.from_text(text, json.loads(shape)), path)
-        yield Edit(path, patch, clock.to_iso(time), drawer)
+    query = f"""SELECT f.id, f.path, {_WHEN_AND_WHERE} FROM {_IN_SESSION}
+                JOIN applied_edits f ON f.call = m.id {_IN_ORDER}, f.id"""
+    for edit, path, time, drawer in ledger.execute(query, (session,)):
+        yield Edit(path, patch(ledger, edit), clock.to_iso(time), drawer)
 
 
-def commits(ledger: Ledger, session: int) -> Iterator[Commit]:
-    """If git did not name the branch, it is the one that the session was on."""
-    branch = "(SELECT branch FROM spans JOIN drawers ON id = drawer WHERE message = m.id)"
-    query = f"""SELECT nullif(k.sha, ''), k.subject, coalesce(nullif(k.branch, ''), {branch}),
-                       {_WHEN_AND_WHERE}
-                FROM {_IN_SESSION} JOIN commits k ON k.call = m.id {_IN_ORDER}, k.number"""
-    for sha, subject, on, time, drawer in ledger.execute(query, (session,)):
-        yield Commit(sha, subject, on, clock.to_iso(time), drawer)
-
-
-def pull_requests(ledger: Ledger, session: int) -> list[str]:
-    query = f"SELECT url FROM {_IN_SESSION} JOIN pull_requests p ON p.message = m.id {_IN_ORDER}"
-    return [*dict.fromkeys(url for (url,) in ledger.execute(query, (session,)))]
-
-
-def tasks(ledger: Ledger, session: int) -> list[Task]:
-    query = f"""SELECT k.number, k.key, k.subject, k.status FROM {_IN_SESSION}
-                JOIN task_changes k ON k.call = m.id JOIN calls c ON c.message = m.id
-                WHERE t.agent = '' AND c.outcome IN ('passed', 'unknown') ORDER BY e.id, k.number"""
-    found: dict[str, Task] = {}
-    for number, key, subject, status in ledger.execute(query, (session,)):
-        if not number:
-            found.clear()
-        elif key in found or subject:
-            before = found.get(key) or Task(key, "", "pending")
-            found[key] = Task(key, subject or before.subject, status or before.status)
-    return [task for task in found.values() if task.status != "deleted"]
+def patch(ledger: Ledger, edit: int) -> str:
+    """`edit` is a row of `call_files`."""
+    query = """SELECT f.call, f.path, f.patch, c.shape FROM call_files f
+               JOIN calls c ON c.message = f.call WHERE f.id = ?"""
+    call, path, packed, shape = ledger.execute(query, (edit,)).fetchone()
+    text = message_text(ledger, call)
+    if packed:
+        return stored_patch(packed, text)
+    return patch_of(tool_input.from_text(text, json.loads(shape)), path)

@@ -1,0 +1,57 @@
+"""Tools that tell what was done, and why."""
+
+from __future__ import annotations
+
+from mempalace.core.json_lines import Record
+from mempalace.core.results.history import LogEntry
+from mempalace.core.results.work import Commit
+from mempalace.mcp_server.paging import compact, page
+from mempalace.mcp_server.registry import Effect, Toolbox
+from mempalace.palace import Palace
+
+TOOLS = Toolbox()
+tool = TOOLS.tool
+
+_MOST_LISTED = 20  # commits or files of one session
+
+
+@tool(Effect.READS, since="2026-03-02, 7d or yesterday")
+def log(
+    palace: Palace,
+    wing: str | None = None,
+    since: str | None = None,
+    before: str | None = None,
+    limit: int = 10,
+    offset: int = 0,
+) -> Record:
+    """What was done, and what is open? Sessions with commits, PRs, files and last test."""
+    limit = max(limit, 1)
+    found = palace.log(wing=wing, since=since, before=before, limit=offset + limit + 1)
+    return page("sessions", map(_brief_entry, found), offset, limit)
+
+
+def _brief_entry(entry: LogEntry) -> Record:
+    test = entry.last_test
+    return compact(
+        session_id=entry.session_id,
+        wing=entry.wing,
+        title=entry.title,
+        ended=entry.ended,
+        saved_by=entry.saved_by,
+        branch=entry.branch,
+        commits=_some([_brief_commit(commit) for commit in entry.commits]),
+        pull_requests=_some(entry.pull_requests),
+        files=_some(entry.files),
+        last_test=test and f"{test.outcome}: {test.command[:200]}",
+        open_tasks=_some([task.subject for task in entry.open_tasks]),
+        no_commit_since_editing=_some(entry.uncommitted),
+    )
+
+
+def _brief_commit(commit: Commit) -> str:
+    return f"{commit.sha or ''} {commit.subject[:200]}".strip()
+
+
+def _some(items: list[str]) -> list[str]:
+    more = len(items) - _MOST_LISTED
+    return items[:_MOST_LISTED] + [f"and {more} more"] * (more > 0)
