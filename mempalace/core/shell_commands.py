@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from mempalace.core.shell_syntax import Step, steps_of, unquoted
 
@@ -14,6 +15,10 @@ class Purpose:
     CHORE = "chore"  # moves files or steers the shell, and is silent if all goes well
 
     CHECKS = (TEST, LINT, TYPES, BUILD, FORMAT)
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 def _table(names_by_value: dict[str, str]) -> dict[str, str]:
@@ -68,11 +73,16 @@ _WRAPPER = (
     r"|docker[ -]compose (?:exec|run)(?: -\S+)* \S+|docker exec(?: -\S+)* \S+"
     r"|\S*python[\d.]* -m)(?: (?:--(?:with|extra|group|python|project|directory) \S+|-\S+))* "
 )
-_TAKES_VALUE = """-C -f -F -j -p -w -pl --filter --prefix --cwd --dir --workspace workspace
-    --project --manifest-path -scheme -project -workspace -destination -configuration -sdk"""
-_READS = """status log diff show blame branch remote ls-files ls-tree ls-remote rev-parse rev-list
-    grep cat-file describe shortlog reflog merge-base config list ls view logs inspect ps doc env
-    version info help why outdated checks search api"""
+_STARTS = _words("run exec x dlx")
+_TAKES_VALUE = _words(
+    """-C -f -F -j -p -w -pl --filter --prefix --cwd --dir --workspace workspace --project
+    --manifest-path -scheme -project -workspace -destination -configuration -sdk"""
+)
+_READS = _words(
+    """status log diff show blame branch remote ls-files ls-tree ls-remote rev-parse rev-list grep
+    cat-file describe shortlog reflog merge-base config list ls view logs inspect ps doc env version
+    info help why outdated checks search api"""
+)
 _ONLY_ASKS = ("--help", "-h", "--version", "--collect-only", "--listTests", "--list", "--no-run")
 
 
@@ -83,7 +93,14 @@ def is_test(command: str) -> bool:
 
 def describe(step: Step) -> tuple[str, str]:
     """Its name, which is the same whatever its arguments, such as `go test`; and its purpose."""
-    path, *arguments = own_words(step)
+    if _PROGRAMS.get(step.words[0]) in (Purpose.LOOK, Purpose.CHORE):
+        return step.words[0], _PROGRAMS[step.words[0]]
+    return _describe(*own_words(step))
+
+
+@lru_cache(maxsize=512)
+def _describe(path: str, *given: str) -> tuple[str, str]:
+    arguments = [*given]
     program = path.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
     if re.match(_INTERPRETER, program):
         if "--test" in arguments:
@@ -97,8 +114,26 @@ def describe(step: Step) -> tuple[str, str]:
     return name, Purpose.LOOK if any(word in _ONLY_ASKS for word in arguments) else purpose
 
 
+def is_inline_script(name: str) -> bool:
+    """Whether a step of this name is an interpreter that was handed its program."""
+    return bool(re.match(_INTERPRETER, name))
+
+
+def is_runner(name: str) -> bool:
+    """Whether a step of this name is a task of a build tool or package manager."""
+    return name.partition(" ")[0] in _RUNNERS
+
+
+def names_for(purpose: str) -> list[str]:
+    """Words of which each command with this purpose has one."""
+    names = [name for table in (_PROGRAMS, _TASKS) for name in table if table[name] == purpose]
+    return names + {Purpose.BUILD: ["make"], Purpose.TYPES: ["check"]}.get(purpose, [])
+
+
 def own_words(step: Step) -> list[str]:
     """Without variables, and without what only starts it, such as `npx` or `uv run`."""
+    if step.words[0] in _PROGRAMS or (step.words[0] in _RUNNERS and _STARTS.isdisjoint(step.words)):
+        return [*map(unquoted, step.words)]
     line = " ".join(word.replace(" ", "_") for word in step.words[:40])
     start = 0
     while wrapper := re.compile(_WRAPPER).match(line, start):
@@ -117,7 +152,7 @@ def _named(program: str, arguments: list[str]) -> tuple[str, str]:
         return program, Purpose.LOOK
     words = _leading(_positional(arguments), 1 if program == "git" else 2)
     name = " ".join([program, *words])
-    if any(word in _READS.split() for word in words):
+    if any(word in _READS for word in words):
         return name, Purpose.LOOK
     is_script = re.search(r"\.(?:sh|py|[cm]?[jt]s|rb|ps1|bat)$", program)
     purpose = _purpose_of_task(program if is_script else "".join(words[:1]))
@@ -136,7 +171,7 @@ def _task(runner: str, arguments: list[str]) -> tuple[str, str]:
     is_group = words[:1] in (["mod"], ["pip"], ["tool"])
     tasks = words if _RUNNERS[runner] == "many tasks" else words[: 1 + is_group]
     name = " ".join([runner, *["run"] * (is_script and runner == "bun"), *tasks])
-    if not is_script and tasks[-1:] and tasks[-1] in _READS.split():
+    if not is_script and tasks[-1:] and tasks[-1] in _READS:
         return name, Purpose.LOOK
     if name in ("cargo check", "deno check"):
         return name, Purpose.TYPES
@@ -156,11 +191,10 @@ def _purpose_of_task(task: str) -> str:
 
 def _positional(arguments: list[str]) -> list[str]:
     """The arguments that are neither options nor the values of those that we know."""
-    with_value = _TAKES_VALUE.split()
     return [
         word
         for before, word in zip(["", *arguments], arguments, strict=False)
-        if word[:1] not in "-+" and "=" not in word and not {before, word}.intersection(with_value)
+        if word[:1] not in "-+" and "=" not in word and _TAKES_VALUE.isdisjoint((before, word))
     ]
 
 

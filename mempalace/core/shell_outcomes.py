@@ -7,6 +7,7 @@ that could have set it. The others are judged by what they printed, or stay unkn
 from __future__ import annotations
 
 import re
+from itertools import zip_longest
 
 from mempalace.core.model import CallOutcome
 from mempalace.core.shell_commands import Purpose, describe, own_words
@@ -23,13 +24,13 @@ _REMARK = (
     r"|Process exited with code \d+|Output:)$"
 )
 _TESTS_FAILED = (
-    r"(?m)^\W*(?:FAIL(?:ED|URES!)?(?:\s|$)|not ok \d|\(fail\)|test result: FAILED|Failed! "
-    r"|fail [1-9]|TEST FAILED)|\b(?:Failures|Errors): [1-9]"
-    r"|(?:^\W*|, |Tests?:? +|Suites: +|Files +)[1-9]\d* (?:tests? )?fail(?:ed|ing|ures?)?\b(?!:)"
-    r"|\b[1-9]\d* errors? in [\d.]+s"
+    r"(?m)^[^\w\n]*(?:FAIL(?:ED|URES!)?(?:\s|$)|not ok \d|\(fail\)|test result: FAILED"
+    r"|Failed! |fail [1-9]|TEST FAILED)|\b(?:Failures|Errors): [1-9]"
+    r"|(?:^[^\w\n]*|, |Tests?:? +|Suites: +|Files +)[1-9]\d* (?:tests? )?"
+    r"fail(?:ed|ing|ures?)?\b(?!:)|\b[1-9]\d* errors? in [\d.]+s"
 )
 _TESTS_PASSED = (
-    r"(?m)^\W*(?:0 fail$|fail 0$|OK(?: \(|$)|Passed! |\d+ passing\b|TEST SUCCEEDED)"
+    r"(?m)^[^\w\n]*(?:0 fail$|fail 0$|OK(?: \(|$)|Passed! |\d+ passing\b|TEST SUCCEEDED)"
     r"|\b[1-9]\d* passed\b|\b0 failures\b|Failures: 0, Errors: 0|(?i:all tests passed)"
     r"|100% tests passed"
 )
@@ -45,8 +46,9 @@ _CHECK_PASSED = (
     r"|files? left unchanged"
 )
 _BUILT = (
-    r"(?mi)^\W*(?:BUILD SUCCE|Build complete|compiled successfully|built in \d|Finished\b.*target)"
-    r"|\] BUILD SUCCESS|^Successfully (?:built|installed)|^(?:added|up to date,) .*packages? in "
+    r"(?mi)^[^\w\n]*(?:BUILD SUCCE|Build complete|compiled successfully|built in \d"
+    r"|Finished\b.*target)|\] BUILD SUCCESS|^Successfully (?:built|installed)"
+    r"|^(?:added|up to date,) .*packages? in "
 )
 # A task runner's word that what it started has failed.
 _GAVE_UP = (
@@ -55,15 +57,16 @@ _GAVE_UP = (
     r"|.*ERROR task failed|error: could not compile .*|Failed to compile.*)"
 )
 _ERROR = (
-    r"(?m)^\W*(?:[\w.-]+: )?(?:(?i:error|fatal|panic)(?:\[\w+\]| \w+\d)?:|ERROR\b|Traceback \(most)"
-    r"|^(?:[\w.]+\.)?[A-Z]\w*(?:Error|Exception)\b[:\s\[]|command not found|: No such file or dir"
+    r"(?m)^[^\w\n]*(?:[\w.-]+: )?(?:(?i:error|fatal|panic)(?:\[\w+\]| \w+\d)?:|ERROR\b"
+    r"|Traceback \(most)|: No such file or dir"
+    r"|^(?:[\w.]+\.)?[A-Z]\w*(?:Error|Exception)\b[:\s\[]|command not found"
     r"|^(?:vet: )?\S+\.\w+(?::\d+:\d+:|:\d+: error|\(\d+,\d+\): error) (?!warning|note|info)"
 )
 _KEEPS_LINES = ("head", "tail", "cat", "tee")
 
 
 class Run:
-    """A step that did some work, and the part of the output that may be its own."""
+    """A step, how it came out, and the part of the output that may be its own."""
 
     def __init__(self, step: Step) -> None:
         self.step = step
@@ -78,15 +81,27 @@ class Run:
 
 
 def runs_of(command: str, outcome: str, output: str) -> list[Run]:
-    """`outcome` is that of the whole call. Steps that only look or tidy up are left out."""
+    """Without the steps that only look or tidy up."""
+    return [run for run in judged(command, outcome, output) if run.is_work]
+
+
+def judged(command: str, outcome: str, output: str) -> list[Run]:
+    """One for each step. `outcome` is that of the whole call."""
     runs = [Run(step) for step in steps_of(command)]
-    if outcome in (PASSED, FAILED) and any(run.is_work for run in runs):
-        printed = _share_out(runs, plain_output(output))
-        for run in runs:
-            if run.is_work:
-                run.outcome = _as_printed(run)
-        _apply_exit_codes(runs, outcome, printed, "pipefail" in command)
-    return [run for run in runs if run.is_work]
+    judge(runs, outcome, output)
+    return runs
+
+
+def judge(runs: list[Run], outcome: str, output: str) -> None:
+    """Give all the steps of a call their outcomes."""
+    if outcome not in (PASSED, FAILED):
+        return
+    printed = _share_out(runs, plain_output(output))
+    is_plain = outcome == PASSED and all(run.step.after == "&&" for run in runs[:-1])
+    for run in runs:
+        if run.is_work and not (is_plain and not run.step.filters and not _is_wrapped(run)):
+            run.outcome = _as_printed(run)
+    _apply_exit_codes(runs, outcome, printed, any("pipefail" in run.step.words for run in runs))
 
 
 def overall(runs: list[Run]) -> str:
@@ -94,9 +109,10 @@ def overall(runs: list[Run]) -> str:
     return FAILED if FAILED in outcomes else PASSED if outcomes == {PASSED} else UNKNOWN
 
 
-def plain_output(output: str) -> str:
-    if len(output) > 2 * _EDGE:
-        head, tail = output[:_EDGE].rpartition("\n")[0], output[-_EDGE:].partition("\n")[2]
+def plain_output(output: str, edge: int = _EDGE) -> str:
+    """Without colours, and with no more than `edge` characters of each end."""
+    if len(output) > 2 * edge:
+        head, tail = output[:edge].rpartition("\n")[0], output[-edge:].partition("\n")[2]
         output = f"{head}\n…\n{tail}"
     if "\x1b" in output:
         output = re.sub(TERMINAL_CODE, "", output)
@@ -196,7 +212,7 @@ def _would_complain(run: Run) -> bool:
 def _apply_exit_codes(runs: list[Run], outcome: str, printed: dict[Run, str], strict: bool) -> None:
     """Each `&&` chain ends in a code: the call's, one that `echo $?` shows, or none."""
     chain: list[Run] = []
-    for run, following in zip(runs, [*runs[1:], None], strict=True):
+    for run, following in zip_longest(runs, runs[1:]):
         chain.append(run)
         if run.step.after == "&&" and following:
             continue
@@ -212,13 +228,13 @@ def _apply_exit_codes(runs: list[Run], outcome: str, printed: dict[Run, str], st
 
 def _settle(chain: list[Run], ended: str, printed: dict[Run, str], strict: bool) -> None:
     """A step has passed if one after it in its chain was reached."""
-    reached = [n for n, run in enumerate(chain) if run in printed or _has_spoken(run)]
+    reached = (n for n, run in enumerate(chain) if n and (run in printed or _has_spoken(run)))
     passed = len(chain) if ended == PASSED else max(reached, default=0)
     for run in chain[:passed]:
         if strict or not run.step.filters:
-            # Some wrappers lose the exit code.
-            is_wrapped = len(own_words(run.step)) < len(run.step.words)
-            is_denied = is_wrapped and run.outcome == FAILED and re.search(_GAVE_UP, run.output)
+            is_denied = (
+                run.outcome == FAILED and _is_wrapped(run) and re.search(_GAVE_UP, run.output)
+            )
             run.outcome = FAILED if is_denied else PASSED
     if ended != FAILED:
         return
@@ -235,6 +251,11 @@ def _settle(chain: list[Run], ended: str, printed: dict[Run, str], strict: bool)
     for run in chain[passed:]:
         if never_ran or (run.outcome == PASSED and (run in suspects or not _has_spoken(run))):
             run.outcome = UNKNOWN
+
+
+def _is_wrapped(run: Run) -> bool:
+    """What starts a command may lose its exit code."""
+    return len(own_words(run.step)) < len(run.step.words)
 
 
 def _has_spoken(run: Run) -> bool:

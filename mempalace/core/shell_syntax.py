@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-_LONGEST = 20_000  # characters; what follows is the body of some script
+_MOST_STEPS = 100
 _HEREDOC = r"(?s)(<<-? ?['\"]?(\w+)['\"]?[^\n]*)\n.*?(?:(?<=\n)[ \t]*\2\b|\Z)"
 _PIECE = r"""\\.|"(?:[^"\\]++|\\.)*+"|'[^']*+'|`[^`]*+`|[$<]\((?:[^()]++|\([^()]*+\))*+\)"""
 _TOKEN = (
@@ -36,9 +36,8 @@ class Step:
 
 
 def steps_of(command: str) -> list[Step]:
-    text = command[:_LONGEST]
-    if "<<" in text:
-        text = re.sub(_HEREDOC, r"\1", text)
+    """What follows the first hundred stands as one step that does nothing."""
+    text = re.sub(_HEREDOC, r"\1", command) if "<<" in command else command
     steps = [Step(";", "")]
     groups: list[int] = []
     first = 0  # the first step whose output a pipe would take
@@ -60,6 +59,9 @@ def steps_of(command: str) -> list[Step]:
             step.after = ";" if typed == "\n" else typed
             steps.append(Step(step.after, _folder_after(step)))
             first = len(steps) - 1
+            if first == _MOST_STEPS:
+                steps[-1].words, step.after = [":"], ";"
+                break
     return [step for step in steps if step.words]
 
 

@@ -101,6 +101,7 @@ def test_a_step_has_a_name_that_its_arguments_do_not_change(command, name, purpo
         ("cargo test | tail", "passed", "test result: ok. 3 passed; 0 failed;", "passed"),
         ("rspec | tail", "passed", "12 examples, 1 failure", "failed"),
         ("mvn test | tail", "passed", "Tests run: 5, Failures: 1, Errors: 0", "failed"),
+        ("# nothing", "passed", "", ""),
         ("npm test", "passed", "error: expected in a test", "passed"),
         ("go build ./... 2>&1 | head", "passed", "(Bash completed with no output)", "passed"),
         ("go build ./... 2>&1 | head", "passed", "cart.go:4:2: undefined: total", "failed"),

@@ -1,0 +1,128 @@
+"""The lines of an output that say what went wrong, with numbers, paths and hashes aside."""
+
+from __future__ import annotations
+
+import re
+
+_LONGEST = 1_000  # characters of a line that count
+_SAYS_ERROR = (
+    r"(?:[Ee]rror|ERROR|[Ff]atal|FATAL|panic|Exception|failed)s?(?:\[\w+\]| \w+\d)?(?::\s|=\")"
+    r"|^\W*(?:FAIL(?:ED)?\b|ERROR\b|not ok\b|\(fail\)|npm (?:ERR!|error)|E {3}|e: )|^\s*[×✗✖✘●❌] "
+    r"|\.[a-z]{1,6}:\d+(?::\d+:?|:) (?!warning|note|info|in )|\d:\d+ +error "
+    r"|command not found|No such file or dir|Permission denied|Segmentation fault"
+)
+_COMPLAINS = (
+    r"(?i)\b(?:error|fail|can ?not|can't|could ?not|couldn't|unable|not |denied|refused|invalid"
+    r"|no (?:such |\w+ (?:found|left|named|added|to)\b)"
+    r"|unknown|unexpected|unsupported|missing|timed out|exceed|too many|illegal|conflict|reject)"
+)
+# Quoted source, frames of a stack, and tests that passed.
+_BESIDE_THE_POINT = (
+    r"\s*(?:>? *\d[\d ]*[|│]|at \S+ \(|File \"|(?:raise|throw|except|return) |[✓✔]|\(pass\)"
+    r"|ok\s|--- PASS|=== RUN|PASS|[$❯] )"
+)
+_TIME = r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d[\d.,:+]*Z?"
+_LEAD = rf"^(?:.*\t\S*?{_TIME}|\s*\[[^\]]*\])+"  # what a task runner or CI puts before each line
+_VARIES = (
+    rf"{_TIME}|\w+://[^\s\"']+|\[REDACTED[^\]]*\]"
+    r"|(?<![\w@.-])(?:~|\.{0,2}|[A-Z]:)[/\\][^\s\"':,)]+"  # a path from some root
+    r"|(?<![\w\"'@./\\-])[\w.@\\/-]+(?:[/\\][\w.@-]*\.[a-z]{1,6}\b|\.[a-z]{1,6}(?=[:(][\d:]))"
+    r"|(?<![\w\"'@./-])(?=\S*/)(?=\S*\d)[\w./-]+"
+    r"|(?<!(?i:http) )\b\d[\w.-]*|\b(?=(?:[a-zA-Z]*\d){2})(?![A-Z]+\d+\b)[^\W_]{7,}\b"
+)
+_FILE = r"(?<![\w.@-])[\w.@-]+\.[a-z]{1,6}(?=[:(]\d|::)|(?<=/)[\w.@-]+\.[a-z]{1,6}(?![\w./-])"
+_PASSING = r"\.log$|\d{4}"  # names that are new with each run
+# A line with no words but these says only that something failed.
+_EMPTY_WORDS = """a above all an and applying are assert assertionerror at be build by can check
+    checks code command compile complete completed details due during elifecycle emitted end err
+    error errors exception exit exited expect fail failed failing failure failures fatal file files
+    finished fixes for found generated has have in info information is issue issues last lifecycle
+    lint log logs make many more most ms no non npm occurred of on out output pass passed previous
+    problem problems process recent call result returned run running s script see setup skipped some
+    status step suite suites task test tests the this to too total traceback unhandled use tool
+    warning warnings was were while with x zero"""
+# The words of errors that have a thousand causes.
+_COMMON_WORDS = """access actual already argument attribute bash cannot connect connection could
+    defined denied directory does eacces econnrefused enoent equal errno eval exist exists expected
+    false filenotfounderror find got invalid module name named nil none not null object open or
+    permission properties read reading received refused sh should such timed timeout true type
+    typeerror unable undefined unexpected unknown value valueerror want zsh"""
+_EMPTY, _COMMON = frozenset(_EMPTY_WORDS.split()), frozenset(_COMMON_WORDS.split())
+_LABELS = ("error", "err", "fatal", "npm", "e", "vet", "stderr", "uncaught", "tool_use_error")
+_NEARBY = 8  # lines
+
+
+class Line:
+    """`runs` are its stretches of words between the parts that vary."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text.strip()
+        bare = re.sub(_VARIES, "\0", re.sub(_LEAD, "", text[:_LONGEST])).lower()
+        self.runs = [words for part in bare.split("\0") if (words := re.findall(r"\w+", part))]
+        while self.runs and self.runs[0][0] in _LABELS:
+            self.runs = [*filter(None, [self.runs[0][1:], *self.runs[1:]])]
+        self.words = tuple(word for run in self.runs for word in run)
+        self.telling = [word for word in self.words if word not in _EMPTY and not word.isdecimal()]
+
+    @property
+    def is_generic(self) -> bool:
+        """Whether it could be said of any failure, as `Exit code 1` can."""
+        is_summary = re.search(r"script \".*\" exited|\*\*\* \[|^FAIL\s+\S+\s+[\d\[(]", self.text)
+        is_short = len(self.words) < 2 and len("".join(self.words)) < 8
+        return not self.telling or is_short or bool(is_summary)
+
+    @property
+    def rare_words(self) -> set[str]:
+        return set(self.telling) - _COMMON
+
+    def files_in(self, output: str) -> set[str]:
+        """The names of the files that it is about, which may stand on a line nearby."""
+        before, _, after = output.partition(self.text)
+        nearby = [*reversed(before.rsplit("\n", _NEARBY)[1:]), *after.split("\n", 2)[:2]]
+        named = (re.findall(_FILE, text[:_LONGEST]) for text in (self.text, *nearby))
+        named = ([name for name in names if not re.search(_PASSING, name)] for names in named)
+        return set(next(filter(None, named), ()))
+
+    def is_same(self, other: Line) -> bool:
+        """Either may have a few words more, as when a caller has wrapped the error."""
+        short, long = sorted((self.words, other.words), key=len)
+        if short == long or len(short) < max(4, 0.7 * len(long)):
+            return short == long
+        rest = iter(long)
+        return short[-1] == long[-1] and all(word in rest for word in short)
+
+    def is_alike(self, other: Line) -> bool:
+        """Whether a long error has the same cause, met by a slightly different way."""
+        ours, theirs = set(self.words), set(other.words)
+        is_close = len(ours) > 11 and len(ours & theirs) >= 0.8 * max(len(ours), len(theirs))
+        return (is_close and self.words[-5:] == other.words[-5:]) or self.is_same(other)
+
+    def is_part_of(self, other: Line) -> bool:
+        """Its first and last word may have been cut."""
+        return " ".join(self.words) in " ".join(other.words)
+
+
+def says_error(text: str) -> bool:
+    return bool(re.search(_SAYS_ERROR, re.sub(_LEAD, "", text[:_LONGEST]).lstrip())) and not (
+        is_beside_the_point(text)
+    )
+
+
+def complains(text: str) -> bool:
+    """A weaker sign than `says_error`, which only counts in what is known to have failed."""
+    return bool(re.search(_COMPLAINS, text[:_LONGEST])) and not is_beside_the_point(text)
+
+
+def is_beside_the_point(text: str) -> bool:
+    return bool(re.match(_BESIDE_THE_POINT, text))
+
+
+def signature(output: str) -> list[Line]:
+    """The distinct lines of a failure's output that tell it from others, in their order."""
+    texts = [*dict.fromkeys(filter(None, map(str.strip, output.split("\n"))))]
+    return telling_lines([*filter(says_error, texts)]) or telling_lines([*filter(complains, texts)])
+
+
+def telling_lines(texts: list[str]) -> list[Line]:
+    lines = {line.words: line for line in map(Line, texts) if not line.is_generic}
+    return [*lines.values()]

@@ -1,0 +1,217 @@
+"""What was tried the earlier times that an error occurred, and whether it held."""
+
+from __future__ import annotations
+
+import re
+from collections import namedtuple
+from itertools import islice
+
+from mempalace.core import clock, error_lines, tool_input
+from mempalace.core.error_lines import Line
+from mempalace.core.shell_outcomes import FAILED, UNKNOWN, plain_output
+from mempalace.core.wording import counted
+from mempalace.ledger.conversations import run_queries
+from mempalace.ledger.conversations.run_queries import Scope, StoredCall
+from mempalace.ledger.file.connection import Ledger
+from mempalace.recall.work.attempts import Attempt, Ending, Follower
+from mempalace.recall.work.failures import Failure, Search
+
+HELD = "held"
+
+_DOUBT = {HELD: 0, UNKNOWN: 1, FAILED: 2}  # of two verdicts on one attempt, the worse stands
+_MENTIONS, _MENTIONS_IN_HOOK = 30, 10
+_FOLLOWED_IN_HOOK = 5  # failures
+_DISTINCT = 3  # rare words, with which a line is one failure wherever it occurs
+_SHORT = 3  # lines
+_LISTED = 4  # files, and commands
+_LONGEST_QUOTE = 160
+_LONGEST_REMARK = 320
+_FAILURES = {
+    Ending.RECURRED: "the error came back {}",
+    Ending.DENIED: "you said {} that it still failed",
+    Ending.UNMOVED: "the command failed again {}",
+}
+_SPANS = ((clock.DAY, "day"), (3_600_000, "hour"), (60_000, "minute"), (1_000, "second"))
+
+# `drawer` opens the attempt's first step, and `error_drawer` the failure. `wing` is a row.
+Tried = namedtuple(
+    "Tried",
+    "text outcome evidence time drawer error error_drawer remark files commands session wing",
+)
+
+
+def wanted_lines(error: str) -> list[Line]:
+    """What to look for. A person may give any part of an error, with no sign that it is one."""
+    text = plain_output(error)
+    texts = [line for line in text.split("\n") if line.strip()]
+    whole = texts if len(texts) <= _SHORT else []
+    return error_lines.signature(text) or error_lines.telling_lines(whole)
+
+
+def fixes(ledger: Ledger, scope: Scope, error: str) -> list[Tried]:
+    """Each attempt, the best first. If nothing was ever tried, the latest failure."""
+    search = Search(ledger, scope, wanted_lines(error), is_exact=False)
+    failures = search.failures(_MENTIONS)
+    return _tried(ledger, search, scope, failures, failures)
+
+
+def same_failure(
+    ledger: Ledger, wing: int, error: str, before: int | None = None, foreign: bool = False
+) -> list[Tried]:
+    """For a hook: the attempts at this very failure, the best first, and as a rule none."""
+    scope = Scope(wing, before, foreign)
+    text = plain_output(error)
+    search = Search(ledger, scope, error_lines.signature(text), is_exact=True)
+    failures = search.failures(_MENTIONS_IN_HOOK)
+    latest = (failure for failure in reversed(failures) if _is_the_same(failure, search, text))
+    same = [*islice(latest, _FOLLOWED_IN_HOOK)][::-1]
+    tried = _tried(ledger, search, scope, same, failures)
+    return [each for each in tried if each.files or each.commands]
+
+
+def _is_the_same(failure: Failure, search: Search, text: str) -> bool:
+    """Most lines of the shorter one are in the other, and one of them is distinct."""
+    ours = [line for line in search.wanted if line.words not in search.harmless]
+    shared = [line for line in ours if any(map(line.is_same, failure.lines))]
+    is_distinct = any(_is_distinct(line, line.files_in(text), failure.files) for line in shared)
+    if not is_distinct or 2 * len(shared) > len(ours):
+        return is_distinct
+    theirs = [n for n in error_lines.signature(failure.text) if n.words not in search.harmless]
+    return 2 * len(shared) > len(theirs)
+
+
+def _is_distinct(line: Line, files: set[str], earlier_files: set[str]) -> bool:
+    """`No such file or directory` is the same failure only of the same file."""
+    if len(line.rare_words) >= _DISTINCT:
+        return True
+    return not files.isdisjoint(earlier_files) if files else bool(line.rare_words)
+
+
+def _tried(
+    ledger: Ledger, search: Search, scope: Scope, chosen: list[Failure], every: list[Failure]
+) -> list[Tried]:
+    ranked: dict[object, tuple[tuple[int, ...], Tried]] = {}
+    most = max((len(failure.lines) for failure in chosen), default=0)
+    for failure in chosen:
+        is_partial = 2 * len(failure.lines) < min(most, len(search.wanted))
+        wing = failure.mention.wing
+        again = [each for each in every if each.mention.wing == wing and each.shares(failure.lines)]
+        follower = Follower(ledger, search, failure, {each.mention.message for each in again})
+        for attempt in follower.attempts(scope.before):
+            outcome, evidence = _verdict(attempt, again)
+            if outcome == HELD and _is_met_again(search, attempt, every):
+                outcome, evidence = UNKNOWN, f"{evidence}, but a similar error came later"
+            tried = _described(ledger, attempt, outcome, evidence)
+            has_passed = attempt.ending in (Ending.PASSED, Ending.WORKED_AROUND)
+            rank = is_partial, outcome != HELD, not has_passed, outcome == FAILED, -tried.time
+            if not attempt.has_steps:
+                ranked[tried.text if tried.commands else None] = rank, tried
+            elif (
+                attempt.first not in ranked
+                or _DOUBT[outcome] > _DOUBT[ranked[attempt.first][1].outcome]
+            ):
+                ranked[attempt.first] = rank, tried
+    if len(ranked) > 1:
+        ranked.pop(None, None)
+    return [tried for _, tried in sorted(ranked.values(), key=lambda pair: pair[0])]
+
+
+def _verdict(attempt: Attempt, again: list[Failure]) -> tuple[str, str]:
+    """The outcome, and the evidence for it."""
+    ending, began, ended = attempt.ending, attempt.first[1], attempt.last[1]
+    passed = f"{_quoted(attempt.passed)} then passed" if attempt.passed else ""
+    if ending == Ending.WORKED_AROUND:
+        return UNKNOWN, "that passed, but it is not what had failed"
+    if not attempt.has_steps:
+        return UNKNOWN, passed if ending == Ending.PASSED else "no result was seen"
+    if ending in _FAILURES:
+        return FAILED, _FAILURES[ending].format(_later(ended - began))
+    later = [each for each in again if each.mention.time > max(began, ended)]
+    if not later and ending == Ending.PASSED:
+        return HELD, passed
+    if not later:
+        other = f"{passed}, but it is not the command that failed"
+        return UNKNOWN, other if passed else "what had failed was not seen to pass"
+    in_place = [*filter(attempt.failure.is_in_place_of, later)]
+    back = (in_place or later)[0]
+    where = " in another file" if not in_place and back.files and attempt.failure.files else ""
+    told = f"the error came back {_later(back.mention.time - began)}{where}"
+    return FAILED if in_place else UNKNOWN, f"{passed}, but {told}" if passed else told
+
+
+def _is_met_again(search: Search, attempt: Attempt, every: list[Failure]) -> bool:
+    """A part of a line may be found in several errors, and the one who asks may mean them all."""
+    ours = attempt.failure
+    later = [each for each in every if each.mention.time > attempt.last[1]]
+    later = [each for each in later if each.mention.wing == ours.mention.wing]
+    return any(search.asked_for(ours) & search.asked_for(each) for each in later)
+
+
+def _described(ledger: Ledger, attempt: Attempt, outcome: str, evidence: str) -> Tried:
+    failure, root = attempt.failure, f"{attempt.folder}/" if attempt.folder[1:] else "\0"
+    edits = {path.removeprefix(root): calls for path, calls in attempt.edits.items()}
+    commands = [*dict.fromkeys(command.replace(root, "") for command in attempt.commands)]
+    parts = [
+        *[f"edited {_listed([path + _change(edits[path]) for path in edits])}"] * bool(edits),
+        *[f"ran {_listed([*map(_quoted, commands)])}"] * bool(commands),
+        *(f'committed "{subject}"' for subject in attempt.commits[:1]),
+    ]
+    if attempt.ending == Ending.WORKED_AROUND:
+        commands.append(attempt.passed.replace(root, ""))
+        how = "instead" if failure.runs else "with other input"
+        parts.append(f"ran {_quoted(commands[-1])} {how}")
+    text = "; ".join(parts) or "no edit or command followed"
+    return Tried(
+        f"{text[0].upper()}{text[1:]}",
+        outcome,
+        evidence.replace(root, ""),
+        attempt.first[1],
+        run_queries.drawer_of(ledger, attempt.first[0]),
+        max(failure.lines, key=lambda line: error_lines.complains(line.text)).text[:500],
+        run_queries.drawer_of(ledger, failure.mention.message),
+        _opening(run_queries.ends_of(ledger, attempt.remark)),
+        [*edits],
+        commands,
+        attempt.session,
+        failure.mention.wing,
+    )
+
+
+def _change(calls: list[StoredCall]) -> str:
+    """An edit of one line is worth quoting."""
+    if len(calls) > 1:
+        return ""
+    old, new = (
+        [line.strip() for line in tool_input.argument(calls[0].arguments, key).split("\n")]
+        for key in ("old_string", "new_string")
+    )
+    removed, added = ([n for n in a if n and n not in b] for a, b in ((old, new), (new, old)))
+    if len(removed) > 1 or len(added) > 1 or not 0 < len("".join(removed + added)) < _LONGEST_QUOTE:
+        return ""
+    if removed and added:
+        return f" (`{removed[0]}` → `{added[0]}`)"
+    return f" (removed `{removed[0]}`)" if removed else f" (added `{added[0]}`)"
+
+
+def _opening(reply: str) -> str:
+    """Its first whole sentences, up to any code, list or heading."""
+    prose = re.split(r"\n\s*(?:```|[-*|>#]+ |\d+\. )", f"\n{reply}")[0]
+    start = " ".join(prose.split())
+    if len(start) > _LONGEST_REMARK:
+        start = "".join(re.findall(r"^.*[.!?](?= )", start[:_LONGEST_REMARK]))
+    return start.removesuffix(":") + "." * start.endswith(":")
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
+    return ", ".join(names[:_LISTED]) + more
+
+
+def _quoted(command: str) -> str:
+    line = command.partition("\n")[0][:_LONGEST_QUOTE]
+    return f"`{line}{'…' * (line != command)}`"
+
+
+def _later(span: int) -> str:
+    size, unit = next((each for each in _SPANS if span >= 2 * each[0]), _SPANS[-1])
+    return f"{counted(max(1, round(span / size)), unit)} later"
