@@ -171,7 +171,7 @@ class Message:
 class Title:
     """A name for a session. A later one replaces it unless its rank is lower."""
 
-    FIRST_PROMPT, GENERATED, CHOSEN = 1, 2, 3
+    STAND_IN, FIRST_PROMPT, GENERATED, CHOSEN = 0, 1, 2, 3
 
     __slots__ = ("leaf_uuid", "rank", "session_id", "text")
 

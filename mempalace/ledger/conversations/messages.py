@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from mempalace.core.model import READER_VERSION, Client, Kind, Message, Origin, Role, Title
+from mempalace.core.model import READER_VERSION, Client, Kind, Message, Origin, Role
+from mempalace.ledger.conversations import titles
 from mempalace.ledger.conversations.drawer_packer import DrawerPacker, OpenThread
-from mempalace.ledger.conversations.titles import set_title
 from mempalace.ledger.conversations.work_writer import WorkWriter
 from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.masker import is_same_revision, may_be_same_text
@@ -29,7 +29,6 @@ class MessageFiler:
         self._times: dict[int | None, list[int]] = {}
         self._work = WorkWriter(ledger, self._text_of)
         self._moved: set[str] = set()
-        self._titled: set[int | None] = set()
 
     def file_all(self, messages: list[Message]) -> None:
         for message in messages:
@@ -46,6 +45,10 @@ class MessageFiler:
         for (_, agent), thread in self._threads.items():
             if thread.session and (agent or self._work.has_delegated):
                 self._work.link_subagents(thread.session)
+            if thread.session and not agent and titles.is_wanted(self._ledger, thread.session):
+                from mempalace.ledger.conversations.naming import name_session
+
+                name_session(self._ledger, thread.session, self._text_of)
 
     def _file(self, message: Message) -> None:
         ledger, origin = self._ledger, message.origin
@@ -90,8 +93,6 @@ class MessageFiler:
         self._times.setdefault(thread.session, []).append(message.origin.timestamp)
         if message.opens or not thread.exchange:
             thread.exchange = message_id
-        if message.opens and not message.origin.agent and message.kind != Kind.TOOL:
-            self._offer_title(thread, message)
         if is_new:
             self.added += 1
             self.packer.pack(
@@ -154,22 +155,6 @@ class MessageFiler:
                    WHERE message = ? AND thread = ? AND source != ?""",
                 (self._source, offset, message, thread.id, self._source),
             )
-
-    def _offer_title(self, thread: OpenThread, message: Message) -> None:
-        if thread.session not in self._titled:
-            self._titled.add(thread.session)
-            if not self._ledger.number(
-                "SELECT title_rank FROM sessions WHERE id = ?", thread.session
-            ):
-                # A plan goes by its heading, and not by the client's words before that.
-                is_plan = message.role == Role.PLAN
-                text = (
-                    message.text.partition("\n")[2].lstrip("#\n ").partition("\n")[0]
-                    if is_plan
-                    else message.text
-                )
-                title = Title(text, Title.FIRST_PROMPT, message.origin.session_id)
-                set_title(self._ledger, title)
 
     def _thread(self, origin: Origin) -> OpenThread:
         key = (origin.session_id, origin.agent)

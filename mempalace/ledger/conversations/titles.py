@@ -5,11 +5,15 @@ from __future__ import annotations
 from mempalace.core.model import Title
 from mempalace.ledger.file.connection import Ledger, raw
 
-_LONGEST = 80
+LONGEST = 80
+
+_PLAN_LEAD = "Implement the following plan"
 
 
 def set_title(ledger: Ledger, title: Title, insist: bool = False) -> None:
     text = _one_line(title.text)
+    if text.startswith(_PLAN_LEAD):  # the client names a fork after its first prompt
+        return
     if title.leaf_uuid:
         ledger.execute("INSERT OR REPLACE INTO loose_titles VALUES (?, ?)", (title.leaf_uuid, text))
         return
@@ -19,6 +23,12 @@ def set_title(ledger: Ledger, title: Title, insist: bool = False) -> None:
            WHERE excluded.title_rank >= title_rank OR ?""",
         (title.session_id, raw(text), title.rank, insist),
     )
+
+
+def is_wanted(ledger: Ledger, session: int) -> bool:
+    """Whether it has none yet, only a stand-in, or one that an earlier release let pass."""
+    query = "SELECT 1 FROM sessions WHERE id = ? AND (NOT title_rank OR instr(title, ?) = 1)"
+    return bool(ledger.number(query, session, _PLAN_LEAD))
 
 
 def is_title_of(ledger: Ledger, session: int, text: str) -> bool:
@@ -50,7 +60,7 @@ def attach_loose_titles(ledger: Ledger) -> None:
 
 
 def _one_line(text: str) -> str:
-    line = " ".join(text[: _LONGEST * 20].split())
-    if len(line) <= _LONGEST:
+    line = " ".join(text[: LONGEST * 20].split())
+    if len(line) <= LONGEST:
         return line
-    return (line[:_LONGEST].rpartition(" ")[0] or line[: _LONGEST - 1]) + "…"
+    return (line[:LONGEST].rpartition(" ")[0] or line[: LONGEST - 1]) + "…"

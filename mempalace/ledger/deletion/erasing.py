@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 
 from mempalace.core.model import Client, Title
 from mempalace.ledger.conversations import legacy_copies, titles, work_writer
 from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.naming import name_session
 from mempalace.ledger.deletion import mentions, tombstones
 from mempalace.ledger.deletion.unpacking import unpack
 from mempalace.ledger.file import metadata
@@ -136,7 +138,8 @@ def _untitle(ledger: Ledger, sessions: Iterable[int], messages: Collection[int])
     """A title that the user did not choose repeats one prompt, or sums up the first few."""
     typed = """SELECT e.message FROM threads t JOIN entries e ON e.thread = t.id
                JOIN messages m ON m.id = e.message
-               WHERE t.session = ? AND m.role IN ('user', 'command', 'imported') ORDER BY e.id"""
+               WHERE t.session = ? AND m.role IN ('user', 'command', 'imported', 'plan')
+               ORDER BY e.id"""
     for session in sessions:
         prompts = [message for (message,) in ledger.execute(typed, (session,))]
         lost = [message for message in prompts if message in messages]
@@ -147,14 +150,12 @@ def _untitle(ledger: Ledger, sessions: Iterable[int], messages: Collection[int])
             ledger.execute(query, (session, Title.CHOSEN))
 
 
-def _retitle(ledger: Ledger, sessions: dict[int, str]) -> None:
-    """One that has lost its title goes by the first prompt that it has left."""
-    query = """SELECT e.message FROM sessions s JOIN threads t ON t.session = s.id
-               JOIN entries e ON e.thread = t.id
-               WHERE s.id = ? AND NOT s.title_rank AND e.is_prompt ORDER BY e.id LIMIT 1"""
-    for session, name in sessions.items():
-        if prompt := ledger.number(query, session):
-            titles.set_title(ledger, Title(message_text(ledger, prompt), Title.FIRST_PROMPT, name))
+def _retitle(ledger: Ledger, sessions: Iterable[int]) -> None:
+    """A title that we made is made again, from what is left."""
+    query = "SELECT 1 FROM sessions WHERE id = ? AND title_rank <= ?"
+    for session in sessions:
+        if ledger.number(query, session, Title.FIRST_PROMPT):
+            name_session(ledger, session, partial(message_text, ledger))
 
 
 def _close_empty(ledger: Ledger, sessions: Iterable[int]) -> None:

@@ -1,0 +1,204 @@
+"""Finds the whole sentences in a reply, and what a prompt asks apart from what it pastes.
+
+The words that say nothing are mostly English ones. A save imports this, so patterns are few.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+Range = tuple[int, int]
+
+PLAN_LEAD = "Implement the following plan"
+
+_READ = 20_000  # characters of a prompt
+_FENCES = ("```", "~~~")
+_NOT_PROSE = r"\s*(?:#|\||<|[-=*_]{3})|    |\t|\s*(?:[-*+\d.]+ )?\*\*[^*]+\*\*\W*(?:\(.*\))?\s*$"
+_BULLET = r"\s*(?:[-*+•>]\s+|\d+[.)]\s+)*(?:\[[ x]\]\s+)?"
+_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)\s+(?=[^a-z\s])|(?<=[。！？])"
+_PASTED = (
+    r"[❯➜$%>λ→✗✖×⨯●⎿│{\[]|\w+=|PS \w:|\S+ on \S* \S+ .*via "  # a shell's prompt
+    r"|(?:\(\S+\) )?\S*[@:\\~]\S*(?: \S+)? ?[$#%>❯](?: |$)"
+    r"|(?:git|gh|go|npx|docker|cargo|make|sudo|curl|\./\S+) (?:\S+ )*-"
+    r"|\S*\d[-/:]\d+[-/:]\d|\S+:\d+:|[a-z]+: \w+:"  # a log's line
+    r"|(?:FAIL|FAILED|ERROR|WARN|INFO|DEBUG|FATAL)\b|(?i:error|fatal|panic|warning|remote)[:\[]"
+    r"|(?:Uncaught |Unhandled )?[\w.]*(?:Error|Exception)(?: \S+)?:"
+    r"|Traceback |npm (?:ERR|WARN|error|warn)|thread '|Exception in "
+)
+_INLINE_PASTE = r"(?<=:) +[\[{❯$]| +\[\w+\] [A-Z]| +\[?\d+[-/:]\d+[-/:]\d+[ T.\]]\S*\d| +❯"
+_PERSONAL = r"(?i)\?|\b(?:i|we|you|my|our|please|let's|fix|why|what|how)\b"
+_ERROR = r"(?i)error|exception|fatal|panic|fail|denied|refused"
+_ASSENT = """yes yeah yep yup y ok okay k sure fine good great perfect nice cool right no nope lgtm
+    thanks thank thx hi hello hey ja oui si sí sim да"""
+_EMPTY = f"""{_ASSENT} a an the it its this that these those them they both all any each one two
+    i we you me us my our your s t ll d m re is are be was and or but so then now just also too
+    to of for on in at with up as can could would will should let lets please pls do does did go
+    ahead continue proceed resume retry try keep going carry next done sounds looks look take like
+    want make apply implement add fix run use option plan following change changes recent new first
+    second last here there what how about commit commits push open create pr branch meaningful
+    again help understand check explain"""
+
+
+def sentences(text: str) -> Iterator[Range]:
+    """Of Markdown, without its code, tables and headings. One may run over a wrapped line."""
+    for start, stop in _paragraphs(text):
+        yield from _split(text, start, stop)
+
+
+def is_whole(sentence: str) -> bool:
+    """Whether a reply's sentence stands by itself, and is no lead-in to a list or item of one."""
+    bare = sentence.strip("*_ ")
+    has_end = bare.rstrip(')"”').endswith((".", "!", "?", "。", "！", "？"))
+    return has_end and not bare[0].islower() and _is_balanced(sentence)
+
+
+def own_words(prompt: str) -> list[Range]:
+    """The sentences that the user wrote, or a plan's heading."""
+    text = prompt[:_READ]
+    if text.startswith(PLAN_LEAD):
+        return _heading(text)
+    blocks = [*_blocks(text)]
+    typed = [_typed_part(text, *block) for block in blocks]
+    pasted = next((n for n, block in enumerate(blocks) if typed[n] != block), len(blocks))
+    own = typed[: pasted + 1]
+    # Output may read like prose, so after it only a last remark counts that speaks to someone.
+    if pasted + 1 < len(blocks) and re.search(_PERSONAL, text[slice(*typed[-1])]):
+        own.append(typed[-1])
+    return [
+        (start + first, start + end)
+        for start, stop in own
+        for first, end in sentences(text[start:stop])
+    ]
+
+
+def request_in(prompt: str, room: int) -> str:
+    """From the first sentence that says something, as many as fit, and at least that one."""
+    taken = ""
+    for start, stop in own_words(prompt):
+        sentence = " ".join(prompt[start:stop].split())
+        has_run_on = taken[-1:] not in ".!?:。！？" or sentence.endswith(":")
+        if taken and (has_run_on or len(taken) + len(sentence) >= room):
+            break
+        if taken or says_something(sentence) or prompt.startswith(PLAN_LEAD):
+            taken = f"{taken} {sentence}".lstrip()
+    return taken.rstrip(":, ")
+
+
+def says_something(sentence: str) -> bool:
+    """Words such as "yes, do it" and "commit and push" would fit any session."""
+    if sentence.startswith("/"):
+        sentence = sentence.partition(" ")[2]
+    words, topics = _words(sentence), len(topic_words(sentence))
+    if sum(character >= "\u2e80" for character in sentence[:100] if character.isalpha()) > 5:
+        return True  # a script without spaces
+    if assents(sentence):
+        return topics > 1 and len(words) > 3
+    return topics > 1 or (topics == 1 and len(words) > 2)
+
+
+def assents(sentence: str) -> bool:
+    return any(word in _ASSENT.split() for word in _words(sentence[:100])[:1])
+
+
+def topic_words(sentence: str) -> list[str]:
+    empty = set(_EMPTY.split())
+    return [w for w in _words(sentence) if w not in empty and len(w) > 1 and not w.isdecimal()]
+
+
+def pasted_error(prompt: str) -> str:
+    """The line that says what went wrong, or else the first, of a prompt with a paste."""
+    lines = [line.strip() for line in prompt[:_READ].split("\n") if line.strip(" \t\r`")]
+    if all(_is_typed(line) for line in lines) or len(_words(prompt[:_READ])) < 5:
+        return ""
+    errors = (line for line in lines if re.search(_ERROR, line) and not re.search("[❯➜$] ", line))
+    return next(errors, "") or next((line for line in lines if len(_words(line)) > 2), "")
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.lower())
+
+
+def _heading(plan: str) -> list[Range]:
+    """The first that is more than a label such as "Context", or else the first sentence."""
+    label = r"(?:(?:Implementation )?Plan\b *[:—–-] *)?"
+    for found in re.finditer(rf"(?m)(?:^|: )# +{label}(\S.*\S)", plan):
+        if found[1].lower() not in ("plan", "implementation plan", "context", "summary"):
+            return [found.span(1)]
+    return [each for each in sentences(plan) if each[0] > 0][:1]
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each with its position. Those of fenced code are given as one fence."""
+    position, in_code = 0, False
+    for line in text.split("\n"):
+        is_fence = line.lstrip().startswith(_FENCES)
+        if not in_code:
+            yield position, line.rstrip()
+        in_code ^= is_fence and line.count("```") < 2
+        position += len(line) + 1
+
+
+def _blocks(text: str) -> Iterator[Range]:
+    """What stands between empty lines."""
+    start = stop = 0
+    for position, line in [*_lines(text), (len(text), "")]:
+        if line:
+            start, stop = start if stop else position, position + len(line)
+        elif stop:
+            yield start, stop
+            stop = 0
+
+
+def _typed_part(text: str, start: int, stop: int) -> Range:
+    """A block up to where a paste begins."""
+    if inline := re.search(_INLINE_PASTE, text[start:stop]):
+        stop = start + inline.start()
+    for position, line in _lines(text[start:stop]):
+        if not _is_typed(line.strip()):
+            return start, start + position
+    return start, stop
+
+
+def _is_typed(line: str) -> bool:
+    line = re.sub(r"^(?:\[(?:Image|Pasted text) #[^\]]*\] *)+", "", line[:1000])
+    if line.startswith(_FENCES) or re.match(_PASTED, line) or line.endswith(("\\", "{", ";")):
+        return False
+    words = [word.strip("\"'“”.,:;!?()*<>/") for word in re.sub("`[^`]*`", "code", line).split()]
+    odd = sum(
+        word.isascii() and not re.fullmatch(r"[a-zA-Z][\w'-]*|\w{,3}", word) for word in words
+    )
+    flags = sum(word.startswith(("--", "$")) for word in words)
+    return 2 * odd + flags <= len(words) or not words
+
+
+def _paragraphs(text: str) -> Iterator[Range]:
+    """Each line of prose, with those that go on with its last sentence."""
+    start = stop = 0
+    for position, line in [*_lines(text), (len(text), "")]:
+        is_wrapped = stop and line.lstrip()[:1].islower() and text[stop - 1] not in ".!?:"
+        if stop and not is_wrapped:
+            yield start, stop
+            stop = 0
+        if is_wrapped:
+            stop = position + len(line)
+        elif line and not line.lstrip().startswith(_FENCES) and not re.match(_NOT_PROSE, line):
+            stop = position + len(line)
+            start = stop - len(re.sub(_BULLET, "", line, count=1))
+
+
+def _split(text: str, start: int, stop: int) -> Iterator[Range]:
+    origin = start
+    for end in re.finditer(_END, text[origin:stop]):
+        sentence = text[start : origin + end.start()]
+        if len(sentence) > 1000 or _is_balanced(sentence):
+            if any(map(str.isalpha, sentence)):
+                yield start, origin + end.start()
+            start = origin + end.end()
+    if any(map(str.isalpha, text[start:stop])):
+        yield start, stop
+
+
+def _is_balanced(text: str) -> bool:
+    is_even = text.count("`") % 2 == text.count("**") % 2 == text.count('"') % 2 == 0
+    return is_even and text.count("(") <= text.count(")")

@@ -1,0 +1,56 @@
+"""Makes a title for a session that its agent has not named, from its stored messages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from mempalace.core import prose
+from mempalace.core.model import Title
+from mempalace.ledger.conversations import titles
+from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.sharing.origins import is_ours, opens_with_ours
+
+_LOOKED_AT = 12  # messages of each kind
+_PROMPTS = "m.role IN ('user', 'command', 'plan', 'imported', 'subagent_prompt')"
+# The wake-up shows our titles, so none is made of what a teammate added to a session of ours.
+_FIRST = f"""SELECT {{}} FROM threads t JOIN entries e ON e.thread = t.id
+             JOIN messages m ON m.id = e.message LEFT JOIN commits k ON k.call = m.id
+             WHERE t.session = :session AND t.agent = '' AND {{}}
+             AND ({is_ours("m.uuid")} OR NOT {opens_with_ours(":session")})
+             ORDER BY e.id, k.number LIMIT {_LOOKED_AT}"""
+
+
+def name_session(ledger: Ledger, session: int, text_of: Callable[[int], str]) -> None:
+    """By its first prompt that says something. Until there is one, it gets a stand-in."""
+
+    def first(column: str, condition: str) -> list[str]:
+        rows = ledger.execute(_FIRST.format(column, condition), {"session": session})
+        return [str(value) for (value,) in rows]
+
+    def said(condition: str) -> Iterator[str]:
+        return (text_of(int(message)) for message in first("m.id", condition))
+
+    def stand_ins() -> Iterator[str]:
+        yield from first("k.subject", "k.subject != ''")
+        yield from map(_topic, said(_PROMPTS))
+        yield from map(_statement, said("m.role = 'assistant'"))
+
+    requests = (prose.request_in(prompt, titles.LONGEST) for prompt in said(_PROMPTS))
+    request = next(filter(None, requests), "")
+    text = request or next(filter(None, stand_ins()), "")
+    (name,) = ledger.execute("SELECT name FROM sessions WHERE id = ?", (session,)).fetchone()
+    rank = Title.FIRST_PROMPT if request else Title.STAND_IN
+    titles.set_title(ledger, Title(text, rank, name), insist=True)
+
+
+def _topic(prompt: str) -> str:
+    """A prompt of a word or two, such as "changelog"."""
+    own = (prompt[start:stop] for start, stop in prose.own_words(prompt))
+    named = (each for each in own if any(len(word) > 2 for word in prose.topic_words(each)))
+    return "" if prompt.startswith("/") or prose.assents(prompt) else next(named, "")
+
+
+def _statement(reply: str) -> str:
+    found = (reply[start:stop].replace("**", "") for start, stop in prose.sentences(reply[:2000]))
+    whole = (each for each in found if prose.is_whole(each) and not each.endswith("?"))
+    return next((each for each in whole if len(prose.topic_words(each)) > 1), "")
