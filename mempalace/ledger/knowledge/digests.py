@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from itertools import groupby
 from typing import NamedTuple
 
-from mempalace.core.model import Client
+from mempalace.core.model import Client, Section
 from mempalace.core.results.knowledge import Proposal
 from mempalace.core.results.sessions import Digest, DigestLine
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
@@ -45,7 +45,32 @@ def current(ledger: Ledger, session: int) -> Digest | None:
                 JOIN sessions s ON s.id = g.session WHERE s.id = ? AND g.entry = {_LAST_ENTRY}"""
     if not (row := ledger.execute(query, (session,)).fetchone()):
         return None
-    return Digest(row[0], [DigestLine(*line) for line in json.loads(row[1])], *row[2:])
+    lines = [DigestLine(*line) for line in json.loads(row[1])]
+    return without_closed(ledger, session, Digest(row[0], lines, *row[2:]))
+
+
+def without_closed(ledger: Ledger, session: int, digest: Digest) -> Digest:
+    """An open item goes once a commit in its project has followed it, in whichever session.
+
+    That can happen long after a digest is stored, so it is looked up whenever one is read.
+    """
+    said = """SELECT max(m.timestamp), min(m.timestamp) FROM drawers d
+              JOIN drawer_texts x ON x.id = d.id JOIN spans p ON p.drawer = d.id
+              JOIN messages m ON m.id = p.message WHERE d.name = ?"""
+    quoted = f"{said} AND instr(substr(x.text, p.start + 1, p.stop - p.start), CAST(? AS TEXT))"
+    committed = """SELECT 1 FROM sessions s CROSS JOIN threads t ON t.session = s.id
+                   CROSS JOIN entries e ON e.thread = t.id
+                   CROSS JOIN commits k ON k.call = e.message CROSS JOIN messages m ON m.id = k.call
+                   WHERE s.wing = (SELECT wing FROM sessions WHERE id = ?1)
+                   AND s.ended > ?2 AND m.timestamp > ?2 LIMIT 1"""
+
+    def is_closed(line: DigestLine) -> bool:
+        time = ledger.number(quoted, line.drawer_id, raw(line.text))
+        time = time or ledger.execute(said, (line.drawer_id,)).fetchone()[1] or 0
+        return bool(ledger.number(committed, session, time))
+
+    kept = [line for line in digest.lines if line.section != Section.OPEN or not is_closed(line)]
+    return replace(digest, lines=kept)
 
 
 def store(ledger: Ledger, session: int, entry: int, digest: Digest) -> None:

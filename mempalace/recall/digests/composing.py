@@ -8,11 +8,12 @@ from functools import cached_property
 
 from mempalace.core.model import Section
 from mempalace.core.results.sessions import Digest, DigestLine
-from mempalace.ledger.conversations import sessions
+from mempalace.ledger.conversations import sessions, work_queries
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import digests
 from mempalace.ledger.knowledge.digests import Turn
-from mempalace.recall.digests.extracting import Pick, picks, sentences, words_of
+from mempalace.recall.digests.extracting import Pick, is_routine, picks, sentences, words_of
+from mempalace.recall.work.project_paths import ProjectPaths
 
 LONGEST_LINE = 160
 
@@ -22,7 +23,7 @@ _LINE_COST = 30  # its section and its drawer's id
 _HEADING_COST = 150
 _MOST_FILES = 12
 _ALIKE = 0.7
-_GIST_FROM = (Section.FIX, Section.RESULT, Section.DECISION, Section.PROBLEM, Section.OPEN)
+_GIST_FROM = (Section.FIX, Section.RESULT, Section.DECISION, Section.PROBLEM)
 # Problems and their fixes share a place, so that each fix follows its problem.
 _PLACES = {
     Section.GOAL: 0,
@@ -49,8 +50,10 @@ class SessionText:
     @classmethod
     def read(cls, ledger: Ledger, session: int) -> SessionText:
         """Within the caller's snapshot."""
+        wing, folder, _ = work_queries.place(ledger, session)
+        paths = ProjectPaths(ledger, wing)
         edited = digests.edited_files(ledger, session, 2 * _MOST_FILES)
-        files = [(path, drawer) for path, drawer in edited if "/.claude/plans/" not in path]
+        files = [(name, drawer) for path, drawer in edited if (name := paths.name(path, folder))]
         return cls(
             sessions.read(ledger, session).session_id,
             digests.last_entry(ledger, session),
@@ -69,7 +72,7 @@ class SessionText:
 
 def extractive(material: SessionText) -> Digest:
     ranked = (
-        (worth, sentence.number, line(section, sentence.text, sentence.drawer))
+        (worth, sentence.number, DigestLine(section, sentence.text, sentence.drawer))
         for worth, section, sentence in material.picks
     )
     return compose(material, ranked, None)
@@ -84,7 +87,7 @@ def line(section: str, text: str, drawer: str) -> DigestLine:
 
 def compose(material: SessionText, ranked: Iterable[Ranked], model: str | None) -> Digest:
     files = [
-        (7.5 * 0.85**number, number, line(Section.FILE, "/".join(path.split("/")[-2:]), drawer))
+        (7.5 * 0.85**number, number, line(Section.FILE, path, drawer))
         for number, (path, drawer) in enumerate(material.files)
     ]
     room = min(max(material.speech // _SHARE - _HEADING_COST, _LEAST), _MOST)
@@ -99,6 +102,7 @@ def compose(material: SessionText, ranked: Iterable[Ranked], model: str | None) 
                 room -= cost
     telling = [each for _, _, each in kept if each.section in _GIST_FROM[:3]]
     telling += [each for _, _, each in kept if each.section in _GIST_FROM[3:]]
+    telling = [each for each in telling if not is_routine(each.text)]
     gist = telling[0].text + "…" * telling[0].is_cut if telling else ""
     kept.sort(key=lambda item: (_PLACES[item[2].section], item[1]))
     return Digest(material.session_id, [each for _, _, each in kept], model, gist)

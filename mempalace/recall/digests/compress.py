@@ -35,7 +35,9 @@ class CompressReport:
 
 def digest_of(ledger: Ledger, session: int) -> Digest:
     """Within the caller's snapshot. One that is not stored is made, and not kept."""
-    return digests.current(ledger, session) or extractive(SessionText.read(ledger, session))
+    if stored := digests.current(ledger, session):
+        return stored
+    return digests.without_closed(ledger, session, extractive(SessionText.read(ledger, session)))
 
 
 def compress(

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
+from mempalace.core import prose
 from mempalace.core.model import Role, Section
 from mempalace.ledger.knowledge.digests import Turn
 
@@ -31,17 +34,24 @@ _FINISHES = re.compile(
 _LEAVES = re.compile(
     r"\b(?:todo|next steps?|still (?:needs?|open|to|fail\w*|have to)|not yet|remains? (?:open|to)"
     r"|left (?:open|to do)|follow[- ]up|ready for|blocked|untested|haven't|tomorrow|for later)\b"
+    r"|\b(?:un|not |n't been )committed\b"
 )
 _NARRATES = re.compile(
     r"(?:now|next|first|then|let me|let's (?:see|look|check)|i'll|i will|i'm going|i need|wait)\b"
     r"|\w+ing (?:the|a|an|them|how|it|my|for)\b"
 )
-_CHATS = re.compile(r"\b(?:let me know|would you like|want me to|can i help|ready when|feel free)")
+_CHATS = re.compile(
+    r"\b(?:let me know|would you like|want me to|can i help|ready when|feel free|tell me)"
+    r"|\b(?:the|my|first|second) (?:edit|earlier read)\b"
+)
+_ROUTINE = re.compile(
+    r"test\w*|pass\w*|lint\w*|clean|green|checks?|typecheck|builds?|hooks?|pre|fail\w*|zero"
+    r"|errors?|fixed|auto|files?|committed|pushed|suite|full|everything|successfully|[0-9a-f]{7,}"
+)
+_SUPPOSES = re.compile(r"(?:if|unless|when|once|whether)\b")
 _TELLING = 4  # words
-_FENCE = re.compile(r"\s*(?:```|~~~)")
-_NOT_PROSE = re.compile(r"\s*(?:#|\||<|[-=*_]{3})|    |\t|\s*\*\*[^*]+\*\*\W*(?:\(.*\))?\s*$")
-_BULLET = re.compile(r"\s*(?:[-*+•>]\s+|\d+[.)]\s+)*(?:\[[ x]\]\s+)?")
-_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)\s+(?=[^a-z\s])|(?<=[。！？])")
+_LONGEST = 300  # characters; a longer sentence is left out, since part of one may mislead
+_RECENT = 3  # exchanges at the end, in which something may be left open
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -66,21 +76,26 @@ def picks(found: list[Sentence]) -> list[Pick]:
 
 def _goals(found: list[Sentence]) -> Iterator[Pick]:
     """The first prompt that says something, and then each later one that opens a new matter."""
-    openings = [each for each in found if each.is_typed and not each.place]
-    telling = [each for each in openings if _is_telling(each.text)] or openings[:1]
-    for number, sentence in enumerate(telling):
-        yield Pick(3.5 if number else 100, Section.GOAL, sentence)
+    openings: dict[int, Sentence] = {}
+    for each in found:
+        if each.is_heading or (each.is_typed and prose.says_something(each.text)):
+            openings.setdefault(each.exchange, each)
+    for number, sentence in enumerate(openings.values()):
+        if not number or _is_telling(sentence.text):
+            yield Pick(3.5 if number else 100, Section.GOAL, sentence)
 
 
 def _left_open(found: list[Sentence]) -> Iterator[Pick]:
+    """What was put off earlier has most often been taken up since."""
     if not found:
         return
-    if (last := found[-1]).is_typed and last.exchange > 1 and len(words_of(last.text)) > 1:
+    if (last := found[-1]).is_unanswered and last.exchange > 1 and prose.says_something(last.text):
         yield Pick(7, Section.OPEN, last)
     for sentence in found:
-        age = last.exchange - sentence.exchange
-        if (sentence.concludes or sentence.is_typed) and _LEAVES.search(sentence.text.lower()):
-            yield Pick(9 if age < 3 else 4, Section.OPEN, sentence)
+        text = sentence.text.lower().strip("*")
+        is_final = (sentence.concludes or sentence.is_typed) and not _SUPPOSES.match(text)
+        if is_final and last.exchange - sentence.exchange < _RECENT and _LEAVES.search(text):
+            yield Pick(9, Section.OPEN, sentence)
 
 
 def _cued(found: list[Sentence]) -> Iterator[Pick]:
@@ -93,7 +108,11 @@ def _cued(found: list[Sentence]) -> Iterator[Pick]:
             unanswered[sentence.exchange] = Section.PROBLEM
         elif sentence.is_typed and _is_telling(text):
             unanswered.setdefault(sentence.exchange, Section.RESULT)
-        if len(words_of(text)) < 3 or _CHATS.search(text):
+        if _is_aside(text):
+            continue
+        if is_routine(text):
+            if sentence.concludes and _FINISHES.search(text) and sentence.exchange == last:
+                yield Pick(3, Section.RESULT, sentence)
             continue
         section, worth = _meaning(text, sentence)
         if sentence.concludes and sentence.exchange in unanswered and not _NARRATES.match(text):
@@ -103,6 +122,19 @@ def _cued(found: list[Sentence]) -> Iterator[Pick]:
             is_specific = bool(re.search(r"[`\d/_]", text))
             worth += sentence.concludes + 0.5 * is_specific + 0.5 * sentence.exchange / last
             yield Pick(worth - min(sentence.place, 20) / 20, section, sentence)
+
+
+def is_routine(text: str) -> bool:
+    """Whether it says no more than that checks were run or a commit was made."""
+    topics = prose.topic_words(text)
+    others = [word for word in topics if not _ROUTINE.fullmatch(word)]
+    return len(others) < 2 and len(others) < len(topics)
+
+
+def _is_aside(text: str) -> bool:
+    """What is left open has its own section, from which it goes when it is closed."""
+    is_slight = len(words_of(text)) < 3 or not prose.topic_words(text)
+    return bool(is_slight or _CHATS.search(text) or _SUPPOSES.match(text) or _LEAVES.search(text))
 
 
 def _meaning(text: str, sentence: Sentence) -> tuple[str, float]:
@@ -154,6 +186,8 @@ class Sentence(NamedTuple):
     number: int
     place: int
     concludes: bool  # whether its message is the last reply of its exchange
+    is_unanswered: bool  # whether it is of a prompt that nothing followed
+    is_heading: bool  # of a plan
 
 
 def sentences(turns: list[Turn]) -> list[Sentence]:
@@ -163,8 +197,11 @@ def sentences(turns: list[Turn]) -> list[Sentence]:
         is_typed = turn.role != Role.ASSISTANT
         exchange += is_typed
         concludes = not is_typed and (not following or following.role != Role.ASSISTANT)
-        for place, (drawer, text) in enumerate(_in_turn(turn)):
-            found.append(Sentence(text, drawer, is_typed, exchange, len(found), place, concludes))
+        whole = "".join(piece for _, piece in turn.pieces)
+        is_plan = whole.startswith(prose.PLAN_LEAD)
+        for place, (drawer, text) in enumerate(_in_drawers(turn, _quotable(whole, turn.role))):
+            flags = concludes, is_typed and not following, is_plan and not place
+            found.append(Sentence(text, drawer, is_typed, exchange, len(found), place, *flags))
     return found
 
 
@@ -172,16 +209,21 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
-def _in_turn(turn: Turn) -> Iterator[tuple[str, str]]:
-    in_code = is_cut = False
-    for drawer, piece in turn.pieces:
-        for line in piece.split("\n"):
-            if _FENCE.match(line):
-                in_code = not in_code
-            elif not in_code and not _NOT_PROSE.match(line):
-                # What runs on from the drawer before is the end of a sentence.
-                for text in _END.split(_BULLET.sub("", line, 1))[is_cut:]:
-                    if _WORD.search(text):
-                        yield drawer, text.strip()
-            is_cut = False
-        is_cut = not piece.rstrip(" ").endswith((".", "!", "?", "。", "\n"))
+def _quotable(text: str, role: str) -> list[prose.Range]:
+    """People leave out full stops and capitals, which in a reply marks a fragment."""
+    is_plan = text.startswith(prose.PLAN_LEAD)
+    own = prose.own_words(text) if is_plan or role in (Role.USER, Role.COMMAND) else []
+    own = [(start, start + len(text[start:stop].rstrip(":, "))) for start, stop in own]
+    if role in (Role.USER, Role.COMMAND) and not is_plan:
+        return own
+    return own + [each for each in prose.sentences(text) if prose.is_whole(text[slice(*each)])]
+
+
+def _in_drawers(turn: Turn, ranges: list[prose.Range]) -> Iterator[tuple[str, str]]:
+    """Those that stand whole in one."""
+    starts = [0, *accumulate(len(piece) for _, piece in turn.pieces)]
+    for start, stop in ranges:
+        number = bisect_right(starts, start) - 1
+        if stop <= starts[number + 1] and stop - start <= _LONGEST:
+            drawer, piece = turn.pieces[number]
+            yield drawer, piece[start - starts[number] : stop - starts[number]]

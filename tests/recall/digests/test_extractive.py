@@ -6,6 +6,7 @@ from mempalace import Palace
 from mempalace.core.config import Config
 from mempalace.core.progress import Progress
 from mempalace.recall.digests import compress
+from tests.support.edits import commit, edit
 from tests.support.inspecting import every_byte, query, said
 from tests.support.running import hook, run, run_in_terminal, run_json, wait_for_background
 from tests.support.transcripts import Transcript
@@ -15,7 +16,7 @@ STORY = [
     ("decision", "Let's use Decimal for every price."),
     ("problem", "The cause is binary floating point."),
     ("fix", "`total` now rounds once, at the end."),
-    ("file", "shop/cart.py"),
+    ("file", "cart.py"),
     ("open", "Still open: the heron invoices from March."),
 ]
 
@@ -38,6 +39,40 @@ def test_it_tells_the_story_in_quotations(palace, story):
     assert all(line.text in palace.drawer(line.drawer_id).drawer.text for line in lines)
     output = run("show", story.session, "--digest").stdout
     assert f"fix      {lines[3].text} [{lines[3].drawer_id}]" in output
+
+
+def sections(palace, session, *wanted):
+    palace.mine(embed=False)
+    return [line.text for line in palace.digest(session.session).lines if line.section in wanted]
+
+
+def test_a_later_commit_closes_what_was_open(palace, session, new_session):
+    session.exchange("Round the total once", "The changes are in place, but not yet committed.")
+    commit(session.prompt("commit"), "Round once").reply("Still open: the heron invoices.")
+    assert sections(palace, session, "open", "result") == ["Still open: the heron invoices."]
+    palace.compress()
+    commit(new_session("/work/garden", start="2026-03-03T09:00").prompt("commit"), "Elsewhere")
+    assert sections(palace, session, "open") == ["Still open: the heron invoices."]
+    commit(new_session(start="2026-03-03T09:00").prompt("commit"), "Redo the heron invoices")
+    assert sections(palace, session, "open") == []
+    assert "heron" not in palace.sessions(wing="shop")[-1].gist
+
+
+def test_lines_are_whole_statements(palace, session):
+    long = "The cause is that the cart " + "adds and rounds and " * 9 + "loses a cent."
+    session.prompt("Implement the following plan:\n\n# Plan: Round once\n\nCents go missing.")
+    edit(session, "/home/ann/.claude/plans/round.md")
+    session.reply(
+        f"{long}\n\nI fixed these two things in the walrus module:\n- fixed marmot rounding in\n"
+        "**1. Use `Decimal` instead of floats.** It is exact.\n\n"
+        "The invoice no longer\nrounds each line.\n\n" + "The fix is " + "very " * 80 + "long."
+    )
+    assert sections(palace, session, "goal", "problem", "decision", "fix", "file") == [
+        "Round once",
+        "**1. Use `Decimal` instead of floats.** It is exact.",
+        long,
+        "The invoice no longer\nrounds each line.",
+    ]
 
 
 PIECES = [
@@ -98,7 +133,7 @@ def test_the_wake_up_and_the_session_list_use_it(palace, story):
     assert run_json("sessions")[0]["gist"] == fix
     assert fix in run_in_terminal("sessions")[1] and len(run("sessions").stdout.splitlines()) == 1
     digest = palace.wake_up(wing="shop").partition("## Its digest\n")[2].partition("\n\n")[0]
-    assert "- goal [" in digest and "shop/cart.py" in digest
+    assert "- goal [" in digest and "cart.py" in digest
 
 
 @pytest.mark.parametrize("whole", [True, False])
