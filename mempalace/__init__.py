@@ -30,6 +30,7 @@ __all__ = [
     "Progress",
     "Proposal",
     "Quote",
+    "Rule",
     "Said",
     "Session",
     "Span",
@@ -56,7 +57,7 @@ if TYPE_CHECKING:
     from mempalace.core.progress import Progress
     from mempalace.core.results.drawers import Drawer, Hit, Hits, Passage, Span
     from mempalace.core.results.history import Change, LastTest, LogEntry, Quote
-    from mempalace.core.results.knowledge import Fact, Note, Proposal, Stop, Tunnel
+    from mempalace.core.results.knowledge import Fact, Note, Proposal, Rule, Stop, Tunnel
     from mempalace.core.results.maintenance import Deletion, Glimpse, Masking, Status
     from mempalace.core.results.sessions import (
         Conversation,

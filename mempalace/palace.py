@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from mempalace.knowledge.facts import Facts
     from mempalace.knowledge.graph import Graph
     from mempalace.knowledge.notes import Notes
+    from mempalace.knowledge.rules import Rules
     from mempalace.recall.digests.compress import CompressReport
     from mempalace.recall.digests.llm.server import ModelServer
     from mempalace.transfer.sync.syncing import SyncReport
@@ -397,6 +398,13 @@ class Palace:
         from mempalace.knowledge.notes import Notes
 
         return Notes(self.config)
+
+    @property
+    def rules(self) -> Rules:
+        """The user's standing instructions. Call it to list them."""
+        from mempalace.knowledge.rules import Rules
+
+        return Rules(self.config)
 
     @property
     def facts(self) -> Facts:

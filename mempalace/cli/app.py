@@ -36,6 +36,7 @@ SECTIONS = {
         "sync": "transfer",
     },
     "Notes, facts and digests": {
+        "rules": "rules",
         **dict.fromkeys(("add", "edit", "diary"), "notes"),
         **dict.fromkeys(("facts", "rooms", "graph"), "knowledge"),
         **dict.fromkeys(("compress", "llm"), "digests"),

@@ -60,6 +60,16 @@ class Section:
     RESULT, FILE, OPEN = "result", "file", "open"
 
 
+class StatementKind:
+    """What a statement that outlasts its session is."""
+
+    RULE = "rule"  # found in what the user typed
+    ADDED = "added"  # a rule that was filed as a note
+    CHANGE = "change"  # no rule by itself, but it may take one back
+    NOTE = "note"
+    MARKS = PINNED, UNPINNED, RETIRED = "pinned", "unpinned", "retired"
+
+
 class Client:
     """The program that a session was held in."""
 
@@ -124,6 +134,7 @@ class Origin:
 
     client = Client.CLAUDE_CODE
     has_moved = False  # whether the project has been moved to `folder` since the session began
+    is_headless = False  # whether a program started the session, and not a person at a terminal
 
     def __init__(
         self, session_id: str, agent: str, folder: str, branch: str, timestamp: int, offset: int

@@ -25,23 +25,32 @@ Earlier sessions are saved in mempalace, automatically.
 - After substantial work, record what was decided and what is open with `mempalace_diary_write`.
 - Keep lasting facts with `mempalace_kg_add`, and end old ones with `mempalace_kg_invalidate`."""
 
+# Claude Code gives a prompt one word for each argument and drops the rest, but it shows the model
+# the whole command just before the prompt's text.
+_ALL_WORDS = (
+    "all that I typed after the command above, in <command-args>. If there is none, it is: {}"
+)
+
 # Name, description, the one argument, and the text.
 PROMPTS = (
     (
         "recall",
         "Find out what earlier sessions said about something.",
         "topic",
-        "Find out what our earlier sessions say about: {}\n\nUse mempalace_search, with other "
-        "words if the first try misses, and read around the best hits. Tell me what was said and "
-        "when, and whether it was changed later. If there is nothing, say so.",
+        f"Find out what our earlier sessions say about {_ALL_WORDS}\n\n"
+        "Use mempalace_search, with other words if the first try misses, and read around the best "
+        "hits. Tell me what was said and when, and whether it was changed later. If there is "
+        "nothing, say so.",
     ),
     (
         "remember",
         "Keep something for later sessions.",
         "what",
-        "Keep this for later sessions: {}\n\nIf it is a simple fact, use mempalace_kg_add, and "
-        "invalidate any fact that it replaces. Otherwise use mempalace_check_duplicate and then "
-        "mempalace_add_drawer, with my own words.",
+        f"Keep for later sessions {_ALL_WORDS}\n\n"
+        "If it says how you are to work, it is a rule: use mempalace_add_rule, with my own words. "
+        "If it takes a rule back, use mempalace_retire_rule. If it is a simple fact, use "
+        "mempalace_kg_add, and invalidate any fact that it replaces. Otherwise use "
+        "mempalace_check_duplicate and then mempalace_add_drawer, with my own words.",
     ),
     (
         "diary",

@@ -17,7 +17,7 @@ from mempalace.core.errors import PalaceError, describe
 from mempalace.core.json_lines import Record
 from mempalace.core.wording import encodable
 from mempalace.maintenance import failure_log
-from mempalace.mcp_server import drawer_tools, history_tools, knowledge_tools, protocol
+from mempalace.mcp_server import drawer_tools, history_tools, knowledge_tools, protocol, rule_tools
 from mempalace.mcp_server.paging import encode
 from mempalace.mcp_server.registry import Effect, Tool
 from mempalace.palace import Palace
@@ -29,7 +29,12 @@ class Handlers:
         self._palace: Palace | None = None
         self._tools = {
             tool.name: tool
-            for tool in (*drawer_tools.TOOLS, *history_tools.TOOLS, *knowledge_tools.TOOLS)
+            for tool in (
+                *drawer_tools.TOOLS,
+                *history_tools.TOOLS,
+                *rule_tools.TOOLS,
+                *knowledge_tools.TOOLS,
+            )
             if tool.effect is Effect.READS or not read_only
         }
 

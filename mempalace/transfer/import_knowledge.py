@@ -63,7 +63,8 @@ def take_fact(incoming: Incoming, record: Fields) -> bool:
     incoming.require_included_wing(record.optional("wing"))
     wing = wings.find_wing(incoming.ledger, record.optional("wing"))
     triple, recorded = facts.Triple(subject, predicate, thing), record.time("recorded")
-    return inbound.add_fact(incoming.ledger, triple, (starts, ends), recorded, cited, wing)
+    period = starts, ends
+    return inbound.add_fact(incoming.ledger, triple, period, recorded, cited, wing, incoming.author)
 
 
 def take_tunnel(incoming: Incoming, record: Fields) -> bool:

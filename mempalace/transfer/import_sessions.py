@@ -110,6 +110,7 @@ class Sessions:
             record.get("offset", 0),
         )
         origin.client = self._session.name("client")
+        origin.is_headless = self._session.get("is_headless", False)
         text, layout = self._incoming.masked(record)
         message = Message(record.name("uuid"), record.get("part", 0), record.role(), text, origin)
         message.opens, message.layout = record.get("opens", False), layout

@@ -190,6 +190,31 @@ def test_a_restored_session_resumes(client, palace, project, home, forget):
     assert ("zanzibar" in history) != forget
 
 
+@pytest.mark.parametrize("prompt", ["remember", "recall"])
+def test_the_model_gets_all_the_words_of_a_prompt(client, palace, project, prompt):
+    run("install")
+    words = 'squash "fixup" commits before a merge'
+    record = {"tool": "mcp__mempalace__mempalace_add_rule", "input": {"text": words}}
+    responses = [record, "Kept."] if prompt == "remember" else ["Nothing."]
+    steps = [("Hello.", ["Hello."]), (f"/mcp__mempalace__{prompt} {words}", responses)]
+    messages = drive(client, project, steps)["requests"][1]["messages"]
+    wait_for_background(palace.path)
+
+    *_, command, text = (block["text"] for block in messages[-1]["content"])
+    assert f"<command-args>{words}</command-args>" in command
+    assert "all that I typed after the command above, in <command-args>" in text
+    kept = [(rule.text, rule.wing, rule.earlier) for rule in palace.rules(wing="shop")]
+    assert kept == [(words, "shop", [])] * (prompt == "remember")
+
+
+def test_a_scripts_prompt_sets_no_rule_but_a_conversation_does(client, palace, project):
+    run("install", "--no-mcp")
+    drive(client, project, [("Never commit the lockfile.", ["Understood."])])
+    drive(client, project, [("Never push to main.", ["Understood."]), ("Go on.", ["Going."])])
+    wait_for_background(palace.path)
+    assert [rule.text for rule in palace.rules(wing="shop")] == ["Never push to main."]
+
+
 def test_a_refused_command_and_its_reason(client, palace, project, home):
     (home / ".claude/settings.json").write_text('{"permissions": {"defaultMode": "default"}}')
     run("install")

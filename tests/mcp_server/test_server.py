@@ -10,11 +10,12 @@ from tests.support.mcp import McpServer
 from tests.support.running import MEMPALACE, hook
 
 WRITING = {"add_drawer", "diary_write", "kg_add", "kg_invalidate", "create_tunnel"}
+WRITING |= {"add_rule", "retire_rule"}
 DESTRUCTIVE = {"update_drawer", "delete_drawer"}
 READING = {
     *("search", "status", "list_wings", "list_rooms", "get_taxonomy", "get_drawer"),
     *("check_duplicate", "diary_read", "kg_query", "kg_timeline", "traverse", "find_tunnels"),
-    *("graph_stats", "list_sessions", "read_session"),
+    *("rules", "graph_stats", "list_sessions", "read_session"),
     "log",
 }
 

@@ -102,6 +102,9 @@ class ClaudeCodeReader:
         state["branch"] = branch
         origin = Origin(session_id, agent, state["folder"], branch, state["time"], offset)
         origin.has_moved = "has_moved" in state
+        if entrypoint := label(record.get("entrypoint")):
+            state.setdefault("entrypoint", entrypoint)
+        origin.is_headless = state.get("entrypoint", "").startswith("sdk")
         return origin
 
     def _is_new_home(self, folder: str) -> bool:

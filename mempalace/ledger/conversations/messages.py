@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from mempalace.core.model import READER_VERSION, Client, Kind, Message, Origin, Role
-from mempalace.ledger.conversations import titles
-from mempalace.ledger.conversations.drawer_packer import DrawerPacker, OpenThread
+from mempalace.ledger.conversations import statements, titles
+from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
 from mempalace.ledger.conversations.work_writer import WorkWriter
 from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.masker import is_same_revision, may_be_same_text
@@ -98,6 +98,10 @@ class MessageFiler:
             self.packer.pack(
                 thread, message, message_id, call or _anchor(thread, message, message_id)
             )
+            if message.role in TYPED_ROLES:
+                statements.add_typed(
+                    self._ledger, message_id, message.role, message.text, thread.wing
+                )
         else:
             query = "INSERT OR IGNORE INTO borrowed SELECT ?, drawer FROM spans WHERE message = ?"
             self._ledger.execute(query, (thread.session, message_id))
@@ -190,6 +194,9 @@ class MessageFiler:
                     session,
                 ),
             )
+        if origin.is_headless and not origin.agent:
+            query = "UPDATE sessions SET is_headless = 1 WHERE id = ? AND NOT is_headless"
+            ledger.execute(query, (session,))
         return session, wing
 
 

@@ -134,6 +134,7 @@ def _take_out(ledger: Ledger, listed: tuple[str], old: list[_FiledDrawer]) -> No
     vectors.remove(ledger, drawers)
     work_writer.remove(ledger, messages)
     for table, column, rows in (
+        ("statements", "message", messages),
         ("spans", "message", messages),
         ("entries", "message", messages),
         ("messages", "id", messages),

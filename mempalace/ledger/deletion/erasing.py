@@ -9,7 +9,7 @@ from mempalace.core.model import Client, Title
 from mempalace.ledger.conversations import legacy_copies, titles, work_writer
 from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.conversations.naming import name_session
-from mempalace.ledger.deletion import mentions, tombstones
+from mempalace.ledger.deletion import mentions, rule_notes, tombstones
 from mempalace.ledger.deletion.unpacking import unpack
 from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
@@ -30,7 +30,7 @@ def messages_in(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
 
 
 def old_copies(ledger: Ledger, messages: Collection[int]) -> set[int]:
-    """What repeats these messages' words: an import of them, or another version of their file."""
+    """What repeats these messages' words: an import, another version of their file, or a rule."""
     versions = _column(
         ledger,
         f"""SELECT n.message FROM notes n JOIN messages m ON m.id = n.message
@@ -40,7 +40,8 @@ def old_copies(ledger: Ledger, messages: Collection[int]) -> set[int]:
         messages,
     )
     checkpoints = legacy_copies.checkpoints_of(ledger, sessions_of(ledger, messages).values())
-    return versions | checkpoints | legacy_copies.copies_of(ledger, messages)
+    copies = versions | checkpoints | legacy_copies.copies_of(ledger, messages)
+    return copies | rule_notes.made_of(ledger, messages)
 
 
 def project_files(ledger: Ledger, messages: Collection[int]) -> list[str]:

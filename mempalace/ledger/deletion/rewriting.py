@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from mempalace.ledger.conversations import drawer_packer, work_writer
+from mempalace.ledger.conversations import drawer_packer, statements, work_writer
 from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.deletion import tombstones, unpacking
 from mempalace.ledger.file.connection import Ledger, raw
@@ -62,6 +62,7 @@ def rewrite_message(
         ledger.execute("UPDATE call_files SET patch = ? WHERE id = ?", (packed, row))
     query = "UPDATE notes SET digest = ? WHERE message = ?"
     ledger.execute(query, (tombstones.text_key(text), message))
+    statements.follow(ledger, message, text)
     digests.drop_of(ledger, [message])
     (uuid,) = ledger.execute("SELECT uuid FROM messages WHERE id = ?", (message,)).fetchone()
     shares.queue_if_sharing(ledger, shares.REWRITTEN, uuid)

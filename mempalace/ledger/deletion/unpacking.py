@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mempalace.core.chunking import SEPARATOR
 from mempalace.core.model import Message
-from mempalace.ledger.conversations import drawer_packer
+from mempalace.ledger.conversations import drawer_packer, statements
 from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
 from mempalace.ledger.conversations.messages import find_message, message_text
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
@@ -36,7 +36,8 @@ def unpack(ledger: Ledger, messages: Collection[int]) -> None:
     drawers = sorted(drawers_of(ledger, messages))
     with reindexed(ledger, drawers) as redone:
         digests.drop_of(ledger, messages)
-        ledger.execute(f"DELETE FROM spans WHERE message {IN_LIST}", (id_list(messages),))
+        for table in ("spans", "statements"):
+            ledger.execute(f"DELETE FROM {table} WHERE message {IN_LIST}", (id_list(messages),))
         for drawer in filter(None, (_load(ledger, drawer) for drawer in drawers)):
             _repack(ledger, drawer)
         _relink(ledger, redone)
@@ -130,4 +131,5 @@ def revise(ledger: Ledger, message: Message, source: int, only_longer: bool = Fa
     packer = DrawerPacker(ledger, source)
     packer.pack(OpenThread(*thread), message, stored, anchor)
     packer.flush()
+    statements.follow(ledger, stored, message.text)
     return True

@@ -21,7 +21,7 @@ LASTING = (
 FILED = (
     "threads", "messages", "entries", "drawers", "texts", "spans", "notes", "borrowed", "calls",
     "call_files", "commits", "pull_requests", "task_changes", "prompt_parents", "spills",
-    "early_results",
+    "early_results", "statements",
 )  # fmt: skip
 VECTORS = ("vector_blocks", "pending")
 SHARING = ("origins", "outbox", "shares")  # last, since a share turns the triggers on

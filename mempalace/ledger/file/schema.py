@@ -452,6 +452,29 @@ INSERT INTO purges SELECT NULL FROM tombstones LIMIT 1;
 CREATE INDEX borrowed_by_drawer ON borrowed (drawer);
 -- Format 1 did not ask SQLite to zero what it freed, so its first purge rewrites the file.
 REPLACE INTO markers SELECT 'unzeroed', 1 FROM messages LIMIT 1;
+
+ALTER TABLE sessions ADD COLUMN is_headless INTEGER NOT NULL DEFAULT 0;
+-- Where a message holds a rule, or something to remember. A mark has the key of its rule.
+CREATE TABLE statements (
+    message INTEGER NOT NULL REFERENCES messages,
+    number INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    key TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    stop INTEGER,  -- null for the end of the message
+    wing INTEGER,  -- that of its drawer, or null if it holds in every project
+    timestamp INTEGER NOT NULL,
+    PRIMARY KEY (message, number)
+) WITHOUT ROWID;
+CREATE INDEX statements_by_wing ON statements (wing, kind, timestamp);
+CREATE INDEX statements_by_key ON statements (key);
+CREATE TRIGGER move_statements AFTER UPDATE OF wing ON drawers WHEN new.kind = 'speech'
+    BEGIN UPDATE statements SET wing = new.wing WHERE wing != new.wing
+        AND message IN (SELECT message FROM spans WHERE drawer = new.id); END;
+INSERT INTO statements SELECT m.id, 0, 'note', '', 0, NULL, min(d.wing), m.timestamp
+    FROM notes n CROSS JOIN messages m ON m.id = n.message CROSS JOIN drawers d ON d.exchange = m.id
+    WHERE m.role = 'note' GROUP BY m.id;
+CREATE INDEX facts_by_wing ON facts (wing, recorded);
 """
 
 MIGRATIONS = (_FIRST + _TRIGGERS, _SECOND)

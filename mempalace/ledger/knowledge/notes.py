@@ -9,6 +9,7 @@ from uuid import uuid4
 from mempalace.core import clock
 from mempalace.core.model import Message, Origin, Role
 from mempalace.core.results.knowledge import Note
+from mempalace.ledger.conversations import statements
 from mempalace.ledger.conversations.drawer_packer import DrawerPacker, OpenThread
 from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.deletion import tombstones
@@ -65,6 +66,8 @@ def add(
     )
     if label.line:
         _number_lines(ledger, thread, label.line)
+    if label.role == Role.NOTE:
+        statements.add_note(ledger, message_id, text, label.author, label.topic, label.wing)
     return message_id
 
 

@@ -12,6 +12,7 @@ from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger, raw
 from mempalace.ledger.knowledge import facts
+from mempalace.ledger.sharing import origins
 
 _TEXT = "CAST(? AS TEXT)"
 _LIVE_SESSION = f"sessions WHERE name = {_TEXT} AND wing"
@@ -133,6 +134,7 @@ def add_fact(
     recorded: int,
     cited: tuple[str | None, str | None],
     wing: int,
+    author: origins.Author | None,
 ) -> bool:
     """The earliest end wins, so the order of arrival does not matter. False if nothing changed."""
     starts, ends = period
@@ -141,6 +143,8 @@ def add_fact(
     known = ledger.execute(query, (*triple.keys, starts, recorded, ends)).fetchone()
     if not known:
         facts.insert(ledger, triple, starts, ends, *cited, recorded, wing)
+        if author and author.is_foreign:
+            origins.add(ledger, f"fact {recorded}", author)
     elif ends is not None and (known[1] is None or ends < known[1]):
         facts.end(ledger, known[0], ends)
     else:

@@ -1,4 +1,7 @@
-"""Who saved what came from a server. A key is a message's uuid, a session's id or a tunnel's."""
+"""Who saved what came from a server.
+
+A key is a message's uuid, a session's id, a tunnel's, or "fact" and the time of its recording.
+"""
 
 from __future__ import annotations
 

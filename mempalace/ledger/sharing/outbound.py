@@ -18,7 +18,7 @@ from mempalace.ledger.search.selection import Filters, Where
 _TIMES = ("timestamp", "started", "ended", "starts", "ends", "recorded", "created")
 _FLAGS = (
     "opens", "room_is_chosen", "superseded", "is_unclaimed", "is_repository", "edited",
-    "replaced", "has_known_gaps", "is_foreign", "has_result", "is_chosen",
+    "replaced", "has_known_gaps", "is_foreign", "has_result", "is_chosen", "is_headless",
 )  # fmt: skip
 _PIECES = "JOIN spans p ON p.message = m.id JOIN drawers o ON o.id = p.drawer"
 _PIECE = "o.name AS drawer, x.text, p.start, p.stop"
@@ -57,7 +57,8 @@ def chosen_sessions(ledger: Ledger, filters: Filters, where: Where) -> dict[int,
 
 def session(ledger: Ledger, row: int) -> Record:
     query = """SELECT s.name AS session_id, w.name AS wing, title, title_rank, started, ended,
-                      folder, client FROM sessions s JOIN wings w ON w.id = s.wing WHERE s.id = ?"""
+                      folder, client, is_headless
+               FROM sessions s JOIN wings w ON w.id = s.wing WHERE s.id = ?"""
     return next(rows(ledger, "session", query, row))
 
 

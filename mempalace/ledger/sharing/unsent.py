@@ -35,8 +35,9 @@ def messages(ledger: Ledger, uuids: Collection[str]) -> Iterator[Record]:
     """`home` is the wing of each one's session, and `places` are those of its drawers."""
     for record in outbound.messages_that(ledger, _OWN_MESSAGES, json.dumps([*uuids])):
         drawers = json.dumps([drawer["id"] for drawer in record["drawers"]])
-        home, folder, client = ledger.execute(
-            "SELECT wing, folder, client FROM sessions WHERE name = ?", (record["session_id"],)
+        query = "SELECT wing, folder, client, is_headless FROM sessions WHERE name = ?"
+        home, folder, client, is_headless = ledger.execute(
+            query, (record["session_id"],)
         ).fetchone()
         held = ledger.execute(
             f"SELECT iif(room_is_chosen, wing, ?), exchange FROM drawers WHERE name {IN_LIST}",
@@ -47,6 +48,7 @@ def messages(ledger: Ledger, uuids: Collection[str]) -> Iterator[Record]:
             "places": sorted({wing for wing, _ in held}),
             "folder": folder,
             "client": client,
+            "is_headless": bool(is_headless),
             "path": path_of(ledger, record["source"]),
         }
 

@@ -6,6 +6,9 @@ import psycopg
 import pytest
 
 from mempalace import PalaceError
+from mempalace.ledger.conversations import lookup
+from mempalace.ledger.file.connection import open_snapshot
+from mempalace.recall.work.rules import current_facts, remembered
 from mempalace.transfer.sync import records
 from tests.support.inspecting import query, said
 from tests.support.postgres import PASSWORD
@@ -184,3 +187,25 @@ def test_a_member_who_has_lost_a_wing_can_still_delete_in_it(alice, member, data
     assert dave.share().wings == []
     alice.share()
     assert "heron" not in database.everything() and not alice.texts("heron")
+
+
+def test_rules_and_facts_reach_ones_own_machines_and_bind_no_colleague(alice, member, machine):
+    alice.talk("Never push to main. Always run the linter first.")
+    alice.rules.add("Keep functions short.", wing="shop", pinned=True)
+    alice.rules.retire("linter", wing="shop")
+    alice.talk("Never use mocks.", entrypoint="sdk-cli")
+    alice.facts.add("shop", "uses", "Redis", source_drawer_id=alice.search("tusks")[0].id)
+    alice.notes.add("Refunds need two approvals.", wing="shop")
+    laptop, bob = machine("laptop"), member("bob")
+    alice.share(), laptop.share("shop"), bob.share("shop")
+
+    assert laptop.rules(wing="shop") == alice.rules(wing="shop")
+    assert [(rule.text, rule.is_pinned) for rule in laptop.rules(wing="shop")] == [
+        ("Keep functions short.", True),
+        ("Never push to main.", False),
+    ]
+    assert bob.rules(wing="shop") == [] and bob.facts.query("shop")
+    for palace, count in ((laptop, 1), (bob, 0)):
+        with open_snapshot(palace.path) as ledger:
+            wing = lookup.wing(ledger, "shop")
+            assert len(current_facts(ledger, wing)) == len(remembered(ledger, wing)) == count

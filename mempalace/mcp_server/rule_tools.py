@@ -1,0 +1,44 @@
+"""Tools for the user's standing rules."""
+
+from __future__ import annotations
+
+from mempalace.core.json_lines import Record
+from mempalace.core.results.knowledge import Rule
+from mempalace.mcp_server.paging import compact, page
+from mempalace.mcp_server.registry import Effect, Toolbox
+from mempalace.palace import Palace
+
+TOOLS = Toolbox()
+tool = TOOLS.tool
+
+
+@tool(Effect.READS)
+def rules(palace: Palace, wing: str | None = None, offset: int = 0) -> Record:
+    """How does the user want work done here? Their standing rules. Each replaces its `earlier`."""
+    found = sorted(palace.rules(wing=wing), key=lambda rule: not rule.is_pinned)
+    return page("rules", map(_rule, found), offset)
+
+
+@tool(Effect.ADDS, text="Their words, as one whole statement.")
+def add_rule(palace: Palace, text: str, everywhere: bool = False) -> Record:
+    """Record an instruction that the user means for all later sessions, not for this task alone."""
+    rule = palace.rules.add(text, everywhere=everywhere, author="claude")
+    return {"success": True, "rule": _rule(rule)}
+
+
+@tool(Effect.ADDS, rule="Its drawer_id, its words, or both.")
+def retire_rule(palace: Palace, rule: str) -> Record:
+    """End a rule that the user has taken back."""
+    return {"success": True, "rule": _rule(palace.rules.retire(rule))}
+
+
+def _rule(rule: Rule) -> Record:
+    return compact(
+        text=rule.text,
+        timestamp=rule.timestamp,
+        drawer_id=rule.drawer_id,
+        wing=rule.wing or "(all)",
+        pinned=rule.is_pinned or None,
+        recorded_by=None if rule.author == "user" else rule.author,
+        earlier=[{"text": each.text, "timestamp": each.timestamp} for each in rule.earlier] or None,
+    )

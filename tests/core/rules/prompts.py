@@ -1,0 +1,173 @@
+"""Invented prompts from many kinds of project, model-labelled."""
+
+# Each is a rule as it stands.
+RULES = """\
+Never edit files under vendor/, whatever happens.
+always run cargo fmt before you commit
+From now on, write commit messages in the imperative.
+Use pnpm, not npm.
+use uv instead of pip
+We use Vitest here, not Jest.
+Don't add Co-Authored-By lines to commits.
+Do not push without asking me.
+never force push
+Stop using emojis in commit messages.
+In this repo we always rebase instead of merging.
+When writing tests, use real SQLite rather than mocks.
+Whenever you change the schema, add a migration.
+Run mix format before every commit.
+Going forward, keep functions under 40 lines.
+I prefer tabs over spaces.
+Commit messages should be in English.
+All new endpoints must always have a test.
+TABLE_LAYOUT must always reflect the current migrations.
+Never update TableLayout
+Only commit when I ask.
+You should never run terraform apply yourself.
+Please always answer in German.
+Don't ever touch the production database.
+Remember to always bump the version in the podspec.
+Make sure you never commit .env files.
+Can you always use absolute imports?
+In future, ask before deleting a branch.
+We never use default exports.
+Never call the live API from tests.
+Avoid wildcard imports.
+Don't use sudo.
+schema.rb is generated, never edit it by hand.
+schema.rb is generated. Never edit it.
+Never use unwrap in library code. Use the ? operator instead.
+Always ask before adding a dependency.
+I told you not to use inline styles.
+From here on reply with short answers.
+Don't start the dev server unless I ask.
+Next time, check the logs first.
+No more emojis please
+Remember: use ./gradlew and never gradle.
+In all my projects, sign commits.
+I never want you to amend a pushed commit.
+we should always write a changelog entry for a user-facing change
+Don't write summaries at the end anymore.
+don’t use em dashes
+For Kotlin files, always use trailing commas.
+""".splitlines()
+
+# A prompt, and the rule in it.
+WITHIN = {
+    "no, never mock the database": "never mock the database",
+    "That broke CI. Always run the linter first. Now fix it.": "Always run the linter first.",
+    "Commit this, and never push to main": "never push to main",
+    "this is wrong - we always use pytest fixtures": "we always use pytest fixtures",
+    "Fix the parser.\n\nAlso, from now on use British spelling.": (
+        "from now on use British spelling."
+    ),
+    "Some rules:\n- keep PRs small\n": "keep PRs small",
+    "# always use rg": "always use rg",
+    "It failed:\n\nE   boom\nE   never retry\n\nFrom now on run pytest with -x.": (
+        "From now on run pytest with -x."
+    ),
+}
+
+NOT_RULES = """\
+don't commit yet
+use the other function here
+Never mind, I found it.
+never seen that error before
+It always fails on the second run.
+The test never finishes.
+you never run the tests
+You always forget the import
+Why do we always use the slow path?
+Should we always run the migrations first?
+Always show the total at the bottom.
+The button should always be visible.
+It should never return null.
+the endpoint must never return a 500
+always return a 404 for unknown ids
+Don't change the API.
+don't fix it, just explain
+Do not write any code, only a plan.
+Don't add tests for now.
+never do that again
+Don't use sudo for this one.
+use yarn for this step instead of npm
+Remember to update the changelog.
+remember when we fixed the cache?
+In the future we might want to support Postgres.
+In general the code looks fine.
+Every time I click save, the page reloads.
+Whenever the user logs out, clear the cache.
+When you're done, commit.
+We never check the error there.
+we always create a new connection per request
+Add a health check in this project.
+I always get a timeout on CI.
+I never said that.
+Stop the server.
+stop, that's the wrong file
+I prefer option B.
+I prefer the second layout over the first.
+The linter says: never use var.
+The reviewer wrote "always use const", is that right?
+"Never use floats for money."
+Add to the README: Always run make first.
+// never call this from the main thread
+error: you must always use --force with --all
+> Always squash before merging.
+From now on the app will be called Orbit, rename it.
+Tests should pass after that.
+always-on mode is broken
+Use a map instead of a list.
+Don't remove the emoji from the title.
+Never use the cache in this test.
+maybe we should always use a transaction
+Next time the job runs it will pick that up.
+Only test the parser.
+can you check why we never release the lock
+the function should never throw
+Always use the first match when there are several candidates in the list.
+don't push to main yet
+Avoid the extra allocation.
+Errors should never be shown to the user as raw JSON.
+""".splitlines()
+
+PASTED = [
+    "Can you look at this review:\n\nNever use raw SQL in controllers. Always write a test.",
+    "got this feedback:\nAlways run the formatter before pushing.",
+    "# Plan\n\n## Constraints\n\n- Never edit the generated client.\n- Always run the tests.",
+    "Fix it\n```sh\nalways run make clean first\n```",
+    "1. Add the column\n2. Always run the backfill first\n3. Deploy",
+    "You are a code reviewer.\nNever suggest a rewrite.\nAlways answer in JSON.",
+    "Always use the factory for new records. " + "The loader is slow for large files. " * 40,
+    "warning: deprecated\n    never use eval in production\n    at main.js:3",
+    "Missing guard\n\nHigh Severity\n\nAlways verify the token before use.",
+]
+
+# An earlier rule and a later statement.
+SAME_SUBJECT = [
+    ("TableLayout must always reflect the current schema.", "Never update TableLayout"),
+    ("Always update TableLayout when you add a migration.", "no, don't touch TableLayout"),
+    ("Always use yarn.", "From now on use pnpm."),
+    ("Use pnpm, not npm.", "We switched to bun."),
+    ("Never use mocks in tests.", "Actually, you can use mocks in tests."),
+    ("Always squash commits before merging.", "Don't squash commits anymore."),
+    ("Never push to main.", "From now on you can push to main."),
+    ("Always answer in French.", "Always reply in English."),
+    ("Going forward, keep lines under 80 columns.", "From now on keep lines under 100 columns."),
+    ("Always add docstrings.", "Stop writing docstrings."),
+    ("Never use barrel files.", "Forget what I said about barrel files."),
+    ("Always use tabs for indentation.", "Use spaces, not tabs."),
+    ("Always run the full test suite before committing.", "Never run the full test suite."),
+    ("Never use emojis.", "Emojis are fine now."),
+]
+OTHER_SUBJECTS = [
+    ("Never edit files under vendor/.", "Never edit files under generated/."),
+    ("Never use npm.", "Never use yarn."),
+    ("Always use tabs in Makefiles.", "Always use spaces in Python."),
+    ("Never commit secrets.", "Always sign commits."),
+    ("Never push to main.", "Always rebase on main before pushing."),
+    ("Always run the linter before committing.", "Always run the tests before committing."),
+    ("Always write tests for new endpoints.", "Never use mocks in tests."),
+    ("Never push to main.", "Never force push."),
+    ("Always use uv.", "Always use pytest."),
+]
