@@ -20,7 +20,7 @@ _INTRODUCES_OWN = phrases(
     "for future reference,correction,change of plan,reminder,no,projects"
 )
 _INTRODUCES_OTHERS = phrases(
-    "says,said,wrote,writes,reads,saying,review,reviewer,feedback,comment,comments,error,output,"
+    "say,says,said,wrote,writes,reads,saying,review,reviewer,feedback,comment,comments,error,output,"
     "log,logs,message,email,ticket,issue,spec,plan,prompt,text,translate,proofread,rewrite,"
     "summarize,summarise,readme,docs,following,look,got,suggested,suggests,add,write,put"
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mempalace.core.rules import vocabulary as known
-from mempalace.core.rules.vocabulary import is_name, stem, tokens
+from mempalace.core.rules.vocabulary import stem, tokens
 
 _AGAINST = frozenset("never don't dont not no stop avoid quit shouldn't mustn't longer".split())  # noqa: SIM905
 _EMPTY = frozenset(
@@ -30,8 +30,7 @@ class Subject:
     """What a rule is about. `act` is its verb, and `choices` are the tools or styles it names."""
 
     def __init__(self, text: str) -> None:
-        written = tokens(text)
-        words = [word.lower() for word in written]
+        words = tokens(text.lower())
         opening = words[1:] if words[:1] == ["no"] and text[2:3] == "," else words
         telling = [word for word in opening if word not in _EMPTY]
         # In "use pnpm, not npm" the denial comes too late to be that of the rule.
@@ -46,7 +45,6 @@ class Subject:
         self.choices = {each for each in stems if each in known.FAMILY_OF}
         self.families = {known.FAMILY_OF[each] for each in self.choices}
         self.terms = {each for each in stems if not each.isdecimal()} - self.choices
-        self.names = {stem(word.lower()) for word in written if is_name(word)}
 
     @property
     def keys(self) -> set[object]:
@@ -56,9 +54,9 @@ class Subject:
     def is_same(self, other: Subject) -> bool:
         ours, theirs = self.terms, other.terms
         if self.families & other.families:
-            are_two_bans = self.is_ban and other.is_ban and not self.choices & other.choices
+            get_along = (self.is_ban or other.is_ban) and not self.choices & other.choices
             scopes = sorted((ours - _ACTS, theirs - _ACTS), key=len)
-            return not are_two_bans and 2 * len(scopes[0] & scopes[1]) >= len(scopes[0])
+            return not get_along and 2 * len(scopes[0] & scopes[1]) >= len(scopes[0])
         if self.families and other.families:
             return False
         ours, theirs = ours | self.choices, theirs | other.choices
@@ -68,8 +66,6 @@ class Subject:
         is_opposed = self.is_ban != other.is_ban
         small, large = sorted((self, other), key=lambda subject: len(subject.terms))
         objects = small.terms - {small.act}
-        if is_opposed and objects and objects <= self.names & other.names:
-            return True
         if small.act and large.act and small.act != large.act:
             return False
         is_telling = len(shared) > 1 or not shared <= _BROAD

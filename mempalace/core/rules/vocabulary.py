@@ -2,10 +2,30 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 
 def phrases(listed: str) -> tuple[str, ...]:
     """Each with a space after it, as in the text that `plain` gives."""
     return tuple(f"{phrase} " for phrase in listed.split(","))
+
+
+def stem(word: str) -> str:
+    """Enough to make one word of `commits`, `committed` and `committing`."""
+    word = word.removesuffix("'s").rstrip("/")
+    if len(word) > 4 and word.endswith("ies"):
+        return f"{word[:-3]}y"
+    if word.endswith(("ing", "ed")) and not word.endswith(("string", "thing")):
+        root = word.removesuffix("ing") if word[-1] == "g" else word[:-2]
+        if len(root) > 3 or root in ("add", "mak", "tak", "giv", "nam", "typ", "mov", "fix", "ask"):
+            return root[:-1] if root[-1] == root[-2] and root[-1] in "gmnpt" else root
+    if len(word) > 2 and word.endswith("s") and not word.endswith("ss"):
+        word = word[:-1]
+    return word[:-1] if len(word) > 3 and word.endswith("e") else word
+
+
+def _stems(listed: str) -> frozenset[str]:
+    return frozenset(map(stem, listed.split()))
 
 
 def _words(listed: str) -> frozenset[str]:
@@ -14,105 +34,118 @@ def _words(listed: str) -> frozenset[str]:
 
 # What an agent does in the course of work. "Always" before one of these makes a rule.
 WORK_VERBS = _words(
-    "amend answer apologise apologize ask assume avoid branch bump cherry-pick commit confirm "
-    "consult deploy document edit explain follow force force-push guess hard-code hardcode "
-    "install invent lie lint mention merge mock modify prefer publish push rebase refactor "
-    "regenerate release reply respond run sign squash stage stash suggest suppress swallow test "
-    "touch typecheck use verify weaken write"
+    "amend answer apologise apologize ask assume avoid branch bump cherry-pick commit consult "
+    "deploy document edit explain force-push guess hard-code hardcode install invent lie lint "
+    "mention merge mock modify prefer push rebase refactor regenerate run say squash stash suggest "
+    "swallow test touch typecheck use weaken"
 )
 # A program does these too: "always show the total" asks for a feature.
-OTHER_VERBS = _words(
-    "access activate add address annotate apply attach be build bypass call cast catch change "
-    "check cite clean close comment copy create declare define delete disable do drop end ensure "
-    "execute export expose favor favour fetch fix format generate get give go handle have ignore "
-    "import include indent introduce keep kill launch leave let link list log look make mark move "
-    "name open overwrite pass pin prefix print provide pull put quote read reference reformat "
-    "rely remove rename reset restart return revert review rewrite save search send set share "
-    "show skip sort speak split start state stick stop store summarise summarize switch tag take "
-    "talk tell throw treat trust try update upgrade validate wait work wrap"
+VERBS = WORK_VERBS | _words(
+    "abbreviate access activate add address annotate apply attach be build bypass call cast catch "
+    "change check cite clean close comment compile confirm copy create declare define delete "
+    "disable discard do drop duplicate end ensure execute export expose favor favour fetch fix "
+    "follow force format generate get give go handle have ignore import include indent inline "
+    "introduce keep kill launch leave let link list log look make mark mix move name nest open "
+    "overwrite pass pin prefix print provide publish pull put quote read reference reformat "
+    "release rely remove rename reply reproduce reset respond restart return reuse revert review "
+    "rewrite save search send set share show sign skip sort speak split stage start state stick "
+    "stop store summarise summarize suppress switch tag take talk target tell throw treat trust "
+    "try update upgrade validate verify wait work wrap write"
 )
-VERBS = WORK_VERBS | OTHER_VERBS
 
-# Of each family, a project uses one. All of these words are as `stem` gives them.
+# Of each family, a project uses one.
 _FAMILIES = (
-    "npm pnpm yarn bun npx bunx deno",
+    "npm pnpm yarn bun deno",
+    "npx bunx",
     "pip uv poetry conda pipenv pdm",
     "pytest unittest",
     "jest vitest mocha",
     "playwright cypress selenium",
     "rspec minitest",
-    "maven mvn gradl gradlew",
+    "maven mvn gradle gradlew",
     "docker podman",
     "grep rg ripgrep",
-    "black ruff flake8 pylint",
-    "eslint biom prettier oxlint",
-    "tab spac",
-    "rebas squash",
-    "camelcas snake_cas kebab-cas pascalcas",
-    "english french german spanish portugues italian dutch polish russian chines japanes korean",
+    "ruff flake8 pylint",
+    "eslint biome prettier oxlint",
+    "tabs spaces",
+    "rebase squash",
+    "camelcase snake_case kebab-case pascalcase",
+    "english french german spanish portuguese italian dutch russian chinese japanese korean",
     "british american",
 )
-FAMILY_OF = {word: number for number, each in enumerate(_FAMILIES, 1) for word in each.split()}
+FAMILY_OF = {word: number for number, each in enumerate(_FAMILIES, 1) for word in _stems(each)}
 # What people have conventions about, and seldom mention for one task alone.
-CONVENTIONS = (FAMILY_OF.keys() - {"tab", "spac", "black", "polish"}) | _words(
-    "abbreviation apologis apologiz apology attribution co-author co-authored-by coauthor "
-    "conventional docstring em-dash emoji filler flattery force-push jargon no-verify "
-    "preambl semicolon sign-off sudo trailer ts-ignor unwrap"
+_CONVENTIONS = (FAMILY_OF.keys() - _stems("tabs spaces docker rebase squash")) | _stems(
+    "abbreviations apologies apologising apologizing attribution claude co-author co-authored-by "
+    "coauthor conventional docstrings em-dashes emojis filler flattery force-push jargon no-verify "
+    "preamble sed semicolons sign-off sudo trailer ts-ignore unwrap"
 )
-CONVENTION_PHRASES = phrases(
-    "commit messag,em dash,force push,to main,to master,on main,on master,default export,git add,"
-    "inline import,inline styl,type hint,type annotation,wildcard import,barrel fil,singl quot,"
-    "doubl quot,pr description,pr titl,branch nam,by hand,generat fil,magic number,tab for,"
-    "spac for,tab not,not tab,of tab,over tab,tab over,tab instead,obviou comment,nam export,"
-    "unnecessary comment,relativ import,absolut import,dev server"
+_CONVENTION_PAIRS = frozenset(
+    tuple(map(stem, pair.split()))
+    for pair in phrases(
+        "commit messages,em dashes,force push,to main,to master,on main,on master,default exports,"
+        "named exports,git add,inline imports,inline styles,type hints,type annotations,use any,"
+        "wildcard imports,barrel files,single quotes,double quotes,pr descriptions,pr titles,"
+        "branch names,by hand,generated files,magic numbers,use tabs,use spaces,tabs over,"
+        "spaces over,obvious comments,unnecessary comments,adding comments,relative imports,"
+        "absolute imports,asking me"
+    )
 )
 # The stuff of a developer's day, as opposed to that of a product.
-WORK_TOPICS = CONVENTIONS | _words(
-    "branch build changelog ci claude.md agents.md codebas comment commit compiler credential "
-    "dependency deploy diff doc documentation env .env error exception fixtur formatter function "
-    "git hook import lint linter lockfil main master me merg migration mock pr prod production "
-    "project push readm releas repo secret snapshot stag test todo typ typecheck variabl venv "
-    "virtualenv warning worktre"
+_WORK_TOPICS = _stems(
+    "agents.md branch changelog ci claude.md codebase comment commit compiler credentials "
+    "dependencies deploy diff docs documentation docker .env exceptions fixtures formatter git "
+    "imports lint linter lockfile logs main master me merge migrations mocks pr prod production "
+    "push readme rebase release secrets snapshots squash staging tests todo typecheck typechecker "
+    "types venv virtualenv warnings worktree"
 )
 
 FILLERS = phrases(
-    "no,nope,ok,okay,yes,yeah,yep,also,and,but,so,oh,hey,btw,please,pls,just,again,actually,"
-    "wait,sorry,thanks,good,great,note,important,claude,by the way,one more thing,seriously,ugh,"
-    "and then,well,hmm,instead,always remember to,note that,fyi"
+    "no,nope,ok,okay,yes,yeah,yep,also,and,but,so,oh,hey,btw,please,pls,just,again,wait,sorry,"
+    "thanks,good,great,note,important,claude,by the way,one more thing,seriously,ugh,and then,well,"
+    "hmm,instead,note that,fyi"
 )
-# These say that what follows is to be done. Longer ones come before their beginnings.
+# These say that what follows is to be done.
 DEMANDS = phrases(
     "make sure to,make sure that you,make sure you,make sure we,be sure to,you should,you must,"
     "you need to,you have to,you are to,i want you to,i need you to,i'd like you to,can you,"
-    "could you,try to,i'd prefer you,i prefer that you,i'd rather you"
+    "could you,try to,i'd prefer you,i prefer that you,i'd rather you,remember to,i told you,"
+    "i told you to,always remember to,never forget to,actually,change of plan,i changed my mind,"
+    "i've changed my mind,scratch that,i was wrong,on second thought,on second thoughts,correction"
 )
 LASTING = phrases(
-    "from now on,from here on out,from here on,going forward,moving forward,in the future,"
-    "in future,for the future,for future reference,next time,as a rule,as a general rule,"
-    "in general,in this project,for this project,new rule,general rule,rule,i told you to,"
-    "i told you,i've told you to,i already told you to,i keep telling you to"
+    "from now on,from here on out,from here on,going forward,moving forward,for future reference,"
+    "as a rule,as a general rule,new rule,general rule,rule,i keep telling you to"
 )
-LASTING_INSIDE = phrases(
-    "from now on,going forward,moving forward,in this project,in future sessions,every time you,"
-    "whenever you,each time you,any time you,anytime you,before every commit,before each commit,"
-    "before every push,after every change,after each change,after every edit,ever again"
+# As often, these open a wish or a task.
+OFTEN_LASTING = phrases(
+    "in the future,in future,for the future,next time,in general,in this project,for this project"
+)
+WHENEVER = phrases("every time you,whenever you,each time you,any time you,anytime you")
+LASTING_INSIDE = WHENEVER + phrases(
+    "from now on,going forward,moving forward,in future sessions,before every commit,"
+    "before each commit,before every push,after every change,after each change,after every edit,"
+    "ever again"
 )
 EVERYWHERE = phrases(
     "in all projects,in all my projects,in all of my projects,in every project,in any project,"
     "for all projects,for all my projects,across all projects,across all my projects,"
     "in any of my projects"
 )
+HEADINGS = phrases("rules,conventions,preferences")
+CONDITIONS = phrases("when,whenever,if,before,after,for,in,on,unless,while,every,each,any,once")
+# By itself, the first more often reminds than asks.
 REMEMBER = phrases(
-    "remember that,remember this,remember,keep in mind that,keep in mind,memorize,"
-    "for future reference,for the record,add to memory,save to memory,add to your memory"
+    "remember,remember that,remember this,please remember,memorize,for future reference,"
+    "add to memory,save to memory,add to your memory"
 )
 PASSING = phrases(
     "for now,yet,this time,right now,today,tonight,tomorrow,for the moment,at the moment,"
-    "for the time being,temporarily,in that case,the above,above,maybe,perhaps,might,i think,"
-    "i guess,i wonder,not sure,that one,the rest of the,you're done,you are done,you finish"
+    "for the time being,temporarily,in that case,above,maybe,perhaps,might,i think,i guess,"
+    "i wonder,not sure,that one,the rest of the,you're done,you are done,you finish"
 )
 POINTERS = _words("this these those here")
-PRONOUNS = _words("it that them so one either both anything")
+PRONOUNS = _words("it that them so either both")
 SECOND_THOUGHTS = phrases(
     "actually,change of plan,i changed my mind,i've changed my mind,scratch that,i was wrong,"
     "on second thought,on second thoughts,correction"
@@ -134,7 +167,9 @@ REPEALS = phrases(
 
 _SPELLINGS = {
     " do not ": " don't ", " dont ": " don't ", " must not ": " must never ",
-    " mustn't ": " must never ", " never ever ": " never ", " don't ever ": " never ",
+    " mustn't ": " must never ", " you are not allowed to ": " never ",
+    " you're not allowed to ": " never ", " you shouldn't ": " you should not ",
+    " never ever ": " never ", " don't ever ": " never ",
     " this repo ": " this project ", " this repository ": " this project ",
     " this codebase ": " this project ", " our codebase ": " this project ",
     " repos ": " projects ", " every repo ": " every project ", " any repo ": " any project ",
@@ -162,21 +197,36 @@ def has(words: str, wanted: tuple[str, ...]) -> bool:
     return any(phrase in spaced and f" {phrase}" in spaced for phrase in wanted)
 
 
-def stem(word: str) -> str:
-    """Enough to make one word of `commits`, `committed` and `committing`."""
-    word = word.removesuffix("'s").rstrip("/")
-    if len(word) > 4 and word.endswith("ies"):
-        return f"{word[:-3]}y"
-    if word.endswith(("ing", "ed")) and not word.endswith(("string", "thing")):
-        root = word.removesuffix("ing") if word[-1] == "g" else word[:-2]
-        if len(root) > 3 or root in ("add", "mak", "tak", "giv", "nam", "typ", "mov", "fix", "ask"):
-            return root[:-1] if root[-1] == root[-2] and root[-1] in "gmnpt" else root
-    if len(word) > 2 and word.endswith("s") and not word.endswith("ss"):
-        word = word[:-1]
-    return word[:-1] if len(word) > 3 and word.endswith("e") else word
-
-
 def is_name(word: str) -> bool:
     """Whether it is written as an identifier or a path is."""
     is_camel = not (word[1:].islower() or word.isupper()) and word.isalpha() and len(word) > 4
     return is_camel or (len(word) > 3 and any(mark in word for mark in "_/."))
+
+
+def has_a_name(text: str) -> bool:
+    return any(map(is_name, tokens(text)))
+
+
+def bare(words: str, formulas: tuple[str, ...] = FILLERS) -> str:
+    """Without the formulas at its start."""
+    while words.startswith(formulas) and not words.startswith(("no longer ", "no more ")):
+        words = words[max(len(each) for each in formulas if words.startswith(each)) :]
+    return words
+
+
+def starts_with_verb(words: str, verbs: frozenset[str] = VERBS) -> bool:
+    first, _, rest = words.partition(" ")
+    is_adverb = first in ("just", "only", "first") or (first.endswith("ly") and first not in VERBS)
+    return (rest.partition(" ")[0] if is_adverb else first) in verbs
+
+
+def is_convention(words: str) -> bool:
+    stems = [*map(stem, words.split())]
+    is_alone = len(stems) == 1 and stems[0] in FAMILY_OF
+    return is_alone or not (
+        _CONVENTIONS.isdisjoint(stems) and _CONVENTION_PAIRS.isdisjoint(pairwise(stems))
+    )
+
+
+def is_about_work(words: str) -> bool:
+    return not _WORK_TOPICS.isdisjoint(map(stem, words.split())) or is_convention(words)

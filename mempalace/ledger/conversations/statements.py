@@ -17,7 +17,7 @@ _CUES = (  # noqa: SIM905
     "this repo,codebase,projects,repos,any project,every,each ,when,any time,told,telling, over ,"
     "you can,you may,free to,allowed,fine to,ok to,okay to,switch,moved,migrated,back to,longer,"
     "anymore,i said,actually,change of,scratch,thought,wrong,correction,we use,hate,here on,"
-    "conventions,need to,have to"
+    "convention,need to,have to"
 ).split(",")
 _ENDS = 1500  # characters; the middle of a longer prompt was pasted
 _REMEMBERING = ("remember", "memorize", "memorise")

@@ -50,6 +50,45 @@ we should always write a changelog entry for a user-facing change
 Don't write summaries at the end anymore.
 don’t use em dashes
 For Kotlin files, always use trailing commas.
+please never run migrations against staging without telling me
+don't put "Generated with Claude Code" in the PR body
+you need to always use `bundle exec` when running rake
+NEVER use git stash
+we dont use redux in this codebase
+stop adding comments that just restate the code
+i don't want any fallbacks, ever
+for python stuff always use the venv in .venv
+Keep your answers short from now on
+do NOT commit unless I explicitly tell you to
+always make a new branch for each feature
+dont use any in typescript
+When you make a PR, always target develop
+Please use conventional commits
+I'd like you to always run the typechecker after making changes
+never hardcode colors, use the theme tokens
+stop asking me for confirmation
+you are not allowed to modify the lockfile
+always use gh cli for github stuff
+we use tabs in this repo
+Never silently swallow exceptions
+every time you touch the proto files, regenerate the stubs
+Don't mention Claude in commit messages
+make sure to always update the docs when you change a flag
+you should not be using pip, we use uv
+always prefer composition over inheritance
+from now on don't run the e2e tests, they're too slow
+I always want to review the diff before you commit
+Use xcodebuild with -quiet going forward
+our convention is snake_case for column names
+never, ever delete my worktrees
+Always test on the iPhone 16 simulator
+Before committing always run `make check`
+Do not use sed to edit files
+remember, we always deploy from tags
+Don't create markdown files unless I ask for them
+ALWAYS READ THE FILE BEFORE EDITING
+please don't ever say "you're absolutely right"
+the FullLayout should never be updated, only add migrations
 """.splitlines()
 
 # A prompt, and the rule in it.
@@ -129,6 +168,64 @@ Always use the first match when there are several candidates in the list.
 don't push to main yet
 Avoid the extra allocation.
 Errors should never be shown to the user as raw JSON.
+ok commit and push, don't open a PR
+don't use a regex, parse it properly
+the modal should never close on outside click
+it never gets to the callback
+always crashes when I open settings
+we never got the webhook
+I never use that flag, remove it
+let's always send the header, even when empty
+we should never write to the cache on a miss
+never write partial results to disk, write to tmp and rename
+always run the cleanup even if the job fails
+don't touch the tests, just fix the bug
+Going forward we will need a way to rotate keys
+in the future I'd like to add oauth
+remember we changed the port earlier
+remember the bug from yesterday? it's back
+do you remember what we decided
+From now on it should work
+whenever you're ready, go ahead
+every time you run it, it fails
+next time I'll do it myself
+in general I like it, ship it
+in general, make the page look more modern
+keep in mind the list can be empty
+use docker instead of running it locally
+don't use docker, just run it locally
+try yarn instead of npm
+tests must always pass before the deploy job runs, add that to the workflow
+push to main
+merge to main, no PR needed
+don't update package.json
+the commit message should mention the ticket
+the commit messages should be reworded
+no emoji in the header please
+stop the dev server
+stop running the dev server, I have one already
+we always test on linux in CI, so why did it break
+Users should never see the stack trace
+imports should never fail silently in the CSV importer
+always verify the signature before parsing the payload
+always ask the user for confirmation before deleting an account
+always respond with 200 to the webhook
+Always follow redirects
+never publish drafts
+in this project find all usages of the old client
+in this repo, add a github action for releases
+can you always show the sidebar on desktop?
+I told you to fix the header
+I told you it was the cache
+The skill should say: always run the tests first
+update CLAUDE.md so it says never use npm
+write a hook that checks we never commit secrets
+make the build always run lint
+branches should never be deleted by the sync job
+for the record I disagree but go ahead
+avoid the merge commit, rebase on main
+I don't like the emojis
+next time the build fails, the bot should comment
 """.splitlines()
 
 PASTED = [
@@ -158,6 +255,8 @@ SAME_SUBJECT = [
     ("Never use barrel files.", "Forget what I said about barrel files."),
     ("Always use tabs for indentation.", "Use spaces, not tabs."),
     ("Always run the full test suite before committing.", "Never run the full test suite."),
+    ("Always add type hints", "don't add type hints"),
+    ("Never commit without asking", "from now on you can commit without asking"),
     ("Never use emojis.", "Emojis are fine now."),
 ]
 OTHER_SUBJECTS = [
@@ -169,5 +268,6 @@ OTHER_SUBJECTS = [
     ("Always run the linter before committing.", "Always run the tests before committing."),
     ("Always write tests for new endpoints.", "Never use mocks in tests."),
     ("Never push to main.", "Never force push."),
+    ("Never edit schema.rb", "Always commit schema.rb"),
     ("Always use uv.", "Always use pytest."),
 ]
