@@ -29,6 +29,7 @@ _NOT_WITHOUT = phrases(
 )
 _ON_REQUEST = phrases("when i ask,when i tell,when i say,if i ask,when asked")
 _CASES = phrases("when the,when there,if the,if there,if it,when it,the user,users")
+_STRESSES = ("ALWAYS", "NEVER", " ever ", " EVER ")
 _CHOICES = phrases("not,instead of,rather than,over,never")
 _EDITS = phrases("edit,modify,touch,update,change")
 _UPKEEP = phrases("edited,modified,updated,touched,changed,committed,in sync,reflect")
@@ -53,7 +54,8 @@ class Clause:
         self._words = words = plain(text)
         core = bare(words, _FORMULAS)
         lead = setting + words[: len(words) - len(core)]
-        if core.startswith(("not to ", "not ")) and has(lead, ("you ",)):
+        self._is_for_you = has(lead, ("you ",)) and not has(lead, ("can you ", "could you "))
+        if core.startswith("not ") and self._is_for_you:
             core = f"don't {bare(core, ('not to ', 'not '))}"
         if lead.endswith(("remember to ", "forget to ")) and has(lead, ("always ", "never ")):
             core = f"always {core}"
@@ -90,8 +92,10 @@ class Clause:
         rest = bare(lead, _FORMULAS)
         if rest and not _condition(rest) and not rest.endswith(known.HEADINGS):
             return False
-        if has(lead, markers) or rest.endswith(known.HEADINGS) or _is_habit(rest):
+        if has(lead, markers) or rest.endswith(known.HEADINGS):
             return True
+        if _is_habit(rest):
+            return is_about_work(rest) or core.startswith(("always ", "never "))
         if has(lead, known.OFTEN_LASTING) or has(core, ("in this project ",)):
             is_choice = core.startswith(phrases("use,prefer,we,ask,don't"))
             return is_choice or (self._is_about_work and not core.startswith(_ONE_OFF))
@@ -104,7 +108,7 @@ class Clause:
             return self._is_absolute_order(rest)
         if self.is_lasting:
             is_ban = first in ("don't", "only") and starts_with_verb(rest)
-            return is_ban or starts_with_verb(core) or self._words.startswith("no more ")
+            return is_ban or starts_with_verb(core) or self._text.lower().startswith("no ")
         is_standard = is_convention(core) and _is_general(core)
         if first == "don't":
             is_for_good = has(core, _NOT_WITHOUT) or core.endswith(("anymore ", "ever "))
@@ -120,12 +124,13 @@ class Clause:
         """What follows "always" or "never" may be a feature that is wanted, and no rule."""
         if not starts_with_verb(rest):
             return False
-        is_shouted = "ALWAYS" in self._text or "NEVER" in self._text
+        is_stressed = self._is_for_you or any(map(self._text.__contains__, _STRESSES))
         if self.is_lasting or self._is_about_work or has(rest, _NOT_WITHOUT):
             return True
         is_upkeep = rest.startswith(_EDITS) and has_a_name(self._text)
-        is_ours = is_shouted or is_upkeep or starts_with_verb(rest, known.WORK_VERBS)
-        return is_ours and not has(rest, _CASES)
+        is_ours = is_stressed or is_upkeep or starts_with_verb(rest, known.WORK_VERBS)
+        is_logic = rest.startswith("use the ") and has(rest, phrases("when,if,on"))
+        return is_ours and not has(rest, _CASES) and (has_a_name(self._text) or not is_logic)
 
     def _is_custom(self) -> bool:
         """What "we" do, which may also be what a program does."""
@@ -176,7 +181,8 @@ class Clause:
             return subject.startswith("all new ") and self._is_about_work
         is_named = has_a_name(self._text.partition(" must ")[0].partition(" should ")[0])
         is_ours = subject.endswith(_WORK_PRODUCTS) or subject.startswith("all new ")
-        return (is_generic and is_ours and "pass" not in rest) or (is_named and has(rest, _UPKEEP))
+        is_upkeep = (is_named or is_about_work(subject)) and has(rest, _UPKEEP)
+        return is_upkeep or (is_generic and is_ours and "pass" not in rest)
 
     def _is_change(self) -> bool:
         """It makes no rule, but may take one back."""
@@ -205,8 +211,8 @@ def _condition(words: str) -> str:
 def _is_habit(condition: str) -> bool:
     """As in "when writing tests"."""
     first, second, *_ = [*condition.split(), "", ""]
-    doings = ("writing", "committing", "editing", "adding", "creating", "opening", "running")
-    return first in ("when", "whenever") and second in doings and is_about_work(condition)
+    doings = ("writing", "committing", "editing", "refactoring", "testing", "debugging")
+    return first in ("when", "whenever") and second in doings
 
 
 def _chooses(words: str) -> bool:

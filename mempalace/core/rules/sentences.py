@@ -10,7 +10,7 @@ _TYPED_AT_MOST = 1200  # characters
 _WRAPPED = 60  # a line at least so long may have been broken to fit a width
 _ABBREVIATIONS = ("e.g.", "i.e.", "etc.", "vs.", "cf.", "..")
 _NOT_PROSE = tuple(">#/$❯➜%|{}[<+@│⎿●⏺=")
-_CODE = ("{", "}", "=>", "->", "==", " = ", "\t", "   ", "::", "</")
+_CODE = ("{", "}", "=>", "->", "==", " = ", "\t", "   ", "</")
 _BULLETS = ("- ", "* ", "• ")
 _SIGNS_OF_A_DOCUMENT = ("\n#", "\n**", "\n- **", ". **", "\n---", "\n|", "Severity", "\n• ")
 _OPENS_A_DOCUMENT = ("# ", "## ", "---", "You are a", "You are the", "Your task", "<", "• ")

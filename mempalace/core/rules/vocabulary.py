@@ -35,14 +35,14 @@ def _words(listed: str) -> frozenset[str]:
 # What an agent does in the course of work. "Always" before one of these makes a rule.
 WORK_VERBS = _words(
     "amend answer apologise apologize ask assume avoid branch bump cherry-pick commit consult "
-    "deploy document edit explain force-push guess hard-code hardcode install invent lie lint "
+    "deploy document edit explain force-push guess hand-edit hard-code hardcode install invent lie lint "
     "mention merge mock modify prefer push rebase refactor regenerate run say squash stash suggest "
     "swallow test touch typecheck use weaken"
 )
 # A program does these too: "always show the total" asks for a feature.
 VERBS = WORK_VERBS | _words(
     "abbreviate access activate add address annotate apply attach be build bypass call cast catch "
-    "change check cite clean close comment compile confirm copy create declare define delete "
+    "change check cite clean clear close comment compile confirm copy create declare define delete "
     "disable discard do drop duplicate end ensure execute export expose favor favour fetch fix "
     "follow force format generate get give go handle have ignore import include indent inline "
     "introduce keep kill launch leave let link list log look make mark mix move name nest open "
@@ -95,7 +95,7 @@ _CONVENTION_PAIRS = frozenset(
 _WORK_TOPICS = _stems(
     "agents.md branch changelog ci claude.md codebase comment commit compiler credentials "
     "dependencies deploy diff docs documentation docker .env exceptions fixtures formatter git "
-    "imports lint linter lockfile logs main master me merge migrations mocks pr prod production "
+    "imports lint linter lockfile logs main master me my merge migrations mocks pr prod production "
     "push readme rebase release secrets snapshots squash staging tests todo typecheck typechecker "
     "types venv virtualenv warnings worktree"
 )
@@ -142,7 +142,7 @@ REMEMBER = phrases(
 PASSING = phrases(
     "for now,yet,this time,right now,today,tonight,tomorrow,for the moment,at the moment,"
     "for the time being,temporarily,in that case,above,maybe,perhaps,might,i think,i guess,"
-    "i wonder,not sure,that one,the rest of the,you're done,you are done,you finish"
+    "i wonder,not sure,that one,for that,for it,the rest of the,you're done,you are done,you finish"
 )
 POINTERS = _words("this these those here")
 PRONOUNS = _words("it that them so either both")

@@ -19,6 +19,7 @@ _JOINTS = (" and ", " but ", " so ")
 _NEW_CLAUSES = ("always ", "never ", "from now on", "please always ", "please never ", "don't ever")
 _SUBJECTS = (" i", " we", " you", " it", " they", " should", " must", " will", " is", " are")
 _GOES_ON = phrases("unless,except,instead,it,it's,they,they're,because")
+_OPENERS = known.FILLERS + known.LASTING + known.REMEMBER
 _BANS = phrases("never,don't,stop,avoid")
 _CORRECTIONS = phrases(
     "no,nope,don't,stop,never,always,only,wrong,that's wrong,that's not,not that,not like,actually,"
@@ -90,9 +91,10 @@ def _judge(sentence: Sentence, is_to_remember: bool) -> tuple[str, int, bool] | 
         before = plain(text[start:offset])
         clause = Clause(text[offset:], plain(sentence.heading) + before, is_to_remember)
         if (clause.is_lasting or not sentence.is_beside_paste) and (kind := clause.kind()):
+            start *= not clause.dangles()
             if not is_to_remember and _points_at_the_task(plain(text[start:])):
                 return None
-            has_context = bool(bare(before, known.FILLERS + known.LASTING + known.REMEMBER))
+            has_context = len(bare(plain(text[start:offset]), _OPENERS).split()) > 2
             return kind, sentence.start + start, clause.dangles() and not has_context
     return None
 

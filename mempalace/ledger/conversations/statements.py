@@ -12,12 +12,14 @@ TYPIST = "user"  # the author of a note from the command line
 
 # Most prompts have none of these, and their save then loads nothing more.
 _CUES = (  # noqa: SIM905
-    "always,never,n't,n’t,dont, not ,stop ,quit ,avoid,no more,only ,prefer,instead,rather,must,"
-    "should,remember,mind,memor,record,now,forward,future,next time,rule,general,this project,"
-    "this repo,codebase,projects,repos,any project,every,each ,when,any time,told,telling, over ,"
-    "you can,you may,free to,allowed,fine to,ok to,okay to,switch,moved,migrated,back to,longer,"
-    "anymore,i said,actually,change of,scratch,thought,wrong,correction,we use,hate,here on,"
-    "convention,need to,have to"
+    "always,never,don't,don’t,dont,do not,not to ,not allowed,, not ,stop ,avoid,no more,only ,"
+    "prefer,instead,rather,must,should,remember,memor,my mind, now,forward,future,next time,rule,"
+    "in general,this project,this repo,codebase,projects,repos ,any project,any repo,every,"
+    "before each,after each,each time,whenever,any time,anytime,when writing,when committing,"
+    "when editing,when refactoring,when testing,when debugging,telling, over ,you can,you may,"
+    "free to,allowed,fine to,ok to,okay to,switch,we moved,ve moved,migrated,back to using,"
+    "no longer,anymore,i said,actually,change of,scratch that,second thought,was wrong,correction,"
+    "we use,i hate,here on,convention,all new,we stopped"
 ).split(",")
 _ENDS = 1500  # characters; the middle of a longer prompt was pasted
 _REMEMBERING = ("remember", "memorize", "memorise")

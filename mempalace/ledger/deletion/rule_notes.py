@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import cache
 
 from mempalace.core import clock
 from mempalace.core.model import StatementKind
 from mempalace.core.rules.vocabulary import plain
+from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES
 from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.conversations.statements import TYPIST
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
@@ -25,15 +27,17 @@ def made_of(ledger: Ledger, messages: Collection[int]) -> set[int]:
 
 def _recorded_from(ledger: Ledger, messages: Collection[int]) -> set[int]:
     """An agent cannot cite the prompt that it is answering, so the words and the time tell."""
-    query = f"""SELECT n.message, p.id FROM messages p
-                JOIN statements r ON r.kind = ? AND r.timestamp - p.timestamp BETWEEN 0 AND ?
-                JOIN notes n ON n.message = r.message JOIN messages m ON m.id = n.message
-                WHERE p.id {IN_LIST} AND p.role IN ('user', 'command') AND n.author != ?
-                AND {is_ours("m.uuid")}"""
-    pairs = ledger.execute(query, (StatementKind.ADDED, clock.DAY, id_list(messages), TYPIST))
+    query = f"""SELECT m.id, m.timestamp FROM statements r CROSS JOIN notes n USING (message)
+                CROSS JOIN messages m ON m.id = n.message
+                WHERE r.kind = ? AND n.author != ? AND {is_ours("m.uuid")}"""
+    if not (recorded := ledger.execute(query, (StatementKind.ADDED, TYPIST)).fetchall()):
+        return set()
+    query = f"SELECT id, timestamp FROM messages WHERE id {IN_LIST} AND role IN {TYPED_ROLES}"
+    prompts = ledger.execute(query, (id_list(messages),)).fetchall()
+    words = cache(lambda message: f" {plain(message_text(ledger, message))}")
     return {
         note
-        for note, prompt in pairs.fetchall()
-        if f" {plain(message_text(ledger, note)) or '-'}"
-        in f" {plain(message_text(ledger, prompt))}"
+        for note, time in recorded
+        for prompt, earlier in prompts
+        if 0 <= time - earlier <= clock.DAY and words(note).strip() and words(note) in words(prompt)
     }

@@ -50,6 +50,13 @@ we should always write a changelog entry for a user-facing change
 Don't write summaries at the end anymore.
 don’t use em dashes
 For Kotlin files, always use trailing commas.
+use php artisan make:migration for migrations, never write them by hand
+don't ever kill my tmux sessions
+you must never print my API keys
+never hand-edit the .pbxproj
+from now on, no trailing summaries
+When editing notebooks, always clear the outputs
+The changelog must always be updated with user-facing changes
 please never run migrations against staging without telling me
 don't put "Generated with Claude Code" in the PR body
 you need to always use `bundle exec` when running rake
@@ -168,6 +175,8 @@ Always use the first match when there are several candidates in the list.
 don't push to main yet
 Avoid the extra allocation.
 Errors should never be shown to the user as raw JSON.
+never use the fallback font on iOS
+no don't use pip for that
 ok commit and push, don't open a PR
 don't use a regex, parse it properly
 the modal should never close on outside click
