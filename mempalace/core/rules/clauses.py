@@ -90,9 +90,9 @@ class Clause:
             return True
         # In "from now on it is called Orbit, rename it", the marker has a clause of its own.
         rest = bare(lead, _FORMULAS)
-        if rest and not _condition(rest) and not rest.endswith(known.HEADINGS):
+        if rest and not _condition(rest):
             return False
-        if has(lead, markers) or rest.endswith(known.HEADINGS):
+        if has(lead, markers):
             return True
         if _is_habit(rest):
             return is_about_work(rest) or core.startswith(("always ", "never "))
@@ -128,7 +128,8 @@ class Clause:
         if self.is_lasting or self._is_about_work or has(rest, _NOT_WITHOUT):
             return True
         is_upkeep = rest.startswith(_EDITS) and has_a_name(self._text)
-        is_ours = is_stressed or is_upkeep or starts_with_verb(rest, known.WORK_VERBS)
+        is_guard = self._core.startswith(("never delete ", "never overwrite "))
+        is_ours = is_stressed or is_upkeep or is_guard or starts_with_verb(rest, known.WORK_VERBS)
         is_logic = rest.startswith("use the ") and has(rest, phrases("when,if,on"))
         return is_ours and not has(rest, _CASES) and (has_a_name(self._text) or not is_logic)
 

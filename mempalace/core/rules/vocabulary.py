@@ -35,9 +35,9 @@ def _words(listed: str) -> frozenset[str]:
 # What an agent does in the course of work. "Always" before one of these makes a rule.
 WORK_VERBS = _words(
     "amend answer apologise apologize ask assume avoid branch bump cherry-pick commit consult "
-    "deploy document edit explain force-push guess hand-edit hard-code hardcode install invent lie lint "
-    "mention merge mock modify prefer push rebase refactor regenerate run say squash stash suggest "
-    "swallow test touch typecheck use weaken"
+    "deploy document edit explain force-push guess hand-edit hard-code hardcode install invent "
+    "lie lint mention merge mock modify prefer push rebase refactor regenerate run say squash "
+    "stash suggest swallow test touch typecheck use weaken"
 )
 # A program does these too: "always show the total" asks for a feature.
 VERBS = WORK_VERBS | _words(
@@ -132,7 +132,6 @@ EVERYWHERE = phrases(
     "for all projects,for all my projects,across all projects,across all my projects,"
     "in any of my projects"
 )
-HEADINGS = phrases("rules,conventions,preferences")
 CONDITIONS = phrases("when,whenever,if,before,after,for,in,on,unless,while,every,each,any,once")
 # By itself, the first more often reminds than asks.
 REMEMBER = phrases(
@@ -142,7 +141,8 @@ REMEMBER = phrases(
 PASSING = phrases(
     "for now,yet,this time,right now,today,tonight,tomorrow,for the moment,at the moment,"
     "for the time being,temporarily,in that case,above,maybe,perhaps,might,i think,i guess,"
-    "i wonder,not sure,that one,for that,for it,the rest of the,you're done,you are done,you finish"
+    "i wonder,not sure,that one,for that,for it,the rest of the,you're done,you are done,you finish,"
+    "while you,while fixing,while doing,each step"
 )
 POINTERS = _words("this these those here")
 PRONOUNS = _words("it that them so either both")

@@ -14,6 +14,8 @@ from mempalace.core.rules.sentences import Sentence, typed_sentences
 from mempalace.core.rules.vocabulary import bare, has, phrases, plain, starts_with_verb
 
 _LONGEST = 320  # characters
+_MOST_CLAUSES = 6
+_LISTS_OF_RULES = phrases("rules,conventions,preferences")
 _BREAKS = ("; ", ": ", " - ", " -- ", " — ", "—", " – ", ", ")
 _JOINTS = (" and ", " but ", " so ")
 _NEW_CLAUSES = ("always ", "never ", "from now on", "please always ", "please never ", "don't ever")
@@ -85,11 +87,12 @@ def _judge(sentence: Sentence, is_to_remember: bool) -> tuple[str, int, bool] | 
         return None
     if text[0] in '"“' and text[-1] in '"”':
         return None
-    clauses = _clauses(text)
-    for index, (offset, _) in enumerate(clauses):
+    clauses, heading = _clauses(text), plain(sentence.heading)
+    heading = "rule " if has(heading, _LISTS_OF_RULES) and heading.count(" ") < 6 else heading
+    for index, (offset, _) in enumerate(clauses[:_MOST_CLAUSES]):
         start = _opening(text, clauses, index)
         before = plain(text[start:offset])
-        clause = Clause(text[offset:], plain(sentence.heading) + before, is_to_remember)
+        clause = Clause(text[offset:], heading + before, is_to_remember)
         if (clause.is_lasting or not sentence.is_beside_paste) and (kind := clause.kind()):
             start *= not clause.dangles()
             if not is_to_remember and _points_at_the_task(plain(text[start:])):

@@ -12,7 +12,7 @@ TYPIST = "user"  # the author of a note from the command line
 
 # Most prompts have none of these, and their save then loads nothing more.
 _CUES = (  # noqa: SIM905
-    "always,never,don't,don’t,dont,do not,not to ,not allowed,, not ,stop ,avoid,no more,only ,"
+    "always,never,don't,don’t,dont, not ,stop ,avoid,no more,only ,"
     "prefer,instead,rather,must,should,remember,memor,my mind, now,forward,future,next time,rule,"
     "in general,this project,this repo,codebase,projects,repos ,any project,any repo,every,"
     "before each,after each,each time,whenever,any time,anytime,when writing,when committing,"

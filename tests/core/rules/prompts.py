@@ -50,6 +50,7 @@ we should always write a changelog entry for a user-facing change
 Don't write summaries at the end anymore.
 don’t use em dashes
 For Kotlin files, always use trailing commas.
+Never delete the build folder
 use php artisan make:migration for migrations, never write them by hand
 don't ever kill my tmux sessions
 you must never print my API keys
@@ -107,7 +108,7 @@ WITHIN = {
     "Fix the parser.\n\nAlso, from now on use British spelling.": (
         "from now on use British spelling."
     ),
-    "Some rules:\n- keep PRs small\n": "keep PRs small",
+    "rules for this repo:\n- keep PRs small\n": "keep PRs small",
     "# always use rg": "always use rg",
     "It failed:\n\nE   boom\nE   never retry\n\nFrom now on run pytest with -x.": (
         "From now on run pytest with -x."
@@ -175,6 +176,7 @@ Always use the first match when there are several candidates in the list.
 don't push to main yet
 Avoid the extra allocation.
 Errors should never be shown to the user as raw JSON.
+never touch the tests while fixing the bug
 never use the fallback font on iOS
 no don't use pip for that
 ok commit and push, don't open a PR
