@@ -42,6 +42,12 @@ class Rules:
             found = _gathered(ledger, self._wings(ledger, wing))
             return [_public(ledger, rule) for rule in found if rule.is_retired == retired]
 
+    def wing_here(self) -> str | None:
+        """That of the current project, if it has one."""
+        with open_snapshot(self._config.palace) as ledger:
+            here = find_wing_here(ledger, self._config, self._config.current_folder)
+            return wings.wing_name(ledger, here) if here else None
+
     def markdown(self, *, wing: str | None = None) -> str:
         """A section for a CLAUDE.md, with the pinned first; empty if there is no rule."""
         sections: dict[str | None, list[str]] = {}

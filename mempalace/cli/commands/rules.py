@@ -35,6 +35,7 @@ def rules(
     if markdown and (as_json or retired):
         raise click.UsageError("--markdown prints the rules that hold; give it only --wing.")
     palace = open_palace()
+    wing = wing or palace.rules.wing_here()
     found = palace.rules(wing=wing, retired=retired)
     if as_json:
         print_json(found)

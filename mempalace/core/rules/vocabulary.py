@@ -141,8 +141,8 @@ REMEMBER = phrases(
 PASSING = phrases(
     "for now,yet,this time,right now,today,tonight,tomorrow,for the moment,at the moment,"
     "for the time being,temporarily,in that case,above,maybe,perhaps,might,i think,i guess,"
-    "i wonder,not sure,that one,for that,for it,the rest of the,you're done,you are done,you finish,"
-    "while you,while fixing,while doing,each step"
+    "i wonder,not sure,that one,for that,for it,the rest of the,you're done,you are done,"
+    "you finish,while you,while fixing,while doing,each step"
 )
 POINTERS = _words("this these those here")
 PRONOUNS = _words("it that them so either both")
