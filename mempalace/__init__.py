@@ -14,6 +14,7 @@ __all__ = [
     "Drawer",
     "Edit",
     "Fact",
+    "FixAttempt",
     "Glimpse",
     "Hit",
     "Hits",
@@ -40,6 +41,7 @@ __all__ = [
     "Tunnel",
     "Wing",
     "WorkRecord",
+    "WorkingCommand",
     "__version__",
 ]
 
@@ -59,6 +61,7 @@ if TYPE_CHECKING:
     from mempalace.core.results.history import Change, LastTest, LogEntry, Quote
     from mempalace.core.results.knowledge import Fact, Note, Proposal, Rule, Stop, Tunnel
     from mempalace.core.results.maintenance import Deletion, Glimpse, Masking, Status
+    from mempalace.core.results.runs import FixAttempt, WorkingCommand
     from mempalace.core.results.sessions import (
         Conversation,
         Digest,
@@ -79,6 +82,7 @@ _MODULES = (
     "core.results.history",
     "core.results.knowledge",
     "core.results.maintenance",
+    "core.results.runs",
     "core.results.work",
 )
 

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from mempalace.capture.mine import MineReport
     from mempalace.core.results.history import LogEntry
     from mempalace.core.results.maintenance import Deletion, Masking, Status
+    from mempalace.core.results.runs import FixAttempt, WorkingCommand
     from mempalace.core.results.sessions import Conversation, Digest, Session
     from mempalace.core.results.work import WorkRecord
     from mempalace.knowledge.facts import Facts
@@ -144,6 +145,18 @@ class Palace:
         from mempalace.api.log import log
 
         return log(self.path, wing, limit, parse_bound(since), parse_bound(before))
+
+    def how(self, words: str, *, wing: str | None = None) -> list[WorkingCommand]:
+        """The commands that passed in a wing, by default the current folder's or else in all."""
+        from mempalace.api.runs import how
+
+        return how(self.config, words, wing)
+
+    def fix(self, error: str, *, wing: str | None = None) -> list[FixAttempt]:
+        """What was tried when this error occurred before, and whether it held. The best first."""
+        from mempalace.api.runs import fix
+
+        return fix(self.config, error, wing)
 
     def session(self, session_id: str) -> Conversation:
         """Every message of a session, in order. The start of its id is enough."""

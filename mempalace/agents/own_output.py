@@ -11,7 +11,10 @@ from mempalace.core.tool_input import command_of
 
 # Arguments, redirections and pipes, but no second command.
 _ARGUMENTS = r"""(?:"[^"]*"|'[^']*'|>&|\|(?!\|)|[^"';&|\n])*+"""
-_QUOTING = "facts proposed|rules|search|show|sessions|wake-up|export|diary|add|edit|forget|status"
+_QUOTING = (
+    "facts proposed|search|show|sessions|wake-up|export|diary|add|edit|forget|status"
+    "|log|why|how|fix|rules|recall"
+)
 _OURS = rf"(?:\S*python\S* -m |uv run |\S*/)?mempalace(?: --palace[ =]\S+)? (?:{_QUOTING})\b"
 _STEP = rf"\s*(?:{_OURS}|(?:cd|true|echo)\b){_ARGUMENTS}"
 _ONLY_OURS = rf"(?=(?s:.*?[;&|\n])?? *{_OURS}){_STEP}(?:(?:&&|\|\||;|\n){_STEP})*"

@@ -25,6 +25,7 @@ SECTIONS = {
         "search": "search",
         **dict.fromkeys(("sessions", "show"), "read"),
         "log": "history",
+        **dict.fromkeys(("how", "fix"), "runs"),
         "wings": "wings",
         "status": "maintenance",
         "serve": "read",

@@ -17,7 +17,14 @@ from mempalace.core.errors import PalaceError, describe
 from mempalace.core.json_lines import Record
 from mempalace.core.wording import encodable
 from mempalace.maintenance import failure_log
-from mempalace.mcp_server import drawer_tools, history_tools, knowledge_tools, protocol, rule_tools
+from mempalace.mcp_server import (
+    drawer_tools,
+    history_tools,
+    knowledge_tools,
+    protocol,
+    rule_tools,
+    run_tools,
+)
 from mempalace.mcp_server.paging import encode
 from mempalace.mcp_server.registry import Effect, Tool
 from mempalace.palace import Palace
@@ -32,6 +39,7 @@ class Handlers:
             for tool in (
                 *drawer_tools.TOOLS,
                 *history_tools.TOOLS,
+                *run_tools.TOOLS,
                 *rule_tools.TOOLS,
                 *knowledge_tools.TOOLS,
             )

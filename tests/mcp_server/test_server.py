@@ -15,6 +15,7 @@ DESTRUCTIVE = {"update_drawer", "delete_drawer"}
 READING = {
     *("search", "status", "list_wings", "list_rooms", "get_taxonomy", "get_drawer"),
     *("check_duplicate", "diary_read", "kg_query", "kg_timeline", "traverse", "find_tunnels"),
+    *("how", "fix"),
     *("rules", "graph_stats", "list_sessions", "read_session"),
     "log",
 }

@@ -1,0 +1,102 @@
+"""`how` and `fix`: what passed before, and what was done about an error."""
+
+from __future__ import annotations
+
+import re
+import sys
+import textwrap
+from collections.abc import Iterator
+
+import click
+
+from mempalace.cli import layout, options
+from mempalace.cli.options import open_palace
+from mempalace.cli.terminal import dim, local_time, note, one_line, print_json, styled
+from mempalace.core.results.runs import FixAttempt, WorkingCommand
+from mempalace.core.wording import counted
+
+_COLOURS = {"held": "green", "failed": "red", "unknown": "yellow"}
+_wing = options.wing_that("This project. Default: the current folder's, or else all.")
+
+
+@click.command()
+@click.argument("words", nargs=-1, required=True)
+@_wing
+@options.as_json
+def how(words: tuple[str, ...], wing: str | None, as_json: bool) -> None:
+    """List the commands that really passed in this project.
+
+    WORDS say what for: test, lint, deploy staging. They are looked for in each command and in the
+    description that Claude gave it. Runs that differ only in their arguments, pipes or folder
+    count as one, which is shown in its usual form. A piped run is judged by its output.
+    """
+    found = open_palace().how(" ".join(words), wing=wing)
+    if as_json:
+        print_json(found)
+    elif found:
+        click.echo("\n".join(line for each in found for line in _command(each, not wing)))
+    if not found:
+        note("No command with these words is known to have passed. Try others, or another --wing.")
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("error", nargs=-1)
+@_wing
+@options.as_json
+def fix(error: tuple[str, ...], wing: str | None, as_json: bool) -> None:
+    """Show what was tried when an error occurred before, and whether it held.
+
+    Give the ERROR or one line of it, or pipe it in. Numbers, paths and hashes may differ. An
+    attempt has held if the same command passed afterwards and the error did not come back.
+    """
+    is_piped = error == ("-",) or not (error or sys.stdin.isatty())
+    text = sys.stdin.buffer.read().decode(errors="replace") if is_piped else " ".join(error)
+    found = open_palace().fix(text, wing=wing)
+    if as_json:
+        print_json(found)
+    elif found:
+        click.echo("\n\n".join(_attempts(found, not wing)))
+    if not found:
+        note(
+            "No earlier failure has this signature. Give the line that says what went wrong, or "
+            "try another --wing, or `mempalace search`."
+        )
+
+
+def _command(found: WorkingCommand, with_wing: bool) -> Iterator[str]:
+    failures = f", failed {counted(found.failures, 'time')}" * bool(found.failures)
+    counts = f"passed {counted(found.passes, 'time')}{failures}"
+    yield styled(found.command, bold=True)
+    yield f"    {counts}  {_source(found, with_wing)}"
+
+
+def _attempts(found: list[FixAttempt], with_wing: bool) -> Iterator[str]:
+    shown = ""
+    for each in found:
+        if (error := re.sub(r"\S*[\d/]\S*", "", each.error)) != shown:
+            yield styled(one_line(each.error), bold=True)
+        shown = error
+        evidence = f"{each.evidence[:1].upper()}{each.evidence[1:]}."
+        lines = [_wrapped(f"{each.text}."), _wrapped(evidence)]
+        if each.remark:
+            lines.append(dim(_wrapped(f'The agent had said: "{each.remark}"')))
+        label = styled(f"{each.outcome:<{layout.GUTTER}}", fg=_COLOURS[each.outcome], bold=True)
+        lines.append(" " * layout.GUTTER + _source(each, with_wing))
+        yield label + "\n".join(lines)[layout.GUTTER :]
+
+
+def _source(found: WorkingCommand | FixAttempt, with_wing: bool) -> str:
+    parts = local_time(found.timestamp), one_line(found.wing) * with_wing, found.drawer_id
+    return dim("  ".join(filter(None, parts)))
+
+
+def _wrapped(text: str) -> str:
+    indent = " " * layout.GUTTER
+    return textwrap.fill(
+        one_line(text),
+        layout.width(),
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
