@@ -9,7 +9,8 @@ _SAYS_ERROR = (
     r"(?:[Ee]rror|ERROR|[Ff]atal|FATAL|panic|Exception|failed)s?(?:\[\w+\]| \w+\d)?(?::\s|=\")"
     r"|^\W*(?:FAIL(?:ED)?\b|ERROR\b|not ok\b|\(fail\)|npm (?:ERR!|error)|E {3}|e: )|^\s*[×✗✖✘●❌] "
     r"|\.[a-z]{1,6}:\d+(?::\d+:?|:) (?!warning|note|info|in )|\d:\d+ +error "
-    r"|command not found|No such file or dir|Permission denied|Segmentation fault"
+    r"| FAILED$|^[A-Z]{1,4}\d{3,4} |^! \[(?:remote )?rejected|command not found"
+    r"|No such file or dir|Permission denied|Segmentation fault"
 )
 _COMPLAINS = (
     r"(?i)\b(?:error|fail|can ?not|can't|could ?not|couldn't|unable|not |denied|refused|invalid"
@@ -22,7 +23,14 @@ _BESIDE_THE_POINT = (
     r"|ok\s|--- PASS|=== RUN|PASS|[$❯] )"
 )
 _TIME = r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d[\d.,:+]*Z?"
-_LEAD = rf"^(?:.*\t\S*?{_TIME}|\s*\[[^\]]*\])+"  # what a task runner or CI puts before each line
+# What a task runner, CI or a container's build puts before each line.
+_LEAD = rf"^(?:.*\t\S*?{_TIME}|\s*\[[^\]]*\]|\s*(?:#\d+ )?\d+\.\d+ )+"
+# A runner's report that something which it started has failed.
+_SUMMARY = (
+    r"script \".*\" exited|\*\*\* \[|^FAIL\s+\S+\s+[\d\[(]|to rerun pass|could not compile `"
+    r"|Execution failed for task|did not complete successfully|failed to push some refs"
+    r"|npm (?:ERR!|error) (?:path|workspace|location|command|Lifecycle) "
+)
 _VARIES = (
     rf"{_TIME}|\w+://[^\s\"']+|\[REDACTED[^\]]*\]"
     r"|(?<![\w@.-])(?:~|\.{0,2}|[A-Z]:)[/\\][^\s\"':,)]+"  # a path from some root
@@ -67,9 +75,8 @@ class Line:
     @property
     def is_generic(self) -> bool:
         """Whether it could be said of any failure, as `Exit code 1` can."""
-        is_summary = re.search(r"script \".*\" exited|\*\*\* \[|^FAIL\s+\S+\s+[\d\[(]", self.text)
         is_short = len(self.words) < 2 and len("".join(self.words)) < 8
-        return not self.telling or is_short or bool(is_summary)
+        return not self.telling or is_short or bool(re.search(_SUMMARY, self.text[:_LONGEST]))
 
     @property
     def rare_words(self) -> set[str]:

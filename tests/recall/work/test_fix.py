@@ -204,6 +204,8 @@ def test_a_part_of_the_error_or_more_of_it_finds_it(palace, mended, error):
         ("error[E0308]: mismatched types\n --> src/a.rs:4:5", "error[E0308]: mismatched types"),
         ("npm error Exit handler never called!", "npm ERR! Exit handler never called!"),
         ("fatal: bad object 0fccf698a76114c9 in pack", "fatal: bad object 9b1d4e77a0c2 in pack"),
+        ("#8 71.2 npm error Exit handler never called!", "npm error Exit handler never called!"),
+        ("F401 [*] `os` imported but unused\nFound 1 error.", "F401 [*] `os` imported but unused"),
         ("[ERROR] A.java:[4,9] cannot find symbol", "cannot find symbol"),
         ("Error: 接続が拒否されました", "接続が拒否されました"),
     ],
@@ -253,6 +255,9 @@ def test_a_hook_is_told_of_the_same_failure_from_its_own_past(palace, mended, ne
         ),
         ("Error: Cannot find module 'left-pad'", "Error: Cannot find module '@shop/left'"),
         ("cp: /srv/a.txt: No such file or directory", "cp: /srv/b.txt: No such file or directory"),
+        tuple(
+            f"test cart::{n} ... FAILED\nerror: to rerun pass `--lib`" for n in ("sums", "taxes")
+        ),
         ("Error: connection refused", "Error: connection refused"),
         ("error: upload to bucket gave http 401", "error: upload to bucket gave http 503"),
         (f"{LINE}\nerror: seal broken twice", f"{LINE}\nerror: widget went missing"),
