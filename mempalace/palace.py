@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from mempalace.api.transfer import Transfer
     from mempalace.api.wings import Wings
     from mempalace.capture.mine import MineReport
-    from mempalace.core.results.history import LogEntry
+    from mempalace.core.results.history import Change, LogEntry
     from mempalace.core.results.maintenance import Deletion, Masking, Status
     from mempalace.core.results.runs import FixAttempt, WorkingCommand
     from mempalace.core.results.sessions import Conversation, Digest, Session
@@ -145,6 +145,14 @@ class Palace:
         from mempalace.api.log import log
 
         return log(self.path, wing, limit, parse_bound(since), parse_bound(before))
+
+    def why(
+        self, target: str, *, wing: str | None = None, limit: int | None = None
+    ) -> list[Change]:
+        """The exchanges behind a file, a `file:line` or a commit, the latest first."""
+        from mempalace.api.why import why
+
+        return why(self.config, target, wing, limit)
 
     def how(self, words: str, *, wing: str | None = None) -> list[WorkingCommand]:
         """The commands that passed in a wing, by default the current folder's or else in all."""

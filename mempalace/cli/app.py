@@ -24,7 +24,7 @@ SECTIONS = {
     "Find and read": {
         "search": "search",
         **dict.fromkeys(("sessions", "show"), "read"),
-        "log": "history",
+        **dict.fromkeys(("log", "why"), "history"),
         **dict.fromkeys(("how", "fix"), "runs"),
         "wings": "wings",
         "status": "maintenance",

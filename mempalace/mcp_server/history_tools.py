@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
+
 from mempalace.core.json_lines import Record
-from mempalace.core.results.history import LogEntry
+from mempalace.core.results.history import Change, LogEntry
 from mempalace.core.results.work import Commit
 from mempalace.mcp_server.paging import compact, page
 from mempalace.mcp_server.registry import Effect, Toolbox
@@ -12,6 +14,7 @@ from mempalace.palace import Palace
 TOOLS = Toolbox()
 tool = TOOLS.tool
 
+_CHANGES = 8
 _MOST_LISTED = 20  # commits or files of one session
 
 
@@ -28,6 +31,32 @@ def log(
     limit = max(limit, 1)
     found = palace.log(wing=wing, since=since, before=before, limit=offset + limit + 1)
     return page("sessions", map(_brief_entry, found), offset, limit)
+
+
+@tool(Effect.READS, target="A path, path:line or commit.")
+def why(palace: Palace, target: str, wing: str | None = None, offset: int = 0) -> Record:
+    """Why is this code so? The requests and reasons behind its edits, the latest first."""
+    found = palace.why(target, wing=wing, limit=offset + _CHANGES + 1)
+    nothing = None if found else "No saved edit made this. Try mempalace_search."
+    return page("changes", map(_brief_change, found), offset, _CHANGES) | compact(note=nothing)
+
+
+def _brief_change(change: Change) -> Record:
+    request, reason = change.request, change.reason
+    return compact(
+        session_id=change.session_id,
+        wing=change.wing,
+        timestamp=change.timestamp,
+        saved_by=change.saved_by,
+        drawer_id=change.drawer_id,
+        request=request and asdict(request),
+        reason=reason and asdict(reason),
+        files=_some(change.files),
+        commit=change.commit and _brief_commit(change.commit),
+        pull_request=change.pull_request,
+        found_by=change.found_by,
+        is_rewound=change.is_rewound or None,
+    )
 
 
 def _brief_entry(entry: LogEntry) -> Record:

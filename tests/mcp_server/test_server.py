@@ -17,7 +17,7 @@ READING = {
     *("check_duplicate", "diary_read", "kg_query", "kg_timeline", "traverse", "find_tunnels"),
     *("how", "fix"),
     *("rules", "graph_stats", "list_sessions", "read_session"),
-    "log",
+    *("log", "why"),
 }
 
 

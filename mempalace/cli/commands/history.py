@@ -15,12 +15,14 @@ from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import dim, local_time, note, one_line, print_json, say, styled
 from mempalace.core import clock
 from mempalace.core.dates import parse_bound
-from mempalace.core.model import CallOutcome
-from mempalace.core.results.history import LogEntry
+from mempalace.core.model import CallOutcome, Role
+from mempalace.core.results.history import Change, LogEntry
 from mempalace.core.results.work import Commit
+from mempalace.core.wording import counted
 
 _SCREENFUL = 20  # sessions
 _NAMED_FILES = 3
+_ASKERS = {Role.PLAN: "plan", "paste": "pasted"}
 _COLOURS = {"open": "yellow"}
 
 
@@ -72,7 +74,67 @@ def log(as_json: bool, markdown: bool, **filters: Any) -> None:
         note(f"\nThese are the latest {_SCREENFUL}; for more, give --since or --limit.")
 
 
-def _heading(entry: LogEntry, time: str) -> str:
+@click.command()
+@click.argument("target", metavar="PATH[:LINE]|COMMIT")
+@options.wing_that("Only this project. Default: this folder's, or else all.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"Only the latest N. A terminal gets {_SCREENFUL}.",
+)
+@options.as_json
+def why(target: str, wing: str | None, limit: int | None, as_json: bool) -> None:
+    """Tell why a file, a line or a commit is as it is.
+
+    It lists the exchanges whose edits made it, the latest first, with what you asked and the
+    reason that was given. Changes made by hand or by a shell command are not seen.
+
+    \b
+    mempalace why src/cart.py
+    mempalace why src/cart.py:118
+    mempalace why HEAD~2
+    """
+    is_cut = sys.stdout.isatty() and not (limit or as_json)
+    found = open_palace().why(target, wing=wing, limit=_SCREENFUL + 1 if is_cut else limit)
+    shown = found[:_SCREENFUL] if is_cut else found
+    if as_json:
+        print_json(found)
+        return
+    for change in shown:
+        click.echo("\n" * (change is not shown[0]) + _heading(change, change.timestamp))
+        for label, text, drawer in _change_rows(change):
+            _print_row(label, text, drawer)
+    if not found:
+        note(
+            f"No saved edit made {one_line(target)}. It may come from a person, a shell command "
+            "or a session that is not saved; `mempalace search` finds where it was mentioned."
+        )
+    elif found[0].found_by == "position":
+        note("\nThe file is not here, so lines are counted as its last saved edit left them.")
+    elif len(shown) < len(found):
+        note(f"\nThese are the latest {_SCREENFUL}; for more, give --limit.")
+
+
+def _change_rows(change: Change) -> Iterator[tuple[str, str, str]]:
+    if request := change.request:
+        asker = _ASKERS.get(request.role, "asked" if change.saved_by else "you")
+        yield asker, request.text, request.drawer_id
+    if change.reason:
+        yield "reason", change.reason.text, change.reason.drawer_id
+    rewound = ", then rewound" * change.is_rewound
+    yield (
+        "edited",
+        f"{_some(change.files)} ({counted(change.edits, 'edit')}{rewound})",
+        change.drawer_id,
+    )
+    if commit := change.commit:
+        yield "commit", f"{commit.sha or ''} {commit.subject}", commit.drawer_id
+    if change.pull_request:
+        yield "pr", change.pull_request, ""
+
+
+def _heading(entry: LogEntry | Change, time: str) -> str:
     tag = entry.session_id[:8] if re.match("[0-9a-f]{8}-", entry.session_id) else entry.session_id
     by = f" ({entry.saved_by})" if entry.saved_by else ""
     return layout.heading(time, entry.wing + by, entry.title, tag)
