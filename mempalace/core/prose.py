@@ -26,7 +26,7 @@ _PASTED = (
     r"|(?:Uncaught |Unhandled )?[\w.]*(?:Error|Exception)(?: \S+)?:"
     r"|Traceback |npm (?:ERR|WARN|error|warn)|thread '|Exception in "
 )
-_INLINE_PASTE = r"(?<=:) +[\[{❯$]| +\[\w+\] [A-Z]| +\[?\d+[-/:]\d+[-/:]\d+[ T.\]]\S*\d| +❯"
+_INLINE_PASTE = r"(?<=:) [\[{❯$]| \[\w+\] [A-Z]| \[?\d+[-/:]\d+[-/:]\d+[ T.\]]\S*\d| ❯"
 _PERSONAL = r"(?i)\?|\b(?:i|we|you|my|our|please|let's|fix|why|what|how)\b"
 _ERROR = r"(?i)error|exception|fatal|panic|fail|denied|refused"
 _ASSENT = """yes yeah yep yup y ok okay k sure fine good great perfect nice cool right no nope lgtm

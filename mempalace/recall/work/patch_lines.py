@@ -53,7 +53,8 @@ def wrote(patch: list[Hunk], text: list[str], index: int) -> bool:
             if new[at] == text[index] or is_part:
                 up, down = (_agreeing(new, at, text, index, step) for step in (-1, 1))
                 window = text[index - up : index + down + 1]
-                places = (n for n in range(len(text)) if text[n : n + len(window)] == window)
+                starts = (n for n, line in enumerate(text) if line == window[0])
+                places = (n for n in starts if text[n : n + len(window)] == window)
                 if re.search(r"\w", "".join(window)) and len([*places]) == 1:
                     return True
     return False

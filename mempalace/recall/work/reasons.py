@@ -34,11 +34,12 @@ _NARRATES = re.compile(
     r"|i'm going|i need|wait|here's|here is)\b|\w+ing (?:the|a|an|them|it)\b"
 )
 _DIGRESSES = re.compile(
-    r"^(?:if|once)\b|let me (?:\w+ )?(?:look|map|check|read|see|find|verify|confirm|run)\b"
+    r"^(?:if|once|side note|one thing to)\b|let me (?:\w+ )?(?:look|map|check|read|see|find|verify|confirm|run)\b"
     r"|\b(?:the|my|first|second) edit\b|\bindentation\b"
     r"|\b(?:let me know|would you like|want me to|pre-?existing|unrelated|old_string"
     r"|(?:tests?|checks?|lint) (?:all |still )?(?:pass|are green|is clean))|\?$"
 )
+_FILE = re.compile(r"`(?:[\w.-]+/)+([\w.-]+\.[a-z]{1,4})(?::[\d-]+)?`")
 _REFERS_BACK = re.compile(r"(?:this|that|these|it|they|so|but|otherwise)\b", re.IGNORECASE)
 
 
@@ -67,7 +68,8 @@ def reason_for(
     """
     threads = {place}
     threads |= {(edit.thread, 0, edit.entry) for edit in edits[:1] if edit.agent}
-    names, best = _names_in(subject), (_LEAST_WORTH - 0.01, 0, "", 0, "")
+    names = _names_in(subject) | {re.split(r"[/\\]", edit.path)[-1].lower() for edit in edits}
+    best = (_LEAST_WORTH - 0.01, 0, "", 0, "")
     for thread, first, entry in sorted(threads):
         replies = change_queries.replies_around(ledger, thread, first, entry, _REPLIES)
         own = [edit.entry for edit in edits if edit.thread == thread]
@@ -121,6 +123,8 @@ def _worth(sentence: str, names: set[str], distance: int) -> float:
     shared = min(len(names & _names_in(sentence)), 4) * 0.7
     if distance > _NEAR and not shared:
         return 0
+    if (files := _FILE.findall(text)) and names.isdisjoint(files):
+        return 0  # it is about another file
     nearness = -min(distance, 10) / 10 if distance else 2
     return max(0.1, 2.5 * explains + bool(_FAULTS.search(text)) + shared + nearness)
 
