@@ -25,6 +25,7 @@ _EXPLAINS = re.compile(
     r"\b(?:because|since|so that|otherwise|instead of|rather than|root cause|caused by|due to"
     r"|(?:cause|problem|issue|bug|reason|fix) (?:is|was)|to (?:avoid|prevent|ensure|keep|stop)"
     r"|which (?:means|causes|breaks)|that's why)\b|[,—] so (?!let|i\b)|^(?:problem|root cause|why):"
+    r"|^let's (?:use|go with|switch)\b"
 )
 _FAULTS = re.compile(
     r"\b(?:needs?|must|fail\w*|missing|wrong|broke\w*|never|no longer|currently|stale|\w+n't)\b"
@@ -34,10 +35,11 @@ _NARRATES = re.compile(
     r"|i'm going|i need|wait|here's|here is)\b|\w+ing (?:the|a|an|them|it)\b"
 )
 _DIGRESSES = re.compile(
-    r"^(?:if|once|side note|one thing to)\b|let me (?:\w+ )?(?:look|map|check|read|see|find|verify|confirm|run)\b"
-    r"|\b(?:the|my|first|second) edit\b|\bindentation\b"
-    r"|\b(?:let me know|would you like|want me to|pre-?existing|unrelated|old_string"
-    r"|(?:tests?|checks?|lint) (?:all |still )?(?:pass|are green|is clean))|\?$"
+    r"^(?:if|once|side note|one thing to)\b|\?$"
+    r"|let me (?:\w+ )?(?:look|map|check|read|see|find|verify|confirm|run)\b"
+    r"|\b(?:the|my|first|second) edit\b|\b(?:indentation|old_string)\b"
+    r"|\b(?:let me know|would you like|want me to|pre-?existing|unrelated|still open)"
+    r"|\b(?:tests?|checks?|lint) (?:all |still )?(?:pass|are green|is clean)"
 )
 _FILE = re.compile(r"`(?:[\w.-]+/)+([\w.-]+\.[a-z]{1,4})(?::[\d-]+)?`")
 _REFERS_BACK = re.compile(r"(?:this|that|these|it|they|so|but|otherwise)\b", re.IGNORECASE)
@@ -75,9 +77,10 @@ def reason_for(
         own = [edit.entry for edit in edits if edit.thread == thread]
         before = {sum(reply.entry < at for reply in replies) - 1 for at in own}
         for number, reply in enumerate(replies):
-            # The last reply sums up, so it is never far off.
+            # The last reply sums up, so it is never far off, and in a short exchange it is all.
             distance = min(abs(number - at) for at in before) if own else _NEAR
-            distance = min(distance, _NEAR) if reply is replies[-1] else distance
+            if reply is replies[-1]:
+                distance = min(distance, _NEAR) if len(replies) > _NEAR else 0
             for worth, start, text in _candidates(ledger, reply, distance, names):
                 if worth > best[0]:
                     best = worth, reply.message, reply.role, start, text
@@ -99,7 +102,7 @@ def _candidates(
         worth = _worth(text[start:stop], names, 1 if is_plan else distance)
         if not worth:
             continue
-        worth += 3 * (is_plan and 0 < number < 3)  # a plan opens with its grounds
+        worth += 4.5 * (is_plan and 0 < number < 3)  # a plan opens with its grounds
         if number and _REFERS_BACK.match(text, start) and _adjoins(text, ranges[number - 1], start):
             start = ranges[number - 1][0]
         for after in ranges[number + 1 : number + 2]:
@@ -115,8 +118,8 @@ def _worth(sentence: str, names: set[str], distance: int) -> float:
     """`distance` is 0 for what was said last before an edit."""
     text = sentence.lower().replace("’", "'").replace("*", "")
     explains = bool(_EXPLAINS.search(text))
-    is_whole = prose.is_whole(sentence.removesuffix(":") + "." if explains else sentence)
-    if not is_whole or len(prose.topic_words(text)) < 3 or _DIGRESSES.search(text):
+    is_whole = prose.is_whole(re.sub(":$", ".", sentence) if explains else sentence)
+    if not is_whole or len(prose.topic_words(text)) < 2 + bool(distance) or _DIGRESSES.search(text):
         return 0
     if _NARRATES.match(text) and not explains:
         return 0

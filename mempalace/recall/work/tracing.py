@@ -17,7 +17,7 @@ from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.file.connection import Ledger
 from mempalace.recall.work import git
 from mempalace.recall.work.patch_lines import Hunk, hunks, number_before, squeezed, worded, wrote
-from mempalace.recall.work.project_paths import ProjectPaths
+from mempalace.recall.work.project_paths import ProjectPaths, is_absolute
 from mempalace.recall.work.staging import Staging
 
 _SLACK = 60_000  # git's clock and the agent's may differ
@@ -51,15 +51,16 @@ class Tracer:
     def of_file(self, name: str, or_ending: bool = False) -> list[AppliedEdit]:
         """The latest first. With `or_ending`, the end of a path will do if no name is the same."""
         paths = change_queries.paths_ending(self._ledger, posixpath.basename(name) or name)
-        tail = "/" + name.lstrip("/")
+        ending = {p for p in paths if ("/" + p.replace("\\", "/")).endswith("/" + name.lstrip("/"))}
+        # Some agents name a file from the folder that they run in.
         edits = [
             edit
             for path in paths
-            if ("/" + path.replace("\\", "/")).endswith(tail)
+            if path in ending or not is_absolute(path)
             for edit in change_queries.edits_of_path(self._ledger, self._wing, path)
         ]
         same = [edit for edit in edits if name in (self.name(edit), edit.path)]
-        return _latest_first(same or edits * or_ending)
+        return _latest_first(same or [edit for edit in edits if or_ending and edit.path in ending])
 
     def of_line(self, name: str, file: str, number: int) -> Traced:
         """Of a file that is here. Blame bounds the time, and names the file before a rename."""

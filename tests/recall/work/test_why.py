@@ -168,6 +168,16 @@ def test_a_line_is_followed_through_blame_as_it_moves(shop, asked, monkeypatch):
     assert run_json("why", "../basket.py:4:12")[0]["found_by"] == "blame"
 
 
+def test_an_edit_with_no_patch_and_a_relative_path_is_followed(shop, new_session, asked):
+    (shop.folder / "src").mkdir()
+    patch = "*** Update File: tax.py\n@@\n-RATE = 0\n+RATE = 0.19\n*** End Patch"
+    session = new_session(shop.folder / "src", start="2026-03-01T12:00").prompt(TAX)
+    session.tool("apply_patch", {"input": f"*** Begin Patch\n{patch}"}, "Done")
+    shop.by_hand("import money\nRATE = 0.19\n", name="src/tax.py")
+    assert asked("src/tax.py") == asked("src/tax.py:2") == asked("HEAD") == [TAX]
+    assert asked("src/tax.py:1") == []
+
+
 def test_a_later_edit_that_was_thrown_away_is_not_blamed(shop, asked):
     shop.session(ROUND, ROUNDED)
     shop.by_hand()
