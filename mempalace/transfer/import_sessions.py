@@ -138,7 +138,7 @@ class Sessions:
             refiling.request(ledger, name)
         title = self._title(session)
         may_repeat_a_loss = self._has_lost and title.rank < Title.CHOSEN
-        if (title.rank > rank_here or not rank_here) and not may_repeat_a_loss:
+        if title.rank > rank_here and not may_repeat_a_loss:
             set_title(ledger, title, insist=True)
         if self._times:
             row = inbound.session_here(ledger, name)[0]

@@ -45,7 +45,8 @@ class MessageFiler:
         for (_, agent), thread in self._threads.items():
             if thread.session and (agent or self._work.has_delegated):
                 self._work.link_subagents(thread.session)
-            if thread.session and not agent and titles.is_wanted(self._ledger, thread.session):
+            is_main = agent in ("", Client.LEGACY)
+            if thread.session and is_main and titles.is_wanted(self._ledger, thread.session):
                 from mempalace.ledger.conversations.naming import name_session
 
                 name_session(self._ledger, thread.session, self._text_of)

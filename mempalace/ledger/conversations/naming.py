@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from mempalace.core import prose
-from mempalace.core.model import Title
+from mempalace.core.model import Client, Title
 from mempalace.ledger.conversations import titles
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.sharing.origins import is_ours, opens_with_ours
@@ -15,20 +15,25 @@ _PROMPTS = "m.role IN ('user', 'command', 'plan', 'imported', 'subagent_prompt')
 # The wake-up shows our titles, so none is made of what a teammate added to a session of ours.
 _FIRST = f"""SELECT {{}} FROM threads t JOIN entries e ON e.thread = t.id
              JOIN messages m ON m.id = e.message LEFT JOIN commits k ON k.call = m.id
-             WHERE t.session = :session AND t.agent = '' AND {{}}
+             WHERE t.session = :session AND t.agent = :agent AND {{}}
              AND ({is_ours("m.uuid")} OR NOT {opens_with_ours(":session")})
              ORDER BY e.id, k.number LIMIT {_LOOKED_AT}"""
 
 
 def name_session(ledger: Ledger, session: int, text_of: Callable[[int], str]) -> None:
     """By its first prompt that says something. Until there is one, it gets a stand-in."""
+    query = "SELECT name, iif(client = ?, client, '') FROM sessions WHERE id = ?"
+    name, agent = ledger.execute(query, (Client.LEGACY, session)).fetchone()
 
     def first(column: str, condition: str) -> list[str]:
-        rows = ledger.execute(_FIRST.format(column, condition), {"session": session})
+        rows = ledger.execute(
+            _FIRST.format(column, condition), {"session": session, "agent": agent}
+        )
         return [str(value) for (value,) in rows]
 
     def said(condition: str) -> Iterator[str]:
-        return (text_of(int(message)) for message in first("m.id", condition))
+        texts = (text_of(int(message)) for message in first("m.id", condition))
+        return map(_old_prompt, texts) if agent else texts
 
     def stand_ins() -> Iterator[str]:
         yield from first("k.subject", "k.subject != ''")
@@ -38,9 +43,13 @@ def name_session(ledger: Ledger, session: int, text_of: Callable[[int], str]) ->
     requests = (prose.request_in(prompt, titles.LONGEST) for prompt in said(_PROMPTS))
     request = next(filter(None, requests), "")
     text = request or next(filter(None, stand_ins()), "")
-    (name,) = ledger.execute("SELECT name FROM sessions WHERE id = ?", (session,)).fetchone()
-    rank = Title.FIRST_PROMPT if request else Title.STAND_IN
+    # What MemPalace 3.x had of a session gives way to its transcript, if that is mined.
+    rank = Title.FIRST_PROMPT if request and not agent else Title.STAND_IN
     titles.set_title(ledger, Title(text, rank, name), insist=True)
+
+
+def _old_prompt(drawer: str) -> str:
+    return drawer.removeprefix("> ").removeprefix("USER: ").partition("\n")[0]
 
 
 def _topic(prompt: str) -> str:

@@ -147,7 +147,7 @@ def _take_out(ledger: Ledger, listed: tuple[str], old: list[_FiledDrawer]) -> No
         f"DELETE FROM borrowed WHERE session {IN_LIST}",
         f"DELETE FROM digests WHERE session {IN_LIST}",
         f"""UPDATE sessions SET title = '', title_rank = 0
-            WHERE id {IN_LIST} AND title_rank <= {Title.FIRST_PROMPT}""",
+            WHERE id {IN_LIST} AND title_rank = {Title.FIRST_PROMPT}""",
     ):
         ledger.execute(statement, listed)
     metadata.count_deletion(ledger)  # so that a digest or a save that is under way looks again

@@ -110,9 +110,7 @@ class LegacyDrawers:
             texts = self._masked([row[TEXT] for row in rows.values()])
             places = {name: self._place(row) for name, row in rows.items()}
             if not start:
-                title = texts[0].removeprefix("> ").removeprefix("USER: ").partition("\n")[0]
-                session = {"session_id": whole.name, "client": Client.LEGACY, "title": title}
-                session["folder"] = folder
+                session = {"session_id": whole.name, "client": Client.LEGACY, "folder": folder}
                 yield {"type": "session", "wing": places[next(iter(places))]["wing"], **session}
             for (name, place), piece in zip(places.items(), texts, strict=True):
                 yield {
