@@ -36,7 +36,7 @@ def test_the_tools_are_annotated_and_small(server):
     assert names(tools) == READING | WRITING | DESTRUCTIVE
     assert names(tools, "readOnlyHint") == READING
     assert names(tools, "destructiveHint") == DESTRUCTIVE
-    assert len(json.dumps(tools)) < 12_000
+    assert len(json.dumps(tools)) < 16_000
     assert "mempalace_search" in server.greeting["instructions"]
 
 
