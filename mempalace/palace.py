@@ -9,20 +9,22 @@ import os
 from datetime import date
 from typing import TYPE_CHECKING
 
+from mempalace.capture.wing_choice import find_wing_here
 from mempalace.core.chunking import DRAWER_SIZE
 from mempalace.core.config import Config, full_model_name, home_folder
 from mempalace.core.dates import parse_bound
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import AnyPath
 from mempalace.core.progress import Progress
-from mempalace.core.results.drawers import Hit, Hits, Passage
+from mempalace.core.results.drawers import FACT, Hit, Hits, Passage
 from mempalace.ledger.conversations import drawer_reader, lookup
 from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import open_for_writing, open_snapshot
+from mempalace.ledger.knowledge import facts
 from mempalace.ledger.search.selection import Filters
 from mempalace.recall.search import engine
 from mempalace.recall.search.meaning import MeaningIndex
-from mempalace.recall.search.ranking import overlap
+from mempalace.recall.search.repeats import overlap
 
 if TYPE_CHECKING:
     from mempalace.api.browse import Browser
@@ -74,9 +76,11 @@ class Palace:
         keyword: bool = False,
         superseded: bool = False,
         shared: bool = False,
+        everywhere: bool = False,
     ) -> Hits:
         """The best drawers for a query. With filters alone, the latest exchanges that pass.
 
+        Hits from the current folder's project come first, unless `everywhere` is set.
         A `shared` search asks the server, and not this palace.
         """
         first, end = parse_bound(since), parse_bound(before)
@@ -90,24 +94,29 @@ class Palace:
                 from mempalace.transfer.sync import search
 
                 return search.search(ledger, self.config, query, filters, limit, meaning)
-            return engine.search(ledger, query, filters, limit, meaning, superseded)
+            is_placed = everywhere or wing or session
+            here = (
+                0 if is_placed else find_wing_here(ledger, self.config, self.config.current_folder)
+            )
+            request = engine.Request(query, filters, limit, meaning, superseded, here)
+            return engine.search(ledger, self.config, request)
 
     def duplicates(self, text: str, threshold: float = 0.9) -> list[tuple[Hit, float]]:
         """The drawers that already say this, each with its similarity from 0 to 1."""
         start = text[:DRAWER_SIZE]
-        hits = self.search(start.replace('"', " ").replace("`", " "))
+        found = self.search(start.replace('"', " ").replace("`", " "), everywhere=True)
+        hits = [hit for hit in found if hit.kind != FACT]
         cosines = self._meaning.alike(start, [hit.text for hit in hits])
-        found = [
+        pairs = [
             (hit, round(max(cosine, overlap(start, hit.text)), 3))
             for hit, cosine in zip(hits, cosines, strict=True)
         ]
-        return sorted((pair for pair in found if pair[1] >= threshold), key=lambda pair: -pair[1])
+        return sorted((pair for pair in pairs if pair[1] >= threshold), key=lambda pair: -pair[1])
 
     def wake_up(
         self, *, wing: str | None = None, room: str | None = None, budget: int | None = None
     ) -> str:
         """What a new session is told about a wing, by default that of the current folder."""
-        from mempalace.capture.wing_choice import find_wing_here
         from mempalace.recall.wakeup.briefing import briefing
 
         with open_snapshot(self.path) as ledger:
@@ -183,13 +192,17 @@ class Palace:
     def drawer(self, drawer_id: str, *, context: int = 1) -> Passage:
         """A drawer with `context` neighbours on each side. The start of its id is enough."""
         with open_snapshot(self.path) as ledger:
-            return drawer_reader.passage(ledger, lookup.drawer(ledger, drawer_id), context)
+            return facts.passage(ledger, drawer_id) or drawer_reader.passage(
+                ledger, lookup.drawer(ledger, drawer_id), context
+            )
 
     def show(self, any_id: str, *, context: int = 1) -> Conversation | Passage:
         """Whichever of a session and a drawer the id belongs to."""
         from mempalace.ledger.conversations import sessions
 
         with open_snapshot(self.path) as ledger:
+            if fact := facts.passage(ledger, any_id):
+                return fact
             table, row = lookup.identify(ledger, any_id, "sessions", "drawers")
             if table == "sessions":
                 return sessions.conversation(ledger, row)

@@ -23,6 +23,7 @@ from mempalace.ledger.conversations import archive, refiling, sources
 from mempalace.ledger.conversations.messages import MessageFiler
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.search import keywords
 from mempalace.masking.masker import may_be_same_text
 
 _Sourced = tuple[int, Message]  # a source, and a message from it
@@ -30,6 +31,10 @@ _Sourced = tuple[int, Message]  # a source, and a message from it
 
 def reread(ledger: Ledger, config: Config, progress: Progress) -> int:
     """Every session that is due. Gives their number."""
+    while keywords.last_of_format_1(ledger):
+        give_way(config.palace)
+        with ledger.writing():
+            keywords.bring_up_to_date(ledger)
     if due := refiling.due(ledger):
         progress.start("Rereading", len(due))
     for session in due:

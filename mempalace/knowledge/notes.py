@@ -16,7 +16,7 @@ from mempalace.knowledge.writer import Writer, open_writer
 from mempalace.ledger.conversations import drawer_reader, lookup
 from mempalace.ledger.deletion import erasing, unpacking
 from mempalace.ledger.file.connection import Ledger, open_for_writing, open_snapshot
-from mempalace.ledger.knowledge import notes
+from mempalace.ledger.knowledge import facts, notes
 from mempalace.ledger.sharing import origins
 from mempalace.maintenance.purging import purge
 from mempalace.vectors.indexer import Indexer
@@ -95,6 +95,8 @@ class Notes:
     def holding(self, drawer_id: str) -> Note | None:
         """The whole note that a drawer is part of; None for a drawer of a conversation."""
         with open_snapshot(self._config.palace) as ledger:
+            if facts.passage(ledger, drawer_id):
+                return None
             message = notes.holding(ledger, lookup.drawer(ledger, drawer_id))
             return notes.read(ledger, message) if message else None
 

@@ -17,7 +17,7 @@ from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.deletion import erasing, mentions, phrases, tombstones, unpacking
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import tunnels
-from mempalace.ledger.search import selection
+from mempalace.ledger.search import conditions, selection
 from mempalace.ledger.search.selection import Filters
 from mempalace.maintenance import archive_index
 from mempalace.maintenance.purging import purge
@@ -58,7 +58,7 @@ def clean(ledger: Ledger, config: Config, filters: Filters, consent: Consent) ->
     """Delete the messages of every drawer that passes. A session left with none goes whole."""
     archive_index.catch_up(ledger)
     with ledger.snapshot() if consent.dry_run else ledger.writing(frees_space=True):
-        drawers = selection.all_ids(ledger, selection.where(ledger, filters))
+        drawers = conditions.all_ids(ledger, selection.where(ledger, filters))
         messages, named = erasing.messages_in(ledger, drawers), erasing.owners_of(ledger, drawers)
         deletion = _delete(ledger, messages, named, True, consent)
         if filters == Filters(filters.wing):

@@ -64,7 +64,7 @@ class Pages:
         hits, problem = None, None
         try:
             if query.strip() or filters:
-                hits = self._palace.search(query, limit, **chosen)
+                hits = self._palace.search(query, limit, everywhere=True, **chosen)
         except PalaceError as error:
             problem = str(error)
         taxonomy = self._palace.graph.taxonomy()

@@ -54,6 +54,23 @@ def test_read_only_has_no_writing_tools_and_writes_nothing(home):
     assert not (home / ".mempalace").exists()
 
 
+def test_a_search_gives_what_answers_and_says_when_nothing_does(model, palace, server, session):
+    for animal in ("walrus", "narwhal"):
+        filler = f"Nothing else about the {animal} has changed in this part of it. " * 6
+        session.exchange(
+            f"Go on to the next pen, number {len(animal)}.", f"{filler}It is fed at noon. {filler}"
+        )
+    palace.mine()
+    best, second = server("search", query="when is the walrus fed?")["results"][:2]
+    assert best["confidence"] > 0.5 and "is_excerpt" not in best
+    assert second["is_excerpt"] and "fed at noon" in second["text"]
+    assert second["prompt"] == "Go on to the next pen, number 7."
+    assert "is_excerpt" not in server("search", query="walrus fed", whole=True)["results"][1]
+    assert (
+        "Nothing saved seems" in server("search", query="why did we change to RabbitMQ")["notes"][0]
+    )
+
+
 def test_a_running_server_finds_what_a_hook_just_saved(model, palace, server, session):
     palace.mine(session.exchanges(2).path)
     assert server("search", query="walrus")["results"] == []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -14,11 +14,12 @@ from mempalace.cli import layout, options
 from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import command, dim, for_this_palace, note, one_line, print_json, styled
 from mempalace.core.config import keep_numpy_to_one_thread
-from mempalace.core.results.drawers import ROLES, Hit, Range
+from mempalace.core.model import Role
+from mempalace.core.results.drawers import ROLES, Hit
 from mempalace.core.rooms import ROOMS
 from mempalace.core.wording import printable
 
-_LEAD = 50  # characters shown before the first match
+_ASKING = (Role.USER, Role.COMMAND, Role.PLAN, Role.SUBAGENT_PROMPT)
 # Control codes, which printable text never holds, mark the matches while it is wrapped.
 _OPEN, _CLOSE = "\x01", "\x02"
 
@@ -34,6 +35,7 @@ _OPEN, _CLOSE = "\x01", "\x02"
 @options.since
 @options.before
 @click.option("--limit", type=int, default=10, show_default=True, help="How many hits.")
+@click.option("--everywhere", is_flag=True, help="Do not put this folder's project first.")
 @click.option("--keyword", is_flag=True, help="Match words only, without loading the model.")
 @click.option("--superseded", is_flag=True, help="Also search old versions of files and sessions.")
 @click.option("--shared", is_flag=True, help="Search the server of `sync`, and not this palace.")
@@ -42,7 +44,8 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **filters: A
     """Find what was said, by its words and by its meaning.
 
     Identifiers and "quoted phrases" come first where they stand exactly, and a date such as "last
-    Tuesday" counts in the ranking. With filters and no QUERY, this lists the latest exchanges that
+    Tuesday" counts in the ranking. An error can be pasted whole. Hits from this folder's project
+    come first. With filters and no QUERY, this lists the latest exchanges that
     pass. Put `--` before a query that starts with a dash.
     """
     if file and file.split("/")[0] in (".", "..", "~"):
@@ -55,7 +58,9 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **filters: A
     if as_json:
         print_json(hits)
     elif hits:
-        if query.strip() and not any(hit.matches for hit in hits):
+        if hits.is_doubtful:
+            note("Nothing saved seems to answer that. These come closest.\n")
+        elif query.strip() and not any(hit.matches for hit in hits):
             note("These do not have the query's words, but are close to it in meaning or date.\n")
         blocks = (
             [
@@ -79,52 +84,36 @@ def _footer(hit: Hit, is_shared: bool) -> str:
 
 
 def _excerpt(hit: Hit) -> Iterator[str]:
-    """The opening message, and those that match: up to three lines for the best of them."""
-    yield from layout.call_line(hit)
-    spans = hit.spans
-    inside = [
-        [
-            (max(a, span.start), min(b, span.end))
-            for a, b in hit.matches
-            if a < span.end and b > span.start
-        ]
-        for span in spans
-    ]
-    best = max(range(len(spans)), key=lambda n: (_variety(hit.text, inside[n]), n == 1))
-    for number in sorted({0, min(1, len(spans) - 1), best}):
-        span, lines = spans[number], 3 if number == best else 2
+    """The prompt, and the sentences that answer, each behind its speaker."""
+    start = hit.text.find(hit.excerpt)
+    end = start + len(hit.excerpt)
+    shown = [span for span in hit.spans if span.start < end and span.end > start]
+    if hit.prompt and not (shown and shown[0].role in _ASKING):
         yield layout.spoken(
-            span.role, _window(hit.text, span.start, span.end, inside[number], lines), hit.client
+            Role.USER, dim(layout.clipped(hit.prompt, layout.width() - layout.GUTTER))
         )
+    yield from layout.call_line(hit)
+    for span in shown:
+        first, last = max(start, span.start), min(end, span.end)
+        before, after = hit.text[span.start : first].strip(), hit.text[last : span.end].strip()
+        text = "…" * bool(before) + _marked(hit, first, last) + " …" * bool(after)
+        yield layout.spoken(span.role, _wrapped(text), hit.client)
 
 
-def _variety(text: str, matches: Sequence[Range]) -> int:
-    return len({text[start:end].lower() for start, end in matches})
+def _marked(hit: Hit, start: int, end: int) -> str:
+    pieces, position = [], start
+    for first, last in hit.matches:
+        if start <= first and last <= end:
+            before, match = hit.text[position:first], hit.text[first:last]
+            pieces += [printable(before), _OPEN, printable(match), _CLOSE]
+            position = last
+    return ("".join(pieces) + printable(hit.text[position:end])).strip()
 
 
-def _window(text: str, start: int, end: int, matches: list[Range], lines: int) -> str:
-    columns = layout.width() - layout.GUTTER
-    room = lines * (columns - 10)
-    first = start
-    if matches and matches[-1][1] - start > room:
-        densest = max(
-            matches,
-            key=lambda m: _variety(
-                text, [o for o in matches if m[0] <= o[0] < m[0] + room - _LEAD]
-            ),
-        )
-        first = max(start, min(densest[0] - _LEAD, end - room))
-        if first > start and (space := re.search(r"\s", text[first : densest[0]])):
-            first += space.end()
-    pieces, position = ["…" * (first > start)], first
-    for a, b in (match for match in matches if match[0] >= first):
-        pieces += (printable(text[position:a]), _OPEN, printable(text[a:b]), _CLOSE)
-        position = b
-    marked = " ".join(("".join(pieces) + printable(text[position:end])).split())
-    wrapped = textwrap.wrap(
-        marked, columns, max_lines=lines, placeholder="…", break_on_hyphens=False
-    )
-    parts = re.split(f"[{_OPEN}{_CLOSE}]", "\n".join(wrapped))
+def _wrapped(marked: str) -> str:
+    wrapper = textwrap.TextWrapper(layout.width() - layout.GUTTER, break_on_hyphens=False)
+    lines = [part for line in marked.split("\n") for part in wrapper.wrap(" ".join(line.split()))]
+    parts = re.split(f"[{_OPEN}{_CLOSE}]", "\n".join(lines))
     return "".join(
         styled(part, fg="yellow", bold=True) if number % 2 else part
         for number, part in enumerate(parts)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 Range = tuple[int, int]  # a start and an end in a text
+FACT = "fact"  # the kind of a hit that is a fact, and the start of its id
+LIKELY = 0.5  # the confidence from which a hit is more likely on the subject than not
 # The speakers by which a search can be filtered.
 ROLES = ("user", "assistant", "tool", "subagent", "summary", "file", "note", "diary", "imported")
 
@@ -49,18 +51,32 @@ class Drawer:
 
 @dataclass(frozen=True)
 class Hit(Drawer):
-    """A drawer that a search found. `matches` are the ranges of its text that the query names."""
+    """A drawer that a search found. `matches` are the ranges of its text that the query names.
+
+    `score` orders the hits of one search. `confidence`, from 0 to 1, means the same in every
+    search. `excerpt` is the part of the text that answers, and `prompt` what the user had asked.
+    """
 
     score: float
     matches: list[Range]
+    confidence: float = 1.0
+    excerpt: str = ""
+    prompt: str = ""
 
 
 class Hits(list[Hit]):
-    """Hits, best first. `notes` say what the search could not do, such as use the model."""
+    """Hits, best first. `notes` say what the search could not do, such as use the model, and
+    `corrections` which misspelt words it took for which."""
 
     def __init__(self) -> None:
         super().__init__()
         self.notes: list[str] = []
+        self.corrections: dict[str, str] = {}
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether there are hits, and none is likely to be about what was asked."""
+        return bool(self) and all(hit.confidence < LIKELY for hit in self)
 
 
 @dataclass(frozen=True)

@@ -175,9 +175,13 @@ def open_snapshot(palace: str) -> Iterator[Ledger]:
 
 @contextmanager
 def open_in_memory() -> Iterator[Ledger]:
-    with closing(_connect("empty", "mode=memory", PATIENCE)) as ledger:
+    with closing(blank_database()) as ledger:
         _migrate(ledger, "memory")
         yield ledger
+
+
+def blank_database() -> Ledger:
+    return _connect("empty", "mode=memory", PATIENCE)
 
 
 @contextmanager

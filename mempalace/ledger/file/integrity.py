@@ -17,7 +17,7 @@ def problems(ledger: Ledger) -> list[str]:
 
 def keyword_index(ledger: Ledger) -> None:
     """Within the caller's transaction."""
-    ledger.execute("INSERT INTO keywords (keywords) VALUES ('delete-all')")
+    keywords.clear(ledger)
     last = 0
     while rows := ledger.execute(
         f"""SELECT d.id, {keywords.INPUT}

@@ -475,6 +475,7 @@ INSERT INTO statements SELECT m.id, 0, 'note', '', 0, NULL, min(d.wing), m.times
     FROM notes n CROSS JOIN messages m ON m.id = n.message CROSS JOIN drawers d ON d.exchange = m.id
     WHERE m.role = 'note' GROUP BY m.id;
 CREATE INDEX facts_by_wing ON facts (wing, recorded);
+REPLACE INTO markers SELECT 'format 1 keywords', id FROM drawers ORDER BY id DESC LIMIT 1;
 """
 
 MIGRATIONS = (_FIRST + _TRIGGERS, _SECOND)

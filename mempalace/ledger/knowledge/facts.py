@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import json
+import re
+from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
 from mempalace.core import clock
+from mempalace.core.results.drawers import FACT, Drawer, Passage, Span
 from mempalace.core.results.knowledge import Fact
 from mempalace.ledger.file.connection import Ledger, as_limit
 
+_MOST_WORDED = 500
 _FACTS = """SELECT id, subject, predicate, object, starts, ends, source_drawer, source_file
             FROM facts f"""
 # Two people may each have recorded it.
@@ -141,3 +146,58 @@ def _shown(moment: int | None, nudge: int) -> str | None:
     if datetime.fromtimestamp(moment / 1000).time() != datetime.min.time():
         return clock.to_iso(moment)
     return datetime.fromtimestamp((moment + nudge) / 1000).date().isoformat()
+
+
+def worded(ledger: Ledger, stems: Iterable[str], wing: int, period: tuple[int, int]) -> list[int]:
+    """The latest facts in which any of these stands: a wing's with those of no wing, or all."""
+    query = f"""SELECT id FROM facts f WHERE (NOT :wing OR coalesce(wing, :wing) = :wing)
+                AND recorded >= :first AND recorded < :end AND EXISTS (
+                    SELECT 1 FROM json_each(:stems) WHERE instr(
+                        f.subject_key || ' ' || f.predicate || ' ' || f.object_key, value))
+                AND {_IS_FIRST} ORDER BY id DESC LIMIT {_MOST_WORDED}"""
+    given = {"stems": json.dumps([*stems]), "wing": wing, "first": period[0], "end": period[1]}
+    return [row[0] for row in ledger.execute(query, given)]
+
+
+def as_drawer(ledger: Ledger, fact_id: int) -> Drawer | None:
+    """A fact in the form in which search gives it, and `show` prints it."""
+    row = ledger.execute(
+        """SELECT recorded, coalesce(name, '') FROM facts f LEFT JOIN wings w ON w.id = f.wing
+           WHERE f.id = ?""",
+        (fact_id,),
+    ).fetchone()
+    if not row:
+        return None
+    fact = read(ledger, fact_id)
+    bounds = (("from", fact.valid_from), ("until", fact.valid_to))
+    held = " ".join(f"{word} {day}" for word, day in bounds if day)
+    text = f"{fact.subject} {fact.predicate.replace('_', ' ')} {fact.object}"
+    text += f" ({held})" * bool(held)
+    return Drawer(
+        id=f"{FACT}-{fact_id}",
+        text=text,
+        wing=row[1],
+        room="facts",
+        session_id=None,
+        timestamp=clock.to_iso(row[0]),
+        source_file=fact.source_file,
+        title="",
+        kind=FACT,
+        importance=4,
+        branch="",
+        spans=[Span(FACT, 0, len(text))],
+        call=None,
+        client=None,
+        line_start=None,
+        line_end=None,
+        superseded=not fact.current,
+        saved_by=None,
+        machine=None,
+    )
+
+
+def passage(ledger: Ledger, name: str) -> Passage | None:
+    """What an id such as `fact-12` stands for."""
+    number = re.fullmatch(rf"{FACT}-([0-9]{{1,18}})", name)
+    drawer = as_drawer(ledger, int(number[1])) if number else None
+    return Passage(drawer, [], []) if drawer else None

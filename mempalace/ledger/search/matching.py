@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import sqlite3
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from math import log
 from typing import NamedTuple
 
+from mempalace.core.model import Role
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
-from mempalace.ledger.file.schema import TOKENIZER
-from mempalace.ledger.search import keywords
-from mempalace.ledger.search.selection import Where
+from mempalace.ledger.search.conditions import Where
 
 _COLUMN_OF_ROLE = {"user": "prompt", "assistant": "rest"}
+_OPENERS = (Role.USER, Role.COMMAND, Role.PLAN, Role.SUBAGENT_PROMPT)
+_EXCHANGE = "coalesce(d.exchange, -d.id)"
 _MATCHES = "FROM keywords CROSS JOIN drawers d ON d.id = keywords.rowid WHERE keywords MATCH ?"
 
 
@@ -21,22 +20,29 @@ class RankedDrawer(NamedTuple):
     """What the ranking needs to know of a drawer."""
 
     id: int
+    wing: int
     session: int | None
+    exchange: int
     kind: str
     timestamp: int
     importance: int
     previous: int | None
     continues: bool
+    prompt_length: int
     text: str
+
+
+class Match(NamedTuple):
+    wing: int
+    session: int | None
+    exchange: int
+    is_speech: bool
+    timestamp: int
 
 
 def phrase(words: Sequence[str], prefix: bool = False) -> str:
     text = " ".join(words).replace('"', '""')
     return f'"{text}"{"*" * prefix}'
-
-
-def near(first: str, second: str) -> str:
-    return f"NEAR({first} {second}, 2)"
 
 
 def all_of(expressions: Iterable[str]) -> str:
@@ -57,6 +63,10 @@ def frequency(ledger: Ledger, expression: str) -> int:
     return ledger.number("SELECT count(*) FROM keywords WHERE keywords MATCH ?", expression)
 
 
+def occurs(ledger: Ledger, expression: str) -> bool:
+    return bool(ledger.number("SELECT 1 FROM keywords WHERE keywords MATCH ? LIMIT 1", expression))
+
+
 def weigh(expression: str, found_in: int, total: int) -> str:
     """SQL for BM25's term-frequency part alone, for one phrase.
 
@@ -70,9 +80,10 @@ def weigh(expression: str, found_in: int, total: int) -> str:
 
 def matches(
     ledger: Ledger, expression: str, weight: str, where: Where, limit: int
-) -> list[tuple[int, float, int, bool, int]]:
-    """The newest matches: drawer, weight, session, whether it is speech, and time."""
-    query = f"""SELECT d.id, {weight}, d.session, d.kind = 'speech', d.timestamp
+) -> list[tuple[int, float, int, int | None, int, bool, int]]:
+    """The newest matches: the drawer, its weight, and the fields of a `Match`."""
+    query = f"""SELECT d.id, {weight}, d.wing, d.session, {_EXCHANGE}, d.kind = 'speech',
+                       d.timestamp
                 {_MATCHES} AND {where.sql} ORDER BY keywords.rowid DESC LIMIT ?"""
     return ledger.execute(query, (expression, *where.parameters, limit)).fetchall()
 
@@ -103,7 +114,8 @@ def containing(
 
 
 def rows(ledger: Ledger, ids: Iterable[int]) -> dict[int, RankedDrawer]:
-    query = f"""SELECT d.id, session, kind, timestamp, importance, previous, continues, text
+    query = f"""SELECT d.id, wing, session, {_EXCHANGE}, kind, timestamp, importance, previous,
+                       continues, prompt_length, text
                 FROM drawers d JOIN drawer_texts t ON t.id = d.id WHERE d.id {IN_LIST}"""
     return {row[0]: RankedDrawer(*row) for row in ledger.execute(query, (id_list(ids),))}
 
@@ -115,59 +127,24 @@ def adjacent(ledger: Ledger, ids: Iterable[int]) -> set[int]:
     return {drawer for pair in ledger.execute(query, (id_list(ids),)) for drawer in pair if drawer}
 
 
-def stems(words: Iterable[str]) -> dict[str, str]:
-    """Each word as the index would store it."""
-    listed = list(set(words))
-    return {word: found[-1] for word, found in zip(listed, tokens(listed), strict=True) if found}
+def landmarks(ledger: Ledger, exchanges: Iterable[int]) -> dict[int, tuple[int, int]]:
+    """Of each exchange's speech, the first drawer and that in which the last message begins."""
+    speech = "SELECT id FROM drawers WHERE exchange = j.value AND kind = 'speech' ORDER BY id"
+    query = f"""SELECT j.value, ({speech} LIMIT 1), (
+                    SELECT min(drawer) FROM spans WHERE message = (
+                        SELECT max(message) FROM spans WHERE drawer = ({speech} DESC LIMIT 1)))
+                FROM json_each(?) j"""
+    found = ledger.execute(query, (id_list(exchanges),))
+    return {exchange: (first, last) for exchange, first, last in found if first}
 
 
-def tokens(texts: Sequence[str]) -> list[list[str]]:
-    """The words that the index would store for each text, in order."""
-    found: list[list[str]] = [[] for _ in texts]
-    with closing(sqlite3.connect(":memory:")) as scratch:
-        scratch.execute(f"CREATE VIRTUAL TABLE words USING fts5 (word, tokenize = '{TOKENIZER}')")
-        scratch.execute("CREATE VIRTUAL TABLE stems USING fts5vocab (words, instance)")
-        scratch.executemany("INSERT INTO words (rowid, word) VALUES (?, ?)", enumerate(texts))
-        scratch.text_factory = lambda data: data.decode(errors="ignore")  # it may cut a long word
-        for stem, row in scratch.execute("SELECT term, doc FROM stems ORDER BY offset"):
-            found[row].append(stem)
-    return found
-
-
-class Candidate(NamedTuple):
-    name: str
-    session: str | None
-    previous: str | None
-    text: str
-    continues: bool
-    prompt_length: int
-    kind: str
-    importance: int
-    timestamp: int
-
-
-def fill_scratch(ledger: Ledger, candidates: Sequence[Candidate]) -> None:
-    """Fill a ledger in memory with a server's drawers, so that search can rank them.
-
-    Their rows are numbered from 1, in this order, and their names must differ.
-    """
-    rows = {each.name: row for row, each in enumerate(candidates, 1)}
-    with ledger.writing():
-        query = "INSERT INTO sessions (name, wing) VALUES (?, 1)"
-        names = {each.session for each in candidates} - {None}
-        sessions = {name: ledger.insert(query, name) for name in names}
-        ledger.executemany(
-            """INSERT INTO drawers (name, session, previous, continues, prompt_length, kind,
-                   importance, timestamp, wing, room, branch)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, '', '')""",
-            [
-                (each.name, sessions.get(each.session), rows.get(each.previous or ""), *each[4:])
-                for each in candidates
-            ],
-        )
-        query = "INSERT INTO texts (plain) VALUES (CAST(? AS TEXT))"
-        ledger.executemany(query, [(raw(each.text),) for each in candidates])
-        for row, each in enumerate(candidates, 1):
-            before = rows.get(each.previous or "") if each.continues else None
-            lead = candidates[before - 1].text if before else ""
-            keywords.index(ledger, row, each.text, each.prompt_length, lead)
+def opening_text(ledger: Ledger, drawer: int) -> str:
+    """The start of the prompt or plan that opened a drawer's exchange, if one did."""
+    row = ledger.execute(
+        f"""SELECT t.text, s.start, s.stop FROM drawers d
+            JOIN messages m ON m.id = d.exchange AND m.role IN {_OPENERS}
+            JOIN spans s ON s.message = m.id JOIN drawer_texts t ON t.id = s.drawer
+            WHERE d.id = ? ORDER BY s.drawer LIMIT 1""",
+        (drawer,),
+    ).fetchone()
+    return str(row[0][row[1] : row[2]]) if row else ""

@@ -1,17 +1,17 @@
-"""Turns a search's filters into a condition on drawers, and lists the drawers that meet it."""
+"""Turns a search's filters into a condition on drawers, and lists exchanges that meet it."""
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from mempalace.core.errors import PalaceError
 from mempalace.core.model import Client
 from mempalace.core.results.drawers import ROLES
 from mempalace.ledger.conversations import lookup
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
+from mempalace.ledger.search.conditions import Where
 
 _TEXT = "CAST(? AS TEXT)"
 _HAS_ROLE = """EXISTS (SELECT 1 FROM spans s JOIN messages m ON m.id = s.message
@@ -43,42 +43,10 @@ class Filters:
     source_file: str | None = None
 
 
-@dataclass(frozen=True)
-class Where:
-    """SQL about the drawer `d`, and its parameters. False if it lets every drawer through."""
-
-    sql: str = "1"
-    parameters: tuple[object, ...] = ()
-    is_selective: bool = False
-
-    def __bool__(self) -> bool:
-        return self.sql != "1"
-
-    def and_(self, sql: str, *parameters: object) -> Where:
-        return Where(f"{self.sql} AND ({sql})", self.parameters + parameters, True)
-
-    def during(self, periods: Sequence[tuple[int, int]]) -> Where:
-        either = " OR ".join(["d.timestamp >= ? AND d.timestamp < ?"] * len(periods))
-        return self.and_(either, *(bound for period in periods for bound in period))
-
-    def current_only(self) -> Where:
-        """This leaves out too few drawers to count as a filter."""
-        return replace(self.and_("NOT d.superseded"), is_selective=self.is_selective)
-
-    def speech_only(self) -> Where:
-        return self.and_("d.kind = 'speech'")
-
-
 def where(ledger: Ledger, filters: Filters) -> Where:
     result = Where()
     if filters.wing:
-        wing = lookup.wing(ledger, filters.wing)
-        result = result.and_(
-            """d.wing = ? OR NOT d.room_is_chosen AND d.id IN (SELECT drawer FROM sessions s
-               JOIN borrowed b ON b.session = s.id WHERE s.wing = ?)""",
-            wing,
-            wing,
-        )
+        result = result.in_wing(lookup.wing(ledger, filters.wing))
     if filters.session:
         session = lookup.session(ledger, filters.session)
         result = result.and_(
@@ -95,7 +63,7 @@ def where(ledger: Ledger, filters: Filters) -> Where:
     if filters.branch:
         result = result.and_(f"d.branch = {_TEXT}", raw(filters.branch))
     if filters.file:
-        exchanges = id_list(_exchanges_touching(ledger, filters.file))
+        exchanges = id_list(exchanges_touching(ledger, filters.file))
         result = result.and_(f"d.exchange {IN_LIST}", exchanges)
     if filters.source_file:
         name = f"instr('/' || {{}} || '//', '/' || {_TEXT} || '//')"
@@ -116,38 +84,23 @@ def check_role(role: str | None) -> None:
         raise PalaceError(f"There is no role {role!r}; choose from {', '.join(ROLES)}.")
 
 
-def all_ids(ledger: Ledger, condition: Where) -> list[int]:
-    query = f"SELECT json_group_array(d.id) FROM drawers d WHERE {condition.sql}"
-    ids: list[int] = json.loads(ledger.execute(query, condition.parameters).fetchone()[0])
-    return ids
-
-
-def keep(ledger: Ledger, ids: Iterable[int], condition: Where) -> list[int]:
-    """Those of `ids` that meet the condition, in their order."""
-    query = f"""SELECT d.id FROM json_each(?) j CROSS JOIN drawers d ON d.id = j.value
-                WHERE {condition.sql} ORDER BY j.key"""
-    return [row[0] for row in ledger.execute(query, (id_list(ids), *condition.parameters))]
-
-
-def most_important(ledger: Ledger, condition: Where, limit: int) -> list[int]:
-    query = f"""SELECT d.id FROM drawers d WHERE {condition.sql}
-                ORDER BY d.kind = 'speech' DESC, d.importance DESC, d.timestamp DESC LIMIT ?"""
-    return [row[0] for row in ledger.execute(query, (*condition.parameters, limit))]
-
-
-def latest_exchanges(ledger: Ledger, condition: Where, limit: int) -> list[int]:
+def latest_exchanges(
+    ledger: Ledger, condition: Where, limit: int, foremost: Iterable[int] = ()
+) -> list[int]:
     """For each exchange, newest first, its first drawer of speech or else its first drawer."""
     query = f"""SELECT coalesce(min(d.id) FILTER (WHERE d.kind = 'speech'), min(d.id))
                 FROM drawers d WHERE {condition.sql} GROUP BY coalesce(d.exchange, -d.id)
-                ORDER BY min(d.timestamp) DESC, 1 DESC LIMIT ?"""
-    return [row[0] for row in ledger.execute(query, (*condition.parameters, limit))]
+                ORDER BY coalesce(d.exchange, 0) {IN_LIST} DESC, min(d.timestamp) DESC, 1 DESC
+                LIMIT ?"""
+    given = (*condition.parameters, id_list(foremost), limit)
+    return [row[0] for row in ledger.execute(query, given)]
 
 
-def _exchanges_touching(ledger: Ledger, file: str) -> set[int]:
+def exchanges_touching(ledger: Ledger, file: str, edited: bool = False) -> set[int]:
     """A relative path matches at any depth, and a folder matches all that is in it."""
     path = os.path.normpath(file)
     needle = raw(f"/{path.strip('/')}/")
     found = "= 1" if os.path.isabs(path) else "> 0"
-    query = f"""SELECT exchange FROM call_files
+    query = f"""SELECT exchange FROM {"applied_edits" if edited else "call_files"}
                 WHERE instr('/' || ltrim(path, '/') || '/', {_TEXT}) {found}"""
     return {row[0] for row in ledger.execute(query, (needle,))}

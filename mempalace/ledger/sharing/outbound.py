@@ -13,7 +13,8 @@ from mempalace.ledger.conversations import lookup
 from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.conversations.work_writer import stored_patch
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
-from mempalace.ledger.search.selection import Filters, Where
+from mempalace.ledger.search.conditions import Where
+from mempalace.ledger.search.selection import Filters
 
 _TIMES = ("timestamp", "started", "ended", "starts", "ends", "recorded", "created")
 _FLAGS = (

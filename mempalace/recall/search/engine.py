@@ -1,52 +1,80 @@
-"""A search from end to end: gather candidates, rank them, and read the winners."""
+"""A search from end to end: read the query, rank the drawers, and read the winners."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
+from mempalace.core import terms
+from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
 from mempalace.core.limits import MOST_HITS
-from mempalace.core.results.drawers import Drawer, Hit, Hits
-from mempalace.ledger.conversations import drawer_reader, lookup, superseding
+from mempalace.core.results.drawers import LIKELY, Drawer, Hit, Hits
+from mempalace.ledger.conversations import drawer_reader, lookup, superseding, wings
 from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.search import matching, selection
-from mempalace.ledger.search.selection import Filters, Where
-from mempalace.recall.search import ranking
+from mempalace.ledger.search import keywords, matching, selection
+from mempalace.ledger.search.selection import Filters
+from mempalace.recall.search import excerpts, facts, spelling
 from mempalace.recall.search.highlights import find_matches
 from mempalace.recall.search.keyword import KeywordSearch
-from mempalace.recall.search.meaning import Meaning, MeaningIndex
-from mempalace.recall.search.query import Query, parse
-from mempalace.recall.search.ranking import LITERAL, Ranking, timeliness
+from mempalace.recall.search.meaning import MeaningIndex
+from mempalace.recall.search.query import Query, Term, parse
+from mempalace.recall.search.ranking import Preference, rank
+from mempalace.vectors.embedders.loading import knows_word
 
-_CANDIDATES = 100  # from each kind of evidence, unless more hits are asked for
+_SURE_FACT = 0.8
+_BEFORE_FACTS = 2
 
 
-def search(
-    ledger: Ledger,
-    text: str,
-    filters: Filters,
-    limit: int,
-    index: MeaningIndex | None,
-    superseded: bool = False,
-) -> Hits:
-    """Without `index`, by keyword alone. Without a query, the latest exchanges that pass."""
+class Request(NamedTuple):
+    """Hits from the wing `here` come first. Without `meaning`, it goes by keyword alone."""
+
+    text: str
+    filters: Filters
+    limit: int
+    meaning: MeaningIndex | None
+    superseded: bool = False
+    here: int = 0
+
+
+class Found(NamedTuple):
+    drawer: Drawer
+    score: float
+    confidence: float
+    prompt: str = ""
+
+
+def search(ledger: Ledger, config: Config, request: Request) -> Hits:
+    """Without a query, the latest exchanges that pass the filters."""
+    text, filters, limit, index, *_ = request
     check_request(text, filters, limit)
     query, notes = parse(text), list[str]()
     where = selection.where(ledger, filters)
-    if not superseded and superseding.exist(ledger):
+    if not request.superseded and superseding.exist(ledger):
         where = where.current_only()
-    if text.strip():
-        is_worded = query.terms and not query.is_about_a_date
-        meaning = index.compare(ledger, text, notes) if index and is_worded else None
-        keywords = KeywordSearch(ledger, query, where, filters.role)
-        ranked = dict(rank(ledger, query, where, keywords, limit, meaning))
-    else:
-        ranked = dict.fromkeys(selection.latest_exchanges(ledger, where, limit), 0.0)
-    place = _place(ledger, filters)
-    placed = (replace(drawer, **place) for drawer in drawer_reader.drawers(ledger, [*ranked]))
-    hits = as_hits(query, [*zip(placed, ranked.values(), strict=True)])
-    hits.notes = notes
+    edits = selection.exchanges_touching(ledger, filters.file, edited=True) if filters.file else ()
+    if not text.strip():
+        latest = selection.latest_exchanges(ledger, where, limit, edits)
+        return as_hits(query, {}, _read(ledger, filters, dict.fromkeys(latest, (0.0, 1.0))))
+    if right := spelling.corrections(ledger, query, where, partial(knows_word, config)):
+        query = parse(spelling.corrected(text, right))
+        notes.append(
+            f"Searched for {' and '.join(f'{b!r} in place of {a!r}' for a, b in right.items())}."
+        )
+    if terms.fold(text) != terms.fold_as_format_1(text) and keywords.last_of_format_1(ledger):
+        notes.append("Words with marks may be missed until `mempalace mine` has run once more.")
+    is_worded = query.terms and not query.is_about_a_date
+    meaning = index.compare(ledger, query.text, notes) if index and is_worded else None
+    by_words = KeywordSearch(ledger, query, where, filters.role)
+    preferred = Preference(_preferred_wing(ledger, text, request.here), edits)
+    ranked = rank(ledger, by_words, meaning, limit, preferred)
+    found = _read(ledger, filters, {each.row.id: (each.score, each.confidence) for each in ranked})
+    found = _with_facts(found, facts.find(ledger, query, filters))[:limit]
+    hits = as_hits(query, by_words.rarities, found)
+    hits.notes, hits.corrections = notes, right
     return hits
 
 
@@ -57,39 +85,51 @@ def check_request(text: str, filters: Filters, limit: int) -> None:
         raise PalaceError("The query is empty; give words to look for, or a filter such as a file.")
 
 
-def as_hits(query: Query, ranked: list[tuple[Drawer, float]]) -> Hits:
-    hits, matches = Hits(), find_matches(query, [drawer.text for drawer, _ in ranked])
-    for (drawer, score), found in zip(ranked, matches, strict=True):
-        hits.append(Hit(**vars(drawer), score=round(score, 4), matches=found))
+def as_hits(query: Query, rarities: Mapping[Term, float], found: Sequence[Found]) -> Hits:
+    hits, texts = Hits(), [each.drawer.text for each in found]
+    parts = zip(found, find_matches(query, texts), excerpts.excerpts(texts, rarities), strict=True)
+    for (drawer, score, confidence, prompt), matches, excerpt in parts:
+        hits.append(
+            Hit(
+                **vars(drawer),
+                score=round(score, 4),
+                matches=matches,
+                confidence=round(confidence, 2),
+                excerpt=excerpt,
+                prompt=excerpts.request(prompt),
+            )
+        )
     return hits
 
 
-def candidates_for(limit: int) -> int:
-    return max(_CANDIDATES, 2 * limit)
+def _preferred_wing(ledger: Ledger, text: str, here: int) -> int:
+    """None, if the query names another project."""
+    if not here:
+        return 0
+    words = {word.strip(",.;:?!'\"`()").removesuffix("'s") for word in text.casefold().split()}
+    others = {*wings.names(ledger)} - {wings.wing_name(ledger, here)}
+    return 0 if any(name.casefold() in words for name in others) else here
 
 
-def rank(
-    ledger: Ledger,
-    query: Query,
-    where: Where,
-    keywords: KeywordSearch,
-    limit: int,
-    meaning: Meaning | None,
-) -> list[tuple[int, float]]:
-    count = candidates_for(limit)
-    candidates = keywords.candidates(count, lambda time: timeliness(time, query.periods))
-    if meaning:
-        candidates.update(meaning.nearest(where, count))
-    if query.periods and not query.has_prose:
-        candidates.update(selection.most_important(ledger, where.during(query.periods), count))
-    elif query.periods and meaning:
-        candidates.update(meaning.nearest(where.during(query.periods), count // 2))
-    around = matching.adjacent(ledger, candidates)
-    rows = matching.rows(ledger, candidates | around)
-    keywords.complete(rows)
-    candidates.update(selection.keep(ledger, around, where))
-    ranked = Ranking(query, rows, keywords, meaning).order(candidates)
-    return ranking.spread(ranked, rows, limit, LITERAL / 2)
+def _read(ledger: Ledger, filters: Filters, ranked: dict[int, tuple[float, float]]) -> list[Found]:
+    place, drawers = _place(ledger, filters), drawer_reader.drawers(ledger, [*ranked])
+    return [
+        Found(replace(drawer, **place), *ranked[row], matching.opening_text(ledger, row))
+        for row, drawer in zip(ranked, drawers, strict=True)
+    ]
+
+
+def _with_facts(found: list[Found], known: list[tuple[Drawer, float]]) -> list[Found]:
+    """One with nearly every word goes first, and any other after the best few drawers."""
+    place = 0
+    for fact, confidence in known:
+        if confidence < _SURE_FACT:
+            likely = sum(each.confidence >= LIKELY for each in found[:_BEFORE_FACTS])
+            place = max(place, likely)
+        score = found[min(place, len(found) - 1)].score if found else 0.0
+        found.insert(place, Found(fact, score, confidence))
+        place += 1
+    return found
 
 
 def _place(ledger: Ledger, filters: Filters) -> Record:

@@ -21,6 +21,9 @@ ACTIVITY_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 
+ASKS_FOR_A_COMMAND = r"\bcommand\b|\bhow (?:do i|do we|to|can i)\b"
+ASKS_FOR_A_WISH = frozenset({"user", "i", "our", "should", "want", "wanted", "prefer"})
+
 _IRREGULAR = """
     begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
     child children, choose chose chosen, come came, draw drew drawn, drive drove driven,

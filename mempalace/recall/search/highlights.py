@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from unicodedata import category
 
 from mempalace.core import terms
 from mempalace.core.results.drawers import Range
-from mempalace.ledger.search.matching import stems
+from mempalace.ledger.search.scratch import stems
 from mempalace.recall.search.query import Query
-
-_WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f])+")
 
 
 def find_matches(query: Query, texts: Sequence[str]) -> list[list[Range]]:
@@ -35,7 +34,8 @@ def find_matches(query: Query, texts: Sequence[str]) -> list[list[Range]]:
 def _words(text: str) -> Iterator[tuple[Range, str]]:
     """Each word, and each part of a name, with its place."""
     blanked = re.sub(terms.TERMINAL_CODE, lambda code: " " * len(code[0]), text)
-    for match in _WORD.finditer(blanked):
+    marks = "".join(sorted(each for each in set(text) if category(each).startswith("M")))
+    for match in re.finditer(rf"(?:[^\W_]|[\u0300{marks}])+", blanked):
         yield match.span(), terms.fold(match[0])
         position = match.start()
         for part in terms.name_parts(match[0]):

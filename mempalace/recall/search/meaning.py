@@ -11,8 +11,8 @@ from mempalace.core.config import Config
 from mempalace.core.errors import ModelUnavailableError
 from mempalace.core.wording import counted
 from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.search import selection, vectors
-from mempalace.ledger.search.selection import Where
+from mempalace.ledger.search import conditions, vectors
+from mempalace.ledger.search.conditions import Where
 from mempalace.ledger.search.vectors import Space
 from mempalace.vectors.embedders.loading import load_embedder
 
@@ -44,6 +44,7 @@ class Meaning:
     ) -> None:
         self._ledger = ledger
         self._similarities = similarities
+        self.baseline = baseline
         margin = _CONVINCING + _CONVINCING_GROWTH * sqrt(log(max(1, similarities.count)))
         self.convincing = baseline + (1 - baseline) * (margin + _UNREADABLE * (not is_readable))
         self.plausible = baseline + (1 - baseline) * _PLAUSIBLE
@@ -55,10 +56,10 @@ class Meaning:
         if not where:
             return self._similarities.nearest(count)
         tried = self._similarities.nearest(count * _FILTER_PROBE)
-        kept = selection.keep(self._ledger, tried, where)
+        kept = conditions.keep(self._ledger, tried, where)
         if len(kept) >= count or len(tried) == self._similarities.count:
             return kept[:count]
-        return self._similarities.nearest(count, selection.all_ids(self._ledger, where))
+        return self._similarities.nearest(count, conditions.all_ids(self._ledger, where))
 
     def cosines(self, drawers: Collection[int]) -> dict[int, float]:
         return self._similarities.of(drawers)

@@ -3,43 +3,49 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from mempalace.core import terms
 from mempalace.core.dates import Period, find_periods
 from mempalace.core.errors import PalaceError
 from mempalace.ledger.search.matching import phrase
-from mempalace.recall.search.english import ACTIVITY_WORDS, FORMS, STOP_WORDS
+from mempalace.recall.search import numbers, pasted_output
+from mempalace.recall.search.english import (
+    ACTIVITY_WORDS,
+    ASKS_FOR_A_COMMAND,
+    ASKS_FOR_A_WISH,
+    FORMS,
+    STOP_WORDS,
+)
 
 LONGEST_QUERY = 10_000
 
 _MOST_TERMS = 200
 _MOST_LITERALS = 12
-_WORD = re.compile(r"[^\W_]+")
+_WORD = re.compile(terms.WORD)
 _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|`([^`]+)`')
 _HASH = re.compile(r"(?=.*\d)(?=.*[a-f])[0-9a-f]{4,64}|[0-9]{7,64}|[a-f]{8,64}")
 _SHORT_HASHES = (7, 8, 9, 10, 12)  # how git abbreviates
-_PIECE, _DATE_WORD, _WEAK = 0.4, 0.2, 0.15
+_PIECE, _DATE_WORD, _WEAK, _IN_OUTPUT = 0.4, 0.2, 0.05, 0.1
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     """Something to look up, in any of its `forms`, which are FTS5 phrases."""
 
     forms: tuple[str, ...]
     weight: float = 1.0
 
 
-@dataclass(frozen=True)
 class ExactText:
     """Text that counts most when it stands exactly so, punctuation and all."""
 
-    text: str
-    term: Term
-    weight: float
+    def __init__(self, text: str, term: Term, weight: float) -> None:
+        self.text = text
+        self.term = term
+        self.weight = weight
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -53,20 +59,25 @@ class ExactText:
         return re.compile(start + body + end, re.IGNORECASE)
 
 
-@dataclass
 class Query:
-    text: str
-    terms: list[Term] = field(default_factory=list)
-    literals: list[ExactText] = field(default_factory=list)
-    words: list[str] = field(default_factory=list)  # to highlight
-    periods: list[Period] = field(default_factory=list)
-    has_prose: bool = False  # whether it has words besides identifiers and quotations
-    is_about_a_date: bool = False  # whether a date is all that it asks for
+    def __init__(self, text: str) -> None:
+        self.is_pasted = pasted_output.looks_pasted(text)
+        self.text = pasted_output.without_incidentals(text) if self.is_pasted else text
+        self.terms: list[Term] = []
+        self.literals: list[ExactText] = []
+        self.words: list[str] = []  # to highlight
+        self.periods: list[Period] = []
+        self.has_prose = False  # whether it has words besides identifiers and quotations
+        self.is_about_a_date = False  # whether a date is all that it asks for
+        self.asks_for_a_command = bool(re.search(ASKS_FOR_A_COMMAND, text.lower()))
+        self.asks_for_a_wish = not ASKS_FOR_A_WISH.isdisjoint(_words(text.lower()))
 
     def add(self, term: Term) -> Term:
-        if len(self.terms) < _MOST_TERMS and all(term.forms != t.forms for t in self.terms):
+        """Gives the term that stands for it, which may be an earlier one."""
+        known = next((each for each in self.terms if each.forms == term.forms), None)
+        if not known and len(self.terms) < _MOST_TERMS:
             self.terms.append(term)
-        return term
+        return known or term
 
     def add_literal(self, literal: ExactText) -> None:
         if len(self.literals) < _MOST_LITERALS:
@@ -79,10 +90,11 @@ def parse(text: str, now: datetime | None = None) -> Query:
             f"The query has {len(text):,} characters; shorten it to {LONGEST_QUERY:,} or fewer."
         )
     query = Query(text)
-    for match in _QUOTED.finditer(text):
+    for match in _QUOTED.finditer(query.text):
         _add_quotation(query, match[match.lastindex or 0].strip())
-    unquoted = _QUOTED.sub(" ", text)
-    query.periods, rest = find_periods(unquoted, now or datetime.now())
+    rest = unquoted = _QUOTED.sub(" ", query.text)
+    if not query.is_pasted:
+        query.periods, rest = find_periods(unquoted, now or datetime.now())
     ignored = STOP_WORDS | ACTIVITY_WORDS if query.periods else STOP_WORDS
     for token in _tokens(rest):
         _add_token(query, token, ignored)
@@ -92,6 +104,9 @@ def parse(text: str, now: datetime | None = None) -> Query:
     elif not query.terms:
         _add_words(query, _words(text), 1.0)
         query.has_prose = True
+    if query.is_pasted:  # the answer to an error seldom repeats it
+        for literal in query.literals:
+            literal.weight *= _IN_OUTPUT
     return query
 
 
@@ -101,6 +116,8 @@ def _words(text: str) -> list[str]:
 
 def _tokens(text: str) -> list[str]:
     """Runs without spaces, cut where a script that has none begins or ends."""
+    if text.isascii():
+        return text.split()
     from unicodedata import normalize
 
     runs = groupby(normalize("NFKC", text), key=terms.is_unspaced)
@@ -136,6 +153,10 @@ def _add_token(query: Query, token: str, ignored: frozenset[str]) -> None:
         return
     if terms.is_unspaced(token[0]):
         _add_unspaced(query, token, words)
+    elif spellings := numbers.spellings(token):
+        forms = tuple(phrase(_words(each)) for each in spellings)
+        query.add_literal(ExactText(token, query.add(Term(forms)), 0.0))
+        query.words += [each for each in spellings if each.isalnum()]
     elif _is_identifier(token, words):
         _add_identifier(query, token, words, telling)
     elif telling:
@@ -179,7 +200,7 @@ def _add_unspaced(query: Query, token: str, characters: list[str]) -> None:
     query.has_prose = True
     for pair in [list(pair) for pair in pairwise(characters)] or [characters]:
         query.add(Term((phrase(pair),)))
-        query.words.append("".join(pair))
+        query.words.append(terms.unfold("".join(pair)))
     if len(characters) > 2:
         query.add_literal(ExactText(token, query.add(Term((phrase(characters),), _PIECE)), 1.0))
 

@@ -18,7 +18,7 @@ from mempalace.core.wording import encodable
 from mempalace.ledger.conversations import drawer_reader
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.search import keywords, matching, vectors
+from mempalace.ledger.search import keywords, scratch, vectors
 from mempalace.ledger.sharing import inbound, shares, unsent
 from mempalace.transfer.records import as_json
 from mempalace.transfer.sync.server import Server
@@ -30,7 +30,7 @@ _AT_ONCE = 1000
 
 def lexemes(texts: list[str]) -> list[list[str]]:
     """The keyword index's own words, so that the server and a palace match the same drawers."""
-    return [[word[:_LONGEST_WORD] for word in words if word] for words in matching.tokens(texts)]
+    return [[word[:_LONGEST_WORD] for word in words if word] for words in scratch.tokens(texts)]
 
 
 def rows_for(

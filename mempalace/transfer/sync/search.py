@@ -17,11 +17,12 @@ from mempalace.core.results.drawers import Drawer, Hits, Span
 from mempalace.ledger.conversations import wings
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, open_in_memory
-from mempalace.ledger.search import matching, selection
-from mempalace.ledger.search.matching import Candidate
-from mempalace.ledger.search.selection import Filters, Where
+from mempalace.ledger.search import selection
+from mempalace.ledger.search.conditions import Where
+from mempalace.ledger.search.scratch import Candidate, fill
+from mempalace.ledger.search.selection import Filters
 from mempalace.ledger.sharing import inbound, shares
-from mempalace.recall.search import engine
+from mempalace.recall.search import engine, ranking
 from mempalace.recall.search.keyword import KeywordSearch
 from mempalace.recall.search.meaning import Meaning, MeaningIndex, is_readable
 from mempalace.recall.search.query import Query, parse
@@ -50,10 +51,16 @@ def search(
         run = _Search(ledger, server, query, filters)
         if index and query.terms and not query.is_about_a_date:
             run.use_model(index)
-        scores = run.ranked(limit) if text.strip() else dict.fromkeys(run.finder.latest(limit), 0.0)
+        scores = (
+            run.ranked(limit)
+            if text.strip()
+            else dict.fromkeys(run.finder.latest(limit), (0.0, 1.0))
+        )
         drawers = _read_drawers(server.connection, scores)
     kept = (row for row in scores if row in drawers and not _is_forgotten(ledger, drawers[row].id))
-    hits = engine.as_hits(query, [(drawers[row], scores[row]) for row in kept])
+    hits = engine.as_hits(
+        query, run.finder.rarities, [engine.Found(drawers[row], *scores[row]) for row in kept]
+    )
     hits.notes = run.notes
     return hits
 
@@ -84,24 +91,25 @@ class _Search:
                 f"{embedder.model}."
             )
 
-    def ranked(self, limit: int) -> dict[int, float]:
-        """The server's rows, best first, with their scores."""
-        query, count = self._query, engine.candidates_for(limit)
+    def ranked(self, limit: int) -> dict[int, tuple[float, float]]:
+        """The server's rows, best first, each with its score and confidence."""
+        query, count = self._query, ranking.candidates_for(limit)
         nominated = self.finder.by_words(query, count)
         if self._model:
             nominated |= self.finder.by_meaning(self._model[1], self._model_ids, count)
         for period in query.periods:
             nominated.update(self.finder.latest(count, period))
-        fetched = self._fetch(nominated)
+        unordered = self._fetch(nominated).items()
+        fetched = dict(sorted(unordered, key=lambda pair: (pair[1].timestamp, pair[0])))
         listed, rows = [*fetched], {key: row for row, key in enumerate(fetched, 1)}
         chosen = id_list(rows[key] for key in nominated & rows.keys())
         where = Where().and_(f"d.id {IN_LIST}", chosen)
         with open_in_memory() as scratch:
-            matching.fill_scratch(scratch, [*fetched.values()])
+            fill(scratch, [*fetched.values()])
             keywords = KeywordSearch(scratch, query, where, self._role, self.finder.rarities)
             meaning = self._meaning(scratch, rows)
-            ranked = engine.rank(scratch, query, where, keywords, limit, meaning)
-        return {listed[row - 1]: score for row, score in ranked}
+            ranked = ranking.rank(scratch, keywords, meaning, limit, ranking.Preference())
+        return {listed[each.row.id - 1]: (each.score, each.confidence) for each in ranked}
 
     def _fetch(self, ids: set[int]) -> dict[int, Candidate]:
         """A drawer that two people saved comes once."""

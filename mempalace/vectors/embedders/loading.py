@@ -107,6 +107,17 @@ def _cached_snapshot(config: Config) -> str:
         return repository
 
 
+def knows_word(config: Config, word: str) -> bool:
+    """The default model's vocabulary serves as a dictionary, and is read without loading it."""
+    try:
+        with open(
+            os.path.join(config.model_path or _cached_snapshot(config), _VOCABULARY), "rb"
+        ) as file:
+            return f'"{word}":'.encode() in file.read()
+    except OSError:
+        return False
+
+
 def _download(config: Config) -> tuple[str, str]:
     from huggingface_hub import hf_hub_download, logging
     from huggingface_hub.utils.tqdm import disable_progress_bars
