@@ -222,11 +222,13 @@ class Palace:
         embed: bool = True,
         scheduled: bool = False,
         progress: Progress | None = None,
+        all_agents: bool = True,
     ) -> MineReport:
-        """Save what is new in files or folders, by default Claude Code's own.
+        """Save what is new in files or folders, by default the coding agents' own.
 
         `mode` is "convos" or "projects"; without it, the content decides. With no paths, it then
         syncs the wings that are shared, and unless it is not to embed, brings digests up to date.
+        If `scheduled`, or without `all_agents`, it keeps to the agents that `install` set up.
         """
         from mempalace.api import mining
         from mempalace.transfer.sync import syncing
@@ -241,6 +243,7 @@ class Palace:
             wing=wing,
             embed=embed,
             automatic=scheduled,
+            all_agents=all_agents,
             progress=progress,
         )
         if not paths:
@@ -384,10 +387,12 @@ class Palace:
         return Pauses(home_folder()).unpause()
 
     @staticmethod
-    def setup(path: str | None = None, project: str | None = None) -> Setup:
+    def setup(
+        path: str | None = None, project: str | None = None, agent: str | None = None
+    ) -> Setup:
         from mempalace.api.setup import Setup
 
-        return Setup(path, project)
+        return Setup(path, project, agent)
 
     @staticmethod
     def assistant_name(client: str | None) -> str:

@@ -17,6 +17,7 @@ from tests.support.postgres import running_postgres
 from tests.support.running import ROOT, missing, wait_for_background
 from tests.support.transcripts import Transcript
 
+_AGENTS = ("CODEX", "GEMINI", "QWEN", "OPENCODE", "COPILOT", "PI_", "CURSOR", "AIDER")
 _DOWNLOAD = """from mempalace.core.config import Config
 from mempalace.vectors.embedders.loading import load_embedder
 load_embedder(Config(), download=True)"""
@@ -36,7 +37,7 @@ def home(tmp_path, monkeypatch):
     """A scratch home with no model, no network, and a crontab that is only a file."""
     for name in list(os.environ):
         if name.startswith(
-            ("CLAUDE", "ANTHROPIC", "MEMPAL", "PG", "XDG_", "NO_COLOR", "HF_HUB_CACHE")
+            ("CLAUDE", "ANTHROPIC", "MEMPAL", "PG", "XDG_", "NO_COLOR", "HF_HUB_CACHE", *_AGENTS)
         ):
             monkeypatch.delenv(name)
     home = tmp_path.resolve() / "home"

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice, takewhile
 from typing import IO, NamedTuple
 
-from mempalace.agents.reading.json_stream import Unread
+from mempalace.agents.reading.json_line import Unread
 from mempalace.agents.reading.translator import Translator, derived_id, mark, outline
 from mempalace.agents.records import REVISES
 from mempalace.core import clock, limits

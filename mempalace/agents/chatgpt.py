@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from mempalace.agents.reading.json_stream import parse_line
+from mempalace.agents.reading.json_line import parse_line
 from mempalace.agents.reading.translator import Surroundings, Translator, call, derived_id, result
 from mempalace.agents.records import REVISES
 from mempalace.core import clock

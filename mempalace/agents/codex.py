@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from mempalace.agents.reading.json_stream import Unread, parse_line
+from mempalace.agents.reading.json_line import Unread, parse_line
 from mempalace.agents.reading.translator import Translator, call, mark, result
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, member, objects, text, without

@@ -11,11 +11,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from mempalace.core.files import appearance
+from mempalace.core.json_lines import text
 from mempalace.core.model import SourceCursor, SourceKind
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from mempalace.agents.settings_edit import SettingsEdit
+    from mempalace.agents.settings_edit import Edit
     from mempalace.core.config import Config
     from mempalace.core.json_lines import Record
     from mempalace.core.results.maintenance import Finding
@@ -106,28 +107,44 @@ class HookAnswer:
 
 
 class Agent:
-    """`name` is stored with its sessions. `translator` is its class, as "module:name"."""
+    """`name` is stored with its sessions. `translator` and `live` are its classes, as
+    "module:name", which are imported on use. `title` is what its makers call the program."""
 
-    def __init__(self, name: str, assistant: str, translator: str = "", resume: str = "") -> None:
+    def __init__(
+        self,
+        name: str,
+        assistant: str,
+        translator: str = "",
+        resume: str = "",
+        *,
+        title: str = "",
+        live: str = "",
+    ) -> None:
         self.name = name
         self.assistant = assistant
         self.translator = translator
-        self._resume = resume
+        self.resume = resume
+        self.title = title or assistant
+        self.live = live
 
     def resume_command(self, session_id: str, folder: str) -> str | None:
         from shlex import quote
 
-        if not self._resume or session_id.startswith("-"):
+        if not self.resume or session_id.startswith("-"):
             return None
-        resume = f"{self._resume} {quote(session_id)}"
+        resume = self.resume + " " * (not self.resume.endswith("=")) + quote(session_id)
         return f"cd {quote(folder)} && {resume}" if folder.startswith("/") else resume
 
 
 class LiveAgent(Agent, ABC):
     """Hooks import this, so a subclass imports on use whatever only `install` needs."""
 
-    hooks_with_notices: tuple[str, ...]  # those whose `notice` the user is shown
-    folders_key: str  # under which `install` notes `settings_folder`, for cron
+    hooks_with_notices: tuple[str, ...] = ()  # those whose `notice` the user is shown
+    # Set if it can be installed for one project: the key under which `install` notes its
+    # `settings_folder`. The other agents have an entry each, which agents/setups.py describes.
+    folders_key = ""
+    is_restorable = False  # whether the archive has its own lines, and not their translation
+    after_install = ""  # what the user must still do
 
     @abstractmethod
     def find_histories(self, config: Config) -> Iterator[str]: ...
@@ -161,30 +178,61 @@ class LiveAgent(Agent, ABC):
     @abstractmethod
     def settings_folder(self, config: Config) -> str: ...
 
-    @abstractmethod
+    def history_root(self, config: Config) -> str:
+        """The folder with its histories, by this process's environment."""
+        return self.settings_folder(config)
+
+    def history_roots(self, config: Config) -> list[str]:
+        """That, and those that `install` noted for cron, which lacks the user's variables."""
+        from mempalace.agents import setups
+
+        return [*dict.fromkeys([self.history_root(config), *setups.folders(config, self.name)])]
+
+    def is_present(self, config: Config) -> bool:
+        """Whether it is on this machine."""
+        from shutil import which
+
+        folders = (self.settings_folder(config), self.history_root(config))
+        return any(map(os.path.isdir, folders)) or bool(which(self.resume.partition(" ")[0]))
+
+    def is_set_up(self, config: Config) -> bool:
+        """Whether mines that nobody typed may save its history into this palace."""
+        from mempalace.agents import setups
+
+        return setups.is_for_this_palace(config, self.name)
+
     def has_hook(self, config: Config, name: str) -> bool:
-        """Whether its settings run this hook of ours."""
+        """Whether its settings run this hook of ours, so that a plugin's gives way."""
+        return False
 
     @abstractmethod
-    def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> SettingsEdit:
+    def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> Edit:
         """The change that adds our hooks or takes them out, for one project or for all."""
 
     @abstractmethod
-    def server_edit(self, config: Config, project: str | None, wanted: bool) -> SettingsEdit | None:
+    def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:
         """The same for the MCP server. None if there is none of ours to change or add."""
 
-    @abstractmethod
     def installed_palace(self, config: Config, project: str | None) -> str | None:
         """The palace that an earlier `install --palace` wrote into the hooks."""
+        from mempalace.agents import setups
 
-    @abstractmethod
+        return text(setups.entry(config, self.name).get("palace")) or None
+
+    def obstacle(self, config: Config) -> str:
+        """What keeps it from running hooks that are installed, and how to end that."""
+        return ""
+
     def check(self, config: Config) -> list[Finding]:
         """For `doctor`: whether the hooks and the server are installed, and run."""
+        from mempalace.agents import own_entries
 
-    @abstractmethod
+        return own_entries.check(self, config)
+
     def restore_path(self, config: Config, original: str, name: str, folder: str) -> str:
-        """Where a transcript must lie to be resumed."""
+        """If it `is_restorable`: where a transcript must lie to be resumed."""
+        return original
 
-    @abstractmethod
     def resumable(self, lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
-        """Archived lines, mended so that the agent accepts them."""
+        """If it `is_restorable`: archived lines, mended so that the agent accepts them."""
+        return iter(lines)

@@ -16,7 +16,7 @@ AGENTS = (
     DEFAULT,
     Agent(Client.CHAT_LOG, "AI"),  # plain text, which is tried last
 )
-LIVE = {agent.name: agent for agent in AGENTS if isinstance(agent, LiveAgent)}
+LIVE = [agent.name for agent in AGENTS if agent.live or agent is DEFAULT]
 
 
 def named(client: str | None) -> Agent:
@@ -25,6 +25,17 @@ def named(client: str | None) -> Agent:
 
 
 def live(name: str) -> LiveAgent:
+    """Its code is imported now, so that a hook pays for no other agent's."""
     if name not in LIVE:
-        raise PalaceError(f"There is no harness {name!r}; use {' or '.join(LIVE)}.")
-    return LIVE[name]
+        raise PalaceError(f"There is no harness {name!r}; use one of {', '.join(LIVE)}.")
+    if isinstance(row := named(name), LiveAgent):
+        return row
+    module, _, attribute = row.live.partition(":")
+    make = getattr(__import__(f"mempalace.agents.{module}", fromlist=[attribute]), attribute)
+    agent: LiveAgent = make(row.name, row.assistant, row.translator, row.resume, title=row.title)
+    return agent
+
+
+def all_live() -> list[LiveAgent]:
+    """The default one first."""
+    return [live(name) for name in sorted(LIVE, key=lambda name: name != DEFAULT.name)]

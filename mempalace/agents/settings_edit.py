@@ -1,35 +1,43 @@
-"""A change to an agent's JSON settings, which can be shown before it is made."""
+"""A change to an agent's settings, which can be shown before it is made."""
 
 from __future__ import annotations
 
 import copy
 import os
 import time
+from collections.abc import Callable
 
+from mempalace.core.errors import ConfigError
 from mempalace.core.files import encode_json, open_private, read_json_object, write_atomically
+from mempalace.core.json_lines import Record
 
 
-class SettingsEdit:
-    """Change `after`, and then `apply`. `is_update` says that the file had something of ours."""
+class Edit:
+    """`is_update` says that the file had something of ours."""
 
     def __init__(self, path: str, backup_folder: str) -> None:
         self.path = path
-        self.before = read_json_object(path)
-        self.after = copy.deepcopy(self.before)
         self.is_update = False
         self._backup_folder = backup_folder
 
+    def texts(self) -> tuple[str, str]:
+        """The file before and after. A missing file has no text."""
+        raise NotImplementedError
+
     @property
     def changes(self) -> bool:
-        return self.before != self.after
+        return len({*self.texts()}) > 1
 
-    def apply(self) -> str | None:
+    def apply(self, back_up: bool = True) -> str | None:
         """Write the file, and give the path of the copy that was made of it, if there was one."""
         if not self.changes:
             return None
-        backup = self._back_up() if os.path.exists(self.path) else None
-        write_atomically(self.path, encode_json(self.after))
+        backup = self._back_up() if back_up and os.path.exists(self.path) else None
+        self._write()
         return backup
+
+    def _write(self) -> None:
+        raise NotImplementedError
 
     def _back_up(self) -> str:
         name = f"{os.path.basename(self.path)}.{time.strftime('%Y%m%d-%H%M%S')}"
@@ -41,3 +49,78 @@ class SettingsEdit:
         with open(self.path, "rb") as original, open(backup, "xb", opener=open_private) as file:
             file.write(original.read())
         return backup
+
+
+class SettingsEdit(Edit):
+    """For plain JSON that its agent writes afresh too. Change `after`, and then `apply`."""
+
+    def __init__(self, path: str, backup_folder: str) -> None:
+        super().__init__(path, backup_folder)
+        self.before = read_json_object(path)
+        self.after = copy.deepcopy(self.before)
+
+    def texts(self) -> tuple[str, str]:
+        before, after = (encode_json(v).decode() if v else "" for v in (self.before, self.after))
+        return before, after
+
+    def _write(self) -> None:
+        write_atomically(self.path, encode_json(self.after))
+
+
+class TextEdit(Edit):
+    """`rewrite` gives the file's new text. With none, the file is removed.
+
+    It is asked again at `apply`, so two edits may be of one file.
+    """
+
+    def __init__(self, path: str, backup_folder: str, rewrite: Callable[[str], str]) -> None:
+        super().__init__(path, backup_folder)
+        self._rewrite = rewrite
+        self._texts = (before := read_text(path)), rewrite(before)
+
+    def texts(self) -> tuple[str, str]:
+        return self._texts
+
+    def _write(self) -> None:
+        if (text := self._rewrite(read_text(self.path))) or os.path.islink(self.path):
+            write_atomically(self.path, text.encode("utf-8", "surrogateescape"))
+        elif os.path.exists(self.path):
+            os.unlink(self.path)
+
+
+def json_edit(path: str, backup_folder: str, change: Callable[[Record], object]) -> TextEdit:
+    """`change` alters the file's object. Its comments and layout stay."""
+    from mempalace.agents import jsonc
+
+    def rewrite(text: str) -> str:
+        change(values := settings_in(path, text))
+        body = text.removeprefix("\ufeff")
+        changed = jsonc.updated(body if body.strip() else "{}\n", values)
+        was_empty = changed == body or not (values or body.strip())
+        if changed.strip() == "{}" and not os.path.islink(path):
+            return text if was_empty else ""
+        return text if was_empty else text.removesuffix(body) + changed
+
+    return TextEdit(path, backup_folder, rewrite)
+
+
+def settings_in(path: str, text: str | None = None) -> Record:
+    """The object in a file of JSON with comments. A missing or blank file is empty."""
+    from mempalace.agents import jsonc
+
+    text = (read_text(path) if text is None else text).removeprefix("\ufeff")
+    try:
+        values = jsonc.loads(text) if text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid JSON ({error}); fix it and try again.") from None
+    if not isinstance(values, dict):
+        raise ConfigError(f"{path} must hold a JSON object; fix it and try again.")
+    return values
+
+
+def read_text(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return file.read().decode("utf-8", "surrogateescape")
+    except (FileNotFoundError, NotADirectoryError):
+        return ""

@@ -11,6 +11,7 @@ from mempalace.core import processes
 from mempalace.core.config import Config, keep_numpy_to_one_thread
 from mempalace.core.errors import ModelUnavailableError, describe
 from mempalace.core.locks import MineAlreadyRunningError
+from mempalace.core.model import SourceKind
 from mempalace.core.progress import Progress
 from mempalace.core.wording import counted
 from mempalace.ledger.conversations import sources
@@ -26,7 +27,8 @@ _CHECKPOINT_PATIENCE = 2.0
 def checkpoint(config: Config, transcript: str) -> str:
     """Save and embed for a few seconds, and give the line that the user sees."""
     with open_for_writing(config, _CHECKPOINT_PATIENCE) as ledger:
-        Saver(ledger, config).save(registry.DEFAULT.history(transcript))
+        if sources.load_cursor(ledger, transcript).kind != SourceKind.TRANSLATED:
+            Saver(ledger, config).save(registry.DEFAULT.history(transcript))
         indexer = Indexer(ledger, config, Progress(), foreground=False)
         try:
             indexer.run(_CHECKPOINT_SECONDS)

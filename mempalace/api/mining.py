@@ -28,12 +28,13 @@ def mine(
     embed: bool = True,
     automatic: bool = False,
     progress: Progress | None = None,
+    all_agents: bool = True,
 ) -> MineReport:
     progress = progress or Progress()
     discovery.check(paths, mode)
     with open_for_writing(config) as ledger:
         ledger.prepare_for_bulk()
-        report = Mine(ledger, config, progress).run(paths, mode, wing, automatic)
+        report = Mine(ledger, config, progress).run(paths, mode, wing, automatic, all_agents)
         report.reread = reread(ledger, config, progress)
         titles.attach_loose_titles(ledger)
         legacy_copies.supersede_copies(ledger)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from mempalace.agents import registry
+from contextlib import suppress
+
+from mempalace.agents import registry, setups
+from mempalace.agents.contract import LiveAgent
 from mempalace.core.config import Config
-from mempalace.core.errors import ConfigError, ModelUnavailableError
+from mempalace.core.errors import ConfigError, ModelUnavailableError, PalaceError
 from mempalace.core.processes import mine_in_background
 from mempalace.core.progress import Progress
 from mempalace.install import plan, predecessor
@@ -12,27 +15,51 @@ from mempalace.vectors.embedders.loading import load_embedder
 
 
 class Setup:
-    """For one project, or for all. `palace` is the one that was named now, or else at the last
-    `install`. `config_error` is set if the config is broken, which must not stop an uninstall."""
+    """For one agent, by default Claude Code, and for one project or for all.
 
-    def __init__(self, palace: str | None, project: str | None) -> None:
+    `palace` is the one that was named now, or else at the last `install`. `config_error` is set if
+    the config is broken, which must not stop an uninstall.
+    """
+
+    def __init__(self, palace: str | None, project: str | None, agent: str | None = None) -> None:
         self.config_error: ConfigError | None = None
         try:
             self._config = Config(palace)
         except ConfigError as error:
             self._config, self.config_error = Config(palace, read_file=False), error
-        self._project = project
-        self.installed_palace = registry.DEFAULT.installed_palace(self._config, project)
+        self._project, self.agent = project, _named(agent or registry.DEFAULT.name)
+        if project and not self.agent.folders_key:
+            raise PalaceError(
+                f"{self.agent.title} can only be set up for all projects; leave out --project, "
+                'and list any that must stay out under "exclude" in the config.'
+            )
+        self.installed_palace = self.agent.installed_palace(self._config, project)
         self.palace = palace or self.installed_palace
+
+    def found(self) -> dict[str, str]:
+        """The name and the title of each agent that is on this machine."""
+        agents = registry.all_live()
+        return {each.name: each.title for each in agents if each.is_present(self._config)}
+
+    def installed(self) -> list[str]:
+        """The agents but Claude Code that have something of ours."""
+        return [
+            agent.name
+            for agent in registry.all_live()[1:]
+            if setups.entry(self._config, agent.name) or self._has_hooks(agent)
+        ]
+
+    def _has_hooks(self, agent: LiveAgent) -> bool:
+        with suppress(PalaceError, OSError):
+            return agent.hooks_edit(self._config, None, wanted=False).changes
+        return False
 
     def installation(self, backfill: bool | None, with_cron: bool, with_mcp: bool) -> plan.Plan:
         self._config = config = Config(self.palace)
-        return plan.installation(
-            config, registry.DEFAULT, self._project, backfill, with_cron, with_mcp
-        )
+        return plan.installation(config, self.agent, self._project, backfill, with_cron, with_mcp)
 
     def removal(self) -> plan.Plan:
-        return plan.removal(self._config, registry.DEFAULT, self._project)
+        return plan.removal(self._config, self.agent, self._project)
 
     def fetch_model(self, progress: Progress) -> bool:
         try:
@@ -52,3 +79,10 @@ class Setup:
     def advice(self) -> list[tuple[str, str | None]]:
         """A sentence about each leftover of MemPalace 3.x, and the command that deals with it."""
         return [*predecessor.advice(self._config)]
+
+
+def _named(name: str) -> LiveAgent:
+    if name not in registry.LIVE:
+        names = ", ".join(sorted(registry.LIVE))
+        raise PalaceError(f"No agent named {name!r} can be set up; use all, or one of {names}.")
+    return registry.live(name)

@@ -14,6 +14,7 @@ from mempalace.capture import excluded_folders
 from mempalace.capture.exclusion_entries import Entry
 from mempalace.core import config_keys
 from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError
 
 # A negation, an address, a list in one string, quotes, a regular expression, or no name at all.
 _NO_NAME = r"""^[!^~"']|://|,\s|,[~/]|\||\.\*$|^\.?$"""
@@ -76,10 +77,14 @@ def _matches_nothing(entry: Entry, folders: set[str], config: Config) -> bool:
 
 def _session_folders(config: Config, others: Iterable[str]) -> set[str]:
     """An agent keeps each project's transcripts together, so one of them speaks for all."""
-    own = (path for agent in registry.LIVE.values() for path in agent.find_histories(config))
+    own = {
+        os.path.dirname(path): agent.history(path)
+        for agent in registry.all_live()
+        for path in agent.find_histories(config)
+    }
     folders = set()
-    for path in (*{os.path.dirname(path): path for path in own}.values(), *others):
-        with suppress(OSError):
-            if os.path.isfile(path):
-                folders.add(registry.DEFAULT.history(path).starting_folder() or "")
+    for history in (*own.values(), *map(registry.DEFAULT.history, others)):
+        with suppress(OSError, PalaceError):
+            if os.path.isfile(history.path):
+                folders.add(history.starting_folder() or "")
     return folders - {""}

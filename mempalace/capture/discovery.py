@@ -32,6 +32,7 @@ class Findings:
 
     conversations: set[str] = field(default_factory=set)
     agents: dict[str, LiveAgent] = field(default_factory=dict)
+    searched: list[LiveAgent] = field(default_factory=list)
     project_files: dict[str, str] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, list[str]] = field(default_factory=dict)
@@ -69,10 +70,13 @@ def check(paths: Iterable[str], mode: str | None) -> None:
             raise NotFoundError(f"{path} is not a plain file; save it as one, and mine that.")
 
 
-def configured(config: Config) -> Findings:
+def configured(config: Config, all_agents: bool) -> Findings:
     """The live agents' histories, and the sessions in the folders that config adds."""
     findings = Findings()
-    for agent in registry.LIVE.values():
+    for agent in registry.all_live():
+        if not (all_agents or agent.is_set_up(config)):
+            continue
+        findings.searched.append(agent)
         paths = [*map(os.path.realpath, agent.find_histories(config))]
         findings.add_conversations(paths)
         findings.agents |= dict.fromkeys(paths, agent)
@@ -132,9 +136,7 @@ def _add_the_rest(findings: Findings, folder: str, others: list[str]) -> None:
     findings.add_conversations(
         path for path in unowned if path.endswith((".jsonl", ".zip")) or not os.path.isfile(path)
     )
-    memories = {
-        path for agent in registry.LIVE.values() for path in _memories_beside(agent, findings)
-    }
+    memories = {path for agent in registry.all_live() for path in _memories_beside(agent, findings)}
     if rest := sorted(unowned - findings.conversations - findings.failed.keys() - memories):
         findings.skipped.setdefault(BESIDE_CONVERSATIONS, []).extend(rest)
 
@@ -162,7 +164,7 @@ def memories(
     They are those beside the conversations that were found, or `everywhere` those of all projects.
     """
     known = cache(lambda: wings.folders(ledger))
-    for agent in registry.LIVE.values():
+    for agent in findings.searched if everywhere else registry.all_live():
         homes = agent.history_folders(config) if everywhere else _homes(findings)
         for home in homes:
             if paths := agent.memory_files(home):

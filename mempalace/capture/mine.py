@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from mempalace.agents import registry, session_files
+from mempalace.agents import registry, session_files, setups
 from mempalace.agents.contract import History
 from mempalace.capture import config_check, discovery
 from mempalace.capture.mine_saver import MineSaver
@@ -56,7 +56,8 @@ class MineReport(Embedding):
 class Mine:
     """With no paths, it mines the agents' own folders, as far as `install` was allowed to.
 
-    An `automatic` mine, one that nobody typed, does not refill a palace that was emptied.
+    An `automatic` mine, one that nobody typed, does not refill a palace that was emptied, and
+    keeps to the agents that are set up.
     """
 
     def __init__(self, ledger: Ledger, config: Config, progress: Progress) -> None:
@@ -67,10 +68,19 @@ class Mine:
         self._report = MineReport()
 
     def run(
-        self, paths: Sequence[str], mode: str | None, wing: str | None, automatic: bool
+        self,
+        paths: Sequence[str],
+        mode: str | None,
+        wing: str | None,
+        automatic: bool,
+        all_agents: bool = True,
     ) -> MineReport:
         ledger, config, report, scoped = self._ledger, self._config, self._report, not paths
-        found = discovery.configured(config) if scoped else discovery.given(ledger, paths, mode)
+        found = (
+            discovery.configured(config, all_agents and not automatic)
+            if scoped
+            else discovery.given(ledger, paths, mode)
+        )
         if refills := not automatic and bool(metadata.emptied(ledger)):
             self._reopen(found.conversations, everything=scoped)
         saver = MineSaver(
@@ -88,7 +98,11 @@ class Mine:
             for path, size in sizes.items():
                 with self._reporting(path, size):
                     if path in found.conversations:
-                        history = found.agents.get(path, registry.DEFAULT).history(path)
+                        agent = found.agents.get(path, registry.DEFAULT)
+                        history, saver.coverage = (
+                            agent.history(path),
+                            setups.coverage(config, agent.name),
+                        )
                         outcome = self._save_conversation(saver, history, mode == discovery.CONVOS)
                     else:
                         outcome = projects.save(path, found.project_files[path])

@@ -37,7 +37,7 @@ class MineSaver(Saver):
     def save_any(self, history: History, expects_chat: bool) -> str:
         """Give the `Outcome`. A supposed transcript may turn out to have any other format."""
         cursor = sources.load_cursor(self._ledger, path := history.path)
-        if self._scoped and (refusal := exclusions.quick_refusal(path, cursor, self._config)):
+        if self._scoped and (refusal := exclusions.quick_refusal(path, cursor, self.coverage)):
             return refusal
         if history.kind != SourceKind.TRANSCRIPT:
             return self.save(history)

@@ -69,6 +69,7 @@ class Saver:
         self.known = 0  # messages that the palace had already
         self.unknown: Counter[str] = Counter()
         self.screen = Screen(config, ledger, 0 if refills else metadata.emptied(ledger))
+        self.coverage = config  # whose scopes hold for the next history
         self._ledger = ledger
         self._config = config
         self._wing = wing
@@ -85,8 +86,8 @@ class Saver:
         if not self._scoped:
             return exclusions.refusal(history, self._config)
         cursor = sources.load_cursor(self._ledger, history.path)
-        return exclusions.quick_refusal(history.path, cursor, self._config) or exclusions.refusal(
-            history, self._config, scoped=cursor.is_new
+        return exclusions.quick_refusal(history.path, cursor, self.coverage) or exclusions.refusal(
+            history, self.coverage, scoped=cursor.is_new
         )
 
     def changed_files(self, history: History) -> list[str]:

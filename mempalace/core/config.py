@@ -206,6 +206,11 @@ def home_folder() -> str:
     return _absolute("~/.mempalace")
 
 
+def folder_from(variable: str, default: str) -> str:
+    """Where an agent keeps its files, which a variable may move."""
+    return _absolute(os.environ.get(variable) or default)
+
+
 def temporary_folder() -> str:
     return os.environ.get("TMPDIR") or "/tmp"
 

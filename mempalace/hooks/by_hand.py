@@ -52,7 +52,7 @@ def _latest_history(config: Config) -> History:
     root = projects.find_project(os.getcwd(), config).root
     histories = [
         agent.history(os.path.realpath(path))
-        for agent in registry.LIVE.values()
+        for agent in registry.all_live()
         for path in agent.find_histories(config)
         if os.path.isfile(path) and not session_files.is_subagent_transcript(path)
     ]

@@ -57,7 +57,7 @@ def _run(arguments: list[str]) -> int:
 def _answer(
     name: str, options: dict[str, str], agent: LiveAgent, payload: HookPayload
 ) -> HookAnswer:
-    if payload.is_repeat:
+    if payload.is_repeat or "--check" in options:
         return HookAnswer()
     if name not in HANDLERS:
         raise PalaceError(f"There is no hook {name!r}; use one of {', '.join(HANDLERS)}.")

@@ -9,14 +9,15 @@ import subprocess
 from dataclasses import dataclass
 from difflib import unified_diff
 
-from mempalace.agents import settings_edit
+from mempalace.agents import setups
 from mempalace.agents.contract import LiveAgent
+from mempalace.agents.settings_edit import Edit
 from mempalace.core import clock
 from mempalace.core.commands import own_command
 from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import encode_json
-from mempalace.core.json_lines import Record
+from mempalace.core.json_lines import Record, member, without
 from mempalace.core.projects import closest_scope
 from mempalace.install import cron
 
@@ -24,47 +25,43 @@ from mempalace.install import cron
 @dataclass(frozen=True)
 class Plan:
     config: Config
-    edit: settings_edit.SettingsEdit
-    server: settings_edit.SettingsEdit | None  # None if the MCP server is left as it is
+    edit: Edit
+    server: Edit | None  # None if the MCP server is left as it is
     scope: str
     record: Record  # what the config remembers of installations
     crontab: tuple[str, str] = ("", "")  # before and after
+    cut_off: int | None = None  # after an installation, the time before which sessions stay out
 
     @property
     def changes_crontab(self) -> bool:
         return self.crontab[0] != self.crontab[1]
 
-    @property
-    def cut_off(self) -> int | None:
-        """After an installation, the time before which sessions stay out."""
-        return clock.parse(self.record["scopes"][self.scope])
-
     def diff(self) -> str:
-        texts = {
-            self.edit.path: (_json(self.edit.before), _json(self.edit.after)),
-            self.config.file: (
-                _json(_wrapped(self.config.installed)),
-                _json(_wrapped(self.record)),
+        texts = [
+            (self.edit.path, self.edit.texts()),
+            (
+                self.config.file,
+                (_json(_wrapped(self.config.installed)), _json(_wrapped(self.record))),
             ),
-            "crontab": self.crontab,
-        }
-        if self.server:
-            texts[self.server.path] = (_json(self.server.before), _json(self.server.after))
+            ("crontab", self.crontab),
+            *([(self.server.path, self.server.texts())] if self.server else ()),
+        ]
         return "".join(
             line
-            for name, (before, after) in texts.items()
+            for name, (before, after) in texts
             for line in unified_diff(before.splitlines(True), after.splitlines(True), name, name)
         )
 
     def apply(self) -> str | None:
         """Make the changes, and give the path of the settings' backup."""
         # No hook may run without the record of what the user opted out of, even for a moment.
-        widens = len(self.record.get("scopes", ())) >= len(self.config.installed.get("scopes", ()))
-        if widens:
+        if _extent(self.record) >= _extent(self.config.installed):
             self._store_record()
         backup = self.edit.apply()
         if self.server:
-            self.server.apply()
+            self.server.apply(
+                back_up=not (self.edit.changes and self.edit.path == self.server.path)
+            )
         if self.changes_crontab:
             cron.write(self.crontab[1])
         self._store_record()
@@ -90,7 +87,25 @@ def installation(
     edit = agent.hooks_edit(config, project, wanted=True)
     server = agent.server_edit(config, project, wanted=True) if with_mcp else None
     require_runnable()
-    scope, since = scope_of(project), _cut_off(config, project, backfill)
+    if agent.folders_key:
+        since = _cut_off(config, project, backfill)
+        record = _with_scope(config, agent, project, since)
+        if backfill and not project:
+            record.pop("uninstalled", None)
+    else:
+        since = _agents_cut_off(config, agent, backfill)
+        record = _with_agent(config, agent, since)
+    crontab = ("", "")
+    if with_cron or record.get("cron"):
+        # Cron does not have the user's environment, which may be what names the palace.
+        line = cron.line(config.palace if config.palace_is_overridden else None)
+        crontab = (table := cron.read(), cron.replaced(table, line))
+        record["cron"] = True
+    return Plan(config, edit, server, scope_of(project), record, crontab, clock.parse(since))
+
+
+def _with_scope(config: Config, agent: LiveAgent, project: str | None, since: str | None) -> Record:
+    scope = scope_of(project)
     folders = dict.fromkeys(
         [*(config.installed.get(agent.folders_key) or ()), agent.settings_folder(config)]
     )
@@ -98,15 +113,29 @@ def installation(
     _enter(record, "scopes", scope, since)
     if config.named_palace:
         _enter(record, "palaces", scope, config.palace)
-    if backfill and not project:
-        record.pop("uninstalled", None)
-    crontab = ("", "")
-    if with_cron or record.get("cron"):
-        # Cron does not have the user's environment, which may be what names the palace.
-        line = cron.line(config.palace if config.palace_is_overridden else None)
-        crontab = (table := cron.read(), cron.replaced(table, line))
-        record["cron"] = True
-    return Plan(config, edit, server, scope, record, crontab)
+    return record
+
+
+def _with_agent(config: Config, agent: LiveAgent, since: str | None) -> Record:
+    record, entry = (
+        dict(config.installed),
+        {"folders": sorted(agent.history_roots(config)), "since": since},
+    )
+    _enter(
+        record,
+        setups.KEY,
+        agent.name,
+        entry | ({"palace": config.palace} if config.named_palace else {}),
+    )
+    return record
+
+
+def _agents_cut_off(config: Config, agent: LiveAgent, backfill: bool | None) -> str | None:
+    """A new agent takes on a --no-backfill that holds for all of Claude Code's projects."""
+    since = setups.coverage(config, agent.name).scopes.get(EVERY_PROJECT, 0)
+    if backfill is False and not (since and setups.entry(config, agent.name)):
+        since = clock.now()
+    return clock.to_iso(since) if since and not backfill else None
 
 
 def removal(config: Config, agent: LiveAgent, project: str | None) -> Plan:
@@ -115,13 +144,18 @@ def removal(config: Config, agent: LiveAgent, project: str | None) -> Plan:
     record, scope = dict(config.installed), scope_of(project)
     scopes, folders = record.get("scopes") or {}, record.get(agent.folders_key) or []
     others = [folder for folder in folders if folder != agent.settings_folder(config)]
-    if others and not project:
+    agents = without(member(record, setups.KEY), agent.name)
+    if not agent.folders_key:
+        record = without(record, setups.KEY)
+    elif others and not project:
         record[agent.folders_key] = others
     elif scope in scopes:
         record = _without(record, scope)
         if project:
             _enter(record, "uninstalled", scope, scopes[scope])
     record = record if record.get("scopes") else {}
+    if agents:
+        record |= {setups.KEY: agents} | ({"cron": True} if config.installed.get("cron") else {})
     crontab = ("", "")
     if config.installed.get("cron") and not record:
         crontab = (table := cron.read(), cron.replaced(table, None))
@@ -150,8 +184,12 @@ def _without(record: Record, scope: str) -> Record:
     return kept
 
 
-def _enter(record: Record, key: str, scope: str, value: str | None) -> None:
+def _enter(record: Record, key: str, scope: str, value: object) -> None:
     record[key] = {**record.get(key, {}), scope: value}
+
+
+def _extent(record: Record) -> int:
+    return len(member(record, "scopes")) + len(member(record, setups.KEY))
 
 
 def _wrapped(record: Record) -> Record:

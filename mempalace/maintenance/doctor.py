@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from mempalace.agents import registry, session_files
+from mempalace.agents import registry, session_files, setups
+from mempalace.agents.contract import LiveAgent
 from mempalace.capture import config_check
 from mempalace.capture.pauses import Pauses
 from mempalace.capture.save import Saver
@@ -31,7 +32,7 @@ _WARN_AT = 5  # times the floor of free space
 
 
 def examine(config: Config) -> list[Finding]:
-    findings = [finding for agent in registry.LIVE.values() for finding in agent.check(config)]
+    findings = [finding for agent in registry.all_live() for finding in _agent(agent, config)]
     findings += [Finding("config", WARNING, each) for each in config_check.problems(config)]
     last_save = 0
     try:
@@ -43,6 +44,13 @@ def examine(config: Config) -> list[Finding]:
         findings.append(Finding("ledger", FAULT, str(error), fix))
     findings += [Finding("3.x", WARNING, *each) for each in predecessor.advice(config)]
     return [*findings, _last_failure(last_save), free_space(config)]
+
+
+def _agent(agent: LiveAgent, config: Config) -> list[Finding]:
+    if agent.is_set_up(config) or setups.entry(config, agent.name):
+        return agent.check(config)
+    detail = f"found, and not set up; `mempalace install --agent {agent.name}` does that"
+    return [Finding(agent.name, OK, detail)] * agent.is_present(config)
 
 
 def free_space(config: Config) -> Finding:
@@ -99,7 +107,8 @@ def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]
 
 def _unsaved(ledger: Ledger, config: Config) -> Finding:
     saver, emptied, unsaved = Saver(ledger, config, scoped=True), metadata.emptied(ledger), 0
-    for agent in registry.LIVE.values():
+    for agent in (each for each in registry.all_live() if each.is_set_up(config)):
+        saver.coverage = setups.coverage(config, agent.name)
         for path in map(os.path.realpath, agent.find_histories(config)):
             try:
                 if error := not os.path.isfile(path) and session_files.why_unreadable(path):

@@ -38,7 +38,8 @@ def restore(
     """If any of the files is there with other content, nothing is written."""
     row = lookup.session(ledger, prefix)
     session, found = sessions.read(ledger, row), sources.of_session(ledger, row)
-    if not (agent := registry.LIVE.get(session.client)):
+    agent = registry.live(session.client) if session.client in registry.LIVE else None
+    if not (agent and agent.is_restorable):
         raise PalaceError(
             f"{session.session_id} came from {session.client}, and only Claude Code's sessions can "
             "be restored; `mempalace show` and `mempalace export` have its messages."

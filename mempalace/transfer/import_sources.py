@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from mempalace.agents import session_files
-from mempalace.agents.reading.json_stream import parse_line
+from mempalace.agents.reading.json_line import parse_line
 from mempalace.core.json_lines import Record
 from mempalace.core.model import SourceKind, source_kind
 from mempalace.ledger.conversations import archive

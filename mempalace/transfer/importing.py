@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from io import BufferedReader
 from typing import IO, cast
 
-from mempalace.agents.reading import json_stream, tailing
+from mempalace.agents.reading import json_line, json_stream, tailing
 from mempalace.capture.reread import reread
 from mempalace.core import limits
 from mempalace.core.config import Config
@@ -171,13 +171,13 @@ def _require_intact(file: BufferedReader, path: str) -> None:
 def _lines(file: IO[bytes]) -> Iterator[object]:
     while line := read_line(file, longest=_LONGEST_LINE):
         if not line.isspace():
-            yield json_stream.parse_line(line)
+            yield json_line.parse_line(line)
 
 
 def _batches(records: Iterable[object], applier: Applier) -> Iterator[list[object]]:
     batch, size = [], 0
     for record in records:
-        if isinstance(record, json_stream.Unread):
+        if isinstance(record, json_line.Unread):
             applier.skipped[record.reason] += 1
             applier.is_partial = True
             continue

@@ -60,9 +60,10 @@ def database_agent(home, monkeypatch):
             history=lambda path: Database(path, connection, asked),
             say=lambda *row: connection.execute("INSERT INTO said VALUES (NULL, ?, ?)", row),
             asked=asked,
+            name="rows",
             history_folders=lambda config: [],
         )
-        monkeypatch.setitem(registry.LIVE, "rows", agent)
+        monkeypatch.setattr(registry, "all_live", lambda: [agent])
         yield agent
 
 

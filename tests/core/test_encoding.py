@@ -1,6 +1,6 @@
 import pytest
 
-from mempalace.agents.reading.json_stream import parse_line
+from mempalace.agents.reading.json_line import parse_line
 from mempalace.core.encoding import as_text
 
 TEXTS = [

@@ -23,10 +23,12 @@ if TYPE_CHECKING:
 class ClaudeCode(LiveAgent):
     hooks_with_notices = ("stop", "session-start")
     folders_key = "claude_folders"
+    is_restorable = True
 
     def __init__(self) -> None:
         translator = "reading.translator:Untranslated"
         super().__init__(Client.CLAUDE_CODE, "Claude", translator, resume="claude --resume")
+        self.title = "Claude Code"
 
     def find_histories(self, config: Config) -> Iterator[str]:
         for folder in config.transcript_folders:
@@ -87,6 +89,17 @@ class ClaudeCode(LiveAgent):
         from mempalace.agents.claude_code import hook_settings
 
         return hook_settings.has_hook(config, name)
+
+    def is_set_up(self, config: Config) -> bool:
+        """The plugin and hooks that were copied by hand leave no note in our config."""
+        from mempalace.agents.claude_code import hook_settings
+
+        if config.scopes or not config.installed.get("agents") or self.has_hook(config, "stop"):
+            return True
+        plugins = (
+            each.get("enabledPlugins") for _, each in hook_settings.settings_in_force(config)
+        )
+        return any(isinstance(each, dict) and each.get("mempalace@mempalace") for each in plugins)
 
     def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> SettingsEdit:
         from mempalace.agents.claude_code import hook_settings

@@ -12,14 +12,15 @@ from typing import IO, NamedTuple
 
 from mempalace.agents import chat_log, records
 from mempalace.agents.chat_log import ChatLog
-from mempalace.agents.reading import json_stream, zips
+from mempalace.agents.reading import json_line, json_stream, zips
+from mempalace.agents.reading.followed import LINES, line_values
 from mempalace.agents.reading.translator import Translator, Untranslated
 from mempalace.agents.registry import AGENTS
-from mempalace.core import encoding, json_lines
+from mempalace.core import encoding
 from mempalace.core.errors import UnreadableError
 from mempalace.core.json_lines import Record
 
-LINES, DOCUMENT, ZIP = "lines", "document", "zip"  # any other framing is a chat log's style
+DOCUMENT, ZIP = "document", "zip"  # any other framing is a chat log's style
 
 _PROBED = 200  # records
 _HEAD = 4096
@@ -57,7 +58,7 @@ class Format(NamedTuple):
                         member.seek(0)
                         yield from json_stream.json_values(member, _is_known)
         elif self.framing == LINES:
-            yield from _line_values(file)
+            yield from line_values(file)
         elif self.framing == DOCUMENT:
             yield from json_stream.json_values(file, _is_known)
         else:
@@ -84,7 +85,7 @@ def identify(file: IO[bytes], expects_chat: bool = False) -> Format | None:
     )
     if is_json and start != "[" and not json_stream.is_wide(head):
         file.seek(0)
-        translator = _translator_of(filter(_is_one_line, _line_values(file)))
+        translator = _translator_of(filter(_is_one_line, line_values(file)))
         if translator and translator.grows_by_lines:
             return Format(translator, LINES)
     file.seek(0)
@@ -107,7 +108,7 @@ def _translator_of(
         if isinstance(value, dict):
             if found := next((each for each in _TRANSLATORS if each.recognises(value)), None):
                 return found
-        elif isinstance(value, json_stream.Unread) and refusals is not None and not number:
+        elif isinstance(value, json_line.Unread) and refusals is not None and not number:
             refusals.append(value.reason)
     return None
 
@@ -115,12 +116,6 @@ def _translator_of(
 def _is_one_line(value: object) -> bool:
     """False for a whole chat of Gemini's on one line, which is rewritten and not appended to."""
     return not (isinstance(value, dict) and "messages" in value and "sessionId" in value)
-
-
-def _line_values(file: IO[bytes]) -> Iterator[object]:
-    while line := json_lines.read_line(file):
-        if not line.isspace():
-            yield json_stream.parse_line(line)
 
 
 @contextmanager

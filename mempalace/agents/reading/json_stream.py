@@ -11,13 +11,13 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import IO, NamedTuple
+from typing import IO
 
+from mempalace.agents.reading.json_line import NOT_JSON, Unread, is_too_deep
 from mempalace.core import limits
 from mempalace.core.encoding import as_text
-from mempalace.core.json_lines import TOO_LONG_RECORD, Record
+from mempalace.core.json_lines import Record
 
-NOT_JSON = "not valid JSON"
 CUT_OFF = "cut off by the end of the file"
 
 _BLOCK = 1 << 20
@@ -28,48 +28,6 @@ _NOT_UTF_8 = re.compile("[\udc80-\udcff]")
 _LOOK_BACK = 256  # characters kept of a block, for a start that its end cuts
 _LONGEST_TOKEN = 16  # an error this near to the end of a block may be a cut `false` or escape
 _SURELY_INSIDE = 500  # characters of an object that nests too deep for Python
-
-
-class Unread(NamedTuple):
-    """Stands for a record that could not be read, with its text if that can be kept."""
-
-    reason: str
-    text: str = ""
-
-
-def parse_line(line: bytes) -> object:
-    try:
-        value = _parse(line)
-    except ValueError:
-        return Unread(NOT_JSON, as_text(line))
-    except RecursionError:
-        return Unread(limits.TOO_DEEP)
-    if value == TOO_LONG_RECORD:
-        return Unread(limits.TOO_LONG)
-    return Unread(limits.TOO_DEEP) if _is_too_deep(value) else value
-
-
-def _parse(record: bytes) -> object:
-    """JSON is UTF-8, unless an editor saved it. One bad byte must not garble the other records."""
-    try:
-        return json.loads(record.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        return json.loads(as_text(record))
-
-
-def _is_too_deep(value: object) -> bool:
-    level = [value]
-    for _ in range(limits.DEEPEST_RECORD):
-        level = [
-            child
-            for item in level
-            if isinstance(item, dict | list)
-            for child in (item.values() if isinstance(item, dict) else item)
-            if isinstance(child, dict | list)
-        ]
-        if not level:
-            return False
-    return True
 
 
 def json_values(file: IO[bytes], is_whole: Callable[[Record], bool] = bool) -> Iterator[object]:
@@ -140,7 +98,7 @@ class _Window:
         start, self._position, self.is_past_object = self._position, end, True
         if end - start > limits.LONGEST_RECORD:
             return Unread(limits.TOO_LONG)
-        if _is_too_deep(value):
+        if is_too_deep(value):
             return Unread(limits.TOO_DEEP)
         if _NOT_UTF_8.search(self._text, start, end):
             return json.loads(

@@ -9,30 +9,39 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import ClassVar, NamedTuple
-from uuid import UUID
 
-from mempalace.agents.reading.json_stream import Unread
+from mempalace.agents.reading.json_line import Unread
 from mempalace.agents.records import TRANSLATED, UUID_PATTERN, is_record
 from mempalace.core import clock
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record, label, text
 from mempalace.core.model import Client, Role
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import ClassVar
+
 _TYPED = (Role.USER, Role.SHELL)
 _IN_SUBAGENT = {Role.USER: Role.SUBAGENT_PROMPT, Role.ASSISTANT: Role.SUBAGENT_REPLY}
 
 
-class Surroundings(NamedTuple):
+class Surroundings:
     """What is known of a file beyond its content. `folders` lists those of known projects.
 
     `earlier` gives the states in which a translator left the files that have some opening.
     """
 
-    path: str
-    modified: int
-    folders: Callable[[], Iterable[str]] = tuple
-    earlier: Callable[[str], list[Record]] = lambda opening: []
+    def __init__(
+        self,
+        path: str,
+        modified: int = 0,
+        folders: Callable[[], Iterable[str]] = tuple,
+        earlier: Callable[[str], list[Record]] = lambda opening: [],
+    ) -> None:
+        self.path = path
+        self.modified = modified
+        self.folders = folders
+        self.earlier = earlier
 
 
 class Translator:
@@ -103,6 +112,8 @@ class Translator:
         }
         if state.get("branch"):
             record["gitBranch"] = state["branch"]
+        if state.get("is_headless"):
+            record["entrypoint"] = "sdk"  # which is what Claude Code calls a run by a program
         if state.get("agent"):
             record |= {"isSidechain": True, "agentId": state["agent"]}
         return record | ({"isCompactSummary": True} if Role.SUMMARY in roles else {})
@@ -147,7 +158,8 @@ def result(text: str, call_id: object = None) -> Record:
 
 
 def derived_id(*parts: str) -> str:
-    return str(UUID(bytes=digest("\0".join(parts).encode("utf-8", "surrogatepass"), 16)))
+    code = digest("\0".join(parts).encode("utf-8", "surrogatepass"), 16).hex()
+    return "-".join((code[:8], code[8:12], code[12:16], code[16:20], code[20:]))
 
 
 def mark(*texts: str) -> int:

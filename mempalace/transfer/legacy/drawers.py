@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mempalace.agents import session_files
 from mempalace.agents.claude_code import transcripts
-from mempalace.agents.reading.json_stream import Unread
+from mempalace.agents.reading.json_line import Unread
 from mempalace.agents.records import UUID_PATTERN
 from mempalace.capture.screen import Screen
 from mempalace.core import chunking, clock

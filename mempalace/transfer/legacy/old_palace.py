@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from mempalace.agents.reading import json_stream
-from mempalace.agents.reading.json_stream import Unread
+from mempalace.agents.reading.json_line import Unread
 from mempalace.core import clock, encoding, json_lines
 from mempalace.core.config import Config
 from mempalace.core.dates import parse_period

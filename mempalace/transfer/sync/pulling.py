@@ -6,7 +6,7 @@ import json
 from itertools import groupby
 from operator import attrgetter
 
-from mempalace.agents.reading.json_stream import parse_line
+from mempalace.agents.reading.json_line import parse_line
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record
 from mempalace.core.locks import give_way

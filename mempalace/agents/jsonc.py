@@ -1,0 +1,143 @@
+"""JSON with comments, changed in place: all that a change does not touch keeps its bytes."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+_TOKEN = re.compile(r'\s+|//[^\n]*|/\*.*?\*/|("(?:[^"\\\n]|\\.)*"|[-+.\w]+|\S)', re.DOTALL)
+
+
+@dataclass
+class _Node:
+    """A value. `start` is where its key starts, and `comma` the place of the comma after it."""
+
+    start: int
+    opening: int
+    end: int
+    value: object
+    key: object = None
+    comma: int | None = None
+    children: list[_Node] = field(default_factory=list)
+
+
+def loads(text: str) -> object:
+    """Raises `ValueError`. A comma may follow the last item."""
+    return _parse(text).value
+
+
+def updated(text: str, wanted: object) -> str:
+    while (node := _parse(text)).value != wanted:
+        text = _one_change(text, node, wanted)
+    return text
+
+
+def _parse(text: str) -> _Node:
+    tokens = (each for each in _TOKEN.finditer(text) if each[1])
+    try:
+        node = _value(next(tokens), tokens)
+    except StopIteration:
+        raise ValueError("it ends too early") from None
+    if surplus := next(tokens, None):
+        raise _unexpected(surplus)
+    return node
+
+
+def _value(first: re.Match[str], tokens: Iterator[re.Match[str]]) -> _Node:
+    if first[0] not in ("{", "["):
+        return _Node(first.start(), first.start(), first.end(), _scalar(first))
+    closing, children = "}" if first[0] == "{" else "]", []
+    token = next(tokens)
+    while token[0] != closing:
+        child = _member(token, tokens) if closing == "}" else _value(token, tokens)
+        children.append(child)
+        if (token := next(tokens))[0] == ",":
+            child.comma, token = token.start(), next(tokens)
+        elif token[0] != closing:
+            raise _unexpected(token)
+    value = {c.key: c.value for c in children} if closing == "}" else [c.value for c in children]
+    return _Node(first.start(), first.start(), token.end(), value, children=children)
+
+
+def _member(key: re.Match[str], tokens: Iterator[re.Match[str]]) -> _Node:
+    if not key[0].startswith('"') or next(tokens)[0] != ":":
+        raise _unexpected(key)
+    node = _value(next(tokens), tokens)
+    node.start, node.key = key.start(), _scalar(key)
+    return node
+
+
+def _scalar(token: re.Match[str]) -> object:
+    try:
+        return json.loads(token[0], parse_constant=int)  # which refuses NaN
+    except ValueError:
+        raise _unexpected(token) from None
+
+
+def _unexpected(token: re.Match[str]) -> ValueError:
+    line = token.string.count("\n", 0, token.start()) + 1
+    return ValueError(f"unexpected {token[0][:20]} in line {line}")
+
+
+def _one_change(text: str, node: _Node, wanted: object) -> str:
+    if isinstance(wanted, dict) and isinstance(node.value, dict):
+        for child in {each.key: each for each in node.children}.values():
+            if child.key not in wanted:
+                return _removed(text, node, child)
+            if child.value != wanted[child.key]:
+                return _one_change(text, child, wanted[child.key])
+        key = next(key for key in wanted if key not in node.value)
+        return _appended(text, node, f"{json.dumps(key)}: ", wanted[key])
+    if isinstance(wanted, list) and isinstance(node.value, list):
+        is_shorter = len(wanted) < len(node.children)
+        for child, item in zip(node.children, wanted, strict=False):
+            if child.value != item:
+                return _removed(text, node, child) if is_shorter else _one_change(text, child, item)
+        if is_shorter:
+            return _removed(text, node, node.children[-1])
+        return _appended(text, node, "", wanted[len(node.children)])
+    return text[: node.opening] + _written(text, wanted, _indent(text, node)) + text[node.end :]
+
+
+def _appended(text: str, node: _Node, key: str, value: object) -> str:
+    head = text[: node.end - 1].rstrip()
+    tail, outer = text[len(head) :], _indent(text, node)
+    indent, comma = outer + "  ", ""
+    if not node.children:
+        tail = tail if tail.lstrip(" \t")[0] in "\r\n" else _newline(text) + outer + tail
+    else:
+        last = node.children[-1]
+        indent = _indent(text, last) if "\n" in text[node.opening : last.start] else indent
+        if last.comma is None:
+            head = f"{head[: last.end]},{head[last.end :]}"
+        else:
+            comma = ","
+    return head + _newline(text) + indent + key + _written(text, value, indent) + comma + tail
+
+
+def _removed(text: str, node: _Node, child: _Node) -> str:
+    head, tail = text[: child.start], text[child.end :]
+    if child.comma is not None:
+        tail = text[child.end : child.comma] + text[child.comma + 1 :]
+    elif len(node.children) > 1 and (comma := node.children[-2].comma):
+        head = head[:comma] + head[comma + 1 :]
+    if len(node.children) == 1 and not head[node.opening + 1 :].strip():
+        return head.rstrip() + tail.lstrip()
+    # What follows must not move up into a comment.
+    is_safe = tail.lstrip(" \t")[0] in "\r\n" or "//" not in head.rstrip().rpartition("\n")[2]
+    return (head.rstrip() if is_safe else head) + tail
+
+
+def _written(text: str, value: object, indent: str) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False).replace("\n", _newline(text) + indent)
+
+
+def _indent(text: str, node: _Node) -> str:
+    line = text[: node.start].rpartition("\n")[2]
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _newline(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"

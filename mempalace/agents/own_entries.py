@@ -1,0 +1,104 @@
+"""Our hooks and our MCP server as entries in an agent's settings, and whether they run."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+from collections.abc import Callable
+
+from mempalace.agents.contract import LiveAgent
+from mempalace.agents.settings_edit import Edit, TextEdit, json_edit, settings_in
+from mempalace.core.commands import FLAGS, own_command, to_type
+from mempalace.core.config import Config
+from mempalace.core.errors import ConfigError, PalaceError, describe
+from mempalace.core.json_lines import Record, member
+from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding
+
+SERVER = "mempalace"
+
+
+def hook_command(config: Config, agent: str, name: str) -> list[str]:
+    return own_command("hook", name, "--harness", agent, palace=_palace(config))
+
+
+def server_command(config: Config, earlier: object = None) -> list[str]:
+    """It stays read-only if the user made the `earlier` entry so."""
+    command = own_command("mcp", palace=_palace(config))
+    return command + ["--read-only"] * ("'--read-only'" in str(earlier))
+
+
+def is_our_server(entry: object) -> bool:
+    """However the agent lays the command out. MemPalace 3.x's server has the name too."""
+    return str([*FLAGS, "mcp"])[1:-1] in str(entry)
+
+
+def backups(config: Config) -> str:
+    """Not beside the file, where an agent may load the copy too."""
+    return os.path.join(config.home, "backups")
+
+
+def plain_server(command: list[str]) -> Record:
+    return {"command": command[0], "args": command[1:]}
+
+
+def server_edit(
+    config: Config,
+    path: str,
+    wanted: bool,
+    key: str = "mcpServers",
+    entry: Callable[[list[str]], Record] = plain_server,
+) -> TextEdit | None:
+    """For a JSON file that lists servers by name under `key`. `entry` lays our command out."""
+    if not isinstance((found := settings_in(path)).get(key, {}), dict):
+        raise ConfigError(f'"{key}" in {path} must be an object; fix it and try again.')
+    earlier = member(found, key).get(SERVER)
+    if not is_our_server(earlier) and (earlier or not wanted):
+        return None
+
+    def change(values: Record) -> None:
+        servers = values.setdefault(key, {})
+        if wanted:
+            servers[SERVER] = member(servers, SERVER) | entry(server_command(config, earlier))
+        elif servers.pop(SERVER, None) and not servers:
+            del values[key]
+
+    edit = json_edit(path, backups(config), change)
+    edit.is_update = bool(earlier)
+    return edit
+
+
+def check(agent: LiveAgent, config: Config) -> list[Finding]:
+    """Its settings are right if installing again would leave them as they are."""
+    fix, name = to_type("install", "--agent", agent.name), agent.name
+    try:
+        config = Config(agent.installed_palace(config, None))
+        hooks, server = agent.hooks_edit(config, None, True), agent.server_edit(config, None, True)
+        obstacle = agent.obstacle(config)
+    except (PalaceError, OSError) as error:
+        return [Finding(name, FAULT, describe(error))]
+    if hooks.changes:
+        return [Finding(name, FAULT, f"our hooks are {_state(hooks)}", fix)]
+    if not _runs(command := hook_command(config, name, "stop")):
+        return [Finding(name, FAULT, f"this does not run: {shlex.join(command)}", fix)]
+    if obstacle:
+        return [Finding(name, FAULT, obstacle)]
+    if server and server.changes:
+        return [Finding(name, WARNING, f"the hooks run, but the server is {_state(server)}", fix)]
+    return [Finding(name, OK, f"installed in {hooks.path}, and the hooks run")]
+
+
+def _state(edit: Edit) -> str:
+    return f"{'out of date in' if edit.is_update else 'missing from'} {edit.path}"
+
+
+def _runs(command: list[str]) -> bool:
+    try:
+        result = subprocess.run([*command, "--check"], input=b"{}", capture_output=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return result.returncode == 0 and result.stdout.startswith(b"{")
+
+
+def _palace(config: Config) -> str | None:
+    return config.palace if config.named_palace else None

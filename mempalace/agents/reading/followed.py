@@ -1,0 +1,66 @@
+"""A log that grows by lines, each of which a translator reads. Hooks save through this."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from mempalace.agents import records
+from mempalace.agents.contract import History, Stretch
+from mempalace.agents.reading import tailing
+from mempalace.agents.reading.json_line import parse_line
+from mempalace.agents.reading.translator import Surroundings, Translator
+from mempalace.agents.session_files import first_state
+from mempalace.core import clock
+from mempalace.core.json_lines import as_line, read_line
+from mempalace.core.model import SourceCursor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import IO
+
+LINES = "lines"
+
+
+class FollowedFile(History):
+    def __init__(
+        self, translator: type[Translator], surroundings: Surroundings, framing: str = LINES
+    ) -> None:
+        super().__init__(surroundings.path)
+        self._class = translator
+        self._format_name = f"{translator.client} {framing}"
+        self._surroundings = surroundings
+
+    def read(self, stored: SourceCursor) -> Iterator[Stretch]:
+        is_same_format = stored.state.get("format") == self._format_name
+        for stretch in tailing.follow(self, stored if is_same_format else stored.started_over()):
+            translator = self._translator(stretch.cursor)
+            values = (parse_line(line) for line in stretch.lines if not line.isspace())
+            stretch.lines = [*map(as_line, translator.translate(values))]
+            self.skipped += translator.skipped
+            yield stretch
+
+    def starting_folder(self) -> str | None:
+        self.modified = clock.modified(os.stat(self.path))
+        translator = self._translator(SourceCursor())
+        with open(self.path, "rb") as file:
+            for record in translator.translate(self._values(file)):
+                if "message" in record:
+                    return records.folder(record)
+        self.skipped += translator.skipped
+        return None
+
+    def _values(self, file: IO[bytes]) -> Iterator[object]:
+        return line_values(file)
+
+    def _translator(self, cursor: SourceCursor) -> Translator:
+        if not cursor.state:
+            cursor.state = first_state(self.path, self.modified) | {"format": self._format_name}
+        self._surroundings.modified = self.modified
+        return self._class(cursor.state.setdefault("translator", {}), self._surroundings)
+
+
+def line_values(file: IO[bytes]) -> Iterator[object]:
+    while line := read_line(file):
+        if not line.isspace():
+            yield parse_line(line)

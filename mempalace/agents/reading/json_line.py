@@ -1,0 +1,59 @@
+"""Reads one line of JSON. Hooks use this, and not the stream reader beside it."""
+
+from __future__ import annotations
+
+import json
+
+from mempalace.core import limits
+from mempalace.core.json_lines import TOO_LONG_RECORD
+
+NOT_JSON = "not valid JSON"
+
+
+class Unread:
+    """Stands for a record that could not be read, with its text if that can be kept."""
+
+    def __init__(self, reason: str, text: str = "") -> None:
+        self.reason = reason
+        self.text = text
+
+
+def parse_line(line: bytes) -> object:
+    try:
+        value = parse(line)
+    except ValueError:
+        return Unread(NOT_JSON, _as_text(line))
+    except RecursionError:
+        return Unread(limits.TOO_DEEP)
+    if value == TOO_LONG_RECORD:
+        return Unread(limits.TOO_LONG)
+    return Unread(limits.TOO_DEEP) if is_too_deep(value) else value
+
+
+def parse(record: bytes) -> object:
+    """JSON is UTF-8, unless an editor saved it. One bad byte must not garble the other records."""
+    try:
+        return json.loads(record.decode().removeprefix("\ufeff"))
+    except UnicodeDecodeError:
+        return json.loads(_as_text(record))
+
+
+def _as_text(data: bytes) -> str:
+    from mempalace.core.encoding import as_text
+
+    return as_text(data)
+
+
+def is_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(limits.DEEPEST_RECORD):
+        level = [
+            child
+            for item in level
+            if isinstance(item, dict | list)
+            for child in (item.values() if isinstance(item, dict) else item)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return False
+    return True

@@ -1,0 +1,44 @@
+"""What `install` noted of each agent but Claude Code, under `install.agents` in the config.
+
+An entry has the `folders` of the agent's history, the time `since` which its sessions are saved,
+and the `palace` if one was named.
+"""
+
+from __future__ import annotations
+
+import copy
+import os
+
+from mempalace.core import clock
+from mempalace.core.config import EVERY_PROJECT, Config
+from mempalace.core.errors import ConfigError
+from mempalace.core.json_lines import Record, member, text
+
+KEY = "agents"
+
+
+def entry(config: Config, agent: str) -> Record:
+    return member(member(config.installed, KEY), agent)
+
+
+def folders(config: Config, agent: str) -> list[str]:
+    noted = entry(config, agent).get("folders")
+    return [*filter(None, map(text, noted))] if isinstance(noted, list) else []
+
+
+def is_for_this_palace(config: Config, agent: str) -> bool:
+    if palace := text(entry(config, agent).get("palace")):
+        return os.path.realpath(palace) == os.path.realpath(config.palace)
+    return bool(entry(config, agent)) and config.is_everyday_palace
+
+
+def coverage(config: Config, agent: str) -> Config:
+    """The config with this agent's scope. One that was not set up has Claude Code's limits."""
+    if not (noted := entry(config, agent)):
+        return config
+    since = clock.parse(noted.get("since"))
+    if noted.get("since") and since is None:
+        raise ConfigError(f'"since" in {config.file} must be an ISO time; fix it and try again.')
+    own = copy.copy(config)
+    own.scopes, own.other_scopes = {EVERY_PROJECT: since or 0}, {}
+    return own
