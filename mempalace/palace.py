@@ -73,6 +73,7 @@ class Palace:
         since: str | date | None = None,
         before: str | date | None = None,
         source_file: str | None = None,
+        agent: str | None = None,
         keyword: bool = False,
         superseded: bool = False,
         shared: bool = False,
@@ -84,7 +85,7 @@ class Palace:
         A `shared` search asks the server, and not this palace.
         """
         first, end = parse_bound(since), parse_bound(before)
-        filters = Filters(wing, room, session, role, branch, file, first, end, source_file)
+        filters = Filters(wing, room, session, role, branch, file, first, end, source_file, agent)
         with open_snapshot(self.path) as ledger:
             meaning = None if keyword else self._meaning
             if shared:
@@ -134,13 +135,15 @@ class Palace:
         limit: int | None = None,
         since: str | date | None = None,
         before: str | date | None = None,
+        agent: str | None = None,
     ) -> list[Session]:
         """The latest first."""
         from mempalace.ledger.conversations import sessions
 
         with open_snapshot(self.path) as ledger:
             chosen = lookup.wing(ledger, wing) if wing else None
-            return sessions.latest(ledger, chosen, limit, parse_bound(since), parse_bound(before))
+            first, end = parse_bound(since), parse_bound(before)
+            return sessions.latest(ledger, chosen, limit, first, end, agent)
 
     def log(
         self,
@@ -149,11 +152,21 @@ class Palace:
         limit: int | None = None,
         since: str | date | None = None,
         before: str | date | None = None,
+        agent: str | None = None,
     ) -> list[LogEntry]:
         """What each session did and left open, the latest first."""
         from mempalace.api.log import log
 
-        return log(self.path, wing, limit, parse_bound(since), parse_bound(before))
+        return log(self.path, wing, limit, parse_bound(since), parse_bound(before), agent)
+
+    def handoff(self, session_id: str, *, budget: int = 8000) -> str:
+        """A brief from which another agent can carry a session on, in about `budget` characters."""
+        from mempalace.recall.handoff import handoff
+
+        if not 2000 <= budget <= 10_000:
+            raise PalaceError(f"The budget is {budget}; give 2000 to 10000 characters.")
+        with open_snapshot(self.path) as ledger:
+            return handoff(ledger, lookup.session(ledger, session_id), budget)
 
     def why(
         self, target: str, *, wing: str | None = None, limit: int | None = None

@@ -13,7 +13,7 @@ from mempalace.core.tool_input import command_of
 _ARGUMENTS = r"""(?:"[^"]*"|'[^']*'|>&|\|(?!\|)|[^"';&|\n])*+"""
 _QUOTING = (
     "facts proposed|search|show|sessions|wake-up|export|diary|add|edit|forget|status"
-    "|log|why|how|fix|rules|recall"
+    "|log|why|handoff|how|fix|rules|recall"
 )
 _OURS = rf"(?:\S*python\S* -m |uv run |\S*/)?mempalace(?: --palace[ =]\S+)? (?:{_QUOTING})\b"
 _STEP = rf"\s*(?:{_OURS}|(?:cd|true|echo)\b){_ARGUMENTS}"

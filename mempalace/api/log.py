@@ -16,12 +16,17 @@ from mempalace.recall.work.standing import standing
 
 
 def log(
-    palace: str, wing: str | None, limit: int | None, since: int | None, before: int | None
+    palace: str,
+    wing: str | None,
+    limit: int | None,
+    since: int | None,
+    before: int | None,
+    agent: str | None,
 ) -> list[LogEntry]:
     with open_snapshot(palace) as ledger:
         chosen = lookup.wing(ledger, wing) if wing else None
         paths_of = cache(partial(_paths, ledger))
-        found = sessions.latest(ledger, chosen, limit, since, before)
+        found = sessions.latest(ledger, chosen, limit, since, before, agent)
         return [_entry(ledger, session, paths_of(session.wing)) for session in found]
 
 

@@ -24,7 +24,7 @@ SECTIONS = {
     "Find and read": {
         "search": "search",
         **dict.fromkeys(("sessions", "show"), "read"),
-        **dict.fromkeys(("log", "why"), "history"),
+        **dict.fromkeys(("log", "why", "handoff"), "history"),
         **dict.fromkeys(("how", "fix"), "runs"),
         "wings": "wings",
         "status": "maintenance",

@@ -32,6 +32,9 @@ since = click.option(
     "--since", metavar="DATE", help="From this date on: 2026-03-02, 7d, yesterday."
 )
 before = click.option("--before", metavar="DATE", help="Up to this date, and not including it.")
+agent = click.option(
+    "--agent", metavar="NAME", help="Only this agent's sessions: claude-code, codex, opencode…"
+)
 dry_run = click.option("--dry-run", is_flag=True, help="Show the change and make none.")
 
 

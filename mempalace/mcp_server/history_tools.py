@@ -26,10 +26,11 @@ def log(
     before: str | None = None,
     limit: int = 10,
     offset: int = 0,
+    agent: str | None = None,
 ) -> Record:
     """What was done, and what is open? Sessions with commits, PRs, files and last test."""
     limit = max(limit, 1)
-    found = palace.log(wing=wing, since=since, before=before, limit=offset + limit + 1)
+    found = palace.log(wing=wing, since=since, before=before, agent=agent, limit=offset + limit + 1)
     return page("sessions", map(_brief_entry, found), offset, limit)
 
 

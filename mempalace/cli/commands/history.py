@@ -1,4 +1,4 @@
-"""`log` and `why`."""
+"""`log`, `why` and `handoff`."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ _COLOURS = {"open": "yellow"}
 
 @click.command()
 @options.wing
+@options.agent
 @options.since
 @options.before
 @click.option(
@@ -59,7 +60,7 @@ def log(as_json: bool, markdown: bool, **filters: Any) -> None:
     if as_json:
         print_json(found)
     elif not found:
-        is_filtered = any(filters[name] for name in ("wing", "since", "before"))
+        is_filtered = any(filters[name] for name in ("wing", "agent", "since", "before"))
         nothing = "No sessions are saved yet. Run `mempalace install`."
         note("No session passes these filters; try an earlier --since." if is_filtered else nothing)
     elif markdown:
@@ -114,6 +115,26 @@ def why(target: str, wing: str | None, limit: int | None, as_json: bool) -> None
         note("\nThe file is not here, so lines are counted as its last saved edit left them.")
     elif len(shown) < len(found):
         note(f"\nThese are the latest {_SCREENFUL}; for more, give --limit.")
+
+
+@click.command()
+@click.argument("session", shell_complete=options.complete_session)
+@click.option(
+    "--budget",
+    type=click.IntRange(2000, 10_000),
+    default=8000,
+    show_default=True,
+    help="About so many characters at most.",
+)
+def handoff(session: str, budget: int) -> None:
+    """Print a brief from which another agent can carry a session on.
+
+    It has the goal, what else you said, where the work stands, the last reply and your rules.
+
+    \b
+    codex "$(mempalace handoff 498b8e06)"
+    """
+    say(open_palace().handoff(session, budget=budget))
 
 
 def _change_rows(change: Change) -> Iterator[tuple[str, str, str]]:

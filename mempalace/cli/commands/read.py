@@ -27,6 +27,7 @@ _USUAL_PORT = 7683
 
 @click.command()
 @options.wing
+@options.agent
 @options.since
 @options.before
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the latest N.")
@@ -38,7 +39,7 @@ def sessions(as_json: bool, **filters: Any) -> None:
         print_json(found)
         return
     if not found:
-        is_filtered = any(filters[name] for name in ("wing", "since", "before"))
+        is_filtered = any(filters[name] for name in ("wing", "agent", "since", "before"))
         nothing = "No sessions are saved yet. Run `mempalace install`."
         note("No session passes these filters." if is_filtered else nothing)
     length = _telling_length([session.session_id for session in found])

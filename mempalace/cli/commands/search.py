@@ -29,6 +29,7 @@ _OPEN, _CLOSE = "\x01", "\x02"
 @options.wing
 @click.option("--room", metavar="NAME", help=f"Only this topic: {', '.join(ROOMS)}.")
 @options.session
+@options.agent
 @click.option("--role", type=click.Choice(ROLES), help="Only what this speaker said.")
 @click.option("--branch", metavar="NAME", help="Only what was said on this git branch.")
 @click.option("--file", metavar="PATH", help="Only exchanges that read or edited this path.")

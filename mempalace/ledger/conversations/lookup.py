@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from mempalace.core.errors import NotFoundError, PalaceError
+from mempalace.core.model import Client
 from mempalace.core.rooms import ROOMS
 from mempalace.ledger.conversations import former_drawers, wings
 from mempalace.ledger.file.connection import Ledger, raw
@@ -29,6 +30,16 @@ def room(ledger: Ledger, name: str) -> str:
         return name
     rooms = [row[0] for row in ledger.execute("SELECT DISTINCT room FROM drawers")]
     raise _unknown("room", name, [*{*ROOMS, *rooms}])
+
+
+def client(ledger: Ledger, name: str) -> str:
+    """A server may have sent sessions of one that this version does not know."""
+    known = {value for key, value in vars(Client).items() if key.isupper()}
+    if name.lower() in known:
+        return name.lower()
+    if ledger.number("SELECT 1 FROM sessions WHERE client = CAST(? AS TEXT)", raw(name)):
+        return name
+    raise NotFoundError(f"There is no agent {name!r}; choose from {', '.join(sorted(known))}.")
 
 
 def session(ledger: Ledger, prefix: str) -> int:

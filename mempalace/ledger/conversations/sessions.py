@@ -8,7 +8,7 @@ from heapq import merge
 from mempalace.core import clock
 from mempalace.core.model import Client
 from mempalace.core.results.sessions import Conversation, Said, Session
-from mempalace.ledger.conversations import browsing
+from mempalace.ledger.conversations import browsing, lookup
 from mempalace.ledger.file.connection import Ledger, as_limit
 
 _SESSIONS = """SELECT s.name, w.name, s.title, s.started, s.ended, s.folder, s.client,
@@ -18,14 +18,20 @@ _SESSIONS = """SELECT s.name, w.name, s.title, s.started, s.ended, s.folder, s.c
 
 
 def latest(
-    ledger: Ledger, wing: int | None, limit: int | None, since: int | None, before: int | None
+    ledger: Ledger,
+    wing: int | None,
+    limit: int | None,
+    since: int | None,
+    before: int | None,
+    agent: str | None = None,
 ) -> list[Session]:
     """A period takes in each session that overlaps it."""
     rows = ledger.execute(
         f"""{_SESSIONS} WHERE s.wing = coalesce(?, s.wing)
             AND coalesce(s.ended >= ?, 1) AND coalesce(s.started < ?, 1)
+            AND s.client IS coalesce(?, s.client)
             ORDER BY s.ended DESC, s.name LIMIT ?""",
-        (wing, since, before, as_limit(limit)),
+        (wing, since, before, lookup.client(ledger, agent) if agent else None, as_limit(limit)),
     )
     return [_session(*row) for row in rows]
 

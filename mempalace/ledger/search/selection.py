@@ -41,6 +41,7 @@ class Filters:
     since: int | None = None
     before: int | None = None
     source_file: str | None = None
+    agent: str | None = None
 
 
 def where(ledger: Ledger, filters: Filters) -> Where:
@@ -54,6 +55,13 @@ def where(ledger: Ledger, filters: Filters) -> Where:
                OR d.id IN (SELECT drawer FROM borrowed WHERE session = ?)""",
             session,
             session,
+        )
+    if filters.agent:
+        held = "SELECT id FROM sessions WHERE client = ?"
+        result = result.and_(
+            f"""d.session IN ({held})
+                OR d.id IN (SELECT drawer FROM borrowed WHERE session IN ({held}))""",
+            *[lookup.client(ledger, filters.agent)] * 2,
         )
     if filters.room:
         result = result.and_(f"d.room = {_TEXT}", raw(lookup.room(ledger, filters.room)))

@@ -19,7 +19,7 @@ def find(ledger: Ledger, query: Query, filters: Filters) -> list[tuple[Drawer, f
     """The best first, each with its confidence. A fact has no room, session or speaker."""
     narrowing = (filters.room, filters.session, filters.role, filters.branch, filters.file)
     terms = [term for term in query.terms if term.weight == 1]
-    if any(narrowing) or filters.source_file or not terms:
+    if any(narrowing) or filters.source_file or filters.agent or not terms:
         return []
     words = [form.strip('"*').split()[0].casefold() for term in terms for form in term.forms]
     stems = {word[: max(1, len(stem) - 1)] for word, stem in scratch.stems(words).items()}

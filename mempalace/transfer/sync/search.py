@@ -11,7 +11,7 @@ import numpy as np
 
 from mempalace.core import clock
 from mempalace.core.config import Config
-from mempalace.core.errors import ModelUnavailableError, NotFoundError
+from mempalace.core.errors import ModelUnavailableError, NotFoundError, PalaceError
 from mempalace.core.postgres import Connection, HalfVector
 from mempalace.core.results.drawers import Drawer, Hits, Span
 from mempalace.ledger.conversations import wings
@@ -46,6 +46,10 @@ def search(
     """`ledger` says what this palace calls a wing, and what it has forgotten."""
     engine.check_request(text, filters, limit)
     selection.check_role(filters.role)
+    if filters.agent:
+        raise PalaceError(
+            "The server cannot search by agent; leave that filter out, or search this palace."
+        )
     query = parse(text)
     with opened(config, may_migrate=False) as server:
         run = _Search(ledger, server, query, filters)

@@ -1,0 +1,152 @@
+"""A brief of one session, from which another agent can carry its work on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from mempalace.agents import registry
+from mempalace.core import prose
+from mempalace.core.model import CallOutcome, Role
+from mempalace.core.rules.wording import is_instruction
+from mempalace.ledger.conversations import browsing, sessions, work_queries
+from mempalace.ledger.conversations.browsing import Entry
+from mempalace.ledger.file.connection import Ledger
+from mempalace.recall.wakeup.page import Page, clipped, day, quoted, size
+from mempalace.recall.work.rules import current_rules
+from mempalace.recall.work.runs import last_test
+from mempalace.recall.work.standing import standing
+
+_ASKING = (Role.USER, Role.COMMAND, Role.PLAN)
+_STOPPED = (CallOutcome.REFUSED, CallOutcome.INTERRUPTED)
+_MORE = " (There is more at this id.)"
+_LISTED = 12  # commits or files
+_HEADING = 100  # characters
+
+
+def handoff(ledger: Ledger, session: int, budget: int) -> str:
+    """Each section leaves the room that it does not need to the later prompts."""
+    page, threads = Page(budget), browsing.threads(ledger, session)
+    entries = browsing.entries(ledger, threads[0].id, 0) if threads else ()
+    said = [each for each in entries if not each.is_rewound]
+    prompts, corrections = _prompts(said)
+    start = next((n for n, each in enumerate(prompts) if _states_a_goal(each)), 0)
+    goal = [_item(each, page.space // 4) for each in prompts[start : start + 1]]
+    ending = _ending(said, page.space // 5)
+    work = _within([*_work(ledger, session)], page.space // 4)
+    rules = _within(_rules(ledger, session), page.space // 6)
+    used = sum(size(item) + 1 for item in (*goal, *ending, *work, *rules)) + 5 * _HEADING
+    others = prompts[:start] + prompts[start + 1 :]
+    later = _later(others, corrections, page.space - used)
+    gaps = f" ({len(later)} of {len(others)} prompts)" * (len(later) < len(others))
+    page.add("## The goal", goal)
+    page.add(f"## What else the user said, in order; later words count more{gaps}", later)
+    page.add("## Where the work stands", work)
+    page.add("## How it ended", ending)
+    page.add("## The user's rules for this project", rules)
+    return f"{_opening(ledger, session)}\n\n{page.text()}".strip()
+
+
+def _opening(ledger: Ledger, row: int) -> str:
+    session = sessions.read(ledger, row)
+    agent, name = registry.named(session.client).assistant, clipped(session.session_id, 80)
+    return (
+        f"Carry on the work of {agent}'s session {name} in {clipped(session.wing, 60)}, which "
+        f"ended on {session.ended[:10]}. Check the files first: they may have changed since."
+    )
+
+
+def _prompts(said: list[Entry]) -> tuple[list[Entry], set[int]]:
+    """And those of them that corrected the agent, by stopping it or refusing a call."""
+    prompts, corrections, was_stopped = [], set(), False
+    for each in said:
+        if each.role in _ASKING and (each.role != Role.COMMAND or " " in each.text):
+            prompts.append(each)
+            corrections |= {each.id} if was_stopped else set()
+            was_stopped = False
+        elif each.role != Role.TOOL_RESULT:
+            was_stopped = each.role == Role.INTERRUPTION or each.outcome in _STOPPED
+    return prompts, corrections
+
+
+def _states_a_goal(prompt: Entry) -> bool:
+    """A plan or a pasted error does, and "hi" or "go on" does not."""
+    return "\n" in prompt.text.strip() or bool(prose.request_in(prompt.text, 200))
+
+
+def _later(prompts: list[Entry], corrections: set[int], space: int) -> list[str]:
+    """If not all fit: the last, then corrections and instructions, then the most recent."""
+
+    def priority(each: Entry) -> tuple[bool, bool, bool, int]:
+        steers = each.id in corrections or is_instruction(each.text)
+        return each is prompts[-1], steers, _states_a_goal(each), each.id
+
+    longest, kept = max(space // 5, 200), {}
+    for each in sorted(prompts, key=priority, reverse=True):
+        item = _item(each, longest, "(after stopping the agent) " * (each.id in corrections))
+        if size(item) < space:
+            kept[each.id] = item
+            space -= size(item) + 1
+    return [kept[number] for number in sorted(kept)]
+
+
+def _ending(said: list[Entry], space: int) -> list[str]:
+    last = max((n for n, each in enumerate(said) if each.role == Role.ASSISTANT), default=-1)
+    items = [_item(said[last], space, "The last reply: ")] if last >= 0 else []
+    after = [each for each in said[last + 1 :] if each.role != Role.COMMAND or " " in each.text]
+    if asked := [each for each in after if each.role in _ASKING]:
+        items.append(f"- [{asked[-1].drawers[0]}] This prompt got no reply.")
+    if calls := [each for each in after if each.role == Role.TOOL_CALL]:
+        tool, outcome = clipped(calls[-1].tool or "a tool", 60), calls[-1].outcome
+        items.append(f"- [{calls[-1].drawers[0]}] It ended in a call of {tool} ({outcome}).")
+    return items
+
+
+def _work(ledger: Ledger, session: int) -> Iterator[str]:
+    """What is open comes first, so that it is the last to be left out."""
+    work = standing(ledger, session, foreign=True)
+    if work.branch:
+        yield f"- Branch: {clipped(work.branch, 120)}"
+    if test := last_test(ledger, session):
+        outcome = "has no known outcome" if test.outcome == CallOutcome.UNKNOWN else test.outcome
+        yield f"- [{test.drawer}] The last test run {outcome}: {clipped(test.command, 200)}"
+    for task in work.open_tasks:
+        yield f"- [{task.drawer}] Open task: {clipped(task.subject, 300)}"
+    for file in work.uncommitted[:_LISTED]:
+        yield f"- [{file.drawer}] Edited, with no commit since: {clipped(file.path, 200)}"
+    for request in work.pull_requests:
+        yield f"- [{request.drawer}] Pull request: {clipped(request.url, 200)}"
+    for commit in work.commits[-_LISTED:]:
+        told = clipped(f"{commit.sha or ''} {commit.subject}", 200)
+        yield f"- [{commit.drawer}] Committed: {told}"
+    if others := [file for file in work.files if file not in work.uncommitted[:_LISTED]]:
+        paths = ", ".join(clipped(file.path, 100) for file in others[:_LISTED])
+        more = f" and {len(others) - _LISTED} more" * (len(others) > _LISTED)
+        yield f"- [{others[0].drawer}] Edited: {paths}{more}"
+
+
+def _rules(ledger: Ledger, session: int) -> list[str]:
+    rules = (rule.latest for rule in current_rules(ledger, work_queries.place(ledger, session)[0]))
+    return [f"- [{each.drawer_id}] {day(each.timestamp)}: {_inset(each.text)}" for each in rules]
+
+
+def _item(entry: Entry, space: int, lead: str = "") -> str:
+    return f"- [{entry.drawers[0]}] {lead}{_inset(_whole(entry.text.strip(), space))}"
+
+
+def _whole(text: str, space: int) -> str:
+    """All of it, or else its opening up to the end of a sentence, or failing that of a line."""
+    if size(text) <= space:
+        return text
+    ends = [end for _, end in prose.sentences(text[: 2 * space]) if end <= space]
+    end = max((end for end in ends if text[end - 1] != ":"), default=text.rfind("\n", 0, space))
+    kept = text[:end].rstrip() if end > 0 else "A long text."
+    return kept + "\n```\n" * (kept.count("```") % 2) + _MORE
+
+
+def _inset(text: str) -> str:
+    """So that a heading or an item in it is not taken for one of ours."""
+    return "\n  ".join(line for line in quoted(text).splitlines() if line.strip())
+
+
+def _within(items: list[str], space: int) -> list[str]:
+    return [item for item in items if (space := space - size(item) - 1) >= 0]
