@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from mempalace.agents import records
+from mempalace.agents import records, tools
 from mempalace.agents.claude_code import markup
 from mempalace.agents.claude_code.reader import ClaudeCodeReader
-from mempalace.agents.records import REVISES, TRANSLATED
-from mempalace.core.json_lines import Record, label
+from mempalace.agents.records import OUTCOME, REVISES, TRANSLATED
+from mempalace.core.json_lines import Record, label, member
 from mempalace.core.model import Message, Origin
 
 
 class ArchiveReader(ClaudeCodeReader):
     def messages_in(self, record: Record, kind: str, origin: Origin) -> Iterator[Message] | None:
+        if TRANSLATED in record and OUTCOME in record:
+            origin.client, call_id = label(record[TRANSLATED]), label(record.get("tool_use_id"))
+            return self._result(record, call_id, 0, origin)
         if TRANSLATED not in record or "message" not in record:
             return super().messages_in(record, kind, origin)
         origin.client = label(record[TRANSLATED])
@@ -25,12 +28,18 @@ class ArchiveReader(ClaudeCodeReader):
             if block.get("type") == "tool_use":
                 yield from self._tool_call(block, uuid, part, origin)
             elif block.get("type") == "tool_result":
-                yield from self._tool_result(block, uuid, part, origin, None)
+                yield from self._result(block, uuid, part, origin)
             else:
                 role, text = label(block.get("role")), records.text_of(block)
                 message = Message(uuid, part, role, text, origin)
                 message.revises = bool(record.get(REVISES))
                 yield message
+
+    def _result(self, block: Record, uuid: str, part: int, origin: Origin) -> Iterator[Message]:
+        for message in self._tool_result(block, uuid, part, origin, None):
+            if message.result and (told := member(block, OUTCOME)):
+                message.result = tools.told_result(told, message.result)
+            yield message
 
 
 def spill_keys(record: Record) -> Iterator[str]:

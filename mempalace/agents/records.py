@@ -38,6 +38,7 @@ _MOST_TORN = 200  # starts in a line that lead to no record
 FORGOTTEN_FLAG = "mempalaceForgotten"  # on what is left of a record in the archive
 TRANSLATED = "mempalace"  # on a record made from another client's, whose name it gives
 UUID_PATTERN = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+OUTCOME = "outcome"  # on a translated result, or on an aside that names a call's `tool_use_id`
 REVISES = "revises"  # on a record that takes the place of any earlier one with its uuid
 
 

@@ -15,6 +15,7 @@ _TOOLS = {
     Action.DELEGATE: "Agent Task spawn_agent",
     Action.TRACK: "TodoWrite TaskCreate TaskUpdate update_plan write_todos",
 }
+_OUTCOMES = (CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.REFUSED, CallOutcome.INTERRUPTED)
 _ACTIONS = {name: action for action, names in _TOOLS.items() for name in names.split()}
 # Claude Code's words for a call that did not run, or did not finish.
 REFUSALS = ("The user doesn't want to ", "Permission for this ", "Permission to use ")
@@ -83,6 +84,15 @@ def result_of(output: str, is_error: bool | None, details: Record) -> ToolResult
     result.subagent = label(details.get("agentId"))
     if output.startswith("Task #"):
         result.task_key = label(output[6:40].partition(" ")[0])
+    return result
+
+
+def told_result(told: Record, guess: ToolResult) -> ToolResult:
+    """What a translator was told of a call. `guess` is what its output suggests."""
+    state, code = label(told.get("state")), told.get("exit_code", guess.exit_code)
+    code = code if type(code) is int and abs(code) < 2**32 else None
+    result = ToolResult(state if state in _OUTCOMES else CallOutcome.UNKNOWN, code)
+    result.patch, result.subagent = text(told.get("patch")), label(told.get("subagent"))
     return result
 
 

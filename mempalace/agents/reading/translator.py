@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from mempalace.agents.reading.json_line import Unread
-from mempalace.agents.records import TRANSLATED, UUID_PATTERN, is_record
+from mempalace.agents.records import OUTCOME, TRANSLATED, UUID_PATTERN, is_record
 from mempalace.core import clock
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record, label, text
@@ -155,6 +155,16 @@ def call(name: object, arguments: object, call_id: object = None) -> Record:
 
 def result(text: str, call_id: object = None) -> Record:
     return {"type": "tool_result", "tool_use_id": label(call_id), "content": text}
+
+
+def outcome(
+    state: str, exit_code: object = None, diff: object = "", subagent: object = ""
+) -> Record:
+    """To join to a `result`, if the agent says how it came out. `state` is a `CallOutcome`."""
+    start = f"\n{text(diff)}".find("\n@@")
+    patch = text(diff)[start:] if start >= 0 else ""
+    told = {"state": state, "exit_code": exit_code, "patch": patch, "subagent": label(subagent)}
+    return {OUTCOME: {key: value for key, value in told.items() if value not in (None, "")}}
 
 
 def derived_id(*parts: str) -> str:
