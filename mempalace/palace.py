@@ -29,6 +29,7 @@ from mempalace.recall.search.repeats import overlap
 if TYPE_CHECKING:
     from mempalace.api.browse import Browser
     from mempalace.api.maintenance import Maintenance
+    from mempalace.api.recall import Recall
     from mempalace.api.setup import Setup
     from mempalace.api.transfer import Transfer
     from mempalace.api.wings import Wings
@@ -419,6 +420,12 @@ class Palace:
         from mempalace.api.wings import Wings
 
         return Wings(self.config)
+
+    @property
+    def recall(self) -> Recall:
+        from mempalace.api.recall import Recall
+
+        return Recall(self.config, self._meaning)
 
     @property
     def browse(self) -> Browser:

@@ -87,7 +87,11 @@ class History(ABC):
 
 
 class HookPayload:
-    """What an agent tells a hook. `is_repeat` is set if our last answer made it go on."""
+    """What an agent tells a hook. `is_repeat` is set if our last answer made it go on.
+
+    `event` is the agent's own name for what happened. The fields from `prompt` on are for unasked
+    recall: a prompt, a file that was read, a command with its output, or a subagent that starts.
+    """
 
     is_repeat = False
     session_id = ""
@@ -95,10 +99,20 @@ class HookPayload:
     history_path = ""
     last_reply = ""
     follows_compaction = False
+    event = ""
+    prompt = ""
+    file_read = ""
+    command = ""
+    output = ""
+    has_failed = False
+    subagent = ""  # the one in which it happened, or that starts
+    starts_subagent = False
 
 
 class HookAnswer:
     """`context` is for the model, `notice` for the user, and `request` has the model go on."""
+
+    event = ""  # that of the payload which it answers
 
     def __init__(self, *, context: str = "", notice: str = "", request: str = "") -> None:
         self.context = context

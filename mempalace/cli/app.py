@@ -29,7 +29,7 @@ SECTIONS = {
         "wings": "wings",
         "status": "maintenance",
         "serve": "read",
-        "wake-up": "agent",
+        **dict.fromkeys(("wake-up", "recall"), "agent"),
     },
     "Save and share": {
         **dict.fromkeys(("mine", "pause", "unpause"), "save"),

@@ -10,6 +10,7 @@ import os
 from mempalace.core import clock, config_keys
 from mempalace.core.errors import ConfigError, PalaceError
 from mempalace.core.files import AnyPath, encode_json, read_json_object, write_atomically
+from mempalace.core.model import Moment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -88,6 +89,8 @@ class Config:
 
         self.identity_file = os.path.join(self.home, "identity.txt")
         self.wake_up_chars = self._get("wake_up_chars", DEFAULT_WAKE_UP)
+        is_on = _flag("MEMPAL_RECALL", self._get("recall", True))
+        self.recall_moments = [m for m in Moment.ALL if self._get(f"recall_{m}", True) and is_on]
         self.project_folder = env.get("CLAUDE_PROJECT_DIR", "")
 
         self.save_interval = _save_interval(env.get("MEMPAL_SAVE_INTERVAL", ""))

@@ -63,8 +63,9 @@ def parse_period(value: str | date, now: datetime | None = None) -> Period:
     return Period(instant, instant)
 
 
-def find_periods(text: str, now: datetime) -> tuple[list[Period], str]:
+def find_periods(text: str, now: datetime | None = None) -> tuple[list[Period], str]:
     """The periods that a text names, latest reading first, and the text without them."""
+    now = now or datetime.now()
     periods: list[Period] = []
     if not re.search(_CLUE, text.lower()):
         return periods, text

@@ -41,6 +41,17 @@ class Role:
     IMPORTED = "imported"  # a piece of conversation from MemPalace 3.x, which kept no roles
 
 
+class Moment:
+    """When memory is given unasked."""
+
+    PROMPT = "prompt"
+    READ = "read"
+    FAILURE = "failure"
+    SUBAGENT = "subagent"
+
+    ALL = (PROMPT, READ, FAILURE, SUBAGENT)
+
+
 class Kind:
     """What a drawer holds. Messages of different kinds never share a drawer."""
 

@@ -22,6 +22,8 @@ from mempalace.ledger.file.connection import open_for_writing
 
 def run_by_hand(name: str, palace: str | None) -> int:
     try:
+        if name in ("prompt", "tool", "subagent"):
+            raise PalaceError("That hook needs the agent's payload; try `mempalace recall PROMPT`.")
         if name not in HANDLERS:
             raise PalaceError(f"Name a hook: {', '.join(HANDLERS)}.")
         print(printable(_save_latest(Config(palace))), flush=True)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from mempalace.agents.contract import History, HookAnswer, HookPayload
 from mempalace.capture import exclusions
 from mempalace.capture.pauses import Pauses
+from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerBusyError, describe
 from mempalace.hooks import saving
@@ -74,12 +75,16 @@ def session_end(payload: HookPayload, history: History, config: Config) -> HookA
 
 def session_start(payload: HookPayload, history: History, config: Config) -> HookAnswer:
     from mempalace.core.processes import EVERYTHING, mine_in_background
+    from mempalace.ledger.knowledge import recalls
 
     with saving.open_briefly(config) as ledger:
         if payload.follows_compaction and saving.is_wanted(history, config):
             # At an automatic PreCompact, the pending prompt was not in the transcript yet.
             with suppress(LedgerBusyError):
                 saving.save(ledger, config, history, _EXIT_SECONDS)
+        if payload.follows_compaction:
+            with suppress(LedgerBusyError), ledger.writing():
+                recalls.add(ledger, (payload.session_id, ""), recalls.COMPACTION, clock.now())
         context = _context(ledger, payload, config)
     try:
         mine_in_background(config, EVERYTHING)
@@ -91,13 +96,13 @@ def session_start(payload: HookPayload, history: History, config: Config) -> Hoo
 
 def _context(ledger: Ledger, payload: HookPayload, config: Config) -> str:
     from mempalace.capture.wing_choice import find_wing_here
-    from mempalace.ledger.conversations import wakeup_queries
+    from mempalace.ledger.conversations import recall_queries
     from mempalace.recall.wakeup.briefing import briefing
 
     folder = config.project_folder or payload.folder
     if exclusions.is_excluded(folder, config):
         return ""
-    session, wing = wakeup_queries.find_session(ledger, payload.session_id)
+    session, wing = recall_queries.find_session(ledger, payload.session_id)
     if session and payload.follows_compaction:
         from mempalace.recall.wakeup.after_compaction import after_compaction
 

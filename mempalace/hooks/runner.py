@@ -1,7 +1,11 @@
-"""Runs a hook. Whatever happens, the client gets exit status 0 and exactly one JSON object."""
+"""Runs a hook. Whatever happens, the client gets exit status 0 and exactly one JSON object.
+
+The hooks that save and those that recall each import their own code alone.
+"""
 
 from __future__ import annotations
 
+import _thread
 import json
 import os
 import select
@@ -14,17 +18,19 @@ from mempalace.agents.contract import HookAnswer, HookPayload, LiveAgent
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerBusyError, PalaceError, describe
 from mempalace.core.json_lines import Record, decode
-from mempalace.hooks import saving
-from mempalace.hooks.events import HANDLERS
-from mempalace.maintenance import failure_log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
+SAVING = ("stop", "precompact", "session-start", "session-end")
+RECALLING = ("prompt", "tool", "subagent")
+
+_RECALL_SECONDS = 2.0
 _OPTIONS = ("--hook", "--harness", "--palace")
 _STDIN_PATIENCE = 0.8  # seconds; SessionEnd has 1.5 in all
 _LONGEST_PAYLOAD = 64 << 20
+_SPEAKING = _thread.allocate_lock()
 
 
 def main(arguments: list[str]) -> NoReturn:
@@ -44,14 +50,26 @@ def _run(arguments: list[str]) -> int:
     try:
         fields = _read_stdin()
         agent = registry.live(options.get("--harness", agent.name))
-        answer = _answer(name, options, agent, agent.read_payload(fields))
-    except (PayloadError, LedgerBusyError) as error:
-        failure_log.log(name, str(error))  # the next save makes up for it
+        payload = agent.read_payload(fields)
+        answer = _answer(name, options, agent, payload)
+        answer.event = payload.event
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001
         answer.notice = _report(name, error, name in agent.hooks_with_notices) or ""
+    _say(agent, answer)
+    return 0
+
+
+def _say(agent: LiveAgent, answer: HookAnswer) -> None:
+    _SPEAKING.acquire()  # for good: the process ends next
     with suppress(OSError):
         os.write(1, json.dumps(agent.phrase(answer)).encode() + b"\n")
-    return 0
+
+
+def _give_up_later(agent: LiveAgent) -> None:
+    """In a thread, since a signal would have to wait for SQLite."""
+    time.sleep(_RECALL_SECONDS)
+    _say(agent, HookAnswer())
+    os._exit(0)
 
 
 def _answer(
@@ -59,11 +77,23 @@ def _answer(
 ) -> HookAnswer:
     if payload.is_repeat or "--check" in options:
         return HookAnswer()
-    if name not in HANDLERS:
-        raise PalaceError(f"There is no hook {name!r}; use one of {', '.join(HANDLERS)}.")
+    if name not in SAVING + RECALLING:
+        raise PalaceError(f"There is no hook {name!r}; use one of {', '.join(SAVING + RECALLING)}.")
     config = Config(options.get("--palace"))
     if "--plugin" in options and agent.has_hook(config, name):
         return HookAnswer()  # the agent runs both, so the plugin's hook gives way
+    if name in SAVING:
+        return _save(name, agent, payload, config)
+    from mempalace.hooks import recalling
+
+    _thread.start_new_thread(_give_up_later, (agent,))
+    return recalling.answer(name, payload, config)
+
+
+def _save(name: str, agent: LiveAgent, payload: HookPayload, config: Config) -> HookAnswer:
+    from mempalace.hooks.events import HANDLERS
+    from mempalace.maintenance import failure_log
+
     # At a session's start, a path that does not exist yet is as it should be.
     if not os.path.isfile(payload.history_path) and (
         name != "session-start" or payload.follows_compaction
@@ -81,12 +111,20 @@ def _answer(
 
 def _report(name: str, error: BaseException, can_speak: bool) -> str | None:
     """Log a failure, and give the line for the user if this hook is to show it."""
+    from mempalace.hooks import saving
+    from mempalace.maintenance import failure_log
+
     text = f"could not save. {describe(error)}"
+    if isinstance(error, PayloadError | LedgerBusyError):
+        failure_log.log(name, str(error))  # the next save makes up for it
+        return None
     if not isinstance(error, PalaceError | OSError):
         import traceback
 
         failure_log.log(name, "".join(traceback.format_exception(error)))
-    if name not in HANDLERS:
+    if name in RECALLING:  # a lasting fault stops a save too, which tells the user
+        return None
+    if name not in SAVING:
         with suppress(OSError):
             print(f"mempalace: {describe(error)}", file=sys.stderr)
     if can_speak:

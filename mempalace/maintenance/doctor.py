@@ -20,6 +20,7 @@ from mempalace.ledger.conversations import counts, refiling, sources
 from mempalace.ledger.deletion import mentions
 from mempalace.ledger.file import integrity, metadata
 from mempalace.ledger.file.connection import Ledger, ledger_path, open_for_reading
+from mempalace.ledger.knowledge import recalls
 from mempalace.ledger.search import vectors
 from mempalace.maintenance import failure_log
 from mempalace.vectors import index_maintenance
@@ -159,7 +160,7 @@ def status(ledger: Ledger, config: Config) -> Status:
     files = (ledger_path(config.palace) + suffix for suffix in ("", "-wal"))
     index = IndexFolder(config.palace)
     checks = (free_space(config), index_health(ledger, config))
-    last_message = counts.last_message_time(ledger)
+    last_message, recalled = counts.last_message_time(ledger), recalls.totals(ledger)
     return Status(
         palace=config.palace,
         drawers=counts.drawers(ledger),
@@ -178,4 +179,6 @@ def status(ledger: Ledger, config: Config) -> Status:
         paused_since=clock.to_iso(paused_since) if paused_since else None,
         unknown_records=counts.unknown_records(ledger),
         to_reread=refiling.count_due(ledger),
+        recalls={moment: times for moment, (times, _) in recalled.items()},
+        recall_tokens=sum(size for _, size in recalled.values()) // 4,
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import traceback
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout, suppress
 from sys import stderr
 from typing import Any
 
@@ -90,10 +90,10 @@ class Handlers:
         if name not in self._tools:
             raise PalaceError(f"There is no tool {name!r} here; use {', '.join(self._tools)}.")
         tool = self._tools[name]
-        result: Record = tool.function(self._current_palace(), **tool.arguments(sent))
+        result: Record = tool.function(self.palace(), **tool.arguments(sent))
         return result
 
-    def _current_palace(self) -> Palace:
+    def palace(self) -> Palace:
         """The same one, with its model and vectors in memory, until the config changes."""
         fresh = Palace(self._path)
         if not self._palace or vars(self._palace.config) != vars(fresh.config):
@@ -120,7 +120,10 @@ def serve(path: str | None, read_only: bool) -> None:
             with redirect_stdout(stderr):
                 await server.run(reading, writing, server.create_initialization_options())
 
-    asyncio.run(run())
+    with ExitStack() as stack:
+        with suppress(PalaceError):  # each call reports a wrong config
+            stack.enter_context(handlers.palace().recall.lend_model())
+        asyncio.run(run())
 
 
 def _listed(tool: Tool) -> types.Tool:

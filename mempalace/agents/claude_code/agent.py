@@ -1,4 +1,4 @@
-"""Claude Code, behind the agent contract."""
+"""Claude Code, behind the agent contract. What only some hooks need is imported on use."""
 
 from __future__ import annotations
 
@@ -7,17 +7,25 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from mempalace.agents import session_files
-from mempalace.agents.claude_code import transcripts
-from mempalace.agents.contract import HookAnswer, HookPayload, LiveAgent
+from mempalace.agents.contract import History, HookAnswer, HookPayload, LiveAgent
 from mempalace.agents.session_files import find_transcripts, folder_name
 from mempalace.core.config import Config
-from mempalace.core.json_lines import Record, text
+from mempalace.core.json_lines import Record, member, text
 from mempalace.core.model import Client
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import SettingsEdit
     from mempalace.core.results.maintenance import Finding
+
+
+# For a payload that does not name its event.
+_EVENT_FIELDS = {
+    "prompt": "UserPromptSubmit",
+    "error": "PostToolUseFailure",
+    "tool_name": "PostToolUse",
+    "agent_id": "SubagentStart",
+}
 
 
 class ClaudeCode(LiveAgent):
@@ -31,10 +39,14 @@ class ClaudeCode(LiveAgent):
         self.title = "Claude Code"
 
     def find_histories(self, config: Config) -> Iterator[str]:
+        from mempalace.agents.claude_code import transcripts
+
         for folder in config.transcript_folders:
             yield from transcripts.find_in_projects(folder)
 
     def history_folders(self, config: Config) -> list[str]:
+        from mempalace.agents.claude_code import transcripts
+
         return [
             path for each in config.transcript_folders for path in transcripts.project_folders(each)
         ]
@@ -62,7 +74,9 @@ class ClaudeCode(LiveAgent):
                     return folder
         return None
 
-    def history(self, path: str) -> transcripts.Transcript:
+    def history(self, path: str) -> History:
+        from mempalace.agents.claude_code import transcripts
+
         return transcripts.Transcript(path, path)
 
     def read_payload(self, fields: Record) -> HookPayload:
@@ -73,12 +87,28 @@ class ClaudeCode(LiveAgent):
         payload.history_path = _path(fields.get("transcript_path"))
         payload.last_reply = text(fields.get("last_assistant_message"))
         payload.follows_compaction = fields.get("source") == "compact"
+        telling = (event for field, event in _EVENT_FIELDS.items() if field in fields)
+        payload.event = text(fields.get("hook_event_name")) or next(telling, "SessionStart")
+        payload.prompt = text(fields.get("prompt"))
+        payload.subagent = text(fields.get("agent_id"))
+        payload.starts_subagent = payload.event == "SubagentStart"
+        given, result = member(fields, "tool_input"), member(fields, "tool_response")
+        payload.has_failed = "error" in fields
+        if fields.get("tool_name") == "Read" and not payload.has_failed:
+            payload.file_read = text(given.get("file_path"))
+        elif fields.get("tool_name") in ("Bash", "PowerShell") and not fields.get("is_interrupt"):
+            parts = (fields.get("error"), result.get("stdout"), result.get("stderr"))
+            payload.command = text(given.get("command"))
+            payload.output = "\n".join(filter(None, map(text, parts)))
         return payload
 
     def phrase(self, answer: HookAnswer) -> Record:
         output: Record = {"decision": "block", "reason": answer.request} if answer.request else {}
         if answer.context:
-            context = {"hookEventName": "SessionStart", "additionalContext": answer.context}
+            context = {
+                "hookEventName": answer.event,
+                "additionalContext": answer.context,
+            }
             output["hookSpecificOutput"] = context
         return output | ({"systemMessage": f"mempalace: {answer.notice}"} if answer.notice else {})
 
@@ -129,6 +159,8 @@ class ClaudeCode(LiveAgent):
         return os.path.join(home, name)
 
     def resumable(self, lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
+        from mempalace.agents.claude_code import transcripts
+
         return transcripts.resumable(lines, has_gaps)
 
 

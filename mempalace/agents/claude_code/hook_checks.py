@@ -25,7 +25,7 @@ def hooks(config: Config) -> Finding:
             if values.get("disableAllHooks"):
                 return Finding("hooks", FAULT, f"disableAllHooks is set in {path}")
             if commands := hook_settings.our_commands(values):
-                return _installed_hooks(path, commands, _install(scope))
+                return _installed_hooks(config, path, commands, _install(scope))
             if _has_plugin(values):
                 return Finding("hooks", OK, "from the plugin")
     except PalaceError as error:
@@ -66,13 +66,17 @@ def _has_plugin(values: dict[str, object]) -> bool:
     return isinstance(plugins, dict) and bool(plugins.get("mempalace@mempalace"))
 
 
-def _installed_hooks(path: str, commands: dict[str, str], fix: str) -> Finding:
-    if absent := [event for event, _, _ in hook_settings.HOOKS if event not in commands]:
+def _installed_hooks(config: Config, path: str, commands: dict[str, str], fix: str) -> Finding:
+    if absent := [event for event, _, _ in hook_settings.SAVING_HOOKS if event not in commands]:
         return Finding("hooks", FAULT, f"{', '.join(absent)} missing from {path}", fix)
     # With this payload a hook answers at once and touches nothing.
-    for command in commands.values():
+    for command in set(commands.values()):
         if not _answers(command, b'{"stop_hook_active": true}', b"{}"):
             return Finding("hooks", FAULT, f"this does not run: {command}", fix)
+    absent = [event for event, _, _ in hook_settings.RECALL_HOOKS if event not in commands]
+    if absent and config.recall_moments:
+        lacks = f"saving works, but unasked recall lacks {', '.join(absent)} in {path}"
+        return Finding("hooks", WARNING, lacks, fix)
     return Finding("hooks", OK, f"installed in {path}, and they run")
 
 

@@ -21,13 +21,22 @@ if TYPE_CHECKING:
 
 
 # Event, hook, and timeout in seconds. A checkpoint may take 60; SessionEnd's default is 1.5.
-HOOKS = (
+SAVING_HOOKS = (
     ("SessionStart", "session-start", 10),
     ("Stop", "stop", 120),
     ("StopFailure", "session-end", 10),
     ("PreCompact", "precompact", 120),
     ("SessionEnd", "session-end", 10),
 )
+# These give up by themselves after 2 seconds.
+RECALL_HOOKS = (
+    ("UserPromptSubmit", "prompt", 5),
+    ("PostToolUse", "tool", 5),
+    ("PostToolUseFailure", "tool", 5),
+    ("SubagentStart", "subagent", 5),
+)
+HOOKS = SAVING_HOOKS + RECALL_HOOKS
+_MATCHERS = {"PostToolUse": "Read|Bash|PowerShell", "PostToolUseFailure": "Bash|PowerShell"}
 
 
 def settings_path(config: Config, project: str | None) -> str:
@@ -84,7 +93,8 @@ def _add_hooks(settings: Record, palace: str | None) -> None:
         if len(ours) == 1:
             ours[0]["command"] = command  # in place, with whatever the user changed around it
         else:
-            entry = {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
+            entry: Record = {"matcher": _MATCHERS[event]} if event in _MATCHERS else {}
+            entry |= {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
             groups[:] = [*_without_ours(groups), entry]
 
 

@@ -1,4 +1,4 @@
-"""What an agent runs or is given: `hook`, `mcp`, `wake-up` and `instructions`."""
+"""What an agent runs or is given: `hook`, `mcp`, `wake-up`, `recall` and `instructions`."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ import click
 from mempalace.cli import options
 from mempalace.cli.options import named_palace, open_palace
 from mempalace.cli.terminal import note, say
+from mempalace.core.config import keep_numpy_to_one_thread
+from mempalace.core.model import Moment
 from mempalace.mcp_server.protocol import CLAUDE_MD
 
 
@@ -20,6 +22,35 @@ def wake_up(wing: str | None, room: str | None, budget: int | None) -> None:
         say(text)
     else:
         note("Nothing is saved for this. `mempalace rooms` lists the wings and rooms.")
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="[PROMPT]...")
+@options.wing_that("This project, not that of the current folder.")
+@click.option("--keyword", is_flag=True, help="As it is while no MCP server runs.")
+@click.option("--on/--off", "is_on", default=None, help="Turn unasked recall on or off.")
+@click.option("--at", "moment", type=click.Choice(Moment.ALL), help="Switch only this moment.")
+def recall(
+    words: tuple[str, ...], wing: str | None, keyword: bool, is_on: bool | None, moment: str | None
+) -> None:
+    """Print what the agent would be given, unasked, with a prompt.
+
+    It prints nothing if the agent would get nothing. With no PROMPT, it says at which moments
+    recall is on.
+    """
+    if (moment and is_on is None) or (words and is_on is not None):
+        raise click.UsageError("Give either a PROMPT, or --on or --off with an optional --at.")
+    if is_on is not None:
+        open_palace().recall.switch(is_on, moment)
+    if not words:
+        moments = open_palace().config.recall_moments
+        say(f"Recall is on at: {', '.join(moments)}." if moments else "Recall is off.")
+        return
+    keep_numpy_to_one_thread()
+    if text := open_palace().recall.preview(" ".join(words), wing=wing, keyword=keyword):
+        say(text)
+    else:
+        note("Nothing would be recalled for that.")
 
 
 @click.command()
@@ -38,7 +69,9 @@ def instructions() -> None:
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
-@click.argument("arguments", nargs=-1, metavar="stop|precompact|session-start|session-end")
+@click.argument(
+    "arguments", nargs=-1, metavar="stop|precompact|session-start|session-end|prompt|tool|subagent"
+)
 def hook(arguments: tuple[str, ...]) -> None:
     """Run a hook, with Claude Code's JSON on stdin.
 

@@ -196,6 +196,12 @@ def _status_lines(found: Status) -> list[tuple[str, str]]:
     search = f"by keyword and meaning ({found.model})" if found.model else "by keyword only"
     waiting = f"; {counted(found.unembedded, 'drawer')} to embed with `mempalace mine`"
     lines.append(("Search", search + waiting * bool(found.unembedded)))
+    if found.recalls:
+        moments = ", ".join(f"{times:,} at a {moment}" for moment, times in found.recalls.items())
+        spoke = counted(sum(found.recalls.values()), "time")
+        lines.append(
+            ("Recall", f"spoke {spoke} ({moments}), in about {found.recall_tokens:,} tokens")
+        )
     if found.unknown_records:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in found.unknown_records.items())
         lines.append(("Unknown", f"{kinds} (records kept in the archive only)"))

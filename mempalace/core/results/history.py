@@ -71,3 +71,17 @@ class Change:
     found_by: str
     is_rewound: bool
     saved_by: str | None
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """Something that was given unasked. `moment` is prompt, read, failure or subagent.
+
+    `drawer_ids` are those quoted, but for any forgotten since. `size` is in characters.
+    """
+
+    timestamp: str
+    moment: str
+    subagent: str | None
+    drawer_ids: list[str]
+    size: int

@@ -36,6 +36,8 @@ class Status:
     paused_since: str | None
     unknown_records: dict[str, int] = field(default_factory=dict)
     to_reread: int = 0  # sessions that are yet to be read again from the archive
+    recalls: dict[str, int] = field(default_factory=dict)  # how often each moment spoke unasked
+    recall_tokens: int = 0  # what that cost, at four characters to a token
 
 
 @dataclass(frozen=True)

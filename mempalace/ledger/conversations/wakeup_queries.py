@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from mempalace.core.tool_input import command_of, from_text
 from mempalace.ledger.conversations.messages import message_text
-from mempalace.ledger.file.connection import Ledger, raw
+from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.sharing.origins import is_ours, opens_with_ours
 
 TYPE_CHECKING = False
@@ -35,12 +35,6 @@ class SpeechDrawer:
         self.continues: bool = row[6]
         self.text: str = row[7]
         self.client: str | None = row[8]
-
-
-def find_session(ledger: Ledger, name: str) -> tuple[int, int]:
-    """A saved session and its wing, or zeros."""
-    query = "SELECT id, wing FROM sessions WHERE name = CAST(? AS TEXT) AND wing IS NOT NULL"
-    return ledger.execute(query, (raw(name),)).fetchone() or (0, 0)
 
 
 def last_session(

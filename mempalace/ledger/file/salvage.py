@@ -16,7 +16,7 @@ from mempalace.ledger.file.connection import Ledger, raw
 LASTING = (
     "wings", "wing_roots", "sessions", "loose_titles", "sources", "archive", "unknown_records",
     "facts", "tunnels", "tombstones", "purges", "markers", "spaces", "digests", "proposals",
-    "former_drawers", "former_wings", "purge_keys",
+    "former_drawers", "former_wings", "purge_keys", "recalls",
 )  # fmt: skip
 FILED = (
     "threads", "messages", "entries", "drawers", "texts", "spans", "notes", "borrowed", "calls",

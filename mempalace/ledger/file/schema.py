@@ -476,6 +476,19 @@ INSERT INTO statements SELECT m.id, 0, 'note', '', 0, NULL, min(d.wing), m.times
     WHERE m.role = 'note' GROUP BY m.id;
 CREATE INDEX facts_by_wing ON facts (wing, recorded);
 REPLACE INTO markers SELECT 'format 1 keywords', id FROM drawers ORDER BY id DESC LIMIT 1;
+
+-- What was given unasked, as ids and never as text. The moment 'compaction' starts a new budget.
+CREATE TABLE recalls (
+    id INTEGER PRIMARY KEY,
+    session TEXT NOT NULL,   -- the client's id: it may not be saved yet
+    subagent TEXT NOT NULL,
+    moment TEXT NOT NULL,
+    timestamp INTEGER NOT NULL,
+    drawers TEXT NOT NULL,   -- their ids, with spaces between
+    subject TEXT NOT NULL,   -- a checksum of the file that was read
+    size INTEGER NOT NULL    -- in characters
+);
+CREATE INDEX recalls_by_session ON recalls (session, subagent);
 """
 
 MIGRATIONS = (_FIRST + _TRIGGERS, _SECOND)

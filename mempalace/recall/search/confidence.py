@@ -23,7 +23,7 @@ def confidence(candidates: Candidates, drawer: int, together: float) -> float:
     cosine = candidates.cosine(drawer)
     constant, of_share, of_rarity, of_cosine = _WORDS_ALONE if cosine is None else _WITH_MEANING
     held = candidates.keywords.lasting_rarity * (candidates.coverage(drawer) + together) / 2
-    share = candidates.coverage(*candidates.surroundings(drawer))
+    share = candidates.share_around(drawer)
     odds = constant + of_share * share + of_rarity * log1p(held) + of_cosine * (cosine or 0)
     named = min(1, candidates.literal_share(drawer))
     return max(1 / (1 + exp(-odds)), named * (_MENTIONED if candidates.query.has_prose else _NAMED))

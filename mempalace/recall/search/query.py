@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from datetime import datetime
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from mempalace.core import terms
-from mempalace.core.dates import Period, find_periods
 from mempalace.core.errors import PalaceError
 from mempalace.ledger.search.matching import phrase
 from mempalace.recall.search import numbers, pasted_output
@@ -66,7 +65,7 @@ class Query:
         self.terms: list[Term] = []
         self.literals: list[ExactText] = []
         self.words: list[str] = []  # to highlight
-        self.periods: list[Period] = []
+        self.periods: Sequence[tuple[int, int]] = []
         self.has_prose = False  # whether it has words besides identifiers and quotations
         self.is_about_a_date = False  # whether a date is all that it asks for
         self.asks_for_a_command = bool(re.search(ASKS_FOR_A_COMMAND, text.lower()))
@@ -84,7 +83,7 @@ class Query:
             self.literals.append(literal)
 
 
-def parse(text: str, now: datetime | None = None) -> Query:
+def parse(text: str, with_dates: bool = True) -> Query:
     if len(text) > LONGEST_QUERY:
         raise PalaceError(
             f"The query has {len(text):,} characters; shorten it to {LONGEST_QUERY:,} or fewer."
@@ -93,8 +92,10 @@ def parse(text: str, now: datetime | None = None) -> Query:
     for match in _QUOTED.finditer(query.text):
         _add_quotation(query, match[match.lastindex or 0].strip())
     rest = unquoted = _QUOTED.sub(" ", query.text)
-    if not query.is_pasted:
-        query.periods, rest = find_periods(unquoted, now or datetime.now())
+    if with_dates and not query.is_pasted:
+        from mempalace.core.dates import find_periods  # its patterns would slow a hook
+
+        query.periods, rest = find_periods(unquoted)
     ignored = STOP_WORDS | ACTIVITY_WORDS if query.periods else STOP_WORDS
     for token in _tokens(rest):
         _add_token(query, token, ignored)

@@ -10,7 +10,7 @@ from mempalace.ledger.search import conditions, matching
 from mempalace.ledger.search.matching import RankedDrawer
 from mempalace.recall.search.confidence import confidence
 from mempalace.recall.search.keyword import KeywordSearch
-from mempalace.recall.search.repeats import Repeats
+from mempalace.recall.search.repeats import Repeats, likeness, words_in
 from mempalace.recall.search.signals import Candidates, Signals, timeliness
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ WEIGHTS = {
 _PREFERRED = 12.0  # for the current project, and for an exchange that edited the file
 _ON_THE_DAY = 20.0
 _REPEATED = 7.0
+_RESTATES, _RESTATEMENT = 0.55, 4.0  # the likeness from which a text does, and what that adds
 
 _CANDIDATES = 100  # from each kind of evidence, unless more hits are asked for
 _FINALISTS = 40  # whose sentences are read
@@ -40,9 +41,13 @@ _LEADERS = 10  # among which the later one wins
 
 
 class Ranked(NamedTuple):
+    """`share` is that of the query's words in it and around it."""
+
     row: RankedDrawer
     score: float
     confidence: float
+    share: float
+    cosine: float | None
 
 
 class Preference(NamedTuple):
@@ -73,13 +78,18 @@ def rank(
     finalists = _in_order(scores, rows)[:_FINALISTS]
     together = candidates.best_sentences(finalists)
     most = max(together.values(), default=0) or 1
-    times = [rows[drawer].timestamp for drawer in finalists[:_LEADERS]]
+    later = _lateness([rows[drawer] for drawer in finalists[:_LEADERS]])
     for drawer in finalists:
         sentence = candidates.trust_in_words * together[drawer] / most
-        later = sum(time < rows[drawer].timestamp for time in times) / len(times)
-        scores[drawer] += _weighed({"sentence": sentence, "later": later})
+        scores[drawer] += _weighed({"sentence": sentence, "later": later.get(drawer, 0)})
     return [
-        Ranked(rows[drawer], score, confidence(candidates, drawer, together.get(drawer, 0)))
+        Ranked(
+            rows[drawer],
+            score,
+            confidence(candidates, drawer, together.get(drawer, 0)),
+            candidates.share_around(drawer),
+            candidates.cosine(drawer),
+        )
         for drawer, score in _spread(scores, rows, limit)
     ]
 
@@ -113,6 +123,17 @@ def _weighed(signals: Signals) -> float:
 
 def _in_order(scores: dict[int, float], rows: dict[int, RankedDrawer]) -> list[int]:
     return sorted(scores, key=lambda d: (scores[d], rows[d].timestamp, d), reverse=True)
+
+
+def _lateness(leaders: list[RankedDrawer]) -> dict[int, float]:
+    """The share of the others that came earlier, and more for one that restates any of them."""
+    words = {row.id: words_in(row.text) for row in leaders}
+    found = {}
+    for row in leaders:
+        earlier = [other.id for other in leaders if other.timestamp < row.timestamp]
+        restates = any(likeness(words[row.id], words[other]) >= _RESTATES for other in earlier)
+        found[row.id] = len(earlier) / len(leaders) + _RESTATEMENT * restates
+    return found
 
 
 def _bonus(candidates: Candidates, drawer: int, preferred: Preference) -> float:

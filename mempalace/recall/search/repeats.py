@@ -15,11 +15,19 @@ class Repeats:
         self._distinct: list[frozenset[str]] = []
 
     def has_seen(self, text: str) -> bool:
-        words = frozenset(re.findall(r"[^\W\d_]+", text.lower()))
-        if any(len(words & other) >= _ALIKE * len(words | other) > 0 for other in self._distinct):
+        words = words_in(text)
+        if any(likeness(words, other) >= _ALIKE for other in self._distinct):
             return True
         self._distinct = [*self._distinct, words][:_COMPARED]
         return False
+
+
+def words_in(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W\d_]+", text.lower()))
+
+
+def likeness(words: frozenset[str], other: frozenset[str]) -> float:
+    return len(words & other) / max(1, len(words | other))
 
 
 def overlap(text: str, other: str) -> float:

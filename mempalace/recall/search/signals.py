@@ -22,6 +22,7 @@ Signals = dict[str, float]
 
 _NEIGHBOUR_SHARE = 0.6
 _TELLING, _LEAST_TRUST = 0.4, 0.3
+_LEAST_RANGE = 0.2
 _TYPICAL_LENGTH = 300
 _SPEECH = {Kind.SPEECH: 1.0, Kind.TOOL: 0.0}  # any other kind is halfway
 _ANSWER, _COMMAND, _OWN_WORDS = 0.55, 0.6, 0.35
@@ -123,7 +124,7 @@ class Candidates:
 
     def cosine(self, drawer: int) -> float | None:
         """Its own or that of its exchange's opening, where 0 is that of unrelated texts."""
-        found = [self.cosines[d] for d in self.surroundings(drawer)[:2] if d in self.cosines]
+        found = [self.cosines[d] for d in (drawer, self._opening(drawer)) if d in self.cosines]
         if not (self.meaning and found):
             return None
         return (max(found) - self.meaning.baseline) / (1 - self.meaning.baseline)
@@ -131,9 +132,11 @@ class Candidates:
     def timeliness(self, drawer: int) -> float:
         return timeliness(self.rows[drawer].timestamp, self.query.periods)
 
-    def surroundings(self, drawer: int) -> list[int]:
-        opening, _ = self._landmarks.get(self.rows[drawer].exchange, (drawer, 0))
-        return [opening, drawer, *self._neighbours(drawer)]
+    def share_around(self, drawer: int) -> float:
+        return self.coverage(drawer, self._opening(drawer), *self._neighbours(drawer))
+
+    def _opening(self, drawer: int) -> int:
+        return self._landmarks.get(self.rows[drawer].exchange, (drawer, 0))[0]
 
     def _matches(self, drawer: int, least_cosine: float) -> bool:
         query, found = self.query, self._terms[drawer]
@@ -168,7 +171,11 @@ class Candidates:
         """With no vector yet, or none ever, a drawer's words have to speak for its meaning."""
         typical = self.meaning.typical if self.meaning else 0.0
         by_words = {drawer: self.coverage(drawer) for drawer in self.rows}
-        near = _scaled({drawer: max(0, cos - typical) for drawer, cos in self.cosines.items()})
+        above = {drawer: max(0, cos - typical) for drawer, cos in self.cosines.items()}
+        # Where all drawers are alike, a hair's breadth must not count as the whole range.
+        least = _LEAST_RANGE * (1 - self.meaning.baseline) if self.meaning else 1
+        best = max(least, *above.values()) if above else 1
+        near = {drawer: value / best for drawer, value in above.items()}
         return by_words | near if near else _scaled(by_words)
 
     def _neighbours(self, drawer: int) -> list[int]:

@@ -54,25 +54,26 @@ def clipped(text: str, space: int) -> str:
 
 
 class Page:
-    def __init__(self, budget: int) -> None:
-        self._opening, self._closing = f"<{_TAG}>\n{_FRAME}", f"</{_TAG}>"
+    def __init__(self, budget: int, frame: str = _FRAME) -> None:
+        self._opening, self._closing = f"<{_TAG}>\n{frame}", f"</{_TAG}>"
         self.space = min(budget, MOST_CHARS) - size(self._opening) - size(self._closing) - 1
         self._lines: list[str] = []
 
-    def add(self, heading: str, items: list[str]) -> None:
-        """A section with those of its items that fit; with none, no heading either.
+    def add(self, heading: str, items: list[str]) -> list[int]:
+        """A section with those of its items that fit, whose places it gives; with none, nothing.
 
         All is quoted here, so that no field can be missed.
         """
         heading = quoted(heading)
-        cost, kept = size(heading) + 2, []
-        for item in map(quoted, items):
+        cost, kept = size(heading) + 2, {}
+        for place, item in enumerate(map(quoted, items)):
             if cost + size(item) + 1 <= self.space:
-                kept.append(item)
+                kept[place] = item
                 cost += size(item) + 1
         if kept:
-            self._lines += ["", heading, *kept]
+            self._lines += ["", heading, *kept.values()]
             self.space -= cost
+        return [*kept]
 
     def text(self) -> str:
         return "\n".join([self._opening, *self._lines, self._closing]) if self._lines else ""

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from mempalace.core.dates import Period
 from mempalace.core.json_lines import label
 from mempalace.core.postgres import Connection, HalfVector, search_for
 from mempalace.ledger.search.selection import Filters
@@ -72,7 +71,7 @@ class CandidateFinder:
                        SELECT embedding FROM drawers WHERE model = ANY (%(models)s) LIMIT 200) d"""
         return float(self._ask(query, vector=HalfVector(vector), models=models)[0][0])
 
-    def latest(self, count: int, period: Period | None = None) -> list[int]:
+    def latest(self, count: int, period: tuple[int, int] | None = None) -> list[int]:
         """Of each wing's latest, the latest."""
         query = f"""SELECT l.id FROM wings w, LATERAL (
                         SELECT id, timestamp FROM drawers d WHERE d.wing = w.id AND {_PASSES}

@@ -1,0 +1,29 @@
+"""What was tried when a command failed in the same way before."""
+
+from __future__ import annotations
+
+from mempalace.recall.unasked.changes import changed_since
+from mempalace.recall.unasked.situation import Item, Situation
+from mempalace.recall.wakeup.page import day
+from mempalace.recall.work.fixes import HELD, Tried, same_failure
+
+_OUTCOMES = {HELD: "It held then", "failed": "It did not help", "unknown": "Outcome unknown"}
+_MOST = 3
+
+
+def attempts(situation: Situation, output: str) -> list[Item]:
+    """The best, and one that failed if there is any: that is as much worth knowing."""
+    tried = same_failure(situation.ledger, situation.wing, output, situation.now)
+    if any(each.drawer in situation.account.given for each in tried):
+        return []
+    distinct = {(each.text, each.outcome == "failed"): each for each in reversed(tried)}
+    tried = [e for e in tried if e in distinct.values() and situation.may_quote(e.drawer)]
+    failed = [each for each in tried[_MOST - 1 :] if each.outcome == "failed"]
+    chosen = tried[: _MOST - 1] + (failed or tried[_MOST - 1 :])[:1]
+    return [_item(situation, each) for each in chosen]
+
+
+def _item(situation: Situation, tried: Tried) -> Item:
+    since = changed_since(situation, tried.drawer, "") if tried.files else ""
+    told = f"{tried.text}. {_OUTCOMES[tried.outcome]}: {tried.evidence}."
+    return Item(f"- {day(tried.time)} [{tried.drawer}] {told}{since}", tried.drawer)

@@ -1,0 +1,131 @@
+"""The passages that are likely to help with a prompt, which as a rule are none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from mempalace.agents import registry
+from mempalace.core import prose
+from mempalace.core.model import Role
+from mempalace.ledger.conversations import recall_queries
+from mempalace.ledger.search import matching
+from mempalace.ledger.search.conditions import Where
+from mempalace.recall.search import excerpts
+from mempalace.recall.search.keyword import KeywordSearch
+from mempalace.recall.search.query import Query, parse
+from mempalace.recall.search.ranking import Preference, Ranked, rank
+from mempalace.recall.search.spelling import corrected, corrections
+from mempalace.recall.unasked.changes import changed_since
+from mempalace.recall.unasked.situation import Item, Situation
+from mempalace.recall.unasked.subjects import is_a_task, looks_back, subject_of
+from mempalace.recall.wakeup.page import day
+from mempalace.vectors.embedders.loading import knows_word
+
+if TYPE_CHECKING:
+    from mempalace.recall.search.meaning import MeaningIndex
+
+_ROOMS = (800, 380, 300)  # characters, for the best passage and the next
+_RANKED = 8
+_BEHIND = 4.0  # points, by which a passage may trail the best
+_SPEAKERS = {Role.USER: "User", Role.PLAN: "Plan", Role.NOTE: "Note", Role.DIARY: "Diary"}
+_NARRATION = ("Let me ", "Now ", "I'll ", "First, let ")
+_SHORT = 160  # characters
+
+
+class _Bar(NamedTuple):
+    """The least that the best passage must have. `confidence` is without and with the model."""
+
+    confidence: tuple[float, float]
+    share: float
+    cosine: float
+
+    def is_met(self, hit: Ranked) -> bool:
+        if hit.cosine is None:
+            return hit.confidence >= self.confidence[0] and hit.share >= 1.2 * self.share
+        is_close = hit.share >= self.share and hit.cosine >= self.cosine
+        return is_close and hit.confidence >= self.confidence[1]
+
+
+# Much of a project's history is on the subject of any task, and little of that helps with it.
+_QUESTION, _TASK = _Bar((0.55, 0.72), 0.25, 0.2), _Bar((0.7, 0.9), 0.45, 0.5)
+
+
+def passages(situation: Situation, prompt: str, index: MeaningIndex | None) -> list[Item]:
+    """Without `index`, it goes by keyword alone."""
+    if not (subject := subject_of(prompt)):
+        return []
+    ledger = situation.ledger
+    where = Where().in_wing(situation.wing).speech_only()
+    where = where.and_("NOT d.is_foreign AND NOT d.superseded AND d.timestamp < ?", situation.now)
+    query = _query(situation, subject, where)
+    meaning = index.compare(ledger, query.text, []) if index else None
+    keywords = KeywordSearch(ledger, query, where, None)
+    ranked = rank(ledger, keywords, meaning, _RANKED, Preference())
+    # In the middle of a session, most prompts are about what was just said.
+    is_reply = recall_queries.has_turns(ledger, situation.session, situation.now)
+    is_task = (is_reply or is_a_task(prompt)) and not looks_back(subject)
+    items: list[Item] = []
+    for hit in _likely(situation, ranked, _TASK if is_task else _QUESTION):
+        if len(items) < len(_ROOMS):
+            items += filter(None, [_item(situation, hit, keywords, _ROOMS[len(items)])])
+    return items
+
+
+def _query(situation: Situation, subject: str, where: Where) -> Query:
+    query = parse(subject, with_dates=False)
+    right = corrections(situation.ledger, query, where, partial(knows_word, situation.config))
+    return parse(corrected(subject, right), with_dates=False) if right else query
+
+
+def _likely(situation: Situation, ranked: list[Ranked], bar: _Bar) -> Iterator[Ranked]:
+    """What ranks below a passage that the agent has already adds little."""
+    if not any(map(bar.is_met, ranked[: len(_ROOMS)])):
+        return
+    for hit in ranked:
+        drawer = recall_queries.spans(situation.ledger, hit.row.id)[0][0]
+        if hit.score < ranked[0].score - _BEHIND or not situation.may_quote(drawer):
+            return
+        if bar.is_met(hit) or (bar is _QUESTION and hit.confidence >= 0.2):
+            yield hit
+
+
+def _item(situation: Situation, hit: Ranked, keywords: KeywordSearch, room: int) -> Item | None:
+    ledger, row = situation.ledger, hit.row
+    drawer, said = _quotable(situation, hit)
+    if not said or ([*said] == [Role.USER] and said[Role.USER].endswith("?")):
+        return None
+    assistant = registry.named(recall_queries.origin(ledger, drawer)[3]).assistant
+    quotes = []
+    if Role.USER not in said and room == _ROOMS[0]:
+        asked = excerpts.request(matching.opening_text(ledger, row.id))
+        quotes += [f'On "{asked}",'] * (bool(asked) and asked not in row.text)
+    for role, text in said.items():
+        most = room // 2 if role == Role.USER and len(said) > 1 else max(room, _SHORT)
+        words = " ".join(excerpts.excerpts([text], keywords.rarities, most)[0].split())
+        quotes.append(f'{_SPEAKERS.get(role, assistant)}: "{words}"')
+        room -= len(words)
+    line = " ".join(quotes)
+    since = changed_since(situation, drawer, line)
+    return Item(f"- {day(row.timestamp)} [{drawer}] {line}{since}", drawer)
+
+
+def _quotable(situation: Situation, hit: Ranked) -> tuple[str, dict[str, str]]:
+    """The drawer's id, and what each speaker says in it. A paste may be a tool's output, and
+    what another agent sent is not the user's, so both are left out."""
+    spans = recall_queries.spans(situation.ledger, hit.row.id)
+    said: dict[str, list[str]] = {}
+    for _, role, message, start, stop in spans:
+        text = hit.row.text[start:stop]
+        if role == Role.USER:
+            own = [] if hit.row.continues and not start else prose.own_words(text)
+            text = " ".join(text[first:end] for first, end in own)
+        elif role == Role.PLAN:
+            text = text.removeprefix(f"{prose.PLAN_LEAD}:")
+        elif role == Role.ASSISTANT and len(text) < _SHORT and text.startswith(_NARRATION):
+            continue
+        is_speech = role in _SPEAKERS or role == Role.ASSISTANT
+        if is_speech and text.strip() and not recall_queries.is_rewound(situation.ledger, message):
+            said.setdefault(role, []).append(text.strip())
+    return spans[0][0], {role: " …\n".join(texts) for role, texts in said.items()}

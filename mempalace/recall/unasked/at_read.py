@@ -1,0 +1,147 @@
+"""The corrections, failed attempts and decisions that concern a file."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator
+
+from mempalace.agents import registry
+from mempalace.core import prose, tool_input
+from mempalace.core.model import CallOutcome, Role
+from mempalace.core.patches import replacements
+from mempalace.core.rules.wording import is_instruction, statements
+from mempalace.ledger.conversations import recall_queries
+from mempalace.ledger.conversations.messages import message_text
+from mempalace.recall.unasked.changes import changed_since
+from mempalace.recall.unasked.situation import Item, Situation
+from mempalace.recall.wakeup.page import day
+
+_MOST = 2
+_EXCHANGES = 4
+_LONGEST = 400
+_LARGEST_FILE = 1_000_000
+_DECIDES = (
+    r"(?i)\b(?:because|so that|otherwise|deliberately|intentionally|on purpose|we (?:decided|chose)"
+    r"|must (?:not|stay|never)|to (?:avoid|prevent))\b"
+)
+_IN_PASSING = r"(?i)\b(?:let me|i need|i'll|fail\w*|test\w*|lint\w*)\b"
+_SPEAKERS = {Role.USER: "the user", Role.PLAN: "the plan", Role.NOTE: "a note"}
+_DID_NOT_HELP = (
+    r"(?i)\b(?:still (?:fail|get|broken|see|the same|not|doesn|happen|crash)|same error"
+    r"|did(?:n't| not) (?:work|help|fix)|(?:revert|undo) (?:that|this|it)|that broke)"
+)
+
+Edit = tuple[int, int, int, str, str]  # time, call, exchange, outcome and shape
+Finding = tuple[str, int, int, str]  # what it is, its message, its place in that, and its words
+
+
+def notes_on(
+    situation: Situation, path: str, edits: list[Edit], mentions: list[tuple[int, str]]
+) -> list[Item]:
+    """`edits` are the latest tries at the file, and `mentions` the messages that may name it."""
+    exchanges: dict[int, list[Edit]] = {}
+    for edit in edits:
+        exchanges.setdefault(edit[2], []).append(edit)
+    sources = [_around_edits(situation, path, own) for own in [*exchanges.values()][:_EXCHANGES]]
+    sources += (_naming(situation, path, *mention) for mention in mentions)
+    found: dict[str, tuple[int, Item]] = {}
+    for findings in sources:
+        for lead, message, start, text in findings:
+            drawer, time = recall_queries.place_of(situation.ledger, message, start)
+            if situation.may_quote(drawer):
+                since = changed_since(situation, drawer, text, only=path)
+                line = f'- {day(time)} [{drawer}] {lead}: "{" ".join(text.split())}"{since}'
+                found.setdefault(drawer, (time, Item(line, drawer)))
+                break
+    return [item for _, item in sorted(found.values(), key=lambda pair: -pair[0])][:_MOST]
+
+
+def _around_edits(situation: Situation, path: str, edits: list[Edit]) -> Iterator[Finding]:
+    """Of one exchange, the best first."""
+    ledger, (_, call, exchange, outcome, _) = situation.ledger, edits[0]
+    if answer := recall_queries.next_prompt(ledger, call, situation.now):
+        words = _typed(message_text(ledger, answer))
+        if outcome == CallOutcome.REFUSED and prose.says_something(words):
+            yield "The user refused an edit of it", answer, 0, words
+        elif re.search(_DID_NOT_HELP, words):
+            asked = prose.request_in(message_text(ledger, exchange), _LONGEST // 2)
+            purpose = f' for "{asked}"' if asked else ""
+            yield f"An edit of it{purpose} did not help; the user said next", answer, 0, words
+    added = _still_there(situation, path, [e for e in edits if e[3] != CallOutcome.REFUSED])
+    if not added or recall_queries.is_rewound(ledger, call):
+        return
+    is_alone = sum(edited for _, edited in recall_queries.files_of(ledger, exchange)) == 1
+    names = _names_in(added)
+    for message, role in recall_queries.said_in(ledger, exchange):
+        if role == Role.USER and is_instruction(words := _typed(message_text(ledger, message))):
+            yield "It was edited after the user said", message, 0, words
+        for start, sentence in _sentences(situation, message, role):
+            is_about_it = is_alone or _names(sentence, path) or names & _names_in(sentence)
+            if is_about_it and _is_a_decision(sentence, role):
+                yield (
+                    f"On editing it, {_speaker(situation, message, role)} said",
+                    message,
+                    start,
+                    sentence,
+                )
+
+
+def _naming(situation: Situation, path: str, message: int, role: str) -> Iterator[Finding]:
+    for start, sentence in _sentences(situation, message, role):
+        if _names(sentence, path) and (
+            _is_a_decision(sentence, role) or (role == Role.USER and any(statements(sentence)))
+        ):
+            speaker = _speaker(situation, message, role)
+            yield f"{speaker[0].upper()}{speaker[1:]} said", message, start, sentence
+
+
+def _sentences(situation: Situation, message: int, role: str) -> list[tuple[int, str]]:
+    if role not in (*_SPEAKERS, Role.ASSISTANT):
+        return []
+    text = message_text(situation.ledger, message)
+    ranges = prose.own_words(text) if role == Role.USER else prose.sentences(text)
+    return [(start, text[start:stop]) for start, stop in ranges if stop - start <= _LONGEST]
+
+
+def _names(sentence: str, path: str) -> bool:
+    """`src/index.ts` is not `lib/index.ts`."""
+    named = (word.removeprefix("./") for word in re.findall(r"[\w./-]*\w", sentence))
+    return any(f"/{path}".endswith(f"/{word.lstrip('/')}") for word in named)
+
+
+def _typed(prompt: str) -> str:
+    """The user's own sentences, if they are few enough to quote whole."""
+    words = " ".join(prompt[start:stop] for start, stop in prose.own_words(prompt))
+    return words if len(words) <= _LONGEST else ""
+
+
+def _still_there(situation: Situation, path: str, edits: list[Edit]) -> str:
+    """The lines that the edits added, as far as the file has them yet; all, if it is not here."""
+    added: list[str] = []
+    for _, call, _, _, shape in edits:
+        given = tool_input.from_text(message_text(situation.ledger, call), json.loads(shape))
+        for old, new in replacements(given):
+            added += (line.strip() for line in {*new.split("\n")} - {*old.split("\n")})
+    if not os.path.isfile(path):
+        return "\n".join(added)
+    with open(path, encoding="utf-8", errors="replace") as file:
+        lines = {line.strip() for line in file.read(_LARGEST_FILE).split("\n")}
+    return "\n".join(line for line in added if line in lines)
+
+
+def _names_in(code: str) -> set[str]:
+    return {word for word in re.findall(r"\w{6,}", code) if "_" in word or not word[1:].islower()}
+
+
+def _is_a_decision(sentence: str, role: str) -> bool:
+    if "?" in sentence or not re.search(_DECIDES, sentence):
+        return False
+    return role == Role.USER or (prose.is_whole(sentence) and not re.search(_IN_PASSING, sentence))
+
+
+def _speaker(situation: Situation, message: int, role: str) -> str:
+    drawer, _ = recall_queries.place_of(situation.ledger, message)
+    assistant = registry.named(recall_queries.origin(situation.ledger, drawer)[3]).assistant
+    return _SPEAKERS.get(role, assistant)

@@ -1,0 +1,38 @@
+"""Says which of the files behind a quotation have changed since."""
+
+from __future__ import annotations
+
+import os
+
+from mempalace.core import clock
+from mempalace.ledger.conversations import recall_queries
+from mempalace.recall.unasked.situation import Situation
+
+_NAMED = 3
+_SETTLING = 120_000  # ms in which a formatter may still touch a file
+
+
+def changed_since(situation: Situation, drawer: str, quoted: str, only: str = "") -> str:
+    """Of those that its exchange edited, or read and the quotation names; or of `only` one."""
+    ledger = situation.ledger
+    exchange, _, folder, _ = recall_queries.origin(ledger, drawer)
+    ended = recall_queries.end_of(ledger, exchange)
+    touched = [(only, True)] if only else recall_queries.files_of(ledger, exchange)
+    paths = [path for path, edited in touched if edited or os.path.basename(path) in quoted]
+    changed = [
+        os.path.basename(path)
+        for path in paths[: 4 * _NAMED]
+        if recall_queries.was_edited(ledger, path, ended, situation.now)
+        or _differs_on_disk(os.path.join(folder, path), ended + _SETTLING, folder)
+    ]
+    names = [*dict.fromkeys(changed)]
+    more = " and more" * (len(names) > _NAMED)
+    return f" (Changed since: {', '.join(names[:_NAMED])}{more}.)" if names else ""
+
+
+def _differs_on_disk(path: str, time: int, folder: str) -> bool:
+    """Nothing can be told if the project is not on this machine."""
+    try:
+        return clock.modified(os.stat(path)) > time
+    except (OSError, ValueError):
+        return os.path.isdir(folder)

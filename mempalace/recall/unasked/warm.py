@@ -1,0 +1,67 @@
+"""Lets a hook use the model that a running MCP server has loaded, over a socket in our folder.
+
+The client's own `mcp_tool` hooks would show an error at each prompt while there is no server, and
+hold the prompt while one starts.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from zlib import crc32
+
+from mempalace.core.config import Config
+from mempalace.core.json_lines import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import socket
+else:  # the package adds enums, which cost a hook 4 ms
+    import _socket as socket
+
+LONGEST_MESSAGE = 1 << 16
+PATIENCE = 1.0  # seconds
+
+
+def folder_of(config: Config) -> str:
+    return os.path.join(config.home, "servers")
+
+
+def name_of(config: Config, process: int | str = "") -> str:
+    return f"{crc32(os.fsencode(os.path.realpath(config.palace))):08x}-{process}"
+
+
+@contextmanager
+def within(folder: str) -> Iterator[None]:
+    """A socket's path may have only about 100 bytes, so it is named from its folder."""
+    before = os.open(".", os.O_RDONLY)
+    try:
+        os.chdir(folder)
+        yield
+    finally:
+        os.fchdir(before)
+        os.close(before)
+
+
+def ask(config: Config, request: Record) -> Record | None:
+    """None if no server is ready, or it went away. Raises TimeoutError if it is slow."""
+    names: list[str] = []
+    with suppress(OSError):
+        names = [n for n in os.listdir(folder_of(config)) if n.startswith(name_of(config))]
+    for name in names:
+        with closing(socket.socket(socket.AF_UNIX)) as line:
+            line.settimeout(PATIENCE)
+            try:
+                with within(folder_of(config)):
+                    line.connect(name)
+                line.sendall(json.dumps(request).encode() + b"\n")
+                answer = b"".join(iter(lambda: line.recv(LONGEST_MESSAGE), b""))
+            except TimeoutError:
+                raise
+            except OSError:
+                continue
+            if answer:
+                return dict(json.loads(answer))
+    return None
