@@ -40,6 +40,7 @@ __all__ = [
     "Stop",
     "Task",
     "Tunnel",
+    "WakeUpLine",
     "Wing",
     "WorkRecord",
     "WorkingCommand",
@@ -59,7 +60,14 @@ if TYPE_CHECKING:
     )
     from mempalace.core.progress import Progress
     from mempalace.core.results.drawers import Drawer, Hit, Hits, Passage, Span
-    from mempalace.core.results.history import Change, LastTest, LogEntry, Quote, Recalled
+    from mempalace.core.results.history import (
+        Change,
+        LastTest,
+        LogEntry,
+        Quote,
+        Recalled,
+        WakeUpLine,
+    )
     from mempalace.core.results.knowledge import Fact, Note, Proposal, Rule, Stop, Tunnel
     from mempalace.core.results.maintenance import Deletion, Glimpse, Masking, Status
     from mempalace.core.results.runs import FixAttempt, WorkingCommand

@@ -119,15 +119,7 @@ class Palace:
         self, *, wing: str | None = None, room: str | None = None, budget: int | None = None
     ) -> str:
         """What a new session is told about a wing, by default that of the current folder."""
-        from mempalace.recall.wakeup.briefing import briefing
-
-        with open_snapshot(self.path) as ledger:
-            folder = self.config.current_folder
-            chosen = (
-                lookup.wing(ledger, wing) if wing else find_wing_here(ledger, self.config, folder)
-            )
-            room = lookup.room(ledger, room) if room else None
-            return briefing(ledger, self.config, chosen, budget or self.config.wake_up_chars, room)
+        return self.recall.briefing(wing, room, budget).text
 
     def sessions(
         self,

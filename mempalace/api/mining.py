@@ -14,6 +14,7 @@ from mempalace.ledger.conversations import legacy_copies, titles
 from mempalace.ledger.conversations.archive_compaction import merge_chunks
 from mempalace.ledger.file.connection import open_for_writing
 from mempalace.maintenance.purging import purge
+from mempalace.recall.wakeup import known_commands
 from mempalace.vectors.indexer import embed_pending
 
 _AT_REST = clock.DAY // 4  # after which a session is unlikely to grow
@@ -39,6 +40,7 @@ def mine(
         titles.attach_loose_titles(ledger)
         legacy_copies.supersede_copies(ledger)
         purge(ledger, config)
+        known_commands.refresh(ledger)
         merge_chunks(ledger, clock.now() - _AT_REST)
         embed_pending(ledger, config, report, progress, embed)
     return report

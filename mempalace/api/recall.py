@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from contextlib import AbstractContextManager
 
+from mempalace.capture.wing_choice import find_wing_here
 from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.model import Moment
-from mempalace.core.results.history import Recalled
+from mempalace.core.results.history import Recalled, WakeUpLine
 from mempalace.ledger.conversations import lookup
 from mempalace.ledger.file.connection import open_snapshot
 from mempalace.ledger.knowledge import recalls
 from mempalace.recall.search.meaning import MeaningIndex
 from mempalace.recall.unasked import giving
 from mempalace.recall.unasked.situation import Occasion
+from mempalace.recall.wakeup.briefing import IDENTITY, Briefing
 
 
 class Recall:
@@ -33,6 +35,33 @@ class Recall:
                 return ""
             items = giving.items_for(situation, occasion, None if keyword else self._index)
             return giving.framed(occasion, items, situation.account).context
+
+    def briefing(self, wing: str | None, room: str | None, budget: int | None) -> Briefing:
+        config = self._config
+        with open_snapshot(config.palace) as ledger:
+            folder = config.current_folder
+            chosen = lookup.wing(ledger, wing) if wing else find_wing_here(ledger, config, folder)
+            room = lookup.room(ledger, room) if room else None
+            return Briefing(ledger, config, chosen, budget or config.wake_up_chars, room)
+
+    def wake_up_lines(
+        self, *, wing: str | None = None, room: str | None = None, budget: int | None = None
+    ) -> list[WakeUpLine]:
+        """The items of `Palace.wake_up`, one by one."""
+        told = self.briefing(wing, room, budget)
+        return [
+            WakeUpLine("identity", IDENTITY[3:], text, None, None) for text in told.identity
+        ] + [
+            WakeUpLine(
+                each.name,
+                each.heading,
+                line.text,
+                line.drawer,
+                clock.to_iso(line.time) if line.time else None,
+            )
+            for each in told.sections
+            for line in each.lines
+        ]
 
     def given(self, session_id: str) -> list[Recalled]:
         """What a session and its subagents were given, in order."""

@@ -21,6 +21,7 @@ from mempalace.maintenance import failure_log
 _SAVE_SECONDS = 5.0
 _EXIT_SECONDS = 0.4  # SessionEnd may be killed after 1.5 s
 
+_HANDED_BACK = "handed back your prompts, edits and commands from before the compaction"
 _PAUSED = "saving is paused; `mempalace unpause` ends that."
 _DIARY_REQUEST = (
     "mempalace has saved this conversation. Write a short diary entry about it now: what was "
@@ -85,30 +86,33 @@ def session_start(payload: HookPayload, history: History, config: Config) -> Hoo
         if payload.follows_compaction:
             with suppress(LedgerBusyError), ledger.writing():
                 recalls.add(ledger, (payload.session_id, ""), recalls.COMPACTION, clock.now())
-        context = _context(ledger, payload, config)
+        answer = _context(ledger, payload, config)
     try:
         mine_in_background(config, EVERYTHING)
     except OSError as error:  # no reason to withhold the context
         failure_log.log("session-start", describe(error))
     is_paused = not payload.follows_compaction and Pauses(config.home).paused_since
-    return HookAnswer(context=context, notice=_PAUSED if is_paused else "")
+    answer.notice = _PAUSED if is_paused else answer.notice
+    return answer
 
 
-def _context(ledger: Ledger, payload: HookPayload, config: Config) -> str:
+def _context(ledger: Ledger, payload: HookPayload, config: Config) -> HookAnswer:
     from mempalace.capture.wing_choice import find_wing_here
     from mempalace.ledger.conversations import recall_queries
-    from mempalace.recall.wakeup.briefing import briefing
+    from mempalace.recall.wakeup.briefing import Briefing
 
     folder = config.project_folder or payload.folder
     if exclusions.is_excluded(folder, config):
-        return ""
+        return HookAnswer()
     session, wing = recall_queries.find_session(ledger, payload.session_id)
     if session and payload.follows_compaction:
         from mempalace.recall.wakeup.after_compaction import after_compaction
 
-        return after_compaction(ledger, config, session, config.wake_up_chars)
+        context = after_compaction(ledger, config, session, config.wake_up_chars)
+        return HookAnswer(context=context, notice=_HANDED_BACK * bool(context))
     wing = wing or (find_wing_here(ledger, config, folder) if folder else 0)
-    return briefing(ledger, config, wing, config.wake_up_chars, session=session)
+    told = Briefing(ledger, config, wing, config.wake_up_chars, session=session)
+    return HookAnswer(context=told.text, notice=told.notice)
 
 
 HANDLERS = {

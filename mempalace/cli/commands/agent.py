@@ -6,7 +6,7 @@ import click
 
 from mempalace.cli import options
 from mempalace.cli.options import named_palace, open_palace
-from mempalace.cli.terminal import note, say
+from mempalace.cli.terminal import note, print_json, say
 from mempalace.core.config import keep_numpy_to_one_thread
 from mempalace.core.model import Moment
 from mempalace.mcp_server.protocol import CLAUDE_MD
@@ -16,9 +16,12 @@ from mempalace.mcp_server.protocol import CLAUDE_MD
 @options.wing_that("This project, not that of the current folder.")
 @click.option("--room", metavar="NAME", help="Only this topic.")
 @click.option("--budget", type=click.IntRange(500, 10_000), help="At most so many characters.")
-def wake_up(wing: str | None, room: str | None, budget: int | None) -> None:
+@options.as_json
+def wake_up(wing: str | None, room: str | None, budget: int | None, as_json: bool) -> None:
     """Print what a new session in this project is told."""
-    if text := open_palace().wake_up(wing=wing, room=room, budget=budget):
+    if as_json:
+        print_json(open_palace().recall.wake_up_lines(wing=wing, room=room, budget=budget))
+    elif text := open_palace().wake_up(wing=wing, room=room, budget=budget):
         say(text)
     else:
         note("Nothing is saved for this. `mempalace rooms` lists the wings and rooms.")

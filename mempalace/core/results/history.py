@@ -85,3 +85,17 @@ class Recalled:
     subagent: str | None
     drawer_ids: list[str]
     size: int
+
+
+@dataclass(frozen=True)
+class WakeUpLine:
+    """`section` is identity, work, ending, rules, notes, facts, commands, sessions or room.
+
+    `id` opens its source with `show`. Only the identity has none.
+    """
+
+    section: str
+    heading: str
+    text: str
+    id: str | None
+    timestamp: str | None

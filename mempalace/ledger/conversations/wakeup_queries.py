@@ -7,87 +7,83 @@ from collections.abc import Iterator
 
 from mempalace.core.tool_input import command_of, from_text
 from mempalace.ledger.conversations.messages import message_text
-from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.file.connection import Ledger, raw
 from mempalace.ledger.sharing.origins import is_ours, opens_with_ours
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_SPEECH_DRAWERS = """SELECT d.id, d.name, d.timestamp, d.importance, d.room, d.exchange,
-                   d.continues, t.text, (SELECT client FROM sessions WHERE id = d.session)
-            FROM drawers d {} JOIN drawer_texts t ON t.id = d.id
-            WHERE d.kind = 'speech' AND NOT d.superseded"""
 _IS_OURS = is_ours("m.uuid")
 _MAIN_THREAD = "(SELECT id FROM threads WHERE session = ? AND agent = '')"
 
 
-class SpeechDrawer:
-    """A drawer of speech, from a row of `_CARDS`."""
+class PastSession:
+    """`is_one_off` if a script started it and nobody went on with it."""
 
     def __init__(self, *row: Any) -> None:
         self.id: int = row[0]
         self.name: str = row[1]
-        self.timestamp: int = row[2]
-        self.importance: int = row[3]
-        self.room: str = row[4]
-        self.exchange: int = row[5]
-        self.continues: bool = row[6]
-        self.text: str = row[7]
-        self.client: str | None = row[8]
+        self.title: str = row[2]
+        self.ended: int = row[3]
+        self.client: str = row[4]
+        self.is_one_off: bool = row[5]
 
 
-def last_session(
-    ledger: Ledger, wing: int, besides: int, foreign: bool
-) -> tuple[int, str, str, int] | None:
-    """The row, id, title and end of the latest other session in which something was said."""
-    return ledger.execute(  # type: ignore[no-any-return]
-        f"""SELECT s.id, s.name, iif(? OR {opens_with_ours("s.id")}, s.title, ''), s.ended
-           FROM sessions s WHERE s.wing = ? AND s.id != ? AND (? OR {is_ours("s.name")})
-           AND EXISTS (SELECT 1 FROM threads t JOIN drawers d ON d.thread = t.id
-                       WHERE t.session = s.id AND t.agent = '' AND d.kind = 'speech'
-                       AND +d.wing = s.wing AND +d.is_foreign <= ?)
-           ORDER BY s.ended DESC LIMIT 1""",
-        (foreign, wing, besides, foreign, foreign),
-    ).fetchone()
+def latest_sessions(
+    ledger: Ledger, wing: int, besides: int, foreign: bool, before: int, limit: int
+) -> list[PastSession]:
+    """Those others that ended before a time and in which something was said, the latest first."""
+    query = f"""SELECT s.id, s.name, iif(:foreign OR {opens_with_ours("s.id")}, s.title, ''),
+                       s.ended, s.client, s.is_headless AND NOT EXISTS (
+                           SELECT 1 FROM threads t JOIN entries e ON e.thread = t.id
+                           WHERE t.session = s.id AND t.agent = '' AND e.is_prompt LIMIT 1 OFFSET 1)
+                           AS is_one_off
+                FROM sessions s WHERE s.wing = :wing AND s.id != :besides AND s.ended < :before
+                AND (:foreign OR {is_ours("s.name")}) AND is_one_off = :one_offs
+                AND EXISTS (SELECT 1 FROM threads t JOIN drawers d ON d.thread = t.id
+                            WHERE t.session = s.id AND t.agent = '' AND d.kind = 'speech'
+                            AND +d.wing = s.wing AND +d.is_foreign <= :foreign)
+                ORDER BY s.ended DESC LIMIT :limit"""
+    given = {"wing": wing, "besides": besides, "foreign": foreign, "before": before, "limit": limit}
+    rows = ledger.execute(query, given | {"one_offs": False}).fetchall()
+    return [PastSession(*row) for row in rows or ledger.execute(query, given | {"one_offs": True})]
 
 
-def last_exchange(ledger: Ledger, session: int, wing: int, foreign: bool) -> list[SpeechDrawer]:
-    """The first and the last drawer of a session's last exchange; one if they are the same."""
-    query = f"""SELECT d.id, d.exchange FROM drawers d WHERE d.kind = 'speech' AND +d.wing = ?
-                AND +d.is_foreign <= ? AND d.thread = {_MAIN_THREAD} ORDER BY d.id DESC LIMIT 1"""
-    last, exchange = ledger.execute(query, (wing, foreign, session)).fetchone() or (0, 0)
-    first = ledger.number(
-        """SELECT min(id) FROM drawers
-           WHERE exchange = ? AND +kind = 'speech' AND +wing = ? AND +is_foreign <= ?""",
-        exchange,
-        wing,
-        foreign,
-    )
-    query = f"{_SPEECH_DRAWERS.format('')} AND d.id IN (?, ?) ORDER BY d.id"
-    return [SpeechDrawer(*row) for row in ledger.execute(query, (first, last))]
+def last_words(ledger: Ledger, session: int, wing: int, foreign: bool) -> list[tuple[int, str]]:
+    """The row and role of the messages in a session's last drawers of speech, the latest first."""
+    query = f"""SELECT DISTINCT m.id, m.role FROM (
+                    SELECT id FROM drawers d WHERE d.kind = 'speech' AND +d.wing = ?
+                    AND +d.is_foreign <= ? AND d.thread = {_MAIN_THREAD} ORDER BY id DESC LIMIT 12
+                ) d CROSS JOIN spans s ON s.drawer = d.id CROSS JOIN messages m ON m.id = s.message
+                WHERE EXISTS (SELECT 1 FROM entries WHERE message = m.id AND NOT is_rewound)
+                ORDER BY m.id DESC"""
+    return ledger.execute(query, (wing, foreign, session)).fetchall()
 
 
-def latest(
-    ledger: Ledger, wing: int, room: str | None, importance: int, foreign: bool, limit: int
-) -> list[SpeechDrawer]:
-    query = f"""{_SPEECH_DRAWERS.format("INDEXED BY best_drawers")}
-                AND d.wing = ? AND d.importance = ?
-                AND d.is_foreign = ? AND d.room = coalesce(?, d.room)
-                ORDER BY d.timestamp DESC LIMIT ?"""
-    return [
-        SpeechDrawer(*row)
-        for row in ledger.execute(query, (wing, importance, foreign, room, limit))
-    ]
+def has_commands(ledger: Ledger, session: int) -> bool:
+    query = f"""SELECT 1 FROM entries e CROSS JOIN calls c ON c.message = e.message
+                WHERE e.thread = {_MAIN_THREAD} AND c.action = 'run' ORDER BY e.id DESC LIMIT 1"""
+    return bool(ledger.number(query, session))
 
 
-def speakers(ledger: Ledger, drawer: SpeechDrawer) -> list[tuple[str, str]]:
-    """Each role in a drawer, with what it says there."""
-    query = """SELECT m.role, s.start, s.stop FROM spans s JOIN messages m ON m.id = s.message
-               WHERE s.drawer = ? ORDER BY s.start"""
-    return [
-        (role, drawer.text[start:stop]) for role, start, stop in ledger.execute(query, (drawer.id,))
-    ]
+def in_room(
+    ledger: Ledger, wing: int, room: str, foreign: bool, limit: int
+) -> list[tuple[str, int, str, str, str, bool]]:
+    """The id, time, client and each message's role and text there, of a room's latest drawers.
+
+    The last field says whether the text begins in the middle of its message.
+    """
+    query = """SELECT d.name, d.timestamp, coalesce(x.client, ''), m.role, t.text, s.start, s.stop,
+                      d.continues AND NOT s.start
+               FROM (SELECT * FROM drawers WHERE wing = ? AND room = CAST(? AS TEXT)
+                     AND kind = 'speech' AND NOT superseded AND is_foreign <= ?
+                     ORDER BY id DESC LIMIT ?) d
+               JOIN drawer_texts t ON t.id = d.id JOIN spans s ON s.drawer = d.id
+               JOIN messages m ON m.id = s.message LEFT JOIN sessions x ON x.id = d.session
+               ORDER BY d.timestamp DESC, d.id DESC, s.start"""
+    rows = ledger.execute(query, (wing, raw(room), foreign, limit))
+    return [(*row[:4], row[4][row[5] : row[6]], row[7]) for row in rows]
 
 
 def prompts(ledger: Ledger, session: int, limit: int) -> list[tuple[str, int, str]]:
@@ -118,24 +114,21 @@ def edited_files(ledger: Ledger, session: int, limit: int) -> list[str]:
     return [row[0] for row in ledger.execute(query, (session, limit))]
 
 
-def commands(ledger: Ledger, session: int, limit: int) -> Iterator[tuple[str, str, str]]:
-    """The drawer id, text and outcome of the main thread's latest commands, the latest first."""
+def commands(ledger: Ledger, session: int, limit: int) -> Iterator[tuple[str, str, str, int]]:
+    """The drawer id, text, outcome and result's row of the main thread's latest commands."""
     rows = ledger.execute(
-        f"""SELECT m.id, c.shape, coalesce(c.outcome, 'unknown'), (
+        f"""SELECT m.id, c.shape, coalesce(c.outcome, 'unknown'), coalesce(c.result, 0), (
                 SELECT name FROM spans JOIN drawers ON id = drawer WHERE message = m.id ORDER BY id)
             FROM entries e JOIN messages m ON m.id = e.message LEFT JOIN calls c ON c.message = m.id
             WHERE e.thread = {_MAIN_THREAD} AND (c.action = 'run' OR m.role = 'shell')
             AND {_IS_OURS} ORDER BY e.id DESC LIMIT ?""",
         (session, limit),
     )
-    for message, shape, outcome, drawer in rows.fetchall():
+    for message, shape, outcome, result, drawer in rows.fetchall():
         text = message_text(ledger, message)
-        yield drawer, command_of(from_text(text, json.loads(shape))) if shape else text, outcome
-
-
-def digest_lines(ledger: Ledger, session: int) -> tuple[list[list[str]], str | None]:
-    """The section, text and drawer of each line of a session's digest, and its model."""
-    row = ledger.execute(
-        "SELECT lines, model FROM digests WHERE session = ?", (session,)
-    ).fetchone()
-    return (json.loads(row[0]), row[1]) if row else ([], None)
+        yield (
+            drawer,
+            command_of(from_text(text, json.loads(shape))) if shape else text,
+            outcome,
+            result,
+        )

@@ -489,6 +489,12 @@ CREATE TABLE recalls (
     size INTEGER NOT NULL    -- in characters
 );
 CREATE INDEX recalls_by_session ON recalls (session, subagent);
+-- A wing's working commands, which take a hook too long to find. Any deletion empties it.
+CREATE TABLE wing_commands (
+    wing INTEGER PRIMARY KEY,
+    ended INTEGER NOT NULL,  -- the end of its latest session, when they were found
+    commands TEXT NOT NULL   -- JSON: each one's text, purpose, time and drawer
+);
 """
 
 MIGRATIONS = (_FIRST + _TRIGGERS, _SECOND)

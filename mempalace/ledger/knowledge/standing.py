@@ -79,11 +79,11 @@ def wings_with_rules(ledger: Ledger) -> list[int]:
 
 def facts(
     ledger: Ledger, wing: int, moment: int, limit: int
-) -> list[tuple[str, str, str, int, str | None]]:
-    """The subject, predicate, object, time of recording and cited drawer of the user's own facts
-    that held at a moment, the latest first."""
+) -> list[tuple[str, str, str, int, str | None, int]]:
+    """The subject, predicate, object, time of recording, cited drawer and row of the user's own
+    facts that held at a moment, the latest first."""
     query = f"""SELECT subject, predicate, object, recorded,
-                       (SELECT name FROM drawers WHERE name = source_drawer)
+                       (SELECT name FROM drawers WHERE name = source_drawer), id
                 FROM facts WHERE wing = :wing AND recorded <= :at
                 AND coalesce(starts <= :at, 1) AND coalesce(ends > :at, 1)
                 AND {is_ours("'fact ' || recorded")} ORDER BY recorded DESC, id DESC LIMIT :limit"""

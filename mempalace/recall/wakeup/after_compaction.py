@@ -2,23 +2,44 @@
 
 from __future__ import annotations
 
-from mempalace.core import rooms
+from mempalace.core import prose
 from mempalace.core.config import Config
 from mempalace.core.model import CallOutcome
-from mempalace.ledger.conversations import wakeup_queries
+from mempalace.core.rules.wording import is_instruction
+from mempalace.ledger.conversations import run_queries, wakeup_queries
 from mempalace.ledger.file.connection import Ledger
-from mempalace.recall.wakeup.briefing import identity
+from mempalace.recall.wakeup.briefing import IDENTITY, identity
 from mempalace.recall.wakeup.page import Page, clipped, quoted, size
 
 _LOOKED_AT = 200
 _HEADING_ROOM = 110
 _COMMAND_LENGTH = 160
-_RULE_WORDS = ("never", "always", "don't", "do not", "must", "only", "from now on")
+_COMMANDS, _LISTED = 40, 12
+_LONG_PROMPT = 600
+_OUTCOMES = {CallOutcome.REFUSED: "refused, so not run", CallOutcome.UNKNOWN: "outcome unknown"}
+_RULE_WORDS = (
+    "never",
+    "always",
+    "don't",
+    "do not",
+    "must",
+    "only",
+    "from now on",
+    "no",
+    "instead",
+    "rather",
+    "stop",
+    "use ",
+    "prefer",
+    "keep",
+    "wrong",
+    "actually",
+)
 
 
 def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) -> str:
     page = Page(budget)
-    page.add("## Who you work with (identity.txt)", identity(config, page.space // 6))
+    page.add(IDENTITY, identity(config, page.space // 6))
     files = [
         f"- {clipped(path, 200)}"
         for path in wakeup_queries.edited_files(ledger, session, _LOOKED_AT)
@@ -29,7 +50,7 @@ def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) 
     _add_prompts(page, wakeup_queries.prompts(ledger, session, _LOOKED_AT), page.space - reserved)
     for_files = page.space - min(_cost(commands), page.space // 2)
     page.add("## Files edited, latest first", _within(files, for_files - 30))
-    page.add("## Commands run, latest first", commands)
+    page.add("## Commands, latest first, as each last came out", commands)
     return page.text()
 
 
@@ -37,14 +58,16 @@ def _add_prompts(page: Page, prompts: list[tuple[str, int, str]], space: int) ->
     """If not all fit: the latest and the first, then those that set a rule, then recent ones."""
     space -= _HEADING_ROOM
     prompts = [prompt for prompt in prompts if " " in prompt[2] or not prompt[2].startswith("/")]
+    prompts = [(drawer, time, _without_long_paste(text)) for drawer, time, text in prompts]
     items = [f"- [{drawer}] {quoted(text)}" for drawer, _, text in prompts]
     if _cost(items) - _HEADING_ROOM > space:
         longest = max(space // 3, 100)
         items = [item if size(item) <= longest else clipped(item, longest) for item in items]
 
     def priority(number: int) -> tuple[bool, bool, int]:
-        start = prompts[number][2][:400].lower()
-        is_rule = any(word in start for word in _RULE_WORDS) or rooms.weight(start) >= 8
+        start = prompts[number][2][:400]
+        may_be_rule = any(word in start.lower() for word in _RULE_WORDS)
+        is_rule = may_be_rule and is_instruction(start)
         return number in (0, len(items) - 1), is_rule, number
 
     kept = []
@@ -58,13 +81,29 @@ def _add_prompts(page: Page, prompts: list[tuple[str, int, str]], space: int) ->
     )
 
 
+def _without_long_paste(prompt: str) -> str:
+    """A log is no loss, and its drawer has it."""
+    if len(prompt) < _LONG_PROMPT or not prose.pasted_error(prompt):
+        return prompt
+    own = " ".join(prompt[start:stop] for start, stop in prose.own_words(prompt))
+    return f"{own} (and pasted output: {clipped(prose.pasted_error(prompt), _COMMAND_LENGTH)})"
+
+
 def _commands(ledger: Ledger, session: int) -> list[str]:
-    """Each as it came out the last time that it ran."""
+    """Without those that only looked around. One that was refused did not run, and says so."""
     lines: dict[str, str] = {}
-    for drawer, whole, outcome in wakeup_queries.commands(ledger, session, _LOOKED_AT):
-        if outcome != CallOutcome.REFUSED and (command := clipped(whole, _COMMAND_LENGTH)):
-            is_news = outcome in (CallOutcome.FAILED, CallOutcome.INTERRUPTED)
-            lines.setdefault(command, f"- [{drawer}] {command}" + f" ({outcome})" * is_news)
+    for drawer, whole, outcome, result in wakeup_queries.commands(ledger, session, _COMMANDS):
+        from mempalace.core.shell_outcomes import overall, runs_of
+
+        if outcome in (CallOutcome.PASSED, CallOutcome.FAILED):
+            output = run_queries.ends_of(ledger, result)
+            if not (work := [run for run in runs_of(whole, outcome, output) if run.is_work]):
+                continue
+            outcome = overall(work)
+        command = clipped(whole, _COMMAND_LENGTH)
+        lines.setdefault(command, f"- [{drawer}] {command} ({_OUTCOMES.get(outcome, outcome)})")
+        if len(lines) == _LISTED:
+            break
     return [*lines.values()]
 
 

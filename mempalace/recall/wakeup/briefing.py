@@ -1,48 +1,82 @@
-"""What a new session should know: who the user is, where work stopped, and what matters."""
+"""What a new session should know: where work stands, and what the user has asked for."""
 
 from __future__ import annotations
 
 import json
-from math import log2
 
 from mempalace.agents import registry
-from mempalace.core import clock, rooms
+from mempalace.core import clock, prose, rooms
 from mempalace.core.config import Config
-from mempalace.core.model import Role, Section
-from mempalace.ledger.conversations import wakeup_queries, wings
-from mempalace.ledger.conversations.wakeup_queries import SpeechDrawer
+from mempalace.core.model import Role
+from mempalace.core.wording import counted
+from mempalace.ledger.conversations import recall_queries, wakeup_queries, wings
+from mempalace.ledger.conversations.wakeup_queries import PastSession
 from mempalace.ledger.file.connection import Ledger
-from mempalace.masking.masker import Masker
-from mempalace.recall.wakeup.page import Page, clipped, day, quoted, size
+from mempalace.recall.wakeup.known_commands import known_commands
+from mempalace.recall.wakeup.page import Line, Page, SessionLine, clipped, day, quoted, size
+from mempalace.recall.wakeup.rule_lines import rule_lines
+from mempalace.recall.wakeup.where_work_stands import last_words, work_lines
+from mempalace.recall.work.rules import current_facts, remembered
+from mempalace.recall.work.standing import standing
 
-BEST = 15
+IDENTITY = "## Who you work with (identity.txt)"
 
-_IMPORTANT = 3
-_ENDING_SHARE = 5  # the last exchange gets a fifth of the room
-_SHORTEST = 90  # characters; a shorter excerpt says nothing
-_DIGEST_SECTIONS = (Section.OPEN, Section.GOAL, Section.FIX, Section.RESULT, Section.FILE)
-_SPEAKERS = {Role.NOTE: "Note", Role.DIARY: "Diary", Role.IMPORTED: "Log", Role.PLAN: "Plan"}
+_SESSIONS = 5
+_LOOKED_BACK = 3  # sessions, for one that changed something
+_CLOCK_SLACK = 10 * 60_000  # a session that ends further ahead had a wrong clock
+_IN_ROOM = 60  # drawers
+_LONGEST_NOTE = 600
+_SPEAKERS = {Role.USER: "User", Role.NOTE: "Note", Role.DIARY: "Diary", Role.IMPORTED: "Log"}
 
 
-def briefing(
-    ledger: Ledger,
-    config: Config,
-    wing: int,
-    budget: int,
-    room: str | None = None,
-    session: int = 0,
-) -> str:
-    """The user's identity and the best of a wing, or of one `room`. `session` is starting."""
-    page = Page(budget)
-    page.add("## Who you work with (identity.txt)", identity(config, page.space // 2))
-    if wing:
-        name = clipped(wings.wing_name(ledger, wing), 60)
-        foreign = config.wake_up_shared
-        shown = set() if room else _add_ending(page, ledger, wing, name, session, foreign)
-        heading = f"## From {name}" + (f", room {clipped(room, 60)}" if room else "")
-        drawers = _best(ledger, wing, room, shown, foreign)
-        page.add(heading, _items(ledger, drawers, page.space - size(heading) - 2))
-    return page.text()
+class Section:
+    """`name` is for programs, and `share` is the most of the room left that it may take."""
+
+    def __init__(self, name: str, heading: str, lines: list[Line], share: float = 1) -> None:
+        self.name = name
+        self.heading = heading
+        self.lines = lines
+        self.share = share
+
+
+class Briefing:
+    """`sections` have the lines that fit. `session` is the one that starts, if it is saved."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        config: Config,
+        wing: int,
+        budget: int,
+        room: str | None = None,
+        session: int = 0,
+    ) -> None:
+        page = Page(budget)
+        self.identity = identity(config, page.space // 2)
+        page.add(IDENTITY, self.identity)
+        if not wing:
+            offered = []
+        elif room:
+            offered = [_room(ledger, wing, room, config.wake_up_shared)]
+        else:
+            offered = _sections(ledger, wing, session, config.wake_up_shared)
+        for each in offered:
+            most = int(page.space * each.share)
+            kept = page.add(f"## {each.heading}", [*map(str, each.lines)], most)
+            each.lines = [each.lines[place] for place in kept]
+        self.sections = [each for each in offered if each.lines]
+        self.text = page.text()
+
+    @property
+    def notice(self) -> str:
+        """One line for the user, which quotes nothing."""
+        sizes = {each.name: len(each.lines) for each in self.sections}
+        parts = ["where work stands"] * ("work" in sizes or "ending" in sizes)
+        nouns = {"rules": "rule", "notes": "note", "facts": "fact", "commands": "command"}
+        nouns["sessions"] = "earlier session"
+        parts += (counted(sizes[name], noun) for name, noun in nouns.items() if name in sizes)
+        parts = parts or ["identity.txt"] * bool(self.identity)
+        return f"recalled {', '.join(parts)}" if parts else ""
 
 
 def identity(config: Config, space: int) -> list[str]:
@@ -51,6 +85,8 @@ def identity(config: Config, space: int) -> list[str]:
             data = file.read(1 << 16)
     except OSError:
         return []
+    from mempalace.masking.masker import Masker
+
     text = data.decode(json.detect_encoding(data), "replace").strip()
     text = quoted(Masker.configured(config).mask(text, typed=True))
     if size(text) > space:
@@ -61,118 +97,91 @@ def identity(config: Config, space: int) -> list[str]:
     return [text] if text else []
 
 
-def _add_ending(
-    page: Page, ledger: Ledger, wing: int, name: str, besides: int, foreign: bool
-) -> set[int]:
-    if not (last := wakeup_queries.last_session(ledger, wing, besides, foreign)):
-        return set()
-    session, session_id, title, ended = last
-    drawers = wakeup_queries.last_exchange(ledger, session, wing, foreign)
-    space = max(_SHORTEST, page.space // _ENDING_SHARE // 2)
-    items = []
-    for drawer in drawers:
-        parts = _speakers(ledger, drawer)
-        wanted = {0} if drawer is drawers[0] else set()
-        wanted |= {len(parts) - 1} if drawer is drawers[-1] else set()
-        said = (f"{parts[n][0]}: {clipped(parts[n][1], space)}" for n in sorted(wanted))
-        items.append(f"- [{drawer.name}] {' / '.join(said)}")
-    heading = f'## The last session in {name} ended on {day(ended)}: "{clipped(title, 80)}"'
-    page.add(f"{heading} (session {clipped(session_id, 80)})", items)
-    _add_digest(page, ledger, session, "\n".join(items))
-    # A drawer that was cut short here may have its point in the part left out.
-    is_whole = len(drawers) == 1 and len(parts) <= 2 and len(drawers[0].text) <= space
-    return {drawer.id for drawer in drawers if is_whole or drawer.importance < _IMPORTANT}
-
-
-def _add_digest(page: Page, ledger: Ledger, session: int, shown: str) -> None:
-    """Its decisions and problems compete with all others below, so they are left to that."""
-    lines, model = wakeup_queries.digest_lines(ledger, session)
-    space, items = page.space // _ENDING_SHARE, []
-    for wanted in _DIGEST_SECTIONS:
-        for section, text, drawer, *_ in lines:
-            item = f"- {section} [{drawer}] {clipped(text, 200)}"
-            if section == wanted and text not in shown and size(item) < space:
-                items.append(item)
-                space -= size(item) + 1
-    page.add(
-        f"## Its digest{f', written by the model {clipped(model, 60)}' if model else ''}", items
+def _sections(ledger: Ledger, wing: int, own: int, foreign: bool) -> list[Section]:
+    now = clock.now() + _CLOCK_SLACK
+    sessions = wakeup_queries.latest_sessions(ledger, wing, own, foreign, now, 2 * _SESSIONS)
+    sessions = sessions or wakeup_queries.latest_sessions(
+        ledger, wing, own, foreign, clock.LATEST, 1
     )
-
-
-def _best(
-    ledger: Ledger, wing: int, room: str | None, shown: set[int], foreign: bool
-) -> list[SpeechDrawer]:
-    """Important drawers, of which old ones slowly give way; then recent ones, if too few."""
-    drawers = [
-        drawer
-        for level in range(1, 6)
-        for is_foreign in {False, foreign}
-        for drawer in wakeup_queries.latest(ledger, wing, room, level, is_foreign, 4 * BEST)
+    latest, told = _latest_work(ledger, wing, sessions, foreign)
+    commands = [
+        Line(f"{purpose}: `{command}`", drawer, time)
+        for command, purpose, time, drawer in known_commands(ledger, wing)
     ]
-    newest = max((drawer.timestamp for drawer in drawers), default=0)
-
-    def worth(drawer: SpeechDrawer) -> tuple[bool, float]:
-        weeks = (newest - drawer.timestamp) / (7 * clock.DAY)
-        if drawer.importance < _IMPORTANT:
-            return False, -weeks
-        return True, drawer.importance - log2(1 + weeks) / 2
-
-    best: list[SpeechDrawer] = []
-    for drawer in sorted(
-        drawers, key=lambda drawer: (worth(drawer), not drawer.continues), reverse=True
-    ):
-        is_new = all(
-            drawer.exchange != other.exchange and drawer.text != other.text for other in best
-        )
-        if is_new and drawer.id not in shown and len(best) < BEST:
-            best.append(drawer)
-    return best
-
-
-def _items(ledger: Ledger, drawers: list[SpeechDrawer], space: int) -> list[str]:
-    """Short drawers are quoted whole, which leaves the longer ones more room."""
-    items: dict[int, str] = {}
-    for done, drawer in enumerate(sorted(drawers, key=lambda drawer: len(drawer.text))):
-        tag = "" if drawer.room == rooms.GENERAL else f" {clipped(drawer.room, 30)}"
-        start = f"- {day(drawer.timestamp)}{tag} [{drawer.name}] "
-        share = max(_SHORTEST, space // (len(drawers) - done) - len(start) - 1)
-        (speaker, first), *others = _speakers(ledger, drawer)
-        items[drawer.id] = start + _excerpt(
-            [(speaker, "…" * drawer.continues + first), *others], share
-        )
-        space -= size(items[drawer.id]) + 1
-    return [items[drawer.id] for drawer in drawers]
-
-
-def _excerpt(parts: list[tuple[str, str]], space: int) -> str:
-    """All of a drawer if it fits, or else the text from its most telling sentence on."""
-    whole = " / ".join(f"{speaker}: {clipped(text, 800)}" for speaker, text in parts)
-    if len(whole) <= space:
-        return whole
-    _, number, start = max(
-        (rooms.weight(text[start:end]), -number, -start)
-        for number, (_, text) in enumerate(parts)
-        for start, end in _sentences(text)
-    )
-    speaker, text = parts[-number]
-    lead = f"{parts[0][0]}: {clipped(parts[0][1], space // 4)} / " if number else ""
-    rest = [f"{speaker}: {'…' * bool(start)}{text[-start:].lstrip()}"]
-    rest += [f"{speaker}: {text}" for speaker, text in parts[1 - number :]]
-    return lead + clipped(" / ".join(rest), space - len(lead))
-
-
-def _sentences(text: str) -> list[tuple[int, int]]:
-    for mark in (". ", "? ", "! "):
-        text = text.replace(mark, " \n")
-    ranges, start = [], 0
-    for sentence in text.split("\n"):
-        ranges.append((start, start + len(sentence)))
-        start += len(sentence) + 1
-    return ranges
-
-
-def _speakers(ledger: Ledger, drawer: SpeechDrawer) -> list[tuple[str, str]]:
-    names = _SPEAKERS | {Role.ASSISTANT: registry.named(drawer.client).assistant}
+    notes = [
+        Line(f'"{note.text}"', note.drawer_id, note.timestamp)
+        for note in remembered(ledger, wing, now)
+        if len(note.text) <= _LONGEST_NOTE
+    ]
+    facts = [
+        Line(f"{subject} {predicate.replace('_', ' ')} {thing}", drawer or f"fact-{row}", time)
+        for subject, predicate, thing, time, drawer, row in current_facts(ledger, wing)
+    ]
+    titles = {each.title: each for each in reversed(sessions) if each.title and each not in told}
+    recent: list[Line] = [
+        SessionLine(e.title, e.name, e.ended) for e in sessions if titles.get(e.title) is e
+    ]
+    found = [
+        Section("rules", "The user's rules", rule_lines(ledger, wing, now), 0.6),
+        Section("notes", "To remember", notes, 0.5),
+        Section("facts", "Facts", facts, 0.5),
+    ]
+    for each in found if own else ():  # a resumed session has its own turns
+        each.lines = [
+            line
+            for line in each.lines
+            if not recall_queries.is_in_context(ledger, line.drawer, own, 0)
+        ]
     return [
-        (names.get(role, "User"), text) for role, text in wakeup_queries.speakers(ledger, drawer)
+        *latest,
+        *found,
+        Section("commands", "Commands that passed here", commands),
+        Section("sessions", "Earlier sessions", recent[:_SESSIONS]),
     ]
+
+
+def _latest_work(
+    ledger: Ledger, wing: int, sessions: list[PastSession], foreign: bool
+) -> tuple[list[Section], list[PastSession]]:
+    """The last session, and if that only talked, also the one before that changed something."""
+    found, told = [], []
+    name = clipped(wings.wing_name(ledger, wing), 60)
+    for session in sessions[:_LOOKED_BACK]:
+        work = standing(ledger, session.id, foreign)
+        lines = [*work_lines(ledger, session.id, work)]
+        has_worked, is_last = bool(lines), session is sessions[0]
+        if is_last:
+            lines += last_words(ledger, session, wing, work, foreign)
+        if lines:
+            lead = f"The last session in {name}" if is_last else "The last work before that"
+            branch = f" on {clipped(work.branch, 80)}" * bool(work.branch)
+            title = f': "{clipped(session.title, 120)}"' * bool(session.title)
+            heading = (
+                f"{lead}, {day(session.ended)}{branch}{title} (session {clipped(session.name, 80)})"
+            )
+            found.append(Section("work" if has_worked else "ending", heading, lines, 0.6))
+            told.append(session)
+        if has_worked:
+            break
+    return found, told
+
+
+def _room(ledger: Ledger, wing: int, room: str, foreign: bool) -> Section:
+    """Of each of its latest drawers, the whole sentence that tells most."""
+    best: dict[str, tuple[int, Line]] = {}
+    for drawer, time, client, role, text, is_cut in wakeup_queries.in_room(
+        ledger, wing, room, foreign, _IN_ROOM
+    ):
+        speaker = _SPEAKERS.get(role) or registry.named(client).assistant
+        if role == Role.USER:
+            whole = [] if is_cut else [text[a:b] for a, b in prose.own_words(text)]
+        elif role in _SPEAKERS and not is_cut:
+            whole = [text]
+        else:
+            whole = [*filter(prose.is_whole, (text[a:b] for a, b in prose.sentences(text)))]
+        for sentence in whole:
+            weight = rooms.weight(sentence)
+            if role != Role.PEER and weight > best.get(drawer, (-1,))[0]:
+                best[drawer] = weight, Line(f'{speaker}: "{sentence}"', drawer, time)
+    heading = f"From {clipped(wings.wing_name(ledger, wing), 60)}, room {clipped(room, 60)}"
+    return Section("room", heading, [line for _, line in best.values()])

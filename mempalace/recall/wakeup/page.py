@@ -53,21 +53,47 @@ def clipped(text: str, space: int) -> str:
     return (head.rpartition(" ")[0] if " " in head[space // 2 :] else head) + "…"
 
 
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+class Line:
+    """An item of a page. `drawer` is the id that opens its source, or that of a session."""
+
+    def __init__(self, text: str, drawer: str, time: int = 0) -> None:
+        self.text = text
+        self.drawer = drawer
+        self.time = time
+
+    def __str__(self) -> str:
+        date = f"{day(self.time)} " * bool(self.time)
+        return f"- {date}[{one_line(self.drawer)}] {one_line(self.text)}"
+
+
+class SessionLine(Line):
+    """In the form by which forgetting a session finds its title in our output."""
+
+    def __str__(self) -> str:
+        name = self.drawer[:8] if self.drawer.count("-") == 4 else clipped(self.drawer, 80)
+        return f"- {day(self.time)} {one_line(self.text)} (session {name})"
+
+
 class Page:
     def __init__(self, budget: int, frame: str = _FRAME) -> None:
         self._opening, self._closing = f"<{_TAG}>\n{frame}", f"</{_TAG}>"
         self.space = min(budget, MOST_CHARS) - size(self._opening) - size(self._closing) - 1
         self._lines: list[str] = []
 
-    def add(self, heading: str, items: list[str]) -> list[int]:
+    def add(self, heading: str, items: list[str], most: int = MOST_CHARS) -> list[int]:
         """A section with those of its items that fit, whose places it gives; with none, nothing.
 
         All is quoted here, so that no field can be missed.
         """
         heading = quoted(heading)
+        most = min(most, self.space)
         cost, kept = size(heading) + 2, {}
         for place, item in enumerate(map(quoted, items)):
-            if cost + size(item) + 1 <= self.space:
+            if cost + size(item) + 1 <= most:
                 kept[place] = item
                 cost += size(item) + 1
         if kept:

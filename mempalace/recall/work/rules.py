@@ -67,8 +67,8 @@ def remembered(
 
 def current_facts(
     ledger: Ledger, wing: int, before: int | None = None, limit: int = 20
-) -> list[tuple[str, str, str, int, str | None]]:
-    """Each one's subject, predicate, object, time and cited drawer, the latest first."""
+) -> list[tuple[str, str, str, int, str | None, int]]:
+    """Each one's subject, predicate, object, time, cited drawer and row, the latest first."""
     return standing.facts(ledger, wing, before or clock.now(), limit)
 
 
