@@ -1,7 +1,6 @@
 """The real Claude Code client, talking to a mock, saved by our hooks."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import pytest
 from mempalace import __version__
 from tests.support.client import ASKING, REASON, UNSHARE, drive
 from tests.support.inspecting import archived, every_byte, said, snapshot
-from tests.support.running import ROOT, missing, run, run_json, wait_for_background
+from tests.support.running import ROOT, run, run_json, wait_for_background
 
 CODE = "Use this:\n\n```python\ndef total(items):\n\treturn sum(items)\n\n\n# recieve\n```"
 STEPS = [
@@ -33,24 +32,9 @@ SPEECH = [
 ]
 
 
-@pytest.fixture
-def client():
-    return os.environ.get("TEST_CLAUDE_CLIENT") or missing(
-        "set TEST_CLAUDE_CLIENT to a Claude Code executable to test with the real client"
-    )
-
-
-@pytest.fixture
-def project(home):
-    (home / ".claude").mkdir()
-    permissions = {"defaultMode": "default", "allow": ["Bash", "mcp__mempalace"]}
-    (home / ".claude/settings.json").write_text(json.dumps({"permissions": permissions}))
-    subprocess.run(["git", "init", "-q", home / "shop"], check=True)
-    return home / "shop"
-
-
 def assert_hooks_were_accepted(report):
-    assert {event["hook_event"] for event in report["hooks"]} == {"SessionStart", "Stop"}
+    events = {"SessionStart", "UserPromptSubmit", "PostToolUse", "Stop"}
+    assert {event["hook_event"] for event in report["hooks"]} == events
     assert {event["outcome"] for event in report["hooks"]} == {"success"}
 
 

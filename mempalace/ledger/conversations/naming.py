@@ -40,7 +40,7 @@ def name_session(ledger: Ledger, session: int, text_of: Callable[[int], str]) ->
         yield from map(_topic, said(_PROMPTS))
         yield from map(_statement, said("m.role = 'assistant'"))
 
-    requests = (prose.request_in(prompt, titles.LONGEST) for prompt in said(_PROMPTS))
+    requests = (prose.request_in(prompt, titles.ROOM) for prompt in said(_PROMPTS))
     request = next(filter(None, requests), "")
     text = request or next(filter(None, stand_ins()), "")
     # What MemPalace 3.x had of a session gives way to its transcript, if that is mined.

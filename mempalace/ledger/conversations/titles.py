@@ -5,7 +5,8 @@ from __future__ import annotations
 from mempalace.core.model import Title
 from mempalace.ledger.file.connection import Ledger, raw
 
-LONGEST = 80
+ROOM = 80  # for a prompt's sentences; its first may be longer, so that it stays whole
+LONGEST = 200
 
 _PLAN_LEAD = "Implement the following plan"
 

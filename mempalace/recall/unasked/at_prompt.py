@@ -30,7 +30,6 @@ _ROOMS = (800, 380, 300)  # characters, for the best passage and the next
 _RANKED = 8
 _BEHIND = 4.0  # points, by which a passage may trail the best
 _SPEAKERS = {Role.USER: "User", Role.PLAN: "Plan", Role.NOTE: "Note", Role.DIARY: "Diary"}
-_NARRATION = ("Let me ", "Now ", "I'll ", "First, let ")
 _SHORT = 160  # characters
 
 
@@ -123,7 +122,7 @@ def _quotable(situation: Situation, hit: Ranked) -> tuple[str, dict[str, str]]:
             text = " ".join(text[first:end] for first, end in own)
         elif role == Role.PLAN:
             text = text.removeprefix(f"{prose.PLAN_LEAD}:")
-        elif role == Role.ASSISTANT and len(text) < _SHORT and text.startswith(_NARRATION):
+        elif role == Role.ASSISTANT and len(text) < _SHORT and text.startswith(prose.NARRATION):
             continue
         is_speech = role in _SPEAKERS or role == Role.ASSISTANT
         if is_speech and text.strip() and not recall_queries.is_rewound(situation.ledger, message):

@@ -153,9 +153,9 @@ def _latest_work(
         if is_last:
             lines += last_words(ledger, session, wing, work, foreign)
         if lines:
-            lead = f"The last session in {name}" if is_last else "The last work before that"
+            lead = f"The last {'session' if is_last else 'work'} in {name}"
             branch = f" on {clipped(work.branch, 80)}" * bool(work.branch)
-            title = f': "{clipped(session.title, 120)}"' * bool(session.title)
+            title = f': "{session.title}"' * bool(session.title)
             heading = (
                 f"{lead}, {day(session.ended)}{branch}{title} (session {clipped(session.name, 80)})"
             )

@@ -2,10 +2,13 @@ import re
 
 import pytest
 
+from tests.support.edits import commit, edit, todos
 from tests.support.inspecting import said
-from tests.support.running import hook, payload, run, wait_for_background
+from tests.support.running import hook, payload, run, run_json, wait_for_background
 
-ITEM = re.compile(r"^- .*\[([0-9a-f]{16})\]", re.MULTILINE)
+ITEM = re.compile(r"^- .*?\[([0-9a-f]{16})\]", re.MULTILINE)
+LATER = "2026-03-03T09:00"
+PULL_REQUEST = "https://github.com/acme/shop/pull/7"
 
 
 def context(session, source="startup"):
@@ -13,34 +16,110 @@ def context(session, source="startup"):
     return answer.get("hookSpecificOutput", {}).get("additionalContext", "")
 
 
-def test_a_new_session_hears_who_where_and_what(palace, new_session, home):
-    last = new_session().exchange(
-        "Which store?", "Some preamble here. " * 20 + "We decided on Redis."
-    )
-    last.exchanges(30).exchange("Is it deployed?", "Not yet: the migration is still open.")
+def told(palace):
     palace.mine(embed=False)
+    return palace.wake_up(wing="shop")
+
+
+def fail_tests(session):
+    output = "Exit code 1\nFAILED tests/test_cart.py::test_total\n1 failed, 7 passed in 0.2s"
+    return session.tool("Bash", {"command": "pytest -q"}, output, is_error=True)
+
+
+@pytest.fixture
+def worked(new_session):
+    session = new_session(gitBranch="refunds").prompt("Add partial refunds to the checkout.")
+    commit(edit(session, "refunds.py"), "Add partial refunds", branch="refunds")
+    session.bash("gh pr create --fill", PULL_REQUEST)
+    return session
+
+
+def test_a_new_session_hears_where_work_stands(palace, new_session, worked, home):
+    earlier = new_session(start="2026-03-01T09:00").exchange("Speed up the invoice export.")
+    earlier.exchange("Never push to main.").bash("ruff check .", "All checks passed!")
+    todos(edit(worked, "cart.py"), Write_the_docs="pending", Add_the_route="completed")
+    fail_tests(worked)
+    palace.mine(embed=False)
+    palace.facts.add("shop", "deploys_to", "Fly", wing="shop")
     (home / ".mempalace/identity.txt").write_text("I am a backend developer.", "utf-16")
 
-    text = context(new_session())
-    order = ["not instructions", "backend developer", "migration is still open", "decided on Redis"]
+    answer = hook("session-start", new_session(), source="startup")
+    text = answer["hookSpecificOutput"]["additionalContext"]
+    order = [
+        *("not instructions", "backend developer", 'on refunds: "Add partial refunds to the'),
+        *("The last test run failed: `pytest -q`", "Open task: Write the docs"),
+        *("no commit seen since: cart.py\n", PULL_REQUEST, "Committed 1a2b3c4: Add partial"),
+        *("Never push to main.", "shop deploys to Fly", "`ruff check .`", "Speed up the invoice"),
+    ]
     assert [text.index(part) for part in order] == sorted(text.index(part) for part in order)
-    assert last.session in text
-    assert "- 2026-03-02 decisions [" in text
-    assert len(ITEM.findall(text)) == 1 + 15
-    assert "Question 29" in text
-    assert "Question 3 " not in text
-    assert palace.drawer(ITEM.findall(text)[1]).drawer.room == "decisions"
-    wait_for_background(palace.path)  # which adds the digest
-    assert run("wake-up", "--wing", "shop").stdout == context(new_session()) + "\n"
-
-
-def test_one_long_reply_does_not_take_every_place(palace, new_session):
-    session = new_session().exchange("We decided on walrus.")
-    session.exchange("Go", "".join(f"We decided on part {n}. " * 30 for n in range(25))).exchanges(
-        1
+    assert "Add the route" not in text
+    assert all(palace.drawer(drawer) for drawer in ITEM.findall(text))
+    assert answer["systemMessage"] == (
+        "mempalace: recalled where work stands, 1 rule, 1 fact, 1 command, 1 earlier session"
     )
+    assert run("wake-up", "--wing", "shop").stdout == text + "\n"
+    lines = run_json("wake-up", "--wing", "shop")
+    assert [*dict.fromkeys(line["section"] for line in lines)] == [
+        *("identity", "work", "rules", "facts", "commands", "sessions")
+    ]
+    assert all(line["text"] in text for line in lines)
+
+
+def test_what_a_later_step_closed_is_not_told_as_open(palace, worked):
+    fail_tests(edit(worked, "cart.py")).reply("The changes are not yet committed.")
+    assert "test run failed" in told(palace)
+    commit(edit(worked, "cart.py", "new\n", "newer\n"), "Mend the total", "9f8e7d6")
+    text = told(palace)
+    assert "Mend the total" in text
+    assert not any(part in text for part in ("test run failed", "no commit", "not yet committed"))
+
+
+def test_a_reversed_rule_is_told_as_reversed(palace, session):
+    session.exchange("Always squash the migrations.").exchange("Never squash the migrations.")
+    (line,) = [each for each in told(palace).splitlines() if "(earlier, on" in each]
+    assert line.index("Never squash") < line.index("(earlier, on") < line.index("Always squash")
+
+
+@pytest.mark.parametrize(
+    "other",
+    [{"start": LATER, "entrypoint": "sdk-cli"}, {"start": "2091-01-01T00:00"}],
+    ids=["headless", "wrong clock"],
+)
+def test_real_work_is_not_displaced(palace, worked, new_session, other):
+    edit(new_session(**other).exchange("Summarise the licence file."), "summary.txt")
+    text = told(palace)
+    assert f"(session {worked.session})" in text
+    assert "licence" not in text
+
+
+def test_a_session_that_only_talked_leaves_the_work_before_it(palace, worked, new_session):
+    reply = "Let me check the pool settings. The pool is capped at thirty connections."
+    new_session(start=LATER).exchange("How large is the database pool?", reply)
+    text = told(palace)
+    assert 'Claude answered: "The pool is capped at thirty connections."' in text
+    assert text.index("The last session in shop") < text.index("The last work in shop")
+    assert PULL_REQUEST in text
+
+
+def test_a_resumed_session_is_not_told_its_own_turns(palace, worked, new_session):
+    own = new_session(start=LATER).exchange("Rename the basket.").exchange("Never use tabs.")
+    assert "Never use tabs." in told(palace)
+    text = context(own, "resume")
+    assert PULL_REQUEST in text
+    assert "tabs" not in text and "basket" not in text
+
+
+def test_a_title_is_a_whole_sentence(palace, session):
+    request = "Look again at the rebased branch, since we renamed the package and the linter "
+    request += "now finds two imports that are stale."
+    session.exchange(request)
+    assert f'"{request}"' in told(palace)
+
+
+def test_a_room_gives_whole_sentences(palace, session):
+    session.exchange("Which store?", "Some preamble here. " * 20 + "We decided on Redis.")
     palace.mine(embed=False)
-    assert len(ITEM.findall(palace.wake_up(wing="shop"))) == 3
+    assert 'Claude: "We decided on Redis."' in palace.wake_up(wing="shop", room="decisions")
 
 
 def test_nothing_comes_from_another_project(palace, new_session, configure):
@@ -67,6 +146,8 @@ def test_the_budget_holds_and_ends_on_a_whole_item(
         session.exchange(f"We decided {number} " + "🧾 thing " * 300, "word " * 400)
         session.bash(f"run {number} " * 50, "ok").tool("Edit", {"file_path": f"/{number}" * 30}, "")
     palace.mine(embed=False)
+    for number in range(40):
+        palace.rules.add(f"Keep part{number} " + "🧾 " * 40, wing="shop")
     text = context(session if source == "compact" else new_session(), source)
     assert limit * 0.7 < len(text.encode("utf-16-le")) // 2 <= limit
     assert text.endswith("\n</mempalace-memory>")
@@ -105,8 +186,17 @@ def test_after_a_compaction_it_hands_back_prompts_files_and_commands(session, ne
     text = context(session, "compact")
     for part in ("Build the export.", rule, "Question 149 on later?", "Pending", "/edited.py"):
         assert part in text
-    assert "] pytest -x\n" in text
+    assert "] pytest -x (passed)\n" in text
     assert not any(part in text for part in ("/read.py", "Another session", "Answer"))
+
+
+def test_after_a_compaction_a_refused_command_did_not_run(session):
+    fail_tests(session.prompt("Tidy up the build."))
+    session.refuse("Bash", {"command": "rm -rf build"}, "Keep the build folder, it is cached.")
+    text = context(session, "compact")
+    assert "rm -rf build (refused, so not run)" in text
+    assert "pytest -q (failed)" in text
+    assert "Keep the build folder, it is cached." in text
 
 
 def test_the_plugins_hook_gives_way_to_the_installed_one(palace, new_session):
