@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -189,14 +190,15 @@ def test_a_preview_is_what_the_hook_gives_and_spends_nothing(past, now):
 
 @pytest.mark.parametrize("moment", MOMENTS)
 def test_a_missing_busy_or_damaged_palace_gives_nothing(palace, new_session, now, moment):
+    file = Path(palace.path, "palace.sqlite3")
     assert at(moment, now) == {}
-    assert not (palace.path / "palace.sqlite3").exists()
+    assert not file.exists()
     write_past(new_session)
     palace.mine(embed=False)
-    with closing(sqlite3.connect(palace.path / "palace.sqlite3")) as writer:
+    with closing(sqlite3.connect(file)) as writer:
         writer.execute("BEGIN IMMEDIATE")
         assert at(moment, now) == {}
-    (palace.path / "palace.sqlite3").write_bytes(b"not a database" * 500)
+    file.write_bytes(b"not a database" * 500)
     assert at(moment, now) == {}
 
 
