@@ -10,12 +10,14 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from mempalace.core.files import appearance
+from mempalace.core.files import appearance, resolved
 from mempalace.core.json_lines import text
 from mempalace.core.model import SourceCursor, SourceKind
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from mempalace.agents.settings_edit import Edit
     from mempalace.core.config import Config
     from mempalace.core.json_lines import Record
@@ -77,6 +79,10 @@ class History(ABC):
     def side_files(self) -> Iterable[tuple[str, os.stat_result]]:
         return ()
 
+    def subagents(self) -> Iterable[History]:
+        """Those in files of their own that a mine finds by itself, and a hook saves with this."""
+        return ()
+
     def conversation_in(self, path: str) -> History | None:
         """For itself or one of its side files: the history in that, if it is one."""
         return self
@@ -99,6 +105,7 @@ class HookPayload:
     history_path = ""
     last_reply = ""
     follows_compaction = False
+    opens_session = False  # a first prompt, in an agent that is given its wake-up with that
     event = ""
     prompt = ""
     file_read = ""
@@ -121,25 +128,17 @@ class HookAnswer:
 
 
 class Agent:
-    """`name` is stored with its sessions. `translator` and `live` are its classes, as
-    "module:name", which are imported on use. `title` is what its makers call the program."""
+    """`name` is stored with its sessions. `translator` is a class for `load`, and `title` is what
+    its makers call the program."""
 
     def __init__(
-        self,
-        name: str,
-        assistant: str,
-        translator: str = "",
-        resume: str = "",
-        *,
-        title: str = "",
-        live: str = "",
+        self, name: str, assistant: str, translator: str = "", resume: str = "", title: str = ""
     ) -> None:
         self.name = name
         self.assistant = assistant
         self.translator = translator
         self.resume = resume
         self.title = title or assistant
-        self.live = live
 
     def resume_command(self, session_id: str, folder: str) -> str | None:
         from shlex import quote
@@ -163,6 +162,10 @@ class LiveAgent(Agent, ABC):
     @abstractmethod
     def find_histories(self, config: Config) -> Iterator[str]: ...
 
+    def histories_in(self, path: str) -> list[str]:
+        """For a database of its own, or the folder with one: the paths of its sessions."""
+        return []
+
     def history_folders(self, config: Config) -> list[str]:
         """The folders in which it keeps one project's histories each."""
         return []
@@ -178,8 +181,18 @@ class LiveAgent(Agent, ABC):
     @abstractmethod
     def history(self, path: str) -> History: ...
 
-    @abstractmethod
-    def read_payload(self, fields: Record) -> HookPayload: ...
+    def read_payload(self, fields: Record) -> HookPayload:
+        """The fields that most agents have from Claude Code. Copilot CLI's are in camel case."""
+        payload = HookPayload()
+        payload.session_id = text(fields.get("session_id") or fields.get("sessionId"))
+        payload.folder = resolved(text(fields.get("cwd")))
+        path = fields.get("transcript_path") or fields.get("transcriptPath")
+        payload.history_path = resolved(text(path))
+        payload.follows_compaction = fields.get("source") == "compact"
+        payload.event = text(fields.get("hook_event_name"))
+        payload.prompt = text(fields.get("prompt"))
+        payload.subagent = text(fields.get("agent_id"))
+        return payload
 
     def find_history(self, config: Config, session_id: str) -> str | None:
         """The path of a session whose payload has none, or a wrong one."""
@@ -250,3 +263,9 @@ class LiveAgent(Agent, ABC):
     def resumable(self, lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
         """If it `is_restorable`: archived lines, mended so that the agent accepts them."""
         return iter(lines)
+
+
+def load(name: str) -> Any:
+    """A class in this package, named as "module:Class". pkgutil's way takes too long to import."""
+    module, _, attribute = name.partition(":")
+    return getattr(__import__(f"mempalace.agents.{module}", fromlist=[attribute]), attribute)

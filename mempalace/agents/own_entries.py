@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from mempalace.agents.contract import LiveAgent
 from mempalace.agents.settings_edit import Edit, TextEdit, json_edit, settings_in
-from mempalace.core.commands import FLAGS, own_command, to_type
+from mempalace.core.commands import FLAGS, for_shell, own_command, to_type
 from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError, PalaceError, describe
 from mempalace.core.json_lines import Record, member
@@ -20,6 +20,10 @@ SERVER = "mempalace"
 
 def hook_command(config: Config, agent: str, name: str) -> list[str]:
     return own_command("hook", name, "--harness", agent, palace=_palace(config))
+
+
+def hook_line(config: Config, agent: str, name: str) -> str:
+    return for_shell(hook_command(config, agent, name))
 
 
 def server_command(config: Config, earlier: object = None) -> list[str]:

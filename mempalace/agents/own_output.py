@@ -45,7 +45,9 @@ _LISTED_SESSION = r"(?m)^([\w-]{8,})  \d{4}-\d\d-\d\d \d\d:\d\d  (.*)"
 
 def is_own_tool(name: str) -> bool:
     """Each client puts the server's name in front in its own way, or not at all."""
-    return name.rpartition("__")[2].startswith(("mempalace_", "mcp_mempalace_"))
+    return name.rpartition("__")[2].startswith(
+        ("mempalace_", "mcp_mempalace_", "mempalace-mempalace_")
+    )
 
 
 def is_own_call(name: str, arguments: Record) -> bool:

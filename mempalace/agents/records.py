@@ -39,6 +39,7 @@ FORGOTTEN_FLAG = "mempalaceForgotten"  # on what is left of a record in the arch
 TRANSLATED = "mempalace"  # on a record made from another client's, whose name it gives
 UUID_PATTERN = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 OUTCOME = "outcome"  # on a translated result, or on an aside that names a call's `tool_use_id`
+RETRACTS = "retracts"  # on an aside: the uuid or title that it was taken for before
 REVISES = "revises"  # on a record that takes the place of any earlier one with its uuid
 
 
@@ -46,9 +47,20 @@ def is_record(value: object) -> bool:
     """Whether a JSON value is something that only Claude Code would write."""
     if not isinstance(value, dict) or not isinstance(kind := value.get("type"), str):
         return False
+    if is_qwens(value) or is_logged_prompt(value):
+        return False
     if kind in ("user", "assistant"):
         return "message" in value
     return kind in ARCHIVE_ONLY or any(key in value for key in ("sessionId", "leafUuid"))
+
+
+def is_qwens(record: Record) -> bool:
+    return "systemPayload" in record or "parts" in member(record, "message")
+
+
+def is_logged_prompt(record: Record) -> bool:
+    """Gemini CLI and Qwen Code keep these for the arrow keys, beside the chat that has them."""
+    return isinstance(record.get("messageId"), int) and isinstance(record.get("message"), str)
 
 
 def timestamp(record: Record) -> int | None:

@@ -3,20 +3,35 @@
 from __future__ import annotations
 
 from mempalace.agents.claude_code.agent import ClaudeCode
-from mempalace.agents.contract import Agent, LiveAgent
+from mempalace.agents.contract import Agent, LiveAgent, load
 from mempalace.core.errors import PalaceError
 from mempalace.core.model import Client
 
 DEFAULT: LiveAgent = ClaudeCode()
 AGENTS = (
-    Agent(Client.CODEX, "Codex", "codex:Codex", resume="codex resume"),
-    Agent(Client.GEMINI, "Gemini", "gemini:Gemini", resume="gemini --resume"),
+    Agent(Client.CODEX, "Codex", "codex.rollout:Codex", "codex resume"),
+    Agent(Client.GEMINI, "Gemini", "gemini.chat:Gemini", "gemini --resume", "Gemini CLI"),
+    Agent(Client.OPENCODE, "opencode", "", "opencode -s"),  # a database, and no file to offer
+    Agent(Client.COPILOT, "Copilot", "copilot.events:Copilot", "copilot --resume=", "Copilot CLI"),
+    Agent(Client.QWEN, "Qwen", "qwen.chat:Qwen", "qwen --resume", "Qwen Code"),
+    Agent(Client.PI, "pi", "pi.session:Pi", "pi --session"),
+    Agent(Client.CURSOR, "Cursor", "cursor:Cursor"),
+    Agent(Client.AIDER, "aider", "aider:Aider"),
     Agent(Client.CHATGPT, "ChatGPT", "chatgpt:ChatGPT"),
     Agent(Client.CLAUDE_AI, "Claude", "claude_ai:ClaudeAi"),
     DEFAULT,
     Agent(Client.CHAT_LOG, "AI"),  # plain text, which is tried last
 )
-LIVE = [agent.name for agent in AGENTS if agent.live or agent is DEFAULT]
+# Those that hooks save. Each has a `LiveAgent` in its folder: codex/agent.py has `CodexAgent`.
+LIVE = [
+    DEFAULT.name,
+    Client.CODEX,
+    Client.GEMINI,
+    Client.OPENCODE,
+    Client.COPILOT,
+    Client.QWEN,
+    Client.PI,
+]
 
 
 def named(client: str | None) -> Agent:
@@ -30,12 +45,11 @@ def live(name: str) -> LiveAgent:
         raise PalaceError(f"There is no harness {name!r}; use one of {', '.join(LIVE)}.")
     if isinstance(row := named(name), LiveAgent):
         return row
-    module, _, attribute = row.live.partition(":")
-    make = getattr(__import__(f"mempalace.agents.{module}", fromlist=[attribute]), attribute)
-    agent: LiveAgent = make(row.name, row.assistant, row.translator, row.resume, title=row.title)
+    make = load(f"{name}.agent:{name.title()}Agent")
+    agent: LiveAgent = make(row.name, row.assistant, row.translator, row.resume, row.title)
     return agent
 
 
 def all_live() -> list[LiveAgent]:
     """The default one first."""
-    return [live(name) for name in sorted(LIVE, key=lambda name: name != DEFAULT.name)]
+    return [*map(live, LIVE)]

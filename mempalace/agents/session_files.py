@@ -15,6 +15,8 @@ from collections.abc import Iterator
 from mempalace.core import json_lines
 from mempalace.core.json_lines import Record, label
 
+COMPRESSED = ".jsonl.zst"
+
 
 def find_transcripts(folder: str, endings: tuple[str, ...] = (".jsonl",)) -> Iterator[str]:
     """Every file with such an ending below a folder, except the side files of a transcript.
@@ -29,6 +31,14 @@ def find_transcripts(folder: str, endings: tuple[str, ...] = (".jsonl",)) -> Ite
     yield from (error.filename for error in errors if why_unreadable(error.filename))
 
 
+def inner_folders(folder: str) -> list[str]:
+    """Where an agent keeps one folder for each project."""
+    try:
+        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+    except OSError:
+        return []
+
+
 def why_unreadable(path: str) -> OSError | None:
     """Why a file cannot be looked at or a folder listed, unless that is because it is gone."""
     try:
@@ -39,6 +49,20 @@ def why_unreadable(path: str) -> OSError | None:
     except OSError as error:
         return error
     return None
+
+
+def holder(path: str) -> str:
+    """The file that has a history. One in a database has the path DATABASE/SESSION."""
+    above, name = os.path.split(path)
+    return above if is_session_name(name) and os.path.isfile(above) else path
+
+
+def is_session_name(name: str) -> bool:
+    return name.startswith("ses") and name.replace("_", "").replace("-", "").isalnum()
+
+
+def exists(path: str) -> bool:
+    return os.path.isfile(path) or holder(path) != path
 
 
 def side_folder(transcript: str) -> str:

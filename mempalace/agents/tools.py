@@ -8,12 +8,15 @@ from mempalace.core.json_lines import Record, label, member, objects, text
 from mempalace.core.model import Action, CallOutcome, ToolCall, ToolResult
 from mempalace.core.tool_input import PATHS, argument, patched_files
 
+# Claude Code's names come first.
 _TOOLS = {
-    Action.RUN: "Bash PowerShell shell shell_command local_shell exec_command run_shell_command",
-    Action.READ: "Read NotebookRead read_file",
-    Action.EDIT: "Edit MultiEdit Write NotebookEdit replace write_file apply_patch",
-    Action.DELEGATE: "Agent Task spawn_agent",
-    Action.TRACK: "TodoWrite TaskCreate TaskUpdate update_plan write_todos",
+    Action.RUN: "Bash PowerShell Shell bash powershell shell shell_command local_shell "
+    "exec_command run_shell_command",
+    Action.READ: "Read NotebookRead read read_file view",
+    Action.EDIT: "Edit MultiEdit Write NotebookEdit StrReplace ApplyPatch edit multiedit replace "
+    "write write_file create patch apply_patch",
+    Action.DELEGATE: "Agent Task agent task subagent spawn_agent invoke_agent",
+    Action.TRACK: "TodoWrite TaskCreate TaskUpdate update_plan write_todos todo_write todowrite",
 }
 _OUTCOMES = (CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.REFUSED, CallOutcome.INTERRUPTED)
 _ACTIONS = {name: action for action, names in _TOOLS.items() for name in names.split()}
@@ -38,10 +41,12 @@ _EXIT_STATUS = (
 
 def call_of(name: str, arguments: object) -> ToolCall:
     call = ToolCall(name, arguments, _ACTIONS.get(name, Action.OTHER))
-    if name == "apply_patch":
+    if name in ("apply_patch", "patch", "ApplyPatch"):
         call.paths = patched_files(arguments)
     elif path := argument(arguments, *PATHS):
         call.paths = [path]
+    elif call.action in (Action.READ, Action.EDIT):
+        call.paths = [argument(arguments, "path")]
     call.paths = [*dict.fromkeys(filter(None, map(label, call.paths)))]
     if call.action == Action.TRACK and isinstance(arguments, dict):
         call.replaces_tasks = not name.startswith("Task")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
+from mempalace.agents import session_files
 from mempalace.api.mining import mine
 from mempalace.capture.discovery import CONVOS
 from mempalace.capture.mine import MineReport
@@ -53,7 +54,7 @@ def _work(palace: str, slot: int | None) -> None:
 def _serve(config: Config, requests: list[str]) -> bool:
     """False if the drawers that are left cannot be embedded by us."""
     reports: list[MineReport] = []
-    if transcripts := [request for request in requests if os.path.isfile(request)]:
+    if transcripts := [request for request in requests if session_files.exists(request)]:
         reports.append(mine(config, transcripts, mode=CONVOS, embed=False, automatic=True))
     if processes.EVERYTHING in requests:
         reports.append(mine(config, embed=False, automatic=True))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from glob import glob
 
-from mempalace.agents import registry
+from mempalace.agents import registry, session_files
 from mempalace.capture import excluded_folders
 from mempalace.capture.exclusion_entries import Entry
 from mempalace.core import config_keys
@@ -78,13 +78,13 @@ def _matches_nothing(entry: Entry, folders: set[str], config: Config) -> bool:
 def _session_folders(config: Config, others: Iterable[str]) -> set[str]:
     """An agent keeps each project's transcripts together, so one of them speaks for all."""
     own = {
-        os.path.dirname(path): agent.history(path)
+        os.path.dirname(path) if os.path.isfile(path) else path: agent.history(path)
         for agent in registry.all_live()
         for path in agent.find_histories(config)
     }
     folders = set()
     for history in (*own.values(), *map(registry.DEFAULT.history, others)):
         with suppress(OSError, PalaceError):
-            if os.path.isfile(history.path):
+            if session_files.exists(history.path):
                 folders.add(history.starting_folder() or "")
     return folders - {""}

@@ -21,7 +21,7 @@ CONVOS, PROJECTS = MODES = ("convos", "projects")
 IGNORED = "in .gitignore"
 BESIDE_CONVERSATIONS = "not conversations; --mode projects would take them"
 
-_STRUCTURED = (".jsonl", ".json", ".zip")
+_STRUCTURED = (".jsonl", ".json", ".zip", session_files.COMPRESSED)
 _LOGS = (".md", ".markdown", ".txt", ".log")
 
 
@@ -42,17 +42,21 @@ class Findings:
         found = {}
         for path in (*self.conversations, *self.project_files):
             try:
-                found[path] = os.stat(path)
+                found[path] = os.stat(session_files.holder(path))
             except FileNotFoundError:
                 continue  # the client cleans up while we look
             except OSError as error:
                 self.failed[path] = describe(error)
-        ordered = sorted(found, key=lambda path: (found[path].st_mtime_ns, path))
-        return {path: found[path].st_size for path in ordered}
+        # Those in one database keep the order in which their agent listed them.
+        places = {path: n for n, path in enumerate(self.agents) if not os.path.isfile(path)}
+        ordered = sorted(
+            found, key=lambda path: (found[path].st_mtime_ns, places.get(path, 0), path)
+        )
+        return {path: 1 if path in places else found[path].st_size for path in ordered}
 
     def add_conversations(self, paths: Iterable[str]) -> None:
         for path in paths:
-            if os.path.isfile(path):
+            if session_files.exists(path):
                 self.conversations.add(os.path.realpath(path))
             elif error := session_files.why_unreadable(path):
                 self.failed[path] = describe(error)
@@ -63,7 +67,7 @@ def check(paths: Iterable[str], mode: str | None) -> None:
         raise PalaceError(f"There is no mode {mode!r}; choose {' or '.join(MODES)}.")
     if mode == PROJECTS and not paths:
         raise PalaceError("Give the project's folder, as in `mempalace mine . --mode projects`.")
-    for path in paths:
+    for path in map(session_files.holder, paths):
         if not os.path.exists(path):
             raise NotFoundError(f"{path} does not exist; give a transcript, an export or a folder.")
         if not os.path.isdir(path) and not os.path.isfile(path):
@@ -83,16 +87,21 @@ def configured(config: Config, all_agents: bool) -> Findings:
     for folder in config.also_mine:
         findings.add_conversations(
             path
-            for path in session_files.find_transcripts(folder, (".jsonl", ".json"))
+            for path in session_files.find_transcripts(
+                folder, (".jsonl", ".json", session_files.COMPRESSED)
+            )
             if "/chats/" in path or not path.endswith(".json")  # Gemini keeps other JSON there too
         )
     return findings
 
 
 def given(ledger: Ledger, paths: Iterable[str], mode: str | None) -> Findings:
-    findings = Findings()
+    findings, agents = Findings(), registry.all_live() * (mode != PROJECTS)
     for path in map(os.path.realpath, paths):
-        if os.path.isdir(path):
+        if held := {each: agent for agent in agents for each in agent.histories_in(path)}:
+            findings.add_conversations(held)
+            findings.agents |= held
+        elif os.path.isdir(path):
             _look_in(ledger, path, mode, findings)
         elif mode == CONVOS or (not mode and (path.endswith(_STRUCTURED) or _client(ledger, path))):
             findings.conversations.add(path)

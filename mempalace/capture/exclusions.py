@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 
 from mempalace.agents.contract import History
+from mempalace.agents.session_files import holder
 from mempalace.core import clock, json_lines
 from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.model import Outcome, SourceCursor, SourceKind
@@ -58,10 +59,13 @@ def quick_refusal(path: str, cursor: SourceCursor, config: Config) -> str | None
 
 
 def _modified(path: str) -> int:
-    return clock.modified(os.stat(path))
+    """A database's own time says nothing of what is in its log."""
+    return clock.modified(os.stat(path)) if holder(path) == path else clock.now()
 
 
 def _first_branch(path: str) -> str:
+    if holder(path) != path:
+        return ""
     with open(path, "rb") as file:
         for line in iter(lambda: json_lines.read_line(file), b""):
             if isinstance(record := json_lines.decode(line)[1], dict) and "cwd" in record:

@@ -8,17 +8,17 @@ from functools import partial
 from typing import Any
 
 from mempalace.agents.archive_reader import ArchiveReader
-from mempalace.agents.contract import History
+from mempalace.agents.contract import History, Stretch
 from mempalace.agents.reading import formats
+from mempalace.agents.reading.followed import FollowedFile
 from mempalace.agents.reading.translated import DAMAGED, TranslatedFile
 from mempalace.agents.reading.translator import Surroundings
 from mempalace.capture import exclusions
 from mempalace.capture.save import Batch, Saver
 from mempalace.core import export_files
-from mempalace.core.model import Message, Outcome, SourceKind
+from mempalace.core.model import Outcome, SourceKind
 from mempalace.ledger.conversations import sources, wings
 from mempalace.ledger.conversations.messages import is_filed
-from mempalace.ledger.deletion import unpacking
 from mempalace.ledger.file.compression import ZSTD
 
 _WORTH_SIEVING = 20_000  # bytes; for less, numpy is not imported
@@ -39,8 +39,12 @@ class MineSaver(Saver):
         cursor = sources.load_cursor(self._ledger, path := history.path)
         if self._scoped and (refusal := exclusions.quick_refusal(path, cursor, self.coverage)):
             return refusal
+        if isinstance(history, FollowedFile):
+            history.surroundings.folders = self._known_folders
         if history.kind != SourceKind.TRANSCRIPT:
-            return self.save(history)
+            outcome = self.save(history)
+            self.skipped += history.skipped
+            return outcome
         if cursor.offset and cursor.kind != SourceKind.TRANSLATED:
             if (outcome := self.save(history)) != Outcome.FOREIGN:
                 return outcome
@@ -69,28 +73,20 @@ class MineSaver(Saver):
         with open(path, "rb") as file:
             if not (found := formats.identify(file, expects_chat=True)):
                 return True
-        history, latest = self._translated(path, found), {}
-        for stretch in history.read_whole(sources.load_cursor(self._ledger, path)):
+        history = self._translated(path, found)
+        return self.lacks_any_of(
+            history, history.read_whole(sources.load_cursor(self._ledger, path))
+        )
+
+    def lacks_any_of(self, history: History, stretches: Iterable[Stretch]) -> bool:
+        latest = {}
+        for stretch in stretches:
             reader = ArchiveReader(state := stretch.cursor.state, lambda folder, name: None)
             reader.read_lines(self.screen.lines(stretch.lines, 0, state, history.modified))
             for message in reader.messages:
                 latest[message.uuid, message.part] = is_filed(self._ledger, message)
             latest = {key: filed for key, filed in latest.items() if not filed}
         return bool(latest)
-
-    def file_messages(self, messages: list[Message], source: int) -> None:
-        """Of a message that is written again, the last revision counts, in the first's place."""
-        latest: dict[object, Message] = {}
-        for message in messages:
-            key = (message.origin.session_id, message.uuid, message.part)
-            latest[key if message.revises else message] = message
-        fresh = [
-            message
-            for message in latest.values()
-            if not (message.revises and unpacking.revise(self._ledger, message, source))
-        ]
-        self.messages += len(latest) - len(fresh)
-        super().file_messages(fresh, source)
 
     def _translated(self, path: str, found: formats.Format) -> TranslatedFile:
         earlier = partial(sources.chat_logs_opening, self._ledger)

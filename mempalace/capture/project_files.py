@@ -36,6 +36,7 @@ _KEY_FILES = (
     "*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.kdbx",
     "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.tfstate", "*.tfstate.*", "*.tfvars",
     "credentials", "credentials.json", ".credentials.json", ".git-credentials", "kubeconfig",
+    "auth.json", "oauth_creds.json", "*oauth-tokens*.json", "gemini-credentials.json",
     "secrets.json", "secrets.y*ml", "secrets.toml", "service*account*.json",
 )  # fmt: skip
 _TEMPLATES = (".example", ".sample", ".template")

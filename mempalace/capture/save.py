@@ -19,9 +19,9 @@ from mempalace.capture.screen import Screen
 from mempalace.core import limits
 from mempalace.core.config import Config
 from mempalace.core.files import appearance
-from mempalace.core.model import Found, Message, Origin, Outcome
+from mempalace.core.model import Found, Message, Origin, Outcome, SourceKind
 from mempalace.ledger.conversations import archive, sources, work_writer
-from mempalace.ledger.conversations.messages import MessageFiler, is_filed
+from mempalace.ledger.conversations.messages import MessageFiler, has_uuid, is_filed
 from mempalace.ledger.conversations.titles import set_title
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file import metadata
@@ -96,7 +96,8 @@ class Saver:
         side = [path for path, now in history.side_files() if appearance(now) != seen.get(path)]
         if side and tombstones.forgotten_session_in(self._ledger, history.path):
             side = []
-        return [history.path] * (history.appearance() != cursor.seen) + side
+        was_misread = (cursor.kind, history.kind) == (SourceKind.TRANSCRIPT, SourceKind.TRANSLATED)
+        return [history.path] * (was_misread or history.appearance() != cursor.seen) + side
 
     def save_files(self, history: History, changed: list[str]) -> str:
         """For a history that is known to be wanted."""
@@ -159,11 +160,30 @@ class Saver:
 
     def file_messages(self, messages: list[Message], source: int) -> None:
         """Within the caller's transaction. The messages have been screened."""
+        if any(message.revises for message in messages):
+            messages = self._revise(messages, source)
         filer = MessageFiler(self._ledger, source, self._wing_for)
         filer.file_all(messages)
         self.messages += filer.added
         self.known += filer.known
         self.drawers += filer.packer.added
+
+    def _revise(self, messages: list[Message], source: int) -> list[Message]:
+        """Of a message that is written again, the last revision counts, in the first's place."""
+        latest: dict[object, Message] = {}
+        for message in messages:
+            key = (message.origin.session_id, message.uuid, message.part)
+            latest[key if message.revises else message] = message
+        fresh = []
+        for message in latest.values():
+            if message.revises and has_uuid(self._ledger, message.uuid):
+                from mempalace.ledger.deletion.unpacking import revise
+
+                if revise(self._ledger, message, source):
+                    self.messages += 1
+                    continue
+            fresh.append(message)
+        return fresh
 
     def _save_lines(self, history: History, main: History) -> str:
         while True:

@@ -20,6 +20,11 @@ def own_command(*arguments: str, palace: str | None) -> list[str]:
     return [sys.executable, *FLAGS, *arguments, *_naming(palace)]
 
 
+def for_shell(command: list[str]) -> str:
+    """As one line, for an agent that hands a hook to a shell."""
+    return shlex.join(command)
+
+
 def to_type(*arguments: str, palace: str | None = None) -> str:
     return shlex.join(["mempalace", *arguments, *_naming(palace)])
 

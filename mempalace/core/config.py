@@ -209,9 +209,9 @@ def home_folder() -> str:
     return _absolute("~/.mempalace")
 
 
-def folder_from(variable: str, default: str) -> str:
+def folder_from(variable: str, default: str, within: str = "") -> str:
     """Where an agent keeps its files, which a variable may move."""
-    return _absolute(os.environ.get(variable) or default)
+    return _absolute(os.path.join(within, os.path.expanduser(os.environ.get(variable) or default)))
 
 
 def temporary_folder() -> str:

@@ -69,6 +69,14 @@ def encode_json(value: object) -> bytes:
     return text.encode("utf-8", "backslashreplace")  # a lone surrogate becomes its JSON escape
 
 
+def resolved(path: str) -> str:
+    """A path from outside, or "" if it is none."""
+    try:
+        return os.path.realpath(os.path.expanduser(path)) if path else ""
+    except ValueError:  # characters that no path can have
+        return ""
+
+
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 

@@ -8,15 +8,16 @@ from difflib import unified_diff
 from mempalace.core.json_lines import objects
 from mempalace.core.tool_input import argument, given_patch
 
+_OLD = ("old_string", "oldString", "old_str", "oldText")
+_NEW = ("new_string", "newString", "new_str", "newText")
+_WHOLE = ("content", "contents", "new_source", "file_text")
+
 
 def replacements(arguments: object) -> list[tuple[str, str]]:
     """Each old text and the new one. A file that is written whole has no old text."""
     named = arguments if isinstance(arguments, dict) else {}
     edits = objects(named.get("edits")) or [named]
-    pairs = (
-        (argument(each, "old_string"), argument(each, "new_string", "content", "new_source"))
-        for each in edits
-    )
+    pairs = ((argument(each, *_OLD), argument(each, *_NEW, *_WHOLE)) for each in edits)
     return [pair for pair in pairs if any(pair)]
 
 

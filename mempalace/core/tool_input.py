@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 
 from mempalace.core.json_lines import text
 
-PATHS = ("file_path", "notebook_path", "absolute_path")
+PATHS = ("file_path", "notebook_path", "absolute_path", "filePath")
 _TELLING = (
     "pattern",
     *PATHS,
@@ -109,4 +109,4 @@ def _with_strings(value: object, change: Callable[[str], str], depth: int = 0) -
 
 def given_patch(arguments: object) -> str:
     """The input of a tool that takes a patch."""
-    return arguments if isinstance(arguments, str) else argument(arguments, "input")
+    return arguments if isinstance(arguments, str) else argument(arguments, "input", "patchText")

@@ -65,10 +65,10 @@ def _say(agent: LiveAgent, answer: HookAnswer) -> None:
         os.write(1, json.dumps(agent.phrase(answer)).encode() + b"\n")
 
 
-def _give_up_later(agent: LiveAgent) -> None:
+def _give_up_later(agent: LiveAgent, answer: HookAnswer) -> None:
     """In a thread, since a signal would have to wait for SQLite."""
     time.sleep(_RECALL_SECONDS)
-    _say(agent, HookAnswer())
+    _say(agent, answer)
     os._exit(0)
 
 
@@ -86,11 +86,22 @@ def _answer(
         return _save(name, agent, payload, config)
     from mempalace.hooks import recalling
 
-    _thread.start_new_thread(_give_up_later, (agent,))
-    return recalling.answer(name, payload, config)
+    if not payload.opens_session:
+        _thread.start_new_thread(_give_up_later, (agent, HookAnswer()))
+        return recalling.answer(name, payload, config)
+    answer = _save("session-start", agent, payload, config)
+    answer.event = payload.event
+    _thread.start_new_thread(_give_up_later, (agent, answer))
+    try:
+        recalled = recalling.answer(name, payload, config)
+    except (PalaceError, OSError):  # no reason to withhold the wake-up
+        return answer
+    context = "\n\n".join(filter(None, (answer.context, recalled.context)))
+    return HookAnswer(context=context, notice=answer.notice or recalled.notice)
 
 
 def _save(name: str, agent: LiveAgent, payload: HookPayload, config: Config) -> HookAnswer:
+    from mempalace.hooks import saving
     from mempalace.hooks.events import HANDLERS
     from mempalace.maintenance import failure_log
 
@@ -103,7 +114,8 @@ def _save(name: str, agent: LiveAgent, payload: HookPayload, config: Config) -> 
         )
         if not payload.history_path:
             failure_log.log(name, f"found no transcript of the session {payload.session_id[:80]!r}")
-    answer = HANDLERS[name](payload, agent.history(payload.history_path), config)
+    history = saving.as_it_is(agent.history(payload.history_path))
+    answer = HANDLERS[name](payload, history, config)
     if name in agent.hooks_with_notices:
         answer.notice = failure_log.untold() or answer.notice
     return answer

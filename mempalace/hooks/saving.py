@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from mempalace.agents.contract import History
+from mempalace.agents.session_files import exists
 from mempalace.capture.exclusions import refusal
 from mempalace.capture.save import Saver
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerDamagedError
 from mempalace.core.files import appearance, encode_json, read_json_object, write_atomically
-from mempalace.core.model import Outcome
+from mempalace.core.model import Outcome, SourceKind
 from mempalace.ledger.conversations import sources
 from mempalace.ledger.file.connection import Ledger, damage_marker, ledger_path, open_for_writing
 from mempalace.maintenance import failure_log
@@ -47,6 +48,9 @@ def save(ledger: Ledger, config: Config, history: History, seconds: float) -> No
     deadline = time.monotonic() + seconds
     saver = Saver(ledger, config, may_go_on=lambda reached: time.monotonic() <= deadline)
     outcome = saver.save_files(history, saver.changed_files(history))
+    for subagent in history.subagents():
+        if saver.save(subagent) == Outcome.UNFINISHED:
+            break  # the next save or catch-up goes on
     failure_log.resolved(STEP)
     if outcome == Outcome.UNFINISHED or ledger.was_upgraded or saver.has_late_output:
         from mempalace.core.processes import mine_in_background
@@ -56,12 +60,23 @@ def save(ledger: Ledger, config: Config, history: History, seconds: float) -> No
 
 def advance_watermark(ledger: Ledger, transcript: str) -> None:
     with ledger.writing():
-        sources.set_watermark(ledger, transcript, os.path.getsize(transcript))
+        is_file, saved = os.path.isfile(transcript), sources.load_cursor(ledger, transcript).offset
+        sources.set_watermark(ledger, transcript, os.path.getsize(transcript) if is_file else saved)
+
+
+def as_it_is(history: History) -> History:
+    """Cursor and others run the hooks in Claude Code's settings too, on files of their own."""
+    is_supposed = history.kind == SourceKind.TRANSCRIPT and os.path.isfile(history.path)
+    if not (is_supposed and history.starting_folder() is None):
+        return history
+    from mempalace.agents.reading.translated import history_in
+
+    return history_in(history.path) or history
 
 
 def is_wanted(history: History, config: Config) -> bool:
     """Whether there is a transcript to save. Under --no-session-persistence there never is."""
-    return os.path.isfile(history.path) and not refusal(history, config)
+    return exists(history.path) and not refusal(history, config)
 
 
 def wait_for_reply(history: History, reply: str) -> None:

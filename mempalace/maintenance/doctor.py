@@ -12,7 +12,7 @@ from mempalace.capture.pauses import Pauses
 from mempalace.capture.save import Saver
 from mempalace.core import clock, disk
 from mempalace.core.config import Config
-from mempalace.core.errors import ConfigError, PalaceError, describe
+from mempalace.core.errors import ConfigError, PalaceError, UnreadableError, describe
 from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding, Status
 from mempalace.core.wording import counted, megabytes
 from mempalace.install import predecessor
@@ -112,12 +112,15 @@ def _unsaved(ledger: Ledger, config: Config) -> Finding:
         saver.coverage = setups.coverage(config, agent.name)
         for path in map(os.path.realpath, agent.find_histories(config)):
             try:
-                if error := not os.path.isfile(path) and session_files.why_unreadable(path):
+                if error := not session_files.exists(path) and session_files.why_unreadable(path):
                     return Finding("transcripts", FAULT, describe(error))
-                if os.path.isfile(path) and os.path.getmtime(path) * 1000 > emptied:
+                if (
+                    os.path.isfile(file := session_files.holder(path))
+                    and os.path.getmtime(file) * 1000 > emptied
+                ):
                     history = agent.history(path)
                     unsaved += bool(saver.changed_files(history) and not saver.refusal(history))
-            except ConfigError as failure:
+            except (ConfigError, UnreadableError) as failure:
                 return Finding("transcripts", FAULT, str(failure))
             except OSError as failure:
                 return Finding("transcripts", WARNING, describe(failure))

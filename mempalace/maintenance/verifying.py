@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from mempalace.agents import records, registry
+from mempalace.agents.reading.followed import BESIDE
+from mempalace.agents.session_files import holder
 from mempalace.capture.mine_saver import MineSaver
 from mempalace.capture.screen import Screen
 from mempalace.core import model
@@ -47,8 +49,13 @@ def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
     for path in files:
         cursor = sources.load_cursor(ledger, path)
         try:
-            has_changed = appearance(os.stat(path)) != cursor.seen
-            if cursor.kind == SourceKind.TRANSLATED:  # so messages are compared, not bytes
+            file = holder(path)
+            has_changed = appearance(os.stat(file)) != cursor.seen.partition(BESIDE)[0]
+            if file != path:  # a session in a database
+                history = registry.live(cursor.state["format"].split()[0]).history(path)
+                is_unsaved = saver.lacks_any_of(history, history.read(SourceCursor()))
+                is_same = history.appearance() != cursor.seen or not is_unsaved
+            elif cursor.kind == SourceKind.TRANSLATED:  # so messages are compared, not bytes
                 is_unsaved = saver.lacks_anything(path)
                 is_same = has_changed or not is_unsaved
             else:

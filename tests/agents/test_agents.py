@@ -149,9 +149,9 @@ def agents_folders(home):
     return ["~/.codex/sessions", "~/.gemini/tmp", "~/not-there"]
 
 
-def test_config_adds_their_folders_to_a_mine_with_no_path(home, configure):
+def test_config_adds_their_folders_to_a_scheduled_mine(home, configure):
     folders = agents_folders(home)
-    assert Palace().mine(embed=False).saved == 0
+    assert Palace().mine(embed=False, scheduled=True).saved == 0
     report = (palace := configure(also_mine=folders)).mine(embed=False, scheduled=True)
     assert (report.saved, report.skipped) == (2, {})
     assert {(s.client, s.wing) for s in palace.sessions()} == {

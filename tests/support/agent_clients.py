@@ -19,6 +19,7 @@ from tests.support.mock_model import MockModel
 
 KEY = "dummy-key-for-the-local-mock"
 FAILING, OLD, NEW = "sh check.sh", "port = 8080", "port = 8443"
+_INHERITED = ("HOME", "TMPDIR", "HF_HOME", "HF_HUB_OFFLINE", "MEMPAL_SAVE_INTERVAL")
 
 
 @dataclass
@@ -92,10 +93,56 @@ def qwen(home, file, url):
     return Launch(env, [*start, "-p"], [*start, "--continue", "-p"], calls)
 
 
+def opencode(home, file, url):
+    options = {"baseURL": f"{url}/v1", "apiKey": KEY}
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"mock": {}}}
+    settings = {"model": "mock/mock", "provider": {"mock": provider}, "autoupdate": False}
+    add_settings(home / ".config/opencode/opencode.json", **settings)
+    calls = [
+        ("bash", {"command": FAILING, "description": "Run the check"}),
+        ("edit", {"filePath": str(file), "oldString": OLD, "newString": NEW}),
+    ]
+    # Otherwise each start waits for an `npm install` to give up.
+    env = {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
+    return Launch(env, ["run"], ["run", "--continue"], calls)
+
+
+def opencode2(home, file, url):
+    edit = {"path": str(file), "oldString": OLD, "newString": NEW}
+    start, calls = ["run", "--standalone"], [("shell", {"command": FAILING}), ("edit", edit)]
+    return Launch(opencode(home, file, url).env, start, [*start, "--continue"], calls)
+
+
+def copilot(home, file, url):
+    env = {"COPILOT_OFFLINE": "true", "COPILOT_MODEL": "mock"}
+    env |= {"COPILOT_PROVIDER_BASE_URL": f"{url}/v1", "COPILOT_PROVIDER_API_KEY": KEY}
+    calls = [
+        ("bash", {"command": FAILING, "description": "Run the check"}),
+        ("edit", {"path": str(file), "old_str": OLD, "new_str": NEW}),
+    ]
+    start = ["--allow-all-tools"]
+    return Launch(env, [*start, "-p"], [*start, "--continue", "-p"], calls)
+
+
+def pi(home, file, url):
+    mock = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY}
+    add_settings(
+        home / ".pi/agent/models.json", providers={"mock": mock | {"models": [{"id": "mock"}]}}
+    )
+    start = ["--provider", "mock", "--model", "mock"]
+    edit = {"path": str(file), "edits": [{"oldText": OLD, "newText": NEW}]}
+    calls = [("bash", {"command": FAILING}), ("edit", edit)]
+    return Launch({"PI_OFFLINE": "1"}, [*start, "-p"], [*start, "--continue", "-p"], calls)
+
+
 CLIENTS = {
     "codex": RealClient("codex", "codex", "@openai/codex@0.177.3", codex, in_ci=True),
     "gemini": RealClient("gemini", "gemini", "@google/gemini-cli@0.72.0", gemini, in_ci=True),
     "qwen": RealClient("qwen", "qwen", "@qwen-code/qwen-code@0.24.4", qwen),
+    "opencode": RealClient("opencode", "opencode", "opencode-ai@1.19.5", opencode, in_ci=True),
+    "opencode2": RealClient("opencode", "opencode2", "@opencode/cli@2.2.5", opencode2),
+    "copilot": RealClient("copilot", "copilot", "@github/copilot@1.0.102", copilot),
+    "pi": RealClient("pi", "pi", "@earendil-works/pi-coding-agent@1.10.0", pi),
 }
 
 
@@ -126,7 +173,7 @@ def _play_here(name, project, turns):
     bring_loopback_up()
     mock, requests = MockModel(), []
     launch = CLIENTS[name].prepare(Path.home(), Path(project, "app.conf"), mock.url)
-    env = {key: os.environ[key] for key in ("HOME", "TMPDIR", "HF_HOME") if key in os.environ}
+    env = {key: os.environ[key] for key in _INHERITED if key in os.environ}
     env |= {"PATH": f"{os.environ['TEST_AGENT_CLIENTS']}:/usr/bin:/bin", "LANG": "C.UTF-8"}
     for prompt, reply in turns:
         mock.script, mock.requests = [*([] if requests else launch.calls), reply], []

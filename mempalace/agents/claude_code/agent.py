@@ -10,6 +10,7 @@ from mempalace.agents import session_files
 from mempalace.agents.contract import History, HookAnswer, HookPayload, LiveAgent
 from mempalace.agents.session_files import find_transcripts, folder_name
 from mempalace.core.config import Config
+from mempalace.core.files import resolved
 from mempalace.core.json_lines import Record, member, text
 from mempalace.core.model import Client
 
@@ -35,8 +36,7 @@ class ClaudeCode(LiveAgent):
 
     def __init__(self) -> None:
         translator = "reading.translator:Untranslated"
-        super().__init__(Client.CLAUDE_CODE, "Claude", translator, resume="claude --resume")
-        self.title = "Claude Code"
+        super().__init__(Client.CLAUDE_CODE, "Claude", translator, "claude --resume", "Claude Code")
 
     def find_histories(self, config: Config) -> Iterator[str]:
         from mempalace.agents.claude_code import transcripts
@@ -80,17 +80,13 @@ class ClaudeCode(LiveAgent):
         return transcripts.Transcript(path, path)
 
     def read_payload(self, fields: Record) -> HookPayload:
-        payload = HookPayload()
+        payload = super().read_payload(fields)
         payload.is_repeat = fields.get("stop_hook_active") in (True, "true")
-        payload.session_id = text(fields.get("session_id"))
-        payload.folder = _path(fields.get("cwd"))
-        payload.history_path = _path(fields.get("transcript_path"))
         payload.last_reply = text(fields.get("last_assistant_message"))
-        payload.follows_compaction = fields.get("source") == "compact"
         telling = (event for field, event in _EVENT_FIELDS.items() if field in fields)
-        payload.event = text(fields.get("hook_event_name")) or next(telling, "SessionStart")
-        payload.prompt = text(fields.get("prompt"))
-        payload.subagent = text(fields.get("agent_id"))
+        payload.event = payload.event or next(telling, "SessionStart")
+        if isinstance(roots := fields.get("workspace_roots"), list) and roots:  # Cursor's
+            payload.folder = payload.folder or resolved(text(roots[0]))
         payload.starts_subagent = payload.event == "SubagentStart"
         given, result = member(fields, "tool_input"), member(fields, "tool_response")
         payload.has_failed = "error" in fields
@@ -162,10 +158,3 @@ class ClaudeCode(LiveAgent):
         from mempalace.agents.claude_code import transcripts
 
         return transcripts.resumable(lines, has_gaps)
-
-
-def _path(value: object) -> str:
-    try:
-        return os.path.realpath(os.path.expanduser(text(value))) if text(value) else ""
-    except ValueError:  # characters that no path can have
-        return ""

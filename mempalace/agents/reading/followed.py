@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 
 from mempalace.agents import records
-from mempalace.agents.contract import History, Stretch
+from mempalace.agents.contract import History, Stretch, load
 from mempalace.agents.reading import tailing
 from mempalace.agents.reading.json_line import parse_line
 from mempalace.agents.reading.translator import Surroundings, Translator
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from typing import IO
 
 LINES = "lines"
+BESIDE = " beside "  # in an appearance, after that of the file itself
 
 
 class FollowedFile(History):
@@ -29,15 +30,24 @@ class FollowedFile(History):
         super().__init__(surroundings.path)
         self._class = translator
         self._format_name = f"{translator.client} {framing}"
-        self._surroundings = surroundings
+        self.surroundings = surroundings
+
+    def appearance(self) -> str:
+        return super().appearance() + self._beside()
+
+    def subagents(self) -> Iterator[History]:
+        paths = self._class.subagent_files(self.path)
+        return (FollowedFile(self._class, Surroundings(path)) for path in paths)
 
     def read(self, stored: SourceCursor) -> Iterator[Stretch]:
+        beside = self._beside()
         is_same_format = stored.state.get("format") == self._format_name
         for stretch in tailing.follow(self, stored if is_same_format else stored.started_over()):
             translator = self._translator(stretch.cursor)
             values = (parse_line(line) for line in stretch.lines if not line.isspace())
             stretch.lines = [*map(as_line, translator.translate(values))]
             self.skipped += translator.skipped
+            stretch.cursor.seen += beside if stretch.cursor.seen else ""
             yield stretch
 
     def starting_folder(self) -> str | None:
@@ -50,14 +60,21 @@ class FollowedFile(History):
         self.skipped += translator.skipped
         return None
 
+    def _beside(self) -> str:
+        return BESIDE + mark if (mark := self._class.facts_beside(self.path)) else ""
+
     def _values(self, file: IO[bytes]) -> Iterator[object]:
         return line_values(file)
 
     def _translator(self, cursor: SourceCursor) -> Translator:
         if not cursor.state:
             cursor.state = first_state(self.path, self.modified) | {"format": self._format_name}
-        self._surroundings.modified = self.modified
-        return self._class(cursor.state.setdefault("translator", {}), self._surroundings)
+        self.surroundings.modified = self.modified
+        return self._class(cursor.state.setdefault("translator", {}), self.surroundings)
+
+
+def followed(translator: str, path: str) -> FollowedFile:
+    return FollowedFile(load(translator), Surroundings(path))
 
 
 def line_values(file: IO[bytes]) -> Iterator[object]:

@@ -7,11 +7,11 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from pkgutil import resolve_name
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
-from mempalace.agents import chat_log, records
+from mempalace.agents import aider, chat_log, records
 from mempalace.agents.chat_log import ChatLog
+from mempalace.agents.contract import load
 from mempalace.agents.reading import json_line, json_stream, zips
 from mempalace.agents.reading.followed import LINES, line_values
 from mempalace.agents.reading.translator import Translator, Untranslated
@@ -20,16 +20,15 @@ from mempalace.core import encoding
 from mempalace.core.errors import UnreadableError
 from mempalace.core.json_lines import Record
 
-DOCUMENT, ZIP = "document", "zip"  # any other framing is a chat log's style
+DOCUMENT, ZIP, ZSTD = "document", "zip", "zstd"  # any other framing is a chat log's style
 
 _PROBED = 200  # records
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _HEAD = 4096
 _ENCODING_SAMPLE = 8 << 20
 
 
-_TRANSLATORS: list[type[Translator]] = [
-    resolve_name(f"mempalace.agents.{agent.translator}") for agent in AGENTS if agent.translator
-]
+_TRANSLATORS: list[type[Translator]] = [load(each.translator) for each in AGENTS if each.translator]
 
 
 class Format(NamedTuple):
@@ -59,11 +58,16 @@ class Format(NamedTuple):
                         yield from json_stream.json_values(member, _is_known)
         elif self.framing == LINES:
             yield from line_values(file)
+        elif self.framing == ZSTD:
+            yield from _compressed_values(file)
         elif self.framing == DOCUMENT:
             yield from json_stream.json_values(file, _is_known)
         else:
             with _as_lines(file) as text:
-                yield from chat_log.passages(text, self.framing)
+                if self.translator is aider.Aider:
+                    yield from aider.passages(text)
+                else:
+                    yield from chat_log.passages(text, self.framing)
 
 
 def identify(file: IO[bytes], expects_chat: bool = False) -> Format | None:
@@ -77,6 +81,11 @@ def identify(file: IO[bytes], expects_chat: bool = False) -> Format | None:
             )
             translator = next(filter(None, found), None)
         return Format(translator, ZIP) if translator else None
+    if head.startswith(_ZSTD_MAGIC):
+        translator = _translator_of(_compressed_values(file))
+        return Format(translator, ZSTD) if translator else None
+    if head.lstrip().startswith(aider.HEADING.encode()):
+        return Format(aider.Aider, "text")
     start = head.decode(json.detect_encoding(head), "replace").lstrip()[:1]
     refusals: list[str] = []
     # Prose may quote a record, so a file that does not begin as JSON must be named as such.
@@ -116,6 +125,19 @@ def _translator_of(
 def _is_one_line(value: object) -> bool:
     """False for a whole chat of Gemini's on one line, which is rewritten and not appended to."""
     return not (isinstance(value, dict) and "messages" in value and "sessionId" in value)
+
+
+def _compressed_values(file: IO[bytes]) -> Iterator[object]:
+    import zstandard
+
+    file.seek(0)
+    reader = zstandard.ZstdDecompressor().stream_reader(
+        file, read_across_frames=True, closefd=False
+    )
+    try:
+        yield from line_values(io.BufferedReader(cast("io.RawIOBase", reader)))
+    except zstandard.ZstdError as error:
+        raise UnreadableError(f"It is damaged ({error}); get a new copy of it.") from None
 
 
 @contextmanager

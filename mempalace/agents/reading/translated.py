@@ -9,7 +9,7 @@ from typing import IO
 from mempalace.agents.contract import Stretch
 from mempalace.agents.reading import formats, json_line, json_stream, tailing
 from mempalace.agents.reading.followed import LINES, FollowedFile
-from mempalace.agents.reading.translator import Surroundings
+from mempalace.agents.reading.translator import Surroundings, Translator
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, as_line
 from mempalace.core.model import Client, SourceCursor
@@ -46,6 +46,17 @@ class TranslatedFile(FollowedFile):
 
     def _values(self, file: IO[bytes]) -> Iterator[object]:
         return self._format.values(file)
+
+
+def whole_file(path: str, translator: type[Translator], framing: str) -> TranslatedFile:
+    return TranslatedFile(formats.Format(translator, framing), Surroundings(path))
+
+
+def history_in(path: str) -> TranslatedFile | None:
+    """For a file that some agent but Claude Code wrote."""
+    with open(path, "rb") as file:
+        found = formats.identify(file)
+    return TranslatedFile(found, Surroundings(path)) if found and not found.is_transcript else None
 
 
 def _batches(translated: Iterable[Record]) -> Iterator[list[bytes]]:

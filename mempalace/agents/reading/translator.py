@@ -5,13 +5,12 @@ A translated record carries the agent's own as `original`.
 
 from __future__ import annotations
 
-import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from mempalace.agents.reading.json_line import Unread
-from mempalace.agents.records import OUTCOME, TRANSLATED, UUID_PATTERN, is_record
+from mempalace.agents.records import OUTCOME, TRANSLATED, is_record
 from mempalace.core import clock
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record, label, text
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
     from typing import ClassVar
 
 _TYPED = (Role.USER, Role.SHELL)
-_IN_SUBAGENT = {Role.USER: Role.SUBAGENT_PROMPT, Role.ASSISTANT: Role.SUBAGENT_REPLY}
+IN_SUBAGENT = {Role.USER: Role.SUBAGENT_PROMPT, Role.ASSISTANT: Role.SUBAGENT_REPLY}
 
 
 class Surroundings:
@@ -67,6 +66,15 @@ class Translator:
         """For a record in the archive, of whose `original` an earlier version made less."""
         return record
 
+    @classmethod
+    def subagent_files(cls, path: str) -> Iterable[str]:
+        return ()
+
+    @classmethod
+    def facts_beside(cls, path: str) -> str:
+        """A mark of what it reads from other files, so that a change there is news too."""
+        return ""
+
     def translate(self, values: Iterable[object]) -> Iterator[Record]:
         for value in values:
             if isinstance(value, dict):
@@ -93,7 +101,7 @@ class Translator:
     def own_id(self, name: object) -> str:
         """A message's id as its vendor gives it, made unique if it is no uuid."""
         text = label(name)
-        if text and not re.fullmatch(UUID_PATTERN, text):
+        if text and not is_uuid(text):
             return derived_id(self.state["session"], text)
         return text
 
@@ -126,12 +134,13 @@ class Translator:
     def unknown(self, kind: object, original: object) -> Record:
         return self.aside(original) | {"type": f"{self.client}:{label(kind)[:60] or '(no type)'}"}
 
-    def title(self, text: object) -> Iterator[Record]:
+    def title(self, text: object, is_chosen: bool = False) -> Iterator[Record]:
+        kind, key = ("custom-title", "customTitle") if is_chosen else ("ai-title", "aiTitle")
         if isinstance(text, str) and text.strip():
-            yield self.aside(None) | {"type": "ai-title", "aiTitle": text}
+            yield self.aside(None) | {"type": kind, key: text}
 
     def said(self, role: str, text: str) -> Record:
-        role = _IN_SUBAGENT.get(role, role) if self.state.get("agent") else role
+        role = IN_SUBAGENT.get(role, role) if self.state.get("agent") else role
         return {"type": "text", "role": role, "text": text}
 
 
@@ -165,6 +174,12 @@ def outcome(
     patch = text(diff)[start:] if start >= 0 else ""
     told = {"state": state, "exit_code": exit_code, "patch": patch, "subagent": label(subagent)}
     return {OUTCOME: {key: value for key, value in told.items() if value not in (None, "")}}
+
+
+def is_uuid(name: str) -> bool:
+    """With no pattern, which each hook would have to compile."""
+    pieces = name.split("-")
+    return [*map(len, pieces)] == [8, 4, 4, 4, 12] and not "".join(pieces).strip("0123456789abcdef")
 
 
 def derived_id(*parts: str) -> str:

@@ -29,6 +29,7 @@ class MessageFiler:
         self._times: dict[int | None, list[int]] = {}
         self._work = WorkWriter(ledger, self._text_of)
         self._moved: set[str] = set()
+        self._headless: set[int | None] = set()
 
     def file_all(self, messages: list[Message]) -> None:
         for message in messages:
@@ -56,6 +57,10 @@ class MessageFiler:
         thread = self._thread(origin)
         if origin.has_moved and origin.folder not in self._moved:
             self._move(thread, origin)
+        if origin.is_headless and not origin.agent and thread.session not in self._headless:
+            self._headless.add(thread.session)
+            query = "UPDATE sessions SET is_headless = 1 WHERE id = ? AND NOT is_headless"
+            ledger.execute(query, (thread.session,))
         call = self._call_of(thread, message)
         if not message.text:
             return self._record_work(thread, message, 0, call)
@@ -195,9 +200,6 @@ class MessageFiler:
                     session,
                 ),
             )
-        if origin.is_headless and not origin.agent:
-            query = "UPDATE sessions SET is_headless = 1 WHERE id = ? AND NOT is_headless"
-            ledger.execute(query, (session,))
         return session, wing
 
 
@@ -224,6 +226,10 @@ def find_message(ledger: Ledger, message: Message, flush: Callable[[], None] | N
         if is_preview or is_same(stored, message.text):
             return int(candidate)
     return 0
+
+
+def has_uuid(ledger: Ledger, uuid: str) -> bool:
+    return bool(ledger.number("SELECT 1 FROM messages WHERE uuid = ?", uuid))
 
 
 def is_filed(ledger: Ledger, message: Message) -> bool:

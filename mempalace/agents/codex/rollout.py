@@ -9,8 +9,11 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
+from mempalace.agents.codex import speakers, threads
+from mempalace.agents.reading.corrections import CORRECTED, retracted
+from mempalace.agents.reading.followed import line_values
 from mempalace.agents.reading.json_line import Unread, parse_line
-from mempalace.agents.reading.translator import Translator, call, mark, result
+from mempalace.agents.reading.translator import Surroundings, Translator, call, mark, result
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, member, objects, text, without
 from mempalace.core.model import Client, Role
@@ -20,12 +23,13 @@ _EVENTS = {"user_message": Role.USER, "agent_message": Role.ASSISTANT}
 _ITEMS = {"UserMessage": Role.USER, "AgentMessage": Role.ASSISTANT}
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call")
 _SILENT = ("message", "reasoning", "compaction", "ghost_snapshot")
-_INJECTED = re.compile(
-    r"(?s)# AGENTS\.md instructions|</?image\b[^>]*>\Z|<(environment_context|\w+_instructions|skill"
+_INJECTED = (
+    r"(?s)</?image\b[^>]*>\Z|<(environment_context|\w+_instructions|skill"
     r"|permissions|collaboration_mode|turn_aborted|subagent_notification)\b.*</\1[^>]*>\s*\Z"
 )
-_FOLDER = re.compile(r"(?:<cwd>|Current working directory: )([^<\n]+)")
+_FOLDER = r"(?:<cwd>|Current working directory: )([^<\n]+)"
 _RECENT = 16
+_DEEPEST = 16  # agents within agents
 
 
 class Codex(Translator):
@@ -39,9 +43,58 @@ class Codex(Translator):
         is_enveloped = record.get("type") in _ENVELOPES and isinstance(record.get("payload"), dict)
         return is_enveloped or _is_bare_header(record) or record == {"record_type": "state"}
 
+    @classmethod
+    def retranslate(cls, record: Record, reader_state: Record) -> Record:
+        if CORRECTED in record:
+            return record
+        return speakers.corrected(record, reader_state.setdefault("speakers", {}))
+
+    @classmethod
+    def facts_beside(cls, path: str) -> str:
+        name = threads.name_of(path, path.removesuffix(".zst").removesuffix(".jsonl")[-36:])
+        return str(mark(name)) if name else ""
+
     def translate(self, values: Iterable[object]) -> Iterator[Record]:
+        known, inherited = self.state.get("speakers", {}), None
+        for record in self._turns(values):
+            if header := speakers.header_of(record):
+                self._note_family(header, known)
+            if known.get("replays") and "uuid" in record:
+                inherited = inherited or self._ids_in(known["replays"])
+                if record["uuid"] in inherited:
+                    record = retracted(record)
+                else:
+                    del known["replays"]
+            self.state["speakers"] = known
+            yield speakers.corrected(record, known) | {CORRECTED: True}
+        name = threads.name_of(self.surroundings.path, self.state["session"])
+        if name and not known.get("agent") and known.get("name") != mark(name):
+            known["name"] = mark(name)
+            yield from self.title(name, is_chosen=True)
+
+    def _turns(self, values: Iterable[object]) -> Iterator[Record]:
         yield from super().translate(values)
         yield from self._settle()
+
+    def _note_family(self, header: Record, known: Record) -> None:
+        """A subagent may repeat its parent's header and turns, and older ones name no root."""
+        if known.get("agent"):
+            known["replays"] = label(header.get("id"))
+            return
+        for _ in range(_DEEPEST):
+            if not (parent := speakers.parent_of(header)):
+                break
+            known["root"] = parent
+            if header.get("session_id") == parent:
+                break
+            header = threads.find(self.surroundings.path, parent)[1]
+
+    def _ids_in(self, thread: str) -> set[object]:
+        if not (path := threads.find(self.surroundings.path, thread)[0]):
+            return set()
+        with open(path, "rb") as file:
+            turns = Codex({}, Surroundings(path))._turns(line_values(file))
+            return {turn.get("uuid") for turn in turns}
 
     def read(self, record: Record) -> Iterator[Record]:
         kind, payload = record.get("type"), member(record, "payload")
@@ -117,8 +170,8 @@ class Codex(Translator):
             output = rest.partition("<result>\n")[2].rpartition("\n</result>")[0]
             yield self.turn("", [self.said(Role.SHELL, command or first), result(output)])
             return
-        if self.state["folder"] == self.client and (match := _FOLDER.search("\n".join(texts))):
-            self.state["folder"] = label(match[1]) if _INJECTED.match(first) else self.client
+        if self.state["folder"] == self.client and (match := re.search(_FOLDER, "\n".join(texts))):
+            self.state["folder"] = label(match[1]) if _is_injected(first) else self.client
         if self.state.get("has_prompt_events") or not _typed(item):
             yield self.aside(record)
         else:
@@ -163,8 +216,18 @@ def _texts(content: object) -> list[str]:
     return [each for each in texts if isinstance(each, str) and each]
 
 
+def _is_injected(words: str) -> bool:
+    """The usual case needs no pattern, which each hook would have to compile."""
+    if words.startswith("<environment_context>") and words.endswith("</environment_context>"):
+        return True
+    is_possible = words.startswith(("<", "# AGENTS.md"))
+    return is_possible and (
+        words.startswith("# AGENTS.md instructions") or bool(re.match(_INJECTED, words))
+    )
+
+
 def _typed(item: Record) -> list[str]:
-    return [each for each in _texts(item.get("content")) if not _INJECTED.match(each)]
+    return [each for each in _texts(item.get("content")) if not _is_injected(each)]
 
 
 def _unwrapped(value: object) -> object:

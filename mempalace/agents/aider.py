@@ -1,0 +1,99 @@
+"""aider's `.aider.chat.history.md`, which has all of a project's sessions.
+
+A dated heading starts each. The user's lines begin with `#### ` and aider's own with `> `. Both
+end in two spaces, which tells them from a heading or a quotation in a reply.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from mempalace.agents.reading.translator import Translator, call, derived_id, outcome, result
+from mempalace.core import clock
+from mempalace.core.json_lines import Record, label
+from mempalace.core.model import CallOutcome, Client, Role
+
+HEADING = "# aider chat started at "
+
+_MARKS = {"####": Role.USER, ">": Role.NOTIFICATION}
+_ASKING = ("/ask ", "/code ", "/architect ", "/context ")
+_APPLIED = r"(?m)^Applied edit to (.+)"
+
+
+class Aider(Translator):
+    client = Client.AIDER
+
+    def read(self, record: Record) -> Iterator[Record]:
+        role, words = record["role"], record["text"]
+        if role == HEADING:
+            folder = label(os.path.dirname(self.surroundings.path))
+            opening = record["opening"]  # so that a copy or a move of the file changes no id
+            self.begin(derived_id(self.client, words, opening), folder, clock.parse(words, True))
+        elif role == Role.NOTIFICATION:
+            yield from self._output(words)
+        elif role == Role.USER:
+            yield from self._typed(words)
+        else:
+            yield self.turn("", [self.said(role, words)])
+
+    def _typed(self, words: str) -> Iterator[Record]:
+        """After `/ask`, aider writes the question a second time."""
+        lines = words.split("\n")
+        while lines and lines[0].startswith(("/", "!")) and not lines[0].startswith(_ASKING):
+            role = Role.SHELL if lines[0].startswith("!") else Role.COMMAND
+            yield self.turn("", [self.said(role, lines.pop(0).removeprefix("!"))])
+        words = "\n".join(lines)
+        if words.startswith(_ASKING):
+            asked = words.partition(" ")[2]
+            half = asked[: len(asked) // 2]
+            words = half if asked == f"{half}\n{half}" else asked
+        if words.strip() and words != "<blank>":
+            yield self.turn("", [self.said(Role.USER, words)])
+
+    def _output(self, words: str) -> Iterator[Record]:
+        """Line by line, since more may follow it."""
+        for line in filter(str.strip, words.split("\n")):
+            if applied := re.match(_APPLIED, line):
+                path = os.path.join(self.state["folder"], applied[1])
+                call_id = derived_id(self.state["chain"], line)
+                edit = call("edit", {"path": path}, call_id)
+                yield self.turn("", [edit, result(line, call_id) | outcome(CallOutcome.PASSED)])
+            elif self.state["chain"] == self.state["session"]:
+                yield self.aside(line)  # the banner
+            else:
+                yield self.turn("", [result(line)])
+
+
+def passages(lines: Iterable[str]) -> Iterator[Record]:
+    """Each session's heading, and then its runs of lines by one speaker."""
+    session: list[str] = []
+    opening = ""
+    for line in (*(each.removesuffix("\n") for each in lines), HEADING):
+        is_heading = line == HEADING or (
+            line.startswith(HEADING) and clock.parse(line.removeprefix(HEADING).strip())
+        )
+        if not is_heading:
+            session.append(line)
+            continue
+        if session and session[0].startswith(HEADING):
+            started = session.pop(0).removeprefix(HEADING).strip()
+            yield {"role": HEADING, "text": started, "opening": (opening := opening or started)}
+        yield from _runs(session)
+        session = [line]
+
+
+def _runs(lines: list[str]) -> Iterator[Record]:
+    is_trimmed = not any(line.endswith("  ") for line in lines)  # as an editor may have done
+
+    def speaker(line: str) -> str:
+        is_marked = is_trimmed or line.endswith("  ")
+        return (is_marked and _MARKS.get(line.partition(" ")[0])) or Role.ASSISTANT
+
+    for role, run in groupby(lines, speaker):
+        if role != Role.ASSISTANT:
+            run = (line.partition(" ")[2].removesuffix("  ") for line in run)
+        if words := "\n".join(run).strip("\n"):
+            yield {"role": role, "text": words}

@@ -1,0 +1,77 @@
+"""Codex CLI, behind the agent contract."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from mempalace.agents.codex import threads
+from mempalace.agents.contract import History, HookPayload, load
+from mempalace.agents.hooked import HookedAgent
+from mempalace.agents.reading.followed import followed
+from mempalace.agents.session_files import COMPRESSED, find_transcripts
+from mempalace.core.config import Config, folder_from
+from mempalace.core.files import resolved
+from mempalace.core.json_lines import Record, text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.agents.settings_edit import Edit
+
+
+class CodexAgent(HookedAgent):
+    hooks_file = "hooks.json"
+    hooks = (
+        ("SessionStart", "session-start", 10),
+        ("UserPromptSubmit", "prompt", 5),
+        ("Stop", "stop", 120),
+        ("SubagentStop", "stop", 120),
+        ("PreCompact", "precompact", 120),
+        ("SessionEnd", "session-end", 3),
+    )
+    after_install = (
+        "start `codex` and trust the mempalace hooks when it asks, or under /hooks. "
+        "Until then it does not run them, and `codex exec` skips them without a word."
+    )
+
+    def settings_folder(self, config: Config) -> str:
+        return folder_from("CODEX_HOME", "~/.codex")
+
+    def find_histories(self, config: Config) -> Iterator[str]:
+        for root in self.history_roots(config):
+            for name in threads.FOLDERS:
+                yield from find_transcripts(os.path.join(root, name), (".jsonl", COMPRESSED))
+
+    def history(self, path: str) -> History:
+        if not path.endswith(COMPRESSED):
+            return followed(self.translator, path)
+        from mempalace.agents.reading import formats, translated
+
+        return translated.whole_file(path, load(self.translator), formats.ZSTD)
+
+    def read_payload(self, fields: Record) -> HookPayload:
+        payload = super().read_payload(fields)
+        if own := text(fields.get("agent_transcript_path")):
+            payload.history_path = resolved(own)
+        if payload.subagent:
+            payload.prompt = ""  # a task, which the agent wrote with what it had been given
+        elif payload.prompt:
+            from mempalace.agents.codex.speakers import request_in
+
+            payload.prompt = request_in(payload.prompt)
+        return payload
+
+    def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:
+        from mempalace.agents.codex import settings
+
+        return settings.server_edit(config, self._config_path(config), wanted)
+
+    def obstacle(self, config: Config) -> str:
+        from mempalace.agents.codex import settings
+
+        return settings.obstacle(
+            self._config_path(config), self.hooks_path(config), self.after_install
+        )
+
+    def _config_path(self, config: Config) -> str:
+        return os.path.join(self.settings_folder(config), "config.toml")

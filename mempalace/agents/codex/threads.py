@@ -1,0 +1,50 @@
+"""What lies beside a rollout: the other threads, and the names that the user gave them."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from functools import lru_cache
+
+from mempalace.agents.session_files import find_transcripts
+from mempalace.core.files import appearance
+from mempalace.core.json_lines import Record, decode, label, member, read_line
+
+FOLDERS = ("sessions", "archived_sessions")
+
+
+def name_of(rollout: str, thread: str) -> str:
+    """The index is appended to at each renaming."""
+    with suppress(OSError):
+        index = os.path.join(_home(rollout), "session_index.jsonl")
+        lines = _content(index, appearance(os.stat(index)))
+        if thread and (at := lines.rfind(f'"{thread}"'.encode())) >= 0:
+            entry = decode(lines[lines.rfind(b"\n", 0, at) + 1 :].partition(b"\n")[0])[1]
+            return label(entry.get("thread_name")) if isinstance(entry, dict) else ""
+    return ""
+
+
+def find(rollout: str, thread: str) -> tuple[str, Record]:
+    """The path and the header of another thread, if it is still there."""
+    folders = [os.path.join(_home(rollout), name) for name in FOLDERS]
+    named = (p for f in folders for p in find_transcripts(f, (f"{thread.lower()}.jsonl",)))
+    with suppress(OSError):
+        beside = os.path.dirname(rollout)
+        for path in [*named] or (os.path.join(beside, name) for name in os.listdir(beside)):
+            if path.endswith(".jsonl") and os.path.isfile(path):
+                with open(path, "rb") as file:
+                    first = decode(read_line(file))[1]
+                if isinstance(first, dict) and member(first, "payload").get("id") == thread:
+                    return path, first["payload"]
+    return "", {}
+
+
+def _home(rollout: str) -> str:
+    homes = (rollout.rpartition(f"/{name}/")[0] for name in FOLDERS)
+    return max(homes, key=len) or os.path.dirname(rollout)
+
+
+@lru_cache(1)
+def _content(path: str, version: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()

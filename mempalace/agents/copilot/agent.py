@@ -1,0 +1,87 @@
+"""Copilot CLI, behind the agent contract."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from mempalace.agents.contract import History, HookAnswer, LiveAgent
+from mempalace.agents.reading.followed import followed
+from mempalace.core.config import Config, folder_from
+from mempalace.core.json_lines import Record, member, objects, text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.agents.settings_edit import Edit
+
+# Each event with our hook, and its timeout in seconds.
+_HOOKS = {
+    "sessionStart": ("session-start", 10),
+    "userPromptSubmitted": ("prompt", 10),
+    "agentStop": ("stop", 90),
+    "preCompact": ("precompact", 90),
+    "sessionEnd": ("session-end", 10),
+}
+
+
+class CopilotAgent(LiveAgent):
+    def settings_folder(self, config: Config) -> str:
+        return folder_from("COPILOT_HOME", "~/.copilot")
+
+    def find_histories(self, config: Config) -> Iterator[str]:
+        for root in self.history_roots(config):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                for name in sorted(os.listdir(os.path.join(root, "session-state"))):
+                    yield _log(root, name)
+
+    def find_history(self, config: Config, session_id: str) -> str | None:
+        """Only `agentStop` names the file."""
+        if os.path.basename(session_id) != session_id:
+            return None
+        paths = (_log(root, session_id) for root in self.history_roots(config))
+        return next(map(os.path.realpath, filter(os.path.isfile, paths)), None)
+
+    def history(self, path: str) -> History:
+        return followed(self.translator, path)
+
+    def phrase(self, answer: HookAnswer) -> Record:
+        """It ignores context in Claude Code's nested form."""
+        return {"additionalContext": answer.context} if answer.context else {}
+
+    def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> Edit:
+        from mempalace.agents import hook_table, own_entries
+        from mempalace.agents.settings_edit import json_edit
+
+        def change(values: Record) -> None:
+            table = member(values, "hooks")
+            for event, (name, seconds) in _HOOKS.items():
+                command = own_entries.hook_line(config, self.name, name)
+                ours = {"type": "command", "bash": command, "timeoutSec": seconds}
+                others = [
+                    each
+                    for each in objects(table.get(event))
+                    if not hook_table.is_installed(text(each.get("bash")))
+                ]
+                table[event] = others + [ours] * wanted
+            values.clear()
+            if table := {event: hooks for event, hooks in table.items() if hooks}:
+                values.update(version=1, hooks=table)
+
+        path = os.path.join(self.settings_folder(config), "hooks", "mempalace.json")
+        edit = json_edit(path, own_entries.backups(config), change)
+        edit.is_update = bool(edit.texts()[0])
+        return edit
+
+    def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:
+        from mempalace.agents import own_entries
+
+        def entry(command: list[str]) -> Record:
+            return {"type": "local", **own_entries.plain_server(command), "tools": ["*"]}
+
+        path = os.path.join(self.settings_folder(config), "mcp-config.json")
+        return own_entries.server_edit(config, path, wanted, entry=entry)
+
+
+def _log(root: str, session_id: str) -> str:
+    return os.path.join(root, "session-state", session_id, "events.jsonl")

@@ -1,0 +1,104 @@
+"""Cursor's agent transcripts: PROJECT/agent-transcripts/ID/ID.jsonl, with subagents/ beside it.
+
+A record has no id and no time, so the session and the project come from the file's path, and the
+time from a tag in each prompt.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from mempalace.agents.reading.translator import Surroundings, Translator, call, result
+from mempalace.agents.records import blocks, text_of
+from mempalace.core import clock
+from mempalace.core.json_lines import Record, label, member
+from mempalace.core.model import Client, Role
+
+_QUERY = r"(?s)(?:\A|\n|>)<user_query>\n?(.*?)\n?</user_query>(?!.*</user_query>)"
+_ONLY_CONTEXT = r"(?s)\s*<([a-z]+_\w+|timestamp|rules)\b.*</\w+>\s*"
+_TIME = (
+    r"<timestamp>\w+, (\w{3})\w* (\d\d?), (\d{4}), (\d\d?):(\d\d)\s([AP])M "
+    r"\(UTC(?:([-+])(\d\d?)(?::(\d\d))?)?\)"
+)
+_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
+
+
+class Cursor(Translator):
+    client = Client.CURSOR
+    grows_by_lines = True
+
+    def __init__(self, state: Record, surroundings: Surroundings) -> None:
+        is_new = not state
+        super().__init__(state, surroundings)
+        project, _, inner = surroundings.path.rpartition("/agent-transcripts/")
+        if is_new and project:
+            names = [label(name) for name in inner.removesuffix(".jsonl").split("/")]
+            self.begin(names[0], _folder(os.path.basename(project), surroundings), None)
+            state.update(agent=names[-1] * ("subagents" in names), chain=names[-1])
+
+    @classmethod
+    def recognises(cls, record: Record) -> bool:
+        is_turn = record.get("role") in ("user", "assistant") and "type" not in record
+        return is_turn and isinstance(member(record, "message").get("content"), list)
+
+    def read(self, record: Record) -> Iterator[Record]:
+        if record.get("role") not in ("user", "assistant"):
+            kind = record.get("type") or record.get("role")
+            yield self.aside(record) if kind == "turn_ended" else self.unknown(kind, record)
+            return
+        found, said = blocks(member(record, "message").get("content")), []
+        is_prompt = record["role"] == "user"
+        has_query = is_prompt and any("<user_query>" in text_of(each) for each in found)
+        for block in found:
+            words = text_of(block)
+            if block.get("type") == "tool_use":
+                said.append(call(block.get("name"), block.get("input"), block.get("id")))
+            elif block.get("type") == "tool_result":
+                output = "\n".join(map(text_of, blocks(block.get("content"))))
+                said.append(result(output, block.get("tool_use_id")))
+            elif not is_prompt:
+                said += [self.said(Role.ASSISTANT, words)] * (block.get("type") == "text")
+            elif typed := self._typed(words, has_query):
+                said.append(self.said(Role.USER, typed))
+        yield self.turn("", said, record) if said else self.aside(record)
+
+    def _typed(self, words: str, has_query: bool) -> str:
+        """All around a query is the editor's."""
+        self.at(_time(words.partition("<user_query>")[0]))
+        if query := re.search(_QUERY, words):
+            return query[1]
+        is_context = has_query and "<user_query>" not in words
+        return "" if is_context or re.fullmatch(_ONLY_CONTEXT, words) else words
+
+
+def _time(words: str) -> int | None:
+    if not (found := re.search(_TIME, words)):
+        return None
+    month, day, year, hour, minute, half, sign, hours, minutes = found.groups("")
+    date = f"{year}-{_MONTHS.find(month) // 3 + 1:02}-{day:0>2}"
+    zone = f"{sign or '+'}{hours:0>2}:{minutes:0>2}"
+    return clock.parse(f"{date}T{int(hour) % 12 + 12 * (half == 'P'):02}:{minute}{zone}")
+
+
+def _folder(name: str, surroundings: Surroundings) -> str:
+    """The name is a path with dashes. If no such folder is known or there, each is a slash."""
+    known = (folder for folder in surroundings.folders() if _dashed(folder) == _dashed(name))
+    found = next(known, None) or next(_below("/", _dashed(name)), None)
+    return label(found or "/" + name.replace("-", "/"))
+
+
+def _below(folder: str, rest: str) -> Iterator[str]:
+    with suppress(OSError):
+        for name in sorted(os.listdir(folder)):
+            path, start = os.path.join(folder, name), _dashed(name)
+            if start == rest and os.path.isdir(path):
+                yield path
+            elif start and rest.startswith(f"{start}-"):
+                yield from _below(path, rest[len(start) + 1 :])
+
+
+def _dashed(path: str) -> str:
+    return re.sub("[^A-Za-z0-9]+", "-", path).strip("-")

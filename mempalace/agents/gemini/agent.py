@@ -1,0 +1,68 @@
+"""Gemini CLI, behind the agent contract."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from mempalace.agents.contract import History, HookPayload, load
+from mempalace.agents.hooked import HookedAgent
+from mempalace.agents.reading.followed import followed
+from mempalace.agents.session_files import find_transcripts, inner_folders
+from mempalace.core.config import Config, folder_from
+from mempalace.core.json_lines import Record, member
+
+_HEAD = 1 << 20
+
+
+class GeminiAgent(HookedAgent):
+    # Not SessionStart: headless, its context goes in front of the prompt, and a resume then drops
+    # that prompt. Nor PreCompress, which fires before every call of the model.
+    hooks = (
+        ("BeforeAgent", "prompt", 10_000),
+        ("AfterAgent", "stop", 120_000),
+        ("SessionEnd", "session-end", 10_000),
+    )
+
+    def settings_folder(self, config: Config) -> str:
+        return os.path.join(folder_from("GEMINI_CLI_HOME", "~"), ".gemini")
+
+    def find_histories(self, config: Config) -> Iterator[str]:
+        for root in self.history_roots(config):
+            for project in inner_folders(os.path.join(root, "tmp")):
+                yield from find_transcripts(os.path.join(project, "chats"), (".jsonl", ".json"))
+
+    def is_named_for(self, path: str, session_id: str) -> bool:
+        return os.path.splitext(path)[0].endswith(f"-{session_id[:8]}")
+
+    def history(self, path: str) -> History:
+        if not path.endswith(".json"):
+            return followed(self.translator, path)
+        from mempalace.agents.reading import formats, translated
+
+        return translated.whole_file(path, load(self.translator), formats.DOCUMENT)
+
+    def read_payload(self, fields: Record) -> HookPayload:
+        payload = super().read_payload(fields)
+        if payload.event == "BeforeAgent":
+            from mempalace.agents.gemini.parts import without_hooks
+
+            payload.prompt = without_hooks(payload.prompt)
+            payload.opens_session = not _has_reply(payload.history_path)
+        return payload
+
+    def obstacle(self, config: Config) -> str:
+        from mempalace.agents.settings_edit import settings_in
+
+        path = self.hooks_path(config)
+        is_off = member(settings_in(path), "hooksConfig").get("enabled") is False
+        return f"hooksConfig.enabled is false in {path}" * is_off
+
+
+def _has_reply(chat: str) -> bool:
+    try:
+        with open(chat, "rb") as file:
+            head = file.read(_HEAD)
+    except OSError:
+        return False
+    return len(head) == _HEAD or b'"type":"gemini"' in head or b'"type": "gemini"' in head

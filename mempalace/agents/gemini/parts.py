@@ -1,0 +1,79 @@
+"""Messages as the Gemini API has them, which Gemini CLI and its offspring Qwen Code both store."""
+
+from __future__ import annotations
+
+import json
+
+from mempalace.agents.reading.corrections import enclosing_tag
+from mempalace.core.json_lines import Record, member, objects, text
+from mempalace.core.model import CallOutcome
+
+_HOOK_START, _HOOK_END = "<hook_context>", "</hook_context>"
+_CONTEXT_TAGS = ("hook_context", "session_context", "system-reminder")
+_CONTEXT = (
+    "Here is the user's editor context",
+    "Here is the user's current editor context",
+    "Here is a summary of changes in the user's ",
+    "System: Please continue.",
+)
+_ATTACHED = "--- Content from referenced files ---"
+_CANCELLED = "[Operation Cancelled]"
+_REFUSALS = ("User denied", "User did not allow", "denied by policy")
+_STARTED = ("Command moved to background", "Command is running in background")
+
+
+def parts_of(content: object) -> list[Record]:
+    items = content if isinstance(content, list) else [content]
+    return objects([{"text": item} if isinstance(item, str) else item for item in items])
+
+
+def words_in(parts: list[Record]) -> str:
+    return "".join(text(part.get("text")) for part in parts if not part.get("thought"))
+
+
+def typed_in(content: object) -> str:
+    """A prompt without what hooks, an editor and the client put around it."""
+    typed: list[str] = []
+    for part in parts_of(content):
+        words = without_hooks(text(part.get("text")))
+        tag = enclosing_tag(words)
+        if words.strip() == _ATTACHED:
+            break
+        if not (tag in _CONTEXT_TAGS or (tag and typed) or words.startswith(_CONTEXT)):
+            typed += filter(None, [words])
+    return "".join(typed)
+
+
+def without_hooks(words: str) -> str:
+    while words.startswith(_HOOK_START) and _HOOK_END in words:
+        words = words.partition(_HOOK_END)[2].removeprefix("\n\n")
+    return words
+
+
+def output_of(part: Record) -> str:
+    response = member(member(part, "functionResponse"), "response")
+    plain = text(part.get("text") or response.get("output") or response.get("error"))
+    return plain or (json.dumps(response, ensure_ascii=False) if any(response.values()) else "")
+
+
+def outcome_of(status: object, output: str) -> str:
+    """A command's exit code is not looked at: to the client, one that ran was a success."""
+    if status == "cancelled" or output.startswith(_CANCELLED):
+        is_refused = any(words in output[:200] for words in _REFUSALS)
+        return CallOutcome.REFUSED if is_refused else CallOutcome.INTERRUPTED
+    if status == "error":
+        return CallOutcome.REFUSED if _REFUSALS[-1] in output[:200] else CallOutcome.FAILED
+    if output.startswith(("Command was cancelled", "Command was automatically cancelled")):
+        return CallOutcome.INTERRUPTED
+    is_done = status == "success" and not output.startswith(_STARTED)
+    return CallOutcome.PASSED if is_done else CallOutcome.UNKNOWN
+
+
+def is_logged(log: str, session: str, prompt: str) -> bool:
+    """Whether a prompt is in `logs.json`, where only the terminal interface writes."""
+    try:
+        with open(log, encoding="utf-8", errors="replace") as file:
+            logged = file.read()
+    except OSError:
+        return False
+    return session in logged or json.dumps(prompt.strip(), ensure_ascii=False) in logged

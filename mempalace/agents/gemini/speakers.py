@@ -1,0 +1,75 @@
+"""Whose words each turn of a Gemini chat holds, and how each call came out."""
+
+from __future__ import annotations
+
+from mempalace.agents import records
+from mempalace.agents.gemini import parts
+from mempalace.agents.reading.corrections import enclosing_tag, retracted, with_blocks
+from mempalace.agents.reading.translator import mark, outcome
+from mempalace.core.json_lines import Record, member, text
+from mempalace.core.model import CallOutcome, Role
+
+REMEMBERED = 200  # messages or calls: a save must not cost more as the chat grows
+_PROMPTS = (Role.USER, Role.SUBAGENT_PROMPT)
+_SPEECH = (*_PROMPTS, Role.ASSISTANT, Role.SUBAGENT_REPLY)
+_AT_ONCE = 2000  # milliseconds, in which a compaction writes all that it keeps
+_FOOTERS = ("Process Group PGID: ", "Background PIDs: ", "Signal: ")
+
+
+def corrected(record: Record, state: Record) -> Record:
+    original = member(record, "original")
+    if "$patch" in original or "$set" in original:
+        state.pop("compacted", None)
+        return record | {"type": "system"}
+    if record.get("type") == "ai-title":
+        return retracted(record) if state.get("is_subagent") else record
+    if "message" not in record:
+        state["is_subagent"] = state.get("is_subagent") or original.get("kind") == "subagent"
+        return record
+    state["is_subagent"] = bool(record.get("isSidechain"))
+    block, *others = records.message_blocks(record) or [{}]
+    if block.get("type") == "tool_result":
+        return with_blocks(record, [_result(block)])
+    if block.get("role") == Role.SUMMARY:
+        state["compacted"] = records.timestamp(record)
+    if others or block.get("role") not in _SPEECH:
+        return record
+    words = text(block.get("text"))
+    if block["role"] in _PROMPTS:
+        words = parts.typed_in(original.get("displayContent") or original.get("content"))
+    if not words or _is_replay(record, state):
+        return retracted(record)
+    return with_blocks(record, [block | {"text": words}])
+
+
+def _is_replay(record: Record, state: Record) -> bool:
+    """A compaction writes the turns that it keeps again, under new ids."""
+    message = record["original"]
+    said = mark(str(message.get("type")), parts.typed_in(message.get("content")))
+    earlier = state.setdefault("said", [])
+    if (compacted := state.get("compacted")) and (said in earlier or len(earlier) == REMEMBERED):
+        if (records.timestamp(record) or 0) <= compacted + _AT_ONCE:
+            return True
+        del state["compacted"]
+    state["said"] = [*earlier, said][-REMEMBERED:]
+    return False
+
+
+def _result(block: Record) -> Record:
+    output = plain_output(text(block.get("content")))
+    told = member(block, records.OUTCOME)
+    lines = [line for line in output.rsplit("\n", 4)[1:] if not line.startswith(_FOOTERS)]
+    label, _, code = lines[-1].partition(": ") if lines else ("", "", "")
+    if label == "Exit Code" and code.isdecimal() and len(code) < 10:
+        block = block | outcome(CallOutcome.FAILED if int(code) else CallOutcome.PASSED, int(code))
+    elif "\nSignal: " in output[-100:] and "\nSignal: (none)" not in output[-100:]:
+        block = block | outcome(CallOutcome.FAILED)
+    elif not told and output.startswith(("Successfully ", "Output: ")):  # archived with no status
+        block = block | outcome(CallOutcome.PASSED)
+    return block | {"content": output}
+
+
+def plain_output(output: str) -> str:
+    if enclosing_tag(output) == "untrusted_context":
+        return output.partition("\n")[2].rpartition("\n")[0] or output
+    return output

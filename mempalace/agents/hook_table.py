@@ -1,0 +1,83 @@
+"""Our entries in a table of hooks as Claude Code has it, and the agents that follow it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from mempalace.core.commands import FLAGS
+from mempalace.core.errors import ConfigError
+from mempalace.core.json_lines import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def require_sound(settings: Record, path: str, events: Iterable[str]) -> None:
+    hooks = settings.get("hooks") or {}
+    if not isinstance(hooks, dict) or not all(isinstance(hooks.get(e, []), list) for e in events):
+        raise ConfigError(f'"hooks" in {path} must map each event to a list; fix it and try again.')
+
+
+def add(settings: Record, event: str, command: str, timeout: int, matcher: str = "") -> None:
+    settings["hooks"] = settings.get("hooks") or {}
+    groups = settings["hooks"].setdefault(event, [])
+    ours = [hook for group in groups for hook in hooks_of(group) if is_ours(hook)]
+    if len(ours) == 1:
+        ours[0]["command"] = command  # in place, with whatever the user changed around it
+    else:
+        entry: Record = {"matcher": matcher} if matcher else {}
+        entry["hooks"] = [{"type": "command", "command": command, "timeout": timeout}]
+        groups[:] = [*_without_ours(groups), entry]
+
+
+def remove(settings: Record) -> None:
+    if not has_ours(settings):
+        return
+    for event, groups in [*(hooks := settings["hooks"]).items()]:
+        if isinstance(groups, list) and groups:
+            hooks[event] = _without_ours(groups)
+            if not hooks[event]:
+                del hooks[event]
+    if not hooks:
+        del settings["hooks"]
+
+
+def has_ours(settings: Record) -> bool:
+    return any(is_ours(hook) for _, hook in every_hook(settings))
+
+
+def every_hook(settings: Record) -> list[tuple[str, Record]]:
+    hooks = settings.get("hooks")
+    return [
+        (event, hook)
+        for event, groups in (hooks.items() if isinstance(hooks, dict) else ())
+        for group in (groups if isinstance(groups, list) else ())
+        for hook in hooks_of(group)
+        if isinstance(hook, dict)
+    ]
+
+
+def hooks_of(group: object) -> list[Any]:
+    hooks = group.get("hooks") if isinstance(group, dict) else None
+    return hooks if isinstance(hooks, list) else []
+
+
+def is_ours(hook: object) -> bool:
+    return isinstance(hook, dict) and is_installed(str(hook.get("command")))
+
+
+def is_installed(command: str, name: str = "") -> bool:
+    """Whether `install` wrote it. MemPalace 3.x's hooks have the same words, but not our flags."""
+    return f" {' '.join(FLAGS)} hook {name}" in command
+
+
+def _without_ours(groups: list[Any]) -> list[Any]:
+    kept = []
+    for group in groups:
+        others = [hook for hook in hooks_of(group) if not is_ours(hook)]
+        if len(others) == len(hooks_of(group)):
+            kept.append(group)
+        elif others:
+            kept.append({**group, "hooks": others})
+    return kept

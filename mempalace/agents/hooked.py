@@ -1,0 +1,59 @@
+"""The base of the agents whose hooks have the settings, payloads and answers of Claude Code's."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC
+
+from mempalace.agents.contract import HookAnswer, LiveAgent
+from mempalace.core.config import Config
+from mempalace.core.json_lines import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.agents.settings_edit import Edit
+
+
+class HookedAgent(LiveAgent, ABC):
+    hooks_with_notices: tuple[str, ...] = ("stop", "session-start")
+    hooks_file = "settings.json"
+    hooks: tuple[tuple[str, str, int], ...]  # its event, our hook, and a timeout in its unit
+
+    def find_history(self, config: Config, session_id: str) -> str | None:
+        paths = (p for p in self.find_histories(config) if self.is_named_for(p, session_id))
+        found = max(paths, key=os.path.getsize, default=None) if session_id else None
+        return found and os.path.realpath(found)
+
+    def is_named_for(self, path: str, session_id: str) -> bool:
+        return path.endswith(f"{session_id}.jsonl")
+
+    def phrase(self, answer: HookAnswer) -> Record:
+        """With no `request`, which some would record as something that the user said."""
+        output: Record = {"systemMessage": f"mempalace: {answer.notice}"} if answer.notice else {}
+        context = {"hookEventName": answer.event, "additionalContext": answer.context}
+        return output | ({"hookSpecificOutput": context} if answer.context else {})
+
+    def hooks_path(self, config: Config) -> str:
+        return os.path.join(self.settings_folder(config), self.hooks_file)
+
+    def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> Edit:
+        from mempalace.agents import hook_table, own_entries
+        from mempalace.agents.settings_edit import json_edit, settings_in
+
+        def change(values: Record) -> None:
+            if not wanted:
+                hook_table.remove(values)
+            for event, name, timeout in self.hooks if wanted else ():
+                command = own_entries.hook_line(config, self.name, name)
+                hook_table.add(values, event, command, timeout)
+
+        found = settings_in(path := self.hooks_path(config))
+        hook_table.require_sound(found, path, [event for event, _, _ in self.hooks])
+        edit = json_edit(path, own_entries.backups(config), change)
+        edit.is_update = hook_table.has_ours(found)
+        return edit
+
+    def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:
+        from mempalace.agents import own_entries
+
+        return own_entries.server_edit(config, self.hooks_path(config), wanted)

@@ -1,0 +1,81 @@
+"""opencode, behind the agent contract."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from mempalace.agents.contract import HookPayload
+from mempalace.agents.opencode import database
+from mempalace.agents.opencode.messages import unquoted
+from mempalace.agents.scripted import ScriptedAgent
+from mempalace.agents.session_files import holder
+from mempalace.core.config import Config, folder_from
+from mempalace.core.errors import UnreadableError
+from mempalace.core.json_lines import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.agents.settings_edit import Edit
+
+
+class OpencodeAgent(ScriptedAgent):
+    script = "plugins/mempalace.js"
+
+    def settings_folder(self, config: Config) -> str:
+        return os.path.join(folder_from("XDG_CONFIG_HOME", "~/.config"), "opencode")
+
+    def history_root(self, config: Config) -> str:
+        """The database itself, if a variable names one."""
+        folder = os.path.join(folder_from("XDG_DATA_HOME", "~/.local/share"), "opencode")
+        return folder_from("OPENCODE_DB", folder, within=folder)
+
+    def find_histories(self, config: Config) -> Iterator[str]:
+        for root in self.history_roots(config):
+            yield from self.histories_in(root)
+
+    def histories_in(self, path: str) -> list[str]:
+        if holder(path) != path:
+            return [path]
+        found = []
+        for file in _databases(path):
+            try:
+                found += database.sessions_in(file)
+            except UnreadableError:
+                found.append(os.path.join(file, "sessions"))  # whoever opens it reports why
+        return found
+
+    def find_history(self, config: Config, session_id: str) -> str | None:
+        files = (file for root in self.history_roots(config) for file in _databases(root))
+        return next(filter(None, (database.root_of(file, session_id) for file in files)), None)
+
+    def history(self, path: str) -> database.StoredSession:
+        return database.StoredSession(path)
+
+    def read_payload(self, fields: Record) -> HookPayload:
+        payload = super().read_payload(fields)
+        payload.prompt = unquoted(payload.prompt)
+        return payload
+
+    def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:
+        from mempalace.agents import own_entries
+
+        def entry(command: list[str]) -> Record:
+            return {"type": "local", "command": command}
+
+        plain = os.path.join(self.settings_folder(config), "opencode.json")
+        paths = [*filter(os.path.isfile, (plain, f"{plain}c"))] or [plain]
+        ours = [path for path in paths if own_entries.server_edit(config, path, False, "mcp")]
+        return own_entries.server_edit(config, (ours or paths)[-1], wanted, "mcp", entry)
+
+
+def _databases(path: str) -> list[str]:
+    """Some builds have their channel in the file's name."""
+    files = [path]
+    with suppress(OSError):
+        names = sorted(name for name in os.listdir(path) if name.startswith("opencode"))
+        files = [os.path.join(path, name) for name in names if name.endswith(".db")]
+    with suppress(OSError):
+        return [os.path.realpath(file) for file in files if database.is_database(file)]
+    return [file for file in files if file.endswith(".db")]

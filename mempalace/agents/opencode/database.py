@@ -1,0 +1,242 @@
+"""One session in opencode's database, with its subagents. Its path is DATABASE/SESSION.
+
+The file has credentials too, so only the tables and columns named here are ever read.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from mempalace.agents.contract import History, Stretch
+from mempalace.agents.opencode.messages import Opencode
+from mempalace.agents.reading.json_line import parse_line
+from mempalace.agents.reading.tailing import BATCH
+from mempalace.agents.reading.translator import Surroundings
+from mempalace.agents.session_files import first_state, is_session_name
+from mempalace.core import clock
+from mempalace.core.errors import UnreadableError
+from mempalace.core.json_lines import Record, as_line, label, member, objects, text, without
+from mempalace.core.model import SourceCursor
+
+FORMAT = "opencode rows"
+
+_MAGIC = b"SQLite format 3\0"
+_PLACEHOLDERS = ("New session - ", "Child session - ")
+_NOT_ASKING = '"permission":"plan_enter","pattern":"*","action":"deny"'  # which `run` sets
+_FAMILY = """WITH RECURSIVE family (id, created) AS (
+                 SELECT id, 0 FROM {0} WHERE id = :session UNION
+                 SELECT s.id, s.time_created FROM {0} s JOIN family f ON s.parent_id = f.id)"""
+
+
+class _Tables:
+    """`order` is the indexed column by which a session's messages follow each other."""
+
+    def __init__(self, sessions: str, messages: str, order: str, kind: str, parts: str) -> None:
+        self.sessions = sessions
+        self.messages = f"""SELECT {order}, id, time_created, {kind}, CAST(data AS BLOB)
+                            FROM {messages} WHERE session_id = ? AND ({order}, id) > (?, ?)
+                            ORDER BY {order}, id"""
+        self.later_reply = f"""SELECT 1 FROM {messages} WHERE session_id = ?
+                               AND ({order}, id) > (?, ?) AND {kind} = 'assistant'"""
+        self.parts = f"SELECT CAST(data AS BLOB) FROM {parts} WHERE message_id = ? ORDER BY " + (
+            "id" if parts == "part" else "ordinal"
+        )
+        # For each thread, its last message and when that or a part of it last changed.
+        self.ends = f"""{_FAMILY.format(sessions)}
+            SELECT f.id, m.id, max(m.time_updated, coalesce(
+                (SELECT max(time_updated) FROM {parts} WHERE message_id = m.id), 0))
+            FROM family f CROSS JOIN {messages} m ON m.id = (
+                SELECT id FROM {messages} WHERE session_id = f.id
+                ORDER BY {order} DESC, id DESC LIMIT 1)
+            ORDER BY f.created, f.id"""
+
+
+_ROLE = "iif(json_valid(data), json_extract(data, '$.role'), '')"
+_VERSIONS = (
+    _Tables("session_v2", "session_message", "seq", "type", "session_part"),
+    _Tables("session", "message", "time_created", _ROLE, "part"),
+)
+
+
+class StoredSession(History):
+    """Rows change in place until a reply is complete, so an open one is read again each time."""
+
+    is_rewritten = True
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        self._file, self._id = os.path.split(path)
+
+    def appearance(self) -> str:
+        with _opened(self._file) as database:
+            tables, session = self._find(database)
+            return _appearance(session, self._ends(database, tables))
+
+    def starting_folder(self) -> str | None:
+        with _opened(self._file) as database:
+            return label(self._find(database)[1]["directory"])
+
+    def last_time(self) -> int | None:
+        with _opened(self._file) as database:
+            ends = self._ends(database, self._find(database)[0])
+        return max(filter(None, (_time(end[2]) for end in ends)), default=None)
+
+    def read(self, stored: SourceCursor) -> Iterator[Stretch]:
+        self.modified, cursor = clock.now(), stored
+        cursor.seen, lines, size = "", list[bytes](), 0
+        cursor.state = cursor.state or first_state(self.path, self.modified) | {"format": FORMAT}
+        with _opened(self._file) as database:
+            tables, session = self._find(database)
+            ends = self._ends(database, tables)
+            for records in self._news(database, tables, session, ends, cursor.state):
+                lines += (found := [*map(as_line, records)])
+                if (size := size + sum(map(len, found))) > BATCH:
+                    yield Stretch(cursor, cursor.offset, lines, 0)
+                    lines, size = [], 0
+        cursor.seen = _appearance(session, ends)
+        yield Stretch(cursor, cursor.offset, lines, 0)
+
+    def _news(
+        self,
+        database: sqlite3.Connection,
+        tables: _Tables,
+        session: Record,
+        ends: list[tuple[str, str, int]],
+        state: Record,
+    ) -> Iterator[list[Record]]:
+        """The records of each message. `state` moves past one just before they are given."""
+        translator = Opencode(own := state.setdefault("translator", {}), Surroundings(self.path))
+        own.update(session=label(self._id), folder=label(session["directory"]), agent="")
+        if _NOT_ASKING in text(session["permission"]):
+            own["is_headless"] = True
+        positions = state.setdefault(f"read_in_{tables.sessions}", {})
+        for thread, last, _ in ends:
+            own["agent"] = "" if thread == self._id else label(thread)
+            position = positions.get(thread, (-1, ""))
+            for key, message in (
+                _messages(database, tables, thread, position) if position[1] != last else ()
+            ):
+                if message["kind"] in ("assistant", "idle") and not message["is_open"]:
+                    positions[thread] = key
+                yield [*translator.translate([message, *message.pop("unread")])]
+        self.skipped += translator.skipped
+        title = text(session["title"])
+        if state.get("title") != (mark := zlib.crc32(title.encode("utf-8", "replace"))):
+            state["title"] = mark
+            yield [] if title.startswith(_PLACEHOLDERS) else [*translator.title(title)]
+
+    def _find(self, database: sqlite3.Connection) -> tuple[_Tables, Record]:
+        """Version 2 leaves the old tables behind, and version 1 may go on writing to them."""
+        names = ("time_updated", "directory", "title", "permission")
+        found = [
+            (tables, dict(zip(names, row, strict=True)))
+            for tables in _versions_in(database)
+            for row in database.execute(
+                f"SELECT {', '.join(names)} FROM {tables.sessions} WHERE id = ?", (self._id,)
+            )
+        ]
+        if not found:
+            raise FileNotFoundError(2, "opencode has no such session", self.path)
+        return max(found, key=lambda each: _time(each[1]["time_updated"]) or 0)
+
+    def _ends(self, database: sqlite3.Connection, tables: _Tables) -> list[tuple[str, str, int]]:
+        return database.execute(tables.ends, {"session": self._id}).fetchall()
+
+
+def is_database(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+
+
+def sessions_in(file: str) -> list[str]:
+    """The paths of those that no other session started, the oldest first."""
+    with _opened(file) as database:
+        rows = [
+            row
+            for tables in _versions_in(database)
+            for row in database.execute(
+                f"""SELECT time_created, id FROM {tables.sessions} s WHERE NOT EXISTS (
+                        SELECT 1 FROM {tables.sessions} WHERE id = s.parent_id) ORDER BY 1"""
+            )
+        ]
+    names = dict.fromkeys(name for _, name in rows if is_session_name(text(name)))
+    return [os.path.join(file, name) for name in names]
+
+
+def root_of(file: str, session: str) -> str | None:
+    """The path of a session, or of the one that it is a subagent of."""
+    with _opened(file) as database:
+        for tables in _versions_in(database):
+            query = f"""WITH RECURSIVE line (id, parent) AS (
+                SELECT id, parent_id FROM {tables.sessions} WHERE id = ? UNION
+                SELECT s.id, s.parent_id FROM {tables.sessions} s JOIN line ON s.id = parent)
+                SELECT id FROM line"""
+            if line := database.execute(query, (label(session),)).fetchall():
+                return os.path.join(file, str(line[-1][0]))
+    return None
+
+
+@contextmanager
+def _opened(file: str) -> Iterator[sqlite3.Connection]:
+    """For reading only, and as of one moment."""
+    address = "".join(f"%{byte:02x}" for byte in os.fsencode(file))
+    try:
+        with closing(sqlite3.connect(f"file:{address}?mode=ro", timeout=1, uri=True)) as database:
+            database.text_factory = lambda data: data.decode("utf-8", "replace")
+            database.execute("BEGIN")
+            yield database
+    except sqlite3.Error as error:
+        os.stat(file)
+        raise UnreadableError(
+            f"opencode's database {file} cannot be read ({error}); if opencode itself works, "
+            "update mempalace."
+        ) from None
+
+
+def _versions_in(database: sqlite3.Connection) -> list[_Tables]:
+    query = "SELECT 1 FROM pragma_table_info(?) WHERE name IN ('slug', 'directory', 'parent_id')"
+    return [v for v in _VERSIONS if len(database.execute(query, (v.sessions,)).fetchall()) == 3]
+
+
+def _messages(
+    database: sqlite3.Connection, tables: _Tables, thread: str, after: tuple[int, str]
+) -> Iterator[tuple[list[object], Record]]:
+    """A reply that was never completed is closed by the next one."""
+    for order, name, time, kind, stored in database.execute(tables.messages, (thread, *after)):
+        values = [parse_line(stored or b"")]
+        data = values[0] if isinstance(values[0], dict) else {}
+        if not data.get("content"):
+            values += (
+                parse_line(part or b"") for (part,) in database.execute(tables.parts, [name])
+            )
+        is_open = (
+            kind == "assistant"
+            and not member(data, "time").get("completed")
+            and not database.execute(tables.later_reply, (thread, order, name)).fetchone()
+        )
+        yield (
+            [order, name],
+            {
+                "kind": kind,
+                "time": _time(member(data, "time").get("created")) or _time(time),
+                "data": without(data, "content"),
+                "parts": data.get("content") or objects(values[1:]),
+                "is_open": is_open,
+                "unread": [value for value in values if not isinstance(value, dict)],
+            },
+        )
+
+
+def _time(value: object) -> int | None:
+    return value if type(value) is int and 0 < value <= clock.LATEST else None
+
+
+def _appearance(session: Record, ends: list[tuple[str, str, int]]) -> str:
+    return str(zlib.crc32(json.dumps([session["title"], ends], default=str).encode()))

@@ -1,0 +1,156 @@
+"""opencode's messages, as database.py gives them: each with its session's facts and its parts.
+
+A fork, and the move from version 1 to 2, copy a message under a new id but keep its time. So a
+message is identified by its time and its outline.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from mempalace.agents.reading.translator import (
+    Translator,
+    call,
+    derived_id,
+    outcome,
+    outline,
+    result,
+)
+from mempalace.core.json_lines import Record, label, member, objects, text, without
+from mempalace.core.model import CallOutcome, Client, Role
+
+_SILENT_MESSAGES = "system synthetic skill idle agent-switched model-switched location-switched"
+_SILENT_PARTS = "reasoning step-start step-finish snapshot patch agent retry compaction subtask"
+_QUOTED = r'"((?:\\"|[^"])* (?:\\"|[^"])*)"'
+_FEEDBACK = " with the following feedback: "
+_REFUSALS = (
+    "The user rejected ",
+    "The user declined ",
+    "The user dismissed ",
+    "The user has specified a rule",
+    "Permission denied: ",
+)
+_ABORTS = ("MessageAbortedError", "aborted")
+
+
+class Opencode(Translator):
+    client = Client.OPENCODE
+
+    _number = 0  # of the records that the current message has given
+
+    def read(self, record: Record) -> Iterator[Record]:
+        """`record` has `kind`, `time`, `data` and `parts`, and `is_open` while it is written."""
+        kind, data = label(record.get("kind")), member(record, "data")
+        self.at(record["time"])
+        self._number = 0
+        if kind == "user":
+            yield from self._prompt(data, objects(record.get("parts")))
+        elif kind == "assistant":
+            yield from self._reply(data, objects(record.get("parts")), record["is_open"])
+        elif kind == "compaction" and data.get("status") == "completed":
+            yield self._turn(self.said(Role.SUMMARY, text(data.get("summary"))))
+        elif kind == "shell":
+            output = text(member(data, "output").get("output"))
+            yield self._turn(self.said(Role.SHELL, text(data.get("command"))))
+            yield self._turn(result(output), without(data, "output"))
+        elif kind == "compaction" or kind in _SILENT_MESSAGES.split():
+            yield self.aside(data)
+        else:
+            yield self.unknown(kind, data)
+
+    def _turn(self, block: Record, original: object = None) -> Record:
+        self._number += 1
+        place = f"{self.client} {self.state['time']} {self._number}"
+        return self.turn(derived_id(place, outline(block)), [block], original)
+
+    def _prompt(self, data: Record, parts: list[Record]) -> Iterator[Record]:
+        if "text" in data:  # version 2, whose sessions do not say whether `run` started them
+            typed = text(data["text"])
+            is_run = not self.state.get("agent") and unquoted(typed) != typed
+            self.state.setdefault("is_headless", is_run)
+            files = ({"type": "file"} | each for each in objects(data.get("files")))
+            parts = [{"type": "text", "text": typed}, *files]
+        for part in parts:
+            kind, words = label(part.get("type")), text(part.get("text"))
+            if kind == "text" and not (part.get("synthetic") or part.get("ignored")):
+                words = unquoted(words) if self.state.get("is_headless") else words
+                yield self._turn(self.said(Role.USER, words), part)
+            elif kind == "file" and (mime := label(part.get("mime"))).startswith("image/"):
+                yield self._turn(self.said(Role.IMAGE, f"[{mime[:40]}]"), part)
+            else:
+                yield self._other(kind, part)
+
+    def _reply(self, data: Record, parts: list[Record], is_open: bool) -> Iterator[Record]:
+        role = Role.SUMMARY if data.get("summary") is True else Role.ASSISTANT
+        for part in parts:
+            kind = label(part.get("type"))
+            if kind == "tool":
+                yield from self._tool(part, member(part, "state"), is_open)
+            elif is_open and part is parts[-1]:
+                break  # it may still be streaming
+            elif kind == "text" and not part.get("synthetic"):
+                yield self._turn(self.said(role, text(part.get("text"))), without(part, "text"))
+            elif not is_open:
+                yield self._other(kind, part)
+        if error := member(data, "error"):
+            cause = text(error.get("message") or member(error, "data").get("message"))
+            is_stop = (error.get("name") or error.get("type")) in _ABORTS
+            yield self._turn(self.said(Role.INTERRUPTION if is_stop else Role.ERROR, cause))
+
+    def _other(self, kind: str, part: Record) -> Record:
+        is_known = kind in ("text", "file") or kind in _SILENT_PARTS.split()
+        return self.aside(part) if is_known else self.unknown(kind, part)
+
+    def _tool(self, part: Record, state: Record, is_open: bool) -> Iterator[Record]:
+        """Its place is kept for what is yet to come, so that later parts keep their ids."""
+        name, status = label(part.get("tool") or part.get("name")), state.get("status")
+        call_id, last = part.get("callID") or part.get("id"), self._number + 3
+        if not (is_open and status in ("pending", "streaming")):
+            yield self._turn(call(_name(name, state), state.get("input"), call_id))
+        if status in ("completed", "error"):
+            details = member(state, "metadata")
+            block, typed = _result(name, state, details, call_id)
+            yield self._turn(block, without(details, "output", "answers", "filediff"))
+            if typed:
+                yield self._turn(self.said(Role.USER, typed))
+        self._number = last
+
+
+def unquoted(prompt: str) -> str:
+    """`opencode run` puts an argument with spaces in quotation marks, and piped input after it."""
+    match = prompt.startswith('"') and re.match(rf"{_QUOTED}(?=\n|\Z)", prompt)
+    return match[1].replace('\\"', '"') + prompt[match.end() :] if match else prompt
+
+
+def _name(name: str, state: Record) -> str:
+    """Version 2 reaches MCP tools through code. What only uses ours is a call of ours."""
+    code = text(member(state, "input").get("code")) if name == "execute" else ""
+    is_ours = code and {*re.findall(r"\btools\W+(\w+)", code)} == {"mempalace"}
+    return "mempalace_execute" if is_ours else name
+
+
+def _result(name: str, state: Record, details: Record, call_id: object) -> tuple[Record, str]:
+    """And what the user typed into it: why they refused, or their answers."""
+    error = text(state.get("error")) or text(member(state, "error").get("message"))
+    texts = [text(each.get("text")) for each in objects(state.get("content"))]
+    output, typed = "\n".join(filter(None, [text(state.get("output")), *texts, error])), ""
+    code = details.get("exit")
+    if error.startswith(_REFUSALS) or member(state, "error").get("type") == "permission.rejected":
+        end = CallOutcome.REFUSED
+        output, _, typed = output.partition(_FEEDBACK)
+    elif details.get("interrupted") or member(state, "error").get("type") in _ABORTS:
+        end = CallOutcome.INTERRUPTED
+    elif error or code:
+        end = CallOutcome.FAILED
+    elif name in ("bash", "shell") and code is None:
+        end = CallOutcome.UNKNOWN  # it timed out, or runs on in the background
+    else:
+        end = CallOutcome.PASSED
+    if name == "question" and isinstance(answers := details.get("answers"), list):
+        chosen = (each for each in answers if isinstance(each, list))
+        typed = "\n".join(", ".join(map(text, each)) for each in chosen if each)
+    files = objects(details.get("files")) or [{"patch": details.get("diff")}]
+    patch = text(files[0].get("patch")) if len(files) == 1 else ""
+    subagent = details.get("sessionId") or details.get("sessionID")
+    return result(output, call_id) | outcome(end, code, patch, subagent), typed

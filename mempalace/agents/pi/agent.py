@@ -1,0 +1,52 @@
+"""pi, behind the agent contract."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from mempalace.agents.contract import History, HookPayload
+from mempalace.agents.pi.session import typed_in
+from mempalace.agents.reading.followed import followed
+from mempalace.agents.scripted import ScriptedAgent
+from mempalace.agents.session_files import find_transcripts
+from mempalace.core.config import Config, folder_from
+from mempalace.core.json_lines import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.agents.settings_edit import Edit
+
+
+class PiAgent(ScriptedAgent):
+    hooks_with_notices = ("stop", "session-start")
+    script = "extensions/mempalace.js"
+
+    def settings_folder(self, config: Config) -> str:
+        return folder_from("PI_CODING_AGENT_DIR", "~/.pi/agent")
+
+    def history_root(self, config: Config) -> str:
+        usual = os.path.join(self.settings_folder(config), "sessions")
+        return folder_from("PI_CODING_AGENT_SESSION_DIR", usual)
+
+    def find_histories(self, config: Config) -> Iterator[str]:
+        for root in self.history_roots(config):
+            yield from find_transcripts(root)
+
+    def history(self, path: str) -> History:
+        return followed(self.translator, path)
+
+    def read_payload(self, fields: Record) -> HookPayload:
+        payload = super().read_payload(fields)
+        payload.prompt = typed_in(payload.prompt)[1]
+        return payload
+
+    def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:
+        from mempalace.agents import own_entries
+
+        def entry(command: list[str]) -> Record:
+            """Otherwise the tools are not listed to the model."""
+            return own_entries.plain_server(command) | {"exposure": "direct"}
+
+        path = os.path.join(self.settings_folder(config), "mcp.json")
+        return own_entries.server_edit(config, path, wanted, entry=entry)

@@ -1,0 +1,49 @@
+"""Qwen Code, behind the agent contract."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from mempalace.agents.contract import History, HookPayload
+from mempalace.agents.hooked import HookedAgent
+from mempalace.agents.reading.followed import followed
+from mempalace.agents.session_files import find_transcripts, inner_folders
+from mempalace.core.config import Config, folder_from
+from mempalace.core.json_lines import Record, text
+
+
+class QwenAgent(HookedAgent):
+    hooks = (
+        ("SessionStart", "session-start", 10),
+        ("UserPromptSubmit", "prompt", 5),
+        ("Stop", "stop", 120),
+        ("PreCompact", "precompact", 120),
+        ("SessionEnd", "session-end", 10),
+    )
+
+    def settings_folder(self, config: Config) -> str:
+        return folder_from("QWEN_HOME", "~/.qwen")
+
+    def history_root(self, config: Config) -> str:
+        return folder_from("QWEN_RUNTIME_DIR", self.settings_folder(config))
+
+    def find_histories(self, config: Config) -> Iterator[str]:
+        for root in self.history_roots(config):
+            for project in inner_folders(os.path.join(root, "projects")):
+                for name in ("chats", "subagents"):
+                    yield from find_transcripts(os.path.join(project, name))
+
+    def history(self, path: str) -> History:
+        return followed(self.translator, path)
+
+    def read_payload(self, fields: Record) -> HookPayload:
+        payload = super().read_payload(fields)
+        payload.prompt = text(fields.get("submitted_prompt"))  # it fires after each result too
+        return payload
+
+    def obstacle(self, config: Config) -> str:
+        from mempalace.agents.settings_edit import settings_in
+
+        path = self.hooks_path(config)
+        return f"disableAllHooks is set in {path}" * bool(settings_in(path).get("disableAllHooks"))

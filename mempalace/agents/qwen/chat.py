@@ -1,0 +1,118 @@
+"""Qwen Code's chats: Claude Code's envelope around Gemini's messages."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+
+from mempalace.agents import records
+from mempalace.agents.gemini import parts
+from mempalace.agents.reading.translator import Translator, call, outcome, result
+from mempalace.agents.session_files import find_transcripts
+from mempalace.core import clock
+from mempalace.core.json_lines import Record, label, member, objects, text, without
+from mempalace.core.model import CallOutcome, Client, Role
+
+_TYPED = (None, "mid_turn_user_message", "realtime_message")
+
+
+class Qwen(Translator):
+    client = Client.QWEN
+    grows_by_lines = True
+
+    @classmethod
+    def recognises(cls, record: Record) -> bool:
+        return "sessionId" in record and "uuid" in record and records.is_qwens(record)
+
+    @classmethod
+    def subagent_files(cls, path: str) -> Iterable[str]:
+        chats, name = os.path.split(path.removesuffix(".jsonl"))
+        project, folder = os.path.split(chats)
+        own = os.path.join(project, "subagents", name)
+        return find_transcripts(own) if folder == "chats" else ()
+
+    def read(self, record: Record) -> Iterator[Record]:
+        self._place(record)
+        kind, uuid = record.get("type"), self.own_id(record.get("uuid"))
+        content = parts.parts_of(member(record, "message").get("parts"))
+        if kind == "system":
+            yield from self._system(record, uuid)
+        elif kind == "user":
+            yield from self._user(record, uuid, content)
+        elif kind not in ("assistant", "tool_result"):
+            yield self.unknown(kind, record)
+        elif blocks := [*self._replies(content), *_results(content, record)]:
+            yield self.turn(uuid, blocks, record)
+        else:
+            yield self.aside(record)
+
+    def _place(self, record: Record) -> None:
+        session, state = label(record.get("sessionId")), self.state
+        if session and session != state["session"]:
+            self.begin(session, label(record.get("cwd")) or self.client, None)
+        self.at(clock.parse(record.get("timestamp")))
+        state["branch"] = label(record.get("gitBranch"))
+        is_nested = record.get("isSidechain")
+        state["agent"] = (label(record.get("agentId")) or "subagent") if is_nested else ""
+
+    def _user(self, record: Record, uuid: str, content: list[Record]) -> Iterator[Record]:
+        words = text(member(record, "systemPayload").get("displayText")) or parts.typed_in(content)
+        is_typed = record.get("subtype") in _TYPED and record.get("provenance") in (
+            None,
+            "real_user",
+        )
+        if not (is_typed or self.state["agent"]):
+            role, words = Role.NOTIFICATION, parts.typed_in(content) or words
+        else:
+            role = Role.USER
+            if "is_headless" not in self.state:
+                self.state["is_headless"] = self._is_headless(words)
+        blocks = [*[self.said(role, words)] * bool(words), *_results(content, record)]
+        # What a hook gave goes apart, where forgetting finds it.
+        rest = without(record, "message", "systemPayload")
+        yield from [self.turn(uuid, blocks, rest)] if blocks else ()
+        yield self.aside(record)
+
+    def _is_headless(self, prompt: str) -> bool:
+        """Unknown, and so not, for a chat that has been taken out of the client's folder."""
+        root = self.surroundings.path.rpartition("/projects/")[0]
+        if self.state["agent"] or not os.path.isdir(os.path.join(root, "tmp")) or not root:
+            return False
+        from hashlib import sha256
+
+        project = sha256(self.state["folder"].encode()).hexdigest()
+        log = os.path.join(root, "tmp", project, "logs.json")
+        return not parts.is_logged(log, self.state["session"], prompt)
+
+    def _replies(self, content: list[Record]) -> Iterator[Record]:
+        if words := parts.words_in(content):
+            yield self.said(Role.ASSISTANT, words)
+        for part in content:
+            if made := member(part, "functionCall"):
+                yield call(made.get("name"), made.get("args"), made.get("id"))
+
+    def _system(self, record: Record, uuid: str) -> Iterator[Record]:
+        kind, told = record.get("subtype"), member(record, "systemPayload")
+        if kind == "chat_compression":
+            kept = objects(told.get("compressedHistory"))
+            if summary := parts.words_in(parts.parts_of(kept[0].get("parts")) if kept else []):
+                yield self.turn(uuid, [self.said(Role.SUMMARY, summary)])
+        elif kind == "slash_command" and told.get("phase") == "invocation":
+            if command := text(told.get("rawCommand")):
+                yield self.turn(uuid, [self.said(Role.COMMAND, command)]) | {"type": "user"}
+        elif kind == "custom_title" and not self.state["agent"]:
+            yield from self.title(told.get("customTitle"), told.get("titleSource") != "auto")
+        yield self.aside(record)
+
+
+def _results(content: list[Record], record: Record) -> Iterator[Record]:
+    told = member(record, "toolCallResult")
+    shown = member(told, "resultDisplay")
+    for part in content:
+        if response := member(part, "functionResponse"):
+            block = result(output := parts.output_of(part), response.get("id"))
+            if told.get("callId", response.get("id")) == response.get("id") and "status" in told:
+                state, code = parts.outcome_of(told["status"], output), shown.get("exitCode")
+                state = CallOutcome.FAILED if code and state == CallOutcome.PASSED else state
+                block |= outcome(state, code, shown.get("fileDiff"))
+            yield block

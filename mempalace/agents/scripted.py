@@ -1,0 +1,51 @@
+"""An agent that has no command hooks, but loads JavaScript. Our script runs the hooks for it.
+
+The script is `script.js` in the agent's folder, after a preamble that gives it `hook`.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from abc import ABC
+
+from mempalace.agents.contract import HookAnswer, LiveAgent
+from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError
+from mempalace.core.json_lines import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.agents.settings_edit import Edit
+
+_SIGN = "// Written by `mempalace install`, which replaces it; `mempalace uninstall` removes it.\n"
+_HOOKS = ("session-start", "prompt", "stop", "session-end")
+
+
+class ScriptedAgent(LiveAgent, ABC):
+    script: str  # where it goes, within the settings folder
+
+    def phrase(self, answer: HookAnswer) -> Record:
+        output = {"context": answer.context, "notice": answer.notice}
+        return {key: value for key, value in output.items() if value}
+
+    def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> Edit:
+        from mempalace.agents import own_entries
+        from mempalace.agents.settings_edit import TextEdit, read_text
+
+        path = os.path.join(self.settings_folder(config), self.script)
+        commands = {name: own_entries.hook_command(config, self.name, name) for name in _HOOKS}
+        here = os.path.dirname(__file__)
+        preamble, own = (f"{here}/scripted.js", f"{here}/{self.name}/script.js")
+        preamble = read_text(preamble).replace("{/* commands */}", json.dumps(commands))
+
+        def rewrite(before: str) -> str:
+            if not before or before.startswith(_SIGN):
+                return f"{_SIGN}{preamble}\n{read_text(own)}" if wanted else ""
+            if wanted:
+                raise PalaceError(f"{path} is not ours; move it away, and install again.")
+            return before
+
+        edit = TextEdit(path, own_entries.backups(config), rewrite)
+        edit.is_update = bool(edit.texts()[0])
+        return edit
