@@ -14,6 +14,7 @@ try:
     from pgvector.psycopg import register_vector
     from psycopg import errors, sql
     from psycopg.conninfo import conninfo_to_dict
+    from psycopg.pq import TransactionStatus
 except ImportError:
     raise ServerError(
         'PostgreSQL needs an extra; run `pip install ".[postgres]"` in your clone of mempalace.'
@@ -22,7 +23,6 @@ except ImportError:
 __all__ = [
     "Connection",
     "HalfVector",
-    "configure",
     "connect",
     "errors",
     "place_of",
@@ -30,11 +30,36 @@ __all__ = [
     "sql",
 ]
 
-Connection = psycopg.Connection[Any]
-
+_OLDEST_SERVER = 14  # the first that has `RETURN` as the body of a function
 _OLDEST_PGVECTOR = (0, 8)  # the first whose index scan goes on until a filter is satisfied
 # A network that goes away must not hold a background mine for hours.
 _DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 30, "application_name": "mempalace"}
+
+
+class Connection(psycopg.Connection[Any]):
+    """Keeps nothing in the server's session, since a pooler may run each transaction in another.
+
+    `settings` hold in `execute` and in `transaction`. A cursor outside of both goes without them.
+    """
+
+    settings: dict[str, str]
+
+    def execute(self, *arguments: Any, **options: Any) -> psycopg.Cursor[Any]:
+        if self.info.transaction_status != TransactionStatus.IDLE:
+            return super().execute(*arguments, **options)
+        with self.pipeline():  # one transaction, and one round trip
+            self._apply_settings()
+            return super().execute(*arguments, **options)
+
+    @contextmanager
+    def transaction(self, *arguments: Any, **options: Any) -> Iterator[psycopg.Transaction]:
+        with super().transaction(*arguments, **options) as transaction:
+            self._apply_settings()
+            yield transaction
+
+    def _apply_settings(self) -> None:
+        query = "SELECT set_config(k, v, true) FROM unnest(%s::text[], %s::text[]) s (k, v)"
+        super().execute(query, [[*self.settings], [*self.settings.values()]])
 
 
 @contextmanager
@@ -43,7 +68,10 @@ def connect(url: str) -> Iterator[Connection]:
     settings, connection = _settings(url), None
     try:
         given: dict[str, Any] = _DEFAULTS | settings | {"client_encoding": "utf8"}
-        with psycopg.connect(autocommit=True, prepare_threshold=None, **given) as connection:
+        with Connection.connect(autocommit=True, prepare_threshold=None, **given) as connection:
+            connection.settings = {}
+            connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+            _require_version(connection, place_of(url))
             _use_pgvector(connection, place_of(url))
             yield connection
     except psycopg.Error as error:
@@ -53,14 +81,9 @@ def connect(url: str) -> Iterator[Connection]:
         raise ServerError(_explained(error, reason, place_of(url), bool(connection))) from None
 
 
-def configure(connection: Connection, settings: dict[str, str]) -> None:
-    query = "SELECT set_config(k, v, false) FROM unnest(%s::text[], %s::text[]) s (k, v)"
-    connection.execute(query, [[*settings], [*settings.values()]])
-
-
 def search_for(connection: Connection, count: int) -> None:
     """Set how widely an HNSW index is searched. Past pgvector's limit, it goes on in rounds."""
-    configure(connection, {"hnsw.ef_search": str(min(max(2 * count, 100), 1000))})
+    connection.settings["hnsw.ef_search"] = str(min(max(2 * count, 100), 1000))
 
 
 def place_of(url: str) -> str:
@@ -84,6 +107,13 @@ def _settings(url: str) -> dict[str, Any]:
     return settings
 
 
+def _require_version(connection: Connection, place: str) -> None:
+    if (major := connection.info.server_version // 10_000) < _OLDEST_SERVER:
+        raise ServerError(
+            f"The server at {place} runs PostgreSQL {major}; upgrade it to {_OLDEST_SERVER} or later."
+        )
+
+
 def _use_pgvector(connection: Connection, place: str) -> None:
     query = (
         "SELECT extnamespace::regnamespace::text, extversion FROM pg_extension WHERE extname = %s"
@@ -102,9 +132,8 @@ def _use_pgvector(connection: Connection, place: str) -> None:
     if tuple(map(int, version.split(".")[:2])) < _OLDEST_PGVECTOR:
         raise ServerError(f"The database at {place} has pgvector {version}; upgrade it to 0.8.")
     ((path,),) = connection.execute("SHOW search_path")
-    configure(
-        connection, {"search_path": f"{path},{schema}", "hnsw.iterative_scan": "relaxed_order"}
-    )
+    connection.settings["search_path"] = f"{path},{schema}"
+    connection.settings["hnsw.iterative_scan"] = "relaxed_order"
     register_vector(connection)
 
 

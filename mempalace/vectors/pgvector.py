@@ -53,7 +53,8 @@ class PgvectorIndex(VectorIndex):
         self._run("ANALYZE {table}")
 
     def compact(self) -> None:
-        self._run("VACUUM {table}")
+        # Through a cursor, since it cannot run in the transaction that `execute` makes.
+        self._connection.cursor().execute(self._statement("VACUUM {table}"))
 
     def reindex(self) -> None:
         self._run("REINDEX TABLE {table}")
@@ -62,16 +63,20 @@ class PgvectorIndex(VectorIndex):
         if self._place.dimension:  # it has none when it is opened only to be cleared
             self._run(
                 """CREATE TABLE IF NOT EXISTS {table}
-                       (id bigint PRIMARY KEY, embedding halfvec({dimension}) NOT NULL);
-                   CREATE INDEX IF NOT EXISTS {index} ON {table}
+                       (id bigint PRIMARY KEY, embedding halfvec({dimension}) NOT NULL)"""
+            )
+            self._run(
+                """CREATE INDEX IF NOT EXISTS {index} ON {table}
                        USING hnsw (embedding halfvec_cosine_ops)"""
             )
 
     def _run(self, query: str, *parameters: object) -> Any:
+        return self._connection.execute(self._statement(query), parameters or None)
+
+    def _statement(self, query: str) -> sql.Composed:
         name = self._place.name
-        statement = sql.SQL(query).format(
+        return sql.SQL(query).format(
             table=sql.Identifier(name),
             index=sql.Identifier(f"{name}-hnsw"),
             dimension=self._place.dimension,
         )
-        return self._connection.execute(statement, parameters or None)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import psycopg
 
-from tests.support.running import free_port, missing
+from tests.support.running import free_port, missing, wait_until
 
 PASSWORD = "correct-horse-battery"
 _USER = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
@@ -91,3 +92,31 @@ def running_postgres(*settings):
             yield server
         finally:
             server.stop()
+
+
+@contextmanager
+def transaction_pooler(database):
+    """The URL of a PgBouncer that wipes the server's session after every transaction."""
+    if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")):
+        missing("install pgbouncer")
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="mempalace-pooler-", dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        Path(folder, "users").write_text(f'"admin" "{PASSWORD}"\n')
+        Path(folder, "ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={database.server.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\nserver_reset_query_always = 1\n"
+        )
+        with subprocess.Popen([program, "-q", "ini"], cwd=folder, user=_USER) as pooler:
+            try:
+                wait_until(lambda: _is_listening(port))
+                yield database.url().replace(f":{database.server.port}/", f":{port}/")
+            finally:
+                pooler.kill()
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -79,8 +79,8 @@ class Server:
 def opened(config: Config, may_migrate: bool = True) -> Iterator[Server]:
     place = postgres.place_of(config.sync_url)
     with postgres.connect(config.sync_url) as connection:
-        ((path,),) = connection.execute("SHOW search_path")
-        postgres.configure(connection, {"search_path": f"mempalace,{path}", **_SETTINGS})
+        path = connection.settings["search_path"]
+        connection.settings |= {"search_path": f"mempalace,{path}", **_SETTINGS}
         if _version(connection, place) < len(MIGRATIONS):
             if not may_migrate:
                 raise ServerError(f"Nothing is shared at {place} yet; run `mempalace sync` first.")
@@ -102,10 +102,9 @@ def _version(connection: Connection, place: str) -> int:
 
 
 def _migrate(connection: Connection, place: str) -> None:
-    # Taken before the transaction, which then sees the catalog as the last holder left it.
-    connection.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
     try:
         with connection.transaction():
+            connection.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
             version = _version(connection, place)
             exists = "SELECT FROM pg_namespace WHERE nspname = 'mempalace'"
             if connection.execute(exists).fetchone() is None:
@@ -118,4 +117,3 @@ def _migrate(connection: Connection, place: str) -> None:
             f"Your role may not set up the database at {place}; have its owner run "
             "`mempalace sync` once, with this version."
         ) from None
-    connection.execute("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])

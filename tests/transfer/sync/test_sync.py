@@ -148,7 +148,8 @@ def test_a_transaction_that_commits_after_a_later_one_is_not_skipped(desk, lapto
 
 
 def test_the_archive_lets_another_machine_restore(desk, laptop, home):
-    session = desk.talk("Why cents?").spill("make", "built\n" * 900)
+    # The branch has the name of a key by which other agents' files are known.
+    session = desk.talk("Why cents?", gitBranch="format").spill("make", "built\n" * 900)
     desk.save()
     for step in (desk.save, desk.maintenance.compact):
         desk.share("shop", archive=True), laptop.share("shop", archive=True)
