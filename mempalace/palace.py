@@ -407,6 +407,13 @@ class Palace:
 
         return registry.named(client).assistant
 
+    @staticmethod
+    def agent_name(client: str) -> str:
+        """What to call the program that a session was held in."""
+        from mempalace.agents import registry
+
+        return registry.title_of(client)
+
     @property
     def wings(self) -> Wings:
         from mempalace.api.wings import Wings
@@ -423,7 +430,7 @@ class Palace:
     def browse(self) -> Browser:
         from mempalace.api.browse import Browser
 
-        return Browser(self.path)
+        return Browser(self.config)
 
     @property
     def maintenance(self) -> Maintenance:

@@ -39,6 +39,12 @@ def named(client: str | None) -> Agent:
     return next((agent for agent in AGENTS if agent.name == client), Agent(client or "", "Claude"))
 
 
+def title_of(client: str) -> str:
+    """What its makers call the program, or else the name that it is stored under."""
+    titles = {Client.CHAT_LOG: "Chat log", Client.LEGACY: "MemPalace 3"}
+    return titles.get(client) or next((a.title for a in AGENTS if a.name == client), client)
+
+
 def live(name: str) -> LiveAgent:
     """Its code is imported now, so that a hook pays for no other agent's."""
     if name not in LIVE:

@@ -31,15 +31,22 @@ def why(config: Config, target: str, wing: str | None, limit: int | None) -> lis
         raise PalaceError("Give a file, a line such as src/cart.py:12, or a commit.")
     with open_snapshot(config.palace) as ledger:
         question = _Question(ledger, config, target, wing)
-        traced = question.trace()
-        place_of = cache(lambda edit: change_queries.place_in_main_thread(ledger, edit))
-        exchanges: dict[int, list[AppliedEdit]] = {}
-        for edit in traced.edits:
-            exchanges.setdefault(place_of(edit)[2], []).append(edit)
-        return [
-            _change(ledger, question.tracer, traced, edits, place_of(edits[0]))
-            for edits in [*exchanges.values()][:limit]
-        ]
+        found = changes(ledger, question.tracer, question.trace(), slice(limit))
+        return [change for change, _ in found]
+
+
+def changes(
+    ledger: Ledger, tracer: Tracer, traced: Traced, wanted: slice
+) -> list[tuple[Change, list[AppliedEdit]]]:
+    """The edits by exchange, the latest first."""
+    place_of = cache(lambda edit: change_queries.place_in_main_thread(ledger, edit))
+    exchanges: dict[int, list[AppliedEdit]] = {}
+    for edit in traced.edits:
+        exchanges.setdefault(place_of(edit)[2], []).append(edit)
+    return [
+        (_change(ledger, tracer, traced, edits, place_of(edits[0])), edits)
+        for edits in [*exchanges.values()][wanted]
+    ]
 
 
 class _Question:

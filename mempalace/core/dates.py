@@ -43,6 +43,12 @@ def parse_bound(value: str | date | None) -> int | None:
     return parse_moment(value) if value else None
 
 
+def local_day(value: str) -> str:
+    """That of a fact's bound, which is a local date already or else an exact time."""
+    moment = clock.parse(value) if "T" in value else None
+    return value[:10] if moment is None else clock.to_local(moment)[:10]
+
+
 def parse_period(value: str | date, now: datetime | None = None) -> Period:
     """A day or longer, as in `2026-03-02`, `yesterday` or `March`, or the instant of a time."""
     now = now or datetime.now()

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 
-from mempalace.agents import registry
 from mempalace.core.errors import NotFoundError
 from mempalace.core.model import Role
 from mempalace.core.results.sessions import Digest, Session
@@ -14,6 +14,7 @@ from mempalace.ledger.conversations import browsing, drawer_reader, former_drawe
 from mempalace.ledger.conversations.browsing import Entry, Thread
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import digests
+from mempalace.recall.unasked.placing import Given, given_at
 
 AT_END = "end"
 
@@ -31,10 +32,12 @@ class Step:
     results: list[Entry] = field(default_factory=list)
     thread: Thread | None = None
     inside: list[Exchange] | None = None  # the subagent's conversation, if it has been read
+    given: list[Given] = field(default_factory=list)  # what was recalled unasked after it
 
     def holds(self, drawer: str) -> bool:
-        here = any(drawer in entry.drawers for entry in (self.entry, *self.results))
-        return here or any(step.holds(drawer) for each in self.inside or () for step in each.steps)
+        own = () if self.thread else (self.entry, *self.results)
+        here = any(drawer in entry.drawers for entry in own)
+        return here or any(each.holds(drawer) for each in self.inside or ())
 
 
 @dataclass
@@ -44,6 +47,9 @@ class Exchange:
     @property
     def first(self) -> Entry:
         return self.steps[0].entry
+
+    def holds(self, drawer: str) -> bool:
+        return any(step.holds(drawer) for step in self.steps)
 
 
 @dataclass
@@ -56,11 +62,8 @@ class SessionPage:
     earlier: int | None = None
     later: int | None = None
     digest: Digest | None = None
-
-    @property
-    def resume_command(self) -> str | None:
-        agent = registry.named(self.session.client)
-        return agent.resume_command(self.session.session_id, self.session.folder)
+    parent: str = ""  # of a subagent, the drawer at which it was started
+    at: str = ""  # the drawer that was asked for, by the id that it has now
 
 
 class SessionReader:
@@ -70,43 +73,57 @@ class SessionReader:
         self.session = sessions.read(ledger, self._row)
         self._threads = browsing.threads(ledger, self._row)
 
+    @property
+    def source(self) -> tuple[str, bool]:
+        """The file that it was last read from, and whether the archive has that."""
+        return browsing.last_source(self._ledger, self._threads[0].id)
+
     def whole(self) -> SessionPage:
-        main, *others = self._threads
-        exchanges = list(_grouped(browsing.entries(self._ledger, main.id, 0)))
-        self._add_subagents(exchanges, others, read=True)
+        exchanges = self._read_whole(self._threads[0])
         return SessionPage(self.session, exchanges, digest=digests.current(self._ledger, self._row))
 
     def page(self, agent: str = "", at: str = "", start: int = 0, stop: int = 0) -> SessionPage:
         """`at` is a drawer's id or `AT_END`. `start` and `stop` are entries, from another page."""
-        ledger, main = self._ledger, self._threads[0]
-        thread, wanted = self._thread(agent), 0
+        ledger, thread, wanted = self._ledger, self._thread(agent), 0
         for drawer, name in former_drawers.starting_with(ledger, at, 1) if at else ():
             at = drawer_reader.name_of(ledger, drawer) if name == at else at
         if at == AT_END:
             start = self._back(thread, browsing.END, _EXCHANGES // 2)
             wanted = browsing.END
-        elif place := browsing.place_of(ledger, self._row, at) if at else None:
-            thread = next((each for each in self._threads if each.id == place[0]), main)
-            wanted = place[1]
+        elif place := self._place_of(at) if at else None:
+            thread, wanted = place
             start = self._back(thread, wanted, _LEAD + 1)
         exchanges, later, messages = list[Exchange](), None, 0
         for exchange in _grouped(browsing.entries(ledger, thread.id, start)):
             is_full = len(exchanges) >= _EXCHANGES or messages >= _MESSAGES
             if exchange.first.id >= stop if stop else is_full and exchange.first.id > wanted:
-                later = exchange.first
+                later = exchange.first.id
                 break
             exchanges.append(exchange)
             messages += len(exchange.steps)
-        has_earlier = start > thread.first
-        if thread is main and exchanges:
-            since = exchanges[0].first.timestamp if has_earlier else 0
-            until = later.timestamp if later else browsing.END
-            begun = [each for each in self._threads[1:] if since <= each.started < until]
-            self._add_subagents(exchanges, begun, read=False)
-        earlier = self._back(thread, start - 1, _EXCHANGES // 2) if has_earlier else None
-        agent = "" if thread is main else thread.agent
-        digest = None if agent or has_earlier else digests.current(ledger, self._row)
-        return SessionPage(self.session, exchanges, agent, earlier, later and later.id, digest)
+        self._add_recalls(thread, exchanges)
+        self._add_subagents(thread, exchanges, read=False)
+        page = SessionPage(self.session, exchanges, later=later, at=at)
+        if start > thread.first:
+            page.earlier = self._back(thread, start - 1, _EXCHANGES // 2)
+        if thread is not self._threads[0]:
+            page.agent, page.parent = thread.agent, self._parent_drawer(thread)
+        elif not page.earlier:
+            page.digest = digests.current(ledger, self._row)
+        return page
+
+    def exchange(self, drawer: str) -> tuple[Exchange, list[str]]:
+        """The one that holds a drawer, with the subagents that its calls started. And the drawers
+        at which a reader would be without it, the best first."""
+        if not (place := self._place_of(drawer)):
+            raise NotFoundError("That exchange is not in this session; open the session again.")
+        thread, start = place[0], self._back(*place, 1)
+        found, *following = islice(_grouped(browsing.entries(self._ledger, thread.id, start)), 2)
+        self._add_subagents(thread, [found], read=True)
+        found.steps = [s for s in found.steps if not s.thread or s.thread.agent in self._callers]
+        before = self._drawer_of(thread.id, self._back(thread, start - 1, 1))
+        around = [each.first.drawers[0] for each in following] + [before] * (start > thread.first)
+        return found, around + [self._parent_drawer(thread)] * (thread is not self._threads[0])
 
     def step(self, agent: str, entry: int) -> Step:
         """One message, and its results if it is a call."""
@@ -121,25 +138,63 @@ class SessionReader:
             raise NotFoundError("This session has no such subagent; open the session again.")
         return thread
 
+    def _place_of(self, drawer: str) -> tuple[Thread, int] | None:
+        thread, entry = browsing.place_of(self._ledger, self._row, drawer) or (0, 0)
+        return next(((each, entry) for each in self._threads if each.id == thread), None)
+
     def _back(self, thread: Thread, entry: int, count: int) -> int:
         openers = browsing.openers_up_to(self._ledger, thread.id, entry, count)
         return openers[-1] if len(openers) == count else thread.first
 
-    def _add_subagents(self, exchanges: list[Exchange], threads: list[Thread], read: bool) -> None:
-        """Each follows the call that started it, or else goes where it falls in time."""
-        callers = {step.entry.subagent: (each, step) for each in exchanges for step in each.steps}
-        starts = [exchange.first.timestamp for exchange in exchanges]
-        for thread in threads:
-            entries = browsing.entries(self._ledger, thread.id, 0)
-            inside = list(_grouped(entries)) if read else None
-            step = Step(inside[0].first if inside else next(entries), thread=thread, inside=inside)
-            if thread.agent in callers:
-                exchange, call = callers[thread.agent]
-                exchange.steps.insert(exchange.steps.index(call) + 1, step)
-                continue
-            steps = exchanges[max(0, bisect_right(starts, thread.started) - 1)].steps
-            times = [each.entry.timestamp for each in steps]
-            steps.insert(max(1, bisect_right(times, thread.started)), step)
+    def _drawer_of(self, thread: int, entry: int) -> str:
+        return next(browsing.entries(self._ledger, thread, entry)).drawers[0]
+
+    def _parent_drawer(self, thread: Thread) -> str:
+        return self._drawer_of(*self._starts[thread]) if thread in self._starts else ""
+
+    @cached_property
+    def _callers(self) -> dict[str, tuple[int, int]]:
+        return browsing.callers(self._ledger, self._row) if self._threads[1:] else {}
+
+    @cached_property
+    def _starts(self) -> dict[Thread, tuple[int, int]]:
+        """The thread and entry that each subagent follows: its call, or else its place in time."""
+        main, starts = self._threads[0], {}
+        earlier = {main.id}  # so that no two are each inside the other
+        for thread in self._threads[1:]:
+            start = self._callers.get(thread.agent)
+            if not start or start[0] not in earlier:
+                entry = browsing.entry_at(self._ledger, main.id, thread.started)
+                start = main.id, entry or main.first
+            starts[thread] = start
+            earlier.add(thread.id)
+        return starts
+
+    def _read_whole(self, thread: Thread) -> list[Exchange]:
+        exchanges = list(_grouped(browsing.entries(self._ledger, thread.id, 0)))
+        self._add_recalls(thread, exchanges)
+        self._add_subagents(thread, exchanges, read=True)
+        return exchanges
+
+    def _add_recalls(self, thread: Thread, exchanges: list[Exchange]) -> None:
+        holders = _holders(exchanges)
+        stretch = min(holders, default=0), max(holders, default=0)
+        for entry, given in given_at(self._ledger, self._row, self._threads, thread, *stretch):
+            holders[entry][1].given.append(given)
+
+    def _add_subagents(self, parent: Thread, exchanges: list[Exchange], read: bool) -> None:
+        holders = _holders(exchanges)
+        for thread, (started_in, entry) in reversed(self._starts.items()):
+            if started_in == parent.id and entry in holders:
+                exchange, before = holders[entry]
+                first = next(browsing.entries(self._ledger, thread.id, 0))
+                step = Step(first, thread=thread, inside=self._read_whole(thread) if read else None)
+                exchange.steps.insert(exchange.steps.index(before) + 1, step)
+
+
+def _holders(exchanges: list[Exchange]) -> dict[int, tuple[Exchange, Step]]:
+    steps = [(each, step) for each in exchanges for step in each.steps]
+    return {entry.id: (each, s) for each, s in steps for entry in (s.entry, *s.results)}
 
 
 def _grouped(entries: Iterable[Entry]) -> Iterator[Exchange]:

@@ -19,13 +19,16 @@ from starlette.routing import Route
 from mempalace.core.errors import NotFoundError, PalaceError, describe
 from mempalace.palace import Palace
 from mempalace.web import rendering
+from mempalace.web.forgetting import Forgetting
 from mempalace.web.guard import Guard
-from mempalace.web.pages import Pages
+from mempalace.web.pages import Pages, number
 
 HOST = "127.0.0.1"
 
 _PAGES = (
     "project",
+    "errors",
+    "file",
     "search",
     "session",
     "step",
@@ -39,7 +42,7 @@ _PAGES = (
 _STATUS: dict[type, int] = {NotFoundError: 404, PalaceError: 400}
 _ASSETS = {
     "/viewer.css": ("text/css", rendering.STYLES),
-    "/viewer.js": ("text/javascript", (rendering.SCRIPT,)),
+    "/viewer.js": ("text/javascript", rendering.SCRIPTS),
     "/icon.svg": ("image/svg+xml", ("icon.svg",)),
 }
 
@@ -50,7 +53,7 @@ def application(palace: Palace, token: str, launch_code: str = "") -> Guard:
             status, text = error.status_code, "There is no such page."
         else:
             status, text = _STATUS.get(type(error), 500), describe(error)
-        return HTMLResponse(_render("error.html", token, here="", status=status, text=text), status)
+        return HTMLResponse(_render(palace, token, "error", status=status, text=text), status)
 
     handlers = dict.fromkeys((HTTPException, PalaceError, OSError, Exception), failure)
     app = Starlette(routes=routes(palace, token), exception_handlers=handlers)
@@ -58,31 +61,41 @@ def application(palace: Palace, token: str, launch_code: str = "") -> Guard:
 
 
 def routes(palace: Palace, token: str) -> list[Route]:
-    pages = Pages(palace)
+    pages, link = Pages(palace), rendering.linker(token)
 
     def page(name: str) -> Callable[[Request], Response]:
         def answer(request: Request) -> Response:
-            values = getattr(pages, name)(request.query_params)
-            return HTMLResponse(_render(f"{name}.html", token, here=name, **values))
+            given = request.query_params
+            news = {"forgot": number(given, "forgot"), "warning": given.get("warning")}
+            return HTMLResponse(_render(palace, token, name, **news, **getattr(pages, name)(given)))
 
         return answer
 
     def forget(request: Request) -> Response:
-        given = request.query_params
-        deletion = palace.forget(given.get("id", ""), drawer_only=bool(given.get("drawer")))
-        return RedirectResponse(rendering.linker(token)("/", forgot=deletion.messages), 303)
+        path, parameters = Forgetting(palace, request.query_params).carry_out()
+        return RedirectResponse(link(path, **parameters), 303)
+
+    def rule(request: Request) -> Response:
+        given, rules = request.query_params, palace.rules
+        changes = {"pin": rules.pin, "unpin": rules.unpin, "retire": rules.retire}
+        if given.get("change") not in changes:
+            raise PalaceError("A rule can be pinned, unpinned or retired; go back, and choose one.")
+        changes[given["change"]](given.get("which", ""), wing=given.get("wing"))
+        return RedirectResponse(f"{link('/project', wing=given.get('wing'))}#rules", 303)
 
     return [
         Route("/", page("home")),
         *(Route(f"/{name}", page(name)) for name in _PAGES),
         *(Route(path, _asset) for path in _ASSETS),
         Route("/forget", forget, methods=["POST"]),
+        Route("/rule", rule, methods=["POST"]),
     ]
 
 
-def _render(template: str, token: str, **values: object) -> str:
-    common = {"link": rendering.linker(token), "token": token, "query": ""}
-    return rendering.render(template, **common | values)
+def _render(palace: Palace, token: str, page: str, /, **values: object) -> str:
+    common = {"link": rendering.linker(token), "token": token, "query": "", "here": page}
+    common |= {"forgot": 0, "warning": None} | rendering.phrasing(palace)
+    return rendering.render(f"{page}.html", **common | values)
 
 
 def _asset(request: Request) -> Response:

@@ -15,6 +15,7 @@ from mempalace.core.results.knowledge import Fact, Tunnel
 
 WEEKS = 53
 SHADES = 4
+STATES = {"current": "Hold now", "future": "Yet to begin", "past": "Ended"}  # of facts
 
 _SPARK_WEEKS = 26
 _MOST_WINGS, _MOST_ROOMS = 40, 18
@@ -46,6 +47,14 @@ def sparkline(counts: Mapping[date, int], last: date) -> list[float]:
         weeks[(last - day).days // 7] += count
     recent = [weeks[back] for back in reversed(range(_SPARK_WEEKS))]
     return [count / (max(recent) or 1) for count in recent]
+
+
+def state_of(fact: Fact) -> str:
+    """One of `STATES`."""
+    if fact.current:
+        return "current"
+    is_ahead = fact.valid_from and parse_period(fact.valid_from).start > clock.now()
+    return "future" if is_ahead else "past"
 
 
 class Bar(NamedTuple):
@@ -94,20 +103,17 @@ class RoomGraph:
     rooms: list[str]
     dots: dict[tuple[int, int], tuple[int, float]]  # by column and row: drawers, size from 0 to 1
     arcs: list[tuple[tuple[int, int], tuple[int, int], Tunnel]]
-    is_whole: bool
+    left_out: list[tuple[str, str, int]]  # a wing, a room and its drawers
 
 
 def room_graph(taxonomy: Mapping[str, Mapping[str, int]], tunnels: Iterable[Tunnel]) -> RoomGraph:
-    """If there are too many, those with tunnels and then the largest are drawn."""
+    """If there are too many: the largest wings, and the rooms that are largest in any of them."""
     ends = {t: ((t.source_wing, t.source_room), (t.target_wing, t.target_room)) for t in tunnels}
-    linked = [end for pair in ends.values() for end in pair]
-    totals = Counter[str]()
-    for counts in taxonomy.values():
-        totals.update(counts)
-    wings = _leading(
-        {w: sum(r.values()) for w, r in taxonomy.items()}, [w for w, _ in linked], _MOST_WINGS
-    )
-    rooms = _leading(totals, [room for _, room in linked], _MOST_ROOMS)
+    wings = sorted(taxonomy, key=lambda wing: -sum(taxonomy[wing].values()))[:_MOST_WINGS]
+    largest = Counter[str]()
+    for wing in wings:
+        largest |= Counter(taxonomy[wing])
+    rooms = [room for room, _ in largest.most_common(_MOST_ROOMS)]
     cells = {(w, r): (x, y) for y, w in enumerate(wings) for x, r in enumerate(rooms)}
     drawers = {cell: taxonomy[w][r] for (w, r), cell in cells.items() if r in taxonomy[w]}
     most = max(drawers.values(), default=1)
@@ -116,10 +122,10 @@ def room_graph(taxonomy: Mapping[str, Mapping[str, int]], tunnels: Iterable[Tunn
         rooms,
         {cell: (count, sqrt(count / most)) for cell, count in drawers.items()},
         [(cells[a], cells[b], t) for t, (a, b) in ends.items() if a in cells and b in cells],
-        is_whole=len(wings) == len(taxonomy) and len(rooms) == len(totals),
+        [
+            (wing, room, count)
+            for wing, counts in taxonomy.items()
+            for room, count in counts.items()
+            if (wing, room) not in cells
+        ],
     )
-
-
-def _leading(sizes: Mapping[str, int], linked: list[str], count: int) -> list[str]:
-    chosen = sorted(sizes, key=lambda name: (name not in linked, -sizes[name]))[:count]
-    return sorted(chosen, key=lambda name: -sizes[name])

@@ -1,4 +1,4 @@
-"""Stored text as HTML. All of it is escaped, here or by a template, and none loads anything."""
+"""Code, diffs and hits as HTML. All stored text is escaped, and none loads anything."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
 from functools import lru_cache
+from html import unescape
 from typing import Any
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
 from markupsafe import Markup, escape
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
@@ -20,14 +19,14 @@ from pygments.util import ClassNotFound
 
 from mempalace.core.wording import printable
 
-# Past these sizes text is shown plain, since both parsers have inputs that they are slow on.
-_LONGEST_MARKDOWN = 100_000
+# Past these sizes text is shown plain, since lexers and difflib have inputs that they are slow on.
 _LONGEST_CODE = 50_000
 _LONGEST_CODE_LINE = 2_000
 _LONGEST_DIFF = 2_000  # lines
-_CONTEXT = 3
-_FOLLOWABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_HUNK = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@$")
 _FORMATTER = HtmlFormatter(nowrap=True)
+
+_Row = tuple[str, str, str]  # of a diff: its kind, its number and its text
 
 
 def code(text: str, language: str = "", path: str = "") -> Markup:
@@ -36,20 +35,9 @@ def code(text: str, language: str = "", path: str = "") -> Markup:
     )
 
 
-def markdown(text: str) -> Markup:
-    text = printable(text)
-    return typed(text) if len(text) > _LONGEST_MARKDOWN else Markup(_MARKDOWN.render(text))
-
-
-def typed(text: str) -> Markup:
-    """What a person typed is not Markdown, and `__init__` is not bold. Only fences are honoured."""
-    text = printable(text)
-    lines, parts, position = text.split("\n"), [], 0
-    for token in _FENCES.parse(text) if len(text) <= _LONGEST_MARKDOWN else ():
-        if token.type == "fence" and token.map:
-            parts += [_plain(lines[position : token.map[0]]), code(token.content, token.info)]
-            position = token.map[1]
-    return Markup().join([*parts, _plain(lines[position:])])
+def text_of(html: str) -> str:
+    """What a browser shows of HTML that was made here."""
+    return unescape(re.sub("<[^>]*>", "", str(html)))
 
 
 def marked(text: str, matches: Iterable[Sequence[int]], start: int, end: int) -> Markup:
@@ -64,52 +52,64 @@ def marked(text: str, matches: Iterable[Sequence[int]], start: int, end: int) ->
 
 
 def diff(old: str, new: str, path: str) -> Markup:
-    lexer = _lexer("", path)
-    before, after = (printable(text).splitlines() for text in (old, new))
-    shown_before, shown_after = (
-        _highlighted("\n".join(lines), lexer).split("\n") for lines in (before, after)
+    """With every line of both."""
+    before, after = (_lines(text) for text in (old, new))
+    changes: Sequence[tuple[str, int, int, int, int]] = [("replace", 0, len(before), 0, len(after))]
+    if len(before) + len(after) <= _LONGEST_DIFF:
+        changes = SequenceMatcher(None, before, after).get_opcodes()
+    rows: list[_Row] = []
+    for change, a, b, c, d in changes:
+        rows += (("same" if change == "equal" else "del", "", line) for line in before[a:b])
+        rows += (("ins", "", line) for line in after[c:d] if change != "equal")
+    return _diff_rows(rows, path)
+
+
+def patch(text: str, path: str = "") -> Markup:
+    """Text that is a diff already. Lines are numbered if its hunks say where they go."""
+    rows: list[_Row] = []
+    old = new = None
+    for line in _lines(text):
+        if (hunk := _HUNK.match(line)) or line == "@@":
+            old, new = map(int, hunk.groups()) if hunk else (None, None)
+            rows += [("gap", "", "")] * bool(rows)
+        elif not (kind := {"+": "ins", "-": "del", " ": "same"}.get(line[:1])):
+            rows.append(("head", "", line))
+        elif old is None or new is None:
+            rows.append((kind, "", line[1:]))
+        else:
+            rows.append((kind, str(old if kind == "del" else new), line[1:]))
+            old, new = old + (kind != "ins"), new + (kind != "del")
+    return _diff_rows(rows, path)
+
+
+def _lines(text: str) -> list[str]:
+    return printable(text).removesuffix("\n").split("\n") if text else []
+
+
+def _diff_rows(rows: list[_Row], path: str) -> Markup:
+    """Each side is highlighted by itself, so that a string on one does not run into the other."""
+    shown = [escape(line) for _, _, line in rows]
+    for side in ("del", "ins"):
+        own = [place for place, row in enumerate(rows) if row[0] in (side, "same")]
+        lines = _highlighted("\n".join(rows[place][2] for place in own), _lexer("", path))
+        for place, line in zip(own, lines.split("\n"), strict=False):
+            shown[place] = line
+    form = Markup('<{0} class="{1}" data-line="{2}">{3}\n</{0}>')
+    body = Markup().join(
+        form.format(kind if kind in ("ins", "del") else "span", kind, number, line)
+        for (kind, number, _), line in zip(rows, shown, strict=True)
     )
-    if len(before) + len(after) > _LONGEST_DIFF:
-        groups = [[("replace", 0, len(before), 0, len(after))]]
-    else:
-        groups = [*SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT)]
-    rows: list[tuple[str, str]] = []
-    for group in groups:
-        if rows:
-            rows.append(("gap", ""))
-        for change, a, b, c, d in group:
-            rows += (("same" if change == "equal" else "del", line) for line in shown_before[a:b])
-            rows += (("ins", line) for line in shown_after[c:d] if change != "equal")
-    return _diff_rows(rows)
-
-
-def patch(text: str) -> Markup:
-    """Text that is a diff already."""
-    kinds = {"+": "ins", "-": "del", " ": "same"}
-    return _diff_rows(
-        (kinds[line[0]], line[1:]) if line[:1] in kinds else ("head", line)
-        for line in printable(text).splitlines()
-    )
-
-
-def _diff_rows(rows: Iterable[tuple[str, str]]) -> Markup:
-    row = Markup('<{0} class="{1}">{2}\n</{0}>')
-    lines = (
-        row.format(kind if kind in ("ins", "del") else "span", kind, line) for kind, line in rows
-    )
-    return Markup('<pre class="code diff"><code>{}</code></pre>').format(Markup().join(lines))
-
-
-def _plain(lines: list[str]) -> Markup:
-    text = "\n".join(lines).strip("\n")
-    return Markup('<p class="typed">{}</p>').format(text) if text else Markup()
+    numbered = " numbered" * any(number for _, number, _ in rows)
+    return Markup('<pre class="code diff{}"><code>{}</code></pre>').format(numbered, body)
 
 
 def _highlighted(text: str, lexer: Lexer | None) -> Markup:
+    """Some lexers rewrite what they are given, and then it goes without colours."""
     longest = max(map(len, text.split("\n")))
     if not lexer or len(text) > _LONGEST_CODE or longest > _LONGEST_CODE_LINE:
         return escape(text)
-    return Markup(highlight(text + "\n", lexer, _FORMATTER).removesuffix("\n"))
+    html = highlight(text + "\n", lexer, _FORMATTER).removesuffix("\n")
+    return Markup(html) if text_of(html) == text else escape(text)
 
 
 def _lexer(language: str, path: str) -> Lexer | None:
@@ -123,45 +123,3 @@ def _cached_lexer(language: str, name: str) -> Lexer | None:
             return get_lexer_by_name(language, stripnl=False)
     found: Any = find_lexer_class_for_filename(name) if name else None
     return found(stripnl=False) if found else None
-
-
-def _fence(renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
-    return code(tokens[index].content, tokens[index].info)
-
-
-def _opening_link(address: object) -> Markup:
-    """Anything but the web and mail is shown, and cannot be followed."""
-    if _FOLLOWABLE.match(str(address)):
-        form = '<a href="{0}" title="{0}" rel="noopener noreferrer nofollow" target="_blank">'
-        return Markup(form).format(address)
-    return Markup('<a class="inert" title="{}">').format(address)
-
-
-def _link(renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
-    return str(_opening_link(tokens[index].attrs.get("href")))
-
-
-def _image(renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
-    image = tokens[index]
-    return (
-        f"{_opening_link(image.attrs.get('src'))}[image: {escape(image.content or 'unnamed')}]</a>"
-    )
-
-
-def _cell(renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
-    """The parser aligns by a style attribute, which the content security policy forbids."""
-    alignment = str(tokens[index].attrs.get("style", "")).removeprefix("text-align:")
-    return f'<{tokens[index].tag} class="{alignment}">'
-
-
-_FENCES = MarkdownIt("zero").enable("fence")
-_MARKDOWN = MarkdownIt("js-default", {"breaks": True, "html": False, "maxNesting": 20})
-for _rule, _function in {
-    "fence": _fence,
-    "code_block": _fence,
-    "link_open": _link,
-    "image": _image,
-    "th_open": _cell,
-    "td_open": _cell,
-}.items():
-    _MARKDOWN.add_render_rule(_rule, _function)

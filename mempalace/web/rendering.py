@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import posixpath
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mempalace.core import clock
+from mempalace.core import clock, commands
+from mempalace.core.dates import local_day
 from mempalace.core.export_files import EXPORT_MARK
+from mempalace.core.json_lines import Record
 from mempalace.core.wording import counted, megabytes, printable
 from mempalace.palace import Palace
-from mempalace.web import markup
+from mempalace.web import charts, markup, prose
+from mempalace.web.pages import Pages
 from mempalace.web.tool_calls import CallView
 
-STYLES = ("base.css", "conversation.css", "overview.css")
-SCRIPT = "viewer.js"
+STYLES = ("base.css", "conversation.css", "overview.css", "work.css")
+SCRIPTS = ("reading.js", "viewer.js")
 
 
 def render(template: str, **values: object) -> str:
@@ -31,7 +35,7 @@ def render(template: str, **values: object) -> str:
 def linker(token: str) -> Callable[..., str]:
     """Every address carries the token. A cookie would be sent to each other port of this host."""
 
-    def link(path: str, **parameters: object) -> str:
+    def link(path: str, /, **parameters: object) -> str:
         given = {key: value for key, value in parameters.items() if value not in (None, "", False)}
         return f"{path}?{urlencode({**given, 'token': token}, errors='replace')}"
 
@@ -44,18 +48,25 @@ def asset(*names: str) -> str:
     )
 
 
-def session_as_file(palace: Palace, session_id: str) -> str:
-    """A whole session as one page that needs no server."""
-    with palace.browse.reading(session_id) as reader:
-        stretch = reader.whole()
-    style, script = asset(*STYLES), asset(SCRIPT)
+def phrasing(palace: Palace) -> Record:
+    """For templates: commands and advice that are for this palace, and keep a `nuke`."""
+    named = palace.config.named_palace
+    return {
+        "to_type": partial(commands.to_type, palace=named),
+        "advice": lambda text: prose.quoted(commands.for_palace(text, named, palace.was_emptied)),
+    }
+
+
+def as_file(palace: Palace, any_id: str) -> str:
+    """A whole session as one page that needs no server. For a drawer, it opens there."""
+    style, script = asset(*STYLES), asset(*SCRIPTS)
     policy = (
         f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
         "base-uri 'none'; form-action 'none'"
     )
     inline = {"style": Markup(style), "script": Markup(script), "policy": policy}
-    inline["mark"] = Markup(EXPORT_MARK)
-    return render("session.html", stretch=stretch, inline=inline, link=None, at="", words=[])
+    template, values = Pages(palace).whole(any_id)
+    return render(template, inline=inline | {"mark": Markup(EXPORT_MARK)}, link=None, **values)
 
 
 def _hash(text: str) -> str:
@@ -84,9 +95,16 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.globals |= {"CallView": CallView, "one_day": timedelta(days=1), "inline": None}
+    environment.tests["followable"] = prose.is_followable
     environment.filters |= {
-        "markdown": markup.markdown,
-        "typed": markup.typed,
+        "markdown": prose.markdown,
+        "typed": prose.typed,
+        "quoted": prose.quoted,
+        "basename": posixpath.basename,
+        "agent_name": Palace.agent_name,
+        "patch": markup.patch,
+        "local_day": local_day,
+        "state": charts.state_of,
         "code": markup.code,
         "marked": markup.marked,
         "counted": counted,

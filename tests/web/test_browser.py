@@ -13,7 +13,7 @@ HOSTILE = (
     "![pixel](http://127.0.0.1:9/fetched) </pre></code></title></style>\n\n"
     '```"><script>window.owned = 1</script>\n<script>window.owned = 1</script>\n```'
 )
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def test_search_open_unfold_and_forget(palace, new_session, viewer, page):
     session.tool("Edit", edit, "Done").bash("make", "built\n" * 400 + "the last line")
     session.subagent().exchange("Look around", "Found a heron")
     session.exchanges(40, "later")
-    new_session().exchange("Keep this one")
+    new_session().exchange("Feed the otters at noon")
     palace.mine(embed=False)
 
     page.goto(viewer)
@@ -62,7 +62,7 @@ def test_search_open_unfold_and_forget(palace, new_session, viewer, page):
     expect(page.locator("main")).to_contain_text("This deletes 208 messages")
     assert palace.search("walrus")
     page.get_by_text("Forget for good").click()
-    expect(page.locator(".rows .title")).to_have_text(["Keep this one"])
+    expect(page.locator(".rows .title")).to_have_text(["Feed the otters at noon"])
     assert b"walrus" not in every_byte(palace)
 
 
@@ -95,6 +95,7 @@ def test_hits_and_filters_are_those_of_the_command_line(palace, new_session, vie
 def test_stored_markup_does_nothing(palace, new_session, viewer, page, home):
     session = new_session("/work/<img src=x onerror=window.owned=1>").exchange(HOSTILE, HOSTILE)
     session.bash(HOSTILE, HOSTILE).tool("Write", {"file_path": "a.html", "content": HOSTILE}, "")
+    session.unchained("custom-title", customTitle=HOSTILE)
     palace.mine(embed=False)
     note = palace.notes.write_diary(HOSTILE[:60], HOSTILE, wing="w")
     palace.facts.add(HOSTILE[:60], "is", HOSTILE[:90])

@@ -10,6 +10,7 @@ import click
 from mempalace.cli import options
 from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import note, print_json, print_rows, say
+from mempalace.core.dates import local_day
 from mempalace.core.results.knowledge import DIRECTIONS, Fact, Tunnel
 from mempalace.core.wording import counted
 
@@ -171,8 +172,8 @@ def _print_facts(found: Fact | list[Fact], as_json: bool) -> None:
             fact.subject,
             fact.predicate,
             fact.object,
-            f"from {fact.valid_from[:10]}" if fact.valid_from else "",
-            f"until {fact.valid_to[:10]}" if fact.valid_to else "",
+            f"from {local_day(fact.valid_from)}" if fact.valid_from else "",
+            f"until {local_day(fact.valid_to)}" if fact.valid_to else "",
             f"[{fact.source_drawer_id}]" if fact.source_drawer_id else "",
         )
         for fact in (found if isinstance(found, list) else [found])

@@ -123,13 +123,13 @@ def show(
         _print_passage(found)
 
 
-def _write_page(session_id: str, output: str | None) -> None:
+def _write_page(any_id: str, output: str | None) -> None:
     from mempalace.core.export_files import require_replaceable
-    from mempalace.web.rendering import session_as_file
+    from mempalace.web.rendering import as_file
 
     if not output and sys.stdout.isatty():
         raise click.UsageError("A web page is no use in a terminal; add -o FILE.")
-    page = session_as_file(open_palace(), session_id).encode()
+    page = as_file(open_palace(), any_id).encode()
     if output:
         require_replaceable(output)
         write_atomically(output, page)

@@ -43,3 +43,15 @@ class FixAttempt:
     error_drawer_id: str
     session_id: str
     wing: str
+
+
+@dataclass(frozen=True)
+class RecurringError:
+    """`text` is a line of it. `timestamp` and `drawer_id` are those of the last time."""
+
+    text: str
+    times: int
+    sessions: int
+    timestamp: str
+    drawer_id: str
+    attempts: list[FixAttempt]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from mempalace.core import tool_input
 from mempalace.core.model import Client
 from mempalace.core.results.knowledge import Note
+from mempalace.ledger.conversations.work_writer import stored_patch
 from mempalace.ledger.file.connection import Ledger, raw
 from mempalace.ledger.knowledge import notes
 
@@ -28,17 +29,24 @@ class Entry(NamedTuple):
     call_id: str | None
     uuid: str
     is_rewound: bool
-    tool: str | None  # this and the next four are those of a tool call
+    tool: str | None  # this and the next six are those of a tool call
     action: str | None
     outcome: str | None
     subagent: str | None
     shape: str | None
+    exit_code: int | None
+    packed_patch: bytes | None
     text: str
     drawers: list[str]
 
     @property
     def input(self) -> object:
         return tool_input.from_text(self.text, json.loads(self.shape)) if self.shape else None
+
+    @property
+    def patch(self) -> str:
+        """What an edit did to its file, if the agent told."""
+        return stored_patch(self.packed_patch, self.text) if self.packed_patch else ""
 
 
 class Thread(NamedTuple):
@@ -65,6 +73,37 @@ def threads(ledger: Ledger, session: int) -> list[Thread]:
     return [Thread(*row) for row in rows]
 
 
+def callers(ledger: Ledger, session: int) -> dict[str, tuple[int, int]]:
+    """For each subagent that a call names, the thread and entry of the first such call."""
+    query = """SELECT c.subagent, t.id, min(e.id) FROM threads t
+               CROSS JOIN entries e ON e.thread = t.id CROSS JOIN calls c ON c.message = e.message
+               WHERE t.session = ? AND c.subagent != '' GROUP BY c.subagent"""
+    return {agent: (thread, entry) for agent, thread, entry in ledger.execute(query, (session,))}
+
+
+def entry_at(ledger: Ledger, thread: int, time: int) -> int:
+    """The last that was written by then, or 0."""
+    query = """SELECT e.id FROM entries e CROSS JOIN messages m ON m.id = e.message
+               WHERE e.thread = ? AND m.timestamp <= ? ORDER BY e.id DESC LIMIT 1"""
+    return ledger.number(query, thread, time)
+
+
+def outline(ledger: Ledger, thread: int) -> list[tuple[int, int, str]]:
+    """Each entry with its time, and its action if it is a call, or else its role."""
+    query = """SELECT e.id, m.timestamp, coalesce(c.action, m.role)
+               FROM entries e CROSS JOIN messages m ON m.id = e.message
+               LEFT JOIN calls c ON c.message = m.id WHERE e.thread = ? ORDER BY e.id"""
+    return ledger.execute(query, (thread,)).fetchall()
+
+
+def last_source(ledger: Ledger, thread: int) -> tuple[str, bool]:
+    """The file that its last message came from, and whether the archive has that."""
+    query = """SELECT f.path, EXISTS (SELECT 1 FROM archive WHERE source = f.id)
+               FROM entries e CROSS JOIN sources f ON f.id = e.source
+               WHERE e.thread = ? ORDER BY e.id DESC LIMIT 1"""
+    return ledger.execute(query, (thread,)).fetchone() or ("", False)
+
+
 def place_of(ledger: Ledger, session: int, drawer: str) -> tuple[int, int] | None:
     """The thread and entry of a session at which a drawer begins."""
     return ledger.execute(  # type: ignore[no-any-return]
@@ -86,7 +125,8 @@ def entries(ledger: Ledger, thread: int, first: int) -> Iterator[Entry]:
     """From one entry on, read as they are asked for."""
     rows = ledger.execute(
         f"""SELECT e.id, {_OPENS}, m.role, m.timestamp, m.call_id, m.uuid, e.is_rewound,
-                   c.name, c.action, c.outcome, c.subagent, c.shape,
+                   c.name, c.action, c.outcome, c.subagent, c.shape, c.exit_code,
+                   (SELECT patch FROM applied_edits WHERE c.action = 'edit' AND call = m.id),
                    d.name, t.text, s.start, s.stop
             FROM entries e INDEXED BY entries_by_thread CROSS JOIN messages m ON m.id = e.message
             CROSS JOIN spans s ON s.message = m.id JOIN drawers d ON d.id = s.drawer
@@ -101,13 +141,28 @@ def entries(ledger: Ledger, thread: int, first: int) -> Iterator[Entry]:
 
 
 def prompts_by_day(ledger: Ledger) -> list[tuple[str, str, int]]:
-    """Each wing and local date on which something was asked, and how often."""
+    """Each wing and local date with a prompt, a slash command or a plan, and how many."""
     return ledger.execute(
         """SELECT w.name, date(m.timestamp / 1000, 'unixepoch', 'localtime'), count(DISTINCT m.id)
-           FROM entries e INDEXED BY prompts JOIN messages m ON m.id = e.message
+           FROM messages m CROSS JOIN entries e ON e.message = m.id
            JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
-           JOIN wings w ON w.id = s.wing WHERE e.is_prompt GROUP BY 1, 2"""
+           JOIN wings w ON w.id = s.wing
+           WHERE m.role IN ('user', 'command', 'plan') AND (e.is_prompt OR m.role != 'user')
+           GROUP BY 1, 2"""
     ).fetchall()
+
+
+def latest_outputs(ledger: Ledger, wing: int, limit: int) -> list[tuple[int, int, int, int, bool]]:
+    """The message, time, session and exchange of a wing's latest prompts and commands that ended,
+    and whether it is a command."""
+    query = """SELECT m.id, m.timestamp, min(s.id), coalesce(c.exchange, m.id), c.message NOT NULL
+               FROM sessions s CROSS JOIN threads t ON t.session = s.id
+               CROSS JOIN entries e ON e.thread = t.id CROSS JOIN messages m ON m.id = e.message
+               LEFT JOIN calls c ON c.message = m.id
+               WHERE s.id IN (SELECT id FROM sessions WHERE wing = ?1 ORDER BY ended DESC LIMIT ?2)
+               AND (m.role = 'user' OR c.action = 'run' AND c.outcome IN ('passed', 'failed'))
+               GROUP BY m.id ORDER BY m.timestamp DESC LIMIT ?2"""
+    return ledger.execute(query, (wing, limit)).fetchall()
 
 
 def diaries(ledger: Ledger, limit: int, offset: int) -> list[Note]:

@@ -158,7 +158,7 @@ def mentions(ledger: Ledger, phrases: Iterable[str], scope: Scope, limit: int) -
                 GROUP BY m.id ORDER BY m.timestamp DESC LIMIT {limit}"""
     given = vars(scope) | {"words": _expression([phrase] for phrase in phrases)}
     return [
-        Mention(_call(ledger, row[-1]) if row[-1] else None, *row)
+        Mention(stored_call(ledger, row[-1]) if row[-1] else None, *row)
         for row in ledger.execute(query, given).fetchall()
     ]
 
@@ -210,7 +210,7 @@ def _events(
             yield from (e for e in events if isinstance(e, StoredCall) and e.action != "read")
 
 
-def _call(ledger: Ledger, message: int) -> StoredCall:
+def stored_call(ledger: Ledger, message: int) -> StoredCall:
     query = f"SELECT {_CALL} FROM calls c JOIN messages m ON m.id = c.message WHERE m.id = ?"
     return StoredCall(ledger, *ledger.execute(query, (message,)).fetchone())
 

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from mempalace.core import clock
+from mempalace.core.dates import local_day
 from mempalace.core.results.drawers import FACT, Drawer, Passage, Span
 from mempalace.core.results.knowledge import Fact
 from mempalace.ledger.file.connection import Ledger, as_limit
@@ -162,15 +163,15 @@ def worded(ledger: Ledger, stems: Iterable[str], wing: int, period: tuple[int, i
 def as_drawer(ledger: Ledger, fact_id: int) -> Drawer | None:
     """A fact in the form in which search gives it, and `show` prints it."""
     row = ledger.execute(
-        """SELECT recorded, coalesce(name, '') FROM facts f LEFT JOIN wings w ON w.id = f.wing
-           WHERE f.id = ?""",
+        """SELECT recorded, coalesce(name, ''), ends FROM facts f
+           LEFT JOIN wings w ON w.id = f.wing WHERE f.id = ?""",
         (fact_id,),
     ).fetchone()
     if not row:
         return None
     fact = read(ledger, fact_id)
     bounds = (("from", fact.valid_from), ("until", fact.valid_to))
-    held = " ".join(f"{word} {day}" for word, day in bounds if day)
+    held = " ".join(f"{word} {local_day(day)}" for word, day in bounds if day)
     text = f"{fact.subject} {fact.predicate.replace('_', ' ')} {fact.object}"
     text += f" ({held})" * bool(held)
     return Drawer(
@@ -190,7 +191,7 @@ def as_drawer(ledger: Ledger, fact_id: int) -> Drawer | None:
         client=None,
         line_start=None,
         line_end=None,
-        superseded=not fact.current,
+        superseded=row[2] is not None and row[2] <= clock.now(),
         saved_by=None,
         machine=None,
     )

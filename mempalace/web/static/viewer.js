@@ -1,8 +1,5 @@
 // Every page works without this. It only fetches the server's own pages and moves parts of them
-// into the one that is open, so it never makes markup from text.
-"use strict";
-
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+// into the one that is open, so it never makes markup from text. It follows reading.js.
 const TYPING_PAUSE = 120;
 
 // Themes. This runs before the page is drawn, so that it does not flash.
@@ -53,11 +50,13 @@ async function showResults(address) {
   results?.setAttribute("aria-busy", "true");
   const page = await fetchPage(address, searching.signal);
   if (!page) return;
+  keepPlace();
   const target = results && page.getElementById("results") ? "results" : "main";
   document.getElementById(target).replaceWith(page.getElementById(target));
   document.title = page.title;
   history[results ? "replaceState" : "pushState"](null, "", address);
   if (!results) {
+    history.scrollRestoration = "auto";
     all("nav [aria-current]").forEach((link) => link.removeAttribute("aria-current"));
     scrollTo(0, 0);
   }
@@ -69,71 +68,6 @@ function search() {
   const given = [...new FormData(document.getElementById("search"))].filter(([, value]) => value);
   latestSearch = showResults(`/search?${new URLSearchParams(given)}`);
   return latestSearch;
-}
-
-// Parts of a session that come when they are wanted.
-async function load(link) {
-  const part = await fetchPart(link, link.dataset.load);
-  if (part) link.replaceWith(part);
-}
-
-async function loadMore(link) {
-  const part = await fetchPart(link, "conversation");
-  if (!part) return;
-  const isEarlier = link.dataset.more === "earlier";
-  part.querySelector(`:scope > [data-more="${isEarlier ? "later" : "earlier"}"]`)?.remove();
-  const below = link.nextElementSibling;
-  const top = below?.getBoundingClientRect().top;
-  link.replaceWith(...part.children);
-  if (isEarlier) scrollBy(0, below.getBoundingClientRect().top - top);
-  watchForTheEnd();
-}
-
-const endWatcher = new IntersectionObserver(
-  (seen) => seen.filter((each) => each.isIntersecting).forEach((each) => loadMore(each.target)),
-  { rootMargin: "600px" },
-);
-
-function watchForTheEnd() {
-  endWatcher.disconnect();
-  all('main > [data-part] > [data-more="later"]').forEach((link) => endWatcher.observe(link));
-}
-
-// Marks the words of the hit that led here, and gives their ranges.
-function markWords(words) {
-  const ranges = [];
-  for (const element of all(".wanted :is(.prose, .inside)")) {
-    const texts = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
-    while (texts.nextNode()) {
-      const node = texts.currentNode;
-      for (const word of words) {
-        for (let at = node.data.indexOf(word); at >= 0; at = node.data.indexOf(word, at + 1)) {
-          const range = new Range();
-          range.setStart(node, at);
-          range.setEnd(node, at + word.length);
-          ranges.push(range);
-        }
-      }
-    }
-  }
-  globalThis.CSS.highlights?.set("found", new Highlight(...ranges.slice(0, 1000)));
-  return ranges;
-}
-
-function goToWhatWasAskedFor() {
-  const wanted = document.querySelector(".wanted");
-  const words = document.querySelector("[data-words]")?.dataset.words.split(" ").filter(Boolean);
-  const [first] = markWords(words ?? []);
-  if (document.querySelector("[data-at-end]")) all(".exchange").at(-1)?.scrollIntoView();
-  if (!wanted) return;
-  const exchange = wanted.closest(".exchange") ?? wanted;
-  exchange.focus({ preventScroll: true, focusVisible: false });
-  if (exchange.getBoundingClientRect().top > innerHeight / 2) exchange.scrollIntoView();
-  // A hit may lie far down a long reply, or inside a box that scrolls.
-  const box = first?.startContainer.parentElement.closest(".code");
-  if (box) box.scrollTop += first.getBoundingClientRect().top - box.getBoundingClientRect().top - 60;
-  const place = (first ?? wanted).getBoundingClientRect().top;
-  if (place > innerHeight * 0.8) scrollBy(0, place - innerHeight / 2);
 }
 
 // The keyboard.
@@ -168,6 +102,7 @@ async function onKey(event) {
       ArrowDown: inHits && (() => move(1)),
       ArrowUp: inHits && (() => move(-1)),
       o: unfold,
+      p: switchPlain,
       t: switchTheme,
     }[event.key];
   }
@@ -193,6 +128,7 @@ function onClick(event) {
   if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
   const actions = {
     themeSwitch: switchTheme,
+    plainSwitch: switchPlain,
     copy,
     load,
     more: loadMore,
@@ -222,16 +158,15 @@ addEventListener("input", (event) => {
   clearTimeout(pause);
   pause = setTimeout(search, TYPING_PAUSE);
 });
-addEventListener(
-  "toggle",
-  (event) => event.target.open && all(":scope > .inside > [data-load]", event.target).forEach(load),
-  true,
-);
 // Only a search changes the page without loading one, so going back from it must load.
-addEventListener("popstate", () => document.getElementById("query") && !location.hash && location.reload());
+addEventListener("popstate", () => {
+  if (location.pathname === "/search" || document.getElementById("results")) location.reload();
+});
 addEventListener("DOMContentLoaded", () => {
-  all("main > [data-load]").forEach(load);
+  all("[data-at-once]").forEach(load);
   all(".from-end").forEach((box) => (box.scrollLeft = box.scrollWidth));
-  goToWhatWasAskedFor();
-  watchForTheEnd();
+  if (!document.getElementById("news")) return;
+  const address = new URL(location);
+  ["forgot", "warning"].forEach((name) => address.searchParams.delete(name));
+  history.replaceState(history.state, "", address);
 });

@@ -1,0 +1,60 @@
+"""The errors that a project has met more than once."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from mempalace.core import error_lines
+from mempalace.core.error_lines import Line
+from mempalace.core.shell_outcomes import FAILED, plain_output, runs_of
+from mempalace.ledger.conversations import browsing, run_queries
+from mempalace.ledger.file.connection import Ledger
+
+_READ = 2_000  # commands and prompts, the latest first
+
+
+class Occurrence(NamedTuple):
+    time: int
+    text: str
+    message: int
+    session: int
+    exchange: int
+
+
+def recurring(ledger: Ledger, wing: int, limit: int) -> list[list[Occurrence]]:
+    """Each error's occurrences, the latest first. The one in the most sessions leads.
+
+    Lines that fail together are one error, which the first of them stands for.
+    """
+    by_line: dict[tuple[str, ...], list[Occurrence]] = {}
+    for message, time, session, exchange, is_call in browsing.latest_outputs(ledger, wing, _READ):
+        shown_in, lines = (_printed if is_call else _pasted)(ledger, message)
+        for line in lines:
+            occurrence = Occurrence(time, line.text, shown_in, session, exchange)
+            by_line.setdefault(line.words, []).append(occurrence)
+    found: list[list[Occurrence]] = []
+    told: set[int] = set()
+    for each in sorted(by_line.values(), key=_spread, reverse=True):
+        messages = {occurrence.message for occurrence in each}
+        if len(messages - told) > max(1, len(messages) / 2):
+            found.append(each)
+            told |= messages
+    return found[:limit]
+
+
+def _spread(found: list[Occurrence]) -> tuple[int, ...]:
+    sessions, exchanges = {each.session for each in found}, {each.exchange for each in found}
+    return len(sessions), len(exchanges), len(found)
+
+
+def _printed(ledger: Ledger, message: int) -> tuple[int, list[Line]]:
+    """A pipe may have hidden the exit code, so the output of a call that passed counts too."""
+    call = run_queries.stored_call(ledger, message)
+    runs = runs_of(call.command, call.outcome, call.output())
+    output = "\n".join(run.output for run in runs if run.outcome == FAILED)
+    return call.result, error_lines.signature(output)
+
+
+def _pasted(ledger: Ledger, message: int) -> tuple[int, list[Line]]:
+    lines = plain_output(run_queries.ends_of(ledger, message)).split("\n")
+    return message, error_lines.telling_lines([*filter(error_lines.says_error, lines)])
