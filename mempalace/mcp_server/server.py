@@ -29,21 +29,19 @@ from mempalace.mcp_server.paging import encode
 from mempalace.mcp_server.registry import Effect, Tool
 from mempalace.palace import Palace
 
+TOOLS = [
+    tool
+    for module in (drawer_tools, history_tools, run_tools, rule_tools, knowledge_tools)
+    for tool in module.TOOLS
+]
+
 
 class Handlers:
     def __init__(self, path: str | None, read_only: bool) -> None:
         self._path = path
         self._palace: Palace | None = None
         self._tools = {
-            tool.name: tool
-            for tool in (
-                *drawer_tools.TOOLS,
-                *history_tools.TOOLS,
-                *run_tools.TOOLS,
-                *rule_tools.TOOLS,
-                *knowledge_tools.TOOLS,
-            )
-            if tool.effect is Effect.READS or not read_only
+            tool.name: tool for tool in TOOLS if tool.effect is Effect.READS or not read_only
         }
 
     async def list_tools(self, _context: object, _params: object) -> types.ListToolsResult:

@@ -20,7 +20,7 @@ from mempalace.knowledge.notes import Notes
 from mempalace.maintenance.repairing import RepairReport
 from mempalace.maintenance.restoring import RestoreReport
 from mempalace.maintenance.verifying import VerifyReport
-from mempalace.mcp_server import drawer_tools, knowledge_tools
+from mempalace.mcp_server.server import TOOLS
 from mempalace.recall.digests.compress import CompressReport
 from mempalace.recall.digests.llm.server import ModelServer, ServerStatus
 from mempalace.transfer.applier import ImportReport
@@ -69,11 +69,10 @@ def commands():
 
 
 def current():
-    tools = (*drawer_tools.TOOLS, *knowledge_tools.TOOLS)
     return {
         **dict(python()),
         **dict(commands()),
-        **{f"tool {tool.name}": [*tool.schema["properties"]] for tool in tools},
+        **{f"tool {tool.name}": [*tool.schema["properties"]] for tool in TOOLS},
         "routes": [*dict.fromkeys(route.path for route in routes(mempalace.Palace(), "token"))],
     }
 

@@ -5,7 +5,7 @@ import inspect
 import click
 
 from mempalace.cli.app import SECTIONS, app
-from mempalace.mcp_server import drawer_tools, knowledge_tools
+from mempalace.mcp_server.server import TOOLS
 from tests.support.running import ROOT
 
 PATH = ROOT / "docs/reference.md"
@@ -71,7 +71,7 @@ def text():
     parts = [HEAD]
     for title, names in SECTIONS.items():
         parts += [f"## {title}\n", *map(command_section, commands(names))]
-    tools = [*map(tool_row, (*drawer_tools.TOOLS, *knowledge_tools.TOOLS))]
+    tools = [*map(tool_row, TOOLS)]
     parts += [
         "## MCP tools\n",
         "Arguments in bold are required.\n",
