@@ -10,10 +10,10 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from mempalace import Palace
+from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import ModelUnavailableError
 from mempalace.vectors.embedders.loading import load_embedder
-from tests.support.postgres import running_postgres
 from tests.support.running import ROOT, missing, wait_for_background
 from tests.support.transcripts import Transcript
 
@@ -32,15 +32,20 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture
+def home_name():
+    return "home"
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def home(tmp_path, monkeypatch, home_name):
     """A scratch home with no model, no network, and a crontab that is only a file."""
     for name in list(os.environ):
         if name.startswith(
             ("CLAUDE", "ANTHROPIC", "MEMPAL", "PG", "XDG_", "NO_COLOR", "HF_HUB_CACHE", *_AGENTS)
         ):
             monkeypatch.delenv(name)
-    home = tmp_path.resolve() / "home"
+    home = tmp_path.resolve() / home_name
     for folder in ("bin", "tmp"):
         (home / folder).mkdir(parents=True)
     crontab = home / "bin" / "crontab"
@@ -50,11 +55,13 @@ def home(tmp_path, monkeypatch):
     )
     crontab.chmod(0o755)
     variables = {"HOME": home, "TMPDIR": home / "tmp", "HF_HOME": home / "hf", "TZ": "UTC"}
+    variables |= {"USERPROFILE": home, "TEMP": home / "tmp"}
     for name, value in {**variables, "HF_HUB_OFFLINE": 1, "COLUMNS": 100}.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.setenv("PATH", str(home / "bin"), prepend=os.pathsep)
     monkeypatch.chdir(home)
-    time.tzset()
+    if not platform.IS_WINDOWS:
+        time.tzset()
     yield home
     for lock in tmp_path.rglob("background.lock"):
         wait_for_background(lock.parent)
@@ -114,6 +121,8 @@ def model(hub):
 
 @pytest.fixture(scope="session")
 def postgres():
+    from tests.support.postgres import running_postgres
+
     with running_postgres("fsync=off") as server:
         yield server
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from mempalace.agents.reading.translator import Translator, call, derived_id, outcome, result
-from mempalace.core import clock
+from mempalace.core import clock, platform
 from mempalace.core.json_lines import Record, label
 from mempalace.core.model import CallOutcome, Client, Role
 
@@ -57,7 +57,7 @@ class Aider(Translator):
         """Line by line, since more may follow it."""
         for line in filter(str.strip, words.split("\n")):
             if applied := re.match(_APPLIED, line):
-                path = os.path.join(self.state["folder"], applied[1])
+                path = platform.join(self.state["folder"], applied[1])
                 call_id = derived_id(self.state["chain"], line)
                 edit = call("edit", {"path": path}, call_id)
                 yield self.turn("", [edit, result(line, call_id) | outcome(CallOutcome.PASSED)])

@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from mempalace.core import platform
 from mempalace.core.files import appearance, resolved
 from mempalace.core.json_lines import text
 from mempalace.core.model import SourceCursor, SourceKind
@@ -141,12 +142,11 @@ class Agent:
         self.title = title or assistant
 
     def resume_command(self, session_id: str, folder: str) -> str | None:
-        from shlex import quote
-
         if not self.resume or session_id.startswith("-"):
             return None
-        resume = self.resume + " " * (not self.resume.endswith("=")) + quote(session_id)
-        return f"cd {quote(folder)} && {resume}" if folder.startswith("/") else resume
+        resume = self.resume + " " * (not self.resume.endswith("=")) + platform.quote(session_id)
+        then = ";" if platform.IS_WINDOWS else " &&"
+        return f"cd {platform.quote(folder)}{then} {resume}" if platform.isabs(folder) else resume
 
 
 class LiveAgent(Agent, ABC):

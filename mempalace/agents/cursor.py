@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from mempalace.agents.reading.translator import Surroundings, Translator, call, result
 from mempalace.agents.records import blocks, text_of
-from mempalace.core import clock
+from mempalace.core import clock, platform
 from mempalace.core.json_lines import Record, label, member
 from mempalace.core.model import Client, Role
 
@@ -93,7 +93,7 @@ def _folder(name: str, surroundings: Surroundings) -> str:
 def _below(folder: str, rest: str) -> Iterator[str]:
     with suppress(OSError):
         for name in sorted(os.listdir(folder)):
-            path, start = os.path.join(folder, name), _dashed(name)
+            path, start = platform.join(folder, name), _dashed(name)
             if start == rest and os.path.isdir(path):
                 yield path
             elif start and rest.startswith(f"{start}-"):

@@ -19,15 +19,22 @@ def require_sound(settings: Record, path: str, events: Iterable[str]) -> None:
         raise ConfigError(f'"hooks" in {path} must map each event to a list; fix it and try again.')
 
 
-def add(settings: Record, event: str, command: str, timeout: int, matcher: str = "") -> None:
+def add(
+    settings: Record, event: str, command: str | list[str], timeout: int, matcher: str = ""
+) -> None:
+    """`command` is a line for a shell, or else a program and its arguments."""
+    run: Record = {"command": command}
+    if isinstance(command, list):
+        run = {"command": command[0], "args": command[1:]}
     settings["hooks"] = settings.get("hooks") or {}
     groups = settings["hooks"].setdefault(event, [])
     ours = [hook for group in groups for hook in hooks_of(group) if is_ours(hook)]
     if len(ours) == 1:
-        ours[0]["command"] = command  # in place, with whatever the user changed around it
+        ours[0].pop("args", None)
+        ours[0].update(run)  # in place, with whatever the user changed around it
     else:
         entry: Record = {"matcher": matcher} if matcher else {}
-        entry["hooks"] = [{"type": "command", "command": command, "timeout": timeout}]
+        entry["hooks"] = [{"type": "command", **run, "timeout": timeout}]
         groups[:] = [*_without_ours(groups), entry]
 
 
@@ -63,8 +70,17 @@ def hooks_of(group: object) -> list[Any]:
     return hooks if isinstance(hooks, list) else []
 
 
+def command_of(hook: Record) -> str | list[str]:
+    command, arguments = str(hook.get("command")), hook.get("args")
+    return [command, *map(str, arguments)] if isinstance(arguments, list) else command
+
+
+def as_text(hook: Record) -> str:
+    return command if isinstance(command := command_of(hook), str) else " ".join(command)
+
+
 def is_ours(hook: object) -> bool:
-    return isinstance(hook, dict) and is_installed(str(hook.get("command")))
+    return isinstance(hook, dict) and is_installed(as_text(hook))
 
 
 def is_installed(command: str, name: str = "") -> bool:

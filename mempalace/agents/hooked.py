@@ -6,6 +6,7 @@ import os
 from abc import ABC
 
 from mempalace.agents.contract import HookAnswer, LiveAgent
+from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record
 
@@ -22,7 +23,7 @@ class HookedAgent(LiveAgent, ABC):
     def find_history(self, config: Config, session_id: str) -> str | None:
         paths = (p for p in self.find_histories(config) if self.is_named_for(p, session_id))
         found = max(paths, key=os.path.getsize, default=None) if session_id else None
-        return found and os.path.realpath(found)
+        return found and platform.realpath(found)
 
     def is_named_for(self, path: str, session_id: str) -> bool:
         return path.endswith(f"{session_id}.jsonl")
@@ -34,7 +35,7 @@ class HookedAgent(LiveAgent, ABC):
         return output | ({"hookSpecificOutput": context} if answer.context else {})
 
     def hooks_path(self, config: Config) -> str:
-        return os.path.join(self.settings_folder(config), self.hooks_file)
+        return platform.join(self.settings_folder(config), self.hooks_file)
 
     def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> Edit:
         from mempalace.agents import hook_table, own_entries

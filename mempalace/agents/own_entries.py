@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
-import shlex
 import subprocess
 from collections.abc import Callable
 
 from mempalace.agents.contract import LiveAgent
 from mempalace.agents.settings_edit import Edit, TextEdit, json_edit, settings_in
-from mempalace.core.commands import FLAGS, for_shell, own_command, to_type
+from mempalace.core import platform
+from mempalace.core.commands import FLAGS, own_command, spelled, to_type
 from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError, PalaceError, describe
 from mempalace.core.json_lines import Record, member
@@ -23,7 +22,7 @@ def hook_command(config: Config, agent: str, name: str) -> list[str]:
 
 
 def hook_line(config: Config, agent: str, name: str) -> str:
-    return for_shell(hook_command(config, agent, name))
+    return platform.shell_line(hook_command(config, agent, name))
 
 
 def server_command(config: Config, earlier: object = None) -> list[str]:
@@ -39,7 +38,7 @@ def is_our_server(entry: object) -> bool:
 
 def backups(config: Config) -> str:
     """Not beside the file, where an agent may load the copy too."""
-    return os.path.join(config.home, "backups")
+    return platform.join(config.home, "backups")
 
 
 def plain_server(command: list[str]) -> Record:
@@ -84,7 +83,7 @@ def check(agent: LiveAgent, config: Config) -> list[Finding]:
     if hooks.changes:
         return [Finding(name, FAULT, f"our hooks are {_state(hooks)}", fix)]
     if not _runs(command := hook_command(config, name, "stop")):
-        return [Finding(name, FAULT, f"this does not run: {shlex.join(command)}", fix)]
+        return [Finding(name, FAULT, f"this does not run: {spelled(command)}", fix)]
     if obstacle:
         return [Finding(name, FAULT, obstacle)]
     if server and server.changes:

@@ -10,6 +10,7 @@ import os
 from abc import ABC
 
 from mempalace.agents.contract import HookAnswer, LiveAgent
+from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
@@ -33,7 +34,7 @@ class ScriptedAgent(LiveAgent, ABC):
         from mempalace.agents import own_entries
         from mempalace.agents.settings_edit import TextEdit, read_text
 
-        path = os.path.join(self.settings_folder(config), self.script)
+        path = platform.join(self.settings_folder(config), self.script)
         commands = {name: own_entries.hook_command(config, self.name, name) for name in _HOOKS}
         here = os.path.dirname(__file__)
         preamble, own = (f"{here}/scripted.js", f"{here}/{self.name}/script.js")

@@ -12,7 +12,7 @@ import re
 import stat
 from collections.abc import Iterator
 
-from mempalace.core import json_lines
+from mempalace.core import json_lines, platform
 from mempalace.core.json_lines import Record, label
 
 COMPRESSED = ".jsonl.zst"
@@ -24,17 +24,17 @@ def find_transcripts(folder: str, endings: tuple[str, ...] = (".jsonl",)) -> Ite
     A folder that cannot be listed is given too, so that whoever opens it reports why.
     """
     errors: list[OSError] = []
-    for parent, folders, names in os.walk(folder, onerror=errors.append):
+    for parent, folders, names in platform.walk(folder, onerror=errors.append):
         found = {name for name in names if name.lower().endswith(endings)}
         folders[:] = sorted(name for name in folders if f"{name}.jsonl" not in found)
-        yield from (os.path.join(parent, name) for name in sorted(found))
+        yield from (platform.join(parent, name) for name in sorted(found))
     yield from (error.filename for error in errors if why_unreadable(error.filename))
 
 
 def inner_folders(folder: str) -> list[str]:
     """Where an agent keeps one folder for each project."""
     try:
-        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+        return [platform.join(folder, name) for name in sorted(os.listdir(folder))]
     except OSError:
         return []
 

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable
 
+from mempalace.core import platform
 from mempalace.core.errors import ConfigError
 from mempalace.core.files import encode_json, open_private, read_json_object, write_atomically
 from mempalace.core.json_lines import Record
@@ -41,7 +42,7 @@ class Edit:
 
     def _back_up(self) -> str:
         name = f"{os.path.basename(self.path)}.{time.strftime('%Y%m%d-%H%M%S')}"
-        stem = os.path.join(self._backup_folder, name)
+        stem = platform.join(self._backup_folder, name)
         backup, number = f"{stem}.bak", 1
         while os.path.exists(backup):
             number += 1

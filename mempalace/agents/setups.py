@@ -7,9 +7,8 @@ and the `palace` if one was named.
 from __future__ import annotations
 
 import copy
-import os
 
-from mempalace.core import clock
+from mempalace.core import clock, platform
 from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.errors import ConfigError
 from mempalace.core.json_lines import Record, member, text
@@ -28,7 +27,7 @@ def folders(config: Config, agent: str) -> list[str]:
 
 def is_for_this_palace(config: Config, agent: str) -> bool:
     if palace := text(entry(config, agent).get("palace")):
-        return os.path.realpath(palace) == os.path.realpath(config.palace)
+        return platform.realpath(palace) == platform.realpath(config.palace)
     return bool(entry(config, agent)) and config.is_everyday_palace
 
 

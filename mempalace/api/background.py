@@ -10,7 +10,7 @@ from mempalace.api.mining import mine
 from mempalace.capture.discovery import CONVOS
 from mempalace.capture.mine import MineReport
 from mempalace.capture.reread import reread
-from mempalace.core import processes
+from mempalace.core import platform, processes
 from mempalace.core.config import Config
 from mempalace.core.errors import ModelUnavailableError, describe
 from mempalace.core.locks import MineAlreadyRunningError
@@ -38,7 +38,7 @@ def run(palace: str, slot: int) -> int:
 
 def _work(palace: str, slot: int | None) -> None:
     """Serve requests and embed, at low priority, until there is nothing left."""
-    os.nice(19)
+    platform.lower_priority()
     while slot is not None:
         config = Config(palace)  # read again, for an exclusion made meanwhile
         could_embed = _serve(config, processes.take_requests(config))

@@ -7,7 +7,7 @@ import sys
 
 from mempalace.agents import registry
 from mempalace.capture.save import Saver
-from mempalace.core import processes
+from mempalace.core import platform, processes
 from mempalace.core.config import Config, keep_numpy_to_one_thread
 from mempalace.core.errors import ModelUnavailableError, describe
 from mempalace.core.locks import MineAlreadyRunningError
@@ -51,10 +51,11 @@ def checkpoint(config: Config, transcript: str) -> str:
 
 def main(job: str, palace: str, argument: str = "") -> int:
     keep_numpy_to_one_thread()
+    platform.prepare_streams()
     if job == "background":
         from mempalace.api import background  # a checkpoint has no use for all that a mine loads
 
-        return background.run(palace, int(argument))
+        return background.run(palace, platform.inherited(int(argument)))
     if job == "purge":
         from mempalace.maintenance.purging import purge
 

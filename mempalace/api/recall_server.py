@@ -11,7 +11,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from threading import Thread
 
-from mempalace.core import clock
+import psutil
+
+from mempalace.core import clock, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import make_private_folder
@@ -39,26 +41,22 @@ def serving(config: Config, index: MeaningIndex) -> Iterator[None]:
 @contextmanager
 def _bound(config: Config) -> Iterator[socket.socket]:
     folder, name = warm.folder_of(config), warm.name_of(config, os.getpid())
-    make_private_folder(folder)
-    for other in os.listdir(folder):
-        if other == name or not _is_running(other.rpartition("-")[2]):
-            os.unlink(os.path.join(folder, other))
-    with socket.socket(socket.AF_UNIX) as listener:
+    with socket.socket(fileno=platform.local_socket().detach()) as listener:
+        make_private_folder(folder)
+        for other in os.listdir(folder):
+            if other == name or not _is_running(other.rpartition("-")[2]):
+                os.unlink(platform.join(folder, other))
         with warm.within(folder):
             listener.bind(name)
         try:
             yield listener
         finally:
             with suppress(OSError):
-                os.unlink(os.path.join(folder, name))
+                os.unlink(platform.join(folder, name))
 
 
 def _is_running(process: str) -> bool:
-    try:
-        os.kill(int(process), 0)
-    except (OSError, ValueError, OverflowError):
-        return False
-    return True
+    return process in map(str, psutil.pids())
 
 
 def _serve(listener: socket.socket, config: Config, index: MeaningIndex) -> None:

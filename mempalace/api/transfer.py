@@ -9,7 +9,7 @@ from datetime import date
 from functools import partial
 from typing import IO, Any, TypedDict, Unpack
 
-from mempalace.core import disk
+from mempalace.core import disk, platform
 from mempalace.core.config import Config
 from mempalace.core.dates import parse_bound
 from mempalace.core.errors import PalaceError
@@ -69,7 +69,7 @@ class Transfer:
         if not isinstance(to, str | os.PathLike):
             to.writelines(lines())
             return count
-        path = os.path.realpath(os.path.expanduser(to))
+        path = platform.realpath(platform.expanduser(to))
         require_replaceable(path)
         require_palace(self._config.palace)  # or a typo would replace a good export with nothing
         require_no_fuller(path, scope_of(choice, archive), chosen)
@@ -81,7 +81,7 @@ class Transfer:
         """Write a file for each session, and give their paths."""
         chosen = partial(self.records, archive=False, **choice)
         return markdown.write_markdown(
-            chosen, scope_of(choice), os.path.abspath(folder), self._config
+            chosen, scope_of(choice), platform.abspath(folder), self._config
         )
 
     def import_from(

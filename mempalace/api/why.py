@@ -8,7 +8,7 @@ import re
 from functools import cache
 
 from mempalace.capture.wing_choice import find_wing_here
-from mempalace.core import clock
+from mempalace.core import clock, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.results.history import Change
@@ -77,7 +77,7 @@ class _Question:
         return self._of_commit()
 
     def _located(self, path: str) -> str:
-        return os.path.normpath(os.path.join(self._folder, os.path.expanduser(path)))
+        return platform.normpath(platform.join(self._folder, platform.expanduser(path)))
 
     def _of_file(self) -> Traced:
         is_ours = self._is_here and os.path.isfile(self._file)
@@ -96,14 +96,14 @@ class _Question:
             return self.tracer.of_line(name, self._file, self._number)
         for name, wing in files:
             for top in self.tracer.paths(wing).tops:
-                if os.path.isfile(file := os.path.join(top, name)):
+                if os.path.isfile(file := platform.join(top, name)):
                     return self.tracer.of_line(name, file, self._number)
         return self.tracer.of_number(edits, self._number)
 
     def _name_in_project(self) -> str:
         """The checkout may be one in which no session has been held."""
         if self._is_here and (top := git.top_of(os.path.dirname(self._file))):
-            return os.path.relpath(os.path.realpath(self._file), top).replace(os.sep, "/")
+            return platform.relpath(platform.realpath(self._file), top)
         return self.tracer.paths(self._wing).name(self._file) or self._file
 
     def _of_commit(self) -> Traced:

@@ -12,9 +12,10 @@ from glob import glob
 from mempalace.agents import registry, session_files
 from mempalace.capture import excluded_folders
 from mempalace.capture.exclusion_entries import Entry
-from mempalace.core import config_keys
+from mempalace.core import config_keys, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
+from mempalace.core.files import is_absolute
 
 # A negation, an address, a list in one string, quotes, a regular expression, or no name at all.
 _NO_NAME = r"""^[!^~"']|://|,\s|,[~/]|\||\.\*$|^\.?$"""
@@ -57,7 +58,7 @@ def _repeated_keys(config: Config) -> Iterator[str]:
 
 def _is_on_disk(entry: Entry) -> bool:
     """For a glob, it is enough that the folder in which it looks is there."""
-    for path in filter(os.path.isabs, entry.paths):
+    for path in filter(platform.isabs, entry.paths):
         fixed = re.sub(r"/[^/]*[*?\[].*", "/", path)
         if os.path.isdir(path) or os.path.isdir(fixed) or any(map(os.path.isdir, glob(path))):
             return True
@@ -69,7 +70,7 @@ def _matches_nothing(entry: Entry, folders: set[str], config: Config) -> bool:
         return False
     # A name may be that of a project to come, unless it differs from a known one only in case.
     return (
-        any(map(os.path.isabs, entry.paths))
+        any(map(is_absolute, entry.paths))
         or bool(re.search(_NO_NAME, entry.text))
         or any(entry.covers(folder, ignoring_case=True) for folder in folders)
     )

@@ -11,6 +11,7 @@ from mempalace.agents import registry, session_files
 from mempalace.agents.contract import LiveAgent
 from mempalace.agents.reading import formats
 from mempalace.capture.project_walk import project_files
+from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, PalaceError, UnreadableError, describe
 from mempalace.core.model import Client, SourceKind
@@ -57,7 +58,7 @@ class Findings:
     def add_conversations(self, paths: Iterable[str]) -> None:
         for path in paths:
             if session_files.exists(path):
-                self.conversations.add(os.path.realpath(path))
+                self.conversations.add(platform.realpath(path))
             elif error := session_files.why_unreadable(path):
                 self.failed[path] = describe(error)
 
@@ -81,7 +82,7 @@ def configured(config: Config, all_agents: bool) -> Findings:
         if not (all_agents or agent.is_set_up(config)):
             continue
         findings.searched.append(agent)
-        paths = [*map(os.path.realpath, agent.find_histories(config))]
+        paths = [*map(platform.realpath, agent.find_histories(config))]
         findings.add_conversations(paths)
         findings.agents |= dict.fromkeys(paths, agent)
     for folder in config.also_mine:
@@ -97,7 +98,7 @@ def configured(config: Config, all_agents: bool) -> Findings:
 
 def given(ledger: Ledger, paths: Iterable[str], mode: str | None) -> Findings:
     findings, agents = Findings(), registry.all_live() * (mode != PROJECTS)
-    for path in map(os.path.realpath, paths):
+    for path in map(platform.realpath, paths):
         if held := {each: agent for agent in agents for each in agent.histories_in(path)}:
             findings.add_conversations(held)
             findings.agents |= held
@@ -116,7 +117,7 @@ def _look_in(ledger: Ledger, folder: str, mode: str | None, findings: Findings) 
         return _add_the_rest(findings, folder, list(project_files(folder, [])))
     ignored: list[str] = []
     listed = list(project_files(folder, ignored))
-    is_repository = os.path.exists(os.path.join(folder, ".git"))
+    is_repository = os.path.exists(platform.join(folder, ".git"))
     clients = {} if mode else _conversations(ledger, folder, listed if is_repository else None)
     if is_repository and 2 * len(clients) < len(listed):
         clients = {}  # they are its fixtures or its docs
@@ -178,7 +179,7 @@ def memories(
         for home in homes:
             if paths := agent.memory_files(home):
                 folder = agent.project_of(home, known())
-                yield from ((os.path.realpath(path), folder) for path in paths)
+                yield from ((platform.realpath(path), folder) for path in paths)
 
 
 def _homes(findings: Findings) -> list[str]:

@@ -7,8 +7,10 @@ import re
 from collections.abc import Callable, Iterator
 
 from mempalace.capture.exclusion_entries import Entry, entry_for
+from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError
+from mempalace.core.files import is_absolute
 from mempalace.core.projects import (
     AGENT_WORKTREES,
     Project,
@@ -45,7 +47,7 @@ def covered_by(found: list[Entry], folder: str, config: Config, branch: Callable
     places |= {project.wing or "", project.worktree_of}
     if any(entry.covers(place) for entry in found for place in places if place):
         return True
-    is_path = os.path.isabs(resolved) or resolved[1:3] == ":/"  # and not a wing's name
+    is_path = is_absolute(resolved)  # and not a wing's name
     if not is_path or os.path.isdir(resolved):
         return False
     return _may_be_worktree(found, resolved, project, branch)
@@ -54,9 +56,9 @@ def covered_by(found: list[Entry], folder: str, config: Config, branch: Callable
 def _in_main_checkout(folder: str, project: Project) -> str:
     """The folder of the repository that a folder of one of its worktrees stands for."""
     if AGENT_WORKTREES in folder:
-        return os.path.join(project.root, folder.partition(AGENT_WORKTREES)[2].partition("/")[2])
+        return platform.join(project.root, folder.partition(AGENT_WORKTREES)[2].partition("/")[2])
     top = folder
-    while top != os.path.dirname(top) and not os.path.exists(os.path.join(top, ".git")):
+    while top != os.path.dirname(top) and not os.path.exists(platform.join(top, ".git")):
         top = os.path.dirname(top)
     return project.root + folder.removeprefix(top) if project.is_repository else folder
 
@@ -94,7 +96,7 @@ def _gone_folders(folder: str) -> Iterator[str]:
 
 def _lists(root: str, worktree: str) -> bool:
     """Git remembers a worktree that was deleted, wherever it lay, until that is pruned."""
-    note = os.path.join(root, ".git", "worktrees", os.path.basename(worktree))
+    note = platform.join(root, ".git", "worktrees", os.path.basename(worktree))
     return os.path.isdir(note) and had_worktree(root, worktree, "")
 
 
@@ -102,8 +104,8 @@ def _beside(folder: str, gone: list[str]) -> Iterator[str]:
     """`kiln/src` for `kiln-lids/src`, unless `kiln` is on disk and is no repository."""
     for top in gone:
         for stem in _stems(os.path.basename(top)):
-            root = os.path.join(os.path.dirname(top), stem)
-            if not os.path.isdir(root) or os.path.exists(os.path.join(root, ".git")):
+            root = platform.join(os.path.dirname(top), stem)
+            if not os.path.isdir(root) or os.path.exists(platform.join(root, ".git")):
                 yield root + folder.removeprefix(top)
 
 

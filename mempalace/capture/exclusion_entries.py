@@ -8,7 +8,8 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from mempalace.core.files import is_within
+from mempalace.core import platform
+from mempalace.core.files import is_absolute, is_within
 from mempalace.core.projects import resolve
 
 # Config has put in the value of each one that is set.
@@ -25,8 +26,9 @@ class Entry:
         readings = {re.sub(_UNSET, "*", text), text}
         readings |= {each.replace("\\", "/") for each in readings}
         readings |= {each for reading in readings for each in _alternatives(reading)}
-        readings |= {os.path.join(config_folder, each) for each in readings if each[:2] == ".."}
-        readings = {os.path.normpath(re.sub("^/+", "/", each)) for each in readings if each}
+        readings |= {platform.join(config_folder, each) for each in readings if each[:2] == ".."}
+        readings |= {re.sub("^/+", "/", each) for each in readings}
+        readings = {platform.normpath(each) for each in readings if each}
         readings |= {each for reading in readings for each in _without_any_depth(reading)}
         self.paths = sorted(readings | set(map(resolve, readings)))  # a glob may start with a link
         self._patterns = {_comparable(path) for path in self.paths}
@@ -54,9 +56,11 @@ class Entry:
         """Those on disk that it names, or that lie directly in a folder that it names."""
         from glob import glob
 
-        patterns = (path.replace("**", "*") for path in self.paths if os.path.isabs(path))
+        patterns = (path.replace("**", "*") for path in self.paths if platform.isabs(path))
         markers = (f"{pattern}{below}/.git" for pattern in patterns for below in ("", "/*"))
-        return [os.path.dirname(found) for marker in markers for found in glob(marker)]
+        return [
+            platform.slashed(os.path.dirname(found)) for marker in markers for found in glob(marker)
+        ]
 
 
 @lru_cache(maxsize=256)
@@ -65,7 +69,7 @@ def entry_for(text: str, config_folder: str) -> Entry:
 
 
 def _lies_in(path: str, pattern: str) -> bool:
-    if os.path.isabs(pattern):
+    if is_absolute(pattern):
         return is_within(path, pattern) or fnmatchcase(f"{path}/", f"{pattern}/*")
     return f"/{pattern}/" in f"/{path}/" or fnmatchcase(f"/{path}/", f"*/{pattern}/*")
 
@@ -99,7 +103,7 @@ def _without_any_depth(pattern: str) -> set[str]:
 
 def _folds_case(folder: str) -> bool:
     """Asks the file system at the nearest folder that exists. One that cannot be asked may."""
-    if not os.path.isabs(folder) or (
+    if not platform.isabs(folder) or (
         re.match(_FOLDING_SYSTEMS, folder) and not os.path.isdir(folder)
     ):
         return True
@@ -107,7 +111,7 @@ def _folds_case(folder: str) -> bool:
         parent, name = os.path.split(folder)
         if name != name.swapcase() and os.path.isdir(folder):
             with suppress(OSError):
-                return os.path.samefile(folder, os.path.join(parent, name.swapcase()))
+                return os.path.samefile(folder, platform.join(parent, name.swapcase()))
             return False
         folder = parent
-    return os.uname().sysname == "Darwin"
+    return platform.IS_MACOS or platform.IS_WINDOWS

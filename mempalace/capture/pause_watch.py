@@ -16,7 +16,7 @@ from mempalace.capture.paused_talk import (
     foreign_fingerprint,
     mark,
 )
-from mempalace.core import clock, json_lines
+from mempalace.core import clock, json_lines, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError, PalaceError
 from mempalace.core.files import is_within
@@ -40,7 +40,7 @@ def begin() -> Record:
     except ConfigError:  # nothing may stand in the way of a pause
         config = Config(read_file=False)
         roots = config.transcript_folders
-    roots = [*map(os.path.realpath, roots)]
+    roots = [*map(platform.realpath, roots)]
     saved = (path for path in _saved_paths(config) if not any(is_within(path, r) for r in roots))
     folders = {os.path.dirname(path) for path in saved if os.path.isfile(path)}
     watch: Record = {"roots": roots, "folders": sorted(folders), "files": {}}
@@ -110,7 +110,7 @@ def _files(watch: Record, home: str | None) -> Iterator[tuple[str, os.stat_resul
     """Of a folder that is not an agent's, only the transcripts and their side files."""
     tops, paths = [*watch["roots"]], []
     for root in watch["roots"]:  # people link a moved project there
-        tops += (os.path.realpath(path) for path in _listed(root) if os.path.islink(path))
+        tops += (platform.realpath(path) for path in _listed(root) if os.path.islink(path))
     for folder in watch["folders"]:
         if home in (None, os.path.basename(folder)):
             transcripts = [path for path in _listed(folder) if path.endswith(".jsonl")]
@@ -126,13 +126,13 @@ def _files(watch: Record, home: str | None) -> Iterator[tuple[str, os.stat_resul
 
 def _side_files(transcript: str) -> Iterator[str]:
     for name in ("subagents", "tool-results"):
-        yield from _below(os.path.join(session_files.side_folder(transcript), name), None)
+        yield from _below(platform.join(session_files.side_folder(transcript), name), None)
 
 
 def _below(top: str, home: str | None) -> Iterator[str]:
-    for parent, folders, names in os.walk(top):
+    for parent, folders, names in platform.walk(top):
         if home is None:
-            yield from (os.path.join(parent, name) for name in names)
+            yield from (platform.join(parent, name) for name in names)
         elif os.path.basename(parent) == home:
             folders.clear()
             yield from _below(parent, None)
@@ -142,7 +142,7 @@ def _below(top: str, home: str | None) -> Iterator[str]:
 
 def _listed(folder: str) -> list[str]:
     with suppress(OSError):
-        return [os.path.join(folder, name) for name in os.listdir(folder)]
+        return [platform.join(folder, name) for name in os.listdir(folder)]
     return []
 
 
@@ -153,7 +153,7 @@ def _is_conversation(path: str) -> bool:
 
 
 def _edge(file: BinaryIO, end: int) -> int:
-    return zlib.crc32(os.pread(file.fileno(), min(end, _EDGE), max(0, end - _EDGE)))
+    return zlib.crc32(platform.read_at(file.fileno(), min(end, _EDGE), max(0, end - _EDGE)))
 
 
 def _former_end(watch: Record, path: str, file: BinaryIO) -> int | None:

@@ -6,6 +6,7 @@ import json
 import os
 
 from mempalace.agents import records
+from mempalace.core import platform
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record, label, member, text, without
 
@@ -50,7 +51,7 @@ class PausedTalk:
             return False
         if session in self._sessions or self._is_older(session):
             return True
-        places = (os.path.join(root, home, f"{session}.jsonl") for root in self._roots())
+        places = (platform.join(root, home, f"{session}.jsonl") for root in self._roots())
         return any(map(os.path.isfile, places))
 
     def _roots(self) -> list[str]:

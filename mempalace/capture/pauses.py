@@ -11,7 +11,7 @@ from __future__ import annotations
 import os
 from itertools import groupby
 
-from mempalace.core import clock
+from mempalace.core import clock, platform
 from mempalace.core.errors import ConfigError
 from mempalace.core.files import encode_json, read_json_object, write_atomically
 from mempalace.core.json_lines import Record, label, member
@@ -61,7 +61,7 @@ class _Pause:
 
 
 def pauses_file(home: str) -> str:
-    return os.path.join(home, "pauses.json")
+    return platform.join(home, "pauses.json")
 
 
 class Pauses:

@@ -9,7 +9,7 @@ from mempalace.agents.reading.translator import derived_id
 from mempalace.capture import exclusions
 from mempalace.capture.screen import Screen
 from mempalace.capture.wing_choice import find_or_make_wing
-from mempalace.core import clock, encoding, export_files, limits, projects
+from mempalace.core import clock, encoding, export_files, limits, platform, projects
 from mempalace.core.config import Config
 from mempalace.core.files import is_within
 from mempalace.core.model import Outcome, Role
@@ -55,7 +55,7 @@ class ProjectSaver:
         self._wing = wing
         self._screen = Screen(config, ledger)
         folders = [*map(os.path.dirname, config.transcript_folders), *config.transcript_folders]
-        self._client_folders = [os.path.realpath(each) for each in (*folders, *config.also_mine)]
+        self._client_folders = [platform.realpath(each) for each in (*folders, *config.also_mine)]
 
     def save(self, path: str, root: str) -> str:
         """Give the `Outcome`, or the reason for leaving the file out."""
@@ -125,7 +125,7 @@ class ProjectSaver:
             wing = wing or find_or_make_wing(ledger, self._config, root, self._wing)
             project = projects.find_project(root, self._config).root
             room = room or _room(
-                os.path.relpath(path, project if path.startswith(project) else root)
+                platform.relpath(path, project if path.startswith(project) else root)
             )
             label = notes.NoteLabel(
                 wing, room, "", modified, Role.FILE, "", encodable(path), line=1

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from pathspec import GitIgnoreSpec
 
-from mempalace.core import encoding
+from mempalace.core import encoding, platform
 
 _NEVER = (
     ".git", ".hg", ".svn", "node_modules", "__pycache__", ".mypy_cache", ".pytest_cache",
@@ -33,15 +33,16 @@ def project_files(root: str, ignored: list[str]) -> Iterator[str]:
             yield folder  # whoever opens it reports why
             continue
         for entry in entries:
+            path = platform.slashed(entry.path)
             is_folder = entry.is_dir(follow_symlinks=False)
             if entry.name in _NEVER or not (is_folder or entry.is_file(follow_symlinks=False)):
                 continue
-            if _is_ignored(entry.path + "/" * is_folder, rules):
-                ignored.append(entry.path)
+            if _is_ignored(path + "/" * is_folder, rules):
+                ignored.append(path)
             elif not is_folder:
-                yield entry.path
-            elif not any(os.path.exists(os.path.join(entry.path, name)) for name in _MARKERS):
-                pending.append((entry.path, rules))
+                yield path
+            elif not any(os.path.exists(platform.join(path, name)) for name in _MARKERS):
+                pending.append((path, rules))
 
 
 def _is_ignored(path: str, rules: _Rules) -> bool:
@@ -52,7 +53,7 @@ def _is_ignored(path: str, rules: _Rules) -> bool:
 def _inherited_rules(folder: str) -> _Rules:
     """Those of the folders above, up to the repository's top."""
     rules: _Rules = []
-    while not os.path.exists(os.path.join(folder, ".git")):
+    while not os.path.exists(platform.join(folder, ".git")):
         if folder == (folder := os.path.dirname(folder)):
             return []
         rules = [*_rules_in(folder), *rules]
@@ -62,7 +63,7 @@ def _inherited_rules(folder: str) -> _Rules:
 def _rules_in(folder: str) -> _Rules:
     lines: list[str] = []
     for name in (".git/info/exclude", ".gitignore"):
-        if os.path.isfile(path := os.path.join(folder, name)):
+        if os.path.isfile(path := platform.join(folder, name)):
             with suppress(OSError), open(path, "rb") as file:
                 lines += encoding.as_text(file.read()).splitlines()
     return [(folder, GitIgnoreSpec.from_lines(filter(_is_valid, lines)))] if lines else []

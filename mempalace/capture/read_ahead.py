@@ -5,7 +5,6 @@ They only read. A batch that comes late, or not at all, is read here as it would
 
 from __future__ import annotations
 
-import fcntl
 import gc
 import os
 import pickle
@@ -17,7 +16,7 @@ from typing import IO, Any
 from mempalace.agents import registry
 from mempalace.capture.mine_saver import MineSaver
 from mempalace.capture.save import Batch
-from mempalace.core import processes
+from mempalace.core import platform, processes
 from mempalace.core.config import Config, keep_numpy_to_one_thread
 from mempalace.ledger.conversations import sources
 from mempalace.ledger.file.connection import Ledger, open_for_reading
@@ -101,8 +100,7 @@ def _items(
 
 
 if __name__ == "__main__":
-    with suppress(AttributeError, OSError):  # only Linux has the option, and it may refuse
-        fcntl.fcntl(sys.stdout, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+    platform.widen(sys.stdout, _PIPE_SIZE)
     gc.set_threshold(50_000)
     keep_numpy_to_one_thread()
     for item in _items(*pickle.load(sys.stdin.buffer)):

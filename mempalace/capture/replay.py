@@ -9,6 +9,7 @@ from mempalace.agents import records, session_files
 from mempalace.agents.archive_reader import ArchiveReader
 from mempalace.agents.reading.formats import retranslated
 from mempalace.capture.forgotten import Forgotten
+from mempalace.core import platform
 from mempalace.core.model import Message
 from mempalace.ledger.conversations import archive, sources
 from mempalace.ledger.file.connection import Ledger
@@ -38,7 +39,7 @@ class Replay:
 
     def _read_spill(self, folder: str, name: str) -> str:
         own = session_files.side_folder(self._transcript)
-        for parent in (own, os.path.join(os.path.dirname(own), folder)):
+        for parent in (own, platform.join(os.path.dirname(own), folder)):
             if source := sources.latest_version(self._ledger, f"{parent}/tool-results/{name}"):
                 data = b"".join(archive.content(self._ledger, source))
                 return data.decode("utf-8", "surrogateescape")

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from mempalace.core import repositories
+from mempalace.core import platform, repositories
 from mempalace.core.config import Config
 from mempalace.core.files import is_within
 from mempalace.core.model import Origin
@@ -79,11 +79,11 @@ def find_wing_here(ledger: Ledger, config: Config, folder: str) -> int:
 
 def as_root(project: Project, wing: int = 0) -> Root:
     root = Root(project.root, wing, project.is_repository)
-    if os.path.isabs(root.path) and os.path.isdir(os.path.join(root.path, ".git")):
+    if platform.isabs(root.path) and os.path.isdir(platform.join(root.path, ".git")):
         root.remote = repositories.remote_of(root.path)
         root.birthmark = repositories.birthmark_of(root.path)
-        if root.remote.startswith(("/", ".")):  # a clone of a folder on this machine
-            root.remote = os.path.realpath(os.path.join(root.path, root.remote)).removesuffix(
+        if repositories.is_local(root.remote):
+            root.remote = platform.realpath(platform.join(root.path, root.remote)).removesuffix(
                 "/.git"
             )
     return root
@@ -109,7 +109,7 @@ def enclosing_wing(project: Project, known: list[Root]) -> int:
             if os.path.basename(r.path) == project.worktree_of and r.path != project.root
         }
         return named.pop() if len(named) == 1 else 0
-    if os.path.isabs(project.root) and os.path.exists(os.path.join(project.root, ".git")):
+    if platform.isabs(project.root) and os.path.exists(platform.join(project.root, ".git")):
         return 0
     above = (r for r in known if r.path != project.root and is_within(project.root, r.path))
     for root in sorted(above, key=lambda root: -len(root.path)):
@@ -135,7 +135,7 @@ def _is_container(folder: str) -> bool:
         return True
     with suppress(OSError):
         return any(
-            os.path.exists(os.path.join(folder, name, ".git")) for name in os.listdir(folder)
+            os.path.exists(platform.join(folder, name, ".git")) for name in os.listdir(folder)
         )
     return False
 

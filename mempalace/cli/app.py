@@ -12,6 +12,7 @@ import click
 from mempalace import __version__
 from mempalace.cli.options import palace_option
 from mempalace.cli.terminal import for_this_palace, note
+from mempalace.core import platform
 from mempalace.core.errors import PalaceError, describe
 
 # Each section of the help, its commands, and their modules. Only the one that runs is imported.
@@ -105,6 +106,7 @@ def app() -> None:
 
 
 def run(arguments: list[str]) -> int:
+    platform.prepare_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

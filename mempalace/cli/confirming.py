@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 
 import click
 
 from mempalace.cli import layout
 from mempalace.cli.terminal import command, dim, one_line, print_json, say
+from mempalace.core import platform
 from mempalace.core.errors import PalaceError
 from mempalace.core.results.drawers import Drawer
 from mempalace.core.results.maintenance import WHAT_REMAINS, Deletion, Masking
@@ -19,7 +19,7 @@ _NAMED = 5
 
 
 def is_confirmed(question: str, yes: bool, dry_run: bool, done: str = "deleted") -> bool:
-    if not dry_run and not yes and not sys.stdin.isatty():
+    if not dry_run and not yes and not platform.is_terminal(0):
         raise PalaceError(f"Nothing was {done}, as there is no terminal to ask in; add --yes.")
     return not dry_run and (yes or click.confirm(question, err=True))
 

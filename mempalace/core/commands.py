@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-import shlex
 import sys
 from collections.abc import Callable
+
+from mempalace.core import platform
 
 # -E and -P keep out the PYTHONPATH and the modules of whichever project the agent is in. With
 # -m, a missing package exits 1; a missing script would exit 2, which blocks the session.
@@ -17,16 +18,15 @@ _ADVISED = (
 
 def own_command(*arguments: str, palace: str | None) -> list[str]:
     """The command with which another program starts this very installation."""
-    return [sys.executable, *FLAGS, *arguments, *_naming(palace)]
+    return [platform.slashed(sys.executable), *FLAGS, *arguments, *_naming(palace)]
 
 
-def for_shell(command: list[str]) -> str:
-    """As one line, for an agent that hands a hook to a shell."""
-    return shlex.join(command)
+def spelled(command: list[str]) -> str:
+    return " ".join(map(platform.quote, command))
 
 
 def to_type(*arguments: str, palace: str | None = None) -> str:
-    return shlex.join(["mempalace", *arguments, *_naming(palace)])
+    return spelled(["mempalace", *arguments, *_naming(palace)])
 
 
 def for_palace(advice: str, palace: str | None, was_emptied: Callable[[], bool]) -> str:

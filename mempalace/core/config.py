@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from mempalace.core import clock, config_keys
+from mempalace.core import clock, config_keys, platform
 from mempalace.core.errors import ConfigError, PalaceError
 from mempalace.core.files import AnyPath, encode_json, read_json_object, write_atomically
 from mempalace.core.model import Moment
@@ -39,7 +39,7 @@ class Config:
     def __init__(self, palace: AnyPath | None = None, *, read_file: bool = True) -> None:
         env = os.environ
         self.home = home_folder()
-        self.file = os.path.join(self.home, "config.json")
+        self.file = platform.join(self.home, "config.json")
         self._stored = read_json_object(self.file) if read_file else {}
 
         if palace == "":  # an unset shell variable must not stand for the everyday palace
@@ -57,7 +57,7 @@ class Config:
         if not all(isinstance(name, str) and name.strip() for name in aliases.values()):
             raise self._wrong("wing_aliases", "an object that maps folders to wing names")
         self.wing_aliases: dict[str, str] = {
-            os.path.realpath(self._relative_to_home(folder)): name
+            platform.realpath(self._relative_to_home(folder)): name
             for folder, name in aliases.items()
         }
 
@@ -77,7 +77,7 @@ class Config:
         self.index_url = env.get("MEMPALACE_INDEX_URL") or self._get("index_url", "")
         self.sync_url = env.get("MEMPALACE_SYNC_URL") or self._get("sync_url", "")
         self.sync_wings = self._strings("sync_wings")
-        self.machine = self._get("machine", "") or os.uname().nodename
+        self.machine = self._get("machine", "") or platform.machine_name()
         self.wake_up_shared = self._get("wake_up_shared", False)
         if self.backend == "pgvector":
             self.index_url = self.index_url or self.sync_url
@@ -87,7 +87,7 @@ class Config:
         self.llm: dict[str, Any] = self._get("llm", {})
         self.llm_key = env.get("MEMPALACE_LLM_API_KEY", "")
 
-        self.identity_file = os.path.join(self.home, "identity.txt")
+        self.identity_file = platform.join(self.home, "identity.txt")
         self.wake_up_chars = self._get("wake_up_chars", DEFAULT_WAKE_UP)
         is_on = _flag("MEMPAL_RECALL", self._get("recall", True))
         self.recall_moments = [m for m in Moment.ALL if self._get(f"recall_{m}", True) and is_on]
@@ -111,7 +111,7 @@ class Config:
     @property
     def current_folder(self) -> str:
         """The client's project, if the client started us."""
-        return self.project_folder or os.getcwd()
+        return self.project_folder or platform.getcwd()
 
     @property
     def transcript_folders(self) -> list[str]:
@@ -119,13 +119,13 @@ class Config:
         folders = self._strings("claude_folders", self.installed)
         if not folders or os.environ.get("CLAUDE_CONFIG_DIR"):
             folders = [self.claude_folder, *folders]
-        return [os.path.join(folder, "projects") for folder in dict.fromkeys(folders)]
+        return [platform.join(folder, "projects") for folder in dict.fromkeys(folders)]
 
     @property
     def predecessor_folders(self) -> list[str]:
         """Where MemPalace 3.x may have its config."""
         env = os.environ
-        below = os.path.join(env.get("XDG_CONFIG_HOME") or "~/.config", "mempalace")
+        below = platform.join(env.get("XDG_CONFIG_HOME") or "~/.config", "mempalace")
         named = filter(None, (env.get("MEMPALACE_CONFIG_DIR"), below, "~/.config/mempalace"))
         return [self.home, *map(_absolute, named)]
 
@@ -170,7 +170,7 @@ class Config:
         return {folder: clock.parse(since) or 0 for folder, since in times.items()}
 
     def _is_palace(self, path: str) -> bool:
-        return os.path.realpath(path) == os.path.realpath(self.palace)
+        return platform.realpath(path) == platform.realpath(self.palace)
 
     def _get(self, key: str, default: T, within: dict[str, Any] | None = None) -> T:
         value: T | None = (self._stored if within is None else within).get(key)
@@ -192,7 +192,7 @@ class Config:
 
     def _relative_to_home(self, path: str) -> str:
         # Hooks run in any folder, so a relative path must not depend on it.
-        return os.path.normpath(os.path.join(self.home, os.path.expanduser(path)))
+        return platform.normpath(platform.join(self.home, platform.expanduser(path)))
 
     def _wrong(self, key: str, shape: str) -> ConfigError:
         return ConfigError(f'"{key}" in {self.file} must be {shape}; fix it and try again.')
@@ -200,7 +200,7 @@ class Config:
 
 def full_model_name(name: str) -> str:
     """A bare name means one of sentence-transformers' own models, as it does to that library."""
-    if name.startswith(("~", ".")):
+    if name.startswith(("~", ".")) or platform.isabs(name):
         return _absolute(name)
     return name if "/" in name else f"sentence-transformers/{name}" if name else DEFAULT_MODEL
 
@@ -211,11 +211,13 @@ def home_folder() -> str:
 
 def folder_from(variable: str, default: str, within: str = "") -> str:
     """Where an agent keeps its files, which a variable may move."""
-    return _absolute(os.path.join(within, os.path.expanduser(os.environ.get(variable) or default)))
+    return _absolute(
+        platform.join(within, platform.expanduser(os.environ.get(variable) or default))
+    )
 
 
 def temporary_folder() -> str:
-    return os.environ.get("TMPDIR") or "/tmp"
+    return os.environ.get("TEMP" if platform.IS_WINDOWS else "TMPDIR") or "/tmp"
 
 
 def colour_allowed() -> bool:
@@ -225,7 +227,7 @@ def colour_allowed() -> bool:
 def has_browser() -> bool:
     """Without a desktop, Python would start a text browser in the terminal."""
     signs = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME")
-    return os.uname().sysname == "Darwin" or any(map(os.environ.get, signs))
+    return platform.IS_MACOS or platform.IS_WINDOWS or any(map(os.environ.get, signs))
 
 
 def refuse_telemetry() -> None:
@@ -259,26 +261,26 @@ def _expanded(entry: str) -> str:
     if "$" in entry or "%" in entry:
         import re
 
-        values = {"HOME": os.path.expanduser("~"), **os.environ}
+        values = {"HOME": platform.expanduser("~"), **os.environ}
         entry = re.sub(
             r"\$\{(\w+)(?::?-([^}]*))?\}|\$(\w+)|%(\w+)%",
             lambda found: values.get(found[1] or found[3] or found[4]) or found[2] or found[0],
             entry,
         )
-    return os.path.expanduser(entry.replace("~\\", "~/", 1))
+    return platform.expanduser(entry.replace("~\\", "~/", 1))
 
 
 def _absolute(path: str) -> str:
-    return os.path.abspath(os.path.expanduser(path))
+    return platform.abspath(platform.expanduser(path))
 
 
 def _hub_cache() -> str:
     """Hugging Face's cache folder, by its documented rules: its library is slow to import."""
     env = os.environ
-    home = env.get("HF_HOME") or os.path.join(
+    home = env.get("HF_HOME") or platform.join(
         env.get("XDG_CACHE_HOME") or "~/.cache", "huggingface"
     )
-    return _absolute(env.get("HF_HUB_CACHE") or os.path.join(home, "hub"))
+    return _absolute(env.get("HF_HUB_CACHE") or platform.join(home, "hub"))
 
 
 def _flag(name: str, default: bool) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
+from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import DiskLowError
 from mempalace.core.wording import megabytes
@@ -16,12 +17,12 @@ _FLOOR_SHARE = 50  # on a small disk, a fiftieth of it
 def free_and_floor(config: Config, path: str | None = None) -> tuple[int, int]:
     """Bytes free where `path` is or would be, by default the palace, and how many must stay so."""
     path = path or config.palace
-    while not os.path.exists(path):
+    while not os.path.exists(path) and path != os.path.dirname(path):
         path = os.path.dirname(path)
-    disk = os.statvfs(path)
-    floor = min(_FLOOR, disk.f_blocks * disk.f_frsize // _FLOOR_SHARE)
+    free, total = platform.free_and_total(path)
+    floor = min(_FLOOR, total // _FLOOR_SHARE)
     chosen = config.min_free_mb
-    return disk.f_bavail * disk.f_frsize, floor if chosen < 0 else chosen * 1_000_000
+    return free, floor if chosen < 0 else chosen * 1_000_000
 
 
 def require_room(config: Config, needed: int = 0, path: str | None = None) -> None:
@@ -36,7 +37,9 @@ def require_room(config: Config, needed: int = 0, path: str | None = None) -> No
 
 def size_of(path: str) -> int:
     """The bytes in a file, or in all files below a folder; 0 if there is neither."""
-    files = [os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names]
+    files = [
+        platform.join(parent, name) for parent, _, names in platform.walk(path) for name in names
+    ]
     total = 0
     for file in files if os.path.isdir(path) else [path]:
         with suppress(OSError):

@@ -6,6 +6,7 @@ import os
 import zlib
 from contextlib import suppress
 
+from mempalace.core import platform
 from mempalace.core.errors import PalaceError
 
 EXPORT_HEAD = 200  # bytes
@@ -32,5 +33,5 @@ def is_replaceable(path: str) -> bool:
 
 
 def require_replaceable(path: str) -> None:
-    if not is_replaceable(os.path.realpath(path)):
+    if not is_replaceable(platform.realpath(path)):
         raise PalaceError(f"{path} exists, and is no export of mempalace's; name a new file.")

@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Iterable
 
+from mempalace.core import platform
 from mempalace.core.errors import ConfigError
 
 TYPE_CHECKING = False
@@ -19,7 +20,7 @@ def make_private_folder(path: str) -> None:
     """Create a folder and any missing parents, each readable by its owner alone."""
     if not os.path.isdir(path):
         parent = os.path.dirname(path)
-        if not os.path.lexists(parent):
+        if parent != path and not os.path.lexists(parent):
             make_private_folder(parent)
         os.makedirs(path, mode=0o700, exist_ok=True)
 
@@ -32,16 +33,16 @@ def open_private(path: str, flags: int) -> int:
 
 def write_atomically(path: str, data: bytes | Iterable[bytes]) -> None:
     """Replace a file whole or not at all, through any symlink and keeping its mode."""
-    path = os.path.realpath(path)
-    sibling = os.path.join(os.path.dirname(path), f".{os.path.basename(path)}.{os.getpid()}.tmp")
+    path = platform.realpath(path)
+    sibling = platform.join(os.path.dirname(path), f".{os.path.basename(path)}.{os.getpid()}.tmp")
     try:
         with open(sibling, "wb", opener=open_private) as file:
             if os.path.exists(path):
-                os.fchmod(file.fileno(), os.stat(path).st_mode & 0o777)
+                os.chmod(sibling, os.stat(path).st_mode & 0o777)
             file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(sibling, path)
+        platform.replace(sibling, path)
     finally:
         if os.path.exists(sibling):
             os.unlink(sibling)
@@ -72,9 +73,14 @@ def encode_json(value: object) -> bytes:
 def resolved(path: str) -> str:
     """A path from outside, or "" if it is none."""
     try:
-        return os.path.realpath(os.path.expanduser(path)) if path else ""
+        return platform.realpath(platform.expanduser(path)) if path else ""
     except ValueError:  # characters that no path can have
         return ""
+
+
+def is_absolute(path: str) -> bool:
+    """On any kind of machine."""
+    return path.startswith("/") or path[1:3] == ":/"
 
 
 def is_within(path: str, folder: str) -> bool:

@@ -6,15 +6,15 @@ batches, and gives way.
 
 from __future__ import annotations
 
-import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
+from mempalace.core import platform
 from mempalace.core.config import home_folder
 from mempalace.core.errors import LedgerBusyError, PalaceError
-from mempalace.core.files import AnyPath, make_private_folder, open_private
+from mempalace.core.files import AnyPath, make_private_folder
 
 PATIENCE = 60.0  # seconds that a command waits for a lock
 GAVE_WAY = "Gave way to a `repair` or `nuke`; run this again afterwards."
@@ -33,9 +33,9 @@ def mine_palace_lock(palace: AnyPath, timeout: float = 0) -> Iterator[None]:
 
     from filelock import FileLock, Timeout  # no hook takes this lock, and both are slow to import
 
-    key = sha256(os.fsencode(os.path.realpath(os.path.expanduser(palace)))).hexdigest()
-    make_private_folder(folder := os.path.join(home_folder(), "locks"))
-    lock = FileLock(os.path.join(folder, f"mine_palace_{key}.lock"), mode=0o600)
+    key = sha256(os.fsencode(platform.realpath(platform.expanduser(palace)))).hexdigest()
+    make_private_folder(folder := platform.join(home_folder(), "locks"))
+    lock = FileLock(platform.join(folder, f"mine_palace_{key}.lock"), mode=0o600)
     try:
         held = lock.acquire(timeout=timeout)
     except Timeout:
@@ -52,11 +52,11 @@ mine_global_lock = mine_palace_lock
 @contextmanager
 def palace_shared(palace: str, patience: float, shared: bool = True) -> Iterator[None]:
     """Whoever has the ledger open shares a lock on its folder."""
-    folder = os.open(palace, os.O_RDONLY)
+    folder = _take(lambda: platform.try_lock_folder(palace, shared), patience)
+    if folder is None:
+        doing = "being repaired" if shared else "in use"
+        raise LedgerBusyError(f"{palace} is {doing} by another process; try again later.")
     try:
-        if not _take(folder, patience, shared):
-            doing = "being repaired" if shared else "in use"
-            raise LedgerBusyError(f"{palace} is {doing} by another process; try again later.")
         yield
     finally:
         os.close(folder)
@@ -65,13 +65,13 @@ def palace_shared(palace: str, patience: float, shared: bool = True) -> Iterator
 @contextmanager
 def palace_alone(palace: str) -> Iterator[None]:
     """Keep everyone else out of a palace, so that `repair` or `nuke` can replace its ledger."""
-    request = os.path.join(palace, _REPAIR_REQUEST)
+    request = platform.join(palace, _REPAIR_REQUEST)
     with _requesting(request), palace_shared(palace, PATIENCE, shared=False):
         yield
 
 
 def is_wanted_alone(palace: str) -> bool:
-    return is_locked(os.path.join(palace, _REPAIR_REQUEST))
+    return is_locked(platform.join(palace, _REPAIR_REQUEST))
 
 
 def give_way(palace: str) -> None:
@@ -82,11 +82,8 @@ def give_way(palace: str) -> None:
 
 def claim(path: str, patience: float = 0) -> int | None:
     """A locked descriptor of a lock file, which a child may inherit; None if it is taken."""
-    descriptor = open_private(path, os.O_RDWR)
-    if _take(descriptor, patience):
-        return descriptor
-    os.close(descriptor)
-    return None
+    make_private_folder(os.path.dirname(path))
+    return _take(lambda: platform.try_lock(path), patience)
 
 
 @contextmanager
@@ -104,28 +101,27 @@ def holding(path: str, patience: float, busy: Exception, request: str = "") -> I
 
 def is_locked(path: str) -> bool:
     try:
-        with open(path, "rb") as file:
-            return not _take(file.fileno(), shared=True)  # so two who look do not see each other
+        # Shared, so that two who look do not see each other.
+        descriptor = platform.try_lock(path, shared=True, create=False)
     except FileNotFoundError:
         return False
+    if descriptor is not None:
+        os.close(descriptor)
+    return descriptor is None
 
 
 @contextmanager
 def _requesting(request: str) -> Iterator[None]:
-    with open(request, "rb", opener=open_private) as file:
-        _take(file.fileno(), 0.1)  # if another holds it already, that will do
+    descriptor = claim(request, 0.1)  # if another holds it already, that will do
+    try:
         yield
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
 
 
-def _take(descriptor: int, patience: float = 0, shared: bool = False) -> bool:
-    """Lock an open file or folder. Closing it lets go."""
+def _take(attempt: Callable[[], int | None], patience: float) -> int | None:
     deadline = time.monotonic() + patience
-    while True:
-        try:
-            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() >= deadline:
-                return False
-            time.sleep(_POLL)
-        else:
-            return True
+    while (descriptor := attempt()) is None and time.monotonic() < deadline:
+        time.sleep(_POLL)
+    return descriptor

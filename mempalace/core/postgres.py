@@ -110,7 +110,8 @@ def _settings(url: str) -> dict[str, Any]:
 def _require_version(connection: Connection, place: str) -> None:
     if (major := connection.info.server_version // 10_000) < _OLDEST_SERVER:
         raise ServerError(
-            f"The server at {place} runs PostgreSQL {major}; upgrade it to {_OLDEST_SERVER} or later."
+            f"The server at {place} runs PostgreSQL {major}; "
+            f"upgrade it to {_OLDEST_SERVER} or later."
         )
 
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import zlib
 
-from mempalace.core import locks
+from mempalace.core import locks, platform
 from mempalace.core.config import Config, child_environment
 from mempalace.core.files import write_atomically
 
@@ -16,7 +16,7 @@ EVERYTHING = "*"  # a request for the catch-up mine
 
 # `python -m` looks in its starting folder first, so children run this very copy of the package
 # and not something of the same name in the user's project.
-_PACKAGE_PARENT = os.path.abspath(os.path.join(__file__, os.pardir, os.pardir, os.pardir))
+_PACKAGE_PARENT = platform.abspath(platform.join(__file__, os.pardir, os.pardir, os.pardir))
 
 
 def run_child(
@@ -26,7 +26,7 @@ def run_child(
     return subprocess.run(
         _command(config, *arguments),
         cwd=_PACKAGE_PARENT,
-        env=child_environment(),
+        env=_environment(),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         timeout=timeout,
@@ -41,13 +41,14 @@ def mine_in_background(config: Config, request: str | None = None) -> None:
     """
     if request:
         data = os.fsencode(request)
-        write_atomically(os.path.join(_request_folder(config), f"{zlib.crc32(data):08x}"), data)
+        write_atomically(platform.join(_request_folder(config), f"{zlib.crc32(data):08x}"), data)
     slot = claim_background_slot(config)
     if slot is None:
         return
     try:
         # The child inherits the locked file, so no second one can start in between.
-        _start(_command(config, "background", str(slot)), (slot,), subprocess.DEVNULL)
+        command = _command(config, "background", str(platform.number_for_child(slot)))
+        _start(command, (slot,), subprocess.DEVNULL)
     finally:
         os.close(slot)
 
@@ -62,21 +63,20 @@ def start_module(module: str, *locks: int) -> subprocess.Popen[bytes]:
 
 
 def _start(command: list[str], locks: tuple[int, ...], streams: int) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
+    return platform.start_detached(
         command,
+        locks,
         cwd=_PACKAGE_PARENT,
-        env=child_environment(),
+        env=_environment(),
         stdin=streams,
         stdout=streams,
         stderr=subprocess.DEVNULL,
-        pass_fds=locks,
-        start_new_session=True,
     )
 
 
 def claim_background_slot(config: Config) -> int | None:
     """A locked descriptor, or None while a detached mine is running."""
-    return locks.claim(os.path.join(config.palace, "background.lock"))
+    return locks.claim(platform.join(config.palace, "background.lock"))
 
 
 def take_requests(config: Config) -> list[str]:
@@ -91,11 +91,11 @@ def take_requests(config: Config) -> list[str]:
 def request_files(config: Config) -> list[str]:
     folder = _request_folder(config)
     names = os.listdir(folder) if os.path.isdir(folder) else []
-    return [os.path.join(folder, name) for name in names if re.fullmatch("[0-9a-f]{8}", name)]
+    return [platform.join(folder, name) for name in names if re.fullmatch("[0-9a-f]{8}", name)]
 
 
 def _request_folder(config: Config) -> str:
-    return os.path.join(config.palace, "requests")
+    return platform.join(config.palace, "requests")
 
 
 def _command(config: Config, job: str, *arguments: str) -> list[str]:
@@ -103,4 +103,8 @@ def _command(config: Config, job: str, *arguments: str) -> list[str]:
 
 
 def _python() -> list[str]:
-    return [sys.executable, "-E", "-m"] if sys.flags.ignore_environment else [sys.executable, "-m"]
+    return [platform.python()[0], *["-E"] * sys.flags.ignore_environment, "-m"]
+
+
+def _environment() -> dict[str, str]:
+    return child_environment() | platform.python()[1]

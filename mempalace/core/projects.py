@@ -6,6 +6,7 @@ import os
 import re
 from contextlib import suppress
 
+from mempalace.core import platform
 from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.files import is_within
 from mempalace.core.repositories import had_worktree, repository_of
@@ -54,7 +55,7 @@ def find_project(folder: str, config: Config, branch: str = "") -> Project:
 def is_home_or_above(folder: str) -> bool:
     """On this machine or on another. Such a folder is never a project with all that is in it."""
     homes = r"(?i)(?:[a-z]:)?(?:/(?:(?:home|users)(?:/[^/]+)?|root|mnt/[a-z](?:/users/[^/]+)?)?)?"
-    return is_within(os.path.realpath(os.path.expanduser("~")), folder) or bool(
+    return is_within(platform.realpath(platform.expanduser("~")), folder) or bool(
         re.fullmatch(homes, folder)
     )
 
@@ -68,12 +69,13 @@ def _told_by_path(folder: str, branch: str, is_gone: bool) -> tuple[str | None, 
             if not is_home_or_above(nested[1]):
                 return repository_of(nested[1]) or nested[1], ""
             return None, nested[2] if nested[3] else ""
-    while is_gone and os.path.isabs(folder) and not os.path.isdir(os.path.dirname(folder)):
-        folder = os.path.dirname(folder)
+    while is_gone and platform.isabs(folder) and not os.path.isdir(os.path.dirname(folder)):
+        if folder == (folder := os.path.dirname(folder)):
+            break  # a drive that is not there
     with suppress(OSError):
         parent = os.path.dirname(folder)
         for name in sorted(os.listdir(parent), key=len, reverse=True) if is_gone else ():
-            if had_worktree(sibling := os.path.join(parent, name), folder, branch):
+            if had_worktree(sibling := platform.join(parent, name), folder, branch):
                 return sibling, ""
     return None, ""
 
@@ -86,4 +88,4 @@ def closest_scope(folder: str, config: Config, scopes: dict[str, int]) -> str:
 
 def resolve(folder: str) -> str:
     # A path from another kind of machine must not be taken as relative to our own folder.
-    return os.path.realpath(folder) if os.path.isabs(folder) else folder.replace("\\", "/")
+    return platform.realpath(folder) if platform.isabs(folder) else folder.replace("\\", "/")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from mempalace.core import clock
+from mempalace.core import clock, platform
 from mempalace.core.hashing import digest
 
 _TRUNKS = {"main", "master", "develop", "dev", "trunk"}  # which any repository may have
@@ -19,11 +19,16 @@ def normal_form(url: str) -> str:
     return f"{host}/{path.strip('/').removesuffix('.git')}".lower()
 
 
+def is_local(remote: str) -> bool:
+    """Whether it is a folder on this machine."""
+    return remote.startswith(("/", ".")) or platform.isabs(remote)
+
+
 def repository_of(folder: str) -> str | None:
-    home = os.path.realpath(os.path.expanduser("~"))
+    home = platform.realpath(platform.expanduser("~"))
     # A home kept under git for its dotfiles is not one project with everything in it.
-    while os.path.isabs(folder) and folder not in ("/", home):
-        marker = os.path.join(folder, ".git")
+    while platform.isabs(folder) and folder not in (os.path.dirname(folder), home):
+        marker = platform.join(folder, ".git")
         if os.path.isdir(marker):
             return folder
         if os.path.isfile(marker):
@@ -39,7 +44,7 @@ def _main_checkout(marker: str) -> str | None:
             target = os.fsdecode(file.readline(4096)).removeprefix("gitdir:").strip()
     except OSError:
         return None
-    worktrees = os.path.dirname(os.path.realpath(os.path.join(os.path.dirname(marker), target)))
+    worktrees = os.path.dirname(platform.realpath(platform.join(os.path.dirname(marker), target)))
     if os.path.basename(worktrees) != "worktrees":
         return None
     store = os.path.dirname(worktrees)
@@ -52,19 +57,19 @@ def remote_of(root: str) -> str:
     sections = re.findall(r'(?m)^\s*\[remote "(.*)"\]([^\[]*)', _read(root, "config"))
     for _, settings in sorted(sections, key=lambda section: section[0] != "origin"):
         if url := re.search(r'(?mi)^\s*url\s*=\s*"?([^"\r\n]+)', settings):
-            return url[1].strip() if url[1].startswith(("/", ".")) else normal_form(url[1])
+            return url[1].strip() if is_local(url[1]) else normal_form(url[1])
     return ""
 
 
 def last_move(folder: str) -> int:
     """When HEAD last moved in a checkout, as by a commit or a switch. 0 if it cannot be told."""
-    store = os.path.join(folder, ".git")
+    store = platform.join(folder, ".git")
     try:
         if os.path.isfile(store):
             with open(store, "rb") as file:
                 target = os.fsdecode(file.readline(4096)).removeprefix("gitdir:").strip()
-            store = os.path.join(folder, target)
-        return clock.modified(os.stat(os.path.join(store, "logs", "HEAD")))
+            store = platform.join(folder, target)
+        return clock.modified(os.stat(platform.join(store, "logs", "HEAD")))
     except (OSError, ValueError):
         return 0
 
@@ -84,11 +89,13 @@ def had_worktree(root: str, folder: str, branch: str) -> bool:
     if not (name.startswith(own) and name[len(own) : len(own) + 1] in ("-", "_", ".", "+", "@")):
         return False
     # Its branch may be gone too, but the reflog still has the merge.
-    heads = os.path.join(root, ".git", "refs", "heads")
-    loose = (os.path.join(parent, each) for parent, _, names in os.walk(heads) for each in names)
+    heads = platform.join(root, ".git", "refs", "heads")
+    loose = (
+        platform.join(parent, each) for parent, _, names in platform.walk(heads) for each in names
+    )
     packed = re.findall(r"refs/heads/(\S+)", _read(root, "packed-refs"))
     merged = re.findall(r"\tmerge (\S+):", _read(root, "logs/HEAD"))
-    branches = {*(os.path.relpath(path, heads) for path in loose), *packed, *merged} - _TRUNKS
+    branches = {*(platform.relpath(path, heads) for path in loose), *packed, *merged} - _TRUNKS
     spellings = {
         form for each in branches for form in (each.replace("/", "-"), os.path.basename(each))
     }
@@ -100,7 +107,7 @@ def had_worktree(root: str, folder: str, branch: str) -> bool:
 
 def _read(root: str, name: str, most: int = 1 << 22) -> str:
     try:
-        with open(os.path.join(root, ".git", name), "rb") as file:
+        with open(platform.join(root, ".git", name), "rb") as file:
             return file.read(most).decode("utf-8", "replace")
     except (OSError, ValueError):
         return ""

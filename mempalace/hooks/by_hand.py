@@ -9,7 +9,7 @@ from mempalace.agents import registry, session_files
 from mempalace.agents.contract import History
 from mempalace.capture.pauses import Pauses
 from mempalace.capture.save import Saver
-from mempalace.core import projects
+from mempalace.core import platform, projects
 from mempalace.core.commands import to_type
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, PalaceError, describe
@@ -51,9 +51,9 @@ def _save_latest(config: Config) -> str:
 
 
 def _latest_history(config: Config) -> History:
-    root = projects.find_project(os.getcwd(), config).root
+    root = projects.find_project(platform.getcwd(), config).root
     histories = [
-        agent.history(os.path.realpath(path))
+        agent.history(platform.realpath(path))
         for agent in registry.all_live()
         for path in agent.find_histories(config)
         if os.path.isfile(path) and not session_files.is_subagent_transcript(path)

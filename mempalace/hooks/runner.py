@@ -8,13 +8,13 @@ from __future__ import annotations
 import _thread
 import json
 import os
-import select
 import sys
 import time
 from contextlib import suppress
 
 from mempalace.agents import registry
 from mempalace.agents.contract import HookAnswer, HookPayload, LiveAgent
+from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerBusyError, PalaceError, describe
 from mempalace.core.json_lines import Record, decode
@@ -42,9 +42,10 @@ def main(arguments: list[str]) -> NoReturn:
 
 def _run(arguments: list[str]) -> int:
     name, options = _parse(arguments)
-    if os.isatty(0):
+    if platform.is_terminal(0):
         from mempalace.hooks.by_hand import run_by_hand
 
+        platform.prepare_streams()
         return run_by_hand(name, options.get("--palace"))
     agent, answer = registry.DEFAULT, HookAnswer()
     try:
@@ -167,10 +168,7 @@ class PayloadError(Exception):
 def _read_stdin() -> Record:
     deadline = time.monotonic() + _STDIN_PATIENCE
     data = bytearray()
-    while (
-        len(data) < _LONGEST_PAYLOAD
-        and select.select([0], [], [], max(0, deadline - time.monotonic()))[0]
-    ):
+    while len(data) < _LONGEST_PAYLOAD and platform.is_readable(0, deadline - time.monotonic()):
         chunk = os.read(0, 1 << 20)
         data += chunk
         if chunk.rstrip().endswith(b"}") and isinstance(fields := decode(bytes(data))[1], dict):

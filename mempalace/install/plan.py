@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
-import shlex
 import subprocess
 from dataclasses import dataclass
 from difflib import unified_diff
@@ -12,8 +10,8 @@ from difflib import unified_diff
 from mempalace.agents import setups
 from mempalace.agents.contract import LiveAgent
 from mempalace.agents.settings_edit import Edit
-from mempalace.core import clock
-from mempalace.core.commands import own_command
+from mempalace.core import clock, platform
+from mempalace.core.commands import own_command, spelled
 from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import encode_json
@@ -163,7 +161,7 @@ def removal(config: Config, agent: LiveAgent, project: str | None) -> Plan:
 
 
 def scope_of(project: str | None) -> str:
-    return os.path.realpath(project) if project else EVERY_PROJECT
+    return platform.realpath(project) if project else EVERY_PROJECT
 
 
 def _cut_off(config: Config, project: str | None, backfill: bool | None) -> str | None:
@@ -204,6 +202,6 @@ def require_runnable() -> None:
     command = own_command("--version", palace=None)
     if subprocess.run(command, capture_output=True, check=False).returncode:
         raise PalaceError(
-            f"Hooks would not find mempalace, because `{shlex.join(command)}` fails; "
+            f"Hooks would not find mempalace, because `{spelled(command)}` fails; "
             "install the package with `pip install .` and try again."
         )

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from mempalace.agents.claude_code import hook_settings
+from mempalace.core import platform
 from mempalace.core.commands import to_type
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
@@ -24,10 +25,10 @@ _BELOW = ("", "palace", "*/palace", ".mempalace/palace", ".config/mempalace/pala
 
 def palaces_in(path: str) -> list[str]:
     """For a palace, its database, its config's folder, or a copy of the home that held it."""
-    folder = os.path.realpath(path if os.path.isdir(path) else os.path.dirname(path) or ".")
+    folder = platform.realpath(path if os.path.isdir(path) else os.path.dirname(path) or ".")
     for below in _BELOW:
-        if found := glob.glob(os.path.join(glob.escape(folder), below, DRAWERS)):
-            return sorted(map(os.path.dirname, found))
+        if found := glob.glob(platform.join(glob.escape(folder), below, DRAWERS)):
+            return sorted(platform.slashed(os.path.dirname(each)) for each in found)
     return []
 
 
@@ -36,10 +37,10 @@ def side_folders(palace: str, given: str, extras: Sequence[str], config: Config)
     above = os.path.dirname(palace)
     folders = [*extras, palace, above]
     if above.endswith("/.config/mempalace"):
-        folders.append(os.path.join(above.removesuffix("/.config/mempalace"), ".mempalace"))
+        folders.append(platform.join(above.removesuffix("/.config/mempalace"), ".mempalace"))
     if os.path.isdir(given):
-        folders += sorted(glob.glob(os.path.join(glob.escape(given), "*", "")))
-    return list(dict.fromkeys(map(os.path.realpath, [*folders, config.home])))
+        folders += sorted(glob.glob(platform.join(glob.escape(given), "*", "")))
+    return list(dict.fromkeys(map(platform.realpath, [*folders, config.home])))
 
 
 def waiting_palaces(config: Config) -> list[str]:
@@ -47,11 +48,11 @@ def waiting_palaces(config: Config) -> list[str]:
     found = []
     for folder in config.predecessor_folders:
         with suppress(PalaceError, OSError):
-            named = read_json_object(os.path.join(folder, "config.json")).get("palace_path")
-            found += [os.path.expanduser(named)] if isinstance(named, str) else []
-        found.append(os.path.join(folder, "palace"))
-    palaces = dict.fromkeys(map(os.path.realpath, [config.palace, *found]))
-    present = [palace for palace in palaces if os.path.isfile(os.path.join(palace, DRAWERS))]
+            named = read_json_object(platform.join(folder, "config.json")).get("palace_path")
+            found += [platform.expanduser(named)] if isinstance(named, str) else []
+        found.append(platform.join(folder, "palace"))
+    palaces = dict.fromkeys(map(platform.realpath, [config.palace, *found]))
+    present = [palace for palace in palaces if os.path.isfile(platform.join(palace, DRAWERS))]
     with suppress(PalaceError), open_for_reading(config.palace) as ledger:
         return [palace for palace in present if not metadata.is_imported(ledger, palace)]
     return present
@@ -63,7 +64,7 @@ def advice(config: Config) -> Iterator[tuple[str, str | None]]:
         command = to_type("import", palace, palace=config.named_palace)
         yield f"a palace of MemPalace 3.x is in {palace}, and is not imported", command
     in_force = hook_settings.settings_in_force(config)
-    for path, values in {os.path.abspath(path): values for path, values in in_force}.items():
+    for path, values in {platform.abspath(path): values for path, values in in_force}.items():
         commands = hook_settings.other_commands(values)
         if old := ", ".join(f"`{each}`" for each in commands if _HOOK.search(each)):
             problem = f"{path} still has hooks of MemPalace 3.x, which save everything"

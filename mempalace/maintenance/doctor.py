@@ -10,7 +10,7 @@ from mempalace.agents.contract import LiveAgent
 from mempalace.capture import config_check
 from mempalace.capture.pauses import Pauses
 from mempalace.capture.save import Saver
-from mempalace.core import clock, disk
+from mempalace.core import clock, disk, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError, PalaceError, UnreadableError, describe
 from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding, Status
@@ -110,7 +110,7 @@ def _unsaved(ledger: Ledger, config: Config) -> Finding:
     saver, emptied, unsaved = Saver(ledger, config, scoped=True), metadata.emptied(ledger), 0
     for agent in (each for each in registry.all_live() if each.is_set_up(config)):
         saver.coverage = setups.coverage(config, agent.name)
-        for path in map(os.path.realpath, agent.find_histories(config)):
+        for path in map(platform.realpath, agent.find_histories(config)):
             try:
                 if error := not session_files.exists(path) and session_files.why_unreadable(path):
                     return Finding("transcripts", FAULT, describe(error))

@@ -10,7 +10,7 @@ import time
 import zlib
 from contextlib import suppress
 
-from mempalace.core import clock
+from mempalace.core import clock, platform
 from mempalace.core.config import home_folder, temporary_folder
 from mempalace.core.files import open_private, write_atomically
 from mempalace.core.wording import encodable
@@ -22,14 +22,14 @@ _UNTOLD = ".untold"
 
 
 def log_path() -> str:
-    return os.path.join(home_folder(), "hooks.log")
+    return platform.join(home_folder(), "hooks.log")
 
 
 def log(step: str, text: str) -> None:
     line = f"{clock.to_iso(clock.now())} {step}: {_masked(text)}\n"
     with suppress(OSError):
         if os.path.exists(log_path()) and os.path.getsize(log_path()) > _LOG_LIMIT:
-            os.replace(log_path(), f"{log_path()}.1")
+            platform.replace(log_path(), f"{log_path()}.1")
         with open(log_path(), "a", encoding="utf-8", opener=open_private) as file:
             file.write(line)
 
@@ -53,7 +53,9 @@ def tell_later(step: str, text: str) -> None:
     """Log a failure in a place that cannot speak. The next hook that can will show it."""
     log(step, text)
     with suppress(OSError):
-        write_atomically(os.path.join(_notice_folders()[0], step + _UNTOLD), _masked(text).encode())
+        write_atomically(
+            platform.join(_notice_folders()[0], step + _UNTOLD), _masked(text).encode()
+        )
 
 
 def untold() -> str | None:
@@ -84,7 +86,7 @@ def _is_news(step: str, text: str) -> bool:
             os.unlink(path)
     for folder in _notice_folders():
         with suppress(OSError):
-            os.close(open_private(os.path.join(folder, name), os.O_WRONLY | os.O_EXCL))
+            os.close(open_private(platform.join(folder, name), os.O_WRONLY | os.O_EXCL))
             break
     return True
 
@@ -93,16 +95,16 @@ def _notices(prefix: str) -> list[str]:
     found = []
     for folder in _notice_folders():
         with suppress(OSError):
-            if os.lstat(folder).st_uid == os.getuid():
+            if platform.is_ours(folder):
                 names = sorted(name for name in os.listdir(folder) if name.startswith(prefix))
-                found += [os.path.join(folder, name) for name in names]
+                found += [platform.join(folder, name) for name in names]
     return found
 
 
 def _notice_folders() -> tuple[str, str]:
     """The second serves when the failure is that our home cannot be written."""
     spare = f"mempalace-notices-{zlib.crc32(os.fsencode(home_folder())):08x}"
-    return os.path.join(home_folder(), "notices"), os.path.join(temporary_folder(), spare)
+    return platform.join(home_folder(), "notices"), platform.join(temporary_folder(), spare)
 
 
 def _masked(text: str) -> str:

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 
 from mempalace.capture.pauses import pauses_file
-from mempalace.core import clock, disk
+from mempalace.core import clock, disk, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import open_private, write_atomically
@@ -45,10 +45,10 @@ def backup(config: Config, destination: str | None) -> str:
 
     The settings go with it, since a mine without them would save what was kept out.
     """
-    default = os.path.join(config.home, "backups", f"palace-{time.strftime('%Y%m%d-%H%M%S')}")
-    destination = os.path.abspath(os.path.expanduser(destination or default))
+    default = platform.join(config.home, "backups", f"palace-{time.strftime('%Y%m%d-%H%M%S')}")
+    destination = platform.abspath(platform.expanduser(destination or default))
     target = destination if destination.endswith((".sqlite3", ".db")) else ledger_path(destination)
-    prefix = f"{target}." if target == destination else os.path.join(destination, "")
+    prefix = f"{target}." if target == destination else platform.join(destination, "")
     settings = {
         path: prefix + os.path.basename(path)
         for path in (config.file, pauses_file(config.home), config.identity_file)
@@ -64,12 +64,12 @@ def backup(config: Config, destination: str | None) -> str:
             integrity.copy_to(ledger, partial)
         with open_file(partial, config):  # which puts it in WAL mode, like any ledger
             pass
-        with open(partial, "rb") as file:
+        with open(partial, "r+b") as file:
             os.fsync(file.fileno())
         for path, copy in settings.items():
             with open(path, "rb") as file:
                 write_atomically(copy, file.read())
-        os.rename(partial, target)
+        platform.replace(partial, target)
     finally:
         for leftover in () if os.path.exists(target) else (partial, *settings.values()):
             with suppress(FileNotFoundError):
@@ -88,7 +88,7 @@ def own_files(config: Config) -> list[str]:
         WORK_FOLDER,
     )
     files = [
-        os.path.join(config.palace, name)
+        platform.join(config.palace, name)
         for name in names
         if name in ours or (name.startswith(DAMAGED_PREFIX) and ".sqlite3" in name)
     ]
@@ -98,7 +98,7 @@ def own_files(config: Config) -> list[str]:
 def nuke(config: Config) -> None:
     """Leave an empty ledger with the tombstones, a marker that keeps old talk out of it, and what
     keeps deletions on a server working: those that are unsent, and who saved what."""
-    path, work_folder = ledger_path(config.palace), os.path.join(config.palace, WORK_FOLDER)
+    path, work_folder = ledger_path(config.palace), platform.join(config.palace, WORK_FOLDER)
     with palace_alone(config.palace):
         index_maintenance.drop(config)
         shutil.rmtree(work_folder, ignore_errors=True)
@@ -114,5 +114,5 @@ def nuke(config: Config) -> None:
         for other in own_files(config):
             if other not in (path, work_folder):
                 shutil.rmtree(other) if os.path.isdir(other) else os.unlink(other)
-        os.replace(ledger_path(work_folder), path)
+        platform.replace(ledger_path(work_folder), path)
         shutil.rmtree(work_folder)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from mempalace.agents import session_files
 from mempalace.capture.mine_saver import MineSaver
 from mempalace.capture.replay import Replay
-from mempalace.core import disk
+from mempalace.core import disk, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerDamagedError
 from mempalace.core.files import open_private
@@ -74,17 +74,17 @@ def _derive_again(config: Config, path: str) -> None:
 
 
 def _salvage(config: Config, path: str, report: RepairReport) -> None:
-    work_folder = os.path.join(config.palace, WORK_FOLDER)
+    work_folder = platform.join(config.palace, WORK_FOLDER)
     shutil.rmtree(work_folder, ignore_errors=True)
     disk.require_room(config, 3 * disk.size_of(path))
-    damaged, fresh = os.path.join(work_folder, "damaged.sqlite3"), ledger_path(work_folder)
+    damaged, fresh = platform.join(work_folder, "damaged.sqlite3"), ledger_path(work_folder)
     for suffix in ("", "-wal"):
         with suppress(FileNotFoundError), open(path + suffix, "rb") as old:  # noqa: SIM117
             with open(damaged + suffix, "wb", opener=open_private) as copy:
                 shutil.copyfileobj(old, copy)
     with open_file(fresh, config) as ledger:
         _fill(ledger, config, damaged, report)
-    report.kept = os.path.join(
+    report.kept = platform.join(
         config.palace,
         f"{DAMAGED_PREFIX}{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.sqlite3",
     )
@@ -95,7 +95,7 @@ def _salvage(config: Config, path: str, report: RepairReport) -> None:
     for suffix in ("-wal", "-shm"):
         with suppress(FileNotFoundError):
             os.unlink(path + suffix)
-    os.replace(fresh, path)
+    platform.replace(fresh, path)
     shutil.rmtree(work_folder)
 
 

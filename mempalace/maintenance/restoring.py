@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from mempalace.agents import registry, session_files
-from mempalace.core import disk, json_lines
+from mempalace.core import disk, json_lines, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.files import open_private
@@ -52,7 +52,7 @@ def restore(
     (main, original, state), lacks_messages = _latest_version(ledger, row, found)
     name = re.sub(r"[^\w-]", "-", session.session_id) + ".jsonl"
     if into:
-        target = os.path.join(os.path.abspath(os.path.expanduser(into)), name)
+        target = platform.join(platform.abspath(platform.expanduser(into)), name)
     else:
         target = agent.restore_path(config, original, name, session.folder)
     report = RestoreReport(session.session_id, session.folder, target)
@@ -110,7 +110,10 @@ def _side_files(
     found, side = {}, session_files.side_folder(original)
     for source, path in sources.current_below(ledger, side):
         # The path may have come from an import or a server, and must not lead elsewhere.
-        if os.pardir not in (below := path.removeprefix(side)).split("/") and "\0" not in below:
+        if (
+            os.pardir not in (below := path.removeprefix(side)).replace("\\", "/").split("/")
+            and "\0" not in below
+        ):
             found[session_files.side_folder(target) + below] = source
     for source, path, _ in versions:  # clients before 2.1 kept subagents beside the transcript
         folder, name = os.path.split(path)
@@ -120,7 +123,7 @@ def _side_files(
             and path != original
         )
         if session_files.is_subagent_transcript(path) and is_beside:
-            found.setdefault(os.path.join(os.path.dirname(target), name), source)
+            found.setdefault(platform.join(os.path.dirname(target), name), source)
     return found
 
 

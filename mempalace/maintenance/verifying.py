@@ -43,7 +43,7 @@ def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
         *(gap[1] for gap in archive.gaps(ledger)),
     }
     report.damaged = sorted(damaged)
-    files = [path for _, path in sources.current_below(ledger, "") if path not in damaged]
+    files = [path for path in sources.archived_paths(ledger) if path not in damaged]
     saver = MineSaver(ledger, config)
     progress.start("Verifying", len(files))
     for path in files:

@@ -28,6 +28,8 @@ from mempalace.transfer.legacy import old_palace
 from mempalace.transfer.records import END, FORMAT, HEADER
 from mempalace.vectors.indexer import embed_pending
 
+STDIN = "/dev/stdin"  # also where there is no such file
+
 _GZIP = b"\x1f\x8b"
 _RECORDS_AT_ONCE = 2000
 _LONGEST_LINE = 3 * limits.LONGEST_RECORD  # escapes make a record longer than it was
@@ -40,12 +42,12 @@ def import_from(
     report = ImportReport()
     with ExitStack() as stack:
         old = None
-        if not os.path.exists(path):
+        if path != STDIN and not os.path.exists(path):
             raise NotFoundError(f"{path} does not exist; give an export, or a 3.x palace's folder.")
         if os.path.isdir(path) or os.path.basename(path) == predecessor.DRAWERS:
             old = stack.enter_context(old_palace.opened(_old_palace(path), path, extras, config))
         else:
-            file = stack.enter_context(open(path, "rb"))
+            file = stack.enter_context(open(os.dup(0) if path == STDIN else path, "rb"))
             records = _export_records(file, path, report, progress)
         ledger = stack.enter_context(open_for_writing(config))
         ledger.prepare_for_bulk()

@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import groupby
 
 from mempalace.agents import registry
-from mempalace.core import clock, disk
+from mempalace.core import clock, disk, platform
 from mempalace.core.config import Config
 from mempalace.core.export_files import EXPORT_MARK, is_replaceable
 from mempalace.core.files import open_private
@@ -72,7 +72,7 @@ def _files(records: Iterable[Record], folder: str) -> Iterator[tuple[str, Iterat
     """Each file's path and text. That of a wing's notes may come in several parts."""
     for (wing, name), pieces in groupby(_pieces(records), key=lambda piece: piece[0]):
         # A wing is named after its project, so the folder may well be the user's own.
-        while not is_replaceable(path := os.path.join(folder, _slug(wing) or "wing", name)):
+        while not is_replaceable(path := platform.join(folder, _slug(wing) or "wing", name)):
             name = f"mempalace-{name}"
         yield path, (text for _, text in pieces)
 
@@ -129,9 +129,10 @@ def _renamed(paths: Collection[str]) -> Iterator[tuple[str, str]]:
     by_ending = {path[-_ENDING:]: path for path in paths}
     for folder in filter(os.path.isdir, set(map(os.path.dirname, paths))):
         for entry in os.scandir(folder):
-            is_renamed = entry.name[-_ENDING:] in by_ending and entry.path not in paths
-            if is_renamed and re.match(_BEGINNING, entry.name) and is_replaceable(entry.path):
-                yield entry.path, by_ending[entry.name[-_ENDING:]]
+            path = platform.slashed(entry.path)
+            is_renamed = entry.name[-_ENDING:] in by_ending and path not in paths
+            if is_renamed and re.match(_BEGINNING, entry.name) and is_replaceable(path):
+                yield path, by_ending[entry.name[-_ENDING:]]
 
 
 def _file_name(session: Record) -> str:

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 import pickle
-import select
 import subprocess
-import time
 import weakref
 from contextlib import suppress
 from threading import RLock
 from typing import Any
 
-from mempalace.core import processes
+from mempalace.core import platform, processes
 from mempalace.core.config import Config
 from mempalace.core.errors import IndexFailedError
 from mempalace.core.hashing import digest
@@ -33,7 +31,8 @@ class IndexChild:
         self._timeout = config.index_timeout
         self._process = processes.start_module("mempalace.vectors.worker", lock)
         self._finish = weakref.finalize(self, _finish, self._process)
-        name = f"mempalace-{digest(os.fsencode(os.uname().nodename + config.palace), 8).hex()}"
+        owner = os.fsencode(platform.machine_name() + config.palace)
+        name = f"mempalace-{digest(owner, 8).hex()}"
         place = Place(IndexFolder(config.palace).live, name, dimension, config.index_url)
         self._send((config.palace, backend, place, cap, gives_way))
 
@@ -43,7 +42,7 @@ class IndexChild:
 
     def is_ready(self) -> bool:
         """Whether it has opened the index, which takes over a second. Does not wait."""
-        if self.maintenance_kinds is None and select.select([self._answers], [], [], 0)[0]:
+        if self.maintenance_kinds is None and platform.is_readable(self._answers.fileno(), 0):
             self.wait()
         return self.maintenance_kinds is not None
 
@@ -73,18 +72,14 @@ class IndexChild:
 
     def _send(self, message: object) -> None:
         requests: Any = self._process.stdin
-        data, deadline = memoryview(pickle.dumps(message)), time.monotonic() + self._timeout
         try:
-            os.set_blocking(requests.fileno(), False)
-            while data:
-                if not select.select([], [requests], [], max(0, deadline - time.monotonic()))[1]:
-                    raise self._failed("it stopped reading")
-                data = data[os.write(requests.fileno(), data) :]
+            if not platform.write_within(requests.fileno(), pickle.dumps(message), self._timeout):
+                raise self._failed("it stopped reading")
         except (OSError, ValueError):
             raise self._failed("its process has ended") from None
 
     def _receive(self, timeout: float) -> Any:
-        if not select.select([self._answers], [], [], timeout)[0]:
+        if not platform.is_readable(self._answers.fileno(), timeout):
             raise self._failed(f"it gave no answer in {timeout:g} s")
         try:
             is_ok, value = pickle.load(self._answers)

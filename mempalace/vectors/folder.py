@@ -15,6 +15,7 @@ import zlib
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
+from mempalace.core import platform
 from mempalace.core.disk import size_of
 from mempalace.core.errors import ConfigError
 from mempalace.core.files import encode_json, read_json_object, write_atomically
@@ -43,9 +44,9 @@ class IndexFolder:
     """Whoever changes anything here holds `lock`."""
 
     def __init__(self, palace: str) -> None:
-        self.path = os.path.join(palace, "index")
+        self.path = platform.join(palace, "index")
         self.lock, self.request, self.live, self.quarantine, self._state, self._seal = (
-            os.path.join(self.path, name)
+            platform.join(self.path, name)
             for name in ("lock", "bell", "live", "quarantine", "state.json", "seal.json")
         )
 
@@ -82,14 +83,14 @@ class IndexFolder:
         self.unseal()
         if keep_under and 0 < size_of(self.live) < keep_under:
             shutil.rmtree(self.quarantine, ignore_errors=True)
-            os.rename(self.live, self.quarantine)
+            platform.replace(self.live, self.quarantine)
         shutil.rmtree(self.live, ignore_errors=True)
 
     def _fingerprint(self) -> dict[str, list[int]]:
         files = {}
-        for parent, _, names in os.walk(self.live):
-            for path in (os.path.join(parent, name) for name in names):
+        for parent, _, names in platform.walk(self.live):
+            for path in (platform.join(parent, name) for name in names):
                 with open(path, "rb") as file:
                     checksum = zlib.crc32(file.read(_CHECKED_BYTES))
-                files[os.path.relpath(path, self.live)] = [os.path.getsize(path), checksum]
+                files[platform.relpath(path, self.live)] = [os.path.getsize(path), checksum]
         return files

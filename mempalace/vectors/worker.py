@@ -8,14 +8,12 @@ from __future__ import annotations
 
 import os
 import pickle
-import resource
-import select
 import sys
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any, BinaryIO
 
-from mempalace.core import locks
+from mempalace.core import locks, platform
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import make_private_folder
 from mempalace.vectors.contract import BUILT_IN, ENTRY_POINTS, Place, VectorIndex
@@ -40,7 +38,7 @@ def serve(requests: BinaryIO, answers: BinaryIO) -> None:
     try:
         _answer(answers, True, sorted(index.maintenance_kinds))
         while not (gives_way and locks.is_locked(folder.request)):
-            if select.select([requests], [], [], _REQUEST_POLL)[0]:
+            if platform.is_readable(requests.fileno(), _REQUEST_POLL):
                 method, arguments = pickle.load(requests)
                 _answer(answers, True, getattr(index, method)(*arguments))
     except (EOFError, BrokenPipeError):
@@ -50,10 +48,7 @@ def serve(requests: BinaryIO, answers: BinaryIO) -> None:
 
 
 def _open(folder: IndexFolder, backend: type[VectorIndex], place: Place, cap: int) -> VectorIndex:
-    _, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
-    limit = cap if hard == resource.RLIM_INFINITY else min(cap, hard)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, hard))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    platform.limit_files(folder.live, cap)
     os.umask(0o077)
     make_private_folder(folder.live)
     folder.unseal()

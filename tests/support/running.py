@@ -1,9 +1,7 @@
 """Runs the product as a user or the client would."""
 
-import fcntl
 import json
 import os
-import pty
 import socket
 import subprocess
 import sys
@@ -12,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+
+from mempalace.core.locks import claim
 
 ROOT = Path(__file__).resolve().parents[2]
 MEMPALACE = [sys.executable, "-m", "mempalace"]
@@ -23,7 +23,7 @@ def run(*arguments, env=None, status=0, **options):
         env={**os.environ, **(env or {})},
         input=options.pop("input", ""),
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         timeout=300,
         **options,
     )
@@ -55,7 +55,9 @@ def hook(name, transcript, env=None, **fields):
 def start_hook(name, text):
     """A running hook that has been sent `text`. Its stdin stays open."""
     pipe = subprocess.PIPE
-    process = subprocess.Popen([*MEMPALACE, "hook", name], stdin=pipe, stdout=pipe, text=True)
+    process = subprocess.Popen(
+        [*MEMPALACE, "hook", name], stdin=pipe, stdout=pipe, encoding="utf-8"
+    )
     process.stdin.write(text)
     process.stdin.flush()
     return process
@@ -69,7 +71,7 @@ def finish_hook(process):
 
 def run_in_terminal(*arguments, env=None, cwd=None):
     """The exit status, and all that the terminal was sent."""
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     process = subprocess.Popen(
         [*MEMPALACE, *map(str, arguments)],
         stdin=theirs,
@@ -104,9 +106,9 @@ def wait_for_background(palace):
     palace = Path(palace)
 
     def is_idle():
-        with (palace / "background.lock").open() as file, suppress(BlockingIOError):
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return True
+        if (slot := claim(str(palace / "background.lock"))) is not None:
+            os.close(slot)
+        return slot is not None
 
     if (palace / "background.lock").exists():
         wait_until(is_idle)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from mempalace.agents import session_files
 from mempalace.agents.contract import History, HookAnswer, HookPayload, LiveAgent
 from mempalace.agents.session_files import find_transcripts, folder_name
+from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.files import resolved
 from mempalace.core.json_lines import Record, member, text
@@ -54,12 +55,14 @@ class ClaudeCode(LiveAgent):
     def find_history(self, config: Config, session_id: str) -> str | None:
         if not session_id or os.path.basename(session_id) != session_id:
             return None
-        paths = (os.path.join(each, f"{session_id}.jsonl") for each in self.history_folders(config))
+        paths = (
+            platform.join(each, f"{session_id}.jsonl") for each in self.history_folders(config)
+        )
         found = max(filter(os.path.isfile, paths), key=os.path.getmtime, default=None)
-        return found and os.path.realpath(found)
+        return found and platform.realpath(found)
 
     def memory_files(self, history_folder: str) -> list[str]:
-        folder = os.path.join(history_folder, "memory")
+        folder = platform.join(history_folder, "memory")
         found = find_transcripts(folder, (".md", ".txt")) if os.path.isdir(folder) else ()
         return [path for path in found if not os.path.islink(path)]
 
@@ -150,9 +153,11 @@ class ClaudeCode(LiveAgent):
     def restore_path(self, config: Config, original: str, name: str, folder: str) -> str:
         """Where it was, if that is in Claude Code's folder, or else where the client will look."""
         home = os.path.dirname(original)
-        if os.path.dirname(home) not in map(os.path.realpath, config.transcript_folders):
-            home = os.path.join(config.claude_folder, "projects", session_files.folder_name(folder))
-        return os.path.join(home, name)
+        if os.path.dirname(home) not in map(platform.realpath, config.transcript_folders):
+            home = platform.join(
+                config.claude_folder, "projects", session_files.folder_name(folder)
+            )
+        return platform.join(home, name)
 
     def resumable(self, lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
         from mempalace.agents.claude_code import transcripts

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import os
-import shlex
 import subprocess
 
 from mempalace.agents.claude_code import hook_settings, mcp_settings
-from mempalace.core import projects
-from mempalace.core.commands import to_type
+from mempalace.core import platform, projects
+from mempalace.core.commands import spelled, to_type
 from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import is_within, read_json_object
 from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding
 
+_Command = str | list[str]
+
 
 def hooks(config: Config) -> Finding:
     paths = {EVERY_PROJECT: hook_settings.settings_path(config, None)}
-    for folder in sorted({os.getcwd(), *config.scopes} - {EVERY_PROJECT}):
+    for folder in sorted({platform.getcwd(), *config.scopes} - {EVERY_PROJECT}):
         paths[folder] = hook_settings.settings_path(config, folder)
     try:
         for scope, path in paths.items():
@@ -35,7 +35,7 @@ def hooks(config: Config) -> Finding:
 
 
 def server(config: Config) -> Finding:
-    project = projects.find_project(os.getcwd(), config).root
+    project = projects.find_project(platform.getcwd(), config).root
     try:
         command = mcp_settings.registered(config.claude_state_file, [None, project, *config.scopes])
         if _has_plugin(read_json_object(hook_settings.settings_path(config, None))):
@@ -45,8 +45,8 @@ def server(config: Config) -> Finding:
     fix = _install(_chosen_scope(config))
     if not command:
         return Finding("mcp", WARNING, "not registered, so Claude cannot search", fix)
-    if not _answers(shlex.join(command), b"", b""):
-        return Finding("mcp", FAULT, f"this does not run: {shlex.join(command)}", fix)
+    if not _answers(command, b"", b""):
+        return Finding("mcp", FAULT, f"this does not run: {spelled(command)}", fix)
     return Finding("mcp", OK, "registered, and it starts")
 
 
@@ -54,7 +54,7 @@ def _chosen_scope(config: Config) -> str:
     """Advice must not widen what is saved."""
     if not config.scopes or EVERY_PROJECT in config.scopes:
         return EVERY_PROJECT
-    return next((s for s in config.scopes if is_within(os.getcwd(), s)), min(config.scopes))
+    return next((s for s in config.scopes if is_within(platform.getcwd(), s)), min(config.scopes))
 
 
 def _install(scope: str) -> str:
@@ -66,13 +66,14 @@ def _has_plugin(values: dict[str, object]) -> bool:
     return isinstance(plugins, dict) and bool(plugins.get("mempalace@mempalace"))
 
 
-def _installed_hooks(config: Config, path: str, commands: dict[str, str], fix: str) -> Finding:
+def _installed_hooks(config: Config, path: str, commands: dict[str, _Command], fix: str) -> Finding:
     if absent := [event for event, _, _ in hook_settings.SAVING_HOOKS if event not in commands]:
         return Finding("hooks", FAULT, f"{', '.join(absent)} missing from {path}", fix)
     # With this payload a hook answers at once and touches nothing.
-    for command in set(commands.values()):
+    for command in {str(each): each for each in commands.values()}.values():
         if not _answers(command, b'{"stop_hook_active": true}', b"{}"):
-            return Finding("hooks", FAULT, f"this does not run: {command}", fix)
+            line = command if isinstance(command, str) else spelled(command)
+            return Finding("hooks", FAULT, f"this does not run: {line}", fix)
     absent = [event for event, _, _ in hook_settings.RECALL_HOOKS if event not in commands]
     if absent and config.recall_moments:
         lacks = f"saving works, but unasked recall lacks {', '.join(absent)} in {path}"
@@ -80,9 +81,11 @@ def _installed_hooks(config: Config, path: str, commands: dict[str, str], fix: s
     return Finding("hooks", OK, f"installed in {path}, and they run")
 
 
-def _answers(command: str, given: bytes, expected: bytes) -> bool:
+def _answers(command: _Command, given: bytes, expected: bytes) -> bool:
     try:
-        result = subprocess.run(command, shell=True, input=given, capture_output=True, timeout=30)
-    except subprocess.TimeoutExpired:
+        result = subprocess.run(
+            command, shell=isinstance(command, str), input=given, capture_output=True, timeout=30
+        )
+    except (OSError, subprocess.TimeoutExpired):
         return False
     return result.returncode == 0 and result.stdout.strip() == expected

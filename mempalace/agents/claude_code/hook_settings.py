@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import re
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
 from mempalace.agents import hook_table
-from mempalace.agents.hook_table import every_hook, is_installed, is_ours
+from mempalace.agents.hook_table import as_text, command_of, every_hook, is_installed, is_ours
 from mempalace.agents.settings_edit import SettingsEdit
-from mempalace.core.commands import for_shell, own_command
+from mempalace.core import platform
+from mempalace.core.commands import own_command
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import read_json_object
@@ -38,26 +37,27 @@ _MATCHERS = {"PostToolUse": "Read|Bash|PowerShell", "PostToolUseFailure": "Bash|
 
 def settings_path(config: Config, project: str | None) -> str:
     if project:
-        return os.path.join(os.path.realpath(project), ".claude", "settings.local.json")
-    return os.path.join(config.claude_folder, "settings.json")
+        return platform.join(platform.realpath(project), ".claude", "settings.local.json")
+    return platform.join(config.claude_folder, "settings.json")
 
 
 def settings_in_force(config: Config) -> Iterator[tuple[str, Record]]:
     """Each readable file from which the client takes its hooks here, and what it holds."""
-    folders = (config.claude_folder, os.path.join(config.project_folder, ".claude"))
+    folders = (config.claude_folder, platform.join(config.project_folder, ".claude"))
     for folder in folders:
         for name in ("settings.json", "settings.local.json"):
             with suppress(PalaceError, OSError):
-                yield (path := os.path.join(folder, name)), read_json_object(path)
+                yield (path := platform.join(folder, name)), read_json_object(path)
 
 
 def has_hook(config: Config, name: str) -> bool:
-    return any(_runs_hook(str(each.get("hooks")), name) for _, each in settings_in_force(config))
+    hooks = (hook for _, values in settings_in_force(config) for _, hook in every_hook(values))
+    return any(_runs_hook(as_text(hook), name) for hook in hooks)
 
 
 def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit:
     # A backup inside a project would show up in its `git status`.
-    backups = os.path.join(config.home, "backups") if project else config.claude_folder
+    backups = platform.join(config.home, "backups") if project else config.claude_folder
     change = SettingsEdit(path := settings_path(config, project), backups)
     hook_table.require_sound(change.before, path, [event for event, _, _ in HOOKS])
     change.is_update = hook_table.has_ours(change.before)
@@ -65,7 +65,9 @@ def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit:
         hook_table.remove(change.after)
     for event, name, timeout in HOOKS if wanted else ():
         command = own_command("hook", name, palace=config.palace if config.named_palace else None)
-        hook_table.add(change.after, event, for_shell(command), timeout, _MATCHERS.get(event, ""))
+        # On Windows its shell is Git Bash or PowerShell, which quote differently, so none is used.
+        run = command if platform.IS_WINDOWS else platform.shell_line(command)
+        hook_table.add(change.after, event, run, timeout, _MATCHERS.get(event, ""))
     return change
 
 
@@ -73,25 +75,26 @@ def installed_palace(config: Config, project: str | None) -> str | None:
     for _, hook in every_hook(read_json_object(settings_path(config, project))):
         if is_ours(hook):
             with suppress(ValueError, IndexError):
-                words = shlex.split(str(hook["command"]))
+                command = command_of(hook)
+                words = platform.split(command) if isinstance(command, str) else command
                 return words[words.index("--palace") + 1]
     return None
 
 
-def our_commands(values: Record) -> dict[str, str]:
+def our_commands(values: Record) -> dict[str, str | list[str]]:
     """Each event's hook of ours, be it installed or copied from settings.example.json."""
     return {
-        event: str(hook["command"])
+        event: command_of(hook)
         for event, hook in every_hook(values)
-        if any(_runs_hook(str(hook.get("command")), name) for _, name, _ in HOOKS)
+        if any(_runs_hook(as_text(hook), name) for _, name, _ in HOOKS)
     }
 
 
 def other_commands(values: Record) -> list[str]:
-    return [str(hook.get("command")) for _, hook in every_hook(values) if not is_ours(hook)]
+    return [as_text(hook) for _, hook in every_hook(values) if not is_ours(hook)]
 
 
 def _runs_hook(command: str, name: str) -> bool:
     """That, or whether it was copied from settings.example.json."""
     script = rf"mempalace[\w.-]*/hooks/{name.replace('-', '_')}\.py"
-    return is_installed(command, name) or bool(re.search(script, command))
+    return is_installed(command, name) or bool(re.search(script, platform.slashed(command)))

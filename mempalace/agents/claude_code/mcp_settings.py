@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
-
 from mempalace.agents.settings_edit import SettingsEdit
+from mempalace.core import platform
 from mempalace.core.commands import FLAGS, own_command
 from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError
@@ -16,9 +15,9 @@ NAME = "mempalace"
 
 
 def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit | None:
-    change = SettingsEdit(config.claude_state_file, os.path.join(config.home, "backups"))
+    change = SettingsEdit(config.claude_state_file, platform.join(config.home, "backups"))
     # The client files a project's servers under its repository.
-    root = find_project(os.path.realpath(project), config).root if project else None
+    root = find_project(platform.realpath(project), config).root if project else None
     servers = _servers(change.after, change.path, root)
     change.is_update = _is_ours(servers.get(NAME))
     if not change.is_update and (NAME in servers or not wanted):

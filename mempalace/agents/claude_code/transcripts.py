@@ -11,7 +11,7 @@ from mempalace.agents import records
 from mempalace.agents.contract import History, Stretch
 from mempalace.agents.reading import tailing
 from mempalace.agents.session_files import find_transcripts, first_state, has_records, side_folder
-from mempalace.core import json_lines, limits
+from mempalace.core import json_lines, limits, platform
 from mempalace.core.json_lines import Record
 from mempalace.core.model import SourceCursor, SourceKind
 from mempalace.masking.masker import is_masked
@@ -66,11 +66,11 @@ class Transcript(History):
     def side_files(self) -> Iterator[tuple[str, os.stat_result]]:
         """Plain files only: a link could lead to any file of the user's."""
         errors: list[OSError] = []
-        for parent, folders, names in os.walk(side_folder(self.path), onerror=errors.append):
+        for parent, folders, names in platform.walk(side_folder(self.path), onerror=errors.append):
             folders.sort()
             for name in sorted(names):
                 try:
-                    status = os.lstat(path := os.path.join(parent, name))
+                    status = os.lstat(path := platform.join(parent, name))
                 except OSError as error:
                     errors.append(error)
                     continue
@@ -86,9 +86,9 @@ class Transcript(History):
     def read_spill(self, folder: str, name: str) -> bytes | None:
         """It lies beside this transcript, or beside the one that this was forked from."""
         own = side_folder(self._main)
-        for parent in (own, os.path.join(os.path.dirname(own), folder)):
-            path = os.path.join(parent, "tool-results", name)
-            is_plain = os.path.isfile(path) and os.path.realpath(path) == path
+        for parent in (own, platform.join(os.path.dirname(own), folder)):
+            path = platform.join(parent, "tool-results", name)
+            is_plain = os.path.isfile(path) and platform.realpath(path) == path
             if is_plain and os.path.getsize(path) <= limits.LONGEST_RECORD:
                 with open(path, "rb") as file:
                     return file.read()
@@ -105,7 +105,7 @@ def find_in_projects(folder: str) -> Iterator[str]:
 
 def project_folders(folder: str) -> list[str]:
     with suppress(OSError):
-        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+        return [platform.join(folder, name) for name in sorted(os.listdir(folder))]
     return []
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 
 from mempalace.agents.codex import threads
@@ -10,6 +9,7 @@ from mempalace.agents.contract import History, HookPayload, load
 from mempalace.agents.hooked import HookedAgent
 from mempalace.agents.reading.followed import followed
 from mempalace.agents.session_files import COMPRESSED, find_transcripts
+from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
 from mempalace.core.files import resolved
 from mempalace.core.json_lines import Record, text
@@ -40,7 +40,7 @@ class CodexAgent(HookedAgent):
     def find_histories(self, config: Config) -> Iterator[str]:
         for root in self.history_roots(config):
             for name in threads.FOLDERS:
-                yield from find_transcripts(os.path.join(root, name), (".jsonl", COMPRESSED))
+                yield from find_transcripts(platform.join(root, name), (".jsonl", COMPRESSED))
 
     def history(self, path: str) -> History:
         if not path.endswith(COMPRESSED):
@@ -74,4 +74,4 @@ class CodexAgent(HookedAgent):
         )
 
     def _config_path(self, config: Config) -> str:
-        return os.path.join(self.settings_folder(config), "config.toml")
+        return platform.join(self.settings_folder(config), "config.toml")

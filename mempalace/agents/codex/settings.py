@@ -6,13 +6,13 @@ A TOML library would take the comments after our table for part of it, and remov
 from __future__ import annotations
 
 import json
-import os
 import re
 import tomllib
 
 from mempalace.agents import hook_table, own_entries
 from mempalace.agents.own_entries import SERVER
 from mempalace.agents.settings_edit import TextEdit, read_text, settings_in
+from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError
 from mempalace.core.json_lines import Record, member, without
@@ -56,7 +56,7 @@ def obstacle(path: str, hooks_path: str, trust_step: str) -> str:
             for index, hook in enumerate(hook_table.hooks_of(group)):
                 place = f"{re.sub(r'(?<=.)(?=[A-Z])', '_', event).lower()}:{number}:{index}"
                 state = member(noted, f"{hooks_path}:{place}")
-                state = state or member(noted, f"{os.path.realpath(hooks_path)}:{place}")
+                state = state or member(noted, f"{platform.realpath(hooks_path)}:{place}")
                 is_on = state.get("trusted_hash") and state.get("enabled") is not False
                 if hook_table.is_ours(hook) and not is_on:
                     return f"our {event} hook is not trusted or is off; {trust_step}"

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from mempalace.agents.session_files import find_transcripts
+from mempalace.core import platform
 from mempalace.core.files import appearance
 from mempalace.core.json_lines import Record, decode, label, member, read_line
 
@@ -16,7 +17,7 @@ FOLDERS = ("sessions", "archived_sessions")
 def name_of(rollout: str, thread: str) -> str:
     """The index is appended to at each renaming."""
     with suppress(OSError):
-        index = os.path.join(_home(rollout), "session_index.jsonl")
+        index = platform.join(_home(rollout), "session_index.jsonl")
         lines = _content(index, appearance(os.stat(index)))
         if thread and (at := lines.rfind(f'"{thread}"'.encode())) >= 0:
             entry = decode(lines[lines.rfind(b"\n", 0, at) + 1 :].partition(b"\n")[0])[1]
@@ -26,11 +27,11 @@ def name_of(rollout: str, thread: str) -> str:
 
 def find(rollout: str, thread: str) -> tuple[str, Record]:
     """The path and the header of another thread, if it is still there."""
-    folders = [os.path.join(_home(rollout), name) for name in FOLDERS]
+    folders = [platform.join(_home(rollout), name) for name in FOLDERS]
     named = (p for f in folders for p in find_transcripts(f, (f"{thread.lower()}.jsonl",)))
     with suppress(OSError):
         beside = os.path.dirname(rollout)
-        for path in [*named] or (os.path.join(beside, name) for name in os.listdir(beside)):
+        for path in [*named] or (platform.join(beside, name) for name in os.listdir(beside)):
             if path.endswith(".jsonl") and os.path.isfile(path):
                 with open(path, "rb") as file:
                     first = decode(read_line(file))[1]

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from mempalace.agents.contract import History, HookAnswer, LiveAgent
 from mempalace.agents.reading.followed import followed
+from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
 from mempalace.core.json_lines import Record, member, objects, text
 
@@ -15,6 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import Edit
 
+_SHELL = "powershell" if platform.IS_WINDOWS else "bash"
 # Each event with our hook, and its timeout in seconds.
 _HOOKS = {
     "sessionStart": ("session-start", 10),
@@ -32,7 +34,7 @@ class CopilotAgent(LiveAgent):
     def find_histories(self, config: Config) -> Iterator[str]:
         for root in self.history_roots(config):
             with suppress(FileNotFoundError, NotADirectoryError):
-                for name in sorted(os.listdir(os.path.join(root, "session-state"))):
+                for name in sorted(os.listdir(platform.join(root, "session-state"))):
                     yield _log(root, name)
 
     def find_history(self, config: Config, session_id: str) -> str | None:
@@ -40,7 +42,7 @@ class CopilotAgent(LiveAgent):
         if os.path.basename(session_id) != session_id:
             return None
         paths = (_log(root, session_id) for root in self.history_roots(config))
-        return next(map(os.path.realpath, filter(os.path.isfile, paths)), None)
+        return next(map(platform.realpath, filter(os.path.isfile, paths)), None)
 
     def history(self, path: str) -> History:
         return followed(self.translator, path)
@@ -57,18 +59,18 @@ class CopilotAgent(LiveAgent):
             table = member(values, "hooks")
             for event, (name, seconds) in _HOOKS.items():
                 command = own_entries.hook_line(config, self.name, name)
-                ours = {"type": "command", "bash": command, "timeoutSec": seconds}
+                ours = {"type": "command", _SHELL: command, "timeoutSec": seconds}
                 others = [
                     each
                     for each in objects(table.get(event))
-                    if not hook_table.is_installed(text(each.get("bash")))
+                    if not hook_table.is_installed(text(each.get(_SHELL)))
                 ]
                 table[event] = others + [ours] * wanted
             values.clear()
             if table := {event: hooks for event, hooks in table.items() if hooks}:
                 values.update(version=1, hooks=table)
 
-        path = os.path.join(self.settings_folder(config), "hooks", "mempalace.json")
+        path = platform.join(self.settings_folder(config), "hooks", "mempalace.json")
         edit = json_edit(path, own_entries.backups(config), change)
         edit.is_update = bool(edit.texts()[0])
         return edit
@@ -79,9 +81,9 @@ class CopilotAgent(LiveAgent):
         def entry(command: list[str]) -> Record:
             return {"type": "local", **own_entries.plain_server(command), "tools": ["*"]}
 
-        path = os.path.join(self.settings_folder(config), "mcp-config.json")
+        path = platform.join(self.settings_folder(config), "mcp-config.json")
         return own_entries.server_edit(config, path, wanted, entry=entry)
 
 
 def _log(root: str, session_id: str) -> str:
-    return os.path.join(root, "session-state", session_id, "events.jsonl")
+    return platform.join(root, "session-state", session_id, "events.jsonl")

@@ -9,6 +9,7 @@ from mempalace.agents.contract import History, HookPayload, load
 from mempalace.agents.hooked import HookedAgent
 from mempalace.agents.reading.followed import followed
 from mempalace.agents.session_files import find_transcripts, inner_folders
+from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
 from mempalace.core.json_lines import Record, member
 
@@ -25,12 +26,12 @@ class GeminiAgent(HookedAgent):
     )
 
     def settings_folder(self, config: Config) -> str:
-        return os.path.join(folder_from("GEMINI_CLI_HOME", "~"), ".gemini")
+        return platform.join(folder_from("GEMINI_CLI_HOME", "~"), ".gemini")
 
     def find_histories(self, config: Config) -> Iterator[str]:
         for root in self.history_roots(config):
-            for project in inner_folders(os.path.join(root, "tmp")):
-                yield from find_transcripts(os.path.join(project, "chats"), (".jsonl", ".json"))
+            for project in inner_folders(platform.join(root, "tmp")):
+                yield from find_transcripts(platform.join(project, "chats"), (".jsonl", ".json"))
 
     def is_named_for(self, path: str, session_id: str) -> bool:
         return os.path.splitext(path)[0].endswith(f"-{session_id[:8]}")

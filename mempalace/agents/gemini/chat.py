@@ -31,7 +31,7 @@ from mempalace.agents.reading.translator import (
 )
 from mempalace.agents.records import REVISES
 from mempalace.agents.session_files import find_transcripts
-from mempalace.core import clock
+from mempalace.core import clock, platform
 from mempalace.core.json_lines import Record, label, member, objects, without
 from mempalace.core.model import Client, Role
 
@@ -68,7 +68,7 @@ class Gemini(Translator):
         start = name.removesuffix(".jsonl").rpartition("-")[2]
         for folder in os.listdir(chats) if len(start) == 8 else ():
             if folder.startswith(start) and is_uuid(folder):
-                yield from find_transcripts(os.path.join(chats, folder))
+                yield from find_transcripts(platform.join(chats, folder))
 
     def translate(self, values: Iterable[object]) -> Iterator[Record]:
         for record in _with_summaries(super().translate(values)):
@@ -128,7 +128,7 @@ class Gemini(Translator):
 
     def _beside(self, name: str) -> str:
         project = self.surroundings.path.rpartition("/chats/")[0]
-        return project and os.path.join(project, name)
+        return project and platform.join(project, name)
 
     def _is_headless(self, prompt: Record) -> bool:
         """Unknown, and so not, for a chat that has been taken out of the client's folder."""

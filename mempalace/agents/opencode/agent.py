@@ -11,6 +11,7 @@ from mempalace.agents.opencode import database
 from mempalace.agents.opencode.messages import unquoted
 from mempalace.agents.scripted import ScriptedAgent
 from mempalace.agents.session_files import holder
+from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
 from mempalace.core.errors import UnreadableError
 from mempalace.core.json_lines import Record
@@ -24,11 +25,11 @@ class OpencodeAgent(ScriptedAgent):
     script = "plugins/mempalace.js"
 
     def settings_folder(self, config: Config) -> str:
-        return os.path.join(folder_from("XDG_CONFIG_HOME", "~/.config"), "opencode")
+        return platform.join(folder_from("XDG_CONFIG_HOME", "~/.config"), "opencode")
 
     def history_root(self, config: Config) -> str:
         """The database itself, if a variable names one."""
-        folder = os.path.join(folder_from("XDG_DATA_HOME", "~/.local/share"), "opencode")
+        folder = platform.join(folder_from("XDG_DATA_HOME", "~/.local/share"), "opencode")
         return folder_from("OPENCODE_DB", folder, within=folder)
 
     def find_histories(self, config: Config) -> Iterator[str]:
@@ -43,7 +44,7 @@ class OpencodeAgent(ScriptedAgent):
             try:
                 found += database.sessions_in(file)
             except UnreadableError:
-                found.append(os.path.join(file, "sessions"))  # whoever opens it reports why
+                found.append(platform.join(file, "sessions"))  # whoever opens it reports why
         return found
 
     def find_history(self, config: Config, session_id: str) -> str | None:
@@ -64,7 +65,7 @@ class OpencodeAgent(ScriptedAgent):
         def entry(command: list[str]) -> Record:
             return {"type": "local", "command": command}
 
-        plain = os.path.join(self.settings_folder(config), "opencode.json")
+        plain = platform.join(self.settings_folder(config), "opencode.json")
         paths = [*filter(os.path.isfile, (plain, f"{plain}c"))] or [plain]
         ours = [path for path in paths if own_entries.server_edit(config, path, False, "mcp")]
         return own_entries.server_edit(config, (ours or paths)[-1], wanted, "mcp", entry)
@@ -75,7 +76,7 @@ def _databases(path: str) -> list[str]:
     files = [path]
     with suppress(OSError):
         names = sorted(name for name in os.listdir(path) if name.startswith("opencode"))
-        files = [os.path.join(path, name) for name in names if name.endswith(".db")]
+        files = [platform.join(path, name) for name in names if name.endswith(".db")]
     with suppress(OSError):
-        return [os.path.realpath(file) for file in files if database.is_database(file)]
+        return [platform.realpath(file) for file in files if database.is_database(file)]
     return [file for file in files if file.endswith(".db")]

@@ -18,7 +18,7 @@ from mempalace.agents.reading.json_line import parse_line
 from mempalace.agents.reading.tailing import BATCH
 from mempalace.agents.reading.translator import Surroundings
 from mempalace.agents.session_files import first_state, is_session_name
-from mempalace.core import clock
+from mempalace.core import clock, platform
 from mempalace.core.errors import UnreadableError
 from mempalace.core.json_lines import Record, as_line, label, member, objects, text, without
 from mempalace.core.model import SourceCursor
@@ -167,7 +167,7 @@ def sessions_in(file: str) -> list[str]:
             )
         ]
     names = dict.fromkeys(name for _, name in rows if is_session_name(text(name)))
-    return [os.path.join(file, name) for name in names]
+    return [platform.join(file, name) for name in names]
 
 
 def root_of(file: str, session: str) -> str | None:
@@ -179,7 +179,7 @@ def root_of(file: str, session: str) -> str | None:
                 SELECT s.id, s.parent_id FROM {tables.sessions} s JOIN line ON s.id = parent)
                 SELECT id FROM line"""
             if line := database.execute(query, (label(session),)).fetchall():
-                return os.path.join(file, str(line[-1][0]))
+                return platform.join(file, str(line[-1][0]))
     return None
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 
 from mempalace.agents.contract import History, HookPayload
@@ -10,6 +9,7 @@ from mempalace.agents.pi.session import typed_in
 from mempalace.agents.reading.followed import followed
 from mempalace.agents.scripted import ScriptedAgent
 from mempalace.agents.session_files import find_transcripts
+from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
 from mempalace.core.json_lines import Record
 
@@ -26,7 +26,7 @@ class PiAgent(ScriptedAgent):
         return folder_from("PI_CODING_AGENT_DIR", "~/.pi/agent")
 
     def history_root(self, config: Config) -> str:
-        usual = os.path.join(self.settings_folder(config), "sessions")
+        usual = platform.join(self.settings_folder(config), "sessions")
         return folder_from("PI_CODING_AGENT_SESSION_DIR", usual)
 
     def find_histories(self, config: Config) -> Iterator[str]:
@@ -48,5 +48,5 @@ class PiAgent(ScriptedAgent):
             """Otherwise the tools are not listed to the model."""
             return own_entries.plain_server(command) | {"exposure": "direct"}
 
-        path = os.path.join(self.settings_folder(config), "mcp.json")
+        path = platform.join(self.settings_folder(config), "mcp.json")
         return own_entries.server_edit(config, path, wanted, entry=entry)

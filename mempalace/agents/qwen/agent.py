@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 
 from mempalace.agents.contract import History, HookPayload
 from mempalace.agents.hooked import HookedAgent
 from mempalace.agents.reading.followed import followed
 from mempalace.agents.session_files import find_transcripts, inner_folders
+from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
 from mempalace.core.json_lines import Record, text
 
@@ -30,9 +30,9 @@ class QwenAgent(HookedAgent):
 
     def find_histories(self, config: Config) -> Iterator[str]:
         for root in self.history_roots(config):
-            for project in inner_folders(os.path.join(root, "projects")):
+            for project in inner_folders(platform.join(root, "projects")):
                 for name in ("chats", "subagents"):
-                    yield from find_transcripts(os.path.join(project, name))
+                    yield from find_transcripts(platform.join(project, name))
 
     def history(self, path: str) -> History:
         return followed(self.translator, path)

@@ -9,7 +9,7 @@ from mempalace.agents import records
 from mempalace.agents.gemini import parts
 from mempalace.agents.reading.translator import Translator, call, outcome, result
 from mempalace.agents.session_files import find_transcripts
-from mempalace.core import clock
+from mempalace.core import clock, platform
 from mempalace.core.json_lines import Record, label, member, objects, text, without
 from mempalace.core.model import CallOutcome, Client, Role
 
@@ -28,7 +28,7 @@ class Qwen(Translator):
     def subagent_files(cls, path: str) -> Iterable[str]:
         chats, name = os.path.split(path.removesuffix(".jsonl"))
         project, folder = os.path.split(chats)
-        own = os.path.join(project, "subagents", name)
+        own = platform.join(project, "subagents", name)
         return find_transcripts(own) if folder == "chats" else ()
 
     def read(self, record: Record) -> Iterator[Record]:
@@ -76,12 +76,12 @@ class Qwen(Translator):
     def _is_headless(self, prompt: str) -> bool:
         """Unknown, and so not, for a chat that has been taken out of the client's folder."""
         root = self.surroundings.path.rpartition("/projects/")[0]
-        if self.state["agent"] or not os.path.isdir(os.path.join(root, "tmp")) or not root:
+        if self.state["agent"] or not os.path.isdir(platform.join(root, "tmp")) or not root:
             return False
         from hashlib import sha256
 
         project = sha256(self.state["folder"].encode()).hexdigest()
-        log = os.path.join(root, "tmp", project, "logs.json")
+        log = platform.join(root, "tmp", project, "logs.json")
         return not parts.is_logged(log, self.state["session"], prompt)
 
     def _replies(self, content: list[Record]) -> Iterator[Record]:

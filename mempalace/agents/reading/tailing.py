@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from mempalace.agents.contract import History, Stretch
 from mempalace.agents.records import pieces
-from mempalace.core import clock
+from mempalace.core import clock, platform
 from mempalace.core.files import appearance
 from mempalace.core.json_lines import read_line
 from mempalace.core.model import SourceCursor
@@ -70,12 +70,14 @@ def _read_lines(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) ->
 
 def _edges(file: BinaryIO, offset: int) -> int:
     length = min(offset, _EDGE)
-    head, tail = (os.pread(file.fileno(), length, start) for start in (0, offset - length))
+    head, tail = (platform.read_at(file.fileno(), length, start) for start in (0, offset - length))
     return zlib.crc32(head + tail)
 
 
 def _checksum(file: BinaryIO, offset: int) -> int:
     checksum = 0
     for start in range(0, offset, BATCH):
-        checksum = zlib.crc32(os.pread(file.fileno(), min(BATCH, offset - start), start), checksum)
+        checksum = zlib.crc32(
+            platform.read_at(file.fileno(), min(BATCH, offset - start), start), checksum
+        )
     return checksum

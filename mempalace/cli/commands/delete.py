@@ -11,6 +11,7 @@ from mempalace.cli import layout, options
 from mempalace.cli.confirming import confirm_and_delete, confirm_and_mask, glimpse, is_confirmed
 from mempalace.cli.options import complete_session, open_palace
 from mempalace.cli.terminal import say
+from mempalace.core import platform
 from mempalace.core.results.sessions import Conversation
 
 
@@ -67,7 +68,7 @@ def remask(yes: bool, dry_run: bool, as_json: bool) -> None:
 
 def _secret() -> str:
     """Not from the command line, which the shell's history keeps."""
-    if sys.stdin.isatty():
+    if platform.is_terminal(0):
         return str(click.prompt("Text to mask", hide_input=True, err=True))
     return sys.stdin.read().strip("\r\n")
 

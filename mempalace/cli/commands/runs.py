@@ -12,6 +12,7 @@ import click
 from mempalace.cli import layout, options
 from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import dim, local_time, note, one_line, print_json, styled
+from mempalace.core import platform
 from mempalace.core.results.runs import FixAttempt, WorkingCommand
 from mempalace.core.wording import counted
 
@@ -49,7 +50,7 @@ def fix(error: tuple[str, ...], wing: str | None, as_json: bool) -> None:
     Give the ERROR or one line of it, or pipe it in. Numbers, paths and hashes may differ. An
     attempt has held if the same command passed afterwards and the error did not come back.
     """
-    is_piped = error == ("-",) or not (error or sys.stdin.isatty())
+    is_piped = error == ("-",) or not (error or platform.is_terminal(0))
     text = sys.stdin.buffer.read().decode(errors="replace") if is_piped else " ".join(error)
     found = open_palace().fix(text, wing=wing)
     if as_json:

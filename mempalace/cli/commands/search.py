@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import textwrap
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ import click
 from mempalace.cli import layout, options
 from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import command, dim, for_this_palace, note, one_line, print_json, styled
+from mempalace.core import platform
 from mempalace.core.config import keep_numpy_to_one_thread
 from mempalace.core.model import Role
 from mempalace.core.results.drawers import ROLES, Hit
@@ -49,8 +49,8 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **filters: A
     come first. With filters and no QUERY, this lists the latest exchanges that
     pass. Put `--` before a query that starts with a dash.
     """
-    if file and file.split("/")[0] in (".", "..", "~"):
-        file = os.path.abspath(os.path.expanduser(file))
+    if file and platform.slashed(file).split("/")[0] in (".", "..", "~"):
+        file = platform.abspath(platform.expanduser(file))
     keep_numpy_to_one_thread()
     palace, query = open_palace(), " ".join(words)
     hits = palace.search(query, file=file, **filters)

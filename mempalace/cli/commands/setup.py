@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-
 import click
 from click.shell_completion import get_completion_class
 
@@ -11,7 +9,7 @@ from mempalace.cli import options
 from mempalace.cli.options import named_palace, open_palace
 from mempalace.cli.reports import print_report
 from mempalace.cli.terminal import TerminalProgress, command, note, say
-from mempalace.core import clock
+from mempalace.core import clock, platform
 from mempalace.core.errors import PalaceError
 from mempalace.core.wording import counted
 from mempalace.palace import Palace
@@ -107,7 +105,7 @@ def _chosen(agents: tuple[str, ...], project: str | None) -> list[str]:
     say(f"Found {', '.join(found.values())}.")
     if agents:
         return [*dict.fromkeys([*found, *(name for name in agents if name != _ALL)])]
-    if sys.stdin.isatty():
+    if platform.is_terminal(0):
         return [name for name in found if click.confirm(f"Set up {found[name]}?", True, err=True)]
     say(f"This sets up {default.agent.title} alone; `--agent NAME` or `--agent all` adds others.")
     return [default.agent.name]

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
-
 import click
 
 from mempalace.cli import options
 from mempalace.cli.confirming import is_confirmed
 from mempalace.cli.options import complete_wing, open_palace
 from mempalace.cli.terminal import local_time, note, print_json, print_rows, say
+from mempalace.core import platform
 from mempalace.core.wording import counted, printable
 
 
@@ -83,7 +82,9 @@ def merge(
     shared = " It is shared, so they will be too." * target.is_shared
     click.echo(printable(f"This moves {', '.join(sizes)} into {target.name}.{shared}"), err=as_json)
     # Nothing is lost, so a script is asked only if this would send text to a server.
-    if is_confirmed("Merge them?", yes or not (sys.stdin.isatty() or shared), dry_run, "merged"):
+    if is_confirmed(
+        "Merge them?", yes or not (platform.is_terminal(0) or shared), dry_run, "merged"
+    ):
         found.merge(*merged, into=into)
         if not as_json:
             say(f"{target.name} now has {counted(found.find(into).sessions, 'session')}.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 
 from mempalace.core import clock
+from mempalace.core.files import is_absolute
 from mempalace.core.json_lines import Record
 from mempalace.core.model import READER_VERSION, SourceCursor
 from mempalace.ledger.deletion import tombstones
@@ -58,6 +59,11 @@ def current_below(ledger: Ledger, folder: str) -> list[tuple[int, str]]:
     query = """SELECT max(id), path FROM sources WHERE offset AND path > CAST(? AS TEXT)
                AND path < CAST(? AS TEXT) GROUP BY path"""
     return ledger.execute(query, (raw(f"{folder}/"), raw(f"{folder}0"))).fetchall()
+
+
+def archived_paths(ledger: Ledger) -> list[str]:
+    query = "SELECT DISTINCT path FROM sources WHERE offset ORDER BY path"
+    return [path for (path,) in ledger.execute(query) if is_absolute(path)]
 
 
 def of_session(ledger: Ledger, session: int) -> list[tuple[int, str, str]]:

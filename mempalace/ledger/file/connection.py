@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 
-from mempalace.core import disk
+from mempalace.core import disk, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerBusyError, LedgerDamagedError, NotFoundError, PalaceError
 from mempalace.core.files import make_private_folder, open_private
@@ -85,7 +85,7 @@ class Ledger(sqlite3.Connection):
 
 
 def ledger_path(palace: str) -> str:
-    return os.path.join(palace, "palace.sqlite3")
+    return platform.join(palace, "palace.sqlite3")
 
 
 def require_palace(palace: str) -> None:
@@ -97,7 +97,7 @@ def require_palace(palace: str) -> None:
 
 def damage_marker(palace: str) -> str:
     """The file by which hooks remember that they met a damaged ledger."""
-    return os.path.join(palace, "damaged.json")
+    return platform.join(palace, "damaged.json")
 
 
 def raw(text: str) -> bytes:
@@ -208,7 +208,8 @@ def _reading_mode(path: str) -> str:
 
 def _connect(path: str, mode: str, patience: float) -> Ledger:
     ledger = sqlite3.connect(
-        f"file:{path.translate(_URI_ESCAPES)}?{mode}",
+        # An empty host, or a share's would be taken for it.
+        f"file:{'//' * path.startswith('/')}{path.translate(_URI_ESCAPES)}?{mode}",
         uri=True,
         timeout=patience,
         isolation_level=None,

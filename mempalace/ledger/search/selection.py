@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from mempalace.core import platform
 from mempalace.core.errors import PalaceError
+from mempalace.core.files import is_absolute
 from mempalace.core.model import Client
 from mempalace.core.results.drawers import ROLES
 from mempalace.ledger.conversations import lookup
@@ -78,7 +79,7 @@ def where(ledger: Ledger, filters: Filters) -> Where:
         result = result.and_(
             f"""d.source IN (SELECT id FROM sources WHERE {name.format("path")})
                 OR d.anchor IN (SELECT message FROM notes WHERE {name.format("source_file")})""",
-            *[raw(filters.source_file.lstrip("/"))] * 2,
+            *[raw(platform.slashed(filters.source_file).lstrip("/"))] * 2,
         )
     if filters.since is not None:
         result = result.and_("d.timestamp >= ?", filters.since)
@@ -106,9 +107,9 @@ def latest_exchanges(
 
 def exchanges_touching(ledger: Ledger, file: str, edited: bool = False) -> set[int]:
     """A relative path matches at any depth, and a folder matches all that is in it."""
-    path = os.path.normpath(file)
+    path = platform.normpath(file).replace("\\", "/")
     needle = raw(f"/{path.strip('/')}/")
-    found = "= 1" if os.path.isabs(path) else "> 0"
+    found = "= 1" if is_absolute(path) else "> 0"
     query = f"""SELECT exchange FROM {"applied_edits" if edited else "call_files"}
-                WHERE instr('/' || ltrim(path, '/') || '/', {_TEXT}) {found}"""
+                WHERE instr('/' || ltrim(replace(path, '\\', '/'), '/') || '/', {_TEXT}) {found}"""
     return {row[0] for row in ledger.execute(query, (needle,))}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from mempalace.core import clock
+from mempalace.core import clock, platform
 from mempalace.ledger.conversations import recall_queries
 from mempalace.recall.unasked.situation import Situation
 
@@ -23,7 +23,7 @@ def changed_since(situation: Situation, drawer: str, quoted: str, only: str = ""
         os.path.basename(path)
         for path in paths[: 4 * _NAMED]
         if recall_queries.was_edited(ledger, path, ended, situation.now)
-        or _differs_on_disk(os.path.join(folder, path), ended + _SETTLING, folder)
+        or _differs_on_disk(platform.join(folder, path), ended + _SETTLING, folder)
     ]
     names = [*dict.fromkeys(changed)]
     more = " and more" * (len(names) > _NAMED)

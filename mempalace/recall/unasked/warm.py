@@ -12,25 +12,20 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from zlib import crc32
 
+from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import socket
-else:  # the package adds enums, which cost a hook 4 ms
-    import _socket as socket
 
 LONGEST_MESSAGE = 1 << 16
 PATIENCE = 1.0  # seconds
 
 
 def folder_of(config: Config) -> str:
-    return os.path.join(config.home, "servers")
+    return platform.join(config.home, "servers")
 
 
 def name_of(config: Config, process: int | str = "") -> str:
-    return f"{crc32(os.fsencode(os.path.realpath(config.palace))):08x}-{process}"
+    return f"{crc32(os.fsencode(platform.realpath(config.palace))):08x}-{process}"
 
 
 @contextmanager
@@ -41,7 +36,7 @@ def within(folder: str) -> Iterator[None]:
         os.chdir(folder)
         yield
     finally:
-        os.fchdir(before)
+        os.chdir(before)
         os.close(before)
 
 
@@ -51,7 +46,7 @@ def ask(config: Config, request: Record) -> Record | None:
     with suppress(OSError):
         names = [n for n in os.listdir(folder_of(config)) if n.startswith(name_of(config))]
     for name in names:
-        with closing(socket.socket(socket.AF_UNIX)) as line:
+        with closing(platform.local_socket()) as line:
             line.settimeout(PATIENCE)
             try:
                 with within(folder_of(config)):

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from mempalace.agents.reading import json_stream
 from mempalace.agents.reading.json_line import Unread
-from mempalace.core import clock, encoding, json_lines
+from mempalace.core import clock, encoding, json_lines, platform
 from mempalace.core.config import Config
 from mempalace.core.dates import parse_period
 from mempalace.core.errors import NotFoundError, PalaceError, UnreadableError
@@ -29,9 +29,9 @@ _FACTS = "knowledge_graph.sqlite3"
 def opened(folder: str, given: str, extras: Sequence[str], config: Config) -> Iterator[OldPalace]:
     if absent := [extra for extra in extras if not os.path.isdir(extra)]:
         raise NotFoundError(f"{absent[0]} is not a folder; give the one that holds {_FACTS}.")
-    path, name = os.path.join(folder, predecessor.DRAWERS), None
+    path, name = platform.join(folder, predecessor.DRAWERS), None
     with suppress(PalaceError):
-        settings = read_json_object(os.path.join(os.path.dirname(folder), "config.json"))
+        settings = read_json_object(platform.join(os.path.dirname(folder), "config.json"))
         name = settings.get("collection_name")
     with databases.opened(path) as database:
         with databases.explained(path):
@@ -49,7 +49,7 @@ class OldPalace:
         self._collection = collection
         self._sides = sides
         self._config = config
-        self._modified = clock.modified(os.stat(os.path.join(folder, predecessor.DRAWERS)))
+        self._modified = clock.modified(os.stat(platform.join(folder, predecessor.DRAWERS)))
 
     def records(self, ledger: Ledger, progress: Progress) -> Iterator[Record | Unread]:
         if self._collection.queue_is_damaged:
@@ -77,7 +77,7 @@ class OldPalace:
                 yield {"type": "identity", "text": encoding.as_text(file.read())}
 
     def _found(self, name: str) -> list[str]:
-        return [*filter(os.path.isfile, (os.path.join(folder, name) for folder in self._sides))]
+        return [*filter(os.path.isfile, (platform.join(folder, name) for folder in self._sides))]
 
     def _facts(self, path: str) -> Iterator[Record]:
         with databases.explained(path), databases.opened(path) as database:

@@ -122,7 +122,8 @@ def reuse_vectors(ledger: Ledger, server: Server, config: Config) -> int:
 def _filter_fields(shown: Drawer, own: unsent.UnsentDrawer) -> Record:
     """Paths are wrapped as search's filters expect, so that a part of one is a substring."""
     roles = {shown.kind, *(span.role for span in shown.spans)} - {Role.USER}
-    paths = (f"\n/{path.lstrip('/')}/" for path in json.loads(own.files))
+    slashed = (path.replace("\\", "/") for path in json.loads(own.files))
+    paths = (f"\n/{path.lstrip('/')}/" for path in slashed)
     return {
         "room": shown.room,
         "session": shown.session_id,

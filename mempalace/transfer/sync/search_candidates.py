@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from mempalace.core import platform
+from mempalace.core.files import is_absolute
 from mempalace.core.json_lines import label
 from mempalace.core.postgres import Connection, HalfVector, search_for
 from mempalace.ledger.search.selection import Filters
@@ -111,8 +112,8 @@ def _as_tsqueries(terms: Sequence[Term]) -> dict[Term, str]:
 def _spelled(filters: Filters) -> dict[str, object]:
     given = {key: value for key, value in asdict(filters).items() if value not in (None, "")}
     if filters.file:
-        path = os.path.normpath(filters.file)
-        given["file"] = "\n" * os.path.isabs(path) + f"/{path.strip('/')}/"
+        path = platform.normpath(filters.file).replace("\\", "/")
+        given["file"] = "\n" * is_absolute(path) + f"/{path.strip('/')}/"
     if filters.source_file:
         given["source_file"] = f"/{filters.source_file.lstrip('/')}//"
     return {key: label(value) if isinstance(value, str) else value for key, value in given.items()}

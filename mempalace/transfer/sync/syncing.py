@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from mempalace.core import locks
+from mempalace.core import locks, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerBusyError, PalaceError, ServerError
 from mempalace.core.locks import MineAlreadyRunningError, mine_palace_lock
@@ -181,7 +180,7 @@ def _stop_lost_wings(ledger: Ledger, server: Server, progress: Progress) -> None
 
 def _alone(config: Config) -> AbstractContextManager[int]:
     busy = LedgerBusyError(f"Another sync of {config.palace} is running; try again later.")
-    return locks.holding(os.path.join(config.palace, "sync.lock"), _PATIENCE, busy)
+    return locks.holding(platform.join(config.palace, "sync.lock"), _PATIENCE, busy)
 
 
 def send_waiting(config: Config) -> str | None:

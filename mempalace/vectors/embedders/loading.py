@@ -7,6 +7,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from mempalace.core import platform
 from mempalace.core.config import DEFAULT_MODEL, Config, refuse_telemetry
 from mempalace.core.errors import ModelUnavailableError
 from mempalace.core.limits import MAX_TOKENS
@@ -93,16 +94,16 @@ def _onnx_files(config: Config, folder: str, download: bool) -> tuple[str, str]:
 
 
 def _files_in(folder: str) -> tuple[str, str] | None:
-    vocabulary = os.path.join(folder, _VOCABULARY)
-    weights = next(filter(os.path.isfile, (os.path.join(folder, name) for name in _WEIGHTS)), None)
+    vocabulary = platform.join(folder, _VOCABULARY)
+    weights = next(filter(os.path.isfile, (platform.join(folder, name) for name in _WEIGHTS)), None)
     return (weights, vocabulary) if weights and os.path.isfile(vocabulary) else None
 
 
 def _cached_snapshot(config: Config) -> str:
-    repository = os.path.join(config.hub_cache, f"models--{_REPOSITORY.replace('/', '--')}")
+    repository = platform.join(config.hub_cache, f"models--{_REPOSITORY.replace('/', '--')}")
     try:
-        with open(os.path.join(repository, "refs", "main"), encoding="ascii") as file:
-            return os.path.join(repository, "snapshots", file.read().strip())
+        with open(platform.join(repository, "refs", "main"), encoding="ascii") as file:
+            return platform.join(repository, "snapshots", file.read().strip())
     except OSError:
         return repository
 
@@ -111,7 +112,7 @@ def knows_word(config: Config, word: str) -> bool:
     """The default model's vocabulary serves as a dictionary, and is read without loading it."""
     try:
         with open(
-            os.path.join(config.model_path or _cached_snapshot(config), _VOCABULARY), "rb"
+            platform.join(config.model_path or _cached_snapshot(config), _VOCABULARY), "rb"
         ) as file:
             return f'"{word}":'.encode() in file.read()
     except OSError:

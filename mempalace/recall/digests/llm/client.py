@@ -12,6 +12,7 @@ from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
 
+from mempalace.core import platform
 from mempalace.core.errors import LanguageModelError
 from mempalace.core.json_lines import Record
 from mempalace.core.wording import printable
@@ -38,7 +39,7 @@ class ModelClient:
     @property
     def name(self) -> str:
         """The model's, without the folder of its file."""
-        name = os.path.basename(self._model) if os.path.isabs(self._model) else self._model
+        name = os.path.basename(self._model) if platform.isabs(self._model) else self._model
         return printable(name)[:100] or "the model"
 
     def is_ready(self) -> bool:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from mempalace.core import locks
+from mempalace.core import locks, platform
 from mempalace.core.config import Config, child_environment
 from mempalace.core.errors import ConfigError, LanguageModelError
 from mempalace.core.files import encode_json, open_private, read_json_object, write_atomically
@@ -46,7 +46,7 @@ class ModelServer:
         self._config = config
         self._child: subprocess.Popen[bytes] | None = None
         self._state, self._lock, self._log = (
-            os.path.join(config.home, name) for name in ("llm.json", "llm.lock", "llm.log")
+            platform.join(config.home, name) for name in ("llm.json", "llm.lock", "llm.log")
         )
 
     def status(self) -> ServerStatus:
@@ -109,18 +109,17 @@ class ModelServer:
                 f"{self._config.file}."
             ) from None
         if os.path.exists(self._log) and os.path.getsize(self._log) > _LOG_LIMIT:
-            os.replace(self._log, f"{self._log}.1")
+            platform.replace(self._log, f"{self._log}.1")
         mark = secrets.token_hex(16)
         write_atomically(self._state, encode_json({"mark": mark}))
         with open(self._log, "ab", opener=open_private) as log:
-            self._child = subprocess.Popen(
-                [os.path.abspath(program), *chosen.command[1:]],
+            self._child = platform.start_detached(
+                [platform.abspath(program), *chosen.command[1:]],
                 cwd=self._config.home,
                 env=child_environment() | {_MARK: mark},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
             )
         began = psutil.Process(self._child.pid).create_time()
         write_atomically(

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
-import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError
 
@@ -47,7 +46,7 @@ def load(config: Config) -> ModelSettings:
     for key, (_, least, most) in _NUMBERS.items():
         if not least <= numbers[key] <= most:
             raise _wrong(config, f'has a "{key}" out of range; choose one from {least} to {most:,}')
-    model, url = os.path.expanduser(config.llm_setting("model", "")), config.llm_setting("url", "")
+    model, url = platform.expanduser(config.llm_setting("model", "")), config.llm_setting("url", "")
     command = _command(config, {"model": model, "host": HOST, **numbers})
     if bool(url) == bool(command):
         raise _wrong(config, 'needs either a "url", or else a "preset" or "command"; give one')
@@ -68,14 +67,14 @@ def _command(config: Config, values: dict[str, object]) -> list[str]:
         raise _wrong(config, f"has no preset {preset!r}; choose {' or '.join(PRESETS)}")
     words = config.llm.get("command") or PRESETS.get(preset, [])
     with suppress(ValueError):
-        words = shlex.split(words) if isinstance(words, str) else words
+        words = platform.split(words) if isinstance(words, str) else words
     if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
         raise _wrong(config, 'has a "command" that cannot be read; give a list of strings')
     if not values["model"] and any("{model}" in word for word in words):
         raise _wrong(config, 'names no "model"; give the one that the server is to load')
     for key, value in values.items():
         words = [word.replace(f"{{{key}}}", str(value)) for word in words]
-    return [*map(os.path.expanduser, words)]
+    return [*map(platform.expanduser, words)]
 
 
 def _require_consent(config: Config, url: str) -> None:

@@ -1,0 +1,197 @@
+"""Linux, macOS and WSL. Every hook imports this, so what only some need is imported on use."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import select
+import sys
+import time
+from contextlib import suppress
+
+assert sys.platform != "win32"
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import socket
+    import subprocess
+    from collections.abc import Sequence
+    from typing import IO, Any
+
+IS_WINDOWS = False
+IS_MACOS = sys.platform == "darwin"
+
+_NETWORK_SYSTEMS = (
+    "nfs nfs4 cifs smb3 smbfs afpfs afs webdav davfs 9p drvfs vboxsf ceph glusterfs lustre gpfs "
+    "sshfs rclone s3fs gcsfuse"
+)
+
+# Paths
+
+abspath = os.path.abspath
+expanduser = os.path.expanduser
+getcwd = os.getcwd
+isabs = os.path.isabs
+join = os.path.join
+normpath = os.path.normpath
+realpath = os.path.realpath
+relpath = os.path.relpath
+walk = os.walk
+
+
+def slashed(path: str) -> str:
+    """A path as the system or the user spelled it, with forward slashes."""
+    return path
+
+
+# Files
+
+read_at = os.pread
+replace = os.replace
+
+
+def is_ours(path: str) -> bool:
+    return os.lstat(path).st_uid == os.getuid()
+
+
+def free_and_total(path: str) -> tuple[int, int]:
+    """In bytes, of the disk that has this file or folder."""
+    disk = os.statvfs(path)
+    return disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize
+
+
+def network_drive(path: str) -> str | None:
+    """The kind of drive that a path is on, if it belongs to another machine."""
+    import psutil
+
+    folder, kind, longest = realpath(path) + "/", "", -1
+    for mount in psutil.disk_partitions(all=True):
+        point = mount.mountpoint.rstrip("/") + "/"
+        if folder.startswith(point) and len(point) >= longest:
+            kind, longest = mount.fstype.removeprefix("fuse."), len(point)
+    return kind if kind in _NETWORK_SYSTEMS.split() else None
+
+
+# Locks
+
+
+def try_lock(path: str, shared: bool = False, create: bool = True) -> int | None:
+    """A descriptor that holds the lock until its last copy is closed; None if it is taken."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT if create else os.O_RDONLY, 0o600)
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except OSError as error:
+        os.close(descriptor)
+        if isinstance(error, BlockingIOError):
+            return None
+        raise
+    return descriptor
+
+
+def try_lock_folder(path: str, shared: bool) -> int | None:
+    return try_lock(path, shared, create=False)
+
+
+# Processes
+
+
+def machine_name() -> str:
+    return os.uname().nodename
+
+
+def python() -> tuple[str, dict[str, str]]:
+    """The interpreter for our own children, and what it needs in its environment."""
+    return sys.executable, {}
+
+
+def start_detached(
+    command: Sequence[str], locks: Sequence[int] = (), **options: Any
+) -> subprocess.Popen[bytes]:
+    """A child that shares these locks, and that neither Ctrl-C nor a closed terminal ends."""
+    import subprocess
+
+    return subprocess.Popen(command, pass_fds=locks, start_new_session=True, **options)
+
+
+def number_for_child(lock: int) -> int:
+    """What a child must give `inherited` to have a lock's descriptor."""
+    return lock
+
+
+def inherited(number: int) -> int:
+    return number
+
+
+def lower_priority() -> None:
+    os.nice(19)
+
+
+def limit_files(folder: str, size: int) -> None:
+    """From now on, this process cannot grow a file in the folder past a size."""
+    import resource
+
+    _, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+    limit = size if hard == resource.RLIM_INFINITY else min(size, hard)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, hard))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+# Pipes and terminals
+
+is_terminal = os.isatty
+
+
+def is_readable(pipe: int, timeout: float) -> bool:
+    """Wait until a read would not block."""
+    return bool(select.select([pipe], [], [], max(0, timeout))[0])
+
+
+def write_within(pipe: int, data: bytes, timeout: float) -> bool:
+    """False if the reader has not taken all of it in time."""
+    left, deadline = memoryview(data), time.monotonic() + timeout
+    os.set_blocking(pipe, False)
+    while left:
+        if not select.select([], [pipe], [], max(0, deadline - time.monotonic()))[1]:
+            return False
+        left = left[os.write(pipe, left) :]
+    return True
+
+
+def widen(pipe: IO[Any], size: int) -> None:
+    with suppress(AttributeError, OSError):  # only Linux has the option, and it may refuse
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, size)
+
+
+def prepare_streams() -> None:
+    """Make the standard streams fit for any text, and for colour."""
+
+
+def local_socket() -> socket.socket:
+    """One whose address is a file. Raises OSError where there are none."""
+    if TYPE_CHECKING:
+        import socket
+    else:  # the package adds enums, which cost a hook 4 ms
+        import _socket as socket
+
+    return socket.socket(socket.AF_UNIX)
+
+
+# Command lines
+
+
+def quote(word: str) -> str:
+    """For the user's own shell."""
+    import shlex
+
+    return shlex.quote(word)
+
+
+def split(line: str) -> list[str]:
+    import shlex
+
+    return shlex.split(line)
+
+
+def shell_line(command: Sequence[str]) -> str:
+    """For another program, which hands it to a shell."""
+    return " ".join(map(quote, command))

@@ -1,0 +1,313 @@
+"""Native Windows. `posix.py` has the same names, and says what each is for."""
+
+from __future__ import annotations
+
+import _thread
+import _winapi
+import ctypes
+import io
+import msvcrt
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from mempalace.core.errors import PalaceError
+
+assert sys.platform == "win32"
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import socket
+    import subprocess
+    from collections.abc import Sequence
+    from typing import IO, Any
+
+IS_WINDOWS = True
+IS_MACOS = False
+
+_Path = str | os.PathLike[str]
+_POLL = 0.005
+_REPLACE_PATIENCE = 2.0
+_SIZE_POLL = 0.1
+_SHARE_READ_AND_DELETE = 0x1 | 0x4
+_OPEN_ALWAYS = 4
+_SHARING_VIOLATION = 32
+_ESCAPE_SEQUENCES = 0x4  # ENABLE_VIRTUAL_TERMINAL_PROCESSING
+_PLAIN_WORD = r"[\w:./-]+"
+
+_kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+_kernel.CreateFileW.restype = ctypes.c_ssize_t
+
+# Paths
+
+
+def slashed(path: str) -> str:
+    path = path.replace("\\", "/")
+    return path.replace("//?/UNC/", "//").removeprefix("//?/")
+
+
+def abspath(path: _Path) -> str:
+    return slashed(os.path.abspath(path))
+
+
+def expanduser(path: _Path) -> str:
+    return slashed(os.path.expanduser(path))
+
+
+def getcwd() -> str:
+    return slashed(os.getcwd())
+
+
+def isabs(path: str) -> bool:
+    """`/home/me` is not: it is from another kind of machine, and must not gain our drive."""
+    return bool(re.match(r"[A-Za-z]:[/\\]|[/\\]{2}", path))
+
+
+def join(path: _Path, *parts: str) -> str:
+    return slashed(os.path.join(path, *parts))
+
+
+def normpath(path: _Path) -> str:
+    return slashed(os.path.normpath(path))
+
+
+def realpath(path: _Path) -> str:
+    return slashed(os.path.realpath(path))
+
+
+def relpath(path: _Path, start: _Path) -> str:
+    try:
+        return slashed(os.path.relpath(path, start))
+    except ValueError:  # on another drive
+        return abspath(path)
+
+
+def walk(
+    top: str, onerror: Callable[[OSError], object] | None = None
+) -> Iterator[tuple[str, list[str], list[str]]]:
+    for parent, folders, names in os.walk(top, onerror=onerror):
+        yield slashed(parent), folders, names
+
+
+# Files
+
+
+def read_at(descriptor: int, length: int, offset: int) -> bytes:
+    position = os.lseek(descriptor, 0, os.SEEK_CUR)
+    try:
+        os.lseek(descriptor, offset, os.SEEK_SET)
+        return os.read(descriptor, length)
+    finally:
+        os.lseek(descriptor, position, os.SEEK_SET)
+
+
+def replace(source: str, target: str) -> None:
+    """Windows refuses while anyone has either open, as a hook or a virus scanner briefly may."""
+    deadline = time.monotonic() + _REPLACE_PATIENCE
+    while True:
+        try:
+            return os.replace(source, target)
+        except PermissionError:
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(_POLL)
+
+
+def is_ours(path: str) -> bool:
+    return True  # each user has a temporary folder of their own
+
+
+def free_and_total(path: str) -> tuple[int, int]:
+    free, total = ctypes.c_uint64(), ctypes.c_uint64()
+    folder = os.path.join(os.path.normpath(path if os.path.isdir(path) else f"{path}/.."), "")
+    if not _kernel.GetDiskFreeSpaceExW(folder, ctypes.byref(free), ctypes.byref(total), None):
+        raise _last_error(path)
+    return free.value, total.value
+
+
+def network_drive(path: str) -> str | None:
+    return "a share" if realpath(path).startswith("//") else None  # a mapped letter resolves so too
+
+
+def _last_error(path: str) -> OSError:
+    error = ctypes.WinError(ctypes.get_last_error())
+    error.filename = path
+    return error
+
+
+# Locks
+
+
+def try_lock(path: str, shared: bool = False, create: bool = True) -> int | None:
+    """The lock is the open file itself, which lets nobody else write. So it passes to a child,
+    which one made by `LockFileEx` does not."""
+    access = _winapi.GENERIC_READ if shared else _winapi.GENERIC_WRITE
+    creation = _OPEN_ALWAYS if create else _winapi.OPEN_EXISTING
+    handle = _kernel.CreateFileW(path, access, _SHARE_READ_AND_DELETE, None, creation, 0, None)
+    if handle != -1:
+        return msvcrt.open_osfhandle(handle, os.O_NOINHERIT)
+    if ctypes.get_last_error() == _SHARING_VIOLATION:
+        return None
+    raise _last_error(path)
+
+
+def try_lock_folder(path: str, shared: bool) -> int | None:
+    try:
+        return try_lock(f"{path}/palace.lock", shared)
+    except PermissionError:
+        if not shared:
+            raise
+        return os.open(os.devnull, os.O_RDONLY)  # a folder that is read-only is not being repaired
+
+
+# Processes
+
+
+def machine_name() -> str:
+    name, size = ctypes.create_unicode_buffer(256), ctypes.c_uint32(256)
+    _kernel.GetComputerNameW(name, ctypes.byref(size))
+    return name.value
+
+
+def python() -> tuple[str, dict[str, str]]:
+    """A venv's python.exe only starts the real one and waits, and would keep the child's locks."""
+    real = getattr(sys, "_base_executable", sys.executable)
+    return real, {"__PYVENV_LAUNCHER__": sys.executable} if real != sys.executable else {}
+
+
+def start_detached(
+    command: Sequence[str], locks: Sequence[int] = (), **options: Any
+) -> subprocess.Popen[bytes]:
+    import subprocess
+
+    handles = [*map(number_for_child, locks)]
+    for handle in handles:
+        os.set_handle_inheritable(handle, True)
+    options["startupinfo"] = subprocess.STARTUPINFO(lpAttributeList={"handle_list": handles})
+    flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    with suppress(PermissionError):  # the job that we are in may let nobody leave it
+        leaving = flags | subprocess.CREATE_BREAKAWAY_FROM_JOB
+        return subprocess.Popen(command, creationflags=leaving, **options)
+    return subprocess.Popen(command, creationflags=flags, **options)
+
+
+def number_for_child(lock: int) -> int:
+    return msvcrt.get_osfhandle(lock)
+
+
+def inherited(number: int) -> int:
+    os.set_handle_inheritable(number, False)
+    return msvcrt.open_osfhandle(number, os.O_NOINHERIT)
+
+
+def lower_priority() -> None:
+    process = ctypes.c_void_p(_winapi.GetCurrentProcess())
+    _kernel.SetPriorityClass(process, _winapi.BELOW_NORMAL_PRIORITY_CLASS)
+
+
+def limit_files(folder: str, size: int) -> None:
+    """Windows has no such limit, so a thread watches."""
+
+    def watch() -> None:
+        while True:
+            time.sleep(_SIZE_POLL)
+            for parent, _, names in os.walk(folder):
+                with suppress(OSError):
+                    if any(os.path.getsize(f"{parent}/{name}") > size for name in names):
+                        os._exit(1)
+
+    _thread.start_new_thread(watch, ())
+
+
+# Pipes and terminals
+
+
+def is_terminal(descriptor: int) -> bool:
+    """`isatty` is true of NUL too."""
+    return _console_mode(descriptor) is not None
+
+
+def is_readable(pipe: int, timeout: float) -> bool:
+    deadline = time.monotonic() + timeout
+    with suppress(OSError):  # it has ended, or is a file
+        while not _winapi.PeekNamedPipe(msvcrt.get_osfhandle(pipe))[0]:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(_POLL)
+    return True
+
+
+def write_within(pipe: int, data: bytes, timeout: float) -> bool:
+    """A write to a pipe cannot time out, so it is left to a thread, and ends with the reader."""
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    def write(copy: int) -> None:
+        with open(copy, "wb") as file:
+            file.write(data)
+
+    pool = ThreadPoolExecutor(1)
+    writing = pool.submit(write, os.dup(pipe))
+    pool.shutdown(wait=False)
+    if is_done := bool(wait([writing], timeout).done):
+        writing.result()
+    return is_done
+
+
+def widen(pipe: IO[Any], size: int) -> None:
+    pass
+
+
+def prepare_streams() -> None:
+    """A pipe or a file would get the local code page, which lacks most letters."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
+    for descriptor in (1, 2):
+        if (mode := _console_mode(descriptor)) is not None:
+            _kernel.SetConsoleMode(_handle(descriptor), mode | _ESCAPE_SEQUENCES)
+
+
+def local_socket() -> socket.socket:
+    raise OSError("Python has no Unix sockets on Windows")
+
+
+def _console_mode(descriptor: int) -> int | None:
+    mode = ctypes.c_uint32()
+    with suppress(OSError):
+        if _kernel.GetConsoleMode(_handle(descriptor), ctypes.byref(mode)):
+            return mode.value
+    return None
+
+
+def _handle(descriptor: int) -> ctypes.c_void_p:
+    return ctypes.c_void_p(msvcrt.get_osfhandle(descriptor))
+
+
+# Command lines
+
+
+def quote(word: str) -> str:
+    """For PowerShell, which takes curly quotes for straight ones."""
+    if re.fullmatch(_PLAIN_WORD, word):
+        return word
+    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+
+
+def split(line: str) -> list[str]:
+    return [word.replace('"', "") for word in re.findall(r'(?:"[^"]*"|[^\s"])+', line)]
+
+
+def shell_line(command: Sequence[str]) -> str:
+    """One that cmd and PowerShell read alike, since an agent may use either. They disagree on how
+    to run a program whose name is quoted, so cmd is asked to."""
+    words = [word if re.fullmatch(_PLAIN_WORD, word) else f'"{word}"' for word in command]
+    for word in command:
+        if found := re.search('[%$`^&"\u201c-\u201e]', word):
+            raise PalaceError(
+                f"A hook's command cannot hold the {found[0]} in {word} on Windows; "
+                "use a folder without it."
+            )
+    return "cmd /d /c call " * (words[0] != command[0]) + " ".join(words)
