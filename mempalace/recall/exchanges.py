@@ -127,10 +127,13 @@ class SessionReader:
 
     def step(self, agent: str, entry: int) -> Step:
         """One message, and its results if it is a call."""
-        found = next(_grouped(browsing.entries(self._ledger, self._thread(agent).id, entry)), None)
-        if not found or found.first.id != entry:
+        thread = self._thread(agent)
+        calls = browsing.call_ids(self._ledger, thread.id, self._back(thread, entry, 1))
+        if entry not in calls:
             raise NotFoundError("That message is no longer there; load the page again.")
-        return found.steps[0]
+        related = [e for e, call in calls.items() if e == entry or (call and call == calls[entry])]
+        steps = _paired([self._entry(thread.id, each) for each in related])
+        return next((step for step in steps if step.entry.id == entry), steps[0])
 
     def _thread(self, agent: str) -> Thread:
         found = (each for each in self._threads if not agent or each.agent == agent)
@@ -146,8 +149,11 @@ class SessionReader:
         openers = browsing.openers_up_to(self._ledger, thread.id, entry, count)
         return openers[-1] if len(openers) == count else thread.first
 
+    def _entry(self, thread: int, entry: int) -> Entry:
+        return next(browsing.entries(self._ledger, thread, entry))
+
     def _drawer_of(self, thread: int, entry: int) -> str:
-        return next(browsing.entries(self._ledger, thread, entry)).drawers[0]
+        return self._entry(thread, entry).drawers[0]
 
     def _parent_drawer(self, thread: Thread) -> str:
         return self._drawer_of(*self._starts[thread]) if thread in self._starts else ""
@@ -187,7 +193,7 @@ class SessionReader:
         for thread, (started_in, entry) in reversed(self._starts.items()):
             if started_in == parent.id and entry in holders:
                 exchange, before = holders[entry]
-                first = next(browsing.entries(self._ledger, thread.id, 0))
+                first = self._entry(thread.id, 0)
                 step = Step(first, thread=thread, inside=self._read_whole(thread) if read else None)
                 exchange.steps.insert(exchange.steps.index(before) + 1, step)
 
@@ -198,17 +204,28 @@ def _holders(exchanges: list[Exchange]) -> dict[int, tuple[Exchange, Step]]:
 
 
 def _grouped(entries: Iterable[Entry]) -> Iterator[Exchange]:
-    steps: list[Step] = []
-    calls: dict[str | None, Step] = {}
+    held: list[Entry] = []
     for entry in entries:
-        if entry.opens and steps:
-            yield Exchange(steps)
-            steps, calls = [], {}
-        if entry.role == Role.TOOL_RESULT and entry.call_id in calls:
-            calls[entry.call_id].results.append(entry)
+        if entry.opens and held:
+            yield Exchange(_paired(held))
+            held = []
+        held.append(entry)
+    if held:
+        yield Exchange(_paired(held))
+
+
+def _paired(entries: list[Entry]) -> list[Step]:
+    """A result goes with the latest call of its id. An agent may also write it before the call."""
+    steps = [Step(entry) for entry in entries]
+    named = [step for step in steps if step.entry.role in _CALLS and step.entry.call_id]
+    calls = {step.entry.call_id: step for step in reversed(named)}
+    kept = []
+    for step in steps:
+        is_opener = step is steps[0] and step.entry.opens  # pages begin there, so it stays
+        if not is_opener and step.entry.role == Role.TOOL_RESULT and step.entry.call_id in calls:
+            calls[step.entry.call_id].results.append(step.entry)
             continue
-        steps.append(Step(entry))
-        if entry.role in _CALLS:
-            calls[entry.call_id] = steps[-1]
-    if steps:
-        yield Exchange(steps)
+        kept.append(step)
+        if step.entry.role in _CALLS:
+            calls[step.entry.call_id] = step
+    return kept

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import address, chromium
+from tests.support.browser import address
 from tests.support.inspecting import every_byte
 from tests.support.running import run
 
@@ -13,24 +13,6 @@ HOSTILE = (
     "![pixel](http://127.0.0.1:9/fetched) </pre></code></title></style>\n\n"
     '```"><script>window.owned = 1</script>\n<script>window.owned = 1</script>\n```'
 )
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    """It fails the test on a script's error, and on anything that the policy had to block."""
-    page, problems = browser.new_page(), []
-    page.on("pageerror", problems.append)
-    page.on("console", lambda each: "Policy" in each.text and problems.append(each.text))
-    yield page
-    page.close()
-    assert problems == []
 
 
 def test_search_open_unfold_and_forget(palace, new_session, viewer, page):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from mempalace.core import tool_input
@@ -119,6 +119,15 @@ def openers_up_to(ledger: Ledger, thread: int, entry: int, count: int) -> list[i
     query = f"""SELECT e.id FROM entries e INDEXED BY entries_by_thread
                 WHERE e.thread = ? AND e.id <= ? AND {_OPENS} ORDER BY e.id DESC LIMIT ?"""
     return [row for (row,) in ledger.execute(query, (thread, entry, count))]
+
+
+def call_ids(ledger: Ledger, thread: int, opener: int) -> dict[int, str | None]:
+    """Each entry of an exchange, with the id of the call that it is or that it answers."""
+    query = f"""SELECT e.id, m.call_id, {_OPENS} AND e.id > ?2 FROM entries e
+                INDEXED BY entries_by_thread CROSS JOIN messages m ON m.id = e.message
+                WHERE e.thread = ?1 AND e.id >= ?2 ORDER BY e.id"""
+    rows = takewhile(lambda row: not row[2], ledger.execute(query, (thread, opener)))
+    return {entry: call for entry, call, _ in rows}
 
 
 def entries(ledger: Ledger, thread: int, first: int) -> Iterator[Entry]:
