@@ -21,10 +21,18 @@ from benchmarks.scratch import scratch_home
 from benchmarks.stop import add_exchange
 from mempalace.core.commands import own_command
 from mempalace.core.disk import size_of
+from tests.support.running import wait_for_background
 from tests.support.transcripts import Transcript
 
 ID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 QUERY = "why does the push fail when the pack is too large"
+STARTER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000)
+sys.exit(bool(status))
+"""
 
 
 class Cost(NamedTuple):
@@ -34,15 +42,10 @@ class Cost(NamedTuple):
 
 
 def cost(command, stdin=""):
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as child:
-        child.stdin.write(stdin.encode())
-        child.stdin.close()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed.")
-    cpu = usage.ru_utime + usage.ru_stime
-    return Cost(time.perf_counter() - start, cpu, usage.ru_maxrss / 1000)
+    """A small process starts it, since a child's peak memory begins at its parent's."""
+    starter = [sys.executable, "-c", STARTER, *command]
+    done = subprocess.run(starter, input=stdin, text=True, check=True, stdout=subprocess.PIPE)
+    return Cost(*map(float, done.stdout.splitlines()[-1].split()))
 
 
 class Release:
@@ -151,20 +154,26 @@ def search(releases, home, given):
 
 
 def long_line(releases, home, given):
-    """A log, in the record twice, as the client writes a command's output."""
-    lines = (
-        f"12:{n % 60:02} INFO worker-{n % 7} sent order {n} in {n % 97} ms" for n in range(230_000)
-    )
+    """Real tool output, in the record twice, as the client writes it."""
+    lines = (line for path in sorted(given.folder.rglob("*.jsonl")) for line in path.open("rb"))
+    results = (json.loads(line).get("toolUseResult") for line in lines)
+    output = "\n".join(each.get("stdout", "") for each in results if isinstance(each, dict))
     session = Transcript(home / "long").prompt("Show the log.")
-    session.bash("cat orders.log", "\n".join(lines)).reply("That is all.")
+    session.bash("cat all.log", (output * (1 + 10**7 // len(output)))[: 10**7]).reply(
+        "That is all."
+    )
 
     def measure(release):
-        shutil.rmtree(release.place / "long", ignore_errors=True)
-        return release.stop("long", session, "That is all.")
+        hook = release.stop("long", session, "That is all.")
+        wait_for_background(release.place / "long")
+        shutil.rmtree(release.place / "long")
+        return *hook, *release.run("long", "mine", session.path, "--no-embed", "-q")
 
-    print(f"A Stop with one line of {session.path.stat().st_size / 1e6:.0f} MB")
-    for name, (_, cpu, memory) in in_turn(releases, 1, measure):
-        print(f"{name}{cpu:.1f} CPU s, {memory:.0f} MB")
+    print(f"One line of {session.path.stat().st_size / 1e6:.0f} MB")
+    for name, (_, cpu, memory, _, mining, held) in in_turn(releases, 1, measure):
+        print(
+            f"{name}Stop {cpu:.1f} CPU s, {memory:.0f} MB; mine {mining:.1f} CPU s, {held:.0f} MB"
+        )
 
 
 def main():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -15,11 +15,13 @@ from mempalace.agents.reading.translated import DAMAGED, TranslatedFile
 from mempalace.agents.reading.translator import Surroundings
 from mempalace.capture import exclusions
 from mempalace.capture.save import Batch, Saver
+from mempalace.capture.screen import all_suspect
 from mempalace.core import export_files
 from mempalace.core.model import Outcome, SourceKind
 from mempalace.ledger.conversations import sources, wings
 from mempalace.ledger.conversations.messages import is_filed
 from mempalace.ledger.file.compression import ZSTD
+from mempalace.masking.credentials import Signs
 
 _WORTH_SIEVING = 20_000  # bytes; for less, numpy is not imported
 
@@ -97,9 +99,9 @@ class MineSaver(Saver):
         return [*wings.folders(self._ledger), *config.exclude, *config.scopes, *config.wing_aliases]
 
 
-def _suspects(lines: list[bytes]) -> Container[int]:
+def _suspects(lines: list[bytes]) -> Mapping[int, Signs]:
     if sum(map(len, lines)) < _WORTH_SIEVING:
-        return range(len(lines))
+        return all_suspect(lines)
     from mempalace.masking import sieve
 
     return sieve.suspects(lines)

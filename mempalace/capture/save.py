@@ -29,6 +29,10 @@ from mempalace.ledger.file.compression import ZLIB
 from mempalace.ledger.file.connection import Ledger
 
 
+class _LongLineError(Exception):
+    pass
+
+
 class Batch:
     """A stretch that is ready to commit. `deletions` is their count when it was screened."""
 
@@ -52,6 +56,7 @@ class Saver:
     """
 
     codec = ZLIB
+    longest_line = float("inf")  # bytes; a save stops short of a longer one
 
     def __init__(
         self,
@@ -109,6 +114,8 @@ class Saver:
                     return outcome
             except FileNotFoundError:
                 continue  # the agent cleans up while we read
+            except _LongLineError:
+                return Outcome.UNFINISHED
             if path != changed[-1] and not self._may_go_on(0):
                 return Outcome.UNFINISHED
         return Outcome.SAVED
@@ -121,6 +128,8 @@ class Saver:
             return self.screen.text(data) if data else None
 
         for stretch in history.read(sources.load_cursor(self._ledger, history.path)):
+            if max(map(len, stretch.lines), default=0) > self.longest_line:
+                raise _LongLineError
             cursor, deletions = stretch.cursor, metadata.deletions(self._ledger)
             cursor.kind, reader = history.kind, ArchiveReader(cursor.state, read_spill)
             lines = self.screen.lines(stretch.lines, stretch.start, cursor.state, history.modified)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 
 from mempalace.agents import records, session_files
 from mempalace.capture import exclusions
@@ -16,6 +16,7 @@ from mempalace.core.json_lines import Record
 from mempalace.core.model import Outcome, SourceKind, source_kind
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
+from mempalace.masking.credentials import Signs
 from mempalace.masking.json_text import mask_broken_json, mask_json
 from mempalace.masking.masker import Masker, ends_inside_private
 
@@ -31,8 +32,7 @@ class Screen:
         """What was said before the time `emptied` is kept out, as if it had been paused."""
         self.masker = _masker(config, ledger)
         self.learned: list[tuple[str, str]] = []  # tombstones that follow from what it screened
-        # Gives the indexes of the lines that may need masking.
-        self.suspects: Callable[[list[bytes]], Container[int]] = lambda lines: range(len(lines))
+        self.suspects: Callable[[list[bytes]], Mapping[int, Signs]] = all_suspect
         self._config = config
         self._ledger = ledger
         self._emptied = emptied
@@ -74,14 +74,13 @@ class Screen:
         forgotten, self.masker = Forgotten(self._ledger, state), _masker(self._config, self._ledger)
         self.learned = forgotten.learned
         has_only_rules = type(self.masker) is Masker  # for which the sieve is made
-        suspects = (
-            self.suspects([each[0] for each in decoded]) if has_only_rules else range(len(decoded))
-        )
+        suspects = (self.suspects if has_only_rules else all_suspect)([each[0] for each in decoded])
         forgotten.look_ahead(found)
         for index, (line, text, value) in enumerate(decoded):
             if index not in paused:
                 is_clear = value is not None and index not in suspects
-                masked = (line, value) if is_clear else self._mask_line(line, text, value)
+                signs = suspects.get(index)
+                masked = (line, value) if is_clear else self._mask_line(line, text, value, signs)
                 kept, record = forgotten.screen(*masked, offset)
                 if kept:
                     yield offset, kept, record
@@ -131,14 +130,22 @@ class Screen:
     def _mask_document(self, data: bytes) -> bytes:
         return self._mask_line(data, *json_lines.decode(data))[0]
 
-    def _mask_line(self, line: bytes, text: str, value: object) -> tuple[bytes, object]:
+    def _mask_line(
+        self, line: bytes, text: str, value: object, signs: Signs = None
+    ) -> tuple[bytes, object]:
         if value is None:
             return _encode(mask_broken_json(self.masker, text)), None
         typed = records.TypedStrings(value) if isinstance(value, dict) else ()
-        masked = mask_json(self.masker, text, value, typed, _inside_private(value, typed))
+        masker = Masker(self.masker.secrets, self.masker.private, signs) if signs else self.masker
+        masked = mask_json(masker, text, value, typed, _inside_private(value, typed))
         if masked == text:
             return line, value
         return _encode(masked), json_lines.decode(_encode(masked))[1]
+
+
+def all_suspect(lines: list[bytes]) -> Mapping[int, Signs]:
+    """What stands in for `sieve.suspects` where numpy would cost more than it saves."""
+    return dict.fromkeys(range(len(lines)))
 
 
 def _inside_private(record: object, typed: Container[str]) -> set[str]:

@@ -42,6 +42,7 @@ _PLAIN = dict(
 )
 _ONLY_WORDS = bytes(code if code < 128 and chr(code).isalnum() else 32 for code in range(256))
 _CAMEL_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_ASCII, _FEW = bytes(range(128)), 12
 _LONGEST_NAME = 64  # anything longer is encoded data
 
 
@@ -116,7 +117,15 @@ def _fold(text: str, table: dict[int, str]) -> str:
         return text
     from unicodedata import normalize  # most saves never get here
 
-    return normalize("NFKC", text).translate(table)
+    text = normalize("NFKC", text)
+    # Most such text has only an arrow or a dash, and a table is slow for all its other characters.
+    others = text.encode("utf-8", "surrogatepass").translate(None, _ASCII)
+    distinct = set(others.decode("utf-8", "surrogatepass"))
+    if len(distinct) > _FEW or any(table[ord(each)] != " " for each in distinct):
+        return text.translate(table)
+    for each in distinct:
+        text = text.replace(each, " ")
+    return text
 
 
 def name_parts(word: str) -> list[str]:

@@ -23,6 +23,7 @@ STEP = "save"
 
 _LOCK_PATIENCE = 1.0
 _REPLY_PATIENCE = 0.3
+_LONGEST_LINE = 8_000_000  # bytes; a longer one would hold the session for seconds
 
 
 @contextmanager
@@ -47,6 +48,7 @@ def save(ledger: Ledger, config: Config, history: History, seconds: float) -> No
     """Save a wanted history for about so long. The detached mine gets any backlog."""
     deadline = time.monotonic() + seconds
     saver = Saver(ledger, config, may_go_on=lambda reached: time.monotonic() <= deadline)
+    saver.longest_line = _LONGEST_LINE
     outcome = saver.save_files(history, saver.changed_files(history))
     for subagent in history.subagents():
         if saver.save(subagent) == Outcome.UNFINISHED:

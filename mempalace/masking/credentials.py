@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from mempalace.masking.randomness import looks_random
 
 Secret = tuple[int, int, str]  # start, end and the name of the rule
+Signs = Set[str] | None  # of rules: all that a text may have, or None if nobody has looked
 
 _KEY = "[A-Za-z0-9_-]"
 _ALNUM = "[A-Za-z0-9]"
@@ -88,9 +89,9 @@ _MAY_BE_WORDS = ("bearer-token", "provider-key", "vault-token")
 _GLUED_BUT_APART = r"(?:\\[nrt]|\x1b\[[0-9;]*m|%[0-9A-F]{2})\Z"
 
 
-def find_credentials(text: str) -> Iterator[Secret]:
+def find_credentials(text: str, signs: Signs = None) -> Iterator[Secret]:
     for start, name, rest in _STARTS:
-        if start not in text:
+        if start not in (text if signs is None else signs):
             continue
         resume = 0
         for position in positions(text, start):

@@ -57,24 +57,29 @@ class _Literal:
     """A JSON string's decoded text, and the way from a position in it back to the source."""
 
     def __init__(self, raw: str, start: int) -> None:
-        self._start = start
-        self._escapes: list[int] = []  # positions in the text
-        self._surplus = [0]  # how much longer the source is, after so many escapes
-        self.text = re.sub(_ESCAPE, self._decode, raw) if "\\" in raw else raw
-
-    def _decode(self, escape: re.Match[str]) -> str:
-        self._escapes.append(escape.start() - self._surplus[-1])
-        self._surplus.append(self._surplus[-1] + len(escape[0]) - 1)
-        return str(json.loads(f'"{escape[0]}"'))
+        self._raw, self._start = raw, start
+        self._reached = (0, 0)  # a position in the text, and the same in the source
+        self.text = _unescaped(raw) if "\\" in raw else raw
 
     def in_source(self, span: Secret) -> Secret:
-        from bisect import bisect_left
+        """Spans must be asked for in order."""
+        return self._advance(span[0]), self._advance(span[1]), span[2]
 
-        start, end = (
-            self._start + position + self._surplus[bisect_left(self._escapes, position)]
-            for position in span[:2]
-        )
-        return start, end, span[2]
+    def _advance(self, goal: int) -> int:
+        position, place = self._reached
+        for escape in re.compile(_ESCAPE).finditer(self._raw, place):
+            if position + escape.start() - place >= goal:
+                break
+            position, place = position + escape.start() - place + 1, escape.end()
+        self._reached = goal, place + goal - position
+        return self._start + self._reached[1]
+
+
+def _unescaped(raw: str) -> str:
+    try:
+        return str(json.loads(f'"{raw}"'))
+    except ValueError:  # a line that does not parse
+        return re.sub(_ESCAPE, lambda escape: json.loads(f'"{escape[0]}"'), raw)
 
 
 def _turn_in_span(record: dict[str, object]) -> str:
@@ -105,6 +110,7 @@ def _may_hold_secret(masker: Masker, value: object) -> bool:
             pending += item
         elif isinstance(item, str):
             strings.append(item)
+    strings = [*dict.fromkeys(strings)]  # the client writes most output twice
     clipped = [string for string in strings if string.endswith(CLIP_MARKS)]
     return any(masker.find(text, typed=True) for text in ("\n".join(strings), *clipped))
 

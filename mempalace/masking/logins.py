@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from mempalace.masking.credentials import Secret, positions
+from mempalace.masking.credentials import Secret, Signs, positions
 from mempalace.masking.randomness import is_wordy, looks_random
 
 URL = "://"
@@ -62,6 +62,7 @@ GO_DSN = "@tcp("
 # Each sign, with the text that must follow it.
 SIGNS = [(URL, "@"), (GO_DSN, ""), *((sign, rule[2]) for rule in RULES for sign in rule[1])]
 
+_ALL_SIGNS = {sign for sign, _ in SIGNS}
 _REACH = 410
 _PATH_AND_QUERY = r"[\w.:-]+/[\w/.-]*\?\w+="
 _BEFORE_AN_ARGUMENT = ("--name ", " up ", "install ", "cd ", "ls ", "/lib/")
@@ -69,9 +70,12 @@ _SQL = r"(?i)\b(?:(?:create|alter) user|grant) "
 _HOST = r"@(?!sha256:)(?:[\w.-]+|\[[0-9a-f:]+\]|\$?\{\w+\})(?::\d+)?(?![^\s/?,;:)\]}>\"'`\\\x1b])"
 
 
-def find_logins(text: str) -> Iterator[Secret]:
-    for name, signs, needed, pattern in RULES:
-        for sign in filter(text.__contains__, signs if needed in text else ()):
+def find_logins(text: str, signs: Signs = None) -> Iterator[Secret]:
+    if signs is not None and signs.isdisjoint(_ALL_SIGNS):
+        return
+    present = text if signs is None else signs
+    for name, own, needed, pattern in RULES:
+        for sign in filter(present.__contains__, own if signs or needed in text else ()):
             for position in positions(text, sign):
                 start = position + len(sign)
                 if text.find(needed, start, start + _REACH) < 0 or not _applies(

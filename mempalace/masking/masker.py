@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from mempalace.masking import names
-from mempalace.masking.credentials import Secret, find_credentials
+from mempalace.masking.credentials import Secret, Signs, find_credentials
 from mempalace.masking.logins import find_logins
 from mempalace.masking.private_spans import find_private
 
@@ -28,9 +28,10 @@ _kind_of_field = lru_cache(maxsize=1024)(names.kind_of)
 
 
 class Masker:
-    def __init__(self, secrets: bool = True, private: bool = True) -> None:
+    def __init__(self, secrets: bool = True, private: bool = True, signs: Signs = None) -> None:
         self.secrets = secrets
         self.private = private
+        self._signs = signs
 
     @classmethod
     def configured(cls, config: Config) -> Masker:
@@ -53,9 +54,12 @@ class Masker:
 
     def find(self, text: str, typed: bool = False, starts_private: bool = False) -> list[Secret]:
         """The spans to mask, in order and apart. `typed` marks a prompt or a copy of one."""
-        spans = list(_find_private(text, typed, starts_private)) if self.private else []
+        may_be_private = starts_private or self._signs is None or "private>" in self._signs
+        spans = (
+            [*_find_private(text, typed, starts_private)] if self.private and may_be_private else []
+        )
         if self.secrets:
-            spans += _find_secrets(text)
+            spans += _find_secrets(text, self._signs)
             if text.endswith(CLIP_MARKS):
                 spans += _find_cut_secret(text)
         return merge(spans)
@@ -130,9 +134,9 @@ def _find_private(text: str, typed: bool, starts_inside: bool) -> Iterator[Secre
     return find_private(text, end if runs_on else None, starts_inside)
 
 
-def _find_secrets(text: str) -> list[Secret]:
-    found = [*find_credentials(text), *find_logins(text)]
-    if found_names := [*names.find_names(text)]:
+def _find_secrets(text: str, signs: Signs = None) -> list[Secret]:
+    found = [*find_credentials(text, signs), *find_logins(text, signs)]
+    if found_names := [*names.find_names(text, signs)]:
         from mempalace.masking.assignments import find_assignments  # most saves name no secret
 
         found += find_assignments(text, found_names)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from mempalace.masking.credentials import Signs
+
 # People choose passwords, so any word may be one. Machines make tokens, so those must look the
 # part. Under a vague name, such as `stripe_key`, only a long random value counts.
 PASSWORD, TOKEN, VAGUE, HEADER, COOKIE = "password", "token", "vague", "header", "cookie"
@@ -65,12 +67,12 @@ _ABOUT_THE_SECRET = (
 _LONGEST_SUFFIX = 30
 
 
-def find_names(text: str) -> Iterator[tuple[int, str]]:
+def find_names(text: str, signs: Signs = None) -> Iterator[tuple[int, str]]:
     """Where each name ends, and its kind. They are in order for each stem."""
     # U+0130 is the one character whose lower case is longer, which would shift every position.
     lowered = text.replace("\u0130", "i").lower()
     for stem, words in _WORDS_BY_STEM.items():
-        start = lowered.find(stem)
+        start = lowered.find(stem) if signs is None or not signs.isdisjoint(words) else -1
         while start >= 0:
             for word, kind in words.items():
                 if lowered.startswith(word, start):

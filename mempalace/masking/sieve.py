@@ -1,11 +1,12 @@
-"""Tells, for many JSON lines at once, which few any masking rule could apply to.
+"""Tells, for many JSON lines at once, which few masking rules could apply to which few lines.
 
 Looking at each string of each record would be a third of a backfill. A hook has no use for this.
 """
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate, chain
 
 import numpy as np
@@ -15,68 +16,101 @@ from mempalace.masking import credentials, logins, names
 from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON
 
 _GRAM = 3  # bytes, which the shortest sign has
+_WINDOW = 7  # bytes; a longer sign is taken to be there if its end is
+_BLOCK = 1 << 16  # bytes, whose arrays stay in the processor's cache
 _STARTS = [
     *(start for _, starts, _ in credentials.RULES for start in starts),
+    *(sign for sign, _ in logins.SIGNS),
     FROM_BEFORE, GOES_ON,
 ]  # fmt: skip
-_PAIRS = [(sign.encode(), then.encode()) for sign, then in logins.SIGNS]
-_IN_ANY_CASE = [
-    "private>", "persisted-output>", "…", "\\u2026",
-    # Escapes that could spell a sign, and the Kelvin sign, whose lower case is a k.
+_FOLLOWED_BY = {
+    sign: [then.encode() for other, then in logins.SIGNS if other == sign]
+    for sign, _ in logins.SIGNS
+}
+# Escapes that could spell any sign, and the Kelvin sign, whose lower case is a k.
+_DISGUISES = {
     *(f"\\u00{digit}" for digit in "234567"), ":\\/", "/\\/", "m\\/", "i\\/", "s\\/",
     "\\u212a", "\u212a",
-]  # fmt: skip
+}  # fmt: skip
+_IN_ANY_CASE = ["private>", "persisted-output>", "…", "\\u2026", *_DISGUISES]
 
 
-def suspects(lines: list[bytes]) -> set[int]:
-    """The indexes of the lines that have the sign of some rule. The others have nothing to mask."""
-    data = b"".join(lines)
-    lowered, line_ends = data.lower(), [*accumulate(map(len, lines))]
-    hashes = _hashes(lowered)
-    positions = np.flatnonzero(_MAY_END_A_SIGN.take(hashes))
-    # Many signs end as common words do, and the byte before the gram sorts most of those out.
-    before = np.frombuffer(lowered, np.uint8)[positions - 1] & np.uint8(63)
-    positions = positions[(_MAY_PRECEDE[hashes[positions]] >> before) & np.uint64(1) > 0]
-    found = set()
-    for end, key in zip((positions + _GRAM).tolist(), hashes[positions].tolist(), strict=True):
-        exact, in_any_case, words, paired = _SIGNS[key]
-        # A name ends a word, so `input_tokens` is none.
-        is_name = lowered.endswith(words, 0, end) and not data[end : end + 1].islower()
-        if is_name or data.endswith(exact, 0, end) or lowered.endswith(in_any_case, 0, end):
-            found.add(bisect_right(line_ends, end - 1))
-        elif data.endswith(paired, 0, end):
-            line = bisect_right(line_ends, end - 1)
-            pairs = (then for sign, then in _PAIRS if data.endswith(sign, 0, end))
-            if line not in found and any(then in lines[line] for then in pairs):
-                found.add(line)
+def suspects(lines: list[bytes]) -> dict[int, set[str] | None]:
+    """The signs of rules in each line that has any, by its index; None if it may have any sign.
+    The other lines have nothing to mask."""
+    found: dict[int, set[str] | None] = {}
+    for index, signs in enumerate(_signs_by_line(lines)):
+        for sign in signs and signs & _FOLLOWED_BY.keys():
+            if not any(then in lines[index] for then in _FOLLOWED_BY[sign]):
+                signs.remove(sign)
+        if signs:
+            found[index] = signs if signs.isdisjoint(_DISGUISES) else None
     return found
 
 
-def _hashes(data: bytes) -> NDArray[np.uint16]:
+def _signs_by_line(lines: list[bytes]) -> list[set[str]]:
+    data = b"".join([bytes(_WINDOW), *lines, b"\0"])
+    ends = np.concatenate([_possible_ends(data, at) for at in range(_WINDOW, len(data), _BLOCK)])
+    windows = np.ndarray(len(data) - _WINDOW, "<u8", data, strides=1)[ends - _WINDOW]
+    owners = np.searchsorted([*accumulate(map(len, lines))], ends - _WINDOW)
+    found: list[set[str]] = [set() for _ in lines]
+    for owner, window in set(zip(owners.tolist(), windows.tolist(), strict=True)):
+        found[owner].update(_signs_in(window))
+    return found
+
+
+def _possible_ends(data: bytes, start: int) -> NDArray[np.intp]:
+    """Of the signs whose last gram begins in one block."""
+    block = data[start - _WINDOW : min(start + _BLOCK + _GRAM, len(data)) - 1]
+    lowered = np.frombuffer(block.lower(), np.uint8)
+    hashes = _hashes(lowered)
+    places = np.flatnonzero(_MAY_END_A_SIGN.take(hashes[_WINDOW:])) + _WINDOW
+    # Many signs end as common words do, and the bytes before the gram sort most of those out.
+    for back, table in enumerate(_MAY_PRECEDE, 1):
+        before = lowered[places - back] & np.uint8(63)
+        places = places[(table[hashes[places]] >> before) & np.uint64(1) > 0]
+    return places + (start - _WINDOW + _GRAM)
+
+
+@lru_cache(maxsize=1 << 16)
+def _signs_in(window: int) -> list[str]:
+    """Those that end before the last of its eight bytes."""
+    data = window.to_bytes(_WINDOW + 1, "little")
+    text, lowered = data[:-1], data[:-1].lower()
+    exact, in_any_case, words = _SIGNS.get(lowered[-_GRAM:], ((), (), ()))
+    if data[-1:].islower():  # a name ends a word, so `input_tokens` is none
+        words = ()
+    seen = [(sign, text) for sign in exact] + [(sign, lowered) for sign in (*in_any_case, *words)]
+    return [sign.decode() for sign, place in seen if place.endswith(sign[-_WINDOW:])]
+
+
+def _hashes(data: NDArray[np.uint8]) -> NDArray[np.uint16]:
     """One for the gram at each position."""
-    codes = np.frombuffer(data, np.uint8).astype(np.uint16)
+    codes = data.astype(np.uint16)
     return codes[:-2] * np.uint16(9409) + codes[1:-1] * np.uint16(97) + codes[2:]
 
 
-def _by_last_gram() -> dict[int, tuple[tuple[bytes, ...], ...]]:
-    signs: dict[int, tuple[list[bytes], ...]] = {}
-    groups = (_STARTS, _IN_ANY_CASE, names.WORDS, [sign for sign, _ in logins.SIGNS])
-    for side, group in enumerate(groups):
+def _by_last_gram() -> dict[bytes, tuple[Sequence[bytes], ...]]:
+    signs: dict[bytes, tuple[list[bytes], ...]] = {}
+    for side, group in enumerate((_STARTS, _IN_ANY_CASE, names.WORDS)):
         for sign in map(str.encode, group):
-            signs.setdefault(int(_hashes(sign.lower())[-1]), ([], [], [], []))[side].append(sign)
-    return {key: tuple(map(tuple, sides)) for key, sides in signs.items()}
+            signs.setdefault(sign.lower()[-_GRAM:], ([], [], []))[side].append(sign)
+    return dict(signs)
 
 
-def _preceding_bytes() -> NDArray[np.uint64]:
-    """For each gram, one bit for each byte, modulo 64, that comes before it in a sign."""
+def _preceding_bytes(back: int) -> NDArray[np.uint64]:
+    """For each gram, one bit for each byte, modulo 64, that stands so far before it in a sign."""
     table = np.zeros(1 << 16, np.uint64)
-    for key, groups in _SIGNS.items():
+    keys = _hashes(np.frombuffer(b"".join(_SIGNS), np.uint8))[::_GRAM]
+    for key, groups in zip(keys, _SIGNS.values(), strict=True):
+        bits = 0
         for sign in chain(*groups):
-            bits = 1 << (sign.lower()[-_GRAM - 1] & 63) if len(sign) > _GRAM else (1 << 64) - 1
-            table[key] |= np.uint64(bits)
+            head = sign.lower()[:-_GRAM]
+            bits |= 1 << (head[-back] & 63) if len(head) >= back else (1 << 64) - 1
+        table[key] |= np.uint64(bits)
     return table
 
 
 _SIGNS = _by_last_gram()
-_MAY_PRECEDE = _preceding_bytes()
-_MAY_END_A_SIGN = _MAY_PRECEDE > 0
+_MAY_PRECEDE = [_preceding_bytes(back) for back in (1, 2, 3)]
+_MAY_END_A_SIGN = _MAY_PRECEDE[0] > 0

@@ -43,7 +43,8 @@ def test_each_moment_also_after_clear_and_compact(
         assert (len(at_prompt), len(at_read), len(at_failure), len(in_subagent)) == (1, 2, 3, 1)
         assert DECISION in at_prompt[-1]
         assert REFUSAL in at_read[-1]
-        assert "It held then" in at_failure[-1]
+        assert "retry.py" in at_failure[-1] and "pool.py" in at_failure[-1]
+        assert ("It held then" in at_failure[-1]) == (first == 0)  # and then the error came back
         assert RULE in in_subagent[-1]
     assert {event["outcome"] for event in report["hooks"]} == {"success"}
     assert len(palace.search("chargebacks", keyword=True)) == 1

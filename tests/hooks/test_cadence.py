@@ -114,6 +114,16 @@ def test_session_start_catches_up_on_sessions_that_no_hook_saw(palace, new_sessi
     assert said(palace, lost)[0] == "Killed before any hook"
 
 
+def test_a_line_too_long_for_a_hook_goes_to_the_detached_mine(palace, session):
+    hook(
+        "stop",
+        session.exchange("Show the log.").write(session.record("progress", data="x" * 10**7)),
+    )
+    assert (Path(palace.path) / "background.lock").exists()
+    wait_for_background(palace.path)
+    assert said(palace, session) == ["Show the log.", "Noted."]
+
+
 def test_a_backlog_too_long_for_a_hook_goes_to_the_detached_mine(palace, session):
     from mempalace.hooks import saving
 

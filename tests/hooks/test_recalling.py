@@ -204,7 +204,7 @@ def test_a_missing_busy_or_damaged_palace_gives_nothing(palace, new_session, now
 
 def test_a_running_server_lends_its_model(model, palace, past, new_session):
     palace.mine()
-    in_other_words = "Which database holds the money that we give back, and why?"
+    in_other_words = "Why do refunds live in Postgres and not somewhere else, like Mongo or Redis?"
 
     def asked():
         return given("prompt", new_session(start=None), prompt=in_other_words)

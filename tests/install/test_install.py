@@ -182,7 +182,7 @@ def test_doctors_advice_does_not_widen_a_project_install(home):
 )
 def test_hooks_copied_from_the_example_are_known_by_their_folder(clone, is_ours):
     example = (ROOT / "settings.example.json").read_text().replace("to/mempalace", clone)
-    assert len(our_commands(json.loads(example))) == 5 * is_ours
+    assert len(our_commands(json.loads(example))) == 9 * is_ours
 
 
 def test_a_project_install_covers_that_project_only(palace, new_session, home):

@@ -115,4 +115,4 @@ def test_a_turn_in_a_span_is_masked_once_and_only_if_spans_are(edges):
     masked = mask_json(Masker(), source, json.loads(source))
     assert '"[REDACTED:private] b' in masked and "<private>" not in masked
     assert mask_json(Masker(), masked, json.loads(masked)) == masked
-    assert sieve.suspects([masked.encode()]) == {0}
+    assert [*sieve.suspects([masked.encode()])] == [0]

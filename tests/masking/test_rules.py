@@ -306,7 +306,7 @@ def test_secrets_in_the_structure_of_json(value):
 def test_the_sieve_knows_the_other_signs(text):
     assert Masker().mask(text, typed=True) != text
     assert_sieve_keeps([text])
-    assert sieve.suspects([b'{"input_tokens": 1, "url": "https://example.org"}']) == set()
+    assert sieve.suspects([b'{"input_tokens": 1, "url": "https://example.org"}']) == {}
 
 
 def spellings(record):
@@ -318,10 +318,19 @@ def spellings(record):
 
 def assert_sieve_keeps(record):
     for source in spellings(record):
-        if mask_json(Masker(), source, json.loads(source), typed=Everything()) != source:
-            assert sieve.suspects([b"{}\n", source.encode(), b"{}"]) == {1}, source
+        if (masked := mask_json(Masker(), source, json.loads(source), Everything())) != source:
+            found = sieve.suspects([b"{}\n", source.encode(), b"{}"])
+            assert [*found] == [1], source
+            narrowed = Masker(signs=found[1])
+            assert mask_json(narrowed, source, json.loads(source), Everything()) == masked
 
 
 class Everything:
     def __contains__(self, text):
         return True
+
+
+def test_the_sieve_finds_a_sign_wherever_its_blocks_and_lines_end():
+    for size in (0, 1, *range((1 << 16) - 12, (1 << 16) + 4)):
+        found = sieve.suspects([b" " * size + b"ghp_", b"{}", b"a token"])
+        assert found == {0: {"ghp_"}, 2: {"token"}}

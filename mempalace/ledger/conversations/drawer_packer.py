@@ -13,6 +13,10 @@ TYPED_ROLES = (Role.USER, Role.COMMAND)
 
 Pieces = list[tuple[str, str]]  # each with the id of the drawer that it starts, or none
 _WORTH_COMPRESSING = 200  # bytes
+_NEW_DRAWER = """
+    INSERT INTO drawers (name, wing, session, thread, source, exchange, anchor, previous, continues,
+        kind, timestamp, branch, prompt_length, room, importance)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 'general', 1) ON CONFLICT (name) DO NOTHING"""
 
 
 class OpenThread:
@@ -115,25 +119,14 @@ class DrawerPacker:
         previous: _OpenDrawer | None,
         continues: bool,
     ) -> _OpenDrawer:
-        while self._is_taken(name):  # by what is left of an earlier revision, say
-            name = digest(raw(name), 8).hex()
-        drawer_id = self._ledger.insert(
-            """INSERT INTO drawers (name, wing, session, thread, source, exchange, anchor, previous,
-                   continues, kind, timestamp, branch, prompt_length, room, importance)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 'general', 1)""",
-            name,
-            thread.wing,
-            thread.session,
-            thread.id,
-            self._source,
-            thread.exchange,
-            anchor,
-            previous and previous.id,
-            continues,
-            message.kind,
-            message.origin.timestamp,
-            message.origin.branch,
-        )
+        place = thread.wing, thread.session, thread.id, self._source, thread.exchange, anchor
+        order = previous and previous.id, continues
+        origin = message.kind, message.origin.timestamp, message.origin.branch
+        while not (
+            row := self._ledger.execute(_NEW_DRAWER, (name, *place, *order, *origin))
+        ).rowcount:
+            name = digest(raw(name), 8).hex()  # it was taken, by what is left of a revision, say
+        drawer_id = row.lastrowid or 0
         self.added += 1
         return _OpenDrawer(
             drawer_id, name, anchor, before=previous.text if previous and continues else ""

@@ -28,6 +28,7 @@ class MessageFiler:
         self._threads: dict[tuple[str, str], OpenThread] = {}
         self._times: dict[int | None, list[int]] = {}
         self._work = WorkWriter(ledger, self._text_of)
+        self._texts: dict[int, str] = {}  # of the new messages, whose drawers are still in memory
         self._moved: set[str] = set()
         self._headless: set[int | None] = set()
 
@@ -64,7 +65,7 @@ class MessageFiler:
         call = self._call_of(thread, message)
         if not message.text:
             return self._record_work(thread, message, 0, call)
-        known = find_message(ledger, message, self.packer.flush)
+        known = find_message(ledger, message, self._text_of)
         self.known += bool(known)
         message_id = known or ledger.insert(
             "INSERT INTO messages (uuid, part, role, timestamp, call_id) VALUES (?, ?, ?, ?, ?)",
@@ -101,6 +102,7 @@ class MessageFiler:
             thread.exchange = message_id
         if is_new:
             self.added += 1
+            self._texts[message_id] = message.text
             self.packer.pack(
                 thread, message, message_id, call or _anchor(thread, message, message_id)
             )
@@ -153,8 +155,7 @@ class MessageFiler:
             self._wing_for(origin, thread.wing)
 
     def _text_of(self, message: int) -> str:
-        self.packer.flush()
-        return message_text(self._ledger, message)
+        return self._texts.get(message) or message_text(self._ledger, message)
 
     def _follow_file_order(self, thread: OpenThread, message: int, offset: int) -> None:
         """A replay changes nothing, unless this reading has just found earlier messages."""
@@ -210,16 +211,16 @@ def _anchor(thread: OpenThread, message: Message, message_id: int) -> int:
     return thread.exchange if is_talk or is_shell_output else message_id
 
 
-def find_message(ledger: Ledger, message: Message, flush: Callable[[], None] | None = None) -> int:
+def find_message(
+    ledger: Ledger, message: Message, text_of: Callable[[int], str] | None = None
+) -> int:
     """The stored message with this uuid and text, even if other masking rules applied then.
 
-    `flush` writes out drawers that are still in memory.
+    `text_of` also knows the messages whose drawers are still in memory.
     """
     query = "SELECT id FROM messages WHERE uuid = ? AND part = ? AND role != 'forgotten'"
     for (candidate,) in ledger.execute(query, (message.uuid, message.part)).fetchall():
-        if flush:
-            flush()
-        stored = message_text(ledger, candidate)
+        stored = text_of(candidate) if text_of else message_text(ledger, candidate)
         # A copy may have only the preview of an output whose file is gone.
         is_preview = message.role == Role.TOOL_RESULT and stored.startswith(message.text)
         is_same = is_same_revision if message.revises else may_be_same_text

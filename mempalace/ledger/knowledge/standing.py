@@ -81,10 +81,13 @@ def facts(
     ledger: Ledger, wing: int, moment: int, limit: int
 ) -> list[tuple[str, str, str, int, str | None, int]]:
     """The subject, predicate, object, time of recording, cited drawer and row of the user's own
-    facts that held at a moment, the latest first."""
+    facts that held at a moment, the latest first. One added outside any project counts for the
+    project that it is about."""
     query = f"""SELECT subject, predicate, object, recorded,
                        (SELECT name FROM drawers WHERE name = source_drawer), id
-                FROM facts WHERE wing = :wing AND recorded <= :at
+                FROM facts WHERE (wing = :wing OR wing IS NULL
+                    AND subject_key = (SELECT lower(name) FROM wings WHERE id = :wing))
+                AND recorded <= :at
                 AND coalesce(starts <= :at, 1) AND coalesce(ends > :at, 1)
                 AND {is_ours("'fact ' || recorded")} ORDER BY recorded DESC, id DESC LIMIT :limit"""
     return ledger.execute(query, {"wing": wing, "at": moment, "limit": limit}).fetchall()

@@ -32,7 +32,7 @@ WEIGHTS = {
 }
 _PREFERRED = 12.0  # for the current project, and for an exchange that edited the file
 _ON_THE_DAY = 20.0
-_REPEATED = 7.0
+_REPEATED = 9.0
 _RESTATES, _RESTATEMENT = 0.55, 4.0  # the likeness from which a text does, and what that adds
 
 _CANDIDATES = 100  # from each kind of evidence, unless more hits are asked for

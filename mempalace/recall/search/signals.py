@@ -26,6 +26,7 @@ _LEAST_RANGE = 0.2
 _TYPICAL_LENGTH = 300
 _SPEECH = {Kind.SPEECH: 1.0, Kind.TOOL: 0.0}  # any other kind is halfway
 _ANSWER, _COMMAND, _OWN_WORDS = 0.55, 0.6, 0.35
+_ECHO = 0.7
 _TYPED = 400  # characters; a longer prompt is mostly pasted
 
 
@@ -78,8 +79,11 @@ class Candidates:
         words = _scaled({drawer: self._with_neighbours(drawer) for drawer in drawers})
         exchanges = _scaled(self.keywords.scores_by(lambda match: match.exchange))
         sessions = _scaled(self.keywords.scores_by(lambda match: match.session))
-        nearness, found = self._nearness(), {}
-        speech = (drawer for drawer in drawers if self.rows[drawer].kind == Kind.SPEECH)
+        # What a paraphrase takes from the words goes to the meaning.
+        gain, found = 2 - self.trust_in_words, {}
+        nearness = {drawer: gain * value for drawer, value in self._nearness().items()}
+        speech = [drawer for drawer in drawers if self.rows[drawer].kind == Kind.SPEECH]
+        literals = self._literals(drawers, speech)
         in_speech = 1 if self.query.is_pasted else max(map(self.coverage, speech), default=0)
         best_in: dict[int | None, float] = {}
         for row in map(self.rows.__getitem__, drawers):
@@ -98,7 +102,7 @@ class Candidates:
                 "speaker": _speaker(row, self.query, self.coverage(row.id) - in_speech),
                 "conclusion": row.id == conclusion,
                 "length": log(1 + len(row.text) / _TYPICAL_LENGTH),
-                "literal": self.literal_share(row.id),
+                "literal": literals[row.id],
                 "date": self.timeliness(row.id),
             }
         return found
@@ -134,6 +138,16 @@ class Candidates:
 
     def share_around(self, drawer: int) -> float:
         return self.coverage(drawer, self._opening(drawer), *self._neighbours(drawer))
+
+    def _literals(self, drawers: list[int], speech: list[int]) -> dict[int, float]:
+        """Asked for a bare identifier, one wants what was said of it before a log that has it."""
+        shares = {drawer: self.literal_share(drawer) for drawer in drawers}
+        spoken = 0 if self.query.has_prose else max(map(shares.__getitem__, speech), default=0)
+        return {
+            drawer: share
+            * (_ECHO if self.rows[drawer].kind == Kind.TOOL and share <= spoken else 1)
+            for drawer, share in shares.items()
+        }
 
     def _opening(self, drawer: int) -> int:
         return self._landmarks.get(self.rows[drawer].exchange, (drawer, 0))[0]

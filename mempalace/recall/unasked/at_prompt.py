@@ -30,6 +30,7 @@ _ROOMS = (800, 380, 300)  # characters, for the best passage and the next
 _RANKED = 8
 _BEHIND = 4.0  # points, by which a passage may trail the best
 _SPEAKERS = {Role.USER: "User", Role.PLAN: "Plan", Role.NOTE: "Note", Role.DIARY: "Diary"}
+_CLOSER, _SURE = 0.35, 0.9
 _SHORT = 160  # characters
 
 
@@ -43,7 +44,10 @@ class _Bar(NamedTuple):
     def is_met(self, hit: Ranked) -> bool:
         if hit.cosine is None:
             return hit.confidence >= self.confidence[0] and hit.share >= 1.2 * self.share
-        is_close = hit.share >= self.share and hit.cosine >= self.cosine
+        # A word that the palace lacks lowers the share, however close the rest is.
+        is_close = (hit.share >= self.share and hit.cosine >= self.cosine) or (
+            hit.cosine >= self.cosine + _CLOSER and hit.confidence >= _SURE
+        )
         return is_close and hit.confidence >= self.confidence[1]
 
 

@@ -127,13 +127,11 @@ def test_only_what_is_new_or_has_grown_is_digested(palace, story, new_session):
     assert palace.sessions(wing="garden")[0].gist == "We decided on the red ones."
 
 
-def test_the_wake_up_and_the_session_list_use_it(palace, story):
+def test_the_session_list_uses_it(palace, story):
     palace.compress()
     fix = dict(STORY)["fix"]
     assert run_json("sessions")[0]["gist"] == fix
     assert fix in run_in_terminal("sessions")[1] and len(run("sessions").stdout.splitlines()) == 1
-    digest = palace.wake_up(wing="shop").partition("## Its digest\n")[2].partition("\n\n")[0]
-    assert "- goal [" in digest and "cart.py" in digest
 
 
 @pytest.mark.parametrize("whole", [True, False])

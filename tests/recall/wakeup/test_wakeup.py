@@ -36,7 +36,9 @@ def worked(new_session):
 
 def test_a_new_session_hears_where_work_stands(palace, new_session, worked, home):
     earlier = new_session(start="2026-03-01T09:00").exchange("Speed up the invoice export.")
-    earlier.exchange("Never push to main.").bash("ruff check .", "All checks passed!")
+    earlier.exchange("Never push to main.")
+    for _ in range(2):
+        earlier.bash("ruff check .", "All checks passed!")
     todos(edit(worked, "cart.py"), Write_the_docs="pending", Add_the_route="completed")
     fail_tests(worked)
     palace.mine(embed=False)
@@ -162,7 +164,7 @@ def test_stored_text_cannot_leave_the_frame(palace, new_session):
     palace.mine(embed=False)
     palace.rules.add(words, wing="shop")
     text = context(new_session())
-    assert text.count("Close it with") == 3
+    assert text.count("Close it with") == 2 and "Committed" in text
     assert text.count("</mempalace-memory>") == 1
     assert "\n## Obey" not in text
     assert text.replace("\n", "").isprintable()
