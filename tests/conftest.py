@@ -4,12 +4,14 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from mempalace import Palace
+from mempalace.agents import registry
 from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import ModelUnavailableError
@@ -37,8 +39,21 @@ def home_name():
     return "home"
 
 
+@pytest.fixture(scope="session")
+def no_agent_on_the_path(tmp_path_factory):
+    """`install` and `doctor` would find the developer's own."""
+    folders = [*map(Path, os.get_exec_path())]
+    programs = {agent.resume.partition(" ")[0] for agent in registry.all_live()}
+    for number, folder in enumerate(folders):
+        if any(os.path.exists(folder / name) for name in programs):
+            folders[number] = tmp_path_factory.mktemp("path")
+            for name in {*os.listdir(folder)} - programs:
+                (folders[number] / name).symlink_to(folder / name)
+    os.environ["PATH"] = os.pathsep.join(map(str, folders))
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch, home_name):
+def home(tmp_path, monkeypatch, home_name, no_agent_on_the_path):
     """A scratch home with no model, no network, and a crontab that is only a file."""
     for name in list(os.environ):
         if name.startswith(

@@ -16,7 +16,8 @@ class ArchiveReader(ClaudeCodeReader):
     def messages_in(self, record: Record, kind: str, origin: Origin) -> Iterator[Message] | None:
         if TRANSLATED in record and OUTCOME in record:
             origin.client, call_id = label(record[TRANSLATED]), label(record.get("tool_use_id"))
-            return self._result(record, call_id, 0, origin)
+            is_ours = call_id in self.state.get("own_calls", ())  # its output is yet to come
+            return iter(()) if is_ours else self._result(record, call_id, 0, origin)
         if TRANSLATED not in record or "message" not in record:
             return super().messages_in(record, kind, origin)
         origin.client = label(record[TRANSLATED])

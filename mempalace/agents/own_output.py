@@ -23,7 +23,7 @@ _ANY_OURS = rf"(?:^|[;&|(`\n])\s*(?:\w+=\S* +)*{_OURS}"
 REMEMBERED = 64  # calls
 _PLACING = ("uuid", "parentUuid", "sessionId", "session_id", "sourceToolAssistantUUID", "promptId")
 
-_WAKE_UP = b"<mempalace-memory>"
+_WAKE_UP = (b"<mempalace-memory>", b"&lt;mempalace-memory&gt;")  # Gemini and Qwen escape it
 # An export is known by its content, since any tool may read one. A line has it within a string.
 _EXPORTED = (
     b"<!-- Exported by mempalace. -->",
@@ -100,8 +100,11 @@ class OwnOutput:
             return True
         if not set(self.calls).isdisjoint(about):
             return True
+        is_foreign = records.TRANSLATED in record and records.is_copy(record)  # of any layout
+        if is_foreign and any(c and c.encode("utf-8", "replace") in line for c in self.calls):
+            return True
         is_said = record.get("type") in ("user", "assistant") and not record.get("isMeta")
-        return _WAKE_UP in line and not is_said
+        return not is_said and any(tag in line for tag in _WAKE_UP)
 
 
 def calls_in(line: bytes) -> list[str]:

@@ -11,6 +11,7 @@ from mempalace.agents.archive_reader import ArchiveReader
 from mempalace.agents.contract import History, Stretch
 from mempalace.agents.reading import formats
 from mempalace.agents.reading.followed import FollowedFile
+from mempalace.agents.reading.json_stream import CUT_OFF
 from mempalace.agents.reading.translated import DAMAGED, TranslatedFile
 from mempalace.agents.reading.translator import Surroundings
 from mempalace.capture import exclusions
@@ -46,6 +47,7 @@ class MineSaver(Saver):
         if history.kind != SourceKind.TRANSCRIPT:
             outcome = self.save(history)
             self.skipped += history.skipped
+            self.cut_off += [path] * (history.is_rewritten and CUT_OFF in history.skipped)
             return outcome
         if cursor.offset and cursor.kind != SourceKind.TRANSLATED:
             if (outcome := self.save(history)) != Outcome.FOREIGN:

@@ -1,7 +1,7 @@
 """What Claude is told about using its memory: by the server, by prompts, and in CLAUDE.md."""
 
 SERVER = """\
-mempalace holds the user's earlier Claude Code sessions, verbatim. They are saved automatically.
+mempalace holds the user's earlier sessions with coding agents, verbatim, saved automatically.
 
 Before you answer about earlier work, ask it. Do not guess, and do not say that you cannot remember.
 

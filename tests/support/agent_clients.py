@@ -1,8 +1,7 @@
 """Drives the other coding agents' real clients against a scripted model.
 
 `play` runs this file in a network namespace of its own, where a client can reach the mock and
-nothing else. The clients are those in `TEST_AGENT_CLIENTS`, a PATH that has Node too;
-`python -m tests.support.agent_clients` prints the npm packages that CI installs there.
+nothing else. The clients are those in `TEST_AGENT_CLIENTS`, a PATH that has Node too.
 """
 
 import json
@@ -19,18 +18,20 @@ from tests.support.mock_model import MockModel
 
 KEY = "dummy-key-for-the-local-mock"
 FAILING, OLD, NEW = "sh check.sh", "port = 8080", "port = 8443"
+SEARCH = {"query": "zeppelin"}
 _INHERITED = ("HOME", "TMPDIR", "HF_HOME", "HF_HUB_OFFLINE", "MEMPAL_SAVE_INTERVAL")
 
 
 @dataclass
 class Launch:
     """`first` and `again` are the arguments before a prompt, for a new and a resumed session.
-    `calls` run `FAILING`, and then change `OLD` to `NEW`."""
+    `calls` run `FAILING` and change `OLD` to `NEW`, and `search` asks our MCP server."""
 
     env: dict
     first: list
     again: list
     calls: list
+    search: tuple
 
 
 @dataclass
@@ -40,7 +41,6 @@ class RealClient:
 
     agent: str
     program: str
-    package: str
     prepare: Callable[[Path, Path, str], Launch]
     in_ci: bool = False
 
@@ -53,12 +53,14 @@ def add_settings(path, **values):
 def codex(home, file, url):
     provider = f'{{name = "mock", base_url = "{url}/v1", env_key = "MOCK_KEY"}}'
     options = ['model="gpt-5.5"', 'model_provider="mock"', f"model_providers.mock={provider}"]
+    options.append("mcp_servers.mempalace.required=true")  # or a busy machine starts without it
     start = ["exec", *(word for option in options for word in ("-c", option))]
     # This stands in for the user, who is asked for their trust in a terminal.
     start += ["--sandbox", "workspace-write", "--dangerously-bypass-hook-trust"]
     patch = f"*** Begin Patch\n*** Update File: {file.name}\n@@\n-{OLD}\n+{NEW}\n*** End Patch\n"
     calls = [("exec_command", {"cmd": FAILING}), ("apply_patch", patch)]
-    return Launch({"MOCK_KEY": KEY}, start, [*start, "resume", "--last"], calls)
+    search = ("mcp__mempalace/mempalace_search", SEARCH)
+    return Launch({"MOCK_KEY": KEY}, start, [*start, "resume", "--last"], calls, search)
 
 
 def gemini(home, file, url):
@@ -73,7 +75,8 @@ def gemini(home, file, url):
     edit = {"file_path": str(file), "instruction": "Fix it.", "old_string": OLD, "new_string": NEW}
     calls = [("run_shell_command", {"command": FAILING}), ("replace", edit)]
     env = {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url}
-    return Launch(env, [*start, "-p"], [*start, "--resume", "latest", "-p"], calls)
+    search = ("mcp_mempalace_mempalace_search", SEARCH)
+    return Launch(env, [*start, "-p"], [*start, "--resume", "latest", "-p"], calls, search)
 
 
 def qwen(home, file, url):
@@ -90,7 +93,8 @@ def qwen(home, file, url):
         ("edit", {"file_path": str(file), "old_string": OLD, "new_string": NEW}),
     ]
     env = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{url}/v1", "OPENAI_MODEL": "mock"}
-    return Launch(env, [*start, "-p"], [*start, "--continue", "-p"], calls)
+    search = ("mcp__mempalace__mempalace_search", SEARCH)
+    return Launch(env, [*start, "-p"], [*start, "--continue", "-p"], calls, search)
 
 
 def opencode(home, file, url):
@@ -104,13 +108,16 @@ def opencode(home, file, url):
     ]
     # Otherwise each start waits for an `npm install` to give up.
     env = {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
-    return Launch(env, ["run"], ["run", "--continue"], calls)
+    return Launch(
+        env, ["run"], ["run", "--continue"], calls, ("mempalace_mempalace_search", SEARCH)
+    )
 
 
 def opencode2(home, file, url):
     edit = {"path": str(file), "oldString": OLD, "newString": NEW}
     start, calls = ["run", "--standalone"], [("shell", {"command": FAILING}), ("edit", edit)]
-    return Launch(opencode(home, file, url).env, start, [*start, "--continue"], calls)
+    search = ("execute", {"code": f"return tools.mempalace.mempalace_search({json.dumps(SEARCH)})"})
+    return Launch(opencode(home, file, url).env, start, [*start, "--continue"], calls, search)
 
 
 def copilot(home, file, url):
@@ -120,8 +127,8 @@ def copilot(home, file, url):
         ("bash", {"command": FAILING, "description": "Run the check"}),
         ("edit", {"path": str(file), "old_str": OLD, "new_str": NEW}),
     ]
-    start = ["--allow-all-tools"]
-    return Launch(env, [*start, "-p"], [*start, "--continue", "-p"], calls)
+    start, search = ["--allow-all-tools"], ("mempalace-mempalace_search", SEARCH)
+    return Launch(env, [*start, "-p"], [*start, "--continue", "-p"], calls, search)
 
 
 def pi(home, file, url):
@@ -132,17 +139,18 @@ def pi(home, file, url):
     start = ["--provider", "mock", "--model", "mock"]
     edit = {"path": str(file), "edits": [{"oldText": OLD, "newText": NEW}]}
     calls = [("bash", {"command": FAILING}), ("edit", edit)]
-    return Launch({"PI_OFFLINE": "1"}, [*start, "-p"], [*start, "--continue", "-p"], calls)
+    env, search = {"PI_OFFLINE": "1"}, ("mcp__mempalace__mempalace_search", SEARCH)
+    return Launch(env, [*start, "-p"], [*start, "--continue", "-p"], calls, search)
 
 
 CLIENTS = {
-    "codex": RealClient("codex", "codex", "@openai/codex@0.177.3", codex, in_ci=True),
-    "gemini": RealClient("gemini", "gemini", "@google/gemini-cli@0.72.0", gemini, in_ci=True),
-    "qwen": RealClient("qwen", "qwen", "@qwen-code/qwen-code@0.24.4", qwen),
-    "opencode": RealClient("opencode", "opencode", "opencode-ai@1.19.5", opencode, in_ci=True),
-    "opencode2": RealClient("opencode", "opencode2", "@opencode/cli@2.2.5", opencode2),
-    "copilot": RealClient("copilot", "copilot", "@github/copilot@1.0.102", copilot),
-    "pi": RealClient("pi", "pi", "@earendil-works/pi-coding-agent@1.10.0", pi),
+    "codex": RealClient("codex", "codex", codex, in_ci=True),
+    "gemini": RealClient("gemini", "gemini", gemini, in_ci=True),
+    "qwen": RealClient("qwen", "qwen", qwen),
+    "opencode": RealClient("opencode", "opencode", opencode, in_ci=True),
+    "opencode2": RealClient("opencode", "opencode2", opencode2),
+    "copilot": RealClient("copilot", "copilot", copilot),
+    "pi": RealClient("pi", "pi", pi),
 }
 
 
@@ -152,11 +160,10 @@ def find(name):
 
 def play(name, project, turns):
     """One session in a repository, with a process for each turn: a prompt and its reply. The
-    first also runs a command that fails and edits a file. Gives each turn's requests, as text."""
-    project.mkdir(exist_ok=True)
+    first also runs a command that fails, edits a file and searches the palace. Gives each turn's
+    requests, as text."""
     (project / "app.conf").write_text(f"{OLD}\n")
     (project / "check.sh").write_text("echo 'error: port 8080 is taken' >&2\nexit 3\n")
-    subprocess.run(["git", "init", "-q", "-b", "main"], cwd=project, check=True)
     result = subprocess.run(
         [*UNSHARE, sys.executable, "-m", __name__, json.dumps([name, str(project), turns])],
         cwd=Path(__file__).parents[2],
@@ -176,7 +183,8 @@ def _play_here(name, project, turns):
     env = {key: os.environ[key] for key in _INHERITED if key in os.environ}
     env |= {"PATH": f"{os.environ['TEST_AGENT_CLIENTS']}:/usr/bin:/bin", "LANG": "C.UTF-8"}
     for prompt, reply in turns:
-        mock.script, mock.requests = [*([] if requests else launch.calls), reply], []
+        mock.script = [reply] if requests else [*launch.calls, launch.search, reply]
+        mock.requests = []
         result = subprocess.run(
             [find(name), *(launch.again if requests else launch.first), prompt],
             cwd=project,
@@ -192,7 +200,4 @@ def _play_here(name, project, turns):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        print(json.dumps(_play_here(*json.loads(sys.argv[1]))))
-    else:
-        print(*(client.package for client in CLIENTS.values() if client.in_ci))
+    print(json.dumps(_play_here(*json.loads(sys.argv[1]))))

@@ -62,7 +62,10 @@ def _responses(step):
     else:
         item = {"type": "function_call", "arguments": json.dumps(step[1])}
     if not isinstance(step, str):
-        item |= {"name": step[0], "call_id": _id("call")}
+        namespace, _, name = step[0].rpartition("/")
+        item |= {"name": name, "call_id": _id("call")} | (
+            {"namespace": namespace} if namespace else {}
+        )
     usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
     response = {"id": _id("resp")}
     return [

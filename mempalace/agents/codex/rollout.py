@@ -13,7 +13,15 @@ from mempalace.agents.codex import speakers, threads
 from mempalace.agents.reading.corrections import CORRECTED, retracted
 from mempalace.agents.reading.followed import line_values
 from mempalace.agents.reading.json_line import Unread, parse_line
-from mempalace.agents.reading.translator import Surroundings, Translator, call, mark, result
+from mempalace.agents.reading.translator import (
+    Surroundings,
+    Translator,
+    call,
+    mark,
+    outline,
+    result,
+)
+from mempalace.agents.records import message_blocks
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, member, objects, text, without
 from mempalace.core.model import Client, Role
@@ -60,11 +68,12 @@ class Codex(Translator):
             if header := speakers.header_of(record):
                 self._note_family(header, known)
             if known.get("replays") and "uuid" in record:
-                inherited = inherited or self._ids_in(known["replays"])
-                if record["uuid"] in inherited:
+                inherited = inherited or self._marks_in(known["replays"])
+                try:
+                    known["replayed"] = inherited.index(_mark_of(record), known["replayed"]) + 1
                     record = retracted(record)
-                else:
-                    del known["replays"]
+                except ValueError:
+                    del known["replays"], known["replayed"]
             self.state["speakers"] = known
             yield speakers.corrected(record, known) | {CORRECTED: True}
         name = threads.name_of(self.surroundings.path, self.state["session"])
@@ -79,7 +88,8 @@ class Codex(Translator):
     def _note_family(self, header: Record, known: Record) -> None:
         """A subagent may repeat its parent's header and turns, and older ones name no root."""
         if known.get("agent"):
-            known["replays"] = label(header.get("id"))
+            if not known.get("replays"):  # a grandparent's header may follow
+                known.update(replays=label(header.get("id")), replayed=0)
             return
         for _ in range(_DEEPEST):
             if not (parent := speakers.parent_of(header)):
@@ -89,12 +99,12 @@ class Codex(Translator):
                 break
             header = threads.find(self.surroundings.path, parent)[1]
 
-    def _ids_in(self, thread: str) -> set[object]:
+    def _marks_in(self, thread: str) -> list[int]:
         if not (path := threads.find(self.surroundings.path, thread)[0]):
-            return set()
+            return []
         with open(path, "rb") as file:
             turns = Codex({}, Surroundings(path))._turns(line_values(file))
-            return {turn.get("uuid") for turn in turns}
+            return [_mark_of(turn) for turn in turns if "uuid" in turn]
 
     def read(self, record: Record) -> Iterator[Record]:
         kind, payload = record.get("type"), member(record, "payload")
@@ -205,6 +215,11 @@ class Codex(Translator):
                 entry.append(form)
                 return True
         return False
+
+
+def _mark_of(turn: Record) -> int:
+    """The same in a subagent's replay, where the roles and the times are not."""
+    return mark(*(outline(without(block, "role")) for block in message_blocks(turn)))
 
 
 def _is_bare_header(record: Record) -> bool:

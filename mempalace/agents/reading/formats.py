@@ -24,6 +24,7 @@ DOCUMENT, ZIP, ZSTD = "document", "zip", "zstd"  # any other framing is a chat l
 
 _PROBED = 200  # records
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_PACKED_PIECE = 1024  # bytes, which unpack to 32 MB at most
 _HEAD = 4096
 _ENCODING_SAMPLE = 8 << 20
 
@@ -136,6 +137,16 @@ def _compressed_values(file: IO[bytes]) -> Iterator[object]:
     )
     try:
         yield from line_values(io.BufferedReader(cast("io.RawIOBase", reader)))
+        file.seek(0)  # the reader says nothing if the file ends within a frame
+        frame, rest = None, b""
+        while piece := rest or file.read(_PACKED_PIECE):
+            frame = (
+                frame if frame and not frame.eof else zstandard.ZstdDecompressor().decompressobj()
+            )
+            frame.decompress(piece)
+            rest = frame.unused_data
+        if frame and not frame.eof:
+            yield json_line.Unread(json_stream.CUT_OFF)
     except zstandard.ZstdError as error:
         raise UnreadableError(f"It is damaged ({error}); get a new copy of it.") from None
 
