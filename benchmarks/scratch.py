@@ -5,12 +5,14 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+_OTHER_AGENTS = ("CODEX", "GEMINI", "QWEN", "OPENCODE", "COPILOT", "PI_", "XDG_")
+
 
 @contextmanager
 def scratch_home():
     os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
     for name in list(os.environ):
-        if name.startswith(("CLAUDE", "ANTHROPIC", "MEMPAL")):
+        if name.startswith(("CLAUDE", "ANTHROPIC", "MEMPAL", *_OTHER_AGENTS)):
             del os.environ[name]
     with tempfile.TemporaryDirectory(prefix="mempalace-benchmark-") as home:
         os.environ["HOME"] = home
