@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from mempalace.agents import registry, setups
 from mempalace.agents.contract import LiveAgent
+from mempalace.core import disk
 from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError, ModelUnavailableError, PalaceError
 from mempalace.core.processes import mine_in_background
@@ -77,8 +78,9 @@ class Setup:
         mine_in_background(self._config)
 
     def advice(self) -> list[tuple[str, str | None]]:
-        """A sentence about each leftover of MemPalace 3.x, and the command that deals with it."""
-        return [*predecessor.advice(self._config)]
+        """A sentence about each thing to look into, and the command that deals with it."""
+        drive = [(each.rstrip("."), None) for each in disk.drive_warnings(self._config)]
+        return [*predecessor.advice(self._config), *drive]
 
 
 def _named(name: str) -> LiveAgent:

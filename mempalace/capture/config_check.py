@@ -24,6 +24,11 @@ _NO_NAME = r"""^[!^~"']|://|,\s|,[~/]|\||\.\*$|^\.?$"""
 def problems(config: Config, transcripts: Iterable[str] = ()) -> list[str]:
     """A sentence for each. `transcripts` are any that lie outside the agents' own folders."""
     found = [*_repeated_keys(config), *(_unknown(key, config) for key in config.unknown_keys)]
+    found += [
+        f'"also_mine" in {config.file} names {folder}, which is not a folder; check its spelling.'
+        for folder in config.also_mine
+        if not os.path.isdir(folder)
+    ]
     folders: set[str] | None = None
     for entry in excluded_folders.entries(config):
         about = f'"exclude" in {config.file} has "{entry.text}"'

@@ -35,6 +35,16 @@ def require_room(config: Config, needed: int = 0, path: str | None = None) -> No
         )
 
 
+def drive_warnings(config: Config) -> list[str]:
+    """SQLite's WAL needs memory that all who open the ledger share."""
+    kind = platform.network_drive(config.palace)
+    warning = (
+        f"{config.palace} is on a network drive ({kind}), where two machines, or failing locks, "
+        f'can corrupt it; set "palace_path" in {config.file} to a local folder.'
+    )
+    return [warning] if kind else []
+
+
 def size_of(path: str) -> int:
     """The bytes in a file, or in all files below a folder; 0 if there is neither."""
     files = [

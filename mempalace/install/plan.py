@@ -18,6 +18,7 @@ from mempalace.core.files import encode_json
 from mempalace.core.json_lines import Record, member, without
 from mempalace.core.projects import closest_scope
 from mempalace.install import cron
+from mempalace.ledger.file.connection import require_sqlite
 
 
 @dataclass(frozen=True)
@@ -199,6 +200,7 @@ def _json(value: Record) -> str:
 
 
 def require_runnable() -> None:
+    require_sqlite()
     command = own_command("--version", palace=None)
     if subprocess.run(command, capture_output=True, check=False).returncode:
         raise PalaceError(

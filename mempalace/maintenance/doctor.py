@@ -44,6 +44,7 @@ def examine(config: Config) -> list[Finding]:
         fix = _REPAIR if _REPAIR in str(error) else None
         findings.append(Finding("ledger", FAULT, str(error), fix))
     findings += [Finding("3.x", WARNING, *each) for each in predecessor.advice(config)]
+    findings += [Finding("drive", WARNING, each) for each in disk.drive_warnings(config)]
     return [*findings, _last_failure(last_save), free_space(config)]
 
 
@@ -82,7 +83,9 @@ def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]
     if found := integrity.problems(ledger):
         yield Finding("ledger", FAULT, f"damaged: {' '.join(found[0].split())[:120]}", _REPAIR)
         return
-    if mentions.last_purge(ledger):
+    if problem := _derived_problem(ledger):
+        yield Finding("ledger", FAULT, problem, _REPAIR)
+    elif mentions.last_purge(ledger):
         yield Finding("ledger", WARNING, "a deletion's traces are not cleared yet", _MINE)
     else:
         yield Finding("ledger", OK, f"sound, with {counted(counts.drawers(ledger), 'drawer')}")
@@ -104,6 +107,17 @@ def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]
     )
     yield _model(ledger, config)
     yield index_health(ledger, config)
+
+
+def _derived_problem(ledger: Ledger) -> str | None:
+    from mempalace.vectors.damage import damaged_blocks
+
+    if problem := integrity.keyword_problem(ledger):
+        return f"the keyword index is damaged: {problem}"
+    with ledger.snapshot():
+        if damaged_blocks(ledger) or integrity.misfiled_vectors(ledger):
+            return "some vectors are damaged or lost, so search by meaning is wrong"
+    return None
 
 
 def _unsaved(ledger: Ledger, config: Config) -> Finding:

@@ -70,7 +70,14 @@ def _derive_again(config: Config, path: str) -> None:
             raise LedgerDamagedError(path)
         with ledger.writing():
             integrity.keyword_index(ledger)
-            integrity.vector_tables(ledger)
+            _mend_vectors(ledger)
+
+
+def _mend_vectors(ledger: Ledger) -> None:
+    from mempalace.vectors.damage import damaged_blocks  # which loads numpy
+
+    integrity.drop_blocks(ledger, damaged_blocks(ledger))
+    integrity.vector_tables(ledger)
 
 
 def _salvage(config: Config, path: str, report: RepairReport) -> None:
@@ -120,7 +127,7 @@ def _fill(ledger: Ledger, config: Config, damaged_path: str, report: RepairRepor
             else:
                 report.lost.append(f"The archive lost bytes {start:,} to {stop:,} of {path}.")
         integrity.keyword_index(ledger)
-        integrity.vector_tables(ledger)
+        _mend_vectors(ledger)
 
 
 def _file_again(ledger: Ledger, config: Config, report: RepairReport) -> None:

@@ -47,7 +47,11 @@ def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
     saver = MineSaver(ledger, config)
     progress.start("Verifying", len(files))
     for path in files:
+        progress.advance(1)
         cursor = sources.load_cursor(ledger, path)
+        if not cursor.id:  # it came by an import or a sync, so no file here was its source
+            report.archive_only += 1
+            continue
         try:
             file = holder(path)
             has_changed = appearance(os.stat(file)) != cursor.seen.partition(BESIDE)[0]
@@ -59,8 +63,10 @@ def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
                 is_unsaved = saver.lacks_anything(path)
                 is_same = has_changed or not is_unsaved
             else:
-                is_same = _matches(ledger, screen, path, cursor)
-                is_unsaved = has_changed and os.path.getsize(path) > cursor.offset
+                is_same, saved = _matches(ledger, screen, path, cursor), cursor.offset
+                if not is_same:
+                    is_same = bool(saved := _restored_length(ledger, path, cursor))
+                is_unsaved = has_changed and os.path.getsize(path) > saved
         except FileNotFoundError:
             report.archive_only += 1
         except UnreadableError:
@@ -72,7 +78,6 @@ def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
                 report.unsaved.append(path)
             else:
                 report.matching += 1
-        progress.advance(1)
     return report
 
 
@@ -96,6 +101,16 @@ def _matches(ledger: Ledger, screen: Screen, path: str, cursor: model.SourceCurs
     if not all(any(_is_alike(line, other) for other in spare) for line in unmatched):
         return False
     return os.path.getsize(path) >= cursor.offset
+
+
+def _restored_length(ledger: Ledger, path: str, cursor: SourceCursor) -> int:
+    """If the file begins as `restore` writes it, the length of that; else 0."""
+    if cursor.kind != SourceKind.TRANSCRIPT:
+        return 0
+    has_gaps = cursor.state.get("was_paused") or sources.has_known_gaps(ledger, cursor.id)
+    lines = registry.DEFAULT.resumable(archive.lines(ledger, cursor.id), bool(has_gaps))
+    with open(path, "rb") as file:
+        return file.tell() if all(file.read(len(line)) == line for line in lines) else 0
 
 
 def _screened_lines(screen: Screen, path: str, stop: int) -> Iterator[tuple[bytes, object]]:

@@ -7,7 +7,7 @@ import subprocess
 from mempalace.agents.claude_code import hook_settings, mcp_settings
 from mempalace.core import platform, projects
 from mempalace.core.commands import spelled, to_type
-from mempalace.core.config import EVERY_PROJECT, Config
+from mempalace.core.config import EVERY_PROJECT, Config, child_environment
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import is_within, read_json_object
 from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding
@@ -82,9 +82,15 @@ def _installed_hooks(config: Config, path: str, commands: dict[str, _Command], f
 
 
 def _answers(command: _Command, given: bytes, expected: bytes) -> bool:
+    """With recall off, or the server would make a socket for it."""
     try:
         result = subprocess.run(
-            command, shell=isinstance(command, str), input=given, capture_output=True, timeout=30
+            command,
+            shell=isinstance(command, str),
+            input=given,
+            env=child_environment() | {"MEMPAL_RECALL": "0"},
+            capture_output=True,
+            timeout=30,
         )
     except (OSError, subprocess.TimeoutExpired):
         return False

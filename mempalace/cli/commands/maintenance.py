@@ -62,7 +62,7 @@ def verify(as_json: bool) -> int:
     else:
         say(
             f"Matching the archive: {counted(report.matching, 'file')}. "
-            f"Gone from disk, and intact in the archive: {report.archive_only:,}."
+            f"Gone from disk or imported, and intact in the archive: {report.archive_only:,}."
         )
         for paths, text in (
             (report.unsaved, "has text that is not saved yet; run `mempalace mine`"),

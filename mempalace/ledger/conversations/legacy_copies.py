@@ -24,7 +24,7 @@ _PHRASE = 3  # words
 
 # Each imported thread, and each mined one of the same session or from the same file.
 _PAIRS = f"""
-    WITH old AS MATERIALIZED (
+    WITH old AS (
         SELECT t.id, t.session, f.path FROM threads t
         JOIN entries e ON e.id = (SELECT min(id) FROM entries WHERE thread = t.id)
         JOIN sources f ON f.id = e.source WHERE t.agent = '{Client.LEGACY}'),

@@ -37,11 +37,10 @@ def keep_current(ledger: Ledger, path: str, message: int) -> None:
 
 def _mark(ledger: Ledger, superseded: bool, condition: str, *parameters: object) -> None:
     """What is superseded does not wait for a vector."""
-    changed = ledger.execute(
-        f"""UPDATE drawers SET superseded = ? WHERE superseded != ? AND {condition}
-            RETURNING id, kind""",
-        (superseded, superseded, *parameters),
-    ).fetchall()
+    query = f"SELECT id, kind FROM drawers WHERE superseded != ? AND {condition}"
+    changed = ledger.execute(query, (superseded, *parameters)).fetchall()
+    query = "UPDATE drawers SET superseded = ? WHERE id = ?"
+    ledger.executemany(query, [(superseded, drawer) for drawer, _ in changed])
     for space, every_kind in ledger.execute("SELECT id, every_kind FROM spaces").fetchall():
         ledger.executemany(
             "DELETE FROM pending WHERE space = :space AND drawer = :drawer"

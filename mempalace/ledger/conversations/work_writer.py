@@ -118,8 +118,9 @@ class WorkWriter:
             )
 
     def _take_early(self, call_id: str) -> tuple[ToolResult, int] | None:
-        query = "DELETE FROM early_results WHERE call_id = ? RETURNING result, message"
+        query = "SELECT result, message FROM early_results WHERE call_id = ?"
         for kept, row in self._ledger.execute(query, (call_id,)).fetchall():
+            self._ledger.execute("DELETE FROM early_results WHERE call_id = ?", (call_id,))
             vars(result := ToolResult(CallOutcome.UNKNOWN)).update(json.loads(kept))
             self._early.setdefault(call_id, (result, row))
         return self._early.pop(call_id, None)

@@ -23,6 +23,8 @@ else:  # the package only adds adapters for dates, and those cost a hook 2 ms
 
 IN_LIST = "IN (SELECT value FROM json_each(?))"  # takes an `id_list`
 
+_OLDEST_SQLITE = (3, 34)  # that of RHEL 9 and Debian 11
+_LONGEST_WAL, _LONGEST_BULK_WAL = 4_000_000, 64_000_000  # bytes
 _POLL = 0.003
 _URI_ESCAPES = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
 
@@ -30,6 +32,8 @@ _URI_ESCAPES = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
 class Ledger(sqlite3.Connection):
     """A connection that waits up to `patience` seconds for the write lock."""
 
+    path = ""
+    longest_wal = _LONGEST_WAL
     patience = PATIENCE
     config: Config | None = None
     was_upgraded = False  # from an older format, by this connection
@@ -41,6 +45,21 @@ class Ledger(sqlite3.Connection):
         self.insist("BEGIN IMMEDIATE")
         with self:
             yield
+        with suppress(OSError, sqlite3.Error):  # it is committed, and the next writer tries again
+            if os.path.getsize(f"{self.path}-wal") > self.longest_wal:
+                self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        """Copy the WAL into the file while nobody can write. SQLite's own checkpoints run beside
+        writers, and before 3.51.3 one that meets a reset of the WAL can corrupt the file."""
+        with closing(_connect(self.path, "mode=rw", 0)) as doorkeeper:
+            doorkeeper.execute("BEGIN IMMEDIATE")
+            self.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
+    def limit_wal(self, size: int) -> None:
+        """SQLite cuts the file back to this as it starts over, so a longer one is all in use."""
+        self.longest_wal = size
+        self.execute(f"PRAGMA journal_size_limit = {size}")
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -69,7 +88,7 @@ class Ledger(sqlite3.Connection):
         """Ids are random, so each batch touches pages all over their indexes. This keeps more of
         those in memory, and copies them from the WAL less often."""
         self.execute("PRAGMA cache_size = -48000")
-        self.execute("PRAGMA wal_autocheckpoint = 16000")
+        self.limit_wal(_LONGEST_BULK_WAL)
 
     def write_derived_only(self) -> None:
         """What a power cut takes can be made again, so commits need not wait for the disk."""
@@ -86,6 +105,14 @@ class Ledger(sqlite3.Connection):
 
 def ledger_path(palace: str) -> str:
     return platform.join(palace, "palace.sqlite3")
+
+
+def require_sqlite() -> None:
+    if tuple(map(int, sqlite3.sqlite_version.split("."))) < _OLDEST_SQLITE:
+        raise PalaceError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and mempalace needs 3.34 or later; "
+            "install it with another Python, such as one from uv or conda-forge."
+        )
 
 
 def require_palace(palace: str) -> None:
@@ -133,6 +160,7 @@ def open_file(path: str, config: Config | None, patience: float = PATIENCE) -> I
     with _explained(path), closing(_connect(path, "mode=rw", patience)) as ledger:
         version = _version(ledger, path)
         ledger.config = config
+        ledger.limit_wal(_LONGEST_WAL)
         ledger.execute("PRAGMA synchronous = FULL")
         ledger.execute("PRAGMA secure_delete = ON")  # so that forgetting need not rewrite the file
         if ledger.execute("PRAGMA journal_mode").fetchone() != ("wal",):
@@ -154,10 +182,7 @@ def open_for_reading(palace: str) -> Iterator[Ledger]:
         )
     with _explained(path):
         if os.path.exists(path):
-            with (
-                palace_shared(palace, PATIENCE),
-                closing(_connect(path, mode := _reading_mode(path), PATIENCE)) as ledger,
-            ):
+            with palace_shared(palace, PATIENCE), _reader(path) as (ledger, mode):
                 if version := _version(ledger, path):
                     with _current(ledger, path, version, mode) as current:
                         yield current
@@ -198,6 +223,23 @@ def _current(ledger: Ledger, path: str, version: int, mode: str) -> Iterator[Led
     yield ledger
 
 
+@contextmanager
+def _reader(path: str) -> Iterator[tuple[Ledger, str]]:
+    """A connection and its mode. A full disk has no room for the -shm file, which a reader can do
+    without while the WAL is empty."""
+    with closing(_connect(path, mode := _reading_mode(path), PATIENCE)) as ledger:
+        try:
+            ledger.execute("PRAGMA user_version").fetchall()
+        except sqlite3.OperationalError as error:
+            if _code(error) not in _STORAGE_FAULTS or disk.size_of(f"{path}-wal"):
+                raise
+        else:
+            yield ledger, mode
+            return
+    with closing(_connect(path, "immutable=1", PATIENCE)) as ledger:
+        yield ledger, "immutable=1"
+
+
 def _reading_mode(path: str) -> str:
     # A read-only connection would leave its -wal and -shm files behind, or fail to make them.
     if os.path.exists(f"{path}-wal"):
@@ -207,6 +249,7 @@ def _reading_mode(path: str) -> str:
 
 
 def _connect(path: str, mode: str, patience: float) -> Ledger:
+    require_sqlite()
     ledger = sqlite3.connect(
         # An empty host, or a share's would be taken for it.
         f"file:{'//' * path.startswith('/')}{path.translate(_URI_ESCAPES)}?{mode}",
@@ -215,7 +258,9 @@ def _connect(path: str, mode: str, patience: float) -> Ledger:
         isolation_level=None,
         factory=Ledger,
     )
-    ledger.patience = patience
+    ledger.path, ledger.patience = path, patience
+    ledger.execute("PRAGMA wal_autocheckpoint = 0")
+    ledger.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync stops at the drive's cache
     ledger.text_factory = _decoded
     ledger.create_function("decompress", 1, _decompressed, deterministic=True)
     ledger.execute("PRAGMA trusted_schema = ON")  # or some builds let no view call it
@@ -237,9 +282,11 @@ def _decoded(data: bytes) -> str:
         raise GarbledError("garbled text") from None
 
 
-def _is_garbled(error: sqlite3.Error) -> bool:
-    """Damage that SQLite reports under its general code."""
-    return str(error).startswith(("unsupported file format", "vtable constructor", "invalid fts5"))
+def is_damage(error: sqlite3.Error) -> bool:
+    """SQLite reports some kinds under its general code."""
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or str(error).startswith(
+        ("unsupported file format", "vtable constructor", "invalid fts5")
+    )
 
 
 def _damaged(path: str, cause: object) -> LedgerDamagedError:
@@ -287,7 +334,7 @@ def _explained(path: str) -> Iterator[None]:
             raise KeyboardInterrupt from None  # the one thing that ours can raise
         if code == sqlite3.SQLITE_BUSY:
             raise LedgerBusyError(f"{path} is busy with another writer; try again.") from error
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or _is_garbled(error):
+        if is_damage(error):
             raise _damaged(path, error) from error
         if code in _STORAGE_FAULTS:
             raise PalaceError(

@@ -57,9 +57,9 @@ def count_of_wing(ledger: Ledger, wing: int) -> int:
 
 
 def drop_of_wing(ledger: Ledger, wing: int) -> None:
-    query = """DELETE FROM tunnels WHERE ? IN (source_wing, target_wing)
-               RETURNING source_room, target_room, created"""
-    gone = ledger.execute(query, (wing,)).fetchall()
+    rows = "FROM tunnels WHERE ? IN (source_wing, target_wing)"
+    gone = ledger.execute(f"SELECT source_room, target_room, created {rows}", (wing,)).fetchall()
+    ledger.execute(f"DELETE {rows}", (wing,))
     tombstones.add(ledger, tombstones.TUNNEL, (tombstone_key(*each) for each in gone))
 
 

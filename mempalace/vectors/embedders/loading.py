@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from mempalace.vectors.embedders.base import Embedder
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+_RUNTIME = ("onnxruntime", "tokenizers")
 _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _VOCABULARY = "tokenizer.json"
 _FETCH_HINT = "run `mempalace mine` while online to fetch it"
@@ -30,6 +32,7 @@ def load_embedder(
     folder = config.model_path if model == config.model else ""
     try:
         if _runs_on_onnx(config, model):
+            _require_runtime()
             return _load_onnx_embedder(model, *_onnx_files(config, folder, download), threads)
         return _load_sentence_embedder(model, folder, download)
     except ModelUnavailableError:
@@ -51,6 +54,16 @@ def _runs_on_onnx(config: Config, model: str) -> bool:
             f'set "embedder" to "auto" in {config.file}.'
         )
     return config.embedder == "onnx"
+
+
+def _require_runtime() -> None:
+    """pyproject.toml leaves it out where it has no build."""
+    for name in _RUNTIME:
+        if not find_spec(name):
+            raise ModelUnavailableError(
+                f"Search by meaning needs {name}, which is left out where it has no build for the "
+                "Python and the processor; see docs/platforms.md for those that have one."
+            )
 
 
 def _load_onnx_embedder(model: str, weights: str, vocabulary: str, threads: int) -> Embedder:
@@ -101,6 +114,8 @@ def _files_in(folder: str) -> tuple[str, str] | None:
 
 def _cached_snapshot(config: Config) -> str:
     repository = platform.join(config.hub_cache, f"models--{_REPOSITORY.replace('/', '--')}")
+    if _files_in(pinned := platform.join(repository, "snapshots", _REVISION)):
+        return pinned
     try:
         with open(platform.join(repository, "refs", "main"), encoding="ascii") as file:
             return platform.join(repository, "snapshots", file.read().strip())
@@ -121,15 +136,25 @@ def knows_word(config: Config, word: str) -> bool:
 
 def _download(config: Config) -> tuple[str, str]:
     from huggingface_hub import hf_hub_download, logging
+    from huggingface_hub.errors import HfHubHTTPError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     disable_progress_bars()
+
+    def fetch(revision: str) -> list[str]:
+        # The model is public, and the hub refuses any request that has an expired token.
+        options: dict[str, Any] = {"cache_dir": config.hub_cache, "token": False}
+        names = (_WEIGHTS[0], _VOCABULARY)
+        return [hf_hub_download(_REPOSITORY, n, revision=revision, **options) for n in names]
+
     try:
-        weights, vocabulary = (
-            hf_hub_download(_REPOSITORY, name, cache_dir=config.hub_cache)
-            for name in (_WEIGHTS[0], _VOCABULARY)
-        )
+        try:
+            weights, vocabulary = fetch(_REVISION)
+        except Exception as error:
+            if not any(isinstance(each, HfHubHTTPError) for each in (error, error.__cause__)):
+                raise  # the hub was not reached
+            weights, vocabulary = fetch("main")  # all that some mirrors have
     except Exception as error:  # the hub's client raises many kinds
         raise ModelUnavailableError(
             f"The embedding model could not be downloaded ({type(error).__name__}); {_FETCH_HINT}."

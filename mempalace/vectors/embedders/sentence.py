@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+from huggingface_hub import get_token
 from sentence_transformers import SentenceTransformer
 from transformers.utils import logging
 
@@ -21,7 +22,12 @@ class SentenceEmbedder:
         logging.disable_progress_bar()
         self.model = model
         # The library picks CUDA or Apple's MPS if it finds one.
-        self._model = SentenceTransformer(location, local_files_only=not download)
+        try:
+            self._model = SentenceTransformer(location, local_files_only=not download, token=False)
+        except OSError:
+            if not (download and get_token()):
+                raise
+            self._model = SentenceTransformer(location)  # a private model needs the user's token
         if model == DEFAULT_MODEL:
             self._model.max_seq_length = MAX_TOKENS  # as on onnxruntime: they share one space
         prompts = self._model.prompts

@@ -83,6 +83,7 @@ def test_a_deletion_takes_the_models_words_too(scripted):
         ({"sleep": 60}, "gave no answer in 1 s"),
         ({"status": 500}, "answered with the status 500"),
         ({"body": []}, "did not answer as an OpenAI-compatible server"),
+        ({"body": {"choices": [{"message": {"content": None}}]}}, "answered with no text"),
         ({"reply": "I am sorry."}, "was not the JSON"),
         (
             {"reply": {"lines": [{**LINE, "text": "As an AI, no."}]}},

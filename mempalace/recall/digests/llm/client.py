@@ -76,7 +76,17 @@ class ModelClient:
             return self.ask(instructions, prompt, schema, tokens)
         if status != HTTPStatus.OK:  # its body may repeat the prompt or the key
             raise LanguageModelError(f"{self._url.netloc} answered with the status {status}")
+        if self._lacks_content(body):
+            raise LanguageModelError(
+                f"{self._url.netloc} answered with no text, as when a model spends its "
+                f"{tokens} tokens on reasoning, or refuses"
+            )
         return self._field(body, "choices", 0, "message", "content")
+
+    def _lacks_content(self, body: str) -> bool:
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return json.loads(body)["choices"][0]["message"].get("content") is None
+        return False
 
     def _first_model(self) -> str:
         return self._field(
