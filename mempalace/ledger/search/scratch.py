@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mempalace.core import terms
 from mempalace.ledger.file.connection import Ledger, blank_database, raw
@@ -29,12 +29,23 @@ def stems(words: Iterable[str]) -> dict[str, str]:
 def tokens(texts: Sequence[str]) -> list[list[str]]:
     """The words that the index would store for each text, in order."""
     found: list[list[str]] = [[] for _ in texts]
+    for stem, row in _ask_of_stems(texts, "SELECT term, doc FROM stems ORDER BY offset"):
+        found[row].append(stem)
+    return found
+
+
+def distinct_tokens(texts: Sequence[str], longest: int) -> list[str]:
+    """The same, but each once, cut to a length, and with commas between them."""
+    query = f"SELECT doc, group_concat(DISTINCT substr(term, 1, {longest})) FROM stems GROUP BY doc"
+    found = dict(_ask_of_stems(texts, query))
+    return [found.get(row) or "" for row in range(len(texts))]
+
+
+def _ask_of_stems(texts: Sequence[str], query: str) -> list[Any]:
     with closing(_indexed(texts)) as scratch:
         scratch.execute("CREATE VIRTUAL TABLE stems USING fts5vocab (words, instance)")
         scratch.text_factory = lambda data: data.decode(errors="ignore")  # it may cut a long word
-        for stem, row in scratch.execute("SELECT term, doc FROM stems ORDER BY offset"):
-            found[row].append(stem)
-    return found
+        return scratch.execute(query).fetchall()
 
 
 def _indexed(texts: Iterable[str]) -> Ledger:

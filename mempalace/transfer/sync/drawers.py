@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import asdict
 
 import numpy as np
 
 from mempalace.core import clock
 from mempalace.core.config import Config
-from mempalace.core.json_lines import Record
+from mempalace.core.json_lines import Record, without
 from mempalace.core.model import Role
 from mempalace.core.postgres import Connection, HalfVector
 from mempalace.core.results.drawers import Drawer
@@ -46,10 +45,11 @@ def rows_for(
             "wing": wings[own.wing],
             "previous": own.previous,
             "digest": tombstones.text_key(own.text),
-            "words": sorted(set(words)),
+            "words": words,
             "body": as_json(
-                asdict(shown)
+                vars(shown)
                 | {
+                    "spans": [*map(vars, shown.spans)],
                     "title": "",
                     "prompt_length": own.prompt_length,
                     "continues": bool(own.continues),
@@ -59,7 +59,10 @@ def rows_for(
             "embedding": embeddings.get(own.id),
         }
         for own, shown, words in zip(
-            found, drawer_reader.drawers(ledger, ids), lexemes(texts), strict=True
+            found,
+            drawer_reader.drawers(ledger, ids),
+            scratch.distinct_tokens(texts, _LONGEST_WORD),
+            strict=True,
         )
     ]
 
@@ -72,16 +75,17 @@ def put(connection: Connection, machine: str, rows: list[Record]) -> None:
     kept = "CASE WHEN new.model IS NULL AND new.digest = d.digest THEN d.{0} ELSE new.{0} END"
     changes = [f"{column} = new.{column}" for column in (*columns, "words")]
     changes += [f"{column} = {kept.format(column)}" for column in ("model", "embedding")]
-    query = f"""INSERT INTO drawers AS d ({", ".join(columns)}, machine, words, model, embedding)
-                VALUES ({", ".join(f"%({column})s" for column in columns)}, %(machine)s,
-                        array_to_tsvector(%(words)s::text[]), %(model)s, %(embedding)s)
+    query = f"""INSERT INTO drawers AS d ({", ".join(columns)}, model, machine, words, embedding)
+                SELECT {", ".join(columns)}, model, %s,
+                    array_to_tsvector(array_remove(string_to_array(w, ','), '')), v
+                FROM json_populate_recordset(NULL::drawers, %s::json) WITH ORDINALITY
+                JOIN unnest(%b::text[], %b::halfvec[]) WITH ORDINALITY u (w, v) USING (ordinality)
                 ON CONFLICT (name, saved_by) DO UPDATE SET {", ".join(changes)}
                 WHERE (d.body, d.wing, d.files, d.previous, d.model) IS DISTINCT FROM
                     (new.body, new.wing, new.files, new.previous, coalesce(new.model, d.model))"""
-    with connection.cursor() as cursor:
-        cursor.executemany(
-            query.replace("new.", "excluded."), [row | {"machine": machine} for row in rows]
-        )
+    fields = json.dumps([without(row, "words", "embedding") for row in rows], ensure_ascii=False)
+    apart = ([row[column] for row in rows] for column in ("words", "embedding"))
+    connection.execute(query.replace("new.", "excluded."), [machine, fields, *apart])
 
 
 def delete(connection: Connection, names: Collection[str]) -> None:

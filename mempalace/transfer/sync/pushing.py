@@ -18,7 +18,7 @@ from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.search import vectors
 from mempalace.ledger.sharing import shares, unsent
 from mempalace.transfer.records import key_of, spelled
-from mempalace.transfer.sync import drawers, records
+from mempalace.transfer.sync import drawers, records, search_indexes
 from mempalace.transfer.sync.records import PushedRow
 from mempalace.transfer.sync.server import Server
 
@@ -42,7 +42,8 @@ class Pusher:
 
     def push(self, progress: Progress) -> None:
         ledger, model = self._ledger, self._model()
-        progress.start("Pushing", shares.count_waiting(ledger))
+        progress.start("Pushing", count := shares.count_waiting(ledger))
+        search_indexes.drop_before(self._server.connection, count)
         while changes := shares.waiting(ledger, _CHANGES_AT_ONCE):
             keys: defaultdict[str, dict[str, None]] = defaultdict(dict)
             for _, kind, key in changes:

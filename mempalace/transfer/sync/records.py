@@ -55,16 +55,17 @@ class PullCursor(NamedTuple):
 
 def put(connection: Connection, machine: str, rows: Iterable[PushedRow]) -> list[str]:
     """In order. Gives the kind of each that the server did not have in this form."""
-    latest = {row[:3]: row._replace(body=as_json(row.body)) for row in rows}  # type: ignore[arg-type]
-    query = f"""INSERT INTO records
-                    (machine, kind, key, wing, body, session, uuid, drawers, other_wing)
-                VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)
+    latest = {row[:3]: row._asdict() | {"body": as_json(row.body)} for row in rows}
+    fields = ", ".join(PushedRow._fields)
+    query = f"""INSERT INTO records (machine, {fields})
+                SELECT %s, {fields} FROM json_populate_recordset(NULL::records, %s::json)
                 ON CONFLICT (key, kind, wing, saved_by) DO UPDATE SET body = excluded.body,
                     machine = excluded.machine, position = DEFAULT, xid = DEFAULT
                 WHERE records.kind IN {_REPLACED} RETURNING kind"""
-    with connection.cursor() as cursor:
-        cursor.executemany(query, [(machine, *row) for row in latest.values()], returning=True)
-        return [kind for _ in cursor.results() for (kind,) in cursor] if latest else []
+    if not latest:
+        return []
+    listed = json.dumps([*latest.values()], ensure_ascii=False)
+    return [kind for (kind,) in connection.execute(query, [machine, listed])]
 
 
 def delete(
@@ -91,9 +92,12 @@ def delete_outdated(connection: Connection, rows: Sequence[PushedRow]) -> None:
     """Make way for messages that have been read again. Rows of format 1 name no reader."""
     if newer := [(row.session, row.uuid) for row in rows if row.body.get("reader", 1) > 1]:
         connection.execute(
-            """DELETE FROM records WHERE saved_by = session_user AND kind = 'message'
-               AND (session, uuid) IN (SELECT * FROM unnest(%s::text[], %s::text[]))
-               AND strpos(body, %s) = 0""",
+            # Spelled so, it uses the index on uuid also while the table has no statistics.
+            """DELETE FROM records WHERE ctid = ANY (ARRAY (
+                   SELECT r.ctid FROM unnest(%s::text[], %s::text[]) given (session, uuid),
+                   LATERAL (SELECT ctid, * FROM records WHERE uuid = given.uuid OFFSET 0) r
+                   WHERE r.session = given.session AND saved_by = session_user
+                   AND kind = 'message' AND strpos(body, %s) = 0))""",
             [*map(list, zip(*newer, strict=True)), f'"reader": {READER_VERSION}'],
         )
 

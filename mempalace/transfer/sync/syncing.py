@@ -106,7 +106,7 @@ def stop(config: Config, chosen: Sequence[str]) -> None:
 
 def _exchange(config: Config, request: SyncRequest, report: SyncReport, progress: Progress) -> None:
     """Pulling comes first, so that nothing is pushed which another machine has deleted."""
-    from mempalace.transfer.sync import drawers, pulling, pushing
+    from mempalace.transfer.sync import drawers, pulling, pushing, search_indexes
     from mempalace.transfer.sync.server import opened
 
     with opened(config) as server, _alone(config), open_for_writing(config) as ledger:
@@ -121,6 +121,7 @@ def _exchange(config: Config, request: SyncRequest, report: SyncReport, progress
             pusher.push(progress)
             puller.pull(progress, pusher.transactions)
             pusher.push(progress)
+        search_indexes.restore(server.connection)
         with suppress(MineAlreadyRunningError), mine_palace_lock(config.palace):
             report.reused += drawers.reuse_vectors(ledger, server, config)
         active = (share.wing for share in shares.every(ledger) if share.is_active)

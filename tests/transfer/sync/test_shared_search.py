@@ -2,6 +2,7 @@ import pytest
 
 from mempalace import PalaceError
 from mempalace.ledger.search.selection import Filters
+from mempalace.transfer.sync import search_indexes
 from mempalace.transfer.sync.search_candidates import CandidateFinder
 from mempalace.transfer.sync.server import opened
 from tests.support.running import ROOT, run
@@ -70,3 +71,26 @@ def test_any_text_is_a_query(machine, query):
     desk.talk("O'Neil: parseHTTPHeader 连接数据库 at deadbeef1234")
     desk.share("shop")
     assert len(desk.search(query, keyword=True, shared=True)) == 1
+
+
+def test_a_large_push_builds_the_search_indexes_afterwards_also_if_it_is_killed(
+    machine, member, database, monkeypatch
+):
+    def indexes():
+        query = "SELECT indexdef FROM pg_indexes WHERE indexdef ~ 'drawers USING (gin|hnsw)'"
+        return sorted(text.partition(" ON ")[2] for (text,) in database.sql(query))
+
+    desk = machine("desk")
+    desk.share()
+    usual, bob = indexes(), member("bob")
+    monkeypatch.setattr(search_indexes, "WORTH_IT", 1)
+    with monkeypatch.context() as killed:
+        killed.setattr(search_indexes, "restore", lambda connection: None)
+        desk.talk("We keep a walrus.")
+        desk.share("shop")
+    assert (len(usual), indexes()) == (4, [])
+    bob.talk("We keep a narwhal.")
+    bob.share("shop")
+    assert len(bob.search("walrus narwhal", shared=True, keyword=True)) == 2
+    desk.share()
+    assert indexes() == usual
