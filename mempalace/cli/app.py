@@ -17,20 +17,23 @@ from mempalace.core.errors import PalaceError, describe
 
 # Each section of the help, its commands, and their modules. Only the one that runs is imported.
 SECTIONS = {
+    "Every day": {
+        "search": "search",
+        **dict.fromkeys(("log", "why"), "history"),
+        **dict.fromkeys(("how", "fix"), "runs"),
+        "rules": "rules",
+        **dict.fromkeys(("sessions", "show", "serve"), "read"),
+    },
     "Set up": {
         **dict.fromkeys(("install", "uninstall"), "setup"),
-        "doctor": "maintenance",
+        **dict.fromkeys(("doctor", "status"), "maintenance"),
+        "wings": "wings",
         "completion": "setup",
     },
-    "Find and read": {
-        "search": "search",
-        **dict.fromkeys(("sessions", "show"), "read"),
-        **dict.fromkeys(("log", "why", "handoff"), "history"),
-        **dict.fromkeys(("how", "fix"), "runs"),
-        "wings": "wings",
-        "status": "maintenance",
-        "serve": "read",
+    "What an agent is told": {
         **dict.fromkeys(("wake-up", "recall"), "agent"),
+        "handoff": "history",
+        "instructions": "agent",
     },
     "Save and share": {
         **dict.fromkeys(("mine", "pause", "unpause"), "save"),
@@ -38,7 +41,6 @@ SECTIONS = {
         "sync": "transfer",
     },
     "Notes, facts and digests": {
-        "rules": "rules",
         **dict.fromkeys(("add", "edit", "diary"), "notes"),
         **dict.fromkeys(("facts", "rooms", "graph"), "knowledge"),
         **dict.fromkeys(("compress", "llm"), "digests"),
@@ -50,7 +52,7 @@ SECTIONS = {
         ),
         "reembed": "save",
     },
-    "For Claude Code": dict.fromkeys(("hook", "mcp", "instructions"), "agent"),
+    "For an agent to run": dict.fromkeys(("hook", "mcp"), "agent"),
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 
@@ -95,8 +97,8 @@ def _command(name: str) -> click.Command:
 
 @click.group(
     cls=_Commands,
-    help=f"mempalace {__version__}: saves every Claude Code conversation, verbatim, and finds it "
-    "again.\n\nStart with `mempalace install`.",
+    help=f"mempalace {__version__}: saves every conversation with a coding agent, verbatim, and "
+    "gives it back when it matters.\n\nStart with `mempalace install`.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, "-V", "--version", message="mempalace %(version)s")

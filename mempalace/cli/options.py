@@ -89,3 +89,21 @@ def wing_that(does: str, required: bool = False) -> Callable[[Callable[..., Any]
 
 
 wing = wing_that("Only this project.")
+
+
+def _at_least_one(_context: click.Context, _option: click.Parameter, count: int | None) -> object:
+    if count is not None and count < 1:
+        raise click.BadParameter(f"{count} would show nothing; give 1 or more, or leave it out.")
+    return count
+
+
+def limit_that(does: str, default: int | None = None) -> Callable[[Callable[..., Any]], Any]:
+    return click.option(
+        "--limit",
+        type=int,
+        metavar="N",
+        default=default,
+        show_default=True,
+        callback=_at_least_one,
+        help=does,
+    )

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any
 
 import click
@@ -44,8 +44,14 @@ def note(text: str) -> None:
 
 def print_json(value: object) -> None:
     is_unicode = "utf" in (sys.stdout.encoding or "").lower()
-    text = json.dumps(value, indent=2, ensure_ascii=not is_unicode, default=asdict)
+    text = json.dumps(value, indent=2, ensure_ascii=not is_unicode, default=_as_object)
     click.echo(re.sub(UNPRINTABLE, lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def _as_object(result: Any) -> dict[str, object]:
+    """A drawer or a note has its id under both of its names."""
+    names = [*(field.name for field in fields(result)), "id", "drawer_id"]
+    return {name: getattr(result, name) for name in names if hasattr(result, name)}
 
 
 def print_rows(rows: Sequence[Sequence[str]]) -> None:

@@ -219,3 +219,24 @@ def test_notes_and_diaries_can_be_searched_by_role(palace, session):
 def test_one_fact_is_one_json_object():
     assert run_json("facts", "add", "shop", "uses", "Redis")["current"] is True
     assert run_json("facts", "invalidate", "shop", "uses", "Redis")["current"] is False
+
+
+@pytest.mark.parametrize(
+    "command", ["search x", "sessions", "log", "why x.py", "how x", "fix x", "diary read"]
+)
+def test_a_limit_of_nothing_is_refused_alike(command):
+    result = run(*command.split(), "--limit", "0", check=False)
+    assert result.returncode == 2
+    assert "0 would show nothing; give 1 or more" in result.stderr
+
+
+def test_a_drawer_has_its_id_under_both_names(palace):
+    note = run_json("add", "Refunds need approval.", "--wing", "shop")
+    found = [
+        note,
+        run_json("search", "refunds", "--keyword")[0],
+        run_json("show", note["id"])["drawer"],
+    ]
+    assert {(each["id"], each["drawer_id"]) for each in found} == {(note["id"], note["id"])}
+    (hit,) = palace.search("refunds", keyword=True)
+    assert hit.drawer_id == hit.id == note["id"]

@@ -31,12 +31,7 @@ _COLOURS = {"open": "yellow"}
 @options.agent
 @options.since
 @options.before
-@click.option(
-    "--limit",
-    type=click.IntRange(1),
-    metavar="N",
-    help=f"Only the latest N. With no dates, a terminal gets {_SCREENFUL}.",
-)
+@options.limit_that(f"Only the latest N. With no dates, a terminal gets {_SCREENFUL}.")
 @click.option("--markdown", is_flag=True, help="Print a stand-up note.")
 @options.as_json
 def log(as_json: bool, markdown: bool, **filters: Any) -> None:
@@ -78,12 +73,7 @@ def log(as_json: bool, markdown: bool, **filters: Any) -> None:
 @click.command()
 @click.argument("target", metavar="PATH[:LINE]|COMMIT")
 @options.wing_that("Only this project. Default: this folder's, or else all.")
-@click.option(
-    "--limit",
-    type=click.IntRange(1),
-    metavar="N",
-    help=f"Only the latest N. A terminal gets {_SCREENFUL}.",
-)
+@options.limit_that(f"Only the latest N. A terminal gets {_SCREENFUL}.")
 @options.as_json
 def why(target: str, wing: str | None, limit: int | None, as_json: bool) -> None:
     """Tell why a file, a line or a commit is as it is.

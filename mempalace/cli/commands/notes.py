@@ -94,7 +94,7 @@ def write(text: str, agent: str, topic: str | None, wing: str | None, as_json: b
 @diary.command()
 @_agent_option
 @options.wing
-@click.option("--limit", type=click.IntRange(1), default=10, help="The latest so many.")
+@options.limit_that("Only the latest N.", 10)
 @options.as_json
 def read(agent: str, wing: str | None, limit: int, as_json: bool) -> None:
     """Print the latest entries."""

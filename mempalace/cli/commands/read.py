@@ -30,7 +30,7 @@ _USUAL_PORT = 7683
 @options.agent
 @options.since
 @options.before
-@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the latest N.")
+@options.limit_that("Only the latest N.")
 @options.as_json
 def sessions(as_json: bool, **filters: Any) -> None:
     """List the saved sessions, the latest first."""

@@ -23,15 +23,16 @@ _wing = options.wing_that("This project. Default: the current folder's, or else 
 @click.command()
 @click.argument("words", nargs=-1, required=True)
 @_wing
+@options.limit_that("Only the best N.")
 @options.as_json
-def how(words: tuple[str, ...], wing: str | None, as_json: bool) -> None:
+def how(words: tuple[str, ...], wing: str | None, limit: int | None, as_json: bool) -> None:
     """List the commands that really passed in this project.
 
     WORDS say what for: test, lint, deploy staging. They are looked for in each command and in the
     description that Claude gave it. Runs that differ only in their arguments, pipes or folder
     count as one, which is shown in its usual form. A piped run is judged by its output.
     """
-    found = open_palace().how(" ".join(words), wing=wing)
+    found = open_palace().how(" ".join(words), wing=wing)[:limit]
     if as_json:
         print_json(found)
     elif found:
@@ -43,8 +44,9 @@ def how(words: tuple[str, ...], wing: str | None, as_json: bool) -> None:
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("error", nargs=-1)
 @_wing
+@options.limit_that("Only the best N.")
 @options.as_json
-def fix(error: tuple[str, ...], wing: str | None, as_json: bool) -> None:
+def fix(error: tuple[str, ...], wing: str | None, limit: int | None, as_json: bool) -> None:
     """Show what was tried when an error occurred before, and whether it held.
 
     Give the ERROR or one line of it, or pipe it in. Numbers, paths and hashes may differ. An
@@ -52,7 +54,7 @@ def fix(error: tuple[str, ...], wing: str | None, as_json: bool) -> None:
     """
     is_piped = error == ("-",) or not (error or platform.is_terminal(0))
     text = sys.stdin.buffer.read().decode(errors="replace") if is_piped else " ".join(error)
-    found = open_palace().fix(text, wing=wing)
+    found = open_palace().fix(text, wing=wing)[:limit]
     if as_json:
         print_json(found)
     elif found:

@@ -35,7 +35,7 @@ _OPEN, _CLOSE = "\x01", "\x02"
 @click.option("--file", metavar="PATH", help="Only exchanges that read or edited this path.")
 @options.since
 @options.before
-@click.option("--limit", type=int, default=10, show_default=True, help="How many hits.")
+@options.limit_that("Only the best N.", 10)
 @click.option("--everywhere", is_flag=True, help="Do not put this folder's project first.")
 @click.option("--keyword", is_flag=True, help="Match words only, without loading the model.")
 @click.option("--superseded", is_flag=True, help="Also search old versions of files and sessions.")

@@ -48,6 +48,11 @@ class Drawer:
     saved_by: str | None
     machine: str | None
 
+    @property
+    def drawer_id(self) -> str:
+        """Its `id`, by the name that other results give it."""
+        return self.id
+
 
 @dataclass(frozen=True)
 class Hit(Drawer):

@@ -21,6 +21,11 @@ class Note:
     source_file: str | None
     drawers: int
 
+    @property
+    def id(self) -> str:
+        """Its `drawer_id`, by the name that a drawer gives it."""
+        return self.drawer_id
+
 
 @dataclass(frozen=True)
 class Fact:

@@ -163,7 +163,8 @@ def worded(ledger: Ledger, stems: Iterable[str], wing: int, period: tuple[int, i
 def as_drawer(ledger: Ledger, fact_id: int) -> Drawer | None:
     """A fact in the form in which search gives it, and `show` prints it."""
     row = ledger.execute(
-        """SELECT recorded, coalesce(name, ''), ends FROM facts f
+        """SELECT recorded, coalesce(name, ''), ends, person, machine FROM facts f
+           LEFT JOIN origins ON key = 'fact ' || recorded
            LEFT JOIN wings w ON w.id = f.wing WHERE f.id = ?""",
         (fact_id,),
     ).fetchone()
@@ -192,8 +193,8 @@ def as_drawer(ledger: Ledger, fact_id: int) -> Drawer | None:
         line_start=None,
         line_end=None,
         superseded=row[2] is not None and row[2] <= clock.now(),
-        saved_by=None,
-        machine=None,
+        saved_by=row[3],
+        machine=row[4],
     )
 
 

@@ -62,9 +62,8 @@ def search(
         )
         drawers = _read_drawers(server.connection, scores)
     kept = (row for row in scores if row in drawers and not _is_forgotten(ledger, drawers[row].id))
-    hits = engine.as_hits(
-        query, run.finder.rarities, [engine.Found(drawers[row], *scores[row]) for row in kept]
-    )
+    found = [engine.Found(drawers[row], *scores[row], run.prompts.get(row, "")) for row in kept]
+    hits = engine.as_hits(query, run.finder.rarities, found)
     hits.notes = run.notes
     return hits
 
@@ -72,6 +71,7 @@ def search(
 class _Search:
     def __init__(self, ledger: Ledger, server: Server, query: Query, filters: Filters) -> None:
         self.notes: list[str] = []
+        self.prompts: dict[int, str] = {}  # of the hits whose prompt was among the candidates
         self._ledger = ledger
         self._server = server
         self._query = query
@@ -113,6 +113,10 @@ class _Search:
             keywords = KeywordSearch(scratch, query, where, self._role, self.finder.rarities)
             meaning = self._meaning(scratch, rows)
             ranked = ranking.rank(scratch, keywords, meaning, limit, ranking.Preference())
+        for each in ranked:
+            opening = fetched[listed[each.row.exchange - 1]]
+            prompt = opening.text[: opening.prompt_length] * (not opening.continues)
+            self.prompts[listed[each.row.id - 1]] = prompt
         return {listed[each.row.id - 1]: (each.score, each.confidence) for each in ranked}
 
     def _fetch(self, ids: set[int]) -> dict[int, Candidate]:
