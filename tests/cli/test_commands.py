@@ -187,12 +187,17 @@ def test_a_foreign_file_is_reported_and_not_archived(palace, home):
     assert palace.status().unknown_records == {}
 
 
-def test_the_example_history_answers_the_readmes_search(model, home):
-    readme = (ROOT / "README.md").read_text()
-    commands = [line for line in readme.splitlines() if line.startswith(".venv/bin/mempalace --")]
-    (home / "examples").symlink_to(ROOT / "examples")
-    _, found = (run(*shlex.split(command)[1:]).stdout for command in commands)
-    assert found.split("\n\n")[0] in readme
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/search.md", "docs/memory.md", "docs/recall.md"]
+)
+def test_the_example_history_gives_what_a_page_opens_with(model, palace, page):
+    palace.mine(ROOT / "examples/history")
+    opening = re.search(r"(?s)```console\n\$ mempalace (.*?)```", (ROOT / page).read_text())[1]
+    for example in opening.split("$ mempalace "):
+        command, _, shown = example.partition("\n")
+        result = run(*shlex.split(command))
+        for part in shown.split("…"):
+            assert part.strip() in result.stderr + result.stdout
 
 
 def test_sessions_can_be_listed_by_period(palace, new_session):
@@ -225,8 +230,7 @@ def test_one_fact_is_one_json_object():
     "command", ["search x", "sessions", "log", "why x.py", "how x", "fix x", "diary read"]
 )
 def test_a_limit_of_nothing_is_refused_alike(command):
-    result = run(*command.split(), "--limit", "0", check=False)
-    assert result.returncode == 2
+    result = run(*command.split(), "--limit", "0", status=2)
     assert "0 would show nothing; give 1 or more" in result.stderr
 
 
@@ -235,7 +239,7 @@ def test_a_drawer_has_its_id_under_both_names(palace):
     found = [
         note,
         run_json("search", "refunds", "--keyword")[0],
-        run_json("show", note["id"])["drawer"],
+        run_json("show", note["id"]),
     ]
     assert {(each["id"], each["drawer_id"]) for each in found} == {(note["id"], note["id"])}
     (hit,) = palace.search("refunds", keyword=True)

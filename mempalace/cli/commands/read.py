@@ -118,7 +118,8 @@ def show(
         else:
             _print_conversation(found, not sys.stdout.isatty() if full is None else full)
     elif as_json:
-        print_json({**vars(found.drawer), "before": found.before, "after": found.after})
+        around = {"before": found.before, "after": found.after}
+        print_json({**vars(found.drawer), "drawer_id": found.drawer.id, **around})
     else:
         _print_passage(found)
 

@@ -47,7 +47,7 @@ class Evidence:
 
 
 class KeywordSearch:
-    """`rarities` stand in for the ledger's own, if that holds only a selection."""
+    """`rarities` and `size` stand in for the ledger's own, if that holds only a selection."""
 
     def __init__(
         self,
@@ -56,6 +56,7 @@ class KeywordSearch:
         where: Where,
         role: str | None,
         rarities: Mapping[Term, float] | None = None,
+        size: int = 0,
     ) -> None:
         self._given_rarities = rarities or {}
         self._ledger = ledger
@@ -67,7 +68,7 @@ class KeywordSearch:
         every = [self._evidence(term, total) for term in query.terms]
         self.total_rarity = sum(item.rarity for item in every) or 1.0
         # In a new palace no word is rare yet, so there it is judged as in a larger one.
-        settled = max(0, log(_SETTLED / max(1, total)))
+        settled = max(0, log(_SETTLED / max(1, size or total)))
         self.lasting_rarity = self.total_rarity + settled * sum(t.weight for t in query.terms)
         whole = [item for item in every if item.term.weight == 1]
         self._rarest = max((item.rarity for item in whole if item.frequency), default=0)

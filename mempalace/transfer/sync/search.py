@@ -110,7 +110,9 @@ class _Search:
         where = Where().and_(f"d.id {IN_LIST}", chosen)
         with open_in_memory() as scratch:
             fill(scratch, [*fetched.values()])
-            keywords = KeywordSearch(scratch, query, where, self._role, self.finder.rarities)
+            keywords = KeywordSearch(
+                scratch, query, where, self._role, self.finder.rarities, self.finder.total
+            )
             meaning = self._meaning(scratch, rows)
             ranked = ranking.rank(scratch, keywords, meaning, limit, ranking.Preference())
         for each in ranked:

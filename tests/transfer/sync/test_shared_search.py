@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from mempalace import PalaceError
@@ -21,9 +23,12 @@ def test_it_ranks_as_a_palace_does_and_pulls_nothing(model, machine, database):
     desk.mine(ROOT / "examples/history")
     desk.sync("bakery", "trail-app")
     for query in QUERIES:
-        here, there = desk.search(query)[0], laptop.search(query, shared=True)[0]
+        (here, *others), there = desk.search(query), laptop.search(query, shared=True)[0]
+        if here.kind == "tool":  # the server does not know which exchange that belongs to
+            here = replace(here if here.id == there.id else others[0], prompt="")
         assert vars(there) | {"score": 0} == vars(here) | {
             "score": 0,
+            "confidence": pytest.approx(here.confidence, abs=0.15),  # it estimates words' rarity
             "saved_by": "admin",
             "machine": "desk",
         }

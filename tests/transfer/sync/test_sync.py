@@ -48,7 +48,8 @@ def test_everything_in_the_named_wings_travels_and_nothing_else(desk, laptop, da
     assert "marmot" not in database.everything()
     assert ODD_TEXT in said(laptop, session)
     assert laptop.search(file="cart.py")[0].id == desk.search(file="cart.py")[0].id
-    assert (laptop.sessions()[0].saved_by, laptop.search("cents")[0].machine) == ("admin", "desk")
+    assert laptop.sessions()[0].saved_by == "admin"
+    assert laptop.search("cents", role="user")[0].machine == "desk"
     assert query(laptop, "SELECT count(*) FROM archive") == [(0,)]
     desk.clean("private")
     query(desk, "DELETE FROM facts WHERE object = 'marmot'")
