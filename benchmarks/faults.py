@@ -5,9 +5,11 @@ After every fault, every acknowledged message must read back, once.
 """
 
 import argparse
+import gzip
 import os
 import random
 import resource
+import shutil
 import signal
 import sqlite3
 import time
@@ -21,11 +23,49 @@ from mempalace.api import maintenance  # noqa: F401  (imported once, before the 
 from mempalace.ledger.file.connection import open_for_reading
 from mempalace.ledger.search import vectors
 from mempalace.vectors.embedders.loading import load_embedder
+from tests.support.inspecting import assert_sound, contents, every_byte, query, said
+from tests.support.running import ROOT
 from tests.support.transcripts import Transcript
 
 # Each job's share of the kills. Indexing starts Chroma, which takes seconds.
-SHARES = {"save": 8, "embed": 3, "index": 1, "repair": 3, "salvage": 2, "compact": 3}
+SHARES = {
+    "save": 6,
+    "embed": 2,
+    "index": 1,
+    "repair": 2,
+    "salvage": 2,
+    "compact": 1,
+    "forget": 3,
+    "migrate": 3,
+}
 KILLS_PER_PALACE = 40
+FORMAT_1 = ROOT / "tests/upgrade/format-1/palace.sqlite3.gz"
+
+
+class Upgrade:
+    """A palace of format 1, which is migrated and read again."""
+
+    def __init__(self, folder):
+        self.folder, self.palace = folder, Palace(folder)
+        self.prepare()
+        self.drawers = [name for (name,) in query(self.palace, "SELECT name FROM drawers")]
+        self.run()
+        self.expected = contents(self.palace)
+
+    def prepare(self):
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir(parents=True)
+        (self.folder / "palace.sqlite3").write_bytes(gzip.decompress(FORMAT_1.read_bytes()))
+        return self.run
+
+    def run(self):
+        self.palace.mine(embed=False)
+
+    def finish(self):
+        assert all(map(self.palace.drawer, self.drawers))
+        self.run()
+        assert contents(self.palace) == self.expected
+        assert_sound(self.palace)
 
 
 class Trial:
@@ -36,6 +76,7 @@ class Trial:
         self.palace = Palace(folder / "palace")
         self.ledger = folder / "palace/palace.sqlite3"
         self.acknowledged, self.unsaved = {}, {}
+        self.upgrade = Upgrade(folder / "format-1")
         self.write(3)
         self.save()
         self.settle()
@@ -60,11 +101,16 @@ class Trial:
 
     def prepare(self, job):
         """Give a job something to do, and return it."""
-        if job in ("save", "embed", "index", "compact"):
+        if job == "migrate":
+            return self.upgrade.prepare()
+        if job in ("save", "embed", "index", "compact", "forget"):
             self.write(self.chance.randint(1, 6))
         if job != "save":
             self.save()
             self.settle()
+        if job == "forget":
+            self.doomed, self.doomed_texts = self.acknowledged.popitem()
+            return lambda: self.palace.forget(self.doomed)
         if job == "index":
             in_child(self.palace.mine)
         if job == "salvage":
@@ -93,6 +139,20 @@ class Trial:
         with self.ledger.open("r+b") as file:
             file.seek((page - 1) * 4096)
             file.write(self.chance.choice((bytes(4096), self.chance.randbytes(4096))))
+
+    def recover(self, job):
+        """After a job that was killed, or failed, or ended."""
+        steps = {"salvage": self.finish_salvage, "forget": self.finish_forgetting}
+        (steps | {"migrate": self.upgrade.finish}).get(job, lambda: None)()
+
+    def finish_forgetting(self):
+        """The session is whole or gone, and once it is gone, the next mine clears its traces."""
+        if any(each.session_id == self.doomed for each in self.palace.sessions()):
+            assert said(self.palace, self.doomed) == self.doomed_texts
+            self.palace.forget(self.doomed)
+        self.save()
+        stored = every_byte(self.palace) + self.ledger.read_bytes()
+        assert not any(f"{text.split()[0]} ".encode() in stored for text in self.doomed_texts)
 
     def finish_salvage(self):
         """Every message must be back. Then undo the damage, so that no two of them add up."""
@@ -182,18 +242,15 @@ def run(folder, kills, seed=1):
         ):
             while in_child(trial.prepare(job), chance.uniform(0, longest[job])) != -signal.SIGKILL:
                 longest[job] *= 0.8  # it ended first, so that was no kill
-                if job == "salvage":
-                    trial.finish_salvage()
+                trial.recover(job)
             longest[job] *= 1.05
-            if job == "salvage":
-                trial.finish_salvage()
+            trial.recover(job)
             trial.check()
             tally[f"kills during {job}"] += 1
             done += 1
-        for job in ("save", "embed", "compact", "repair", "salvage"):
+        for job in ("save", "embed", "compact", "repair", "salvage", "forget", "migrate"):
             in_child(trial.prepare(job), size_limit=chance.randrange(0, 150_000))
-            if job == "salvage":
-                trial.finish_salvage()
+            trial.recover(job)
             trial.check()
             tally["runs with writes that fail"] += 1
         trial.finish()
