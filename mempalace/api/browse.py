@@ -51,6 +51,11 @@ class Browser:
         with open_snapshot(self._palace) as ledger:
             return browsing.diaries(ledger, limit, offset)
 
+    def agents(self) -> list[str]:
+        """The names of those that have a session here."""
+        with open_snapshot(self._palace) as ledger:
+            return browsing.clients(ledger)
+
     def session(self, session_id: str) -> Session:
         """Without its messages."""
         with open_snapshot(self._palace) as ledger:
@@ -79,7 +84,8 @@ class Browser:
         for purpose in _PURPOSES:
             fitting = (each for each in how(self._config, purpose, wing) if each.purpose == purpose)
             away = ("cd /", "cd ..", "cd ~", "cd $", 'cd "/')
-            found += [each for each in fitting if not each.command.startswith(away)][:_EACH]
+            best = [each for each in fitting if not each.command.startswith(away)][:_EACH]
+            found += best[:1] + [each for each in best[1:] if each.passes > 1]
         return found
 
     def errors(self, wing: str) -> list[RecurringError]:

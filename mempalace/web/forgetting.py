@@ -48,6 +48,7 @@ class Forgetting:
             "kind": self._kind,
             "name": self._name,
             "exchange": self._exchange,
+            "note": None if self._session else self._palace.notes.holding(self._name),
             "session": self._session and self._palace.browse.session(self._session),
             "given": self._given,
             "deletion": self._delete(dry_run=True),

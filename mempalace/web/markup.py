@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import lru_cache, partial
 from html import unescape
 from typing import Any
 
@@ -24,6 +24,10 @@ _LONGEST_CODE = 50_000
 _LONGEST_CODE_LINE = 2_000
 _LONGEST_DIFF = 2_000  # lines
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@$")
+_INLINE = re.compile(
+    r"(?<![^\s(\"*/])`(?P<code>[^`\s][^`\n]*)`(?!`)"
+    r"|(?<![^\s(\"])\*\*(?P<bold>[^*\s/][^*\n]*)(?<![\s/])\*\*(?![\w*])"
+)
 _FORMATTER = HtmlFormatter(nowrap=True)
 
 _Row = tuple[str, str, str]  # of a diff: its kind, its number and its text
@@ -40,8 +44,26 @@ def text_of(html: str) -> str:
     return unescape(re.sub("<[^>]*>", "", str(html)))
 
 
-def marked(text: str, matches: Iterable[Sequence[int]], start: int, end: int) -> Markup:
-    """A stretch of a hit, with what the query named."""
+def marked(
+    text: str, matches: Iterable[Sequence[int]], start: int, end: int, is_markdown: bool = False
+) -> Markup:
+    """A stretch of a hit, with what the query named. Of Markdown, code and bold are honoured."""
+    named = [*matches]
+
+    def inline(first: int, last: int) -> Markup:
+        parts = []
+        for found in _INLINE.finditer(text, first, last) if is_markdown else ():
+            form = "<code>{}</code>" if found.lastgroup == "code" else "<b>{}</b>"
+            inner = partial(_with_marks, text, named) if found.lastgroup == "code" else inline
+            parts += [_with_marks(text, named, first, found.start())]
+            parts += [Markup(form).format(inner(*found.span(found.lastgroup or 0)))]
+            first = found.end()
+        return Markup().join([*parts, _with_marks(text, named, first, last)])
+
+    return inline(start, end)
+
+
+def _with_marks(text: str, matches: Iterable[Sequence[int]], start: int, end: int) -> Markup:
     parts, position = [], start
     for first, last in ((max(a, start), min(b, end)) for a, b in matches):
         if position <= first < last:
@@ -71,7 +93,7 @@ def patch(text: str, path: str = "") -> Markup:
     for line in _lines(text):
         if (hunk := _HUNK.match(line)) or line == "@@":
             old, new = map(int, hunk.groups()) if hunk else (None, None)
-            rows += [("gap", "", "")] * bool(rows)
+            rows += [("gap", "", "")] * (bool(rows) and rows[-1][0] != "gap")
         elif not (kind := {"+": "ins", "-": "del", " ": "same"}.get(line[:1])):
             rows.append(("head", "", line))
         elif old is None or new is None:
@@ -80,6 +102,14 @@ def patch(text: str, path: str = "") -> Markup:
             rows.append((kind, str(old if kind == "del" else new), line[1:]))
             old, new = old + (kind != "ins"), new + (kind != "del")
     return _diff_rows(rows, path)
+
+
+def patches(texts: Iterable[str], path: str) -> Markup:
+    """Several edits of one file in one box, under their count of lines."""
+    whole = "\n@@\n".join(text.removesuffix("\n") for text in texts if text)
+    added, removed = (len(re.findall(f"(?m)^[{sign}]", whole)) for sign in "+-")
+    count = Markup('<p class="caption">+{:,} −{:,}</p>').format(added, removed)
+    return count + patch(whole, path) if whole else Markup()
 
 
 def _lines(text: str) -> list[str]:

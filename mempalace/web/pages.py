@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 Parameters = Mapping[str, str]
 
-FILTERS = ("wing", "room", "role", "since", "before", "file", "branch", "session")
+FILTERS = ("wing", "room", "role", "agent", "since", "before", "file", "branch", "session")
 
 _HITS = 10  # as on the command line
 _ROWS = 50
@@ -91,6 +91,7 @@ class Pages:
             problem = str(error)
         taxonomy = self._palace.graph.taxonomy()
         rooms = sorted({room for each in taxonomy.values() for room in each})
+        agents = self._palace.browse.agents()
         return {
             "query": query,
             "chosen": chosen,
@@ -98,7 +99,7 @@ class Pages:
             "problem": problem,
             "limit": limit,
             "is_empty": not taxonomy,
-            "choices": {"wing": [*taxonomy], "room": rooms, "role": ROLES},
+            "choices": {"wing": [*taxonomy], "room": rooms, "role": ROLES, "agent": agents},
         }
 
     def session(self, given: Parameters) -> Record:

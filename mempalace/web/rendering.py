@@ -102,7 +102,7 @@ def _environment() -> Environment:
         "quoted": prose.quoted,
         "basename": posixpath.basename,
         "agent_name": Palace.agent_name,
-        "patch": markup.patch,
+        "patches": markup.patches,
         "local_day": local_day,
         "state": charts.state_of,
         "code": markup.code,

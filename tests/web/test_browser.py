@@ -1,9 +1,13 @@
 """The viewer as a person uses it, in Chromium."""
 
+from urllib.parse import urlencode
+
 import pytest
 from playwright.sync_api import expect
 
+from tests.support import chats
 from tests.support.browser import address
+from tests.support.edits import commit, edit
 from tests.support.inspecting import every_byte
 from tests.support.running import run
 
@@ -74,9 +78,21 @@ def test_hits_and_filters_are_those_of_the_command_line(palace, new_session, vie
     ]
 
 
+def test_each_session_shows_its_agent_and_search_filters_by_it(palace, session, visit, page, home):
+    session.exchange("Where is the walrus?")
+    (home / "rollout.jsonl").write_text(chats.lines(chats.codex(["Feed the walrus", "Fed."])))
+    palace.mine(session.path, home / "rollout.jsonl", embed=False)
+    for path in ("/", "/project", "/search?q=walrus"):
+        visit(path)
+        assert sorted(page.locator(".agent").all_inner_texts()) == ["Claude Code", "Codex"]
+    page.get_by_label("Agent").select_option("Codex")
+    expect(page.locator(".hit .user .words")).to_have_text(["Feed the walrus"])
+
+
 def test_stored_markup_does_nothing(palace, new_session, viewer, page, home):
     session = new_session("/work/<img src=x onerror=window.owned=1>").exchange(HOSTILE, HOSTILE)
     session.bash(HOSTILE, HOSTILE).tool("Write", {"file_path": "a.html", "content": HOSTILE}, "")
+    session.bash(HOSTILE, f"error: {HOSTILE}").exchange(f"Never say {HOSTILE[:42]}.")
     session.unchained("custom-title", customTitle=HOSTILE)
     palace.mine(embed=False)
     note = palace.notes.write_diary(HOSTILE[:60], HOSTILE, wing="w")
@@ -85,10 +101,13 @@ def test_stored_markup_does_nothing(palace, new_session, viewer, page, home):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
 
+    wing = urlencode({"wing": palace.sessions()[0].wing})
     paths = [
         "/",
         "/project",
         "/search?q=walrus",
+        f"/project?{wing}",
+        f"/file?{wing}&path=a.html",
         "/diary",
         "/facts",
         f"/drawer?id={note.drawer_id}",
@@ -101,16 +120,19 @@ def test_stored_markup_does_nothing(palace, new_session, viewer, page, home):
         assert page.locator("main :is(script, img, [onerror], [href^=javascript])").count() == 0
         assert page.evaluate("window.owned") is None
     assert not [url for url in requests if url.endswith(("/fetched", "/x"))]
-    expect(page.locator(".fold[open]")).to_have_count(2)  # so the file's own script has run
+    expect(page.locator(".fold[open]")).to_have_count(3)  # so the file's own script has run
 
 
 @pytest.mark.parametrize("is_empty", [True, False])
 def test_every_page_fits_a_phone(palace, session, viewer, page, is_empty):
     paths = ["/", "/project", "/search?q=why", "/diary", "/facts", "/graph", "/health"]
     if not is_empty:
-        palace.mine(session.exchange("Why " + "x" * 300, "```\n" + "y" * 300).path, embed=False)
+        session.exchange("Why " + "x" * 300, "```\n" + "y" * 300)
+        commit(edit(session, "w" * 90 + ".py", after="v" * 300), "u" * 99, branch="t" * 99)
+        palace.mine(session.bash(f"pytest {'s' * 99}", "1 passed in 0.1s").path, embed=False)
         palace.facts.add("shop", "uses", "z" * 99)
-        paths.append(f"/session?id={session.session}")
+        paths += [f"/{name}?id={session.session}" for name in ("session", "forget")]
+        paths += ["/project?wing=shop", f"/file?wing=shop&path={'w' * 90}.py"]
     page.set_viewport_size({"width": 375, "height": 700})
     for path in paths:
         assert page.goto(address(viewer, path)).status == 200

@@ -69,8 +69,14 @@ def test_every_word_is_shown_once_and_in_order(render, text):
 @given(speech(), st.lists(st.integers(0, 120), max_size=6, unique=True))
 def test_a_hit_has_every_word(text, edges):
     edges = sorted(edges)
-    html = markup.marked(text, zip(edges[::2], edges[1::2], strict=False), 0, len(text))
+    html = markup.marked(text, zip(edges[::2], edges[1::2], strict=False), 0, len(text), True)
     assert words(Page(re.sub("</?mark>", "", str(html))).text) == words(text)
+
+
+def test_a_hit_in_a_reply_has_its_code_and_bold():
+    text = "**Use `a_b`** in `x`, not 2**3**4"
+    expected = "<b>Use <code>a_b</code></b> in <code><mark>x</mark></code>, not 2**3**4"
+    assert markup.marked(text, [(18, 19)], 0, len(text), True) == expected
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,8 @@ READ_ALL = """async () => {
   const formatted = shown();
   document.querySelector("[data-plain-switch]").click();
   const plain = shown();
-  document.querySelector("[data-plain-switch]").click();
-  return formatted.map((text, number) => [text, plain[number]]);
+  sessionStorage.clear();
+  return JSON.stringify(formatted.map((text, number) => [text, plain[number]]));
 }"""
 
 
@@ -65,7 +65,7 @@ def test_each_messages_words_are_shown_once_and_in_order(palace, samples, visit,
     for session in palace.sessions():
         messages = [*in_reading_order(palace.session(session.session_id).messages, blocks)]
         visit(f"/session?id={session.session_id}")
-        shown = page.evaluate(READ_ALL)
+        shown = json.loads(page.evaluate(READ_ALL))
         assert len(shown) == len(messages), session.session_id
         for message, (formatted, plain) in zip(messages, shown, strict=True):
             assert words(plain) == words(message.text), message.uuid

@@ -236,6 +236,7 @@ def serve(port: int | None, no_browser: bool) -> None:
 
     It listens on this machine only, and its address holds a token that is new each time.
     """
+    from mempalace.palace import Palace
     from mempalace.web import app
 
     def announce(address: str) -> None:
@@ -243,5 +244,8 @@ def serve(port: int | None, no_browser: bool) -> None:
         note("Keep that address to yourself. Ctrl-C stops the viewer.")
 
     palace = open_palace()
+    if palace.config.palace_is_overridden:
+        # The commands on its pages are typed in another terminal, from another folder.
+        palace = Palace(palace.path)
     with app.listen(_USUAL_PORT if port is None else port, or_any=port is None) as listener:
         app.serve(palace, listener, announce, browse=not no_browser and has_browser())

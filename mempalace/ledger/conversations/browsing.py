@@ -149,6 +149,13 @@ def entries(ledger: Ledger, thread: int, first: int) -> Iterator[Entry]:
         yield Entry._make([*fields, text, [piece[-4] for piece in pieces]])
 
 
+def clients(ledger: Ledger) -> list[str]:
+    query = (
+        "SELECT DISTINCT client FROM sessions WHERE wing IS NOT NULL AND client != '' ORDER BY 1"
+    )
+    return [client for (client,) in ledger.execute(query)]
+
+
 def prompts_by_day(ledger: Ledger) -> list[tuple[str, str, int]]:
     """Each wing and local date with a prompt, a slash command or a plan, and how many."""
     return ledger.execute(

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from mempalace.core import error_lines
 from mempalace.core.error_lines import Line
-from mempalace.core.shell_outcomes import FAILED, plain_output, runs_of
+from mempalace.core.shell_commands import Purpose
+from mempalace.core.shell_outcomes import FAILED, PASSED, plain_output, runs_of
 from mempalace.ledger.conversations import browsing, run_queries
 from mempalace.ledger.file.connection import Ledger
 
@@ -21,20 +22,30 @@ class Occurrence(NamedTuple):
     exchange: int
 
 
+class _Output(NamedTuple):
+    message: int
+    failures: list[Line]
+    survived: list[Line]
+
+
 def recurring(ledger: Ledger, wing: int, limit: int) -> list[list[Occurrence]]:
     """Each error's occurrences, the latest first. The one in the most sessions leads.
 
-    Lines that fail together are one error, which the first of them stands for.
+    Lines that fail together are one error, which the first of them stands for. A line that
+    passing tests have printed too is none, since tests log the errors that they provoke.
     """
     by_line: dict[tuple[str, ...], list[Occurrence]] = {}
+    harmless: set[tuple[str, ...]] = set()
     for message, time, session, exchange, is_call in browsing.latest_outputs(ledger, wing, _READ):
-        shown_in, lines = (_printed if is_call else _pasted)(ledger, message)
+        shown_in, lines, survived = (_printed if is_call else _pasted)(ledger, message)
+        harmless.update(line.words for line in survived)
         for line in lines:
             occurrence = Occurrence(time, line.text, shown_in, session, exchange)
             by_line.setdefault(line.words, []).append(occurrence)
     found: list[list[Occurrence]] = []
     told: set[int] = set()
-    for each in sorted(by_line.values(), key=_spread, reverse=True):
+    errors = [each for words, each in by_line.items() if words not in harmless]
+    for each in sorted(errors, key=_spread, reverse=True):
         messages = {occurrence.message for occurrence in each}
         if len(messages - told) > max(1, len(messages) / 2):
             found.append(each)
@@ -47,14 +58,19 @@ def _spread(found: list[Occurrence]) -> tuple[int, ...]:
     return len(sessions), len(exchanges), len(found)
 
 
-def _printed(ledger: Ledger, message: int) -> tuple[int, list[Line]]:
+def _printed(ledger: Ledger, message: int) -> _Output:
     """A pipe may have hidden the exit code, so the output of a call that passed counts too."""
     call = run_queries.stored_call(ledger, message)
     runs = runs_of(call.command, call.outcome, call.output())
-    output = "\n".join(run.output for run in runs if run.outcome == FAILED)
-    return call.result, error_lines.signature(output)
+    failed = "\n".join(run.output for run in runs if run.outcome == FAILED)
+    tests = [run for run in runs if run.outcome == PASSED and run.purpose == Purpose.TEST]
+    passed = "" if failed else "\n".join(run.output for run in tests)
+    return _Output(call.result, error_lines.signature(failed), _errors_in(passed))
 
 
-def _pasted(ledger: Ledger, message: int) -> tuple[int, list[Line]]:
-    lines = plain_output(run_queries.ends_of(ledger, message)).split("\n")
-    return message, error_lines.telling_lines([*filter(error_lines.says_error, lines)])
+def _pasted(ledger: Ledger, message: int) -> _Output:
+    return _Output(message, _errors_in(plain_output(run_queries.ends_of(ledger, message))), [])
+
+
+def _errors_in(text: str) -> list[Line]:
+    return error_lines.telling_lines([*filter(error_lines.says_error, text.split("\n"))])

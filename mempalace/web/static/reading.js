@@ -176,7 +176,7 @@ function keepPlace() {
   const exchange = served && exchangeInView();
   if (!exchange) return;
   const address = new URL(served);
-  if ("added" in exchange.dataset) {
+  if (document.querySelector("[data-added]")) {
     ["start", "stop"].forEach((name) => address.searchParams.delete(name));
     address.searchParams.set("near", exchange.id.slice(2));
   }
@@ -204,6 +204,9 @@ async function returnTo(place) {
   const exchange = document.getElementById(place.id);
   const align = () => scrollBy(0, topOf(exchange) - place.top);
   align();
+  // The page may end too soon after that exchange to fill the window.
+  const later = conversation().querySelector(':scope > [data-more="later"]');
+  if (later && topOf(later) - topOf(exchange) + place.top < innerHeight) await loadMore(later);
   for (const id of place.open) {
     const fold = document.getElementById(id);
     if (fold) await loadInside(Object.assign(fold, { open: true }));
