@@ -18,6 +18,8 @@ from mempalace.recall.search.english import STOP_WORDS
 from mempalace.vectors.embedders.loading import load_embedder
 from mempalace.vectors.exact import quantize
 from mempalace.vectors.indexer import Indexer
+from tests.support.edits import commit
+from tests.support.past import write_past
 from tests.support.transcripts import Transcript
 
 EXCHANGES_PER_SESSION = 100
@@ -46,6 +48,18 @@ def palace_of(drawers, home, keep):
     palace = Palace((keep or home) / str(drawers))
     grow(palace, Language(palace), home / "transcripts", drawers)
     return palace
+
+
+def add_work(palace, home, real=None):
+    """Gives project-1 a work record, and the id of its latest session. `real` has transcripts."""
+    if real:
+        palace.mine(*sorted({path.parent for path in real.rglob("*.jsonl")}), wing="project-1")
+    folder, name = home / "work", "0" * 32
+    if palace.sessions(limit=1)[0].session_id != name:
+        session = write_past(lambda cwd: Transcript(folder, cwd, name, None), "/work/project-1")
+        commit(session, "Close idle connections")
+        palace.mine(folder)
+    return name
 
 
 def grow(palace, language, folder, drawers, vectors_of=None):

@@ -1,4 +1,4 @@
-"""Every speed target, as ratios from one run, beside the PyPI package mempalace 3.11.0.
+"""Speed on generated transcripts, as ratios from one run, beside the PyPI package mempalace 3.11.0.
 
 Run it from an installed wheel: an editable install slows `python -c pass`, which flatters the rest.
 """
@@ -165,26 +165,6 @@ def report_disk(work, palace, peers):
     report(work, f"{size / theirs:.2f}", f"{size / 1e6:.1f} and {theirs / 1e6:.1f} MB")
 
 
-def keywords(home, corpus, peer):
-    corpus.write(folder := home / "many", 100)
-
-    def one_pass():
-        start = time.perf_counter()
-        for path in folder.rglob("*.jsonl"):
-            with path.open("rb") as file:
-                for line in file:
-                    json.loads(line)
-        return time.perf_counter() - start
-
-    rounds = [
-        (one_pass(), *cost(ours(Palace(home / f"palace-{n}"), "mine", folder, "--no-embed")))
-        for n in range(5)
-    ]
-    loads, wall, cpu = map(median, zip(*rounds, strict=True))
-    work = "100 MB searchable by keyword, in `json.loads` passes"
-    report(work, f"{wall / loads:.1f}", f"{wall:.1f} s; {cpu / loads:.1f} passes of CPU time")
-
-
 def idle(home, corpus, peer):
     for number in range(5000):
         corpus.session(home / "idle", number).exchange(corpus.prose(1))
@@ -198,7 +178,7 @@ def idle(home, corpus, peer):
 
 
 def main():
-    parts = {part.__name__: part for part in (one_exchange, backfill, talk, keywords, idle)}
+    parts = {part.__name__: part for part in (one_exchange, backfill, talk, idle)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=[*parts], help=", ".join(parts))
     parser.add_argument(

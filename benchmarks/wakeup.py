@@ -1,4 +1,5 @@
-"""At 500,000 drawers: what SessionStart costs, and how much a drawer in a new room adds."""
+"""At 500,000 drawers: what SessionStart and the commands on the work record cost, and how much
+a drawer in a new room adds."""
 
 import argparse
 import json
@@ -9,10 +10,11 @@ import uuid
 from pathlib import Path
 from statistics import mean, median
 
-from benchmarks.large_palace import palace_of
+from benchmarks.large_palace import add_work, palace_of
 from benchmarks.scratch import scratch_home
 from benchmarks.stop import seconds
 from mempalace.core.commands import own_command
+from tests.support.past import ERROR, QUESTION, RULE
 from tests.support.running import wait_for_background
 
 ROUNDS = 30
@@ -22,8 +24,8 @@ EXACT = {"MEMPALACE_BACKEND": "exact"}  # or the catch-up mine would build a Chr
 def session_start(palace, home, **fields):
     command = own_command("hook", "session-start", palace=palace.path)
     payload, env = json.dumps({"cwd": "/work/project-1", **fields}), {"HOME": str(home), **EXACT}
-    if len(subprocess.check_output(command, input=payload, env=env, text=True)) < 2000:
-        raise SystemExit("The hook gave no context.")
+    if RULE not in subprocess.check_output(command, input=payload, env=env, text=True):
+        raise SystemExit("The hook did not give the user's rule.")
     bare, starts = [], []
     for _ in range(ROUNDS):
         wait_for_background(palace.path)  # so that each start has to launch its catch-up mine
@@ -34,6 +36,26 @@ def session_start(palace, home, **fields):
         f"SessionStart ({fields['source']}): {median(starts) * 1000:.1f} ms, python -c pass "
         f"{median(bare) * 1000:.1f} ms, ratio {median(starts) / median(bare):.2f}"
     )
+
+
+def commands(palace, home):
+    asked = [
+        ("search", QUESTION, "--keyword"),
+        *(
+            ("log", "--limit", "20"),
+            ("why", "pool.py"),
+            ("how", "test"),
+            ("fix", ERROR),
+            ("rules",),
+        ),
+    ]
+    lines = [own_command(*each, "--wing", "project-1", palace=palace.path) for each in asked]
+    rounds = [
+        [seconds(line, env={"HOME": str(home)}) for line in lines] for _ in range(ROUNDS // 2)
+    ]
+    times = [*map(median, zip(*rounds, strict=True))]
+    for (name, *_), spent in zip(asked, times, strict=True):
+        print(f"{name}: {spent * 1000:.0f} ms, {spent / times[0]:.2f} of a keyword search")
 
 
 def growth(palace):
@@ -54,13 +76,14 @@ def growth(palace):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, help="a folder that keeps the palace between runs")
+    parser.add_argument("--real", type=Path, help="a folder of real transcripts to add")
     arguments = parser.parse_args()
     with scratch_home() as home:
         palace = palace_of(500_000, home, arguments.keep)
+        worked = add_work(palace, home, arguments.real)
         session_start(palace, home, source="startup")
-        session_start(
-            palace, home, source="compact", session_id=palace.sessions(limit=1)[0].session_id
-        )
+        session_start(palace, home, source="compact", session_id=worked)
+        commands(palace, home)
         growth(palace)
 
 

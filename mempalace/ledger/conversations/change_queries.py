@@ -113,12 +113,3 @@ def replies_around(ledger: Ledger, thread: int, first: int, entry: int, limit: i
                    ORDER BY abs(e.id - :entry) LIMIT :limit) ORDER BY 1"""
     given = {"thread": thread, "first": first, "entry": entry, "end": _END, "limit": limit}
     return [Spoken(*row) for row in ledger.execute(query, given)]
-
-
-def drawer_at(ledger: Ledger, message: int, position: int) -> str:
-    """The one that holds a character of a message."""
-    query = """SELECT name FROM (
-                   SELECT name, sum(stop - start) OVER (ORDER BY drawer) AS reach
-                   FROM spans JOIN drawers ON id = drawer WHERE message = ?)
-               ORDER BY reach <= ?, reach LIMIT 1"""
-    return str(ledger.execute(query, (message, position)).fetchone()[0])

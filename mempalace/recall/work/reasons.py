@@ -11,6 +11,7 @@ from mempalace.core.results.history import Quote
 from mempalace.ledger.conversations import change_queries
 from mempalace.ledger.conversations.change_queries import AppliedEdit, Spoken
 from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.recall_queries import place_of
 from mempalace.ledger.file.connection import Ledger
 
 PASTE = "paste"
@@ -56,7 +57,7 @@ def request_for(ledger: Ledger, thread: int, entry: int, exchange: int) -> tuple
         elif not said:
             said, role = prose.pasted_error(text), PASTE
         if said:
-            drawer = change_queries.drawer_at(ledger, prompt.message, text.find(said[:30]))
+            drawer = place_of(ledger, prompt.message, text.find(said[:30]))[0]
             return Quote(_bounded(said), role, drawer), prompt.entry
     return None, prompts[0].entry if prompts else 0
 
@@ -88,7 +89,7 @@ def reason_for(
     if not message:
         return None
     role = role if role == Role.PLAN else Role.ASSISTANT
-    return Quote(text, role, change_queries.drawer_at(ledger, message, start))
+    return Quote(text, role, place_of(ledger, message, start)[0])
 
 
 def _candidates(
