@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -47,6 +47,13 @@ class Exchange:
     @property
     def first(self) -> Entry:
         return self.steps[0].entry
+
+    def entries(self) -> Iterator[Entry]:
+        """With those of the subagents that have been read."""
+        for step in self.steps:
+            yield from () if step.thread else (step.entry, *step.results)
+            for each in step.inside or ():
+                yield from each.entries()
 
     def holds(self, drawer: str) -> bool:
         return any(step.holds(drawer) for step in self.steps)
@@ -94,7 +101,7 @@ class SessionReader:
             thread, wanted = place
             start = self._back(thread, wanted, _LEAD + 1)
         exchanges, later, messages = list[Exchange](), None, 0
-        for exchange in _grouped(browsing.entries(ledger, thread.id, start)):
+        for exchange in self._exchanges(thread, start):
             is_full = len(exchanges) >= _EXCHANGES or messages >= _MESSAGES
             if exchange.first.id >= stop if stop else is_full and exchange.first.id > wanted:
                 later = exchange.first.id
@@ -118,11 +125,12 @@ class SessionReader:
         if not (place := self._place_of(drawer)):
             raise NotFoundError("That exchange is not in this session; open the session again.")
         thread, start = place[0], self._back(*place, 1)
-        found, *following = islice(_grouped(browsing.entries(self._ledger, thread.id, start)), 2)
+        found, *following = islice(self._exchanges(thread, start), 2)
         self._add_subagents(thread, [found], read=True)
         found.steps = [s for s in found.steps if not s.thread or s.thread.agent in self._callers]
         before = self._drawer_of(thread.id, self._back(thread, start - 1, 1))
-        around = [each.first.drawers[0] for each in following] + [before] * (start > thread.first)
+        around = [step.entry.drawers[0] for each in following for step in each.steps[:2]]
+        around += [before] * (start > thread.first)
         return found, around + [self._parent_drawer(thread)] * (thread is not self._threads[0])
 
     def step(self, agent: str, entry: int) -> Step:
@@ -132,8 +140,32 @@ class SessionReader:
         if entry not in calls:
             raise NotFoundError("That message is no longer there; load the page again.")
         related = [e for e, call in calls.items() if e == entry or (call and call == calls[entry])]
-        steps = _paired([self._entry(thread.id, each) for each in related])
+        steps = self._steps(thread, [self._entry(thread.id, each) for each in related])
         return next((step for step in steps if step.entry.id == entry), steps[0])
+
+    def _exchanges(self, thread: Thread, start: int) -> Iterator[Exchange]:
+        held: list[Entry] = []
+        for entry in browsing.entries(self._ledger, thread.id, start):
+            if entry.opens and held:
+                yield Exchange(self._steps(thread, held))
+                held = []
+            held.append(entry)
+        if held:
+            yield Exchange(self._steps(thread, held))
+
+    def _steps(self, thread: Thread, entries: list[Entry]) -> list[Step]:
+        """A prompt typed while a tool ran puts its result in the next exchange; it moves back."""
+        steps: list[Step] = []
+        for step in _paired(entries):
+            entry = step.entry
+            if entry.call_id:
+                call, result = browsing.call_and_result(self._ledger, thread.id, entry.call_id)
+                if entry.id == result and steps and call < result:
+                    continue
+                if entry.id == call and result > entries[-1].id:
+                    step.results.append(self._entry(thread.id, result))
+            steps.append(step)
+        return steps
 
     def _thread(self, agent: str) -> Thread:
         found = (each for each in self._threads if not agent or each.agent == agent)
@@ -143,6 +175,9 @@ class SessionReader:
 
     def _place_of(self, drawer: str) -> tuple[Thread, int] | None:
         thread, entry = browsing.place_of(self._ledger, self._row, drawer) or (0, 0)
+        if entry and (found := self._entry(thread, entry)).role == Role.TOOL_RESULT:
+            call, result = browsing.call_and_result(self._ledger, thread, found.call_id or "")
+            entry = min(call, entry) if result == entry else entry
         return next(((each, entry) for each in self._threads if each.id == thread), None)
 
     def _back(self, thread: Thread, entry: int, count: int) -> int:
@@ -177,7 +212,7 @@ class SessionReader:
         return starts
 
     def _read_whole(self, thread: Thread) -> list[Exchange]:
-        exchanges = list(_grouped(browsing.entries(self._ledger, thread.id, 0)))
+        exchanges = list(self._exchanges(thread, 0))
         self._add_recalls(thread, exchanges)
         self._add_subagents(thread, exchanges, read=True)
         return exchanges
@@ -201,17 +236,6 @@ class SessionReader:
 def _holders(exchanges: list[Exchange]) -> dict[int, tuple[Exchange, Step]]:
     steps = [(each, step) for each in exchanges for step in each.steps]
     return {entry.id: (each, s) for each, s in steps for entry in (s.entry, *s.results)}
-
-
-def _grouped(entries: Iterable[Entry]) -> Iterator[Exchange]:
-    held: list[Entry] = []
-    for entry in entries:
-        if entry.opens and held:
-            yield Exchange(_paired(held))
-            held = []
-        held.append(entry)
-    if held:
-        yield Exchange(_paired(held))
 
 
 def _paired(entries: list[Entry]) -> list[Step]:

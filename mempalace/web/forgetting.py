@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -9,7 +10,7 @@ from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.json_lines import Record
 from mempalace.core.model import Role
 from mempalace.core.results.drawers import FACT
-from mempalace.core.results.maintenance import WHAT_REMAINS, Deletion
+from mempalace.core.results.maintenance import WHAT_REMAINS, Deletion, Glimpse
 from mempalace.core.results.sessions import Conversation
 from mempalace.palace import Palace
 
@@ -43,6 +44,7 @@ class Forgetting:
             self._kind = "exchange"
 
     def preview(self) -> Record:
+        deletion = self._delete(dry_run=True)
         return {
             "found": self._found,
             "kind": self._kind,
@@ -51,7 +53,8 @@ class Forgetting:
             "note": None if self._session else self._palace.notes.holding(self._name),
             "session": self._session and self._palace.browse.session(self._session),
             "given": self._given,
-            "deletion": self._delete(dry_run=True),
+            "deletion": deletion,
+            "others": [*self._others(deletion)],
             "what_remains": WHAT_REMAINS,
         }
 
@@ -60,6 +63,15 @@ class Forgetting:
         warnings = [*deletion.warnings, *filter(None, [self._palace.send_deletions()])]
         page, parameters = next(self._places())
         return page, {**parameters, "forgot": deletion.messages, "warning": " ".join(warnings)}
+
+    def _others(self, deletion: Deletion) -> Iterator[Glimpse]:
+        """An agent may write the end of one exchange and the start of the next as one record."""
+        if self._exchange:
+            shown = Counter((entry.role, entry.drawers[0]) for entry in self._exchange.entries())
+            for each in deletion.listed:
+                shown[each.role, each.drawer_id] -= 1
+                if shown[each.role, each.drawer_id] < 0:
+                    yield each
 
     def _delete(self, dry_run: bool) -> Deletion:
         return self._palace.forget(
@@ -74,9 +86,14 @@ class Forgetting:
         """Those that are left, the nearest first."""
         if self._kind == "diary entry":
             yield "/diary", {"offset": self._given.get("offset")}
+        for drawer in self._around:
+            with suppress(NotFoundError):
+                self._palace.drawer(drawer, context=0)
+                self._palace.browse.session(self._session)
+                yield "/session", {"id": self._session, "near": drawer}
         with suppress(NotFoundError):
             self._palace.browse.session(self._session)
-            yield "/session", {"id": self._session, "near": next(iter(self._around), "")}
+            yield "/session", {"id": self._session}
         with suppress(NotFoundError):
             self._palace.wings.find(self._wing)
             yield "/project", {"wing": self._wing}

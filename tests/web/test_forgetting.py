@@ -63,6 +63,24 @@ def test_nothing_goes_that_the_preview_did_not_show(palace, session, visit, page
     assert palace.sessions() == []
 
 
+def test_the_preview_has_what_lies_in_the_next_exchange(palace, session, visit, page):
+    tests = session.exchanges(30).prompt("Test it").call("Bash", {"command": "pytest"})
+    session.prompt("And be quick").result(tests, "7 walruses passed\n" * 99)
+    session.prompt("Release it").refuse("Bash", {"command": "git push"}, "Tag the heron first")
+    palace.mine(session.bash("git tag v1", "Tagged").exchanges(9, "later").path, embed=False)
+    visit(f"/session?at={palace.search('walruses')[0].id}")
+    expect(page.locator(".fold", has_text="pytest")).to_contain_text("7 walruses passed")
+    expect(page.locator(".fold.tool_result")).to_have_count(0)
+    forget(page, "Test it")
+    expect(page.locator(".preview")).to_contain_text("7 walruses passed")
+    page.get_by_text("Keep it").click()
+
+    forget(page, "Release it")
+    expect(page.locator(".others .typed")).to_have_text(["You Tag the heron first"])
+    page.get_by_text("Forget for good").click()
+    expect(page.locator(".gist", has_text="git tag v1")).to_be_in_viewport()
+
+
 def test_a_diary_entry(palace, visit, page):
     for text in ("2*3*4 is in __init__.py", "The walrus is hidden. " * 60):
         palace.notes.write_diary("claude", text, wing="shop")

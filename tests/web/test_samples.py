@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 
 from mempalace.core.wording import printable
+from mempalace.web.forgetting import Forgetting
 
 # As a reader would: on to the end, and every fold opened. `innerText` has only what is displayed.
 READ_ALL = """async () => {
@@ -76,3 +77,15 @@ def test_each_messages_words_are_shown_once_and_in_order(palace, samples, visit,
                 assert words(formatted) == words(message.text), message.uuid
             read.add((message.uuid, message.role, message.text))
     assert len(read) == saved.messages > 1000
+
+
+def test_a_preview_shows_as_many_messages_as_would_go(palace, samples):
+    palace.mine(samples / "coding/git-sync", samples / "recorded/transcripts", embed=False)
+    for session in palace.sessions():
+        with palace.browse.reading(session.session_id) as reader:
+            openers = [exchange.first.drawers[0] for exchange in reader.whole().exchanges]
+        for drawer in openers:
+            given = {"id": drawer, "session": session.session_id, "exchange": "1"}
+            preview = Forgetting(palace, given).preview()
+            shown = [*preview["exchange"].entries(), *preview["others"]]
+            assert len(shown) == len(preview["deletion"].listed), drawer

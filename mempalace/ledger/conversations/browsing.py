@@ -130,6 +130,15 @@ def call_ids(ledger: Ledger, thread: int, opener: int) -> dict[int, str | None]:
     return {entry: call for entry, call, _ in rows}
 
 
+def call_and_result(ledger: Ledger, thread: int, call_id: str) -> tuple[int, int]:
+    """Their entries, or two zeros unless the thread has both."""
+    query = """SELECT e.id, r.id FROM messages m CROSS JOIN calls c ON c.message = m.id
+               CROSS JOIN entries e ON e.message = m.id AND +e.thread = ?1
+               CROSS JOIN entries r ON r.message = c.result AND +r.thread = ?1
+               WHERE m.role = 'tool_call' AND m.call_id = CAST(?2 AS TEXT)"""
+    return ledger.execute(query, (thread, raw(call_id))).fetchone() or (0, 0)
+
+
 def entries(ledger: Ledger, thread: int, first: int) -> Iterator[Entry]:
     """From one entry on, read as they are asked for."""
     rows = ledger.execute(
