@@ -12,7 +12,7 @@ from mempalace.core.errors import ConfigError, ModelUnavailableError, PalaceErro
 from mempalace.core.processes import mine_in_background
 from mempalace.core.progress import Progress
 from mempalace.install import plan, predecessor
-from mempalace.vectors.embedders.loading import load_embedder
+from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder
 
 
 class Setup:
@@ -66,7 +66,8 @@ class Setup:
         try:
             load_embedder(self._config)
         except ModelUnavailableError:
-            progress.tell(f"Fetching the embedding model, {self._config.model}…")
+            if not lacking_runtime(self._config):
+                progress.tell(f"Fetching the embedding model, {self._config.model}…")
             try:
                 load_embedder(self._config, download=True)
             except ModelUnavailableError as error:

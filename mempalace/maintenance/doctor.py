@@ -25,7 +25,7 @@ from mempalace.ledger.search import vectors
 from mempalace.maintenance import failure_log
 from mempalace.vectors import index_maintenance
 from mempalace.vectors.contract import require_backend
-from mempalace.vectors.embedders.loading import load_embedder
+from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder
 from mempalace.vectors.folder import IndexFolder
 
 _MINE, _REPAIR = "mempalace mine", "mempalace repair"
@@ -151,7 +151,7 @@ def _model(ledger: Ledger, config: Config) -> Finding:
     try:
         embedder = load_embedder(config)
     except PalaceError as error:
-        return Finding("model", WARNING, str(error), _MINE)
+        return Finding("model", WARNING, str(error), None if lacking_runtime(config) else _MINE)
     try:
         warnings = [identity.check(space, embedder) for space in vectors.spaces(ledger)[-1:]]
     except PalaceError as error:

@@ -7,13 +7,14 @@ import shutil
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from importlib.util import find_spec
 
 from mempalace.core import disk, locks
 from mempalace.core.config import Config
 from mempalace.core.errors import IndexFailedError, LedgerBusyError
 from mempalace.core.hashing import digest
 from mempalace.core.progress import Progress
-from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.file.connection import Ledger, sqlite_version
 from mempalace.ledger.search import vectors
 from mempalace.ledger.search.vectors import Block, Space
 from mempalace.vectors.child import IndexChild
@@ -32,7 +33,12 @@ def backend_for(ledger: Ledger, config: Config) -> str:
         return config.backend
     spaces = vectors.spaces(ledger)
     is_large = spaces and vectors.count(ledger, spaces[0].id) > config.index_threshold
-    return "chroma" if is_large else EXACT
+    return "chroma" if is_large and _can_run_chroma() else EXACT
+
+
+def _can_run_chroma() -> bool:
+    """Some platforms have no build of it, and it refuses an SQLite before 3.35."""
+    return bool(find_spec("chromadb")) and sqlite_version() >= (3, 35)
 
 
 def usable_revision(config: Config, backend: str, space: Space) -> int:

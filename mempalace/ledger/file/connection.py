@@ -107,8 +107,12 @@ def ledger_path(palace: str) -> str:
     return platform.join(palace, "palace.sqlite3")
 
 
+def sqlite_version() -> tuple[int, ...]:
+    return tuple(map(int, sqlite3.sqlite_version.split(".")))
+
+
 def require_sqlite() -> None:
-    if tuple(map(int, sqlite3.sqlite_version.split("."))) < _OLDEST_SQLITE:
+    if sqlite_version() < _OLDEST_SQLITE:
         raise PalaceError(
             f"This Python has SQLite {sqlite3.sqlite_version}, and mempalace needs 3.34 or later; "
             "install it with another Python, such as one from uv or conda-forge."

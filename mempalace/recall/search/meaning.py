@@ -14,7 +14,7 @@ from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.search import conditions, vectors
 from mempalace.ledger.search.conditions import Where
 from mempalace.ledger.search.vectors import Space
-from mempalace.vectors.embedders.loading import load_embedder
+from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder
 
 if TYPE_CHECKING:
     from mempalace.vectors.embedders.base import Embedder, Vectors
@@ -30,6 +30,8 @@ _UNREADABLE, _TOKENS_PER_WORD = 0.1, 2.5
 # Once a paraphrase is known to have an answer, drawers this close may be it.
 _PLAUSIBLE = 0.15
 _FILTER_PROBE = 30  # with a filter, so many times the wanted number are tried before all are
+
+_NOTHING_EMBEDDED = "Searched by keyword only: nothing is embedded yet; run `mempalace mine`."
 
 
 class Meaning:
@@ -102,9 +104,8 @@ class MeaningIndex:
         waiting = vectors.count_pending(ledger, self._config.embed_everything)
         if not spaces:
             if waiting:
-                notes.append(
-                    "Searched by keyword only: nothing is embedded yet; run `mempalace mine`."
-                )
+                why = lacking_runtime(self._config)
+                notes.append(f"Searched by keyword only. {why}" if why else _NOTHING_EMBEDDED)
             return None
         try:
             with self._lock:

@@ -17,9 +17,12 @@ if TYPE_CHECKING:
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
-_RUNTIME = ("onnxruntime", "tokenizers")
 _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _VOCABULARY = "tokenizer.json"
+_NO_RUNTIME = (
+    "Search by meaning needs onnxruntime, which has no build for this Python on this kind of "
+    "machine; install mempalace with Python 3.13 to have it."
+)
 _FETCH_HINT = "run `mempalace mine` while online to fetch it"
 
 
@@ -32,7 +35,8 @@ def load_embedder(
     folder = config.model_path if model == config.model else ""
     try:
         if _runs_on_onnx(config, model):
-            _require_runtime()
+            if not find_spec("onnxruntime"):
+                raise ModelUnavailableError(_NO_RUNTIME)
             return _load_onnx_embedder(model, *_onnx_files(config, folder, download), threads)
         return _load_sentence_embedder(model, folder, download)
     except ModelUnavailableError:
@@ -56,14 +60,11 @@ def _runs_on_onnx(config: Config, model: str) -> bool:
     return config.embedder == "onnx"
 
 
-def _require_runtime() -> None:
-    """pyproject.toml leaves it out where it has no build."""
-    for name in _RUNTIME:
-        if not find_spec(name):
-            raise ModelUnavailableError(
-                f"Search by meaning needs {name}, which is left out where it has no build for the "
-                "Python and the processor; see docs/platforms.md for those that have one."
-            )
+def lacking_runtime(config: Config) -> str | None:
+    """Why no mine could embed here. pyproject.toml leaves onnxruntime out where it has no build."""
+    if config.model != DEFAULT_MODEL or config.embedder == "sentence-transformers":
+        return None
+    return None if find_spec("onnxruntime") else _NO_RUNTIME
 
 
 def _load_onnx_embedder(model: str, weights: str, vocabulary: str, threads: int) -> Embedder:
