@@ -246,6 +246,10 @@ class LiveAgent(Agent, ABC):
 
         return text(setups.entry(config, self.name).get("palace")) or None
 
+    def to_remember(self, config: Config) -> Record:
+        """More for its entry in our config, as `install` is about to change its settings."""
+        return {}
+
     def obstacle(self, config: Config) -> str:
         """What keeps it from running hooks that are installed, and how to end that."""
         return ""

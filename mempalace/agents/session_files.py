@@ -92,6 +92,11 @@ def is_subagent_transcript(path: str) -> bool:
     return name.startswith("agent-") and name.endswith(".jsonl")
 
 
+def is_prompt_log(path: str) -> bool:
+    """Gemini CLI's copy of what was typed, which release 0.1 took for a conversation."""
+    return path.endswith("/logs.json")
+
+
 def first_state(transcript: str, modified: int) -> Record:
     """What stands in for a session, folder or time that the records do not give."""
     parent, name = os.path.split(transcript)

@@ -10,15 +10,20 @@ from mempalace.agents.archive_reader import ArchiveReader
 from mempalace.agents.reading.formats import retranslated
 from mempalace.capture.forgotten import Forgotten
 from mempalace.core import platform
+from mempalace.core.json_lines import text
 from mempalace.core.model import Message
 from mempalace.ledger.conversations import archive, sources
 from mempalace.ledger.file.connection import Ledger
 
 
 class Replay:
-    """Takes a source's chunks in order. `time` stands in where its records give none."""
+    """Takes a source's chunks in order. `time` stands in where its records give none.
+
+    `retracted` gathers the uuids and titles that an earlier translator should not have given.
+    """
 
     def __init__(self, ledger: Ledger, path: str, time: int = 0) -> None:
+        self.retracted: set[str] = set()
         self._ledger = ledger
         self._transcript = session_files.transcript_of(path)
         self._forgotten = Forgotten(ledger)
@@ -32,7 +37,10 @@ class Replay:
             if isinstance(record, dict) and record.get(records.FORGOTTEN_FLAG):
                 yield None
             if kept and not records.is_padding(kept):
-                self.reader.read(retranslated(record, self.reader.state), offset)
+                again = retranslated(record, self.reader.state)
+                if again is not record and isinstance(again, dict) and records.RETRACTS in again:
+                    self.retracted.add(text(again[records.RETRACTS]))
+                self.reader.read(again, offset)
             yield from self.reader.messages
             self.reader.messages.clear()
             offset += len(line)

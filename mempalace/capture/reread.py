@@ -1,14 +1,16 @@
 """Reads sessions again from the archive, when today's readers make more of it than those that
 filed them. Each session is one transaction, with its forks, so this can be killed anywhere.
 
-No message is lost by it: one that the archive does not give again is filed from its stored text.
+No message is lost by it: one that the archive does not give again is filed from its stored text. If
+nobody said it, or it is a copy, it becomes a notification.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import groupby, product
 
+from mempalace.agents.session_files import is_prompt_log
 from mempalace.agents.stored_messages import StructureGiver
 from mempalace.capture.regroup import regroup
 from mempalace.capture.replay import Replay
@@ -17,9 +19,9 @@ from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record
 from mempalace.core.locks import give_way
-from mempalace.core.model import Message, Origin
+from mempalace.core.model import Message, Origin, Role
 from mempalace.core.progress import Progress
-from mempalace.ledger.conversations import archive, refiling, sources
+from mempalace.ledger.conversations import archive, refiling, sources, titles
 from mempalace.ledger.conversations.messages import MessageFiler
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
@@ -66,6 +68,7 @@ class _Reading:
         self._old = [*refiling.stored_messages(ledger, self._sessions)]
         self._slots: list[list[_Sourced]] = [[] for _ in self._old]
         self._replaced: set[int] = set()
+        self._retracted: set[str] = set()
         self._added: set[tuple[object, ...]] = set()
         self._unknown: dict[int, dict[str, int]] = {}
         self._index: dict[tuple[str, str, int], list[int]] = {}
@@ -77,7 +80,10 @@ class _Reading:
         self._names = {old["session_id"] for old in self._old}
         self._uuids = {old["uuid"] for old in self._old}
         for source, own in by_source.items():
-            self._place(source, self._replay(source, own))
+            if len(by_source) > 1 and is_prompt_log(sources.describe(ledger, source)[0]):
+                self._retracted |= {old["uuid"] for old in own}
+            else:
+                self._place(source, self._replay(source, own))
 
     def file(self, config: Config) -> None:
         ledger = self._ledger
@@ -85,6 +91,8 @@ class _Reading:
         def wing_for(origin: Origin, earlier: int) -> int:
             return wing_of_session(ledger, config, origin, None, earlier)
 
+        for name, title in product(self._names, self._retracted):
+            titles.withdraw(ledger, name, title)
         with refiling.emptied(ledger, self._sessions):
             for source, run in groupby(self._messages(), key=lambda each: each[0]):
                 MessageFiler(ledger, source, wing_for).file_all([message for _, message in run])
@@ -95,7 +103,10 @@ class _Reading:
         giver = StructureGiver()
         for number, (old, slot) in enumerate(zip(self._old, self._slots, strict=True)):
             if number not in self._replaced:
-                kept = giver.give(_as_message(old), old["work"] or {}, old["reader"])
+                stored = _as_message(old)
+                if stored.uuid in self._retracted:
+                    stored.role, stored.opens = Role.NOTIFICATION, False
+                kept = giver.give(stored, old["work"] or {}, old["reader"])
                 yield from ((old["source"], message) for message in kept)
             yield from slot
 
@@ -112,6 +123,7 @@ class _Reading:
                     yield message
             if not is_document:
                 self._unknown[source] = replay.reader.unknown
+        self._retracted |= replay.retracted
 
     def _place(self, source: int, replayed: Iterable[Message | None]) -> None:
         """A message that only today's reader finds stays out if it stands beside one that was

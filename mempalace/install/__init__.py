@@ -1,1 +1,1 @@
-"""Adds mempalace to Claude Code and to cron, and takes it out again."""
+"""Adds mempalace to an agent and to cron, and takes it out again."""

@@ -116,16 +116,10 @@ def _with_scope(config: Config, agent: LiveAgent, project: str | None, since: st
 
 
 def _with_agent(config: Config, agent: LiveAgent, since: str | None) -> Record:
-    record, entry = (
-        dict(config.installed),
-        {"folders": sorted(agent.history_roots(config)), "since": since},
-    )
-    _enter(
-        record,
-        setups.KEY,
-        agent.name,
-        entry | ({"palace": config.palace} if config.named_palace else {}),
-    )
+    record = dict(config.installed)
+    entry = {"folders": sorted(agent.history_roots(config)), "since": since}
+    entry |= {"palace": config.palace} if config.named_palace else {}
+    _enter(record, setups.KEY, agent.name, entry | agent.to_remember(config))
     return record
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from mempalace.agents import records, registry
 from mempalace.agents.reading.followed import BESIDE
-from mempalace.agents.session_files import holder
+from mempalace.agents.session_files import holder, is_prompt_log
 from mempalace.capture.mine_saver import MineSaver
 from mempalace.capture.screen import Screen
 from mempalace.core import model
@@ -55,7 +55,9 @@ def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
         try:
             file = holder(path)
             has_changed = appearance(os.stat(file)) != cursor.seen.partition(BESIDE)[0]
-            if file != path:  # a session in a database
+            if is_prompt_log(path) and cursor.kind == SourceKind.TRANSLATED:
+                is_same, is_unsaved = True, False
+            elif file != path:  # a session in a database
                 history = registry.live(cursor.state["format"].split()[0]).history(path)
                 is_unsaved = saver.lacks_any_of(history, history.read(SourceCursor()))
                 is_same = history.appearance() != cursor.seen or not is_unsaved

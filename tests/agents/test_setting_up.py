@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import tomllib
 
@@ -69,13 +70,16 @@ def servers_in(path):
     return jsonc.loads(path.read_text())["mcp" if path.stem == "opencode" else "mcpServers"]
 
 
-def trust_hooks():
+def trust_hooks(version=0):
     """As Codex notes it when the user agrees."""
     path = Codex.root() / "hooks.json"
     events = "session_start user_prompt_submit stop subagent_stop pre_compact session_end"
-    with (Codex.root() / "config.toml").open("a") as file:
-        for event in events.split():
-            file.write(f'\n[hooks.state."{path}:{event}:0:0"]\ntrusted_hash = "sha256:0"\n')
+    noted = (
+        f'\n[hooks.state."{path}:{event}:0:0"]\ntrusted_hash = "{event} {version}"\n'
+        for event in events.split()
+    )
+    config = Codex.root() / "config.toml"
+    config.write_text(re.sub(r"\n\[hooks.*\n.*\n", "", config.read_text()) + "".join(noted))
 
 
 def set_up_agents():
@@ -150,6 +154,10 @@ def test_doctor_follows_the_hooks_and_the_server(writer):
     assert (found.state, found.fix) == ("fault", f"mempalace install --agent {writer.agent}")
     assert "out of date" in found.detail
     install(writer)
+    if writer is Codex:
+        install(writer)
+        assert "changed since it was trusted" in finding(writer).detail
+        trust_hooks(version=1)
     assert finding(writer).state == "ok" and "/gone" not in hooks.read_text()
 
 

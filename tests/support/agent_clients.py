@@ -6,6 +6,7 @@ nothing else. The clients are those in `TEST_AGENT_CLIENTS`, a PATH that has Nod
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from mempalace import Palace
+from mempalace.agents import registry
 from tests.support.client import UNSHARE, bring_loopback_up
 from tests.support.mock_model import MockModel
 
@@ -24,14 +27,14 @@ _INHERITED = ("HOME", "TMPDIR", "HF_HOME", "HF_HUB_OFFLINE", "MEMPAL_SAVE_INTERV
 
 @dataclass
 class Launch:
-    """`first` and `again` are the arguments before a prompt, for a new and a resumed session.
+    """`start` are its arguments, which a prompt follows, after `-p` if it `takes_flag`.
     `calls` run `FAILING` and change `OLD` to `NEW`, and `search` asks our MCP server."""
 
     env: dict
-    first: list
-    again: list
+    start: list
     calls: list
     search: tuple
+    takes_flag: bool = True
 
 
 @dataclass
@@ -60,7 +63,7 @@ def codex(home, file, url):
     patch = f"*** Begin Patch\n*** Update File: {file.name}\n@@\n-{OLD}\n+{NEW}\n*** End Patch\n"
     calls = [("exec_command", {"cmd": FAILING}), ("apply_patch", patch)]
     search = ("mcp__mempalace/mempalace_search", SEARCH)
-    return Launch({"MOCK_KEY": KEY}, start, [*start, "resume", "--last"], calls, search)
+    return Launch({"MOCK_KEY": KEY}, start, calls, search, False)
 
 
 def gemini(home, file, url):
@@ -76,7 +79,7 @@ def gemini(home, file, url):
     calls = [("run_shell_command", {"command": FAILING}), ("replace", edit)]
     env = {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url}
     search = ("mcp_mempalace_mempalace_search", SEARCH)
-    return Launch(env, [*start, "-p"], [*start, "--resume", "latest", "-p"], calls, search)
+    return Launch(env, start, calls, search)
 
 
 def qwen(home, file, url):
@@ -94,7 +97,7 @@ def qwen(home, file, url):
     ]
     env = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{url}/v1", "OPENAI_MODEL": "mock"}
     search = ("mcp__mempalace__mempalace_search", SEARCH)
-    return Launch(env, [*start, "-p"], [*start, "--continue", "-p"], calls, search)
+    return Launch(env, start, calls, search)
 
 
 def opencode(home, file, url):
@@ -108,16 +111,15 @@ def opencode(home, file, url):
     ]
     # Otherwise each start waits for an `npm install` to give up.
     env = {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
-    return Launch(
-        env, ["run"], ["run", "--continue"], calls, ("mempalace_mempalace_search", SEARCH)
-    )
+    return Launch(env, ["run"], calls, ("mempalace_mempalace_search", SEARCH), False)
 
 
 def opencode2(home, file, url):
     edit = {"path": str(file), "oldString": OLD, "newString": NEW}
     start, calls = ["run", "--standalone"], [("shell", {"command": FAILING}), ("edit", edit)]
     search = ("execute", {"code": f"return tools.mempalace.mempalace_search({json.dumps(SEARCH)})"})
-    return Launch(opencode(home, file, url).env, start, [*start, "--continue"], calls, search)
+    env = opencode(home, file, url).env | {"WAIT": "10"}  # it does not wait for our server
+    return Launch(env, start, calls, search, False)
 
 
 def copilot(home, file, url):
@@ -128,7 +130,7 @@ def copilot(home, file, url):
         ("edit", {"path": str(file), "old_str": OLD, "new_str": NEW}),
     ]
     start, search = ["--allow-all-tools"], ("mempalace-mempalace_search", SEARCH)
-    return Launch(env, [*start, "-p"], [*start, "--continue", "-p"], calls, search)
+    return Launch(env, start, calls, search)
 
 
 def pi(home, file, url):
@@ -140,7 +142,7 @@ def pi(home, file, url):
     edit = {"path": str(file), "edits": [{"oldText": OLD, "newText": NEW}]}
     calls = [("bash", {"command": FAILING}), ("edit", edit)]
     env, search = {"PI_OFFLINE": "1"}, ("mcp__mempalace__mempalace_search", SEARCH)
-    return Launch(env, [*start, "-p"], [*start, "--continue", "-p"], calls, search)
+    return Launch(env, start, calls, search)
 
 
 CLIENTS = {
@@ -163,7 +165,7 @@ def play(name, project, turns):
     first also runs a command that fails, edits a file and searches the palace. Gives each turn's
     requests, as text."""
     (project / "app.conf").write_text(f"{OLD}\n")
-    (project / "check.sh").write_text("echo 'error: port 8080 is taken' >&2\nexit 3\n")
+    (project / "check.sh").write_text("sleep ${WAIT:-0}\necho 'error: port taken' >&2\nexit 3\n")
     result = subprocess.run(
         [*UNSHARE, sys.executable, "-m", __name__, json.dumps([name, str(project), turns])],
         cwd=Path(__file__).parents[2],
@@ -176,6 +178,12 @@ def play(name, project, turns):
     return json.loads(result.stdout)
 
 
+def _resuming(agent):
+    """The arguments of the command that we print for its latest session."""
+    session = Palace().sessions(agent=agent)[0].session_id
+    return shlex.split(registry.named(agent).resume_command(session, ""))[1:]
+
+
 def _play_here(name, project, turns):
     bring_loopback_up()
     mock, requests = MockModel(), []
@@ -184,9 +192,9 @@ def _play_here(name, project, turns):
     env |= {"PATH": f"{os.environ['TEST_AGENT_CLIENTS']}:/usr/bin:/bin", "LANG": "C.UTF-8"}
     for prompt, reply in turns:
         mock.script = [reply] if requests else [*launch.calls, launch.search, reply]
-        mock.requests = []
+        mock.requests, resume = [], _resuming(CLIENTS[name].agent) if requests else []
         result = subprocess.run(
-            [find(name), *(launch.again if requests else launch.first), prompt],
+            [find(name), *launch.start, *resume, *["-p"] * launch.takes_flag, prompt],
             cwd=project,
             env=env | launch.env,
             stdin=subprocess.DEVNULL,

@@ -12,11 +12,13 @@ from mempalace.agents.session_files import COMPRESSED, find_transcripts
 from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
 from mempalace.core.files import resolved
-from mempalace.core.json_lines import Record, text
+from mempalace.core.json_lines import Record, member, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import Edit
+
+_TRUSTED = "trusted"
 
 
 class CodexAgent(HookedAgent):
@@ -67,11 +69,21 @@ class CodexAgent(HookedAgent):
         return settings.server_edit(config, self._config_path(config), wanted)
 
     def obstacle(self, config: Config) -> str:
-        from mempalace.agents.codex import settings
+        from mempalace.agents.codex import trust
 
-        return settings.obstacle(
-            self._config_path(config), self.hooks_path(config), self.after_install
-        )
+        paths = self._config_path(config), self.hooks_path(config)
+        return trust.obstacle(*paths, self._trusted(config), self.after_install)
+
+    def to_remember(self, config: Config) -> Record:
+        from mempalace.agents.codex import trust
+
+        found = trust.commands_by_hash(self._config_path(config), self.hooks_path(config))
+        return {_TRUSTED: found | self._trusted(config)} if found else {}
+
+    def _trusted(self, config: Config) -> Record:
+        from mempalace.agents import setups
+
+        return member(setups.entry(config, self.name), _TRUSTED)
 
     def _config_path(self, config: Config) -> str:
         return platform.join(self.settings_folder(config), "config.toml")

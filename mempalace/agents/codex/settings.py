@@ -1,4 +1,4 @@
-"""Codex's config.toml: our server's table, and the user's trust in our hooks, which we only read.
+"""Codex's config.toml: our server's table.
 
 A TOML library would take the comments after our table for part of it, and remove them with it.
 """
@@ -9,10 +9,9 @@ import json
 import re
 import tomllib
 
-from mempalace.agents import hook_table, own_entries
+from mempalace.agents import own_entries
 from mempalace.agents.own_entries import SERVER
-from mempalace.agents.settings_edit import TextEdit, read_text, settings_in
-from mempalace.core import platform
+from mempalace.agents.settings_edit import TextEdit, read_text
 from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError
 from mempalace.core.json_lines import Record, member, without
@@ -22,13 +21,13 @@ _OUR_HEADING = rf"""\s*\[\s*{_SERVERS}\s*\.\s*["']?{SERVER}["']?\s*[\].]"""
 
 
 def server_edit(config: Config, path: str, wanted: bool) -> TextEdit | None:
-    earlier = member(_values(path, read_text(path)), _SERVERS).get(SERVER)
+    earlier = member(values_in(path, read_text(path)), _SERVERS).get(SERVER)
     if not own_entries.is_our_server(earlier) and (earlier or not wanted):
         return None
     entry = own_entries.plain_server(own_entries.server_command(config, earlier)) if wanted else {}
 
     def rewrite(text: str) -> str:
-        before = _values(path, text)
+        before = values_in(path, text)
         servers = member(before, _SERVERS)
         ours = member(servers, SERVER) | entry if wanted else None
         if ours == servers.get(SERVER):
@@ -46,24 +45,7 @@ def server_edit(config: Config, path: str, wanted: bool) -> TextEdit | None:
     return edit
 
 
-def obstacle(path: str, hooks_path: str, trust_step: str) -> str:
-    values = _values(path, read_text(path))
-    if member(values, "features").get("hooks") is False:
-        return f"features.hooks is false in {path}"
-    noted = member(member(values, "hooks"), "state")
-    for event, groups in member(settings_in(hooks_path), "hooks").items():
-        for number, group in enumerate(groups if isinstance(groups, list) else ()):
-            for index, hook in enumerate(hook_table.hooks_of(group)):
-                place = f"{re.sub(r'(?<=.)(?=[A-Z])', '_', event).lower()}:{number}:{index}"
-                state = member(noted, f"{hooks_path}:{place}")
-                state = state or member(noted, f"{platform.realpath(hooks_path)}:{place}")
-                is_on = state.get("trusted_hash") and state.get("enabled") is not False
-                if hook_table.is_ours(hook) and not is_on:
-                    return f"our {event} hook is not trusted or is off; {trust_step}"
-    return ""
-
-
-def _values(path: str, text: str) -> Record:
+def values_in(path: str, text: str) -> Record:
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))
     except tomllib.TOMLDecodeError as error:
@@ -72,7 +54,7 @@ def _values(path: str, text: str) -> Record:
 
 def _parts(text: str) -> tuple[Record, Record, object] | None:
     try:
-        servers = member(values := _values("", text), _SERVERS)
+        servers = member(values := values_in("", text), _SERVERS)
     except ConfigError:
         return None
     return without(values, _SERVERS), without(servers, SERVER), servers.get(SERVER)
@@ -94,7 +76,7 @@ def _with_entry(text: str, entry: Record) -> str:
         if is_heading := statement.lstrip().startswith("["):
             heading = re.match(_OUR_HEADING, statement)
             is_ours, is_main = bool(heading), bool(heading and heading[0].endswith("]"))
-        keys = _values("", statement).keys()
+        keys = values_in("", statement).keys()
         if is_heading and is_main and entry:
             kept += [statement, _lines(entry, "\r\n" if "\r\n" in text else "\n")]
         elif not (is_main and keys & entry.keys() if entry else is_ours and keys):

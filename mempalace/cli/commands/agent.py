@@ -59,7 +59,7 @@ def recall(
 @click.command()
 @click.option("--read-only", is_flag=True, help="Leave out the tools that write.")
 def mcp(read_only: bool) -> None:
-    """Run the MCP server on stdio. `install` registers it with Claude Code."""
+    """Run the MCP server on stdio. `install` registers it with each agent."""
     from mempalace.mcp_server.server import serve
 
     serve(named_palace(), read_only)
@@ -67,7 +67,7 @@ def mcp(read_only: bool) -> None:
 
 @click.command()
 def instructions() -> None:
-    """Print a section on using the memory, for your CLAUDE.md."""
+    """Print a section on using the memory, for your CLAUDE.md or AGENTS.md."""
     say(CLAUDE_MD)
 
 
@@ -76,10 +76,10 @@ def instructions() -> None:
     "arguments", nargs=-1, metavar="stop|precompact|session-start|session-end|prompt|tool|subagent"
 )
 def hook(arguments: tuple[str, ...]) -> None:
-    """Run a hook, with Claude Code's JSON on stdin.
+    """Run a hook, with the agent's JSON on stdin.
 
     Typed in a terminal, it saves this project's latest session. The form
-    `hook run --hook NAME --harness claude-code` does the same.
+    `hook run --hook NAME --harness claude-code` does the same; `--harness` names another agent.
     """
     from mempalace.hooks import runner
 

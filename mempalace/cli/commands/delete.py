@@ -103,7 +103,7 @@ def nuke(yes: bool, dry_run: bool) -> None:
         say(f"There is no palace in {palace.path}.")
         return
     say("\n  ".join(["This deletes every saved session, note and fact, in:", *files]))
-    say("Claude Code's own transcripts, backups and other programs' files are not touched.")
+    say("The agents' own transcripts, backups and other programs' files are not touched.")
     if is_confirmed("Delete it?", yes, dry_run):
         palace.maintenance.nuke()
         say("The palace is empty.")

@@ -35,9 +35,9 @@ def mine(
 ) -> int:
     """Save conversations, or a project's files, and embed them.
 
-    A PATH is a file or a folder: transcripts of Claude Code, Codex or Gemini CLI, a ChatGPT or
-    Claude.ai export, chat logs, or code and notes. With no PATH, this mines Claude Code's own
-    folder, as far as `install` covered it. It is safe to interrupt and to repeat.
+    A PATH is a file or a folder: a coding agent's transcripts, a ChatGPT or Claude.ai export, chat
+    logs, or code and notes. With no PATH, this mines the history of each agent on this machine,
+    within the limits given to `install`. It is safe to interrupt and to repeat.
     """
     with TerminalProgress(quiet) as progress:
         report = open_palace().mine(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 OK, WARNING, FAULT = "ok", "warning", "fault"
 WHAT_REMAINS = (
-    "Tool output in which mempalace quoted the text goes too, whole. Not touched: Claude Code's "
+    "Tool output in which mempalace quoted the text goes too, whole. Not touched: the agents' "
     "own transcripts, backups, a damaged ledger that `repair` kept, and facts, notes and other "
     "messages that repeat or paraphrase the text."
 )

@@ -26,6 +26,13 @@ def set_title(ledger: Ledger, title: Title, insist: bool = False) -> None:
     )
 
 
+def withdraw(ledger: Ledger, session_name: str, text: str) -> None:
+    """If that is its title, it has none from now on."""
+    query = """UPDATE sessions SET title = '', title_rank = 0
+               WHERE name = ? AND title = CAST(? AS TEXT) AND title_rank = ?"""
+    ledger.execute(query, (session_name, raw(_one_line(text)), Title.GENERATED))
+
+
 def is_wanted(ledger: Ledger, session: int) -> bool:
     """Whether it has none yet, only a stand-in, or one that an earlier release let pass."""
     query = "SELECT 1 FROM sessions WHERE id = ? AND (NOT title_rank OR instr(title, ?) = 1)"
