@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import traceback
 from contextlib import ExitStack, redirect_stdout, suppress
 from sys import stderr
-from typing import Any
+from typing import Any, NoReturn
 
 from mcp import MCPError, types
 from mcp.server import Server
@@ -99,8 +100,8 @@ class Handlers:
         return self._palace
 
 
-def serve(path: str | None, read_only: bool) -> None:
-    """Run until stdin closes."""
+def serve(path: str | None, read_only: bool) -> NoReturn:
+    """Run until stdin closes, and end the process."""
     handlers = Handlers(path, read_only)
     server: Server[Any] = Server(
         "mempalace",
@@ -122,6 +123,7 @@ def serve(path: str | None, read_only: bool) -> None:
         with suppress(PalaceError):  # each call reports a wrong config
             stack.enter_context(handlers.palace().recall.lend_model())
         asyncio.run(run())
+    os._exit(0)  # the interpreter's clean-up crashes if a thread is still loading the model
 
 
 def _listed(tool: Tool) -> types.Tool:

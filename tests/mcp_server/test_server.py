@@ -210,3 +210,10 @@ def test_a_long_note_is_not_replaced_by_one_of_its_parts(server):
     assert server("list_wings") == {"wings": {"shop": added["chunks"]}}
     server("update_drawer", **edit, whole=True)
     assert server("list_wings") == {"wings": {"shop": 1}}
+
+
+def test_it_ends_cleanly_while_the_model_is_still_loading(model, palace, session):
+    palace.mine(session.exchange("Hello").path)
+    for _ in range(5):
+        result = subprocess.run([*MEMPALACE, "mcp"], input=b"", capture_output=True)
+        assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
