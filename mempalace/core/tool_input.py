@@ -78,6 +78,8 @@ def gist(arguments: object, folder: str) -> str:
     """A line that says what a call was about, with paths as seen from a folder."""
     files = ", ".join(patched_files(arguments))
     told = files or command_of(arguments) or argument(arguments, *_TELLING)
+    if folder and told.startswith("cd "):  # going to where it is already says nothing
+        told = re.sub(rf"\Acd (['\"]?){re.escape(folder)}/?\1 *(?:&&|;|\n)", "", told)
     return " ".join(told[: 4 * _LONGEST_GIST].replace(f"{folder}/", "").split())[:_LONGEST_GIST]
 
 

@@ -17,7 +17,7 @@ WEEKS = 53
 SHADES = 4
 STATES = {"current": "Hold now", "future": "Yet to begin", "past": "Ended"}  # of facts
 
-_SPARK_WEEKS = 26
+_SPARK_WEEKS = 52
 _MOST_WINGS, _MOST_ROOMS = 40, 18
 
 
@@ -65,8 +65,14 @@ class Bar(NamedTuple):
     right: float
 
 
-def timeline(facts: list[Fact]) -> tuple[list[Bar], list[tuple[float, str]]]:
-    """A bar for each fact, and the place and label of each tick. An open end runs to the edge."""
+class Timeline(NamedTuple):
+    bars: list[Bar]
+    ticks: list[tuple[float, str]]  # the place and label of each
+    today: float
+
+
+def timeline(facts: list[Fact]) -> Timeline:
+    """An open end runs to the edge."""
     periods = [
         (
             parse_period(fact.valid_from).start if fact.valid_from else None,
@@ -92,7 +98,7 @@ def timeline(facts: list[Fact]) -> tuple[list[Bar], list[tuple[float, str]]]:
     ticks = [
         (at, clock.to_local(first + length * at // 100)[:digits]) for at in (10, 30, 50, 70, 90)
     ]
-    return bars, [(float(at), label) for at, label in ticks]
+    return Timeline(bars, [(float(at), label) for at, label in ticks], place(known[0], 0))
 
 
 @dataclass

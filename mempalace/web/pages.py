@@ -169,9 +169,9 @@ class Pages:
             and chosen["fact"] in ("", f"{FACT}-{fact.id}")
         ]
         page = _page_of("facts", found[offset:], offset)
-        bars, ticks = charts.timeline(page["facts"])
+        chart = charts.timeline(page["facts"])._asdict()
         counts = {"total": len(every), "passing": len(found), "states": charts.STATES}
-        return {"entity": entity, "bars": bars, "ticks": ticks, "chosen": chosen, **counts, **page}
+        return {"entity": entity, "chosen": chosen, **chart, **counts, **page}
 
     def graph(self, given: Parameters) -> Record:
         tunnels = self._palace.graph.tunnels()

@@ -33,7 +33,7 @@ def test_each_step_says_how_it_came_out(session, read, page):
     change = {"file_path": "/work/shop/ci.yml", "old_string": old, "new_string": new}
     session.prompt("Describe it").tool("Edit", change, "Updated")
     session.tool("Edit", change, "String not found", is_error=True).refuse("Edit", change, "No")
-    session.tool("Bash", {"command": "make"}, "Exit code 2\nno rule", is_error=True)
+    session.tool("Bash", {"command": "cd /work/shop && make"}, "Exit code 2\nno", is_error=True)
     session.result("toolu_early", "an early heron\n" * 200)
     session.reply({"type": "tool_use", "id": "toolu_early", "name": "Read", "input": {}})
     session.call("Edit", change)
@@ -50,7 +50,7 @@ def test_each_step_says_how_it_came_out(session, read, page):
     expect(applied.locator("del, .outcome, .caption")).to_have_count(0)
     expect(failed.locator(".outcome, .caption")).to_have_text(["failed", "Not applied"])
     expect(refused.locator(".outcome, .caption")).to_have_text(["refused", "Not applied"])
-    expect(command.locator(".outcome")).to_have_text("failed, exit 2")
+    expect(command.locator(".outcome, .gist")).to_have_text(["failed, exit 2", "make"])
     expect(early.locator(".output")).to_contain_text("an early heron")
     expect(unanswered.locator(".caption")).to_have_text("Not known to be applied")
     expect(rewound.locator("ins")).to_have_attribute("data-line", "2")
