@@ -70,7 +70,11 @@ def home(tmp_path, monkeypatch, home_name, no_agent_on_the_path):
     )
     crontab.chmod(0o755)
     variables = {"HOME": home, "TMPDIR": home / "tmp", "HF_HOME": home / "hf", "TZ": "UTC"}
-    variables |= {"USERPROFILE": home, "TEMP": home / "tmp"}
+    variables |= {
+        "USERPROFILE": home,
+        "TEMP": home / "tmp",
+        "MEMPALACE_CLAUDE_POLICY": home / "etc",
+    }
     for name, value in {**variables, "HF_HUB_OFFLINE": 1, "COLUMNS": 100}.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.setenv("PATH", str(home / "bin"), prepend=os.pathsep)

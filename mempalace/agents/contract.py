@@ -254,6 +254,16 @@ class LiveAgent(Agent, ABC):
         """What keeps it from running hooks that are installed, and how to end that."""
         return ""
 
+    def hindrances(self, config: Config, project: str | None) -> list[Finding]:
+        """For `install`: the settings that turn our hooks or our server off."""
+        from mempalace.agents import own_entries
+
+        return own_entries.hindrances(self, config)
+
+    def with_own_scopes(self, config: Config) -> Config:
+        """The config, limited to the projects in which it was set up by other means than ours."""
+        return config
+
     def check(self, config: Config) -> list[Finding]:
         """For `doctor`: whether the hooks and the server are installed, and run."""
         from mempalace.agents import own_entries

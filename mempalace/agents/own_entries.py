@@ -91,6 +91,11 @@ def check(agent: LiveAgent, config: Config) -> list[Finding]:
     return [Finding(name, OK, f"installed in {hooks.path}, and the hooks run")]
 
 
+def hindrances(agent: LiveAgent, config: Config) -> list[Finding]:
+    obstacle = "" if agent.after_install else agent.obstacle(config)  # or it is told as a step
+    return [Finding("hooks", FAULT, f"no hook runs: {obstacle}")] * bool(obstacle)
+
+
 def _state(edit: Edit) -> str:
     return f"{'out of date in' if edit.is_update else 'missing from'} {edit.path}"
 

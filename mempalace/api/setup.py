@@ -11,6 +11,7 @@ from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError, ModelUnavailableError, PalaceError
 from mempalace.core.processes import mine_in_background
 from mempalace.core.progress import Progress
+from mempalace.core.results.maintenance import Finding
 from mempalace.install import plan, predecessor
 from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder
 
@@ -61,6 +62,10 @@ class Setup:
 
     def removal(self) -> plan.Plan:
         return plan.removal(self._config, self.agent, self._project)
+
+    def hindrances(self) -> list[Finding]:
+        """The agent's own settings that turn our hooks or our server off."""
+        return self.agent.hindrances(self._config, self._project)
 
     def fetch_model(self, progress: Progress) -> bool:
         try:

@@ -76,6 +76,7 @@ class Mine:
         all_agents: bool = True,
     ) -> MineReport:
         ledger, config, report, scoped = self._ledger, self._config, self._report, not paths
+        config = registry.DEFAULT.with_own_scopes(config)
         found = (
             discovery.configured(config, all_agents and not automatic)
             if scoped

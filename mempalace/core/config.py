@@ -255,6 +255,27 @@ def location_variables() -> dict[str, str]:
     return {name: _absolute(os.environ[name]) for name in names if os.environ.get(name)}
 
 
+def plain_variables() -> dict[str, str]:
+    """The settings made in the environment that bear on a mine, and may be shown."""
+    names = ("MEMPALACE_BACKEND", "HF_HUB_OFFLINE", "XDG_CACHE_HOME")
+    found = location_variables() | {
+        name: os.environ[name] for name in names if os.environ.get(name)
+    }
+    model = os.environ.get("MEMPALACE_MODEL")
+    return found | ({"MEMPALACE_MODEL": full_model_name(model)} if model else {})
+
+
+def secret_variables() -> dict[str, str]:
+    """Those that may hold a password."""
+    starts = ("MEMPALACE_SYNC_URL", "MEMPALACE_INDEX_URL", "HF_ENDPOINT", "PG")
+    return {name: value for name, value in os.environ.items() if value and name.startswith(starts)}
+
+
+def adopt_variables(path: str) -> None:
+    """Set those of a JSON file in this process's environment."""
+    os.environ.update({name: str(value) for name, value in read_json_object(path).items()})
+
+
 def _expanded(entry: str) -> str:
     """A variable that is unset or empty stays as it is written."""
     entry = entry.strip().strip("\u200b\ufeff")

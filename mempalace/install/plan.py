@@ -17,7 +17,7 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.files import encode_json
 from mempalace.core.json_lines import Record, member, without
 from mempalace.core.projects import closest_scope
-from mempalace.install import cron
+from mempalace.install import schedule
 from mempalace.ledger.file.connection import require_sqlite
 
 
@@ -28,8 +28,17 @@ class Plan:
     server: Edit | None  # None if the MCP server is left as it is
     scope: str
     record: Record  # what the config remembers of installations
-    crontab: tuple[str, str] = ("", "")  # before and after
+    jobs: schedule.Change | None = None
     cut_off: int | None = None  # after an installation, the time before which sessions stay out
+
+    @property
+    def crontab(self) -> tuple[str, str]:
+        """The scheduler's table, before and after."""
+        return (self.jobs.before, self.jobs.after) if self.jobs else ("", "")
+
+    @property
+    def scheduler(self) -> str:
+        return self.jobs.scheduler.name if self.jobs else ""
 
     @property
     def changes_crontab(self) -> bool:
@@ -42,7 +51,7 @@ class Plan:
                 self.config.file,
                 (_json(_wrapped(self.config.installed)), _json(_wrapped(self.record))),
             ),
-            ("crontab", self.crontab),
+            (self.scheduler, self.crontab),
             *([(self.server.path, self.server.texts())] if self.server else ()),
         ]
         return "".join(
@@ -61,8 +70,8 @@ class Plan:
             self.server.apply(
                 back_up=not (self.edit.changes and self.edit.path == self.server.path)
             )
-        if self.changes_crontab:
-            cron.write(self.crontab[1])
+        if self.jobs:
+            self.jobs.apply()
         self._store_record()
         return backup
 
@@ -94,13 +103,11 @@ def installation(
     else:
         since = _agents_cut_off(config, agent, backfill)
         record = _with_agent(config, agent, since)
-    crontab = ("", "")
+    jobs = None
     if with_cron or record.get("cron"):
-        # Cron does not have the user's environment, which may be what names the palace.
-        line = cron.line(config.palace if config.palace_is_overridden else None)
-        crontab = (table := cron.read(), cron.replaced(table, line))
+        jobs = schedule.adding(config, _palaces(config.installed) - _palaces(record))
         record["cron"] = True
-    return Plan(config, edit, server, scope_of(project), record, crontab, clock.parse(since))
+    return Plan(config, edit, server, scope_of(project), record, jobs, clock.parse(since))
 
 
 def _with_scope(config: Config, agent: LiveAgent, project: str | None, since: str | None) -> Record:
@@ -149,10 +156,17 @@ def removal(config: Config, agent: LiveAgent, project: str | None) -> Plan:
     record = record if record.get("scopes") else {}
     if agents:
         record |= {setups.KEY: agents} | ({"cron": True} if config.installed.get("cron") else {})
-    crontab = ("", "")
-    if config.installed.get("cron") and not record:
-        crontab = (table := cron.read(), cron.replaced(table, None))
-    return Plan(config, edit, server, scope, record, crontab)
+    jobs, unused = None, _palaces(config.installed) - _palaces(record)
+    if config.installed.get("cron") and (unused or not record):
+        jobs = schedule.removing(config, unused if record else None)
+    return Plan(config, edit, server, scope, record, jobs)
+
+
+def _palaces(record: Record) -> set[str | None]:
+    """Those that are saved into. None stands for the configured one."""
+    named = [member(record, "palaces").get(scope) for scope in member(record, "scopes")]
+    agents = member(record, setups.KEY)
+    return {*named, *(member(agents, name).get("palace") for name in agents)}
 
 
 def scope_of(project: str | None) -> str:

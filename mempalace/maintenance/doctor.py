@@ -121,6 +121,7 @@ def _derived_problem(ledger: Ledger) -> str | None:
 
 
 def _unsaved(ledger: Ledger, config: Config) -> Finding:
+    config = registry.DEFAULT.with_own_scopes(config)
     saver, emptied, unsaved = Saver(ledger, config, scoped=True), metadata.emptied(ledger), 0
     for agent in (each for each in registry.all_live() if each.is_set_up(config)):
         saver.coverage = setups.coverage(config, agent.name)

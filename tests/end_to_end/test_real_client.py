@@ -136,14 +136,16 @@ def test_an_instruction_survives_a_compaction(client, project):
 @pytest.mark.parametrize("also_installed", [False, True])
 def test_the_plugin_saves_and_injects_once(client, palace, project, home, also_installed):
     plugin = home / "plugin"
-    for name in (".claude-plugin", "hooks", "mempalace"):
+    for name in (".claude-plugin", "hooks", "plugin"):
         shutil.copytree(ROOT / name, plugin / name)
     (plugin / ".venv").symlink_to(sys.prefix)
     for manifest in ("plugin.json", "marketplace.json"):
         validate = [client, "plugin", "validate", plugin / ".claude-plugin" / manifest]
         output = subprocess.check_output([*UNSHARE, *validate], env={"HOME": str(home)}, text=True)
         assert output.lower().endswith("validation passed\n")  # and not "passed with warnings"
-    assert json.loads((plugin / ".claude-plugin/plugin.json").read_text())["version"] == __version__
+    outer, inner = (json.loads(each.read_text()) for each in sorted(plugin.rglob("plugin.json")))
+    assert outer == inner | {"hooks": "./plugin/hooks/hooks.json", "version": __version__}
+    assert inner["version"] == __version__
     if also_installed:
         run("install", "--no-mcp")
     flags = ["--plugin-dir", str(plugin), "--allowedTools", "mcp__plugin_mempalace_mempalace"]
@@ -154,6 +156,53 @@ def test_the_plugin_saves_and_injects_once(client, palace, project, home, also_i
     assert said(palace, report["sessions"][0]) == ["Where do refunds live?", DECISION]
     assert json.dumps(first["messages"]).count(DECISION) == 1
     assert DECISION in tool_result(second)
+
+
+@pytest.mark.parametrize("scope", ["project", "user"])
+def test_an_installed_plugin_keeps_to_its_scope(client, palace, project, home, new_session, scope):
+    clone = home / "my clone"
+    for name in (".claude-plugin", "hooks", "plugin"):
+        shutil.copytree(ROOT / name, clone / name)
+    (clone / ".venv").symlink_to(sys.prefix)
+    earlier, elsewhere = new_session(project).exchanges(1), new_session().exchanges(1)
+    for step in (["marketplace", "add", clone], ["install", "mempalace@mempalace", "-s", scope]):
+        env = {"HOME": str(home), "TMPDIR": str(home / "tmp")}
+        subprocess.run([*UNSHARE, client, "plugin", *step], cwd=project, env=env, check=True)
+    (copy,) = home.glob(".claude/plugins/cache/mempalace/mempalace/*")
+    assert {each.name for each in copy.iterdir()} <= {".claude-plugin", "hooks"}
+
+    (session,) = drive(client, project, [("Where do refunds live?", [DECISION])])["sessions"]
+    wait_for_background(palace.path)
+    palace.mine(embed=False)
+    expected = {session, earlier.session, *[elsewhere.session] * (scope == "user")}
+    assert {each.session_id for each in palace.sessions()} == expected
+    states = {each.check: each.state for each in palace.maintenance.doctor()}
+    assert {states[name] for name in ("hooks", "mcp", "transcripts")} == {"ok"}
+
+
+@pytest.mark.parametrize(
+    ("user", "local", "disabled"),
+    [
+        ({}, {"disableAllHooks": True, "deniedMcpServers": [{"serverName": "mempalace"}]}, []),
+        ({"disableAllHooks": True}, {"disableAllHooks": False}, ["mempalace"]),
+        ({"allowedMcpServers": [{"serverName": "other"}]}, {}, []),
+        ({"allowedMcpServers": []}, {"allowedMcpServers": [{"serverName": "mempalace"}]}, []),
+    ],
+)
+def test_doctor_agrees_with_the_client_on_what_is_off(client, project, home, user, local, disabled):
+    for path, values in {
+        home / ".claude/settings.json": user,
+        project / ".claude/settings.local.json": local,
+        home / ".claude.json": {"projects": {str(project): {"disabledMcpServers": disabled}}},
+    }.items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps(values))
+    run("install")
+    report = drive(client, project, [("Hello", ["Hi."])])
+    found = run_json("doctor", cwd=project, status=int(not report["hooks"]))
+    is_ok = {each["check"]: each["state"] == "ok" for each in found}
+    assert is_ok["hooks"] == bool(report["hooks"])
+    assert is_ok["mcp"] == ("mcp__mempalace__" in json.dumps(report["requests"]))
 
 
 @pytest.mark.parametrize("forget", [False, True])

@@ -10,7 +10,7 @@ from mempalace.agents import session_files
 from mempalace.agents.contract import History, HookAnswer, HookPayload, LiveAgent
 from mempalace.agents.session_files import find_transcripts, folder_name
 from mempalace.core import platform
-from mempalace.core.config import Config
+from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.files import resolved
 from mempalace.core.json_lines import Record, member, text
 from mempalace.core.model import Client
@@ -121,14 +121,29 @@ class ClaudeCode(LiveAgent):
 
     def is_set_up(self, config: Config) -> bool:
         """The plugin and hooks that were copied by hand leave no note in our config."""
-        from mempalace.agents.claude_code import hook_settings
+        from mempalace.agents.claude_code import levels
 
         if config.scopes or not config.installed.get("agents") or self.has_hook(config, "stop"):
             return True
-        plugins = (
-            each.get("enabledPlugins") for _, each in hook_settings.settings_in_force(config)
-        )
-        return any(isinstance(each, dict) and each.get("mempalace@mempalace") for each in plugins)
+        return levels.Levels(config, None).has_plugin or bool(levels.plugin_projects(config))
+
+    def with_own_scopes(self, config: Config) -> Config:
+        from copy import copy
+
+        from mempalace.agents.claude_code import hook_settings, levels
+
+        projects = levels.plugin_projects(config)
+        if not projects or EVERY_PROJECT in config.scopes:
+            return config
+        if config.scopes and not config.is_everyday_palace:  # which is the plugin's
+            return config
+        if any(hook_settings.our_commands(each) for _, each in levels.Levels(config, None).all):
+            return config
+        limited = copy(config)
+        limited.scopes = {
+            each: config.other_scopes.get(each, 0) for each in projects
+        } | config.scopes
+        return limited
 
     def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> SettingsEdit:
         from mempalace.agents.claude_code import hook_settings
@@ -149,6 +164,11 @@ class ClaudeCode(LiveAgent):
         from mempalace.agents.claude_code import hook_checks
 
         return [hook_checks.hooks(config), hook_checks.server(config)]
+
+    def hindrances(self, config: Config, project: str | None) -> list[Finding]:
+        from mempalace.agents.claude_code import hook_checks
+
+        return hook_checks.hindrances(config, project)
 
     def restore_path(self, config: Config, original: str, name: str, folder: str) -> str:
         """Where it was, if that is in Claude Code's folder, or else where the client will look."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 
 from mempalace.agents.claude_code import hook_settings, mcp_settings
+from mempalace.agents.claude_code.levels import Levels, plugin_installations, plugin_projects
 from mempalace.core import platform, projects
 from mempalace.core.commands import spelled, to_type
 from mempalace.core.config import EVERY_PROJECT, Config, child_environment
@@ -12,42 +14,93 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.files import is_within, read_json_object
 from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding
 
+_REPEAT = b'{"stop_hook_active": true}'  # a hook answers this at once, and touches nothing
 _Command = str | list[str]
 
 
 def hooks(config: Config) -> Finding:
-    paths = {EVERY_PROJECT: hook_settings.settings_path(config, None)}
-    for folder in sorted({platform.getcwd(), *config.scopes} - {EVERY_PROJECT}):
-        paths[folder] = hook_settings.settings_path(config, folder)
-    try:
-        for scope, path in paths.items():
-            values = read_json_object(path)
-            if values.get("disableAllHooks"):
-                return Finding("hooks", FAULT, f"disableAllHooks is set in {path}")
-            if commands := hook_settings.our_commands(values):
-                return _installed_hooks(config, path, commands, _install(scope))
-            if _has_plugin(values):
-                return Finding("hooks", OK, "from the plugin")
-    except PalaceError as error:
-        return Finding("hooks", FAULT, str(error))
+    """As they are in the current folder, and in each project that was set up by itself."""
+    found = [each for folder in _folders(config) if (each := _hooks_in(config, folder))]
+    if found:
+        return min(found, key=lambda each: (FAULT, WARNING, OK).index(each.state))
     scope = _chosen_scope(config)
-    return Finding("hooks", FAULT, f"none of ours in {paths[scope]}", _install(scope))
+    path = hook_settings.settings_path(config, None if scope == EVERY_PROJECT else scope)
+    return Finding("hooks", FAULT, f"none of ours in {path}", _install(scope))
 
 
 def server(config: Config) -> Finding:
-    project = projects.find_project(platform.getcwd(), config).root
+    fix, found = _install(_chosen_scope(config)), []
     try:
-        command = mcp_settings.registered(config.claude_state_file, [None, project, *config.scopes])
-        if _has_plugin(read_json_object(hook_settings.settings_path(config, None))):
-            return Finding("mcp", OK, "from the plugin")
+        for folder in _folders(config):
+            levels, command = Levels(config, folder), _server_in(config, folder)
+            ways = [*[command] * bool(command), *[None] * levels.has_plugin]
+            if ways and all(reasons := [levels.why_no_server(way) for way in ways]):
+                return _without_server(str(reasons[0]))
+            found += ways
     except PalaceError as error:
         return Finding("mcp", WARNING, str(error))
-    fix = _install(_chosen_scope(config))
-    if not command:
+    if not found:
         return Finding("mcp", WARNING, "not registered, so Claude cannot search", fix)
+    if not (command := found[0]):
+        return Finding("mcp", OK, "from the plugin")
     if not _answers(command, b"", b""):
         return Finding("mcp", FAULT, f"this does not run: {spelled(command)}", fix)
     return Finding("mcp", OK, "registered, and it starts")
+
+
+def hindrances(config: Config, project: str | None) -> list[Finding]:
+    folder = platform.realpath(project or platform.getcwd())
+    levels, command = Levels(config, folder), _server_in(config, folder)
+    found = [_without_hooks(why)] if (why := levels.why_no_hooks(from_plugin=False)) else []
+    return found + (
+        [_without_server(why)] if command and (why := levels.why_no_server(command)) else []
+    )
+
+
+def _folders(config: Config) -> list[str]:
+    folders = [platform.realpath(platform.getcwd()), *config.scopes, *plugin_projects(config)]
+    return [folder for folder in dict.fromkeys(folders) if folder != EVERY_PROJECT]
+
+
+def _hooks_in(config: Config, folder: str) -> Finding | None:
+    levels, everywhere = Levels(config, folder), hook_settings.settings_path(config, None)
+    try:
+        for path in (everywhere, hook_settings.settings_path(config, folder)):
+            read_json_object(path)
+    except PalaceError as error:
+        return Finding("hooks", FAULT, str(error))
+    for path, values in levels.all:
+        if commands := hook_settings.our_commands(values):
+            if why := levels.why_no_hooks(from_plugin=False, is_managed=levels.is_managed(path)):
+                return _without_hooks(why)
+            fix = _install(EVERY_PROJECT if path == everywhere else folder)
+            return _installed_hooks(config, path, commands, fix)
+    if not levels.has_plugin:
+        return None
+    why = levels.why_no_hooks(from_plugin=True)
+    return _without_hooks(why) if why else _plugin_hooks(config)
+
+
+def _plugin_hooks(config: Config) -> Finding:
+    """Its launcher is a shell script, which only the client knows how to run on Windows."""
+    for each in () if platform.IS_WINDOWS else plugin_installations(config):
+        command = [f"{each.get('installPath')}/hooks/run", "hook", "session-start"]
+        if os.path.isfile(command[0]) and not _answers(command, _REPEAT, b"{}"):
+            return Finding("hooks", FAULT, "the plugin finds no installation", "pipx install .")
+    return Finding("hooks", OK, "from the plugin")
+
+
+def _server_in(config: Config, folder: str) -> list[str] | None:
+    root = projects.find_project(folder, config).root
+    return mcp_settings.registered(config.claude_state_file, [root, None])
+
+
+def _without_hooks(reason: str) -> Finding:
+    return Finding("hooks", FAULT, f"no hook runs, so only `mine` saves: {reason}")
+
+
+def _without_server(reason: str) -> Finding:
+    return Finding("mcp", WARNING, f"the server is off, so Claude cannot search: {reason}")
 
 
 def _chosen_scope(config: Config) -> str:
@@ -61,17 +114,11 @@ def _install(scope: str) -> str:
     return to_type("install", *["--project", scope] * (scope != EVERY_PROJECT))
 
 
-def _has_plugin(values: dict[str, object]) -> bool:
-    plugins = values.get("enabledPlugins")
-    return isinstance(plugins, dict) and bool(plugins.get("mempalace@mempalace"))
-
-
 def _installed_hooks(config: Config, path: str, commands: dict[str, _Command], fix: str) -> Finding:
     if absent := [event for event, _, _ in hook_settings.SAVING_HOOKS if event not in commands]:
         return Finding("hooks", FAULT, f"{', '.join(absent)} missing from {path}", fix)
-    # With this payload a hook answers at once and touches nothing.
     for command in {str(each): each for each in commands.values()}.values():
-        if not _answers(command, b'{"stop_hook_active": true}', b"{}"):
+        if not _answers(command, _REPEAT, b"{}"):
             line = command if isinstance(command, str) else spelled(command)
             return Finding("hooks", FAULT, f"this does not run: {line}", fix)
     absent = [event for event, _, _ in hook_settings.RECALL_HOOKS if event not in commands]

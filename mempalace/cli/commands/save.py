@@ -8,6 +8,7 @@ from mempalace.cli import options
 from mempalace.cli.options import open_palace
 from mempalace.cli.reports import print_embedding, print_failures, print_report
 from mempalace.cli.terminal import TerminalProgress, note, print_json, say
+from mempalace.core.config import adopt_variables
 from mempalace.core.wording import counted
 from mempalace.palace import Palace
 
@@ -23,6 +24,14 @@ from mempalace.palace import Palace
 @options.no_embed
 @click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
 @click.option("--scheduled", is_flag=True, help="As from cron: do not refill after `nuke`.")
+@click.option(
+    "--environment",
+    type=click.Path(exists=True, dir_okay=False),
+    callback=lambda context, option, path: adopt_variables(path) if path else None,
+    expose_value=False,
+    metavar="FILE",
+    help="Take variables from this JSON file, which `install --cron` writes.",
+)
 @options.as_json
 def mine(
     paths: tuple[str, ...],

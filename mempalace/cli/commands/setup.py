@@ -50,7 +50,7 @@ _SHELLS = ("bash", "zsh", "fish")
     default=None,
     help="Save the sessions that have already ended, as by default, or leave them alone.",
 )
-@click.option("--cron", is_flag=True, help="Also mine once an hour, from your crontab.")
+@click.option("--cron", is_flag=True, help="Also mine once an hour, by cron or Task Scheduler.")
 @click.option("--no-mcp", is_flag=True, help="Do not register the MCP server.")
 @options.dry_run
 def install(
@@ -83,14 +83,22 @@ def install(
         _backfill(
             [each for each in zip(setups, plans, strict=True) if each[0].palace == path], has_model
         )
-    owners = " and ".join(f"{setup.agent.title}'s" for setup in setups).replace(
-        " and", ",", max(0, len(setups) - 2)
-    )
-    say(f"{owners} sessions are saved from now on. Try: {command('search', 'some words')}")
+    working = [setup for setup in setups if _warn_of_hindrances(setup, no_mcp)]
+    if owners := " and ".join(f"{setup.agent.title}'s" for setup in working):
+        owners = owners.replace(" and", ",", max(0, len(working) - 2))
+        say(f"{owners} sessions are saved from now on. Try: {command('search', 'some words')}")
     for step in filter(None, (setup.agent.after_install for setup in setups)):
         say(f"One step is yours: {step}")
     for detail, fix in setups[0].advice():
         note(f"Note: {detail}{f'; run `{fix}`' if fix else ''}.")
+
+
+def _warn_of_hindrances(setup: Setup, no_mcp: bool) -> bool:
+    """Whether the hooks will run all the same."""
+    found = [each for each in setup.hindrances() if not (no_mcp and each.check == "mcp")]
+    for each in found:
+        note(f"Warning: {each.detail}.")
+    return all(each.check == "mcp" for each in found)
 
 
 def _chosen(agents: tuple[str, ...], project: str | None) -> list[str]:
@@ -126,7 +134,7 @@ def _apply(setup: Setup, plan: Plan, no_mcp: bool) -> None:
             f"{remove} and install again to use this one."
         )
     if plan.changes_crontab:
-        say("An hourly mine is in your crontab.")
+        say(f"An hourly mine is in your {plan.scheduler}.")
 
 
 def _backfill(installed: list[tuple[Setup, Plan]], has_model: bool) -> None:
@@ -180,7 +188,7 @@ def _remove(plan: Plan) -> None:
     if plan.server and plan.server.changes:
         say(f"MCP server removed from {plan.server.path}.")
     if plan.changes_crontab:
-        say("The hourly mine is out of your crontab.")
+        say(f"The hourly mine is out of your {plan.scheduler}.")
 
 
 def _outcome(edit: Edit) -> str:

@@ -1,0 +1,141 @@
+"""Claude Code's settings at every level, as they hold in a project, and what they turn off."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from glob import escape, glob
+
+from mempalace.core import platform
+from mempalace.core.config import Config, folder_from
+from mempalace.core.errors import ConfigError
+from mempalace.core.files import read_json_object
+from mempalace.core.json_lines import Record, member, objects, text
+from mempalace.core.projects import find_project
+
+PLUGIN = "mempalace@mempalace"
+
+_Level = tuple[str, Record]  # a file, and what it holds
+
+
+def managed_folder() -> str:
+    usual = "/Library/Application Support/ClaudeCode" if platform.IS_MACOS else "/etc/claude-code"
+    return folder_from(
+        "MEMPALACE_CLAUDE_POLICY", "C:/Program Files/ClaudeCode" if platform.IS_WINDOWS else usual
+    )
+
+
+class Levels:
+    """With no project, only those that hold in all. A file that does not parse counts as empty,
+    as it does for the client."""
+
+    def __init__(self, config: Config, project: str | None) -> None:
+        self._config, self._project, folder = config, project, managed_folder()
+        self._managed = _read(
+            f"{folder}/managed-settings.json",
+            *sorted(map(platform.slashed, glob(f"{escape(folder)}/managed-settings.d/*.json"))),
+            f"{config.claude_folder}/remote-settings.json",
+        )
+        names = ("settings.json", "settings.local.json") if project else ()
+        own = (f"{project}/.claude/{name}" for name in names)
+        self.all = [*_read(f"{config.claude_folder}/settings.json", *own), *self._managed]
+
+    @property
+    def has_plugin(self) -> bool:
+        return bool(_last(self.all, "enabledPlugins", PLUGIN)[1])
+
+    def is_managed(self, path: str) -> bool:
+        return path in dict(self._managed)
+
+    def why_no_hooks(self, from_plugin: bool, is_managed: bool = False) -> str | None:
+        is_forced = is_managed or (
+            from_plugin and _last(self._managed, "enabledPlugins", PLUGIN)[1]
+        )
+        path, is_off = _last(self._managed if is_forced else self.all, "disableAllHooks")
+        if is_off:
+            return f"disableAllHooks is set in {path}"
+        path, is_limited = _last(self._managed, "allowManagedHooksOnly")
+        if is_limited and not is_forced:
+            return f"allowManagedHooksOnly is set in {path}"
+        return None if from_plugin or is_managed else self._why_plugins_only("hooks")
+
+    def why_no_server(self, command: list[str] | None) -> str | None:
+        """With no `command`, it is the plugin's."""
+        name = "mempalace" if command else "plugin:mempalace:mempalace"
+        if os.path.isfile(path := f"{managed_folder()}/managed-mcp.json"):
+            is_listed = name in member(_read(path)[0][1], "mcpServers")
+            return None if is_listed else f"only the servers in {path} are allowed"
+        prefix = "mcp__" + name.replace(":", "_")
+        for path, values in self.all:
+            if any(_names(each, name, command) for each in objects(values.get("deniedMcpServers"))):
+                return f"deniedMcpServers in {path} has it"
+            denied = member(values, "permissions").get("deny")
+            if isinstance(denied, list) and {prefix, f"{prefix}__*", "mcp__*"} & {
+                *map(str, denied)
+            }:
+                return f"permissions.deny in {path} has all of its tools"
+        return (
+            self._why_not_allowed(name, command)
+            or (command and self._why_plugins_only("mcp"))
+            or self._why_switched_off(name)
+        )
+
+    def _why_not_allowed(self, name: str, command: list[str] | None) -> str | None:
+        is_limited = _last(self._managed, "allowManagedMcpServersOnly")[1]
+        levels = self._managed if is_limited else self.all
+        path, listed = _last(levels, "allowedMcpServers")
+        allowed = [
+            each for _, values in levels for each in objects(values.get("allowedMcpServers"))
+        ]
+        by_command = [each for each in allowed if "serverCommand" in each]  # then no name counts
+        if listed is None or any(_names(each, name, command) for each in by_command or allowed):
+            return None
+        return f"allowedMcpServers in {path} lacks it"
+
+    def _why_plugins_only(self, kind: str) -> str | None:
+        path, kinds = _last(self._managed, "strictPluginOnlyCustomization")
+        is_set = kinds is True or (isinstance(kinds, list) and kind in kinds)
+        return f"strictPluginOnlyCustomization is set in {path}" if is_set else None
+
+    def _why_switched_off(self, name: str) -> str | None:
+        if not self._project:
+            return None
+        ((path, state),) = _read(self._config.claude_state_file)
+        root = find_project(self._project, self._config).root
+        disabled = member(member(state, "projects"), root).get("disabledMcpServers")
+        is_off = isinstance(disabled, list) and name in disabled
+        return f"it is disabled for {root} in {path}, and /mcp enables it" if is_off else None
+
+
+def plugin_installations(config: Config) -> list[Record]:
+    ((_, noted),) = _read(f"{config.claude_folder}/plugins/installed_plugins.json")
+    return objects(member(noted, "plugins").get(PLUGIN))
+
+
+def plugin_projects(config: Config) -> list[str]:
+    """Those in which the plugin is on, unless it is on everywhere."""
+    if Levels(config, None).has_plugin:
+        return []
+    folders = [text(each.get("projectPath")) for each in plugin_installations(config)]
+    found = map(platform.realpath, filter(None, [*folders, config.project_folder]))
+    return [folder for folder in dict.fromkeys(found) if Levels(config, folder).has_plugin]
+
+
+def _read(*paths: str) -> list[_Level]:
+    levels = dict.fromkeys(paths, Record())
+    for path in paths:
+        with suppress(ConfigError, OSError):
+            levels[path] = read_json_object(path)
+    return [*levels.items()]
+
+
+def _last(levels: list[_Level], key: str, inner: str = "") -> tuple[str, object]:
+    """The file that has the last word on a setting, and its value."""
+    for path, values in reversed(levels):
+        if (value := member(values, key).get(inner) if inner else values.get(key)) is not None:
+            return path, value
+    return "", None
+
+
+def _names(entry: Record, name: str, command: list[str] | None) -> bool:
+    return entry.get("serverName") == name or entry.get("serverCommand", False) == command
