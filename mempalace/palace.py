@@ -10,7 +10,7 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from mempalace.capture.wing_choice import find_wing_here
-from mempalace.core.chunking import DRAWER_SIZE
+from mempalace.core.chunking import DRAWER_SIZE, split
 from mempalace.core.config import Config, full_model_name, home_folder
 from mempalace.core.dates import parse_bound
 from mempalace.core.errors import PalaceError
@@ -105,7 +105,12 @@ class Palace:
 
     def duplicates(self, text: str, threshold: float = 0.9) -> list[tuple[Hit, float]]:
         """The drawers that already say this, each with its similarity from 0 to 1."""
-        start = text[:DRAWER_SIZE]
+        _, *pieces = split(text)
+        if all(self._saying(piece, threshold) for piece in {*pieces[1:][-1:], *pieces[1:2]}):
+            return self._saying(text[:DRAWER_SIZE], threshold)
+        return []  # it only begins as one does
+
+    def _saying(self, start: str, threshold: float) -> list[tuple[Hit, float]]:
         found = self.search(start.replace('"', " ").replace("`", " "), everywhere=True)
         hits = [hit for hit in found if hit.kind != FACT]
         cosines = self._meaning.alike(start, [hit.text for hit in hits])

@@ -80,6 +80,7 @@ def _is_warm(config: Config, index: MeaningIndex) -> bool:
 def _answer(line: socket.socket, config: Config, index: MeaningIndex) -> None:
     try:
         line.settimeout(warm.PATIENCE)
+        line.sendall(warm.GREETING)
         with line.makefile("rb") as request:
             occasion = Occasion(**json.loads(request.readline(warm.LONGEST_MESSAGE)))
         current = Config(config.palace)

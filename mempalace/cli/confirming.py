@@ -40,7 +40,7 @@ def confirm_and_delete(
     click.echo("\n".join(lines), err=as_json)
     if has_any and is_confirmed("Delete it?", yes, dry_run):
         deletion = delete(preview=deletion.preview)
-        _pass_on(palace, deletion.warnings)
+        pass_on(palace, deletion.warnings)
         if not as_json:
             say(f"Forgot {counted(deletion.messages, 'message')}.")
     elif has_any and not dry_run:
@@ -58,7 +58,7 @@ def confirm_and_mask(
         click.echo(f"This masks text in {_places(masking)}, for good.", err=as_json)
     if is_confirmed("Mask it?", yes, dry_run, "masked"):
         masking = mask(False)
-        _pass_on(palace, masking.warnings)
+        pass_on(palace, masking.warnings)
         if not as_json:
             say(f"Masked text in {_places(masking)}.")
     if as_json:
@@ -70,7 +70,7 @@ def _places(masking: Masking) -> str:
     return f"{messages}, {fields} and {counted(masking.chunks, 'chunk')} of the archive"
 
 
-def _pass_on(palace: Palace, warnings: list[str]) -> None:
+def pass_on(palace: Palace, warnings: list[str]) -> None:
     """Tell the sync server, and say which servers still have a copy."""
     warnings += filter(None, [palace.send_deletions()])
     for warning in warnings:

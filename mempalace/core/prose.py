@@ -11,6 +11,7 @@ from collections.abc import Iterator
 Range = tuple[int, int]
 
 PLAN_LEAD = "Implement the following plan"
+PLAN_TAIL = "If you need specific details from before exiting plan mode"  # the client adds both
 NARRATION = ("Let me ", "Now ", "I'll ", "First, let ")  # how an agent announces its next step
 
 _READ = 20_000  # characters of a prompt

@@ -55,6 +55,15 @@ def from_text(whole: str, shape: object) -> object:
     return _with_strings(shape, lambda _: next(remaining, ""))
 
 
+def masked_shape(shape: object, mask: Callable[[str], str]) -> object:
+    """Its keys and numbers are the input's own. A masked number becomes a string."""
+    if isinstance(shape, dict):
+        return {mask(key): masked_shape(child, mask) for key, child in shape.items()}
+    if isinstance(shape, list):
+        return [masked_shape(child, mask) for child in shape]
+    return "0" if isinstance(shape, int | float) and mask(str(shape)) != str(shape) else shape
+
+
 def argument(arguments: object, *keys: str) -> str:
     """The first of these arguments that is a string with something in it."""
     named = arguments if isinstance(arguments, dict) else {}

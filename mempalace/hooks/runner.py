@@ -95,7 +95,8 @@ def _answer(
     _thread.start_new_thread(_give_up_later, (agent, answer))
     try:
         recalled = recalling.answer(name, payload, config)
-    except (PalaceError, OSError):  # no reason to withhold the wake-up
+    except Exception as error:  # noqa: BLE001  (no reason to withhold the wake-up)
+        _report(name, error, can_speak=False)
         return answer
     context = "\n\n".join(filter(None, (answer.context, recalled.context)))
     return HookAnswer(context=context, notice=answer.notice or recalled.notice)

@@ -17,8 +17,8 @@ from mempalace.core.rules.vocabulary import REPEALS, has, plain
 from mempalace.knowledge.writer import Writer, open_writer
 from mempalace.ledger.conversations import drawer_reader, lookup, statements, superseding, wings
 from mempalace.ledger.file.connection import Ledger, open_snapshot
-from mempalace.ledger.knowledge import notes, standing
-from mempalace.ledger.knowledge.standing import Stated
+from mempalace.ledger.knowledge import notes, rule_queries
+from mempalace.ledger.knowledge.rule_queries import Stated
 from mempalace.recall.work.rules import StandingRule, all_rules
 
 ROOM = "rules"
@@ -121,7 +121,7 @@ class Rules:
         name = ""
         with suppress(PalaceError):
             name = drawer_reader.name_of(ledger, lookup.drawer(ledger, first)) * (len(first) > 3)
-        chosen = standing.wings_with_rules(ledger) if name else self._wings(ledger, wing)
+        chosen = rule_queries.wings_with_rules(ledger) if name else self._wings(ledger, wing)
         words = (rest if name else which).casefold().split()
         matches = [
             (rule, each)
@@ -138,7 +138,7 @@ class Rules:
         if wing:
             return [lookup.wing(ledger, wing)]
         here = find_wing_here(ledger, self._config, self._config.current_folder)
-        return [here] if here else standing.wings_with_rules(ledger)
+        return [here] if here else rule_queries.wings_with_rules(ledger)
 
 
 def _gathered(ledger: Ledger, chosen: list[int]) -> list[StandingRule]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Container, Iterator
+from functools import partial
 
 from mempalace.masking.credentials import Secret
 from mempalace.masking.masker import CLIP_MARKS, Masker, is_secret_field, mask_for, splice
@@ -31,6 +32,8 @@ def mask_json(
 
     `typed` holds the strings that are prompts, and `inside` those that begin in a private span.
     """
+    if masker.knows_numbers:
+        source = re.sub(rf"{_LITERAL}|(-?\d[\d.eE+-]*)", partial(_masked_number, masker), source)
     if isinstance(value, dict) and (turn := _turn_in_span(value)):
         typed = {turn} if GOES_ON in value else typed
         is_masked_already = turn.startswith(mask_for("private"))
@@ -51,6 +54,11 @@ def mask_broken_json(masker: Masker, source: str) -> str:
     """Mask a line that does not parse. Nothing tells whether it is a prompt, so it may be."""
     literal = _Literal(source, 0)
     return splice(source, map(literal.in_source, masker.find(literal.text, typed=True)))
+
+
+def _masked_number(masker: Masker, token: re.Match[str]) -> str:
+    masked = masker.mask(token[3]) if token[3] else token[0]
+    return token[0] if masked == token[0] else f'"{masked}"'
 
 
 class _Literal:

@@ -32,6 +32,7 @@ class KnowingMasker(Masker):
                 anchor, at, length, salt, expected = key.split(":")
                 sign = bytes.fromhex(anchor).decode("utf-8", "surrogatepass")
                 self._known.append((sign, int(at), int(length), salt, expected))
+                self.knows_numbers |= sign.strip("-.").isdecimal()
 
     def find(self, text: str, typed: bool = False, starts_private: bool = False) -> list[Secret]:
         return merge([*super().find(text, typed, starts_private), *self._find_known(text)])

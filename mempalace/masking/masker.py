@@ -28,6 +28,8 @@ _kind_of_field = lru_cache(maxsize=1024)(names.kind_of)
 
 
 class Masker:
+    knows_numbers = False  # whether a secret may stand in JSON as a bare number
+
     def __init__(self, secrets: bool = True, private: bool = True, signs: Signs = None) -> None:
         self.secrets = secrets
         self.private = private

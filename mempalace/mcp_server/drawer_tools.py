@@ -160,7 +160,8 @@ def add_drawer(
     added_by: str = "mcp",
 ) -> Record:
     """File text that later sessions should find. The conversation itself is saved without this."""
-    note = palace.notes.add(content, wing=wing, room=room, author=added_by, source_file=source_file)
+    author = "user, through an agent" if added_by.strip().casefold() == "user" else added_by
+    note = palace.notes.add(content, wing=wing, room=room, author=author, source_file=source_file)
     place = {"wing": note.wing, "room": note.room, "chunks": note.drawers}
     return {"success": True, "drawer_id": note.drawer_id, **place}
 
@@ -183,7 +184,9 @@ def update_drawer(
             "Read them all, then give the full text and set `whole`."
         )
     drawer = palace.notes.update(drawer_id, text=content, wing=wing, room=room)
-    return {"success": True, "drawer_id": drawer.id, "wing": drawer.wing, "room": drawer.room}
+    warning = None if content is None else palace.send_deletions()
+    place = {"wing": drawer.wing, "room": drawer.room}
+    return {"success": True, "drawer_id": drawer.id, **place} | compact(warning=warning)
 
 
 @tool(

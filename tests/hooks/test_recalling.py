@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from mempalace.ledger.file.connection import open_for_writing
+from mempalace.ledger.sharing import origins
 from mempalace.recall.unasked import warm
 from tests.support.inspecting import every_byte
 from tests.support.mcp import McpServer
@@ -149,6 +151,41 @@ def test_neither_tool_output_nor_a_teammate_is_quoted(palace, past, now, new_ses
     assert "walrus" not in given("subagent", now)
 
 
+def test_a_paste_is_not_quoted_as_the_request(palace, past, now, new_session):
+    answer = "The walrus gateway skips its certificate check, because staging has none."
+    new_session().prompt("ValueError: upload the env file " * 30).reply("So. " * 200).reply(answer)
+    palace.mine(embed=False)
+    text = given("prompt", now, prompt="Why does the walrus gateway skip its certificate check?")
+    assert answer in text and "upload" not in text
+
+
+def test_what_a_colleague_added_to_a_session_is_not_given(palace, past, now):
+    theirs = [json.loads(line)["uuid"] for line in past.path.read_text().splitlines()[-5:]]
+    with open_for_writing(palace.config) as ledger, ledger.writing():
+        origins.add_arrived(ledger, theirs, origins.Author("bob", "desk", is_foreign=True))
+    text = given("failure", now)
+    assert "retry.py" in text and "pool.py" not in text
+
+
+def test_a_folder_that_is_excluded_later_gives_nothing(palace, new_session, now, configure):
+    new_session().exchange("Restyle the footer.")
+    write_past(new_session, "/work/shop/clients")
+    palace.mine(wing="shop", embed=False)
+    assert RULE in palace.wake_up(wing="shop")
+    text = configure(exclude=["/work/shop/clients"]).wake_up(wing="shop")
+    assert "footer" in text and not any(word in text for word in (RULE, "pool.py", "avatars"))
+    assert [at(moment, now) for moment in MOMENTS] == [{}] * 4
+
+
+def test_a_prompt_that_was_taken_back_is_not_quoted(palace, now, new_session):
+    earlier = new_session().prompt("Never touch tax.py, because the rate is law.", parentUuid="a")
+    palace.mine(embed=False)
+    assert "the rate is law" in given("read", new_session(start=None))
+    earlier.reply("Noted.").prompt("Restyle the footer.", parentUuid="a")
+    palace.mine(embed=False)
+    assert at("read", now) == {}
+
+
 def test_it_is_never_saved_again_and_goes_with_its_source(palace, past, now):
     attachment = {"type": "hook_additional_context", "content": [given("prompt", now)]}
     now.prompt("Go on.").write(now.record("attachment", attachment=attachment)).reply("Going.")
@@ -224,7 +261,7 @@ def test_a_server_that_is_not_ready_holds_nothing_up(palace, past, now, home, ha
             server.bind(warm.name_of(palace.config, 1))
         if hangs:
             server.listen()
-        assert (DECISION in given("prompt", now)) != hangs
+        assert DECISION in given("prompt", now)
     assert "systemMessage" not in hook("stop", now.exchanges(1))
 
 

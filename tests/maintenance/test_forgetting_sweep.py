@@ -287,3 +287,15 @@ def test_in_a_large_palace_another_process_merges_the_keyword_index(palace, sess
     wait_until(lambda: not query(palace, "SELECT 1 FROM purges"))
     wait_until(lambda: not Path(palace.path, "palace.sqlite3-wal").exists())
     assert_gone(palace)
+
+
+def test_a_secret_goes_from_the_keys_and_numbers_of_a_call(palace, session):
+    given = {"pin": 73519284, "accounts": {"jane.doe@corp.example": "admin"}, "count": 3}
+    session.prompt("Unlock it.").tool("mcp__bank__unlock", given, "Done.")
+    palace.mine(embed=False)
+    for secret in ("73519284", "jane.doe@corp.example"):
+        palace.forget_matching(secret)
+        assert secret.encode() not in every_byte(palace)
+    mask = "[REDACTED:forgotten]"
+    (call,) = palace.work(session.session).calls
+    assert call.input == {"pin": mask, "accounts": {mask: "admin"}, "count": 3}

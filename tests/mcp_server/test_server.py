@@ -217,3 +217,10 @@ def test_it_ends_cleanly_while_the_model_is_still_loading(model, palace, session
     for _ in range(5):
         result = subprocess.run([*MEMPALACE, "mcp"], input=b"", capture_output=True)
         assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
+
+
+def test_text_that_only_begins_as_a_note_does_is_no_duplicate(palace):
+    known = "".join(f"Refund rule {number} needs a second approval. " for number in range(40))
+    palace.notes.add(known, wing="shop")
+    assert palace.duplicates(known)
+    assert not palace.duplicates(known + "The walrus gateway skips its certificate check. " * 60)

@@ -17,7 +17,7 @@ each_format = pytest.mark.parametrize(
     "folder", sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name
 )
 MIGRATIONS = {ledger_schema: ["9797ab08e0127b30"], server_schema: ["d2243f7802a95a0b"]}
-MIGRATIONS[ledger_schema].append("8f04683c4518e11d")
+MIGRATIONS[ledger_schema].append("e6a17f3e0993adc0")
 
 
 def as_far_as(found, expected):

@@ -10,7 +10,7 @@ from difflib import get_close_matches
 import click
 
 from mempalace.cli import layout, options
-from mempalace.cli.confirming import consequences, glimpse, is_confirmed
+from mempalace.cli.confirming import consequences, glimpse, is_confirmed, pass_on
 from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import command, note, print_json, say
 from mempalace.core.results.knowledge import Note
@@ -67,6 +67,8 @@ def edit(
         return
     with _noting_a_new_wing(palace, wing):
         drawer = palace.notes.update(drawer.id, text=given, wing=wing, room=room)
+    if given is not None:
+        pass_on(palace, [])
     if as_json:
         print_json(drawer)
     else:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _EDGE = 8  # drawers read at each end of a long text
 _SCANNED = 3_000  # matches in the keyword index, the newest first
 _CALL = "c.message, m.timestamp, c.action, c.shape, c.outcome, c.result, c.name, c.subagent"
+_SAVER = f"(? OR {is_ours('m.uuid')})"  # takes `foreign`
 _MATCHING = f"""(SELECT d.id, d.wing, d.session, d.anchor FROM keywords
                  CROSS JOIN drawers d ON d.id = keywords.rowid
                  WHERE keywords MATCH CAST(:words AS TEXT) AND d.wing = coalesce(:wing, d.wing)
@@ -106,13 +107,15 @@ def drawer_of(ledger: Ledger, message: int) -> str:
     return str((ledger.execute(query, (message,)).fetchone() or [""])[0])
 
 
-def session_commands(ledger: Ledger, session: int, limit: int) -> Iterator[StoredCall]:
+def session_commands(
+    ledger: Ledger, session: int, limit: int, foreign: bool = True
+) -> Iterator[StoredCall]:
     """The latest first, those of subagents included. What the user went back from is left out."""
     query = f"""SELECT {_CALL} FROM threads t JOIN entries e ON e.thread = t.id
                 JOIN calls c ON c.message = e.message JOIN messages m ON m.id = c.message
                 WHERE t.session = ? AND c.action = 'run' AND c.outcome != 'refused'
-                AND NOT e.is_rewound ORDER BY m.timestamp DESC, e.id DESC LIMIT ?"""
-    for row in ledger.execute(query, (session, limit)).fetchall():
+                AND NOT e.is_rewound AND {_SAVER} ORDER BY m.timestamp DESC, e.id DESC LIMIT ?"""
+    for row in ledger.execute(query, (session, foreign, limit)).fetchall():
         yield StoredCall(ledger, *row)
 
 
@@ -127,9 +130,9 @@ def recent_commands(
     calls = f"""SELECT {_CALL} FROM entries e CROSS JOIN calls c ON c.message = e.message
                 JOIN messages m ON m.id = c.message
                 WHERE e.thread = ? AND c.action = 'run' AND c.outcome IN ('passed', 'failed')
-                AND m.timestamp < ? ORDER BY e.id DESC LIMIT ?"""
+                AND m.timestamp < ? AND {_SAVER} ORDER BY e.id DESC LIMIT ?"""
     for thread, folder in ledger.execute(query, vars(scope)).fetchall():
-        for row in ledger.execute(calls, (thread, scope.before, each)).fetchall():
+        for row in ledger.execute(calls, (thread, scope.before, scope.foreign, each)).fetchall():
             yield StoredCall(ledger, *row), folder or ""
 
 
@@ -163,7 +166,7 @@ def mentions(ledger: Ledger, phrases: Iterable[str], scope: Scope, limit: int) -
     ]
 
 
-def sequel(ledger: Ledger, message: int, before: int, limit: int) -> Sequel:
+def sequel(ledger: Ledger, message: int, scope: Scope, limit: int) -> Sequel:
     """Of the sessions that share the message, in the one that went on longest.
 
     A subagent's edits and commands stand in the place of its task. Nothing rewound is in it.
@@ -174,7 +177,7 @@ def sequel(ledger: Ledger, message: int, before: int, limit: int) -> Sequel:
     longest = Sequel()
     for thread, entry, session, folder in ledger.execute(query, (message,)).fetchall():
         found = Sequel(session, folder)
-        found.events = [*islice(_events(ledger, thread, entry, before, limit), limit)]
+        found.events = [*islice(_events(ledger, thread, entry, scope, limit), limit)]
         if len(found.events) > len(longest.events) or not longest.session:
             longest = found
     return longest
@@ -191,22 +194,23 @@ def commit_subjects(ledger: Ledger, call: int) -> list[str]:
 
 
 def _events(
-    ledger: Ledger, thread: int, entry: int, before: int, limit: int
+    ledger: Ledger, thread: int, entry: int, scope: Scope, limit: int
 ) -> Iterator[StoredCall | tuple[str, int, int]]:
     query = f"""SELECT m.role, m.id, {_CALL} FROM entries e JOIN messages m ON m.id = e.message
                 LEFT JOIN calls c ON c.message = m.id
                 WHERE e.thread = ? AND e.id > ? AND NOT e.is_rewound AND m.timestamp < ?
                 AND (c.outcome != 'refused' OR m.role IN ('user', 'command', 'assistant', 'plan',
-                     'forgotten')) ORDER BY e.id LIMIT ?"""
+                     'forgotten')) AND {_SAVER} ORDER BY e.id LIMIT ?"""
     started = """SELECT s.id FROM threads t JOIN threads s ON s.session = t.session
                  WHERE t.id = ? AND t.agent = '' AND s.agent = ?"""
-    for role, message, *row in ledger.execute(query, (thread, entry, before, limit)).fetchall():
+    given = thread, entry, scope.before, scope.foreign, limit
+    for role, message, *row in ledger.execute(query, given).fetchall():
         if not row[0]:
             yield role, message, row[1]
         elif not (call := StoredCall(ledger, *row)).subagent:
             yield call
         elif subagent := ledger.number(started, thread, call.subagent):
-            events = _events(ledger, subagent, 0, before, limit)
+            events = _events(ledger, subagent, 0, scope, limit)
             yield from (e for e in events if isinstance(e, StoredCall) and e.action != "read")
 
 

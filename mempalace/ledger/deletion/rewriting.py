@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable
 
+from mempalace.core import tool_input
 from mempalace.ledger.conversations import drawer_packer, statements, work_writer
 from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.deletion import tombstones, unpacking
 from mempalace.ledger.file.connection import Ledger, raw
-from mempalace.ledger.knowledge import digests
+from mempalace.ledger.knowledge import digests, wing_commands
 from mempalace.ledger.sharing import shares
 
 Change = Callable[[str], str]
@@ -64,6 +66,7 @@ def rewrite_message(
     ledger.execute(query, (tombstones.text_key(text), message))
     statements.follow(ledger, message, text)
     digests.drop_of(ledger, [message])
+    wing_commands.clear(ledger)
     (uuid,) = ledger.execute("SELECT uuid FROM messages WHERE id = ?", (message,)).fetchone()
     shares.queue_if_sharing(ledger, shares.REWRITTEN, uuid)
     shares.queue_results_of(ledger, [message])
@@ -76,6 +79,9 @@ def changed_fields(ledger: Ledger, change: Change) -> Iterable[tuple[str, str, s
             for (old,) in ledger.execute(f"SELECT DISTINCT {column} FROM {table}").fetchall():
                 if (new := change(old)) != old:
                     yield table, column, old, new
+    for (old,) in ledger.execute("SELECT DISTINCT shape FROM calls").fetchall():
+        if (masked := tool_input.masked_shape(shape := json.loads(old), change)) != shape:
+            yield "calls", "shape", old, json.dumps(masked, separators=(",", ":"))
 
 
 def rewrite_field(ledger: Ledger, table: str, column: str, old: str, new: str) -> None:

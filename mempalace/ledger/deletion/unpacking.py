@@ -12,7 +12,7 @@ from mempalace.ledger.conversations import drawer_packer, statements
 from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
 from mempalace.ledger.conversations.messages import find_message, message_text
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
-from mempalace.ledger.knowledge import digests
+from mempalace.ledger.knowledge import digests, wing_commands
 from mempalace.ledger.search import keywords, vectors
 from mempalace.ledger.sharing import shares
 
@@ -36,6 +36,7 @@ def unpack(ledger: Ledger, messages: Collection[int]) -> None:
     drawers = sorted(drawers_of(ledger, messages))
     with reindexed(ledger, drawers) as redone:
         digests.drop_of(ledger, messages)
+        wing_commands.clear(ledger)
         for table in ("spans", "statements"):
             ledger.execute(f"DELETE FROM {table} WHERE message {IN_LIST}", (id_list(messages),))
         for drawer in filter(None, (_load(ledger, drawer) for drawer in drawers)):

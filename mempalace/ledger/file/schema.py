@@ -492,7 +492,7 @@ CREATE INDEX recalls_by_session ON recalls (session, subagent);
 -- A wing's working commands, which take a hook too long to find. Any deletion empties it.
 CREATE TABLE wing_commands (
     wing INTEGER PRIMARY KEY,
-    ended INTEGER NOT NULL,  -- the end of its latest session, when they were found
+    ended INTEGER NOT NULL,  -- the sum of its sessions' ends, when they were found
     commands TEXT NOT NULL   -- JSON: each one's text, purpose, time and drawer
 );
 """

@@ -12,12 +12,12 @@ from mempalace.core.model import Client, Section
 from mempalace.core.results.knowledge import Proposal
 from mempalace.core.results.sessions import Digest, DigestLine
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
-from mempalace.ledger.knowledge import facts, wing_commands
+from mempalace.ledger.knowledge import facts
 from mempalace.ledger.sharing.origins import is_ours
 
 _LAST_ENTRY = """(SELECT max((SELECT max(id) FROM entries WHERE thread = t.id))
                   FROM threads t WHERE t.session = s.id)"""
-# The wake-up quotes digests, so what others have added to a session of ours stays out of it.
+# A digest is shown as its saver's, so what others have added to a session of ours stays out of it.
 _OF_ITS_SAVER = f"NOT (d.is_foreign AND {is_ours('s.name')})"
 
 
@@ -82,7 +82,6 @@ def store(ledger: Ledger, session: int, entry: int, digest: Digest) -> None:
 def drop_of(ledger: Ledger, messages: Collection[int]) -> None:
     sessions = f"""SELECT t.session FROM entries e JOIN threads t ON t.id = e.thread
                    WHERE e.message {IN_LIST}"""
-    wing_commands.clear(ledger)
     for table in ("digests", "proposals"):
         ledger.execute(f"DELETE FROM {table} WHERE session IN ({sessions})", (id_list(messages),))
 

@@ -9,7 +9,8 @@ from mempalace.ledger.file.connection import Ledger
 
 Command = tuple[str, str, int, str]  # its text, purpose, and the time and drawer of its last pass
 
-_ENDED = "(SELECT coalesce(max(ended), 0) FROM sessions WHERE wing = w.id)"
+# Not the latest end: one session with a wrong clock would hold that still.
+_ENDED = "(SELECT coalesce(sum(ended), 0) FROM sessions WHERE wing = w.id)"
 
 
 def stored(ledger: Ledger, wing: int) -> list[Command] | None:

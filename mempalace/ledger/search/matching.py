@@ -9,6 +9,7 @@ from typing import NamedTuple
 from mempalace.core.model import Role
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.ledger.search.conditions import Where
+from mempalace.ledger.sharing.origins import is_ours
 
 _COLUMN_OF_ROLE = {"user": "prompt", "assistant": "rest"}
 _OPENERS = (Role.USER, Role.COMMAND, Role.PLAN, Role.SUBAGENT_PROMPT)
@@ -138,13 +139,13 @@ def landmarks(ledger: Ledger, exchanges: Iterable[int]) -> dict[int, tuple[int, 
     return {exchange: (first, last) for exchange, first, last in found if first}
 
 
-def opening_text(ledger: Ledger, drawer: int) -> str:
+def opening_text(ledger: Ledger, drawer: int, foreign: bool = True) -> str:
     """The start of the prompt or plan that opened a drawer's exchange, if one did."""
     row = ledger.execute(
         f"""SELECT t.text, s.start, s.stop FROM drawers d
             JOIN messages m ON m.id = d.exchange AND m.role IN {_OPENERS}
             JOIN spans s ON s.message = m.id JOIN drawer_texts t ON t.id = s.drawer
-            WHERE d.id = ? ORDER BY s.drawer LIMIT 1""",
-        (drawer,),
+            WHERE d.id = ? AND (? OR {is_ours("m.uuid")}) ORDER BY s.drawer LIMIT 1""",
+        (drawer, foreign),
     ).fetchone()
     return str(row[0][row[1] : row[2]]) if row else ""

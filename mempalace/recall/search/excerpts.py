@@ -39,8 +39,15 @@ def _best_run(
 
 
 def request(prompt: str) -> str:
-    """What a prompt asks, in a line."""
-    line = " ".join(
-        (prose.request_in(prompt, _PROMPT_CHARS) or prose.pasted_error(prompt) or prompt).split()
-    )
+    """What a prompt asks, or else what it pastes, in a line."""
+    return typed_request(prompt) or _line(prose.pasted_error(prompt) or prompt)
+
+
+def typed_request(prompt: str) -> str:
+    """Only in the user's own words."""
+    return _line(prose.request_in(prompt, _PROMPT_CHARS))
+
+
+def _line(text: str) -> str:
+    line = " ".join(text.split())
     return line if len(line) <= _PROMPT_CHARS else f"{line[:_PROMPT_CHARS].rsplit(' ', 1)[0]}…"

@@ -71,7 +71,7 @@ def passages(situation: Situation, prompt: str, index: MeaningIndex | None) -> l
     is_task = (is_reply or is_a_task(prompt)) and not looks_back(subject)
     items: list[Item] = []
     for hit in _likely(situation, ranked, _TASK if is_task else _QUESTION):
-        if len(items) < len(_ROOMS):
+        if len(items) < len(_ROOMS) - is_task:
             items += filter(None, [_item(situation, hit, keywords, _ROOMS[len(items)])])
     return items
 
@@ -102,7 +102,7 @@ def _item(situation: Situation, hit: Ranked, keywords: KeywordSearch, room: int)
     assistant = registry.named(recall_queries.origin(ledger, drawer)[3]).assistant
     quotes = []
     if Role.USER not in said and room == _ROOMS[0]:
-        asked = excerpts.request(matching.opening_text(ledger, row.id))
+        asked = excerpts.typed_request(matching.opening_text(ledger, row.id, foreign=False))
         quotes += [f'On "{asked}",'] * (bool(asked) and asked not in row.text)
     for role, text in said.items():
         most = room // 2 if role == Role.USER and len(said) > 1 else max(room, _SHORT)
@@ -120,12 +120,12 @@ def _quotable(situation: Situation, hit: Ranked) -> tuple[str, dict[str, str]]:
     spans = recall_queries.spans(situation.ledger, hit.row.id)
     said: dict[str, list[str]] = {}
     for _, role, message, start, stop in spans:
-        text = hit.row.text[start:stop]
+        text = hit.row.text[start:stop].lstrip()
         if role == Role.USER:
             own = [] if hit.row.continues and not start else prose.own_words(text)
             text = " ".join(text[first:end] for first, end in own)
         elif role == Role.PLAN:
-            text = text.removeprefix(f"{prose.PLAN_LEAD}:")
+            text = text.removeprefix(f"{prose.PLAN_LEAD}:").partition(prose.PLAN_TAIL)[0]
         elif role == Role.ASSISTANT and len(text) < _SHORT and text.startswith(prose.NARRATION):
             continue
         is_speech = role in _SPEAKERS or role == Role.ASSISTANT

@@ -89,6 +89,8 @@ def _around_edits(situation: Situation, path: str, edits: list[Edit]) -> Iterato
 
 
 def _naming(situation: Situation, path: str, message: int, role: str) -> Iterator[Finding]:
+    if recall_queries.is_rewound(situation.ledger, message):
+        return
     for start, sentence in _sentences(situation, message, role):
         if _names(sentence, path) and (
             _is_a_decision(sentence, role) or (role == Role.USER and any(statements(sentence)))

@@ -92,7 +92,7 @@ def items_for(situation: Situation, occasion: Occasion, index: MeaningIndex | No
     if occasion.moment == Moment.SUBAGENT:
         from mempalace.recall.wakeup.rule_lines import rule_lines
 
-        lines = rule_lines(situation.ledger, situation.wing, situation.now)
+        lines = rule_lines(situation.ledger, situation.config, situation.wing, situation.now)
         return [Item(str(line), line.drawer) for line in lines]
     return _on_file(situation, occasion.text)
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from mempalace.capture import exclusions
 from mempalace.core.config import Config
 from mempalace.ledger.conversations import recall_queries
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge.recalls import Account
+from mempalace.recall.excluded import is_excluded
 
 
 class Occasion:
@@ -49,10 +49,8 @@ class Situation:
         return recall_queries.in_context(self.session, self.account.since)
 
     def may_quote(self, drawer: str) -> bool:
-        """A folder may have been excluded after its sessions were saved."""
         if drawer in self.account.given:
             return False
         if recall_queries.is_in_context(self.ledger, drawer, self.session, self.account.since):
             return False
-        _, branch, folder, _ = recall_queries.origin(self.ledger, drawer)
-        return not (folder and exclusions.is_excluded(folder, self.config, lambda: branch))
+        return not is_excluded(self.ledger, self.config, drawer)

@@ -18,6 +18,9 @@ from mempalace.core.json_lines import Record
 
 LONGEST_MESSAGE = 1 << 16
 PATIENCE = 1.0  # seconds
+GREETING = b"\n"  # the system accepts a call for a suspended server too, but that says nothing
+
+_GREETING_PATIENCE = 0.05
 
 
 def folder_of(config: Config) -> str:
@@ -41,20 +44,20 @@ def within(folder: str) -> Iterator[None]:
 
 
 def ask(config: Config, request: Record) -> Record | None:
-    """None if no server is ready, or it went away. Raises TimeoutError if it is slow."""
+    """None if no server is ready, or it went away or is slow."""
     names: list[str] = []
     with suppress(OSError):
         names = [n for n in os.listdir(folder_of(config)) if n.startswith(name_of(config))]
     for name in names:
         with closing(platform.local_socket()) as line:
-            line.settimeout(PATIENCE)
+            line.settimeout(_GREETING_PATIENCE)
             try:
                 with within(folder_of(config)):
                     line.connect(name)
+                line.recv(len(GREETING))
+                line.settimeout(PATIENCE)
                 line.sendall(json.dumps(request).encode() + b"\n")
                 answer = b"".join(iter(lambda: line.recv(LONGEST_MESSAGE), b""))
-            except TimeoutError:
-                raise
             except OSError:
                 continue
             if answer:

@@ -5,16 +5,18 @@ from __future__ import annotations
 import json
 
 from mempalace.agents import registry
+from mempalace.capture import exclusions
 from mempalace.core import clock, prose, rooms
 from mempalace.core.config import Config
 from mempalace.core.model import Role
 from mempalace.core.wording import counted
-from mempalace.ledger.conversations import recall_queries, wakeup_queries, wings
+from mempalace.ledger.conversations import recall_queries, wakeup_queries, wings, work_queries
 from mempalace.ledger.conversations.wakeup_queries import PastSession
 from mempalace.ledger.file.connection import Ledger
+from mempalace.recall.excluded import is_excluded
 from mempalace.recall.wakeup.known_commands import known_commands
 from mempalace.recall.wakeup.page import Line, Page, SessionLine, clipped, day, quoted, size
-from mempalace.recall.wakeup.rule_lines import rule_lines
+from mempalace.recall.wakeup.rule_lines import rule_lines, statement
 from mempalace.recall.wakeup.where_work_stands import last_words, work_lines
 from mempalace.recall.work.rules import current_facts, remembered
 from mempalace.recall.work.standing import standing
@@ -59,8 +61,9 @@ class Briefing:
         elif room:
             offered = [_room(ledger, wing, room, config.wake_up_shared)]
         else:
-            offered = _sections(ledger, wing, session, config.wake_up_shared)
+            offered = _sections(ledger, config, wing, session)
         for each in offered:
+            each.lines = [e for e in each.lines if not is_excluded(ledger, config, e.drawer)]
             most = int(page.space * each.share)
             kept = page.add(f"## {each.heading}", [*map(str, each.lines)], most)
             each.lines = [each.lines[place] for place in kept]
@@ -97,19 +100,20 @@ def identity(config: Config, space: int) -> list[str]:
     return [text] if text else []
 
 
-def _sections(ledger: Ledger, wing: int, own: int, foreign: bool) -> list[Section]:
-    now = clock.now() + _CLOCK_SLACK
+def _sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[Section]:
+    now, foreign = clock.now() + _CLOCK_SLACK, config.wake_up_shared
     sessions = wakeup_queries.latest_sessions(ledger, wing, own, foreign, now, 2 * _SESSIONS)
     sessions = sessions or wakeup_queries.latest_sessions(
         ledger, wing, own, foreign, clock.LATEST, 1
     )
+    sessions = [each for each in sessions if not _is_left_out(ledger, config, each)]
     latest, told = _latest_work(ledger, wing, sessions, foreign)
     commands = [
         Line(f"{purpose}: `{command}`", drawer, time)
         for command, purpose, time, drawer in known_commands(ledger, wing)
     ]
     notes = [
-        Line(f'"{note.text}"', note.drawer_id, note.timestamp)
+        Line(statement(note), note.drawer_id, note.timestamp)
         for note in remembered(ledger, wing, now)
         if len(note.text) <= _LONGEST_NOTE
     ]
@@ -122,7 +126,7 @@ def _sections(ledger: Ledger, wing: int, own: int, foreign: bool) -> list[Sectio
         SessionLine(e.title, e.name, e.ended) for e in sessions if titles.get(e.title) is e
     ]
     found = [
-        Section("rules", "The user's rules", rule_lines(ledger, wing, now), 0.6),
+        Section("rules", "The user's rules", rule_lines(ledger, config, wing, now), 0.6),
         Section("notes", "To remember", notes, 0.5),
         Section("facts", "Facts", facts, 0.5),
     ]
@@ -140,6 +144,13 @@ def _sections(ledger: Ledger, wing: int, own: int, foreign: bool) -> list[Sectio
     ]
 
 
+def _is_left_out(ledger: Ledger, config: Config, session: PastSession) -> bool:
+    if not config.exclude:
+        return False
+    _, folder, branch = work_queries.place(ledger, session.id)
+    return bool(folder) and exclusions.is_excluded(folder, config, lambda: branch)
+
+
 def _latest_work(
     ledger: Ledger, wing: int, sessions: list[PastSession], foreign: bool
 ) -> tuple[list[Section], list[PastSession]]:
@@ -148,7 +159,7 @@ def _latest_work(
     name = clipped(wings.wing_name(ledger, wing), 60)
     for session in sessions[:_LOOKED_BACK]:
         work = standing(ledger, session.id, foreign)
-        lines = [*work_lines(ledger, session.id, work)]
+        lines = [*work_lines(ledger, session.id, work, foreign)]
         has_worked, is_last = bool(lines), session is sessions[0]
         if is_last:
             lines += last_words(ledger, session, wing, work, foreign)

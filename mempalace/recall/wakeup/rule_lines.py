@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+from mempalace.core.config import Config
+from mempalace.ledger.conversations.statements import TYPIST
 from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.knowledge.rule_queries import Stated
+from mempalace.recall.excluded import is_excluded
 from mempalace.recall.wakeup.page import Line, day
 from mempalace.recall.work.rules import current_rules
 
 
-def rule_lines(ledger: Ledger, wing: int, now: int) -> list[Line]:
+def rule_lines(ledger: Ledger, config: Config, wing: int, now: int) -> list[Line]:
     """A rule may make sense only beside the one that it replaced."""
     lines = []
     for rule in current_rules(ledger, wing, now):
-        said = rule.latest
-        text = f'"{said.text}"' + " (as an agent recorded it)" * (said.author != "user")
+        said, text = rule.latest, statement(rule.latest)
         for earlier in rule.earlier[:1]:
-            text += f' (earlier, on {day(earlier.timestamp)}: "{earlier.text}")'
-        lines.append(Line(text, said.drawer_id, said.timestamp))
+            if not is_excluded(ledger, config, earlier.drawer_id):
+                text += f' (earlier, on {day(earlier.timestamp)}: "{earlier.text}")'
+        if not is_excluded(ledger, config, said.drawer_id):
+            lines.append(Line(text, said.drawer_id, said.timestamp))
     return lines
+
+
+def statement(said: Stated) -> str:
+    return f'"{said.text}"' + " (as an agent recorded it)" * (said.author != TYPIST)

@@ -21,9 +21,9 @@ _CLAIMS = ("tests pass", "checks pass", "still passes", "lint clean", "lint is c
 _ROOM, _LONGEST = 260, 450  # characters of a quotation, and of one sentence
 
 
-def work_lines(ledger: Ledger, session: int, work: Standing) -> Iterator[Line]:
+def work_lines(ledger: Ledger, session: int, work: Standing, foreign: bool) -> Iterator[Line]:
     """What is open comes first, since a small budget takes from the end."""
-    yield from _failing_test(ledger, session, work)
+    yield from _failing_test(ledger, session, work, foreign)
     for task in work.open_tasks[:_TASKS]:
         yield Line(f"Open task: {task.subject}", task.drawer)
     if files := work.uncommitted:
@@ -40,7 +40,7 @@ def work_lines(ledger: Ledger, session: int, work: Standing) -> Iterator[Line]:
         yield Line(f"Committed{sha}{elsewhere}: {commit.subject}{more}", commit.drawer)
 
 
-def _failing_test(ledger: Ledger, session: int, work: Standing) -> Iterator[Line]:
+def _failing_test(ledger: Ledger, session: int, work: Standing, foreign: bool) -> Iterator[Line]:
     """Not if anything was edited or committed afterwards: then nobody knows."""
     if not wakeup_queries.has_commands(ledger, session):
         return
@@ -48,7 +48,7 @@ def _failing_test(ledger: Ledger, session: int, work: Standing) -> Iterator[Line
 
     changed = max((each.time for each in work.commits), default=0)
     changed = max([changed, *(file.time for file in work.files)])
-    test = last_test(ledger, session, after=changed)
+    test = last_test(ledger, session, changed, foreign)
     folder = work_queries.place(ledger, session)[1]
     if test and test.outcome == CallOutcome.FAILED and last_move(folder) < test.time:
         yield Line(f"The last test run failed: `{test.command}`", test.drawer)

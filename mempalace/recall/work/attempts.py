@@ -83,10 +83,10 @@ class Follower:
         self._is_elsewhere = False  # whether other code is checked out
         self._passed: set[Run] = set()
 
-    def attempts(self, before: int) -> list[Attempt]:
+    def attempts(self, scope: run_queries.Scope) -> list[Attempt]:
         failure = self._failure
         limit = 3 * _AFTER_A_SLIP if failure.is_a_slip else _EVENTS
-        found = run_queries.sequel(self._ledger, failure.mention.message, before, limit)
+        found = run_queries.sequel(self._ledger, failure.mention.message, scope, limit)
         self._attempts = [Attempt(failure, found.session, found.folder)]
         for event in found.events:
             if self._call(event) if isinstance(event, StoredCall) else self._said(*event):

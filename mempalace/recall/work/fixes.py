@@ -97,7 +97,7 @@ def _tried(
         wing = failure.mention.wing
         again = [each for each in every if each.mention.wing == wing and each.shares(failure.lines)]
         follower = Follower(ledger, search, failure, {each.mention.message for each in again})
-        for attempt in follower.attempts(scope.before):
+        for attempt in follower.attempts(scope):
             outcome, evidence = _verdict(attempt, again)
             if outcome == HELD and _is_met_again(search, attempt, every):
                 outcome, evidence = UNKNOWN, f"{evidence}, but a similar error came later"

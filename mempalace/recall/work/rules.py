@@ -5,8 +5,8 @@ from __future__ import annotations
 from mempalace.core import clock
 from mempalace.core.model import StatementKind
 from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.knowledge import standing
-from mempalace.ledger.knowledge.standing import Stated
+from mempalace.ledger.knowledge import rule_queries
+from mempalace.ledger.knowledge.rule_queries import Stated
 
 _WINDOW = 100  # of each kind
 
@@ -44,10 +44,12 @@ def all_rules(
     found = _latest(ledger, wing, (StatementKind.RULE, StatementKind.ADDED), before, window)
     if not found:
         return []
-    marks = standing.marks(ledger, before)
+    marks = rule_queries.marks(ledger, before)
     pins = {key: time for key, (mark, time) in marks.items() if mark == StatementKind.PINNED}
     found += _latest(ledger, wing, (StatementKind.CHANGE,), before, window)
-    found += standing.with_keys(ledger, wing, pins.keys() - {each.key for each in found}, before)
+    found += rule_queries.with_keys(
+        ledger, wing, pins.keys() - {each.key for each in found}, before
+    )
     # To pin a rule is to say it again.
     found.sort(key=lambda each: (max(each.timestamp, pins.get(each.key, 0)), each.order))
     retired = {key for key, (mark, _) in marks.items() if mark == StatementKind.RETIRED}
@@ -69,7 +71,7 @@ def current_facts(
     ledger: Ledger, wing: int, before: int | None = None, limit: int = 20
 ) -> list[tuple[str, str, str, int, str | None, int]]:
     """Each one's subject, predicate, object, time, cited drawer and row, the latest first."""
-    return standing.facts(ledger, wing, before or clock.now(), limit)
+    return rule_queries.facts(ledger, wing, before or clock.now(), limit)
 
 
 def _latest(
@@ -79,7 +81,7 @@ def _latest(
         each
         for kind in kinds
         for scope in (wing, None)
-        for each in standing.latest(ledger, scope, kind, before, limit)
+        for each in rule_queries.latest(ledger, scope, kind, before, limit)
     ]
 
 

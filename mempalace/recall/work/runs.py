@@ -18,9 +18,11 @@ _MISTYPED = r"(?im)^usage: |command not found|(?:unrecognized|unknown) (?:sub)?(
 LastTest = namedtuple("LastTest", "command outcome time drawer")
 
 
-def last_test(ledger: Ledger, session: int, after: int = 0) -> LastTest | None:
+def last_test(
+    ledger: Ledger, session: int, after: int = 0, foreign: bool = True
+) -> LastTest | None:
     """`command` is without its pipes and neighbours, and `outcome` passed, failed or unknown."""
-    for call in run_queries.session_commands(ledger, session, _COMMANDS):
+    for call in run_queries.session_commands(ledger, session, _COMMANDS, foreign):
         if call.time <= after:
             break
         if is_test(call.command):

@@ -117,11 +117,14 @@ def _exchange(config: Config, request: SyncRequest, report: SyncReport, progress
         pusher = pushing.Pusher(ledger, server, config)
         puller.pull(progress, [])
         purge(ledger, config)
-        if server.may_write and shares.count_waiting(ledger):
-            pusher.push(progress)
-            puller.pull(progress, pusher.transactions)
-            pusher.push(progress)
-        search_indexes.restore(server.connection)
+        try:
+            if server.may_write and shares.count_waiting(ledger):
+                pusher.push(progress)
+                puller.pull(progress, pusher.transactions)
+                pusher.push(progress)
+        finally:
+            if not server.connection.closed:
+                search_indexes.restore(server.connection)
         with suppress(MineAlreadyRunningError), mine_palace_lock(config.palace):
             report.reused += drawers.reuse_vectors(ledger, server, config)
         active = (share.wing for share in shares.every(ledger) if share.is_active)

@@ -1,0 +1,15 @@
+"""A folder may be excluded after its sessions were saved. Nothing of them is given unasked."""
+
+from __future__ import annotations
+
+from mempalace.capture import exclusions
+from mempalace.core.config import Config
+from mempalace.ledger.conversations import recall_queries
+from mempalace.ledger.file.connection import Ledger
+
+
+def is_excluded(ledger: Ledger, config: Config, drawer: str) -> bool:
+    if not config.exclude:
+        return False
+    _, branch, folder, _ = recall_queries.origin(ledger, drawer)
+    return bool(folder) and exclusions.is_excluded(folder, config, lambda: branch)
