@@ -35,7 +35,7 @@ let end;
 const turn = new Promise((resolve) => (end = resolve));
 await script.setup({
   location: { directory: about.cwd },
-  session: { hook: (name, handler) => (on[name] = handler) },
+  session: { hook: (name, handler) => (on[name] = handler), get: async () => ({}) },
   event: { async *subscribe() { yield await turn; } },
 });
 await on.prompt({ sessionID, messageID: "m", prompt: { text: "Hello" } });

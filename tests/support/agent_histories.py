@@ -400,6 +400,7 @@ class Copilot(Recording):
         self.tool("mempalace-mempalace_search", {"query": "that"}, {"content": output})
 
     def compact(self, summary):
+        self.add("model.response", response={"content": summary})
         self.add("session.compaction_complete", summaryContent=summary)
 
     def delegate(self, task, answer):

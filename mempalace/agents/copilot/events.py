@@ -20,7 +20,7 @@ _SAID = {
 }
 _SILENT_FAMILIES = (
     "assistant session system hook permission skill subagent tool tool_search external_tool mcp "
-    "human_response"
+    "human_response model"
 )
 _HEADLESS = "You are running in non-interactive mode"
 _ANSWERS = ("User responded: ", "User selected: ")

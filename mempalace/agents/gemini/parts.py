@@ -32,16 +32,19 @@ def words_in(parts: list[Record]) -> str:
 
 
 def typed_in(content: object) -> str:
-    """A prompt without what hooks, an editor and the client put around it."""
-    typed: list[str] = []
+    """A prompt without what hooks, an editor and the client put around it.
+
+    A part that is all within a tag is theirs, unless the tag is unknown and there is nothing else.
+    """
+    plain, tagged = list[str](), list[str]()
     for part in parts_of(content):
         words = without_hooks(text(part.get("text")))
         tag = enclosing_tag(words)
         if words.strip() == _ATTACHED:
             break
-        if not (tag in _CONTEXT_TAGS or (tag and typed) or words.startswith(_CONTEXT)):
-            typed += filter(None, [words])
-    return "".join(typed)
+        if words and tag not in _CONTEXT_TAGS and not words.startswith(_CONTEXT):
+            (tagged if tag else plain).append(words)
+    return "".join(plain or tagged[:1])
 
 
 def without_hooks(words: str) -> str:

@@ -2,15 +2,16 @@
 function memory(folder) {
   const wakeUps = new Map();
   const subagents = new Set();
+  const compacted = new Set();
   const about = (session) => ({ session_id: session, cwd: folder });
   const told = async (name, session, fields) =>
     subagents.has(session) ? "" : (await hook(name, { ...about(session), ...fields })).context;
   return {
     created: (session, parent) => parent && subagents.add(session),
-    compacted: (session) =>
-      wakeUps.set(session, told("session-start", session, { source: "compact" })),
+    compacted: (session) => compacted.add(session),
     wakeUp(session) {
-      if (!wakeUps.has(session)) wakeUps.set(session, told("session-start", session));
+      const source = compacted.delete(session) ? "compact" : undefined;
+      if (source || !wakeUps.has(session)) wakeUps.set(session, told("session-start", session, { source }));
       return wakeUps.get(session);
     },
     recall: (session, prompt) => told("prompt", session, { prompt }),
@@ -43,11 +44,13 @@ async function server({ directory }) {
   };
 }
 
-// Version 2, which stores nothing that is added here.
+// Version 2, which stores nothing that is added here. Its events may arrive after the next hook.
 async function setup(ctx) {
   const palace = memory(ctx.location.directory);
   const recalled = new Map();
   await ctx.session.hook("prompt", async ({ sessionID, messageID, prompt }) => {
+    const session = await ctx.session.get({ sessionID }).catch(() => ({}));
+    palace.created(sessionID, session.parentID);
     await palace.wakeUp(sessionID);
     const text = await palace.recall(sessionID, prompt.text);
     if (text) recalled.set(messageID, text);
@@ -61,7 +64,7 @@ async function setup(ctx) {
   (async () => {
     for await (const { type, data } of ctx.event.subscribe()) {
       if (type === "session.created") palace.created(data.sessionID, data.parentID);
-      if (type === "session.compaction.ended") palace.compacted(data.sessionID);
+      if (type === "session.compaction.started") palace.compacted(data.sessionID);
       if (/^session\.execution\.(succeeded|failed|interrupted)$/.test(type)) palace.save(data.sessionID);
     }
   })().catch(() => {});
