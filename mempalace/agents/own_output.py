@@ -86,10 +86,7 @@ class OwnOutput:
 
     def note(self, line: bytes, record: Record) -> None:
         for block in records.message_blocks(record) if b"mempalace" in line else ():
-            if block.get("type") == "tool_use" and (
-                is_own_tool(label(block.get("name")))
-                or re.search(_ANY_OURS, command_of(block.get("input")))
-            ):
+            if block.get("type") == "tool_use" and _runs_ours(block):
                 calls = [*self.calls, label(block.get("id"))]
                 self._state["quoting_calls"] = calls[-self._most :]
 
@@ -105,6 +102,14 @@ class OwnOutput:
             return True
         is_said = record.get("type") in ("user", "assistant") and not record.get("isMeta")
         return not is_said and any(tag in line for tag in _WAKE_UP)
+
+
+def _runs_ours(call: Record) -> bool:
+    """Every translated line has our name, and must not cost a hook the pattern's compiling."""
+    command = command_of(call.get("input"))
+    return is_own_tool(label(call.get("name"))) or (
+        "mempalace" in command and bool(re.search(_ANY_OURS, command))
+    )
 
 
 def calls_in(line: bytes) -> list[str]:

@@ -50,7 +50,7 @@ def save(ledger: Ledger, config: Config, history: History, seconds: float) -> No
     saver = Saver(ledger, config, may_go_on=lambda reached: time.monotonic() <= deadline)
     saver.longest_line = _LONGEST_LINE
     outcome = saver.save_files(history, saver.changed_files(history))
-    for subagent in history.subagents():
+    for subagent in _changed_subagents(ledger, history):
         if saver.save(subagent) == Outcome.UNFINISHED:
             break  # the next save or catch-up goes on
     failure_log.resolved(STEP)
@@ -58,6 +58,17 @@ def save(ledger: Ledger, config: Config, history: History, seconds: float) -> No
         from mempalace.core.processes import mine_in_background
 
         mine_in_background(config, history.path)
+
+
+def _changed_subagents(ledger: Ledger, history: History) -> Iterator[History]:
+    """With one query for each folder, since a long session has many."""
+    seen: dict[str, dict[str, str]] = {}
+    for subagent in history.subagents():
+        if (folder := os.path.dirname(subagent.path)) not in seen:
+            seen[folder] = sources.seen_below(ledger, folder)
+        with suppress(FileNotFoundError):
+            if subagent.appearance() != seen[folder].get(subagent.path):
+                yield subagent
 
 
 def advance_watermark(ledger: Ledger, transcript: str) -> None:

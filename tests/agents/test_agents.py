@@ -141,7 +141,9 @@ def test_geminis_folder_is_found_by_its_hash(palace, home, session):
 
 def agents_folders(home):
     (rollout := home / ".codex/sessions/2026/rollout.jsonl").parent.mkdir(parents=True)
-    rollout.write_text(chats.lines(chats.codex(["From Codex", "Yes"], "codex")))
+    rollout.write_text(
+        chats.lines(chats.codex(["From Codex", "Yes, the pump works again."], "codex"))
+    )
     (chat := home / ".gemini/tmp/x/chats/session.json").parent.mkdir(parents=True)
     chat.write_text(json.dumps(chats.gemini_chat(["From Gemini"], "gemini")))
     (home / ".gemini/tmp/x/.project_root").write_text("/work/garden\n")
@@ -159,7 +161,7 @@ def test_config_adds_their_folders_to_a_scheduled_mine(home, configure):
         ("gemini", "garden"),
     }
     assert "codex    Yes" in run("show", named("codex")).stdout
-    assert "Codex: Yes" in palace.wake_up(wing="shop")
+    assert 'Codex answered: "Yes, the pump' in palace.wake_up(wing="shop")
     with pytest.raises(PalaceError, match="only Claude Code's"):
         palace.maintenance.restore(named("codex"))
 
