@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from mempalace.agents import registry
 from mempalace.core import prose
+from mempalace.core.dates import local_day
 from mempalace.core.model import CallOutcome, Role
 from mempalace.core.rules.wording import is_instruction
 from mempalace.ledger.conversations import browsing, sessions, work_queries
@@ -51,7 +52,8 @@ def _opening(ledger: Ledger, row: int) -> str:
     agent, name = registry.named(session.client).assistant, clipped(session.session_id, 80)
     return (
         f"Carry on the work of {agent}'s session {name} in {clipped(session.wing, 60)}, which "
-        f"ended on {session.ended[:10]}. Check the files first: they may have changed since."
+        f"ended on {local_day(session.ended)}. "
+        "Check the files first: they may have changed since."
     )
 
 

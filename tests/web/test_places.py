@@ -27,6 +27,15 @@ HOLDERS = {
     "a new file": lambda session: session.tool(
         "Write", {"file_path": "/work/shop/a.py", "content": lines_with_a_walrus("x = {}  #")}, "ok"
     ),
+    "an edit": lambda session: session.tool(
+        "Edit",
+        {
+            "file_path": "/work/shop/a.py",
+            "old_string": "x\n" * 90,
+            "new_string": "x\n" * 90 + "walrus",
+        },
+        "ok",
+    ),
     "a subagent": lambda session: (
         session.subagent().prompt("Build it").bash("make", lines_with_a_walrus())
     ),

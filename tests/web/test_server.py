@@ -50,6 +50,15 @@ def test_bad_addresses_get_a_sentence_and_create_nothing(viewer, home):
     assert not (home / ".mempalace").exists()
 
 
+def test_show_writes_a_page_for_a_fact_and_for_a_file(palace, home):
+    (home / "shop").mkdir()
+    (home / "shop/cart.py").write_text("walrus = 1\n")
+    palace.mine(home / "shop", mode="projects", embed=False)
+    palace.facts.add("shop", "feeds", "heron")
+    for word in ("walrus", "heron"):
+        assert word in run("show", palace.search(word)[0].id, "--html").stdout
+
+
 def test_a_busy_port_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -73,7 +73,7 @@ def sessions(as_json: bool, **filters: Any) -> None:
 )
 @click.option("--digest", is_flag=True, help="Print a session's digest.")
 @click.option("--work", is_flag=True, help="Print a session's calls, edits, commits and tasks.")
-@click.option("--html", is_flag=True, help="Write a session as one web page, as `serve` shows it.")
+@click.option("--html", is_flag=True, help="Write it as one web page, as `serve` shows it.")
 @click.option(
     "-o", "--output", metavar="FILE", help="Where --html goes, if not to standard output."
 )

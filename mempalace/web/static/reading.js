@@ -134,7 +134,7 @@ function markHit({ words = "", sought = "" }) {
   marks.sort((one, other) => one.length - other.length);
   const inside = marks.map((ranges) => ranges.filter(isInside).slice(0, 200)).flat();
   globalThis.CSS.highlights?.set("found", new Highlight(...inside, ...marks.flat().slice(0, 500)));
-  return inside[0] ?? start ?? marks.flat()[0];
+  return inside[0] ?? marks.flat()[0] ?? start;
 }
 
 function goToWhatWasAskedFor() {
