@@ -25,10 +25,10 @@ WEIGHTS = {
     "meaning around": 2.9,
     "speaker": 5.0,
     "conclusion": 0.9,
-    "later": 0.6,
+    "later": 0.4,
     "length": 1.1,
     "literal": 16.0,
-    "date": 4.0,
+    "date": 5.0,
 }
 _PREFERRED = 12.0  # for the current project, and for an exchange that edited the file
 _ON_THE_DAY = 20.0

@@ -25,7 +25,7 @@ _TELLING, _LEAST_TRUST = 0.4, 0.3
 _LEAST_RANGE = 0.2
 _TYPICAL_LENGTH = 300
 _SPEECH = {Kind.SPEECH: 1.0, Kind.TOOL: 0.0}  # any other kind is halfway
-_ANSWER, _COMMAND, _OWN_WORDS = 0.55, 0.6, 0.35
+_ANSWER, _COMMAND, _OWN_WORDS = 0.35, 0.6, 0.35
 _ECHO = 0.7
 _TYPED = 400  # characters; a longer prompt is mostly pasted
 
