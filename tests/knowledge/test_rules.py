@@ -106,7 +106,7 @@ def test_a_hook_gets_only_the_facts_that_hold(palace, told):
         palace.facts.add("shop", "uses", store, source_drawer_id=drawer)
     palace.facts.add("blog", "uses", "Hugo")
     palace.facts.invalidate("shop", "uses", "MySQL")
-    ((*triple, _, cited),) = for_a_hook(palace, current_facts, clock.now() + 1)
+    ((*triple, _, cited, _),) = for_a_hook(palace, current_facts, clock.now() + 1)
     assert (triple, cited) == (["shop", "uses", "Redis"], drawer)
 
 
