@@ -91,7 +91,8 @@ def _may_be_worktree(
 def _gone_folders(folder: str) -> Iterator[str]:
     while folder and not os.path.isdir(folder) and not is_home_or_above(folder):
         yield folder
-        folder = os.path.dirname(folder)
+        if folder == (folder := os.path.dirname(folder)):
+            return  # a share that is not there
 
 
 def _lists(root: str, worktree: str) -> bool:

@@ -100,7 +100,7 @@ def _saved_paths(config: Config) -> Iterator[str]:
     palaces = json_lines.member(config.installed, "palaces").values()
     for palace in {config.palace, *map(str, palaces)}:
         with suppress(PalaceError, OSError), open_for_reading(palace) as ledger:
-            paths = sources.seen_below(ledger, "")
+            paths = sources.current_paths(ledger)
             yield from (
                 p for p in paths if p.endswith(".jsonl") and p == session_files.transcript_of(p)
             )

@@ -7,7 +7,7 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from datetime import UTC, datetime, timedelta
+    from datetime import UTC, datetime, timedelta, tzinfo
 else:  # Python 3.11's own module first builds a slow copy of these, which each hook would pay for
     from _datetime import UTC, datetime, timedelta
 
@@ -28,7 +28,23 @@ def modified(status: os.stat_result) -> int:
 
 def from_datetime(moment: datetime) -> int:
     """A moment with no zone is taken as local time."""
-    return ((moment if moment.tzinfo else moment.astimezone()) - _EPOCH) // _MILLISECOND
+    try:
+        zoned = moment if moment.tzinfo else moment.astimezone()
+    except OSError:  # Windows knows local time only from 1970 to 3000
+        zoned = moment.replace(tzinfo=_zone_today())
+    return (zoned - _EPOCH) // _MILLISECOND
+
+
+def to_datetime(timestamp: int) -> datetime:
+    """In local time, with no zone."""
+    try:
+        return datetime.fromtimestamp(timestamp / 1000)
+    except OSError:
+        return (_EPOCH + timestamp * _MILLISECOND).astimezone(_zone_today()).replace(tzinfo=None)
+
+
+def _zone_today() -> tzinfo | None:
+    return datetime.now().astimezone().tzinfo
 
 
 def parse(value: object, local: bool = False) -> int | None:
@@ -47,4 +63,4 @@ def to_iso(timestamp: int) -> str:
 
 
 def to_local(timestamp: int) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(timestamp / 1000))
+    return to_datetime(timestamp).isoformat(" ", "minutes")

@@ -83,7 +83,7 @@ def birthmark_of(root: str) -> str:
 def had_worktree(root: str, folder: str, branch: str) -> bool:
     """Whether a repository shows a trace of a worktree in a folder that is gone."""
     name = os.path.basename(folder)
-    if _read(root, f"worktrees/{name}/gitdir").startswith(f"{folder}/"):
+    if platform.slashed(_read(root, f"worktrees/{name}/gitdir")).startswith(f"{folder}/"):
         return True
     own = os.path.basename(root)
     if not (name.startswith(own) and name[len(own) : len(own) + 1] in ("-", "_", ".", "+", "@")):

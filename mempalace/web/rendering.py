@@ -6,7 +6,7 @@ import base64
 import hashlib
 import posixpath
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cache, partial
 from importlib.resources import files
 from urllib.parse import urlencode
@@ -75,7 +75,7 @@ def _hash(text: str) -> str:
 
 def _when(moment: int | str, form: str = "{0.day} {0:%b %Y, %H:%M}") -> str:
     milliseconds = moment if isinstance(moment, int) else clock.parse(moment) or 0
-    return form.format(datetime.fromtimestamp(milliseconds / 1000))
+    return form.format(clock.to_datetime(milliseconds))
 
 
 def _as_text(value: object) -> object:

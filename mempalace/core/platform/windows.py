@@ -187,7 +187,7 @@ def start_detached(
     for handle in handles:
         os.set_handle_inheritable(handle, True)
     options["startupinfo"] = subprocess.STARTUPINFO(lpAttributeList={"handle_list": handles})
-    flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    flags = subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP
     with suppress(PermissionError):  # the job that we are in may let nobody leave it
         leaving = flags | subprocess.CREATE_BREAKAWAY_FROM_JOB
         return subprocess.Popen(command, creationflags=leaving, **options)

@@ -61,6 +61,11 @@ def current_below(ledger: Ledger, folder: str) -> list[tuple[int, str]]:
     return ledger.execute(query, (raw(f"{folder}/"), raw(f"{folder}0"))).fetchall()
 
 
+def current_paths(ledger: Ledger) -> list[str]:
+    query = "SELECT path FROM sources WHERE NOT replaced"
+    return [path for (path,) in ledger.execute(query) if is_absolute(path)]
+
+
 def archived_paths(ledger: Ledger) -> list[str]:
     query = "SELECT DISTINCT path FROM sources WHERE offset ORDER BY path"
     return [path for (path,) in ledger.execute(query) if is_absolute(path)]

@@ -144,9 +144,9 @@ def _shown(moment: int | None, nudge: int) -> str | None:
     """Midnight is shown as the day that it begins or, nudged back, the day that it ends."""
     if moment is None:
         return None
-    if datetime.fromtimestamp(moment / 1000).time() != datetime.min.time():
+    if clock.to_datetime(moment).time() != datetime.min.time():
         return clock.to_iso(moment)
-    return datetime.fromtimestamp((moment + nudge) / 1000).date().isoformat()
+    return clock.to_datetime(moment + nudge).date().isoformat()
 
 
 def worded(ledger: Ledger, stems: Iterable[str], wing: int, period: tuple[int, int]) -> list[int]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-import time
 
+from mempalace.core import clock
 from mempalace.core.wording import printable
 
 MOST_CHARS = 10_000  # past this, Claude Code gives the model a file and a preview instead
@@ -34,7 +34,7 @@ def size(text: str) -> int:
 
 
 def day(timestamp: int) -> str:
-    return time.strftime("%Y-%m-%d", time.localtime(timestamp / 1000))
+    return clock.to_local(timestamp)[:10]
 
 
 def quoted(text: str) -> str:
