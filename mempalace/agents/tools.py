@@ -33,6 +33,7 @@ _INTERRUPTIONS = (
 )
 _ERRORS = ("<tool_use_error>", "Exit code ", *REFUSALS, *_OTHER_REFUSALS, *_INTERRUPTIONS)
 # Codex has it in a header, and Gemini after the output.
+_EXIT_SIGNS = ("Process exited with code", "Exit code:", "Exit Code:")
 _EXIT_STATUS = (
     r"\A(?:(?:Chunk ID|Wall time): .*\n)*(?:Process exited with code|Exit code:) (-?\d{1,9})\n"
     r"|\nExit Code: (-?\d{1,9})(?:\n(?:Signal|Background PIDs|Process Group PGID): .*)*\s*\Z"
@@ -80,7 +81,9 @@ def result_of(output: str, is_error: bool | None, details: Record) -> ToolResult
         result = ToolResult(CallOutcome.UNKNOWN)  # it has only been started
     elif is_error is not None:
         result = ToolResult(CallOutcome.PASSED)
-    elif status := re.search(_EXIT_STATUS, output):
+    elif any(sign in output for sign in _EXIT_SIGNS) and (
+        status := re.search(_EXIT_STATUS, output)
+    ):
         code = int(status[1] or status[2])
         result = ToolResult(CallOutcome.FAILED if code else CallOutcome.PASSED, code)
     else:
