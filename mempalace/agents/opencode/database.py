@@ -71,11 +71,14 @@ class StoredSession(History):
     def __init__(self, path: str) -> None:
         super().__init__(path)
         self._file, self._id = os.path.split(path)
+        # From `appearance`, for the `read` that follows. If out of date, the next save reads on.
+        self._known_ends: tuple[_Tables, list[tuple[str, str, int]]] | None = None
 
     def appearance(self) -> str:
         with _opened(self._file) as database:
             tables, session = self._find(database)
-            return _appearance(session, self._ends(database, tables))
+            self._known_ends = tables, (ends := self._ends(database, tables))
+            return _appearance(session, ends)
 
     def starting_folder(self) -> str | None:
         with _opened(self._file) as database:
@@ -92,7 +95,8 @@ class StoredSession(History):
         cursor.state = cursor.state or first_state(self.path, self.modified) | {"format": FORMAT}
         with _opened(self._file) as database:
             tables, session = self._find(database)
-            ends = self._ends(database, tables)
+            known, self._known_ends = self._known_ends, None
+            ends = known[1] if known and known[0] is tables else self._ends(database, tables)
             for records in self._news(database, tables, session, ends, cursor.state):
                 lines += (found := [*map(as_line, records)])
                 if (size := size + sum(map(len, found))) > BATCH:

@@ -137,11 +137,13 @@ class MessageFiler:
         """If an earlier prompt has the same parent, all from that one up to this was rewound."""
         given = {"thread": thread.id, "parent": parent, "prompt": prompt}
         query = "INSERT OR IGNORE INTO prompt_parents VALUES (:thread, :parent, :prompt)"
-        if self._ledger.execute(query, given).rowcount:
+        siblings = "SELECT count(*) FROM prompt_parents WHERE thread = ? AND parent = ?"
+        is_new = self._ledger.execute(query, given).rowcount
+        if is_new and self._ledger.number(siblings, thread.id, parent) > 1:
             self._ledger.execute(
                 """UPDATE entries SET is_rewound = 1 WHERE thread = :thread
                    AND id >= (SELECT min(e.id) FROM prompt_parents p
-                              JOIN entries e USING (thread, message)
+                              CROSS JOIN entries e USING (thread, message)
                               WHERE p.thread = :thread AND p.parent = :parent)
                    AND id < (SELECT id FROM entries
                              WHERE thread = :thread AND message = :prompt)""",
