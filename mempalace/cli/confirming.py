@@ -17,6 +17,11 @@ from mempalace.palace import Palace
 
 _NAMED = 5
 
+_STILL_THERE = (
+    "The agents' own transcripts and your backups are not touched, and the model's provider has "
+    "seen what they hold. If it was a key, replace it."
+)
+
 
 def is_confirmed(question: str, yes: bool, dry_run: bool, done: str = "deleted") -> bool:
     if not dry_run and not yes and not platform.is_terminal(0):
@@ -61,6 +66,7 @@ def confirm_and_mask(
         pass_on(palace, masking.warnings)
         if not as_json:
             say(f"Masked text in {_places(masking)}.")
+            click.echo(_STILL_THERE, err=True)
     if as_json:
         print_json(masking)
 

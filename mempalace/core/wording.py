@@ -27,3 +27,10 @@ def printable(text: str) -> str:
     """Stored text that can do nothing to a terminal but appear in it."""
     text = re.sub(TERMINAL_CODE, "", text).replace("\r\n", "\n").replace("\r", "\n")
     return re.sub(UNPRINTABLE, "\ufffd", text)
+
+
+def short_id(session: str) -> str:
+    """Enough to tell it by. A UUID of version 7 begins with the time, so it takes more of that."""
+    if not re.match("[0-9a-f]{8}-", session):
+        return session
+    return session[: 13 if session[14:15] == "7" else 8]

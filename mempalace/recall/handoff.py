@@ -9,7 +9,7 @@ from mempalace.core import prose
 from mempalace.core.dates import local_day
 from mempalace.core.model import CallOutcome, Role
 from mempalace.core.rules.wording import is_instruction
-from mempalace.ledger.conversations import browsing, sessions, work_queries
+from mempalace.ledger.conversations import browsing, run_queries, sessions, work_queries
 from mempalace.ledger.conversations.browsing import Entry
 from mempalace.ledger.file.connection import Ledger
 from mempalace.recall.wakeup.page import Page, clipped, day, quoted, size
@@ -111,6 +111,9 @@ def _work(ledger: Ledger, session: int) -> Iterator[str]:
     if test := last_test(ledger, session):
         outcome = "has no known outcome" if test.outcome == CallOutcome.UNKNOWN else test.outcome
         yield f"- [{test.drawer}] The last test run {outcome}: {clipped(test.command, 200)}"
+    if call := _last_failure(ledger, session, test.drawer if test else ""):
+        told = f"The last command failed: {clipped(call.command, 200)}"
+        yield f"- [{run_queries.drawer_of(ledger, call.id)}] {told}"
     for task in work.open_tasks:
         yield f"- [{task.drawer}] Open task: {clipped(task.subject, 300)}"
     for file in work.uncommitted[:_LISTED]:
@@ -124,6 +127,13 @@ def _work(ledger: Ledger, session: int) -> Iterator[str]:
         paths = ", ".join(clipped(file.path, 100) for file in others[:_LISTED])
         more = f" and {len(others) - _LISTED} more" * (len(others) > _LISTED)
         yield f"- [{others[0].drawer}] Edited: {paths}{more}"
+
+
+def _last_failure(ledger: Ledger, session: int, besides: str) -> run_queries.StoredCall | None:
+    for call in run_queries.session_commands(ledger, session, 1):
+        if call.outcome == CallOutcome.FAILED and run_queries.drawer_of(ledger, call.id) != besides:
+            return call
+    return None
 
 
 def _rules(ledger: Ledger, session: int) -> list[str]:

@@ -8,9 +8,10 @@ import pytest
 
 from mempalace import __version__
 from mempalace.cli.app import app
+from mempalace.maintenance import failure_log
 from tests.support import reference
 from tests.support.inspecting import snapshot
-from tests.support.running import ROOT, run, run_in_terminal, run_json
+from tests.support.running import ROOT, hook, run, run_in_terminal, run_json
 
 HOSTILE = "walrus \x1b]0;title\x07\x1b[2J\x9b31m\rover\x08\u202e\ud800 end"
 
@@ -244,3 +245,27 @@ def test_a_drawer_has_its_id_under_both_names(palace):
     assert {(each["id"], each["drawer_id"]) for each in found} == {(note["id"], note["id"])}
     (hit,) = palace.search("refunds", keyword=True)
     assert hit.drawer_id == hit.id == note["id"]
+
+
+def test_the_log_tells_apart_ids_that_begin_with_the_time(palace, new_session):
+    for number in (1, 2):
+        new_session(session=f"01a2c055-000{number}-7000-8000-{number:012}").exchange("Rename it.")
+    palace.mine(embed=False)
+    shown = re.findall(r"01a2c055\S*", run("log").stdout)
+    assert len({palace.session(each).session_id for each in shown}) == 2
+
+
+def test_a_handoff_names_a_command_that_was_left_failing(palace, session):
+    session.prompt("Mend the check.").tool(
+        "Bash", {"command": "sh go.sh"}, "Exit code 3", is_error=True
+    )
+    palace.mine(embed=False)
+    assert "The last command failed: sh go.sh" in run_json("handoff", session.session)["text"]
+
+
+def test_a_process_of_the_last_release_does_not_ask_for_the_upgrade_again(session):
+    failure_log.tell_later(
+        "mine", "It has format 2, which is newer than this mempalace's 1; upgrade."
+    )
+    assert hook("stop", session.exchange("Hello.")) == {}
+    assert failure_log.last() is None

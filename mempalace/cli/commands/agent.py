@@ -24,7 +24,7 @@ def wake_up(wing: str | None, room: str | None, budget: int | None, as_json: boo
     elif text := open_palace().wake_up(wing=wing, room=room, budget=budget):
         say(text)
     else:
-        note("Nothing is saved for this. `mempalace rooms` lists the wings and rooms.")
+        note(f"Nothing is saved {_within(wing)} `mempalace rooms` lists the wings and rooms.")
 
 
 @click.command()
@@ -33,8 +33,14 @@ def wake_up(wing: str | None, room: str | None, budget: int | None, as_json: boo
 @click.option("--keyword", is_flag=True, help="As it is while no MCP server runs.")
 @click.option("--on/--off", "is_on", default=None, help="Turn unasked recall on or off.")
 @click.option("--at", "moment", type=click.Choice(Moment.ALL), help="Switch only this moment.")
+@options.as_json
 def recall(
-    words: tuple[str, ...], wing: str | None, keyword: bool, is_on: bool | None, moment: str | None
+    words: tuple[str, ...],
+    wing: str | None,
+    keyword: bool,
+    is_on: bool | None,
+    moment: str | None,
+    as_json: bool,
 ) -> None:
     """Print what the agent would be given, unasked, with a prompt.
 
@@ -47,13 +53,23 @@ def recall(
         open_palace().recall.switch(is_on, moment)
     if not words:
         moments = open_palace().config.recall_moments
-        say(f"Recall is on at: {', '.join(moments)}." if moments else "Recall is off.")
+        if as_json:
+            print_json({"moments": moments})
+        else:
+            say(f"Recall is on at: {', '.join(moments)}." if moments else "Recall is off.")
         return
     keep_numpy_to_one_thread()
-    if text := open_palace().recall.preview(" ".join(words), wing=wing, keyword=keyword):
+    text = open_palace().recall.preview(" ".join(words), wing=wing, keyword=keyword)
+    if as_json:
+        print_json({"text": text})
+    elif text:
         say(text)
     else:
-        note("Nothing would be recalled for that.")
+        note(f"Nothing would be recalled {_within(wing)}")
+
+
+def _within(wing: str | None) -> str:
+    return "for that." if wing else "for that in this folder's project; --wing names another."
 
 
 @click.command()

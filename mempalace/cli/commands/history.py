@@ -18,7 +18,7 @@ from mempalace.core.dates import parse_bound
 from mempalace.core.model import CallOutcome, Role
 from mempalace.core.results.history import Change, LogEntry
 from mempalace.core.results.work import Commit
-from mempalace.core.wording import counted
+from mempalace.core.wording import counted, short_id
 
 _SCREENFUL = 20  # sessions
 _NAMED_FILES = 3
@@ -116,7 +116,8 @@ def why(target: str, wing: str | None, limit: int | None, as_json: bool) -> None
     show_default=True,
     help="About so many characters at most.",
 )
-def handoff(session: str, budget: int) -> None:
+@options.as_json
+def handoff(session: str, budget: int, as_json: bool) -> None:
     """Print a brief from which another agent can carry a session on.
 
     It has the goal, what else you said, where the work stands, the last reply and your rules.
@@ -124,7 +125,11 @@ def handoff(session: str, budget: int) -> None:
     \b
     codex "$(mempalace handoff 498b8e06)"
     """
-    say(open_palace().handoff(session, budget=budget))
+    brief = open_palace().handoff(session, budget=budget)
+    if as_json:
+        print_json({"text": brief})
+    else:
+        say(brief)
 
 
 def _change_rows(change: Change) -> Iterator[tuple[str, str, str]]:
@@ -146,9 +151,8 @@ def _change_rows(change: Change) -> Iterator[tuple[str, str, str]]:
 
 
 def _heading(entry: LogEntry | Change, time: str) -> str:
-    tag = entry.session_id[:8] if re.match("[0-9a-f]{8}-", entry.session_id) else entry.session_id
     by = f" ({entry.saved_by})" if entry.saved_by else ""
-    return layout.heading(time, entry.wing + by, entry.title, tag)
+    return layout.heading(time, entry.wing + by, entry.title, short_id(entry.session_id))
 
 
 def _print_row(label: str, text: str, drawer: str = "") -> None:

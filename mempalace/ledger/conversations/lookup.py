@@ -35,8 +35,8 @@ def room(ledger: Ledger, name: str) -> str:
 def client(ledger: Ledger, name: str) -> str:
     """A server may have sent sessions of one that this version does not know."""
     known = {value for key, value in vars(Client).items() if key.isupper()}
-    if name.lower() in known:
-        return name.lower()
+    for spelling in known & {name.lower(), f"{name.lower()}-code"}:
+        return str(spelling)
     if ledger.number("SELECT 1 FROM sessions WHERE client = CAST(? AS TEXT)", raw(name)):
         return name
     raise NotFoundError(f"There is no agent {name!r}; choose from {', '.join(sorted(known))}.")

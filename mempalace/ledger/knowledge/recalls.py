@@ -43,6 +43,12 @@ def add(
     )
 
 
+def last_compaction(ledger: Ledger, session: int) -> int:
+    query = """SELECT max(timestamp) FROM recalls
+               WHERE session = (SELECT name FROM sessions WHERE id = ?) AND moment = ?"""
+    return ledger.number(query, session, COMPACTION)
+
+
 def of_session(ledger: Ledger, session: int) -> list[tuple[int, str, str, list[str], int]]:
     """The time, moment, subagent, size and those of the drawers that are still there, in order."""
     query = """SELECT timestamp, moment, subagent, drawers, size FROM recalls WHERE size

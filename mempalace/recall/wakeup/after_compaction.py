@@ -1,15 +1,16 @@
-"""What a compaction's summary drops: the session's own prompts, edited files and commands."""
+"""What a compaction's summary drops: the rules, and the session's prompts, edits and commands."""
 
 from __future__ import annotations
 
-from mempalace.core import prose
+from mempalace.core import clock, prose
 from mempalace.core.config import Config
 from mempalace.core.model import CallOutcome
 from mempalace.core.rules.wording import is_instruction
-from mempalace.ledger.conversations import run_queries, wakeup_queries
+from mempalace.ledger.conversations import run_queries, wakeup_queries, work_queries
 from mempalace.ledger.file.connection import Ledger
 from mempalace.recall.wakeup.briefing import IDENTITY, identity
 from mempalace.recall.wakeup.page import Page, clipped, quoted, size
+from mempalace.recall.wakeup.rule_lines import rule_lines
 
 _LOOKED_AT = 200
 _HEADING_ROOM = 110
@@ -40,6 +41,8 @@ _RULE_WORDS = (
 def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) -> str:
     page = Page(budget)
     page.add(IDENTITY, identity(config, page.space // 6))
+    rules = rule_lines(ledger, config, work_queries.place(ledger, session)[0], clock.LATEST)
+    page.add("## The user's rules", [*map(str, rules)], page.space // 4)
     files = [
         f"- {clipped(path, 200)}"
         for path in wakeup_queries.edited_files(ledger, session, _LOOKED_AT)

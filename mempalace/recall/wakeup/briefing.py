@@ -13,6 +13,7 @@ from mempalace.core.wording import counted
 from mempalace.ledger.conversations import recall_queries, wakeup_queries, wings, work_queries
 from mempalace.ledger.conversations.wakeup_queries import PastSession
 from mempalace.ledger.file.connection import Ledger
+from mempalace.ledger.knowledge import recalls
 from mempalace.recall.excluded import is_excluded
 from mempalace.recall.wakeup.known_commands import known_commands
 from mempalace.recall.wakeup.page import Line, Page, SessionLine, clipped, day, quoted, size
@@ -130,11 +131,13 @@ def _sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[Secti
         Section("notes", "To remember", notes, 0.5),
         Section("facts", "Facts", facts, 0.5),
     ]
-    for each in found if own else ():  # a resumed session has its own turns
+    # A resumed session has its own turns, back to its last compaction.
+    since = recalls.last_compaction(ledger, own)
+    for each in found if own else ():
         each.lines = [
             line
             for line in each.lines
-            if not recall_queries.is_in_context(ledger, line.drawer, own, 0)
+            if not recall_queries.is_in_context(ledger, line.drawer, own, since)
         ]
     return [
         *latest,

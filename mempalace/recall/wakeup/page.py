@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from mempalace.core import clock
-from mempalace.core.wording import printable
+from mempalace.core.wording import printable, short_id
 
 MOST_CHARS = 10_000  # past this, Claude Code gives the model a file and a preview instead
 
@@ -74,7 +74,7 @@ class SessionLine(Line):
     """In the form by which forgetting a session finds its title in our output."""
 
     def __str__(self) -> str:
-        name = self.drawer[:8] if self.drawer.count("-") == 4 else clipped(self.drawer, 80)
+        name = clipped(short_id(self.drawer), 80)
         return f"- {day(self.time)} {one_line(self.text)} (session {name})"
 
 

@@ -20,7 +20,7 @@ from mempalace.recall.work.patch_lines import Hunk, hunks, number_before, squeez
 from mempalace.recall.work.project_paths import ProjectPaths, is_absolute
 from mempalace.recall.work.staging import Staging
 
-_SLACK = 60_000  # git's clock and the agent's may differ
+_SLACK = 5_000  # git counts whole seconds, and its clock may be another machine's
 _NUMBERED = r"(?m)^ *(\d{1,9})[→\t](.*)"  # a line as a reading tool shows it
 _ENOUGH_LINES = 5
 _ALIKE = 0.8

@@ -243,3 +243,12 @@ def test_a_wrong_clock_does_not_hold_the_commands_still(palace, new_session):
     assert "ruff" not in told(palace)
     new_session().prompt("Lint it.").bash("ruff check .", "ok").bash("ruff check .", "ok")
     assert "`ruff check .`" in told(palace)
+
+
+def test_the_rules_are_given_again_after_a_compaction(palace, new_session):
+    new_session().exchange("Never push to main.")
+    own = new_session().exchange("Always squash the migrations.")
+    palace.mine(embed=False)
+    assert "squash" not in context(own, "resume")
+    assert '"Never push to main."' in context(own, "compact")
+    assert "squash" in context(own, "resume")
