@@ -81,7 +81,8 @@ def test_a_moved_repository_keeps_its_wing(wing_of, palace, repository, home, ne
     wing_of(repository)
     (home / "archive").mkdir()
     moved = repository.rename(home / new_place)
-    assert "Hi" in run("wake-up", cwd=moved).stdout
+    palace.notes.add("Refunds need approval.", wing="shop")
+    assert "Refunds need approval." in run("wake-up", cwd=moved).stdout
     assert wing_of(moved) == "shop"
 
 

@@ -127,7 +127,7 @@ def test_every_table_is_salvaged_or_derived(palace, saved):
             row[0] for row in ledger.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
         }
     rest = {name for name in tables - {*TABLES} if not name.startswith("keywords")}
-    assert rest == {"embedded", "mentions", "unindexed_chunks"}
+    assert rest == {"embedded", "mentions", "unindexed_chunks", "wing_commands"}
 
 
 def test_a_backfill_gives_way_to_a_repair(model, palace, session):

@@ -10,6 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from mempalace import Palace
+from tests.support.edits import commit, edit, todos
 from tests.support.inspecting import query
 from tests.support.running import hook
 from tests.support.transcripts import Transcript
@@ -20,6 +21,8 @@ def fill(palace):
     projects = Path.home() / ".claude/projects"
     first = Transcript(projects).exchange("Which type for currency?", "Let's use Decimal. \ud83d")
     first.spill("seq", "a line of parseHTTPHeader\0\n" * 90).subagent().user("Look.").reply("Seen.")
+    commit(edit(first.prompt("Never push to main."), "cart.py"), "Round once")
+    todos(first.bash("gh pr create", "https://github.com/acme/shop/pull/7"), Write_docs="pending")
     first.exchange("A marmot to forget.")
     first.fork().exchange("更多关于价格的问题", "Round once. " * 100)
     palace.mine()
@@ -27,6 +30,8 @@ def fill(palace):
     hook("stop", Transcript(projects, "/work/blog").exchange("Saved by a hook."))
     note = palace.notes.add("Refunds need a second approval.", wing="shop", room="policy")
     palace.notes.write_diary("claude", "Chose Decimal.", wing="blog")
+    palace.rules.add("Keep commits small.", wing="shop")
+    palace.forget_matching("second approval")
     palace.facts.add(
         "shop", "uses", "Redis", valid_from="2026-01-01", source_drawer_id=note.drawer_id
     )
@@ -40,6 +45,8 @@ def described(palace):
     found = {
         "sessions": [palace.session(each.session_id) for each in palace.sessions()],
         "drawers": [palace.drawer(name).drawer for name in names],
+        "work": [palace.work(each.session_id) for each in palace.sessions()],
+        "rules": palace.rules(wing="shop"),
         "facts": palace.facts.timeline(),
         "tunnels": palace.graph.tunnels(),
     }
