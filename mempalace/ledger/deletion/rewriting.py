@@ -10,7 +10,7 @@ from mempalace.ledger.conversations import drawer_packer, statements, work_write
 from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.deletion import tombstones, unpacking
 from mempalace.ledger.file.connection import Ledger, raw
-from mempalace.ledger.knowledge import digests, wing_commands
+from mempalace.ledger.knowledge import digests, notes, wing_commands
 from mempalace.ledger.sharing import shares
 
 Change = Callable[[str], str]
@@ -64,6 +64,7 @@ def rewrite_message(
         ledger.execute("UPDATE call_files SET patch = ? WHERE id = ?", (packed, row))
     query = "UPDATE notes SET digest = ? WHERE message = ?"
     ledger.execute(query, (tombstones.text_key(text), message))
+    notes.keep_important(ledger, message)
     statements.follow(ledger, message, text)
     digests.drop_of(ledger, [message])
     wing_commands.clear(ledger)

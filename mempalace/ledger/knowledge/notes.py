@@ -156,3 +156,10 @@ def text_around(ledger: Ledger, drawer: int, messages: Collection[int]) -> tuple
 def free_name(ledger: Ledger, name: str) -> None:
     """Give another id to what is left of a drawer, so that its replacement can have this one."""
     ledger.execute("UPDATE drawers SET name = lower(hex(randomblob(8))) WHERE name = ?", (name,))
+
+
+def keep_important(ledger: Ledger, message: int) -> None:
+    """After a text was rewritten, and so judged anew. What was filed by hand still counts."""
+    query = """UPDATE drawers SET importance = max(importance, ?) WHERE exchange = ?
+               AND kind != 'file' AND exchange IN (SELECT message FROM notes)"""
+    ledger.execute(query, (_LEAST_IMPORTANCE, message))
