@@ -108,15 +108,20 @@ def in_turn(releases, rounds, measure):
 
 
 def backfill(releases, folder):
+    passes = []
+
     def measure(release):
         shutil.rmtree(release.place / "backfill", ignore_errors=True)
-        loads, spent = one_pass(folder), release.run("backfill", "mine", folder, "--no-embed", "-q")
-        return loads, spent.wall, spent.cpu, size_of(str(release.place / "backfill"))
+        os.sync()
+        passes.append(one_pass(folder))
+        spent = release.run("backfill", "mine", folder, "--no-embed", "-q")
+        return spent.wall, spent.cpu, size_of(str(release.place / "backfill"))
 
     print(f"Backfill of {(size := size_of(str(folder))) / 1e6:.0f} MB to keyword search")
-    for name, (loads, wall, cpu, disk) in in_turn(releases, 3, measure):
-        passes = f"{wall / loads:.1f} passes ({wall:.1f} s; {cpu / loads:.1f} of CPU time)"
-        print(f"{name}{passes}, and {disk / size:.2f} of their disk", flush=True)
+    for name, (wall, cpu, disk) in in_turn(releases, 3, measure):
+        loads = median(passes)
+        told = f"{wall / loads:.1f} passes ({wall:.1f} s; {cpu / loads:.1f} of CPU time)"
+        print(f"{name}{told}, and {disk / size:.2f} of their disk", flush=True)
 
 
 def real(releases, home, given):

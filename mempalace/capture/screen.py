@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Container, Iterator, Mapping
 
-from mempalace.agents import records, session_files
+from mempalace.agents import own_output, records, session_files
 from mempalace.capture import exclusions
-from mempalace.capture.forgotten import Forgotten
 from mempalace.capture.pauses import Pauses, paused_in_sessions, paused_records
 from mempalace.core import json_lines
 from mempalace.core.config import Config
@@ -20,11 +19,42 @@ from mempalace.masking.credentials import Signs
 from mempalace.masking.json_text import mask_broken_json, mask_json
 from mempalace.masking.masker import Masker, ends_inside_private
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.capture.forgotten import Forgotten
+
 _BINARY = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF", b"PK\x03\x04", b"\x1f\x8b")
 
 
 class LeftOutError(Exception):
     """A sound record that must not be stored here. Its text is the reason."""
+
+
+class _NothingForgotten:
+    """Stands in for `Forgotten` in the usual palace, so that a Stop need not import that."""
+
+    def __init__(self, state: Record) -> None:
+        self.learned: list[tuple[str, str]] = []
+        self._own = own_output.OwnOutput(state, own_output.REMEMBERED)
+
+    def look_ahead(self, values: object) -> None:
+        pass
+
+    def covers_file(self, path: str) -> bool:
+        return False
+
+    def screen(self, line: bytes, record: object, offset: int = -1) -> tuple[bytes, object]:
+        if isinstance(record, dict):
+            self._own.note(line, record)
+        return line, record
+
+
+def _forgotten(ledger: Ledger, state: Record | None = None) -> Forgotten | _NothingForgotten:
+    if not tombstones.exist(ledger):
+        return _NothingForgotten({} if state is None else state)
+    from mempalace.capture.forgotten import Forgotten
+
+    return Forgotten(ledger, state)
 
 
 class Screen:
@@ -71,7 +101,10 @@ class Screen:
         is_translated = source_kind(state) == SourceKind.TRANSLATED
         find_paused = paused_in_sessions if is_translated else paused_records
         paused = find_paused(self._pauses, found, state, modified)
-        forgotten, self.masker = Forgotten(self._ledger, state), _masker(self._config, self._ledger)
+        forgotten, self.masker = (
+            _forgotten(self._ledger, state),
+            _masker(self._config, self._ledger),
+        )
         self.learned = forgotten.learned
         has_only_rules = type(self.masker) is Masker  # for which the sieve is made
         suspects = (self.suspects if has_only_rules else all_suspect)([each[0] for each in decoded])
@@ -88,7 +121,7 @@ class Screen:
 
     def withholds(self, path: str, status: os.stat_result) -> bool:
         """Whether a side file was written during a pause, or has been forgotten."""
-        return self._pauses.covers_file(path, status) or Forgotten(self._ledger).covers_file(path)
+        return self._pauses.covers_file(path, status) or _forgotten(self._ledger).covers_file(path)
 
     def side_file(self, path: str, data: bytes) -> bytes:
         if data.startswith(_BINARY):
@@ -102,7 +135,7 @@ class Screen:
     def archived(self, path: str, data: bytes, kind: str) -> bytes:
         """A piece of another palace's archive, under this one's rules and tombstones."""
         state = self._imported.setdefault(path, {"session": session_files.session_of(path)})
-        if (forgotten := Forgotten(self._ledger, state)).covers_file(path):
+        if (forgotten := _forgotten(self._ledger, state)).covers_file(path):
             return b""
         if kind == SourceKind.SIDE_FILE:
             return self.side_file(path, data)

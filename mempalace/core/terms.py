@@ -41,7 +41,7 @@ _PLAIN = dict(
     zip("ßøØłŁđĐæÆœŒıёЁ", "ss o O l L d D ae AE oe OE i е Е".split(), strict=True),  # noqa: SIM905
 )
 _ONLY_WORDS = bytes(code if code < 128 and chr(code).isalnum() else 32 for code in range(256))
-_CAMEL_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_CAMEL_PART = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+"
 _ASCII, _FEW = bytes(range(128)), 12
 _LONGEST_NAME = 64  # anything longer is encoded data
 
@@ -132,7 +132,7 @@ def name_parts(word: str) -> list[str]:
     """`parseHTTPHeader` gives parse, HTTP and Header; a plain word gives nothing."""
     if len(word) > _LONGEST_NAME or word[1:].islower() or word.isupper():
         return []
-    parts = _CAMEL_PART.findall(word)
+    parts = re.findall(_CAMEL_PART, word)
     return parts if len(parts) > 1 else []
 
 

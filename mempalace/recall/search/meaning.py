@@ -79,7 +79,7 @@ class _Loaded(NamedTuple):
 
 
 def _load(config: Config, space: Space) -> _Loaded:
-    embedder = load_embedder(config, space.model)  # first, since numpy loads meanwhile
+    embedder = load_embedder(config, space.model, threads=0)  # first, so numpy loads meanwhile
     from mempalace.vectors import exact, identity
 
     return _Loaded(space.token, embedder, identity.check(space, embedder), exact.ExactScan())

@@ -29,7 +29,7 @@ _FETCH_HINT = "run `mempalace mine` while online to fetch it"
 def load_embedder(
     config: Config, model: str | None = None, *, download: bool = False, threads: int = 1
 ) -> Embedder:
-    """The embedder of `model`, by default the configured one."""
+    """The embedder of `model`, by default the configured one. For queries, give no `threads`."""
     refuse_telemetry()
     model = model or config.model
     folder = config.model_path if model == config.model else ""

@@ -18,11 +18,15 @@ class OnnxEmbedder:
     def __init__(
         self, model: str, weights: str, encoder: Future[Callable[..., Any]], threads: int
     ) -> None:
+        """With no `threads` it is for queries, which are too short to repay a slow start."""
         self.model = model
-        self._threads = threads
+        self._threads = threads or 1
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
+        if not threads:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+            options.add_session_config_entry("session.disable_prepacking", "1")
         self._session = onnxruntime.InferenceSession(
             os.fspath(weights), options, providers=["CPUExecutionProvider"]
         )
