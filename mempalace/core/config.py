@@ -73,7 +73,7 @@ class Config:
         self.hub_cache = _hub_cache()
 
         self.backend = env.get("MEMPALACE_BACKEND") or self._get("vector_backend", "auto")
-        self.index_threshold = self._get("index_threshold", 500_000)
+        self.index_threshold = self._get("index_threshold", 1_000_000)
         self.index_url = env.get("MEMPALACE_INDEX_URL") or self._get("index_url", "")
         self.sync_url = env.get("MEMPALACE_SYNC_URL") or self._get("sync_url", "")
         self.sync_wings = self._strings("sync_wings")
