@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 import sys
 import zlib
+from collections.abc import Callable
 
 from mempalace.core import locks, platform
 from mempalace.core.config import Config, child_environment
 from mempalace.core.files import write_atomically
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import subprocess
 
 EVERYTHING = "*"  # a request for the catch-up mine
 
@@ -23,6 +27,8 @@ def run_child(
     config: Config, *arguments: str, timeout: float
 ) -> subprocess.CompletedProcess[bytes]:
     """Run a job and wait for it. At the timeout it is killed and `TimeoutExpired` is raised."""
+    import subprocess
+
     return subprocess.run(
         _command(config, *arguments),
         cwd=_PACKAGE_PARENT,
@@ -34,7 +40,11 @@ def run_child(
     )
 
 
-def mine_in_background(config: Config, request: str | None = None) -> None:
+def mine_in_background(
+    config: Config,
+    request: str | None = None,
+    launcher: Callable[[Callable[[], object]], object] = lambda launch: launch(),
+) -> None:
     """Have a detached mine save `request`, a transcript or `EVERYTHING`, and then embed.
 
     If one is running, it finds the request and the new drawers before it ends.
@@ -48,21 +58,26 @@ def mine_in_background(config: Config, request: str | None = None) -> None:
     try:
         # The child inherits the locked file, so no second one can start in between.
         command = _command(config, "background", str(platform.number_for_child(slot)))
-        _start(command, (slot,), subprocess.DEVNULL)
+        launcher(lambda: _start(command, (slot,)))
     finally:
         os.close(slot)
 
 
 def start_job(config: Config, job: str) -> None:
-    _start(_command(config, job), (), subprocess.DEVNULL)
+    _start(_command(config, job), ())
 
 
 def start_module(module: str, *locks: int) -> subprocess.Popen[bytes]:
     """A child with pipes that shares these locks. Ctrl-C does not reach it: it ends when we do."""
-    return _start([*_python(), module], locks, subprocess.PIPE)
+    return _start([*_python(), module], locks, has_pipes=True)
 
 
-def _start(command: list[str], locks: tuple[int, ...], streams: int) -> subprocess.Popen[bytes]:
+def _start(
+    command: list[str], locks: tuple[int, ...], has_pipes: bool = False
+) -> subprocess.Popen[bytes]:
+    import subprocess
+
+    streams = subprocess.PIPE if has_pipes else subprocess.DEVNULL
     return platform.start_detached(
         command,
         locks,

@@ -5,12 +5,13 @@ What a plain Stop does not need is imported on use.
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from mempalace.agents.contract import History, HookAnswer, HookPayload
 from mempalace.capture import exclusions
 from mempalace.capture.pauses import Pauses
-from mempalace.core import clock
+from mempalace.core import clock, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerBusyError, describe
 from mempalace.hooks import saving
@@ -74,12 +75,13 @@ def session_end(payload: HookPayload, history: History, config: Config) -> HookA
     return HookAnswer()
 
 
-def session_start(payload: HookPayload, history: History, config: Config) -> HookAnswer:
+def session_start(payload: HookPayload, history: History | None, config: Config) -> HookAnswer:
+    """It has a `history` after a compaction."""
     from mempalace.core.processes import EVERYTHING, mine_in_background
     from mempalace.ledger.knowledge import recalls
 
     with saving.open_briefly(config) as ledger:
-        if payload.follows_compaction and saving.is_wanted(history, config):
+        if history and saving.is_wanted(history, config):
             # At an automatic PreCompact, the pending prompt was not in the transcript yet.
             with suppress(LedgerBusyError):
                 saving.save(ledger, config, history, _EXIT_SECONDS)
@@ -87,13 +89,23 @@ def session_start(payload: HookPayload, history: History, config: Config) -> Hoo
             with suppress(LedgerBusyError), ledger.writing():
                 recalls.add(ledger, (payload.session_id, ""), recalls.COMPACTION, clock.now())
         answer = _context(ledger, payload, config)
-    try:
-        mine_in_background(config, EVERYTHING)
-    except OSError as error:  # no reason to withhold the context
-        failure_log.log("session-start", describe(error))
+    # To import `subprocess` and launch the mine would add a tenth to the wait.
+    with _logging_failure():
+        mine_in_background(
+            config, EVERYTHING, lambda launch: platform.run_unawaited(_logging_failure()(launch))
+        )
     is_paused = not payload.follows_compaction and Pauses(config.home).paused_since
     answer.notice = _PAUSED if is_paused else answer.notice
     return answer
+
+
+@contextmanager
+def _logging_failure() -> Iterator[None]:
+    """A mine that cannot start is no reason to withhold the context."""
+    try:
+        yield
+    except OSError as error:
+        failure_log.log("session-start", describe(error))
 
 
 def _context(ledger: Ledger, payload: HookPayload, config: Config) -> HookAnswer:

@@ -13,7 +13,7 @@ import time
 from contextlib import suppress
 
 from mempalace.agents import registry
-from mempalace.agents.contract import HookAnswer, HookPayload, LiveAgent
+from mempalace.agents.contract import History, HookAnswer, HookPayload, LiveAgent
 from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerBusyError, PalaceError, describe
@@ -103,24 +103,27 @@ def _answer(
 
 
 def _save(name: str, agent: LiveAgent, payload: HookPayload, config: Config) -> HookAnswer:
-    from mempalace.hooks import saving
-    from mempalace.hooks.events import HANDLERS
+    from mempalace.hooks import events
     from mempalace.maintenance import failure_log
 
-    # At a session's start, a path that does not exist yet is as it should be.
-    if not os.path.isfile(payload.history_path) and (
-        name != "session-start" or payload.follows_compaction
-    ):
-        payload.history_path = (
-            agent.find_history(config, payload.session_id) or payload.history_path
-        )
-        if not payload.history_path:
-            failure_log.log(name, f"found no transcript of the session {payload.session_id[:80]!r}")
-    history = saving.as_it_is(agent.history(payload.history_path))
-    answer = HANDLERS[name](payload, history, config)
+    if name == "session-start" and not payload.follows_compaction:
+        answer = events.session_start(payload, None, config)  # with nothing to save yet
+    else:
+        answer = events.HANDLERS[name](payload, _history(name, agent, payload, config), config)
     if name in agent.hooks_with_notices:
         answer.notice = failure_log.untold() or answer.notice
     return answer
+
+
+def _history(name: str, agent: LiveAgent, payload: HookPayload, config: Config) -> History:
+    from mempalace.hooks import saving
+    from mempalace.maintenance import failure_log
+
+    if not os.path.isfile(path := payload.history_path):
+        path = agent.find_history(config, payload.session_id) or path
+    if not path:
+        failure_log.log(name, f"found no transcript of the session {payload.session_id[:80]!r}")
+    return saving.as_it_is(agent.history(path))
 
 
 def _report(name: str, error: BaseException, can_speak: bool) -> str | None:

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from mempalace.agents.contract import History
 from mempalace.agents.session_files import exists
 from mempalace.capture.exclusions import refusal
-from mempalace.capture.save import Saver
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerDamagedError
 from mempalace.core.files import appearance, encode_json, read_json_object, write_atomically
@@ -46,6 +45,8 @@ def open_briefly(config: Config, patience: float = _LOCK_PATIENCE) -> Iterator[L
 
 def save(ledger: Ledger, config: Config, history: History, seconds: float) -> None:
     """Save a wanted history for about so long. The detached mine gets any backlog."""
+    from mempalace.capture.save import Saver  # a session's start, as a rule, saves nothing
+
     deadline = time.monotonic() + seconds
     saver = Saver(ledger, config, may_go_on=lambda reached: time.monotonic() <= deadline)
     saver.longest_line = _LONGEST_LINE

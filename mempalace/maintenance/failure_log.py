@@ -14,7 +14,6 @@ from mempalace.core import clock, platform
 from mempalace.core.config import home_folder, temporary_folder
 from mempalace.core.files import open_private, write_atomically
 from mempalace.core.wording import encodable
-from mempalace.masking.masker import Masker
 
 _LOG_LIMIT = 256 * 1024
 _REMIND_AFTER = 24 * 3600  # seconds: a fault that lasts must not go unnoticed for weeks
@@ -111,4 +110,6 @@ def _notice_folders() -> tuple[str, str]:
 
 
 def _masked(text: str) -> str:
+    from mempalace.masking.masker import Masker
+
     return encodable(Masker().mask(text, typed=True))

@@ -13,7 +13,7 @@ from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.results.maintenance import Deletion, Glimpse
 from mempalace.ledger.conversations import lookup, wing_changes
-from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.deletion import erasing, mentions, phrases, tombstones, unpacking
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import tunnels

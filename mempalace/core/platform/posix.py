@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import socket
     import subprocess
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from typing import IO, Any
 
 IS_WINDOWS = False
@@ -111,6 +111,20 @@ def start_detached(
     import subprocess
 
     return subprocess.Popen(command, pass_fds=locks, start_new_session=True, **options)
+
+
+def run_unawaited(work: Callable[[], object]) -> None:
+    """Leave it to a copy of this process, which must have one thread and no open database."""
+    if os.fork():
+        return
+    try:
+        os.setsid()
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for stream in range(3):  # a client waits until they are closed
+            os.dup2(nowhere, stream)
+        work()
+    finally:
+        os._exit(0)
 
 
 def number_for_child(lock: int) -> int:

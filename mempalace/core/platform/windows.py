@@ -22,7 +22,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import socket
     import subprocess
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from typing import IO, Any
 
 IS_WINDOWS = True
@@ -192,6 +192,11 @@ def start_detached(
         leaving = flags | subprocess.CREATE_BREAKAWAY_FROM_JOB
         return subprocess.Popen(command, creationflags=leaving, **options)
     return subprocess.Popen(command, creationflags=flags, **options)
+
+
+def run_unawaited(work: Callable[[], object]) -> None:
+    """Windows cannot copy a process."""
+    work()
 
 
 def number_for_child(lock: int) -> int:

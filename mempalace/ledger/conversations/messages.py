@@ -7,6 +7,7 @@ from collections.abc import Callable
 from mempalace.core.model import READER_VERSION, Client, Kind, Message, Origin, Role
 from mempalace.ledger.conversations import statements, titles
 from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.conversations.work_writer import WorkWriter
 from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.masker import is_same_revision, may_be_same_text
@@ -243,12 +244,3 @@ def is_filed(ledger: Ledger, message: Message) -> bool:
     query = """SELECT 1 FROM entries e JOIN threads t ON t.id = e.thread
                JOIN sessions s ON s.id = t.session WHERE e.message = ? AND s.name = ?"""
     return bool(known and ledger.number(query, known, message.origin.session_id))
-
-
-def message_text(ledger: Ledger, message: int) -> str:
-    pieces = ledger.execute(
-        """SELECT t.text, s.start, s.stop FROM spans s JOIN drawer_texts t ON t.id = s.drawer
-           WHERE s.message = ? ORDER BY s.drawer""",
-        (message,),
-    )
-    return "".join(text[start:stop] for text, start, stop in pieces)

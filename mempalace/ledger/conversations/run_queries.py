@@ -9,7 +9,7 @@ from itertools import islice
 from mempalace.core import clock
 from mempalace.core.terms import fold
 from mempalace.core.tool_input import command_of, from_text
-from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.file.connection import Ledger, raw
 from mempalace.ledger.sharing.origins import is_ours
 

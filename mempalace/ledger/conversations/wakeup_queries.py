@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 
 from mempalace.core.tool_input import command_of, from_text
-from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.file.connection import Ledger, raw
 from mempalace.ledger.sharing.origins import is_ours, opens_with_ours
 

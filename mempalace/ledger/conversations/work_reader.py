@@ -9,7 +9,7 @@ from mempalace.core import clock, tool_input
 from mempalace.core.patches import patch_of
 from mempalace.core.results.work import Call, Commit, Edit, Task, WorkRecord
 from mempalace.ledger.conversations import work_queries
-from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.conversations.work_writer import stored_patch
 from mempalace.ledger.file.connection import Ledger
 

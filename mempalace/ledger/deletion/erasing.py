@@ -7,8 +7,8 @@ from functools import partial
 
 from mempalace.core.model import Client, Title
 from mempalace.ledger.conversations import legacy_copies, titles, work_writer
-from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.conversations.naming import name_session
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.deletion import mentions, rule_notes, tombstones
 from mempalace.ledger.deletion.unpacking import unpack
 from mempalace.ledger.file import metadata

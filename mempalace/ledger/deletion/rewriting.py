@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from mempalace.core import tool_input
 from mempalace.ledger.conversations import drawer_packer, statements, work_writer
-from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.deletion import tombstones, unpacking
 from mempalace.ledger.file.connection import Ledger, raw
 from mempalace.ledger.knowledge import digests, notes, wing_commands

@@ -9,8 +9,8 @@ from mempalace.core import clock
 from mempalace.core.model import StatementKind
 from mempalace.core.rules.vocabulary import plain
 from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES
-from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.conversations.statements import TYPIST
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
 from mempalace.ledger.sharing.origins import is_ours
 

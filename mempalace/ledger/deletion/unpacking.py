@@ -10,7 +10,8 @@ from mempalace.core.chunking import SEPARATOR
 from mempalace.core.model import Message
 from mempalace.ledger.conversations import drawer_packer, statements
 from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
-from mempalace.ledger.conversations.messages import find_message, message_text
+from mempalace.ledger.conversations.messages import find_message
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
 from mempalace.ledger.knowledge import digests, wing_commands
 from mempalace.ledger.search import keywords, vectors

@@ -11,7 +11,7 @@ from mempalace.core.model import Message, Origin, Role
 from mempalace.core.results.knowledge import Note
 from mempalace.ledger.conversations import statements
 from mempalace.ledger.conversations.drawer_packer import DrawerPacker, OpenThread
-from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import IN_LIST, Ledger, as_limit, id_list, raw
 

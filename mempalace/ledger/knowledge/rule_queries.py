@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from mempalace.core.model import Client, StatementKind
-from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.file.connection import Ledger, as_limit
 from mempalace.ledger.sharing.origins import is_ours
 

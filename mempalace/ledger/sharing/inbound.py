@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mempalace.core.model import source_kind
 from mempalace.ledger.conversations import archive, sources
 from mempalace.ledger.conversations.drawer_packer import first_name
-from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger, raw
 from mempalace.ledger.knowledge import facts

@@ -10,7 +10,7 @@ from mempalace.core import clock
 from mempalace.core.json_lines import Record
 from mempalace.core.model import READER_VERSION, Role
 from mempalace.ledger.conversations import lookup
-from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.conversations.work_writer import stored_patch
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
 from mempalace.ledger.search.conditions import Where

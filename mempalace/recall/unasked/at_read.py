@@ -13,7 +13,7 @@ from mempalace.core.model import CallOutcome, Role
 from mempalace.core.patches import replacements
 from mempalace.core.rules.wording import is_instruction, statements
 from mempalace.ledger.conversations import recall_queries
-from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.recall.unasked.changes import changed_since
 from mempalace.recall.unasked.situation import Item, Situation
 from mempalace.recall.wakeup.page import day

@@ -10,7 +10,7 @@ from mempalace.core.model import CallOutcome, Role
 from mempalace.core.repositories import last_move
 from mempalace.core.wording import counted
 from mempalace.ledger.conversations import recall_queries, wakeup_queries, work_queries
-from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.conversations.wakeup_queries import PastSession
 from mempalace.ledger.file.connection import Ledger
 from mempalace.recall.wakeup.page import Line

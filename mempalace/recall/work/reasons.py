@@ -10,8 +10,8 @@ from mempalace.core.model import Role
 from mempalace.core.results.history import Quote
 from mempalace.ledger.conversations import change_queries
 from mempalace.ledger.conversations.change_queries import AppliedEdit, Spoken
-from mempalace.ledger.conversations.messages import message_text
 from mempalace.ledger.conversations.recall_queries import place_of
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.file.connection import Ledger
 
 PASTE = "paste"

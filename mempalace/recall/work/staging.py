@@ -6,7 +6,7 @@ import re
 from functools import cached_property
 
 from mempalace.ledger.conversations import work_queries
-from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.conversations.work_queries import Commit
 from mempalace.ledger.file.connection import Ledger
 

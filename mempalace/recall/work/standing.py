@@ -8,7 +8,7 @@ from mempalace.core import clock
 from mempalace.core.files import is_within
 from mempalace.core.repositories import last_move
 from mempalace.ledger.conversations import work_queries
-from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.conversations.work_queries import Commit, EditedFile, Task
 from mempalace.ledger.file.connection import Ledger
 from mempalace.recall.work.project_paths import ProjectPaths, is_absolute

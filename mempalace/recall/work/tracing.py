@@ -13,7 +13,7 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.wording import counted
 from mempalace.ledger.conversations import change_queries, work_reader
 from mempalace.ledger.conversations.change_queries import AppliedEdit
-from mempalace.ledger.conversations.messages import message_text
+from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.file.connection import Ledger
 from mempalace.recall.work import git
 from mempalace.recall.work.patch_lines import Hunk, hunks, number_before, squeezed, worded, wrote
