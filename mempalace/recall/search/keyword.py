@@ -11,11 +11,9 @@ from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.search import matching
 from mempalace.ledger.search.conditions import Where
 from mempalace.ledger.search.matching import Match
+from mempalace.recall.search.effort import THOROUGH, Effort
 from mempalace.recall.search.query import ExactText, Query, Term
 
-# Terms are read in full, rarest first, until this many matches are read. Commoner ones say
-# little about which drawer is meant, so they are only looked up in the candidates.
-_MATCH_BUDGET = 8_000
 _MOST_TERMS = 24
 _LITERAL_SCAN = 3_000
 _SETTLED = 1_000  # drawers
@@ -57,7 +55,9 @@ class KeywordSearch:
         role: str | None,
         rarities: Mapping[Term, float] | None = None,
         size: int = 0,
+        effort: Effort = THOROUGH,
     ) -> None:
+        self.effort = effort
         self._given_rarities = rarities or {}
         self._ledger = ledger
         self.query = query
@@ -151,11 +151,13 @@ class KeywordSearch:
         return Evidence(term, expressions, frequency, term.weight * how_rare)
 
     def _read_rare(self, by_rarity: list[Evidence]) -> None:
-        budget = _MATCH_BUDGET
+        budget, tries = self.effort.matches, self.effort.tried
         for item in by_rarity:
             # A filter may leave few matches of a common term, so then it is worth a try.
-            if item.frequency > budget and not self.where.is_selective and item is not by_rarity[0]:
+            most = tries if self.where.is_selective else budget
+            if item.frequency > most and item is not by_rarity[0]:
                 return
+            tries -= item.frequency
             for expression, sql in item.expressions.items():
                 rows = matching.matches(self._ledger, expression, sql, self.where, budget + 1)
                 for row in rows:

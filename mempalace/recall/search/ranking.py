@@ -35,8 +35,6 @@ _ON_THE_DAY = 20.0
 _REPEATED = 9.0
 _RESTATES, _RESTATEMENT = 0.55, 4.0  # the likeness from which a text does, and what that adds
 
-_CANDIDATES = 100  # from each kind of evidence, unless more hits are asked for
-_FINALISTS = 40  # whose sentences are read
 _LEADERS = 10  # among which the later one wins
 
 
@@ -57,10 +55,6 @@ class Preference(NamedTuple):
     exchanges: Collection[int] = ()
 
 
-def candidates_for(limit: int) -> int:
-    return max(_CANDIDATES, 2 * limit)
-
-
 def rank(
     ledger: Ledger,
     keywords: KeywordSearch,
@@ -69,13 +63,14 @@ def rank(
     preferred: Preference,
 ) -> list[Ranked]:
     """The best hits. Ties go to the newer."""
-    candidates, drawers = _gather(ledger, keywords, meaning, candidates_for(limit), preferred.wing)
+    count = keywords.effort.candidates(limit)
+    candidates, drawers = _gather(ledger, keywords, meaning, count, preferred.wing)
     rows = candidates.rows
     scores = {
         drawer: _weighed(signals) + _bonus(candidates, drawer, preferred)
         for drawer, signals in candidates.signals(drawers).items()
     }
-    finalists = _in_order(scores, rows)[:_FINALISTS]
+    finalists = _in_order(scores, rows)[: keywords.effort.finalists]
     together = candidates.best_sentences(finalists)
     most = max(together.values(), default=0) or 1
     later = _lateness([rows[drawer] for drawer in finalists[:_LEADERS]])

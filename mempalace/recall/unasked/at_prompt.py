@@ -13,6 +13,7 @@ from mempalace.ledger.conversations import recall_queries
 from mempalace.ledger.search import matching
 from mempalace.ledger.search.conditions import Where
 from mempalace.recall.search import excerpts
+from mempalace.recall.search.effort import QUICK
 from mempalace.recall.search.keyword import KeywordSearch
 from mempalace.recall.search.query import Query, parse
 from mempalace.recall.search.ranking import Preference, Ranked, rank
@@ -64,7 +65,7 @@ def passages(situation: Situation, prompt: str, index: MeaningIndex | None) -> l
     where = where.and_("NOT d.is_foreign AND NOT d.superseded AND d.timestamp < ?", situation.now)
     query = _query(situation, subject, where)
     meaning = index.compare(ledger, query.text, []) if index else None
-    keywords = KeywordSearch(ledger, query, where, None)
+    keywords = KeywordSearch(ledger, query, where, None, effort=QUICK)
     ranked = rank(ledger, keywords, meaning, _RANKED, Preference())
     # In the middle of a session, most prompts are about what was just said.
     is_reply = recall_queries.has_turns(ledger, situation.session, situation.now)

@@ -23,6 +23,7 @@ from mempalace.ledger.search.scratch import Candidate, fill
 from mempalace.ledger.search.selection import Filters
 from mempalace.ledger.sharing import inbound, shares
 from mempalace.recall.search import engine, ranking
+from mempalace.recall.search.effort import THOROUGH
 from mempalace.recall.search.keyword import KeywordSearch
 from mempalace.recall.search.meaning import Meaning, MeaningIndex, is_readable
 from mempalace.recall.search.query import Query, parse
@@ -97,7 +98,7 @@ class _Search:
 
     def ranked(self, limit: int) -> dict[int, tuple[float, float]]:
         """The server's rows, best first, each with its score and confidence."""
-        query, count = self._query, ranking.candidates_for(limit)
+        query, count = self._query, THOROUGH.candidates(limit)
         nominated = self.finder.by_words(query, count)
         if self._model:
             nominated |= self.finder.by_meaning(self._model[1], self._model_ids, count)

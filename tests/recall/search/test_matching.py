@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from benchmarks import coding_set
 from mempalace import PalaceError
-from mempalace.recall.search import keyword
+from mempalace.recall.search.effort import THOROUGH
 
 
 @pytest.fixture(params=["hybrid", "keyword"])
@@ -106,7 +106,7 @@ def test_near_identical_hits_do_not_crowd_out_others(find, session):
 
 
 def test_terms_too_common_to_read_in_full_still_count(find, session, monkeypatch):
-    monkeypatch.setattr(keyword, "_MATCH_BUDGET", 20)
+    monkeypatch.setattr(THOROUGH, "matches", 20)
     say(session, "alpha beta gamma", *["alpha one", "beta two", "gamma three"] * 120)
     say(session, "walrus alpha", "walrus delta")
     assert find("alpha beta gamma")[0] == "alpha beta gamma"
