@@ -7,6 +7,7 @@ import os
 from mempalace.agents.contract import HookAnswer, HookPayload
 from mempalace.core import clock
 from mempalace.core.config import Config
+from mempalace.core.json_lines import Record
 from mempalace.core.model import Moment
 
 _LOCK_PATIENCE = 0.2
@@ -19,18 +20,24 @@ def answer(name: str, payload: HookPayload, config: Config) -> HookAnswer:
     moment = _moment(name, payload)
     if moment not in config.recall_moments or (text := _text(moment, payload)) is None:
         return HookAnswer()
+    asked = {
+        "moment": moment,
+        "text": text,
+        "folder": config.project_folder or payload.folder,
+        "session": payload.session_id,
+        "subagent": payload.subagent,
+    }
+    served = _ask_a_server(config, asked) if moment == Moment.PROMPT else None
+    if served and not served["items"]:
+        return HookAnswer()
     from mempalace.ledger.file.connection import damage_marker, ledger_path, open_for_writing
-    from mempalace.recall.unasked import giving, warm
+    from mempalace.recall.unasked import giving
     from mempalace.recall.unasked.situation import Item, Occasion
 
     palace = config.palace
     if not os.path.isfile(ledger_path(palace)) or os.path.exists(damage_marker(palace)):
         return HookAnswer()
-    folder = config.project_folder or payload.folder
-    occasion = Occasion(moment, text, folder, payload.session_id, payload.subagent)
-    served = warm.ask(config, vars(occasion)) if moment == Moment.PROMPT else None
-    if served and not served["items"]:
-        return HookAnswer()
+    occasion = Occasion(**asked)
     with open_for_writing(config, _LOCK_PATIENCE) as ledger:
         if served:
             items = [Item(*each) for each in served["items"]]
@@ -41,6 +48,12 @@ def answer(name: str, payload: HookPayload, config: Config) -> HookAnswer:
             return HookAnswer()
         gift = giving.give(ledger, occasion, items, clock.now())
     return HookAnswer(context=gift.context, notice=gift.notice)
+
+
+def _ask_a_server(config: Config, asked: Record) -> Record | None:
+    from mempalace.recall.unasked import warm
+
+    return warm.ask(config, asked, lambda: __import__("mempalace.recall.unasked.giving"))
 
 
 def _moment(name: str, payload: HookPayload) -> str:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
+from mempalace.core.tuples import NamedTuple
 from mempalace.ledger.file.connection import Ledger, id_list
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from math import log
-from typing import NamedTuple
 
 from mempalace.core.model import Role
+from mempalace.core.tuples import NamedTuple
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.ledger.search.conditions import Where
 from mempalace.ledger.sharing.origins import is_ours

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
 
 from mempalace.core import terms
+from mempalace.core.tuples import NamedTuple
 from mempalace.ledger.file.connection import Ledger, blank_database, raw
 from mempalace.ledger.file.schema import TOKENIZER
 from mempalace.ledger.search import keywords
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 def which_match(texts: Sequence[str], expressions: Iterable[str]) -> list[set[int]]:

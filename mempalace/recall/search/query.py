@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby, pairwise
-from typing import NamedTuple
 
 from mempalace.core import terms
 from mempalace.core.errors import PalaceError
+from mempalace.core.tuples import NamedTuple
 from mempalace.ledger.search.matching import phrase
 from mempalace.recall.search import numbers, pasted_output
 from mempalace.recall.search.english import (

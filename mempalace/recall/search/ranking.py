@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, NamedTuple
 
+from mempalace.core.tuples import NamedTuple
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.search import conditions, matching
 from mempalace.ledger.search.matching import RankedDrawer
@@ -13,6 +13,7 @@ from mempalace.recall.search.keyword import KeywordSearch
 from mempalace.recall.search.repeats import Repeats, likeness, words_in
 from mempalace.recall.search.signals import Candidates, Signals, timeliness
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.recall.search.meaning import Meaning
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from mempalace.core.tuples import NamedTuple
 from mempalace.ledger.search import matching, scratch
 from mempalace.recall.search.query import Term
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from math import exp, log, sqrt
-from typing import TYPE_CHECKING, TypeVar
 
 from mempalace.core.clock import DAY
 from mempalace.core.model import Kind
@@ -14,10 +13,14 @@ from mempalace.recall.search.literals import exactness
 from mempalace.recall.search.query import Query
 from mempalace.recall.search.sentences import sentences_of
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import TypeVar
+
     from mempalace.recall.search.meaning import Meaning
 
-Key = TypeVar("Key")
+    Key = TypeVar("Key")
+
 Signals = dict[str, float]
 
 _NEIGHBOUR_SHARE = 0.6

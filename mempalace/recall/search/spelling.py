@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable
-from string import ascii_lowercase
 
 from mempalace.core import terms
 from mempalace.ledger.file.connection import Ledger
@@ -61,7 +60,7 @@ def _one_slip_from(word: str) -> set[str]:
     cuts = [(word[:n], word[n:]) for n in range(1, len(word) + 1)]
     found = {head[:-1] + tail[:1] + head[-1] + tail[1:] for head, tail in cuts}
     found |= {head + tail[1:] for head, tail in cuts}
-    for letter in ascii_lowercase:
+    for letter in "abcdefghijklmnopqrstuvwxyz":
         found |= {head + letter + tail for head, tail in cuts}
         if len(word) > 5:
             found |= {head + letter + tail[1:] for head, tail in cuts}

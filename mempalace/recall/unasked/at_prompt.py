@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
 
 from mempalace.agents import registry
 from mempalace.core import prose
 from mempalace.core.model import Role
+from mempalace.core.tuples import NamedTuple
 from mempalace.ledger.conversations import recall_queries
 from mempalace.ledger.search import matching
 from mempalace.ledger.search.conditions import Where
@@ -24,6 +24,7 @@ from mempalace.recall.unasked.subjects import is_a_task, looks_back, subject_of
 from mempalace.recall.wakeup.page import day
 from mempalace.vectors.embedders.loading import knows_word
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.recall.search.meaning import MeaningIndex
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from zlib import crc32
 
@@ -43,8 +43,10 @@ def within(folder: str) -> Iterator[None]:
         os.close(before)
 
 
-def ask(config: Config, request: Record) -> Record | None:
-    """None if no server is ready, or it went away or is slow."""
+def ask(
+    config: Config, request: Record, meanwhile: Callable[[], object] = lambda: None
+) -> Record | None:
+    """None if no server is ready, or it went away or is slow. `meanwhile` runs while one works."""
     names: list[str] = []
     with suppress(OSError):
         names = [n for n in os.listdir(folder_of(config)) if n.startswith(name_of(config))]
@@ -57,6 +59,7 @@ def ask(config: Config, request: Record) -> Record | None:
                 line.recv(len(GREETING))
                 line.settimeout(PATIENCE)
                 line.sendall(json.dumps(request).encode() + b"\n")
+                meanwhile()
                 answer = b"".join(iter(lambda: line.recv(LONGEST_MESSAGE), b""))
             except OSError:
                 continue
