@@ -23,4 +23,4 @@ class Effort:
 
 THOROUGH = Effort(matches=8_000, tried=inf, candidates=100, finalists=40)
 # For a prompt that is kept waiting. Only a clear match is given then, and one is easy to find.
-QUICK = Effort(matches=1_500, tried=4_000, candidates=25, finalists=12)
+QUICK = Effort(matches=800, tried=2_000, candidates=16, finalists=10)
