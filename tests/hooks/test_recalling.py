@@ -12,6 +12,7 @@ import pytest
 
 from mempalace.ledger.file.connection import open_for_writing
 from mempalace.ledger.sharing import origins
+from mempalace.recall.search.effort import QUICK
 from mempalace.recall.unasked import warm
 from tests.support.inspecting import every_byte
 from tests.support.mcp import McpServer
@@ -265,17 +266,38 @@ def test_a_server_that_is_not_ready_holds_nothing_up(palace, past, now, home, ha
     assert "systemMessage" not in hook("stop", now.exchanges(1))
 
 
+def answer_and_imports(name, session, fields):
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "mempalace", "hook", name],
+        input=payload(session, **fields),
+        capture_output=True,
+        text=True,
+    )
+    return result.stdout, {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+
+def test_a_prompt_is_answered_by_keyword_with_no_slow_import(past, now):
+    answer, loaded = answer_and_imports("prompt", now, event("prompt", now)[1])
+    assert DECISION in answer
+    assert not loaded & {"numpy", "click", "typing", "dataclasses"}
+
+
+def test_words_too_common_to_read_while_a_prompt_waits_hide_no_answer(
+    palace, past, new_session, now
+):
+    chatter = new_session()
+    for number in range(QUICK.matches + 100):
+        chatter.exchange(f"Keep refunds of batch {number}.", "Those refunds are kept.")
+    palace.mine(embed=False)
+    prompt = "Do chargebacks need transactions, so we keep refunds in PostgreSQL?"
+    assert DECISION in given("prompt", now, prompt=prompt)
+
+
 @pytest.mark.parametrize("tool", ["Read", "Bash"])
 def test_a_call_with_nothing_to_say_imports_nothing_slow(past, now, tool):
     arguments = {"file_path": "/work/shop/unknown.py", "command": "ls"}
     fields = {"hook_event_name": "PostToolUse", "tool_name": tool, "tool_input": arguments}
-    result = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "mempalace", "hook", "tool"],
-        input=payload(now, **fields),
-        capture_output=True,
-        text=True,
-    )
-    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert json.loads(result.stdout) == {}
+    answer, loaded = answer_and_imports("tool", now, fields)
+    assert json.loads(answer) == {}
     assert "mempalace.hooks.recalling" in loaded
     assert not loaded & {"numpy", "click", "typing", "dataclasses", "mempalace.recall.search"}
