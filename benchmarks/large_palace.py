@@ -51,15 +51,14 @@ def palace_of(drawers, home, keep):
 
 
 def add_work(palace, home, real=None):
-    """Gives project-1 a work record, and the id of its latest session. `real` has transcripts."""
+    """Gives project-1 a work record. `real` has transcripts."""
     if real:
         palace.mine(*sorted({path.parent for path in real.rglob("*.jsonl")}), wing="project-1")
     folder, name = home / "work", "0" * 32
-    if palace.sessions(limit=1)[0].session_id != name:
+    if all(each.session_id != name for each in palace.sessions(wing="project-1")):
         session = write_past(lambda cwd: Transcript(folder, cwd, name, None), "/work/project-1")
         commit(session, "Close idle connections")
         palace.mine(folder)
-    return name
 
 
 def grow(palace, language, folder, drawers, vectors_of=None):

@@ -14,21 +14,24 @@ from benchmarks.large_palace import add_work, palace_of
 from benchmarks.scratch import scratch_home
 from benchmarks.stop import seconds
 from mempalace.core.commands import own_command
-from tests.support.past import ERROR, QUESTION, RULE
+from tests.support.past import ERROR, QUESTION, RULE, write_past
 from tests.support.running import wait_for_background
+from tests.support.transcripts import Transcript
 
 ROUNDS = 30
+FOLDER = "/work/project-1"
 EXACT = {"MEMPALACE_BACKEND": "exact"}  # or the catch-up mine would build a Chroma index
 
 
-def session_start(palace, home, **fields):
+def session_start(palace, home, before=lambda: None, **fields):
     command = own_command("hook", "session-start", palace=palace.path)
-    payload, env = json.dumps({"cwd": "/work/project-1", **fields}), {"HOME": str(home), **EXACT}
+    payload, env = json.dumps({"cwd": FOLDER, **fields}), {"HOME": str(home), **EXACT}
     if RULE not in subprocess.check_output(command, input=payload, env=env, text=True):
         raise SystemExit("The hook did not give the user's rule.")
     bare, starts = [], []
     for _ in range(ROUNDS):
         wait_for_background(palace.path)  # so that each start has to launch its catch-up mine
+        before()
         bare.append(seconds([sys.executable, "-c", "pass"], env=env))
         starts.append(seconds(command, payload, env))
     wait_for_background(palace.path)
@@ -36,6 +39,14 @@ def session_start(palace, home, **fields):
         f"SessionStart ({fields['source']}): {median(starts) * 1000:.1f} ms, python -c pass "
         f"{median(bare) * 1000:.1f} ms, ratio {median(starts) / median(bare):.2f}"
     )
+
+
+def after_compaction(palace, home):
+    """Each time there is a prompt to save first, as after an automatic one."""
+    session = write_past(lambda cwd: Transcript(home / "compacted", cwd, start=None), FOLDER)
+    palace.mine(session.path)
+    fields = {"session_id": session.session, "transcript_path": str(session.path)}
+    session_start(palace, home, lambda: session.prompt(QUESTION), source="compact", **fields)
 
 
 def commands(palace, home):
@@ -80,9 +91,9 @@ def main():
     arguments = parser.parse_args()
     with scratch_home() as home:
         palace = palace_of(500_000, home, arguments.keep)
-        worked = add_work(palace, home, arguments.real)
+        add_work(palace, home, arguments.real)
         session_start(palace, home, source="startup")
-        session_start(palace, home, source="compact", session_id=worked)
+        after_compaction(palace, home)
         commands(palace, home)
         growth(palace)
 

@@ -16,7 +16,8 @@ from mempalace.ledger.knowledge import recalls
 from mempalace.recall.search.meaning import MeaningIndex
 from mempalace.recall.unasked import giving
 from mempalace.recall.unasked.situation import Occasion
-from mempalace.recall.wakeup.briefing import IDENTITY, Briefing
+from mempalace.recall.wakeup.briefing import Briefing
+from mempalace.recall.wakeup.identity import IDENTITY
 
 
 class Recall:

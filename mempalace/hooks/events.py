@@ -86,6 +86,7 @@ def session_start(payload: HookPayload, history: History | None, config: Config)
             with suppress(LedgerBusyError):
                 saving.save(ledger, config, history, _EXIT_SECONDS)
         if payload.follows_compaction:
+            ledger.write_derived_only()
             with suppress(LedgerBusyError), ledger.writing():
                 recalls.add(ledger, (payload.session_id, ""), recalls.COMPACTION, clock.now())
         answer = _context(ledger, payload, config)
@@ -109,9 +110,7 @@ def _logging_failure() -> Iterator[None]:
 
 
 def _context(ledger: Ledger, payload: HookPayload, config: Config) -> HookAnswer:
-    from mempalace.capture.wing_choice import find_wing_here
     from mempalace.ledger.conversations import recall_queries
-    from mempalace.recall.wakeup.briefing import Briefing
 
     folder = config.project_folder or payload.folder
     if exclusions.is_excluded(folder, config):
@@ -122,6 +121,9 @@ def _context(ledger: Ledger, payload: HookPayload, config: Config) -> HookAnswer
 
         context = after_compaction(ledger, config, session, config.wake_up_chars)
         return HookAnswer(context=context, notice=_HANDED_BACK * bool(context))
+    from mempalace.capture.wing_choice import find_wing_here
+    from mempalace.recall.wakeup.briefing import Briefing
+
     wing = wing or (find_wing_here(ledger, config, folder) if folder else 0)
     told = Briefing(ledger, config, wing, config.wake_up_chars, session=session)
     return HookAnswer(context=told.text, notice=told.notice)

@@ -13,3 +13,12 @@ def is_excluded(ledger: Ledger, config: Config, drawer: str) -> bool:
         return False
     _, branch, folder, _ = recall_queries.origin(ledger, drawer)
     return bool(folder) and exclusions.is_excluded(folder, config, lambda: branch)
+
+
+def is_session_excluded(ledger: Ledger, config: Config, session: int) -> bool:
+    if not config.exclude:
+        return False
+    from mempalace.ledger.conversations import work_queries
+
+    _, folder, branch = work_queries.place(ledger, session)
+    return bool(folder) and exclusions.is_excluded(folder, config, lambda: branch)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from mempalace.recall.unasked.changes import changed_since
 from mempalace.recall.unasked.situation import Item, Situation
-from mempalace.recall.wakeup.page import day
-from mempalace.recall.work.fixes import HELD, Tried, same_failure
+from mempalace.recall.work.same_failure import same_failure
 
-_OUTCOMES = {HELD: "It held then", "failed": "It did not help", "unknown": "Outcome unknown"}
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.recall.work.fixes import Tried
+
+_OUTCOMES = {"held": "It held then", "failed": "It did not help", "unknown": "Outcome unknown"}
 _MOST = 3
 
 
@@ -24,6 +26,9 @@ def attempts(situation: Situation, output: str) -> list[Item]:
 
 
 def _item(situation: Situation, tried: Tried) -> Item:
+    from mempalace.recall.unasked.changes import changed_since
+    from mempalace.recall.wakeup.page import day
+
     since = changed_since(situation, tried.drawer, "") if tried.files else ""
     told = f"{tried.text}. {_OUTCOMES[tried.outcome]}: {tried.evidence}."
     return Item(f"- {day(tried.time)} [{tried.drawer}] {told}{since}", tried.drawer)

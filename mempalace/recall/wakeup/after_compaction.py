@@ -8,7 +8,7 @@ from mempalace.core.model import CallOutcome
 from mempalace.core.rules.wording import is_instruction
 from mempalace.ledger.conversations import run_queries, wakeup_queries, work_queries
 from mempalace.ledger.file.connection import Ledger
-from mempalace.recall.wakeup.briefing import IDENTITY, identity
+from mempalace.recall.wakeup.identity import IDENTITY, identity
 from mempalace.recall.wakeup.page import Page, clipped, quoted, size
 from mempalace.recall.wakeup.rule_lines import rule_lines
 

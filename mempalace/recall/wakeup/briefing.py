@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import json
-
 from mempalace.agents import registry
-from mempalace.capture import exclusions
 from mempalace.core import clock, prose, rooms
 from mempalace.core.config import Config
 from mempalace.core.model import Role
 from mempalace.core.wording import counted
-from mempalace.ledger.conversations import recall_queries, wakeup_queries, wings, work_queries
+from mempalace.ledger.conversations import recall_queries, wakeup_queries, wings
 from mempalace.ledger.conversations.wakeup_queries import PastSession
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import recalls
-from mempalace.recall.excluded import is_excluded
+from mempalace.recall.excluded import is_excluded, is_session_excluded
+from mempalace.recall.wakeup.identity import IDENTITY, identity
 from mempalace.recall.wakeup.known_commands import known_commands
-from mempalace.recall.wakeup.page import Line, Page, SessionLine, clipped, day, quoted, size
+from mempalace.recall.wakeup.page import Line, Page, SessionLine, clipped, day
 from mempalace.recall.wakeup.rule_lines import rule_lines, statement
 from mempalace.recall.wakeup.where_work_stands import last_words, work_lines
 from mempalace.recall.work.rules import current_facts, remembered
 from mempalace.recall.work.standing import standing
-
-IDENTITY = "## Who you work with (identity.txt)"
 
 _SESSIONS = 5
 _LOOKED_BACK = 3  # sessions, for one that changed something
@@ -83,31 +79,13 @@ class Briefing:
         return f"recalled {', '.join(parts)}" if parts else ""
 
 
-def identity(config: Config, space: int) -> list[str]:
-    try:
-        with open(config.identity_file, "rb") as file:
-            data = file.read(1 << 16)
-    except OSError:
-        return []
-    from mempalace.masking.masker import Masker
-
-    text = data.decode(json.detect_encoding(data), "replace").strip()
-    text = quoted(Masker.configured(config).mask(text, typed=True))
-    if size(text) > space:
-        head = text[: max(0, space - 30) * len(text) // size(text)]
-        text = (
-            head.rpartition("\n")[0] or head.rpartition(" ")[0] or head
-        ) + "\n(the rest does not fit)"
-    return [text] if text else []
-
-
 def _sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[Section]:
     now, foreign = clock.now() + _CLOCK_SLACK, config.wake_up_shared
     sessions = wakeup_queries.latest_sessions(ledger, wing, own, foreign, now, 2 * _SESSIONS)
     sessions = sessions or wakeup_queries.latest_sessions(
         ledger, wing, own, foreign, clock.LATEST, 1
     )
-    sessions = [each for each in sessions if not _is_left_out(ledger, config, each)]
+    sessions = [each for each in sessions if not is_session_excluded(ledger, config, each.id)]
     latest, told = _latest_work(ledger, wing, sessions, foreign)
     commands = [
         Line(f"{purpose}: `{command}`", drawer, time)
@@ -145,13 +123,6 @@ def _sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[Secti
         Section("commands", "Commands that passed here", commands),
         Section("sessions", "Earlier sessions", recent[:_SESSIONS]),
     ]
-
-
-def _is_left_out(ledger: Ledger, config: Config, session: PastSession) -> bool:
-    if not config.exclude:
-        return False
-    _, folder, branch = work_queries.place(ledger, session.id)
-    return bool(folder) and exclusions.is_excluded(folder, config, lambda: branch)
 
 
 def _latest_work(

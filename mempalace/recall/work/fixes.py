@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import namedtuple
-from itertools import islice
 
 from mempalace.core import clock, error_lines, tool_input
 from mempalace.core.error_lines import Line
@@ -19,9 +18,7 @@ from mempalace.recall.work.failures import Failure, Search
 HELD = "held"
 
 _DOUBT = {HELD: 0, UNKNOWN: 1, FAILED: 2}  # of two verdicts on one attempt, the worse stands
-_MENTIONS, _MENTIONS_IN_HOOK = 30, 10
-_FOLLOWED_IN_HOOK = 5  # failures
-_DISTINCT = 3  # rare words, with which a line is one failure wherever it occurs
+_MENTIONS = 30
 _SHORT = 3  # lines
 _LISTED = 4  # files, and commands
 _LONGEST_QUOTE = 160
@@ -52,42 +49,10 @@ def fixes(ledger: Ledger, scope: Scope, error: str) -> list[Tried]:
     """Each attempt, the best first. If nothing was ever tried, the latest failure."""
     search = Search(ledger, scope, wanted_lines(error), is_exact=False)
     failures = search.failures(_MENTIONS)
-    return _tried(ledger, search, scope, failures, failures)
+    return tried_at(ledger, search, scope, failures, failures)
 
 
-def same_failure(
-    ledger: Ledger, wing: int, error: str, before: int | None = None, foreign: bool = False
-) -> list[Tried]:
-    """For a hook: the attempts at this very failure, the best first, and as a rule none."""
-    scope = Scope(wing, before, foreign)
-    text = plain_output(error)
-    search = Search(ledger, scope, error_lines.signature(text), is_exact=True)
-    failures = search.failures(_MENTIONS_IN_HOOK)
-    latest = (failure for failure in reversed(failures) if _is_the_same(failure, search, text))
-    same = [*islice(latest, _FOLLOWED_IN_HOOK)][::-1]
-    tried = _tried(ledger, search, scope, same, failures)
-    return [each for each in tried if each.files or each.commands]
-
-
-def _is_the_same(failure: Failure, search: Search, text: str) -> bool:
-    """Most lines of the shorter one are in the other, and one of them is distinct."""
-    ours = [line for line in search.wanted if line.words not in search.harmless]
-    shared = [line for line in ours if any(map(line.is_same, failure.lines))]
-    is_distinct = any(_is_distinct(line, line.files_in(text), failure.files) for line in shared)
-    if not is_distinct or 2 * len(shared) > len(ours):
-        return is_distinct
-    theirs = [n for n in error_lines.signature(failure.text) if n.words not in search.harmless]
-    return 2 * len(shared) > len(theirs)
-
-
-def _is_distinct(line: Line, files: set[str], earlier_files: set[str]) -> bool:
-    """`No such file or directory` is the same failure only of the same file."""
-    if len(line.rare_words) >= _DISTINCT:
-        return True
-    return not files.isdisjoint(earlier_files) if files else bool(line.rare_words)
-
-
-def _tried(
+def tried_at(
     ledger: Ledger, search: Search, scope: Scope, chosen: list[Failure], every: list[Failure]
 ) -> list[Tried]:
     ranked: dict[object, tuple[tuple[int, ...], Tried]] = {}

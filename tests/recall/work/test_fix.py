@@ -6,7 +6,7 @@ import pytest
 from mempalace import PalaceError
 from mempalace.core import clock
 from mempalace.ledger.file.connection import open_snapshot
-from mempalace.recall.work.fixes import same_failure
+from mempalace.recall.work.same_failure import same_failure
 from tests.support.edits import commit, edit
 from tests.support.mcp import McpServer
 from tests.support.running import run, run_json
