@@ -31,8 +31,9 @@ def open_private(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_CREAT, 0o600)
 
 
-def write_atomically(path: str, data: bytes | Iterable[bytes]) -> None:
-    """Replace a file whole or not at all, through any symlink and keeping its mode."""
+def write_atomically(path: str, data: bytes | Iterable[bytes], is_precious: bool = True) -> None:
+    """Replace a file whole or not at all, through any symlink and keeping its mode. One that is
+    not precious does not wait for the disk, so a power cut may leave it empty."""
     path = platform.realpath(path)
     sibling = platform.join(os.path.dirname(path), f".{os.path.basename(path)}.{os.getpid()}.tmp")
     try:
@@ -40,8 +41,9 @@ def write_atomically(path: str, data: bytes | Iterable[bytes]) -> None:
             if os.path.exists(path):
                 os.chmod(sibling, os.stat(path).st_mode & 0o777)
             file.writelines([data] if isinstance(data, bytes) else data)
-            file.flush()
-            os.fsync(file.fileno())
+            if is_precious:
+                file.flush()
+                os.fsync(file.fileno())
         platform.replace(sibling, path)
     finally:
         if os.path.exists(sibling):

@@ -51,7 +51,8 @@ def mine_in_background(
     """
     if request:
         data = os.fsencode(request)
-        write_atomically(platform.join(_request_folder(config), f"{zlib.crc32(data):08x}"), data)
+        path = platform.join(_request_folder(config), f"{zlib.crc32(data):08x}")
+        write_atomically(path, data, is_precious=False)
     slot = claim_background_slot(config)
     if slot is None:
         return
@@ -98,7 +99,7 @@ def take_requests(config: Config) -> list[str]:
     requests = []
     for path in request_files(config):
         with open(path, "rb") as file:
-            requests.append(os.fsdecode(file.read()))
+            requests.append(os.fsdecode(file.read()) or EVERYTHING)  # emptied by a power cut
         os.unlink(path)
     return requests
 

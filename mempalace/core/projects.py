@@ -54,9 +54,9 @@ def find_project(folder: str, config: Config, branch: str = "") -> Project:
 
 def is_home_or_above(folder: str) -> bool:
     """On this machine or on another. Such a folder is never a project with all that is in it."""
-    homes = r"(?i)(?:[a-z]:)?(?:/(?:(?:home|users)(?:/[^/]+)?|root|mnt/[a-z](?:/users/[^/]+)?)?)?"
+    homes = r"(?:[a-z]:)?(?:/(?:(?:home|users)(?:/[^/]+)?|root|mnt/[a-z](?:/users/[^/]+)?)?)?"
     return is_within(platform.realpath(platform.expanduser("~")), folder) or bool(
-        re.fullmatch(homes, folder)
+        re.fullmatch(homes, folder.lower())
     )
 
 

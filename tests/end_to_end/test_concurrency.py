@@ -151,3 +151,14 @@ def test_only_one_detached_mine_runs_and_it_serves_every_request(palace, new_ses
     wait_for_background(palace.path)
     assert len(palace.sessions()) == 3
     assert processes.request_files(palace.config) == []
+
+
+def test_a_request_that_a_power_cut_emptied_is_still_served(palace, session):
+    slot = processes.claim_background_slot(palace.config)
+    processes.mine_in_background(palace.config, str(session.exchanges(1).path))
+    os.close(slot)
+    (request,) = processes.request_files(palace.config)
+    os.truncate(request, 0)
+    processes.mine_in_background(palace.config)
+    wait_for_background(palace.path)
+    assert len(palace.sessions()) == 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from itertools import pairwise
 
 
@@ -10,6 +11,7 @@ def phrases(listed: str) -> tuple[str, ...]:
     return tuple(f"{phrase} " for phrase in listed.split(","))
 
 
+@lru_cache(maxsize=4096)
 def stem(word: str) -> str:
     """Enough to make one word of `commits`, `committed` and `committing`."""
     word = word.removesuffix("'s").rstrip("/")
