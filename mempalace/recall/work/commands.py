@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import namedtuple
 from functools import lru_cache
 from itertools import islice
 
@@ -11,6 +10,7 @@ from mempalace.core.shell_arguments import Arguments
 from mempalace.core.shell_commands import Purpose, is_inline_script, names_for
 from mempalace.core.shell_outcomes import FAILED, PASSED, UNKNOWN, Run, judge, judged
 from mempalace.core.tool_input import argument
+from mempalace.core.tuples import NamedTuple
 from mempalace.ledger.conversations import run_queries
 from mempalace.ledger.conversations.run_queries import Scope, StoredCall
 from mempalace.ledger.file.connection import Ledger
@@ -26,8 +26,18 @@ _PURPOSE_WORDS = {
     "compil": Purpose.BUILD,
 }
 
-# `time` and `drawer` are those of its last pass. `wing` is a row.
-Working = namedtuple("Working", "command purpose passes failures time drawer description wing")
+
+class Working(NamedTuple):
+    """`time` and `drawer` are those of its last pass. `wing` is a row."""
+
+    command: str
+    purpose: str
+    passes: int
+    failures: int
+    time: int
+    drawer: str
+    description: str
+    wing: int
 
 
 _DESCRIBED, _IN_ARGUMENTS, _IN_NAME = range(3)  # where the words were found

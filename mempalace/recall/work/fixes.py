@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections import namedtuple
 
 from mempalace.core import clock, error_lines, tool_input
 from mempalace.core.error_lines import Line
 from mempalace.core.shell_outcomes import FAILED, UNKNOWN, plain_output
+from mempalace.core.tuples import NamedTuple
 from mempalace.core.wording import counted
 from mempalace.ledger.conversations import run_queries
 from mempalace.ledger.conversations.run_queries import Scope, StoredCall
@@ -30,11 +30,22 @@ _FAILURES = {
 }
 _SPANS = ((clock.DAY, "day"), (3_600_000, "hour"), (60_000, "minute"), (1_000, "second"))
 
-# `drawer` opens the attempt's first step, and `error_drawer` the failure. `wing` is a row.
-Tried = namedtuple(
-    "Tried",
-    "text outcome evidence time drawer error error_drawer remark files commands session wing",
-)
+
+class Tried(NamedTuple):
+    """`drawer` opens the attempt's first step, and `error_drawer` the failure. `wing` is a row."""
+
+    text: str
+    outcome: str
+    evidence: str
+    time: int
+    drawer: str
+    error: str
+    error_drawer: str
+    remark: str
+    files: list[str]
+    commands: list[str]
+    session: str
+    wing: int
 
 
 def wanted_lines(error: str) -> list[Line]:

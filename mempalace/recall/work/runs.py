@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections import namedtuple
 
 from mempalace.core.shell_commands import Purpose, is_test
 from mempalace.core.shell_outcomes import FAILED, UNKNOWN, overall, runs_of
+from mempalace.core.tuples import NamedTuple
 from mempalace.ledger.conversations import run_queries
 from mempalace.ledger.file.connection import Ledger
 
@@ -15,7 +15,12 @@ _COMMANDS = 200  # how far back to look
 # Then no test ran.
 _MISTYPED = r"(?im)^usage: |command not found|(?:unrecognized|unknown) (?:sub)?(?:command|option)"
 
-LastTest = namedtuple("LastTest", "command outcome time drawer")
+
+class LastTest(NamedTuple):
+    command: str
+    outcome: str
+    time: int
+    drawer: str
 
 
 def last_test(
