@@ -7,16 +7,16 @@ from __future__ import annotations
 
 import os
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING
 
 from mempalace.capture.wing_choice import find_wing_here
-from mempalace.core.chunking import DRAWER_SIZE, split
 from mempalace.core.config import Config, full_model_name, home_folder
 from mempalace.core.dates import parse_bound
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import AnyPath
 from mempalace.core.progress import Progress
-from mempalace.core.results.drawers import FACT, Hit, Hits, Passage
+from mempalace.core.results.drawers import Hit, Hits, Passage
 from mempalace.ledger.conversations import drawer_reader, lookup
 from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import open_for_writing, open_snapshot
@@ -24,7 +24,6 @@ from mempalace.ledger.knowledge import facts
 from mempalace.ledger.search.selection import Filters
 from mempalace.recall.search import engine
 from mempalace.recall.search.meaning import MeaningIndex
-from mempalace.recall.search.repeats import overlap
 
 if TYPE_CHECKING:
     from mempalace.api.browse import Browser
@@ -105,20 +104,9 @@ class Palace:
 
     def duplicates(self, text: str, threshold: float = 0.9) -> list[tuple[Hit, float]]:
         """The drawers that already say this, each with its similarity from 0 to 1."""
-        _, *pieces = split(text)
-        if all(self._saying(piece, threshold) for piece in {*pieces[1:][-1:], *pieces[1:2]}):
-            return self._saying(text[:DRAWER_SIZE], threshold)
-        return []  # it only begins as one does
+        from mempalace.api.duplicates import duplicates
 
-    def _saying(self, start: str, threshold: float) -> list[tuple[Hit, float]]:
-        found = self.search(start.replace('"', " ").replace("`", " "), everywhere=True)
-        hits = [hit for hit in found if hit.kind != FACT]
-        cosines = self._meaning.alike(start, [hit.text for hit in hits])
-        pairs = [
-            (hit, round(max(cosine, overlap(start, hit.text)), 3))
-            for hit, cosine in zip(hits, cosines, strict=True)
-        ]
-        return sorted((pair for pair in pairs if pair[1] >= threshold), key=lambda pair: -pair[1])
+        return duplicates(partial(self.search, everywhere=True), self._meaning, text, threshold)
 
     def wake_up(
         self, *, wing: str | None = None, room: str | None = None, budget: int | None = None
