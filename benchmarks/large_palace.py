@@ -24,6 +24,7 @@ from tests.support.transcripts import Transcript
 
 EXCHANGES_PER_SESSION = 100
 WORDS_PER_EXCHANGE = 80
+FOLDER = "/work/project-1"  # the project that has a work record
 
 
 class Language:
@@ -56,7 +57,7 @@ def add_work(palace, home, real=None):
         palace.mine(*sorted({path.parent for path in real.rglob("*.jsonl")}), wing="project-1")
     folder, name = home / "work", "0" * 32
     if all(each.session_id != name for each in palace.sessions(wing="project-1")):
-        session = write_past(lambda cwd: Transcript(folder, cwd, name, None), "/work/project-1")
+        session = write_past(lambda cwd: Transcript(folder, cwd, name, None), FOLDER)
         commit(session, "Close idle connections")
         palace.mine(folder)
 

@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 from statistics import median
 
-from benchmarks.large_palace import Language, add_work, palace_of
+from benchmarks.large_palace import FOLDER, Language, add_work, palace_of
 from benchmarks.scratch import scratch_home
 from benchmarks.stop import seconds
 from mempalace.core.commands import own_command
@@ -19,7 +19,6 @@ from tests.support.past import ERROR, QUESTION
 from tests.support.running import wait_until
 
 ROUNDS = 30
-FOLDER = "/work/project-1"
 
 
 def measure(palace, label, name, fields_of):

@@ -10,7 +10,7 @@ import uuid
 from pathlib import Path
 from statistics import mean, median
 
-from benchmarks.large_palace import add_work, palace_of
+from benchmarks.large_palace import FOLDER, add_work, palace_of
 from benchmarks.scratch import scratch_home
 from benchmarks.stop import seconds
 from mempalace.core.commands import own_command
@@ -19,7 +19,6 @@ from tests.support.running import wait_for_background
 from tests.support.transcripts import Transcript
 
 ROUNDS = 30
-FOLDER = "/work/project-1"
 EXACT = {"MEMPALACE_BACKEND": "exact"}  # or the catch-up mine would build a Chroma index
 
 

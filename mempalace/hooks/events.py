@@ -5,7 +5,7 @@ What a plain Stop does not need is imported on use.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from mempalace.agents.contract import History, HookAnswer, HookPayload
@@ -78,26 +78,40 @@ def session_end(payload: HookPayload, history: History, config: Config) -> HookA
 def session_start(payload: HookPayload, history: History | None, config: Config) -> HookAnswer:
     """It has a `history` after a compaction."""
     from mempalace.core.processes import EVERYTHING, mine_in_background
-    from mempalace.ledger.knowledge import recalls
 
     with saving.open_briefly(config) as ledger:
-        if history and saving.is_wanted(history, config):
-            # At an automatic PreCompact, the pending prompt was not in the transcript yet.
-            with suppress(LedgerBusyError):
-                saving.save(ledger, config, history, _EXIT_SECONDS)
-        if payload.follows_compaction:
-            ledger.write_derived_only()
-            with suppress(LedgerBusyError), ledger.writing():
-                recalls.add(ledger, (payload.session_id, ""), recalls.COMPACTION, clock.now())
+        if history:
+            _note_compaction(ledger, payload, history, config)
         answer = _context(ledger, payload, config)
-    # To import `subprocess` and launch the mine would add a tenth to the wait.
     with _logging_failure():
-        mine_in_background(
-            config, EVERYTHING, lambda launch: platform.run_unawaited(_logging_failure()(launch))
-        )
+        mine_in_background(config, EVERYTHING, _launch_unawaited)
     is_paused = not payload.follows_compaction and Pauses(config.home).paused_since
     answer.notice = _PAUSED if is_paused else answer.notice
     return answer
+
+
+def _note_compaction(
+    ledger: Ledger, payload: HookPayload, history: History, config: Config
+) -> None:
+    from mempalace.ledger.knowledge import recalls
+
+    if saving.is_wanted(history, config):
+        # At an automatic PreCompact, the pending prompt was not in the transcript yet.
+        with suppress(LedgerBusyError):
+            saving.save(ledger, config, history, _EXIT_SECONDS)
+    ledger.write_derived_only()
+    with suppress(LedgerBusyError), ledger.writing():
+        recalls.add(ledger, (payload.session_id, ""), recalls.COMPACTION, clock.now())
+
+
+def _launch_unawaited(launch: Callable[[], object]) -> None:
+    """To import `subprocess` and launch the mine would add a tenth to the wait."""
+
+    def logged() -> None:
+        with _logging_failure():
+            launch()
+
+    platform.run_unawaited(logged)
 
 
 @contextmanager
