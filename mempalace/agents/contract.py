@@ -73,9 +73,9 @@ class History(ABC):
     def has_messages(self) -> bool:
         return True
 
-    def ends_with_reply(self, reply: str) -> bool:
-        """Whether the reply that a hook was told of has been written."""
-        return True
+    def is_behind(self, reply: str) -> bool:
+        """Whether the end of the turn is still to be written. A hook may be told of its `reply`."""
+        return False
 
     def side_files(self) -> Iterable[tuple[str, os.stat_result]]:
         return ()

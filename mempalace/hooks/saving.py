@@ -94,9 +94,7 @@ def is_wanted(history: History, config: Config) -> bool:
 
 
 def wait_for_reply(history: History, reply: str) -> None:
-    """In a terminal, the client often writes the last reply some 100 ms after it fires Stop."""
+    """Claude Code in a terminal, and Copilot CLI, may write it some 100 ms after they fire Stop."""
     deadline = time.monotonic() + _REPLY_PATIENCE
-    while reply.strip() and history.path and time.monotonic() < deadline:
-        if os.path.isfile(history.path) and history.ends_with_reply(reply):
-            return
+    while history.path and history.is_behind(reply) and time.monotonic() < deadline:
         time.sleep(0.01)

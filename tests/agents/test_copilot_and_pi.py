@@ -1,5 +1,11 @@
-"""What else than the user may speak in Copilot CLI and pi."""
+"""What is particular to Copilot CLI and pi."""
 
+from threading import Timer
+
+import pytest
+
+from mempalace import Palace
+from mempalace.agents import registry
 from tests.support.agent_histories import Copilot, Pi
 from tests.support.inspecting import said
 
@@ -25,6 +31,36 @@ def test_an_answer_or_a_refusal_in_copilot_is_the_users(palace):
     palace.mine(embed=False)
     assert said(palace, recording, "user") == ["Clean up.", "The cache.", "Keep the logs."]
     assert palace.work(recording.session).calls[-1].outcome == "refused"
+
+
+@pytest.mark.parametrize("has_a_file", [False, True])
+def test_a_turn_that_copilot_writes_after_its_stop_is_saved_by_that_stop(palace, has_a_file):
+    Palace.setup(None, None, "copilot").installation(None, False, True).apply()
+    (recording := Copilot()).prompt("Fix it.")
+    early = recording.path.read_bytes()
+    recording.reply("Fixed.")
+    late = Timer(0.25, recording.path.write_bytes, [recording.path.read_bytes()])
+    recording.path.unlink()
+    if has_a_file:
+        recording.path.write_bytes(early)
+    late.start()
+    recording.hook("stop")
+    assert said(palace, recording) == ["Fix it.", "Fixed."]
+
+
+def test_copilots_log_is_waited_for_only_in_the_middle_of_a_turn():
+    recording = Copilot()
+    history = registry.live("copilot").history(str(recording.path))
+    for kind, data, is_behind in (
+        ("hook.end", {"hookType": "userPromptSubmitted"}, True),
+        ("assistant.turn_start", {}, True),
+        ("tool.execution_start", {}, True),
+        ("assistant.turn_end", {}, False),
+        ("hook.start", {"hookType": "agentStop"}, False),
+        ("session.shutdown", {}, False),
+    ):
+        recording.add(kind, **data)
+        assert history.is_behind("") == is_behind, kind
 
 
 def test_pis_files_and_skills_are_not_the_users(palace):

@@ -16,7 +16,6 @@ from mempalace.core.json_lines import Record
 from mempalace.core.model import SourceCursor, SourceKind
 from mempalace.masking.masker import is_masked
 
-_TAIL_STEP = 1 << 16
 _PROBED_LINES = 200  # a file with no record of Claude Code's in so many lines is something else
 
 
@@ -48,13 +47,16 @@ class Transcript(History):
         return "" if recognised else None
 
     def last_time(self) -> int | None:
-        return next(filter(None, map(records.timestamp, _records_from_end(self.path))), None)
+        return next(filter(None, map(records.timestamp, tailing.records_from_end(self.path))), None)
 
     def has_messages(self) -> bool:
-        return any(map(records.message_blocks, _records_from_end(self.path)))
+        return any(map(records.message_blocks, tailing.records_from_end(self.path)))
 
-    def ends_with_reply(self, reply: str) -> bool:
-        for record in _records_from_end(self.path):
+    def is_behind(self, reply: str) -> bool:
+        return bool(reply.strip()) and not (os.path.isfile(self.path) and self._ends_with(reply))
+
+    def _ends_with(self, reply: str) -> bool:
+        for record in tailing.records_from_end(self.path):
             if record.get("type") == "user" and not record.get("isMeta"):
                 return False
             if record.get("type") == "assistant":
@@ -107,18 +109,6 @@ def project_folders(folder: str) -> list[str]:
     with suppress(OSError):
         return [platform.join(folder, name) for name in sorted(os.listdir(folder))]
     return []
-
-
-def _records_from_end(transcript: str) -> Iterator[Record]:
-    with open(transcript, "rb") as file:
-        position, partial, step = file.seek(0, os.SEEK_END), b"", _TAIL_STEP
-        while position and step < limits.LONGEST_RECORD:
-            start = file.seek(max(0, position - step))
-            lines = (file.read(position - start) + partial).split(b"\n")
-            position, partial, step = start, lines.pop(0) if start else b"", step * 2
-            for line in reversed(lines):
-                if isinstance(value := json_lines.decode(line)[1], dict):
-                    yield value
 
 
 def resumable(lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 
+from mempalace.agents.reading.tailing import records_from_end
 from mempalace.agents.reading.translator import Translator, call, outcome, result
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, member, objects, text, without
@@ -22,6 +24,8 @@ _SILENT_FAMILIES = (
     "assistant session system hook permission skill subagent tool tool_search external_tool mcp "
     "human_response model"
 )
+_AWAITS_A_REPLY = ("user.message", "system.message", "assistant.turn_start", "tool.")
+_OPENING_HOOKS = ("sessionStart", "userPromptSubmitted")
 _HEADLESS = "You are running in non-interactive mode"
 _ANSWERS = ("User responded: ", "User selected: ")
 _REMEMBERED = 64  # calls that were refused, or that asked the user
@@ -34,6 +38,15 @@ class Copilot(Translator):
     @classmethod
     def recognises(cls, record: Record) -> bool:
         return record.get("type") == "session.start" and "sessionId" in member(record, "data")
+
+    @classmethod
+    def is_behind(cls, path: str) -> bool:
+        """It writes its events only after a pause in them, and makes the file no sooner."""
+        if not os.path.isfile(path):
+            return True
+        last: Record = next(records_from_end(path), {})
+        hook = member(last, "data").get("hookType")
+        return label(last.get("type")).startswith(_AWAITS_A_REPLY) or hook in _OPENING_HOOKS
 
     def read(self, record: Record) -> Iterator[Record]:
         kind, data = label(record.get("type")), member(record, "data")

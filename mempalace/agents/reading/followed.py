@@ -35,6 +35,9 @@ class FollowedFile(History):
     def appearance(self) -> str:
         return super().appearance() + self._beside()
 
+    def is_behind(self, reply: str) -> bool:
+        return self._class.is_behind(self.path)
+
     def subagents(self) -> Iterator[History]:
         paths = self._class.subagent_files(self.path)
         return (FollowedFile(self._class, Surroundings(path)) for path in paths)

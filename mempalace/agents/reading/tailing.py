@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from mempalace.agents.contract import History, Stretch
 from mempalace.agents.records import pieces
-from mempalace.core import clock, platform
+from mempalace.core import clock, limits, platform
 from mempalace.core.files import appearance
-from mempalace.core.json_lines import read_line
+from mempalace.core.json_lines import Record, decode, read_line
 from mempalace.core.model import SourceCursor
 
 TYPE_CHECKING = False
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 BATCH = 1 << 19  # bytes per transaction: a hook that waits for the lock gets it soon
 _EDGE = 2048
+_TAIL_STEP = 1 << 16
 
 
 def follow(history: History, stored: SourceCursor) -> Iterator[Stretch]:
@@ -81,3 +82,15 @@ def _checksum(file: BinaryIO, offset: int) -> int:
             platform.read_at(file.fileno(), min(BATCH, offset - start), start), checksum
         )
     return checksum
+
+
+def records_from_end(path: str) -> Iterator[Record]:
+    with open(path, "rb") as file:
+        position, partial, step = file.seek(0, os.SEEK_END), b"", _TAIL_STEP
+        while position and step < limits.LONGEST_RECORD:
+            start = file.seek(max(0, position - step))
+            lines = (file.read(position - start) + partial).split(b"\n")
+            position, partial, step = start, lines.pop(0) if start else b"", step * 2
+            for line in reversed(lines):
+                if isinstance(value := decode(line)[1], dict):
+                    yield value

@@ -75,6 +75,11 @@ class Translator:
         """A mark of what it reads from other files, so that a change there is news too."""
         return ""
 
+    @classmethod
+    def is_behind(cls, path: str) -> bool:
+        """For a log whose turn has ended: whether that is still to be written."""
+        return False
+
     def translate(self, values: Iterable[object]) -> Iterator[Record]:
         for value in values:
             if isinstance(value, dict):
