@@ -17,7 +17,7 @@ from mempalace.core import clock, platform
 from mempalace.core.json_lines import Record, label, member
 from mempalace.core.model import Client, Role
 
-_QUERY = r"(?s)(?:\A|\n|>)<user_query>\n?(.*?)\n?</user_query>(?!.*</user_query>)"
+_QUERY = r"(?s)(?:\A|\n|>)<user_query>\n?(.*)"
 _ONLY_CONTEXT = r"(?s)\s*<([a-z]+_\w+|timestamp|rules)\b.*</\w+>\s*"
 _TIME = (
     r"<timestamp>\w+, (\w{3})\w* (\d\d?), (\d{4}), (\d\d?):(\d\d)\s([AP])M "
@@ -68,8 +68,8 @@ class Cursor(Translator):
     def _typed(self, words: str, has_query: bool) -> str:
         """All around a query is the editor's."""
         self.at(_time(words.partition("<user_query>")[0]))
-        if query := re.search(_QUERY, words):
-            return query[1]
+        if query := re.search(_QUERY, words.rpartition("</user_query>")[0]):
+            return query[1].removesuffix("\n")
         is_context = has_query and "<user_query>" not in words
         return "" if is_context or re.fullmatch(_ONLY_CONTEXT, words) else words
 

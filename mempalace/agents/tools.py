@@ -36,7 +36,7 @@ _ERRORS = ("<tool_use_error>", "Exit code ", *REFUSALS, *_OTHER_REFUSALS, *_INTE
 _EXIT_SIGNS = ("Process exited with code", "Exit code:", "Exit Code:")
 _EXIT_STATUS = (
     r"\A(?:(?:Chunk ID|Wall time): .*\n)*(?:Process exited with code|Exit code:) (-?\d{1,9})\n"
-    r"|\nExit Code: (-?\d{1,9})(?:\n(?:Signal|Background PIDs|Process Group PGID): .*)*\s*\Z"
+    r"|\nExit Code: (-?\d{1,9})(?:\n(?:Signal|Background PIDs|Process Group PGID): .*+)*\s*\Z"
 )
 
 

@@ -19,7 +19,7 @@ _COMPLAINS = (
 )
 # Quoted source, frames of a stack, and tests that passed.
 _BESIDE_THE_POINT = (
-    r"\s*(?:>? *\d[\d ]*[|│]|at \S+ \(|File \"|(?:raise|throw|except|return) |[✓✔]|\(pass\)"
+    r"\s*+(?:>? *+\d[\d ]*[|│]|at \S+ \(|File \"|(?:raise|throw|except|return) |[✓✔]|\(pass\)"
     r"|ok\s|--- PASS|=== RUN|PASS|[$❯] )"
 )
 _TIME = r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d[\d.,:+]*Z?"
@@ -84,7 +84,7 @@ class Line:
 
     def files_in(self, output: str) -> set[str]:
         """The names of the files that it is about, which may stand on a line nearby."""
-        before, _, after = output.partition(self.text)
+        before, _, after = output.partition(self.text or "\n")
         nearby = [*reversed(before.rsplit("\n", _NEARBY)[1:]), *after.split("\n", 2)[:2]]
         named = (re.findall(_FILE, text[:_LONGEST]) for text in (self.text, *nearby))
         named = ([name for name in names if not re.search(_PASSING, name)] for names in named)

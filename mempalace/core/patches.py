@@ -11,6 +11,7 @@ from mempalace.core.tool_input import argument, given_patch
 _OLD = ("old_string", "oldString", "old_str", "oldText")
 _NEW = ("new_string", "newString", "new_str", "newText")
 _WHOLE = ("content", "contents", "new_source", "file_text")
+_MOST_COMPARED = 1_000  # lines, since finding the best diff takes quadratic time
 
 
 def replacements(arguments: object) -> list[tuple[str, str]]:
@@ -26,9 +27,14 @@ def patch_of(arguments: object, path: str) -> str:
     for section in re.split(r"(?m)^\*\*\* \w+ File: ", given_patch(arguments))[1:]:
         if section.startswith(f"{path}\n"):
             return section.partition("\n")[2].partition("*** End Patch")[0]
-    lines = (
-        "@@" if line.startswith("@@") else line
-        for old, new in replacements(arguments)
-        for line in [*unified_diff(old.splitlines(), new.splitlines(), lineterm="")][2:]
-    )
-    return "".join(f"{line}\n" for line in lines)
+    diffs = (_diff(old.splitlines(), new.splitlines()) for old, new in replacements(arguments))
+    return "".join(f"{line}\n" for diff in diffs for line in diff)
+
+
+def _diff(old: list[str], new: list[str]) -> list[str]:
+    if min(len(old), len(new)) > _MOST_COMPARED:
+        kept = set(old) & set(new)
+        removed = [f"-{line}" for line in old if line not in kept]
+        return ["@@", *removed, *(f"+{line}" for line in new if line not in kept)]
+    lines = [*unified_diff(old, new, lineterm="")][2:]
+    return ["@@" if line.startswith("@@") else line for line in lines]

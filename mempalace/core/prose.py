@@ -16,12 +16,14 @@ NARRATION = ("Let me ", "Now ", "I'll ", "First, let ")  # how an agent announce
 
 _READ = 20_000  # characters of a prompt
 _FENCES = ("```", "~~~")
-_NOT_PROSE = r"\s*(?:#|\||<|[-=*_]{3})|    |\t|\s*(?:[-*+\d.]+ )?\*\*[^*]+\*\*\W*(?:\(.*\))?\s*$"
+_NOT_PROSE = (
+    r"\s*(?:#|\||<|[-=*_]{3})|    |\t|\s*(?:[-*+\d.]+ )?\*\*[^*]+\*\*(?:\W*|[^\w(]*\(.*\))$"
+)
 _BULLET = r"\s*(?:[-*+•>]\s+|\d+[.)]\s+)*(?:\[[ x]\]\s+)?"
 _END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)\s+(?=[^a-z\s])|(?<=[。！？])"
 _PASTED = (
     r"[❯➜$%>λ→✗✖×⨯●⎿│{\[]|\w+=|PS \w:|\S+ on \S* \S+ .*via "  # a shell's prompt
-    r"|(?:\(\S+\) )?\S*[@:\\~]\S*(?: \S+)? ?[$#%>❯](?: |$)"
+    r"|(?:\(\S+\) )?[^\s@:\\~]*[@:\\~]\S*(?: \S+)? ?[$#%>❯](?: |$)"
     r"|(?:git|gh|go|npx|docker|cargo|make|sudo|curl|\./\S+) (?:\S+ )*-"
     r"|\S*\d[-/:]\d+[-/:]\d|\S+:\d+:|[a-z]+: \w+:"  # a log's line
     r"|(?:FAIL|FAILED|ERROR|WARN|INFO|DEBUG|FATAL)\b|(?i:error|fatal|panic|warning|remote)[:\[]"

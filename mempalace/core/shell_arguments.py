@@ -27,9 +27,10 @@ class Arguments:
         is_check = run.purpose in Purpose.CHECKS
         self.names = re.findall(_PICKS_TESTS, line) if is_check else []
         rest = re.sub(_PICKS_TESTS, "", line).split() if is_check else line.split()
-        rest = [word for word in rest if word not in ("run", *run.name.split())]
+        named = {"run", *run.name.split()}
+        rest = [word for word in rest if word not in named]
         self.paths = [w for w in rest if is_check and re.match(r"[^-=]*[/.]", w) and "=" not in w]
-        self.others = {word for word in rest if word not in self.paths}
+        self.others = set(rest) - set(self.paths)
 
     @property
     def breadth(self) -> int:
@@ -55,9 +56,15 @@ def stands_in_for(later: Run, earlier: Run) -> bool:
     ours, theirs = Arguments(later), Arguments(earlier)
     if ours.names and ours.names != theirs.names:
         return False
-    roots = [_folder(path) for path in ours.paths]
-    targets = [_folder(path) for path in theirs.paths] or [""]
-    return not roots or all(any(map(target.startswith, roots)) for target in targets)
+    roots = {_folder(path) for path in ours.paths} or {""}
+    targets = {_folder(path) for path in theirs.paths} or {""}
+    outermost = None
+    for folder in sorted(roots | targets):  # each comes just before those below it
+        if outermost is None or not folder.startswith(outermost):
+            if folder not in roots:
+                return False
+            outermost = folder
+    return True
 
 
 def _folder(path: str) -> str:

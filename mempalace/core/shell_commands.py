@@ -107,7 +107,7 @@ def _describe(path: str, *given: str) -> tuple[str, str]:
             return f"{program} --test", Purpose.TEST
         if not arguments or arguments[0].startswith("-"):
             return program, Purpose.OTHER
-        program, arguments = arguments[0].rpartition("/")[2], arguments[1:]
+        program, arguments = arguments[0].rstrip("/").rpartition("/")[2], arguments[1:]
     if "=" in path:
         return "", Purpose.CHORE
     name, purpose = _named(program, arguments)

@@ -56,8 +56,9 @@ _GAVE_UP = (
     r"|g?make\S*: \*\*\* .*|npm (?:ERR!|error) .*|.*ELIFECYCLE.*|.*BUILD FAIL.*"
     r"|.*ERROR task failed|error: could not compile .*|Failed to compile.*)"
 )
+_TASK_NAME = r"(?<=[\"\[ ])[^\"\[\] ]+(?=[\"\]])"
 _ERROR = (
-    r"(?m)^[^\w\n]*(?:[\w.-]+: )?(?:(?i:error|fatal|panic)(?:\[\w+\]| \w+\d)?:|ERROR\b"
+    r"(?m)^[^\w\n]*+(?:[\w.-]+: )?(?:(?i:error|fatal|panic)(?:\[\w+\]| \w+\d)?:|ERROR\b"
     r"|Traceback \(most)|: No such file or dir"
     r"|^(?:[\w.]+\.)?[A-Z]\w*(?:Error|Exception)\b[:\s\[]|command not found"
     r"|^(?:vet: )?\S+\.\w+(?::\d+:\d+:|:\d+: error|\(\d+,\d+\): error) (?!warning|note|info)"
@@ -156,7 +157,7 @@ def _as_printed(run: Run) -> str:
         is_its_own = not has_twin and (is_test or run.purpose == Purpose.LINT or not rivals)
         return FAILED if is_its_own else UNKNOWN
     if gave_up := re.search(_GAVE_UP, text):
-        is_named = re.search(rf"[\"\[ ]{re.escape(run.name.split()[-1])}[\"\]]", gave_up[0])
+        is_named = run.name.rpartition(" ")[2] in re.findall(_TASK_NAME, gave_up[0])
         return FAILED if is_named or not rivals else UNKNOWN
     is_whole = _shows_the_end(run.step, run.output)
     has_error = re.search(_ERROR, text)
@@ -188,7 +189,7 @@ def _shows_the_end(step: Step, output: str) -> bool:
             if "-c" in given or output.count("\n") + 1 >= (int(count[0]) if count else 10):
                 return False
         elif program == "grep":
-            names_failures = re.search(r"FAIL|^-\w*i.*(?i:fail|err)", given)
+            names_failures = re.search(r"FAIL|^-[^\Wi]*i.*(?i:fail|err)", given)
             if re.search(r"(?i)fail|err", given) if _drops_lines(options) else not names_failures:
                 return False
         elif program not in _KEEPS_LINES:

@@ -12,7 +12,7 @@ from mempalace.ledger.file.connection import Ledger
 
 _COMMANDS = 50  # before a commit
 _ADD = r"\bgit (?:-C \S+ )?(?:add|stage) ((?:[^;&|\n\\]|\\\s*.)+)"
-_COMMITS_ALL = r"\bgit (?:-C \S+ )?commit (?:-\S+ )*(?:-[a-z]*a[a-z]*|--all)\b"
+_COMMITS_ALL = r"\bgit (?:-C \S+ )?commit (?:-\S+ )*(?:-[b-z]*a[a-z]*|--all)\b"
 
 
 class Staging:
