@@ -84,6 +84,8 @@ def home(tmp_path, monkeypatch, home_name, no_agent_on_the_path):
     yield home
     for lock in tmp_path.rglob("background.lock"):
         wait_for_background(lock.parent)
+    # The product goes on past its own faults, which must not hide them from a test.
+    assert [log.read_text() for log in tmp_path.rglob("skipped.log")] == []
 
 
 @pytest.fixture

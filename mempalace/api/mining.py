@@ -10,6 +10,7 @@ from mempalace.capture.reread import reread
 from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.progress import Progress
+from mempalace.core.skipping import SkippedOnError
 from mempalace.ledger.conversations import legacy_copies, titles
 from mempalace.ledger.conversations.archive_compaction import merge_chunks
 from mempalace.ledger.file.connection import open_for_writing
@@ -38,7 +39,8 @@ def mine(
         report = Mine(ledger, config, progress).run(paths, mode, wing, automatic, all_agents)
         report.reread = reread(ledger, config, progress)
         titles.attach_loose_titles(ledger)
-        legacy_copies.supersede_copies(ledger)
+        with SkippedOnError("comparing sessions with those from MemPalace 3.x"):
+            legacy_copies.supersede_copies(ledger)
         purge(ledger, config)
         known_commands.refresh(ledger)
         merge_chunks(ledger, clock.now() - _AT_REST)

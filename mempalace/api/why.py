@@ -13,6 +13,7 @@ from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.results.history import Change
 from mempalace.core.results.work import Commit
+from mempalace.core.skipping import SkippedOnError
 from mempalace.ledger.conversations import change_queries, lookup, sessions
 from mempalace.ledger.conversations.change_queries import AppliedEdit
 from mempalace.ledger.conversations.work_reader import public_commit
@@ -43,10 +44,11 @@ def changes(
     exchanges: dict[int, list[AppliedEdit]] = {}
     for edit in traced.edits:
         exchanges.setdefault(place_of(edit)[2], []).append(edit)
-    return [
-        (_change(ledger, tracer, traced, edits, place_of(edits[0])), edits)
-        for edits in [*exchanges.values()][wanted]
-    ]
+    found = []
+    for edits in [*exchanges.values()][wanted]:
+        with SkippedOnError(f"the edit in drawer {edits[0].drawer}"):
+            found.append((_change(ledger, tracer, traced, edits, place_of(edits[0])), edits))
+    return found
 
 
 class _Question:

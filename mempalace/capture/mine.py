@@ -18,6 +18,7 @@ from mempalace.core.errors import UnreadableError, describe
 from mempalace.core.locks import give_way
 from mempalace.core.model import Outcome
 from mempalace.core.progress import Progress
+from mempalace.core.skipping import is_fault_of_item
 from mempalace.ledger.conversations import sources
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file import metadata
@@ -135,6 +136,10 @@ class Mine:
             self._report.failed[path] = describe(error)
         except MemoryError:
             self._report.failed[path] = "One of its records needs more memory than there is."
+        except Exception as error:
+            if not is_fault_of_item(error):
+                raise
+            self._report.failed[path] = describe(error)
         self._reach(size)
 
     def _save_conversation(self, saver: MineSaver, history: History, expects_chat: bool) -> str:

@@ -21,6 +21,7 @@ from mempalace.core.json_lines import Record
 from mempalace.core.locks import give_way
 from mempalace.core.model import Message, Origin, Role
 from mempalace.core.progress import Progress
+from mempalace.core.skipping import SkippedOnError
 from mempalace.ledger.conversations import archive, refiling, sources, titles
 from mempalace.ledger.conversations.messages import MessageFiler
 from mempalace.ledger.deletion import tombstones
@@ -41,17 +42,23 @@ def reread(ledger: Ledger, config: Config, progress: Progress) -> int:
         progress.start("Rereading", len(due))
     for session in due:
         give_way(config.palace)
-        # The slow half runs before the write lock is taken, unless another writer gets in between.
-        with ledger.snapshot():
-            version, reading = ledger.number("PRAGMA data_version"), _read(ledger, session)
-        with ledger.writing():
-            if version != ledger.number("PRAGMA data_version"):
-                reading = _read(ledger, session)
-            if reading:
-                reading.file(config)
+        with SkippedOnError(f"rereading the session in row {session}"):
+            _reread_session(ledger, config, session)
         progress.advance(1)
-    regroup(ledger, config)
+    with SkippedOnError("regrouping the wings"):
+        regroup(ledger, config)
     return len(due)
+
+
+def _reread_session(ledger: Ledger, config: Config, session: int) -> None:
+    # The slow half runs before the write lock is taken, unless another writer gets in between.
+    with ledger.snapshot():
+        version, reading = ledger.number("PRAGMA data_version"), _read(ledger, session)
+    with ledger.writing():
+        if version != ledger.number("PRAGMA data_version"):
+            reading = _read(ledger, session)
+        if reading:
+            reading.file(config)
 
 
 def _read(ledger: Ledger, session: int) -> _Reading | None:

@@ -49,6 +49,10 @@ class EmbedderMismatchError(PalaceError):
     """The palace's vectors come from another model than the configured one."""
 
 
+class GarbledError(Exception):
+    """Stored bytes are not such as we write. Users see it as a `LedgerDamagedError`."""
+
+
 def describe(error: BaseException) -> str:
     """One line about any failure, for the edges that catch everything."""
     if isinstance(error, PalaceError):

@@ -12,7 +12,7 @@ from mempalace.core.json_lines import Record
 
 # Raise it when the readers make more of the same records. Sessions are then read again from the
 # archive, in the background.
-READER_VERSION = 2
+READER_VERSION = 3
 SUBPARTS = 10_000  # between the parts of the messages that one block gives
 
 

@@ -12,6 +12,7 @@ from itertools import zip_longest
 from mempalace.core.model import CallOutcome
 from mempalace.core.shell_commands import Purpose, describe, own_words
 from mempalace.core.shell_syntax import Step, steps_of, unquoted
+from mempalace.core.skipping import SkippedOnError
 from mempalace.core.terms import TERMINAL_CODE
 
 PASSED, FAILED, UNKNOWN = CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.UNKNOWN
@@ -88,15 +89,21 @@ def runs_of(command: str, outcome: str, output: str) -> list[Run]:
 
 def judged(command: str, outcome: str, output: str) -> list[Run]:
     """One for each step. `outcome` is that of the whole call."""
-    runs = [Run(step) for step in steps_of(command)]
+    runs = []
+    with SkippedOnError("the steps of a command"):
+        runs = [Run(step) for step in steps_of(command)]
     judge(runs, outcome, output)
     return runs
 
 
 def judge(runs: list[Run], outcome: str, output: str) -> None:
     """Give all the steps of a call their outcomes."""
-    if outcome not in (PASSED, FAILED):
-        return
+    if runs and outcome in (PASSED, FAILED):
+        with SkippedOnError("the outcome of a command"):
+            _judge_finished(runs, outcome, output)
+
+
+def _judge_finished(runs: list[Run], outcome: str, output: str) -> None:
     printed = _share_out(runs, plain_output(output))
     is_plain = outcome == PASSED and all(run.step.after == "&&" for run in runs[:-1])
     for run in runs:

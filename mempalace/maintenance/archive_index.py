@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from mempalace.agents import own_output, records, session_files
+from mempalace.core.errors import GarbledError
 from mempalace.core.json_lines import Record, label
 from mempalace.ledger.conversations import archive, sources
 from mempalace.ledger.deletion import mentions, tombstones
-from mempalace.ledger.file.compression import GarbledError
 from mempalace.ledger.file.connection import Ledger
 
 EVERY_CALL = 1 << 30

@@ -10,7 +10,7 @@ from mempalace.agents.contract import LiveAgent
 from mempalace.capture import config_check
 from mempalace.capture.pauses import Pauses
 from mempalace.capture.save import Saver
-from mempalace.core import clock, disk, platform
+from mempalace.core import clock, disk, platform, skipping
 from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError, PalaceError, UnreadableError, describe
 from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding, Status
@@ -45,7 +45,7 @@ def examine(config: Config) -> list[Finding]:
         findings.append(Finding("ledger", FAULT, str(error), fix))
     findings += [Finding("3.x", WARNING, *each) for each in predecessor.advice(config)]
     findings += [Finding("drive", WARNING, each) for each in disk.drive_warnings(config)]
-    return [*findings, _last_failure(last_save), free_space(config)]
+    return [*findings, *_skipped(), _last_failure(last_save), free_space(config)]
 
 
 def _agent(agent: LiveAgent, config: Config) -> list[Finding]:
@@ -161,6 +161,16 @@ def _model(ledger: Ledger, config: Config) -> Finding:
         return Finding("model", WARNING, warning, "mempalace reembed")
     waiting = vectors.count_pending(ledger, config.embed_everything)
     return Finding("model", OK, f"{config.model}; {counted(waiting, 'drawer')} to embed")
+
+
+def _skipped() -> list[Finding]:
+    if not (items := skipping.skipped_since(clock.now() - 7 * clock.DAY)):
+        return []
+    detail = (
+        f"a fault in mempalace cost {counted(len(items), 'item')} this week, last {items[-1]}; "
+        f"the text is saved, and {skipping.log_path()} has the list"
+    )
+    return [Finding("skipped", WARNING, detail)]
 
 
 def _last_failure(last_save: int) -> Finding:

@@ -85,7 +85,7 @@ class Sessions:
             self.flush()
         if not message.text or not origins.is_here(ledger, message.uuid):
             return True
-        if client == Client.CHATGPT and reader < READER_VERSION:
+        if client == Client.CHATGPT and reader == 1:
             return False  # its citations have been spelled out here
         message.revises = client in _REVISING
         if is_pulled and is_filed(ledger, message):

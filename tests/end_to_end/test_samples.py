@@ -47,9 +47,9 @@ def test_public_transcripts_lose_no_reply(palace, samples):
         (record["sessionId"], record["uuid"], block["text"])
         for path in folder.rglob("*.jsonl")
         for record in map(json.loads, path.read_bytes().splitlines())
-        if record["type"] == "assistant" and record["message"]["model"] != "<synthetic>"
+        if record["type"] == "assistant" and not record.get("isApiErrorMessage")
         for block in record["message"]["content"]
-        if block["type"] == "text"
+        if block["type"] == "text" and block["text"] != "No response requested."
     }
     assert len(replies) > 100
     assert stored == replies

@@ -5,10 +5,10 @@ import pytest
 from mempalace import Palace
 from mempalace.agents.reading import tailing
 from mempalace.core import clock
-from mempalace.core.errors import LedgerDamagedError
+from mempalace.core.errors import GarbledError, LedgerDamagedError
 from mempalace.ledger.conversations import archive
 from mempalace.ledger.conversations.archive_compaction import merge_chunks
-from mempalace.ledger.file.compression import ZLIB, ZSTD, GarbledError, compress, decompress
+from mempalace.ledger.file.compression import ZLIB, ZSTD, compress, decompress
 from mempalace.ledger.file.connection import open_for_writing
 from mempalace.maintenance.purging import purge
 from tests.support.inspecting import archived, assert_sound, contents, every_byte, query, said

@@ -12,6 +12,7 @@ from mempalace.agents.session_files import folder_name
 from mempalace.core import json_lines, tool_input
 from mempalace.core.json_lines import Record, label, member
 from mempalace.core.model import SUBPARTS, CallOutcome, Found, Message, Origin, Role, Title
+from mempalace.core.skipping import SkippedOnError
 
 UNREADABLE = "(unreadable)"
 _OPENING_ROLES = (Role.USER, Role.COMMAND, Role.SHELL, Role.SUBAGENT_PROMPT, Role.PLAN)
@@ -20,6 +21,7 @@ _TITLES = {
     "ai-title": ("aiTitle", Title.GENERATED),
     "summary": ("summary", Title.GENERATED),
 }
+_NOTICES = ("No response requested.", "(no content)", "API Error")
 _REMEMBERED = 64  # unanswered calls, unpaired queued prompts, and the ends of inline subagents
 
 
@@ -52,8 +54,12 @@ class ClaudeCodeReader:
         return b"".join(kept)
 
     def read(self, record: object, offset: int) -> None:
-        if not isinstance(record, dict):
-            return self._count(UNREADABLE)
+        if isinstance(record, dict):
+            with SkippedOnError(f"a record of session {self.state['session']}"):
+                return self._read(record, offset)
+        return self._count(UNREADABLE)
+
+    def _read(self, record: Record, offset: int) -> None:
         kind = label(record.get("type"))
         origin = self._origin(record, offset)
         if record.get(records.FORGOTTEN_FLAG):
@@ -174,7 +180,7 @@ class ClaudeCodeReader:
         uuid, blocks = _uuid(record, origin), records.message_blocks(record)
         if record.get("isApiErrorMessage"):
             yield Message(uuid, 0, Role.ERROR, "".join(map(records.text_of, blocks)), origin)
-        elif member(record, "message").get("model") != "<synthetic>":
+        elif not _is_clients_notice(record):
             for part, block in enumerate(blocks):
                 kind = label(block.get("type"))
                 if kind == "text":
@@ -278,6 +284,13 @@ class ClaudeCodeReader:
 
 def _uuid(record: Record, origin: Origin) -> str:
     return label(record.get("uuid")) or f"{origin.session_id}:{origin.offset}"
+
+
+def _is_clients_notice(record: Record) -> bool:
+    """The client writes these under its own model name, as it does a reply that Esc cut short."""
+    if member(record, "message").get("model") != "<synthetic>":
+        return False
+    return "".join(map(records.text_of, records.message_blocks(record))).startswith(_NOTICES)
 
 
 def _mark(text: str) -> str:

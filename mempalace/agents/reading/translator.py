@@ -15,6 +15,7 @@ from mempalace.core import clock
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record, label, text
 from mempalace.core.model import Client, Role
+from mempalace.core.skipping import SkippedOnError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -83,13 +84,18 @@ class Translator:
     def translate(self, values: Iterable[object]) -> Iterator[Record]:
         for value in values:
             if isinstance(value, dict):
-                yield from self.read(value)
+                yield from self._read_or_archive(value)
             elif isinstance(value, Unread):
                 self.skipped[value.reason] += 1
                 if value.text:
                     yield self.aside(value.text)
             else:
                 self.skipped["not a JSON object"] += 1
+
+    def _read_or_archive(self, record: Record) -> list[Record]:
+        with SkippedOnError(f"a record of session {self.state['session']}"):
+            return [*self.read(record)]
+        return [self.unknown("(unreadable)", record)]
 
     def read(self, record: Record) -> Iterator[Record]:
         raise NotImplementedError

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from mempalace.core.errors import GarbledError
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import split_lines
-from mempalace.ledger.file.compression import ZSTD, GarbledError, compress, decompress
+from mempalace.ledger.file.compression import ZSTD, compress, decompress
 from mempalace.ledger.file.connection import Ledger
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from mempalace.core.model import READER_VERSION, Client, Kind, Message, Origin, Role
+from mempalace.core.skipping import SkippedOnError
 from mempalace.ledger.conversations import statements, titles
 from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
 from mempalace.ledger.conversations.texts import message_text
@@ -45,14 +46,15 @@ class MessageFiler:
             [(min(times), max(times), session) for session, times in self._times.items()],
         )
         self.packer.flush()
-        for (_, agent), thread in self._threads.items():
+        for (name, agent), thread in self._threads.items():
             if thread.session and (agent or self._work.has_delegated):
                 self._work.link_subagents(thread.session)
             is_main = agent in ("", Client.LEGACY)
             if thread.session and is_main and titles.is_wanted(self._ledger, thread.session):
                 from mempalace.ledger.conversations.naming import name_session
 
-                name_session(self._ledger, thread.session, self._text_of)
+                with SkippedOnError(f"the title of session {name}"):
+                    name_session(self._ledger, thread.session, self._text_of)
 
     def _file(self, message: Message) -> None:
         ledger, origin = self._ledger, message.origin
@@ -108,19 +110,21 @@ class MessageFiler:
                 thread, message, message_id, call or _anchor(thread, message, message_id)
             )
             if message.role in TYPED_ROLES:
-                statements.add_typed(
-                    self._ledger, message_id, message.role, message.text, thread.wing
-                )
+                with SkippedOnError(f"the rules in message {message.uuid}"):
+                    statements.add_typed(
+                        self._ledger, message_id, message.role, message.text, thread.wing
+                    )
         else:
             query = "INSERT OR IGNORE INTO borrowed SELECT ?, drawer FROM spans WHERE message = ?"
             self._ledger.execute(query, (thread.session, message_id))
 
     def _record_work(self, thread: OpenThread, message: Message, row: int, call: int) -> None:
-        self._work.add(message, row, thread.exchange)
-        if call and message.result:
-            self._work.settle(call, message.result, row, message.text)
-        elif message.call_id and message.result:
-            self._work.hold(message.call_id, message.result, row)
+        with SkippedOnError(f"the work record of message {message.uuid}"):
+            self._work.add(message, row, thread.exchange)
+            if call and message.result:
+                self._work.settle(call, message.result, row, message.text)
+            elif message.call_id and message.result:
+                self._work.hold(message.call_id, message.result, row)
         if message.spill:
             name, size = message.spill
             self._ledger.execute(

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import zlib
 
+from mempalace.core.errors import GarbledError
+
 # Hooks have the standard library alone. Zstandard is quicker and tighter on a long stretch, since
 # it sees that the client writes each tool's output twice.
 ZLIB, ZSTD = "zlib", "zstd"
 _LEVEL = 3
 # Setting up zlib's usual tables would take longer than compressing a drawer.
 _DRAWER_WINDOW, _DRAWER_MEMORY = 10, 4
-
-
-class GarbledError(Exception):
-    """Stored bytes are not such as we write."""
 
 
 def compress(data: bytes, codec: str) -> bytes:

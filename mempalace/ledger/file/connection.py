@@ -9,10 +9,16 @@ from contextlib import closing, contextmanager, suppress
 
 from mempalace.core import disk, platform
 from mempalace.core.config import Config
-from mempalace.core.errors import LedgerBusyError, LedgerDamagedError, NotFoundError, PalaceError
+from mempalace.core.errors import (
+    GarbledError,
+    LedgerBusyError,
+    LedgerDamagedError,
+    NotFoundError,
+    PalaceError,
+)
 from mempalace.core.files import make_private_folder, open_private
 from mempalace.core.locks import PATIENCE, palace_shared
-from mempalace.ledger.file.compression import GarbledError, decompress
+from mempalace.ledger.file.compression import decompress
 from mempalace.ledger.file.schema import APPLICATION_ID, MIGRATIONS
 
 TYPE_CHECKING = False

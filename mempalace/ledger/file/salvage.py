@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from string import ascii_lowercase
 from typing import Any
 
-from mempalace.ledger.file.compression import GarbledError
+from mempalace.core.errors import GarbledError
 from mempalace.ledger.file.connection import Ledger, raw
 
 # Tables that stand by themselves, and those that the archive can give again.

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from mempalace.core.errors import GarbledError
 from mempalace.core.model import Message, Origin, Role
 from mempalace.ledger.deletion import tombstones
-from mempalace.ledger.file.compression import GarbledError, decompress
+from mempalace.ledger.file.compression import decompress
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.file.salvage import FILED
 from mempalace.ledger.knowledge.notes import NoteLabel

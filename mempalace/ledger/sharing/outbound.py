@@ -8,7 +8,7 @@ from itertools import groupby
 
 from mempalace.core import clock
 from mempalace.core.json_lines import Record
-from mempalace.core.model import READER_VERSION, Role
+from mempalace.core.model import Role
 from mempalace.ledger.conversations import lookup
 from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.conversations.work_writer import stored_patch
@@ -69,11 +69,11 @@ def messages(ledger: Ledger, session: int, where: Where) -> Iterator[Record]:
 
 
 def messages_that(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
-    """Messages `m` in sessions `s`, in order."""
+    """Messages `m` in sessions `s`, in order. A session that is due counts as read by reader 2."""
     query = f"""SELECT e.id, s.name AS session_id, t.agent, m.uuid, m.part, m.role, m.timestamp,
                        e.is_prompt OR EXISTS (SELECT 1 FROM drawers WHERE exchange = m.id) AS opens,
                        m.call_id, o.branch, e.source, e.offset, m.id AS work,
-                       iif(s.reader = 1, 1, {READER_VERSION}) AS reader,
+                       iif(s.reader, s.reader, 2) AS reader,
                        (SELECT parent FROM prompt_parents WHERE message = m.id AND thread = t.id)
                            AS parent, {_PIECE}
                 FROM sessions s JOIN threads t ON t.session = s.id JOIN entries e ON e.thread = t.id

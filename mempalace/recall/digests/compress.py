@@ -11,6 +11,7 @@ from mempalace.core.locks import give_way
 from mempalace.core.progress import Progress
 from mempalace.core.results.knowledge import Proposal
 from mempalace.core.results.sessions import Digest
+from mempalace.core.skipping import SkippedOnError
 from mempalace.ledger.conversations import lookup
 from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import Ledger, open_for_reading, open_for_writing
@@ -58,7 +59,8 @@ def compress(
         ledger.write_derived_only()
         for session in wanted:
             give_way(config.palace)
-            _make(ledger, session, None if dry_run else writer, dry_run, report)
+            with SkippedOnError(f"the digest of the session in row {session}"):
+                _make(ledger, session, None if dry_run else writer, dry_run, report)
             progress.advance(1)
     return report
 

@@ -6,6 +6,7 @@ from mempalace.agents import registry
 from mempalace.core import clock, prose, rooms
 from mempalace.core.config import Config
 from mempalace.core.model import Role
+from mempalace.core.skipping import SkippedOnError
 from mempalace.core.wording import counted
 from mempalace.ledger.conversations import recall_queries, wakeup_queries, wings
 from mempalace.ledger.conversations.wakeup_queries import PastSession
@@ -133,10 +134,13 @@ def _latest_work(
     name = clipped(wings.wing_name(ledger, wing), 60)
     for session in sessions[:_LOOKED_BACK]:
         work = standing(ledger, session.id, foreign)
-        lines = [*work_lines(ledger, session.id, work, foreign)]
+        lines: list[Line] = []
+        with SkippedOnError(f"where session {session.name} left its work"):
+            lines += work_lines(ledger, session.id, work, foreign)
         has_worked, is_last = bool(lines), session is sessions[0]
         if is_last:
-            lines += last_words(ledger, session, wing, work, foreign)
+            with SkippedOnError(f"the last words of session {session.name}"):
+                lines += last_words(ledger, session, wing, work, foreign)
         if lines:
             lead = f"The last {'session' if is_last else 'work'} in {name}"
             branch = f" on {clipped(work.branch, 80)}" * bool(work.branch)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from mempalace.core.skipping import SkippedOnError
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import wing_commands
 from mempalace.ledger.knowledge.wing_commands import Command
@@ -21,4 +22,6 @@ def refresh(ledger: Ledger) -> None:
 def _found(ledger: Ledger, wing: int) -> list[Command]:
     from mempalace.recall.work.commands import working_commands
 
-    return [(e.command, e.purpose, e.time, e.drawer) for e in working_commands(ledger, wing)]
+    with SkippedOnError(f"the working commands of the wing in row {wing}"):
+        return [(e.command, e.purpose, e.time, e.drawer) for e in working_commands(ledger, wing)]
+    return []

@@ -10,6 +10,7 @@ from mempalace.core.model import Action, Role
 from mempalace.core.shell_arguments import changes_something, repeats, stands_in_for, written_by
 from mempalace.core.shell_commands import Purpose, is_runner
 from mempalace.core.shell_outcomes import FAILED, PASSED, UNKNOWN, Run, judged
+from mempalace.core.skipping import SkippedOnError
 from mempalace.ledger.conversations import run_queries
 from mempalace.ledger.conversations.run_queries import StoredCall
 from mempalace.ledger.file.connection import Ledger
@@ -88,9 +89,10 @@ class Follower:
         limit = 3 * _AFTER_A_SLIP if failure.is_a_slip else _EVENTS
         found = run_queries.sequel(self._ledger, failure.mention.message, scope, limit)
         self._attempts = [Attempt(failure, found.session, found.folder)]
-        for event in found.events:
-            if self._call(event) if isinstance(event, StoredCall) else self._said(*event):
-                break
+        with SkippedOnError(f"what followed the failure in row {failure.mention.message}"):
+            for event in found.events:
+                if self._call(event) if isinstance(event, StoredCall) else self._said(*event):
+                    break
         if failure.is_a_slip and self._now.ending not in (Ending.PASSED, Ending.WORKED_AROUND):
             return [Attempt(failure, found.session, found.folder)]
         return self._attempts

@@ -9,6 +9,7 @@ from itertools import islice
 from mempalace.core.shell_arguments import Arguments
 from mempalace.core.shell_commands import Purpose, is_inline_script, names_for
 from mempalace.core.shell_outcomes import FAILED, PASSED, UNKNOWN, Run, judge, judged
+from mempalace.core.skipping import SkippedOnError
 from mempalace.core.tool_input import argument
 from mempalace.core.tuples import NamedTuple
 from mempalace.ledger.conversations import run_queries
@@ -98,10 +99,11 @@ def how(ledger: Ledger, scope: Scope, words: list[str]) -> list[Working]:
     nearness: dict[tuple[int, str, str], int] = {}
     for stored, folder, wing in run_queries.commands_with(ledger, groups, scope, _CALLS):
         call = _Call(stored, folder)
-        for run, where in _matches(call, stems):
-            key = wing, run.name, call.elsewhere(run)
-            families.setdefault(key, []).append((call, run))
-            nearness[key] = max(where, nearness.get(key, where))
+        with SkippedOnError(f"the command in row {stored.id}"):
+            for run, where in _matches(call, stems):
+                key = wing, run.name, call.elsewhere(run)
+                families.setdefault(key, []).append((call, run))
+                nearness[key] = max(where, nearness.get(key, where))
     found = {key: told for key in families if (told := _told(ledger, families[key], key[0]))}
     if any(nearness[key] == _IN_NAME for key in found):  # then a check is no answer by chance
         is_purpose = all(stem in _PURPOSE_WORDS for stem in stems)
@@ -157,10 +159,12 @@ def _forms(family: Runs) -> list[Runs]:
 def _told(ledger: Ledger, family: Runs, wing: int) -> Working | None:
     if not (passes := [(call, run) for call, run in family if call.outcome(run) == PASSED]):
         return None
-    call, run = _forms(passes)[0][0]
-    counts = len(passes), sum(run.outcome == FAILED for _, run in family)
-    source = call.stored.time, run_queries.drawer_of(ledger, call.stored.id)
-    return Working(call.form(run), run.purpose, *counts, *source, call.description, wing)
+    with SkippedOnError(f"the command in row {family[0][0].stored.id}"):
+        call, run = _forms(passes)[0][0]
+        counts = len(passes), sum(run.outcome == FAILED for _, run in family)
+        source = call.stored.time, run_queries.drawer_of(ledger, call.stored.id)
+        return Working(call.form(run), run.purpose, *counts, *source, call.description, wing)
+    return None
 
 
 def _matches(call: _Call, stems: list[str]) -> list[tuple[Run, int]]:

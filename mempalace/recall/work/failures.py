@@ -9,6 +9,7 @@ from mempalace.core.error_lines import Line
 from mempalace.core.model import Action
 from mempalace.core.shell_commands import Purpose, is_inline_script
 from mempalace.core.shell_outcomes import FAILED, PASSED, UNKNOWN, Run, judged, plain_output
+from mempalace.core.skipping import SkippedOnError
 from mempalace.ledger.conversations import run_queries
 from mempalace.ledger.conversations.run_queries import Mention, Scope
 from mempalace.ledger.file.connection import Ledger
@@ -105,7 +106,8 @@ class Search:
         for mention in mentions:
             if mention.message not in self._seen and line.words not in self.harmless:
                 self._seen.add(mention.message)
-                found += filter(None, [self._failure(mention)])
+                with SkippedOnError(f"the failure in row {mention.message}"):
+                    found += filter(None, [self._failure(mention)])
         return found
 
     def _failure(self, mention: Mention) -> Failure | None:

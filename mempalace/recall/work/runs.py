@@ -6,6 +6,7 @@ import re
 
 from mempalace.core.shell_commands import Purpose, is_test
 from mempalace.core.shell_outcomes import FAILED, UNKNOWN, overall, runs_of
+from mempalace.core.skipping import SkippedOnError
 from mempalace.core.tuples import NamedTuple
 from mempalace.ledger.conversations import run_queries
 from mempalace.ledger.file.connection import Ledger
@@ -30,13 +31,18 @@ def last_test(
     for call in run_queries.session_commands(ledger, session, _COMMANDS, foreign):
         if call.time <= after:
             break
-        if is_test(call.command):
-            runs = runs_of(call.command, call.outcome, call.output())
-            tests = [run for run in runs if run.purpose == Purpose.TEST]
-            command = " && ".join(dict.fromkeys(run.step.text for run in tests))
-            drawer = run_queries.drawer_of(ledger, call.id)
-            outcome = overall(tests)
-            if outcome == FAILED and re.search(_MISTYPED, call.output()[:400]):
-                outcome = UNKNOWN
-            return LastTest(command, outcome, call.time, drawer)
+        with SkippedOnError(f"the command in row {call.id}"):
+            if is_test(call.command) and (test := _as_test(ledger, call)):
+                return test
     return None
+
+
+def _as_test(ledger: Ledger, call: run_queries.StoredCall) -> LastTest | None:
+    runs = runs_of(call.command, call.outcome, call.output())
+    if not (tests := [run for run in runs if run.purpose == Purpose.TEST]):
+        return None
+    command = " && ".join(dict.fromkeys(run.step.text for run in tests))
+    outcome = overall(tests)
+    if outcome == FAILED and re.search(_MISTYPED, call.output()[:400]):
+        outcome = UNKNOWN
+    return LastTest(command, outcome, call.time, run_queries.drawer_of(ledger, call.id))

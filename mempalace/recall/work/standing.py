@@ -7,6 +7,7 @@ import re
 from mempalace.core import clock
 from mempalace.core.files import is_within
 from mempalace.core.repositories import last_move
+from mempalace.core.skipping import SkippedOnError
 from mempalace.ledger.conversations import work_queries
 from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.conversations.work_queries import Commit, EditedFile, Task
@@ -44,9 +45,18 @@ def standing(
     ledger: Ledger, session: int, foreign: bool = False, paths: ProjectPaths | None = None
 ) -> Standing:
     """`foreign` lets in what teammates added. `paths` are its wing's, if they are at hand."""
-    wing, folder, branch = work_queries.place(ledger, session)
+    wing, _, branch = work_queries.place(ledger, session)
     paths = paths or ProjectPaths(ledger, wing)
     found = Standing(branch)
+    with SkippedOnError(f"the work of the session in row {session}"):
+        _fill_in(found, ledger, session, foreign, paths)
+    return found
+
+
+def _fill_in(
+    found: Standing, ledger: Ledger, session: int, foreign: bool, paths: ProjectPaths
+) -> None:
+    wing, folder, branch = work_queries.place(ledger, session)
     found.commits = work_queries.commits(ledger, session, foreign)
     found.pull_requests = work_queries.pull_requests(ledger, session, foreign)
     found.files = paths.named(work_queries.edited_files(ledger, session, foreign), folder)
@@ -61,7 +71,6 @@ def standing(
         moves = [last_move(top) for top in paths.tops if is_within(folder, top)]
         taken = max([_last_taking(ledger, wing, min(file.time for file in loose) - 1), *moves])
         found.uncommitted = [file for file in loose if file.time > taken]
-    return found
 
 
 def _last_taking(ledger: Ledger, wing: int, since: int) -> int:

@@ -90,7 +90,7 @@ def delete(
 
 def delete_outdated(connection: Connection, rows: Sequence[PushedRow]) -> None:
     """Make way for messages that have been read again. Rows of format 1 name no reader."""
-    if newer := [(row.session, row.uuid) for row in rows if row.body.get("reader", 1) > 1]:
+    if newer := [(r.session, r.uuid) for r in rows if r.body.get("reader") == READER_VERSION]:
         connection.execute(
             # Spelled so, it uses the index on uuid also while the table has no statistics.
             """DELETE FROM records WHERE ctid = ANY (ARRAY (

@@ -164,3 +164,14 @@ def test_an_answer_with_quotes_in_it_is_whole(palace, session):
     answer = 'use "a", "b" and c'
     session.tool("AskUserQuestion", QUESTION, ANSWERED.replace("8443, never 80", answer))
     assert roles(palace, session)[-1] == ("user", answer)
+
+
+def test_a_reply_that_was_stopped_is_kept_and_the_clients_notices_are_not(palace, session):
+    session.prompt("Count").reply("One, two, thr", model="<synthetic>", isApiErrorMessage=False)
+    session.user("[Request interrupted by user]")
+    session.reply("No response requested.", model="<synthetic>", isApiErrorMessage=False)
+    assert roles(palace, session) == [
+        ("user", "Count"),
+        ("assistant", "One, two, thr"),
+        ("interruption", "[Request interrupted by user]"),
+    ]
