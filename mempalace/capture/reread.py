@@ -212,4 +212,5 @@ def _as_message(old: Record) -> Message:
         old["call_id"],
         old["parent"] or "",
     )
+    message.quotations = [(q["start"], q["stop"], q["provenance"]) for q in old["quotations"]]
     return message

@@ -41,6 +41,19 @@ class Role:
     IMPORTED = "imported"  # a piece of conversation from MemPalace 3.x, which kept no roles
 
 
+class Provenance:
+    """Where a piece of text came from."""
+
+    TYPED = "typed"  # by the user
+    PASTED = "pasted"
+    OTHER_PERSON = "other person"
+    AGENT = "agent"
+    TOOL = "tool"  # a program's output, or the content of a file
+
+
+Quotation = tuple[int, int, str]  # a stretch of a message: its start, stop and provenance
+
+
 class Moment:
     """When memory is given unasked."""
 
@@ -178,6 +191,7 @@ class Message:
     spill: tuple[str, int] | None = None  # the side file with its text, and how much that had
     is_queued = False  # whether it was typed in mid-turn
     revises = False  # whether it replaces a message with its uuid and another text
+    quotations: Sequence[Quotation] = ()  # of a prompt, the stretches that the user did not type
     # For text that has been in drawers before: each one's id, and how much of it that held.
     layout: Sequence[tuple[str, int]] = ()
 

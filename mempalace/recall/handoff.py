@@ -11,6 +11,7 @@ from mempalace.core.model import CallOutcome, Role
 from mempalace.core.rules.wording import is_instruction
 from mempalace.ledger.conversations import browsing, run_queries, sessions, work_queries
 from mempalace.ledger.conversations.browsing import Entry
+from mempalace.ledger.conversations.texts import has_written
 from mempalace.ledger.file.connection import Ledger
 from mempalace.recall.wakeup.page import Page, clipped, day, quoted, size
 from mempalace.recall.work.rules import current_rules
@@ -121,7 +122,8 @@ def _work(ledger: Ledger, session: int) -> Iterator[str]:
     for request in work.pull_requests:
         yield f"- [{request.drawer}] Pull request: {clipped(request.url, 200)}"
     for commit in work.commits[-_LISTED:]:
-        told = clipped(f"{commit.sha or ''} {commit.subject}", 200)
+        subject = commit.subject if has_written(ledger, commit.call, commit.subject) else ""
+        told = clipped(f"{commit.sha or ''} {subject}", 200)
         yield f"- [{commit.drawer}] Committed: {told}"
     if others := [file for file in work.files if file not in work.uncommitted[:_LISTED]]:
         paths = ", ".join(clipped(file.path, 100) for file in others[:_LISTED])
@@ -142,7 +144,8 @@ def _rules(ledger: Ledger, session: int) -> list[str]:
 
 
 def _item(entry: Entry, space: int, lead: str = "") -> str:
-    return f"- [{entry.drawers[0]}] {lead}{_inset(_whole(entry.text.strip(), space))}"
+    lead += "(an approved plan) " if entry.role == Role.PLAN else ""
+    return f"- [{entry.drawers[0]}] {lead}{_inset(_whole(entry.without_quotations.strip(), space))}"
 
 
 def _whole(text: str, space: int) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from mempalace.agents.stored_messages import StructureGiver
+from mempalace.core import provenance
 from mempalace.core.json_lines import Record
 from mempalace.core.model import READER_VERSION, Client, Message, Origin, Role, Title
 from mempalace.ledger.conversations import former_drawers, refiling, superseding, wings
@@ -116,6 +117,13 @@ class Sessions:
         message.opens, message.layout = record.get("opens", False), layout
         message.call_id = record.optional("call_id") or None
         message.parent = record.optional("parent")
+        quotations = [
+            (each.get("start", 0), each.get("stop", 0), each.name("provenance"))
+            for each in record.each("quotations")
+        ]
+        if any(not start <= stop <= len(record.text("text")) for start, stop, _ in quotations):
+            raise record.wrong("quotations")
+        message.quotations = provenance.after_masking(quotations, record.text("text"), text)
         return message
 
     def flush(self) -> None:

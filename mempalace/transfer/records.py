@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 _LARGEST = 2**62
 HEADER, END = "mempalace-export", "end"
-FORMAT = 2
+FORMAT = 3
 # What could act on a terminal, cannot be encoded, or ends a line for some readers.
 _TO_ESCAPE = re.compile(f"{UNPRINTABLE}|[\u2028\u2029]")
 

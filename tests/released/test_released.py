@@ -57,7 +57,7 @@ def test_all_that_is_offered_is_on_record():
 @pytest.mark.parametrize("module", MIGRATIONS, ids=lambda module: module.__name__)
 def test_released_migrations_are_never_edited(module):
     digests = [sha256(script.encode()).hexdigest()[:16] for script in module.MIGRATIONS]
-    assert digests == MIGRATIONS[module]
+    assert digests[: len(MIGRATIONS[module])] == MIGRATIONS[module]
 
 
 @each_format

@@ -9,13 +9,25 @@ from mempalace.agents import records, tools
 from mempalace.agents.claude_code import markup, speakers
 from mempalace.agents.own_output import is_own_call
 from mempalace.agents.session_files import folder_name
-from mempalace.core import json_lines, tool_input
+from mempalace.core import json_lines, provenance, tool_input
 from mempalace.core.json_lines import Record, label, member
-from mempalace.core.model import SUBPARTS, CallOutcome, Found, Message, Origin, Role, Title
+from mempalace.core.model import (
+    SUBPARTS,
+    CallOutcome,
+    Client,
+    Found,
+    Message,
+    Origin,
+    Provenance,
+    Quotation,
+    Role,
+    Title,
+)
 from mempalace.core.skipping import SkippedOnError
 
 UNREADABLE = "(unreadable)"
 _OPENING_ROLES = (Role.USER, Role.COMMAND, Role.SHELL, Role.SUBAGENT_PROMPT, Role.PLAN)
+_MAY_HAVE_PASTES = (Role.USER, Role.COMMAND, Role.SUBAGENT_PROMPT, Role.NOTIFICATION)
 _TITLES = {
     "custom-title": ("customTitle", Title.CHOSEN),
     "ai-title": ("aiTitle", Title.GENERATED),
@@ -69,7 +81,8 @@ class ClaudeCodeReader:
         found = self.messages_in(record, kind, origin)
         if found is None:
             return None if kind in records.ARCHIVE_ONLY else self._count(kind or "(no type)")
-        messages = [message for message in found if message.text or message.result]
+        messages = [*map(_with_quotations, found)]
+        messages = [message for message in messages if message.text or message.result]
         parent = self._parent(record, bool(messages)) if kind == "user" else ""
         if opener := next((each for each in messages if each.role in _OPENING_ROLES), None):
             opener.opens = True
@@ -153,14 +166,20 @@ class ClaudeCodeReader:
                 yield from self._tool_result(block, uuid, part, origin, details)
             else:
                 said = speakers.in_block(record, block, len(blocks))
-                yield from self._spoken(record, said, uuid, part, origin)
+                yield from self._spoken(record, records.text_of(block), said, uuid, part, origin)
         if not record.get("isMeta"):
             yield from _images(blocks, uuid, 0, origin)
 
     def _spoken(
-        self, record: Record, said: speakers.Speech, uuid: str, part: int, origin: Origin
+        self,
+        record: Record,
+        whole: str,
+        said: speakers.Speech,
+        uuid: str,
+        part: int,
+        origin: Origin,
     ) -> Iterator[Message]:
-        """The role `user` is kept for what a person typed."""
+        """Messages for what was `said` in a `whole` text. The role `user` is kept for a person."""
         for number, (role, text) in enumerate(said):
             if role == Role.USER and text and not origin.agent and "is_program" not in self.state:
                 is_vouched_for = member(record, "origin").get("kind") in ("human", "channel")
@@ -170,8 +189,11 @@ class ClaudeCodeReader:
             is_task = role in (Role.USER, Role.PEER) if origin.agent else role == Role.USER
             if is_task and self._is_delegated(origin):
                 role = Role.SUBAGENT_PROMPT
+            message = Message(uuid, part + number * SUBPARTS, role, text, origin)
+            if role == Role.USER and speakers.is_from_channel(record, whole):
+                message.quotations = [(0, len(text), Provenance.OTHER_PERSON)]
             if not (origin.agent and text == "Warmup"):
-                yield Message(uuid, part + number * SUBPARTS, role, text, origin)
+                yield message
 
     def _is_delegated(self, origin: Origin) -> bool:
         return bool(origin.agent or self.state.get("is_program"))
@@ -251,7 +273,7 @@ class ClaudeCodeReader:
                 self._remember(form, mark)
             for part, text in enumerate(texts):
                 said = speakers.in_queue(attachment, text, len(texts))
-                for message in self._spoken(attachment, said, uuid, part, origin):
+                for message in self._spoken(attachment, text, said, uuid, part, origin):
                     message.is_queued = True
                     yield message
         yield from _images(blocks, uuid, SUBPARTS**2, origin)
@@ -284,6 +306,16 @@ class ClaudeCodeReader:
 
 def _uuid(record: Record, origin: Origin) -> str:
     return label(record.get("uuid")) or f"{origin.session_id}:{origin.offset}"
+
+
+def _with_quotations(message: Message) -> Message:
+    """Mark the pastes in a prompt, and any output of ours."""
+    if message.role in _MAY_HAVE_PASTES and not message.quotations:
+        pastes: list[Quotation] = []
+        if message.origin.client == Client.CLAUDE_CODE:
+            message.text, pastes = markup.without_paste_tags(message.text)
+        message.quotations = pastes + provenance.our_frames(message.text)
+    return message
 
 
 def _is_clients_notice(record: Record) -> bool:

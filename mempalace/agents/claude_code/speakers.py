@@ -28,7 +28,7 @@ def in_block(record: Record, block: Record, block_count: int) -> Speech:
         return [*zip((Role.PLAN, Role.USER), plan, strict=True)]
     if record.get("promptSource") not in (None, "system"):
         # The client vouches for this one, so tags in it are the user's own words.
-        return [(Role.USER, markup.as_typed(text))]
+        return [(Role.USER, text)]
     said = markup.classify(text)
     return [_unless_program(record, *said)] if said else []
 
@@ -39,17 +39,26 @@ def in_queue(attachment: Record, text: str, block_count: int) -> Speech:
         return [(Role.NOTIFICATION, markup.notification(text))]
     if block_count > 1 and not markup.without_context(text):
         return []
-    return _sent(attachment, text) or [
-        _unless_program(attachment, Role.USER, markup.as_typed(text))
-    ]
+    return _sent(attachment, text) or [_unless_program(attachment, Role.USER, text)]
+
+
+def is_from_channel(record: Record, text: str) -> bool:
+    """Whether a text came through a chat channel, where anyone who is let in may write."""
+    if _is_typed(record):
+        return False
+    return member(record, "origin").get("kind") == "channel" or text.startswith("<channel source=")
+
+
+def _is_typed(record: Record) -> bool:
+    return member(record, "origin").get("kind") == "human" or record.get("promptSource") == "typed"
 
 
 def _sent(record: Record, text: str) -> Speech:
     """What came from outside this session: through a chat channel, or from another agent."""
     kind = member(record, "origin").get("kind")
-    if kind == "human" or record.get("promptSource") == "typed":
+    if _is_typed(record):
         return []
-    if kind == "channel" or text.startswith("<channel source="):
+    if is_from_channel(record, text):
         return markup.channel_messages(text) or [(Role.USER, text)]
     is_peer = kind not in _NOT_PEERS or markup.is_from_peer(text)
     return [(Role.PEER, text)] if is_peer else []

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from mempalace.core import tool_input
+from mempalace.core import provenance, tool_input
 from mempalace.core.model import Client
 from mempalace.core.results.knowledge import Note
+from mempalace.ledger.conversations.texts import parsed_quotations
 from mempalace.ledger.conversations.work_writer import stored_patch
 from mempalace.ledger.file.connection import Ledger, raw
 from mempalace.ledger.knowledge import notes
@@ -36,8 +37,13 @@ class Entry(NamedTuple):
     shape: str | None
     exit_code: int | None
     packed_patch: bytes | None
+    stored_quotations: str | None
     text: str
     drawers: list[str]
+
+    @property
+    def without_quotations(self) -> str:
+        return provenance.elided(self.text, parsed_quotations(self.stored_quotations))
 
     @property
     def input(self) -> object:
@@ -145,7 +151,7 @@ def entries(ledger: Ledger, thread: int, first: int) -> Iterator[Entry]:
         f"""SELECT e.id, {_OPENS}, m.role, m.timestamp, m.call_id, m.uuid, e.is_rewound,
                    c.name, c.action, c.outcome, c.subagent, c.shape, c.exit_code,
                    (SELECT patch FROM applied_edits WHERE c.action = 'edit' AND call = m.id),
-                   d.name, t.text, s.start, s.stop
+                   m.quotations, d.name, t.text, s.start, s.stop
             FROM entries e INDEXED BY entries_by_thread CROSS JOIN messages m ON m.id = e.message
             CROSS JOIN spans s ON s.message = m.id JOIN drawers d ON d.id = s.drawer
             JOIN drawer_texts t ON t.id = s.drawer LEFT JOIN calls c ON c.message = m.id

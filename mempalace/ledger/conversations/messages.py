@@ -8,7 +8,7 @@ from mempalace.core.model import READER_VERSION, Client, Kind, Message, Origin, 
 from mempalace.core.skipping import SkippedOnError
 from mempalace.ledger.conversations import statements, titles
 from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
-from mempalace.ledger.conversations.texts import message_text
+from mempalace.ledger.conversations.texts import message_text, set_quotations
 from mempalace.ledger.conversations.work_writer import WorkWriter
 from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.masker import is_same_revision, may_be_same_text
@@ -54,7 +54,7 @@ class MessageFiler:
                 from mempalace.ledger.conversations.naming import name_session
 
                 with SkippedOnError(f"the title of session {name}"):
-                    name_session(self._ledger, thread.session, self._text_of)
+                    name_session(self._ledger, thread.session)
 
     def _file(self, message: Message) -> None:
         ledger, origin = self._ledger, message.origin
@@ -106,6 +106,8 @@ class MessageFiler:
         if is_new:
             self.added += 1
             self._texts[message_id] = message.text
+            if message.quotations:
+                set_quotations(self._ledger, message_id, message.quotations)
             self.packer.pack(
                 thread, message, message_id, call or _anchor(thread, message, message_id)
             )

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from mempalace.core import prose
 from mempalace.core.model import Client, Title
 from mempalace.ledger.conversations import titles
+from mempalace.ledger.conversations.texts import has_written, message_text, own_text
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.sharing.origins import is_ours, opens_with_ours
 
@@ -20,7 +21,7 @@ _FIRST = f"""SELECT {{}} FROM threads t JOIN entries e ON e.thread = t.id
              ORDER BY e.id, k.number LIMIT {_LOOKED_AT}"""
 
 
-def name_session(ledger: Ledger, session: int, text_of: Callable[[int], str]) -> None:
+def name_session(ledger: Ledger, session: int) -> None:
     """By its first prompt that says something. Until there is one, it gets a stand-in."""
     query = "SELECT name, iif(client = ?, client, '') FROM sessions WHERE id = ?"
     name, agent = ledger.execute(query, (Client.LEGACY, session)).fetchone()
@@ -32,11 +33,14 @@ def name_session(ledger: Ledger, session: int, text_of: Callable[[int], str]) ->
         return [str(value) for (value,) in rows]
 
     def said(condition: str) -> Iterator[str]:
-        texts = (text_of(int(message)) for message in first("m.id", condition))
-        return map(_old_prompt, texts) if agent else texts
+        for message in map(int, first("m.id", condition)):
+            yield _old_prompt(message_text(ledger, message)) if agent else own_text(ledger, message)
 
     def stand_ins() -> Iterator[str]:
-        yield from first("k.subject", "k.subject != ''")
+        commits = (first(column, "k.subject != ''") for column in ("m.id", "k.subject"))
+        for call, subject in zip(*commits, strict=True):
+            if has_written(ledger, int(call), subject):
+                yield subject
         yield from map(_topic, said(_PROMPTS))
         yield from map(_statement, said("m.role = 'assistant'"))
 

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+from mempalace.core import provenance
 from mempalace.core.hashing import digest
 from mempalace.core.model import Role, StatementKind
+from mempalace.ledger.conversations.texts import quotations_of
 from mempalace.ledger.file.connection import Ledger, raw
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.core.rules.wording import Statement
 
 # Topics of the notes that hold a rule which was added by hand.
 RULE, RULE_EVERYWHERE = "rule", "rule for all projects"
@@ -38,11 +44,12 @@ def add_typed(ledger: Ledger, message: int, role: str, text: str, wing: int) -> 
         if not name.endswith(_REMEMBERING):
             return
         start = len(text) - len(text[len(name) :].lstrip().removeprefix("(MCP)").lstrip())
-    elif not _has_cue(text):
+    elif not _has_cue(provenance.elided(text, quotations_of(ledger, message))):
         return
     found = _add_found(ledger, message, text, start, wing)
-    if start and not found and len(text[start:].split()) > 2:
-        _add(ledger, message, 0, StatementKind.NOTE, (start, len(text)), wing)
+    stop = min((first for first, _, _ in quotations_of(ledger, message)), default=len(text))
+    if start and not found and len(text[start:stop].split()) > 2:
+        _add(ledger, message, 0, StatementKind.NOTE, (start, stop), wing)
 
 
 def add_note(ledger: Ledger, message: int, text: str, author: str, topic: str, wing: int) -> None:
@@ -87,13 +94,24 @@ def _is_one_rule(text: str) -> bool:
 
 
 def _add_found(ledger: Ledger, message: int, text: str, start: int, wing: int) -> bool:
+    """Add the statements in what the user typed, from `start` on. False if there is none."""
     from mempalace.core.rules.wording import statements
 
-    found = [*statements(text[start:], is_to_remember=start > 0)]
-    for each in found:
-        span = start + each.start, start + each.stop
-        _add(ledger, message, each.number, each.kind, span, None if each.is_everywhere else wing)
-    return bool(found)
+    def found_in(first: int, stop: int) -> list[Statement]:
+        return [*statements(text[first:stop], is_to_remember=start > 0)]
+
+    quotations = quotations_of(ledger, message)
+    # A pin goes by a statement's number in the whole text, so that is kept where there is one.
+    whole = found_in(start, len(text))
+    numbers = {start + each.start: each.number for each in whole}
+    has_any = False
+    for first, stop in provenance.typed_stretches(len(text), [(0, start, ""), *quotations]):
+        for each in found_in(first, stop) if quotations else whole:
+            span = first + each.start, first + each.stop
+            number = numbers.get(span[0], len(text) + span[0])
+            _add(ledger, message, number, each.kind, span, None if each.is_everywhere else wing)
+            has_any = True
+    return has_any
 
 
 def _add(

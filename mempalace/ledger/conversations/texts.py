@@ -1,5 +1,10 @@
 """Reads a message's text back from its drawers, with none of the code that files it."""
 
+import json
+from collections.abc import Sequence
+
+from mempalace.core import provenance
+from mempalace.core.model import Quotation
 from mempalace.ledger.file.connection import Ledger
 
 
@@ -10,3 +15,43 @@ def message_text(ledger: Ledger, message: int) -> str:
         (message,),
     )
     return "".join(text[start:stop] for text, start, stop in pieces)
+
+
+def quotations_of(ledger: Ledger, message: int) -> list[Quotation]:
+    row = ledger.execute("SELECT quotations FROM messages WHERE id = ?", (message,)).fetchone()
+    return parsed_quotations(row and row[0])
+
+
+def parsed_quotations(stored: str | None) -> list[Quotation]:
+    return [(start, stop, source) for start, stop, source in json.loads(stored or "[]")]
+
+
+def set_quotations(ledger: Ledger, message: int, quotations: Sequence[Quotation]) -> None:
+    stored = json.dumps(quotations) if quotations else None
+    ledger.execute("UPDATE messages SET quotations = ? WHERE id = ?", (stored, message))
+
+
+def own_text(ledger: Ledger, message: int) -> str:
+    """A message's text, blank wherever neither the user nor the agent wrote it."""
+    row = ledger.execute("SELECT role FROM messages WHERE id = ?", (message,)).fetchone()
+    if not (row and provenance.is_own(row[0])):
+        return ""
+    return provenance.blanked(message_text(ledger, message), quotations_of(ledger, message))
+
+
+def own_part(ledger: Ledger, message: int, drawer: int, part: str) -> str:
+    """The `part` of a message that one drawer holds, blank wherever it has a quotation."""
+    if not quotations_of(ledger, message):
+        return part
+    query = "SELECT sum(stop - start) FROM spans WHERE message = ? AND drawer < ?"
+    start = ledger.number(query, message, drawer)
+    return own_text(ledger, message)[start : start + len(part)]
+
+
+def has_written(ledger: Ledger, call: int, words: str) -> bool:
+    """Whether the agent wrote these words in a tool call, a shell's quoting aside."""
+
+    def letters(text: str) -> str:
+        return "".join(filter(str.isalnum, text))
+
+    return letters(words) in letters(message_text(ledger, call))

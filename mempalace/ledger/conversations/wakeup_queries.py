@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
+from mempalace.core.provenance import elided
 from mempalace.core.tool_input import command_of, from_text
-from mempalace.ledger.conversations.texts import message_text
+from mempalace.ledger.conversations.texts import message_text, own_part, quotations_of
 from mempalace.ledger.file.connection import Ledger, raw
 from mempalace.ledger.sharing.origins import is_ours, opens_with_ours
 
@@ -75,15 +76,18 @@ def in_room(
     The last field says whether the text begins in the middle of its message.
     """
     query = """SELECT d.name, d.timestamp, coalesce(x.client, ''), m.role, t.text, s.start, s.stop,
-                      d.continues AND NOT s.start
+                      d.continues AND NOT s.start, m.id, d.id
                FROM (SELECT * FROM drawers WHERE wing = ? AND room = CAST(? AS TEXT)
                      AND kind = 'speech' AND NOT superseded AND is_foreign <= ?
                      ORDER BY id DESC LIMIT ?) d
                JOIN drawer_texts t ON t.id = d.id JOIN spans s ON s.drawer = d.id
                JOIN messages m ON m.id = s.message LEFT JOIN sessions x ON x.id = d.session
                ORDER BY d.timestamp DESC, d.id DESC, s.start"""
-    rows = ledger.execute(query, (wing, raw(room), foreign, limit))
-    return [(*row[:4], row[4][row[5] : row[6]], row[7]) for row in rows]
+    rows = ledger.execute(query, (wing, raw(room), foreign, limit)).fetchall()
+    return [
+        (name, time, client, role, own_part(ledger, message, drawer, text[start:stop]), is_cut)
+        for name, time, client, role, text, start, stop, is_cut, message, drawer in rows
+    ]
 
 
 def prompts(ledger: Ledger, session: int, limit: int) -> list[tuple[str, int, str]]:
@@ -99,7 +103,7 @@ def prompts(ledger: Ledger, session: int, limit: int) -> list[tuple[str, int, st
         (
             ledger.execute(first_drawer, (message,)).fetchone()[0],
             time,
-            message_text(ledger, message),
+            elided(message_text(ledger, message), quotations_of(ledger, message)),
         )
         for _, message, time in sorted(rows)
     ]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from functools import partial
 
 from mempalace.core.model import Client, Title
 from mempalace.ledger.conversations import legacy_copies, titles, work_writer
@@ -89,7 +88,9 @@ def erase(ledger: Ledger, messages: Collection[int]) -> None:
     for table in ("entries", "notes"):
         ledger.execute(f"DELETE FROM {table} WHERE message {IN_LIST}", listed)
     ledger.execute(
-        f"UPDATE messages SET role = 'forgotten', call_id = NULL WHERE id {IN_LIST}", listed
+        f"""UPDATE messages SET role = 'forgotten', call_id = NULL, quotations = NULL
+            WHERE id {IN_LIST}""",
+        listed,
     )
     uuids = f"(SELECT uuid FROM messages WHERE id {IN_LIST})"
     ledger.execute(f"DELETE FROM loose_titles WHERE leaf_uuid IN {uuids}", listed)
@@ -156,7 +157,7 @@ def _retitle(ledger: Ledger, sessions: Iterable[int]) -> None:
     query = "SELECT 1 FROM sessions WHERE id = ? AND title_rank <= ?"
     for session in sessions:
         if ledger.number(query, session, Title.FIRST_PROMPT):
-            name_session(ledger, session, partial(message_text, ledger))
+            name_session(ledger, session)
 
 
 def _close_empty(ledger: Ledger, sessions: Iterable[int]) -> None:

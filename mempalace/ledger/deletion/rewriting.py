@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable
 
-from mempalace.core import tool_input
+from mempalace.core import provenance, tool_input
 from mempalace.ledger.conversations import drawer_packer, statements, work_writer
-from mempalace.ledger.conversations.texts import message_text
+from mempalace.ledger.conversations.texts import message_text, quotations_of, set_quotations
 from mempalace.ledger.deletion import tombstones, unpacking
 from mempalace.ledger.file.connection import Ledger, raw
 from mempalace.ledger.knowledge import digests, notes, wing_commands
@@ -55,10 +55,13 @@ def rewrite_message(
     ledger: Ledger, message: int, pieces: dict[int, str], patches: dict[int, str]
 ) -> None:
     """A patch is packed against its call's text, so the two change together."""
+    old = message_text(ledger, message)
     with unpacking.reindexed(ledger, [*pieces]):
         for drawer, piece in pieces.items():
             _put_piece(ledger, message, drawer, piece)
     text = "".join(pieces.values())
+    moved = provenance.after_masking(quotations_of(ledger, message), old, text)
+    set_quotations(ledger, message, moved)
     for row, patch in patches.items():
         packed = work_writer.packed_patch(patch, text)
         ledger.execute("UPDATE call_files SET patch = ? WHERE id = ?", (packed, row))

@@ -11,7 +11,7 @@ from mempalace.core.model import Message
 from mempalace.ledger.conversations import drawer_packer, statements
 from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
 from mempalace.ledger.conversations.messages import find_message
-from mempalace.ledger.conversations.texts import message_text
+from mempalace.ledger.conversations.texts import message_text, set_quotations
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
 from mempalace.ledger.knowledge import digests, wing_commands
 from mempalace.ledger.search import keywords, vectors
@@ -133,5 +133,6 @@ def revise(ledger: Ledger, message: Message, source: int, only_longer: bool = Fa
     packer = DrawerPacker(ledger, source)
     packer.pack(OpenThread(*thread), message, stored, anchor)
     packer.flush()
+    set_quotations(ledger, stored, message.quotations)
     statements.follow(ledger, stored, message.text)
     return True

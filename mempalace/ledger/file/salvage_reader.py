@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from mempalace.core.errors import GarbledError
 from mempalace.core.model import Message, Origin, Role
+from mempalace.ledger.conversations.texts import parsed_quotations
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.compression import decompress
 from mempalace.ledger.file.connection import Ledger
@@ -129,6 +130,8 @@ def missing_messages(ledger: Ledger) -> Iterator[tuple[int, Message]]:
         message = Message(uuid, part, role, text, Origin(session, agent, folder, "", time, offset))
         message.opens = bool(opens) or role == Role.IMPORTED
         message.origin.client = client
+        stored = ledger.execute("SELECT quotations FROM old_messages WHERE id = ?", (row,))
+        message.quotations = parsed_quotations(stored.fetchone()[0])
         message.layout = [(name, stop - start) for _, start, stop, name in found]
         yield source, message
 

@@ -497,4 +497,10 @@ CREATE TABLE wing_commands (
 );
 """
 
-MIGRATIONS = (_FIRST + _TRIGGERS, _SECOND)
+# This reads no text either. Sessions are read again, which finds their quotations.
+_THIRD = """
+-- JSON: the start, stop and provenance of each stretch of a prompt that the user did not type.
+ALTER TABLE messages ADD COLUMN quotations TEXT;
+"""
+
+MIGRATIONS = (_FIRST + _TRIGGERS, _SECOND, _THIRD)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from mempalace.core.model import Client, Section
 from mempalace.core.results.knowledge import Proposal
 from mempalace.core.results.sessions import Digest, DigestLine
+from mempalace.ledger.conversations.texts import own_part
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.ledger.knowledge import facts
 from mempalace.ledger.sharing.origins import is_ours
@@ -22,7 +23,10 @@ _OF_ITS_SAVER = f"NOT (d.is_foreign AND {is_ours('s.name')})"
 
 
 class Turn(NamedTuple):
-    """A message of speech, as the id of each drawer that holds it and its text there."""
+    """A message of speech, as the id of each drawer that holds it and its text there.
+
+    What was pasted into a prompt is blank.
+    """
 
     role: str
     pieces: list[tuple[str, str]]
@@ -88,7 +92,7 @@ def drop_of(ledger: Ledger, messages: Collection[int]) -> None:
 
 def turns(ledger: Ledger, session: int) -> Iterator[Turn]:
     rows = ledger.execute(
-        f"""SELECT e.id, m.role, d.name, x.text, p.start, p.stop FROM sessions s
+        f"""SELECT m.id, m.role, d.id, d.name, x.text, p.start, p.stop FROM sessions s
             JOIN threads t ON t.session = s.id AND t.agent = iif(s.client = :old, :old, '')
             JOIN entries e ON e.thread = t.id JOIN messages m ON m.id = e.message
             JOIN spans p ON p.message = m.id JOIN drawers d ON d.id = p.drawer
@@ -97,8 +101,12 @@ def turns(ledger: Ledger, session: int) -> Iterator[Turn]:
             ORDER BY e.id, d.id""",
         {"id": session, "old": Client.LEGACY},
     )
-    for (_, role), group in groupby(rows, key=lambda row: row[:2]):
-        yield Turn(role, [(name, text[start:stop]) for *_, name, text, start, stop in group])
+    for (message, role), group in groupby(rows, key=lambda row: row[:2]):
+        pieces = [
+            (name, own_part(ledger, message, drawer, text[start:stop]))
+            for *_, drawer, name, text, start, stop in group
+        ]
+        yield Turn(role, [(name, text) for name, text in pieces if text.strip("\n")])
 
 
 def edited_files(ledger: Ledger, session: int, limit: int) -> list[tuple[str, str]]:

@@ -7,6 +7,7 @@ from math import log
 
 from mempalace.core.model import Role
 from mempalace.core.tuples import NamedTuple
+from mempalace.ledger.conversations.texts import own_part
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.ledger.search.conditions import Where
 from mempalace.ledger.sharing.origins import is_ours
@@ -140,12 +141,15 @@ def landmarks(ledger: Ledger, exchanges: Iterable[int]) -> dict[int, tuple[int, 
 
 
 def opening_text(ledger: Ledger, drawer: int, foreign: bool = True) -> str:
-    """The start of the prompt or plan that opened a drawer's exchange, if one did."""
+    """The start of the prompt or plan that opened a drawer's exchange, without quotations."""
     row = ledger.execute(
-        f"""SELECT t.text, s.start, s.stop FROM drawers d
+        f"""SELECT t.text, s.start, s.stop, m.id, s.drawer FROM drawers d
             JOIN messages m ON m.id = d.exchange AND m.role IN {_OPENERS}
             JOIN spans s ON s.message = m.id JOIN drawer_texts t ON t.id = s.drawer
             WHERE d.id = ? AND (? OR {is_ours("m.uuid")}) ORDER BY s.drawer LIMIT 1""",
         (drawer, foreign),
     ).fetchone()
-    return str(row[0][row[1] : row[2]]) if row else ""
+    if not row:
+        return ""
+    text, start, stop, message, first_drawer = row
+    return own_part(ledger, message, first_drawer, text[start:stop]).strip("\n")

@@ -10,7 +10,7 @@ from mempalace.core import clock
 from mempalace.core.json_lines import Record
 from mempalace.core.model import Role
 from mempalace.ledger.conversations import lookup
-from mempalace.ledger.conversations.texts import message_text
+from mempalace.ledger.conversations.texts import message_text, parsed_quotations
 from mempalace.ledger.conversations.work_writer import stored_patch
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
 from mempalace.ledger.search.conditions import Where
@@ -72,7 +72,7 @@ def messages_that(ledger: Ledger, condition: str, *parameters: object) -> Iterat
     """Messages `m` in sessions `s`, in order. A session that is due counts as read by reader 2."""
     query = f"""SELECT e.id, s.name AS session_id, t.agent, m.uuid, m.part, m.role, m.timestamp,
                        e.is_prompt OR EXISTS (SELECT 1 FROM drawers WHERE exchange = m.id) AS opens,
-                       m.call_id, o.branch, e.source, e.offset, m.id AS work,
+                       m.call_id, o.branch, e.source, e.offset, m.id AS work, m.quotations,
                        iif(s.reader, s.reader, 2) AS reader,
                        (SELECT parent FROM prompt_parents WHERE message = m.id AND thread = t.id)
                            AS parent, {_PIECE}
@@ -80,7 +80,11 @@ def messages_that(ledger: Ledger, condition: str, *parameters: object) -> Iterat
                 JOIN messages m ON m.id = e.message {_PIECES} JOIN drawer_texts x ON x.id = o.id
                 WHERE {condition} ORDER BY e.id, o.id"""
     for record in _joined(rows(ledger, "message", query, *parameters)):
-        yield record | {"work": _work(ledger, record["work"], record)}
+        quotations = [
+            {"start": start, "stop": stop, "provenance": source}
+            for start, stop, source in parsed_quotations(record["quotations"])
+        ]
+        yield record | {"work": _work(ledger, record["work"], record), "quotations": quotations}
 
 
 def _work(ledger: Ledger, message: int, record: Record) -> Record | None:

@@ -18,7 +18,7 @@ def attempts(situation: Situation, output: str) -> list[Item]:
     tried = same_failure(situation.ledger, situation.wing, output, situation.now)
     if any(each.drawer in situation.account.given for each in tried):
         return []
-    distinct = {(each.text, each.outcome == "failed"): each for each in reversed(tried)}
+    distinct = {(each.own_text, each.outcome == "failed"): each for each in reversed(tried)}
     tried = [e for e in tried if e in distinct.values() and situation.may_quote(e.drawer)]
     failed = [each for each in tried[_MOST - 1 :] if each.outcome == "failed"]
     chosen = tried[: _MOST - 1] + (failed or tried[_MOST - 1 :])[:1]
@@ -30,5 +30,5 @@ def _item(situation: Situation, tried: Tried) -> Item:
     from mempalace.recall.wakeup.page import day
 
     since = changed_since(situation, tried.drawer, "") if tried.files else ""
-    told = f"{tried.text}. {_OUTCOMES[tried.outcome]}: {tried.evidence}."
+    told = f"{tried.own_text}. {_OUTCOMES[tried.outcome]}: {tried.evidence}."
     return Item(f"- {day(tried.time)} [{tried.drawer}] {told}{since}", tried.drawer)

@@ -10,6 +10,7 @@ from mempalace.core import prose
 from mempalace.core.model import Role
 from mempalace.core.tuples import NamedTuple
 from mempalace.ledger.conversations import recall_queries
+from mempalace.ledger.conversations.texts import own_part
 from mempalace.ledger.search import matching
 from mempalace.ledger.search.conditions import Where
 from mempalace.recall.search import excerpts
@@ -122,7 +123,7 @@ def _quotable(situation: Situation, hit: Ranked) -> tuple[str, dict[str, str]]:
     spans = recall_queries.spans(situation.ledger, hit.row.id)
     said: dict[str, list[str]] = {}
     for _, role, message, start, stop in spans:
-        text = hit.row.text[start:stop].lstrip()
+        text = own_part(situation.ledger, message, hit.row.id, hit.row.text[start:stop]).lstrip()
         if role == Role.USER:
             own = [] if hit.row.continues and not start else prose.own_words(text)
             text = " ".join(text[first:end] for first, end in own)

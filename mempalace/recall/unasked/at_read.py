@@ -13,7 +13,7 @@ from mempalace.core.model import CallOutcome, Role
 from mempalace.core.patches import replacements
 from mempalace.core.rules.wording import is_instruction, statements
 from mempalace.ledger.conversations import recall_queries
-from mempalace.ledger.conversations.texts import message_text
+from mempalace.ledger.conversations.texts import message_text, own_text
 from mempalace.recall.unasked.changes import changed_since
 from mempalace.recall.unasked.situation import Item, Situation
 from mempalace.recall.wakeup.page import day
@@ -62,11 +62,11 @@ def _around_edits(situation: Situation, path: str, edits: list[Edit]) -> Iterato
     """Of one exchange, the best first."""
     ledger, (_, call, exchange, outcome, _) = situation.ledger, edits[0]
     if answer := recall_queries.next_prompt(ledger, call, situation.now):
-        words = _typed(message_text(ledger, answer))
+        words = _typed(own_text(ledger, answer))
         if outcome == CallOutcome.REFUSED and prose.says_something(words):
             yield "The user refused an edit of it", answer, 0, words
         elif re.search(_DID_NOT_HELP, words):
-            asked = prose.request_in(message_text(ledger, exchange), _LONGEST // 2)
+            asked = prose.request_in(own_text(ledger, exchange), _LONGEST // 2)
             purpose = f' for "{asked}"' if asked else ""
             yield f"An edit of it{purpose} did not help; the user said next", answer, 0, words
     added = _still_there(situation, path, [e for e in edits if e[3] != CallOutcome.REFUSED])
@@ -75,7 +75,7 @@ def _around_edits(situation: Situation, path: str, edits: list[Edit]) -> Iterato
     is_alone = sum(edited for _, edited in recall_queries.files_of(ledger, exchange)) == 1
     names = _names_in(added)
     for message, role in recall_queries.said_in(ledger, exchange):
-        if role == Role.USER and is_instruction(words := _typed(message_text(ledger, message))):
+        if role == Role.USER and is_instruction(words := _typed(own_text(ledger, message))):
             yield "It was edited after the user said", message, 0, words
         for start, sentence in _sentences(situation, message, role):
             is_about_it = is_alone or _names(sentence, path) or names & _names_in(sentence)
@@ -102,7 +102,7 @@ def _naming(situation: Situation, path: str, message: int, role: str) -> Iterato
 def _sentences(situation: Situation, message: int, role: str) -> list[tuple[int, str]]:
     if role not in (*_SPEAKERS, Role.ASSISTANT):
         return []
-    text = message_text(situation.ledger, message)
+    text = own_text(situation.ledger, message)
     ranges = prose.own_words(text) if role == Role.USER else prose.sentences(text)
     return [(start, text[start:stop]) for start, stop in ranges if stop - start <= _LONGEST]
 

@@ -85,11 +85,11 @@ def _add_prompts(page: Page, prompts: list[tuple[str, int, str]], space: int) ->
 
 
 def _without_long_paste(prompt: str) -> str:
-    """A log is no loss, and its drawer has it."""
+    """For a paste that the client did not mark. A log is no loss, and its drawer has it."""
     if len(prompt) < _LONG_PROMPT or not prose.pasted_error(prompt):
         return prompt
     own = " ".join(prompt[start:stop] for start, stop in prose.own_words(prompt))
-    return f"{own} (and pasted output: {clipped(prose.pasted_error(prompt), _COMMAND_LENGTH)})"
+    return f"{own} [pasted text]"
 
 
 def _commands(ledger: Ledger, session: int) -> list[str]:

@@ -10,7 +10,7 @@ from mempalace.core.model import CallOutcome, Role
 from mempalace.core.repositories import last_move
 from mempalace.core.wording import counted
 from mempalace.ledger.conversations import recall_queries, wakeup_queries, work_queries
-from mempalace.ledger.conversations.texts import message_text
+from mempalace.ledger.conversations.texts import has_written, message_text, own_text
 from mempalace.ledger.conversations.wakeup_queries import PastSession
 from mempalace.ledger.file.connection import Ledger
 from mempalace.recall.wakeup.page import Line
@@ -37,7 +37,9 @@ def work_lines(ledger: Ledger, session: int, work: Standing, foreign: bool) -> I
         earlier = len(work.commits) - _COMMITS if number == _COMMITS else 0
         sha = f" {commit.sha[:8]}" if commit.sha else ""
         more = f" (after {counted(earlier, 'other commit')})" * bool(earlier)
-        yield Line(f"Committed{sha}{elsewhere}: {commit.subject}{more}", commit.drawer)
+        # A commit that was picked or merged has a subject that anyone may have written.
+        subject = f": {commit.subject}" if has_written(ledger, commit.call, commit.subject) else ""
+        yield Line(f"Committed{sha}{elsewhere}{subject}{more}", commit.drawer)
 
 
 def _failing_test(ledger: Ledger, session: int, work: Standing, foreign: bool) -> Iterator[Line]:
@@ -58,22 +60,24 @@ def last_words(
     ledger: Ledger, session: PastSession, wing: int, work: Standing, foreign: bool
 ) -> Iterator[Line]:
     asked = answer = None
+    lead = "The user last asked"
     for message, role in wakeup_queries.last_words(ledger, session.id, wing, foreign):
         if role == Role.ASSISTANT and not answer:
             answer = message
         elif role in (Role.USER, Role.PLAN, Role.IMPORTED):
             asked = message
+            lead = "The last plan was" if role == Role.PLAN else lead
             break
     if asked:
         drawer, time = recall_queries.place_of(ledger, asked)
-        request = prose.request_in(message_text(ledger, asked), _ROOM)
+        request = prose.request_in(own_text(ledger, asked), _ROOM)
         is_title = bool(session.title) and request.startswith(session.title.removesuffix("…"))
         # The title and the record have told all of that.
         done = [each.time for each in work.commits] + [each.time for each in work.files * is_title]
         if max(done, default=0) > time:
             return
         if 0 < len(request) <= _LONGEST and request != session.title:
-            yield Line(f'The user last asked: "{request}"', drawer)
+            yield Line(f'{lead}: "{request}"', drawer)
     if answer and (found := _gist(message_text(ledger, answer))):
         speaker = registry.named(session.client).assistant
         drawer, _ = recall_queries.place_of(ledger, answer, found[0])

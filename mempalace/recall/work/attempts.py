@@ -54,7 +54,7 @@ class Attempt:
         self.folder = folder
         self.edits: dict[str, list[StoredCall]] = {}
         self.commands: list[str] = []
-        self.commits: list[str] = []
+        self.commits: list[tuple[int, str]] = []  # each one's call and subject
         self.remark = 0
         self.first = self.last = failure.mention.message, failure.mention.time
         self.ending = Ending.OPEN
@@ -199,7 +199,8 @@ class Follower:
         if has_recurred:
             return self._end(Ending.RECURRED, call.result, call.time)
         subjects = run_queries.commit_subjects(self._ledger, call.id)
-        self._now.commits += subjects * self._now.has_steps
+        if self._now.has_steps:
+            self._now.commits += [(call.id, subject) for subject in subjects]
         return bool(subjects) and not self._now.has_steps and not self._failure.is_pasted
 
     def _is_akin(self, run: Run) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 from mempalace.core import clock, error_lines, tool_input
 from mempalace.core.error_lines import Line
@@ -11,6 +12,7 @@ from mempalace.core.tuples import NamedTuple
 from mempalace.core.wording import counted
 from mempalace.ledger.conversations import run_queries
 from mempalace.ledger.conversations.run_queries import Scope, StoredCall
+from mempalace.ledger.conversations.texts import has_written
 from mempalace.ledger.file.connection import Ledger
 from mempalace.recall.work.attempts import Attempt, Ending, Follower
 from mempalace.recall.work.failures import Failure, Search
@@ -32,9 +34,13 @@ _SPANS = ((clock.DAY, "day"), (3_600_000, "hour"), (60_000, "minute"), (1_000, "
 
 
 class Tried(NamedTuple):
-    """`drawer` opens the attempt's first step, and `error_drawer` the failure. `wing` is a row."""
+    """`drawer` opens the attempt's first step, and `error_drawer` the failure. `wing` is a row.
+
+    `own_text` is `text` without what it quotes from the repository.
+    """
 
     text: str
+    own_text: str
     outcome: str
     evidence: str
     time: int
@@ -127,18 +133,25 @@ def _described(ledger: Ledger, attempt: Attempt, outcome: str, evidence: str) ->
     failure, root = attempt.failure, f"{attempt.folder}/" if attempt.folder[1:] else "\0"
     edits = {path.removeprefix(root): calls for path, calls in attempt.edits.items()}
     commands = [*dict.fromkeys(command.replace(root, "") for command in attempt.commands)]
-    parts = [
-        *[f"edited {_listed([path + _change(edits[path]) for path in edits])}"] * bool(edits),
-        *[f"ran {_listed([*map(_quoted, commands)])}"] * bool(commands),
-        *(f'committed "{subject}"' for subject in attempt.commits[:1]),
-    ]
+    last_parts = [f"ran {_listed([*map(_quoted, commands)])}"] if commands else []
+    last_parts += (
+        f'committed "{subject}"' if has_written(ledger, call, subject) else "made a commit"
+        for call, subject in attempt.commits[:1]
+    )
     if attempt.ending == Ending.WORKED_AROUND:
         commands.append(attempt.passed.replace(root, ""))
         how = "instead" if failure.runs else "with other input"
-        parts.append(f"ran {_quoted(commands[-1])} {how}")
-    text = "; ".join(parts) or "no edit or command followed"
+        last_parts.append(f"ran {_quoted(commands[-1])} {how}")
+
+    def told(change: Callable[[str, str], str]) -> str:
+        files = [path + change(*_changed_line(calls)) for path, calls in edits.items()]
+        parts = [f"edited {_listed(files)}", *last_parts] if files else last_parts
+        text = "; ".join(parts) or "no edit or command followed"
+        return f"{text[0].upper()}{text[1:]}"
+
     return Tried(
-        f"{text[0].upper()}{text[1:]}",
+        told(_both_lines),
+        told(_new_words),
         outcome,
         evidence.replace(root, ""),
         attempt.first[1],
@@ -153,20 +166,38 @@ def _described(ledger: Ledger, attempt: Attempt, outcome: str, evidence: str) ->
     )
 
 
-def _change(calls: list[StoredCall]) -> str:
-    """An edit of one line is worth quoting."""
-    if len(calls) > 1:
-        return ""
+def _changed_line(calls: list[StoredCall]) -> tuple[str, str]:
+    """For an edit of one short line, that line before and after. Otherwise two empty strings."""
     old, new = (
         [line.strip() for line in tool_input.argument(calls[0].arguments, key).split("\n")]
         for key in ("old_string", "new_string")
     )
     removed, added = ([n for n in a if n and n not in b] for a, b in ((old, new), (new, old)))
-    if len(removed) > 1 or len(added) > 1 or not 0 < len("".join(removed + added)) < _LONGEST_QUOTE:
-        return ""
+    is_one_line = max(len(calls), len(removed), len(added)) == 1
+    if not is_one_line or len("".join(removed + added)) >= _LONGEST_QUOTE:
+        return "", ""
+    return "".join(removed), "".join(added)
+
+
+def _both_lines(removed: str, added: str) -> str:
     if removed and added:
-        return f" (`{removed[0]}` → `{added[0]}`)"
-    return f" (removed `{removed[0]}`)" if removed else f" (added `{added[0]}`)"
+        return f" (`{removed}` → `{added}`)"
+    if removed:
+        return f" (removed `{removed}`)"
+    return f" (added `{added}`)" if added else ""
+
+
+def _new_words(removed: str, added: str) -> str:
+    """Words that the edit only carried over are the repository's, so few of those are given."""
+    if not (removed and added):
+        return _both_lines("", added)
+    words = added.split()
+    new = [place for place, word in enumerate(words) if word not in removed.split()]
+    if not new:
+        return ""
+    shown = {new[0] - 2, new[0] - 1, *new}  # such as the name and the sign before a new value
+    marked = " ".join(word if place in shown else "…" for place, word in enumerate(words))
+    return f" (now `{re.sub('…( …)+', '…', marked)}`)"
 
 
 def _opening(reply: str) -> str:

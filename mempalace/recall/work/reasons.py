@@ -11,7 +11,7 @@ from mempalace.core.results.history import Quote
 from mempalace.ledger.conversations import change_queries
 from mempalace.ledger.conversations.change_queries import AppliedEdit, Spoken
 from mempalace.ledger.conversations.recall_queries import place_of
-from mempalace.ledger.conversations.texts import message_text
+from mempalace.ledger.conversations.texts import message_text, own_text
 from mempalace.ledger.file.connection import Ledger
 
 PASTE = "paste"
@@ -51,9 +51,9 @@ def request_for(ledger: Ledger, thread: int, entry: int, exchange: int) -> tuple
     prompts = change_queries.prompts_up_to(ledger, thread, entry, _PROMPTS)
     for prompt in prompts:
         text = message_text(ledger, prompt.message)
-        said, role = prose.request_in(text, _ROOM), prompt.role
+        said, role = prose.request_in(own_text(ledger, prompt.message), _ROOM), prompt.role
         if role == Role.COMMAND:  # one that edits followed asked for them, even with no words
-            said = text if prompt.message == exchange else ""
+            said = own_text(ledger, prompt.message).strip() if prompt.message == exchange else ""
         elif not said:
             said, role = prose.pasted_error(text), PASTE
         if said:
