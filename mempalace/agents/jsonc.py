@@ -1,4 +1,4 @@
-"""JSON with comments, changed in place: all that a change does not touch keeps its bytes."""
+"""JSON with comments, changed in place. Every comment stays, and so does all that is unchanged."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 _TOKEN = re.compile(r'\s+|//[^\n]*|/\*.*?\*/|("(?:[^"\\\n]|\\.)*"|[-+.\w]+|\S)', re.DOTALL)
 
@@ -32,6 +33,17 @@ def updated(text: str, wanted: object) -> str:
     while (node := _parse(text)).value != wanted:
         text = _one_change(text, node, wanted)
     return text
+
+
+def keep_commented_sections(text: str, wanted: dict[str, Any]) -> None:
+    """Put back, empty, each section and each list within one that `wanted` lacks and that has
+    comments, so that those stay where their writer put them."""
+    for section in _parse(text).children:
+        if isinstance(section.value, dict) and _comments(text, section.opening, section.end):
+            kept = wanted.setdefault(str(section.key), {})
+            for child in section.children if isinstance(kept, dict) else ():
+                if isinstance(child.value, list) and _comments(text, child.opening, child.end):
+                    kept.setdefault(child.key, [])
 
 
 def _parse(text: str) -> _Node:
@@ -98,7 +110,8 @@ def _one_change(text: str, node: _Node, wanted: object) -> str:
         if is_shorter:
             return _removed(text, node, node.children[-1])
         return _appended(text, node, "", wanted[len(node.children)])
-    return text[: node.opening] + _written(text, wanted, _indent(text, node)) + text[node.end :]
+    written = _comments_in(text, node, node.opening) + _written(text, wanted, _indent(text, node))
+    return text[: node.opening] + written + text[node.end :]
 
 
 def _appended(text: str, node: _Node, key: str, value: object) -> str:
@@ -123,11 +136,23 @@ def _removed(text: str, node: _Node, child: _Node) -> str:
         tail = text[child.end : child.comma] + text[child.comma + 1 :]
     elif len(node.children) > 1 and (comma := node.children[-2].comma):
         head = head[:comma] + head[comma + 1 :]
+    head += _comments_in(text, child, child.start)
     if len(node.children) == 1 and not head[node.opening + 1 :].strip():
         return head.rstrip() + tail.lstrip()
     # What follows must not move up into a comment.
     is_safe = tail.lstrip(" \t")[0] in "\r\n" or "//" not in head.rstrip().rpartition("\n")[2]
     return (head.rstrip() if is_safe else head) + tail
+
+
+def _comments(text: str, start: int, end: int) -> list[str]:
+    tokens = _TOKEN.finditer(text, start, end)
+    return [each[0].rstrip("\r") for each in tokens if each[0].startswith(("//", "/*"))]
+
+
+def _comments_in(text: str, node: _Node, start: int) -> str:
+    """Those of a value that goes, each on a line of its own."""
+    line_break = _newline(text) + _indent(text, node)
+    return "".join(comment + line_break for comment in _comments(text, start, node.end))
 
 
 def _written(text: str, value: object, indent: str) -> str:

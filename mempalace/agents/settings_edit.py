@@ -6,6 +6,7 @@ import copy
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from mempalace.core import platform
 from mempalace.core.errors import ConfigError
@@ -53,7 +54,7 @@ class Edit:
 
 
 class SettingsEdit(Edit):
-    """For plain JSON that its agent writes afresh too. Change `after`, and then `apply`."""
+    """For an agent that takes only plain JSON. Change `after`, and then `apply`."""
 
     def __init__(self, path: str, backup_folder: str) -> None:
         super().__init__(path, backup_folder)
@@ -65,7 +66,15 @@ class SettingsEdit(Edit):
         return before, after
 
     def _write(self) -> None:
-        write_atomically(self.path, encode_json(self.after))
+        from mempalace.agents import jsonc
+
+        data, text = encode_json(self.after), read_text(self.path)
+        if text != self.texts()[0]:  # it was laid out by hand
+            with suppress(ValueError):  # it is missing, or not in UTF-8
+                body = text.removeprefix("\ufeff")
+                text = text.removesuffix(body) + jsonc.updated(body, self.after)
+                data = text.encode("utf-8", "backslashreplace")
+        write_atomically(self.path, data)
 
 
 class TextEdit(Edit):
@@ -96,7 +105,9 @@ def json_edit(path: str, backup_folder: str, change: Callable[[Record], object])
     def rewrite(text: str) -> str:
         change(values := settings_in(path, text))
         body = text.removeprefix("\ufeff")
-        changed = jsonc.updated(body if body.strip() else "{}\n", values)
+        document = body if body.strip() else "{}\n"
+        jsonc.keep_commented_sections(document, values)
+        changed = jsonc.updated(document, values)
         was_empty = changed == body or not (values or body.strip())
         if changed.strip() == "{}" and not os.path.islink(path):
             return text if was_empty else ""

@@ -26,7 +26,8 @@ class Cron:
 
     def words(self, line: str) -> list[str]:
         with suppress(ValueError):
-            if line.endswith(_MARK) and "-m mempalace" in line:
+            is_comment = line.lstrip().startswith("#")
+            if line.endswith(_MARK) and "-m mempalace" in line and not is_comment:
                 return shlex.split(line.replace("\\%", "%"))
         return []
 

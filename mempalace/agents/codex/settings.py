@@ -18,6 +18,9 @@ from mempalace.core.json_lines import Record, member, without
 
 _SERVERS = "mcp_servers"
 _OUR_HEADING = rf"""\s*\[\s*{_SERVERS}\s*\.\s*["']?{SERVER}["']?\s*[\].]"""
+_STRING_OR_COMMENT = (
+    r'(?s)"""(?:[^\\]|\\.)*?"{3,5}|"(?:[^"\\]|\\.)*"' r"|'''.*?'{3,5}|'[^']*'|(#[^\r\n]*)"
+)
 
 
 def server_edit(config: Config, path: str, wanted: bool) -> TextEdit | None:
@@ -32,7 +35,10 @@ def server_edit(config: Config, path: str, wanted: bool) -> TextEdit | None:
         ours = member(servers, SERVER) | entry if wanted else None
         if ours == servers.get(SERVER):
             return text
-        changed = _with_entry(text, entry) if SERVER in servers else _appended(text, entry)
+        body, known = text.removeprefix("\ufeff"), member(servers, SERVER)
+        news = {key: value for key, value in entry.items() if known.get(key) != value}
+        changed = _with_entry(body, news) if SERVER in servers else _appended(body, news)
+        changed = text.removesuffix(body) + changed
         if _parts(changed) != (without(before, _SERVERS), without(servers, SERVER), ours):
             raise ConfigError(
                 f"The servers in {path} cannot be changed safely; "
@@ -69,6 +75,7 @@ def _appended(text: str, entry: Record) -> str:
 def _with_entry(text: str, entry: Record) -> str:
     """With an empty `entry`, our tables go. The user's comments in them stay either way."""
     kept, statement, is_ours, is_main = list[str](), "", False, False
+    newline = "\r\n" if "\r\n" in text else "\n"
     for line in re.findall(r".*\n|.+", text):
         statement += line
         if not _is_whole(statement):
@@ -78,9 +85,11 @@ def _with_entry(text: str, entry: Record) -> str:
             is_ours, is_main = bool(heading), bool(heading and heading[0].endswith("]"))
         keys = values_in("", statement).keys()
         if is_heading and is_main and entry:
-            kept += [statement, _lines(entry, "\r\n" if "\r\n" in text else "\n")]
+            kept += [statement, _lines(entry, newline)]
         elif not (is_main and keys & entry.keys() if entry else is_ours and keys):
             kept.append(statement)
+        elif comments := [*filter(None, re.findall(_STRING_OR_COMMENT, statement))]:
+            kept += [comment + newline for comment in comments]
         elif is_heading and kept and not kept[-1].strip():
             kept.pop()
         statement = ""

@@ -55,20 +55,26 @@ class CopilotAgent(LiveAgent):
         from mempalace.agents import hook_table, own_entries
         from mempalace.agents.settings_edit import json_edit
 
+        def is_ours(hook: object) -> bool:
+            return isinstance(hook, dict) and hook_table.is_installed(text(hook.get(_SHELL)))
+
         def change(values: Record) -> None:
             table = member(values, "hooks")
             for event, (name, seconds) in _HOOKS.items():
-                command = own_entries.hook_line(config, self.name, name)
-                ours = {"type": "command", _SHELL: command, "timeoutSec": seconds}
-                others = [
-                    each
-                    for each in objects(table.get(event))
-                    if not hook_table.is_installed(text(each.get(_SHELL)))
-                ]
-                table[event] = others + [ours] * wanted
-            values.clear()
-            if table := {event: hooks for event, hooks in table.items() if hooks}:
-                values.update(version=1, hooks=table)
+                hooks = objects(table.get(event))
+                if wanted:
+                    if not any(map(is_ours, hooks)):
+                        table[event] = hooks = [*hooks, {"type": "command", "timeoutSec": seconds}]
+                    ours = next(filter(is_ours, hooks), hooks[-1])
+                    ours[_SHELL] = own_entries.hook_line(config, self.name, name)
+                elif any(map(is_ours, hooks)):
+                    table[event] = [hook for hook in hooks if not is_ours(hook)]
+                    if not table[event]:
+                        del table[event]
+            if wanted:
+                values.update(version=values.get("version", 1), hooks=table)
+            elif not table and values.keys() <= {"version", "hooks"}:
+                values.clear()
 
         path = platform.join(self.settings_folder(config), "hooks", "mempalace.json")
         edit = json_edit(path, own_entries.backups(config), change)
