@@ -36,7 +36,7 @@ def refusal_in(
     branch: Callable[[], str] = str,
 ) -> str | None:
     """The same for anything that was written in a folder until some time."""
-    if scoped and config.scopes:
+    if scoped and (config.scopes or config.other_scopes):
         if (since := _covered_since(folder, config)) is None:
             return Outcome.OUT_OF_SCOPE
         if since and ended() < since:
