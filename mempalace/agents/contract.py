@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from mempalace.core import platform
+from mempalace.core.errors import PalaceError
 from mempalace.core.files import appearance, resolved
 from mempalace.core.json_lines import text
 from mempalace.core.model import SourceCursor, SourceKind
@@ -240,11 +241,22 @@ class LiveAgent(Agent, ABC):
     def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:
         """The same for the MCP server. None if there is none of ours to change or add."""
 
-    def installed_palace(self, config: Config, project: str | None) -> str | None:
-        """The palace that an earlier `install --palace` wrote into the hooks."""
-        from mempalace.agents import setups
+    def has_hooks(self, config: Config) -> bool:
+        """Whether its settings for all projects have any of ours."""
+        try:
+            return self.hooks_edit(config, None, wanted=False).changes
+        except (PalaceError, OSError):
+            return False
 
-        return text(setups.entry(config, self.name).get("palace")) or None
+    def installed_palace(self, config: Config, project: str | None) -> str | None:
+        """The palace that an earlier `install` wrote into its entry, or else into the hooks."""
+        from mempalace.agents import setups
+        from mempalace.core.commands import palace_in
+
+        if noted := text(setups.entry(config, self.name).get("palace")):
+            return noted
+        commands = self.hooks_edit(config, project, wanted=False).commands
+        return next(filter(None, map(palace_in, commands)), None)
 
     def to_remember(self, config: Config) -> Record:
         """More for its entry in our config, as `install` is about to change its settings."""

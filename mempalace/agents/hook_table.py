@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from mempalace.core import platform
 from mempalace.core.commands import FLAGS
 from mempalace.core.errors import ConfigError
 from mempalace.core.json_lines import Record
@@ -39,7 +40,7 @@ def add(
 
 
 def remove(settings: Record) -> None:
-    if not has_ours(settings):
+    if not our_commands(settings):
         return
     for event, groups in [*(hooks := settings["hooks"]).items()]:
         if isinstance(groups, list) and groups:
@@ -50,8 +51,15 @@ def remove(settings: Record) -> None:
         del settings["hooks"]
 
 
-def has_ours(settings: Record) -> bool:
-    return any(is_ours(hook) for _, hook in every_hook(settings))
+def our_commands(settings: Record) -> list[list[str]]:
+    return [words_of(command_of(hook)) for _, hook in every_hook(settings) if is_ours(hook)]
+
+
+def words_of(command: str | list[str]) -> list[str]:
+    try:
+        return platform.split(command) if isinstance(command, str) else command
+    except ValueError:  # a quote is not closed
+        return []
 
 
 def every_hook(settings: Record) -> list[tuple[str, Record]]:

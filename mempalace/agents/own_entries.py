@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from mempalace.agents.contract import LiveAgent
 from mempalace.agents.settings_edit import Edit, TextEdit, json_edit, settings_in
 from mempalace.core import platform
-from mempalace.core.commands import FLAGS, own_command, spelled, to_type
-from mempalace.core.config import Config
+from mempalace.core.commands import FLAGS, own_command, palace_in, spelled, to_type
+from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.errors import ConfigError, PalaceError, describe
 from mempalace.core.json_lines import Record, member
 from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding
@@ -18,7 +18,7 @@ SERVER = "mempalace"
 
 
 def hook_command(config: Config, agent: str, name: str) -> list[str]:
-    return own_command("hook", name, "--harness", agent, palace=_palace(config))
+    return own_command("hook", name, "--harness", agent, palace=config.pinned_palace)
 
 
 def hook_line(config: Config, agent: str, name: str) -> str:
@@ -27,13 +27,41 @@ def hook_line(config: Config, agent: str, name: str) -> str:
 
 def server_command(config: Config, earlier: object = None) -> list[str]:
     """It stays read-only if the user made the `earlier` entry so."""
-    command = own_command("mcp", palace=_palace(config))
+    command = own_command("mcp", palace=config.pinned_palace)
     return command + ["--read-only"] * ("'--read-only'" in str(earlier))
 
 
 def is_our_server(entry: object) -> bool:
     """However the agent lays the command out. MemPalace 3.x's server has the name too."""
     return str([*FLAGS, "mcp"])[1:-1] in str(entry)
+
+
+def commands_in(entry: object) -> list[list[str]]:
+    """The arguments in a server's entry, however the agent lays it out; none if there is none."""
+    if not isinstance(entry, dict):
+        return []
+    parts = (entry.get("command"), entry.get("args"))
+    return [[str(word) for part in parts if isinstance(part, list) for word in part]]
+
+
+def other_palace(config: Config, commands: Iterable[list[str]], folder: str = "") -> str | None:
+    """One that these commands use in a folder, and that is not the config's. The agent may have
+    been started without this process's environment."""
+    for command in commands:
+        palace = platform.expanduser(palace_in(command) or config.usual_palace(folder))
+        if not config.is_palace(palace):
+            return palace
+    return None
+
+
+def astray(config: Config, check: str, path: str, palace: str, options: list[str]) -> Finding:
+    """For entries that use another palace. `options` are those with which `install` moves them."""
+    fix = to_type("install", *options, palace=config.palace)
+    is_for_projects = config.scopes and EVERY_PROJECT not in config.scopes
+    is_narrow = is_for_projects and config.is_installed_palace and not config.is_everyday_palace
+    if is_narrow and "--project" not in options:  # moving them would widen what it holds
+        fix = to_type("doctor", palace=palace)
+    return Finding(check, FAULT, f"{path} uses the palace {palace}, not {config.palace}", fix)
 
 
 def backups(config: Config) -> str:
@@ -67,22 +95,26 @@ def server_edit(
             del values[key]
 
     edit = json_edit(path, backups(config), change)
-    edit.is_update = bool(earlier)
+    edit.commands = commands_in(earlier)
     return edit
 
 
 def check(agent: LiveAgent, config: Config) -> list[Finding]:
     """Its settings are right if installing again would leave them as they are."""
-    fix, name = to_type("install", "--agent", agent.name), agent.name
+    name = agent.name
     try:
-        config = Config(agent.installed_palace(config, None))
-        hooks, server = agent.hooks_edit(config, None, True), agent.server_edit(config, None, True)
+        own = Config(agent.installed_palace(config, None), scope=EVERY_PROJECT)
+        hooks, server = agent.hooks_edit(own, None, True), agent.server_edit(own, None, True)
         obstacle = agent.obstacle(config)
     except (PalaceError, OSError) as error:
         return [Finding(name, FAULT, describe(error))]
+    for edit in filter(None, (hooks, server)):
+        if palace := other_palace(config, edit.commands):
+            return [astray(config, name, edit.path, palace, ["--agent", name])]
+    fix = to_type("install", "--agent", name, palace=own.named_palace)
     if hooks.changes:
         return [Finding(name, FAULT, f"our hooks are {_state(hooks)}", fix)]
-    if not _runs(command := hook_command(config, name, "stop")):
+    if not _runs(command := hook_command(own, name, "stop")):
         return [Finding(name, FAULT, f"this does not run: {spelled(command)}", fix)]
     if obstacle:
         return [Finding(name, FAULT, obstacle)]
@@ -97,7 +129,7 @@ def hindrances(agent: LiveAgent, config: Config) -> list[Finding]:
 
 
 def _state(edit: Edit) -> str:
-    return f"{'out of date in' if edit.is_update else 'missing from'} {edit.path}"
+    return f"{'out of date in' if edit.commands else 'missing from'} {edit.path}"
 
 
 def _runs(command: list[str]) -> bool:
@@ -106,7 +138,3 @@ def _runs(command: list[str]) -> bool:
     except (OSError, subprocess.TimeoutExpired):
         return False
     return result.returncode == 0 and result.stdout.startswith(b"{")
-
-
-def _palace(config: Config) -> str | None:
-    return config.palace if config.named_palace else None

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from abc import ABC
+from contextlib import suppress
 
 from mempalace.agents.contract import HookAnswer, LiveAgent
 from mempalace.core import platform
@@ -48,5 +50,7 @@ class ScriptedAgent(LiveAgent, ABC):
             return before
 
         edit = TextEdit(path, own_entries.backups(config), rewrite)
-        edit.is_update = bool(edit.texts()[0])
+        if written := re.search(r"(?m)^const COMMANDS = (.*);", edit.texts()[0]):
+            with suppress(ValueError, AttributeError):  # it was changed by hand
+                edit.commands = [*json.loads(written[1]).values()]
         return edit

@@ -15,11 +15,11 @@ from mempalace.core.json_lines import Record
 
 
 class Edit:
-    """`is_update` says that the file had something of ours."""
+    """`commands` are those of ours that the file had."""
 
     def __init__(self, path: str, backup_folder: str) -> None:
         self.path = path
-        self.is_update = False
+        self.commands: list[list[str]] = []
         self._backup_folder = backup_folder
 
     def texts(self) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 
-from mempalace.core import clock, platform
+from mempalace.core import clock
 from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.errors import ConfigError
 from mempalace.core.json_lines import Record, member, text
@@ -27,7 +27,7 @@ def folders(config: Config, agent: str) -> list[str]:
 
 def is_for_this_palace(config: Config, agent: str) -> bool:
     if palace := text(entry(config, agent).get("palace")):
-        return platform.realpath(palace) == platform.realpath(config.palace)
+        return config.is_palace(palace)
     return bool(entry(config, agent)) and config.is_everyday_palace
 
 
@@ -40,4 +40,6 @@ def coverage(config: Config, agent: str) -> Config:
         raise ConfigError(f'"since" in {config.file} must be an ISO time; fix it and try again.')
     own = copy.copy(config)
     own.scopes, own.other_scopes = {EVERY_PROJECT: since or 0}, {}
+    if config.is_installed_palace and not is_for_this_palace(config, agent):
+        own.scopes, own.other_scopes = {}, own.scopes
     return own

@@ -31,9 +31,13 @@ def run(palace: str, slot: int) -> int:
     try:
         _work(palace, slot)
     except Exception as error:  # noqa: BLE001
-        failure_log.tell_later(_STEP, f"the background mine failed. {describe(error)}")
+        _tell(palace, f"the background mine failed. {describe(error)}")
         return 1
     return 0
+
+
+def _tell(palace: str, text: str) -> None:
+    failure_log.tell_later(_STEP, failure_log.for_palace(text, palace))
 
 
 def _work(palace: str, slot: int | None) -> None:
@@ -60,9 +64,7 @@ def _serve(config: Config, requests: list[str]) -> bool:
         reports.append(mine(config, embed=False, automatic=True))
     errors = [error for report in reports for error in report.failed.values()]
     if errors:
-        failure_log.tell_later(
-            _STEP, f"could not save {counted(len(errors), 'transcript')}. {errors[0]}"
-        )
+        _tell(config.palace, f"could not save {counted(len(errors), 'transcript')}. {errors[0]}")
     with open_for_writing(config) as ledger:
         reread(ledger, config, Progress())
     after_mine(config, False, Progress())

@@ -8,6 +8,7 @@ import sys
 from mempalace.agents import registry
 from mempalace.capture.save import Saver
 from mempalace.core import platform, processes
+from mempalace.core.commands import for_palace
 from mempalace.core.config import Config, keep_numpy_to_one_thread
 from mempalace.core.errors import ModelUnavailableError, describe
 from mempalace.core.locks import MineAlreadyRunningError
@@ -35,7 +36,7 @@ def checkpoint(config: Config, transcript: str) -> str:
         except MineAlreadyRunningError:
             return "saved; a running mine is making it searchable by meaning."
         except ModelUnavailableError as error:
-            return f"saved, and searchable by keyword. {error}"
+            return for_palace(f"saved, and searchable by keyword. {error}", config.named_palace)
         left, is_shared = indexer.pending, config.sync_url and shares.exist(ledger)
         if (
             left

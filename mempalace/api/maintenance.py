@@ -33,12 +33,12 @@ class Maintenance:
         self._config = config
 
     def doctor(self) -> list[Finding]:
-        named, was_emptied = (
-            self._config.named_palace,
-            partial(metadata.was_emptied, self._config.palace),
-        )
+        def phrased(advice: str) -> str:
+            was_emptied = partial(metadata.was_emptied, self._config.palace)
+            return commands.for_palace(advice, self._config.named_palace, was_emptied)
+
         return [
-            replace(each, fix=each.fix and commands.for_palace(each.fix, named, was_emptied))
+            replace(each, detail=phrased(each.detail), fix=each.fix and phrased(each.fix))
             for each in doctor.examine(self._config)
         ]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import click
 
 from mempalace.cli import layout
-from mempalace.cli.terminal import command, dim, one_line, print_json, say
+from mempalace.cli.terminal import command, dim, note, one_line, print_json, say
 from mempalace.core import platform
 from mempalace.core.errors import PalaceError
 from mempalace.core.results.drawers import Drawer
@@ -80,7 +80,7 @@ def pass_on(palace: Palace, warnings: list[str]) -> None:
     """Tell the sync server, and say which servers still have a copy."""
     warnings += filter(None, [palace.send_deletions()])
     for warning in warnings:
-        click.echo(one_line(f"Warning: {warning}"), err=True)
+        note(one_line(f"Warning: {warning}"))
 
 
 def glimpse(drawer: Drawer) -> list[str]:

@@ -24,7 +24,7 @@ palace_option = click.option(
     metavar="FOLDER",
     expose_value=False,
     callback=_remember,
-    help="Use this palace, not the configured one.",
+    help="Use this palace, not the usual one.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes = click.option("-y", "--yes", is_flag=True, help="Do not ask.")

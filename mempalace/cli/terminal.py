@@ -14,7 +14,8 @@ import click
 
 from mempalace.cli.options import named_palace, open_palace
 from mempalace.core import clock, commands
-from mempalace.core.config import colour_allowed
+from mempalace.core.config import Config, colour_allowed
+from mempalace.core.errors import PalaceError
 from mempalace.core.progress import Progress
 from mempalace.core.wording import UNPRINTABLE, printable
 
@@ -39,7 +40,7 @@ def say(text: str) -> None:
 
 
 def note(text: str) -> None:
-    click.echo(printable(text), err=True)
+    click.echo(printable(for_this_palace(text)), err=True)
 
 
 def print_json(value: object) -> None:
@@ -69,11 +70,20 @@ def local_time(timestamp: str) -> str:
 
 def command(*arguments: str) -> str:
     """A command to copy, which uses the same palace as this one."""
-    return commands.to_type(*arguments, palace=named_palace())
+    return commands.to_type(*arguments, palace=_palace_to_name())
 
 
 def for_this_palace(advice: str) -> str:
-    return commands.for_palace(advice, named_palace(), lambda: open_palace().was_emptied())
+    if "`mempalace " not in advice or not click.get_current_context(silent=True):
+        return advice
+    return commands.for_palace(advice, _palace_to_name(), lambda: open_palace().was_emptied())
+
+
+def _palace_to_name() -> str | None:
+    try:
+        return Config(named_palace()).named_palace
+    except PalaceError:  # the advice may be about the config
+        return named_palace()
 
 
 class TerminalProgress(Progress, ExitStack):

@@ -1,4 +1,5 @@
-"""Settings: a flag beats the environment, which beats `~/.mempalace/config.json`.
+"""Settings: a flag beats the environment, which beats `~/.mempalace/config.json`, which beats
+what `install` recorded.
 
 No other module reads the environment.
 """
@@ -6,6 +7,7 @@ No other module reads the environment.
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
 from mempalace.core import clock, config_keys, platform
 from mempalace.core.errors import ConfigError, PalaceError
@@ -24,6 +26,20 @@ DEFAULT_SAVE_INTERVAL = 15
 DEFAULT_MINE_TIMEOUT = 60.0
 DEFAULT_WAKE_UP = 4000
 
+# `install` records these, since an agent may start its hooks and servers without them.
+_RECORDED_FOLDERS = ("MEMPALACE_MODEL_PATH", "HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME")
+_RECORDED = (*_RECORDED_FOLDERS, "MEMPALACE_MODEL", "MEMPALACE_BACKEND")
+# For an agent that hands a server only the variables that its entry names.
+SERVER_VARIABLES = (
+    *_RECORDED,
+    "MEMPALACE_PALACE_PATH",
+    "MEMPALACE_INDEX_URL",
+    "MEMPALACE_SYNC_URL",
+    "MEMPAL_RECALL",
+    "PGPASSFILE",
+    "PGPASSWORD",
+)
+
 _SHAPES = {
     str: "a string",
     bool: "true or false",
@@ -34,9 +50,15 @@ _SHAPES = {
 
 
 class Config:
-    """A snapshot of every setting. Making one writes nothing."""
+    """A snapshot of every setting. Making one writes nothing.
 
-    def __init__(self, palace: AnyPath | None = None, *, read_file: bool = True) -> None:
+    Where no palace is named, it has that of `scope`: a folder, by default the current one, or
+    `EVERY_PROJECT`.
+    """
+
+    def __init__(
+        self, palace: AnyPath | None = None, *, read_file: bool = True, scope: str = ""
+    ) -> None:
         env = os.environ
         self.home = home_folder()
         self.file = platform.join(self.home, "config.json")
@@ -44,10 +66,6 @@ class Config:
 
         if palace == "":  # an unset shell variable must not stand for the everyday palace
             raise PalaceError("The palace's path is empty; give a folder, or leave the option out.")
-        chosen = os.fspath(palace) if palace else env.get("MEMPALACE_PALACE_PATH")
-        self.palace = _absolute(chosen) if chosen else self._path("palace_path", "palace")
-        self.named_palace = os.fspath(palace) if palace else None  # as the caller spelled it
-        self.palace_is_overridden = bool(chosen)
         self.mask_secrets = self._get("mask_secrets", True)
         self.mask_private = self._get("mask_private", True)
         self.unknown_keys = config_keys.unknown(self._stored)
@@ -61,7 +79,15 @@ class Config:
             for folder, name in aliases.items()
         }
 
-        model = self._get("model", "")
+        self.project_folder = env.get("CLAUDE_PROJECT_DIR", "")
+        self.installed: dict[str, Any] = self._get("install", {})
+        self._spelled = os.fspath(palace) if palace else ""
+        chosen = self._spelled or env.get("MEMPALACE_PALACE_PATH")
+        self.palace = _absolute(chosen) if chosen else self.usual_palace(scope)
+        self.palace_is_overridden = bool(chosen)
+
+        recorded = self._recorded_variables()
+        model = self._get("model", "") or recorded.get("MEMPALACE_MODEL", "")
         model = self._relative_to_home(model) if model.startswith(".") else model
         self.model = full_model_name(env.get("MEMPALACE_MODEL") or model)
         self.embedder = self._get("embedder", "auto")
@@ -69,10 +95,13 @@ class Config:
             raise self._wrong("embedder", "auto, onnx or sentence-transformers")
         named = env.get("MEMPALACE_MODEL_PATH")
         self.model_path = _absolute(named) if named else self._path("model_path", "")
+        self.model_path = self.model_path or recorded.get("MEMPALACE_MODEL_PATH", "")
         self.embed_everything = self._get("embed_everything", False)
-        self.hub_cache = _hub_cache()
+        self.hub_cache = _hub_cache({**recorded, **env})
+        self.sentence_cache = env.get("SENTENCE_TRANSFORMERS_HOME") or self.hub_cache
 
-        self.backend = env.get("MEMPALACE_BACKEND") or self._get("vector_backend", "auto")
+        backend = self._get("vector_backend", recorded.get("MEMPALACE_BACKEND", "auto"))
+        self.backend = env.get("MEMPALACE_BACKEND") or backend
         self.index_threshold = self._get("index_threshold", 1_000_000)
         self.index_url = env.get("MEMPALACE_INDEX_URL") or self._get("index_url", "")
         self.sync_url = env.get("MEMPALACE_SYNC_URL") or self._get("sync_url", "")
@@ -91,22 +120,73 @@ class Config:
         self.wake_up_chars = self._get("wake_up_chars", DEFAULT_WAKE_UP)
         is_on = _flag("MEMPAL_RECALL", self._get("recall", True))
         self.recall_moments = [m for m in Moment.ALL if self._get(f"recall_{m}", True) and is_on]
-        self.project_folder = env.get("CLAUDE_PROJECT_DIR", "")
 
         self.save_interval = _save_interval(env.get("MEMPAL_SAVE_INTERVAL", ""))
         self.mine_timeout = _mine_timeout(env.get("MEMPAL_MINE_TIMEOUT", ""))
         self.stop_hook_disabled = _flag("MEMPAL_STOP_HOOK_DISABLE", False)
         self.silent_save = _flag("MEMPAL_SILENT_SAVE", True)
 
-        self.installed: dict[str, Any] = self._get("install", {})
         self.scopes, self.other_scopes = self._scopes()
         self.claude_folder = _absolute(env.get("CLAUDE_CONFIG_DIR") or "~/.claude")
         self.claude_state_file = _absolute(f"{env.get('CLAUDE_CONFIG_DIR') or '~'}/.claude.json")
 
+    def usual_palace(self, scope: str = "") -> str:
+        """The one that is used where neither a flag nor the environment names one."""
+        configured = self._path("palace_path", "")
+        return configured or self.recorded_palace(scope) or platform.join(self.home, "palace")
+
+    def recorded_palace(self, scope: str = "") -> str | None:
+        """The one that `install` was given for a folder's project, or else for all projects."""
+        palaces, scopes = self._scope_palaces(), self._cut_offs("scopes")
+        if scope != EVERY_PROJECT and palaces.keys() - {EVERY_PROJECT}:
+            from mempalace.core.projects import closest_scope  # few projects have their own
+
+            with suppress(FileNotFoundError):  # the current folder is gone
+                closest = closest_scope(scope or self.current_folder, self, scopes)
+                if closest in palaces:
+                    return palaces[closest]
+        if EVERY_PROJECT in scopes:
+            return palaces.get(EVERY_PROJECT)
+        of_agents = self._agent_palaces()
+        return of_agents[0] if of_agents and all(of_agents) else None
+
+    @property
+    def installed_palaces(self) -> list[str]:
+        """Each that hooks may save into."""
+        recorded = filter(None, [*self._scope_palaces().values(), *self._agent_palaces()])
+        return [self.usual_palace(EVERY_PROJECT), *recorded]
+
+    @property
+    def is_installed_palace(self) -> bool:
+        return any(map(self.is_palace, self.installed_palaces))
+
     @property
     def is_everyday_palace(self) -> bool:
-        """Whether it is the one that is used when none is named."""
-        return self._is_palace(Config().palace)
+        """Whether it is the one that is used when none is named, outside a project with its own."""
+        named = os.environ.get("MEMPALACE_PALACE_PATH")
+        return self.is_palace(_absolute(named) if named else self.usual_palace(EVERY_PROJECT))
+
+    @property
+    def named_palace(self) -> str | None:
+        """How advice names this palace. None if a command finds it unaided, from any folder."""
+        rivals = self.installed_palaces
+        if self.palace_is_overridden:
+            rivals.append(self._path("palace_path", "palace"))
+        is_alone = self.is_everyday_palace and all(map(self.is_palace, rivals))
+        return None if is_alone else self._spelled or self.palace
+
+    @property
+    def pinned_palace(self) -> str | None:
+        """What `install` writes into its commands and its record."""
+        return self.palace if self.palace_is_overridden else None
+
+    def is_palace(self, path: str) -> bool:
+        return path == self.palace or platform.realpath(path) == platform.realpath(self.palace)
+
+    def variables_to_record(self) -> dict[str, str]:
+        """Those of this environment, and the earlier ones that it does not set to nothing."""
+        found = self._recorded_variables() | plain_variables()
+        return {name: found[name] for name in _RECORDED if name in found and os.getenv(name) != ""}
 
     @property
     def current_folder(self) -> str:
@@ -151,15 +231,14 @@ class Config:
     def _scopes(self) -> tuple[dict[str, int], dict[str, int]]:
         """Each project that `install` covered, and the time before which sessions are left out.
 
-        Mines that are given no path keep to the first, if there are any. The others were
+        Mines that are given no path keep to the first, unless both are empty. The others were
         uninstalled or go to another palace; if a wider scope covers one, its time still holds.
+        A palace that was never installed has the limits of them all.
         """
-        scopes = self._cut_offs("scopes")
-        palaces: dict[str, Any] = self._get("palaces", {}, self.installed)
-        ours = {scope for scope, palace in palaces.items() if self._is_palace(str(palace))}
-        if not ours or self._is_palace(self._path("palace_path", "palace")):
-            ours |= scopes.keys() - palaces.keys()
-        own = {scope: since for scope, since in scopes.items() if scope in ours} or scopes
+        own = scopes = self._cut_offs("scopes")
+        if self.is_installed_palace:
+            palaces, usual = self._scope_palaces(), self.usual_palace(EVERY_PROJECT)
+            own = {key: scopes[key] for key in scopes if self.is_palace(palaces.get(key, usual))}
         others = self._cut_offs("uninstalled") | scopes
         return own, {scope: since for scope, since in others.items() if scope not in own}
 
@@ -169,8 +248,21 @@ class Config:
             raise self._wrong(key, "an object that maps folders to an ISO time or null")
         return {folder: clock.parse(since) or 0 for folder, since in times.items()}
 
-    def _is_palace(self, path: str) -> bool:
-        return platform.realpath(path) == platform.realpath(self.palace)
+    def _scope_palaces(self) -> dict[str, str]:
+        palaces: dict[str, Any] = self._get("palaces", {}, self.installed)
+        return {scope: str(palace) for scope, palace in palaces.items()}
+
+    def _agent_palaces(self) -> list[str]:
+        """With "" for an agent that was given none."""
+        agents: dict[str, Any] = self._get("agents", {}, self.installed)
+        return [self._get("palace", "", self._get(name, {}, agents)) for name in agents]
+
+    def _recorded_variables(self) -> dict[str, str]:
+        by_palace: dict[str, Any] = self._get("variables", {}, self.installed)
+        for palace in filter(self.is_palace, by_palace):
+            variables: dict[str, Any] = self._get(palace, {}, by_palace)
+            return {name: str(value) for name, value in variables.items()}
+        return {}
 
     def _get(self, key: str, default: T, within: dict[str, Any] | None = None) -> T:
         value: T | None = (self._stored if within is None else within).get(key)
@@ -251,13 +343,13 @@ def child_environment() -> dict[str, str]:
 
 def location_variables() -> dict[str, str]:
     """The path settings made in the environment, for a process that starts in another folder."""
-    names = ("CLAUDE_CONFIG_DIR", "MEMPALACE_MODEL_PATH", "HF_HOME", "HF_HUB_CACHE")
+    names = ("CLAUDE_CONFIG_DIR", *_RECORDED_FOLDERS)
     return {name: _absolute(os.environ[name]) for name in names if os.environ.get(name)}
 
 
 def plain_variables() -> dict[str, str]:
     """The settings made in the environment that bear on a mine, and may be shown."""
-    names = ("MEMPALACE_BACKEND", "HF_HUB_OFFLINE", "XDG_CACHE_HOME")
+    names = ("MEMPALACE_BACKEND", "HF_HUB_OFFLINE")
     found = location_variables() | {
         name: os.environ[name] for name in names if os.environ.get(name)
     }
@@ -295,9 +387,8 @@ def _absolute(path: str) -> str:
     return platform.abspath(platform.expanduser(path))
 
 
-def _hub_cache() -> str:
+def _hub_cache(env: dict[str, str]) -> str:
     """Hugging Face's cache folder, by its documented rules: its library is slow to import."""
-    env = os.environ
     home = env.get("HF_HOME") or platform.join(
         env.get("XDG_CACHE_HOME") or "~/.cache", "huggingface"
     )

@@ -25,10 +25,9 @@ def checkpoint(config: Config, transcript: str) -> str | None:
             failure_log.resolved(_STEP)
             return _last_line(child.stdout) or "saved."
         cause = _last_line(child.stderr) or f"its process ended with status {child.returncode}"
-    failure_log.tell_later(
-        _STEP,
-        f"the text is saved, but the checkpoint failed: {cause.rstrip('.')}. Run `mempalace mine`.",
-    )
+    text = f"the text is saved, but the checkpoint failed: {cause.rstrip('.')}."
+    advice = failure_log.for_palace(f"{text} Run `mempalace mine`.", config.palace)
+    failure_log.tell_later(_STEP, advice)
     return None
 
 

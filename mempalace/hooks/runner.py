@@ -55,7 +55,7 @@ def _run(arguments: list[str]) -> int:
         answer = _answer(name, options, agent, payload)
         answer.event = payload.event
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001
-        answer.notice = _report(name, error, name in agent.hooks_with_notices) or ""
+        answer.notice = _report(name, options, error, name in agent.hooks_with_notices) or ""
     _say(agent, answer)
     return 0
 
@@ -96,7 +96,7 @@ def _answer(
     try:
         recalled = recalling.answer(name, payload, config)
     except Exception as error:  # noqa: BLE001  (no reason to withhold the wake-up)
-        _report(name, error, can_speak=False)
+        _report(name, options, error, can_speak=False)
         return answer
     context = "\n\n".join(filter(None, (answer.context, recalled.context)))
     return HookAnswer(context=context, notice=answer.notice or recalled.notice)
@@ -126,12 +126,14 @@ def _history(name: str, agent: LiveAgent, payload: HookPayload, config: Config) 
     return saving.as_it_is(agent.history(path))
 
 
-def _report(name: str, error: BaseException, can_speak: bool) -> str | None:
+def _report(
+    name: str, options: dict[str, str], error: BaseException, can_speak: bool
+) -> str | None:
     """Log a failure, and give the line for the user if this hook is to show it."""
     from mempalace.hooks import saving
     from mempalace.maintenance import failure_log
 
-    text = f"could not save. {describe(error)}"
+    text = failure_log.for_palace(f"could not save. {describe(error)}", options.get("--palace"))
     if isinstance(error, PayloadError | LedgerBusyError):
         failure_log.log(name, str(error))  # the next save makes up for it
         return None

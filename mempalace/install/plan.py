@@ -20,6 +20,9 @@ from mempalace.core.projects import closest_scope
 from mempalace.install import schedule
 from mempalace.ledger.file.connection import require_sqlite
 
+_VARIABLES = "variables"
+_SHARED = ("cron", _VARIABLES)  # the keys of the record that are for every agent
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -88,7 +91,7 @@ def installation(
     with_cron: bool,
     with_mcp: bool,
 ) -> Plan:
-    """A palace that was named is written into the commands; else they use the configured one.
+    """A palace that was named is written into the commands; else they use the usual one.
 
     With no word on `backfill`, an earlier choice stands, for this project or for a wider scope.
     """
@@ -103,6 +106,9 @@ def installation(
     else:
         since = _agents_cut_off(config, agent, backfill)
         record = _with_agent(config, agent, since)
+    earlier = member(record, _VARIABLES)
+    record[_VARIABLES] = {each: earlier[each] for each in earlier if not config.is_palace(each)}
+    _enter(record, _VARIABLES, config.palace, config.variables_to_record())
     jobs = None
     if with_cron or record.get("cron"):
         jobs = schedule.adding(config, _palaces(config.installed) - _palaces(record))
@@ -117,7 +123,7 @@ def _with_scope(config: Config, agent: LiveAgent, project: str | None, since: st
     )
     record = {**_without(config.installed, scope), agent.folders_key: list(folders)}
     _enter(record, "scopes", scope, since)
-    if config.named_palace:
+    if config.pinned_palace:
         _enter(record, "palaces", scope, config.palace)
     return record
 
@@ -125,14 +131,15 @@ def _with_scope(config: Config, agent: LiveAgent, project: str | None, since: st
 def _with_agent(config: Config, agent: LiveAgent, since: str | None) -> Record:
     record = dict(config.installed)
     entry = {"folders": sorted(agent.history_roots(config)), "since": since}
-    entry |= {"palace": config.palace} if config.named_palace else {}
+    entry |= {"palace": config.palace} if config.pinned_palace else {}
     _enter(record, setups.KEY, agent.name, entry | agent.to_remember(config))
     return record
 
 
 def _agents_cut_off(config: Config, agent: LiveAgent, backfill: bool | None) -> str | None:
     """A new agent takes on a --no-backfill that holds for all of Claude Code's projects."""
-    since = setups.coverage(config, agent.name).scopes.get(EVERY_PROJECT, 0)
+    covered = setups.coverage(config, agent.name)
+    since = (covered.scopes | covered.other_scopes).get(EVERY_PROJECT, 0)
     if backfill is False and not (since and setups.entry(config, agent.name)):
         since = clock.now()
     return clock.to_iso(since) if since and not backfill else None
@@ -155,7 +162,8 @@ def removal(config: Config, agent: LiveAgent, project: str | None) -> Plan:
             _enter(record, "uninstalled", scope, scopes[scope])
     record = record if record.get("scopes") else {}
     if agents:
-        record |= {setups.KEY: agents} | ({"cron": True} if config.installed.get("cron") else {})
+        shared = {key: config.installed[key] for key in _SHARED if key in config.installed}
+        record |= {setups.KEY: agents} | shared
     jobs, unused = None, _palaces(config.installed) - _palaces(record)
     if config.installed.get("cron") and (unused or not record):
         jobs = schedule.removing(config, unused if record else None)
@@ -163,7 +171,7 @@ def removal(config: Config, agent: LiveAgent, project: str | None) -> Plan:
 
 
 def _palaces(record: Record) -> set[str | None]:
-    """Those that are saved into. None stands for the configured one."""
+    """Those that are saved into. None stands for the usual one."""
     named = [member(record, "palaces").get(scope) for scope in member(record, "scopes")]
     agents = member(record, setups.KEY)
     return {*named, *(member(agents, name).get("palace") for name in agents)}

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from mempalace.core import platform
+from mempalace.core.commands import palace_in
 from mempalace.core.config import Config, plain_variables, secret_variables
 from mempalace.core.files import encode_json, read_json_object, write_atomically
 from mempalace.install.cron import Cron
@@ -56,8 +57,8 @@ class Change:
 
 
 def adding(config: Config, unused: Collection[str | None]) -> Change:
-    """A job for this palace, and none for the `unused`. None stands for the configured palace."""
-    scheduler, palace = _scheduler(config), config.palace if config.palace_is_overridden else None
+    """A job for this palace, and none for the `unused`. None stands for the usual palace."""
+    scheduler, palace = _scheduler(config), config.pinned_palace
     # A job has none of the user's environment. Its command is logged, so passwords go in a file.
     shown, filed = plain_variables(), secret_variables()
     if not scheduler.holds_variables:
@@ -79,7 +80,7 @@ def _replacing(config: Config, palaces: Collection[str | None] | None, new: str 
     table, kept, files = scheduler.read(), [], dict[str, dict[str, str]]()
     for line in table.removesuffix("\n").split("\n") if table else []:
         words = scheduler.words(line)
-        palace = words[words.index("--palace") + 1] if "--palace" in words[:-1] else None
+        palace = palace_in(words)
         if line != new and words and (palaces is None or palace in palaces):
             files[_file(config, palace)] = {}
         else:

@@ -49,7 +49,7 @@ def examine(config: Config) -> list[Finding]:
 
 
 def _agent(agent: LiveAgent, config: Config) -> list[Finding]:
-    if agent.is_set_up(config) or setups.entry(config, agent.name):
+    if agent.is_set_up(config) or setups.entry(config, agent.name) or agent.has_hooks(config):
         return agent.check(config)
     detail = f"found, and not set up; `mempalace install --agent {agent.name}` does that"
     return [Finding(agent.name, OK, detail)] * agent.is_present(config)

@@ -11,7 +11,8 @@ import zlib
 from contextlib import suppress
 
 from mempalace.core import clock, platform
-from mempalace.core.config import home_folder, temporary_folder
+from mempalace.core.config import Config, home_folder, temporary_folder
+from mempalace.core.errors import PalaceError
 from mempalace.core.files import open_private, write_atomically
 from mempalace.core.wording import encodable
 
@@ -41,6 +42,15 @@ def last() -> tuple[int, str] | None:
             if (logged := clock.parse(stamp)) is not None and _OUTDATED not in text:
                 return logged, text.strip()
     return None
+
+
+def for_palace(text: str, palace: str | None) -> str:
+    """Any palace's hook may show a notice, so its advice names the palace that it is about."""
+    from mempalace.core import commands
+
+    with suppress(PalaceError, OSError):
+        palace = Config(palace).named_palace
+    return commands.for_palace(text, palace)
 
 
 def tell_now(step: str, text: str) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict, replace
 
+from mempalace.core.commands import for_palace
 from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
 from mempalace.core.model import Role
@@ -77,6 +78,7 @@ def search(
         notes.append("Nothing saved seems to answer that; these only come closest. Say so.")
     # The best hit is most often the answer, so it comes whole.
     results = (_as_result(hit, whole or (hit is hits[0] and not hits.is_doubtful)) for hit in hits)
+    notes = [for_palace(each, palace.config.named_palace) for each in notes]
     return compact(notes=notes) | page("results", results, offset, limit)
 
 

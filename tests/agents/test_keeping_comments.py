@@ -94,7 +94,7 @@ def filled(values):
 @pytest.mark.parametrize(
     "text",
     [
-        '{\n  "mcpServers": {\n    // "db": {}\n  },\n  "hooks": {\n    // "AfterAgent": []\n  }\n}',
+        '{\n  "mcpServers": {\n    // "db": {}\n  },\n  "hooks": {\n    // "Stop": []\n  }\n}',
         '{\n  "hooks": {\n    "AfterAgent": [\n      /* {"hooks": []} */\n    ],\n  },\n}\n',
     ],
 )

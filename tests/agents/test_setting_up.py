@@ -114,7 +114,7 @@ def test_a_named_palace_is_kept_and_saved_into(writer, home):
     install(writer, str(home / "my palace"))
     install(writer)
     writer().exchange("Hello").hook("stop")
-    assert Palace(home / "my palace").sessions() and not Palace().sessions()
+    assert Palace(home / "my palace").sessions() and not (home / ".mempalace/palace").exists()
     assert "my palace" in str(servers_in(writer.root() / writer.servers)["mempalace"])
 
 

@@ -123,7 +123,8 @@ class ClaudeCode(LiveAgent):
         """The plugin and hooks that were copied by hand leave no note in our config."""
         from mempalace.agents.claude_code import levels
 
-        if config.scopes or not config.installed.get("agents") or self.has_hook(config, "stop"):
+        is_noted = config.installed.get("scopes") or not config.installed.get("agents")
+        if is_noted or self.has_hook(config, "stop"):
             return True
         return levels.Levels(config, None).has_plugin or bool(levels.plugin_projects(config))
 
@@ -135,7 +136,7 @@ class ClaudeCode(LiveAgent):
         projects = levels.plugin_projects(config)
         if not projects or EVERY_PROJECT in config.scopes:
             return config
-        if config.scopes and not config.is_everyday_palace:  # which is the plugin's
+        if config.installed.get("scopes") and not config.is_everyday_palace:  # the plugin's
             return config
         if any(hook_settings.our_commands(each) for _, each in levels.Levels(config, None).all):
             return config
@@ -154,11 +155,6 @@ class ClaudeCode(LiveAgent):
         from mempalace.agents.claude_code import mcp_settings
 
         return mcp_settings.edit(config, project, wanted)
-
-    def installed_palace(self, config: Config, project: str | None) -> str | None:
-        from mempalace.agents.claude_code import hook_settings
-
-        return hook_settings.installed_palace(config, project)
 
     def check(self, config: Config) -> list[Finding]:
         from mempalace.agents.claude_code import hook_checks

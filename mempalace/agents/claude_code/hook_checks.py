@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 import subprocess
+from collections.abc import Callable, Iterator
 
+from mempalace.agents import own_entries
 from mempalace.agents.claude_code import hook_settings, mcp_settings
 from mempalace.agents.claude_code.levels import Levels, plugin_installations, plugin_projects
+from mempalace.agents.hook_table import words_of
 from mempalace.core import platform, projects
 from mempalace.core.commands import spelled, to_type
 from mempalace.core.config import EVERY_PROJECT, Config, child_environment
@@ -16,21 +19,29 @@ from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding
 
 _REPEAT = b'{"stop_hook_active": true}'  # a hook answers this at once, and touches nothing
 _Command = str | list[str]
+_Entries = tuple[str, list[list[str]], str]  # where they are, their commands, and their scope
 
 
 def hooks(config: Config) -> Finding:
     """As they are in the current folder, and in each project that was set up by itself."""
+    if astray := _astray(config, "hooks", _hook_commands):
+        return astray
     found = [each for folder in _folders(config) if (each := _hooks_in(config, folder))]
     if found:
         return min(found, key=lambda each: (FAULT, WARNING, OK).index(each.state))
+    if palace := _palace_instead(config):
+        detail = f"installed for the palace {palace}, not {config.palace}"
+        return Finding("hooks", FAULT, detail, to_type("doctor", palace=palace))
     scope = _chosen_scope(config)
     path = hook_settings.settings_path(config, None if scope == EVERY_PROJECT else scope)
     return Finding("hooks", FAULT, f"none of ours in {path}", _install(scope))
 
 
 def server(config: Config) -> Finding:
-    fix, found = _install(_chosen_scope(config)), []
+    fix, found = None if _palace_instead(config) else _install(_chosen_scope(config)), []
     try:
+        if astray := _astray(config, "mcp", _server_commands):
+            return astray
         for folder in _folders(config):
             levels, command = Levels(config, folder), _server_in(config, folder)
             ways = [*[command] * bool(command), *[None] * levels.has_plugin]
@@ -60,6 +71,41 @@ def hindrances(config: Config, project: str | None) -> list[Finding]:
 def _folders(config: Config) -> list[str]:
     folders = [platform.realpath(platform.getcwd()), *config.scopes, *plugin_projects(config)]
     return [folder for folder in dict.fromkeys(folders) if folder != EVERY_PROJECT]
+
+
+def _palace_instead(config: Config) -> str | None:
+    """If every `install` was for another palace, one of those."""
+    scopes = () if config.scopes else config.installed.get("scopes") or ()
+    return next((config.recorded_palace(s) or config.usual_palace(s) for s in scopes), None)
+
+
+def _astray(
+    config: Config, check: str, entries_in: Callable[[Config, str], Iterator[_Entries]]
+) -> Finding | None:
+    """A fault if entries of ours use another palace, in a folder that this one is for."""
+    scopes = config.scopes
+    for folder in _folders(config):
+        if not scopes or projects.closest_scope(folder, config, scopes) in scopes:
+            for path, commands, scope in entries_in(config, folder):
+                if palace := own_entries.other_palace(config, commands, folder):
+                    return own_entries.astray(config, check, path, palace, _options(scope))
+    return None
+
+
+def _hook_commands(config: Config, folder: str) -> Iterator[_Entries]:
+    """The plugin's hooks name no palace, and give way to any others."""
+    levels, everywhere = Levels(config, folder), hook_settings.settings_path(config, None)
+    found = {path: hook_settings.our_commands(values).values() for path, values in levels.all}
+    for path, commands in found.items():
+        yield path, [*map(words_of, commands)], EVERY_PROJECT if path == everywhere else folder
+    if levels.has_plugin and not any(found.values()):
+        yield "the plugin", [[]], EVERY_PROJECT if Levels(config, None).has_plugin else folder
+
+
+def _server_commands(config: Config, folder: str) -> Iterator[_Entries]:
+    if command := _server_in(config, folder):
+        is_wide = command == mcp_settings.registered(config.claude_state_file, [None])
+        yield config.claude_state_file, [command], EVERY_PROJECT if is_wide else folder
 
 
 def _hooks_in(config: Config, folder: str) -> Finding | None:
@@ -111,7 +157,11 @@ def _chosen_scope(config: Config) -> str:
 
 
 def _install(scope: str) -> str:
-    return to_type("install", *["--project", scope] * (scope != EVERY_PROJECT))
+    return to_type("install", *_options(scope))
+
+
+def _options(scope: str) -> list[str]:
+    return [] if scope == EVERY_PROJECT else ["--project", scope]
 
 
 def _installed_hooks(config: Config, path: str, commands: dict[str, _Command], fix: str) -> Finding:

@@ -60,25 +60,15 @@ def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit:
     backups = platform.join(config.home, "backups") if project else config.claude_folder
     change = SettingsEdit(path := settings_path(config, project), backups)
     hook_table.require_sound(change.before, path, [event for event, _, _ in HOOKS])
-    change.is_update = hook_table.has_ours(change.before)
+    change.commands = hook_table.our_commands(change.before)
     if not wanted:
         hook_table.remove(change.after)
     for event, name, timeout in HOOKS if wanted else ():
-        command = own_command("hook", name, palace=config.palace if config.named_palace else None)
+        command = own_command("hook", name, palace=config.pinned_palace)
         # On Windows its shell is Git Bash or PowerShell, which quote differently, so none is used.
         run = command if platform.IS_WINDOWS else platform.shell_line(command)
         hook_table.add(change.after, event, run, timeout, _MATCHERS.get(event, ""))
     return change
-
-
-def installed_palace(config: Config, project: str | None) -> str | None:
-    for _, hook in every_hook(read_json_object(settings_path(config, project))):
-        if is_ours(hook):
-            with suppress(ValueError, IndexError):
-                command = command_of(hook)
-                words = platform.split(command) if isinstance(command, str) else command
-                return words[words.index("--palace") + 1]
-    return None
 
 
 def our_commands(values: Record) -> dict[str, str | list[str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from mempalace.agents.hook_table import command_of, words_of
 from mempalace.agents.settings_edit import SettingsEdit
 from mempalace.core import platform
 from mempalace.core.commands import FLAGS, own_command
@@ -19,12 +20,12 @@ def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit | No
     # The client files a project's servers under its repository.
     root = find_project(platform.realpath(project), config).root if project else None
     servers = _servers(change.after, change.path, root)
-    change.is_update = _is_ours(servers.get(NAME))
-    if not change.is_update and (NAME in servers or not wanted):
+    if _is_ours(servers.get(NAME)):
+        change.commands = [words_of(command_of(servers[NAME]))]
+    if not change.commands and (NAME in servers or not wanted):
         return None
     if wanted:
-        palace = config.palace if config.named_palace else None
-        command, *arguments = own_command("mcp", palace=palace)
+        command, *arguments = own_command("mcp", palace=config.pinned_palace)
         entry = servers.setdefault(NAME, {"type": "stdio"})
         arguments += ["--read-only"] * ("--read-only" in entry.get("args", ()))
         entry.update(command=command, args=arguments)

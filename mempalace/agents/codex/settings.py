@@ -12,7 +12,7 @@ import tomllib
 from mempalace.agents import own_entries
 from mempalace.agents.own_entries import SERVER
 from mempalace.agents.settings_edit import TextEdit, read_text
-from mempalace.core.config import Config
+from mempalace.core.config import SERVER_VARIABLES, Config
 from mempalace.core.errors import ConfigError
 from mempalace.core.json_lines import Record, member, without
 
@@ -28,6 +28,8 @@ def server_edit(config: Config, path: str, wanted: bool) -> TextEdit | None:
     if not own_entries.is_our_server(earlier) and (earlier or not wanted):
         return None
     entry = own_entries.plain_server(own_entries.server_command(config, earlier)) if wanted else {}
+    if wanted and not (isinstance(earlier, dict) and "env_vars" in earlier):
+        entry["env_vars"] = [*SERVER_VARIABLES]  # Codex withholds all that are not named
 
     def rewrite(text: str) -> str:
         before = values_in(path, text)
@@ -47,7 +49,7 @@ def server_edit(config: Config, path: str, wanted: bool) -> TextEdit | None:
         return changed
 
     edit = TextEdit(path, own_entries.backups(config), rewrite)
-    edit.is_update = bool(earlier)
+    edit.commands = own_entries.commands_in(earlier)
     return edit
 
 

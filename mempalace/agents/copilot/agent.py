@@ -53,7 +53,7 @@ class CopilotAgent(LiveAgent):
 
     def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> Edit:
         from mempalace.agents import hook_table, own_entries
-        from mempalace.agents.settings_edit import json_edit
+        from mempalace.agents.settings_edit import json_edit, settings_in
 
         def is_ours(hook: object) -> bool:
             return isinstance(hook, dict) and hook_table.is_installed(text(hook.get(_SHELL)))
@@ -78,7 +78,9 @@ class CopilotAgent(LiveAgent):
 
         path = platform.join(self.settings_folder(config), "hooks", "mempalace.json")
         edit = json_edit(path, own_entries.backups(config), change)
-        edit.is_update = bool(edit.texts()[0])
+        lists = member(settings_in(path), "hooks").values()
+        ours = filter(is_ours, (hook for hooks in lists for hook in objects(hooks)))
+        edit.commands = [hook_table.words_of(hook[_SHELL]) for hook in ours]
         return edit
 
     def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:

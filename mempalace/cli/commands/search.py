@@ -11,7 +11,7 @@ import click
 
 from mempalace.cli import layout, options
 from mempalace.cli.options import open_palace
-from mempalace.cli.terminal import command, dim, for_this_palace, note, one_line, print_json, styled
+from mempalace.cli.terminal import command, dim, note, one_line, print_json, styled
 from mempalace.core import platform
 from mempalace.core.config import keep_numpy_to_one_thread
 from mempalace.core.model import Role
@@ -55,7 +55,7 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **filters: A
     palace, query = open_palace(), " ".join(words)
     hits = palace.search(query, file=file, **filters)
     for text in hits.notes:
-        note(for_this_palace(text))
+        note(text)
     if as_json:
         print_json(hits)
     elif hits:

@@ -10,6 +10,7 @@ from mempalace.cli.options import named_palace, open_palace
 from mempalace.cli.reports import print_report
 from mempalace.cli.terminal import TerminalProgress, command, note, say
 from mempalace.core import clock, platform
+from mempalace.core.commands import palace_in
 from mempalace.core.errors import PalaceError
 from mempalace.core.wording import counted
 from mempalace.palace import Palace
@@ -65,7 +66,8 @@ def install(
 
     This adds the hooks and the MCP server, and fetches the model. Without --agent it asks about
     each agent that it finds, or with no terminal sets up Claude Code. Run again, it keeps an
-    earlier --no-backfill, --palace and --cron.
+    earlier --no-backfill, --palace and --cron. Other commands use the installed palace too; to go
+    back to the default, install with --palace ~/.mempalace/palace.
     """
     setups = [Palace.setup(named_palace(), project, name) for name in _chosen(agents, project)]
     # All are planned first, so that one unreadable file stops it before anything has changed.
@@ -78,11 +80,11 @@ def install(
             plans[number] = setup.installation(backfill, cron, not no_mcp)
         _apply(setup, plans[number], no_mcp)
     has_model = setups[0].fetch_model(TerminalProgress())
-    for path in dict.fromkeys(setup.palace for setup in setups):
+    for path in dict.fromkeys(plan.config.palace for plan in plans):
         click.get_current_context().meta["palace"] = path  # for the commands that it suggests
-        _backfill(
-            [each for each in zip(setups, plans, strict=True) if each[0].palace == path], has_model
-        )
+        say(f"The palace is {path}.")
+        pairs = zip(setups, plans, strict=True)
+        _backfill([(setup, plan) for setup, plan in pairs if plan.config.palace == path], has_model)
     working = [setup for setup in setups if _warn_of_hindrances(setup, no_mcp)]
     if owners := " and ".join(f"{setup.agent.title}'s" for setup in working):
         owners = owners.replace(" and", ",", max(0, len(working) - 2))
@@ -174,7 +176,7 @@ def uninstall(agents: tuple[str, ...], project: str | None, dry_run: bool) -> No
     for name in agents:
         setup = Palace.setup(named_palace(), project, name)  # with the config as it is now
         _remove(plan := setup.removal())
-        palaces += [setup.installed_palace or plan.config.palace] * plan.edit.changes
+        palaces += (palace_in(each) or plan.config.palace for each in plan.edit.commands)
     for scope in plan.record.get("scopes", ()):
         say(f"Still installed for {scope if scope != '*' else 'all projects'}.")
     for name in plan.record.get("agents", ()):
@@ -194,7 +196,7 @@ def _remove(plan: Plan) -> None:
 def _outcome(edit: Edit) -> str:
     if not edit.changes:
         return f"already in {edit.path}"
-    return f"{'updated in' if edit.is_update else 'added to'} {edit.path}"
+    return f"{'updated in' if edit.commands else 'added to'} {edit.path}"
 
 
 @click.command()

@@ -40,7 +40,7 @@ def load_embedder(
             if not find_spec("onnxruntime"):
                 raise ModelUnavailableError(_NO_RUNTIME)
             return _load_onnx_embedder(model, *_onnx_files(config, folder, download), threads)
-        return _load_sentence_embedder(model, folder, download)
+        return _load_sentence_embedder(model, folder, config.sentence_cache, download)
     except ModelUnavailableError:
         raise
     except Exception as error:  # each library has its own kinds, and saving must go on
@@ -80,7 +80,7 @@ def _load_onnx_embedder(model: str, weights: str, vocabulary: str, threads: int)
         return OnnxEmbedder(model, weights, encoder, threads)
 
 
-def _load_sentence_embedder(model: str, folder: str, download: bool) -> Embedder:
+def _load_sentence_embedder(model: str, folder: str, cache: str, download: bool) -> Embedder:
     if not find_spec("sentence_transformers"):
         raise ModelUnavailableError(
             f"The model {model} needs the sentence-transformers extra; "
@@ -89,11 +89,11 @@ def _load_sentence_embedder(model: str, folder: str, download: bool) -> Embedder
     from mempalace.vectors.embedders.sentence import SentenceEmbedder
 
     try:
-        return SentenceEmbedder(model, folder or model, download=False)
+        return SentenceEmbedder(model, folder or model, cache, download=False)
     except OSError:
         if not download:
             raise
-    return SentenceEmbedder(model, folder or model, download=True)
+    return SentenceEmbedder(model, folder or model, cache, download=True)
 
 
 def _onnx_files(config: Config, folder: str, download: bool) -> tuple[str, str]:
@@ -102,7 +102,7 @@ def _onnx_files(config: Config, folder: str, download: bool) -> tuple[str, str]:
     if folder:
         raise ModelUnavailableError(
             f"{folder} does not hold {_VOCABULARY} and {_WEIGHTS[0]}; put them there, "
-            "or remove the model_path setting."
+            f"or remove that setting from the environment and from {config.file}."
         )
     if not download:
         raise ModelUnavailableError(f"The embedding model is not downloaded yet; {_FETCH_HINT}.")

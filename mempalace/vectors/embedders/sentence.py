@@ -17,17 +17,20 @@ from mempalace.vectors.embedders.base import Vectors
 
 
 class SentenceEmbedder:
-    def __init__(self, model: str, location: str, download: bool) -> None:
+    def __init__(self, model: str, location: str, cache: str, download: bool) -> None:
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         self.model = model
         # The library picks CUDA or Apple's MPS if it finds one.
         try:
-            self._model = SentenceTransformer(location, local_files_only=not download, token=False)
+            self._model = SentenceTransformer(
+                location, cache_folder=cache, local_files_only=not download, token=False
+            )
         except OSError:
             if not (download and get_token()):
                 raise
-            self._model = SentenceTransformer(location)  # a private model needs the user's token
+            # A private model needs the user's token.
+            self._model = SentenceTransformer(location, cache_folder=cache)
         if model == DEFAULT_MODEL:
             self._model.max_seq_length = MAX_TOKENS  # as on onnxruntime: they share one space
         prompts = self._model.prompts
