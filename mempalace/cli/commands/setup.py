@@ -172,7 +172,7 @@ def uninstall(agents: tuple[str, ...], project: str | None, dry_run: bool) -> No
     if dry_run:
         say("".join(plan.diff() for plan in plans).rstrip() or "Nothing to change.")
         return
-    palaces = []
+    palaces: list[str] = []
     for name in agents:
         setup = Palace.setup(named_palace(), project, name)  # with the config as it is now
         _remove(plan := setup.removal())
