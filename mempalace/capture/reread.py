@@ -61,6 +61,12 @@ def _reread_session(ledger: Ledger, config: Config, session: int) -> None:
             reading.file(config)
 
 
+def messages_to_come(ledger: Ledger, session: int) -> list[Message]:
+    """Those that a session will have once it is read again; none if it is not due."""
+    reading = _read(ledger, session)
+    return [message for _, message in reading.messages()] if reading else []
+
+
 def _read(ledger: Ledger, session: int) -> _Reading | None:
     return _Reading(ledger, session) if refiling.is_due(ledger, session) else None
 
@@ -101,12 +107,12 @@ class _Reading:
         for name, title in product(self._names, self._retracted):
             titles.withdraw(ledger, name, title)
         with refiling.emptied(ledger, self._sessions):
-            for source, run in groupby(self._messages(), key=lambda each: each[0]):
+            for source, run in groupby(self.messages(), key=lambda each: each[0]):
                 MessageFiler(ledger, source, wing_for).file_all([message for _, message in run])
         for source, counts in self._unknown.items():
             sources.recount_unknown(ledger, source, counts)
 
-    def _messages(self) -> Iterable[_Sourced]:
+    def messages(self) -> Iterable[_Sourced]:
         giver = StructureGiver()
         for number, (old, slot) in enumerate(zip(self._old, self._slots, strict=True)):
             if number not in self._replaced:
