@@ -15,14 +15,17 @@ from mempalace.agents.reading.json_stream import CUT_OFF
 from mempalace.agents.reading.translated import DAMAGED, TranslatedFile
 from mempalace.agents.reading.translator import Surroundings
 from mempalace.capture import exclusions
+from mempalace.capture.reread import messages_to_come
 from mempalace.capture.save import Batch, Saver
 from mempalace.capture.screen import all_suspect
 from mempalace.core import export_files
-from mempalace.core.model import Outcome, SourceKind
+from mempalace.core.model import Message, Outcome, SourceKind
 from mempalace.ledger.conversations import sources, wings
 from mempalace.ledger.conversations.messages import is_filed
+from mempalace.ledger.conversations.recall_queries import find_session
 from mempalace.ledger.file.compression import ZSTD
 from mempalace.masking.credentials import Signs
+from mempalace.masking.masker import may_be_same_text
 
 _WORTH_SIEVING = 20_000  # bytes; for less, numpy is not imported
 
@@ -83,14 +86,23 @@ class MineSaver(Saver):
         )
 
     def lacks_any_of(self, history: History, stretches: Iterable[Stretch]) -> bool:
-        latest = {}
+        """A message that a session is to gain by being read again is not lacking."""
+        lacking: dict[tuple[str, int], Message] = {}
         for stretch in stretches:
             reader = ArchiveReader(state := stretch.cursor.state, lambda folder, name: None)
             reader.read_lines(self.screen.lines(stretch.lines, 0, state, history.modified))
             for message in reader.messages:
-                latest[message.uuid, message.part] = is_filed(self._ledger, message)
-            latest = {key: filed for key, filed in latest.items() if not filed}
-        return bool(latest)
+                message.revises = False  # or one more mask would count as a revision
+                if is_filed(self._ledger, message):
+                    lacking.pop((message.uuid, message.part), None)
+                else:
+                    lacking[message.uuid, message.part] = message
+        for name in {message.origin.session_id for message in lacking.values()}:
+            for coming in messages_to_come(self._ledger, find_session(self._ledger, name)[0]):
+                key = (coming.uuid, coming.part)
+                if key in lacking and may_be_same_text(coming.text, lacking[key].text):
+                    del lacking[key]
+        return bool(lacking)
 
     def _translated(self, path: str, found: formats.Format) -> TranslatedFile:
         earlier = partial(sources.chat_logs_opening, self._ledger)
