@@ -18,7 +18,7 @@ from mempalace.core.projects import (
     is_home_or_above,
     resolve,
 )
-from mempalace.core.repositories import had_worktree, repository_of
+from mempalace.core.repositories import had_worktree, repository_of, store_in
 
 _TRUNKS = ("main", "master")  # the repository's own checkout has these, so a worktree cannot
 _WORKTREE_STORE = (
@@ -58,7 +58,7 @@ def _in_main_checkout(folder: str, project: Project) -> str:
     if AGENT_WORKTREES in folder:
         return platform.join(project.root, folder.partition(AGENT_WORKTREES)[2].partition("/")[2])
     top = folder
-    while top != os.path.dirname(top) and not os.path.exists(platform.join(top, ".git")):
+    while top != os.path.dirname(top) and not store_in(top):
         top = os.path.dirname(top)
     return project.root + folder.removeprefix(top) if project.is_repository else folder
 

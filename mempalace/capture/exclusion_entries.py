@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from mempalace.core import platform
 from mempalace.core.files import is_absolute, is_within
-from mempalace.core.projects import resolve
+from mempalace.core.projects import folds_case, resolve
 
 # Config has put in the value of each one that is set.
 _UNSET = r"\$\{[^}]*\}|\$[A-Za-z_]\w*|%[A-Za-z_]\w*%|^~[^/]+(?=/)"
-_FOLDING_SYSTEMS = r"[A-Za-z]:|/Users/|/Volumes/|/mnt/[a-z]/"
 
 
 class Entry:
@@ -43,7 +41,7 @@ class Entry:
         if any(_lies_in(path, pattern) for pattern in self._patterns):
             return True
         is_variant = any(_lies_in(path.casefold(), each.casefold()) for each in self._patterns)
-        return is_variant and (ignoring_case or _folds_case(folder))
+        return is_variant and (ignoring_case or folds_case(folder))
 
     def may_be_called(self, name: str) -> bool:
         """Whether a repository of which only the name is left could be one that it covers."""
@@ -99,19 +97,3 @@ def _without_any_depth(pattern: str) -> set[str]:
         joints = ("/**", "") if rest[:1] in ("", "/") else ("/**",)
         forms = {form + joint + rest for form in forms for joint in joints}
     return forms - {""}
-
-
-def _folds_case(folder: str) -> bool:
-    """Asks the file system at the nearest folder that exists. One that cannot be asked may."""
-    if not platform.isabs(folder) or (
-        re.match(_FOLDING_SYSTEMS, folder) and not os.path.isdir(folder)
-    ):
-        return True
-    while folder != os.path.dirname(folder):
-        parent, name = os.path.split(folder)
-        if name != name.swapcase() and os.path.isdir(folder):
-            with suppress(OSError):
-                return os.path.samefile(folder, platform.join(parent, name.swapcase()))
-            return False
-        folder = parent
-    return platform.IS_MACOS or platform.IS_WINDOWS

@@ -15,7 +15,7 @@ from mempalace.core.files import is_within
 from mempalace.core.model import Outcome, Role
 from mempalace.core.rooms import GENERAL
 from mempalace.core.wording import encodable, megabytes
-from mempalace.ledger.conversations import superseding, wings
+from mempalace.ledger.conversations import superseding, wing_splits, wings
 from mempalace.ledger.deletion import tombstones, unpacking
 from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import Ledger
@@ -130,7 +130,9 @@ class ProjectSaver:
             label = notes.NoteLabel(
                 wing, room, "", modified, Role.FILE, "", encodable(path), line=1
             )
+            last = wing_splits.last_note_and_fact(ledger)
             message = notes.add(ledger, text, label, uuid=uuid)
+            wing_splits.set_folder_since(ledger, last, wing, encodable(root))
             self.drawers += len(unpacking.drawers_of(ledger, [message]))
         superseding.keep_current(ledger, encodable(path), message)
         return Outcome.SAVED if message else Outcome.EMPTY

@@ -1,14 +1,18 @@
-"""Merges wings that turn out to be one project: a subfolder that was mined before its repository,
-two clones on another machine, or the worktrees that format 1 kept apart."""
+"""Splits a wing whose repositories differ, and merges wings that turn out to be one project: a
+subfolder that was mined before its repository, two clones, or two spellings of one folder."""
 
 from __future__ import annotations
 
 import os
 import re
+from copy import copy
 
 from mempalace.capture import wing_choice
+from mempalace.capture.same_repository import current, is_same_in_place
+from mempalace.capture.splitting import split_if_several
 from mempalace.core.config import Config
-from mempalace.core.projects import Project, find_project
+from mempalace.core.model import Origin
+from mempalace.core.projects import Project, find_project, is_same_path
 from mempalace.core.repositories import normal_form
 from mempalace.ledger.conversations import wing_changes, wings
 from mempalace.ledger.conversations.wings import Root
@@ -18,10 +22,14 @@ from mempalace.ledger.sharing import shares
 
 
 def regroup(ledger: Ledger, config: Config) -> None:
-    """A wing that the user named or merged stays, and nothing joins or leaves a shared one."""
-    if not metadata.needs_regroup(ledger):
+    """A wing that the user named or merged joins no other, nor does a shared one."""
+    # Git is asked before the write lock is taken, and its answers are kept for the second look.
+    changed = [root for root in wings.roots(ledger) if current(root) is not root]
+    if not (metadata.needs_regroup(ledger) or any(current(r).identity.stamp for r in changed)):
         return
     with ledger.writing():
+        for wing in sorted({root.wing for root in wings.roots(ledger)}):
+            split_if_several(ledger, config, wing)
         projects = {root.path: _learn(ledger, config, root) for root in wings.roots(ledger)}
         shared = {share.wing for share in shares.every(ledger)}
         fixed, known = shared | wing_changes.chosen(ledger), wings.roots(ledger)
@@ -30,25 +38,23 @@ def regroup(ledger: Ledger, config: Config) -> None:
             if not (project := projects.get(own[0].path)) or project.wing:
                 continue
             target = _rightful_wing(ledger, config, own[0], project, known)
-            if target and target != wing and target not in shared:
+            is_foreign = wing_choice.is_foreign_to(own[0], target, known)
+            if target and target != wing and target not in shared and not is_foreign:
                 wing_changes.merge(ledger, wing, target)
                 known = wings.roots(ledger)
         metadata.set_regroup(ledger, False)
 
 
 def _learn(ledger: Ledger, config: Config, root: Root) -> Project:
-    """Bring what is stored of a root up to date, from the disk or else from its sessions."""
+    """A root's project. If its folder is gone, its sessions may tell what it was."""
     project = find_project(root.path, config, wing_changes.branch_in(ledger, root))
-    if project.root == root.path and not (root.remote and root.birthmark):
-        found = wing_choice.as_root(project, root.wing)
+    if project.root == root.path and not root.identity.is_known:
+        found = copy(root)
+        found.is_repository |= project.is_repository
         if not os.path.isdir(root.path):
-            found.remote = _remote_by_pull_requests(ledger, root)
-        found.is_repository |= root.is_repository
-        found.remote, found.birthmark = (
-            root.remote or found.remote,
-            root.birthmark or found.birthmark,
-        )
-        wings.store_root(ledger, found)
+            found.identity = copy(root.identity)
+            found.identity.remote = _remote_by_pull_requests(ledger, root)
+        wings.store_root(ledger, found, replacing=root)
     return project
 
 
@@ -66,13 +72,17 @@ def _rightful_wing(
     ledger: Ledger, config: Config, root: Root, project: Project, known: list[Root]
 ) -> int:
     if project.root != root.path:
-        branch = wing_changes.branch_in(ledger, root)
-        return wing_choice.find_or_make_wing(ledger, config, root.path, branch=branch)
+        origin = Origin("", "", root.path, wing_changes.branch_in(ledger, root), 0, 0)
+        return wing_choice.find_or_make_wing(ledger, config, root.path, origin=origin)
     older = [other for other in known if other.wing < root.wing]
+    for other in older:
+        is_respelled = other.path != root.path and is_same_path(other.path, root.path)
+        if is_respelled and is_same_in_place(other.identity, root.identity):
+            return other.wing
     # A plain folder takes in only the folders that came after it, or one session in a folder full
     # of projects would merge them all.
     repositories = [other for other in known if other.is_repository and other.wing > root.wing]
-    wing = wing_choice.enclosing_wing(project, older + repositories)
+    wing = wing_choice.enclosing_wing(project, root, older + repositories)
     if not wing and project.worktree_of:
         return wings.unclaimed_wing(ledger, project.worktree_of)
     return wing or wing_choice.wing_of_clone(root, older)

@@ -165,6 +165,7 @@ class Origin:
     client = Client.CLAUDE_CODE
     has_moved = False  # whether the project has been moved to `folder` since the session began
     is_headless = False  # whether a program started the session, and not a person at a terminal
+    remote = commit = ""  # of the repository in `folder` when the session began, if the agent says
 
     def __init__(
         self, session_id: str, agent: str, folder: str, branch: str, timestamp: int, offset: int

@@ -1,4 +1,4 @@
-"""Reads what a git repository's own files say about it. Hooks cannot wait for git itself."""
+"""Finds the repository that a folder is in. Every hook does that, so it runs no git."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import os
 import re
 
 from mempalace.core import clock, platform
-from mempalace.core.hashing import digest
 
 _TRUNKS = {"main", "master", "develop", "dev", "trunk"}  # which any repository may have
 
@@ -25,59 +24,61 @@ def is_local(remote: str) -> bool:
 
 
 def repository_of(folder: str) -> str | None:
+    return locate(folder)[0] or None
+
+
+def locate(folder: str) -> tuple[str, str]:
+    """The main checkout of a folder's repository and git's store for it, or two empty strings."""
     home = platform.realpath(platform.expanduser("~"))
     # A home kept under git for its dotfiles is not one project with everything in it.
     while platform.isabs(folder) and folder not in (os.path.dirname(folder), home):
-        marker = platform.join(folder, ".git")
-        if os.path.isdir(marker):
-            return folder
-        if os.path.isfile(marker):
-            return _main_checkout(marker) or folder
+        if (found := _checkout_in(folder))[0]:
+            return found
         folder = os.path.dirname(folder)
-    return None
+    return "", ""
 
 
-def _main_checkout(marker: str) -> str | None:
-    """The repository that a worktree's `.git` file points into. A submodule has none."""
-    try:
-        with open(marker, "rb") as file:
-            target = os.fsdecode(file.readline(4096)).removeprefix("gitdir:").strip()
-    except OSError:
-        return None
-    worktrees = os.path.dirname(platform.realpath(platform.join(os.path.dirname(marker), target)))
-    if os.path.basename(worktrees) != "worktrees":
-        return None
-    store = os.path.dirname(worktrees)
+def store_in(folder: str) -> str:
+    """Git's store for the checkout whose top is this folder, or nothing."""
+    return _checkout_in(folder)[1] if platform.isabs(folder) else ""
+
+
+def _checkout_in(folder: str) -> tuple[str, str]:
+    marker = platform.join(folder, ".git")
+    if os.path.isdir(marker):
+        return folder, marker
+    if os.path.exists(jujutsu := platform.join(folder, ".jj", "repo")):
+        # In any workspace but the first, this is a file that names the first one's.
+        jujutsu = _named_in(jujutsu) or jujutsu
+        store = _named_in(platform.join(jujutsu, "store", "git_target"))
+        return os.path.dirname(os.path.dirname(jujutsu)), store
+    if not os.path.isfile(marker):
+        return "", ""
+    store = _named_in(marker)
+    if os.path.basename(os.path.dirname(store)) != "worktrees":  # a submodule, say
+        return folder, store
+    store = os.path.dirname(os.path.dirname(store))
     is_hidden = os.path.basename(store).startswith(".")
-    return os.path.dirname(store) if is_hidden else store.removesuffix(".git")
+    return os.path.dirname(store) if is_hidden else store.removesuffix(".git"), store
 
 
-def remote_of(root: str) -> str:
-    """The address of `origin`, or else of the first remote, with no credentials."""
-    sections = re.findall(r'(?m)^\s*\[remote "(.*)"\]([^\[]*)', _read(root, "config"))
-    for _, settings in sorted(sections, key=lambda section: section[0] != "origin"):
-        if url := re.search(r'(?mi)^\s*url\s*=\s*"?([^"\r\n]+)', settings):
-            return url[1].strip() if is_local(url[1]) else normal_form(url[1])
-    return ""
+def _named_in(file: str) -> str:
+    """The path that a pointer file holds, or nothing."""
+    try:
+        with open(file, "rb") as pointer:
+            target = os.fsdecode(pointer.readline(4096)).removeprefix("gitdir:").strip()
+        return platform.realpath(platform.join(os.path.dirname(file), target))
+    except (OSError, ValueError):
+        return ""
 
 
 def last_move(folder: str) -> int:
     """When HEAD last moved in a checkout, as by a commit or a switch. 0 if it cannot be told."""
-    store = platform.join(folder, ".git")
+    marker = platform.join(folder, ".git")
     try:
-        if os.path.isfile(store):
-            with open(store, "rb") as file:
-                target = os.fsdecode(file.readline(4096)).removeprefix("gitdir:").strip()
-            store = platform.join(folder, target)
-        return clock.modified(os.stat(platform.join(store, "logs", "HEAD")))
+        return clock.modified(os.stat(platform.join(_named_in(marker) or marker, "logs", "HEAD")))
     except (OSError, ValueError):
         return 0
-
-
-def birthmark_of(root: str) -> str:
-    """The first line of its reflog, hashed. That moves with it, and no other clone has it."""
-    first = _read(root, "logs/HEAD", 1000).partition("\n")[0]
-    return first and digest(os.fsencode(first), 8).hex()
 
 
 def had_worktree(root: str, folder: str, branch: str) -> bool:
@@ -105,9 +106,9 @@ def had_worktree(root: str, folder: str, branch: str) -> bool:
     return branch in branches or (is_named_so and (not is_on_ours or name in spellings))
 
 
-def _read(root: str, name: str, most: int = 1 << 22) -> str:
+def _read(root: str, name: str) -> str:
     try:
         with open(platform.join(root, ".git", name), "rb") as file:
-            return file.read(most).decode("utf-8", "replace")
+            return file.read(1 << 22).decode("utf-8", "replace")
     except (OSError, ValueError):
         return ""

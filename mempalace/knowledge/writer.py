@@ -7,11 +7,11 @@ from contextlib import contextmanager
 
 from mempalace.capture import exclusions
 from mempalace.capture.screen import Screen
-from mempalace.capture.wing_choice import find_or_make_wing
+from mempalace.capture.wing_choice import find_or_make_wing, find_wing_here
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.wording import encodable
-from mempalace.ledger.conversations import drawer_reader, lookup, wings
+from mempalace.ledger.conversations import drawer_reader, lookup, wing_splits, wings
 from mempalace.ledger.file.connection import Ledger, open_for_writing
 
 LONGEST_TEXT = 1_000_000
@@ -63,4 +63,7 @@ def open_writer(config: Config) -> Iterator[Writer]:
     if exclusions.is_excluded(config.current_folder, config):
         raise PalaceError(f"Nothing was stored: this project is excluded in {config.file}.")
     with open_for_writing(config) as ledger, ledger.writing():
+        last, folder = wing_splits.last_note_and_fact(ledger), config.current_folder
         yield Writer(ledger, config)
+        wing = find_wing_here(ledger, config, folder)
+        wing_splits.set_folder_since(ledger, last, wing, encodable(folder))

@@ -10,6 +10,7 @@ from functools import partial
 
 from mempalace.capture.screen import LeftOutError
 from mempalace.core.config import Config
+from mempalace.core.identity import Identity
 from mempalace.core.json_lines import label
 from mempalace.ledger.conversations import wing_changes, wings
 from mempalace.ledger.deletion import erasing, tombstones
@@ -147,17 +148,15 @@ class Applier:
         make = wings.unclaimed_wing if record.get("is_unclaimed", False) else wings.wing_named
         wing, roots = make(self._ledger, record.name("name")), record.each("roots")
         self._incoming.roots[record.name("name")] = [root.text("path") for root in roots]
+        is_chosen = record.get("is_chosen", False)
         for root in roots:
-            marks = (
-                root.get("is_repository", False),
-                root.optional("remote"),
-                root.optional("birthmark"),
-            )
+            identity = Identity(root.optional("remote"), root.optional("birthmark"))
+            marks = root.get("is_repository", False), identity, root.get("is_pinned", is_chosen)
             wings.add_root(self._ledger, wings.Root(root.text("path"), wing, *marks))
         for name in map(label, record.get("former_names", list[object]())):
             if name and not wings.find_wing(self._ledger, name):
                 wing_changes.add_former_name(self._ledger, wing, name)
-        if record.get("is_chosen", False):
+        if is_chosen:
             wing_changes.mark_chosen(self._ledger, wing)
 
     def _take_origin(self, record: Fields) -> None:

@@ -25,6 +25,7 @@ from mempalace.agents.records import message_blocks
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, member, objects, text, without
 from mempalace.core.model import Client, Role
+from mempalace.core.repositories import is_local, normal_form
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _EVENTS = {"user_message": Role.USER, "agent_message": Role.ASSISTANT}
@@ -135,7 +136,10 @@ class Codex(Translator):
             spawner = label(spawn.get("parent_thread_id"))
             self.begin(spawner or session, label(meta.get("cwd")) or self.client, state["time"])
             state.update(parent=parent, chain=parent or session, agent=spawner and session)
-            state["branch"] = label(member(meta, "git").get("branch"))
+            git = member(meta, "git")
+            state["branch"] = label(git.get("branch"))
+            if (url := label(git.get("repository_url"))) and not is_local(url):
+                state["repository"] = [normal_form(url), label(git.get("commit_hash"))]
 
     def _event(self, event: Record, record: Record) -> Iterator[Record]:
         kind, item = label(event.get("type")), member(event, "item")

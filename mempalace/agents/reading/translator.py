@@ -131,6 +131,8 @@ class Translator:
         }
         if state.get("branch"):
             record["gitBranch"] = state["branch"]
+        if state.get("repository"):
+            record["gitRemote"], record["gitCommit"] = state["repository"]
         if state.get("is_headless"):
             record["entrypoint"] = "sdk"  # which is what Claude Code calls a run by a program
         if state.get("agent"):

@@ -17,7 +17,7 @@ from mempalace.core.wording import counted, printable
 @options.palace_option
 @click.pass_context
 def wings(context: click.Context, as_json: bool) -> None:
-    """List the projects, or rename or merge them."""
+    """List the projects, or rename, merge or split them."""
     if not context.invoked_subcommand:
         context.invoke(list_wings, as_json=as_json)
 
@@ -73,7 +73,7 @@ def merge(
 ) -> None:
     """Move all that some wings hold into the last one named.
 
-    New sessions in their folders follow, and their names still lead there. It cannot be undone.
+    New sessions in their folders follow, and their names still lead there.
     """
     *merged, into = [*names, into] if into else names
     found = open_palace().wings
@@ -90,3 +90,20 @@ def merge(
             say(f"{target.name} now has {counted(found.find(into).sessions, 'session')}.")
     if as_json:
         print_json(found.find(into))
+
+
+@wings.command()
+@click.argument("name", shell_complete=complete_wing, metavar="WING")
+@click.argument("parts", nargs=-1, required=True, metavar="FOLDER_OR_SESSION...")
+@click.option("--into", required=True, metavar="NAME", help="The name of the new wing.")
+@options.as_json
+def split(name: str, parts: tuple[str, ...], into: str, as_json: bool) -> None:
+    """Move some of a wing's folders or sessions to a new wing.
+
+    A folder takes along the sessions, notes and facts that were saved in it, and its new ones.
+    """
+    wing = open_palace().wings.split(name, *parts, into=into)
+    if as_json:
+        print_json(wing)
+    else:
+        say(f"{wing.name} now has {counted(wing.sessions, 'session')}.")

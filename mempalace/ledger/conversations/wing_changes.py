@@ -30,7 +30,8 @@ def listed(ledger: Ledger) -> Iterator[Wing]:
            GROUP BY w.id HAVING drawers OR count(s.id) ORDER BY max(s.ended) DESC, w.name"""
     ):
         own = [root for root in roots if root.wing == wing]
-        folders, remotes = [root.path for root in own], sorted({root.remote for root in own} - {""})
+        folders = [*dict.fromkeys(root.path for root in own)]
+        remotes = sorted({root.identity.remote for root in own} - {""})
         ended = latest and clock.to_iso(latest)
         yield Wing(
             name, sessions, drawers, ended, folders, remotes, json.loads(former), wing in shared
@@ -39,7 +40,7 @@ def listed(ledger: Ledger) -> Iterator[Wing]:
 
 def rename(ledger: Ledger, wing: int, name: str) -> None:
     add_former_name(ledger, wing, wings.wing_name(ledger, wing))
-    ledger.execute("DELETE FROM former_wings WHERE name = CAST(? AS TEXT)", (raw(name),))
+    drop_former_name(ledger, name)
     ledger.execute("UPDATE wings SET name = CAST(? AS TEXT) WHERE id = ?", (raw(name), wing))
 
 
@@ -61,6 +62,19 @@ def merge(ledger: Ledger, source: int, target: int) -> None:
         ledger.execute(f"DELETE FROM {table} WHERE {column} = ?", (source,))
     if any(share.wing == target and share.is_active for share in shares.every(ledger)):
         shares.queue_wing(ledger, target)
+
+
+def pin_roots(ledger: Ledger, wing: int) -> None:
+    ledger.execute("UPDATE wing_roots SET is_pinned = 1 WHERE wing = ?", (wing,))
+
+
+def former_names(ledger: Ledger, wing: int) -> list[str]:
+    query = "SELECT name FROM former_wings WHERE wing = ?"
+    return [name for (name,) in ledger.execute(query, (wing,))]
+
+
+def drop_former_name(ledger: Ledger, name: str) -> None:
+    ledger.execute("DELETE FROM former_wings WHERE name = CAST(? AS TEXT)", (raw(name),))
 
 
 def add_former_name(ledger: Ledger, wing: int, name: str) -> None:
@@ -99,6 +113,7 @@ def drop_if_empty(ledger: Ledger, wing: int) -> None:
 
     if not is_in("sessions", "drawers"):
         ledger.execute("DELETE FROM wing_roots WHERE wing = ?", (wing,))
+        ledger.execute("UPDATE facts SET folder = NULL WHERE wing = ?", (wing,))
         ledger.execute("UPDATE wings SET is_unclaimed = 1 WHERE id = ?", (wing,))
         if not is_in("facts", "shares"):
             ledger.execute("DELETE FROM former_wings WHERE wing = ?", (wing,))

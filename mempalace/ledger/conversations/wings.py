@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import os
+
+from mempalace.core.identity import Identity
 from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import Ledger, raw
 
 
 class Root:
-    """A project's top folder. `remote` and `birthmark` are as core/repositories.py reads them."""
+    """A project's top folder. One that `is_pinned` was put into its wing by hand."""
 
     def __init__(
-        self, path: str, wing: int, is_repository: bool, remote: str = "", birthmark: str = ""
+        self,
+        path: str,
+        wing: int,
+        is_repository: bool,
+        identity: Identity | None = None,
+        is_pinned: bool = False,
     ) -> None:
         self.path = path
         self.wing = wing
         self.is_repository = is_repository
-        self.remote = remote
-        self.birthmark = birthmark
+        self.identity = identity or Identity()
+        self.is_pinned = is_pinned
 
 
 def find_wing(ledger: Ledger, name: str) -> int:
@@ -77,17 +85,31 @@ def wing_name(ledger: Ledger, wing: int) -> str:
     return str(ledger.execute("SELECT name FROM wings WHERE id = ?", (wing,)).fetchone()[0])
 
 
-def roots(ledger: Ledger) -> list[Root]:
-    """Those of the oldest wing first."""
-    return [Root(*row) for row in ledger.execute("SELECT * FROM wing_roots ORDER BY wing, path")]
+def roots(ledger: Ledger, wing: int | None = None) -> list[Root]:
+    """Those of one wing, or all with the oldest wing's first."""
+    query = "SELECT * FROM wing_roots WHERE wing = coalesce(?, wing) ORDER BY wing, path"
+    return [
+        Root(row[0], row[1], bool(row[2]), Identity(*row[3:8]), bool(row[8]))
+        for row in ledger.execute(query, (wing,))
+    ]
 
 
-def store_root(ledger: Ledger, root: Root) -> None:
-    ledger.execute(
-        "REPLACE INTO wing_roots VALUES (CAST(? AS TEXT), ?, ?, CAST(? AS TEXT), ?)",
-        (raw(root.path), root.wing, root.is_repository, raw(root.remote), root.birthmark),
-    )
-    ledger.execute("UPDATE wings SET is_unclaimed = 0 WHERE id = ?", (root.wing,))
+def store_root(ledger: Ledger, root: Root, replacing: Root | None = None) -> None:
+    """The folders from which the clone was moved are given its new identity too."""
+    updated = [root]
+    if replacing:
+        if _as_row(replacing) == _as_row(root):
+            return
+        _remove_root(ledger, replacing)
+        for other in roots(ledger, replacing.wing):
+            is_same = other.identity.may_be_same_clone(replacing.identity)
+            if is_same and not os.path.isdir(other.path):
+                _remove_root(ledger, other)
+                other.identity = root.identity
+                updated.append(other)
+    texts = ", ".join(["CAST(? AS TEXT)"] * 5)
+    query = f"REPLACE INTO wing_roots VALUES (CAST(? AS TEXT), ?, ?, {texts}, ?)"
+    ledger.executemany(query, map(_as_row, updated))
     metadata.set_regroup(ledger, True)
 
 
@@ -95,3 +117,26 @@ def add_root(ledger: Ledger, root: Root) -> None:
     """Unless its folder has a wing already."""
     if not ledger.number("SELECT 1 FROM wing_roots WHERE path = CAST(? AS TEXT)", raw(root.path)):
         store_root(ledger, root)
+        claim(ledger, root.wing)
+
+
+def claim(ledger: Ledger, wing: int) -> None:
+    """Note that a wing has found its project, so that no other of that name takes it."""
+    ledger.execute("UPDATE wings SET is_unclaimed = 0 WHERE id = ? AND is_unclaimed", (wing,))
+
+
+def _remove_root(ledger: Ledger, root: Root) -> None:
+    texts = ", ".join(["CAST(? AS TEXT)"] * 4)
+    query = f"DELETE FROM wing_roots WHERE (path, remote, birthmark, history) = ({texts})"
+    ledger.execute(query, _key(root))
+
+
+def _key(root: Root) -> list[bytes]:
+    known = root.identity
+    return [*map(raw, (root.path, known.remote, known.birthmark, known.history))]
+
+
+def _as_row(root: Root) -> list[object]:
+    path, *marks = _key(root)
+    rest = raw(root.identity.other_remotes), raw(root.identity.stamp), root.is_pinned
+    return [path, root.wing, root.is_repository, *marks, *rest]

@@ -52,7 +52,7 @@ def add(
         label.timestamp,
     )
     ledger.execute(
-        "INSERT INTO notes VALUES (?, ?, ?, ?, ?)",
+        "INSERT INTO notes VALUES (?, ?, ?, ?, ?, NULL)",
         (message_id, label.author, label.topic, label.source_file, tombstones.text_key(text)),
     )
     thread = ledger.insert("INSERT INTO threads (agent, exchange) VALUES ('', ?)", message_id)

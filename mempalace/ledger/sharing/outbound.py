@@ -20,6 +20,7 @@ _TIMES = ("timestamp", "started", "ended", "starts", "ends", "recorded", "create
 _FLAGS = (
     "opens", "room_is_chosen", "superseded", "is_unclaimed", "is_repository", "edited",
     "replaced", "has_known_gaps", "is_foreign", "has_result", "is_chosen", "is_headless",
+    "is_pinned",
 )  # fmt: skip
 _PIECES = "JOIN spans p ON p.message = m.id JOIN drawers o ON o.id = p.drawer"
 _PIECE = "o.name AS drawer, x.text, p.start, p.stop"
@@ -154,7 +155,9 @@ def _touched(ledger: Ledger, exchange: int) -> list[Record]:
 
 
 def wings(ledger: Ledger, where: Where) -> Iterator[Record]:
-    roots = "SELECT path, is_repository, remote, birthmark FROM wing_roots WHERE wing = ?"
+    roots = (
+        "SELECT path, is_repository, remote, birthmark, is_pinned FROM wing_roots WHERE wing = ?"
+    )
     query = f"""SELECT id AS roots, name, is_unclaimed, is_chosen,
                        (SELECT json_group_array(name) FROM former_wings WHERE wing = wings.id)
                            AS former_names FROM wings

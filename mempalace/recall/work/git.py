@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import re
-import subprocess
 from typing import NamedTuple
 
+from mempalace.core import git
 from mempalace.recall.work.patch_lines import Hunk, hunks
 
 _PATIENCE = 20  # seconds
-# A repository's config may name programs, which reading its history has no need of.
-_GIT = ("git", "--no-pager", "-c", "core.fsmonitor=false", "-c", "core.quotepath=false")
 _WHOLE_FILES = (
     *("--no-textconv", "--no-ext-diff", "--no-color", "--no-show-signature", "--no-relative"),
     *("-U100000", "-M", "-m", "--first-parent", "--src-prefix=a/", "--dst-prefix=b/"),
@@ -72,14 +70,4 @@ def revision(folder: str, name: str, file: str = "") -> Revision | None:
 
 
 def _ask(folder: str, *arguments: str) -> str:
-    try:
-        done = subprocess.run(
-            [*_GIT, "-C", folder, *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_PATIENCE,
-            check=True,
-        )
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return ""
-    return done.stdout.decode("utf-8", "replace")
+    return git.ask("-C", folder, *arguments, timeout=_PATIENCE) or ""

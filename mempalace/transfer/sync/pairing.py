@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
+
+from mempalace.capture.same_repository import current
 from mempalace.core.errors import NotFoundError, PalaceError
-from mempalace.core.repositories import normal_form, remote_of
+from mempalace.core.repositories import normal_form
 from mempalace.core.wording import encodable
 from mempalace.ledger.conversations import lookup, wings
 from mempalace.ledger.file.connection import Ledger
@@ -58,8 +61,8 @@ def _wing_with(server: Server, name: str, remote: str) -> int:
 def _remotes(ledger: Ledger) -> dict[int, str]:
     """That of a clone on disk counts over one that is only remembered."""
     roots = wings.roots(ledger)
-    found = [(root.wing, root.remote) for root in roots]
-    found += [(root.wing, remote_of(root.path)) for root in roots if root.is_repository]
+    found = [(root.wing, root.identity.remote) for root in roots]
+    found += [(r.wing, current(r).identity.remote) for r in roots if os.path.isdir(r.path)]
     return {wing: normal_form(remote) for wing, remote in found if remote}
 
 
