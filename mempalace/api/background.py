@@ -10,7 +10,7 @@ from mempalace.api.mining import mine
 from mempalace.capture.discovery import CONVOS
 from mempalace.capture.mine import MineReport
 from mempalace.capture.reread import reread
-from mempalace.core import platform, processes
+from mempalace.core import processes
 from mempalace.core.config import Config
 from mempalace.core.errors import ModelUnavailableError, describe
 from mempalace.core.locks import MineAlreadyRunningError
@@ -41,10 +41,10 @@ def _tell(palace: str, text: str) -> None:
 
 
 def _work(palace: str, slot: int | None) -> None:
-    """Serve requests and embed, at low priority, until there is nothing left."""
-    platform.lower_priority()
+    """Serve requests and embed until there is nothing left."""
     while slot is not None:
         config = Config(palace)  # read again, for an exclusion made meanwhile
+        config.is_unattended = True
         could_embed = _serve(config, processes.take_requests(config))
         os.close(slot)
         # A hook that found the slot taken has left its work to us.

@@ -56,6 +56,8 @@ class Config:
     `EVERY_PROJECT`.
     """
 
+    is_unattended = False  # set by a mine that nobody waits for, which embeds at low priority
+
     def __init__(
         self, palace: AnyPath | None = None, *, read_file: bool = True, scope: str = ""
     ) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 
 from mempalace.core import platform
 from mempalace.core.config import home_folder
@@ -20,6 +20,7 @@ PATIENCE = 60.0  # seconds that a command waits for a lock
 GAVE_WAY = "Gave way to a `repair` or `nuke`; run this again afterwards."
 _REPAIR_REQUEST = "repair.lock"
 _POLL = 0.005
+_START = 0.2  # seconds
 
 
 class MineAlreadyRunningError(PalaceError):
@@ -66,7 +67,7 @@ def palace_shared(palace: str, patience: float, shared: bool = True) -> Iterator
 def palace_alone(palace: str) -> Iterator[None]:
     """Keep everyone else out of a palace, so that `repair` or `nuke` can replace its ledger."""
     request = platform.join(palace, _REPAIR_REQUEST)
-    with _requesting(request), palace_shared(palace, PATIENCE, shared=False):
+    with requesting(request), palace_shared(palace, PATIENCE, shared=False):
         yield
 
 
@@ -89,7 +90,7 @@ def claim(path: str, patience: float = 0) -> int | None:
 @contextmanager
 def holding(path: str, patience: float, busy: Exception, request: str = "") -> Iterator[int]:
     """Hold a lock file, or raise `busy` if it stays taken. `request` is held during the wait."""
-    with _requesting(request) if request else nullcontext():
+    with requesting(request) if request else nullcontext():
         descriptor = claim(path, patience)
     if descriptor is None:
         raise busy
@@ -111,8 +112,11 @@ def is_locked(path: str) -> bool:
 
 
 @contextmanager
-def _requesting(request: str) -> Iterator[None]:
-    descriptor = claim(request, 0.1)  # if another holds it already, that will do
+def requesting(request: str) -> Iterator[None]:
+    """Hold a request while waiting. Whoever holds it already gets a moment's start."""
+    descriptor = None
+    with suppress(OSError):  # a full disk must not stop the work that would free it
+        descriptor = claim(request, _START)
     try:
         yield
     finally:

@@ -19,7 +19,7 @@ class Cron:
 
     def line(self, arguments: list[str], palace: str | None, variables: dict[str, str]) -> str:
         settings = (f"{name}={shlex.quote(value)}" for name, value in variables.items())
-        text = " ".join([*settings, shlex.join(["nice", *own_command(*arguments, palace=palace)])])
+        text = " ".join([*settings, shlex.join(own_command(*arguments, palace=palace))])
         if "\n" in text:
             raise PalaceError("A crontab cannot hold a path with a line break; leave out --cron.")
         return "17 * * * * " + text.replace("%", "\\%") + f" {_MARK}"  # to cron, % is a line break

@@ -16,7 +16,8 @@ from mempalace.core.commands import own_command
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import write_atomically
 
-# `schtasks /tr` would cut the command at 261 characters, and not run it on battery.
+# `schtasks /tr` would cut the command at 261 characters, and not run it on battery. Priority 5
+# is normal; at the default, a busy machine would starve the mine while it has the write lock.
 _TASK = """<?xml version="1.0" encoding="UTF-16"?>
 <Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
   <RegistrationInfo><Description>Saves sessions that no hook saw.</Description></RegistrationInfo>
@@ -31,6 +32,7 @@ _TASK = """<?xml version="1.0" encoding="UTF-16"?>
     <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
     <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
     <StartWhenAvailable>true</StartWhenAvailable>
+    <Priority>5</Priority>
   </Settings>
   <Actions><Exec><Command>{}</Command><Arguments>{}</Arguments></Exec></Actions>
 </Task>

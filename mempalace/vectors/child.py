@@ -30,6 +30,9 @@ class IndexChild:
         self._turn = RLock()  # searches on several threads share one child
         self._timeout = config.index_timeout
         self._process = processes.start_module("mempalace.vectors.worker", lock)
+        if config.is_unattended:
+            with suppress(OSError):  # it has ended already
+                platform.lower_priority(self._process.pid)
         self._finish = weakref.finalize(self, _finish, self._process)
         owner = os.fsencode(platform.machine_name() + config.palace)
         name = f"mempalace-{digest(owner, 8).hex()}"

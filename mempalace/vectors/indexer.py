@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import ModelUnavailableError, PalaceError
 from mempalace.core.locks import (
@@ -23,7 +24,7 @@ from mempalace.vectors import index_maintenance
 from mempalace.vectors.embedders.loading import load_embedder
 
 if TYPE_CHECKING:
-    from mempalace.vectors.embedders.base import Embedder
+    from mempalace.vectors.embedders.base import Embedder, Vectors
 
 
 _BATCH_PER_THREAD = 16
@@ -40,7 +41,7 @@ class Embedding:
 
 
 class Indexer:
-    """In the foreground it may download the model, and it uses every core."""
+    """In the foreground it may download the model, and it uses every core if somebody waits."""
 
     def __init__(
         self, ledger: Ledger, config: Config, progress: Progress, *, foreground: bool
@@ -50,7 +51,7 @@ class Indexer:
         self._config = config
         self._progress = progress
         self._foreground = foreground
-        self._threads = (os.cpu_count() or 1) if foreground else 1
+        self._threads = (os.cpu_count() or 1) if foreground and not config.is_unattended else 1
         self._embedder: Embedder | None = None
 
     @property
@@ -96,7 +97,7 @@ class Indexer:
             while batch := vectors.next_pending(
                 ledger, space.id, _BATCH_PER_THREAD * self._threads
             ):
-                matrix = self._load().embed_drawers([text for _, text in batch])
+                matrix = self._embed([text for _, text in batch])
                 with ledger.writing():
                     self.embedded += vectors.store(ledger, space.id, quantize(batch, matrix))
                 self._progress.advance(len(batch))
@@ -109,6 +110,17 @@ class Indexer:
                 vectors.activate(ledger, space.id)
         if deadline == float("inf"):  # opening an index alone takes most of a checkpoint's time
             index_maintenance.update(ledger, self._config, self._progress, self._may_go_on)
+
+    def _embed(self, texts: list[str]) -> Vectors:
+        """Only a thread that never has the write lock may be starved, since an ordinary process
+        cannot raise its priority again. It ends before the next write, so that it cannot hold
+        that up by the interpreter's lock either."""
+        if not self._config.is_unattended:
+            return self._load().embed_drawers(texts)
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1, initializer=platform.lower_thread_priority) as pool:
+            return pool.submit(self._load().embed_drawers, texts).result()
 
     def _may_go_on(self) -> bool:
         return not is_wanted_alone(self._config.palace)

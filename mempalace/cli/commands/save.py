@@ -48,8 +48,10 @@ def mine(
     logs, or code and notes. With no PATH, this mines the history of each agent on this machine,
     within the limits given to `install`. It is safe to interrupt and to repeat.
     """
+    palace = open_palace()
+    palace.config.is_unattended = scheduled
     with TerminalProgress(quiet) as progress:
-        report = open_palace().mine(
+        report = palace.mine(
             *paths, mode=mode, wing=wing, embed=not no_embed, scheduled=scheduled, progress=progress
         )
     if as_json:

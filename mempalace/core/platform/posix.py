@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 IS_WINDOWS = False
 IS_MACOS = sys.platform == "darwin"
 
+_UTILITY_CLASS = 0x11  # QOS_CLASS_UTILITY
 _NETWORK_SYSTEMS = (
     "nfs nfs4 cifs smb3 smbfs afpfs afs webdav davfs 9p drvfs vboxsf ceph glusterfs lustre gpfs "
     "sshfs rclone s3fs gcsfuse"
@@ -136,8 +137,18 @@ def inherited(number: int) -> int:
     return number
 
 
-def lower_priority() -> None:
-    os.nice(19)
+def lower_thread_priority() -> None:
+    """For the rest of the calling thread's life. The process's other threads keep theirs."""
+    if sys.platform == "darwin":
+        import ctypes
+
+        ctypes.CDLL(None).pthread_set_qos_class_self_np(_UTILITY_CLASS, 0)
+    elif sys.platform == "linux":  # where each thread has its own value
+        os.nice(19)
+
+
+def lower_priority(process: int) -> None:
+    os.setpriority(os.PRIO_PROCESS, process, 19)
 
 
 def limit_files(folder: str, size: int) -> None:

@@ -36,6 +36,8 @@ _SHARE_READ_AND_DELETE = 0x1 | 0x4
 _OPEN_ALWAYS = 4
 _SHARING_VIOLATION = 32
 _ESCAPE_SEQUENCES = 0x4  # ENABLE_VIRTUAL_TERMINAL_PROCESSING
+_THIS_THREAD = -2  # what GetCurrentThread gives
+_LOWEST_PRIORITY = -2  # THREAD_PRIORITY_LOWEST
 _PLAIN_WORD = r"[\w:./-]+"
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
@@ -208,9 +210,14 @@ def inherited(number: int) -> int:
     return msvcrt.open_osfhandle(number, os.O_NOINHERIT)
 
 
-def lower_priority() -> None:
-    process = ctypes.c_void_p(_winapi.GetCurrentProcess())
-    _kernel.SetPriorityClass(process, _winapi.BELOW_NORMAL_PRIORITY_CLASS)
+def lower_thread_priority() -> None:
+    _kernel.SetThreadPriority(ctypes.c_void_p(_THIS_THREAD), _LOWEST_PRIORITY)
+
+
+def lower_priority(process: int) -> None:
+    handle = _winapi.OpenProcess(_winapi.PROCESS_ALL_ACCESS, False, process)
+    _kernel.SetPriorityClass(ctypes.c_void_p(handle), _winapi.BELOW_NORMAL_PRIORITY_CLASS)
+    _winapi.CloseHandle(handle)
 
 
 def limit_files(folder: str, size: int) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 
 from mempalace.core import disk, platform
 from mempalace.core.config import Config
@@ -17,7 +17,7 @@ from mempalace.core.errors import (
     PalaceError,
 )
 from mempalace.core.files import make_private_folder, open_private
-from mempalace.core.locks import PATIENCE, palace_shared
+from mempalace.core.locks import PATIENCE, palace_shared, requesting
 from mempalace.ledger.file.compression import decompress
 from mempalace.ledger.file.schema import APPLICATION_ID, MIGRATIONS
 
@@ -59,8 +59,16 @@ class Ledger(sqlite3.Connection):
         """Copy the WAL into the file while nobody can write. SQLite's own checkpoints run beside
         writers, and before 3.51.3 one that meets a reset of the WAL can corrupt the file."""
         with closing(_connect(self.path, "mode=rw", 0)) as doorkeeper:
-            doorkeeper.execute("BEGIN IMMEDIATE")
+            with self._in_line():
+                doorkeeper.execute("BEGIN IMMEDIATE")
             self.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
+    def _in_line(self) -> AbstractContextManager[None]:
+        """SQLite has no queue, so one who has just written would always be first to write again.
+        Whoever waits for the write lock holds this, and the others come after."""
+        if not self.config:
+            return nullcontext()
+        return requesting(platform.join(self.config.palace, "writer.lock"))
 
     def limit_wal(self, size: int) -> None:
         """SQLite cuts the file back to this as it starts over, so a longer one is all in use."""
@@ -79,14 +87,15 @@ class Ledger(sqlite3.Connection):
         deadline = time.monotonic() + self.patience
         self.execute("PRAGMA busy_timeout = 0")
         try:
-            while True:
-                try:
-                    self.execute(statement).fetchall()
-                    return
-                except sqlite3.OperationalError as error:
-                    if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                        raise
-                time.sleep(_POLL)
+            with self._in_line():
+                while True:
+                    try:
+                        self.execute(statement).fetchall()
+                        return
+                    except sqlite3.OperationalError as error:
+                        if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                            raise
+                    time.sleep(_POLL)
         finally:
             self.execute(f"PRAGMA busy_timeout = {int(self.patience * 1000)}")
 

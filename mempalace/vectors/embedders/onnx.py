@@ -36,6 +36,8 @@ class OnnxEmbedder:
     def embed_drawers(self, texts: Sequence[str]) -> Vectors:
         # One text at a time: batches are slower, and make an int8 model's vectors depend on
         # their companions.
+        if self._threads == 1:  # in the caller's thread, whose priority may be low
+            return np.stack([self.embed_query(text) for text in texts])
         with ThreadPoolExecutor(self._threads) as pool:
             return np.stack(list(pool.map(self.embed_query, texts)))
 
