@@ -39,6 +39,7 @@ FORGOTTEN_FLAG = "mempalaceForgotten"  # on what is left of a record in the arch
 TRANSLATED = "mempalace"  # on a record made from another client's, whose name it gives
 UUID_PATTERN = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 OUTCOME = "outcome"  # on a translated result, or on an aside that names a call's `tool_use_id`
+WORKING_FOLDER = "workingFolder"  # on a translated record, if its session has left its `cwd`
 RETRACTS = "retracts"  # on an aside: the uuid or title that it was taken for before
 REVISES = "revises"  # on a record that takes the place of any earlier one with its uuid
 

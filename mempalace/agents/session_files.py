@@ -82,6 +82,11 @@ def session_of(path: str) -> str:
     return json_lines.label(os.path.basename(transcript_of(path)).removesuffix(".jsonl"))
 
 
+def side_file_key(path: str) -> str:
+    """SESSION/NAME, by which a side file is known wherever its session lies."""
+    return f"{session_of(path)}/{label(os.path.basename(path))}"
+
+
 def has_records(path: str, transcript: str) -> bool:
     """Whether one of a session's files is a conversation, and not a side file."""
     return path == transcript or is_subagent_transcript(path)

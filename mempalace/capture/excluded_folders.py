@@ -20,6 +20,10 @@ from mempalace.core.projects import (
 )
 from mempalace.core.repositories import had_worktree, repository_of, store_in
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.ledger.file.connection import Ledger
+
 _TRUNKS = ("main", "master")  # the repository's own checkout has these, so a worktree cannot
 _WORKTREE_STORE = (
     r"/(?:(?:[^/]*[._-])?worktrees|\.trees|\.wt|\.conductor|conductor/workspaces)/(.+)"
@@ -30,7 +34,9 @@ def entries(config: Config) -> list[Entry]:
     return [entry_for(text, config.home) for text in config.exclude]
 
 
-def is_covered(folder: str, config: Config, branch: Callable[[], str]) -> bool:
+def is_covered(
+    folder: str, config: Config, branch: Callable[[], str], ledger: Ledger | None
+) -> bool:
     """`branch` gives the one that a session in the folder was on, or "" if that is not known."""
     found = entries(config)
     if unbounded := next((entry for entry in found if entry.is_unbounded), None):
@@ -38,7 +44,23 @@ def is_covered(folder: str, config: Config, branch: Callable[[], str]) -> bool:
             f'"exclude" in {config.file} has {unbounded.unset[0]}, which is not set here, so '
             "nothing is saved; write the folder out."
         )
-    return covered_by(found, folder, config, branch)
+    if covered_by(found, folder, config, branch):
+        return True
+    by_name = [entry for entry in found if not any(map(is_absolute, entry.paths))]
+    if not (by_name and ledger and is_absolute(resolve(folder))):
+        return False
+    return any(entry.covers(name) for name in _names(ledger, config, folder) for entry in by_name)
+
+
+def _names(ledger: Ledger, config: Config, folder: str) -> list[str]:
+    """What a folder's project goes by: its wing's names, and that of its remote repository."""
+    from mempalace.capture.same_repository import observed
+    from mempalace.capture.wing_choice import find_wing_here
+    from mempalace.ledger.conversations import wings
+
+    remote = observed(find_project(folder, config), wings.roots(ledger)).identity.remote
+    names = wings.given_names(ledger, find_wing_here(ledger, config, folder))
+    return [*names, os.path.basename(remote)] if remote else names
 
 
 def covered_by(found: list[Entry], folder: str, config: Config, branch: Callable[[], str]) -> bool:

@@ -11,8 +11,14 @@ from mempalace.core import clock, json_lines
 from mempalace.core.config import EVERY_PROJECT, Config
 from mempalace.core.model import Outcome, SourceCursor, SourceKind
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.ledger.file.connection import Ledger
 
-def refusal(history: History, config: Config, scoped: bool = False) -> str | None:
+
+def refusal(
+    history: History, config: Config, scoped: bool = False, ledger: Ledger | None = None
+) -> str | None:
     """The `Outcome` that keeps a history out of the palace, if there is one.
 
     A `scoped` save keeps to the projects and the times that `install` covered.
@@ -25,7 +31,7 @@ def refusal(history: History, config: Config, scoped: bool = False) -> str | Non
     def ended() -> int:
         return min(modified := _modified(history.path), history.last_time() or modified)
 
-    return refusal_in(folder, ended, config, scoped, lambda: _first_branch(history.path))
+    return refusal_in(folder, ended, config, scoped, lambda: _first_branch(history.path), ledger)
 
 
 def refusal_in(
@@ -34,6 +40,7 @@ def refusal_in(
     config: Config,
     scoped: bool,
     branch: Callable[[], str] = str,
+    ledger: Ledger | None = None,
 ) -> str | None:
     """The same for anything that was written in a folder until some time."""
     if scoped and (config.scopes or config.other_scopes):
@@ -41,7 +48,7 @@ def refusal_in(
             return Outcome.OUT_OF_SCOPE
         if since and ended() < since:
             return Outcome.BEFORE_INSTALL
-    return Outcome.EXCLUDED if is_excluded(folder, config, branch) else None
+    return Outcome.EXCLUDED if is_excluded(folder, config, branch, ledger) else None
 
 
 def quick_refusal(path: str, cursor: SourceCursor, config: Config) -> str | None:
@@ -73,12 +80,15 @@ def _first_branch(path: str) -> str:
     return ""
 
 
-def is_excluded(folder: str, config: Config, branch: Callable[[], str] = str) -> bool:
+def is_excluded(
+    folder: str, config: Config, branch: Callable[[], str] = str, ledger: Ledger | None = None
+) -> bool:
+    """With a `ledger`, an entry may also be the name of the folder's wing."""
     if not config.exclude:
         return False
     from mempalace.capture.excluded_folders import is_covered  # most people exclude nothing
 
-    return is_covered(folder, config, branch)
+    return is_covered(folder, config, branch, ledger)
 
 
 def _covered_since(folder: str, config: Config) -> int | None:

@@ -83,7 +83,7 @@ class Forgotten:
         name = label(os.path.basename(path))
         return not self._is_empty and (
             self._has(tombstones.SPILL, name)
-            or self._has(tombstones.SPILL, f"{session_files.session_of(path)}/{name}")
+            or self._has(tombstones.SPILL, session_files.side_file_key(path))
             or bool(tombstones.forgotten_session_in(self._ledger, path))
         )
 

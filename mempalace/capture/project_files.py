@@ -63,7 +63,7 @@ class ProjectSaver:
             return reason
         if self._is_clients_own(path):
             return CLIENTS_OWN
-        if self._screen.is_excluded(os.path.dirname(path)):
+        if any(map(self._screen.is_excluded, filter(None, (os.path.dirname(path), self._wing)))):
             return Outcome.EXCLUDED
         return self._read(path, root)
 
@@ -93,7 +93,9 @@ class ProjectSaver:
             return Outcome.UNCHANGED
         if folder is None:
             return UNKNOWN_PROJECT
-        if refusal := exclusions.refusal_in(folder, lambda: modified, self._config, scoped):
+        if refusal := exclusions.refusal_in(
+            folder, lambda: modified, self._config, scoped, ledger=self._ledger
+        ):
             return refusal
         emptied = 0 if refills else metadata.emptied(self._ledger)
         if Screen(self._config, self._ledger, emptied).withholds(path, status):

@@ -88,11 +88,13 @@ class Saver:
         return self.refusal(history) or self.save_files(history, changed)
 
     def refusal(self, history: History) -> str | None:
+        if self._wing and self.screen.is_excluded(self._wing):
+            return Outcome.EXCLUDED
         if not self._scoped:
-            return exclusions.refusal(history, self._config)
+            return exclusions.refusal(history, self._config, ledger=self._ledger)
         cursor = sources.load_cursor(self._ledger, history.path)
         return exclusions.quick_refusal(history.path, cursor, self.coverage) or exclusions.refusal(
-            history, self.coverage, scoped=cursor.is_new
+            history, self.coverage, scoped=cursor.is_new, ledger=self._ledger
         )
 
     def changed_files(self, history: History) -> list[str]:

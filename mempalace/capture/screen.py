@@ -67,6 +67,8 @@ class Screen:
         self._ledger = ledger
         self._emptied = emptied
         self._imported: dict[str, Record] = {}  # the state of each source that `archived` has seen
+        self._verdicts: dict[tuple[str, str], bool] = {}
+        self.left_out: set[str] = set()  # the uuids in which `archived` met an excluded folder
 
     @property
     def _pauses(self) -> Pauses:
@@ -78,8 +80,12 @@ class Screen:
         """Whether the agent's undated copies of prompts may be missing from the archive."""
         return bool(self._pauses) or tombstones.exist(self._ledger)
 
-    def is_excluded(self, folder: str) -> bool:
-        return exclusions.is_excluded(folder, self._config)
+    def is_excluded(self, folder: str, branch: str = "") -> bool:
+        """`folder` may also be a wing's name, and `branch` is that of a session in it."""
+        if (folder, branch) not in self._verdicts:
+            verdict = exclusions.is_excluded(folder, self._config, lambda: branch, self._ledger)
+            self._verdicts[folder, branch] = verdict
+        return self._verdicts[folder, branch]
 
     def is_forgotten(self, kind: str, key: str) -> bool:
         return tombstones.has(self._ledger, kind, key)
@@ -106,11 +112,12 @@ class Screen:
             _masker(self._config, self._ledger),
         )
         self.learned = forgotten.learned
+        excluded = self._excluded([line for line, _, _ in decoded], found, state)
         has_only_rules = type(self.masker) is Masker  # for which the sieve is made
         suspects = (self.suspects if has_only_rules else all_suspect)([each[0] for each in decoded])
         forgotten.look_ahead(found)
         for index, (line, text, value) in enumerate(decoded):
-            if index not in paused:
+            if index not in paused and index not in excluded:
                 is_clear = value is not None and index not in suspects
                 signs = suspects.get(index)
                 masked = (line, value) if is_clear else self._mask_line(line, text, value, signs)
@@ -137,11 +144,17 @@ class Screen:
         state = self._imported.setdefault(path, {"session": session_files.session_of(path)})
         if (forgotten := _forgotten(self._ledger, state)).covers_file(path):
             return b""
+        if (tombstones.SPILL, session_files.side_file_key(path)) in self.learned:
+            return b""
         if kind == SourceKind.SIDE_FILE:
             return self.side_file(path, data)
         lines = [self._mask_line(*piece) for piece in records.pieces_in(data)]
-        forgotten.look_ahead(record for _, record in lines)
-        return b"".join(forgotten.screen(*each)[0] for each in lines)
+        found = [record if isinstance(record, dict) else {} for _, record in lines]
+        forgotten.look_ahead(found)
+        excluded = self._excluded([line for line, _ in lines], found, state)
+        self.left_out.update(json_lines.label(found[n].get("uuid")) for n in excluded)
+        kept = (each for index, each in enumerate(lines) if index not in excluded)
+        return b"".join(forgotten.screen(*each)[0] for each in kept)
 
     def masked(self, path: str, data: bytes, kind: str) -> bytes:
         """A piece of this palace's archive, under today's rules."""
@@ -159,6 +172,17 @@ class Screen:
                 "Saving is paused, so nothing was stored; `mempalace unpause` ends that."
             )
         return self.masker.mask(text, typed=True)
+
+    def _excluded(self, lines: list[bytes], found: list[Record], state: Record) -> set[int]:
+        """The indexes of the records from excluded folders. Their side files get tombstones."""
+        if not self._config.exclude:
+            return set()
+        from mempalace.capture.excluded_records import ExcludedRecords
+
+        finder = ExcludedRecords(self._config, self.is_excluded, state)
+        excluded = finder.among(lines, found)
+        self.learned += ((tombstones.SPILL, key) for key in finder.side_files)
+        return excluded
 
     def _mask_document(self, data: bytes) -> bytes:
         return self._mask_line(data, *json_lines.decode(data))[0]

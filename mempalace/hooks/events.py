@@ -127,7 +127,7 @@ def _context(ledger: Ledger, payload: HookPayload, config: Config) -> HookAnswer
     from mempalace.ledger.conversations import recall_queries
 
     folder = config.project_folder or payload.folder
-    if exclusions.is_excluded(folder, config):
+    if exclusions.is_excluded(folder, config, ledger=ledger):
         return HookAnswer()
     session, wing = recall_queries.find_session(ledger, payload.session_id)
     if session and payload.follows_compaction:

@@ -50,6 +50,8 @@ def save(ledger: Ledger, config: Config, history: History, seconds: float) -> No
     deadline = time.monotonic() + seconds
     saver = Saver(ledger, config, may_go_on=lambda reached: time.monotonic() <= deadline)
     saver.longest_line = _LONGEST_LINE
+    if config.exclude and saver.refusal(history):  # by its wing's name, which only the ledger has
+        return
     outcome = saver.save_files(history, saver.changed_files(history))
     for subagent in _changed_subagents(ledger, history):
         if saver.save(subagent) == Outcome.UNFINISHED:

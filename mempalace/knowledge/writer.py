@@ -47,6 +47,7 @@ class Writer:
     def wing(self, name: str | None) -> int:
         """The wing of this name, or else that of the current project. Either may be new."""
         if name:
+            _require_included(name, self._config, self.ledger)
             return wings.unclaimed_wing(self.ledger, self.name("wing", name))
         return find_or_make_wing(self.ledger, self._config, self._config.current_folder)
 
@@ -57,12 +58,16 @@ class Writer:
         return drawer_reader.name_of(self.ledger, lookup.drawer(self.ledger, drawer_id))
 
 
+def _require_included(project: str, config: Config, ledger: Ledger) -> None:
+    if exclusions.is_excluded(project, config, ledger=ledger):
+        raise PalaceError(f"Nothing was stored: this project is excluded in {config.file}.")
+
+
 @contextmanager
 def open_writer(config: Config) -> Iterator[Writer]:
     """One transaction."""
-    if exclusions.is_excluded(config.current_folder, config):
-        raise PalaceError(f"Nothing was stored: this project is excluded in {config.file}.")
     with open_for_writing(config) as ledger, ledger.writing():
+        _require_included(config.current_folder, config, ledger)
         last, folder = wing_splits.last_note_and_fact(ledger), config.current_folder
         yield Writer(ledger, config)
         wing = find_wing_here(ledger, config, folder)

@@ -58,11 +58,11 @@ def restore(
     report = RestoreReport(session.session_id, session.folder, target)
     files = {target: main} | _side_files(ledger, original, target, found)
     report.resume_command = agent.resume_command(session.session_id, session.folder)
-    has_gaps = json.loads(state).get("was_paused") or sources.has_known_gaps(ledger, main)
+    has_gaps = sources.has_gaps(ledger, main, json.loads(state))
 
     def content(path: str) -> Iterable[bytes]:
         if path.endswith(".jsonl"):
-            return agent.resumable(archive.lines(ledger, files[path]), bool(has_gaps))
+            return agent.resumable(archive.lines(ledger, files[path]), has_gaps)
         return archive.content(ledger, files[path])
 
     for path in (path for path in files if any(content(path))):

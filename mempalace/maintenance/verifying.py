@@ -109,8 +109,8 @@ def _restored_length(ledger: Ledger, path: str, cursor: SourceCursor) -> int:
     """If the file begins as `restore` writes it, the length of that; else 0."""
     if cursor.kind != SourceKind.TRANSCRIPT:
         return 0
-    has_gaps = cursor.state.get("was_paused") or sources.has_known_gaps(ledger, cursor.id)
-    lines = registry.DEFAULT.resumable(archive.lines(ledger, cursor.id), bool(has_gaps))
+    has_gaps = sources.has_gaps(ledger, cursor.id, cursor.state)
+    lines = registry.DEFAULT.resumable(archive.lines(ledger, cursor.id), has_gaps)
     with open(path, "rb") as file:
         return file.tell() if all(file.read(len(line)) == line for line in lines) else 0
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from mempalace.agents.stored_messages import StructureGiver
+from mempalace.capture.screen import LeftOutError
 from mempalace.core import provenance
 from mempalace.core.json_lines import Record
-from mempalace.core.model import READER_VERSION, Client, Message, Origin, Role, Title
+from mempalace.core.model import READER_VERSION, Client, Message, Origin, Outcome, Role, Title
 from mempalace.ledger.conversations import former_drawers, refiling, superseding, wings
 from mempalace.ledger.conversations.messages import MessageFiler, is_filed
 from mempalace.ledger.conversations.titles import set_title
@@ -54,13 +55,17 @@ class Sessions:
                 self.flush()
                 self.take_session(record)
             self._times = []
-        session, (source, _) = self._session, self._sources.named_by(record)
+        session, (source, imported) = self._session, self._sources.named_by(record)
         name, folder = record.name("session_id"), session.optional("folder")
         if name != session.optional("session_id"):
             raise record.wrong("session_id")
-        self._incoming.screen.require_included(folder or session.name("wing"))
+        for project in filter(None, (folder, session.name("wing"))):
+            self._incoming.screen.require_included(project)
         self._incoming.screen.require_remembered(tombstones.SESSION, name)
         uuid = record.name("uuid")
+        if self._sources.is_excluded_subagent(imported) or uuid in self._incoming.screen.left_out:
+            self._has_lost = True
+            raise LeftOutError(Outcome.EXCLUDED)
         self._has_lost |= self._incoming.screen.is_forgotten(tombstones.MESSAGE, uuid)
         self._incoming.screen.require_remembered(tombstones.MESSAGE, uuid)
         given, work = self._message(record), record.get("work", Record())

@@ -36,7 +36,8 @@ class Sources:
         )
         if self._incoming.screen.is_excluded(Fields(state, "source").optional("folder")):
             self._excluded.add(source.path)
-        if self._excluded & {source.path, session_files.transcript_of(source.path)}:
+        owners = session_files.transcript_of(source.path), _described_by(source.path)
+        if self._excluded & {source.path, *owners}:
             source = inbound.ImportedSource(source.path)
         row = inbound.source_row(self._ledger, source)
         self._sources[record.get("id", 0)] = row, source
@@ -62,6 +63,9 @@ class Sources:
         if (number := record.get("source", 0)) not in self._sources:
             raise record.wrong("source")
         return self._sources[number]
+
+    def is_excluded_subagent(self, source: inbound.ImportedSource) -> bool:
+        return source.path in self._excluded and session_files.is_subagent_transcript(source.path)
 
     def finish(self) -> None:
         """Every record has arrived."""
@@ -91,3 +95,8 @@ class Sources:
     def _screened(self, record: Fields, path: str, state: Record) -> archive.Chunk:
         data = self._incoming.screen.archived(path, record.data(), source_kind(state))
         return archive.Chunk(*record.range(), data)
+
+
+def _described_by(path: str) -> str:
+    """For a subagent's description, the path of its transcript."""
+    return path.replace(".meta.json", ".jsonl")

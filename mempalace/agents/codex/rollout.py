@@ -112,6 +112,8 @@ class Codex(Translator):
         if kind not in ("event_msg", "turn_context"):
             yield from self._settle()
         self.at(clock.parse(record.get("timestamp")))
+        if kind == "turn_context":
+            self.move_to(payload.get("cwd"))
         if kind == "session_meta" or _is_bare_header(record):
             self._open(payload or record)
             yield self.aside(record)

@@ -76,6 +76,7 @@ class Copilot(Translator):
             self.begin(session, label(context.get("cwd")) or self.client, time)
         self.at(time)
         if kind in ("session.start", "session.resume", "session.context_changed"):
+            self.move_to((context or data).get("cwd"))
             state["branch"] = label((context or data).get("branch"))
         elif kind == "system.message":
             state.setdefault("is_headless", _HEADLESS in text(data.get("content")))

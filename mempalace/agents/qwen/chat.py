@@ -51,6 +51,7 @@ class Qwen(Translator):
         if session and session != state["session"]:
             self.begin(session, label(record.get("cwd")) or self.client, None)
         self.at(clock.parse(record.get("timestamp")))
+        self.move_to(record.get("cwd"))
         state["branch"] = label(record.get("gitBranch"))
         is_nested = record.get("isSidechain")
         state["agent"] = (label(record.get("agentId")) or "subagent") if is_nested else ""

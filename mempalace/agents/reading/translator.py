@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from mempalace.agents.reading.json_line import Unread
-from mempalace.agents.records import OUTCOME, TRANSLATED, is_record
+from mempalace.agents.records import OUTCOME, TRANSLATED, WORKING_FOLDER, is_record
 from mempalace.core import clock
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record, label, text
@@ -109,6 +109,11 @@ class Translator:
         """A record with no time has that of the one before it."""
         self.state["time"] = time or self.state["time"]
 
+    def move_to(self, folder: object) -> None:
+        """Note where the records from here on are written. The session stays where it began."""
+        if label(folder) and (folder != self.state["folder"] or "working_folder" in self.state):
+            self.state["working_folder"] = label(folder)
+
     def own_id(self, name: object) -> str:
         """A message's id as its vendor gives it, made unique if it is no uuid."""
         text = label(name)
@@ -142,6 +147,8 @@ class Translator:
     def aside(self, original: object) -> Record:
         """For the archive only. It may repeat what was said, so it goes when any of that does."""
         record = {TRANSLATED: self.client, "type": "system", "sessionId": self.state["session"]}
+        if self.state.get("working_folder"):
+            record[WORKING_FOLDER] = self.state["working_folder"]
         return record if original is None else record | {"original": original}
 
     def unknown(self, kind: object, original: object) -> Record:

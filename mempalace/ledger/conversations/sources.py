@@ -84,6 +84,11 @@ def of_session(ledger: Ledger, session: int) -> list[tuple[int, str, str]]:
     ).fetchall()
 
 
+def has_gaps(ledger: Ledger, source: int, state: Record) -> bool:
+    """Whether some of its records were paused, excluded or lost."""
+    return bool(state.get("was_paused") or state.get("has_gaps")) or has_known_gaps(ledger, source)
+
+
 def has_known_gaps(ledger: Ledger, source: int) -> bool:
     return bool(ledger.number("SELECT has_known_gaps FROM sources WHERE id = ?", source))
 

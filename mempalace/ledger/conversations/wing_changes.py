@@ -68,11 +68,6 @@ def pin_roots(ledger: Ledger, wing: int) -> None:
     ledger.execute("UPDATE wing_roots SET is_pinned = 1 WHERE wing = ?", (wing,))
 
 
-def former_names(ledger: Ledger, wing: int) -> list[str]:
-    query = "SELECT name FROM former_wings WHERE wing = ?"
-    return [name for (name,) in ledger.execute(query, (wing,))]
-
-
 def drop_former_name(ledger: Ledger, name: str) -> None:
     ledger.execute("DELETE FROM former_wings WHERE name = CAST(? AS TEXT)", (raw(name),))
 

@@ -85,6 +85,13 @@ def wing_name(ledger: Ledger, wing: int) -> str:
     return str(ledger.execute("SELECT name FROM wings WHERE id = ?", (wing,)).fetchone()[0])
 
 
+def given_names(ledger: Ledger, wing: int) -> list[str]:
+    """A wing's name, and its former ones if the user has renamed or merged it."""
+    query = """SELECT name FROM wings WHERE id = ?1 UNION SELECT f.name FROM former_wings f
+               JOIN wings w ON w.id = f.wing WHERE w.id = ?1 AND w.is_chosen"""
+    return [name for (name,) in ledger.execute(query, (wing,))]
+
+
 def roots(ledger: Ledger, wing: int | None = None) -> list[Root]:
     """Those of one wing, or all with the oldest wing's first."""
     query = "SELECT * FROM wing_roots WHERE wing = coalesce(?, wing) ORDER BY wing, path"

@@ -70,7 +70,7 @@ def situation_of(
     account = recalls.Account(ledger, occasion.session, occasion.subagent)
     if account.spent > BETWEEN_COMPACTIONS - _LEAST_ROOM or _subject(occasion) in account.given:
         return None
-    if not wing and exclusions.is_excluded(occasion.folder, config):
+    if not wing and exclusions.is_excluded(occasion.folder, config, ledger=ledger):
         return None
     session, own = recall_queries.find_session(ledger, occasion.session)
     if not (wing := wing or own) and occasion.folder:
