@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import dropwhile
 
 from mempalace.agents import records
-from mempalace.core.json_lines import Record, label, member
+from mempalace.core.json_lines import Record, decode, label, member
 from mempalace.core.tool_input import command_of
 
-# Arguments, redirections and pipes, but no second command.
-_ARGUMENTS = r"""(?:"[^"]*"|'[^']*'|>&|\|(?!\|)|[^"';&|\n])*+"""
+# One command with its redirections and pipes, and what joins it to the next.
+_STEP = r"""((?:"[^"]*+"|'[^']*+'|>&|\|(?!\|)|[^"';&|\n])*+)(&&|\|\||;|\n|\Z)"""
 _QUOTING = (
     "facts proposed|search|show|sessions|wake-up|export|diary|add|edit|forget|status"
     "|log|why|handoff|how|fix|rules|recall"
 )
-_OURS = rf"(?:\S*python\S* -m |uv run |\S*/)?mempalace(?: --palace[ =]\S+)? (?:{_QUOTING})\b"
-_STEP = rf"\s*(?:{_OURS}|(?:cd|true|echo)\b){_ARGUMENTS}"
-_ONLY_OURS = rf"(?=(?s:.*?[;&|\n])?? *{_OURS}){_STEP}(?:(?:&&|\|\||;|\n){_STEP})*"
-
-_ANY_OURS = rf"(?:^|[;&|(`\n])\s*(?:\w+=\S* +)*{_OURS}"
+_COMMAND = rf"mempalace(?:\.exe)?['\"]?(?: --palace[ =]\S+)? (?:{_QUOTING})\b"
+_IDLE = ("cd", "true", "echo")
+# Codex calls tools from a script.
+_SCRIPTED_TOOL = r"""\btools\s*+(?:\.|\[['"])\s*+([\w-]+)"""
+_STRING = r""""((?:[^"\\]|\\.)*+)"?|'([^']*+)'?|`([^`]*+)`?"""
 REMEMBERED = 64  # calls
 _PLACING = ("uuid", "parentUuid", "sessionId", "session_id", "sourceToolAssistantUUID", "promptId")
 
@@ -50,21 +51,44 @@ def is_own_tool(name: str) -> bool:
     )
 
 
-def is_own_call(name: str, arguments: Record) -> bool:
+def is_own_call(name: str, arguments: object) -> bool:
     """Whether a call only uses the palace. Filing its result would make memories of memories."""
-    command = command_of(arguments)
-    if "mempalace" in command:
-        return bool(re.fullmatch(_ONLY_OURS, command.strip()))
-    return is_own_tool(name)
+    if isinstance(arguments, str) and "mempalace" in arguments:
+        called = re.findall(_SCRIPTED_TOOL, arguments)
+        return bool(called) and all(map(is_own_tool, called))
+    if "mempalace" not in (command := command_of(arguments)):
+        return is_own_tool(name)
+    steps, position = [], 0
+    while position < len(command):
+        if not (step := re.compile(_STEP).match(command, position)):
+            return False
+        steps += [step[1]] if step[1].strip() else []
+        position = step.end()
+    working = [step for step in steps if step.split(maxsplit=1)[0] not in _IDLE]
+    return bool(working) and all(map(_is_own_command, working))
+
+
+def _is_own_command(step: str) -> bool:
+    """Whether one shell command runs mempalace to print or file text."""
+    words = [*dropwhile(lambda word: word.partition("=")[1], step.split())]  # past any variables
+    if words[:2] == ["uv", "run"] or (words[1:2] == ["-m"] and "python" in words[0]):
+        del words[:2]
+    words[:1] = [word.replace("\\", "/").rpartition("/")[2] for word in words[:1]]
+    return bool(re.match(_COMMAND, " ".join(words[:6])))
 
 
 def note_texts(call: Record) -> Iterator[str]:
-    """The strings that a call hands to mempalace."""
-    arguments = member(call, "input")
-    if is_own_tool(label(call.get("name"))):
-        yield from (value for value in arguments.values() if isinstance(value, str))
-    elif "mempalace" in (command := command_of(arguments)):
-        yield from (match[2] for match in re.finditer(r"""(?s)(["'])(.+?)\1""", command))
+    """The strings that a call hands to mempalace, or that a client's copy of one holds."""
+    arguments = call.get("input")
+    if is_own_tool(label(call.get("name"))) or _is_translated_copy(call):
+        yield from _strings(call.get("original", arguments))
+    elif "mempalace" in (
+        code := arguments if isinstance(arguments, str) else command_of(arguments)
+    ):
+        for quoted in re.findall(_STRING, code, re.DOTALL):
+            yield "".join(quoted)
+            if isinstance(unescaped := decode(f'"{quoted[0]}"'.encode(errors="replace"))[1], str):
+                yield unescaped
 
 
 def listed_sessions(text: str) -> Iterator[tuple[str, str]]:
@@ -97,19 +121,44 @@ class OwnOutput:
             return True
         if not set(self.calls).isdisjoint(about):
             return True
-        is_foreign = records.TRANSLATED in record and records.is_copy(record)  # of any layout
-        if is_foreign and any(c and c.encode("utf-8", "replace") in line for c in self.calls):
-            return True
+        if _is_translated_copy(record):  # of any layout
+            has_call = any(call and call.encode("utf-8", "replace") in line for call in self.calls)
+            if has_call or _names_ours(line):
+                return True
         is_said = record.get("type") in ("user", "assistant") and not record.get("isMeta")
         return not is_said and any(tag in line for tag in _WAKE_UP)
 
 
+def _is_translated_copy(record: Record) -> bool:
+    return records.TRANSLATED in record and records.is_copy(record)
+
+
+def _names_ours(line: bytes) -> bool:
+    """Whether a translated line names a tool or command of ours. Each has our name as a key."""
+    if line.count(b"mempalace") < 2:
+        return False
+    words = line.replace(b'","', b" ").decode(errors="replace")  # a command may be a list
+    return "mempalace_" in words or bool(re.search(_COMMAND, words))
+
+
 def _runs_ours(call: Record) -> bool:
-    """Every translated line has our name, and must not cost a hook the pattern's compiling."""
-    command = command_of(call.get("input"))
-    return is_own_tool(label(call.get("name"))) or (
-        "mempalace" in command and bool(re.search(_ANY_OURS, command))
-    )
+    """Every translated line has our name, and must not cost a hook a pattern's compiling."""
+    arguments = call.get("input")
+    if isinstance(arguments, str) and "mempalace" in arguments:
+        called = re.findall(_SCRIPTED_TOOL, arguments)
+        return any(map(is_own_tool, called)) or bool(called and re.search(_COMMAND, arguments))
+    if "mempalace" in (command := command_of(arguments)):
+        steps = re.split(r"[;&|(`\n]", command)
+        return any(_is_own_command(step) for step in steps if "mempalace" in step)
+    return is_own_tool(label(call.get("name")))
+
+
+def output_keys(line: bytes, record: Record) -> list[str]:
+    """What a record with our output is known by: its calls, or for a client's copy, its time."""
+    if (calls := calls_in(line)) or not _is_translated_copy(record):
+        return calls
+    time = records.timestamp(member(record, "original"))
+    return [f"{label(record.get('sessionId'))} {time}"]
 
 
 def calls_in(line: bytes) -> list[str]:
@@ -121,16 +170,19 @@ def calls_in(line: bytes) -> list[str]:
 
 def printed(record: Record) -> str:
     """All the text in a record, without the fields that place it in its own session."""
-    pending: list[object] = [record]
-    texts = []
+    # JSON within JSON has its own escapes.
+    return "\n".join(text.replace('\\"', '"').replace("\\n", "\n") for text in _strings(record))
+
+
+def _strings(top: object) -> Iterator[str]:
+    pending = [top]
     for value in pending:
         if isinstance(value, dict):
             pending += (child for key, child in value.items() if key not in _PLACING)
         elif isinstance(value, list):
             pending += value
         elif isinstance(value, str):
-            texts.append(value.replace('\\"', '"').replace("\\n", "\n"))  # JSON within JSON
-    return "\n".join(texts)
+            yield value
 
 
 def quoted_ids(text: str) -> set[str]:

@@ -9,17 +9,22 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from mempalace.agents import own_output, records, session_files
 from mempalace.agents.archive_reader import messages_of, spill_keys
 from mempalace.capture.emptying import emptied_record, empty_block
-from mempalace.core.json_lines import Record, label, member
+from mempalace.core import provenance
+from mempalace.core.json_lines import Record, decode, label, member
 from mempalace.ledger.conversations import titles
+from mempalace.ledger.conversations.texts import texts_with_uuid
 from mempalace.ledger.deletion import tombstones
+from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import Ledger
+from mempalace.masking.masker import mask_for
 
 _NESTED_UUID = rb'"uuid": ?"([^"\\]+)"'
+_FRAME = provenance.FRAME_START.encode()
 _Kept = tuple[bytes, object]
 
 
@@ -27,7 +32,11 @@ class Forgotten:
     """Takes a source's records in order. `state` lasts from one stretch of it to the next.
 
     `learned` gathers the tombstones that follow from what it saw, for the caller to store.
+    If it `is_saving`, the records are new to the palace, so no deletion has compared its words with
+    them. Those that are made to repeat other text then go unread.
     """
+
+    is_saving = False
 
     def __init__(
         self, ledger: Ledger, state: Record | None = None, most_calls: int = own_output.REMEMBERED
@@ -57,10 +66,13 @@ class Forgotten:
             return (b"" if self._names_a_loss(line) else line), record
         self._session = label(record.get("sessionId")) or self._session
         self._time = records.timestamp(record) or self._time
-        if self._has(tombstones.SESSION, self._session):
+        self._state["is_forgotten"] = self._has(tombstones.SESSION, self._session)
+        if self._state["is_forgotten"]:
             self._learn(tombstones.MESSAGE, [label(record.get("uuid"))])  # a fork may repeat it
             self._learn(tombstones.SPILL, spill_keys(record))
             return b"", None
+        if self._is_masked_copy(record):
+            return self._as_stored(line, record)
         if (is_twin := self._is_lost_twin(record)) or self._is_forgotten(record, offset):
             self._partly_forgotten.add(self._session)
             self._remember_loss(record, is_twin)
@@ -94,10 +106,33 @@ class Forgotten:
         self.learned += ((kind, key) for key in keys if key and not self._has(kind, key))
 
     def _has_forgotten_id(self, record: Record) -> bool:
-        queued = member(record, "attachment").get("source_uuid") or record.get("commandUuid")
-        return any(
-            self._has(tombstones.MESSAGE, label(key)) for key in (record.get("uuid"), queued)
-        )
+        return any(self._has(tombstones.MESSAGE, uuid) for uuid in _uuids(record))
+
+    def _is_masked_copy(self, record: Record) -> bool:
+        """Whether it repeats forgotten words, or is a new summary that may."""
+        if self._has_forgotten_id(record):
+            return False
+        is_new_summary = self.is_saving and records.is_summary(record) and not self._stored(record)
+        if is_new_summary and self._is_partly_forgotten(self._session):
+            self._learn(tombstones.COPY, _uuids(record))
+            return True
+        return any(self._has(tombstones.COPY, uuid) for uuid in _uuids(record))
+
+    def _as_stored(self, line: bytes, record: Record) -> _Kept:
+        """A record with only the text that its messages still have, so that it can be resumed."""
+        texts = self._stored(record)
+        if not texts and record.get(records.FORGOTTEN_FLAG):
+            return line, record
+        emptied = emptied_record(record) | {records.FORGOTTEN_FLAG: True}
+        if record.get("isCompactSummary"):
+            emptied["isCompactSummary"] = True
+        blocks = [each for each in records.message_blocks(emptied) if "text" in each]
+        if texts and blocks:
+            blocks[0]["text"] = "\n\n".join(texts)
+        return _written(emptied)
+
+    def _stored(self, record: Record) -> list[str]:
+        return texts_with_uuid(self._ledger, label(record.get("uuid")))
 
     def _is_forgotten(self, record: Record, offset: int) -> bool:
         if record.get(records.FORGOTTEN_FLAG) or self._has_forgotten_id(record):
@@ -161,7 +196,10 @@ class Forgotten:
         )
 
     def _without_copies(self, line: bytes, record: Record) -> _Kept:
-        if self._own.is_in(line, record) and self._quotes_loss(line, record):
+        if self.is_saving and _FRAME in line and record.get("type") == "user":
+            line, record = self._without_handoff(line, record)
+        is_ours = self._own.is_in(line, record)
+        if is_ours and (self._quotes_loss(line, record) or self._may_quote_unseen(line, record)):
             self._learn(tombstones.SPILL, spill_keys(record))
             if records.is_copy(record):
                 return b"", None
@@ -174,9 +212,40 @@ class Forgotten:
         if any(map(self._filed_a_note, blocks)):
             content = [empty_block(b) if self._filed_a_note(b) else b for b in blocks]
             return _written(record | {"message": member(record, "message") | {"content": content}})
-        if records.is_copy(record) and b"mempalace" in line and self._has_note_call(record):
+        may_have_call = is_ours or (b"mempalace" in line and records.TRANSLATED not in record)
+        if may_have_call and records.is_copy(record) and self._has_note_call(record):
             return b"", None
         return line, record
+
+    def _without_handoff(self, line: bytes, record: Record) -> tuple[bytes, Record]:
+        """Mask our output in a prompt, if it names a drawer that has lost text."""
+        if record.get("isMeta") or own_output.calls_in(line):
+            return line, record
+        masked = text = line.decode("utf-8", "surrogateescape")
+        for start, stop, _ in reversed(provenance.our_frames(text)):
+            is_one_string = isinstance(
+                decode(f'"{text[start:stop]}"'.encode(errors="replace"))[1], str
+            )
+            drawers = own_output.quoted_ids(text[start:stop])
+            if is_one_string and any(self._has(tombstones.DRAWER, name) for name in drawers):
+                masked = masked[:start] + mask_for("forgotten") + masked[stop:]
+        if masked == text:
+            return line, record
+        self._partly_forgotten.add(self._session)  # the client copies its prompts
+        self._learn(tombstones.PARTLY_FORGOTTEN, [self._session])
+        return masked.encode("utf-8", "surrogateescape"), json.loads(masked)
+
+    def _may_quote_unseen(self, line: bytes, record: Record) -> bool:
+        """For new output of ours that has lost its ids, and is from before a deletion."""
+        if not (self.is_saving and (keys := own_output.output_keys(line, record))):
+            return False
+        first, last = metadata.period_of_losses(self._ledger)
+        if self._stored(record) or not first <= self._time <= last:
+            return False
+        if own_output.quoted_ids("\n".join(_results(record))):
+            return False
+        self._learn(tombstones.QUOTE, keys)
+        return True
 
     def _is_partly_forgotten(self, session: str) -> bool:
         return session in self._partly_forgotten or self._has(tombstones.PARTLY_FORGOTTEN, session)
@@ -196,7 +265,7 @@ class Forgotten:
         return any(map(self._filed_a_note, (record, member(record, "call"))))
 
     def _quotes_loss(self, line: bytes, record: Record) -> bool:
-        if any(self._has(tombstones.QUOTE, call) for call in own_output.calls_in(line)):
+        if any(self._has(tombstones.QUOTE, key) for key in own_output.output_keys(line, record)):
             return True
         text, kinds = own_output.printed(record), (tombstones.DRAWER, tombstones.MESSAGE)
         return (
@@ -213,6 +282,17 @@ class Forgotten:
         if len(start) < tombstones.SHORTEST_PREFIX:
             return self._has(tombstones.PARTLY_FORGOTTEN, start)
         return tombstones.has_prefix(self._ledger, tombstones.PARTLY_FORGOTTEN, start)
+
+
+def _uuids(record: Record) -> list[str]:
+    """Its own, and for a queued prompt, that of the prompt."""
+    queued = member(record, "attachment").get("source_uuid") or record.get("commandUuid")
+    return [label(record.get("uuid")), label(queued)]
+
+
+def _results(record: Record) -> Iterator[str]:
+    for block in records.message_blocks(record):
+        yield from map(records.text_of, records.blocks(block.get("content")))
 
 
 def _thread_of(record: Record) -> str:

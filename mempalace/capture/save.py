@@ -74,6 +74,7 @@ class Saver:
         self.known = 0  # messages that the palace had already
         self.unknown: Counter[str] = Counter()
         self.screen = Screen(config, ledger, 0 if refills else metadata.emptied(ledger))
+        self.screen.is_saving = True
         self.coverage = config  # whose scopes hold for the next history
         self._ledger = ledger
         self._config = config
@@ -149,11 +150,15 @@ class Saver:
         """False if the cursor has moved, or something was deleted, since the lines were read."""
         with self._ledger.writing():
             is_current = batch.deletions == metadata.deletions(self._ledger)
+            if is_current and batch.found[0]:
+                sources.reveal(self._ledger, path)
             if not (is_current and sources.store_cursor(self._ledger, path, batch.cursor)):
                 return False
             if batch.chunk.stop > batch.chunk.offset:
                 archive.add(self._ledger, batch.cursor.id, batch.chunk)
             self.file(batch.found, batch.cursor.id)
+            if batch.cursor.state.get("is_forgotten"):
+                sources.hide_if_unused(self._ledger, path, side_folder(path))
             if batch.learned:
                 from mempalace.ledger.deletion.mentions import learn
 

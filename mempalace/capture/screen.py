@@ -33,6 +33,8 @@ class LeftOutError(Exception):
 class _NothingForgotten:
     """Stands in for `Forgotten` in the usual palace, so that a Stop need not import that."""
 
+    is_saving = False
+
     def __init__(self, state: Record) -> None:
         self.learned: list[tuple[str, str]] = []
         self._own = own_output.OwnOutput(state, own_output.REMEMBERED)
@@ -58,6 +60,8 @@ def _forgotten(ledger: Ledger, state: Record | None = None) -> Forgotten | _Noth
 
 
 class Screen:
+    is_saving = False  # and not checking what was saved before
+
     def __init__(self, config: Config, ledger: Ledger, emptied: int = 0) -> None:
         """What was said before the time `emptied` is kept out, as if it had been paused."""
         self.masker = _masker(config, ledger)
@@ -111,7 +115,7 @@ class Screen:
             _forgotten(self._ledger, state),
             _masker(self._config, self._ledger),
         )
-        self.learned = forgotten.learned
+        self.learned, forgotten.is_saving = forgotten.learned, self.is_saving
         excluded = self._excluded([line for line, _, _ in decoded], found, state)
         has_only_rules = type(self.masker) is Masker  # for which the sieve is made
         suspects = (self.suspects if has_only_rules else all_suspect)([each[0] for each in decoded])

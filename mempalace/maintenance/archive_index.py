@@ -62,13 +62,15 @@ def _keys(ledger: Ledger, source: int, offset: int) -> Iterator[str]:
 
 
 def _keys_in(follower: own_output.OwnOutput, line: bytes, record: Record) -> Iterator[str]:
-    for call in (record, *records.message_blocks(record)):
+    is_ours = follower.is_in(line, record)
+    has_whole_call = is_ours or records.TRANSLATED not in record
+    for call in (*([record] if has_whole_call else []), *records.message_blocks(record)):
         yield from map(tombstones.text_key, own_output.note_texts(call))
-    if follower.is_in(line, record):
+    if is_ours:
         text = own_output.printed(record)
         listed = (start for start, _ in own_output.listed_sessions(text))
         for session in (*own_output.quoted_sessions(text), *listed):
             yield label(session[: tombstones.SHORTEST_PREFIX])
         yield from own_output.quoted_ids(text)
-        if calls := own_output.calls_in(line):
+        if calls := own_output.output_keys(line, record):
             yield from (*calls, mentions.UNNAMED)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.results.maintenance import Deletion, Glimpse
 from mempalace.ledger.conversations import lookup, wing_changes
 from mempalace.ledger.conversations.texts import message_text
-from mempalace.ledger.deletion import erasing, mentions, phrases, tombstones, unpacking
+from mempalace.ledger.deletion import copies, erasing, mentions, phrases, tombstones, unpacking
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import tunnels
 from mempalace.ledger.search import conditions, selection
@@ -23,7 +22,6 @@ from mempalace.maintenance import archive_index
 from mempalace.maintenance.purging import purge
 
 _GLIMPSE = 120  # characters
-_PHRASE = 4  # words
 
 
 class Consent(NamedTuple):
@@ -89,6 +87,7 @@ def _delete(
         emptied=[sessions[session] for session in emptied - whole],
         imported=[sessions[each] for each in erasing.only_imported(ledger, named - whole)],
         files=erasing.project_files(ledger, messages),
+        copies=[*erasing.sessions_of(ledger, copies.copies_of(ledger, messages)).values()],
         preview=erasing.fingerprint(ledger, messages),
     )
     if consent.preview not in (None, deletion.preview):
@@ -111,17 +110,10 @@ def _calls_that_quote(ledger: Ledger, messages: set[int]) -> Iterator[str]:
     """A pipe may have cut the ids off our output, and then only its words tell what it quotes."""
     if not (places := mentions.places_of(ledger, mentions.UNNAMED)):
         return
-    lost = {phrase for each in messages for phrase in _phrases(message_text(ledger, each), True)}
+    texts = (message_text(ledger, each) for each in messages)
+    lost = {phrase for text in texts for phrase in copies.phrases(text, True)}
     for place in places:
         for line, record in archive_index.own_output_at(ledger, *place):
             is_clipped = any(spill_keys(record))  # the rest is in a file, and may be anything
-            if is_clipped or not lost.isdisjoint(_phrases(own_output.printed(record), False)):
-                yield from own_output.calls_in(line)
-
-
-def _phrases(text: str, is_sought: bool) -> Iterator[tuple[str, ...]]:
-    """A text that is sought, and shorter than a phrase, counts whole unless it is one word."""
-    words = re.findall(r"\w+", text)
-    sizes = [min(_PHRASE, max(2, len(words)))] if is_sought else range(2, _PHRASE + 1)
-    for size in sizes:
-        yield from zip(*(words[start:] for start in range(size)), strict=False)
+            if is_clipped or not lost.isdisjoint(copies.phrases(own_output.printed(record), False)):
+                yield from own_output.output_keys(line, record)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import groupby
 
-from mempalace.agents import records
+from mempalace.agents import records, session_files
 from mempalace.capture.forgotten import Forgotten
 from mempalace.core import disk, processes
 from mempalace.core.config import Config
@@ -62,10 +62,11 @@ def _scrub_archive(ledger: Ledger) -> bool:
         if doomed := erasing.with_uuids(ledger, mentions.doomed(ledger)):
             erasing.erase(ledger, doomed)
     before, keys = mentions.last_purge(ledger), mentions.purge_keys(ledger)
-    is_done = True
+    is_done, scrubbed = True, set()
     for source, places in groupby(mentions.to_purge(ledger), key=lambda place: place[0]):
         offsets = [offset for _, offset in places]
         if sources.kind_of(ledger, source) != SourceKind.SIDE_FILE:
+            scrubbed.add(sources.describe(ledger, source)[0])
             is_done &= _scrub(
                 ledger, source, archive.rows_at(ledger, source, offsets[0], offsets[-1])
             )
@@ -73,10 +74,11 @@ def _scrub_archive(ledger: Ledger) -> bool:
     for source, path in sources.named_for(ledger, {key.rpartition("/")[2] for key in keys}):
         if forgotten.covers_file(path):
             with ledger.writing(frees_space=True):
-                for row, offset, stop in archive.rows_at(ledger, source):
-                    if archive.read(ledger, row):
-                        archive.replace(ledger, row, archive.Chunk(offset, stop, b""))
+                archive.empty(ledger, source)
                 sources.hide(ledger, source, path)
+    for path in scrubbed:
+        with ledger.writing(frees_space=True):
+            sources.hide_if_unused(ledger, path, session_files.side_folder(path))
     return not is_done or before != mentions.last_purge(ledger)
 
 

@@ -215,7 +215,7 @@ class ClaudeCodeReader:
 
     def _tool_call(self, block: Record, uuid: str, part: int, origin: Origin) -> Iterator[Message]:
         name, call_id = label(block.get("name")), label(block.get("id"))
-        if is_own_call(name, member(block, "input")):
+        if is_own_call(name, block.get("input")):
             self._remember("own_calls", call_id)
             return
         if name == "AskUserQuestion":

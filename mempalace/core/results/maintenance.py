@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 OK, WARNING, FAULT = "ok", "warning", "fault"
 WHAT_REMAINS = (
     "Tool output in which mempalace quoted the text goes too, whole. Not touched: the agents' "
-    "own transcripts, backups, a damaged ledger that `repair` kept, and facts, notes and other "
-    "messages that repeat or paraphrase the text."
+    "own transcripts, backups, a damaged ledger that `repair` kept, and facts, notes and messages "
+    "in which you or the agent said it again."
 )
 
 
@@ -67,6 +67,7 @@ class Deletion:
     The `emptied` lose all that they have, but what they say later is saved.
     `forks` are those that were not named, but share the text. The `imported` came from
     MemPalace 3.x, whose drawers do not say which of a transcript's messages they hold.
+    In the sessions of `copies`, a summary, a plan or a handoff repeats it, and loses those lines.
     `files` are a project's, of which every version goes. For a drawer or an exchange, every
     message is `listed`. Pass `preview` on from a dry run, and nothing is deleted that it lacked.
     """
@@ -83,11 +84,13 @@ class Deletion:
     listed: list[Glimpse] = field(default_factory=list)
     preview: str = ""
     warnings: list[str] = field(default_factory=list)
+    copies: list[str] = field(default_factory=list)
 
     @property
     def consequences(self) -> list[tuple[str, list[str]]]:
         """For a preview: each thing that happens to some sessions, and which."""
         happenings = {
+            "Losing the lines of a summary, plan or handoff that repeat it": self.copies,
             "Gone whole, and not saved again if resumed": self.sessions,
             "Share this text through a fork, and lose it too": self.forks,
             "Left with no message at all": self.emptied,

@@ -36,6 +36,13 @@ def replace(ledger: Ledger, row: int, chunk: Chunk) -> None:
     )
 
 
+def empty(ledger: Ledger, source: int) -> None:
+    """Take all bytes out of a source's chunks, which keep their ranges."""
+    for row, offset, stop in rows_at(ledger, source):
+        if read(ledger, row):
+            replace(ledger, row, Chunk(offset, stop, b""))
+
+
 def read_if_there(ledger: Ledger, row: int) -> bytes | None:
     found = ledger.execute("SELECT data, codec FROM archive WHERE id = ?", (row,)).fetchone()
     return decompress(*found) if found else None

@@ -6,13 +6,15 @@ import json
 
 from mempalace.core import clock
 from mempalace.core.files import is_absolute
-from mempalace.core.json_lines import Record
+from mempalace.core.json_lines import Record, label
 from mempalace.core.model import READER_VERSION, SourceCursor
+from mempalace.ledger.conversations import archive
 from mempalace.ledger.deletion import tombstones
-from mempalace.ledger.file.connection import Ledger, raw
+from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
 
 _ALIKE_LOGS = 100
 _HIDDEN = "/forgotten/"
+_PLACES = ("folder", "home", "branch", "working_folder", "repository")
 _COLUMNS = "id, offset, checksum, edges, inode, seen, state, kind"
 
 
@@ -175,24 +177,66 @@ def named_for(ledger: Ledger, names: set[str]) -> list[tuple[int, str]]:
     ]
 
 
-def hide(ledger: Ledger, source: int, path: str) -> None:
+def hide(ledger: Ledger, source: int, path: str, hidden: str = "") -> None:
     """Keep the cursor of a forgotten session's file, but nothing that names its project."""
-    if (hidden := _stored(ledger, path)) != path:
+    if (hidden := hidden or _stored(ledger, path)) != path:
         (state,) = ledger.execute("SELECT state FROM sources WHERE id = ?", (source,)).fetchone()
         query = "UPDATE OR REPLACE sources SET path = CAST(? AS TEXT), state = ? WHERE id = ?"
         ledger.execute(query, (raw(hidden), json.dumps(_placeless(json.loads(state))), source))
+
+
+def hide_if_unused(ledger: Ledger, path: str, side_folder: str) -> None:
+    """Empty and hide a file whose last session is forgotten, unless a message is still from it.
+
+    This serves files that are not named for their session. Their side files go too.
+    """
+    query = """SELECT id, path, state FROM sources WHERE path = CAST(?1 AS TEXT)
+               OR path > CAST(?2 AS TEXT) AND path < CAST(?3 AS TEXT) ORDER BY id"""
+    bounds = raw(f"{side_folder}/"), raw(f"{side_folder}0")
+    found = ledger.execute(query, (raw(path), *bounds)).fetchall()
+    states = [json.loads(state) for _, each, state in found if each == path]
+    if path.startswith(_HIDDEN) or not any(_is_forgotten(ledger, state) for state in states):
+        return
+    query = f"SELECT 1 FROM entries WHERE source {IN_LIST} LIMIT 1"
+    if not ledger.number(query, id_list(source for source, _, _ in found)):
+        for source, each, _ in found:
+            archive.empty(ledger, source)
+            is_named = _stored(ledger, each) != each
+            hide(ledger, source, each, "" if is_named else _hidden(each))
+
+
+def reveal(ledger: Ledger, path: str) -> None:
+    """Give a hidden file its path back, for when it goes on with another session."""
+    if tombstones.exist(ledger):
+        query = "UPDATE OR IGNORE sources SET path = CAST(? AS TEXT) WHERE path = ?"
+        ledger.execute(query, (raw(path), _hidden(path)))
+
+
+def _is_forgotten(ledger: Ledger, state: Record) -> bool:
+    session = label(state.get("session"))
+    return bool(state.get("is_forgotten")) or tombstones.has(ledger, tombstones.SESSION, session)
 
 
 def _stored(ledger: Ledger, path: str) -> str:
     """The path under which a new cursor is kept."""
     if path.startswith(_HIDDEN) or not tombstones.exist(ledger):
         return path
-    session = tombstones.forgotten_session_in(ledger, path)
-    return f"{_HIDDEN}{session}/{tombstones.text_key(path)}" if session else path
+    if session := tombstones.forgotten_session_in(ledger, path):
+        return f"{_HIDDEN}{session}/{tombstones.text_key(path)}"
+    is_hidden = ledger.number("SELECT 1 FROM sources WHERE path = ?", _hidden(path))
+    return _hidden(path) if is_hidden else path
+
+
+def _hidden(path: str) -> str:
+    return _HIDDEN + tombstones.text_key(path)
 
 
 def _placeless(state: Record) -> Record:
-    return state | dict.fromkeys(state.keys() & {"folder", "home", "branch"}, "")
+    """A reader's state, and those within it, with no folder, branch or remote."""
+    return {
+        key: "" if key in _PLACES else _placeless(value) if isinstance(value, dict) else value
+        for key, value in state.items()
+    }
 
 
 def kind_of(ledger: Ledger, source: int) -> str:

@@ -17,6 +17,12 @@ def message_text(ledger: Ledger, message: int) -> str:
     return "".join(text[start:stop] for text, start, stop in pieces)
 
 
+def texts_with_uuid(ledger: Ledger, uuid: str) -> list[str]:
+    """The texts of the messages that one record gave."""
+    query = "SELECT id FROM messages WHERE uuid = ? AND role != 'forgotten' ORDER BY part"
+    return [message_text(ledger, row) for (row,) in ledger.execute(query, (uuid,)).fetchall()]
+
+
 def quotations_of(ledger: Ledger, message: int) -> list[Quotation]:
     row = ledger.execute("SELECT quotations FROM messages WHERE id = ?", (message,)).fetchone()
     return parsed_quotations(row and row[0])

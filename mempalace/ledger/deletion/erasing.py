@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
+from mempalace.core import clock
 from mempalace.core.model import Client, Title
 from mempalace.ledger.conversations import legacy_copies, titles, work_writer
 from mempalace.ledger.conversations.naming import name_session
 from mempalace.ledger.conversations.texts import message_text
-from mempalace.ledger.deletion import mentions, rule_notes, tombstones
+from mempalace.ledger.deletion import copies, mentions, rule_notes, tombstones
 from mempalace.ledger.deletion.unpacking import unpack
 from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
@@ -79,9 +81,16 @@ def sessions_of(ledger: Ledger, messages: Iterable[int]) -> dict[int, str]:
 def erase(ledger: Ledger, messages: Collection[int]) -> None:
     """Within the caller's transaction. `purges` then holds a row until the traces are cleared."""
     listed = (id_list(messages),)
-    sessions = sessions_of(ledger, messages)
+    repeating = copies.copies_of(ledger, messages)
+    sessions = sessions_of(ledger, {*messages, *repeating})
     _add_tombstones(ledger, messages, sessions.values())
-    _untitle(ledger, sessions, messages)
+    _untitle(ledger, sessions, {*messages, *repeating})
+    for copy, stretches in repeating.items():
+        copies.mask(ledger, copy, stretches)
+    query = f"SELECT uuid FROM messages WHERE id {IN_LIST}"
+    tombstones.add(ledger, tombstones.COPY, [*_column(ledger, query, repeating)])
+    earliest = ledger.number(f"SELECT min(timestamp) FROM messages WHERE id {IN_LIST}", *listed)
+    metadata.note_loss(ledger, earliest, clock.now())
     shares.queue_results_of(ledger, messages)
     work_writer.remove(ledger, messages)
     unpack(ledger, messages)
@@ -101,7 +110,7 @@ def erase(ledger: Ledger, messages: Collection[int]) -> None:
     metadata.set_compared(ledger, 0)  # the ids of the entries that are gone will be used again
 
 
-def _column(ledger: Ledger, query: str, ids: Iterable[int]) -> set[int]:
+def _column(ledger: Ledger, query: str, ids: Iterable[int]) -> set[Any]:
     return {row[0] for row in ledger.execute(query, (id_list(ids),))}
 
 

@@ -12,6 +12,7 @@ DRAWER = "drawer"  # an id, by which our own output about it is recognised
 SESSION = "session"  # forgotten whole, whatever it says later
 PARTLY_FORGOTTEN = "scarred"  # a session that lost some of its messages
 CALL = "call"  # the id of one that lost its input or its result, which other records repeat
+COPY = "copy"  # the uuid of a message that stays, with the lines masked that repeated another
 QUOTE = "quote"  # the id of a call of ours whose output had the text, but no id of it
 SPILL = "spill"  # a side file, as SESSION/NAME; format 1 gave only the name
 PHRASE = "phrase"  # the digest of some words of a drawer from MemPalace 3.x

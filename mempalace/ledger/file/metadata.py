@@ -26,6 +26,18 @@ def count_deletion(ledger: Ledger) -> None:
     ledger.execute("REPLACE INTO markers VALUES ('deletions', ?)", (deletions(ledger) + 1,))
 
 
+def note_loss(ledger: Ledger, said: int, deleted: int) -> None:
+    """Note when some deleted text was said, and when it was deleted."""
+    first = min(said, period_of_losses(ledger)[0] or said)
+    ledger.execute("REPLACE INTO markers VALUES ('lost from', ?), ('lost to', ?)", (first, deleted))
+
+
+def period_of_losses(ledger: Ledger) -> tuple[int, int]:
+    """The first and last moments at which the palace may have held text that is now deleted."""
+    query = "SELECT value FROM markers WHERE name = ?"
+    return ledger.number(query, "lost from"), ledger.number(query, "lost to")
+
+
 def compared(ledger: Ledger) -> int:
     """The last entry that has been compared with what was imported from MemPalace 3.x."""
     return ledger.number("SELECT value FROM markers WHERE name = 'compared'")

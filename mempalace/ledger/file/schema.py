@@ -525,6 +525,12 @@ REPLACE INTO markers SELECT 'regroup', 1 FROM wing_roots LIMIT 1;
 -- The folder in which it was added, if that is of its own wing. It follows that folder in a split.
 ALTER TABLE notes ADD COLUMN folder TEXT;
 ALTER TABLE facts ADD COLUMN folder TEXT;
+
+-- Format 2 missed our output in Codex's scripts, and kept the names of some forgotten files.
+INSERT OR IGNORE INTO unindexed_chunks SELECT source, offset FROM archive
+    WHERE source IN (SELECT id FROM sources WHERE kind = 'translated');
+INSERT OR IGNORE INTO purge_keys SELECT key FROM tombstones;
+INSERT INTO purges SELECT NULL FROM tombstones LIMIT 1;
 """
 
 MIGRATIONS = (_FIRST + _TRIGGERS, _SECOND, _THIRD)

@@ -1,0 +1,153 @@
+"""Finds the lines in which a client, or mempalace itself, has repeated messages that are to go.
+
+A compaction's summary lists prompts, a subagent's task and answer are saved twice, an approved plan
+opens the next session, and a handoff is given as a prompt. Only those lines of them are masked.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from itertools import accumulate, pairwise
+
+from mempalace.core import provenance
+from mempalace.core.model import Role
+from mempalace.core.prose import PLAN_TAIL
+from mempalace.ledger.conversations.texts import message_text
+from mempalace.ledger.deletion import rewriting
+from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
+from mempalace.masking.masker import mask_for
+
+Stretches = list[tuple[int, int]]
+Phrase = tuple[str, ...]
+
+_PHRASE = 4  # words
+# In scripts without spaces, each character counts as a word.
+_WORD = r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+"
+_OF_SESSIONS = f"""SELECT t.session FROM entries e JOIN threads t ON t.id = e.thread
+                   WHERE e.message {IN_LIST.replace("?", "?1")}"""
+_IS_LATER = f"""m.timestamp >= (SELECT min(timestamp) FROM messages
+                                WHERE id {IN_LIST.replace("?", "?1")})"""
+
+
+def phrases(text: str, is_sought: bool) -> Iterator[Phrase]:
+    """A text's runs of a few words. One that is sought, and shorter than that, counts whole.
+
+    A single word counts only if it is a whole line, or is no plain word, as a password is not.
+    """
+    words = re.findall(_WORD, text)
+    sizes = [min(_PHRASE, len(words))] if is_sought else range(2, _PHRASE + 1)
+    for size in sizes:
+        yield from zip(*(words[start:] for start in range(size)), strict=False)
+    if not is_sought:
+        yield from ((w,) for w in words if len(words) == 1 or (len(w) > 5 and not w.isalpha()))
+
+
+def copies_of(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]:
+    """Each message that repeats some of these, and where."""
+    found = _in_own_sessions(ledger, messages) | _in_plans(ledger, messages)
+    return {row: each for row, each in (found | _in_handoffs(ledger, messages)).items() if each}
+
+
+def mask(ledger: Ledger, message: int, stretches: Stretches) -> None:
+    pieces = rewriting.pieces_of(ledger, message)[1]
+    text, masked = "".join(pieces.values()), {}
+    bounds = pairwise([0, *accumulate(map(len, pieces.values()))])
+    for drawer, (first, end) in zip(pieces, bounds, strict=True):
+        kept, position = [], first
+        for start, stop in stretches:
+            if start < end and stop > first:
+                kept += [text[position:start], mask_for("forgotten")]
+                position = stop
+        masked[drawer] = "".join(kept) + text[position:end]
+    rewriting.rewrite_message(ledger, message, masked, {})
+
+
+def _in_own_sessions(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]:
+    """A summary rewords what it repeats, so there one shared phrase is enough."""
+    query = f"""SELECT DISTINCT m.id, m.role FROM threads t
+                CROSS JOIN entries e ON e.thread = t.id CROSS JOIN messages m ON m.id = e.message
+                WHERE t.session IN ({_OF_SESSIONS}) AND {_IS_LATER} AND (
+                    m.role IN ('summary', 'notification', 'subagent_prompt')
+                    OR m.role = 'tool_result' AND EXISTS (
+                        SELECT 1 FROM messages k JOIN calls c ON c.message = k.id
+                        WHERE k.call_id = m.call_id AND k.role = 'tool_call'
+                        AND c.action = 'delegate'))"""
+    roles = dict(ledger.execute(query, (id_list(messages),)))
+    texts = {row: message_text(ledger, row) for row in roles if row not in messages}
+    lost = _shared_phrases(ledger, messages, texts.values())
+    return {
+        row: _lines_with(text, lost, must_be_whole=roles[row] != Role.SUMMARY)
+        for row, text in texts.items()
+    }
+
+
+def _in_plans(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]:
+    """Any two plans share some lines, so most of one must be from the calls that are to go."""
+    query = f"""SELECT DISTINCT m.id FROM sessions s CROSS JOIN threads t ON t.session = s.id
+                CROSS JOIN entries e ON e.id IN (
+                    SELECT id FROM entries WHERE thread = t.id ORDER BY id LIMIT 3)
+                CROSS JOIN messages m ON m.id = e.message
+                WHERE s.wing IN (SELECT wing FROM sessions WHERE id IN ({_OF_SESSIONS}))
+                AND m.role = 'plan' AND {_IS_LATER}"""
+    listed = (id_list(messages),)
+    plans = [row for (row,) in ledger.execute(query, listed) if row not in messages]
+    texts = {row: message_text(ledger, row) for row in plans}
+    calls = ledger.execute(f"SELECT message FROM calls WHERE message {IN_LIST}", listed)
+    lost = _shared_phrases(ledger, [row for (row,) in calls], texts.values())
+    return {
+        row: _lines_with(text, lost, must_be_whole=False)
+        for row, text in texts.items()
+        if 2 * sum(b - a for a, b in _lines_with(text, lost, must_be_whole=True))
+        > len(text.partition(PLAN_TAIL)[0])
+    }
+
+
+def _in_handoffs(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]:
+    """Our output in a prompt goes whole if it names a drawer that loses text."""
+    query = f"SELECT name FROM spans JOIN drawers ON id = drawer WHERE message {IN_LIST}"
+    names = {name for (name,) in ledger.execute(query, (id_list(messages),))}
+    query = """SELECT DISTINCT s.message FROM keywords k CROSS JOIN spans s ON s.drawer = k.rowid
+               WHERE keywords MATCH 'prompt: "mempalace memory"'"""
+    found = {}
+    for (row,) in ledger.execute(query).fetchall():
+        text = "" if row in messages else message_text(ledger, row)
+        found[row] = [
+            (start, stop)
+            for start, stop, _ in provenance.our_frames(text)
+            if not names.isdisjoint(re.findall(r"\[([\w-]+)\]", text[start:stop]))
+        ]
+    return found
+
+
+def _shared_phrases(ledger: Ledger, messages: Iterable[int], texts: Iterable[str]) -> set[Phrase]:
+    """The phrases of these messages that stand in a line of these texts."""
+    lines = (line for text in texts for line in text.split("\n"))
+    if not (offered := {phrase for line in lines for phrase in phrases(line, False)}):
+        return set()
+    lost = (phrase for row in messages for phrase in phrases(message_text(ledger, row), True))
+    return offered.intersection(lost)
+
+
+def _lines_with(text: str, lost: set[Phrase], must_be_whole: bool) -> Stretches:
+    """The lines that have one of these phrases, or only those that have no other words.
+
+    A line that is too short for a phrase goes if it stands between lines that go.
+    """
+    found: Stretches = []
+    short: Stretches = []
+    follows_copy = True
+    for line in re.finditer(r"\S.*", text) if lost else ():
+        if must_be_whole:
+            own = {*phrases(line[0], True)}
+            is_copy = bool(own) and own <= lost
+        else:
+            is_copy = not lost.isdisjoint(phrases(line[0], False))
+        if is_copy:
+            found += [*short, line.span()] if follows_copy and found else [line.span()]
+            short, follows_copy = [], True
+        elif len(re.findall(_WORD, line[0])) < _PHRASE:
+            short.append(line.span())
+        else:
+            short, follows_copy = [], False
+    return found
