@@ -22,7 +22,7 @@ from mempalace.core.model import CallOutcome, Client, Role
 
 _SILENT_MESSAGES = "system synthetic skill idle agent-switched model-switched location-switched"
 _SILENT_PARTS = "reasoning step-start step-finish snapshot patch agent retry compaction subtask"
-_QUOTED = r'"((?:\\"|[^"])* (?:\\"|[^"])*)"'
+_QUOTED = r'"((?:\\"|[^" ])* (?:\\"|[^"])*)"'
 _FEEDBACK = " with the following feedback: "
 _REFUSALS = (
     "The user rejected ",

@@ -76,7 +76,7 @@ def _command(found: WorkingCommand, with_wing: bool) -> Iterator[str]:
 def _attempts(found: list[FixAttempt], with_wing: bool) -> Iterator[str]:
     shown = ""
     for each in found:
-        if (error := re.sub(r"\S*[\d/]\S*", "", each.error)) != shown:
+        if (error := re.sub(r"(?<!\S)\S*[\d/]\S*", "", each.error)) != shown:
             yield styled(one_line(each.error), bold=True)
         shown = error
         evidence = f"{each.evidence[:1].upper()}{each.evidence[1:]}."

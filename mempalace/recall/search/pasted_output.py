@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 
 _OUTPUT = (
-    r"\S\s*\n\s*\S|^\s*(?:\[[^\]]+\] |\S+:\d+(?::\d+)?:? \S)|\w: .+\w: "
+    r"\S[^\S\n]*\n\s*\S|^\s*(?:\[[^\]]+\] |\S+:\d+(?::\d+)?:? \S)|\w: .+\w: "
     r"|(?i:err(?:or|!)?|exception|fail(?:ed|ure)?|fatal|panic|warn(?:ing)?)(?:\[\w+\]| \w+\d)?: "
 )
 _INCIDENTAL = (
     # The folders of an absolute path, whose file's name stays.
     r"(?<![\w/:.~-])(?:~|[A-Za-z]:)?(?:[/\\][\w.@+-]+){2,}[/\\]|(?:/home|/Users)/[\w.-]+/?"
     r"|(?<=\w)(?::\d+)+\b|\bline \d+"
-    r"|\b0x[0-9a-fA-F]+\b|\b(?=[a-f-]*\d)[0-9a-f]{7,64}(?:-[0-9a-f]{4,12}){0,4}\b"
+    r"|\b0x[0-9a-fA-F]+\b|\b(?=[a-f-]{0,64}\d)[0-9a-f]{7,64}(?:-[0-9a-f]{4,12}){0,4}\b"
     # Counts, sizes and times. One of three digits may be a status, and stays.
     r"|(?<![\w.-])(?![45]\d\d(?![\w./%,:-]))\d[\d.,:/T+-]*(?:Z|%|[mµn]?s|[kKMG]i?B)?(?![\w-])"
 )

@@ -109,7 +109,7 @@ def _sentences(situation: Situation, message: int, role: str) -> list[tuple[int,
 
 def _names(sentence: str, path: str) -> bool:
     """`src/index.ts` is not `lib/index.ts`."""
-    named = (word.removeprefix("./") for word in re.findall(r"[\w./-]*\w", sentence))
+    named = (word.removeprefix("./") for word in re.findall(r"(?<![\w./-])[\w./-]*\w", sentence))
     return any(f"/{path}".endswith(f"/{word.lstrip('/')}") for word in named)
 
 

@@ -202,7 +202,7 @@ def _new_words(removed: str, added: str) -> str:
 
 def _opening(reply: str) -> str:
     """Its first whole sentences, up to any code, list or heading."""
-    prose = re.split(r"\n\s*(?:```|[-*|>#]+ |\d+\. )", f"\n{reply}")[0]
+    prose = re.split(r"\n[^\S\n]*(?:```|[-*|>#]+ |\d+\. )", f"\n{reply}")[0]
     start = " ".join(prose.split())
     if len(start) > _LONGEST_REMARK:
         start = "".join(re.findall(r"^.*[.!?](?= )", start[:_LONGEST_REMARK]))
