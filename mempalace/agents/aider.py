@@ -32,6 +32,8 @@ class Aider(Translator):
             folder = label(os.path.dirname(self.surroundings.path))
             opening = record["opening"]  # so that a copy or a move of the file changes no id
             self.begin(derived_id(self.client, words, opening), folder, clock.parse(words, True))
+            # The file's time tells only of its last session.
+            self.written_by = self.surroundings.modified if record["is_last"] else 0
         elif role == Role.NOTIFICATION:
             yield from self._output(words)
         elif role == Role.USER:
@@ -80,7 +82,8 @@ def passages(lines: Iterable[str]) -> Iterator[Record]:
             continue
         if session and session[0].startswith(HEADING):
             started = session.pop(0).removeprefix(HEADING).strip()
-            yield {"role": HEADING, "text": started, "opening": (opening := opening or started)}
+            opening = opening or started
+            yield {"role": HEADING, "text": started, "opening": opening, "is_last": line == HEADING}
         yield from _runs(session)
         session = [line]
 

@@ -37,6 +37,7 @@ _LABELS = {
     ),
 }
 _QUOTED = "quoted"
+STYLES = (*_LABELS, _QUOTED)
 # Ordinary text has these too, so they are labels only for a speaker who has no better one.
 _WEAK = {Role.USER: {"prompt", "q"}, Role.ASSISTANT: {"model", "response", "a"}}
 _SECTION_NAMES = {"user", "assistant", "ai", "bot", "model", "prompt", "response"}

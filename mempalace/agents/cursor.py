@@ -51,6 +51,7 @@ class Cursor(Translator):
             return
         found, said = blocks(member(record, "message").get("content")), []
         is_prompt = record["role"] == "user"
+        self.state["is_dated"] = False
         has_query = is_prompt and any("<user_query>" in text_of(each) for each in found)
         for block in found:
             words = text_of(block)
@@ -67,7 +68,8 @@ class Cursor(Translator):
 
     def _typed(self, words: str, has_query: bool) -> str:
         """All around a query is the editor's."""
-        self.at(_time(words.partition("<user_query>")[0]))
+        if time := _time(words.partition("<user_query>")[0]):
+            self.at(time)
         if query := re.search(_QUERY, words.rpartition("</user_query>")[0]):
             return query[1].removesuffix("\n")
         is_context = has_query and "<user_query>" not in words

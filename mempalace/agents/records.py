@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from mempalace.core import clock
-from mempalace.core.json_lines import Record, decode, label, member, split_lines
+from mempalace.core.json_lines import Record, decode, label, member, split_lines, text
 
 # Types that we know to hold nothing for a drawer.
 ARCHIVE_ONLY = frozenset(
@@ -42,6 +42,9 @@ OUTCOME = "outcome"  # on a translated result, or on an aside that names a call'
 WORKING_FOLDER = "workingFolder"  # on a translated record, if its session has left its `cwd`
 RETRACTS = "retracts"  # on an aside: the uuid or title that it was taken for before
 REVISES = "revises"  # on a record that takes the place of any earlier one with its uuid
+WRITTEN_BY = "writtenBy"  # on a record whose time is that of an earlier one: its latest possible
+PLACE = "place"  # on a text log's turn: an id of all the turns before it, and one within its file
+PAUSED_TURNS = "paused_turns"  # in a log's state: those that only its time had put in a pause
 
 
 def is_record(value: object) -> bool:
@@ -93,6 +96,11 @@ def text_of(block: Record) -> str:
     source = member(block, "source")
     text = source.get("data") if source.get("type") == "text" else block.get("text")
     return text if isinstance(text, str) else ""
+
+
+def words_of(record: Record) -> str:
+    """What a translated turn says, or what its tool printed."""
+    return "".join(text(each.get("text") or each.get("content")) for each in message_blocks(record))
 
 
 def is_summary(record: Record) -> bool:

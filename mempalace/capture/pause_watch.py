@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import glob
 import mmap
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from io import BytesIO
 
 from mempalace.agents import records, session_files
+from mempalace.agents.reading.translator import derived_id
 from mempalace.capture.paused_talk import (
     OTHER_AGENTS,
     TITLES,
     fingerprint,
     foreign_fingerprint,
     mark,
+    turn_marks,
+    with_turns,
 )
 from mempalace.core import clock, json_lines, platform
 from mempalace.core.config import Config
-from mempalace.core.errors import ConfigError, PalaceError
+from mempalace.core.errors import ConfigError, PalaceError, UnreadableError
 from mempalace.core.files import is_within
 from mempalace.core.json_lines import Record, label
+from mempalace.core.model import Client
 from mempalace.ledger.conversations import sources
 from mempalace.ledger.file.connection import open_for_reading
 
@@ -29,26 +35,52 @@ if TYPE_CHECKING:
     from typing import BinaryIO
 
 _EDGE = 1024  # bytes before an end, by which a file that only grew is told from a rewritten one
+_UNDATED = (Client.AIDER, Client.CHAT_LOG, Client.CURSOR)
+_CURSORS = "{}/.cursor/projects/*/agent-transcripts/**/*.jsonl"
+_LOG_ENDINGS = (".md", ".markdown", ".txt", ".log")
 
 
 def begin() -> Record:
-    """`roots` are the agents' folders, `folders` any others with transcripts that were saved, and
-    `files` has each file's size, time and a checksum of its end."""
-    try:
-        config = Config()
-        roots = [*config.transcript_folders, *config.also_mine]
-    except ConfigError:  # nothing may stand in the way of a pause
-        config = Config(read_file=False)
-        roots = config.transcript_folders
-    roots = [*map(platform.realpath, roots)]
-    saved = (path for path in _saved_paths(config) if not any(is_within(path, r) for r in roots))
-    folders = {os.path.dirname(path) for path in saved if os.path.isfile(path)}
-    watch: Record = {"roots": roots, "folders": sorted(folders), "files": {}}
-    for path, status in _files(watch, None):
+    """`roots` are the agents' folders, `folders` any others with transcripts that were saved,
+    `logs` are patterns for the files whose records lack times, and `files` has each file's size,
+    time and a checksum of its end."""
+    config = _config()
+    roots = [*map(platform.realpath, [*config.transcript_folders, *config.also_mine])]
+    folders, logs = (
+        set(),
+        {_CURSORS.format(glob.escape(platform.realpath(platform.expanduser("~"))))},
+    )
+    for path, is_log in _saved(config):
+        folder = os.path.dirname(path)
+        if is_log:
+            logs.add(glob.escape(path))
+            logs.update(f"{glob.escape(folder)}/*{ending}" for ending in _LOG_ENDINGS)
+        if (
+            path.endswith(".jsonl")
+            and path == session_files.transcript_of(path)
+            and not any(is_within(path, root) for root in roots)
+        ):
+            folders.add(folder)
+    watch: Record = {"roots": roots, "folders": sorted(folders), "logs": sorted(logs), "files": {}}
+    for path, status in (*_files(watch, None), *_logs(watch)):
         with suppress(OSError), open(path, "rb") as file:
             edge = _edge(file, status.st_size)
             watch["files"][path] = [status.st_size, clock.modified(status), edge]
     return watch
+
+
+def end(watch: Record, start: int) -> Record:
+    """All that was written, also to the logs that a mine first met during the pause."""
+    logs = dict(_logs(watch))
+    met = _statuses(path for path, is_log in _saved(_config()) if is_log)
+    logs |= {path: status for path, status in met if clock.modified(status) >= start}
+    return written_since(watch) | _added_to(watch, logs)
+
+
+def added_to_log(watch: Record, file: str) -> Record:
+    """For `PausedTalk`, while the pause lasts: of the one log with this id."""
+    logs = _logs(watch) if file else ()
+    return _added_to(watch, {path: status for path, status in logs if derived_id(path) == file})
 
 
 def written_since(watch: Record, home: str | None = None) -> Record:
@@ -96,14 +128,52 @@ def _is_unchanged(watch: Record, path: str, status: os.stat_result) -> bool:
     return bool(watch["files"].get(path, [])[:2] == [status.st_size, clock.modified(status)])
 
 
-def _saved_paths(config: Config) -> Iterator[str]:
+def _config() -> Config:
+    try:
+        return Config()
+    except ConfigError:  # nothing may stand in the way of a pause
+        return Config(read_file=False)
+
+
+def _saved(config: Config) -> Iterator[tuple[str, bool]]:
+    """Each file that a palace has, and whether it is a log whose records lack times."""
     palaces = json_lines.member(config.installed, "palaces").values()
     for palace in {config.palace, *map(str, palaces)}:
         with suppress(PalaceError, OSError), open_for_reading(palace) as ledger:
-            paths = sources.current_paths(ledger)
-            yield from (
-                p for p in paths if p.endswith(".jsonl") and p == session_files.transcript_of(p)
-            )
+            for path in filter(os.path.isfile, sources.current_paths(ledger)):
+                state = sources.load_cursor(ledger, path).state
+                client, _, framing = label(state.get("format")).partition(" ")
+                is_dated = json_lines.member(state, "translator").get("is_dated", True)
+                yield path, client in _UNDATED or (framing == "lines" and not is_dated)
+
+
+def _logs(watch: Record) -> Iterator[tuple[str, os.stat_result]]:
+    paths = (path for each in watch.get("logs", ()) for path in glob.iglob(each, recursive=True))
+    return _statuses(map(platform.realpath, paths))
+
+
+def _added_to(watch: Record, logs: dict[str, os.stat_result]) -> Record:
+    found: Record = {}
+    watched = []
+    for path, status in logs.items():
+        with suppress(OSError, UnreadableError):
+            if not _is_unchanged(watch, path, status):
+                found = with_turns(found, _new_turns(watch, path))
+            watched.append(mark(derived_id(path)))
+    return found | {"logs": " ".join(sorted(watched))}
+
+
+def _new_turns(watch: Record, path: str) -> list[Record]:
+    """Of a file that was rewritten, all that have no time of their own."""
+    from mempalace.agents.reading.translated import possible_turns
+
+    with open(path, "rb") as file:
+        former_end = _former_end(watch, path, file)
+        file.seek(0)
+        former = BytesIO(file.read(former_end or 0))
+        old = set[str]().union(*map(turn_marks, possible_turns(former, file, path)))
+        turns = (each for each in possible_turns(file, file, path) if not turn_marks(each) <= old)
+        return [each for each in turns if former_end is not None or records.WRITTEN_BY in each]
 
 
 def _files(watch: Record, home: str | None) -> Iterator[tuple[str, os.stat_result]]:
@@ -118,6 +188,10 @@ def _files(watch: Record, home: str | None) -> Iterator[tuple[str, os.stat_resul
             paths += (each for path in transcripts for each in _side_files(path))
     for top in tops:
         paths += _below(top, home)
+    return _statuses(paths)
+
+
+def _statuses(paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
     for path in dict.fromkeys(paths):
         with suppress(OSError):
             if os.path.isfile(path):

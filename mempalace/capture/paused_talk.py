@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterable
+from functools import cached_property
 
 from mempalace.agents import records
+from mempalace.agents.reading.translator import outline
 from mempalace.core import platform
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record, label, member, text, without
@@ -36,6 +39,14 @@ class PausedTalk:
             is_repeatable and fingerprint(record) in self._of(None) and not self._is_older(session)
         )
 
+    def has_turn(self, record: Record) -> bool:
+        """For a record of a log. The last turn of a pause may have grown since."""
+        turns, lengths = self._turns, self._found.get("lengths", ())
+        return bool(turns) and not turns.isdisjoint(turn_marks(record, lengths))
+
+    def has_watched_log(self, file: str) -> bool:
+        return bool(file) and mark(file) in text(self._found.get("logs"))
+
     def has_moment(self, time: int) -> bool:
         """A translated record keeps nothing of its line but the time, right or wrong."""
         return OTHER_AGENTS in self._sessions and mark(str(time)) in self._of(OTHER_AGENTS)
@@ -53,6 +64,10 @@ class PausedTalk:
             return True
         places = (platform.join(root, home, f"{session}.jsonl") for root in self._roots())
         return any(map(os.path.isfile, places))
+
+    @cached_property
+    def _turns(self) -> set[str]:
+        return set(text(self._found.get("turns")).split())
 
     def _roots(self) -> list[str]:
         roots = self._found.get("roots")
@@ -77,6 +92,25 @@ def fingerprint(record: Record) -> str:
         return mark(json.dumps(without(record, "sessionId"), sort_keys=True))
     except RecursionError:
         return mark("")
+
+
+def turn_marks(record: Record, lengths: Iterable[int] = ()) -> set[str]:
+    """In a text log, one outlasts edits of the other turns, and one holds in a copy of the file.
+
+    There is one more for each of the `lengths` that the turn may once have had.
+    """
+    if not isinstance(place := record.get(records.PLACE), list):
+        return {fingerprint(record)}
+    (before, own), words = place, records.words_of(record)
+    starts = (outline({"text": words[:length]}) for length in (len(words), *lengths))
+    return {mark(own), *(mark(f"{before} {start}") for start in starts)}
+
+
+def with_turns(found: Record, turns: list[Record]) -> Record:
+    """Adds one log's paused turns to what `PausedTalk` is given."""
+    marks = set(text(found.get("turns")).split()).union(*map(turn_marks, turns))
+    lengths = {*found.get("lengths", ()), *(len(records.words_of(each)) for each in turns[-1:])}
+    return found | {"turns": " ".join(sorted(marks)), "lengths": sorted(lengths)}
 
 
 def foreign_fingerprint(record: Record) -> str:

@@ -11,6 +11,7 @@ from __future__ import annotations
 import os
 from itertools import groupby
 
+from mempalace.agents.records import PAUSED_TURNS, PLACE
 from mempalace.core import clock, platform
 from mempalace.core.errors import ConfigError
 from mempalace.core.files import encode_json, read_json_object, write_atomically
@@ -33,10 +34,16 @@ class _Pause:
     def overlaps(self, first: int, last: int) -> bool:
         return self.start <= last and (self.end is None or first < self.end)
 
-    def watched(self, home: str) -> Watched:
+    def watched(self, home: str, file: str = "") -> Watched:
+        """For the records of one file, with this id, in a folder called `home`."""
         from mempalace.capture.paused_talk import PausedTalk
 
-        return self.overlaps, PausedTalk(self.written_so_far(home or None))
+        if not self.watch:
+            return self.overlaps, PausedTalk(self.written)
+        from mempalace.capture import pause_watch
+
+        written = pause_watch.written_since(self.watch, home or None)
+        return self.overlaps, PausedTalk(written | pause_watch.added_to_log(self.watch, file))
 
     def has_file(self, path: str, status: os.stat_result) -> bool:
         from mempalace.capture import pause_watch, paused_talk
@@ -44,13 +51,6 @@ class _Pause:
         if self.watch:
             return pause_watch.has_changed(self.watch, path, status)
         return paused_talk.PausedTalk(self.written).has_file(path, clock.modified(status))
-
-    def written_so_far(self, home: str | None) -> Record:
-        if not self.watch:
-            return self.written
-        from mempalace.capture import pause_watch
-
-        return pause_watch.written_since(self.watch, home)
 
     def as_json(self) -> Record:
         end = None if self.end is None else clock.to_iso(self.end)
@@ -103,9 +103,12 @@ class Pauses:
         """End the pause. False if there is none."""
         if self.paused_since is None:
             return False
+        from mempalace.capture import pause_watch
+
         for pause in self.all:
             if pause.end is None:
-                pause.written, pause.watch = pause.written_so_far(None), {}
+                if pause.watch:
+                    pause.written, pause.watch = pause_watch.end(pause.watch, pause.start), {}
                 pause.end = clock.now()
         self._write()
         return True
@@ -155,21 +158,26 @@ def paused_in_sessions(
 ) -> set[int]:
     """The same for a file of many sessions, where a pause in one says nothing about the next."""
     from mempalace.capture.pause_rules import SessionPauses, paused_among
-    from mempalace.capture.paused_talk import TITLES
+    from mempalace.capture.paused_talk import TITLES, PausedTalk, with_turns
 
-    paused, start = set[int](), 0
-    watched = [pause.watched(label(state.get("home"))) for pause in pauses.all]
+    paused, start, file = set[int](), 0, label(state.get("file"))
+    watched = [pause.watched(label(state.get("home")), file) for pause in pauses.all]
+    watched.append((lambda first, last: False, PausedTalk(member(state, PAUSED_TURNS))))
     for session, group in groupby(found, key=lambda record: label(record.get("sessionId"))):
         if session and session != state.setdefault("screen", {}).get("session"):
             state["screen"] = {"session": session, "has_spoken": True}
         run, own = [*group], state.setdefault("screen", {})
-        bearing = SessionPauses(watched, pauses.nothing_before, session, None)
+        bearing = SessionPauses(watched, pauses.nothing_before, session, None, file)
         left_out = paused_among(bearing, run, own, modified) if pauses else _none_paused(run, own)
         if pauses and own.get("was_paused"):  # an export has the latest title first
             left_out |= {n for n, record in enumerate(run) if record.get("type") in TITLES}
         paused.update(start + index for index in left_out)
         state["was_paused"] = state.get("was_paused") or own.get("was_paused")
         start += len(run)
+    if any(pause.overlaps(modified, modified) for pause in pauses.all):
+        # The next write moves the file's time out of the pause.
+        turns = [found[index] for index in sorted(paused) if PLACE in found[index]]
+        state[PAUSED_TURNS] = with_turns(member(state, PAUSED_TURNS), turns)
     return paused
 
 

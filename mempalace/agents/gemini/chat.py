@@ -29,7 +29,7 @@ from mempalace.agents.reading.translator import (
     outcome,
     result,
 )
-from mempalace.agents.records import REVISES
+from mempalace.agents.records import REVISES, WRITTEN_BY
 from mempalace.agents.session_files import find_transcripts
 from mempalace.core import clock, platform
 from mempalace.core.json_lines import Record, label, member, objects, without
@@ -152,8 +152,10 @@ class Gemini(Translator):
             yield self.aside(rest) if kind in (*_ROLES, *_NOTICES) else self.unknown(kind, message)
         for number, each in enumerate(objects(message.get("toolCalls"))):
             call_id = label(each.get("id")) or f"{uuid} {number}"
-            yield from self._call(each, call_id)
-            yield from self._results(parts_of(each.get("result")), call_id, each)
+            results = self._results(parts_of(each.get("result")), call_id, each)
+            ended = clock.parse(each.get("timestamp"))
+            for record in (*self._call(each, call_id), *results):
+                yield record | {WRITTEN_BY: ended} if ended else record
         for part in parts:
             if (each := member(part, "functionCall")) and each.get("id"):
                 yield from self._call(each, label(each["id"]))

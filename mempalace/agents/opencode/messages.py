@@ -17,6 +17,7 @@ from mempalace.agents.reading.translator import (
     outline,
     result,
 )
+from mempalace.agents.records import WRITTEN_BY
 from mempalace.core.json_lines import Record, label, member, objects, text, without
 from mempalace.core.model import CallOutcome, Client, Role
 
@@ -86,11 +87,13 @@ class Opencode(Translator):
         for part in parts:
             kind = label(part.get("type"))
             if kind == "tool":
-                yield from self._tool(part, member(part, "state"), is_open)
+                turns = self._tool(part, member(part, "state"), is_open)
+                yield from (turn | _ending(part) for turn in turns)
             elif is_open and part is parts[-1]:
                 break  # it may still be streaming
             elif kind == "text" and not part.get("synthetic"):
-                yield self._turn(self.said(role, text(part.get("text"))), without(part, "text"))
+                block = self.said(role, text(part.get("text")))
+                yield self._turn(block, without(part, "text")) | _ending(part)
             elif not is_open:
                 yield self._other(kind, part)
         if error := member(data, "error"):
@@ -121,6 +124,13 @@ def unquoted(prompt: str) -> str:
     """`opencode run` puts an argument with spaces in quotation marks, and piped input after it."""
     match = prompt.startswith('"') and re.match(rf"{_QUOTED}(?=\n|\Z)", prompt)
     return match[1].replace('\\"', '"') + prompt[match.end() :] if match else prompt
+
+
+def _ending(part: Record) -> Record:
+    """A part has its message's time, though it may have been written much later."""
+    times = member(part, "time") | member(member(part, "state"), "time")
+    ended = times.get("end") or times.get("completed")
+    return {WRITTEN_BY: ended} if isinstance(ended, int) else {}
 
 
 def _name(name: str, state: Record) -> str:

@@ -9,7 +9,7 @@ from mempalace.agents import records
 from mempalace.agents.contract import History, Stretch, load
 from mempalace.agents.reading import tailing
 from mempalace.agents.reading.json_line import parse_line
-from mempalace.agents.reading.translator import Surroundings, Translator
+from mempalace.agents.reading.translator import Surroundings, Translator, derived_id
 from mempalace.agents.session_files import first_state
 from mempalace.core import clock
 from mempalace.core.json_lines import as_line, read_line
@@ -72,6 +72,7 @@ class FollowedFile(History):
     def _translator(self, cursor: SourceCursor) -> Translator:
         if not cursor.state:
             cursor.state = first_state(self.path, self.modified) | {"format": self._format_name}
+        cursor.state["file"] = derived_id(self.path)
         self.surroundings.modified = self.modified
         return self._class(cursor.state.setdefault("translator", {}), self.surroundings)
 

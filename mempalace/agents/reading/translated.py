@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import IO
 
+from mempalace.agents.chat_log import STYLES, ChatLog
 from mempalace.agents.contract import Stretch
 from mempalace.agents.reading import formats, json_line, json_stream, tailing
 from mempalace.agents.reading.followed import LINES, FollowedFile
-from mempalace.agents.reading.translator import Surroundings, Translator
+from mempalace.agents.reading.translator import Surroundings, Translator, derived_id, outline
+from mempalace.agents.records import PAUSED_TURNS, PLACE, words_of
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, as_line
 from mempalace.core.model import Client, SourceCursor
 
 DAMAGED = "damaged"  # in a cursor's state, so that mining the file again does not pass for success
+TEXT_LOGS = (Client.AIDER, Client.CHAT_LOG)
+_JUST_BEGUN = 1 << 16  # bytes
 
 
 class TranslatedFile(FollowedFile):
@@ -35,8 +40,12 @@ class TranslatedFile(FollowedFile):
         if translator.client == Client.CHAT_LOG:
             cursor.state["translator"] = stored.state.get("translator", {})
             translator = self._translator(cursor)
+        if translator.client in (Client.CHATGPT, Client.CLAUDE_AI):
+            translator.written_by = 0  # an export's time says nothing of its talk
+        if PAUSED_TURNS in stored.state:
+            cursor.state[PAUSED_TURNS] = stored.state[PAUSED_TURNS]
         with open(self.path, "rb") as file:
-            for lines in _batches(translator.translate(self._format.values(file))):
+            for lines in _batches(records_in(file, self._format, translator)):
                 yield Stretch(cursor, cursor.offset, lines, file.tell())
         if translator.skipped.keys() & {json_stream.CUT_OFF, json_line.NOT_JSON}:
             cursor.state[DAMAGED] = True
@@ -46,6 +55,34 @@ class TranslatedFile(FollowedFile):
 
     def _values(self, file: IO[bytes]) -> Iterator[object]:
         return self._format.values(file)
+
+
+def records_in(file: IO[bytes], found: formats.Format, translator: Translator) -> Iterator[Record]:
+    """A text log has no ids, so its turns get a place by which a pause knows them again."""
+    before, repeats = "", Counter[str]()
+    for record in translator.translate(found.values(file)):
+        if translator.client in TEXT_LOGS and "message" in record:
+            key = outline({"text": words_of(record)})
+            repeats[key] += 1
+            record[PLACE] = [
+                before,
+                derived_id(translator.surroundings.path, key, str(repeats[key])),
+            ]
+            before = derived_id(before, key)
+        yield record
+
+
+def possible_turns(part: IO[bytes], whole: IO[bytes], path: str) -> Iterator[Record]:
+    """Those in a log or in its first part. In one that has just begun, any label may be meant."""
+    if found := formats.identify(whole, expects_chat=True):
+        forms = [found]
+    elif whole.seek(0, os.SEEK_END) < _JUST_BEGUN:
+        forms = [formats.Format(ChatLog, style) for style in STYLES]
+    else:
+        return
+    for form in forms:
+        translator = form.translator({}, Surroundings(path))
+        yield from (each for each in records_in(part, form, translator) if "message" in each)
 
 
 def whole_file(path: str, translator: type[Translator], framing: str) -> TranslatedFile:

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from mempalace.agents.reading.json_line import Unread
-from mempalace.agents.records import OUTCOME, TRANSLATED, WORKING_FOLDER, is_record
+from mempalace.agents.records import OUTCOME, TRANSLATED, WORKING_FOLDER, WRITTEN_BY, is_record
 from mempalace.core import clock
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record, label, text
@@ -54,6 +54,7 @@ class Translator:
         self.skipped: Counter[str] = Counter()
         self.state = state
         self.surroundings = surroundings
+        self.written_by = surroundings.modified
         if not state:
             self.begin(derived_id(surroundings.path), self.client, None)
 
@@ -107,7 +108,7 @@ class Translator:
 
     def at(self, time: int | None) -> None:
         """A record with no time has that of the one before it."""
-        self.state["time"] = time or self.state["time"]
+        self.state.update(time=time or self.state["time"], is_dated=bool(time))
 
     def move_to(self, folder: object) -> None:
         """Note where the records from here on are written. The session stays where it began."""
@@ -134,6 +135,8 @@ class Translator:
             "cwd": state["folder"],
             "message": {"content": blocks},
         }
+        if not state.get("is_dated"):
+            record[WRITTEN_BY] = self.written_by
         if state.get("branch"):
             record["gitBranch"] = state["branch"]
         if state.get("repository"):
