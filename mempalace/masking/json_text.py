@@ -38,7 +38,7 @@ def mask_json(
         typed = {turn} if GOES_ON in value else typed
         is_masked_already = turn.startswith(mask_for("private"))
         inside = {turn} if FROM_BEFORE in value and not is_masked_already else ()
-    elif not _may_hold_secret(masker, value):
+    elif not inside and not _may_hold_secret(masker, value):
         return source
     spans: list[Secret] = []
     given_name = ""
