@@ -15,7 +15,7 @@ from mempalace.agents.records import REVISES
 from mempalace.core import clock, limits
 from mempalace.core.json_lines import Record, label
 from mempalace.core.model import Client, Role
-from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON, unmatched_tags
+from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON, unmatched_tags, without_tags
 
 _PEOPLE = "user|human|you|me|prompt|q"
 _MODELS = "assistant|claude|chatgpt|gpt|ai|gemini|codex|copilot|bot|model|response|a"
@@ -264,6 +264,10 @@ def _marked(turns: list[LogTurn], ends: dict[int, int]) -> Iterator[LogTurn]:
         yield turn._replace(span_edges=edges + (GOES_ON,) * (place < end))
 
 
+def _opening_marks(texts: Iterable[str]) -> str:
+    return " ".join(str(mark(text) >> 8) for text in texts)
+
+
 def _turn_marks(turns: list[LogTurn]) -> str:
     return "".join(f"{mark(turn.text) >> 16:0{_MARK_SIZE}x}" for turn in turns)
 
@@ -282,12 +286,13 @@ class ChatLog(Translator):
             sizes = [len(each.text) for each in opening if each.role in _SPEECH]
             if sum(sizes) >= _OPENING and len(sizes) >= _OPENING_TURNS:
                 break
-        marks = " ".join(str(mark(each.text) >> 8) for each in opening if each.role in _SPEECH)
+        spoken = [each.text for each in opening if each.role in _SPEECH]
+        marks, untagged = _opening_marks(spoken), _opening_marks(map(without_tags, spoken))
         ahead = [*opening, *_bounded(rest)]
-        known = self._own_state(marks) or self._state_of_copy(marks, ahead)
-        last, grown = known.get("last"), known.get("grown", {})
+        known = self._own_state(f"{marks} {untagged}") or self._state_of_copy(marks, ahead)
+        last, grown, tagged = known.get("last"), known.get("grown", {}), known.get("tagged", {})
         yield from self._open(known["session"], opening)
-        self.state.update(opening=marks, grown=grown, turns=_turn_marks(ahead))
+        self.state.update(opening=marks, grown=grown, tagged=tagged, turns=_turn_marks(ahead))
         repeats = Counter[str]()
         for number, passage in enumerate(chain(ahead, rest)):
             self.at(passage.time)
@@ -298,6 +303,13 @@ class ChatLog(Translator):
             if last and last["at"] == number and len(passage.text) > last["length"]:
                 start = self.said(passage.role, passage.text[: last["length"]])
                 grown |= {uuid: last["uuid"]} if outline(start) == last["key"] else {}
+            # Tags that were put into a saved turn make a revision of it.
+            if (bare := without_tags(passage.text)) != passage.text:
+                former = known.get("turns", "")[number * _MARK_SIZE :][:_MARK_SIZE]
+                if uuid in tagged or former == _turn_marks([passage._replace(text=bare)]):
+                    repeats[bare_key := outline(self.said(passage.role, bare))] += 1
+                    first = derived_id(self.state["session"], bare_key, str(repeats[bare_key]))
+                    grown[uuid] = tagged[uuid] = grown.get(first, first)
             record = self.turn(grown.get(uuid, uuid), [block], passage.label or None)
             record[REVISES] = uuid in grown
             record |= dict.fromkeys(passage.span_edges, True)

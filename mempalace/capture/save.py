@@ -13,12 +13,14 @@ from collections.abc import Callable, Iterable, Iterator
 
 from mempalace.agents.archive_reader import ArchiveReader
 from mempalace.agents.contract import History, Stretch
+from mempalace.agents.records import REVISES
 from mempalace.agents.session_files import side_folder
 from mempalace.capture import exclusions
 from mempalace.capture.screen import Screen
 from mempalace.core import limits
 from mempalace.core.config import Config
 from mempalace.core.files import appearance
+from mempalace.core.json_lines import Record
 from mempalace.core.model import Found, Message, Origin, Outcome, SourceKind
 from mempalace.ledger.conversations import archive, sources, work_writer
 from mempalace.ledger.conversations.messages import MessageFiler, has_uuid, is_filed
@@ -27,6 +29,11 @@ from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file import metadata
 from mempalace.ledger.file.compression import ZLIB
 from mempalace.ledger.file.connection import Ledger
+from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mempalace.capture.private_talk import Span
 
 
 class _LongLineError(Exception):
@@ -45,6 +52,8 @@ class Batch:
         self.found = found
         self.deletions = deletions
         self.learned: list[tuple[str, str]] = []
+        self.spans: list[Span] = []
+        self.masked: list[tuple[bytes, Record]] = []  # turns that may be saved with less masked
 
 
 class Saver:
@@ -70,7 +79,7 @@ class Saver:
     ) -> None:
         self.messages = 0
         self.drawers = 0
-        self.has_late_output = False  # for which a session must be read again
+        self.needs_mine = False  # to read a session again, or to clear traces
         self.known = 0  # messages that the palace had already
         self.unknown: Counter[str] = Counter()
         self.screen = Screen(config, ledger, 0 if refills else metadata.emptied(ledger))
@@ -81,6 +90,7 @@ class Saver:
         self._wing = wing
         self._scoped = scoped
         self._may_go_on = may_go_on
+        self._spans: list[Span] = []
 
     def save(self, history: History) -> str:
         """Save what is new in a history and its side files, and give the `Outcome`."""
@@ -135,7 +145,9 @@ class Saver:
                 raise _LongLineError
             cursor, deletions = stretch.cursor, metadata.deletions(self._ledger)
             cursor.kind, reader = history.kind, ArchiveReader(cursor.state, read_spill)
-            lines = self.screen.lines(stretch.lines, stretch.start, cursor.state, history.modified)
+            lines = [
+                *self.screen.lines(stretch.lines, stretch.start, cursor.state, history.modified)
+            ]
             if history.is_rewritten:
                 data = self._read_news(lines, reader)
                 cursor.offset += len(data)
@@ -143,7 +155,14 @@ class Saver:
                 data = reader.read_lines(lines)
             chunk = archive.Chunk(stretch.start, cursor.offset, data, self.codec)
             batch = Batch(stretch, chunk, reader.found, deletions)
-            batch.learned = self.screen.learned
+            batch.learned, batch.spans = self.screen.learned, self.screen.spans
+            batch.masked = [
+                (line, record)
+                for _, line, record in lines
+                if isinstance(record, dict)
+                and any(map(record.get, (FROM_BEFORE, GOES_ON, REVISES)))
+                and b"[REDACTED:private]" in line
+            ]
             yield batch
 
     def commit(self, path: str, batch: Batch) -> bool:
@@ -156,9 +175,15 @@ class Saver:
                 return False
             if batch.chunk.stop > batch.chunk.offset:
                 archive.add(self._ledger, batch.cursor.id, batch.chunk)
+            if batch.masked:
+                from mempalace.capture.private_talk import mask_saved
+
+                mask_saved(self._ledger, batch.masked)
             self.file(batch.found, batch.cursor.id)
             if batch.cursor.state.get("is_forgotten"):
                 sources.hide_if_unused(self._ledger, path, side_folder(path))
+            if batch.spans or self._spans:
+                self._erase_private(batch)
             if batch.learned:
                 from mempalace.ledger.deletion.mentions import learn
 
@@ -183,6 +208,16 @@ class Saver:
         self.messages += filer.added
         self.known += filer.known
         self.drawers += filer.packer.added
+
+    def _erase_private(self, batch: Batch) -> None:
+        """A subagent's file is saved after the one in which the span around it closed."""
+        from mempalace.ledger.deletion.private_turns import erase_between
+
+        delegating = {each.origin.session_id for each in batch.found[0] if each.origin.agent}
+        for span in (*batch.spans, *(span for span in self._spans if span[0] in delegating)):
+            erase_between(self._ledger, *span)
+        self._spans += batch.spans
+        self.needs_mine = True
 
     def _revise(self, messages: list[Message], source: int) -> list[Message]:
         """Of a message that is written again, the last revision counts, in the first's place."""
@@ -262,7 +297,7 @@ class Saver:
                 archive.add(self._ledger, cursor.id, chunk)
                 size = len(data.decode("utf-8", "surrogateescape"))
                 name = os.path.basename(path)
-                self.has_late_output |= work_writer.spill_arrived(self._ledger, name, size)
+                self.needs_mine |= work_writer.spill_arrived(self._ledger, name, size)
 
     def _wing_for(self, origin: Origin, earlier: int) -> int:
         from mempalace.capture.wing_choice import wing_of_session  # most saves need none

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from mempalace.agents import own_output, records, session_files
 from mempalace.capture import exclusions
@@ -17,11 +17,13 @@ from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.credentials import Signs
 from mempalace.masking.json_text import mask_broken_json, mask_json
-from mempalace.masking.masker import Masker, ends_inside_private
+from mempalace.masking.masker import Masker
+from mempalace.masking.private_spans import has_tag
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.capture.forgotten import Forgotten
+    from mempalace.capture.private_talk import Span
 
 _BINARY = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF", b"PK\x03\x04", b"\x1f\x8b")
 
@@ -66,6 +68,7 @@ class Screen:
         """What was said before the time `emptied` is kept out, as if it had been paused."""
         self.masker = _masker(config, ledger)
         self.learned: list[tuple[str, str]] = []  # tombstones that follow from what it screened
+        self.spans: list[Span] = []  # the private ones that it saw close in a later turn
         self.suspects: Callable[[list[bytes]], Mapping[int, Signs]] = all_suspect
         self._config = config
         self._ledger = ledger
@@ -117,14 +120,20 @@ class Screen:
         )
         self.learned, forgotten.is_saving = forgotten.learned, self.is_saving
         excluded = self._excluded([line for line, _, _ in decoded], found, state)
+        self.spans = []
         has_only_rules = type(self.masker) is Masker  # for which the sieve is made
         suspects = (self.suspects if has_only_rules else all_suspect)([each[0] for each in decoded])
         forgotten.look_ahead(found)
         for index, (line, text, value) in enumerate(decoded):
+            is_clear = value is not None and index not in suspects
+            closes_span = not is_clear and self._closes_span(text, found[index], state)
             if index not in paused and index not in excluded:
-                is_clear = value is not None and index not in suspects
                 signs = suspects.get(index)
-                masked = (line, value) if is_clear else self._mask_line(line, text, value, signs)
+                masked = (
+                    (line, value)
+                    if is_clear
+                    else self._mask_line(line, text, value, signs, closes_span)
+                )
                 kept, record = forgotten.screen(*masked, offset)
                 if kept:
                     yield offset, kept, record
@@ -188,17 +197,30 @@ class Screen:
         self.learned += ((tombstones.SPILL, key) for key in finder.side_files)
         return excluded
 
+    def _closes_span(self, text: str, record: Record, state: Record) -> bool:
+        if not (self.masker.private and has_tag(text)):
+            return False
+        from mempalace.capture.private_talk import spans_closed_by
+
+        spans = spans_closed_by(record, state)
+        self.spans += spans
+        return bool(spans)
+
     def _mask_document(self, data: bytes) -> bytes:
         return self._mask_line(data, *json_lines.decode(data))[0]
 
     def _mask_line(
-        self, line: bytes, text: str, value: object, signs: Signs = None
+        self, line: bytes, text: str, value: object, signs: Signs = None, closes_span: bool = False
     ) -> tuple[bytes, object]:
         if value is None:
             return _encode(mask_broken_json(self.masker, text)), None
-        typed = records.TypedStrings(value) if isinstance(value, dict) else ()
+        typed, inside = set[str](), set[str]()
+        if isinstance(value, dict) and has_tag(text):
+            from mempalace.capture.private_talk import typed_and_inside
+
+            typed, inside = typed_and_inside(value, closes_span)
         masker = Masker(self.masker.secrets, self.masker.private, signs) if signs else self.masker
-        masked = mask_json(masker, text, value, typed, _inside_private(value, typed))
+        masked = mask_json(masker, text, value, typed, inside)
         if masked == text:
             return line, value
         return _encode(masked), json_lines.decode(_encode(masked))[1]
@@ -207,18 +229,6 @@ class Screen:
 def all_suspect(lines: list[bytes]) -> Mapping[int, Signs]:
     """What stands in for `sieve.suspects` where numpy would cost more than it saves."""
     return dict.fromkeys(range(len(lines)))
-
-
-def _inside_private(record: object, typed: Container[str]) -> set[str]:
-    """The blocks of a prompt that begin within a span that an earlier block opened."""
-    found = records.message_blocks(record) if isinstance(record, dict) else []
-    inside, is_open = set(), False
-    for text in map(records.text_of, found if len(found) > 1 else ()):
-        if text and not text.startswith("<system-reminder>") and text in typed:
-            if is_open:
-                inside.add(text)
-            is_open = ends_inside_private(text, is_open)
-    return inside
 
 
 def _encode(text: str) -> bytes:

@@ -57,7 +57,7 @@ def save(ledger: Ledger, config: Config, history: History, seconds: float) -> No
         if saver.save(subagent) == Outcome.UNFINISHED:
             break  # the next save or catch-up goes on
     failure_log.resolved(STEP)
-    if outcome == Outcome.UNFINISHED or ledger.was_upgraded or saver.has_late_output:
+    if outcome == Outcome.UNFINISHED or ledger.was_upgraded or saver.needs_mine:
         from mempalace.core.processes import mine_in_background
 
         mine_in_background(config, history.path)

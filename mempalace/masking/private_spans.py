@@ -34,12 +34,29 @@ def find_private(text: str, open_until: int | None, starts_inside: bool) -> Iter
 def unmatched_tags(text: str) -> tuple[int, int]:
     """How many spans of earlier texts it closes, and how many it leaves open."""
     closed = depth = 0
-    for kind, _, _ in _tags(text):
+    may_be_open = False
+    for kind, start, end in _tags(text):
         if kind == _OPENS:
             depth += 1
-        elif kind == _CLOSES:
-            closed, depth = closed + (not depth), max(0, depth - 1)
+        elif kind == _MAY_OPEN:
+            may_be_open = True
+        elif depth:
+            depth -= 1
+        elif may_be_open:
+            may_be_open = False
+        elif not text[start - 1 : start] == text[end : end + 1] == "`":
+            closed += 1
     return closed, depth
+
+
+def has_tag(source: str) -> bool:
+    """For a line of JSON, in which the bracket may be escaped."""
+    lower = source.lower()
+    return "private>" in lower or "private\\u003e" in lower
+
+
+def without_tags(text: str) -> str:
+    return re.sub(r"(?im)^</?private>\n|</?private>", "", text).strip() if has_tag(text) else text
 
 
 def _tags(text: str) -> Iterator[tuple[int, int, int]]:

@@ -292,3 +292,14 @@ def test_a_saving_hook_imports_nothing_slow_and_no_other_agent(installed):
     assert not ours & {"click", "numpy", "logging", "dataclasses", "typing", "subprocess"}
     others = {f"mempalace.agents.{name}.agent" for name in registry.LIVE if name != installed.agent}
     assert not ours & others
+
+
+def test_a_private_span_may_close_in_a_later_prompt(writer, palace):
+    recording = writer().exchange("Before. <private>About the zeppelin.", "The zeppelin flies.")
+    recording.run("ls zeppelin", "zeppelin", 0)
+    palace.mine(embed=False)
+    recording.exchange("The zeppelin.</private> After.", "Two.")
+    palace.mine(embed=False)
+    masked = ["Before. [REDACTED:private]", "[REDACTED:private] After.", "Two."]
+    assert said(palace, recording) == masked
+    assert b"zeppelin" not in every_byte(palace)
