@@ -34,8 +34,10 @@ _NO_REASON = ("The user wants to clarify", "The user has indicated")  # the clie
 _STOCK_REFUSAL = (
     r"(?i)(?:the )?user (?:doesn't|denied|rejected|declined|refused)|(?:permission )?denied"
 )
-_ANSWER = r'(?s)"="(.*?)"(?=, "[^"]*"="|\. You can|\.?\s*\Z| (?:user notes|selected preview):)'
-_SPILL = r"saved to: [^\n]*?([^/\\\n]+)[/\\]tool-results[/\\]([^/\\\s]+)"
+_ANSWER = (
+    r'(?s)"="(?:(.*?)"(?=, "[^"]*"="|\. You can|\.?\s*\Z| (?:user notes|selected preview):)|.*)'
+)
+_SPILL = r"saved to: (?:[^\n]*?[/\\])?([^/\\\n]+)[/\\]tool-results[/\\]([^/\\\s]+)"
 
 
 def classify(text: str) -> tuple[str, str] | None:
@@ -98,7 +100,8 @@ def refusal(text: str, details: Record) -> tuple[str, list[str]]:
 
 def answers(text: str, details: Record) -> tuple[str, list[str]]:
     """The same for the result of a question. The questions themselves are in the call."""
-    given = [*member(details, "answers").values()] or re.findall(_ANSWER, text)
+    quoted = (found[1] for found in re.finditer(_ANSWER, text) if found[1] is not None)
+    given = [*member(details, "answers").values()] or [*quoted]
     notes = (each.get("notes") for each in objects([*member(details, "annotations").values()]))
     listed = (", ".join(map(str, each)) if isinstance(each, list) else each for each in given)
     words = [each for each in (*listed, *notes) if isinstance(each, str)]
@@ -118,7 +121,7 @@ def is_programs_prompt(text: str, entrypoint: str, folder: str) -> bool:
         is_hidden,
         any(name.startswith("observer") for name in names),
         text.startswith(("You are a", "You are the", "You observe", "Your task", "Your job")),
-        bool(re.search(r"(?m)^\s*<(\w{4,40})>(?s:.{0,100000}?)</\1>", text)),
+        bool(re.search(r"(?m)^[^\S\n]*<(\w{4,40})>(?s:.{0,100000}?)</\1>", text)),
     )
     return sum(signs) >= 2 and (is_hidden or entrypoint != "sdk-cli")
 

@@ -20,7 +20,7 @@ _NO_BRANCH = ("", "HEAD", "detached HEAD")
 _FINISHED = ("completed", "cancelled")
 # Even one that failed may have taken the edits along: a hook can fail after the commit is made.
 _MAY_TAKE_EDITS = (
-    r"\bgit\b(?:(?! git )[^\n;&|])* "
+    r"\bgit\b(?:(?!\bgit\b)[^\n;&|])* "
     r"(?:commit|stash|restore|reset --hard|checkout (?:\S+ )?(?:-- |\.))"
     r"|\b(?:jj|hg|sl|gt) (?:commit|new|describe|create|modify)\b"
 )
