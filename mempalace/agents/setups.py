@@ -26,9 +26,15 @@ def folders(config: Config, agent: str) -> list[str]:
 
 
 def is_for_this_palace(config: Config, agent: str) -> bool:
+    return bool(entry(config, agent)) and any(_saves_here(config, agent).values())
+
+
+def _saves_here(config: Config, agent: str) -> dict[str, bool]:
+    """For each scope. Hooks that name no palace use a project's own, where it has one."""
     if palace := text(entry(config, agent).get("palace")):
-        return config.is_palace(palace)
-    return bool(entry(config, agent)) and config.is_everyday_palace
+        return {EVERY_PROJECT: config.is_palace(palace)}
+    projects = {scope: config.is_palace(path) for scope, path in config.scope_palaces.items()}
+    return projects | {EVERY_PROJECT: config.is_everyday_palace}
 
 
 def coverage(config: Config, agent: str) -> Config:
@@ -39,7 +45,8 @@ def coverage(config: Config, agent: str) -> Config:
     if noted.get("since") and since is None:
         raise ConfigError(f'"since" in {config.file} must be an ISO time; fix it and try again.')
     own = copy.copy(config)
-    own.scopes, own.other_scopes = {EVERY_PROJECT: since or 0}, {}
-    if config.is_installed_palace and not is_for_this_palace(config, agent):
-        own.scopes, own.other_scopes = {}, own.scopes
+    own.scopes, own.other_scopes = {}, {}
+    for scope, is_here in _saves_here(config, agent).items():
+        scopes = own.scopes if is_here or not config.is_installed_palace else own.other_scopes
+        scopes[scope] = since or 0
     return own

@@ -83,6 +83,8 @@ class Config:
 
         self.project_folder = env.get("CLAUDE_PROJECT_DIR", "")
         self.installed: dict[str, Any] = self._get("install", {})
+        palaces: dict[str, Any] = self._get("palaces", {}, self.installed)
+        self.scope_palaces = {key: str(path) for key, path in palaces.items()}
         self._spelled = os.fspath(palace) if palace else ""
         chosen = self._spelled or env.get("MEMPALACE_PALACE_PATH")
         self.palace = _absolute(chosen) if chosen else self.usual_palace(scope)
@@ -139,7 +141,7 @@ class Config:
 
     def recorded_palace(self, scope: str = "") -> str | None:
         """The one that `install` was given for a folder's project, or else for all projects."""
-        palaces, scopes = self._scope_palaces(), self._cut_offs("scopes")
+        palaces, scopes = self.scope_palaces, self._cut_offs("scopes")
         if scope != EVERY_PROJECT and palaces.keys() - {EVERY_PROJECT}:
             from mempalace.core.projects import closest_scope  # few projects have their own
 
@@ -155,7 +157,7 @@ class Config:
     @property
     def installed_palaces(self) -> list[str]:
         """Each that hooks may save into."""
-        recorded = filter(None, [*self._scope_palaces().values(), *self._agent_palaces()])
+        recorded = filter(None, [*self.scope_palaces.values(), *self._agent_palaces()])
         return [self.usual_palace(EVERY_PROJECT), *recorded]
 
     @property
@@ -234,12 +236,12 @@ class Config:
         """Each project that `install` covered, and the time before which sessions are left out.
 
         Mines that are given no path keep to the first, unless both are empty. The others were
-        uninstalled or go to another palace; if a wider scope covers one, its time still holds.
+        uninstalled, and keep their time if a wider scope covers them, or go to another palace.
         A palace that was never installed has the limits of them all.
         """
         own = scopes = self._cut_offs("scopes")
         if self.is_installed_palace:
-            palaces, usual = self._scope_palaces(), self.usual_palace(EVERY_PROJECT)
+            palaces, usual = self.scope_palaces, self.usual_palace(EVERY_PROJECT)
             own = {key: scopes[key] for key in scopes if self.is_palace(palaces.get(key, usual))}
         others = self._cut_offs("uninstalled") | scopes
         return own, {scope: since for scope, since in others.items() if scope not in own}
@@ -249,10 +251,6 @@ class Config:
         if any(since is not None and clock.parse(since) is None for since in times.values()):
             raise self._wrong(key, "an object that maps folders to an ISO time or null")
         return {folder: clock.parse(since) or 0 for folder, since in times.items()}
-
-    def _scope_palaces(self) -> dict[str, str]:
-        palaces: dict[str, Any] = self._get("palaces", {}, self.installed)
-        return {scope: str(palace) for scope, palace in palaces.items()}
 
     def _agent_palaces(self) -> list[str]:
         """With "" for an agent that was given none."""

@@ -106,9 +106,11 @@ def installation(
     else:
         since = _agents_cut_off(config, agent, backfill)
         record = _with_agent(config, agent, since)
-    earlier = member(record, _VARIABLES)
-    record[_VARIABLES] = {each: earlier[each] for each in earlier if not config.is_palace(each)}
-    _enter(record, _VARIABLES, config.palace, config.variables_to_record())
+    earlier = record.pop(_VARIABLES, None) or {}
+    variables = {palace: earlier[palace] for palace in earlier if not config.is_palace(palace)}
+    for palace, values in (variables | {config.palace: config.variables_to_record()}).items():
+        if values:
+            _enter(record, _VARIABLES, palace, values)
     jobs = None
     if with_cron or record.get("cron"):
         jobs = schedule.adding(config, _palaces(config.installed) - _palaces(record))

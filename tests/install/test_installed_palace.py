@@ -102,6 +102,18 @@ def test_no_mine_copies_what_goes_to_another_palace(home, new_session):
     assert [each.client for each in Palace("work").sessions()] == ["codex"]
 
 
+def test_a_project_with_its_own_palace_stays_out_of_the_wider_one(home, new_session):
+    (shop := home / "shop").mkdir()
+    inside = {new_session(shop).exchanges(1).session, Codex(str(shop)).exchange("Hi").session}
+    outside = {new_session().exchanges(1).session, Codex().exchange("Hello").session}
+    run("install", "--project", "shop", "--palace", "own")
+    run("install", "--agent", "claude-code", "--agent", "codex", cwd=shop)
+    for folder in (home, shop):
+        run("mine", "--scheduled", cwd=folder)
+    assert {each.session_id for each in Palace("own").sessions()} == inside
+    assert {each.session_id for each in Palace().sessions()} == outside
+
+
 @each_agent
 def test_doctor_fails_when_hooks_use_another_palace(writer, home):
     install(writer.agent, "vault")
