@@ -99,6 +99,8 @@ def _covered_since(folder: str, config: Config) -> int | None:
     if since is None or not config.other_scopes:
         return since
     closest = closest_scope(folder, config, config.scopes | config.other_scopes)
+    if closest in config.other_scopes and closest in config.scope_palaces:
+        return None  # it has a palace of its own
     return max(since, config.other_scopes.get(closest, 0))
 
 
