@@ -14,7 +14,7 @@ from mempalace.ledger.deletion import mentions, rewriting, tombstones
 from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import Ledger, open_for_writing, require_palace
 from mempalace.maintenance.purging import purge
-from mempalace.masking import known
+from mempalace.masking.known import NamingMasker
 from mempalace.masking.masker import Masker
 
 _SHORTEST, _LONGEST = 6, 10_000
@@ -34,12 +34,9 @@ def remask(config: Config, secret: str | None, dry_run: bool) -> Masking:
         screen = Screen(config, ledger)
         if secret is not None:
             _require_maskable(ledger, secret)
-            is_known = bool(_known(ledger).find(secret))
-            screen.masker = known.KnowingMasker(False, False, keys := known.keys_for(secret))
-            if not (dry_run or is_known):
-                with ledger.writing():
-                    tombstones.add(ledger, tombstones.SECRET, keys)
-                    metadata.count_deletion(ledger)  # so that a save under way looks again
+            screen.masker = NamingMasker(secret, tombstones.keys_of(ledger, tombstones.SECRET))
+        if not dry_run:
+            _remember(ledger, screen.masker)
         messages = _mask_messages(ledger, screen.masker, dry_run)
         with ledger.snapshot() if dry_run else ledger.writing():
             fields = [*rewriting.changed_fields(ledger, screen.masker.mask)]
@@ -48,13 +45,17 @@ def remask(config: Config, secret: str | None, dry_run: bool) -> Masking:
         chunks = _mask_archive(ledger, screen, dry_run)
         if dry_run:
             return Masking(messages, len(fields), chunks)
+        _remember(ledger, screen.masker)  # which has learned what stood before the secret
         with ledger.writing():
             mentions.request_purge(ledger, ())
         return Masking(messages, len(fields), chunks, purge(ledger, config))
 
 
-def _known(ledger: Ledger) -> Masker:
-    return known.KnowingMasker(False, False, tombstones.keys_of(ledger, tombstones.SECRET))
+def _remember(ledger: Ledger, masker: Masker) -> None:
+    if isinstance(masker, NamingMasker):
+        with ledger.writing():
+            tombstones.add(ledger, tombstones.SECRET, masker.keys)
+            metadata.count_deletion(ledger)  # so that a save under way looks again
 
 
 def _require_maskable(ledger: Ledger, secret: str) -> None:

@@ -19,6 +19,8 @@ _BLOB_FIELDS = ("data", "base64", "signature")
 # In `{"name": "DB_PASSWORD", "value": …}` one field gives the name of another.
 _NAMING_FIELDS = ("name", "key", "Name", "Key", "ParameterKey")
 _NAMED_FIELDS = ("value", "Value", "ParameterValue")
+# Besides those that end in `Id`, `_id` or `Uuid`, these give a record its place.
+_PLACING_FIELDS = ("id", "uuid", "cwd", "timestamp", "gitBranch")
 
 
 def mask_json(
@@ -169,6 +171,8 @@ def _spans_in_run(
         return
     if masker.secrets and is_secret_field(field, text):
         spans = [(0, len(text), "secret")]
+    elif field in _PLACING_FIELDS or field.endswith(("Id", "ID", "_id", "Uuid", "UUID", "_uuid")):
+        spans = masker.find_whole(text)
     else:
         spans = masker.find(text, text in typed, text in inside)
     offset, first = 0, 0

@@ -62,9 +62,18 @@ class Masker:
         )
         if self.secrets:
             spans += _find_secrets(text, self._signs)
-            if text.endswith(CLIP_MARKS):
-                spans += _find_cut_secret(text)
+            if cut := cut_of(text):
+                spans += _find_cut_secret(text, cut)
         return merge(spans)
+
+    def find_whole(self, text: str) -> list[Secret]:
+        """For an id or a folder, which may equal a part of a secret and be no clipped copy."""
+        return self.find(text)
+
+
+def cut_of(text: str) -> int:
+    """Where the client cut a copy short, or 0 if it did not."""
+    return next((len(text) - len(mark) for mark in CLIP_MARKS if text.endswith(mark)), 0)
 
 
 def is_secret_field(name: str, value: str) -> bool:
@@ -145,9 +154,8 @@ def _find_secrets(text: str, signs: Signs = None) -> list[Secret]:
     return found
 
 
-def _find_cut_secret(text: str) -> Iterator[Secret]:
+def _find_cut_secret(text: str, cut: int) -> Iterator[Secret]:
     """Finish the cut word with filler, and see whether a rule then takes it for a secret."""
-    cut = len(text) - next(len(mark) for mark in CLIP_MARKS if text.endswith(mark))
     for completion in _COMPLETIONS:
         whole = text[:cut] + completion
         for start, end, name in _find_secrets(whole):

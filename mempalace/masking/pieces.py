@@ -1,0 +1,56 @@
+"""Finds what clipping has left of a string, and tells that from text which resembles a part."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from mempalace.masking.randomness import looks_random
+
+# How long a piece must be, by the evidence that it was cut from the string.
+BESIDE_ELLIPSIS, _IN_MID_WORD, _RANDOM, _AT_LINE_END = 8, 12, 12, 24
+_ELLIPSIS = r"\s{0,2}[\[\]()<>]?(?:…|\.\.\.|truncated|detacnurt)"  # read in either direction
+_SEED, _MOST_SEEDS = 6, 64
+_AROUND = 16
+
+
+def find_pieces(text: str, secret: str) -> Iterator[tuple[int, int]]:
+    for at in _seeds(secret):
+        seed = secret[at : at + _SEED]
+        position = text.find(seed)
+        while position >= 0:
+            shift, first, last = position - at, at, at + len(seed)
+            while first > 0 and shift + first > 0 and text[shift + first - 1] == secret[first - 1]:
+                first -= 1
+            while last < len(secret) and text.startswith(secret[last], shift + last):
+                last += 1
+            start, end = shift + first, shift + last
+            before, after = text[max(0, start - _AROUND) : start], text[end : end + _AROUND]
+            piece = secret[first:last]
+            if _is_random(piece) or (
+                _ends_as_cut(piece, secret[last:], after)
+                and _ends_as_cut(piece[::-1], secret[:first][::-1], before[::-1])
+            ):
+                yield start, end
+            position = text.find(seed, end)
+
+
+def _seeds(secret: str) -> set[int]:
+    """Where some short stretches begin, one of which is in any piece that is long enough."""
+    last = max(0, len(secret) - _SEED)
+    return {*range(0, last, max(_SEED, last // _MOST_SEEDS)), last}
+
+
+def _is_random(piece: str) -> bool:
+    return any(looks_random(part, _RANDOM) for part in (piece, piece[:16], piece[-16:]))
+
+
+def _ends_as_cut(piece: str, missing: str, following: str) -> bool:
+    """`missing` follows the piece in the secret, and `following` follows it in the text."""
+    if not missing:
+        return True
+    if re.match(_ELLIPSIS, following):
+        return len(piece) >= BESIDE_ELLIPSIS or len(piece) > 2 * len(missing)
+    if (piece[-1] + missing[0]).isalnum() and not following[:1].isalnum():
+        return len(piece) >= _IN_MID_WORD
+    return following[:1] in "\r\n" and len(piece) >= _AT_LINE_END
