@@ -201,6 +201,7 @@ class Forgotten:
         is_ours = self._own.is_in(line, record)
         if is_ours and (self._quotes_loss(line, record) or self._may_quote_unseen(line, record)):
             self._learn(tombstones.SPILL, spill_keys(record))
+            self._learn(tombstones.QUOTE, [label(record.get("uuid"))])  # exports omit drawers' ids
             if records.is_copy(record):
                 return b"", None
             return _written(emptied_record(record, self._own.calls))

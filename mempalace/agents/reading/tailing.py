@@ -69,6 +69,11 @@ def _read_lines(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) ->
     return lines
 
 
+def checksums(file: BinaryIO, offset: int) -> tuple[int, int]:
+    """The `checksum` and `edges` of a cursor at this offset."""
+    return _checksum(file, offset), _edges(file, offset)
+
+
 def _edges(file: BinaryIO, offset: int) -> int:
     length = min(offset, _EDGE)
     head, tail = (platform.read_at(file.fileno(), length, start) for start in (0, offset - length))
