@@ -266,7 +266,8 @@ class Forgotten:
         return any(map(self._filed_a_note, (record, member(record, "call"))))
 
     def _quotes_loss(self, line: bytes, record: Record) -> bool:
-        if any(self._has(tombstones.QUOTE, key) for key in own_output.output_keys(line, record)):
+        keys = (label(record.get("uuid")), *own_output.output_keys(line, record))
+        if any(self._has(tombstones.QUOTE, key) for key in keys):
             return True
         text, kinds = own_output.printed(record), (tombstones.DRAWER, tombstones.MESSAGE)
         return (

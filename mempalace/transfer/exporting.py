@@ -5,18 +5,20 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 from mempalace.agents import records, session_files
+from mempalace.capture.screen import Screen
 from mempalace.core import clock, encoding, json_lines
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record
-from mempalace.core.model import Title
+from mempalace.core.model import SourceKind, Title, source_kind
 from mempalace.ledger.conversations import archive
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.search import selection
 from mempalace.ledger.search.selection import Filters
-from mempalace.ledger.sharing import outbound
-from mempalace.masking.masker import Masker
+from mempalace.ledger.sharing import aliases, outbound
+from mempalace.masking.masker import Masker, is_masked
 from mempalace.transfer.export_scope import Scope
 from mempalace.transfer.records import END, FORMAT, HEADER, spelled
 
@@ -25,7 +27,19 @@ def export(
     ledger: Ledger, config: Config, filters: Filters, with_archive: bool, scope: Scope
 ) -> Iterator[Record]:
     """Within the caller's snapshot. Each record comes after those that it names."""
-    where = selection.where(ledger, filters)
+    public = aliases.for_export(ledger)
+    return map(public.applied, _records(ledger, config, filters, with_archive, scope, public))
+
+
+def _records(
+    ledger: Ledger,
+    config: Config,
+    filters: Filters,
+    with_archive: bool,
+    scope: Scope,
+    public: aliases.Aliases,
+) -> Iterator[Record]:
+    where, screen = selection.where(ledger, filters), Screen(config, ledger)
     sessions = outbound.chosen_sessions(ledger, filters, where)
     yield {
         "type": HEADER,
@@ -33,13 +47,15 @@ def export(
         "exported": clock.to_iso(clock.now()),
         "filters": scope,
     }
-    yield from outbound.tombstones(ledger)
+    yield from outbound.deletions(ledger, filters, where)
     yield from outbound.wings(ledger, where)
     if not where:
-        yield from _identity(config)
+        yield from _identity(config, screen.masker)
         yield from outbound.loose_titles(ledger)
     yield from outbound.origins(ledger, where)
-    yield from _sources(ledger, sessions, bool(where), with_archive)
+    sealed = partial(_without_traces, ledger, public, screen.drops_copies, set())
+    for record in _sources(ledger, sessions, bool(where), with_archive):
+        yield sealed(record) if "edges" in record else record
     for session, is_whole in sessions.items():
         about = outbound.session(ledger, session)
         # A title that nobody chose repeats the first prompt, which may not have passed.
@@ -55,9 +71,8 @@ def export(
     yield {"type": END}
 
 
-def _identity(config: Config) -> Iterator[Record]:
+def _identity(config: Config, masker: Masker) -> Iterator[Record]:
     with suppress(FileNotFoundError), open(config.identity_file, "rb") as file:
-        masker = Masker.configured(config)
         yield {
             "type": "identity",
             "text": masker.mask(encoding.as_text(file.read()), typed=True),
@@ -84,11 +99,36 @@ def _sources(
             version = zlib.crc32(" ".join(sorted(names)).encode())
             state = {key: source["state"][key] for key in source["state"].keys() & {"format"}}
             source |= {"replaced": True, "checksum": version, "state": {"session": "", **state}}
+            del source["edges"]
         yield source
         for offset, stop, data in archive.chunks(ledger, source["id"]):
             kept = data if is_complete else _lines_of(data, names)
             place = {"source": source["id"], "offset": offset, "stop": stop}
             yield {"type": "archive", **place, **spelled(kept)}
+
+
+def _without_traces(
+    ledger: Ledger, public: aliases.Aliases, has_losses: bool, masked: set[str], source: Record
+) -> Record:
+    """A cursor has checksums of the file as it was written, which would confirm a guess at what
+    the archive lacks. `masked` gathers paths, since a state outlasts a version of its file."""
+    checksum = 0
+    for data in archive.content(ledger, source["id"]):
+        text = public.applied(data.decode("latin-1"))
+        checksum = zlib.crc32(text.encode("latin-1"), checksum)
+        if is_masked(text):
+            masked.add(source["path"])
+    if source_kind(source["state"]) == SourceKind.TRANSLATED:
+        is_whole = not has_losses and source["path"] not in masked
+    else:
+        is_whole = checksum == source["checksum"] and source["edges"]
+    if is_whole:
+        return source
+    return source | {
+        "checksum": checksum,
+        "edges": 0,
+        "state": outbound.plain_state(source["state"]),
+    }
 
 
 def _lines_of(data: bytes, sessions: set[str]) -> bytes:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+import os
+from contextlib import suppress
 
 from mempalace.agents import session_files
+from mempalace.agents.reading import tailing
 from mempalace.agents.reading.json_line import parse_line
 from mempalace.core.json_lines import Record
 from mempalace.core.model import SourceKind, source_kind
@@ -69,9 +72,26 @@ class Sources:
 
     def finish(self) -> None:
         """Every record has arrived."""
+        found = [(row, self._as_here(row, source), rest) for row, source, rest in self._resumable]
         with self._ledger.writing():
-            for resumable in self._resumable:
+            for resumable in found:
                 inbound.resume_from(self._ledger, *resumable)
+
+    def _as_here(self, row: int, source: inbound.ImportedSource) -> inbound.ImportedSource:
+        """A transcript that came without its checksums gets those of the file here, if that has
+        the last prompt in the same place. Any other is read again from its start."""
+        if source.edges or source_kind(json.loads(source.state)) != SourceKind.TRANSCRIPT:
+            return source
+        offset, uuid = inbound.last_prompt(self._ledger, row)
+        if uuid and offset < source.offset and os.path.isfile(source.path):
+            with suppress(OSError), open(source.path, "rb") as file:
+                file.seek(offset)
+                has_message = uuid.encode() in file.readline(source.offset - offset)
+                file.seek(source.offset - 1)
+                if has_message and file.read(1) == b"\n":
+                    checksum, edges = tailing.checksums(file, source.offset)
+                    return source._replace(checksum=checksum, edges=edges)
+        return source
 
     def _take_pulled_chunk(self, record: Fields, author: origins.Author) -> bool:
         incoming, path = self._incoming, record.text("path")

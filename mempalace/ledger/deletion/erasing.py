@@ -142,6 +142,8 @@ def _add_tombstones(ledger: Ledger, messages: Collection[int], sessions: Iterabl
         found[tombstones.MESSAGE].append(tombstones.moment_key(time, message_text(ledger, message)))
     for kind, keys in found.items():
         tombstones.add(ledger, kind, keys)
+        if kind in tombstones.EXPORTED:
+            tombstones.note_wings(ledger, keys, messages)
     mentions.request_purge(ledger, (key for keys in found.values() for key in keys))
 
 

@@ -11,7 +11,7 @@ from mempalace.ledger.conversations.texts import message_text, quotations_of, se
 from mempalace.ledger.deletion import tombstones, unpacking
 from mempalace.ledger.file.connection import Ledger, raw
 from mempalace.ledger.knowledge import digests, notes, wing_commands
-from mempalace.ledger.sharing import shares
+from mempalace.ledger.sharing import aliases, shares
 
 Change = Callable[[str], str]
 
@@ -56,7 +56,7 @@ def rewrite_message(
 ) -> None:
     """A patch is packed against its call's text, so the two change together."""
     old = message_text(ledger, message)
-    with unpacking.reindexed(ledger, [*pieces]):
+    with unpacking.reindexed(ledger, [*pieces]) as redone:
         for drawer, piece in pieces.items():
             _put_piece(ledger, message, drawer, piece)
     text = "".join(pieces.values())
@@ -71,8 +71,8 @@ def rewrite_message(
     statements.follow(ledger, message, text)
     digests.drop_of(ledger, [message])
     wing_commands.clear(ledger)
-    (uuid,) = ledger.execute("SELECT uuid FROM messages WHERE id = ?", (message,)).fetchone()
-    shares.queue_if_sharing(ledger, shares.REWRITTEN, uuid)
+    aliases.add(ledger, message)
+    shares.queue_rewritten(ledger, redone)
     shares.queue_results_of(ledger, [message])
 
 
@@ -109,8 +109,8 @@ def is_part_of_an_id(ledger: Ledger, text: str) -> bool:
 
 
 def _put_piece(ledger: Ledger, message: int, drawer: int, piece: str) -> None:
-    name, kind, text, typed, start, stop = ledger.execute(
-        """SELECT d.name, d.kind, t.text, d.prompt_length, s.start, s.stop FROM spans s
+    kind, text, typed, start, stop = ledger.execute(
+        """SELECT d.kind, t.text, d.prompt_length, s.start, s.stop FROM spans s
            JOIN drawers d ON d.id = s.drawer JOIN drawer_texts t ON t.id = d.id
            WHERE s.message = ? AND s.drawer = ?""",
         (message, drawer),
@@ -123,4 +123,3 @@ def _put_piece(ledger: Ledger, message: int, drawer: int, piece: str) -> None:
     )
     typed += growth * (typed >= stop)
     drawer_packer.write_text(ledger, drawer, kind, text[:start] + piece + text[stop:], typed)
-    shares.queue_if_sharing(ledger, shares.DRAWER, name)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from mempalace.core.hashing import digest
-from mempalace.ledger.file.connection import Ledger, raw
+from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
 
 MESSAGE = "message"  # a uuid, or the `moment_key` of a message whose record has none
 DRAWER = "drawer"  # an id, by which our own output about it is recognised
@@ -13,12 +13,17 @@ SESSION = "session"  # forgotten whole, whatever it says later
 PARTLY_FORGOTTEN = "scarred"  # a session that lost some of its messages
 CALL = "call"  # the id of one that lost its input or its result, which other records repeat
 COPY = "copy"  # the uuid of a message that stays, with the lines masked that repeated another
-QUOTE = "quote"  # the id of a call of ours whose output had the text, but no id of it
+QUOTE = "quote"  # the id of a call of ours, or the uuid of a record, whose output had the text
 SPILL = "spill"  # a side file, as SESSION/NAME; format 1 gave only the name
 PHRASE = "phrase"  # the digest of some words of a drawer from MemPalace 3.x
 TUNNEL = "tunnel"  # the digest of its ends and its time
 SECRET = "secret"  # what masking/known.py needs to find a string again
 TEXT = "text"  # the digest of a note, by which the call that filed it is recognised
+MASKED = "masked"  # the id of a drawer whose first message was masked after it was saved
+WING = "wing"  # "KEY ROW": the wing in which the key of another tombstone was deleted
+
+# Only these leave the machine. A key of any other kind would confirm a guess at deleted text.
+EXPORTED = (MESSAGE, SESSION, PARTLY_FORGOTTEN, CALL, COPY, QUOTE, SPILL, TUNNEL)
 
 SHORTEST_PREFIX = 8  # of a session's id, as listings print it
 
@@ -26,6 +31,13 @@ SHORTEST_PREFIX = 8  # of a session's id, as listings print it
 def add(ledger: Ledger, kind: str, keys: Iterable[str], is_imported: bool = False) -> None:
     query = "INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)"
     ledger.executemany(query, ((kind, key, is_imported) for key in keys))
+
+
+def note_wings(ledger: Ledger, keys: Collection[str], messages: Iterable[int]) -> None:
+    """Before the messages are erased, so that another wing's export can leave these keys out."""
+    query = f"SELECT DISTINCT wing FROM spans JOIN drawers ON id = drawer WHERE message {IN_LIST}"
+    for (wing,) in ledger.execute(query, (id_list(messages),)).fetchall():
+        add(ledger, WING, (f"{key} {wing}" for key in keys))
 
 
 def is_ours(ledger: Ledger, kind: str, key: str) -> bool:
@@ -54,6 +66,12 @@ def text_key(text: str) -> str:
 
 def moment_key(time: int, text: str) -> str:
     return text_key(f"{time} {text}")
+
+
+def is_moment(ledger: Ledger, kind: str, key: str) -> bool:
+    is_digest = len(key) == 32 and not key.strip("0123456789abcdef")
+    query = "SELECT 1 FROM messages WHERE uuid = ?"
+    return kind == MESSAGE and is_digest and not ledger.number(query, key)
 
 
 def keys_of(ledger: Ledger, kind: str) -> list[str]:

@@ -82,15 +82,20 @@ def place_drawer(ledger: Ledger, name: str, place: DrawerPlace) -> None:
 
 
 def source_row(ledger: Ledger, source: ImportedSource) -> int:
-    """The row with this version of a file. A new one counts as replaced until `resume_from`."""
+    """The row with this version of a file. A new one counts as replaced until `resume_from`.
+
+    A source with no `edges` has the checksum of its archive, which says nothing of a file here.
+    """
     path, version = raw(source.path), f"imported {source.offset} {source.checksum}"
     return ledger.number(
         f"""SELECT id FROM sources WHERE path = {_TEXT}
-            AND (inode = ? OR offset = ? AND checksum = ?)""",
+            AND (inode = ? OR offset = ?
+                 AND (checksum = ? OR ? AND inode NOT LIKE 'imported %'))""",
         path,
         version,
         source.offset,
         source.checksum,
+        not source.edges,
     ) or ledger.insert(
         f"""INSERT INTO sources (path, replaced, inode, state, has_known_gaps, kind)
             VALUES ({_TEXT}, 1, ?, ?, ?, ?)""",
@@ -114,6 +119,13 @@ def extend_archive(ledger: Ledger, source: int, chunk: archive.Chunk) -> bool:
         archive.drop_overlapping(ledger, source, chunk)
         archive.add(ledger, source, chunk)
     return bool(is_new)
+
+
+def last_prompt(ledger: Ledger, source: int) -> tuple[int, str]:
+    """Its offset in the file, and its uuid."""
+    query = """SELECT e.offset, m.uuid FROM entries e JOIN messages m ON m.id = e.message
+               WHERE e.source = ? AND e.is_prompt ORDER BY e.offset DESC LIMIT 1"""
+    return ledger.execute(query, (source,)).fetchone() or (0, "")
 
 
 def resume_from(ledger: Ledger, row: int, source: ImportedSource, unknown: dict[str, int]) -> None:

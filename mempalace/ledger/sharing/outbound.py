@@ -12,6 +12,7 @@ from mempalace.core.model import Role
 from mempalace.ledger.conversations import lookup
 from mempalace.ledger.conversations.texts import message_text, parsed_quotations
 from mempalace.ledger.conversations.work_writer import stored_patch
+from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
 from mempalace.ledger.search.conditions import Where
 from mempalace.ledger.search.selection import Filters
@@ -22,6 +23,9 @@ _FLAGS = (
     "replaced", "has_known_gaps", "is_foreign", "has_result", "is_chosen", "is_headless",
     "is_pinned",
 )  # fmt: skip
+# The lists in a reader's state that hold ids. Others hold checksums of text as it was written.
+_IDS_IN_STATE = ("chains", "note", "own_calls", "questions", "quoting_calls")
+_TEXT_IN_STATE = ("title", "branch")
 _PIECES = "JOIN spans p ON p.message = m.id JOIN drawers o ON o.id = p.drawer"
 _PIECE = "o.name AS drawer, x.text, p.start, p.stop"
 _PASSES = """EXISTS (SELECT 1 FROM spans q JOIN drawers d ON d.id = q.drawer
@@ -190,12 +194,25 @@ def tunnels(ledger: Ledger, where: Where) -> Iterator[Record]:
 def former_drawers(ledger: Ledger, where: Where) -> Iterator[Record]:
     query = f"""SELECT name AS id, uuid, part, position FROM former_drawers f WHERE EXISTS (
                     SELECT 1 FROM messages m WHERE m.uuid = f.uuid AND m.part = f.part
-                    AND {_PASSES.format("m.id", where.sql)})"""
+                    AND {_PASSES.format("m.id", where.sql)})
+                AND name NOT IN (SELECT key FROM tombstones WHERE kind = '{tombstones.MASKED}')"""
     return rows(ledger, "former_drawer", query, *where.parameters)
 
 
-def tombstones(ledger: Ledger) -> Iterator[Record]:
-    return rows(ledger, "tombstone", "SELECT kind, key FROM tombstones")
+def deletions(ledger: Ledger, filters: Filters, where: Where) -> Iterator[Record]:
+    """The tombstones that are ids. With a filter, none that is known to be another wing's."""
+    query = f"SELECT DISTINCT wing FROM drawers d WHERE {where.sql}"
+    chosen = {str(wing) for (wing,) in ledger.execute(query, where.parameters)}
+    if filters.wing:
+        chosen.add(str(lookup.wing(ledger, filters.wing)))
+    is_chosen: dict[str, bool] = {}
+    for noted in tombstones.keys_of(ledger, tombstones.WING) if where else ():
+        key, _, wing = noted.rpartition(" ")
+        is_chosen[key] = is_chosen.get(key) or wing in chosen
+    for kind in tombstones.EXPORTED:
+        for key in tombstones.keys_of(ledger, kind):
+            if is_chosen.get(key, True) and not tombstones.is_moment(ledger, kind, key):
+                yield {"type": "tombstone", "kind": kind, "key": key}
 
 
 def origins(ledger: Ledger, where: Where) -> Iterator[Record]:
@@ -218,6 +235,15 @@ def sources(ledger: Ledger) -> Iterator[Record]:
                        WHERE source = sources.id) AS unknown FROM sources"""
     for record in rows(ledger, "source", query):
         yield record | {key: json.loads(record[key]) for key in ("state", "unknown")}
+
+
+def plain_state(state: Record) -> Record:
+    """A reader's state without what it remembers of the text."""
+    return {
+        key: value
+        for key, value in state.items()
+        if key in _IDS_IN_STATE or not (key in _TEXT_IN_STATE or isinstance(value, list | dict))
+    }
 
 
 def sessions_by_path(ledger: Ledger) -> dict[str, set[int]]:

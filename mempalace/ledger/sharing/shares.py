@@ -52,6 +52,20 @@ def queue_if_sharing(ledger: Ledger, kind: str, key: str) -> None:
     queue(ledger, kind, [key] * exist(ledger))
 
 
+def queue_rewritten(ledger: Ledger, drawers: list[int]) -> None:
+    """All that a server has with the text or the ids of these drawers."""
+    chosen = f"drawers d WHERE d.id {IN_LIST}"
+    for kind, source in (
+        (REWRITTEN, f"uuid FROM messages m, spans, {chosen} AND drawer = d.id AND m.id = message"),
+        (REWRITTEN, f"'{FACT}' FROM facts, {chosen} AND source_drawer = name"),
+        (DRAWER, f"name FROM {chosen}"),
+        (PLACE, f"name FROM {chosen} AND room_is_chosen"),
+    ):
+        if exist(ledger):
+            rows = ledger.execute(f"SELECT DISTINCT {source}", (id_list(drawers),))
+            queue(ledger, kind, [key for (key,) in rows])
+
+
 def queue_results_of(ledger: Ledger, calls: Iterable[int]) -> None:
     """On a server, an edit's patch lies with its result, and repeats the call."""
     query = f"""SELECT m.uuid FROM calls c JOIN messages m ON m.id = c.result

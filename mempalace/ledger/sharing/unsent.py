@@ -137,5 +137,7 @@ def chunk(ledger: Ledger, row: int) -> tuple[Record, bytes] | None:
     query = """SELECT s.path, s.id AS version, s.state, a.offset, a.stop
                FROM archive a JOIN sources s ON s.id = a.source
                WHERE a.id = ? AND s.inode NOT LIKE 'pulled %' AND s.kind != 'translated'"""
-    found = next(outbound.rows(ledger, "archive", query, row), None)
-    return (found, archive.read(ledger, row)) if found else None
+    for found in outbound.rows(ledger, "archive", query, row):
+        state = json.dumps(outbound.plain_state(json.loads(found["state"])))
+        return found | {"state": state}, archive.read(ledger, row)
+    return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from mempalace.agents import session_files
 from mempalace.core.config import Config
@@ -16,7 +16,7 @@ from mempalace.ledger.conversations import wings
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.search import vectors
-from mempalace.ledger.sharing import shares, unsent
+from mempalace.ledger.sharing import aliases, shares, unsent
 from mempalace.transfer.records import key_of, spelled
 from mempalace.transfer.sync import drawers, records, search_indexes
 from mempalace.transfer.sync.records import PushedRow
@@ -35,6 +35,7 @@ class Pusher:
         self.transactions: list[str] = []
         self._ledger = ledger
         self._server = server
+        self._public = aliases.for_server(ledger)
         self._machine = label(config.machine)
         active = [share for share in shares.every(ledger) if share.is_active]
         self._wings = {share.wing: share.server_wing for share in active}
@@ -68,6 +69,7 @@ class Pusher:
     def _commit(self, keys: defaultdict[str, dict[str, None]], model: int | None) -> None:
         ledger, connection = self._ledger, self._server.connection
         with ledger.snapshot(), connection.transaction():
+            self._public = aliases.for_server(ledger)
             rows = self._deletions(keys[shares.DELETION])
             # A drawer may have been moved here from a wing that is not shared.
             uuids = [*(keys[shares.MESSAGE] | keys[shares.REWRITTEN])]
@@ -87,13 +89,18 @@ class Pusher:
             records.delete_outdated(connection, texts)
             if rewritten := [*keys[shares.REWRITTEN]]:
                 records.delete_texts(connection, rewritten)
-            kinds = records.put(connection, self._machine, rows)
+            kinds = self._put(rows)
             held = (name for row in texts for name in row.drawers or ())
             self._drawers({*keys[shares.DRAWER], *keys[shares.PLACE], *held}, model)
             kinds += self._archives(keys[shares.ARCHIVE], keys[shares.CHUNK])
             transaction = records.transaction_id(connection)
         self.transactions.append(transaction)
         self.pushed.update(kinds)
+
+    def _put(self, rows: Iterable[PushedRow]) -> list[str]:
+        public = self._public.applied
+        rows = (row._replace(body=public(row.body), drawers=public(row.drawers)) for row in rows)
+        return records.put(self._server.connection, self._machine, rows)
 
     def _deletions(self, keys: Collection[str]) -> list[PushedRow]:
         """The server knows which of them we saved, and only those go."""
@@ -137,13 +144,15 @@ class Pusher:
     def _places(self, names: Collection[str]) -> Iterator[PushedRow]:
         for body in unsent.places(self._ledger, names):
             if wing := self._wings.get(body.pop("wing")):
-                uuid = body["uuid"]
-                yield PushedRow("place", key_of(uuid or body["id"]), wing, body, None, uuid)
+                uuid, name = body["uuid"], self._public.applied(body["id"])
+                if name != body["id"]:
+                    records.delete_place(self._server.connection, key_of(body["id"]))
+                yield PushedRow("place", key_of(uuid or name), wing, body, None, uuid)
 
     def _facts(self, ids: Collection[str]) -> Iterator[PushedRow]:
         for body in unsent.facts(self._ledger, ids):
             if wing := self._wings.get(body.pop("wing")):
-                yield PushedRow("fact", key_of(body), wing, body)
+                yield PushedRow("fact", key_of(self._public.applied(body)), wing, body)
 
     def _tunnels(self, keys: Collection[str]) -> Iterator[PushedRow]:
         """Each goes under both of its wings, so that it comes with whichever is pulled last."""
@@ -163,11 +172,12 @@ class Pusher:
 
     def _drawers(self, names: set[str], model: int | None) -> None:
         found, connection = unsent.drawers(self._ledger, names), self._server.connection
-        drawers.delete(connection, names - {each.name for each in found})
+        public = self._public.applied
+        sent = {*names, *map(public, names)}
+        drawers.delete(connection, sent - {public(each.name) for each in found})
         ours = [each for each in found if each.wing in self._wings and not each.is_foreign]
-        drawers.put(
-            connection, self._machine, drawers.rows_for(self._ledger, ours, self._wings, model)
-        )
+        rows = drawers.rows_for(self._ledger, ours, self._wings, model)
+        drawers.put(connection, self._machine, public(rows))
 
     def _archives(self, sources: Collection[str], chunks: Collection[str]) -> list[str]:
         """A source is named when its archive was rewritten, so its session's is replaced."""
@@ -184,7 +194,7 @@ class Pusher:
         listed = sorted(wanted) if self._archived else []
         for start in range(0, len(listed), _CHUNKS_AT_ONCE):
             rows = self._chunks(listed[start : start + _CHUNKS_AT_ONCE])
-            kinds += records.put(connection, self._machine, rows)
+            kinds += self._put(rows)
         return kinds
 
     def _chunks(self, ids: list[int]) -> Iterator[PushedRow]:

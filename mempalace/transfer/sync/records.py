@@ -174,6 +174,11 @@ def delete_texts(connection: Connection, uuids: list[str]) -> None:
     connection.execute(query, [uuids])
 
 
+def delete_place(connection: Connection, key: str) -> None:
+    query = "DELETE FROM records WHERE saved_by = session_user AND kind = 'place' AND key = %s"
+    connection.execute(query, [key])
+
+
 def delete_facts(connection: Connection, machine: str, wings: list[int]) -> None:
     query = """DELETE FROM records WHERE saved_by = session_user AND kind = 'fact'
                AND machine = %s AND wing = ANY (%s)"""
