@@ -57,6 +57,9 @@ FORMS = [
     "redis://:§@cache:6379/0", "app:§@tcp(db:3306)/shop", "curl -H 'X-Api-Key: §' localhost",
     'level=info msg="connecting" password=§ host=db', "here is my api key §",
     "the password for the staging database is §", "| password | § |", "**Password:** `§`",
+    'pw = "§"', "PW=§", "密码：§", "数据库密码是§，用户名是app", "Пароль: §", "contraseña: §",
+    "mot de passe : §", "DB_SENHA=§", "gh secret set API_KEY --body '§'", "7z a -p'§' a.7z docs",
+    "page.fill('#password', '§')",
 ]  # fmt: skip
 # Their syntax allows no symbols beyond those of base64.
 TOKEN_FORMS = [
@@ -64,7 +67,16 @@ TOKEN_FORMS = [
     "Cookie: theme=dark; sessionid=§", "Set-Cookie: sid=§; Path=/; HttpOnly", "STRIPE_KEY=§",
     "//registry.example.invalid/:_authToken=§", '{"auths": {"r": {"auth": "§"}}}',
     "AccountName=a;AccountKey=§;EndpointSuffix=example.invalid", "DB_PASSWORD=${DB_PASSWORD:-§}",
-    "PrivateKey = §", "https://§@example.invalid/a.git",
+    "PrivateKey = §", "https://§@example.invalid/a.git", "login: admin / §",
+]  # fmt: skip
+# Here only the value says that it is a secret, and hex would pass for a hash.
+UNNAMED_FORMS = [
+    'key = "§"', "here is the key: §", 'client = Client(key="§")', "PHPSESSID=§", "SESSION_ID=§",
+    "jwt.sign(payload, '§')", "createHmac('sha256', '§')", "cy.get('#password').type('§')",
+    'k = "§"', "nenosiri: §", "كلمة المرور: §", "पासवर्ड: §", "κωδικός=§", "vault login §",
+    "openssl enc -aes-256-cbc -k § -in a", "ngrok config add-authtoken §", "wpa_passphrase home §",
+    "aws ssm put-parameter --name db --value §", "echo § | wrangler secret put API",
+    "heroku config:set MAILER=§",
 ]  # fmt: skip
 # Here a secret is percent-encoded.
 QUERY_FORMS = ["https://example.invalid/?access_token=§&page=2", "user=bob&password=§&next=home"]
@@ -80,8 +92,9 @@ LARGEST_FILE = 4 << 20
 def cases(seed, count):
     """Each form, a kind, the text and the range of the secret in it."""
     draw = random.Random(seed)
-    for form in (*FORMS, *TOKEN_FORMS, *QUERY_FORMS):
+    for form in (*FORMS, *TOKEN_FORMS, *UNNAMED_FORMS, *QUERY_FORMS):
         kinds = ["hex"] if "//§" in form else ["base64", "hex"] if form in TOKEN_FORMS else [*KINDS]
+        kinds = ["base64"] if form in UNNAMED_FORMS else kinds
         for number in range(count):
             secret = KINDS[kind := kinds[number % len(kinds)]](draw)
             secret = quote(secret, safe="") if form in QUERY_FORMS else secret

@@ -26,6 +26,8 @@ def bare_end(text: str, start: int, before: str, is_setting: bool, whole: bool =
     """The end of an unquoted value. Only if asked for the `whole` is a long one followed to it."""
     run = value = _matched(_RUN, text, start)
     value = re.split(_CLOSING_TAG, value, maxsplit=1)[0]
+    if unspaced := re.match(r"[!-~]{8,}+(?=[^\0-\u2fff])", value):  # as Chinese goes straight on
+        value = unspaced[0]
     if before.endswith(">") and value != run:
         return start + len(value)
     if re.search(r"[:\[]<[\w-]+>$", before):  # a placeholder, and no element

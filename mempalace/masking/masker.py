@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from mempalace.masking import names
+from mempalace.masking import names, random_values
 from mempalace.masking.credentials import Secret, Signs, find_credentials
 from mempalace.masking.logins import find_logins
 from mempalace.masking.private_spans import find_private
@@ -62,8 +62,9 @@ class Masker:
         )
         if self.secrets:
             spans += _find_secrets(text, self._signs)
+            spans += random_values.find_random_values(text, self._signs)
             if cut := cut_of(text):
-                spans += _find_cut_secret(text, cut)
+                spans += (*_find_cut_secret(text, cut), *random_values.find_cut_value(text, cut))
         return merge(spans)
 
     def find_whole(self, text: str) -> list[Secret]:
@@ -79,7 +80,7 @@ def cut_of(text: str) -> int:
 def is_secret_field(name: str, value: str) -> bool:
     """Whether a JSON field holds a secret, going by its name."""
     if not (kind := _kind_of_field(name[-_LONGEST_FIELD:])):
-        return False
+        return random_values.is_random_field(name, value)
     from mempalace.masking.assignments import is_secret_value
 
     return is_secret_value(name, kind, value)

@@ -14,12 +14,9 @@ PASSWORD, TOKEN, VAGUE, HEADER, COOKIE = "password", "token", "vague", "header",
 _WORDS_BY_STEM = {
     "pass": {
         "passphrase": PASSWORD, "password": PASSWORD, "passwort": PASSWORD, "passcode": PASSWORD,
-        "passwd": PASSWORD, "pass": PASSWORD,
+        "passwd": PASSWORD, "passord": TOKEN, "passe": TOKEN, "pass": PASSWORD,
     },
-    "pwd": {"pwd": PASSWORD},
-    "_pw": {"_pw": PASSWORD},
-    "dpw": {"dpw": TOKEN},  # OpenLDAP's bindpw
-    "tpw": {"tpw": TOKEN},  # and its rootpw
+    "pw": {"pwd": PASSWORD, "pw": TOKEN},
     "secret": {"secretkey": TOKEN, "secret": PASSWORD},
     "token": {"token": TOKEN},
     "key": {"keys": VAGUE, "key": VAGUE},
@@ -30,6 +27,16 @@ _WORDS_BY_STEM = {
     "psk": {"psk": PASSWORD},
     "_pat": {"_pat": VAGUE},
 }  # fmt: skip
+# A value of mixed letters is found under any name. These are for hex, and passwords with symbols.
+_OTHER_PASSWORDS = (
+    "contraseña", "senha", "kennwort", "wachtwoord", "lösenord", "salasana", "hasło", "heslo",
+    "şifre", "mật khẩu", "пароль", "密码", "密碼", "口令", "パスワード", "비밀번호",
+)  # fmt: skip
+_OTHER_KEYS = ("clave", "chave", "schlüssel", "ключ", "токен", "密钥", "令牌")
+_WORDS_BY_STEM |= {word: {word: TOKEN} for word in _OTHER_PASSWORDS}
+_WORDS_BY_STEM |= {word: {word: VAGUE} for word in _OTHER_KEYS}
+# One rare letter is found much sooner than a word, and most texts lack it.
+_STEMS = [(max(stem), stem, words) for stem, words in _WORDS_BY_STEM.items()]
 WORDS = tuple(word for words in _WORDS_BY_STEM.values() for word in words)
 
 # What may stand before the word, and what may follow it.
@@ -47,7 +54,7 @@ _HARMLESS_OWNERS = (
     "request", "cancel", "cancellation", "resume", "starting",
     "lock", "action", "no", "use", "require", "allow", "enable", "is",
 )  # fmt: skip
-_HARMLESS_KEYS = (
+HARMLESS_KEYS = (
     "cache", "primary", "foreign", "sort", "partition", "row", "object", "storage", "host", "gpg",
     "site", "websocket", "dedup", "routing", "hash", "project", "s3", "file", "index",
     "unique", "query", "map", "group", "verify", "verifying", "kms", "send", "image",
@@ -57,7 +64,7 @@ _SAME_SECRET = (
     "new", "value", "base", "data", "b", "hex", "plain", "confirmation", "primary", "secondary",
     "v", "ro", "rw", "admin",
 )  # fmt: skip
-_ABOUT_THE_SECRET = (
+ABOUT_THE_SECRET = (
     "id", "ids", "file", "path", "dir", "name", "url", "uri", "endpoint", "hash", "sha", "md",
     "digest", "fingerprint", "type", "length", "len", "size", "count", "arn", "ref", "version",
     "regex", "re", "pattern", "chars", "charset", "characters", "alphabet", "format", "prefix",
@@ -71,8 +78,9 @@ def find_names(text: str, signs: Signs = None) -> Iterator[tuple[int, str]]:
     """Where each name ends, and its kind. They are in order for each stem."""
     # U+0130 is the one character whose lower case is longer, which would shift every position.
     lowered = text.replace("\u0130", "i").lower()
-    for stem, words in _WORDS_BY_STEM.items():
-        start = lowered.find(stem) if signs is None or not signs.isdisjoint(words) else -1
+    for letter, stem, words in _STEMS:
+        may_occur = letter in lowered if signs is None else not signs.isdisjoint(words)
+        start = lowered.find(stem) if may_occur else -1
         while start >= 0:
             for word, kind in words.items():
                 if lowered.startswith(word, start):
@@ -95,10 +103,10 @@ def _name_at(text: str, start: int, word: str, kind: str) -> tuple[int, str] | N
     if not (kind := _kind_after(text[max(0, start - 16) : start], text[start:end], kind)):
         return None
     suffix = _suffix(text, end)
-    if pieces := _pieces(suffix):
+    if pieces := words_of(suffix):
         if (word, pieces) == ("secret", ["id"]):  # Vault's is a secret, and AWS's a name
             return end + len(suffix), VAGUE
-        if pieces[-1] in _ABOUT_THE_SECRET or pieces[-1] in WORDS or kind in (HEADER, COOKIE):
+        if pieces[-1] in ABOUT_THE_SECRET or pieces[-1] in WORDS or kind in (HEADER, COOKIE):
             return None
         if not all(piece in _SAME_SECRET for piece in pieces):
             kind = TOKEN if kind == PASSWORD and word != "pass" else VAGUE
@@ -112,7 +120,7 @@ def _kind_after(before: str, written: str, kind: str) -> str:
     is_in_prose = before.endswith(" ")
     stands_alone = is_in_prose or not owner[-1:].isalnum()
     is_glued = before[-1:].isalpha() and before[-1].isupper() == written[0].isupper()
-    is_harmless = owner.endswith(_HARMLESS_OWNERS) and _pieces(before)[-1] in _HARMLESS_OWNERS
+    is_harmless = owner.endswith(_HARMLESS_OWNERS) and words_of(before)[-1] in _HARMLESS_OWNERS
     is_harmless &= not is_glued or word != "pass"  # Redis's requirepass
     if is_harmless and (not is_in_prose or owner.endswith("public")):
         return ""
@@ -123,7 +131,10 @@ def _kind_after(before: str, written: str, kind: str) -> str:
             is_ours = is_in_prose and owner.rpartition(" ")[0].endswith(("my", "our"))
             is_setting = written == "KEY" or before.endswith(("?", "&", "--"))
             return VAGUE if is_ours or is_setting else ""
-        return "" if is_glued or owner.endswith(_HARMLESS_KEYS) else VAGUE
+        return "" if is_glued or owner.endswith(HARMLESS_KEYS) else VAGUE
+    if word == "pw":  # OpenLDAP has bindpw and rootpw
+        is_word = not is_glued or owner.endswith(("d", "t"))
+        return PASSWORD if before.endswith("_") else kind if is_word else ""
     if word == "_pat":  # a personal access token, but more often a pattern
         return kind if owner.endswith(("github", "gh", "gitlab", "devops", "ado", "azure")) else ""
     if word == "pass":
@@ -141,7 +152,7 @@ def _suffix(text: str, start: int) -> str:
     return rest
 
 
-def _pieces(suffix: str) -> list[str]:
+def words_of(suffix: str) -> list[str]:
     """Its words in lower case, without numbers."""
     spaced = (
         " "

@@ -5,14 +5,17 @@ Looking at each string of each record would be a third of a backfill. A hook has
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+import re
+from bisect import bisect
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mempalace.masking import credentials, logins, names
+from mempalace.masking import credentials, logins, names, random_values
 from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON
 
 _GRAM = 3  # bytes, which the shortest sign has
@@ -31,7 +34,13 @@ _FOLLOWED_BY = {
 _DISGUISES = {
     *(f"\\u00{digit}" for digit in "234567"), ":\\/", "/\\/", "m\\/", "i\\/", "s\\/",
     "\\u212a", "\u212a",
+    # Bytes have no lower case beyond ASCII, so each usual spelling of such a name is listed.
+    *(spelled for word in names.WORDS if not word.isascii()
+      for cased in (word, word.upper(), word.title())
+      for spelled in (cased.encode().lower().decode(), json.dumps(cased)[1:-1].lower())),
 }  # fmt: skip
+_SHORT_NAME = "pw"  # which is shorter than a gram
+_NAMES = [word for word in names.WORDS if word.isascii() and word != _SHORT_NAME]
 _IN_ANY_CASE = ["private>", "persisted-output>", "…", "\\u2026", *_DISGUISES]
 
 
@@ -52,11 +61,24 @@ def _signs_by_line(lines: list[bytes]) -> list[set[str]]:
     data = b"".join([bytes(_WINDOW), *lines, b"\0"])
     ends = np.concatenate([_possible_ends(data, at) for at in range(_WINDOW, len(data), _BLOCK)])
     windows = np.ndarray(len(data) - _WINDOW, "<u8", data, strides=1)[ends - _WINDOW]
-    owners = np.searchsorted([*accumulate(map(len, lines))], ends - _WINDOW)
+    line_ends = [*accumulate(map(len, lines))]
+    owners = np.searchsorted(line_ends, ends - _WINDOW)
     found: list[set[str]] = [set() for _ in lines]
     for owner, window in set(zip(owners.tolist(), windows.tolist(), strict=True)):
         found[owner].update(_signs_in(window))
+    for place, sign in _other_signs(data):
+        found[bisect(line_ends, place - _WINDOW)].add(sign)
     return found
+
+
+def _other_signs(data: bytes) -> Iterator[tuple[int, str]]:
+    """Those that no gram shows. Escapes become spaces, so that words end as they do in the text."""
+    plain = re.sub(rb"\\u....", b" " * 6, data.replace(b"\\\\", b"  "))
+    plain = re.sub(rb"\\[bfnrt]", b"  ", plain)
+    yield from ((start, random_values.SIGN) for start, _ in random_values.candidates(plain))
+    yield from ((slash.start(), random_values.SIGN) for slash in re.finditer(rb"\\/", plain))
+    for name in re.finditer(rb"pw[\w-]{0,30}+(?![\w+/-])", data.lower()):
+        yield name.start(), _SHORT_NAME
 
 
 def _possible_ends(data: bytes, start: int) -> NDArray[np.intp]:
@@ -92,7 +114,7 @@ def _hashes(data: NDArray[np.uint8]) -> NDArray[np.uint16]:
 
 def _by_last_gram() -> dict[bytes, tuple[Sequence[bytes], ...]]:
     signs: dict[bytes, tuple[list[bytes], ...]] = {}
-    for side, group in enumerate((_STARTS, _IN_ANY_CASE, names.WORDS)):
+    for side, group in enumerate((_STARTS, _IN_ANY_CASE, _NAMES)):
         for sign in map(str.encode, group):
             signs.setdefault(sign.lower()[-_GRAM:], ([], [], []))[side].append(sign)
     return dict(signs)

@@ -15,6 +15,7 @@ _NEVER = (
     r"\[REDACTED|/(?:Users|home|run|etc|tmp|var|mnt|opt|usr|dev|private|Volumes)/|[A-Z]:\\+\w{3}"
     r"|[a-z][a-z0-9+]{1,20}://|arn:aws|\$\{\w+\}$|\$[A-Z_]+$|.*(?:\.\.\.|…|\*\*\*\**)$"
     r"|.*(?:xxxxx|XXXXX|\[\^?(?:a-z|A-Z|0-9)|A-Za-z|a-zA-Z|a-z0-9|&(?:[lg]t|quot);|&#x\w\w;|efghijklmno|EFGHIJKLMNO)"
+    r"|[A-Za-z]+\\+(?:x|u00)[0-9A-Fa-f]{2}[a-z]"
     r"|(?:\\+x[0-9a-f]{2}){2}|\(?0x[0-9a-fA-F]{1,16}[UL]*\)?$|[{\[]+\\*\"\w+\\*\""
     r"|(?:ssh-(?:rsa|ed25519)|pk_(?:live|test))"
     r"|\d{4}-\d\d-\d\d|-----BEGIN (?:PUBLIC|CERT)|<[\w.+-]+@[\w.-]+>"

@@ -1,6 +1,8 @@
 """The everyday forms of a secret are masked, and the text that resembles them is not."""
 
 import json
+import random
+import string
 from collections import Counter
 
 import pytest
@@ -10,9 +12,12 @@ from mempalace.masking import sieve
 from mempalace.masking.json_text import mask_json
 from mempalace.masking.masker import Masker
 from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON
+from tests.masking.test_rules import assert_sieve_keeps
 
 mask = Masker().mask
 CHOSEN = "Gr4nite" + "7wQ"
+DRAWN = "".join(random.Random(5).choices(string.ascii_letters + string.digits, k=32))
+HEX = random.Random(5).randbytes(16).hex()
 
 
 def test_random_secrets_are_masked_whole_in_every_form():
@@ -100,11 +105,72 @@ def test_only_the_value_is_masked(form, secret):
         "Object.assign(this,{password:e,passwordCheck:t}),wn(this,e)},transform(e,t){let r",
         "if(e.prevToken==`}`||e.prevToken==`)`)return",
         't.Errorf("credentialInput returned:\\n%q\\nwant:\\n%q", got, want)',
+        "Adding key: " + "141F07595B7B3FFE7430" * 2,
+        "return `Senha inv\\xE1lida`",
+        "密码：请输入密码，密码是8到20位",
         "Load the library identified by 'name'.",
     ],
 )
 def test_ordinary_text_survives(text):
     assert mask(text, typed=True) == text
+
+
+@pytest.mark.parametrize("form", benchmark.UNNAMED_FORMS)
+def test_a_random_value_is_masked_by_its_place_and_the_sieve_agrees(form):
+    text = form.replace("§", DRAWN)
+    assert mask(text) == form.replace("§", "[REDACTED:secret]")
+    assert_sieve_keeps([f"a\n{text}\tb", "\\"])
+    assert_sieve_keeps([form.replace("§", f"{DRAWN[:12]}/{DRAWN[12:24]}")])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        'key = "§"',
+        "PHPSESSID=§",
+        "jwt.sign(payload, '§')",
+        "ПАРОЛЬ: §",
+        "密钥：§",
+        "Şifre=§",
+        "PW=§",
+    ],
+)
+def test_hex_is_masked_where_it_is_no_hash(form):
+    text = form.replace("§", HEX)
+    assert mask(text) == form.replace("§", "[REDACTED:secret]")
+    assert_sieve_keeps([text])
+
+
+def test_a_clipped_random_value_is_masked_and_a_clipped_word_is_not():
+    assert mask(f"nenosiri: {DRAWN[:15]}…") == "nenosiri: [REDACTED:secret]…"
+    for text in ("the key: combinat…", f"commit: {HEX[:12]}…", "key = useEffectOn…"):
+        assert mask(text) == text
+
+
+@pytest.mark.parametrize("value", [DRAWN, HEX + HEX[:8]])
+@pytest.mark.parametrize(
+    "form",
+    [
+        'id = "§"', "Request ID: §", "requestId=§", "请求ID：§", "etag: §", "nonce='§'", "keyid=§",
+        '"integrity": "sha512-§=="', "example.org/a v1.0.0 h1:§=", 'key = "toolu_01§"',
+        "-F thread='PRRT_§'", "cache key: §", "sort_key = '§'", "public key: §", "--cursor §",
+        "https://example.org/d/§/edit?v=§", "/tmp/§/a.txt", "file: §.png", "cd §",
+        "It wants § somewhere.", "key.asc:94:§", "ED25519 key fingerprint is SHA256:§",
+        "getElementById('§')", "data:image/png;base64,§", "Sec-WebSocket-Accept: §=",
+        "login failed for request §", "spec: V1alpha3WorkloadSpec §", "Cf-Ray=§",
+    ],
+)  # fmt: skip
+def test_random_text_that_is_no_secret_survives(form, value):
+    text = form.replace("§", value)
+    assert mask(text, typed=True) == text
+
+
+def test_a_short_field_is_masked_and_a_records_own_ids_are_not():
+    ids = ("id", "uuid", "sessionId", "session_id", "tool_use_id", "requestId", "signature", "slug")
+    record = dict.fromkeys(ids, DRAWN) | {"input": {"key": DRAWN, "pw": DRAWN, "סיסמה": DRAWN}}
+    masked = json.loads(mask_json(Masker(), json.dumps(record), record))
+    assert masked == record | {"input": dict.fromkeys(record["input"], "[REDACTED:secret]")}
+    assert_sieve_keeps(record)
 
 
 @pytest.mark.parametrize("edges", [[FROM_BEFORE], [FROM_BEFORE, GOES_ON]])
