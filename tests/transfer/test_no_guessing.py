@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -24,6 +26,12 @@ def mask_later(palace, word):
     palace.forget_matching(word)
 
 
+def mask_without_listing_the_drawers(palace, word):
+    palace.forget_matching(word)
+    with closing(sqlite3.connect(f"{palace.path}/palace.sqlite3")) as ledger, ledger:
+        ledger.execute("DELETE FROM tombstones WHERE kind = 'masked'")
+
+
 def forget_the_exchange(palace, word):
     while hits := palace.search(word):
         palace.forget(hits[0].id, exchange=True)
@@ -38,11 +46,12 @@ def forget_the_session(palace, word):
     [
         ("I sign in with {}", mask_later),
         ("I sign in with {}" + " and so on" * 200, mask_later),
+        ("I sign in with {}", mask_without_listing_the_drawers),
         ("I sign in with {}", forget_the_exchange),
         ("I sign in with {}", forget_the_session),
         ("DB_PASSWORD={}", lambda palace, word: None),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_two_secrets_of_one_length_give_the_same_export(session, new_session, home, form, remove):
     session.exchange("Hello").exchange(form.format(WORDS[0]))

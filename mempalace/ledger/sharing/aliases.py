@@ -68,7 +68,12 @@ def for_export(ledger: Ledger) -> Aliases:
     """The end of a long message that shared its last drawer is beyond guessing, so that stays."""
     query = """SELECT key FROM tombstones WHERE kind = ? OR kind = ?
                AND NOT EXISTS (SELECT 1 FROM drawers WHERE name = key AND session)"""
-    rows = ledger.execute(query, (tombstones.MASKED, tombstones.DRAWER))
+    rows = ledger.execute(query, (tombstones.MASKED, tombstones.DRAWER)).fetchall()
+    if tombstones.keys_of(ledger, tombstones.SECRET):  # a palace may have masks but no such list
+        query = """SELECT d.name FROM drawer_texts t JOIN spans a ON a.drawer = t.id
+                   JOIN spans b ON b.message = a.message JOIN drawers d ON d.id = b.drawer
+                   WHERE instr(t.text, '[REDACTED:forgotten]') AND b.start = 0"""
+        rows += ledger.execute(query)
     return Aliases(ledger, [name for (name,) in rows])
 
 
