@@ -73,10 +73,14 @@ def _signs_by_line(lines: list[bytes]) -> list[set[str]]:
 
 def _other_signs(data: bytes) -> Iterator[tuple[int, str]]:
     """Those that no gram shows. Escapes become spaces, so that words end as they do in the text."""
-    plain = re.sub(rb"\\u....", b" " * 6, data.replace(b"\\\\", b"  "))
-    plain = re.sub(rb"\\[bfnrt]", b"  ", plain)
-    yield from ((start, random_values.SIGN) for start, _ in random_values.candidates(plain))
-    yield from ((slash.start(), random_values.SIGN) for slash in re.finditer(rb"\\/", plain))
+    plain = np.frombuffer(bytearray(data.replace(b"\\\\", b"  ") + bytes(_WINDOW)), np.uint8)
+    escaped = np.flatnonzero(plain == ord("\\")) + 1
+    for slash in escaped[plain[escaped] == ord("/")].tolist():  # which may stand within a value
+        yield slash, random_values.SIGN
+    plain[escaped[plain[escaped] == ord("u"), np.newaxis] + np.arange(1, 5)] = ord(" ")
+    plain[escaped] = ord(" ")
+    for start, _ in random_values.candidates(plain.tobytes()):
+        yield start, random_values.SIGN
     for name in re.finditer(rb"pw[\w-]{0,30}+(?![\w+/-])", data.lower()):
         yield name.start(), _SHORT_NAME
 
