@@ -60,7 +60,7 @@ RULES = (
      rf"{_ANY_STRING}, ?{_STRING}\)"),
     ("login-password", (".fill(", ".type("), "assword",
      rf"[^,\n]{{1,40}}assword[^,()\n]{{1,9}}, ?{_STRING}"),
-    ("login-password", ("login: ", "Login: "), " / ",
+    ("login-password", ("login: ", "Login: "), "/ ",
      r"[\w.@-]{1,60} / (?=\S*\d)(?=\S*[A-Za-z])(\S{6,99})"),
     ("login-password", ("getConnection(", "new PDO(", "mysqli(", "mysqli_connect("), ",",
      rf"\$?{_ANY_STRING}, ?\$?{_ANY_STRING}, ?{_STRING}"),

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from mempalace.masking.credentials import Secret, Signs
 from mempalace.masking.randomness import looks_random
@@ -35,6 +36,7 @@ def candidates(data: bytes) -> Iterator[tuple[int, int]]:
         start = runs.find(enough, end)
 
 
+@lru_cache(maxsize=4096)  # most are the names of fields, and ids
 def _may_be_drawn(word: bytes) -> bool:
     is_id_or_path = len(word) in _LENGTHS_OF_IDS or b"-" in word or b"/" in word
     if is_id_or_path and (word.islower() or word.isupper()):

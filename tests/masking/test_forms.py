@@ -173,6 +173,10 @@ def test_a_short_field_is_masked_and_a_records_own_ids_are_not():
     assert_sieve_keeps(record)
 
 
+def test_the_sieve_keeps_a_login_whose_slash_is_escaped():
+    assert_sieve_keeps([f"login: admin / {HEX}"])
+
+
 @pytest.mark.parametrize("edges", [[FROM_BEFORE], [FROM_BEFORE, GOES_ON]])
 def test_a_turn_in_a_span_is_masked_once_and_only_if_spans_are(edges):
     text = "a</private> b" + " <private>c" * (GOES_ON in edges)
