@@ -90,12 +90,16 @@ class Transfer:
         *,
         extras: Sequence[AnyPath] = (),
         embed: bool = True,
+        as_mine: bool = False,
         progress: Progress | None = None,
     ) -> ImportReport:
-        """Add an export or a MemPalace 3.x palace. `extras` are more folders with its facts."""
+        """Add an export or a MemPalace 3.x palace. `extras` are more folders with its facts.
+
+        An export that someone else wrote counts as theirs, unless it is taken `as_mine`.
+        """
         folders = [os.fspath(folder) for folder in extras]
         return importing.import_from(
-            self._config, os.fspath(source), folders, embed, progress or Progress()
+            self._config, os.fspath(source), folders, embed, as_mine, progress or Progress()
         )
 
 

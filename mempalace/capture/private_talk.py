@@ -9,6 +9,7 @@ from mempalace.agents import records
 from mempalace.agents.archive_reader import messages_of
 from mempalace.core.json_lines import Record, label
 from mempalace.core.model import Client, Message, Role
+from mempalace.core.provenance import blanked
 from mempalace.ledger.conversations import archive, sources
 from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.masker import ends_inside_private
@@ -19,11 +20,11 @@ Span = tuple[str, tuple[str, int], tuple[str, int]]
 
 
 def spans_closed_by(record: Record, state: Record) -> list[Span]:
-    """Takes a source's records in order. Only prompts count, as a reply may just show the tags."""
+    """Takes a source's records in order. Only typed text counts, as any other may show the tags."""
     if record.get(records.TRANSLATED) == Client.CHAT_LOG:
         return []  # it is read whole, so its reader looks ahead
     prompts = _prompts(record, state.get("time", 0))
-    closes, opens = unmatched_tags("\n".join(each.text for each in prompts))
+    closes, opens = unmatched_tags("\n".join(blanked(m.text, m.quotations) for m in prompts))
     if not closes and not opens:
         return []
     session = label(record.get("sessionId")) or label(state.get("session"))

@@ -75,14 +75,7 @@ def after_masking(quotations: Sequence[Quotation], old: str, new: str) -> list[Q
     """Move quotations to where they are once `old` has been masked into `new`."""
     if old == new or not quotations:
         return [*quotations]
-    kept = []  # each unmasked piece: its start in the old text and in the new, and its length
-    in_old = in_new = 0
-    for piece in re.split(f"({_MASK})", new):
-        if piece and not re.fullmatch(_MASK, piece) and (found := old.find(piece, in_old)) >= 0:
-            kept.append((found, in_new, len(piece)))
-            in_old = found + len(piece)
-        in_new += len(piece)
-
+    kept = unmasked_pieces(old, new)
     moved = []
     for start, stop, source in quotations:
         # An edge that falls into a mask takes in that mask.
@@ -90,3 +83,19 @@ def after_masking(quotations: Sequence[Quotation], old: str, new: str) -> list[Q
         stops = [at + max(stop - was, 0) for was, at, size in kept if stop <= was + size]
         moved.append((max(starts, default=0), min(stops, default=len(new)), source))
     return moved
+
+
+def unmasked_pieces(old: str, new: str) -> list[tuple[int, int, int]]:
+    """Each piece between the masks of `new`, as its start in `old` and in `new`, and its size."""
+    kept = []
+    in_old = in_new = 0
+    for piece in re.split(f"({_MASK})", new):
+        if piece and not re.fullmatch(_MASK, piece):
+            # A short last piece, such as a full stop, may also stand within what was masked.
+            is_last = in_new + len(piece) == len(new)
+            found = old.rfind(piece, in_old) if is_last else old.find(piece, in_old)
+            if found >= 0:
+                kept.append((found, in_new, len(piece)))
+                in_old = found + len(piece)
+        in_new += len(piece)
+    return kept

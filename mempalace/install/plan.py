@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import unified_diff
 
@@ -18,7 +19,9 @@ from mempalace.core.files import encode_json
 from mempalace.core.json_lines import Record, member, without
 from mempalace.core.projects import closest_scope
 from mempalace.install import schedule
-from mempalace.ledger.file.connection import require_sqlite
+from mempalace.ledger.deletion import tombstones
+from mempalace.ledger.file.connection import open_for_reading, open_for_writing, require_sqlite
+from mempalace.ledger.sharing import inbound
 
 _VARIABLES = "variables"
 _SHARED = ("cron", _VARIABLES)  # the keys of the record that are for every agent
@@ -33,6 +36,7 @@ class Plan:
     record: Record  # what the config remembers of installations
     jobs: schedule.Change | None = None
     cut_off: int | None = None  # after an installation, the time before which sessions stay out
+    is_installation: bool = False
 
     @property
     def crontab(self) -> tuple[str, str]:
@@ -65,6 +69,8 @@ class Plan:
 
     def apply(self) -> str | None:
         """Make the changes, and give the path of the settings' backup."""
+        if self.is_installation:
+            _inherit_deletions(self.config)
         # No hook may run without the record of what the user opted out of, even for a moment.
         if _extent(self.record) >= _extent(self.config.installed):
             self._store_record()
@@ -81,6 +87,19 @@ class Plan:
     def _store_record(self) -> None:
         if self.record != self.config.installed:
             self.config.store("install", self.record)
+
+
+def _inherit_deletions(config: Config) -> None:
+    """Keep out of this palace what was forgotten in one that the hooks have saved into."""
+    for palace in {*config.installed_palaces, platform.join(config.home, "palace")}:
+        found = []
+        with suppress(PalaceError), open_for_reading(palace) as ledger:
+            found = [] if config.is_palace(palace) else tombstones.every(ledger)
+        if found:
+            with open_for_writing(config) as ledger, ledger.writing():
+                for kind, key in found:
+                    if not inbound.is_still_here(ledger, kind, key):
+                        tombstones.add(ledger, kind, [key], is_imported=True)
 
 
 def installation(
@@ -115,7 +134,16 @@ def installation(
     if with_cron or record.get("cron"):
         jobs = schedule.adding(config, _palaces(config.installed) - _palaces(record))
         record["cron"] = True
-    return Plan(config, edit, server, scope_of(project), record, jobs, clock.parse(since))
+    return Plan(
+        config,
+        edit,
+        server,
+        scope_of(project),
+        record,
+        jobs,
+        clock.parse(since),
+        is_installation=True,
+    )
 
 
 def _with_scope(config: Config, agent: LiveAgent, project: str | None, since: str | None) -> Record:

@@ -11,17 +11,17 @@ from functools import partial
 from mempalace.capture.screen import LeftOutError
 from mempalace.core.config import Config
 from mempalace.core.identity import Identity
-from mempalace.core.json_lines import label
+from mempalace.core.json_lines import Record, label
 from mempalace.ledger.conversations import wing_changes, wings
 from mempalace.ledger.deletion import erasing, tombstones
 from mempalace.ledger.file.connection import Ledger
 from mempalace.ledger.knowledge import notes
 from mempalace.ledger.sharing import inbound, origins, shares
-from mempalace.transfer import import_knowledge
+from mempalace.transfer import exporter, import_knowledge
 from mempalace.transfer.import_sessions import Sessions
 from mempalace.transfer.import_sources import Sources
 from mempalace.transfer.incoming import Incoming
-from mempalace.transfer.records import Fields, MalformedError
+from mempalace.transfer.records import HEADER, Fields, MalformedError
 from mempalace.vectors.indexer import Embedding
 
 _Takers = dict[str, Callable[[Fields], bool | None]]  # each says if its record was new
@@ -43,7 +43,10 @@ class ImportReport(Embedding):
 class Applier:
     """Hands each record to the code for its type, and counts the outcome."""
 
-    def __init__(self, ledger: Ledger, config: Config) -> None:
+    def __init__(self, ledger: Ledger, config: Config, as_mine: bool = False) -> None:
+        """With `as_mine`, an export counts as the user's own whoever wrote it."""
+        self.colleagues: set[str] = set()  # who wrote the exports that are not the user's
+        self._as_mine = as_mine
         self._incoming = incoming = Incoming(ledger, config)
         self.added, self.known = incoming.added, incoming.known
         self.skipped: Counter[str] = Counter()
@@ -60,6 +63,7 @@ class Applier:
             "tunnel": partial(import_knowledge.take_tunnel, incoming),
         }
         self._from_export: _Takers = shared | {
+            HEADER: self._take_header,
             "tombstone": self._take_tombstone,
             "wing": self._take_wing,
             "origin": self._take_origin,
@@ -106,6 +110,14 @@ class Applier:
             raise MalformedError(f"of the unknown type {record.kind!r}")
         if (is_new := takers[record.kind](record)) is not None:
             (self.added if is_new else self.known)[record.kind] += 1
+
+    def _take_header(self, record: Fields) -> None:
+        author = exporter.colleague(record.get("exported_by", Record()), self._incoming.config)
+        self._incoming.colleague = None if self._as_mine else author
+        if author and self._as_mine:
+            origins.adopt(self._ledger, author)
+        elif author:
+            self.colleagues.add(author.person)
 
     def _take_tombstone(self, record: Fields) -> bool:
         kind, key = record.name("kind"), record.name("key")
@@ -162,4 +174,7 @@ class Applier:
     def _take_origin(self, record: Fields) -> None:
         if not origins.is_here(self._ledger, key := record.name("key")):
             saver = record.name("person"), record.name("machine"), record.get("is_foreign", True)
-            origins.add(self._ledger, key, origins.Author(*saver))
+            author = origins.Author(*saver)
+            if not author.is_foreign:  # the exporter saved it, on another machine
+                author = self._incoming.colleague or author
+            origins.add(self._ledger, key, author)

@@ -20,6 +20,7 @@ from mempalace.ledger.search.selection import Filters
 from mempalace.ledger.sharing import aliases, outbound
 from mempalace.masking.masker import Masker, is_masked
 from mempalace.transfer.export_scope import Scope
+from mempalace.transfer.exporter import this_user
 from mempalace.transfer.records import END, FORMAT, HEADER, spelled
 
 
@@ -45,6 +46,7 @@ def _records(
         "type": HEADER,
         "format": FORMAT,
         "exported": clock.to_iso(clock.now()),
+        "exported_by": this_user(config),
         "filters": scope,
     }
     yield from outbound.deletions(ledger, filters, where)

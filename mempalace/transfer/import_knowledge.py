@@ -9,7 +9,7 @@ from mempalace.capture.screen import LeftOutError
 from mempalace.core.files import write_atomically
 from mempalace.core.model import Role
 from mempalace.ledger.conversations import superseding, wings
-from mempalace.ledger.deletion import tombstones
+from mempalace.ledger.deletion import copies, tombstones
 from mempalace.ledger.knowledge import facts, notes, tunnels
 from mempalace.ledger.sharing import inbound, origins, shares
 from mempalace.transfer.incoming import Incoming
@@ -36,6 +36,8 @@ def take_note(incoming: Incoming, record: Fields) -> bool | None:
         incoming.screen.require_remembered(tombstones.MESSAGE, file_uuid(file))
         if since := superseding.current_since(ledger, file_uuid(file)):
             is_superseded = is_superseded or uuid != file_uuid(file) or since >= timestamp
+    if incoming.author:
+        copies.adopt_masks(ledger, uuid, 0, text)
     if notes.find_version(ledger, uuid, text)[0]:
         return False
     label = notes.NoteLabel(
@@ -64,7 +66,8 @@ def take_fact(incoming: Incoming, record: Fields) -> bool:
     wing = wings.find_wing(incoming.ledger, record.optional("wing"))
     triple, recorded = facts.Triple(subject, predicate, thing), record.time("recorded")
     period = starts, ends
-    return inbound.add_fact(incoming.ledger, triple, period, recorded, cited, wing, incoming.author)
+    author = incoming.author or incoming.colleague
+    return inbound.add_fact(incoming.ledger, triple, period, recorded, cited, wing, author)
 
 
 def take_tunnel(incoming: Incoming, record: Fields) -> bool:
@@ -101,6 +104,8 @@ def take_tunnel(incoming: Incoming, record: Fields) -> bool:
 
 def take_identity(incoming: Incoming, record: Fields) -> bool:
     text, path = record.get("text", ""), incoming.config.identity_file
+    if incoming.colleague:
+        raise LeftOutError("an identity, since it is someone else's")
     data = incoming.masker.mask(text, typed=True).encode("utf-8", "replace")
     if not os.path.exists(path):
         write_atomically(path, data)

@@ -10,7 +10,7 @@ from mempalace.core.model import READER_VERSION, Client, Message, Origin, Outcom
 from mempalace.ledger.conversations import former_drawers, refiling, superseding, wings
 from mempalace.ledger.conversations.messages import MessageFiler, is_filed
 from mempalace.ledger.conversations.titles import set_title
-from mempalace.ledger.deletion import tombstones, unpacking
+from mempalace.ledger.deletion import copies, tombstones, unpacking
 from mempalace.ledger.sharing import inbound, origins, shares
 from mempalace.transfer.import_sources import Sources
 from mempalace.transfer.incoming import Incoming
@@ -95,6 +95,7 @@ class Sessions:
             return False  # its citations have been spelled out here
         message.revises = client in _REVISING
         if is_pulled and is_filed(ledger, message):
+            copies.adopt_masks(ledger, message.uuid, message.part, message.text)
             message.revises = False
             return bool(message.call or message.result or message.parent)
         # An output may have been only a preview when it was first saved.

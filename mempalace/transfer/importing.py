@@ -36,7 +36,7 @@ _LONGEST_LINE = 3 * limits.LONGEST_RECORD  # escapes make a record longer than i
 
 
 def import_from(
-    config: Config, path: str, extras: Sequence[str], embed: bool, progress: Progress
+    config: Config, path: str, extras: Sequence[str], embed: bool, as_mine: bool, progress: Progress
 ) -> ImportReport:
     """Nothing is created until the source is known to be readable."""
     report = ImportReport()
@@ -51,7 +51,7 @@ def import_from(
             records = _export_records(file, path, report, progress)
         ledger = stack.enter_context(open_for_writing(config))
         ledger.prepare_for_bulk()
-        applier = Applier(ledger, config)
+        applier = Applier(ledger, config, as_mine)
         for batch in _batches(old.records(ledger, progress) if old else records, applier):
             give_way(config.palace)
             with ledger.writing():
@@ -70,6 +70,11 @@ def import_from(
         legacy_copies.supersede_copies(ledger)
         report.added, report.known = dict(+applier.added), dict(+applier.known)
         report.skipped = dict(applier.skipped)
+        report.warnings += (
+            f"{person} wrote this export, so it sets none of your rules and stays out of the "
+            "wake-up; if that is you, import it again with --as-mine."
+            for person in sorted(applier.colleagues)
+        )
         if "identity" in report.added and not config.is_everyday_palace:
             report.warnings.append(
                 f"Its identity is now in {config.identity_file}, which all palaces share."
@@ -118,9 +123,10 @@ def _export_records(
 
     def body() -> Iterator[object]:
         kind = None
+        yield header
         for value in values:
             kind = value.get("type") if isinstance(value, dict) else None
-            if kind not in (HEADER, END):  # exports may be joined end to end
+            if kind != END:  # exports may be joined end to end
                 yield value
         if kind != END:
             report.warnings.append(f"{path} is cut off; import it again when you have all of it.")

@@ -24,6 +24,7 @@ class Incoming:
         self.screen = Screen(config, ledger)
         self.masker = self.screen.masker
         self.author: origins.Author | None = None
+        self.colleague: origins.Author | None = None  # who wrote the export, if not the user
         self.added: Counter[str] = Counter()
         self.known: Counter[str] = Counter()
         self.roots: dict[str, list[str]] = {}  # of each wing that has arrived
@@ -36,9 +37,12 @@ class Incoming:
 
     def admits(self, record: Fields) -> bool:
         """For a message or a note from a server: not if it was deleted here, or is another's."""
-        if not self.author:
-            return True
         uuid, session = record.name("uuid"), record.optional("session_id")
+        if not self.author:
+            for key in filter(None, (uuid, session)):
+                if self.colleague and not origins.is_here(self.ledger, key):
+                    origins.add(self.ledger, key, self.colleague)
+            return True
         for kind, key in ((tombstones.SESSION, session), (tombstones.MESSAGE, uuid)):
             if self.screen.is_forgotten(kind, key):
                 self.undeleted += [key] * (not self.author.is_foreign)

@@ -172,3 +172,10 @@ def test_a_span_holds_in_a_queued_prompt_and_in_a_refusal(palace, session):
     palace.mine(embed=False)
     assert said(palace, session)[-1] == f"No. {MASK}"
     assert MARKER.encode() not in every_byte(palace)
+
+
+def test_a_tag_in_a_paste_deletes_no_turn(palace, session):
+    for tag in ("<private>", "</private>"):
+        session.exchange(f'See\n\n<pasted_content id="1">\na {tag} b\n</pasted_content id="1">\n')
+    palace.mine(embed=False)
+    assert said(palace, session, "assistant") == ["Noted.", "Noted."]

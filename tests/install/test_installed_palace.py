@@ -206,3 +206,14 @@ def test_notices_errors_and_notes_name_a_palace_that_the_environment_chose(home,
 )
 def test_any_command_in_advice_gets_the_palace(advice, phrased):
     assert for_palace(advice, "v") == (phrased or advice)
+
+
+@pytest.mark.parametrize("first", [None, "old"])
+def test_a_new_palace_keeps_out_what_was_forgotten_in_the_last(home, new_session, first):
+    forgotten, kept = (new_session().exchange(text) for text in ("The walrus", "The okapi"))
+    install(palace=first)
+    Palace().mine(embed=False)
+    Palace().forget(forgotten.session)
+    install(palace="vault")
+    Palace().mine(embed=False)
+    assert [each.session_id for each in Palace(home / "vault").sessions()] == [kept.session]

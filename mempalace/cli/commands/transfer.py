@@ -36,9 +36,12 @@ _SYNCED = ("message", "note", "fact", "archive", "tombstone")
     metavar="FOLDER",
     help="Where else to look for a 3.x palace's facts, tunnels and identity.",
 )
+@click.option("--as-mine", is_flag=True, help="Count it as your own, whoever exported it.")
 @options.no_embed
 @options.as_json
-def import_(source: str, extras: tuple[str, ...], no_embed: bool, as_json: bool) -> int:
+def import_(
+    source: str, extras: tuple[str, ...], as_mine: bool, no_embed: bool, as_json: bool
+) -> int:
     """Bring in an export, or a palace of MemPalace 3.x.
 
     SOURCE is a file that `mempalace export` wrote, - for standard input, or the old palace's
@@ -49,6 +52,7 @@ def import_(source: str, extras: tuple[str, ...], no_embed: bool, as_json: bool)
             "/dev/stdin" if source == "-" else source,
             extras=extras,
             embed=not no_embed,
+            as_mine=as_mine,
             progress=progress,
         )
     if as_json:

@@ -14,9 +14,9 @@ from mempalace.core import provenance
 from mempalace.core.model import Role
 from mempalace.core.prose import PLAN_TAIL
 from mempalace.ledger.conversations.texts import message_text
-from mempalace.ledger.deletion import rewriting
+from mempalace.ledger.deletion import mentions, rewriting
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
-from mempalace.masking.masker import mask_for
+from mempalace.masking.masker import MASK, mask_for, may_be_same_text
 
 Stretches = list[tuple[int, int]]
 Phrase = tuple[str, ...]
@@ -60,7 +60,24 @@ def mask(ledger: Ledger, message: int, stretches: Stretches) -> None:
                 kept += [text[position:start], mask_for("forgotten")]
                 position = stop
         masked[drawer] = "".join(kept) + text[position:end]
-    rewriting.rewrite_message(ledger, message, masked, {})
+    rewriting.rewrite_message(ledger, message, masked, rewriting.patches_of(ledger, message))
+
+
+def adopt_masks(ledger: Ledger, uuid: str, part: int, text: str) -> None:
+    """Mask a stored message wherever its author has since forgotten some of it, as `text` shows."""
+    query = "SELECT id FROM messages WHERE uuid = ? AND part = ? AND role != 'forgotten'"
+    if mask_for("forgotten") not in text or not (message := ledger.number(query, uuid, part)):
+        return
+    stored, stretches, position = message_text(ledger, message), [], 0
+    if stored == text or not may_be_same_text(stored, text):
+        return
+    for start, _, length in [*provenance.unmasked_pieces(stored, text), (len(stored), 0, 0)]:
+        if start > position and not re.fullmatch(MASK, stored[position:start]):
+            stretches.append((position, start))
+        position = start + length
+    if stretches:
+        mask(ledger, message, stretches)
+        mentions.request_purge(ledger, ())
 
 
 def _in_own_sessions(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]:

@@ -74,6 +74,11 @@ def is_moment(ledger: Ledger, kind: str, key: str) -> bool:
     return kind == MESSAGE and is_digest and not ledger.number(query, key)
 
 
+def every(ledger: Ledger) -> list[tuple[str, str]]:
+    """The kind and key of each that means the same in another palace."""
+    return ledger.execute("SELECT kind, key FROM tombstones WHERE kind != ?", (WING,)).fetchall()
+
+
 def keys_of(ledger: Ledger, kind: str) -> list[str]:
     return [key for (key,) in ledger.execute("SELECT key FROM tombstones WHERE kind = ?", (kind,))]
 

@@ -1,4 +1,4 @@
-"""Who saved what came from a server.
+"""Who saved what came from a server, or from a colleague's export.
 
 A key is a message's uuid, a session's id, a tunnel's, or "fact" and the time of its recording.
 """
@@ -44,6 +44,14 @@ def add(ledger: Ledger, key: str, author: Author) -> None:
 
 def remove(ledger: Ledger, key: str) -> None:
     ledger.execute("DELETE FROM origins WHERE key = ?", (key,))
+
+
+def adopt(ledger: Ledger, author: Author) -> None:
+    """Count what someone saved as the user's own."""
+    query = "DELETE FROM origins WHERE person = ? AND machine = ?"
+    ledger.execute(query, (author.person, author.machine))
+    ledger.execute("UPDATE drawers SET is_foreign = 0 WHERE is_foreign")
+    mark_foreign_drawers(ledger)
 
 
 def saved_by(ledger: Ledger, key: str, author: Author) -> bool:

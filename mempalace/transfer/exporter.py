@@ -1,0 +1,42 @@
+"""Who wrote an export, so that a colleague's words are not imported as the user's own."""
+
+from __future__ import annotations
+
+import getpass
+from contextlib import suppress
+
+from mempalace.core import git
+from mempalace.core.config import Config
+from mempalace.core.json_lines import Record, label
+from mempalace.ledger.deletion.tombstones import text_key
+from mempalace.ledger.sharing.origins import Author
+
+_PATIENCE = 5  # seconds
+
+
+def this_user(config: Config) -> Record:
+    """For an export's header. The address is there only to be compared, so it is a digest."""
+    name, email = (
+        (git.ask("config", "--global", "--includes", key, timeout=_PATIENCE) or "").strip()
+        for key in ("user.name", "user.email")
+    )
+    login = ""
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        login = getpass.getuser()
+    address = text_key(email.lower()) if email else ""
+    return {"name": name, "email": address, "login": login, "machine": config.machine}
+
+
+def colleague(exporter: Record, config: Config) -> Author | None:
+    """The author of an export, if that is someone else. Exports before format 3 do not say.
+
+    One person may use two addresses, and many have one login, so git's settings decide if both
+    sides have them.
+    """
+    user = this_user(config)
+    keys = [key for key in ("name", "email") if user[key] and exporter.get(key)]
+    keys = keys or [key for key in ("login",) if user[key] and exporter.get(key)]
+    if not keys or any(user[key] == exporter[key] for key in keys):
+        return None
+    person = label(exporter.get("name") or exporter.get("login"))
+    return Author(person, label(exporter.get("machine")), is_foreign=True)
