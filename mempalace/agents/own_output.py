@@ -64,8 +64,10 @@ def is_own_call(name: str, arguments: object) -> bool:
             return False
         steps += [step[1]] if step[1].strip() else []
         position = step.end()
-    working = [step for step in steps if step.split(maxsplit=1)[0] not in _IDLE]
-    return bool(working) and all(map(_is_own_command, working))
+    does_no_more = all(
+        step.split(maxsplit=1)[0] in _IDLE or _is_own_command(step) for step in steps
+    )
+    return does_no_more and any(_is_own_command(part) for step in steps for part in step.split("|"))
 
 
 def _is_own_command(step: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from mempalace.masking.masker import may_be_same_text
 from tests.support.inspecting import assert_sound, every_byte, query
 from tests.support.transcripts import line
 
@@ -60,7 +61,10 @@ def test_each_exchange_of_a_real_session(palace, samples, home, project):
         assert marker.encode() not in every_byte(palace)
         if gone.messages < len(before):
             after = messages(palace, session)
-            assert after == [each for each in before if each in after]
+            kept = [each for each in before if each.uuid in {other.uuid for other in after}]
+            for now, then in zip(after, kept, strict=True):
+                is_copy = now.role == "summary" and may_be_same_text(now.text, then.text)
+                assert now == (replace(then, text=now.text) if is_copy else then)
             assert len(after) == len(before) - gone.messages
             palace.maintenance.restore(session, to=home / f"back-{turn}")
             assert marker not in (home / f"back-{turn}/{session}.jsonl").read_text()

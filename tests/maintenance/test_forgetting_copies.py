@@ -28,7 +28,7 @@ def forget_exchange(palace, words=MARKER):
 
 
 @pytest.mark.parametrize("prompt", [SECRET, f"{MARKER}77", f"我的{MARKER}检查结果周一出来了"])
-def test_a_summary_loses_only_the_lines_that_repeat_it(palace, session, home, prompt):
+def test_a_summary_loses_only_what_repeats_it(palace, session, home, prompt):
     summary = f'All user messages:\n- The user said: "{prompt}"\n- Set up the cart'
     session.exchange(prompt, "I am sorry to hear it.").exchange("Set up the cart")
     session.user(summary, isCompactSummary=True).exchange("Go on")
@@ -69,6 +69,17 @@ def test_every_agents_summary_whenever_it_is_written(palace, writer, is_saved_fi
         forget_exchange(palace)
     assert_gone(palace)
     assert said(palace, palace.sessions()[0].session_id, "user") == ["Set up the cart", "Go on"]
+
+
+def test_a_paragraph_loses_every_sentence_of_the_copy_and_no_other(palace, session):
+    prompt = f"Bad news. It is {MARKER}. Call me."
+    session.exchange(prompt).exchange("Cart")
+    session.user(f"We began with the shop. {prompt} Then came the cart.", isCompactSummary=True)
+    palace.mine(embed=False)
+    forget_exchange(palace)
+    assert said(palace, session, "summary") == [
+        f"We began with the shop. {MASK} Then came the cart."
+    ]
 
 
 def test_a_summary_that_does_not_repeat_it_stays(palace, session):

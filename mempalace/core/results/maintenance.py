@@ -67,7 +67,7 @@ class Deletion:
     The `emptied` lose all that they have, but what they say later is saved.
     `forks` are those that were not named, but share the text. The `imported` came from
     MemPalace 3.x, whose drawers do not say which of a transcript's messages they hold.
-    In the sessions of `copies`, a summary, a plan or a handoff repeats it, and loses those lines.
+    In the sessions of `copies`, a summary, a plan or a handoff repeats it, and loses that part.
     `files` are a project's, of which every version goes. For a drawer or an exchange, every
     message is `listed`. Pass `preview` on from a dry run, and nothing is deleted that it lacked.
     """
@@ -90,7 +90,7 @@ class Deletion:
     def consequences(self) -> list[tuple[str, list[str]]]:
         """For a preview: each thing that happens to some sessions, and which."""
         happenings = {
-            "Losing the lines of a summary, plan or handoff that repeat it": self.copies,
+            "Losing the part of a summary, plan or handoff that repeats it": self.copies,
             "Gone whole, and not saved again if resumed": self.sessions,
             "Share this text through a fork, and lose it too": self.forks,
             "Left with no message at all": self.emptied,

@@ -1,14 +1,14 @@
-"""Finds the lines in which a client, or mempalace itself, has repeated messages that are to go.
+"""Finds the places in which a client, or mempalace itself, has repeated messages that are to go.
 
 A compaction's summary lists prompts, a subagent's task and answer are saved twice, an approved plan
-opens the next session, and a handoff is given as a prompt. Only those lines of them are masked.
+opens the next session, and a handoff is given as a prompt. Only the copy in each is masked.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 
 from mempalace.core import provenance
 from mempalace.core.model import Role
@@ -24,6 +24,7 @@ Phrase = tuple[str, ...]
 _PHRASE = 4  # words
 # In scripts without spaces, each character counts as a word.
 _WORD = r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+"
+_SENTENCE = r"\S.*?(?:[.!?](?=\s)|[。！？]|$)"
 _OF_SESSIONS = f"""SELECT t.session FROM entries e JOIN threads t ON t.id = e.thread
                    WHERE e.message {IN_LIST.replace("?", "?1")}"""
 _IS_LATER = f"""m.timestamp >= (SELECT min(timestamp) FROM messages
@@ -94,7 +95,7 @@ def _in_own_sessions(ledger: Ledger, messages: Collection[int]) -> dict[int, Str
     texts = {row: message_text(ledger, row) for row in roles if row not in messages}
     lost = _shared_phrases(ledger, messages, texts.values())
     return {
-        row: _lines_with(text, lost, must_be_whole=roles[row] != Role.SUMMARY)
+        row: (_sentences_with if roles[row] == Role.SUMMARY else _lines_within)(text, lost)
         for row, text in texts.items()
     }
 
@@ -113,10 +114,9 @@ def _in_plans(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]
     calls = ledger.execute(f"SELECT message FROM calls WHERE message {IN_LIST}", listed)
     lost = _shared_phrases(ledger, [row for (row,) in calls], texts.values())
     return {
-        row: _lines_with(text, lost, must_be_whole=False)
+        row: _sentences_with(text, lost)
         for row, text in texts.items()
-        if 2 * sum(b - a for a, b in _lines_with(text, lost, must_be_whole=True))
-        > len(text.partition(PLAN_TAIL)[0])
+        if 2 * sum(b - a for a, b in _lines_within(text, lost)) > len(text.partition(PLAN_TAIL)[0])
     }
 
 
@@ -146,25 +146,35 @@ def _shared_phrases(ledger: Ledger, messages: Iterable[int], texts: Iterable[str
     return offered.intersection(lost)
 
 
-def _lines_with(text: str, lost: set[Phrase], must_be_whole: bool) -> Stretches:
-    """The lines that have one of these phrases, or only those that have no other words.
-
-    A line that is too short for a phrase goes if it stands between lines that go.
-    """
+def _sentences_with(text: str, lost: set[Phrase]) -> Stretches:
+    """The sentences that have a part in one of these phrases."""
     found: Stretches = []
-    short: Stretches = []
-    follows_copy = True
-    for line in re.finditer(r"\S.*", text) if lost else ():
-        if must_be_whole:
-            own = {*phrases(line[0], True)}
-            is_copy = bool(own) and own <= lost
-        else:
-            is_copy = not lost.isdisjoint(phrases(line[0], False))
-        if is_copy:
-            found += [*short, line.span()] if follows_copy and found else [line.span()]
-            short, follows_copy = [], True
-        elif len(re.findall(_WORD, line[0])) < _PHRASE:
-            short.append(line.span())
-        else:
-            short, follows_copy = [], False
-    return found
+    for line in re.finditer(r"\S.*", text):
+        if lost.isdisjoint(phrases(line[0], False)):
+            continue
+        words, taken = [*re.finditer(_WORD, line[0])], set[int]()
+        for first, size in product(range(len(words)), range(1, _PHRASE + 1)):
+            if tuple(word[0] for word in words[first : first + size]) in lost:
+                taken.update(word.start() for word in words[first : first + size])
+        for sentence in re.finditer(_SENTENCE, line[0]):
+            if not taken.isdisjoint(range(*sentence.span())):
+                found.append((line.start() + sentence.start(), line.start() + sentence.end()))
+    return _joined(text, found)
+
+
+def _lines_within(text: str, lost: set[Phrase]) -> Stretches:
+    """The lines that have nothing but these phrases."""
+    lines = re.finditer(r"\S.*", text) if lost else ()
+    found = [line.span() for line in lines if set() < {*phrases(line[0], True)} <= lost]
+    return _joined(text, found)
+
+
+def _joined(text: str, stretches: Stretches) -> Stretches:
+    """Join stretches if what lies between them is too short to have been recognised."""
+    joined = stretches[:1]
+    for start, stop in stretches[1:]:
+        between = text[joined[-1][1] : start].split("\n")
+        if all(len(re.findall(_WORD, line)) < _PHRASE for line in between):
+            start = joined.pop()[0]
+        joined.append((start, stop))
+    return joined
