@@ -87,6 +87,9 @@ def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]
         yield Finding("ledger", FAULT, problem, _REPAIR)
     elif mentions.last_purge(ledger):
         yield Finding("ledger", WARNING, "a deletion's traces are not cleared yet", _MINE)
+    elif metadata.is_rewrite_due(ledger):
+        problem = "the disk had no room to clear a deletion's last traces"
+        yield Finding("ledger", WARNING, problem, "mempalace compact")
     else:
         yield Finding("ledger", OK, f"sound, with {counted(counts.drawers(ledger), 'drawer')}")
     if since := Pauses(config.home).paused_since:

@@ -36,7 +36,9 @@ def compact(config: Config) -> None:
         purge(ledger, config)
         merge_chunks(ledger, clock.LATEST)
         disk.require_room(config, disk.size_of(ledger_path(config.palace)))
-        traces.clear(ledger, rewrite=True)
+        traces.merge_keywords(ledger)
+        traces.rewrite(ledger)
+        traces.empty_wal(ledger)
         index_maintenance.maintain(ledger, config, ("compact", "analyze"))
 
 

@@ -15,13 +15,18 @@ from mempalace.core.json_lines import label
 from mempalace.core.model import SourceKind
 from mempalace.ledger.conversations import archive, sources
 from mempalace.ledger.deletion import erasing, mentions, traces
+from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import Ledger, ledger_path
 from mempalace.maintenance import archive_index
 from mempalace.vectors import index_maintenance
 
 _IN_BACKGROUND = (
-    "The palace is large, so the last traces in its keyword index are being cleared in the "
+    "The palace is large, so the last traces in its file are being cleared in the "
     "background; `mempalace doctor` warns until they are."
+)
+_NO_ROOM = (
+    "The disk has no room to rewrite the ledger, whose unused space may hold pieces of the deleted "
+    "text; free some, and run `mempalace compact`."
 )
 _INDEX_UNREACHED = (
     "The vector index's server could not be reached, so it keeps the deleted text's vectors until "
@@ -47,13 +52,26 @@ def purge(ledger: Ledger, config: Config, *, is_awaited: bool = False) -> list[s
                 traces.empty_wal(ledger)
             processes.start_job(config, "purge")
             return [*warnings, _IN_BACKGROUND]
-        if rewrite := traces.needs_rewrite(ledger):
-            disk.require_room(config, disk.size_of(ledger_path(config.palace)))
-        traces.clear(ledger, rewrite)
+        traces.merge_keywords(ledger)
+        if not _rewrite(ledger, config):
+            warnings.append(_NO_ROOM)
+        traces.empty_wal(ledger)
     except DiskLowError as error:
         raise DiskLowError(f"Deleted text is not cleared from every file yet. {error}") from None
     mentions.end_purge(ledger, last)
     return warnings
+
+
+def _rewrite(ledger: Ledger, config: Config) -> bool:
+    """False if there is no room. That must not fail the purge, since every mine would then fail."""
+    try:
+        disk.require_room(config, disk.size_of(ledger_path(config.palace)))
+        traces.rewrite(ledger)
+    except DiskLowError:
+        with ledger.writing(frees_space=True):
+            metadata.set_rewrite_due(ledger, True)
+        return False
+    return True
 
 
 def _scrub_archive(ledger: Ledger) -> bool:

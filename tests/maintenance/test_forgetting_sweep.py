@@ -3,12 +3,15 @@
 import json
 import random
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from mempalace import Palace, PalaceError
+from mempalace.core import platform
 from mempalace.ledger.deletion import traces
 from tests.support.inspecting import assert_sound, every_byte, keyword_index, query, said
 from tests.support.running import run, run_json, wait_until
@@ -86,9 +89,7 @@ def messages(palace, session):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_an_exchange_is_gone_on_every_way_back(palace, session, database, home, monkeypatch, seed):
-    if seed % 2:  # as in a large palace
-        monkeypatch.setattr(traces, "needs_rewrite", lambda ledger: False)
+def test_an_exchange_is_gone_on_every_way_back(palace, session, database, home, seed):
     dice = random.Random(seed)
     for text in ("an ibex before", f"the {MARKER} plan", "a tapir comes after"):
         plant(session, text, dice)
@@ -286,6 +287,42 @@ def test_in_a_large_palace_another_process_merges_the_keyword_index(palace, sess
     assert "in the background" in warning and not palace.search(MARKER)
     wait_until(lambda: not query(palace, "SELECT 1 FROM purges"))
     wait_until(lambda: not Path(palace.path, "palace.sqlite3-wal").exists())
+    assert_gone(palace)
+
+
+def leave_in_unused_space(palace):
+    """Plant the marker where no row owns it, as a row that SQLite moved does."""
+    with closing(sqlite3.connect(Path(palace.path, "palace.sqlite3"), isolation_level=None)) as db:
+        db.execute("PRAGMA secure_delete = OFF")
+        db.execute("CREATE TABLE moved AS SELECT ?", (MARKER * 200_000,))
+        db.execute("DROP TABLE moved")
+
+
+def test_a_ledger_of_any_size_is_rewritten_after_a_deletion(palace, session):
+    palace.mine(session.exchange(MARKER).exchange("Stay").path, embed=False)
+    with closing(sqlite3.connect(Path(palace.path, "palace.sqlite3"), isolation_level=None)) as db:
+        db.execute("CREATE TABLE ballast AS SELECT zeroblob(30000000)")
+    leave_in_unused_space(palace)
+    assert not palace.forget(palace.search(MARKER)[0].id).warnings
+    assert MARKER.encode() not in every_byte(palace)
+
+
+def test_without_room_for_the_rewrite_saving_goes_on_and_doctor_says_so(
+    palace, session, monkeypatch
+):
+    def ledger_fix():
+        return next(each.fix for each in palace.maintenance.doctor() if each.check == "ledger")
+
+    palace.mine(session.exchange(MARKER).exchange("Stay").path, embed=False)
+    leave_in_unused_space(palace)
+    with monkeypatch.context() as patch:
+        patch.setattr(platform, "free_and_total", lambda path: (201_000_000, 10**12))
+        (warning,) = palace.forget(palace.search(MARKER)[0].id).warnings
+        assert "no room" in warning and ledger_fix() == "mempalace compact"
+        palace.mine(session.exchange("Later").path, embed=False)
+        assert palace.search("Later")
+    palace.maintenance.compact()
+    assert not ledger_fix()
     assert_gone(palace)
 
 

@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-from mempalace.core.errors import LedgerBusyError
+import sqlite3
+
+from mempalace.core.errors import DiskLowError, LedgerBusyError
 from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import Ledger
 
 _MERGE_PAGES = 8000  # per transaction, so that hooks get in between
-_QUICK_TO_REWRITE = 4096  # pages
 _QUICK_TO_MERGE = 100_000  # drawers, which take about a second
-
-
-def needs_rewrite(ledger: Ledger) -> bool:
-    """SQLite zeroes what it frees, but can leave the old copy of a row that it moves within a
-    page. Only a rewrite rules that out, so a ledger gets one while that is quick."""
-    is_small = ledger.number("PRAGMA page_count") < _QUICK_TO_REWRITE
-    return is_small or metadata.has_unzeroed_pages(ledger)
+_QUICK_TO_REWRITE = 50_000  # pages, likewise
 
 
 def is_slow(ledger: Ledger) -> bool:
+    """Whether `merge_keywords` and `rewrite` take too long for a person to wait."""
+    return (
+        ledger.number("SELECT max(id) FROM drawers") > _QUICK_TO_MERGE
+        or ledger.number("PRAGMA page_count") > _QUICK_TO_REWRITE
+    )
+
+
+def merge_keywords(ledger: Ledger) -> None:
     """The keyword index gives up a word only when all of it is merged."""
-    return ledger.number("SELECT max(id) FROM drawers") > _QUICK_TO_MERGE
-
-
-def clear(ledger: Ledger, rewrite: bool) -> None:
     pages = -_MERGE_PAGES  # negative: start a merge of every segment
     while True:
         before = ledger.total_changes
@@ -34,11 +33,22 @@ def clear(ledger: Ledger, rewrite: bool) -> None:
         pages = _MERGE_PAGES
     with ledger.writing():
         ledger.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
-    if rewrite:
+
+
+def rewrite(ledger: Ledger) -> None:
+    """SQLite zeroes what it frees, but can leave the old copy of a row that it moves within a
+    page. Only a rewrite rules that out."""
+    try:
         ledger.insist("VACUUM")
-        with ledger.writing():
-            metadata.set_zeroed(ledger)
-    empty_wal(ledger)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_FULL:
+            raise
+        raise DiskLowError(
+            "The ledger's disk, or that of temporary files, has no room for a copy of it; free "
+            "some and try again."
+        ) from error
+    with ledger.writing():
+        metadata.set_rewrite_due(ledger, False)
 
 
 def empty_wal(ledger: Ledger) -> None:

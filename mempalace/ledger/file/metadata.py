@@ -71,9 +71,10 @@ def set_regroup(ledger: Ledger, is_needed: bool) -> None:
     ledger.execute("REPLACE INTO markers VALUES ('regroup', ?)", (is_needed,))
 
 
-def has_unzeroed_pages(ledger: Ledger) -> bool:
-    return bool(ledger.number("SELECT value FROM markers WHERE name = 'unzeroed'"))
+def is_rewrite_due(ledger: Ledger) -> bool:
+    """Whether the disk had no room for the rewrite that follows a deletion."""
+    return bool(ledger.number("SELECT value FROM markers WHERE name = 'rewrite'"))
 
 
-def set_zeroed(ledger: Ledger) -> None:
-    ledger.execute("DELETE FROM markers WHERE name = 'unzeroed'")
+def set_rewrite_due(ledger: Ledger, is_due: bool) -> None:
+    ledger.execute("REPLACE INTO markers VALUES ('rewrite', ?)", (is_due,))

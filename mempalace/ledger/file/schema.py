@@ -530,7 +530,11 @@ ALTER TABLE facts ADD COLUMN folder TEXT;
 INSERT OR IGNORE INTO unindexed_chunks SELECT source, offset FROM archive
     WHERE source IN (SELECT id FROM sources WHERE kind = 'translated');
 INSERT OR IGNORE INTO purge_keys SELECT key FROM tombstones;
-INSERT INTO purges SELECT NULL FROM tombstones LIMIT 1;
+
+-- Nor did it rewrite a large ledger after a deletion. Every purge now does.
+INSERT INTO purges SELECT NULL WHERE EXISTS (SELECT 1 FROM tombstones)
+    OR EXISTS (SELECT 1 FROM markers WHERE name = 'deletions');
+DELETE FROM markers WHERE name = 'unzeroed';
 """
 
 MIGRATIONS = (_FIRST + _TRIGGERS, _SECOND, _THIRD)
