@@ -25,7 +25,7 @@ from mempalace.ledger.file.connection import (
     open_for_writing,
 )
 from mempalace.ledger.sharing import shares
-from mempalace.maintenance.purging import purge
+from mempalace.maintenance.purging import purge, require_room_to_rewrite
 from mempalace.maintenance.repairing import DAMAGED_PREFIX, WORK_FOLDER
 from mempalace.vectors import index_maintenance
 from mempalace.vectors.folder import IndexFolder
@@ -35,7 +35,7 @@ def compact(config: Config) -> None:
     with open_for_writing(config) as ledger:
         purge(ledger, config)
         merge_chunks(ledger, clock.LATEST)
-        disk.require_room(config, disk.size_of(ledger_path(config.palace)))
+        require_room_to_rewrite(config)
         traces.merge_keywords(ledger)
         traces.rewrite(ledger)
         traces.empty_wal(ledger)

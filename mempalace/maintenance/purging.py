@@ -62,10 +62,15 @@ def purge(ledger: Ledger, config: Config, *, is_awaited: bool = False) -> list[s
     return warnings
 
 
+def require_room_to_rewrite(config: Config) -> None:
+    """SQLite copies the ledger into a temporary file, and from there into the WAL."""
+    disk.require_room(config, 2 * disk.size_of(ledger_path(config.palace)))
+
+
 def _rewrite(ledger: Ledger, config: Config) -> bool:
     """False if there is no room. That must not fail the purge, since every mine would then fail."""
     try:
-        disk.require_room(config, disk.size_of(ledger_path(config.palace)))
+        require_room_to_rewrite(config)
         traces.rewrite(ledger)
     except DiskLowError:
         with ledger.writing(frees_space=True):
