@@ -9,8 +9,9 @@ from mempalace.agents.contract import LiveAgent
 from mempalace.agents.settings_edit import Edit, TextEdit, json_edit, settings_in
 from mempalace.core import platform
 from mempalace.core.commands import FLAGS, own_command, palace_in, spelled, to_type
-from mempalace.core.config import EVERY_PROJECT, Config
+from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError, PalaceError, describe
+from mempalace.core.install_record import EVERY_PROJECT
 from mempalace.core.json_lines import Record, member
 from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding
 

@@ -9,8 +9,9 @@ from __future__ import annotations
 import copy
 
 from mempalace.core import clock
-from mempalace.core.config import EVERY_PROJECT, Config
+from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError
+from mempalace.core.install_record import EVERY_PROJECT
 from mempalace.core.json_lines import Record, member, text
 
 KEY = "agents"

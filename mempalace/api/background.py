@@ -37,7 +37,7 @@ def run(palace: str, slot: int) -> int:
 
 
 def _tell(palace: str, text: str) -> None:
-    failure_log.tell_later(_STEP, failure_log.for_palace(text, palace))
+    failure_log.tell_later(_STEP, failure_log.with_palace_named(text, palace))
 
 
 def _work(palace: str, slot: int | None) -> None:

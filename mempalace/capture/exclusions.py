@@ -8,7 +8,8 @@ from collections.abc import Callable
 from mempalace.agents.contract import History
 from mempalace.agents.session_files import holder
 from mempalace.core import clock, json_lines
-from mempalace.core.config import EVERY_PROJECT, Config
+from mempalace.core.config import Config
+from mempalace.core.install_record import EVERY_PROJECT
 from mempalace.core.model import Outcome, SourceCursor, SourceKind
 
 TYPE_CHECKING = False

@@ -14,8 +14,7 @@ import click
 
 from mempalace.cli.options import named_palace, open_palace
 from mempalace.core import clock, commands
-from mempalace.core.config import Config, colour_allowed
-from mempalace.core.errors import PalaceError
+from mempalace.core.config import colour_allowed, palace_to_name
 from mempalace.core.progress import Progress
 from mempalace.core.wording import UNPRINTABLE, printable
 
@@ -70,20 +69,15 @@ def local_time(timestamp: str) -> str:
 
 def command(*arguments: str) -> str:
     """A command to copy, which uses the same palace as this one."""
-    return commands.to_type(*arguments, palace=_palace_to_name())
+    return commands.to_type(*arguments, palace=palace_to_name(named_palace()))
 
 
 def for_this_palace(advice: str) -> str:
     if "`mempalace " not in advice or not click.get_current_context(silent=True):
         return advice
-    return commands.for_palace(advice, _palace_to_name(), lambda: open_palace().was_emptied())
-
-
-def _palace_to_name() -> str | None:
-    try:
-        return Config(named_palace()).named_palace
-    except PalaceError:  # the advice may be about the config
-        return named_palace()
+    return commands.for_palace(
+        advice, palace_to_name(named_palace()), lambda: open_palace().was_emptied()
+    )
 
 
 class TerminalProgress(Progress, ExitStack):

@@ -9,9 +9,11 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from mempalace.core import clock, config_keys, platform
-from mempalace.core.errors import ConfigError, PalaceError
+from mempalace.core import config_keys, platform
+from mempalace.core.config_file import ConfigFile
+from mempalace.core.errors import PalaceError
 from mempalace.core.files import AnyPath, encode_json, read_json_object, write_atomically
+from mempalace.core.install_record import EVERY_PROJECT, InstallRecord
 from mempalace.core.model import Moment
 
 TYPE_CHECKING = False
@@ -21,7 +23,6 @@ if TYPE_CHECKING:
     T = TypeVar("T")
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-EVERY_PROJECT = "*"
 DEFAULT_SAVE_INTERVAL = 15
 DEFAULT_MINE_TIMEOUT = 60.0
 DEFAULT_WAKE_UP = 4000
@@ -40,14 +41,6 @@ SERVER_VARIABLES = (
     "PGPASSWORD",
 )
 
-_SHAPES = {
-    str: "a string",
-    bool: "true or false",
-    int: "a whole number",
-    list: "a list of strings",
-    dict: "an object",
-}
-
 
 class Config:
     """A snapshot of every setting. Making one writes nothing.
@@ -64,66 +57,65 @@ class Config:
         env = os.environ
         self.home = home_folder()
         self.file = platform.join(self.home, "config.json")
-        self._stored = read_json_object(self.file) if read_file else {}
+        self._stored = stored = ConfigFile(self.file, read_file)
 
         if palace == "":  # an unset shell variable must not stand for the everyday palace
             raise PalaceError("The palace's path is empty; give a folder, or leave the option out.")
-        self.mask_secrets = self._get("mask_secrets", True)
-        self.mask_private = self._get("mask_private", True)
-        self.unknown_keys = config_keys.unknown(self._stored)
+        self.mask_secrets = stored.get("mask_secrets", True)
+        self.mask_private = stored.get("mask_private", True)
+        self.unknown_keys = config_keys.unknown(stored.values)
         self.exclude = [_expanded(entry) for entry in self._exclusions()]
-        self.also_mine = [self._relative_to_home(entry) for entry in self._strings("also_mine")]
-        aliases: dict[str, Any] = self._get("wing_aliases", {})
+        self.also_mine = [self._relative_to_home(entry) for entry in stored.strings("also_mine")]
+        aliases: dict[str, Any] = stored.get("wing_aliases", {})
         if not all(isinstance(name, str) and name.strip() for name in aliases.values()):
-            raise self._wrong("wing_aliases", "an object that maps folders to wing names")
+            raise stored.wrong("wing_aliases", "an object that maps folders to wing names")
         self.wing_aliases: dict[str, str] = {
             platform.realpath(self._relative_to_home(folder)): name
             for folder, name in aliases.items()
         }
 
         self.project_folder = env.get("CLAUDE_PROJECT_DIR", "")
-        self.installed: dict[str, Any] = self._get("install", {})
-        palaces: dict[str, Any] = self._get("palaces", {}, self.installed)
-        self.scope_palaces = {key: str(path) for key, path in palaces.items()}
+        self._record = InstallRecord(stored)
+        self.installed, self.scope_palaces = self._record.values, self._record.scope_palaces
         self._spelled = os.fspath(palace) if palace else ""
         chosen = self._spelled or env.get("MEMPALACE_PALACE_PATH")
         self.palace = _absolute(chosen) if chosen else self.usual_palace(scope)
         self.palace_is_overridden = bool(chosen)
 
-        recorded = self._recorded_variables()
-        model = self._get("model", "") or recorded.get("MEMPALACE_MODEL", "")
+        recorded = self._record.variables(self.is_palace)
+        model = stored.get("model", "") or recorded.get("MEMPALACE_MODEL", "")
         model = self._relative_to_home(model) if model.startswith(".") else model
         self.model = full_model_name(env.get("MEMPALACE_MODEL") or model)
-        self.embedder = self._get("embedder", "auto")
+        self.embedder = stored.get("embedder", "auto")
         if self.embedder not in ("auto", "onnx", "sentence-transformers"):
-            raise self._wrong("embedder", "auto, onnx or sentence-transformers")
+            raise stored.wrong("embedder", "auto, onnx or sentence-transformers")
         named = env.get("MEMPALACE_MODEL_PATH")
         self.model_path = _absolute(named) if named else self._path("model_path", "")
         self.model_path = self.model_path or recorded.get("MEMPALACE_MODEL_PATH", "")
-        self.embed_everything = self._get("embed_everything", False)
+        self.embed_everything = stored.get("embed_everything", False)
         self.hub_cache = _hub_cache({**recorded, **env})
         self.sentence_cache = env.get("SENTENCE_TRANSFORMERS_HOME") or self.hub_cache
 
-        backend = self._get("vector_backend", recorded.get("MEMPALACE_BACKEND", "auto"))
+        backend = stored.get("vector_backend", recorded.get("MEMPALACE_BACKEND", "auto"))
         self.backend = env.get("MEMPALACE_BACKEND") or backend
-        self.index_threshold = self._get("index_threshold", 1_000_000)
-        self.index_url = env.get("MEMPALACE_INDEX_URL") or self._get("index_url", "")
-        self.sync_url = env.get("MEMPALACE_SYNC_URL") or self._get("sync_url", "")
-        self.sync_wings = self._strings("sync_wings")
-        self.machine = self._get("machine", "") or platform.machine_name()
-        self.wake_up_shared = self._get("wake_up_shared", False)
+        self.index_threshold = stored.get("index_threshold", 1_000_000)
+        self.index_url = env.get("MEMPALACE_INDEX_URL") or stored.get("index_url", "")
+        self.sync_url = env.get("MEMPALACE_SYNC_URL") or stored.get("sync_url", "")
+        self.sync_wings = stored.strings("sync_wings")
+        self.machine = stored.get("machine", "") or platform.machine_name()
+        self.wake_up_shared = stored.get("wake_up_shared", False)
         if self.backend == "pgvector":
             self.index_url = self.index_url or self.sync_url
-        self.index_timeout = self._get("index_timeout", 120)
-        self.min_free_mb = self._get("min_free_mb", -1)  # below 0: by the disk's size
+        self.index_timeout = stored.get("index_timeout", 120)
+        self.min_free_mb = stored.get("min_free_mb", -1)  # below 0: by the disk's size
 
-        self.llm: dict[str, Any] = self._get("llm", {})
+        self.llm: dict[str, Any] = stored.get("llm", {})
         self.llm_key = env.get("MEMPALACE_LLM_API_KEY", "")
 
         self.identity_file = platform.join(self.home, "identity.txt")
-        self.wake_up_chars = self._get("wake_up_chars", DEFAULT_WAKE_UP)
-        is_on = _flag("MEMPAL_RECALL", self._get("recall", True))
-        self.recall_moments = [m for m in Moment.ALL if self._get(f"recall_{m}", True) and is_on]
+        self.wake_up_chars = stored.get("wake_up_chars", DEFAULT_WAKE_UP)
+        is_on = _flag("MEMPAL_RECALL", stored.get("recall", True))
+        self.recall_moments = [m for m in Moment.ALL if stored.get(f"recall_{m}", True) and is_on]
 
         self.save_interval = _save_interval(env.get("MEMPAL_SAVE_INTERVAL", ""))
         self.mine_timeout = _mine_timeout(env.get("MEMPAL_MINE_TIMEOUT", ""))
@@ -141,7 +133,7 @@ class Config:
 
     def recorded_palace(self, scope: str = "") -> str | None:
         """The one that `install` was given for a folder's project, or else for all projects."""
-        palaces, scopes = self.scope_palaces, self._cut_offs("scopes")
+        palaces, scopes = self.scope_palaces, self._record.cut_offs
         if scope != EVERY_PROJECT and palaces.keys() - {EVERY_PROJECT}:
             from mempalace.core.projects import closest_scope  # few projects have their own
 
@@ -149,15 +141,12 @@ class Config:
                 closest = closest_scope(scope or self.current_folder, self, scopes)
                 if closest in palaces:
                     return palaces[closest]
-        if EVERY_PROJECT in scopes:
-            return palaces.get(EVERY_PROJECT)
-        of_agents = self._agent_palaces()
-        return of_agents[0] if of_agents and all(of_agents) else None
+        return self._record.palace_for_all_projects
 
     @property
     def installed_palaces(self) -> list[str]:
-        """Each that hooks may save into."""
-        recorded = filter(None, [*self.scope_palaces.values(), *self._agent_palaces()])
+        """Every palace that hooks may save into."""
+        recorded = filter(None, [*self.scope_palaces.values(), *self._record.agent_palaces])
         return [self.usual_palace(EVERY_PROJECT), *recorded]
 
     @property
@@ -188,8 +177,8 @@ class Config:
         return path == self.palace or platform.realpath(path) == platform.realpath(self.palace)
 
     def variables_to_record(self) -> dict[str, str]:
-        """Those of this environment, and the earlier ones that it does not set to nothing."""
-        found = self._recorded_variables() | plain_variables()
+        """The variables that `install` keeps: those set now, and earlier ones not emptied."""
+        found = self._record.variables(self.is_palace) | plain_variables()
         return {name: found[name] for name in _RECORDED if name in found and os.getenv(name) != ""}
 
     @property
@@ -200,7 +189,7 @@ class Config:
     @property
     def transcript_folders(self) -> list[str]:
         """Claude Code's `projects` folders. Cron has no CLAUDE_CONFIG_DIR; `install` notes it."""
-        folders = self._strings("claude_folders", self.installed)
+        folders = self._stored.strings("claude_folders", self.installed)
         if not folders or os.environ.get("CLAUDE_CONFIG_DIR"):
             folders = [self.claude_folder, *folders]
         return [platform.join(folder, "projects") for folder in dict.fromkeys(folders)]
@@ -214,7 +203,7 @@ class Config:
         return [self.home, *map(_absolute, named)]
 
     def llm_setting(self, key: str, default: T) -> T:
-        return self._get(key, default, self.llm)
+        return self._stored.get(key, default, self.llm)
 
     def store(self, key: str, value: object) -> None:
         """Set one key of the config file, leaving the others as they are."""
@@ -224,12 +213,12 @@ class Config:
 
     def _exclusions(self) -> list[str]:
         """Those under a misspelt key count too: a typo must not put a project on the record."""
-        entries = [*self._strings("exclude")]
+        entries = [*self._stored.strings("exclude")]
         for key in self.unknown_keys:
             if config_keys.likely_meant(key) == "exclude":
-                value = self._stored[key]
+                value = self._stored.values[key]
                 if isinstance(value, str | list | dict):
-                    entries += [value] if isinstance(value, str) else self._strings(key)
+                    entries += [value] if isinstance(value, str) else self._stored.strings(key)
         return entries
 
     def _scopes(self) -> tuple[dict[str, int], dict[str, int]]:
@@ -239,55 +228,28 @@ class Config:
         uninstalled, and keep their time if a wider scope covers them, or go to another palace.
         A palace that was never installed has the limits of them all.
         """
-        own = scopes = self._cut_offs("scopes")
+        own = scopes = self._record.cut_offs
         if self.is_installed_palace:
             palaces, usual = self.scope_palaces, self.usual_palace(EVERY_PROJECT)
             own = {key: scopes[key] for key in scopes if self.is_palace(palaces.get(key, usual))}
-        others = self._cut_offs("uninstalled") | scopes
+        others = self._record.uninstalled_cut_offs | scopes
         return own, {scope: since for scope, since in others.items() if scope not in own}
 
-    def _cut_offs(self, key: str) -> dict[str, int]:
-        times: dict[str, Any] = self._get(key, {}, self.installed)
-        if any(since is not None and clock.parse(since) is None for since in times.values()):
-            raise self._wrong(key, "an object that maps folders to an ISO time or null")
-        return {folder: clock.parse(since) or 0 for folder, since in times.items()}
-
-    def _agent_palaces(self) -> list[str]:
-        """With "" for an agent that was given none."""
-        agents: dict[str, Any] = self._get("agents", {}, self.installed)
-        return [self._get("palace", "", self._get(name, {}, agents)) for name in agents]
-
-    def _recorded_variables(self) -> dict[str, str]:
-        by_palace: dict[str, Any] = self._get("variables", {}, self.installed)
-        for palace in filter(self.is_palace, by_palace):
-            variables: dict[str, Any] = self._get(palace, {}, by_palace)
-            return {name: str(value) for name, value in variables.items()}
-        return {}
-
-    def _get(self, key: str, default: T, within: dict[str, Any] | None = None) -> T:
-        value: T | None = (self._stored if within is None else within).get(key)
-        if value is None:
-            return default
-        if type(value) is not type(default):
-            raise self._wrong(key, _SHAPES[type(default)])
-        return value
-
-    def _strings(self, key: str, within: dict[str, Any] | None = None) -> list[str]:
-        values: list[Any] = self._get(key, [], within)
-        if not all(isinstance(value, str) and value for value in values):
-            raise self._wrong(key, _SHAPES[list])
-        return values
-
     def _path(self, key: str, default: str) -> str:
-        value = self._get(key, "") or default
+        value = self._stored.get(key, "") or default
         return self._relative_to_home(value) if value else ""
 
     def _relative_to_home(self, path: str) -> str:
         # Hooks run in any folder, so a relative path must not depend on it.
         return platform.normpath(platform.join(self.home, platform.expanduser(path)))
 
-    def _wrong(self, key: str, shape: str) -> ConfigError:
-        return ConfigError(f'"{key}" in {self.file} must be {shape}; fix it and try again.')
+
+def palace_to_name(palace: str | None) -> str | None:
+    """The `--palace` that advice needs, for a command that was given this one."""
+    try:
+        return Config(palace).named_palace
+    except (PalaceError, OSError):  # the advice may be about the config
+        return palace
 
 
 def full_model_name(name: str) -> str:

@@ -7,8 +7,9 @@ import re
 from contextlib import suppress
 
 from mempalace.core import platform
-from mempalace.core.config import EVERY_PROJECT, Config
+from mempalace.core.config import Config
 from mempalace.core.files import is_within
+from mempalace.core.install_record import EVERY_PROJECT
 from mempalace.core.repositories import had_worktree, locate, repository_of
 
 AGENT_WORKTREES = "/.claude/worktrees/"

@@ -18,7 +18,7 @@ from mempalace.core.processes import mine_in_background
 from mempalace.core.wording import counted, printable
 from mempalace.hooks.events import HANDLERS
 from mempalace.ledger.file.connection import open_for_writing
-from mempalace.maintenance.failure_log import for_palace
+from mempalace.maintenance.failure_log import with_palace_named
 
 
 def run_by_hand(name: str, palace: str | None) -> int:
@@ -29,7 +29,7 @@ def run_by_hand(name: str, palace: str | None) -> int:
             raise PalaceError(f"Name a hook: {', '.join(HANDLERS)}.")
         print(printable(_save_latest(Config(palace))), flush=True)
     except (PalaceError, OSError) as error:
-        print(f"Error: {printable(for_palace(describe(error), palace))}", file=sys.stderr)
+        print(f"Error: {printable(with_palace_named(describe(error), palace))}", file=sys.stderr)
         return 1
     return 0
 

@@ -26,7 +26,7 @@ def checkpoint(config: Config, transcript: str) -> str | None:
             return _last_line(child.stdout) or "saved."
         cause = _last_line(child.stderr) or f"its process ended with status {child.returncode}"
     text = f"the text is saved, but the checkpoint failed: {cause.rstrip('.')}."
-    advice = failure_log.for_palace(f"{text} Run `mempalace mine`.", config.palace)
+    advice = failure_log.with_palace_named(f"{text} Run `mempalace mine`.", config.palace)
     failure_log.tell_later(_STEP, advice)
     return None
 

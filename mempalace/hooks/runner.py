@@ -133,7 +133,8 @@ def _report(
     from mempalace.hooks import saving
     from mempalace.maintenance import failure_log
 
-    text = failure_log.for_palace(f"could not save. {describe(error)}", options.get("--palace"))
+    palace = options.get("--palace")
+    text = failure_log.with_palace_named(f"could not save. {describe(error)}", palace)
     if isinstance(error, PayloadError | LedgerBusyError):
         failure_log.log(name, str(error))  # the next save makes up for it
         return None

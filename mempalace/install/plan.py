@@ -13,9 +13,10 @@ from mempalace.agents.contract import LiveAgent
 from mempalace.agents.settings_edit import Edit
 from mempalace.core import clock, platform
 from mempalace.core.commands import own_command, spelled
-from mempalace.core.config import EVERY_PROJECT, Config
+from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import encode_json
+from mempalace.core.install_record import EVERY_PROJECT
 from mempalace.core.json_lines import Record, member, without
 from mempalace.core.projects import closest_scope
 from mempalace.install import schedule

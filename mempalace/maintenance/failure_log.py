@@ -11,8 +11,7 @@ import zlib
 from contextlib import suppress
 
 from mempalace.core import clock, platform
-from mempalace.core.config import Config, home_folder, temporary_folder
-from mempalace.core.errors import PalaceError
+from mempalace.core.config import home_folder, palace_to_name, temporary_folder
 from mempalace.core.files import open_private, write_atomically
 from mempalace.core.wording import encodable
 
@@ -44,13 +43,11 @@ def last() -> tuple[int, str] | None:
     return None
 
 
-def for_palace(text: str, palace: str | None) -> str:
-    """Any palace's hook may show a notice, so its advice names the palace that it is about."""
+def with_palace_named(text: str, palace: str | None) -> str:
+    """Add `--palace` to a notice's advice if needed, since any palace's hook may show it."""
     from mempalace.core import commands
 
-    with suppress(PalaceError, OSError):
-        palace = Config(palace).named_palace
-    return commands.for_palace(text, palace)
+    return commands.for_palace(text, palace_to_name(palace))
 
 
 def tell_now(step: str, text: str) -> str | None:

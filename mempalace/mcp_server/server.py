@@ -56,7 +56,7 @@ class Handlers:
         except Exception as error:  # noqa: BLE001
             if not isinstance(error, PalaceError | OSError):
                 failure_log.log("mcp", traceback.format_exc())
-            message = encodable(failure_log.for_palace(describe(error), self._path))[:2000]
+            message = encodable(failure_log.with_palace_named(describe(error), self._path))[:2000]
             return types.CallToolResult(content=[_text(message)], is_error=True)
         return types.CallToolResult(content=[_text(text)])
 

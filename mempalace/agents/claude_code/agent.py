@@ -10,8 +10,9 @@ from mempalace.agents import session_files
 from mempalace.agents.contract import History, HookAnswer, HookPayload, LiveAgent
 from mempalace.agents.session_files import find_transcripts, folder_name
 from mempalace.core import platform
-from mempalace.core.config import EVERY_PROJECT, Config
+from mempalace.core.config import Config
 from mempalace.core.files import resolved
+from mempalace.core.install_record import EVERY_PROJECT
 from mempalace.core.json_lines import Record, member, text
 from mempalace.core.model import Client
 

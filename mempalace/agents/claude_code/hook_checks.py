@@ -12,9 +12,10 @@ from mempalace.agents.claude_code.levels import Levels, plugin_installations, pl
 from mempalace.agents.hook_table import words_of
 from mempalace.core import platform, projects
 from mempalace.core.commands import spelled, to_type
-from mempalace.core.config import EVERY_PROJECT, Config, child_environment
+from mempalace.core.config import Config, child_environment
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import is_within, read_json_object
+from mempalace.core.install_record import EVERY_PROJECT
 from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding
 
 _REPEAT = b'{"stop_hook_active": true}'  # a hook answers this at once, and touches nothing

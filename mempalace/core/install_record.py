@@ -1,0 +1,54 @@
+"""Reads what `install` recorded in `config.json`: the projects that it covers, and their palaces.
+
+A scope is a project's folder, or `EVERY_PROJECT`. Its cut-off is the time before which its sessions
+are left out, or 0.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from mempalace.core import clock
+from mempalace.core.config_file import ConfigFile
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+EVERY_PROJECT = "*"
+
+
+class InstallRecord:
+    def __init__(self, file: ConfigFile) -> None:
+        self._file = file
+        self.values: dict[str, Any] = file.get("install", {})
+        self.cut_offs = self._cut_offs("scopes")
+        self.uninstalled_cut_offs = self._cut_offs("uninstalled")
+        self.scope_palaces = {scope: str(path) for scope, path in self._object("palaces").items()}
+        agents = self._object("agents")
+        # With "" for an agent that was given none.
+        self.agent_palaces = [file.get("palace", "", file.get(name, {}, agents)) for name in agents]
+
+    @property
+    def palace_for_all_projects(self) -> str | None:
+        """Claude Code's, or else the first agent's if every agent was given one."""
+        if EVERY_PROJECT in self.cut_offs:
+            return self.scope_palaces.get(EVERY_PROJECT)
+        return self.agent_palaces[0] if self.agent_palaces and all(self.agent_palaces) else None
+
+    def variables(self, is_palace: Callable[[str], bool]) -> dict[str, str]:
+        """The environment variables that were recorded for one palace."""
+        by_palace = self._object("variables")
+        for palace in filter(is_palace, by_palace):
+            variables: dict[str, Any] = self._file.get(palace, {}, by_palace)
+            return {name: str(value) for name, value in variables.items()}
+        return {}
+
+    def _cut_offs(self, key: str) -> dict[str, int]:
+        times = self._object(key)
+        if any(since is not None and clock.parse(since) is None for since in times.values()):
+            raise self._file.wrong(key, "an object that maps folders to an ISO time or null")
+        return {scope: clock.parse(since) or 0 for scope, since in times.items()}
+
+    def _object(self, key: str) -> dict[str, Any]:
+        return self._file.get(key, {}, self.values)
