@@ -21,10 +21,8 @@ class ArchiveReader(ClaudeCodeReader):
         if TRANSLATED not in record or "message" not in record:
             return super().messages_in(record, kind, origin)
         origin.client = label(record[TRANSLATED])
-        origin.remote, origin.commit = (
-            label(record.get("gitRemote")),
-            label(record.get("gitCommit")),
-        )
+        origin.remote = label(record.get("gitRemote"))
+        origin.commit = label(record.get("gitCommit"))
         return self._translated(record, origin)
 
     def _translated(self, record: Record, origin: Origin) -> Iterator[Message]:

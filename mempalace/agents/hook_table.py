@@ -40,7 +40,7 @@ def add(
 
 
 def remove(settings: Record) -> None:
-    if not our_commands(settings):
+    if not installed_commands(settings):
         return
     for event, groups in [*(hooks := settings["hooks"]).items()]:
         if isinstance(groups, list) and groups:
@@ -51,11 +51,11 @@ def remove(settings: Record) -> None:
         del settings["hooks"]
 
 
-def our_commands(settings: Record) -> list[list[str]]:
-    return [words_of(command_of(hook)) for _, hook in every_hook(settings) if is_ours(hook)]
+def installed_commands(settings: Record) -> list[list[str]]:
+    return [split_command(command_of(hook)) for _, hook in every_hook(settings) if is_ours(hook)]
 
 
-def words_of(command: str | list[str]) -> list[str]:
+def split_command(command: str | list[str]) -> list[str]:
     try:
         return platform.split(command) if isinstance(command, str) else command
     except ValueError:  # a quote is not closed

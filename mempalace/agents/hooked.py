@@ -51,7 +51,7 @@ class HookedAgent(LiveAgent, ABC):
         found = settings_in(path := self.hooks_path(config))
         hook_table.require_sound(found, path, [event for event, _, _ in self.hooks])
         edit = json_edit(path, own_entries.backups(config), change)
-        edit.commands = hook_table.our_commands(found)
+        edit.commands = hook_table.installed_commands(found)
         return edit
 
     def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:

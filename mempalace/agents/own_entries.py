@@ -46,8 +46,10 @@ def commands_in(entry: object) -> list[list[str]]:
 
 
 def other_palace(config: Config, commands: Iterable[list[str]], folder: str = "") -> str | None:
-    """One that these commands use in a folder, and that is not the config's. The agent may have
-    been started without this process's environment."""
+    """A palace other than the config's that these commands use in a folder, if there is one.
+
+    The environment does not count, since the agent may have been started without it.
+    """
     for command in commands:
         palace = platform.expanduser(palace_in(command) or config.usual_palace(folder))
         if not config.is_palace(palace):
@@ -56,7 +58,7 @@ def other_palace(config: Config, commands: Iterable[list[str]], folder: str = ""
 
 
 def astray(config: Config, check: str, path: str, palace: str, options: list[str]) -> Finding:
-    """For entries that use another palace. `options` are those with which `install` moves them."""
+    """The fault for entries that use another palace. With `options`, `install` moves them."""
     fix = to_type("install", *options, palace=config.palace)
     is_for_projects = config.scopes and EVERY_PROJECT not in config.scopes
     is_narrow = is_for_projects and config.is_installed_palace and not config.is_everyday_palace

@@ -98,7 +98,7 @@ def text_of(block: Record) -> str:
     return text if isinstance(text, str) else ""
 
 
-def words_of(record: Record) -> str:
+def turn_text(record: Record) -> str:
     """What a translated turn says, or what its tool printed."""
     return "".join(text(each.get("text") or each.get("content")) for each in message_blocks(record))
 

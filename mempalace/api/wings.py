@@ -86,7 +86,8 @@ class Wings:
 
 def _split_off(ledger: Ledger, config: Config, source: int, target: int, part: str) -> None:
     """Move a folder of a wing to another, or else the session whose id `part` is."""
-    path = resolve(part).rstrip("/") if is_absolute(resolve(part)) else resolved(part)
+    spelled = resolve(part)
+    path = spelled.rstrip("/") if is_absolute(spelled) else resolved(part)
     roots = wings.roots(ledger, source)
     moved = [root for root in roots if path and lies_in(root.path, path)]
     moved = moved or [wings.Root(path, source, is_repository=False)]

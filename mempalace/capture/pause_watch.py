@@ -46,10 +46,8 @@ def begin() -> Record:
     time and a checksum of its end."""
     config = _config()
     roots = [*map(platform.realpath, [*config.transcript_folders, *config.also_mine])]
-    folders, logs = (
-        set(),
-        {_CURSORS.format(glob.escape(platform.realpath(platform.expanduser("~"))))},
-    )
+    folders: set[str] = set()
+    logs = {_CURSORS.format(glob.escape(platform.realpath(platform.expanduser("~"))))}
     for path, is_log in _saved(config):
         folder = os.path.dirname(path)
         if is_log:

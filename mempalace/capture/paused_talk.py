@@ -101,7 +101,7 @@ def turn_marks(record: Record, lengths: Iterable[int] = ()) -> set[str]:
     """
     if not isinstance(place := record.get(records.PLACE), list):
         return {fingerprint(record)}
-    (before, own), words = place, records.words_of(record)
+    (before, own), words = place, records.turn_text(record)
     starts = (outline({"text": words[:length]}) for length in (len(words), *lengths))
     return {mark(own), *(mark(f"{before} {start}") for start in starts)}
 
@@ -109,7 +109,7 @@ def turn_marks(record: Record, lengths: Iterable[int] = ()) -> set[str]:
 def with_turns(found: Record, turns: list[Record]) -> Record:
     """Adds one log's paused turns to what `PausedTalk` is given."""
     marks = set(text(found.get("turns")).split()).union(*map(turn_marks, turns))
-    lengths = {*found.get("lengths", ()), *(len(records.words_of(each)) for each in turns[-1:])}
+    lengths = {*found.get("lengths", ()), *(len(records.turn_text(each)) for each in turns[-1:])}
     return found | {"turns": " ".join(sorted(marks)), "lengths": sorted(lengths)}
 
 

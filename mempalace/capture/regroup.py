@@ -24,8 +24,8 @@ from mempalace.ledger.sharing import shares
 def regroup(ledger: Ledger, config: Config) -> None:
     """A wing that the user named or merged joins no other, nor does a shared one."""
     # Git is asked before the write lock is taken, and its answers are kept for the second look.
-    changed = [root for root in wings.roots(ledger) if current(root) is not root]
-    if not (metadata.needs_regroup(ledger) or any(current(r).identity.stamp for r in changed)):
+    changed = [now for root in wings.roots(ledger) if (now := current(root)) is not root]
+    if not (metadata.needs_regroup(ledger) or any(root.identity.stamp for root in changed)):
         return
     with ledger.writing():
         for wing in sorted({root.wing for root in wings.roots(ledger)}):
@@ -52,8 +52,7 @@ def _learn(ledger: Ledger, config: Config, root: Root) -> Project:
         found = copy(root)
         found.is_repository |= project.is_repository
         if not os.path.isdir(root.path):
-            found.identity = copy(root.identity)
-            found.identity.remote = _remote_by_pull_requests(ledger, root)
+            found.identity = root.identity._replace(remote=_remote_by_pull_requests(ledger, root))
         wings.store_root(ledger, found, replacing=root)
     return project
 

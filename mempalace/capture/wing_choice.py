@@ -181,6 +181,7 @@ def _stored(ledger: Ledger, root: Root, known: list[Root], is_repository: bool) 
 
 
 def _updated(stored: Root, seen: Root) -> Root:
+    """A stored root with what has just been seen of it, unless that is less."""
     known = seen.identity if seen.identity.stamp else stored.identity
     if seen.identity.is_known and not stored.identity.is_known:
         known = seen.identity

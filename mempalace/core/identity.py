@@ -10,34 +10,28 @@ from mempalace.core import platform
 from mempalace.core.files import appearance
 from mempalace.core.hashing import digest
 from mempalace.core.repositories import is_local, normal_form
+from mempalace.core.tuples import NamedTuple
 
 _PATIENCE = 1.0  # seconds for each question, since a hook may be waiting
 _MOST_FIRST_COMMITS = 20
 _REFLOG = ("log", "-g", "--no-show-signature", "--date=raw", "--format=%H %gn <%ge> %gd%x09%gs")
 
 
-class Identity:
+class Identity(NamedTuple):
     """Each field is empty if it is not known, and a list has spaces between its items.
 
     `remote` is the address of `origin`, or else of the first remote, with no credentials.
     `birthmark` is a digest of the reflog's entry for the clone or the first commit. It moves with
     a clone and is in no other, but git expires it after some months.
-    `history` lists the commits that have no parent. `stamp` is that under which git was asked.
+    `history` lists the commits that have no parent. `stamp` is `stamp_of` the repository at
+    the time that git was asked.
     """
 
-    def __init__(
-        self,
-        remote: str = "",
-        birthmark: str = "",
-        history: str = "",
-        other_remotes: str = "",
-        stamp: str = "",
-    ) -> None:
-        self.remote = remote
-        self.birthmark = birthmark
-        self.history = history
-        self.other_remotes = other_remotes
-        self.stamp = stamp
+    remote: str = ""
+    birthmark: str = ""
+    history: str = ""
+    other_remotes: str = ""
+    stamp: str = ""
 
     @property
     def is_known(self) -> bool:
@@ -114,8 +108,7 @@ def ask_git(store: str, folder: str) -> Identity | None:
     history = " ".join(sorted(first_commits.split()[-_MOST_FIRST_COMMITS:]))
     found = Identity(remote, _birthmark(store), history, " ".join(others))
     if remote or history:  # or else its first commit is still to come
-        found.stamp = stamp
-        _asked[store, stamp] = found
+        found = _asked[store, stamp] = found._replace(stamp=stamp)
     return found
 
 

@@ -11,8 +11,9 @@ from collections.abc import Sequence
 
 from mempalace.core.model import Provenance, Quotation, Role
 
-FRAME_START, FRAME_END = "<mempalace-memory>", "</mempalace-memory>"
-_MASK = r"\[REDACTED:[a-z-]+\]"
+FRAME_TAG = "mempalace-memory"  # around all that we give an agent unasked
+FRAME_START, FRAME_END = f"<{FRAME_TAG}>", f"</{FRAME_TAG}>"
+MASK = r"\[REDACTED:[a-z-]+\]"
 _OF_ROLE = {
     **dict.fromkeys((Role.USER, Role.COMMAND, Role.SHELL), Provenance.TYPED),
     **dict.fromkeys((Role.ASSISTANT, Role.PLAN, Role.TOOL_CALL, Role.SUMMARY), Provenance.AGENT),
@@ -89,8 +90,8 @@ def unmasked_pieces(old: str, new: str) -> list[tuple[int, int, int]]:
     """Each piece between the masks of `new`, as its start in `old` and in `new`, and its size."""
     kept = []
     in_old = in_new = 0
-    for piece in re.split(f"({_MASK})", new):
-        if piece and not re.fullmatch(_MASK, piece):
+    for piece in re.split(f"({MASK})", new):
+        if piece and not re.fullmatch(MASK, piece):
             # A short last piece, such as a full stop, may also stand within what was masked.
             is_last = in_new + len(piece) == len(new)
             found = old.rfind(piece, in_old) if is_last else old.find(piece, in_old)

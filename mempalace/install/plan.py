@@ -93,9 +93,11 @@ class Plan:
 def _inherit_deletions(config: Config) -> None:
     """Keep out of this palace what was forgotten in one that the hooks have saved into."""
     for palace in {*config.installed_palaces, platform.join(config.home, "palace")}:
+        if config.is_palace(palace):
+            continue
         found = []
         with suppress(PalaceError), open_for_reading(palace) as ledger:
-            found = [] if config.is_palace(palace) else tombstones.every(ledger)
+            found = tombstones.every(ledger)
         if found:
             with open_for_writing(config) as ledger, ledger.writing():
                 for kind, key in found:

@@ -78,6 +78,7 @@ def _delete(
     sessions = erasing.sessions_of(ledger, messages)
     emptied = erasing.emptied_by(ledger, sessions, messages)
     whole = emptied & named if ends_sessions else set()
+    repeating = copies.copies_of(ledger, messages)
     deletion = Deletion(
         messages=len(messages),
         drawers=len(unpacking.drawers_of(ledger, messages)),
@@ -87,7 +88,7 @@ def _delete(
         emptied=[sessions[session] for session in emptied - whole],
         imported=[sessions[each] for each in erasing.only_imported(ledger, named - whole)],
         files=erasing.project_files(ledger, messages),
-        copies=[*erasing.sessions_of(ledger, copies.copies_of(ledger, messages)).values()],
+        copies=[*erasing.sessions_of(ledger, repeating).values()],
         preview=erasing.fingerprint(ledger, messages),
     )
     if consent.preview not in (None, deletion.preview):
@@ -102,7 +103,7 @@ def _delete(
         if not ends_sessions or named - whole:
             phrases.remember(ledger, chosen)
         mentions.request_purge(ledger, quoting)
-        erasing.erase(ledger, messages)
+        erasing.erase(ledger, messages, repeating)
     return deletion
 
 

@@ -13,10 +13,10 @@ from mempalace.core import disk, json_lines, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.files import open_private
+from mempalace.core.provenance import MASK
 from mempalace.ledger.conversations import archive, lookup, sessions, sources
 from mempalace.ledger.deletion import tombstones
 from mempalace.ledger.file.connection import Ledger
-from mempalace.masking.masker import MASK
 
 _Version = tuple[int, str, str]  # a source, its path and its state
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from mempalace.core.provenance import MASK
 from mempalace.masking import names, random_values
 from mempalace.masking.credentials import Secret, Signs, find_credentials
 from mempalace.masking.logins import find_logins
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from mempalace.core.config import Config
 
 _MASK_START = "[REDACTED:"
-MASK = r"\[REDACTED:[a-z-]+\]"
 
 # How the client ends a clipped copy. The cut may fall inside a key, which then looks too short.
 _PREVIEW_END = "\n...\n</persisted-output>"

@@ -8,8 +8,12 @@ from collections.abc import Iterator
 from mempalace.masking.randomness import looks_random
 
 # How long a piece must be, by the evidence that it was cut from the string.
-BESIDE_ELLIPSIS, _IN_MID_WORD, _RANDOM, _AT_LINE_END = 8, 12, 12, 24
-_ELLIPSIS = r"\s{0,2}[\[\]()<>]?(?:…|\.\.\.|truncated|detacnurt)"  # read in either direction
+BESIDE_ELLIPSIS = 8
+_IN_MID_WORD = 12
+_RANDOM = 12
+_AT_LINE_END = 24
+# The text before a piece is matched reversed, so the word is also there backwards.
+_ELLIPSIS = rf"\s{{0,2}}[\[\]()<>]?(?:…|\.\.\.|truncated|{'truncated'[::-1]})"
 _SEED, _MOST_SEEDS = 6, 64
 _AROUND = 16
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from mempalace.core.provenance import MASK
 from mempalace.masking import names
-from mempalace.masking.masker import MASK
 from mempalace.masking.randomness import is_wordy
 from mempalace.masking.values import is_placeholder
 

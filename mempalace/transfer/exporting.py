@@ -112,8 +112,10 @@ def _sources(
 def _without_traces(
     ledger: Ledger, public: aliases.Aliases, has_losses: bool, masked: set[str], source: Record
 ) -> Record:
-    """A cursor has checksums of the file as it was written, which would confirm a guess at what
-    the archive lacks. `masked` gathers paths, since a state outlasts a version of its file."""
+    """A source's record, without checksums that would confirm a guess at what its archive lacks.
+
+    `masked` gathers the paths of files with masks, since a state outlasts a version of its file.
+    """
     checksum = 0
     for data in archive.content(ledger, source["id"]):
         text = public.applied(data.decode("latin-1"))

@@ -112,9 +112,11 @@ class Indexer:
             index_maintenance.update(ledger, self._config, self._progress, self._may_go_on)
 
     def _embed(self, texts: list[str]) -> Vectors:
-        """Only a thread that never has the write lock may be starved, since an ordinary process
-        cannot raise its priority again. It ends before the next write, so that it cannot hold
-        that up by the interpreter's lock either."""
+        """Embed texts, in a thread of low priority if nobody waits.
+
+        The whole process is not lowered, since a busy machine would then starve it while it has
+        the write lock, and it could not raise its priority again.
+        """
         if not self._config.is_unattended:
             return self._load().embed_drawers(texts)
         from concurrent.futures import ThreadPoolExecutor

@@ -89,7 +89,9 @@ def messages(palace, session):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_an_exchange_is_gone_on_every_way_back(palace, session, database, home, seed):
+def test_an_exchange_is_gone_on_every_way_back(palace, session, database, home, monkeypatch, seed):
+    if seed % 2:  # as on a disk with no room for it
+        monkeypatch.setattr(traces, "rewrite", lambda ledger: None)
     dice = random.Random(seed)
     for text in ("an ibex before", f"the {MARKER} plan", "a tapir comes after"):
         plant(session, text, dice)

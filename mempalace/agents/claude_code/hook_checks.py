@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from mempalace.agents import own_entries
 from mempalace.agents.claude_code import hook_settings, mcp_settings
 from mempalace.agents.claude_code.levels import Levels, plugin_installations, plugin_projects
-from mempalace.agents.hook_table import words_of
+from mempalace.agents.hook_table import split_command
 from mempalace.core import platform, projects
 from mempalace.core.commands import spelled, to_type
 from mempalace.core.config import Config, child_environment
@@ -98,7 +98,7 @@ def _hook_commands(config: Config, folder: str) -> Iterator[_Entries]:
     levels, everywhere = Levels(config, folder), hook_settings.settings_path(config, None)
     found = {path: hook_settings.our_commands(values).values() for path, values in levels.all}
     for path, commands in found.items():
-        yield path, [*map(words_of, commands)], EVERY_PROJECT if path == everywhere else folder
+        yield path, [*map(split_command, commands)], EVERY_PROJECT if path == everywhere else folder
     if levels.has_plugin and not any(found.values()):
         yield "the plugin", [[]], EVERY_PROJECT if Levels(config, None).has_plugin else folder
 

@@ -60,7 +60,7 @@ def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit:
     backups = platform.join(config.home, "backups") if project else config.claude_folder
     change = SettingsEdit(path := settings_path(config, project), backups)
     hook_table.require_sound(change.before, path, [event for event, _, _ in HOOKS])
-    change.commands = hook_table.our_commands(change.before)
+    change.commands = hook_table.installed_commands(change.before)
     if not wanted:
         hook_table.remove(change.after)
     for event, name, timeout in HOOKS if wanted else ():

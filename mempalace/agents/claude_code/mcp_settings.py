@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mempalace.agents.hook_table import command_of, words_of
+from mempalace.agents.hook_table import command_of, split_command
 from mempalace.agents.settings_edit import SettingsEdit
 from mempalace.core import platform
 from mempalace.core.commands import FLAGS, own_command
@@ -21,7 +21,7 @@ def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit | No
     root = find_project(platform.realpath(project), config).root if project else None
     servers = _servers(change.after, change.path, root)
     if _is_ours(servers.get(NAME)):
-        change.commands = [words_of(command_of(servers[NAME]))]
+        change.commands = [split_command(command_of(servers[NAME]))]
     if not change.commands and (NAME in servers or not wanted):
         return None
     if wanted:

@@ -80,7 +80,7 @@ class CopilotAgent(LiveAgent):
         edit = json_edit(path, own_entries.backups(config), change)
         lists = member(settings_in(path), "hooks").values()
         ours = filter(is_ours, (hook for hooks in lists for hook in objects(hooks)))
-        edit.commands = [hook_table.words_of(hook[_SHELL]) for hook in ours]
+        edit.commands = [hook_table.split_command(hook[_SHELL]) for hook in ours]
         return edit
 
     def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:

@@ -12,7 +12,7 @@ from mempalace.agents.contract import Stretch
 from mempalace.agents.reading import formats, json_line, json_stream, tailing
 from mempalace.agents.reading.followed import LINES, FollowedFile
 from mempalace.agents.reading.translator import Surroundings, Translator, derived_id, outline
-from mempalace.agents.records import PAUSED_TURNS, PLACE, words_of
+from mempalace.agents.records import PAUSED_TURNS, PLACE, turn_text
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, as_line
 from mempalace.core.model import Client, SourceCursor
@@ -58,11 +58,11 @@ class TranslatedFile(FollowedFile):
 
 
 def records_in(file: IO[bytes], found: formats.Format, translator: Translator) -> Iterator[Record]:
-    """A text log has no ids, so its turns get a place by which a pause knows them again."""
+    """A file's records. A text log has no ids, so its turns get a `PLACE` for pauses to go by."""
     before, repeats = "", Counter[str]()
     for record in translator.translate(found.values(file)):
         if translator.client in TEXT_LOGS and "message" in record:
-            key = outline({"text": words_of(record)})
+            key = outline({"text": turn_text(record)})
             repeats[key] += 1
             record[PLACE] = [
                 before,
@@ -73,7 +73,7 @@ def records_in(file: IO[bytes], found: formats.Format, translator: Translator) -
 
 
 def possible_turns(part: IO[bytes], whole: IO[bytes], path: str) -> Iterator[Record]:
-    """Those in a log or in its first part. In one that has just begun, any label may be meant."""
+    """The turns in the first `part` of a log. If it is too short to tell, those of every style."""
     if found := formats.identify(whole, expects_chat=True):
         forms = [found]
     elif whole.seek(0, os.SEEK_END) < _JUST_BEGUN:

@@ -10,11 +10,11 @@ from collections.abc import Collection, Iterable, Iterator
 
 from mempalace.core.hashing import digest
 from mempalace.core.model import Client
+from mempalace.core.provenance import MASK
 from mempalace.ledger.conversations import superseding
 from mempalace.ledger.conversations.texts import message_text
 from mempalace.ledger.file import metadata
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, raw
-from mempalace.masking.masker import MASK
 
 CHECKPOINT = "CHECKPOINT:"  # how the diary entries of its hooks begin
 

@@ -8,7 +8,7 @@ from mempalace.core.model import READER_VERSION, Client, Kind, Message, Origin, 
 from mempalace.core.skipping import SkippedOnError
 from mempalace.ledger.conversations import statements, titles
 from mempalace.ledger.conversations.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
-from mempalace.ledger.conversations.texts import message_text, set_quotations
+from mempalace.ledger.conversations.texts import message_text, messages_at, set_quotations
 from mempalace.ledger.conversations.work_writer import WorkWriter
 from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.masker import is_same_revision, may_be_same_text
@@ -227,8 +227,7 @@ def find_message(
 
     `text_of` also knows the messages whose drawers are still in memory.
     """
-    query = "SELECT id FROM messages WHERE uuid = ? AND part = ? AND role != 'forgotten'"
-    for (candidate,) in ledger.execute(query, (message.uuid, message.part)).fetchall():
+    for candidate in messages_at(ledger, message.uuid, message.part):
         stored = text_of(candidate) if text_of else message_text(ledger, candidate)
         # A copy may have only the preview of an output whose file is gone.
         is_preview = message.role == Role.TOOL_RESULT and stored.startswith(message.text)

@@ -233,10 +233,8 @@ def _hidden(path: str) -> str:
 
 def _placeless(state: Record) -> Record:
     """A reader's state, and those within it, with no folder, branch or remote."""
-    return {
-        key: "" if key in _PLACES else _placeless(value) if isinstance(value, dict) else value
-        for key, value in state.items()
-    }
+    inner = {key: _placeless(value) for key, value in state.items() if isinstance(value, dict)}
+    return state | inner | dict.fromkeys(state.keys() & _PLACES, "")
 
 
 def kind_of(ledger: Ledger, source: int) -> str:

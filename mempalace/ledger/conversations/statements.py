@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mempalace.core import provenance
 from mempalace.core.hashing import digest
-from mempalace.core.model import Role, StatementKind
+from mempalace.core.model import Quotation, Role, StatementKind
 from mempalace.ledger.conversations.texts import quotations_of
 from mempalace.ledger.file.connection import Ledger, raw
 
@@ -38,16 +38,16 @@ def key_of(uuid: str, part: int, number: int) -> str:
 
 def add_typed(ledger: Ledger, message: int, role: str, text: str, wing: int) -> None:
     """For a prompt or a slash command. Only a command to remember can set a rule."""
-    start = 0
+    start, quotations = 0, quotations_of(ledger, message)
     if role == Role.COMMAND:
         name = text.split(maxsplit=1)[0]
         if not name.endswith(_REMEMBERING):
             return
         start = len(text) - len(text[len(name) :].lstrip().removeprefix("(MCP)").lstrip())
-    elif not _has_cue(provenance.elided(text, quotations_of(ledger, message))):
+    elif not _has_cue(provenance.elided(text, quotations)):
         return
-    found = _add_found(ledger, message, text, start, wing)
-    stop = min((first for first, _, _ in quotations_of(ledger, message)), default=len(text))
+    found = _add_found(ledger, message, text, quotations, start, wing)
+    stop = min((first for first, _, _ in quotations), default=len(text))
     if start and not found and len(text[start:stop].split()) > 2:
         _add(ledger, message, 0, StatementKind.NOTE, (start, stop), wing)
 
@@ -93,14 +93,15 @@ def _is_one_rule(text: str) -> bool:
     )
 
 
-def _add_found(ledger: Ledger, message: int, text: str, start: int, wing: int) -> bool:
+def _add_found(
+    ledger: Ledger, message: int, text: str, quotations: list[Quotation], start: int, wing: int
+) -> bool:
     """Add the statements in what the user typed, from `start` on. False if there is none."""
     from mempalace.core.rules.wording import statements
 
     def found_in(first: int, stop: int) -> list[Statement]:
         return [*statements(text[first:stop], is_to_remember=start > 0)]
 
-    quotations = quotations_of(ledger, message)
     # A pin goes by a statement's number in the whole text, so that is kept where there is one.
     whole = found_in(start, len(text))
     numbers = {start + each.start: each.number for each in whole}

@@ -17,6 +17,12 @@ def message_text(ledger: Ledger, message: int) -> str:
     return "".join(text[start:stop] for text, start, stop in pieces)
 
 
+def messages_at(ledger: Ledger, uuid: str, part: int) -> list[int]:
+    """The stored messages that came from one part of a record, unless they are forgotten."""
+    query = "SELECT id FROM messages WHERE uuid = ? AND part = ? AND role != 'forgotten'"
+    return [row for (row,) in ledger.execute(query, (uuid, part)).fetchall()]
+
+
 def texts_with_uuid(ledger: Ledger, uuid: str) -> list[str]:
     """The texts of the messages that one record gave."""
     query = "SELECT id FROM messages WHERE uuid = ? AND role != 'forgotten' ORDER BY part"

@@ -135,15 +135,10 @@ def claim(ledger: Ledger, wing: int) -> None:
 def _remove_root(ledger: Ledger, root: Root) -> None:
     texts = ", ".join(["CAST(? AS TEXT)"] * 4)
     query = f"DELETE FROM wing_roots WHERE (path, remote, birthmark, history) = ({texts})"
-    ledger.execute(query, _key(root))
-
-
-def _key(root: Root) -> list[bytes]:
     known = root.identity
-    return [*map(raw, (root.path, known.remote, known.birthmark, known.history))]
+    ledger.execute(query, [*map(raw, (root.path, known.remote, known.birthmark, known.history))])
 
 
 def _as_row(root: Root) -> list[object]:
-    path, *marks = _key(root)
-    rest = raw(root.identity.other_remotes), raw(root.identity.stamp), root.is_pinned
-    return [path, root.wing, root.is_repository, *marks, *rest]
+    identity = map(raw, root.identity)
+    return [raw(root.path), root.wing, root.is_repository, *identity, root.is_pinned]

@@ -13,10 +13,10 @@ from itertools import accumulate, pairwise, product
 from mempalace.core import provenance
 from mempalace.core.model import Role
 from mempalace.core.prose import PLAN_TAIL
-from mempalace.ledger.conversations.texts import message_text
+from mempalace.ledger.conversations.texts import message_text, messages_at
 from mempalace.ledger.deletion import mentions, rewriting
 from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list
-from mempalace.masking.masker import MASK, mask_for, may_be_same_text
+from mempalace.masking.masker import mask_for, may_be_same_text
 
 Stretches = list[tuple[int, int]]
 Phrase = tuple[str, ...]
@@ -66,14 +66,14 @@ def mask(ledger: Ledger, message: int, stretches: Stretches) -> None:
 
 def adopt_masks(ledger: Ledger, uuid: str, part: int, text: str) -> None:
     """Mask a stored message wherever its author has since forgotten some of it, as `text` shows."""
-    query = "SELECT id FROM messages WHERE uuid = ? AND part = ? AND role != 'forgotten'"
-    if mask_for("forgotten") not in text or not (message := ledger.number(query, uuid, part)):
+    if mask_for("forgotten") not in text or not (found := messages_at(ledger, uuid, part)):
         return
+    message = found[0]
     stored, stretches, position = message_text(ledger, message), [], 0
     if stored == text or not may_be_same_text(stored, text):
         return
     for start, _, length in [*provenance.unmasked_pieces(stored, text), (len(stored), 0, 0)]:
-        if start > position and not re.fullmatch(MASK, stored[position:start]):
+        if start > position and not re.fullmatch(provenance.MASK, stored[position:start]):
             stretches.append((position, start))
         position = start + length
     if stretches:

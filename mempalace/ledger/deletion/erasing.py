@@ -78,10 +78,16 @@ def sessions_of(ledger: Ledger, messages: Iterable[int]) -> dict[int, str]:
     return dict(ledger.execute(query, (id_list(messages),)))
 
 
-def erase(ledger: Ledger, messages: Collection[int]) -> None:
-    """Within the caller's transaction. `purges` then holds a row until the traces are cleared."""
+def erase(
+    ledger: Ledger, messages: Collection[int], repeating: dict[int, copies.Stretches] | None = None
+) -> None:
+    """Within the caller's transaction. `purges` then holds a row until the traces are cleared.
+
+    `repeating` is the result of `copies_of`, if the caller has it already.
+    """
     listed = (id_list(messages),)
-    repeating = copies.copies_of(ledger, messages)
+    if repeating is None:
+        repeating = copies.copies_of(ledger, messages)
     sessions = sessions_of(ledger, {*messages, *repeating})
     _add_tombstones(ledger, messages, sessions.values())
     _untitle(ledger, sessions, {*messages, *repeating})

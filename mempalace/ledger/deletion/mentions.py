@@ -77,9 +77,8 @@ def learn(ledger: Ledger, learned: Collection[tuple[str, str]], uuids: Iterable[
     named = [*uuids, *(key for kind, key in learned if kind == tombstones.MESSAGE)]
     query = "SELECT 1 FROM messages WHERE uuid = ? AND role != 'forgotten'"
     keys = [f"{_DOOMED}{uuid}" for uuid in named if ledger.number(query, uuid)]
-    if keys := keys + [
-        key for kind, key in learned if kind in (tombstones.SPILL, tombstones.QUOTE)
-    ]:
+    keys += [key for kind, key in learned if kind in (tombstones.SPILL, tombstones.QUOTE)]
+    if keys:
         request_purge(ledger, keys)
 
 

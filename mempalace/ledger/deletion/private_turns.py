@@ -5,7 +5,7 @@ from __future__ import annotations
 from mempalace.core.model import Message, Title
 from mempalace.ledger.conversations import refiling
 from mempalace.ledger.conversations.naming import name_session
-from mempalace.ledger.conversations.texts import message_text
+from mempalace.ledger.conversations.texts import message_text, messages_at
 from mempalace.ledger.deletion import erasing, mentions, rewriting, tombstones
 from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.masker import mask_for
@@ -48,9 +48,10 @@ def mask_again(ledger: Ledger, message: Message, may_be_older: bool) -> dict[int
 
     Its other drawers hold a mask until they are read again from the archive.
     """
-    query = "SELECT id FROM messages WHERE uuid = ? AND part = ? AND role != 'forgotten'"
-    stored = ledger.number(query, message.uuid, message.part)
-    text = message_text(ledger, stored) if stored else message.text
+    if not (found := messages_at(ledger, message.uuid, message.part)):
+        return {}
+    stored = found[0]
+    text = message_text(ledger, stored)
     if text == message.text or (may_be_older and text.startswith(message.text)):
         return {}
     first, *others = rewriting.pieces_of(ledger, stored)[1]

@@ -26,7 +26,7 @@ class Aliases:
         self._by_start = {name[:8]: name for name in self._aliases}
 
     def applied(self, value: T) -> T:
-        """To every string within a record, since text quotes ids too."""
+        """A record with aliases in place of ids, in every string, since text quotes ids too."""
         return cast(T, self._applied(value)) if self._aliases else value
 
     def _applied(self, value: object) -> object:
@@ -42,7 +42,7 @@ class Aliases:
 
 
 def add(ledger: Ledger, message: int) -> None:
-    """For one that has been masked. An alias opens its drawer here too, as a shared hit needs."""
+    """Give other ids to a masked message's drawers. They open it here too, for a shared hit."""
     query = """SELECT f.name FROM former_drawers f JOIN messages m USING (uuid, part)
                WHERE m.id = ?"""
     names = [name for (name,) in ledger.execute(query, (message,))]
@@ -60,12 +60,15 @@ def add(ledger: Ledger, message: int) -> None:
 
 
 def for_server(ledger: Ledger) -> Aliases:
-    """An edit keeps its id there, by which other palaces know what it replaces."""
+    """Those for a sync. An edited drawer keeps its id, so that others know what it replaces."""
     return Aliases(ledger, tombstones.keys_of(ledger, tombstones.MASKED))
 
 
 def for_export(ledger: Ledger) -> Aliases:
-    """The end of a long message that shared its last drawer is beyond guessing, so that stays."""
+    """Those for an export: of masked, edited and deleted drawers.
+
+    A drawer that began with the end of a long deleted message keeps its id, which nobody can guess.
+    """
     query = """SELECT key FROM tombstones WHERE kind = ? OR kind = ?
                AND NOT EXISTS (SELECT 1 FROM drawers WHERE name = key AND session)"""
     rows = ledger.execute(query, (tombstones.MASKED, tombstones.DRAWER)).fetchall()
@@ -78,7 +81,7 @@ def for_export(ledger: Ledger) -> Aliases:
 
 
 def _alias(ledger: Ledger, name: str) -> str:
-    """From the drawer's place alone, so it is the same in each palace that has the message."""
+    """An id made from the drawer's place, so it is the same in each palace with the message."""
     query = """SELECT m.uuid, m.part,
                       (SELECT count(*) FROM spans WHERE message = m.id AND drawer < d.id)
                FROM drawers d JOIN spans s ON s.drawer = d.id JOIN messages m ON m.id = s.message

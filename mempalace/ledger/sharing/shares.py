@@ -53,7 +53,9 @@ def queue_if_sharing(ledger: Ledger, kind: str, key: str) -> None:
 
 
 def queue_rewritten(ledger: Ledger, drawers: list[int]) -> None:
-    """All that a server has with the text or the ids of these drawers."""
+    """Queue all that a server has with the text or the ids of these drawers."""
+    if not exist(ledger):
+        return
     chosen = f"drawers d WHERE d.id {IN_LIST}"
     for kind, source in (
         (REWRITTEN, f"uuid FROM messages m, spans, {chosen} AND drawer = d.id AND m.id = message"),
@@ -61,9 +63,8 @@ def queue_rewritten(ledger: Ledger, drawers: list[int]) -> None:
         (DRAWER, f"name FROM {chosen}"),
         (PLACE, f"name FROM {chosen} AND room_is_chosen"),
     ):
-        if exist(ledger):
-            rows = ledger.execute(f"SELECT DISTINCT {source}", (id_list(drawers),))
-            queue(ledger, kind, [key for (key,) in rows])
+        rows = ledger.execute(f"SELECT DISTINCT {source}", (id_list(drawers),))
+        queue(ledger, kind, [key for (key,) in rows])
 
 
 def queue_results_of(ledger: Ledger, calls: Iterable[int]) -> None:
