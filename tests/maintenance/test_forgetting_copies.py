@@ -140,6 +140,18 @@ def test_our_output_without_ids_that_is_saved_after_the_deletion(palace, session
     assert b"an okapi" in every_byte(palace) and not palace.maintenance.verify().different
 
 
+def test_later_deletions_do_not_let_that_output_in(palace, session, new_session):
+    palace.mine(session.exchange(SECRET).path, embed=False)
+    later = new_session(start=None).prompt("Look").bash("mempalace search x | grep My", SECRET)
+    palace.forget(session.session)
+    nothing_between = new_session().prompt("So <private>a").prompt("b</private> Back")
+    palace.mine(nothing_between.path, embed=False)
+    palace.mine((last := new_session(start=None).exchange("Bye")).path, embed=False)
+    palace.forget(last.session)
+    palace.mine(later.path, embed=False)
+    assert_gone(palace)
+
+
 def run_script(history, script, output, **item):
     """A call as Codex writes it in code mode, where its event has an id of its own."""
     call = {"type": "custom_tool_call", "name": "exec", "input": script, "call_id": script}

@@ -95,8 +95,9 @@ def erase(
         copies.mask(ledger, copy, stretches)
     query = f"SELECT uuid FROM messages WHERE id {IN_LIST}"
     tombstones.add(ledger, tombstones.COPY, [*_column(ledger, query, repeating)])
-    earliest = ledger.number(f"SELECT min(timestamp) FROM messages WHERE id {IN_LIST}", *listed)
-    metadata.note_loss(ledger, earliest, clock.now())
+    if messages:
+        earliest = ledger.number(f"SELECT min(timestamp) FROM messages WHERE id {IN_LIST}", *listed)
+        metadata.note_loss(ledger, earliest, clock.now())
     shares.queue_results_of(ledger, messages)
     work_writer.remove(ledger, messages)
     unpack(ledger, messages)

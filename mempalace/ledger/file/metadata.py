@@ -28,7 +28,8 @@ def count_deletion(ledger: Ledger) -> None:
 
 def note_loss(ledger: Ledger, said: int, deleted: int) -> None:
     """Note when some deleted text was said, and when it was deleted."""
-    first = min(said, period_of_losses(ledger)[0] or said)
+    first, last = period_of_losses(ledger)
+    first = min(first, said) if last else said
     ledger.execute("REPLACE INTO markers VALUES ('lost from', ?), ('lost to', ?)", (first, deleted))
 
 
