@@ -23,6 +23,7 @@ from mempalace.core.model import Message, Outcome, SourceKind
 from mempalace.ledger.conversations import sources, wings
 from mempalace.ledger.conversations.messages import is_filed
 from mempalace.ledger.conversations.recall_queries import find_session
+from mempalace.ledger.file import metadata
 from mempalace.ledger.file.compression import ZSTD
 from mempalace.masking.credentials import Signs
 from mempalace.masking.masker import may_be_same_text
@@ -103,6 +104,15 @@ class MineSaver(Saver):
                 if key in lacking and may_be_same_text(coming.text, lacking[key].text):
                     del lacking[key]
         return bool(lacking)
+
+    def _gives_way(self, history: History, refused: Batch) -> bool:
+        """A mine leaves a rewritten history to a process that is partway through it.
+
+        Two mines that each started over would never end.
+        """
+        if not history.is_rewritten or refused.deletions != metadata.deletions(self._ledger):
+            return False
+        return not sources.load_cursor(self._ledger, history.path).seen
 
     def _translated(self, path: str, found: formats.Format) -> TranslatedFile:
         earlier = partial(sources.chat_logs_opening, self._ledger)

@@ -1,7 +1,8 @@
 """The one path by which conversations are written: read, screen, file, and move the cursor.
 
 The slow steps run before the write lock is taken. The rows and the cursor that covers them
-commit together, so a save can be killed anywhere and repeated.
+commit together, so a save can be killed anywhere and repeated. If another process commits first,
+a save reads again, because that process may have read before the latest text was written.
 """
 
 from __future__ import annotations
@@ -122,7 +123,9 @@ class Saver:
         for path in changed:
             try:
                 if not (conversation := history.conversation_in(path)):
-                    self._save_side_file(path)
+                    while not self._save_side_file(path):
+                        if not self._may_go_on(0):
+                            return Outcome.UNFINISHED
                 elif (outcome := self._save_lines(conversation, history)) != Outcome.SAVED:
                     return outcome
             except FileNotFoundError:
@@ -240,8 +243,8 @@ class Saver:
         while True:
             for batch in self.batches(history, main):
                 if not self.commit(history.path, batch):
-                    if history.is_rewritten and batch.deletions == metadata.deletions(self._ledger):
-                        return Outcome.OVERTAKEN  # two that start over would never end
+                    if self._gives_way(history, batch):
+                        return Outcome.OVERTAKEN
                     break
                 if batch.cursor.seen:
                     return Outcome.SAVED
@@ -249,6 +252,10 @@ class Saver:
                     return Outcome.UNFINISHED
             if not self._may_go_on(0):
                 return Outcome.UNFINISHED
+
+    def _gives_way(self, history: History, refused: Batch) -> bool:
+        """Whether to leave a history to the process that committed first. A hook never does."""
+        return False
 
     def _read_news(
         self, lines: Iterable[tuple[int, bytes, object]], reader: ArchiveReader
@@ -273,8 +280,11 @@ class Saver:
         reader.messages = fresh
         return b"".join(line for session, line in kept if session in sessions)
 
-    def _save_side_file(self, path: str) -> None:
-        """One that has grown costs its new bytes. Any other change makes a new version."""
+    def _save_side_file(self, path: str) -> bool:
+        """Archive a side file. False, and nothing written, if another process committed first.
+
+        A file that has grown costs its new bytes. Any other change makes a new version.
+        """
         cursor = sources.load_cursor(self._ledger, path)
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
@@ -292,12 +302,15 @@ class Saver:
         cursor.seen, cursor.state = appearance(status), state
         with self._ledger.writing():
             if not state and self.screen.withholds(path, status):
-                return  # it was forgotten while we read it
-            if sources.store_cursor(self._ledger, path, cursor) and chunk.stop > chunk.offset:
+                return True  # it was forgotten while we read it
+            if not sources.store_cursor(self._ledger, path, cursor):
+                return False
+            if chunk.stop > chunk.offset:
                 archive.add(self._ledger, cursor.id, chunk)
                 size = len(data.decode("utf-8", "surrogateescape"))
                 name = os.path.basename(path)
                 self.needs_mine |= work_writer.spill_arrived(self._ledger, name, size)
+        return True
 
     def _wing_for(self, origin: Origin, earlier: int) -> int:
         from mempalace.capture.wing_choice import wing_of_session  # most saves need none
