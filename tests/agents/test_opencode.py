@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.inspecting import said, snapshot
+from tests.support.inspecting import archived, every_byte, said, snapshot
 from tests.support.opencode_history import Opencode, Opencode2
 from tests.support.running import run
 
@@ -31,6 +31,63 @@ def test_a_reply_that_was_cut_off_is_saved_when_the_next_comes(writer, palace):
     recording.exchange("Again?", "The heron pump.")
     palace.mine(embed=False)
     assert said(palace, recording) == ["Which pump?", "The her", "Again?", "The heron pump."]
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+@pytest.mark.parametrize("written", [0, 1])
+def test_parts_that_are_written_after_their_completed_reply_are_saved(palace, written, goes_on):
+    """`opencode import` and a fork write a reply first, and then each of its parts."""
+    (recording := Opencode()).prompt("Which pump?")
+    parts = [{"type": "text", "text": text} for text in ("Let me see.", "The heron pump.")]
+    name, time, _ = recording.add("assistant", *parts[:written])
+    palace.mine(embed=False)
+    for place in range(written, len(parts)):  # within the same millisecond
+        recording.insert("part", f"{name}_{place}", name, time, parts[place])
+    later = ["Thanks.", "Noted."] if goes_on else []
+    if goes_on:
+        recording.exchange(*later)
+    palace.mine(embed=False)
+    assert said(palace, recording) == ["Which pump?", "Let me see.", "The heron pump.", *later]
+
+
+@pytest.mark.parametrize("is_prompt_queued", [False, True])
+def test_a_result_that_is_written_after_its_completed_reply_is_saved(palace, is_prompt_queued):
+    """opencode ends a subtask in this order."""
+    (recording := Opencode()).prompt("Review the pumps.")
+    state = {"status": "running", "input": {"prompt": "Review them."}}
+    part = {"type": "tool", "tool": "task", "callID": "c", "state": state}
+    name, time, _ = recording.add("assistant", part)
+    if is_prompt_queued:
+        recording.prompt("And the valves.")
+    palace.mine(embed=False)
+    state.update(status="completed", output="The heron pump leaks.")
+    recording.insert("part", f"{name}_0", name, time, part)
+    recording.reply("One leaks.")
+    palace.mine(embed=False)
+    assert said(palace, recording, "tool_result") == ["The heron pump leaks."]
+    assert [call.outcome for call in palace.work(recording.session).calls] == ["passed"]
+
+
+def test_a_reply_that_has_not_changed_is_archived_once(palace):
+    recording = Opencode()
+    for turn in ("first", "second", "third"):
+        recording.prompt(f"The {turn} question.")
+        recording.add("assistant", {"type": "reasoning", "text": f"The {turn} thought."})
+        palace.mine(embed=False)
+    assert archived(palace, recording.path).count(b" thought.") == 3
+
+
+def test_a_forgotten_reply_that_changes_does_not_come_back(palace):
+    (recording := Opencode()).exchange("Keep this.").prompt("Where is the zeppelin?")
+    parts = [{"type": kind, "text": "The zeppelin is in."} for kind in ("reasoning", "text")]
+    name, time, _ = recording.add("assistant", *parts)
+    palace.mine(embed=False)
+    palace.forget(palace.search("zeppelin")[0].id, exchange=True)
+    recording.insert("part", f"{name}_2", name, time, {"type": "step-finish"})
+    recording.exchange("And this.")
+    palace.mine(embed=False)
+    assert said(palace, recording, "user") == ["Keep this.", "And this."]
+    assert b"zeppelin" not in every_byte(palace)
 
 
 @both

@@ -32,24 +32,29 @@ _FAMILY = """WITH RECURSIVE family (id, created) AS (
                  SELECT id, 0 FROM {0} WHERE id = :session UNION
                  SELECT s.id, s.time_created FROM {0} s JOIN family f ON s.parent_id = f.id)"""
 
+_End = tuple[str, str, int, int]  # a row of `_Tables.ends`
+
 
 class _Tables:
     """`order` is the indexed column by which a session's messages follow each other."""
 
     def __init__(self, sessions: str, messages: str, order: str, kind: str, parts: str) -> None:
         self.sessions = sessions
-        self.messages = f"""SELECT {order}, id, time_created, {kind}, CAST(data AS BLOB)
-                            FROM {messages} WHERE session_id = ? AND ({order}, id) > (?, ?)
-                            ORDER BY {order}, id"""
+        size = f"""coalesce(length(m.data), 0) + (
+            SELECT coalesce(sum(length(data)), 0) FROM {parts} WHERE message_id = m.id)"""
+        # The messages after a position, and the one at it if its size has changed.
+        self.messages = f"""SELECT {order}, id, {size}, time_created, {kind}, CAST(data AS BLOB)
+                            FROM {messages} m WHERE session_id = ?1 AND ({order}, id) >= (?2, ?3)
+                            AND (id != ?3 OR {size} != ?4) ORDER BY {order}, id"""
         self.later_reply = f"""SELECT 1 FROM {messages} WHERE session_id = ?
                                AND ({order}, id) > (?, ?) AND {kind} = 'assistant'"""
         self.parts = f"SELECT CAST(data AS BLOB) FROM {parts} WHERE message_id = ? ORDER BY " + (
             "id" if parts == "part" else "ordinal"
         )
-        # For each thread, its last message and when that or a part of it last changed.
+        # For each thread: its last message, when that or a part of it last changed, and its size.
         self.ends = f"""{_FAMILY.format(sessions)}
             SELECT f.id, m.id, max(m.time_updated, coalesce(
-                (SELECT max(time_updated) FROM {parts} WHERE message_id = m.id), 0))
+                (SELECT max(time_updated) FROM {parts} WHERE message_id = m.id), 0)), {size}
             FROM family f CROSS JOIN {messages} m ON m.id = (
                 SELECT id FROM {messages} WHERE session_id = f.id
                 ORDER BY {order} DESC, id DESC LIMIT 1)
@@ -64,21 +69,22 @@ _VERSIONS = (
 
 
 class StoredSession(History):
-    """Rows change in place until a reply is complete, so an open one is read again each time."""
+    """Rows change in place until a reply is complete, so an open one is read again each time.
+
+    opencode may also write a reply's parts after it has marked the reply complete, as in an import,
+    a fork or a subtask. So a thread's last reply is read again if its size has changed.
+    """
 
     is_rewritten = True
 
     def __init__(self, path: str) -> None:
         super().__init__(path)
         self._file, self._id = os.path.split(path)
-        # From `appearance`, for the `read` that follows. If out of date, the next save reads on.
-        self._known_ends: tuple[_Tables, list[tuple[str, str, int]]] | None = None
 
     def appearance(self) -> str:
         with _opened(self._file) as database:
             tables, session = self._find(database)
-            self._known_ends = tables, (ends := self._ends(database, tables))
-            return _appearance(session, ends)
+            return _appearance(session, self._ends(database, tables))
 
     def starting_folder(self) -> str | None:
         with _opened(self._file) as database:
@@ -95,8 +101,7 @@ class StoredSession(History):
         cursor.state = cursor.state or first_state(self.path, self.modified) | {"format": FORMAT}
         with _opened(self._file) as database:
             tables, session = self._find(database)
-            known, self._known_ends = self._known_ends, None
-            ends = known[1] if known and known[0] is tables else self._ends(database, tables)
+            ends = self._ends(database, tables)
             for records in self._news(database, tables, session, ends, cursor.state):
                 lines += (found := [*map(as_line, records)])
                 if (size := size + sum(map(len, found))) > BATCH:
@@ -110,7 +115,7 @@ class StoredSession(History):
         database: sqlite3.Connection,
         tables: _Tables,
         session: Record,
-        ends: list[tuple[str, str, int]],
+        ends: list[_End],
         state: Record,
     ) -> Iterator[list[Record]]:
         """The records of each message. `state` moves past one just before they are given."""
@@ -119,14 +124,14 @@ class StoredSession(History):
         if _NOT_ASKING in text(session["permission"]):
             own["is_headless"] = True
         positions = state.setdefault(f"read_in_{tables.sessions}", {})
-        for thread, last, _ in ends:
+        for thread, last, _, last_size in ends:
             own["agent"] = "" if thread == self._id else label(thread)
-            position = positions.get(thread, (-1, ""))
-            for key, message in (
-                _messages(database, tables, thread, position) if position[1] != last else ()
-            ):
+            position = positions.get(thread, [-1, ""])
+            if position[1:] == [last, last_size]:
+                continue
+            for reached, message in _messages(database, tables, thread, *position):
                 if message["kind"] in ("assistant", "idle") and not message["is_open"]:
-                    positions[thread] = key
+                    positions[thread] = reached
                 yield [*translator.translate([message, *message.pop("unread")])]
         self.skipped += translator.skipped
         title = text(session["title"])
@@ -148,7 +153,7 @@ class StoredSession(History):
             raise FileNotFoundError(2, "opencode has no such session", self.path)
         return max(found, key=lambda each: _time(each[1]["time_updated"]) or 0)
 
-    def _ends(self, database: sqlite3.Connection, tables: _Tables) -> list[tuple[str, str, int]]:
+    def _ends(self, database: sqlite3.Connection, tables: _Tables) -> list[_End]:
         return database.execute(tables.ends, {"session": self._id}).fetchall()
 
 
@@ -210,10 +215,20 @@ def _versions_in(database: sqlite3.Connection) -> list[_Tables]:
 
 
 def _messages(
-    database: sqlite3.Connection, tables: _Tables, thread: str, after: tuple[int, str]
+    database: sqlite3.Connection,
+    tables: _Tables,
+    thread: str,
+    last_order: int,
+    last_name: str,
+    last_size: int | None = None,
 ) -> Iterator[tuple[list[object], Record]]:
-    """A reply that was never completed is closed by the next one."""
-    for order, name, time, kind, stored in database.execute(tables.messages, (thread, *after)):
+    """The messages after the last one that was read, each with its position.
+
+    That last one comes again if its size has changed. A position from format 2 has no size.
+    A reply that was never completed is closed by the next one.
+    """
+    rows = database.execute(tables.messages, (thread, last_order, last_name, last_size))
+    for order, name, size, time, kind, stored in rows:
         values = [parse_line(stored or b"")]
         data = values[0] if isinstance(values[0], dict) else {}
         if not data.get("content"):
@@ -226,7 +241,7 @@ def _messages(
             and not database.execute(tables.later_reply, (thread, order, name)).fetchone()
         )
         yield (
-            [order, name],
+            [order, name, size],
             {
                 "kind": kind,
                 "time": _time(member(data, "time").get("created")) or _time(time),
@@ -242,5 +257,5 @@ def _time(value: object) -> int | None:
     return value if type(value) is int and 0 < value <= clock.LATEST else None
 
 
-def _appearance(session: Record, ends: list[tuple[str, str, int]]) -> str:
+def _appearance(session: Record, ends: list[_End]) -> str:
     return str(zlib.crc32(json.dumps([session["title"], ends], default=str).encode()))
