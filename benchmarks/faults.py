@@ -19,9 +19,9 @@ from pathlib import Path
 
 from benchmarks.scratch import scratch_home
 from mempalace import Palace
-from mempalace.api import maintenance  # noqa: F401  (imported once, before the forks)
-from mempalace.ledger.file.connection import open_for_reading
-from mempalace.ledger.search import vectors
+from mempalace.health import api  # noqa: F401  (imported once, before the forks)
+from mempalace.store import vectors
+from mempalace.store.connection import open_for_reading
 from mempalace.vectors.embedders.loading import load_embedder
 from tests.support.inspecting import assert_sound, contents, every_byte, query, said
 from tests.support.running import ROOT
@@ -124,7 +124,7 @@ class Trial:
         Palace(self.palace.path).mine()
 
     def repair(self):
-        from mempalace.maintenance.repairing import repair
+        from mempalace.health.repairing import repair
 
         repair(self.palace.config)
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from mempalace import Palace
 from mempalace.core.progress import Progress
-from mempalace.ledger.file.connection import open_for_writing
-from mempalace.ledger.search import vectors
-from mempalace.recall.search.english import STOP_WORDS
+from mempalace.store import vectors
+from mempalace.store.connection import open_for_writing
+from mempalace.text.english import STOP_WORDS
 from mempalace.vectors.embedders.loading import load_embedder
 from mempalace.vectors.exact import quantize
 from mempalace.vectors.indexer import Indexer

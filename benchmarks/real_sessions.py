@@ -14,7 +14,7 @@ from benchmarks.scratch import scratch_home
 from mempalace import Palace
 from mempalace.mcp_server import drawer_tools
 from mempalace.mcp_server.paging import encode
-from mempalace.recall.search import ranking
+from mempalace.search import ranking
 
 
 def arguments(description):

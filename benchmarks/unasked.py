@@ -12,14 +12,15 @@ from benchmarks.real_sessions import answers, arguments, load
 from benchmarks.scratch import scratch_home
 from mempalace.agents.contract import HookPayload
 from mempalace.core import clock
-from mempalace.core.model import Moment
+from mempalace.core.config import Moment
 from mempalace.hooks.recalling import has_failed
-from mempalace.ledger.conversations import lookup, run_queries
-from mempalace.ledger.file.connection import open_for_writing
-from mempalace.ledger.knowledge import recalls
-from mempalace.recall.search.meaning import MeaningIndex
+from mempalace.recall import recalls
 from mempalace.recall.unasked import giving
 from mempalace.recall.unasked.situation import Occasion
+from mempalace.search.meaning import MeaningIndex
+from mempalace.store import lookup
+from mempalace.store.connection import open_for_writing
+from mempalace.work import command_queries
 
 
 def gate(palace, questions, keyword):
@@ -43,7 +44,7 @@ def events(palace, ledger, session):
     for call in palace.work(name).calls:
         if call.action == "read" and call.outcome == "passed" and not call.agent:
             yield clock.parse(call.timestamp), Moment.READ, call.input["file_path"]
-    for call in run_queries.session_commands(ledger, lookup.session(ledger, name), 10_000):
+    for call in command_queries.session_commands(ledger, lookup.session(ledger, name), 10_000):
         payload = HookPayload()
         payload.command, payload.output = call.command, call.output()
         payload.has_failed = call.outcome == "failed"

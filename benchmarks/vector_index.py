@@ -17,7 +17,7 @@ import psutil
 
 from benchmarks.scratch import scratch_home
 from mempalace.core.disk import size_of
-from mempalace.ledger.search.vectors import BLOCK_SIZE, Block
+from mempalace.store.vectors import BLOCK_SIZE, Block
 from mempalace.vectors import exact
 from mempalace.vectors.chroma import ChromaIndex
 from mempalace.vectors.contract import Place

@@ -1,7 +1,5 @@
 """Saves every Claude Code conversation, verbatim, and gives it back when it matters."""
 
-import sys
-
 __version__ = "0.2.0"
 __all__ = [
     "Call",
@@ -47,11 +45,9 @@ __all__ = [
     "__version__",
 ]
 
-# Modules on the hooks' path spell this out: importing `typing` costs a tenth of a Stop.
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from importlib.machinery import ModuleSpec
+from typing import TYPE_CHECKING
 
+if TYPE_CHECKING:
     from mempalace.core.errors import (
         LedgerBusyError,
         LedgerDamagedError,
@@ -59,28 +55,38 @@ if TYPE_CHECKING:
         PalaceError,
     )
     from mempalace.core.progress import Progress
-    from mempalace.core.results.drawers import Drawer, Hit, Hits, Passage, Span
-    from mempalace.core.results.history import (
+    from mempalace.digests.results import Digest, DigestLine
+    from mempalace.facts.results import Fact, Proposal, Stop, Tunnel
+    from mempalace.forget.results import Deletion, Glimpse, Masking
+    from mempalace.health.results import Status
+    from mempalace.palace import Palace
+    from mempalace.projects.results import Wing
+    from mempalace.recall.results import Recalled, WakeUpLine
+    from mempalace.rules.results import Rule
+    from mempalace.store.results import (
+        Conversation,
+        Drawer,
+        Hit,
+        Hits,
+        Note,
+        Passage,
+        Said,
+        Session,
+        Span,
+    )
+    from mempalace.work.results import (
+        Call,
         Change,
+        Commit,
+        Edit,
+        FixAttempt,
         LastTest,
         LogEntry,
         Quote,
-        Recalled,
-        WakeUpLine,
+        Task,
+        WorkingCommand,
+        WorkRecord,
     )
-    from mempalace.core.results.knowledge import Fact, Note, Proposal, Rule, Stop, Tunnel
-    from mempalace.core.results.maintenance import Deletion, Glimpse, Masking, Status
-    from mempalace.core.results.runs import FixAttempt, WorkingCommand
-    from mempalace.core.results.sessions import (
-        Conversation,
-        Digest,
-        DigestLine,
-        Said,
-        Session,
-        Wing,
-    )
-    from mempalace.core.results.work import Call, Commit, Edit, Task, WorkRecord
-    from mempalace.palace import Palace
 
 _MODULES = (
     "core.errors",
@@ -105,18 +111,3 @@ def __getattr__(name: str) -> object:
             if found := getattr(import_module(f"{__name__}.{module}"), name, None):
                 return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-class _OldPathFinder:
-    """Python asks this last, and so only about a module that is not where its name says."""
-
-    @staticmethod
-    def find_spec(name: str, *_: object) -> "ModuleSpec | None":
-        if not name.startswith(f"{__name__}."):
-            return None
-        from mempalace.old_paths import spec_for
-
-        return spec_for(name)
-
-
-sys.meta_path.append(_OldPathFinder())

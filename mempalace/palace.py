@@ -10,41 +10,40 @@ from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING
 
-from mempalace.capture.wing_choice import find_wing_here
 from mempalace.core.config import Config, full_model_name, home_folder
-from mempalace.core.dates import parse_bound
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import AnyPath
 from mempalace.core.progress import Progress
-from mempalace.core.results.drawers import Hit, Hits, Passage
-from mempalace.ledger.conversations import drawer_reader, lookup
-from mempalace.ledger.file import metadata
-from mempalace.ledger.file.connection import open_for_writing, open_snapshot
-from mempalace.ledger.knowledge import facts
-from mempalace.ledger.search.selection import Filters
-from mempalace.recall.search import engine
-from mempalace.recall.search.meaning import MeaningIndex
+from mempalace.facts import fact_queries
+from mempalace.projects.wing_choice import find_wing_here
+from mempalace.search import engine
+from mempalace.search.meaning import MeaningIndex
+from mempalace.store import drawer_reader, lookup, markers
+from mempalace.store.connection import open_for_writing, open_snapshot
+from mempalace.store.filters import Filters
+from mempalace.store.results import Hit, Hits, Passage
+from mempalace.text.dates import parse_bound
 
 if TYPE_CHECKING:
-    from mempalace.api.browse import Browser
-    from mempalace.api.maintenance import Maintenance
-    from mempalace.api.recall import Recall
-    from mempalace.api.setup import Setup
-    from mempalace.api.transfer import Transfer
-    from mempalace.api.wings import Wings
+    from mempalace.browse.api import Browser
     from mempalace.capture.mine import MineReport
-    from mempalace.core.results.history import Change, LogEntry
-    from mempalace.core.results.maintenance import Deletion, Masking, Status
-    from mempalace.core.results.runs import FixAttempt, WorkingCommand
-    from mempalace.core.results.sessions import Conversation, Digest, Session
-    from mempalace.core.results.work import WorkRecord
-    from mempalace.knowledge.facts import Facts
-    from mempalace.knowledge.graph import Graph
-    from mempalace.knowledge.notes import Notes
-    from mempalace.knowledge.rules import Rules
-    from mempalace.recall.digests.compress import CompressReport
-    from mempalace.recall.digests.llm.server import ModelServer
+    from mempalace.digests.compress import CompressReport
+    from mempalace.digests.llm.server import ModelServer
+    from mempalace.digests.results import Digest
+    from mempalace.facts.api import Facts
+    from mempalace.facts.graph import Graph
+    from mempalace.forget.results import Deletion, Masking
+    from mempalace.health.api import Maintenance
+    from mempalace.health.results import Status
+    from mempalace.install.api import Setup
+    from mempalace.notes.api import Notes
+    from mempalace.projects.api import Wings
+    from mempalace.recall.api import Recall
+    from mempalace.rules.api import Rules
+    from mempalace.store.results import Conversation, Session
+    from mempalace.transfer.api import Transfer
     from mempalace.transfer.sync.syncing import SyncReport
+    from mempalace.work.results import Change, FixAttempt, LogEntry, WorkingCommand, WorkRecord
 
 
 class Palace:
@@ -104,7 +103,7 @@ class Palace:
 
     def duplicates(self, text: str, threshold: float = 0.9) -> list[tuple[Hit, float]]:
         """The drawers that already say this, each with its similarity from 0 to 1."""
-        from mempalace.api.duplicates import duplicates
+        from mempalace.search.duplicates import duplicates
 
         return duplicates(partial(self.search, everywhere=True), self._meaning, text, threshold)
 
@@ -124,7 +123,7 @@ class Palace:
         agent: str | None = None,
     ) -> list[Session]:
         """The latest first."""
-        from mempalace.ledger.conversations import sessions
+        from mempalace.store import sessions
 
         with open_snapshot(self.path) as ledger:
             chosen = lookup.wing(ledger, wing) if wing else None
@@ -141,7 +140,7 @@ class Palace:
         agent: str | None = None,
     ) -> list[LogEntry]:
         """What each session did and left open, the latest first."""
-        from mempalace.api.log import log
+        from mempalace.work.log import log
 
         return log(self.path, wing, limit, parse_bound(since), parse_bound(before), agent)
 
@@ -158,49 +157,49 @@ class Palace:
         self, target: str, *, wing: str | None = None, limit: int | None = None
     ) -> list[Change]:
         """The exchanges behind a file, a `file:line` or a commit, the latest first."""
-        from mempalace.api.why import why
+        from mempalace.work.why.changes import why
 
         return why(self.config, target, wing, limit)
 
     def how(self, words: str, *, wing: str | None = None) -> list[WorkingCommand]:
         """The commands that passed in a wing, by default the current folder's or else in all."""
-        from mempalace.api.runs import how
+        from mempalace.work.api import how
 
         return how(self.config, words, wing)
 
     def fix(self, error: str, *, wing: str | None = None) -> list[FixAttempt]:
         """What was tried when this error occurred before, and whether it held. The best first."""
-        from mempalace.api.runs import fix
+        from mempalace.work.api import fix
 
         return fix(self.config, error, wing)
 
     def session(self, session_id: str) -> Conversation:
         """Every message of a session, in order. The start of its id is enough."""
-        from mempalace.ledger.conversations import sessions
+        from mempalace.store import sessions
 
         with open_snapshot(self.path) as ledger:
             return sessions.conversation(ledger, lookup.session(ledger, session_id))
 
     def work(self, session_id: str) -> WorkRecord:
         """A session's tool calls and their outcomes, edits, commits, pull requests and tasks."""
-        from mempalace.ledger.conversations import work_reader
+        from mempalace.work import work_record
 
         with open_snapshot(self.path) as ledger:
-            return work_reader.read(ledger, lookup.session(ledger, session_id))
+            return work_record.read(ledger, lookup.session(ledger, session_id))
 
     def drawer(self, drawer_id: str, *, context: int = 1) -> Passage:
         """A drawer with `context` neighbours on each side. The start of its id is enough."""
         with open_snapshot(self.path) as ledger:
-            return facts.passage(ledger, drawer_id) or drawer_reader.passage(
+            return fact_queries.passage(ledger, drawer_id) or drawer_reader.passage(
                 ledger, lookup.drawer(ledger, drawer_id), context
             )
 
     def show(self, any_id: str, *, context: int = 1) -> Conversation | Passage:
         """Whichever of a session and a drawer the id belongs to."""
-        from mempalace.ledger.conversations import sessions
+        from mempalace.store import sessions
 
         with open_snapshot(self.path) as ledger:
-            if fact := facts.passage(ledger, any_id):
+            if fact := fact_queries.passage(ledger, any_id):
                 return fact
             table, row = lookup.identify(ledger, any_id, "sessions", "drawers")
             if table == "sessions":
@@ -208,7 +207,7 @@ class Palace:
             return drawer_reader.passage(ledger, row, context)
 
     def status(self) -> Status:
-        from mempalace.maintenance.doctor import status
+        from mempalace.health.doctor import status
 
         with open_snapshot(self.path) as ledger:
             return status(ledger, self.config)
@@ -229,7 +228,7 @@ class Palace:
         syncs the wings that are shared, and unless it is not to embed, brings digests up to date.
         If `scheduled`, or without `all_agents`, it keeps to the agents that `install` set up.
         """
-        from mempalace.api import mining
+        from mempalace.capture import mining
         from mempalace.transfer.sync import syncing
 
         if wing is not None and not wing.strip():
@@ -260,19 +259,19 @@ class Palace:
         progress: Progress | None = None,
     ) -> CompressReport:
         """Digest each session that is new or has grown; with `llm`, each that no model has."""
-        from mempalace.recall.digests.compress import compress
+        from mempalace.digests.compress import compress
 
         if not llm:
             return compress(self.config, progress or Progress(), wing, dry_run)
-        from mempalace.recall.digests.llm.on_demand import OnDemand
-        from mempalace.recall.digests.llm_digest import ModelWriter
+        from mempalace.digests.llm.on_demand import OnDemand
+        from mempalace.digests.llm_digest import ModelWriter
 
         with OnDemand(self.config) as model:
             writer = ModelWriter(self.config, model)
             return compress(self.config, progress or Progress(), wing, dry_run, writer)
 
     def digest(self, session_id: str) -> Digest:
-        from mempalace.recall.digests.compress import digest_of
+        from mempalace.digests.compress import digest_of
 
         with open_snapshot(self.path) as ledger:
             return digest_of(ledger, lookup.session(ledger, session_id))
@@ -321,7 +320,7 @@ class Palace:
 
         With `exchange`, the drawer's prompt goes with all its replies, tool traffic and subagents.
         """
-        from mempalace.maintenance.forgetting import Consent, forget
+        from mempalace.forget.forgetting import Consent, forget
 
         tables = ("drawers",) if drawer_only or exchange else ("sessions", "drawers")
         with open_snapshot(self.path) as ledger:
@@ -332,13 +331,13 @@ class Palace:
 
     def forget_matching(self, text: str, *, dry_run: bool = False) -> Masking:
         """Mask a secret wherever it is stored, and wherever it turns up later."""
-        from mempalace.maintenance.remasking import remask
+        from mempalace.forget.remasking import remask
 
         return remask(self.config, text, dry_run)
 
     def remask(self, *, dry_run: bool = False) -> Masking:
         """Apply today's masking rules to all that is stored."""
-        from mempalace.maintenance.remasking import remask
+        from mempalace.forget.remasking import remask
 
         return remask(self.config, None, dry_run)
 
@@ -358,7 +357,7 @@ class Palace:
         preview: str | None = None,
     ) -> Deletion:
         """Delete a wing, or part of it, as `forget` does."""
-        from mempalace.maintenance.forgetting import Consent, clean
+        from mempalace.forget.forgetting import Consent, clean
 
         with open_snapshot(self.path) as ledger:
             lookup.wing(ledger, wing)
@@ -370,18 +369,18 @@ class Palace:
 
     def was_emptied(self) -> bool:
         """Whether `nuke` has run, and no mine has refilled the palace since."""
-        return metadata.was_emptied(self.path)
+        return markers.was_emptied(self.path)
 
     @staticmethod
     def pause() -> bool:
         """Go off the record, in every palace. False if that is so already."""
-        from mempalace.capture.pauses import Pauses
+        from mempalace.screen.pauses import Pauses
 
         return Pauses(home_folder()).pause()
 
     @staticmethod
     def unpause() -> bool:
-        from mempalace.capture.pauses import Pauses
+        from mempalace.screen.pauses import Pauses
 
         return Pauses(home_folder()).unpause()
 
@@ -389,7 +388,7 @@ class Palace:
     def setup(
         path: str | None = None, project: str | None = None, agent: str | None = None
     ) -> Setup:
-        from mempalace.api.setup import Setup
+        from mempalace.install.api import Setup
 
         return Setup(path, project, agent)
 
@@ -409,62 +408,62 @@ class Palace:
 
     @property
     def wings(self) -> Wings:
-        from mempalace.api.wings import Wings
+        from mempalace.projects.api import Wings
 
         return Wings(self.config)
 
     @property
     def recall(self) -> Recall:
-        from mempalace.api.recall import Recall
+        from mempalace.recall.api import Recall
 
         return Recall(self.config, self._meaning)
 
     @property
     def browse(self) -> Browser:
-        from mempalace.api.browse import Browser
+        from mempalace.browse.api import Browser
 
         return Browser(self.config)
 
     @property
     def maintenance(self) -> Maintenance:
-        from mempalace.api.maintenance import Maintenance
+        from mempalace.health.api import Maintenance
 
         return Maintenance(self.config)
 
     @property
     def llm(self) -> ModelServer:
-        from mempalace.recall.digests.llm.server import ModelServer
+        from mempalace.digests.llm.server import ModelServer
 
         return ModelServer(self.config)
 
     @property
     def transfer(self) -> Transfer:
-        from mempalace.api.transfer import Transfer
+        from mempalace.transfer.api import Transfer
 
         return Transfer(self.config)
 
     @property
     def notes(self) -> Notes:
         """Drawers added by hand, and diaries."""
-        from mempalace.knowledge.notes import Notes
+        from mempalace.notes.api import Notes
 
         return Notes(self.config)
 
     @property
     def rules(self) -> Rules:
         """The user's standing instructions. Call it to list them."""
-        from mempalace.knowledge.rules import Rules
+        from mempalace.rules.api import Rules
 
         return Rules(self.config)
 
     @property
     def facts(self) -> Facts:
-        from mempalace.knowledge.facts import Facts
+        from mempalace.facts.api import Facts
 
         return Facts(self.config)
 
     @property
     def graph(self) -> Graph:
-        from mempalace.knowledge.graph import Graph
+        from mempalace.facts.graph import Graph
 
         return Graph(self.config)

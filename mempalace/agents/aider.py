@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from mempalace.agents.reading.translator import Translator, call, derived_id, outcome, result
+from mempalace.conversation.messages import CallOutcome, Client, Role
 from mempalace.core import clock, platform
 from mempalace.core.json_lines import Record, label
-from mempalace.core.model import CallOutcome, Client, Role
 
 HEADING = "# aider chat started at "
 

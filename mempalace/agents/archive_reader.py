@@ -8,8 +8,8 @@ from mempalace.agents import records, tools
 from mempalace.agents.claude_code import markup
 from mempalace.agents.claude_code.reader import ClaudeCodeReader
 from mempalace.agents.records import OUTCOME, REVISES, TRANSLATED
+from mempalace.conversation.messages import Message, Origin
 from mempalace.core.json_lines import Record, label, member
-from mempalace.core.model import Message, Origin
 
 
 class ArchiveReader(ClaudeCodeReader):

@@ -12,9 +12,9 @@ from typing import IO, NamedTuple
 from mempalace.agents.reading.json_line import Unread
 from mempalace.agents.reading.translator import Translator, derived_id, mark, outline
 from mempalace.agents.records import REVISES
+from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock, limits
 from mempalace.core.json_lines import Record, label
-from mempalace.core.model import Client, Role
 from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON, unmatched_tags, without_tags
 
 _PEOPLE = "user|human|you|me|prompt|q"

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from mempalace.agents.reading.json_line import parse_line
 from mempalace.agents.reading.translator import Surroundings, Translator, call, derived_id, result
 from mempalace.agents.records import REVISES
+from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, member, objects, text, without
-from mempalace.core.model import Client, Role
 
 _MARK = "\ue200[^\ue200\ue201]*\ue201|[\ue203\ue204\ue206]|【\\d[\\d:]*†[^【】]*】"
 _UNSPOKEN = ("thoughts", "reasoning_recap", "user_editable_context", "model_editable_context")

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from mempalace.agents import records
 from mempalace.agents.reading.translator import Translator, call, derived_id, result
+from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, objects, text, without
-from mempalace.core.model import Client, Role
 
 _ROLES = {"human": Role.USER, "assistant": Role.ASSISTANT}
 _PLACEHOLDER = "This block is not supported on your current device"

@@ -9,21 +9,19 @@ import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
+from mempalace.conversation.cursor import SourceCursor, SourceKind
 from mempalace.core import platform
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import appearance, resolved
 from mempalace.core.json_lines import text
-from mempalace.core.model import SourceCursor, SourceKind
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from mempalace.agents.settings_edit import Edit
     from mempalace.core.config import Config
+    from mempalace.core.findings import Finding
     from mempalace.core.json_lines import Record
-    from mempalace.core.results.maintenance import Finding
 
 
 class Stretch:

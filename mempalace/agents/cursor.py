@@ -13,9 +13,9 @@ from contextlib import suppress
 
 from mempalace.agents.reading.translator import Surroundings, Translator, call, result
 from mempalace.agents.records import blocks, text_of
+from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock, platform
 from mempalace.core.json_lines import Record, label, member
-from mempalace.core.model import Client, Role
 
 _QUERY = r"(?s)(?:\A|\n|>)<user_query>\n?(.*)"
 _ONLY_CONTEXT = r"(?s)\s*<([a-z]+_\w+|timestamp|rules)\b.*</\w+>\s*"

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 from mempalace.core import platform
 from mempalace.core.commands import FLAGS
 from mempalace.core.errors import ConfigError
 from mempalace.core.json_lines import Record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 
 def require_sound(settings: Record, path: str, events: Iterable[str]) -> None:

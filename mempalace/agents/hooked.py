@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from abc import ABC
+from typing import TYPE_CHECKING
 
 from mempalace.agents.contract import HookAnswer, LiveAgent
 from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import Edit
 

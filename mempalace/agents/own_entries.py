@@ -11,9 +11,9 @@ from mempalace.core import platform
 from mempalace.core.commands import FLAGS, own_command, palace_in, spelled, to_type
 from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError, PalaceError, describe
+from mempalace.core.findings import FAULT, OK, WARNING, Finding
 from mempalace.core.install_record import EVERY_PROJECT
 from mempalace.core.json_lines import Record, member
-from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding
 
 SERVER = "mempalace"
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import dropwhile
 
 from mempalace.agents import records
+from mempalace.conversation.tool_input import command_of
 from mempalace.core.json_lines import Record, decode, label, member
-from mempalace.core.tool_input import command_of
 
 # One command with its redirections and pipes, and what joins it to the next.
 _STEP = r"""((?:"[^"]*+"|'[^']*+'|>&|\|(?!\|)|[^"';&|\n])*+)(&&|\|\||;|\n|\Z)"""

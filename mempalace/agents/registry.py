@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from mempalace.agents.claude_code.agent import ClaudeCode
 from mempalace.agents.contract import Agent, LiveAgent, load
+from mempalace.conversation.messages import Client
 from mempalace.core.errors import PalaceError
-from mempalace.core.model import Client
 
 DEFAULT: LiveAgent = ClaudeCode()
 AGENTS = (

@@ -10,6 +10,7 @@ import os
 import re
 from abc import ABC
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from mempalace.agents.contract import HookAnswer, LiveAgent
 from mempalace.core import platform
@@ -17,7 +18,6 @@ from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import Edit
 

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 
 from mempalace.agents import tools
 from mempalace.agents.claude_code import markup
-from mempalace.core import tool_input
+from mempalace.conversation import tool_input
+from mempalace.conversation.messages import SUBPARTS, Action, CallOutcome, Client, Message, Role
 from mempalace.core.json_lines import Record, label, text
-from mempalace.core.model import SUBPARTS, Action, CallOutcome, Client, Message, Role
 
 _KEYS = (
     "command|cmd|description|timeout|run_in_background|dangerouslyDisableSandbox|workdir|input"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
+from mempalace.conversation.messages import Action, CallOutcome, ToolCall, ToolResult
+from mempalace.conversation.tool_input import PATHS, argument, patched_files
 from mempalace.core.json_lines import Record, label, member, objects, text
-from mempalace.core.model import Action, CallOutcome, ToolCall, ToolResult
-from mempalace.core.tool_input import PATHS, argument, patched_files
 
 # Claude Code's names come first.
 _TOOLS = {

@@ -10,12 +10,12 @@ from contextlib import suppress
 from glob import glob
 
 from mempalace.agents import registry, session_files
-from mempalace.capture import excluded_folders
-from mempalace.capture.exclusion_entries import Entry
 from mempalace.core import config_keys, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import is_absolute
+from mempalace.screen import excluded_folders
+from mempalace.screen.exclusion_entries import Entry
 
 # A negation, an address, a list in one string, quotes, a regular expression, or no name at all.
 _NO_NAME = r"""^[!^~"']|://|,\s|,[~/]|\||\.\*$|^\.?$"""

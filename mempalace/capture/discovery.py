@@ -11,12 +11,13 @@ from mempalace.agents import registry, session_files
 from mempalace.agents.contract import LiveAgent
 from mempalace.agents.reading import formats
 from mempalace.capture.project_walk import project_files
+from mempalace.conversation.cursor import SourceKind
+from mempalace.conversation.messages import Client
 from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, PalaceError, UnreadableError, describe
-from mempalace.core.model import Client, SourceKind
-from mempalace.ledger.conversations import sources, wings
-from mempalace.ledger.file.connection import Ledger
+from mempalace.store import sources, wings
+from mempalace.store.connection import Ledger
 
 CONVOS, PROJECTS = MODES = ("convos", "projects")
 IGNORED = "in .gitignore"

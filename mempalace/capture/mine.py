@@ -12,18 +12,15 @@ from mempalace.capture import config_check, discovery
 from mempalace.capture.mine_saver import MineSaver
 from mempalace.capture.project_files import ProjectSaver
 from mempalace.capture.read_ahead import ReadAhead
+from mempalace.conversation.cursor import Outcome
 from mempalace.core import limits
 from mempalace.core.config import Config
 from mempalace.core.errors import UnreadableError, describe
 from mempalace.core.locks import give_way
-from mempalace.core.model import Outcome
 from mempalace.core.progress import Progress
 from mempalace.core.skipping import is_fault_of_item
-from mempalace.ledger.conversations import sources
-from mempalace.ledger.deletion import tombstones
-from mempalace.ledger.file import metadata
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.sharing import origins
+from mempalace.store import markers, origins, sources, tombstones
+from mempalace.store.connection import Ledger
 from mempalace.vectors.indexer import Embedding
 
 
@@ -83,7 +80,7 @@ class Mine:
             if scoped
             else discovery.given(ledger, paths, mode)
         )
-        if refills := not automatic and bool(metadata.emptied(ledger)):
+        if refills := not automatic and bool(markers.emptied(ledger)):
             self._reopen(found.conversations, everything=scoped)
         saver = MineSaver(
             ledger, config, wing, refills=refills, scoped=scoped, may_go_on=self._reach
@@ -176,4 +173,4 @@ class Mine:
             for path in paths:
                 sources.reopen(self._ledger, path, session_files.side_folder(path))
             if everything:
-                metadata.set_emptied(self._ledger, 0)
+                markers.set_emptied(self._ledger, 0)

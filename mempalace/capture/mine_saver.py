@@ -14,19 +14,19 @@ from mempalace.agents.reading.followed import FollowedFile
 from mempalace.agents.reading.json_stream import CUT_OFF
 from mempalace.agents.reading.translated import DAMAGED, TranslatedFile
 from mempalace.agents.reading.translator import Surroundings
-from mempalace.capture import exclusions
 from mempalace.capture.reread import messages_to_come
 from mempalace.capture.save import Batch, Saver
-from mempalace.capture.screen import all_suspect
+from mempalace.conversation.cursor import Outcome, SourceKind
+from mempalace.conversation.messages import Message
 from mempalace.core import export_files
-from mempalace.core.model import Message, Outcome, SourceKind
-from mempalace.ledger.conversations import sources, wings
-from mempalace.ledger.conversations.messages import is_filed
-from mempalace.ledger.conversations.recall_queries import find_session
-from mempalace.ledger.file import metadata
-from mempalace.ledger.file.compression import ZSTD
 from mempalace.masking.credentials import Signs
 from mempalace.masking.masker import may_be_same_text
+from mempalace.screen import exclusions
+from mempalace.screen.screening import all_suspect
+from mempalace.store import markers, sources, wings
+from mempalace.store.compression import ZSTD
+from mempalace.store.filing import is_filed
+from mempalace.store.lookup import find_session
 
 _WORTH_SIEVING = 20_000  # bytes; for less, numpy is not imported
 
@@ -110,7 +110,7 @@ class MineSaver(Saver):
 
         Two mines that each started over would never end.
         """
-        if not history.is_rewritten or refused.deletions != metadata.deletions(self._ledger):
+        if not history.is_rewritten or refused.deletions != markers.deletions(self._ledger):
             return False
         return not sources.load_cursor(self._ledger, history.path).seen
 

@@ -6,21 +6,20 @@ import os
 from fnmatch import fnmatchcase
 
 from mempalace.agents.reading.translator import derived_id
-from mempalace.capture import exclusions
-from mempalace.capture.screen import Screen
-from mempalace.capture.wing_choice import find_or_make_wing
-from mempalace.core import clock, encoding, export_files, limits, platform, projects
+from mempalace.conversation.cursor import Outcome
+from mempalace.conversation.messages import Role
+from mempalace.core import clock, encoding, export_files, limits, platform, project_folders
 from mempalace.core.config import Config
 from mempalace.core.files import is_within
-from mempalace.core.model import Outcome, Role
-from mempalace.core.rooms import GENERAL
 from mempalace.core.wording import encodable, megabytes
-from mempalace.ledger.conversations import superseding, wing_splits, wings
-from mempalace.ledger.deletion import tombstones, unpacking
-from mempalace.ledger.file import metadata
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.knowledge import notes
 from mempalace.masking.masker import mask_for
+from mempalace.projects import wing_splits
+from mempalace.projects.wing_choice import find_or_make_wing
+from mempalace.screen import exclusions
+from mempalace.screen.screening import Screen
+from mempalace.store import editing, markers, notes, superseding, tombstones, wings
+from mempalace.store.connection import Ledger
+from mempalace.text.rooms import GENERAL
 
 MEMORY_ROOM = "memory"
 UNKNOWN_PROJECT = "an agent's memory of a project that has no session here"
@@ -97,7 +96,7 @@ class ProjectSaver:
             folder, lambda: modified, self._config, scoped, ledger=self._ledger
         ):
             return refusal
-        emptied = 0 if refills else metadata.emptied(self._ledger)
+        emptied = 0 if refills else markers.emptied(self._ledger)
         if Screen(self._config, self._ledger, emptied).withholds(path, status):
             return OFF_THE_RECORD
         return self._read(path, folder, MEMORY_ROOM)
@@ -125,7 +124,7 @@ class ProjectSaver:
         if text.strip() and not message:
             wing = 0 if self._wing or not room else wings.find_wing_of_folder(ledger, root)
             wing = wing or find_or_make_wing(ledger, self._config, root, self._wing)
-            project = projects.find_project(root, self._config).root
+            project = project_folders.find_project(root, self._config).root
             room = room or _room(
                 platform.relpath(path, project if path.startswith(project) else root)
             )
@@ -135,7 +134,7 @@ class ProjectSaver:
             last = wing_splits.last_note_and_fact(ledger)
             message = notes.add(ledger, text, label, uuid=uuid)
             wing_splits.set_folder_since(ledger, last, wing, encodable(root))
-            self.drawers += len(unpacking.drawers_of(ledger, [message]))
+            self.drawers += len(editing.drawers_of(ledger, [message]))
         superseding.keep_current(ledger, encodable(path), message)
         return Outcome.SAVED if message else Outcome.EMPTY
 

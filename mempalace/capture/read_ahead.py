@@ -18,8 +18,8 @@ from mempalace.capture.mine_saver import MineSaver
 from mempalace.capture.save import Batch
 from mempalace.core import platform, processes
 from mempalace.core.config import Config, keep_numpy_to_one_thread
-from mempalace.ledger.conversations import sources
-from mempalace.ledger.file.connection import Ledger, open_for_reading
+from mempalace.store import sources
+from mempalace.store.connection import Ledger, open_for_reading
 
 _WORTH_IT = 4_000_000  # unsaved bytes
 _MOST_CHILDREN = 2  # filing is half of the work, so more would only wait

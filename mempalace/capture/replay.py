@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from mempalace.agents import records, session_files
 from mempalace.agents.archive_reader import ArchiveReader
 from mempalace.agents.reading.formats import retranslated
-from mempalace.capture.forgotten import Forgotten
+from mempalace.conversation.messages import Message
 from mempalace.core import platform
 from mempalace.core.json_lines import text
-from mempalace.core.model import Message
-from mempalace.ledger.conversations import archive, sources
-from mempalace.ledger.file.connection import Ledger
+from mempalace.screen.forgotten import Forgotten
+from mempalace.store import archive, sources
+from mempalace.store.connection import Ledger
 
 
 class Replay:

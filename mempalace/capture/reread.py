@@ -12,22 +12,20 @@ from itertools import groupby, product
 
 from mempalace.agents.session_files import is_prompt_log
 from mempalace.agents.stored_messages import StructureGiver
-from mempalace.capture.regroup import regroup
 from mempalace.capture.replay import Replay
-from mempalace.capture.wing_choice import wing_of_session
+from mempalace.conversation.messages import Message, Origin, Role
 from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record
 from mempalace.core.locks import give_way
-from mempalace.core.model import Message, Origin, Role
 from mempalace.core.progress import Progress
 from mempalace.core.skipping import SkippedOnError
-from mempalace.ledger.conversations import archive, refiling, sources, titles
-from mempalace.ledger.conversations.messages import MessageFiler
-from mempalace.ledger.deletion import tombstones
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.search import keywords
 from mempalace.masking.masker import may_be_same_text
+from mempalace.projects.regroup import regroup
+from mempalace.projects.wing_choice import wing_of_session
+from mempalace.store import archive, keywords, refiling, sources, titles, tombstones
+from mempalace.store.connection import Ledger
+from mempalace.store.filing import MessageFiler
 
 _Sourced = tuple[int, Message]  # a source, and a message from it
 

@@ -11,30 +11,29 @@ import os
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from mempalace.agents.archive_reader import ArchiveReader
 from mempalace.agents.contract import History, Stretch
 from mempalace.agents.records import REVISES
 from mempalace.agents.session_files import side_folder
-from mempalace.capture import exclusions
-from mempalace.capture.screen import Screen
+from mempalace.conversation.cursor import Outcome, SourceKind
+from mempalace.conversation.messages import Found, Message, Origin
 from mempalace.core import limits
 from mempalace.core.config import Config
 from mempalace.core.files import appearance
 from mempalace.core.json_lines import Record
-from mempalace.core.model import Found, Message, Origin, Outcome, SourceKind
-from mempalace.ledger.conversations import archive, sources, work_writer
-from mempalace.ledger.conversations.messages import MessageFiler, has_uuid, is_filed
-from mempalace.ledger.conversations.titles import set_title
-from mempalace.ledger.deletion import tombstones
-from mempalace.ledger.file import metadata
-from mempalace.ledger.file.compression import ZLIB
-from mempalace.ledger.file.connection import Ledger
 from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON
+from mempalace.screen import exclusions
+from mempalace.screen.screening import Screen
+from mempalace.store import archive, calls, markers, sources, tombstones
+from mempalace.store.compression import ZLIB
+from mempalace.store.connection import Ledger
+from mempalace.store.filing import MessageFiler, has_uuid, is_filed
+from mempalace.store.titles import set_title
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from mempalace.capture.private_talk import Span
+    from mempalace.screen.private_talk import Span
 
 
 class _LongLineError(Exception):
@@ -83,7 +82,7 @@ class Saver:
         self.needs_mine = False  # to read a session again, or to clear traces
         self.known = 0  # messages that the palace had already
         self.unknown: Counter[str] = Counter()
-        self.screen = Screen(config, ledger, 0 if refills else metadata.emptied(ledger))
+        self.screen = Screen(config, ledger, 0 if refills else markers.emptied(ledger))
         self.screen.is_saving = True
         self.coverage = config  # whose scopes hold for the next history
         self._ledger = ledger
@@ -146,7 +145,7 @@ class Saver:
         for stretch in history.read(sources.load_cursor(self._ledger, history.path)):
             if max(map(len, stretch.lines), default=0) > self.longest_line:
                 raise _LongLineError
-            cursor, deletions = stretch.cursor, metadata.deletions(self._ledger)
+            cursor, deletions = stretch.cursor, markers.deletions(self._ledger)
             cursor.kind, reader = history.kind, ArchiveReader(cursor.state, read_spill)
             lines = [
                 *self.screen.lines(stretch.lines, stretch.start, cursor.state, history.modified)
@@ -171,7 +170,7 @@ class Saver:
     def commit(self, path: str, batch: Batch) -> bool:
         """False if the cursor has moved, or something was deleted, since the lines were read."""
         with self._ledger.writing():
-            is_current = batch.deletions == metadata.deletions(self._ledger)
+            is_current = batch.deletions == markers.deletions(self._ledger)
             if is_current and batch.found[0]:
                 sources.reveal(self._ledger, path)
             if not (is_current and sources.store_cursor(self._ledger, path, batch.cursor)):
@@ -179,7 +178,7 @@ class Saver:
             if batch.chunk.stop > batch.chunk.offset:
                 archive.add(self._ledger, batch.cursor.id, batch.chunk)
             if batch.masked:
-                from mempalace.capture.private_talk import mask_saved
+                from mempalace.forget.private_turns import mask_saved
 
                 mask_saved(self._ledger, batch.masked)
             self.file(batch.found, batch.cursor.id)
@@ -188,7 +187,7 @@ class Saver:
             if batch.spans or self._spans:
                 self._erase_private(batch)
             if batch.learned:
-                from mempalace.ledger.deletion.mentions import learn
+                from mempalace.forget.mentions import learn
 
                 learn(self._ledger, batch.learned)
         return True
@@ -214,7 +213,7 @@ class Saver:
 
     def _erase_private(self, batch: Batch) -> None:
         """A subagent's file is saved after the one in which the span around it closed."""
-        from mempalace.ledger.deletion.private_turns import erase_between
+        from mempalace.forget.private_turns import erase_between
 
         delegating = {each.origin.session_id for each in batch.found[0] if each.origin.agent}
         for span in (*batch.spans, *(span for span in self._spans if span[0] in delegating)):
@@ -231,7 +230,7 @@ class Saver:
         fresh = []
         for message in latest.values():
             if message.revises and has_uuid(self._ledger, message.uuid):
-                from mempalace.ledger.deletion.unpacking import revise
+                from mempalace.store.editing import revise
 
                 if revise(self._ledger, message, source):
                     self.messages += 1
@@ -309,10 +308,10 @@ class Saver:
                 archive.add(self._ledger, cursor.id, chunk)
                 size = len(data.decode("utf-8", "surrogateescape"))
                 name = os.path.basename(path)
-                self.needs_mine |= work_writer.spill_arrived(self._ledger, name, size)
+                self.needs_mine |= calls.spill_arrived(self._ledger, name, size)
         return True
 
     def _wing_for(self, origin: Origin, earlier: int) -> int:
-        from mempalace.capture.wing_choice import wing_of_session  # most saves need none
+        from mempalace.projects.wing_choice import wing_of_session  # most saves need none
 
         return wing_of_session(self._ledger, self._config, origin, self._wing, earlier)

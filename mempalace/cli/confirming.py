@@ -10,10 +10,10 @@ from mempalace.cli import layout
 from mempalace.cli.terminal import command, dim, note, one_line, print_json, say
 from mempalace.core import platform
 from mempalace.core.errors import PalaceError
-from mempalace.core.results.drawers import Drawer
-from mempalace.core.results.maintenance import WHAT_REMAINS, Deletion, Masking
 from mempalace.core.wording import counted
+from mempalace.forget.results import WHAT_REMAINS, Deletion, Masking
 from mempalace.palace import Palace
+from mempalace.store.results import Drawer
 
 _NAMED = 5
 

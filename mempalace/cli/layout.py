@@ -8,10 +8,10 @@ import textwrap
 from collections.abc import Iterator
 
 from mempalace.cli.terminal import dim, local_time, one_line, styled
-from mempalace.core.model import Role
-from mempalace.core.results.drawers import Drawer
-from mempalace.core.rooms import GENERAL
+from mempalace.conversation.messages import Role
 from mempalace.palace import Palace
+from mempalace.store.results import Drawer
+from mempalace.text.rooms import GENERAL
 
 GUTTER = 9
 

@@ -1,1 +1,1 @@
-"""What every other folder uses: settings, types, errors, time, files, locks and processes."""
+"""What every folder needs: config, time, errors, files, locks and processes."""

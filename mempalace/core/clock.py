@@ -4,12 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from datetime import UTC, datetime, timedelta, tzinfo
-else:  # Python 3.11's own module first builds a slow copy of these, which each hook would pay for
-    from _datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 DAY = 86_400_000
 

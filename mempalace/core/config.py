@@ -8,18 +8,15 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mempalace.core import config_keys, platform
 from mempalace.core.config_file import ConfigFile
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import AnyPath, encode_json, read_json_object, write_atomically
 from mempalace.core.install_record import EVERY_PROJECT, InstallRecord
-from mempalace.core.model import Moment
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, TypeVar
-
     T = TypeVar("T")
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -135,7 +132,7 @@ class Config:
         """The one that `install` was given for a folder's project, or else for all projects."""
         palaces, scopes = self.scope_palaces, self._record.cut_offs
         if scope != EVERY_PROJECT and palaces.keys() - {EVERY_PROJECT}:
-            from mempalace.core.projects import closest_scope  # few projects have their own
+            from mempalace.core.project_folders import closest_scope  # few projects have their own
 
             with suppress(FileNotFoundError):  # the current folder is gone
                 closest = closest_scope(scope or self.current_folder, self, scopes)
@@ -377,3 +374,14 @@ def _mine_timeout(value: str) -> float:
     except ValueError:
         return DEFAULT_MINE_TIMEOUT
     return seconds if 0 < seconds < float("inf") else DEFAULT_MINE_TIMEOUT
+
+
+class Moment:
+    """When memory is given unasked."""
+
+    PROMPT = "prompt"
+    READ = "read"
+    FAILURE = "failure"
+    SUBAGENT = "subagent"
+
+    ALL = (PROMPT, READ, FAILURE, SUBAGENT)

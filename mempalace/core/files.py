@@ -5,13 +5,10 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable
+from typing import Any
 
 from mempalace.core import platform
 from mempalace.core.errors import ConfigError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 AnyPath = str | os.PathLike[str]
 

@@ -7,13 +7,10 @@ are left out, or 0.
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from mempalace.core import clock
 from mempalace.core.config_file import ConfigFile
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 EVERY_PROJECT = "*"
 

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from typing import IO, Any
 
 from mempalace.core import limits
 from mempalace.core.wording import encodable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import IO, Any
 
 Record = dict[str, "Any"]  # a JSON object
 TOO_LONG_RECORD = {"type": limits.TOO_LONG}

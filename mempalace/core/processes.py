@@ -7,12 +7,12 @@ import re
 import sys
 import zlib
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from mempalace.core import locks, platform
 from mempalace.core.config import Config, child_environment
 from mempalace.core.files import write_atomically
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     import subprocess
 
@@ -115,7 +115,7 @@ def _request_folder(config: Config) -> str:
 
 
 def _command(config: Config, job: str, *arguments: str) -> list[str]:
-    return [*_python(), "mempalace.api.jobs", job, config.palace, *arguments]
+    return [*_python(), "mempalace.jobs.__main__", job, config.palace, *arguments]
 
 
 def _python() -> list[str]:

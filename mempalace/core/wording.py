@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 
-from mempalace.core.terms import TERMINAL_CODE
-
 # Control characters but tab and newline, overrides of the writing direction, lone surrogates.
 UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+TERMINAL_CODE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
 
 
 def counted(number: int, noun: str) -> str:

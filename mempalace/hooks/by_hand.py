@@ -7,18 +7,18 @@ import sys
 
 from mempalace.agents import registry, session_files
 from mempalace.agents.contract import History
-from mempalace.capture.pauses import Pauses
 from mempalace.capture.save import Saver
-from mempalace.core import platform, projects
+from mempalace.conversation.cursor import Outcome
+from mempalace.core import platform, project_folders
 from mempalace.core.commands import to_type
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, PalaceError, describe
-from mempalace.core.model import Outcome
 from mempalace.core.processes import mine_in_background
 from mempalace.core.wording import counted, printable
+from mempalace.failure_log import with_palace_named
 from mempalace.hooks.events import HANDLERS
-from mempalace.ledger.file.connection import open_for_writing
-from mempalace.maintenance.failure_log import with_palace_named
+from mempalace.screen.pauses import Pauses
+from mempalace.store.connection import open_for_writing
 
 
 def run_by_hand(name: str, palace: str | None) -> int:
@@ -52,7 +52,7 @@ def _save_latest(config: Config) -> str:
 
 
 def _latest_history(config: Config) -> History:
-    root = projects.find_project(platform.getcwd(), config).root
+    root = project_folders.find_project(platform.getcwd(), config).root
     histories = [
         agent.history(platform.realpath(path))
         for agent in registry.all_live()
@@ -61,7 +61,7 @@ def _latest_history(config: Config) -> History:
     ]
     for history in sorted(histories, key=lambda each: os.path.getmtime(each.path), reverse=True):
         folder = history.starting_folder()
-        if folder and projects.find_project(folder, config).root == root:
+        if folder and project_folders.find_project(folder, config).root == root:
             return history
     raise NotFoundError(
         f"Claude Code has no session for {root}; run this in a project where you have used it, "

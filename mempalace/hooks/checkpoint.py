@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import subprocess
 
+from mempalace import failure_log
 from mempalace.core.config import Config
 from mempalace.core.errors import describe
 from mempalace.core.processes import run_child
-from mempalace.maintenance import failure_log
 
 _STEP = "checkpoint"
 

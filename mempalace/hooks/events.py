@@ -8,16 +8,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from mempalace import failure_log
 from mempalace.agents.contract import History, HookAnswer, HookPayload
-from mempalace.capture import exclusions
-from mempalace.capture.pauses import Pauses
 from mempalace.core import clock, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerBusyError, describe
 from mempalace.hooks import saving
-from mempalace.ledger.conversations import sources
-from mempalace.ledger.file.connection import Ledger
-from mempalace.maintenance import failure_log
+from mempalace.screen import exclusions
+from mempalace.screen.pauses import Pauses
+from mempalace.store import sources
+from mempalace.store.connection import Ledger
 
 _SAVE_SECONDS = 5.0
 _EXIT_SECONDS = 0.4  # SessionEnd may be killed after 1.5 s
@@ -93,7 +93,7 @@ def session_start(payload: HookPayload, history: History | None, config: Config)
 def _note_compaction(
     ledger: Ledger, payload: HookPayload, history: History, config: Config
 ) -> None:
-    from mempalace.ledger.knowledge import recalls
+    from mempalace.recall import recalls
 
     if saving.is_wanted(history, config):
         # At an automatic PreCompact, the pending prompt was not in the transcript yet.
@@ -124,18 +124,18 @@ def _logging_failure() -> Iterator[None]:
 
 
 def _context(ledger: Ledger, payload: HookPayload, config: Config) -> HookAnswer:
-    from mempalace.ledger.conversations import recall_queries
+    from mempalace.store import lookup
 
     folder = config.project_folder or payload.folder
     if exclusions.is_excluded(folder, config, ledger=ledger):
         return HookAnswer()
-    session, wing = recall_queries.find_session(ledger, payload.session_id)
+    session, wing = lookup.find_session(ledger, payload.session_id)
     if session and payload.follows_compaction:
         from mempalace.recall.wakeup.after_compaction import after_compaction
 
         context = after_compaction(ledger, config, session, config.wake_up_chars)
         return HookAnswer(context=context, notice=_HANDED_BACK * bool(context))
-    from mempalace.capture.wing_choice import find_wing_here
+    from mempalace.projects.wing_choice import find_wing_here
     from mempalace.recall.wakeup.briefing import Briefing
 
     wing = wing or (find_wing_here(ledger, config, folder) if folder else 0)

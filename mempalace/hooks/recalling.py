@@ -6,9 +6,8 @@ import os
 
 from mempalace.agents.contract import HookAnswer, HookPayload
 from mempalace.core import clock
-from mempalace.core.config import Config
+from mempalace.core.config import Config, Moment
 from mempalace.core.json_lines import Record
-from mempalace.core.model import Moment
 
 _LOCK_PATIENCE = 0.2
 _READ_PROMPT = 5_000  # characters
@@ -30,9 +29,9 @@ def answer(name: str, payload: HookPayload, config: Config) -> HookAnswer:
     served = _ask_a_server(config, asked) if moment == Moment.PROMPT else None
     if served and not served["items"]:
         return HookAnswer()
-    from mempalace.ledger.file.connection import damage_marker, ledger_path, open_for_writing
     from mempalace.recall.unasked import giving
     from mempalace.recall.unasked.situation import Item, Occasion
+    from mempalace.store.connection import damage_marker, ledger_path, open_for_writing
 
     palace = config.palace
     if not os.path.isfile(ledger_path(palace)) or os.path.exists(damage_marker(palace)):
@@ -82,13 +81,13 @@ def has_failed(payload: HookPayload) -> bool:
         return payload.has_failed and bool(output)
     if not any(sign in output.replace("0 fail", "") for sign in _SIGNS):
         return False
-    from mempalace.core.shell_outcomes import FAILED, PASSED, runs_of
+    from mempalace.work.shell.outcomes import FAILED, PASSED, runs_of
 
     runs = runs_of(payload.command, PASSED, payload.output)
     return any(run.is_work and run.outcome == FAILED for run in runs)
 
 
 def _is_paused(config: Config) -> bool:
-    from mempalace.capture.pauses import Pauses
+    from mempalace.screen.pauses import Pauses
 
     return Pauses(config.home).paused_since is not None

@@ -11,6 +11,7 @@ import os
 import sys
 import time
 from contextlib import suppress
+from typing import NoReturn
 
 from mempalace.agents import registry
 from mempalace.agents.contract import History, HookAnswer, HookPayload, LiveAgent
@@ -18,10 +19,6 @@ from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerBusyError, PalaceError, describe
 from mempalace.core.json_lines import Record, decode
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import NoReturn
 
 SAVING = ("stop", "precompact", "session-start", "session-end")
 RECALLING = ("prompt", "tool", "subagent")
@@ -103,8 +100,8 @@ def _answer(
 
 
 def _save(name: str, agent: LiveAgent, payload: HookPayload, config: Config) -> HookAnswer:
+    from mempalace import failure_log
     from mempalace.hooks import events
-    from mempalace.maintenance import failure_log
 
     if name == "session-start" and not payload.follows_compaction:
         answer = events.session_start(payload, None, config)  # with nothing to save yet
@@ -116,8 +113,8 @@ def _save(name: str, agent: LiveAgent, payload: HookPayload, config: Config) -> 
 
 
 def _history(name: str, agent: LiveAgent, payload: HookPayload, config: Config) -> History:
+    from mempalace import failure_log
     from mempalace.hooks import saving
-    from mempalace.maintenance import failure_log
 
     if not os.path.isfile(path := payload.history_path):
         path = agent.find_history(config, payload.session_id) or path
@@ -130,8 +127,8 @@ def _report(
     name: str, options: dict[str, str], error: BaseException, can_speak: bool
 ) -> str | None:
     """Log a failure, and give the line for the user if this hook is to show it."""
+    from mempalace import failure_log
     from mempalace.hooks import saving
-    from mempalace.maintenance import failure_log
 
     palace = options.get("--palace")
     text = failure_log.with_palace_named(f"could not save. {describe(error)}", palace)

@@ -7,16 +7,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from mempalace import failure_log
 from mempalace.agents.contract import History
 from mempalace.agents.session_files import exists
-from mempalace.capture.exclusions import refusal
+from mempalace.conversation.cursor import Outcome, SourceKind
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerDamagedError
 from mempalace.core.files import appearance, encode_json, read_json_object, write_atomically
-from mempalace.core.model import Outcome, SourceKind
-from mempalace.ledger.conversations import sources
-from mempalace.ledger.file.connection import Ledger, damage_marker, ledger_path, open_for_writing
-from mempalace.maintenance import failure_log
+from mempalace.screen.exclusions import refusal
+from mempalace.store import sources
+from mempalace.store.connection import Ledger, damage_marker, ledger_path, open_for_writing
 
 STEP = "save"
 

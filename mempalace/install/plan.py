@@ -18,11 +18,11 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.files import encode_json
 from mempalace.core.install_record import EVERY_PROJECT
 from mempalace.core.json_lines import Record, member, without
-from mempalace.core.projects import closest_scope
+from mempalace.core.project_folders import closest_scope
 from mempalace.install import schedule
-from mempalace.ledger.deletion import tombstones
-from mempalace.ledger.file.connection import open_for_reading, open_for_writing, require_sqlite
-from mempalace.ledger.sharing import inbound
+from mempalace.store import tombstones
+from mempalace.store.connection import open_for_reading, open_for_writing, require_sqlite
+from mempalace.transfer import inbound
 
 _VARIABLES = "variables"
 _SHARED = ("cron", _VARIABLES)  # the keys of the record that are for every agent

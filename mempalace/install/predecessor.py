@@ -14,8 +14,8 @@ from mempalace.core.commands import to_type
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import read_json_object
-from mempalace.ledger.file import metadata
-from mempalace.ledger.file.connection import open_for_reading
+from mempalace.store import markers
+from mempalace.store.connection import open_for_reading
 
 DRAWERS = "chroma.sqlite3"
 
@@ -54,7 +54,7 @@ def waiting_palaces(config: Config) -> list[str]:
     palaces = dict.fromkeys(map(platform.realpath, [config.palace, *found]))
     present = [palace for palace in palaces if os.path.isfile(platform.join(palace, DRAWERS))]
     with suppress(PalaceError), open_for_reading(config.palace) as ledger:
-        return [palace for palace in present if not metadata.is_imported(ledger, palace)]
+        return [palace for palace in present if not markers.is_imported(ledger, palace)]
     return present
 
 

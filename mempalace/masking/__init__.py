@@ -1,1 +1,1 @@
-"""Masks secrets and `<private>` spans: the one edit made to text before it is written."""
+"""Finds and masks secrets and `<private>` text."""

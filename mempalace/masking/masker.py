@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from mempalace.core.provenance import MASK
+from mempalace.conversation.provenance import MASK
 from mempalace.masking import names, random_values
 from mempalace.masking.credentials import Secret, Signs, find_credentials
 from mempalace.masking.logins import find_logins
 from mempalace.masking.private_spans import find_private
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.core.config import Config
 
@@ -149,7 +149,7 @@ def _find_private(text: str, typed: bool, starts_inside: bool) -> Iterator[Secre
 def _find_secrets(text: str, signs: Signs = None) -> list[Secret]:
     found = [*find_credentials(text, signs), *find_logins(text, signs)]
     if found_names := [*names.find_names(text, signs)]:
-        from mempalace.masking.assignments import find_assignments  # most saves name no secret
+        from mempalace.masking.assignments import find_assignments
 
         found += find_assignments(text, found_names)
     return found

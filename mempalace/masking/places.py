@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from mempalace.core.provenance import MASK
+from mempalace.conversation.provenance import MASK
 from mempalace.masking import names
 from mempalace.masking.randomness import is_wordy
 from mempalace.masking.values import is_placeholder

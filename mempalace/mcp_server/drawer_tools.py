@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import asdict, replace
 
+from mempalace.conversation.messages import Role
 from mempalace.core.commands import for_palace
 from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
-from mempalace.core.model import Role
-from mempalace.core.results.drawers import Drawer, Hit
-from mempalace.core.results.maintenance import WHAT_REMAINS
+from mempalace.forget.results import WHAT_REMAINS
 from mempalace.mcp_server.paging import PAGE_CHARS, compact, in_parts, page
 from mempalace.mcp_server.registry import Effect, Toolbox
 from mempalace.palace import Palace
+from mempalace.store.results import Drawer, Hit
 
 TOOLS = Toolbox()
 tool = TOOLS.tool

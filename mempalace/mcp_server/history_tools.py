@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import asdict
 
 from mempalace.core.json_lines import Record
-from mempalace.core.results.history import Change, LogEntry
-from mempalace.core.results.work import Commit
 from mempalace.mcp_server.paging import compact, page
 from mempalace.mcp_server.registry import Effect, Toolbox
 from mempalace.palace import Palace
+from mempalace.work.results import Change, Commit, LogEntry
 
 TOOLS = Toolbox()
 tool = TOOLS.tool

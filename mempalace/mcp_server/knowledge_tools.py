@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
-from mempalace.core.results.knowledge import Fact
+from mempalace.facts.results import Fact
 from mempalace.mcp_server.paging import compact, in_parts, page
 from mempalace.mcp_server.registry import Effect, Toolbox
 from mempalace.palace import Palace

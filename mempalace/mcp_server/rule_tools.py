@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from mempalace.core.json_lines import Record
-from mempalace.core.results.knowledge import Rule
 from mempalace.mcp_server.paging import compact, page
 from mempalace.mcp_server.registry import Effect, Toolbox
 from mempalace.palace import Palace
+from mempalace.rules.results import Rule
 
 TOOLS = Toolbox()
 tool = TOOLS.tool

@@ -13,11 +13,10 @@ from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-from mempalace import __version__
+from mempalace import __version__, failure_log
 from mempalace.core.errors import PalaceError, describe
 from mempalace.core.json_lines import Record
 from mempalace.core.wording import encodable
-from mempalace.maintenance import failure_log
 from mempalace.mcp_server import (
     drawer_tools,
     history_tools,

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from mempalace.capture import exclusions
 from mempalace.core.config import Config
-from mempalace.ledger.conversations import recall_queries
-from mempalace.ledger.file.connection import Ledger
+from mempalace.recall import recall_queries
+from mempalace.screen import exclusions
+from mempalace.store.connection import Ledger
 
 
 def is_excluded(ledger: Ledger, config: Config, drawer: str) -> bool:
@@ -18,7 +18,7 @@ def is_excluded(ledger: Ledger, config: Config, drawer: str) -> bool:
 def is_session_excluded(ledger: Ledger, config: Config, session: int) -> bool:
     if not config.exclude:
         return False
-    from mempalace.ledger.conversations import work_queries
+    from mempalace.store import sessions
 
-    _, folder, branch = work_queries.place(ledger, session)
+    _, folder, branch = sessions.place(ledger, session)
     return bool(folder) and exclusions.is_excluded(folder, config, lambda: branch)

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from mempalace.agents import registry
-from mempalace.core import prose
-from mempalace.core.dates import local_day
-from mempalace.core.model import CallOutcome, Role
-from mempalace.core.rules.wording import is_instruction
-from mempalace.ledger.conversations import browsing, run_queries, sessions, work_queries
-from mempalace.ledger.conversations.browsing import Entry
-from mempalace.ledger.conversations.texts import has_written
-from mempalace.ledger.file.connection import Ledger
+from mempalace.conversation.messages import CallOutcome, Role
 from mempalace.recall.wakeup.page import Page, clipped, day, quoted, size
-from mempalace.recall.work.rules import current_rules
-from mempalace.recall.work.runs import last_test
-from mempalace.recall.work.standing import standing
+from mempalace.rules.grammar.wording import is_instruction
+from mempalace.rules.standing_rules import current_rules
+from mempalace.store import sessions
+from mempalace.store import threads as browsing
+from mempalace.store.connection import Ledger
+from mempalace.store.texts import has_written
+from mempalace.store.threads import Entry
+from mempalace.text import prose
+from mempalace.text.dates import local_day
+from mempalace.work import command_queries
+from mempalace.work.last_test import last_test
+from mempalace.work.standing import standing
 
 _ASKING = (Role.USER, Role.COMMAND, Role.PLAN)
 _STOPPED = (CallOutcome.REFUSED, CallOutcome.INTERRUPTED)
@@ -114,7 +116,7 @@ def _work(ledger: Ledger, session: int) -> Iterator[str]:
         yield f"- [{test.drawer}] The last test run {outcome}: {clipped(test.command, 200)}"
     if call := _last_failure(ledger, session, test.drawer if test else ""):
         told = f"The last command failed: {clipped(call.command, 200)}"
-        yield f"- [{run_queries.drawer_of(ledger, call.id)}] {told}"
+        yield f"- [{command_queries.drawer_of(ledger, call.id)}] {told}"
     for task in work.open_tasks:
         yield f"- [{task.drawer}] Open task: {clipped(task.subject, 300)}"
     for file in work.uncommitted[:_LISTED]:
@@ -131,15 +133,18 @@ def _work(ledger: Ledger, session: int) -> Iterator[str]:
         yield f"- [{others[0].drawer}] Edited: {paths}{more}"
 
 
-def _last_failure(ledger: Ledger, session: int, besides: str) -> run_queries.StoredCall | None:
-    for call in run_queries.session_commands(ledger, session, 1):
-        if call.outcome == CallOutcome.FAILED and run_queries.drawer_of(ledger, call.id) != besides:
+def _last_failure(ledger: Ledger, session: int, besides: str) -> command_queries.StoredCall | None:
+    for call in command_queries.session_commands(ledger, session, 1):
+        if (
+            call.outcome == CallOutcome.FAILED
+            and command_queries.drawer_of(ledger, call.id) != besides
+        ):
             return call
     return None
 
 
 def _rules(ledger: Ledger, session: int) -> list[str]:
-    rules = (rule.latest for rule in current_rules(ledger, work_queries.place(ledger, session)[0]))
+    rules = (rule.latest for rule in current_rules(ledger, sessions.place(ledger, session)[0]))
     return [f"- [{each.drawer_id}] {day(each.timestamp)}: {_inset(each.text)}" for each in rules]
 
 

@@ -8,16 +8,15 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
-from mempalace.capture.screen import LeftOutError
 from mempalace.core.config import Config
-from mempalace.core.identity import Identity
 from mempalace.core.json_lines import Record, label
-from mempalace.ledger.conversations import wing_changes, wings
-from mempalace.ledger.deletion import erasing, tombstones
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.knowledge import notes
-from mempalace.ledger.sharing import inbound, origins, shares
-from mempalace.transfer import exporter, import_knowledge
+from mempalace.forget import erasing
+from mempalace.projects import wing_changes, wing_roots
+from mempalace.projects.identity import Identity
+from mempalace.screen.screening import LeftOutError
+from mempalace.store import notes, origins, shares, tombstones, wings
+from mempalace.store.connection import Ledger
+from mempalace.transfer import exporter, import_knowledge, inbound
 from mempalace.transfer.import_sessions import Sessions
 from mempalace.transfer.import_sources import Sources
 from mempalace.transfer.incoming import Incoming
@@ -164,7 +163,7 @@ class Applier:
         for root in roots:
             identity = Identity(root.optional("remote"), root.optional("birthmark"))
             marks = root.get("is_repository", False), identity, root.get("is_pinned", is_chosen)
-            wings.add_root(self._ledger, wings.Root(root.text("path"), wing, *marks))
+            wing_roots.add_root(self._ledger, wing_roots.Root(root.text("path"), wing, *marks))
         for name in map(label, record.get("former_names", list[object]())):
             if name and not wings.find_wing(self._ledger, name):
                 wing_changes.add_former_name(self._ledger, wing, name)

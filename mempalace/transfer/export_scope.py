@@ -10,9 +10,9 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 
-from mempalace.core.dates import parse_bound
 from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
+from mempalace.text.dates import parse_bound
 
 # Each filter as it was given, so that `--since 7d` is the same export tomorrow.
 Scope = dict[str, str]

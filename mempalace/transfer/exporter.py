@@ -8,8 +8,8 @@ from contextlib import suppress
 from mempalace.core import git
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record, label
-from mempalace.ledger.deletion.tombstones import text_key
-from mempalace.ledger.sharing.origins import Author
+from mempalace.store.origins import Author
+from mempalace.store.tombstones import text_key
 
 _PATIENCE = 5  # seconds
 

@@ -8,17 +8,18 @@ from contextlib import suppress
 from functools import partial
 
 from mempalace.agents import records, session_files
-from mempalace.capture.screen import Screen
+from mempalace.conversation.cursor import SourceKind, source_kind
+from mempalace.conversation.messages import Title
 from mempalace.core import clock, encoding, json_lines
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record
-from mempalace.core.model import SourceKind, Title, source_kind
-from mempalace.ledger.conversations import archive
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.search import selection
-from mempalace.ledger.search.selection import Filters
-from mempalace.ledger.sharing import aliases, outbound
 from mempalace.masking.masker import Masker, is_masked
+from mempalace.screen.screening import Screen
+from mempalace.store import aliases, archive
+from mempalace.store import filters as conditions
+from mempalace.store.connection import Ledger
+from mempalace.store.filters import Filters
+from mempalace.transfer import outbound
 from mempalace.transfer.export_scope import Scope
 from mempalace.transfer.exporter import this_user
 from mempalace.transfer.records import END, FORMAT, HEADER, spelled
@@ -40,7 +41,7 @@ def _records(
     scope: Scope,
     public: aliases.Aliases,
 ) -> Iterator[Record]:
-    where, screen = selection.where(ledger, filters), Screen(config, ledger)
+    where, screen = conditions.where(ledger, filters), Screen(config, ledger)
     sessions = outbound.chosen_sessions(ledger, filters, where)
     yield {
         "type": HEADER,

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 
 from mempalace.capture.project_files import file_uuid
-from mempalace.capture.screen import LeftOutError
+from mempalace.conversation.messages import Role
 from mempalace.core.files import write_atomically
-from mempalace.core.model import Role
-from mempalace.ledger.conversations import superseding, wings
-from mempalace.ledger.deletion import copies, tombstones
-from mempalace.ledger.knowledge import facts, notes, tunnels
-from mempalace.ledger.sharing import inbound, origins, shares
+from mempalace.facts import fact_queries, tunnels
+from mempalace.forget import copies
+from mempalace.screen.screening import LeftOutError
+from mempalace.store import notes, origins, shares, superseding, tombstones, wings
+from mempalace.transfer import inbound
 from mempalace.transfer.incoming import Incoming
 from mempalace.transfer.records import Fields
 
@@ -64,7 +64,7 @@ def take_fact(incoming: Incoming, record: Fields) -> bool:
     )
     incoming.require_included_wing(record.optional("wing"))
     wing = wings.find_wing(incoming.ledger, record.optional("wing"))
-    triple, recorded = facts.Triple(subject, predicate, thing), record.time("recorded")
+    triple, recorded = fact_queries.Triple(subject, predicate, thing), record.time("recorded")
     period = starts, ends
     author = incoming.author or incoming.colleague
     return inbound.add_fact(incoming.ledger, triple, period, recorded, cited, wing, author)

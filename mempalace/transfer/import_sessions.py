@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 from mempalace.agents.stored_messages import StructureGiver
-from mempalace.capture.screen import LeftOutError
-from mempalace.core import provenance
+from mempalace.conversation import provenance
+from mempalace.conversation.cursor import Outcome
+from mempalace.conversation.messages import READER_VERSION, Client, Message, Origin, Role, Title
 from mempalace.core.json_lines import Record
-from mempalace.core.model import READER_VERSION, Client, Message, Origin, Outcome, Role, Title
-from mempalace.ledger.conversations import former_drawers, refiling, superseding, wings
-from mempalace.ledger.conversations.messages import MessageFiler, is_filed
-from mempalace.ledger.conversations.titles import set_title
-from mempalace.ledger.deletion import copies, tombstones, unpacking
-from mempalace.ledger.sharing import inbound, origins, shares
+from mempalace.forget import copies
+from mempalace.screen.screening import LeftOutError
+from mempalace.store import (
+    editing,
+    former_drawers,
+    origins,
+    refiling,
+    shares,
+    superseding,
+    tombstones,
+    wings,
+)
+from mempalace.store.filing import MessageFiler, is_filed
+from mempalace.store.titles import set_title
+from mempalace.transfer import inbound
 from mempalace.transfer.import_sources import Sources
 from mempalace.transfer.incoming import Incoming
 from mempalace.transfer.records import Fields
@@ -99,7 +109,7 @@ class Sessions:
             message.revises = False
             return bool(message.call or message.result or message.parent)
         # An output may have been only a preview when it was first saved.
-        if (message.revises or message.role == Role.TOOL_RESULT) and unpacking.revise(
+        if (message.revises or message.role == Role.TOOL_RESULT) and editing.revise(
             ledger, message, source, only_longer=not (is_pulled and message.revises)
         ):
             self._incoming.added["message"] += 1

@@ -9,10 +9,10 @@ from contextlib import suppress
 from mempalace.agents import session_files
 from mempalace.agents.reading import tailing
 from mempalace.agents.reading.json_line import parse_line
+from mempalace.conversation.cursor import SourceKind, source_kind
 from mempalace.core.json_lines import Record
-from mempalace.core.model import SourceKind, source_kind
-from mempalace.ledger.conversations import archive
-from mempalace.ledger.sharing import inbound, origins
+from mempalace.store import archive, origins
+from mempalace.transfer import inbound
 from mempalace.transfer.incoming import Incoming
 from mempalace.transfer.records import Fields, key_of
 

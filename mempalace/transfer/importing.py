@@ -19,10 +19,8 @@ from mempalace.core.json_lines import read_line
 from mempalace.core.locks import give_way
 from mempalace.core.progress import Progress
 from mempalace.install import predecessor
-from mempalace.ledger.conversations import legacy_copies, titles
-from mempalace.ledger.file import metadata
-from mempalace.ledger.file.connection import ledger_path, open_for_writing
-from mempalace.ledger.sharing import origins
+from mempalace.store import legacy_copies, markers, origins, titles
+from mempalace.store.connection import ledger_path, open_for_writing
 from mempalace.transfer.applier import Applier, ImportReport
 from mempalace.transfer.legacy import old_palace
 from mempalace.transfer.records import END, FORMAT, HEADER
@@ -62,7 +60,7 @@ def import_from(
         if old:
             report.warnings += old.warnings
             with ledger.writing():
-                metadata.set_imported(ledger, old.folder)
+                markers.set_imported(ledger, old.folder)
         with ledger.writing():
             origins.mark_foreign_drawers(ledger)
         reread(ledger, config, progress)

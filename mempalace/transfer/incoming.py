@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 
-from mempalace.capture.screen import LeftOutError, Screen
-from mempalace.core import chunking
+from mempalace.conversation.cursor import Outcome
+from mempalace.conversation.messages import Role
 from mempalace.core.config import Config
-from mempalace.core.model import Outcome, Role
-from mempalace.ledger.deletion import tombstones
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.sharing import origins
+from mempalace.screen.screening import LeftOutError, Screen
+from mempalace.store import origins, tombstones
+from mempalace.store.connection import Ledger
+from mempalace.text import chunking
 from mempalace.transfer.records import Fields
 
 

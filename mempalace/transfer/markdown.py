@@ -11,13 +11,13 @@ from contextlib import suppress
 from itertools import groupby
 
 from mempalace.agents import registry
+from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock, disk, platform
 from mempalace.core.config import Config
 from mempalace.core.export_files import EXPORT_MARK, is_replaceable
 from mempalace.core.files import open_private
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record
-from mempalace.core.model import Client, Role
 from mempalace.core.wording import encodable
 from mempalace.transfer.export_scope import Scope, fuller_error, includes
 from mempalace.transfer.markdown_text import fenced, inline, prose

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.search import vectors
+from mempalace.store import vectors
+from mempalace.store.connection import Ledger
 from mempalace.vectors import exact
 
 _TOLERANCE = 0.05  # rounding to int8 changes a length by under 0.01

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.search import vectors
-from mempalace.ledger.search.vectors import BLOCK_SIZE, Block, Space, Vector
+from mempalace.store import vectors
+from mempalace.store.connection import Ledger
+from mempalace.store.vectors import BLOCK_SIZE, Block, Space, Vector
 from mempalace.vectors.embedders.base import Vectors
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mempalace.core.errors import EmbedderMismatchError
-from mempalace.ledger.search.vectors import Space
+from mempalace.store.vectors import Space
 from mempalace.vectors.embedders.base import Embedder
 
 _PROBE = "Which model turned this sentence into numbers?"

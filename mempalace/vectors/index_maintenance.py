@@ -14,9 +14,9 @@ from mempalace.core.config import Config
 from mempalace.core.errors import IndexFailedError, LedgerBusyError
 from mempalace.core.hashing import digest
 from mempalace.core.progress import Progress
-from mempalace.ledger.file.connection import Ledger, sqlite_version
-from mempalace.ledger.search import vectors
-from mempalace.ledger.search.vectors import Block, Space
+from mempalace.store import vectors
+from mempalace.store.connection import Ledger, sqlite_version
+from mempalace.store.vectors import Block, Space
 from mempalace.vectors.child import IndexChild
 from mempalace.vectors.contract import require_backend
 from mempalace.vectors.folder import Coverage, IndexFolder, size_cap

@@ -17,9 +17,9 @@ from mempalace.core.locks import (
     mine_palace_lock,
 )
 from mempalace.core.progress import Progress
-from mempalace.ledger.file.connection import Ledger, open_for_writing
-from mempalace.ledger.search import vectors
-from mempalace.ledger.search.vectors import Space
+from mempalace.store import vectors
+from mempalace.store.connection import Ledger, open_for_writing
+from mempalace.store.vectors import Space
 from mempalace.vectors import index_maintenance
 from mempalace.vectors.embedders.loading import load_embedder
 

@@ -10,9 +10,9 @@ from itertools import chain, islice
 from mempalace.core import locks
 from mempalace.core.config import Config
 from mempalace.core.errors import IndexFailedError
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.search import vectors
-from mempalace.ledger.search.vectors import Space
+from mempalace.store import vectors
+from mempalace.store.connection import Ledger
+from mempalace.store.vectors import Space
 from mempalace.vectors import exact, index_maintenance
 from mempalace.vectors.child import IndexChild
 from mempalace.vectors.embedders.base import Vectors

@@ -10,8 +10,8 @@ from math import ceil, sqrt
 from typing import NamedTuple
 
 from mempalace.core import clock
-from mempalace.core.dates import parse_period
-from mempalace.core.results.knowledge import Fact, Tunnel
+from mempalace.facts.results import Fact, Tunnel
+from mempalace.text.dates import parse_period
 
 WEEKS = 53
 SHADES = 4

@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from mempalace.conversation.messages import Role
 from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.json_lines import Record
-from mempalace.core.model import Role
-from mempalace.core.results.drawers import FACT
-from mempalace.core.results.maintenance import WHAT_REMAINS, Deletion, Glimpse
-from mempalace.core.results.sessions import Conversation
+from mempalace.forget.results import WHAT_REMAINS, Deletion, Glimpse
 from mempalace.palace import Palace
+from mempalace.store.results import FACT, Conversation
 
 Place = tuple[str, Record]  # a page, and its parameters
 

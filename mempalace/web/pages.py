@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.json_lines import Record
 from mempalace.core.limits import MOST_HITS
-from mempalace.core.results.drawers import FACT, ROLES
-from mempalace.core.results.sessions import Conversation
 from mempalace.palace import Palace
+from mempalace.store.results import FACT, ROLES, Conversation
 from mempalace.web import charts
 from mempalace.web.forgetting import Forgetting
 
 if TYPE_CHECKING:
-    from mempalace.recall.exchanges import SessionPage
+    from mempalace.browse.exchanges import SessionPage
 
 Parameters = Mapping[str, str]
 

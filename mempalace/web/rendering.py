@@ -15,11 +15,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from mempalace.core import clock, commands
-from mempalace.core.dates import local_day
 from mempalace.core.export_files import EXPORT_MARK
 from mempalace.core.json_lines import Record
 from mempalace.core.wording import counted, megabytes, printable
 from mempalace.palace import Palace
+from mempalace.text.dates import local_day
 from mempalace.web import charts, markup, prose
 from mempalace.web.pages import Pages
 from mempalace.web.tool_calls import CallView

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
-from mempalace.core import patches, tool_input
-from mempalace.core.model import Action, CallOutcome
+from mempalace.conversation import patches, tool_input
+from mempalace.conversation.messages import Action, CallOutcome
 from mempalace.core.wording import printable
 from mempalace.web import markup
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from mempalace.recall.exchanges import Step
+    from mempalace.browse.exchanges import Step
 
 _SHOWN_APART = ("old_string", "new_string", "content", "new_source", "edits", "input")
 _COMMANDS: tuple[str, ...] = ("command", "cmd")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from mempalace.agents.reading import json_stream
 from mempalace.core import limits
-from mempalace.ledger.file.compression import decompress
+from mempalace.store.compression import decompress
 from tests.support import chats
 from tests.support.chats import chatgpt, chatgpt_node, expected, named, spoken
 from tests.support.inspecting import every_byte, query, said

@@ -5,7 +5,7 @@ import unicodedata
 
 import pytest
 
-from mempalace.capture.exclusions import is_excluded
+from mempalace.screen.exclusions import is_excluded
 from tests.support.running import hook, run
 
 

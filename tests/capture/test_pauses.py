@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from mempalace.capture.pauses import Pauses
+from mempalace.screen.pauses import Pauses
 from tests.support import chats
 from tests.support.inspecting import every_byte, said
 from tests.support.running import hook, run

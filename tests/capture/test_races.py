@@ -11,7 +11,7 @@ from mempalace import Palace
 from mempalace.agents import registry
 from mempalace.agents.contract import HookPayload
 from mempalace.hooks import events
-from mempalace.ledger.conversations import archive
+from mempalace.store import archive
 from tests.support.agent_histories import Gemini
 from tests.support.every_agent import WRITERS
 from tests.support.inspecting import archived, assert_sound, said

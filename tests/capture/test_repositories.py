@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from mempalace import Palace, PalaceError
-from mempalace.capture.wing_choice import find_wing_here
-from mempalace.ledger.file.connection import open_for_reading
+from mempalace.projects.wing_choice import find_wing_here
+from mempalace.store.connection import open_for_reading
 from tests.support.inspecting import assert_sound
 from tests.support.repositories import git, new_repository
 from tests.support.running import hook, run
@@ -203,7 +203,7 @@ def test_codex_names_the_repository_that_a_folder_held(palace, home):
 
 def test_a_known_repository_is_found_without_running_git(talk_in, palace, home, monkeypatch):
     talk_in(shop := new_repository(home / "shop", STARTER))
-    monkeypatch.setattr("mempalace.core.identity.ask_git", None)
+    monkeypatch.setattr("mempalace.projects.identity.ask_git", None)
     with open_for_reading(palace.path) as ledger:
         assert find_wing_here(ledger, palace.config, str(shop))
 

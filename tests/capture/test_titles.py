@@ -1,6 +1,6 @@
 import pytest
 
-from mempalace.ledger.file.connection import open_for_writing
+from mempalace.store.connection import open_for_writing
 from tests.support.edits import commit
 from tests.support.inspecting import every_byte
 from tests.support.running import run

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mempalace.core import tool_input
-from mempalace.core.git_commands import commits_made
+from mempalace.conversation import tool_input
+from mempalace.work.shell.git_commands import commits_made
 from tests.support.inspecting import every_byte, query
 from tests.support.running import hook, run, run_json
 from tests.support.transcripts import REFUSAL

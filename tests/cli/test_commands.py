@@ -6,9 +6,8 @@ import sys
 
 import pytest
 
-from mempalace import __version__
+from mempalace import __version__, failure_log
 from mempalace.cli.app import app
-from mempalace.maintenance import failure_log
 from tests.support import reference
 from tests.support.inspecting import snapshot
 from tests.support.running import ROOT, hook, run, run_in_terminal, run_json
@@ -69,7 +68,7 @@ def test_a_keyword_search_loads_no_model_and_no_maintenance(palace, session, wor
     command = [sys.executable, "-v", "-m", "mempalace", "search", word, "--keyword"]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     loaded = {line.split("'")[1] for line in log.splitlines() if line.startswith("import '")}
-    assert "mempalace.recall.search.engine" in loaded
+    assert "mempalace.search.engine" in loaded
     assert loaded.isdisjoint(
         {"numpy", "onnxruntime", "mempalace.maintenance", "mempalace.capture.save"}
     )

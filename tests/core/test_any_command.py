@@ -5,11 +5,13 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mempalace.agents import tools
-from mempalace.core import error_lines, patches, prose, tool_input
-from mempalace.core.git_commands import commits_made, pull_requests_opened
-from mempalace.core.model import CallOutcome
-from mempalace.core.shell_arguments import Arguments, changes_something, repeats, stands_in_for
-from mempalace.core.shell_outcomes import FAILED, PASSED, UNKNOWN, judged, plain_output, runs_of
+from mempalace.conversation import patches, tool_input
+from mempalace.conversation.messages import CallOutcome
+from mempalace.text import prose
+from mempalace.work.fix import error_lines
+from mempalace.work.shell.arguments import Arguments, changes_something, repeats, stands_in_for
+from mempalace.work.shell.git_commands import commits_made, pull_requests_opened
+from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, judged, plain_output, runs_of
 
 WORDS = r"""npm test run node python python3 -m -c bash pytest go cargo make git commit merge -am -F
     gh pr create npx uv exec -- sudo env timeout 5 cd echo head tail grep -v -i sed rm tee set

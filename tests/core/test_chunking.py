@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mempalace.core.chunking import DRAWER_SIZE, SEPARATOR, split
+from mempalace.text.chunking import DRAWER_SIZE, SEPARATOR, split
 
 pieces_of_text = st.sampled_from(["word ", "\n", "\n\n", "x" * 333, "\t", "。", "🧾", ". ", "\r\n"])
 

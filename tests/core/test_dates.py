@@ -5,7 +5,7 @@ import pytest
 
 from mempalace import PalaceError
 from mempalace.core.clock import to_iso
-from mempalace.core.dates import find_periods, parse_moment
+from mempalace.text.dates import find_periods, parse_moment
 
 NOW = datetime(2026, 3, 12, 15)  # a Thursday
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mempalace.core.rooms import classify
+from mempalace.text.rooms import classify
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pytest
 
-from mempalace.core.shell_commands import describe, is_test
-from mempalace.core.shell_outcomes import runs_of
-from mempalace.core.shell_syntax import steps_of
+from mempalace.work.shell.outcomes import runs_of
+from mempalace.work.shell.purposes import describe, is_test
+from mempalace.work.shell.syntax import steps_of
 
 TESTS = [
     "pytest -q",

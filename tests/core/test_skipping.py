@@ -33,11 +33,11 @@ def break_on(monkeypatch):
 @pytest.mark.parametrize(
     "function",
     [
-        "mempalace.core.shell_outcomes.steps_of",
-        "mempalace.core.shell_outcomes.plain_output",
-        "mempalace.core.git_commands.commits_made",
-        "mempalace.core.rules.wording.statements",
-        "mempalace.core.prose.own_words",
+        "mempalace.work.shell.outcomes.steps_of",
+        "mempalace.work.shell.outcomes.plain_output",
+        "mempalace.work.shell.git_commands.commits_made",
+        "mempalace.rules.grammar.wording.statements",
+        "mempalace.text.prose.own_words",
         "mempalace.agents.tools.call_of",
     ],
 )
@@ -62,7 +62,7 @@ def test_all_else_is_saved_embedded_and_told(model, palace, new_session, break_o
 def test_a_file_that_cannot_be_saved_costs_only_itself(palace, new_session, break_on):
     bad = new_session().exchange("The poison")
     good = new_session().exchange("The cure")
-    break_on("mempalace.core.chunking.split")
+    break_on("mempalace.text.chunking.split")
     assert [*palace.mine(embed=False).failed] == [str(bad.path)]
     assert [each.session_id for each in palace.sessions()] == [good.session]
 

@@ -13,9 +13,9 @@ import pytest
 
 from mempalace import Palace, PalaceError
 from mempalace.agents.claude_code.hook_settings import HOOKS
-from mempalace.capture.excluded_folders import _gone_folders
 from mempalace.core import locks, platform
-from mempalace.core.projects import find_project
+from mempalace.core.project_folders import find_project
+from mempalace.screen.excluded_folders import _gone_folders
 from tests.support.inspecting import assert_sound, every_byte, said
 from tests.support.running import (
     decision,

@@ -61,10 +61,12 @@ def test_a_checkpoint_does_not_wait_for_the_palace_lock(model, palace, session):
 
 
 def test_a_checkpoint_hands_a_backlog_to_the_detached_mine(model, palace, session, monkeypatch):
-    from mempalace.api import jobs
+    from mempalace.jobs import __main__
 
-    monkeypatch.setattr(jobs, "_CHECKPOINT_SECONDS", 0)
-    assert "in the background" in jobs.checkpoint(palace.config, str(session.exchanges(40).path))
+    monkeypatch.setattr(__main__, "_CHECKPOINT_SECONDS", 0)
+    assert "in the background" in __main__.checkpoint(
+        palace.config, str(session.exchanges(40).path)
+    )
     wait_for_background(palace.path)
     assert palace.status().unembedded == 0
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from mempalace.ledger.file.connection import open_for_writing
-from mempalace.ledger.sharing import origins
-from mempalace.recall.search.effort import QUICK
 from mempalace.recall.unasked import warm
+from mempalace.search.effort import QUICK
+from mempalace.store import origins
+from mempalace.store.connection import open_for_writing
 from tests.support.inspecting import every_byte
 from tests.support.mcp import McpServer
 from tests.support.past import DECISION, ERROR, QUESTION, REFUSAL, RULE, write_past

@@ -6,9 +6,9 @@ import pytest
 
 from mempalace import NotFoundError, Palace, PalaceError
 from mempalace.core import clock
-from mempalace.ledger.conversations import lookup
-from mempalace.ledger.file.connection import open_snapshot
-from mempalace.recall.work.rules import current_facts, current_rules, remembered
+from mempalace.rules.standing_rules import current_facts, current_rules, remembered
+from mempalace.store import lookup
+from mempalace.store.connection import open_snapshot
 from tests.support.inspecting import assert_sound, every_byte, query
 from tests.support.mcp import McpServer
 from tests.support.running import hook, payload, run, run_json

@@ -4,13 +4,13 @@ import pytest
 
 from mempalace import Palace
 from mempalace.agents.reading import tailing
+from mempalace.capture.archive_compaction import merge_chunks
 from mempalace.core import clock
 from mempalace.core.errors import GarbledError, LedgerDamagedError
-from mempalace.ledger.conversations import archive
-from mempalace.ledger.conversations.archive_compaction import merge_chunks
-from mempalace.ledger.file.compression import ZLIB, ZSTD, compress, decompress
-from mempalace.ledger.file.connection import open_for_writing
-from mempalace.maintenance.purging import purge
+from mempalace.forget.purging import purge
+from mempalace.store import archive
+from mempalace.store.compression import ZLIB, ZSTD, compress, decompress
+from mempalace.store.connection import open_for_writing
 from tests.support.inspecting import archived, assert_sound, contents, every_byte, query, said
 from tests.support.running import hook
 
@@ -155,7 +155,7 @@ def test_an_interrupt_while_decompressing_is_not_damage(palace, session, monkeyp
     def interrupted(data):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("mempalace.ledger.file.connection.decompress", interrupted)
+    monkeypatch.setattr("mempalace.store.connection.decompress", interrupted)
     with pytest.raises(KeyboardInterrupt):
         palace.maintenance.repair()
     assert not list(Path(palace.path).glob("damaged*"))

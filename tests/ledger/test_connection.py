@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 from mempalace import Palace, PalaceError
-from mempalace.ledger.file import connection
-from mempalace.ledger.file.connection import open_for_reading, open_for_writing
+from mempalace.store import connection
+from mempalace.store.connection import open_for_reading, open_for_writing
 from tests.support.running import MEMPALACE, missing
 
 

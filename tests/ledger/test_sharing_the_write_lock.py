@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mempalace.api import background
 from mempalace.cli.app import run as run_here
 from mempalace.core import locks, platform, processes
-from mempalace.ledger.file.connection import Ledger, open_for_writing
+from mempalace.jobs import background
+from mempalace.store.connection import Ledger, open_for_writing
 from mempalace.vectors.child import IndexChild
 from tests.support.running import run, wait_until
 

@@ -8,9 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mempalace import Palace
-from mempalace.ledger.conversations import archive
-from mempalace.ledger.file import integrity
-from mempalace.ledger.file.connection import open_for_writing
+from mempalace.store import archive, integrity
+from mempalace.store.connection import open_for_writing
 from tests.support.inspecting import archived, assert_sound, every_byte, keyword_index, query, said
 from tests.support.running import run
 from tests.support.transcripts import Transcript
@@ -170,7 +169,7 @@ def test_a_save_that_a_deletion_overtakes_is_screened_again(palace, session, mon
 def test_an_interrupted_purge_is_finished_by_the_next_mine(palace, session, monkeypatch):
     palace.mine(session.exchange(MARKER).path, embed=False)
     with monkeypatch.context() as patch, pytest.raises(TypeError):
-        patch.setattr("mempalace.maintenance.purging._scrub_archive", None)
+        patch.setattr("mempalace.forget.purging._scrub_archive", None)
         palace.forget(palace.search(MARKER)[0].id)
     assert palace.search(MARKER) == []
     assert MARKER.encode() in every_byte(palace)

@@ -12,7 +12,7 @@ import pytest
 
 from mempalace import Palace, PalaceError
 from mempalace.core import platform
-from mempalace.ledger.deletion import traces
+from mempalace.forget import traces
 from tests.support.inspecting import assert_sound, every_byte, keyword_index, query, said
 from tests.support.running import run, run_json, wait_until
 

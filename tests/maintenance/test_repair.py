@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from mempalace.ledger.file.salvage import FILED, TABLES
-from mempalace.maintenance.repairing import repair
+from mempalace.health.repairing import repair
+from mempalace.store.salvage import FILED, TABLES
 from tests.support.inspecting import archived, assert_sound, contents, said
 from tests.support.running import MEMPALACE, ROOT, hook, run, run_json, wait_until
 

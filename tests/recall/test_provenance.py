@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mempalace import Palace
-from mempalace.core import provenance
+from mempalace.conversation import provenance
 from tests.support.inspecting import said
 from tests.support.running import hook, run
 

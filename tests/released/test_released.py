@@ -6,9 +6,9 @@ from hashlib import sha256
 from pathlib import Path
 
 import pytest
-from mempalace.sync import schema as server_schema
 
-from mempalace.ledger import schema as ledger_schema
+from mempalace.store import schema as ledger_schema
+from mempalace.transfer.sync import schema as server_schema
 from tests.support import interface
 from tests.support.inspecting import assert_sound, keyword_index, query
 from tests.support.releasing import described

@@ -5,9 +5,9 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from mempalace.ledger.conversations import archive, sources
-from mempalace.ledger.file.compression import decompress
-from mempalace.ledger.file.connection import open_for_reading
+from mempalace.store import archive, sources
+from mempalace.store.compression import decompress
+from mempalace.store.connection import open_for_reading
 
 
 def query(palace, sql, *parameters):

@@ -6,23 +6,23 @@ import inspect
 import click
 
 import mempalace
-from mempalace.api.browse import Browser
-from mempalace.api.maintenance import Maintenance
-from mempalace.api.setup import Setup
-from mempalace.api.transfer import Transfer
-from mempalace.api.wings import Wings
+from mempalace.browse.api import Browser
 from mempalace.capture.mine import MineReport
 from mempalace.cli.app import app
-from mempalace.core.results.maintenance import Finding
-from mempalace.knowledge.facts import Facts
-from mempalace.knowledge.graph import Graph
-from mempalace.knowledge.notes import Notes
-from mempalace.maintenance.repairing import RepairReport
-from mempalace.maintenance.restoring import RestoreReport
-from mempalace.maintenance.verifying import VerifyReport
+from mempalace.core.findings import Finding
+from mempalace.digests.compress import CompressReport
+from mempalace.digests.llm.server import ModelServer, ServerStatus
+from mempalace.facts.api import Facts
+from mempalace.facts.graph import Graph
+from mempalace.health.api import Maintenance
+from mempalace.health.repairing import RepairReport
+from mempalace.health.restoring import RestoreReport
+from mempalace.health.verifying import VerifyReport
+from mempalace.install.api import Setup
 from mempalace.mcp_server.server import TOOLS
-from mempalace.recall.digests.compress import CompressReport
-from mempalace.recall.digests.llm.server import ModelServer, ServerStatus
+from mempalace.notes.api import Notes
+from mempalace.projects.api import Wings
+from mempalace.transfer.api import Transfer
 from mempalace.transfer.applier import ImportReport
 from mempalace.transfer.sync.syncing import SyncReport
 from mempalace.vectors.contract import Place, VectorIndex

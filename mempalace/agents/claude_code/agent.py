@@ -5,21 +5,21 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from mempalace.agents import session_files
 from mempalace.agents.contract import History, HookAnswer, HookPayload, LiveAgent
 from mempalace.agents.session_files import find_transcripts, folder_name
+from mempalace.conversation.messages import Client
 from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.files import resolved
 from mempalace.core.install_record import EVERY_PROJECT
 from mempalace.core.json_lines import Record, member, text
-from mempalace.core.model import Client
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import SettingsEdit
-    from mempalace.core.results.maintenance import Finding
+    from mempalace.core.findings import Finding
 
 
 # For a payload that does not name its event.

@@ -10,13 +10,13 @@ from mempalace.agents import own_entries
 from mempalace.agents.claude_code import hook_settings, mcp_settings
 from mempalace.agents.claude_code.levels import Levels, plugin_installations, plugin_projects
 from mempalace.agents.hook_table import split_command
-from mempalace.core import platform, projects
+from mempalace.core import platform, project_folders
 from mempalace.core.commands import spelled, to_type
 from mempalace.core.config import Config, child_environment
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import is_within, read_json_object
+from mempalace.core.findings import FAULT, OK, WARNING, Finding
 from mempalace.core.install_record import EVERY_PROJECT
-from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding
 
 _REPEAT = b'{"stop_hook_active": true}'  # a hook answers this at once, and touches nothing
 _Command = str | list[str]
@@ -86,7 +86,7 @@ def _astray(
     """A fault if entries of ours use another palace, in a folder that this one is for."""
     scopes = config.scopes
     for folder in _folders(config):
-        if not scopes or projects.closest_scope(folder, config, scopes) in scopes:
+        if not scopes or project_folders.closest_scope(folder, config, scopes) in scopes:
             for path, commands, scope in entries_in(config, folder):
                 if palace := own_entries.other_palace(config, commands, folder):
                     return own_entries.astray(config, check, path, palace, _options(scope))
@@ -138,7 +138,7 @@ def _plugin_hooks(config: Config) -> Finding:
 
 
 def _server_in(config: Config, folder: str) -> list[str] | None:
-    root = projects.find_project(folder, config).root
+    root = project_folders.find_project(folder, config).root
     return mcp_settings.registered(config.claude_state_file, [root, None])
 
 

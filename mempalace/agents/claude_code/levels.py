@@ -11,7 +11,7 @@ from mempalace.core.config import Config, folder_from
 from mempalace.core.errors import ConfigError
 from mempalace.core.files import read_json_object
 from mempalace.core.json_lines import Record, member, objects, text
-from mempalace.core.projects import find_project
+from mempalace.core.project_folders import find_project
 
 PLUGIN = "mempalace@mempalace"
 

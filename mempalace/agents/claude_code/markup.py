@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from mempalace.conversation.messages import Provenance, Quotation, Role
 from mempalace.core.json_lines import Record, member, objects
-from mempalace.core.model import Provenance, Quotation, Role
 
 # Context that the client or an editor puts in front of a prompt, or in a block beside it.
 _CONTEXT_TAGS = (

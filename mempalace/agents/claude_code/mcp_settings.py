@@ -10,7 +10,7 @@ from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError
 from mempalace.core.files import read_json_object
 from mempalace.core.json_lines import Record
-from mempalace.core.projects import find_project
+from mempalace.core.project_folders import find_project
 
 NAME = "mempalace"
 

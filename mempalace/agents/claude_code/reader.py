@@ -9,9 +9,8 @@ from mempalace.agents import records, tools
 from mempalace.agents.claude_code import markup, speakers
 from mempalace.agents.own_output import is_own_call
 from mempalace.agents.session_files import folder_name
-from mempalace.core import json_lines, provenance, tool_input
-from mempalace.core.json_lines import Record, label, member
-from mempalace.core.model import (
+from mempalace.conversation import provenance, tool_input
+from mempalace.conversation.messages import (
     SUBPARTS,
     CallOutcome,
     Client,
@@ -23,6 +22,8 @@ from mempalace.core.model import (
     Role,
     Title,
 )
+from mempalace.core import json_lines
+from mempalace.core.json_lines import Record, label, member
 from mempalace.core.skipping import SkippedOnError
 
 UNREADABLE = "(unreadable)"

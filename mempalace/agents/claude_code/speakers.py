@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from mempalace.agents import records
 from mempalace.agents.claude_code import markup
+from mempalace.conversation.messages import Role
 from mempalace.core.json_lines import Record, member
-from mempalace.core.model import Role
 
 Speech = list[tuple[str, str]]  # roles and their texts
 

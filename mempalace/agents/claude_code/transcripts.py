@@ -11,9 +11,9 @@ from mempalace.agents import records
 from mempalace.agents.contract import History, Stretch
 from mempalace.agents.reading import tailing
 from mempalace.agents.session_files import find_transcripts, first_state, has_records, side_folder
+from mempalace.conversation.cursor import SourceCursor, SourceKind
 from mempalace.core import json_lines, limits, platform
 from mempalace.core.json_lines import Record
-from mempalace.core.model import SourceCursor, SourceKind
 from mempalace.masking.masker import is_masked
 
 _PROBED_LINES = 200  # a file with no record of Claude Code's in so many lines is something else

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from mempalace.agents.codex import threads
 from mempalace.agents.contract import History, HookPayload, load
@@ -14,7 +15,6 @@ from mempalace.core.config import Config, folder_from
 from mempalace.core.files import resolved
 from mempalace.core.json_lines import Record, member, text
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import Edit
 

@@ -22,9 +22,9 @@ from mempalace.agents.reading.translator import (
     result,
 )
 from mempalace.agents.records import message_blocks
+from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, member, objects, text, without
-from mempalace.core.model import Client, Role
 from mempalace.core.repositories import is_local, normal_form
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from mempalace.agents import records
 from mempalace.agents.reading.corrections import enclosing_tag, retracted, with_blocks
 from mempalace.agents.reading.translator import IN_SUBAGENT, outcome
+from mempalace.conversation.messages import CallOutcome, Role
 from mempalace.core.json_lines import Record, label, member, objects, text
-from mempalace.core.model import CallOutcome, Role
 
 _SILENT = (
     "codex:world_state",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from mempalace.agents.contract import History, HookAnswer, LiveAgent
 from mempalace.agents.reading.followed import followed
@@ -12,7 +13,6 @@ from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
 from mempalace.core.json_lines import Record, member, objects, text
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import Edit
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from mempalace.agents.reading.tailing import records_from_end
 from mempalace.agents.reading.translator import Translator, call, outcome, result
+from mempalace.conversation.messages import CallOutcome, Client, Role
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, member, objects, text, without
-from mempalace.core.model import CallOutcome, Client, Role
 
 # The events whose text is a message, with its role and the field that has it.
 _SAID = {

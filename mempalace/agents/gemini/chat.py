@@ -31,9 +31,9 @@ from mempalace.agents.reading.translator import (
 )
 from mempalace.agents.records import REVISES, WRITTEN_BY
 from mempalace.agents.session_files import find_transcripts
+from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock, platform
 from mempalace.core.json_lines import Record, label, member, objects, without
-from mempalace.core.model import Client, Role
 
 _ROLES = {"user": Role.USER, "gemini": Role.ASSISTANT}
 _NOTICES = ("info", "error", "warning")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 
 from mempalace.agents.reading.corrections import enclosing_tag
+from mempalace.conversation.messages import CallOutcome
 from mempalace.core.json_lines import Record, member, objects, text
-from mempalace.core.model import CallOutcome
 
 _HOOK_START, _HOOK_END = "<hook_context>", "</hook_context>"
 _CONTEXT_TAGS = ("hook_context", "session_context", "system-reminder")

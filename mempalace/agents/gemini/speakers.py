@@ -6,8 +6,8 @@ from mempalace.agents import records
 from mempalace.agents.gemini import parts
 from mempalace.agents.reading.corrections import enclosing_tag, retracted, with_blocks
 from mempalace.agents.reading.translator import mark, outcome
+from mempalace.conversation.messages import CallOutcome, Role
 from mempalace.core.json_lines import Record, member, text
-from mempalace.core.model import CallOutcome, Role
 
 REMEMBERED = 200  # messages or calls: a save must not cost more as the chat grows
 _PROMPTS = (Role.USER, Role.SUBAGENT_PROMPT)

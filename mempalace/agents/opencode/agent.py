@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from mempalace.agents.contract import HookPayload
 from mempalace.agents.opencode import database
@@ -16,7 +17,6 @@ from mempalace.core.config import Config, folder_from
 from mempalace.core.errors import UnreadableError
 from mempalace.core.json_lines import Record
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import Edit
 

@@ -18,10 +18,10 @@ from mempalace.agents.reading.json_line import parse_line
 from mempalace.agents.reading.tailing import BATCH
 from mempalace.agents.reading.translator import Surroundings
 from mempalace.agents.session_files import first_state, is_session_name
+from mempalace.conversation.cursor import SourceCursor
 from mempalace.core import clock, platform
 from mempalace.core.errors import UnreadableError
 from mempalace.core.json_lines import Record, as_line, label, member, objects, text, without
-from mempalace.core.model import SourceCursor
 
 FORMAT = "opencode rows"
 

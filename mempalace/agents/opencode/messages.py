@@ -18,8 +18,8 @@ from mempalace.agents.reading.translator import (
     result,
 )
 from mempalace.agents.records import WRITTEN_BY
+from mempalace.conversation.messages import CallOutcome, Client, Role
 from mempalace.core.json_lines import Record, label, member, objects, text, without
-from mempalace.core.model import CallOutcome, Client, Role
 
 _SILENT_MESSAGES = "system synthetic skill idle agent-switched model-switched location-switched"
 _SILENT_PARTS = "reasoning step-start step-finish snapshot patch agent retry compaction subtask"

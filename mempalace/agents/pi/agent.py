@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from mempalace.agents.contract import History, HookPayload
 from mempalace.agents.pi.session import typed_in
@@ -13,7 +14,6 @@ from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
 from mempalace.core.json_lines import Record
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import Edit
 

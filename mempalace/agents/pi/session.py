@@ -18,9 +18,9 @@ from mempalace.agents.reading.translator import (
     result,
 )
 from mempalace.agents.records import blocks
+from mempalace.conversation.messages import CallOutcome, Client, Role
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, member, text, without
-from mempalace.core.model import CallOutcome, Client, Role
 
 _SILENT = (
     "model_change thinking_level_change usage context_edit custom custom_message label "

@@ -9,9 +9,9 @@ from mempalace.agents import records
 from mempalace.agents.gemini import parts
 from mempalace.agents.reading.translator import Translator, call, outcome, result
 from mempalace.agents.session_files import find_transcripts
+from mempalace.conversation.messages import CallOutcome, Client, Role
 from mempalace.core import clock, platform
 from mempalace.core.json_lines import Record, label, member, objects, text, without
-from mempalace.core.model import CallOutcome, Client, Role
 
 _TYPED = (None, "mid_turn_user_message", "realtime_message")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from typing import IO
 
 from mempalace.agents import records
 from mempalace.agents.contract import History, Stretch, load
@@ -11,13 +12,9 @@ from mempalace.agents.reading import tailing
 from mempalace.agents.reading.json_line import parse_line
 from mempalace.agents.reading.translator import Surroundings, Translator, derived_id
 from mempalace.agents.session_files import first_state
+from mempalace.conversation.cursor import SourceCursor
 from mempalace.core import clock
 from mempalace.core.json_lines import as_line, read_line
-from mempalace.core.model import SourceCursor
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import IO
 
 LINES = "lines"
 BESIDE = " beside "  # in an appearance, after that of the file itself

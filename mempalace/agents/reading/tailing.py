@@ -5,17 +5,14 @@ from __future__ import annotations
 import os
 import zlib
 from collections.abc import Iterator
+from typing import BinaryIO
 
 from mempalace.agents.contract import History, Stretch
 from mempalace.agents.records import pieces
+from mempalace.conversation.cursor import SourceCursor
 from mempalace.core import clock, limits, platform
 from mempalace.core.files import appearance
 from mempalace.core.json_lines import Record, decode, read_line
-from mempalace.core.model import SourceCursor
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import BinaryIO
 
 BATCH = 1 << 19  # bytes per transaction: a hook that waits for the lock gets it soon
 _EDGE = 2048

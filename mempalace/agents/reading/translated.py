@@ -13,9 +13,10 @@ from mempalace.agents.reading import formats, json_line, json_stream, tailing
 from mempalace.agents.reading.followed import LINES, FollowedFile
 from mempalace.agents.reading.translator import Surroundings, Translator, derived_id, outline
 from mempalace.agents.records import PAUSED_TURNS, PLACE, turn_text
+from mempalace.conversation.cursor import SourceCursor
+from mempalace.conversation.messages import Client
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, as_line
-from mempalace.core.model import Client, SourceCursor
 
 DAMAGED = "damaged"  # in a cursor's state, so that mining the file again does not pass for success
 TEXT_LOGS = (Client.AIDER, Client.CHAT_LOG)

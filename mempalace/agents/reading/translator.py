@@ -8,18 +8,15 @@ from __future__ import annotations
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from typing import ClassVar
 
 from mempalace.agents.reading.json_line import Unread
 from mempalace.agents.records import OUTCOME, TRANSLATED, WORKING_FOLDER, WRITTEN_BY, is_record
+from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record, label, text
-from mempalace.core.model import Client, Role
 from mempalace.core.skipping import SkippedOnError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import ClassVar
 
 _TYPED = (Role.USER, Role.SHELL)
 IN_SUBAGENT = {Role.USER: Role.SUBAGENT_PROMPT, Role.ASSISTANT: Role.SUBAGENT_REPLY}

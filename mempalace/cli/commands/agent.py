@@ -7,8 +7,7 @@ import click
 from mempalace.cli import options
 from mempalace.cli.options import named_palace, open_palace
 from mempalace.cli.terminal import note, print_json, say
-from mempalace.core.config import keep_numpy_to_one_thread
-from mempalace.core.model import Moment
+from mempalace.core.config import Moment, keep_numpy_to_one_thread
 from mempalace.mcp_server.protocol import CLAUDE_MD
 
 

@@ -12,7 +12,7 @@ from mempalace.cli.confirming import confirm_and_delete, confirm_and_mask, glimp
 from mempalace.cli.options import complete_session, open_palace
 from mempalace.cli.terminal import say
 from mempalace.core import platform
-from mempalace.core.results.sessions import Conversation
+from mempalace.store.results import Conversation
 
 
 @click.command()

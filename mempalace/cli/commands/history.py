@@ -13,12 +13,11 @@ import click
 from mempalace.cli import layout, options
 from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import dim, local_time, note, one_line, print_json, say, styled
+from mempalace.conversation.messages import CallOutcome, Role
 from mempalace.core import clock
-from mempalace.core.dates import parse_bound
-from mempalace.core.model import CallOutcome, Role
-from mempalace.core.results.history import Change, LogEntry
-from mempalace.core.results.work import Commit
 from mempalace.core.wording import counted, short_id
+from mempalace.text.dates import parse_bound
+from mempalace.work.results import Change, Commit, LogEntry
 
 _SCREENFUL = 20  # sessions
 _NAMED_FILES = 3

@@ -10,9 +10,9 @@ import click
 from mempalace.cli import options
 from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import note, print_json, print_rows, say
-from mempalace.core.dates import local_day
-from mempalace.core.results.knowledge import DIRECTIONS, Fact, Tunnel
 from mempalace.core.wording import counted
+from mempalace.facts.results import DIRECTIONS, Fact, Tunnel
+from mempalace.text.dates import local_day
 
 
 def _triple_arguments(function: Callable[..., None]) -> Callable[..., None]:

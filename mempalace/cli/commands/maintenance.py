@@ -17,8 +17,9 @@ from mempalace.cli.terminal import (
     say,
     styled,
 )
-from mempalace.core.results.maintenance import FAULT, OK, WARNING, Finding, Status
+from mempalace.core.findings import FAULT, OK, WARNING, Finding
 from mempalace.core.wording import counted, megabytes
+from mempalace.health.results import Status
 
 _MARKS = {OK: ("ok", "green"), WARNING: ("warn", "yellow"), FAULT: ("FAIL", "red")}
 

@@ -13,10 +13,10 @@ from mempalace.cli import layout, options
 from mempalace.cli.confirming import consequences, glimpse, is_confirmed, pass_on
 from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import command, note, print_json, say
-from mempalace.core.results.knowledge import Note
-from mempalace.core.rooms import GENERAL
 from mempalace.core.wording import printable
 from mempalace.palace import Palace
+from mempalace.store.results import Note
+from mempalace.text.rooms import GENERAL
 
 _wing_option = options.wing_that("By default the current project.")
 _agent_option = click.option("--agent", default="claude", show_default=True, help="Whose diary.")

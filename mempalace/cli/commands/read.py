@@ -11,14 +11,14 @@ import click
 from mempalace.cli import layout, options
 from mempalace.cli.options import complete_session, open_palace
 from mempalace.cli.terminal import command, dim, local_time, note, one_line, print_json, say, styled
-from mempalace.core import tool_input
+from mempalace.conversation import tool_input
+from mempalace.conversation.messages import CallOutcome, Role
 from mempalace.core.config import has_browser
 from mempalace.core.files import write_atomically
-from mempalace.core.model import CallOutcome, Role
-from mempalace.core.results.drawers import Passage
-from mempalace.core.results.sessions import Conversation, Digest, Said
-from mempalace.core.results.work import WorkRecord
 from mempalace.core.wording import counted, printable
+from mempalace.digests.results import Digest
+from mempalace.store.results import Conversation, Passage, Said
+from mempalace.work.results import WorkRecord
 
 _WHOLE_ROLES = (Role.USER, Role.ASSISTANT, Role.COMMAND, Role.SHELL, Role.IMPORTED, Role.PLAN)
 _FOLDED_LINES = 3

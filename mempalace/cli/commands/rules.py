@@ -11,7 +11,7 @@ import click
 from mempalace.cli import layout, options
 from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import command, dim, local_time, note, one_line, print_json, say, styled
-from mempalace.core.results.knowledge import Rule
+from mempalace.rules.results import Rule
 
 
 @click.group(invoke_without_command=True)

@@ -13,8 +13,8 @@ from mempalace.cli import layout, options
 from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import dim, local_time, note, one_line, print_json, styled
 from mempalace.core import platform
-from mempalace.core.results.runs import FixAttempt, WorkingCommand
 from mempalace.core.wording import counted
+from mempalace.work.results import FixAttempt, WorkingCommand
 
 _COLOURS = {"held": "green", "failed": "red", "unknown": "yellow"}
 _wing = options.wing_that("This project. Default: the current folder's, or else all.")

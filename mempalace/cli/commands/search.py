@@ -12,12 +12,12 @@ import click
 from mempalace.cli import layout, options
 from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import command, dim, note, one_line, print_json, styled
+from mempalace.conversation.messages import Role
 from mempalace.core import platform
 from mempalace.core.config import keep_numpy_to_one_thread
-from mempalace.core.model import Role
-from mempalace.core.results.drawers import ROLES, Hit
-from mempalace.core.rooms import ROOMS
 from mempalace.core.wording import printable
+from mempalace.store.results import ROLES, Hit
+from mempalace.text.rooms import ROOMS
 
 _ASKING = (Role.USER, Role.COMMAND, Role.PLAN, Role.SUBAGENT_PROMPT)
 # Control codes, which printable text never holds, mark the matches while it is wrapped.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import click
 from click.shell_completion import get_completion_class
 
@@ -15,10 +17,9 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.wording import counted
 from mempalace.palace import Palace
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import Edit
-    from mempalace.api.setup import Setup
+    from mempalace.install.api import Setup
     from mempalace.install.plan import Plan
 
 

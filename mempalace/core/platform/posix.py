@@ -7,16 +7,15 @@ import os
 import select
 import sys
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import IO, TYPE_CHECKING, Any
 
 assert sys.platform != "win32"
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     import socket
     import subprocess
-    from collections.abc import Callable, Sequence
-    from typing import IO, Any
 
 IS_WINDOWS = False
 IS_MACOS = sys.platform == "darwin"

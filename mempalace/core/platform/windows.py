@@ -11,19 +11,17 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from typing import IO, TYPE_CHECKING, Any
 
 from mempalace.core.errors import PalaceError
 
 assert sys.platform == "win32"
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     import socket
     import subprocess
-    from collections.abc import Callable, Sequence
-    from typing import IO, Any
 
 IS_WINDOWS = True
 IS_MACOS = False

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from mempalace.recall.unasked.situation import Item, Situation
-from mempalace.recall.work.same_failure import same_failure
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False
+from mempalace.recall.unasked.situation import Item, Situation
+from mempalace.work.fix.same_failure import same_failure
+
 if TYPE_CHECKING:
-    from mempalace.recall.work.fixes import Tried
+    from mempalace.work.fix.fixes import Tried
 
 _OUTCOMES = {"held": "It held then", "failed": "It did not help", "unknown": "Outcome unknown"}
 _MOST = 3

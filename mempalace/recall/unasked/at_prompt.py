@@ -4,30 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from mempalace.agents import registry
-from mempalace.core import prose
-from mempalace.core.model import Role
-from mempalace.core.tuples import NamedTuple
-from mempalace.ledger.conversations import recall_queries
-from mempalace.ledger.conversations.texts import own_part
-from mempalace.ledger.search import matching
-from mempalace.ledger.search.conditions import Where
-from mempalace.recall.search import excerpts
-from mempalace.recall.search.effort import QUICK
-from mempalace.recall.search.keyword import KeywordSearch
-from mempalace.recall.search.query import Query, parse
-from mempalace.recall.search.ranking import Preference, Ranked, rank
-from mempalace.recall.search.spelling import corrected, corrections
+from mempalace.conversation.messages import Role
+from mempalace.recall import recall_queries
 from mempalace.recall.unasked.changes import changed_since
 from mempalace.recall.unasked.situation import Item, Situation
 from mempalace.recall.unasked.subjects import is_a_task, looks_back, subject_of
 from mempalace.recall.wakeup.page import day
+from mempalace.search import excerpts, matching
+from mempalace.search.effort import QUICK
+from mempalace.search.keyword import KeywordSearch
+from mempalace.search.query import Query, parse
+from mempalace.search.ranking import Preference, Ranked, rank
+from mempalace.search.spelling import corrected, corrections
+from mempalace.store.filters import Where
+from mempalace.store.texts import own_part
+from mempalace.text import prose
 from mempalace.vectors.embedders.loading import knows_word
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from mempalace.recall.search.meaning import MeaningIndex
+    from mempalace.search.meaning import MeaningIndex
 
 _ROOMS = (800, 380, 300)  # characters, for the best passage and the next
 _RANKED = 8

@@ -8,15 +8,17 @@ import re
 from collections.abc import Iterator
 
 from mempalace.agents import registry
-from mempalace.core import prose, tool_input
-from mempalace.core.model import CallOutcome, Role
-from mempalace.core.patches import replacements
-from mempalace.core.rules.wording import is_instruction, statements
-from mempalace.ledger.conversations import recall_queries
-from mempalace.ledger.conversations.texts import message_text, own_text
+from mempalace.conversation import tool_input
+from mempalace.conversation.messages import CallOutcome, Role
+from mempalace.conversation.patches import replacements
+from mempalace.recall import recall_queries
 from mempalace.recall.unasked.changes import changed_since
 from mempalace.recall.unasked.situation import Item, Situation
 from mempalace.recall.wakeup.page import day
+from mempalace.rules.grammar.wording import is_instruction, statements
+from mempalace.store import texts
+from mempalace.store.texts import message_text, own_text
+from mempalace.text import prose
 
 _MOST = 2
 _EXCHANGES = 4
@@ -49,7 +51,7 @@ def notes_on(
     found: dict[str, tuple[int, Item]] = {}
     for findings in sources:
         for lead, message, start, text in findings:
-            drawer, time = recall_queries.place_of(situation.ledger, message, start)
+            drawer, time = texts.place_of(situation.ledger, message, start)
             if situation.may_quote(drawer):
                 since = changed_since(situation, drawer, text, only=path)
                 line = f'- {day(time)} [{drawer}] {lead}: "{" ".join(text.split())}"{since}'
@@ -144,6 +146,6 @@ def _is_a_decision(sentence: str, role: str) -> bool:
 
 
 def _speaker(situation: Situation, message: int, role: str) -> str:
-    drawer, _ = recall_queries.place_of(situation.ledger, message)
+    drawer, _ = texts.place_of(situation.ledger, message)
     assistant = registry.named(recall_queries.origin(situation.ledger, drawer)[3]).assistant
     return _SPEAKERS.get(role, assistant)

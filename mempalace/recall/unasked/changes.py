@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from mempalace.core import clock, platform
-from mempalace.ledger.conversations import recall_queries
+from mempalace.recall import recall_queries
 from mempalace.recall.unasked.situation import Situation
 
 _NAMED = 3

@@ -6,19 +6,18 @@ A hook runs this after every read and command, so each moment's code is imported
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 from zlib import crc32
 
-from mempalace.capture import exclusions
-from mempalace.core.config import Config
-from mempalace.core.model import Moment
-from mempalace.ledger.conversations import recall_queries
-from mempalace.ledger.file.connection import Ledger, raw
-from mempalace.ledger.knowledge import recalls
+from mempalace.core.config import Config, Moment
+from mempalace.recall import recall_queries, recalls
 from mempalace.recall.unasked.situation import Item, Occasion, Situation
+from mempalace.screen import exclusions
+from mempalace.store import lookup
+from mempalace.store.connection import Ledger, raw
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from mempalace.recall.search.meaning import MeaningIndex
+    from mempalace.search.meaning import MeaningIndex
 
 FOR_ONE_EVENT, BETWEEN_COMPACTIONS = 2_000, 8_000  # characters
 _LEAST_ROOM = 400
@@ -72,9 +71,9 @@ def situation_of(
         return None
     if not wing and exclusions.is_excluded(occasion.folder, config, ledger=ledger):
         return None
-    session, own = recall_queries.find_session(ledger, occasion.session)
+    session, own = lookup.find_session(ledger, occasion.session)
     if not (wing := wing or own) and occasion.folder:
-        from mempalace.capture.wing_choice import find_wing_here
+        from mempalace.projects.wing_choice import find_wing_here
 
         wing = find_wing_here(ledger, config, occasion.folder)
     return Situation(ledger, config, wing, session, account, now) if wing else None
@@ -114,7 +113,7 @@ def framed(occasion: Occasion, items: list[Item], account: recalls.Account) -> G
 
 
 def _on_file(situation: Situation, path: str) -> list[Item]:
-    from mempalace.recall.work.project_paths import ProjectPaths
+    from mempalace.work.project_paths import ProjectPaths
 
     ledger = situation.ledger
     paths = ProjectPaths(ledger, situation.wing).spellings(path)

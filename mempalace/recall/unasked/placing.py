@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from mempalace.core.model import Action, Moment, Role
-from mempalace.core.results.drawers import Drawer
-from mempalace.ledger.conversations import browsing, drawer_reader, lookup
-from mempalace.ledger.conversations.browsing import Thread
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.knowledge import recalls
+from mempalace.conversation.messages import Action, Role
+from mempalace.core.config import Moment
+from mempalace.recall import recalls
+from mempalace.store import drawer_reader, lookup
+from mempalace.store import threads as browsing
+from mempalace.store.connection import Ledger
+from mempalace.store.results import Drawer
+from mempalace.store.threads import Thread
 
 _CAUSES = {
     Moment.PROMPT: (Role.USER, Role.COMMAND, Role.PLAN),

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from mempalace.core.config import Config
-from mempalace.ledger.conversations import recall_queries
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.knowledge.recalls import Account
+from mempalace.recall import recall_queries
 from mempalace.recall.excluded import is_excluded
+from mempalace.recall.recalls import Account
+from mempalace.store.connection import Ledger
 
 
 class Occasion:

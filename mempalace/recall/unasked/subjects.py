@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from mempalace.core import prose
+from mempalace.text import prose
 
 _LONGEST = 400  # characters of the user's own words
 _PASTE = 1_000

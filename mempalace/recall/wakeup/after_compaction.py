@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from mempalace.core import clock, prose
+from mempalace.conversation.messages import CallOutcome
+from mempalace.core import clock
 from mempalace.core.config import Config
-from mempalace.core.model import CallOutcome
-from mempalace.core.rules.wording import is_instruction
-from mempalace.ledger.conversations import run_queries, wakeup_queries, work_queries
-from mempalace.ledger.file.connection import Ledger
+from mempalace.recall.wakeup import wakeup_queries
 from mempalace.recall.wakeup.identity import IDENTITY, identity
 from mempalace.recall.wakeup.page import Page, clipped, quoted, size
 from mempalace.recall.wakeup.rule_lines import rule_lines
+from mempalace.rules.grammar.wording import is_instruction
+from mempalace.store import sessions
+from mempalace.store.connection import Ledger
+from mempalace.text import prose
+from mempalace.work import command_queries
 
 _LOOKED_AT = 200
 _HEADING_ROOM = 110
@@ -41,7 +44,7 @@ _RULE_WORDS = (
 def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) -> str:
     page = Page(budget)
     page.add(IDENTITY, identity(config, page.space // 6))
-    rules = rule_lines(ledger, config, work_queries.place(ledger, session)[0], clock.LATEST)
+    rules = rule_lines(ledger, config, sessions.place(ledger, session)[0], clock.LATEST)
     page.add("## The user's rules", [*map(str, rules)], page.space // 4)
     files = [
         f"- {clipped(path, 200)}"
@@ -96,10 +99,10 @@ def _commands(ledger: Ledger, session: int) -> list[str]:
     """Without those that only looked around. One that was refused did not run, and says so."""
     lines: dict[str, str] = {}
     for drawer, whole, outcome, result in wakeup_queries.commands(ledger, session, _COMMANDS):
-        from mempalace.core.shell_outcomes import overall, runs_of
+        from mempalace.work.shell.outcomes import overall, runs_of
 
         if outcome in (CallOutcome.PASSED, CallOutcome.FAILED):
-            output = run_queries.ends_of(ledger, result)
+            output = command_queries.ends_of(ledger, result)
             if not (work := [run for run in runs_of(whole, outcome, output) if run.is_work]):
                 continue
             outcome = overall(work)

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from mempalace.agents import registry
-from mempalace.core import clock, prose, rooms
+from mempalace.conversation.messages import Role
+from mempalace.core import clock
 from mempalace.core.config import Config
-from mempalace.core.model import Role
 from mempalace.core.skipping import SkippedOnError
 from mempalace.core.wording import counted
-from mempalace.ledger.conversations import recall_queries, wakeup_queries, wings
-from mempalace.ledger.conversations.wakeup_queries import PastSession
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.knowledge import recalls
+from mempalace.recall import recall_queries, recalls
 from mempalace.recall.excluded import is_excluded, is_session_excluded
+from mempalace.recall.wakeup import wakeup_queries
 from mempalace.recall.wakeup.identity import IDENTITY, identity
-from mempalace.recall.wakeup.known_commands import known_commands
 from mempalace.recall.wakeup.page import Line, Page, SessionLine, clipped, day
 from mempalace.recall.wakeup.rule_lines import rule_lines, statement
+from mempalace.recall.wakeup.wakeup_queries import PastSession
 from mempalace.recall.wakeup.where_work_stands import last_words, work_lines
-from mempalace.recall.work.rules import current_facts, remembered
-from mempalace.recall.work.standing import standing
+from mempalace.rules.standing_rules import current_facts, remembered
+from mempalace.store import wings
+from mempalace.store.connection import Ledger
+from mempalace.text import prose, rooms
+from mempalace.work.known_commands import known_commands
+from mempalace.work.standing import standing
 
 _SESSIONS = 5
 _LOOKED_BACK = 3  # sessions, for one that changed something

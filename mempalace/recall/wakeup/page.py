@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from mempalace.conversation.provenance import FRAME_END, FRAME_START, FRAME_TAG
 from mempalace.core import clock
-from mempalace.core.provenance import FRAME_END, FRAME_START, FRAME_TAG
 from mempalace.core.wording import printable, short_id
 
 MOST_CHARS = 10_000  # past this, Claude Code gives the model a file and a preview instead

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from mempalace.core.config import Config
-from mempalace.ledger.conversations.statements import TYPIST
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.knowledge.rule_queries import Stated
 from mempalace.recall.excluded import is_excluded
 from mempalace.recall.wakeup.page import Line, day
-from mempalace.recall.work.rules import current_rules
+from mempalace.rules.rule_queries import Stated
+from mempalace.rules.standing_rules import current_rules
+from mempalace.rules.statements import TYPIST
+from mempalace.store.connection import Ledger
 
 
 def rule_lines(ledger: Ledger, config: Config, wing: int, now: int) -> list[Line]:

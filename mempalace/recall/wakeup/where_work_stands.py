@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from mempalace.agents import registry
-from mempalace.core import prose
-from mempalace.core.model import CallOutcome, Role
+from mempalace.conversation.messages import CallOutcome, Role
 from mempalace.core.repositories import last_move
 from mempalace.core.wording import counted
-from mempalace.ledger.conversations import recall_queries, wakeup_queries, work_queries
-from mempalace.ledger.conversations.texts import has_written, message_text, own_text
-from mempalace.ledger.conversations.wakeup_queries import PastSession
-from mempalace.ledger.file.connection import Ledger
+from mempalace.recall.wakeup import wakeup_queries
 from mempalace.recall.wakeup.page import Line
-from mempalace.recall.work.standing import Standing
+from mempalace.recall.wakeup.wakeup_queries import PastSession
+from mempalace.store import sessions, texts
+from mempalace.store.connection import Ledger
+from mempalace.store.texts import has_written, message_text, own_text
+from mempalace.text import prose
+from mempalace.work.standing import Standing
 
 _COMMITS, _FILES, _TASKS = 3, 4, 5
 _CLAIMS = ("tests pass", "checks pass", "still passes", "lint clean", "lint is clean")
@@ -46,12 +47,12 @@ def _failing_test(ledger: Ledger, session: int, work: Standing, foreign: bool) -
     """Not if anything was edited or committed afterwards: then nobody knows."""
     if not wakeup_queries.has_commands(ledger, session):
         return
-    from mempalace.recall.work.runs import last_test
+    from mempalace.work.last_test import last_test
 
     changed = max((each.time for each in work.commits), default=0)
     changed = max([changed, *(file.time for file in work.files)])
     test = last_test(ledger, session, changed, foreign)
-    folder = work_queries.place(ledger, session)[1]
+    folder = sessions.place(ledger, session)[1]
     if test and test.outcome == CallOutcome.FAILED and last_move(folder) < test.time:
         yield Line(f"The last test run failed: `{test.command}`", test.drawer)
 
@@ -69,7 +70,7 @@ def last_words(
             lead = "The last plan was" if role == Role.PLAN else lead
             break
     if asked:
-        drawer, time = recall_queries.place_of(ledger, asked)
+        drawer, time = texts.place_of(ledger, asked)
         request = prose.request_in(own_text(ledger, asked), _ROOM)
         is_title = bool(session.title) and request.startswith(session.title.removesuffix("…"))
         # The title and the record have told all of that.
@@ -80,7 +81,7 @@ def last_words(
             yield Line(f'{lead}: "{request}"', drawer)
     if answer and (found := _gist(message_text(ledger, answer))):
         speaker = registry.named(session.client).assistant
-        drawer, _ = recall_queries.place_of(ledger, answer, found[0])
+        drawer, _ = texts.place_of(ledger, answer, found[0])
         yield Line(f'{speaker} answered: "{found[1]}"', drawer)
 
 

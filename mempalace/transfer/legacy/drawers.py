@@ -13,16 +13,16 @@ from mempalace.agents import session_files
 from mempalace.agents.claude_code import transcripts
 from mempalace.agents.reading.json_line import Unread
 from mempalace.agents.records import UUID_PATTERN
-from mempalace.capture.screen import Screen
-from mempalace.core import chunking, clock
+from mempalace.conversation.messages import Client, Role
+from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record, label, text
-from mempalace.core.model import Client, Role
 from mempalace.core.progress import Progress
-from mempalace.core.rooms import GENERAL
-from mempalace.ledger.conversations import legacy_copies
-from mempalace.ledger.deletion import tombstones
-from mempalace.ledger.file.connection import Ledger
+from mempalace.screen.screening import Screen
+from mempalace.store import legacy_copies, tombstones
+from mempalace.store.connection import Ledger
+from mempalace.text import chunking
+from mempalace.text.rooms import GENERAL
 from mempalace.transfer.legacy.databases import TEXT, Collection
 
 _CONVERSATION, _NOTE, _FILE = "conversation", "note", "file"

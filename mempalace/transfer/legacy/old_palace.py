@@ -11,14 +11,14 @@ from mempalace.agents.reading import json_stream
 from mempalace.agents.reading.json_line import Unread
 from mempalace.core import clock, encoding, json_lines, platform
 from mempalace.core.config import Config
-from mempalace.core.dates import parse_period
 from mempalace.core.errors import NotFoundError, PalaceError, UnreadableError
 from mempalace.core.files import read_json_object
 from mempalace.core.json_lines import Record
 from mempalace.core.progress import Progress
 from mempalace.core.wording import counted
 from mempalace.install import predecessor
-from mempalace.ledger.file.connection import Ledger
+from mempalace.store.connection import Ledger
+from mempalace.text.dates import parse_period
 from mempalace.transfer.legacy import databases
 from mempalace.transfer.legacy.drawers import LegacyDrawers
 

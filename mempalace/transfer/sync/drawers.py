@@ -7,19 +7,19 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from mempalace.conversation.messages import Role
 from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record, without
-from mempalace.core.model import Role
 from mempalace.core.postgres import Connection, HalfVector
-from mempalace.core.results.drawers import Drawer
 from mempalace.core.wording import encodable
-from mempalace.ledger.conversations import drawer_reader
-from mempalace.ledger.deletion import tombstones
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.search import keywords, scratch, vectors
-from mempalace.ledger.sharing import inbound, shares, unsent
+from mempalace.search import scratch
+from mempalace.store import drawer_reader, keywords, shares, tombstones, vectors
+from mempalace.store.connection import Ledger
+from mempalace.store.results import Drawer
+from mempalace.transfer import inbound
 from mempalace.transfer.records import as_json
+from mempalace.transfer.sync import unsent
 from mempalace.transfer.sync.server import Server
 from mempalace.vectors import exact
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 
-from mempalace.capture.same_repository import current
 from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.repositories import normal_form
 from mempalace.core.wording import encodable
-from mempalace.ledger.conversations import lookup, wings
-from mempalace.ledger.file.connection import Ledger
+from mempalace.projects import wing_roots
+from mempalace.projects.same_repository import current
+from mempalace.store import lookup, wings
+from mempalace.store.connection import Ledger
 from mempalace.transfer.sync.server import Server, ServerWing
 
 
@@ -60,7 +61,7 @@ def _wing_with(server: Server, name: str, remote: str) -> int:
 
 def _remotes(ledger: Ledger) -> dict[int, str]:
     """That of a clone on disk counts over one that is only remembered."""
-    roots = wings.roots(ledger)
+    roots = wing_roots.roots(ledger)
     found = [(root.wing, root.identity.remote) for root in roots]
     found += [(r.wing, current(r).identity.remote) for r in roots if os.path.isdir(r.path)]
     return {wing: normal_form(remote) for wing, remote in found if remote}

@@ -11,11 +11,10 @@ from mempalace.core.config import Config
 from mempalace.core.json_lines import Record
 from mempalace.core.locks import give_way
 from mempalace.core.progress import Progress
-from mempalace.ledger.conversations import wings
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.sharing import shares
-from mempalace.ledger.sharing.origins import Author
-from mempalace.ledger.sharing.shares import Share
+from mempalace.store import shares, wings
+from mempalace.store.connection import Ledger
+from mempalace.store.origins import Author
+from mempalace.store.shares import Share
 from mempalace.transfer.applier import Applier
 from mempalace.transfer.records import key_of
 from mempalace.transfer.sync import records

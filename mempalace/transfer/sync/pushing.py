@@ -7,18 +7,15 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from mempalace.agents import session_files
+from mempalace.conversation.messages import Title
 from mempalace.core.config import Config
 from mempalace.core.json_lines import label
-from mempalace.core.model import Title
 from mempalace.core.postgres import errors
 from mempalace.core.progress import Progress
-from mempalace.ledger.conversations import wings
-from mempalace.ledger.deletion import tombstones
-from mempalace.ledger.file.connection import Ledger
-from mempalace.ledger.search import vectors
-from mempalace.ledger.sharing import aliases, shares, unsent
+from mempalace.store import aliases, shares, tombstones, vectors, wings
+from mempalace.store.connection import Ledger
 from mempalace.transfer.records import key_of, spelled
-from mempalace.transfer.sync import drawers, records, search_indexes
+from mempalace.transfer.sync import drawers, records, search_indexes, unsent
 from mempalace.transfer.sync.records import PushedRow
 from mempalace.transfer.sync.server import Server
 

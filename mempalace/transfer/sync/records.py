@@ -6,8 +6,8 @@ import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from mempalace.conversation.messages import READER_VERSION
 from mempalace.core.json_lines import Record
-from mempalace.core.model import READER_VERSION
 from mempalace.core.postgres import Connection
 from mempalace.transfer.records import as_json, key_of
 

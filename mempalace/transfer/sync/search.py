@@ -13,20 +13,18 @@ from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.errors import ModelUnavailableError, NotFoundError, PalaceError
 from mempalace.core.postgres import Connection, HalfVector
-from mempalace.core.results.drawers import Drawer, Hits, Span
-from mempalace.ledger.conversations import wings
-from mempalace.ledger.deletion import tombstones
-from mempalace.ledger.file.connection import IN_LIST, Ledger, id_list, open_in_memory
-from mempalace.ledger.search import selection
-from mempalace.ledger.search.conditions import Where
-from mempalace.ledger.search.scratch import Candidate, fill
-from mempalace.ledger.search.selection import Filters
-from mempalace.ledger.sharing import inbound, shares
-from mempalace.recall.search import engine, ranking
-from mempalace.recall.search.effort import THOROUGH
-from mempalace.recall.search.keyword import KeywordSearch
-from mempalace.recall.search.meaning import Meaning, MeaningIndex, is_readable
-from mempalace.recall.search.query import Query, parse
+from mempalace.search import engine, ranking
+from mempalace.search.effort import THOROUGH
+from mempalace.search.keyword import KeywordSearch
+from mempalace.search.meaning import Meaning, MeaningIndex, is_readable
+from mempalace.search.query import Query, parse
+from mempalace.search.scratch import Candidate, fill
+from mempalace.store import filters as conditions
+from mempalace.store import shares, tombstones, wings
+from mempalace.store.connection import IN_LIST, Ledger, id_list, open_in_memory
+from mempalace.store.filters import Filters, Where
+from mempalace.store.results import Drawer, Hits, Span
+from mempalace.transfer import inbound
 from mempalace.transfer.records import Fields, MalformedError
 from mempalace.transfer.sync import pairing
 from mempalace.transfer.sync.search_candidates import CandidateFinder
@@ -46,7 +44,7 @@ def search(
 ) -> Hits:
     """`ledger` says what this palace calls a wing, and what it has forgotten."""
     engine.check_request(text, filters, limit)
-    selection.check_role(filters.role)
+    conditions.check_role(filters.role)
     if filters.agent:
         raise PalaceError(
             "The server cannot search by agent; leave that filter out, or search this palace."

@@ -12,9 +12,9 @@ from mempalace.core import platform
 from mempalace.core.files import is_absolute
 from mempalace.core.json_lines import label
 from mempalace.core.postgres import Connection, HalfVector, search_for
-from mempalace.ledger.search.selection import Filters
-from mempalace.recall.search.keyword import rarity
-from mempalace.recall.search.query import Query, Term
+from mempalace.search.keyword import rarity
+from mempalace.search.query import Query, Term
+from mempalace.store.filters import Filters
 from mempalace.transfer.sync.drawers import lexemes
 from mempalace.vectors.embedders.base import Vectors
 

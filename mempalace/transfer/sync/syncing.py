@@ -8,18 +8,16 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from mempalace import failure_log
 from mempalace.core import locks, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerBusyError, PalaceError, ServerError
 from mempalace.core.locks import MineAlreadyRunningError, mine_palace_lock
 from mempalace.core.progress import Progress
-from mempalace.ledger.conversations import legacy_copies, lookup, wings
-from mempalace.ledger.file import metadata
-from mempalace.ledger.file.connection import Ledger, open_for_reading, open_for_writing
-from mempalace.ledger.sharing import shares
-from mempalace.ledger.sharing.shares import Share
-from mempalace.maintenance import failure_log
-from mempalace.maintenance.purging import purge
+from mempalace.forget.purging import purge
+from mempalace.store import legacy_copies, lookup, markers, shares, wings
+from mempalace.store.connection import Ledger, open_for_reading, open_for_writing
+from mempalace.store.shares import Share
 from mempalace.vectors.indexer import Embedding, embed_pending
 
 if TYPE_CHECKING:
@@ -66,7 +64,7 @@ def after_mine(config: Config, embed: bool, progress: Progress) -> str | None:
     if not config.sync_url:
         return None
     with open_for_reading(config.palace) as ledger:
-        is_named = config.sync_wings and not metadata.emptied(ledger)
+        is_named = config.sync_wings and not markers.emptied(ledger)
         is_wanted = is_named or shares.exist(ledger) or shares.count_waiting(ledger)
     try:
         if is_wanted:

@@ -5,16 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 from mempalace.core import platform
 from mempalace.core.config import DEFAULT_MODEL, Config, refuse_telemetry
 from mempalace.core.errors import ModelUnavailableError
 from mempalace.core.limits import MAX_TOKENS
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from mempalace.vectors.embedders.base import Embedder
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"

@@ -1,6 +1,6 @@
 import pytest
 
-from mempalace.core.rules.wording import is_instruction
+from mempalace.rules.grammar.wording import is_instruction
 from tests.core.rules import prompts
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from mempalace import Palace
 from mempalace.core.config import Config
 from mempalace.core.progress import Progress
-from mempalace.recall.digests import compress
+from mempalace.digests import compress
 from tests.support.edits import commit, edit
 from tests.support.inspecting import every_byte, query, said
 from tests.support.running import hook, run, run_in_terminal, run_json, wait_for_background

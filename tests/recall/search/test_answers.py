@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mempalace.ledger.file.connection import open_for_writing
+from mempalace.store.connection import open_for_writing
 from tests.support.inspecting import keyword_index
 from tests.support.running import hook, run
 

@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from mempalace import PalaceError
-from mempalace.recall.search import meaning
+from mempalace.search import meaning
 
 
 @pytest.mark.parametrize("query", ["walrus", "large arctic sea mammal"])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from benchmarks import coding_set
 from mempalace import PalaceError
-from mempalace.recall.search.effort import THOROUGH
+from mempalace.search.effort import THOROUGH
 
 
 @pytest.fixture(params=["hybrid", "keyword"])

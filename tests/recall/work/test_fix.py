@@ -5,8 +5,8 @@ import pytest
 
 from mempalace import PalaceError
 from mempalace.core import clock
-from mempalace.ledger.file.connection import open_snapshot
-from mempalace.recall.work.same_failure import same_failure
+from mempalace.store.connection import open_snapshot
+from mempalace.work.fix.same_failure import same_failure
 from tests.support.edits import commit, edit
 from tests.support.mcp import McpServer
 from tests.support.running import run, run_json
@@ -301,5 +301,5 @@ def test_claude_can_ask_both_questions(palace, mended):
 def test_what_hooks_use_imports_nothing_slow():
     code = "import sys; from mempalace.recall.work import commands, fixes; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "mempalace.recall.work.attempts" in loaded.split()
+    assert "mempalace.work.fix.attempts" in loaded.split()
     assert {"dataclasses", "typing", "logging"}.isdisjoint(loaded.split())

@@ -2,8 +2,8 @@ import pytest
 
 from mempalace import PalaceError
 from mempalace.core import clock
-from mempalace.ledger.file.connection import open_snapshot
-from mempalace.recall.work.commands import working_commands
+from mempalace.store.connection import open_snapshot
+from mempalace.work.working_commands import working_commands
 from tests.support.running import run, run_json
 
 PASSED, FAILED = "8 passed in 0.2s", "1 failed, 7 passed in 0.2s"

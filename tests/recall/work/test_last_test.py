@@ -1,5 +1,5 @@
-from mempalace.ledger.file.connection import open_for_reading
-from mempalace.recall.work.runs import last_test
+from mempalace.store.connection import open_for_reading
+from mempalace.work.last_test import last_test
 
 
 def last_test_in(palace):

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from mempalace.ledger.conversations import lookup
-from mempalace.ledger.file.connection import open_snapshot
-from mempalace.recall.work.project_paths import latest_edits
+from mempalace.store import lookup
+from mempalace.store.connection import open_snapshot
+from mempalace.work.project_paths import latest_edits
 from tests.support.edits import commit, edit, todos
 from tests.support.running import run, run_in_terminal, run_json
 
@@ -176,5 +176,5 @@ def test_a_hook_gets_a_files_latest_edits_from_every_checkout(palace, shipped, n
 def test_what_hooks_use_imports_nothing_slow():
     code = "import sys, mempalace.recall.work.standing; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "mempalace.recall.work.project_paths" in loaded.split()
+    assert "mempalace.work.project_paths" in loaded.split()
     assert {"dataclasses", "typing", "logging"}.isdisjoint(loaded.split())

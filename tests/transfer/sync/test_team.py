@@ -6,9 +6,9 @@ import psycopg
 import pytest
 
 from mempalace import PalaceError
-from mempalace.ledger.conversations import lookup
-from mempalace.ledger.file.connection import open_snapshot
-from mempalace.recall.work.rules import current_facts, remembered
+from mempalace.rules.standing_rules import current_facts, remembered
+from mempalace.store import lookup
+from mempalace.store.connection import open_snapshot
 from mempalace.transfer.sync import records
 from tests.support.inspecting import query, said
 from tests.support.postgres import PASSWORD

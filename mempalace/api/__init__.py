@@ -1,1 +1,0 @@
-"""The parts of `Palace`, and the jobs that run in child processes."""

@@ -1,0 +1,1 @@
+"""The overviews and the pages of a session that the viewer shows."""

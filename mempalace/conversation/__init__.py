@@ -1,0 +1,1 @@
+"""The types in which agents' readers hand a conversation to the store."""

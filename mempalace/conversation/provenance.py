@@ -1,0 +1,102 @@
+"""Where each piece of a message came from.
+
+A message's role tells that for most of its text. A prompt also lists its quotations: the stretches
+that the user did not type.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from mempalace.conversation.messages import Provenance, Quotation, Role
+
+FRAME_TAG = "mempalace-memory"  # around all that we give an agent unasked
+FRAME_START, FRAME_END = f"<{FRAME_TAG}>", f"</{FRAME_TAG}>"
+MASK = r"\[REDACTED:[a-z-]+\]"
+_OF_ROLE = {
+    **dict.fromkeys((Role.USER, Role.COMMAND, Role.SHELL), Provenance.TYPED),
+    **dict.fromkeys((Role.ASSISTANT, Role.PLAN, Role.TOOL_CALL, Role.SUMMARY), Provenance.AGENT),
+    **dict.fromkeys((Role.SUBAGENT_PROMPT, Role.SUBAGENT_REPLY), Provenance.AGENT),
+    **dict.fromkeys((Role.NOTE, Role.DIARY), Provenance.AGENT),  # or the user, as its author says
+    Role.PEER: Provenance.OTHER_PERSON,
+}
+_LEFT_OUT = {
+    Provenance.PASTED: "[pasted text]",
+    Provenance.OTHER_PERSON: "[a message from a chat channel]",
+    Provenance.TOOL: "[a tool's output]",
+}
+
+
+def is_own(role: str) -> bool:
+    """Whether a message in this role has the user's or the agent's words."""
+    return _OF_ROLE.get(role, Provenance.TOOL) in (Provenance.TYPED, Provenance.AGENT)
+
+
+def our_frames(text: str) -> list[Quotation]:
+    """The stretches that mempalace printed, as when a handoff is given as a prompt."""
+    found, stop = [], 0
+    while (start := text.find(FRAME_START, stop)) >= 0:
+        if (end := text.find(FRAME_END, start)) < 0:
+            break
+        stop = end + len(FRAME_END)
+        found.append((start, stop, Provenance.TOOL))
+    return found
+
+
+def typed_stretches(length: int, quotations: Sequence[Quotation]) -> list[tuple[int, int]]:
+    """The start and stop of each part of a text that lies outside its quotations."""
+    stretches, position = [], 0
+    for start, stop, _ in [*sorted(quotations), (length, length, "")]:
+        if start > position:
+            stretches.append((position, start))
+        position = max(position, stop)
+    return stretches
+
+
+def blanked(text: str, quotations: Sequence[Quotation]) -> str:
+    """The text with line breaks in place of its quotations, so that positions stay the same."""
+    kept = ""
+    for start, stop in typed_stretches(len(text), quotations):
+        kept = kept.ljust(start, "\n") + text[start:stop]
+    return kept.ljust(len(text), "\n")
+
+
+def elided(text: str, quotations: Sequence[Quotation]) -> str:
+    """The text with a few words in place of each quotation, which say what it was."""
+    pieces, position = list[str](), 0
+    for start, stop, source in sorted(quotations):
+        if start >= position:
+            pieces += (text[position:start], _LEFT_OUT.get(source, "[…]"))
+        position = max(position, stop)
+    return "".join(pieces) + text[position:]
+
+
+def after_masking(quotations: Sequence[Quotation], old: str, new: str) -> list[Quotation]:
+    """Move quotations to where they are once `old` has been masked into `new`."""
+    if old == new or not quotations:
+        return [*quotations]
+    kept = unmasked_pieces(old, new)
+    moved = []
+    for start, stop, source in quotations:
+        # An edge that falls into a mask takes in that mask.
+        starts = [at + min(start - was, size) for was, at, size in kept if was <= start]
+        stops = [at + max(stop - was, 0) for was, at, size in kept if stop <= was + size]
+        moved.append((max(starts, default=0), min(stops, default=len(new)), source))
+    return moved
+
+
+def unmasked_pieces(old: str, new: str) -> list[tuple[int, int, int]]:
+    """Each piece between the masks of `new`, as its start in `old` and in `new`, and its size."""
+    kept = []
+    in_old = in_new = 0
+    for piece in re.split(f"({MASK})", new):
+        if piece and not re.fullmatch(MASK, piece):
+            # A short last piece, such as a full stop, may also stand within what was masked.
+            is_last = in_new + len(piece) == len(new)
+            found = old.rfind(piece, in_old) if is_last else old.find(piece, in_old)
+            if found >= 0:
+                kept.append((found, in_new, len(piece)))
+                in_old = found + len(piece)
+        in_new += len(piece)
+    return kept

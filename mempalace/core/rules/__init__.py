@@ -1,1 +1,0 @@
-"""Tells standing instructions from all else that a user types, with no pattern to compile."""

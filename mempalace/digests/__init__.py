@@ -1,0 +1,1 @@
+"""`compress`: short digests of sessions."""

@@ -1,0 +1,94 @@
+"""`compress`: gives each session that is new or has grown a digest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from mempalace.core.config import Config
+from mempalace.core.errors import LanguageModelError
+from mempalace.core.locks import give_way
+from mempalace.core.progress import Progress
+from mempalace.core.skipping import SkippedOnError
+from mempalace.digests import digest_queries
+from mempalace.digests.composing import SessionText, extractive
+from mempalace.digests.results import Digest
+from mempalace.facts.proposals import propose
+from mempalace.facts.results import Proposal
+from mempalace.store import lookup, markers
+from mempalace.store.connection import Ledger, open_for_reading, open_for_writing
+
+DigestWriter = Callable[[SessionText], tuple[Digest, list[Proposal]]]
+
+
+@dataclass
+class CompressReport:
+    """`speech` and `digested` count characters. `fell_back` gives, for each session that was to
+    have a model's digest and has an extractive one, the reason."""
+
+    sessions: list[str] = field(default_factory=list)
+    speech: int = 0
+    digested: int = 0
+    model_written: int = 0
+    proposed: int = 0
+    fell_back: dict[str, str] = field(default_factory=dict)
+
+
+def digest_of(ledger: Ledger, session: int) -> Digest:
+    """Within the caller's snapshot. One that is not stored is made, and not kept."""
+    if stored := digest_queries.current(ledger, session):
+        return stored
+    return digest_queries.without_closed(
+        ledger, session, extractive(SessionText.read(ledger, session))
+    )
+
+
+def compress(
+    config: Config,
+    progress: Progress,
+    wing: str | None = None,
+    dry_run: bool = False,
+    writer: DigestWriter | None = None,
+) -> CompressReport:
+    """A dry run asks no model, and reports the extractive digests' sizes."""
+    report = CompressReport()
+    with open_for_reading(config.palace) as ledger:
+        wanted = digest_queries.outdated(
+            ledger, lookup.wing(ledger, wing) if wing else None, bool(writer)
+        )
+    if not wanted:
+        return report
+    progress.start("Digesting", len(wanted))
+    with open_for_reading(config.palace) if dry_run else open_for_writing(config) as ledger:
+        ledger.write_derived_only()
+        for session in wanted:
+            give_way(config.palace)
+            with SkippedOnError(f"the digest of the session in row {session}"):
+                _make(ledger, session, None if dry_run else writer, dry_run, report)
+            progress.advance(1)
+    return report
+
+
+def _make(
+    ledger: Ledger, session: int, writer: DigestWriter | None, dry_run: bool, report: CompressReport
+) -> None:
+    with ledger.snapshot():
+        if not digest_queries.last_entry(ledger, session):
+            return  # it has been forgotten meanwhile
+        deletions, material = markers.deletions(ledger), SessionText.read(ledger, session)
+    digest, proposals = extractive(material), list[Proposal]()
+    if writer and material.turns:
+        try:
+            digest, proposals = writer(material)
+        except LanguageModelError as error:
+            report.fell_back[material.session_id] = str(error)
+    if not dry_run:
+        with ledger.writing():
+            if deletions != markers.deletions(ledger):
+                return  # it may quote what has just been deleted
+            digest_queries.store(ledger, session, material.entry, digest)
+            report.proposed += propose(ledger, session, proposals)
+    report.sessions.append(material.session_id)
+    report.speech += material.speech
+    report.digested += sum(len(line.text) for line in digest.lines)
+    report.model_written += bool(digest.model)

@@ -1,0 +1,1 @@
+"""Runs and calls the language model that can write digests."""

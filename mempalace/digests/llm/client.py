@@ -1,0 +1,126 @@
+"""Speaks to an OpenAI-compatible endpoint. It uses no proxy and follows no redirect, so the text
+goes only to the host that the user agreed to."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import time
+from contextlib import closing, suppress
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from urllib.parse import urlsplit
+
+from mempalace.core import platform
+from mempalace.core.errors import LanguageModelError
+from mempalace.core.json_lines import Record
+from mempalace.core.wording import printable
+from mempalace.digests.llm.settings import ModelSettings
+
+_LONGEST_REPLY = 1 << 20
+_PROBE_TIMEOUT = 5
+_REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+class TooLongError(LanguageModelError):
+    """The prompt does not fit the model's context."""
+
+
+class ModelClient:
+    def __init__(self, settings: ModelSettings, key: str) -> None:
+        self._settings = settings
+        self._url = urlsplit(settings.url)
+        self._path = self._url.path or "/v1"
+        self._key = key
+        self._model = settings.model
+        self._takes_schemas = True
+
+    @property
+    def name(self) -> str:
+        """The model's, without the folder of its file."""
+        name = os.path.basename(self._model) if platform.isabs(self._model) else self._model
+        return printable(name)[:100] or "the model"
+
+    def is_ready(self) -> bool:
+        """llama.cpp lists its model while it is still loading, but fails /health until then."""
+        with suppress(LanguageModelError):
+            health = self._send("/health", None, _PROBE_TIMEOUT)[0]
+            if health == HTTPStatus.NOT_FOUND:
+                health = self._send(f"{self._path}/models", None, _PROBE_TIMEOUT)[0]
+            return health == HTTPStatus.OK
+        return False
+
+    def ask(self, instructions: str, prompt: str, schema: Record, tokens: int) -> str:
+        self._model = self._model or self._first_model()
+        messages = [
+            {"role": "system", "content": instructions},
+            {"role": "user", "content": prompt},
+        ]
+        request = {
+            "model": self._model,
+            "messages": messages,
+            "temperature": 0,
+            "max_tokens": tokens,
+        }
+        if self._takes_schemas:
+            form = {"name": "digest", "schema": schema}
+            request["response_format"] = {"type": "json_schema", "json_schema": form}
+        status, body = self._send(f"{self._path}/chat/completions", request, self._settings.timeout)
+        if status != HTTPStatus.OK and re.search(
+            r"(?i)context.(length|size|window)|too long", body
+        ):
+            raise TooLongError
+        if status in _REFUSALS and self._takes_schemas:
+            self._takes_schemas = False
+            return self.ask(instructions, prompt, schema, tokens)
+        if status != HTTPStatus.OK:  # its body may repeat the prompt or the key
+            raise LanguageModelError(f"{self._url.netloc} answered with the status {status}")
+        if self._lacks_content(body):
+            raise LanguageModelError(
+                f"{self._url.netloc} answered with no text, as when a model spends its "
+                f"{tokens} tokens on reasoning, or refuses"
+            )
+        return self._field(body, "choices", 0, "message", "content")
+
+    def _lacks_content(self, body: str) -> bool:
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return json.loads(body)["choices"][0]["message"].get("content") is None
+        return False
+
+    def _first_model(self) -> str:
+        return self._field(
+            self._send(f"{self._path}/models", None, _PROBE_TIMEOUT)[1], "data", 0, "id"
+        )
+
+    def _field(self, body: str, *keys: str | int) -> str:
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            value = json.loads(body)
+            for key in keys:
+                value = value[key]
+            if isinstance(value, str):
+                return value
+        raise LanguageModelError(
+            f"{self._url.netloc} did not answer as an OpenAI-compatible server"
+        )
+
+    def _send(self, path: str, request: object, timeout: int) -> tuple[int, str]:
+        kind = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
+        headers = {"Content-Type": "application/json"}
+        headers |= {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        deadline, body = time.monotonic() + timeout, b""
+        try:
+            with closing(kind(self._url.netloc, timeout=timeout)) as connection:
+                data = json.dumps(request) if request else None
+                connection.request("POST" if request else "GET", path, data, headers)
+                response = connection.getresponse()
+                while len(body) < _LONGEST_REPLY and (piece := response.read1(1 << 16)):
+                    body += piece
+                    if time.monotonic() > deadline:
+                        raise TimeoutError
+        except TimeoutError:
+            raise LanguageModelError(f"{self._url.netloc} gave no answer in {timeout} s") from None
+        except (OSError, HTTPException, ValueError) as error:
+            cause = getattr(error, "strerror", None) or type(error).__name__
+            raise LanguageModelError(f"{self._url.netloc} cannot be reached ({cause})") from None
+        return response.status, body.decode(errors="replace")

@@ -1,0 +1,32 @@
+"""A session's digest."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DigestLine:
+    """Unless a model wrote it, `text` stands exactly so in the drawer."""
+
+    section: str
+    text: str
+    drawer_id: str
+    is_cut: bool = False
+
+
+@dataclass(frozen=True)
+class Digest:
+    """`model` wrote its lines, but for those that name files; None if all are quotations."""
+
+    session_id: str
+    lines: list[DigestLine]
+    model: str | None
+    gist: str
+
+
+class Section:
+    """What a line of a digest tells."""
+
+    GOAL, DECISION, PROBLEM, FIX = "goal", "decision", "problem", "fix"
+    RESULT, FILE, OPEN = "result", "file", "open"

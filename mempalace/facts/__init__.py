@@ -1,0 +1,1 @@
+"""Facts with dates, and the tunnels that link rooms."""

@@ -1,0 +1,205 @@
+"""Facts, and when each held."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from mempalace.core import clock
+from mempalace.facts.results import Fact
+from mempalace.store.connection import Ledger, as_limit
+from mempalace.store.results import FACT, Drawer, Passage, Span
+from mempalace.text.dates import local_day
+
+_MOST_WORDED = 500
+_FACTS = """SELECT id, subject, predicate, object, starts, ends, source_drawer, source_file
+            FROM facts f"""
+# Two people may each have recorded it.
+_IS_FIRST = """NOT EXISTS (SELECT 1 FROM facts o WHERE o.subject_key = f.subject_key
+    AND (o.predicate, o.object_key) = (f.predicate, f.object_key) AND o.starts IS f.starts
+    AND o.ends IS f.ends AND (o.recorded, o.id) < (f.recorded, f.id))"""
+_SAME = "subject_key = ? AND predicate = ? AND object_key = ?"
+_HOLDS = "coalesce(starts <= :at, 1) AND coalesce(ends > :at, 1)"
+_SIDES = {
+    "outgoing": "subject_key = :key",
+    "incoming": "object_key = :key",
+    "both": "(subject_key = :key OR object_key = :key)",
+}
+
+
+class Triple(NamedTuple):
+    subject: str
+    predicate: str
+    object: str
+
+    @property
+    def keys(self) -> tuple[str, str, str]:
+        return key(self.subject), key(self.predicate), key(self.object)
+
+
+def key(name: str) -> str:
+    """`Max Power` and `max_power` are one entity."""
+    return "_".join(name.casefold().replace("'", "").replace("_", " ").split())
+
+
+def add(
+    ledger: Ledger,
+    triple: Triple,
+    starts: int | None,
+    ends: int | None,
+    source_drawer: str | None,
+    source_file: str | None,
+    wing: int = 0,
+) -> int:
+    """A fact that is already known for all of that time is not added again. Its drawer's wing
+    comes before `wing`, and stays its own if that drawer is forgotten."""
+    wing = ledger.number("SELECT wing FROM drawers WHERE name = ?", source_drawer) or wing
+    return ledger.number(
+        f"""SELECT id FROM facts WHERE {_SAME} AND ends IS ?
+            AND (starts IS NULL OR starts <= coalesce(?, starts))""",
+        *triple.keys,
+        ends,
+        starts,
+    ) or insert(ledger, triple, starts, ends, source_drawer, source_file, clock.now(), wing)
+
+
+def insert(
+    ledger: Ledger,
+    triple: Triple,
+    starts: int | None,
+    ends: int | None,
+    source_drawer: str | None,
+    source_file: str | None,
+    recorded: int,
+    wing: int,
+) -> int:
+    return ledger.insert(
+        """INSERT INTO facts (subject_key, predicate, object_key, subject, object, starts, ends,
+               source_drawer, source_file, recorded, wing)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        *triple.keys,
+        triple.subject,
+        triple.object,
+        starts,
+        ends,
+        source_drawer,
+        source_file,
+        recorded,
+        wing or None,
+    )
+
+
+def lasting_past(ledger: Ledger, triple: Triple, moment: int) -> list[int]:
+    """The records of a fact that began before a moment and go on after it."""
+    query = f"""SELECT id FROM facts WHERE {_SAME}
+                AND coalesce(starts <= ?, 1) AND coalesce(ends > ?, 1)"""
+    return [row[0] for row in ledger.execute(query, (*triple.keys, moment, moment))]
+
+
+def end(ledger: Ledger, fact: int, moment: int) -> None:
+    ledger.execute("UPDATE facts SET ends = ? WHERE id = ?", (moment, fact))
+
+
+def read(ledger: Ledger, fact: int) -> Fact:
+    return _select(ledger, "WHERE id = :id", id=fact)[0]
+
+
+def holding(ledger: Ledger, entity: str, direction: str, moment: int) -> list[Fact]:
+    clause = f"WHERE {_SIDES[direction]} AND {_HOLDS} AND {_IS_FIRST} ORDER BY predicate, id"
+    return _select(ledger, clause, key=key(entity), at=moment)
+
+
+def timeline(ledger: Ledger, entity: str | None, limit: int | None, offset: int) -> list[Fact]:
+    """Oldest first. A fact with no start stands where it was recorded."""
+    clause = f"""WHERE {_SIDES["both"] if entity else "1"} AND {_IS_FIRST}
+                 ORDER BY coalesce(starts, min(recorded, coalesce(ends - 1, recorded))), id
+                 LIMIT :limit OFFSET :offset"""
+    return _select(ledger, clause, key=key(entity or ""), limit=as_limit(limit), offset=offset)
+
+
+def _select(ledger: Ledger, clause: str, **parameters: object) -> list[Fact]:
+    now = clock.now()
+    return [
+        Fact(
+            fact,
+            subject,
+            predicate,
+            thing,
+            valid_from=_shown(starts, 0),
+            valid_to=_shown(ends, -1),
+            current=(starts is None or starts <= now) and (ends is None or ends > now),
+            source_drawer_id=drawer,
+            source_file=file,
+        )
+        for fact, subject, predicate, thing, starts, ends, drawer, file in ledger.execute(
+            f"{_FACTS} {clause}", parameters
+        )
+    ]
+
+
+def _shown(moment: int | None, nudge: int) -> str | None:
+    """Midnight is shown as the day that it begins or, nudged back, the day that it ends."""
+    if moment is None:
+        return None
+    if clock.to_datetime(moment).time() != datetime.min.time():
+        return clock.to_iso(moment)
+    return clock.to_datetime(moment + nudge).date().isoformat()
+
+
+def worded(ledger: Ledger, stems: Iterable[str], wing: int, period: tuple[int, int]) -> list[int]:
+    """The latest facts in which any of these stands: a wing's with those of no wing, or all."""
+    query = f"""SELECT id FROM facts f WHERE (NOT :wing OR coalesce(wing, :wing) = :wing)
+                AND recorded >= :first AND recorded < :end AND EXISTS (
+                    SELECT 1 FROM json_each(:stems) WHERE instr(
+                        f.subject_key || ' ' || f.predicate || ' ' || f.object_key, value))
+                AND {_IS_FIRST} ORDER BY id DESC LIMIT {_MOST_WORDED}"""
+    given = {"stems": json.dumps([*stems]), "wing": wing, "first": period[0], "end": period[1]}
+    return [row[0] for row in ledger.execute(query, given)]
+
+
+def as_drawer(ledger: Ledger, fact_id: int) -> Drawer | None:
+    """A fact in the form in which search gives it, and `show` prints it."""
+    row = ledger.execute(
+        """SELECT recorded, coalesce(name, ''), ends, person, machine FROM facts f
+           LEFT JOIN origins ON key = 'fact ' || recorded
+           LEFT JOIN wings w ON w.id = f.wing WHERE f.id = ?""",
+        (fact_id,),
+    ).fetchone()
+    if not row:
+        return None
+    fact = read(ledger, fact_id)
+    bounds = (("from", fact.valid_from), ("until", fact.valid_to))
+    held = " ".join(f"{word} {local_day(day)}" for word, day in bounds if day)
+    text = f"{fact.subject} {fact.predicate.replace('_', ' ')} {fact.object}"
+    text += f" ({held})" * bool(held)
+    return Drawer(
+        id=f"{FACT}-{fact_id}",
+        text=text,
+        wing=row[1],
+        room="facts",
+        session_id=None,
+        timestamp=clock.to_iso(row[0]),
+        source_file=fact.source_file,
+        title="",
+        kind=FACT,
+        importance=4,
+        branch="",
+        spans=[Span(FACT, 0, len(text))],
+        call=None,
+        client=None,
+        line_start=None,
+        line_end=None,
+        superseded=row[2] is not None and row[2] <= clock.now(),
+        saved_by=row[3],
+        machine=row[4],
+    )
+
+
+def passage(ledger: Ledger, name: str) -> Passage | None:
+    """What an id such as `fact-12` stands for."""
+    number = re.fullmatch(rf"{FACT}-([0-9]{{1,18}})", name)
+    drawer = as_drawer(ledger, int(number[1])) if number else None
+    return Passage(drawer, [], []) if drawer else None

@@ -1,0 +1,131 @@
+"""The graph of rooms. A wing joins its own rooms, and a tunnel or a shared name joins wings."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError
+from mempalace.facts import tunnels
+from mempalace.facts.results import Stop, Tunnel
+from mempalace.screen.by_hand import Writer, open_writer
+from mempalace.store import counts, lookup
+from mempalace.store.connection import open_snapshot
+from mempalace.store.wings import wing_name
+from mempalace.text.rooms import DIARY_ROOM, GENERAL
+
+Taxonomy = dict[str, dict[str, int]]
+
+_EVERYWHERE = (GENERAL, DIARY_ROOM)  # sharing these says nothing about two wings
+
+
+class Graph:
+    """Derived from the drawers on each call, so it stores nothing but the tunnels."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def taxonomy(self, wing: str | None = None) -> Taxonomy:
+        """Each wing's rooms, and their numbers of drawers."""
+        taxonomy, _ = self._load(wing)
+        wing = wing and self._current(wing)[0]
+        return {wing: taxonomy.get(wing, {})} if wing else taxonomy
+
+    def create_tunnel(
+        self,
+        source_wing: str,
+        source_room: str,
+        target_wing: str,
+        target_room: str,
+        *,
+        label: str | None = None,
+        source_drawer_id: str | None = None,
+        target_drawer_id: str | None = None,
+    ) -> Tunnel:
+        with open_writer(self._config) as writer:
+            source = _end(writer, source_wing, source_room, source_drawer_id)
+            target = _end(writer, target_wing, target_room, target_drawer_id)
+            if source[:2] == target[:2]:
+                raise PalaceError(
+                    "A tunnel joins two rooms; give another room or wing as its target."
+                )
+            made = tunnels.add(writer.ledger, source, target, writer.optional("label", label) or "")
+            return next(tunnel for tunnel in tunnels.every(writer.ledger) if tunnel.id == made)
+
+    def tunnels(self, *wings: str) -> list[Tunnel]:
+        """The tunnels that touch all of these wings."""
+        (_, found), wings = self._load(*wings), self._current(*wings)
+        return [t for t in found if set(wings) <= {t.source_wing, t.target_wing}]
+
+    def shared_rooms(self, *wings: str) -> Taxonomy:
+        """Each room that several wings have, these among them, with its drawers in each."""
+        by_room, wings = _by_room(self._load(*wings)[0]), self._current(*wings)
+        return {
+            room: places
+            for room, places in by_room.items()
+            if len(places) > 1 and room not in _EVERYWHERE and set(wings) <= places.keys()
+        }
+
+    def traverse(self, start_room: str, max_hops: int = 2) -> list[Stop]:
+        """The rooms within so many hops of every room of this name, nearest first."""
+        taxonomy, found = self._load(room=start_room)
+        by_room = _by_room(taxonomy)
+        links: dict[tuple[str, str], dict[tuple[str, str], str]] = {}
+        for t in found:
+            ends = (t.source_wing, t.source_room), (t.target_wing, t.target_room)
+            for here, there in (ends, ends[::-1]):
+                links.setdefault(here, {})[there] = f"tunnel {t.label}".strip()
+        frontier = {(wing, start_room): "start" for wing in by_room.get(start_room, ())}
+        frontier |= {place: "start" for place in links if place[1] == start_room}
+        stops: dict[tuple[str, str], Stop] = {}
+        while frontier and (hop := max((s.hop + 1 for s in stops.values()), default=0)) <= max_hops:
+            for (wing, room), via in frontier.items():
+                stops[wing, room] = Stop(wing, room, taxonomy.get(wing, {}).get(room, 0), hop, via)
+            reached = {
+                there: via for here in frontier for there, via in links.get(here, {}).items()
+            }
+            for wing in dict.fromkeys(wing for wing, _ in frontier):
+                reached = {(wing, room): "same wing" for room in taxonomy.get(wing, ())} | reached
+            for room in dict.fromkeys(room for _, room in frontier if room not in _EVERYWHERE):
+                reached = {(wing, room): "same room" for wing in by_room.get(room, ())} | reached
+            frontier = {place: via for place, via in reached.items() if place not in stops}
+        return sorted(stops.values(), key=lambda stop: (stop.hop, -stop.drawers))
+
+    def stats(self) -> dict[str, int]:
+        taxonomy, found = self._load()
+        spread = Counter(room for rooms in taxonomy.values() for room in rooms)
+        return {
+            "wings": len(taxonomy),
+            "rooms": len(spread),
+            "drawers": sum(sum(rooms.values()) for rooms in taxonomy.values()),
+            "shared_rooms": sum(n > 1 and room not in _EVERYWHERE for room, n in spread.items()),
+            "tunnels": len(found),
+        }
+
+    def _current(self, *names: str) -> tuple[str, ...]:
+        """A wing may be given by a former name."""
+        with open_snapshot(self._config.palace) as ledger:
+            return tuple(wing_name(ledger, lookup.wing(ledger, name)) for name in names)
+
+    def _load(self, *wings: str | None, room: str | None = None) -> tuple[Taxonomy, list[Tunnel]]:
+        with open_snapshot(self._config.palace) as ledger:
+            for wing in filter(None, wings):
+                lookup.wing(ledger, wing)
+            if room is not None:
+                lookup.room(ledger, room)
+            return counts.drawers_by_room(ledger), tunnels.every(ledger)
+
+
+def _by_room(taxonomy: Taxonomy) -> Taxonomy:
+    by_room: Taxonomy = {}
+    for wing, rooms in taxonomy.items():
+        for room, drawers in rooms.items():
+            by_room.setdefault(room, {})[wing] = drawers
+    return by_room
+
+
+def _end(writer: Writer, wing: str, room: str, drawer_id: str | None) -> tunnels.End:
+    ledger = writer.ledger
+    return tunnels.End(
+        lookup.wing(ledger, wing), lookup.room(ledger, room), writer.drawer(drawer_id)
+    )

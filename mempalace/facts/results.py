@@ -1,0 +1,59 @@
+"""Notes, facts and the graph of rooms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+DIRECTIONS = ("outgoing", "incoming", "both")  # the side of a fact on which an entity stands
+
+
+@dataclass(frozen=True)
+class Fact:
+    """`valid_from` and `valid_to` are local dates, both included, or else exact times."""
+
+    id: int
+    subject: str
+    predicate: str
+    object: str
+    valid_from: str | None
+    valid_to: str | None
+    current: bool
+    source_drawer_id: str | None
+    source_file: str | None
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A fact that a model read in a drawer. It is none until someone accepts it."""
+
+    id: str
+    subject: str
+    predicate: str
+    object: str
+    drawer_id: str
+    model: str
+
+
+@dataclass(frozen=True)
+class Tunnel:
+    """A link that someone made between two rooms."""
+
+    id: int
+    source_wing: str
+    source_room: str
+    target_wing: str
+    target_room: str
+    label: str
+    source_drawer_id: str | None
+    target_drawer_id: str | None
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A room that a walk reached, after so many hops and by way of what."""
+
+    wing: str
+    room: str
+    drawers: int
+    hop: int
+    via: str

@@ -1,0 +1,1 @@
+"""Deletes or masks stored text, and clears its copies and traces."""

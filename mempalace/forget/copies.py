@@ -1,0 +1,180 @@
+"""Finds the places in which a client, or mempalace itself, has repeated messages that are to go.
+
+A compaction's summary lists prompts, a subagent's task and answer are saved twice, an approved plan
+opens the next session, and a handoff is given as a prompt. Only the copy in each is masked.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from itertools import accumulate, pairwise, product
+
+from mempalace.conversation import provenance
+from mempalace.conversation.messages import Role
+from mempalace.forget import mentions, rewriting
+from mempalace.masking.masker import mask_for, may_be_same_text
+from mempalace.store.connection import IN_LIST, Ledger, id_list
+from mempalace.store.texts import message_text, messages_at
+from mempalace.text.prose import PLAN_TAIL
+
+Stretches = list[tuple[int, int]]
+Phrase = tuple[str, ...]
+
+_PHRASE = 4  # words
+# In scripts without spaces, each character counts as a word.
+_WORD = r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+"
+_SENTENCE = r"\S.*?(?:[.!?](?=\s)|[。！？]|$)"
+_OF_SESSIONS = f"""SELECT t.session FROM entries e JOIN threads t ON t.id = e.thread
+                   WHERE e.message {IN_LIST.replace("?", "?1")}"""
+_IS_LATER = f"""m.timestamp >= (SELECT min(timestamp) FROM messages
+                                WHERE id {IN_LIST.replace("?", "?1")})"""
+
+
+def phrases(text: str, is_sought: bool) -> Iterator[Phrase]:
+    """A text's runs of a few words. One that is sought, and shorter than that, counts whole.
+
+    A single word counts only if it is a whole line, or is no plain word, as a password is not.
+    """
+    words = re.findall(_WORD, text)
+    sizes = [min(_PHRASE, len(words))] if is_sought else range(2, _PHRASE + 1)
+    for size in sizes:
+        yield from zip(*(words[start:] for start in range(size)), strict=False)
+    if not is_sought:
+        yield from ((w,) for w in words if len(words) == 1 or (len(w) > 5 and not w.isalpha()))
+
+
+def copies_of(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]:
+    """Each message that repeats some of these, and where."""
+    found = _in_own_sessions(ledger, messages) | _in_plans(ledger, messages)
+    return {row: each for row, each in (found | _in_handoffs(ledger, messages)).items() if each}
+
+
+def mask(ledger: Ledger, message: int, stretches: Stretches) -> None:
+    pieces = rewriting.pieces_of(ledger, message)[1]
+    text, masked = "".join(pieces.values()), {}
+    bounds = pairwise([0, *accumulate(map(len, pieces.values()))])
+    for drawer, (first, end) in zip(pieces, bounds, strict=True):
+        kept, position = [], first
+        for start, stop in stretches:
+            if start < end and stop > first:
+                kept += [text[position:start], mask_for("forgotten")]
+                position = stop
+        masked[drawer] = "".join(kept) + text[position:end]
+    rewriting.rewrite_message(ledger, message, masked, rewriting.patches_of(ledger, message))
+
+
+def adopt_masks(ledger: Ledger, uuid: str, part: int, text: str) -> None:
+    """Mask a stored message wherever its author has since forgotten some of it, as `text` shows."""
+    if mask_for("forgotten") not in text or not (found := messages_at(ledger, uuid, part)):
+        return
+    message = found[0]
+    stored, stretches, position = message_text(ledger, message), [], 0
+    if stored == text or not may_be_same_text(stored, text):
+        return
+    for start, _, length in [*provenance.unmasked_pieces(stored, text), (len(stored), 0, 0)]:
+        if start > position and not re.fullmatch(provenance.MASK, stored[position:start]):
+            stretches.append((position, start))
+        position = start + length
+    if stretches:
+        mask(ledger, message, stretches)
+        mentions.request_purge(ledger, ())
+
+
+def _in_own_sessions(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]:
+    """A summary rewords what it repeats, so there one shared phrase is enough."""
+    query = f"""SELECT DISTINCT m.id, m.role FROM threads t
+                CROSS JOIN entries e ON e.thread = t.id CROSS JOIN messages m ON m.id = e.message
+                WHERE t.session IN ({_OF_SESSIONS}) AND {_IS_LATER} AND (
+                    m.role IN ('summary', 'notification', 'subagent_prompt')
+                    OR m.role = 'tool_result' AND EXISTS (
+                        SELECT 1 FROM messages k JOIN calls c ON c.message = k.id
+                        WHERE k.call_id = m.call_id AND k.role = 'tool_call'
+                        AND c.action = 'delegate'))"""
+    roles = dict(ledger.execute(query, (id_list(messages),)))
+    texts = {row: message_text(ledger, row) for row in roles if row not in messages}
+    lost = _shared_phrases(ledger, messages, texts.values())
+    return {
+        row: (_sentences_with if roles[row] == Role.SUMMARY else _lines_within)(text, lost)
+        for row, text in texts.items()
+    }
+
+
+def _in_plans(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]:
+    """Any two plans share some lines, so most of one must be from the calls that are to go."""
+    query = f"""SELECT DISTINCT m.id FROM sessions s CROSS JOIN threads t ON t.session = s.id
+                CROSS JOIN entries e ON e.id IN (
+                    SELECT id FROM entries WHERE thread = t.id ORDER BY id LIMIT 3)
+                CROSS JOIN messages m ON m.id = e.message
+                WHERE s.wing IN (SELECT wing FROM sessions WHERE id IN ({_OF_SESSIONS}))
+                AND m.role = 'plan' AND {_IS_LATER}"""
+    listed = (id_list(messages),)
+    plans = [row for (row,) in ledger.execute(query, listed) if row not in messages]
+    texts = {row: message_text(ledger, row) for row in plans}
+    calls = ledger.execute(f"SELECT message FROM calls WHERE message {IN_LIST}", listed)
+    lost = _shared_phrases(ledger, [row for (row,) in calls], texts.values())
+    return {
+        row: _sentences_with(text, lost)
+        for row, text in texts.items()
+        if 2 * sum(b - a for a, b in _lines_within(text, lost)) > len(text.partition(PLAN_TAIL)[0])
+    }
+
+
+def _in_handoffs(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]:
+    """Our output in a prompt goes whole if it names a drawer that loses text."""
+    query = f"SELECT name FROM spans JOIN drawers ON id = drawer WHERE message {IN_LIST}"
+    names = {name for (name,) in ledger.execute(query, (id_list(messages),))}
+    query = """SELECT DISTINCT s.message FROM keywords k CROSS JOIN spans s ON s.drawer = k.rowid
+               WHERE keywords MATCH 'prompt: "mempalace memory"'"""
+    found = {}
+    for (row,) in ledger.execute(query).fetchall():
+        text = "" if row in messages else message_text(ledger, row)
+        found[row] = [
+            (start, stop)
+            for start, stop, _ in provenance.our_frames(text)
+            if not names.isdisjoint(re.findall(r"\[([\w-]+)\]", text[start:stop]))
+        ]
+    return found
+
+
+def _shared_phrases(ledger: Ledger, messages: Iterable[int], texts: Iterable[str]) -> set[Phrase]:
+    """The phrases of these messages that stand in a line of these texts."""
+    lines = (line for text in texts for line in text.split("\n"))
+    if not (offered := {phrase for line in lines for phrase in phrases(line, False)}):
+        return set()
+    lost = (phrase for row in messages for phrase in phrases(message_text(ledger, row), True))
+    return offered.intersection(lost)
+
+
+def _sentences_with(text: str, lost: set[Phrase]) -> Stretches:
+    """The sentences that have a part in one of these phrases."""
+    found: Stretches = []
+    for line in re.finditer(r"\S.*", text):
+        if lost.isdisjoint(phrases(line[0], False)):
+            continue
+        words, taken = [*re.finditer(_WORD, line[0])], set[int]()
+        for first, size in product(range(len(words)), range(1, _PHRASE + 1)):
+            if tuple(word[0] for word in words[first : first + size]) in lost:
+                taken.update(word.start() for word in words[first : first + size])
+        for sentence in re.finditer(_SENTENCE, line[0]):
+            if not taken.isdisjoint(range(*sentence.span())):
+                found.append((line.start() + sentence.start(), line.start() + sentence.end()))
+    return _joined(text, found)
+
+
+def _lines_within(text: str, lost: set[Phrase]) -> Stretches:
+    """The lines that have nothing but these phrases."""
+    lines = re.finditer(r"\S.*", text) if lost else ()
+    found = [line.span() for line in lines if set() < {*phrases(line[0], True)} <= lost]
+    return _joined(text, found)
+
+
+def _joined(text: str, stretches: Stretches) -> Stretches:
+    """Join stretches if what lies between them is too short to have been recognised."""
+    joined = stretches[:1]
+    for start, stop in stretches[1:]:
+        between = text[joined[-1][1] : start].split("\n")
+        if all(len(re.findall(_WORD, line)) < _PHRASE for line in between):
+            start = joined.pop()[0]
+        joined.append((start, stop))
+    return joined

@@ -1,0 +1,232 @@
+"""Deletes messages with all that was derived from them, and leaves tombstones."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from mempalace.conversation.messages import Client, Title
+from mempalace.core import clock
+from mempalace.forget import copies, mentions
+from mempalace.rules import rule_notes
+from mempalace.store import calls, legacy_copies, markers, shares, titles, tombstones
+from mempalace.store.connection import IN_LIST, Ledger, id_list
+from mempalace.store.editing import unpack
+from mempalace.store.texts import message_text
+from mempalace.titles.naming import name_session
+
+_SUMMED_UP = 5  # prompts
+
+
+def messages_in(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
+    """Tombstones match a uuid, so the other blocks of each record come along."""
+    return _column(
+        ledger,
+        f"""SELECT id FROM messages WHERE role != 'forgotten' AND uuid IN (
+                SELECT m.uuid FROM spans s JOIN messages m ON m.id = s.message
+                WHERE s.drawer {IN_LIST})""",
+        drawers,
+    )
+
+
+def old_copies(ledger: Ledger, messages: Collection[int]) -> set[int]:
+    """What repeats these messages' words: an import, another version of their file, or a rule."""
+    versions = _column(
+        ledger,
+        f"""SELECT n.message FROM notes n JOIN messages m ON m.id = n.message
+            WHERE m.role = 'file' AND n.source_file IN (
+                SELECT source_file FROM notes JOIN messages ON id = message
+                WHERE message {IN_LIST} AND role = 'file')""",
+        messages,
+    )
+    checkpoints = legacy_copies.checkpoints_of(ledger, sessions_of(ledger, messages).values())
+    copies = versions | checkpoints | legacy_copies.copies_of(ledger, messages)
+    return copies | rule_notes.made_of(ledger, messages)
+
+
+def project_files(ledger: Ledger, messages: Collection[int]) -> list[str]:
+    query = f"""SELECT DISTINCT source_file FROM notes JOIN messages ON id = message
+                WHERE message {IN_LIST} AND role = 'file' AND source_file NOT NULL ORDER BY 1"""
+    return [path for (path,) in ledger.execute(query, (id_list(messages),))]
+
+
+def only_imported(ledger: Ledger, sessions: Iterable[int]) -> set[int]:
+    query = f"SELECT id FROM sessions WHERE id {IN_LIST} AND client = '{Client.LEGACY}'"
+    return _column(ledger, query, sessions)
+
+
+def messages_of(ledger: Ledger, session: int) -> set[int]:
+    query = f"SELECT message FROM threads t JOIN entries ON thread = t.id WHERE t.session {IN_LIST}"
+    return _column(ledger, query, [session])
+
+
+def emptied_by(ledger: Ledger, sessions: Iterable[int], messages: Collection[int]) -> set[int]:
+    """The sessions that have no message but these."""
+    return {
+        session for session in sessions if all(m in messages for m in messages_of(ledger, session))
+    }
+
+
+def owners_of(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
+    return _column(ledger, f"SELECT session FROM drawers WHERE session AND id {IN_LIST}", drawers)
+
+
+def sessions_of(ledger: Ledger, messages: Iterable[int]) -> dict[int, str]:
+    query = f"""SELECT DISTINCT s.id, s.name FROM entries e JOIN threads t ON t.id = e.thread
+                JOIN sessions s ON s.id = t.session WHERE e.message {IN_LIST}"""
+    return dict(ledger.execute(query, (id_list(messages),)))
+
+
+def erase(
+    ledger: Ledger, messages: Collection[int], repeating: dict[int, copies.Stretches] | None = None
+) -> None:
+    """Within the caller's transaction. `purges` then holds a row until the traces are cleared.
+
+    `repeating` is the result of `copies_of`, if the caller has it already.
+    """
+    listed = (id_list(messages),)
+    if repeating is None:
+        repeating = copies.copies_of(ledger, messages)
+    sessions = sessions_of(ledger, {*messages, *repeating})
+    _add_tombstones(ledger, messages, sessions.values())
+    _untitle(ledger, sessions, {*messages, *repeating})
+    for copy, stretches in repeating.items():
+        copies.mask(ledger, copy, stretches)
+    query = f"SELECT uuid FROM messages WHERE id {IN_LIST}"
+    tombstones.add(ledger, tombstones.COPY, [*_column(ledger, query, repeating)])
+    if messages:
+        earliest = ledger.number(f"SELECT min(timestamp) FROM messages WHERE id {IN_LIST}", *listed)
+        markers.note_loss(ledger, earliest, clock.now())
+    shares.queue_results_of(ledger, messages)
+    calls.remove(ledger, messages)
+    unpack(ledger, messages)
+    for table in ("entries", "notes"):
+        ledger.execute(f"DELETE FROM {table} WHERE message {IN_LIST}", listed)
+    ledger.execute(
+        f"""UPDATE messages SET role = 'forgotten', call_id = NULL, quotations = NULL
+            WHERE id {IN_LIST}""",
+        listed,
+    )
+    uuids = f"(SELECT uuid FROM messages WHERE id {IN_LIST})"
+    ledger.execute(f"DELETE FROM loose_titles WHERE leaf_uuid IN {uuids}", listed)
+    _close_empty(ledger, sessions)
+    _shorten(ledger, sessions)
+    _retitle(ledger, sessions)
+    markers.count_deletion(ledger)
+    markers.set_compared(ledger, 0)  # the ids of the entries that are gone will be used again
+
+
+def _column(ledger: Ledger, query: str, ids: Iterable[int]) -> set[Any]:
+    return {row[0] for row in ledger.execute(query, (id_list(ids),))}
+
+
+def _add_tombstones(ledger: Ledger, messages: Collection[int], sessions: Iterable[str]) -> None:
+    chosen = f"""FROM messages m JOIN entries e ON e.message = m.id
+                 JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
+                 WHERE m.id {IN_LIST}"""
+    found: dict[str, list[str]] = {}
+    for kind, query in (
+        (tombstones.MESSAGE, f"uuid FROM messages WHERE id {IN_LIST}"),
+        (tombstones.CALL, f"call_id FROM messages WHERE id {IN_LIST} AND call_id NOT NULL"),
+        (tombstones.TEXT, f"digest FROM notes WHERE message {IN_LIST}"),
+        (tombstones.DRAWER, f"name FROM spans JOIN drawers ON id = drawer WHERE message {IN_LIST}"),
+        (
+            tombstones.DRAWER,
+            f"name FROM former_drawers JOIN messages USING (uuid) WHERE id {IN_LIST}",
+        ),
+        (
+            tombstones.SPILL,
+            f"s.name || '/agent-' || t.agent || '.meta.json' {chosen} AND agent != ''",
+        ),
+    ):
+        rows = ledger.execute(f"SELECT {query}", (id_list(messages),))
+        found.setdefault(kind, []).extend(key for (key,) in rows)
+    found[tombstones.PARTLY_FORGOTTEN] = [*sessions, *legacy_copies.files_of(ledger, messages)]
+    # A message whose record has no id goes by its offset, which masking shifts in the archive.
+    query = f"SELECT m.id, m.timestamp {chosen} AND m.uuid GLOB s.name || ':[0-9]*'"
+    for message, time in ledger.execute(query, (id_list(messages),)).fetchall():
+        found[tombstones.MESSAGE].append(tombstones.moment_key(time, message_text(ledger, message)))
+    for kind, keys in found.items():
+        tombstones.add(ledger, kind, keys)
+        if kind in tombstones.EXPORTED:
+            tombstones.note_wings(ledger, keys, messages)
+    mentions.request_purge(ledger, (key for keys in found.values() for key in keys))
+
+
+def _untitle(ledger: Ledger, sessions: Iterable[int], messages: Collection[int]) -> None:
+    """A title that the user did not choose repeats one prompt, or sums up the first few."""
+    typed = """SELECT e.message FROM threads t JOIN entries e ON e.thread = t.id
+               JOIN messages m ON m.id = e.message
+               WHERE t.session = ? AND m.role IN ('user', 'command', 'imported', 'plan')
+               ORDER BY e.id"""
+    for session in sessions:
+        prompts = [message for (message,) in ledger.execute(typed, (session,))]
+        lost = [message for message in prompts if message in messages]
+        if not {*lost}.isdisjoint(prompts[:_SUMMED_UP]) or any(
+            titles.is_title_of(ledger, session, message_text(ledger, message)) for message in lost
+        ):
+            query = "UPDATE sessions SET title = '', title_rank = 0 WHERE id = ? AND title_rank < ?"
+            ledger.execute(query, (session, Title.CHOSEN))
+
+
+def _retitle(ledger: Ledger, sessions: Iterable[int]) -> None:
+    """A title that we made is made again, from what is left."""
+    query = "SELECT 1 FROM sessions WHERE id = ? AND title_rank <= ?"
+    for session in sessions:
+        if ledger.number(query, session, Title.FIRST_PROMPT):
+            name_session(ledger, session)
+
+
+def _close_empty(ledger: Ledger, sessions: Iterable[int]) -> None:
+    ledger.execute(
+        f"""UPDATE sessions AS s SET wing = NULL, folder = NULL, title = '', title_rank = 0,
+                started = NULL, ended = NULL
+            WHERE s.id {IN_LIST} AND NOT EXISTS (
+                SELECT 1 FROM threads t JOIN entries e ON e.thread = t.id
+                WHERE t.session = s.id)""",
+        (id_list(sessions),),
+    )
+
+
+def _shorten(ledger: Ledger, sessions: Iterable[int]) -> None:
+    """A session ends with the last message that it has left."""
+    ledger.execute(
+        f"""UPDATE sessions AS s SET ended = max(started, (
+                SELECT max(m.timestamp) FROM threads t JOIN entries e ON e.thread = t.id
+                JOIN messages m ON m.id = e.message WHERE t.session = s.id))
+            WHERE s.id {IN_LIST}""",
+        (id_list(sessions),),
+    )
+
+
+def with_uuids(ledger: Ledger, uuids: Iterable[str]) -> set[int]:
+    query = "SELECT id FROM messages WHERE uuid = ? AND role != 'forgotten'"
+    return {message for uuid in uuids for (message,) in ledger.execute(query, (uuid,))}
+
+
+def exchange_of(ledger: Ledger, drawer: int) -> set[int]:
+    """The drawers of its exchange, and those of every subagent that was started in it."""
+    query = """WITH RECURSIVE found (exchange) AS (
+                   SELECT exchange FROM drawers WHERE id = ?
+                   UNION SELECT run.exchange FROM found f
+                   CROSS JOIN drawers d ON d.exchange = f.exchange
+                   CROSS JOIN calls c ON c.message = d.anchor AND c.subagent != ''
+                   CROSS JOIN threads t ON t.session = d.session AND t.agent = c.subagent
+                   CROSS JOIN drawers run ON run.thread = t.id)
+               SELECT id FROM found CROSS JOIN drawers USING (exchange)"""
+    return {drawer, *(row for (row,) in ledger.execute(query, (drawer,)))}
+
+
+def glimpses(ledger: Ledger, messages: Iterable[int]) -> Iterator[tuple[str, str, str]]:
+    """The role, text and first drawer of each, in the order of time."""
+    query = f"""SELECT m.id, role, (SELECT name FROM spans JOIN drawers d ON d.id = drawer
+                                    WHERE message = m.id ORDER BY d.id)
+                FROM messages m WHERE id {IN_LIST} ORDER BY timestamp, id"""
+    for message, role, drawer in ledger.execute(query, (id_list(messages),)):
+        yield role, message_text(ledger, message), drawer
+
+
+def fingerprint(ledger: Ledger, messages: Iterable[int]) -> str:
+    """It changes if a message is added, but not if the same ones are filed again."""
+    query = f"SELECT uuid, part FROM messages WHERE id {IN_LIST} ORDER BY 1, 2"
+    return tombstones.text_key(str(ledger.execute(query, (id_list(messages),)).fetchall()))[:12]

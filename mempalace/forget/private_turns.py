@@ -1,0 +1,90 @@
+"""Takes out what was saved within a `<private>` span before its closing tag was written."""
+
+from __future__ import annotations
+
+from mempalace.agents import records
+from mempalace.agents.archive_reader import messages_of
+from mempalace.conversation.messages import Message, Title
+from mempalace.core.json_lines import Record, label
+from mempalace.forget import erasing, mentions, rewriting
+from mempalace.masking.masker import mask_for
+from mempalace.masking.private_spans import FROM_BEFORE
+from mempalace.store import archive, refiling, sources, tombstones
+from mempalace.store.connection import Ledger
+from mempalace.store.texts import message_text, messages_at
+from mempalace.titles.naming import name_session
+
+End = tuple[str, int]  # the uuid and time of a prompt with one of the tags
+
+
+def erase_between(ledger: Ledger, session_name: str, opener: End, closer: End) -> None:
+    """Within the caller's transaction. A subagent's messages, and a prompt that is not stored,
+    are placed by their times."""
+    session = ledger.number("SELECT id FROM sessions WHERE name = ?", session_name)
+    rows = ledger.execute(
+        """SELECT m.id, m.uuid, m.timestamp, t.agent FROM threads t
+           JOIN entries e ON e.thread = t.id JOIN messages m ON m.id = e.message
+           WHERE t.session = ? ORDER BY e.id""",
+        (session,),
+    ).fetchall()
+    places = {uuid: place for place, (_, uuid, _, agent) in enumerate(rows) if not agent}
+    start, stop = places.get(opener[0]), places.get(closer[0])
+    messages = set()
+    for place, (message, uuid, time, agent) in enumerate(rows):
+        is_after = time > opener[1] if start is None else place > start
+        is_before = time < closer[1] if stop is None else place < stop
+        if agent:
+            is_after, is_before = time >= opener[1], time < closer[1]
+        if is_after and is_before and uuid != closer[0]:
+            messages.add(message)
+    if not messages and tombstones.has(ledger, tombstones.PARTLY_FORGOTTEN, session_name):
+        return
+    # Even with nothing between them, the client's copies of the second prompt must go.
+    tombstones.add(ledger, tombstones.PARTLY_FORGOTTEN, [session_name])
+    mentions.request_purge(ledger, [session_name])
+    erasing.erase(ledger, messages | erasing.old_copies(ledger, messages))
+    if ledger.number("SELECT title_rank FROM sessions WHERE id = ?", session) == Title.GENERATED:
+        name_session(ledger, session)
+
+
+def mask_again(ledger: Ledger, message: Message, may_be_older: bool) -> dict[int, str]:
+    """Give the stored message this one's text. Gives the sessions that this changed.
+
+    Its other drawers hold a mask until they are read again from the archive.
+    """
+    if not (found := messages_at(ledger, message.uuid, message.part)):
+        return {}
+    stored = found[0]
+    text = message_text(ledger, stored)
+    if text == message.text or (may_be_older and text.startswith(message.text)):
+        return {}
+    first, *others = rewriting.pieces_of(ledger, stored)[1]
+    pieces = {first: message.text} | dict.fromkeys(others, mask_for("private"))
+    rewriting.rewrite_message(ledger, stored, pieces, {})
+    sessions = erasing.sessions_of(ledger, [stored])
+    for name in sessions.values():
+        refiling.request(ledger, name)
+    mentions.request_purge(ledger, ())
+    return sessions
+
+
+def mask_saved(ledger: Ledger, lines: list[tuple[bytes, Record]]) -> None:
+    """Within the caller's transaction, put these masked turns in place of those that were saved."""
+    from mempalace.forget.private_turns import mask_again
+
+    changed: dict[str, bytes] = {}
+    sessions: set[int] = set()
+    for line, record in lines:
+        for message in messages_of(record, 0, []):
+            if found := mask_again(ledger, message, FROM_BEFORE not in record):
+                changed[message.uuid] = line
+                sessions.update(found)
+    for source in {each[0] for session in sessions for each in sources.of_session(ledger, session)}:
+        for row, offset, stop in archive.rows_at(ledger, source):
+            data = archive.read(ledger, row)
+            masked = b"".join(
+                changed.get(label(value.get("uuid")), line) if isinstance(value, dict) else line
+                for line, _, value in records.pieces_in(data)
+            )
+            if masked != data:
+                archive.replace(ledger, row, archive.Chunk(offset, stop, masked))

@@ -1,0 +1,115 @@
+"""Masks what is stored already: by today's rules, or a string that the user names."""
+
+from __future__ import annotations
+
+import re
+from itertools import accumulate, pairwise
+
+from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError
+from mempalace.forget import mentions, rewriting
+from mempalace.forget.purging import purge
+from mempalace.forget.results import Masking
+from mempalace.masking.known import NamingMasker
+from mempalace.masking.masker import Masker
+from mempalace.screen.screening import Screen
+from mempalace.store import archive, markers, sources, tombstones
+from mempalace.store.connection import Ledger, open_for_writing, require_palace
+
+_SHORTEST, _LONGEST = 6, 10_000
+_AT_ONCE = 500  # messages in a transaction, so that hooks get in between
+# Masking one of these would leave a transcript unreadable.
+_OUTLINE = (
+    "assistant tool_result tool_use_id toolUseResult attachment queue-operation queued_command "
+    "message content thinking parentUuid sessionId timestamp isSidechain gitBranch system summary "
+    "mempalace [REDACTED:forgotten]"
+)
+
+
+def remask(config: Config, secret: str | None, dry_run: bool) -> Masking:
+    """It can be interrupted and run again."""
+    require_palace(config.palace)
+    with open_for_writing(config) as ledger:
+        screen = Screen(config, ledger)
+        if secret is not None:
+            _require_maskable(ledger, secret)
+            screen.masker = NamingMasker(secret, tombstones.keys_of(ledger, tombstones.SECRET))
+        if not dry_run:
+            _remember(ledger, screen.masker)
+        messages = _mask_messages(ledger, screen.masker, dry_run)
+        with ledger.snapshot() if dry_run else ledger.writing():
+            fields = [*rewriting.changed_fields(ledger, screen.masker.mask)]
+            for field in () if dry_run else fields:
+                rewriting.rewrite_field(ledger, *field)
+        chunks = _mask_archive(ledger, screen, dry_run)
+        if dry_run:
+            return Masking(messages, len(fields), chunks)
+        _remember(ledger, screen.masker)  # which has learned what stood before the secret
+        with ledger.writing():
+            mentions.request_purge(ledger, ())
+        return Masking(messages, len(fields), chunks, purge(ledger, config))
+
+
+def _remember(ledger: Ledger, masker: Masker) -> None:
+    if isinstance(masker, NamingMasker):
+        with ledger.writing():
+            tombstones.add(ledger, tombstones.SECRET, masker.keys)
+            markers.count_deletion(ledger)  # so that a save under way looks again
+
+
+def _require_maskable(ledger: Ledger, secret: str) -> None:
+    if not _SHORTEST <= len(secret.strip()) <= _LONGEST:
+        raise PalaceError(
+            f"The text must have {_SHORTEST} to {_LONGEST:,} characters; for a shorter one, "
+            "add what stands beside it."
+        )
+    is_time = re.fullmatch(r"[\d:.TZ-]*[:-][\d:.TZ-]*", secret) and re.search(
+        r"\d\d[:-]\d\d\b", secret
+    )
+    if secret in _OUTLINE or is_time or rewriting.is_part_of_an_id(ledger, secret):
+        raise PalaceError(
+            "That text is part of an id, a time or a field name that transcripts need; "
+            "add what stands beside it, or forget the exchange."
+        )
+
+
+def _mask_messages(ledger: Ledger, masker: Masker, dry_run: bool) -> int:
+    every, count = rewriting.message_ids(ledger), 0
+    for first in range(0, len(every), _AT_ONCE):
+        with ledger.snapshot() if dry_run else ledger.writing():
+            for message in every[first : first + _AT_ONCE]:
+                count += _mask_message(ledger, masker, message, dry_run)
+    return count
+
+
+def _mask_message(ledger: Ledger, masker: Masker, message: int, dry_run: bool) -> bool:
+    role, pieces = rewriting.pieces_of(ledger, message)
+    patches = rewriting.patches_of(ledger, message) if role == "tool_call" else {}
+    bounds = pairwise([0, *accumulate(map(len, pieces.values()))])
+    masked = dict(zip(pieces, masker.mask_pieces("".join(pieces.values()), bounds), strict=True))
+    masked_patches = {row: masker.mask(patch) for row, patch in patches.items()}
+    has_changed = (masked, masked_patches) != (pieces, patches)
+    if has_changed and not dry_run:
+        rewriting.rewrite_message(ledger, message, masked, masked_patches)
+    return has_changed
+
+
+def _mask_archive(ledger: Ledger, screen: Screen, dry_run: bool) -> int:
+    """A source at a time, since a mine may merge its chunks between two transactions."""
+    count = 0
+    for source, path in {source: path for _, source, path, *_ in archive.listing(ledger)}.items():
+        kind, offset = sources.kind_of(ledger, source), 0
+        while offset >= 0:
+            with ledger.snapshot() if dry_run else ledger.writing():
+                rows = archive.rows_at(ledger, source, offset)
+                for row, start, stop in rows[:1]:
+                    if (
+                        masked := screen.masked(path, data := archive.read(ledger, row), kind)
+                    ) != data:
+                        count += 1
+                        if not dry_run:
+                            archive.replace(ledger, row, archive.Chunk(start, stop, masked))
+            offset = next(
+                (start for _, start, _ in rows if start > offset and start > rows[0][1]), -1
+            )
+    return count

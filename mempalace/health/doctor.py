@@ -1,0 +1,214 @@
+"""`status` and `doctor`: look at a palace and at all that saving depends on, and change nothing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from mempalace import failure_log
+from mempalace.agents import registry, session_files, setups
+from mempalace.agents.contract import LiveAgent
+from mempalace.capture import config_check
+from mempalace.capture.save import Saver
+from mempalace.core import clock, disk, platform, skipping
+from mempalace.core.config import Config
+from mempalace.core.errors import ConfigError, PalaceError, UnreadableError, describe
+from mempalace.core.findings import FAULT, OK, WARNING, Finding
+from mempalace.core.wording import counted, megabytes
+from mempalace.forget import mentions
+from mempalace.health.results import Status
+from mempalace.install import predecessor
+from mempalace.recall import recalls
+from mempalace.screen.pauses import Pauses
+from mempalace.store import counts, integrity, markers, refiling, sources, vectors
+from mempalace.store.connection import Ledger, ledger_path, open_for_reading
+from mempalace.vectors import index_maintenance
+from mempalace.vectors.contract import require_backend
+from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder
+from mempalace.vectors.folder import IndexFolder
+
+_MINE, _REPAIR = "mempalace mine", "mempalace repair"
+_WARN_AT = 5  # times the floor of free space
+
+
+def examine(config: Config) -> list[Finding]:
+    findings = [finding for agent in registry.all_live() for finding in _agent(agent, config)]
+    findings += [Finding("config", WARNING, each) for each in config_check.problems(config)]
+    last_save = 0
+    try:
+        with open_for_reading(config.palace) as ledger:
+            last_save = sources.last_save(ledger)
+            findings += _ledger(ledger, config, last_save)
+    except PalaceError as error:
+        fix = _REPAIR if _REPAIR in str(error) else None
+        findings.append(Finding("ledger", FAULT, str(error), fix))
+    findings += [Finding("3.x", WARNING, *each) for each in predecessor.advice(config)]
+    findings += [Finding("drive", WARNING, each) for each in disk.drive_warnings(config)]
+    return [*findings, *_skipped(), _last_failure(last_save), free_space(config)]
+
+
+def _agent(agent: LiveAgent, config: Config) -> list[Finding]:
+    if agent.is_set_up(config) or setups.entry(config, agent.name) or agent.has_hooks(config):
+        return agent.check(config)
+    detail = f"found, and not set up; `mempalace install --agent {agent.name}` does that"
+    return [Finding(agent.name, OK, detail)] * agent.is_present(config)
+
+
+def free_space(config: Config) -> Finding:
+    free, floor = disk.free_and_floor(config)
+    detail = f"{megabytes(free)} free, and saving stops under {megabytes(floor)}"
+    if free >= _WARN_AT * floor:
+        return Finding("disk", OK, detail)
+    return Finding("disk", FAULT if free < floor else WARNING, f"only {detail}")
+
+
+def index_health(ledger: Ledger, config: Config) -> Finding:
+    backend, spaces = index_maintenance.backend_for(ledger, config), vectors.spaces(ledger)
+    if backend == index_maintenance.EXACT or not spaces:
+        return Finding("index", OK, "vectors are scanned exactly")
+    try:
+        require_backend(backend)
+    except PalaceError as error:
+        return Finding("index", FAULT, str(error))
+    size = disk.size_of(IndexFolder(config.palace).live)
+    if size > index_maintenance.cap(ledger, spaces[0]) / 2:
+        return Finding("index", WARNING, f"{backend} has grown to {megabytes(size)}", _REPAIR)
+    if index_maintenance.is_behind(ledger, config):
+        return Finding("index", WARNING, f"{backend} is behind or damaged; search is exact", _MINE)
+    return Finding("index", OK, f"{backend}, {megabytes(size)}")
+
+
+def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]:
+    if found := integrity.problems(ledger):
+        yield Finding("ledger", FAULT, f"damaged: {' '.join(found[0].split())[:120]}", _REPAIR)
+        return
+    if problem := _derived_problem(ledger):
+        yield Finding("ledger", FAULT, problem, _REPAIR)
+    elif mentions.last_purge(ledger):
+        yield Finding("ledger", WARNING, "a deletion's traces are not cleared yet", _MINE)
+    elif markers.is_rewrite_due(ledger):
+        problem = "the disk had no room to clear a deletion's last traces"
+        yield Finding("ledger", WARNING, problem, "mempalace compact")
+    else:
+        yield Finding("ledger", OK, f"sound, with {counted(counts.drawers(ledger), 'drawer')}")
+    if since := Pauses(config.home).paused_since:
+        yield Finding(
+            "last save", WARNING, f"paused since {clock.to_local(since)}", "mempalace unpause"
+        )
+    else:
+        yield Finding("last save", OK, clock.to_local(last_save) if last_save else "none yet")
+    if due := refiling.count_due(ledger):
+        left = f"{due:,} of {counted(counts.sessions(ledger), 'session')}"
+        yield Finding("upgrade", WARNING, f"{left} to read again", "mempalace reread")
+    yield _unsaved(ledger, config)
+    unknown = ", ".join(f"{n:,} {kind}" for kind, n in counts.unknown_records(ledger).items())
+    yield (
+        Finding("records", WARNING, f"archived but not understood: {unknown}")
+        if unknown
+        else Finding("records", OK, "all of known types")
+    )
+    yield _model(ledger, config)
+    yield index_health(ledger, config)
+
+
+def _derived_problem(ledger: Ledger) -> str | None:
+    from mempalace.vectors.damage import damaged_blocks
+
+    if problem := integrity.keyword_problem(ledger):
+        return f"the keyword index is damaged: {problem}"
+    with ledger.snapshot():
+        if damaged_blocks(ledger) or integrity.misfiled_vectors(ledger):
+            return "some vectors are damaged or lost, so search by meaning is wrong"
+    return None
+
+
+def _unsaved(ledger: Ledger, config: Config) -> Finding:
+    config = registry.DEFAULT.with_own_scopes(config)
+    saver, emptied, unsaved = Saver(ledger, config, scoped=True), markers.emptied(ledger), 0
+    for agent in (each for each in registry.all_live() if each.is_set_up(config)):
+        saver.coverage = setups.coverage(config, agent.name)
+        for path in map(platform.realpath, agent.find_histories(config)):
+            try:
+                if error := not session_files.exists(path) and session_files.why_unreadable(path):
+                    return Finding("transcripts", FAULT, describe(error))
+                if (
+                    os.path.isfile(file := session_files.holder(path))
+                    and os.path.getmtime(file) * 1000 > emptied
+                ):
+                    history = agent.history(path)
+                    unsaved += bool(saver.changed_files(history) and not saver.refusal(history))
+            except (ConfigError, UnreadableError) as failure:
+                return Finding("transcripts", FAULT, str(failure))
+            except OSError as failure:
+                return Finding("transcripts", WARNING, describe(failure))
+    if unsaved:
+        return Finding(
+            "transcripts", WARNING, f"{counted(unsaved, 'transcript')} with unsaved text", _MINE
+        )
+    return Finding("transcripts", OK, "all are saved")
+
+
+def _model(ledger: Ledger, config: Config) -> Finding:
+    from mempalace.vectors import identity
+
+    try:
+        embedder = load_embedder(config)
+    except PalaceError as error:
+        return Finding("model", WARNING, str(error), None if lacking_runtime(config) else _MINE)
+    try:
+        warnings = [identity.check(space, embedder) for space in vectors.spaces(ledger)[-1:]]
+    except PalaceError as error:
+        return Finding("model", FAULT, str(error), "mempalace reembed")
+    if warning := next(filter(None, warnings), None):
+        return Finding("model", WARNING, warning, "mempalace reembed")
+    waiting = vectors.count_pending(ledger, config.embed_everything)
+    return Finding("model", OK, f"{config.model}; {counted(waiting, 'drawer')} to embed")
+
+
+def _skipped() -> list[Finding]:
+    if not (items := skipping.skipped_since(clock.now() - 7 * clock.DAY)):
+        return []
+    detail = (
+        f"a fault in mempalace cost {counted(len(items), 'item')} this week, last {items[-1]}; "
+        f"the text is saved, and {skipping.log_path()} has the list"
+    )
+    return [Finding("skipped", WARNING, detail)]
+
+
+def _last_failure(last_save: int) -> Finding:
+    if not (failure := failure_log.last()):
+        return Finding("last failure", OK, "none")
+    time, text = failure
+    detail = f"{clock.to_local(time)}, {text}"
+    if time < last_save:
+        return Finding("last failure", OK, f"{detail} (saving has worked since)")
+    return Finding("last failure", WARNING, detail, _MINE)
+
+
+def status(ledger: Ledger, config: Config) -> Status:
+    paused_since = Pauses(config.home).paused_since
+    files = (ledger_path(config.palace) + suffix for suffix in ("", "-wal"))
+    index = IndexFolder(config.palace)
+    checks = (free_space(config), index_health(ledger, config))
+    last_message, recalled = counts.last_message_time(ledger), recalls.totals(ledger)
+    return Status(
+        palace=config.palace,
+        drawers=counts.drawers(ledger),
+        unembedded=vectors.count_pending(ledger, config.embed_everything),
+        sessions=counts.sessions(ledger),
+        messages=counts.messages(ledger),
+        wings=counts.drawers_by_wing(ledger),
+        backend=index_maintenance.backend_for(ledger, config),
+        model=next((space.model for space in vectors.spaces(ledger)), None),
+        size=sum(map(disk.size_of, files)),
+        index_size=disk.size_of(index.live),
+        quarantine_size=disk.size_of(index.quarantine),
+        free_space=disk.free_and_floor(config)[0],
+        warnings=[f"{c.check}: {c.detail}" for c in checks if c.state != OK],
+        last_message=clock.to_iso(last_message) if last_message else None,
+        paused_since=clock.to_iso(paused_since) if paused_since else None,
+        unknown_records=counts.unknown_records(ledger),
+        to_reread=refiling.count_due(ledger),
+        recalls={moment: times for moment, (times, _) in recalled.items()},
+        recall_tokens=sum(size for _, size in recalled.values()) // 4,
+    )

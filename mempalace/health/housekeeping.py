@@ -1,0 +1,119 @@
+"""`compact`, `backup` and `nuke`."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+from contextlib import suppress
+
+from mempalace.capture.archive_compaction import merge_chunks
+from mempalace.core import clock, disk, platform
+from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError
+from mempalace.core.files import open_private, write_atomically
+from mempalace.core.locks import palace_alone
+from mempalace.core.processes import request_files
+from mempalace.forget import traces
+from mempalace.forget.purging import purge, require_room_to_rewrite
+from mempalace.health.repairing import DAMAGED_PREFIX, WORK_FOLDER
+from mempalace.screen.pauses import pauses_file
+from mempalace.store import integrity, markers, salvage, shares
+from mempalace.store.connection import (
+    damage_marker,
+    ledger_path,
+    open_file,
+    open_for_reading,
+    open_for_writing,
+)
+from mempalace.vectors import index_maintenance
+from mempalace.vectors.folder import IndexFolder
+
+
+def compact(config: Config) -> None:
+    with open_for_writing(config) as ledger:
+        purge(ledger, config)
+        merge_chunks(ledger, clock.LATEST)
+        require_room_to_rewrite(config)
+        traces.merge_keywords(ledger)
+        traces.rewrite(ledger)
+        traces.empty_wal(ledger)
+        index_maintenance.maintain(ledger, config, ("compact", "analyze"))
+
+
+def backup(config: Config, destination: str | None) -> str:
+    """Copy the ledger into a folder, which is then a palace, or to a `.sqlite3` file.
+
+    The settings go with it, since a mine without them would save what was kept out.
+    """
+    default = platform.join(config.home, "backups", f"palace-{time.strftime('%Y%m%d-%H%M%S')}")
+    destination = platform.abspath(platform.expanduser(destination or default))
+    target = destination if destination.endswith((".sqlite3", ".db")) else ledger_path(destination)
+    prefix = f"{target}." if target == destination else platform.join(destination, "")
+    settings = {
+        path: prefix + os.path.basename(path)
+        for path in (config.file, pauses_file(config.home), config.identity_file)
+        if os.path.isfile(path)
+    }
+    if taken := next(filter(os.path.lexists, (target, *settings.values())), None):
+        raise PalaceError(f"{taken} exists already; choose another place.")
+    disk.require_room(config, disk.size_of(ledger_path(config.palace)), target)
+    partial = f"{target}.partial"
+    os.close(open_private(partial, os.O_WRONLY | os.O_TRUNC))
+    try:
+        with open_for_reading(config.palace) as ledger:
+            integrity.copy_to(ledger, partial)
+        with open_file(partial, config):  # which puts it in WAL mode, like any ledger
+            pass
+        with open(partial, "r+b") as file:
+            os.fsync(file.fileno())
+        for path, copy in settings.items():
+            with open(path, "rb") as file:
+                write_atomically(copy, file.read())
+        platform.replace(partial, target)
+    finally:
+        for leftover in () if os.path.exists(target) else (partial, *settings.values()):
+            with suppress(FileNotFoundError):
+                os.unlink(leftover)
+    return destination
+
+
+def own_files(config: Config) -> list[str]:
+    """What `nuke` removes. MemPalace 3.x, or the user, may keep files in the same folders."""
+    names = sorted(os.listdir(config.palace)) if os.path.isdir(config.palace) else []
+    ours = (
+        "palace.sqlite3",
+        "palace.sqlite3-wal",
+        "palace.sqlite3-shm",
+        os.path.basename(damage_marker(config.palace)),
+        WORK_FOLDER,
+    )
+    files = [
+        platform.join(config.palace, name)
+        for name in names
+        if name in ours or (name.startswith(DAMAGED_PREFIX) and ".sqlite3" in name)
+    ]
+    return [*files, *IndexFolder(config.palace).files(), *request_files(config)]
+
+
+def nuke(config: Config) -> None:
+    """Leave an empty ledger with the tombstones, a marker that keeps old talk out of it, and what
+    keeps deletions on a server working: those that are unsent, and who saved what."""
+    path, work_folder = ledger_path(config.palace), platform.join(config.palace, WORK_FOLDER)
+    with palace_alone(config.palace):
+        index_maintenance.drop(config)
+        shutil.rmtree(work_folder, ignore_errors=True)
+        with open_file(ledger_path(work_folder), None) as ledger, ledger.writing():
+            damaged = salvage.DamagedLedger(
+                path, ledger
+            )  # it may be damaged, and is about to go anyway
+            for table in ("tombstones", "origins", "outbox"):
+                damaged.copy(table)
+            shares.keep_deletions_only(ledger)
+            damaged.close()
+            markers.set_emptied(ledger, clock.now())
+        for other in own_files(config):
+            if other not in (path, work_folder):
+                shutil.rmtree(other) if os.path.isdir(other) else os.unlink(other)
+        platform.replace(ledger_path(work_folder), path)
+        shutil.rmtree(work_folder)

@@ -1,0 +1,167 @@
+"""`repair`: salvage the ledger if it is damaged, and derive every index again."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+from mempalace.agents import session_files
+from mempalace.capture.mine_saver import MineSaver
+from mempalace.capture.replay import Replay
+from mempalace.core import disk, platform
+from mempalace.core.config import Config
+from mempalace.core.errors import LedgerDamagedError
+from mempalace.core.files import open_private
+from mempalace.core.locks import palace_alone
+from mempalace.store import archive, integrity, notes, origins, refiling, salvage, salvage_reader
+from mempalace.store.connection import Ledger, damage_marker, ledger_path, open_file
+from mempalace.vectors import index_maintenance
+
+DAMAGED_PREFIX = "damaged-"
+WORK_FOLDER = "repairing"
+
+_WHAT_GOES = {
+    "facts": "Any facts that were on a damaged page.",
+    "tunnels": "Any tunnels that were on a damaged page.",
+    "digests": "Any digests that were on a damaged page; `compress` makes them again.",
+    "proposals": "Any proposed facts, and rejections of them, that were on a damaged page.",
+    "tombstones": "Some tombstones could not be read, so a mine may bring back forgotten text.",
+    "origins": "Some shared messages lost their origin, and now count as saved here.",
+    "shares": "Some wings are no longer shared; name them again with `sync --wing`.",
+    "outbox": "Some changes may not reach the server; run `mempalace sync --again`.",
+    "wings": "Some wings lost their names, and are now called lost-N.",
+    "sources": "Some archived files lost their paths, so `restore` may not find their side files.",
+}
+
+
+@dataclass
+class RepairReport:
+    """`kept` is the damaged ledger, if it was one. `lost` has a sentence for each loss."""
+
+    kept: str | None = None
+    lost: list[str] = field(default_factory=list)
+    reread: list[str] = field(default_factory=list)  # files that are on disk and fill a gap
+
+
+def repair(config: Config) -> RepairReport:
+    """The ledger is replaced only by a whole new one, so this can be killed anywhere."""
+    report, path = RepairReport(), ledger_path(config.palace)
+    with palace_alone(config.palace):
+        index_maintenance.drop(config)
+        try:
+            _derive_again(config, path)
+        except LedgerDamagedError:
+            _salvage(config, path, report)
+        with suppress(FileNotFoundError):
+            os.unlink(damage_marker(config.palace))
+    return report
+
+
+def _derive_again(config: Config, path: str) -> None:
+    with open_file(path, config) as ledger:
+        checks = (integrity.problems, archive.damaged, archive.gaps)
+        if any(check(ledger) for check in checks) or salvage_reader.has_dangling_rows(ledger):
+            raise LedgerDamagedError(path)
+        with ledger.writing():
+            integrity.keyword_index(ledger)
+            _mend_vectors(ledger)
+
+
+def _mend_vectors(ledger: Ledger) -> None:
+    from mempalace.vectors.damage import damaged_blocks  # which loads numpy
+
+    integrity.drop_blocks(ledger, damaged_blocks(ledger))
+    integrity.vector_tables(ledger)
+
+
+def _salvage(config: Config, path: str, report: RepairReport) -> None:
+    work_folder = platform.join(config.palace, WORK_FOLDER)
+    shutil.rmtree(work_folder, ignore_errors=True)
+    disk.require_room(config, 3 * disk.size_of(path))
+    damaged, fresh = platform.join(work_folder, "damaged.sqlite3"), ledger_path(work_folder)
+    for suffix in ("", "-wal"):
+        with suppress(FileNotFoundError), open(path + suffix, "rb") as old:  # noqa: SIM117
+            with open(damaged + suffix, "wb", opener=open_private) as copy:
+                shutil.copyfileobj(old, copy)
+    with open_file(fresh, config) as ledger:
+        _fill(ledger, config, damaged, report)
+    report.kept = platform.join(
+        config.palace,
+        f"{DAMAGED_PREFIX}{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.sqlite3",
+    )
+    shutil.copy(path, report.kept)
+    with suppress(FileNotFoundError):
+        shutil.copy(f"{path}-wal", f"{report.kept}-wal")
+    # An old WAL beside the new file would be replayed into it.
+    for suffix in ("-wal", "-shm"):
+        with suppress(FileNotFoundError):
+            os.unlink(path + suffix)
+    platform.replace(fresh, path)
+    shutil.rmtree(work_folder)
+
+
+def _fill(ledger: Ledger, config: Config, damaged_path: str, report: RepairReport) -> None:
+    with closing(salvage.DamagedLedger(damaged_path, ledger)) as damaged, ledger.writing():
+        torn = {table for table in salvage.TABLES if not damaged.copy(table)}
+        for chunk in archive.damaged(ledger):
+            archive.drop(ledger, chunk)
+        salvage_reader.drop_garbled_texts(ledger)
+        salvage_reader.adopt_orphans(ledger)
+    if torn == set(salvage.TABLES):
+        report.lost.append("Nothing in the damaged ledger could be read.")
+    else:
+        report.lost += [text for table, text in _WHAT_GOES.items() if table in torn]
+    if torn & {*salvage.FILED} or salvage_reader.has_dangling_rows(ledger):
+        _file_again(ledger, config, report)
+    with ledger.writing():
+        for source, path, start, stop in archive.gaps(ledger):
+            archive.accept_gaps(ledger, source)
+            if os.path.isfile(path):
+                report.reread.append(path)
+            else:
+                report.lost.append(f"The archive lost bytes {start:,} to {stop:,} of {path}.")
+        integrity.keyword_index(ledger)
+        _mend_vectors(ledger)
+
+
+def _file_again(ledger: Ledger, config: Config, report: RepairReport) -> None:
+    """The archive gives the messages again, and the old rows fill in what it has lost."""
+    saver = MineSaver(ledger, config)
+    with ledger.writing():
+        salvage_reader.set_aside(ledger)
+    _replay_archive(ledger, saver)
+    with ledger.writing():
+        for source, message in salvage_reader.missing_messages(ledger):
+            if message.text:
+                saver.file_messages([message], source)
+                refiling.request(ledger, message.origin.session_id, from_text=True)
+            else:
+                report.lost.append(
+                    f"Message {message.uuid} of session {message.origin.session_id}."
+                )
+        for note in salvage_reader.notes(ledger):
+            if note.text:
+                notes.add(
+                    ledger, note.text, note.label, note.name, uuid=note.uuid, layout=note.layout
+                )
+            if not note.is_whole:
+                report.lost.append(f"{'Part of note' if note.text else 'Note'} {note.name}.")
+        if vanished := salvage_reader.count_vanished_notes(ledger):
+            report.lost.append(f"Notes whose drawers could not be read: {vanished:,}.")
+        salvage_reader.restore_places(ledger)
+        origins.mark_foreign_drawers(ledger)
+
+
+def _replay_archive(ledger: Ledger, saver: MineSaver) -> None:
+    """In the order in which it was saved."""
+    replays: dict[int, Replay] = {}
+    for chunk, source, path, offset, is_native in archive.listing(ledger):
+        if not is_native or session_files.has_records(path, session_files.transcript_of(path)):
+            replay = replays.setdefault(source, Replay(ledger, path))
+            messages = [*filter(None, replay.read(offset, archive.read(ledger, chunk)))]
+            with ledger.writing():
+                saver.file((messages, replay.reader.titles, {}), source)
+            replay.reader.titles.clear()

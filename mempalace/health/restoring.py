@@ -1,0 +1,158 @@
+"""Writes a session's files back from the archive, so that Claude Code can resume it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from mempalace.agents import registry, session_files
+from mempalace.conversation.provenance import MASK
+from mempalace.core import disk, json_lines, platform
+from mempalace.core.config import Config
+from mempalace.core.errors import NotFoundError, PalaceError
+from mempalace.core.files import open_private
+from mempalace.store import archive, lookup, sessions, sources, tombstones
+from mempalace.store.connection import Ledger
+
+_Version = tuple[int, str, str]  # a source, its path and its state
+
+
+@dataclass
+class RestoreReport:
+    session_id: str
+    folder: str
+    transcript: str
+    written: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # how it differs from the original
+    resume_command: str | None = None
+
+
+def restore(
+    ledger: Ledger, config: Config, prefix: str, into: str | None, dry_run: bool
+) -> RestoreReport:
+    """If any of the files is there with other content, nothing is written."""
+    row = lookup.session(ledger, prefix)
+    session, found = sessions.read(ledger, row), sources.of_session(ledger, row)
+    agent = registry.live(session.client) if session.client in registry.LIVE else None
+    if not (agent and agent.is_restorable):
+        raise PalaceError(
+            f"{session.session_id} came from {session.client}, and only Claude Code's sessions can "
+            "be restored; `mempalace show` and `mempalace export` have its messages."
+        )
+    if not found:
+        raise NotFoundError(
+            f"The archive has no transcript of {session.session_id}; "
+            "`mempalace show` has its messages."
+        )
+    (main, original, state), lacks_messages = _latest_version(ledger, row, found)
+    name = re.sub(r"[^\w-]", "-", session.session_id) + ".jsonl"
+    if into:
+        target = platform.join(platform.abspath(platform.expanduser(into)), name)
+    else:
+        target = agent.restore_path(config, original, name, session.folder)
+    report = RestoreReport(session.session_id, session.folder, target)
+    files = {target: main} | _side_files(ledger, original, target, found)
+    report.resume_command = agent.resume_command(session.session_id, session.folder)
+    has_gaps = sources.has_gaps(ledger, main, json.loads(state))
+
+    def content(path: str) -> Iterable[bytes]:
+        if path.endswith(".jsonl"):
+            return agent.resumable(archive.lines(ledger, files[path]), has_gaps)
+        return archive.content(ledger, files[path])
+
+    for path in (path for path in files if any(content(path))):
+        (report.unchanged if _is_there(path, content(path)) else report.written).append(path)
+    for path in () if dry_run else report.written:
+        disk.require_room(config, path=path)
+        _write_new(path, content(path))
+    if masked := [os.path.basename(path) for path in files if _has_masks(content(path))]:
+        report.notes.append(
+            "It differs from the original where secrets or private spans were masked, "
+            f"which stand as [REDACTED:rule] in {', '.join(masked[:3])}"
+            + (f" and {len(masked) - 3} more." if len(masked) > 3 else ".")
+        )
+    if has_gaps:
+        report.notes.append("Parts of it were never saved, or are lost, and are left out.")
+    if lacks_messages:
+        report.notes.append("Some messages were in another version of its file; `show` has all.")
+    if tombstones.has(ledger, tombstones.PARTLY_FORGOTTEN, session.session_id):
+        report.notes.append("Forgotten messages stand in it as [forgotten].")
+    return report
+
+
+def _latest_version(ledger: Ledger, session: int, found: list[_Version]) -> tuple[_Version, bool]:
+    """The fullest with the session's last message, and whether it lacks any that another has."""
+    versions = [each for each in found if not session_files.is_subagent_transcript(each[1])]
+    if len(versions) < 2:
+        return found[0], False
+    said = sessions.uuids(ledger, session)
+    held = {each: _uuids_in(ledger, each[0]).intersection(said) for each in versions}
+    anywhere = set[str]().union(*held.values())
+    last = next((uuid for uuid in reversed(said) if uuid in anywhere), "")
+    best = max(versions, key=lambda each: (last in held[each], len(held[each])))
+    return best, held[best] != anywhere
+
+
+def _uuids_in(ledger: Ledger, source: int) -> set[str]:
+    found = (json_lines.decode(line)[1] for line in archive.lines(ledger, source))
+    return {json_lines.label(record.get("uuid")) for record in found if isinstance(record, dict)}
+
+
+def _side_files(
+    ledger: Ledger, original: str, target: str, versions: list[_Version]
+) -> dict[str, int]:
+    """Where each goes, and its source."""
+    found, side = {}, session_files.side_folder(original)
+    for source, path in sources.current_below(ledger, side):
+        # The path may have come from an import or a server, and must not lead elsewhere.
+        if (
+            os.pardir not in (below := path.removeprefix(side)).replace("\\", "/").split("/")
+            and "\0" not in below
+        ):
+            found[session_files.side_folder(target) + below] = source
+    for source, path, _ in versions:  # clients before 2.1 kept subagents beside the transcript
+        folder, name = os.path.split(path)
+        is_beside = (
+            folder == os.path.dirname(original)
+            and name != os.path.basename(target)
+            and path != original
+        )
+        if session_files.is_subagent_transcript(path) and is_beside:
+            found.setdefault(platform.join(os.path.dirname(target), name), source)
+    return found
+
+
+def _has_masks(content: Iterable[bytes]) -> bool:
+    tail = b""  # a mask may straddle two pieces
+    for piece in content:
+        if re.search(MASK.encode(), tail + piece):
+            return True
+        tail = piece[-64:]
+    return False
+
+
+def _is_there(path: str, content: Iterable[bytes]) -> bool:
+    if not os.path.lexists(path):
+        return False
+    with open(path, "rb") as file:
+        if all(file.read(len(piece)) == piece for piece in content) and not file.read(1):
+            return True
+    raise PalaceError(
+        f"{path} is there already with other content, so nothing was written; "
+        "move it away, or restore elsewhere with --to."
+    )
+
+
+def _write_new(path: str, content: Iterable[bytes]) -> None:
+    partial = f"{path}.{os.getpid()}.partial"
+    try:
+        with open(partial, "wb", opener=open_private) as file:
+            file.writelines(content)
+        os.link(partial, path)  # which fails if the file has appeared meanwhile
+    finally:
+        if os.path.exists(partial):
+            os.unlink(partial)

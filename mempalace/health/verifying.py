@@ -1,0 +1,136 @@
+"""Checks the archive against its hashes, and against the files that are still on disk."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from mempalace.agents import records, registry
+from mempalace.agents.reading.followed import BESIDE
+from mempalace.agents.session_files import holder, is_prompt_log
+from mempalace.capture.mine_saver import MineSaver
+from mempalace.conversation.cursor import SourceCursor, SourceKind
+from mempalace.core.config import Config
+from mempalace.core.errors import UnreadableError
+from mempalace.core.files import appearance
+from mempalace.core.hashing import digest
+from mempalace.core.progress import Progress
+from mempalace.masking.masker import may_be_same_text
+from mempalace.screen.screening import Screen
+from mempalace.store import archive, markers, sources
+from mempalace.store.connection import Ledger
+
+
+@dataclass
+class VerifyReport:
+    """Files by state. `damaged` and `different` are faults; the `unsaved` need a mine."""
+
+    matching: int = 0
+    archive_only: int = 0
+    unsaved: list[str] = field(default_factory=list)
+    different: list[str] = field(default_factory=list)
+    damaged: list[str] = field(default_factory=list)
+
+
+def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
+    report, screen = VerifyReport(), Screen(config, ledger, markers.emptied(ledger))
+    damaged = {
+        *archive.damaged(ledger).values(),
+        *(gap[1] for gap in archive.gaps(ledger)),
+    }
+    report.damaged = sorted(damaged)
+    files = [path for path in sources.archived_paths(ledger) if path not in damaged]
+    saver = MineSaver(ledger, config)
+    progress.start("Verifying", len(files))
+    for path in files:
+        progress.advance(1)
+        cursor = sources.load_cursor(ledger, path)
+        if not cursor.id:  # it came by an import or a sync, so no file here was its source
+            report.archive_only += 1
+            continue
+        try:
+            file = holder(path)
+            has_changed = appearance(os.stat(file)) != cursor.seen.partition(BESIDE)[0]
+            if is_prompt_log(path) and cursor.kind == SourceKind.TRANSLATED:
+                is_same, is_unsaved = True, False
+            elif file != path:  # a session in a database
+                history = registry.live(cursor.state["format"].split()[0]).history(path)
+                is_unsaved = saver.lacks_any_of(history, history.read(SourceCursor()))
+                is_same = history.appearance() != cursor.seen or not is_unsaved
+            elif cursor.kind == SourceKind.TRANSLATED:  # so messages are compared, not bytes
+                is_unsaved = saver.lacks_anything(path)
+                is_same = has_changed or not is_unsaved
+            else:
+                is_same, saved = _matches(ledger, screen, path, cursor), cursor.offset
+                if not is_same:
+                    is_same = bool(saved := _restored_length(ledger, path, cursor))
+                is_unsaved = has_changed and os.path.getsize(path) > saved
+        except FileNotFoundError:
+            report.archive_only += 1
+        except UnreadableError:
+            report.different.append(path)
+        else:
+            if not is_same:
+                report.different.append(path)
+            elif is_unsaved:
+                report.unsaved.append(path)
+            else:
+                report.matching += 1
+    return report
+
+
+def _matches(ledger: Ledger, screen: Screen, path: str, cursor: SourceCursor) -> bool:
+    """Whether the archive has what a save would make of the file's bytes up to the cursor."""
+    if cursor.kind == SourceKind.SIDE_FILE:
+        with open(path, "rb") as file:
+            if cursor.state or screen.withholds(path, os.fstat(file.fileno())):
+                return True
+            on_disk = screen.side_file(path, file.read())
+        return _is_alike(on_disk, b"".join(archive.content(ledger, cursor.id)))
+    surplus = Counter(_key(line) for line in _archived(ledger, cursor) if line.strip())
+    unmatched = []
+    for line, record in _screened_lines(screen, path, cursor.offset):
+        if surplus[_key(line)] > 0:
+            surplus[_key(line)] -= 1
+        elif not (isinstance(record, dict) and records.is_copy(record) and screen.drops_copies):
+            unmatched.append(line)
+    # What is left over on both sides must be the same lines, masked under other rules.
+    spare = [line for line in _archived(ledger, cursor) if surplus[_key(line)] > 0]
+    if not all(any(_is_alike(line, other) for other in spare) for line in unmatched):
+        return False
+    return os.path.getsize(path) >= cursor.offset
+
+
+def _restored_length(ledger: Ledger, path: str, cursor: SourceCursor) -> int:
+    """If the file begins as `restore` writes it, the length of that; else 0."""
+    if cursor.kind != SourceKind.TRANSCRIPT:
+        return 0
+    has_gaps = sources.has_gaps(ledger, cursor.id, cursor.state)
+    lines = registry.DEFAULT.resumable(archive.lines(ledger, cursor.id), has_gaps)
+    with open(path, "rb") as file:
+        return file.tell() if all(file.read(len(line)) == line for line in lines) else 0
+
+
+def _screened_lines(screen: Screen, path: str, stop: int) -> Iterator[tuple[bytes, object]]:
+    history = registry.DEFAULT.history(path)
+    for stretch in history.read(SourceCursor()):
+        screened = screen.lines(
+            stretch.lines, stretch.start, stretch.cursor.state, history.modified
+        )
+        yield from ((line, record) for at, line, record in screened if at < stop and line.strip())
+
+
+def _key(line: bytes) -> bytes:
+    return digest(line.rstrip(b"\r\n"), 12)
+
+
+def _is_alike(first: bytes, second: bytes) -> bool:
+    return may_be_same_text(first.decode("latin-1").rstrip(), second.decode("latin-1").rstrip())
+
+
+def _archived(ledger: Ledger, cursor: SourceCursor) -> Iterator[bytes]:
+    """Cut as the screen cuts them."""
+    for line in archive.lines(ledger, cursor.id):
+        yield from (piece for piece, _, _ in records.pieces(line))

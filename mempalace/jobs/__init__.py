@@ -1,0 +1,1 @@
+"""What our child processes run: the checkpoint, the detached mine and the purge."""

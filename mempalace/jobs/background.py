@@ -1,0 +1,84 @@
+"""The detached mine: it serves the hooks' requests, and ends when its work does."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+
+from mempalace import failure_log
+from mempalace.agents import session_files
+from mempalace.capture.discovery import CONVOS
+from mempalace.capture.mine import MineReport
+from mempalace.capture.mining import mine
+from mempalace.capture.reread import reread
+from mempalace.core import processes
+from mempalace.core.config import Config
+from mempalace.core.errors import ModelUnavailableError, describe
+from mempalace.core.locks import MineAlreadyRunningError
+from mempalace.core.progress import Progress
+from mempalace.core.wording import counted
+from mempalace.digests.compress import compress
+from mempalace.store.connection import open_for_reading, open_for_writing
+from mempalace.store.vectors import count_pending
+from mempalace.transfer.sync.syncing import after_mine
+from mempalace.vectors.indexer import Indexer
+
+_STEP = "background"
+
+
+def run(palace: str, slot: int) -> int:
+    """`slot` is the locked descriptor that it inherited. Gives the exit status."""
+    try:
+        _work(palace, slot)
+    except Exception as error:  # noqa: BLE001
+        _tell(palace, f"the background mine failed. {describe(error)}")
+        return 1
+    return 0
+
+
+def _tell(palace: str, text: str) -> None:
+    failure_log.tell_later(_STEP, failure_log.with_palace_named(text, palace))
+
+
+def _work(palace: str, slot: int | None) -> None:
+    """Serve requests and embed until there is nothing left."""
+    while slot is not None:
+        config = Config(palace)  # read again, for an exclusion made meanwhile
+        config.is_unattended = True
+        could_embed = _serve(config, processes.take_requests(config))
+        os.close(slot)
+        # A hook that found the slot taken has left its work to us.
+        with open_for_reading(palace) as ledger:
+            has_drawers = could_embed and count_pending(ledger, config.embed_everything)
+        if not has_drawers and not processes.request_files(config):
+            return
+        slot = processes.claim_background_slot(config)
+
+
+def _serve(config: Config, requests: list[str]) -> bool:
+    """False if the drawers that are left cannot be embedded by us."""
+    reports: list[MineReport] = []
+    if transcripts := [request for request in requests if session_files.exists(request)]:
+        reports.append(mine(config, transcripts, mode=CONVOS, embed=False, automatic=True))
+    if processes.EVERYTHING in requests:
+        reports.append(mine(config, embed=False, automatic=True))
+    errors = [error for report in reports for error in report.failed.values()]
+    if errors:
+        _tell(config.palace, f"could not save {counted(len(errors), 'transcript')}. {errors[0]}")
+    with open_for_writing(config) as ledger:
+        reread(ledger, config, Progress())
+    after_mine(config, False, Progress())
+    compress(config, Progress())
+    could_embed = False
+    with (
+        open_for_writing(config) as ledger,
+        suppress(MineAlreadyRunningError, ModelUnavailableError),
+    ):
+        indexer = Indexer(ledger, config, Progress(), foreground=False)
+        indexer.run()
+        could_embed = True
+    if could_embed and indexer.embedded:
+        after_mine(config, False, Progress())  # for the vectors
+    if not errors:
+        failure_log.resolved(_STEP)
+    return could_embed

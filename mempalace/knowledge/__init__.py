@@ -1,1 +1,0 @@
-"""What is filed by hand: notes, diaries, facts and tunnels."""

@@ -1,1 +1,0 @@
-"""The one file that is the truth. All SQL lives in this package."""

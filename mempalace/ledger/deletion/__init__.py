@@ -1,1 +1,0 @@
-"""Deleting messages, and the tombstones that keep them from coming back."""

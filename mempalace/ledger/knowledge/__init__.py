@@ -1,1 +1,0 @@
-"""Notes, facts, tunnels and digests."""

@@ -1,1 +1,0 @@
-"""The keyword index, the stored vectors and the filters of a search."""

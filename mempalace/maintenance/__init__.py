@@ -1,1 +1,0 @@
-"""Checking, repairing and deleting: doctor, verify, repair, restore, forget and nuke."""

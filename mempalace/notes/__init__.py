@@ -1,0 +1,1 @@
+"""Drawers that are added or edited by hand, and diaries."""

@@ -1,0 +1,75 @@
+"""Tells whether two folders hold the same repository, and how many a wing has."""
+
+from __future__ import annotations
+
+from copy import copy
+
+from mempalace.core.project_folders import Project, is_same_path
+from mempalace.core.repositories import store_in
+from mempalace.projects import identity
+from mempalace.projects.identity import Identity
+from mempalace.projects.wing_roots import Root
+
+
+def observed(project: Project, known: list[Root]) -> Root:
+    """A project as it is on disk. Git is asked only if the repository's stamp is new."""
+    root = Root(project.root, 0, project.is_repository)
+    if stamp := identity.stamp_of(project.store):
+        stamped = (each.identity for each in known if each.identity.stamp == stamp)
+        found = next(stamped, None) or identity.ask_git(project.store, root.path)
+        root.identity = found or root.identity
+    return root
+
+
+def current(stored: Root) -> Root:
+    """A stored root as it is on disk now, or the very same if it is unchanged, gone or replaced."""
+    store = store_in(stored.path)
+    if not stored.is_repository or identity.stamp_of(store) in ("", stored.identity.stamp):
+        return stored
+    now = copy(stored)
+    now.identity = identity.ask_git(store, stored.path) or stored.identity
+    return now if is_same_in_place(now.identity, stored.identity) else stored
+
+
+def is_same_in_place(ours: Identity, theirs: Identity) -> bool:
+    """Whether what was seen in one folder at two times is one repository. In doubt, it is."""
+    if ours.shares_remote(theirs) or not (ours.is_known and theirs.is_known):
+        return True
+    if ours.remote and theirs.remote and ours.is_stored_apart(theirs):
+        return False  # two copies of one template, and not one clone with a new remote
+    if ours.is_same_clone(theirs):
+        return True
+    return ours.shares_history(theirs) and not (ours.birthmark and theirs.birthmark)
+
+
+def is_same_elsewhere(ours: Root, theirs: Root) -> bool:
+    """Whether two folders hold one repository: as clones, or before and after a move."""
+    one, other = ours.identity, theirs.identity
+    if one.shares_remote(other) or one.remote == theirs.path or other.remote == ours.path:
+        return True
+    if one.may_be_same_clone(other):
+        # If both are still there, one is a copy, such as a project that began from a template.
+        stores = {store_in(ours.path), store_in(theirs.path)}
+        return len(stores) == 1 or "" in stores
+    return False
+
+
+def repositories_among(roots: list[Root]) -> list[list[Root]]:
+    """Group roots by their repository. Those whose identity is not known are left out."""
+
+    def belong_together(one: Root, other: Root) -> bool:
+        is_joined = (one.is_pinned and other.is_pinned) or is_same_path(one.path, other.path)
+        return is_joined or is_same_elsewhere(one, other)
+
+    groups: list[list[Root]] = []
+    for root in roots:
+        if root.identity.is_known:
+            joined = [group for group in groups if any(belong_together(root, r) for r in group)]
+            groups = [group for group in groups if group not in joined]
+            groups.append([*(each for group in joined for each in group), root])
+    return groups
+
+
+def are_several(roots: list[Root]) -> bool:
+    """Whether these roots, as they are on disk now, hold more than one repository."""
+    return len(roots) > 1 and len(repositories_among([*map(current, roots)])) > 1

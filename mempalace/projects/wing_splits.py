@@ -1,0 +1,69 @@
+"""Moves what was saved in some folders from one wing to another."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+
+from mempalace.projects import wing_roots
+from mempalace.store.connection import Ledger, id_list
+
+
+def split(
+    ledger: Ledger,
+    source: int,
+    target: int,
+    roots: Collection[wing_roots.Root],
+    folders: Collection[str],
+    sessions: Collection[int] = (),
+) -> None:
+    """Move some of a wing's roots and sessions to `target`, and all that was saved in `folders`."""
+    for root in roots:
+        moved = wing_roots.Root(
+            root.path, target, root.is_repository, root.identity, root.is_pinned
+        )
+        wing_roots.store_root(ledger, moved)
+    given = {
+        "source": source,
+        "target": target,
+        "folders": json.dumps([*folders]),
+        "sessions": id_list(sessions),
+    }
+    in_folders = "folder IN (SELECT value FROM json_each(:folders))"
+    for table, condition in (
+        ("sessions", f"{in_folders} OR id IN (SELECT value FROM json_each(:sessions))"),
+        ("drawers", "session IN (SELECT id FROM sessions WHERE wing = :target)"),
+        ("drawers", f"exchange IN (SELECT message FROM notes WHERE {in_folders})"),
+        ("facts", f"{in_folders} AND source_drawer IS NULL"),
+        ("facts", "source_drawer IN (SELECT name FROM drawers WHERE wing = :target)"),
+    ):
+        query = f"UPDATE {table} SET wing = :target WHERE wing = :source AND ({condition})"
+        ledger.execute(query, given)
+
+
+def folders_in(ledger: Ledger, wing: int) -> list[str]:
+    """Those in which a wing's sessions started, the earliest first, and then those of its notes."""
+    queries = (
+        "SELECT folder FROM sessions WHERE wing = ? AND folder != '' ORDER BY started",
+        """SELECT n.folder FROM notes n CROSS JOIN drawers d ON d.exchange = n.message
+           WHERE n.folder NOT NULL AND +d.wing = ?""",
+        "SELECT folder FROM facts WHERE wing = ? AND folder NOT NULL",
+    )
+    return [*dict.fromkeys(row[0] for query in queries for row in ledger.execute(query, (wing,)))]
+
+
+def last_note_and_fact(ledger: Ledger) -> tuple[int, int]:
+    return (
+        ledger.number("SELECT max(message) FROM notes"),
+        ledger.number("SELECT max(id) FROM facts"),
+    )
+
+
+def set_folder_since(ledger: Ledger, last: tuple[int, int], wing: int, folder: str) -> None:
+    """Note the folder of those notes and facts of a wing that were added after `last`."""
+    ledger.execute(
+        """UPDATE notes SET folder = ? WHERE message > ?
+           AND EXISTS (SELECT 1 FROM drawers WHERE exchange = message AND +wing = ?)""",
+        (folder, last[0], wing),
+    )
+    ledger.execute("UPDATE facts SET folder = ? WHERE id > ? AND wing = ?", (folder, last[1], wing))

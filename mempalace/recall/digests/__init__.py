@@ -1,1 +1,0 @@
-"""Short accounts of sessions. They are derived, and each line points at a drawer."""

@@ -1,1 +1,0 @@
-"""The optional language model that writes digests: its settings, server and client."""

@@ -1,0 +1,117 @@
+"""The queries behind unasked recall. Each reads a few rows by an index."""
+
+from __future__ import annotations
+
+from mempalace.store.connection import Ledger, raw
+from mempalace.text import terms
+
+_MENTIONS = 2_000  # that are looked at, tool traffic and other projects included
+_FIRST_DRAWER = "(SELECT min(drawer) FROM spans WHERE message = {})"
+_OWN = """(d.thread IN (SELECT id FROM threads WHERE session = {0})
+           OR d.id IN (SELECT drawer FROM borrowed WHERE session = {0}))"""
+
+
+def in_context(session: int, since: int) -> str:
+    """SQL for whether the drawer `d` is of a session's turns since a time, a fork's included."""
+    return f"(d.timestamp >= {since:d} AND {_OWN.format(int(session))})"
+
+
+def is_in_context(ledger: Ledger, drawer: str, session: int, since: int) -> bool:
+    query = f"SELECT {in_context(session, since)} FROM drawers d WHERE name = ?"
+    return bool(ledger.number(query, drawer))
+
+
+def origin(ledger: Ledger, drawer: str) -> tuple[int, str, str, str]:
+    """Its exchange and branch, and its session's folder and client."""
+    query = """SELECT coalesce(exchange, 0), branch, coalesce(folder, ''), coalesce(client, '')
+               FROM drawers d LEFT JOIN sessions s ON s.id = d.session WHERE d.name = ?"""
+    return ledger.execute(query, (drawer,)).fetchone() or (0, "", "", "")
+
+
+def spans(ledger: Ledger, drawer: int) -> list[tuple[str, str, int, int, int]]:
+    """The drawer's id, and each message's role, row, start and end in it."""
+    query = """SELECT d.name, m.role, m.id, s.start, s.stop FROM drawers d
+               JOIN spans s ON s.drawer = d.id JOIN messages m ON m.id = s.message
+               WHERE d.id = ? ORDER BY s.start"""
+    return ledger.execute(query, (drawer,)).fetchall()
+
+
+def is_rewound(ledger: Ledger, message: int) -> bool:
+    return bool(ledger.number("SELECT min(is_rewound) FROM entries WHERE message = ?", message))
+
+
+def files_of(ledger: Ledger, exchange: int) -> list[tuple[str, bool]]:
+    """Each that an exchange touched, and whether it edited it."""
+    query = """SELECT path, max(id IN (SELECT id FROM applied_edits WHERE exchange = :exchange))
+               FROM call_files WHERE exchange = :exchange GROUP BY path ORDER BY count(*) DESC"""
+    return ledger.execute(query, {"exchange": exchange}).fetchall()
+
+
+def end_of(ledger: Ledger, exchange: int) -> int:
+    return ledger.number("SELECT max(timestamp) FROM drawers WHERE exchange = ?", exchange)
+
+
+def was_edited(ledger: Ledger, path: str, after: int, before: int) -> bool:
+    query = """SELECT 1 FROM applied_edits f CROSS JOIN messages m ON m.id = f.call
+               WHERE f.path = CAST(? AS TEXT) AND m.timestamp > ? AND m.timestamp < ?
+               ORDER BY f.exchange DESC LIMIT 1"""
+    return bool(ledger.number(query, raw(path), after, before))
+
+
+def tried_edits(
+    ledger: Ledger, wing: int, paths: list[str], outside: str, before: int, limit: int
+) -> list[tuple[int, int, int, str, str]]:
+    """The time, call, exchange, outcome and shape of our own latest tries at editing a file.
+
+    `outside` is SQL about the drawer `d` of those to leave out.
+    """
+    query = f"""SELECT d.timestamp, c.message, c.exchange, c.outcome, c.shape FROM call_files f
+                CROSS JOIN calls c ON c.message = f.call
+                CROSS JOIN drawers d ON d.id = {_FIRST_DRAWER.format("f.call")}
+                WHERE f.path = CAST(? AS TEXT) AND f.edited AND c.outcome != 'failed'
+                AND d.wing = ? AND NOT d.is_foreign AND d.timestamp < ? AND NOT {outside}
+                ORDER BY f.exchange DESC LIMIT ?"""
+    rows = [r for path in paths for r in ledger.execute(query, (raw(path), wing, before, limit))]
+    return sorted(rows, reverse=True)[:limit]
+
+
+def said_in(ledger: Ledger, exchange: int) -> list[tuple[int, str]]:
+    """The row and role of each message of speech in an exchange, in order."""
+    query = """SELECT DISTINCT m.id, m.role FROM drawers d CROSS JOIN spans s ON s.drawer = d.id
+               CROSS JOIN messages m ON m.id = s.message
+               WHERE d.exchange = ? AND +d.kind = 'speech' AND NOT d.is_foreign ORDER BY m.id"""
+    return ledger.execute(query, (exchange,)).fetchall()
+
+
+def next_prompt(ledger: Ledger, message: int, before: int) -> int:
+    """The row of what the user typed next in the same conversation, or 0."""
+    query = f"""SELECT m.id FROM entries e
+               CROSS JOIN entries n ON n.thread = e.thread AND n.id > e.id
+               CROSS JOIN messages m ON m.id = n.message AND m.role = 'user'
+               CROSS JOIN drawers d ON d.id = {_FIRST_DRAWER.format("m.id")}
+               WHERE e.message = ? AND m.timestamp < ? AND NOT d.is_foreign ORDER BY n.id LIMIT 1"""
+    return ledger.number(query, message, before)
+
+
+def has_turns(ledger: Ledger, session: int, before: int) -> bool:
+    query = """SELECT 1 FROM threads t CROSS JOIN drawers d ON d.thread = t.id AND d.kind = 'speech'
+               WHERE t.session = ? AND d.timestamp < ? AND d.prompt_length < (
+                   SELECT max(stop) FROM spans WHERE drawer = d.id) LIMIT 1"""
+    return bool(ledger.number(query, session, before))
+
+
+def mentions(
+    ledger: Ledger, wing: int, name: str, outside: str, before: int, limit: int
+) -> list[tuple[int, str]]:
+    """The row and role of our own messages in the latest weighty drawers that name a file."""
+    query = f"""SELECT DISTINCT m.id, m.role FROM (
+                    SELECT d.id FROM (SELECT rowid FROM keywords WHERE keywords MATCH :phrase
+                                      ORDER BY rowid DESC LIMIT {_MENTIONS}) k
+                    CROSS JOIN drawers d ON d.id = k.rowid
+                    WHERE d.kind = 'speech' AND d.wing = :wing AND NOT d.is_foreign
+                    AND (d.room = 'decisions' OR d.prompt_length) AND d.timestamp < :before
+                    AND NOT d.superseded AND NOT {outside} LIMIT :limit) d
+                CROSS JOIN spans s ON s.drawer = d.id CROSS JOIN messages m ON m.id = s.message"""
+    phrase = '"' + terms.fold(name).replace('"', " ") + '"'
+    given = {"phrase": phrase, "wing": wing, "before": before, "limit": limit}
+    return ledger.execute(query, given).fetchall()

@@ -1,1 +1,0 @@
-"""One ranking, by keyword and by meaning, behind every front end."""

@@ -1,1 +1,0 @@
-"""Answers from the work record: what was done, why, how, and whether it worked."""

@@ -1,0 +1,195 @@
+"""Lists the user's standing rules, and adds, pins and retires them.
+
+Each change is a note, so it is masked, exported, synced and salvaged as any other.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from mempalace.core import clock
+from mempalace.core.config import Config
+from mempalace.core.errors import NotFoundError, PalaceError
+from mempalace.projects.wing_choice import find_wing_here
+from mempalace.rules import rule_queries, statements
+from mempalace.rules.grammar.vocabulary import REPEALS, has, plain
+from mempalace.rules.kinds import StatementKind
+from mempalace.rules.results import Rule
+from mempalace.rules.rule_queries import Stated
+from mempalace.rules.standing_rules import StandingRule, all_rules
+from mempalace.screen.by_hand import Writer, open_writer
+from mempalace.store import drawer_reader, lookup, notes, superseding, wings
+from mempalace.store.connection import Ledger, open_snapshot
+
+ROOM = "rules"
+ALL_PROJECTS = "all-projects"  # the wing for rules that no project should take with it
+
+_LISTED = 5
+
+
+class Rules:
+    """`which` is a rule's drawer id or the start of it, or words from the rule, or both."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def __call__(self, *, wing: str | None = None, retired: bool = False) -> list[Rule]:
+        """The rules that hold, or the `retired` ones, the latest first.
+
+        Without a `wing` they are those of the current project, or outside one those of all.
+        """
+        with open_snapshot(self._config.palace) as ledger:
+            found = _gathered(ledger, self._wings(ledger, wing))
+            return [_public(ledger, rule) for rule in found if rule.is_retired == retired]
+
+    def wing_here(self) -> str | None:
+        """That of the current project, if it has one."""
+        with open_snapshot(self._config.palace) as ledger:
+            here = find_wing_here(ledger, self._config, self._config.current_folder)
+            return wings.wing_name(ledger, here) if here else None
+
+    def markdown(self, *, wing: str | None = None) -> str:
+        """A section for a CLAUDE.md, with the pinned first; empty if there is no rule."""
+        sections: dict[str | None, list[str]] = {}
+        for rule in sorted(self(wing=wing), key=lambda rule: not rule.is_pinned):
+            if not (rule.earlier and has(plain(rule.text), REPEALS)):
+                sections.setdefault(rule.wing, []).append(f"- {' '.join(rule.text.split())}\n")
+        headings = {name: f"Rules for {name or 'all projects'}" for name in sections}
+        return "\n".join(f"## {headings[name]}\n\n{''.join(sections[name])}" for name in sections)
+
+    def add(
+        self,
+        text: str,
+        *,
+        wing: str | None = None,
+        everywhere: bool = False,
+        pinned: bool = False,
+        author: str = statements.TYPIST,
+    ) -> Rule:
+        """For a project, by default the current one, or for `everywhere`."""
+        if wing and everywhere:
+            raise PalaceError("A rule is for one project or for all; leave one of the two out.")
+        with open_writer(self._config) as writer:
+            ledger, text = writer.ledger, writer.name("rule", text)
+            home = writer.wing(ALL_PROJECTS if everywhere else wing)
+            scope = None if everywhere or wing == ALL_PROJECTS else home
+            wanted = (text, scope, StatementKind.ADDED, False)
+            if not (rule := _holding(ledger, home, wanted)):
+                topic = statements.RULE if scope else statements.RULE_EVERYWHERE
+                author = writer.name("author", author)
+                notes.add(
+                    ledger, text, notes.NoteLabel(home, ROOM, author, clock.now(), topic=topic)
+                )
+                rule = _holding(ledger, home, wanted)
+            if not rule:
+                raise PalaceError("A rule on that subject has a later date; retire it first.")
+            if pinned and not rule.is_pinned:
+                _mark(writer, rule.latest, StatementKind.PINNED)
+            return _as_now(ledger, home, rule.latest)
+
+    def pin(self, which: str, *, wing: str | None = None) -> Rule:
+        """Put it first in every wake-up. One that was retired or replaced holds again."""
+        return self._change(which, wing, StatementKind.PINNED)
+
+    def unpin(self, which: str, *, wing: str | None = None) -> Rule:
+        return self._change(which, wing, StatementKind.UNPINNED)
+
+    def retire(self, which: str, *, wing: str | None = None) -> Rule:
+        """It is told to no agent any more, nor are those beneath it. Its words stay saved."""
+        return self._change(which, wing, StatementKind.RETIRED)
+
+    def _change(self, which: str, wing: str | None, mark: str) -> Rule:
+        with open_snapshot(self._config.palace) as ledger:
+            self._find(ledger, which, wing)  # a wrong id must not create a palace
+        with open_writer(self._config) as writer:
+            rule, stated = self._find(writer.ledger, which, wing)
+            if mark == StatementKind.PINNED:
+                changed = [stated]
+            elif mark == StatementKind.UNPINNED:
+                changed = rule.pins
+            else:
+                beneath = rule.members if stated is rule.latest else [stated]
+                changed = [each for each in beneath if each.wing == stated.wing]
+            for each in changed:
+                _mark(writer, each, mark)
+            return _as_now(writer.ledger, stated.wing or 0, stated)
+
+    def _find(self, ledger: Ledger, which: str, wing: str | None) -> tuple[StandingRule, Stated]:
+        first, _, rest = which.strip().partition(" ")
+        if not first:
+            raise PalaceError("No rule is named; give its id, or some of its words.")
+        name = ""
+        with suppress(PalaceError):
+            name = drawer_reader.name_of(ledger, lookup.drawer(ledger, first)) * (len(first) > 3)
+        chosen = rule_queries.wings_with_rules(ledger) if name else self._wings(ledger, wing)
+        words = (rest if name else which).casefold().split()
+        matches = [
+            (rule, each)
+            for rule in _gathered(ledger, chosen)
+            for each in rule.members
+            if name in ("", each.drawer_id) and all(word in each.text.casefold() for word in words)
+        ]
+        current = [(rule, each) for rule, each in matches if each is rule.latest]
+        return _only(
+            [pair for pair in current if not pair[0].is_retired] or current or matches, which
+        )
+
+    def _wings(self, ledger: Ledger, wing: str | None) -> list[int]:
+        if wing:
+            return [lookup.wing(ledger, wing)]
+        here = find_wing_here(ledger, self._config, self._config.current_folder)
+        return [here] if here else rule_queries.wings_with_rules(ledger)
+
+
+def _gathered(ledger: Ledger, chosen: list[int]) -> list[StandingRule]:
+    """A rule for all projects is in each wing's, and is given once."""
+    views = chosen if len(chosen) == 1 else [*chosen, 0]
+    once = {rule.latest.key: rule for wing in views for rule in all_rules(ledger, wing)}
+    return sorted(once.values(), key=lambda rule: rule.latest.order, reverse=True)
+
+
+def _only(matches: list[tuple[StandingRule, Stated]], which: str) -> tuple[StandingRule, Stated]:
+    if not matches:
+        raise NotFoundError(f"No rule goes by {which!r}; `mempalace rules` lists them with ids.")
+    if len(matches) > 1:
+        examples = "; ".join(f"{each.drawer_id} {each.text[:60]}" for _, each in matches[:_LISTED])
+        raise PalaceError(f"Several rules go by {which!r} ({examples}); give an id and some words.")
+    return matches[0]
+
+
+def _holding(ledger: Ledger, wing: int, wanted: tuple[object, ...]) -> StandingRule | None:
+    for rule in all_rules(ledger, wing):
+        if (rule.latest.text, rule.latest.wing, rule.latest.kind, rule.is_retired) == wanted:
+            return rule
+    return None
+
+
+def _mark(writer: Writer, stated: Stated, mark: str) -> None:
+    """The note names its rule and does not quote it. It is left out of searches."""
+    ledger = writer.ledger
+    home = notes.label_of(ledger, lookup.drawer(ledger, stated.drawer_id)).wing
+    moment = max(clock.now(), stated.timestamp + 1)
+    label = notes.NoteLabel(home, ROOM, statements.TYPIST, moment, topic=f"{mark} {stated.key}")
+    note = notes.add(ledger, f"{mark.capitalize()} a rule in drawer {stated.drawer_id}.", label)
+    superseding.supersede_message(ledger, note)
+
+
+def _as_now(ledger: Ledger, wing: int, stated: Stated) -> Rule:
+    holders = (r for r in all_rules(ledger, wing) if any(s.key == stated.key for s in r.members))
+    gone = StandingRule(stated)  # what only took a rule back is nothing without it
+    gone.is_retired = True
+    return _public(ledger, next(holders, gone))
+
+
+def _public(ledger: Ledger, rule: StandingRule) -> Rule:
+    latest = rule.latest
+    return Rule(
+        latest.text,
+        clock.to_iso(latest.timestamp),
+        latest.drawer_id,
+        wings.wing_name(ledger, latest.wing) if latest.wing else None,
+        latest.author,
+        rule.is_pinned,
+        rule.is_retired,
+        [_public(ledger, StandingRule(each)) for each in rule.earlier],
+    )

@@ -1,0 +1,1 @@
+"""An English grammar that recognises a rule in a prompt."""

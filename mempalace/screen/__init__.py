@@ -1,0 +1,1 @@
+"""Decides what may be saved: applies masking, pauses, exclusions and tombstones."""

@@ -1,0 +1,75 @@
+"""Checks, masks and writes the notes, facts and tunnels that are added by hand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError
+from mempalace.core.wording import encodable
+from mempalace.projects import wing_splits
+from mempalace.projects.wing_choice import find_or_make_wing, find_wing_here
+from mempalace.screen import exclusions
+from mempalace.screen.screening import Screen
+from mempalace.store import drawer_reader, lookup, wings
+from mempalace.store.connection import Ledger, open_for_writing
+
+LONGEST_TEXT = 1_000_000
+LONGEST_NAME = 500
+
+
+class Writer:
+    def __init__(self, ledger: Ledger, config: Config) -> None:
+        self.ledger = ledger
+        self._config = config
+        self._screen = Screen(config, ledger)
+
+    def text(self, what: str, value: str, longest: int = LONGEST_TEXT) -> str:
+        if not value.strip():
+            raise PalaceError(f"The {what} is empty; give one.")
+        if len(value) > longest:
+            raise PalaceError(
+                f"The {what} has {len(value):,} characters; shorten it to {longest:,} or fewer."
+            )
+        return self._screen.given(value)
+
+    def name(self, what: str, value: str) -> str:
+        """A short text, on one line."""
+        text = self.text(what, value, LONGEST_NAME)
+        return " ".join(encodable(text).replace("\0", " ").split())
+
+    def optional(self, what: str, value: str | None) -> str | None:
+        return self.name(what, value) if value and value.strip() else None
+
+    def value_of(self, name: str, value: str) -> str:
+        return self._screen.masker.mask_value(name, value)
+
+    def wing(self, name: str | None) -> int:
+        """The wing of this name, or else that of the current project. Either may be new."""
+        if name:
+            _require_included(name, self._config, self.ledger)
+            return wings.unclaimed_wing(self.ledger, self.name("wing", name))
+        return find_or_make_wing(self.ledger, self._config, self._config.current_folder)
+
+    def drawer(self, drawer_id: str | None) -> str | None:
+        """The whole id of a drawer that is cited."""
+        if not drawer_id:
+            return None
+        return drawer_reader.name_of(self.ledger, lookup.drawer(self.ledger, drawer_id))
+
+
+def _require_included(project: str, config: Config, ledger: Ledger) -> None:
+    if exclusions.is_excluded(project, config, ledger=ledger):
+        raise PalaceError(f"Nothing was stored: this project is excluded in {config.file}.")
+
+
+@contextmanager
+def open_writer(config: Config) -> Iterator[Writer]:
+    """One transaction."""
+    with open_for_writing(config) as ledger, ledger.writing():
+        _require_included(config.current_folder, config, ledger)
+        last, folder = wing_splits.last_note_and_fact(ledger), config.current_folder
+        yield Writer(ledger, config)
+        wing = find_wing_here(ledger, config, folder)
+        wing_splits.set_folder_since(ledger, last, wing, encodable(folder))

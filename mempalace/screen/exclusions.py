@@ -1,0 +1,113 @@
+"""Which transcripts may be saved at all: the user's exclusions, and what `install` covered."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from mempalace.agents.contract import History
+from mempalace.agents.session_files import holder
+from mempalace.conversation.cursor import Outcome, SourceCursor, SourceKind
+from mempalace.core import clock, json_lines
+from mempalace.core.config import Config
+from mempalace.core.install_record import EVERY_PROJECT
+
+if TYPE_CHECKING:
+    from mempalace.store.connection import Ledger
+
+
+def refusal(
+    history: History, config: Config, scoped: bool = False, ledger: Ledger | None = None
+) -> str | None:
+    """The `Outcome` that keeps a history out of the palace, if there is one.
+
+    A `scoped` save keeps to the projects and the times that `install` covered.
+    """
+    if (folder := history.starting_folder()) is None:
+        return Outcome.FOREIGN if history.kind == SourceKind.TRANSCRIPT else Outcome.NO_MESSAGES
+    if not folder and config.exclude and not history.has_messages():
+        return Outcome.UNCHANGED  # too early to tell which project it is
+
+    def ended() -> int:
+        return min(modified := _modified(history.path), history.last_time() or modified)
+
+    return refusal_in(folder, ended, config, scoped, lambda: _first_branch(history.path), ledger)
+
+
+def refusal_in(
+    folder: str,
+    ended: Callable[[], int],
+    config: Config,
+    scoped: bool,
+    branch: Callable[[], str] = str,
+    ledger: Ledger | None = None,
+) -> str | None:
+    """The same for anything that was written in a folder until some time."""
+    if scoped and (config.scopes or config.other_scopes):
+        if (since := _covered_since(folder, config)) is None:
+            return Outcome.OUT_OF_SCOPE
+        if since and ended() < since:
+            return Outcome.BEFORE_INSTALL
+    return Outcome.EXCLUDED if is_excluded(folder, config, branch, ledger) else None
+
+
+def quick_refusal(path: str, cursor: SourceCursor, config: Config) -> str | None:
+    """For a scoped save, the `Outcome` that can be told without opening the file.
+
+    A session that was taken up on purpose, by a hook or by its path, is kept up to date until
+    its project is uninstalled.
+    """
+    if not config.scopes:
+        return None
+    if cursor.is_new:
+        return Outcome.BEFORE_INSTALL if _modified(path) < min(config.scopes.values()) else None
+    was_left = config.other_scopes and _was_left(cursor.state.get("folder", ""), config)
+    return Outcome.OUT_OF_SCOPE if was_left else None
+
+
+def _modified(path: str) -> int:
+    """A database's own time says nothing of what is in its log."""
+    return clock.modified(os.stat(path)) if holder(path) == path else clock.now()
+
+
+def _first_branch(path: str) -> str:
+    if holder(path) != path:
+        return ""
+    with open(path, "rb") as file:
+        for line in iter(lambda: json_lines.read_line(file), b""):
+            if isinstance(record := json_lines.decode(line)[1], dict) and "cwd" in record:
+                return json_lines.label(record.get("gitBranch"))
+    return ""
+
+
+def is_excluded(
+    folder: str, config: Config, branch: Callable[[], str] = str, ledger: Ledger | None = None
+) -> bool:
+    """With a `ledger`, an entry may also be the name of the folder's wing."""
+    if not config.exclude:
+        return False
+    from mempalace.screen.excluded_folders import is_covered  # most people exclude nothing
+
+    return is_covered(folder, config, branch, ledger)
+
+
+def _covered_since(folder: str, config: Config) -> int | None:
+    """From when the closest `install` covers a folder; None if none does."""
+    from mempalace.core.project_folders import closest_scope
+
+    since = config.scopes.get(closest_scope(folder, config, config.scopes))
+    if since is None or not config.other_scopes:
+        return since
+    closest = closest_scope(folder, config, config.scopes | config.other_scopes)
+    if closest in config.other_scopes and closest in config.scope_palaces:
+        return None  # it has a palace of its own
+    return max(since, config.other_scopes.get(closest, 0))
+
+
+def _was_left(folder: str, config: Config) -> bool:
+    """Whether its project was uninstalled or goes to another palace, and nothing else covers it."""
+    from mempalace.core.project_folders import closest_scope
+
+    is_other = closest_scope(folder, config, config.other_scopes) != EVERY_PROJECT
+    return is_other and _covered_since(folder, config) is None

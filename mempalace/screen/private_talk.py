@@ -1,0 +1,74 @@
+"""Follows a `<private>` span from one block of a prompt to the next, and from turn to turn."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from mempalace.agents import records
+from mempalace.agents.archive_reader import messages_of
+from mempalace.conversation.messages import Client, Message, Role
+from mempalace.conversation.provenance import blanked
+from mempalace.core.json_lines import Record, label
+from mempalace.masking.masker import ends_inside_private
+from mempalace.masking.private_spans import unmatched_tags
+
+# A session's name, and the uuid and time of the prompts that open and close it.
+Span = tuple[str, tuple[str, int], tuple[str, int]]
+
+
+def spans_closed_by(record: Record, state: Record) -> list[Span]:
+    """Takes a source's records in order. Only typed text counts, as any other may show the tags."""
+    if record.get(records.TRANSLATED) == Client.CHAT_LOG:
+        return []  # it is read whole, so its reader looks ahead
+    prompts = _prompts(record, state.get("time", 0))
+    closes, opens = unmatched_tags("\n".join(blanked(m.text, m.quotations) for m in prompts))
+    if not closes and not opens:
+        return []
+    session = label(record.get("sessionId")) or label(state.get("session"))
+    if state.get("private", {}).get("session") != session:
+        state["private"] = {"session": session, "open": [], "closed_by": {}}
+    opened, closed_by = state["private"]["open"], state["private"]["closed_by"]
+    here = prompts[0].uuid, prompts[0].origin.timestamp
+    key = f"{prompts[0].uuid} {len(prompts[0].text)}"
+    if key not in closed_by:  # some prompts are written twice
+        closed_by[key] = [opened.pop() for _ in range(min(closes, len(opened)))]
+        opened += [here] * opens
+    return [(session, (uuid, time), here) for uuid, time in closed_by[key]]
+
+
+def typed_and_inside(record: Record, closes_span: bool) -> tuple[set[str], set[str]]:
+    """Its strings in which an unclosed span runs to the end, and those that begin in a span."""
+    known, typed, inside = records.TypedStrings(record), set[str](), set[str]()
+    # What was typed may lie within other text, as the reason for refusing a call does.
+    has_lone_tag = any(any(unmatched_tags(each.text)) for each in _prompts(record, 0))
+    for texts in _runs_of_text(record):
+        is_open = closes_span and unmatched_tags("\n".join(texts))[0] > 0
+        for text in texts:
+            if is_open:
+                inside.add(text)
+            if is_open or has_lone_tag or text in known:
+                typed.add(text)
+                is_open = ends_inside_private(text, is_open)
+    return typed, inside
+
+
+def _prompts(record: Record, time: int) -> list[Message]:
+    typed = (Role.USER, Role.COMMAND, Role.SHELL)
+    return [message for message in messages_of(record, time, []) if message.role in typed]
+
+
+def _runs_of_text(record: Record) -> Iterator[list[str]]:
+    """Each string by itself, and the texts of each list of blocks together."""
+    pending: list[object] = [record]
+    for item in pending:
+        if isinstance(item, str):
+            yield [item]
+        elif isinstance(item, dict):
+            pending += item.values()
+        elif isinstance(item, list):
+            texts = map(records.text_of, records.blocks(item))
+            yield [text for text in texts if text and not text.startswith("<system-reminder>")]
+            for is_text, run in groupby(item, lambda each: isinstance(each, str)):
+                neighbours = [*run]
+                pending += ["\n".join(neighbours)] if is_text else neighbours  # as they are masked

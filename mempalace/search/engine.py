@@ -1,0 +1,142 @@
+"""A search from end to end: read the query, rank the drawers, and read the winners."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError
+from mempalace.core.json_lines import Record
+from mempalace.core.limits import MOST_HITS
+from mempalace.search import excerpts, facts, matching, spelling
+from mempalace.search.highlights import find_matches
+from mempalace.search.keyword import KeywordSearch
+from mempalace.search.meaning import MeaningIndex
+from mempalace.search.query import Query, Term, parse
+from mempalace.search.ranking import Preference, rank
+from mempalace.store import drawer_reader, keywords, lookup, superseding, wings
+from mempalace.store import filters as conditions
+from mempalace.store.connection import Ledger
+from mempalace.store.filters import Filters
+from mempalace.store.results import LIKELY, Drawer, Hit, Hits
+from mempalace.text import terms
+from mempalace.vectors.embedders.loading import knows_word
+
+_SURE_FACT = 0.8
+_BEFORE_FACTS = 2
+
+
+class Request(NamedTuple):
+    """Hits from the wing `here` come first. Without `meaning`, it goes by keyword alone."""
+
+    text: str
+    filters: Filters
+    limit: int
+    meaning: MeaningIndex | None
+    superseded: bool = False
+    here: int = 0
+
+
+class Found(NamedTuple):
+    drawer: Drawer
+    score: float
+    confidence: float
+    prompt: str = ""
+
+
+def search(ledger: Ledger, config: Config, request: Request) -> Hits:
+    """Without a query, the latest exchanges that pass the filters."""
+    text, filters, limit, index, *_ = request
+    check_request(text, filters, limit)
+    query, notes = parse(text), list[str]()
+    where = conditions.where(ledger, filters)
+    if not request.superseded and superseding.exist(ledger):
+        where = where.current_only()
+    edits = conditions.exchanges_touching(ledger, filters.file, edited=True) if filters.file else ()
+    if not text.strip():
+        latest = conditions.latest_exchanges(ledger, where, limit, edits)
+        return as_hits(query, {}, _read(ledger, filters, dict.fromkeys(latest, (0.0, 1.0))))
+    if right := spelling.corrections(ledger, query, where, partial(knows_word, config)):
+        query = parse(spelling.corrected(text, right))
+        notes.append(
+            f"Searched for {' and '.join(f'{b!r} in place of {a!r}' for a, b in right.items())}."
+        )
+    if terms.fold(text) != terms.fold_as_format_1(text) and keywords.last_of_format_1(ledger):
+        notes.append("Words with marks may be missed until `mempalace mine` has run once more.")
+    is_worded = query.terms and not query.is_about_a_date
+    meaning = index.compare(ledger, query.text, notes) if index and is_worded else None
+    by_words = KeywordSearch(ledger, query, where, filters.role)
+    preferred = Preference(_preferred_wing(ledger, text, request.here), edits)
+    ranked = rank(ledger, by_words, meaning, limit, preferred)
+    found = _read(ledger, filters, {each.row.id: (each.score, each.confidence) for each in ranked})
+    found = _with_facts(found, facts.find(ledger, query, filters))[:limit]
+    hits = as_hits(query, by_words.rarities, found)
+    hits.notes, hits.corrections = notes, right
+    return hits
+
+
+def check_request(text: str, filters: Filters, limit: int) -> None:
+    if not 1 <= limit <= MOST_HITS:
+        raise PalaceError(f"The limit is {limit}; choose one from 1 to {MOST_HITS:,}.")
+    if not text.strip() and all(value in (None, "") for value in vars(filters).values()):
+        raise PalaceError("The query is empty; give words to look for, or a filter such as a file.")
+
+
+def as_hits(query: Query, rarities: Mapping[Term, float], found: Sequence[Found]) -> Hits:
+    hits, texts = Hits(), [each.drawer.text for each in found]
+    parts = zip(found, find_matches(query, texts), excerpts.excerpts(texts, rarities), strict=True)
+    for (drawer, score, confidence, prompt), matches, excerpt in parts:
+        hits.append(
+            Hit(
+                **vars(drawer),
+                score=round(score, 4),
+                matches=matches,
+                confidence=round(confidence, 2),
+                excerpt=excerpt,
+                prompt=excerpts.request(prompt),
+            )
+        )
+    return hits
+
+
+def _preferred_wing(ledger: Ledger, text: str, here: int) -> int:
+    """None, if the query names another project."""
+    if not here:
+        return 0
+    words = {word.strip(",.;:?!'\"`()").removesuffix("'s") for word in text.casefold().split()}
+    others = {*wings.names(ledger)} - {wings.wing_name(ledger, here)}
+    return 0 if any(name.casefold() in words for name in others) else here
+
+
+def _read(ledger: Ledger, filters: Filters, ranked: dict[int, tuple[float, float]]) -> list[Found]:
+    place, drawers = _place(ledger, filters), drawer_reader.drawers(ledger, [*ranked])
+    return [
+        Found(replace(drawer, **place), *ranked[row], matching.opening_text(ledger, row))
+        for row, drawer in zip(ranked, drawers, strict=True)
+    ]
+
+
+def _with_facts(found: list[Found], known: list[tuple[Drawer, float]]) -> list[Found]:
+    """One with nearly every word goes first, and any other after the best few drawers."""
+    place = 0
+    for fact, confidence in known:
+        if confidence < _SURE_FACT:
+            likely = sum(each.confidence >= LIKELY for each in found[:_BEFORE_FACTS])
+            place = max(place, likely)
+        score = found[min(place, len(found) - 1)].score if found else 0.0
+        found.insert(place, Found(fact, score, confidence))
+        place += 1
+    return found
+
+
+def _place(ledger: Ledger, filters: Filters) -> Record:
+    """A drawer that forks share is shown in the session that was asked for."""
+    if not filters.session:
+        return {}
+    session_id, title, wing = drawer_reader.place_in(
+        ledger, lookup.session(ledger, filters.session)
+    )
+    return {"session_id": session_id, "title": title, "wing": wing}

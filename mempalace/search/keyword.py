@@ -1,0 +1,203 @@
+"""The evidence from words: which drawers have each term of a query, and how strongly."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from math import log
+
+from mempalace.search import matching
+from mempalace.search.effort import THOROUGH, Effort
+from mempalace.search.matching import Match
+from mempalace.search.query import ExactText, Query, Term
+from mempalace.store import counts
+from mempalace.store.connection import Ledger
+from mempalace.store.filters import Where
+
+_MOST_TERMS = 24
+_LITERAL_SCAN = 3_000
+_SETTLED = 1_000  # drawers
+_FEW_WORDS = 4
+_SATURATION = 1.2
+_MORE_GROUPS = 10  # are assumed to have no word of the query
+
+
+class Evidence:
+    """One term: its rarity, and its BM25 weight in each drawer seen so far."""
+
+    def __init__(
+        self, term: Term, expressions: dict[str, str], frequency: int, rarity: float
+    ) -> None:
+        self.term = term
+        self.expressions = expressions  # each form that occurs, and the SQL that weighs it
+        self.frequency = frequency
+        self.rarity = rarity
+        self.weights: dict[int, float] = {}
+        self.is_complete = False
+
+    @property
+    def expression(self) -> str:
+        return matching.any_of(self.expressions)
+
+    def note(self, drawer: int, weight: float) -> None:
+        if weight > self.weights.get(drawer, 0):
+            self.weights[drawer] = weight
+
+
+class KeywordSearch:
+    """`rarities` and `size` stand in for the ledger's own, if that holds only a selection."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        query: Query,
+        where: Where,
+        role: str | None,
+        rarities: Mapping[Term, float] | None = None,
+        size: int = 0,
+        effort: Effort = THOROUGH,
+    ) -> None:
+        self.effort = effort
+        self._given_rarities = rarities or {}
+        self._ledger = ledger
+        self.query = query
+        self.where = where
+        self._role = role
+        self._seen: dict[int, Match] = {}
+        total = counts.drawers(ledger)
+        every = [self._evidence(term, total) for term in query.terms]
+        self.total_rarity = sum(item.rarity for item in every) or 1.0
+        # In a new palace no word is rare yet, so there it is judged as in a larger one.
+        settled = max(0, log(_SETTLED / max(1, size or total)))
+        self.lasting_rarity = self.total_rarity + settled * sum(t.weight for t in query.terms)
+        whole = [item for item in every if item.term.weight == 1]
+        self._rarest = max((item.rarity for item in whole if item.frequency), default=0)
+        self._word_count = len(whole)
+        found = [item for item in every if item.frequency]
+        needed = {literal.term.forms for literal in query.literals}
+        by_rarity = sorted(found, key=lambda item: item.frequency)
+        kept = {item.term.forms for item in by_rarity[:_MOST_TERMS]} | needed
+        self.evidence = [item for item in found if item.term.forms in kept]
+        self.rarities = {item.term: item.rarity for item in self.evidence}
+        self._read_rare([item for item in by_rarity if item.term.forms in kept])
+
+    def candidates(self, count: int, timeliness: Callable[[int], float], here: int) -> set[int]:
+        """The best matches of speech and of the rest, in the wing `here` and elsewhere, and those
+        that hold a literal exactly."""
+        scores: dict[int, float] = {}
+        for item in self.evidence:
+            for drawer, weight in item.weights.items():
+                scores[drawer] = scores.get(drawer, 0) + item.rarity * weight
+        if self.query.periods:
+            scores = {
+                d: score * (1 + timeliness(self._seen[d].timestamp)) for d, score in scores.items()
+            }
+        found: set[int] = set()
+        taken: Counter[object] = Counter()
+        for score, drawer in sorted(zip(scores.values(), scores, strict=True), reverse=True):
+            group = (self._seen[drawer].is_speech, self._seen[drawer].wing == here)
+            # Copies of one text tie, and must not take every place.
+            if taken[group] < count and taken[group, score] < count // 2:
+                taken[group] += 1
+                taken[group, score] += 1
+                found.add(drawer)
+        return found | self._with_common_terms(count) | self._with_literals(count)
+
+    def complete(self, drawers: Collection[int]) -> None:
+        """Look up the common terms in these drawers."""
+        for item in self.evidence:
+            if not item.is_complete:
+                for expression, weight in item.expressions.items():
+                    found = matching.weights_among(self._ledger, expression, weight, drawers)
+                    for drawer, value in found.items():
+                        item.note(drawer, value)
+
+    def scores_by(self, group_of: Callable[[Match], int | None]) -> dict[int | None, float]:
+        """BM25 with each group of drawers as one document, from the matches that were read."""
+        scores: dict[int | None, float] = {}
+        groups = len({group_of(match) for match in self._seen.values()})
+        for item in self.evidence:
+            if item.is_complete:
+                totals: dict[int | None, float] = {}
+                for drawer, weight in item.weights.items():
+                    group = group_of(self._seen[drawer])
+                    totals[group] = totals.get(group, 0) + weight
+                weight = item.term.weight * rarity(len(totals), groups + _MORE_GROUPS)
+                for group, total in totals.items():
+                    scores[group] = scores.get(group, 0) + weight * total / (total + _SATURATION)
+        return scores
+
+    def focus_on(self, literal: ExactText) -> float:
+        """How far the query is about it: fully, if it is the rarest of a few words."""
+        own = self.rarities.get(literal.term, 0) / literal.term.weight
+        is_rarest = min(1, own / self._rarest) if self._rarest else 1
+        return is_rarest**3 * min(1, _FEW_WORDS / max(1, self._word_count)) ** 3
+
+    def said_by_the_other(self, drawers: Collection[int]) -> set[int]:
+        """Under a filter on the speaker, the drawers in which the other one says the words."""
+        other = {"user": "assistant", "assistant": "user"}.get(self._role or "")
+        forms = [form for term in self.query.terms for form in term.forms]
+        if not other or not forms:
+            return set()
+        expression = matching.said_by(other, matching.any_of(forms))
+        return set(matching.weights_among(self._ledger, expression, "0", drawers))
+
+    def _evidence(self, term: Term, total: int) -> Evidence:
+        forms = (matching.said_by(self._role, form) for form in term.forms)
+        found = {form: n for form in forms if (n := matching.frequency(self._ledger, form))}
+        frequency = min(total, sum(found.values()))
+        expressions = {form: matching.weigh(form, n, total) for form, n in found.items()}
+        how_rare = self._given_rarities.get(term) or rarity(frequency, total)
+        return Evidence(term, expressions, frequency, term.weight * how_rare)
+
+    def _read_rare(self, by_rarity: list[Evidence]) -> None:
+        budget, tries = self.effort.matches, self.effort.tried
+        for item in by_rarity:
+            # A filter may leave few matches of a common term, so then it is worth a try.
+            most = tries if self.where.is_selective else budget
+            if item.frequency > most and item is not by_rarity[0]:
+                return
+            tries -= item.frequency
+            for expression, sql in item.expressions.items():
+                rows = matching.matches(self._ledger, expression, sql, self.where, budget + 1)
+                for row in rows:
+                    item.note(row[0], row[1])
+                    self._seen[row[0]] = Match._make(row[2:])
+                budget -= len(rows)
+                if budget < 0:
+                    return
+            item.is_complete = True
+
+    def _with_common_terms(self, count: int) -> set[int]:
+        """The newest drawers with all terms; failing that, all but the commonest, and so on."""
+        wanted = sorted(self.evidence, key=lambda item: item.frequency)
+        found: set[int] = set()
+        while wanted and not wanted[-1].is_complete and len(found) < count:
+            expression = matching.all_of(item.expression for item in wanted)
+            ids = matching.newest(self._ledger, expression, self.where, count)
+            found.update(ids)
+            if len(ids) == count:  # newer tool output must not hide all speech
+                speech = self.where.speech_only()
+                found.update(matching.newest(self._ledger, expression, speech, count))
+            wanted.pop()
+        return found
+
+    def _with_literals(self, count: int) -> set[int]:
+        """The index drops punctuation, so `--force` is among all drawers that say "force"."""
+        found: set[int] = set()
+        frequencies = {item.term.forms: item.frequency for item in self.evidence}
+        for literal in self.query.literals:
+            if frequency := frequencies.get(literal.term.forms):
+                expression = matching.said_by(self._role, literal.term.forms[0])
+                needle = max(literal.text.split(), key=len)
+                for where in (self.where, self.where.speech_only())[: 1 + (frequency > count)]:
+                    rows = matching.containing(
+                        self._ledger, expression, needle, where, _LITERAL_SCAN
+                    )
+                    exact = (drawer for drawer, text in rows if literal.pattern.search(text))
+                    found.update(drawer for drawer, _ in zip(exact, range(count), strict=False))
+        return found
+
+
+def rarity(frequency: int, total: int) -> float:
+    return log(1 + (max(total, frequency) - frequency + 0.5) / (frequency + 0.5))

@@ -1,0 +1,153 @@
+"""The evidence from meaning: how close each drawer's vector is to the query's."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from math import log, sqrt
+from threading import Lock
+from typing import TYPE_CHECKING, NamedTuple
+
+from mempalace.core.config import Config
+from mempalace.core.errors import ModelUnavailableError
+from mempalace.core.wording import counted
+from mempalace.store import filters, vectors
+from mempalace.store.connection import Ledger
+from mempalace.store.filters import Where
+from mempalace.store.vectors import Space
+from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder
+
+if TYPE_CHECKING:
+    from mempalace.vectors.embedders.base import Embedder, Vectors
+    from mempalace.vectors.exact import ExactScan, Similarities
+    from mempalace.vectors.lookup import IndexedSimilarities, IndexLookup
+
+# Margins are shares of the way from the cosine of unrelated texts to 1.
+# This much shows that a query with no word in the palace still has an answer there. Among more
+# drawers, chance alone gives a closer nearest one.
+_CONVINCING, _CONVINCING_GROWTH = 0.2, 0.055
+# A model takes any two strings that it cannot read for alike, so those must be closer still.
+_UNREADABLE, _TOKENS_PER_WORD = 0.1, 2.5
+# Once a paraphrase is known to have an answer, drawers this close may be it.
+_PLAUSIBLE = 0.15
+_FILTER_PROBE = 30  # with a filter, so many times the wanted number are tried before all are
+
+_NOTHING_EMBEDDED = "Searched by keyword only: nothing is embedded yet; run `mempalace mine`."
+
+
+class Meaning:
+    """One query's similarities."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        similarities: Similarities | IndexedSimilarities,
+        baseline: float,
+        is_readable: bool,
+    ) -> None:
+        self._ledger = ledger
+        self._similarities = similarities
+        self.baseline = baseline
+        margin = _CONVINCING + _CONVINCING_GROWTH * sqrt(log(max(1, similarities.count)))
+        self.convincing = baseline + (1 - baseline) * (margin + _UNREADABLE * (not is_readable))
+        self.plausible = baseline + (1 - baseline) * _PLAUSIBLE
+        # The mean of a few drawers says little, so it is drawn toward the model's baseline.
+        trust = similarities.count / (similarities.count + 10)
+        self.typical = trust * similarities.mean + (1 - trust) * baseline
+
+    def nearest(self, where: Where, count: int) -> list[int]:
+        if not where:
+            return self._similarities.nearest(count)
+        tried = self._similarities.nearest(count * _FILTER_PROBE)
+        kept = filters.keep(self._ledger, tried, where)
+        if len(kept) >= count or len(tried) == self._similarities.count:
+            return kept[:count]
+        return self._similarities.nearest(count, filters.all_ids(self._ledger, where))
+
+    def cosines(self, drawers: Collection[int]) -> dict[int, float]:
+        return self._similarities.of(drawers)
+
+
+def is_readable(embedder: Embedder, text: str) -> bool:
+    return embedder.count_tokens(text) <= _TOKENS_PER_WORD * len(text.split())
+
+
+class _Loaded(NamedTuple):
+    token: str  # of the space that it was checked against
+    embedder: Embedder
+    warning: str | None
+    scan: ExactScan
+
+
+def _load(config: Config, space: Space) -> _Loaded:
+    embedder = load_embedder(config, space.model, threads=0)  # first, so numpy loads meanwhile
+    from mempalace.vectors import exact, identity
+
+    return _Loaded(space.token, embedder, identity.check(space, embedder), exact.ExactScan())
+
+
+class MeaningIndex:
+    """Keeps the model and the vectors between one palace's searches."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.lookup: IndexLookup | None = None
+        self._lock = Lock()
+        self._configured: Embedder | None = None
+        self._loaded: _Loaded | None = None
+
+    def compare(self, ledger: Ledger, text: str, notes: list[str]) -> Meaning | None:
+        """None if only keywords can be used; `notes` then says why."""
+        spaces = vectors.spaces(ledger)
+        # While `reembed` fills a new space, the old one answers with its own model.
+        if spaces and all(space.model != self._config.model for space in spaces):
+            spaces[0].require_model(self._config.model)
+        waiting = vectors.count_pending(ledger, self._config.embed_everything)
+        if not spaces:
+            if waiting:
+                why = lacking_runtime(self._config)
+                notes.append(f"Searched by keyword only. {why}" if why else _NOTHING_EMBEDDED)
+            return None
+        try:
+            with self._lock:
+                return self._compare(ledger, spaces[0], text, notes)
+        except ModelUnavailableError as error:
+            notes.append(f"Searched by keyword only. {error}")
+            return None
+        finally:
+            if len(spaces) > 1:
+                notes.append(f"`mempalace reembed` has {counted(waiting, 'drawer')} to go.")
+
+    def embedder(self) -> Embedder:
+        """The configured model, for vectors that are not this palace's."""
+        with self._lock:
+            self._configured = self._configured or load_embedder(self._config)
+            return self._configured
+
+    def alike(self, text: str, others: Sequence[str]) -> list[float]:
+        """Cosines between drawers, by the model of the last search; zeros if it had none."""
+        if not self._loaded or not others:
+            return [0.0] * len(others)
+        with self._lock:
+            matrix = self._loaded.embedder.embed_drawers([text, *others])
+        cosines: list[float] = (matrix[1:] @ matrix[0]).tolist()
+        return cosines
+
+    def _compare(self, ledger: Ledger, space: Space, text: str, notes: list[str]) -> Meaning:
+        is_first = not self._loaded
+        if not self._loaded or self._loaded.token != space.token:
+            self._loaded = _load(self._config, space)
+        _, embedder, warning, scan = self._loaded
+        notes += filter(None, [warning])
+        query = embedder.embed_query(text)
+        # Opening an index takes longer than one scan, so a one-shot command never does.
+        indexed = None if is_first else self._indexed(ledger, space, query)
+        if indexed:
+            scan.drop_blocks()
+        similarities = indexed or scan.compare(ledger, space, query)
+        return Meaning(ledger, similarities, space.baseline, is_readable(embedder, text))
+
+    def _indexed(self, ledger: Ledger, space: Space, query: Vectors) -> IndexedSimilarities | None:
+        from mempalace.vectors.lookup import IndexLookup
+
+        self.lookup = self.lookup or IndexLookup(self._config)
+        return self.lookup.compare(ledger, space, query)

@@ -1,0 +1,109 @@
+"""Keyword indexes in memory, for text that the ledger's own index does not hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from mempalace.store import keywords
+from mempalace.store.connection import Ledger, blank_database, raw
+from mempalace.store.schema import TOKENIZER
+from mempalace.text import terms
+
+
+def which_match(texts: Sequence[str], expressions: Iterable[str]) -> list[set[int]]:
+    """For each expression, the places in `texts` of those that match it."""
+    folded = map(terms.fold, texts)
+    with closing(_indexed(f"{text} {terms.all_name_parts(text)}" for text in folded)) as scratch:
+        query = "SELECT rowid FROM words WHERE words MATCH ?"
+        return [{row for (row,) in scratch.execute(query, (each,))} for each in expressions]
+
+
+def stems(words: Iterable[str]) -> dict[str, str]:
+    """Each word as the index would store it."""
+    listed = list(set(words))
+    return {word: found[-1] for word, found in zip(listed, tokens(listed), strict=True) if found}
+
+
+def tokens(texts: Sequence[str]) -> list[list[str]]:
+    """The words that the index would store for each text, in order."""
+    found: list[list[str]] = [[] for _ in texts]
+    for stem, row in _ask_of_stems(texts, "SELECT term, doc FROM stems ORDER BY offset"):
+        found[row].append(stem)
+    return found
+
+
+def distinct_tokens(texts: Sequence[str], longest: int) -> list[str]:
+    """The same, but each once, cut to a length, and with commas between them."""
+    query = f"SELECT doc, group_concat(DISTINCT substr(term, 1, {longest})) FROM stems GROUP BY doc"
+    found = dict(_ask_of_stems(texts, query))
+    return [found.get(row) or "" for row in range(len(texts))]
+
+
+def _ask_of_stems(texts: Sequence[str], query: str) -> list[Any]:
+    with closing(_indexed(texts)) as scratch:
+        scratch.execute("CREATE VIRTUAL TABLE stems USING fts5vocab (words, instance)")
+        scratch.text_factory = lambda data: data.decode(errors="ignore")  # it may cut a long word
+        return scratch.execute(query).fetchall()
+
+
+def _indexed(texts: Iterable[str]) -> Ledger:
+    scratch = blank_database()
+    with scratch.snapshot():
+        scratch.execute(
+            f"""CREATE VIRTUAL TABLE words
+                USING fts5 (word, content = '', columnsize = 0, tokenize = '{TOKENIZER}')"""
+        )
+        scratch.executemany("INSERT INTO words (rowid, word) VALUES (?, ?)", enumerate(texts))
+    return scratch
+
+
+class Candidate(NamedTuple):
+    name: str
+    session: str | None
+    previous: str | None
+    text: str
+    continues: bool
+    prompt_length: int
+    kind: str
+    importance: int
+    timestamp: int
+
+
+def fill(ledger: Ledger, candidates: Sequence[Candidate]) -> None:
+    """Fill a ledger in memory with a server's drawers, so that search can rank them.
+
+    Their rows are numbered from 1, in this order, which is that of time. Their names must differ.
+    The server does not say where an exchange ends, so one is a run of drawers up to a prompt.
+    """
+    rows = {each.name: row for row, each in enumerate(candidates, 1)}
+    exchanges: dict[str | None, int] = {}
+    for each in candidates:
+        opens = each.prompt_length and not each.continues
+        exchanges[each.name] = (not opens and exchanges.get(each.previous)) or rows[each.name]
+    with ledger.writing():
+        query = "INSERT INTO sessions (name, wing) VALUES (?, 1)"
+        names = {each.session for each in candidates} - {None}
+        sessions = {name: ledger.insert(query, name) for name in names}
+        ledger.executemany(
+            """INSERT INTO drawers (name, session, previous, continues, prompt_length, kind,
+                   importance, timestamp, exchange, wing, room, branch)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 1, '', '')""",
+            [
+                (
+                    each.name,
+                    sessions.get(each.session),
+                    rows.get(each.previous or ""),
+                    *each[4:],
+                    exchanges[each.name],
+                )
+                for each in candidates
+            ],
+        )
+        query = "INSERT INTO texts (plain) VALUES (CAST(? AS TEXT))"
+        ledger.executemany(query, [(raw(each.text),) for each in candidates])
+        for row, each in enumerate(candidates, 1):
+            before = rows.get(each.previous or "") if each.continues else None
+            lead = candidates[before - 1].text if before else ""
+            keywords.index(ledger, row, each.text, each.prompt_length, lead)

@@ -1,0 +1,221 @@
+"""Measures the candidates of a search. docs/search.md gives the reason for each signal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from math import exp, log, sqrt
+from typing import TYPE_CHECKING, TypeVar
+
+from mempalace.conversation.messages import Kind
+from mempalace.core.clock import DAY
+from mempalace.search.keyword import KeywordSearch
+from mempalace.search.literals import exactness
+from mempalace.search.matching import RankedDrawer
+from mempalace.search.query import Query
+from mempalace.search.sentences import sentences_of
+
+if TYPE_CHECKING:
+    from mempalace.search.meaning import Meaning
+
+    Key = TypeVar("Key")
+
+Signals = dict[str, float]
+
+_NEIGHBOUR_SHARE = 0.6
+_TELLING, _LEAST_TRUST = 0.4, 0.3
+_LEAST_RANGE = 0.2
+_TYPICAL_LENGTH = 300
+_SPEECH = {Kind.SPEECH: 1.0, Kind.TOOL: 0.0}  # any other kind is halfway
+_ANSWER, _COMMAND, _OWN_WORDS = 0.35, 0.6, 0.35
+_ECHO = 0.7
+_TYPED = 400  # characters; a longer prompt is mostly pasted
+
+
+def timeliness(timestamp: int, periods: Iterable[tuple[int, int]]) -> float:
+    """1 within a named period. People often speak of a thing some days later, seldom before."""
+    best = 0.0
+    for start, end in periods:
+        if start <= timestamp < end:
+            return 1.0
+        days = (timestamp - end if timestamp >= end else 4 * (start - timestamp)) / DAY
+        best = max(best, 0.6 * exp(-days / 7))
+    return best
+
+
+class Candidates:
+    """`rows` holds them and their neighbours, and `landmarks` those of their exchanges."""
+
+    def __init__(
+        self,
+        query: Query,
+        rows: dict[int, RankedDrawer],
+        landmarks: dict[int, tuple[int, int]],
+        keywords: KeywordSearch,
+        meaning: Meaning | None,
+    ) -> None:
+        self.query, self.rows, self.keywords, self.meaning = query, rows, keywords, meaning
+        self._landmarks = landmarks
+        self._next = {row.previous: row.id for row in rows.values() if row.previous}
+        self.cosines = meaning.cosines(rows) if meaning else {}
+        self._terms: dict[int, dict[int, float]] = {drawer: {} for drawer in rows}
+        for number, item in enumerate(keywords.evidence):
+            for drawer in item.weights.keys() & rows.keys():
+                self._terms[drawer][number] = item.weights[drawer]
+        # If no drawer has much of the query, it is a paraphrase, and a shared word is chance.
+        self._best_coverage = max(map(self.coverage, rows), default=0)
+        enough = min(1, max(_LEAST_TRUST, self._best_coverage / _TELLING))
+        self.trust_in_words = enough**2 if self.cosines else 1.0
+
+    def matching(self, drawers: Iterable[int]) -> list[int]:
+        """Those that have anything to do with the query."""
+        others, least = self.keywords.said_by_the_other(self.rows), self._cosine_that_counts()
+        return [
+            drawer
+            for drawer in drawers
+            if self._matches(drawer, least) and (self._terms[drawer] or drawer not in others)
+        ]
+
+    def signals(self, drawers: list[int]) -> dict[int, Signals]:
+        """Most run from 0 to 1, which is the best among these drawers."""
+        words = _scaled({drawer: self._with_neighbours(drawer) for drawer in drawers})
+        exchanges = _scaled(self.keywords.scores_by(lambda match: match.exchange))
+        sessions = _scaled(self.keywords.scores_by(lambda match: match.session))
+        # What a paraphrase takes from the words goes to the meaning.
+        gain, found = 2 - self.trust_in_words, {}
+        nearness = {drawer: gain * value for drawer, value in self._nearness().items()}
+        speech = [drawer for drawer in drawers if self.rows[drawer].kind == Kind.SPEECH]
+        literals = self._literals(drawers, speech)
+        in_speech = 1 if self.query.is_pasted else max(map(self.coverage, speech), default=0)
+        best_in: dict[int | None, float] = {}
+        for row in map(self.rows.__getitem__, drawers):
+            best_in[row.session] = max(best_in.get(row.session, 0), nearness[row.id])
+        for row in map(self.rows.__getitem__, drawers):
+            # A note or a file has no session, and is its own surroundings.
+            opening, conclusion = self._landmarks.get(row.exchange, (row.id, 0))
+            exchange = exchanges.get(row.exchange, 0)
+            session = sessions.get(row.session, 0) if row.session else exchange
+            around = best_in[row.session] if row.session else nearness[row.id]
+            found[row.id] = {
+                "words": self.trust_in_words * words[row.id],
+                "words around": self.trust_in_words * (exchange + session) / 2,
+                "meaning": nearness[row.id],
+                "meaning around": (nearness[opening] + around) / 2,
+                "speaker": _speaker(row, self.query, self.coverage(row.id) - in_speech),
+                "conclusion": row.id == conclusion,
+                "length": log(1 + len(row.text) / _TYPICAL_LENGTH),
+                "literal": literals[row.id],
+                "date": self.timeliness(row.id),
+            }
+        return found
+
+    def best_sentences(self, drawers: list[int]) -> dict[int, float]:
+        """The share of the query that stands together in one sentence."""
+        rarities = self.keywords.rarities
+        found = sentences_of([self.rows[drawer].text for drawer in drawers], [*rarities])
+        return {
+            drawer: max(sum(map(rarities.__getitem__, each.terms)) for each in own)
+            / self.keywords.total_rarity
+            for drawer, own in zip(drawers, found, strict=True)
+        }
+
+    def coverage(self, *drawers: int) -> float:
+        """The share of the query that they have, in which rare words count for more."""
+        held = {number for drawer in drawers for number in self._terms[drawer]}
+        return sum(self.keywords.evidence[n].rarity for n in held) / self.keywords.total_rarity
+
+    def has_half_the_words(self, drawer: int) -> bool:
+        held = sum(self.keywords.evidence[number].term.weight for number in self._terms[drawer])
+        return 2 * held >= sum(term.weight for term in self.query.terms)
+
+    def cosine(self, drawer: int) -> float | None:
+        """Its own or that of its exchange's opening, where 0 is that of unrelated texts."""
+        found = [self.cosines[d] for d in (drawer, self._opening(drawer)) if d in self.cosines]
+        if not (self.meaning and found):
+            return None
+        return (max(found) - self.meaning.baseline) / (1 - self.meaning.baseline)
+
+    def timeliness(self, drawer: int) -> float:
+        return timeliness(self.rows[drawer].timestamp, self.query.periods)
+
+    def share_around(self, drawer: int) -> float:
+        return self.coverage(drawer, self._opening(drawer), *self._neighbours(drawer))
+
+    def _literals(self, drawers: list[int], speech: list[int]) -> dict[int, float]:
+        """Asked for a bare identifier, one wants what was said of it before a log that has it."""
+        shares = {drawer: self.literal_share(drawer) for drawer in drawers}
+        spoken = 0 if self.query.has_prose else max(map(shares.__getitem__, speech), default=0)
+        return {
+            drawer: share
+            * (_ECHO if self.rows[drawer].kind == Kind.TOOL and share <= spoken else 1)
+            for drawer, share in shares.items()
+        }
+
+    def _opening(self, drawer: int) -> int:
+        return self._landmarks.get(self.rows[drawer].exchange, (drawer, 0))[0]
+
+    def _matches(self, drawer: int, least_cosine: float) -> bool:
+        query, found = self.query, self._terms[drawer]
+        if query.literals and not query.has_prose:
+            # What shares only some words with an identifier or a quotation is something else.
+            forms = {self.keywords.evidence[number].term.forms for number in found}
+            is_named = any(literal.term.forms in forms for literal in query.literals)
+            return is_named or self.literal_share(drawer) > 0
+        if query.periods and not query.has_prose:
+            return bool(found) or self.timeliness(drawer) == 1
+        return bool(found) or self.cosines.get(drawer, -1) >= least_cosine
+
+    def _cosine_that_counts(self) -> float:
+        """How close a drawer with no word of the query must be to be a hit."""
+        if not self.meaning:
+            return 1.0
+        is_close = max(self.cosines.values(), default=0) >= self.meaning.convincing
+        is_paraphrase = (is_close or self._best_coverage > 0) and self.trust_in_words < 1
+        return self.meaning.plausible if is_paraphrase else self.meaning.convincing
+
+    def _with_neighbours(self, drawer: int) -> float:
+        """BM25 where a term that the drawer lacks may be supplied, for less, by a neighbour."""
+        best = dict(self._terms[drawer])
+        for neighbour in self._neighbours(drawer):
+            for number, weight in self._terms[neighbour].items():
+                best[number] = max(best.get(number, 0), _NEIGHBOUR_SHARE * weight)
+        evidence = self.keywords.evidence
+        # The root keeps one rare word from outweighing several that agree.
+        return sum(sqrt(evidence[n].rarity * evidence[n].term.weight) * w for n, w in best.items())
+
+    def _nearness(self) -> dict[int, float]:
+        """With no vector yet, or none ever, a drawer's words have to speak for its meaning."""
+        typical = self.meaning.typical if self.meaning else 0.0
+        by_words = {drawer: self.coverage(drawer) for drawer in self.rows}
+        above = {drawer: max(0, cos - typical) for drawer, cos in self.cosines.items()}
+        # Where all drawers are alike, a hair's breadth must not count as the whole range.
+        least = _LEAST_RANGE * (1 - self.meaning.baseline) if self.meaning else 1
+        best = max(least, *above.values()) if above else 1
+        near = {drawer: value / best for drawer, value in above.items()}
+        return by_words | near if near else _scaled(by_words)
+
+    def _neighbours(self, drawer: int) -> list[int]:
+        pair = (self.rows[drawer].previous, self._next.get(drawer))
+        return [other for other in pair if other and other in self.rows]
+
+    def literal_share(self, drawer: int) -> float:
+        row, share = self.rows[drawer], 0.0
+        before, after = self.rows.get(row.previous or 0), self.rows.get(self._next.get(drawer, 0))
+        for literal in self.query.literals:
+            if found := exactness(literal, row, before, after):
+                share += found * self.keywords.focus_on(literal)
+        return share
+
+
+def _speaker(row: RankedDrawer, query: Query, beyond_speech: float) -> float:
+    """Speech above tool traffic, but for the share of the query that no speech has, and a reply
+    above the prompt that states the problem. A query may ask for a command, or the user's wish."""
+    value = max(_SPEECH.get(row.kind, 0.5), beyond_speech)
+    value += _ANSWER * (1 - row.prompt_length / max(1, len(row.text)))
+    if query.asks_for_a_command:
+        return value + _COMMAND * (not row.continues and "\ncommand: " in row.text[:30])
+    return value + _OWN_WORDS * (query.asks_for_a_wish and 0 < row.prompt_length < _TYPED)
+
+
+def _scaled(values: Mapping[Key, float]) -> dict[Key, float]:
+    best = max(values.values(), default=0) or 1.0
+    return {key: value / best for key, value in values.items()}

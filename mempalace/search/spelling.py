@@ -1,0 +1,67 @@
+"""Corrects a word that the palace does not have to one that it has."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from mempalace.search import matching
+from mempalace.search.query import Query
+from mempalace.store.connection import Ledger
+from mempalace.store.filters import Where
+from mempalace.text import terms
+from mempalace.text.english import FORMS, STOP_WORDS
+
+# A name within a sentence has a capital, and a short word is one slip away from too many others.
+_PLAIN_WORD = r"(?:^[A-Z]|(?<!\S)[a-z])[a-z]{4,23}(?=[,.;:?!]?(?:\s|$))"
+_QUOTED = r'"[^"]+"|“[^”]+”|`[^`]+`'
+_MOST_WORDS = 4
+_SAMPLE = 30  # drawers that vote on the right word
+
+
+def corrections(
+    ledger: Ledger, query: Query, where: Where, is_a_word: Callable[[str], bool]
+) -> dict[str, str]:
+    """The right word must stand in a drawer with another of the query's, if that has any."""
+    typed = [word.lower() for word in re.findall(_PLAIN_WORD, re.sub(_QUOTED, " ", query.text))]
+    unknown = [
+        word
+        for word in dict.fromkeys(typed)
+        if word not in STOP_WORDS and word not in FORMS
+        if not matching.occurs(ledger, matching.phrase([word]))
+    ]
+    if not (unknown := [word for word in unknown[:_MOST_WORDS] if not is_a_word(word)]):
+        return {}
+    forms = [form for term in query.terms for form in term.forms]
+    company = matching.any_of(form for form in forms if matching.occurs(ledger, form))
+    found = {word: _nearest(ledger, word, company, where) for word in unknown}
+    return {word: right for word, right in found.items() if right}
+
+
+def corrected(text: str, right: dict[str, str]) -> str:
+    return re.sub(_PLAIN_WORD, lambda word: right.get(word[0].lower(), word[0]), text)
+
+
+def _nearest(ledger: Ledger, word: str, company: str, where: Where) -> str:
+    slips = _one_slip_from(word)
+    any_slip = " OR ".join(matching.phrase([each]) for each in slips)
+    expression = matching.all_of(filter(None, [any_slip, company]))
+    drawers = matching.rows(ledger, matching.newest(ledger, expression, where, _SAMPLE))
+    seen: Counter[str] = Counter()
+    for drawer in drawers.values():
+        text = f"{drawer.text} {terms.all_name_parts(drawer.text)}".lower()
+        seen.update(set(re.findall(rf"\b[{word[:2]}][a-z]+", text)))
+    return max(slips & seen.keys(), key=lambda each: (seen[each], each), default="")
+
+
+def _one_slip_from(word: str) -> set[str]:
+    """People seldom miss the first letter."""
+    cuts = [(word[:n], word[n:]) for n in range(1, len(word) + 1)]
+    found = {head[:-1] + tail[:1] + head[-1] + tail[1:] for head, tail in cuts}
+    found |= {head + tail[1:] for head, tail in cuts}
+    for letter in "abcdefghijklmnopqrstuvwxyz":
+        found |= {head + letter + tail for head, tail in cuts}
+        if len(word) > 5:
+            found |= {head + letter + tail[1:] for head, tail in cuts}
+    return found - {word}

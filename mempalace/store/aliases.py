@@ -1,0 +1,89 @@
+"""Other ids for the drawers whose own must not leave the machine.
+
+A drawer's id is a digest of its first message as it was saved. Once some of that is masked or
+deleted, the id would confirm a guess at it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import TypeVar, cast
+
+from mempalace.store import former_drawers, tombstones
+from mempalace.store.connection import Ledger
+
+T = TypeVar("T")
+
+_ID_OR_ITS_START = r"\b[0-9a-f]{8,16}\b"
+_GONE = "0" * 16
+
+
+class Aliases:
+    def __init__(self, ledger: Ledger, names: Iterable[str]) -> None:
+        self._aliases = {name: _alias(ledger, name) for name in names}
+        self._by_start = {name[:8]: name for name in self._aliases}
+
+    def applied(self, value: T) -> T:
+        """A record with aliases in place of ids, in every string, since text quotes ids too."""
+        return cast(T, self._applied(value)) if self._aliases else value
+
+    def _applied(self, value: object) -> object:
+        if isinstance(value, str):
+            return self._aliases.get(value) or re.sub(_ID_OR_ITS_START, self._quoted, value)
+        if isinstance(value, dict):
+            return {key: self._applied(each) for key, each in value.items()}
+        return [*map(self._applied, value)] if isinstance(value, list) else value
+
+    def _quoted(self, match: re.Match[str]) -> str:
+        name = self._by_start.get(match[0][:8], "")
+        return self._aliases[name][: len(match[0])] if name.startswith(match[0]) else match[0]
+
+
+def add(ledger: Ledger, message: int) -> None:
+    """Give other ids to a masked message's drawers. They open it here too, for a shared hit."""
+    query = """SELECT f.name FROM former_drawers f JOIN messages m USING (uuid, part)
+               WHERE m.id = ?"""
+    names = [name for (name,) in ledger.execute(query, (message,))]
+    query = """SELECT d.name, m.uuid, m.part, s.start, s.stop FROM spans s
+               JOIN drawers d ON d.id = s.drawer JOIN messages m ON m.id = s.message
+               WHERE m.id = ? ORDER BY d.id"""
+    position = 0
+    for name, uuid, part, start, stop in ledger.execute(query, (message,)).fetchall():
+        if start == 0:
+            alias = _alias(ledger, name)
+            former_drawers.add(ledger, alias, uuid, part, position)
+            names = [each for each in (*names, name) if each != alias]
+        position += stop - start
+    tombstones.add(ledger, tombstones.MASKED, names)
+
+
+def for_server(ledger: Ledger) -> Aliases:
+    """Those for a sync. An edited drawer keeps its id, so that others know what it replaces."""
+    return Aliases(ledger, tombstones.keys_of(ledger, tombstones.MASKED))
+
+
+def for_export(ledger: Ledger) -> Aliases:
+    """Those for an export: of masked, edited and deleted drawers.
+
+    A drawer that began with the end of a long deleted message keeps its id, which nobody can guess.
+    """
+    query = """SELECT key FROM tombstones WHERE kind = ? OR kind = ?
+               AND NOT EXISTS (SELECT 1 FROM drawers WHERE name = key AND session)"""
+    rows = ledger.execute(query, (tombstones.MASKED, tombstones.DRAWER)).fetchall()
+    if tombstones.keys_of(ledger, tombstones.SECRET):  # a palace may have masks but no such list
+        query = """SELECT d.name FROM drawer_texts t JOIN spans a ON a.drawer = t.id
+                   JOIN spans b ON b.message = a.message JOIN drawers d ON d.id = b.drawer
+                   WHERE instr(t.text, '[REDACTED:forgotten]') AND b.start = 0"""
+        rows += ledger.execute(query)
+    return Aliases(ledger, [name for (name,) in rows])
+
+
+def _alias(ledger: Ledger, name: str) -> str:
+    """An id made from the drawer's place, so it is the same in each palace with the message."""
+    query = """SELECT m.uuid, m.part,
+                      (SELECT count(*) FROM spans WHERE message = m.id AND drawer < d.id)
+               FROM drawers d JOIN spans s ON s.drawer = d.id JOIN messages m ON m.id = s.message
+               WHERE d.name = ? AND s.start = 0"""
+    place = ledger.execute(query, (name,)).fetchone()
+    return tombstones.text_key(str(place))[:16] if place else _GONE

@@ -1,0 +1,138 @@
+"""Takes messages out of their drawers, to delete them or to give them new text."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from mempalace.conversation.messages import Message
+from mempalace.digests import digest_queries
+from mempalace.rules import statements
+from mempalace.store import drawer_packer, keywords, shares, vectors
+from mempalace.store.connection import IN_LIST, Ledger, id_list
+from mempalace.store.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
+from mempalace.store.filing import find_message
+from mempalace.store.texts import message_text, set_quotations
+from mempalace.text.chunking import SEPARATOR
+from mempalace.work import wing_commands
+
+
+class _IndexedDrawer(NamedTuple):
+    id: int
+    name: str
+    kind: str
+    text: str
+    prompt_length: int
+    before: str
+
+
+def drawers_of(ledger: Ledger, messages: Iterable[int]) -> set[int]:
+    query = f"SELECT drawer FROM spans WHERE message {IN_LIST}"
+    return {drawer for (drawer,) in ledger.execute(query, (id_list(messages),))}
+
+
+def unpack(ledger: Ledger, messages: Collection[int]) -> None:
+    """Within the caller's transaction. The messages keep their rows, and have no text."""
+    drawers = sorted(drawers_of(ledger, messages))
+    with reindexed(ledger, drawers) as redone:
+        digest_queries.drop_of(ledger, messages)
+        wing_commands.clear(ledger)
+        for table in ("spans", "statements"):
+            ledger.execute(f"DELETE FROM {table} WHERE message {IN_LIST}", (id_list(messages),))
+        for drawer in filter(None, (_load(ledger, drawer) for drawer in drawers)):
+            _repack(ledger, drawer)
+        _relink(ledger, redone)
+
+
+@contextmanager
+def reindexed(ledger: Ledger, drawers: Sequence[int]) -> Iterator[list[int]]:
+    """For a block that changes or removes these drawers. Gives all whose entries are redone."""
+    # A drawer's index entry holds the words before its cut, so the next one is redone too.
+    followers = ledger.execute(
+        f"""SELECT (SELECT min(n.id) FROM drawers n
+                    WHERE n.thread = d.thread AND n.kind = d.kind AND n.id > d.id)
+            FROM drawers d WHERE d.id {IN_LIST}""",
+        (id_list(drawers),),
+    )
+    redone = sorted({*drawers, *(drawer for (drawer,) in followers if drawer)})
+    for drawer in filter(None, (_load(ledger, drawer) for drawer in redone)):
+        keywords.unindex(ledger, drawer.id, drawer.text, drawer.prompt_length, drawer.before)
+    vectors.remove(ledger, drawers)
+    yield redone
+    for drawer in filter(None, (_load(ledger, drawer) for drawer in redone)):
+        keywords.index(ledger, drawer.id, drawer.text, drawer.prompt_length, drawer.before)
+
+
+def _load(ledger: Ledger, drawer: int) -> _IndexedDrawer | None:
+    row = ledger.execute(
+        f"""SELECT d.id, d.name, d.kind, {keywords.INPUT} WHERE d.id = ?""",
+        (drawer,),
+    ).fetchone()
+    return _IndexedDrawer(*row) if row else None
+
+
+def _repack(ledger: Ledger, drawer: _IndexedDrawer) -> None:
+    """Leave a drawer the spans that remain, or remove it if there are none."""
+    spans = ledger.execute(
+        """SELECT s.message, s.start, s.stop, m.role FROM spans s
+           JOIN messages m ON m.id = s.message WHERE s.drawer = ? ORDER BY s.start""",
+        (drawer.id,),
+    ).fetchall()
+    if not spans:
+        for table in ("texts", "drawers"):
+            ledger.execute(f"DELETE FROM {table} WHERE id = ?", (drawer.id,))
+        return
+    text, prompt_length = "", 0
+    for message, start, stop, role in spans:
+        is_prompt = role in TYPED_ROLES and prompt_length == len(text)
+        text += SEPARATOR * bool(text) + drawer.text[start:stop]
+        prompt_length = len(text) if is_prompt else prompt_length
+        ledger.execute(
+            "UPDATE spans SET start = ?, stop = ? WHERE message = ? AND drawer = ?",
+            (len(text) - (stop - start), len(text), message, drawer.id),
+        )
+    drawer_packer.write_text(ledger, drawer.id, drawer.kind, text, prompt_length)
+    shares.queue_if_sharing(ledger, shares.DRAWER, drawer.name)
+    if spans[0][1]:
+        ledger.execute("UPDATE drawers SET continues = 0 WHERE id = ?", (drawer.id,))
+
+
+def _relink(ledger: Ledger, drawers: Sequence[int]) -> None:
+    gone = "NOT EXISTS (SELECT 1 FROM drawers WHERE id = drawer)"
+    ledger.execute(f"DELETE FROM borrowed WHERE drawer {IN_LIST} AND {gone}", (id_list(drawers),))
+    ledger.execute(
+        f"""UPDATE drawers AS d SET previous = (
+                SELECT max(p.id) FROM drawers p
+                WHERE p.thread = d.thread AND p.kind = d.kind AND p.id < d.id)
+            WHERE d.id {IN_LIST}""",
+        (id_list(drawers),),
+    )
+
+
+def revise(ledger: Ledger, message: Message, source: int, only_longer: bool = False) -> bool:
+    """Give a message new text, for formats that write one again. False if it is yet to be filed.
+
+    With `only_longer`, text is replaced only by one that begins with it.
+    """
+    row = ledger.execute(
+        """SELECT m.id, d.anchor, d.thread, d.session, d.wing, d.exchange
+           FROM messages m JOIN spans s ON s.message = m.id JOIN drawers d ON d.id = s.drawer
+           WHERE m.uuid = ? AND m.part = ? AND m.role = ? LIMIT 1""",
+        (message.uuid, message.part, message.role),
+    ).fetchone()
+    if not row or find_message(ledger, message):
+        return False
+    stored, anchor, *thread = row
+    # An older copy of the file may have only the start of a reply.
+    if (text := message_text(ledger, stored)).startswith(message.text):
+        return True
+    if only_longer and not message.text.startswith(text):
+        return False
+    unpack(ledger, [stored])
+    packer = DrawerPacker(ledger, source)
+    packer.pack(OpenThread(*thread), message, stored, anchor)
+    packer.flush()
+    set_quotations(ledger, stored, message.quotations)
+    statements.follow(ledger, stored, message.text)
+    return True

@@ -1,0 +1,38 @@
+"""Keeps the id of a drawer working after its messages have been cut into other drawers."""
+
+from __future__ import annotations
+
+from mempalace.conversation.messages import Message
+from mempalace.store.connection import Ledger, raw
+
+
+def add(ledger: Ledger, name: str, uuid: str, part: int, position: int) -> None:
+    """The drawer began at this position in this message."""
+    query = "INSERT OR IGNORE INTO former_drawers VALUES (?, ?, ?, ?)"
+    ledger.execute(query, (name, uuid, part, position))
+
+
+def add_layout(ledger: Ledger, message: Message) -> None:
+    position = 0
+    for name, length in message.layout:
+        add(ledger, name, message.uuid, message.part, position)
+        position += length
+
+
+def starting_with(ledger: Ledger, prefix: str, limit: int) -> list[tuple[int, str]]:
+    """For each former id that starts so, the drawer that now holds its beginning, and the id."""
+    query = """SELECT * FROM former_drawers f WHERE name >= CAST(? AS TEXT)
+               AND name < CAST(? AS TEXT) AND NOT EXISTS (SELECT 1 FROM drawers WHERE name = f.name)
+               ORDER BY name LIMIT ?"""
+    rows = ledger.execute(query, (raw(prefix), raw(f"{prefix}\U0010ffff"), limit)).fetchall()
+    return [(drawer, name) for name, *place in rows if (drawer := _holding(ledger, *place))]
+
+
+def _holding(ledger: Ledger, uuid: str, part: int, position: int) -> int:
+    query = """SELECT s.drawer, s.stop - s.start FROM messages m JOIN spans s ON s.message = m.id
+               WHERE m.uuid = ? AND m.part = ? ORDER BY m.id, s.drawer"""
+    found = 0
+    for drawer, length in ledger.execute(query, (uuid, part)):
+        if position >= 0:
+            found, position = drawer, position - length
+    return found

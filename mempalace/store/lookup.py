@@ -1,0 +1,104 @@
+"""Finds what a user means by the name of a wing, or by an id or the start of one."""
+
+from __future__ import annotations
+
+from mempalace.conversation.messages import Client
+from mempalace.core.errors import NotFoundError, PalaceError
+from mempalace.store import former_drawers, wings
+from mempalace.store.connection import Ledger, raw
+from mempalace.text.rooms import ROOMS
+
+_LISTED = 5
+_IS_LISTED = {"sessions": "wing IS NOT NULL", "drawers": "1"}
+
+
+def wing(ledger: Ledger, name: str) -> int:
+    if found := wings.find_wing(ledger, name):
+        return found
+    raise unknown_wing(ledger, name)
+
+
+def unknown_wing(ledger: Ledger, name: str) -> NotFoundError:
+    return _unknown("wing", name, wings.names(ledger))
+
+
+def room(ledger: Ledger, name: str) -> str:
+    if name in ROOMS:
+        return name
+    query = "SELECT 1 FROM wings w CROSS JOIN drawers d ON d.wing = w.id AND room = CAST(? AS TEXT)"
+    if ledger.number(query, raw(name)):
+        return name
+    rooms = [row[0] for row in ledger.execute("SELECT DISTINCT room FROM drawers")]
+    raise _unknown("room", name, [*{*ROOMS, *rooms}])
+
+
+def client(ledger: Ledger, name: str) -> str:
+    """A server may have sent sessions of one that this version does not know."""
+    known = {value for key, value in vars(Client).items() if key.isupper()}
+    for spelling in known & {name.lower(), f"{name.lower()}-code"}:
+        return str(spelling)
+    if ledger.number("SELECT 1 FROM sessions WHERE client = CAST(? AS TEXT)", raw(name)):
+        return name
+    raise NotFoundError(f"There is no agent {name!r}; choose from {', '.join(sorted(known))}.")
+
+
+def session(ledger: Ledger, prefix: str) -> int:
+    return identify(ledger, prefix, "sessions")[1]
+
+
+def drawer(ledger: Ledger, prefix: str) -> int:
+    return identify(ledger, prefix, "drawers")[1]
+
+
+def identify(ledger: Ledger, prefix: str, *tables: str) -> tuple[str, int]:
+    """The table and row of the one session or drawer whose id is, or starts with, `prefix`."""
+    matches = [
+        (table, row, name)
+        for table in tables
+        for row, name in ledger.execute(
+            f"""SELECT id, name FROM {table} WHERE name >= CAST(? AS TEXT)
+                AND name < CAST(? AS TEXT) AND {_IS_LISTED[table]} ORDER BY name LIMIT ?""",
+            (raw(prefix), raw(f"{prefix}\U0010ffff"), _LISTED if prefix else 0),
+        )
+    ]
+    if prefix and "drawers" in tables:
+        matches += [
+            ("drawers", *each) for each in former_drawers.starting_with(ledger, prefix, _LISTED)
+        ]
+    # MemPalace 3.x gave a long note's id to none of its pieces.
+    matches = (
+        [m for m in matches if m[2] == prefix]
+        or [m for m in matches if m[2] == f"{prefix}_chunk_000000"]
+        or matches
+    )
+    if len(matches) == 1:
+        return matches[0][:2]
+    if matches:
+        examples = ", ".join(name for _, _, name in matches[:_LISTED])
+        raise PalaceError(f"Several ids start with {prefix!r} ({examples}); give more of it.")
+    nouns = " or ".join(table.removesuffix("s") for table in tables)
+    raise NotFoundError(
+        f"No {nouns} has an id that starts with {prefix!r}; "
+        "find one with `mempalace sessions` or `mempalace search`."
+    )
+
+
+def _unknown(noun: str, name: str, known: list[str]) -> NotFoundError:
+    from difflib import get_close_matches
+
+    by_case = {other.lower(): other for other in sorted(known)}
+    similar = get_close_matches(name.lower(), by_case, n=_LISTED)
+    near = dict.fromkeys([*similar, *(other for other in by_case if name.lower() in other)])
+    if near:
+        advice = f"did you mean {' or '.join(by_case[other] for other in [*near][:_LISTED])}?"
+    elif 0 < len(known) <= 2 * _LISTED:
+        advice = f"choose from {', '.join(sorted(known))}."
+    else:
+        advice = "`mempalace rooms` lists them."
+    return NotFoundError(f"There is no {noun} {name!r}; {advice}")
+
+
+def find_session(ledger: Ledger, name: str) -> tuple[int, int]:
+    """A saved session and its wing, or zeros."""
+    query = "SELECT id, wing FROM sessions WHERE name = CAST(? AS TEXT) AND wing IS NOT NULL"
+    return ledger.execute(query, (raw(name),)).fetchone() or (0, 0)

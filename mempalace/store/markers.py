@@ -1,0 +1,81 @@
+"""A few numbers about the palace as a whole, kept in the table `markers`."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from mempalace.core.errors import PalaceError
+from mempalace.store.connection import Ledger, open_for_reading, raw
+
+
+def emptied(ledger: Ledger) -> int:
+    """When `nuke` emptied it, until an explicit mine refills it; otherwise 0."""
+    return ledger.number("SELECT value FROM markers WHERE name = 'emptied'")
+
+
+def set_emptied(ledger: Ledger, time: int) -> None:
+    ledger.execute("REPLACE INTO markers VALUES ('emptied', ?)", (time,))
+
+
+def deletions(ledger: Ledger) -> int:
+    """How many there have been, so that a save can tell if one overtook it."""
+    return ledger.number("SELECT value FROM markers WHERE name = 'deletions'")
+
+
+def count_deletion(ledger: Ledger) -> None:
+    ledger.execute("REPLACE INTO markers VALUES ('deletions', ?)", (deletions(ledger) + 1,))
+
+
+def note_loss(ledger: Ledger, said: int, deleted: int) -> None:
+    """Note when some deleted text was said, and when it was deleted."""
+    first, last = period_of_losses(ledger)
+    first = min(first, said) if last else said
+    ledger.execute("REPLACE INTO markers VALUES ('lost from', ?), ('lost to', ?)", (first, deleted))
+
+
+def period_of_losses(ledger: Ledger) -> tuple[int, int]:
+    """The first and last moments at which the palace may have held text that is now deleted."""
+    query = "SELECT value FROM markers WHERE name = ?"
+    return ledger.number(query, "lost from"), ledger.number(query, "lost to")
+
+
+def compared(ledger: Ledger) -> int:
+    """The last entry that has been compared with what was imported from MemPalace 3.x."""
+    return ledger.number("SELECT value FROM markers WHERE name = 'compared'")
+
+
+def set_compared(ledger: Ledger, entry: int) -> None:
+    ledger.execute("REPLACE INTO markers VALUES ('compared', ?)", (entry,))
+
+
+def is_imported(ledger: Ledger, palace: str) -> bool:
+    query = "SELECT value FROM markers WHERE name = CAST(? AS TEXT)"
+    return bool(ledger.number(query, raw(f"imported {palace}")))
+
+
+def set_imported(ledger: Ledger, palace: str) -> None:
+    ledger.execute("REPLACE INTO markers VALUES (CAST(? AS TEXT), 1)", (raw(f"imported {palace}"),))
+
+
+def was_emptied(palace: str) -> bool:
+    with suppress(PalaceError), open_for_reading(palace) as ledger:
+        return bool(emptied(ledger))
+    return False
+
+
+def needs_regroup(ledger: Ledger) -> bool:
+    """Whether anything has been learnt since the wings were last compared with each other."""
+    return bool(ledger.number("SELECT value FROM markers WHERE name = 'regroup'"))
+
+
+def set_regroup(ledger: Ledger, is_needed: bool) -> None:
+    ledger.execute("REPLACE INTO markers VALUES ('regroup', ?)", (is_needed,))
+
+
+def is_rewrite_due(ledger: Ledger) -> bool:
+    """Whether the disk had no room for the rewrite that follows a deletion."""
+    return bool(ledger.number("SELECT value FROM markers WHERE name = 'rewrite'"))
+
+
+def set_rewrite_due(ledger: Ledger, is_due: bool) -> None:
+    ledger.execute("REPLACE INTO markers VALUES ('rewrite', ?)", (is_due,))

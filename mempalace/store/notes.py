@@ -1,0 +1,165 @@
+"""Notes: messages with a thread of their own and no session, filed by hand or read from files."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+from uuid import uuid4
+
+from mempalace.conversation.messages import Message, Origin, Role
+from mempalace.core import clock
+from mempalace.rules import statements
+from mempalace.store import tombstones
+from mempalace.store.connection import IN_LIST, Ledger, as_limit, id_list, raw
+from mempalace.store.drawer_packer import DrawerPacker, OpenThread
+from mempalace.store.results import Note
+from mempalace.store.texts import message_text
+
+_LEAST_IMPORTANCE = 3  # someone thought it worth filing
+_FIRST_DRAWER = "d.id = (SELECT min(drawer) FROM spans WHERE message = n.message)"
+
+
+class NoteLabel(NamedTuple):
+    """All about a note but its text."""
+
+    wing: int
+    room: str
+    author: str
+    timestamp: int
+    role: str = Role.NOTE
+    topic: str = ""
+    source_file: str | None = None
+    line: int | None = None  # of a project's file, at which the text begins
+
+
+def add(
+    ledger: Ledger,
+    text: str,
+    label: NoteLabel,
+    name: str | None = None,
+    *,
+    uuid: str = "",
+    layout: Iterable[tuple[str, int]] = (),
+) -> int:
+    """File a note and give its message. `name` is the id for its first drawer."""
+    origin = Origin("", "", "", "", label.timestamp, 0)
+    message = Message(uuid or str(uuid4()), 0, label.role, text, origin)
+    message.layout = list(layout)
+    message_id = ledger.insert(
+        "INSERT INTO messages (uuid, part, role, timestamp) VALUES (?, 0, ?, ?)",
+        message.uuid,
+        label.role,
+        label.timestamp,
+    )
+    ledger.execute(
+        "INSERT INTO notes VALUES (?, ?, ?, ?, ?, NULL)",
+        (message_id, label.author, label.topic, label.source_file, tombstones.text_key(text)),
+    )
+    thread = ledger.insert("INSERT INTO threads (agent, exchange) VALUES ('', ?)", message_id)
+    packer = DrawerPacker(ledger, None)
+    packer.pack(OpenThread(thread, None, label.wing, message_id), message, message_id, message_id)
+    packer.flush()
+    ledger.execute(
+        """UPDATE drawers SET room = ?, room_is_chosen = 1, importance = max(importance, ?),
+               name = iif(previous IS NULL, coalesce(?, name), name) WHERE thread = ?""",
+        (label.room, 0 if label.role == Role.FILE else _LEAST_IMPORTANCE, name, thread),
+    )
+    if label.line:
+        _number_lines(ledger, thread, label.line)
+    if label.role == Role.NOTE:
+        statements.add_note(ledger, message_id, text, label.author, label.topic, label.wing)
+    return message_id
+
+
+def _number_lines(ledger: Ledger, thread: int, line: int) -> None:
+    query = "SELECT id, text FROM drawers JOIN drawer_texts USING (id) WHERE thread = ? ORDER BY id"
+    for drawer, text in ledger.execute(query, (thread,)).fetchall():
+        ledger.execute("UPDATE drawers SET line = ? WHERE id = ?", (line, drawer))
+        line += text.count("\n")
+
+
+def find_version(ledger: Ledger, uuid: str, text: str) -> tuple[int, bool]:
+    """The note with this uuid and exactly this text, or 0, and whether it is superseded."""
+    query = f"""SELECT n.message, d.superseded FROM messages m JOIN notes n ON n.message = m.id
+                JOIN drawers d ON {_FIRST_DRAWER} WHERE m.uuid = ? AND +n.digest = ?"""
+    return ledger.execute(query, (uuid, tombstones.text_key(text))).fetchone() or (0, False)
+
+
+def find_same(ledger: Ledger, text: str, label: NoteLabel) -> int:
+    query = f"""SELECT n.message FROM notes n JOIN drawers d ON {_FIRST_DRAWER}
+                WHERE n.digest = ? AND d.wing = ? AND d.room = ? AND NOT d.is_foreign"""
+    return ledger.number(query, tombstones.text_key(text), label.wing, label.room)
+
+
+def holding(ledger: Ledger, drawer: int) -> int:
+    """The note that a drawer is part of, or 0."""
+    query = "SELECT message FROM drawers d JOIN notes ON message = d.anchor WHERE d.id = ?"
+    return ledger.number(query, drawer)
+
+
+def read(ledger: Ledger, message: int) -> Note:
+    name, wing, room, timestamp, *rest = ledger.execute(
+        f"""SELECT d.name, w.name, d.room, d.timestamp, n.author, n.topic, n.source_file,
+                   (SELECT count(*) FROM spans WHERE message = n.message)
+            FROM notes n JOIN drawers d ON {_FIRST_DRAWER} JOIN wings w ON w.id = d.wing
+            WHERE n.message = ?""",
+        (message,),
+    ).fetchone()
+    return Note(name, message_text(ledger, message), wing, room, clock.to_iso(timestamp), *rest)
+
+
+def diary(ledger: Ledger, author: str, wing: int | None, limit: int, offset: int) -> list[Note]:
+    """The latest first."""
+    rows = ledger.execute(
+        f"""SELECT n.message FROM notes n JOIN messages m ON m.id = n.message
+            JOIN drawers d ON {_FIRST_DRAWER}
+            WHERE n.author = CAST(? AS TEXT) AND m.role = 'diary' AND d.wing = coalesce(?, d.wing)
+            ORDER BY m.timestamp DESC, m.id DESC LIMIT ? OFFSET ?""",
+        (raw(author), wing, as_limit(limit), offset),
+    )
+    return [read(ledger, message) for (message,) in rows.fetchall()]
+
+
+def label_of(ledger: Ledger, drawer: int) -> NoteLabel:
+    """For a drawer of a conversation, the label of a note that takes its place."""
+    return NoteLabel(
+        *ledger.execute(
+            """SELECT d.wing, d.room, coalesce(n.author, 'edited'), d.timestamp,
+                      iif(n.message, m.role, 'note'), coalesce(n.topic, ''), n.source_file,
+                      (SELECT min(line) FROM drawers WHERE thread = d.thread)
+               FROM drawers d JOIN messages m ON m.id = d.anchor
+               LEFT JOIN notes n ON n.message = m.id WHERE d.id = ?""",
+            (drawer,),
+        ).fetchone()
+    )
+
+
+def move(ledger: Ledger, drawers: Collection[int], wing: int, room: str) -> None:
+    ledger.execute(
+        f"UPDATE drawers SET wing = ?, room = ?, room_is_chosen = 1 WHERE id {IN_LIST}",
+        (wing, room, id_list(drawers)),
+    )
+
+
+def text_around(ledger: Ledger, drawer: int, messages: Collection[int]) -> tuple[str, str]:
+    """What these messages say before and after a drawer."""
+    rows = ledger.execute(
+        f"""SELECT s.drawer, t.text, s.start, s.stop FROM spans s
+           JOIN drawer_texts t ON t.id = s.drawer
+           WHERE s.message {IN_LIST} ORDER BY s.message, s.drawer""",
+        (id_list(messages),),
+    ).fetchall()
+    before = "".join(text[start:stop] for other, text, start, stop in rows if other < drawer)
+    return before, "".join(text[start:stop] for other, text, start, stop in rows if other > drawer)
+
+
+def free_name(ledger: Ledger, name: str) -> None:
+    """Give another id to what is left of a drawer, so that its replacement can have this one."""
+    ledger.execute("UPDATE drawers SET name = lower(hex(randomblob(8))) WHERE name = ?", (name,))
+
+
+def keep_important(ledger: Ledger, message: int) -> None:
+    """After a text was rewritten, and so judged anew. What was filed by hand still counts."""
+    query = """UPDATE drawers SET importance = max(importance, ?) WHERE exchange = ?
+               AND kind != 'file' AND exchange IN (SELECT message FROM notes)"""
+    ledger.execute(query, (_LEAST_IMPORTANCE, message))

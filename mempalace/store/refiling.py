@@ -1,0 +1,184 @@
+"""Takes sessions' messages out so that they can be filed anew, and keeps what only the old rows
+knew: drawers' ids, rooms that were chosen by hand, vectors, and a model's digest."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from mempalace.conversation.messages import READER_VERSION, SUBPARTS, Client, Title
+from mempalace.core.json_lines import Record
+from mempalace.digests import digest_queries
+from mempalace.store import (
+    calls,
+    former_drawers,
+    keywords,
+    markers,
+    message_records,
+    notes,
+    origins,
+    shares,
+    vectors,
+)
+from mempalace.store.connection import IN_LIST, Ledger, id_list
+
+_DUE = f"FROM sessions WHERE wing IS NOT NULL AND reader < {READER_VERSION}"
+_THREADS = f"(SELECT id FROM threads WHERE session {IN_LIST} AND agent != '{Client.LEGACY}')"
+
+
+class _Piece(NamedTuple):
+    """A stretch of a message in a drawer."""
+
+    uuid: str
+    part: int
+    start: int
+    stop: int
+
+
+class _FiledDrawer(NamedTuple):
+    id: int
+    name: str
+    place: tuple[int, str] | None  # its wing and room, if they were chosen
+    indexed: tuple[str, int, str]
+    pieces: list[_Piece]
+
+
+def count_due(ledger: Ledger) -> int:
+    return ledger.number(f"SELECT count(*) {_DUE}")
+
+
+def due(ledger: Ledger) -> list[int]:
+    """The sessions that an older reader filed, in the order in which they were saved."""
+    return sorted(session for (session,) in ledger.execute(f"SELECT id {_DUE}"))
+
+
+def is_due(ledger: Ledger, session: int) -> bool:
+    return bool(ledger.number(f"SELECT 1 {_DUE} AND id = ?", session))
+
+
+def request(ledger: Ledger, session_name: str | None = None, *, from_text: bool = False) -> None:
+    """Make a session due, or all. With `from_text`, its stored structure is not to be trusted."""
+    query = "UPDATE sessions SET reader = ? WHERE reader != 1 AND name = coalesce(?, name)"
+    ledger.execute(query, (from_text, session_name))
+
+
+def with_forks(ledger: Ledger, session: int) -> set[int]:
+    """It, and all that share a message with it or with each other."""
+    query = f"""SELECT DISTINCT t.session FROM entries e JOIN entries o ON o.message = e.message
+                JOIN threads t ON t.id = o.thread WHERE e.thread IN {_THREADS}"""
+    found, fresh = set[int](), {session}
+    while fresh:
+        found |= fresh
+        fresh = {row for (row,) in ledger.execute(query, (id_list(fresh),))} - found
+    return found
+
+
+def stored_messages(ledger: Ledger, sessions: Collection[int]) -> Iterator[Record]:
+    """As an export has them, with their session's `folder` and `client`."""
+    query = f"SELECT name, folder, client FROM sessions WHERE id {IN_LIST}"
+    about = {name: rest for name, *rest in ledger.execute(query, (id_list(sessions),))}
+    for record in message_records.messages_that(ledger, f"t.id IN {_THREADS}", id_list(sessions)):
+        yield record | dict(zip(("folder", "client"), about[record["session_id"]], strict=True))
+
+
+@contextmanager
+def emptied(ledger: Ledger, sessions: Collection[int]) -> Iterator[None]:
+    """Within the caller's transaction. The block must file every message again."""
+    listed = (id_list(sessions),)
+    by_model = [(s, d) for s in sessions if (d := digest_queries.current(ledger, s)) and d.model]
+    with shares.unqueued(ledger):
+        old = _drawers(ledger, listed)
+        kept_vectors = vectors.by_text(ledger, {each.id: each.indexed[0] for each in old})
+        _take_out(ledger, listed, old)
+        yield
+        new = _drawers(ledger, listed)
+        _carry_over(ledger, old, new)
+        for space, found in kept_vectors.items():
+            reused = ((each.id, found.get(each.indexed[0])) for each in new)
+            vectors.store(ledger, space, [v._replace(drawer=row) for row, v in reused if v])
+    for session, digest in by_model:
+        digest_queries.store(ledger, session, digest_queries.last_entry(ledger, session), digest)
+    ledger.execute(f"UPDATE sessions SET reader = {READER_VERSION} WHERE id {IN_LIST}", listed)
+    if shares.exist(ledger):
+        uuids = [*dict.fromkeys(uuid for _, uuid in _messages(ledger, listed))]
+        origins.mark_foreign_drawers(ledger, uuids)
+        shares.queue(ledger, shares.MESSAGE, uuids)
+        shares.queue(ledger, shares.DRAWER, {d.name for d in old} - {d.name for d in new})
+        shares.queue(ledger, shares.PLACE, (d.name for d in _drawers(ledger, listed) if d.place))
+    elif origins.exist(ledger):
+        origins.mark_foreign_drawers(ledger, (uuid for _, uuid in _messages(ledger, listed)))
+
+
+def _messages(ledger: Ledger, listed: tuple[str]) -> list[tuple[int, str]]:
+    query = f"""SELECT m.id, m.uuid FROM entries e JOIN messages m ON m.id = e.message
+                WHERE e.thread IN {_THREADS} ORDER BY e.id"""
+    return ledger.execute(query, listed).fetchall()
+
+
+def _drawers(ledger: Ledger, listed: tuple[str]) -> list[_FiledDrawer]:
+    query = f"""SELECT d.id, d.name, d.room_is_chosen, d.wing, d.room, {keywords.INPUT}
+                WHERE d.thread IN {_THREADS} ORDER BY d.id"""
+    found = {
+        row: _FiledDrawer(row, name, (wing, room) if is_chosen else None, (text, typed, before), [])
+        for row, name, is_chosen, wing, room, text, typed, before in ledger.execute(query, listed)
+    }
+    query = f"""SELECT d.id, m.id, m.uuid, m.part, s.stop - s.start FROM drawers d
+                JOIN spans s ON s.drawer = d.id JOIN messages m ON m.id = s.message
+                WHERE d.thread IN {_THREADS} ORDER BY d.id, s.start"""
+    reached: dict[int, int] = {}
+    for drawer, message, uuid, part, length in ledger.execute(query, listed):
+        start = reached.get(message, 0)
+        found[drawer].pieces.append(_Piece(uuid, part, start, start + length))
+        reached[message] = start + length
+    return [*found.values()]
+
+
+def _take_out(ledger: Ledger, listed: tuple[str], old: list[_FiledDrawer]) -> None:
+    messages, drawers = [row for row, _ in _messages(ledger, listed)], [each.id for each in old]
+    for drawer in old:
+        keywords.unindex(ledger, drawer.id, *drawer.indexed)
+    vectors.remove(ledger, drawers)
+    calls.remove(ledger, messages)
+    for table, column, rows in (
+        ("statements", "message", messages),
+        ("spans", "message", messages),
+        ("entries", "message", messages),
+        ("messages", "id", messages),
+        ("texts", "id", drawers),
+        ("drawers", "id", drawers),
+    ):
+        ledger.execute(f"DELETE FROM {table} WHERE {column} {IN_LIST}", (id_list(rows),))
+    for statement in (
+        f"DELETE FROM threads WHERE id IN {_THREADS}",
+        f"DELETE FROM borrowed WHERE session {IN_LIST}",
+        f"DELETE FROM digests WHERE session {IN_LIST}",
+        f"""UPDATE sessions SET title = '', title_rank = 0
+            WHERE id {IN_LIST} AND title_rank = {Title.FIRST_PROMPT}""",
+    ):
+        ledger.execute(statement, listed)
+    markers.count_deletion(ledger)  # so that a digest or a save that is under way looks again
+    markers.set_compared(ledger, 0)
+
+
+def _carry_over(ledger: Ledger, old: list[_FiledDrawer], new: list[_FiledDrawer]) -> None:
+    names, holders = {each.name for each in new}, dict[str, list[tuple[_Piece, int]]]()
+    for drawer in new:
+        for piece in drawer.pieces:
+            holders.setdefault(piece.uuid, []).append((piece, drawer.id))
+    for drawer in old:
+        if drawer.name not in names and drawer.pieces:
+            former_drawers.add(ledger, drawer.name, *drawer.pieces[0][:3])
+        if drawer.place:
+            # Words that have left a message for one of their own go where it went.
+            overlapping = {
+                row
+                for was in drawer.pieces
+                for now, row in holders.get(was.uuid, ())
+                if (
+                    now.start < was.stop and was.start < now.stop
+                    if now.part == was.part
+                    else now.part >= SUBPARTS
+                )
+            }
+            notes.move(ledger, overlapping, *drawer.place)

@@ -1,0 +1,148 @@
+"""Reads the filed tables of a damaged ledger, once they are copied to `old_` tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mempalace.conversation.messages import Message, Origin, Role
+from mempalace.core.errors import GarbledError
+from mempalace.store import tombstones
+from mempalace.store.compression import decompress
+from mempalace.store.connection import Ledger
+from mempalace.store.notes import NoteLabel
+from mempalace.store.salvage import FILED
+from mempalace.store.texts import parsed_quotations
+
+
+class OldNote(NamedTuple):
+    name: str
+    text: str
+    label: NoteLabel
+    is_whole: bool
+    uuid: str
+    layout: list[tuple[str, int]]
+
+
+def set_aside(ledger: Ledger) -> None:
+    """Move the filed tables' rows to temporary `old_` tables."""
+    for table in {*FILED} - {"texts"}:
+        ledger.execute(f"CREATE TEMP TABLE old_{table} AS SELECT * FROM main.{table}")
+    ledger.execute("CREATE TEMP TABLE old_drawer_texts AS SELECT * FROM drawer_texts")
+    for table in FILED:
+        ledger.execute(f"DELETE FROM main.{table}")
+    for table in ("messages", "drawers", "drawer_texts", "threads"):
+        ledger.execute(f"CREATE INDEX temp.old_{table}_by_id ON old_{table} (id)")
+    for table in ("spans", "notes"):
+        ledger.execute(f"CREATE INDEX temp.old_{table}_by_message ON old_{table} (message)")
+    for table in ("vector_blocks", "pending"):  # they go by the old drawers' rows
+        ledger.execute(f"DELETE FROM {table}")
+
+
+def drop_garbled_texts(ledger: Ledger) -> None:
+    garbled = []
+    for drawer, data in ledger.execute("SELECT id, compressed FROM texts WHERE plain IS NULL"):
+        try:
+            decompress(data)
+        except GarbledError:
+            garbled.append((drawer,))
+    ledger.executemany("DELETE FROM texts WHERE id = ?", garbled)
+
+
+def has_dangling_rows(ledger: Ledger) -> bool:
+    lacks_text = "SELECT 1 FROM drawers WHERE id NOT IN (SELECT id FROM texts)"
+    return bool(ledger.number(lacks_text)) or any(
+        row[0] in FILED for row in ledger.execute("PRAGMA foreign_key_check")
+    )
+
+
+def adopt_orphans(ledger: Ledger) -> None:
+    """Give a stand-in to each source and wing whose own row is lost, and drop what a new row with
+    its id would inherit."""
+    ledger.execute(
+        """INSERT INTO sources (id, path, replaced, offset)
+           SELECT source, '/lost/' || source || '.jsonl', 1, max(stop) FROM archive
+           WHERE source NOT IN (SELECT id FROM sources) GROUP BY source"""
+    )
+    ledger.execute(
+        """INSERT OR IGNORE INTO wings (id, name) SELECT wing, 'lost-' || wing FROM (
+               SELECT wing FROM sessions UNION SELECT wing FROM wing_roots
+               UNION SELECT wing FROM drawers UNION SELECT source_wing FROM tunnels
+               UNION SELECT target_wing FROM tunnels UNION SELECT wing FROM facts
+               UNION SELECT wing FROM shares UNION SELECT wing FROM former_wings)
+           WHERE wing IS NOT NULL"""
+    )
+    ledger.execute("DELETE FROM unknown_records WHERE source NOT IN (SELECT id FROM sources)")
+    for table in ("digests", "proposals"):
+        ledger.execute(f"DELETE FROM {table} WHERE session NOT IN (SELECT id FROM sessions)")
+
+
+def notes(ledger: Ledger) -> Iterator[OldNote]:
+    """Each note of which any text remains."""
+    rows = ledger.execute(
+        """SELECT d.anchor, d.name, d.wing, d.room, d.timestamp, min(d.id), n.author, n.topic,
+                  n.source_file, n.digest, m.role, m.uuid
+           FROM old_drawers d LEFT JOIN old_notes n ON n.message = d.anchor
+           LEFT JOIN old_messages m ON m.id = d.anchor WHERE d.session IS NULL GROUP BY d.anchor"""
+    ).fetchall()
+    ledger.execute("CREATE INDEX temp.old_drawers_by_anchor ON old_drawers (anchor)")
+    pieces = """SELECT d.name, t.text FROM old_drawers d JOIN old_drawer_texts t ON t.id = d.id
+                WHERE d.anchor = ? ORDER BY d.id"""
+    for message, name, wing, room, time, _, author, topic, file, digest, role, uuid in rows:
+        found = ledger.execute(pieces, (message,)).fetchall()
+        text = "".join(piece for _, piece in found)
+        label = NoteLabel(
+            wing, room, author or "unknown", time, role or Role.NOTE, topic or "", file
+        )
+        is_whole = bool(text) and digest in (None, tombstones.text_key(text))
+        layout = [(drawer, len(piece)) for drawer, piece in found]
+        yield OldNote(name, text, label, is_whole, uuid or "", layout)
+
+
+def count_vanished_notes(ledger: Ledger) -> int:
+    return ledger.number(
+        "SELECT count(*) FROM old_notes WHERE message NOT IN (SELECT anchor FROM old_drawers)"
+    )
+
+
+def missing_messages(ledger: Ledger) -> Iterator[tuple[int, Message]]:
+    """The source and message of each entry that the archive did not give again.
+
+    Its text is what remains of it, which may be nothing.
+    """
+    rows = ledger.execute(
+        """SELECT e.source, m.id, m.uuid, m.part, m.role, m.timestamp, e.offset, e.is_prompt,
+                  s.name, t.agent, s.folder, s.client
+           FROM old_entries e JOIN old_messages m ON m.id = e.message
+           JOIN old_threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
+           WHERE NOT EXISTS (
+               SELECT 1 FROM messages n JOIN entries ON message = n.id
+               JOIN threads h ON h.id = thread
+               WHERE n.uuid = m.uuid AND n.part = m.part AND h.session = s.id)
+           ORDER BY e.id"""
+    ).fetchall()
+    pieces = """SELECT t.text, s.start, s.stop, coalesce(d.name, '') FROM old_spans s
+                LEFT JOIN old_drawers d ON d.id = s.drawer
+                JOIN old_drawer_texts t ON t.id = s.drawer WHERE s.message = ? ORDER BY s.drawer"""
+    for source, row, uuid, part, role, time, offset, opens, session, agent, folder, client in rows:
+        found = ledger.execute(pieces, (row,)).fetchall()
+        text = "".join(text[start:stop] for text, start, stop, _ in found)
+        message = Message(uuid, part, role, text, Origin(session, agent, folder, "", time, offset))
+        message.opens = bool(opens) or role == Role.IMPORTED
+        message.origin.client = client
+        stored = ledger.execute("SELECT quotations FROM old_messages WHERE id = ?", (row,))
+        message.quotations = parsed_quotations(stored.fetchone()[0])
+        message.layout = [(name, stop - start) for _, start, stop, name in found]
+        yield source, message
+
+
+def restore_places(ledger: Ledger) -> None:
+    """A drawer's id comes out the same, so one that was moved by hand goes back there."""
+    ledger.execute(
+        """UPDATE drawers SET wing = old.wing, room = old.room, room_is_chosen = 1
+           FROM old_drawers old WHERE old.name = drawers.name AND old.room_is_chosen"""
+    )
+    ledger.execute(
+        """UPDATE drawers SET superseded = old.superseded, line = old.line
+           FROM old_drawers old WHERE old.name = drawers.name AND (old.superseded OR old.line)"""
+    )

@@ -1,0 +1,93 @@
+"""Reads sessions and their messages back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from heapq import merge
+
+from mempalace.conversation.messages import Client
+from mempalace.core import clock
+from mempalace.store import lookup
+from mempalace.store import threads as browsing
+from mempalace.store.connection import Ledger, as_limit
+from mempalace.store.results import Conversation, Said, Session
+
+_SESSIONS = """SELECT s.name, w.name, s.title, s.started, s.ended, s.folder, s.client,
+                      o.person, o.machine, coalesce(g.gist, ''), g.model
+               FROM sessions s JOIN wings w ON w.id = s.wing
+               LEFT JOIN origins o ON o.key = s.name LEFT JOIN digests g ON g.session = s.id"""
+
+
+def latest(
+    ledger: Ledger,
+    wing: int | None,
+    limit: int | None,
+    since: int | None,
+    before: int | None,
+    agent: str | None = None,
+) -> list[Session]:
+    """A period takes in each session that overlaps it."""
+    rows = ledger.execute(
+        f"""{_SESSIONS} WHERE s.wing = coalesce(?, s.wing)
+            AND coalesce(s.ended >= ?, 1) AND coalesce(s.started < ?, 1)
+            AND s.client IS coalesce(?, s.client)
+            ORDER BY s.ended DESC, s.name LIMIT ?""",
+        (wing, since, before, lookup.client(ledger, agent) if agent else None, as_limit(limit)),
+    )
+    return [_session(*row) for row in rows]
+
+
+def read(ledger: Ledger, session_id: int) -> Session:
+    return _session(*ledger.execute(f"{_SESSIONS} WHERE s.id = ?", (session_id,)).fetchone())
+
+
+def conversation(ledger: Ledger, session_id: int) -> Conversation:
+    messages = list(_messages(ledger, session_id))
+    return Conversation(**vars(read(ledger, session_id)), messages=messages)
+
+
+def uuids(ledger: Ledger, session_id: int) -> list[str]:
+    """Those of its main thread's messages, by their time."""
+    query = """SELECT m.uuid FROM threads t JOIN entries e ON e.thread = t.id
+               JOIN messages m ON m.id = e.message
+               WHERE t.session = ? AND t.agent = '' ORDER BY m.timestamp, e.id"""
+    return [uuid for (uuid,) in ledger.execute(query, (session_id,))]
+
+
+def _messages(ledger: Ledger, session_id: int) -> Iterator[Said]:
+    """Each thread in the order of its file, with subagents placed by their times."""
+
+    def said(thread: browsing.Thread) -> Iterator[Said]:
+        agent = None if thread.agent in ("", Client.LEGACY) else thread.agent
+        for each in browsing.entries(ledger, thread.id, 0):
+            time = clock.to_iso(each.timestamp)
+            yield Said(
+                each.role,
+                each.text,
+                time,
+                each.uuid,
+                agent,
+                each.drawers[0],
+                each.outcome,
+                bool(each.is_rewound),
+            )
+
+    threads = sorted(browsing.threads(ledger, session_id), key=lambda thread: thread.agent)
+    return merge(*map(said, threads), key=lambda each: each.timestamp)
+
+
+def _session(name: str, wing: str, title: str, started: int, ended: int, *rest: str) -> Session:
+    return Session(name, wing, title, clock.to_iso(started), clock.to_iso(ended), *rest)
+
+
+def place(ledger: Ledger, session: int) -> tuple[int, str, str]:
+    """A session's wing, its folder, and the branch that it ended on, or an empty one."""
+    query = """SELECT wing, coalesce(folder, ''), coalesce((
+                   SELECT nullif(branch, 'HEAD') FROM spans JOIN drawers ON id = drawer
+                   WHERE message = (
+                       SELECT message FROM entries e CROSS JOIN messages m ON m.id = e.message
+                       WHERE thread = (SELECT id FROM threads WHERE session = s.id AND agent = '')
+                       AND m.role != 'pull_request' ORDER BY e.id DESC LIMIT 1)
+                   ORDER BY drawer DESC), '')
+               FROM sessions s WHERE id = ?"""
+    return ledger.execute(query, (session,)).fetchone()  # type: ignore[no-any-return]

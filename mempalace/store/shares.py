@@ -1,0 +1,135 @@
+"""The wings that are shared, and the outbox of changes that wait for the server."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from mempalace.store.connection import IN_LIST, Ledger, id_list
+
+# The outbox's kinds. The triggers in schema.py give each one's key.
+DELETION, MESSAGE, SESSION, DRAWER, PLACE = "deletion", "message", "session", "drawer", "place"
+FACT, TUNNEL, CHUNK, ARCHIVE = "fact", "tunnel", "chunk", "archive"
+REWRITTEN = "rewritten"  # a message whose earlier text must leave the server
+
+
+class Share(NamedTuple):
+    wing: int
+    server: str
+    server_wing: int
+    is_active: bool = True
+    has_archive: bool = False
+    cursor: str = ""
+
+
+def every(ledger: Ledger) -> list[Share]:
+    return [Share(*row) for row in ledger.execute("SELECT * FROM shares")]
+
+
+def exist(ledger: Ledger) -> bool:
+    return bool(ledger.number("SELECT 1 FROM shares"))
+
+
+def store(ledger: Ledger, share: Share) -> None:
+    ledger.execute("REPLACE INTO shares VALUES (?, ?, ?, ?, ?, ?)", share)
+
+
+def drop_all(ledger: Ledger) -> None:
+    ledger.execute("DELETE FROM shares")
+
+
+def set_cursor(ledger: Ledger, wings: Iterable[int], cursor: str) -> None:
+    query = "UPDATE shares SET cursor = ? WHERE wing = ?"
+    ledger.executemany(query, [(cursor, wing) for wing in wings])
+
+
+def queue(ledger: Ledger, kind: str, keys: Iterable[str]) -> None:
+    ledger.executemany("INSERT INTO outbox VALUES (NULL, ?, ?)", [(kind, key) for key in keys])
+
+
+def queue_if_sharing(ledger: Ledger, kind: str, key: str) -> None:
+    queue(ledger, kind, [key] * exist(ledger))
+
+
+def queue_rewritten(ledger: Ledger, drawers: list[int]) -> None:
+    """Queue all that a server has with the text or the ids of these drawers."""
+    if not exist(ledger):
+        return
+    chosen = f"drawers d WHERE d.id {IN_LIST}"
+    for kind, source in (
+        (REWRITTEN, f"uuid FROM messages m, spans, {chosen} AND drawer = d.id AND m.id = message"),
+        (REWRITTEN, f"'{FACT}' FROM facts, {chosen} AND source_drawer = name"),
+        (DRAWER, f"name FROM {chosen}"),
+        (PLACE, f"name FROM {chosen} AND room_is_chosen"),
+    ):
+        rows = ledger.execute(f"SELECT DISTINCT {source}", (id_list(drawers),))
+        queue(ledger, kind, [key for (key,) in rows])
+
+
+def queue_results_of(ledger: Ledger, calls: Iterable[int]) -> None:
+    """On a server, an edit's patch lies with its result, and repeats the call."""
+    query = f"""SELECT m.uuid FROM calls c JOIN messages m ON m.id = c.result
+                JOIN call_files f ON f.call = c.message WHERE c.message {IN_LIST} AND f.edited"""
+    if exist(ledger):
+        queue(ledger, REWRITTEN, [uuid for (uuid,) in ledger.execute(query, (id_list(calls),))])
+
+
+def queue_wing(ledger: Ledger, wing: int) -> None:
+    """All that a wing holds, each thing after those that it needs."""
+    keys = {
+        MESSAGE: """uuid FROM (
+            SELECT m.uuid, e.id FROM entries e JOIN threads t ON t.id = e.thread
+            JOIN messages m ON m.id = e.message
+            WHERE t.session IN (SELECT id FROM sessions WHERE wing = :wing)
+            UNION ALL
+            SELECT m.uuid, (1 << 60) + m.id FROM drawers d JOIN spans s ON s.drawer = d.id
+            JOIN messages m ON m.id = s.message WHERE d.wing = :wing AND d.room_is_chosen
+            AND d.kind != 'file') ORDER BY id""",
+        PLACE: "name FROM drawers WHERE wing = :wing AND room_is_chosen AND kind != 'file'",
+        FACT: "id FROM facts",
+        TUNNEL: """json_array(source_wing, source_room, target_wing, target_room) FROM tunnels
+                   WHERE :wing IN (source_wing, target_wing)""",
+        ARCHIVE: """DISTINCT e.source FROM sessions s JOIN threads t ON t.session = s.id
+                    JOIN entries e ON e.thread = t.id WHERE s.wing = :wing""",
+    }
+    for kind, source in keys.items():
+        query = f"INSERT INTO outbox (kind, key) SELECT :kind, * FROM (SELECT {source})"
+        ledger.execute(query, {"kind": kind, "wing": wing})
+
+
+def waiting(ledger: Ledger, limit: int) -> list[tuple[int, str, str]]:
+    return ledger.execute("SELECT * FROM outbox ORDER BY id LIMIT ?", (limit,)).fetchall()
+
+
+def count_waiting(ledger: Ledger) -> int:
+    return ledger.number("SELECT count(*) FROM outbox")
+
+
+def is_waiting(ledger: Ledger, kind: str, key: str) -> bool:
+    return bool(ledger.number("SELECT 1 FROM outbox WHERE key = ? AND kind = ?", key, kind))
+
+
+def sent(ledger: Ledger, last: int) -> None:
+    ledger.execute("DELETE FROM outbox WHERE id <= ?", (last,))
+
+
+def keep_deletions_only(ledger: Ledger) -> None:
+    ledger.execute("PRAGMA secure_delete = ON")
+    ledger.execute("DELETE FROM outbox WHERE kind != ?", (DELETION,))
+
+
+@contextmanager
+def unqueued(ledger: Ledger) -> Iterator[None]:
+    """Within the caller's transaction, for changes that came from the server."""
+    last = ledger.number("SELECT max(id) FROM outbox")
+    yield
+    ledger.execute("DELETE FROM outbox WHERE id > ?", (last,))
+
+
+def are_one_on_server(ledger: Ledger, wing: int, other: int) -> bool:
+    """Two clones of a repository have a wing each here, and one there."""
+    query = (
+        "SELECT 1 FROM shares a JOIN shares b USING (server_wing) WHERE (a.wing, b.wing) = (?, ?)"
+    )
+    return bool(ledger.number(query, wing, other))

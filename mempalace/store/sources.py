@@ -1,0 +1,242 @@
+"""Each source's cursor and checkpoint watermark."""
+
+from __future__ import annotations
+
+import json
+
+from mempalace.conversation.cursor import SourceCursor
+from mempalace.conversation.messages import READER_VERSION
+from mempalace.core import clock
+from mempalace.core.files import is_absolute
+from mempalace.core.json_lines import Record, label
+from mempalace.store import archive, tombstones
+from mempalace.store.connection import IN_LIST, Ledger, id_list, raw
+
+_ALIKE_LOGS = 100
+_HIDDEN = "/forgotten/"
+_PLACES = ("folder", "home", "branch", "working_folder", "repository")
+_COLUMNS = "id, offset, checksum, edges, inode, seen, state, kind"
+
+
+def load_cursor(ledger: Ledger, path: str) -> SourceCursor:
+    query = f"SELECT {_COLUMNS} FROM sources WHERE path = CAST(? AS TEXT) AND NOT replaced"
+    row = ledger.execute(query, (raw(path),)).fetchone()
+    return SourceCursor(
+        *row or ledger.execute(query, (raw(_stored(ledger, path)),)).fetchone() or ()
+    )
+
+
+def seen_below(ledger: Ledger, folder: str) -> dict[str, str]:
+    """How each known file below a folder looked when it was last read."""
+    query = """SELECT path, seen FROM sources
+               WHERE path > CAST(? AS TEXT) AND path < CAST(? AS TEXT) AND NOT replaced"""
+    return dict(ledger.execute(query, (raw(f"{folder}/"), raw(f"{folder}0"))))
+
+
+def store_cursor(ledger: Ledger, path: str, cursor: SourceCursor) -> bool:
+    """Move a cursor. False, and nothing written, if another process moved it since it was loaded.
+
+    A cursor that has been started over takes a new row, and the old one keeps its archive.
+    """
+    stored = load_cursor(ledger, path)
+    if stored.loaded_as != cursor.loaded_as:
+        return False
+    if not cursor.id:
+        ledger.execute("UPDATE sources SET replaced = 1 WHERE id = ?", (stored.id,))
+        query = "INSERT INTO sources (path) VALUES (CAST(? AS TEXT))"
+        cursor.id = ledger.insert(query, raw(_stored(ledger, path)))
+    state = _placeless(cursor.state) if _stored(ledger, path) != path else cursor.state
+    position = (cursor.offset, cursor.checksum, cursor.edges, cursor.inode, cursor.seen)
+    ledger.execute(
+        """UPDATE sources SET offset = ?, checksum = ?, edges = ?, inode = ?, seen = ?, state = ?,
+               saved = ?, kind = ? WHERE id = ?""",
+        (*position, json.dumps(state), clock.now(), cursor.kind, cursor.id),
+    )
+    cursor.loaded_as = (cursor.id, cursor.offset)
+    return True
+
+
+def current_below(ledger: Ledger, folder: str) -> list[tuple[int, str]]:
+    """The latest archived version of each file below a folder."""
+    query = """SELECT max(id), path FROM sources WHERE offset AND path > CAST(? AS TEXT)
+               AND path < CAST(? AS TEXT) GROUP BY path"""
+    return ledger.execute(query, (raw(f"{folder}/"), raw(f"{folder}0"))).fetchall()
+
+
+def current_paths(ledger: Ledger) -> list[str]:
+    query = "SELECT path FROM sources WHERE NOT replaced"
+    return [path for (path,) in ledger.execute(query) if is_absolute(path)]
+
+
+def archived_paths(ledger: Ledger) -> list[str]:
+    query = "SELECT DISTINCT path FROM sources WHERE offset ORDER BY path"
+    return [path for (path,) in ledger.execute(query) if is_absolute(path)]
+
+
+def of_session(ledger: Ledger, session: int) -> list[tuple[int, str, str]]:
+    """The id, path and state of each version of a session's files, the fullest transcript first."""
+    return ledger.execute(
+        """SELECT v.id, v.path, v.state FROM sources v JOIN (
+               SELECT f.path, min(t.agent != '') AS is_side FROM threads t
+               JOIN entries e ON e.thread = t.id JOIN sources f ON f.id = e.source
+               WHERE t.session = ? GROUP BY f.path
+           ) USING (path) WHERE EXISTS (SELECT 1 FROM archive WHERE source = v.id)
+           ORDER BY is_side, v.has_known_gaps, v.offset DESC, v.id DESC""",
+        (session,),
+    ).fetchall()
+
+
+def has_gaps(ledger: Ledger, source: int, state: Record) -> bool:
+    """Whether some of its records were paused, excluded or lost."""
+    return bool(state.get("was_paused") or state.get("has_gaps")) or has_known_gaps(ledger, source)
+
+
+def has_known_gaps(ledger: Ledger, source: int) -> bool:
+    return bool(ledger.number("SELECT has_known_gaps FROM sources WHERE id = ?", source))
+
+
+def last_save(ledger: Ledger) -> int:
+    return ledger.number("SELECT max(saved) FROM sources")
+
+
+def reopen(ledger: Ledger, transcript: str, side_folder: str) -> None:
+    """Have those files of a session read anew from which old talk was kept out."""
+    ledger.execute(
+        """UPDATE sources SET replaced = 1
+           WHERE (path = CAST(? AS TEXT) OR path > CAST(? AS TEXT) AND path < CAST(? AS TEXT))
+           AND NOT replaced
+           AND (json_extract(state, '$.was_paused') OR json_extract(state, '$.withheld'))""",
+        (raw(transcript), raw(f"{side_folder}/"), raw(f"{side_folder}0")),
+    )
+
+
+def count_unknown(ledger: Ledger, source: int, counts: dict[str, int]) -> None:
+    ledger.executemany(
+        """INSERT INTO unknown_records VALUES (?, ?, ?)
+           ON CONFLICT (source, type) DO UPDATE SET count = count + excluded.count""",
+        [(source, kind, count) for kind, count in counts.items()],
+    )
+
+
+def prompts_since_watermark(ledger: Ledger, path: str) -> int:
+    return ledger.number(
+        """SELECT count(*) FROM sources s
+           JOIN entries e ON e.source = s.id AND e.offset >= s.watermark AND e.is_prompt
+           WHERE s.path = CAST(? AS TEXT) AND NOT s.replaced""",
+        raw(path),
+    )
+
+
+def set_watermark(ledger: Ledger, path: str, offset: int) -> None:
+    """The watermark is a byte offset, so it can move past text that was never read."""
+    ledger.execute(
+        """INSERT INTO sources (path, watermark) VALUES (CAST(? AS TEXT), ?)
+           ON CONFLICT (path) WHERE NOT replaced DO UPDATE SET watermark = excluded.watermark""",
+        (raw(_stored(ledger, path)), offset),
+    )
+
+
+def chat_logs_opening(ledger: Ledger, opening: str) -> list[Record]:
+    """The translator's state for each of the latest chat logs that open so."""
+    query = """SELECT json_extract(state, '$.translator') FROM sources WHERE kind = 'translated'
+               AND json_extract(state, '$.translator.opening') = ? ORDER BY id DESC LIMIT ?"""
+    return [json.loads(state) for (state,) in ledger.execute(query, (opening, _ALIKE_LOGS))]
+
+
+def describe(ledger: Ledger, source: int) -> tuple[str, bool]:
+    """Its path, and whether it is read whole and so may hold a great many sessions."""
+    query = """SELECT path, coalesce(json_extract(state, '$.format') NOT LIKE '% lines', 0)
+               FROM sources WHERE id = ?"""
+    return ledger.execute(query, (source,)).fetchone() or ("", False)
+
+
+def latest_version(ledger: Ledger, path: str) -> int:
+    """The last source at this path of which anything is archived."""
+    return ledger.number(
+        "SELECT max(id) FROM sources WHERE path = CAST(? AS TEXT) AND offset", raw(path)
+    )
+
+
+def recount_unknown(ledger: Ledger, source: int, counts: dict[str, int]) -> None:
+    ledger.execute("DELETE FROM unknown_records WHERE source = ?", (source,))
+    count_unknown(ledger, source, counts)
+
+
+def any_due(ledger: Ledger) -> bool:
+    """Whether any session is to be read again from the archive."""
+    query = "SELECT 1 FROM sessions WHERE wing IS NOT NULL AND reader < ? LIMIT 1"
+    return bool(ledger.number(query, READER_VERSION))
+
+
+def named_for(ledger: Ledger, names: set[str]) -> list[tuple[int, str]]:
+    """Each version of the files that have one of these names, or lie in a folder that has."""
+    return [
+        (source, path)
+        for source, path in ledger.execute("SELECT id, path FROM sources")
+        if not names.isdisjoint(path.removesuffix(".jsonl").split("/"))
+    ]
+
+
+def hide(ledger: Ledger, source: int, path: str, hidden: str = "") -> None:
+    """Keep the cursor of a forgotten session's file, but nothing that names its project."""
+    if (hidden := hidden or _stored(ledger, path)) != path:
+        (state,) = ledger.execute("SELECT state FROM sources WHERE id = ?", (source,)).fetchone()
+        query = "UPDATE OR REPLACE sources SET path = CAST(? AS TEXT), state = ? WHERE id = ?"
+        ledger.execute(query, (raw(hidden), json.dumps(_placeless(json.loads(state))), source))
+
+
+def hide_if_unused(ledger: Ledger, path: str, side_folder: str) -> None:
+    """Empty and hide a file whose last session is forgotten, unless a message is still from it.
+
+    This serves files that are not named for their session. Their side files go too.
+    """
+    query = """SELECT id, path, state FROM sources WHERE path = CAST(?1 AS TEXT)
+               OR path > CAST(?2 AS TEXT) AND path < CAST(?3 AS TEXT) ORDER BY id"""
+    bounds = raw(f"{side_folder}/"), raw(f"{side_folder}0")
+    found = ledger.execute(query, (raw(path), *bounds)).fetchall()
+    states = [json.loads(state) for _, each, state in found if each == path]
+    if path.startswith(_HIDDEN) or not any(_is_forgotten(ledger, state) for state in states):
+        return
+    query = f"SELECT 1 FROM entries WHERE source {IN_LIST} LIMIT 1"
+    if not ledger.number(query, id_list(source for source, _, _ in found)):
+        for source, each, _ in found:
+            archive.empty(ledger, source)
+            is_named = _stored(ledger, each) != each
+            hide(ledger, source, each, "" if is_named else _hidden(each))
+
+
+def reveal(ledger: Ledger, path: str) -> None:
+    """Give a hidden file its path back, for when it goes on with another session."""
+    if tombstones.exist(ledger):
+        query = "UPDATE OR IGNORE sources SET path = CAST(? AS TEXT) WHERE path = ?"
+        ledger.execute(query, (raw(path), _hidden(path)))
+
+
+def _is_forgotten(ledger: Ledger, state: Record) -> bool:
+    session = label(state.get("session"))
+    return bool(state.get("is_forgotten")) or tombstones.has(ledger, tombstones.SESSION, session)
+
+
+def _stored(ledger: Ledger, path: str) -> str:
+    """The path under which a new cursor is kept."""
+    if path.startswith(_HIDDEN) or not tombstones.exist(ledger):
+        return path
+    if session := tombstones.forgotten_session_in(ledger, path):
+        return f"{_HIDDEN}{session}/{tombstones.text_key(path)}"
+    is_hidden = ledger.number("SELECT 1 FROM sources WHERE path = ?", _hidden(path))
+    return _hidden(path) if is_hidden else path
+
+
+def _hidden(path: str) -> str:
+    return _HIDDEN + tombstones.text_key(path)
+
+
+def _placeless(state: Record) -> Record:
+    """A reader's state, and those within it, with no folder, branch or remote."""
+    inner = {key: _placeless(value) for key, value in state.items() if isinstance(value, dict)}
+    return state | inner | dict.fromkeys(state.keys() & _PLACES, "")
+
+
+def kind_of(ledger: Ledger, source: int) -> str:
+    row = ledger.execute("SELECT kind FROM sources WHERE id = ?", (source,)).fetchone()
+    return str(row[0]) if row else ""

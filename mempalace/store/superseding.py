@@ -1,0 +1,56 @@
+"""Hides replaced drawers from search. They can still be shown by their ids."""
+
+from __future__ import annotations
+
+from mempalace.conversation.messages import Kind
+from mempalace.store.connection import Ledger, raw
+
+
+def exist(ledger: Ledger) -> bool:
+    return bool(ledger.number("SELECT 1 FROM drawers WHERE superseded LIMIT 1"))
+
+
+def supersede_drawer(ledger: Ledger, name: str) -> None:
+    _mark(ledger, True, "name = ?", name)
+
+
+def supersede_message(ledger: Ledger, message: int) -> None:
+    _mark(ledger, True, "exchange = ?", message)
+
+
+def current_since(ledger: Ledger, uuid: str) -> int:
+    """The time of the version of a file that search shows; 0 if there is none."""
+    query = """SELECT max(m.timestamp) FROM messages m JOIN drawers d ON d.exchange = m.id
+               WHERE m.uuid = ? AND NOT d.superseded"""
+    return ledger.number(query, uuid)
+
+
+def keep_current(ledger: Ledger, path: str, message: int) -> None:
+    """Make a message the one version of a project's file that search shows."""
+    versions = """thread IN (
+        SELECT d.thread FROM notes n JOIN spans s ON s.message = n.message
+        JOIN drawers d ON d.id = s.drawer
+        WHERE n.source_file = CAST(? AS TEXT) AND d.kind = 'file' AND n.message {} ?)"""
+    _mark(ledger, True, versions.format("!="), raw(path), message)
+    _mark(ledger, False, versions.format("="), raw(path), message)
+
+
+def _mark(ledger: Ledger, superseded: bool, condition: str, *parameters: object) -> None:
+    """What is superseded does not wait for a vector."""
+    query = f"SELECT id, kind FROM drawers WHERE superseded != ? AND {condition}"
+    changed = ledger.execute(query, (superseded, *parameters)).fetchall()
+    query = "UPDATE drawers SET superseded = ? WHERE id = ?"
+    ledger.executemany(query, [(superseded, drawer) for drawer, _ in changed])
+    for space, every_kind in ledger.execute("SELECT id, every_kind FROM spaces").fetchall():
+        ledger.executemany(
+            "DELETE FROM pending WHERE space = :space AND drawer = :drawer"
+            if superseded
+            else """INSERT OR IGNORE INTO pending SELECT :space, :drawer
+                    WHERE NOT EXISTS (SELECT 1 FROM embedded
+                                      WHERE space = :space AND drawer = :drawer)""",
+            [
+                {"space": space, "drawer": drawer}
+                for drawer, kind in changed
+                if every_kind or kind in Kind.EMBEDDED
+            ],
+        )

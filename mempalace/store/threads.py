@@ -1,0 +1,205 @@
+"""Reads threads and overviews. A stretch of a session costs the same wherever it lies."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from itertools import groupby, takewhile
+from typing import NamedTuple
+
+from mempalace.conversation import provenance, tool_input
+from mempalace.conversation.messages import Client
+from mempalace.store import notes
+from mempalace.store.calls import stored_patch
+from mempalace.store.connection import Ledger, raw
+from mempalace.store.results import Note
+from mempalace.store.texts import parsed_quotations
+
+END = 2**62  # past every entry
+
+_OPENS = "(e.is_prompt OR EXISTS (SELECT 1 FROM drawers WHERE exchange = e.message))"
+
+
+class Entry(NamedTuple):
+    """A message in its place. `drawers` are the ids of those that hold it."""
+
+    id: int
+    opens: bool
+    role: str
+    timestamp: int
+    call_id: str | None
+    uuid: str
+    is_rewound: bool
+    tool: str | None  # this and the next six are those of a tool call
+    action: str | None
+    outcome: str | None
+    subagent: str | None
+    shape: str | None
+    exit_code: int | None
+    packed_patch: bytes | None
+    stored_quotations: str | None
+    text: str
+    drawers: list[str]
+
+    @property
+    def without_quotations(self) -> str:
+        return provenance.elided(self.text, parsed_quotations(self.stored_quotations))
+
+    @property
+    def input(self) -> object:
+        return tool_input.from_text(self.text, json.loads(self.shape)) if self.shape else None
+
+    @property
+    def patch(self) -> str:
+        """What an edit did to its file, if the agent told."""
+        return stored_patch(self.packed_patch, self.text) if self.packed_patch else ""
+
+
+class Thread(NamedTuple):
+    id: int
+    agent: str
+    first: int  # its first entry
+    started: int
+
+
+def threads(ledger: Ledger, session: int) -> list[Thread]:
+    """Those with a message: the main one first, and then the subagents' as they began.
+
+    What MemPalace 3.x had of a session is left out once its transcript has been mined.
+    """
+    rows = ledger.execute(
+        """SELECT t.id, t.agent, e.id, m.timestamp
+           FROM sessions s JOIN threads t ON t.session = s.id
+           JOIN entries e ON e.id = (SELECT min(id) FROM entries WHERE thread = t.id)
+           JOIN messages m ON m.id = e.message
+           WHERE s.id = :id AND (t.agent != :old OR s.client = :old)
+           ORDER BY t.agent != '', m.timestamp""",
+        {"id": session, "old": Client.LEGACY},
+    )
+    return [Thread(*row) for row in rows]
+
+
+def callers(ledger: Ledger, session: int) -> dict[str, tuple[int, int]]:
+    """For each subagent that a call names, the thread and entry of the first such call."""
+    query = """SELECT c.subagent, t.id, min(e.id) FROM threads t
+               CROSS JOIN entries e ON e.thread = t.id CROSS JOIN calls c ON c.message = e.message
+               WHERE t.session = ? AND c.subagent != '' GROUP BY c.subagent"""
+    return {agent: (thread, entry) for agent, thread, entry in ledger.execute(query, (session,))}
+
+
+def entry_at(ledger: Ledger, thread: int, time: int) -> int:
+    """The last that was written by then, or 0."""
+    query = """SELECT e.id FROM entries e CROSS JOIN messages m ON m.id = e.message
+               WHERE e.thread = ? AND m.timestamp <= ? ORDER BY e.id DESC LIMIT 1"""
+    return ledger.number(query, thread, time)
+
+
+def outline(ledger: Ledger, thread: int) -> list[tuple[int, int, str]]:
+    """Each entry with its time, and its action if it is a call, or else its role."""
+    query = """SELECT e.id, m.timestamp, coalesce(c.action, m.role)
+               FROM entries e CROSS JOIN messages m ON m.id = e.message
+               LEFT JOIN calls c ON c.message = m.id WHERE e.thread = ? ORDER BY e.id"""
+    return ledger.execute(query, (thread,)).fetchall()
+
+
+def last_source(ledger: Ledger, thread: int) -> tuple[str, bool]:
+    """The file that its last message came from, and whether the archive has that."""
+    query = """SELECT f.path, EXISTS (SELECT 1 FROM archive WHERE source = f.id)
+               FROM entries e CROSS JOIN sources f ON f.id = e.source
+               WHERE e.thread = ? ORDER BY e.id DESC LIMIT 1"""
+    return ledger.execute(query, (thread,)).fetchone() or ("", False)
+
+
+def place_of(ledger: Ledger, session: int, drawer: str) -> tuple[int, int] | None:
+    """The thread and entry of a session at which a drawer begins."""
+    return ledger.execute(  # type: ignore[no-any-return]
+        """SELECT e.thread, e.id FROM drawers d CROSS JOIN spans s ON s.drawer = d.id
+           CROSS JOIN entries e ON e.message = s.message CROSS JOIN threads t ON t.id = e.thread
+           WHERE d.name = CAST(? AS TEXT) AND t.session = ? ORDER BY e.id LIMIT 1""",
+        (raw(drawer), session),
+    ).fetchone()
+
+
+def openers_up_to(ledger: Ledger, thread: int, entry: int, count: int) -> list[int]:
+    """The entries that open the last exchanges which begin at this one or before, latest first."""
+    query = f"""SELECT e.id FROM entries e INDEXED BY entries_by_thread
+                WHERE e.thread = ? AND e.id <= ? AND {_OPENS} ORDER BY e.id DESC LIMIT ?"""
+    return [row for (row,) in ledger.execute(query, (thread, entry, count))]
+
+
+def call_ids(ledger: Ledger, thread: int, opener: int) -> dict[int, str | None]:
+    """Each entry of an exchange, with the id of the call that it is or that it answers."""
+    query = f"""SELECT e.id, m.call_id, {_OPENS} AND e.id > ?2 FROM entries e
+                INDEXED BY entries_by_thread CROSS JOIN messages m ON m.id = e.message
+                WHERE e.thread = ?1 AND e.id >= ?2 ORDER BY e.id"""
+    rows = takewhile(lambda row: not row[2], ledger.execute(query, (thread, opener)))
+    return {entry: call for entry, call, _ in rows}
+
+
+def call_and_result(ledger: Ledger, thread: int, call_id: str) -> tuple[int, int]:
+    """Their entries, or two zeros unless the thread has both."""
+    query = """SELECT e.id, r.id FROM messages m CROSS JOIN calls c ON c.message = m.id
+               CROSS JOIN entries e ON e.message = m.id AND +e.thread = ?1
+               CROSS JOIN entries r ON r.message = c.result AND +r.thread = ?1
+               WHERE m.role = 'tool_call' AND m.call_id = CAST(?2 AS TEXT)"""
+    return ledger.execute(query, (thread, raw(call_id))).fetchone() or (0, 0)
+
+
+def entries(ledger: Ledger, thread: int, first: int) -> Iterator[Entry]:
+    """From one entry on, read as they are asked for."""
+    rows = ledger.execute(
+        f"""SELECT e.id, {_OPENS}, m.role, m.timestamp, m.call_id, m.uuid, e.is_rewound,
+                   c.name, c.action, c.outcome, c.subagent, c.shape, c.exit_code,
+                   (SELECT patch FROM applied_edits WHERE c.action = 'edit' AND call = m.id),
+                   m.quotations, d.name, t.text, s.start, s.stop
+            FROM entries e INDEXED BY entries_by_thread CROSS JOIN messages m ON m.id = e.message
+            CROSS JOIN spans s ON s.message = m.id JOIN drawers d ON d.id = s.drawer
+            JOIN drawer_texts t ON t.id = s.drawer LEFT JOIN calls c ON c.message = m.id
+            WHERE e.thread = ? AND e.id >= ? ORDER BY e.id""",
+        (thread, first),
+    )
+    for fields, group in groupby(rows, key=lambda row: row[:-4]):
+        pieces = list(group)
+        text = "".join(text[start:stop] for *_, text, start, stop in pieces)
+        yield Entry._make([*fields, text, [piece[-4] for piece in pieces]])
+
+
+def clients(ledger: Ledger) -> list[str]:
+    query = (
+        "SELECT DISTINCT client FROM sessions WHERE wing IS NOT NULL AND client != '' ORDER BY 1"
+    )
+    return [client for (client,) in ledger.execute(query)]
+
+
+def prompts_by_day(ledger: Ledger) -> list[tuple[str, str, int]]:
+    """Each wing and local date with a prompt, a slash command or a plan, and how many."""
+    return ledger.execute(
+        """SELECT w.name, date(m.timestamp / 1000, 'unixepoch', 'localtime'), count(DISTINCT m.id)
+           FROM messages m CROSS JOIN entries e ON e.message = m.id
+           JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
+           JOIN wings w ON w.id = s.wing
+           WHERE m.role IN ('user', 'command', 'plan') AND (e.is_prompt OR m.role != 'user')
+           GROUP BY 1, 2"""
+    ).fetchall()
+
+
+def latest_outputs(ledger: Ledger, wing: int, limit: int) -> list[tuple[int, int, int, int, bool]]:
+    """The message, time, session and exchange of a wing's latest prompts and commands that ended,
+    and whether it is a command."""
+    query = """SELECT m.id, m.timestamp, min(s.id), coalesce(c.exchange, m.id), c.message NOT NULL
+               FROM sessions s CROSS JOIN threads t ON t.session = s.id
+               CROSS JOIN entries e ON e.thread = t.id CROSS JOIN messages m ON m.id = e.message
+               LEFT JOIN calls c ON c.message = m.id
+               WHERE s.id IN (SELECT id FROM sessions WHERE wing = ?1 ORDER BY ended DESC LIMIT ?2)
+               AND (m.role = 'user' OR c.action = 'run' AND c.outcome IN ('passed', 'failed'))
+               GROUP BY m.id ORDER BY m.timestamp DESC LIMIT ?2"""
+    return ledger.execute(query, (wing, limit)).fetchall()
+
+
+def diaries(ledger: Ledger, limit: int, offset: int) -> list[Note]:
+    """Every agent's entries, the latest first."""
+    query = """SELECT n.message FROM notes n CROSS JOIN messages m ON m.id = n.message
+               WHERE m.role = 'diary' AND NOT EXISTS (
+                   SELECT 1 FROM drawers WHERE exchange = m.id AND superseded)
+               ORDER BY m.timestamp DESC, m.id DESC LIMIT ? OFFSET ?"""
+    return [notes.read(ledger, row) for (row,) in ledger.execute(query, (limit, offset)).fetchall()]

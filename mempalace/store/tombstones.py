@@ -1,0 +1,89 @@
+"""What was deleted, by keys that hold none of its words."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from mempalace.core.hashing import digest
+from mempalace.store.connection import IN_LIST, Ledger, id_list, raw
+
+MESSAGE = "message"  # a uuid, or the `moment_key` of a message whose record has none
+DRAWER = "drawer"  # an id, by which our own output about it is recognised
+SESSION = "session"  # forgotten whole, whatever it says later
+PARTLY_FORGOTTEN = "scarred"  # a session that lost some of its messages
+CALL = "call"  # the id of one that lost its input or its result, which other records repeat
+COPY = "copy"  # the uuid of a message that stays, with the lines masked that repeated another
+QUOTE = "quote"  # the id of a call of ours, or the uuid of a record, whose output had the text
+SPILL = "spill"  # a side file, as SESSION/NAME; format 1 gave only the name
+PHRASE = "phrase"  # the digest of some words of a drawer from MemPalace 3.x
+TUNNEL = "tunnel"  # the digest of its ends and its time
+SECRET = "secret"  # what masking/known.py needs to find a string again
+TEXT = "text"  # the digest of a note, by which the call that filed it is recognised
+MASKED = "masked"  # the id of a drawer whose first message was masked after it was saved
+WING = "wing"  # "KEY ROW": the wing in which the key of another tombstone was deleted
+
+# Only these leave the machine. A key of any other kind would confirm a guess at deleted text.
+EXPORTED = (MESSAGE, SESSION, PARTLY_FORGOTTEN, CALL, COPY, QUOTE, SPILL, TUNNEL)
+
+SHORTEST_PREFIX = 8  # of a session's id, as listings print it
+
+
+def add(ledger: Ledger, kind: str, keys: Iterable[str], is_imported: bool = False) -> None:
+    query = "INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)"
+    ledger.executemany(query, ((kind, key, is_imported) for key in keys))
+
+
+def note_wings(ledger: Ledger, keys: Collection[str], messages: Iterable[int]) -> None:
+    """Before the messages are erased, so that another wing's export can leave these keys out."""
+    query = f"SELECT DISTINCT wing FROM spans JOIN drawers ON id = drawer WHERE message {IN_LIST}"
+    for (wing,) in ledger.execute(query, (id_list(messages),)).fetchall():
+        add(ledger, WING, (f"{key} {wing}" for key in keys))
+
+
+def is_ours(ledger: Ledger, kind: str, key: str) -> bool:
+    """Whether this palace's own user made that deletion."""
+    query = "SELECT NOT is_imported FROM tombstones WHERE kind = ? AND key = ?"
+    return bool(ledger.number(query, kind, key))
+
+
+def has(ledger: Ledger, kind: str, key: str) -> bool:
+    query = "SELECT 1 FROM tombstones WHERE kind = ? AND key = CAST(? AS TEXT)"
+    return bool(key and ledger.number(query, kind, raw(key)))
+
+
+def has_prefix(ledger: Ledger, kind: str, start: str) -> bool:
+    query = "SELECT 1 FROM tombstones WHERE kind = ? AND key >= ? AND key < ?"
+    return bool(ledger.number(query, kind, start, f"{start}\U0010ffff"))
+
+
+def exist(ledger: Ledger) -> bool:
+    return bool(ledger.number("SELECT 1 FROM tombstones LIMIT 1"))
+
+
+def text_key(text: str) -> str:
+    return digest(raw(text), 16).hex()
+
+
+def moment_key(time: int, text: str) -> str:
+    return text_key(f"{time} {text}")
+
+
+def is_moment(ledger: Ledger, kind: str, key: str) -> bool:
+    is_digest = len(key) == 32 and not key.strip("0123456789abcdef")
+    query = "SELECT 1 FROM messages WHERE uuid = ?"
+    return kind == MESSAGE and is_digest and not ledger.number(query, key)
+
+
+def every(ledger: Ledger) -> list[tuple[str, str]]:
+    """The kind and key of each that means the same in another palace."""
+    return ledger.execute("SELECT kind, key FROM tombstones WHERE kind != ?", (WING,)).fetchall()
+
+
+def keys_of(ledger: Ledger, kind: str) -> list[str]:
+    return [key for (key,) in ledger.execute("SELECT key FROM tombstones WHERE kind = ?", (kind,))]
+
+
+def forgotten_session_in(ledger: Ledger, path: str) -> str:
+    """The session that a file is named for, or lies below, if that was forgotten whole."""
+    parts = (part.removesuffix(".jsonl") for part in reversed(path.split("/")))
+    return next((part for part in parts if has(ledger, SESSION, part)), "")

@@ -1,0 +1,1 @@
+"""Text without context: chunking, index terms, sentences, rooms and dates."""

@@ -1,0 +1,1 @@
+"""Makes a title for a session that its agent has not named."""

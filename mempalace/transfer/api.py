@@ -1,0 +1,109 @@
+"""`Palace.transfer`: exports and imports."""
+
+from __future__ import annotations
+
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from datetime import date
+from functools import partial
+from typing import IO, Any, TypedDict, Unpack
+
+from mempalace.core import disk, platform
+from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError
+from mempalace.core.export_files import GZIP_FRAMING, require_replaceable
+from mempalace.core.files import AnyPath, write_atomically
+from mempalace.core.progress import Progress
+from mempalace.store.connection import open_snapshot, require_palace
+from mempalace.store.filters import Filters
+from mempalace.text.dates import parse_bound
+from mempalace.transfer import exporting, importing, markdown, records
+from mempalace.transfer.applier import ImportReport
+from mempalace.transfer.export_scope import require_no_fuller, scope_of
+
+
+class Choice(TypedDict, total=False):
+    """Which part of a palace. A message goes whole if any drawer of it passes."""
+
+    wing: str | None
+    room: str | None
+    session: str | None
+    since: str | date | None
+    before: str | date | None
+
+
+class Transfer:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def records(
+        self, *, archive: bool = True, **choice: Unpack[Choice]
+    ) -> Iterator[dict[str, Any]]:
+        """The records of an export, all from one moment of the palace."""
+        if "" in choice.values():  # an unset shell variable must not widen what is handed out
+            raise PalaceError("A filter is empty; give it a value, or leave it out.")
+        since, before = parse_bound(choice.get("since")), parse_bound(choice.get("before"))
+        place = choice.get("wing"), choice.get("room"), choice.get("session")
+        filters = Filters(*place, since=since, before=before)
+        with open_snapshot(self._config.palace) as ledger:
+            yield from exporting.export(
+                ledger, self._config, filters, archive, scope_of(choice, archive)
+            )
+
+    def export(
+        self, to: AnyPath | IO[bytes], *, archive: bool = True, **choice: Unpack[Choice]
+    ) -> int:
+        """Write JSON Lines, and say how many. A name that ends in .gz has them compressed.
+
+        Only an earlier export is replaced, and only by one that is complete and no narrower.
+        """
+        count, chosen = 0, partial(self.records, archive=archive, **choice)
+
+        def lines() -> Iterator[bytes]:
+            nonlocal count
+            for record in chosen():
+                count += 1
+                yield records.as_line(record)
+
+        if not isinstance(to, str | os.PathLike):
+            to.writelines(lines())
+            return count
+        path = platform.realpath(platform.expanduser(to))
+        require_replaceable(path)
+        require_palace(self._config.palace)  # or a typo would replace a good export with nothing
+        require_no_fuller(path, scope_of(choice, archive), chosen)
+        disk.require_room(self._config, path=path)
+        write_atomically(path, _gzipped(lines()) if path.endswith(".gz") else lines())
+        return count
+
+    def export_markdown(self, folder: AnyPath, **choice: Unpack[Choice]) -> list[str]:
+        """Write a file for each session, and give their paths."""
+        chosen = partial(self.records, archive=False, **choice)
+        return markdown.write_markdown(
+            chosen, scope_of(choice), platform.abspath(folder), self._config
+        )
+
+    def import_from(
+        self,
+        source: AnyPath,
+        *,
+        extras: Sequence[AnyPath] = (),
+        embed: bool = True,
+        as_mine: bool = False,
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Add an export or a MemPalace 3.x palace. `extras` are more folders with its facts.
+
+        An export that someone else wrote counts as theirs, unless it is taken `as_mine`.
+        """
+        folders = [os.fspath(folder) for folder in extras]
+        return importing.import_from(
+            self._config, os.fspath(source), folders, embed, as_mine, progress or Progress()
+        )
+
+
+def _gzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    compressor = zlib.compressobj(wbits=GZIP_FRAMING)
+    yield from map(compressor.compress, pieces)
+    yield compressor.flush()

@@ -1,0 +1,64 @@
+"""`Palace.how` and `Palace.fix`."""
+
+from __future__ import annotations
+
+from mempalace.core import clock
+from mempalace.core.config import Config
+from mempalace.core.errors import PalaceError
+from mempalace.projects.wing_choice import find_wing_here
+from mempalace.store import lookup, wings
+from mempalace.store.connection import Ledger, open_snapshot
+from mempalace.work.command_queries import Scope
+from mempalace.work.results import FixAttempt, WorkingCommand
+
+
+def how(config: Config, query: str, wing: str | None) -> list[WorkingCommand]:
+    from mempalace.work import working_commands
+
+    if not (words := working_commands.wanted_words(query)):
+        raise PalaceError("Say what the command is for in a word or two, such as test or deploy.")
+    with open_snapshot(config.palace) as ledger:
+        return [
+            WorkingCommand(
+                each.command,
+                each.passes,
+                each.failures,
+                clock.to_iso(each.time),
+                each.drawer,
+                each.purpose,
+                each.description,
+                wings.wing_name(ledger, each.wing),
+            )
+            for each in working_commands.how(ledger, _scope(ledger, config, wing), words)
+        ]
+
+
+def fix(config: Config, error: str, wing: str | None) -> list[FixAttempt]:
+    from mempalace.work.fix import fixes
+
+    if not error.strip():
+        raise PalaceError("The error is empty; give its text, or one line of it.")
+    with open_snapshot(config.palace) as ledger:
+        return [
+            FixAttempt(
+                each.text,
+                each.outcome,
+                clock.to_iso(each.time),
+                each.drawer,
+                each.evidence,
+                each.files,
+                each.commands,
+                each.remark,
+                each.error,
+                each.error_drawer,
+                each.session,
+                wings.wing_name(ledger, each.wing),
+            )
+            for each in fixes.fixes(ledger, _scope(ledger, config, wing), error)
+        ]
+
+
+def _scope(ledger: Ledger, config: Config, wing: str | None) -> Scope:
+    if wing:
+        return Scope(lookup.wing(ledger, wing))
+    return Scope(find_wing_here(ledger, config, config.current_folder) or None)

@@ -1,0 +1,1 @@
+"""`fix`: finds what was tried when an error occurred before."""

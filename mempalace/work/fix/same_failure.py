@@ -1,0 +1,56 @@
+"""Tells a hook whether this very failure has occurred before. Most have not."""
+
+from __future__ import annotations
+
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from mempalace.store.connection import Ledger
+from mempalace.work.command_queries import Scope
+from mempalace.work.fix import error_lines
+from mempalace.work.fix.error_lines import Line
+from mempalace.work.fix.failures import Failure, Search
+from mempalace.work.shell.outcomes import plain_output
+
+if TYPE_CHECKING:
+    from mempalace.work.fix.fixes import Tried
+
+_MENTIONS = 10
+_FOLLOWED = 5  # failures
+_DISTINCT = 3  # rare words, with which a line is one failure wherever it occurs
+
+
+def same_failure(
+    ledger: Ledger, wing: int, error: str, before: int | None = None, foreign: bool = False
+) -> list[Tried]:
+    """The attempts at it, the best first, and as a rule none."""
+    scope = Scope(wing, before, foreign)
+    text = plain_output(error)
+    search = Search(ledger, scope, error_lines.signature(text), is_exact=True)
+    failures = search.failures(_MENTIONS)
+    latest = (failure for failure in reversed(failures) if _is_the_same(failure, search, text))
+    same = [*islice(latest, _FOLLOWED)][::-1]
+    if not same:
+        return []
+    from mempalace.work.fix.fixes import tried_at
+
+    tried = tried_at(ledger, search, scope, same, failures)
+    return [each for each in tried if each.files or each.commands]
+
+
+def _is_the_same(failure: Failure, search: Search, text: str) -> bool:
+    """Most lines of the shorter one are in the other, and one of them is distinct."""
+    ours = [line for line in search.wanted if line.words not in search.harmless]
+    shared = [line for line in ours if any(map(line.is_same, failure.lines))]
+    is_distinct = any(_is_distinct(line, line.files_in(text), failure.files) for line in shared)
+    if not is_distinct or 2 * len(shared) > len(ours):
+        return is_distinct
+    theirs = [n for n in error_lines.signature(failure.text) if n.words not in search.harmless]
+    return 2 * len(shared) > len(theirs)
+
+
+def _is_distinct(line: Line, files: set[str], earlier_files: set[str]) -> bool:
+    """`No such file or directory` is the same failure only of the same file."""
+    if len(line.rare_words) >= _DISTINCT:
+        return True
+    return not files.isdisjoint(earlier_files) if files else bool(line.rare_words)

@@ -1,0 +1,48 @@
+"""A session's last run of tests."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from mempalace.core.skipping import SkippedOnError
+from mempalace.store.connection import Ledger
+from mempalace.work import command_queries
+from mempalace.work.shell.outcomes import FAILED, UNKNOWN, overall, runs_of
+from mempalace.work.shell.purposes import Purpose, is_test
+
+_COMMANDS = 200  # how far back to look
+
+# Then no test ran.
+_MISTYPED = r"(?im)^usage: |command not found|(?:unrecognized|unknown) (?:sub)?(?:command|option)"
+
+
+class LastTest(NamedTuple):
+    command: str
+    outcome: str
+    time: int
+    drawer: str
+
+
+def last_test(
+    ledger: Ledger, session: int, after: int = 0, foreign: bool = True
+) -> LastTest | None:
+    """`command` is without its pipes and neighbours, and `outcome` passed, failed or unknown."""
+    for call in command_queries.session_commands(ledger, session, _COMMANDS, foreign):
+        if call.time <= after:
+            break
+        with SkippedOnError(f"the command in row {call.id}"):
+            if is_test(call.command) and (test := _as_test(ledger, call)):
+                return test
+    return None
+
+
+def _as_test(ledger: Ledger, call: command_queries.StoredCall) -> LastTest | None:
+    runs = runs_of(call.command, call.outcome, call.output())
+    if not (tests := [run for run in runs if run.purpose == Purpose.TEST]):
+        return None
+    command = " && ".join(dict.fromkeys(run.step.text for run in tests))
+    outcome = overall(tests)
+    if outcome == FAILED and re.search(_MISTYPED, call.output()[:400]):
+        outcome = UNKNOWN
+    return LastTest(command, outcome, call.time, command_queries.drawer_of(ledger, call.id))

@@ -1,0 +1,54 @@
+"""`Palace.log`: each session with where it left its work."""
+
+from __future__ import annotations
+
+from functools import cache, partial
+
+from mempalace.core import clock
+from mempalace.store import lookup, sessions, wings
+from mempalace.store.connection import Ledger, open_snapshot
+from mempalace.store.results import Session
+from mempalace.work.last_test import last_test
+from mempalace.work.project_paths import ProjectPaths
+from mempalace.work.results import LastTest, LogEntry
+from mempalace.work.standing import standing
+from mempalace.work.work_record import public_commit, public_task
+
+
+def log(
+    palace: str,
+    wing: str | None,
+    limit: int | None,
+    since: int | None,
+    before: int | None,
+    agent: str | None,
+) -> list[LogEntry]:
+    with open_snapshot(palace) as ledger:
+        chosen = lookup.wing(ledger, wing) if wing else None
+        paths_of = cache(partial(_paths, ledger))
+        found = sessions.latest(ledger, chosen, limit, since, before, agent)
+        return [_entry(ledger, session, paths_of(session.wing)) for session in found]
+
+
+def _paths(ledger: Ledger, wing: str) -> ProjectPaths:
+    return ProjectPaths(ledger, wings.find_current(ledger, wing))
+
+
+def _entry(ledger: Ledger, session: Session, paths: ProjectPaths) -> LogEntry:
+    row = lookup.session(ledger, session.session_id)
+    work, test = standing(ledger, row, True, paths), last_test(ledger, row)
+    return LogEntry(
+        session.session_id,
+        session.wing,
+        session.title,
+        session.started,
+        session.ended,
+        work.branch or None,
+        [*map(public_commit, work.commits)],
+        [each.url for each in work.pull_requests],
+        [file.path for file in work.files],
+        test and LastTest(test.command, test.outcome, clock.to_iso(test.time), test.drawer),
+        [*map(public_task, work.open_tasks)],
+        [file.path for file in work.uncommitted],
+        session.saved_by,
+    )

@@ -1,0 +1,184 @@
+"""The work record: what an agent did in a session, and how it came out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Call:
+    """`outcome` is passed, failed, refused, interrupted or unknown.
+
+    `action` is run, read, edit, delegate, track or other. `exchange_id` is the drawer in which
+    its exchange opens. `agent` is the subagent that made it, and `subagent` the one it started.
+    """
+
+    name: str
+    action: str
+    input: object
+    outcome: str
+    exit_code: int | None
+    timestamp: str
+    drawer_id: str
+    exchange_id: str | None
+    agent: str | None
+    subagent: str | None
+    is_rewound: bool
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One that was applied. `patch` is in unified form, with line numbers if the agent gave any."""
+
+    path: str
+    patch: str
+    timestamp: str
+    drawer_id: str
+
+
+@dataclass(frozen=True)
+class Commit:
+    """`sha` is as git printed it, and None if it printed none."""
+
+    sha: str | None
+    subject: str
+    branch: str
+    timestamp: str
+    drawer_id: str
+
+
+@dataclass(frozen=True)
+class Task:
+    key: str
+    subject: str
+    status: str
+
+
+@dataclass(frozen=True)
+class WorkRecord:
+    """In the order of time, subagents included. `tasks` is the main list as it was left."""
+
+    session_id: str
+    calls: list[Call]
+    edits: list[Edit]
+    commits: list[Commit]
+    pull_requests: list[str]
+    tasks: list[Task]
+
+
+@dataclass(frozen=True)
+class LastTest:
+    """`outcome` is passed, failed or unknown."""
+
+    command: str
+    outcome: str
+    timestamp: str
+    drawer_id: str
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    """A session's work. `files` were edited, and are relative if they are in the project.
+
+    `open_tasks`, and the files in `uncommitted`, are those that nothing has closed since.
+    """
+
+    session_id: str
+    wing: str
+    title: str
+    started: str
+    ended: str
+    branch: str | None
+    commits: list[Commit]
+    pull_requests: list[str]
+    files: list[str]
+    last_test: LastTest | None
+    open_tasks: list[Task]
+    uncommitted: list[str]
+    saved_by: str | None
+
+
+@dataclass(frozen=True)
+class Quote:
+    """Whole sentences. `role` is user, command, plan or assistant, or paste for pasted output."""
+
+    text: str
+    role: str
+    drawer_id: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """An exchange that edited files. `drawer_id` and `timestamp` are its last edit's.
+
+    `text` is the request and the reason, a line each. `found_by` is file, blame, text, position,
+    patch or commit.
+    """
+
+    session_id: str
+    drawer_id: str
+    timestamp: str
+    text: str
+    wing: str
+    title: str
+    request: Quote | None
+    reason: Quote | None
+    files: list[str]
+    edits: int
+    commit: Commit | None
+    pull_request: str | None
+    found_by: str
+    is_rewound: bool
+    saved_by: str | None
+
+
+@dataclass(frozen=True)
+class WorkingCommand:
+    """The usual form of a command. The counts take in its forms with other arguments.
+
+    `timestamp`, `drawer_id` and `description` are those of the last time that this form passed.
+    `purpose` is test, lint, type check, build, format, install or other.
+    """
+
+    command: str
+    passes: int
+    failures: int
+    timestamp: str
+    drawer_id: str
+    purpose: str
+    description: str
+    wing: str
+
+
+@dataclass(frozen=True)
+class FixAttempt:
+    """`text` is what was changed or run after an error. `outcome` is held, failed or unknown.
+
+    `drawer_id` opens the first step, and `error_drawer_id` the failure, of which `error` is a line.
+    `remark` is what the agent said before that step, and is no part of the `evidence`.
+    """
+
+    text: str
+    outcome: str
+    timestamp: str
+    drawer_id: str
+    evidence: str
+    files: list[str]
+    commands: list[str]
+    remark: str
+    error: str
+    error_drawer_id: str
+    session_id: str
+    wing: str
+
+
+@dataclass(frozen=True)
+class RecurringError:
+    """`text` is a line of it. `timestamp` and `drawer_id` are those of the last time."""
+
+    text: str
+    times: int
+    sessions: int
+    timestamp: str
+    drawer_id: str
+    attempts: list[FixAttempt]

@@ -1,0 +1,274 @@
+"""How each step of a shell command came out.
+
+`go test | tail` exits with 0 whatever the tests did. So an exit code speaks only for the steps
+that could have set it. The others are judged by what they printed, or stay unknown.
+"""
+
+from __future__ import annotations
+
+import re
+from itertools import zip_longest
+
+from mempalace.conversation.messages import CallOutcome
+from mempalace.core.skipping import SkippedOnError
+from mempalace.core.wording import TERMINAL_CODE
+from mempalace.work.shell.purposes import Purpose, describe, own_words
+from mempalace.work.shell.syntax import Step, steps_of, unquoted
+
+PASSED, FAILED, UNKNOWN = CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.UNKNOWN
+
+_EDGE = 6_000  # characters read at each end of a long output
+# The client's own remarks, and a task runner's echo of what it starts.
+_REMARK = (
+    r"(?m)^(?:Exit code \d+|\(\w+ completed with no output\)|Shell cwd was reset.*|[$>] (?!Task).*"
+    r"|go: downloading .*|(?:Chunk ID|Wall time|Exit [Cc]ode|Original token count): .*"
+    r"|Process exited with code \d+|Output:)$"
+)
+_TESTS_FAILED = (
+    r"(?m)^[^\w\n]*(?:FAIL(?:ED|URES!)?(?:\s|$)|not ok \d|\(fail\)|test result: FAILED"
+    r"|Failed! |fail [1-9]|TEST FAILED)|\b(?:Failures|Errors): [1-9]"
+    r"|(?:^[^\w\n]*|, |Tests?:? +|Suites: +|Files +)[1-9]\d* (?:tests? )?"
+    r"fail(?:ed|ing|ures?)?\b(?!:)|\b[1-9]\d* errors? in [\d.]+s"
+)
+_TESTS_PASSED = (
+    r"(?m)^[^\w\n]*(?:0 fail$|fail 0$|OK(?: \(|$)|Passed! |\d+ passing\b|TEST SUCCEEDED)"
+    r"|\b[1-9]\d* passed\b|\b0 failures\b|Failures: 0, Errors: 0|(?i:all tests passed)"
+    r"|100% tests passed"
+)
+_PACKAGE_PASSED = r"(?m)^(?:ok\s+\S+\s+(?:[\d.]+s|\(cached\))(?! \[no tests)|test result: ok)"
+_CHECK_FAILED = (
+    r"(?m)^[1-9]\d* issues?[:.]|\bFound [1-9]\d* errors?\b(?! \(\d+ fixed, 0 rem)"
+    r"|\([1-9]\d* errors?,|\b[1-9]\d* offenses? detected|Code style issues found"
+    r"|would be reformatted"
+)
+_CHECK_PASSED = (
+    r"(?m)(?:^|\] )0 issues\.|All checks passed|no issues found|\b0 errors\b|no offenses detected"
+    r"|^Checked \d+ files? in |No ESLint warnings|All matched files use|files? already formatted"
+    r"|files? left unchanged"
+)
+_BUILT = (
+    r"(?mi)^[^\w\n]*(?:BUILD SUCCE|Build complete|compiled successfully|built in \d"
+    r"|Finished\b.*target)|\] BUILD SUCCESS|^Successfully (?:built|installed)"
+    r"|^(?:added|up to date,) .*packages? in "
+)
+# A task runner's word that what it started has failed.
+_GAVE_UP = (
+    r"(?m)^(?:.*(?:exited with|failed with exit) (?:code|status):? [1-9].*|exit status [1-9]\d*"
+    r"|g?make\S*: \*\*\* .*|npm (?:ERR!|error) .*|.*ELIFECYCLE.*|.*BUILD FAIL.*"
+    r"|.*ERROR task failed|error: could not compile .*|Failed to compile.*)"
+)
+_TASK_NAME = r"(?<=[\"\[ ])[^\"\[\] ]+(?=[\"\]])"
+_ERROR = (
+    r"(?m)^[^\w\n]*+(?:[\w.-]+: )?(?:(?i:error|fatal|panic)(?:\[\w+\]| \w+\d)?:|ERROR\b"
+    r"|Traceback \(most)|: No such file or dir"
+    r"|^(?:[\w.]+\.)?[A-Z]\w*(?:Error|Exception)\b[:\s\[]|command not found"
+    r"|^(?:vet: )?\S+\.\w+(?::\d+:\d+:|:\d+: error|\(\d+,\d+\): error) (?!warning|note|info)"
+)
+_KEEPS_LINES = ("head", "tail", "cat", "tee")
+
+
+class Run:
+    """A step, how it came out, and the part of the output that may be its own."""
+
+    def __init__(self, step: Step) -> None:
+        self.step = step
+        self.name, self.purpose = describe(step)
+        self.outcome = UNKNOWN
+        self.output = ""
+        self.company: list[Run] = []  # the other steps that may have printed that
+
+    @property
+    def is_work(self) -> bool:
+        return self.purpose not in (Purpose.LOOK, Purpose.CHORE)
+
+
+def runs_of(command: str, outcome: str, output: str) -> list[Run]:
+    """Without the steps that only look or tidy up."""
+    return [run for run in judged(command, outcome, output) if run.is_work]
+
+
+def judged(command: str, outcome: str, output: str) -> list[Run]:
+    """One for each step. `outcome` is that of the whole call."""
+    runs = []
+    with SkippedOnError("the steps of a command"):
+        runs = [Run(step) for step in steps_of(command)]
+    judge(runs, outcome, output)
+    return runs
+
+
+def judge(runs: list[Run], outcome: str, output: str) -> None:
+    """Give all the steps of a call their outcomes."""
+    if runs and outcome in (PASSED, FAILED):
+        with SkippedOnError("the outcome of a command"):
+            _judge_finished(runs, outcome, output)
+
+
+def _judge_finished(runs: list[Run], outcome: str, output: str) -> None:
+    printed = _share_out(runs, plain_output(output))
+    is_plain = outcome == PASSED and all(run.step.after == "&&" for run in runs[:-1])
+    for run in runs:
+        if run.is_work and not (is_plain and not run.step.filters and not _is_wrapped(run)):
+            run.outcome = _as_printed(run)
+    _apply_exit_codes(runs, outcome, printed, any("pipefail" in run.step.words for run in runs))
+
+
+def overall(runs: list[Run]) -> str:
+    outcomes = {run.outcome for run in runs}
+    return FAILED if FAILED in outcomes else PASSED if outcomes == {PASSED} else UNKNOWN
+
+
+def plain_output(output: str, edge: int = _EDGE) -> str:
+    """Without colours, and with no more than `edge` characters of each end."""
+    if len(output) > 2 * edge:
+        head, tail = output[:edge].rpartition("\n")[0], output[-edge:].partition("\n")[2]
+        output = f"{head}\n…\n{tail}"
+    if "\x1b" in output:
+        output = re.sub(TERMINAL_CODE, "", output)
+    return output.replace("\r\n", "\n")
+
+
+def _share_out(runs: list[Run], output: str) -> dict[Run, str]:
+    """Cut the output at the lines that `echo` printed. Gives the rest of each such line."""
+    printed: dict[Run, str] = {}
+    waiting: list[Run] = []
+    rest = f"\n{output}\n"
+    for run in [*runs, None]:
+        mark = _echoed(run.step) if run else ""
+        before, found, after = rest.partition(f"\n{mark}") if mark else (rest, "", "")
+        if run and not found:
+            waiting += [run] * (run.purpose != Purpose.CHORE and run.name != "echo")
+            continue
+        for each in waiting:
+            each.output = before.strip("\n")
+            each.company = [other for other in waiting if other is not each]
+        if run:
+            printed[run], _, after = after.partition("\n")
+        waiting, rest = [], f"\n{after}"
+    return printed
+
+
+def _echoed(step: Step) -> str:
+    if step.words[0] != "echo" or step.filters or step.redirects:
+        return ""
+    return " ".join(map(unquoted, step.words[1:])).partition("$")[0]
+
+
+def _as_printed(run: Run) -> str:
+    text = re.sub(_REMARK, "", run.output).strip()
+    rivals = [other for other in run.company if other.is_work and not _is_quiet_beside(other, run)]
+    has_twin = any(other.purpose == run.purpose for other in run.company)
+    is_test = run.purpose == Purpose.TEST
+    if run.purpose in Purpose.CHECKS and re.search(
+        _TESTS_FAILED if is_test else _CHECK_FAILED, text
+    ):
+        is_its_own = not has_twin and (is_test or run.purpose == Purpose.LINT or not rivals)
+        return FAILED if is_its_own else UNKNOWN
+    if gave_up := re.search(_GAVE_UP, text):
+        is_named = run.name.rpartition(" ")[2] in re.findall(_TASK_NAME, gave_up[0])
+        return FAILED if is_named or not rivals else UNKNOWN
+    is_whole = _shows_the_end(run.step, run.output)
+    has_error = re.search(_ERROR, text)
+    if is_test and re.search(_TESTS_PASSED, text) and not has_twin:
+        return PASSED if is_whole or re.search(r"\b0 fail|\d passed.* in \d", text) else UNKNOWN
+    if is_test and is_whole and re.search(_PACKAGE_PASSED, text):
+        return UNKNOWN if has_error and not rivals else PASSED
+    if has_error:
+        is_quoted = any(other.purpose == Purpose.LOOK for other in run.company)
+        return UNKNOWN if rivals or is_quoted else FAILED
+    if not text:
+        return PASSED if is_whole and _would_complain(run) else UNKNOWN
+    sign = _BUILT if run.purpose in (Purpose.BUILD, Purpose.INSTALL) else _CHECK_PASSED
+    is_told = not is_test and run.purpose != Purpose.OTHER and re.search(sign, text)
+    return PASSED if is_told and is_whole and not has_twin else UNKNOWN
+
+
+def _is_quiet_beside(first: Run, second: Run) -> bool:
+    """A formatter has little to say, so errors are those of the other step."""
+    return first.purpose == Purpose.FORMAT and second.purpose != Purpose.FORMAT
+
+
+def _shows_the_end(step: Step, output: str) -> bool:
+    """Whether a failure would have come through its filters."""
+    for program, *options in filter(None, step.filters):
+        given = " ".join(options)
+        if program == "head":
+            count = re.search(r"\d{1,9}", given)
+            if "-c" in given or output.count("\n") + 1 >= (int(count[0]) if count else 10):
+                return False
+        elif program == "grep":
+            names_failures = re.search(r"FAIL|^-[^\Wi]*i.*(?i:fail|err)", given)
+            if re.search(r"(?i)fail|err", given) if _drops_lines(options) else not names_failures:
+                return False
+        elif program not in _KEEPS_LINES:
+            return False
+    return not any(each[0] in ">&" or each.startswith(("1>", "2>/")) for each in step.redirects)
+
+
+def _drops_lines(grep_options: list[str]) -> bool:
+    return any(re.match(r"-[a-zA-Z]*v", option) for option in grep_options)
+
+
+def _would_complain(run: Run) -> bool:
+    """Whether its silence is good news, and not a sign that it never ran."""
+    step = run.step
+    greps = [_drops_lines(words) for words in step.filters if words[:1] == ["grep"]]
+    is_quiet = bool(greps) if run.purpose == Purpose.TEST else run.purpose != Purpose.OTHER
+    is_optional = step.before == "||" or (step.before, step.after) == ("&&", "||")
+    return is_quiet and all(greps) and not is_optional and step.after != "&"
+
+
+def _apply_exit_codes(runs: list[Run], outcome: str, printed: dict[Run, str], strict: bool) -> None:
+    """Each `&&` chain ends in a code: the call's, one that `echo $?` shows, or none."""
+    chain: list[Run] = []
+    for run, following in zip_longest(runs, runs[1:]):
+        chain.append(run)
+        if run.step.after == "&&" and following:
+            continue
+        ended = UNKNOWN if following else outcome
+        if following and "$?" in following.step.text and run.step.after == ";":
+            code = re.match(r"\d+", printed.get(following, ""))
+            ended = UNKNOWN if not code else PASSED if code[0] == "0" else FAILED
+        if chain[0].step.before == "||" or run.step.after == "&":
+            ended = UNKNOWN
+        _settle(chain, ended, printed, strict)
+        chain = []
+
+
+def _settle(chain: list[Run], ended: str, printed: dict[Run, str], strict: bool) -> None:
+    """A step has passed if one after it in its chain was reached."""
+    reached = (n for n, run in enumerate(chain) if n and (run in printed or _has_spoken(run)))
+    passed = len(chain) if ended == PASSED else max(reached, default=0)
+    for run in chain[:passed]:
+        if strict or not run.step.filters:
+            is_denied = (
+                run.outcome == FAILED and _is_wrapped(run) and re.search(_GAVE_UP, run.output)
+            )
+            run.outcome = FAILED if is_denied else PASSED
+    if ended != FAILED:
+        return
+    suspects = [
+        run
+        for run in chain[passed:]
+        if (strict or not run.step.filters)
+        and run.name != "echo"
+        and (run.purpose != Purpose.CHORE or any(f"{run.name}:" in r.output for r in chain))
+    ]
+    if len(suspects) == 1:
+        suspects[0].outcome = FAILED
+    never_ran = len(suspects) > 1 and suspects[0].purpose == Purpose.CHORE
+    for run in chain[passed:]:
+        if never_ran or (run.outcome == PASSED and (run in suspects or not _has_spoken(run))):
+            run.outcome = UNKNOWN
+
+
+def _is_wrapped(run: Run) -> bool:
+    """What starts a command may lose its exit code."""
+    return len(own_words(run.step)) < len(run.step.words)
+
+
+def _has_spoken(run: Run) -> bool:
+    """Whether its own verdict is in the output, which proves that it ran."""
+    if run.purpose != Purpose.TEST or any(other.purpose == run.purpose for other in run.company):
+        return False
+    signs = _TESTS_FAILED, _TESTS_PASSED, _PACKAGE_PASSED
+    return any(re.search(sign, run.output) for sign in signs)

@@ -1,0 +1,115 @@
+"""The queries behind `why`: edits by file or by session, and what was said around them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from mempalace.store.connection import Ledger, raw
+
+_DRAWER = "CROSS JOIN drawers d ON d.id = (SELECT min(drawer) FROM spans WHERE message = m.id)"
+# A fork shares its parent's edits, which stay with the session that was saved first.
+_EDITS = f"""SELECT f.id, f.path, m.timestamp, d.name, s.wing, s.id, coalesce(s.folder, ''), t.id,
+                    t.agent, min(e.id), f.exchange, e.is_rewound
+             FROM {{}} CROSS JOIN sessions s ON s.id = t.session
+             CROSS JOIN messages m ON m.id = f.call {_DRAWER} WHERE {{}} GROUP BY f.id"""
+_OF_CALL = """CROSS JOIN entries e ON e.message = f.call CROSS JOIN threads t ON t.id = e.thread"""
+_IN_WING = "s.wing = coalesce(nullif(?, 0), s.wing)"
+_END = 2**62
+
+
+class AppliedEdit(NamedTuple):
+    """`id` is its row of `call_files`, and `folder` the one in which its session started."""
+
+    id: int
+    path: str
+    time: int
+    drawer: str
+    wing: int
+    session: int
+    folder: str
+    thread: int
+    agent: str
+    entry: int
+    exchange: int
+    is_rewound: bool
+
+
+class Spoken(NamedTuple):
+    entry: int
+    message: int
+    role: str
+
+
+def paths_ending(ledger: Ledger, end: str) -> list[str]:
+    query = "SELECT DISTINCT path FROM call_files WHERE substr(path, -?) = CAST(? AS TEXT)"
+    return [path for (path,) in ledger.execute(query, (len(end), raw(end)))]
+
+
+def edits_of_path(ledger: Ledger, wing: int, path: str) -> list[AppliedEdit]:
+    """A `wing` of 0 is any."""
+    query = _EDITS.format(f"applied_edits f {_OF_CALL}", f"f.path = CAST(? AS TEXT) AND {_IN_WING}")
+    return [AppliedEdit(*row) for row in ledger.execute(query, (raw(path), wing))]
+
+
+def edits_of_session(ledger: Ledger, session: int) -> list[AppliedEdit]:
+    tables = """threads t CROSS JOIN entries e ON e.thread = t.id
+                CROSS JOIN applied_edits f ON f.call = e.message"""
+    rows = ledger.execute(_EDITS.format(tables, "t.session = ?"), (session,))
+    return [AppliedEdit(*row) for row in rows]
+
+
+def readings(ledger: Ledger, path: str) -> list[tuple[int, int]]:
+    """The time and the result's row of each call that read a file."""
+    query = """SELECT m.timestamp, c.result FROM call_files f JOIN calls c ON c.message = f.call
+               JOIN messages m ON m.id = f.call WHERE f.path = CAST(? AS TEXT)
+               AND c.action = 'read' AND c.outcome = 'passed' AND c.result NOT NULL"""
+    return ledger.execute(query, (raw(path),)).fetchall()
+
+
+def commits_like(ledger: Ledger, wing: int, sha: str) -> list[tuple[int, int, int]]:
+    """The session, call and number of those whose sha agrees as far as both go."""
+    query = f"""SELECT s.id, f.call, f.number, min(e.id) FROM commits f {_OF_CALL}
+                CROSS JOIN sessions s ON s.id = t.session AND {_IN_WING}
+                WHERE f.sha >= ? AND f.sha < ? AND (instr(?, f.sha) = 1 OR instr(f.sha, ?) = 1)
+                GROUP BY f.call, f.number"""
+    return [row[:3] for row in ledger.execute(query, (wing, sha[:7], f"{sha[:7]}g", sha, sha))]
+
+
+def place_in_main_thread(ledger: Ledger, edit: AppliedEdit) -> tuple[int, int, int]:
+    """The thread, entry and exchange of an edit, or of the moment at which its subagent began."""
+    query = f"""SELECT e.thread, e.id, d.exchange FROM threads t
+                CROSS JOIN entries e ON e.thread = t.id
+                CROSS JOIN messages m ON m.id = e.message {_DRAWER}
+                WHERE t.session = ? AND t.agent = '' AND m.timestamp <= (
+                    SELECT timestamp FROM entries x JOIN messages y ON y.id = x.message
+                    WHERE x.thread = ? ORDER BY x.id LIMIT 1)
+                ORDER BY e.id DESC LIMIT 1"""
+    found = ledger.execute(query, (edit.session, edit.thread)).fetchone() if edit.agent else None
+    return found or (edit.thread, edit.entry, edit.exchange)
+
+
+def prompts_up_to(ledger: Ledger, thread: int, entry: int, limit: int) -> list[Spoken]:
+    """The latest first, and none that the user went back from before that entry."""
+    query = """SELECT e.id, m.id, m.role FROM entries e CROSS JOIN messages m ON m.id = e.message
+               WHERE e.thread = :thread AND e.id <= :entry AND m.role IN ('user', 'command', 'plan')
+               AND e.is_rewound <= (SELECT is_rewound FROM entries WHERE id = :entry)
+               ORDER BY e.id DESC LIMIT :limit"""
+    rows = ledger.execute(query, {"thread": thread, "entry": entry, "limit": limit})
+    return [Spoken(*row) for row in rows]
+
+
+def replies_around(ledger: Ledger, thread: int, first: int, entry: int, limit: int) -> list[Spoken]:
+    """From the entry `first` to the end of the exchange that `entry` is in; the nearest to that."""
+    query = """SELECT * FROM (
+                   SELECT e.id, m.id, m.role FROM entries e
+                   CROSS JOIN messages m ON m.id = e.message
+                   WHERE e.thread = :thread AND m.role IN ('assistant', 'subagent_reply', 'plan')
+                   AND e.is_rewound <= (SELECT is_rewound FROM entries WHERE id = :entry)
+                   AND e.id >= :first AND e.id < coalesce((
+                       SELECT x.id FROM entries x JOIN messages y ON y.id = x.message
+                       WHERE x.thread = :thread AND x.id > :entry
+                       AND (x.is_prompt OR y.role IN ('command', 'plan'))
+                       ORDER BY x.id LIMIT 1), :end)
+                   ORDER BY abs(e.id - :entry) LIMIT :limit) ORDER BY 1"""
+    given = {"thread": thread, "first": first, "entry": entry, "end": _END, "limit": limit}
+    return [Spoken(*row) for row in ledger.execute(query, given)]

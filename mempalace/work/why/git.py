@@ -1,0 +1,73 @@
+"""Asks git about a line or a commit. Where git or the repository is missing, there is no answer."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from mempalace.core import git
+from mempalace.work.why.patch_lines import Hunk, hunks
+
+_PATIENCE = 20  # seconds
+_WHOLE_FILES = (
+    *("--no-textconv", "--no-ext-diff", "--no-color", "--no-show-signature", "--no-relative"),
+    *("-U100000", "-M", "-m", "--first-parent", "--src-prefix=a/", "--dst-prefix=b/"),
+)
+
+
+class Revision(NamedTuple):
+    """`files` has each one's patch, with all of its other lines around it."""
+
+    sha: str
+    time: int
+    subject: str
+    files: dict[str, list[Hunk]]
+
+
+class Blame(NamedTuple):
+    """`name` is the one that the file had in that commit."""
+
+    sha: str
+    time: int
+    name: str
+
+
+def top_of(folder: str) -> str:
+    """That of a checkout, which may be a worktree."""
+    return _ask(folder, "rev-parse", "--show-toplevel").rstrip("\n")
+
+
+def blame(folder: str, file: str, number: int) -> Blame | None:
+    """None also for a line that is not committed."""
+    options = ("--porcelain", "--no-textconv", "-w", "-M", f"-L{number},{number}")
+    output = _ask(folder, "blame", *options, "--", file)
+    found = re.match(
+        r'(?s)([0-9a-f]+) .*?\ncommitter-time (\d+)\n.*?\nfilename "?(.*?)"?\n', output
+    )
+    if not found or not found[1].strip("0"):
+        return None
+    return Blame(found[1], int(found[2]) * 1000, found[3])
+
+
+def revision(folder: str, name: str, file: str = "") -> Revision | None:
+    """`file` keeps it to one, named from the top of the checkout."""
+    wanted = (
+        "--end-of-options",
+        f"{name}^{{commit}}",
+        "--",
+        *[f":(top,literal){file}"] * bool(file),
+    )
+    output = _ask(folder, "show", "--format=%H %ct %s", *_WHOLE_FILES, *wanted)
+    head, *parts = output.split("\ndiff --git ")
+    if not (found := re.match(r"([0-9a-f]+) (\d+) (.*)", head)):
+        return None
+    files = {}
+    for part in parts:
+        header, start, patch = part.partition("\n@@")
+        if names := re.findall(r'(?m)^(?:--- "?a|\+\+\+ "?b)/(.*?)["\t]*$', header):
+            files[names[-1]] = hunks(start + patch)
+    return Revision(found[1], int(found[2]) * 1000, found[3], files)
+
+
+def _ask(folder: str, *arguments: str) -> str:
+    return git.ask("-C", folder, *arguments, timeout=_PATIENCE) or ""

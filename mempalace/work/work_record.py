@@ -1,0 +1,73 @@
+"""Reads a session's work record back."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+from mempalace.conversation import tool_input
+from mempalace.conversation.patches import patch_of
+from mempalace.core import clock
+from mempalace.store.calls import stored_patch
+from mempalace.store.connection import Ledger
+from mempalace.store.texts import message_text
+from mempalace.work import work_queries
+from mempalace.work.results import Call, Commit, Edit, Task, WorkRecord
+
+_IN_SESSION = """threads t JOIN entries e ON e.thread = t.id AND t.session = ?
+                 JOIN messages m ON m.id = e.message"""
+_IN_ORDER = "ORDER BY m.timestamp, e.id"
+_DRAWER = "(SELECT name FROM spans JOIN drawers ON id = drawer WHERE message = {} ORDER BY id)"
+_WHEN_AND_WHERE = f"m.timestamp, {_DRAWER.format('m.id')}"
+
+
+def read(ledger: Ledger, session: int) -> WorkRecord:
+    (name,) = ledger.execute("SELECT name FROM sessions WHERE id = ?", (session,)).fetchone()
+    return WorkRecord(
+        name,
+        [*calls(ledger, session)],
+        [*edits(ledger, session)],
+        [public_commit(each) for each in work_queries.commits(ledger, session)],
+        [each.url for each in work_queries.pull_requests(ledger, session)],
+        [public_task(each) for each in work_queries.tasks(ledger, session)],
+    )
+
+
+def public_commit(commit: work_queries.Commit) -> Commit:
+    when = clock.to_iso(commit.time)
+    return Commit(commit.sha, commit.subject, commit.branch, when, commit.drawer)
+
+
+def public_task(task: work_queries.Task) -> Task:
+    return Task(task.key, task.subject, task.status)
+
+
+def calls(ledger: Ledger, session: int) -> Iterator[Call]:
+    query = f"""SELECT m.id, c.name, c.action, c.shape, c.outcome, c.exit_code, {_WHEN_AND_WHERE},
+                       {_DRAWER.format("c.exchange")}, nullif(t.agent, ''), nullif(c.subagent, ''),
+                       e.is_rewound
+                FROM {_IN_SESSION} JOIN calls c ON c.message = m.id {_IN_ORDER}"""
+    for row in ledger.execute(query, (session,)):
+        message, name, action, shape, outcome, code, time, *places, is_rewound = row
+        given = tool_input.from_text(message_text(ledger, message), json.loads(shape))
+        drawer, exchange, agent, subagent = places
+        where = clock.to_iso(time), drawer, exchange, agent, subagent
+        yield Call(name, action, given, outcome, code, *where, bool(is_rewound))
+
+
+def edits(ledger: Ledger, session: int) -> Iterator[Edit]:
+    query = f"""SELECT f.id, f.path, {_WHEN_AND_WHERE} FROM {_IN_SESSION}
+                JOIN applied_edits f ON f.call = m.id {_IN_ORDER}, f.id"""
+    for edit, path, time, drawer in ledger.execute(query, (session,)):
+        yield Edit(path, patch(ledger, edit), clock.to_iso(time), drawer)
+
+
+def patch(ledger: Ledger, edit: int) -> str:
+    """`edit` is a row of `call_files`."""
+    query = """SELECT f.call, f.path, f.patch, c.shape FROM call_files f
+               JOIN calls c ON c.message = f.call WHERE f.id = ?"""
+    call, path, packed, shape = ledger.execute(query, (edit,)).fetchone()
+    text = message_text(ledger, call)
+    if packed:
+        return stored_patch(packed, text)
+    return patch_of(tool_input.from_text(text, json.loads(shape)), path)
