@@ -21,7 +21,7 @@ from benchmarks.scratch import scratch_home
 from mempalace import Palace
 from mempalace.health import api  # noqa: F401  (imported once, before the forks)
 from mempalace.store import vectors
-from mempalace.store.connection import open_for_reading
+from mempalace.store.opening import open_for_reading
 from mempalace.vectors.embedders.loading import load_embedder
 from tests.support.inspecting import assert_sound, contents, every_byte, query, said
 from tests.support.running import ROOT

@@ -13,7 +13,7 @@ import numpy as np
 from mempalace import Palace
 from mempalace.core.progress import Progress
 from mempalace.store import vectors
-from mempalace.store.connection import open_for_writing
+from mempalace.store.opening import open_for_writing
 from mempalace.text.english import STOP_WORDS
 from mempalace.vectors.embedders.loading import load_embedder
 from mempalace.vectors.exact import quantize

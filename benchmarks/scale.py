@@ -18,7 +18,7 @@ import sqlite_vec
 from benchmarks.large_palace import Language, palace_of
 from benchmarks.scratch import scratch_home
 from mempalace.store import vectors
-from mempalace.store.connection import open_for_reading
+from mempalace.store.opening import open_for_reading
 
 QUERIES = 60
 # Run in a process of its own, so that its memory is the search's alone.

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.large_palace import Language, grow
 from benchmarks.scratch import scratch_home
 from mempalace import Palace
-from mempalace.store.connection import open_for_reading
+from mempalace.store.opening import open_for_reading
 from mempalace.vectors.embedders.loading import load_embedder
 from tests.support.postgres import PASSWORD, running_postgres
 from tests.support.transcripts import Transcript

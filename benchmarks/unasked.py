@@ -16,10 +16,10 @@ from mempalace.core.config import Moment
 from mempalace.hooks.recalling import has_failed
 from mempalace.recall import recalls
 from mempalace.recall.unasked import giving
-from mempalace.recall.unasked.situation import Occasion
+from mempalace.recall.unasked.situation import RecallTrigger
 from mempalace.search.meaning import MeaningIndex
 from mempalace.store import lookup
-from mempalace.store.connection import open_for_writing
+from mempalace.store.opening import open_for_writing
 from mempalace.work import command_queries
 
 
@@ -63,7 +63,7 @@ def replay(palace, keyword):
                 if moment == recalls.COMPACTION:
                     recalls.add(ledger, (name, ""), moment, time)
                     continue
-                occasion = Occasion(moment, text, "", name)
+                occasion = RecallTrigger(moment, text, "", name)
                 items = giving.find(ledger, palace.config, occasion, time, index)
                 yield moment, text, items and giving.give(ledger, occasion, items, time).context
 

@@ -92,13 +92,15 @@ _MODULES = (
     "core.errors",
     "core.progress",
     "palace",
-    "core.results.drawers",
-    "core.results.sessions",
-    "core.results.history",
-    "core.results.knowledge",
-    "core.results.maintenance",
-    "core.results.runs",
-    "core.results.work",
+    "store.results",
+    "digests.results",
+    "facts.results",
+    "forget.results",
+    "health.results",
+    "projects.results",
+    "recall.results",
+    "rules.results",
+    "work.results",
 )
 
 

@@ -18,7 +18,6 @@ from mempalace.core.wording import encodable
 _LOG_LIMIT = 256 * 1024
 _REMIND_AFTER = 24 * 3600  # seconds: a fault that lasts must not go unnoticed for weeks
 _UNTOLD = ".untold"
-_OUTDATED = "newer than this mempalace's 1;"  # from a process of 0.1 that outlived the upgrade
 
 
 def log_path() -> str:
@@ -38,7 +37,7 @@ def last() -> tuple[int, str] | None:
     """The time and text of the log's last entry."""
     with suppress(OSError), open(log_path(), encoding="utf-8", errors="replace") as file:
         for stamp, _, text in (line.partition(" ") for line in reversed(file.readlines())):
-            if (logged := clock.parse(stamp)) is not None and _OUTDATED not in text:
+            if (logged := clock.parse(stamp)) is not None:
                 return logged, text.strip()
     return None
 
@@ -72,8 +71,6 @@ def untold() -> str | None:
                 with open(path, encoding="utf-8", errors="replace") as file:
                     text = file.read()
                 os.unlink(path)
-                if _OUTDATED in text:
-                    continue
                 if _is_news(os.path.basename(path).removesuffix(_UNTOLD), text):
                     return text
     return None

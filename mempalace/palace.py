@@ -18,10 +18,10 @@ from mempalace.facts import fact_queries
 from mempalace.projects.wing_choice import find_wing_here
 from mempalace.search import engine
 from mempalace.search.meaning import MeaningIndex
-from mempalace.store import drawer_reader, lookup, markers
-from mempalace.store.connection import open_for_writing, open_snapshot
-from mempalace.store.filters import Filters
+from mempalace.store import drawer_reader, lookup, opening
+from mempalace.store.opening import open_for_writing, open_snapshot
 from mempalace.store.results import Hit, Hits, Passage
+from mempalace.store.selection import Filters
 from mempalace.text.dates import parse_bound
 
 if TYPE_CHECKING:
@@ -209,7 +209,7 @@ class Palace:
     def status(self) -> Status:
         from mempalace.health.doctor import status
 
-        with open_snapshot(self.path) as ledger:
+        with open_snapshot(self.path, catch_up=False) as ledger:
             return status(ledger, self.config)
 
     def mine(
@@ -369,7 +369,7 @@ class Palace:
 
     def was_emptied(self) -> bool:
         """Whether `nuke` has run, and no mine has refilled the palace since."""
-        return markers.was_emptied(self.path)
+        return opening.was_emptied(self.path)
 
     @staticmethod
     def pause() -> bool:

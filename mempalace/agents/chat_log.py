@@ -39,7 +39,10 @@ _LABELS = {
 _QUOTED = "quoted"
 STYLES = (*_LABELS, _QUOTED)
 # Ordinary text has these too, so they are labels only for a speaker who has no better one.
-_WEAK = {Role.USER: {"prompt", "q"}, Role.ASSISTANT: {"model", "response", "a"}}
+_WEAK: dict[str, set[str]] = {
+    Role.USER: {"prompt", "q"},
+    Role.ASSISTANT: {"model", "response", "a"},
+}
 _SECTION_NAMES = {"user", "assistant", "ai", "bot", "model", "prompt", "response"}
 _SPEECH = (Role.USER, Role.ASSISTANT)
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*\Z)|~{3,})")

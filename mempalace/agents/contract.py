@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from mempalace.conversation.cursor import SourceCursor, SourceKind
 from mempalace.core import platform
 from mempalace.core.errors import PalaceError
-from mempalace.core.files import appearance, resolved
+from mempalace.core.files import change_signature, resolved
 from mempalace.core.json_lines import text
 
 if TYPE_CHECKING:
@@ -61,9 +61,9 @@ class History(ABC):
     def starting_folder(self) -> str | None:
         """Where its session started: "" if it does not say yet, None if it holds no session."""
 
-    def appearance(self) -> str:
+    def change_signature(self) -> str:
         """Changes whenever there may be something new, and costs no reading."""
-        return appearance(os.stat(self.path))
+        return change_signature(os.stat(self.path))
 
     def last_time(self) -> int | None:
         """The time of the last record, if that is cheap to find."""

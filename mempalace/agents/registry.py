@@ -41,7 +41,7 @@ def named(client: str | None) -> Agent:
 
 def title_of(client: str) -> str:
     """What its makers call the program, or else the name that it is stored under."""
-    titles = {Client.CHAT_LOG: "Chat log", Client.LEGACY: "MemPalace 3"}
+    titles: dict[str, str] = {Client.CHAT_LOG: "Chat log", Client.LEGACY: "MemPalace 3"}
     return titles.get(client) or next((a.title for a in AGENTS if a.name == client), client)
 
 

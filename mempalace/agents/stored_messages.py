@@ -23,13 +23,13 @@ _KEYS = (
 _OUTCOMES = (CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.REFUSED, CallOutcome.INTERRUPTED)
 
 
-class StructureGiver:
+class ToolCallRebuilder:
     """Takes the messages of a session in order."""
 
     def __init__(self) -> None:
         self._questions: set[str | None] = set()
 
-    def give(self, message: Message, work: Record, reader: int) -> list[Message]:
+    def rebuild(self, message: Message, work: Record, reader: int) -> list[Message]:
         """The message, and any that were hidden in it. `reader` is the version that made it."""
         if work:
             return [*_with_work(message, work)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from mempalace.conversation.messages import Action, CallOutcome, ToolCall, ToolResult
 from mempalace.conversation.tool_input import PATHS, argument, patched_files
@@ -40,6 +41,21 @@ _EXIT_STATUS = (
 )
 
 
+class TaskChange(NamedTuple):
+    """A change to one of the agent's tasks. An empty subject or status is left as it was."""
+
+    key: str
+    subject: str
+    status: str
+
+
+class TaskUpdate(NamedTuple):
+    """All that one call did to the agent's task list."""
+
+    replaces_list: bool
+    tasks: list[TaskChange]
+
+
 def call_of(name: str, arguments: object) -> ToolCall:
     call = ToolCall(name, arguments, _ACTIONS.get(name, Action.OTHER))
     if name in ("apply_patch", "patch", "ApplyPatch"):
@@ -49,14 +65,22 @@ def call_of(name: str, arguments: object) -> ToolCall:
     elif call.action in (Action.READ, Action.EDIT):
         call.paths = [argument(arguments, "path")]
     call.paths = [*dict.fromkeys(filter(None, map(label, call.paths)))]
-    if call.action == Action.TRACK and isinstance(arguments, dict):
-        call.replaces_tasks = not name.startswith("Task")
-        listed = objects(arguments.get("todos") or arguments.get("plan"))
-        call.tasks = [*map(_task, listed, range(1, len(listed) + 1))]
-        if not call.replaces_tasks:
-            subject, status = (label(arguments.get(key)) for key in ("subject", "status"))
-            call.tasks = [(label(str(arguments.get("taskId", ""))), subject, status)]
     return call
+
+
+def task_update(name: str, arguments: object, output: str) -> TaskUpdate:
+    """Read what a call of a task-list tool changed, from its input and its output."""
+    if not isinstance(arguments, dict):
+        return TaskUpdate(replaces_list=False, tasks=[])
+    if not name.startswith("Task"):
+        listed = objects(arguments.get("todos") or arguments.get("plan"))
+        tasks = [_task(item, number) for number, item in enumerate(listed, 1)]
+        return TaskUpdate(replaces_list=True, tasks=tasks)
+    key = label(str(arguments.get("taskId", "")))
+    if not key and output.startswith("Task #"):  # a new task gets its key in the result
+        key = label(output[6:40].partition(" ")[0])
+    task = TaskChange(key, label(arguments.get("subject")), label(arguments.get("status")))
+    return TaskUpdate(replaces_list=False, tasks=[task])
 
 
 def details_in(record: Record) -> Record:
@@ -90,8 +114,6 @@ def result_of(output: str, is_error: bool | None, details: Record) -> ToolResult
         result = ToolResult(CallOutcome.UNKNOWN)
     result.patch = "".join(map(_hunk, objects(details.get("structuredPatch"))))
     result.subagent = label(details.get("agentId"))
-    if output.startswith("Task #"):
-        result.task_key = label(output[6:40].partition(" ")[0])
     return result
 
 
@@ -118,9 +140,9 @@ def _failure(output: str) -> ToolResult:
     return ToolResult(outcome, int(code) if code.isdecimal() and len(code) < 10 else None)
 
 
-def _task(item: Record, number: int) -> tuple[str, str, str]:
+def _task(item: Record, number: int) -> TaskChange:
     subject = argument(item, "content", "step", "description")
-    return str(number), label(subject), label(item.get("status"))
+    return TaskChange(str(number), label(subject), label(item.get("status")))
 
 
 def _hunk(hunk: Record) -> str:

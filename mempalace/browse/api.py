@@ -14,9 +14,9 @@ from mempalace.browse.exchanges import SessionReader
 from mempalace.core import clock, commands
 from mempalace.core.config import Config
 from mempalace.store import counts, lookup, sessions, threads, wings
-from mempalace.store.connection import open_snapshot
+from mempalace.store.opening import open_snapshot
 from mempalace.store.results import Note, Session
-from mempalace.work import command_queries
+from mempalace.store.texts import drawer_id_of
 from mempalace.work.results import Change, RecurringError, WorkingCommand
 
 _PURPOSES = ("test", "lint", "type check", "build", "format", "install")
@@ -94,7 +94,7 @@ class Browser:
 
         with open_snapshot(self._palace) as ledger:
             found = recurring(ledger, lookup.wing(ledger, wing), _ERRORS)
-            drawers = [command_queries.drawer_of(ledger, each[0].message) for each in found]
+            drawers = [drawer_id_of(ledger, each[0].message) for each in found]
         return [
             RecurringError(
                 each[0].text,

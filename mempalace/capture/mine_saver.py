@@ -33,6 +33,7 @@ _WORTH_SIEVING = 20_000  # bytes; for less, numpy is not imported
 
 class MineSaver(Saver):
     codec = ZSTD
+    derives_later = False
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -56,7 +57,7 @@ class MineSaver(Saver):
         if cursor.offset and cursor.kind != SourceKind.TRANSLATED:
             if (outcome := self.save(history)) != Outcome.FOREIGN:
                 return outcome
-        elif cursor.seen == history.appearance():
+        elif cursor.seen == history.change_signature():
             self.cut_off += [path] * (DAMAGED in cursor.state and not self._scoped)
             return Outcome.UNCHANGED
         with open(path, "rb") as file:

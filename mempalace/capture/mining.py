@@ -14,7 +14,7 @@ from mempalace.core.progress import Progress
 from mempalace.core.skipping import SkippedOnError
 from mempalace.forget.purging import purge
 from mempalace.store import legacy_copies, titles
-from mempalace.store.connection import open_for_writing
+from mempalace.store.opening import open_for_writing
 from mempalace.vectors.indexer import embed_pending
 from mempalace.work import known_commands
 

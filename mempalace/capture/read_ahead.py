@@ -19,7 +19,8 @@ from mempalace.capture.save import Batch
 from mempalace.core import platform, processes
 from mempalace.core.config import Config, keep_numpy_to_one_thread
 from mempalace.store import sources
-from mempalace.store.connection import Ledger, open_for_reading
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import open_for_reading
 
 _WORTH_IT = 4_000_000  # unsaved bytes
 _MOST_CHILDREN = 2  # filing is half of the work, so more would only wait

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from itertools import groupby, product
 
 from mempalace.agents.session_files import is_prompt_log
-from mempalace.agents.stored_messages import StructureGiver
+from mempalace.agents.stored_messages import ToolCallRebuilder
 from mempalace.capture.replay import Replay
 from mempalace.conversation.messages import Message, Origin, Role
 from mempalace.core import clock
@@ -111,13 +111,13 @@ class _Reading:
             sources.recount_unknown(ledger, source, counts)
 
     def messages(self) -> Iterable[_Sourced]:
-        giver = StructureGiver()
+        rebuilder = ToolCallRebuilder()
         for number, (old, slot) in enumerate(zip(self._old, self._slots, strict=True)):
             if number not in self._replaced:
                 stored = _as_message(old)
                 if stored.uuid in self._retracted:
                     stored.role, stored.opens = Role.NOTIFICATION, False
-                kept = giver.give(stored, old["work"] or {}, old["reader"])
+                kept = rebuilder.rebuild(stored, old["work"] or {}, old["reader"])
                 yield from ((old["source"], message) for message in kept)
             yield from slot
 

@@ -21,7 +21,7 @@ from mempalace.conversation.cursor import Outcome, SourceKind
 from mempalace.conversation.messages import Found, Message, Origin
 from mempalace.core import limits
 from mempalace.core.config import Config
-from mempalace.core.files import appearance
+from mempalace.core.files import change_signature
 from mempalace.core.json_lines import Record
 from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON
 from mempalace.screen import exclusions
@@ -65,6 +65,7 @@ class Saver:
     """
 
     codec = ZLIB
+    derives_later = True  # a hook only stores and indexes
     longest_line = float("inf")  # bytes; a save stops short of a longer one
 
     def __init__(
@@ -111,11 +112,13 @@ class Saver:
     def changed_files(self, history: History) -> list[str]:
         cursor = sources.load_cursor(self._ledger, history.path)
         seen = sources.seen_below(self._ledger, side_folder(history.path))
-        side = [path for path, now in history.side_files() if appearance(now) != seen.get(path)]
+        side = [
+            path for path, now in history.side_files() if change_signature(now) != seen.get(path)
+        ]
         if side and tombstones.forgotten_session_in(self._ledger, history.path):
             side = []
         was_misread = (cursor.kind, history.kind) == (SourceKind.TRANSCRIPT, SourceKind.TRANSLATED)
-        return [history.path] * (was_misread or history.appearance() != cursor.seen) + side
+        return [history.path] * (was_misread or history.change_signature() != cursor.seen) + side
 
     def save_files(self, history: History, changed: list[str]) -> str:
         """For a history that is known to be wanted."""
@@ -206,6 +209,7 @@ class Saver:
         if any(message.revises for message in messages):
             messages = self._revise(messages, source)
         filer = MessageFiler(self._ledger, source, self._wing_for)
+        filer.derives_later = self.derives_later
         filer.file_all(messages)
         self.messages += filer.added
         self.known += filer.known
@@ -298,7 +302,7 @@ class Saver:
             cursor = cursor.started_over()
         chunk = archive.Chunk(cursor.offset, len(data), data[cursor.offset :], self.codec)
         cursor.offset, cursor.checksum = len(data), zlib.crc32(data)
-        cursor.seen, cursor.state = appearance(status), state
+        cursor.seen, cursor.state = change_signature(status), state
         with self._ledger.writing():
             if not state and self.screen.withholds(path, status):
                 return True  # it was forgotten while we read it

@@ -15,7 +15,7 @@ from mempalace.text.rooms import GENERAL
 
 GUTTER = 9
 
-_SPEAKERS = {
+_SPEAKERS: dict[str, tuple[str, str]] = {
     Role.USER: ("you", "green"),
     Role.COMMAND: ("you", "green"),
     Role.SHELL: ("you !", "green"),

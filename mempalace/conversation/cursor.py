@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+from enum import StrEnum
 
 from mempalace.core.json_lines import Record
 
 
-class SourceKind:
+class SourceKind(StrEnum):
     """How the archive holds a source."""
 
     TRANSCRIPT = "transcript"  # its own lines, masked
@@ -62,7 +63,7 @@ def source_kind(state: Record) -> str:
     return SourceKind.TRANSCRIPT if "session" in state else SourceKind.SIDE_FILE
 
 
-class Outcome:
+class Outcome(StrEnum):
     """What came of saving a file. All but the first three are shown as the reason for a skip."""
 
     SAVED = "saved"

@@ -6,6 +6,8 @@ These are plain classes because `dataclasses` takes longer to import than a save
 from __future__ import annotations
 
 from collections.abc import Sequence
+from enum import IntEnum, StrEnum
+from typing import NamedTuple
 
 # Raise it when the readers make more of the same records. Sessions are then read again from the
 # archive, in the background.
@@ -13,7 +15,7 @@ READER_VERSION = 3
 SUBPARTS = 10_000  # between the parts of the messages that one block gives
 
 
-class Role:
+class Role(StrEnum):
     """Who or what produced a message."""
 
     USER = "user"
@@ -38,7 +40,10 @@ class Role:
     IMPORTED = "imported"  # a piece of conversation from MemPalace 3.x, which kept no roles
 
 
-class Provenance:
+TYPED_ROLES = (Role.USER, Role.COMMAND)  # those in which the user types to the agent
+
+
+class Provenance(StrEnum):
     """Where a piece of text came from."""
 
     TYPED = "typed"  # by the user
@@ -51,7 +56,7 @@ class Provenance:
 Quotation = tuple[int, int, str]  # a stretch of a message: its start, stop and provenance
 
 
-class Kind:
+class Kind(StrEnum):
     """What a drawer holds. Messages of different kinds never share a drawer."""
 
     SPEECH = "speech"
@@ -60,10 +65,11 @@ class Kind:
     SUMMARY = "summary"
     FILE = "file"
 
-    EMBEDDED = (SPEECH, FILE)  # unless the config asks for every kind
+
+EMBEDDED_KINDS = (Kind.SPEECH, Kind.FILE)  # unless the config asks for every kind
 
 
-class Client:
+class Client(StrEnum):
     """The program that a session was held in."""
 
     CLAUDE_CODE = "claude-code"
@@ -81,7 +87,7 @@ class Client:
     LEGACY = "mempalace-3"  # known only through an import, whose thread has this name too
 
 
-_KIND_OF_ROLE = {
+_KIND_OF_ROLE: dict[str, Kind] = {
     Role.USER: Kind.SPEECH,
     Role.ASSISTANT: Kind.SPEECH,
     Role.PLAN: Kind.SPEECH,
@@ -96,27 +102,35 @@ _KIND_OF_ROLE = {
 }
 
 
-class Action:
+class Action(StrEnum):
     """What a tool call does, whatever its agent calls the tool."""
 
-    RUN, READ, EDIT, DELEGATE, TRACK, OTHER = "run", "read", "edit", "delegate", "track", "other"
+    RUN = "run"  # a shell command
+    READ = "read"
+    EDIT = "edit"
+    DELEGATE = "delegate"  # starts a subagent
+    TRACK = "track"  # changes the agent's task list
+    OTHER = "other"
 
 
-class CallOutcome:
-    PASSED, FAILED, REFUSED = "passed", "failed", "refused"
-    INTERRUPTED, UNKNOWN = "interrupted", "unknown"
+class CallOutcome(StrEnum):
+    """How a tool call came out."""
+
+    PASSED = "passed"
+    FAILED = "failed"
+    REFUSED = "refused"
+    INTERRUPTED = "interrupted"
+    UNKNOWN = "unknown"
 
 
 class ToolCall:
-    """`tasks` are its changes to the agent's task list, each a key, a subject and a status."""
+    """A call of a tool, and the paths of the files that it reads or edits."""
 
     def __init__(self, name: str, arguments: object, action: str) -> None:
         self.name = name
         self.arguments = arguments
         self.action = action
         self.paths: list[str] = []
-        self.tasks: list[tuple[str, str, str]] = []
-        self.replaces_tasks = False
 
 
 class ToolResult:
@@ -125,13 +139,12 @@ class ToolResult:
         self.exit_code = exit_code
         self.patch = ""  # as the agent applied it, in unified form
         self.subagent = ""  # the one that the call started
-        self.task_key = ""  # of the task that the call created
 
 
 class Origin:
     """Where and when a record was written. `agent` is empty in a session's main thread."""
 
-    client = Client.CLAUDE_CODE
+    client: str = Client.CLAUDE_CODE  # a server may send one that this version does not know
     has_moved = False  # whether the project has been moved to `folder` since the session began
     is_headless = False  # whether a program started the session, and not a person at a terminal
     remote = commit = ""  # of the repository in `folder` when the session began, if the agent says
@@ -173,25 +186,29 @@ class Message:
         self.origin = origin
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> Kind:
         # The arguments of a slash command are the user's own words; a bare one says nothing.
         if self.role == Role.COMMAND and " " in self.text:
             return Kind.SPEECH
         return _KIND_OF_ROLE.get(self.role, Kind.TOOL)
 
 
-class Title:
-    """A name for a session. A later one replaces it unless its rank is lower."""
+class TitleRank(IntEnum):
+    """How good a title's source is. A title replaces another unless its rank is lower."""
 
-    STAND_IN, FIRST_PROMPT, GENERATED, CHOSEN = 0, 1, 2, 3
+    STAND_IN = 0  # ours, until a prompt says something
+    FIRST_PROMPT = 1  # ours
+    GENERATED = 2  # by the agent
+    CHOSEN = 3  # by the user
 
-    __slots__ = ("leaf_uuid", "rank", "session_id", "text")
 
-    def __init__(self, text: str, rank: int, session_id: str, leaf_uuid: str = "") -> None:
-        self.text = text
-        self.rank = rank
-        self.session_id = session_id
-        self.leaf_uuid = leaf_uuid  # old clients name one of the session's messages instead
+class Title(NamedTuple):
+    """A name for a session."""
+
+    text: str
+    rank: int
+    session_id: str
+    leaf_uuid: str = ""  # old clients name one of the session's messages instead
 
 
 Found = tuple[list[Message], list[Title], dict[str, int]]  # the last counts unknown record types

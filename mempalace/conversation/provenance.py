@@ -14,14 +14,14 @@ from mempalace.conversation.messages import Provenance, Quotation, Role
 FRAME_TAG = "mempalace-memory"  # around all that we give an agent unasked
 FRAME_START, FRAME_END = f"<{FRAME_TAG}>", f"</{FRAME_TAG}>"
 MASK = r"\[REDACTED:[a-z-]+\]"
-_OF_ROLE = {
+_OF_ROLE: dict[str, Provenance] = {
     **dict.fromkeys((Role.USER, Role.COMMAND, Role.SHELL), Provenance.TYPED),
     **dict.fromkeys((Role.ASSISTANT, Role.PLAN, Role.TOOL_CALL, Role.SUMMARY), Provenance.AGENT),
     **dict.fromkeys((Role.SUBAGENT_PROMPT, Role.SUBAGENT_REPLY), Provenance.AGENT),
     **dict.fromkeys((Role.NOTE, Role.DIARY), Provenance.AGENT),  # or the user, as its author says
     Role.PEER: Provenance.OTHER_PERSON,
 }
-_LEFT_OUT = {
+_LEFT_OUT: dict[str, str] = {
     Provenance.PASTED: "[pasted text]",
     Provenance.OTHER_PERSON: "[a message from a chat channel]",
     Provenance.TOOL: "[a tool's output]",
@@ -35,7 +35,8 @@ def is_own(role: str) -> bool:
 
 def our_frames(text: str) -> list[Quotation]:
     """The stretches that mempalace printed, as when a handoff is given as a prompt."""
-    found, stop = [], 0
+    found: list[Quotation] = []
+    stop = 0
     while (start := text.find(FRAME_START, stop)) >= 0:
         if (end := text.find(FRAME_END, start)) < 0:
             break

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
+from enum import StrEnum
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from mempalace.core import config_keys, platform
@@ -112,7 +113,7 @@ class Config:
         self.identity_file = platform.join(self.home, "identity.txt")
         self.wake_up_chars = stored.get("wake_up_chars", DEFAULT_WAKE_UP)
         is_on = _flag("MEMPAL_RECALL", stored.get("recall", True))
-        self.recall_moments = [m for m in Moment.ALL if stored.get(f"recall_{m}", True) and is_on]
+        self.recall_moments = [m for m in list(Moment) if stored.get(f"recall_{m}", True) and is_on]
 
         self.save_interval = _save_interval(env.get("MEMPAL_SAVE_INTERVAL", ""))
         self.mine_timeout = _mine_timeout(env.get("MEMPAL_MINE_TIMEOUT", ""))
@@ -376,12 +377,10 @@ def _mine_timeout(value: str) -> float:
     return seconds if 0 < seconds < float("inf") else DEFAULT_MINE_TIMEOUT
 
 
-class Moment:
+class Moment(StrEnum):
     """When memory is given unasked."""
 
     PROMPT = "prompt"
     READ = "read"
     FAILURE = "failure"
     SUBAGENT = "subagent"
-
-    ALL = (PROMPT, READ, FAILURE, SUBAGENT)

@@ -86,6 +86,6 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
-def appearance(status: os.stat_result) -> str:
+def change_signature(status: os.stat_result) -> str:
     """Size, time and inode. A file is not opened again while these stay the same."""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"

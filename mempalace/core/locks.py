@@ -47,9 +47,6 @@ def mine_palace_lock(palace: AnyPath, timeout: float = 0) -> Iterator[None]:
         yield
 
 
-mine_global_lock = mine_palace_lock
-
-
 @contextmanager
 def palace_shared(palace: str, patience: float, shared: bool = True) -> Iterator[None]:
     """Whoever has the ledger open shares a lock on its folder."""

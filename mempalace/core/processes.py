@@ -115,7 +115,7 @@ def _request_folder(config: Config) -> str:
 
 
 def _command(config: Config, job: str, *arguments: str) -> list[str]:
-    return [*_python(), "mempalace.jobs.__main__", job, config.palace, *arguments]
+    return [*_python(), "mempalace.jobs", job, config.palace, *arguments]
 
 
 def _python() -> list[str]:

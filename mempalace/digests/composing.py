@@ -10,7 +10,7 @@ from mempalace.digests import digest_queries
 from mempalace.digests.digest_queries import Turn
 from mempalace.digests.extracting import Pick, is_routine, picks, sentences, words_of
 from mempalace.digests.results import Digest, DigestLine, Section
-from mempalace.store import sessions
+from mempalace.store import lookup, sessions
 from mempalace.store.connection import Ledger
 from mempalace.work.project_paths import ProjectPaths
 
@@ -24,7 +24,7 @@ _MOST_FILES = 12
 _ALIKE = 0.7
 _GIST_FROM = (Section.FIX, Section.RESULT, Section.DECISION, Section.PROBLEM)
 # Problems and their fixes share a place, so that each fix follows its problem.
-_PLACES = {
+_PLACES: dict[str, int] = {
     Section.GOAL: 0,
     Section.DECISION: 1,
     Section.PROBLEM: 2,
@@ -49,7 +49,7 @@ class SessionText:
     @classmethod
     def read(cls, ledger: Ledger, session: int) -> SessionText:
         """Within the caller's snapshot."""
-        wing, folder, _ = sessions.place(ledger, session)
+        wing, folder, _ = lookup.session_place(ledger, session)
         paths = ProjectPaths(ledger, wing)
         edited = digest_queries.edited_files(ledger, session, 2 * _MOST_FILES)
         files = [(name, drawer) for path, drawer in edited if (name := paths.name(path, folder))]

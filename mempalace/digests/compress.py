@@ -16,7 +16,8 @@ from mempalace.digests.results import Digest
 from mempalace.facts.proposals import propose
 from mempalace.facts.results import Proposal
 from mempalace.store import lookup, markers
-from mempalace.store.connection import Ledger, open_for_reading, open_for_writing
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import open_for_reading, open_for_writing
 
 DigestWriter = Callable[[SessionText], tuple[Digest, list[Proposal]]]
 

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import astuple, replace
 from itertools import groupby
 from typing import NamedTuple
 
 from mempalace.conversation.messages import Client
+from mempalace.digests.feature import LAST_ENTRY
 from mempalace.digests.results import Digest, DigestLine, Section
-from mempalace.store.connection import IN_LIST, Ledger, id_list, raw
-from mempalace.store.origins import is_ours
-from mempalace.store.texts import own_part
+from mempalace.store.connection import Ledger, raw
+from mempalace.store.scope import OWN
+from mempalace.store.texts import drawers_holding, first_drawer, own_part, pieces_in, pieces_of
 
-_LAST_ENTRY = """(SELECT max((SELECT max(id) FROM entries WHERE thread = t.id))
-                  FROM threads t WHERE t.session = s.id)"""
 # A digest is shown as its saver's, so what others have added to a session of ours stays out of it.
-_OF_ITS_SAVER = f"NOT (d.is_foreign AND {is_ours('s.name')})"
+_OF_ITS_SAVER = f"({OWN._replace(superseded=True).drawer()} OR NOT {OWN.session()})"
 
 
 class Turn(NamedTuple):
@@ -34,17 +33,17 @@ def outdated(ledger: Ledger, wing: int | None, wants_model: bool) -> list[int]:
     """The sessions that are new or have grown, the latest first."""
     query = f"""SELECT s.id FROM sessions s LEFT JOIN digests g ON g.session = s.id
                 WHERE s.wing = coalesce(?, s.wing)
-                AND (g.entry IS NOT {_LAST_ENTRY} OR ? AND g.model IS NULL) ORDER BY s.ended DESC"""
+                AND (g.entry IS NOT {LAST_ENTRY} OR ? AND g.model IS NULL) ORDER BY s.ended DESC"""
     return [session for (session,) in ledger.execute(query, (wing, wants_model))]
 
 
 def last_entry(ledger: Ledger, session: int) -> int:
-    return ledger.number(f"SELECT {_LAST_ENTRY} FROM sessions s WHERE s.id = ?", session)
+    return ledger.number(f"SELECT {LAST_ENTRY} FROM sessions s WHERE s.id = ?", session)
 
 
 def current(ledger: Ledger, session: int) -> Digest | None:
     query = f"""SELECT s.name, g.lines, g.model, g.gist FROM digests g
-                JOIN sessions s ON s.id = g.session WHERE s.id = ? AND g.entry = {_LAST_ENTRY}"""
+                JOIN sessions s ON s.id = g.session WHERE s.id = ? AND g.entry = {LAST_ENTRY}"""
     if not (row := ledger.execute(query, (session,)).fetchone()):
         return None
     lines = [DigestLine(*line) for line in json.loads(row[1])]
@@ -56,10 +55,6 @@ def without_closed(ledger: Ledger, session: int, digest: Digest) -> Digest:
 
     That can happen long after a digest is stored, so it is looked up whenever one is read.
     """
-    said = """SELECT max(m.timestamp), min(m.timestamp) FROM drawers d
-              JOIN drawer_texts x ON x.id = d.id JOIN spans p ON p.drawer = d.id
-              JOIN messages m ON m.id = p.message WHERE d.name = ?"""
-    quoted = f"{said} AND instr(substr(x.text, p.start + 1, p.stop - p.start), CAST(? AS TEXT))"
     committed = """SELECT 1 FROM sessions s CROSS JOIN threads t ON t.session = s.id
                    CROSS JOIN entries e ON e.thread = t.id
                    CROSS JOIN commits k ON k.call = e.message CROSS JOIN messages m ON m.id = k.call
@@ -67,12 +62,21 @@ def without_closed(ledger: Ledger, session: int, digest: Digest) -> Digest:
                    AND s.ended > ?2 AND m.timestamp > ?2 LIMIT 1"""
 
     def is_closed(line: DigestLine) -> bool:
-        time = ledger.number(quoted, line.drawer_id, raw(line.text))
-        time = time or ledger.execute(said, (line.drawer_id,)).fetchone()[1] or 0
-        return bool(ledger.number(committed, session, time))
+        return bool(ledger.number(committed, session, _time_said(ledger, line)))
 
     kept = [line for line in digest.lines if line.section != Section.OPEN or not is_closed(line)]
     return replace(digest, lines=kept)
+
+
+def _time_said(ledger: Ledger, line: DigestLine) -> int:
+    """Find when a digest's line was said: the last message that has it, or its drawer's first."""
+    drawer = ledger.number("SELECT id FROM drawers WHERE name = ?", line.drawer_id)
+    times, quoting = [], []
+    for piece in pieces_in(ledger, drawer):
+        times.append(ledger.number("SELECT timestamp FROM messages WHERE id = ?", piece.message))
+        if line.text in piece.text:
+            quoting.append(times[-1])
+    return max(quoting, default=0) or min(times, default=0)
 
 
 def store(ledger: Ledger, session: int, entry: int, digest: Digest) -> None:
@@ -81,28 +85,23 @@ def store(ledger: Ledger, session: int, entry: int, digest: Digest) -> None:
     ledger.execute(query, (session, entry, digest.model, raw(digest.gist), lines))
 
 
-def drop_of(ledger: Ledger, messages: Collection[int]) -> None:
-    sessions = f"""SELECT t.session FROM entries e JOIN threads t ON t.id = e.thread
-                   WHERE e.message {IN_LIST}"""
-    for table in ("digests", "proposals"):
-        ledger.execute(f"DELETE FROM {table} WHERE session IN ({sessions})", (id_list(messages),))
-
-
 def turns(ledger: Ledger, session: int) -> Iterator[Turn]:
+    """Read the speech and slash commands of a session's main thread, in order."""
     rows = ledger.execute(
-        f"""SELECT m.id, m.role, d.id, d.name, x.text, p.start, p.stop FROM sessions s
-            JOIN threads t ON t.session = s.id AND t.agent = iif(s.client = :old, :old, '')
-            JOIN entries e ON e.thread = t.id JOIN messages m ON m.id = e.message
-            JOIN spans p ON p.message = m.id JOIN drawers d ON d.id = p.drawer
-            JOIN drawer_texts x ON x.id = d.id
-            WHERE s.id = :id AND (d.kind = 'speech' OR m.role = 'command') AND {_OF_ITS_SAVER}
-            ORDER BY e.id, d.id""",
+        f"""SELECT m.id, m.role, d.id FROM sessions s
+            CROSS JOIN threads t ON t.session = s.id AND t.agent = iif(s.client = :old, :old, '')
+            CROSS JOIN entries e ON e.thread = t.id CROSS JOIN messages m ON m.id = e.message
+            CROSS JOIN drawers d ON d.id IN {drawers_holding("m.id")}
+            WHERE s.id = :id AND m.role NOT IN ('tool_call', 'tool_result')
+            AND (d.kind = 'speech' OR m.role = 'command') AND {_OF_ITS_SAVER} ORDER BY e.id""",
         {"id": session, "old": Client.LEGACY},
     )
     for (message, role), group in groupby(rows, key=lambda row: row[:2]):
+        visible = {drawer for _, _, drawer in group}
         pieces = [
-            (name, own_part(ledger, message, drawer, text[start:stop]))
-            for *_, drawer, name, text, start, stop in group
+            (piece.drawer_id, own_part(ledger, piece))
+            for piece in pieces_of(ledger, message)
+            if piece.drawer in visible
         ]
         yield Turn(role, [(name, text) for name, text in pieces if text.strip("\n")])
 
@@ -111,7 +110,7 @@ def edited_files(ledger: Ledger, session: int, limit: int) -> list[tuple[str, st
     """Each path, the most often edited first, and a drawer of a call that names it."""
     query = f"""SELECT f.path, max(d.name) FROM sessions s JOIN threads t ON t.session = s.id
                 JOIN entries e ON e.thread = t.id JOIN applied_edits f ON f.call = e.message
-                JOIN drawers d ON d.id = (SELECT min(drawer) FROM spans WHERE message = f.call)
+                JOIN drawers d ON d.id = {first_drawer("f.call")}
                 WHERE s.id = ? AND {_OF_ITS_SAVER} GROUP BY f.path
                 ORDER BY count(*) DESC, f.path LIMIT ?"""
     return ledger.execute(query, (session, limit)).fetchall()

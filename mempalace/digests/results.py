@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,13 @@ class Digest:
     gist: str
 
 
-class Section:
+class Section(StrEnum):
     """What a line of a digest tells."""
 
-    GOAL, DECISION, PROBLEM, FIX = "goal", "decision", "problem", "fix"
-    RESULT, FILE, OPEN = "result", "file", "open"
+    GOAL = "goal"
+    DECISION = "decision"
+    PROBLEM = "problem"
+    FIX = "fix"
+    RESULT = "result"
+    FILE = "file"
+    OPEN = "open"

@@ -12,7 +12,7 @@ from mempalace.facts import fact_queries, proposals
 from mempalace.facts.results import DIRECTIONS, Fact, Proposal
 from mempalace.projects.wing_choice import find_wing_here
 from mempalace.screen.by_hand import Writer, open_writer
-from mempalace.store.connection import open_for_reading, open_for_writing
+from mempalace.store.opening import open_for_reading, open_for_writing
 from mempalace.text.dates import parse_period
 
 When = str | date | None

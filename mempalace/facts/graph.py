@@ -10,7 +10,7 @@ from mempalace.facts import tunnels
 from mempalace.facts.results import Stop, Tunnel
 from mempalace.screen.by_hand import Writer, open_writer
 from mempalace.store import counts, lookup
-from mempalace.store.connection import open_snapshot
+from mempalace.store.opening import open_snapshot
 from mempalace.store.wings import wing_name
 from mempalace.text.rooms import DIARY_ROOM, GENERAL
 

@@ -12,10 +12,18 @@ from itertools import accumulate, pairwise, product
 
 from mempalace.conversation import provenance
 from mempalace.conversation.messages import Role
-from mempalace.forget import mentions, rewriting
+from mempalace.forget import mentions
 from mempalace.masking.masker import mask_for, may_be_same_text
-from mempalace.store.connection import IN_LIST, Ledger, id_list
-from mempalace.store.texts import message_text, messages_at
+from mempalace.store import editing
+from mempalace.store.calls import patches_of
+from mempalace.store.connection import IN_LIST, LISTED, Ledger, id_list
+from mempalace.store.texts import (
+    drawers_holding,
+    message_text,
+    messages_at,
+    messages_held_by,
+    pieces_of,
+)
 from mempalace.text.prose import PLAN_TAIL
 
 Stretches = list[tuple[int, int]]
@@ -51,7 +59,7 @@ def copies_of(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]
 
 
 def mask(ledger: Ledger, message: int, stretches: Stretches) -> None:
-    pieces = rewriting.pieces_of(ledger, message)[1]
+    pieces = {piece.drawer: piece.text for piece in pieces_of(ledger, message)}
     text, masked = "".join(pieces.values()), {}
     bounds = pairwise([0, *accumulate(map(len, pieces.values()))])
     for drawer, (first, end) in zip(pieces, bounds, strict=True):
@@ -61,7 +69,7 @@ def mask(ledger: Ledger, message: int, stretches: Stretches) -> None:
                 kept += [text[position:start], mask_for("forgotten")]
                 position = stop
         masked[drawer] = "".join(kept) + text[position:end]
-    rewriting.rewrite_message(ledger, message, masked, rewriting.patches_of(ledger, message))
+    editing.rewrite_message(ledger, message, masked, patches_of(ledger, message))
 
 
 def adopt_masks(ledger: Ledger, uuid: str, part: int, text: str) -> None:
@@ -122,10 +130,10 @@ def _in_plans(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]
 
 def _in_handoffs(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]:
     """Our output in a prompt goes whole if it names a drawer that loses text."""
-    query = f"SELECT name FROM spans JOIN drawers ON id = drawer WHERE message {IN_LIST}"
+    query = f"SELECT name FROM drawers WHERE id IN {drawers_holding(LISTED)}"
     names = {name for (name,) in ledger.execute(query, (id_list(messages),))}
-    query = """SELECT DISTINCT s.message FROM keywords k CROSS JOIN spans s ON s.drawer = k.rowid
-               WHERE keywords MATCH 'prompt: "mempalace memory"'"""
+    framed = """SELECT rowid FROM keywords WHERE keywords MATCH 'prompt: "mempalace memory"'"""
+    query = f"SELECT DISTINCT * FROM {messages_held_by(framed)}"
     found = {}
     for (row,) in ledger.execute(query).fetchall():
         text = "" if row in messages else message_text(ledger, row)

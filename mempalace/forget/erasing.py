@@ -5,15 +5,20 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from mempalace.conversation.messages import Client, Title
+from mempalace.conversation.messages import Client
 from mempalace.core import clock
 from mempalace.forget import copies, mentions
-from mempalace.rules import rule_notes
-from mempalace.store import calls, legacy_copies, markers, shares, titles, tombstones
-from mempalace.store.connection import IN_LIST, Ledger, id_list
-from mempalace.store.editing import unpack
-from mempalace.store.texts import message_text
-from mempalace.titles.naming import name_session
+from mempalace.store import (
+    editing,
+    features,
+    legacy_copies,
+    markers,
+    shares,
+    titles,
+    tombstones,
+)
+from mempalace.store.connection import IN_LIST, LISTED, Ledger, id_list
+from mempalace.store.texts import drawers_holding, first_drawer_id, message_text, messages_held_by
 
 _SUMMED_UP = 5  # prompts
 
@@ -23,8 +28,7 @@ def messages_in(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
     return _column(
         ledger,
         f"""SELECT id FROM messages WHERE role != 'forgotten' AND uuid IN (
-                SELECT m.uuid FROM spans s JOIN messages m ON m.id = s.message
-                WHERE s.drawer {IN_LIST})""",
+                SELECT uuid FROM messages WHERE id IN {messages_held_by(LISTED)})""",
         drawers,
     )
 
@@ -41,7 +45,9 @@ def old_copies(ledger: Ledger, messages: Collection[int]) -> set[int]:
     )
     checkpoints = legacy_copies.checkpoints_of(ledger, sessions_of(ledger, messages).values())
     copies = versions | checkpoints | legacy_copies.copies_of(ledger, messages)
-    return copies | rule_notes.made_of(ledger, messages)
+    for feature in features.all_features():
+        copies |= feature.dependents(ledger, messages)
+    return copies
 
 
 def project_files(ledger: Ledger, messages: Collection[int]) -> list[str]:
@@ -98,20 +104,13 @@ def erase(
         earliest = ledger.number(f"SELECT min(timestamp) FROM messages WHERE id {IN_LIST}", *listed)
         markers.note_loss(ledger, earliest, clock.now())
     shares.queue_results_of(ledger, messages)
-    calls.remove(ledger, messages)
-    unpack(ledger, messages)
-    for table in ("entries", "notes"):
-        ledger.execute(f"DELETE FROM {table} WHERE message {IN_LIST}", listed)
-    ledger.execute(
-        f"""UPDATE messages SET role = 'forgotten', call_id = NULL, quotations = NULL
-            WHERE id {IN_LIST}""",
-        listed,
-    )
+    editing.delete_messages(ledger, messages)
     uuids = f"(SELECT uuid FROM messages WHERE id {IN_LIST})"
     ledger.execute(f"DELETE FROM loose_titles WHERE leaf_uuid IN {uuids}", listed)
     _close_empty(ledger, sessions)
     _shorten(ledger, sessions)
-    _retitle(ledger, sessions)
+    for feature in features.all_features():
+        feature.after_deletion(ledger, sessions)
     markers.count_deletion(ledger)
     markers.set_compared(ledger, 0)  # the ids of the entries that are gone will be used again
 
@@ -129,7 +128,7 @@ def _add_tombstones(ledger: Ledger, messages: Collection[int], sessions: Iterabl
         (tombstones.MESSAGE, f"uuid FROM messages WHERE id {IN_LIST}"),
         (tombstones.CALL, f"call_id FROM messages WHERE id {IN_LIST} AND call_id NOT NULL"),
         (tombstones.TEXT, f"digest FROM notes WHERE message {IN_LIST}"),
-        (tombstones.DRAWER, f"name FROM spans JOIN drawers ON id = drawer WHERE message {IN_LIST}"),
+        (tombstones.DRAWER, f"name FROM drawers WHERE id IN {drawers_holding(LISTED)}"),
         (
             tombstones.DRAWER,
             f"name FROM former_drawers JOIN messages USING (uuid) WHERE id {IN_LIST}",
@@ -165,16 +164,7 @@ def _untitle(ledger: Ledger, sessions: Iterable[int], messages: Collection[int])
         if not {*lost}.isdisjoint(prompts[:_SUMMED_UP]) or any(
             titles.is_title_of(ledger, session, message_text(ledger, message)) for message in lost
         ):
-            query = "UPDATE sessions SET title = '', title_rank = 0 WHERE id = ? AND title_rank < ?"
-            ledger.execute(query, (session, Title.CHOSEN))
-
-
-def _retitle(ledger: Ledger, sessions: Iterable[int]) -> None:
-    """A title that we made is made again, from what is left."""
-    query = "SELECT 1 FROM sessions WHERE id = ? AND title_rank <= ?"
-    for session in sessions:
-        if ledger.number(query, session, Title.FIRST_PROMPT):
-            name_session(ledger, session)
+            titles.clear_unless_chosen(ledger, session)
 
 
 def _close_empty(ledger: Ledger, sessions: Iterable[int]) -> None:
@@ -219,8 +209,7 @@ def exchange_of(ledger: Ledger, drawer: int) -> set[int]:
 
 def glimpses(ledger: Ledger, messages: Iterable[int]) -> Iterator[tuple[str, str, str]]:
     """The role, text and first drawer of each, in the order of time."""
-    query = f"""SELECT m.id, role, (SELECT name FROM spans JOIN drawers d ON d.id = drawer
-                                    WHERE message = m.id ORDER BY d.id)
+    query = f"""SELECT m.id, role, {first_drawer_id("m.id")}
                 FROM messages m WHERE id {IN_LIST} ORDER BY timestamp, id"""
     for message, role, drawer in ledger.execute(query, (id_list(messages),)):
         yield role, message_text(ledger, message), drawer

@@ -16,10 +16,10 @@ from mempalace.forget.purging import purge
 from mempalace.forget.results import Deletion, Glimpse
 from mempalace.projects import wing_changes
 from mempalace.screen import imported_phrases
-from mempalace.store import editing, lookup, tombstones
-from mempalace.store import filters as conditions
+from mempalace.store import editing, lookup, selection, tombstones
 from mempalace.store.connection import Ledger
-from mempalace.store.filters import Filters
+from mempalace.store.scope import EVERYTHING
+from mempalace.store.selection import Filters
 from mempalace.store.texts import message_text
 
 _GLIMPSE = 120  # characters
@@ -57,7 +57,7 @@ def clean(ledger: Ledger, config: Config, filters: Filters, consent: Consent) ->
     """Delete the messages of every drawer that passes. A session left with none goes whole."""
     archive_index.catch_up(ledger)
     with ledger.snapshot() if consent.dry_run else ledger.writing(frees_space=True):
-        drawers = conditions.all_ids(ledger, conditions.where(ledger, filters))
+        drawers = selection.all_ids(ledger, selection.where(ledger, filters, EVERYTHING))
         messages, named = erasing.messages_in(ledger, drawers), erasing.owners_of(ledger, drawers)
         deletion = _delete(ledger, messages, named, True, consent)
         if filters == Filters(filters.wing):

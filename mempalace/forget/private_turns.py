@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from mempalace.agents import records
 from mempalace.agents.archive_reader import messages_of
-from mempalace.conversation.messages import Message, Title
+from mempalace.conversation.messages import Message
 from mempalace.core.json_lines import Record, label
-from mempalace.forget import erasing, mentions, rewriting
+from mempalace.forget import erasing, mentions
 from mempalace.masking.masker import mask_for
 from mempalace.masking.private_spans import FROM_BEFORE
-from mempalace.store import archive, refiling, sources, tombstones
+from mempalace.store import archive, editing, features, refiling, sources, titles, tombstones
 from mempalace.store.connection import Ledger
-from mempalace.store.texts import message_text, messages_at
-from mempalace.titles.naming import name_session
+from mempalace.store.texts import message_text, messages_at, pieces_of
 
 End = tuple[str, int]  # the uuid and time of a prompt with one of the tags
 
@@ -42,9 +41,10 @@ def erase_between(ledger: Ledger, session_name: str, opener: End, closer: End) -
     # Even with nothing between them, the client's copies of the second prompt must go.
     tombstones.add(ledger, tombstones.PARTLY_FORGOTTEN, [session_name])
     mentions.request_purge(ledger, [session_name])
+    titles.clear_unless_chosen(ledger, session)  # the agent's title may sum up the private talk
     erasing.erase(ledger, messages | erasing.old_copies(ledger, messages))
-    if ledger.number("SELECT title_rank FROM sessions WHERE id = ?", session) == Title.GENERATED:
-        name_session(ledger, session)
+    for feature in features.all_features():
+        feature.after_deletion(ledger, [session])
 
 
 def mask_again(ledger: Ledger, message: Message, may_be_older: bool) -> dict[int, str]:
@@ -58,9 +58,9 @@ def mask_again(ledger: Ledger, message: Message, may_be_older: bool) -> dict[int
     text = message_text(ledger, stored)
     if text == message.text or (may_be_older and text.startswith(message.text)):
         return {}
-    first, *others = rewriting.pieces_of(ledger, stored)[1]
+    first, *others = (piece.drawer for piece in pieces_of(ledger, stored))
     pieces = {first: message.text} | dict.fromkeys(others, mask_for("private"))
-    rewriting.rewrite_message(ledger, stored, pieces, {})
+    editing.rewrite_message(ledger, stored, pieces, {})
     sessions = erasing.sessions_of(ledger, [stored])
     for name in sessions.values():
         refiling.request(ledger, name)
@@ -70,8 +70,6 @@ def mask_again(ledger: Ledger, message: Message, may_be_older: bool) -> dict[int
 
 def mask_saved(ledger: Ledger, lines: list[tuple[bytes, Record]]) -> None:
     """Within the caller's transaction, put these masked turns in place of those that were saved."""
-    from mempalace.forget.private_turns import mask_again
-
     changed: dict[str, bytes] = {}
     sessions: set[int] = set()
     for line, record in lines:

@@ -12,10 +12,11 @@ from mempalace.core import disk, processes
 from mempalace.core.config import Config
 from mempalace.core.errors import DiskLowError, LedgerBusyError
 from mempalace.core.json_lines import label
-from mempalace.forget import archive_index, erasing, mentions, traces
+from mempalace.forget import archive_index, erasing, mentions
 from mempalace.screen.forgotten import Forgotten
-from mempalace.store import archive, markers, sources
-from mempalace.store.connection import Ledger, ledger_path
+from mempalace.store import archive, markers, sources, traces
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import ledger_path
 from mempalace.vectors import index_maintenance
 
 _IN_BACKGROUND = (

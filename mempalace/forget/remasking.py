@@ -13,8 +13,11 @@ from mempalace.forget.results import Masking
 from mempalace.masking.known import NamingMasker
 from mempalace.masking.masker import Masker
 from mempalace.screen.screening import Screen
-from mempalace.store import archive, markers, sources, tombstones
-from mempalace.store.connection import Ledger, open_for_writing, require_palace
+from mempalace.store import archive, editing, features, markers, sources, tombstones
+from mempalace.store.calls import patches_of
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import open_for_writing, require_palace
+from mempalace.store.texts import pieces_of
 
 _SHORTEST, _LONGEST = 6, 10_000
 _AT_ONCE = 500  # messages in a transaction, so that hooks get in between
@@ -36,11 +39,15 @@ def remask(config: Config, secret: str | None, dry_run: bool) -> Masking:
             screen.masker = NamingMasker(secret, tombstones.keys_of(ledger, tombstones.SECRET))
         if not dry_run:
             _remember(ledger, screen.masker)
-        messages = _mask_messages(ledger, screen.masker, dry_run)
-        with ledger.snapshot() if dry_run else ledger.writing():
+        # Counted first, because masking a message also makes some of these values again.
+        with ledger.snapshot():
             fields = [*rewriting.changed_fields(ledger, screen.masker.mask)]
-            for field in () if dry_run else fields:
-                rewriting.rewrite_field(ledger, *field)
+        messages = _mask_messages(ledger, screen.masker, dry_run)
+        if not dry_run:
+            with ledger.writing():
+                features.catch_up(ledger)
+                for field in [*rewriting.changed_fields(ledger, screen.masker.mask)]:
+                    rewriting.rewrite_field(ledger, *field)
         chunks = _mask_archive(ledger, screen, dry_run)
         if dry_run:
             return Masking(messages, len(fields), chunks)
@@ -83,14 +90,14 @@ def _mask_messages(ledger: Ledger, masker: Masker, dry_run: bool) -> int:
 
 
 def _mask_message(ledger: Ledger, masker: Masker, message: int, dry_run: bool) -> bool:
-    role, pieces = rewriting.pieces_of(ledger, message)
-    patches = rewriting.patches_of(ledger, message) if role == "tool_call" else {}
+    pieces = {piece.drawer: piece.text for piece in pieces_of(ledger, message)}
+    patches = patches_of(ledger, message)
     bounds = pairwise([0, *accumulate(map(len, pieces.values()))])
     masked = dict(zip(pieces, masker.mask_pieces("".join(pieces.values()), bounds), strict=True))
     masked_patches = {row: masker.mask(patch) for row, patch in patches.items()}
     has_changed = (masked, masked_patches) != (pieces, patches)
     if has_changed and not dry_run:
-        rewriting.rewrite_message(ledger, message, masked, masked_patches)
+        editing.rewrite_message(ledger, message, masked, masked_patches)
     return has_changed
 
 

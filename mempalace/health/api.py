@@ -17,13 +17,8 @@ from mempalace.core.files import AnyPath
 from mempalace.core.findings import Finding
 from mempalace.core.progress import Progress
 from mempalace.health import doctor, housekeeping, repairing, restoring, verifying
-from mempalace.store import legacy_copies, markers, refiling
-from mempalace.store.connection import (
-    damage_marker,
-    open_for_writing,
-    open_snapshot,
-    require_palace,
-)
+from mempalace.store import legacy_copies, opening, refiling
+from mempalace.store.opening import damage_marker, open_for_writing, open_snapshot, require_palace
 from mempalace.vectors import indexer
 
 
@@ -33,7 +28,7 @@ class Maintenance:
 
     def doctor(self) -> list[Finding]:
         def phrased(advice: str) -> str:
-            was_emptied = partial(markers.was_emptied, self._config.palace)
+            was_emptied = partial(opening.was_emptied, self._config.palace)
             return commands.for_palace(advice, self._config.named_palace, was_emptied)
 
         return [
@@ -42,7 +37,7 @@ class Maintenance:
         ]
 
     def verify(self, *, progress: Progress | None = None) -> verifying.VerifyReport:
-        with open_snapshot(self._existing().palace) as ledger:
+        with open_snapshot(self._existing().palace, catch_up=False) as ledger:
             return verifying.verify(ledger, self._config, progress or Progress())
 
     def restore(

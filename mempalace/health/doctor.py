@@ -21,7 +21,8 @@ from mempalace.install import predecessor
 from mempalace.recall import recalls
 from mempalace.screen.pauses import Pauses
 from mempalace.store import counts, integrity, markers, refiling, sources, vectors
-from mempalace.store.connection import Ledger, ledger_path, open_for_reading
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import ledger_path, open_for_reading
 from mempalace.vectors import index_maintenance
 from mempalace.vectors.contract import require_backend
 from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder

@@ -14,12 +14,11 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.files import open_private, write_atomically
 from mempalace.core.locks import palace_alone
 from mempalace.core.processes import request_files
-from mempalace.forget import traces
 from mempalace.forget.purging import purge, require_room_to_rewrite
 from mempalace.health.repairing import DAMAGED_PREFIX, WORK_FOLDER
 from mempalace.screen.pauses import pauses_file
-from mempalace.store import integrity, markers, salvage, shares
-from mempalace.store.connection import (
+from mempalace.store import integrity, markers, salvage, shares, traces
+from mempalace.store.opening import (
     damage_marker,
     ledger_path,
     open_file,

@@ -16,18 +16,24 @@ from mempalace.core.config import Config
 from mempalace.core.errors import LedgerDamagedError
 from mempalace.core.files import open_private
 from mempalace.core.locks import palace_alone
-from mempalace.store import archive, integrity, notes, origins, refiling, salvage, salvage_reader
-from mempalace.store.connection import Ledger, damage_marker, ledger_path, open_file
+from mempalace.store import (
+    archive,
+    features,
+    integrity,
+    notes,
+    origins,
+    refiling,
+    salvage,
+    salvage_reader,
+)
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import damage_marker, ledger_path, open_file
 from mempalace.vectors import index_maintenance
 
 DAMAGED_PREFIX = "damaged-"
 WORK_FOLDER = "repairing"
 
 _WHAT_GOES = {
-    "facts": "Any facts that were on a damaged page.",
-    "tunnels": "Any tunnels that were on a damaged page.",
-    "digests": "Any digests that were on a damaged page; `compress` makes them again.",
-    "proposals": "Any proposed facts, and rejections of them, that were on a damaged page.",
     "tombstones": "Some tombstones could not be read, so a mine may bring back forgotten text.",
     "origins": "Some shared messages lost their origin, and now count as saved here.",
     "shares": "Some wings are no longer shared; name them again with `sync --wing`.",
@@ -66,6 +72,7 @@ def _derive_again(config: Config, path: str) -> None:
         if any(check(ledger) for check in checks) or salvage_reader.has_dangling_rows(ledger):
             raise LedgerDamagedError(path)
         with ledger.writing():
+            features.rebuild(ledger)
             integrity.keyword_index(ledger)
             _mend_vectors(ledger)
 
@@ -105,15 +112,16 @@ def _salvage(config: Config, path: str, report: RepairReport) -> None:
 
 def _fill(ledger: Ledger, config: Config, damaged_path: str, report: RepairReport) -> None:
     with closing(salvage.DamagedLedger(damaged_path, ledger)) as damaged, ledger.writing():
-        torn = {table for table in salvage.TABLES if not damaged.copy(table)}
+        torn = {table for table in salvage.tables_to_copy() if not damaged.copy(table)}
         for chunk in archive.damaged(ledger):
             archive.drop(ledger, chunk)
         salvage_reader.drop_garbled_texts(ledger)
         salvage_reader.adopt_orphans(ledger)
-    if torn == set(salvage.TABLES):
+    if torn == set(salvage.tables_to_copy()):
         report.lost.append("Nothing in the damaged ledger could be read.")
     else:
-        report.lost += [text for table, text in _WHAT_GOES.items() if table in torn]
+        notices = {table.name: table.loss_notice for table in features.tables()} | _WHAT_GOES
+        report.lost += [text for table, text in notices.items() if text and table in torn]
     if torn & {*salvage.FILED} or salvage_reader.has_dangling_rows(ledger):
         _file_again(ledger, config, report)
     with ledger.writing():
@@ -123,6 +131,7 @@ def _fill(ledger: Ledger, config: Config, damaged_path: str, report: RepairRepor
                 report.reread.append(path)
             else:
                 report.lost.append(f"The archive lost bytes {start:,} to {stop:,} of {path}.")
+        features.rebuild(ledger)
         integrity.keyword_index(ledger)
         _mend_vectors(ledger)
 

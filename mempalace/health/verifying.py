@@ -14,7 +14,7 @@ from mempalace.capture.mine_saver import MineSaver
 from mempalace.conversation.cursor import SourceCursor, SourceKind
 from mempalace.core.config import Config
 from mempalace.core.errors import UnreadableError
-from mempalace.core.files import appearance
+from mempalace.core.files import change_signature
 from mempalace.core.hashing import digest
 from mempalace.core.progress import Progress
 from mempalace.masking.masker import may_be_same_text
@@ -52,13 +52,13 @@ def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
             continue
         try:
             file = holder(path)
-            has_changed = appearance(os.stat(file)) != cursor.seen.partition(BESIDE)[0]
+            has_changed = change_signature(os.stat(file)) != cursor.seen.partition(BESIDE)[0]
             if is_prompt_log(path) and cursor.kind == SourceKind.TRANSLATED:
                 is_same, is_unsaved = True, False
             elif file != path:  # a session in a database
                 history = registry.live(cursor.state["format"].split()[0]).history(path)
                 is_unsaved = saver.lacks_any_of(history, history.read(SourceCursor()))
-                is_same = history.appearance() != cursor.seen or not is_unsaved
+                is_same = history.change_signature() != cursor.seen or not is_unsaved
             elif cursor.kind == SourceKind.TRANSLATED:  # so messages are compared, not bytes
                 is_unsaved = saver.lacks_anything(path)
                 is_same = has_changed or not is_unsaved

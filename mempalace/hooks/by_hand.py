@@ -18,7 +18,7 @@ from mempalace.core.wording import counted, printable
 from mempalace.failure_log import with_palace_named
 from mempalace.hooks.events import HANDLERS
 from mempalace.screen.pauses import Pauses
-from mempalace.store.connection import open_for_writing
+from mempalace.store.opening import open_for_writing
 
 
 def run_by_hand(name: str, palace: str | None) -> int:

@@ -16,7 +16,7 @@ from mempalace.core.errors import LedgerBusyError, describe
 from mempalace.hooks import saving
 from mempalace.screen import exclusions
 from mempalace.screen.pauses import Pauses
-from mempalace.store import sources
+from mempalace.store import features, sources
 from mempalace.store.connection import Ledger
 
 _SAVE_SECONDS = 5.0
@@ -82,7 +82,8 @@ def session_start(payload: HookPayload, history: History | None, config: Config)
     with saving.open_briefly(config) as ledger:
         if history:
             _note_compaction(ledger, payload, history, config)
-        answer = _context(ledger, payload, config)
+        with features.current_snapshot(ledger):
+            answer = _context(ledger, payload, config)
     with _logging_failure():
         mine_in_background(config, EVERYTHING, _launch_unawaited)
     is_paused = not payload.follows_compaction and Pauses(config.home).paused_since

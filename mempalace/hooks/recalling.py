@@ -30,23 +30,26 @@ def answer(name: str, payload: HookPayload, config: Config) -> HookAnswer:
     if served and not served["items"]:
         return HookAnswer()
     from mempalace.recall.unasked import giving
-    from mempalace.recall.unasked.situation import Item, Occasion
-    from mempalace.store.connection import damage_marker, ledger_path, open_for_writing
+    from mempalace.recall.unasked.situation import Item, RecallTrigger
+    from mempalace.store import features
+    from mempalace.store.opening import damage_marker, ledger_path, open_for_writing
 
     palace = config.palace
     if not os.path.isfile(ledger_path(palace)) or os.path.exists(damage_marker(palace)):
         return HookAnswer()
-    occasion = Occasion(**asked)
-    with open_for_writing(config, _LOCK_PATIENCE) as ledger:
+    occasion = RecallTrigger(**asked)
+    with open_for_writing(config, _LOCK_PATIENCE, catch_up=False) as ledger:
         if served:
             items = [Item(*each) for each in served["items"]]
         else:
-            with ledger.snapshot():
+            # Only these two moments quote rules or commits.
+            needs_derived = moment in (Moment.SUBAGENT, Moment.FAILURE)
+            with features.current_snapshot(ledger) if needs_derived else ledger.snapshot():
                 items = giving.find(ledger, config, occasion, clock.now())
         if not items or _is_paused(config):
             return HookAnswer()
-        gift = giving.give(ledger, occasion, items, clock.now())
-    return HookAnswer(context=gift.context, notice=gift.notice)
+        injected = giving.give(ledger, occasion, items, clock.now())
+    return HookAnswer(context=injected.context, notice=injected.notice)
 
 
 def _ask_a_server(config: Config, asked: Record) -> Record | None:

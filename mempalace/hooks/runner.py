@@ -120,7 +120,7 @@ def _history(name: str, agent: LiveAgent, payload: HookPayload, config: Config) 
         path = agent.find_history(config, payload.session_id) or path
     if not path:
         failure_log.log(name, f"found no transcript of the session {payload.session_id[:80]!r}")
-    return saving.as_it_is(agent.history(path))
+    return saving.detect_format(agent.history(path))
 
 
 def _report(

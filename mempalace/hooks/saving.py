@@ -13,10 +13,11 @@ from mempalace.agents.session_files import exists
 from mempalace.conversation.cursor import Outcome, SourceKind
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerDamagedError
-from mempalace.core.files import appearance, encode_json, read_json_object, write_atomically
+from mempalace.core.files import change_signature, encode_json, read_json_object, write_atomically
 from mempalace.screen.exclusions import refusal
 from mempalace.store import sources
-from mempalace.store.connection import Ledger, damage_marker, ledger_path, open_for_writing
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import damage_marker, ledger_path, open_for_writing
 
 STEP = "save"
 
@@ -30,15 +31,15 @@ def open_briefly(config: Config, patience: float = _LOCK_PATIENCE) -> Iterator[L
     """Once a hook has met damage, hooks keep away until something else changes the file."""
     path, marker = ledger_path(config.palace), damage_marker(config.palace)
     if noted := read_json_object(marker):
-        if os.path.exists(path) and noted.get("ledger") == appearance(os.stat(path)):
+        if os.path.exists(path) and noted.get("ledger") == change_signature(os.stat(path)):
             raise LedgerDamagedError(noted.get("error"))
         os.unlink(marker)
     try:
-        with open_for_writing(config, patience) as ledger:
+        with open_for_writing(config, patience, catch_up=False) as ledger:
             yield ledger
     except LedgerDamagedError as error:
         with suppress(OSError):
-            noted = {"ledger": appearance(os.stat(path)), "error": str(error)}
+            noted = {"ledger": change_signature(os.stat(path)), "error": str(error)}
             write_atomically(marker, encode_json(noted))
         raise
 
@@ -70,7 +71,7 @@ def _changed_subagents(ledger: Ledger, history: History) -> Iterator[History]:
         if (folder := os.path.dirname(subagent.path)) not in seen:
             seen[folder] = sources.seen_below(ledger, folder)
         with suppress(FileNotFoundError):
-            if subagent.appearance() != seen[folder].get(subagent.path):
+            if subagent.change_signature() != seen[folder].get(subagent.path):
                 yield subagent
 
 
@@ -80,7 +81,7 @@ def advance_watermark(ledger: Ledger, transcript: str) -> None:
         sources.set_watermark(ledger, transcript, os.path.getsize(transcript) if is_file else saved)
 
 
-def as_it_is(history: History) -> History:
+def detect_format(history: History) -> History:
     """Cursor and others run the hooks in Claude Code's settings too, on files of their own."""
     is_supposed = history.kind == SourceKind.TRANSCRIPT and os.path.isfile(history.path)
     if not (is_supposed and history.starting_folder() is None):

@@ -21,8 +21,8 @@ from mempalace.core.json_lines import Record, member, without
 from mempalace.core.project_folders import closest_scope
 from mempalace.install import schedule
 from mempalace.store import tombstones
-from mempalace.store.connection import open_for_reading, open_for_writing, require_sqlite
-from mempalace.transfer import inbound
+from mempalace.store.connection import require_sqlite
+from mempalace.store.opening import open_for_reading, open_for_writing
 
 _VARIABLES = "variables"
 _SHARED = ("cron", _VARIABLES)  # the keys of the record that are for every agent
@@ -101,7 +101,7 @@ def _inherit_deletions(config: Config) -> None:
         if found:
             with open_for_writing(config) as ledger, ledger.writing():
                 for kind, key in found:
-                    if not inbound.is_still_here(ledger, kind, key):
+                    if not tombstones.is_still_here(ledger, kind, key):
                         tombstones.add(ledger, kind, [key], is_imported=True)
 
 

@@ -15,7 +15,7 @@ from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import read_json_object
 from mempalace.store import markers
-from mempalace.store.connection import open_for_reading
+from mempalace.store.opening import open_for_reading
 
 DRAWERS = "chroma.sqlite3"
 

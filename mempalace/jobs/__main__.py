@@ -1,4 +1,4 @@
-"""The work of our child processes: `python -m mempalace.api.jobs JOB PALACE ARGUMENT`."""
+"""The work of our child processes: `python -m mempalace.jobs JOB PALACE ARGUMENT`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from mempalace.core.locks import MineAlreadyRunningError
 from mempalace.core.progress import Progress
 from mempalace.core.wording import counted
 from mempalace.store import shares, sources
-from mempalace.store.connection import open_for_writing
+from mempalace.store.opening import open_for_writing
 from mempalace.vectors import index_maintenance
 from mempalace.vectors.indexer import Indexer
 

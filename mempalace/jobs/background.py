@@ -18,7 +18,7 @@ from mempalace.core.locks import MineAlreadyRunningError
 from mempalace.core.progress import Progress
 from mempalace.core.wording import counted
 from mempalace.digests.compress import compress
-from mempalace.store.connection import open_for_reading, open_for_writing
+from mempalace.store.opening import open_for_reading, open_for_writing
 from mempalace.store.vectors import count_pending
 from mempalace.transfer.sync.syncing import after_mine
 from mempalace.vectors.indexer import Indexer

@@ -14,7 +14,8 @@ from mempalace.forget import erasing
 from mempalace.forget.purging import purge
 from mempalace.screen.by_hand import Writer, open_writer
 from mempalace.store import drawer_reader, editing, lookup, notes, origins
-from mempalace.store.connection import Ledger, open_for_writing, open_snapshot
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import open_for_writing, open_snapshot
 from mempalace.store.results import Drawer, Note
 from mempalace.text.rooms import DIARY_ROOM, GENERAL
 from mempalace.vectors.indexer import Indexer

@@ -12,8 +12,9 @@ from mempalace.core.wording import printable
 from mempalace.projects import wing_changes, wing_roots, wing_splits
 from mempalace.projects.results import Wing
 from mempalace.projects.splitting import owner_of
-from mempalace.store import lookup, sessions, shares, wings
-from mempalace.store.connection import Ledger, open_for_writing, open_snapshot
+from mempalace.store import lookup, shares, wings
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import open_for_writing, open_snapshot
 
 _LONGEST_NAME = 200
 
@@ -99,7 +100,7 @@ def _split_off(ledger: Ledger, config: Config, source: int, target: int, part: s
     if folders or moved[0] in roots:
         return wing_splits.split(ledger, source, target, moved, folders)
     with suppress(NotFoundError):
-        if sessions.place(ledger, session := lookup.session(ledger, part))[0] == source:
+        if lookup.session_place(ledger, session := lookup.session(ledger, part))[0] == source:
             return wing_splits.split(ledger, source, target, [], [], [session])
     raise NotFoundError(
         f"{part!r} is neither a folder nor a session of {wings.wing_name(ledger, source)!r}; "

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from mempalace.core import platform
-from mempalace.core.files import appearance
+from mempalace.core.files import change_signature
 from mempalace.core.hashing import digest
 from mempalace.core.repositories import is_local, normal_form
 
@@ -84,7 +84,8 @@ def stamp_of(store: str) -> str:
     """A mark that changes with a repository's settings, or when another takes its place."""
     with suppress(OSError):
         if store:
-            return f"{os.stat(store).st_ino} {appearance(os.stat(platform.join(store, 'config')))}"
+            settings = os.stat(platform.join(store, "config"))
+            return f"{os.stat(store).st_ino} {change_signature(settings)}"
     return ""
 
 

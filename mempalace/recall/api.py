@@ -11,12 +11,12 @@ from mempalace.projects.wing_choice import find_wing_here
 from mempalace.recall import recalls
 from mempalace.recall.results import Recalled, WakeUpLine
 from mempalace.recall.unasked import giving
-from mempalace.recall.unasked.situation import Occasion
+from mempalace.recall.unasked.situation import RecallTrigger
 from mempalace.recall.wakeup.briefing import Briefing
 from mempalace.recall.wakeup.identity import IDENTITY
 from mempalace.search.meaning import MeaningIndex
 from mempalace.store import lookup
-from mempalace.store.connection import open_snapshot
+from mempalace.store.opening import open_snapshot
 
 
 class Recall:
@@ -27,7 +27,7 @@ class Recall:
     def preview(self, prompt: str, *, wing: str | None = None, keyword: bool = False) -> str:
         """What a new session would be given with this prompt, which is often nothing."""
         config = self._config
-        occasion = Occasion(Moment.PROMPT, prompt, config.current_folder)
+        occasion = RecallTrigger(Moment.PROMPT, prompt, config.current_folder)
         with open_snapshot(config.palace) as ledger:
             chosen = lookup.wing(ledger, wing) if wing else 0
             situation = giving.situation_of(ledger, config, occasion, clock.now(), chosen)
@@ -74,9 +74,9 @@ class Recall:
 
     def switch(self, is_on: bool, moment: str | None = None) -> None:
         """Turn all of it on or off, or one moment: prompt, read, failure or subagent."""
-        if moment and moment not in Moment.ALL:
+        if moment and moment not in list(Moment):
             raise PalaceError(
-                f"There is no moment {moment!r}; choose from {', '.join(Moment.ALL)}."
+                f"There is no moment {moment!r}; choose from {', '.join(list(Moment))}."
             )
         self._config.store(f"recall_{moment}" if moment else "recall", is_on)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from mempalace.core.config import Config
 from mempalace.recall import recall_queries
 from mempalace.screen import exclusions
+from mempalace.store import lookup
 from mempalace.store.connection import Ledger
 
 
@@ -18,7 +19,6 @@ def is_excluded(ledger: Ledger, config: Config, drawer: str) -> bool:
 def is_session_excluded(ledger: Ledger, config: Config, session: int) -> bool:
     if not config.exclude:
         return False
-    from mempalace.store import sessions
 
-    _, folder, branch = sessions.place(ledger, session)
+    _, folder, branch = lookup.session_place(ledger, session)
     return bool(folder) and exclusions.is_excluded(folder, config, lambda: branch)

@@ -9,10 +9,10 @@ from mempalace.conversation.messages import CallOutcome, Role
 from mempalace.recall.wakeup.page import Page, clipped, day, quoted, size
 from mempalace.rules.grammar.wording import is_instruction
 from mempalace.rules.standing_rules import current_rules
-from mempalace.store import sessions
-from mempalace.store import threads as browsing
+from mempalace.store import lookup, sessions, threads
 from mempalace.store.connection import Ledger
-from mempalace.store.texts import has_written
+from mempalace.store.scope import TEAM
+from mempalace.store.texts import drawer_id_of, has_written
 from mempalace.store.threads import Entry
 from mempalace.text import prose
 from mempalace.text.dates import local_day
@@ -29,8 +29,8 @@ _HEADING = 100  # characters
 
 def handoff(ledger: Ledger, session: int, budget: int) -> str:
     """Each section leaves the room that it does not need to the later prompts."""
-    page, threads = Page(budget), browsing.threads(ledger, session)
-    entries = browsing.entries(ledger, threads[0].id, 0) if threads else ()
+    page, threads = Page(budget), threads.threads(ledger, session)
+    entries = threads.entries(ledger, threads[0].id, 0) if in_session else ()
     said = [each for each in entries if not each.is_rewound]
     prompts, corrections = _prompts(said)
     start = next((n for n, each in enumerate(prompts) if _states_a_goal(each)), 0)
@@ -108,15 +108,15 @@ def _ending(said: list[Entry], space: int) -> list[str]:
 
 def _work(ledger: Ledger, session: int) -> Iterator[str]:
     """What is open comes first, so that it is the last to be left out."""
-    work = standing(ledger, session, foreign=True)
+    work = standing(ledger, session, TEAM)
     if work.branch:
         yield f"- Branch: {clipped(work.branch, 120)}"
-    if test := last_test(ledger, session):
+    if test := last_test(ledger, session, TEAM):
         outcome = "has no known outcome" if test.outcome == CallOutcome.UNKNOWN else test.outcome
         yield f"- [{test.drawer}] The last test run {outcome}: {clipped(test.command, 200)}"
     if call := _last_failure(ledger, session, test.drawer if test else ""):
         told = f"The last command failed: {clipped(call.command, 200)}"
-        yield f"- [{command_queries.drawer_of(ledger, call.id)}] {told}"
+        yield f"- [{drawer_id_of(ledger, call.id)}] {told}"
     for task in work.open_tasks:
         yield f"- [{task.drawer}] Open task: {clipped(task.subject, 300)}"
     for file in work.uncommitted[:_LISTED]:
@@ -134,17 +134,16 @@ def _work(ledger: Ledger, session: int) -> Iterator[str]:
 
 
 def _last_failure(ledger: Ledger, session: int, besides: str) -> command_queries.StoredCall | None:
-    for call in command_queries.session_commands(ledger, session, 1):
-        if (
-            call.outcome == CallOutcome.FAILED
-            and command_queries.drawer_of(ledger, call.id) != besides
-        ):
+    for call in command_queries.session_commands(ledger, session, 1, TEAM):
+        if call.outcome == CallOutcome.FAILED and drawer_id_of(ledger, call.id) != besides:
             return call
     return None
 
 
 def _rules(ledger: Ledger, session: int) -> list[str]:
-    rules = (rule.latest for rule in current_rules(ledger, sessions.place(ledger, session)[0]))
+    rules = (
+        rule.latest for rule in current_rules(ledger, lookup.session_place(ledger, session).wing)
+    )
     return [f"- [{each.drawer_id}] {day(each.timestamp)}: {_inset(each.text)}" for each in rules]
 
 

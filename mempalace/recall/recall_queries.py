@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from mempalace.store.connection import Ledger, raw
+from mempalace.store.scope import Scope
+from mempalace.store.texts import drawer_length, first_drawer, messages_held_by
 from mempalace.text import terms
 
 _MENTIONS = 2_000  # that are looked at, tool traffic and other projects included
-_FIRST_DRAWER = "(SELECT min(drawer) FROM spans WHERE message = {})"
 _OWN = """(d.thread IN (SELECT id FROM threads WHERE session = {0})
            OR d.id IN (SELECT drawer FROM borrowed WHERE session = {0}))"""
 
@@ -28,16 +29,10 @@ def origin(ledger: Ledger, drawer: str) -> tuple[int, str, str, str]:
     return ledger.execute(query, (drawer,)).fetchone() or (0, "", "", "")
 
 
-def spans(ledger: Ledger, drawer: int) -> list[tuple[str, str, int, int, int]]:
-    """The drawer's id, and each message's role, row, start and end in it."""
-    query = """SELECT d.name, m.role, m.id, s.start, s.stop FROM drawers d
-               JOIN spans s ON s.drawer = d.id JOIN messages m ON m.id = s.message
-               WHERE d.id = ? ORDER BY s.start"""
-    return ledger.execute(query, (drawer,)).fetchall()
-
-
-def is_rewound(ledger: Ledger, message: int) -> bool:
-    return bool(ledger.number("SELECT min(is_rewound) FROM entries WHERE message = ?", message))
+def is_visible(ledger: Ledger, message: int, scope: Scope) -> bool:
+    """False if the scope hides rewound text, and every session with this message rewound it."""
+    query = f"SELECT coalesce(max({scope.entry()}), 1) FROM entries e WHERE e.message = ?"
+    return bool(ledger.number(query, message))
 
 
 def files_of(ledger: Ledger, exchange: int) -> list[tuple[str, bool]]:
@@ -59,7 +54,7 @@ def was_edited(ledger: Ledger, path: str, after: int, before: int) -> bool:
 
 
 def tried_edits(
-    ledger: Ledger, wing: int, paths: list[str], outside: str, before: int, limit: int
+    ledger: Ledger, scope: Scope, wing: int, paths: list[str], outside: str, before: int, limit: int
 ) -> list[tuple[int, int, int, str, str]]:
     """The time, call, exchange, outcome and shape of our own latest tries at editing a file.
 
@@ -67,51 +62,53 @@ def tried_edits(
     """
     query = f"""SELECT d.timestamp, c.message, c.exchange, c.outcome, c.shape FROM call_files f
                 CROSS JOIN calls c ON c.message = f.call
-                CROSS JOIN drawers d ON d.id = {_FIRST_DRAWER.format("f.call")}
+                CROSS JOIN drawers d ON d.id = {first_drawer("f.call")}
                 WHERE f.path = CAST(? AS TEXT) AND f.edited AND c.outcome != 'failed'
-                AND d.wing = ? AND NOT d.is_foreign AND d.timestamp < ? AND NOT {outside}
+                AND d.wing = ? AND {scope.drawer()} AND d.timestamp < ? AND NOT {outside}
                 ORDER BY f.exchange DESC LIMIT ?"""
     rows = [r for path in paths for r in ledger.execute(query, (raw(path), wing, before, limit))]
     return sorted(rows, reverse=True)[:limit]
 
 
-def said_in(ledger: Ledger, exchange: int) -> list[tuple[int, str]]:
+def said_in(ledger: Ledger, exchange: int, scope: Scope) -> list[tuple[int, str]]:
     """The row and role of each message of speech in an exchange, in order."""
-    query = """SELECT DISTINCT m.id, m.role FROM drawers d CROSS JOIN spans s ON s.drawer = d.id
-               CROSS JOIN messages m ON m.id = s.message
-               WHERE d.exchange = ? AND +d.kind = 'speech' AND NOT d.is_foreign ORDER BY m.id"""
+    query = f"""SELECT DISTINCT m.id, m.role FROM drawers d
+               CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}
+               WHERE d.exchange = ? AND +d.kind = 'speech' AND {scope.drawer()} ORDER BY m.id"""
     return ledger.execute(query, (exchange,)).fetchall()
 
 
-def next_prompt(ledger: Ledger, message: int, before: int) -> int:
+def next_prompt(ledger: Ledger, message: int, before: int, scope: Scope) -> int:
     """The row of what the user typed next in the same conversation, or 0."""
     query = f"""SELECT m.id FROM entries e
                CROSS JOIN entries n ON n.thread = e.thread AND n.id > e.id
                CROSS JOIN messages m ON m.id = n.message AND m.role = 'user'
-               CROSS JOIN drawers d ON d.id = {_FIRST_DRAWER.format("m.id")}
-               WHERE e.message = ? AND m.timestamp < ? AND NOT d.is_foreign ORDER BY n.id LIMIT 1"""
+               CROSS JOIN drawers d ON d.id = {first_drawer("m.id")}
+               WHERE e.message = ? AND m.timestamp < ? AND {scope.drawer()}
+               ORDER BY n.id LIMIT 1"""
     return ledger.number(query, message, before)
 
 
 def has_turns(ledger: Ledger, session: int, before: int) -> bool:
-    query = """SELECT 1 FROM threads t CROSS JOIN drawers d ON d.thread = t.id AND d.kind = 'speech'
-               WHERE t.session = ? AND d.timestamp < ? AND d.prompt_length < (
-                   SELECT max(stop) FROM spans WHERE drawer = d.id) LIMIT 1"""
+    query = f"""SELECT 1 FROM threads t
+               CROSS JOIN drawers d ON d.thread = t.id AND d.kind = 'speech'
+               WHERE t.session = ? AND d.timestamp < ?
+               AND d.prompt_length < {drawer_length("d.id")} LIMIT 1"""
     return bool(ledger.number(query, session, before))
 
 
 def mentions(
-    ledger: Ledger, wing: int, name: str, outside: str, before: int, limit: int
+    ledger: Ledger, scope: Scope, wing: int, name: str, outside: str, before: int, limit: int
 ) -> list[tuple[int, str]]:
     """The row and role of our own messages in the latest weighty drawers that name a file."""
     query = f"""SELECT DISTINCT m.id, m.role FROM (
                     SELECT d.id FROM (SELECT rowid FROM keywords WHERE keywords MATCH :phrase
                                       ORDER BY rowid DESC LIMIT {_MENTIONS}) k
                     CROSS JOIN drawers d ON d.id = k.rowid
-                    WHERE d.kind = 'speech' AND d.wing = :wing AND NOT d.is_foreign
+                    WHERE d.kind = 'speech' AND d.wing = :wing AND {scope.drawer()}
                     AND (d.room = 'decisions' OR d.prompt_length) AND d.timestamp < :before
-                    AND NOT d.superseded AND NOT {outside} LIMIT :limit) d
-                CROSS JOIN spans s ON s.drawer = d.id CROSS JOIN messages m ON m.id = s.message"""
+                    AND NOT {outside} LIMIT :limit) d
+                CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}"""
     phrase = '"' + terms.fold(name).replace('"', " ") + '"'
     given = {"phrase": phrase, "wing": wing, "before": before, "limit": limit}
     return ledger.execute(query, given).fetchall()

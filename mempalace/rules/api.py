@@ -19,7 +19,8 @@ from mempalace.rules.rule_queries import Stated
 from mempalace.rules.standing_rules import StandingRule, all_rules
 from mempalace.screen.by_hand import Writer, open_writer
 from mempalace.store import drawer_reader, lookup, notes, superseding, wings
-from mempalace.store.connection import Ledger, open_snapshot
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import open_snapshot
 
 ROOM = "rules"
 ALL_PROJECTS = "all-projects"  # the wing for rules that no project should take with it

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection
 from functools import cache
 
+from mempalace.conversation.messages import TYPED_ROLES
 from mempalace.core import clock
 from mempalace.rules.grammar.vocabulary import plain
-from mempalace.rules.kinds import StatementKind
+from mempalace.rules.kinds import MARKS, StatementKind
 from mempalace.rules.statements import TYPIST
-from mempalace.store.connection import IN_LIST, Ledger, id_list
-from mempalace.store.drawer_packer import TYPED_ROLES
-from mempalace.store.origins import is_ours
+from mempalace.store.connection import IN_LIST, Ledger, id_list, sql_list
+from mempalace.store.scope import OWN
 from mempalace.store.texts import message_text
 
 
@@ -19,8 +19,8 @@ def made_of(ledger: Ledger, messages: Collection[int]) -> set[int]:
     """Rules that an agent recorded in these prompts' words, and the marks on all their rules."""
     recorded = _recorded_from(ledger, messages)
     query = f"""SELECT mark.message FROM statements r JOIN statements mark USING (key)
-                WHERE r.message {IN_LIST} AND r.kind NOT IN {StatementKind.MARKS}
-                AND mark.kind IN {StatementKind.MARKS}"""
+                WHERE r.message {IN_LIST} AND r.kind NOT IN {sql_list(MARKS)}
+                AND mark.kind IN {sql_list(MARKS)}"""
     marks = ledger.execute(query, (id_list({*messages, *recorded}),))
     return recorded | {mark for (mark,) in marks}
 
@@ -29,10 +29,12 @@ def _recorded_from(ledger: Ledger, messages: Collection[int]) -> set[int]:
     """An agent cannot cite the prompt that it is answering, so the words and the time tell."""
     query = f"""SELECT m.id, m.timestamp FROM statements r CROSS JOIN notes n USING (message)
                 CROSS JOIN messages m ON m.id = n.message
-                WHERE r.kind = ? AND n.author != ? AND {is_ours("m.uuid")}"""
+                WHERE r.kind = ? AND n.author != ? AND {OWN.message()}"""
     if not (recorded := ledger.execute(query, (StatementKind.ADDED, TYPIST)).fetchall()):
         return set()
-    query = f"SELECT id, timestamp FROM messages WHERE id {IN_LIST} AND role IN {TYPED_ROLES}"
+    query = (
+        f"SELECT id, timestamp FROM messages WHERE id {IN_LIST} AND role IN {sql_list(TYPED_ROLES)}"
+    )
     prompts = ledger.execute(query, (id_list(messages),)).fetchall()
     words = cache(lambda message: f" {plain(message_text(ledger, message))}")
     return {

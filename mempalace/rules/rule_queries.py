@@ -1,4 +1,7 @@
-"""Reads rules, remembered notes and facts. Hooks call this, so each query goes by an index."""
+"""Reads rules, remembered notes and facts. Hooks call this, so each query goes by an index.
+
+The scope is always `OWN`: nobody else may set a rule for the user's agents.
+"""
 
 from __future__ import annotations
 
@@ -6,15 +9,15 @@ from collections.abc import Collection
 from typing import Any
 
 from mempalace.conversation.messages import Client
-from mempalace.rules.kinds import StatementKind
-from mempalace.store.connection import Ledger, as_limit
-from mempalace.store.origins import is_ours
-from mempalace.store.texts import message_text
+from mempalace.rules.kinds import MARKS, StatementKind
+from mempalace.store.connection import Ledger, as_limit, sql_list
+from mempalace.store.scope import OWN
+from mempalace.store.texts import piece_at, pieces_of
 
 # A session that a script started has a person in it if it went on.
 _IS_TYPED = f"""EXISTS (
     SELECT 1 FROM entries e JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
-    WHERE e.message = m.id AND t.agent = '' AND NOT e.is_rewound
+    WHERE e.message = m.id AND t.agent = '' AND {OWN.entry()}
     AND s.client NOT IN ('{Client.CHAT_LOG}', '{Client.CHATGPT}', '{Client.CLAUDE_AI}')
     AND (NOT s.is_headless OR m.role = 'command' OR EXISTS (
         SELECT 1 FROM entries o WHERE o.thread = t.id AND o.is_prompt AND o.id != e.id)))"""
@@ -23,7 +26,7 @@ _STATEMENTS = f"""
            r.message, r.start, r.stop
     FROM statements r INDEXED BY {{}} CROSS JOIN messages m ON m.id = r.message
     LEFT JOIN notes n ON n.message = m.id
-    WHERE {{}} AND r.timestamp < ? AND {is_ours("m.uuid")} AND (n.message OR {_IS_TYPED})
+    WHERE {{}} AND r.timestamp < ? AND {OWN.message()} AND (n.message OR {_IS_TYPED})
     ORDER BY r.timestamp DESC, r.message DESC, r.number DESC LIMIT ?"""
 
 
@@ -51,7 +54,7 @@ def latest(
 
 
 def with_keys(ledger: Ledger, wing: int, keys: Collection[str], before: int) -> list[Stated]:
-    condition = f"r.key = ? AND coalesce(r.wing = ?, 1) AND r.kind NOT IN {StatementKind.MARKS}"
+    condition = f"r.key = ? AND coalesce(r.wing = ?, 1) AND r.kind NOT IN {sql_list(MARKS)}"
     query = _STATEMENTS.format("statements_by_key", condition)
     return [
         Stated(ledger, *row)
@@ -64,8 +67,8 @@ def marks(ledger: Ledger, before: int) -> dict[str, tuple[str, int]]:
     """By its key, each rule's last mark and the time of that."""
     query = f"""SELECT r.key, r.kind, r.timestamp
                 FROM statements r CROSS JOIN messages m ON m.id = r.message
-                WHERE r.wing IS NULL AND r.kind IN {StatementKind.MARKS} AND r.timestamp < ?
-                AND {is_ours("m.uuid")} ORDER BY r.timestamp, m.id"""
+                WHERE r.wing IS NULL AND r.kind IN {sql_list(MARKS)} AND r.timestamp < ?
+                AND {OWN.message()} ORDER BY r.timestamp, m.id"""
     return {key: (kind, time) for key, kind, time in ledger.execute(query, (before,))}
 
 
@@ -87,20 +90,12 @@ def facts(
                     AND subject_key = (SELECT lower(name) FROM wings WHERE id = :wing))
                 AND recorded <= :at
                 AND coalesce(starts <= :at, 1) AND coalesce(ends > :at, 1)
-                AND {is_ours("'fact ' || recorded")} ORDER BY recorded DESC, id DESC LIMIT :limit"""
+                AND {OWN.key("'fact ' || recorded")} ORDER BY recorded DESC, id DESC LIMIT :limit"""
     return ledger.execute(query, {"wing": wing, "at": moment, "limit": limit}).fetchall()
 
 
 def _excerpt(ledger: Ledger, message: int, start: int, stop: int | None) -> tuple[str, str]:
-    """The drawer in which a stretch of a message begins, and its text."""
-    query = """SELECT d.name, s.stop - s.start, t.plain, s.start FROM spans s
-               JOIN drawers d ON d.id = s.drawer JOIN texts t ON t.id = d.id
-               WHERE s.message = ? ORDER BY s.drawer"""
-    name, passed = "", 0
-    for name, length, text, offset in ledger.execute(query, (message,)):
-        if start < passed + length:
-            if stop is not None and stop <= passed + length and text:
-                return name, text[offset + start - passed : offset + stop - passed]
-            break
-        passed += length
-    return name, message_text(ledger, message)[start:stop]
+    """Find the id of the drawer in which a stretch of a message begins, and the stretch's text."""
+    pieces = pieces_of(ledger, message)
+    text = "".join(piece.text for piece in pieces)
+    return piece_at(pieces, start).drawer_id, text[start:stop]

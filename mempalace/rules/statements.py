@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from mempalace.conversation import provenance
 from mempalace.conversation.messages import Quotation, Role
 from mempalace.core.hashing import digest
-from mempalace.rules.kinds import StatementKind
+from mempalace.rules.kinds import MARKS, StatementKind
 from mempalace.store.connection import Ledger, raw
 from mempalace.store.texts import quotations_of
 
@@ -59,26 +59,13 @@ def add_note(ledger: Ledger, message: int, text: str, author: str, topic: str, w
     whole = (0, len(text))
     if topic in (RULE, RULE_EVERYWHERE):
         _add(ledger, message, 0, StatementKind.ADDED, whole, wing if topic == RULE else None)
-    elif mark in StatementKind.MARKS:
+    elif mark in MARKS:
         _add(ledger, message, 0, mark, whole, None, key)
     else:
         is_rule = author == TYPIST and _has_cue(text) and _is_one_rule(text)
         _add(
             ledger, message, 0, StatementKind.ADDED if is_rule else StatementKind.NOTE, whole, wing
         )
-
-
-def follow(ledger: Ledger, message: int, text: str) -> None:
-    """For a message whose text has changed."""
-    ledger.execute("DELETE FROM statements WHERE message = ?", (message,))
-    query = """SELECT m.role, d.wing, n.author, n.topic FROM messages m
-               JOIN spans s ON s.message = m.id JOIN drawers d ON d.id = s.drawer
-               LEFT JOIN notes n ON n.message = m.id WHERE m.id = ? ORDER BY d.id LIMIT 1"""
-    for role, wing, author, topic in ledger.execute(query, (message,)).fetchall():
-        if role == Role.NOTE and author:
-            add_note(ledger, message, text, author, topic, wing)
-        elif role in (Role.USER, Role.COMMAND):
-            add_typed(ledger, message, role, text, wing)
 
 
 def _has_cue(text: str) -> bool:

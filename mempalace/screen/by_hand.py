@@ -13,7 +13,8 @@ from mempalace.projects.wing_choice import find_or_make_wing, find_wing_here
 from mempalace.screen import exclusions
 from mempalace.screen.screening import Screen
 from mempalace.store import drawer_reader, lookup, wings
-from mempalace.store.connection import Ledger, open_for_writing
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import open_for_writing
 
 LONGEST_TEXT = 1_000_000
 LONGEST_NAME = 500

@@ -29,7 +29,7 @@ from mempalace.screen.paused_talk import (
     with_turns,
 )
 from mempalace.store import sources
-from mempalace.store.connection import open_for_reading
+from mempalace.store.opening import open_for_reading
 
 _EDGE = 1024  # bytes before an end, by which a file that only grew is told from a rewritten one
 _UNDATED = (Client.AIDER, Client.CHAT_LOG, Client.CURSOR)

@@ -17,11 +17,11 @@ from mempalace.search.keyword import KeywordSearch
 from mempalace.search.meaning import MeaningIndex
 from mempalace.search.query import Query, Term, parse
 from mempalace.search.ranking import Preference, rank
-from mempalace.store import drawer_reader, keywords, lookup, superseding, wings
-from mempalace.store import filters as conditions
+from mempalace.store import drawer_reader, keywords, lookup, selection, superseding, wings
 from mempalace.store.connection import Ledger
-from mempalace.store.filters import Filters
 from mempalace.store.results import LIKELY, Drawer, Hit, Hits
+from mempalace.store.scope import TEAM
+from mempalace.store.selection import Filters
 from mempalace.text import terms
 from mempalace.vectors.embedders.loading import knows_word
 
@@ -52,12 +52,12 @@ def search(ledger: Ledger, config: Config, request: Request) -> Hits:
     text, filters, limit, index, *_ = request
     check_request(text, filters, limit)
     query, notes = parse(text), list[str]()
-    where = conditions.where(ledger, filters)
-    if not request.superseded and superseding.exist(ledger):
-        where = where.current_only()
-    edits = conditions.exchanges_touching(ledger, filters.file, edited=True) if filters.file else ()
+    # With nothing to hide, a search without filters needs no condition, and is quicker.
+    scope = TEAM._replace(superseded=request.superseded or not superseding.exist(ledger))
+    where = selection.where(ledger, filters, scope)
+    edits = selection.exchanges_touching(ledger, filters.file, edited=True) if filters.file else ()
     if not text.strip():
-        latest = conditions.latest_exchanges(ledger, where, limit, edits)
+        latest = selection.latest_exchanges(ledger, where, limit, edits)
         return as_hits(query, {}, _read(ledger, filters, dict.fromkeys(latest, (0.0, 1.0))))
     if right := spelling.corrections(ledger, query, where, partial(knows_word, config)):
         query = parse(spelling.corrected(text, right))
@@ -114,7 +114,7 @@ def _preferred_wing(ledger: Ledger, text: str, here: int) -> int:
 def _read(ledger: Ledger, filters: Filters, ranked: dict[int, tuple[float, float]]) -> list[Found]:
     place, drawers = _place(ledger, filters), drawer_reader.drawers(ledger, [*ranked])
     return [
-        Found(replace(drawer, **place), *ranked[row], matching.opening_text(ledger, row))
+        Found(replace(drawer, **place), *ranked[row], matching.opening_text(ledger, row, TEAM))
         for row, drawer in zip(ranked, drawers, strict=True)
     ]
 

@@ -7,8 +7,8 @@ from mempalace.search import matching, scratch
 from mempalace.search.query import Query
 from mempalace.store import lookup
 from mempalace.store.connection import Ledger
-from mempalace.store.filters import Filters
 from mempalace.store.results import Drawer
+from mempalace.store.selection import Filters
 
 _MOST = 3
 _LEAST_SHARE = 0.5  # of the query's words

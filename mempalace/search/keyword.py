@@ -12,7 +12,7 @@ from mempalace.search.matching import Match
 from mempalace.search.query import ExactText, Query, Term
 from mempalace.store import counts
 from mempalace.store.connection import Ledger
-from mempalace.store.filters import Where
+from mempalace.store.selection import Where
 
 _MOST_TERMS = 24
 _LITERAL_SCAN = 3_000

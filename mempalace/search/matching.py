@@ -7,10 +7,10 @@ from math import log
 from typing import NamedTuple
 
 from mempalace.conversation.messages import Role
-from mempalace.store.connection import IN_LIST, Ledger, id_list, raw
-from mempalace.store.filters import Where
-from mempalace.store.origins import is_ours
-from mempalace.store.texts import own_part
+from mempalace.store.connection import IN_LIST, Ledger, id_list, raw, sql_list
+from mempalace.store.scope import Scope
+from mempalace.store.selection import Where
+from mempalace.store.texts import first_drawer, messages_held_by, own_part, pieces_in
 
 _COLUMN_OF_ROLE = {"user": "prompt", "assistant": "rest"}
 _OPENERS = (Role.USER, Role.COMMAND, Role.PLAN, Role.SUBAGENT_PROMPT)
@@ -132,24 +132,21 @@ def adjacent(ledger: Ledger, ids: Iterable[int]) -> set[int]:
 def landmarks(ledger: Ledger, exchanges: Iterable[int]) -> dict[int, tuple[int, int]]:
     """Of each exchange's speech, the first drawer and that in which the last message begins."""
     speech = "SELECT id FROM drawers WHERE exchange = j.value AND kind = 'speech' ORDER BY id"
-    query = f"""SELECT j.value, ({speech} LIMIT 1), (
-                    SELECT min(drawer) FROM spans WHERE message = (
-                        SELECT max(message) FROM spans WHERE drawer = ({speech} DESC LIMIT 1)))
-                FROM json_each(?) j"""
+    last_message = f"(SELECT max(message) FROM {messages_held_by(f'{speech} DESC LIMIT 1')})"
+    query = (
+        f"""SELECT j.value, ({speech} LIMIT 1), {first_drawer(last_message)} FROM json_each(?) j"""
+    )
     found = ledger.execute(query, (id_list(exchanges),))
     return {exchange: (first, last) for exchange, first, last in found if first}
 
 
-def opening_text(ledger: Ledger, drawer: int, foreign: bool = True) -> str:
-    """The start of the prompt or plan that opened a drawer's exchange, without quotations."""
-    row = ledger.execute(
-        f"""SELECT t.text, s.start, s.stop, m.id, s.drawer FROM drawers d
-            JOIN messages m ON m.id = d.exchange AND m.role IN {_OPENERS}
-            JOIN spans s ON s.message = m.id JOIN drawer_texts t ON t.id = s.drawer
-            WHERE d.id = ? AND (? OR {is_ours("m.uuid")}) ORDER BY s.drawer LIMIT 1""",
-        (drawer, foreign),
-    ).fetchone()
-    if not row:
+def opening_text(ledger: Ledger, drawer: int, scope: Scope) -> str:
+    """Read the start of the prompt or plan that opened a drawer's exchange, without quotations."""
+    query = f"""SELECT m.id, {first_drawer("m.id")} FROM drawers d
+                JOIN messages m ON m.id = d.exchange AND m.role IN {sql_list(_OPENERS)}
+                WHERE d.id = ? AND {scope.message()}"""
+    if not (row := ledger.execute(query, (drawer,)).fetchone()):
         return ""
-    text, start, stop, message, first_drawer = row
-    return own_part(ledger, message, first_drawer, text[start:stop]).strip("\n")
+    opener, its_drawer = row
+    pieces = (piece for piece in pieces_in(ledger, its_drawer) if piece.message == opener)
+    return "".join(own_part(ledger, piece) for piece in pieces).strip("\n")

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from mempalace.core.config import Config
 from mempalace.core.errors import ModelUnavailableError
 from mempalace.core.wording import counted
-from mempalace.store import filters, vectors
+from mempalace.store import selection, vectors
 from mempalace.store.connection import Ledger
-from mempalace.store.filters import Where
+from mempalace.store.selection import Where
 from mempalace.store.vectors import Space
 from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder
 
@@ -58,10 +58,10 @@ class Meaning:
         if not where:
             return self._similarities.nearest(count)
         tried = self._similarities.nearest(count * _FILTER_PROBE)
-        kept = filters.keep(self._ledger, tried, where)
+        kept = selection.keep(self._ledger, tried, where)
         if len(kept) >= count or len(tried) == self._similarities.count:
             return kept[:count]
-        return self._similarities.nearest(count, filters.all_ids(self._ledger, where))
+        return self._similarities.nearest(count, selection.all_ids(self._ledger, where))
 
     def cosines(self, drawers: Collection[int]) -> dict[int, float]:
         return self._similarities.of(drawers)

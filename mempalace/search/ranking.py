@@ -11,7 +11,7 @@ from mempalace.search.keyword import KeywordSearch
 from mempalace.search.matching import RankedDrawer
 from mempalace.search.repeats import Repeats, likeness, words_in
 from mempalace.search.signals import Candidates, Signals, timeliness
-from mempalace.store import filters
+from mempalace.store import selection
 from mempalace.store.connection import Ledger
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def _gather(
     if meaning and here:
         found.update(meaning.nearest(where.in_wing(here), count // 2))
     if query.periods and not query.has_prose:
-        found.update(filters.most_important(ledger, where.during(query.periods), count))
+        found.update(selection.most_important(ledger, where.during(query.periods), count))
     elif query.periods and meaning:
         found.update(meaning.nearest(where.during(query.periods), count // 2))
     around = matching.adjacent(ledger, found) - found
@@ -108,7 +108,7 @@ def _gather(
     landmarks = matching.landmarks(ledger, {row.exchange for row in rows.values()})
     rows |= matching.rows(ledger, {opening for opening, _ in landmarks.values()} - rows.keys())
     keywords.complete(rows)
-    found.update(filters.keep(ledger, around, where))
+    found.update(selection.keep(ledger, around, where))
     candidates = Candidates(query, rows, landmarks, keywords, meaning)
     return candidates, candidates.matching(found)
 

@@ -7,8 +7,9 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from mempalace.store import keywords
-from mempalace.store.connection import Ledger, blank_database, raw
-from mempalace.store.schema import TOKENIZER
+from mempalace.store.connection import Ledger, raw
+from mempalace.store.migrations.format_1 import TOKENIZER
+from mempalace.store.opening import blank_database
 from mempalace.text import terms
 
 

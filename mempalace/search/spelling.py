@@ -9,7 +9,7 @@ from collections.abc import Callable
 from mempalace.search import matching
 from mempalace.search.query import Query
 from mempalace.store.connection import Ledger
-from mempalace.store.filters import Where
+from mempalace.store.selection import Where
 from mempalace.text import terms
 from mempalace.text.english import FORMS, STOP_WORDS
 

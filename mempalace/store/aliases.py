@@ -12,6 +12,7 @@ from typing import TypeVar, cast
 
 from mempalace.store import former_drawers, tombstones
 from mempalace.store.connection import Ledger
+from mempalace.store.texts import drawers_holding, messages_held_by, opening_message, pieces_of
 
 T = TypeVar("T")
 
@@ -45,16 +46,15 @@ def add(ledger: Ledger, message: int) -> None:
     query = """SELECT f.name FROM former_drawers f JOIN messages m USING (uuid, part)
                WHERE m.id = ?"""
     names = [name for (name,) in ledger.execute(query, (message,))]
-    query = """SELECT d.name, m.uuid, m.part, s.start, s.stop FROM spans s
-               JOIN drawers d ON d.id = s.drawer JOIN messages m ON m.id = s.message
-               WHERE m.id = ? ORDER BY d.id"""
+    query = "SELECT uuid, part FROM messages WHERE id = ?"
+    uuid, part = ledger.execute(query, (message,)).fetchone()
     position = 0
-    for name, uuid, part, start, stop in ledger.execute(query, (message,)).fetchall():
-        if start == 0:
-            alias = _alias(ledger, name)
+    for piece in pieces_of(ledger, message):
+        if piece.start == 0:
+            alias = _alias(ledger, piece.drawer_id)
             former_drawers.add(ledger, alias, uuid, part, position)
-            names = [each for each in (*names, name) if each != alias]
-        position += stop - start
+            names = [each for each in (*names, piece.drawer_id) if each != alias]
+        position += len(piece.text)
     tombstones.add(ledger, tombstones.MASKED, names)
 
 
@@ -72,18 +72,21 @@ def for_export(ledger: Ledger) -> Aliases:
                AND NOT EXISTS (SELECT 1 FROM drawers WHERE name = key AND session)"""
     rows = ledger.execute(query, (tombstones.MASKED, tombstones.DRAWER)).fetchall()
     if tombstones.keys_of(ledger, tombstones.SECRET):  # a palace may have masks but no such list
-        query = """SELECT d.name FROM drawer_texts t JOIN spans a ON a.drawer = t.id
-                   JOIN spans b ON b.message = a.message JOIN drawers d ON d.id = b.drawer
-                   WHERE instr(t.text, '[REDACTED:forgotten]') AND b.start = 0"""
+        masked = messages_held_by(
+            "SELECT id FROM drawer_texts WHERE instr(text, '[REDACTED:forgotten]')"
+        )
+        query = f"""SELECT d.name FROM {masked} held
+                    CROSS JOIN drawers d ON d.id IN {drawers_holding("held.message")}
+                    WHERE {opening_message("d.id")} = held.message"""
         rows += ledger.execute(query)
     return Aliases(ledger, [name for (name,) in rows])
 
 
 def _alias(ledger: Ledger, name: str) -> str:
     """An id made from the drawer's place, so it is the same in each palace with the message."""
-    query = """SELECT m.uuid, m.part,
-                      (SELECT count(*) FROM spans WHERE message = m.id AND drawer < d.id)
-               FROM drawers d JOIN spans s ON s.drawer = d.id JOIN messages m ON m.id = s.message
-               WHERE d.name = ? AND s.start = 0"""
+    query = f"""SELECT m.uuid, m.part,
+                       (SELECT count(*) FROM {drawers_holding("m.id")} WHERE drawer < d.id)
+                FROM drawers d JOIN messages m ON m.id = {opening_message("d.id")}
+                WHERE d.name = ?"""
     place = ledger.execute(query, (name,)).fetchone()
     return tombstones.text_key(str(place))[:16] if place else _GONE

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from mempalace.conversation.messages import Kind, Message, Role
+from mempalace.conversation.messages import EMBEDDED_KINDS, TYPED_ROLES, Kind, Message
 from mempalace.core.hashing import digest
 from mempalace.store import keywords
 from mempalace.store.compression import compress_drawer
 from mempalace.store.connection import Ledger, raw
 from mempalace.text import chunking, rooms
 
-TYPED_ROLES = (Role.USER, Role.COMMAND)
-
 Pieces = list[tuple[str, str]]  # each with the id of the drawer that it starts, or none
+NOTE_IMPORTANCE = 3  # the least that a note has, since someone thought it worth filing
 _WORTH_COMPRESSING = 200  # bytes
 _NEW_DRAWER = """
     INSERT INTO drawers (name, wing, session, thread, source, exchange, anchor, previous, continues,
@@ -187,4 +186,4 @@ def write_text(ledger: Ledger, drawer: int, kind: str, text: str, prompt_length:
             (*rooms.classify(text, kind, prompt_length), prompt_length, drawer),
         )
     query = "INSERT OR IGNORE INTO pending SELECT id, ? FROM spaces WHERE every_kind OR ?"
-    ledger.execute(query, (drawer, kind in Kind.EMBEDDED))
+    ledger.execute(query, (drawer, kind in EMBEDDED_KINDS))

@@ -4,25 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from mempalace.conversation.messages import Role
 from mempalace.core import clock
-from mempalace.store.connection import IN_LIST, Ledger, id_list
+from mempalace.store.connection import Ledger, id_list
 from mempalace.store.results import Drawer, Passage, Span
+from mempalace.store.texts import first_drawer, messages_held_by, pieces_in
 
 _CALL_LENGTH = 200
 
 
 def drawers(ledger: Ledger, ids: Sequence[int]) -> list[Drawer]:
     """In the order of `ids`."""
-    spans: dict[int, list[Span]] = {}
-    for drawer, *span in ledger.execute(
-        f"""SELECT s.drawer, m.role, s.start, s.stop FROM spans s
-           JOIN messages m ON m.id = s.message
-           WHERE s.drawer {IN_LIST} ORDER BY s.drawer, s.start""",
-        (id_list(ids),),
-    ):
-        spans.setdefault(drawer, []).append(Span(*span))
     rows = ledger.execute(
-        """SELECT d.name AS id, t.text, w.name AS wing, d.room, s.name AS session_id, d.timestamp,
+        f"""SELECT d.name AS id, t.text, w.name AS wing, d.room, s.name AS session_id, d.timestamp,
                   coalesce(f.path, n.source_file) AS source_file,
                   coalesce(s.title, '') AS title, d.kind, d.importance,
                   d.branch, d.id AS spans, d.anchor AS call, s.client, d.line AS line_start,
@@ -32,7 +26,7 @@ def drawers(ledger: Ledger, ids: Sequence[int]) -> list[Drawer]:
            LEFT JOIN sessions s ON s.id = d.session LEFT JOIN sources f ON f.id = d.source
            LEFT JOIN notes n ON n.message = d.anchor
            LEFT JOIN origins o ON o.key = (
-               SELECT uuid FROM spans JOIN messages ON id = message WHERE drawer = d.id LIMIT 1)
+               SELECT uuid FROM {messages_held_by("d.id")} JOIN messages ON id = message LIMIT 1)
            ORDER BY j.key""",
         (id_list(ids),),
     )
@@ -40,7 +34,8 @@ def drawers(ledger: Ledger, ids: Sequence[int]) -> list[Drawer]:
     for row in rows.fetchall():
         fields = {column[0]: value for column, value in zip(rows.description, row, strict=True)}
         fields["timestamp"] = clock.to_iso(fields["timestamp"])
-        fields["spans"] = spans.get(fields["spans"], [])
+        pieces = pieces_in(ledger, fields["spans"])
+        fields["spans"] = [Span(piece.role, piece.start, piece.stop) for piece in pieces]
         fields["call"] = _call(ledger, fields["call"])
         first = fields["line_start"]
         fields["line_end"] = first and first + fields["text"].rstrip("\r\n").count("\n")
@@ -79,10 +74,10 @@ def _neighbours(ledger: Ledger, drawer: int, count: int) -> tuple[list[int], lis
 
 
 def _call(ledger: Ledger, anchor: int | None) -> str | None:
-    row = ledger.execute(
-        """SELECT t.text, s.stop FROM messages m JOIN spans s ON s.message = m.id
-           JOIN drawer_texts t ON t.id = s.drawer
-           WHERE m.id = ? AND m.role IN ('tool_call', 'shell') ORDER BY s.drawer LIMIT 1""",
-        (anchor,),
-    ).fetchone()
-    return row[0][: min(row[1], _CALL_LENGTH)] if row else None
+    """Read the start of the message that a drawer follows, if that is a call or a shell command."""
+    query = f"SELECT {first_drawer('m.id')} FROM messages m WHERE id = ? AND role IN (?, ?)"
+    drawer = ledger.number(query, anchor, Role.TOOL_CALL, Role.SHELL)
+    for piece in pieces_in(ledger, drawer):
+        if piece.message == anchor:
+            return piece.text[:_CALL_LENGTH]
+    return None

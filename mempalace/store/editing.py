@@ -6,16 +6,23 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from mempalace.conversation.messages import Message
-from mempalace.digests import digest_queries
-from mempalace.rules import statements
-from mempalace.store import drawer_packer, keywords, shares, vectors
+from mempalace.conversation import provenance
+from mempalace.conversation.messages import TYPED_ROLES, Message
+from mempalace.store import (
+    aliases,
+    calls,
+    drawer_packer,
+    features,
+    keywords,
+    shares,
+    tombstones,
+    vectors,
+)
 from mempalace.store.connection import IN_LIST, Ledger, id_list
-from mempalace.store.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
+from mempalace.store.drawer_packer import DrawerPacker, OpenThread
 from mempalace.store.filing import find_message
-from mempalace.store.texts import message_text, set_quotations
+from mempalace.store.texts import message_text, quotations_of, set_quotations
 from mempalace.text.chunking import SEPARATOR
-from mempalace.work import wing_commands
 
 
 class _IndexedDrawer(NamedTuple):
@@ -32,17 +39,34 @@ def drawers_of(ledger: Ledger, messages: Iterable[int]) -> set[int]:
     return {drawer for (drawer,) in ledger.execute(query, (id_list(messages),))}
 
 
-def unpack(ledger: Ledger, messages: Collection[int]) -> None:
+def delete_messages(ledger: Ledger, messages: Collection[int]) -> None:
+    """Delete these messages' text and all that was made from it. Their uuids and times stay."""
+    listed = (id_list(messages),)
+    with features.changing(ledger, messages):
+        calls.remove(ledger, messages)
+        _unpack(ledger, messages)
+        for table in ("entries", "notes"):
+            ledger.execute(f"DELETE FROM {table} WHERE message {IN_LIST}", listed)
+        ledger.execute(
+            f"""UPDATE messages SET role = 'forgotten', call_id = NULL, quotations = NULL
+                WHERE id {IN_LIST}""",
+            listed,
+        )
+
+
+def _unpack(ledger: Ledger, messages: Collection[int]) -> None:
     """Within the caller's transaction. The messages keep their rows, and have no text."""
     drawers = sorted(drawers_of(ledger, messages))
     with reindexed(ledger, drawers) as redone:
-        digest_queries.drop_of(ledger, messages)
-        wing_commands.clear(ledger)
-        for table in ("spans", "statements"):
-            ledger.execute(f"DELETE FROM {table} WHERE message {IN_LIST}", (id_list(messages),))
+        delete_pieces(ledger, messages)
         for drawer in filter(None, (_load(ledger, drawer) for drawer in drawers)):
             _repack(ledger, drawer)
         _relink(ledger, redone)
+
+
+def delete_pieces(ledger: Ledger, messages: Collection[int]) -> None:
+    """Detach these messages from their drawers. The caller repacks or deletes the drawers."""
+    ledger.execute(f"DELETE FROM spans WHERE message {IN_LIST}", (id_list(messages),))
 
 
 @contextmanager
@@ -129,10 +153,56 @@ def revise(ledger: Ledger, message: Message, source: int, only_longer: bool = Fa
         return True
     if only_longer and not message.text.startswith(text):
         return False
-    unpack(ledger, [stored])
-    packer = DrawerPacker(ledger, source)
-    packer.pack(OpenThread(*thread), message, stored, anchor)
-    packer.flush()
-    set_quotations(ledger, stored, message.quotations)
-    statements.follow(ledger, stored, message.text)
+    with features.changing(ledger, [stored]):
+        _unpack(ledger, [stored])
+        packer = DrawerPacker(ledger, source)
+        packer.pack(OpenThread(*thread), message, stored, anchor)
+        packer.flush()
+        set_quotations(ledger, stored, message.quotations)
     return True
+
+
+def rewrite_message(
+    ledger: Ledger, message: int, pieces: dict[int, str], patches: dict[int, str]
+) -> None:
+    """Replace a message's text in each of its drawers, which keep their ids and their order.
+
+    `pieces` has the new text by drawer. A call's `patches` are compressed against its text, so
+    they are written again with it.
+    """
+    old, text = message_text(ledger, message), "".join(pieces.values())
+    with features.changing(ledger, [message]):
+        with reindexed(ledger, [*pieces]) as redone:
+            for drawer, piece in pieces.items():
+                _put_piece(ledger, message, drawer, piece)
+        moved = provenance.after_masking(quotations_of(ledger, message), old, text)
+        set_quotations(ledger, message, moved)
+    for row, patch in patches.items():
+        packed = calls.packed_patch(patch, text)
+        ledger.execute("UPDATE call_files SET patch = ? WHERE id = ?", (packed, row))
+    query = "UPDATE notes SET digest = ? WHERE message = ?"
+    ledger.execute(query, (tombstones.text_key(text), message))
+    # New text has its importance judged again, and a note must not fall below its least.
+    query = """UPDATE drawers SET importance = max(importance, ?) WHERE exchange = ?
+               AND kind != 'file' AND exchange IN (SELECT message FROM notes)"""
+    ledger.execute(query, (drawer_packer.NOTE_IMPORTANCE, message))
+    aliases.add(ledger, message)
+    shares.queue_rewritten(ledger, redone)
+    shares.queue_results_of(ledger, [message])
+
+
+def _put_piece(ledger: Ledger, message: int, drawer: int, piece: str) -> None:
+    kind, text, typed, start, stop = ledger.execute(
+        """SELECT d.kind, t.text, d.prompt_length, s.start, s.stop FROM spans s
+           JOIN drawers d ON d.id = s.drawer JOIN drawer_texts t ON t.id = d.id
+           WHERE s.message = ? AND s.drawer = ?""",
+        (message, drawer),
+    ).fetchone()
+    growth = len(piece) - (stop - start)
+    ledger.execute(
+        """UPDATE spans SET start = start + iif(start > :start, :growth, 0), stop = stop + :growth
+           WHERE drawer = :drawer AND start >= :start""",
+        {"start": start, "growth": growth, "drawer": drawer},
+    )
+    typed += growth * (typed >= stop)
+    drawer_packer.write_text(ledger, drawer, kind, text[:start] + piece + text[stop:], typed)

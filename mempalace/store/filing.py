@@ -7,12 +7,11 @@ from collections.abc import Callable
 from mempalace.conversation.messages import READER_VERSION, Client, Kind, Message, Origin, Role
 from mempalace.core.skipping import SkippedOnError
 from mempalace.masking.masker import is_same_revision, may_be_same_text
-from mempalace.rules import statements
-from mempalace.store import titles
-from mempalace.store.calls import WorkWriter
+from mempalace.store import features
+from mempalace.store.calls import CallWriter
 from mempalace.store.connection import Ledger
-from mempalace.store.drawer_packer import TYPED_ROLES, DrawerPacker, OpenThread
-from mempalace.store.texts import message_text, messages_at, set_quotations
+from mempalace.store.drawer_packer import DrawerPacker, OpenThread
+from mempalace.store.texts import drawers_holding, message_text, messages_at, set_quotations
 
 
 class MessageFiler:
@@ -24,13 +23,15 @@ class MessageFiler:
     def __init__(self, ledger: Ledger, source: int, wing_for: Callable[[Origin, int], int]) -> None:
         self.added = self.known = 0
         self.follows_file_order = True
+        self.derives_later = False
+        self._entered: set[int] = set()  # the messages that are new to a thread
         self.packer = DrawerPacker(ledger, source)
         self._ledger = ledger
         self._source = source
         self._wing_for = wing_for
         self._threads: dict[tuple[str, str], OpenThread] = {}
         self._times: dict[int | None, list[int]] = {}
-        self._work = WorkWriter(ledger, self._text_of)
+        self._work = CallWriter(ledger, self._text_of)
         self._texts: dict[int, str] = {}  # of the new messages, whose drawers are still in memory
         self._moved: set[str] = set()
         self._headless: set[int | None] = set()
@@ -47,15 +48,14 @@ class MessageFiler:
             [(min(times), max(times), session) for session, times in self._times.items()],
         )
         self.packer.flush()
-        for (name, agent), thread in self._threads.items():
+        for (_, agent), thread in self._threads.items():
             if thread.session and (agent or self._work.has_delegated):
                 self._work.link_subagents(thread.session)
-            is_main = agent in ("", Client.LEGACY)
-            if thread.session and is_main and titles.is_wanted(self._ledger, thread.session):
-                from mempalace.titles.naming import name_session
-
-                with SkippedOnError(f"the title of session {name}"):
-                    name_session(self._ledger, thread.session)
+        changed = self._entered | self._work.changed
+        if self.derives_later:
+            features.derive_later(self._ledger, changed)
+        else:
+            features.derive(self._ledger, changed)
 
     def _file(self, message: Message) -> None:
         ledger, origin = self._ledger, message.origin
@@ -101,6 +101,7 @@ class MessageFiler:
         self, thread: OpenThread, message: Message, message_id: int, call: int, is_new: bool
     ) -> None:
         """Put a message that is new to its thread into its exchange and its drawers."""
+        self._entered.add(message_id)
         self._times.setdefault(thread.session, []).append(message.origin.timestamp)
         if message.opens or not thread.exchange:
             thread.exchange = message_id
@@ -112,20 +113,15 @@ class MessageFiler:
             self.packer.pack(
                 thread, message, message_id, call or _anchor(thread, message, message_id)
             )
-            if message.role in TYPED_ROLES:
-                with SkippedOnError(f"the rules in message {message.uuid}"):
-                    statements.add_typed(
-                        self._ledger, message_id, message.role, message.text, thread.wing
-                    )
         else:
-            query = "INSERT OR IGNORE INTO borrowed SELECT ?, drawer FROM spans WHERE message = ?"
+            query = f"INSERT OR IGNORE INTO borrowed SELECT ?, * FROM {drawers_holding('?')}"
             self._ledger.execute(query, (thread.session, message_id))
 
     def _record_work(self, thread: OpenThread, message: Message, row: int, call: int) -> None:
         with SkippedOnError(f"the work record of message {message.uuid}"):
             self._work.add(message, row, thread.exchange)
             if call and message.result:
-                self._work.settle(call, message.result, row, message.text)
+                self._work.settle(call, message.result, row)
             elif message.call_id and message.result:
                 self._work.hold(message.call_id, message.result, row)
         if message.spill:
@@ -197,7 +193,8 @@ class MessageFiler:
         ledger.execute("INSERT OR IGNORE INTO sessions (name) VALUES (?)", (origin.session_id,))
         query = "SELECT id, wing, client FROM sessions WHERE name = ?"
         session, wing, client = ledger.execute(query, (origin.session_id,)).fetchone()
-        if wing is None or client == Client.LEGACY != origin.client:
+        replaces_import = client == Client.LEGACY and origin.client != Client.LEGACY
+        if wing is None or replaces_import:
             wing = self._wing_for(origin, 0)
             ledger.execute(
                 """UPDATE sessions SET wing = ?, folder = ?, client = ?, started = ?, ended = ?,

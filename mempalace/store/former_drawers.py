@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mempalace.conversation.messages import Message
 from mempalace.store.connection import Ledger, raw
+from mempalace.store.texts import messages_at, piece_at, pieces_of
 
 
 def add(ledger: Ledger, name: str, uuid: str, part: int, position: int) -> None:
@@ -29,10 +30,7 @@ def starting_with(ledger: Ledger, prefix: str, limit: int) -> list[tuple[int, st
 
 
 def _holding(ledger: Ledger, uuid: str, part: int, position: int) -> int:
-    query = """SELECT s.drawer, s.stop - s.start FROM messages m JOIN spans s ON s.message = m.id
-               WHERE m.uuid = ? AND m.part = ? ORDER BY m.id, s.drawer"""
-    found = 0
-    for drawer, length in ledger.execute(query, (uuid, part)):
-        if position >= 0:
-            found, position = drawer, position - length
-    return found
+    """Find the drawer that now holds a character of a message, or 0 if the message is gone."""
+    messages = messages_at(ledger, uuid, part)
+    pieces = [piece for message in messages for piece in pieces_of(ledger, message)]
+    return piece_at(pieces, position).drawer if pieces else 0

@@ -6,10 +6,10 @@ import sqlite3
 import struct
 from collections.abc import Iterator
 
-from mempalace.conversation.messages import Kind
+from mempalace.conversation.messages import EMBEDDED_KINDS
 from mempalace.core.wording import counted
 from mempalace.store import keywords, vectors
-from mempalace.store.connection import IN_LIST, Ledger, id_list, is_damage
+from mempalace.store.connection import IN_LIST, Ledger, id_list, is_damage, sql_list
 
 _ROWS_AT_ONCE = 2000
 _SAMPLED_EVERY = 50
@@ -77,7 +77,7 @@ def misfiled_vectors(ledger: Ledger) -> int:
     """Drawers whose vector is not where the ledger says, or that neither have one nor wait."""
     lost = ledger.number(
         f"""SELECT count(*) FROM spaces s, drawers d
-            WHERE NOT superseded AND (every_kind OR kind IN {Kind.EMBEDDED})
+            WHERE NOT superseded AND (every_kind OR kind IN {sql_list(EMBEDDED_KINDS)})
             AND NOT EXISTS (SELECT 1 FROM embedded WHERE space = s.id AND drawer = d.id)
             AND NOT EXISTS (SELECT 1 FROM pending WHERE space = s.id AND drawer = d.id)"""
     )

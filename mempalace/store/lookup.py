@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from mempalace.conversation.messages import Client
 from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.store import former_drawers, wings
 from mempalace.store.connection import Ledger, raw
+from mempalace.store.texts import drawers_holding
 from mempalace.text.rooms import ROOMS
 
 _LISTED = 5
@@ -34,7 +37,7 @@ def room(ledger: Ledger, name: str) -> str:
 
 def client(ledger: Ledger, name: str) -> str:
     """A server may have sent sessions of one that this version does not know."""
-    known = {value for key, value in vars(Client).items() if key.isupper()}
+    known = {client.value for client in Client}
     for spelling in known & {name.lower(), f"{name.lower()}-code"}:
         return str(spelling)
     if ledger.number("SELECT 1 FROM sessions WHERE client = CAST(? AS TEXT)", raw(name)):
@@ -102,3 +105,23 @@ def find_session(ledger: Ledger, name: str) -> tuple[int, int]:
     """A saved session and its wing, or zeros."""
     query = "SELECT id, wing FROM sessions WHERE name = CAST(? AS TEXT) AND wing IS NOT NULL"
     return ledger.execute(query, (raw(name),)).fetchone() or (0, 0)
+
+
+class SessionPlace(NamedTuple):
+    """Where a session was held. The folder and the branch may be empty."""
+
+    wing: int
+    folder: str
+    branch: str  # the one that it ended on
+
+
+def session_place(ledger: Ledger, session: int) -> SessionPlace:
+    """Read a session's wing, folder and last branch."""
+    last_message = """SELECT e.message FROM entries e CROSS JOIN messages m ON m.id = e.message
+                      WHERE thread = (SELECT id FROM threads WHERE session = s.id AND agent = '')
+                      AND m.role != 'pull_request' ORDER BY e.id DESC LIMIT 1"""
+    query = f"""SELECT wing, coalesce(folder, ''), coalesce((
+                    SELECT nullif(branch, 'HEAD') FROM drawers
+                    WHERE id IN {drawers_holding(last_message)} ORDER BY id DESC), '')
+                FROM sessions s WHERE id = ?"""
+    return SessionPlace(*ledger.execute(query, (session,)).fetchone())

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Iterable
 
-from mempalace.core.errors import PalaceError
-from mempalace.store.connection import Ledger, open_for_reading, raw
+from mempalace.store.connection import Ledger, raw
+
+# A marker "underived FIRST" has the last message of a run that begins with the row FIRST.
+_UNDERIVED = "name GLOB 'underived *'"
 
 
 def emptied(ledger: Ledger) -> int:
@@ -57,12 +59,6 @@ def set_imported(ledger: Ledger, palace: str) -> None:
     ledger.execute("REPLACE INTO markers VALUES (CAST(? AS TEXT), 1)", (raw(f"imported {palace}"),))
 
 
-def was_emptied(palace: str) -> bool:
-    with suppress(PalaceError), open_for_reading(palace) as ledger:
-        return bool(emptied(ledger))
-    return False
-
-
 def needs_regroup(ledger: Ledger) -> bool:
     """Whether anything has been learnt since the wings were last compared with each other."""
     return bool(ledger.number("SELECT value FROM markers WHERE name = 'regroup'"))
@@ -79,3 +75,32 @@ def is_rewrite_due(ledger: Ledger) -> bool:
 
 def set_rewrite_due(ledger: Ledger, is_due: bool) -> None:
     ledger.execute("REPLACE INTO markers VALUES ('rewrite', ?)", (is_due,))
+
+
+def add_underived(ledger: Ledger, messages: Iterable[int]) -> None:
+    """Note that nothing has been derived from these messages yet."""
+    runs: list[list[int]] = []
+    for message in sorted(messages):
+        if runs and runs[-1][1] == message - 1:
+            runs[-1][1] = message
+        else:
+            runs.append([message, message])
+    ledger.executemany(
+        """INSERT INTO markers VALUES ('underived ' || ?, ?)
+           ON CONFLICT (name) DO UPDATE SET value = max(value, excluded.value)""",
+        runs,
+    )
+
+
+def has_underived(ledger: Ledger) -> bool:
+    """True if any message is noted as underived."""
+    return bool(ledger.number(f"SELECT 1 FROM markers WHERE {_UNDERIVED} LIMIT 1"))
+
+
+def take_underived(ledger: Ledger) -> set[int]:
+    """Return the messages that are noted as underived, and clear those notes."""
+    messages: set[int] = set()
+    for name, last in ledger.execute(f"SELECT name, value FROM markers WHERE {_UNDERIVED}"):
+        messages.update(range(int(name.removeprefix("underived ")), last + 1))
+    ledger.execute(f"DELETE FROM markers WHERE {_UNDERIVED}")
+    return messages

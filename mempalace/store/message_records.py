@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 
 from mempalace.conversation.messages import Role
 from mempalace.core import clock
 from mempalace.core.json_lines import Record
 from mempalace.store.calls import stored_patch
 from mempalace.store.connection import Ledger
-from mempalace.store.texts import message_text, parsed_quotations
+from mempalace.store.texts import first_drawer, message_text, parsed_quotations, pieces_of
 
 _TIMES = ("timestamp", "started", "ended", "starts", "ends", "recorded", "created")
 _FLAGS = (
@@ -19,8 +18,6 @@ _FLAGS = (
     "replaced", "has_known_gaps", "is_foreign", "has_result", "is_chosen", "is_headless",
     "is_pinned",
 )  # fmt: skip
-_PIECES = "JOIN spans p ON p.message = m.id JOIN drawers o ON o.id = p.drawer"
-_PIECE = "o.name AS drawer, x.text, p.start, p.stop"
 
 
 def rows(ledger: Ledger, kind: str, query: str, *parameters: object) -> Iterator[Record]:
@@ -38,16 +35,17 @@ def rows(ledger: Ledger, kind: str, query: str, *parameters: object) -> Iterator
 
 def messages_that(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
     """Messages `m` in sessions `s`, in order. A session that is due counts as read by reader 2."""
-    query = f"""SELECT e.id, s.name AS session_id, t.agent, m.uuid, m.part, m.role, m.timestamp,
+    query = f"""SELECT m.id, s.name AS session_id, t.agent, m.uuid, m.part, m.role, m.timestamp,
                        e.is_prompt OR EXISTS (SELECT 1 FROM drawers WHERE exchange = m.id) AS opens,
                        m.call_id, o.branch, e.source, e.offset, m.id AS work, m.quotations,
                        iif(s.reader, s.reader, 2) AS reader,
                        (SELECT parent FROM prompt_parents WHERE message = m.id AND thread = t.id)
-                           AS parent, {_PIECE}
+                           AS parent
                 FROM sessions s JOIN threads t ON t.session = s.id JOIN entries e ON e.thread = t.id
-                JOIN messages m ON m.id = e.message {_PIECES} JOIN drawer_texts x ON x.id = o.id
-                WHERE {condition} ORDER BY e.id, o.id"""
-    for record in _joined(rows(ledger, "message", query, *parameters)):
+                JOIN messages m ON m.id = e.message
+                JOIN drawers o ON o.id = {first_drawer("m.id")}
+                WHERE {condition} ORDER BY e.id"""
+    for record in _with_texts(ledger, rows(ledger, "message", query, *parameters)):
         quotations = [
             {"start": start, "stop": stop, "provenance": source}
             for start, stop, source in parsed_quotations(record["quotations"])
@@ -75,17 +73,16 @@ def _work(ledger: Ledger, message: int, record: Record) -> Record | None:
 
 def notes_that(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
     query = f"""SELECT m.id, m.uuid, m.role, m.timestamp, w.name AS wing, o.room, n.author, n.topic,
-                       n.source_file, o.line, o.superseded, {_PIECE}
-                FROM notes n CROSS JOIN messages m ON m.id = n.message {_PIECES}
-                JOIN drawer_texts x ON x.id = o.id JOIN wings w ON w.id = o.wing
-                WHERE {condition} ORDER BY n.message, p.drawer"""
-    return _joined(rows(ledger, "note", query, *parameters))
+                       n.source_file, o.line, o.superseded
+                FROM notes n CROSS JOIN messages m ON m.id = n.message
+                JOIN drawers o ON o.id = {first_drawer("m.id")} JOIN wings w ON w.id = o.wing
+                WHERE {condition} ORDER BY n.message"""
+    return _with_texts(ledger, rows(ledger, "note", query, *parameters))
 
 
-def _joined(pieces: Iterable[Record]) -> Iterator[Record]:
-    for _, group in groupby(pieces, key=lambda piece: piece.pop("id")):
-        listed = list(group)
-        layout = [(piece.pop("drawer"), piece.pop("start"), piece.pop("stop")) for piece in listed]
-        texts = (piece["text"][a:b] for piece, (_, a, b) in zip(listed, layout, strict=True))
-        drawers = [{"id": name, "length": stop - start} for name, start, stop in layout]
-        yield listed[0] | {"text": "".join(texts), "drawers": drawers}
+def _with_texts(ledger: Ledger, records: Iterable[Record]) -> Iterator[Record]:
+    """Replace each record's `id` with its message's text, and the drawers that hold that."""
+    for record in records:
+        pieces = pieces_of(ledger, record.pop("id"))
+        drawers = [{"id": piece.drawer_id, "length": len(piece.text)} for piece in pieces]
+        yield record | {"text": "".join(piece.text for piece in pieces), "drawers": drawers}

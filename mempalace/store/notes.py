@@ -8,15 +8,13 @@ from uuid import uuid4
 
 from mempalace.conversation.messages import Message, Origin, Role
 from mempalace.core import clock
-from mempalace.rules import statements
-from mempalace.store import tombstones
+from mempalace.store import features, tombstones
 from mempalace.store.connection import IN_LIST, Ledger, as_limit, id_list, raw
-from mempalace.store.drawer_packer import DrawerPacker, OpenThread
+from mempalace.store.drawer_packer import NOTE_IMPORTANCE, DrawerPacker, OpenThread, first_name
 from mempalace.store.results import Note
-from mempalace.store.texts import message_text
+from mempalace.store.texts import drawers_holding, first_drawer, message_text, pieces_of
 
-_LEAST_IMPORTANCE = 3  # someone thought it worth filing
-_FIRST_DRAWER = "d.id = (SELECT min(drawer) FROM spans WHERE message = n.message)"
+_FIRST_DRAWER = f"d.id = {first_drawer('n.message')}"
 
 
 class NoteLabel(NamedTuple):
@@ -62,12 +60,11 @@ def add(
     ledger.execute(
         """UPDATE drawers SET room = ?, room_is_chosen = 1, importance = max(importance, ?),
                name = iif(previous IS NULL, coalesce(?, name), name) WHERE thread = ?""",
-        (label.room, 0 if label.role == Role.FILE else _LEAST_IMPORTANCE, name, thread),
+        (label.room, 0 if label.role == Role.FILE else NOTE_IMPORTANCE, name, thread),
     )
     if label.line:
         _number_lines(ledger, thread, label.line)
-    if label.role == Role.NOTE:
-        statements.add_note(ledger, message_id, text, label.author, label.topic, label.wing)
+    features.derive(ledger, [message_id])
     return message_id
 
 
@@ -100,7 +97,7 @@ def holding(ledger: Ledger, drawer: int) -> int:
 def read(ledger: Ledger, message: int) -> Note:
     name, wing, room, timestamp, *rest = ledger.execute(
         f"""SELECT d.name, w.name, d.room, d.timestamp, n.author, n.topic, n.source_file,
-                   (SELECT count(*) FROM spans WHERE message = n.message)
+                   (SELECT count(*) FROM {drawers_holding("n.message")})
             FROM notes n JOIN drawers d ON {_FIRST_DRAWER} JOIN wings w ON w.id = d.wing
             WHERE n.message = ?""",
         (message,),
@@ -142,15 +139,11 @@ def move(ledger: Ledger, drawers: Collection[int], wing: int, room: str) -> None
 
 
 def text_around(ledger: Ledger, drawer: int, messages: Collection[int]) -> tuple[str, str]:
-    """What these messages say before and after a drawer."""
-    rows = ledger.execute(
-        f"""SELECT s.drawer, t.text, s.start, s.stop FROM spans s
-           JOIN drawer_texts t ON t.id = s.drawer
-           WHERE s.message {IN_LIST} ORDER BY s.message, s.drawer""",
-        (id_list(messages),),
-    ).fetchall()
-    before = "".join(text[start:stop] for other, text, start, stop in rows if other < drawer)
-    return before, "".join(text[start:stop] for other, text, start, stop in rows if other > drawer)
+    """Read what these messages say before a drawer, and what they say after it."""
+    pieces = [piece for message in sorted(messages) for piece in pieces_of(ledger, message)]
+    before = "".join(piece.text for piece in pieces if piece.drawer < drawer)
+    after = "".join(piece.text for piece in pieces if piece.drawer > drawer)
+    return before, after
 
 
 def free_name(ledger: Ledger, name: str) -> None:
@@ -158,8 +151,12 @@ def free_name(ledger: Ledger, name: str) -> None:
     ledger.execute("UPDATE drawers SET name = lower(hex(randomblob(8))) WHERE name = ?", (name,))
 
 
-def keep_important(ledger: Ledger, message: int) -> None:
-    """After a text was rewritten, and so judged anew. What was filed by hand still counts."""
-    query = """UPDATE drawers SET importance = max(importance, ?) WHERE exchange = ?
-               AND kind != 'file' AND exchange IN (SELECT message FROM notes)"""
-    ledger.execute(query, (_LEAST_IMPORTANCE, message))
+def settle_name(ledger: Ledger, name: str, uuid: str, text: str) -> None:
+    """Before a note is filed as `name`. If an edit elsewhere took that too, the one whose own id
+    it is keeps it, or else the greater uuid; the other goes back to its own."""
+    query = """SELECT m.id, m.uuid FROM drawers d JOIN messages m ON m.id = d.anchor
+               WHERE d.name = ? AND d.session IS NULL AND d.previous IS NULL"""
+    if holder := ledger.execute(query, (name,)).fetchone():
+        own = first_name(holder[1], message_text(ledger, holder[0]))
+        if (own == name, holder[1]) < (first_name(uuid, text) == name, uuid):
+            ledger.execute("UPDATE OR IGNORE drawers SET name = ? WHERE name = ?", (own, name))

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from mempalace.store.connection import Ledger
+from mempalace.store.texts import drawers_holding
 
 
 class Author:
@@ -15,20 +16,6 @@ class Author:
         self.person = person
         self.machine = machine
         self.is_foreign = is_foreign
-
-
-def is_ours(key: str) -> str:
-    """SQL for whether this palace's user saved something, here or on another machine."""
-    return f"NOT EXISTS (SELECT 1 FROM origins WHERE key = {key} AND is_foreign)"
-
-
-def opens_with_ours(session: str) -> str:
-    """SQL for whether they saved a session's first message, which its title may repeat."""
-    return is_ours(
-        f"""(SELECT m.uuid FROM threads t JOIN entries e ON e.thread = t.id
-             JOIN messages m ON m.id = e.message WHERE t.session = {session} AND t.agent = ''
-             ORDER BY e.id LIMIT 1)"""
-    )
 
 
 def is_foreign_drawer(ledger: Ledger, drawer: int) -> bool:
@@ -72,9 +59,8 @@ def is_here(ledger: Ledger, key: str) -> bool:
 
 def mark_foreign_drawers(ledger: Ledger, uuids: Iterable[str] | None = None) -> None:
     """Those that hold these messages, by default any."""
-    query = """UPDATE drawers SET is_foreign = 1 WHERE id IN (
-                   SELECT s.drawer FROM origins o JOIN messages m ON m.uuid = o.key
-                   JOIN spans s ON s.message = m.id WHERE o.is_foreign {})"""
+    theirs = "SELECT m.id FROM origins o JOIN messages m ON m.uuid = o.key WHERE o.is_foreign {}"
+    query = f"UPDATE drawers SET is_foreign = 1 WHERE id IN {drawers_holding(theirs)}"
     if uuids is None:
         ledger.execute(query.format(""))
     else:

@@ -7,11 +7,12 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from mempalace.conversation.messages import READER_VERSION, SUBPARTS, Client, Title
+from mempalace.conversation.messages import READER_VERSION, SUBPARTS, Client, TitleRank
 from mempalace.core.json_lines import Record
-from mempalace.digests import digest_queries
 from mempalace.store import (
     calls,
+    editing,
+    features,
     former_drawers,
     keywords,
     markers,
@@ -22,6 +23,7 @@ from mempalace.store import (
     vectors,
 )
 from mempalace.store.connection import IN_LIST, Ledger, id_list
+from mempalace.store.texts import pieces_in
 
 _DUE = f"FROM sessions WHERE wing IS NOT NULL AND reader < {READER_VERSION}"
 _THREADS = f"(SELECT id FROM threads WHERE session {IN_LIST} AND agent != '{Client.LEGACY}')"
@@ -86,8 +88,7 @@ def stored_messages(ledger: Ledger, sessions: Collection[int]) -> Iterator[Recor
 def emptied(ledger: Ledger, sessions: Collection[int]) -> Iterator[None]:
     """Within the caller's transaction. The block must file every message again."""
     listed = (id_list(sessions),)
-    by_model = [(s, d) for s in sessions if (d := digest_queries.current(ledger, s)) and d.model]
-    with shares.unqueued(ledger):
+    with features.refiling(ledger, sessions), shares.unqueued(ledger):
         old = _drawers(ledger, listed)
         kept_vectors = vectors.by_text(ledger, {each.id: each.indexed[0] for each in old})
         _take_out(ledger, listed, old)
@@ -97,8 +98,6 @@ def emptied(ledger: Ledger, sessions: Collection[int]) -> Iterator[None]:
         for space, found in kept_vectors.items():
             reused = ((each.id, found.get(each.indexed[0])) for each in new)
             vectors.store(ledger, space, [v._replace(drawer=row) for row, v in reused if v])
-    for session, digest in by_model:
-        digest_queries.store(ledger, session, digest_queries.last_entry(ledger, session), digest)
     ledger.execute(f"UPDATE sessions SET reader = {READER_VERSION} WHERE id {IN_LIST}", listed)
     if shares.exist(ledger):
         uuids = [*dict.fromkeys(uuid for _, uuid in _messages(ledger, listed))]
@@ -123,14 +122,14 @@ def _drawers(ledger: Ledger, listed: tuple[str]) -> list[_FiledDrawer]:
         row: _FiledDrawer(row, name, (wing, room) if is_chosen else None, (text, typed, before), [])
         for row, name, is_chosen, wing, room, text, typed, before in ledger.execute(query, listed)
     }
-    query = f"""SELECT d.id, m.id, m.uuid, m.part, s.stop - s.start FROM drawers d
-                JOIN spans s ON s.drawer = d.id JOIN messages m ON m.id = s.message
-                WHERE d.thread IN {_THREADS} ORDER BY d.id, s.start"""
+    query = "SELECT uuid, part FROM messages WHERE id = ?"
     reached: dict[int, int] = {}
-    for drawer, message, uuid, part, length in ledger.execute(query, listed):
-        start = reached.get(message, 0)
-        found[drawer].pieces.append(_Piece(uuid, part, start, start + length))
-        reached[message] = start + length
+    for drawer in found.values():
+        for piece in pieces_in(ledger, drawer.id):
+            uuid, part = ledger.execute(query, (piece.message,)).fetchone()
+            start = reached.get(piece.message, 0)
+            reached[piece.message] = stop = start + len(piece.text)
+            drawer.pieces.append(_Piece(uuid, part, start, stop))
     return [*found.values()]
 
 
@@ -140,9 +139,9 @@ def _take_out(ledger: Ledger, listed: tuple[str], old: list[_FiledDrawer]) -> No
         keywords.unindex(ledger, drawer.id, *drawer.indexed)
     vectors.remove(ledger, drawers)
     calls.remove(ledger, messages)
+    features.delete_message_rows(ledger, messages)
+    editing.delete_pieces(ledger, messages)
     for table, column, rows in (
-        ("statements", "message", messages),
-        ("spans", "message", messages),
         ("entries", "message", messages),
         ("messages", "id", messages),
         ("texts", "id", drawers),
@@ -152,9 +151,8 @@ def _take_out(ledger: Ledger, listed: tuple[str], old: list[_FiledDrawer]) -> No
     for statement in (
         f"DELETE FROM threads WHERE id IN {_THREADS}",
         f"DELETE FROM borrowed WHERE session {IN_LIST}",
-        f"DELETE FROM digests WHERE session {IN_LIST}",
         f"""UPDATE sessions SET title = '', title_rank = 0
-            WHERE id {IN_LIST} AND title_rank = {Title.FIRST_PROMPT}""",
+            WHERE id {IN_LIST} AND title_rank = {TitleRank.FIRST_PROMPT}""",
     ):
         ledger.execute(statement, listed)
     markers.count_deletion(ledger)  # so that a digest or a save that is under way looks again

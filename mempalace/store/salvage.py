@@ -10,27 +10,31 @@ from string import ascii_lowercase
 from typing import Any
 
 from mempalace.core.errors import GarbledError
+from mempalace.store import features
 from mempalace.store.connection import Ledger, raw
 
 # Tables that stand by themselves, and those that the archive can give again.
 LASTING = (
     "wings", "wing_roots", "sessions", "loose_titles", "sources", "archive", "unknown_records",
-    "facts", "tunnels", "tombstones", "purges", "markers", "spaces", "digests", "proposals",
-    "former_drawers", "former_wings", "purge_keys", "recalls",
+    "tombstones", "purges", "markers", "spaces", "former_drawers", "former_wings", "purge_keys",
 )  # fmt: skip
 FILED = (
     "threads", "messages", "entries", "drawers", "texts", "spans", "notes", "borrowed", "calls",
-    "call_files", "commits", "pull_requests", "task_changes", "prompt_parents", "spills",
-    "early_results", "statements",
+    "call_files", "prompt_parents", "spills", "early_results",
 )  # fmt: skip
 VECTORS = ("vector_blocks", "pending")
 SHARING = ("origins", "outbox", "shares")  # last, since a share turns the triggers on
-TABLES = (*LASTING, *FILED, *VECTORS, *SHARING)
 
 _PAGE = 4096
 _ROWID = "INTEGER PRIMARY KEY"
 _FAULTS = (sqlite3.Error, GarbledError, UnicodeError, MemoryError)
 _BLIND_PROBES = 5_000  # rowids tried past the last good one, when the table's end is unreadable
+
+
+def tables_to_copy() -> list[str]:
+    """List the tables worth salvaging, in order. The others are derived again from these."""
+    of_features = [table.name for table in features.tables() if not table.can_be_rebuilt]
+    return [*LASTING, *of_features, *FILED, *VECTORS, *SHARING]
 
 
 class DamagedLedger:
@@ -124,7 +128,7 @@ class DamagedLedger:
         with closing(sqlite3.connect(path)) as small:
             small.execute("PRAGMA user_version = 1")
             small.execute("PRAGMA writable_schema = ON")
-            for table in TABLES:
+            for table in tables_to_copy():
                 root = self._fresh.number(
                     "SELECT rootpage FROM sqlite_schema WHERE name = ?", table
                 )

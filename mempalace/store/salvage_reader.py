@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mempalace.conversation.messages import Message, Origin, Role
 from mempalace.core.errors import GarbledError
-from mempalace.store import tombstones
+from mempalace.store import features, tombstones
 from mempalace.store.compression import decompress
 from mempalace.store.connection import Ledger
 from mempalace.store.notes import NoteLabel
@@ -73,8 +73,10 @@ def adopt_orphans(ledger: Ledger) -> None:
            WHERE wing IS NOT NULL"""
     )
     ledger.execute("DELETE FROM unknown_records WHERE source NOT IN (SELECT id FROM sources)")
-    for table in ("digests", "proposals"):
-        ledger.execute(f"DELETE FROM {table} WHERE session NOT IN (SELECT id FROM sessions)")
+    for table in features.tables(features.MadeFrom.SESSION):
+        ledger.execute(
+            f"DELETE FROM {table.name} WHERE {table.key} NOT IN (SELECT id FROM sessions)"
+        )
 
 
 def notes(ledger: Ledger) -> Iterator[OldNote]:

@@ -7,8 +7,7 @@ from heapq import merge
 
 from mempalace.conversation.messages import Client
 from mempalace.core import clock
-from mempalace.store import lookup
-from mempalace.store import threads as browsing
+from mempalace.store import lookup, threads
 from mempalace.store.connection import Ledger, as_limit
 from mempalace.store.results import Conversation, Said, Session
 
@@ -57,9 +56,9 @@ def uuids(ledger: Ledger, session_id: int) -> list[str]:
 def _messages(ledger: Ledger, session_id: int) -> Iterator[Said]:
     """Each thread in the order of its file, with subagents placed by their times."""
 
-    def said(thread: browsing.Thread) -> Iterator[Said]:
+    def said(thread: threads.Thread) -> Iterator[Said]:
         agent = None if thread.agent in ("", Client.LEGACY) else thread.agent
-        for each in browsing.entries(ledger, thread.id, 0):
+        for each in threads.entries(ledger, thread.id, 0):
             time = clock.to_iso(each.timestamp)
             yield Said(
                 each.role,
@@ -72,22 +71,9 @@ def _messages(ledger: Ledger, session_id: int) -> Iterator[Said]:
                 bool(each.is_rewound),
             )
 
-    threads = sorted(browsing.threads(ledger, session_id), key=lambda thread: thread.agent)
-    return merge(*map(said, threads), key=lambda each: each.timestamp)
+    ordered = sorted(threads.threads(ledger, session_id), key=lambda thread: thread.agent)
+    return merge(*map(said, ordered), key=lambda each: each.timestamp)
 
 
 def _session(name: str, wing: str, title: str, started: int, ended: int, *rest: str) -> Session:
     return Session(name, wing, title, clock.to_iso(started), clock.to_iso(ended), *rest)
-
-
-def place(ledger: Ledger, session: int) -> tuple[int, str, str]:
-    """A session's wing, its folder, and the branch that it ended on, or an empty one."""
-    query = """SELECT wing, coalesce(folder, ''), coalesce((
-                   SELECT nullif(branch, 'HEAD') FROM spans JOIN drawers ON id = drawer
-                   WHERE message = (
-                       SELECT message FROM entries e CROSS JOIN messages m ON m.id = e.message
-                       WHERE thread = (SELECT id FROM threads WHERE session = s.id AND agent = '')
-                       AND m.role != 'pull_request' ORDER BY e.id DESC LIMIT 1)
-                   ORDER BY drawer DESC), '')
-               FROM sessions s WHERE id = ?"""
-    return ledger.execute(query, (session,)).fetchone()  # type: ignore[no-any-return]

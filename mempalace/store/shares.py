@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from mempalace.store.connection import IN_LIST, Ledger, id_list
+from mempalace.store.connection import IN_LIST, LISTED, Ledger, id_list
+from mempalace.store.texts import messages_held_by
 
 # The outbox's kinds. The triggers in schema.py give each one's key.
 DELETION, MESSAGE, SESSION, DRAWER, PLACE = "deletion", "message", "session", "drawer", "place"
@@ -58,7 +59,7 @@ def queue_rewritten(ledger: Ledger, drawers: list[int]) -> None:
         return
     chosen = f"drawers d WHERE d.id {IN_LIST}"
     for kind, source in (
-        (REWRITTEN, f"uuid FROM messages m, spans, {chosen} AND drawer = d.id AND m.id = message"),
+        (REWRITTEN, f"uuid FROM messages WHERE id IN {messages_held_by(LISTED)}"),
         (REWRITTEN, f"'{FACT}' FROM facts, {chosen} AND source_drawer = name"),
         (DRAWER, f"name FROM {chosen}"),
         (PLACE, f"name FROM {chosen} AND room_is_chosen"),
@@ -78,14 +79,14 @@ def queue_results_of(ledger: Ledger, calls: Iterable[int]) -> None:
 def queue_wing(ledger: Ledger, wing: int) -> None:
     """All that a wing holds, each thing after those that it needs."""
     keys = {
-        MESSAGE: """uuid FROM (
+        MESSAGE: f"""uuid FROM (
             SELECT m.uuid, e.id FROM entries e JOIN threads t ON t.id = e.thread
             JOIN messages m ON m.id = e.message
             WHERE t.session IN (SELECT id FROM sessions WHERE wing = :wing)
             UNION ALL
-            SELECT m.uuid, (1 << 60) + m.id FROM drawers d JOIN spans s ON s.drawer = d.id
-            JOIN messages m ON m.id = s.message WHERE d.wing = :wing AND d.room_is_chosen
-            AND d.kind != 'file') ORDER BY id""",
+            SELECT m.uuid, (1 << 60) + m.id FROM drawers d
+            CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}
+            WHERE d.wing = :wing AND d.room_is_chosen AND d.kind != 'file') ORDER BY id""",
         PLACE: "name FROM drawers WHERE wing = :wing AND room_is_chosen AND kind != 'file'",
         FACT: "id FROM facts",
         TUNNEL: """json_array(source_wing, source_room, target_wing, target_room) FROM tunnels

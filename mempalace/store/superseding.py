@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from mempalace.conversation.messages import Kind
+from mempalace.conversation.messages import EMBEDDED_KINDS
 from mempalace.store.connection import Ledger, raw
+from mempalace.store.texts import first_drawer
 
 
 def exist(ledger: Ledger) -> bool:
@@ -27,10 +28,9 @@ def current_since(ledger: Ledger, uuid: str) -> int:
 
 def keep_current(ledger: Ledger, path: str, message: int) -> None:
     """Make a message the one version of a project's file that search shows."""
-    versions = """thread IN (
-        SELECT d.thread FROM notes n JOIN spans s ON s.message = n.message
-        JOIN drawers d ON d.id = s.drawer
-        WHERE n.source_file = CAST(? AS TEXT) AND d.kind = 'file' AND n.message {} ?)"""
+    versions = f"""thread IN (
+        SELECT d.thread FROM notes n CROSS JOIN drawers d ON d.id = {first_drawer("n.message")}
+        WHERE n.source_file = CAST(? AS TEXT) AND d.kind = 'file' AND n.message {{}} ?)"""
     _mark(ledger, True, versions.format("!="), raw(path), message)
     _mark(ledger, False, versions.format("="), raw(path), message)
 
@@ -51,6 +51,6 @@ def _mark(ledger: Ledger, superseded: bool, condition: str, *parameters: object)
             [
                 {"space": space, "drawer": drawer}
                 for drawer, kind in changed
-                if every_kind or kind in Kind.EMBEDDED
+                if every_kind or kind in EMBEDDED_KINDS
             ],
         )

@@ -1,14 +1,112 @@
-"""Reads a message's text back from its drawers, with none of the code that files it."""
+"""Reads messages back from their drawers.
+
+A message is stored in pieces, each a stretch of one drawer. Other modules reach those through the
+functions here, and never by the table's name, so that the way text is cut can change.
+"""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from mempalace.conversation import provenance
 from mempalace.conversation.messages import Quotation
 from mempalace.store.connection import Ledger
 
+_EDGE = 8  # drawers that `text_ends` reads at each end of a long message
+_PIECES = """SELECT s.message, m.role, s.drawer, d.name, s.start, s.stop, t.text FROM spans s
+             CROSS JOIN messages m ON m.id = s.message CROSS JOIN drawers d ON d.id = s.drawer
+             CROSS JOIN drawer_texts t ON t.id = s.drawer"""
+
+
+class Piece(NamedTuple):
+    """The part of one message that one drawer holds, from `start` to `stop` in that drawer."""
+
+    message: int
+    role: str
+    drawer: int
+    drawer_id: str  # the id that users see
+    start: int
+    stop: int
+    text: str
+
+
+def first_drawer(message: str) -> str:
+    """Build SQL for the row of the drawer in which a message begins. `message` is SQL too."""
+    return f"(SELECT min(drawer) FROM spans WHERE message = {message})"
+
+
+def first_drawer_id(message: str) -> str:
+    """Build SQL for the id, as users see it, of the drawer in which a message begins."""
+    return f"(SELECT name FROM drawers WHERE id = {first_drawer(message)})"
+
+
+def drawers_holding(messages: str) -> str:
+    """Build a subquery for the drawers of some messages, given as one SQL value or a SELECT."""
+    return f"(SELECT drawer FROM spans WHERE message IN ({messages}))"
+
+
+def messages_held_by(drawers: str) -> str:
+    """Build a subquery for the messages in some drawers, given as one SQL value or a SELECT."""
+    return f"(SELECT message FROM spans WHERE drawer IN ({drawers}))"
+
+
+def opening_message(drawer: str) -> str:
+    """Build SQL for the message whose piece comes first in a drawer."""
+    return f"(SELECT message FROM spans WHERE drawer = {drawer} AND start = 0)"
+
+
+def drawer_length(drawer: str) -> str:
+    """Build SQL for the number of characters in a drawer, without reading its text."""
+    return f"(SELECT max(stop) FROM spans WHERE drawer = {drawer})"
+
+
+def pieces_of(ledger: Ledger, message: int) -> list[Piece]:
+    """Read a message's pieces, in order."""
+    return _pieces(ledger, f"{_PIECES} WHERE s.message = ? ORDER BY s.drawer", message)
+
+
+def pieces_in(ledger: Ledger, drawer: int) -> list[Piece]:
+    """Read the pieces that a drawer holds, in order."""
+    return _pieces(ledger, f"{_PIECES} WHERE s.drawer = ? ORDER BY s.start", drawer)
+
+
+def piece_at(pieces: Sequence[Piece], position: int) -> Piece:
+    """Pick the piece that holds a character of a message, or the last if the message is shorter."""
+    for piece in pieces:
+        position -= len(piece.text)
+        if position < 0:
+            return piece
+    return pieces[-1]
+
+
+def _pieces(ledger: Ledger, query: str, row: int) -> list[Piece]:
+    return [
+        Piece(message, role, drawer, name, start, stop, text[start:stop])
+        for message, role, drawer, name, start, stop, text in ledger.execute(query, (row,))
+    ]
+
+
+def drawer_id_of(ledger: Ledger, message: int) -> str:
+    """Find the id of the drawer in which a message begins. It is empty for a forgotten one."""
+    (name,) = ledger.execute(f"SELECT {first_drawer_id('?')}", (message,)).fetchone()
+    return name or ""
+
+
+def text_ends(ledger: Ledger, message: int, also: Collection[int] = ()) -> str:
+    """Read a message, leaving out the middle of a long one except for the drawers in `also`."""
+    query = "SELECT drawer, start, stop FROM spans WHERE message = ? ORDER BY drawer"
+    places = ledger.execute(query, (message,)).fetchall()
+    query, parts = "SELECT text FROM drawer_texts WHERE id = ?", [""]
+    for number, (drawer, start, stop) in enumerate(places):
+        if drawer in also or not _EDGE <= number < len(places) - _EDGE:
+            parts.append(ledger.execute(query, (drawer,)).fetchone()[0][start:stop])
+        elif parts[-1] != "\n…\n":
+            parts.append("\n…\n")
+    return "".join(parts)
+
 
 def message_text(ledger: Ledger, message: int) -> str:
+    """Read a message's whole text."""
     pieces = ledger.execute(
         """SELECT t.text, s.start, s.stop FROM spans s JOIN drawer_texts t ON t.id = s.drawer
            WHERE s.message = ? ORDER BY s.drawer""",
@@ -51,13 +149,13 @@ def own_text(ledger: Ledger, message: int) -> str:
     return provenance.blanked(message_text(ledger, message), quotations_of(ledger, message))
 
 
-def own_part(ledger: Ledger, message: int, drawer: int, part: str) -> str:
-    """The `part` of a message that one drawer holds, blank wherever it has a quotation."""
-    if not quotations_of(ledger, message):
-        return part
+def own_part(ledger: Ledger, piece: Piece) -> str:
+    """Return a piece's text, blank wherever its message has a quotation."""
+    if not quotations_of(ledger, piece.message):
+        return piece.text
     query = "SELECT sum(stop - start) FROM spans WHERE message = ? AND drawer < ?"
-    start = ledger.number(query, message, drawer)
-    return own_text(ledger, message)[start : start + len(part)]
+    start = ledger.number(query, piece.message, piece.drawer)
+    return own_text(ledger, piece.message)[start : start + len(piece.text)]
 
 
 def has_written(ledger: Ledger, call: int, words: str) -> bool:

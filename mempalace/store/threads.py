@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from itertools import groupby, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
 from mempalace.conversation import provenance, tool_input
@@ -13,7 +13,7 @@ from mempalace.store import notes
 from mempalace.store.calls import stored_patch
 from mempalace.store.connection import Ledger, raw
 from mempalace.store.results import Note
-from mempalace.store.texts import parsed_quotations
+from mempalace.store.texts import messages_held_by, parsed_quotations, pieces_of
 
 END = 2**62  # past every entry
 
@@ -113,8 +113,9 @@ def last_source(ledger: Ledger, thread: int) -> tuple[str, bool]:
 def place_of(ledger: Ledger, session: int, drawer: str) -> tuple[int, int] | None:
     """The thread and entry of a session at which a drawer begins."""
     return ledger.execute(  # type: ignore[no-any-return]
-        """SELECT e.thread, e.id FROM drawers d CROSS JOIN spans s ON s.drawer = d.id
-           CROSS JOIN entries e ON e.message = s.message CROSS JOIN threads t ON t.id = e.thread
+        f"""SELECT e.thread, e.id FROM drawers d
+           CROSS JOIN entries e ON e.message IN {messages_held_by("d.id")}
+           CROSS JOIN threads t ON t.id = e.thread
            WHERE d.name = CAST(? AS TEXT) AND t.session = ? ORDER BY e.id LIMIT 1""",
         (raw(drawer), session),
     ).fetchone()
@@ -151,17 +152,16 @@ def entries(ledger: Ledger, thread: int, first: int) -> Iterator[Entry]:
         f"""SELECT e.id, {_OPENS}, m.role, m.timestamp, m.call_id, m.uuid, e.is_rewound,
                    c.name, c.action, c.outcome, c.subagent, c.shape, c.exit_code,
                    (SELECT patch FROM applied_edits WHERE c.action = 'edit' AND call = m.id),
-                   m.quotations, d.name, t.text, s.start, s.stop
+                   m.quotations, m.id
             FROM entries e INDEXED BY entries_by_thread CROSS JOIN messages m ON m.id = e.message
-            CROSS JOIN spans s ON s.message = m.id JOIN drawers d ON d.id = s.drawer
-            JOIN drawer_texts t ON t.id = s.drawer LEFT JOIN calls c ON c.message = m.id
+            LEFT JOIN calls c ON c.message = m.id
             WHERE e.thread = ? AND e.id >= ? ORDER BY e.id""",
         (thread, first),
     )
-    for fields, group in groupby(rows, key=lambda row: row[:-4]):
-        pieces = list(group)
-        text = "".join(text[start:stop] for *_, text, start, stop in pieces)
-        yield Entry._make([*fields, text, [piece[-4] for piece in pieces]])
+    for *fields, message in rows:
+        pieces = pieces_of(ledger, message)
+        text = "".join(piece.text for piece in pieces)
+        yield Entry._make([*fields, text, [piece.drawer_id for piece in pieces]])
 
 
 def clients(ledger: Ledger) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mempalace.conversation.messages import Title
+from mempalace.conversation.messages import Title, TitleRank
 from mempalace.store.connection import Ledger, raw
 
 ROOM = 80  # for a prompt's sentences; its first may be longer, so that it stays whole
@@ -11,7 +11,7 @@ LONGEST = 200
 _PLAN_LEAD = "Implement the following plan"
 
 
-def set_title(ledger: Ledger, title: Title, insist: bool = False) -> None:
+def set_title(ledger: Ledger, title: Title, force: bool = False) -> None:
     text = _one_line(title.text)
     if text.startswith(_PLAN_LEAD):  # the client names a fork after its first prompt
         return
@@ -22,7 +22,7 @@ def set_title(ledger: Ledger, title: Title, insist: bool = False) -> None:
         """INSERT INTO sessions (name, title, title_rank) VALUES (?, CAST(? AS TEXT), ?)
            ON CONFLICT (name) DO UPDATE SET title = excluded.title, title_rank = excluded.title_rank
            WHERE excluded.title_rank >= title_rank OR ?""",
-        (title.session_id, raw(text), title.rank, insist),
+        (title.session_id, raw(text), title.rank, force),
     )
 
 
@@ -30,7 +30,7 @@ def withdraw(ledger: Ledger, session_name: str, text: str) -> None:
     """If that is its title, it has none from now on."""
     query = """UPDATE sessions SET title = '', title_rank = 0
                WHERE name = ? AND title = CAST(? AS TEXT) AND title_rank = ?"""
-    ledger.execute(query, (session_name, raw(_one_line(text)), Title.GENERATED))
+    ledger.execute(query, (session_name, raw(_one_line(text)), TitleRank.GENERATED))
 
 
 def is_wanted(ledger: Ledger, session: int) -> bool:
@@ -63,7 +63,7 @@ def attach_loose_titles(ledger: Ledger) -> None:
     if found:
         with ledger.writing():
             for leaf_uuid, text, session_id in found:
-                set_title(ledger, Title(text, Title.GENERATED, session_id))
+                set_title(ledger, Title(text, TitleRank.GENERATED, session_id))
                 ledger.execute("DELETE FROM loose_titles WHERE leaf_uuid = ?", (leaf_uuid,))
 
 
@@ -72,3 +72,9 @@ def _one_line(text: str) -> str:
     if len(line) <= LONGEST:
         return line
     return (line[:LONGEST].rpartition(" ")[0] or line[: LONGEST - 1]) + "…"
+
+
+def clear_unless_chosen(ledger: Ledger, session: int) -> None:
+    """Remove a session's title, unless the user chose it."""
+    query = "UPDATE sessions SET title = '', title_rank = 0 WHERE id = ? AND title_rank < ?"
+    ledger.execute(query, (session, TitleRank.CHOSEN))

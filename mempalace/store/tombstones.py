@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from mempalace.core.hashing import digest
-from mempalace.store.connection import IN_LIST, Ledger, id_list, raw
+from mempalace.store.connection import LISTED, Ledger, id_list, raw
+from mempalace.store.texts import drawers_holding
 
 MESSAGE = "message"  # a uuid, or the `moment_key` of a message whose record has none
 DRAWER = "drawer"  # an id, by which our own output about it is recognised
@@ -25,6 +26,16 @@ WING = "wing"  # "KEY ROW": the wing in which the key of another tombstone was d
 # Only these leave the machine. A key of any other kind would confirm a guess at deleted text.
 EXPORTED = (MESSAGE, SESSION, PARTLY_FORGOTTEN, CALL, COPY, QUOTE, SPILL, TUNNEL)
 
+# For each kind, the rows that show that the palace has what a key stands for.
+_STILL_HERE = {
+    MESSAGE: "messages WHERE uuid = CAST(? AS TEXT) AND role != 'forgotten'",
+    DRAWER: "drawers WHERE name = CAST(? AS TEXT)",
+    SESSION: "sessions WHERE name = CAST(? AS TEXT) AND wing",
+    PARTLY_FORGOTTEN: "sessions WHERE name = CAST(? AS TEXT) AND wing",
+    SPILL: "sources WHERE offset AND instr(path, '/tool-results/' || CAST(? AS TEXT))",
+    TEXT: "notes WHERE digest = CAST(? AS TEXT)",
+}
+
 SHORTEST_PREFIX = 8  # of a session's id, as listings print it
 
 
@@ -35,7 +46,7 @@ def add(ledger: Ledger, kind: str, keys: Iterable[str], is_imported: bool = Fals
 
 def note_wings(ledger: Ledger, keys: Collection[str], messages: Iterable[int]) -> None:
     """Before the messages are erased, so that another wing's export can leave these keys out."""
-    query = f"SELECT DISTINCT wing FROM spans JOIN drawers ON id = drawer WHERE message {IN_LIST}"
+    query = f"SELECT DISTINCT wing FROM drawers WHERE id IN {drawers_holding(LISTED)}"
     for (wing,) in ledger.execute(query, (id_list(messages),)).fetchall():
         add(ledger, WING, (f"{key} {wing}" for key in keys))
 
@@ -87,3 +98,10 @@ def forgotten_session_in(ledger: Ledger, path: str) -> str:
     """The session that a file is named for, or lies below, if that was forgotten whole."""
     parts = (part.removesuffix(".jsonl") for part in reversed(path.split("/")))
     return next((part for part in parts if has(ledger, SESSION, part)), "")
+
+
+def is_still_here(ledger: Ledger, kind: str, key: str) -> bool:
+    """Whether this palace holds what another's tombstone is for."""
+    return kind in _STILL_HERE and bool(
+        ledger.number(f"SELECT 1 FROM {_STILL_HERE[kind]}", raw(key))
+    )

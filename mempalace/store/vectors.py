@@ -6,9 +6,9 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from mempalace.conversation.messages import Kind
+from mempalace.conversation.messages import EMBEDDED_KINDS
 from mempalace.core.errors import EmbedderMismatchError
-from mempalace.store.connection import IN_LIST, Ledger, id_list, raw
+from mempalace.store.connection import IN_LIST, Ledger, id_list, raw, sql_list
 
 # A row for each vector would make a scan four times slower. This many, as floats, still fit the
 # processor's cache, and are little to rewrite when one is added.
@@ -16,7 +16,7 @@ BLOCK_SIZE = 256
 
 _BLOCKS = "SELECT id, drawers, scales, codes FROM vector_blocks"
 _BLOCKS_IN_MEMORY = 64
-_WANTED = f"NOT superseded AND (:all OR kind IN {Kind.EMBEDDED})"
+_WANTED = f"NOT superseded AND (:all OR kind IN {sql_list(EMBEDDED_KINDS)})"
 _ID, _SCALE = struct.Struct("<q"), struct.Struct("<f")
 
 
@@ -87,7 +87,8 @@ def cover(ledger: Ledger, space: int, every_kind: bool) -> None:
     if not every_kind:
         ledger.execute(
             f"""DELETE FROM pending WHERE space = ?
-               AND (SELECT kind FROM drawers WHERE id = drawer) NOT IN {Kind.EMBEDDED}""",
+               AND (SELECT kind FROM drawers WHERE id = drawer)
+               NOT IN {sql_list(EMBEDDED_KINDS)}""",
             (space,),
         )
 

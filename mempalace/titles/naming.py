@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from mempalace.conversation.messages import Client, Title
+from mempalace.conversation.messages import Client, Title, TitleRank
 from mempalace.store import titles
 from mempalace.store.connection import Ledger
-from mempalace.store.origins import is_ours, opens_with_ours
+from mempalace.store.scope import OWN
 from mempalace.store.texts import has_written, message_text, own_text
 from mempalace.text import prose
 
@@ -17,7 +17,7 @@ _PROMPTS = "m.role IN ('user', 'command', 'plan', 'imported', 'subagent_prompt')
 _FIRST = f"""SELECT {{}} FROM threads t JOIN entries e ON e.thread = t.id
              JOIN messages m ON m.id = e.message LEFT JOIN commits k ON k.call = m.id
              WHERE t.session = :session AND t.agent = :agent AND {{}}
-             AND ({is_ours("m.uuid")} OR NOT {opens_with_ours(":session")})
+             AND ({OWN.message()} OR NOT {OWN.title(":session")})
              ORDER BY e.id, k.number LIMIT {_LOOKED_AT}"""
 
 
@@ -48,8 +48,8 @@ def name_session(ledger: Ledger, session: int) -> None:
     request = next(filter(None, requests), "")
     text = request or next(filter(None, stand_ins()), "")
     # What MemPalace 3.x had of a session gives way to its transcript, if that is mined.
-    rank = Title.FIRST_PROMPT if request and not agent else Title.STAND_IN
-    titles.set_title(ledger, Title(text, rank, name), insist=True)
+    rank = TitleRank.FIRST_PROMPT if request and not agent else TitleRank.STAND_IN
+    titles.set_title(ledger, Title(text, rank, name), force=True)
 
 
 def _old_prompt(drawer: str) -> str:

@@ -15,8 +15,8 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.export_files import GZIP_FRAMING, require_replaceable
 from mempalace.core.files import AnyPath, write_atomically
 from mempalace.core.progress import Progress
-from mempalace.store.connection import open_snapshot, require_palace
-from mempalace.store.filters import Filters
+from mempalace.store.opening import open_snapshot, require_palace
+from mempalace.store.selection import Filters
 from mempalace.text.dates import parse_bound
 from mempalace.transfer import exporting, importing, markdown, records
 from mempalace.transfer.applier import ImportReport

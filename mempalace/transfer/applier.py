@@ -122,7 +122,7 @@ class Applier:
         kind, key = record.name("kind"), record.name("key")
         if tombstones.has(self._ledger, kind, key):
             return False
-        if inbound.is_still_here(self._ledger, kind, key):
+        if tombstones.is_still_here(self._ledger, kind, key):
             raise LeftOutError(STILL_HERE)
         tombstones.add(self._ledger, kind, [key], is_imported=True)
         return True

@@ -9,16 +9,16 @@ from functools import partial
 
 from mempalace.agents import records, session_files
 from mempalace.conversation.cursor import SourceKind, source_kind
-from mempalace.conversation.messages import Title
+from mempalace.conversation.messages import TitleRank
 from mempalace.core import clock, encoding, json_lines
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record
 from mempalace.masking.masker import Masker, is_masked
 from mempalace.screen.screening import Screen
-from mempalace.store import aliases, archive
-from mempalace.store import filters as conditions
+from mempalace.store import aliases, archive, selection
 from mempalace.store.connection import Ledger
-from mempalace.store.filters import Filters
+from mempalace.store.scope import EVERYTHING
+from mempalace.store.selection import Filters
 from mempalace.transfer import outbound
 from mempalace.transfer.export_scope import Scope
 from mempalace.transfer.exporter import this_user
@@ -41,7 +41,7 @@ def _records(
     scope: Scope,
     public: aliases.Aliases,
 ) -> Iterator[Record]:
-    where, screen = conditions.where(ledger, filters), Screen(config, ledger)
+    where, screen = selection.where(ledger, filters, EVERYTHING), Screen(config, ledger)
     sessions = outbound.chosen_sessions(ledger, filters, where)
     yield {
         "type": HEADER,
@@ -62,7 +62,7 @@ def _records(
     for session, is_whole in sessions.items():
         about = outbound.session(ledger, session)
         # A title that nobody chose repeats the first prompt, which may not have passed.
-        is_safe = is_whole or about["title_rank"] == Title.CHOSEN
+        is_safe = is_whole or about["title_rank"] == TitleRank.CHOSEN
         yield about if is_safe else about | {"title": "", "title_rank": 0}
         yield from outbound.messages(ledger, session, where)
         yield from outbound.drawers(ledger, session, where, owned=not filters.session)

@@ -23,7 +23,7 @@ def take_note(incoming: Incoming, record: Fields) -> bool | None:
     if not incoming.admits(record):
         return None
     for first in record.each("drawers")[:1] if incoming.author else ():
-        inbound.settle_name(ledger, first.name("id"), uuid, record.text("text"))
+        notes.settle_name(ledger, first.name("id"), uuid, record.text("text"))
     file = incoming.masked_name(record, "source_file") or None
     (text, layout), timestamp = incoming.masked(record), record.time("timestamp")
     about = [incoming.masked_name(record, key) for key in ("author", "topic")]

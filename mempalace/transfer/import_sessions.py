@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
-from mempalace.agents.stored_messages import StructureGiver
+from mempalace.agents.stored_messages import ToolCallRebuilder
 from mempalace.conversation import provenance
 from mempalace.conversation.cursor import Outcome
-from mempalace.conversation.messages import READER_VERSION, Client, Message, Origin, Role, Title
+from mempalace.conversation.messages import (
+    READER_VERSION,
+    Client,
+    Message,
+    Origin,
+    Role,
+    Title,
+    TitleRank,
+)
 from mempalace.core.json_lines import Record
 from mempalace.forget import copies
 from mempalace.screen.screening import LeftOutError
@@ -42,7 +50,7 @@ class Sessions:
         self._times: list[int] = []  # between which the session lies, if its records say
         self._waiting: list[Message] = []
         self._waiting_source = 0
-        self._giver = StructureGiver()
+        self._rebuilder = ToolCallRebuilder()
         self._is_old = False  # whether its archive may hold more than an older reader found
 
     def take_session(self, record: Fields) -> None:
@@ -83,7 +91,7 @@ class Sessions:
             work = work | {"patch": self._incoming.masker.mask(patch)}
         text, reader = given.text, record.get("reader", 1)
         self._is_old |= reader < READER_VERSION and not is_pulled
-        messages = self._giver.give(given, work, reader)
+        messages = self._rebuilder.rebuild(given, work, reader)
         if given.text != text:  # the user's words have left it, so it fills other drawers
             former_drawers.add_layout(self._ledger, given)
             given.layout = ()
@@ -161,9 +169,9 @@ class Sessions:
         if self._is_old and filer.added and session.name("client") != Client.LEGACY:
             refiling.request(ledger, name)
         title = self._title(session)
-        may_repeat_a_loss = self._has_lost and title.rank < Title.CHOSEN
+        may_repeat_a_loss = self._has_lost and title.rank < TitleRank.CHOSEN
         if title.rank > rank_here and not may_repeat_a_loss:
-            set_title(ledger, title, insist=True)
+            set_title(ledger, title, force=True)
         if self._times:
             row = inbound.session_here(ledger, name)[0]
             inbound.set_period(ledger, row, min(self._times), max(self._times))
@@ -187,7 +195,7 @@ class Sessions:
 
     def take_title(self, record: Fields) -> None:
         text = self._incoming.masker.mask(record.name("title"), typed=True)
-        set_title(self._ledger, Title(text, Title.GENERATED, "", record.name("leaf_uuid")))
+        set_title(self._ledger, Title(text, TitleRank.GENERATED, "", record.name("leaf_uuid")))
 
     def take_session_change(self, record: Fields) -> None:
         """From a server, a session's start and title follow its messages."""
@@ -200,11 +208,11 @@ class Sessions:
         title = self._title(record)
         # Its saver does not hear of what is forgotten here, and a title may repeat that.
         has_lost = incoming.screen.is_forgotten(tombstones.PARTLY_FORGOTTEN, name)
-        may_repeat = incoming.author.is_foreign and has_lost and title.rank < Title.CHOSEN
+        may_repeat = incoming.author.is_foreign and has_lost and title.rank < TitleRank.CHOSEN
         if not (may_repeat and title.text) and not shares.is_waiting(ledger, shares.SESSION, name):
-            set_title(ledger, title, insist=True)
+            set_title(ledger, title, force=True)
 
     def _title(self, session: Fields) -> Title:
         text = self._incoming.masker.mask(session.get("title", ""), typed=True)
-        rank = min(session.get("title_rank", 0), Title.CHOSEN)
+        rank = min(session.get("title_rank", 0), TitleRank.CHOSEN)
         return Title(text, rank, session.name("session_id"))

@@ -20,7 +20,7 @@ from mempalace.core.locks import give_way
 from mempalace.core.progress import Progress
 from mempalace.install import predecessor
 from mempalace.store import legacy_copies, markers, origins, titles
-from mempalace.store.connection import ledger_path, open_for_writing
+from mempalace.store.opening import ledger_path, open_for_writing
 from mempalace.transfer.applier import Applier, ImportReport
 from mempalace.transfer.legacy import old_palace
 from mempalace.transfer.records import END, FORMAT, HEADER

@@ -7,21 +7,12 @@ from typing import NamedTuple
 
 from mempalace.conversation.cursor import source_kind
 from mempalace.facts import fact_queries
-from mempalace.store import archive, origins, sources, tombstones
+from mempalace.store import archive, origins, sources
 from mempalace.store.connection import Ledger, raw
-from mempalace.store.drawer_packer import first_name
-from mempalace.store.texts import message_text
+from mempalace.store.texts import drawers_holding, messages_held_by, opening_message
 
 _TEXT = "CAST(? AS TEXT)"
 _LIVE_SESSION = f"sessions WHERE name = {_TEXT} AND wing"
-_STILL_HERE = {
-    tombstones.MESSAGE: f"messages WHERE uuid = {_TEXT} AND role != 'forgotten'",
-    tombstones.DRAWER: f"drawers WHERE name = {_TEXT}",
-    tombstones.SESSION: _LIVE_SESSION,
-    tombstones.PARTLY_FORGOTTEN: _LIVE_SESSION,
-    tombstones.SPILL: f"sources WHERE offset AND instr(path, '/tool-results/' || {_TEXT})",
-    tombstones.TEXT: f"notes WHERE digest = {_TEXT}",
-}
 
 
 class DrawerPlace(NamedTuple):
@@ -42,13 +33,6 @@ class ImportedSource(NamedTuple):
     state: str = "{}"
     watermark: int = 0
     has_known_gaps: bool = False
-
-
-def is_still_here(ledger: Ledger, kind: str, key: str) -> bool:
-    """Whether this palace holds what another's tombstone is for."""
-    return kind in _STILL_HERE and bool(
-        ledger.number(f"SELECT 1 FROM {_STILL_HERE[kind]}", raw(key))
-    )
 
 
 def session_here(ledger: Ledger, name: str) -> tuple[int, str, int]:
@@ -173,28 +157,18 @@ def messages_of(ledger: Ledger, key: str, is_session: bool) -> dict[int, str]:
 
 def is_withdrawn(ledger: Ledger, message: int) -> bool:
     """Whether it has been moved to a wing that was never shared, which no other palace knows."""
-    query = """SELECT 1 FROM spans s JOIN drawers d ON d.id = s.drawer WHERE s.message = ?
+    query = f"""SELECT 1 FROM drawers d WHERE d.id IN {drawers_holding("?")}
                AND d.room_is_chosen AND d.wing NOT IN (SELECT wing FROM shares)"""
     return bool(ledger.number(query, message))
 
 
 def drawers_at(ledger: Ledger, name: str, note: str) -> list[tuple[int, str, str, int]]:
     """The row, id, first message and wing of a drawer, or of each of the note with this uuid."""
-    query = f"""SELECT d.id, d.name, m.uuid, d.wing FROM drawers d JOIN spans s ON s.drawer = d.id
-                JOIN messages m ON m.id = s.message
-                WHERE s.start = 0 AND {"d.session IS NULL AND m.uuid" if note else "d.name"} = ?"""
+    of_note = drawers_holding("SELECT id FROM messages WHERE uuid = ?")
+    chosen = f"d.id IN {of_note} AND d.session IS NULL" if note else "d.name = ?"
+    query = f"""SELECT d.id, d.name, m.uuid, d.wing FROM drawers d
+                CROSS JOIN messages m ON m.id = {opening_message("d.id")} WHERE {chosen}"""
     return ledger.execute(query, (note or name,)).fetchall()
-
-
-def settle_name(ledger: Ledger, name: str, uuid: str, text: str) -> None:
-    """Before a note is filed as `name`. If an edit elsewhere took that too, the one whose own id
-    it is keeps it, or else the greater uuid; the other goes back to its own."""
-    query = """SELECT m.id, m.uuid FROM drawers d JOIN messages m ON m.id = d.anchor
-               WHERE d.name = ? AND d.session IS NULL AND d.previous IS NULL"""
-    if holder := ledger.execute(query, (name,)).fetchone():
-        own = first_name(holder[1], message_text(ledger, holder[0]))
-        if (own == name, holder[1]) < (first_name(uuid, text) == name, uuid):
-            ledger.execute("UPDATE OR IGNORE drawers SET name = ? WHERE name = ?", (own, name))
 
 
 def put_chunk(ledger: Ledger, path: str, version: str, state: str, chunk: archive.Chunk) -> None:
@@ -219,9 +193,9 @@ def awaiting_vectors(
     ledger: Ledger, space: int, after: int, limit: int
 ) -> list[tuple[int, str, str]]:
     """The row, id and text of drawers that came from a server and have no current vector."""
-    query = """SELECT d.id, d.name, t.text FROM pending p CROSS JOIN drawers d ON d.id = p.drawer
+    query = f"""SELECT d.id, d.name, t.text FROM pending p CROSS JOIN drawers d ON d.id = p.drawer
                JOIN drawer_texts t ON t.id = d.id WHERE p.space = ? AND p.drawer > ? AND EXISTS (
-                   SELECT 1 FROM spans s JOIN messages m ON m.id = s.message
-                   JOIN origins o ON o.key = m.uuid WHERE s.drawer = d.id)
+                   SELECT 1 FROM {messages_held_by("d.id")} JOIN messages m ON m.id = message
+                   JOIN origins o ON o.key = m.uuid)
                ORDER BY p.drawer LIMIT ?"""
     return ledger.execute(query, (space, after, limit)).fetchall()

@@ -8,18 +8,20 @@ from collections.abc import Iterable, Iterator
 from mempalace.core.json_lines import Record
 from mempalace.store import lookup, tombstones
 from mempalace.store.connection import IN_LIST, Ledger, id_list
-from mempalace.store.filters import Filters, Where
 from mempalace.store.message_records import (
     messages_that,
     notes_that,
     rows,
 )
+from mempalace.store.selection import Filters, Where
+from mempalace.store.texts import drawers_holding
 
 # The lists in a reader's state that hold ids. Others hold checksums of text as it was written.
 _IDS_IN_STATE = ("chains", "note", "own_calls", "questions", "quoting_calls")
 _TEXT_IN_STATE = ("title", "branch")
-_PASSES = """EXISTS (SELECT 1 FROM spans q JOIN drawers d ON d.id = q.drawer
-                     WHERE q.message = {} AND {})"""
+_PASSES = (
+    f"EXISTS (SELECT 1 FROM {drawers_holding('{}')} JOIN drawers d ON d.id = drawer WHERE {{}})"
+)
 
 
 def chosen_sessions(ledger: Ledger, filters: Filters, where: Where) -> dict[int, bool]:

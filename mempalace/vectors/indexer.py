@@ -18,7 +18,8 @@ from mempalace.core.locks import (
 )
 from mempalace.core.progress import Progress
 from mempalace.store import vectors
-from mempalace.store.connection import Ledger, open_for_writing
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import open_for_writing
 from mempalace.store.vectors import Space
 from mempalace.vectors import index_maintenance
 from mempalace.vectors.embedders.loading import load_embedder

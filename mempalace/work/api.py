@@ -7,8 +7,10 @@ from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.projects.wing_choice import find_wing_here
 from mempalace.store import lookup, wings
-from mempalace.store.connection import Ledger, open_snapshot
-from mempalace.work.command_queries import Scope
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import open_snapshot
+from mempalace.store.scope import TEAM
+from mempalace.work.command_queries import Lookback
 from mempalace.work.results import FixAttempt, WorkingCommand
 
 
@@ -29,7 +31,7 @@ def how(config: Config, query: str, wing: str | None) -> list[WorkingCommand]:
                 each.description,
                 wings.wing_name(ledger, each.wing),
             )
-            for each in working_commands.how(ledger, _scope(ledger, config, wing), words)
+            for each in working_commands.how(ledger, _lookback(ledger, config, wing), words)
         ]
 
 
@@ -54,11 +56,11 @@ def fix(config: Config, error: str, wing: str | None) -> list[FixAttempt]:
                 each.session,
                 wings.wing_name(ledger, each.wing),
             )
-            for each in fixes.fixes(ledger, _scope(ledger, config, wing), error)
+            for each in fixes.fixes(ledger, _lookback(ledger, config, wing), error)
         ]
 
 
-def _scope(ledger: Ledger, config: Config, wing: str | None) -> Scope:
+def _lookback(ledger: Ledger, config: Config, wing: str | None) -> Lookback:
     if wing:
-        return Scope(lookup.wing(ledger, wing))
-    return Scope(find_wing_here(ledger, config, config.current_folder) or None)
+        return Lookback(TEAM, lookup.wing(ledger, wing))
+    return Lookback(TEAM, find_wing_here(ledger, config, config.current_folder) or None)

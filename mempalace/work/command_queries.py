@@ -5,34 +5,26 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
+from mempalace.conversation.messages import Action
 from mempalace.conversation.tool_input import command_of, from_text
 from mempalace.core import clock
-from mempalace.store.connection import Ledger, raw
-from mempalace.store.origins import is_ours
-from mempalace.store.texts import message_text
+from mempalace.store.connection import IN_LIST, Ledger, id_list, raw
+from mempalace.store.scope import Scope
+from mempalace.store.texts import message_text, messages_held_by, text_ends
 from mempalace.text.terms import fold
 
-_EDGE = 8  # drawers read at each end of a long text
 _SCANNED = 3_000  # matches in the keyword index, the newest first
 _CALL = "c.message, m.timestamp, c.action, c.shape, c.outcome, c.result, c.name, c.subagent"
-_SAVER = f"(? OR {is_ours('m.uuid')})"  # takes `foreign`
-_MATCHING = f"""(SELECT d.id, d.wing, d.session, d.anchor FROM keywords
-                 CROSS JOIN drawers d ON d.id = keywords.rowid
-                 WHERE keywords MATCH CAST(:words AS TEXT) AND d.wing = coalesce(:wing, d.wing)
-                 AND NOT d.superseded AND d.is_foreign <= :foreign AND d.timestamp < :before
-                 ORDER BY keywords.rowid DESC LIMIT {_SCANNED}) d
-                CROSS JOIN spans p ON p.drawer = d.id CROSS JOIN messages m ON m.id = p.message"""
 
 
-class Scope:
-    """A wing, or None for all. `foreign` takes in what other people saved."""
+class Lookback(NamedTuple):
+    """The past that a query looks through: one wing or None for all, up to a time."""
 
-    def __init__(self, wing: int | None, before: int | None = None, foreign: bool = True) -> None:
-        self.wing = wing
-        self.before = clock.LATEST if before is None else before
-        self.foreign = foreign
+    scope: Scope
+    wing: int | None
+    before: int = clock.LATEST
 
 
 class StoredCall:
@@ -62,7 +54,7 @@ class StoredCall:
         return command_of(self.arguments)
 
     def output(self) -> str:
-        return ends_of(self._ledger, self.result)
+        return text_ends(self._ledger, self.result)
 
 
 class Mention:
@@ -85,96 +77,82 @@ class Sequel:
         self.events: list[StoredCall | tuple[str, int, int]] = []  # the last is the time
 
 
-def ends_of(ledger: Ledger, message: int, also: Collection[int] = ()) -> str:
-    """A message's text. Of a long one, only its two ends and what lies in these drawers."""
-    query = "SELECT drawer, start, stop FROM spans WHERE message = ? ORDER BY drawer"
-    spans = ledger.execute(query, (message,)).fetchall()
-    query, pieces = "SELECT text FROM drawer_texts WHERE id = ?", [""]
-    for number, (drawer, start, stop) in enumerate(spans):
-        if drawer in also or not _EDGE <= number < len(spans) - _EDGE:
-            pieces.append(ledger.execute(query, (drawer,)).fetchone()[0][start:stop])
-        elif pieces[-1] != "\n…\n":
-            pieces.append("\n…\n")
-    return "".join(pieces)
-
-
-def drawer_of(ledger: Ledger, message: int) -> str:
-    """The id of the drawer in which a message begins."""
-    query = "SELECT name FROM spans JOIN drawers ON id = drawer WHERE message = ? ORDER BY drawer"
-    return str((ledger.execute(query, (message,)).fetchone() or [""])[0])
-
-
 def session_commands(
-    ledger: Ledger, session: int, limit: int, foreign: bool = True
+    ledger: Ledger, session: int, limit: int, scope: Scope
 ) -> Iterator[StoredCall]:
     """The latest first, those of subagents included. What the user went back from is left out."""
     query = f"""SELECT {_CALL} FROM threads t JOIN entries e ON e.thread = t.id
                 JOIN calls c ON c.message = e.message JOIN messages m ON m.id = c.message
                 WHERE t.session = ? AND c.action = 'run' AND c.outcome != 'refused'
-                AND NOT e.is_rewound AND {_SAVER} ORDER BY m.timestamp DESC, e.id DESC LIMIT ?"""
-    for row in ledger.execute(query, (session, foreign, limit)).fetchall():
+                AND {scope.entry()} AND {scope.message()}
+                ORDER BY m.timestamp DESC, e.id DESC LIMIT ?"""
+    for row in ledger.execute(query, (session, limit)).fetchall():
         yield StoredCall(ledger, *row)
 
 
 def recent_commands(
-    ledger: Ledger, scope: Scope, sessions: int, each: int
+    ledger: Ledger, lookback: Lookback, sessions: int, each: int
 ) -> Iterator[tuple[StoredCall, str]]:
     """The last that ended in each of a wing's latest sessions, with that session's folder."""
     query = f"""SELECT t.id, s.folder FROM sessions s
                 CROSS JOIN threads t ON t.session = s.id AND t.agent = ''
-                WHERE s.wing = :wing AND s.started < :before AND (:foreign OR {is_ours("s.name")})
+                WHERE s.wing = :wing AND s.started < :before AND {lookback.scope.session()}
                 ORDER BY s.ended DESC LIMIT {sessions}"""
     calls = f"""SELECT {_CALL} FROM entries e CROSS JOIN calls c ON c.message = e.message
                 JOIN messages m ON m.id = c.message
                 WHERE e.thread = ? AND c.action = 'run' AND c.outcome IN ('passed', 'failed')
-                AND m.timestamp < ? AND {_SAVER} ORDER BY e.id DESC LIMIT ?"""
-    for thread, folder in ledger.execute(query, vars(scope)).fetchall():
-        for row in ledger.execute(calls, (thread, scope.before, scope.foreign, each)).fetchall():
+                AND m.timestamp < ? AND {lookback.scope.message()} ORDER BY e.id DESC LIMIT ?"""
+    for thread, folder in ledger.execute(query, _bounds(lookback)).fetchall():
+        for row in ledger.execute(calls, (thread, lookback.before, each)).fetchall():
             yield StoredCall(ledger, *row), folder or ""
 
 
 def commands_with(
-    ledger: Ledger, words: Iterable[Iterable[str]], scope: Scope, limit: int
+    ledger: Ledger, words: Iterable[Iterable[str]], lookback: Lookback, limit: int
 ) -> Iterator[tuple[StoredCall, str, int]]:
     """Each wing's latest whose input has one word of each group, with their folders and wings."""
     query = f"""SELECT d.wing, (SELECT folder FROM sessions WHERE id = d.session), {_CALL}
-                FROM {_MATCHING} CROSS JOIN calls c ON c.message = m.id
+                FROM {_matching(lookback.scope)} CROSS JOIN calls c ON c.message = m.id
                 WHERE c.action = 'run' AND c.outcome IN ('passed', 'failed')
                 GROUP BY m.id
                 ORDER BY row_number() OVER (PARTITION BY d.wing ORDER BY m.timestamp DESC)
                 LIMIT {limit}"""
-    given = vars(scope) | {"words": _expression([*words, ("command", "cmd")])}
+    given = _bounds(lookback) | {"words": _expression([*words, ("command", "cmd")])}
     for wing, folder, *row in ledger.execute(query, given).fetchall():
         yield StoredCall(ledger, *row), folder or "", wing
 
 
-def mentions(ledger: Ledger, phrases: Iterable[str], scope: Scope, limit: int) -> list[Mention]:
+def mentions(
+    ledger: Ledger, phrases: Iterable[str], lookback: Lookback, limit: int
+) -> list[Mention]:
     """The latest prompts, outputs of commands and errors of tools that have all these phrases."""
     query = f"""SELECT m.id, m.timestamp, d.wing, json_group_array(d.id), c.message
-                FROM {_MATCHING} LEFT JOIN calls c ON c.message = d.anchor AND c.result = m.id
+                FROM {_matching(lookback.scope)}
+                LEFT JOIN calls c ON c.message = d.anchor AND c.result = m.id
                 WHERE m.timestamp < :before AND (
                     m.role IN ('user', 'command') OR m.role = 'tool_result' AND m.call_id IS NULL
                     OR c.outcome = 'failed' OR c.action = 'run' AND c.outcome != 'refused')
                 GROUP BY m.id ORDER BY m.timestamp DESC LIMIT {limit}"""
-    given = vars(scope) | {"words": _expression([phrase] for phrase in phrases)}
+    given = _bounds(lookback) | {"words": _expression([phrase] for phrase in phrases)}
     return [
         Mention(stored_call(ledger, row[-1]) if row[-1] else None, *row)
         for row in ledger.execute(query, given).fetchall()
     ]
 
 
-def sequel(ledger: Ledger, message: int, scope: Scope, limit: int) -> Sequel:
+def sequel(ledger: Ledger, message: int, lookback: Lookback, limit: int) -> Sequel:
     """Of the sessions that share the message, in the one that went on longest.
 
     A subagent's edits and commands stand in the place of its task. Nothing rewound is in it.
     """
-    query = """SELECT e.thread, e.id, s.name, coalesce(s.folder, '') FROM entries e
+    query = f"""SELECT e.thread, e.id, s.name, coalesce(s.folder, '') FROM entries e
                JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
-               WHERE e.message = ? AND NOT e.is_rewound ORDER BY s.ended DESC LIMIT 3"""
+               WHERE e.message = ? AND {lookback.scope.entry()}
+               ORDER BY s.ended DESC LIMIT 3"""
     longest = Sequel()
     for thread, entry, session, folder in ledger.execute(query, (message,)).fetchall():
         found = Sequel(session, folder)
-        found.events = [*islice(_events(ledger, thread, entry, scope, limit), limit)]
+        found.events = [*islice(_events(ledger, thread, entry, lookback, limit), limit)]
         if len(found.events) > len(longest.events) or not longest.session:
             longest = found
     return longest
@@ -191,29 +169,51 @@ def commit_subjects(ledger: Ledger, call: int) -> list[str]:
 
 
 def _events(
-    ledger: Ledger, thread: int, entry: int, scope: Scope, limit: int
+    ledger: Ledger, thread: int, entry: int, lookback: Lookback, limit: int
 ) -> Iterator[StoredCall | tuple[str, int, int]]:
     query = f"""SELECT m.role, m.id, {_CALL} FROM entries e JOIN messages m ON m.id = e.message
                 LEFT JOIN calls c ON c.message = m.id
-                WHERE e.thread = ? AND e.id > ? AND NOT e.is_rewound AND m.timestamp < ?
+                WHERE e.thread = ? AND e.id > ? AND {lookback.scope.entry()} AND m.timestamp < ?
                 AND (c.outcome != 'refused' OR m.role IN ('user', 'command', 'assistant', 'plan',
-                     'forgotten')) AND {_SAVER} ORDER BY e.id LIMIT ?"""
+                     'forgotten')) AND {lookback.scope.message()} ORDER BY e.id LIMIT ?"""
     started = """SELECT s.id FROM threads t JOIN threads s ON s.session = t.session
                  WHERE t.id = ? AND t.agent = '' AND s.agent = ?"""
-    given = thread, entry, scope.before, scope.foreign, limit
+    given = thread, entry, lookback.before, limit
     for role, message, *row in ledger.execute(query, given).fetchall():
         if not row[0]:
             yield role, message, row[1]
         elif not (call := StoredCall(ledger, *row)).subagent:
             yield call
         elif subagent := ledger.number(started, thread, call.subagent):
-            events = _events(ledger, subagent, 0, scope, limit)
+            events = _events(ledger, subagent, 0, lookback, limit)
             yield from (e for e in events if isinstance(e, StoredCall) and e.action != "read")
 
 
 def stored_call(ledger: Ledger, message: int) -> StoredCall:
     query = f"SELECT {_CALL} FROM calls c JOIN messages m ON m.id = c.message WHERE m.id = ?"
     return StoredCall(ledger, *ledger.execute(query, (message,)).fetchone())
+
+
+def calls_among(ledger: Ledger, messages: Collection[int], action: Action) -> list[StoredCall]:
+    """Read those of these messages that are tool calls with this action."""
+    query = f"""SELECT {_CALL} FROM calls c CROSS JOIN messages m ON m.id = c.message
+                WHERE c.message {IN_LIST} AND c.action = ?"""
+    return [StoredCall(ledger, *row) for row in ledger.execute(query, (id_list(messages), action))]
+
+
+def _matching(scope: Scope) -> str:
+    """Build the join of the latest drawers `d` that match `:words` with their messages `m`."""
+    return f"""(SELECT d.id, d.wing, d.session, d.anchor FROM keywords
+                CROSS JOIN drawers d ON d.id = keywords.rowid
+                WHERE keywords MATCH CAST(:words AS TEXT) AND d.wing = coalesce(:wing, d.wing)
+                AND {scope.drawer()} AND d.timestamp < :before
+                ORDER BY keywords.rowid DESC LIMIT {_SCANNED}) d
+               CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}"""
+
+
+def _bounds(lookback: Lookback) -> dict[str, object]:
+    """Give a lookback's wing and time as named parameters."""
+    return {"wing": lookback.wing, "before": lookback.before}
 
 
 def _expression(groups: Iterable[Iterable[str]]) -> bytes:

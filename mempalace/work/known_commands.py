@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mempalace.core.skipping import SkippedOnError
 from mempalace.store.connection import Ledger
+from mempalace.store.scope import OWN
 from mempalace.work import wing_commands
 from mempalace.work.wing_commands import Command
 
@@ -23,5 +24,6 @@ def _found(ledger: Ledger, wing: int) -> list[Command]:
     from mempalace.work.working_commands import working_commands
 
     with SkippedOnError(f"the working commands of the wing in row {wing}"):
-        return [(e.command, e.purpose, e.time, e.drawer) for e in working_commands(ledger, wing)]
+        found = working_commands(ledger, OWN, wing)
+        return [(each.command, each.purpose, each.time, each.drawer) for each in found]
     return []

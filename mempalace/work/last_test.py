@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from mempalace.core.skipping import SkippedOnError
 from mempalace.store.connection import Ledger
+from mempalace.store.scope import Scope
+from mempalace.store.texts import drawer_id_of
 from mempalace.work import command_queries
 from mempalace.work.shell.outcomes import FAILED, UNKNOWN, overall, runs_of
 from mempalace.work.shell.purposes import Purpose, is_test
@@ -24,11 +26,9 @@ class LastTest(NamedTuple):
     drawer: str
 
 
-def last_test(
-    ledger: Ledger, session: int, after: int = 0, foreign: bool = True
-) -> LastTest | None:
+def last_test(ledger: Ledger, session: int, scope: Scope, after: int = 0) -> LastTest | None:
     """`command` is without its pipes and neighbours, and `outcome` passed, failed or unknown."""
-    for call in command_queries.session_commands(ledger, session, _COMMANDS, foreign):
+    for call in command_queries.session_commands(ledger, session, _COMMANDS, scope):
         if call.time <= after:
             break
         with SkippedOnError(f"the command in row {call.id}"):
@@ -45,4 +45,4 @@ def _as_test(ledger: Ledger, call: command_queries.StoredCall) -> LastTest | Non
     outcome = overall(tests)
     if outcome == FAILED and re.search(_MISTYPED, call.output()[:400]):
         outcome = UNKNOWN
-    return LastTest(command, outcome, call.time, command_queries.drawer_of(ledger, call.id))
+    return LastTest(command, outcome, call.time, drawer_id_of(ledger, call.id))

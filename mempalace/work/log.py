@@ -6,8 +6,10 @@ from functools import cache, partial
 
 from mempalace.core import clock
 from mempalace.store import lookup, sessions, wings
-from mempalace.store.connection import Ledger, open_snapshot
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import open_snapshot
 from mempalace.store.results import Session
+from mempalace.store.scope import TEAM
 from mempalace.work.last_test import last_test
 from mempalace.work.project_paths import ProjectPaths
 from mempalace.work.results import LastTest, LogEntry
@@ -36,7 +38,7 @@ def _paths(ledger: Ledger, wing: str) -> ProjectPaths:
 
 def _entry(ledger: Ledger, session: Session, paths: ProjectPaths) -> LogEntry:
     row = lookup.session(ledger, session.session_id)
-    work, test = standing(ledger, row, True, paths), last_test(ledger, row)
+    work, test = standing(ledger, row, TEAM, paths), last_test(ledger, row, TEAM)
     return LogEntry(
         session.session_id,
         session.wing,

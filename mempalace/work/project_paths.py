@@ -9,6 +9,7 @@ from mempalace.core.files import is_within
 from mempalace.core.project_folders import is_home_or_above
 from mempalace.core.repositories import repository_of
 from mempalace.store.connection import Ledger
+from mempalace.store.scope import Scope
 from mempalace.work import work_queries
 from mempalace.work.work_queries import EditedFile
 
@@ -73,14 +74,14 @@ def is_absolute(path: str) -> bool:
 
 
 def latest_edits(
-    ledger: Ledger, wing: int, path: str, limit: int = 10, foreign: bool = False
+    ledger: Ledger, wing: int, path: str, scope: Scope, limit: int = 10
 ) -> list[tuple[int, int, int, int]]:
     """The exchange, call, time and session of a file's applied edits, the latest first.
 
     `path` is absolute, or relative to the project. A subagent's edit has the subagent's exchange.
     """
     spellings = ProjectPaths(ledger, wing).spellings(path)
-    return work_queries.latest_edits(ledger, wing, spellings, limit, foreign)
+    return work_queries.latest_edits(ledger, wing, spellings, limit, scope)
 
 
 def _normal(path: str) -> str:

@@ -8,8 +8,9 @@ from mempalace.core import clock
 from mempalace.core.files import is_within
 from mempalace.core.repositories import last_move
 from mempalace.core.skipping import SkippedOnError
-from mempalace.store import sessions
+from mempalace.store import lookup
 from mempalace.store.connection import Ledger
+from mempalace.store.scope import TEAM, Scope
 from mempalace.store.texts import message_text
 from mempalace.work import work_queries
 from mempalace.work.project_paths import ProjectPaths, is_absolute
@@ -44,30 +45,30 @@ class Standing:
 
 
 def standing(
-    ledger: Ledger, session: int, foreign: bool = False, paths: ProjectPaths | None = None
+    ledger: Ledger, session: int, scope: Scope, paths: ProjectPaths | None = None
 ) -> Standing:
-    """`foreign` lets in what teammates added. `paths` are its wing's, if they are at hand."""
-    wing, _, branch = sessions.place(ledger, session)
+    """Find where a session left its work. `paths` are its wing's, if they are at hand."""
+    wing, _, branch = lookup.session_place(ledger, session)
     paths = paths or ProjectPaths(ledger, wing)
     found = Standing(branch)
     with SkippedOnError(f"the work of the session in row {session}"):
-        _fill_in(found, ledger, session, foreign, paths)
+        _fill_in(found, ledger, session, scope, paths)
     return found
 
 
 def _fill_in(
-    found: Standing, ledger: Ledger, session: int, foreign: bool, paths: ProjectPaths
+    found: Standing, ledger: Ledger, session: int, scope: Scope, paths: ProjectPaths
 ) -> None:
-    wing, folder, branch = sessions.place(ledger, session)
-    found.commits = work_queries.commits(ledger, session, foreign)
-    found.pull_requests = work_queries.pull_requests(ledger, session, foreign)
-    found.files = paths.named(work_queries.edited_files(ledger, session, foreign), folder)
+    wing, folder, branch = lookup.session_place(ledger, session)
+    found.commits = work_queries.commits(ledger, session, scope)
+    found.pull_requests = work_queries.pull_requests(ledger, session, scope)
+    found.files = paths.named(work_queries.edited_files(ledger, session, scope), folder)
     own = [file for file in found.files if file.time and not is_absolute(file.path)]
     steps = [(each.time, each.branch) for each in own] + [(c.time, c.branch) for c in found.commits]
     found.branch = max((each for each in steps if each[1] not in _NO_BRANCH), default=(0, branch))[
         1
     ]
-    found.open_tasks = _open_tasks(ledger, session, wing, found, foreign)
+    found.open_tasks = _open_tasks(ledger, session, wing, found, scope)
     committed = max((commit.time for commit in found.commits), default=0)
     if loose := [file for file in own if file.time > committed and file.branch not in _NO_BRANCH]:
         moves = [last_move(top) for top in paths.tops if is_within(folder, top)]
@@ -81,7 +82,7 @@ def _last_taking(ledger: Ledger, wing: int, since: int) -> int:
     if len(later) > _LATER_SESSIONS:
         return clock.LATEST
     for session in reversed(later):
-        times = [commit.time for commit in work_queries.commits(ledger, session)]
+        times = [commit.time for commit in work_queries.commits(ledger, session, TEAM)]
         start = max([since, *times])
         commands = work_queries.commands_between(ledger, session, start, clock.LATEST, _COMMANDS)
         takings = (
@@ -92,10 +93,10 @@ def _last_taking(ledger: Ledger, wing: int, since: int) -> int:
 
 
 def _open_tasks(
-    ledger: Ledger, session: int, wing: int, found: Standing, foreign: bool
+    ledger: Ledger, session: int, wing: int, found: Standing, scope: Scope
 ) -> list[Task]:
     """Not if a later session has the same task, or has committed on the same branch."""
-    listed = work_queries.tasks(ledger, session, foreign)
+    listed = work_queries.tasks(ledger, session, scope)
     left = [task for task in listed if task.status not in _FINISHED]
     left = [task for task in left if not _was_done(task, found)]
     if not left:
@@ -106,10 +107,12 @@ def _open_tasks(
         return []
     own = {commit.call for commit in found.commits}
     for other in (other for other in later if other != session):
-        for commit in work_queries.commits(ledger, other):
+        for commit in work_queries.commits(ledger, other, TEAM):
             if commit.time > since and commit.branch == found.branch and commit.call not in own:
                 return []
-        taken = {t.subject.lower() for t in work_queries.tasks(ledger, other) if t.time > since}
+        taken = {
+            t.subject.lower() for t in work_queries.tasks(ledger, other, TEAM) if t.time > since
+        }
         left = [task for task in left if task.subject.lower() not in taken]
     return left
 

@@ -31,7 +31,3 @@ def due(ledger: Ledger) -> list[int]:
 def store(ledger: Ledger, wing: int, commands: Sequence[Command]) -> None:
     query = f"REPLACE INTO wing_commands SELECT id, {_ENDED}, ? FROM wings w WHERE id = ?"
     ledger.execute(query, (json.dumps(commands), wing))
-
-
-def clear(ledger: Ledger) -> None:
-    ledger.execute("DELETE FROM wing_commands")

@@ -1,6 +1,6 @@
-"""What sessions did, in plain objects that a hook can afford. Each query reads one session.
+"""Reads what a session did: its commits, pull requests, tasks and edits.
 
-With `foreign` off, what teammates added to a session is left out.
+A commit or an edit happened even if the user went back from it, so those are listed in any scope.
 """
 
 from __future__ import annotations
@@ -8,13 +8,12 @@ from __future__ import annotations
 from typing import Any
 
 from mempalace.store.connection import Ledger, raw
-from mempalace.store.origins import is_ours
+from mempalace.store.scope import Scope
+from mempalace.store.texts import first_drawer
 
 _ENTRIES = "threads t CROSS JOIN entries e ON e.thread = t.id AND t.session = :session"
-_MESSAGE = f"CROSS JOIN messages m ON m.id = e.message AND (:foreign OR {is_ours('m.uuid')})"
 _IN_ORDER = "ORDER BY m.timestamp, e.id"
-_FIRST_DRAWER = """CROSS JOIN drawers d
-                   ON d.id = (SELECT min(drawer) FROM spans WHERE message = e.message)"""
+_FIRST_DRAWER = f"CROSS JOIN drawers d ON d.id = {first_drawer('e.message')}"
 _RECENT = 200  # sessions in whose folders a project is looked for
 
 
@@ -61,35 +60,35 @@ class Task:
         self.drawer = drawer
 
 
-def commits(ledger: Ledger, session: int, foreign: bool = True) -> list[Commit]:
+def commits(ledger: Ledger, session: int, scope: Scope) -> list[Commit]:
     """If git did not name the branch, it is the one that the session was on."""
     query = f"""SELECT nullif(k.sha, ''), k.subject, coalesce(nullif(k.branch, ''), d.branch),
                        m.timestamp, d.name, m.id
-                FROM {_ENTRIES} CROSS JOIN commits k ON k.call = e.message {_MESSAGE}
+                FROM {_ENTRIES} CROSS JOIN commits k ON k.call = e.message {_message(scope)}
                 {_FIRST_DRAWER} {_IN_ORDER}, k.number"""
-    return [Commit(*row) for row in _rows(ledger, query, session, foreign)]
+    return [Commit(*row) for row in _rows(ledger, query, session)]
 
 
-def pull_requests(ledger: Ledger, session: int, foreign: bool = True) -> list[PullRequest]:
+def pull_requests(ledger: Ledger, session: int, scope: Scope) -> list[PullRequest]:
     """Each once, as it was first opened or linked."""
     query = f"""SELECT p.url, d.branch, m.timestamp, d.name
-                FROM {_ENTRIES} CROSS JOIN pull_requests p ON p.message = e.message {_MESSAGE}
-                {_FIRST_DRAWER} {_IN_ORDER}"""
+                FROM {_ENTRIES} CROSS JOIN pull_requests p ON p.message = e.message
+                {_message(scope)} {_FIRST_DRAWER} {_IN_ORDER}"""
     found: dict[str, PullRequest] = {}
-    for row in _rows(ledger, query, session, foreign):
+    for row in _rows(ledger, query, session):
         found.setdefault(row[0], PullRequest(*row))
     return [*found.values()]
 
 
-def tasks(ledger: Ledger, session: int, foreign: bool = True) -> list[Task]:
+def tasks(ledger: Ledger, session: int, scope: Scope) -> list[Task]:
     """The main thread's list as it was left."""
     query = f"""SELECT k.number, k.key, k.subject, k.status, m.timestamp, d.name
-                FROM {_ENTRIES} CROSS JOIN task_changes k ON k.call = e.message {_MESSAGE}
+                FROM {_ENTRIES} CROSS JOIN task_changes k ON k.call = e.message {_message(scope)}
                 CROSS JOIN calls c ON c.message = m.id {_FIRST_DRAWER}
-                WHERE t.agent = '' AND NOT e.is_rewound AND c.outcome IN ('passed', 'unknown')
+                WHERE t.agent = '' AND {scope.entry()} AND c.outcome IN ('passed', 'unknown')
                 ORDER BY e.id, k.number"""
     found: dict[str, Task] = {}
-    for number, key, subject, status, *where in _rows(ledger, query, session, foreign):
+    for number, key, subject, status, *where in _rows(ledger, query, session):
         if not number:
             found.clear()
         elif before := found.get(key):
@@ -99,12 +98,12 @@ def tasks(ledger: Ledger, session: int, foreign: bool = True) -> list[Task]:
     return [task for task in found.values() if task.status != "deleted"]
 
 
-def edited_files(ledger: Ledger, session: int, foreign: bool = True) -> list[EditedFile]:
+def edited_files(ledger: Ledger, session: int, scope: Scope) -> list[EditedFile]:
     """The most edited first."""
     query = f"""SELECT f.path, d.branch, max(iif(e.is_rewound, 0, m.timestamp)), d.name
-                FROM {_ENTRIES} CROSS JOIN applied_edits f ON f.call = e.message {_MESSAGE}
+                FROM {_ENTRIES} CROSS JOIN applied_edits f ON f.call = e.message {_message(scope)}
                 {_FIRST_DRAWER} GROUP BY f.path ORDER BY count(*) DESC, f.path"""
-    return [EditedFile(*row) for row in _rows(ledger, query, session, foreign)]
+    return [EditedFile(*row) for row in _rows(ledger, query, session)]
 
 
 def commands_between(
@@ -138,20 +137,25 @@ def project_folders(ledger: Ledger, wing: int) -> tuple[list[str], list[str]]:
 
 
 def latest_edits(
-    ledger: Ledger, wing: int, paths: list[str], limit: int, foreign: bool
+    ledger: Ledger, wing: int, paths: list[str], limit: int, scope: Scope
 ) -> list[tuple[int, int, int, int]]:
     """The exchange, call, time and session of applied edits that the user did not go back from."""
     query = f"""SELECT f.exchange, f.call, m.timestamp, min(s.id) FROM applied_edits f
-                CROSS JOIN entries e ON e.message = f.call AND NOT e.is_rewound {_MESSAGE}
+                CROSS JOIN entries e ON e.message = f.call AND {scope.entry()} {_message(scope)}
                 CROSS JOIN threads t ON t.id = e.thread
                 CROSS JOIN sessions s ON s.id = t.session AND s.wing = :wing
                 WHERE f.id IN (SELECT id FROM call_files WHERE path = CAST(:path AS TEXT) AND edited
                                ORDER BY exchange DESC LIMIT 500)
                 GROUP BY f.call ORDER BY m.timestamp DESC LIMIT :limit"""
-    given = {"wing": wing, "limit": limit, "foreign": foreign}
+    given = {"wing": wing, "limit": limit}
     rows = [row for path in paths for row in ledger.execute(query, given | {"path": raw(path)})]
     return sorted(rows, key=lambda row: -row[2])[:limit]
 
 
-def _rows(ledger: Ledger, query: str, session: int, foreign: bool) -> list[Any]:
-    return ledger.execute(query, {"session": session, "foreign": foreign}).fetchall()
+def _message(scope: Scope) -> str:
+    """Build the join from an entry `e` to its message `m`, if that is visible."""
+    return f"CROSS JOIN messages m ON m.id = e.message AND {scope.message()}"
+
+
+def _rows(ledger: Ledger, query: str, session: int) -> list[Any]:
+    return ledger.execute(query, {"session": session}).fetchall()

@@ -10,15 +10,15 @@ from mempalace.conversation.patches import patch_of
 from mempalace.core import clock
 from mempalace.store.calls import stored_patch
 from mempalace.store.connection import Ledger
-from mempalace.store.texts import message_text
+from mempalace.store.scope import TEAM
+from mempalace.store.texts import first_drawer_id, message_text
 from mempalace.work import work_queries
 from mempalace.work.results import Call, Commit, Edit, Task, WorkRecord
 
 _IN_SESSION = """threads t JOIN entries e ON e.thread = t.id AND t.session = ?
                  JOIN messages m ON m.id = e.message"""
 _IN_ORDER = "ORDER BY m.timestamp, e.id"
-_DRAWER = "(SELECT name FROM spans JOIN drawers ON id = drawer WHERE message = {} ORDER BY id)"
-_WHEN_AND_WHERE = f"m.timestamp, {_DRAWER.format('m.id')}"
+_WHEN_AND_WHERE = f"m.timestamp, {first_drawer_id('m.id')}"
 
 
 def read(ledger: Ledger, session: int) -> WorkRecord:
@@ -27,9 +27,9 @@ def read(ledger: Ledger, session: int) -> WorkRecord:
         name,
         [*calls(ledger, session)],
         [*edits(ledger, session)],
-        [public_commit(each) for each in work_queries.commits(ledger, session)],
-        [each.url for each in work_queries.pull_requests(ledger, session)],
-        [public_task(each) for each in work_queries.tasks(ledger, session)],
+        [public_commit(each) for each in work_queries.commits(ledger, session, TEAM)],
+        [each.url for each in work_queries.pull_requests(ledger, session, TEAM)],
+        [public_task(each) for each in work_queries.tasks(ledger, session, TEAM)],
     )
 
 
@@ -44,7 +44,7 @@ def public_task(task: work_queries.Task) -> Task:
 
 def calls(ledger: Ledger, session: int) -> Iterator[Call]:
     query = f"""SELECT m.id, c.name, c.action, c.shape, c.outcome, c.exit_code, {_WHEN_AND_WHERE},
-                       {_DRAWER.format("c.exchange")}, nullif(t.agent, ''), nullif(c.subagent, ''),
+                       {first_drawer_id("c.exchange")}, nullif(t.agent, ''), nullif(c.subagent, ''),
                        e.is_rewound
                 FROM {_IN_SESSION} JOIN calls c ON c.message = m.id {_IN_ORDER}"""
     for row in ledger.execute(query, (session,)):

@@ -10,8 +10,10 @@ from typing import NamedTuple
 from mempalace.conversation.tool_input import argument
 from mempalace.core.skipping import SkippedOnError
 from mempalace.store.connection import Ledger
+from mempalace.store.scope import Scope
+from mempalace.store.texts import drawer_id_of
 from mempalace.work import command_queries
-from mempalace.work.command_queries import Scope, StoredCall
+from mempalace.work.command_queries import Lookback, StoredCall
 from mempalace.work.shell.arguments import Arguments
 from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, Run, judge, judged
 from mempalace.work.shell.purposes import Purpose, is_inline_script, names_for
@@ -88,7 +90,7 @@ def wanted_words(query: str) -> list[str]:
     return [word for word in words if word not in _STOP_WORDS.split()] or words[-1:]
 
 
-def how(ledger: Ledger, scope: Scope, words: list[str]) -> list[Working]:
+def how(ledger: Ledger, lookback: Lookback, words: list[str]) -> list[Working]:
     """Those that have the words first, then those described with them; the most used first."""
     stems = [*map(_stem, words)]
     groups = [
@@ -97,7 +99,7 @@ def how(ledger: Ledger, scope: Scope, words: list[str]) -> list[Working]:
     ]
     families: dict[tuple[int, str, str], Runs] = {}
     nearness: dict[tuple[int, str, str], int] = {}
-    for stored, folder, wing in command_queries.commands_with(ledger, groups, scope, _CALLS):
+    for stored, folder, wing in command_queries.commands_with(ledger, groups, lookback, _CALLS):
         call = _Call(stored, folder)
         with SkippedOnError(f"the command in row {stored.id}"):
             for run, where in _matches(call, stems):
@@ -116,14 +118,12 @@ def how(ledger: Ledger, scope: Scope, words: list[str]) -> list[Working]:
     return [found[key] for key in ranked]
 
 
-def working_commands(
-    ledger: Ledger, wing: int, before: int | None = None, foreign: bool = False
-) -> list[Working]:
+def working_commands(ledger: Ledger, scope: Scope, wing: int) -> list[Working]:
     """For a hook: the most used test, lint, type check, build and format command of late.
 
     Each has passed twice. The counts are only of the few runs that were read.
     """
-    recent = command_queries.recent_commands(ledger, Scope(wing, before, foreign), _SESSIONS, _EACH)
+    recent = command_queries.recent_commands(ledger, Lookback(scope, wing), _SESSIONS, _EACH)
     uses: dict[str, dict[str, Runs]] = {purpose: {} for purpose in Purpose.CHECKS}
     for call in (_Call(*each) for each in islice(recent, _IN_ALL)):
         for run in call.runs:
@@ -162,7 +162,7 @@ def _told(ledger: Ledger, family: Runs, wing: int) -> Working | None:
     with SkippedOnError(f"the command in row {family[0][0].stored.id}"):
         call, run = _forms(passes)[0][0]
         counts = len(passes), sum(run.outcome == FAILED for _, run in family)
-        source = call.stored.time, command_queries.drawer_of(ledger, call.stored.id)
+        source = call.stored.time, drawer_id_of(ledger, call.stored.id)
         return Working(call.form(run), run.purpose, *counts, *source, call.description, wing)
     return None
 

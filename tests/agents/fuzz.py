@@ -16,6 +16,7 @@ with atheris.instrument_imports(
     include=[
         "mempalace.agents",
         "mempalace.capture",
+        "mempalace.screen",
         "mempalace.transfer",
     ]
 ):

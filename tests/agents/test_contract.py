@@ -32,7 +32,7 @@ class Database(History):
         super().__init__(path)
         self.connection, self.asked = connection, asked
 
-    def appearance(self):
+    def change_signature(self):
         return str(self.connection.execute("SELECT max(id) FROM said").fetchone()[0])
 
     def starting_folder(self):
@@ -44,7 +44,7 @@ class Database(History):
         translator.begin("s1", "/work/shop", 1_700_000_000_000)
         self.asked.append(after := state.get("row", 0))
         rows = [*map(dict, self.connection.execute("SELECT * FROM said WHERE id > ?", [after]))]
-        state["row"], stored.seen = rows[-1]["id"], self.appearance()
+        state["row"], stored.seen = rows[-1]["id"], self.change_signature()
         yield Stretch(stored, stored.offset, [*map(as_line, translator.translate(rows))], 0)
 
 

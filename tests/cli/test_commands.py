@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from mempalace import __version__, failure_log
+from mempalace import __version__
 from mempalace.cli.app import app
 from tests.support import reference
 from tests.support.inspecting import snapshot
-from tests.support.running import ROOT, hook, run, run_in_terminal, run_json
+from tests.support.running import ROOT, run, run_in_terminal, run_json
 
 HOSTILE = "walrus \x1b]0;title\x07\x1b[2J\x9b31m\rover\x08\u202e\ud800 end"
 
@@ -70,7 +70,13 @@ def test_a_keyword_search_loads_no_model_and_no_maintenance(palace, session, wor
     loaded = {line.split("'")[1] for line in log.splitlines() if line.startswith("import '")}
     assert "mempalace.search.engine" in loaded
     assert loaded.isdisjoint(
-        {"numpy", "onnxruntime", "mempalace.maintenance", "mempalace.capture.save"}
+        {
+            "numpy",
+            "onnxruntime",
+            "mempalace.health",
+            "mempalace.forget.forgetting",
+            "mempalace.capture.save",
+        }
     )
 
 
@@ -260,11 +266,3 @@ def test_a_handoff_names_a_command_that_was_left_failing(palace, session):
     )
     palace.mine(embed=False)
     assert "The last command failed: sh go.sh" in run_json("handoff", session.session)["text"]
-
-
-def test_a_process_of_the_last_release_does_not_ask_for_the_upgrade_again(session):
-    failure_log.tell_later(
-        "mine", "It has format 2, which is newer than this mempalace's 1; upgrade."
-    )
-    assert hook("stop", session.exchange("Hello.")) == {}
-    assert failure_log.last() is None

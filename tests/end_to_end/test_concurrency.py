@@ -8,7 +8,7 @@ import pytest
 
 from mempalace import Palace
 from mempalace.core import processes
-from mempalace.core.locks import MineAlreadyRunningError, mine_global_lock, mine_palace_lock
+from mempalace.core.locks import MineAlreadyRunningError, mine_palace_lock
 from tests.support.inspecting import archived, assert_sound, query, said
 from tests.support.running import (
     MEMPALACE,
@@ -120,7 +120,7 @@ def test_a_second_mine_saves_its_text_and_exits_cleanly(palace, session):
 
 def test_the_lock_is_keyed_by_the_resolved_path(home):
     (home / "link").symlink_to(home / "one")
-    with mine_palace_lock(home / "one"), mine_global_lock(home / "two"):  # noqa: SIM117
+    with mine_palace_lock(home / "one"), mine_palace_lock(home / "two"):  # noqa: SIM117
         with pytest.raises(MineAlreadyRunningError), mine_palace_lock(home / "link"):
             pass
 

@@ -7,6 +7,7 @@ import pytest
 
 from mempalace.agents import registry
 from mempalace.core.locks import mine_palace_lock
+from mempalace.store import features
 from tests.support.inspecting import said, snapshot
 from tests.support.running import (
     ROOT,
@@ -189,12 +190,18 @@ def test_a_saving_stop_imports_nothing_slow(session):
         "filelock",
         "logging",
         "dataclasses",
-        "typing",
         "subprocess",
         "pathlib",
-        "hashlib",
     }
     assert not ours & slow
+
+
+def test_a_saving_stop_loads_no_feature(session):
+    session.exchange("Always use tabs.").bash("git commit -m Tabs", "[main 1a2b3c4] Tabs")
+    result = run("hook", "stop", input=payload(session), env={"PYTHONPROFILEIMPORTTIME": "1"})
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "mempalace.store.filing" in loaded
+    assert not loaded & {name.rpartition(".")[0] for name in features.FEATURE_MODULES}
 
 
 def test_typed_by_hand_it_saves_this_projects_latest_session(palace, new_session, home):

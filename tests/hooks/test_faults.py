@@ -157,7 +157,7 @@ def test_a_full_disk(session, home):
 def test_a_hung_child_is_killed_and_reported(palace, session, home, name):
     (home / "sitecustomize.py").write_text(
         "import os, sys, time\n"
-        "if 'mempalace.api.jobs' in sys.orig_argv:\n"
+        "if 'mempalace.jobs' in sys.orig_argv:\n"
         f"    open({str(home / 'pid')!r}, 'w').write(str(os.getpid()))\n"
         "    time.sleep(600)\n"
     )

@@ -13,7 +13,7 @@ import pytest
 from mempalace.recall.unasked import warm
 from mempalace.search.effort import QUICK
 from mempalace.store import origins
-from mempalace.store.connection import open_for_writing
+from mempalace.store.opening import open_for_writing
 from tests.support.inspecting import every_byte
 from tests.support.mcp import McpServer
 from tests.support.past import DECISION, ERROR, QUESTION, REFUSAL, RULE, write_past
@@ -300,4 +300,4 @@ def test_a_call_with_nothing_to_say_imports_nothing_slow(past, now, tool):
     answer, loaded = answer_and_imports("tool", now, fields)
     assert json.loads(answer) == {}
     assert "mempalace.hooks.recalling" in loaded
-    assert not loaded & {"numpy", "click", "typing", "dataclasses", "mempalace.recall.search"}
+    assert not loaded & {"numpy", "click", "dataclasses", "mempalace.search"}

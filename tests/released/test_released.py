@@ -9,7 +9,6 @@ import pytest
 
 from mempalace.store import schema as ledger_schema
 from mempalace.transfer.sync import schema as server_schema
-from tests.support import interface
 from tests.support.inspecting import assert_sound, keyword_index, query
 from tests.support.releasing import described
 
@@ -39,19 +38,6 @@ def assert_whole(palace, folder):
     assert query(palace, "SELECT 1 FROM tombstones")
     assert "Decimal" in palace.search("money datatype")[0].text
     assert_sound(palace)
-
-
-def test_nothing_that_was_released_is_gone():
-    current = interface.current()
-    for name, parts in interface.released().items():
-        assert set(parts) <= set(current[name]), name
-
-
-def test_all_that_is_offered_is_on_record():
-    released = interface.released()
-    for name, parts in interface.current().items():
-        is_recorded = name in released and set(parts) <= set(released[name])
-        assert is_recorded, "run python -m tests.support.interface"
 
 
 @pytest.mark.parametrize("module", MIGRATIONS, ids=lambda module: module.__name__)

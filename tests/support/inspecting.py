@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mempalace.store import archive, sources
 from mempalace.store.compression import decompress
-from mempalace.store.connection import open_for_reading
+from mempalace.store.opening import open_for_reading
 
 
 def query(palace, sql, *parameters):

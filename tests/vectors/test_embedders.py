@@ -9,7 +9,7 @@ from mempalace import Palace
 from mempalace.core.errors import EmbedderMismatchError
 from mempalace.core.progress import Progress
 from mempalace.store import vectors
-from mempalace.store.connection import open_for_reading, open_for_writing
+from mempalace.store.opening import open_for_reading, open_for_writing
 from mempalace.vectors import exact
 from mempalace.vectors.embedders.loading import load_embedder
 from tests.support.inspecting import query

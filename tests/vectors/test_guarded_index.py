@@ -14,7 +14,7 @@ from mempalace import Palace
 from mempalace.core.disk import size_of
 from mempalace.core.progress import Progress
 from mempalace.store import vectors
-from mempalace.store.connection import open_for_writing
+from mempalace.store.opening import open_for_writing
 from mempalace.vectors import exact, index_maintenance
 from mempalace.vectors.folder import IndexFolder, size_cap
 from mempalace.vectors.indexer import Indexer

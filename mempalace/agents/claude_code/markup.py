@@ -140,7 +140,8 @@ def without_paste_tags(text: str) -> tuple[str, list[Quotation]]:
     """A prompt as the user saw it, and the stretches of it that the client marked as pasted."""
     if "<pasted_content id=" not in text:
         return text, []
-    plain, pastes, position = "", [], 0
+    pastes: list[Quotation] = []
+    plain, position = "", 0
     while tag := re.compile(_PASTE_START).search(text, position):
         closing = f'\n</pasted_content id="{tag[1]}">'
         end = text.find(closing, tag.end())

@@ -21,6 +21,7 @@ from mempalace.conversation.messages import (
     Quotation,
     Role,
     Title,
+    TitleRank,
 )
 from mempalace.core import json_lines
 from mempalace.core.json_lines import Record, label, member
@@ -30,9 +31,9 @@ UNREADABLE = "(unreadable)"
 _OPENING_ROLES = (Role.USER, Role.COMMAND, Role.SHELL, Role.SUBAGENT_PROMPT, Role.PLAN)
 _MAY_HAVE_PASTES = (Role.USER, Role.COMMAND, Role.SUBAGENT_PROMPT, Role.NOTIFICATION)
 _TITLES = {
-    "custom-title": ("customTitle", Title.CHOSEN),
-    "ai-title": ("aiTitle", Title.GENERATED),
-    "summary": ("summary", Title.GENERATED),
+    "custom-title": ("customTitle", TitleRank.CHOSEN),
+    "ai-title": ("aiTitle", TitleRank.GENERATED),
+    "summary": ("summary", TitleRank.GENERATED),
 }
 _NOTICES = ("No response requested.", "(no content)", "API Error")
 _REMEMBERED = 64  # unanswered calls, unpaired queued prompts, and the ends of inline subagents

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from mempalace.agents.session_files import find_transcripts
 from mempalace.core import platform
-from mempalace.core.files import appearance
+from mempalace.core.files import change_signature
 from mempalace.core.json_lines import Record, decode, label, member, read_line
 
 FOLDERS = ("sessions", "archived_sessions")
@@ -18,7 +18,7 @@ def name_of(rollout: str, thread: str) -> str:
     """The index is appended to at each renaming."""
     with suppress(OSError):
         index = platform.join(_home(rollout), "session_index.jsonl")
-        lines = _content(index, appearance(os.stat(index)))
+        lines = _content(index, change_signature(os.stat(index)))
         if thread and (at := lines.rfind(f'"{thread}"'.encode())) >= 0:
             entry = decode(lines[lines.rfind(b"\n", 0, at) + 1 :].partition(b"\n")[0])[1]
             return label(entry.get("thread_name")) if isinstance(entry, dict) else ""

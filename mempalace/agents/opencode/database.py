@@ -81,7 +81,7 @@ class StoredSession(History):
         super().__init__(path)
         self._file, self._id = os.path.split(path)
 
-    def appearance(self) -> str:
+    def change_signature(self) -> str:
         with _opened(self._file) as database:
             tables, session = self._find(database)
             return _appearance(session, self._ends(database, tables))

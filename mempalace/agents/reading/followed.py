@@ -17,7 +17,7 @@ from mempalace.core import clock
 from mempalace.core.json_lines import as_line, read_line
 
 LINES = "lines"
-BESIDE = " beside "  # in an appearance, after that of the file itself
+BESIDE = " beside "  # in a change signature, after that of the file itself
 
 
 class FollowedFile(History):
@@ -29,8 +29,8 @@ class FollowedFile(History):
         self._format_name = f"{translator.client} {framing}"
         self.surroundings = surroundings
 
-    def appearance(self) -> str:
-        return super().appearance() + self._beside()
+    def change_signature(self) -> str:
+        return super().change_signature() + self._beside()
 
     def is_behind(self, reply: str) -> bool:
         return self._class.is_behind(self.path)

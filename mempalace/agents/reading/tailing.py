@@ -11,7 +11,7 @@ from mempalace.agents.contract import History, Stretch
 from mempalace.agents.records import pieces
 from mempalace.conversation.cursor import SourceCursor
 from mempalace.core import clock, limits, platform
-from mempalace.core.files import appearance
+from mempalace.core.files import change_signature
 from mempalace.core.json_lines import Record, decode, read_line
 
 BATCH = 1 << 19  # bytes per transaction: a hook that waits for the lock gets it soon
@@ -62,7 +62,7 @@ def _read_lines(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) ->
             cursor.offset, cursor.checksum = before
     cursor.edges = _edges(file, cursor.offset)
     cursor.inode = str(status.st_ino)
-    cursor.seen = appearance(status) if is_last else ""
+    cursor.seen = change_signature(status) if is_last else ""
     return lines
 
 

@@ -35,7 +35,7 @@ class TranslatedFile(FollowedFile):
         return self.read_whole(stored) if self.is_rewritten else super().read(stored)
 
     def read_whole(self, stored: SourceCursor) -> Iterator[Stretch]:
-        seen, cursor = self.appearance(), stored.started_over()
+        seen, cursor = self.change_signature(), stored.started_over()
         self.modified = clock.modified(os.stat(self.path))
         translator = self._translator(cursor)
         if translator.client == Client.CHAT_LOG:

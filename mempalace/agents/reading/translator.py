@@ -19,7 +19,7 @@ from mempalace.core.json_lines import Record, label, text
 from mempalace.core.skipping import SkippedOnError
 
 _TYPED = (Role.USER, Role.SHELL)
-IN_SUBAGENT = {Role.USER: Role.SUBAGENT_PROMPT, Role.ASSISTANT: Role.SUBAGENT_REPLY}
+IN_SUBAGENT: dict[str, str] = {Role.USER: Role.SUBAGENT_PROMPT, Role.ASSISTANT: Role.SUBAGENT_REPLY}
 
 
 class Surroundings:

@@ -31,7 +31,7 @@ def wake_up(wing: str | None, room: str | None, budget: int | None, as_json: boo
 @options.wing_that("This project, not that of the current folder.")
 @click.option("--keyword", is_flag=True, help="As it is while no MCP server runs.")
 @click.option("--on/--off", "is_on", default=None, help="Turn unasked recall on or off.")
-@click.option("--at", "moment", type=click.Choice(Moment.ALL), help="Switch only this moment.")
+@click.option("--at", "moment", type=click.Choice(list(Moment)), help="Switch only this moment.")
 @options.as_json
 def recall(
     words: tuple[str, ...],

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mempalace.recall.unasked.situation import Item, Situation
+from mempalace.recall.unasked.situation import Item, RecallState
+from mempalace.store.scope import OWN
+from mempalace.work.command_queries import Lookback
 from mempalace.work.fix.same_failure import same_failure
 
 if TYPE_CHECKING:
@@ -14,9 +16,9 @@ _OUTCOMES = {"held": "It held then", "failed": "It did not help", "unknown": "Ou
 _MOST = 3
 
 
-def attempts(situation: Situation, output: str) -> list[Item]:
+def attempts(situation: RecallState, output: str) -> list[Item]:
     """The best, and one that failed if there is any: that is as much worth knowing."""
-    tried = same_failure(situation.ledger, situation.wing, output, situation.now)
+    tried = same_failure(situation.ledger, Lookback(OWN, situation.wing, situation.now), output)
     if any(each.drawer in situation.account.given for each in tried):
         return []
     distinct = {(each.own_text, each.outcome == "failed"): each for each in reversed(tried)}
@@ -26,7 +28,7 @@ def attempts(situation: Situation, output: str) -> list[Item]:
     return [_item(situation, each) for each in chosen]
 
 
-def _item(situation: Situation, tried: Tried) -> Item:
+def _item(situation: RecallState, tried: Tried) -> Item:
     from mempalace.recall.unasked.changes import changed_since
     from mempalace.recall.wakeup.page import day
 

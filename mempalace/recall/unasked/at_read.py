@@ -13,10 +13,11 @@ from mempalace.conversation.messages import CallOutcome, Role
 from mempalace.conversation.patches import replacements
 from mempalace.recall import recall_queries
 from mempalace.recall.unasked.changes import changed_since
-from mempalace.recall.unasked.situation import Item, Situation
+from mempalace.recall.unasked.situation import Item, RecallState
 from mempalace.recall.wakeup.page import day
 from mempalace.rules.grammar.wording import is_instruction, statements
 from mempalace.store import texts
+from mempalace.store.scope import OWN
 from mempalace.store.texts import message_text, own_text
 from mempalace.text import prose
 
@@ -29,7 +30,7 @@ _DECIDES = (
     r"|must (?:not|stay|never)|to (?:avoid|prevent))\b"
 )
 _IN_PASSING = r"(?i)\b(?:let me|i need|i'll|fail\w*|test\w*|lint\w*)\b"
-_SPEAKERS = {Role.USER: "the user", Role.PLAN: "the plan", Role.NOTE: "a note"}
+_SPEAKERS: dict[str, str] = {Role.USER: "the user", Role.PLAN: "the plan", Role.NOTE: "a note"}
 _DID_NOT_HELP = (
     r"(?i)\b(?:still (?:fail|get|broken|see|the same|not|doesn|happen|crash)|same error"
     r"|did(?:n't| not) (?:work|help|fix)|(?:revert|undo) (?:that|this|it)|that broke)"
@@ -40,7 +41,7 @@ Finding = tuple[str, int, int, str]  # what it is, its message, its place in tha
 
 
 def notes_on(
-    situation: Situation, path: str, edits: list[Edit], mentions: list[tuple[int, str]]
+    situation: RecallState, path: str, edits: list[Edit], mentions: list[tuple[int, str]]
 ) -> list[Item]:
     """`edits` are the latest tries at the file, and `mentions` the messages that may name it."""
     exchanges: dict[int, list[Edit]] = {}
@@ -60,10 +61,10 @@ def notes_on(
     return [item for _, item in sorted(found.values(), key=lambda pair: -pair[0])][:_MOST]
 
 
-def _around_edits(situation: Situation, path: str, edits: list[Edit]) -> Iterator[Finding]:
+def _around_edits(situation: RecallState, path: str, edits: list[Edit]) -> Iterator[Finding]:
     """Of one exchange, the best first."""
     ledger, (_, call, exchange, outcome, _) = situation.ledger, edits[0]
-    if answer := recall_queries.next_prompt(ledger, call, situation.now):
+    if answer := recall_queries.next_prompt(ledger, call, situation.now, OWN):
         words = _typed(own_text(ledger, answer))
         if outcome == CallOutcome.REFUSED and prose.says_something(words):
             yield "The user refused an edit of it", answer, 0, words
@@ -72,11 +73,11 @@ def _around_edits(situation: Situation, path: str, edits: list[Edit]) -> Iterato
             purpose = f' for "{asked}"' if asked else ""
             yield f"An edit of it{purpose} did not help; the user said next", answer, 0, words
     added = _still_there(situation, path, [e for e in edits if e[3] != CallOutcome.REFUSED])
-    if not added or recall_queries.is_rewound(ledger, call):
+    if not added or not recall_queries.is_visible(ledger, call, OWN):
         return
     is_alone = sum(edited for _, edited in recall_queries.files_of(ledger, exchange)) == 1
     names = _names_in(added)
-    for message, role in recall_queries.said_in(ledger, exchange):
+    for message, role in recall_queries.said_in(ledger, exchange, OWN):
         if role == Role.USER and is_instruction(words := _typed(own_text(ledger, message))):
             yield "It was edited after the user said", message, 0, words
         for start, sentence in _sentences(situation, message, role):
@@ -90,8 +91,8 @@ def _around_edits(situation: Situation, path: str, edits: list[Edit]) -> Iterato
                 )
 
 
-def _naming(situation: Situation, path: str, message: int, role: str) -> Iterator[Finding]:
-    if recall_queries.is_rewound(situation.ledger, message):
+def _naming(situation: RecallState, path: str, message: int, role: str) -> Iterator[Finding]:
+    if not recall_queries.is_visible(situation.ledger, message, OWN):
         return
     for start, sentence in _sentences(situation, message, role):
         if _names(sentence, path) and (
@@ -101,7 +102,7 @@ def _naming(situation: Situation, path: str, message: int, role: str) -> Iterato
             yield f"{speaker[0].upper()}{speaker[1:]} said", message, start, sentence
 
 
-def _sentences(situation: Situation, message: int, role: str) -> list[tuple[int, str]]:
+def _sentences(situation: RecallState, message: int, role: str) -> list[tuple[int, str]]:
     if role not in (*_SPEAKERS, Role.ASSISTANT):
         return []
     text = own_text(situation.ledger, message)
@@ -121,7 +122,7 @@ def _typed(prompt: str) -> str:
     return words if len(words) <= _LONGEST else ""
 
 
-def _still_there(situation: Situation, path: str, edits: list[Edit]) -> str:
+def _still_there(situation: RecallState, path: str, edits: list[Edit]) -> str:
     """The lines that the edits added, as far as the file has them yet; all, if it is not here."""
     added: list[str] = []
     for _, call, _, _, shape in edits:
@@ -145,7 +146,7 @@ def _is_a_decision(sentence: str, role: str) -> bool:
     return role == Role.USER or (prose.is_whole(sentence) and not re.search(_IN_PASSING, sentence))
 
 
-def _speaker(situation: Situation, message: int, role: str) -> str:
+def _speaker(situation: RecallState, message: int, role: str) -> str:
     drawer, _ = texts.place_of(situation.ledger, message)
     assistant = registry.named(recall_queries.origin(situation.ledger, drawer)[3]).assistant
     return _SPEAKERS.get(role, assistant)

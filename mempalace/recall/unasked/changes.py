@@ -6,13 +6,13 @@ import os
 
 from mempalace.core import clock, platform
 from mempalace.recall import recall_queries
-from mempalace.recall.unasked.situation import Situation
+from mempalace.recall.unasked.situation import RecallState
 
 _NAMED = 3
 _SETTLING = 120_000  # ms in which a formatter may still touch a file
 
 
-def changed_since(situation: Situation, drawer: str, quoted: str, only: str = "") -> str:
+def changed_since(situation: RecallState, drawer: str, quoted: str, only: str = "") -> str:
     """Of those that its exchange edited, or read and the quotation names; or of `only` one."""
     ledger = situation.ledger
     exchange, _, folder, _ = recall_queries.origin(ledger, drawer)

@@ -8,12 +8,11 @@ from mempalace.conversation.messages import Action, Role
 from mempalace.core.config import Moment
 from mempalace.recall import recalls
 from mempalace.store import drawer_reader, lookup
-from mempalace.store import threads as browsing
 from mempalace.store.connection import Ledger
 from mempalace.store.results import Drawer
 from mempalace.store.threads import Thread
 
-_CAUSES = {
+_CAUSES: dict[str, tuple[str, ...]] = {
     Moment.PROMPT: (Role.USER, Role.COMMAND, Role.PLAN),
     Moment.READ: (Action.READ,),
     Moment.FAILURE: (Action.RUN,),
@@ -32,13 +31,13 @@ def given_at(
     ledger: Ledger, session: int, threads: list[Thread], thread: Thread, first: int, last: int
 ) -> list[tuple[int, Given]]:
     """For a stretch of a thread's entries: what was given, and the entry that it follows."""
-    by_agent = {each.agent: each for each in threads}
+    by_agent = {each.agent: each for each in in_session}
     own = [
         row
         for row in recalls.of_session(ledger, session)
         if by_agent.get(row[2], threads[0]) is thread
     ]
-    outline = browsing.outline(ledger, thread.id) if own else []
+    outline = threads.outline(ledger, thread.id) if own else []
     found = []
     for time, moment, _, drawers, size in own:
         if first <= (entry := _cause(outline, moment, time)) <= last:

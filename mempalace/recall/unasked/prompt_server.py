@@ -19,9 +19,9 @@ from mempalace.core.config import Config, Moment
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import make_private_folder
 from mempalace.recall.unasked import giving, warm
-from mempalace.recall.unasked.situation import Occasion
+from mempalace.recall.unasked.situation import RecallTrigger
 from mempalace.search.meaning import MeaningIndex
-from mempalace.store.connection import open_snapshot
+from mempalace.store.opening import open_snapshot
 
 _RETRY = 20.0  # seconds, until a palace that has no vectors yet is looked at again
 
@@ -70,7 +70,7 @@ def _serve(listener: socket.socket, config: Config, index: MeaningIndex) -> None
 
 
 def _is_warm(config: Config, index: MeaningIndex) -> bool:
-    with suppress(PalaceError, OSError), open_snapshot(config.palace) as ledger:
+    with suppress(PalaceError, OSError), open_snapshot(config.palace, catch_up=False) as ledger:
         # The second comparison keeps the vectors in memory.
         return all(index.compare(ledger, "ready", []) for _ in range(2))
     return False
@@ -81,9 +81,9 @@ def _answer(line: socket.socket, config: Config, index: MeaningIndex) -> None:
         line.settimeout(warm.PATIENCE)
         line.sendall(warm.GREETING)
         with line.makefile("rb") as request:
-            occasion = Occasion(**json.loads(request.readline(warm.LONGEST_MESSAGE)))
+            occasion = RecallTrigger(**json.loads(request.readline(warm.LONGEST_MESSAGE)))
         current = Config(config.palace)
-        with open_snapshot(config.palace) as ledger:
+        with open_snapshot(config.palace, catch_up=False) as ledger:
             items = giving.find(ledger, current, occasion, clock.now(), index)
         line.sendall(json.dumps({"items": [[each.text, *each.drawers] for each in items]}).encode())
     except (PalaceError, OSError):

@@ -9,7 +9,7 @@ from mempalace.recall.recalls import Account
 from mempalace.store.connection import Ledger
 
 
-class Occasion:
+class RecallTrigger:
     """A moment in a session. `text` is the prompt, the file's path, or the failure's output."""
 
     def __init__(
@@ -30,7 +30,7 @@ class Item:
         self.drawers = drawers
 
 
-class Situation:
+class RecallState:
     """`session` is a row, or 0 if it is not saved yet. Only what precedes `now` is known."""
 
     def __init__(

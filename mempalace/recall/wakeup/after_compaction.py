@@ -10,17 +10,21 @@ from mempalace.recall.wakeup.identity import IDENTITY, identity
 from mempalace.recall.wakeup.page import Page, clipped, quoted, size
 from mempalace.recall.wakeup.rule_lines import rule_lines
 from mempalace.rules.grammar.wording import is_instruction
-from mempalace.store import sessions
+from mempalace.store import lookup
 from mempalace.store.connection import Ledger
+from mempalace.store.scope import OWN
+from mempalace.store.texts import text_ends
 from mempalace.text import prose
-from mempalace.work import command_queries
 
 _LOOKED_AT = 200
 _HEADING_ROOM = 110
 _COMMAND_LENGTH = 160
 _COMMANDS, _LISTED = 40, 12
 _LONG_PROMPT = 600
-_OUTCOMES = {CallOutcome.REFUSED: "refused, so not run", CallOutcome.UNKNOWN: "outcome unknown"}
+_OUTCOMES: dict[str, str] = {
+    CallOutcome.REFUSED: "refused, so not run",
+    CallOutcome.UNKNOWN: "outcome unknown",
+}
 _RULE_WORDS = (
     "never",
     "always",
@@ -44,16 +48,18 @@ _RULE_WORDS = (
 def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) -> str:
     page = Page(budget)
     page.add(IDENTITY, identity(config, page.space // 6))
-    rules = rule_lines(ledger, config, sessions.place(ledger, session)[0], clock.LATEST)
+    rules = rule_lines(ledger, config, lookup.session_place(ledger, session).wing, clock.LATEST)
     page.add("## The user's rules", [*map(str, rules)], page.space // 4)
     files = [
         f"- {clipped(path, 200)}"
-        for path in wakeup_queries.edited_files(ledger, session, _LOOKED_AT)
+        for path in wakeup_queries.edited_files(ledger, session, OWN, _LOOKED_AT)
     ]
     commands = _commands(ledger, session)
     # The two lists are sure of a sixth of the room each, and get what the prompts leave.
     reserved = sum(min(_cost(items), page.space // 6) for items in (files, commands))
-    _add_prompts(page, wakeup_queries.prompts(ledger, session, _LOOKED_AT), page.space - reserved)
+    _add_prompts(
+        page, wakeup_queries.prompts(ledger, session, OWN, _LOOKED_AT), page.space - reserved
+    )
     for_files = page.space - min(_cost(commands), page.space // 2)
     page.add("## Files edited, latest first", _within(files, for_files - 30))
     page.add("## Commands, latest first, as each last came out", commands)
@@ -98,11 +104,11 @@ def _without_long_paste(prompt: str) -> str:
 def _commands(ledger: Ledger, session: int) -> list[str]:
     """Without those that only looked around. One that was refused did not run, and says so."""
     lines: dict[str, str] = {}
-    for drawer, whole, outcome, result in wakeup_queries.commands(ledger, session, _COMMANDS):
+    for drawer, whole, outcome, result in wakeup_queries.commands(ledger, session, OWN, _COMMANDS):
         from mempalace.work.shell.outcomes import overall, runs_of
 
         if outcome in (CallOutcome.PASSED, CallOutcome.FAILED):
-            output = command_queries.ends_of(ledger, result)
+            output = text_ends(ledger, result)
             if not (work := [run for run in runs_of(whole, outcome, output) if run.is_work]):
                 continue
             outcome = overall(work)

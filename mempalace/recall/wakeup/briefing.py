@@ -19,6 +19,7 @@ from mempalace.recall.wakeup.where_work_stands import last_words, work_lines
 from mempalace.rules.standing_rules import current_facts, remembered
 from mempalace.store import wings
 from mempalace.store.connection import Ledger
+from mempalace.store.scope import Scope
 from mempalace.text import prose, rooms
 from mempalace.work.known_commands import known_commands
 from mempalace.work.standing import standing
@@ -28,7 +29,12 @@ _LOOKED_BACK = 3  # sessions, for one that changed something
 _CLOCK_SLACK = 10 * 60_000  # a session that ends further ahead had a wrong clock
 _IN_ROOM = 60  # drawers
 _LONGEST_NOTE = 600
-_SPEAKERS = {Role.USER: "User", Role.NOTE: "Note", Role.DIARY: "Diary", Role.IMPORTED: "Log"}
+_SPEAKERS: dict[str, str] = {
+    Role.USER: "User",
+    Role.NOTE: "Note",
+    Role.DIARY: "Diary",
+    Role.IMPORTED: "Log",
+}
 
 
 class Section:
@@ -59,7 +65,7 @@ class Briefing:
         if not wing:
             offered = []
         elif room:
-            offered = [_room(ledger, wing, room, config.wake_up_shared)]
+            offered = [_room(ledger, wing, room, Scope(teammates=config.wake_up_shared))]
         else:
             offered = _sections(ledger, config, wing, session)
         for each in offered:
@@ -83,13 +89,11 @@ class Briefing:
 
 
 def _sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[Section]:
-    now, foreign = clock.now() + _CLOCK_SLACK, config.wake_up_shared
-    sessions = wakeup_queries.latest_sessions(ledger, wing, own, foreign, now, 2 * _SESSIONS)
-    sessions = sessions or wakeup_queries.latest_sessions(
-        ledger, wing, own, foreign, clock.LATEST, 1
-    )
+    now, scope = clock.now() + _CLOCK_SLACK, Scope(teammates=config.wake_up_shared)
+    sessions = wakeup_queries.latest_sessions(ledger, wing, own, scope, now, 2 * _SESSIONS)
+    sessions = sessions or wakeup_queries.latest_sessions(ledger, wing, own, scope, clock.LATEST, 1)
     sessions = [each for each in sessions if not is_session_excluded(ledger, config, each.id)]
-    latest, told = _latest_work(ledger, wing, sessions, foreign)
+    latest, told = _latest_work(ledger, wing, sessions, scope)
     commands = [
         Line(f"{purpose}: `{command}`", drawer, time)
         for command, purpose, time, drawer in known_commands(ledger, wing)
@@ -129,20 +133,20 @@ def _sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[Secti
 
 
 def _latest_work(
-    ledger: Ledger, wing: int, sessions: list[PastSession], foreign: bool
+    ledger: Ledger, wing: int, sessions: list[PastSession], scope: Scope
 ) -> tuple[list[Section], list[PastSession]]:
     """The last session, and if that only talked, also the one before that changed something."""
     found, told = [], []
     name = clipped(wings.wing_name(ledger, wing), 60)
     for session in sessions[:_LOOKED_BACK]:
-        work = standing(ledger, session.id, foreign)
+        work = standing(ledger, session.id, scope)
         lines: list[Line] = []
         with SkippedOnError(f"where session {session.name} left its work"):
-            lines += work_lines(ledger, session.id, work, foreign)
+            lines += work_lines(ledger, session.id, work, scope)
         has_worked, is_last = bool(lines), session is sessions[0]
         if is_last:
             with SkippedOnError(f"the last words of session {session.name}"):
-                lines += last_words(ledger, session, wing, work, foreign)
+                lines += last_words(ledger, session, wing, work, scope)
         if lines:
             lead = f"The last {'session' if is_last else 'work'} in {name}"
             branch = f" on {clipped(work.branch, 80)}" * bool(work.branch)
@@ -157,11 +161,11 @@ def _latest_work(
     return found, told
 
 
-def _room(ledger: Ledger, wing: int, room: str, foreign: bool) -> Section:
+def _room(ledger: Ledger, wing: int, room: str, scope: Scope) -> Section:
     """Of each of its latest drawers, the whole sentence that tells most."""
     best: dict[str, tuple[int, Line]] = {}
     for drawer, time, client, role, text, is_cut in wakeup_queries.in_room(
-        ledger, wing, room, foreign, _IN_ROOM
+        ledger, wing, room, scope, _IN_ROOM
     ):
         speaker = _SPEAKERS.get(role) or registry.named(client).assistant
         if role == Role.USER:

@@ -9,10 +9,17 @@ from typing import Any
 from mempalace.conversation.provenance import elided
 from mempalace.conversation.tool_input import command_of, from_text
 from mempalace.store.connection import Ledger, raw
-from mempalace.store.origins import is_ours, opens_with_ours
-from mempalace.store.texts import message_text, own_part, quotations_of
+from mempalace.store.scope import Scope
+from mempalace.store.texts import (
+    drawer_id_of,
+    first_drawer_id,
+    message_text,
+    messages_held_by,
+    own_part,
+    pieces_in,
+    quotations_of,
+)
 
-_IS_OURS = is_ours("m.uuid")
 _MAIN_THREAD = "(SELECT id FROM threads WHERE session = ? AND agent = '')"
 
 
@@ -29,34 +36,34 @@ class PastSession:
 
 
 def latest_sessions(
-    ledger: Ledger, wing: int, besides: int, foreign: bool, before: int, limit: int
+    ledger: Ledger, wing: int, besides: int, scope: Scope, before: int, limit: int
 ) -> list[PastSession]:
     """Those others that ended before a time and in which something was said, the latest first."""
-    query = f"""SELECT s.id, s.name, iif(:foreign OR {opens_with_ours("s.id")}, s.title, ''),
+    query = f"""SELECT s.id, s.name, iif({scope.title("s.id")}, s.title, ''),
                        s.ended, s.client, s.is_headless AND NOT EXISTS (
                            SELECT 1 FROM threads t JOIN entries e ON e.thread = t.id
                            WHERE t.session = s.id AND t.agent = '' AND e.is_prompt LIMIT 1 OFFSET 1)
                            AS is_one_off
                 FROM sessions s WHERE s.wing = :wing AND s.id != :besides AND s.ended < :before
-                AND (:foreign OR {is_ours("s.name")}) AND is_one_off = :one_offs
+                AND {scope.session()} AND is_one_off = :one_offs
                 AND EXISTS (SELECT 1 FROM threads t JOIN drawers d ON d.thread = t.id
                             WHERE t.session = s.id AND t.agent = '' AND d.kind = 'speech'
-                            AND +d.wing = s.wing AND +d.is_foreign <= :foreign)
+                            AND +d.wing = s.wing AND {scope.drawer()})
                 ORDER BY s.ended DESC LIMIT :limit"""
-    given = {"wing": wing, "besides": besides, "foreign": foreign, "before": before, "limit": limit}
+    given = {"wing": wing, "besides": besides, "before": before, "limit": limit}
     rows = ledger.execute(query, given | {"one_offs": False}).fetchall()
     return [PastSession(*row) for row in rows or ledger.execute(query, given | {"one_offs": True})]
 
 
-def last_words(ledger: Ledger, session: int, wing: int, foreign: bool) -> list[tuple[int, str]]:
+def last_words(ledger: Ledger, session: int, wing: int, scope: Scope) -> list[tuple[int, str]]:
     """The row and role of the messages in a session's last drawers of speech, the latest first."""
     query = f"""SELECT DISTINCT m.id, m.role FROM (
                     SELECT id FROM drawers d WHERE d.kind = 'speech' AND +d.wing = ?
-                    AND +d.is_foreign <= ? AND d.thread = {_MAIN_THREAD} ORDER BY id DESC LIMIT 12
-                ) d CROSS JOIN spans s ON s.drawer = d.id CROSS JOIN messages m ON m.id = s.message
-                WHERE EXISTS (SELECT 1 FROM entries WHERE message = m.id AND NOT is_rewound)
+                    AND {scope.drawer()} AND d.thread = {_MAIN_THREAD} ORDER BY id DESC LIMIT 12
+                ) d CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}
+                WHERE EXISTS (SELECT 1 FROM entries e WHERE e.message = m.id AND {scope.entry()})
                 ORDER BY m.id DESC"""
-    return ledger.execute(query, (wing, foreign, session)).fetchall()
+    return ledger.execute(query, (wing, session)).fetchall()
 
 
 def has_commands(ledger: Ledger, session: int) -> bool:
@@ -66,39 +73,35 @@ def has_commands(ledger: Ledger, session: int) -> bool:
 
 
 def in_room(
-    ledger: Ledger, wing: int, room: str, foreign: bool, limit: int
+    ledger: Ledger, wing: int, room: str, scope: Scope, limit: int
 ) -> list[tuple[str, int, str, str, str, bool]]:
     """The id, time, client and each message's role and text there, of a room's latest drawers.
 
     The last field says whether the text begins in the middle of its message.
     """
-    query = """SELECT d.name, d.timestamp, coalesce(x.client, ''), m.role, t.text, s.start, s.stop,
-                      d.continues AND NOT s.start, m.id, d.id
-               FROM (SELECT * FROM drawers WHERE wing = ? AND room = CAST(? AS TEXT)
-                     AND kind = 'speech' AND NOT superseded AND is_foreign <= ?
-                     ORDER BY id DESC LIMIT ?) d
-               JOIN drawer_texts t ON t.id = d.id JOIN spans s ON s.drawer = d.id
-               JOIN messages m ON m.id = s.message LEFT JOIN sessions x ON x.id = d.session
-               ORDER BY d.timestamp DESC, d.id DESC, s.start"""
-    rows = ledger.execute(query, (wing, raw(room), foreign, limit)).fetchall()
-    return [
-        (name, time, client, role, own_part(ledger, message, drawer, text[start:stop]), is_cut)
-        for name, time, client, role, text, start, stop, is_cut, message, drawer in rows
-    ]
+    query = f"""SELECT d.id, d.timestamp, coalesce(s.client, ''), d.continues
+                FROM (SELECT * FROM drawers d WHERE wing = ? AND room = CAST(? AS TEXT)
+                      AND kind = 'speech' AND {scope.drawer()} ORDER BY id DESC LIMIT ?) d
+                LEFT JOIN sessions s ON s.id = d.session ORDER BY d.timestamp DESC, d.id DESC"""
+    found = []
+    for drawer, time, client, continues in ledger.execute(query, (wing, raw(room), limit)):
+        for piece in pieces_in(ledger, drawer):
+            is_cut = bool(continues) and piece.start == 0
+            text = own_part(ledger, piece)
+            found.append((piece.drawer_id, time, client, piece.role, text, is_cut))
+    return found
 
 
-def prompts(ledger: Ledger, session: int, limit: int) -> list[tuple[str, int, str]]:
+def prompts(ledger: Ledger, session: int, scope: Scope, limit: int) -> list[tuple[str, int, str]]:
     """The drawer id, time and text of a session's first prompt and its latest ones, in order."""
     query = f"""SELECT e.id, m.id, m.timestamp FROM entries e JOIN messages m ON m.id = e.message
-                WHERE e.thread = {_MAIN_THREAD} AND m.role IN ('user', 'command') AND {_IS_OURS}
-                AND NOT e.is_rewound ORDER BY e.id {{}} LIMIT ?"""
+                WHERE e.thread = {_MAIN_THREAD} AND m.role IN ('user', 'command')
+                AND {scope.message()} AND {scope.entry()} ORDER BY e.id {{}} LIMIT ?"""
     rows = {*ledger.execute(query.format("ASC"), (session, 1))}
     rows.update(ledger.execute(query.format("DESC"), (session, limit)))
-    first_drawer = """SELECT name FROM spans JOIN drawers ON id = drawer WHERE message = ?
-                      ORDER BY drawer LIMIT 1"""
     return [
         (
-            ledger.execute(first_drawer, (message,)).fetchone()[0],
+            drawer_id_of(ledger, message),
             time,
             elided(message_text(ledger, message), quotations_of(ledger, message)),
         )
@@ -106,23 +109,25 @@ def prompts(ledger: Ledger, session: int, limit: int) -> list[tuple[str, int, st
     ]
 
 
-def edited_files(ledger: Ledger, session: int, limit: int) -> list[str]:
+def edited_files(ledger: Ledger, session: int, scope: Scope, limit: int) -> list[str]:
     """The latest first, those of subagents included."""
     query = f"""SELECT f.path FROM threads t JOIN entries e ON e.thread = t.id
                JOIN applied_edits f ON f.call = e.message JOIN messages m ON m.id = e.message
-               WHERE t.session = ? AND {_IS_OURS}
+               WHERE t.session = ? AND {scope.message()}
                GROUP BY f.path ORDER BY max(e.id) DESC LIMIT ?"""
     return [row[0] for row in ledger.execute(query, (session, limit))]
 
 
-def commands(ledger: Ledger, session: int, limit: int) -> Iterator[tuple[str, str, str, int]]:
+def commands(
+    ledger: Ledger, session: int, scope: Scope, limit: int
+) -> Iterator[tuple[str, str, str, int]]:
     """The drawer id, text, outcome and result's row of the main thread's latest commands."""
     rows = ledger.execute(
-        f"""SELECT m.id, c.shape, coalesce(c.outcome, 'unknown'), coalesce(c.result, 0), (
-                SELECT name FROM spans JOIN drawers ON id = drawer WHERE message = m.id ORDER BY id)
+        f"""SELECT m.id, c.shape, coalesce(c.outcome, 'unknown'), coalesce(c.result, 0),
+                   {first_drawer_id("m.id")}
             FROM entries e JOIN messages m ON m.id = e.message LEFT JOIN calls c ON c.message = m.id
             WHERE e.thread = {_MAIN_THREAD} AND (c.action = 'run' OR m.role = 'shell')
-            AND {_IS_OURS} ORDER BY e.id DESC LIMIT ?""",
+            AND {scope.message()} ORDER BY e.id DESC LIMIT ?""",
         (session, limit),
     )
     for message, shape, outcome, result, drawer in rows.fetchall():

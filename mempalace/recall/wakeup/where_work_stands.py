@@ -11,8 +11,9 @@ from mempalace.core.wording import counted
 from mempalace.recall.wakeup import wakeup_queries
 from mempalace.recall.wakeup.page import Line
 from mempalace.recall.wakeup.wakeup_queries import PastSession
-from mempalace.store import sessions, texts
+from mempalace.store import lookup, texts
 from mempalace.store.connection import Ledger
+from mempalace.store.scope import Scope
 from mempalace.store.texts import has_written, message_text, own_text
 from mempalace.text import prose
 from mempalace.work.standing import Standing
@@ -22,9 +23,9 @@ _CLAIMS = ("tests pass", "checks pass", "still passes", "lint clean", "lint is c
 _ROOM, _LONGEST = 260, 450  # characters of a quotation, and of one sentence
 
 
-def work_lines(ledger: Ledger, session: int, work: Standing, foreign: bool) -> Iterator[Line]:
+def work_lines(ledger: Ledger, session: int, work: Standing, scope: Scope) -> Iterator[Line]:
     """What is open comes first, since a small budget takes from the end."""
-    yield from _failing_test(ledger, session, work, foreign)
+    yield from _failing_test(ledger, session, work, scope)
     for task in work.open_tasks[:_TASKS]:
         yield Line(f"Open task: {task.subject}", task.drawer)
     if files := work.uncommitted:
@@ -43,7 +44,7 @@ def work_lines(ledger: Ledger, session: int, work: Standing, foreign: bool) -> I
         yield Line(f"Committed{sha}{elsewhere}{subject}{more}", commit.drawer)
 
 
-def _failing_test(ledger: Ledger, session: int, work: Standing, foreign: bool) -> Iterator[Line]:
+def _failing_test(ledger: Ledger, session: int, work: Standing, scope: Scope) -> Iterator[Line]:
     """Not if anything was edited or committed afterwards: then nobody knows."""
     if not wakeup_queries.has_commands(ledger, session):
         return
@@ -51,18 +52,18 @@ def _failing_test(ledger: Ledger, session: int, work: Standing, foreign: bool) -
 
     changed = max((each.time for each in work.commits), default=0)
     changed = max([changed, *(file.time for file in work.files)])
-    test = last_test(ledger, session, changed, foreign)
-    folder = sessions.place(ledger, session)[1]
+    test = last_test(ledger, session, scope, changed)
+    folder = lookup.session_place(ledger, session).folder
     if test and test.outcome == CallOutcome.FAILED and last_move(folder) < test.time:
         yield Line(f"The last test run failed: `{test.command}`", test.drawer)
 
 
 def last_words(
-    ledger: Ledger, session: PastSession, wing: int, work: Standing, foreign: bool
+    ledger: Ledger, session: PastSession, wing: int, work: Standing, scope: Scope
 ) -> Iterator[Line]:
     asked = answer = None
     lead = "The user last asked"
-    for message, role in wakeup_queries.last_words(ledger, session.id, wing, foreign):
+    for message, role in wakeup_queries.last_words(ledger, session.id, wing, scope):
         if role == Role.ASSISTANT and not answer:
             answer = message
         elif role in (Role.USER, Role.PLAN, Role.IMPORTED):

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from mempalace.agents import session_files
-from mempalace.conversation.messages import Title
+from mempalace.conversation.messages import TitleRank
 from mempalace.core.config import Config
 from mempalace.core.json_lines import label
 from mempalace.core.postgres import errors
@@ -131,7 +131,10 @@ class Pusher:
         """A title that nobody chose repeats the first prompt, so it goes only if that may."""
         for body in unsent.sessions(self._ledger, names):
             name, is_whole = body["session_id"], self._wings.keys() >= {*body.pop("places")}
-            if not (body.pop("opens_with_ours") and is_whole) and body["title_rank"] < Title.CHOSEN:
+            if (
+                not (body.pop("opens_with_ours") and is_whole)
+                and body["title_rank"] < TitleRank.CHOSEN
+            ):
                 body |= {"title": "", "title_rank": 0}
             if wing := self._wings.get(body.pop("wing")):
                 yield PushedRow("session", name, wing, body, name)

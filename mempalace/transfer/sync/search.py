@@ -19,11 +19,11 @@ from mempalace.search.keyword import KeywordSearch
 from mempalace.search.meaning import Meaning, MeaningIndex, is_readable
 from mempalace.search.query import Query, parse
 from mempalace.search.scratch import Candidate, fill
-from mempalace.store import filters as conditions
-from mempalace.store import shares, tombstones, wings
-from mempalace.store.connection import IN_LIST, Ledger, id_list, open_in_memory
-from mempalace.store.filters import Filters, Where
+from mempalace.store import selection, shares, tombstones, wings
+from mempalace.store.connection import IN_LIST, Ledger, id_list
+from mempalace.store.opening import open_in_memory
 from mempalace.store.results import Drawer, Hits, Span
+from mempalace.store.selection import Filters, Where
 from mempalace.transfer import inbound
 from mempalace.transfer.records import Fields, MalformedError
 from mempalace.transfer.sync import pairing
@@ -44,7 +44,7 @@ def search(
 ) -> Hits:
     """`ledger` says what this palace calls a wing, and what it has forgotten."""
     engine.check_request(text, filters, limit)
-    conditions.check_role(filters.role)
+    selection.check_role(filters.role)
     if filters.agent:
         raise PalaceError(
             "The server cannot search by agent; leave that filter out, or search this palace."

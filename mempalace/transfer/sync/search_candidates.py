@@ -14,7 +14,7 @@ from mempalace.core.json_lines import label
 from mempalace.core.postgres import Connection, HalfVector, search_for
 from mempalace.search.keyword import rarity
 from mempalace.search.query import Query, Term
-from mempalace.store.filters import Filters
+from mempalace.store.selection import Filters
 from mempalace.transfer.sync.drawers import lexemes
 from mempalace.vectors.embedders.base import Vectors
 

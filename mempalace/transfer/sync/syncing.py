@@ -16,7 +16,8 @@ from mempalace.core.locks import MineAlreadyRunningError, mine_palace_lock
 from mempalace.core.progress import Progress
 from mempalace.forget.purging import purge
 from mempalace.store import legacy_copies, lookup, markers, shares, wings
-from mempalace.store.connection import Ledger, open_for_reading, open_for_writing
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import open_for_reading, open_for_writing
 from mempalace.store.shares import Share
 from mempalace.vectors.indexer import Embedding, embed_pending
 

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from mempalace.core.json_lines import Record
 from mempalace.store import archive, keywords, message_records
 from mempalace.store.connection import IN_LIST, Ledger, raw
-from mempalace.store.origins import is_ours, opens_with_ours
+from mempalace.store.scope import OWN
+from mempalace.store.texts import messages_held_by
 from mempalace.transfer import outbound
 
-_OWN_MESSAGES = f"m.id IN (SELECT id FROM messages WHERE uuid {IN_LIST} AND {is_ours('uuid')})"
+_OWN_MESSAGES = f"m.id IN (SELECT id FROM messages WHERE uuid {IN_LIST} AND {OWN.key('uuid')})"
 
 
 class UnsentDrawer(NamedTuple):
@@ -58,19 +59,20 @@ def notes(ledger: Ledger, uuids: Collection[str]) -> Iterator[Record]:
 
 
 def messages_in(ledger: Ledger, names: Collection[str]) -> list[str]:
-    query = f"""SELECT m.uuid FROM drawers d JOIN spans s ON s.drawer = d.id
-                JOIN messages m ON m.id = s.message WHERE d.name {IN_LIST}"""
+    query = f"""SELECT m.uuid FROM drawers d
+                CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}
+                WHERE d.name {IN_LIST}"""
     return [uuid for (uuid,) in ledger.execute(query, (json.dumps([*names]),))]
 
 
 def sessions(ledger: Ledger, names: Collection[str]) -> Iterator[Record]:
     """`places` are the wings to which any of its drawers have been moved."""
     query = f"""SELECT name AS session_id, wing, title, title_rank, started, ended,
-                       {opens_with_ours("s.id")} AS opens_with_ours,
+                       {OWN.title("s.id")} AS opens_with_ours,
                        (SELECT json_group_array(DISTINCT d.wing) FROM threads t
                         JOIN drawers d ON d.thread = t.id AND d.room_is_chosen
                         WHERE t.session = s.id) AS places
-                FROM sessions s WHERE name {IN_LIST} AND {is_ours("name")}"""
+                FROM sessions s WHERE name {IN_LIST} AND {OWN.key("name")}"""
     for record in message_records.rows(ledger, "session", query, json.dumps([*names])):
         yield record | {"places": json.loads(record["places"])}
 

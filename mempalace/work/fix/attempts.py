@@ -8,6 +8,7 @@ from mempalace.conversation import tool_input
 from mempalace.conversation.messages import Action, Role
 from mempalace.core.skipping import SkippedOnError
 from mempalace.store.connection import Ledger
+from mempalace.store.texts import text_ends
 from mempalace.work import command_queries
 from mempalace.work.command_queries import StoredCall
 from mempalace.work.fix.error_lines import says_error, signature
@@ -84,10 +85,10 @@ class Follower:
         self._is_elsewhere = False  # whether other code is checked out
         self._passed: set[Run] = set()
 
-    def attempts(self, scope: command_queries.Scope) -> list[Attempt]:
+    def attempts(self, lookback: command_queries.Lookback) -> list[Attempt]:
         failure = self._failure
         limit = 3 * _AFTER_A_SLIP if failure.is_a_slip else _EVENTS
-        found = command_queries.sequel(self._ledger, failure.mention.message, scope, limit)
+        found = command_queries.sequel(self._ledger, failure.mention.message, lookback, limit)
         self._attempts = [Attempt(failure, found.session, found.folder)]
         with SkippedOnError(f"what followed the failure in row {failure.mention.message}"):
             for event in found.events:
@@ -119,7 +120,7 @@ class Follower:
             return self._end(Ending.RECURRED, message, time)
         if role not in (Role.USER, Role.COMMAND):  # what was forgotten may have been the fix
             return role != Role.PLAN
-        text = command_queries.ends_of(self._ledger, message)
+        text = text_ends(self._ledger, message)
         if not now.has_steps:
             self._idle_prompts, self._idle_calls = self._idle_prompts + 1, 0
             return not self._keeps_to_it(text)
@@ -137,7 +138,7 @@ class Follower:
             return False
         # A wrapped error names its cause last.
         words = {w for n in self._failure.lines for w in n.rare_words & {*n.words[-5:]} if w[3:]}
-        reply = command_queries.ends_of(self._ledger, self._now.remark)
+        reply = text_ends(self._ledger, self._now.remark)
         in_prompt, in_reply = (any(w in text.lower() for w in words) for text in (prompt, reply))
         is_brief = len(prompt) < _SHORT and prompt[:1] != "/"
         is_first = self._idle_prompts == 1 and prompt[:1] != "/"

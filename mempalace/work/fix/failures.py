@@ -7,8 +7,9 @@ import re
 from mempalace.conversation.messages import Action
 from mempalace.core.skipping import SkippedOnError
 from mempalace.store.connection import Ledger
+from mempalace.store.texts import text_ends
 from mempalace.work import command_queries
-from mempalace.work.command_queries import Mention, Scope
+from mempalace.work.command_queries import Lookback, Mention
 from mempalace.work.fix import error_lines
 from mempalace.work.fix.error_lines import Line
 from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, Run, judged, plain_output
@@ -57,11 +58,13 @@ class Failure:
 class Search:
     """`is_exact` asks for whole lines. Otherwise a part of one, or one that is alike, will do."""
 
-    def __init__(self, ledger: Ledger, scope: Scope, wanted: list[Line], is_exact: bool) -> None:
+    def __init__(
+        self, ledger: Ledger, lookback: Lookback, wanted: list[Line], is_exact: bool
+    ) -> None:
         self.wanted = wanted
         self.harmless: set[tuple[str, ...]] = set()  # lines that passing checks print too
         self._ledger = ledger
-        self._scope = scope
+        self._lookback = lookback
         self._is_exact = is_exact
         self._seen: set[int] = set()
 
@@ -96,13 +99,13 @@ class Search:
         return wanted.is_part_of(line) or wanted.is_alike(line)
 
     def _with(self, line: Line, limit: int) -> list[Failure]:
-        ledger, scope = self._ledger, self._scope
+        ledger, lookback = self._ledger, self._lookback
         found: list[Failure] = []
-        mentions = command_queries.mentions(ledger, _phrases(line.runs), scope, limit)
+        mentions = command_queries.mentions(ledger, _phrases(line.runs), lookback, limit)
         if not mentions and not self._is_exact and len(line.words) > 3:  # a word may have been cut
             inner = [[*run] for run in line.runs]
             del inner[0][0], inner[-1][-1]
-            mentions = command_queries.mentions(ledger, _phrases(inner), scope, limit)
+            mentions = command_queries.mentions(ledger, _phrases(inner), lookback, limit)
         for mention in mentions:
             if mention.message not in self._seen and line.words not in self.harmless:
                 self._seen.add(mention.message)
@@ -112,7 +115,7 @@ class Search:
 
     def _failure(self, mention: Mention) -> Failure | None:
         call = mention.call
-        whole = command_queries.ends_of(self._ledger, mention.message, mention.drawers)
+        whole = text_ends(self._ledger, mention.message, mention.drawers)
         text = plain_output(whole, len(whole))
         if not (lines := self.matching(text)):
             return None

@@ -10,9 +10,8 @@ from mempalace.conversation import tool_input
 from mempalace.core import clock
 from mempalace.core.wording import counted
 from mempalace.store.connection import Ledger
-from mempalace.store.texts import has_written
-from mempalace.work import command_queries
-from mempalace.work.command_queries import Scope, StoredCall
+from mempalace.store.texts import drawer_id_of, has_written, text_ends
+from mempalace.work.command_queries import Lookback, StoredCall
 from mempalace.work.fix import error_lines
 from mempalace.work.fix.attempts import Attempt, Ending, Follower
 from mempalace.work.fix.error_lines import Line
@@ -64,15 +63,15 @@ def wanted_lines(error: str) -> list[Line]:
     return error_lines.signature(text) or error_lines.telling_lines(whole)
 
 
-def fixes(ledger: Ledger, scope: Scope, error: str) -> list[Tried]:
+def fixes(ledger: Ledger, lookback: Lookback, error: str) -> list[Tried]:
     """Each attempt, the best first. If nothing was ever tried, the latest failure."""
-    search = Search(ledger, scope, wanted_lines(error), is_exact=False)
+    search = Search(ledger, lookback, wanted_lines(error), is_exact=False)
     failures = search.failures(_MENTIONS)
-    return tried_at(ledger, search, scope, failures, failures)
+    return tried_at(ledger, search, lookback, failures, failures)
 
 
 def tried_at(
-    ledger: Ledger, search: Search, scope: Scope, chosen: list[Failure], every: list[Failure]
+    ledger: Ledger, search: Search, lookback: Lookback, chosen: list[Failure], every: list[Failure]
 ) -> list[Tried]:
     ranked: dict[object, tuple[tuple[int, ...], Tried]] = {}
     most = max((len(failure.lines) for failure in chosen), default=0)
@@ -81,7 +80,7 @@ def tried_at(
         wing = failure.mention.wing
         again = [each for each in every if each.mention.wing == wing and each.shares(failure.lines)]
         follower = Follower(ledger, search, failure, {each.mention.message for each in again})
-        for attempt in follower.attempts(scope):
+        for attempt in follower.attempts(lookback):
             outcome, evidence = _verdict(attempt, again)
             if outcome == HELD and _is_met_again(search, attempt, every):
                 outcome, evidence = UNKNOWN, f"{evidence}, but a similar error came later"
@@ -157,10 +156,10 @@ def _described(ledger: Ledger, attempt: Attempt, outcome: str, evidence: str) ->
         outcome,
         evidence.replace(root, ""),
         attempt.first[1],
-        command_queries.drawer_of(ledger, attempt.first[0]),
+        drawer_id_of(ledger, attempt.first[0]),
         max(failure.lines, key=lambda line: error_lines.complains(line.text)).text[:500],
-        command_queries.drawer_of(ledger, failure.mention.message),
-        _opening(command_queries.ends_of(ledger, attempt.remark)),
+        drawer_id_of(ledger, failure.mention.message),
+        _opening(text_ends(ledger, attempt.remark)),
         [*edits],
         commands,
         attempt.session,

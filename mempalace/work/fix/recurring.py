@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mempalace.store import threads
 from mempalace.store.connection import Ledger
+from mempalace.store.texts import text_ends
 from mempalace.work import command_queries
 from mempalace.work.fix import error_lines
 from mempalace.work.fix.error_lines import Line
@@ -70,7 +71,7 @@ def _printed(ledger: Ledger, message: int) -> _Output:
 
 
 def _pasted(ledger: Ledger, message: int) -> _Output:
-    return _Output(message, _errors_in(plain_output(command_queries.ends_of(ledger, message))), [])
+    return _Output(message, _errors_in(plain_output(text_ends(ledger, message))), [])
 
 
 def _errors_in(text: str) -> list[Line]:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from mempalace.store.connection import Ledger
-from mempalace.work.command_queries import Scope
+from mempalace.work.command_queries import Lookback
 from mempalace.work.fix import error_lines
 from mempalace.work.fix.error_lines import Line
 from mempalace.work.fix.failures import Failure, Search
@@ -20,13 +20,10 @@ _FOLLOWED = 5  # failures
 _DISTINCT = 3  # rare words, with which a line is one failure wherever it occurs
 
 
-def same_failure(
-    ledger: Ledger, wing: int, error: str, before: int | None = None, foreign: bool = False
-) -> list[Tried]:
+def same_failure(ledger: Ledger, lookback: Lookback, error: str) -> list[Tried]:
     """The attempts at it, the best first, and as a rule none."""
-    scope = Scope(wing, before, foreign)
     text = plain_output(error)
-    search = Search(ledger, scope, error_lines.signature(text), is_exact=True)
+    search = Search(ledger, lookback, error_lines.signature(text), is_exact=True)
     failures = search.failures(_MENTIONS)
     latest = (failure for failure in reversed(failures) if _is_the_same(failure, search, text))
     same = [*islice(latest, _FOLLOWED)][::-1]
@@ -34,7 +31,7 @@ def same_failure(
         return []
     from mempalace.work.fix.fixes import tried_at
 
-    tried = tried_at(ledger, search, scope, same, failures)
+    tried = tried_at(ledger, search, lookback, same, failures)
     return [each for each in tried if each.files or each.commands]
 
 

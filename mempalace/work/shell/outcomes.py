@@ -73,7 +73,7 @@ class Run:
     def __init__(self, step: Step) -> None:
         self.step = step
         self.name, self.purpose = describe(step)
-        self.outcome = UNKNOWN
+        self.outcome: str = UNKNOWN
         self.output = ""
         self.company: list[Run] = []  # the other steps that may have printed that
 

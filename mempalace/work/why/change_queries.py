@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from mempalace.store.connection import Ledger, raw
+from mempalace.store.texts import first_drawer
 
-_DRAWER = "CROSS JOIN drawers d ON d.id = (SELECT min(drawer) FROM spans WHERE message = m.id)"
+_DRAWER = f"CROSS JOIN drawers d ON d.id = {first_drawer('m.id')}"
 # A fork shares its parent's edits, which stay with the session that was saved first.
 _EDITS = f"""SELECT f.id, f.path, m.timestamp, d.name, s.wing, s.id, coalesce(s.folder, ''), t.id,
                     t.agent, min(e.id), f.exchange, e.is_rewound

@@ -13,7 +13,8 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.skipping import SkippedOnError
 from mempalace.projects.wing_choice import find_wing_here
 from mempalace.store import lookup, sessions
-from mempalace.store.connection import Ledger, open_snapshot
+from mempalace.store.connection import Ledger
+from mempalace.store.opening import open_snapshot
 from mempalace.work.project_paths import is_absolute
 from mempalace.work.results import Change, Commit
 from mempalace.work.why import change_queries, git

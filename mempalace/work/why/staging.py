@@ -6,6 +6,7 @@ import re
 from functools import cached_property
 
 from mempalace.store.connection import Ledger
+from mempalace.store.scope import TEAM
 from mempalace.store.texts import message_text
 from mempalace.work import work_queries
 from mempalace.work.work_queries import Commit
@@ -20,7 +21,7 @@ class Staging:
         self._ledger = ledger
         self._session = session
         self._named: dict[Commit, list[str]] = {}
-        self.commits = work_queries.commits(ledger, session)
+        self.commits = work_queries.commits(ledger, session, TEAM)
 
     def commit_of(self, path: str, time: int) -> Commit | None:
         """The first after an edit that took its file, or all files."""
@@ -47,7 +48,7 @@ class Staging:
 
     @cached_property
     def _pull_requests(self) -> list[work_queries.PullRequest]:
-        return work_queries.pull_requests(self._ledger, self._session)
+        return work_queries.pull_requests(self._ledger, self._session, TEAM)
 
     def _takes(self, commit: Commit, path: str) -> bool:
         names, within = self.named_by(commit), "/{}/".format(path.replace("\\", "/").lstrip("/"))

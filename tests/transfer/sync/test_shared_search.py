@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from mempalace import PalaceError
-from mempalace.store.filters import Filters
+from mempalace.store.selection import Filters
 from mempalace.transfer.sync import search_indexes
 from mempalace.transfer.sync.search_candidates import CandidateFinder
 from mempalace.transfer.sync.server import opened

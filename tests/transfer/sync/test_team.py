@@ -8,7 +8,7 @@ import pytest
 from mempalace import PalaceError
 from mempalace.rules.standing_rules import current_facts, remembered
 from mempalace.store import lookup
-from mempalace.store.connection import open_snapshot
+from mempalace.store.opening import open_snapshot
 from mempalace.transfer.sync import records
 from tests.support.inspecting import query, said
 from tests.support.postgres import PASSWORD

@@ -1,0 +1,48 @@
+"""Registers the tables of facts, tunnels and proposed facts."""
+
+from __future__ import annotations
+
+from mempalace.store import shares
+from mempalace.store.connection import Ledger, raw
+from mempalace.store.features import Feature, MadeFrom, Table
+
+
+class FactsFeature(Feature):
+    """Facts and tunnels stand by themselves. A proposed fact goes with its session's text."""
+
+    tables = (
+        Table(
+            "facts",
+            MadeFrom.NO_TEXT,
+            text_columns=("subject", "predicate", "object", "subject_key", "object_key"),
+            loss_notice="Any facts that were on a damaged page.",
+        ),
+        Table(
+            "tunnels",
+            MadeFrom.NO_TEXT,
+            text_columns=("label",),
+            loss_notice="Any tunnels that were on a damaged page.",
+        ),
+        Table(
+            "proposals",
+            MadeFrom.SESSION,
+            "session",
+            loss_notice="Any proposed facts, and rejections of them, that were on a damaged page.",
+        ),
+    )
+
+    def after_masking(self, ledger: Ledger, table: str, column: str, masked: str) -> None:
+        """Give a masked name its new key, and have the facts sent to the server again."""
+        if table != "facts":
+            return
+        if column in ("subject", "object"):  # the key is in lower case, so the mask missed it
+            ledger.execute(
+                f"UPDATE facts SET {column}_key = lower({column}) WHERE {column} = CAST(? AS TEXT)",
+                (raw(masked),),
+            )
+        shares.queue_if_sharing(
+            ledger, shares.REWRITTEN, shares.FACT
+        )  # it knows them by their words
+
+
+FEATURE = FactsFeature()

@@ -1,0 +1,41 @@
+"""Format 3: quotations in prompts, and repositories known by their history."""
+
+# A hook may run this, so it reads no text. Sessions are read again, which finds their quotations.
+SCRIPT = """
+-- JSON: the start, stop and provenance of each stretch of a prompt that the user did not type.
+ALTER TABLE messages ADD COLUMN quotations TEXT;
+
+-- Several repositories may have had one folder. projects/identity.py tells them apart.
+CREATE TEMP TABLE roots_of_format_2 AS SELECT * FROM wing_roots;
+DROP TABLE wing_roots;
+CREATE TABLE wing_roots (
+    path TEXT NOT NULL,
+    wing INTEGER NOT NULL REFERENCES wings,
+    is_repository INTEGER NOT NULL,
+    remote TEXT NOT NULL DEFAULT '',
+    birthmark TEXT NOT NULL DEFAULT '',
+    history TEXT NOT NULL DEFAULT '',
+    other_remotes TEXT NOT NULL DEFAULT '',
+    stamp TEXT NOT NULL DEFAULT '',
+    is_pinned INTEGER NOT NULL DEFAULT 0,  -- put into its wing by hand, so it is not split off
+    PRIMARY KEY (path, remote, birthmark, history)
+) WITHOUT ROWID;
+INSERT INTO wing_roots SELECT *, '', '', '', wing IN (SELECT id FROM wings WHERE is_chosen)
+    FROM roots_of_format_2;
+DROP TABLE roots_of_format_2;
+REPLACE INTO markers SELECT 'regroup', 1 FROM wing_roots LIMIT 1;
+
+-- The folder in which it was added, if that is of its own wing. It follows that folder in a split.
+ALTER TABLE notes ADD COLUMN folder TEXT;
+ALTER TABLE facts ADD COLUMN folder TEXT;
+
+-- Format 2 missed our output in Codex's scripts, and kept the names of some forgotten files.
+INSERT OR IGNORE INTO unindexed_chunks SELECT source, offset FROM archive
+    WHERE source IN (SELECT id FROM sources WHERE kind = 'translated');
+INSERT OR IGNORE INTO purge_keys SELECT key FROM tombstones;
+
+-- Nor did it rewrite a large ledger after a deletion. Every purge now does.
+INSERT INTO purges SELECT NULL WHERE EXISTS (SELECT 1 FROM tombstones)
+    OR EXISTS (SELECT 1 FROM markers WHERE name = 'deletions');
+DELETE FROM markers WHERE name = 'unzeroed';
+"""
