@@ -29,8 +29,8 @@ _HEADING = 100  # characters
 
 def handoff(ledger: Ledger, session: int, budget: int) -> str:
     """Each section leaves the room that it does not need to the later prompts."""
-    page, threads = Page(budget), threads.threads(ledger, session)
-    entries = threads.entries(ledger, threads[0].id, 0) if in_session else ()
+    page, in_session = Page(budget), threads.threads(ledger, session)
+    entries = threads.entries(ledger, in_session[0].id, 0) if in_session else ()
     said = [each for each in entries if not each.is_rewound]
     prompts, corrections = _prompts(said)
     start = next((n for n, each in enumerate(prompts) if _states_a_goal(each)), 0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mempalace.conversation.messages import Action, Role
 from mempalace.core.config import Moment
 from mempalace.recall import recalls
-from mempalace.store import drawer_reader, lookup
+from mempalace.store import drawer_reader, lookup, threads
 from mempalace.store.connection import Ledger
 from mempalace.store.results import Drawer
 from mempalace.store.threads import Thread
@@ -28,14 +28,14 @@ class Given(NamedTuple):
 
 
 def given_at(
-    ledger: Ledger, session: int, threads: list[Thread], thread: Thread, first: int, last: int
+    ledger: Ledger, session: int, in_session: list[Thread], thread: Thread, first: int, last: int
 ) -> list[tuple[int, Given]]:
     """For a stretch of a thread's entries: what was given, and the entry that it follows."""
     by_agent = {each.agent: each for each in in_session}
     own = [
         row
         for row in recalls.of_session(ledger, session)
-        if by_agent.get(row[2], threads[0]) is thread
+        if by_agent.get(row[2], in_session[0]) is thread
     ]
     outline = threads.outline(ledger, thread.id) if own else []
     found = []
