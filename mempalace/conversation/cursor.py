@@ -47,17 +47,21 @@ class SourceCursor:
 
     @property
     def is_new(self) -> bool:
+        """True if nothing of the source has been read yet."""
         return not (self.offset or self.seen)
 
     def started_over(self) -> SourceCursor:
-        """A cursor at the start. Storing it makes a new row, and the old one keeps its archive."""
+        """Make a cursor at the source's start.
+
+        Storing it makes a new row, and the old one keeps its archive.
+        """
         fresh = SourceCursor()
         fresh.loaded_as = self.loaded_as
         return fresh
 
 
 def source_kind(state: Record) -> str:
-    """For a source from an export or a server, which has only its reader's state."""
+    """Tell a source's kind from its reader's state, which is all that an export or a server has."""
     if "format" in state:
         return SourceKind.TRANSLATED
     return SourceKind.TRANSCRIPT if "session" in state else SourceKind.SIDE_FILE

@@ -1,6 +1,6 @@
-"""What readers produce and the ledger stores.
+"""The messages and titles that readers produce and the store keeps.
 
-These are plain classes because `dataclasses` takes longer to import than a save takes to run.
+These are plain classes, because `dataclasses` takes longer to import than a save takes to run.
 """
 
 from __future__ import annotations
@@ -134,6 +134,8 @@ class ToolCall:
 
 
 class ToolResult:
+    """What the agent reported about how a tool call came out."""
+
     def __init__(self, outcome: str, exit_code: int | None = None) -> None:
         self.outcome = outcome
         self.exit_code = exit_code
@@ -187,6 +189,7 @@ class Message:
 
     @property
     def kind(self) -> Kind:
+        """The kind of drawer that this message goes into."""
         # The arguments of a slash command are the user's own words; a bare one says nothing.
         if self.role == Role.COMMAND and " " in self.text:
             return Kind.SPEECH

@@ -1,4 +1,4 @@
-"""The patch of an edit for which the agent gave none, made from the call's input."""
+"""Makes the patch of an edit from its call's input, where the agent reported none."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ _MOST_COMPARED = 1_000  # lines, since finding the best diff takes quadratic tim
 
 
 def replacements(arguments: object) -> list[tuple[str, str]]:
-    """Each old text and the new one. A file that is written whole has no old text."""
+    """List the old and new text of each replacement in an edit's input.
+
+    A file that is written whole has no old text.
+    """
     named = arguments if isinstance(arguments, dict) else {}
     edits = objects(named.get("edits")) or [named]
     pairs = ((argument(each, *_OLD), argument(each, *_NEW, *_WHOLE)) for each in edits)
@@ -23,7 +26,10 @@ def replacements(arguments: object) -> list[tuple[str, str]]:
 
 
 def patch_of(arguments: object, path: str) -> str:
-    """Its hunks have no line numbers, since the input does not say where they go."""
+    """Build the patch that an edit's input makes to a file.
+
+    Its hunks have no line numbers, since the input does not say where they go.
+    """
     for section in re.split(r"(?m)^\*\*\* \w+ File: ", given_patch(arguments))[1:]:
         if section.startswith(f"{path}\n"):
             return section.partition("\n")[2].partition("*** End Patch")[0]
@@ -32,9 +38,10 @@ def patch_of(arguments: object, path: str) -> str:
 
 
 def _diff(old: list[str], new: list[str]) -> list[str]:
+    """Compare two lists of lines, and give the lines of a unified diff without line numbers."""
     if min(len(old), len(new)) > _MOST_COMPARED:
         kept = set(old) & set(new)
         removed = [f"-{line}" for line in old if line not in kept]
         return ["@@", *removed, *(f"+{line}" for line in new if line not in kept)]
-    lines = [*unified_diff(old, new, lineterm="")][2:]
+    lines = list(unified_diff(old, new, lineterm=""))[2:]
     return ["@@" if line.startswith("@@") else line for line in lines]

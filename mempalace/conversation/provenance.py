@@ -1,7 +1,7 @@
-"""Where each piece of a message came from.
+"""Tells who wrote each part of a message.
 
-A message's role tells that for most of its text. A prompt also lists its quotations: the stretches
-that the user did not type.
+Its role tells that for most of its text. A prompt also lists its quotations: the stretches that the
+user did not type.
 """
 
 from __future__ import annotations
@@ -29,12 +29,12 @@ _LEFT_OUT: dict[str, str] = {
 
 
 def is_own(role: str) -> bool:
-    """Whether a message in this role has the user's or the agent's words."""
+    """True if a message in this role has the user's or the agent's own words."""
     return _OF_ROLE.get(role, Provenance.TOOL) in (Provenance.TYPED, Provenance.AGENT)
 
 
 def our_frames(text: str) -> list[Quotation]:
-    """The stretches that mempalace printed, as when a handoff is given as a prompt."""
+    """Find the stretches that mempalace printed, as when a handoff is given as a prompt."""
     found: list[Quotation] = []
     stop = 0
     while (start := text.find(FRAME_START, stop)) >= 0:
@@ -46,7 +46,7 @@ def our_frames(text: str) -> list[Quotation]:
 
 
 def typed_stretches(length: int, quotations: Sequence[Quotation]) -> list[tuple[int, int]]:
-    """The start and stop of each part of a text that lies outside its quotations."""
+    """Find the start and stop of each part of a text that lies outside its quotations."""
     stretches, position = [], 0
     for start, stop, _ in [*sorted(quotations), (length, length, "")]:
         if start > position:
@@ -56,7 +56,7 @@ def typed_stretches(length: int, quotations: Sequence[Quotation]) -> list[tuple[
 
 
 def blanked(text: str, quotations: Sequence[Quotation]) -> str:
-    """The text with line breaks in place of its quotations, so that positions stay the same."""
+    """Replace a text's quotations with line breaks, so that positions stay the same."""
     kept = ""
     for start, stop in typed_stretches(len(text), quotations):
         kept = kept.ljust(start, "\n") + text[start:stop]
@@ -64,8 +64,9 @@ def blanked(text: str, quotations: Sequence[Quotation]) -> str:
 
 
 def elided(text: str, quotations: Sequence[Quotation]) -> str:
-    """The text with a few words in place of each quotation, which say what it was."""
-    pieces, position = list[str](), 0
+    """Replace each quotation in a text with a few words that say what it was."""
+    pieces: list[str] = []
+    position = 0
     for start, stop, source in sorted(quotations):
         if start >= position:
             pieces += (text[position:start], _LEFT_OUT.get(source, "[…]"))
@@ -76,7 +77,7 @@ def elided(text: str, quotations: Sequence[Quotation]) -> str:
 def after_masking(quotations: Sequence[Quotation], old: str, new: str) -> list[Quotation]:
     """Move quotations to where they are once `old` has been masked into `new`."""
     if old == new or not quotations:
-        return [*quotations]
+        return list(quotations)
     kept = unmasked_pieces(old, new)
     moved = []
     for start, stop, source in quotations:
@@ -88,7 +89,9 @@ def after_masking(quotations: Sequence[Quotation], old: str, new: str) -> list[Q
 
 
 def unmasked_pieces(old: str, new: str) -> list[tuple[int, int, int]]:
-    """Each piece between the masks of `new`, as its start in `old` and in `new`, and its size."""
+    """Locate each piece between the masks of `new`: its start in `old`, its start in `new`, and its
+    size.
+    """
     kept = []
     in_old = in_new = 0
     for piece in re.split(f"({MASK})", new):

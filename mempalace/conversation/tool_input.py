@@ -29,17 +29,23 @@ _DEEPEST = 50  # what lies deeper is in the text, but is left out of the shape
 
 
 def as_text(name: str, arguments: object) -> str:
+    """Write a tool call as the text of its message: its name, and a line for each argument."""
     lines = (head + _spelled(value) for head, value in _leaves(arguments))
     return name + "".join(lines)
 
 
 def shape_of(arguments: object) -> object:
+    """Copy a call's input with each string replaced by its length."""
     return _with_strings(arguments, lambda value: str(len(value)))
 
 
 def from_text(whole: str, shape: object) -> object:
-    """If masking has changed a string's length since, it ends where the next argument begins."""
-    leaves, strings = [*_leaves(shape)], []
+    """Rebuild a call's input from its message's text and its shape.
+
+    If masking has changed a string's length since, the string ends where the next argument begins.
+    """
+    leaves = list(_leaves(shape))
+    strings = []
     position = whole.find(leaves[0][0]) if leaves else 0
     for number, (head, value) in enumerate(leaves):
         start = position + len(head)
@@ -50,13 +56,17 @@ def from_text(whole: str, shape: object) -> object:
         elif not whole.startswith(following := leaves[number + 1][0], position):
             found = whole.find(following, start)
             position = found if found >= 0 else len(whole)
-        strings += [whole[start:position]] * is_string
+        if is_string:
+            strings.append(whole[start:position])
     remaining = iter(strings)
     return _with_strings(shape, lambda _: next(remaining, ""))
 
 
 def masked_shape(shape: object, mask: Callable[[str], str]) -> object:
-    """Its keys and numbers are the input's own. A masked number becomes a string."""
+    """Mask the keys and numbers in a shape, which are the input's own.
+
+    A masked number becomes a string.
+    """
     if isinstance(shape, dict):
         return {mask(key): masked_shape(child, mask) for key, child in shape.items()}
     if isinstance(shape, list):
@@ -65,13 +75,13 @@ def masked_shape(shape: object, mask: Callable[[str], str]) -> object:
 
 
 def argument(arguments: object, *keys: str) -> str:
-    """The first of these arguments that is a string with something in it."""
+    """Return the first of these arguments of a call that is a string and not empty."""
     named = arguments if isinstance(arguments, dict) else {}
     return next(filter(None, (text(named.get(key)) for key in keys)), "")
 
 
 def command_of(arguments: object) -> str:
-    """The shell command in a call's input. Some agents give it as words, after `bash -lc`."""
+    """Read the shell command in a call's input. Some agents give it as words, after `bash -lc`."""
     words = arguments.get("command") if isinstance(arguments, dict) else None
     if isinstance(words, list) and words:
         return text(words[-1]) if words[1:2] in (["-lc"], ["-c"]) else " ".join(map(str, words))
@@ -79,12 +89,12 @@ def command_of(arguments: object) -> str:
 
 
 def patched_files(arguments: object) -> list[str]:
-    """Those that the input of a patching tool names."""
+    """List the files that the input of a patching tool adds, updates or deletes."""
     return re.findall(r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)", given_patch(arguments))
 
 
 def gist(arguments: object, folder: str) -> str:
-    """A line that says what a call was about, with paths as seen from a folder."""
+    """Sum up what a call was about in one line, with paths as seen from a folder."""
     files = ", ".join(patched_files(arguments))
     told = files or command_of(arguments) or argument(arguments, *_TELLING)
     if folder and told.startswith("cd "):  # going to where it is already says nothing
@@ -93,7 +103,7 @@ def gist(arguments: object, folder: str) -> str:
 
 
 def _leaves(arguments: object) -> Iterator[tuple[str, object]]:
-    """Each value that has nothing inside it, with the text that goes before it."""
+    """Walk a call's input, giving each plain value with its label in the message's text."""
     pending = [("", arguments)]
     while pending:
         path, value = pending.pop()
@@ -105,10 +115,12 @@ def _leaves(arguments: object) -> Iterator[tuple[str, object]]:
 
 
 def _spelled(value: object) -> str:
+    """Write an argument's value as text: a string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value)
 
 
 def _with_strings(value: object, change: Callable[[str], str], depth: int = 0) -> object:
+    """Copy a JSON value with `change` applied to each string in it."""
     if depth > _DEEPEST:
         return None
     if isinstance(value, dict):
@@ -119,5 +131,5 @@ def _with_strings(value: object, change: Callable[[str], str], depth: int = 0) -
 
 
 def given_patch(arguments: object) -> str:
-    """The input of a tool that takes a patch."""
+    """Read the patch in the input of a tool that takes one, or return an empty string."""
     return arguments if isinstance(arguments, str) else argument(arguments, "input", "patchText")

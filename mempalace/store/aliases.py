@@ -21,28 +21,34 @@ _GONE = "0" * 16
 
 
 class Aliases:
+    """Replaces the ids of certain drawers with their aliases, in records that leave the machine."""
+
     def __init__(self, ledger: Ledger, names: Iterable[str]) -> None:
         self._aliases = {name: _alias(ledger, name) for name in names}
         self._by_start = {name[:8]: name for name in self._aliases}
 
     def applied(self, value: T) -> T:
-        """A record with aliases in place of ids, in every string, since text quotes ids too."""
+        """Copy a record with aliases in place of ids, also where its text quotes them."""
         return cast(T, self._applied(value)) if self._aliases else value
 
     def _applied(self, value: object) -> object:
+        """Replace ids with aliases in a JSON value, at any depth."""
         if isinstance(value, str):
             return self._aliases.get(value) or re.sub(_ID_OR_ITS_START, self._quoted, value)
         if isinstance(value, dict):
             return {key: self._applied(each) for key, each in value.items()}
-        return [*map(self._applied, value)] if isinstance(value, list) else value
+        return [self._applied(each) for each in value] if isinstance(value, list) else value
 
     def _quoted(self, match: re.Match[str]) -> str:
+        """Give the alias for an id that a text quotes, perhaps shortened, or else the match
+        unchanged.
+        """
         name = self._by_start.get(match[0][:8], "")
         return self._aliases[name][: len(match[0])] if name.startswith(match[0]) else match[0]
 
 
 def add(ledger: Ledger, message: int) -> None:
-    """Give other ids to a masked message's drawers. They open it here too, for a shared hit."""
+    """Create aliases for a masked message's drawers. They open it here too, for a shared hit."""
     query = """SELECT f.name FROM former_drawers f JOIN messages m USING (uuid, part)
                WHERE m.id = ?"""
     names = [name for (name,) in ledger.execute(query, (message,))]
@@ -59,12 +65,15 @@ def add(ledger: Ledger, message: int) -> None:
 
 
 def for_server(ledger: Ledger) -> Aliases:
-    """Those for a sync. An edited drawer keeps its id, so that others know what it replaces."""
+    """Collect the aliases for a sync.
+
+    An edited drawer keeps its id, so that others know what it replaces.
+    """
     return Aliases(ledger, tombstones.keys_of(ledger, tombstones.MASKED))
 
 
 def for_export(ledger: Ledger) -> Aliases:
-    """Those for an export: of masked, edited and deleted drawers.
+    """Collect the aliases for an export: those of masked, edited and deleted drawers.
 
     A drawer that began with the end of a long deleted message keeps its id, which nobody can guess.
     """
@@ -83,7 +92,7 @@ def for_export(ledger: Ledger) -> Aliases:
 
 
 def _alias(ledger: Ledger, name: str) -> str:
-    """An id made from the drawer's place, so it is the same in each palace with the message."""
+    """Make a drawer's alias from its place, so that every palace makes the same one."""
     query = f"""SELECT m.uuid, m.part,
                        (SELECT count(*) FROM {drawers_holding("m.id")} WHERE drawer < d.id)
                 FROM drawers d JOIN messages m ON m.id = {opening_message("d.id")}

@@ -1,8 +1,9 @@
-"""The masked bytes of every source, in compressed chunks."""
+"""Stores the masked bytes of every source, in compressed chunks."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mempalace.core.errors import GarbledError
 from mempalace.core.hashing import digest
@@ -12,7 +13,7 @@ from mempalace.store.connection import Ledger
 
 
 class Chunk:
-    """The bytes for a range of a source, made ready before the write lock is taken."""
+    """The bytes for a range of a source, hashed and compressed before the write lock is taken."""
 
     def __init__(self, offset: int, stop: int, data: bytes, codec: str = ZSTD) -> None:
         self.offset = offset
@@ -22,7 +23,35 @@ class Chunk:
         self.compressed = compress(data, codec)
 
 
+class ChunkRange(NamedTuple):
+    """A stored chunk's row, and the range of its source that it covers."""
+
+    row: int
+    offset: int
+    stop: int
+
+
+class ListedChunk(NamedTuple):
+    """A stored chunk and its source. `is_native` is false if a translator made its records."""
+
+    row: int
+    source: int
+    path: str
+    offset: int
+    is_native: bool
+
+
+class Gap(NamedTuple):
+    """A range of a source that was read, but is not in the archive."""
+
+    source: int
+    path: str
+    start: int
+    stop: int
+
+
 def add(ledger: Ledger, source: int, chunk: Chunk) -> None:
+    """Append a chunk to a source's archive."""
     ledger.execute(
         "INSERT INTO archive (source, offset, stop, digest, codec, data) VALUES (?, ?, ?, ?, ?, ?)",
         (source, chunk.offset, chunk.stop, chunk.digest, chunk.codec, chunk.compressed),
@@ -30,6 +59,7 @@ def add(ledger: Ledger, source: int, chunk: Chunk) -> None:
 
 
 def replace(ledger: Ledger, row: int, chunk: Chunk) -> None:
+    """Overwrite the stored chunk in this row."""
     ledger.execute(
         "UPDATE archive SET offset = ?, stop = ?, digest = ?, codec = ?, data = ? WHERE id = ?",
         (chunk.offset, chunk.stop, chunk.digest, chunk.codec, chunk.compressed, row),
@@ -44,20 +74,24 @@ def empty(ledger: Ledger, source: int) -> None:
 
 
 def read_if_there(ledger: Ledger, row: int) -> bytes | None:
+    """Read a chunk's bytes, or None if its row is gone."""
     found = ledger.execute("SELECT data, codec FROM archive WHERE id = ?", (row,)).fetchone()
     return decompress(*found) if found else None
 
 
 def drop_overlapping(ledger: Ledger, source: int, chunk: Chunk) -> None:
+    """Delete the stored chunks of a source whose ranges overlap this one's."""
     query = "DELETE FROM archive WHERE source = ? AND offset < ? AND stop > ?"
     ledger.execute(query, (source, chunk.stop, chunk.offset))
 
 
 def drop(ledger: Ledger, row: int) -> None:
+    """Delete the chunk in this row."""
     ledger.execute("DELETE FROM archive WHERE id = ?", (row,))
 
 
 def read(ledger: Ledger, row: int) -> bytes:
+    """Read the bytes of the chunk in this row."""
     query = "SELECT data, codec FROM archive WHERE id = ?"
     return decompress(*ledger.execute(query, (row,)).fetchone())
 
@@ -65,7 +99,9 @@ def read(ledger: Ledger, row: int) -> bytes:
 def chunks(
     ledger: Ledger, source: int, first: int = 0, last: int = 2**62
 ) -> Iterator[tuple[int, int, bytes]]:
-    """The offset, stop and bytes of each, in order, or of those that cover a range of offsets."""
+    """Read the offset, stop and bytes of a source's chunks in order, or of those that cover a
+    range.
+    """
     query = """SELECT offset, stop, data, codec FROM archive
                WHERE source = ? AND stop >= ? AND offset <= ? ORDER BY offset"""
     for offset, stop, data, codec in ledger.execute(query, (source, first, last)):
@@ -73,22 +109,24 @@ def chunks(
 
 
 def content(ledger: Ledger, source: int) -> Iterator[bytes]:
+    """Read a source's archived bytes, a chunk at a time."""
     return (data for _, _, data in chunks(ledger, source))
 
 
 def lines(ledger: Ledger, source: int) -> Iterator[bytes]:
+    """Read a source's archived lines, in order."""
     return (line for data in content(ledger, source) for line in split_lines(data))
 
 
-def listing(ledger: Ledger) -> list[tuple[int, int, str, int, bool]]:
-    """Each chunk's row, source, path and offset, and whether it is Claude Code's; oldest first."""
+def listing(ledger: Ledger) -> list[ListedChunk]:
+    """List every chunk in the archive, oldest first, without its bytes."""
     query = """SELECT a.id, s.id, s.path, a.offset, s.kind != 'translated' FROM archive a
                JOIN sources s ON s.id = a.source ORDER BY a.id"""
-    return ledger.execute(query).fetchall()
+    return [ListedChunk(*row) for row in ledger.execute(query)]
 
 
 def damaged(ledger: Ledger) -> dict[int, str]:
-    """The row of each chunk that does not match its hash, and its source's path."""
+    """Find the chunks that do not match their hash, and map each one's row to its source's path."""
     found = {}
     for row, expected, data, codec, path in ledger.execute(
         """SELECT a.id, a.digest, a.data, a.codec, s.path FROM archive a
@@ -103,9 +141,9 @@ def damaged(ledger: Ledger) -> dict[int, str]:
     return found
 
 
-def gaps(ledger: Ledger) -> list[tuple[int, str, int, int]]:
-    """The source, path and range of all bytes that were read but are not in the archive."""
-    return ledger.execute(
+def gaps(ledger: Ledger) -> list[Gap]:
+    """Find the ranges of sources that were read but are not in the archive."""
+    rows = ledger.execute(
         """SELECT s.id, s.path, start, stop FROM sources s JOIN (
                SELECT source, lag(stop, 1, 0) OVER (PARTITION BY source ORDER BY offset) AS start,
                       offset AS stop FROM archive
@@ -113,20 +151,20 @@ def gaps(ledger: Ledger) -> list[tuple[int, str, int, int]]:
                SELECT id, coalesce((SELECT max(stop) FROM archive WHERE source = sources.id), 0),
                       offset FROM sources
            ) ON source = s.id WHERE start < stop AND NOT s.has_known_gaps"""
-    ).fetchall()
+    )
+    return [Gap(*row) for row in rows]
 
 
 def accept_gaps(ledger: Ledger, source: int) -> None:
-    """The gaps have been reported. If the file is still there, the next mine reads it anew."""
+    """Mark a source's gaps as reported. If the file is still there, the next mine reads it anew."""
     ledger.execute("UPDATE sources SET replaced = 1, has_known_gaps = 1 WHERE id = ?", (source,))
 
 
-def rows_at(
-    ledger: Ledger, source: int, first: int = 0, last: int = 2**62
-) -> list[tuple[int, int, int]]:
-    """The row, offset and stop of each chunk that has an offset from `first` to `last`."""
+def rows_at(ledger: Ledger, source: int, first: int = 0, last: int = 2**62) -> list[ChunkRange]:
+    """List the chunks of a source that hold any offset from `first` to `last`."""
     query = """SELECT id, offset, stop FROM archive WHERE source = :source AND offset <= :last
                AND offset >= coalesce((SELECT max(offset) FROM archive
                                        WHERE source = :source AND offset <= :first), 0)
                ORDER BY offset"""
-    return ledger.execute(query, {"source": source, "first": first, "last": last}).fetchall()
+    rows = ledger.execute(query, {"source": source, "first": first, "last": last})
+    return [ChunkRange(*row) for row in rows]

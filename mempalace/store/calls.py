@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import zlib
 from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 from mempalace.conversation import tool_input
 from mempalace.conversation.messages import Action, CallOutcome, Message, ToolCall, ToolResult
@@ -14,10 +15,19 @@ from mempalace.store.texts import drawers_holding, message_text
 _DICTIONARY = 1 << 15  # bytes that zlib can refer back to
 
 
-class CallWriter:
-    """Lives for one transaction. Writing something again changes nothing.
+class _Call(NamedTuple):
+    """A call's action, its input, and the text that it is stored as."""
 
-    `text_of` gives a stored message's text, for a call whose result comes in a later batch.
+    action: str
+    arguments: object
+    text: str
+
+
+class CallWriter:
+    """Stores tool calls and their outcomes, within one transaction.
+
+    Storing one again changes nothing. `text_of` reads a stored message, for a call whose result
+    comes in a later batch.
     """
 
     def __init__(self, ledger: Ledger, text_of: Callable[[int], str]) -> None:
@@ -25,18 +35,24 @@ class CallWriter:
         self.changed: set[int] = set()  # the calls that were added or settled
         self._ledger = ledger
         self._text_of = text_of
-        self._calls: dict[int, tuple[str, object, str]] = {}  # action, input and text
+        self._calls: dict[int, _Call] = {}
         self._early: dict[str, tuple[ToolResult, int]] = {}
 
     def add(self, message: Message, row: int, exchange: int) -> None:
+        """Store the tool call that a message is, if it is one, and apply any result that came
+        early.
+        """
         if message.call:
-            self._calls[row] = message.call.action, message.call.arguments, message.text
+            self._calls[row] = _Call(message.call.action, message.call.arguments, message.text)
             self._add_call(message.call, row, exchange)
             if message.call_id and (early := self._take_early(message.call_id)):
                 self.settle(row, *early)
 
-    def hold(self, call_id: str, result: ToolResult, row: int) -> None:
-        """Keep a result for a call that is yet to come. Its patch lasts this transaction only."""
+    def hold_result(self, call_id: str, result: ToolResult, row: int) -> None:
+        """Keep a result whose call has not been stored yet.
+
+        Its patch lasts for this transaction only.
+        """
         self._early[call_id] = result, row
         if row:
             kept = json.dumps(vars(result) | {"patch": ""})
@@ -45,27 +61,30 @@ class CallWriter:
             )
 
     def settle(self, call: int, result: ToolResult, row: int) -> None:
-        """`row` is the result's message, or 0 if it had no text."""
+        """Record how a call came out.
+
+        `row` is the result's message, or 0 if the result had no text.
+        """
         ledger = self._ledger
         if not (found := self._calls.get(call) or self._stored_call(call)):
             return
-        action, _, text = found
+        subagent = result.subagent if found.action == Action.DELEGATE else ""
         is_news = ledger.execute(
             """UPDATE calls SET outcome = :outcome, exit_code = :code,
                    result = coalesce(:row, result), subagent = max(subagent, :subagent)
                WHERE message = :call AND (outcome = 'unknown' OR :outcome != 'unknown')""",
             {"outcome": result.outcome, "code": result.exit_code, "row": row or None}
-            | {"call": call, "subagent": result.subagent * (action == Action.DELEGATE)},
+            | {"call": call, "subagent": subagent},
         ).rowcount
         if not is_news:
             return
         self.changed.add(call)
-        if action == Action.EDIT and result.patch:
-            patch = packed_patch(result.patch, text)
+        if found.action == Action.EDIT and result.patch:
+            patch = packed_patch(result.patch, found.text)
             ledger.execute("UPDATE call_files SET patch = ? WHERE call = ?", (patch, call))
 
     def link_subagents(self, session: int) -> None:
-        """A call whose result does not name its subagent is known by the task that it gave."""
+        """Link each unlinked subagent of a session to the call whose task is its first message."""
         ledger = self._ledger
         calls = ledger.execute(
             """SELECT c.message, c.subagent FROM threads t JOIN entries e ON e.thread = t.id
@@ -76,13 +95,15 @@ class CallWriter:
         ).fetchall()
         linked = {agent for _, agent in calls}
         tasks = {
-            call: tool_input.argument(found[1], "prompt", "message")
+            call: tool_input.argument(found.arguments, "prompt", "message")
             for call, agent in calls
             if not agent and (found := self._calls.get(call) or self._stored_call(call))
         }
+        if not tasks:
+            return
         query = """SELECT agent, (SELECT message FROM entries WHERE thread = t.id ORDER BY id)
                    FROM threads t WHERE session = ? ORDER BY id"""
-        for agent, first in ledger.execute(query, (session,)).fetchall() if tasks else ():
+        for agent, first in ledger.execute(query, (session,)).fetchall():
             if agent and first and agent not in linked:
                 given = self._text_of(first)
                 if call := next((call for call, task in tasks.items() if task == given), 0):
@@ -90,6 +111,7 @@ class CallWriter:
                     del tasks[call]
 
     def _add_call(self, call: ToolCall, row: int, exchange: int) -> None:
+        """Insert a call and the files that it names, unless it is stored already."""
         ledger, shape = self._ledger, tool_input.shape_of(call.arguments)
         if not ledger.execute(
             "INSERT OR IGNORE INTO calls (message, exchange, name, action, shape) "
@@ -104,27 +126,32 @@ class CallWriter:
             ledger.execute(query, (row, exchange, path, call.action == Action.EDIT))
 
     def _take_early(self, call_id: str) -> tuple[ToolResult, int] | None:
+        """Remove and return a result that arrived before its call, with the row of its message."""
         query = "SELECT result, message FROM early_results WHERE call_id = ?"
         for kept, row in self._ledger.execute(query, (call_id,)).fetchall():
             self._ledger.execute("DELETE FROM early_results WHERE call_id = ?", (call_id,))
-            vars(result := ToolResult(CallOutcome.UNKNOWN)).update(json.loads(kept))
+            result = ToolResult(CallOutcome.UNKNOWN)
+            vars(result).update(json.loads(kept))
             self._early.setdefault(call_id, (result, row))
         return self._early.pop(call_id, None)
 
-    def _stored_call(self, call: int) -> tuple[str, object, str] | None:
+    def _stored_call(self, call: int) -> _Call | None:
+        """Read a call that an earlier transaction stored."""
         query = "SELECT action, shape FROM calls WHERE message = ?"
         for action, shape in self._ledger.execute(query, (call,)).fetchall():
             text = self._text_of(call)
-            return action, tool_input.from_text(text, json.loads(shape)), text
+            return _Call(action, tool_input.from_text(text, json.loads(shape)), text)
         return None
 
 
 def packed_patch(patch: str, call_text: str) -> bytes:
+    """Compress an edit's patch, using its call's text as the dictionary."""
     packer = zlib.compressobj(zdict=raw(call_text)[-_DICTIONARY:])
     return packer.compress(raw(patch)) + packer.flush()
 
 
 def stored_patch(patch: bytes, call_text: str) -> str:
+    """Decompress a patch that `packed_patch` made from the same call's text."""
     unpacker = zlib.decompressobj(zdict=raw(call_text)[-_DICTIONARY:])
     return unpacker.decompress(patch).decode("utf-8", "surrogatepass")
 
@@ -167,7 +194,10 @@ def patches_of(ledger: Ledger, call: int) -> dict[int, str]:
 
 
 def spill_arrived(ledger: Ledger, name: str, size: int) -> bool:
-    """Have each session read again that was filed with less of this side file."""
+    """Mark for rereading each session that was filed with less of this side file.
+
+    True if there was any.
+    """
     query = """UPDATE sessions SET reader = 0 WHERE reader > 1 AND id IN (
                    SELECT session FROM spills WHERE name = CAST(? AS TEXT) AND size < ?)"""
     return ledger.execute(query, (raw(name), size)).rowcount > 0

@@ -1,4 +1,4 @@
-"""How the archive and tool output are compressed. Each form has a checksum of its own."""
+"""Compresses the archive and tool output. Each form has a checksum of its own."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ _DRAWER_WINDOW, _DRAWER_MEMORY = 10, 4
 
 
 def compress(data: bytes, codec: str) -> bytes:
+    """Compress a chunk of the archive with zlib or Zstandard."""
     if codec == ZLIB:
         return zlib.compress(data, _LEVEL)
     import zstandard
@@ -23,11 +24,13 @@ def compress(data: bytes, codec: str) -> bytes:
 
 
 def compress_drawer(text: bytes) -> bytes:
+    """Compress one drawer's text, with zlib set up for short input."""
     stream = zlib.compressobj(wbits=_DRAWER_WINDOW, memLevel=_DRAWER_MEMORY)
     return stream.compress(text) + stream.flush()
 
 
 def decompress(data: bytes, codec: str = ZLIB) -> bytes:
+    """Decompress a chunk or a drawer, and raise `GarbledError` if it is damaged."""
     if codec == ZSTD:
         return _from_zstd(data)
     try:
@@ -37,6 +40,7 @@ def decompress(data: bytes, codec: str = ZLIB) -> bytes:
 
 
 def _from_zstd(data: bytes) -> bytes:
+    """Decompress Zstandard data, and raise `GarbledError` if it is damaged or cut off."""
     import zstandard
 
     stream = zstandard.ZstdDecompressor().decompressobj()  # which trusts no size in the header

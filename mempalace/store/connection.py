@@ -28,7 +28,10 @@ _URI_ESCAPES = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
 
 
 class Ledger(sqlite3.Connection):
-    """A connection that waits up to `patience` seconds for the write lock."""
+    """A connection to a palace's SQLite file.
+
+    It waits up to `patience` seconds for the write lock.
+    """
 
     path = ""
     longest_wal = LONGEST_WAL
@@ -38,6 +41,10 @@ class Ledger(sqlite3.Connection):
 
     @contextmanager
     def writing(self, *, frees_space: bool = False) -> Iterator[None]:
+        """Run a block as one write transaction.
+
+        It refuses to start when the disk is low, unless the work `frees_space`.
+        """
         if self.config and not frees_space:
             disk.require_room(self.config)
         self.execute_with_retry("BEGIN IMMEDIATE")
@@ -48,38 +55,50 @@ class Ledger(sqlite3.Connection):
                 self._checkpoint()
 
     def _checkpoint(self) -> None:
-        """Copy the WAL into the file while nobody can write. SQLite's own checkpoints run beside
-        writers, and before 3.51.3 one that meets a reset of the WAL can corrupt the file."""
-        with closing(connect(self.path, "mode=rw", 0)) as doorkeeper:
-            with self._in_line():
-                doorkeeper.execute("BEGIN IMMEDIATE")
+        """Copy the WAL into the main file while nobody can write.
+
+        SQLite's own checkpoints run beside writers, and before 3.51.3 one that meets a reset of the
+        WAL can corrupt the file.
+        """
+        with closing(connect(self.path, "mode=rw", 0)) as blocker:
+            with self._queue_for_writing():
+                blocker.execute("BEGIN IMMEDIATE")
             self.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
-    def _in_line(self) -> AbstractContextManager[None]:
-        """SQLite has no queue, so one who has just written would always be first to write again.
-        Whoever waits for the write lock holds this, and the others come after."""
+    def _queue_for_writing(self) -> AbstractContextManager[None]:
+        """Hold the lock file that puts waiting writers in a queue.
+
+        SQLite has no queue, so a process that has just written would always be first to write
+        again.
+        """
         if not self.config:
             return nullcontext()
         return requesting(platform.join(self.config.palace, "writer.lock"))
 
     def limit_wal(self, size: int) -> None:
-        """SQLite cuts the file back to this as it starts over, so a longer one is all in use."""
+        """Set the WAL's size from which a commit checkpoints it.
+
+        SQLite cuts the file back to this size as it starts over, so a longer file is all in use.
+        """
         self.longest_wal = size
         self.execute(f"PRAGMA journal_size_limit = {size}")
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Let several reads see one state."""
+        """Run a block as one read transaction, so that all its reads see the same state."""
         self.execute("BEGIN")
         with self:
             yield
 
     def execute_with_retry(self, statement: str) -> None:
-        """Poll for a lock. SQLite's own wait backs off, and so misses a busy mine's short gaps."""
+        """Run a statement, and retry it while the ledger is locked, up to `patience`.
+
+        SQLite's own wait backs off, and so misses a busy mine's short gaps.
+        """
         deadline = time.monotonic() + self.patience
         self.execute("PRAGMA busy_timeout = 0")
         try:
-            with self._in_line():
+            with self._queue_for_writing():
                 while True:
                     try:
                         self.execute(statement).fetchall()
@@ -97,29 +116,37 @@ class Ledger(sqlite3.Connection):
         self.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
 
     def prepare_for_bulk(self) -> None:
-        """Ids are random, so each batch touches pages all over their indexes. This keeps more of
-        those in memory, and copies them from the WAL less often."""
+        """Enlarge the cache and the WAL for a long run of writes.
+
+        Ids are random, so each batch touches pages all over their indexes.
+        """
         self.execute("PRAGMA cache_size = -48000")
         self.limit_wal(_LONGEST_BULK_WAL)
 
     def write_derived_only(self) -> None:
-        """What a power cut takes can be made again, so commits need not wait for the disk."""
+        """Stop commits from waiting for the disk.
+
+        Only for data that can be made again after a power cut.
+        """
         self.execute("PRAGMA synchronous = NORMAL")
 
     def number(self, query: str, *parameters: object) -> int:
-        """The first column of the first row; 0 if there is no row or it is null."""
+        """Run a query and return its first value as an integer, or 0 if there is none."""
         row = self.execute(query, parameters).fetchone()
         return int(row[0] or 0) if row else 0
 
     def insert(self, statement: str, *parameters: object) -> int:
+        """Run an INSERT and return the new row's id."""
         return self.execute(statement, parameters).lastrowid or 0
 
 
 def sqlite_version() -> tuple[int, ...]:
+    """Return the version of the SQLite library, as numbers."""
     return tuple(map(int, sqlite3.sqlite_version.split(".")))
 
 
 def require_sqlite() -> None:
+    """Raise an error if this Python's SQLite is too old."""
     if sqlite_version() < _OLDEST_SQLITE:
         raise PalaceError(
             f"This Python has SQLite {sqlite3.sqlite_version}, and mempalace needs 3.34 or later; "
@@ -128,12 +155,12 @@ def require_sqlite() -> None:
 
 
 def raw(text: str) -> bytes:
-    """Text to bind as `CAST(? AS TEXT)`: sqlite3 refuses a string with a lone surrogate."""
+    """Encode text to bind as `CAST(? AS TEXT)`, since sqlite3 refuses a lone surrogate."""
     return text.encode("utf-8", "surrogatepass")
 
 
 def as_limit(count: int | None) -> int:
-    """A count to bind for LIMIT. None is no limit, and so is one that SQLite could not hold."""
+    """Turn a count into a value for LIMIT. None, or a count too large for SQLite, is no limit."""
     return -1 if count is None or count >= 2**63 else count
 
 
@@ -143,11 +170,12 @@ def sql_list(constants: Iterable[str]) -> str:
 
 
 def id_list(ids: Iterable[int]) -> str:
-    """Ids to bind for `IN_LIST`, which has no limit on their number."""
+    """Encode any number of ids as one parameter for `IN_LIST`."""
     return f"[{','.join(map(str, ids))}]"
 
 
 def connect(path: str, mode: str, patience: float) -> Ledger:
+    """Open an SQLite file with the settings and functions that the ledger needs."""
     require_sqlite()
     ledger = sqlite3.connect(
         # An empty host, or a share's would be taken for it.
@@ -167,7 +195,10 @@ def connect(path: str, mode: str, patience: float) -> Ledger:
 
 
 def _decompressed(data: bytes) -> bytes:
-    """sqlite3 hides what a function raises, so damage goes on as text that cannot be decoded."""
+    """Decompress a drawer for SQL.
+
+    sqlite3 hides what a function raises, so damage is returned as text that cannot be decoded.
+    """
     try:
         return decompress(data)
     except GarbledError:
@@ -175,6 +206,7 @@ def _decompressed(data: bytes) -> bytes:
 
 
 def _decoded(data: bytes) -> str:
+    """Decode a text column, and raise `GarbledError` if it is not UTF-8."""
     try:
         return data.decode("utf-8", "surrogatepass")
     except UnicodeDecodeError:
@@ -182,11 +214,15 @@ def _decoded(data: bytes) -> str:
 
 
 def is_damage(error: sqlite3.Error) -> bool:
-    """SQLite reports some kinds under its general code."""
+    """True if an SQLite error means that the file is corrupt.
+
+    SQLite reports some kinds under its general code.
+    """
     return error_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or str(
         error
     ).startswith(("unsupported file format", "vtable constructor", "invalid fts5"))
 
 
 def error_code(error: sqlite3.Error) -> int:
+    """Return an SQLite error's primary result code."""
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF

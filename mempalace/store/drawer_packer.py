@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from mempalace.conversation.messages import EMBEDDED_KINDS, TYPED_ROLES, Kind, Message
 from mempalace.core.hashing import digest
 from mempalace.store import keywords
@@ -9,7 +11,6 @@ from mempalace.store.compression import compress_drawer
 from mempalace.store.connection import Ledger, raw
 from mempalace.text import chunking, rooms
 
-Pieces = list[tuple[str, str]]  # each with the id of the drawer that it starts, or none
 NOTE_IMPORTANCE = 3  # the least that a note has, since someone thought it worth filing
 _WORTH_COMPRESSING = 200  # bytes
 _NEW_DRAWER = """
@@ -18,8 +19,18 @@ _NEW_DRAWER = """
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 'general', 1) ON CONFLICT (name) DO NOTHING"""
 
 
+class _Cut(NamedTuple):
+    """A piece of a message, and the id of the drawer that it starts, or none."""
+
+    name: str
+    text: str
+
+
 class OpenThread:
-    """A conversation being added to. `exchange` is the message that opened its latest exchange."""
+    """A conversation that is being added to.
+
+    `exchange` is the message that opened its latest exchange.
+    """
 
     def __init__(self, id: int, session: int | None, wing: int, exchange: int) -> None:
         self.id = id
@@ -50,7 +61,7 @@ class _OpenDrawer:
 
 
 class DrawerPacker:
-    """Lives for one transaction, and must be flushed before that commits."""
+    """Cuts messages into drawers, within one transaction. Call `flush` before that commits."""
 
     def __init__(self, ledger: Ledger, source: int | None) -> None:
         self.added = 0
@@ -60,7 +71,10 @@ class DrawerPacker:
         self._changed: dict[int, tuple[_OpenDrawer, str]] = {}
 
     def pack(self, thread: OpenThread, message: Message, message_id: int, anchor: int) -> None:
-        """Messages share a drawer only if they have the same anchor and kind."""
+        """Append a message to its thread's drawers, starting new ones as needed.
+
+        Messages share a drawer only if they have the same anchor and kind.
+        """
         key = (thread.id, message.kind)
         drawer = self._open[key] if key in self._open else self._last_drawer(*key)
         used = len(drawer.text) if drawer and drawer.anchor == anchor else 0
@@ -74,6 +88,7 @@ class DrawerPacker:
         self._open[key] = drawer
 
     def flush(self) -> None:
+        """Write and index the text of every drawer that has changed."""
         changed = [self._changed[drawer] for drawer in sorted(self._changed)]
         self._changed.clear()
         for drawer, kind in changed:
@@ -83,9 +98,13 @@ class DrawerPacker:
         for drawer, _ in changed:
             self._index(drawer)
 
-    def _as_laid_out(self, message: Message, last: _OpenDrawer | None) -> Pieces:
-        """The message's own layout; nothing if it has none, or that does not fit this ledger."""
-        pieces, start = Pieces(), 0
+    def _as_laid_out(self, message: Message, last: _OpenDrawer | None) -> list[_Cut]:
+        """Cut a message as it was cut in the palace that it came from.
+
+        The result is empty if it has no such layout, or if that does not fit this ledger.
+        """
+        pieces: list[_Cut] = []
+        start = 0
         for name, length in message.layout:
             used = 0
             if last and name == last.name and not start:
@@ -94,14 +113,16 @@ class DrawerPacker:
                 return []
             if not 0 < length <= chunking.DRAWER_SIZE - used:
                 return []
-            pieces.append((name, message.text[start : start + length]))
+            pieces.append(_Cut(name, message.text[start : start + length]))
             start += length
         return pieces if start == len(message.text) and len(dict(pieces)) == len(pieces) else []
 
     def _is_taken(self, name: str) -> bool:
+        """True if a drawer already has this id."""
         return bool(self._ledger.number("SELECT 1 FROM drawers WHERE name = ?", name))
 
     def _last_drawer(self, thread: int, kind: str) -> _OpenDrawer | None:
+        """Load the latest drawer of a thread and kind, which may still have room."""
         row = self._ledger.execute(
             f"""SELECT d.id, d.name, d.anchor, {keywords.INPUT}
                WHERE d.thread = ? AND d.kind = ? ORDER BY d.id DESC LIMIT 1""",
@@ -118,6 +139,7 @@ class DrawerPacker:
         previous: _OpenDrawer | None,
         continues: bool,
     ) -> _OpenDrawer:
+        """Insert an empty drawer, under another id if `name` is taken."""
         place = thread.wing, thread.session, thread.id, self._source, thread.exchange, anchor
         order = previous and previous.id, continues
         origin = message.kind, message.origin.timestamp, message.origin.branch
@@ -132,6 +154,7 @@ class DrawerPacker:
         )
 
     def _append(self, drawer: _OpenDrawer, piece: str, message: Message, message_id: int) -> None:
+        """Add a piece of a message to the end of a drawer."""
         only_prompt_so_far = drawer.prompt_length == len(drawer.text)
         drawer.text += chunking.SEPARATOR + piece if drawer.text else piece
         end = len(drawer.text)
@@ -143,6 +166,7 @@ class DrawerPacker:
         self._changed[drawer.id] = (drawer, message.kind)
 
     def _index(self, drawer: _OpenDrawer) -> None:
+        """Put a drawer's text in the keyword index, in place of what it had there."""
         if drawer.indexed[0]:
             keywords.unindex(self._ledger, drawer.id, *drawer.indexed, drawer.before)
         drawer.indexed = (drawer.text, drawer.prompt_length)
@@ -150,30 +174,35 @@ class DrawerPacker:
 
 
 def first_name(uuid: str, text: str) -> str:
-    """The id that a note's first drawer gets unless it is given another."""
+    """Compute the id that a note's first drawer gets unless it is given another."""
     return _name(_identity(uuid, 0, text), 1)
 
 
-def _cut(message: Message, used: int) -> Pieces:
+def _cut(message: Message, used: int) -> list[_Cut]:
+    """Cut a message into pieces, given how much of the last drawer is `used`, and name the new
+    drawers.
+    """
     identity = _identity(message.uuid, message.part, message.text)
     return [
-        (_name(identity, number) if number else "", piece)
+        _Cut(_name(identity, number) if number else "", piece)
         for number, piece in enumerate(chunking.split(message.text, used))
     ]
 
 
 def _identity(uuid: str, part: int, text: str) -> bytes:
+    """Hash a message's uuid, part and text, from which its drawers' ids are made."""
     return digest(raw(f"{uuid}\0{part}\0{text}"))
 
 
 def _name(identity: bytes, number: int) -> str:
+    """Compute the id of a message's nth drawer."""
     return digest(identity + str(number).encode(), 8).hex()
 
 
 def write_text(ledger: Ledger, drawer: int, kind: str, text: str, prompt_length: int) -> None:
-    """Store a drawer's text, give it its room, and queue it for a vector.
+    """Store a drawer's text, choose its room, and queue it for a vector.
 
-    Tool traffic is most of all text and seldom read. The rest stays legible to any tool.
+    Only tool traffic is compressed: it is most of all text, and seldom read.
     """
     data = raw(text)
     is_packed = kind == Kind.TOOL and len(data) >= _WORTH_COMPRESSING

@@ -1,4 +1,4 @@
-"""Reads drawers back."""
+"""Reads drawers back, with the session, source and author of each."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _CALL_LENGTH = 200
 
 
 def drawers(ledger: Ledger, ids: Sequence[int]) -> list[Drawer]:
-    """In the order of `ids`."""
+    """Read the drawers in these rows, in the order given."""
     rows = ledger.execute(
         f"""SELECT d.name AS id, t.text, w.name AS wing, d.room, s.name AS session_id, d.timestamp,
                   coalesce(f.path, n.source_file) AS source_file,
@@ -45,17 +45,18 @@ def drawers(ledger: Ledger, ids: Sequence[int]) -> list[Drawer]:
 
 
 def passage(ledger: Ledger, drawer: int, context: int) -> Passage:
+    """Read a drawer with up to `context` neighbours on each side."""
     before, after = _neighbours(ledger, drawer, max(0, context))
     return Passage(drawers(ledger, [drawer])[0], drawers(ledger, before), drawers(ledger, after))
 
 
 def name_of(ledger: Ledger, drawer: int) -> str:
-    """The id that users see."""
+    """Read the id that users see, for the drawer in a row."""
     return str(ledger.execute("SELECT name FROM drawers WHERE id = ?", (drawer,)).fetchone()[0])
 
 
 def place_in(ledger: Ledger, session: int) -> tuple[str, str, str]:
-    """The session's id, title and wing, as its drawers show them."""
+    """Read a session's id, title and wing's name, as its drawers show them."""
     query = """SELECT s.name, s.title, w.name FROM sessions s JOIN wings w ON w.id = s.wing
                WHERE s.id = ?"""
     name, title, wing = ledger.execute(query, (session,)).fetchone()
@@ -63,7 +64,7 @@ def place_in(ledger: Ledger, session: int) -> tuple[str, str, str]:
 
 
 def _neighbours(ledger: Ledger, drawer: int, count: int) -> tuple[list[int], list[int]]:
-    """The drawers of the same thread and kind on either side, in order."""
+    """Find up to `count` drawers of the same thread and kind on each side of one, in order."""
     query = """SELECT n.id FROM drawers d JOIN drawers n ON n.thread = d.thread AND n.kind = d.kind
                WHERE d.id = ? AND n.id {} d.id ORDER BY n.id {} LIMIT ?"""
     before, after = (

@@ -1,4 +1,4 @@
-"""Takes messages out of their drawers, to delete them or to give them new text."""
+"""Changes stored messages: deletes them, revises them, or rewrites their text in place."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ from mempalace.text.chunking import SEPARATOR
 
 
 class _IndexedDrawer(NamedTuple):
+    """A drawer, with the values under which the keyword index has it."""
+
     id: int
     name: str
     kind: str
@@ -35,6 +37,7 @@ class _IndexedDrawer(NamedTuple):
 
 
 def drawers_of(ledger: Ledger, messages: Iterable[int]) -> set[int]:
+    """Find the drawers that hold any part of these messages."""
     query = f"SELECT drawer FROM spans WHERE message {IN_LIST}"
     return {drawer for (drawer,) in ledger.execute(query, (id_list(messages),))}
 
@@ -55,7 +58,7 @@ def delete_messages(ledger: Ledger, messages: Collection[int]) -> None:
 
 
 def _unpack(ledger: Ledger, messages: Collection[int]) -> None:
-    """Within the caller's transaction. The messages keep their rows, and have no text."""
+    """Take these messages' text out of their drawers. The messages keep their rows."""
     drawers = sorted(drawers_of(ledger, messages))
     with reindexed(ledger, drawers) as redone:
         delete_pieces(ledger, messages)
@@ -71,7 +74,10 @@ def delete_pieces(ledger: Ledger, messages: Collection[int]) -> None:
 
 @contextmanager
 def reindexed(ledger: Ledger, drawers: Sequence[int]) -> Iterator[list[int]]:
-    """For a block that changes or removes these drawers. Gives all whose entries are redone."""
+    """Wrap a block that changes or removes these drawers, and index them again afterwards.
+
+    It gives the drawers whose index entries are redone. Their vectors are removed.
+    """
     # A drawer's index entry holds the words before its cut, so the next one is redone too.
     followers = ledger.execute(
         f"""SELECT (SELECT min(n.id) FROM drawers n
@@ -89,6 +95,7 @@ def reindexed(ledger: Ledger, drawers: Sequence[int]) -> Iterator[list[int]]:
 
 
 def _load(ledger: Ledger, drawer: int) -> _IndexedDrawer | None:
+    """Read a drawer as the keyword index has it, or None if it is gone."""
     row = ledger.execute(
         f"""SELECT d.id, d.name, d.kind, {keywords.INPUT} WHERE d.id = ?""",
         (drawer,),
@@ -97,7 +104,7 @@ def _load(ledger: Ledger, drawer: int) -> _IndexedDrawer | None:
 
 
 def _repack(ledger: Ledger, drawer: _IndexedDrawer) -> None:
-    """Leave a drawer the spans that remain, or remove it if there are none."""
+    """Rebuild a drawer from the pieces that remain in it, or delete it if there are none."""
     spans = ledger.execute(
         """SELECT s.message, s.start, s.stop, m.role FROM spans s
            JOIN messages m ON m.id = s.message WHERE s.drawer = ? ORDER BY s.start""",
@@ -110,19 +117,24 @@ def _repack(ledger: Ledger, drawer: _IndexedDrawer) -> None:
     text, prompt_length = "", 0
     for message, start, stop, role in spans:
         is_prompt = role in TYPED_ROLES and prompt_length == len(text)
-        text += SEPARATOR * bool(text) + drawer.text[start:stop]
-        prompt_length = len(text) if is_prompt else prompt_length
+        if text:
+            text += SEPARATOR
+        text += drawer.text[start:stop]
+        if is_prompt:
+            prompt_length = len(text)
         ledger.execute(
             "UPDATE spans SET start = ?, stop = ? WHERE message = ? AND drawer = ?",
             (len(text) - (stop - start), len(text), message, drawer.id),
         )
     drawer_packer.write_text(ledger, drawer.id, drawer.kind, text, prompt_length)
     shares.queue_if_sharing(ledger, shares.DRAWER, drawer.name)
-    if spans[0][1]:
+    first_start = spans[0][1]
+    if first_start > 0:  # the piece that ran on from the drawer before is gone
         ledger.execute("UPDATE drawers SET continues = 0 WHERE id = ?", (drawer.id,))
 
 
 def _relink(ledger: Ledger, drawers: Sequence[int]) -> None:
+    """Point these drawers at their new predecessors, and drop forks' links to deleted ones."""
     gone = "NOT EXISTS (SELECT 1 FROM drawers WHERE id = drawer)"
     ledger.execute(f"DELETE FROM borrowed WHERE drawer {IN_LIST} AND {gone}", (id_list(drawers),))
     ledger.execute(
@@ -135,9 +147,10 @@ def _relink(ledger: Ledger, drawers: Sequence[int]) -> None:
 
 
 def revise(ledger: Ledger, message: Message, source: int, only_longer: bool = False) -> bool:
-    """Give a message new text, for formats that write one again. False if it is yet to be filed.
+    """Give a stored message new text, for formats that write a message again.
 
-    With `only_longer`, text is replaced only by one that begins with it.
+    False if the message still has to be filed. With `only_longer`, text is replaced only by one
+    that begins with it.
     """
     row = ledger.execute(
         """SELECT m.id, d.anchor, d.thread, d.session, d.wing, d.exchange
@@ -172,7 +185,7 @@ def rewrite_message(
     """
     old, text = message_text(ledger, message), "".join(pieces.values())
     with features.changing(ledger, [message]):
-        with reindexed(ledger, [*pieces]) as redone:
+        with reindexed(ledger, list(pieces)) as redone:
             for drawer, piece in pieces.items():
                 _put_piece(ledger, message, drawer, piece)
         moved = provenance.after_masking(quotations_of(ledger, message), old, text)
@@ -192,6 +205,7 @@ def rewrite_message(
 
 
 def _put_piece(ledger: Ledger, message: int, drawer: int, piece: str) -> None:
+    """Replace one message's text in one drawer, and shift the pieces that follow it."""
     kind, text, typed, start, stop = ledger.execute(
         """SELECT d.kind, t.text, d.prompt_length, s.start, s.stop FROM spans s
            JOIN drawers d ON d.id = s.drawer JOIN drawer_texts t ON t.id = d.id
@@ -204,5 +218,6 @@ def _put_piece(ledger: Ledger, message: int, drawer: int, piece: str) -> None:
            WHERE drawer = :drawer AND start >= :start""",
         {"start": start, "growth": growth, "drawer": drawer},
     )
-    typed += growth * (typed >= stop)
+    if typed >= stop:
+        typed += growth
     drawer_packer.write_text(ledger, drawer, kind, text[:start] + piece + text[stop:], typed)

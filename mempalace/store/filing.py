@@ -15,9 +15,10 @@ from mempalace.store.texts import drawers_holding, message_text, messages_at, se
 
 
 class MessageFiler:
-    """Lives for one transaction.
+    """Stores messages in their sessions and drawers, within one transaction.
 
-    `wing_for` gives a new session's wing. For one whose project has moved, it is given the old.
+    `wing_for` chooses a new session's wing. If a session's project has moved, it is called with the
+    old wing.
     """
 
     def __init__(self, ledger: Ledger, source: int, wing_for: Callable[[Origin, int], int]) -> None:
@@ -31,12 +32,13 @@ class MessageFiler:
         self._wing_for = wing_for
         self._threads: dict[tuple[str, str], OpenThread] = {}
         self._times: dict[int | None, list[int]] = {}
-        self._work = CallWriter(ledger, self._text_of)
+        self._calls = CallWriter(ledger, self._text_of)
         self._texts: dict[int, str] = {}  # of the new messages, whose drawers are still in memory
         self._moved: set[str] = set()
         self._headless: set[int | None] = set()
 
     def file_all(self, messages: list[Message]) -> None:
+        """Store these messages, index their drawers, and derive from them now or later."""
         for message in messages:
             self._file(message)
         self._ledger.executemany(
@@ -49,15 +51,16 @@ class MessageFiler:
         )
         self.packer.flush()
         for (_, agent), thread in self._threads.items():
-            if thread.session and (agent or self._work.has_delegated):
-                self._work.link_subagents(thread.session)
-        changed = self._entered | self._work.changed
+            if thread.session and (agent or self._calls.has_delegated):
+                self._calls.link_subagents(thread.session)
+        changed = self._entered | self._calls.changed
         if self.derives_later:
             features.derive_later(self._ledger, changed)
         else:
             features.derive(self._ledger, changed)
 
     def _file(self, message: Message) -> None:
+        """Store one message unless the palace has it, and add it to its thread."""
         ledger, origin = self._ledger, message.origin
         thread = self._thread(origin)
         if origin.has_moved and origin.folder not in self._moved:
@@ -68,9 +71,11 @@ class MessageFiler:
             ledger.execute(query, (thread.session,))
         call = self._call_of(thread, message)
         if not message.text:
-            return self._record_work(thread, message, 0, call)
+            self._record_call(thread, message, 0, call)
+            return
         known = find_message(ledger, message, self._text_of)
-        self.known += bool(known)
+        if known:
+            self.known += 1
         message_id = known or ledger.insert(
             "INSERT INTO messages (uuid, part, role, timestamp, call_id) VALUES (?, ?, ?, ?, ?)",
             message.uuid,
@@ -81,11 +86,12 @@ class MessageFiler:
         )
         if self._enter(thread, message, message_id):
             self._place(thread, message, message_id, call, is_new=not known)
-        return self._record_work(thread, message, message_id, call)
+        self._record_call(thread, message, message_id, call)
 
     def _enter(self, thread: OpenThread, message: Message, message_id: int) -> bool:
-        """Give it its place in the thread. False if it had one."""
-        offset, is_prompt = message.origin.offset, message.opens and message.role == Role.USER
+        """Add a message to its thread's entries. False if it was there already."""
+        offset = message.origin.offset
+        is_prompt = message.opens and message.role == Role.USER
         is_new = self._ledger.execute(
             """INSERT OR IGNORE INTO entries (thread, message, source, offset, is_prompt)
                VALUES (?, ?, ?, ?, ?)""",
@@ -117,13 +123,14 @@ class MessageFiler:
             query = f"INSERT OR IGNORE INTO borrowed SELECT ?, * FROM {drawers_holding('?')}"
             self._ledger.execute(query, (thread.session, message_id))
 
-    def _record_work(self, thread: OpenThread, message: Message, row: int, call: int) -> None:
-        with SkippedOnError(f"the work record of message {message.uuid}"):
-            self._work.add(message, row, thread.exchange)
+    def _record_call(self, thread: OpenThread, message: Message, row: int, call: int) -> None:
+        """Store what a message reports about a tool call: the call, its result or its side file."""
+        with SkippedOnError(f"the tool call in message {message.uuid}"):
+            self._calls.add(message, row, thread.exchange)
             if call and message.result:
-                self._work.settle(call, message.result, row)
+                self._calls.settle(call, message.result, row)
             elif message.call_id and message.result:
-                self._work.hold(message.call_id, message.result, row)
+                self._calls.hold_result(message.call_id, message.result, row)
         if message.spill:
             name, size = message.spill
             self._ledger.execute(
@@ -131,6 +138,7 @@ class MessageFiler:
             )
 
     def _call_of(self, thread: OpenThread, message: Message) -> int:
+        """Find the row of the call that a tool result answers, or 0."""
         if message.role != Role.TOOL_RESULT or not message.call_id:
             return 0
         query = """SELECT max(m.id) FROM messages m CROSS JOIN entries e ON e.message = m.id
@@ -138,7 +146,10 @@ class MessageFiler:
         return self._ledger.number(query, message.call_id, thread.id)
 
     def _note_parent(self, thread: OpenThread, parent: str, prompt: int) -> None:
-        """If an earlier prompt has the same parent, all from that one up to this was rewound."""
+        """Record which record a prompt follows, and detect a rewind.
+
+        If an earlier prompt has the same parent, all from that one up to this one was rewound.
+        """
         given = {"thread": thread.id, "parent": parent, "prompt": prompt}
         query = "INSERT OR IGNORE INTO prompt_parents VALUES (:thread, :parent, :prompt)"
         siblings = "SELECT count(*) FROM prompt_parents WHERE thread = ? AND parent = ?"
@@ -155,16 +166,21 @@ class MessageFiler:
             )
 
     def _move(self, thread: OpenThread, origin: Origin) -> None:
+        """Record that a session's project has moved to another folder."""
         self._moved.add(origin.folder)
         query = "UPDATE sessions SET folder = :folder WHERE id = :id AND folder != :folder"
         if self._ledger.execute(query, {"folder": origin.folder, "id": thread.session}).rowcount:
             self._wing_for(origin, thread.wing)
 
     def _text_of(self, message: int) -> str:
+        """Read a message's text, even if its drawers are not flushed yet."""
         return self._texts.get(message) or message_text(self._ledger, message)
 
     def _follow_file_order(self, thread: OpenThread, message: int, offset: int) -> None:
-        """A replay changes nothing, unless this reading has just found earlier messages."""
+        """Move a known message to the end of its thread, if this file has just added earlier ones.
+
+        Otherwise reading a message again changes nothing.
+        """
         last = "SELECT source FROM entries WHERE thread = ? ORDER BY id DESC LIMIT 1"
         if self._ledger.number(last, thread.id) == self._source:
             self._ledger.execute(
@@ -174,6 +190,7 @@ class MessageFiler:
             )
 
     def _thread(self, origin: Origin) -> OpenThread:
+        """Find or create the thread that a record belongs to."""
         key = (origin.session_id, origin.agent)
         if key not in self._threads:
             session, wing = self._session(origin)
@@ -189,6 +206,7 @@ class MessageFiler:
         return self._threads[key]
 
     def _session(self, origin: Origin) -> tuple[int, int]:
+        """Find or create a record's session, and return its row and its wing."""
         ledger = self._ledger
         ledger.execute("INSERT OR IGNORE INTO sessions (name) VALUES (?)", (origin.session_id,))
         query = "SELECT id, wing, client FROM sessions WHERE name = ?"
@@ -203,7 +221,8 @@ class MessageFiler:
                     wing,
                     origin.folder,
                     origin.client,
-                    *[origin.timestamp] * 2,
+                    origin.timestamp,
+                    origin.timestamp,
                     READER_VERSION,
                     session,
                 ),
@@ -212,7 +231,10 @@ class MessageFiler:
 
 
 def _anchor(thread: OpenThread, message: Message, message_id: int) -> int:
-    """The message whose run of drawers this one joins, unless it is a call's result."""
+    """Choose the message whose run of drawers this one joins.
+
+    A call's result joins its call instead.
+    """
     is_shell_output = message.role == Role.TOOL_RESULT and not message.call_id
     is_talk = message.kind in (Kind.SPEECH, Kind.SUBAGENT)
     return thread.exchange if is_talk or is_shell_output else message_id
@@ -221,9 +243,9 @@ def _anchor(thread: OpenThread, message: Message, message_id: int) -> int:
 def find_message(
     ledger: Ledger, message: Message, text_of: Callable[[int], str] | None = None
 ) -> int:
-    """The stored message with this uuid and text, even if other masking rules applied then.
+    """Find the stored message with this uuid and text, or 0, even if it was masked differently.
 
-    `text_of` also knows the messages whose drawers are still in memory.
+    `text_of` reads messages whose drawers are still in memory.
     """
     for candidate in messages_at(ledger, message.uuid, message.part):
         stored = text_of(candidate) if text_of else message_text(ledger, candidate)
@@ -236,11 +258,12 @@ def find_message(
 
 
 def has_uuid(ledger: Ledger, uuid: str) -> bool:
+    """True if the palace has, or once had, a message with this uuid."""
     return bool(ledger.number("SELECT 1 FROM messages WHERE uuid = ?", uuid))
 
 
 def is_filed(ledger: Ledger, message: Message) -> bool:
-    """Whether its session has this message already, or there is nothing to have."""
+    """True if the message's session has it already, or if it has no text to store."""
     if not message.text:
         return True
     known = find_message(ledger, message)

@@ -8,12 +8,13 @@ from mempalace.store.texts import messages_at, piece_at, pieces_of
 
 
 def add(ledger: Ledger, name: str, uuid: str, part: int, position: int) -> None:
-    """The drawer began at this position in this message."""
+    """Record that a drawer with this id once began at this position in this message."""
     query = "INSERT OR IGNORE INTO former_drawers VALUES (?, ?, ?, ?)"
     ledger.execute(query, (name, uuid, part, position))
 
 
 def add_layout(ledger: Ledger, message: Message) -> None:
+    """Record the id of each drawer that a message had in the palace that it came from."""
     position = 0
     for name, length in message.layout:
         add(ledger, name, message.uuid, message.part, position)
@@ -21,7 +22,9 @@ def add_layout(ledger: Ledger, message: Message) -> None:
 
 
 def starting_with(ledger: Ledger, prefix: str, limit: int) -> list[tuple[int, str]]:
-    """For each former id that starts so, the drawer that now holds its beginning, and the id."""
+    """Find the former ids that start with `prefix`, each with the drawer that now holds its
+    beginning.
+    """
     query = """SELECT * FROM former_drawers f WHERE name >= CAST(? AS TEXT)
                AND name < CAST(? AS TEXT) AND NOT EXISTS (SELECT 1 FROM drawers WHERE name = f.name)
                ORDER BY name LIMIT ?"""

@@ -16,12 +16,15 @@ _SAMPLED_EVERY = 50
 
 
 def problems(ledger: Ledger) -> list[str]:
-    """What SQLite finds wrong with the file."""
+    """List what SQLite's integrity check finds wrong with the file."""
     return [row[0] for row in ledger.execute("PRAGMA integrity_check(5)") if row[0] != "ok"]
 
 
 def keyword_problem(ledger: Ledger) -> str | None:
-    """SQLite's check of the file passes over the inside of the keyword index."""
+    """Check the keyword index, and describe the first fault or return None.
+
+    SQLite's check of the file passes over the inside of that index.
+    """
     with ledger.snapshot():
         unmatched = "SELECT count(*) FROM {} WHERE id NOT IN (SELECT id FROM {})"
         if lacking := ledger.number(unmatched.format("drawers", "keywords_docsize")):
@@ -47,7 +50,10 @@ def keyword_problem(ledger: Ledger) -> str | None:
 
 
 def _word_problem(ledger: Ledger) -> str | None:
-    """Walk all of the index, and look a sample up. FTS5's own check would hold the write lock."""
+    """Count every word in the keyword index and look a sample up, and describe any fault.
+
+    FTS5's own check would hold the write lock.
+    """
     expected = sum(
         sum(_numbers(sizes)) for (sizes,) in ledger.execute("SELECT sz FROM keywords_docsize")
     )
@@ -65,6 +71,7 @@ def _word_problem(ledger: Ledger) -> str | None:
 
 
 def _numbers(varints: bytes) -> Iterator[int]:
+    """Decode a run of SQLite's variable-length integers."""
     value = 0
     for byte in varints:
         value = value << 7 | byte & 0x7F
@@ -74,7 +81,7 @@ def _numbers(varints: bytes) -> Iterator[int]:
 
 
 def misfiled_vectors(ledger: Ledger) -> int:
-    """Drawers whose vector is not where the ledger says, or that neither have one nor wait."""
+    """Count the drawers whose vector is misplaced, or is neither made nor queued."""
     lost = ledger.number(
         f"""SELECT count(*) FROM spaces s, drawers d
             WHERE NOT superseded AND (every_kind OR kind IN {sql_list(EMBEDDED_KINDS)})
@@ -91,13 +98,13 @@ def misfiled_vectors(ledger: Ledger) -> int:
 
 
 def drop_blocks(ledger: Ledger, blocks: list[int]) -> None:
-    """`vector_tables` then queues their drawers."""
+    """Delete these blocks of vectors. `vector_tables` then queues their drawers."""
     ledger.execute(f"DELETE FROM embedded WHERE block {IN_LIST}", (id_list(blocks),))
     ledger.execute(f"DELETE FROM vector_blocks WHERE id {IN_LIST}", (id_list(blocks),))
 
 
 def keyword_index(ledger: Ledger) -> None:
-    """Within the caller's transaction."""
+    """Rebuild the keyword index from the drawers, in the caller's transaction."""
     keywords.clear(ledger)
     last = 0
     while rows := ledger.execute(
@@ -111,7 +118,9 @@ def keyword_index(ledger: Ledger) -> None:
 
 
 def vector_tables(ledger: Ledger) -> None:
-    """Keep each block that is well formed, and queue every drawer that then has no vector."""
+    """Rebuild the vector bookkeeping: keep each sound block, and queue every drawer left without a
+    vector.
+    """
     ledger.execute("DELETE FROM embedded")
     ledger.execute("DELETE FROM pending WHERE drawer NOT IN (SELECT id FROM drawers)")
     ledger.execute("DELETE FROM pending WHERE space NOT IN (SELECT id FROM spaces)")
@@ -128,6 +137,7 @@ def vector_tables(ledger: Ledger) -> None:
 
 
 def _register(ledger: Ledger, space: int, block: int) -> None:
+    """Record which drawers a block has vectors for, or delete the block if any of them is wrong."""
     (packed,) = ledger.execute(
         "SELECT drawers FROM vector_blocks WHERE id = ?", (block,)
     ).fetchone()
@@ -139,5 +149,5 @@ def _register(ledger: Ledger, space: int, block: int) -> None:
 
 
 def copy_to(ledger: Ledger, path: str) -> None:
-    """A consistent copy, while others write, and with no free page."""
+    """Write a consistent copy of the ledger with no free pages, even while others write."""
     ledger.execute("VACUUM INTO ?", (path,))

@@ -18,7 +18,10 @@ _CUT_WORD = 200  # characters kept on each side of a cut inside a word
 
 
 def index(ledger: Ledger, drawer: int, text: str, prompt_length: int, before: str) -> None:
-    """`before` is the previous drawer's text if a message runs on from it, else empty."""
+    """Add a drawer to the keyword index.
+
+    `before` is the previous drawer's text if a message runs on from it, or else empty.
+    """
     ledger.execute(
         "INSERT INTO keywords (rowid, prompt, rest, parts, seam) VALUES (?, ?, ?, ?, ?)",
         (drawer, *_columns_of(ledger, drawer, text, prompt_length, before)),
@@ -26,7 +29,7 @@ def index(ledger: Ledger, drawer: int, text: str, prompt_length: int, before: st
 
 
 def unindex(ledger: Ledger, drawer: int, text: str, prompt_length: int, before: str) -> None:
-    """Takes exactly what `index` was given."""
+    """Remove a drawer from the keyword index. It must be given exactly what `index` was given."""
     ledger.execute(
         """INSERT INTO keywords (keywords, rowid, prompt, rest, parts, seam)
            VALUES ('delete', ?, ?, ?, ?, ?)""",
@@ -35,12 +38,12 @@ def unindex(ledger: Ledger, drawer: int, text: str, prompt_length: int, before: 
 
 
 def last_of_format_1(ledger: Ledger) -> int:
-    """Drawers up to this one are still in the index as format 1 put them there."""
+    """Read the last drawer that is still indexed as format 1 did it, or 0."""
     return ledger.number("SELECT value FROM markers WHERE name = 'format 1 keywords'")
 
 
 def bring_up_to_date(ledger: Ledger) -> None:
-    """Index the last of those drawers as we do today, within the caller's transaction."""
+    """Index again one batch of the drawers that format 1 indexed, in the caller's transaction."""
     last = last_of_format_1(ledger)
     first = max(0, last - _UPDATED_AT_ONCE)
     rows = ledger.execute(f"SELECT d.id, {INPUT} WHERE d.id > ? AND d.id <= ?", (first, last))
@@ -53,17 +56,20 @@ def bring_up_to_date(ledger: Ledger) -> None:
 
 
 def clear(ledger: Ledger) -> None:
+    """Empty the keyword index."""
     ledger.execute("INSERT INTO keywords (keywords) VALUES ('delete-all')")
     ledger.execute("DELETE FROM markers WHERE name = 'format 1 keywords'")
 
 
 def _has_changed(text: str, _prompt_length: int, before: str) -> bool:
+    """True if format 1 would have indexed this text under other terms."""
     return terms.fold(before + text) != terms.fold_as_format_1(before + text)
 
 
 def _columns_of(
     ledger: Ledger, drawer: int, text: str, prompt_length: int, before: str
 ) -> tuple[str, str, str, str]:
+    """Compute a drawer's index columns, by format 1's rules if it is still indexed by those."""
     is_old = not (text.isascii() and before.isascii()) and drawer <= last_of_format_1(ledger)
     return columns(text, prompt_length, before, terms.fold_as_format_1 if is_old else terms.fold)
 
@@ -71,7 +77,9 @@ def _columns_of(
 def columns(
     text: str, prompt_length: int, before: str, fold: Callable[[str], str] = terms.fold
 ) -> tuple[str, str, str, str]:
-    """What the user typed, the rest, the parts of names, and the words around a cut."""
+    """Compute the four index columns: what the user typed, the rest, the parts of names, and the
+    words around a cut.
+    """
     prompt, rest = fold(text[:prompt_length]), fold(text[prompt_length:])
     cut_word = seam = ""
     if before and not before.endswith("\n"):

@@ -36,12 +36,12 @@ _Phrase = tuple[str, ...]
 
 
 def session_of_file(path: str) -> str:
-    """The session that stands for a file which 3.x mined without telling its chats apart."""
+    """Make the session id for a file that 3.x mined without telling its chats apart."""
     return digest(raw(path), 16).hex()
 
 
 def supersede_copies(ledger: Ledger) -> None:
-    """Supersede each imported drawer whose text has been mined too."""
+    """Hide from search each drawer imported from 3.x whose text has been mined too."""
     if not ledger.number("SELECT 1 FROM threads WHERE agent = ? LIMIT 1", Client.LEGACY):
         return
     done, latest = markers.compared(ledger), ledger.number("SELECT max(id) FROM entries")
@@ -60,7 +60,10 @@ def supersede_copies(ledger: Ledger) -> None:
 
 
 def copies_of(ledger: Ledger, messages: Collection[int]) -> set[int]:
-    """The imported messages that may repeat these. Of a session's superseded ones that is all."""
+    """Find the messages imported from 3.x that may repeat these.
+
+    That includes every superseded one of the same session.
+    """
     if not ledger.number("SELECT 1 FROM threads WHERE agent = ? LIMIT 1", Client.LEGACY):
         return set()
     related = f"""{_PAIRS} SELECT DISTINCT old FROM pairs
@@ -74,7 +77,7 @@ def copies_of(ledger: Ledger, messages: Collection[int]) -> set[int]:
 
 
 def checkpoints_of(ledger: Ledger, sessions: Iterable[str]) -> set[int]:
-    """The diary entries in which the old hooks repeated these sessions' prompts."""
+    """Find the diary entries in which 3.x's hooks repeated these sessions' prompts."""
     names = set(sessions)
     query = """SELECT d.exchange, t.text FROM drawers d JOIN drawer_texts t ON t.id = d.id
                WHERE d.superseded AND d.session IS NULL AND d.kind = 'speech'"""
@@ -82,12 +85,13 @@ def checkpoints_of(ledger: Ledger, sessions: Iterable[str]) -> set[int]:
 
 
 def checkpoint_session(text: str) -> str:
+    """Read the session id out of a diary entry by 3.x's hooks, or return an empty string."""
     found = re.match(rf"{CHECKPOINT}[^|]*\|session:([^|]+)", text)
     return found[1] if found else ""
 
 
 def files_of(ledger: Ledger, messages: Collection[int]) -> list[str]:
-    """The sessions under which 3.x would have filed these messages, if not under their own."""
+    """List the session ids under which 3.x would have filed these messages, if not their own."""
     query = f"""SELECT DISTINCT f.path FROM entries e JOIN sources f ON f.id = e.source
                 JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
                 WHERE e.message {IN_LIST} AND NOT instr(f.path, s.name)"""
@@ -95,15 +99,19 @@ def files_of(ledger: Ledger, messages: Collection[int]) -> list[str]:
 
 
 def _repeating(ledger: Ledger, old: int, messages: Iterable[int], share: float) -> Iterator[int]:
-    """The current messages of an imported thread that have this share of their phrases in those."""
+    """Find the messages of an imported thread that have at least `share` of their phrases in
+    `messages`.
+    """
     query = """SELECT exchange FROM drawers WHERE thread = ? AND NOT superseded
                GROUP BY exchange ORDER BY exchange"""
     phrases = {
         message: _phrases(message_text(ledger, message))
         for (message,) in ledger.execute(query, (old,)).fetchall()
     }
-    unseen = set[_Phrase]().union(*phrases.values())
-    for message in messages if unseen else ():
+    unseen = {phrase for own in phrases.values() for phrase in own}
+    for message in messages:
+        if not unseen:
+            break
         unseen -= _phrases(message_text(ledger, message))
     repeats = False
     for message, own in phrases.items():
@@ -114,5 +122,6 @@ def _repeating(ledger: Ledger, old: int, messages: Iterable[int], share: float) 
 
 
 def _phrases(text: str) -> set[_Phrase]:
+    """Split a text into its overlapping runs of three words, in lower case and without masks."""
     words = re.findall(r"\w+", re.sub(MASK, " ", text).lower())
     return set(zip(*(words[start:] for start in range(_PHRASE)), strict=False))

@@ -16,27 +16,33 @@ _IS_LISTED = {"sessions": "wing IS NOT NULL", "drawers": "1"}
 
 
 def wing(ledger: Ledger, name: str) -> int:
+    """Find the row of the wing with this name, or raise an error that suggests others."""
     if found := wings.find_wing(ledger, name):
         return found
     raise unknown_wing(ledger, name)
 
 
 def unknown_wing(ledger: Ledger, name: str) -> NotFoundError:
+    """Build the error for a wing's name that does not exist, with suggestions."""
     return _unknown("wing", name, wings.names(ledger))
 
 
 def room(ledger: Ledger, name: str) -> str:
+    """Return a room's name if it exists, or raise an error that suggests others."""
     if name in ROOMS:
         return name
     query = "SELECT 1 FROM wings w CROSS JOIN drawers d ON d.wing = w.id AND room = CAST(? AS TEXT)"
     if ledger.number(query, raw(name)):
         return name
     rooms = [row[0] for row in ledger.execute("SELECT DISTINCT room FROM drawers")]
-    raise _unknown("room", name, [*{*ROOMS, *rooms}])
+    raise _unknown("room", name, list({*ROOMS, *rooms}))
 
 
 def client(ledger: Ledger, name: str) -> str:
-    """A server may have sent sessions of one that this version does not know."""
+    """Find the agent that a user means by a name, or raise an error.
+
+    A server may have sent sessions of one that this version does not know.
+    """
     known = {client.value for client in Client}
     for spelling in known & {name.lower(), f"{name.lower()}-code"}:
         return str(spelling)
@@ -46,15 +52,17 @@ def client(ledger: Ledger, name: str) -> str:
 
 
 def session(ledger: Ledger, prefix: str) -> int:
+    """Find the row of the session whose id is or starts with `prefix`, or raise an error."""
     return identify(ledger, prefix, "sessions")[1]
 
 
 def drawer(ledger: Ledger, prefix: str) -> int:
+    """Find the row of the drawer whose id is or starts with `prefix`, or raise an error."""
     return identify(ledger, prefix, "drawers")[1]
 
 
 def identify(ledger: Ledger, prefix: str, *tables: str) -> tuple[str, int]:
-    """The table and row of the one session or drawer whose id is, or starts with, `prefix`."""
+    """Find the table and row of the one session or drawer whose id is or starts with `prefix`."""
     matches = [
         (table, row, name)
         for table in tables
@@ -87,13 +95,14 @@ def identify(ledger: Ledger, prefix: str, *tables: str) -> tuple[str, int]:
 
 
 def _unknown(noun: str, name: str, known: list[str]) -> NotFoundError:
+    """Build the error for an unknown name, suggesting the nearest known ones."""
     from difflib import get_close_matches
 
     by_case = {other.lower(): other for other in sorted(known)}
     similar = get_close_matches(name.lower(), by_case, n=_LISTED)
     near = dict.fromkeys([*similar, *(other for other in by_case if name.lower() in other)])
     if near:
-        advice = f"did you mean {' or '.join(by_case[other] for other in [*near][:_LISTED])}?"
+        advice = f"did you mean {' or '.join(by_case[other] for other in list(near)[:_LISTED])}?"
     elif 0 < len(known) <= 2 * _LISTED:
         advice = f"choose from {', '.join(sorted(known))}."
     else:
@@ -102,7 +111,7 @@ def _unknown(noun: str, name: str, known: list[str]) -> NotFoundError:
 
 
 def find_session(ledger: Ledger, name: str) -> tuple[int, int]:
-    """A saved session and its wing, or zeros."""
+    """Find the row and wing of the session with exactly this id, or two zeros."""
     query = "SELECT id, wing FROM sessions WHERE name = CAST(? AS TEXT) AND wing IS NOT NULL"
     return ledger.execute(query, (raw(name),)).fetchone() or (0, 0)
 

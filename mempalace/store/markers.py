@@ -11,69 +11,76 @@ _UNDERIVED = "name GLOB 'underived *'"
 
 
 def emptied(ledger: Ledger) -> int:
-    """When `nuke` emptied it, until an explicit mine refills it; otherwise 0."""
+    """Read when `nuke` emptied the palace. It is 0 if it never did, or a mine has refilled it."""
     return ledger.number("SELECT value FROM markers WHERE name = 'emptied'")
 
 
 def set_emptied(ledger: Ledger, time: int) -> None:
+    """Record when `nuke` emptied the palace, or 0 once it is refilled."""
     ledger.execute("REPLACE INTO markers VALUES ('emptied', ?)", (time,))
 
 
 def deletions(ledger: Ledger) -> int:
-    """How many there have been, so that a save can tell if one overtook it."""
+    """Read the number of deletions so far, by which a save can tell that one overtook it."""
     return ledger.number("SELECT value FROM markers WHERE name = 'deletions'")
 
 
 def count_deletion(ledger: Ledger) -> None:
+    """Add one to the number of deletions."""
     ledger.execute("REPLACE INTO markers VALUES ('deletions', ?)", (deletions(ledger) + 1,))
 
 
 def note_loss(ledger: Ledger, said: int, deleted: int) -> None:
-    """Note when some deleted text was said, and when it was deleted."""
+    """Widen the period of losses, given when some deleted text was said and when it was deleted."""
     first, last = period_of_losses(ledger)
     first = min(first, said) if last else said
     ledger.execute("REPLACE INTO markers VALUES ('lost from', ?), ('lost to', ?)", (first, deleted))
 
 
 def period_of_losses(ledger: Ledger) -> tuple[int, int]:
-    """The first and last moments at which the palace may have held text that is now deleted."""
+    """Read the first and last times at which the palace may have held text that is now deleted."""
     query = "SELECT value FROM markers WHERE name = ?"
     return ledger.number(query, "lost from"), ledger.number(query, "lost to")
 
 
 def compared(ledger: Ledger) -> int:
-    """The last entry that has been compared with what was imported from MemPalace 3.x."""
+    """Read the last entry that has been compared with what was imported from MemPalace 3.x."""
     return ledger.number("SELECT value FROM markers WHERE name = 'compared'")
 
 
 def set_compared(ledger: Ledger, entry: int) -> None:
+    """Record the last entry that has been compared with imports from MemPalace 3.x."""
     ledger.execute("REPLACE INTO markers VALUES ('compared', ?)", (entry,))
 
 
 def is_imported(ledger: Ledger, palace: str) -> bool:
+    """True if the MemPalace 3.x palace in this folder has been imported."""
     query = "SELECT value FROM markers WHERE name = CAST(? AS TEXT)"
     return bool(ledger.number(query, raw(f"imported {palace}")))
 
 
 def set_imported(ledger: Ledger, palace: str) -> None:
+    """Record that the MemPalace 3.x palace in this folder has been imported."""
     ledger.execute("REPLACE INTO markers VALUES (CAST(? AS TEXT), 1)", (raw(f"imported {palace}"),))
 
 
 def needs_regroup(ledger: Ledger) -> bool:
-    """Whether anything has been learnt since the wings were last compared with each other."""
+    """True if something was learned about a project since the wings were last compared."""
     return bool(ledger.number("SELECT value FROM markers WHERE name = 'regroup'"))
 
 
 def set_regroup(ledger: Ledger, is_needed: bool) -> None:
+    """Record whether the wings must be compared again, to find those of one repository."""
     ledger.execute("REPLACE INTO markers VALUES ('regroup', ?)", (is_needed,))
 
 
 def is_rewrite_due(ledger: Ledger) -> bool:
-    """Whether the disk had no room for the rewrite that follows a deletion."""
+    """True if the ledger still needs the rewrite after a deletion, for lack of disk space."""
     return bool(ledger.number("SELECT value FROM markers WHERE name = 'rewrite'"))
 
 
 def set_rewrite_due(ledger: Ledger, is_due: bool) -> None:
+    """Record whether the ledger still needs the rewrite that follows a deletion."""
     ledger.execute("REPLACE INTO markers VALUES ('rewrite', ?)", (is_due,))
 
 

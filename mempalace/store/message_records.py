@@ -21,7 +21,7 @@ _FLAGS = (
 
 
 def rows(ledger: Ledger, kind: str, query: str, *parameters: object) -> Iterator[Record]:
-    """Each row as a record, with its columns' names for keys."""
+    """Run a query and give each row as a record of this `kind`, with ISO times and booleans."""
     cursor = ledger.execute(query, parameters)
     keys = [column[0] for column in cursor.description]
     for row in cursor:
@@ -34,7 +34,10 @@ def rows(ledger: Ledger, kind: str, query: str, *parameters: object) -> Iterator
 
 
 def messages_that(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
-    """Messages `m` in sessions `s`, in order. A session that is due counts as read by reader 2."""
+    """Read as records, in order, the messages `m` of sessions `s` that meet an SQL condition.
+
+    A session that is due for rereading counts as read by reader 2.
+    """
     query = f"""SELECT m.id, s.name AS session_id, t.agent, m.uuid, m.part, m.role, m.timestamp,
                        e.is_prompt OR EXISTS (SELECT 1 FROM drawers WHERE exchange = m.id) AS opens,
                        m.call_id, o.branch, e.source, e.offset, m.id AS work, m.quotations,
@@ -54,7 +57,7 @@ def messages_that(ledger: Ledger, condition: str, *parameters: object) -> Iterat
 
 
 def _work(ledger: Ledger, message: int, record: Record) -> Record | None:
-    """For a call or its result, all of the work record that their text does not give again."""
+    """Read what was reported about a call or its result that their text does not give again."""
     if record["role"] == Role.TOOL_CALL:
         query = """SELECT name AS tool, shape, outcome, exit_code, subagent,
                           result NOT NULL AS has_result FROM calls WHERE message = ?"""
@@ -72,6 +75,7 @@ def _work(ledger: Ledger, message: int, record: Record) -> Record | None:
 
 
 def notes_that(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
+    """Read as records the notes `n` that meet an SQL condition."""
     query = f"""SELECT m.id, m.uuid, m.role, m.timestamp, w.name AS wing, o.room, n.author, n.topic,
                        n.source_file, o.line, o.superseded
                 FROM notes n CROSS JOIN messages m ON m.id = n.message

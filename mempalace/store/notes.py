@@ -1,4 +1,4 @@
-"""Notes: messages with a thread of their own and no session, filed by hand or read from files."""
+"""Stores and reads notes: messages with no session, which were filed by hand or read from files."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _FIRST_DRAWER = f"d.id = {first_drawer('n.message')}"
 
 
 class NoteLabel(NamedTuple):
-    """All about a note but its text."""
+    """Everything about a note except its text: where it is filed, by whom and when."""
 
     wing: int
     room: str
@@ -39,7 +39,7 @@ def add(
     uuid: str = "",
     layout: Iterable[tuple[str, int]] = (),
 ) -> int:
-    """File a note and give its message. `name` is the id for its first drawer."""
+    """Store a note and return its message's row. `name` is the id for its first drawer."""
     origin = Origin("", "", "", "", label.timestamp, 0)
     message = Message(uuid or str(uuid4()), 0, label.role, text, origin)
     message.layout = list(layout)
@@ -69,6 +69,7 @@ def add(
 
 
 def _number_lines(ledger: Ledger, thread: int, line: int) -> None:
+    """Record the line of the project's file at which each of a note's drawers begins."""
     query = "SELECT id, text FROM drawers JOIN drawer_texts USING (id) WHERE thread = ? ORDER BY id"
     for drawer, text in ledger.execute(query, (thread,)).fetchall():
         ledger.execute("UPDATE drawers SET line = ? WHERE id = ?", (line, drawer))
@@ -76,25 +77,27 @@ def _number_lines(ledger: Ledger, thread: int, line: int) -> None:
 
 
 def find_version(ledger: Ledger, uuid: str, text: str) -> tuple[int, bool]:
-    """The note with this uuid and exactly this text, or 0, and whether it is superseded."""
+    """Find the note with this uuid and exactly this text, or 0, and whether it is superseded."""
     query = f"""SELECT n.message, d.superseded FROM messages m JOIN notes n ON n.message = m.id
                 JOIN drawers d ON {_FIRST_DRAWER} WHERE m.uuid = ? AND +n.digest = ?"""
     return ledger.execute(query, (uuid, tombstones.text_key(text))).fetchone() or (0, False)
 
 
 def find_same(ledger: Ledger, text: str, label: NoteLabel) -> int:
+    """Find the user's own note with this text in the same wing and room, or 0."""
     query = f"""SELECT n.message FROM notes n JOIN drawers d ON {_FIRST_DRAWER}
                 WHERE n.digest = ? AND d.wing = ? AND d.room = ? AND NOT d.is_foreign"""
     return ledger.number(query, tombstones.text_key(text), label.wing, label.room)
 
 
 def holding(ledger: Ledger, drawer: int) -> int:
-    """The note that a drawer is part of, or 0."""
+    """Find the note that a drawer is part of, or 0."""
     query = "SELECT message FROM drawers d JOIN notes ON message = d.anchor WHERE d.id = ?"
     return ledger.number(query, drawer)
 
 
 def read(ledger: Ledger, message: int) -> Note:
+    """Read a whole note, with its text and label."""
     name, wing, room, timestamp, *rest = ledger.execute(
         f"""SELECT d.name, w.name, d.room, d.timestamp, n.author, n.topic, n.source_file,
                    (SELECT count(*) FROM {drawers_holding("n.message")})
@@ -106,7 +109,7 @@ def read(ledger: Ledger, message: int) -> Note:
 
 
 def diary(ledger: Ledger, author: str, wing: int | None, limit: int, offset: int) -> list[Note]:
-    """The latest first."""
+    """Read a page of one author's diary entries, the latest first."""
     rows = ledger.execute(
         f"""SELECT n.message FROM notes n JOIN messages m ON m.id = n.message
             JOIN drawers d ON {_FIRST_DRAWER}
@@ -118,7 +121,10 @@ def diary(ledger: Ledger, author: str, wing: int | None, limit: int, offset: int
 
 
 def label_of(ledger: Ledger, drawer: int) -> NoteLabel:
-    """For a drawer of a conversation, the label of a note that takes its place."""
+    """Read the label of a drawer's note.
+
+    For a drawer of a conversation, it is the label for a note that takes its place.
+    """
     return NoteLabel(
         *ledger.execute(
             """SELECT d.wing, d.room, coalesce(n.author, 'edited'), d.timestamp,
@@ -132,6 +138,7 @@ def label_of(ledger: Ledger, drawer: int) -> NoteLabel:
 
 
 def move(ledger: Ledger, drawers: Collection[int], wing: int, room: str) -> None:
+    """Put these drawers in a wing and room that the user chose."""
     ledger.execute(
         f"UPDATE drawers SET wing = ?, room = ?, room_is_chosen = 1 WHERE id {IN_LIST}",
         (wing, room, id_list(drawers)),
@@ -152,8 +159,11 @@ def free_name(ledger: Ledger, name: str) -> None:
 
 
 def settle_name(ledger: Ledger, name: str, uuid: str, text: str) -> None:
-    """Before a note is filed as `name`. If an edit elsewhere took that too, the one whose own id
-    it is keeps it, or else the greater uuid; the other goes back to its own."""
+    """Decide who keeps the id `name`, before a synced note is filed under it.
+
+    If an edit elsewhere took that id too, the note whose own id it is keeps it, or else the greater
+    uuid. The other goes back to its own id.
+    """
     query = """SELECT m.id, m.uuid FROM drawers d JOIN messages m ON m.id = d.anchor
                WHERE d.name = ? AND d.session IS NULL AND d.previous IS NULL"""
     if holder := ledger.execute(query, (name,)).fetchone():

@@ -32,10 +32,12 @@ _STORAGE_FAULTS = (
 
 
 def ledger_path(palace: str) -> str:
+    """Return the path of the ledger in a palace's folder."""
     return platform.join(palace, "palace.sqlite3")
 
 
 def require_palace(palace: str) -> None:
+    """Raise an error if the folder holds no ledger."""
     if not os.path.isfile(ledger_path(palace)):
         raise NotFoundError(
             f"There is no palace in {palace}; check --palace, or run `mempalace install`."
@@ -43,7 +45,7 @@ def require_palace(palace: str) -> None:
 
 
 def damage_marker(palace: str) -> str:
-    """The file by which hooks remember that they met a damaged ledger."""
+    """Return the path of the file in which hooks note that they met a damaged ledger."""
     return platform.join(palace, "damaged.json")
 
 
@@ -72,7 +74,7 @@ def open_file(path: str, config: Config | None, patience: float = PATIENCE) -> I
         # SQLite would create it readable by all, and its WAL takes the same mode.
         with suppress(FileExistsError):
             os.close(open_private(path, os.O_WRONLY | os.O_EXCL))
-    with _explained(path), closing(connect(path, "mode=rw", patience)) as ledger:
+    with _explaining_errors(path), closing(connect(path, "mode=rw", patience)) as ledger:
         version = _version(ledger, path)
         ledger.config = config
         ledger.limit_wal(LONGEST_WAL)
@@ -88,18 +90,21 @@ def open_file(path: str, config: Config | None, patience: float = PATIENCE) -> I
 
 @contextmanager
 def open_for_reading(palace: str) -> Iterator[Ledger]:
-    """A palace that does not exist yet reads as empty, and is not created."""
+    """Open the ledger as it is, for reading.
+
+    A palace that does not exist yet reads as empty, and is not created.
+    """
     path = ledger_path(palace)
     if os.path.exists(palace) and not os.path.isdir(palace):
         raise PalaceError(
             f"{palace} is a file, and a palace is a folder; give the one that holds "
             "palace.sqlite3, or copy a backup into an empty one under that name."
         )
-    with _explained(path):
+    with _explaining_errors(path):
         if os.path.exists(path):
             with palace_shared(palace, PATIENCE), _reader(path) as (ledger, mode):
                 if version := _version(ledger, path):
-                    with _current(ledger, path, version, mode) as current:
+                    with _in_current_format(ledger, path, version, mode) as current:
                         yield current
                     return
         with open_in_memory() as ledger:
@@ -121,18 +126,23 @@ def open_snapshot(palace: str, *, catch_up: bool = True) -> Iterator[Ledger]:
 
 @contextmanager
 def open_in_memory() -> Iterator[Ledger]:
+    """Open an empty ledger of the current format, in memory."""
     with closing(blank_database()) as ledger:
         _migrate(ledger, "memory")
         yield ledger
 
 
 def blank_database() -> Ledger:
+    """Open an in-memory database with no tables."""
     return connect("empty", "mode=memory", PATIENCE)
 
 
 @contextmanager
-def _current(ledger: Ledger, path: str, version: int, mode: str) -> Iterator[Ledger]:
-    """The ledger in today's format. An older one that cannot be written is upgraded in a copy."""
+def _in_current_format(ledger: Ledger, path: str, version: int, mode: str) -> Iterator[Ledger]:
+    """Give the ledger in the current format.
+
+    An older one is migrated in place, or in a temporary copy if it cannot be written.
+    """
     if version < len(MIGRATIONS) and mode != "mode=rw":
         with closing(connect("", "mode=rwc", PATIENCE)) as copy:
             ledger.backup(copy)
@@ -146,8 +156,10 @@ def _current(ledger: Ledger, path: str, version: int, mode: str) -> Iterator[Led
 
 @contextmanager
 def _reader(path: str) -> Iterator[tuple[Ledger, str]]:
-    """A connection and its mode. A full disk has no room for the -shm file, which a reader can do
-    without while the WAL is empty."""
+    """Open a connection for reading, and give it with the mode that worked.
+
+    A full disk has no room for the -shm file, which a reader can do without while the WAL is empty.
+    """
     with closing(connect(path, mode := _reading_mode(path), PATIENCE)) as ledger:
         try:
             ledger.execute("PRAGMA user_version").fetchall()
@@ -162,6 +174,7 @@ def _reader(path: str) -> Iterator[tuple[Ledger, str]]:
 
 
 def _reading_mode(path: str) -> str:
+    """Choose SQLite's mode for a reader: read-write if possible, or else immutable."""
     # A read-only connection would leave its -wal and -shm files behind, or fail to make them.
     if os.path.exists(f"{path}-wal"):
         return "mode=rw"
@@ -169,11 +182,13 @@ def _reading_mode(path: str) -> str:
     return "mode=rw" if is_writable else "immutable=1"
 
 
-def _damaged(path: str, cause: object) -> LedgerDamagedError:
+def _damage_error(path: str, cause: object) -> LedgerDamagedError:
+    """Build the error that tells the user to repair a damaged ledger."""
     return LedgerDamagedError(f"{path} is damaged ({cause}); run `mempalace repair`.")
 
 
 def _version(ledger: Ledger, path: str) -> int:
+    """Read the ledger's format, and refuse a newer one or another program's file."""
     version, application, tables = ledger.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_schema) "
         "FROM pragma_user_version, pragma_application_id"
@@ -189,6 +204,7 @@ def _version(ledger: Ledger, path: str) -> int:
 
 
 def _migrate(ledger: Ledger, path: str) -> None:
+    """Run the migrations that the ledger lacks, in one transaction."""
     with ledger.writing():
         # Asked again under the lock: another process may have got here first.
         for script in MIGRATIONS[_version(ledger, path) :]:
@@ -199,11 +215,12 @@ def _migrate(ledger: Ledger, path: str) -> None:
 
 
 @contextmanager
-def _explained(path: str) -> Iterator[None]:
+def _explaining_errors(path: str) -> Iterator[None]:
+    """Turn SQLite's errors in a block into a `PalaceError` that names the next step."""
     try:
         yield
     except GarbledError as error:
-        raise _damaged(path, error) from error
+        raise _damage_error(path, error) from error
     except sqlite3.Error as error:
         code = error_code(error)
         if str(error).startswith("user-defined function"):
@@ -211,7 +228,7 @@ def _explained(path: str) -> Iterator[None]:
         if code == sqlite3.SQLITE_BUSY:
             raise LedgerBusyError(f"{path} is busy with another writer; try again.") from error
         if is_damage(error):
-            raise _damaged(path, error) from error
+            raise _damage_error(path, error) from error
         if code in _STORAGE_FAULTS:
             raise PalaceError(
                 f"Cannot use {path} ({error}); check its permissions and the disk's free space."

@@ -6,23 +6,27 @@ A key is a message's uuid, a session's id, a tunnel's, or "fact" and the time of
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from mempalace.store.connection import Ledger
 from mempalace.store.texts import drawers_holding
 
 
-class Author:
-    def __init__(self, person: str, machine: str, is_foreign: bool) -> None:
-        self.person = person
-        self.machine = machine
-        self.is_foreign = is_foreign
+class Author(NamedTuple):
+    """Who saved something, and where. `is_foreign` is false for the user on another machine."""
+
+    person: str
+    machine: str
+    is_foreign: bool
 
 
 def is_foreign_drawer(ledger: Ledger, drawer: int) -> bool:
+    """True if someone else saved any part of a drawer."""
     return bool(ledger.number("SELECT is_foreign FROM drawers WHERE id = ?", drawer))
 
 
 def add(ledger: Ledger, key: str, author: Author) -> None:
+    """Record who saved the thing with this key, unless that is known already."""
     ledger.execute(
         "INSERT OR IGNORE INTO origins VALUES (?, ?, ?, ?)",
         (key, author.person, author.machine, author.is_foreign),
@@ -30,11 +34,12 @@ def add(ledger: Ledger, key: str, author: Author) -> None:
 
 
 def remove(ledger: Ledger, key: str) -> None:
+    """Forget who saved the thing with this key."""
     ledger.execute("DELETE FROM origins WHERE key = ?", (key,))
 
 
 def adopt(ledger: Ledger, author: Author) -> None:
-    """Count what someone saved as the user's own."""
+    """Count all that an author saved as the user's own."""
     query = "DELETE FROM origins WHERE person = ? AND machine = ?"
     ledger.execute(query, (author.person, author.machine))
     ledger.execute("UPDATE drawers SET is_foreign = 0 WHERE is_foreign")
@@ -42,7 +47,7 @@ def adopt(ledger: Ledger, author: Author) -> None:
 
 
 def saved_by(ledger: Ledger, key: str, author: Author) -> bool:
-    """For something that is here: whether the person of `author` saved it."""
+    """True if the thing with this key, which the palace has, was saved by this author's person."""
     row = ledger.execute(
         "SELECT person FROM origins WHERE key = ? AND is_foreign", (key,)
     ).fetchone()
@@ -50,7 +55,7 @@ def saved_by(ledger: Ledger, key: str, author: Author) -> bool:
 
 
 def is_here(ledger: Ledger, key: str) -> bool:
-    """Whether there is such a message or session."""
+    """True if the palace has a message with this uuid or a session with this id."""
     return bool(
         ledger.number("SELECT 1 FROM messages WHERE uuid = ? AND role != 'forgotten'", key)
         or ledger.number("SELECT wing FROM sessions WHERE name = ?", key)
@@ -58,7 +63,7 @@ def is_here(ledger: Ledger, key: str) -> bool:
 
 
 def mark_foreign_drawers(ledger: Ledger, uuids: Iterable[str] | None = None) -> None:
-    """Those that hold these messages, by default any."""
+    """Mark the drawers that hold someone else's messages: those with these uuids, or all."""
     theirs = "SELECT m.id FROM origins o JOIN messages m ON m.uuid = o.key WHERE o.is_foreign {}"
     query = f"UPDATE drawers SET is_foreign = 1 WHERE id IN {drawers_holding(theirs)}"
     if uuids is None:
@@ -68,7 +73,7 @@ def mark_foreign_drawers(ledger: Ledger, uuids: Iterable[str] | None = None) -> 
 
 
 def add_arrived(ledger: Ledger, keys: list[str], author: Author) -> None:
-    """Note the author of those of these messages and sessions that are here now."""
+    """Record the author of each of these messages and sessions that the palace now has."""
     for key in keys:
         if is_here(ledger, key):
             add(ledger, key, author)
@@ -76,4 +81,5 @@ def add_arrived(ledger: Ledger, keys: list[str], author: Author) -> None:
 
 
 def exist(ledger: Ledger) -> bool:
+    """True if anything came from a server or a colleague."""
     return bool(ledger.number("SELECT 1 FROM origins LIMIT 1"))

@@ -1,5 +1,7 @@
-"""Takes sessions' messages out so that they can be filed anew, and keeps what only the old rows
-knew: drawers' ids, rooms that were chosen by hand, vectors, and a model's digest."""
+"""Takes sessions' messages out so that they can be filed again by a newer reader.
+
+It keeps what only the old rows knew: drawers' ids, rooms that were chosen by hand, and vectors.
+"""
 
 from __future__ import annotations
 
@@ -29,8 +31,8 @@ _DUE = f"FROM sessions WHERE wing IS NOT NULL AND reader < {READER_VERSION}"
 _THREADS = f"(SELECT id FROM threads WHERE session {IN_LIST} AND agent != '{Client.LEGACY}')"
 
 
-class _Piece(NamedTuple):
-    """A stretch of a message in a drawer."""
+class _Stretch(NamedTuple):
+    """The part of a message that a drawer holds, by its positions in the message."""
 
     uuid: str
     part: int
@@ -39,37 +41,47 @@ class _Piece(NamedTuple):
 
 
 class _FiledDrawer(NamedTuple):
+    """A drawer before or after refiling, with what is needed to match the two."""
+
     id: int
     name: str
     place: tuple[int, str] | None  # its wing and room, if they were chosen
-    indexed: tuple[str, int, str]
-    pieces: list[_Piece]
+    text: str
+    prompt_length: int
+    before: str
+    pieces: list[_Stretch]
 
 
 def count_due(ledger: Ledger) -> int:
+    """Count the sessions that must be read again from the archive."""
     return ledger.number(f"SELECT count(*) {_DUE}")
 
 
 def due(ledger: Ledger) -> list[int]:
-    """The sessions that an older reader filed, in the order in which they were saved."""
+    """List the sessions that an older reader filed, in the order in which they were saved."""
     return sorted(session for (session,) in ledger.execute(f"SELECT id {_DUE}"))
 
 
 def is_due(ledger: Ledger, session: int) -> bool:
+    """True if this session must be read again from the archive."""
     return bool(ledger.number(f"SELECT 1 {_DUE} AND id = ?", session))
 
 
 def request(ledger: Ledger, session_name: str | None = None, *, from_text: bool = False) -> None:
-    """Make a session due, or all. With `from_text`, its stored structure is not to be trusted."""
+    """Mark one session, or all, to be read again.
+
+    With `from_text`, its stored structure is not to be trusted.
+    """
     query = "UPDATE sessions SET reader = ? WHERE reader != 1 AND name = coalesce(?, name)"
     ledger.execute(query, (from_text, session_name))
 
 
 def with_forks(ledger: Ledger, session: int) -> set[int]:
-    """It, and all that share a message with it or with each other."""
+    """Find a session and all that share a message with it, directly or through others."""
     query = f"""SELECT DISTINCT t.session FROM entries e JOIN entries o ON o.message = e.message
                 JOIN threads t ON t.id = o.thread WHERE e.thread IN {_THREADS}"""
-    found, fresh = set[int](), {session}
+    found: set[int] = set()
+    fresh = {session}
     while fresh:
         found |= fresh
         fresh = {row for (row,) in ledger.execute(query, (id_list(fresh),))} - found
@@ -77,7 +89,7 @@ def with_forks(ledger: Ledger, session: int) -> set[int]:
 
 
 def stored_messages(ledger: Ledger, sessions: Collection[int]) -> Iterator[Record]:
-    """As an export has them, with their session's `folder` and `client`."""
+    """Read these sessions' messages as export records, with their session's folder and client."""
     query = f"SELECT name, folder, client FROM sessions WHERE id {IN_LIST}"
     about = {name: rest for name, *rest in ledger.execute(query, (id_list(sessions),))}
     for record in message_records.messages_that(ledger, f"t.id IN {_THREADS}", id_list(sessions)):
@@ -86,21 +98,24 @@ def stored_messages(ledger: Ledger, sessions: Collection[int]) -> Iterator[Recor
 
 @contextmanager
 def emptied(ledger: Ledger, sessions: Collection[int]) -> Iterator[None]:
-    """Within the caller's transaction. The block must file every message again."""
+    """Take these sessions' messages out, for a block that must file all of them again.
+
+    Afterwards it carries over ids, chosen rooms and vectors. It runs in the caller's transaction.
+    """
     listed = (id_list(sessions),)
     with features.refiling(ledger, sessions), shares.unqueued(ledger):
         old = _drawers(ledger, listed)
-        kept_vectors = vectors.by_text(ledger, {each.id: each.indexed[0] for each in old})
+        kept_vectors = vectors.by_text(ledger, {each.id: each.text for each in old})
         _take_out(ledger, listed, old)
         yield
         new = _drawers(ledger, listed)
         _carry_over(ledger, old, new)
         for space, found in kept_vectors.items():
-            reused = ((each.id, found.get(each.indexed[0])) for each in new)
+            reused = ((each.id, found.get(each.text)) for each in new)
             vectors.store(ledger, space, [v._replace(drawer=row) for row, v in reused if v])
     ledger.execute(f"UPDATE sessions SET reader = {READER_VERSION} WHERE id {IN_LIST}", listed)
     if shares.exist(ledger):
-        uuids = [*dict.fromkeys(uuid for _, uuid in _messages(ledger, listed))]
+        uuids = list(dict.fromkeys(uuid for _, uuid in _messages(ledger, listed)))
         origins.mark_foreign_drawers(ledger, uuids)
         shares.queue(ledger, shares.MESSAGE, uuids)
         shares.queue(ledger, shares.DRAWER, {d.name for d in old} - {d.name for d in new})
@@ -110,16 +125,18 @@ def emptied(ledger: Ledger, sessions: Collection[int]) -> Iterator[None]:
 
 
 def _messages(ledger: Ledger, listed: tuple[str]) -> list[tuple[int, str]]:
+    """List the row and uuid of each message in the listed sessions, in order."""
     query = f"""SELECT m.id, m.uuid FROM entries e JOIN messages m ON m.id = e.message
                 WHERE e.thread IN {_THREADS} ORDER BY e.id"""
     return ledger.execute(query, listed).fetchall()
 
 
 def _drawers(ledger: Ledger, listed: tuple[str]) -> list[_FiledDrawer]:
+    """Read the drawers of the listed sessions, with the stretches of messages in each."""
     query = f"""SELECT d.id, d.name, d.room_is_chosen, d.wing, d.room, {keywords.INPUT}
                 WHERE d.thread IN {_THREADS} ORDER BY d.id"""
     found = {
-        row: _FiledDrawer(row, name, (wing, room) if is_chosen else None, (text, typed, before), [])
+        row: _FiledDrawer(row, name, (wing, room) if is_chosen else None, text, typed, before, [])
         for row, name, is_chosen, wing, room, text, typed, before in ledger.execute(query, listed)
     }
     query = "SELECT uuid, part FROM messages WHERE id = ?"
@@ -129,14 +146,18 @@ def _drawers(ledger: Ledger, listed: tuple[str]) -> list[_FiledDrawer]:
             uuid, part = ledger.execute(query, (piece.message,)).fetchone()
             start = reached.get(piece.message, 0)
             reached[piece.message] = stop = start + len(piece.text)
-            drawer.pieces.append(_Piece(uuid, part, start, stop))
-    return [*found.values()]
+            drawer.pieces.append(_Stretch(uuid, part, start, stop))
+    return list(found.values())
 
 
 def _take_out(ledger: Ledger, listed: tuple[str], old: list[_FiledDrawer]) -> None:
-    messages, drawers = [row for row, _ in _messages(ledger, listed)], [each.id for each in old]
+    """Delete the listed sessions' messages, drawers and threads, and all that was derived from
+    them.
+    """
+    messages = [row for row, _ in _messages(ledger, listed)]
+    drawers = [each.id for each in old]
     for drawer in old:
-        keywords.unindex(ledger, drawer.id, *drawer.indexed)
+        keywords.unindex(ledger, drawer.id, drawer.text, drawer.prompt_length, drawer.before)
     vectors.remove(ledger, drawers)
     calls.remove(ledger, messages)
     features.delete_message_rows(ledger, messages)
@@ -160,13 +181,16 @@ def _take_out(ledger: Ledger, listed: tuple[str], old: list[_FiledDrawer]) -> No
 
 
 def _carry_over(ledger: Ledger, old: list[_FiledDrawer], new: list[_FiledDrawer]) -> None:
-    names, holders = {each.name for each in new}, dict[str, list[tuple[_Piece, int]]]()
+    """Keep old drawers' ids working, and give new drawers the rooms chosen for the old ones."""
+    names = {each.name for each in new}
+    holders: dict[str, list[tuple[_Stretch, int]]] = {}
     for drawer in new:
         for piece in drawer.pieces:
             holders.setdefault(piece.uuid, []).append((piece, drawer.id))
     for drawer in old:
         if drawer.name not in names and drawer.pieces:
-            former_drawers.add(ledger, drawer.name, *drawer.pieces[0][:3])
+            first = drawer.pieces[0]
+            former_drawers.add(ledger, drawer.name, first.uuid, first.part, first.start)
         if drawer.place:
             # Words that have left a message for one of their own go where it went.
             overlapping = {

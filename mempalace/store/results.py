@@ -1,4 +1,4 @@
-"""Drawers, and the hits of a search."""
+"""The types in which drawers, hits, sessions and notes are returned to callers."""
 
 from __future__ import annotations
 
@@ -70,8 +70,11 @@ class Hit(Drawer):
 
 
 class Hits(list[Hit]):
-    """Hits, best first. `notes` say what the search could not do, such as use the model, and
-    `corrections` which misspelt words it took for which."""
+    """A search's hits, best first.
+
+    `notes` say what the search could not do, such as use the model, and `corrections` which
+    misspelt words it took for which.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -80,7 +83,7 @@ class Hits(list[Hit]):
 
     @property
     def is_doubtful(self) -> bool:
-        """Whether there are hits, and none is likely to be about what was asked."""
+        """True if there are hits, and none is likely to be about what was asked."""
         return bool(self) and all(hit.confidence < LIKELY for hit in self)
 
 
@@ -95,7 +98,10 @@ class Passage:
 
 @dataclass(frozen=True)
 class Session:
-    """`gist` is the most telling line of its digest, and `gist_model` the model that wrote that."""
+    """A conversation's details, without its messages.
+
+    `gist` is the most telling line of its digest, and `gist_model` the model that wrote that.
+    """
 
     session_id: str
     wing: str
@@ -126,6 +132,8 @@ class Said:
 
 @dataclass(frozen=True)
 class Conversation(Session):
+    """A session with all of its messages."""
+
     messages: list[Said]
 
 

@@ -72,7 +72,10 @@ class DamagedLedger:
         return is_whole
 
     def _by_rowid(self, table: str) -> Iterator[tuple[Any, ...] | None]:
-        """Rows, and None for each fault. After one, the rowids beyond it are tried in turn."""
+        """Read a table's rows in order, giving None for each fault.
+
+        After a fault, the rowids beyond it are tried in turn.
+        """
         last, end, seen = 0, None, 0
         with suppress(*_FAULTS):
             end = self._connection.execute(f"SELECT max(rowid) FROM {table}").fetchone()[0] or 0
@@ -92,6 +95,7 @@ class DamagedLedger:
                 yield from self._connection.execute(single, (last,)).fetchall()
 
     def _from_both_ends(self, table: str, keys: list[int]) -> Iterator[tuple[Any, ...] | None]:
+        """Read a table with no rowid forwards, and after a fault backwards. A fault gives None."""
         for direction in ("ASC", "DESC"):
             order = ", ".join(f"{key + 1} {direction}" for key in keys)
             try:
@@ -101,7 +105,7 @@ class DamagedLedger:
                 yield None
 
     def _open(self) -> sqlite3.Connection:
-        """As it is, or with a new header, or with a new first page, which lists the tables."""
+        """Open the damaged file, replacing its header or its first page if need be."""
         page = self._first_page()
         for patch in (b"", page[:100], page):
             if patch:
@@ -117,13 +121,14 @@ class DamagedLedger:
         return sqlite3.connect(":memory:")
 
     def _patch(self, start: bytes) -> None:
+        """Overwrite the start of the scratch copy with these bytes."""
         with open(self._path, "r+b") as file:
             file.write(start)
             file.seek(28)
             file.write(bytes(12))  # the size and the free list are unknown
 
     def _first_page(self) -> bytes:
-        """A list of tables that fits one page, and puts each where a new ledger has it."""
+        """Build a first page that lists every table at the place where a new ledger has it."""
         path = f"{self._path}.schema"
         with closing(sqlite3.connect(path)) as small:
             small.execute("PRAGMA user_version = 1")
@@ -141,6 +146,7 @@ class DamagedLedger:
         return page
 
     def _short_definition(self, table: str) -> str:
+        """Write a table's definition with one-letter columns, so that all fit on one page."""
         columns = self._fresh.execute(f"PRAGMA main.table_info({table})").fetchall()
         keys, by_rowid = _primary_key(columns)
         names = ",".join(ascii_lowercase[: len(columns)])
@@ -151,10 +157,11 @@ class DamagedLedger:
 
 
 def _primary_key(columns: list[Any]) -> tuple[list[int], bool]:
-    """Its columns' numbers, and whether it is the rowid."""
+    """Find the numbers of a table's key columns, and whether the key is the rowid."""
     key = sorted((column for column in columns if column[5]), key=lambda column: column[5])
     return [column[0] for column in key], [column[2] for column in key] == ["INTEGER"]
 
 
 def _is_of(value: object, kind: type) -> bool:
+    """True if a salvaged value is null or has its column's type."""
     return value is None or isinstance(value, (float, int) if kind is float else kind)

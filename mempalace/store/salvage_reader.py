@@ -1,4 +1,4 @@
-"""Reads the filed tables of a damaged ledger, once they are copied to `old_` tables."""
+"""Checks salvaged rows, and reads messages and notes back from them once they are set aside."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from mempalace.store.texts import parsed_quotations
 
 
 class OldNote(NamedTuple):
+    """A note as far as a damaged ledger still has it."""
+
     name: str
     text: str
     label: NoteLabel
@@ -26,7 +28,7 @@ class OldNote(NamedTuple):
 
 def set_aside(ledger: Ledger) -> None:
     """Move the filed tables' rows to temporary `old_` tables."""
-    for table in {*FILED} - {"texts"}:
+    for table in set(FILED) - {"texts"}:
         ledger.execute(f"CREATE TEMP TABLE old_{table} AS SELECT * FROM main.{table}")
     ledger.execute("CREATE TEMP TABLE old_drawer_texts AS SELECT * FROM drawer_texts")
     for table in FILED:
@@ -40,6 +42,7 @@ def set_aside(ledger: Ledger) -> None:
 
 
 def drop_garbled_texts(ledger: Ledger) -> None:
+    """Delete the compressed drawer texts that cannot be decompressed."""
     garbled = []
     for drawer, data in ledger.execute("SELECT id, compressed FROM texts WHERE plain IS NULL"):
         try:
@@ -50,6 +53,7 @@ def drop_garbled_texts(ledger: Ledger) -> None:
 
 
 def has_dangling_rows(ledger: Ledger) -> bool:
+    """True if a drawer lacks its text, or a filed row refers to a row that is missing."""
     lacks_text = "SELECT 1 FROM drawers WHERE id NOT IN (SELECT id FROM texts)"
     return bool(ledger.number(lacks_text)) or any(
         row[0] in FILED for row in ledger.execute("PRAGMA foreign_key_check")
@@ -57,8 +61,10 @@ def has_dangling_rows(ledger: Ledger) -> bool:
 
 
 def adopt_orphans(ledger: Ledger) -> None:
-    """Give a stand-in to each source and wing whose own row is lost, and drop what a new row with
-    its id would inherit."""
+    """Create a stand-in for each source and wing whose row is lost.
+
+    Rows that a new source or session with a lost id would inherit are deleted.
+    """
     ledger.execute(
         """INSERT INTO sources (id, path, replaced, offset)
            SELECT source, '/lost/' || source || '.jsonl', 1, max(stop) FROM archive
@@ -80,7 +86,7 @@ def adopt_orphans(ledger: Ledger) -> None:
 
 
 def notes(ledger: Ledger) -> Iterator[OldNote]:
-    """Each note of which any text remains."""
+    """Read each note of which any drawer remains in the old tables."""
     rows = ledger.execute(
         """SELECT d.anchor, d.name, d.wing, d.room, d.timestamp, min(d.id), n.author, n.topic,
                   n.source_file, n.digest, m.role, m.uuid
@@ -102,13 +108,14 @@ def notes(ledger: Ledger) -> Iterator[OldNote]:
 
 
 def count_vanished_notes(ledger: Ledger) -> int:
+    """Count the notes of which no drawer could be salvaged."""
     return ledger.number(
         "SELECT count(*) FROM old_notes WHERE message NOT IN (SELECT anchor FROM old_drawers)"
     )
 
 
 def missing_messages(ledger: Ledger) -> Iterator[tuple[int, Message]]:
-    """The source and message of each entry that the archive did not give again.
+    """Read the source and message of each old entry that the archive did not give again.
 
     Its text is what remains of it, which may be nothing.
     """
@@ -139,7 +146,10 @@ def missing_messages(ledger: Ledger) -> Iterator[tuple[int, Message]]:
 
 
 def restore_places(ledger: Ledger) -> None:
-    """A drawer's id comes out the same, so one that was moved by hand goes back there."""
+    """Give refiled drawers back their chosen rooms, line numbers and superseded marks.
+
+    They are matched by id, which comes out the same.
+    """
     ledger.execute(
         """UPDATE drawers SET wing = old.wing, room = old.room, room_is_chosen = 1
            FROM old_drawers old WHERE old.name = drawers.name AND old.room_is_chosen"""

@@ -1,4 +1,4 @@
-"""Conditions on drawers, as SQL."""
+"""Turns filters into SQL conditions on drawers, and selects the drawers that meet them."""
 
 from __future__ import annotations
 
@@ -35,7 +35,10 @@ _ROLES = {
 
 
 class Where(NamedTuple):
-    """SQL about the drawer `d`, and its parameters. False if it lets every drawer through."""
+    """An SQL condition on the drawer `d`, with its parameters.
+
+    It is false if it lets every drawer through.
+    """
 
     sql: str = "1"
     parameters: tuple[object, ...] = ()
@@ -45,14 +48,16 @@ class Where(NamedTuple):
         return self.sql != "1"
 
     def and_(self, sql: str, *parameters: object) -> Where:
+        """Return this condition with another added to it."""
         return Where(f"{self.sql} AND ({sql})", self.parameters + parameters, True)
 
     def during(self, periods: Sequence[tuple[int, int]]) -> Where:
+        """Keep to the drawers from any of these periods."""
         either = " OR ".join(["d.timestamp >= ? AND d.timestamp < ?"] * len(periods))
         return self.and_(either, *(bound for period in periods for bound in period))
 
     def in_wing(self, wing: int) -> Where:
-        """With what its sessions share with a fork's parent."""
+        """Keep to a wing's drawers, and those that its forks share with their parents."""
         return self.and_(
             """d.wing = ? OR NOT d.room_is_chosen AND d.id IN (SELECT drawer FROM sessions s
                JOIN borrowed b ON b.session = s.id WHERE s.wing = ?)""",
@@ -67,23 +72,26 @@ class Where(NamedTuple):
         return self.and_(scope.drawer())._replace(is_selective=self.is_selective)
 
     def speech_only(self) -> Where:
+        """Keep to prompts, replies and notes."""
         return self.and_("d.kind = 'speech'")
 
 
 def all_ids(ledger: Ledger, condition: Where) -> list[int]:
+    """List the rows of all drawers that meet a condition."""
     query = f"SELECT json_group_array(d.id) FROM drawers d WHERE {condition.sql}"
     ids: list[int] = json.loads(ledger.execute(query, condition.parameters).fetchone()[0])
     return ids
 
 
 def keep(ledger: Ledger, ids: Iterable[int], condition: Where) -> list[int]:
-    """Those of `ids` that meet the condition, in their order."""
+    """Filter these drawers by a condition, keeping their order."""
     query = f"""SELECT d.id FROM json_each(?) j CROSS JOIN drawers d ON d.id = j.value
                 WHERE {condition.sql} ORDER BY j.key"""
     return [row[0] for row in ledger.execute(query, (id_list(ids), *condition.parameters))]
 
 
 def most_important(ledger: Ledger, condition: Where, limit: int) -> list[int]:
+    """List the best drawers that meet a condition: speech first, then by importance and time."""
     query = f"""SELECT d.id FROM drawers d WHERE {condition.sql}
                 ORDER BY d.kind = 'speech' DESC, d.importance DESC, d.timestamp DESC LIMIT ?"""
     return [row[0] for row in ledger.execute(query, (*condition.parameters, limit))]
@@ -91,6 +99,8 @@ def most_important(ledger: Ledger, condition: Where, limit: int) -> list[int]:
 
 @dataclass(frozen=True)
 class Filters:
+    """What a user narrowed a search, a deletion or an export to. None means any."""
+
     wing: str | None = None
     room: str | None = None
     session: str | None = None
@@ -117,11 +127,13 @@ def where(ledger: Ledger, filters: Filters, scope: Scope) -> Where:
             session,
         )
     if filters.agent:
+        client = lookup.client(ledger, filters.agent)
         held = "SELECT id FROM sessions WHERE client = ?"
         result = result.and_(
             f"""d.session IN ({held})
                 OR d.id IN (SELECT drawer FROM borrowed WHERE session IN ({held}))""",
-            *[lookup.client(ledger, filters.agent)] * 2,
+            client,
+            client,
         )
     if filters.room:
         result = result.and_(f"d.room = {_TEXT}", raw(lookup.room(ledger, filters.room)))
@@ -134,11 +146,13 @@ def where(ledger: Ledger, filters: Filters, scope: Scope) -> Where:
         exchanges = id_list(exchanges_touching(ledger, filters.file))
         result = result.and_(f"d.exchange {IN_LIST}", exchanges)
     if filters.source_file:
+        wanted = raw(platform.slashed(filters.source_file).lstrip("/"))
         name = f"instr('/' || {{}} || '//', '/' || {_TEXT} || '//')"
         result = result.and_(
             f"""d.source IN (SELECT id FROM sources WHERE {name.format("path")})
                 OR d.anchor IN (SELECT message FROM notes WHERE {name.format("source_file")})""",
-            *[raw(platform.slashed(filters.source_file).lstrip("/"))] * 2,
+            wanted,
+            wanted,
         )
     if filters.since is not None:
         result = result.and_("d.timestamp >= ?", filters.since)
@@ -148,6 +162,7 @@ def where(ledger: Ledger, filters: Filters, scope: Scope) -> Where:
 
 
 def check_role(role: str | None) -> None:
+    """Raise an error if a search cannot be filtered by this role."""
     if role and role not in _ROLES:
         raise PalaceError(f"There is no role {role!r}; choose from {', '.join(ROLES)}.")
 
@@ -155,7 +170,11 @@ def check_role(role: str | None) -> None:
 def latest_exchanges(
     ledger: Ledger, condition: Where, limit: int, foremost: Iterable[int] = ()
 ) -> list[int]:
-    """For each exchange, newest first, its first drawer of speech or else its first drawer."""
+    """Pick one drawer for each exchange that meets a condition, newest first.
+
+    It is the first drawer of speech, or else the first. Exchanges in `foremost` come before the
+    others.
+    """
     query = f"""SELECT coalesce(min(d.id) FILTER (WHERE d.kind = 'speech'), min(d.id))
                 FROM drawers d WHERE {condition.sql} GROUP BY coalesce(d.exchange, -d.id)
                 ORDER BY coalesce(d.exchange, 0) {IN_LIST} DESC, min(d.timestamp) DESC, 1 DESC
@@ -165,7 +184,10 @@ def latest_exchanges(
 
 
 def exchanges_touching(ledger: Ledger, file: str, edited: bool = False) -> set[int]:
-    """A relative path matches at any depth, and a folder matches all that is in it."""
+    """Find the exchanges that read or edited a file, or only those that `edited` it.
+
+    A relative path matches at any depth, and a folder matches all that is in it.
+    """
     path = platform.normpath(file).replace("\\", "/")
     needle = raw(f"/{path.strip('/')}/")
     found = "= 1" if is_absolute(path) else "> 0"

@@ -25,7 +25,7 @@ def latest(
     before: int | None,
     agent: str | None = None,
 ) -> list[Session]:
-    """A period takes in each session that overlaps it."""
+    """List sessions, the latest first. A period takes in each session that overlaps it."""
     rows = ledger.execute(
         f"""{_SESSIONS} WHERE s.wing = coalesce(?, s.wing)
             AND coalesce(s.ended >= ?, 1) AND coalesce(s.started < ?, 1)
@@ -37,16 +37,18 @@ def latest(
 
 
 def read(ledger: Ledger, session_id: int) -> Session:
+    """Read one session's title, times and other details, without its messages."""
     return _session(*ledger.execute(f"{_SESSIONS} WHERE s.id = ?", (session_id,)).fetchone())
 
 
 def conversation(ledger: Ledger, session_id: int) -> Conversation:
+    """Read a session with all of its messages."""
     messages = list(_messages(ledger, session_id))
     return Conversation(**vars(read(ledger, session_id)), messages=messages)
 
 
 def uuids(ledger: Ledger, session_id: int) -> list[str]:
-    """Those of its main thread's messages, by their time."""
+    """List the uuids of the messages in a session's main thread, by time."""
     query = """SELECT m.uuid FROM threads t JOIN entries e ON e.thread = t.id
                JOIN messages m ON m.id = e.message
                WHERE t.session = ? AND t.agent = '' ORDER BY m.timestamp, e.id"""
@@ -54,7 +56,9 @@ def uuids(ledger: Ledger, session_id: int) -> list[str]:
 
 
 def _messages(ledger: Ledger, session_id: int) -> Iterator[Said]:
-    """Each thread in the order of its file, with subagents placed by their times."""
+    """Read a session's messages: each thread in the order of its file, and subagents placed by
+    time.
+    """
 
     def said(thread: threads.Thread) -> Iterator[Said]:
         agent = None if thread.agent in ("", Client.LEGACY) else thread.agent
@@ -76,4 +80,5 @@ def _messages(ledger: Ledger, session_id: int) -> Iterator[Said]:
 
 
 def _session(name: str, wing: str, title: str, started: int, ended: int, *rest: str) -> Session:
+    """Build a `Session` from a row of the sessions query."""
     return Session(name, wing, title, clock.to_iso(started), clock.to_iso(ended), *rest)

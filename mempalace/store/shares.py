@@ -1,4 +1,4 @@
-"""The wings that are shared, and the outbox of changes that wait for the server."""
+"""Stores which wings are shared, and the outbox of changes that wait for the server."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ from typing import NamedTuple
 from mempalace.store.connection import IN_LIST, LISTED, Ledger, id_list
 from mempalace.store.texts import messages_held_by
 
-# The outbox's kinds. The triggers in schema.py give each one's key.
+# The outbox's kinds. The triggers in migrations/format_1.py give each one's key.
 DELETION, MESSAGE, SESSION, DRAWER, PLACE = "deletion", "message", "session", "drawer", "place"
 FACT, TUNNEL, CHUNK, ARCHIVE = "fact", "tunnel", "chunk", "archive"
 REWRITTEN = "rewritten"  # a message whose earlier text must leave the server
 
 
 class Share(NamedTuple):
+    """A wing that is shared with a server, or once was, and how far it has been pulled."""
+
     wing: int
     server: str
     server_wing: int
@@ -25,36 +27,44 @@ class Share(NamedTuple):
 
 
 def every(ledger: Ledger) -> list[Share]:
+    """List all shares, stopped ones included."""
     return [Share(*row) for row in ledger.execute("SELECT * FROM shares")]
 
 
 def exist(ledger: Ledger) -> bool:
+    """True if any wing is shared, or once was."""
     return bool(ledger.number("SELECT 1 FROM shares"))
 
 
 def store(ledger: Ledger, share: Share) -> None:
+    """Add a share, or replace the one for its wing."""
     ledger.execute("REPLACE INTO shares VALUES (?, ?, ?, ?, ?, ?)", share)
 
 
 def drop_all(ledger: Ledger) -> None:
+    """Delete every share."""
     ledger.execute("DELETE FROM shares")
 
 
 def set_cursor(ledger: Ledger, wings: Iterable[int], cursor: str) -> None:
+    """Record how far these wings have been pulled from the server."""
     query = "UPDATE shares SET cursor = ? WHERE wing = ?"
     ledger.executemany(query, [(cursor, wing) for wing in wings])
 
 
 def queue(ledger: Ledger, kind: str, keys: Iterable[str]) -> None:
+    """Add changes of one kind to the outbox, by their keys."""
     ledger.executemany("INSERT INTO outbox VALUES (NULL, ?, ?)", [(kind, key) for key in keys])
 
 
 def queue_if_sharing(ledger: Ledger, kind: str, key: str) -> None:
-    queue(ledger, kind, [key] * exist(ledger))
+    """Add a change to the outbox, if any wing is shared."""
+    if exist(ledger):
+        queue(ledger, kind, [key])
 
 
 def queue_rewritten(ledger: Ledger, drawers: list[int]) -> None:
-    """Queue all that a server has with the text or the ids of these drawers."""
+    """Queue for resending all that a server has with the text or ids of these drawers."""
     if not exist(ledger):
         return
     chosen = f"drawers d WHERE d.id {IN_LIST}"
@@ -69,7 +79,10 @@ def queue_rewritten(ledger: Ledger, drawers: list[int]) -> None:
 
 
 def queue_results_of(ledger: Ledger, calls: Iterable[int]) -> None:
-    """On a server, an edit's patch lies with its result, and repeats the call."""
+    """Queue for resending the results of those of these calls that are edits.
+
+    On a server an edit's patch lies with its result, and repeats the call.
+    """
     query = f"""SELECT m.uuid FROM calls c JOIN messages m ON m.id = c.result
                 JOIN call_files f ON f.call = c.message WHERE c.message {IN_LIST} AND f.edited"""
     if exist(ledger):
@@ -77,7 +90,7 @@ def queue_results_of(ledger: Ledger, calls: Iterable[int]) -> None:
 
 
 def queue_wing(ledger: Ledger, wing: int) -> None:
-    """All that a wing holds, each thing after those that it needs."""
+    """Queue all that a wing holds for sending, each thing after those that it needs."""
     keys = {
         MESSAGE: f"""uuid FROM (
             SELECT m.uuid, e.id FROM entries e JOIN threads t ON t.id = e.thread
@@ -100,36 +113,44 @@ def queue_wing(ledger: Ledger, wing: int) -> None:
 
 
 def waiting(ledger: Ledger, limit: int) -> list[tuple[int, str, str]]:
+    """List the id, kind and key of the oldest changes in the outbox."""
     return ledger.execute("SELECT * FROM outbox ORDER BY id LIMIT ?", (limit,)).fetchall()
 
 
 def count_waiting(ledger: Ledger) -> int:
+    """Count the changes in the outbox."""
     return ledger.number("SELECT count(*) FROM outbox")
 
 
 def is_waiting(ledger: Ledger, kind: str, key: str) -> bool:
+    """True if this change is in the outbox."""
     return bool(ledger.number("SELECT 1 FROM outbox WHERE key = ? AND kind = ?", key, kind))
 
 
 def sent(ledger: Ledger, last: int) -> None:
+    """Remove the changes up to the id `last` from the outbox."""
     ledger.execute("DELETE FROM outbox WHERE id <= ?", (last,))
 
 
 def keep_deletions_only(ledger: Ledger) -> None:
+    """Remove everything but deletions from the outbox."""
     ledger.execute("PRAGMA secure_delete = ON")
     ledger.execute("DELETE FROM outbox WHERE kind != ?", (DELETION,))
 
 
 @contextmanager
 def unqueued(ledger: Ledger) -> Iterator[None]:
-    """Within the caller's transaction, for changes that came from the server."""
+    """Keep a block's changes out of the outbox, as when they came from the server.
+
+    It runs in the caller's transaction.
+    """
     last = ledger.number("SELECT max(id) FROM outbox")
     yield
     ledger.execute("DELETE FROM outbox WHERE id > ?", (last,))
 
 
 def are_one_on_server(ledger: Ledger, wing: int, other: int) -> bool:
-    """Two clones of a repository have a wing each here, and one there."""
+    """True if two wings are shared as the same one, as two clones of a repository are."""
     query = (
         "SELECT 1 FROM shares a JOIN shares b USING (server_wing) WHERE (a.wing, b.wing) = (?, ?)"
     )

@@ -1,4 +1,4 @@
-"""Each source's cursor and checkpoint watermark."""
+"""Stores each source file's cursor, which says how far it has been read, and its watermark."""
 
 from __future__ import annotations
 
@@ -19,24 +19,26 @@ _COLUMNS = "id, offset, checksum, edges, inode, seen, state, kind"
 
 
 def load_cursor(ledger: Ledger, path: str) -> SourceCursor:
+    """Load a file's cursor, or a new one if the file has not been read."""
     query = f"SELECT {_COLUMNS} FROM sources WHERE path = CAST(? AS TEXT) AND NOT replaced"
     row = ledger.execute(query, (raw(path),)).fetchone()
-    return SourceCursor(
-        *row or ledger.execute(query, (raw(_stored(ledger, path)),)).fetchone() or ()
-    )
+    if not row:
+        row = ledger.execute(query, (raw(_stored_path(ledger, path)),)).fetchone()
+    return SourceCursor(*row) if row else SourceCursor()
 
 
 def seen_below(ledger: Ledger, folder: str) -> dict[str, str]:
-    """How each known file below a folder looked when it was last read."""
+    """Map each known file below a folder to its change signature when it was last read."""
     query = """SELECT path, seen FROM sources
                WHERE path > CAST(? AS TEXT) AND path < CAST(? AS TEXT) AND NOT replaced"""
     return dict(ledger.execute(query, (raw(f"{folder}/"), raw(f"{folder}0"))))
 
 
 def store_cursor(ledger: Ledger, path: str, cursor: SourceCursor) -> bool:
-    """Move a cursor. False, and nothing written, if another process moved it since it was loaded.
+    """Store a cursor's new position.
 
-    A cursor that has been started over takes a new row, and the old one keeps its archive.
+    False, and nothing written, if another process moved it since it was loaded. A cursor that was
+    started over takes a new row, and the old one keeps its archive.
     """
     stored = load_cursor(ledger, path)
     if stored.loaded_as != cursor.loaded_as:
@@ -44,8 +46,8 @@ def store_cursor(ledger: Ledger, path: str, cursor: SourceCursor) -> bool:
     if not cursor.id:
         ledger.execute("UPDATE sources SET replaced = 1 WHERE id = ?", (stored.id,))
         query = "INSERT INTO sources (path) VALUES (CAST(? AS TEXT))"
-        cursor.id = ledger.insert(query, raw(_stored(ledger, path)))
-    state = _placeless(cursor.state) if _stored(ledger, path) != path else cursor.state
+        cursor.id = ledger.insert(query, raw(_stored_path(ledger, path)))
+    state = _without_places(cursor.state) if _stored_path(ledger, path) != path else cursor.state
     position = (cursor.offset, cursor.checksum, cursor.edges, cursor.inode, cursor.seen)
     ledger.execute(
         """UPDATE sources SET offset = ?, checksum = ?, edges = ?, inode = ?, seen = ?, state = ?,
@@ -57,24 +59,28 @@ def store_cursor(ledger: Ledger, path: str, cursor: SourceCursor) -> bool:
 
 
 def current_below(ledger: Ledger, folder: str) -> list[tuple[int, str]]:
-    """The latest archived version of each file below a folder."""
+    """List the row and path of the latest archived version of each file below a folder."""
     query = """SELECT max(id), path FROM sources WHERE offset AND path > CAST(? AS TEXT)
                AND path < CAST(? AS TEXT) GROUP BY path"""
     return ledger.execute(query, (raw(f"{folder}/"), raw(f"{folder}0"))).fetchall()
 
 
 def current_paths(ledger: Ledger) -> list[str]:
+    """List the paths of all files on disk that have a cursor."""
     query = "SELECT path FROM sources WHERE NOT replaced"
     return [path for (path,) in ledger.execute(query) if is_absolute(path)]
 
 
 def archived_paths(ledger: Ledger) -> list[str]:
+    """List the paths of all files on disk of which anything is archived."""
     query = "SELECT DISTINCT path FROM sources WHERE offset ORDER BY path"
     return [path for (path,) in ledger.execute(query) if is_absolute(path)]
 
 
 def of_session(ledger: Ledger, session: int) -> list[tuple[int, str, str]]:
-    """The id, path and state of each version of a session's files, the fullest transcript first."""
+    """List the row, path and state of each version of a session's files, the fullest transcript
+    first.
+    """
     return ledger.execute(
         """SELECT v.id, v.path, v.state FROM sources v JOIN (
                SELECT f.path, min(t.agent != '') AS is_side FROM threads t
@@ -87,20 +93,22 @@ def of_session(ledger: Ledger, session: int) -> list[tuple[int, str, str]]:
 
 
 def has_gaps(ledger: Ledger, source: int, state: Record) -> bool:
-    """Whether some of its records were paused, excluded or lost."""
+    """True if some of a source's records were paused, excluded or lost."""
     return bool(state.get("was_paused") or state.get("has_gaps")) or has_known_gaps(ledger, source)
 
 
 def has_known_gaps(ledger: Ledger, source: int) -> bool:
+    """True if `repair` found and reported that part of a source's archive is lost."""
     return bool(ledger.number("SELECT has_known_gaps FROM sources WHERE id = ?", source))
 
 
 def last_save(ledger: Ledger) -> int:
+    """Read the time at which any cursor last moved."""
     return ledger.number("SELECT max(saved) FROM sources")
 
 
 def reopen(ledger: Ledger, transcript: str, side_folder: str) -> None:
-    """Have those files of a session read anew from which old talk was kept out."""
+    """Make the next mine read again those files of a session from which old talk was kept out."""
     ledger.execute(
         """UPDATE sources SET replaced = 1
            WHERE (path = CAST(? AS TEXT) OR path > CAST(? AS TEXT) AND path < CAST(? AS TEXT))
@@ -111,6 +119,7 @@ def reopen(ledger: Ledger, transcript: str, side_folder: str) -> None:
 
 
 def count_unknown(ledger: Ledger, source: int, counts: dict[str, int]) -> None:
+    """Add to a source's counts of records that its reader did not understand."""
     ledger.executemany(
         """INSERT INTO unknown_records VALUES (?, ?, ?)
            ON CONFLICT (source, type) DO UPDATE SET count = count + excluded.count""",
@@ -119,6 +128,7 @@ def count_unknown(ledger: Ledger, source: int, counts: dict[str, int]) -> None:
 
 
 def prompts_since_watermark(ledger: Ledger, path: str) -> int:
+    """Count the prompts that a transcript has gained since its last checkpoint."""
     return ledger.number(
         """SELECT count(*) FROM sources s
            JOIN entries e ON e.source = s.id AND e.offset >= s.watermark AND e.is_prompt
@@ -128,48 +138,51 @@ def prompts_since_watermark(ledger: Ledger, path: str) -> int:
 
 
 def set_watermark(ledger: Ledger, path: str, offset: int) -> None:
-    """The watermark is a byte offset, so it can move past text that was never read."""
+    """Record the byte offset of a transcript's last checkpoint, which may lie past text that was
+    never read.
+    """
     ledger.execute(
         """INSERT INTO sources (path, watermark) VALUES (CAST(? AS TEXT), ?)
            ON CONFLICT (path) WHERE NOT replaced DO UPDATE SET watermark = excluded.watermark""",
-        (raw(_stored(ledger, path)), offset),
+        (raw(_stored_path(ledger, path)), offset),
     )
 
 
 def chat_logs_opening(ledger: Ledger, opening: str) -> list[Record]:
-    """The translator's state for each of the latest chat logs that open so."""
+    """Read the translator's state for each of the latest chat logs that have this opening."""
     query = """SELECT json_extract(state, '$.translator') FROM sources WHERE kind = 'translated'
                AND json_extract(state, '$.translator.opening') = ? ORDER BY id DESC LIMIT ?"""
     return [json.loads(state) for (state,) in ledger.execute(query, (opening, _ALIKE_LOGS))]
 
 
 def describe(ledger: Ledger, source: int) -> tuple[str, bool]:
-    """Its path, and whether it is read whole and so may hold a great many sessions."""
+    """Read a source's path, and whether it is read whole and so may hold a great many sessions."""
     query = """SELECT path, coalesce(json_extract(state, '$.format') NOT LIKE '% lines', 0)
                FROM sources WHERE id = ?"""
     return ledger.execute(query, (source,)).fetchone() or ("", False)
 
 
 def latest_version(ledger: Ledger, path: str) -> int:
-    """The last source at this path of which anything is archived."""
+    """Find the last source at this path of which anything is archived, or 0."""
     return ledger.number(
         "SELECT max(id) FROM sources WHERE path = CAST(? AS TEXT) AND offset", raw(path)
     )
 
 
 def recount_unknown(ledger: Ledger, source: int, counts: dict[str, int]) -> None:
+    """Replace a source's counts of records that its reader did not understand."""
     ledger.execute("DELETE FROM unknown_records WHERE source = ?", (source,))
     count_unknown(ledger, source, counts)
 
 
 def any_due(ledger: Ledger) -> bool:
-    """Whether any session is to be read again from the archive."""
+    """True if any session must be read again from the archive."""
     query = "SELECT 1 FROM sessions WHERE wing IS NOT NULL AND reader < ? LIMIT 1"
     return bool(ledger.number(query, READER_VERSION))
 
 
 def named_for(ledger: Ledger, names: set[str]) -> list[tuple[int, str]]:
-    """Each version of the files that have one of these names, or lie in a folder that has."""
+    """List each version of the files that have one of these names, or lie in a folder that has."""
     return [
         (source, path)
         for source, path in ledger.execute("SELECT id, path FROM sources")
@@ -178,11 +191,13 @@ def named_for(ledger: Ledger, names: set[str]) -> list[tuple[int, str]]:
 
 
 def hide(ledger: Ledger, source: int, path: str, hidden: str = "") -> None:
-    """Keep the cursor of a forgotten session's file, but nothing that names its project."""
-    if (hidden := hidden or _stored(ledger, path)) != path:
+    """Replace a forgotten session's path with a hash, keeping its cursor but no name of its
+    project.
+    """
+    if (hidden := hidden or _stored_path(ledger, path)) != path:
         (state,) = ledger.execute("SELECT state FROM sources WHERE id = ?", (source,)).fetchone()
         query = "UPDATE OR REPLACE sources SET path = CAST(? AS TEXT), state = ? WHERE id = ?"
-        ledger.execute(query, (raw(hidden), json.dumps(_placeless(json.loads(state))), source))
+        ledger.execute(query, (raw(hidden), json.dumps(_without_places(json.loads(state))), source))
 
 
 def hide_if_unused(ledger: Ledger, path: str, side_folder: str) -> None:
@@ -201,42 +216,45 @@ def hide_if_unused(ledger: Ledger, path: str, side_folder: str) -> None:
     if not ledger.number(query, id_list(source for source, _, _ in found)):
         for source, each, _ in found:
             archive.empty(ledger, source)
-            is_named = _stored(ledger, each) != each
-            hide(ledger, source, each, "" if is_named else _hidden(each))
+            is_named = _stored_path(ledger, each) != each
+            hide(ledger, source, each, "" if is_named else _hidden_path(each))
 
 
 def reveal(ledger: Ledger, path: str) -> None:
     """Give a hidden file its path back, for when it goes on with another session."""
     if tombstones.exist(ledger):
         query = "UPDATE OR IGNORE sources SET path = CAST(? AS TEXT) WHERE path = ?"
-        ledger.execute(query, (raw(path), _hidden(path)))
+        ledger.execute(query, (raw(path), _hidden_path(path)))
 
 
 def _is_forgotten(ledger: Ledger, state: Record) -> bool:
+    """True if the session in a reader's state has been forgotten."""
     session = label(state.get("session"))
     return bool(state.get("is_forgotten")) or tombstones.has(ledger, tombstones.SESSION, session)
 
 
-def _stored(ledger: Ledger, path: str) -> str:
-    """The path under which a new cursor is kept."""
+def _stored_path(ledger: Ledger, path: str) -> str:
+    """Give the path under which a file's cursor is kept: its own, or a hidden one."""
     if path.startswith(_HIDDEN) or not tombstones.exist(ledger):
         return path
     if session := tombstones.forgotten_session_in(ledger, path):
         return f"{_HIDDEN}{session}/{tombstones.text_key(path)}"
-    is_hidden = ledger.number("SELECT 1 FROM sources WHERE path = ?", _hidden(path))
-    return _hidden(path) if is_hidden else path
+    is_hidden = ledger.number("SELECT 1 FROM sources WHERE path = ?", _hidden_path(path))
+    return _hidden_path(path) if is_hidden else path
 
 
-def _hidden(path: str) -> str:
+def _hidden_path(path: str) -> str:
+    """Make the stand-in for a path that must not be kept."""
     return _HIDDEN + tombstones.text_key(path)
 
 
-def _placeless(state: Record) -> Record:
-    """A reader's state, and those within it, with no folder, branch or remote."""
-    inner = {key: _placeless(value) for key, value in state.items() if isinstance(value, dict)}
+def _without_places(state: Record) -> Record:
+    """Copy a reader's state with every folder, branch and remote blanked, at any depth."""
+    inner = {key: _without_places(value) for key, value in state.items() if isinstance(value, dict)}
     return state | inner | dict.fromkeys(state.keys() & _PLACES, "")
 
 
 def kind_of(ledger: Ledger, source: int) -> str:
+    """Read the `SourceKind` of a source, or an empty string if it has no row."""
     row = ledger.execute("SELECT kind FROM sources WHERE id = ?", (source,)).fetchone()
     return str(row[0]) if row else ""

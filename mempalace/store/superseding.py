@@ -8,19 +8,22 @@ from mempalace.store.texts import first_drawer
 
 
 def exist(ledger: Ledger) -> bool:
+    """True if any drawer is superseded."""
     return bool(ledger.number("SELECT 1 FROM drawers WHERE superseded LIMIT 1"))
 
 
 def supersede_drawer(ledger: Ledger, name: str) -> None:
+    """Hide the drawer with this id from search."""
     _mark(ledger, True, "name = ?", name)
 
 
 def supersede_message(ledger: Ledger, message: int) -> None:
+    """Hide from search the drawers of a note, or of the exchange that a message opens."""
     _mark(ledger, True, "exchange = ?", message)
 
 
 def current_since(ledger: Ledger, uuid: str) -> int:
-    """The time of the version of a file that search shows; 0 if there is none."""
+    """Read the time of the version of a file that search shows, or 0 if there is none."""
     query = """SELECT max(m.timestamp) FROM messages m JOIN drawers d ON d.exchange = m.id
                WHERE m.uuid = ? AND NOT d.superseded"""
     return ledger.number(query, uuid)
@@ -36,7 +39,10 @@ def keep_current(ledger: Ledger, path: str, message: int) -> None:
 
 
 def _mark(ledger: Ledger, superseded: bool, condition: str, *parameters: object) -> None:
-    """What is superseded does not wait for a vector."""
+    """Hide or show the drawers that meet a condition.
+
+    A hidden drawer does not wait for a vector.
+    """
     query = f"SELECT id, kind FROM drawers WHERE superseded != ? AND {condition}"
     changed = ledger.execute(query, (superseded, *parameters)).fetchall()
     query = "UPDATE drawers SET superseded = ? WHERE id = ?"

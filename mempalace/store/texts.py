@@ -80,6 +80,7 @@ def piece_at(pieces: Sequence[Piece], position: int) -> Piece:
 
 
 def _pieces(ledger: Ledger, query: str, row: int) -> list[Piece]:
+    """Run a query for pieces, and cut each one's text out of its drawer's."""
     return [
         Piece(message, role, drawer, name, start, stop, text[start:stop])
         for message, role, drawer, name, start, stop, text in ledger.execute(query, (row,))
@@ -116,33 +117,36 @@ def message_text(ledger: Ledger, message: int) -> str:
 
 
 def messages_at(ledger: Ledger, uuid: str, part: int) -> list[int]:
-    """The stored messages that came from one part of a record, unless they are forgotten."""
+    """Find the stored messages that came from one part of a record, unless they are forgotten."""
     query = "SELECT id FROM messages WHERE uuid = ? AND part = ? AND role != 'forgotten'"
     return [row for (row,) in ledger.execute(query, (uuid, part)).fetchall()]
 
 
 def texts_with_uuid(ledger: Ledger, uuid: str) -> list[str]:
-    """The texts of the messages that one record gave."""
+    """Read the texts of the messages that one record gave."""
     query = "SELECT id FROM messages WHERE uuid = ? AND role != 'forgotten' ORDER BY part"
     return [message_text(ledger, row) for (row,) in ledger.execute(query, (uuid,)).fetchall()]
 
 
 def quotations_of(ledger: Ledger, message: int) -> list[Quotation]:
+    """Read the stretches of a prompt that the user did not type."""
     row = ledger.execute("SELECT quotations FROM messages WHERE id = ?", (message,)).fetchone()
     return parsed_quotations(row and row[0])
 
 
 def parsed_quotations(stored: str | None) -> list[Quotation]:
+    """Decode the column in which a message's quotations are stored."""
     return [(start, stop, source) for start, stop, source in json.loads(stored or "[]")]
 
 
 def set_quotations(ledger: Ledger, message: int, quotations: Sequence[Quotation]) -> None:
+    """Store the stretches of a prompt that the user did not type."""
     stored = json.dumps(quotations) if quotations else None
     ledger.execute("UPDATE messages SET quotations = ? WHERE id = ?", (stored, message))
 
 
 def own_text(ledger: Ledger, message: int) -> str:
-    """A message's text, blank wherever neither the user nor the agent wrote it."""
+    """Read a message's text, blank wherever neither the user nor the agent wrote it."""
     row = ledger.execute("SELECT role FROM messages WHERE id = ?", (message,)).fetchone()
     if not (row and provenance.is_own(row[0])):
         return ""
@@ -159,7 +163,7 @@ def own_part(ledger: Ledger, piece: Piece) -> str:
 
 
 def has_written(ledger: Ledger, call: int, words: str) -> bool:
-    """Whether the agent wrote these words in a tool call, a shell's quoting aside."""
+    """True if the agent wrote these words in a tool call, ignoring punctuation and spaces."""
 
     def letters(text: str) -> str:
         return "".join(filter(str.isalnum, text))
@@ -168,7 +172,7 @@ def has_written(ledger: Ledger, call: int, words: str) -> bool:
 
 
 def place_of(ledger: Ledger, message: int, position: int = 0) -> tuple[str, int]:
-    """The id and time of the drawer that holds a character of a message."""
+    """Find the id and time of the drawer that holds a character of a message."""
     query = """SELECT name, timestamp FROM (
                    SELECT name, timestamp, sum(stop - start) OVER (ORDER BY drawer) AS reach
                    FROM spans JOIN drawers ON id = drawer WHERE message = ?)

@@ -1,4 +1,7 @@
-"""Reads threads and overviews. A stretch of a session costs the same wherever it lies."""
+"""Reads a session's threads, and overviews of the palace.
+
+A stretch costs the same wherever it lies.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ _OPENS = "(e.is_prompt OR EXISTS (SELECT 1 FROM drawers WHERE exchange = e.messa
 
 
 class Entry(NamedTuple):
-    """A message in its place. `drawers` are the ids of those that hold it."""
+    """A message at its place in a thread. `drawers` are the ids of those that hold it."""
 
     id: int
     opens: bool
@@ -43,27 +46,57 @@ class Entry(NamedTuple):
 
     @property
     def without_quotations(self) -> str:
+        """The text, with a short label in place of each stretch that the user did not type."""
         return provenance.elided(self.text, parsed_quotations(self.stored_quotations))
 
     @property
     def input(self) -> object:
+        """The arguments of a tool call, or None for another message."""
         return tool_input.from_text(self.text, json.loads(self.shape)) if self.shape else None
 
     @property
     def patch(self) -> str:
-        """What an edit did to its file, if the agent told."""
+        """The patch that an edit applied to its file, if the agent reported one."""
         return stored_patch(self.packed_patch, self.text) if self.packed_patch else ""
 
 
 class Thread(NamedTuple):
+    """A session's main conversation, or a subagent's."""
+
     id: int
     agent: str
     first: int  # its first entry
     started: int
 
 
+class Position(NamedTuple):
+    """An entry, and the thread that it is in."""
+
+    thread: int
+    entry: int
+
+
+class OutlineItem(NamedTuple):
+    """An entry and its time. `kind` is its action if it is a tool call, or else its role."""
+
+    entry: int
+    timestamp: int
+    kind: str
+
+
+class Output(NamedTuple):
+    """A prompt or a finished command, either of which may show an error."""
+
+    message: int
+    timestamp: int
+    session: int
+    exchange: int
+    is_command: bool
+
+
 def threads(ledger: Ledger, session: int) -> list[Thread]:
-    """Those with a message: the main one first, and then the subagents' as they began.
+    """List a session's threads that have a message: the main one, and then subagents' as they
+    began.
 
     What MemPalace 3.x had of a session is left out once its transcript has been mined.
     """
@@ -79,57 +112,59 @@ def threads(ledger: Ledger, session: int) -> list[Thread]:
     return [Thread(*row) for row in rows]
 
 
-def callers(ledger: Ledger, session: int) -> dict[str, tuple[int, int]]:
-    """For each subagent that a call names, the thread and entry of the first such call."""
+def callers(ledger: Ledger, session: int) -> dict[str, Position]:
+    """Find, for each subagent of a session, the first call that started it."""
     query = """SELECT c.subagent, t.id, min(e.id) FROM threads t
                CROSS JOIN entries e ON e.thread = t.id CROSS JOIN calls c ON c.message = e.message
                WHERE t.session = ? AND c.subagent != '' GROUP BY c.subagent"""
-    return {agent: (thread, entry) for agent, thread, entry in ledger.execute(query, (session,))}
+    rows = ledger.execute(query, (session,))
+    return {agent: Position(thread, entry) for agent, thread, entry in rows}
 
 
 def entry_at(ledger: Ledger, thread: int, time: int) -> int:
-    """The last that was written by then, or 0."""
+    """Find the last entry of a thread that was written by a time, or 0."""
     query = """SELECT e.id FROM entries e CROSS JOIN messages m ON m.id = e.message
                WHERE e.thread = ? AND m.timestamp <= ? ORDER BY e.id DESC LIMIT 1"""
     return ledger.number(query, thread, time)
 
 
-def outline(ledger: Ledger, thread: int) -> list[tuple[int, int, str]]:
-    """Each entry with its time, and its action if it is a call, or else its role."""
+def outline(ledger: Ledger, thread: int) -> list[OutlineItem]:
+    """List the time and kind of each entry in a thread, without reading any text."""
     query = """SELECT e.id, m.timestamp, coalesce(c.action, m.role)
                FROM entries e CROSS JOIN messages m ON m.id = e.message
                LEFT JOIN calls c ON c.message = m.id WHERE e.thread = ? ORDER BY e.id"""
-    return ledger.execute(query, (thread,)).fetchall()
+    return [OutlineItem(*row) for row in ledger.execute(query, (thread,))]
 
 
 def last_source(ledger: Ledger, thread: int) -> tuple[str, bool]:
-    """The file that its last message came from, and whether the archive has that."""
+    """Find the file that a thread's last message came from, and whether the archive has it."""
     query = """SELECT f.path, EXISTS (SELECT 1 FROM archive WHERE source = f.id)
                FROM entries e CROSS JOIN sources f ON f.id = e.source
                WHERE e.thread = ? ORDER BY e.id DESC LIMIT 1"""
     return ledger.execute(query, (thread,)).fetchone() or ("", False)
 
 
-def place_of(ledger: Ledger, session: int, drawer: str) -> tuple[int, int] | None:
-    """The thread and entry of a session at which a drawer begins."""
-    return ledger.execute(  # type: ignore[no-any-return]
+def place_of(ledger: Ledger, session: int, drawer: str) -> Position | None:
+    """Find the thread and entry of a session at which a drawer begins."""
+    row = ledger.execute(
         f"""SELECT e.thread, e.id FROM drawers d
            CROSS JOIN entries e ON e.message IN {messages_held_by("d.id")}
            CROSS JOIN threads t ON t.id = e.thread
            WHERE d.name = CAST(? AS TEXT) AND t.session = ? ORDER BY e.id LIMIT 1""",
         (raw(drawer), session),
     ).fetchone()
+    return Position(*row) if row else None
 
 
 def openers_up_to(ledger: Ledger, thread: int, entry: int, count: int) -> list[int]:
-    """The entries that open the last exchanges which begin at this one or before, latest first."""
+    """List the entries that open the last `count` exchanges up to an entry, latest first."""
     query = f"""SELECT e.id FROM entries e INDEXED BY entries_by_thread
                 WHERE e.thread = ? AND e.id <= ? AND {_OPENS} ORDER BY e.id DESC LIMIT ?"""
     return [row for (row,) in ledger.execute(query, (thread, entry, count))]
 
 
 def call_ids(ledger: Ledger, thread: int, opener: int) -> dict[int, str | None]:
-    """Each entry of an exchange, with the id of the call that it is or that it answers."""
+    """Map each entry of an exchange to the id of the call that it is or answers, if any."""
     query = f"""SELECT e.id, m.call_id, {_OPENS} AND e.id > ?2 FROM entries e
                 INDEXED BY entries_by_thread CROSS JOIN messages m ON m.id = e.message
                 WHERE e.thread = ?1 AND e.id >= ?2 ORDER BY e.id"""
@@ -138,7 +173,7 @@ def call_ids(ledger: Ledger, thread: int, opener: int) -> dict[int, str | None]:
 
 
 def call_and_result(ledger: Ledger, thread: int, call_id: str) -> tuple[int, int]:
-    """Their entries, or two zeros unless the thread has both."""
+    """Find the entries of a call and its result, or two zeros unless the thread has both."""
     query = """SELECT e.id, r.id FROM messages m CROSS JOIN calls c ON c.message = m.id
                CROSS JOIN entries e ON e.message = m.id AND +e.thread = ?1
                CROSS JOIN entries r ON r.message = c.result AND +r.thread = ?1
@@ -147,7 +182,7 @@ def call_and_result(ledger: Ledger, thread: int, call_id: str) -> tuple[int, int
 
 
 def entries(ledger: Ledger, thread: int, first: int) -> Iterator[Entry]:
-    """From one entry on, read as they are asked for."""
+    """Read a thread's entries from `first` on, each with its text, as they are asked for."""
     rows = ledger.execute(
         f"""SELECT e.id, {_OPENS}, m.role, m.timestamp, m.call_id, m.uuid, e.is_rewound,
                    c.name, c.action, c.outcome, c.subagent, c.shape, c.exit_code,
@@ -165,6 +200,7 @@ def entries(ledger: Ledger, thread: int, first: int) -> Iterator[Entry]:
 
 
 def clients(ledger: Ledger) -> list[str]:
+    """List the agents and chat programs of which the palace has sessions."""
     query = (
         "SELECT DISTINCT client FROM sessions WHERE wing IS NOT NULL AND client != '' ORDER BY 1"
     )
@@ -172,7 +208,7 @@ def clients(ledger: Ledger) -> list[str]:
 
 
 def prompts_by_day(ledger: Ledger) -> list[tuple[str, str, int]]:
-    """Each wing and local date with a prompt, a slash command or a plan, and how many."""
+    """Count the prompts, slash commands and plans for each wing and local date."""
     return ledger.execute(
         """SELECT w.name, date(m.timestamp / 1000, 'unixepoch', 'localtime'), count(DISTINCT m.id)
            FROM messages m CROSS JOIN entries e ON e.message = m.id
@@ -183,9 +219,8 @@ def prompts_by_day(ledger: Ledger) -> list[tuple[str, str, int]]:
     ).fetchall()
 
 
-def latest_outputs(ledger: Ledger, wing: int, limit: int) -> list[tuple[int, int, int, int, bool]]:
-    """The message, time, session and exchange of a wing's latest prompts and commands that ended,
-    and whether it is a command."""
+def latest_outputs(ledger: Ledger, wing: int, limit: int) -> list[Output]:
+    """List a wing's latest prompts and finished commands, the latest first."""
     query = """SELECT m.id, m.timestamp, min(s.id), coalesce(c.exchange, m.id), c.message NOT NULL
                FROM sessions s CROSS JOIN threads t ON t.session = s.id
                CROSS JOIN entries e ON e.thread = t.id CROSS JOIN messages m ON m.id = e.message
@@ -193,11 +228,11 @@ def latest_outputs(ledger: Ledger, wing: int, limit: int) -> list[tuple[int, int
                WHERE s.id IN (SELECT id FROM sessions WHERE wing = ?1 ORDER BY ended DESC LIMIT ?2)
                AND (m.role = 'user' OR c.action = 'run' AND c.outcome IN ('passed', 'failed'))
                GROUP BY m.id ORDER BY m.timestamp DESC LIMIT ?2"""
-    return ledger.execute(query, (wing, limit)).fetchall()
+    return [Output(*row) for row in ledger.execute(query, (wing, limit))]
 
 
 def diaries(ledger: Ledger, limit: int, offset: int) -> list[Note]:
-    """Every agent's entries, the latest first."""
+    """Read a page of every agent's diary entries, the latest first."""
     query = """SELECT n.message FROM notes n CROSS JOIN messages m ON m.id = n.message
                WHERE m.role = 'diary' AND NOT EXISTS (
                    SELECT 1 FROM drawers WHERE exchange = m.id AND superseded)

@@ -1,4 +1,4 @@
-"""Names sessions."""
+"""Stores sessions' titles, whoever made them."""
 
 from __future__ import annotations
 
@@ -12,6 +12,10 @@ _PLAN_LEAD = "Implement the following plan"
 
 
 def set_title(ledger: Ledger, title: Title, force: bool = False) -> None:
+    """Give a session a title, unless it has one of a higher rank and `force` is off.
+
+    A title that names only a message waits until that message is saved.
+    """
     text = _one_line(title.text)
     if text.startswith(_PLAN_LEAD):  # the client names a fork after its first prompt
         return
@@ -27,31 +31,36 @@ def set_title(ledger: Ledger, title: Title, force: bool = False) -> None:
 
 
 def withdraw(ledger: Ledger, session_name: str, text: str) -> None:
-    """If that is its title, it has none from now on."""
+    """Remove a session's title if it is this one and the agent generated it."""
     query = """UPDATE sessions SET title = '', title_rank = 0
                WHERE name = ? AND title = CAST(? AS TEXT) AND title_rank = ?"""
     ledger.execute(query, (session_name, raw(_one_line(text)), TitleRank.GENERATED))
 
 
 def is_wanted(ledger: Ledger, session: int) -> bool:
-    """Whether it has none yet, only a stand-in, or one that an earlier release let pass."""
+    """True if a session needs a title: it has none, a stand-in, or the opening words of a plan."""
     query = "SELECT 1 FROM sessions WHERE id = ? AND (NOT title_rank OR instr(title, ?) = 1)"
     return bool(ledger.number(query, session, _PLAN_LEAD))
 
 
 def is_title_of(ledger: Ledger, session: int, text: str) -> bool:
+    """True if this text, shortened as a title would be, is the session's title."""
     query = "SELECT 1 FROM sessions WHERE id = ? AND title = CAST(? AS TEXT)"
     return bool(ledger.number(query, session, raw(_one_line(text))))
 
 
 def still_starts(ledger: Ledger, session_start: str, title_start: str) -> bool:
+    """True if a session whose id starts with `session_start` has a title that starts so."""
     query = """SELECT 1 FROM sessions WHERE name >= ? AND name < ? AND title != ''
                AND instr(title, CAST(? AS TEXT)) = 1"""
     return bool(ledger.number(query, session_start, f"{session_start}\U0010ffff", raw(title_start)))
 
 
 def attach_loose_titles(ledger: Ledger) -> None:
-    """Old clients wrote a session's title into another session's file, which may be mined first."""
+    """Give each waiting title to the session that has the message which it names.
+
+    Old clients wrote a session's title into another session's file, which may be mined first.
+    """
     found = ledger.execute(
         """SELECT l.leaf_uuid, l.title, s.name FROM loose_titles l
            CROSS JOIN messages m ON m.uuid = l.leaf_uuid
@@ -68,6 +77,7 @@ def attach_loose_titles(ledger: Ledger) -> None:
 
 
 def _one_line(text: str) -> str:
+    """Shorten text to one line of at most `LONGEST` characters."""
     line = " ".join(text[: LONGEST * 20].split())
     if len(line) <= LONGEST:
         return line

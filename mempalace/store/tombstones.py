@@ -1,4 +1,4 @@
-"""What was deleted, by keys that hold none of its words."""
+"""Records what was deleted, by keys that hold none of its words, so that it does not come back."""
 
 from __future__ import annotations
 
@@ -40,68 +40,80 @@ SHORTEST_PREFIX = 8  # of a session's id, as listings print it
 
 
 def add(ledger: Ledger, kind: str, keys: Iterable[str], is_imported: bool = False) -> None:
+    """Add tombstones of one kind, by their keys."""
     query = "INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)"
     ledger.executemany(query, ((kind, key, is_imported) for key in keys))
 
 
 def note_wings(ledger: Ledger, keys: Collection[str], messages: Iterable[int]) -> None:
-    """Before the messages are erased, so that another wing's export can leave these keys out."""
+    """Record the wings that these keys were deleted from, so that another wing's export can leave
+    them out.
+
+    Call it before the messages are erased.
+    """
     query = f"SELECT DISTINCT wing FROM drawers WHERE id IN {drawers_holding(LISTED)}"
     for (wing,) in ledger.execute(query, (id_list(messages),)).fetchall():
         add(ledger, WING, (f"{key} {wing}" for key in keys))
 
 
 def is_ours(ledger: Ledger, kind: str, key: str) -> bool:
-    """Whether this palace's own user made that deletion."""
+    """True if this palace's own user made the deletion, which did not come with an import."""
     query = "SELECT NOT is_imported FROM tombstones WHERE kind = ? AND key = ?"
     return bool(ledger.number(query, kind, key))
 
 
 def has(ledger: Ledger, kind: str, key: str) -> bool:
+    """True if there is a tombstone with this kind and key."""
     query = "SELECT 1 FROM tombstones WHERE kind = ? AND key = CAST(? AS TEXT)"
     return bool(key and ledger.number(query, kind, raw(key)))
 
 
 def has_prefix(ledger: Ledger, kind: str, start: str) -> bool:
+    """True if the key of any tombstone of this kind starts so."""
     query = "SELECT 1 FROM tombstones WHERE kind = ? AND key >= ? AND key < ?"
     return bool(ledger.number(query, kind, start, f"{start}\U0010ffff"))
 
 
 def exist(ledger: Ledger) -> bool:
+    """True if anything was ever deleted."""
     return bool(ledger.number("SELECT 1 FROM tombstones LIMIT 1"))
 
 
 def text_key(text: str) -> str:
+    """Hash a text into a key that reveals none of its words."""
     return digest(raw(text), 16).hex()
 
 
 def moment_key(time: int, text: str) -> str:
+    """Make the key for a message that has no uuid, from its time and text."""
     return text_key(f"{time} {text}")
 
 
 def is_moment(ledger: Ledger, kind: str, key: str) -> bool:
+    """True if a tombstone's key was made by `moment_key`, and is no message's uuid."""
     is_digest = len(key) == 32 and not key.strip("0123456789abcdef")
     query = "SELECT 1 FROM messages WHERE uuid = ?"
     return kind == MESSAGE and is_digest and not ledger.number(query, key)
 
 
 def every(ledger: Ledger) -> list[tuple[str, str]]:
-    """The kind and key of each that means the same in another palace."""
+    """List the kind and key of each tombstone that means the same in another palace."""
     return ledger.execute("SELECT kind, key FROM tombstones WHERE kind != ?", (WING,)).fetchall()
 
 
 def keys_of(ledger: Ledger, kind: str) -> list[str]:
+    """List the keys of all tombstones of one kind."""
     return [key for (key,) in ledger.execute("SELECT key FROM tombstones WHERE kind = ?", (kind,))]
 
 
 def forgotten_session_in(ledger: Ledger, path: str) -> str:
-    """The session that a file is named for, or lies below, if that was forgotten whole."""
+    """Find the wholly forgotten session that a file is named for or lies below, if any."""
     parts = (part.removesuffix(".jsonl") for part in reversed(path.split("/")))
     return next((part for part in parts if has(ledger, SESSION, part)), "")
 
 
 def is_still_here(ledger: Ledger, kind: str, key: str) -> bool:
-    """Whether this palace holds what another's tombstone is for."""
+    """True if this palace holds the thing that another palace's tombstone stands for."""
     return kind in _STILL_HERE and bool(
         ledger.number(f"SELECT 1 FROM {_STILL_HERE[kind]}", raw(key))
     )

@@ -1,4 +1,6 @@
-"""Deleted words linger in old segments of the keyword index, in free space, and in the WAL."""
+"""Clears what deleted words leave in old segments of the keyword index, in free space and in the
+WAL.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +16,7 @@ _QUICK_TO_REWRITE = 50_000  # pages, likewise
 
 
 def is_slow(ledger: Ledger) -> bool:
-    """Whether `merge_keywords` and `rewrite` take too long for a person to wait."""
+    """True if `merge_keywords` and `rewrite` would take too long for a person to wait."""
     return (
         ledger.number("SELECT max(id) FROM drawers") > _QUICK_TO_MERGE
         or ledger.number("PRAGMA page_count") > _QUICK_TO_REWRITE
@@ -22,7 +24,7 @@ def is_slow(ledger: Ledger) -> bool:
 
 
 def merge_keywords(ledger: Ledger) -> None:
-    """The keyword index gives up a word only when all of it is merged."""
+    """Merge the whole keyword index, which gives up a deleted word only then."""
     pages = -_MERGE_PAGES  # negative: start a merge of every segment
     while True:
         before = ledger.total_changes
@@ -36,8 +38,10 @@ def merge_keywords(ledger: Ledger) -> None:
 
 
 def rewrite(ledger: Ledger) -> None:
-    """SQLite zeroes what it frees, but can leave the old copy of a row that it moves within a
-    page. Only a rewrite rules that out."""
+    """Rewrite the ledger's file with VACUUM.
+
+    SQLite zeroes what it frees, but can leave the old copy of a row that it moves within a page.
+    """
     try:
         ledger.execute_with_retry("VACUUM")
     except sqlite3.OperationalError as error:
@@ -52,6 +56,7 @@ def rewrite(ledger: Ledger) -> None:
 
 
 def empty_wal(ledger: Ledger) -> None:
+    """Checkpoint and truncate the WAL, or raise an error if a reader prevents that."""
     if ledger.number("PRAGMA wal_checkpoint(TRUNCATE)"):
         raise LedgerBusyError(
             "A reader keeps the ledger's WAL from being emptied, so it may hold traces of deleted "

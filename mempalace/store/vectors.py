@@ -21,6 +21,11 @@ _ID, _SCALE = struct.Struct("<q"), struct.Struct("<f")
 
 
 class Space(NamedTuple):
+    """The set of vectors that one model made.
+
+    Search uses the active one, and `reembed` fills another.
+    """
+
     id: int
     token: str
     model: str | None
@@ -32,6 +37,7 @@ class Space(NamedTuple):
     revision: int
 
     def require_model(self, model: str) -> None:
+        """Raise an error if this space's vectors were made by another model."""
         if self.model not in (None, model):
             raise EmbedderMismatchError(
                 f"This palace was embedded with {self.model}, but the configured model is {model}; "
@@ -40,6 +46,8 @@ class Space(NamedTuple):
 
 
 class Vector(NamedTuple):
+    """A drawer's vector, as int8 codes and the scale to multiply them by."""
+
     drawer: int
     text: str  # what was embedded
     scale: float
@@ -47,6 +55,8 @@ class Vector(NamedTuple):
 
 
 class Block(NamedTuple):
+    """Up to `BLOCK_SIZE` vectors in one row, as packed drawer rows, scales and codes."""
+
     id: int
     drawers: bytes
     scales: bytes
@@ -54,13 +64,16 @@ class Block(NamedTuple):
 
 
 def spaces(ledger: Ledger) -> list[Space]:
-    """The active space, then the one being filled, as far as they exist."""
+    """List the active space and then the one being filled, as far as they exist."""
     query = f"SELECT {', '.join(Space._fields)} FROM spaces ORDER BY active DESC"
     return [Space(*row) for row in ledger.execute(query)]
 
 
 def add_space(ledger: Ledger, model: str, probe: bytes, baseline: float, every_kind: bool) -> None:
-    """The first space is active at once. Another replaces any that was left half filled."""
+    """Create a space for a model, and queue drawers for it.
+
+    The first is active at once. Another replaces any that was left half filled.
+    """
     for space in spaces(ledger)[1:]:
         _drop(ledger, space.id)
     space_id = ledger.insert(
@@ -94,6 +107,7 @@ def cover(ledger: Ledger, space: int, every_kind: bool) -> None:
 
 
 def activate(ledger: Ledger, space: int) -> None:
+    """Make a space the one that search uses, and delete the others."""
     for other in spaces(ledger):
         if other.id != space:
             _drop(ledger, other.id)
@@ -101,7 +115,7 @@ def activate(ledger: Ledger, space: int) -> None:
 
 
 def count_pending(ledger: Ledger, every_kind: bool) -> int:
-    """How many drawers wait for a vector. `every_kind` is what the config asks for."""
+    """Count the drawers that wait for a vector. `every_kind` is what the config asks for."""
     found = spaces(ledger)
     if found and found[-1].every_kind == every_kind:
         return ledger.number("SELECT count(*) FROM pending WHERE space = ?", found[-1].id)
@@ -117,12 +131,16 @@ def count_pending(ledger: Ledger, every_kind: bool) -> int:
 
 
 def pending_among(ledger: Ledger, space: int, drawers: Iterable[int]) -> set[int]:
+    """Find which of these drawers wait for a vector."""
     query = f"SELECT drawer FROM pending WHERE space = ? AND drawer {IN_LIST}"
     return {drawer for (drawer,) in ledger.execute(query, (space, id_list(drawers)))}
 
 
 def next_pending(ledger: Ledger, space: int, limit: int) -> list[tuple[int, str]]:
-    """The newest first: they are the likeliest to be searched for."""
+    """Read the row and text of the next drawers to embed.
+
+    The newest come first, as the likeliest to be searched for.
+    """
     return ledger.execute(
         """SELECT p.drawer, t.text FROM pending p JOIN drawer_texts t ON t.id = p.drawer
            WHERE p.space = ? ORDER BY p.drawer DESC LIMIT ?""",
@@ -131,7 +149,7 @@ def next_pending(ledger: Ledger, space: int, limit: int) -> list[tuple[int, str]
 
 
 def store(ledger: Ledger, space: int, vectors: Sequence[Vector]) -> int:
-    """Store the vectors of drawers that have not grown meanwhile, and say how many those were."""
+    """Store vectors, except for drawers that have changed meanwhile, and count those stored."""
     writer = _BlockWriter(ledger, space)
     unchanged = "SELECT 1 FROM drawer_texts WHERE id = ? AND text = CAST(? AS TEXT)"
     current = [item for item in vectors if ledger.number(unchanged, item.drawer, raw(item.text))]
@@ -143,7 +161,7 @@ def store(ledger: Ledger, space: int, vectors: Sequence[Vector]) -> int:
 
 
 def by_text(ledger: Ledger, texts: dict[int, str]) -> dict[int, dict[str, Vector]]:
-    """For each space, the current vectors of these drawers, under the text of each."""
+    """Read these drawers' current vectors in each space, keyed by the drawer's text."""
     found: dict[int, dict[str, Vector]] = {}
     for space in spaces(ledger):
         wanted, size = texts.keys() - pending_among(ledger, space.id, texts), space.dimension
@@ -161,6 +179,7 @@ def by_text(ledger: Ledger, texts: dict[int, str]) -> dict[int, dict[str, Vector
 
 
 def remove(ledger: Ledger, drawers: Sequence[int]) -> None:
+    """Delete these drawers' vectors from every space, and take them off the queue."""
     for space in spaces(ledger):
         writer = _BlockWriter(ledger, space.id)
         for drawer in drawers:
@@ -170,39 +189,45 @@ def remove(ledger: Ledger, drawers: Sequence[int]) -> None:
 
 
 def disown_copies(ledger: Ledger) -> None:
-    """Caches and indexes may hold vectors that are gone, and a new token makes them all stale."""
+    """Mark every cache and index of vectors as stale, since it may hold some that are gone."""
     ledger.execute("UPDATE spaces SET token = hex(randomblob(8))")
 
 
 def count(ledger: Ledger, space: int) -> int:
+    """Count the vectors in a space."""
     query = "SELECT sum(length(drawers)) FROM vector_blocks WHERE space = ?"
     return ledger.number(query, space) // _ID.size
 
 
 def changed_blocks(ledger: Ledger, space: int, after_revision: int) -> list[tuple[int, int]]:
-    """Each block's id and revision, the oldest change first."""
+    """List the id and revision of each block that changed after a revision, the oldest change
+    first.
+    """
     query = "SELECT id, revision FROM vector_blocks WHERE space = ? AND revision > ? ORDER BY 2, 1"
     return ledger.execute(query, (space, after_revision)).fetchall()
 
 
 def block(ledger: Ledger, block_id: int) -> Block | None:
+    """Read one block of vectors, or None if it is gone."""
     row = ledger.execute(f"{_BLOCKS} WHERE id = ?", (block_id,)).fetchone()
     return Block(*row) if row else None
 
 
 def blocks_holding(ledger: Ledger, space: int, drawers: Iterable[int]) -> Iterator[Block]:
+    """Read the blocks that have the vectors of any of these drawers."""
     query = f"""{_BLOCKS} WHERE id IN (SELECT block FROM embedded WHERE space = ?
                                       AND drawer {IN_LIST})"""
     return (Block(*row) for row in ledger.execute(query, (space, id_list(drawers))))
 
 
 def blocks(ledger: Ledger, space: int, after_revision: int = 0) -> Iterator[Block]:
+    """Read a space's blocks, or only those that changed after a revision."""
     query = f"{_BLOCKS} WHERE space = ? AND revision > ?"
     return (Block(*row) for row in ledger.execute(query, (space, after_revision)))
 
 
 class _BlockWriter:
-    """Overwrites a drawer's vector in its block, or appends it to the last block."""
+    """Edits a space's blocks in memory, until `flush` writes them."""
 
     def __init__(self, ledger: Ledger, space: int) -> None:
         self._ledger = ledger
@@ -211,6 +236,7 @@ class _BlockWriter:
         self._last = ledger.number("SELECT max(id) FROM vector_blocks WHERE space = ?", space)
 
     def put(self, vector: Vector) -> None:
+        """Overwrite a drawer's vector in its block, or append it to the last block."""
         fields = (_ID.pack(vector.drawer), _SCALE.pack(vector.scale), vector.codes)
         if place := self._place(vector.drawer):
             block, row = place
@@ -223,6 +249,7 @@ class _BlockWriter:
             column[row * len(field) : (row + 1) * len(field)] = field
 
     def remove(self, drawer: int, dimension: int) -> None:
+        """Take a drawer's vector out of its block, and the drawer off the queue."""
         if len(self._loaded) > _BLOCKS_IN_MEMORY:
             self.flush()
         if place := self._place(drawer):
@@ -236,6 +263,7 @@ class _BlockWriter:
             self._ledger.execute(query, (self._space, drawer))
 
     def flush(self) -> None:
+        """Write the edited blocks under a new revision."""
         ledger = self._ledger
         ledger.execute("UPDATE spaces SET revision = revision + 1 WHERE id = ?", (self._space,))
         revision = ledger.number("SELECT revision FROM spaces WHERE id = ?", self._space)
@@ -247,12 +275,14 @@ class _BlockWriter:
         self._loaded.clear()
 
     def _place(self, drawer: int) -> tuple[int, int] | None:
+        """Find the block and the row in it that hold a drawer's vector, if it has one."""
         query = "SELECT block FROM embedded WHERE space = ? AND drawer = ?"
         if not (block := self._ledger.number(query, self._space, drawer)):
             return None
         return block, list(_ID.iter_unpack(self._load(block)[0])).index((drawer,))
 
     def _free_row(self) -> tuple[int, int]:
+        """Find the block and row for a new vector, starting a block if the last is full."""
         if not self._last or len(self._load(self._last)[0]) >= BLOCK_SIZE * _ID.size:
             self._last = self._ledger.insert(
                 "INSERT INTO vector_blocks VALUES (NULL, ?, 0, x'', x'', x'')", self._space
@@ -260,15 +290,16 @@ class _BlockWriter:
         return self._last, len(self._load(self._last)[0]) // _ID.size
 
     def _load(self, block: int) -> list[bytearray]:
+        """Load a block's three columns for editing, once."""
         if block not in self._loaded:
             query = "SELECT drawers, scales, codes FROM vector_blocks WHERE id = ?"
-            self._loaded[block] = [
-                *map(bytearray, self._ledger.execute(query, (block,)).fetchone())
-            ]
+            columns = self._ledger.execute(query, (block,)).fetchone()
+            self._loaded[block] = [bytearray(column) for column in columns]
         return self._loaded[block]
 
 
 def _drop(ledger: Ledger, space: int) -> None:
+    """Delete a space with its vectors and its queue."""
     for table in ("pending", "embedded", "vector_blocks"):
         ledger.execute(f"DELETE FROM {table} WHERE space = ?", (space,))
     ledger.execute("DELETE FROM spaces WHERE id = ?", (space,))
