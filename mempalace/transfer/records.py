@@ -40,7 +40,9 @@ class Fields:
         """The value, which must be of the default's type."""
         value: T = self._record[key] if key in self else default
         is_huge = isinstance(value, int) and not 0 <= value < _LARGEST
-        if type(value) is not type(default) or is_huge:
+        # A record that an importer builds may hold an enum's member, which is a string too.
+        value_type = str if isinstance(value, str) else type(value)
+        if value_type is not type(default) or is_huge:
             raise self.wrong(key)
         return value
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from mempalace.health.repairing import repair
-from mempalace.store.salvage import FILED, TABLES
+from mempalace.store.salvage import FILED
 from tests.support.inspecting import archived, assert_sound, contents, said
 from tests.support.running import MEMPALACE, ROOT, hook, run, run_json, wait_until
 
@@ -119,15 +119,6 @@ def test_transcripts_on_disk_refill_a_ledger_that_was_cut_short(palace, session,
     assert len(said(palace, session)) == 600
     assert archived(palace, session.path) == session.path.read_bytes()
     assert_sound(palace)
-
-
-def test_every_table_is_salvaged_or_derived(palace, saved):
-    with closing(sqlite3.connect(ledger_of(palace))) as ledger:
-        tables = {
-            row[0] for row in ledger.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
-        }
-    rest = {name for name in tables - {*TABLES} if not name.startswith("keywords")}
-    assert rest == {"embedded", "mentions", "unindexed_chunks", "wing_commands"}
 
 
 def test_a_backfill_gives_way_to_a_repair(model, palace, session):

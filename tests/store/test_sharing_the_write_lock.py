@@ -37,19 +37,19 @@ def test_only_the_calling_thread_is_lowered():
 @can_see_threads
 @pytest.mark.parametrize("kind", ["detached", "scheduled", "typed"])
 def test_only_embedding_has_a_low_priority(model, palace, session, monkeypatch, kind):
-    usual, seen = priority(), {"insist": set(), "embed_query": set()}
+    usual, seen = priority(), {"execute_with_retry": set(), "embed_query": set()}
 
     def watch(owner, name):
         original = getattr(owner, name)
 
         def watched(self, text):
-            if name == "insist" or "walrus" in text:
+            if name == "execute_with_retry" or "walrus" in text:
                 seen[name].add(priority() > usual)
             return original(self, text)
 
         monkeypatch.setattr(owner, name, watched)
 
-    watch(Ledger, "insist")
+    watch(Ledger, "execute_with_retry")
     watch(type(model), "embed_query")
     session.exchange("Where is the walrus?")
     if kind == "detached":
@@ -57,7 +57,7 @@ def test_only_embedding_has_a_low_priority(model, palace, session, monkeypatch, 
         assert background.run(palace.path, processes.claim_background_slot(palace.config)) == 0
     else:
         assert run_here(["mine", "--scheduled"] if kind == "scheduled" else ["mine"]) == 0
-    assert seen == {"insist": {False}, "embed_query": {kind != "typed"}}
+    assert seen == {"execute_with_retry": {False}, "embed_query": {kind != "typed"}}
 
 
 @pytest.mark.skipif(platform.IS_WINDOWS, reason="Windows has no cron, and no nice")

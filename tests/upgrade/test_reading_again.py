@@ -22,7 +22,7 @@ FILES = Path(__file__).parent / "format-1"
 SHOP = "5" * 8
 _KILLED_IN_THE_SECOND_SESSION = """
 import itertools, os, signal, mempalace
-from mempalace.ledger.conversations import refiling
+from mempalace.store import refiling
 count, carry_over = itertools.count(), refiling._carry_over
 refiling._carry_over = lambda *a: os.kill(0, signal.SIGKILL) if next(count) else carry_over(*a)
 mempalace.Palace().maintenance.reread()"""
