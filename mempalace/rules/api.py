@@ -6,6 +6,7 @@ Each change is a note, so it is masked, exported, synced and salvaged as any oth
 from __future__ import annotations
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from mempalace.core import clock
 from mempalace.core.config import Config
@@ -23,34 +24,48 @@ from mempalace.store.connection import Ledger
 from mempalace.store.opening import open_snapshot
 
 ROOM = "rules"
-ALL_PROJECTS = "all-projects"  # the wing for rules that no project should take with it
+ALL_PROJECTS = "all-projects"  # the wing for rules that must outlast any one project's wing
 
 _LISTED = 5
 
 
+class _Match(NamedTuple):
+    """A statement that the user's words or id picked, and the rule that it is part of."""
+
+    rule: StandingRule
+    statement: Stated
+
+
 class Rules:
-    """`which` is a rule's drawer id or the start of it, or words from the rule, or both."""
+    """The user's standing rules, as `Palace.rules`.
+
+    Where a method takes `which`, that is a rule's drawer id or the start of it, or words from the
+    rule, or both.
+    """
 
     def __init__(self, config: Config) -> None:
         self._config = config
 
     def __call__(self, *, wing: str | None = None, retired: bool = False) -> list[Rule]:
-        """The rules that hold, or the `retired` ones, the latest first.
+        """List the rules that hold, or the `retired` ones, the latest first.
 
         Without a `wing` they are those of the current project, or outside one those of all.
         """
         with open_snapshot(self._config.palace) as ledger:
-            found = _gathered(ledger, self._wings(ledger, wing))
+            found = _rules_of_wings(ledger, self._wings(ledger, wing))
             return [_public(ledger, rule) for rule in found if rule.is_retired == retired]
 
     def wing_here(self) -> str | None:
-        """That of the current project, if it has one."""
+        """Return the name of the current project's wing, if it has one."""
         with open_snapshot(self._config.palace) as ledger:
             here = find_wing_here(ledger, self._config, self._config.current_folder)
             return wings.wing_name(ledger, here) if here else None
 
     def markdown(self, *, wing: str | None = None) -> str:
-        """A section for a CLAUDE.md, with the pinned first; empty if there is no rule."""
+        """Write the rules as a section for a CLAUDE.md, the pinned first.
+
+        Empty if there is none.
+        """
         sections: dict[str | None, list[str]] = {}
         for rule in sorted(self(wing=wing), key=lambda rule: not rule.is_pinned):
             if not (rule.earlier and has(plain(rule.text), REPEALS)):
@@ -67,39 +82,41 @@ class Rules:
         pinned: bool = False,
         author: str = statements.TYPIST,
     ) -> Rule:
-        """For a project, by default the current one, or for `everywhere`."""
+        """Add a rule for a project, by default the current one, or for `everywhere`."""
         if wing and everywhere:
             raise PalaceError("A rule is for one project or for all; leave one of the two out.")
         with open_writer(self._config) as writer:
-            ledger, text = writer.ledger, writer.name("rule", text)
+            ledger = writer.ledger
+            text = writer.name("rule", text)
             home = writer.wing(ALL_PROJECTS if everywhere else wing)
-            scope = None if everywhere or wing == ALL_PROJECTS else home
-            wanted = (text, scope, StatementKind.ADDED, False)
-            if not (rule := _holding(ledger, home, wanted)):
-                topic = statements.RULE if scope else statements.RULE_EVERYWHERE
+            owner = None if everywhere or wing == ALL_PROJECTS else home
+            if not (rule := _find_added(ledger, home, text, owner)):
+                topic = statements.RULE if owner else statements.RULE_EVERYWHERE
                 author = writer.name("author", author)
                 notes.add(
                     ledger, text, notes.NoteLabel(home, ROOM, author, clock.now(), topic=topic)
                 )
-                rule = _holding(ledger, home, wanted)
+                rule = _find_added(ledger, home, text, owner)
             if not rule:
                 raise PalaceError("A rule on that subject has a later date; retire it first.")
             if pinned and not rule.is_pinned:
-                _mark(writer, rule.latest, StatementKind.PINNED)
-            return _as_now(ledger, home, rule.latest)
+                _add_mark(writer, rule.latest, StatementKind.PINNED)
+            return _reread(ledger, home, rule.latest)
 
     def pin(self, which: str, *, wing: str | None = None) -> Rule:
-        """Put it first in every wake-up. One that was retired or replaced holds again."""
+        """Put a rule first in every wake-up. One that was retired or replaced holds again."""
         return self._change(which, wing, StatementKind.PINNED)
 
     def unpin(self, which: str, *, wing: str | None = None) -> Rule:
+        """Take a rule's pin away. The rule still holds."""
         return self._change(which, wing, StatementKind.UNPINNED)
 
     def retire(self, which: str, *, wing: str | None = None) -> Rule:
-        """It is told to no agent any more, nor are those beneath it. Its words stay saved."""
+        """Stop telling agents a rule, and those that it replaced. Its words stay saved."""
         return self._change(which, wing, StatementKind.RETIRED)
 
-    def _change(self, which: str, wing: str | None, mark: str) -> Rule:
+    def _change(self, which: str, wing: str | None, mark: StatementKind) -> Rule:
+        """Pin, unpin or retire a rule, and return it as it then is."""
         with open_snapshot(self._config.palace) as ledger:
             self._find(ledger, which, wing)  # a wrong id must not create a palace
         with open_writer(self._config) as writer:
@@ -112,44 +129,47 @@ class Rules:
                 beneath = rule.members if stated is rule.latest else [stated]
                 changed = [each for each in beneath if each.wing == stated.wing]
             for each in changed:
-                _mark(writer, each, mark)
-            return _as_now(writer.ledger, stated.wing or 0, stated)
+                _add_mark(writer, each, mark)
+            return _reread(writer.ledger, stated.wing or 0, stated)
 
-    def _find(self, ledger: Ledger, which: str, wing: str | None) -> tuple[StandingRule, Stated]:
+    def _find(self, ledger: Ledger, which: str, wing: str | None) -> _Match:
+        """Find the one statement that `which` names, preferring those in force."""
         first, _, rest = which.strip().partition(" ")
         if not first:
             raise PalaceError("No rule is named; give its id, or some of its words.")
         name = ""
-        with suppress(PalaceError):
-            name = drawer_reader.name_of(ledger, lookup.drawer(ledger, first)) * (len(first) > 3)
+        if len(first) > 3:  # a shorter word would be the start of an id too easily
+            with suppress(PalaceError):
+                name = drawer_reader.name_of(ledger, lookup.drawer(ledger, first))
         chosen = rule_queries.wings_with_rules(ledger) if name else self._wings(ledger, wing)
         words = (rest if name else which).casefold().split()
         matches = [
-            (rule, each)
-            for rule in _gathered(ledger, chosen)
+            _Match(rule, each)
+            for rule in _rules_of_wings(ledger, chosen)
             for each in rule.members
             if name in ("", each.drawer_id) and all(word in each.text.casefold() for word in words)
         ]
-        current = [(rule, each) for rule, each in matches if each is rule.latest]
-        return _only(
-            [pair for pair in current if not pair[0].is_retired] or current or matches, which
-        )
+        current = [match for match in matches if match.statement is match.rule.latest]
+        in_force = [match for match in current if not match.rule.is_retired]
+        return _only(in_force or current or matches, which)
 
     def _wings(self, ledger: Ledger, wing: str | None) -> list[int]:
+        """Choose the wings to read: the named one, else the current one, else all with rules."""
         if wing:
             return [lookup.wing(ledger, wing)]
         here = find_wing_here(ledger, self._config, self._config.current_folder)
         return [here] if here else rule_queries.wings_with_rules(ledger)
 
 
-def _gathered(ledger: Ledger, chosen: list[int]) -> list[StandingRule]:
-    """A rule for all projects is in each wing's, and is given once."""
+def _rules_of_wings(ledger: Ledger, chosen: list[int]) -> list[StandingRule]:
+    """List the rules of these wings, the latest first. A rule for all projects is given once."""
     views = chosen if len(chosen) == 1 else [*chosen, 0]
     once = {rule.latest.key: rule for wing in views for rule in all_rules(ledger, wing)}
     return sorted(once.values(), key=lambda rule: rule.latest.order, reverse=True)
 
 
-def _only(matches: list[tuple[StandingRule, Stated]], which: str) -> tuple[StandingRule, Stated]:
+def _only(matches: list[_Match], which: str) -> _Match:
+    """Return the only match, or raise an error that says there is none or lists several."""
     if not matches:
         raise NotFoundError(f"No rule goes by {which!r}; `mempalace rules` lists them with ids.")
     if len(matches) > 1:
@@ -158,15 +178,20 @@ def _only(matches: list[tuple[StandingRule, Stated]], which: str) -> tuple[Stand
     return matches[0]
 
 
-def _holding(ledger: Ledger, wing: int, wanted: tuple[object, ...]) -> StandingRule | None:
+def _find_added(ledger: Ledger, wing: int, text: str, owner: int | None) -> StandingRule | None:
+    """Find the rule in force that was added with this text, for the wing `owner` or for all."""
     for rule in all_rules(ledger, wing):
-        if (rule.latest.text, rule.latest.wing, rule.latest.kind, rule.is_retired) == wanted:
+        is_added = rule.latest.kind == StatementKind.ADDED and not rule.is_retired
+        if is_added and rule.latest.text == text and rule.latest.wing == owner:
             return rule
     return None
 
 
-def _mark(writer: Writer, stated: Stated, mark: str) -> None:
-    """The note names its rule and does not quote it. It is left out of searches."""
+def _add_mark(writer: Writer, stated: Stated, mark: StatementKind) -> None:
+    """File a note that pins, unpins or retires a statement.
+
+    The note names its rule and does not quote it, and is left out of searches.
+    """
     ledger = writer.ledger
     home = notes.label_of(ledger, lookup.drawer(ledger, stated.drawer_id)).wing
     moment = max(clock.now(), stated.timestamp + 1)
@@ -175,14 +200,16 @@ def _mark(writer: Writer, stated: Stated, mark: str) -> None:
     superseding.supersede_message(ledger, note)
 
 
-def _as_now(ledger: Ledger, wing: int, stated: Stated) -> Rule:
+def _reread(ledger: Ledger, wing: int, stated: Stated) -> Rule:
+    """Read the rule that a statement is now part of, in its public form."""
     holders = (r for r in all_rules(ledger, wing) if any(s.key == stated.key for s in r.members))
-    gone = StandingRule(stated)  # what only took a rule back is nothing without it
+    gone = StandingRule(stated)  # a change of mind is in no rule once its own rule is gone
     gone.is_retired = True
     return _public(ledger, next(holders, gone))
 
 
 def _public(ledger: Ledger, rule: StandingRule) -> Rule:
+    """Convert a rule to the type that `Palace` returns."""
     latest = rule.latest
     return Rule(
         latest.text,

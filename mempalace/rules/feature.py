@@ -35,7 +35,7 @@ class RulesFeature(Feature):
 
     def dependents(self, ledger: Ledger, messages: Collection[int]) -> set[int]:
         """Find the notes that record, pin or retire a rule from these messages."""
-        return rule_notes.made_of(ledger, messages)
+        return rule_notes.dependent_notes(ledger, messages)
 
 
 FEATURE = RulesFeature()

@@ -7,8 +7,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Rule:
-    """A standing instruction. `wing` is None if it is for all projects, and `author` is "user"
-    unless an agent recorded it. `earlier` are those on its subject that it stands above."""
+    """A standing instruction.
+
+    `wing` is None if it is for all projects, and `author` is "user" unless an agent recorded it.
+    `earlier` are the rules on its subject that it replaced.
+    """
 
     text: str
     timestamp: str

@@ -15,8 +15,12 @@ from mempalace.store.scope import OWN
 from mempalace.store.texts import message_text
 
 
-def made_of(ledger: Ledger, messages: Collection[int]) -> set[int]:
-    """Rules that an agent recorded in these prompts' words, and the marks on all their rules."""
+def dependent_notes(ledger: Ledger, messages: Collection[int]) -> set[int]:
+    """Find the notes to forget together with these messages.
+
+    They are the rules that an agent recorded in the prompts' words, and the marks on any of the
+    rules.
+    """
     recorded = _recorded_from(ledger, messages)
     query = f"""SELECT mark.message FROM statements r JOIN statements mark USING (key)
                 WHERE r.message {IN_LIST} AND r.kind NOT IN {sql_list(MARKS)}
@@ -26,7 +30,11 @@ def made_of(ledger: Ledger, messages: Collection[int]) -> set[int]:
 
 
 def _recorded_from(ledger: Ledger, messages: Collection[int]) -> set[int]:
-    """An agent cannot cite the prompt that it is answering, so the words and the time tell."""
+    """Find the rules that an agent recorded from these prompts.
+
+    An agent cannot cite the prompt that it is answering, so a rule is matched by its words, within
+    a day.
+    """
     query = f"""SELECT m.id, m.timestamp FROM statements r CROSS JOIN notes n USING (message)
                 CROSS JOIN messages m ON m.id = n.message
                 WHERE r.kind = ? AND n.author != ? AND {OWN.message()}"""

@@ -5,8 +5,8 @@ The scope is always `OWN`: nobody else may set a rule for the user's agents.
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 from mempalace.conversation.messages import Client
 from mempalace.rules.kinds import MARKS, StatementKind
@@ -14,7 +14,8 @@ from mempalace.store.connection import Ledger, as_limit, sql_list
 from mempalace.store.scope import OWN
 from mempalace.store.texts import piece_at, pieces_of
 
-# A session that a script started has a person in it if it went on.
+# The condition that a person typed the message `m` to a coding agent. A session that a script
+# started counts only if it has a second prompt.
 _IS_TYPED = f"""EXISTS (
     SELECT 1 FROM entries e JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
     WHERE e.message = m.id AND t.agent = '' AND {OWN.entry()}
@@ -30,60 +31,84 @@ _STATEMENTS = f"""
     ORDER BY r.timestamp DESC, r.message DESC, r.number DESC LIMIT ?"""
 
 
-class Stated:
-    """Something that the user said or filed. `wing` is None if it holds in every project, and
-    `author` is "user" unless an agent filed it."""
+class Stated(NamedTuple):
+    """A stored statement: a rule, change of mind or note that the user typed or filed."""
 
-    def __init__(self, ledger: Ledger, *row: Any) -> None:
-        self.key: str = row[0]
-        self.kind: str = row[1]
-        self.timestamp: int = row[2]
-        self.wing: int | None = row[3]
-        self.author: str = row[4]
-        self.order: tuple[int, int, int] = row[2], row[5], row[6]
-        self.drawer_id, self.text = _excerpt(ledger, *row[5:])
+    key: str
+    kind: str
+    timestamp: int
+    wing: int | None  # None if it holds in every project
+    author: str  # "user", unless an agent filed it
+    message: int
+    start: int
+    drawer_id: str
+    text: str
+
+    @property
+    def order(self) -> tuple[int, int, int]:
+        """A key that sorts statements from the oldest to the latest."""
+        return self.timestamp, self.message, self.start
+
+
+class Mark(NamedTuple):
+    """The pinning, unpinning or retiring of a rule."""
+
+    kind: str
+    time: int
+
+
+class CurrentFact(NamedTuple):
+    """A fact that holds, with the time it was recorded, the drawer that it cites and its row."""
+
+    subject: str
+    predicate: str
+    object: str
+    recorded: int
+    drawer_id: str | None
+    row: int
 
 
 def latest(
     ledger: Ledger, wing: int | None, kind: str, before: int, limit: int | None
 ) -> list[Stated]:
-    """With no `wing`, those for every project."""
+    """List a wing's latest statements of one kind, or with no `wing` those for every project."""
     query = _STATEMENTS.format("statements_by_wing", "r.wing IS ? AND r.kind = ?")
     rows = ledger.execute(query, (wing, kind, before, as_limit(limit))).fetchall()
-    return [Stated(ledger, *row) for row in rows]
+    return [_read_statement(ledger, row) for row in rows]
 
 
 def with_keys(ledger: Ledger, wing: int, keys: Collection[str], before: int) -> list[Stated]:
+    """Read the statements with these keys that apply to a wing, however old they are."""
     condition = f"r.key = ? AND coalesce(r.wing = ?, 1) AND r.kind NOT IN {sql_list(MARKS)}"
     query = _STATEMENTS.format("statements_by_key", condition)
     return [
-        Stated(ledger, *row)
+        _read_statement(ledger, row)
         for key in keys
         for row in ledger.execute(query, (key, wing, before, 1)).fetchall()
     ]
 
 
-def marks(ledger: Ledger, before: int) -> dict[str, tuple[str, int]]:
-    """By its key, each rule's last mark and the time of that."""
+def marks(ledger: Ledger, before: int) -> dict[str, Mark]:
+    """Find the last mark that each rule was given, by the rule's key."""
     query = f"""SELECT r.key, r.kind, r.timestamp
                 FROM statements r CROSS JOIN messages m ON m.id = r.message
                 WHERE r.wing IS NULL AND r.kind IN {sql_list(MARKS)} AND r.timestamp < ?
                 AND {OWN.message()} ORDER BY r.timestamp, m.id"""
-    return {key: (kind, time) for key, kind, time in ledger.execute(query, (before,))}
+    return {key: Mark(kind, time) for key, kind, time in ledger.execute(query, (before,))}
 
 
 def wings_with_rules(ledger: Ledger) -> list[int]:
+    """List the rows of the wings that have a rule of their own."""
     query = """SELECT id FROM wings w WHERE EXISTS (
                    SELECT 1 FROM statements WHERE wing = w.id AND kind IN (?, ?))"""
     return [wing for (wing,) in ledger.execute(query, (StatementKind.RULE, StatementKind.ADDED))]
 
 
-def facts(
-    ledger: Ledger, wing: int, moment: int, limit: int
-) -> list[tuple[str, str, str, int, str | None, int]]:
-    """The subject, predicate, object, time of recording, cited drawer and row of the user's own
-    facts that held at a moment, the latest first. One added outside any project counts for the
-    project that it is about."""
+def facts(ledger: Ledger, wing: int, moment: int, limit: int) -> list[CurrentFact]:
+    """List the user's own facts that held in a wing at a moment, the latest first.
+
+    One that was added outside any project counts for the project that it is about.
+    """
     query = f"""SELECT subject, predicate, object, recorded,
                        (SELECT name FROM drawers WHERE name = source_drawer), id
                 FROM facts WHERE (wing = :wing OR wing IS NULL
@@ -91,11 +116,14 @@ def facts(
                 AND recorded <= :at
                 AND coalesce(starts <= :at, 1) AND coalesce(ends > :at, 1)
                 AND {OWN.key("'fact ' || recorded")} ORDER BY recorded DESC, id DESC LIMIT :limit"""
-    return ledger.execute(query, {"wing": wing, "at": moment, "limit": limit}).fetchall()
+    rows = ledger.execute(query, {"wing": wing, "at": moment, "limit": limit})
+    return [CurrentFact(*row) for row in rows]
 
 
-def _excerpt(ledger: Ledger, message: int, start: int, stop: int | None) -> tuple[str, str]:
-    """Find the id of the drawer in which a stretch of a message begins, and the stretch's text."""
+def _read_statement(ledger: Ledger, row: Sequence[Any]) -> Stated:
+    """Build a statement from a row of `_STATEMENTS`, reading its text from its message."""
+    key, kind, timestamp, wing, author, message, start, stop = row
     pieces = pieces_of(ledger, message)
-    text = "".join(piece.text for piece in pieces)
-    return piece_at(pieces, start).drawer_id, text[start:stop]
+    text = "".join(piece.text for piece in pieces)[start:stop]
+    drawer_id = piece_at(pieces, start).drawer_id
+    return Stated(key, kind, timestamp, wing, author, message, start, drawer_id, text)

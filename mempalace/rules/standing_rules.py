@@ -1,18 +1,22 @@
-"""The user's standing rules, and what else they asked to have remembered. Hooks may call this."""
+"""Reads the user's standing rules, and what they asked to have remembered. Hooks call this."""
 
 from __future__ import annotations
 
 from mempalace.core import clock
 from mempalace.rules import rule_queries
 from mempalace.rules.kinds import StatementKind
-from mempalace.rules.rule_queries import Stated
+from mempalace.rules.rule_queries import CurrentFact, Stated
 from mempalace.store.connection import Ledger
 
-_WINDOW = 100  # of each kind
+_WINDOW = 100  # how many of the latest statements of each kind a hook reads
 
 
 class StandingRule:
-    """`latest` is what holds. `members` are it and all that it stands above, the latest first."""
+    """A rule with its history.
+
+    `latest` is the statement that holds. `members` are that and all the statements that it
+    replaced, the latest first.
+    """
 
     def __init__(self, latest: Stated) -> None:
         self.latest = latest
@@ -22,16 +26,20 @@ class StandingRule:
 
     @property
     def is_pinned(self) -> bool:
+        """True if one of the rule's statements is pinned, and the rule is not retired."""
         return bool(self.pins) and not self.is_retired
 
     @property
     def earlier(self) -> list[Stated]:
-        """What was said on its subject before, in other words."""
-        return _each_once(self.members)[1:]
+        """The statements in other words that the rule replaced, the latest first."""
+        return _without_repeats(self.members)[1:]
 
 
 def current_rules(ledger: Ledger, wing: int, before: int | None = None) -> list[StandingRule]:
-    """Those of a wing and those for every project: the pinned first, and then the latest."""
+    """List the rules that hold in a wing, those for every project included.
+
+    The pinned come first, and then the latest.
+    """
     rules = [rule for rule in all_rules(ledger, wing, before, _WINDOW) if not rule.is_retired]
     return sorted(rules, key=lambda rule: not rule.is_pinned)
 
@@ -39,7 +47,10 @@ def current_rules(ledger: Ledger, wing: int, before: int | None = None) -> list[
 def all_rules(
     ledger: Ledger, wing: int, before: int | None = None, window: int | None = None
 ) -> list[StandingRule]:
-    """The latest first, retired ones too."""
+    """List a wing's rules and those for every project, retired ones too, the latest first.
+
+    `window` limits how many statements of each kind are read.
+    """
     before = before or clock.LATEST
     found = _latest(ledger, wing, (StatementKind.RULE, StatementKind.ADDED), before, window)
     if not found:
@@ -50,10 +61,10 @@ def all_rules(
     found += rule_queries.with_keys(
         ledger, wing, pins.keys() - {each.key for each in found}, before
     )
-    # To pin a rule is to say it again.
+    # A pinned rule counts as said again at the time of its pin.
     found.sort(key=lambda each: (max(each.timestamp, pins.get(each.key, 0)), each.order))
     retired = {key for key, (mark, _) in marks.items() if mark == StatementKind.RETIRED}
-    rules = _by_subject(found, retired)
+    rules = _group_by_subject(found, retired)
     for rule in rules:
         rule.pins = [each for each in rule.members if each.key in pins]
     return sorted(rules, key=lambda rule: rule.latest.order, reverse=True)
@@ -62,38 +73,42 @@ def all_rules(
 def remembered(
     ledger: Ledger, wing: int, before: int | None = None, limit: int = 10
 ) -> list[Stated]:
-    """Notes, and what the user asked in a prompt to have remembered, the latest first."""
+    """List notes, and what the user asked in a prompt to have remembered, the latest first."""
     found = _latest(ledger, wing, (StatementKind.NOTE,), before or clock.LATEST, limit)
-    return _each_once(sorted(found, key=lambda each: each.order, reverse=True))[:limit]
+    return _without_repeats(sorted(found, key=lambda each: each.order, reverse=True))[:limit]
 
 
 def current_facts(
     ledger: Ledger, wing: int, before: int | None = None, limit: int = 20
-) -> list[tuple[str, str, str, int, str | None, int]]:
-    """Each one's subject, predicate, object, time, cited drawer and row, the latest first."""
+) -> list[CurrentFact]:
+    """List the user's facts that hold in a wing, the latest first."""
     return rule_queries.facts(ledger, wing, before or clock.now(), limit)
 
 
 def _latest(
     ledger: Ledger, wing: int, kinds: tuple[str, ...], before: int, limit: int | None
 ) -> list[Stated]:
+    """Read the latest statements of these kinds, both a wing's and those for every project."""
     return [
         each
         for kind in kinds
-        for scope in (wing, None)
-        for each in rule_queries.latest(ledger, scope, kind, before, limit)
+        for owner in (wing, None)
+        for each in rule_queries.latest(ledger, owner, kind, before, limit)
     ]
 
 
-def _by_subject(found: list[Stated], retired: set[str]) -> list[StandingRule]:
-    """Goes from the oldest on. Each statement takes over the rules on its subject."""
+def _group_by_subject(found: list[Stated], retired: set[str]) -> list[StandingRule]:
+    """Group statements into rules by subject, oldest first. A later one replaces earlier ones."""
+    # Imported late, so that a session's start loads the vocabulary only if there are rules.
     from mempalace.rules.grammar.subjects import Subject
 
     rules: dict[int, StandingRule] = {}
     subjects = [Subject(each.text) for each in found]
-    holders: dict[object, set[int]] = {}
+    rules_by_key: dict[object, set[int]] = {}
     for number, (stated, subject) in enumerate(zip(found, subjects, strict=True)):
-        near = {other for key in subject.keys for other in holders.get(key, ()) if other in rules}
+        near = {
+            other for key in subject.keys for other in rules_by_key.get(key, ()) if other in rules
+        }
         same = [other for other in sorted(near, reverse=True) if subject.is_same(subjects[other])]
         if stated.kind == StatementKind.CHANGE:
             same = [other for other in same if subject.differs_from(subjects[other])]
@@ -101,15 +116,17 @@ def _by_subject(found: list[Stated], retired: set[str]) -> list[StandingRule]:
                 continue
         rule = rules[number] = StandingRule(stated)
         rule.is_retired = stated.key in retired
-        beneath = [each for other in same for each in rules.pop(other).members]
-        rule.members += sorted(beneath, key=lambda each: each.order, reverse=True)
-        for key in () if rule.is_retired else subject.keys:
-            holders.setdefault(key, set()).add(number)
-    return [*rules.values()]
+        replaced = [each for other in same for each in rules.pop(other).members]
+        rule.members += sorted(replaced, key=lambda each: each.order, reverse=True)
+        if not rule.is_retired:
+            for key in subject.keys:
+                rules_by_key.setdefault(key, set()).add(number)
+    return list(rules.values())
 
 
-def _each_once(found: list[Stated]) -> list[Stated]:
+def _without_repeats(found: list[Stated]) -> list[Stated]:
+    """Keep the first of the statements that differ only in case, spacing or the final stop."""
     once: dict[str, Stated] = {}
     for each in found:
         once.setdefault(" ".join(each.text.lower().split()).rstrip(".!"), each)
-    return [*once.values()]
+    return list(once.values())

@@ -1,4 +1,4 @@
-"""Notes where a message holds a rule, or something to remember, as the message is filed."""
+"""Records where a message holds a rule or something to remember, in the table `statements`."""
 
 from __future__ import annotations
 
@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     from mempalace.rules.grammar.wording import Statement
 
 # Topics of the notes that hold a rule which was added by hand.
-RULE, RULE_EVERYWHERE = "rule", "rule for all projects"
+RULE = "rule"
+RULE_EVERYWHERE = "rule for all projects"
 TYPIST = "user"  # the author of a note from the command line
 
-# Most prompts have none of these, and their save then loads nothing more.
+# Every statement has one of these. Most prompts have none, and so skip the grammar.
 _CUES = (  # noqa: SIM905
     "always,never,don't,don’t,dont, not ,stop ,avoid,no more,only ,"
     "prefer,instead,rather,must,should,remember,memor,my mind, now,forward,future,next time,rule,"
@@ -33,14 +34,18 @@ _ENDS = 1500  # characters; the middle of a longer prompt was pasted
 _REMEMBERING = ("remember", "memorize", "memorise")
 
 
-def key_of(uuid: str, part: int, number: int) -> str:
-    """A statement has the same key in every palace, and after its message is filed again."""
+def _statement_key(uuid: str, part: int, number: int) -> str:
+    """Make a statement's key, which is the same in every palace and after a message is refiled."""
     return digest(raw(f"{uuid}\0{part}\0{number}"), 8).hex()
 
 
 def add_typed(ledger: Ledger, message: int, role: str, text: str, wing: int) -> None:
-    """For a prompt or a slash command. Only a command to remember can set a rule."""
-    start, quotations = 0, quotations_of(ledger, message)
+    """Record the statements in a prompt or a slash command.
+
+    Among commands, only one such as `/remember` can make a statement.
+    """
+    start = 0
+    quotations = quotations_of(ledger, message)
     if role == Role.COMMAND:
         name = text.split(maxsplit=1)[0]
         if not name.endswith(_REMEMBERING):
@@ -55,6 +60,7 @@ def add_typed(ledger: Ledger, message: int, role: str, text: str, wing: int) -> 
 
 
 def add_note(ledger: Ledger, message: int, text: str, author: str, topic: str, wing: int) -> None:
+    """Record a note as a rule, as a mark on a rule, or as something to remember."""
     mark, _, key = topic.partition(" ")
     whole = (0, len(text))
     if topic in (RULE, RULE_EVERYWHERE):
@@ -63,22 +69,29 @@ def add_note(ledger: Ledger, message: int, text: str, author: str, topic: str, w
         _add(ledger, message, 0, mark, whole, None, key)
     else:
         is_rule = author == TYPIST and _has_cue(text) and _is_one_rule(text)
-        _add(
-            ledger, message, 0, StatementKind.ADDED if is_rule else StatementKind.NOTE, whole, wing
-        )
+        kind = StatementKind.ADDED if is_rule else StatementKind.NOTE
+        _add(ledger, message, 0, kind, whole, wing)
 
 
 def _has_cue(text: str) -> bool:
+    """True if the start or end of a text has a word that may signal a statement."""
     ends = f"{text[:_ENDS]} {text[_ENDS:][-_ENDS:]}".lower()
     return any(cue in ends for cue in _CUES)
 
 
-def _is_one_rule(text: str) -> bool:
+def _find_statements(text: str, is_to_remember: bool = False) -> list[Statement]:
+    """Run the grammar over a text."""
+    # Imported late: hooks import this module, and most prompts have no cue that needs the grammar.
     from mempalace.rules.grammar.wording import statements
 
+    return list(statements(text, is_to_remember))
+
+
+def _is_one_rule(text: str) -> bool:
+    """True if the whole of a text is a single rule."""
     return any(
         each.kind == StatementKind.RULE and each.stop - each.start == len(text.strip())
-        for each in statements(text)
+        for each in _find_statements(text)
     )
 
 
@@ -86,20 +99,17 @@ def _add_found(
     ledger: Ledger, message: int, text: str, quotations: list[Quotation], start: int, wing: int
 ) -> bool:
     """Add the statements in what the user typed, from `start` on. False if there is none."""
-    from mempalace.rules.grammar.wording import statements
-
-    def found_in(first: int, stop: int) -> list[Statement]:
-        return [*statements(text[first:stop], is_to_remember=start > 0)]
-
+    is_to_remember = start > 0  # the text follows a command such as `/remember`
     # A pin goes by a statement's number in the whole text, so that is kept where there is one.
-    whole = found_in(start, len(text))
+    whole = _find_statements(text[start:], is_to_remember)
     numbers = {start + each.start: each.number for each in whole}
     has_any = False
     for first, stop in provenance.typed_stretches(len(text), [(0, start, ""), *quotations]):
-        for each in found_in(first, stop) if quotations else whole:
-            span = first + each.start, first + each.stop
-            number = numbers.get(span[0], len(text) + span[0])
-            _add(ledger, message, number, each.kind, span, None if each.is_everywhere else wing)
+        found = _find_statements(text[first:stop], is_to_remember) if quotations else whole
+        for each in found:
+            bounds = first + each.start, first + each.stop
+            number = numbers.get(bounds[0], len(text) + bounds[0])
+            _add(ledger, message, number, each.kind, bounds, None if each.is_everywhere else wing)
             has_any = True
     return has_any
 
@@ -109,13 +119,25 @@ def _add(
     message: int,
     number: int,
     kind: str,
-    span: tuple[int, int],
+    bounds: tuple[int, int],
     wing: int | None,
     key: str = "",
 ) -> None:
+    """Store one statement, given its start and stop in the message.
+
+    A mark passes its rule's `key`.
+    """
     query = "SELECT uuid, part, timestamp FROM messages WHERE id = ?"
     uuid, part, timestamp = ledger.execute(query, (message,)).fetchone()
     ledger.execute(
         "REPLACE INTO statements VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (message, number, kind, key or key_of(uuid, part, number), *span, wing, timestamp),
+        (
+            message,
+            number,
+            kind,
+            key or _statement_key(uuid, part, number),
+            *bounds,
+            wing,
+            timestamp,
+        ),
     )

@@ -14,56 +14,73 @@ from mempalace.text import prose
 _LOOKED_AT = 12  # messages of each kind
 _PROMPTS = "m.role IN ('user', 'command', 'plan', 'imported', 'subagent_prompt')"
 # The wake-up shows our titles, so none is made of what a teammate added to a session of ours.
-_FIRST = f"""SELECT {{}} FROM threads t JOIN entries e ON e.thread = t.id
+_FIRST = f"""SELECT m.id, k.subject FROM threads t JOIN entries e ON e.thread = t.id
              JOIN messages m ON m.id = e.message LEFT JOIN commits k ON k.call = m.id
              WHERE t.session = :session AND t.agent = :agent AND {{}}
              AND ({OWN.message()} OR NOT {OWN.title(":session")})
              ORDER BY e.id, k.number LIMIT {_LOOKED_AT}"""
 
 
-def name_session(ledger: Ledger, session: int) -> None:
-    """By its first prompt that says something. Until there is one, it gets a stand-in."""
-    query = "SELECT name, iif(client = ?, client, '') FROM sessions WHERE id = ?"
-    name, agent = ledger.execute(query, (Client.LEGACY, session)).fetchone()
+class _Opening:
+    """The first messages of a session, from which its title is made."""
 
-    def first(column: str, condition: str) -> list[str]:
-        rows = ledger.execute(
-            _FIRST.format(column, condition), {"session": session, "agent": agent}
-        )
-        return [str(value) for (value,) in rows]
+    def __init__(self, ledger: Ledger, session: int, is_legacy: bool) -> None:
+        self._ledger = ledger
+        self._is_legacy = is_legacy
+        self._thread = {"session": session, "agent": Client.LEGACY if is_legacy else ""}
 
-    def said(condition: str) -> Iterator[str]:
-        for message in map(int, first("m.id", condition)):
-            yield _old_prompt(message_text(ledger, message)) if agent else own_text(ledger, message)
+    def requests(self) -> Iterator[str]:
+        """Yield what each prompt asks for, which may be empty."""
+        return (prose.request_in(prompt, titles.ROOM) for prompt in self._texts(_PROMPTS))
 
-    def stand_ins() -> Iterator[str]:
-        commits = (first(column, "k.subject != ''") for column in ("m.id", "k.subject"))
-        for call, subject in zip(*commits, strict=True):
-            if has_written(ledger, int(call), subject):
+    def stand_ins(self) -> Iterator[str]:
+        """Yield lesser titles: commit subjects, then short prompts, then sentences of replies."""
+        for call, subject in self._rows("k.subject != ''"):
+            if has_written(self._ledger, call, subject):
                 yield subject
-        yield from map(_topic, said(_PROMPTS))
-        yield from map(_statement, said("m.role = 'assistant'"))
+        yield from map(_topic, self._texts(_PROMPTS))
+        yield from map(_first_statement, self._texts("m.role = 'assistant'"))
 
-    requests = (prose.request_in(prompt, titles.ROOM) for prompt in said(_PROMPTS))
-    request = next(filter(None, requests), "")
-    text = request or next(filter(None, stand_ins()), "")
+    def _texts(self, condition: str) -> Iterator[str]:
+        """Yield the own words of the first messages that meet an SQL condition."""
+        for message, _ in self._rows(condition):
+            if self._is_legacy:
+                yield _legacy_prompt(message_text(self._ledger, message))
+            else:
+                yield own_text(self._ledger, message)
+
+    def _rows(self, condition: str) -> list[tuple[int, str]]:
+        """List the first messages that meet an SQL condition, each with any commit's subject."""
+        return self._ledger.execute(_FIRST.format(condition), self._thread).fetchall()
+
+
+def name_session(ledger: Ledger, session: int) -> None:
+    """Title a session by its first prompt that asks for something, or until then by a stand-in."""
+    query = "SELECT name, client FROM sessions WHERE id = ?"
+    name, client = ledger.execute(query, (session,)).fetchone()
+    is_legacy = client == Client.LEGACY
+    opening = _Opening(ledger, session, is_legacy)
+    request = next(filter(None, opening.requests()), "")
+    text = request or next(filter(None, opening.stand_ins()), "")
     # What MemPalace 3.x had of a session gives way to its transcript, if that is mined.
-    rank = TitleRank.FIRST_PROMPT if request and not agent else TitleRank.STAND_IN
+    rank = TitleRank.FIRST_PROMPT if request and not is_legacy else TitleRank.STAND_IN
     titles.set_title(ledger, Title(text, rank, name), force=True)
 
 
-def _old_prompt(drawer: str) -> str:
+def _legacy_prompt(drawer: str) -> str:
+    """Return the prompt's first line from a drawer that MemPalace 3.x wrote."""
     return drawer.removeprefix("> ").removeprefix("USER: ").partition("\n")[0]
 
 
 def _topic(prompt: str) -> str:
-    """A prompt of a word or two, such as "changelog"."""
+    """Return the topic that a prompt names, such as "changelog", or an empty string."""
     own = (prompt[start:stop] for start, stop in prose.own_words(prompt))
     named = (each for each in own if any(len(word) > 2 for word in prose.topic_words(each)))
     return "" if prompt.startswith("/") or prose.assents(prompt) else next(named, "")
 
 
-def _statement(reply: str) -> str:
+def _first_statement(reply: str) -> str:
+    """Return a reply's first whole sentence that says something and is no question."""
     found = (reply[start:stop].replace("**", "") for start, stop in prose.sentences(reply[:2000]))
     whole = (each for each in found if prose.is_whole(each) and not each.endswith("?"))
     return next((each for each in whole if len(prose.topic_words(each)) > 1), "")

@@ -44,9 +44,10 @@ _MODALS = (" must ", " should ", " need to ", " needs to ", " have to ")
 
 
 class Clause:
-    """From a clause to the end of its sentence. `core` is that without its opening formulas.
+    """The text from the start of a clause to the end of its sentence, which may state a rule.
 
-    `setting` is what stands before it: the earlier clauses, and the heading of its list.
+    `_core` is that text without its opening formulas. `setting` is what stands before it: the
+    earlier clauses, and the heading of its list.
     """
 
     def __init__(self, text: str, setting: str, is_to_remember: bool) -> None:
@@ -70,6 +71,7 @@ class Clause:
         self.is_lasting = is_to_remember or self._lasts(lead)
 
     def kind(self) -> str:
+        """Classify the clause as a rule, a change or a note. Returns an empty string for none."""
         length = self._core.count(" ")
         if length < 2:
             return ""
@@ -80,11 +82,12 @@ class Clause:
         return StatementKind.NOTE if self._is_to_keep and length > 2 else ""
 
     def dangles(self) -> bool:
-        """Whether its subject or object is a pronoun."""
+        """True if the clause's subject or object is a pronoun, so that it needs context."""
         words = bare(self._core, phrases("we,always,never,don't,stop,only")).split()
         return not known.PRONOUNS.isdisjoint(words[:2])
 
     def _lasts(self, lead: str) -> bool:
+        """True if the clause is marked as holding beyond the task, as by "from now on"."""
         core, markers = self._core, (*known.LASTING, *known.EVERYWHERE)
         if has(core, known.LASTING_INSIDE + known.EVERYWHERE) or has(lead, known.WHENEVER):
             return True
@@ -102,6 +105,7 @@ class Clause:
         return self._is_asked
 
     def _is_order(self) -> bool:
+        """True if the clause is a standing order, such as "never push to main"."""
         core = bare(self._core, ("let's ",)) if self.is_lasting else self._core
         first, _, rest = core.partition(" ")
         if first in ("always", "never"):
@@ -121,7 +125,7 @@ class Clause:
         return is_standard and (is_habit or first == "avoid" or self._words.startswith("no more "))
 
     def _is_absolute_order(self, rest: str) -> bool:
-        """What follows "always" or "never" may be a feature that is wanted, and no rule."""
+        """True if what follows "always" or "never" is a rule, and not a feature that is wanted."""
         if not starts_with_verb(rest):
             return False
         is_stressed = self._is_for_you or any(map(self._text.__contains__, _STRESSES))
@@ -134,7 +138,7 @@ class Clause:
         return is_ours and not has(rest, _CASES) and (has_a_name(self._text) or not is_logic)
 
     def _is_custom(self) -> bool:
-        """What "we" do, which may also be what a program does."""
+        """True if the clause says how "we" work, and not what our program does."""
         core = self._core
         if not core.startswith(("we ", "let's ")):
             return False
@@ -150,12 +154,15 @@ class Clause:
             return is_present and is_convention(core) and is_choice
         if core.startswith(("we always ", "we never ")):
             is_report = verb.startswith(("run ", "test "))
-            return self._is_about_work and starts_with_verb(verb, known.WORK_VERBS) > is_report
+            return (
+                self._is_about_work and starts_with_verb(verb, known.WORK_VERBS) and not is_report
+            )
         is_upkeep = rest.startswith("never ") and verb.startswith(_EDITS) and has_a_name(self._text)
         is_work = starts_with_verb(verb, known.WORK_VERBS) or verb.startswith(("write ", "add "))
         return is_upkeep or (is_work and self._is_about_work)
 
     def _is_taste(self) -> bool:
+        """True if the clause states a lasting preference, such as "I prefer pnpm"."""
         core = self._core
         if core.startswith(phrases("i always want,i never want,i always prefer")):
             return self._is_about_work or has(core, ("you ",))
@@ -167,7 +174,9 @@ class Clause:
         return self.is_lasting or is_standard or core.endswith(" ever ")
 
     def _is_requirement(self) -> bool:
-        """What something must be. Most such sentences specify a feature."""
+        """True if the clause sets a rule with "must" or "should". Most such sentences only specify
+        a feature.
+        """
         parts = (self._core.partition(modal) for modal in _MODALS if modal in self._core)
         subject, _, rest = next(parts, ("", "", ""))
         subject += " "
@@ -186,7 +195,7 @@ class Clause:
         return is_upkeep or (is_generic and is_ours and "pass" not in rest)
 
     def _is_change(self) -> bool:
-        """It makes no rule, but may take one back."""
+        """True if the clause makes no rule but may take one back, as a permission does."""
         core = self._core
         if has(core, ("once ",)):
             return False
@@ -205,24 +214,27 @@ class Clause:
 
 
 def _condition(words: str) -> str:
-    """They themselves, if they say when or where something holds."""
+    """Return these words if they say when or where something holds, or else an empty string."""
     return words if bare(words, _FORMULAS).startswith(known.CONDITIONS) else ""
 
 
 def _is_habit(condition: str) -> bool:
-    """As in "when writing tests"."""
+    """True if a condition names a recurring activity, as "when writing tests" does."""
     first, second, *_ = [*condition.split(), "", ""]
     doings = ("writing", "committing", "editing", "refactoring", "testing", "debugging")
     return first in ("when", "whenever") and second in doings
 
 
 def _chooses(words: str) -> bool:
-    """Whether both what is to be used and what is not are tools or styles."""
+    """True if the words choose one tool or style over another, as in "pnpm, not npm"."""
     sides = (words.partition(f" {choice}") for choice in _CHOICES)
     return any(is_convention(ours) and is_convention(other) for ours, _, other in sides)
 
 
 def _is_general(words: str) -> bool:
-    """A ban on emojis is general, and one on changing the emoji is not."""
+    """True if the words speak of things in general, and not of one thing or of this moment.
+
+    A ban on emojis is general, and one on changing the emoji is not.
+    """
     start = words.split()[:4]
     return not ("the" in start or {"that", "it"} & {*start[:3]} or has(words, phrases("now,until")))

@@ -27,8 +27,11 @@ _INTRODUCES_OTHERS = phrases(
 
 
 class Sentence:
-    """`is_beside_paste` if it opens or closes a long prompt, and may be part of what was pasted.
-    `heading` is the line that introduced the list that it stands in."""
+    """A sentence of a prompt, with its position.
+
+    `is_beside_paste` is True if it opens or closes a long prompt, and may be part of what was
+    pasted. `heading` is the line that introduced the list that it stands in.
+    """
 
     def __init__(self, start: int, text: str, is_beside_paste: bool, heading: str) -> None:
         self.start = start
@@ -39,6 +42,7 @@ class Sentence:
 
 
 def typed_sentences(prompt: str) -> Iterator[Sentence]:
+    """Yield the sentences of a prompt, without code, quotations and pasted documents."""
     is_document = (
         len(prompt) > _TYPED_AT_MOST
         or any(sign in prompt for sign in _SIGNS_OF_A_DOCUMENT)
@@ -56,7 +60,9 @@ def typed_sentences(prompt: str) -> Iterator[Sentence]:
         for offset, text in _split(item):
             lead, colon, rest = f"{text} ".partition(": ")
             is_own = _introduces_own(lead) if colon else True
-            if not (is_own or rest) or (colon and has(plain(lead), _INTRODUCES_OTHERS) > is_own):
+            if not (is_own or rest) or (
+                colon and not is_own and has(plain(lead), _INTRODUCES_OTHERS)
+            ):
                 is_quoting, heading = True, ""
                 break
             if colon and not rest:
@@ -68,12 +74,13 @@ def typed_sentences(prompt: str) -> Iterator[Sentence]:
 
 
 def _introduces_own(lead: str) -> bool:
+    """True if the words before a colon introduce the user's own rules, and not a quotation."""
     words = plain(lead)
     return has(words, _INTRODUCES_OWN) and not has(words, _INTRODUCES_OTHERS)
 
 
 def _prose(prompt: str, is_document: bool) -> Iterator[tuple[int, str]]:
-    """Each line of prose, and where it starts. Of a document, only the first and the last."""
+    """Yield each line of prose with its start. A document gives only its first and last."""
     lines = [*_lines(prompt)] if not is_document else _ends(prompt)
     is_fenced = False
     for start, line in lines:
@@ -89,6 +96,7 @@ def _prose(prompt: str, is_document: bool) -> Iterator[tuple[int, str]]:
 
 
 def _ends(prompt: str) -> list[tuple[int, str]]:
+    """Return a prompt's first and last paragraph with their starts, if they are one short line."""
     text = prompt.rstrip()
     first, last = text.partition("\n\n")[0], text.rpartition("\n\n")[2]
     ends = {0: first, len(text) - len(last): last}
@@ -97,7 +105,7 @@ def _ends(prompt: str) -> list[tuple[int, str]]:
 
 
 def _lines(prompt: str) -> Iterator[tuple[int, str]]:
-    """A line that was broken in the middle of a sentence is one."""
+    """Yield a prompt's lines with their starts, joining those that were wrapped mid-sentence."""
     start, whole = 0, ""
     for line in prompt.rstrip().split("\n"):
         before = whole.rpartition("\n")[2].rstrip()
@@ -113,13 +121,14 @@ def _lines(prompt: str) -> Iterator[tuple[int, str]]:
 
 
 def _without_bullet(line: str) -> str:
+    """Remove the bullet or number from the start of a list's item."""
     mark, _, rest = line.partition(" ")
     is_number = mark[:-1].isdecimal() and mark[-1] in ".)"
     return rest.lstrip() if is_number or line.startswith(_BULLETS) else line
 
 
 def _split(line: str) -> Iterator[tuple[int, str]]:
-    """Nothing ends inside quotes or backticks."""
+    """Split a line into sentences, each with its start. None ends inside quotes or backticks."""
     start = end = marks = 0
     for word in line.split(" "):
         end += len(word) + 1

@@ -1,4 +1,4 @@
-"""Whether two rules are on the same subject, so that the later stands above the earlier."""
+"""Tells whether two rules are on the same subject, so that the later replaces the earlier."""
 
 from __future__ import annotations
 
@@ -48,10 +48,11 @@ class Subject:
 
     @property
     def keys(self) -> set[object]:
-        """Two subjects that are the same share one of these."""
+        """Keys for finding candidates: two subjects that are the same share at least one."""
         return {*(self.terms - {self.act} or self.terms), *self.families}
 
     def is_same(self, other: Subject) -> bool:
+        """True if two rules are about the same thing, whether they agree or not."""
         ours, theirs = self.terms, other.terms
         if self.families & other.families:
             get_along = (self.is_ban or other.is_ban) and not self.choices & other.choices
@@ -74,5 +75,5 @@ class Subject:
         return len(shared) > 2 and small.terms <= large.terms
 
     def differs_from(self, other: Subject) -> bool:
-        """For the same subject: whether it says something else."""
+        """True if two rules on the same subject say different things."""
         return self.is_ban != other.is_ban or self.choices != other.choices

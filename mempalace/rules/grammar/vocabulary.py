@@ -7,13 +7,13 @@ from itertools import pairwise
 
 
 def phrases(listed: str) -> tuple[str, ...]:
-    """Each with a space after it, as in the text that `plain` gives."""
+    """Split a list at its commas, and end each phrase with a space, as `plain` does."""
     return tuple(f"{phrase} " for phrase in listed.split(","))
 
 
 @lru_cache(maxsize=4096)
 def stem(word: str) -> str:
-    """Enough to make one word of `commits`, `committed` and `committing`."""
+    """Cut a word's ending off, enough to make one of `commits`, `committed` and `committing`."""
     word = word.removesuffix("'s").rstrip("/")
     if len(word) > 4 and word.endswith("ies"):
         return f"{word[:-3]}y"
@@ -27,10 +27,12 @@ def stem(word: str) -> str:
 
 
 def _stems(listed: str) -> frozenset[str]:
+    """Return the stems of the words in a text."""
     return frozenset(map(stem, listed.split()))
 
 
 def _words(listed: str) -> frozenset[str]:
+    """Split a text into the set of its words."""
     return frozenset(listed.split())
 
 
@@ -181,13 +183,13 @@ _AROUND_WORDS = "\"'`*_()[]<>,;:!?-–—“”‘"
 
 
 def tokens(text: str) -> list[str]:
-    """Its words as they are written, without the punctuation around them."""
+    """Split a text into words as they are written, without the punctuation around them."""
     stripped = (word.rstrip(f"{_AROUND_WORDS}.").lstrip(_AROUND_WORDS) for word in text.split())
     return [word.replace("’", "'") for word in stripped if word]
 
 
 def plain(text: str) -> str:
-    """Lower-case words in one spelling, each with a space after it."""
+    """Normalise a text to lower-case words in one spelling, each with a space after it."""
     spaced = f" {' '.join(tokens(text)).lower()} "
     for spelling, usual in _SPELLINGS.items():
         spaced = spaced.replace(spelling, usual)
@@ -195,34 +197,38 @@ def plain(text: str) -> str:
 
 
 def has(words: str, wanted: tuple[str, ...]) -> bool:
+    """True if a text that `plain` gave has one of these phrases, as whole words."""
     spaced = f" {words}"
     return any(phrase in spaced and f" {phrase}" in spaced for phrase in wanted)
 
 
 def is_name(word: str) -> bool:
-    """Whether it is written as an identifier or a path is."""
+    """True if a word is written like an identifier or a path."""
     is_camel = not (word[1:].islower() or word.isupper()) and word.isalpha() and len(word) > 4
     return is_camel or (len(word) > 3 and any(mark in word for mark in "_/."))
 
 
 def has_a_name(text: str) -> bool:
+    """True if a text has a word that is written like an identifier or a path."""
     return any(map(is_name, tokens(text)))
 
 
 def bare(words: str, formulas: tuple[str, ...] = FILLERS) -> str:
-    """Without the formulas at its start."""
+    """Strip opening formulas, by default fillers such as "ok" and "please", from some words."""
     while words.startswith(formulas) and not words.startswith(("no longer ", "no more ")):
         words = words[max(len(each) for each in formulas if words.startswith(each)) :]
     return words
 
 
 def starts_with_verb(words: str, verbs: frozenset[str] = VERBS) -> bool:
+    """True if the words start with one of these verbs, perhaps after an adverb."""
     first, _, rest = words.partition(" ")
     is_adverb = first in ("just", "only", "first") or (first.endswith("ly") and first not in VERBS)
     return (rest.partition(" ")[0] if is_adverb else first) in verbs
 
 
 def is_convention(words: str) -> bool:
+    """True if the words name a tool or style that people have conventions about."""
     stems = [*map(stem, words.split())]
     is_alone = len(stems) == 1 and stems[0] in FAMILY_OF
     return is_alone or not (
@@ -231,4 +237,5 @@ def is_convention(words: str) -> bool:
 
 
 def is_about_work(words: str) -> bool:
+    """True if the words are about a developer's work, such as commits, and not about a product."""
     return not _WORK_TOPICS.isdisjoint(map(stem, words.split())) or is_convention(words)

@@ -33,7 +33,10 @@ _NO_CORRECTIONS = phrases("no problem,no worries,no idea,never mind,don't worry,
 
 
 class Statement:
-    """`number` counts the prompt's sentences, so it holds when text in one of them is masked."""
+    """A rule, change or note that was found in a prompt, from `start` to `stop`.
+
+    `number` counts the prompt's sentences, so it holds when text in one of them is masked.
+    """
 
     def __init__(self, number: int, kind: str, start: int, stop: int, is_everywhere: bool) -> None:
         self.number = number
@@ -44,7 +47,10 @@ class Statement:
 
 
 def statements(prompt: str, is_to_remember: bool = False) -> Iterator[Statement]:
-    """`is_to_remember` if the user has asked to have all of it remembered."""
+    """Yield the rules, changes of mind and things to remember in a prompt.
+
+    `is_to_remember` is True if the user has asked to have all of it remembered.
+    """
     sentences, taken = [*typed_sentences(prompt)], 0
     for number, sentence in enumerate(sentences):
         found = sentence.start >= taken and _judge(sentence, is_to_remember)
@@ -64,7 +70,7 @@ def statements(prompt: str, is_to_remember: bool = False) -> Iterator[Statement]
 
 
 def is_instruction(prompt: str) -> bool:
-    """Whether a prompt corrects the agent or says how to work, be it only for the task at hand."""
+    """True if a prompt corrects the agent or says how to work, be it only for the task at hand."""
     for sentence in typed_sentences(prompt):
         if sentence.is_beside_paste or len(sentence.text) > _LONGEST or sentence.text[-1] == "?":
             continue
@@ -80,7 +86,10 @@ def is_instruction(prompt: str) -> bool:
 
 
 def _judge(sentence: Sentence, is_to_remember: bool) -> tuple[str, int, bool] | None:
-    """Its kind, where it starts, and whether it means nothing without the sentence before."""
+    """Find the statement in a sentence, if it has one.
+
+    Returns its kind, its start, and whether it means nothing without the sentence before.
+    """
     text, words = sentence.text, plain(sentence.text)
     is_request = bare(words, known.FILLERS + known.LASTING).startswith(("can you", "could you"))
     if len(text) > _LONGEST or has(words, known.PASSING) or ("?" in text and not is_request):
@@ -94,7 +103,7 @@ def _judge(sentence: Sentence, is_to_remember: bool) -> tuple[str, int, bool] | 
         before = plain(text[start:offset])
         clause = Clause(text[offset:], heading + before, is_to_remember)
         if (clause.is_lasting or not sentence.is_beside_paste) and (kind := clause.kind()):
-            start *= not clause.dangles()
+            start = 0 if clause.dangles() else start
             if not is_to_remember and _points_at_the_task(plain(text[start:])):
                 return None
             has_context = len(bare(plain(text[start:offset]), _OPENERS).split()) > 2
@@ -103,7 +112,7 @@ def _judge(sentence: Sentence, is_to_remember: bool) -> tuple[str, int, bool] | 
 
 
 def _clauses(text: str) -> list[tuple[int, str]]:
-    """Where each starts, outside quotes and brackets, and its text."""
+    """Split a sentence into clauses, each with its start. Quotes and brackets are not split."""
     lower, starts = text.lower() if text.isascii() else text, {0}
     marks = [(mark, len(mark)) for mark in _BREAKS]
     marks += [(joint + cue, 1) for joint in _JOINTS if joint in lower for cue in _NEW_CLAUSES]
@@ -120,7 +129,10 @@ def _clauses(text: str) -> list[tuple[int, str]]:
 
 
 def _opening(text: str, clauses: list[tuple[int, str]], main: int) -> int:
-    """A statement keeps the clauses before its main one, but for interjections and the task."""
+    """Find where in a sentence the statement starts whose main clause is number `main`.
+
+    It keeps the clauses before that, except interjections and those about the task.
+    """
     start = 0
     for index, ((at, clause), (following, _)) in enumerate(pairwise(clauses)):
         words = bare(plain(clause))
@@ -137,6 +149,7 @@ def _opening(text: str, clauses: list[tuple[int, str]], main: int) -> int:
 
 
 def _points_at_the_task(words: str) -> bool:
+    """True if the words refer to the task at hand, with a word such as "this" or "here"."""
     general = words.replace("this project", "").replace("from here on", "")
     general = general.replace("remember this", "")
     if has(words, ("we ",)):
@@ -145,6 +158,7 @@ def _points_at_the_task(words: str) -> bool:
 
 
 def _gives_context(prompt: str, before: Sentence, sentence: Sentence) -> bool:
+    """True if the sentence before can explain a pronoun in this one."""
     words = bare(plain(before.text))
     is_task = starts_with_verb(bare(words, known.DEMANDS)) or words.startswith(("you", "that"))
     is_next_to = not prompt[before.stop : sentence.start].strip(" ")
@@ -153,7 +167,7 @@ def _gives_context(prompt: str, before: Sentence, sentence: Sentence) -> bool:
 
 
 def _goes_on(prompt: str, sentence: Sentence, after: Sentence) -> bool:
-    """Whether the next sentence gives the alternative, an exception or the reason."""
+    """True if the next sentence gives a rule's alternative, an exception or the reason."""
     words = plain(after.text)
     is_close = not prompt[sentence.stop : after.start].strip(" ") and len(after.text) < 120
     is_lasting = not (_points_at_the_task(words) or has(words, (*known.PASSING, "now ")))
