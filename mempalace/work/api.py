@@ -1,4 +1,4 @@
-"""`Palace.how` and `Palace.fix`."""
+"""Implements `Palace.how` and `Palace.fix`."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from mempalace.store import lookup, wings
 from mempalace.store.connection import Ledger
 from mempalace.store.opening import open_snapshot
 from mempalace.store.scope import TEAM
+from mempalace.work import working_commands
 from mempalace.work.command_queries import Lookback
+from mempalace.work.fix import fixes
 from mempalace.work.results import FixAttempt, WorkingCommand
 
 
 def how(config: Config, query: str, wing: str | None) -> list[WorkingCommand]:
-    from mempalace.work import working_commands
-
+    """Find the commands that passed in a project and fit a query such as `test` or `deploy`."""
     if not (words := working_commands.wanted_words(query)):
         raise PalaceError("Say what the command is for in a word or two, such as test or deploy.")
     with open_snapshot(config.palace) as ledger:
@@ -36,8 +37,7 @@ def how(config: Config, query: str, wing: str | None) -> list[WorkingCommand]:
 
 
 def fix(config: Config, error: str, wing: str | None) -> list[FixAttempt]:
-    from mempalace.work.fix import fixes
-
+    """Find what was tried the earlier times that an error occurred, the best attempt first."""
     if not error.strip():
         raise PalaceError("The error is empty; give its text, or one line of it.")
     with open_snapshot(config.palace) as ledger:
@@ -61,6 +61,7 @@ def fix(config: Config, error: str, wing: str | None) -> list[FixAttempt]:
 
 
 def _lookback(ledger: Ledger, config: Config, wing: str | None) -> Lookback:
+    """Choose where to search: the named wing, else the current project's, else all wings."""
     if wing:
         return Lookback(TEAM, lookup.wing(ledger, wing))
     return Lookback(TEAM, find_wing_here(ledger, config, config.current_folder) or None)

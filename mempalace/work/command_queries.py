@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mempalace.conversation.messages import Action
 from mempalace.conversation.tool_input import command_of, from_text
@@ -28,59 +29,86 @@ class Lookback(NamedTuple):
 
 
 class StoredCall:
-    """A tool call, from the columns in `_CALL`. Its input is read when it is first needed."""
+    """A tool call, built from the columns in `_CALL`. Its input is read when it is first needed."""
 
-    def __init__(self, ledger: Ledger, *row: Any) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        message: int,
+        time: int,
+        action: str,
+        shape: str,
+        outcome: str,
+        result: int | None,
+        tool: str,
+        subagent: str,
+    ) -> None:
         self._ledger = ledger
-        self._arguments: object = None
-        self.id: int = row[0]
-        self.time: int = row[1]
-        self.action: str = row[2]
-        self._shape: str = row[3]
-        self.outcome: str = row[4]
-        self.result: int = row[5] or 0
-        self.tool: str = row[6]
-        self.subagent: str = row[7]
+        self._shape = shape
+        self.id = message
+        self.time = time
+        self.action = action
+        self.outcome = outcome
+        self.result = result or 0  # the row of the message that answered it
+        self.tool = tool
+        self.subagent = subagent
 
-    @property
+    @cached_property
     def arguments(self) -> object:
-        if self._arguments is None:
-            text = message_text(self._ledger, self.id)
-            self._arguments = from_text(text, json.loads(self._shape))
-        return self._arguments
+        """The call's input, as the agent gave it."""
+        return from_text(message_text(self._ledger, self.id), json.loads(self._shape))
 
     @property
     def command(self) -> str:
+        """The shell command in the call's input, or an empty string."""
         return command_of(self.arguments)
 
     def output(self) -> str:
+        """Read the call's result, without the middle of a long one."""
         return text_ends(self._ledger, self.result)
 
 
-class Mention:
-    """A prompt, or the result of `call`, that has some words in these `drawers`."""
+class LocatedCall(NamedTuple):
+    """A call, with its wing and the folder in which its session started."""
 
-    def __init__(self, call: StoredCall | None, *row: Any) -> None:
-        self.call = call
-        self.message: int = row[0]
-        self.time: int = row[1]
-        self.wing: int = row[2]
-        self.drawers: list[int] = json.loads(row[3])
+    call: StoredCall
+    folder: str
+    wing: int
 
 
-class Sequel:
-    """What came after a message in its thread: calls, and the role and row of what was said."""
+class Mention(NamedTuple):
+    """A prompt or a tool's result that has the words searched for."""
 
-    def __init__(self, session: str = "", folder: str = "") -> None:
-        self.session = session
-        self.folder = folder
-        self.events: list[StoredCall | tuple[str, int, int]] = []  # the last is the time
+    call: StoredCall | None  # the call whose result it is
+    message: int
+    time: int
+    wing: int
+    drawers: list[int]  # those that have the words
+
+
+class Speech(NamedTuple):
+    """A prompt, reply or plan, or a message that has been forgotten."""
+
+    role: str
+    message: int
+    time: int
+
+
+class Sequel(NamedTuple):
+    """The calls and speech that came after a message, with their session's id and folder."""
+
+    session: str
+    folder: str
+    events: list[StoredCall | Speech]
 
 
 def session_commands(
     ledger: Ledger, session: int, limit: int, scope: Scope
 ) -> Iterator[StoredCall]:
-    """The latest first, those of subagents included. What the user went back from is left out."""
+    """Yield the shell commands of a session and its subagents, the latest first.
+
+    Refused commands are left out.
+    """
     query = f"""SELECT {_CALL} FROM threads t JOIN entries e ON e.thread = t.id
                 JOIN calls c ON c.message = e.message JOIN messages m ON m.id = c.message
                 WHERE t.session = ? AND c.action = 'run' AND c.outcome != 'refused'
@@ -91,10 +119,10 @@ def session_commands(
 
 
 def recent_commands(
-    ledger: Ledger, lookback: Lookback, sessions: int, each: int
-) -> Iterator[tuple[StoredCall, str]]:
-    """The last that ended in each of a wing's latest sessions, with that session's folder."""
-    query = f"""SELECT t.id, s.folder FROM sessions s
+    ledger: Ledger, lookback: Lookback, sessions: int, calls_in_each: int
+) -> Iterator[LocatedCall]:
+    """Yield the last commands that passed or failed in each of a wing's latest sessions."""
+    query = f"""SELECT t.id, s.folder, s.wing FROM sessions s
                 CROSS JOIN threads t ON t.session = s.id AND t.agent = ''
                 WHERE s.wing = :wing AND s.started < :before AND {lookback.scope.session()}
                 ORDER BY s.ended DESC LIMIT {sessions}"""
@@ -102,30 +130,30 @@ def recent_commands(
                 JOIN messages m ON m.id = c.message
                 WHERE e.thread = ? AND c.action = 'run' AND c.outcome IN ('passed', 'failed')
                 AND m.timestamp < ? AND {lookback.scope.message()} ORDER BY e.id DESC LIMIT ?"""
-    for thread, folder in ledger.execute(query, _bounds(lookback)).fetchall():
-        for row in ledger.execute(calls, (thread, lookback.before, each)).fetchall():
-            yield StoredCall(ledger, *row), folder or ""
+    for thread, folder, wing in ledger.execute(query, _bounds(lookback)).fetchall():
+        for row in ledger.execute(calls, (thread, lookback.before, calls_in_each)).fetchall():
+            yield LocatedCall(StoredCall(ledger, *row), folder or "", wing)
 
 
 def commands_with(
     ledger: Ledger, words: Iterable[Iterable[str]], lookback: Lookback, limit: int
-) -> Iterator[tuple[StoredCall, str, int]]:
-    """Each wing's latest whose input has one word of each group, with their folders and wings."""
+) -> Iterator[LocatedCall]:
+    """Yield each wing's latest finished commands whose input has one word of each group."""
     query = f"""SELECT d.wing, (SELECT folder FROM sessions WHERE id = d.session), {_CALL}
                 FROM {_matching(lookback.scope)} CROSS JOIN calls c ON c.message = m.id
                 WHERE c.action = 'run' AND c.outcome IN ('passed', 'failed')
                 GROUP BY m.id
                 ORDER BY row_number() OVER (PARTITION BY d.wing ORDER BY m.timestamp DESC)
                 LIMIT {limit}"""
-    given = _bounds(lookback) | {"words": _expression([*words, ("command", "cmd")])}
+    given = _bounds(lookback) | {"words": _keyword_query([*words, ("command", "cmd")])}
     for wing, folder, *row in ledger.execute(query, given).fetchall():
-        yield StoredCall(ledger, *row), folder or "", wing
+        yield LocatedCall(StoredCall(ledger, *row), folder or "", wing)
 
 
 def mentions(
     ledger: Ledger, phrases: Iterable[str], lookback: Lookback, limit: int
 ) -> list[Mention]:
-    """The latest prompts, outputs of commands and errors of tools that have all these phrases."""
+    """Find the latest prompts, command outputs and tool errors that have all these phrases."""
     query = f"""SELECT m.id, m.timestamp, d.wing, json_group_array(d.id), c.message
                 FROM {_matching(lookback.scope)}
                 LEFT JOIN calls c ON c.message = d.anchor AND c.result = m.id
@@ -133,44 +161,49 @@ def mentions(
                     m.role IN ('user', 'command') OR m.role = 'tool_result' AND m.call_id IS NULL
                     OR c.outcome = 'failed' OR c.action = 'run' AND c.outcome != 'refused')
                 GROUP BY m.id ORDER BY m.timestamp DESC LIMIT {limit}"""
-    given = _bounds(lookback) | {"words": _expression([phrase] for phrase in phrases)}
+    given = _bounds(lookback) | {"words": _keyword_query([phrase] for phrase in phrases)}
     return [
-        Mention(stored_call(ledger, row[-1]) if row[-1] else None, *row)
-        for row in ledger.execute(query, given).fetchall()
+        Mention(
+            stored_call(ledger, call) if call else None, message, time, wing, json.loads(drawers)
+        )
+        for message, time, wing, drawers, call in ledger.execute(query, given).fetchall()
     ]
 
 
 def sequel(ledger: Ledger, message: int, lookback: Lookback, limit: int) -> Sequel:
-    """Of the sessions that share the message, in the one that went on longest.
+    """Read the calls and speech that followed a message.
 
-    A subagent's edits and commands stand in the place of its task. Nothing rewound is in it.
+    If several sessions share the message, the one that went on longest is read. A subagent's edits
+    and commands stand in the place of the call that started it.
     """
     query = f"""SELECT e.thread, e.id, s.name, coalesce(s.folder, '') FROM entries e
                JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
                WHERE e.message = ? AND {lookback.scope.entry()}
                ORDER BY s.ended DESC LIMIT 3"""
-    longest = Sequel()
+    longest = Sequel("", "", [])
     for thread, entry, session, folder in ledger.execute(query, (message,)).fetchall():
-        found = Sequel(session, folder)
-        found.events = [*islice(_events(ledger, thread, entry, lookback, limit), limit)]
-        if len(found.events) > len(longest.events) or not longest.session:
-            longest = found
+        events = list(islice(_events(ledger, thread, entry, lookback, limit), limit))
+        if len(events) > len(longest.events) or not longest.session:
+            longest = Sequel(session, folder, events)
     return longest
 
 
 def edited_paths(ledger: Ledger, call: int) -> list[str]:
+    """List the files that a call edited."""
     query = "SELECT path FROM applied_edits WHERE call = ? ORDER BY id"
     return [path for (path,) in ledger.execute(query, (call,))]
 
 
 def commit_subjects(ledger: Ledger, call: int) -> list[str]:
+    """List the subjects of the commits that a call made."""
     query = "SELECT subject FROM commits WHERE call = ? AND subject != '' ORDER BY number"
     return [subject for (subject,) in ledger.execute(query, (call,))]
 
 
 def _events(
     ledger: Ledger, thread: int, entry: int, lookback: Lookback, limit: int
-) -> Iterator[StoredCall | tuple[str, int, int]]:
+) -> Iterator[StoredCall | Speech]:
+    """Yield the calls and speech after an entry of a thread, with its subagents' calls in place."""
     query = f"""SELECT m.role, m.id, {_CALL} FROM entries e JOIN messages m ON m.id = e.message
                 LEFT JOIN calls c ON c.message = m.id
                 WHERE e.thread = ? AND e.id > ? AND {lookback.scope.entry()} AND m.timestamp < ?
@@ -179,10 +212,12 @@ def _events(
     started = """SELECT s.id FROM threads t JOIN threads s ON s.session = t.session
                  WHERE t.id = ? AND t.agent = '' AND s.agent = ?"""
     given = thread, entry, lookback.before, limit
-    for role, message, *row in ledger.execute(query, given).fetchall():
-        if not row[0]:
-            yield role, message, row[1]
-        elif not (call := StoredCall(ledger, *row)).subagent:
+    for role, message, call_id, time, *details in ledger.execute(query, given).fetchall():
+        if not call_id:
+            yield Speech(role, message, time)
+            continue
+        call = StoredCall(ledger, call_id, time, *details)
+        if not call.subagent:
             yield call
         elif subagent := ledger.number(started, thread, call.subagent):
             events = _events(ledger, subagent, 0, lookback, limit)
@@ -190,6 +225,7 @@ def _events(
 
 
 def stored_call(ledger: Ledger, message: int) -> StoredCall:
+    """Read the tool call in a message's row."""
     query = f"SELECT {_CALL} FROM calls c JOIN messages m ON m.id = c.message WHERE m.id = ?"
     return StoredCall(ledger, *ledger.execute(query, (message,)).fetchone())
 
@@ -216,7 +252,10 @@ def _bounds(lookback: Lookback) -> dict[str, object]:
     return {"wing": lookback.wing, "before": lookback.before}
 
 
-def _expression(groups: Iterable[Iterable[str]]) -> bytes:
-    """All of the groups, and any phrase of each. Quoted, so that no word is syntax."""
+def _keyword_query(groups: Iterable[Iterable[str]]) -> bytes:
+    """Build a full-text query that needs all of the groups, and any one phrase of each.
+
+    Phrases are quoted, so that no word is taken for syntax.
+    """
     quoted = ([f'"{fold(each).replace(chr(34), " ")}"' for each in group] for group in groups)
     return raw(" AND ".join(f"({' OR '.join(group)})" for group in quoted))

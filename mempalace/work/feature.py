@@ -12,9 +12,7 @@ from mempalace.store.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.store.features import Feature, MadeFrom, Table
 from mempalace.store.texts import message_text
 from mempalace.work.command_queries import StoredCall, calls_among
-from mempalace.work.shell.git_commands import commits_made, pull_requests_opened
-
-_COMMITTING = ("commit", "cherry-pick", "revert", "merge")
+from mempalace.work.shell import git_commands
 
 
 class WorkRecordFeature(Feature):
@@ -46,15 +44,15 @@ def _add_git_work(ledger: Ledger, call: StoredCall) -> None:
         return
     command = call.command
     # These two quick tests spare most commands from being parsed, and their output from being read.
-    if "git " in command and any(word in command for word in _COMMITTING):
-        made = commits_made(command, message_text(ledger, call.result), call.outcome)
+    if "git " in command and any(word in command for word in git_commands.COMMITTING):
+        made = git_commands.commits_made(command, message_text(ledger, call.result), call.outcome)
         for number, (sha, subject, branch) in enumerate(made):
             ledger.execute(
                 "INSERT INTO commits VALUES (?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT))",
                 (call.id, number, sha, raw(subject), raw(branch)),
             )
-    if "r create" in command:
-        opened = pull_requests_opened(command, message_text(ledger, call.result))
+    if "r create" in command:  # `gh pr create` or `glab mr create`
+        opened = git_commands.pull_requests_opened(command, message_text(ledger, call.result))
         _add_pull_requests(ledger, call.id, opened)
 
 

@@ -1,4 +1,4 @@
-"""A session's last run of tests."""
+"""Finds a session's last run of tests."""
 
 from __future__ import annotations
 
@@ -13,31 +13,34 @@ from mempalace.work import command_queries
 from mempalace.work.shell.outcomes import FAILED, UNKNOWN, overall, runs_of
 from mempalace.work.shell.purposes import Purpose, is_test
 
-_COMMANDS = 200  # how far back to look
+_MOST_COMMANDS = 200  # how far back to look
 
-# Then no test ran.
+# Output which shows that no test ran.
 _MISTYPED = r"(?im)^usage: |command not found|(?:unrecognized|unknown) (?:sub)?(?:command|option)"
 
 
-class LastTest(NamedTuple):
+class JudgedTest(NamedTuple):
+    """A run of tests: its command without pipes and other steps, and passed, failed or unknown."""
+
     command: str
     outcome: str
     time: int
     drawer: str
 
 
-def last_test(ledger: Ledger, session: int, scope: Scope, after: int = 0) -> LastTest | None:
-    """`command` is without its pipes and neighbours, and `outcome` passed, failed or unknown."""
-    for call in command_queries.session_commands(ledger, session, _COMMANDS, scope):
+def last_test(ledger: Ledger, session: int, scope: Scope, after: int = 0) -> JudgedTest | None:
+    """Find the last time that a session ran tests, if that was later than `after`."""
+    for call in command_queries.session_commands(ledger, session, _MOST_COMMANDS, scope):
         if call.time <= after:
             break
         with SkippedOnError(f"the command in row {call.id}"):
-            if is_test(call.command) and (test := _as_test(ledger, call)):
+            if is_test(call.command) and (test := _judge_tests(ledger, call)):
                 return test
     return None
 
 
-def _as_test(ledger: Ledger, call: command_queries.StoredCall) -> LastTest | None:
+def _judge_tests(ledger: Ledger, call: command_queries.StoredCall) -> JudgedTest | None:
+    """Sum up the steps of a call that ran tests. Returns None if it has none."""
     runs = runs_of(call.command, call.outcome, call.output())
     if not (tests := [run for run in runs if run.purpose == Purpose.TEST]):
         return None
@@ -45,4 +48,4 @@ def _as_test(ledger: Ledger, call: command_queries.StoredCall) -> LastTest | Non
     outcome = overall(tests)
     if outcome == FAILED and re.search(_MISTYPED, call.output()[:400]):
         outcome = UNKNOWN
-    return LastTest(command, outcome, call.time, drawer_id_of(ledger, call.id))
+    return JudgedTest(command, outcome, call.time, drawer_id_of(ledger, call.id))

@@ -1,4 +1,4 @@
-"""`Palace.log`: each session with where it left its work."""
+"""Implements `Palace.log`, which lists sessions with where each left its work."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ def log(
     before: int | None,
     agent: str | None,
 ) -> list[LogEntry]:
+    """List the latest sessions, each with its commits, files, last test and open tasks."""
     with open_snapshot(palace) as ledger:
         chosen = lookup.wing(ledger, wing) if wing else None
         paths_of = cache(partial(_paths, ledger))
@@ -33,12 +34,15 @@ def log(
 
 
 def _paths(ledger: Ledger, wing: str) -> ProjectPaths:
+    """Build the `ProjectPaths` of the wing with this name."""
     return ProjectPaths(ledger, wings.find_current(ledger, wing))
 
 
 def _entry(ledger: Ledger, session: Session, paths: ProjectPaths) -> LogEntry:
+    """Build one session's entry in the log."""
     row = lookup.session(ledger, session.session_id)
-    work, test = standing(ledger, row, TEAM, paths), last_test(ledger, row, TEAM)
+    work = standing(ledger, row, TEAM, paths)
+    test = last_test(ledger, row, TEAM)
     return LogEntry(
         session.session_id,
         session.wing,
@@ -46,11 +50,13 @@ def _entry(ledger: Ledger, session: Session, paths: ProjectPaths) -> LogEntry:
         session.started,
         session.ended,
         work.branch or None,
-        [*map(public_commit, work.commits)],
+        list(map(public_commit, work.commits)),
         [each.url for each in work.pull_requests],
         [file.path for file in work.files],
-        test and LastTest(test.command, test.outcome, clock.to_iso(test.time), test.drawer),
-        [*map(public_task, work.open_tasks)],
+        LastTest(test.command, test.outcome, clock.to_iso(test.time), test.drawer)
+        if test
+        else None,
+        list(map(public_task, work.open_tasks)),
         [file.path for file in work.uncommitted],
         session.saved_by,
     )

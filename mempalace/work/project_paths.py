@@ -9,12 +9,11 @@ from mempalace.core.files import is_within
 from mempalace.core.project_folders import is_home_or_above
 from mempalace.core.repositories import repository_of
 from mempalace.store.connection import Ledger
-from mempalace.store.scope import Scope
 from mempalace.work import work_queries
 from mempalace.work.work_queries import EditedFile
 
 _WORKTREE = r"(?:(?:\.[\w-]+/|[._])(?:git-)?worktrees|\.(?:trees|wt|conductor))/[^/]+/"
-_NEVER_THE_PROJECTS = r"/\.git/|/\.claude[\w-]*/(?:plans|projects|todos)/"
+_NEVER_IN_A_PROJECT = r"/\.git/|/\.claude[\w-]*/(?:plans|projects|todos)/"
 _AGENTS_OR_TEMPORARY = (
     r"(?i)/\.(?:claude|codex|gemini)[\w-]*/|^(?:/private)?/(?:tmp|var/tmp|var/folders|dev)/"
     r"|/AppData/Local/Temp/"
@@ -22,25 +21,29 @@ _AGENTS_OR_TEMPORARY = (
 
 
 class ProjectPaths:
-    """`tops` are the folders that a wing's files are named from, the outermost first."""
+    """Converts between the paths that agents used and the names of files in one wing's project.
+
+    `tops` are the folders that those names are relative to, the outermost first.
+    """
 
     def __init__(self, ledger: Ledger, wing: int) -> None:
         roots, folders = work_queries.project_folders(ledger, wing)
-        self._folders = [*dict.fromkeys([*roots, *folders])]
+        self._folders = roots + folders
         # `mine --wing` stores no root.
         roots = roots or [repository_of(folder) or folder for folder in folders]
-        every = {_normal(folder) for folder in (*roots, *folders)}
+        every = {_normalise(folder) for folder in (*roots, *folders)}
         self.tops = sorted((top for top in every if not is_home_or_above(top)), key=len)
 
     def name(self, path: str, folder: str = "") -> str | None:
-        """Relative if it is in the project, and None if it is the agent's own or temporary.
+        """Return a file's name relative to the project, or its full path if it lies outside.
 
-        `folder` is the one in which the session started.
+        Returns None for the agent's own files and temporary ones. `folder` is the one in which the
+        session started.
         """
-        path, folder = _normal(path), _normal(folder)
+        path, folder = _normalise(path), _normalise(folder)
         if not is_absolute(path):
             path = posixpath.normpath(posixpath.join(folder, path))
-        if re.search(_NEVER_THE_PROJECTS, path):
+        if re.search(_NEVER_IN_A_PROJECT, path):
             return None
         top = next((top for top in self.tops if is_within(path, top)), None)
         if top is None and folder and is_within(path, folder) and not is_home_or_above(folder):
@@ -50,39 +53,29 @@ class ProjectPaths:
         return re.sub(f"^{_WORKTREE}", "", path[len(top) + 1 :])
 
     def named(self, files: list[EditedFile], folder: str) -> list[EditedFile]:
-        """Each under its name and once, those in the project first."""
+        """Give edited files their names in the project, and list each once, the project's first."""
         found: dict[str, EditedFile] = {}
         for file in files:
             if (name := self.name(file.path, folder)) and file.time >= found.get(name, file).time:
-                found[name] = EditedFile(name, file.branch, file.time, file.drawer)
+                found[name] = file._replace(path=name)
         return sorted(found.values(), key=lambda file: is_absolute(file.path))
 
     def spellings(self, path: str) -> list[str]:
-        """The paths under which the record may have a file of the project."""
-        name = (self.name(path) if is_absolute(_normal(path)) else _normal(path)) or path
+        """List the paths under which one file of the project may have been recorded."""
+        name = (self.name(path) if is_absolute(_normalise(path)) else _normalise(path)) or path
         if is_absolute(name):
             return [path]
         found = [path, name, *(f"{top}/{name}" for top in self.tops)]
         if any("\\" in folder for folder in self._folders):
             found += [each.replace("/", "\\") for each in found]
-        return [*dict.fromkeys(found)]
+        return list(dict.fromkeys(found))
 
 
 def is_absolute(path: str) -> bool:
-    """On this machine or on another."""
+    """True if a path with forward slashes is absolute, on POSIX or on Windows."""
     return path.startswith("/") or path[1:3] == ":/"
 
 
-def latest_edits(
-    ledger: Ledger, wing: int, path: str, scope: Scope, limit: int = 10
-) -> list[tuple[int, int, int, int]]:
-    """The exchange, call, time and session of a file's applied edits, the latest first.
-
-    `path` is absolute, or relative to the project. A subagent's edit has the subagent's exchange.
-    """
-    spellings = ProjectPaths(ledger, wing).spellings(path)
-    return work_queries.latest_edits(ledger, wing, spellings, limit, scope)
-
-
-def _normal(path: str) -> str:
+def _normalise(path: str) -> str:
+    """Normalise a path and give it forward slashes. An empty path stays empty."""
     return path and posixpath.normpath(path.replace("\\", "/"))

@@ -1,4 +1,4 @@
-"""The work record: what an agent did in a session, and how it came out."""
+"""The types that `Palace.work`, `log`, `why`, `how` and `fix` return."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Call:
-    """`outcome` is passed, failed, refused, interrupted or unknown.
+    """A tool call that an agent made.
 
-    `action` is run, read, edit, delegate, track or other. `exchange_id` is the drawer in which
-    its exchange opens. `agent` is the subagent that made it, and `subagent` the one it started.
+    `outcome` is passed, failed, refused, interrupted or unknown. `action` is run, read, edit,
+    delegate, track or other. `exchange_id` is the drawer in which its exchange opens. `agent` is
+    the subagent that made it, and `subagent` the one it started.
     """
 
     name: str
@@ -28,7 +29,10 @@ class Call:
 
 @dataclass(frozen=True)
 class Edit:
-    """One that was applied. `patch` is in unified form, with line numbers if the agent gave any."""
+    """An edit that was applied to a file.
+
+    `patch` is in unified form, with line numbers if the agent gave any.
+    """
 
     path: str
     patch: str
@@ -38,7 +42,7 @@ class Edit:
 
 @dataclass(frozen=True)
 class Commit:
-    """`sha` is as git printed it, and None if it printed none."""
+    """A git commit. `sha` is as git printed it, and None if it printed none."""
 
     sha: str | None
     subject: str
@@ -49,6 +53,8 @@ class Commit:
 
 @dataclass(frozen=True)
 class Task:
+    """An item of the agent's task list."""
+
     key: str
     subject: str
     status: str
@@ -56,7 +62,10 @@ class Task:
 
 @dataclass(frozen=True)
 class WorkRecord:
-    """In the order of time, subagents included. `tasks` is the main list as it was left."""
+    """All that a session and its subagents did, in the order of time.
+
+    `tasks` is the main thread's list as it was left.
+    """
 
     session_id: str
     calls: list[Call]
@@ -68,7 +77,7 @@ class WorkRecord:
 
 @dataclass(frozen=True)
 class LastTest:
-    """`outcome` is passed, failed or unknown."""
+    """A session's last run of tests. `outcome` is passed, failed or unknown."""
 
     command: str
     outcome: str
@@ -100,7 +109,10 @@ class LogEntry:
 
 @dataclass(frozen=True)
 class Quote:
-    """Whole sentences. `role` is user, command, plan or assistant, or paste for pasted output."""
+    """Whole sentences quoted from a message.
+
+    `role` is user, command, plan or assistant, or paste for pasted output.
+    """
 
     text: str
     role: str
@@ -152,10 +164,11 @@ class WorkingCommand:
 
 @dataclass(frozen=True)
 class FixAttempt:
-    """`text` is what was changed or run after an error. `outcome` is held, failed or unknown.
+    """An attempt to fix an error.
 
-    `drawer_id` opens the first step, and `error_drawer_id` the failure, of which `error` is a line.
-    `remark` is what the agent said before that step, and is no part of the `evidence`.
+    `text` is what was changed or run, and `outcome` is held, failed or unknown. `drawer_id` opens
+    the first step, and `error_drawer_id` the failure, of which `error` is a line. `remark` is what
+    the agent said before that step, and is no part of the `evidence`.
     """
 
     text: str
@@ -174,7 +187,10 @@ class FixAttempt:
 
 @dataclass(frozen=True)
 class RecurringError:
-    """`text` is a line of it. `timestamp` and `drawer_id` are those of the last time."""
+    """An error that a project has met more than once.
+
+    `text` is a line of it. `timestamp` and `drawer_id` are those of the last time.
+    """
 
     text: str
     times: int

@@ -1,4 +1,4 @@
-"""Reads a session's work record back."""
+"""Implements `Palace.work`, which lists all that a session did."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from mempalace.conversation.patches import patch_of
 from mempalace.core import clock
 from mempalace.store.calls import stored_patch
 from mempalace.store.connection import Ledger
-from mempalace.store.scope import TEAM
+from mempalace.store.scope import TEAM, Scope
 from mempalace.store.texts import first_drawer_id, message_text
 from mempalace.work import work_queries
 from mempalace.work.results import Call, Commit, Edit, Task, WorkRecord
@@ -22,31 +22,36 @@ _WHEN_AND_WHERE = f"m.timestamp, {first_drawer_id('m.id')}"
 
 
 def read(ledger: Ledger, session: int) -> WorkRecord:
+    """Read a session's tool calls, edits, commits, pull requests and tasks."""
     (name,) = ledger.execute("SELECT name FROM sessions WHERE id = ?", (session,)).fetchone()
     return WorkRecord(
         name,
-        [*calls(ledger, session)],
-        [*edits(ledger, session)],
+        list(_calls(ledger, session, TEAM)),
+        list(_edits(ledger, session, TEAM)),
         [public_commit(each) for each in work_queries.commits(ledger, session, TEAM)],
         [each.url for each in work_queries.pull_requests(ledger, session, TEAM)],
         [public_task(each) for each in work_queries.tasks(ledger, session, TEAM)],
     )
 
 
-def public_commit(commit: work_queries.Commit) -> Commit:
+def public_commit(commit: work_queries.StoredCommit) -> Commit:
+    """Convert a stored commit to the type that `Palace` returns."""
     when = clock.to_iso(commit.time)
     return Commit(commit.sha, commit.subject, commit.branch, when, commit.drawer)
 
 
-def public_task(task: work_queries.Task) -> Task:
+def public_task(task: work_queries.StoredTask) -> Task:
+    """Convert a stored task to the type that `Palace` returns."""
     return Task(task.key, task.subject, task.status)
 
 
-def calls(ledger: Ledger, session: int) -> Iterator[Call]:
+def _calls(ledger: Ledger, session: int, scope: Scope) -> Iterator[Call]:
+    """Yield a session's tool calls, the oldest first."""
     query = f"""SELECT m.id, c.name, c.action, c.shape, c.outcome, c.exit_code, {_WHEN_AND_WHERE},
                        {first_drawer_id("c.exchange")}, nullif(t.agent, ''), nullif(c.subagent, ''),
                        e.is_rewound
-                FROM {_IN_SESSION} JOIN calls c ON c.message = m.id {_IN_ORDER}"""
+                FROM {_IN_SESSION} JOIN calls c ON c.message = m.id
+                WHERE {scope.message()} {_IN_ORDER}"""
     for row in ledger.execute(query, (session,)):
         message, name, action, shape, outcome, code, time, *places, is_rewound = row
         given = tool_input.from_text(message_text(ledger, message), json.loads(shape))
@@ -55,15 +60,19 @@ def calls(ledger: Ledger, session: int) -> Iterator[Call]:
         yield Call(name, action, given, outcome, code, *where, bool(is_rewound))
 
 
-def edits(ledger: Ledger, session: int) -> Iterator[Edit]:
+def _edits(ledger: Ledger, session: int, scope: Scope) -> Iterator[Edit]:
+    """Yield a session's applied edits with their patches, the oldest first."""
     query = f"""SELECT f.id, f.path, {_WHEN_AND_WHERE} FROM {_IN_SESSION}
-                JOIN applied_edits f ON f.call = m.id {_IN_ORDER}, f.id"""
+                JOIN applied_edits f ON f.call = m.id WHERE {scope.message()} {_IN_ORDER}, f.id"""
     for edit, path, time, drawer in ledger.execute(query, (session,)):
         yield Edit(path, patch(ledger, edit), clock.to_iso(time), drawer)
 
 
 def patch(ledger: Ledger, edit: int) -> str:
-    """`edit` is a row of `call_files`."""
+    """Return the patch of an edit, given its row in `call_files`.
+
+    If none was stored, it is built from the call's input.
+    """
     query = """SELECT f.call, f.path, f.patch, c.shape FROM call_files f
                JOIN calls c ON c.message = f.call WHERE f.id = ?"""
     call, path, packed, shape = ledger.execute(query, (edit,)).fetchone()

@@ -1,37 +1,40 @@
-"""The commands that really passed in a project, with their near-duplicates folded."""
+"""Finds the commands that really passed in a project, and folds their near-duplicates together."""
 
 from __future__ import annotations
 
 import re
+from enum import IntEnum
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from mempalace.conversation.tool_input import argument
 from mempalace.core.skipping import SkippedOnError
 from mempalace.store.connection import Ledger
-from mempalace.store.scope import Scope
 from mempalace.store.texts import drawer_id_of
 from mempalace.work import command_queries
-from mempalace.work.command_queries import Lookback, StoredCall
-from mempalace.work.shell.arguments import Arguments
-from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, Run, judge, judged
-from mempalace.work.shell.purposes import Purpose, is_inline_script, names_for
+from mempalace.work.command_queries import LocatedCall, Lookback
+from mempalace.work.shell.arguments import Arguments, Breadth
+from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, Run, judge_command, judge_runs
+from mempalace.work.shell.purposes import CHECKS, Purpose, is_inline_script, names_for
 
-_CALLS = 300  # the latest with the words, that are read
-_SESSIONS, _EACH, _IN_ALL = 12, 20, 80  # how far back a hook looks, in sessions and calls
+_CALLS = 300  # how many of the latest matching calls `how` reads
+# How far back a hook looks.
+_SESSIONS = 12
+_CALLS_PER_SESSION = 20
+_CALLS_IN_ALL = 80
 _TRIES = 5  # runs of a command in which a hook looks for two passes
-_LONGEST = 120  # characters of an argument
+_LONGEST_ARGUMENT = 120  # characters
 _STOP_WORDS = "a an are command do does for how i in is it my of our run the this to we with you"
 _PURPOSE_WORDS = {
-    **{purpose: purpose for purpose in (*Purpose.CHECKS, Purpose.INSTALL)},
+    **{purpose.value: purpose for purpose in (*CHECKS, Purpose.INSTALL)},
     **dict.fromkeys(("typecheck", "typ"), Purpose.TYPES),
     "compil": Purpose.BUILD,
 }
 
 
-class Working(NamedTuple):
-    """`time` and `drawer` are those of its last pass. `wing` is a row."""
+class CommandSummary(NamedTuple):
+    """A command that has passed, with its counts, and the time and drawer of its last pass."""
 
     command: str
     purpose: str
@@ -43,145 +46,210 @@ class Working(NamedTuple):
     wing: int
 
 
-_DESCRIBED, _IN_ARGUMENTS, _IN_NAME = range(3)  # where the words were found
+class _Match(IntEnum):
+    """Where in a call the query's words were found. A higher value is a better match."""
+
+    DESCRIPTION = 0
+    ARGUMENTS = 1
+    NAME = 2
 
 
 class _Call:
-    """A call's steps. Its output is read only when an outcome is asked for."""
+    """A shell call, split into steps. Its output is read only when an outcome is asked for."""
 
-    def __init__(self, stored: StoredCall, folder: str) -> None:
-        self.stored = stored
-        self.folder = folder
-        self._steps = judged(stored.command, UNKNOWN, "")
+    def __init__(self, located: LocatedCall) -> None:
+        self.stored = located.call
+        self.folder = located.folder
+        self._steps = judge_command(self.stored.command, UNKNOWN, "")
         self._is_judged = False
         self.runs = [run for run in self._steps if run.is_work and not is_inline_script(run.name)]
 
     @property
     def description(self) -> str:
+        """What the agent said that the call is for."""
         return argument(self.stored.arguments, "description")
 
     def outcome(self, run: Run) -> str:
+        """Return the outcome of one of the call's runs, judging all of them the first time."""
         if not self._is_judged:
-            judge(self._steps, self.stored.outcome, self.stored.output())
+            judge_runs(self._steps, self.stored.outcome, self.stored.output())
             self._is_judged = True
         return run.outcome
 
-    def place(self, run: Run) -> str:
-        """Where a `cd` had led, as seen from the session's folder."""
-        place, folder = run.step.folder, self.folder
-        return "" if place in (folder, ".") else place.removeprefix(f"{folder}/" if folder else "")
+    def relative_folder(self, run: Run) -> str:
+        """Return the folder that a `cd` had led to before a run, relative to the session's."""
+        if run.step.folder in (self.folder, "."):
+            return ""
+        return run.step.folder.removeprefix(f"{self.folder}/" if self.folder else "")
 
-    def elsewhere(self, run: Run) -> str:
-        """The folder in which it ran, if that is outside the project."""
-        return place if (place := self.place(run)).startswith(("/", "..", "~", "$")) else ""
+    def outside_folder(self, run: Run) -> str:
+        """Return the folder of a run that took place outside the project, or an empty string."""
+        folder = self.relative_folder(run)
+        return folder if folder.startswith(("/", "..", "~", "$")) else ""
 
     def form(self, run: Run) -> str:
-        """As one would type it, with long texts left out."""
-        text = " ".join('"…"' if "\n" in w or len(w) > _LONGEST else w for w in run.step.words)
-        place = f'"{place}"' if " " in (place := self.place(run)) else place
-        return f"cd {place} && {text}" if place else text
+        """Write a run as one would type it, with its `cd`, and with long arguments left out."""
+        text = " ".join(
+            '"…"' if "\n" in word or len(word) > _LONGEST_ARGUMENT else word
+            for word in run.step.words
+        )
+        folder = self.relative_folder(run)
+        if " " in folder:
+            folder = f'"{folder}"'
+        return f"cd {folder} && {text}" if folder else text
 
 
-Runs = list[tuple[_Call, Run]]  # the latest first
+class _Use(NamedTuple):
+    """One run of a command, with the call that it was a step of. Lists have the latest first."""
+
+    call: _Call
+    run: Run
+
+    @property
+    def has_passed(self) -> bool:
+        return self.call.outcome(self.run) == PASSED
+
+
+class _Family(NamedTuple):
+    """What the runs of one command have in common, whatever their arguments."""
+
+    wing: int
+    name: str
+    outside_folder: str
 
 
 def wanted_words(query: str) -> list[str]:
+    """Split a query into words without its stop words. If it has no others, the last one stays."""
     words = re.findall(r"[^\W_]+", query.lower().replace("type check", "typecheck"))
     return [word for word in words if word not in _STOP_WORDS.split()] or words[-1:]
 
 
-def how(ledger: Ledger, lookback: Lookback, words: list[str]) -> list[Working]:
-    """Those that have the words first, then those described with them; the most used first."""
-    stems = [*map(_stem, words)]
+def how(ledger: Ledger, lookback: Lookback, words: list[str]) -> list[CommandSummary]:
+    """Find the commands that have passed and match these words.
+
+    Those that have the words come before those described with them, and then the most used lead.
+    """
+    stems = list(map(_stem, words))
     groups = [
-        [word, *names_for(_PURPOSE_WORDS.get(stem, ""))]
+        [word, *names_for(_PURPOSE_WORDS[stem])] if stem in _PURPOSE_WORDS else [word]
         for word, stem in zip(words, stems, strict=True)
     ]
-    families: dict[tuple[int, str, str], Runs] = {}
-    nearness: dict[tuple[int, str, str], int] = {}
-    for stored, folder, wing in command_queries.commands_with(ledger, groups, lookback, _CALLS):
-        call = _Call(stored, folder)
-        with SkippedOnError(f"the command in row {stored.id}"):
-            for run, where in _matches(call, stems):
-                key = wing, run.name, call.elsewhere(run)
-                families.setdefault(key, []).append((call, run))
-                nearness[key] = max(where, nearness.get(key, where))
-    found = {key: told for key in families if (told := _told(ledger, families[key], key[0]))}
-    if any(nearness[key] == _IN_NAME for key in found):  # then a check is no answer by chance
+    uses: dict[_Family, list[_Use]] = {}
+    best_match: dict[_Family, _Match] = {}
+    for located in command_queries.commands_with(ledger, groups, lookback, _CALLS):
+        call = _Call(located)
+        with SkippedOnError(f"the command in row {call.stored.id}"):
+            for run, match in _matching_runs(call, stems).items():
+                family = _Family(located.wing, run.name, call.outside_folder(run))
+                uses.setdefault(family, []).append(_Use(call, run))
+                best_match[family] = max(match, best_match.get(family, match))
+    found = {key: summary for key in uses if (summary := _summarise(ledger, uses[key], key.wing))}
+    # Once a command is named by the words, a check that only happens to have them is no answer.
+    if any(best_match[key] == _Match.NAME for key in found):
         is_purpose = all(stem in _PURPOSE_WORDS for stem in stems)
         found = {
-            key: told
-            for key, told in found.items()
-            if nearness[key] == _IN_NAME or not (is_purpose or told.purpose in Purpose.CHECKS)
+            key: summary
+            for key, summary in found.items()
+            if best_match[key] == _Match.NAME or not (is_purpose or summary.purpose in CHECKS)
         }
-    ranked = sorted(found, key=lambda key: (bool(key[2]), -nearness[key], -found[key].passes))
+    ranked = sorted(
+        found, key=lambda key: (bool(key.outside_folder), -best_match[key], -found[key].passes)
+    )
     return [found[key] for key in ranked]
 
 
-def working_commands(ledger: Ledger, scope: Scope, wing: int) -> list[Working]:
-    """For a hook: the most used test, lint, type check, build and format command of late.
+def working_commands(ledger: Ledger, lookback: Lookback) -> list[CommandSummary]:
+    """Find a wing's most used recent command for testing, linting, types, building and formatting.
 
-    Each has passed twice. The counts are only of the few runs that were read.
+    Each has passed twice. Hooks call this, so the counts are only of the few runs that were read.
     """
-    recent = command_queries.recent_commands(ledger, Lookback(scope, wing), _SESSIONS, _EACH)
-    uses: dict[str, dict[str, Runs]] = {purpose: {} for purpose in Purpose.CHECKS}
-    for call in (_Call(*each) for each in islice(recent, _IN_ALL)):
+    recent = command_queries.recent_commands(ledger, lookback, _SESSIONS, _CALLS_PER_SESSION)
+    uses: dict[Purpose, dict[str, list[_Use]]] = {purpose: {} for purpose in CHECKS}
+    for call in map(_Call, islice(recent, _CALLS_IN_ALL)):
         for run in call.runs:
-            if run.purpose in uses and not call.elsewhere(run):
-                uses[run.purpose].setdefault(run.name, []).append((call, run))
-    found: list[Working] = []
-    for families in uses.values():
-        proven = map(_proven, sorted(families.values(), key=len, reverse=True)[:3])
-        found += filter(None, [_told(ledger, next(filter(None, proven), []), wing)])
+            if run.purpose in uses and not call.outside_folder(run):
+                uses[run.purpose].setdefault(run.name, []).append(_Use(call, run))
+    found = []
+    for by_name in uses.values():
+        most_used = sorted(by_name.values(), key=len, reverse=True)[:3]
+        proven = next(filter(None, map(_up_to_second_pass, most_used)), [])
+        if summary := _summarise(ledger, proven, lookback.wing or 0):
+            found.append(summary)
     return found
 
 
-def _proven(family: Runs) -> Runs:
-    """Its usual runs up to the second pass, or none. Runs of one file or test do not count."""
-    forms = _forms(family)
-    usual = [runs for runs in forms if Arguments(runs[0][1]).breadth]
-    read: Runs = []
-    for call, run in islice((each for runs in usual for each in runs), _TRIES):
-        read.append((call, run))
-        if sum(call.outcome(run) == PASSED for call, run in read) == 2:
+def _up_to_second_pass(uses: list[_Use]) -> list[_Use]:
+    """Return a command's usual runs up to the second that passed, or none if two are not found.
+
+    Runs of a single file or test do not count.
+    """
+    usual = [form for form in _group_by_form(uses) if _breadth(form) != Breadth.FILES]
+    read = []
+    for use in islice(chain.from_iterable(usual), _TRIES):
+        read.append(use)
+        if sum(each.has_passed for each in read) == 2:
             return read
     return []
 
 
-def _forms(family: Runs) -> list[Runs]:
-    """The runs of each form: the broadest first, and then the most used."""
-    forms: dict[str, Runs] = {}
-    for call, run in family:
-        forms.setdefault(call.form(run), []).append((call, run))
-    return sorted(forms.values(), key=lambda runs: (-Arguments(runs[0][1]).breadth, -len(runs)))
+def _group_by_form(uses: list[_Use]) -> list[list[_Use]]:
+    """Group the runs that were typed alike: the broadest form first, and then the most used."""
+    forms: dict[str, list[_Use]] = {}
+    for use in uses:
+        forms.setdefault(use.call.form(use.run), []).append(use)
+    return sorted(forms.values(), key=lambda form: (-_breadth(form), -len(form)))
 
 
-def _told(ledger: Ledger, family: Runs, wing: int) -> Working | None:
-    if not (passes := [(call, run) for call, run in family if call.outcome(run) == PASSED]):
+def _breadth(form: list[_Use]) -> Breadth:
+    """Tell how much of the project these runs cover, which were all typed alike."""
+    return Arguments(form[0].run).breadth
+
+
+def _summarise(ledger: Ledger, uses: list[_Use], wing: int) -> CommandSummary | None:
+    """Sum up a command's runs under its usual form. Returns None if it has never passed."""
+    if not (passes := [use for use in uses if use.has_passed]):
         return None
-    with SkippedOnError(f"the command in row {family[0][0].stored.id}"):
-        call, run = _forms(passes)[0][0]
-        counts = len(passes), sum(run.outcome == FAILED for _, run in family)
-        source = call.stored.time, drawer_id_of(ledger, call.stored.id)
-        return Working(call.form(run), run.purpose, *counts, *source, call.description, wing)
+    with SkippedOnError(f"the command in row {uses[0].call.stored.id}"):
+        call, run = _group_by_form(passes)[0][0]
+        return CommandSummary(
+            command=call.form(run),
+            purpose=run.purpose.value,
+            passes=len(passes),
+            failures=sum(use.run.outcome == FAILED for use in uses),
+            time=call.stored.time,
+            drawer=drawer_id_of(ledger, call.stored.id),
+            description=call.description,
+            wing=wing,
+        )
     return None
 
 
-def _matches(call: _Call, stems: list[str]) -> list[tuple[Run, int]]:
-    """A description tells of a call's one step, or of those that are not routine."""
-    for where in (_IN_NAME, _IN_ARGUMENTS):
-        if found := [(run, where) for run in call.runs if _has(run, stems, where, "")]:
+def _matching_runs(call: _Call, stems: list[str]) -> dict[Run, _Match]:
+    """Find a call's runs that match the stems, by name, else by arguments, else by description.
+
+    A description applies to a call's only step, or else to its steps of no known purpose.
+    """
+    for match in (_Match.NAME, _Match.ARGUMENTS):
+        if found := {run: match for run in call.runs if _has_stems(run, stems, match, "")}:
             return found
-    runs = [run for run in call.runs if not call.runs[1:] or run.purpose == Purpose.OTHER]
-    own = [run for run in runs if not run.name.startswith("git ")]  # it records other work
-    return [(run, _DESCRIBED) for run in own if _has(run, stems, _DESCRIBED, call.description)]
+    return {
+        run: _Match.DESCRIPTION
+        for run in call.runs
+        if (len(call.runs) == 1 or run.purpose == Purpose.OTHER)
+        and not run.name.startswith("git ")  # its description tells of the work that it records
+        and _has_stems(run, stems, _Match.DESCRIPTION, call.description)
+    }
 
 
-def _has(run: Run, stems: list[str], where: int, description: str) -> bool:
-    """A purpose is not looked for in arguments: `git add a_test.go` is no way to test."""
+def _has_stems(run: Run, stems: list[str], match: _Match, description: str) -> bool:
+    """True if each stem is in a run's name, purpose or description, or else in its arguments.
+
+    Arguments do not count for `_Match.NAME`, nor for a word that names a purpose:
+    `git add a_test.go` is no way to test.
+    """
     named = _stems(f"{run.name} {description}")
     missing = [s for s in stems if s not in named and _PURPOSE_WORDS.get(s) != run.purpose]
-    if not missing or where == _IN_NAME or any(stem in _PURPOSE_WORDS for stem in missing):
+    if not missing or match == _Match.NAME or any(stem in _PURPOSE_WORDS for stem in missing):
         return not missing
     is_git = run.name.startswith("git ")
     words = [word for word in run.step.words if " " not in word and (word[0] == "-" or not is_git)]
@@ -190,9 +258,11 @@ def _has(run: Run, stems: list[str], where: int, description: str) -> bool:
 
 @lru_cache(maxsize=512)
 def _stems(text: str) -> set[str]:
+    """Return the stems of all the words in a text."""
     return {_stem(word) for word in re.findall(r"[^\W_]+", text.lower())}
 
 
 def _stem(word: str) -> str:
+    """Cut a word's English ending off, so that `running` and `runs` both give `run`."""
     stem = re.sub(r"(?<=\w{3})(?:ations?|ings?|ers?|ed|es|e|s)$", "", word)
     return re.sub(r"([a-km-z])\1$", r"\1", stem)

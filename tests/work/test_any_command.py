@@ -9,9 +9,16 @@ from mempalace.conversation import patches, tool_input
 from mempalace.conversation.messages import CallOutcome
 from mempalace.text import prose
 from mempalace.work.fix import error_lines
-from mempalace.work.shell.arguments import Arguments, changes_something, repeats, stands_in_for
-from mempalace.work.shell.git_commands import commits_made, pull_requests_opened
-from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, judged, plain_output, runs_of
+from mempalace.work.shell.arguments import Arguments, changes_something, covers, repeats
+from mempalace.work.shell.git_commands import commits_made, may_take_edits, pull_requests_opened
+from mempalace.work.shell.outcomes import (
+    FAILED,
+    PASSED,
+    UNKNOWN,
+    judge_command,
+    plain_output,
+    runs_of,
+)
 
 WORDS = r"""npm test run node python python3 -m -c bash pytest go cargo make git commit merge -am -F
     gh pr create npx uv exec -- sudo env timeout 5 cd echo head tail grep -v -i sed rm tee set
@@ -43,7 +50,7 @@ INPUTS = st.recursive(
 
 
 def parse_command(command, outcome, output):
-    runs = judged(command, outcome, output)
+    runs = judge_command(command, outcome, output)
     for run in runs:
         assert run.outcome in (PASSED, FAILED, UNKNOWN)
         assert Arguments(run).breadth in (0, 1, 2)
@@ -51,6 +58,7 @@ def parse_command(command, outcome, output):
         changes_something(run, command)
     commits_made(command, output, outcome)
     pull_requests_opened(command, output)
+    may_take_edits(command)
 
 
 def parse_output(output):
@@ -128,9 +136,9 @@ def test_a_huge_output_is_parsed(start, repeated):
 
 def test_runs_on_very_many_files_are_compared():
     files = " ".join(f"tests/{number}.py" for number in range(MANY))
-    fewer, more = (judged(f"pytest {files} {last}", PASSED, "")[0] for last in ("", "web/"))
-    assert stands_in_for(more, fewer)
-    assert not stands_in_for(fewer, more)
+    fewer, more = (judge_command(f"pytest {files} {last}", PASSED, "")[0] for last in ("", "web/"))
+    assert covers(more, fewer)
+    assert not covers(fewer, more)
 
 
 def test_a_huge_edit_has_a_patch():

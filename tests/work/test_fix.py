@@ -6,6 +6,8 @@ import pytest
 from mempalace import PalaceError
 from mempalace.core import clock
 from mempalace.store.opening import open_snapshot
+from mempalace.store.scope import OWN
+from mempalace.work.command_queries import Lookback
 from mempalace.work.fix.same_failure import same_failure
 from tests.support.edits import commit, edit
 from tests.support.mcp import McpServer
@@ -29,7 +31,8 @@ def fixes(palace, error=AGAIN, **options):
 def for_hook(palace, error, **options):
     palace.mine(embed=False)
     with open_snapshot(palace.path) as ledger:
-        return [(each.outcome, each.files) for each in same_failure(ledger, 1, error, **options)]
+        found = same_failure(ledger, Lookback(OWN, 1, **options), error)
+        return [(each.outcome, each.files) for each in found]
 
 
 @pytest.fixture

@@ -3,6 +3,8 @@ import pytest
 from mempalace import PalaceError
 from mempalace.core import clock
 from mempalace.store.opening import open_snapshot
+from mempalace.store.scope import OWN
+from mempalace.work.command_queries import Lookback
 from mempalace.work.working_commands import working_commands
 from tests.support.running import run, run_json
 
@@ -17,7 +19,8 @@ def how(palace, words, **options):
 def for_wake_up(palace, **options):
     palace.mine(embed=False)
     with open_snapshot(palace.path) as ledger:
-        return [(each.purpose, each.command) for each in working_commands(ledger, 1, **options)]
+        found = working_commands(ledger, Lookback(OWN, 1, **options))
+        return [(each.purpose, each.command) for each in found]
 
 
 @pytest.fixture

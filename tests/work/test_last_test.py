@@ -1,11 +1,12 @@
 from mempalace.store.opening import open_for_reading
+from mempalace.store.scope import OWN
 from mempalace.work.last_test import last_test
 
 
 def last_test_in(palace):
     palace.mine(embed=False)
     with open_for_reading(palace.path) as ledger:
-        return last_test(ledger, 1)
+        return last_test(ledger, 1, OWN)
 
 
 def test_the_last_run_of_tests_is_judged_by_its_output_when_it_was_piped(palace, session):

@@ -5,7 +5,7 @@ import pytest
 
 from mempalace.store import lookup
 from mempalace.store.opening import open_snapshot
-from mempalace.work.project_paths import latest_edits
+from mempalace.work.project_paths import ProjectPaths
 from tests.support.edits import commit, edit, todos
 from tests.support.running import run, run_in_terminal, run_json
 
@@ -161,16 +161,16 @@ def test_a_forgotten_commit_is_not_told(palace, shipped):
     assert palace.log()[0].commits == []
 
 
-def test_a_hook_gets_a_files_latest_edits_from_every_checkout(palace, shipped, new_session):
+def test_a_hook_gets_a_files_paths_in_every_checkout(palace, shipped, new_session):
     later = new_session("/work/shop/.claude/worktrees/two", start=LATER).prompt("Again")
-    edit(later, "src/cart.py").refuse("Edit", {"file_path": "/work/shop/src/cart.py"}, "no")
+    edit(later, "src/cart.py")
     edit(new_session("/work/garden").prompt("Not ours"), "src/cart.py")
     palace.mine(embed=False)
+    checkouts = ("", "/work/shop/", "/work/shop/.claude/worktrees/two/")
     with open_snapshot(palace.path) as ledger:
-        wanted = [lookup.session(ledger, each.session) for each in (later, shipped)]
+        paths = ProjectPaths(ledger, lookup.wing(ledger, "shop"))
         for path in ("src/cart.py", "/work/shop/src/cart.py"):
-            found = latest_edits(ledger, lookup.wing(ledger, "shop"), path)
-            assert [session for *_, session in found] == wanted
+            assert set(paths.spellings(path)) == {f"{top}src/cart.py" for top in checkouts}
 
 
 def test_what_hooks_use_imports_nothing_slow():

@@ -1,8 +1,14 @@
 import pytest
 
+from mempalace.work.shell.git_commands import (
+    added_paths,
+    commits_made,
+    may_take_edits,
+    pull_requests_opened,
+)
 from mempalace.work.shell.outcomes import runs_of
 from mempalace.work.shell.purposes import describe, is_test
-from mempalace.work.shell.syntax import steps_of
+from mempalace.work.shell.syntax import simple_commands, steps_of
 
 TESTS = [
     "pytest -q",
@@ -122,3 +128,48 @@ def test_a_step_has_a_name_that_its_arguments_do_not_change(command, name, purpo
 )
 def test_an_exit_code_speaks_only_for_the_steps_that_could_set_it(command, exit, output, outcomes):
     assert [run.outcome for run in runs_of(command, exit, output)] == outcomes.split()
+
+
+def test_commands_are_found_in_pipes_and_substitutions_but_not_in_texts():
+    line = "A=$(date -u) make | tee 'a; b' # && rm\ncat <<E && ls\nrm x\nE\necho $((1 << n))\npwd"
+    commands = simple_commands(line)
+    assert [each.words[0] for each in commands if each.words[0].isalpha()] == [
+        "date", "tee", "cat", "ls", "echo", "pwd",
+    ]  # fmt: skip
+    assert [each.words for each in commands if each.here_document == "rm x"] == [["cat"]]
+
+
+def test_each_quiet_commit_has_its_own_message():
+    one = 'git commit -qm "$(cat <<\'EOF\'\nSay "{}" (twice\n\ngit commit -m no\nEOF\n)"'
+    line = f"{one.format('a')} && sudo git -C $(pwd) commit -q --message=B; {one.format('c')}"
+    subjects = [each.subject for each in commits_made(line, "", "passed")]
+    assert subjects == ['Say "a" (twice', "B", 'Say "c" (twice']
+
+
+def test_a_pull_request_may_be_opened_in_a_substitution():
+    url = "https://github.com/acme/shop/pull/7"
+    assert pull_requests_opened("URL=$(gh pr create --fill); echo $URL", url) == [url]
+    assert pull_requests_opened("echo gh pr create", url) == []
+
+
+def test_added_paths_are_whole_words():
+    commands = simple_commands("git add -f 'my file.py' \\\n src/ 2>/dev/null; echo git add b")
+    assert added_paths(commands) == ["my file.py", "src/"]
+
+
+@pytest.mark.parametrize(
+    ("command", "is_taking"),
+    [
+        ("timeout 5 /usr/bin/git -C x stash", True),
+        ("git reset --hard HEAD", True),
+        ("git checkout main -- a.py", True),
+        ("git checkout .", True),
+        ("jj new", True),
+        ("bash -lc 'make && git commit -am A'", True),
+        ("sh <<E\ngit restore a.py\nE", True),
+        ("git checkout -b topic", False),
+        ("echo 'then git commit'", False),
+    ],
+)
+def test_commands_that_may_take_edits(command, is_taking):
+    assert may_take_edits(command) == is_taking

@@ -13,9 +13,9 @@ from mempalace.work import command_queries
 from mempalace.work.command_queries import StoredCall
 from mempalace.work.fix.error_lines import says_error, signature
 from mempalace.work.fix.failures import Failure, Search
-from mempalace.work.shell.arguments import changes_something, repeats, stands_in_for, written_by
-from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, Run, judged
-from mempalace.work.shell.purposes import Purpose, is_runner
+from mempalace.work.shell.arguments import changes_something, covers, repeats
+from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, Run, judge_command
+from mempalace.work.shell.purposes import CHECKS, Purpose, is_runner
 
 _EVENTS = 200  # how far a session is followed
 _PATIENCE = 15  # calls, after which a failure that nothing was done about has been let be
@@ -34,6 +34,8 @@ _SCRATCH = r"(?:/private)?/tmp/|.*/\.claude/"
 
 
 class Ending:
+    """The ways in which an attempt can end."""
+
     PASSED = "passed"  # the same command
     WORKED_AROUND = "worked around"  # another form of it passed
     RECURRED = "recurred"
@@ -63,13 +65,15 @@ class Attempt:
 
     @property
     def has_steps(self) -> bool:
+        """True if the attempt has an edit or a command."""
         return bool(self.edits or self.commands)
 
 
 class Follower:
-    """Reads on from one failure. `recurrences` are the messages that have its error.
+    """Reads a session on from one failure, and divides what followed into attempts.
 
-    Each method that takes an event says whether the reading is over.
+    `recurrences` are the messages that have the same error. Each method that takes an event returns
+    True if the reading is over.
     """
 
     def __init__(
@@ -86,6 +90,10 @@ class Follower:
         self._passed: set[Run] = set()
 
     def attempts(self, lookback: command_queries.Lookback) -> list[Attempt]:
+        """List the attempts that followed the failure.
+
+        There is always one, perhaps with no steps.
+        """
         failure = self._failure
         limit = 3 * _AFTER_A_SLIP if failure.is_a_slip else _EVENTS
         found = command_queries.sequel(self._ledger, failure.mention.message, lookback, limit)
@@ -100,18 +108,22 @@ class Follower:
 
     @property
     def _now(self) -> Attempt:
+        """The attempt that is being read."""
         return self._attempts[-1]
 
     def _end(self, ending: str, message: int, time: int) -> bool:
+        """Record how the current attempt ended, and return True to stop the reading."""
         self._now.ending, self._now.last = ending, (message, time)
         return True
 
     def _start_again(self, ending: str, message: int, time: int) -> None:
+        """End the current attempt, and begin another at the same failure."""
         self._end(ending, message, time)
         self._attempts.append(Attempt(self._failure, self._now.session, self._now.folder))
         self._prompts = self._idle_calls = self._idle_prompts = 0
 
     def _said(self, role: str, message: int, time: int) -> bool:
+        """Take in a prompt or a reply. True if the reading is over."""
         now = self._now
         if role == Role.ASSISTANT:
             now.remark = now.remark if now.has_steps else message
@@ -130,7 +142,7 @@ class Follower:
         return self._prompts > 2
 
     def _keeps_to_it(self, prompt: str) -> bool:
-        """Whether a prompt that comes before any step is still about the failure."""
+        """True if a prompt that comes before any step is still about the failure."""
         goes_ahead = bool(re.search(_GO_AHEAD, prompt[:_SHORT]))
         if not self._failure.is_pasted:
             return goes_ahead and self._idle_prompts == 1
@@ -145,7 +157,9 @@ class Follower:
         return is_first or in_prompt or (in_reply and (goes_ahead or is_brief))
 
     def _call(self, call: StoredCall) -> bool:
-        self._idle_calls += not self._now.has_steps
+        """Take in a tool call, and record it if it is a step. True if the reading is over."""
+        if not self._now.has_steps:
+            self._idle_calls += 1
         if not self._failure.is_pasted and self._idle_calls > _PATIENCE:
             return True
         if call.action == Action.RUN:
@@ -167,6 +181,7 @@ class Follower:
         return False
 
     def _tool_passed(self, call: StoredCall, failed: StoredCall) -> bool:
+        """Take in a passing call of the tool that failed. True if it had the same target."""
         if _gist(call) != _gist(failed):
             return False
         self._now.passed = f"{call.tool} {_gist(call)}".strip()
@@ -175,20 +190,25 @@ class Follower:
         return self._worked_around(call)
 
     def _worked_around(self, call: StoredCall) -> bool:
+        """End the attempt because another form of the failed call has passed."""
         if not self._now.has_steps:
             self._now.first = call.id, call.time
         return self._end(Ending.WORKED_AROUND, call.id, call.time)
 
     def _command(self, call: StoredCall) -> bool:
-        runs, output = judged(call.command, UNKNOWN, ""), ""
+        """Take in a shell call, whose steps may be retries or remedies.
+
+        True if the reading is over.
+        """
+        runs, output = judge_command(call.command, UNKNOWN, ""), ""
         has_recurred = call.result in self._recurrences
         if not has_recurred and any(map(self._is_akin, runs)):
-            runs = judged(call.command, call.outcome, output := call.output())
+            runs = judge_command(call.command, call.outcome, output := call.output())
         for run in runs:
             is_retry = any(repeats(run, each) for each in self._failure.runs)
             if has_recurred and any(run.name == each.name for each in self._failure.runs):
                 # A check with other options is only a closer look.
-                if not is_retry and run.purpose not in Purpose.CHECKS and self._step(call):
+                if not is_retry and run.purpose not in CHECKS and self._step(call):
                     self._now.commands.append(run.step.text)
                 break
             if run.outcome == PASSED and self._has_passed(run, call, output):
@@ -205,14 +225,16 @@ class Follower:
         return bool(subjects) and not self._now.has_steps and not self._failure.is_pasted
 
     def _is_akin(self, run: Run) -> bool:
+        """True if a run has the name of one that failed, or is the same kind of check."""
         return any(
-            run.name == each.name or (run.purpose == each.purpose and run.purpose in Purpose.CHECKS)
+            run.name == each.name or (run.purpose == each.purpose and run.purpose in CHECKS)
             for each in self._failure.runs
         )
 
     def _has_passed(self, run: Run, call: StoredCall, output: str) -> bool:
+        """Take in a run that passed. True if it ends the attempt, as a retry or a workaround."""
         now, failed = self._now, self._failure.runs
-        if not self._is_akin(run) or (self._is_elsewhere and run.purpose in Purpose.CHECKS):
+        if not self._is_akin(run) or (self._is_elsewhere and run.purpose in CHECKS):
             return False
         if self._failure.shares(self._search.matching(output)):  # whatever its exit code says
             return False
@@ -220,20 +242,27 @@ class Follower:
         now.passed = run.step.text
         if len(self._passed) == len(failed):
             return self._end(Ending.PASSED, call.id, call.time)
-        is_instead = not self._passed and any(stands_in_for(run, each) for each in failed)
+        is_instead = not self._passed and any(covers(run, each) for each in failed)
         return is_instead and not now.has_steps and self._worked_around(call)
 
     def _has_failed_otherwise(self, run: Run, call: StoredCall, output: str) -> bool:
-        """With another error and no step taken, this one has gone by itself."""
+        """Take in a run that failed without the original error.
+
+        True if the reading is over. With another error and no step taken, the original one has gone
+        by itself.
+        """
         failed = self._failure.runs
         if not self._now.has_steps:
-            return any(stands_in_for(run, each) for each in failed) and bool(signature(output))
+            return any(covers(run, each) for each in failed) and bool(signature(output))
         if any(repeats(run, each) for each in failed) and not signature(output):
             self._start_again(Ending.UNMOVED, call.id, call.time)
         return False
 
     def _is_remedy(self, run: Run, call: StoredCall) -> bool:
-        """Running the program at fault in other ways is a probe, as is work in a scratch folder."""
+        """True if a run changes something and so may be meant to fix the failure.
+
+        Running the program at fault in other ways is only a probe, as is work in a scratch folder.
+        """
         program = run.name.partition(" ")[0]
         is_at_fault = any(each.name.partition(" ")[0] == program for each in self._failure.runs)
         has_many_jobs = program in ("git", "docker") or is_runner(run.name)
@@ -244,9 +273,11 @@ class Follower:
         return not (is_probe or is_scratch) and changes_something(run, call.command)
 
     def _is_scratch(self, path: str) -> bool:
+        """True if a path is temporary or the agent's own, and outside the session's folder."""
         return bool(re.match(_SCRATCH, path)) and not path.startswith(f"{self._now.folder}/")
 
     def _remedy(self, run: Run, call: StoredCall) -> bool:
+        """Record a run as a step of the attempt. False if other work has begun."""
         words = run.step.words
         if run.name == "git stash":
             self._is_elsewhere = not {"pop", "apply", "list", "drop"} & set(words)
@@ -256,11 +287,15 @@ class Follower:
             self._is_elsewhere = "--" not in words
         if not self._step(call):
             return False
-        self._now.commands.append(" ".join([*words, *written_by(run)]))
+        self._now.commands.append(" ".join([*words, *run.step.lasting_redirects]))
         return True
 
     def _step(self, call: StoredCall) -> bool:
-        """False if other work has begun, so that no later result can be put down to this."""
+        """Count a call as a step of the current attempt, if it still can be one.
+
+        Returns False if other work has begun, since no later result can then be put down to the
+        attempt.
+        """
         if self._prompts or self._now.commits:
             return False
         if not self._now.has_steps:
@@ -271,4 +306,5 @@ class Follower:
 
 
 def _gist(call: StoredCall) -> str:
+    """Sum up a call's target in one line, such as the path that it read."""
     return tool_input.gist(call.arguments, "\0")

@@ -1,4 +1,7 @@
-"""The lines of an output that say what went wrong, with numbers, paths and hashes aside."""
+"""Finds the lines of an output that say what went wrong, and compares them.
+
+Numbers, paths and hashes are ignored.
+"""
 
 from __future__ import annotations
 
@@ -61,7 +64,10 @@ _NEARBY = 8  # lines
 
 
 class Line:
-    """`runs` are its stretches of words between the parts that vary."""
+    """A line of an error, reduced to the words that stay the same from one time to the next.
+
+    `runs` are its stretches of words between the parts that vary.
+    """
 
     def __init__(self, text: str) -> None:
         self.text = text.strip()
@@ -74,16 +80,17 @@ class Line:
 
     @property
     def is_generic(self) -> bool:
-        """Whether it could be said of any failure, as `Exit code 1` can."""
+        """True if the line could be said of any failure, as `Exit code 1` can."""
         is_short = len(self.words) < 2 and len("".join(self.words)) < 8
         return not self.telling or is_short or bool(re.search(_SUMMARY, self.text[:_LONGEST]))
 
     @property
     def rare_words(self) -> set[str]:
+        """The line's words that are not common in errors."""
         return set(self.telling) - _COMMON
 
     def files_in(self, output: str) -> set[str]:
-        """The names of the files that it is about, which may stand on a line nearby."""
+        """Find the names of the files that the line is about, in it or near it in the output."""
         before, _, after = output.partition(self.text or "\n")
         nearby = [*reversed(before.rsplit("\n", _NEARBY)[1:]), *after.split("\n", 2)[:2]]
         named = (re.findall(_FILE, text[:_LONGEST]) for text in (self.text, *nearby))
@@ -91,7 +98,10 @@ class Line:
         return set(next(filter(None, named), ()))
 
     def is_same(self, other: Line) -> bool:
-        """Either may have a few words more, as when a caller has wrapped the error."""
+        """True if two lines report the same error.
+
+        Either may have a few words more, as when a caller has wrapped the error.
+        """
         short, long = sorted((self.words, other.words), key=len)
         if short == long or len(short) < max(4, 0.7 * len(long)):
             return short == long
@@ -99,37 +109,43 @@ class Line:
         return short[-1] == long[-1] and all(word in rest for word in short)
 
     def is_alike(self, other: Line) -> bool:
-        """Whether a long error has the same cause, met by a slightly different way."""
+        """True if two lines are the same error, or are long, end alike and share most words."""
         ours, theirs = set(self.words), set(other.words)
         is_close = len(ours) > 11 and len(ours & theirs) >= 0.8 * max(len(ours), len(theirs))
         return (is_close and self.words[-5:] == other.words[-5:]) or self.is_same(other)
 
     def is_part_of(self, other: Line) -> bool:
-        """Its first and last word may have been cut."""
+        """True if this line's words appear in the other. Its first and last word may be cut."""
         return " ".join(self.words) in " ".join(other.words)
 
 
 def says_error(text: str) -> bool:
+    """True if a line has the form of an error message, such as `error: …` or `FAIL`."""
     return bool(re.search(_SAYS_ERROR, re.sub(_LEAD, "", text[:_LONGEST]).lstrip())) and not (
         is_beside_the_point(text)
     )
 
 
 def complains(text: str) -> bool:
-    """A weaker sign than `says_error`, which only counts in what is known to have failed."""
+    """True if a line has a word such as `cannot` or `invalid`.
+
+    This is a weaker sign than `says_error`, and only counts in what is known to have failed.
+    """
     return bool(re.search(_COMPLAINS, text[:_LONGEST])) and not is_beside_the_point(text)
 
 
 def is_beside_the_point(text: str) -> bool:
+    """True if a line is quoted source, a frame of a stack, or a test that passed."""
     return bool(re.match(_BESIDE_THE_POINT, text))
 
 
 def signature(output: str) -> list[Line]:
-    """The distinct lines of a failure's output that tell it from others, in their order."""
+    """Pick the distinct lines of a failure's output that tell it from others, in their order."""
     texts = [*dict.fromkeys(filter(None, map(str.strip, output.split("\n"))))]
     return telling_lines([*filter(says_error, texts)]) or telling_lines([*filter(complains, texts)])
 
 
 def telling_lines(texts: list[str]) -> list[Line]:
+    """Parse these lines, and drop the duplicates and those that any failure could print."""
     lines = {line.words: line for line in map(Line, texts) if not line.is_generic}
     return [*lines.values()]

@@ -12,8 +12,8 @@ from mempalace.work import command_queries
 from mempalace.work.command_queries import Lookback, Mention
 from mempalace.work.fix import error_lines
 from mempalace.work.fix.error_lines import Line
-from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, Run, judged, plain_output
-from mempalace.work.shell.purposes import Purpose, is_inline_script
+from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, Run, judge_command, plain_output
+from mempalace.work.shell.purposes import CHECKS, Purpose, is_inline_script
 
 _LINES = 4  # of an error, that are looked up
 _PHRASE = 6  # words
@@ -21,7 +21,11 @@ _SHELL_PROMPT = r"(?m)^(?:\S*[$❯%]|➜ +\S+(?: git:\S+)?(?: ✗)?) +((?:.*\\\n
 
 
 class Failure:
-    """One occurrence. `lines` are those of its `text` that match, and `runs` what printed them."""
+    """One occurrence of an error.
+
+    `lines` are the lines of its `text` that match the search, and `runs` are the steps that printed
+    them.
+    """
 
     is_pasted = False
 
@@ -33,11 +37,15 @@ class Failure:
 
     @property
     def files(self) -> set[str]:
+        """The names of the files that the error is about."""
         around = "" if self.is_pasted else self.text
         return {file for line in self.lines for file in line.files_in(around)}
 
     def is_in_place_of(self, other: Failure) -> bool:
-        """Whether both are about the same file, or none. A pipe may have cut a file's name off."""
+        """True if two failures are about the same file, or neither names one.
+
+        If only one names a file, they match unless a pipe may have cut the name off the other.
+        """
         ours, theirs = self.files, other.files
         if bool(ours) == bool(theirs):
             return not ours or not ours.isdisjoint(theirs)
@@ -46,17 +54,21 @@ class Failure:
 
     @property
     def is_a_slip(self) -> bool:
-        """Whether a tool or a look around failed, which is put right at once or never."""
+        """True if a tool or a read-only command failed, which is put right at once or never."""
         return (
             bool(self.mention.call) and not self.is_pasted and not any(r.is_work for r in self.runs)
         )
 
     def shares(self, lines: list[Line]) -> bool:
+        """True if one of these lines is like one of the failure's."""
         return any(ours.is_alike(theirs) for ours in self.lines for theirs in lines)
 
 
 class Search:
-    """`is_exact` asks for whole lines. Otherwise a part of one, or one that is alike, will do."""
+    """A search of past outputs and prompts for an error's lines.
+
+    `is_exact` asks for whole lines. Otherwise a part of one, or one that is alike, will do.
+    """
 
     def __init__(
         self, ledger: Ledger, lookback: Lookback, wanted: list[Line], is_exact: bool
@@ -69,7 +81,10 @@ class Search:
         self._seen: set[int] = set()
 
     def failures(self, limit: int) -> list[Failure]:
-        """In the order of time. `limit` is how many of the latest mentions of a line are read."""
+        """Find the error's occurrences, the oldest first.
+
+        `limit` is how many of the latest mentions of each line are read.
+        """
         found: list[Failure] = []
         asked: list[Line] = []
         for line in _by_promise(self.wanted):
@@ -82,11 +97,11 @@ class Search:
         return sorted(found, key=lambda failure: failure.mention.time)
 
     def asked_for(self, failure: Failure) -> set[Line]:
-        """The wanted lines that it has."""
+        """Return the wanted lines that a failure has."""
         return {each for each in self.wanted if any(self._fits(each, n) for n in failure.lines)}
 
     def matching(self, text: str) -> list[Line]:
-        """The lines of a text that are wanted."""
+        """Pick the lines of a text that match a wanted line."""
         clues = {max(line.words[1:-1] or line.words, key=len) for line in self.wanted}
         clued = re.compile("|".join(map(re.escape, clues)))
         texts = {each.strip(): 0 for each in text.split("\n") if clued.search(each.lower())}
@@ -94,11 +109,13 @@ class Search:
         return [line for line in lines if any(self._fits(each, line) for each in self.wanted)]
 
     def _fits(self, wanted: Line, line: Line) -> bool:
+        """True if a line matches a wanted one, as strictly as this search asks."""
         if self._is_exact:
             return wanted.is_same(line)
         return wanted.is_part_of(line) or wanted.is_alike(line)
 
     def _with(self, line: Line, limit: int) -> list[Failure]:
+        """Find the failures that have this line, in messages that were not read before."""
         ledger, lookback = self._ledger, self._lookback
         found: list[Failure] = []
         mentions = command_queries.mentions(ledger, _phrases(line.runs), lookback, limit)
@@ -114,6 +131,10 @@ class Search:
         return found
 
     def _failure(self, mention: Mention) -> Failure | None:
+        """Turn a mention of the error into a failure, or None if it was only quoted or provoked.
+
+        Lines that a passing check printed are noted as harmless.
+        """
         call = mention.call
         whole = text_ends(self._ledger, mention.message, mention.drawers)
         text = plain_output(whole, len(whole))
@@ -123,7 +144,7 @@ class Search:
             return _pasted(mention, text, lines)
         if call.action != Action.RUN:
             return Failure(mention, text, lines, [])
-        runs = judged(call.command, call.outcome, text)
+        runs = judge_command(call.command, call.outcome, text)
         if _was_provoked(runs):
             return None
         shown = [run for run in runs if any(line.text in run.output for line in lines)] or runs
@@ -131,7 +152,7 @@ class Search:
         if failed := [run for run in work if run.outcome == FAILED]:
             return Failure(mention, text, lines, failed)
         is_quoted = any(run.purpose == Purpose.LOOK and run.name != "echo" for run in shown)
-        if {(run.outcome, run.purpose in Purpose.CHECKS) for run in work} == {(PASSED, True)}:
+        if {(run.outcome, run.purpose in CHECKS) for run in work} == {(PASSED, True)}:
             self.harmless.update(line.words for line in lines if not is_quoted)
             return None
         # A script may print its error and exit with 0.
@@ -144,40 +165,49 @@ class Search:
 
 
 def _pasted(mention: Mention, text: str, lines: list[Line]) -> Failure | None:
-    """Prose may have an error's words too, so they must stand in what looks like output."""
+    """Turn a pasted error into a failure, with the command that was pasted above it.
+
+    Prose may have an error's words too, so it returns None unless they stand in what looks like
+    output.
+    """
     lines = [line for line in lines if error_lines.says_error(line.text) or _is_quotation(line)]
     if not lines:
         return None
     commands = re.findall(_SHELL_PROMPT, text.partition(lines[0].text)[0])
-    runs = judged(commands[0], UNKNOWN, "") if commands else []
+    runs = judge_command(commands[0], UNKNOWN, "") if commands else []
     failure = Failure(mention, text, lines, [run for run in runs if run.is_work])
     failure.is_pasted = True
     return failure
 
 
 def _is_complaint(line: Line) -> bool:
+    """True if a line reports an error, or at least has the words of one."""
     return error_lines.says_error(line.text) or error_lines.complains(line.text)
 
 
 def _is_quotation(line: Line) -> bool:
+    """True if a line of a prompt is short and worded like an error, so that it may quote one."""
     return len(line.words) < 25 and error_lines.complains(line.text)
 
 
 def _was_provoked(runs: list[Run]) -> bool:
-    """Whether a check ran with the changes stashed, to see it fail without them."""
+    """True if a check ran with the changes stashed, to see it fail without them."""
     stashes = [number for number, run in enumerate(runs) if run.name == "git stash"]
     between = runs[stashes[0] : stashes[-1]] if stashes else []
-    return any(run.purpose in Purpose.CHECKS for run in between)
+    return any(run.purpose in CHECKS for run in between)
 
 
 def _by_promise(lines: list[Line]) -> list[Line]:
-    """A compiler's first error matters most, and a program's last."""
+    """Order an error's lines for searching, from both ends inwards.
+
+    A compiler's first error matters most, and a program's last.
+    """
     pairs = zip(reversed(lines), lines, strict=True)
     return [*dict.fromkeys(line for pair in pairs for line in pair)]
 
 
 def _phrases(runs: list[list[str]]) -> list[str]:
-    """The end of a line, which is where a wrapped error names its cause."""
+    """Make search phrases of a line's last few words, where a wrapped error names its cause."""
     phrases, room = [], _PHRASE
     for run in reversed(runs):
         if room > 0 and (words := run[-room:]):

@@ -1,4 +1,4 @@
-"""What was tried the earlier times that an error occurred, and whether it held."""
+"""Finds what was tried the earlier times that an error occurred, and whether it held."""
 
 from __future__ import annotations
 
@@ -31,12 +31,13 @@ _FAILURES = {
     Ending.DENIED: "you said {} that it still failed",
     Ending.UNMOVED: "the command failed again {}",
 }
-_SPANS = ((clock.DAY, "day"), (3_600_000, "hour"), (60_000, "minute"), (1_000, "second"))
+_TIME_UNITS = ((clock.DAY, "day"), (3_600_000, "hour"), (60_000, "minute"), (1_000, "second"))
 
 
 class Tried(NamedTuple):
-    """`drawer` opens the attempt's first step, and `error_drawer` the failure. `wing` is a row.
+    """An attempt at an error, described in words, with its outcome and the evidence for that.
 
+    `drawer` opens the attempt's first step, and `error_drawer` the failure. `wing` is a row.
     `own_text` is `text` without what it quotes from the repository.
     """
 
@@ -56,7 +57,10 @@ class Tried(NamedTuple):
 
 
 def wanted_lines(error: str) -> list[Line]:
-    """What to look for. A person may give any part of an error, with no sign that it is one."""
+    """Pick the lines of an error to search for.
+
+    A person may give any part of an error, with no sign that it is one.
+    """
     text = plain_output(error)
     texts = [line for line in text.split("\n") if line.strip()]
     whole = texts if len(texts) <= _SHORT else []
@@ -64,7 +68,10 @@ def wanted_lines(error: str) -> list[Line]:
 
 
 def fixes(ledger: Ledger, lookback: Lookback, error: str) -> list[Tried]:
-    """Each attempt, the best first. If nothing was ever tried, the latest failure."""
+    """List the attempts at an error, the best first.
+
+    If there were none, give the latest failure.
+    """
     search = Search(ledger, lookback, wanted_lines(error), is_exact=False)
     failures = search.failures(_MENTIONS)
     return tried_at(ledger, search, lookback, failures, failures)
@@ -73,6 +80,10 @@ def fixes(ledger: Ledger, lookback: Lookback, error: str) -> list[Tried]:
 def tried_at(
     ledger: Ledger, search: Search, lookback: Lookback, chosen: list[Failure], every: list[Failure]
 ) -> list[Tried]:
+    """Describe and rank the attempts that followed the `chosen` failures.
+
+    `every` has all the failures found, which show whether the error came back.
+    """
     ranked: dict[object, tuple[tuple[int, ...], Tried]] = {}
     most = max((len(failure.lines) for failure in chosen), default=0)
     for failure in chosen:
@@ -100,7 +111,7 @@ def tried_at(
 
 
 def _verdict(attempt: Attempt, again: list[Failure]) -> tuple[str, str]:
-    """The outcome, and the evidence for it."""
+    """Decide whether an attempt held, failed or is unknown. Returns that and the evidence."""
     ending, began, ended = attempt.ending, attempt.first[1], attempt.last[1]
     passed = f"{_quoted(attempt.passed)} then passed" if attempt.passed else ""
     if ending == Ending.WORKED_AROUND:
@@ -123,7 +134,10 @@ def _verdict(attempt: Attempt, again: list[Failure]) -> tuple[str, str]:
 
 
 def _is_met_again(search: Search, attempt: Attempt, every: list[Failure]) -> bool:
-    """A part of a line may be found in several errors, and the one who asks may mean them all."""
+    """True if a later failure in the wing matches the same searched line as the attempt's failure.
+
+    A part of a line may be found in several errors, and the one who asks may mean them all.
+    """
     ours = attempt.failure
     later = [each for each in every if each.mention.time > attempt.last[1]]
     later = [each for each in later if each.mention.wing == ours.mention.wing]
@@ -131,6 +145,7 @@ def _is_met_again(search: Search, attempt: Attempt, every: list[Failure]) -> boo
 
 
 def _described(ledger: Ledger, attempt: Attempt, outcome: str, evidence: str) -> Tried:
+    """Put an attempt's edits, commands and commit into words."""
     failure, root = attempt.failure, f"{attempt.folder}/" if attempt.folder[1:] else "\0"
     edits = {path.removeprefix(root): calls for path, calls in attempt.edits.items()}
     commands = [*dict.fromkeys(command.replace(root, "") for command in attempt.commands)]
@@ -168,7 +183,7 @@ def _described(ledger: Ledger, attempt: Attempt, outcome: str, evidence: str) ->
 
 
 def _changed_line(calls: list[StoredCall]) -> tuple[str, str]:
-    """For an edit of one short line, that line before and after. Otherwise two empty strings."""
+    """Return a line before and after an edit of one short line, or else two empty strings."""
     old, new = (
         [line.strip() for line in tool_input.argument(calls[0].arguments, key).split("\n")]
         for key in ("old_string", "new_string")
@@ -181,6 +196,7 @@ def _changed_line(calls: list[StoredCall]) -> tuple[str, str]:
 
 
 def _both_lines(removed: str, added: str) -> str:
+    """Describe a one-line edit in brackets, quoting the removed line and the added one."""
     if removed and added:
         return f" (`{removed}` → `{added}`)"
     if removed:
@@ -189,7 +205,10 @@ def _both_lines(removed: str, added: str) -> str:
 
 
 def _new_words(removed: str, added: str) -> str:
-    """Words that the edit only carried over are the repository's, so few of those are given."""
+    """Describe a one-line edit in brackets, quoting little more than its new words.
+
+    Words that the edit only carried over are the repository's, so few of those are given.
+    """
     if not (removed and added):
         return _both_lines("", added)
     words = added.split()
@@ -202,24 +221,27 @@ def _new_words(removed: str, added: str) -> str:
 
 
 def _opening(reply: str) -> str:
-    """Its first whole sentences, up to any code, list or heading."""
+    """Return a reply's first whole sentences, up to any code, list or heading."""
     prose = re.split(r"\n[^\S\n]*(?:```|[-*|>#]+ |\d+\. )", f"\n{reply}")[0]
     start = " ".join(prose.split())
     if len(start) > _LONGEST_REMARK:
         start = "".join(re.findall(r"^.*[.!?](?= )", start[:_LONGEST_REMARK]))
-    return start.removesuffix(":") + "." * start.endswith(":")
+    return f"{start[:-1]}." if start.endswith(":") else start
 
 
 def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
+    """Join the first few names with commas, and say how many more there are."""
+    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
     return ", ".join(names[:_LISTED]) + more
 
 
 def _quoted(command: str) -> str:
+    """Put the start of a command's first line in backticks."""
     line = command.partition("\n")[0][:_LONGEST_QUOTE]
-    return f"`{line}{'…' * (line != command)}`"
+    return f"`{line}`" if line == command else f"`{line}…`"
 
 
-def _later(span: int) -> str:
-    size, unit = next((each for each in _SPANS if span >= 2 * each[0]), _SPANS[-1])
-    return f"{counted(max(1, round(span / size)), unit)} later"
+def _later(duration: int) -> str:
+    """Put a duration in milliseconds into words, such as "3 hours later"."""
+    size, unit = next((each for each in _TIME_UNITS if duration >= 2 * each[0]), _TIME_UNITS[-1])
+    return f"{counted(max(1, round(duration / size)), unit)} later"

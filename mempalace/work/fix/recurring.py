@@ -1,4 +1,4 @@
-"""The errors that a project has met more than once."""
+"""Finds the errors that a project has met more than once."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ _READ = 2_000  # commands and prompts, the latest first
 
 
 class Occurrence(NamedTuple):
+    """One time that an error's line appeared."""
+
     time: int
     text: str
     message: int
@@ -25,16 +27,19 @@ class Occurrence(NamedTuple):
 
 
 class _Output(NamedTuple):
+    """A message's error lines: those that came with a failure, and those from passing tests."""
+
     message: int
     failures: list[Line]
     survived: list[Line]
 
 
 def recurring(ledger: Ledger, wing: int, limit: int) -> list[list[Occurrence]]:
-    """Each error's occurrences, the latest first. The one in the most sessions leads.
+    """List a wing's recurring errors, each as its occurrences, the latest first.
 
-    Lines that fail together are one error, which the first of them stands for. A line that
-    passing tests have printed too is none, since tests log the errors that they provoke.
+    The error in the most sessions leads. Lines that fail together are one error, which the first of
+    them stands for. A line that passing tests have printed too is left out, since tests log the
+    errors that they provoke.
     """
     by_line: dict[tuple[str, ...], list[Occurrence]] = {}
     harmless: set[tuple[str, ...]] = set()
@@ -56,12 +61,16 @@ def recurring(ledger: Ledger, wing: int, limit: int) -> list[list[Occurrence]]:
 
 
 def _spread(found: list[Occurrence]) -> tuple[int, ...]:
+    """Count the sessions, exchanges and times in which an error occurred, as a key for sorting."""
     sessions, exchanges = {each.session for each in found}, {each.exchange for each in found}
     return len(sessions), len(exchanges), len(found)
 
 
 def _printed(ledger: Ledger, message: int) -> _Output:
-    """A pipe may have hidden the exit code, so the output of a call that passed counts too."""
+    """Collect the error lines in a command's output.
+
+    A pipe may have hidden the exit code, so the output of a call that passed counts too.
+    """
     call = command_queries.stored_call(ledger, message)
     runs = runs_of(call.command, call.outcome, call.output())
     failed = "\n".join(run.output for run in runs if run.outcome == FAILED)
@@ -71,8 +80,10 @@ def _printed(ledger: Ledger, message: int) -> _Output:
 
 
 def _pasted(ledger: Ledger, message: int) -> _Output:
+    """Collect the error lines that the user pasted into a prompt."""
     return _Output(message, _errors_in(plain_output(text_ends(ledger, message))), [])
 
 
 def _errors_in(text: str) -> list[Line]:
+    """Pick the distinct lines of a text that report a specific error."""
     return error_lines.telling_lines([*filter(error_lines.says_error, text.split("\n"))])

@@ -21,7 +21,10 @@ _DISTINCT = 3  # rare words, with which a line is one failure wherever it occurs
 
 
 def same_failure(ledger: Ledger, lookback: Lookback, error: str) -> list[Tried]:
-    """The attempts at it, the best first, and as a rule none."""
+    """List the earlier attempts at exactly this failure, the best first.
+
+    As a rule there are none.
+    """
     text = plain_output(error)
     search = Search(ledger, lookback, error_lines.signature(text), is_exact=True)
     failures = search.failures(_MENTIONS)
@@ -29,6 +32,7 @@ def same_failure(ledger: Ledger, lookback: Lookback, error: str) -> list[Tried]:
     same = [*islice(latest, _FOLLOWED)][::-1]
     if not same:
         return []
+    # Imported late: most failures are new, and the hook then needs none of the code for attempts.
     from mempalace.work.fix.fixes import tried_at
 
     tried = tried_at(ledger, search, lookback, same, failures)
@@ -36,7 +40,10 @@ def same_failure(ledger: Ledger, lookback: Lookback, error: str) -> list[Tried]:
 
 
 def _is_the_same(failure: Failure, search: Search, text: str) -> bool:
-    """Most lines of the shorter one are in the other, and one of them is distinct."""
+    """True if an earlier failure is the same as the one in `text`.
+
+    Most error lines of the shorter must be in the other, and one of them must be distinct.
+    """
     ours = [line for line in search.wanted if line.words not in search.harmless]
     shared = [line for line in ours if any(map(line.is_same, failure.lines))]
     is_distinct = any(_is_distinct(line, line.files_in(text), failure.files) for line in shared)
@@ -47,7 +54,10 @@ def _is_the_same(failure: Failure, search: Search, text: str) -> bool:
 
 
 def _is_distinct(line: Line, files: set[str], earlier_files: set[str]) -> bool:
-    """`No such file or directory` is the same failure only of the same file."""
+    """True if an error line is specific enough to identify a failure.
+
+    `No such file or directory` is the same failure only of the same file.
+    """
     if len(line.rare_words) >= _DISTINCT:
         return True
     return not files.isdisjoint(earlier_files) if files else bool(line.rare_words)

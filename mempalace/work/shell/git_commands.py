@@ -1,98 +1,169 @@
-"""Tells from a shell command and its output which commits and pull requests it made."""
+"""Tells what a shell command did with git: what it staged, committed, undid or opened."""
 
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
-from collections.abc import Iterator
-from itertools import pairwise
+from itertools import dropwhile, pairwise, takewhile
+from typing import NamedTuple
 
 from mempalace.conversation.messages import CallOutcome
+from mempalace.work.shell.syntax import SimpleCommand, is_assignment, simple_commands, unquoted
 
-_QUOTED = r"""(?s)(?<!\\)"(?:[^"\\]++|\\.)*+"|'[^']*+'"""
-# It ends where another command may start, so that no text is read again for each start.
-_VALUE = r"(?:[^\s;&|(){}]|[({][^\s;&|(){}]*+[)}])*+"
-# At the start of a command, perhaps behind variables and one wrapper such as `sudo`.
-_START = (
-    rf"(?m)(?:^|[;&|({{])[ \t]*+(?:\w+={_VALUE} +)*"
-    r"(?!echo |printf |grep |rg |man |#)(?:[\w./-]+ +)?"
-)
-_GIT = (
-    rf"{_START}git(?: ++(?:-[Cc] ++|--){_VALUE})* +(commit|cherry-pick|revert|merge)(?![\w-])"
-    r"(?!(?:(?!git )[^;&|\n])* (?:--dry-run|--help|-h)\b)"
-)
-_LOGGED = r"(?m)^([0-9a-f]{7,64}) ((?:\(.*?\) )?(.*))"
+COMMITTING = ("commit", "cherry-pick", "revert", "merge")  # git's subcommands that make commits
+
+_ONLY_MENTION = ("echo", "printf", "grep", "rg", "man")  # they do not run their arguments
+_ONLY_ASKS = frozenset(("--dry-run", "--help", "-h"))
+_OTHER_TOOLS = ("jj", "hg", "sl", "gt")
+_COMMITS_IN_OTHER_TOOLS = ("commit", "new", "describe", "create", "modify")
+_HINTS_AT_TAKING = r"commit|stash|restore|--hard|checkout|\b(?:jj|hg|sl|gt) "
+_MESSAGE_OPTION = r"(?s)(?:-[a-z]*m|--message)=?(.*)"
+_ALL_OPTION = r"(?:-[b-z]*a[a-z]*|--all)\b"
+
+# What git and the forges print.
+_LOG_LINE = r"(?m)^([0-9a-f]{7,64}) ((?:\(.*?\) )?(.*))"
 _SUMMARY = r"(?m)^\[(detached HEAD|\S+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\] (.*)"
 _FAILURE = (
     r"(?im)^(?:nothing (?:added )?to commit|no changes added|aborting|fatal:|husky - .*fail"
     r"|failed: git commit|error: (?!failed to push|src refspec))|\.{3}Failed$"
 )
-_MESSAGE = r" (?:-[a-z]*m|--message)[ =]?(?=(.))"
-_OPENS_PULL_REQUEST = rf"{_START}(?:gh +pr|glab +mr) +create\b"
 _PULL_REQUEST = r"https?://(?:(?!://)\S)+/(?:pull|merge_requests)/\d+"
 
 
-def commits_made(command: str, output: str, outcome: str) -> list[tuple[str, str, str]]:
-    """The sha, subject and branch of each. A quiet commit may leave its sha or branch empty."""
-    bare = _without_texts(command)
-    calls = [*re.finditer(_GIT, bare)]
+class MadeCommit(NamedTuple):
+    """A commit that a command made. A quiet commit may leave its sha or branch empty."""
+
+    sha: str
+    subject: str
+    branch: str
+
+
+class _GitCall(NamedTuple):
+    """A command that runs git, with the arguments that follow its subcommand."""
+
+    subcommand: str
+    arguments: list[str]
+    command: SimpleCommand
+
+
+def commits_made(command: str, output: str, outcome: str) -> list[MadeCommit]:
+    """List the commits that a command line made, from its output or else from its messages."""
+    calls = [
+        call
+        for call in _git_calls(simple_commands(command))
+        if call.subcommand in COMMITTING and _ONLY_ASKS.isdisjoint(call.arguments)
+    ]
     if not calls or outcome == CallOutcome.REFUSED:
         return []
-    made = [(sha, subject.strip(), branch) for branch, sha, subject in re.findall(_SUMMARY, output)]
-    starts = [call.end() for call in calls if call[1] == "commit"]
-    if len(made) >= len(starts) or re.search(_FAILURE, output):
+    summaries = re.findall(_SUMMARY, output)
+    made = [MadeCommit(sha, subject.strip(), branch) for branch, sha, subject in summaries]
+    attempts = [call for call in calls if call.subcommand == "commit"]
+    if len(made) >= len(attempts) or re.search(_FAILURE, output):
         return made
-    shown: dict[str, str] = {}  # a `git log --oneline` after a commit shows its sha
-    for sha, line, subject in reversed(re.findall(_LOGGED, output)):
-        shown[line.rstrip()] = shown[subject.rstrip()] = sha
-    counted = {subject for _, subject, _ in made}
-    for start, end in pairwise([*starts, len(command)]):
-        subject = _subject(command[start:end], bare[start:end])
-        sha = shown.get(subject, "") if subject else ""
+    logged_shas: dict[str, str] = {}  # a `git log --oneline` after a commit shows its sha
+    for sha, line, subject in reversed(re.findall(_LOG_LINE, output)):
+        logged_shas[line.rstrip()] = logged_shas[subject.rstrip()] = sha
+    counted = {commit.subject for commit in made}
+    for call in attempts:
+        subject = _commit_message(call).strip().partition("\n")[0]
+        sha = logged_shas.get(subject, "") if subject else ""
         is_made = outcome == CallOutcome.PASSED or sha
-        if is_made and subject not in counted and len(made) < len(starts):
-            made.append((sha, subject, ""))
+        if is_made and subject not in counted and len(made) < len(attempts):
+            made.append(MadeCommit(sha, subject, ""))
             counted.add(subject)
     return made
 
 
 def pull_requests_opened(command: str, output: str) -> list[str]:
-    if not re.search(_OPENS_PULL_REQUEST, _without_texts(command)) or "already exists" in output:
+    """List the addresses of the pull requests that a command line opened with `gh` or `glab`."""
+    urls = list(dict.fromkeys(re.findall(_PULL_REQUEST, output)))
+    if not urls or "already exists" in output:
         return []
-    return [*dict.fromkeys(re.findall(_PULL_REQUEST, output))]
+    is_opening = any(
+        _arguments_to("gh", each)[:2] == ["pr", "create"]
+        or _arguments_to("glab", each)[:2] == ["mr", "create"]
+        for each in simple_commands(command)
+    )
+    return urls if is_opening else []
 
 
-def _without_texts(command: str) -> str:
-    """Of the same length, with here-documents and quoted strings blanked."""
-    characters = list(command)
-    for start, stop in _documents(command):
-        characters[start:stop] = "_" * (stop - start)
-    return re.sub(_QUOTED, lambda found: f'"{"_" * (len(found[0]) - 2)}"', "".join(characters))
+def added_paths(commands: list[SimpleCommand]) -> list[str]:
+    """List the files, folders and patterns that these commands gave to `git add`."""
+    adds = (call for call in _git_calls(commands) if call.subcommand in ("add", "stage"))
+    words = (unquoted(word) for call in adds for word in call.arguments)
+    return [word for word in words if word and not word.startswith("-")]
 
 
-def _documents(command: str) -> Iterator[tuple[int, int]]:
-    """Where the text of each here-document lies. `1 << n` opens none, as no line ends it."""
-    lines_by_word: dict[str, list[int]] = {}
-    for line in re.finditer(r"\n[ \t]*+(\w+)", command):
-        lines_by_word.setdefault(line[1], []).append(line.start())
-    stop = 0
-    for opening in re.finditer(r"<<-? ?['\"]?(\w+)", command):
-        ends = lines_by_word.get(opening[1])
-        if ends and stop <= opening.start() < ends[-1]:
-            stop = ends[bisect_left(ends, opening.start())]
-            yield command.index("\n", opening.end()) + 1, stop
+def commits_all(commands: list[SimpleCommand]) -> bool:
+    """True if one of these commands is a `git commit -a`, which takes every changed file."""
+    return any(
+        re.match(_ALL_OPTION, option)
+        for call in _git_calls(commands)
+        if call.subcommand == "commit"
+        for option in takewhile(lambda word: word.startswith("-"), call.arguments)
+    )
 
 
-def _subject(options: str, bare: str) -> str:
-    """The first line of the message that follows `git commit`."""
-    line = bare.partition("\n")[0]
-    if flag := re.search(_MESSAGE, line):
-        word = re.split(r"[\s;&|]", line[flag.end() :])[0]
-        message = options[flag.end() : flag.end() + len(word)]
-        if not re.match(r'"\$\(\s*cat\b', message):
-            unquoted = message[1:-1] if word.startswith('"') else message
-            return re.sub(r'\\(["`$])', r"\1", unquoted).strip().partition("\n")[0]
-    if not flag and not re.search(" (-F|--file)", line):
-        return ""
-    start, stop = next(_documents(options), (0, 0))
-    return options[start:stop].strip().partition("\n")[0]
+def may_take_edits(command: str) -> bool:
+    """True if a command line may have committed, stashed or undone edits in the working tree.
+
+    It errs towards yes: git counts behind any wrapper, and in a script that is handed to a shell.
+    """
+    if not re.search(_HINTS_AT_TAKING, command):  # spares a session's start most of the parsing
+        return False
+    commands = simple_commands(command)
+    commands += [inner for each in commands for inner in simple_commands(each.shell_script)]
+    for each in commands:
+        words = [word.rpartition("/")[2] for word in each.words]
+        if "git" in words and _takes_edits(each.words[words.index("git") + 1 :]):
+            return True
+        if any(a in _OTHER_TOOLS and b in _COMMITS_IN_OTHER_TOOLS for a, b in pairwise(words)):
+            return True
+    return False
+
+
+def _takes_edits(arguments: list[str]) -> bool:
+    """True if these arguments to git commit, stash, restore, reset hard or check out files."""
+    for index, word in enumerate(arguments):
+        following = arguments[index + 1 : index + 3]
+        if word.startswith(("commit", "stash", "restore")):
+            return True
+        if word == "reset" and following[:1] == ["--hard"]:
+            return True
+        if word == "checkout" and any(each == "--" or each[0] == "." for each in following):
+            return True
+    return False
+
+
+def _arguments_to(program: str, command: SimpleCommand) -> list[str]:
+    """Return the arguments that a command gives to a program, or none if it runs another.
+
+    The program may stand behind variables, and behind one wrapper such as `sudo`.
+    """
+    if program not in command.words:
+        return []
+    words = list(dropwhile(is_assignment, command.words))
+    if words[0] == program:
+        return words[1:]
+    return words[2:] if words[1] == program and words[0] not in _ONLY_MENTION else []
+
+
+def _git_calls(commands: list[SimpleCommand]) -> list[_GitCall]:
+    """Pick the commands that run git, and find each one's subcommand behind git's own options."""
+    calls = []
+    for command in commands:
+        words = iter(_arguments_to("git", command))
+        for word in words:
+            if word in ("-C", "-c"):
+                next(words, None)
+            elif not word.startswith("--"):
+                calls.append(_GitCall(word, list(words), command))
+    return calls
+
+
+def _commit_message(call: _GitCall) -> str:
+    """Return the message that a `git commit` was given with `-m` or in a here-document."""
+    for word, following in pairwise([*call.arguments, ""]):
+        if option := re.match(_MESSAGE_OPTION, word):
+            return call.command.value_of(option[1] or following)
+    is_from_file = any(word.startswith(("-F", "--file")) for word in call.arguments)
+    return call.command.here_document if is_from_file else ""

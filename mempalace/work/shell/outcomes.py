@@ -1,7 +1,7 @@
-"""How each step of a shell command came out.
+"""Judges how each step of a shell command came out.
 
-`go test | tail` exits with 0 whatever the tests did. So an exit code speaks only for the steps
-that could have set it. The others are judged by what they printed, or stay unknown.
+`go test | tail` exits with 0 whatever the tests did. So an exit code speaks only for the steps that
+could have set it. The others are judged by what they printed, or stay unknown.
 """
 
 from __future__ import annotations
@@ -12,14 +12,14 @@ from itertools import zip_longest
 from mempalace.conversation.messages import CallOutcome
 from mempalace.core.skipping import SkippedOnError
 from mempalace.core.wording import TERMINAL_CODE
-from mempalace.work.shell.purposes import Purpose, describe, own_words
+from mempalace.work.shell.purposes import CHECKS, Purpose, describe, unwrapped_words
 from mempalace.work.shell.syntax import Step, steps_of, unquoted
 
 PASSED, FAILED, UNKNOWN = CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.UNKNOWN
 
 _EDGE = 6_000  # characters read at each end of a long output
 # The client's own remarks, and a task runner's echo of what it starts.
-_REMARK = (
+_NOISE = (
     r"(?m)^(?:Exit code \d+|\(\w+ completed with no output\)|Shell cwd was reset.*|[$>] (?!Task).*"
     r"|go: downloading .*|(?:Chunk ID|Wall time|Exit [Cc]ode|Original token count): .*"
     r"|Process exited with code \d+|Output:)$"
@@ -51,8 +51,8 @@ _BUILT = (
     r"|Finished\b.*target)|\] BUILD SUCCESS|^Successfully (?:built|installed)"
     r"|^(?:added|up to date,) .*packages? in "
 )
-# A task runner's word that what it started has failed.
-_GAVE_UP = (
+# A task runner's report that what it started has failed.
+_RUNNER_FAILED = (
     r"(?m)^(?:.*(?:exited with|failed with exit) (?:code|status):? [1-9].*|exit status [1-9]\d*"
     r"|g?make\S*: \*\*\* .*|npm (?:ERR!|error) .*|.*ELIFECYCLE.*|.*BUILD FAIL.*"
     r"|.*ERROR task failed|error: could not compile .*|Failed to compile.*)"
@@ -68,57 +68,63 @@ _KEEPS_LINES = ("head", "tail", "cat", "tee")
 
 
 class Run:
-    """A step, how it came out, and the part of the output that may be its own."""
+    """A step of a command with its outcome, and the part of the output that may be its own."""
 
     def __init__(self, step: Step) -> None:
         self.step = step
         self.name, self.purpose = describe(step)
         self.outcome: str = UNKNOWN
         self.output = ""
-        self.company: list[Run] = []  # the other steps that may have printed that
+        self.neighbours: list[Run] = []  # the other steps that may have printed `output`
 
     @property
     def is_work(self) -> bool:
+        """True unless the step only reads, prints, moves files or steers the shell."""
         return self.purpose not in (Purpose.LOOK, Purpose.CHORE)
 
 
 def runs_of(command: str, outcome: str, output: str) -> list[Run]:
-    """Without the steps that only look or tidy up."""
-    return [run for run in judged(command, outcome, output) if run.is_work]
+    """Judge a command's steps, and return all but those that only look around or tidy up."""
+    return [run for run in judge_command(command, outcome, output) if run.is_work]
 
 
-def judged(command: str, outcome: str, output: str) -> list[Run]:
-    """One for each step. `outcome` is that of the whole call."""
+def judge_command(command: str, outcome: str, output: str) -> list[Run]:
+    """Split a command into steps and judge each. `outcome` is that of the whole call."""
     runs = []
     with SkippedOnError("the steps of a command"):
         runs = [Run(step) for step in steps_of(command)]
-    judge(runs, outcome, output)
+    judge_runs(runs, outcome, output)
     return runs
 
 
-def judge(runs: list[Run], outcome: str, output: str) -> None:
-    """Give all the steps of a call their outcomes."""
+def judge_runs(runs: list[Run], outcome: str, output: str) -> None:
+    """Set the outcome of each step of a call, from the whole call's outcome and output."""
     if runs and outcome in (PASSED, FAILED):
         with SkippedOnError("the outcome of a command"):
             _judge_finished(runs, outcome, output)
 
 
 def _judge_finished(runs: list[Run], outcome: str, output: str) -> None:
-    printed = _share_out(runs, plain_output(output))
-    is_plain = outcome == PASSED and all(run.step.after == "&&" for run in runs[:-1])
+    """Judge the steps of a call that passed or failed: by their output, then by exit codes."""
+    echoes = _divide_output(runs, plain_output(output))
+    has_chain_passed = outcome == PASSED and all(run.step.after == "&&" for run in runs[:-1])
     for run in runs:
-        if run.is_work and not (is_plain and not run.step.filters and not _is_wrapped(run)):
-            run.outcome = _as_printed(run)
-    _apply_exit_codes(runs, outcome, printed, any("pipefail" in run.step.words for run in runs))
+        is_exit_code_enough = has_chain_passed and not run.step.filters and not _is_wrapped(run)
+        if run.is_work and not is_exit_code_enough:
+            run.outcome = _outcome_from_output(run)
+    _apply_exit_codes(runs, outcome, echoes, any("pipefail" in run.step.words for run in runs))
 
 
 def overall(runs: list[Run]) -> str:
+    """Combine the outcomes of runs: failed if any failed, passed if all passed, or else unknown."""
     outcomes = {run.outcome for run in runs}
-    return FAILED if FAILED in outcomes else PASSED if outcomes == {PASSED} else UNKNOWN
+    if FAILED in outcomes:
+        return FAILED
+    return PASSED if outcomes == {PASSED} else UNKNOWN
 
 
 def plain_output(output: str, edge: int = _EDGE) -> str:
-    """Without colours, and with no more than `edge` characters of each end."""
+    """Strip colours from an output, and keep no more than `edge` characters of each end."""
     if len(output) > 2 * edge:
         head, tail = output[:edge].rpartition("\n")[0], output[-edge:].partition("\n")[2]
         output = f"{head}\n…\n{tail}"
@@ -127,68 +133,79 @@ def plain_output(output: str, edge: int = _EDGE) -> str:
     return output.replace("\r\n", "\n")
 
 
-def _share_out(runs: list[Run], output: str) -> dict[Run, str]:
-    """Cut the output at the lines that `echo` printed. Gives the rest of each such line."""
-    printed: dict[Run, str] = {}
+def _divide_output(runs: list[Run], output: str) -> dict[Run, str]:
+    """Give each run its part of the output, by cutting at the lines that `echo` steps printed.
+
+    Returns, for each `echo` that was found, the rest of its line, such as the value of `$?`.
+    """
+    echoes: dict[Run, str] = {}
     waiting: list[Run] = []
     rest = f"\n{output}\n"
     for run in [*runs, None]:
-        mark = _echoed(run.step) if run else ""
+        mark = _echoed_text(run.step) if run else ""
         before, found, after = rest.partition(f"\n{mark}") if mark else (rest, "", "")
         if run and not found:
-            waiting += [run] * (run.purpose != Purpose.CHORE and run.name != "echo")
+            if run.purpose != Purpose.CHORE and run.name != "echo":
+                waiting.append(run)
             continue
         for each in waiting:
             each.output = before.strip("\n")
-            each.company = [other for other in waiting if other is not each]
+            each.neighbours = [other for other in waiting if other is not each]
         if run:
-            printed[run], _, after = after.partition("\n")
-        waiting, rest = [], f"\n{after}"
-    return printed
+            echoes[run], _, after = after.partition("\n")
+        waiting = []
+        rest = f"\n{after}"
+    return echoes
 
 
-def _echoed(step: Step) -> str:
+def _echoed_text(step: Step) -> str:
+    """Return the text that an `echo` step prints before its first variable, or an empty string."""
     if step.words[0] != "echo" or step.filters or step.redirects:
         return ""
     return " ".join(map(unquoted, step.words[1:])).partition("$")[0]
 
 
-def _as_printed(run: Run) -> str:
-    text = re.sub(_REMARK, "", run.output).strip()
-    rivals = [other for other in run.company if other.is_work and not _is_quiet_beside(other, run)]
-    has_twin = any(other.purpose == run.purpose for other in run.company)
+def _outcome_from_output(run: Run) -> str:
+    """Judge a run by its output alone.
+
+    The outcome is unknown if another step may have printed it.
+    """
+    text = re.sub(_NOISE, "", run.output).strip()
+    rivals = [
+        other for other in run.neighbours if other.is_work and not _is_quieter_than(other, run)
+    ]
+    has_twin = any(other.purpose == run.purpose for other in run.neighbours)
     is_test = run.purpose == Purpose.TEST
-    if run.purpose in Purpose.CHECKS and re.search(
-        _TESTS_FAILED if is_test else _CHECK_FAILED, text
-    ):
+    sign_of_failure = _TESTS_FAILED if is_test else _CHECK_FAILED
+    if run.purpose in CHECKS and re.search(sign_of_failure, text):
         is_its_own = not has_twin and (is_test or run.purpose == Purpose.LINT or not rivals)
         return FAILED if is_its_own else UNKNOWN
-    if gave_up := re.search(_GAVE_UP, text):
-        is_named = run.name.rpartition(" ")[2] in re.findall(_TASK_NAME, gave_up[0])
+    if runner_failure := re.search(_RUNNER_FAILED, text):
+        is_named = run.name.rpartition(" ")[2] in re.findall(_TASK_NAME, runner_failure[0])
         return FAILED if is_named or not rivals else UNKNOWN
-    is_whole = _shows_the_end(run.step, run.output)
+    is_whole = _would_show_failure(run.step, run.output)
     has_error = re.search(_ERROR, text)
     if is_test and re.search(_TESTS_PASSED, text) and not has_twin:
         return PASSED if is_whole or re.search(r"\b0 fail|\d passed.* in \d", text) else UNKNOWN
     if is_test and is_whole and re.search(_PACKAGE_PASSED, text):
         return UNKNOWN if has_error and not rivals else PASSED
     if has_error:
-        is_quoted = any(other.purpose == Purpose.LOOK for other in run.company)
+        is_quoted = any(other.purpose == Purpose.LOOK for other in run.neighbours)
         return UNKNOWN if rivals or is_quoted else FAILED
     if not text:
-        return PASSED if is_whole and _would_complain(run) else UNKNOWN
+        return PASSED if is_whole and _is_silence_success(run) else UNKNOWN
     sign = _BUILT if run.purpose in (Purpose.BUILD, Purpose.INSTALL) else _CHECK_PASSED
     is_told = not is_test and run.purpose != Purpose.OTHER and re.search(sign, text)
     return PASSED if is_told and is_whole and not has_twin else UNKNOWN
 
 
-def _is_quiet_beside(first: Run, second: Run) -> bool:
-    """A formatter has little to say, so errors are those of the other step."""
+def _is_quieter_than(first: Run, second: Run) -> bool:
+    """True if only the first run is a formatter, so that errors are more likely the second's."""
     return first.purpose == Purpose.FORMAT and second.purpose != Purpose.FORMAT
 
 
-def _shows_the_end(step: Step, output: str) -> bool:
-    """Whether a failure would have come through its filters."""
+def _would_show_failure(step: Step, output: str) -> bool:
+    """True if a failure of the step would have come through its filters and redirections."""
     for program, *options in filter(None, step.filters):
         given = " ".join(options)
         if program == "head":
@@ -197,19 +214,23 @@ def _shows_the_end(step: Step, output: str) -> bool:
                 return False
         elif program == "grep":
             names_failures = re.search(r"FAIL|^-[^\Wi]*i.*(?i:fail|err)", given)
-            if re.search(r"(?i)fail|err", given) if _drops_lines(options) else not names_failures:
+            hides_failures = (
+                re.search(r"(?i)fail|err", given) if _drops_lines(options) else not names_failures
+            )
+            if hides_failures:
                 return False
         elif program not in _KEEPS_LINES:
             return False
-    return not any(each[0] in ">&" or each.startswith(("1>", "2>/")) for each in step.redirects)
+    return not step.hides_output
 
 
 def _drops_lines(grep_options: list[str]) -> bool:
+    """True if these options make `grep` drop the matching lines, as `-v` does."""
     return any(re.match(r"-[a-zA-Z]*v", option) for option in grep_options)
 
 
-def _would_complain(run: Run) -> bool:
-    """Whether its silence is good news, and not a sign that it never ran."""
+def _is_silence_success(run: Run) -> bool:
+    """True if empty output from this run means that it succeeded, and not that it never ran."""
     step = run.step
     greps = [_drops_lines(words) for words in step.filters if words[:1] == ["grep"]]
     is_quiet = bool(greps) if run.purpose == Purpose.TEST else run.purpose != Purpose.OTHER
@@ -217,31 +238,43 @@ def _would_complain(run: Run) -> bool:
     return is_quiet and all(greps) and not is_optional and step.after != "&"
 
 
-def _apply_exit_codes(runs: list[Run], outcome: str, printed: dict[Run, str], strict: bool) -> None:
-    """Each `&&` chain ends in a code: the call's, one that `echo $?` shows, or none."""
+def _apply_exit_codes(
+    runs: list[Run], outcome: str, echoes: dict[Run, str], has_pipefail: bool
+) -> None:
+    """Correct the runs' outcomes by the exit code of each `&&` chain.
+
+    That code is the call's, or one that `echo $?` shows, or unknown.
+    """
     chain: list[Run] = []
     for run, following in zip_longest(runs, runs[1:]):
         chain.append(run)
         if run.step.after == "&&" and following:
             continue
         ended = UNKNOWN if following else outcome
-        if following and "$?" in following.step.text and run.step.after == ";":
-            code = re.match(r"\d+", printed.get(following, ""))
-            ended = UNKNOWN if not code else PASSED if code[0] == "0" else FAILED
+        shows_code = following and "$?" in following.step.text and run.step.after == ";"
+        if shows_code and (code := re.match(r"\d+", echoes.get(following, ""))):
+            ended = PASSED if code[0] == "0" else FAILED
         if chain[0].step.before == "||" or run.step.after == "&":
             ended = UNKNOWN
-        _settle(chain, ended, printed, strict)
+        _apply_chain_outcome(chain, ended, echoes, has_pipefail)
         chain = []
 
 
-def _settle(chain: list[Run], ended: str, printed: dict[Run, str], strict: bool) -> None:
-    """A step has passed if one after it in its chain was reached."""
-    reached = (n for n, run in enumerate(chain) if n and (run in printed or _has_spoken(run)))
+def _apply_chain_outcome(
+    chain: list[Run], ended: str, echoes: dict[Run, str], has_pipefail: bool
+) -> None:
+    """Mark the steps of one `&&` chain as passed or failed, given how the chain ended.
+
+    A step has passed if a later one in its chain was reached.
+    """
+    reached = (
+        n for n, run in enumerate(chain) if n and (run in echoes or _has_printed_test_result(run))
+    )
     passed = len(chain) if ended == PASSED else max(reached, default=0)
     for run in chain[:passed]:
-        if strict or not run.step.filters:
+        if has_pipefail or not run.step.filters:
             is_denied = (
-                run.outcome == FAILED and _is_wrapped(run) and re.search(_GAVE_UP, run.output)
+                run.outcome == FAILED and _is_wrapped(run) and re.search(_RUNNER_FAILED, run.output)
             )
             run.outcome = FAILED if is_denied else PASSED
     if ended != FAILED:
@@ -249,7 +282,7 @@ def _settle(chain: list[Run], ended: str, printed: dict[Run, str], strict: bool)
     suspects = [
         run
         for run in chain[passed:]
-        if (strict or not run.step.filters)
+        if (has_pipefail or not run.step.filters)
         and run.name != "echo"
         and (run.purpose != Purpose.CHORE or any(f"{run.name}:" in r.output for r in chain))
     ]
@@ -257,18 +290,20 @@ def _settle(chain: list[Run], ended: str, printed: dict[Run, str], strict: bool)
         suspects[0].outcome = FAILED
     never_ran = len(suspects) > 1 and suspects[0].purpose == Purpose.CHORE
     for run in chain[passed:]:
-        if never_ran or (run.outcome == PASSED and (run in suspects or not _has_spoken(run))):
+        if never_ran or (
+            run.outcome == PASSED and (run in suspects or not _has_printed_test_result(run))
+        ):
             run.outcome = UNKNOWN
 
 
 def _is_wrapped(run: Run) -> bool:
-    """What starts a command may lose its exit code."""
-    return len(own_words(run.step)) < len(run.step.words)
+    """True if a run starts with a variable or a wrapper, which may lose its exit code."""
+    return len(unwrapped_words(run.step)) < len(run.step.words)
 
 
-def _has_spoken(run: Run) -> bool:
-    """Whether its own verdict is in the output, which proves that it ran."""
-    if run.purpose != Purpose.TEST or any(other.purpose == run.purpose for other in run.company):
+def _has_printed_test_result(run: Run) -> bool:
+    """True if a test run's own result is in the output, which proves that it ran."""
+    if run.purpose != Purpose.TEST or any(other.purpose == run.purpose for other in run.neighbours):
         return False
     signs = _TESTS_FAILED, _TESTS_PASSED, _PACKAGE_PASSED
     return any(re.search(sign, run.output) for sign in signs)

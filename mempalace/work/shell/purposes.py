@@ -1,28 +1,48 @@
-"""What a shell command is for: testing, linting, building, or only looking around."""
+"""Tells what a shell command is for: testing, linting, building, or only looking around."""
 
 from __future__ import annotations
 
 import re
+from enum import StrEnum
 from functools import lru_cache
+from itertools import takewhile
+from typing import NamedTuple
 
 from mempalace.work.shell.syntax import Step, steps_of, unquoted
 
 
-class Purpose:
-    TEST, LINT, TYPES, BUILD, FORMAT = "test", "lint", "type check", "build", "format"
-    INSTALL, OTHER = "install", "other"
+class Purpose(StrEnum):
+    """What a step of a shell command is for."""
+
+    TEST = "test"
+    LINT = "lint"
+    TYPES = "type check"
+    BUILD = "build"
+    FORMAT = "format"
+    INSTALL = "install"
+    OTHER = "other"
     LOOK = "look"  # reads or prints, so its output may quote any error
     CHORE = "chore"  # moves files or steers the shell, and is silent if all goes well
 
-    CHECKS = (TEST, LINT, TYPES, BUILD, FORMAT)
+
+CHECKS = (Purpose.TEST, Purpose.LINT, Purpose.TYPES, Purpose.BUILD, Purpose.FORMAT)
+
+
+class Description(NamedTuple):
+    """A step's purpose, and its name, such as `go test`, which its arguments do not change."""
+
+    name: str
+    purpose: Purpose
 
 
 def _words(text: str) -> frozenset[str]:
+    """Split a text into the set of its words."""
     return frozenset(text.split())
 
 
-def _table(names_by_value: dict[str, str]) -> dict[str, str]:
-    return {name: value for value, names in names_by_value.items() for name in names.split()}
+def _table(names_by_purpose: dict[Purpose, str]) -> dict[str, Purpose]:
+    """Turn a list of names for each purpose into a table from each name to its purpose."""
+    return {name: purpose for purpose, names in names_by_purpose.items() for name in names.split()}
 
 
 _PROGRAMS = _table(
@@ -55,16 +75,14 @@ _TASKS = _table(
         Purpose.INSTALL: "install i ci add sync get tidy restore",
     }
 )
-_RUNNERS = _table(
-    {
-        "one task": """npm pnpm yarn bun deno mise task cargo go dotnet swift mix composer turbo nx
-            bazel zig flutter dart lein stack cabal hatch poe pdm poetry uv pip pip3 bundle rails
-            artisan manage.py playwright cypress ng next vite astro meson dune forge gleam pixi""",
-        "many tasks": "make gmake just rake gradle gradlew mvn mvnw sbt xcodebuild",
-    }
+_RUNNERS_OF_MANY_TASKS = _words("make gmake just rake gradle gradlew mvn mvnw sbt xcodebuild")
+_RUNNERS = _RUNNERS_OF_MANY_TASKS | _words(
+    """npm pnpm yarn bun deno mise task cargo go dotnet swift mix composer turbo nx bazel zig
+    flutter dart lein stack cabal hatch poe pdm poetry uv pip pip3 bundle rails artisan manage.py
+    playwright cypress ng next vite astro meson dune forge gleam pixi"""
 )
 _INTERPRETER = r"(?:python[\d.]*|py|node|tsx|ts-node|ruby|perl|php|bash|sh|zsh|pwsh)$"
-# What only starts the command after it.
+# A variable or a program that only starts the command after it.
 _WRAPPER = (
     r"(?:\w+=\S*|env|sudo|time|nice|nohup|exec|command(?! -[vV])|g?timeout(?: -\S+)* \d\S*"
     r"|xvfb-run|cross-env|npx|bunx|pnpx|uvx|rtk(?: proxy| err| (?:test|lint)(?= \w+ \w))?"
@@ -73,12 +91,12 @@ _WRAPPER = (
     r"|docker[ -]compose (?:exec|run)(?: -\S+)* \S+|docker exec(?: -\S+)* \S+"
     r"|\S*python[\d.]* -m)(?: (?:--(?:with|extra|group|python|project|directory) \S+|-\S+))* "
 )
-_STARTS = _words("run exec x dlx")
+_STARTS_A_PROGRAM = _words("run exec x dlx")
 _TAKES_VALUE = _words(
     """-C -f -F -j -p -w -pl --filter --prefix --cwd --dir --workspace workspace --project
     --manifest-path -scheme -project -workspace -destination -configuration -sdk"""
 )
-_READS = _words(
+_READ_ONLY_SUBCOMMANDS = _words(
     """status log diff show blame branch remote ls-files ls-tree ls-remote rev-parse rev-list grep
     cat-file describe shortlog reflog merge-base config list ls view logs inspect ps doc env version
     info help why outdated checks search api"""
@@ -87,53 +105,58 @@ _ONLY_ASKS = ("--help", "-h", "--version", "--collect-only", "--listTests", "--l
 
 
 def is_test(command: str) -> bool:
-    """Whether any step of it runs tests."""
-    return any(describe(step)[1] == Purpose.TEST for step in steps_of(command))
+    """True if any step of a command line runs tests."""
+    return any(describe(step).purpose == Purpose.TEST for step in steps_of(command))
 
 
-def describe(step: Step) -> tuple[str, str]:
-    """Its name, which is the same whatever its arguments, such as `go test`; and its purpose."""
+def describe(step: Step) -> Description:
+    """Find a step's name and purpose."""
     if _PROGRAMS.get(step.words[0]) in (Purpose.LOOK, Purpose.CHORE):
-        return step.words[0], _PROGRAMS[step.words[0]]
-    return _describe(*own_words(step))
+        return Description(step.words[0], _PROGRAMS[step.words[0]])
+    return _describe(*unwrapped_words(step))
 
 
 @lru_cache(maxsize=512)
-def _describe(path: str, *given: str) -> tuple[str, str]:
-    arguments = [*given]
+def _describe(path: str, *given: str) -> Description:
+    """Describe a program with its arguments. An interpreter is described by the script it runs."""
+    arguments = list(given)
     program = path.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
     if re.match(_INTERPRETER, program):
         if "--test" in arguments:
-            return f"{program} --test", Purpose.TEST
+            return Description(f"{program} --test", Purpose.TEST)
         if not arguments or arguments[0].startswith("-"):
-            return program, Purpose.OTHER
-        program, arguments = arguments[0].rstrip("/").rpartition("/")[2], arguments[1:]
+            return Description(program, Purpose.OTHER)
+        program = arguments.pop(0).rstrip("/").rpartition("/")[2]
     if "=" in path:
-        return "", Purpose.CHORE
-    name, purpose = _named(program, arguments)
-    return name, Purpose.LOOK if any(word in _ONLY_ASKS for word in arguments) else purpose
+        return Description("", Purpose.CHORE)
+    found = _describe_program(program, arguments)
+    if any(word in _ONLY_ASKS for word in arguments):
+        return Description(found.name, Purpose.LOOK)
+    return found
 
 
 def is_inline_script(name: str) -> bool:
-    """Whether a step of this name is an interpreter that was handed its program."""
+    """True if a step of this name is an interpreter with no script file, as in `python -c`."""
     return bool(re.match(_INTERPRETER, name))
 
 
 def is_runner(name: str) -> bool:
-    """Whether a step of this name is a task of a build tool or package manager."""
+    """True if a step of this name is a task of a build tool or package manager."""
     return name.partition(" ")[0] in _RUNNERS
 
 
-def names_for(purpose: str) -> list[str]:
-    """Words of which each command with this purpose has one."""
+def names_for(purpose: Purpose) -> list[str]:
+    """List words to search for, such that every command with this purpose has one of them."""
     names = [name for table in (_PROGRAMS, _TASKS) for name in table if table[name] == purpose]
     return names + {Purpose.BUILD: ["make"], Purpose.TYPES: ["check"]}.get(purpose, [])
 
 
-def own_words(step: Step) -> list[str]:
-    """Without variables, and without what only starts it, such as `npx` or `uv run`."""
-    if step.words[0] in _PROGRAMS or (step.words[0] in _RUNNERS and _STARTS.isdisjoint(step.words)):
-        return [*map(unquoted, step.words)]
+def unwrapped_words(step: Step) -> list[str]:
+    """Return a step's unquoted words, without leading variables and wrappers such as `uv run`."""
+    if step.words[0] in _PROGRAMS or (
+        step.words[0] in _RUNNERS and _STARTS_A_PROGRAM.isdisjoint(step.words)
+    ):
+        return list(map(unquoted, step.words))
     line = " ".join(word.replace(" ", "_") for word in step.words[:40])
     start = 0
     while wrapper := re.compile(_WRAPPER).match(line, start):
@@ -141,56 +164,66 @@ def own_words(step: Step) -> list[str]:
     return [unquoted(word) for word in step.words[line.count(" ", 0, start) :]]
 
 
-def _named(program: str, arguments: list[str]) -> tuple[str, str]:
+def _describe_program(program: str, arguments: list[str]) -> Description:
+    """Describe a program by the tables above, or else by its subcommand or its script's name."""
     if program in _RUNNERS:
-        return _task(program, arguments)
+        return _describe_task(program, arguments)
     if program in _PROGRAMS:
         if arguments[:1] == ["format"] and _PROGRAMS[program] == Purpose.LINT:
-            return f"{program} format", Purpose.FORMAT
-        return program, _PROGRAMS[program]
+            return Description(f"{program} format", Purpose.FORMAT)
+        return Description(program, _PROGRAMS[program])
     if program == "command":
-        return program, Purpose.LOOK
-    words = _leading(_positional(arguments), 1 if program == "git" else 2)
+        return Description(program, Purpose.LOOK)
+    words = _subcommands(_positional(arguments), 1 if program == "git" else 2)
     name = " ".join([program, *words])
-    if any(word in _READS for word in words):
-        return name, Purpose.LOOK
+    if any(word in _READ_ONLY_SUBCOMMANDS for word in words):
+        return Description(name, Purpose.LOOK)
     is_script = re.search(r"\.(?:sh|py|[cm]?[jt]s|rb|ps1|bat)$", program)
     purpose = _purpose_of_task(program if is_script else "".join(words[:1]))
     is_plain = purpose in (Purpose.TEST, Purpose.BUILD, Purpose.LINT) and program != "git"
-    return name, purpose if is_plain else Purpose.OTHER
+    return Description(name, purpose if is_plain else Purpose.OTHER)
 
 
-def _task(runner: str, arguments: list[str]) -> tuple[str, str]:
+def _describe_task(runner: str, arguments: list[str]) -> Description:
+    """Describe a call of a build tool or package manager by the tasks that it names."""
     words = _positional(arguments)
-    if words[:1] in (["run"], ["run-script"], ["task"]) and runner in ("go", "cargo", "dotnet"):
-        return " ".join([runner, *words[:2], *_leading(words[2:], 1)]), Purpose.OTHER
     is_script = words[:1] in (["run"], ["run-script"], ["task"])
-    words = words[is_script:]
-    if words[:1] and _PROGRAMS.get(words[0]) in Purpose.CHECKS:
-        return _named(words[0], words[1:])
-    is_group = words[:1] in (["mod"], ["pip"], ["tool"])
-    tasks = words if _RUNNERS[runner] == "many tasks" else words[: 1 + is_group]
-    name = " ".join([runner, *["run"] * (is_script and runner == "bun"), *tasks])
-    if not is_script and tasks[-1:] and tasks[-1] in _READS:
-        return name, Purpose.LOOK
+    if is_script and runner in ("go", "cargo", "dotnet"):
+        name = " ".join([runner, *words[:2], *_subcommands(words[2:], 1)])
+        return Description(name, Purpose.OTHER)
+    tasks = words[1:] if is_script else words
+    if tasks and _PROGRAMS.get(tasks[0]) in CHECKS:
+        return _describe_program(tasks[0], tasks[1:])
+    if runner not in _RUNNERS_OF_MANY_TASKS:
+        is_group = tasks[:1] in (["mod"], ["pip"], ["tool"])
+        tasks = tasks[:2] if is_group else tasks[:1]
+    name = " ".join(["bun run" if is_script and runner == "bun" else runner, *tasks])
+    if not is_script and tasks and tasks[-1] in _READ_ONLY_SUBCOMMANDS:
+        return Description(name, Purpose.LOOK)
     if name in ("cargo check", "deno check"):
-        return name, Purpose.TYPES
-    purposes = [*map(_purpose_of_task, tasks)] or [Purpose.BUILD if "make" in runner else ""]
+        return Description(name, Purpose.TYPES)
     if runner.startswith("mvn") and "verify" in tasks:
-        return name, Purpose.TEST
-    known = (*Purpose.CHECKS, *[Purpose.INSTALL] * (not is_script))
-    return name, next((purpose for purpose in known if purpose in purposes), Purpose.OTHER)
+        return Description(name, Purpose.TEST)
+    if not tasks and "make" in runner:
+        return Description(name, Purpose.BUILD)
+    purposes = set(map(_purpose_of_task, tasks))
+    known = CHECKS if is_script else (*CHECKS, Purpose.INSTALL)
+    return Description(name, next((each for each in known if each in purposes), Purpose.OTHER))
 
 
-def _purpose_of_task(task: str) -> str:
-    """Its first telling word decides: `build:test` builds, and `check-types` checks types."""
+def _purpose_of_task(task: str) -> Purpose:
+    """Guess a task's purpose from the first known word in its name.
+
+    So `build:test` builds, and `check-types` checks types.
+    """
     words = [word.lower() for word in re.findall(r"[A-Z]?[a-z\d]+", task.rpartition("/")[2])]
-    found = [_TASKS[word] for word in sorted(words, key="check".__eq__) if word in _TASKS]
+    words.sort(key=lambda word: word == "check")  # the vaguest word counts last
+    found = [_TASKS[word] for word in words if word in _TASKS]
     return found[0] if found else Purpose.OTHER
 
 
 def _positional(arguments: list[str]) -> list[str]:
-    """The arguments that are neither options nor the values of those that we know."""
+    """Pick the arguments that are neither options nor the values of known options."""
     return [
         word
         for before, word in zip(["", *arguments], arguments, strict=False)
@@ -198,7 +231,6 @@ def _positional(arguments: list[str]) -> list[str]:
     ]
 
 
-def _leading(words: list[str], most: int) -> list[str]:
-    """The subcommands that they begin with."""
-    plain = [bool(re.fullmatch(r"[a-z][a-z:_-]*", word)) for word in words[:most]]
-    return words[: [*plain, False].index(False)]
+def _subcommands(words: list[str], most: int) -> list[str]:
+    """Return the first few of these words, as far as they look like subcommands."""
+    return list(takewhile(lambda word: re.fullmatch(r"[a-z][a-z:_-]*", word), words[:most]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from mempalace.store.connection import Ledger, raw
+from mempalace.store.scope import Scope
 from mempalace.store.texts import first_drawer
 
 _DRAWER = f"CROSS JOIN drawers d ON d.id = {first_drawer('m.id')}"
@@ -19,7 +20,10 @@ _END = 2**62
 
 
 class AppliedEdit(NamedTuple):
-    """`id` is its row of `call_files`, and `folder` the one in which its session started."""
+    """An edit that was applied to a file, with its place in a session.
+
+    `id` is its row of `call_files`, and `folder` the one in which its session started.
+    """
 
     id: int
     path: str
@@ -36,48 +40,82 @@ class AppliedEdit(NamedTuple):
 
 
 class Spoken(NamedTuple):
+    """A prompt, reply or plan, with its entry in a thread."""
+
     entry: int
     message: int
     role: str
 
 
+class FileRead(NamedTuple):
+    """A call that read a file: its time, and the row of its result."""
+
+    time: int
+    result: int
+
+
+class CommitKey(NamedTuple):
+    """Where a commit is recorded: its session, its call, and its place in that call."""
+
+    session: int
+    call: int
+    number: int
+
+
+class ThreadPlace(NamedTuple):
+    """An entry of a thread, with the message that opened its exchange."""
+
+    thread: int
+    entry: int
+    exchange: int
+
+
 def paths_ending(ledger: Ledger, end: str) -> list[str]:
+    """List the recorded file paths that end with this text."""
     query = "SELECT DISTINCT path FROM call_files WHERE substr(path, -?) = CAST(? AS TEXT)"
     return [path for (path,) in ledger.execute(query, (len(end), raw(end)))]
 
 
-def edits_of_path(ledger: Ledger, wing: int, path: str) -> list[AppliedEdit]:
-    """A `wing` of 0 is any."""
-    query = _EDITS.format(f"applied_edits f {_OF_CALL}", f"f.path = CAST(? AS TEXT) AND {_IN_WING}")
+def edits_of_path(ledger: Ledger, wing: int, path: str, scope: Scope) -> list[AppliedEdit]:
+    """List the applied edits of one path in a wing, or in all wings if `wing` is 0."""
+    condition = f"f.path = CAST(? AS TEXT) AND {_IN_WING} AND {scope.message()}"
+    query = _EDITS.format(f"applied_edits f {_OF_CALL}", condition)
     return [AppliedEdit(*row) for row in ledger.execute(query, (raw(path), wing))]
 
 
-def edits_of_session(ledger: Ledger, session: int) -> list[AppliedEdit]:
+def edits_of_session(ledger: Ledger, session: int, scope: Scope) -> list[AppliedEdit]:
+    """List the applied edits of a session and its subagents."""
     tables = """threads t CROSS JOIN entries e ON e.thread = t.id
                 CROSS JOIN applied_edits f ON f.call = e.message"""
-    rows = ledger.execute(_EDITS.format(tables, "t.session = ?"), (session,))
+    rows = ledger.execute(_EDITS.format(tables, f"t.session = ? AND {scope.message()}"), (session,))
     return [AppliedEdit(*row) for row in rows]
 
 
-def readings(ledger: Ledger, path: str) -> list[tuple[int, int]]:
-    """The time and the result's row of each call that read a file."""
-    query = """SELECT m.timestamp, c.result FROM call_files f JOIN calls c ON c.message = f.call
-               JOIN messages m ON m.id = f.call WHERE f.path = CAST(? AS TEXT)
-               AND c.action = 'read' AND c.outcome = 'passed' AND c.result NOT NULL"""
-    return ledger.execute(query, (raw(path),)).fetchall()
+def reads_of_path(ledger: Ledger, path: str, scope: Scope) -> list[FileRead]:
+    """List the calls that read a file successfully."""
+    query = f"""SELECT m.timestamp, c.result FROM call_files f JOIN calls c ON c.message = f.call
+                JOIN messages m ON m.id = f.call AND {scope.message()}
+                WHERE f.path = CAST(? AS TEXT)
+                AND c.action = 'read' AND c.outcome = 'passed' AND c.result NOT NULL"""
+    return [FileRead(*row) for row in ledger.execute(query, (raw(path),))]
 
 
-def commits_like(ledger: Ledger, wing: int, sha: str) -> list[tuple[int, int, int]]:
-    """The session, call and number of those whose sha agrees as far as both go."""
+def commits_like(ledger: Ledger, wing: int, sha: str, scope: Scope) -> list[CommitKey]:
+    """Find the recorded commits with this sha. Either sha may be abbreviated."""
     query = f"""SELECT s.id, f.call, f.number, min(e.id) FROM commits f {_OF_CALL}
                 CROSS JOIN sessions s ON s.id = t.session AND {_IN_WING}
+                CROSS JOIN messages m ON m.id = f.call AND {scope.message()}
                 WHERE f.sha >= ? AND f.sha < ? AND (instr(?, f.sha) = 1 OR instr(f.sha, ?) = 1)
                 GROUP BY f.call, f.number"""
-    return [row[:3] for row in ledger.execute(query, (wing, sha[:7], f"{sha[:7]}g", sha, sha))]
+    rows = ledger.execute(query, (wing, sha[:7], f"{sha[:7]}g", sha, sha))
+    return [CommitKey(session, call, number) for session, call, number, _ in rows]
 
 
-def place_in_main_thread(ledger: Ledger, edit: AppliedEdit) -> tuple[int, int, int]:
-    """The thread, entry and exchange of an edit, or of the moment at which its subagent began."""
+def place_in_main_thread(ledger: Ledger, edit: AppliedEdit) -> ThreadPlace:
+    """Locate an edit in its session's main thread.
+
+    A subagent's edit is placed at the moment when the subagent began.
+    """
     query = f"""SELECT e.thread, e.id, d.exchange FROM threads t
                 CROSS JOIN entries e ON e.thread = t.id
                 CROSS JOIN messages m ON m.id = e.message {_DRAWER}
@@ -86,11 +124,14 @@ def place_in_main_thread(ledger: Ledger, edit: AppliedEdit) -> tuple[int, int, i
                     WHERE x.thread = ? ORDER BY x.id LIMIT 1)
                 ORDER BY e.id DESC LIMIT 1"""
     found = ledger.execute(query, (edit.session, edit.thread)).fetchone() if edit.agent else None
-    return found or (edit.thread, edit.entry, edit.exchange)
+    return ThreadPlace(*found) if found else ThreadPlace(edit.thread, edit.entry, edit.exchange)
 
 
 def prompts_up_to(ledger: Ledger, thread: int, entry: int, limit: int) -> list[Spoken]:
-    """The latest first, and none that the user went back from before that entry."""
+    """List a thread's prompts and plans up to an entry, the latest first.
+
+    Those that the user went back from before that entry are left out.
+    """
     query = """SELECT e.id, m.id, m.role FROM entries e CROSS JOIN messages m ON m.id = e.message
                WHERE e.thread = :thread AND e.id <= :entry AND m.role IN ('user', 'command', 'plan')
                AND e.is_rewound <= (SELECT is_rewound FROM entries WHERE id = :entry)
@@ -100,7 +141,10 @@ def prompts_up_to(ledger: Ledger, thread: int, entry: int, limit: int) -> list[S
 
 
 def replies_around(ledger: Ledger, thread: int, first: int, entry: int, limit: int) -> list[Spoken]:
-    """From the entry `first` to the end of the exchange that `entry` is in; the nearest to that."""
+    """List the replies and plans nearest to an entry, in their order.
+
+    They lie between the entry `first` and the end of the exchange that `entry` is in.
+    """
     query = """SELECT * FROM (
                    SELECT e.id, m.id, m.role FROM entries e
                    CROSS JOIN messages m ON m.id = e.message

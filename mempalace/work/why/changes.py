@@ -1,4 +1,4 @@
-"""`Palace.why`: tells the exchanges behind a file, a line or a commit."""
+"""Implements `Palace.why`, which finds the exchanges behind a file, a line or a commit."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 from functools import cache
+from typing import NamedTuple
 
 from mempalace.core import clock, platform
 from mempalace.core.config import Config
@@ -18,16 +19,25 @@ from mempalace.store.opening import open_snapshot
 from mempalace.work.project_paths import is_absolute
 from mempalace.work.results import Change, Commit
 from mempalace.work.why import change_queries, git
-from mempalace.work.why.change_queries import AppliedEdit
-from mempalace.work.why.reasons import reason_for, request_for
+from mempalace.work.why.change_queries import AppliedEdit, ThreadPlace
+from mempalace.work.why.reasons import Stretch, reason_for, request_for
 from mempalace.work.why.tracing import Traced, Tracer
+from mempalace.work.work_queries import StoredCommit
 from mempalace.work.work_record import public_commit
 
 _LINE = r"(?s)(.+?)(?::|#L)(\d{1,9})(?::\d+)?:?"  # a compiler's column may follow
 _SHA = r"[0-9a-fA-F]{7,64}"
 
 
+class ExchangeEdits(NamedTuple):
+    """The account of one exchange, and the edits that it covers, the latest first."""
+
+    change: Change
+    edits: list[AppliedEdit]
+
+
 def why(config: Config, target: str, wing: str | None, limit: int | None) -> list[Change]:
+    """List the exchanges that changed a file, wrote a line or led to a commit, the latest first."""
     if not target.strip() or "\0" in target:
         raise PalaceError("Give a file, a line such as src/cart.py:12, or a commit.")
     with open_snapshot(config.palace) as ledger:
@@ -36,30 +46,32 @@ def why(config: Config, target: str, wing: str | None, limit: int | None) -> lis
         return [change for change, _ in found]
 
 
-def changes(
-    ledger: Ledger, tracer: Tracer, traced: Traced, wanted: slice
-) -> list[tuple[Change, list[AppliedEdit]]]:
-    """The edits by exchange, the latest first."""
+def changes(ledger: Ledger, tracer: Tracer, traced: Traced, wanted: slice) -> list[ExchangeEdits]:
+    """Group traced edits by exchange, the latest first, and describe the `wanted` slice."""
     place_of = cache(lambda edit: change_queries.place_in_main_thread(ledger, edit))
     exchanges: dict[int, list[AppliedEdit]] = {}
     for edit in traced.edits:
-        exchanges.setdefault(place_of(edit)[2], []).append(edit)
+        exchanges.setdefault(place_of(edit).exchange, []).append(edit)
     found = []
-    for edits in [*exchanges.values()][wanted]:
+    for edits in list(exchanges.values())[wanted]:
         with SkippedOnError(f"the edit in drawer {edits[0].drawer}"):
-            found.append((_change(ledger, tracer, traced, edits, place_of(edits[0])), edits))
+            change = _describe_exchange(ledger, tracer, traced, edits, place_of(edits[0]))
+            found.append(ExchangeEdits(change, edits))
     return found
 
 
 class _Question:
+    """The target that `why` was given, parsed into a path, a line number and a wing."""
+
     def __init__(self, ledger: Ledger, config: Config, target: str, wing: str | None) -> None:
-        self._folder, self._target = config.current_folder, target
-        line = None if os.path.isfile(self._located(target)) else re.fullmatch(_LINE, target)
+        self._folder = config.current_folder
+        self._target = target
+        line = None if os.path.isfile(self._absolute(target)) else re.fullmatch(_LINE, target)
         self._path = str(line[1]) if line else target
         self._number = int(line[2]) if line else None
         if self._number == 0:
             raise PalaceError("Lines are counted from 1; give a later one.")
-        self._file = self._located(self._path)
+        self._file = self._absolute(self._path)
         folder = os.path.dirname(self._file) if os.path.exists(self._file) else self._folder
         here = find_wing_here(ledger, config, folder)
         self._wing = lookup.wing(ledger, wing) if wing else here
@@ -67,21 +79,24 @@ class _Question:
         self.tracer = Tracer(ledger, self._wing)
 
     def trace(self) -> Traced:
+        """Find the edits behind the target, taking it as a file or line, or else as a commit."""
         if os.path.isdir(self._file):
             raise PalaceError(
                 f"{self._path} is a folder; give a file, or use `mempalace search --file`."
             )
         is_file = os.path.exists(self._file) or self._number
         if is_file or not re.fullmatch(_SHA, self._target):
-            traced = self._of_file()
+            traced = self._trace_file()
             if traced.edits or is_file:
                 return traced
-        return self._of_commit()
+        return self._trace_commit()
 
-    def _located(self, path: str) -> str:
+    def _absolute(self, path: str) -> str:
+        """Resolve a path against the current folder, and expand a leading `~`."""
         return platform.normpath(platform.join(self._folder, platform.expanduser(path)))
 
-    def _of_file(self) -> Traced:
+    def _trace_file(self) -> Traced:
+        """Find the edits of the target file, or the one that wrote the target line."""
         is_ours = self._is_here and os.path.isfile(self._file)
         name = self._name_in_project() if self._is_here or is_absolute(self._path) else ""
         edits = self.tracer.of_file(name) if name else []
@@ -92,7 +107,7 @@ class _Question:
             return Traced(edits, "file")
         files = sorted({(self.tracer.name(edit), edit.wing) for edit in edits})
         if len(files) > 1:
-            names = ", ".join([*dict.fromkeys(name for name, _ in files)][:5])
+            names = ", ".join(list(dict.fromkeys(name for name, _ in files))[:5])
             raise PalaceError(f"That may be several files ({names}); give more of it, or --wing.")
         if is_ours:
             return self.tracer.of_line(name, self._file, self._number)
@@ -100,16 +115,21 @@ class _Question:
             for top in self.tracer.paths(wing).tops:
                 if os.path.isfile(file := platform.join(top, name)):
                     return self.tracer.of_line(name, file, self._number)
-        return self.tracer.of_number(edits, self._number)
+        return self.tracer.of_line_in_missing_file(edits, self._number)
 
     def _name_in_project(self) -> str:
-        """The checkout may be one in which no session has been held."""
-        if self._is_here and (top := git.top_of(os.path.dirname(self._file))):
+        """Return the target file's name relative to its project.
+
+        Git is asked first, since no session may have been held in this checkout.
+        """
+        if self._is_here and (top := git.checkout_root(os.path.dirname(self._file))):
             return platform.relpath(platform.realpath(self._file), top)
         return self.tracer.paths(self._wing).name(self._file) or self._file
 
-    def _of_commit(self) -> Traced:
-        folders = [self._folder] * self._is_here + self.tracer.paths(self._wing).tops
+    def _trace_commit(self) -> Traced:
+        """Find the edits behind the target commit, through git or else through the work record."""
+        tops = self.tracer.paths(self._wing).tops
+        folders = [self._folder, *tops] if self._is_here else tops
         for folder in filter(os.path.isdir, folders):
             if revision := git.revision(folder, self._target):
                 return self.tracer.of_revision(revision)
@@ -118,20 +138,24 @@ class _Question:
         return Traced([], "file")
 
 
-def _change(
+def _describe_exchange(
     ledger: Ledger,
     tracer: Tracer,
     traced: Traced,
     edits: list[AppliedEdit],
-    place: tuple[int, int, int],
+    place: ThreadPlace,
 ) -> Change:
-    last, files = edits[0], [*dict.fromkeys(map(tracer.name, reversed(edits)))]
-    request, asked_at = request_for(ledger, *place)
+    """Build the `Change` for one exchange's edits, with its request, reason and commit."""
+    last = edits[0]
+    files = list(dict.fromkeys(map(tracer.name, reversed(edits))))
+    request, asked_at = request_for(ledger, place)
     patches = "".join(tracer.patch(edit.id) for edit in edits)
     changed = traced.line or "\n".join(re.findall(r"(?m)^[-+].*", patches))
     subject = " ".join([*map(posixpath.basename, files), changed])
-    reason = reason_for(ledger, edits, (place[0], asked_at, place[1]), subject)
+    reason = reason_for(ledger, edits, Stretch(place.thread, asked_at, place.entry), subject)
     session = sessions.read(ledger, last.session)
+    staging = tracer.staging(last.session)
+    made = None if last.is_rewound else staging.commit_of(last.path, last.time)
     return Change(
         session.session_id,
         last.drawer,
@@ -143,21 +167,16 @@ def _change(
         reason,
         files,
         len(edits),
-        *_commit_and_pull_request(tracer, traced, last),
+        _commit_to_show(traced.revision, made),
+        staging.pull_request_of(made) if made else None,
         traced.found_by,
         bool(last.is_rewound),
         session.saved_by,
     )
 
 
-def _commit_and_pull_request(
-    tracer: Tracer, traced: Traced, edit: AppliedEdit
-) -> tuple[Commit | None, str | None]:
-    """The commit that git names stands above the one that the session made."""
-    staging = tracer.staging(edit.session)
-    made = None if edit.is_rewound else staging.commit_of(edit.path, edit.time)
-    url = staging.pull_request_of(made) if made else None
-    known = traced.revision
+def _commit_to_show(known: git.Revision | None, made: StoredCommit | None) -> Commit | None:
+    """Choose the commit that git named, unless it named none or the one that the session made."""
     if known and not (made and made.sha and known.sha.startswith(made.sha)):
-        return Commit(known.sha[:8], known.subject, "", clock.to_iso(known.time), ""), url
-    return public_commit(made) if made else None, url
+        return Commit(known.sha[:8], known.subject, "", clock.to_iso(known.time), "")
+    return public_commit(made) if made else None

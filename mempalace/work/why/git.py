@@ -16,7 +16,7 @@ _WHOLE_FILES = (
 
 
 class Revision(NamedTuple):
-    """`files` has each one's patch, with all of its other lines around it."""
+    """A commit as git shows it. `files` has each file's patch, with the whole file as context."""
 
     sha: str
     time: int
@@ -25,20 +25,20 @@ class Revision(NamedTuple):
 
 
 class Blame(NamedTuple):
-    """`name` is the one that the file had in that commit."""
+    """The commit that last changed a line. `name` is the file's name in that commit."""
 
     sha: str
     time: int
     name: str
 
 
-def top_of(folder: str) -> str:
-    """That of a checkout, which may be a worktree."""
+def checkout_root(folder: str) -> str:
+    """Return the top folder of the checkout or worktree that a folder is in, or an empty string."""
     return _ask(folder, "rev-parse", "--show-toplevel").rstrip("\n")
 
 
 def blame(folder: str, file: str, number: int) -> Blame | None:
-    """None also for a line that is not committed."""
+    """Ask git which commit last changed a line. Returns None if the line is not committed."""
     options = ("--porcelain", "--no-textconv", "-w", "-M", f"-L{number},{number}")
     output = _ask(folder, "blame", *options, "--", file)
     found = re.match(
@@ -50,13 +50,13 @@ def blame(folder: str, file: str, number: int) -> Blame | None:
 
 
 def revision(folder: str, name: str, file: str = "") -> Revision | None:
-    """`file` keeps it to one, named from the top of the checkout."""
-    wanted = (
-        "--end-of-options",
-        f"{name}^{{commit}}",
-        "--",
-        *[f":(top,literal){file}"] * bool(file),
-    )
+    """Read a commit and its patches from git.
+
+    `file` limits the patches to one file, named from the top of the checkout.
+    """
+    wanted = ["--end-of-options", f"{name}^{{commit}}", "--"]
+    if file:
+        wanted.append(f":(top,literal){file}")
     output = _ask(folder, "show", "--format=%H %ct %s", *_WHOLE_FILES, *wanted)
     head, *parts = output.split("\ndiff --git ")
     if not (found := re.match(r"([0-9a-f]+) (\d+) (.*)", head)):
@@ -70,4 +70,5 @@ def revision(folder: str, name: str, file: str = "") -> Revision | None:
 
 
 def _ask(folder: str, *arguments: str) -> str:
+    """Run git in a folder and return its output, which is empty if it failed."""
     return git.ask("-C", folder, *arguments, timeout=_PATIENCE) or ""

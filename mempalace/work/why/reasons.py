@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mempalace.conversation.messages import Role
 from mempalace.store.connection import Ledger
@@ -11,7 +12,7 @@ from mempalace.store.texts import message_text, own_text, place_of
 from mempalace.text import prose
 from mempalace.work.results import Quote
 from mempalace.work.why import change_queries
-from mempalace.work.why.change_queries import AppliedEdit, Spoken
+from mempalace.work.why.change_queries import AppliedEdit, Spoken, ThreadPlace
 
 PASTE = "paste"
 
@@ -20,7 +21,7 @@ _REPLIES = 40
 _NEAR = 2  # replies from the one before an edit
 _ROOM = 320  # characters
 _LONGEST_REQUEST = 600
-_LEAST_WORTH = 2
+_SCORE_TO_BEAT = 1.99
 _EXPLAINS = re.compile(
     r"\b(?:because|since|so that|otherwise|instead of|rather than|root cause|caused by|due to"
     r"|(?:cause|problem|issue|bug|reason|fix) (?:is|was)|to (?:avoid|prevent|ensure|keep|stop)"
@@ -45,34 +46,63 @@ _FILE = re.compile(r"`(?:[\w.-]+/)+([\w.-]+\.[a-z]{1,4})(?::[\d-]+)?`")
 _REFERS_BACK = re.compile(r"(?:this|that|these|it|they|so|but|otherwise)\b", re.IGNORECASE)
 
 
-def request_for(ledger: Ledger, thread: int, entry: int, exchange: int) -> tuple[Quote | None, int]:
-    """The nearest prompt before an entry that says something, and that prompt's entry."""
-    prompts = change_queries.prompts_up_to(ledger, thread, entry, _PROMPTS)
+class Request(NamedTuple):
+    """What the user asked for before an edit, if that was found, and the entry of that prompt."""
+
+    quote: Quote | None
+    entry: int
+
+
+class Stretch(NamedTuple):
+    """The part of a thread in which a reason is looked for: from a request to an edit."""
+
+    thread: int
+    first_entry: int
+    edit_entry: int
+
+
+class _Candidate(NamedTuple):
+    """A passage that may give an edit's reason, with its score and its start in a reply."""
+
+    score: float
+    reply: Spoken
+    start: int
+    text: str
+
+
+def request_for(ledger: Ledger, place: ThreadPlace) -> Request:
+    """Quote the nearest prompt before an edit that asks for something or pastes an error."""
+    prompts = change_queries.prompts_up_to(ledger, place.thread, place.entry, _PROMPTS)
     for prompt in prompts:
         text = message_text(ledger, prompt.message)
-        said, role = prose.request_in(own_text(ledger, prompt.message), _ROOM), prompt.role
-        if role == Role.COMMAND:  # one that edits followed asked for them, even with no words
-            said = own_text(ledger, prompt.message).strip() if prompt.message == exchange else ""
+        said = prose.request_in(own_text(ledger, prompt.message), _ROOM)
+        role = prompt.role
+        if role == Role.COMMAND:  # it is the request, however short, if it opened the exchange
+            said = (
+                own_text(ledger, prompt.message).strip() if prompt.message == place.exchange else ""
+            )
         elif not said:
             said, role = prose.pasted_error(text), PASTE
         if said:
             drawer = place_of(ledger, prompt.message, text.find(said[:30]))[0]
-            return Quote(_bounded(said), role, drawer), prompt.entry
-    return None, prompts[0].entry if prompts else 0
+            return Request(Quote(_shortened(said), role, drawer), prompt.entry)
+    return Request(None, prompts[0].entry if prompts else 0)
 
 
 def reason_for(
-    ledger: Ledger, edits: list[AppliedEdit], place: tuple[int, int, int], subject: str
+    ledger: Ledger, edits: list[AppliedEdit], main: Stretch, subject: str
 ) -> Quote | None:
-    """`place` is the main thread, and the entries of the request and of the last edit in it.
+    """Quote the sentences of the agent that best explain an exchange's edits, if any do.
 
-    `subject` has the names of the files and the lines that changed.
+    `main` is the stretch of the main thread to search. If a subagent made the last edit, its thread
+    is searched too. `subject` has the names of the files and the lines that changed.
     """
-    threads = {place}
-    threads |= {(edit.thread, 0, edit.entry) for edit in edits[:1] if edit.agent}
+    stretches = {main}
+    if edits[0].agent:
+        stretches.add(Stretch(edits[0].thread, 0, edits[0].entry))
     names = _names_in(subject) | {re.split(r"[/\\]", edit.path)[-1].lower() for edit in edits}
-    best = (_LEAST_WORTH - 0.01, 0, "", 0, "")
-    for thread, first, entry in sorted(threads):
+    candidates: list[_Candidate] = []
+    for thread, first, entry in sorted(stretches):
         replies = change_queries.replies_around(ledger, thread, first, entry, _REPLIES)
         own = [edit.entry for edit in edits if edit.thread == thread]
         before = {sum(reply.entry < at for reply in replies) - 1 for at in own}
@@ -81,45 +111,52 @@ def reason_for(
             distance = min(abs(number - at) for at in before) if own else _NEAR
             if reply is replies[-1]:
                 distance = min(distance, _NEAR) if len(replies) > _NEAR else 0
-            for worth, start, text in _candidates(ledger, reply, distance, names):
-                if worth > best[0]:
-                    best = worth, reply.message, reply.role, start, text
-    _, message, role, start, text = best
-    if not message:
+            candidates += _candidates(ledger, reply, distance, names)
+    best = max(candidates, key=lambda candidate: candidate.score, default=None)
+    if best is None or best.score <= _SCORE_TO_BEAT:
         return None
-    role = role if role == Role.PLAN else Role.ASSISTANT
-    return Quote(text, role, place_of(ledger, message, start)[0])
+    role = best.reply.role if best.reply.role == Role.PLAN else Role.ASSISTANT
+    return Quote(best.text, role, place_of(ledger, best.reply.message, best.start)[0])
 
 
 def _candidates(
     ledger: Ledger, reply: Spoken, distance: int, names: set[str]
-) -> Iterator[tuple[float, int, str]]:
-    """Each sentence with its worth, and with a neighbour that it needs or that goes on from it."""
+) -> Iterator[_Candidate]:
+    """Yield each sentence of a reply that may be a reason, with its score.
+
+    A sentence is joined with a neighbour that it refers back to, or that goes on from it.
+    """
     text = message_text(ledger, reply.message)
-    ranges = [*prose.sentences(text)]
+    ranges = list(prose.sentences(text))
     is_plan = reply.role == Role.PLAN
     for number, (start, stop) in enumerate(ranges):
-        worth = _worth(text[start:stop], names, 1 if is_plan else distance)
-        if not worth:
+        score = _score(text[start:stop], names, 1 if is_plan else distance)
+        if not score:
             continue
-        worth += 4.5 * (is_plan and 0 < number < 3)  # a plan opens with its grounds
+        if is_plan and 0 < number < 3:  # a plan opens with its grounds
+            score += 4.5
         if number and _REFERS_BACK.match(text, start) and _adjoins(text, ranges[number - 1], start):
             start = ranges[number - 1][0]
-        for after in ranges[number + 1 : number + 2]:
-            goes_on = prose.is_whole(text[slice(*after)]) and _worth(text[slice(*after)], names, 1)
+        if number + 1 < len(ranges):
+            after = ranges[number + 1]
+            goes_on = prose.is_whole(text[slice(*after)]) and _score(text[slice(*after)], names, 1)
             if goes_on and _adjoins(text, (start, stop), after[0]) and after[1] - start < _ROOM:
                 stop = after[1]
         said = " ".join(text[start:stop].replace("**", "").split())
         if len(said) < 2 * _ROOM:
-            yield worth - number / 20, start, re.sub(":$", ".", said)
+            yield _Candidate(score - number / 20, reply, start, re.sub(":$", ".", said))
 
 
-def _worth(sentence: str, names: set[str], distance: int) -> float:
-    """`distance` is 0 for what was said last before an edit."""
+def _score(sentence: str, names: set[str], distance: int) -> float:
+    """Score how likely a sentence is to give an edit's reason, with 0 for not at all.
+
+    `distance` counts replies from the edit, and is 0 for what was said last before it.
+    """
     text = sentence.lower().replace("’", "'").replace("*", "")
     explains = bool(_EXPLAINS.search(text))
     is_whole = prose.is_whole(re.sub(":$", ".", sentence) if explains else sentence)
-    if not is_whole or len(prose.topic_words(text)) < 2 + bool(distance) or _DIGRESSES.search(text):
+    fewest_words = 3 if distance else 2
+    if not is_whole or len(prose.topic_words(text)) < fewest_words or _DIGRESSES.search(text):
         return 0
     if _NARRATES.match(text) and not explains:
         return 0
@@ -129,19 +166,23 @@ def _worth(sentence: str, names: set[str], distance: int) -> float:
     if (files := _FILE.findall(text)) and names.isdisjoint(files):
         return 0  # it is about another file
     nearness = -min(distance, 10) / 10 if distance else 2
-    return max(0.1, 2.5 * explains + bool(_FAULTS.search(text)) + shared + nearness)
+    explanation = 2.5 if explains else 0
+    fault = 1 if _FAULTS.search(text) else 0
+    return max(0.1, explanation + fault + shared + nearness)
 
 
 def _adjoins(text: str, before: prose.Range, start: int) -> bool:
+    """True if a short sentence ends just before `start`, on the same line."""
     return text[before[1] : start] in (" ", "  ", "") and before[1] - before[0] < _ROOM
 
 
 def _names_in(text: str) -> set[str]:
-    """Words that are long or shaped like code, which two texts seldom share by chance."""
+    """Collect a text's words that are long or shaped like code, and so seldom shared by chance."""
     words = set(re.findall(r"\w{4,}", text))
     return {w.lower() for w in words if len(w) > 6 or not (w.isalpha() and w[1:].islower())}
 
 
-def _bounded(text: str) -> str:
+def _shortened(text: str) -> str:
+    """Put a request on one line, and cut it off if it is too long."""
     line = " ".join(text.split())
     return line if len(line) <= _LONGEST_REQUEST else f"{line[:_LONGEST_REQUEST].rstrip()}…"

@@ -2,69 +2,83 @@
 
 from __future__ import annotations
 
-import re
 from functools import cached_property
 
 from mempalace.store.connection import Ledger
-from mempalace.store.scope import TEAM
-from mempalace.store.texts import message_text
-from mempalace.work import work_queries
-from mempalace.work.work_queries import Commit
+from mempalace.store.scope import Scope
+from mempalace.work import command_queries, work_queries
+from mempalace.work.shell.git_commands import added_paths, commits_all
+from mempalace.work.shell.syntax import SimpleCommand, is_expanded, simple_commands
+from mempalace.work.work_queries import StoredCommit
 
-_COMMANDS = 50  # before a commit
-_ADD = r"\bgit (?:-C \S+ )?(?:add|stage) ((?:[^;&|\n\\]|\\\s*.)+)"
-_COMMITS_ALL = r"\bgit (?:-C \S+ )?commit (?:-\S+ )*(?:-[b-z]*a[a-z]*|--all)\b"
+_MOST_COMMANDS = 50  # that are read before a commit
 
 
 class Staging:
-    def __init__(self, ledger: Ledger, session: int) -> None:
+    """One session's commits, with the files that were staged for each."""
+
+    def __init__(self, ledger: Ledger, session: int, scope: Scope) -> None:
         self._ledger = ledger
         self._session = session
-        self._named: dict[Commit, list[str]] = {}
-        self.commits = work_queries.commits(ledger, session, TEAM)
+        self._scope = scope
+        self._staged: dict[StoredCommit, list[str]] = {}
+        self.commits = work_queries.commits(ledger, session, scope)
 
-    def commit_of(self, path: str, time: int) -> Commit | None:
-        """The first after an edit that took its file, or all files."""
+    def commit_of(self, path: str, time: int) -> StoredCommit | None:
+        """Find the first commit after an edit that took the edited file, or all files."""
         later = (commit for commit in self.commits if commit.time > time)
         return next((commit for commit in later if self._takes(commit, path)), None)
 
-    def named_by(self, commit: Commit) -> list[str]:
-        """The files and folders that were added for it. None, if it may have taken any."""
-        if commit not in self._named:
-            text = self._commands_for(commit)
-            words = [word.strip("\"'\\") for add in re.findall(_ADD, text) for word in add.split()]
-            names = [word.removeprefix("./").rstrip("/") for word in words if word[:1] not in "-"]
-            names = [name for name in names if ">" not in name]
-            is_any = re.search(_COMMITS_ALL, text) or re.search(
-                r"[*$]|(?<!\S)\.*(?!\S)", " ".join(names)
-            )
-            self._named[commit] = [] if is_any else names
-        return self._named[commit]
+    def staged_for(self, commit: StoredCommit) -> list[str]:
+        """List the files and folders that were added for a commit. Empty if it may have any."""
+        if commit not in self._staged:
+            commands = self._commands_for(commit)
+            names = [path.removeprefix("./").rstrip("/") for path in added_paths(commands)]
+            is_vague = any(is_expanded(name) or not name.strip(".") for name in names)
+            self._staged[commit] = [] if is_vague or commits_all(commands) else names
+        return self._staged[commit]
 
-    def pull_request_of(self, commit: Commit) -> str | None:
-        """If the session has just one on the commit's branch."""
+    def pull_request_of(self, commit: StoredCommit) -> str | None:
+        """Return the URL of the session's only pull request on a commit's branch, or None."""
         urls = [each.url for each in self._pull_requests if each.branch == commit.branch]
         return urls[0] if len(urls) == 1 else None
 
     @cached_property
     def _pull_requests(self) -> list[work_queries.PullRequest]:
-        return work_queries.pull_requests(self._ledger, self._session, TEAM)
+        return work_queries.pull_requests(self._ledger, self._session, self._scope)
 
-    def _takes(self, commit: Commit, path: str) -> bool:
-        names, within = self.named_by(commit), "/{}/".format(path.replace("\\", "/").lstrip("/"))
+    def _takes(self, commit: StoredCommit, path: str) -> bool:
+        """True if a file, or a folder above it, was staged for a commit, or may have been."""
+        names = self.staged_for(commit)
+        enclosed = "/{}/".format(path.replace("\\", "/").lstrip("/"))
         return not names or any(
-            f"/{name.lstrip('/').replace('../', '')}/" in within for name in names
+            f"/{name.lstrip('/').replace('../', '')}/" in enclosed for name in names
         )
 
-    def _commands_for(self, commit: Commit) -> str:
-        """Since the commit before it. Of a call that made several, only its own part."""
-        earlier = self.commits[: self.commits.index(commit)]
-        own = message_text(self._ledger, commit.call)
-        own = own.partition(commit.subject)[0] if commit.subject else own
-        if earlier and earlier[-1].call == commit.call:
-            return own.rpartition(earlier[-1].subject or "\0")[2]
-        first = earlier[-1].time + 1 if earlier else 0
-        rows = work_queries.commands_between(
-            self._ledger, self._session, first, commit.time - 1, _COMMANDS
+    def _commands_for(self, commit: StoredCommit) -> list[SimpleCommand]:
+        """List the commands that ran after the previous commit, up to this one.
+
+        A call that made several commits is divided at the commands that hold their subjects.
+        """
+        index = self.commits.index(commit)
+        previous = self.commits[index - 1] if index else None
+        own = simple_commands(command_queries.stored_call(self._ledger, commit.call).command)
+        if ends := _indexes_holding(own, commit.subject):
+            own = own[: ends[0] + 1]
+        if previous and previous.call == commit.call:
+            starts = _indexes_holding(own[:-1], previous.subject)
+            return own[starts[-1] + 1 :] if starts else own
+        first = previous.time + 1 if previous else 0
+        between = work_queries.commands_between(
+            self._ledger, self._session, first, commit.time - 1, _MOST_COMMANDS
         )
-        return "\n".join([*(message_text(self._ledger, row) for row, _ in rows), own])
+        return [each for line in between for each in simple_commands(line.text)] + own
+
+
+def _indexes_holding(commands: list[SimpleCommand], subject: str) -> list[int]:
+    """List the positions of the commands that have a subject in a word or a here-document."""
+    return [
+        index
+        for index, command in enumerate(commands)
+        if subject and any(subject in text for text in (*command.words, command.here_document))
+    ]

@@ -12,22 +12,33 @@ from typing import NamedTuple
 from mempalace.core.errors import PalaceError
 from mempalace.core.wording import counted
 from mempalace.store.connection import Ledger
+from mempalace.store.scope import TEAM
 from mempalace.store.texts import message_text
 from mempalace.work import work_record
 from mempalace.work.project_paths import ProjectPaths, is_absolute
 from mempalace.work.why import change_queries, git
 from mempalace.work.why.change_queries import AppliedEdit
-from mempalace.work.why.patch_lines import Hunk, hunks, number_before, squeezed, worded, wrote
+from mempalace.work.why.patch_lines import (
+    Hunk,
+    adds_line,
+    hunks,
+    lines_with_words,
+    number_before,
+    without_spaces,
+)
 from mempalace.work.why.staging import Staging
 
-_SLACK = 5_000  # git counts whole seconds, and its clock may be another machine's
-_NUMBERED = r"(?m)^ *(\d{1,9})[→\t](.*)"  # a line as a reading tool shows it
+_CLOCK_SLACK = 5_000  # ms; git counts whole seconds, and its clock may be another machine's
+_NUMBERED_LINE = r"(?m)^ *(\d{1,9})[→\t](.*)"  # a line as a reading tool shows it
 _ENOUGH_LINES = 5
-_ALIKE = 0.8
+_LEAST_SIMILARITY = 0.8
 
 
 class Traced(NamedTuple):
-    """`line` is the text that was followed, and `revision` the commit that git named."""
+    """The edits that a trace found, and how it found them.
+
+    `line` is the text that was followed, and `revision` the commit that git named.
+    """
 
     edits: list[AppliedEdit]
     found_by: str
@@ -36,20 +47,27 @@ class Traced(NamedTuple):
 
 
 class Tracer:
-    """Within one snapshot. A `wing` of 0 is any."""
+    """Finds the edits behind a file, line or commit in one wing, or in all if `wing` is 0. It
+    caches what it reads, so it is valid for one snapshot.
+    """
 
     def __init__(self, ledger: Ledger, wing: int) -> None:
         self._ledger = ledger
         self._wing = wing
+        self._scope = TEAM  # the user has asked, so teammates' edits count
         self.paths = cache(partial(ProjectPaths, ledger))
-        self.staging = cache(partial(Staging, ledger))
+        self.staging = cache(partial(Staging, ledger, scope=self._scope))
         self.patch = cache(partial(work_record.patch, ledger))
 
     def name(self, edit: AppliedEdit) -> str:
+        """Return the name in its project of the file that an edit changed."""
         return self.paths(edit.wing).name(edit.path, edit.folder) or edit.path
 
     def of_file(self, name: str, or_ending: bool = False) -> list[AppliedEdit]:
-        """The latest first. With `or_ending`, the end of a path will do if no name is the same."""
+        """List a file's edits, the latest first.
+
+        With `or_ending`, paths that end in `name` will do if no file has exactly that name.
+        """
         paths = change_queries.paths_ending(self._ledger, posixpath.basename(name) or name)
         ending = {p for p in paths if ("/" + p.replace("\\", "/")).endswith("/" + name.lstrip("/"))}
         # Some agents name a file from the folder that they run in.
@@ -57,44 +75,64 @@ class Tracer:
             edit
             for path in paths
             if path in ending or not is_absolute(path)
-            for edit in change_queries.edits_of_path(self._ledger, self._wing, path)
+            for edit in change_queries.edits_of_path(self._ledger, self._wing, path, self._scope)
         ]
         same = [edit for edit in edits if name in (self.name(edit), edit.path)]
         return _latest_first(same or [edit for edit in edits if or_ending and edit.path in ending])
 
     def of_line(self, name: str, file: str, number: int) -> Traced:
-        """Of a file that is here. Blame bounds the time, and names the file before a rename."""
+        """Find the edit that wrote a line of a file that is on this machine.
+
+        Git's blame bounds the time, and gives the file's name before a rename.
+        """
         with open(file, encoding="utf-8", errors="replace", newline="\n") as opened:
             lines = opened.readlines()
         if number > len(lines):
             raise PalaceError(f"{name} has only {counted(len(lines), 'line')}; give one of them.")
-        text, folder = [*map(squeezed, lines)], os.path.dirname(file)
+        text = list(map(without_spaces, lines))
+        folder = os.path.dirname(file)
         blame = git.blame(folder, file, number)
-        revision = blame and git.revision(folder, blame.sha, blame.name)
+        revision = git.revision(folder, blame.sha, blame.name) if blame else None
         edits = self.of_file(name)
         if blame:
-            edits += self.of_file(blame.name) if blame.name != name else []
-            edits = [edit for edit in _latest_first(edits) if edit.time <= blame.time + _SLACK]
-        found = self._writer(edits, text, number - 1)
+            if blame.name != name:
+                edits += self.of_file(blame.name)
+            edits = [
+                edit for edit in _latest_first(edits) if edit.time <= blame.time + _CLOCK_SLACK
+            ]
+        found = self._edit_that_added(edits, text, number - 1)
         if revision and not found:  # a formatter may have changed it since
             found = [
                 edit
                 for edit in self.of_revision(revision).edits
-                if get_close_matches(text[number - 1], worded(self._hunks(edit), "+"), 1, _ALIKE)
+                if get_close_matches(
+                    text[number - 1], lines_with_words(self._hunks(edit), "+"), 1, _LEAST_SIMILARITY
+                )
             ][:1]
         return Traced(found, "blame" if blame else "text", lines[number - 1], revision)
 
-    def of_number(self, edits: list[AppliedEdit], number: int) -> Traced:
-        """Of a file that is not here: back through its patches, until something shows the line."""
+    def of_line_in_missing_file(self, edits: list[AppliedEdit], number: int) -> Traced:
+        """Find the edit that wrote a line of a file that is not on this machine.
+
+        The line's number is followed back through the patches, until one adds it or a read of the
+        file shows its text.
+        """
         paths = {edit.path for edit in edits}
-        readings = sorted(r for path in paths for r in change_queries.readings(self._ledger, path))
+        reads = sorted(
+            read
+            for path in paths
+            for read in change_queries.reads_of_path(self._ledger, path, self._scope)
+        )
         edits = [edit for edit in edits if not edit.is_rewound]
         for done, edit in enumerate(edits):
-            while readings and readings[-1][0] > edit.time:
-                shown = re.findall(_NUMBERED, message_text(self._ledger, readings.pop()[1]))
-                if str(number) in (numbers := [each for each, _ in shown]):
-                    at, text = numbers.index(str(number)), [squeezed(line) for _, line in shown]
-                    return Traced(self._writer(edits[done:], text, at), "text", shown[at][1])
+            while reads and reads[-1].time > edit.time:
+                shown = re.findall(_NUMBERED_LINE, message_text(self._ledger, reads.pop().result))
+                lines = [line for _, line in shown]
+                numbers = [each for each, _ in shown]
+                if str(number) in numbers:
+                    at = numbers.index(str(number))
+                    text = list(map(without_spaces, lines))
+                    return Traced(self._edit_that_added(edits[done:], text, at), "text", lines[at])
             before = number_before(self._hunks(edit), number)
             if not before:
                 return Traced([edit] if before == 0 else [], "position")
@@ -102,19 +140,30 @@ class Tracer:
         return Traced([], "position")
 
     def of_revision(self, revision: git.Revision) -> Traced:
-        """By its patch, which outlasts a squash or a rebase, and by the record if that has it."""
+        """Find the edits behind a commit that git knows.
+
+        They are matched by its patch, which outlasts a squash or a rebase, and by its sha if a
+        session recorded that.
+        """
         found = [
             edit for edit in self.of_sha(revision.sha).edits if self.name(edit) in revision.files
         ]
         for name, patch in revision.files.items():
-            edits = [edit for edit in self.of_file(name) if edit.time <= revision.time + _SLACK]
-            found += self._contributing(edits, patch)
+            edits = [
+                edit for edit in self.of_file(name) if edit.time <= revision.time + _CLOCK_SLACK
+            ]
+            found += self._edits_behind_patch(edits, patch)
         return Traced(_latest_first(found), "patch", revision=revision)
 
     def of_sha(self, sha: str) -> Traced:
-        """By the record alone. An amended commit has what the earlier ones of its subject had."""
+        """Find the edits behind a commit from the work record alone, without asking git.
+
+        An amended commit also has the edits of earlier commits with its subject.
+        """
         found = []
-        for session, call, number in change_queries.commits_like(self._ledger, self._wing, sha):
+        for session, call, number in change_queries.commits_like(
+            self._ledger, self._wing, sha, self._scope
+        ):
             staging = self.staging(session)
             wanted = [commit for commit in staging.commits if commit.call == call][number]
             same = [
@@ -122,7 +171,7 @@ class Tracer:
                 for commit in staging.commits[: staging.commits.index(wanted) + 1]
                 if commit is wanted or (wanted.subject and commit.subject == wanted.subject)
             ]
-            edits = change_queries.edits_of_session(self._ledger, session)
+            edits = change_queries.edits_of_session(self._ledger, session, self._scope)
             own = [
                 edit
                 for edit in edits
@@ -132,22 +181,33 @@ class Tracer:
         return Traced(_latest_first(found), "commit")
 
     def _hunks(self, edit: AppliedEdit) -> list[Hunk]:
+        """Parse an edit's patch into hunks."""
         return hunks(self.patch(edit.id))
 
-    def _writer(self, edits: list[AppliedEdit], text: list[str], index: int) -> list[AppliedEdit]:
-        return next(([edit] for edit in edits if wrote(self._hunks(edit), text, index)), [])
+    def _edit_that_added(
+        self, edits: list[AppliedEdit], text: list[str], index: int
+    ) -> list[AppliedEdit]:
+        """Return the first of these edits that added the line `text[index]`, as a list of one or
+        none.
+        """
+        return next(([edit] for edit in edits if adds_line(self._hunks(edit), text, index)), [])
 
-    def _contributing(self, edits: list[AppliedEdit], patch: list[Hunk]) -> list[AppliedEdit]:
-        """Each new line goes to the latest edit that added it, and each lost one likewise."""
+    def _edits_behind_patch(self, edits: list[AppliedEdit], patch: list[Hunk]) -> list[AppliedEdit]:
+        """Pick the edits that account for a commit's patch.
+
+        Each added or removed line goes to the latest edit that added or removed it.
+        """
         changed = {
-            "+": worded(patch, "+") - worded(patch, "- "),
-            "-": worded(patch, "-") - worded(patch, "+ "),
+            "+": lines_with_words(patch, "+") - lines_with_words(patch, "- "),
+            "-": lines_with_words(patch, "-") - lines_with_words(patch, "+ "),
         }
-        unclaimed, found = changed["+"] | changed["-"], []
+        unclaimed = changed["+"] | changed["-"]
+        found = []
         for edit in edits:
             own = self._hunks(edit)
-            sign, other = "+-" if worded(own, "+") - worded(own, "-") else "-+"
-            lines = worded(own, sign) - worded(own, other)
+            added, removed = lines_with_words(own, "+"), lines_with_words(own, "-")
+            sign = "+" if added - removed else "-"
+            lines = (added - removed) or (removed - added)
             shared = lines & changed[sign]
             if shared & unclaimed and len(shared) >= min(_ENOUGH_LINES, len(lines) / 3):
                 unclaimed -= shared
@@ -156,5 +216,6 @@ class Tracer:
 
 
 def _latest_first(edits: list[AppliedEdit]) -> list[AppliedEdit]:
+    """Sort edits from the latest to the oldest, and drop duplicates."""
     once = {edit.id: edit for edit in edits}
     return sorted(once.values(), key=lambda edit: (-edit.time, -edit.id))
