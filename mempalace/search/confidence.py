@@ -1,29 +1,44 @@
-"""How likely a hit is to be about what was asked, whatever the other hits are.
+"""Estimates how likely a hit is to be about what was asked, whatever the other hits are.
 
-The weights are those of a logistic fit, of the drawers that answer questions about real sessions
+The weights come from a logistic fit that sets drawers that answer questions about real sessions
 against the best drawers for questions that have no answer there.
 """
 
 from __future__ import annotations
 
 from math import exp, log1p
+from typing import NamedTuple
 
 from mempalace.search.signals import Candidates
 
-# A constant, and the weights of the words' share, of their rarity, and of the cosine.
-_WITH_MEANING = (-14.2, 0.6, 4.7, 15.0)
-_WORDS_ALONE = (-14.6, 3.0, 5.6, 0.0)
-_NAMED, _MENTIONED = 0.95, 0.5  # for an exact identifier or quotation, alone and in a sentence
+
+class _Weights(NamedTuple):
+    """The coefficients of one logistic fit."""
+
+    constant: float
+    share: float
+    rarity: float
+    cosine: float
 
 
-def confidence(candidates: Candidates, drawer: int, together: float) -> float:
-    """`together` is the share of the query in the drawer's best sentence."""
+_WITH_MEANING = _Weights(-14.2, 0.6, 4.7, 15.0)
+_WORDS_ALONE = _Weights(-14.6, 3.0, 5.6, 0.0)
+_LITERAL_ALONE = 0.95  # for an exact identifier or quotation that is the whole query
+_LITERAL_IN_PROSE = 0.5  # for one that the query mentions among other words
+
+
+def confidence(candidates: Candidates, drawer: int, sentence_share: float) -> float:
+    """Estimate the probability, from 0 to 1, that a drawer answers the query.
+
+    `sentence_share` is the share of the query that the drawer's best sentence has.
+    """
     if candidates.query.is_about_a_date:
         return candidates.timeliness(drawer)
     cosine = candidates.cosine(drawer)
-    constant, of_share, of_rarity, of_cosine = _WORDS_ALONE if cosine is None else _WITH_MEANING
-    held = candidates.keywords.lasting_rarity * (candidates.coverage(drawer) + together) / 2
+    fit = _WORDS_ALONE if cosine is None else _WITH_MEANING
+    held = candidates.keywords.lasting_rarity * (candidates.coverage(drawer) + sentence_share) / 2
     share = candidates.share_around(drawer)
-    odds = constant + of_share * share + of_rarity * log1p(held) + of_cosine * (cosine or 0)
+    odds = fit.constant + fit.share * share + fit.rarity * log1p(held) + fit.cosine * (cosine or 0)
     named = min(1, candidates.literal_share(drawer))
-    return max(1 / (1 + exp(-odds)), named * (_MENTIONED if candidates.query.has_prose else _NAMED))
+    if_exact = _LITERAL_IN_PROSE if candidates.query.has_prose else _LITERAL_ALONE
+    return max(1 / (1 + exp(-odds)), named * if_exact)

@@ -13,10 +13,12 @@ from mempalace.text.chunking import DRAWER_SIZE, split
 def duplicates(
     search: Callable[[str], Hits], meaning: MeaningIndex, text: str, threshold: float
 ) -> list[tuple[Hit, float]]:
-    def saying(start: str) -> list[tuple[Hit, float]]:
+    """Find the drawers that are at least `threshold` similar to a text, most similar first."""
+
+    def similar_to(start: str) -> list[tuple[Hit, float]]:
         found = search(start.replace('"', " ").replace("`", " "))
         hits = [hit for hit in found if hit.kind != FACT]
-        cosines = meaning.alike(start, [hit.text for hit in hits])
+        cosines = meaning.cosines_between(start, [hit.text for hit in hits])
         pairs = [
             (hit, round(max(cosine, overlap(start, hit.text)), 3))
             for hit, cosine in zip(hits, cosines, strict=True)
@@ -24,6 +26,8 @@ def duplicates(
         return sorted((pair for pair in pairs if pair[1] >= threshold), key=lambda pair: -pair[1])
 
     _, *pieces = split(text)
-    if all(saying(piece) for piece in {*pieces[1:][-1:], *pieces[1:2]}):
-        return saying(text[:DRAWER_SIZE])
-    return []  # it only begins as one does
+    later = pieces[1:]
+    samples = {later[0], later[-1]} if later else set()
+    if all(similar_to(piece) for piece in samples):
+        return similar_to(text[:DRAWER_SIZE])
+    return []  # only the start of the text is in the palace

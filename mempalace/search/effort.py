@@ -1,4 +1,4 @@
-"""How hard a search tries."""
+"""The limits on how much work one search does."""
 
 from __future__ import annotations
 
@@ -6,10 +6,12 @@ from math import inf
 
 
 class Effort:
-    """Terms are read in full, rarest first, until `matches` have passed the filter or `tried`
-    have been put to it. Commoner ones say little about which drawer is meant, so they are only
-    looked up in the `candidates` that each kind of evidence gives. The sentences of the
-    `finalists` are read."""
+    """The limits on how many drawers a search reads at each stage.
+
+    Terms are read in full, rarest first, until `matches` drawers have passed the filter or `tried`
+    have been tested. Commoner terms say little about which drawer is meant, so they are only looked
+    up in the candidates. Sentences are scored only in the best `finalists`.
+    """
 
     def __init__(self, matches: int, tried: float, candidates: int, finalists: int) -> None:
         self.matches = matches
@@ -18,9 +20,10 @@ class Effort:
         self.finalists = finalists
 
     def candidates(self, hits: int) -> int:
+        """Return how many candidates each kind of evidence should give, for so many hits."""
         return max(self._candidates, 2 * hits)
 
 
 THOROUGH = Effort(matches=8_000, tried=inf, candidates=100, finalists=40)
-# For a prompt that is kept waiting. Only a clear match is given then, and one is easy to find.
+# For the prompt hook, as the user waits. It gives only clear matches, which are easy to find.
 QUICK = Effort(matches=800, tried=2_000, candidates=16, finalists=10)

@@ -25,12 +25,15 @@ from mempalace.store.selection import Filters
 from mempalace.text import terms
 from mempalace.vectors.embedders.loading import knows_word
 
-_SURE_FACT = 0.8
-_BEFORE_FACTS = 2
+_SURE_FACT = 0.8  # the confidence from which a fact goes first
+_BEFORE_FACTS = 2  # drawers that may precede any other fact
 
 
 class Request(NamedTuple):
-    """Hits from the wing `here` come first. Without `meaning`, it goes by keyword alone."""
+    """The arguments of a search.
+
+    Hits from the wing `here` come first. Without `meaning`, the search is by keyword alone.
+    """
 
     text: str
     filters: Filters
@@ -41,6 +44,8 @@ class Request(NamedTuple):
 
 
 class Found(NamedTuple):
+    """A drawer or fact that a search found, with the prompt that opened its exchange."""
+
     drawer: Drawer
     score: float
     confidence: float
@@ -48,19 +53,20 @@ class Found(NamedTuple):
 
 
 def search(ledger: Ledger, config: Config, request: Request) -> Hits:
-    """Without a query, the latest exchanges that pass the filters."""
-    text, filters, limit, index, *_ = request
+    """Run a search. With an empty query, list the latest exchanges that pass the filters."""
+    text, filters, limit, index = request.text, request.filters, request.limit, request.meaning
     check_request(text, filters, limit)
-    query, notes = parse(text), list[str]()
+    query = parse(text)
+    notes: list[str] = []
     # With nothing to hide, a search without filters needs no condition, and is quicker.
     scope = TEAM._replace(superseded=request.superseded or not superseding.exist(ledger))
     where = selection.where(ledger, filters, scope)
     edits = selection.exchanges_touching(ledger, filters.file, edited=True) if filters.file else ()
     if not text.strip():
         latest = selection.latest_exchanges(ledger, where, limit, edits)
-        return as_hits(query, {}, _read(ledger, filters, dict.fromkeys(latest, (0.0, 1.0))))
+        return as_hits(query, {}, _read_found(ledger, filters, dict.fromkeys(latest, (0.0, 1.0))))
     if right := spelling.corrections(ledger, query, where, partial(knows_word, config)):
-        query = parse(spelling.corrected(text, right))
+        query = parse(spelling.apply_corrections(text, right))
         notes.append(
             f"Searched for {' and '.join(f'{b!r} in place of {a!r}' for a, b in right.items())}."
         )
@@ -71,14 +77,17 @@ def search(ledger: Ledger, config: Config, request: Request) -> Hits:
     by_words = KeywordSearch(ledger, query, where, filters.role)
     preferred = Preference(_preferred_wing(ledger, text, request.here), edits)
     ranked = rank(ledger, by_words, meaning, limit, preferred)
-    found = _read(ledger, filters, {each.row.id: (each.score, each.confidence) for each in ranked})
-    found = _with_facts(found, facts.find(ledger, query, filters))[:limit]
+    found = _read_found(
+        ledger, filters, {each.row.id: (each.score, each.confidence) for each in ranked}
+    )
+    found = _insert_facts(found, facts.find(ledger, query, filters))[:limit]
     hits = as_hits(query, by_words.rarities, found)
     hits.notes, hits.corrections = notes, right
     return hits
 
 
 def check_request(text: str, filters: Filters, limit: int) -> None:
+    """Raise PalaceError if the limit is out of range, or there is neither query nor filter."""
     if not 1 <= limit <= MOST_HITS:
         raise PalaceError(f"The limit is {limit}; choose one from 1 to {MOST_HITS:,}.")
     if not text.strip() and all(value in (None, "") for value in vars(filters).values()):
@@ -86,8 +95,12 @@ def check_request(text: str, filters: Filters, limit: int) -> None:
 
 
 def as_hits(query: Query, rarities: Mapping[Term, float], found: Sequence[Found]) -> Hits:
-    hits, texts = Hits(), [each.drawer.text for each in found]
-    parts = zip(found, find_matches(query, texts), excerpts.excerpts(texts, rarities), strict=True)
+    """Turn what was found into hits, each with its highlights and an excerpt."""
+    hits = Hits()
+    texts = [each.drawer.text for each in found]
+    parts = zip(
+        found, find_matches(query, texts), excerpts.best_excerpts(texts, rarities), strict=True
+    )
     for (drawer, score, confidence, prompt), matches, excerpt in parts:
         hits.append(
             Hit(
@@ -96,31 +109,35 @@ def as_hits(query: Query, rarities: Mapping[Term, float], found: Sequence[Found]
                 matches=matches,
                 confidence=round(confidence, 2),
                 excerpt=excerpt,
-                prompt=excerpts.request(prompt),
+                prompt=excerpts.prompt_summary(prompt),
             )
         )
     return hits
 
 
 def _preferred_wing(ledger: Ledger, text: str, here: int) -> int:
-    """None, if the query names another project."""
+    """Return the wing to rank first: `here`, or 0 if the query names another project."""
     if not here:
         return 0
     words = {word.strip(",.;:?!'\"`()").removesuffix("'s") for word in text.casefold().split()}
-    others = {*wings.names(ledger)} - {wings.wing_name(ledger, here)}
+    others = set(wings.names(ledger)) - {wings.wing_name(ledger, here)}
     return 0 if any(name.casefold() in words for name in others) else here
 
 
-def _read(ledger: Ledger, filters: Filters, ranked: dict[int, tuple[float, float]]) -> list[Found]:
-    place, drawers = _place(ledger, filters), drawer_reader.drawers(ledger, [*ranked])
+def _read_found(
+    ledger: Ledger, filters: Filters, ranked: dict[int, tuple[float, float]]
+) -> list[Found]:
+    """Read the drawers of some rows, given each row's score and confidence."""
+    place = _session_fields(ledger, filters)
+    drawers = drawer_reader.drawers(ledger, list(ranked))
     return [
         Found(replace(drawer, **place), *ranked[row], matching.opening_text(ledger, row, TEAM))
         for row, drawer in zip(ranked, drawers, strict=True)
     ]
 
 
-def _with_facts(found: list[Found], known: list[tuple[Drawer, float]]) -> list[Found]:
-    """One with nearly every word goes first, and any other after the best few drawers."""
+def _insert_facts(found: list[Found], known: list[tuple[Drawer, float]]) -> list[Found]:
+    """Insert facts among the hits: near-certain ones first, others after the best few drawers."""
     place = 0
     for fact, confidence in known:
         if confidence < _SURE_FACT:
@@ -132,8 +149,8 @@ def _with_facts(found: list[Found], known: list[tuple[Drawer, float]]) -> list[F
     return found
 
 
-def _place(ledger: Ledger, filters: Filters) -> Record:
-    """A drawer that forks share is shown in the session that was asked for."""
+def _session_fields(ledger: Ledger, filters: Filters) -> Record:
+    """Return the fields that show a drawer shared by forks in the session that was asked for."""
     if not filters.session:
         return {}
     session_id, title, wing = drawer_reader.place_in(

@@ -10,23 +10,26 @@ from mempalace.text import prose
 
 EXCERPT_CHARS = 420
 _PROMPT_CHARS = 140
-_REPEATED_TERM = 0.25
+_REPEATED_TERM = 0.25  # the share of a term's rarity that each sentence with it adds
 
 
-def excerpts(
+def best_excerpts(
     texts: Sequence[str], rarities: Mapping[Term, float], room: int = EXCERPT_CHARS
 ) -> list[str]:
-    """Of each text, whole sentences in a row: as many as fit, and at least one."""
+    """Pick each text's consecutive sentences that best match: as many as fit, and at least one."""
     return [
         text[slice(*_best_run(own, rarities, room))].strip()
-        for text, own in zip(texts, sentences_of(texts, [*rarities]), strict=True)
+        for text, own in zip(texts, sentences_of(texts, list(rarities)), strict=True)
     ]
 
 
 def _best_run(
     sentences: list[Sentence], rarities: Mapping[Term, float], room: int
 ) -> tuple[int, int]:
-    """Of equal runs the last wins, since an answer follows the words that bring it up."""
+    """Find the range of consecutive sentences within `room` that has the most of the query.
+
+    Of equal runs the last wins, since an answer follows the words that bring it up.
+    """
     best, found = -1.0, (0, 0)
     for number, first in enumerate(sentences):
         run = [s for s in sentences[number:] if s.end - first.start <= room] or [first]
@@ -38,16 +41,17 @@ def _best_run(
     return found
 
 
-def request(prompt: str) -> str:
-    """What a prompt asks, or else what it pastes, in a line."""
-    return typed_request(prompt) or _line(prose.pasted_error(prompt) or prompt)
+def prompt_summary(prompt: str) -> str:
+    """Shorten a prompt to one line: what it asks, or else the error that it pastes."""
+    return typed_request(prompt) or _short_line(prose.pasted_error(prompt) or prompt)
 
 
 def typed_request(prompt: str) -> str:
-    """Only in the user's own words."""
-    return _line(prose.request_in(prompt, _PROMPT_CHARS))
+    """Shorten a prompt to one line of the user's own words, leaving out any paste."""
+    return _short_line(prose.request_in(prompt, _PROMPT_CHARS))
 
 
-def _line(text: str) -> str:
+def _short_line(text: str) -> str:
+    """Put a text on one line, and cut it at a word if it is too long."""
     line = " ".join(text.split())
     return line if len(line) <= _PROMPT_CHARS else f"{line[:_PROMPT_CHARS].rsplit(' ', 1)[0]}…"

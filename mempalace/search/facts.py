@@ -10,13 +10,16 @@ from mempalace.store.connection import Ledger
 from mempalace.store.results import Drawer
 from mempalace.store.selection import Filters
 
-_MOST = 3
+_MOST_FACTS = 3
 _LEAST_SHARE = 0.5  # of the query's words
-_ENDED = 0.8
+_ENDED = 0.8  # scales the confidence of a fact that no longer holds
 
 
 def find(ledger: Ledger, query: Query, filters: Filters) -> list[tuple[Drawer, float]]:
-    """The best first, each with its confidence. A fact has no room, session or speaker."""
+    """Find the few facts that best match a query, best first, each with its confidence.
+
+    A fact has no room, session or speaker, so a filter on any of those leaves none.
+    """
     narrowing = (filters.room, filters.session, filters.role, filters.branch, filters.file)
     terms = [term for term in query.terms if term.weight == 1]
     if any(narrowing) or filters.source_file or filters.agent or not terms:
@@ -34,4 +37,4 @@ def find(ledger: Ledger, query: Query, filters: Filters) -> list[tuple[Drawer, f
         for place, drawer in enumerate(drawers)
         if (share := sum(place in each for each in holders) / len(terms)) >= _LEAST_SHARE
     ]
-    return sorted(found, key=lambda pair: -pair[1])[:_MOST]
+    return sorted(found, key=lambda pair: -pair[1])[:_MOST_FACTS]

@@ -14,7 +14,7 @@ from mempalace.text import terms
 
 
 def find_matches(query: Query, texts: Sequence[str]) -> list[list[Range]]:
-    """For each text, ranges that are in order and apart."""
+    """Find the ranges to highlight in each text. They are sorted and do not overlap."""
     words = [list(_words(text)) for text in texts]
     pieces = [terms.fold(word) for literal in query.literals for _, word in _words(literal.text)]
     stem = stems([*query.words, *pieces, *(word for found in words for _, word in found)])
@@ -26,14 +26,14 @@ def find_matches(query: Query, texts: Sequence[str]) -> list[list[Range]]:
         exact = [m.span() for literal in query.literals for m in literal.pattern.finditer(text)]
         # Without the literal itself, its words show why the drawer was found.
         shown = wanted if exact else wanted | loose
-        ranges = [span for span, word in found if stem.get(word) in shown]
+        ranges = [place for place, word in found if stem.get(word) in shown]
         ranges += [m.span() for word in unspaced for m in re.finditer(re.escape(word), text)]
-        matches.append(_merged(ranges + exact))
+        matches.append(_merge_ranges(ranges + exact))
     return matches
 
 
 def _words(text: str) -> Iterator[tuple[Range, str]]:
-    """Each word, and each part of a name, with its place."""
+    """Yield the range and text of each word, folded, and of each part of a camel-case name."""
     blanked = re.sub(wording.TERMINAL_CODE, lambda code: " " * len(code[0]), text)
     marks = "".join(sorted(each for each in set(text) if category(each).startswith("M")))
     for match in re.finditer(rf"(?:[^\W_]|[\u0300{marks}])+", blanked):
@@ -44,7 +44,8 @@ def _words(text: str) -> Iterator[tuple[Range, str]]:
             yield (position - len(part), position), part
 
 
-def _merged(ranges: list[Range]) -> list[Range]:
+def _merge_ranges(ranges: list[Range]) -> list[Range]:
+    """Sort ranges, and join those that touch or overlap."""
     merged: list[Range] = []
     for start, end in sorted(ranges):
         if merged and start <= merged[-1][1]:

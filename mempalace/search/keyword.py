@@ -1,9 +1,10 @@
-"""The evidence from words: which drawers have each term of a query, and how strongly."""
+"""Keyword search: finds which drawers have each term of a query, and how strongly."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
+from itertools import islice
 from math import log
 
 from mempalace.search import matching
@@ -15,15 +16,15 @@ from mempalace.store.connection import Ledger
 from mempalace.store.selection import Where
 
 _MOST_TERMS = 24
-_LITERAL_SCAN = 3_000
-_SETTLED = 1_000  # drawers
+_LITERAL_SCAN = 3_000  # drawers that are read in search of an exact spelling
+_SETTLED = 1_000  # drawers from which word frequencies can be trusted
 _FEW_WORDS = 4
-_SATURATION = 1.2
-_MORE_GROUPS = 10  # are assumed to have no word of the query
+_SATURATION = 1.2  # BM25's k1
+_MORE_GROUPS = 10  # unseen groups that are assumed to have no word of the query
 
 
-class Evidence:
-    """One term: its rarity, and its BM25 weight in each drawer seen so far."""
+class TermEvidence:
+    """One term's rarity, and its BM25 weight in each drawer seen so far."""
 
     def __init__(
         self, term: Term, expressions: dict[str, str], frequency: int, rarity: float
@@ -37,15 +38,20 @@ class Evidence:
 
     @property
     def expression(self) -> str:
+        """The FTS5 expression that matches any form of the term."""
         return matching.any_of(self.expressions)
 
-    def note(self, drawer: int, weight: float) -> None:
+    def record_weight(self, drawer: int, weight: float) -> None:
+        """Record the term's weight in a drawer, keeping the highest of its forms."""
         if weight > self.weights.get(drawer, 0):
             self.weights[drawer] = weight
 
 
 class KeywordSearch:
-    """`rarities` and `size` stand in for the ledger's own, if that holds only a selection."""
+    """The keyword half of one search, which reads the matches of the query's rare terms at once.
+
+    `rarities` and `size` replace the ledger's own statistics if it holds only a selection.
+    """
 
     def __init__(
         self,
@@ -65,7 +71,7 @@ class KeywordSearch:
         self._role = role
         self._seen: dict[int, Match] = {}
         total = counts.drawers(ledger)
-        every = [self._evidence(term, total) for term in query.terms]
+        every = [self._count_term(term, total) for term in query.terms]
         self.total_rarity = sum(item.rarity for item in every) or 1.0
         # In a new palace no word is rare yet, so there it is judged as in a larger one.
         settled = max(0, log(_SETTLED / max(1, size or total)))
@@ -79,11 +85,14 @@ class KeywordSearch:
         kept = {item.term.forms for item in by_rarity[:_MOST_TERMS]} | needed
         self.evidence = [item for item in found if item.term.forms in kept]
         self.rarities = {item.term: item.rarity for item in self.evidence}
-        self._read_rare([item for item in by_rarity if item.term.forms in kept])
+        self._read_rare_terms([item for item in by_rarity if item.term.forms in kept])
 
     def candidates(self, count: int, timeliness: Callable[[int], float], here: int) -> set[int]:
-        """The best matches of speech and of the rest, in the wing `here` and elsewhere, and those
-        that hold a literal exactly."""
+        """Pick the drawers that are worth ranking for their words.
+
+        They are the best `count` of speech and of other text, in the wing `here` and elsewhere, and
+        the drawers that have the common terms or an exact literal.
+        """
         scores: dict[int, float] = {}
         for item in self.evidence:
             for drawer, weight in item.weights.items():
@@ -103,17 +112,17 @@ class KeywordSearch:
                 found.add(drawer)
         return found | self._with_common_terms(count) | self._with_literals(count)
 
-    def complete(self, drawers: Collection[int]) -> None:
-        """Look up the common terms in these drawers."""
+    def look_up_common_terms(self, drawers: Collection[int]) -> None:
+        """Look up, in these drawers, the terms that were too common to read in full."""
         for item in self.evidence:
             if not item.is_complete:
                 for expression, weight in item.expressions.items():
                     found = matching.weights_among(self._ledger, expression, weight, drawers)
                     for drawer, value in found.items():
-                        item.note(drawer, value)
+                        item.record_weight(drawer, value)
 
     def scores_by(self, group_of: Callable[[Match], int | None]) -> dict[int | None, float]:
-        """BM25 with each group of drawers as one document, from the matches that were read."""
+        """Score groups of drawers, such as sessions, by BM25 over the matches that were read."""
         scores: dict[int | None, float] = {}
         groups = len({group_of(match) for match in self._seen.values()})
         for item in self.evidence:
@@ -128,13 +137,13 @@ class KeywordSearch:
         return scores
 
     def focus_on(self, literal: ExactText) -> float:
-        """How far the query is about it: fully, if it is the rarest of a few words."""
+        """Rate from 0 to 1 how far the query is about a literal: 1 if rarest of a few words."""
         own = self.rarities.get(literal.term, 0) / literal.term.weight
         is_rarest = min(1, own / self._rarest) if self._rarest else 1
         return is_rarest**3 * min(1, _FEW_WORDS / max(1, self._word_count)) ** 3
 
-    def said_by_the_other(self, drawers: Collection[int]) -> set[int]:
-        """Under a filter on the speaker, the drawers in which the other one says the words."""
+    def said_by_other_speaker(self, drawers: Collection[int]) -> set[int]:
+        """Find the drawers in which the speaker that the role filter excludes says a query word."""
         other = {"user": "assistant", "assistant": "user"}.get(self._role or "")
         forms = [form for term in self.query.terms for form in term.forms]
         if not other or not forms:
@@ -142,15 +151,17 @@ class KeywordSearch:
         expression = matching.said_by(other, matching.any_of(forms))
         return set(matching.weights_among(self._ledger, expression, "0", drawers))
 
-    def _evidence(self, term: Term, total: int) -> Evidence:
+    def _count_term(self, term: Term, total: int) -> TermEvidence:
+        """Count a term's matches and work out its rarity, without reading any drawer yet."""
         forms = (matching.said_by(self._role, form) for form in term.forms)
         found = {form: n for form in forms if (n := matching.frequency(self._ledger, form))}
         frequency = min(total, sum(found.values()))
-        expressions = {form: matching.weigh(form, n, total) for form, n in found.items()}
+        expressions = {form: matching.weight_sql(form, n, total) for form, n in found.items()}
         how_rare = self._given_rarities.get(term) or rarity(frequency, total)
-        return Evidence(term, expressions, frequency, term.weight * how_rare)
+        return TermEvidence(term, expressions, frequency, term.weight * how_rare)
 
-    def _read_rare(self, by_rarity: list[Evidence]) -> None:
+    def _read_rare_terms(self, by_rarity: list[TermEvidence]) -> None:
+        """Read all matches of each term, rarest first, until the effort's limits are reached."""
         budget, tries = self.effort.matches, self.effort.tried
         for item in by_rarity:
             # A filter may leave few matches of a common term, so then it is worth a try.
@@ -160,16 +171,16 @@ class KeywordSearch:
             tries -= item.frequency
             for expression, sql in item.expressions.items():
                 rows = matching.matches(self._ledger, expression, sql, self.where, budget + 1)
-                for row in rows:
-                    item.note(row[0], row[1])
-                    self._seen[row[0]] = Match._make(row[2:])
+                for match in rows:
+                    item.record_weight(match.drawer, match.weight)
+                    self._seen[match.drawer] = match
                 budget -= len(rows)
                 if budget < 0:
                     return
             item.is_complete = True
 
     def _with_common_terms(self, count: int) -> set[int]:
-        """The newest drawers with all terms; failing that, all but the commonest, and so on."""
+        """Find the newest drawers with all terms, then with all but the commonest, and so on."""
         wanted = sorted(self.evidence, key=lambda item: item.frequency)
         found: set[int] = set()
         while wanted and not wanted[-1].is_complete and len(found) < count:
@@ -183,21 +194,28 @@ class KeywordSearch:
         return found
 
     def _with_literals(self, count: int) -> set[int]:
-        """The index drops punctuation, so `--force` is among all drawers that say "force"."""
+        """Find the newest drawers that have a literal of the query exactly.
+
+        The index drops punctuation, so `--force` is sought among the drawers that say "force".
+        """
         found: set[int] = set()
         frequencies = {item.term.forms: item.frequency for item in self.evidence}
         for literal in self.query.literals:
             if frequency := frequencies.get(literal.term.forms):
                 expression = matching.said_by(self._role, literal.term.forms[0])
                 needle = max(literal.text.split(), key=len)
-                for where in (self.where, self.where.speech_only())[: 1 + (frequency > count)]:
+                conditions = [self.where]
+                if frequency > count:  # newer tool output must not hide all speech
+                    conditions.append(self.where.speech_only())
+                for where in conditions:
                     rows = matching.containing(
                         self._ledger, expression, needle, where, _LITERAL_SCAN
                     )
                     exact = (drawer for drawer, text in rows if literal.pattern.search(text))
-                    found.update(drawer for drawer, _ in zip(exact, range(count), strict=False))
+                    found.update(islice(exact, count))
         return found
 
 
 def rarity(frequency: int, total: int) -> float:
+    """Compute BM25's inverse document frequency for a term in `frequency` of `total` drawers."""
     return log(1 + (max(total, frequency) - frequency + 0.5) / (frequency + 0.5))

@@ -1,4 +1,4 @@
-"""Asks the keyword index. Words reach FTS5 only through `phrase`, so none is ever syntax."""
+"""The SQL behind search. Words reach FTS5 only through `phrase`, so none is read as syntax."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _MATCHES = "FROM keywords CROSS JOIN drawers d ON d.id = keywords.rowid WHERE ke
 
 
 class RankedDrawer(NamedTuple):
-    """What the ranking needs to know of a drawer."""
+    """The fields of a drawer that ranking needs."""
 
     id: int
     wing: int
@@ -35,6 +35,10 @@ class RankedDrawer(NamedTuple):
 
 
 class Match(NamedTuple):
+    """A drawer that matches an FTS5 expression, with the expression's weight in it."""
+
+    drawer: int
+    weight: float
     wing: int
     session: int | None
     exchange: int
@@ -42,70 +46,82 @@ class Match(NamedTuple):
     timestamp: int
 
 
+class Landmarks(NamedTuple):
+    """The first drawer of an exchange's speech, and that in which its last message begins."""
+
+    opening: int
+    conclusion: int
+
+
 def phrase(words: Sequence[str], prefix: bool = False) -> str:
+    """Quote words as one FTS5 phrase. With `prefix`, the last word may go on."""
     text = " ".join(words).replace('"', '""')
-    return f'"{text}"{"*" * prefix}'
+    return f'"{text}"*' if prefix else f'"{text}"'
 
 
 def all_of(expressions: Iterable[str]) -> str:
+    """Join FTS5 expressions with AND."""
     return " AND ".join(f"({expression})" for expression in expressions)
 
 
 def any_of(expressions: Iterable[str]) -> str:
+    """Join FTS5 expressions with OR."""
     return " OR ".join(f"({expression})" for expression in expressions)
 
 
 def said_by(role: str | None, expression: str) -> str:
-    """A prompt and its reply share a drawer, so only the index can tell who said a word."""
+    """Restrict an FTS5 expression to one speaker's words, as a prompt and reply share drawers."""
     column = _COLUMN_OF_ROLE.get(role or "")
     return f"{column} : ({expression})" if column else expression
 
 
 def frequency(ledger: Ledger, expression: str) -> int:
+    """Count the drawers that match an FTS5 expression."""
     return ledger.number("SELECT count(*) FROM keywords WHERE keywords MATCH ?", expression)
 
 
 def occurs(ledger: Ledger, expression: str) -> bool:
+    """True if any drawer matches an FTS5 expression."""
     return bool(ledger.number("SELECT 1 FROM keywords WHERE keywords MATCH ? LIMIT 1", expression))
 
 
-def weigh(expression: str, found_in: int, total: int) -> str:
-    """SQL for BM25's term-frequency part alone, for one phrase.
+def weight_sql(expression: str, found_in: int, total: int) -> str:
+    """Build SQL for BM25's term-frequency part alone, for one phrase.
 
-    FTS5's own inverse frequency is divided out: it is nothing for a word in half of all drawers,
-    as most words of a new palace are. The words around a cut count for phrases only.
+    FTS5's own inverse frequency is divided out: it is zero for a word in half of all drawers, as
+    most words of a new palace are. The words around a cut count for phrases only.
     """
     rarity = log((total - found_in + 0.5) / (found_in + 0.5))
     seam = int(" " in expression.partition('"')[2])
     return f"bm25(keywords, 1, 1, 0.8, {seam}) / {-(rarity if rarity > 0 else 1e-6)!r}"
 
 
-def matches(
-    ledger: Ledger, expression: str, weight: str, where: Where, limit: int
-) -> list[tuple[int, float, int, int | None, int, bool, int]]:
-    """The newest matches: the drawer, its weight, and the fields of a `Match`."""
+def matches(ledger: Ledger, expression: str, weight: str, where: Where, limit: int) -> list[Match]:
+    """Read the newest matches of an expression, each weighted by the SQL in `weight`."""
     query = f"""SELECT d.id, {weight}, d.wing, d.session, {_EXCHANGE}, d.kind = 'speech',
                        d.timestamp
                 {_MATCHES} AND {where.sql} ORDER BY keywords.rowid DESC LIMIT ?"""
-    return ledger.execute(query, (expression, *where.parameters, limit)).fetchall()
+    return list(map(Match._make, ledger.execute(query, (expression, *where.parameters, limit))))
 
 
 def weights_among(
     ledger: Ledger, expression: str, weight: str, ids: Iterable[int]
 ) -> dict[int, float]:
+    """Compute an expression's weight in each of the given drawers that matches it."""
     # The + makes this one pass. A look-up by rowid would count the phrase again for each.
     query = f"SELECT rowid, {weight} FROM keywords WHERE keywords MATCH ? AND +rowid {IN_LIST}"
     return dict(ledger.execute(query, (expression, id_list(ids))))
 
 
 def newest(ledger: Ledger, expression: str, where: Where, limit: int) -> list[int]:
-    return [row[0] for row in matches(ledger, expression, "0", where, limit)]
+    """List the rows of the newest drawers that match an expression."""
+    return [match.drawer for match in matches(ledger, expression, "0", where, limit)]
 
 
 def containing(
     ledger: Ledger, expression: str, literal: str, where: Where, scan: int
 ) -> list[tuple[int, str]]:
-    """Of the newest `scan` matches, those whose text has `literal` in either case."""
+    """Read the row and text of those of the newest `scan` matches with `literal`, in any case."""
     return ledger.execute(
         f"""SELECT t.id, t.text FROM (
                 SELECT d.id {_MATCHES} AND {where.sql} ORDER BY keywords.rowid DESC LIMIT ?
@@ -116,28 +132,31 @@ def containing(
 
 
 def rows(ledger: Ledger, ids: Iterable[int]) -> dict[int, RankedDrawer]:
+    """Read what ranking needs of these drawers, keyed by row."""
     query = f"""SELECT d.id, wing, session, {_EXCHANGE}, kind, timestamp, importance, previous,
                        continues, prompt_length, text
                 FROM drawers d JOIN drawer_texts t ON t.id = d.id WHERE d.id {IN_LIST}"""
-    return {row[0]: RankedDrawer(*row) for row in ledger.execute(query, (id_list(ids),))}
+    found = map(RankedDrawer._make, ledger.execute(query, (id_list(ids),)))
+    return {drawer.id: drawer for drawer in found}
 
 
 def adjacent(ledger: Ledger, ids: Iterable[int]) -> set[int]:
+    """Find the drawers just before and just after each of these."""
     query = f"""SELECT d.previous, (SELECT min(n.id) FROM drawers n
                                     WHERE n.thread = d.thread AND n.kind = d.kind AND n.id > d.id)
                 FROM drawers d WHERE d.id {IN_LIST}"""
     return {drawer for pair in ledger.execute(query, (id_list(ids),)) for drawer in pair if drawer}
 
 
-def landmarks(ledger: Ledger, exchanges: Iterable[int]) -> dict[int, tuple[int, int]]:
-    """Of each exchange's speech, the first drawer and that in which the last message begins."""
+def landmarks(ledger: Ledger, exchanges: Iterable[int]) -> dict[int, Landmarks]:
+    """Find the opening and concluding drawer of each exchange that has speech."""
     speech = "SELECT id FROM drawers WHERE exchange = j.value AND kind = 'speech' ORDER BY id"
     last_message = f"(SELECT max(message) FROM {messages_held_by(f'{speech} DESC LIMIT 1')})"
     query = (
         f"""SELECT j.value, ({speech} LIMIT 1), {first_drawer(last_message)} FROM json_each(?) j"""
     )
     found = ledger.execute(query, (id_list(exchanges),))
-    return {exchange: (first, last) for exchange, first, last in found if first}
+    return {exchange: Landmarks(first, last) for exchange, first, last in found if first}
 
 
 def opening_text(ledger: Ledger, drawer: int, scope: Scope) -> str:

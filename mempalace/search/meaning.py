@@ -1,4 +1,7 @@
-"""The evidence from meaning: how close each drawer's vector is to the query's."""
+"""Search by meaning: measures how close each drawer's vector is to the query's.
+
+The modules that need numpy are imported on use, so that a search by keyword does not load it.
+"""
 
 from __future__ import annotations
 
@@ -35,7 +38,7 @@ _NOTHING_EMBEDDED = "Searched by keyword only: nothing is embedded yet; run `mem
 
 
 class Meaning:
-    """One query's similarities."""
+    """How similar the drawers are to one query, and the cosines from which that counts as a hit."""
 
     def __init__(
         self,
@@ -48,13 +51,16 @@ class Meaning:
         self._similarities = similarities
         self.baseline = baseline
         margin = _CONVINCING + _CONVINCING_GROWTH * sqrt(log(max(1, similarities.count)))
-        self.convincing = baseline + (1 - baseline) * (margin + _UNREADABLE * (not is_readable))
+        if not is_readable:
+            margin += _UNREADABLE
+        self.convincing = baseline + (1 - baseline) * margin
         self.plausible = baseline + (1 - baseline) * _PLAUSIBLE
         # The mean of a few drawers says little, so it is drawn toward the model's baseline.
         trust = similarities.count / (similarities.count + 10)
         self.typical = trust * similarities.mean + (1 - trust) * baseline
 
     def nearest(self, where: Where, count: int) -> list[int]:
+        """Find the `count` drawers closest to the query among those that pass a filter."""
         if not where:
             return self._similarities.nearest(count)
         tried = self._similarities.nearest(count * _FILTER_PROBE)
@@ -64,39 +70,44 @@ class Meaning:
         return self._similarities.nearest(count, selection.all_ids(self._ledger, where))
 
     def cosines(self, drawers: Collection[int]) -> dict[int, float]:
+        """Return the cosine with the query of each of these drawers that has a vector."""
         return self._similarities.of(drawers)
 
 
 def is_readable(embedder: Embedder, text: str) -> bool:
+    """True if the model knows a text's words, and need not cut them into many tokens."""
     return embedder.count_tokens(text) <= _TOKENS_PER_WORD * len(text.split())
 
 
-class _Loaded(NamedTuple):
+class _LoadedModel(NamedTuple):
+    """A model that was checked against a vector space, with the scanner of that space."""
+
     token: str  # of the space that it was checked against
     embedder: Embedder
     warning: str | None
     scan: ExactScan
 
 
-def _load(config: Config, space: Space) -> _Loaded:
+def _load(config: Config, space: Space) -> _LoadedModel:
+    """Load the model of a vector space, and check that it made those vectors."""
     embedder = load_embedder(config, space.model, threads=0)  # first, so numpy loads meanwhile
     from mempalace.vectors import exact, identity
 
-    return _Loaded(space.token, embedder, identity.check(space, embedder), exact.ExactScan())
+    return _LoadedModel(space.token, embedder, identity.check(space, embedder), exact.ExactScan())
 
 
 class MeaningIndex:
-    """Keeps the model and the vectors between one palace's searches."""
+    """A cache of the model and the vectors, kept between one palace's searches."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
         self.lookup: IndexLookup | None = None
         self._lock = Lock()
         self._configured: Embedder | None = None
-        self._loaded: _Loaded | None = None
+        self._loaded: _LoadedModel | None = None
 
     def compare(self, ledger: Ledger, text: str, notes: list[str]) -> Meaning | None:
-        """None if only keywords can be used; `notes` then says why."""
+        """Compare a query with the drawers' vectors, or return None and say why in `notes`."""
         spaces = vectors.spaces(ledger)
         # While `reembed` fills a new space, the old one answers with its own model.
         if spaces and all(space.model != self._config.model for space in spaces):
@@ -118,13 +129,13 @@ class MeaningIndex:
                 notes.append(f"`mempalace reembed` has {counted(waiting, 'drawer')} to go.")
 
     def embedder(self) -> Embedder:
-        """The configured model, for vectors that are not this palace's."""
+        """Load the configured model, for vectors that are not this palace's."""
         with self._lock:
             self._configured = self._configured or load_embedder(self._config)
             return self._configured
 
-    def alike(self, text: str, others: Sequence[str]) -> list[float]:
-        """Cosines between drawers, by the model of the last search; zeros if it had none."""
+    def cosines_between(self, text: str, others: Sequence[str]) -> list[float]:
+        """Compute a text's cosine with each other text by the last search's model, or zeros."""
         if not self._loaded or not others:
             return [0.0] * len(others)
         with self._lock:
@@ -133,20 +144,25 @@ class MeaningIndex:
         return cosines
 
     def _compare(self, ledger: Ledger, space: Space, text: str, notes: list[str]) -> Meaning:
+        """Embed a query and compare it, through the index if that is ready. Needs the lock."""
         is_first = not self._loaded
         if not self._loaded or self._loaded.token != space.token:
             self._loaded = _load(self._config, space)
         _, embedder, warning, scan = self._loaded
-        notes += filter(None, [warning])
+        if warning:
+            notes.append(warning)
         query = embedder.embed_query(text)
         # Opening an index takes longer than one scan, so a one-shot command never does.
-        indexed = None if is_first else self._indexed(ledger, space, query)
+        indexed = None if is_first else self._compare_by_index(ledger, space, query)
         if indexed:
             scan.drop_blocks()
         similarities = indexed or scan.compare(ledger, space, query)
         return Meaning(ledger, similarities, space.baseline, is_readable(embedder, text))
 
-    def _indexed(self, ledger: Ledger, space: Space, query: Vectors) -> IndexedSimilarities | None:
+    def _compare_by_index(
+        self, ledger: Ledger, space: Space, query: Vectors
+    ) -> IndexedSimilarities | None:
+        """Compare a query through the approximate index, or return None if it is not ready."""
         from mempalace.vectors.lookup import IndexLookup
 
         self.lookup = self.lookup or IndexLookup(self._config)

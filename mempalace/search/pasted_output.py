@@ -19,10 +19,11 @@ _INCIDENTAL = (
 
 
 def looks_pasted(text: str) -> bool:
+    """True if a query looks like a pasted error or log, and not like typed words."""
     return (":" in text or "\n" in text or "[" in text) and bool(re.search(_OUTPUT, text))
 
 
 def without_incidentals(text: str) -> str:
-    """All of it, if no word would be left."""
+    """Remove folders, line numbers, hashes, counts and times, unless no word would be left."""
     rest = re.sub(_INCIDENTAL, " ", text)
     return rest if any(map(str.isalpha, rest)) else text

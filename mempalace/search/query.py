@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby, pairwise
 from typing import NamedTuple
+from unicodedata import normalize
 
 from mempalace.core.errors import PalaceError
-from mempalace.search import numbers, pasted_output
+from mempalace.search import pasted_output
 from mempalace.search.matching import phrase
 from mempalace.text import terms
 from mempalace.text.english import (
@@ -28,18 +29,24 @@ _WORD = re.compile(terms.WORD)
 _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|`([^`]+)`')
 _HASH = re.compile(r"(?=.*\d)(?=.*[a-f])[0-9a-f]{4,64}|[0-9]{7,64}|[a-f]{8,64}")
 _SHORT_HASHES = (7, 8, 9, 10, 12)  # how git abbreviates
-_PIECE, _DATE_WORD, _WEAK, _IN_OUTPUT = 0.4, 0.2, 0.05, 0.1
+_ZEROS_OF_UNIT = {"k": 3, "m": 6}
+
+# Weights, where a word that the user typed has 1.
+_PIECE = 0.4  # a part of an identifier or quotation
+_DATE_WORD = 0.2
+_WEAK = 0.05  # the exact spelling of what may be no identifier
+_IN_OUTPUT = 0.1  # scales the literals of pasted output
 
 
 class Term(NamedTuple):
-    """Something to look up, in any of its `forms`, which are FTS5 phrases."""
+    """A word or phrase to look up, in any of its `forms`, which are FTS5 phrases."""
 
     forms: tuple[str, ...]
     weight: float = 1.0
 
 
 class ExactText:
-    """Text that counts most when it stands exactly so, punctuation and all."""
+    """A literal: an identifier or quotation that counts most where it is spelled exactly so."""
 
     def __init__(self, text: str, term: Term, weight: float) -> None:
         self.text = text
@@ -48,7 +55,7 @@ class ExactText:
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        """`--force` is not in `--force-with-lease`, nor `user_id` in `user_ids`."""
+        """The regex that finds the text as a whole: `user_id`, but not within `user_ids`."""
         text = self.text
         body = r"\s+".join(map(re.escape, text.split()))
         edge = r"[A-Za-z0-9_-]" if "-" in text else r"[A-Za-z0-9_]"
@@ -59,6 +66,8 @@ class ExactText:
 
 
 class Query:
+    """A parsed query: its terms, literals and dates, and what kind of answer it asks for."""
+
     def __init__(self, text: str) -> None:
         self.is_pasted = pasted_output.looks_pasted(text)
         self.text = pasted_output.without_incidentals(text) if self.is_pasted else text
@@ -72,18 +81,20 @@ class Query:
         self.asks_for_a_wish = not ASKS_FOR_A_WISH.isdisjoint(_words(text.lower()))
 
     def add(self, term: Term) -> Term:
-        """Gives the term that stands for it, which may be an earlier one."""
+        """Add a term, and return it or the earlier term that has the same forms."""
         known = next((each for each in self.terms if each.forms == term.forms), None)
         if not known and len(self.terms) < _MOST_TERMS:
             self.terms.append(term)
         return known or term
 
     def add_literal(self, literal: ExactText) -> None:
+        """Add a literal, unless the query has too many already."""
         if len(self.literals) < _MOST_LITERALS:
             self.literals.append(literal)
 
 
 def parse(text: str, with_dates: bool = True) -> Query:
+    """Parse a query's text. Without `with_dates`, dates are read as ordinary words."""
     if len(text) > LONGEST_QUERY:
         raise PalaceError(
             f"The query has {len(text):,} characters; shorten it to {LONGEST_QUERY:,} or fewer."
@@ -112,20 +123,20 @@ def parse(text: str, with_dates: bool = True) -> Query:
 
 
 def _words(text: str) -> list[str]:
+    """Split a text into words, folded as for the index."""
     return _WORD.findall(terms.fold(text))
 
 
 def _tokens(text: str) -> list[str]:
-    """Runs without spaces, cut where a script that has none begins or ends."""
+    """Split a text at spaces, and where a script without spaces begins or ends."""
     if text.isascii():
         return text.split()
-    from unicodedata import normalize
-
     runs = groupby(normalize("NFKC", text), key=terms.is_unspaced)
     return [token for _, run in runs for token in "".join(run).split()]
 
 
 def _add_quotation(query: Query, text: str) -> None:
+    """Add quoted text to the query as a phrase and a literal, and its words as weaker terms."""
     if words := _words(text):
         term = query.add(Term((phrase(words),)))
         query.add_literal(ExactText(text, term, 1.0))
@@ -135,7 +146,7 @@ def _add_quotation(query: Query, text: str) -> None:
 
 
 def _add_date_words(query: Query, tokens: list[str]) -> None:
-    """The date may also stand in the text, as in a log or "we deploy on Tuesdays".
+    """Add the words of a date as weak terms, since a log or "we deploy on Tuesdays" has them.
 
     Beside other words only its digits count: an old "yesterday" is not the one that is meant.
     """
@@ -147,27 +158,29 @@ def _add_date_words(query: Query, tokens: list[str]) -> None:
 
 
 def _add_token(query: Query, token: str, ignored: frozenset[str]) -> None:
+    """Add one token to the query: as unspaced text, a number, an identifier or plain words."""
     token = re.sub(r"^[(\[{<'\"“‘`*]+|(?:['’]s)?[(\[)\]}>'\"”’`*.,;:!?]*$", "", token)
     words = _words(token)
-    telling = [word for word in words if word.lower() not in ignored]
+    content_words = [word for word in words if word.lower() not in ignored]
     if not words:
         return
     if terms.is_unspaced(token[0]):
         _add_unspaced(query, token, words)
-    elif spellings := numbers.spellings(token):
+    elif spellings := _number_spellings(token):
         forms = tuple(phrase(_words(each)) for each in spellings)
         query.add_literal(ExactText(token, query.add(Term(forms)), 0.0))
         query.words += [each for each in spellings if each.isalnum()]
     elif _is_identifier(token, words):
-        _add_identifier(query, token, words, telling)
-    elif telling:
+        _add_identifier(query, token, words, content_words)
+    elif content_words:
         query.has_prose = True
-        _add_words(query, telling, 1.0)
+        _add_words(query, content_words, 1.0)
         if "-" in token and len(words) > 1:  # a package's name, or just a compound word
             query.add_literal(ExactText(token, query.add(Term((phrase(words),), _PIECE)), _WEAK))
 
 
 def _is_identifier(token: str, words: list[str]) -> bool:
+    """True if a token looks like code: a flag, path, hash, error code or compound name."""
     if re.match(r"--?[A-Za-z]|[_.$@#/~]", token) or any(map(terms.name_parts, words)):
         return not re.fullmatch(r"\d+(?:st|nd|rd|th|s|am|pm)|[A-Z]+s", token)
     if re.search(r"[_./\\:=@#+(\[]|\d-|-\d", token):
@@ -177,7 +190,8 @@ def _is_identifier(token: str, words: list[str]) -> bool:
     )
 
 
-def _add_identifier(query: Query, token: str, words: list[str], telling: list[str]) -> None:
+def _add_identifier(query: Query, token: str, words: list[str], content_words: list[str]) -> None:
+    """Add an identifier to the query as a literal, with its other spellings and its parts."""
     parts = [part for word in words for part in terms.name_parts(word) or [word]]
     if _HASH.fullmatch(token):
         shorter = [phrase([token[:length]]) for length in _SHORT_HASHES if length < len(token)]
@@ -191,13 +205,13 @@ def _add_identifier(query: Query, token: str, words: list[str], telling: list[st
     if folder and len(name_words := _words(name)) > 1:
         query.add_literal(ExactText(name, query.add(Term((phrase(name_words),), _PIECE)), _WEAK))
     if len(parts) > 1:
-        pieces = [*telling, *(part for part in parts if part.lower() not in STOP_WORDS)]
+        pieces = [*content_words, *(part for part in parts if part.lower() not in STOP_WORDS)]
         for piece in pieces:
             query.add(Term((phrase([piece.lower()]),), _PIECE))
 
 
 def _add_unspaced(query: Query, token: str, characters: list[str]) -> None:
-    """With no spaces to go by, each pair of characters stands in for a word."""
+    """Add text in a script without spaces, where each pair of characters stands for a word."""
     query.has_prose = True
     for pair in [list(pair) for pair in pairwise(characters)] or [characters]:
         query.add(Term((phrase(pair),)))
@@ -207,7 +221,25 @@ def _add_unspaced(query: Query, token: str, characters: list[str]) -> None:
 
 
 def _add_words(query: Query, words: list[str], weight: float) -> None:
+    """Add plain words to the query, each with its irregular forms."""
     for word in map(str.lower, words):
         forms = FORMS.get(word, [word])
         query.add(Term(tuple(phrase([form]) for form in forms), weight))
         query.words += forms
+
+
+def _number_spellings(token: str) -> list[str]:
+    """List the ways to write a large number, as `5k`, `5,000` and `5000`; none for other tokens."""
+    if not token[0].isdecimal() or not token.isascii():
+        return []
+    if short := re.fullmatch(r"([1-9]\d{0,2})(?:\.(\d{1,2}))?([kKM])", token):
+        digits = short[1] + (short[2] or "").ljust(_ZEROS_OF_UNIT[short[3].lower()], "0")
+    elif re.fullmatch(r"[1-9]\d{0,2}(?:[,_]\d{3}){1,4}|[1-9]\d{3,5}|[1-9]\d{1,9}0{5}", token):
+        digits = re.sub("[,_]", "", token)
+    else:
+        return []
+    found = [digits, f"{int(digits):,}"]
+    for unit, zeros in _ZEROS_OF_UNIT.items():
+        if zeros < len(digits) <= zeros + 3 and digits.endswith("0" * (zeros - 2)):
+            found.append(f"{int(digits) / 10**zeros:g}{unit}")
+    return found

@@ -32,15 +32,15 @@ WEIGHTS = {
     "date": 5.0,
 }
 _PREFERRED = 12.0  # for the current project, and for an exchange that edited the file
-_ON_THE_DAY = 20.0
-_REPEATED = 9.0
-_RESTATES, _RESTATEMENT = 0.55, 4.0  # the likeness from which a text does, and what that adds
-
-_LEADERS = 10  # among which the later one wins
+_ON_THE_DAY = 20.0  # for a drawer from the date that is the whole query
+_REPEATED = 9.0  # the most that a hit loses for repeating a better one
+_RESTATES = 0.55  # the likeness from which a text restates an earlier one
+_RESTATEMENT = 4.0  # what restating adds to the signal "later"
+_LEADERS = 10  # the best hits, among which a later one is preferred
 
 
 class Ranked(NamedTuple):
-    """`share` is that of the query's words in it and around it."""
+    """A drawer with its score. `share` is the share of the query's words in and around it."""
 
     row: RankedDrawer
     score: float
@@ -50,7 +50,7 @@ class Ranked(NamedTuple):
 
 
 class Preference(NamedTuple):
-    """The current project's wing, and the exchanges that edited the file asked for."""
+    """What ranks higher: the current project's wing, and exchanges that edited the named file."""
 
     wing: int = 0
     exchanges: Collection[int] = ()
@@ -63,36 +63,37 @@ def rank(
     limit: int,
     preferred: Preference,
 ) -> list[Ranked]:
-    """The best hits. Ties go to the newer."""
+    """Gather and score the candidates, and return the best hits in order. Ties go to the newer."""
     count = keywords.effort.candidates(limit)
-    candidates, drawers = _gather(ledger, keywords, meaning, count, preferred.wing)
+    candidates, drawers = _gather_candidates(ledger, keywords, meaning, count, preferred.wing)
     rows = candidates.rows
     scores = {
-        drawer: _weighed(signals) + _bonus(candidates, drawer, preferred)
+        drawer: _weighted_sum(signals) + _bonus(candidates, drawer, preferred)
         for drawer, signals in candidates.signals(drawers).items()
     }
-    finalists = _in_order(scores, rows)[: keywords.effort.finalists]
-    together = candidates.best_sentences(finalists)
-    most = max(together.values(), default=0) or 1
+    finalists = _best_first(scores, rows)[: keywords.effort.finalists]
+    sentence_shares = candidates.best_sentences(finalists)
+    most = max(sentence_shares.values(), default=0) or 1
     later = _lateness([rows[drawer] for drawer in finalists[:_LEADERS]])
     for drawer in finalists:
-        sentence = candidates.trust_in_words * together[drawer] / most
-        scores[drawer] += _weighed({"sentence": sentence, "later": later.get(drawer, 0)})
+        sentence = candidates.trust_in_words * sentence_shares[drawer] / most
+        scores[drawer] += _weighted_sum({"sentence": sentence, "later": later.get(drawer, 0)})
     return [
         Ranked(
             rows[drawer],
             score,
-            confidence(candidates, drawer, together.get(drawer, 0)),
+            confidence(candidates, drawer, sentence_shares.get(drawer, 0)),
             candidates.share_around(drawer),
             candidates.cosine(drawer),
         )
-        for drawer, score in _spread(scores, rows, limit)
+        for drawer, score in _demote_repeats(scores, rows, limit)
     ]
 
 
-def _gather(
+def _gather_candidates(
     ledger: Ledger, keywords: KeywordSearch, meaning: Meaning | None, count: int, here: int
 ) -> tuple[Candidates, list[int]]:
+    """Collect candidates by keyword, meaning and date, and list those that match the query."""
     query, where = keywords.query, keywords.where
     found = keywords.candidates(count, lambda time: timeliness(time, query.periods), here)
     if meaning:
@@ -106,52 +107,61 @@ def _gather(
     around = matching.adjacent(ledger, found) - found
     rows = matching.rows(ledger, found | around)
     landmarks = matching.landmarks(ledger, {row.exchange for row in rows.values()})
-    rows |= matching.rows(ledger, {opening for opening, _ in landmarks.values()} - rows.keys())
-    keywords.complete(rows)
+    rows |= matching.rows(ledger, {each.opening for each in landmarks.values()} - rows.keys())
+    keywords.look_up_common_terms(rows)
     found.update(selection.keep(ledger, around, where))
     candidates = Candidates(query, rows, landmarks, keywords, meaning)
     return candidates, candidates.matching(found)
 
 
-def _weighed(signals: Signals) -> float:
+def _weighted_sum(signals: Signals) -> float:
+    """Add up signals, each times its weight."""
     return sum(WEIGHTS[name] * value for name, value in signals.items())
 
 
-def _in_order(scores: dict[int, float], rows: dict[int, RankedDrawer]) -> list[int]:
+def _best_first(scores: dict[int, float], rows: dict[int, RankedDrawer]) -> list[int]:
+    """Sort drawers by score, the best first, and then by time, the newest first."""
     return sorted(scores, key=lambda d: (scores[d], rows[d].timestamp, d), reverse=True)
 
 
 def _lateness(leaders: list[RankedDrawer]) -> dict[int, float]:
-    """The share of the others that came earlier, and more for one that restates any of them."""
+    """Rate each hit by the share of the others that came earlier, and more if it restates one."""
     words = {row.id: words_in(row.text) for row in leaders}
     found = {}
     for row in leaders:
         earlier = [other.id for other in leaders if other.timestamp < row.timestamp]
         restates = any(likeness(words[row.id], words[other]) >= _RESTATES for other in earlier)
-        found[row.id] = len(earlier) / len(leaders) + _RESTATEMENT * restates
+        found[row.id] = len(earlier) / len(leaders) + _RESTATEMENT * float(restates)
     return found
 
 
 def _bonus(candidates: Candidates, drawer: int, preferred: Preference) -> float:
-    query, row = candidates.query, candidates.rows[drawer]
-    bonus = _PREFERRED * ((row.wing == preferred.wing) + (row.exchange in preferred.exchanges))
+    """Compute a drawer's extra points for a preferred wing or exchange, and for the asked date."""
+    row = candidates.rows[drawer]
+    bonus = _PREFERRED if row.wing == preferred.wing else 0.0
+    if row.exchange in preferred.exchanges:
+        bonus += _PREFERRED
     if bonus and not candidates.has_half_the_words(drawer):
         bonus /= 3  # or any chance word here would bury the answer that another project has
-    if query.is_about_a_date:
-        bonus += 2 * row.importance + _ON_THE_DAY * (candidates.timeliness(drawer) == 1)
+    if candidates.query.is_about_a_date:
+        bonus += 2 * row.importance + _ON_THE_DAY * float(candidates.timeliness(drawer) == 1)
     return bonus
 
 
-def _spread(
+def _demote_repeats(
     scores: dict[int, float], rows: dict[int, RankedDrawer], limit: int
 ) -> list[tuple[int, float]]:
-    """The best `limit` hits, where one that repeats a better hit drops back."""
-    repeats, result, fresh = Repeats(), [], 0
-    for drawer in _in_order(scores, rows):
+    """Return the best `limit` drawers and scores, after lowering any that repeats a better one."""
+    repeats = Repeats()
+    result = []
+    fresh = 0
+    for drawer in _best_first(scores, rows):
         if fresh == limit:
             break
         score = scores[drawer]
-        is_repeat = repeats.has_seen(rows[drawer].text)
-        result.append((drawer, score - min(score / 2, _REPEATED) * is_repeat))
-        fresh += not is_repeat
+        if repeats.has_seen(rows[drawer].text):
+            score -= min(score / 2, _REPEATED)
+        else:
+            fresh += 1
+        result.append((drawer, score))
     return sorted(result, key=lambda hit: -hit[1])[:limit]

@@ -1,4 +1,4 @@
-"""Tells which texts say the same."""
+"""Measures how alike two texts are by their words."""
 
 from __future__ import annotations
 
@@ -9,29 +9,33 @@ _COMPARED = 50
 
 
 class Repeats:
-    """Remembers the first texts that it is shown."""
+    """A detector of near-duplicate texts, which remembers the first distinct ones that it sees."""
 
     def __init__(self) -> None:
         self._distinct: list[frozenset[str]] = []
 
     def has_seen(self, text: str) -> bool:
+        """True if a text nearly repeats an earlier one. Otherwise the text is remembered."""
         words = words_in(text)
         if any(likeness(words, other) >= _ALIKE for other in self._distinct):
             return True
-        self._distinct = [*self._distinct, words][:_COMPARED]
+        if len(self._distinct) < _COMPARED:
+            self._distinct.append(words)
         return False
 
 
 def words_in(text: str) -> frozenset[str]:
+    """Collect a text's distinct words, in lower case and without digits."""
     return frozenset(re.findall(r"[^\W\d_]+", text.lower()))
 
 
 def likeness(words: frozenset[str], other: frozenset[str]) -> float:
+    """Compute the share of their words that two sets have in common (Jaccard similarity)."""
     return len(words & other) / max(1, len(words | other))
 
 
 def overlap(text: str, other: str) -> float:
-    """1 if `other` holds `text`, and otherwise the share of their words that both have."""
+    """Return 1 if `other` contains `text`, or else the share of their words that both have."""
     ours, theirs = (set(re.findall(r"\w+", each.lower())) for each in (text, other))
     if ours and f" {' '.join(text.split())} " in f" {' '.join(other.split())} ":
         return 1.0

@@ -14,42 +14,46 @@ from mempalace.text import terms
 
 
 def which_match(texts: Sequence[str], expressions: Iterable[str]) -> list[set[int]]:
-    """For each expression, the places in `texts` of those that match it."""
+    """Find, for each FTS5 expression, the positions in `texts` of the texts that match it."""
     folded = map(terms.fold, texts)
-    with closing(_indexed(f"{text} {terms.all_name_parts(text)}" for text in folded)) as scratch:
+    with closing(
+        _index_in_memory(f"{text} {terms.all_name_parts(text)}" for text in folded)
+    ) as scratch:
         query = "SELECT rowid FROM words WHERE words MATCH ?"
         return [{row for (row,) in scratch.execute(query, (each,))} for each in expressions]
 
 
 def stems(words: Iterable[str]) -> dict[str, str]:
-    """Each word as the index would store it."""
+    """Map each word to the stem that the index would store."""
     listed = list(set(words))
     return {word: found[-1] for word, found in zip(listed, tokens(listed), strict=True) if found}
 
 
 def tokens(texts: Sequence[str]) -> list[list[str]]:
-    """The words that the index would store for each text, in order."""
+    """List the stems that the index would store for each text, in order."""
     found: list[list[str]] = [[] for _ in texts]
-    for stem, row in _ask_of_stems(texts, "SELECT term, doc FROM stems ORDER BY offset"):
+    for stem, row in _query_stems(texts, "SELECT term, doc FROM stems ORDER BY offset"):
         found[row].append(stem)
     return found
 
 
 def distinct_tokens(texts: Sequence[str], longest: int) -> list[str]:
-    """The same, but each once, cut to a length, and with commas between them."""
+    """Join each text's distinct stems with commas, each cut to `longest` characters."""
     query = f"SELECT doc, group_concat(DISTINCT substr(term, 1, {longest})) FROM stems GROUP BY doc"
-    found = dict(_ask_of_stems(texts, query))
+    found = dict(_query_stems(texts, query))
     return [found.get(row) or "" for row in range(len(texts))]
 
 
-def _ask_of_stems(texts: Sequence[str], query: str) -> list[Any]:
-    with closing(_indexed(texts)) as scratch:
+def _query_stems(texts: Sequence[str], query: str) -> list[Any]:
+    """Index texts in memory, and run a query on the table `stems` of their tokens."""
+    with closing(_index_in_memory(texts)) as scratch:
         scratch.execute("CREATE VIRTUAL TABLE stems USING fts5vocab (words, instance)")
         scratch.text_factory = lambda data: data.decode(errors="ignore")  # it may cut a long word
         return scratch.execute(query).fetchall()
 
 
-def _indexed(texts: Iterable[str]) -> Ledger:
+def _index_in_memory(texts: Iterable[str]) -> Ledger:
+    """Create a database in memory with an FTS5 table of these texts, numbered from 0."""
     scratch = blank_database()
     with scratch.snapshot():
         scratch.execute(
@@ -61,6 +65,8 @@ def _indexed(texts: Iterable[str]) -> Ledger:
 
 
 class Candidate(NamedTuple):
+    """A drawer from a shared server, with the fields that ranking needs."""
+
     name: str
     session: str | None
     previous: str | None
@@ -82,7 +88,8 @@ def fill(ledger: Ledger, candidates: Sequence[Candidate]) -> None:
     exchanges: dict[str | None, int] = {}
     for each in candidates:
         opens = each.prompt_length and not each.continues
-        exchanges[each.name] = (not opens and exchanges.get(each.previous)) or rows[each.name]
+        continued = None if opens else exchanges.get(each.previous)
+        exchanges[each.name] = continued or rows[each.name]
     with ledger.writing():
         query = "INSERT INTO sessions (name, wing) VALUES (?, 1)"
         names = {each.session for each in candidates} - {None}
@@ -96,7 +103,11 @@ def fill(ledger: Ledger, candidates: Sequence[Candidate]) -> None:
                     each.name,
                     sessions.get(each.session),
                     rows.get(each.previous or ""),
-                    *each[4:],
+                    each.continues,
+                    each.prompt_length,
+                    each.kind,
+                    each.importance,
+                    each.timestamp,
                     exchanges[each.name],
                 )
                 for each in candidates

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from mempalace.search import matching, scratch
@@ -14,7 +15,7 @@ _SHORTEST = 40  # a shorter line, such as a heading, goes with the next
 
 
 class Sentence(NamedTuple):
-    """Or a line of code or output. `terms` are those of the query that it has."""
+    """The range of a sentence, or of a line of code or output, and the query's terms in it."""
 
     start: int
     end: int
@@ -22,20 +23,23 @@ class Sentence(NamedTuple):
 
 
 def sentences_of(texts: Sequence[str], terms: Sequence[Term]) -> list[list[Sentence]]:
-    found = [[Sentence(start, end, set()) for start, end in cut(text)] for text in texts]
-    every = [(text, each) for text, own in zip(texts, found, strict=True) for each in own]
-    pieces = [text[each.start : each.end] for text, each in every]
+    """Split each text into sentences, and note which of the terms each sentence has."""
+    found = [
+        [Sentence(start, end, set()) for start, end in _sentence_ranges(text)] for text in texts
+    ]
+    every = [each for own in found for each in own]
+    pieces = [text[s.start : s.end] for text, own in zip(texts, found, strict=True) for s in own]
     expressions = [matching.any_of(term.forms) for term in terms]
     for term, places in zip(terms, scratch.which_match(pieces, expressions), strict=True):
         for place in places:
-            every[place][1].terms.add(term)
+            every[place].terms.add(term)
     return found
 
 
-def cut(text: str) -> list[tuple[int, int]]:
-    """Ranges that follow one another and cover the text."""
+def _sentence_ranges(text: str) -> list[tuple[int, int]]:
+    """Split a text into ranges of about a sentence each, which together cover it."""
     starts = [0]
     for end in re.finditer(_END, text):
         if end.end() - starts[-1] >= _SHORTEST and len(text) - end.end() >= _SHORTEST:
             starts.append(end.end())
-    return [*zip(starts, [*starts[1:], len(text)], strict=True)]
+    return list(pairwise([*starts, len(text)]))

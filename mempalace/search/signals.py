@@ -9,30 +9,34 @@ from typing import TYPE_CHECKING, TypeVar
 from mempalace.conversation.messages import Kind
 from mempalace.core.clock import DAY
 from mempalace.search.keyword import KeywordSearch
-from mempalace.search.literals import exactness
-from mempalace.search.matching import RankedDrawer
-from mempalace.search.query import Query
+from mempalace.search.matching import Landmarks, RankedDrawer
+from mempalace.search.query import ExactText, Query
 from mempalace.search.sentences import sentences_of
 
 if TYPE_CHECKING:
     from mempalace.search.meaning import Meaning
 
-    Key = TypeVar("Key")
-
+Key = TypeVar("Key")
 Signals = dict[str, float]
 
-_NEIGHBOUR_SHARE = 0.6
-_TELLING, _LEAST_TRUST = 0.4, 0.3
-_LEAST_RANGE = 0.2
+_NEIGHBOUR_SHARE = 0.6  # of a term's weight, when only the drawer before or after has it
+_TRUSTED_COVERAGE = 0.4  # words are fully trusted once some drawer has this share of the query
+_LEAST_TRUST = 0.3
+_LEAST_RANGE = 0.2  # of the cosines that are stretched to run from 0 to 1
 _TYPICAL_LENGTH = 300
 _SPEECH: dict[str, float] = {Kind.SPEECH: 1.0, Kind.TOOL: 0.0}  # any other kind is halfway
 _ANSWER, _COMMAND, _OWN_WORDS = 0.35, 0.6, 0.35
-_ECHO = 0.7
+_ECHO = 0.7  # scales a literal in tool traffic when speech has it too
+_OTHER_CASE = 0.7  # scales a literal whose letters differ in case
+_SEAM = 400  # characters of a neighbour in which a literal may begin or end
 _TYPED = 400  # characters; a longer prompt is mostly pasted
 
 
 def timeliness(timestamp: int, periods: Iterable[tuple[int, int]]) -> float:
-    """1 within a named period. People often speak of a thing some days later, seldom before."""
+    """Rate how near a time is to the named periods, from 0 to 1, which is within one.
+
+    People often speak of a thing some days later, and seldom before.
+    """
     best = 0.0
     for start, end in periods:
         if start <= timestamp < end:
@@ -43,17 +47,23 @@ def timeliness(timestamp: int, periods: Iterable[tuple[int, int]]) -> float:
 
 
 class Candidates:
-    """`rows` holds them and their neighbours, and `landmarks` those of their exchanges."""
+    """The drawers that a search considers, with the measures by which they are ranked.
+
+    `rows` also holds their neighbours and the openings of their exchanges.
+    """
 
     def __init__(
         self,
         query: Query,
         rows: dict[int, RankedDrawer],
-        landmarks: dict[int, tuple[int, int]],
+        landmarks: dict[int, Landmarks],
         keywords: KeywordSearch,
         meaning: Meaning | None,
     ) -> None:
-        self.query, self.rows, self.keywords, self.meaning = query, rows, keywords, meaning
+        self.query = query
+        self.rows = rows
+        self.keywords = keywords
+        self.meaning = meaning
         self._landmarks = landmarks
         self._next = {row.previous: row.id for row in rows.values() if row.previous}
         self.cosines = meaning.cosines(rows) if meaning else {}
@@ -63,12 +73,13 @@ class Candidates:
                 self._terms[drawer][number] = item.weights[drawer]
         # If no drawer has much of the query, it is a paraphrase, and a shared word is chance.
         self._best_coverage = max(map(self.coverage, rows), default=0)
-        enough = min(1, max(_LEAST_TRUST, self._best_coverage / _TELLING))
+        enough = min(1, max(_LEAST_TRUST, self._best_coverage / _TRUSTED_COVERAGE))
         self.trust_in_words = enough**2 if self.cosines else 1.0
 
     def matching(self, drawers: Iterable[int]) -> list[int]:
-        """Those that have anything to do with the query."""
-        others, least = self.keywords.said_by_the_other(self.rows), self._cosine_that_counts()
+        """Keep the drawers that have anything to do with the query."""
+        others = self.keywords.said_by_other_speaker(self.rows)
+        least = self._least_cosine()
         return [
             drawer
             for drawer in drawers
@@ -76,19 +87,20 @@ class Candidates:
         ]
 
     def signals(self, drawers: list[int]) -> dict[int, Signals]:
-        """Most run from 0 to 1, which is the best among these drawers."""
-        words = _scaled({drawer: self._with_neighbours(drawer) for drawer in drawers})
+        """Measure each drawer's ranking signals. Most run from 0 to 1, the best among these."""
+        words = _scaled({drawer: self._bm25_with_neighbours(drawer) for drawer in drawers})
         exchanges = _scaled(self.keywords.scores_by(lambda match: match.exchange))
         sessions = _scaled(self.keywords.scores_by(lambda match: match.session))
-        # What a paraphrase takes from the words goes to the meaning.
-        gain, found = 2 - self.trust_in_words, {}
+        # The less the words are trusted, the more the meaning counts.
+        gain = 2 - self.trust_in_words
         nearness = {drawer: gain * value for drawer, value in self._nearness().items()}
         speech = [drawer for drawer in drawers if self.rows[drawer].kind == Kind.SPEECH]
-        literals = self._literals(drawers, speech)
+        literals = self._literal_signals(drawers, speech)
         in_speech = 1 if self.query.is_pasted else max(map(self.coverage, speech), default=0)
         best_in: dict[int | None, float] = {}
         for row in map(self.rows.__getitem__, drawers):
             best_in[row.session] = max(best_in.get(row.session, 0), nearness[row.id])
+        found = {}
         for row in map(self.rows.__getitem__, drawers):
             # A note or a file has no session, and is its own surroundings.
             opening, conclusion = self._landmarks.get(row.exchange, (row.id, 0))
@@ -100,8 +112,8 @@ class Candidates:
                 "words around": self.trust_in_words * (exchange + session) / 2,
                 "meaning": nearness[row.id],
                 "meaning around": (nearness[opening] + around) / 2,
-                "speaker": _speaker(row, self.query, self.coverage(row.id) - in_speech),
-                "conclusion": row.id == conclusion,
+                "speaker": _speaker_signal(row, self.query, self.coverage(row.id) - in_speech),
+                "conclusion": float(row.id == conclusion),
                 "length": log(1 + len(row.text) / _TYPICAL_LENGTH),
                 "literal": literals[row.id],
                 "date": self.timeliness(row.id),
@@ -109,9 +121,9 @@ class Candidates:
         return found
 
     def best_sentences(self, drawers: list[int]) -> dict[int, float]:
-        """The share of the query that stands together in one sentence."""
+        """Measure, for each drawer, the largest share of the query that one sentence has."""
         rarities = self.keywords.rarities
-        found = sentences_of([self.rows[drawer].text for drawer in drawers], [*rarities])
+        found = sentences_of([self.rows[drawer].text for drawer in drawers], list(rarities))
         return {
             drawer: max(sum(map(rarities.__getitem__, each.terms)) for each in own)
             / self.keywords.total_rarity
@@ -119,29 +131,32 @@ class Candidates:
         }
 
     def coverage(self, *drawers: int) -> float:
-        """The share of the query that they have, in which rare words count for more."""
+        """Measure the share of the query that these drawers have. Rare words count for more."""
         held = {number for drawer in drawers for number in self._terms[drawer]}
         return sum(self.keywords.evidence[n].rarity for n in held) / self.keywords.total_rarity
 
     def has_half_the_words(self, drawer: int) -> bool:
+        """True if a drawer has at least half of the query's terms, by weight."""
         held = sum(self.keywords.evidence[number].term.weight for number in self._terms[drawer])
         return 2 * held >= sum(term.weight for term in self.query.terms)
 
     def cosine(self, drawer: int) -> float | None:
-        """Its own or that of its exchange's opening, where 0 is that of unrelated texts."""
+        """Return the higher cosine of a drawer and its exchange's opening, with unrelated at 0."""
         found = [self.cosines[d] for d in (drawer, self._opening(drawer)) if d in self.cosines]
         if not (self.meaning and found):
             return None
         return (max(found) - self.meaning.baseline) / (1 - self.meaning.baseline)
 
     def timeliness(self, drawer: int) -> float:
+        """Rate from 0 to 1 how near a drawer's time is to the dates in the query."""
         return timeliness(self.rows[drawer].timestamp, self.query.periods)
 
     def share_around(self, drawer: int) -> float:
+        """Measure the share of the query in a drawer, its neighbours and its exchange's opening."""
         return self.coverage(drawer, self._opening(drawer), *self._neighbours(drawer))
 
-    def _literals(self, drawers: list[int], speech: list[int]) -> dict[int, float]:
-        """Asked for a bare identifier, one wants what was said of it before a log that has it."""
+    def _literal_signals(self, drawers: list[int], speech: list[int]) -> dict[int, float]:
+        """Score each drawer's exact literals. For a bare identifier, speech beats a log."""
         shares = {drawer: self.literal_share(drawer) for drawer in drawers}
         spoken = 0 if self.query.has_prose else max(map(shares.__getitem__, speech), default=0)
         return {
@@ -151,10 +166,14 @@ class Candidates:
         }
 
     def _opening(self, drawer: int) -> int:
-        return self._landmarks.get(self.rows[drawer].exchange, (drawer, 0))[0]
+        """Return the first drawer of this drawer's exchange."""
+        landmarks = self._landmarks.get(self.rows[drawer].exchange)
+        return landmarks.opening if landmarks else drawer
 
     def _matches(self, drawer: int, least_cosine: float) -> bool:
-        query, found = self.query, self._terms[drawer]
+        """True if a drawer qualifies as a hit, by a literal, the date, a term or its meaning."""
+        query = self.query
+        found = self._terms[drawer]
         if query.literals and not query.has_prose:
             # What shares only some words with an identifier or a quotation is something else.
             forms = {self.keywords.evidence[number].term.forms for number in found}
@@ -164,16 +183,16 @@ class Candidates:
             return bool(found) or self.timeliness(drawer) == 1
         return bool(found) or self.cosines.get(drawer, -1) >= least_cosine
 
-    def _cosine_that_counts(self) -> float:
-        """How close a drawer with no word of the query must be to be a hit."""
+    def _least_cosine(self) -> float:
+        """Return the cosine that a drawer with no word of the query needs to be a hit."""
         if not self.meaning:
             return 1.0
         is_close = max(self.cosines.values(), default=0) >= self.meaning.convincing
         is_paraphrase = (is_close or self._best_coverage > 0) and self.trust_in_words < 1
         return self.meaning.plausible if is_paraphrase else self.meaning.convincing
 
-    def _with_neighbours(self, drawer: int) -> float:
-        """BM25 where a term that the drawer lacks may be supplied, for less, by a neighbour."""
+    def _bm25_with_neighbours(self, drawer: int) -> float:
+        """Score a drawer by BM25, where a neighbour may supply a term at a lower weight."""
         best = dict(self._terms[drawer])
         for neighbour in self._neighbours(drawer):
             for number, weight in self._terms[neighbour].items():
@@ -183,39 +202,59 @@ class Candidates:
         return sum(sqrt(evidence[n].rarity * evidence[n].term.weight) * w for n, w in best.items())
 
     def _nearness(self) -> dict[int, float]:
-        """With no vector yet, or none ever, a drawer's words have to speak for its meaning."""
+        """Rate each drawer's meaning from 0 to 1. One with no vector is rated by its words."""
         typical = self.meaning.typical if self.meaning else 0.0
         by_words = {drawer: self.coverage(drawer) for drawer in self.rows}
         above = {drawer: max(0, cos - typical) for drawer, cos in self.cosines.items()}
-        # Where all drawers are alike, a hair's breadth must not count as the whole range.
+        # Where all drawers are alike, a tiny difference must not count as the whole range.
         least = _LEAST_RANGE * (1 - self.meaning.baseline) if self.meaning else 1
         best = max(least, *above.values()) if above else 1
         near = {drawer: value / best for drawer, value in above.items()}
         return by_words | near if near else _scaled(by_words)
 
     def _neighbours(self, drawer: int) -> list[int]:
+        """List the drawers just before and after this one, if they were read."""
         pair = (self.rows[drawer].previous, self._next.get(drawer))
         return [other for other in pair if other and other in self.rows]
 
     def literal_share(self, drawer: int) -> float:
-        row, share = self.rows[drawer], 0.0
+        """Score how exactly a drawer has the query's literals, each by how much it matters."""
+        row = self.rows[drawer]
+        share = 0.0
         before, after = self.rows.get(row.previous or 0), self.rows.get(self._next.get(drawer, 0))
         for literal in self.query.literals:
-            if found := exactness(literal, row, before, after):
+            if found := _exactness(literal, row, before, after):
                 share += found * self.keywords.focus_on(literal)
         return share
 
 
-def _speaker(row: RankedDrawer, query: Query, beyond_speech: float) -> float:
-    """Speech above tool traffic, but for the share of the query that no speech has, and a reply
-    above the prompt that states the problem. A query may ask for a command, or the user's wish."""
+def _speaker_signal(row: RankedDrawer, query: Query, beyond_speech: float) -> float:
+    """Rate a drawer by who speaks in it: speech above tool traffic, and replies above prompts.
+
+    Tool traffic gains by `beyond_speech`, the share of the query that no speech has. Commands or
+    the user's own words gain if the query asks for them.
+    """
     value = max(_SPEECH.get(row.kind, 0.5), beyond_speech)
     value += _ANSWER * (1 - row.prompt_length / max(1, len(row.text)))
     if query.asks_for_a_command:
-        return value + _COMMAND * (not row.continues and "\ncommand: " in row.text[:30])
-    return value + _OWN_WORDS * (query.asks_for_a_wish and 0 < row.prompt_length < _TYPED)
+        return value + _COMMAND * float(not row.continues and "\ncommand: " in row.text[:30])
+    return value + _OWN_WORDS * float(query.asks_for_a_wish and 0 < row.prompt_length < _TYPED)
 
 
 def _scaled(values: Mapping[Key, float]) -> dict[Key, float]:
+    """Divide all values by the largest, so that the best is 1."""
     best = max(values.values(), default=0) or 1.0
     return {key: value / best for key, value in values.items()}
+
+
+def _exactness(
+    literal: ExactText, row: RankedDrawer, before: RankedDrawer | None, after: RankedDrawer | None
+) -> float:
+    """Score a literal's best occurrence in a drawer, up to its weight, even if an edge cuts it."""
+    lead = before.text[-_SEAM:] if before and row.continues else ""
+    text = lead + row.text + (after.text[:_SEAM] if after and after.continues else "")
+    best = 0.0
+    for match in literal.pattern.finditer(text):
+        if match.end() > len(lead) and match.start() < len(lead) + len(row.text):
+            best = max(best, 1.0 if match[0].split() == literal.text.split() else _OTHER_CASE)
+    return best * literal.weight

@@ -13,7 +13,7 @@ from mempalace.store.selection import Where
 from mempalace.text import terms
 from mempalace.text.english import FORMS, STOP_WORDS
 
-# A name within a sentence has a capital, and a short word is one slip away from too many others.
+# A name within a sentence has a capital, and a short word is one typo away from too many others.
 _PLAIN_WORD = r"(?:^[A-Z]|(?<!\S)[a-z])[a-z]{4,23}(?=[,.;:?!]?(?:\s|$))"
 _QUOTED = r'"[^"]+"|“[^”]+”|`[^`]+`'
 _MOST_WORDS = 4
@@ -23,7 +23,10 @@ _SAMPLE = 30  # drawers that vote on the right word
 def corrections(
     ledger: Ledger, query: Query, where: Where, is_a_word: Callable[[str], bool]
 ) -> dict[str, str]:
-    """The right word must stand in a drawer with another of the query's, if that has any."""
+    """Map each misspelled word of a query to the word in the palace that was likely meant.
+
+    The right word must stand in a drawer with another of the query's words, if there are any.
+    """
     typed = [word.lower() for word in re.findall(_PLAIN_WORD, re.sub(_QUOTED, " ", query.text))]
     unknown = [
         word
@@ -31,32 +34,35 @@ def corrections(
         if word not in STOP_WORDS and word not in FORMS
         if not matching.occurs(ledger, matching.phrase([word]))
     ]
-    if not (unknown := [word for word in unknown[:_MOST_WORDS] if not is_a_word(word)]):
+    unknown = [word for word in unknown[:_MOST_WORDS] if not is_a_word(word)]
+    if not unknown:
         return {}
     forms = [form for term in query.terms for form in term.forms]
-    company = matching.any_of(form for form in forms if matching.occurs(ledger, form))
-    found = {word: _nearest(ledger, word, company, where) for word in unknown}
+    other_terms = matching.any_of(form for form in forms if matching.occurs(ledger, form))
+    found = {word: _likeliest_correction(ledger, word, other_terms, where) for word in unknown}
     return {word: right for word, right in found.items() if right}
 
 
-def corrected(text: str, right: dict[str, str]) -> str:
+def apply_corrections(text: str, right: dict[str, str]) -> str:
+    """Replace each misspelled word of a text with its correction."""
     return re.sub(_PLAIN_WORD, lambda word: right.get(word[0].lower(), word[0]), text)
 
 
-def _nearest(ledger: Ledger, word: str, company: str, where: Where) -> str:
-    slips = _one_slip_from(word)
-    any_slip = " OR ".join(matching.phrase([each]) for each in slips)
-    expression = matching.all_of(filter(None, [any_slip, company]))
+def _likeliest_correction(ledger: Ledger, word: str, other_terms: str, where: Where) -> str:
+    """Find the word one typo away that most matching drawers have, or an empty string."""
+    variants = _one_typo_from(word)
+    any_variant = " OR ".join(matching.phrase([each]) for each in variants)
+    expression = matching.all_of(filter(None, [any_variant, other_terms]))
     drawers = matching.rows(ledger, matching.newest(ledger, expression, where, _SAMPLE))
     seen: Counter[str] = Counter()
     for drawer in drawers.values():
         text = f"{drawer.text} {terms.all_name_parts(drawer.text)}".lower()
         seen.update(set(re.findall(rf"\b[{word[:2]}][a-z]+", text)))
-    return max(slips & seen.keys(), key=lambda each: (seen[each], each), default="")
+    return max(variants & seen.keys(), key=lambda each: (seen[each], each), default="")
 
 
-def _one_slip_from(word: str) -> set[str]:
-    """People seldom miss the first letter."""
+def _one_typo_from(word: str) -> set[str]:
+    """List the spellings one typo away from a word. People seldom miss the first letter."""
     cuts = [(word[:n], word[n:]) for n in range(1, len(word) + 1)]
     found = {head[:-1] + tail[:1] + head[-1] + tail[1:] for head, tail in cuts}
     found |= {head + tail[1:] for head, tail in cuts}

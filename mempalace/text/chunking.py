@@ -38,7 +38,7 @@ def split(text: str, used: int = 0) -> list[str]:
 
 
 def _break_before(text: str, start: int, room: int) -> int:
-    """The position after the best break within `room` characters of `start`, or 0."""
+    """Find the position after the best break within `room` characters of `start`, or 0."""
     for marks, fullness in _BREAKS:
         earliest = start + int(room * fullness)
         best = 0

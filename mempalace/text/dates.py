@@ -23,34 +23,34 @@ _YEAR = r"(?P<year>(?:19|20)\d\d)\b"
 
 
 class Period(NamedTuple):
-    """From `start` up to but not including `end`."""
+    """A stretch of time, from `start` up to but not including `end`."""
 
     start: int
     end: int
 
 
-Days = tuple[date, date]
+Days = tuple[date, date]  # the first day, and the day after the last
 Resolver = Callable[[re.Match[str], date], Iterator[Days]]
 
 
 def parse_moment(value: str | date, now: datetime | None = None) -> int:
-    """The start of what `value` names."""
+    """Parse a date or time, and return the timestamp at which it starts."""
     return parse_period(value, now).start
 
 
 def parse_bound(value: str | date | None) -> int | None:
-    """For a filter that may be left out."""
+    """Parse an optional date filter into the timestamp of its start, or None if it is left out."""
     return parse_moment(value) if value else None
 
 
 def local_day(value: str) -> str:
-    """That of a fact's bound, which is a local date already or else an exact time."""
+    """Return the local date, as YYYY-MM-DD, of a value that is a date already or an exact time."""
     moment = clock.parse(value) if "T" in value else None
     return value[:10] if moment is None else clock.to_local(moment)[:10]
 
 
 def parse_period(value: str | date, now: datetime | None = None) -> Period:
-    """A day or longer, as in `2026-03-02`, `yesterday` or `March`, or the instant of a time."""
+    """Parse `2026-03-02`, `yesterday` or `March` into a period, and a time into an instant."""
     now = now or datetime.now()
     text = value.isoformat() if isinstance(value, date) else value.strip()
     for phrase in (text, f"in {text}"):
@@ -70,10 +70,10 @@ def parse_period(value: str | date, now: datetime | None = None) -> Period:
 
 
 def find_periods(text: str, now: datetime | None = None) -> tuple[list[Period], str]:
-    """The periods that a text names, latest reading first, and the text without them."""
+    """Find the periods that a text names, latest reading first, and the text without them."""
     now = now or datetime.now()
     periods: list[Period] = []
-    if not re.search(_CLUE, text.lower()):
+    if not re.search(_MAY_NAME_A_DATE, text.lower()):
         return periods, text
     for pattern, resolve in _PHRASES:
         # A date inside a path or a name is part of that name.
@@ -90,82 +90,102 @@ def find_periods(text: str, now: datetime | None = None) -> tuple[list[Period], 
 
 
 def _midnight(day: date) -> int:
+    """Return the timestamp at which a local day begins."""
     return clock.from_datetime(datetime(day.year, day.month, day.day))
 
 
-def _day(day: date) -> Days:
+def _whole_day(day: date) -> Days:
+    """Return the range of days that covers one day."""
     return day, day + timedelta(days=1)
 
 
-def _month(year: int, month: int) -> Days:
+def _whole_month(year: int, month: int) -> Days:
+    """Return the range of days that covers one month."""
     return date(year, month, 1), date(year + month // 12, month % 12 + 1, 1)
 
 
-def _calendar(match: re.Match[str], today: date) -> Iterator[Days]:
+def _resolve_calendar_date(match: re.Match[str], today: date) -> Iterator[Days]:
+    """Resolve a day, month or year. One with no year gives a reading for each recent year."""
     fields = match.groupdict()
-    name, day = (fields.get("month") or "").lower(), fields.get("day")
+    name = (fields.get("month") or "").lower()
+    day = fields.get("day")
     if not name:
         yield date(int(match["year"]), 1, 1), date(int(match["year"]) + 1, 1, 1)
         return
     month = int(name) if name.isdigit() else [m[:3] for m in _MONTHS].index(name[:3]) + 1
     if year := fields.get("year"):
-        yield _day(date(int(year), month, int(day))) if day else _month(int(year), month)
+        yield (
+            _whole_day(date(int(year), month, int(day))) if day else _whole_month(int(year), month)
+        )
         return
     for past_year in range(today.year, today.year - _YEARS_BACK, -1):
-        first, last = _month(past_year, month)
-        days = _day(first + timedelta(days=int(day) - 1)) if day else (first, last)
+        first, last = _whole_month(past_year, month)
+        days = _whole_day(first + timedelta(days=int(day) - 1)) if day else (first, last)
         if first <= days[0] < last and days[0] <= today:
             yield days
 
 
-def _near_day(match: re.Match[str], today: date) -> Iterator[Days]:
+def _resolve_recent_day(match: re.Match[str], today: date) -> Iterator[Days]:
+    """Resolve "today", "yesterday", "the day before yesterday" and the like."""
     phrase = match[0].lower()
-    back = 2 if "before" in phrase else 1 if "yesterday" in phrase or "last" in phrase else 0
-    yield _day(today - timedelta(days=back))
+    if "before" in phrase:
+        yield _whole_day(today - timedelta(days=2))
+    elif "yesterday" in phrase or "last" in phrase:
+        yield _whole_day(today - timedelta(days=1))
+    else:
+        yield _whole_day(today)
 
 
-def _weekday(match: re.Match[str], today: date) -> Iterator[Days]:
+def _resolve_weekday(match: re.Match[str], today: date) -> Iterator[Days]:
+    """Resolve a weekday's name to the latest such day. "Last Monday" is never today."""
     back = (today.weekday() - _WEEKDAYS.index(match["weekday"].lower())) % 7
     is_last = match[0].lower().startswith("last")
-    yield _day(today - timedelta(days=back or 7 * is_last))
+    if is_last and not back:
+        back = 7
+    yield _whole_day(today - timedelta(days=back))
 
 
-def _this_or_last(match: re.Match[str], today: date) -> Iterator[Days]:
-    yield _unit_before(today, match["unit"].lower(), int(match["which"].lower() == "last"))
+def _resolve_this_or_last(match: re.Match[str], today: date) -> Iterator[Days]:
+    """Resolve "this week", "last month" and the like."""
+    back = 1 if match["which"].lower() == "last" else 0
+    yield _unit_before(today, match["unit"].lower(), back)
 
 
-def _ago(match: re.Match[str], today: date) -> Iterator[Days]:
+def _resolve_ago(match: re.Match[str], today: date) -> Iterator[Days]:
+    """Resolve "three days ago" and the like."""
     count = match["count"].lower()
     yield _unit_before(today, match["unit"].lower(), _NUMBERS.get(count) or int(count))
 
 
 def _unit_before(today: date, unit: str, count: int) -> Days:
+    """Return the calendar day, week, month or year that lies `count` before today's."""
     if unit == "day":
-        return _day(today - timedelta(days=count))
+        return _whole_day(today - timedelta(days=count))
     if unit == "week":
         monday = today - timedelta(days=today.weekday() + 7 * count)
         return monday, monday + timedelta(days=7)
     if unit == "month":
         year, month = divmod(today.year * 12 + today.month - 1 - count, 12)
-        return _month(year, month + 1)
+        return _whole_month(year, month + 1)
     return date(today.year - count, 1, 1), date(today.year - count + 1, 1, 1)
 
 
 # Most queries name no date, and this spares them compiling the patterns.
-_CLUE = (
+_MAY_NAME_A_DATE = (
     rf"\d|day|week|month|year|night|morning|noon|evening|\b(?:{'|'.join(m[:3] for m in _MONTHS)})"
 )
 # The more exact forms come first, and take their words with them.
 _PHRASES: tuple[tuple[str, Resolver], ...] = (
-    (rf"{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?", _calendar),
-    (rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),
-    (rf"{_MONTH} {_DAY}(?:,? ?{_YEAR})?", _calendar),
-    (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar),
-    (rf"(?:in|during|last|since|of|early|late|mid) {_MONTH}", _calendar),
-    (rf"(?:in|during|of) {_YEAR}", _calendar),
+    (rf"{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?", _resolve_calendar_date),
+    (rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _resolve_calendar_date),
+    (rf"{_MONTH} {_DAY}(?:,? ?{_YEAR})?", _resolve_calendar_date),
+    (rf"{_MONTH},? (?:of )?{_YEAR}", _resolve_calendar_date),
+    (rf"(?:in|during|last|since|of|early|late|mid) {_MONTH}", _resolve_calendar_date),
+    (rf"(?:in|during|of) {_YEAR}", _resolve_calendar_date),
     (r"(?:day before )?yesterday|today|tonight|last night|this (?:morning|afternoon|evening)",
-     _near_day),
-    (rf"(?:last |on |this )?(?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday),
-    (r"(?P<which>this|last) (?P<unit>week|month|year)", _this_or_last),
-    (rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)}) (?P<unit>day|week|month|year)s? ago", _ago),
+     _resolve_recent_day),
+    (rf"(?:last |on |this )?(?P<weekday>{'|'.join(_WEEKDAYS)})", _resolve_weekday),
+    (r"(?P<which>this|last) (?P<unit>week|month|year)", _resolve_this_or_last),
+    (rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)}) (?P<unit>day|week|month|year)s? ago",
+     _resolve_ago),
 )  # fmt: skip

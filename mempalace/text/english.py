@@ -1,4 +1,4 @@
-"""What the ranking knows of English beyond the stemmer."""
+"""English word lists for search: stop words, cues of intent, and irregular forms."""
 
 STOP_WORDS = frozenset(
     """
@@ -36,4 +36,5 @@ _IRREGULAR = """
     speak spoke spoken, spend spent, stick stuck, take took taken, teach taught, tell told,
     think thought, throw threw thrown, understand understood, win won, write wrote written
 """
+# Each irregular word, with all its forms. The stemmer cannot relate them.
 FORMS = {word: group.split() for group in _IRREGULAR.split(",") for word in group.split()}

@@ -1,6 +1,6 @@
 """Finds the whole sentences in a reply, and what a prompt asks apart from what it pastes.
 
-The words that say nothing are mostly English ones. A save imports this, so patterns are few.
+The filler words are mostly English ones. Hooks import this, so patterns compile on first use.
 """
 
 from __future__ import annotations
@@ -14,13 +14,13 @@ PLAN_LEAD = "Implement the following plan"
 PLAN_TAIL = "If you need specific details from before exiting plan mode"  # the client adds both
 NARRATION = ("Let me ", "Now ", "I'll ", "First, let ")  # how an agent announces its next step
 
-_READ = 20_000  # characters of a prompt
+_LONGEST_PROMPT = 20_000  # characters of a prompt
 _FENCES = ("```", "~~~")
 _NOT_PROSE = (
     r"\s*(?:#|\||<|[-=*_]{3})|    |\t|\s*(?:[-*+\d.]+ )?\*\*[^*]+\*\*(?:\W*|[^\w(]*\(.*\))$"
 )
 _BULLET = r"\s*(?:[-*+•>]\s+|\d+[.)]\s+)*(?:\[[ x]\]\s+)?"
-_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)\s+(?=[^a-z\s])|(?<=[。！？])"
+_SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)\s+(?=[^a-z\s])|(?<=[。！？])"
 _PASTED = (
     r"[❯➜$%>λ→✗✖×⨯●⎿│{\[]|\w+=|PS \w:|\S+ on \S* \S+ .*via "  # a shell's prompt
     r"|(?:\(\S+\) )?[^\s@:\\~]*[@:\\~]\S*(?: \S+)? ?[$#%>❯](?: |$)"
@@ -35,7 +35,7 @@ _PERSONAL = r"(?i)\?|\b(?:i|we|you|my|our|please|let's|fix|why|what|how)\b"
 _ERROR = r"(?i)error|exception|fatal|panic|fail|denied|refused"
 _ASSENT = """yes yeah yep yup y ok okay k sure fine good great perfect nice cool right no nope lgtm
     thanks thank thx hi hello hey ja oui si sí sim да"""
-_EMPTY = f"""{_ASSENT} a an the it its this that these those them they both all any each one two
+_FILLER = f"""{_ASSENT} a an the it its this that these those them they both all any each one two
     i we you me us my our your s t ll d m re is are be was and or but so then now just also too
     to of for on in at with up as can could would will should let lets please pls do does did go
     ahead continue proceed resume retry try keep going carry next done sounds looks look take like
@@ -45,24 +45,24 @@ _EMPTY = f"""{_ASSENT} a an the it its this that these those them they both all 
 
 
 def sentences(text: str) -> Iterator[Range]:
-    """Of Markdown, without its code, tables and headings. One may run over a wrapped line."""
+    """Yield the range of each sentence of Markdown prose, skipping code, tables and headings."""
     for start, stop in _paragraphs(text):
-        yield from _split(text, start, stop)
+        yield from _split_paragraph(text, start, stop)
 
 
 def is_whole(sentence: str) -> bool:
-    """Whether a reply's sentence stands by itself, and is no lead-in to a list or item of one."""
+    """True if a reply's sentence stands by itself, and is no lead-in to a list or item of one."""
     bare = sentence.strip("*_ ")
     has_end = bare.rstrip(')"”').endswith((".", "!", "?", "。", "！", "？"))
     return has_end and not bare[0].islower() and _is_balanced(sentence)
 
 
 def own_words(prompt: str) -> list[Range]:
-    """The sentences that the user wrote, or a plan's heading."""
-    text = prompt[:_READ]
+    """Find the ranges of the sentences that the user typed in a prompt, or of a plan's heading."""
+    text = prompt[:_LONGEST_PROMPT]
     if text.startswith(PLAN_LEAD):
-        return _heading(text)
-    blocks = [*_blocks(text)]
+        return _plan_heading(text)
+    blocks = list(_blocks(text))
     typed = [_typed_part(text, *block) for block in blocks]
     pasted = next((n for n, block in enumerate(blocks) if typed[n] != block), len(blocks))
     own = typed[: pasted + 1]
@@ -77,7 +77,7 @@ def own_words(prompt: str) -> list[Range]:
 
 
 def request_in(prompt: str, room: int) -> str:
-    """From the first sentence that says something, as many as fit, and at least that one."""
+    """Extract what a prompt asks: its first meaningful typed sentence, and more while they fit."""
     taken = ""
     for start, stop in own_words(prompt):
         sentence = " ".join(prompt[start:stop].split())
@@ -90,10 +90,11 @@ def request_in(prompt: str, room: int) -> str:
 
 
 def says_something(sentence: str) -> bool:
-    """Words such as "yes, do it" and "commit and push" would fit any session."""
+    """True if a sentence has a topic, unlike "yes, do it" or "commit and push"."""
     if sentence.startswith("/"):
         sentence = sentence.partition(" ")[2]
-    words, topics = _words(sentence), len(topic_words(sentence))
+    words = _words(sentence)
+    topics = len(topic_words(sentence))
     if sum(character >= "\u2e80" for character in sentence[:100] if character.isalpha()) > 5:
         return True  # a script without spaces
     if assents(sentence):
@@ -102,18 +103,21 @@ def says_something(sentence: str) -> bool:
 
 
 def assents(sentence: str) -> bool:
-    return any(word in _ASSENT.split() for word in _words(sentence[:100])[:1])
+    """True if a sentence opens with a word such as "yes", "ok", "no", "thanks" or "hi"."""
+    words = _words(sentence[:100])
+    return bool(words) and words[0] in _ASSENT.split()
 
 
 def topic_words(sentence: str) -> list[str]:
-    empty = set(_EMPTY.split())
+    """List a sentence's words, without filler words, single letters and numbers."""
+    empty = set(_FILLER.split())
     return [w for w in _words(sentence) if w not in empty and len(w) > 1 and not w.isdecimal()]
 
 
 def pasted_error(prompt: str) -> str:
-    """The line that says what went wrong, or else the first, of a prompt with a paste."""
-    lines = [line.strip() for line in prompt[:_READ].split("\n") if line.strip(" \t\r`")]
-    if all(_is_typed(line) for line in lines) or len(_words(prompt[:_READ])) < 5:
+    """Find the error line, or else the first, of a prompt with a paste; empty if none."""
+    lines = [line.strip() for line in prompt[:_LONGEST_PROMPT].split("\n") if line.strip(" \t\r`")]
+    if all(_is_typed(line) for line in lines) or len(_words(prompt[:_LONGEST_PROMPT])) < 5:
         return ""
     errors = (line for line in lines if re.search(_ERROR, line) and not re.search("[❯➜$] ", line))
     return next(errors, "") or next((line for line in lines if len(_words(line)) > 2), "")
@@ -123,39 +127,43 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.lower())
 
 
-def _heading(plan: str) -> list[Range]:
-    """The first that is more than a label such as "Context", or else the first sentence."""
+def _plan_heading(plan: str) -> list[Range]:
+    """Find a plan's first heading that is no label like "Context", or else its first sentence."""
     label = r"(?:(?:Implementation )?Plan\b *[:—–-] *)?"
     for found in re.finditer(rf"(?m)(?:^|: )# +{label}(\S.*\S)", plan):
         if found[1].lower() not in ("plan", "implementation plan", "context", "summary"):
             return [found.span(1)]
-    return [each for each in sentences(plan) if each[0] > 0][:1]
+    return [(start, stop) for start, stop in sentences(plan) if start > 0][:1]
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
-    """Each with its position. Those of fenced code are given as one fence."""
-    position, in_code = 0, False
+    """Yield each line with its position. Of fenced code, only the opening fence is given."""
+    position = 0
+    in_code = False
     for line in text.split("\n"):
         is_fence = line.lstrip().startswith(_FENCES)
         if not in_code:
             yield position, line.rstrip()
-        in_code ^= is_fence and line.count("```") < 2
+        if is_fence and line.count("```") < 2:
+            in_code = not in_code
         position += len(line) + 1
 
 
 def _blocks(text: str) -> Iterator[Range]:
-    """What stands between empty lines."""
+    """Yield the range of each block of lines between empty lines."""
     start = stop = 0
     for position, line in [*_lines(text), (len(text), "")]:
         if line:
-            start, stop = start if stop else position, position + len(line)
+            if not stop:
+                start = position
+            stop = position + len(line)
         elif stop:
             yield start, stop
             stop = 0
 
 
 def _typed_part(text: str, start: int, stop: int) -> Range:
-    """A block up to where a paste begins."""
+    """Return the range of a block up to where pasted text begins."""
     if inline := re.search(_INLINE_PASTE, text[start:stop]):
         stop = start + inline.start()
     for position, line in _lines(text[start:stop]):
@@ -165,6 +173,7 @@ def _typed_part(text: str, start: int, stop: int) -> Range:
 
 
 def _is_typed(line: str) -> bool:
+    """True if a line reads as typed prose, and not as pasted code, a command or output."""
     line = re.sub(r"^(?:\[(?:Image|Pasted text) #[^\]]*\] *)+", "", line[:1000])
     if line.startswith(_FENCES) or re.match(_PASTED, line) or line.endswith(("\\", "{", ";")):
         return False
@@ -177,7 +186,7 @@ def _is_typed(line: str) -> bool:
 
 
 def _paragraphs(text: str) -> Iterator[Range]:
-    """Each line of prose, with those that go on with its last sentence."""
+    """Yield the range of each line of prose, joined with the lines onto which it wraps."""
     start = stop = 0
     for position, line in [*_lines(text), (len(text), "")]:
         is_wrapped = stop and line.lstrip()[:1].islower() and text[stop - 1] not in ".!?:"
@@ -191,9 +200,10 @@ def _paragraphs(text: str) -> Iterator[Range]:
             start = stop - len(re.sub(_BULLET, "", line, count=1))
 
 
-def _split(text: str, start: int, stop: int) -> Iterator[Range]:
+def _split_paragraph(text: str, start: int, stop: int) -> Iterator[Range]:
+    """Yield the ranges of a paragraph's sentences, not cutting within quotes or brackets."""
     origin = start
-    for end in re.finditer(_END, text[origin:stop]):
+    for end in re.finditer(_SENTENCE_END, text[origin:stop]):
         sentence = text[start : origin + end.start()]
         if len(sentence) > 1000 or _is_balanced(sentence):
             if any(map(str.isalpha, sentence)):
@@ -204,5 +214,6 @@ def _split(text: str, start: int, stop: int) -> Iterator[Range]:
 
 
 def _is_balanced(text: str) -> bool:
-    is_even = text.count("`") % 2 == text.count("**") % 2 == text.count('"') % 2 == 0
+    """True if a text leaves no backtick, bold mark, quotation mark or parenthesis open."""
+    is_even = all(text.count(mark) % 2 == 0 for mark in ("`", "**", '"'))
     return is_even and text.count("(") <= text.count(")")

@@ -34,7 +34,9 @@ _OPTIONAL_MARKS = (
     (0xFE00, 0xFE2F),  # variation selectors
     (0xE0100, 0xE01EF),
 )
-_GREEK, _ALEFS, _TATWEEL = ((0x0370, 0x03FF), (0x1F00, 0x1FFF)), "آأإ", "\u0640"
+_GREEK = ((0x0370, 0x03FF), (0x1F00, 0x1FFF))
+_ALEFS = "آأإ"
+_TATWEEL = "\u0640"  # only stretches an Arabic word
 # SQLite ends a word at a mark, but takes a character of private use for a letter.
 _PRIVATE_USE = 0xF0000
 # Letters that SQLite's removal of diacritics leaves alone.
@@ -43,12 +45,13 @@ _PLAIN = dict(
 )
 _ONLY_WORDS = bytes(code if code < 128 and chr(code).isalnum() else 32 for code in range(256))
 _CAMEL_PART = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+"
-_ASCII, _FEW = bytes(range(128)), 12
+_ASCII = bytes(range(128))
+_FEW = 12  # distinct characters, up to which replacing each is quicker than a table
 _LONGEST_NAME = 64  # anything longer is encoded data
 
 
 class _Format1Folding(dict[int, str]):
-    """A `str.translate` table that fills itself; a regex of these ranges is slow to compile."""
+    """The `str.translate` table of format 1. It fills itself, as a regex is slow to compile."""
 
     def __missing__(self, code: int) -> str:
         character = chr(code)
@@ -63,19 +66,19 @@ class _Format1Folding(dict[int, str]):
 
 
 class _Folding(dict[int, str]):
-    """Also knows of marks."""
+    """The current `str.translate` table, which also drops optional marks and keeps the others."""
 
     def __missing__(self, code: int) -> str:
-        from unicodedata import category, normalize
+        from unicodedata import category, normalize  # most saves never get here
 
         character = chr(code)
         is_mark = category(character).startswith("M")
-        if character == _TATWEEL or (is_mark and _is_among(code, _OPTIONAL_MARKS)):
+        if character == _TATWEEL or (is_mark and _is_in_ranges(code, _OPTIONAL_MARKS)):
             folded = ""
         elif is_mark:
             folded = _FORMAT_1[code] if is_unspaced(character) else character
             folded = folded.replace(character, chr(_PRIVATE_USE + code))
-        elif character.isalpha() and (character in _ALEFS or _is_among(code, _GREEK)):
+        elif character.isalpha() and (character in _ALEFS or _is_in_ranges(code, _GREEK)):
             folded = normalize("NFD", character)[0]
         else:
             folded = _FORMAT_1[code]
@@ -86,31 +89,35 @@ class _Folding(dict[int, str]):
 _FOLDING, _FORMAT_1 = _Folding(), _Format1Folding()
 
 
-def _is_among(code: int, ranges: tuple[tuple[int, int], ...]) -> bool:
+def _is_in_ranges(code: int, ranges: tuple[tuple[int, int], ...]) -> bool:
+    """True if a code point lies in one of these inclusive ranges."""
     return any(low <= code <= high for low, high in ranges)
 
 
 def is_unspaced(character: str) -> bool:
+    """True if a character belongs to a script that puts no spaces between words, such as Han."""
     code = ord(character)
-    return code >= 0x0E00 and _is_among(code, _UNSPACED)
+    return code >= 0x0E00 and _is_in_ranges(code, _UNSPACED)
 
 
 def fold(text: str) -> str:
-    """Text as the tokenizer should see it: in unspaced scripts each character is a word."""
+    """Normalize text for the index's tokenizer. In unspaced scripts each character is a word."""
     return _fold(text, _FOLDING)
 
 
 def fold_as_format_1(text: str) -> str:
-    """It cut words at their marks."""
+    """Normalize text as format 1 of the index did, which cut words at their combining marks."""
     return _fold(text, _FORMAT_1)
 
 
 def unfold(word: str) -> str:
-    """A folded word with its marks as they are written."""
-    return "".join(chr(ord(each) - _PRIVATE_USE * (ord(each) > _PRIVATE_USE)) for each in word)
+    """Restore the combining marks of a folded word to how they are written."""
+    codes = map(ord, word)
+    return "".join(chr(code - _PRIVATE_USE if code > _PRIVATE_USE else code) for code in codes)
 
 
 def _fold(text: str, table: dict[int, str]) -> str:
+    """Blank out terminal codes, and translate the characters beyond ASCII by a folding table."""
     if "\x1b" in text:
         text = re.sub(TERMINAL_CODE, " ", text)
     text = text.replace("\0", " ")
@@ -130,7 +137,7 @@ def _fold(text: str, table: dict[int, str]) -> str:
 
 
 def name_parts(word: str) -> list[str]:
-    """`parseHTTPHeader` gives parse, HTTP and Header; a plain word gives nothing."""
+    """Split a camel-case name: `parseHTTPHeader` gives parse, HTTP, Header; a plain word, none."""
     if len(word) > _LONGEST_NAME or word[1:].islower() or word.isupper():
         return []
     parts = re.findall(_CAMEL_PART, word)
@@ -138,10 +145,12 @@ def name_parts(word: str) -> list[str]:
 
 
 def all_name_parts(text: str) -> str:
+    """Join, with spaces, the parts of every camel-case name in a text."""
     words = text.encode("ascii", "replace").translate(_ONLY_WORDS).split()
     return " ".join(filter(None, map(_spaced_parts, filterfalse(bytes.islower, words))))
 
 
 @lru_cache(maxsize=1 << 14)
 def _spaced_parts(word: bytes) -> str:
+    """Join the parts of one camel-case name with spaces."""
     return " ".join(name_parts(word.decode())) if word[:1].isalpha() else ""
