@@ -24,8 +24,10 @@ DigestWriter = Callable[[SessionText], tuple[Digest, list[Proposal]]]
 
 @dataclass
 class CompressReport:
-    """`speech` and `digested` count characters. `fell_back` gives, for each session that was to
-    have a model's digest and has an extractive one, the reason."""
+    """What a run of `compress` did. `speech` and `digested` count characters.
+
+    `fell_back` gives the reason for each session that got an extractive digest and not a model's.
+    """
 
     sessions: list[str] = field(default_factory=list)
     speech: int = 0
@@ -36,10 +38,10 @@ class CompressReport:
 
 
 def digest_of(ledger: Ledger, session: int) -> Digest:
-    """Within the caller's snapshot. One that is not stored is made, and not kept."""
+    """Return a session's stored digest, or make one without storing it. Needs a snapshot."""
     if stored := digest_queries.current(ledger, session):
         return stored
-    return digest_queries.without_closed(
+    return digest_queries.without_closed_items(
         ledger, session, extractive(SessionText.read(ledger, session))
     )
 
@@ -51,7 +53,10 @@ def compress(
     dry_run: bool = False,
     writer: DigestWriter | None = None,
 ) -> CompressReport:
-    """A dry run asks no model, and reports the extractive digests' sizes."""
+    """Write a digest for each new or grown session, through `writer` if one is given.
+
+    A dry run asks no model, stores nothing, and reports the extractive digests' sizes.
+    """
     report = CompressReport()
     with open_for_reading(config.palace) as ledger:
         wanted = digest_queries.outdated(
@@ -65,19 +70,22 @@ def compress(
         for session in wanted:
             give_way(config.palace)
             with SkippedOnError(f"the digest of the session in row {session}"):
-                _make(ledger, session, None if dry_run else writer, dry_run, report)
+                _digest_session(ledger, session, None if dry_run else writer, dry_run, report)
             progress.advance(1)
     return report
 
 
-def _make(
+def _digest_session(
     ledger: Ledger, session: int, writer: DigestWriter | None, dry_run: bool, report: CompressReport
 ) -> None:
+    """Make and store one session's digest, and count it in the report."""
     with ledger.snapshot():
         if not digest_queries.last_entry(ledger, session):
             return  # it has been forgotten meanwhile
-        deletions, material = markers.deletions(ledger), SessionText.read(ledger, session)
-    digest, proposals = extractive(material), list[Proposal]()
+        deletions = markers.deletions(ledger)
+        material = SessionText.read(ledger, session)
+    digest = extractive(material)
+    proposals: list[Proposal] = []
     if writer and material.turns:
         try:
             digest, proposals = writer(material)
@@ -92,4 +100,5 @@ def _make(
     report.sessions.append(material.session_id)
     report.speech += material.speech
     report.digested += sum(len(line.text) for line in digest.lines)
-    report.model_written += bool(digest.model)
+    if digest.model:
+        report.model_written += 1

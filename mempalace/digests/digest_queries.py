@@ -1,4 +1,4 @@
-"""Stores digests and the facts that a model proposed, and reads what a digest is made from."""
+"""Stores and reads digests, and reads what a digest is made from."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Turn(NamedTuple):
 
 
 def outdated(ledger: Ledger, wing: int | None, wants_model: bool) -> list[int]:
-    """The sessions that are new or have grown, the latest first."""
+    """List the sessions whose digest is missing, stale, or not by a wanted model; latest first."""
     query = f"""SELECT s.id FROM sessions s LEFT JOIN digests g ON g.session = s.id
                 WHERE s.wing = coalesce(?, s.wing)
                 AND (g.entry IS NOT {LAST_ENTRY} OR ? AND g.model IS NULL) ORDER BY s.ended DESC"""
@@ -38,20 +38,23 @@ def outdated(ledger: Ledger, wing: int | None, wants_model: bool) -> list[int]:
 
 
 def last_entry(ledger: Ledger, session: int) -> int:
+    """Return the row of a session's last entry, or 0 if it has none."""
     return ledger.number(f"SELECT {LAST_ENTRY} FROM sessions s WHERE s.id = ?", session)
 
 
 def current(ledger: Ledger, session: int) -> Digest | None:
+    """Read a session's stored digest, or None if there is none or the session has grown since."""
     query = f"""SELECT s.name, g.lines, g.model, g.gist FROM digests g
                 JOIN sessions s ON s.id = g.session WHERE s.id = ? AND g.entry = {LAST_ENTRY}"""
     if not (row := ledger.execute(query, (session,)).fetchone()):
         return None
-    lines = [DigestLine(*line) for line in json.loads(row[1])]
-    return without_closed(ledger, session, Digest(row[0], lines, *row[2:]))
+    name, stored_lines, model, gist = row
+    lines = [DigestLine(*line) for line in json.loads(stored_lines)]
+    return without_closed_items(ledger, session, Digest(name, lines, model, gist))
 
 
-def without_closed(ledger: Ledger, session: int, digest: Digest) -> Digest:
-    """An open item goes once a commit in its project has followed it, in whichever session.
+def without_closed_items(ledger: Ledger, session: int, digest: Digest) -> Digest:
+    """Drop a digest's open items that a commit in its project has followed, in any session.
 
     That can happen long after a digest is stored, so it is looked up whenever one is read.
     """
@@ -80,6 +83,7 @@ def _time_said(ledger: Ledger, line: DigestLine) -> int:
 
 
 def store(ledger: Ledger, session: int, entry: int, digest: Digest) -> None:
+    """Store a session's digest as covering it up to `entry`, in place of any earlier one."""
     lines = json.dumps([astuple(line) for line in digest.lines])
     query = "REPLACE INTO digests VALUES (?, ?, ?, CAST(? AS TEXT), ?)"
     ledger.execute(query, (session, entry, digest.model, raw(digest.gist), lines))
@@ -107,7 +111,7 @@ def turns(ledger: Ledger, session: int) -> Iterator[Turn]:
 
 
 def edited_files(ledger: Ledger, session: int, limit: int) -> list[tuple[str, str]]:
-    """Each path, the most often edited first, and a drawer of a call that names it."""
+    """List a session's edited files, most edited first, each with a drawer that names it."""
     query = f"""SELECT f.path, max(d.name) FROM sessions s JOIN threads t ON t.session = s.id
                 JOIN entries e ON e.thread = t.id JOIN applied_edits f ON f.call = e.message
                 JOIN drawers d ON d.id = {first_drawer("f.call")}

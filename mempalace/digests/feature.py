@@ -14,7 +14,7 @@ LAST_ENTRY = """(SELECT max((SELECT max(id) FROM entries WHERE thread = t.id))
 
 
 class DigestsFeature(Feature):
-    """`compress` writes digests when it is asked to, since a model's digest costs tokens."""
+    """The table of digests. Only `compress` fills it, since a model's digest costs tokens."""
 
     tables = (
         Table(

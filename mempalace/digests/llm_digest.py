@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mempalace.conversation.messages import Role
 from mempalace.core.config import Config
@@ -12,7 +13,7 @@ from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record, objects, text
 from mempalace.core.wording import printable
 from mempalace.digests import composing
-from mempalace.digests.composing import LONGEST_LINE, Ranked, SessionText
+from mempalace.digests.composing import LONGEST_LINE, RankedLine, SessionText
 from mempalace.digests.extracting import words_of
 from mempalace.digests.llm.client import TooLongError
 from mempalace.digests.llm.on_demand import OnDemand
@@ -21,8 +22,6 @@ from mempalace.facts.fact_queries import Triple
 from mempalace.facts.results import Proposal
 from mempalace.masking.masker import Masker
 from mempalace.text.english import STOP_WORDS
-
-Excerpt = tuple[str, str]  # a drawer's id, and what is said in it
 
 _SECTIONS = (
     Section.GOAL,
@@ -46,11 +45,20 @@ _REQUEST = "What happened in this conversation? Use its own words."  # small mod
 _REPLY_TOKENS, _PROMPT_TOKENS = 900, 300
 _BYTES_PER_TOKEN = 3
 _TRIES = 3  # with half as much each time, since a model's tokens cannot be counted from here
-_BORNE_OUT = 0.5  # the share of a line's words that its passage must have
-_STEM = 5
+_LEAST_SUPPORT = 0.5  # the share of a line's words that its passage must have
+_STEM = 5  # letters by which words are compared
+
+
+class Passage(NamedTuple):
+    """What is said in one drawer, as the model is shown it."""
+
+    drawer: str
+    text: str
 
 
 class ModelWriter:
+    """A callable that has a language model write a session's digest and propose facts."""
+
     def __init__(self, config: Config, model: OnDemand) -> None:
         self._model = model
         self._masker = Masker.configured(config)
@@ -58,51 +66,65 @@ class ModelWriter:
     def __call__(self, material: SessionText) -> tuple[Digest, list[Proposal]]:
         reply, passages = self._ask(material)
         name = self._model.name
-        if not (lines := [*self._lines(reply, passages)]):
+        lines = list(self._supported_lines(reply, passages))
+        if not lines:
             raise LanguageModelError(f"{name} wrote nothing that the session bears out")
-        return composing.compose(material, lines, name), [*self._facts(reply, passages, name)]
+        return composing.compose(material, lines, name), list(
+            self._supported_facts(reply, passages, name)
+        )
 
-    def _ask(self, material: SessionText) -> tuple[Record, list[Excerpt]]:
+    def _ask(self, material: SessionText) -> tuple[Record, list[Passage]]:
+        """Show the model as much of a session as fits, and return its reply and those passages."""
         context = self._model.settings.context
         reply_tokens = min(_REPLY_TOKENS, context // 2)
         room = (context - reply_tokens - _PROMPT_TOKENS) * _BYTES_PER_TOKEN
         for _ in range(_TRIES):
-            passages = _fitted(material, room)
+            passages = _passages_that_fit(material, room)
             prompt = "\n\n".join(f"[{n}] {said}" for n, (_, said) in enumerate(passages, 1))
             prompt += f"\n\n{_REQUEST}"
             try:
-                reply = self._model.ask(_INSTRUCTIONS, prompt, _schema(len(passages)), reply_tokens)
+                reply = self._model.ask(
+                    _INSTRUCTIONS, prompt, _reply_schema(len(passages)), reply_tokens
+                )
             except TooLongError:
                 room = min(room, len(prompt.encode())) // 2
             else:
-                return _parsed(reply), passages
+                return _parse_reply(reply), passages
         raise LanguageModelError(f"the session does not fit the context of {self._model.name}")
 
-    def _lines(self, reply: Record, passages: list[Excerpt]) -> Iterator[Ranked]:
+    def _supported_lines(self, reply: Record, passages: list[Passage]) -> Iterator[RankedLine]:
+        """Yield the lines of the model's reply that some passage supports."""
         for number, item in enumerate(objects(reply.get("lines"))[: 2 * _MOST_LINES]):
             said = self._clean(item.get("text"))
-            drawer = _source(said, item.get("passage"), passages, _BORNE_OUT)
+            drawer = _supporting_drawer(said, item.get("passage"), passages, _LEAST_SUPPORT)
             if drawer and item.get("section") in _SECTIONS and len(words_of(said)) > 1:
-                yield 9 - number / 4, number, composing.line(item["section"], said, drawer)
+                line = composing.clipped_line(item["section"], said, drawer)
+                yield RankedLine(9 - number / 4, number, line)
 
-    def _facts(self, reply: Record, passages: list[Excerpt], model: str) -> Iterator[Proposal]:
+    def _supported_facts(
+        self, reply: Record, passages: list[Passage], model: str
+    ) -> Iterator[Proposal]:
+        """Yield a proposal for each well-formed fact of the reply that some passage supports."""
         for item in objects(reply.get("facts"))[:_MOST_FACTS]:
             triple = Triple(*(self._clean(item.get(key)) for key in Triple._fields))
             is_sound = all(
                 len(part) <= _LONGEST_NAME and 0 < len(part.split()) <= _MOST_WORDS
                 for part in triple
             )
-            drawer = _source(f"{triple.subject} {triple.object}", item.get("passage"), passages, 1)
+            drawer = _supporting_drawer(
+                f"{triple.subject} {triple.object}", item.get("passage"), passages, 1
+            )
             if is_sound and drawer and triple.keys[0] != triple.keys[2]:
                 name = digest("\0".join(triple.keys).encode(), 4).hex()
                 yield Proposal(name, *triple, drawer, model)
 
     def _clean(self, value: object) -> str:
+        """Turn a value of the reply into one printable line, with secrets masked."""
         return " ".join(self._masker.mask(printable(text(value)[: 10 * LONGEST_LINE])).split())
 
 
-def _fitted(material: SessionText, room: int) -> list[Excerpt]:
-    """If not all fit: those that an extractive digest would quote, then from both ends inward."""
+def _passages_that_fit(material: SessionText, room: int) -> list[Passage]:
+    """Choose passages for `room` bytes: an extractive digest's, then from both ends inward."""
     said: dict[str, list[str]] = {}
     for role, pieces in material.turns:
         for drawer, piece in pieces:
@@ -115,10 +137,12 @@ def _fitted(material: SessionText, room: int) -> list[Excerpt]:
         if (size := len(passages[drawer].encode()) + 8) <= room or not kept:
             kept[drawer] = passages[drawer][:room]
             room -= size
-    return [(drawer, kept[drawer]) for drawer in passages if drawer in kept]
+    return [Passage(drawer, kept[drawer]) for drawer in passages if drawer in kept]
 
 
-def _schema(passages: int) -> Record:
+def _reply_schema(passages: int) -> Record:
+    """Build the JSON schema of the model's reply, for a prompt with so many passages."""
+
     def listed(least: int, most: int, **fields: object) -> Record:
         fields["passage"] = {"type": "integer", "minimum": 1, "maximum": passages}
         return {"type": "array", "items": record(**fields), "minItems": least, "maxItems": most}
@@ -127,7 +151,7 @@ def _schema(passages: int) -> Record:
         return {
             "type": "object",
             "properties": fields,
-            "required": [*fields],
+            "required": list(fields),
             "additionalProperties": False,
         }
 
@@ -139,8 +163,8 @@ def _schema(passages: int) -> Record:
     )
 
 
-def _parsed(reply: str) -> Record:
-    """A model that was held to no schema may think aloud first, or fence its answer."""
+def _parse_reply(reply: str) -> Record:
+    """Parse the JSON object in a model's reply, skipping any reasoning or fence around it."""
     answer = reply.rpartition("</think>")[2]
     try:
         value: Record = json.JSONDecoder().raw_decode(answer, answer.index("{"))[0]
@@ -151,16 +175,22 @@ def _parsed(reply: str) -> Record:
     return value
 
 
-def _source(claim: str, cited: object, passages: list[Excerpt], share: float) -> str | None:
-    """The drawer that bears a claim out. Small models miscount, so the cited one only wins ties."""
+def _supporting_drawer(
+    claim: str, cited: object, passages: list[Passage], share: float
+) -> str | None:
+    """Find the drawer with the most of a claim's words, if it has at least `share` of them.
+
+    Small models miscount, so the passage that the model cited only wins ties.
+    """
     wanted = _stems(claim)
     found, _, drawer = max(
         (len(wanted & _stems(said)), number == cited, drawer)
         for number, (drawer, said) in enumerate(passages, 1)
     )
-    return drawer if found >= share * len(wanted) > 0 else None
+    return drawer if wanted and found >= share * len(wanted) else None
 
 
 def _stems(words: str) -> set[str]:
+    """Collect the first letters of each word that is no stop word, as rough stems."""
     ignored = STOP_WORDS | {"user", "assistant"}
     return {word[:_STEM] for word in words_of(words) if word not in ignored}

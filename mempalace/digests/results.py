@@ -8,7 +8,7 @@ from enum import StrEnum
 
 @dataclass(frozen=True)
 class DigestLine:
-    """Unless a model wrote it, `text` stands exactly so in the drawer."""
+    """One line of a digest. Unless a model wrote it, `text` stands exactly so in the drawer."""
 
     section: str
     text: str
@@ -18,7 +18,7 @@ class DigestLine:
 
 @dataclass(frozen=True)
 class Digest:
-    """`model` wrote its lines, but for those that name files; None if all are quotations."""
+    """A session's summary. `model` wrote all lines but those of files; None if all are quoted."""
 
     session_id: str
     lines: list[DigestLine]

@@ -21,19 +21,23 @@ _CLOSE_PATIENCE = 20.0
 
 
 class IndexChild:
-    """The child shares `lock`, a locked descriptor, and so holds it for as long as it lives."""
+    """A handle on the child process that runs a vector index.
+
+    The child shares `lock`, a locked descriptor, and so holds it for as long as it lives. It may
+    write files of up to `cap` bytes. With `gives_way`, it ends when a writer wants the index.
+    """
 
     def __init__(
         self, config: Config, backend: str, dimension: int, lock: int, cap: int, gives_way: bool
     ) -> None:
         self.maintenance_kinds: list[str] | None = None
-        self._turn = RLock()  # searches on several threads share one child
+        self._call_lock = RLock()  # searches on several threads share one child
         self._timeout = config.index_timeout
         self._process = processes.start_module("mempalace.vectors.worker", lock)
         if config.is_unattended:
             with suppress(OSError):  # it has ended already
                 platform.lower_priority(self._process.pid)
-        self._finish = weakref.finalize(self, _finish, self._process)
+        self._finalizer = weakref.finalize(self, _stop_process, self._process)
         owner = os.fsencode(platform.machine_name() + config.palace)
         name = f"mempalace-{digest(owner, 8).hex()}"
         place = Place(IndexFolder(config.palace).live, name, dimension, config.index_url)
@@ -44,7 +48,7 @@ class IndexChild:
         return self._process.poll() is None
 
     def is_ready(self) -> bool:
-        """Whether it has opened the index, which takes over a second. Does not wait."""
+        """True if the child has opened the index, which takes over a second. Does not wait."""
         if self.maintenance_kinds is None and platform.is_readable(self._answers.fileno(), 0):
             self.wait()
         return self.maintenance_kinds is not None
@@ -56,49 +60,55 @@ class IndexChild:
         return self.maintenance_kinds
 
     def call(self, method: str, *arguments: object, timeout: float | None = None) -> Any:
-        with self._turn:
-            if not self._finish.alive:
+        """Call a method of the index in the child. A failure or timeout ends the child."""
+        with self._call_lock:
+            if not self._finalizer.alive:
                 raise IndexFailedError("its process has ended")
             self.wait()
             self._send((method, arguments))
             return self._receive(timeout or self._timeout)
 
     def close(self) -> bool:
-        """Whether it ended cleanly."""
-        with self._turn:
-            self._finish()
+        """Stop the child, and return True if it ended cleanly."""
+        with self._call_lock:
+            self._finalizer()
         return self._process.returncode == 0
 
     @property
     def _answers(self) -> Any:
+        """The pipe on which the child answers."""
         return self._process.stdout
 
     def _send(self, message: object) -> None:
+        """Write a pickled message to the child."""
         requests: Any = self._process.stdin
         try:
             if not platform.write_within(requests.fileno(), pickle.dumps(message), self._timeout):
-                raise self._failed("it stopped reading")
+                raise self._abort("it stopped reading")
         except (OSError, ValueError):
-            raise self._failed("its process has ended") from None
+            raise self._abort("its process has ended") from None
 
     def _receive(self, timeout: float) -> Any:
+        """Read the child's next answer, or raise IndexFailedError."""
         if not platform.is_readable(self._answers.fileno(), timeout):
-            raise self._failed(f"it gave no answer in {timeout:g} s")
+            raise self._abort(f"it gave no answer in {timeout:g} s")
         try:
             is_ok, value = pickle.load(self._answers)
         except (EOFError, pickle.UnpicklingError):
-            raise self._failed("its process has ended") from None
+            raise self._abort("its process has ended") from None
         if not is_ok:
-            raise self._failed(value)
+            raise self._abort(value)
         return value
 
-    def _failed(self, cause: str) -> IndexFailedError:
+    def _abort(self, cause: str) -> IndexFailedError:
+        """Kill the child, and return the error to raise."""
         self._process.kill()
         self.close()
         return IndexFailedError(cause)
 
 
-def _finish(process: subprocess.Popen[bytes]) -> None:
+def _stop_process(process: subprocess.Popen[bytes]) -> None:
+    """Close a child's input so that it ends, and kill it if it does not in time."""
     with suppress(OSError):
         if process.stdin:
             process.stdin.close()

@@ -18,6 +18,8 @@ _ONE_THREAD = {"num_threads": 1}
 
 
 class ChromaIndex(VectorIndex):
+    """A vector index in one Chroma collection."""
+
     # Chroma compacts by itself, and can only be reindexed by being filled again.
     maintenance_kinds = frozenset()
 
@@ -34,9 +36,10 @@ class ChromaIndex(VectorIndex):
             )
         else:
             self._client = chromadb.PersistentClient(place.folder, settings)
-        self._collection = self._open()
+        self._collection = self._open_collection()
 
-    def _open(self) -> Any:
+    def _open_collection(self) -> Any:
+        """Open or create the collection, set to insert on one thread."""
         configuration = {"hnsw": {"space": "cosine", **_ONE_THREAD}}
         collection = self._client.get_or_create_collection(
             self._name, configuration=configuration, embedding_function=None
@@ -66,7 +69,7 @@ class ChromaIndex(VectorIndex):
 
     def clear(self) -> None:
         self._client.delete_collection(self._name)
-        self._collection = self._open()
+        self._collection = self._open_collection()
 
     def close(self) -> None:
         self._client.close()

@@ -26,7 +26,7 @@ MAINTENANCE_KINDS = ("analyze", "compact", "reindex")
 
 @dataclass(frozen=True)
 class Place:
-    """An index keeps its files in `folder`, or else goes by `name` on the server at `url`."""
+    """Where an index lives: in `folder`, or else under `name` on the server at `url`."""
 
     folder: str
     name: str
@@ -35,7 +35,7 @@ class Place:
 
 
 class VectorIndex(ABC):
-    """A backend. It runs in a child process, alone, and is closed before another opens it."""
+    """The base class of backends. One runs alone in a child process, and closes before the next."""
 
     maintenance_kinds: ClassVar[frozenset[str]] = frozenset()
 
@@ -49,23 +49,26 @@ class VectorIndex(ABC):
 
     @abstractmethod
     def nearest(self, vector: Vectors, limit: int) -> list[int]:
-        """Up to `limit` ids, nearest first by cosine."""
+        """Find up to `limit` ids, nearest first by cosine."""
 
     @abstractmethod
     def fetch(self, ids: Sequence[int]) -> dict[int, Vectors]:
-        """The stored vectors of those ids that have one, at any scale."""
+        """Read the stored vectors of those ids that have one, at any scale."""
 
     @abstractmethod
-    def count(self) -> int: ...
+    def count(self) -> int:
+        """Count the stored vectors."""
 
     @abstractmethod
-    def clear(self) -> None: ...
+    def clear(self) -> None:
+        """Remove every vector."""
 
     @abstractmethod
     def close(self) -> None:
-        """Make all that was stored durable."""
+        """Close the index, making all that was stored durable."""
 
     def maintain(self, kind: str) -> None:
+        """Run one of `maintenance_kinds`, by calling the method of that name."""
         if kind not in self.maintenance_kinds:
             offered = ", ".join(sorted(self.maintenance_kinds)) or "none"
             raise PalaceError(
@@ -75,12 +78,14 @@ class VectorIndex(ABC):
 
 
 def backend_names() -> list[str]:
-    from importlib.metadata import entry_points
+    """List the built-in backends and those that installed packages register."""
+    from importlib.metadata import entry_points  # slow, and a search seldom needs it
 
     return sorted({*BUILT_IN, *entry_points(group=ENTRY_POINTS).names})
 
 
 def require_backend(name: str) -> None:
+    """Raise PalaceError if no backend has this name."""
     if name not in BUILT_IN and name not in (known := backend_names()):
         raise PalaceError(
             f"There is no vector backend {name!r}; choose from auto, exact, {', '.join(known)}."

@@ -12,6 +12,7 @@ _TOLERANCE = 0.05  # rounding to int8 changes a length by under 0.01
 
 
 def damaged_blocks(ledger: Ledger) -> list[int]:
+    """List the ids of the blocks of vectors that are corrupt."""
     return [
         block.id
         for space in vectors.spaces(ledger)
@@ -21,6 +22,7 @@ def damaged_blocks(ledger: Ledger) -> list[int]:
 
 
 def _is_sound(block: vectors.Block, dimension: int) -> bool:
+    """True if a block can be decoded, and has one vector of unit length for each drawer."""
     try:
         with np.errstate(all="ignore"):
             drawers, matrix = exact.decode(block, dimension)

@@ -14,7 +14,7 @@ from mempalace.vectors.embedders.base import Vectors
 
 
 def quantize(drawers: Sequence[tuple[int, str]], matrix: Vectors) -> list[Vector]:
-    """Each vector gets its own scale, so that it uses the whole int8 range."""
+    """Convert vectors to int8 for storage, each with its own scale so that it uses the range."""
     scales = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / 127
     codes = np.rint(matrix / scales[:, None]).astype(np.int8)
     return [
@@ -24,6 +24,7 @@ def quantize(drawers: Sequence[tuple[int, str]], matrix: Vectors) -> list[Vector
 
 
 def decode(block: Block, dimension: int) -> tuple[list[int], Vectors]:
+    """Unpack a stored block into its drawers' rows and a matrix of their vectors."""
     codes = np.frombuffer(block.codes, dtype=np.int8).reshape(-1, dimension)
     scales = np.frombuffer(block.scales, dtype="<f4")
     matrix = (codes * scales[:, None]).astype(np.float32)
@@ -31,7 +32,7 @@ def decode(block: Block, dimension: int) -> tuple[list[int], Vectors]:
 
 
 def cosines_of(blocks: Iterable[Block], drawers: set[int], query: Vectors) -> dict[int, float]:
-    """For a few drawers in each of many blocks."""
+    """Compute the query's cosine with a few drawers, without decoding their whole blocks."""
     cosines = {}
     for block in blocks:
         ids = np.frombuffer(block.drawers, dtype="<i8").tolist()
@@ -52,6 +53,7 @@ class Similarities:
         self.mean = float(cosines.mean()) if self.count else 0.0
 
     def nearest(self, limit: int, among: Sequence[int] | None = None) -> list[int]:
+        """List the drawers closest to the query, closest first, optionally only `among` some."""
         drawers, cosines = self._drawers, self._cosines
         if among is not None:
             allowed = np.isin(drawers, np.asarray(among, dtype=np.int64))
@@ -63,13 +65,13 @@ class Similarities:
         return nearest
 
     def of(self, drawers: Iterable[int]) -> dict[int, float]:
-        """Drawers with no vector are left out."""
+        """Return the cosines of these drawers, leaving out any with no vector."""
         rows = np.flatnonzero(np.isin(self._drawers, np.fromiter(drawers, dtype=np.int64)))
         return dict(zip(self._drawers[rows].tolist(), self._cosines[rows].tolist(), strict=True))
 
 
 class ExactScan:
-    """Streams the blocks for a first query, and keeps them in memory from the second on."""
+    """A scanner of all vectors. It streams them for a first query, and caches from the second."""
 
     def __init__(self) -> None:
         self._token = ""
@@ -77,16 +79,20 @@ class ExactScan:
         self._blocks: dict[int, Block] = {}
 
     def drop_blocks(self) -> None:
-        """Give the memory back while an index answers."""
-        self._token, self._blocks = "", {}
+        """Free the cached vectors, which are not needed while an index answers."""
+        self._token = ""
+        self._blocks = {}
 
     def compare(self, ledger: Ledger, space: Space, query: Vectors) -> Similarities:
+        """Compute the query's cosine with every vector of a space."""
         return compare(self.blocks(ledger, space), query)
 
     def blocks(self, ledger: Ledger, space: Space) -> Iterable[Block]:
-        """A list if they are in memory; otherwise they are read as they are used."""
+        """Return a space's blocks: streamed the first time, and later from the refreshed cache."""
         if self._token != space.token or space.revision < self._revision:
-            self._token, self._revision, self._blocks = space.token, 0, {}
+            self._token = space.token
+            self._revision = 0
+            self._blocks = {}
             return vectors.blocks(ledger, space.id)
         for block in vectors.blocks(ledger, space.id, self._revision):
             self._blocks[block.id] = block
@@ -95,7 +101,9 @@ class ExactScan:
 
 
 def compare(blocks: Iterable[Block], query: Vectors) -> Similarities:
-    ids, cosines = [b""], [np.empty(0, dtype=np.float32)]
+    """Compute the query's cosine with every vector in these blocks."""
+    ids = [b""]
+    cosines = [np.empty(0, dtype=np.float32)]
     floats = np.empty((BLOCK_SIZE, len(query)), dtype=np.float32)
     for block in blocks:
         codes = np.frombuffer(block.codes, dtype=np.int8).reshape(-1, len(query))

@@ -1,6 +1,7 @@
 """The `index` folder of a palace: the index's files, what they cover, and whether to trust them.
 
-lock, bell    held from open to close; held by a writer that waits for the lock
+lock          held while the index is open
+bell          held by a writer that waits for the lock
 state.json    what the index covers
 live/         the backend's own files
 seal.json     how those looked at the last clean close; absent while they are open
@@ -27,7 +28,7 @@ _CHECKED_BYTES = 1 << 20  # of each file: headers and small link tables are chec
 
 @dataclass(frozen=True)
 class Coverage:
-    """The index holds each block of the space `token` whose revision is `revision` or lower."""
+    """What an index holds: each block of the space `token` up to `revision`."""
 
     backend: str = ""
     url: str = ""
@@ -36,49 +37,59 @@ class Coverage:
 
 
 def size_cap(vectors: int, dimension: int) -> int:
-    """Ten times what floats and links should take, twice over for a write-ahead log."""
+    """Compute the most bytes that an index of so many vectors may take.
+
+    That is ten times what floats and links should take, twice over for a write-ahead log.
+    """
     return _RUNAWAY * (_EMPTY_SIZE + 2 * vectors * (4 * dimension + 200))
 
 
 class IndexFolder:
-    """Whoever changes anything here holds `lock`."""
+    """The paths and state files of a palace's index. Whoever changes any holds `lock`."""
 
     def __init__(self, palace: str) -> None:
         self.path = platform.join(palace, "index")
-        self.lock, self.request, self.live, self.quarantine, self._state, self._seal = (
-            platform.join(self.path, name)
-            for name in ("lock", "bell", "live", "quarantine", "state.json", "seal.json")
-        )
+        self.lock = platform.join(self.path, "lock")
+        self.request = platform.join(self.path, "bell")
+        self.live = platform.join(self.path, "live")
+        self.quarantine = platform.join(self.path, "quarantine")
+        self._state = platform.join(self.path, "state.json")
+        self._seal = platform.join(self.path, "seal.json")
 
     def files(self) -> list[str]:
+        """List those of the folder's own files and subfolders that exist."""
         ours = (self.lock, self.request, self.live, self.quarantine, self._state, self._seal)
         return [path for path in ours if os.path.lexists(path)]
 
     def coverage(self) -> Coverage:
+        """Read what the index holds. It counts as empty if that cannot be read."""
         try:
             return Coverage(**read_json_object(self._state))
         except (ConfigError, TypeError):
             return Coverage()
 
     def record(self, coverage: Coverage) -> None:
+        """Write down what the index holds."""
         write_atomically(self._state, encode_json(asdict(coverage)))
 
     def unseal(self) -> None:
+        """Remove the mark of a clean close, before the index is opened."""
         with suppress(FileNotFoundError):
             os.unlink(self._seal)
 
     def seal(self) -> None:
+        """Mark the index as cleanly closed, by noting its files' sizes and checksums."""
         write_atomically(self._seal, encode_json({"files": self._fingerprint()}))
 
     def is_sealed(self) -> bool:
-        """Whether the files are as a clean close left them. Chroma may crash or run away if not."""
+        """True if the files are as a clean close left them. If not, Chroma may crash or balloon."""
         try:
             return read_json_object(self._seal) == {"files": self._fingerprint()}
         except (ConfigError, OSError):
             return False
 
     def discard(self, keep_under: int = 0) -> None:
-        """Start afresh. The files replace those in quarantine if they are under so many bytes."""
+        """Remove the index's files, or quarantine them if they take under `keep_under` bytes."""
         self.record(Coverage())
         self.unseal()
         if keep_under and 0 < size_of(self.live) < keep_under:
@@ -87,6 +98,7 @@ class IndexFolder:
         shutil.rmtree(self.live, ignore_errors=True)
 
     def _fingerprint(self) -> dict[str, list[int]]:
+        """Map each of the backend's files to its size and the checksum of its start."""
         files = {}
         for parent, _, names in platform.walk(self.live):
             for path in (platform.join(parent, name) for name in names):

@@ -19,24 +19,25 @@ _SAME_MODEL = 0.95  # the int8 and float exports of one model agree to about 0.9
 
 
 def probe(embedder: Embedder) -> bytes:
+    """Embed a fixed sentence, whose vector serves as the model's fingerprint."""
     return embedder.embed_query(_PROBE).astype("<f4").tobytes()
 
 
 def are_alike(first: bytes, second: bytes) -> bool:
-    """Whether two probes come from one model."""
+    """True if two probe vectors come from the same model."""
     return len(first) == len(second) and bool(
         np.frombuffer(first, dtype="<f4") @ np.frombuffer(second, dtype="<f4") >= _SAME_MODEL
     )
 
 
 def baseline(embedder: Embedder) -> float:
-    """The cosine of unrelated texts: about 0 for MiniLM, but over 0.7 for e5."""
+    """Measure a model's cosine for unrelated texts: about 0 for MiniLM, but over 0.7 for e5."""
     drawers = embedder.embed_drawers(_UNRELATED_DRAWERS)
     return float(np.mean([drawers @ embedder.embed_query(query) for query in _UNRELATED_QUERIES]))
 
 
 def check(space: Space, embedder: Embedder) -> str | None:
-    """Refuse another model. Gives a warning if the palace does not say which one it used."""
+    """Raise if another model made a space's vectors. Return a warning if its model is unknown."""
     space.require_model(embedder.model)
     ours = np.frombuffer(probe(embedder), dtype="<f4")
     if len(ours) != space.dimension or (space.probe and not are_alike(space.probe, ours.tobytes())):

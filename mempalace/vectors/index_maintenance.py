@@ -28,7 +28,7 @@ _READ_BACK = 0.99  # the cosine between a vector and what the index gives back f
 
 
 def backend_for(ledger: Ledger, config: Config) -> str:
-    """The backend that the config asks for, at this palace's size."""
+    """Name the backend that the config asks for, at this palace's size."""
     if config.backend != "auto":
         return config.backend
     spaces = vectors.spaces(ledger)
@@ -37,19 +37,21 @@ def backend_for(ledger: Ledger, config: Config) -> str:
 
 
 def _can_run_chroma() -> bool:
-    """Some platforms have no build of it, and it refuses an SQLite before 3.35."""
+    """True if Chroma is installed, which some platforms lack, and SQLite is 3.35 or later."""
     return bool(find_spec("chromadb")) and sqlite_version() >= (3, 35)
 
 
 def usable_revision(config: Config, backend: str, space: Space) -> int:
-    """The revision up to which the index holds this space; 0 if it holds something else."""
+    """Return the revision up to which the index holds this space; 0 if it holds something else."""
     found = IndexFolder(config.palace).coverage()
-    is_ours = replace(found, revision=0) == Coverage(backend, _server(config), space.token)
+    is_ours = replace(found, revision=0) == Coverage(backend, _url_hash(config), space.token)
     return found.revision if is_ours and found.revision <= space.revision else 0
 
 
 def is_behind(ledger: Ledger, config: Config) -> bool:
-    backend, spaces = backend_for(ledger, config), vectors.spaces(ledger)
+    """True if an approximate index is wanted, and is out of date or was not closed cleanly."""
+    backend = backend_for(ledger, config)
+    spaces = vectors.spaces(ledger)
     if backend == EXACT or not spaces:
         return False
     is_current = usable_revision(config, backend, spaces[0]) == spaces[0].revision
@@ -57,21 +59,25 @@ def is_behind(ledger: Ledger, config: Config) -> bool:
     return not is_current or not (folder.is_sealed() or locks.is_locked(folder.lock))
 
 
-def update(ledger: Ledger, config: Config, progress: Progress, go_on: Callable[[], bool]) -> None:
-    """Add what is new. A failure costs nothing but speed, since the exact scan then answers."""
+def update(
+    ledger: Ledger, config: Config, progress: Progress, may_continue: Callable[[], bool]
+) -> None:
+    """Add new vectors to the index. A failure only warns, since the exact scan then answers."""
     backend = backend_for(ledger, config)
     if backend != EXACT:
         require_backend(backend)
     if not is_behind(ledger, config):
         return
     try:
-        with _locked(config) as lock:
+        with _lock_index(config) as lock:
             try:
-                _update(ledger, config, backend, lock, progress, go_on)
+                _update_locked(ledger, config, backend, lock, progress, may_continue)
             except IndexFailedError:
                 if config.index_url:
                     raise
-                _update(ledger, config, backend, lock, progress, go_on)  # now in a fresh folder
+                _update_locked(
+                    ledger, config, backend, lock, progress, may_continue
+                )  # now in a fresh folder
     except (IndexFailedError, LedgerBusyError) as error:
         progress.warn(
             f"The {backend} index was not updated ({str(error).rstrip('.')}); "
@@ -80,30 +86,33 @@ def update(ledger: Ledger, config: Config, progress: Progress, go_on: Callable[[
 
 
 def maintain(ledger: Ledger, config: Config, kinds: tuple[str, ...]) -> None:
-    """Run those of `kinds` that the backend offers."""
-    backend, spaces = backend_for(ledger, config), vectors.spaces(ledger)
+    """Run those kinds of maintenance on the index that its backend offers."""
+    backend = backend_for(ledger, config)
+    spaces = vectors.spaces(ledger)
     if backend == EXACT or not spaces or not usable_revision(config, backend, spaces[0]):
         return
-    with _locked(config) as lock, suppress(IndexFailedError):
+    with _lock_index(config) as lock, suppress(IndexFailedError):
         if IndexFolder(config.palace).is_sealed():
             child = IndexChild(
-                config, backend, spaces[0].dimension, lock, cap(ledger, spaces[0]), False
+                config, backend, spaces[0].dimension, lock, cap(ledger, spaces[0]), gives_way=False
             )
-            for kind in (kind for kind in kinds if kind in child.wait()):
-                child.call("maintain", kind)
+            for kind in kinds:
+                if kind in child.wait():
+                    child.call("maintain", kind)
             child.close()
 
 
 def drop(config: Config) -> bool:
     """Remove the index and its quarantine. False if its server could not be reached."""
-    folder, is_cleared = IndexFolder(config.palace), True
+    folder = IndexFolder(config.palace)
     if not os.path.isdir(folder.path):
         return True
-    with _locked(config) as lock:
+    is_cleared = True
+    with _lock_index(config) as lock:
         found = folder.coverage()
-        if found.backend and found.url and found.url == _server(config):
+        if found.backend and found.url and found.url == _url_hash(config):
             try:
-                child = IndexChild(config, found.backend, 0, lock, size_cap(0, 0), False)
+                child = IndexChild(config, found.backend, 0, lock, size_cap(0, 0), gives_way=False)
                 child.call("clear")
                 child.close()
             except IndexFailedError:
@@ -114,48 +123,54 @@ def drop(config: Config) -> bool:
 
 
 def cap(ledger: Ledger, space: Space) -> int:
+    """Compute the most bytes that the index of this space may take."""
     return size_cap(vectors.count(ledger, space.id), space.dimension)
 
 
-def _server(config: Config) -> str:
-    """Stands for the URL in the index's files. It is too short to check a password against."""
+def _url_hash(config: Config) -> str:
+    """Hash the server's URL for the index's files, too briefly to check a password against."""
     return config.index_url and digest(os.fsencode(config.index_url), 2).hex()
 
 
-def _locked(config: Config) -> AbstractContextManager[int]:
+def _lock_index(config: Config) -> AbstractContextManager[int]:
+    """Hold the index's lock, asking any reader to give it up."""
     folder = IndexFolder(config.palace)
     busy = LedgerBusyError(f"Another process keeps {folder.path} open; try again.")
     return locks.holding(folder.lock, _LOCK_PATIENCE, busy, folder.request)
 
 
-def _update(
+def _update_locked(
     ledger: Ledger,
     config: Config,
     backend: str,
     lock: int,
     progress: Progress,
-    go_on: Callable[[], bool],
+    may_continue: Callable[[], bool],
 ) -> None:
-    folder, space = IndexFolder(config.palace), vectors.spaces(ledger)[0]
+    """Bring the locked index up to date, from scratch if it cannot be trusted, and verify it."""
+    folder = IndexFolder(config.palace)
+    space = vectors.spaces(ledger)[0]
     limit = cap(ledger, space)
     # A server keeps its own files safe, and storing a vector twice does no harm.
     is_sound = bool(config.index_url) or folder.is_sealed()
     revision = usable_revision(config, backend, space) if is_sound else 0
     if not revision:
         folder.discard(keep_under=0 if is_sound else limit)
-    coverage = Coverage(backend, _server(config), space.token, revision)
+    coverage = Coverage(backend, _url_hash(config), space.token, revision)
     folder.record(coverage)
     child = IndexChild(config, backend, space.dimension, lock, limit, gives_way=False)
     try:
         if not revision:
             child.call("clear")
-        is_whole = _fill(ledger, config, child, space, coverage, progress, go_on)
+        is_whole = _add_changed_blocks(
+            ledger, config, child, space, coverage, progress, may_continue
+        )
         if is_whole and child.call("count") != vectors.count(ledger, space.id):
             folder.record(replace(coverage, revision=0))
             raise IndexFailedError("it does not hold as many vectors as the ledger")
         if not child.close():
             raise IndexFailedError("it did not close cleanly")
-        _require_bounded(folder, limit)
+        _require_size_under(folder, limit)
     except IndexFailedError:
         child.close()
         if not config.index_url:
@@ -165,26 +180,27 @@ def _update(
         child.close()
 
 
-def _fill(
+def _add_changed_blocks(
     ledger: Ledger,
     config: Config,
     child: IndexChild,
     space: Space,
     coverage: Coverage,
     progress: Progress,
-    go_on: Callable[[], bool],
+    may_continue: Callable[[], bool],
 ) -> bool:
-    """False if it gave way before the end."""
-    folder, limit = IndexFolder(config.palace), cap(ledger, space)
+    """Store the changed blocks in the index. False if it stopped early, or the space changed."""
+    folder = IndexFolder(config.palace)
+    limit = cap(ledger, space)
     todo = vectors.changed_blocks(ledger, space.id, coverage.revision)
     progress.start("Indexing", len(todo))
     for number, (block_id, revision) in enumerate(todo):
-        if not go_on() or locks.is_locked(folder.request):
+        if not may_continue() or locks.is_locked(folder.request):
             return False
         disk.require_room(config)
         if block := vectors.block(ledger, block_id):
-            _store(child, block, space.dimension)
-        _require_bounded(folder, limit)
+            _store_block(child, block, space.dimension)
+        _require_size_under(folder, limit)
         if number + 1 < len(todo) and todo[number + 1][1] > revision:
             folder.record(replace(coverage, revision=revision))
         progress.advance(1)
@@ -192,9 +208,9 @@ def _fill(
     return vectors.spaces(ledger)[0] == space
 
 
-def _store(child: IndexChild, block: Block, dimension: int) -> None:
-    """Chroma reports success when its disk write failed, so some vectors are read back."""
-    import numpy as np
+def _store_block(child: IndexChild, block: Block, dimension: int) -> None:
+    """Store a block in the index and read some back, as Chroma hides a failed disk write."""
+    import numpy as np  # slow, and most users of this module store nothing
 
     from mempalace.vectors.exact import decode
 
@@ -209,6 +225,7 @@ def _store(child: IndexChild, block: Block, dimension: int) -> None:
             raise IndexFailedError("it does not give back what it was given")
 
 
-def _require_bounded(folder: IndexFolder, limit: int) -> None:
+def _require_size_under(folder: IndexFolder, limit: int) -> None:
+    """Raise IndexFailedError if the index's files have grown to `limit` bytes."""
     if disk.size_of(folder.live) >= limit:
         raise IndexFailedError("it grew to ten times its expected size")

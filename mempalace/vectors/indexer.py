@@ -1,4 +1,7 @@
-"""Embeds the drawers that wait for it, under the palace lock."""
+"""Embeds the drawers that have no vector yet, under the palace lock.
+
+The modules that need numpy are imported on use, since many runs have nothing to embed.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +37,7 @@ _REEMBED_PATIENCE = 10.0
 
 @dataclass
 class Embedding:
-    """How far a run got. `already_running` says why, if it left the work to another."""
+    """A report of how many drawers a run embedded. `already_running` says why, if it gave way."""
 
     embedded: int = 0
     unembedded: int = 0
@@ -42,7 +45,10 @@ class Embedding:
 
 
 class Indexer:
-    """In the foreground it may download the model, and it uses every core if somebody waits."""
+    """A worker that embeds the drawers that have no vector yet.
+
+    In the foreground it may download the model, and it uses every core if somebody waits.
+    """
 
     def __init__(
         self, ledger: Ledger, config: Config, progress: Progress, *, foreground: bool
@@ -57,10 +63,11 @@ class Indexer:
 
     @property
     def pending(self) -> int:
+        """The number of drawers that wait to be embedded."""
         return vectors.count_pending(self._ledger, self._config.embed_everything)
 
     def run(self, seconds: float = float("inf")) -> None:
-        """Embed all that waits, or what fits in `seconds`. Never waits for the lock."""
+        """Take the palace lock, without waiting, and embed what is pending for up to `seconds`."""
         deadline = time.monotonic() + seconds
         with mine_palace_lock(self._config.palace):
             self.drain(deadline)
@@ -73,27 +80,27 @@ class Indexer:
                 return
 
     def start_over(self) -> None:
-        """Begin a space for the configured model, unless one is under way. Needs the lock."""
+        """Begin a vector space for the configured model, unless one is begun. Needs the lock."""
         from mempalace.vectors import identity
 
-        probe = identity.probe(self._load())
+        probe = identity.probe(self._load_model())
         found = vectors.spaces(self._ledger)[1:]
         if not any((space.model, space.probe) == (self._config.model, probe) for space in found):
-            baseline = identity.baseline(self._load())
+            baseline = identity.baseline(self._load_model())
             with self._ledger.writing():
                 vectors.add_space(
                     self._ledger, self._config.model, probe, baseline, self._config.embed_everything
                 )
 
     def drain(self, deadline: float = float("inf")) -> None:
-        """Embed until nothing waits. Needs the lock."""
+        """Embed pending drawers until none is left or the deadline passes. Needs the lock."""
         ledger = self._ledger
-        self._settle_model()
+        self._check_model()
         if total := self.pending:
-            self._load()  # first, since numpy loads meanwhile
+            self._load_model()  # first, since numpy loads meanwhile
             from mempalace.vectors.exact import quantize
 
-            space = self._space()
+            space = self._prepare_space()
             self._progress.start("Embedding", total)
             while batch := vectors.next_pending(
                 ledger, space.id, _BATCH_PER_THREAD * self._threads
@@ -102,7 +109,7 @@ class Indexer:
                 with ledger.writing():
                     self.embedded += vectors.store(ledger, space.id, quantize(batch, matrix))
                 self._progress.advance(len(batch))
-                if not self._may_go_on():
+                if not self._may_continue():
                     raise MineAlreadyRunningError(GAVE_WAY)
                 if time.monotonic() > deadline:
                     return
@@ -110,7 +117,7 @@ class Indexer:
             with ledger.writing():
                 vectors.activate(ledger, space.id)
         if deadline == float("inf"):  # opening an index alone takes most of a checkpoint's time
-            index_maintenance.update(ledger, self._config, self._progress, self._may_go_on)
+            index_maintenance.update(ledger, self._config, self._progress, self._may_continue)
 
     def _embed(self, texts: list[str]) -> Vectors:
         """Embed texts, in a thread of low priority if nobody waits.
@@ -119,38 +126,42 @@ class Indexer:
         the write lock, and it could not raise its priority again.
         """
         if not self._config.is_unattended:
-            return self._load().embed_drawers(texts)
-        from concurrent.futures import ThreadPoolExecutor
+            return self._load_model().embed_drawers(texts)
+        from concurrent.futures import ThreadPoolExecutor  # slow: it loads logging
 
         with ThreadPoolExecutor(1, initializer=platform.lower_thread_priority) as pool:
-            return pool.submit(self._load().embed_drawers, texts).result()
+            return pool.submit(self._load_model().embed_drawers, texts).result()
 
-    def _may_go_on(self) -> bool:
+    def _may_continue(self) -> bool:
+        """True unless another process is asking to have the palace to itself."""
         return not is_wanted_alone(self._config.palace)
 
-    def _settle_model(self) -> None:
-        """Refuse another model, except the old one in the middle of a `reembed`: that ends it."""
+    def _check_model(self) -> None:
+        """Refuse another model than the palace's. Going back to the old one cancels a `reembed`."""
         found = vectors.spaces(self._ledger)
-        if len(found) > 1 and found[0].model == self._config.model != found[1].model:
+        model = self._config.model
+        if len(found) > 1 and found[0].model == model and found[1].model != model:
             with self._ledger.writing():
                 vectors.activate(self._ledger, found[0].id)
         elif found:
-            found[-1].require_model(self._config.model)
+            found[-1].require_model(model)
 
-    def _space(self) -> Space:
+    def _prepare_space(self) -> Space:
+        """Return the vector space to fill, creating it if need be and checking its model."""
         from mempalace.vectors import identity
 
         if not vectors.spaces(self._ledger):
             self.start_over()
         space = vectors.spaces(self._ledger)[-1]
-        if warning := identity.check(space, self._load()):
+        if warning := identity.check(space, self._load_model()):
             self._progress.warn(warning)
         if space.every_kind != self._config.embed_everything:
             with self._ledger.writing():
                 vectors.cover(self._ledger, space.id, self._config.embed_everything)
         return space
 
-    def _load(self) -> Embedder:
+    def _load_model(self) -> Embedder:
+        """Return the embedder, loading it on first use."""
         self._embedder = self._embedder or load_embedder(
             self._config, download=self._foreground, threads=self._threads
         )
@@ -158,7 +169,10 @@ class Indexer:
 
 
 def reembed(config: Config, progress: Progress, remember_model: bool) -> int:
-    """Fill a new space beside the old one, which answers searches until the new one is whole."""
+    """Embed every drawer again into a new space.
+
+    The old one answers searches until that is done.
+    """
     with open_for_writing(config) as ledger:
         indexer = Indexer(ledger, config, progress, foreground=True)
         try:
@@ -177,6 +191,10 @@ def reembed(config: Config, progress: Progress, remember_model: bool) -> int:
 def embed_pending(
     ledger: Ledger, config: Config, report: Embedding, progress: Progress, wanted: bool = True
 ) -> None:
+    """Embed the waiting drawers, if `wanted`, and fill in the report.
+
+    A missing model only warns.
+    """
     indexer = Indexer(ledger, config, progress, foreground=True)
     try:
         if wanted:
@@ -189,5 +207,6 @@ def embed_pending(
 
 
 def embed_only(config: Config, progress: Progress) -> None:
+    """Open the palace and embed the waiting drawers, without mining anything."""
     with open_for_writing(config) as ledger:
         embed_pending(ledger, config, Embedding(), progress)

@@ -19,12 +19,14 @@ from mempalace.vectors.embedders.base import Vectors
 from mempalace.vectors.folder import IndexFolder
 
 _QUERY_TIMEOUT = 5.0
-_REST = 2.0  # seconds before a child that ended is replaced, so that a writer gets its turn
+_RESTART_DELAY = (
+    2.0  # seconds before a child that ended is replaced, so that a writer gets its turn
+)
 _SAMPLE_BLOCKS = 8
 
 
 class IndexedSimilarities:
-    """The index nominates; every cosine comes from the ledger."""
+    """One query's similarities, where the index proposes drawers and the ledger gives cosines."""
 
     def __init__(
         self, ledger: Ledger, space: Space, query: Vectors, child: IndexChild, revision: int
@@ -40,6 +42,7 @@ class IndexedSimilarities:
         ).mean
 
     def nearest(self, limit: int, among: Sequence[int] | None = None) -> list[int]:
+        """List the drawers closest to the query. With `among`, or if the index fails, it scans."""
         if among is not None:
             return self._scan(among).nearest(limit, among)
         try:
@@ -51,18 +54,20 @@ class IndexedSimilarities:
         return sorted(cosines, key=cosines.__getitem__, reverse=True)[:limit]
 
     def of(self, drawers: Iterable[int]) -> dict[int, float]:
+        """Compute the cosines of these drawers, leaving out any with no vector."""
         wanted = set(drawers)
         blocks = vectors.blocks_holding(self._ledger, self._space.id, wanted)
         return exact.cosines_of(blocks, wanted, self._query)
 
     def _scan(self, drawers: Sequence[int]) -> exact.Similarities:
+        """Compare the query exactly with the blocks that hold these drawers."""
         return exact.compare(
             vectors.blocks_holding(self._ledger, self._space.id, drawers), self._query
         )
 
 
 class IndexLookup:
-    """Never waits for the index: if it is starting, busy, stale or broken, the scan answers."""
+    """A reader that keeps the approximate index open between searches, and never waits for it."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -70,13 +75,14 @@ class IndexLookup:
         self._ended = 0.0
 
     def compare(self, ledger: Ledger, space: Space, query: Vectors) -> IndexedSimilarities | None:
+        """Compare a query through the index; None if that is starting, busy, stale or broken."""
         backend = index_maintenance.backend_for(ledger, self._config)
-        revision = backend != index_maintenance.EXACT and index_maintenance.usable_revision(
-            self._config, backend, space
-        )
+        revision = 0
+        if backend != index_maintenance.EXACT:
+            revision = index_maintenance.usable_revision(self._config, backend, space)
         if self._child and not (revision and self._child.is_running):
             self.close()
-        if revision and not self._child and time.monotonic() > self._ended + _REST:
+        if revision and not self._child and time.monotonic() > self._ended + _RESTART_DELAY:
             self._start(ledger, backend, space)
         try:
             if self._child and self._child.is_ready():
@@ -88,16 +94,20 @@ class IndexLookup:
     def close(self) -> None:
         if self._child:
             self._child.close()
-        self._child, self._ended = None, time.monotonic()
+        self._child = None
+        self._ended = time.monotonic()
 
     def _start(self, ledger: Ledger, backend: str, space: Space) -> None:
+        """Start the index's child process, if the index is free and was closed cleanly."""
         folder = IndexFolder(self._config.palace)
         if locks.is_locked(folder.request) or (lock := locks.claim(folder.lock)) is None:
             return
         try:
             if folder.is_sealed():
                 cap = index_maintenance.cap(ledger, space)
-                self._child = IndexChild(self._config, backend, space.dimension, lock, cap, True)
+                self._child = IndexChild(
+                    self._config, backend, space.dimension, lock, cap, gives_way=True
+                )
         except IndexFailedError:
             self.close()
         finally:

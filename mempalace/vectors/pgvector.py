@@ -15,20 +15,22 @@ from mempalace.vectors.embedders.base import Vectors
 
 
 class PgvectorIndex(VectorIndex):
+    """A vector index in a PostgreSQL table."""
+
     maintenance_kinds = frozenset(MAINTENANCE_KINDS)
 
     def __init__(self, place: Place) -> None:
         if not place.url:
             raise PalaceError("The pgvector backend needs a server; set MEMPALACE_INDEX_URL.")
         self._place = place
-        self._open = ExitStack()
-        self._connection = self._open.enter_context(connect(place.url))
+        self._resources = ExitStack()
+        self._connection = self._resources.enter_context(connect(place.url))
         self._create()
 
     def upsert(self, ids: Sequence[int], vectors: Vectors) -> None:
         query = """INSERT INTO {table} SELECT * FROM unnest(%s::bigint[], %s::halfvec[])
                    ON CONFLICT (id) DO UPDATE SET embedding = excluded.embedding"""
-        self._run(query, list(ids), [*map(HalfVector, vectors)])
+        self._run(query, list(ids), list(map(HalfVector, vectors)))
 
     def nearest(self, vector: Vectors, limit: int) -> list[int]:
         search_for(self._connection, limit)
@@ -47,7 +49,7 @@ class PgvectorIndex(VectorIndex):
         self._create()
 
     def close(self) -> None:
-        self._open.close()
+        self._resources.close()
 
     def analyze(self) -> None:
         self._run("ANALYZE {table}")
@@ -60,6 +62,7 @@ class PgvectorIndex(VectorIndex):
         self._run("REINDEX TABLE {table}")
 
     def _create(self) -> None:
+        """Create the table and its HNSW index, unless they exist."""
         if self._place.dimension:  # it has none when it is opened only to be cleared
             self._run(
                 """CREATE TABLE IF NOT EXISTS {table}
@@ -71,9 +74,11 @@ class PgvectorIndex(VectorIndex):
             )
 
     def _run(self, query: str, *parameters: object) -> Any:
+        """Execute an SQL template on this palace's table."""
         return self._connection.execute(self._statement(query), parameters or None)
 
     def _statement(self, query: str) -> sql.Composed:
+        """Fill an SQL template with the names of the table and index, and the dimension."""
         name = self._place.name
         return sql.SQL(query).format(
             table=sql.Identifier(name),

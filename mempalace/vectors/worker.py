@@ -23,6 +23,7 @@ _REQUEST_POLL = 0.05
 
 
 def load_backend(name: str) -> type[VectorIndex]:
+    """Import a backend's class by its name, built in or from an entry point."""
     backend: type[VectorIndex] = (
         resolve_name(BUILT_IN[name])
         if name in BUILT_IN
@@ -32,9 +33,10 @@ def load_backend(name: str) -> type[VectorIndex]:
 
 
 def serve(requests: BinaryIO, answers: BinaryIO) -> None:
+    """Open the index, answer the parent's calls until it is time to stop, and close it cleanly."""
     palace, name, place, cap, gives_way = pickle.load(requests)
-    folder, backend = IndexFolder(palace), load_backend(name)
-    index = _open(folder, backend, place, cap)
+    folder = IndexFolder(palace)
+    index = _open_index(folder, load_backend(name), place, cap)
     try:
         _answer(answers, True, sorted(index.maintenance_kinds))
         while not (gives_way and locks.is_locked(folder.request)):
@@ -47,7 +49,10 @@ def serve(requests: BinaryIO, answers: BinaryIO) -> None:
     folder.seal()
 
 
-def _open(folder: IndexFolder, backend: type[VectorIndex], place: Place, cap: int) -> VectorIndex:
+def _open_index(
+    folder: IndexFolder, backend: type[VectorIndex], place: Place, cap: int
+) -> VectorIndex:
+    """Open a backend in a private folder, with a cap on the size of its files."""
     platform.limit_files(folder.live, cap)
     os.umask(0o077)
     make_private_folder(folder.live)
@@ -56,11 +61,13 @@ def _open(folder: IndexFolder, backend: type[VectorIndex], place: Place, cap: in
 
 
 def _answer(answers: BinaryIO, is_ok: bool, value: Any) -> None:
+    """Send the parent a result, or an error's text."""
     pickle.dump((is_ok, value), answers)
     answers.flush()
 
 
 def main() -> int:
+    """Serve on standard input and output, report any error to the parent, and return the status."""
     with os.fdopen(os.dup(1), "wb") as answers:
         os.dup2(2, 1)  # whatever a backend prints must not pass for an answer
         try:

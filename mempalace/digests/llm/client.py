@@ -1,5 +1,7 @@
-"""Speaks to an OpenAI-compatible endpoint. It uses no proxy and follows no redirect, so the text
-goes only to the host that the user agreed to."""
+"""A client for an OpenAI-compatible endpoint.
+
+It uses no proxy and follows no redirect, so text goes only to the host that the user agreed to.
+"""
 
 from __future__ import annotations
 
@@ -20,6 +22,7 @@ from mempalace.digests.llm.settings import ModelSettings
 
 _LONGEST_REPLY = 1 << 20
 _PROBE_TIMEOUT = 5
+_TOO_LONG = r"(?i)context.(length|size|window)|too long"
 _REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
@@ -28,6 +31,8 @@ class TooLongError(LanguageModelError):
 
 
 class ModelClient:
+    """An HTTP client for one language model on an OpenAI-compatible server."""
+
     def __init__(self, settings: ModelSettings, key: str) -> None:
         self._settings = settings
         self._url = urlsplit(settings.url)
@@ -38,20 +43,21 @@ class ModelClient:
 
     @property
     def name(self) -> str:
-        """The model's, without the folder of its file."""
+        """The model's name for display, without the folder of its file."""
         name = os.path.basename(self._model) if platform.isabs(self._model) else self._model
         return printable(name)[:100] or "the model"
 
     def is_ready(self) -> bool:
-        """llama.cpp lists its model while it is still loading, but fails /health until then."""
+        """True if the server can answer. /health goes first: llama.cpp lists a loading model."""
         with suppress(LanguageModelError):
-            health = self._send("/health", None, _PROBE_TIMEOUT)[0]
+            health, _ = self._send("/health", None, _PROBE_TIMEOUT)
             if health == HTTPStatus.NOT_FOUND:
-                health = self._send(f"{self._path}/models", None, _PROBE_TIMEOUT)[0]
+                health, _ = self._send(f"{self._path}/models", None, _PROBE_TIMEOUT)
             return health == HTTPStatus.OK
         return False
 
     def ask(self, instructions: str, prompt: str, schema: Record, tokens: int) -> str:
+        """Send a prompt and return the reply's text. A server that refuses schemas gets none."""
         self._model = self._model or self._first_model()
         messages = [
             {"role": "system", "content": instructions},
@@ -67,9 +73,7 @@ class ModelClient:
             form = {"name": "digest", "schema": schema}
             request["response_format"] = {"type": "json_schema", "json_schema": form}
         status, body = self._send(f"{self._path}/chat/completions", request, self._settings.timeout)
-        if status != HTTPStatus.OK and re.search(
-            r"(?i)context.(length|size|window)|too long", body
-        ):
+        if status != HTTPStatus.OK and re.search(_TOO_LONG, body):
             raise TooLongError
         if status in _REFUSALS and self._takes_schemas:
             self._takes_schemas = False
@@ -84,16 +88,18 @@ class ModelClient:
         return self._field(body, "choices", 0, "message", "content")
 
     def _lacks_content(self, body: str) -> bool:
+        """True if a well-formed reply has a message with no text."""
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return json.loads(body)["choices"][0]["message"].get("content") is None
         return False
 
     def _first_model(self) -> str:
-        return self._field(
-            self._send(f"{self._path}/models", None, _PROBE_TIMEOUT)[1], "data", 0, "id"
-        )
+        """Ask the server for the name of the first model that it offers."""
+        _, body = self._send(f"{self._path}/models", None, _PROBE_TIMEOUT)
+        return self._field(body, "data", 0, "id")
 
     def _field(self, body: str, *keys: str | int) -> str:
+        """Read the string at a path of keys in a JSON reply, or raise LanguageModelError."""
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             value = json.loads(body)
             for key in keys:
@@ -105,10 +111,13 @@ class ModelClient:
         )
 
     def _send(self, path: str, request: object, timeout: int) -> tuple[int, str]:
+        """POST a request as JSON, or GET without one, and return the status and body."""
         kind = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
         headers = {"Content-Type": "application/json"}
-        headers |= {"Authorization": f"Bearer {self._key}"} if self._key else {}
-        deadline, body = time.monotonic() + timeout, b""
+        if self._key:
+            headers["Authorization"] = f"Bearer {self._key}"
+        deadline = time.monotonic() + timeout
+        body = b""
         try:
             with closing(kind(self._url.netloc, timeout=timeout)) as connection:
                 data = json.dumps(request) if request else None

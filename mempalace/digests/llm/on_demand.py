@@ -17,6 +17,8 @@ _DYING = 0.5  # seconds between a server's dropping a connection and its being g
 
 
 class OnDemand(AbstractContextManager["OnDemand"]):
+    """A language model whose server is started at the first question and stopped on exit."""
+
     def __init__(self, config: Config) -> None:
         self.settings = settings.load(config)
         self._client = ModelClient(self.settings, config.llm_key)
@@ -34,6 +36,7 @@ class OnDemand(AbstractContextManager["OnDemand"]):
             self._server.stop()
 
     def ask(self, instructions: str, prompt: str, schema: Record, tokens: int) -> str:
+        """Ask the model. A dead server is restarted once, and repeated failures end all asking."""
         if len(self._failures) >= _MOST_FAILURES:
             raise self._failures[-1]
         if self._server and self._was_started is None:
@@ -53,12 +56,14 @@ class OnDemand(AbstractContextManager["OnDemand"]):
         return reply
 
     def _start(self, server: ModelServer) -> bool:
+        """Start the server, and return False if it was running already."""
         try:
             return server.start()
         except LanguageModelError as error:
-            self._failures = [error] * _MOST_FAILURES
+            self._failures = [error] * _MOST_FAILURES  # so that no later question tries again
             raise
 
     def _has_died(self, server: ModelServer) -> bool:
+        """True if the server's process is gone after a short wait."""
         time.sleep(_DYING)
         return not server.is_running()

@@ -22,7 +22,7 @@ from mempalace.digests.llm import settings
 from mempalace.digests.llm.client import ModelClient
 from mempalace.digests.llm.settings import HOST, ModelSettings
 
-_MARK = "MEMPALACE_LLM_RUN"  # in the environment of all that one start gave rise to
+_MARK = "MEMPALACE_LLM_RUN"  # marks the server and its descendants, in their environment
 _POLL = 0.1
 _STOP_PATIENCE = 20
 _LOG_LIMIT = 5_000_000
@@ -30,7 +30,7 @@ _LOG_LIMIT = 5_000_000
 
 @dataclass(frozen=True)
 class ServerStatus:
-    """`pid` is that of the server that we started, if it runs. Another's may be `ready` too."""
+    """The state of the model's server. `pid` is set only for ours; another's may be `ready` too."""
 
     running: bool
     ready: bool
@@ -40,30 +40,32 @@ class ServerStatus:
 
 
 class ModelServer:
-    """`Palace.llm`. There is one for the user, whatever the palace."""
+    """The local language model's server, as `Palace.llm`. A user has one, whatever the palace."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
         self._child: subprocess.Popen[bytes] | None = None
-        self._state, self._lock, self._log = (
-            platform.join(config.home, name) for name in ("llm.json", "llm.lock", "llm.log")
-        )
+        self._state = platform.join(config.home, "llm.json")
+        self._lock = platform.join(config.home, "llm.lock")
+        self._log = platform.join(config.home, "llm.log")
 
     def status(self) -> ServerStatus:
-        chosen, leader = settings.load(self._config), self._leader()
-        is_up = (leader or not chosen.command) and ModelClient(
-            chosen, self._config.llm_key
-        ).is_ready()
+        """Report whether our server runs, and whether the configured endpoint answers."""
+        chosen = settings.load(self._config)
+        leader = self._main_process()
+        may_be_up = leader or not chosen.command
+        is_up = may_be_up and ModelClient(chosen, self._config.llm_key).is_ready()
         log = self._log if chosen.command else None
         return ServerStatus(
             bool(leader), bool(is_up), leader.pid if leader else None, chosen.url, log
         )
 
     def is_running(self) -> bool:
-        return bool(self._leader())
+        """True if the server that we started is still alive."""
+        return bool(self._main_process())
 
     def start(self) -> bool:
-        """Return when it is ready. False if it was running already."""
+        """Start the server and wait until it is ready. False if it was running already."""
         chosen = settings.load(self._config)
         if not chosen.command:
             raise ConfigError(
@@ -72,29 +74,30 @@ class ModelServer:
             )
         busy = LanguageModelError("Another process is starting the server; try again later.")
         with locks.holding(self._lock, chosen.start_timeout, busy):
-            if self._leader():
+            if self._main_process():
                 self._wait_until_ready(chosen)
                 return False
-            self._end()  # what a crashed one left behind may hold the port
+            self._stop_processes()  # what a crashed one left behind may hold the port
             try:
                 self._launch(chosen)
                 self._wait_until_ready(chosen)
                 self._require_loopback(chosen)
             except BaseException:
-                self._end()
+                self._stop_processes()
                 raise
         return True
 
     def stop(self) -> bool:
-        """False if it was not running."""
-        return self._end()
+        """Stop the server and its descendants. False if it was not running."""
+        return self._stop_processes()
 
     def restart(self) -> None:
-        settings.load(self._config)  # a fault in these must not cost a running server
+        settings.load(self._config)  # so that faulty settings do not stop a running server
         self.stop()
         self.start()
 
     def _launch(self, chosen: ModelSettings) -> None:
+        """Start the server's program detached, and record how to recognize its process."""
         program = shutil.which(chosen.command[0])
         if not program:
             raise LanguageModelError(
@@ -127,12 +130,13 @@ class ModelServer:
         )
 
     def _wait_until_ready(self, chosen: ModelSettings) -> None:
+        """Wait until the server answers, and raise if it ends or takes too long."""
         client = ModelClient(chosen, self._config.llm_key)
         deadline = time.monotonic() + chosen.start_timeout
         while not client.is_ready():
-            if not self._leader():
+            if not self._main_process():
                 raise LanguageModelError(
-                    f"{chosen.command[0]} ended before it was ready ({self._last_words()}); "
+                    f"{chosen.command[0]} ended before it was ready ({self._last_log_line()}); "
                     f"see {self._log}."
                 )
             if time.monotonic() > deadline:
@@ -143,7 +147,8 @@ class ModelServer:
             time.sleep(_POLL)
 
     def _require_loopback(self, chosen: ModelSettings) -> None:
-        for process in self._family():
+        """Raise if the server listens on an address that other machines can reach."""
+        for process in self._all_processes():
             with suppress(psutil.Error):
                 for link in process.net_connections("tcp"):
                     is_its_port = (
@@ -155,20 +160,23 @@ class ModelServer:
                             "reach, so it was stopped; pass it {host} in its command."
                         )
 
-    def _last_words(self) -> str:
+    def _last_log_line(self) -> str:
+        """Read the last line of the server's log."""
         with open(self._log, "rb") as log:
             log.seek(max(0, os.path.getsize(self._log) - 2000))
             lines = printable(log.read().decode(errors="replace")).strip().splitlines()
         return lines[-1][-200:] if lines else "it printed nothing"
 
-    def _end(self) -> bool:
-        was_running, family = self.is_running(), self._family()
+    def _stop_processes(self) -> bool:
+        """Terminate, and if need be kill, all the server's processes. True if it was running."""
+        was_running = self.is_running()
+        family = self._all_processes()
         for signal, patience in (("terminate", _STOP_PATIENCE), ("kill", 5)):
             for process in family:
                 with suppress(psutil.Error):
                     getattr(process, signal)()
             deadline = time.monotonic() + patience
-            while (family := {*filter(_is_alive, family)}) and time.monotonic() < deadline:
+            while (family := set(filter(_is_alive, family))) and time.monotonic() < deadline:
                 time.sleep(_POLL / 2)
         if self._child:
             self._child.poll()
@@ -176,8 +184,12 @@ class ModelServer:
             os.unlink(self._state)
         return was_running
 
-    def _leader(self) -> psutil.Process | None:
-        """Setting the clock moves its start time, and a server may overwrite its environment."""
+    def _main_process(self) -> psutil.Process | None:
+        """Find the live process that we started, by its start time or by its mark.
+
+        Either may fail: setting the clock moves the time, and a server may overwrite its
+        environment.
+        """
         with suppress(psutil.Error, ConfigError, KeyError, TypeError, ValueError):
             state = read_json_object(self._state)
             process = psutil.Process(state["pid"])
@@ -185,10 +197,11 @@ class ModelServer:
             return process if is_ours and _is_alive(process) else None
         return None
 
-    def _family(self) -> set[psutil.Process]:
+    def _all_processes(self) -> set[psutil.Process]:
+        """Find the server's process, its descendants, and any other process with its mark."""
         family: set[psutil.Process] = set()
         with suppress(psutil.Error):
-            if leader := self._leader():
+            if leader := self._main_process():
                 family |= {leader, *leader.children(recursive=True)}
         with suppress(ConfigError):
             if mark := read_json_object(self._state).get("mark"):
@@ -197,12 +210,14 @@ class ModelServer:
 
 
 def _has_mark(process: psutil.Process, mark: str) -> bool:
+    """True if a process's environment shows that it came from this start of the server."""
     with suppress(psutil.Error, OSError):
         return process.environ().get(_MARK) == mark
     return False
 
 
 def _is_alive(process: psutil.Process) -> bool:
+    """True if a process runs and is no zombie."""
     with suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False

@@ -1,4 +1,4 @@
-"""The `llm` object of the config."""
+"""Reads and checks the `llm` object of the config."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _KEYS = ("url", "model", "preset", "command", "allow_host", *_NUMBERS)
 
 @dataclass(frozen=True)
 class ModelSettings:
-    """`command` is empty if someone else runs the server."""
+    """How to reach or start the language model. `command` is empty if someone else runs it."""
 
     url: str
     model: str
@@ -40,59 +40,73 @@ class ModelSettings:
 
 
 def load(config: Config) -> ModelSettings:
+    """Read the language model's settings from the config, or raise ConfigError."""
     if unknown := sorted(config.llm.keys() - _KEYS):
-        raise _wrong(config, f'has no setting "{unknown[0]}"; it takes {", ".join(_KEYS)}')
+        raise _config_error(config, f'has no setting "{unknown[0]}"; it takes {", ".join(_KEYS)}')
     numbers = {key: config.llm_setting(key, default) for key, (default, _, _) in _NUMBERS.items()}
     for key, (_, least, most) in _NUMBERS.items():
         if not least <= numbers[key] <= most:
-            raise _wrong(config, f'has a "{key}" out of range; choose one from {least} to {most:,}')
-    model, url = platform.expanduser(config.llm_setting("model", "")), config.llm_setting("url", "")
-    command = _command(config, {"model": model, "host": HOST, **numbers})
+            raise _config_error(
+                config, f'has a "{key}" out of range; choose one from {least} to {most:,}'
+            )
+    model = platform.expanduser(config.llm_setting("model", ""))
+    url = config.llm_setting("url", "")
+    command = _server_command(config, {"model": model, "host": HOST, **numbers})
     if bool(url) == bool(command):
-        raise _wrong(config, 'needs either a "url", or else a "preset" or "command"; give one')
+        raise _config_error(
+            config, 'needs either a "url", or else a "preset" or "command"; give one'
+        )
     url = url.rstrip("/") or f"http://{HOST}:{numbers['port']}/v1"
     _require_consent(config, url)
     return ModelSettings(url, model, command, **numbers)
 
 
 def is_loopback(host: str) -> bool:
+    """True if a host is this machine: a loopback address or "localhost"."""
     with suppress(ValueError):
         return ip_address(host).is_loopback
     return host == "localhost"
 
 
-def _command(config: Config, values: dict[str, object]) -> list[str]:
+def _server_command(config: Config, values: dict[str, object]) -> list[str]:
+    """Build the server's command line from "command" or "preset", with placeholders filled in."""
     preset = config.llm_setting("preset", "")
     if preset and preset not in PRESETS:
-        raise _wrong(config, f"has no preset {preset!r}; choose {' or '.join(PRESETS)}")
+        raise _config_error(config, f"has no preset {preset!r}; choose {' or '.join(PRESETS)}")
     words = config.llm.get("command") or PRESETS.get(preset, [])
     with suppress(ValueError):
         words = platform.split(words) if isinstance(words, str) else words
     if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
-        raise _wrong(config, 'has a "command" that cannot be read; give a list of strings')
+        raise _config_error(config, 'has a "command" that cannot be read; give a list of strings')
     if not values["model"] and any("{model}" in word for word in words):
-        raise _wrong(config, 'names no "model"; give the one that the server is to load')
+        raise _config_error(config, 'names no "model"; give the one that the server is to load')
     for key, value in values.items():
         words = [word.replace(f"{{{key}}}", str(value)) for word in words]
-    return [*map(platform.expanduser, words)]
+    return [platform.expanduser(word) for word in words]
 
 
 def _require_consent(config: Config, url: str) -> None:
-    """Consent names the host, so that it does not carry over to the next URL."""
+    """Raise unless a URL is valid, and its host is this machine or named in "allow_host".
+
+    Consent names the host, so that it does not carry over to the next URL.
+    """
     try:
         parts = urlsplit(url)
         is_sound = parts.scheme in ("http", "https") and parts.port != 0 and not parts.username
     except ValueError:
         is_sound = False
     if not is_sound or not (host := parts.hostname):
-        raise _wrong(config, 'has a "url" that cannot be used; write it as http://HOST:PORT/v1')
+        raise _config_error(
+            config, 'has a "url" that cannot be used; write it as http://HOST:PORT/v1'
+        )
     if not is_loopback(host) and host != config.llm_setting("allow_host", "").lower():
-        raise _wrong(
+        raise _config_error(
             config,
             f"would send your sessions to {host}, which is not this machine; "
             f'to agree, add "allow_host": "{host}" to it',
         )
 
 
-def _wrong(config: Config, fault: str) -> ConfigError:
+def _config_error(config: Config, fault: str) -> ConfigError:
+    """Build the error for a fault in the `llm` settings."""
     return ConfigError(f'"llm" in {config.file} {fault}.')

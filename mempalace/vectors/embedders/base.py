@@ -12,13 +12,15 @@ Vectors = NDArray[np.float32]
 
 
 class Embedder(Protocol):
+    """A model that turns text into vectors."""
+
     model: str
 
     def embed_drawers(self, texts: Sequence[str]) -> Vectors:
-        """One row of unit length for each text."""
+        """Embed stored texts, giving one row of unit length for each."""
 
     def embed_query(self, text: str) -> Vectors:
-        """One vector of unit length."""
+        """Embed a query, giving one vector of unit length."""
 
     def count_tokens(self, text: str) -> int:
-        """How many pieces the model's vocabulary cuts a text into."""
+        """Count the pieces into which the model's vocabulary cuts a text."""

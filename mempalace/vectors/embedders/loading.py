@@ -1,11 +1,14 @@
-"""Chooses an embedder, finds its files, and fetches them if the caller allows it."""
+"""Chooses an embedder, finds its files, and fetches them if the caller allows it.
+
+The prompt hook imports this module, so the models' slow libraries are imported on use.
+"""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mempalace.core import platform
 from mempalace.core.config import DEFAULT_MODEL, Config, refuse_telemetry
@@ -26,10 +29,17 @@ _NO_RUNTIME = (
 _FETCH_HINT = "run `mempalace mine` while online to fetch it"
 
 
+class _OnnxFiles(NamedTuple):
+    """The paths of an ONNX model's two files."""
+
+    weights: str
+    vocabulary: str
+
+
 def load_embedder(
     config: Config, model: str | None = None, *, download: bool = False, threads: int = 1
 ) -> Embedder:
-    """The embedder of `model`, by default the configured one. For queries, give no `threads`."""
+    """Load `model`, by default the configured one. With `threads=0` it is tuned for queries."""
     refuse_telemetry()
     model = model or config.model
     folder = config.model_path if model == config.model else ""
@@ -37,7 +47,7 @@ def load_embedder(
         if _runs_on_onnx(config, model):
             if not find_spec("onnxruntime"):
                 raise ModelUnavailableError(_NO_RUNTIME)
-            return _load_onnx_embedder(model, *_onnx_files(config, folder, download), threads)
+            return _load_onnx_embedder(model, _onnx_files(config, folder, download), threads)
         return _load_sentence_embedder(model, folder, config.sentence_cache, download)
     except ModelUnavailableError:
         raise
@@ -50,6 +60,7 @@ def load_embedder(
 
 
 def _runs_on_onnx(config: Config, model: str) -> bool:
+    """True if a model is to run on onnxruntime, and False for sentence-transformers."""
     if config.embedder == "auto" or model != config.model:
         return model == DEFAULT_MODEL
     if config.embedder == "onnx" and model != DEFAULT_MODEL and not config.model_path:
@@ -61,24 +72,28 @@ def _runs_on_onnx(config: Config, model: str) -> bool:
 
 
 def lacking_runtime(config: Config) -> str | None:
-    """Why no mine could embed here. pyproject.toml leaves onnxruntime out where it has no build."""
+    """Return a message if the model needs onnxruntime and that is missing, or else None.
+
+    pyproject.toml leaves onnxruntime out where it has no build.
+    """
     if config.model != DEFAULT_MODEL or config.embedder == "sentence-transformers":
         return None
     return None if find_spec("onnxruntime") else _NO_RUNTIME
 
 
-def _load_onnx_embedder(model: str, weights: str, vocabulary: str, threads: int) -> Embedder:
-    """The tokenizer takes as long as importing the runtime, and lets other threads run."""
+def _load_onnx_embedder(model: str, files: _OnnxFiles, threads: int) -> Embedder:
+    """Load an ONNX model. Its tokenizer loads in a thread meanwhile, as it takes as long."""
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(1) as pool:
-        encoder = pool.submit(load_tokenizer, vocabulary)
+        encoder = pool.submit(load_tokenizer, files.vocabulary)
         from mempalace.vectors.embedders.onnx import OnnxEmbedder
 
-        return OnnxEmbedder(model, weights, encoder, threads)
+        return OnnxEmbedder(model, files.weights, encoder, threads)
 
 
 def _load_sentence_embedder(model: str, folder: str, cache: str, download: bool) -> Embedder:
+    """Load a sentence-transformers model from disk, or else download it if that is allowed."""
     if not find_spec("sentence_transformers"):
         raise ModelUnavailableError(
             f"The model {model} needs the sentence-transformers extra; "
@@ -94,7 +109,8 @@ def _load_sentence_embedder(model: str, folder: str, cache: str, download: bool)
     return SentenceEmbedder(model, folder or model, cache, download=True)
 
 
-def _onnx_files(config: Config, folder: str, download: bool) -> tuple[str, str]:
+def _onnx_files(config: Config, folder: str, download: bool) -> _OnnxFiles:
+    """Find the ONNX model's files in `folder` or the cache, or download them if allowed."""
     if files := _files_in(folder or _cached_snapshot(config)):
         return files
     if folder:
@@ -107,13 +123,15 @@ def _onnx_files(config: Config, folder: str, download: bool) -> tuple[str, str]:
     return _download(config)
 
 
-def _files_in(folder: str) -> tuple[str, str] | None:
+def _files_in(folder: str) -> _OnnxFiles | None:
+    """Find a model's weights and vocabulary in a folder, or return None if either is missing."""
     vocabulary = platform.join(folder, _VOCABULARY)
     weights = next(filter(os.path.isfile, (platform.join(folder, name) for name in _WEIGHTS)), None)
-    return (weights, vocabulary) if weights and os.path.isfile(vocabulary) else None
+    return _OnnxFiles(weights, vocabulary) if weights and os.path.isfile(vocabulary) else None
 
 
 def _cached_snapshot(config: Config) -> str:
+    """Return the default model's folder in the Hugging Face cache, the pinned revision first."""
     repository = platform.join(config.hub_cache, f"models--{_REPOSITORY.replace('/', '--')}")
     if _files_in(pinned := platform.join(repository, "snapshots", _REVISION)):
         return pinned
@@ -125,17 +143,17 @@ def _cached_snapshot(config: Config) -> str:
 
 
 def knows_word(config: Config, word: str) -> bool:
-    """The default model's vocabulary serves as a dictionary, and is read without loading it."""
+    """True if the default model's vocabulary has a word. The model is not loaded for this."""
+    folder = config.model_path or _cached_snapshot(config)
     try:
-        with open(
-            platform.join(config.model_path or _cached_snapshot(config), _VOCABULARY), "rb"
-        ) as file:
+        with open(platform.join(folder, _VOCABULARY), "rb") as file:
             return f'"{word}":'.encode() in file.read()
     except OSError:
         return False
 
 
-def _download(config: Config) -> tuple[str, str]:
+def _download(config: Config) -> _OnnxFiles:
+    """Download the default model's files into the Hugging Face cache."""
     from huggingface_hub import hf_hub_download, logging
     from huggingface_hub.errors import HfHubHTTPError
     from huggingface_hub.utils.tqdm import disable_progress_bars
@@ -160,11 +178,11 @@ def _download(config: Config) -> tuple[str, str]:
         raise ModelUnavailableError(
             f"The embedding model could not be downloaded ({type(error).__name__}); {_FETCH_HINT}."
         ) from error
-    return weights, vocabulary
+    return _OnnxFiles(weights, vocabulary)
 
 
 def load_tokenizer(path: str) -> Callable[..., Any]:
-    """The file asks for padding and a cut at 128 tokens; both are overridden."""
+    """Load a tokenizer's `encode`, overriding the file's padding and its cut at 128 tokens."""
     import tokenizers
 
     tokenizer: Any = tokenizers.Tokenizer.from_file(path)

@@ -15,10 +15,12 @@ from mempalace.vectors.embedders.base import Vectors
 
 
 class OnnxEmbedder:
+    """An embedder that runs an ONNX model on the CPU."""
+
     def __init__(
         self, model: str, weights: str, encoder: Future[Callable[..., Any]], threads: int
     ) -> None:
-        """With no `threads` it is for queries, which are too short to repay a slow start."""
+        """Load the model. With no `threads` it skips optimizing, which a query does not repay."""
         self.model = model
         self._threads = threads or 1
         options = onnxruntime.SessionOptions()

@@ -17,6 +17,8 @@ from mempalace.vectors.embedders.base import Vectors
 
 
 class SentenceEmbedder:
+    """An embedder that runs a sentence-transformers model."""
+
     def __init__(self, model: str, location: str, cache: str, download: bool) -> None:
         logging.set_verbosity_error()
         logging.disable_progress_bar()
@@ -51,6 +53,7 @@ class SentenceEmbedder:
         return len(self._model.tokenizer.tokenize(encodable(text)))
 
     def _encode(self, texts: Sequence[str], prefix: str) -> Vectors:
+        """Embed texts, each after the prefix that the model expects."""
         vectors = self._model.encode(
             [encodable(text) for text in texts],
             prompt=prefix,
