@@ -63,9 +63,9 @@ def replay(palace, keyword):
                 if moment == recalls.COMPACTION:
                     recalls.add(ledger, (name, ""), moment, time)
                     continue
-                occasion = RecallTrigger(moment, text, "", name)
-                items = giving.find(ledger, palace.config, occasion, time, index)
-                yield moment, text, items and giving.give(ledger, occasion, items, time).context
+                trigger = RecallTrigger(moment, text, "", name)
+                items = giving.find(ledger, palace.config, trigger, time, index)
+                yield moment, text, items and giving.give(ledger, trigger, items, time).context
 
 
 def main():

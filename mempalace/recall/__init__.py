@@ -1,1 +1,1 @@
-"""What is given back: search hits, the wake-up and digests."""
+"""What agents are told of earlier sessions: the wake-up, recall at hooks, and the handoff."""

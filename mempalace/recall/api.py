@@ -1,4 +1,4 @@
-"""`Palace.recall`: what is given unasked. Preview it, switch it, and see what was given."""
+"""`Palace.recall`: preview what hooks tell an agent, switch that, and see what they told."""
 
 from __future__ import annotations
 
@@ -13,30 +13,33 @@ from mempalace.recall.results import Recalled, WakeUpLine
 from mempalace.recall.unasked import giving
 from mempalace.recall.unasked.situation import RecallTrigger
 from mempalace.recall.wakeup.briefing import Briefing
-from mempalace.recall.wakeup.identity import IDENTITY
+from mempalace.recall.wakeup.identity import IDENTITY_HEADING
 from mempalace.search.meaning import MeaningIndex
 from mempalace.store import lookup
 from mempalace.store.opening import open_snapshot
 
 
 class Recall:
+    """The part of `Palace` that deals with what an agent is told without asking."""
+
     def __init__(self, config: Config, index: MeaningIndex) -> None:
         self._config = config
         self._index = index
 
     def preview(self, prompt: str, *, wing: str | None = None, keyword: bool = False) -> str:
-        """What a new session would be given with this prompt, which is often nothing."""
+        """Return the context that a new session would get with this prompt; often nothing."""
         config = self._config
-        occasion = RecallTrigger(Moment.PROMPT, prompt, config.current_folder)
+        trigger = RecallTrigger(Moment.PROMPT, prompt, config.current_folder)
         with open_snapshot(config.palace) as ledger:
             chosen = lookup.wing(ledger, wing) if wing else 0
-            situation = giving.situation_of(ledger, config, occasion, clock.now(), chosen)
-            if not situation:
+            state = giving.recall_state(ledger, config, trigger, clock.now(), chosen)
+            if not state:
                 return ""
-            items = giving.items_for(situation, occasion, None if keyword else self._index)
-            return giving.framed(occasion, items, situation.account).context
+            items = giving.items_for(state, trigger, None if keyword else self._index)
+            return giving.frame_items(trigger, items, state.usage).context
 
     def briefing(self, wing: str | None, room: str | None, budget: int | None) -> Briefing:
+        """Build the wake-up of a wing, by default that of the current folder."""
         config = self._config
         with open_snapshot(config.palace) as ledger:
             folder = config.current_folder
@@ -47,24 +50,18 @@ class Recall:
     def wake_up_lines(
         self, *, wing: str | None = None, room: str | None = None, budget: int | None = None
     ) -> list[WakeUpLine]:
-        """The items of `Palace.wake_up`, one by one."""
-        told = self.briefing(wing, room, budget)
-        return [
-            WakeUpLine("identity", IDENTITY[3:], text, None, None) for text in told.identity
-        ] + [
-            WakeUpLine(
-                each.name,
-                each.heading,
-                line.text,
-                line.drawer,
-                clock.to_iso(line.time) if line.time else None,
-            )
-            for each in told.sections
-            for line in each.lines
-        ]
+        """List the items of `Palace.wake_up`, one by one."""
+        briefing = self.briefing(wing, room, budget)
+        heading = IDENTITY_HEADING.removeprefix("## ")
+        lines = [WakeUpLine("identity", heading, text, None, None) for text in briefing.identity]
+        for section in briefing.sections:
+            for text, drawer, time in section.lines:
+                timestamp = clock.to_iso(time) if time else None
+                lines.append(WakeUpLine(section.name, section.heading, text, drawer, timestamp))
+        return lines
 
     def given(self, session_id: str) -> list[Recalled]:
-        """What a session and its subagents were given, in order."""
+        """List what was recalled into a session and its subagents, in order."""
         with open_snapshot(self._config.palace) as ledger:
             rows = recalls.of_session(ledger, lookup.session(ledger, session_id))
         return [
@@ -73,7 +70,7 @@ class Recall:
         ]
 
     def switch(self, is_on: bool, moment: str | None = None) -> None:
-        """Turn all of it on or off, or one moment: prompt, read, failure or subagent."""
+        """Turn all recall on or off, or that at one moment: prompt, read, failure or subagent."""
         if moment and moment not in list(Moment):
             raise PalaceError(
                 f"There is no moment {moment!r}; choose from {', '.join(list(Moment))}."
@@ -81,7 +78,7 @@ class Recall:
         self._config.store(f"recall_{moment}" if moment else "recall", is_on)
 
     def lend_model(self) -> AbstractContextManager[None]:
-        """While this lasts, the prompt hooks of this palace recall by meaning too."""
-        from mempalace.recall.unasked.prompt_server import serving
+        """Serve this palace's prompt hooks within a `with` block, so they recall by meaning too."""
+        from mempalace.recall.unasked.prompt_server import serving  # psutil is slow to import
 
         return serving(self._config, self._index)

@@ -1,4 +1,4 @@
-"""A folder may be excluded after its sessions were saved. Nothing of them is given unasked."""
+"""Keeps recall from quoting the sessions of a folder that was excluded after they were saved."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from mempalace.store.connection import Ledger
 
 
 def is_excluded(ledger: Ledger, config: Config, drawer: str) -> bool:
+    """True if a drawer comes from a folder or branch that the config excludes."""
     if not config.exclude:
         return False
     _, branch, folder, _ = recall_queries.origin(ledger, drawer)
@@ -17,8 +18,8 @@ def is_excluded(ledger: Ledger, config: Config, drawer: str) -> bool:
 
 
 def is_session_excluded(ledger: Ledger, config: Config, session: int) -> bool:
+    """True if a session ran in a folder or on a branch that the config excludes."""
     if not config.exclude:
         return False
-
     _, folder, branch = lookup.session_place(ledger, session)
     return bool(folder) and exclusions.is_excluded(folder, config, lambda: branch)

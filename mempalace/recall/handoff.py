@@ -1,4 +1,4 @@
-"""A brief of one session, from which another agent can carry its work on."""
+"""Writes a brief of one session, from which another agent can carry its work on."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from mempalace.agents import registry
 from mempalace.conversation.messages import CallOutcome, Role
-from mempalace.recall.wakeup.page import Page, clipped, day, quoted, size
+from mempalace.recall.wakeup.page import Page, clipped, day, escaped, items_within, size
 from mempalace.rules.grammar.wording import is_instruction
 from mempalace.rules.standing_rules import current_rules
 from mempalace.store import lookup, sessions, threads
@@ -24,24 +24,25 @@ _ASKING = (Role.USER, Role.COMMAND, Role.PLAN)
 _STOPPED = (CallOutcome.REFUSED, CallOutcome.INTERRUPTED)
 _MORE = " (There is more at this id.)"
 _LISTED = 12  # commits or files
-_HEADING = 100  # characters
+_HEADING = 100  # characters that are reserved for each heading
 
 
 def handoff(ledger: Ledger, session: int, budget: int) -> str:
-    """Each section leaves the room that it does not need to the later prompts."""
-    page, in_session = Page(budget), threads.threads(ledger, session)
+    """Write a session's brief in `budget` characters. Its later prompts get any spare room."""
+    page = Page(budget)
+    in_session = threads.threads(ledger, session)
     entries = threads.entries(ledger, in_session[0].id, 0) if in_session else ()
     said = [each for each in entries if not each.is_rewound]
-    prompts, corrections = _prompts(said)
+    prompts, corrections = _prompts_and_corrections(said)
     start = next((n for n, each in enumerate(prompts) if _states_a_goal(each)), 0)
-    goal = [_item(each, page.space // 4) for each in prompts[start : start + 1]]
-    ending = _ending(said, page.space // 5)
-    work = _within([*_work(ledger, session)], page.space // 4)
-    rules = _within(_rules(ledger, session), page.space // 6)
+    goal = [_message_item(prompts[start], page.space // 4)] if prompts else []
+    ending = _ending_items(said, page.space // 5)
+    work = items_within(list(_work_items(ledger, session)), page.space // 4)
+    rules = items_within(_rule_items(ledger, session), page.space // 6)
     used = sum(size(item) + 1 for item in (*goal, *ending, *work, *rules)) + 5 * _HEADING
     others = prompts[:start] + prompts[start + 1 :]
-    later = _later(others, corrections, page.space - used)
-    gaps = f" ({len(later)} of {len(others)} prompts)" * (len(later) < len(others))
+    later = _later_prompt_items(others, corrections, page.space - used)
+    gaps = f" ({len(later)} of {len(others)} prompts)" if len(later) < len(others) else ""
     page.add("## The goal", goal)
     page.add(f"## What else the user said, in order; later words count more{gaps}", later)
     page.add("## Where the work stands", work)
@@ -51,8 +52,10 @@ def handoff(ledger: Ledger, session: int, budget: int) -> str:
 
 
 def _opening(ledger: Ledger, row: int) -> str:
+    """Write the brief's first sentences, which name the agent, session, wing and date."""
     session = sessions.read(ledger, row)
-    agent, name = registry.named(session.client).assistant, clipped(session.session_id, 80)
+    agent = registry.named(session.client).assistant
+    name = clipped(session.session_id, 80)
     return (
         f"Carry on the work of {agent}'s session {name} in {clipped(session.wing, 60)}, which "
         f"ended on {local_day(session.ended)}. "
@@ -60,13 +63,16 @@ def _opening(ledger: Ledger, row: int) -> str:
     )
 
 
-def _prompts(said: list[Entry]) -> tuple[list[Entry], set[int]]:
-    """And those of them that corrected the agent, by stopping it or refusing a call."""
-    prompts, corrections, was_stopped = [], set(), False
+def _prompts_and_corrections(said: list[Entry]) -> tuple[list[Entry], set[int]]:
+    """List the user's prompts, and the ids of those that followed a stop or a refused call."""
+    prompts = []
+    corrections = set()
+    was_stopped = False
     for each in said:
         if each.role in _ASKING and (each.role != Role.COMMAND or " " in each.text):
             prompts.append(each)
-            corrections |= {each.id} if was_stopped else set()
+            if was_stopped:
+                corrections.add(each.id)
             was_stopped = False
         elif each.role != Role.TOOL_RESULT:
             was_stopped = each.role == Role.INTERRUPTION or each.outcome in _STOPPED
@@ -74,29 +80,33 @@ def _prompts(said: list[Entry]) -> tuple[list[Entry], set[int]]:
 
 
 def _states_a_goal(prompt: Entry) -> bool:
-    """A plan or a pasted error does, and "hi" or "go on" does not."""
+    """True if a prompt asks for something, as a plan or pasted error does and "go on" does not."""
     return "\n" in prompt.text.strip() or bool(prose.request_in(prompt.text, 200))
 
 
-def _later(prompts: list[Entry], corrections: set[int], space: int) -> list[str]:
-    """If not all fit: the last, then corrections and instructions, then the most recent."""
+def _later_prompt_items(prompts: list[Entry], corrections: set[int], space: int) -> list[str]:
+    """Format the prompts that fit, preferring the last, corrections and rules, then recent ones."""
 
     def priority(each: Entry) -> tuple[bool, bool, bool, int]:
         steers = each.id in corrections or is_instruction(each.text)
         return each is prompts[-1], steers, _states_a_goal(each), each.id
 
-    longest, kept = max(space // 5, 200), {}
+    longest = max(space // 5, 200)
+    kept = {}
     for each in sorted(prompts, key=priority, reverse=True):
-        item = _item(each, longest, "(after stopping the agent) " * (each.id in corrections))
+        item = _message_item(
+            each, longest, "(after stopping the agent) " if each.id in corrections else ""
+        )
         if size(item) < space:
             kept[each.id] = item
             space -= size(item) + 1
     return [kept[number] for number in sorted(kept)]
 
 
-def _ending(said: list[Entry], space: int) -> list[str]:
+def _ending_items(said: list[Entry], space: int) -> list[str]:
+    """Describe how a session ended: its last reply, and any prompt or call after that."""
     last = max((n for n, each in enumerate(said) if each.role == Role.ASSISTANT), default=-1)
-    items = [_item(said[last], space, "The last reply: ")] if last >= 0 else []
+    items = [_message_item(said[last], space, "The last reply: ")] if last >= 0 else []
     after = [each for each in said[last + 1 :] if each.role != Role.COMMAND or " " in each.text]
     if asked := [each for each in after if each.role in _ASKING]:
         items.append(f"- [{asked[-1].drawers[0]}] This prompt got no reply.")
@@ -106,8 +116,8 @@ def _ending(said: list[Entry], space: int) -> list[str]:
     return items
 
 
-def _work(ledger: Ledger, session: int) -> Iterator[str]:
-    """What is open comes first, so that it is the last to be left out."""
+def _work_items(ledger: Ledger, session: int) -> Iterator[str]:
+    """Describe the state of a session's work. Open matters go first, so they are dropped last."""
     work = standing(ledger, session, TEAM)
     if work.branch:
         yield f"- Branch: {clipped(work.branch, 120)}"
@@ -129,43 +139,46 @@ def _work(ledger: Ledger, session: int) -> Iterator[str]:
         yield f"- [{commit.drawer}] Committed: {told}"
     if others := [file for file in work.files if file not in work.uncommitted[:_LISTED]]:
         paths = ", ".join(clipped(file.path, 100) for file in others[:_LISTED])
-        more = f" and {len(others) - _LISTED} more" * (len(others) > _LISTED)
+        more = f" and {len(others) - _LISTED} more" if len(others) > _LISTED else ""
         yield f"- [{others[0].drawer}] Edited: {paths}{more}"
 
 
 def _last_failure(ledger: Ledger, session: int, besides: str) -> command_queries.StoredCall | None:
+    """Return a session's last command if it failed, unless it is in the drawer `besides`."""
     for call in command_queries.session_commands(ledger, session, 1, TEAM):
         if call.outcome == CallOutcome.FAILED and drawer_id_of(ledger, call.id) != besides:
             return call
     return None
 
 
-def _rules(ledger: Ledger, session: int) -> list[str]:
+def _rule_items(ledger: Ledger, session: int) -> list[str]:
+    """Format the user's current rules for a session's project."""
     rules = (
         rule.latest for rule in current_rules(ledger, lookup.session_place(ledger, session).wing)
     )
-    return [f"- [{each.drawer_id}] {day(each.timestamp)}: {_inset(each.text)}" for each in rules]
+    return [f"- [{each.drawer_id}] {day(each.timestamp)}: {_indent(each.text)}" for each in rules]
 
 
-def _item(entry: Entry, space: int, lead: str = "") -> str:
-    lead += "(an approved plan) " if entry.role == Role.PLAN else ""
-    return f"- [{entry.drawers[0]}] {lead}{_inset(_whole(entry.without_quotations.strip(), space))}"
+def _message_item(entry: Entry, space: int, lead: str = "") -> str:
+    """Format a message as a list item with its drawer's id, shortened to about `space`."""
+    if entry.role == Role.PLAN:
+        lead += "(an approved plan) "
+    text = _indent(_shorten(entry.without_quotations.strip(), space))
+    return f"- [{entry.drawers[0]}] {lead}{text}"
 
 
-def _whole(text: str, space: int) -> str:
-    """All of it, or else its opening up to the end of a sentence, or failing that of a line."""
+def _shorten(text: str, space: int) -> str:
+    """Cut a text that exceeds `space` at the end of a sentence or line, and say there is more."""
     if size(text) <= space:
         return text
     ends = [end for _, end in prose.sentences(text[: 2 * space]) if end <= space]
     end = max((end for end in ends if text[end - 1] != ":"), default=text.rfind("\n", 0, space))
     kept = text[:end].rstrip() if end > 0 else "A long text."
-    return kept + "\n```\n" * (kept.count("```") % 2) + _MORE
+    if kept.count("```") % 2:  # the cut is inside a block of code
+        kept += "\n```\n"
+    return kept + _MORE
 
 
-def _inset(text: str) -> str:
-    """So that a heading or an item in it is not taken for one of ours."""
-    return "\n  ".join(line for line in quoted(text).splitlines() if line.strip())
-
-
-def _within(items: list[str], space: int) -> list[str]:
-    return [item for item in items if (space := space - size(item) - 1) >= 0]
+def _indent(text: str) -> str:
+    """Escape and indent a text, so that a heading or an item in it is not taken for ours."""
+    return "\n  ".join(line for line in escaped(text).splitlines() if line.strip())

@@ -2,51 +2,66 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from mempalace.store.connection import Ledger, raw
 from mempalace.store.scope import Scope
 from mempalace.store.texts import drawer_length, first_drawer, messages_held_by
 from mempalace.text import terms
 
-_MENTIONS = 2_000  # that are looked at, tool traffic and other projects included
-_OWN = """(d.thread IN (SELECT id FROM threads WHERE session = {0})
+_MENTIONS = 2_000  # drawers that are looked at, tool traffic and other projects included
+_OF_SESSION = """(d.thread IN (SELECT id FROM threads WHERE session = {0})
            OR d.id IN (SELECT drawer FROM borrowed WHERE session = {0}))"""
 
 
+class Origin(NamedTuple):
+    """Where a drawer came from: its exchange and branch, and its session's folder and client."""
+
+    exchange: int = 0
+    branch: str = ""
+    folder: str = ""
+    client: str = ""
+
+
 def in_context(session: int, since: int) -> str:
-    """SQL for whether the drawer `d` is of a session's turns since a time, a fork's included."""
-    return f"(d.timestamp >= {since:d} AND {_OWN.format(int(session))})"
+    """Build SQL for whether the drawer `d` is in a session's turns since a time, a fork's too."""
+    return f"(d.timestamp >= {since:d} AND {_OF_SESSION.format(int(session))})"
 
 
 def is_in_context(ledger: Ledger, drawer: str, session: int, since: int) -> bool:
+    """True if a drawer is among a session's own turns since a time."""
     query = f"SELECT {in_context(session, since)} FROM drawers d WHERE name = ?"
     return bool(ledger.number(query, drawer))
 
 
-def origin(ledger: Ledger, drawer: str) -> tuple[int, str, str, str]:
-    """Its exchange and branch, and its session's folder and client."""
+def origin(ledger: Ledger, drawer: str) -> Origin:
+    """Look up where a drawer came from. All fields are empty for an unknown id."""
     query = """SELECT coalesce(exchange, 0), branch, coalesce(folder, ''), coalesce(client, '')
                FROM drawers d LEFT JOIN sessions s ON s.id = d.session WHERE d.name = ?"""
-    return ledger.execute(query, (drawer,)).fetchone() or (0, "", "", "")
+    row = ledger.execute(query, (drawer,)).fetchone()
+    return Origin(*row) if row else Origin()
 
 
 def is_visible(ledger: Ledger, message: int, scope: Scope) -> bool:
-    """False if the scope hides rewound text, and every session with this message rewound it."""
+    """True unless the scope hides rewound text and every session with the message rewound it."""
     query = f"SELECT coalesce(max({scope.entry()}), 1) FROM entries e WHERE e.message = ?"
     return bool(ledger.number(query, message))
 
 
 def files_of(ledger: Ledger, exchange: int) -> list[tuple[str, bool]]:
-    """Each that an exchange touched, and whether it edited it."""
+    """List the files that an exchange touched, most touched first, and whether it edited each."""
     query = """SELECT path, max(id IN (SELECT id FROM applied_edits WHERE exchange = :exchange))
                FROM call_files WHERE exchange = :exchange GROUP BY path ORDER BY count(*) DESC"""
     return ledger.execute(query, {"exchange": exchange}).fetchall()
 
 
 def end_of(ledger: Ledger, exchange: int) -> int:
+    """Return the time of an exchange's last drawer."""
     return ledger.number("SELECT max(timestamp) FROM drawers WHERE exchange = ?", exchange)
 
 
 def was_edited(ledger: Ledger, path: str, after: int, before: int) -> bool:
+    """True if any saved session edited a file between two times."""
     query = """SELECT 1 FROM applied_edits f CROSS JOIN messages m ON m.id = f.call
                WHERE f.path = CAST(? AS TEXT) AND m.timestamp > ? AND m.timestamp < ?
                ORDER BY f.exchange DESC LIMIT 1"""
@@ -56,9 +71,9 @@ def was_edited(ledger: Ledger, path: str, after: int, before: int) -> bool:
 def tried_edits(
     ledger: Ledger, scope: Scope, wing: int, paths: list[str], outside: str, before: int, limit: int
 ) -> list[tuple[int, int, int, str, str]]:
-    """The time, call, exchange, outcome and shape of our own latest tries at editing a file.
+    """List the time, call, exchange, outcome and shape of the latest attempts to edit a file.
 
-    `outside` is SQL about the drawer `d` of those to leave out.
+    `outside` is an SQL condition on the drawer `d`, which is true of those to leave out.
     """
     query = f"""SELECT d.timestamp, c.message, c.exchange, c.outcome, c.shape FROM call_files f
                 CROSS JOIN calls c ON c.message = f.call
@@ -71,7 +86,7 @@ def tried_edits(
 
 
 def said_in(ledger: Ledger, exchange: int, scope: Scope) -> list[tuple[int, str]]:
-    """The row and role of each message of speech in an exchange, in order."""
+    """List the row and role of each message of speech in an exchange, in order."""
     query = f"""SELECT DISTINCT m.id, m.role FROM drawers d
                CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}
                WHERE d.exchange = ? AND +d.kind = 'speech' AND {scope.drawer()} ORDER BY m.id"""
@@ -79,7 +94,7 @@ def said_in(ledger: Ledger, exchange: int, scope: Scope) -> list[tuple[int, str]
 
 
 def next_prompt(ledger: Ledger, message: int, before: int, scope: Scope) -> int:
-    """The row of what the user typed next in the same conversation, or 0."""
+    """Find the row of the user's next prompt after a message in its conversation, or 0."""
     query = f"""SELECT m.id FROM entries e
                CROSS JOIN entries n ON n.thread = e.thread AND n.id > e.id
                CROSS JOIN messages m ON m.id = n.message AND m.role = 'user'
@@ -90,6 +105,7 @@ def next_prompt(ledger: Ledger, message: int, before: int, scope: Scope) -> int:
 
 
 def has_turns(ledger: Ledger, session: int, before: int) -> bool:
+    """True if the agent had already replied in a session before a time."""
     query = f"""SELECT 1 FROM threads t
                CROSS JOIN drawers d ON d.thread = t.id AND d.kind = 'speech'
                WHERE t.session = ? AND d.timestamp < ?
@@ -100,7 +116,7 @@ def has_turns(ledger: Ledger, session: int, before: int) -> bool:
 def mentions(
     ledger: Ledger, scope: Scope, wing: int, name: str, outside: str, before: int, limit: int
 ) -> list[tuple[int, str]]:
-    """The row and role of our own messages in the latest weighty drawers that name a file."""
+    """List the row and role of messages in the latest prompts and decisions that name a file."""
     query = f"""SELECT DISTINCT m.id, m.role FROM (
                     SELECT d.id FROM (SELECT rowid FROM keywords WHERE keywords MATCH :phrase
                                       ORDER BY rowid DESC LIMIT {_MENTIONS}) k

@@ -1,6 +1,8 @@
-"""The record of what was given unasked."""
+"""The table that records what hooks have recalled into each session."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 from mempalace.store.connection import Ledger, raw
 
@@ -9,12 +11,12 @@ COMPACTION = "compaction"
 _OF_CONTEXT = "session = CAST(? AS TEXT) AND subagent = CAST(? AS TEXT)"
 
 
-class Account:
-    """What one context has had since its last compaction, which was at `since`, or 0."""
+class ContextUsage:
+    """What has been recalled into a session or subagent since its last compaction."""
 
     def __init__(self, ledger: Ledger, session: str, subagent: str) -> None:
-        self.session, self.subagent = session, subagent
-        self.since = self.spent = 0
+        self.since = 0  # the time of the last compaction
+        self.spent = 0  # characters
         self.given: set[str] = set()  # drawers and subjects
         query = f"""SELECT moment, timestamp, drawers, subject, size FROM recalls
                     WHERE {_OF_CONTEXT} ORDER BY id DESC"""
@@ -27,6 +29,16 @@ class Account:
             self.spent += size
 
 
+class PastRecall(NamedTuple):
+    """One injection into a context. `drawers` are the ids that it quoted and that still exist."""
+
+    time: int
+    moment: str
+    subagent: str
+    drawers: list[str]
+    size: int
+
+
 def add(
     ledger: Ledger,
     context: tuple[str, str],
@@ -36,7 +48,7 @@ def add(
     subject: str = "",
     size: int = 0,
 ) -> None:
-    """`context` is a session and its subagent."""
+    """Record a recall or a compaction. `context` is a session's id and its subagent's."""
     ledger.execute(
         "INSERT INTO recalls VALUES (NULL, CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?, ?, ?)",
         (*map(raw, context), moment, time, drawers, subject, size),
@@ -44,23 +56,25 @@ def add(
 
 
 def last_compaction(ledger: Ledger, session: int) -> int:
+    """Return the time of a session's last compaction, or 0."""
     query = """SELECT max(timestamp) FROM recalls
                WHERE session = (SELECT name FROM sessions WHERE id = ?) AND moment = ?"""
     return ledger.number(query, session, COMPACTION)
 
 
-def of_session(ledger: Ledger, session: int) -> list[tuple[int, str, str, list[str], int]]:
-    """The time, moment, subagent, size and those of the drawers that are still there, in order."""
+def of_session(ledger: Ledger, session: int) -> list[PastRecall]:
+    """List what was recalled into a session and its subagents, in order."""
     query = """SELECT timestamp, moment, subagent, drawers, size FROM recalls WHERE size
                AND session = (SELECT name FROM sessions WHERE id = ?) ORDER BY id"""
     is_there = "SELECT 1 FROM drawers WHERE name = ?"
-    return [
-        (time, moment, agent, [d for d in drawers.split() if ledger.number(is_there, d)], size)
-        for time, moment, agent, drawers, size in ledger.execute(query, (session,)).fetchall()
-    ]
+    found = []
+    for time, moment, subagent, drawers, size in ledger.execute(query, (session,)).fetchall():
+        existing = [drawer for drawer in drawers.split() if ledger.number(is_there, drawer)]
+        found.append(PastRecall(time, moment, subagent, existing, size))
+    return found
 
 
 def totals(ledger: Ledger) -> dict[str, tuple[int, int]]:
-    """For each moment, how often it spoke and how many characters that took."""
+    """Count, for each moment, the recalls and the characters that they took."""
     query = "SELECT moment, count(*), sum(size) FROM recalls WHERE size GROUP BY 1 ORDER BY 2 DESC"
     return {moment: (times, size) for moment, times, size in ledger.execute(query)}

@@ -1,4 +1,4 @@
-"""What was given to an agent unasked."""
+"""The types that `Palace.recall` returns."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Recalled:
-    """Something that was given unasked. `moment` is prompt, read, failure or subagent.
+    """A record of context that a hook gave an agent. `moment` is prompt, read, failure or subagent.
 
     `drawer_ids` are those quoted, but for any forgotten since. `size` is in characters.
     """
@@ -21,9 +21,9 @@ class Recalled:
 
 @dataclass(frozen=True)
 class WakeUpLine:
-    """`section` is identity, work, ending, rules, notes, facts, commands, sessions or room.
+    """One item of the wake-up. `id` opens its source with `show`; only the identity has none.
 
-    `id` opens its source with `show`. Only the identity has none.
+    `section` is identity, work, ending, rules, notes, facts, commands, sessions or room.
     """
 
     section: str

@@ -258,8 +258,8 @@ def test_a_running_server_lends_its_model(model, palace, past, new_session):
 def test_a_server_that_is_not_ready_holds_nothing_up(palace, past, now, home, hangs):
     (home / ".mempalace/servers").mkdir()
     with socket.socket(socket.AF_UNIX) as server:
-        with warm.within(warm.folder_of(palace.config)):
-            server.bind(warm.name_of(palace.config, 1))
+        with warm.working_in(warm.socket_folder(palace.config)):
+            server.bind(warm.socket_name(palace.config, 1))
         if hangs:
             server.listen()
         assert DECISION in given("prompt", now)

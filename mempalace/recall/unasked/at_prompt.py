@@ -1,4 +1,4 @@
-"""The passages that are likely to help with a prompt, which as a rule are none."""
+"""Recalls the passages that are likely to help with a prompt, which as a rule are none."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from mempalace.conversation.messages import Role
 from mempalace.recall import recall_queries
 from mempalace.recall.unasked.changes import changed_since
 from mempalace.recall.unasked.situation import Item, RecallState
-from mempalace.recall.unasked.subjects import is_a_task, looks_back, subject_of
+from mempalace.recall.unasked.subjects import asks_about_the_past, is_a_task, subject_of
 from mempalace.recall.wakeup.page import day
 from mempalace.search import excerpts, matching
 from mempalace.search.effort import QUICK
 from mempalace.search.keyword import KeywordSearch
 from mempalace.search.query import Query, parse
 from mempalace.search.ranking import Preference, Ranked, rank
-from mempalace.search.spelling import corrected, corrections
+from mempalace.search.spelling import apply_corrections, corrections
 from mempalace.store.drawer_reader import name_of
 from mempalace.store.scope import OWN
 from mempalace.store.selection import Where
@@ -29,106 +29,122 @@ from mempalace.vectors.embedders.loading import knows_word
 if TYPE_CHECKING:
     from mempalace.search.meaning import MeaningIndex
 
-_ROOMS = (800, 380, 300)  # characters, for the best passage and the next
+_LENGTHS = (800, 380, 300)  # characters, for the best passage and the next
 _RANKED = 8
-_BEHIND = 4.0  # points, by which a passage may trail the best
+_MOST_BEHIND = 4.0  # points, by which a passage may trail the best
 _SPEAKERS: dict[str, str] = {
     Role.USER: "User",
     Role.PLAN: "Plan",
     Role.NOTE: "Note",
     Role.DIARY: "Diary",
 }
-_CLOSER, _SURE = 0.35, 0.9
+_CLOSER, _SURE = 0.35, 0.9  # the extra cosine and the confidence that make up for a low share
 _SHORT = 160  # characters
 
 
-class _Bar(NamedTuple):
-    """The least that the best passage must have. `confidence` is without and with the model."""
+class _Threshold(NamedTuple):
+    """The least confidence, share of the query and cosine that a recalled passage needs."""
 
-    confidence: tuple[float, float]
+    keyword_confidence: float
+    model_confidence: float
     share: float
     cosine: float
 
     def is_met(self, hit: Ranked) -> bool:
+        """True if a hit is good enough to be recalled."""
         if hit.cosine is None:
-            return hit.confidence >= self.confidence[0] and hit.share >= 1.2 * self.share
+            return hit.confidence >= self.keyword_confidence and hit.share >= 1.2 * self.share
         # A word that the palace lacks lowers the share, however close the rest is.
         is_close = (hit.share >= self.share and hit.cosine >= self.cosine) or (
             hit.cosine >= self.cosine + _CLOSER and hit.confidence >= _SURE
         )
-        return is_close and hit.confidence >= self.confidence[1]
+        return is_close and hit.confidence >= self.model_confidence
 
 
 # Much of a project's history is on the subject of any task, and little of that helps with it.
-_QUESTION, _TASK = _Bar((0.55, 0.72), 0.25, 0.2), _Bar((0.7, 0.9), 0.45, 0.5)
+_QUESTION = _Threshold(keyword_confidence=0.55, model_confidence=0.72, share=0.25, cosine=0.2)
+_TASK = _Threshold(keyword_confidence=0.7, model_confidence=0.9, share=0.45, cosine=0.5)
 
 
-def passages(situation: RecallState, prompt: str, index: MeaningIndex | None) -> list[Item]:
-    """Without `index`, it goes by keyword alone."""
+def helpful_passages(state: RecallState, prompt: str, index: MeaningIndex | None) -> list[Item]:
+    """Find up to three earlier passages for a prompt; by keyword alone without `index`."""
     if not (subject := subject_of(prompt)):
         return []
-    ledger = situation.ledger
-    where = Where().in_wing(situation.wing).speech_only()
-    where = where.within(OWN).and_("d.timestamp < ?", situation.now)
-    query = _query(situation, subject, where)
+    ledger = state.ledger
+    where = Where().in_wing(state.wing).speech_only()
+    where = where.within(OWN).and_("d.timestamp < ?", state.now)
+    query = _corrected_query(state, subject, where)
     meaning = index.compare(ledger, query.text, []) if index else None
     keywords = KeywordSearch(ledger, query, where, None, effort=QUICK)
     ranked = rank(ledger, keywords, meaning, _RANKED, Preference())
     # In the middle of a session, most prompts are about what was just said.
-    is_reply = recall_queries.has_turns(ledger, situation.session, situation.now)
-    is_task = (is_reply or is_a_task(prompt)) and not looks_back(subject)
+    is_reply = recall_queries.has_turns(ledger, state.session, state.now)
+    is_task = (is_reply or is_a_task(prompt)) and not asks_about_the_past(subject)
+    most = len(_LENGTHS) - 1 if is_task else len(_LENGTHS)
     items: list[Item] = []
-    for hit in _likely(situation, ranked, _TASK if is_task else _QUESTION):
-        if len(items) < len(_ROOMS) - is_task:
-            items += filter(None, [_item(situation, hit, keywords, _ROOMS[len(items)])])
+    for hit in _hits_worth_quoting(state, ranked, _TASK if is_task else _QUESTION):
+        if len(items) < most and (
+            item := _passage_item(state, hit, keywords, _LENGTHS[len(items)])
+        ):
+            items.append(item)
     return items
 
 
-def _query(situation: RecallState, subject: str, where: Where) -> Query:
+def _corrected_query(state: RecallState, subject: str, where: Where) -> Query:
+    """Parse a prompt's subject as a query, with its spelling corrected."""
     query = parse(subject, with_dates=False)
-    right = corrections(situation.ledger, query, where, partial(knows_word, situation.config))
-    return parse(corrected(subject, right), with_dates=False) if right else query
+    right = corrections(state.ledger, query, where, partial(knows_word, state.config))
+    return parse(apply_corrections(subject, right), with_dates=False) if right else query
 
 
-def _likely(situation: RecallState, ranked: list[Ranked], bar: _Bar) -> Iterator[Ranked]:
-    """What ranks below a passage that the agent has already adds little."""
-    if not any(map(bar.is_met, ranked[: len(_ROOMS)])):
+def _hits_worth_quoting(
+    state: RecallState, ranked: list[Ranked], threshold: _Threshold
+) -> Iterator[Ranked]:
+    """Yield the good hits, stopping at one that the agent has, since those below it add little."""
+    if not any(map(threshold.is_met, ranked[: len(_LENGTHS)])):
         return
     for hit in ranked:
-        drawer = name_of(situation.ledger, hit.row.id)
-        if hit.score < ranked[0].score - _BEHIND or not situation.may_quote(drawer):
+        drawer = name_of(state.ledger, hit.row.id)
+        if hit.score < ranked[0].score - _MOST_BEHIND or not state.may_quote(drawer):
             return
-        if bar.is_met(hit) or (bar is _QUESTION and hit.confidence >= 0.2):
+        if threshold.is_met(hit) or (threshold is _QUESTION and hit.confidence >= 0.2):
             yield hit
 
 
-def _item(situation: RecallState, hit: Ranked, keywords: KeywordSearch, room: int) -> Item | None:
-    ledger, row = situation.ledger, hit.row
-    drawer, said = _quotable(situation, hit)
-    if not said or ([*said] == [Role.USER] and said[Role.USER].endswith("?")):
+def _passage_item(
+    state: RecallState, hit: Ranked, keywords: KeywordSearch, room: int
+) -> Item | None:
+    """Quote a hit in about `room` characters; None if it has nothing but a user's question."""
+    ledger, row = state.ledger, hit.row
+    drawer, said = _quotable_speech(state, hit)
+    if not said or (list(said) == [Role.USER] and said[Role.USER].endswith("?")):
         return None
-    assistant = registry.named(recall_queries.origin(ledger, drawer)[3]).assistant
+    assistant = registry.named(recall_queries.origin(ledger, drawer).client).assistant
     quotes = []
-    if Role.USER not in said and room == _ROOMS[0]:
+    if Role.USER not in said and room == _LENGTHS[0]:
         asked = excerpts.typed_request(matching.opening_text(ledger, row.id, OWN))
-        quotes += [f'On "{asked}",'] * (bool(asked) and asked not in row.text)
+        if asked and asked not in row.text:
+            quotes.append(f'On "{asked}",')
     for role, text in said.items():
         most = room // 2 if role == Role.USER and len(said) > 1 else max(room, _SHORT)
-        words = " ".join(excerpts.excerpts([text], keywords.rarities, most)[0].split())
+        words = " ".join(excerpts.best_excerpts([text], keywords.rarities, most)[0].split())
         quotes.append(f'{_SPEAKERS.get(role, assistant)}: "{words}"')
         room -= len(words)
     line = " ".join(quotes)
-    since = changed_since(situation, drawer, line)
+    since = changed_since(state, drawer, line)
     return Item(f"- {day(row.timestamp)} [{drawer}] {line}{since}", drawer)
 
 
-def _quotable(situation: RecallState, hit: Ranked) -> tuple[str, dict[str, str]]:
-    """The drawer's id, and what each speaker says in it. A paste may be a tool's output, and
-    what another agent sent is not the user's, so both are left out."""
-    pieces = pieces_in(situation.ledger, hit.row.id)
+def _quotable_speech(state: RecallState, hit: Ranked) -> tuple[str, dict[str, str]]:
+    """Return a hit's drawer id, and what each speaker says there in their own words.
+
+    A paste may be a tool's output, and what another agent sent is not the user's, so both are left
+    out.
+    """
+    pieces = pieces_in(state.ledger, hit.row.id)
     said: dict[str, list[str]] = {}
     for piece in pieces:
-        role, text = piece.role, own_part(situation.ledger, piece).lstrip()
+        role, text = piece.role, own_part(state.ledger, piece).lstrip()
         if role == Role.USER:
             own = [] if hit.row.continues and not piece.start else prose.own_words(text)
             text = " ".join(text[first:end] for first, end in own)
@@ -137,7 +153,7 @@ def _quotable(situation: RecallState, hit: Ranked) -> tuple[str, dict[str, str]]
         elif role == Role.ASSISTANT and len(text) < _SHORT and text.startswith(prose.NARRATION):
             continue
         is_speech = role in _SPEAKERS or role == Role.ASSISTANT
-        is_visible = recall_queries.is_visible(situation.ledger, piece.message, OWN)
+        is_visible = recall_queries.is_visible(state.ledger, piece.message, OWN)
         if is_speech and is_visible and text.strip():
             said.setdefault(role, []).append(text.strip())
     return pieces[0].drawer_id, {role: " …\n".join(texts) for role, texts in said.items()}

@@ -1,4 +1,4 @@
-"""The corrections, failed attempts and decisions that concern a file."""
+"""Recalls the corrections, failed attempts and decisions that concern a file."""
 
 from __future__ import annotations
 
@@ -41,30 +41,30 @@ Finding = tuple[str, int, int, str]  # what it is, its message, its place in tha
 
 
 def notes_on(
-    situation: RecallState, path: str, edits: list[Edit], mentions: list[tuple[int, str]]
+    state: RecallState, path: str, edits: list[Edit], mentions: list[tuple[int, str]]
 ) -> list[Item]:
-    """`edits` are the latest tries at the file, and `mentions` the messages that may name it."""
+    """Quote the latest notes on a file, from its `edits` and the messages that may name it."""
     exchanges: dict[int, list[Edit]] = {}
     for edit in edits:
         exchanges.setdefault(edit[2], []).append(edit)
-    sources = [_around_edits(situation, path, own) for own in [*exchanges.values()][:_EXCHANGES]]
-    sources += (_naming(situation, path, *mention) for mention in mentions)
+    sources = [_around_edits(state, path, own) for own in [*exchanges.values()][:_EXCHANGES]]
+    sources += (_naming(state, path, *mention) for mention in mentions)
     found: dict[str, tuple[int, Item]] = {}
     for findings in sources:
         for lead, message, start, text in findings:
-            drawer, time = texts.place_of(situation.ledger, message, start)
-            if situation.may_quote(drawer):
-                since = changed_since(situation, drawer, text, only=path)
+            drawer, time = texts.place_of(state.ledger, message, start)
+            if state.may_quote(drawer):
+                since = changed_since(state, drawer, text, only=path)
                 line = f'- {day(time)} [{drawer}] {lead}: "{" ".join(text.split())}"{since}'
                 found.setdefault(drawer, (time, Item(line, drawer)))
                 break
     return [item for _, item in sorted(found.values(), key=lambda pair: -pair[0])][:_MOST]
 
 
-def _around_edits(situation: RecallState, path: str, edits: list[Edit]) -> Iterator[Finding]:
-    """Of one exchange, the best first."""
-    ledger, (_, call, exchange, outcome, _) = situation.ledger, edits[0]
-    if answer := recall_queries.next_prompt(ledger, call, situation.now, OWN):
+def _around_edits(state: RecallState, path: str, edits: list[Edit]) -> Iterator[Finding]:
+    """Yield what was said around one exchange's edits of a file, the most useful first."""
+    ledger, (_, call, exchange, outcome, _) = state.ledger, edits[0]
+    if answer := recall_queries.next_prompt(ledger, call, state.now, OWN):
         words = _typed(own_text(ledger, answer))
         if outcome == CallOutcome.REFUSED and prose.says_something(words):
             yield "The user refused an edit of it", answer, 0, words
@@ -72,7 +72,7 @@ def _around_edits(situation: RecallState, path: str, edits: list[Edit]) -> Itera
             asked = prose.request_in(own_text(ledger, exchange), _LONGEST // 2)
             purpose = f' for "{asked}"' if asked else ""
             yield f"An edit of it{purpose} did not help; the user said next", answer, 0, words
-    added = _still_there(situation, path, [e for e in edits if e[3] != CallOutcome.REFUSED])
+    added = _still_there(state, path, [e for e in edits if e[3] != CallOutcome.REFUSED])
     if not added or not recall_queries.is_visible(ledger, call, OWN):
         return
     is_alone = sum(edited for _, edited in recall_queries.files_of(ledger, exchange)) == 1
@@ -80,53 +80,55 @@ def _around_edits(situation: RecallState, path: str, edits: list[Edit]) -> Itera
     for message, role in recall_queries.said_in(ledger, exchange, OWN):
         if role == Role.USER and is_instruction(words := _typed(own_text(ledger, message))):
             yield "It was edited after the user said", message, 0, words
-        for start, sentence in _sentences(situation, message, role):
+        for start, sentence in _sentences(state, message, role):
             is_about_it = is_alone or _names(sentence, path) or names & _names_in(sentence)
             if is_about_it and _is_a_decision(sentence, role):
                 yield (
-                    f"On editing it, {_speaker(situation, message, role)} said",
+                    f"On editing it, {_speaker(state, message, role)} said",
                     message,
                     start,
                     sentence,
                 )
 
 
-def _naming(situation: RecallState, path: str, message: int, role: str) -> Iterator[Finding]:
-    if not recall_queries.is_visible(situation.ledger, message, OWN):
+def _naming(state: RecallState, path: str, message: int, role: str) -> Iterator[Finding]:
+    """Yield the sentences of a message that name a file and state a decision or a rule."""
+    if not recall_queries.is_visible(state.ledger, message, OWN):
         return
-    for start, sentence in _sentences(situation, message, role):
+    for start, sentence in _sentences(state, message, role):
         if _names(sentence, path) and (
             _is_a_decision(sentence, role) or (role == Role.USER and any(statements(sentence)))
         ):
-            speaker = _speaker(situation, message, role)
+            speaker = _speaker(state, message, role)
             yield f"{speaker[0].upper()}{speaker[1:]} said", message, start, sentence
 
 
-def _sentences(situation: RecallState, message: int, role: str) -> list[tuple[int, str]]:
+def _sentences(state: RecallState, message: int, role: str) -> list[tuple[int, str]]:
+    """List the start and text of a message's own sentences that are short enough to quote."""
     if role not in (*_SPEAKERS, Role.ASSISTANT):
         return []
-    text = own_text(situation.ledger, message)
+    text = own_text(state.ledger, message)
     ranges = prose.own_words(text) if role == Role.USER else prose.sentences(text)
     return [(start, text[start:stop]) for start, stop in ranges if stop - start <= _LONGEST]
 
 
 def _names(sentence: str, path: str) -> bool:
-    """`src/index.ts` is not `lib/index.ts`."""
+    """True if a sentence names this file. `src/index.ts` does not name `lib/index.ts`."""
     named = (word.removeprefix("./") for word in re.findall(r"(?<![\w./-])[\w./-]*\w", sentence))
     return any(f"/{path}".endswith(f"/{word.lstrip('/')}") for word in named)
 
 
 def _typed(prompt: str) -> str:
-    """The user's own sentences, if they are few enough to quote whole."""
+    """Join the user's own sentences in a prompt; empty if they are too long to quote whole."""
     words = " ".join(prompt[start:stop] for start, stop in prose.own_words(prompt))
     return words if len(words) <= _LONGEST else ""
 
 
-def _still_there(situation: RecallState, path: str, edits: list[Edit]) -> str:
-    """The lines that the edits added, as far as the file has them yet; all, if it is not here."""
+def _still_there(state: RecallState, path: str, edits: list[Edit]) -> str:
+    """Join the lines that edits added and the file still has; all of them if it is not here."""
     added: list[str] = []
     for _, call, _, _, shape in edits:
-        given = tool_input.from_text(message_text(situation.ledger, call), json.loads(shape))
+        given = tool_input.from_text(message_text(state.ledger, call), json.loads(shape))
         for old, new in replacements(given):
             added += (line.strip() for line in {*new.split("\n")} - {*old.split("\n")})
     if not os.path.isfile(path):
@@ -137,16 +139,19 @@ def _still_there(situation: RecallState, path: str, edits: list[Edit]) -> str:
 
 
 def _names_in(code: str) -> set[str]:
+    """Collect the words of a text that look like identifiers."""
     return {word for word in re.findall(r"\w{6,}", code) if "_" in word or not word[1:].islower()}
 
 
 def _is_a_decision(sentence: str, role: str) -> bool:
+    """True if a sentence gives a decision or a reason, and is no question or passing remark."""
     if "?" in sentence or not re.search(_DECIDES, sentence):
         return False
     return role == Role.USER or (prose.is_whole(sentence) and not re.search(_IN_PASSING, sentence))
 
 
-def _speaker(situation: RecallState, message: int, role: str) -> str:
-    drawer, _ = texts.place_of(situation.ledger, message)
-    assistant = registry.named(recall_queries.origin(situation.ledger, drawer)[3]).assistant
+def _speaker(state: RecallState, message: int, role: str) -> str:
+    """Name who wrote a message: the user, a plan, a note, or the agent by its name."""
+    drawer, _ = texts.place_of(state.ledger, message)
+    assistant = registry.named(recall_queries.origin(state.ledger, drawer).client).assistant
     return _SPEAKERS.get(role, assistant)

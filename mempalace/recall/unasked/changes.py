@@ -12,9 +12,12 @@ _NAMED = 3
 _SETTLING = 120_000  # ms in which a formatter may still touch a file
 
 
-def changed_since(situation: RecallState, drawer: str, quoted: str, only: str = "") -> str:
-    """Of those that its exchange edited, or read and the quotation names; or of `only` one."""
-    ledger = situation.ledger
+def changed_since(state: RecallState, drawer: str, quoted: str, only: str = "") -> str:
+    """Write a remark that names the files changed since a drawer's exchange, if there are any.
+
+    It considers the files that the exchange edited and those that `quoted` names, or `only` one.
+    """
+    ledger = state.ledger
     exchange, _, folder, _ = recall_queries.origin(ledger, drawer)
     ended = recall_queries.end_of(ledger, exchange)
     touched = [(only, True)] if only else recall_queries.files_of(ledger, exchange)
@@ -22,16 +25,16 @@ def changed_since(situation: RecallState, drawer: str, quoted: str, only: str = 
     changed = [
         os.path.basename(path)
         for path in paths[: 4 * _NAMED]
-        if recall_queries.was_edited(ledger, path, ended, situation.now)
+        if recall_queries.was_edited(ledger, path, ended, state.now)
         or _differs_on_disk(platform.join(folder, path), ended + _SETTLING, folder)
     ]
-    names = [*dict.fromkeys(changed)]
-    more = " and more" * (len(names) > _NAMED)
+    names = list(dict.fromkeys(changed))
+    more = " and more" if len(names) > _NAMED else ""
     return f" (Changed since: {', '.join(names[:_NAMED])}{more}.)" if names else ""
 
 
 def _differs_on_disk(path: str, time: int, folder: str) -> bool:
-    """Nothing can be told if the project is not on this machine."""
+    """True if a file was modified after a time, or is gone though its project's folder is here."""
     try:
         return clock.modified(os.stat(path)) > time
     except (OSError, ValueError):

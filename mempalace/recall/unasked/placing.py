@@ -1,7 +1,8 @@
-"""Finds the step of a session for which something was given unasked. Only its time is known."""
+"""Finds the step of a session at which something was recalled, of which only the time is known."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mempalace.conversation.messages import Action, Role
@@ -20,7 +21,7 @@ _CAUSES: dict[str, tuple[str, ...]] = {
 
 
 class Given(NamedTuple):
-    """`sources` are the drawers that were quoted from, but for any forgotten since."""
+    """A recall as a transcript shows it. `sources` are the quoted drawers that still exist."""
 
     moment: str
     size: int
@@ -30,34 +31,42 @@ class Given(NamedTuple):
 def given_at(
     ledger: Ledger, session: int, in_session: list[Thread], thread: Thread, first: int, last: int
 ) -> list[tuple[int, Given]]:
-    """For a stretch of a thread's entries: what was given, and the entry that it follows."""
+    """List the recalls between two entries of a thread, each with the entry that it follows."""
     by_agent = {each.agent: each for each in in_session}
     own = [
         row
         for row in recalls.of_session(ledger, session)
-        if by_agent.get(row[2], in_session[0]) is thread
+        if by_agent.get(row.subagent, in_session[0]) is thread
     ]
     outline = threads.outline(ledger, thread.id) if own else []
     found = []
     for time, moment, _, drawers, size in own:
-        if first <= (entry := _cause(outline, moment, time)) <= last:
+        entry = _triggering_entry(outline, moment, time)
+        if first <= entry <= last:
             sources = drawer_reader.drawers(ledger, [lookup.drawer(ledger, d) for d in drawers])
             found.append((entry, Given(moment, size, sources)))
     return found
 
 
-def _cause(outline: list[tuple[int, int, str]], moment: str, time: int) -> int:
-    """If the cause is not saved yet, or is forgotten: the last entry that was written by then."""
-    place = next((n for n in reversed(range(len(outline))) if outline[n][1] <= time), 0)
+def _triggering_entry(outline: Sequence[tuple[int, int, str]], moment: str, time: int) -> int:
+    """Find the entry that triggered a recall, or failing that the last one written by then."""
+    times = [written for _, written, _ in outline]
+    place = next((n for n in reversed(range(len(times))) if times[n] <= time), 0)
+    latest, _, _ = outline[place]
     causes = _CAUSES.get(moment, ())
     if moment == Moment.PROMPT:
         # An agent may stamp a prompt before it runs the hook, or after.
-        near = sorted(outline[place : place + 2], key=lambda each: abs(each[1] - time))
-        return next((entry for entry, _, kind in near if kind in causes), outline[place][0])
+        near = [
+            (abs(written - time), entry)
+            for entry, written, kind in outline[place : place + 2]
+            if kind in causes
+        ]
+        _, nearest = min(near, default=(0, latest))
+        return nearest
     # Other calls of the same reply, and their results, may have been written since.
     for entry, _, kind in reversed(outline[: place + 1]):
         if kind in causes:
             return entry
         if kind in (Role.ASSISTANT, Role.SUBAGENT_REPLY, *_CAUSES[Moment.PROMPT]):
             break
-    return outline[place][0]
+    return latest

@@ -28,24 +28,29 @@ _RETRY = 20.0  # seconds, until a palace that has no vectors yet is looked at ag
 
 @contextmanager
 def serving(config: Config, index: MeaningIndex) -> Iterator[None]:
-    """Enter this before other threads start, since it changes folder for a moment."""
+    """Answer prompt hooks from a background thread, for the length of a `with` block.
+
+    Enter this before other threads start, since it changes the working folder for a moment.
+    """
     with ExitStack() as stack:
         if Moment.PROMPT in config.recall_moments and os.path.isdir(config.home):
-            with suppress(OSError):  # hooks then go by keyword
-                listener = stack.enter_context(_bound(config))
+            with suppress(OSError):  # hooks then search by keyword
+                listener = stack.enter_context(_bound_socket(config))
                 Thread(target=_serve, args=(listener, config, index), daemon=True).start()
         yield
 
 
 @contextmanager
-def _bound(config: Config) -> Iterator[socket.socket]:
-    folder, name = warm.folder_of(config), warm.name_of(config, os.getpid())
+def _bound_socket(config: Config) -> Iterator[socket.socket]:
+    """Bind this process's socket, after removing those of dead servers, and remove it on exit."""
+    folder = warm.socket_folder(config)
+    name = warm.socket_name(config, os.getpid())
     with socket.socket(fileno=platform.local_socket().detach()) as listener:
         make_private_folder(folder)
         for other in os.listdir(folder):
             if other == name or not _is_running(other.rpartition("-")[2]):
                 os.unlink(platform.join(folder, other))
-        with warm.within(folder):
+        with warm.working_in(folder):
             listener.bind(name)
         try:
             yield listener
@@ -55,37 +60,40 @@ def _bound(config: Config) -> Iterator[socket.socket]:
 
 
 def _is_running(process: str) -> bool:
+    """True if a process with this id exists."""
     return process in map(str, psutil.pids())
 
 
 def _serve(listener: socket.socket, config: Config, index: MeaningIndex) -> None:
-    """Until it listens, a hook is refused at once and need not wait for the model."""
-    while not _is_warm(config, index):
+    """Load the model, and then answer hooks. Until then a hook is refused and need not wait."""
+    while not _warm_up(config, index):
         time.sleep(_RETRY)
     with suppress(OSError):  # closed, as the process ends
         listener.listen()
         while True:
-            with listener.accept()[0] as line:
-                _answer(line, config, index)
+            with listener.accept()[0] as connection:
+                _answer(connection, config, index)
 
 
-def _is_warm(config: Config, index: MeaningIndex) -> bool:
+def _warm_up(config: Config, index: MeaningIndex) -> bool:
+    """Load the model and the vectors, and return True if search by meaning now works."""
     with suppress(PalaceError, OSError), open_snapshot(config.palace, catch_up=False) as ledger:
         # The second comparison keeps the vectors in memory.
         return all(index.compare(ledger, "ready", []) for _ in range(2))
     return False
 
 
-def _answer(line: socket.socket, config: Config, index: MeaningIndex) -> None:
+def _answer(connection: socket.socket, config: Config, index: MeaningIndex) -> None:
+    """Read one hook's request from a connection, and send back the items to recall."""
     try:
-        line.settimeout(warm.PATIENCE)
-        line.sendall(warm.GREETING)
-        with line.makefile("rb") as request:
-            occasion = RecallTrigger(**json.loads(request.readline(warm.LONGEST_MESSAGE)))
+        connection.settimeout(warm.PATIENCE)
+        connection.sendall(warm.GREETING)
+        with connection.makefile("rb") as request:
+            trigger = RecallTrigger(**json.loads(request.readline(warm.LONGEST_MESSAGE)))
         current = Config(config.palace)
         with open_snapshot(config.palace, catch_up=False) as ledger:
-            items = giving.find(ledger, current, occasion, clock.now(), index)
-        line.sendall(json.dumps({"items": [[each.text, *each.drawers] for each in items]}).encode())
+            items = giving.find(ledger, current, trigger, clock.now(), index)
+        connection.sendall(json.dumps({"items": items}).encode())
     except (PalaceError, OSError):
         pass  # the hook tries by keyword
     except Exception:  # noqa: BLE001

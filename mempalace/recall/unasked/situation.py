@@ -1,56 +1,52 @@
-"""Where and when a recall takes place, and what it may quote."""
+"""The types that describe one recall: its trigger, its state, and the items that it finds."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 from mempalace.core.config import Config
 from mempalace.recall import recall_queries
 from mempalace.recall.excluded import is_excluded
-from mempalace.recall.recalls import Account
+from mempalace.recall.recalls import ContextUsage
 from mempalace.store.connection import Ledger
 
 
-class RecallTrigger:
-    """A moment in a session. `text` is the prompt, the file's path, or the failure's output."""
+class RecallTrigger(NamedTuple):
+    """An event that may cause a recall. `text` is the prompt, file's path or failure's output."""
 
-    def __init__(
-        self, moment: str, text: str, folder: str, session: str = "", subagent: str = ""
-    ) -> None:
-        self.moment = moment
-        self.text = text
-        self.folder = folder
-        self.session = session
-        self.subagent = subagent
+    moment: str
+    text: str
+    folder: str
+    session: str = ""
+    subagent: str = ""
 
 
-class Item:
-    """A line that may be given, and the ids of the drawers that it quotes."""
+class Item(NamedTuple):
+    """A line that may be recalled, and the id of the drawer that it quotes."""
 
-    def __init__(self, text: str, *drawers: str) -> None:
-        self.text = text
-        self.drawers = drawers
+    text: str
+    drawer: str
 
 
-class RecallState:
-    """`session` is a row, or 0 if it is not saved yet. Only what precedes `now` is known."""
+class RecallState(NamedTuple):
+    """What a recall works with: the ledger, the project, and what the session already has."""
 
-    def __init__(
-        self, ledger: Ledger, config: Config, wing: int, session: int, account: Account, now: int
-    ) -> None:
-        self.ledger = ledger
-        self.config = config
-        self.wing = wing
-        self.session = session
-        self.account = account
-        self.now = now
+    ledger: Ledger
+    config: Config
+    wing: int
+    session: int  # its row, or 0 if it is not saved yet
+    usage: ContextUsage
+    now: int  # only what precedes this time may be recalled
 
     @property
     def in_context(self) -> str:
-        """SQL for whether the agent has the drawer `d` before it already."""
-        return recall_queries.in_context(self.session, self.account.since)
+        """An SQL condition that is true if the drawer `d` is already in the agent's context."""
+        return recall_queries.in_context(self.session, self.usage.since)
 
     def may_quote(self, drawer: str) -> bool:
-        if drawer in self.account.given:
+        """True if a drawer is not excluded, not recalled before, and not in the agent's context."""
+        if drawer in self.usage.given:
             return False
-        if recall_queries.is_in_context(self.ledger, drawer, self.session, self.account.since):
+        if recall_queries.is_in_context(self.ledger, drawer, self.session, self.usage.since):
             return False
         return not is_excluded(self.ledger, self.config, drawer)

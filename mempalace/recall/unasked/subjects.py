@@ -16,27 +16,31 @@ _LOOKS_BACK = (
 
 
 def subject_of(prompt: str) -> str:
-    """Empty for "continue", a bare command, and what the client or another agent sent."""
+    """Extract the text to search for from a prompt: its own words and any pasted error.
+
+    The result is empty for "continue", a bare command, and what the client or another agent sent.
+    """
     prompt = prompt.strip()
     if re.match(r"<[\w-]+[ >]|!", prompt):
         return ""
     prompt = re.sub(r"^/[\w:-]+(?:\s+|$)", "", prompt)
     own = [prompt[start:stop] for start, stop in prose.own_words(prompt)]
-    telling = " ".join(filter(prose.says_something, own))
-    if len(telling) > _LONGEST:
-        telling = telling[:_LONGEST].rpartition(" ")[0] or telling[:_LONGEST]
+    meaningful = " ".join(filter(prose.says_something, own))
+    if len(meaningful) > _LONGEST:
+        meaningful = meaningful[:_LONGEST].rpartition(" ")[0] or meaningful[:_LONGEST]
     error = "" if prompt.startswith(prose.PLAN_LEAD) else prose.pasted_error(prompt)[:_PASTE]
     if any(sentence in error for sentence in own):
         error = ""
     if not own and not error and prose.says_something(prompt[:_LONGEST]):
         return prompt[:_LONGEST]
-    return f"{telling}\n{error}".strip()
+    return f"{meaningful}\n{error}".strip()
 
 
 def is_a_task(prompt: str) -> bool:
-    """Whether it hands over a plan or asks for a favour, rather than about the project."""
+    """True if a prompt hands over a plan or asks for work, and is no question about the project."""
     return prompt.lstrip().startswith(prose.PLAN_LEAD) or bool(re.match(_ASKS_A_FAVOUR, prompt))
 
 
-def looks_back(subject: str) -> bool:
+def asks_about_the_past(subject: str) -> bool:
+    """True if a text refers to earlier work, as with "did we" or "last time"."""
     return bool(re.search(_LOOKS_BACK, subject))

@@ -18,22 +18,24 @@ from mempalace.core.json_lines import Record
 
 LONGEST_MESSAGE = 1 << 16
 PATIENCE = 1.0  # seconds
-GREETING = b"\n"  # the system accepts a call for a suspended server too, but that says nothing
+GREETING = b"\n"  # shows that the server is awake: a suspended one accepts connections too
 
 _GREETING_PATIENCE = 0.05
 
 
-def folder_of(config: Config) -> str:
+def socket_folder(config: Config) -> str:
+    """Return the folder that holds the servers' sockets."""
     return platform.join(config.home, "servers")
 
 
-def name_of(config: Config, process: int | str = "") -> str:
+def socket_name(config: Config, process: int | str = "") -> str:
+    """Name a process's socket for this palace. Without a process, give the prefix of all such."""
     return f"{crc32(os.fsencode(platform.realpath(config.palace))):08x}-{process}"
 
 
 @contextmanager
-def within(folder: str) -> Iterator[None]:
-    """A socket's path may have only about 100 bytes, so it is named from its folder."""
+def working_in(folder: str) -> Iterator[None]:
+    """Change the working folder for a moment, as a socket's path may have only about 100 bytes."""
     before = os.open(".", os.O_RDONLY)
     try:
         os.chdir(folder)
@@ -46,21 +48,24 @@ def within(folder: str) -> Iterator[None]:
 def ask(
     config: Config, request: Record, meanwhile: Callable[[], object] = lambda: None
 ) -> Record | None:
-    """None if no server is ready, or it went away or is slow. `meanwhile` runs while one works."""
+    """Send a request to a running server and return its answer, or None if none answers in time.
+
+    `meanwhile` is called while the server works.
+    """
     names: list[str] = []
     with suppress(OSError):
-        names = [n for n in os.listdir(folder_of(config)) if n.startswith(name_of(config))]
+        names = [n for n in os.listdir(socket_folder(config)) if n.startswith(socket_name(config))]
     for name in names:
-        with closing(platform.local_socket()) as line:
-            line.settimeout(_GREETING_PATIENCE)
+        with closing(platform.local_socket()) as connection:
+            connection.settimeout(_GREETING_PATIENCE)
             try:
-                with within(folder_of(config)):
-                    line.connect(name)
-                line.recv(len(GREETING))
-                line.settimeout(PATIENCE)
-                line.sendall(json.dumps(request).encode() + b"\n")
+                with working_in(socket_folder(config)):
+                    connection.connect(name)
+                connection.recv(len(GREETING))
+                connection.settimeout(PATIENCE)
+                connection.sendall(json.dumps(request).encode() + b"\n")
                 meanwhile()
-                answer = b"".join(iter(lambda: line.recv(LONGEST_MESSAGE), b""))
+                answer = b"".join(iter(lambda: connection.recv(LONGEST_MESSAGE), b""))
             except OSError:
                 continue
             if answer:

@@ -1,4 +1,4 @@
-"""What a compaction's summary drops: the rules, and the session's prompts, edits and commands."""
+"""Restores what a compaction drops: the rules, and the session's prompts, edits and commands."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from mempalace.conversation.messages import CallOutcome
 from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.recall.wakeup import wakeup_queries
-from mempalace.recall.wakeup.identity import IDENTITY, identity
-from mempalace.recall.wakeup.page import Page, clipped, quoted, size
+from mempalace.recall.wakeup.identity import IDENTITY_HEADING, identity_items
+from mempalace.recall.wakeup.page import Page, clipped, escaped, items_within, size
 from mempalace.recall.wakeup.rule_lines import rule_lines
 from mempalace.rules.grammar.wording import is_instruction
 from mempalace.store import lookup
@@ -46,38 +46,39 @@ _RULE_WORDS = (
 
 
 def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) -> str:
+    """Write the context that a session gets back after a compaction, in `budget` characters."""
     page = Page(budget)
-    page.add(IDENTITY, identity(config, page.space // 6))
+    page.add(IDENTITY_HEADING, identity_items(config, page.space // 6))
     rules = rule_lines(ledger, config, lookup.session_place(ledger, session).wing, clock.LATEST)
-    page.add("## The user's rules", [*map(str, rules)], page.space // 4)
+    page.add("## The user's rules", list(map(str, rules)), page.space // 4)
     files = [
         f"- {clipped(path, 200)}"
         for path in wakeup_queries.edited_files(ledger, session, OWN, _LOOKED_AT)
     ]
-    commands = _commands(ledger, session)
+    commands = _command_items(ledger, session)
     # The two lists are sure of a sixth of the room each, and get what the prompts leave.
-    reserved = sum(min(_cost(items), page.space // 6) for items in (files, commands))
+    reserved = sum(min(_section_size(items), page.space // 6) for items in (files, commands))
     _add_prompts(
         page, wakeup_queries.prompts(ledger, session, OWN, _LOOKED_AT), page.space - reserved
     )
-    for_files = page.space - min(_cost(commands), page.space // 2)
-    page.add("## Files edited, latest first", _within(files, for_files - 30))
+    for_files = page.space - min(_section_size(commands), page.space // 2)
+    page.add("## Files edited, latest first", items_within(files, for_files - 30))
     page.add("## Commands, latest first, as each last came out", commands)
     return page.text()
 
 
-def _add_prompts(page: Page, prompts: list[tuple[str, int, str]], space: int) -> None:
-    """If not all fit: the latest and the first, then those that set a rule, then recent ones."""
+def _add_prompts(page: Page, prompts: list[wakeup_queries.Prompt], space: int) -> None:
+    """Add the prompts that fit to a page: the latest and first, then rules, then recent ones."""
     space -= _HEADING_ROOM
-    prompts = [prompt for prompt in prompts if " " in prompt[2] or not prompt[2].startswith("/")]
-    prompts = [(drawer, time, _without_long_paste(text)) for drawer, time, text in prompts]
-    items = [f"- [{drawer}] {quoted(text)}" for drawer, _, text in prompts]
-    if _cost(items) - _HEADING_ROOM > space:
+    prompts = [each for each in prompts if " " in each.text or not each.text.startswith("/")]
+    prompts = [each._replace(text=_without_long_paste(each.text)) for each in prompts]
+    items = [f"- [{each.drawer}] {escaped(each.text)}" for each in prompts]
+    if _section_size(items) - _HEADING_ROOM > space:
         longest = max(space // 3, 100)
         items = [item if size(item) <= longest else clipped(item, longest) for item in items]
 
     def priority(number: int) -> tuple[bool, bool, int]:
-        start = prompts[number][2][:400]
+        start = prompts[number].text[:400]
         may_be_rule = any(word in start.lower() for word in _RULE_WORDS)
         is_rule = may_be_rule and is_instruction(start)
         return number in (0, len(items) - 1), is_rule, number
@@ -94,17 +95,18 @@ def _add_prompts(page: Page, prompts: list[tuple[str, int, str]], space: int) ->
 
 
 def _without_long_paste(prompt: str) -> str:
-    """For a paste that the client did not mark. A log is no loss, and its drawer has it."""
+    """Replace an unmarked paste in a long prompt with a placeholder. Its drawer still has it."""
     if len(prompt) < _LONG_PROMPT or not prose.pasted_error(prompt):
         return prompt
     own = " ".join(prompt[start:stop] for start, stop in prose.own_words(prompt))
     return f"{own} [pasted text]"
 
 
-def _commands(ledger: Ledger, session: int) -> list[str]:
-    """Without those that only looked around. One that was refused did not run, and says so."""
+def _command_items(ledger: Ledger, session: int) -> list[str]:
+    """List a session's latest commands with their outcomes, but not those that only look around."""
     lines: dict[str, str] = {}
     for drawer, whole, outcome, result in wakeup_queries.commands(ledger, session, OWN, _COMMANDS):
+        # The shell parser is slow to import, and a session may have run no command.
         from mempalace.work.shell.outcomes import overall, runs_of
 
         if outcome in (CallOutcome.PASSED, CallOutcome.FAILED):
@@ -116,12 +118,9 @@ def _commands(ledger: Ledger, session: int) -> list[str]:
         lines.setdefault(command, f"- [{drawer}] {command} ({_OUTCOMES.get(outcome, outcome)})")
         if len(lines) == _LISTED:
             break
-    return [*lines.values()]
+    return list(lines.values())
 
 
-def _cost(items: list[str]) -> int:
-    return sum(size(item) + 1 for item in items) + _HEADING_ROOM * bool(items)
-
-
-def _within(items: list[str], space: int) -> list[str]:
-    return [item for item in items if (space := space - size(item) - 1) >= 0]
+def _section_size(items: list[str]) -> int:
+    """Estimate the characters that a section with these items takes, with its heading."""
+    return sum(size(item) + 1 for item in items) + _HEADING_ROOM if items else 0

@@ -1,6 +1,8 @@
-"""What a new session should know: where work stands, and what the user has asked for."""
+"""Builds the wake-up of a new session: where work stands, and what the user has asked for."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 from mempalace.agents import registry
 from mempalace.conversation.messages import Role
@@ -11,9 +13,9 @@ from mempalace.core.wording import counted
 from mempalace.recall import recall_queries, recalls
 from mempalace.recall.excluded import is_excluded, is_session_excluded
 from mempalace.recall.wakeup import wakeup_queries
-from mempalace.recall.wakeup.identity import IDENTITY, identity
+from mempalace.recall.wakeup.identity import IDENTITY_HEADING, identity_items
 from mempalace.recall.wakeup.page import Line, Page, SessionLine, clipped, day
-from mempalace.recall.wakeup.rule_lines import rule_lines, statement
+from mempalace.recall.wakeup.rule_lines import quote_statement, rule_lines
 from mempalace.recall.wakeup.wakeup_queries import PastSession
 from mempalace.recall.wakeup.where_work_stands import last_words, work_lines
 from mempalace.rules.standing_rules import current_facts, remembered
@@ -37,18 +39,20 @@ _SPEAKERS: dict[str, str] = {
 }
 
 
-class Section:
-    """`name` is for programs, and `share` is the most of the room left that it may take."""
+class Section(NamedTuple):
+    """A heading of the wake-up, and its lines."""
 
-    def __init__(self, name: str, heading: str, lines: list[Line], share: float = 1) -> None:
-        self.name = name
-        self.heading = heading
-        self.lines = lines
-        self.share = share
+    name: str  # for programs
+    heading: str
+    lines: list[Line]
+    share: float = 1  # the most that it may take of the room that is left
 
 
 class Briefing:
-    """`sections` have the lines that fit. `session` is the one that starts, if it is saved."""
+    """The wake-up of a wing or room, as `text` and as the `sections` that fit the budget.
+
+    `session` is the row of the session that starts, if it is saved.
+    """
 
     def __init__(
         self,
@@ -60,36 +64,39 @@ class Briefing:
         session: int = 0,
     ) -> None:
         page = Page(budget)
-        self.identity = identity(config, page.space // 2)
-        page.add(IDENTITY, self.identity)
+        self.identity = identity_items(config, page.space // 2)
+        page.add(IDENTITY_HEADING, self.identity)
         if not wing:
             offered = []
         elif room:
-            offered = [_room(ledger, wing, room, Scope(teammates=config.wake_up_shared))]
+            offered = [_room_section(ledger, wing, room, Scope(teammates=config.wake_up_shared))]
         else:
-            offered = _sections(ledger, config, wing, session)
+            offered = _wing_sections(ledger, config, wing, session)
+        self.sections: list[Section] = []
         for each in offered:
-            each.lines = [e for e in each.lines if not is_excluded(ledger, config, e.drawer)]
+            lines = [line for line in each.lines if not is_excluded(ledger, config, line.drawer)]
             most = int(page.space * each.share)
-            kept = page.add(f"## {each.heading}", [*map(str, each.lines)], most)
-            each.lines = [each.lines[place] for place in kept]
-        self.sections = [each for each in offered if each.lines]
+            if kept := page.add(f"## {each.heading}", list(map(str, lines)), most):
+                self.sections.append(each._replace(lines=[lines[place] for place in kept]))
         self.text = page.text()
 
     @property
     def notice(self) -> str:
-        """One line for the user, which quotes nothing."""
+        """One line that tells the user what was recalled, and quotes nothing."""
         sizes = {each.name: len(each.lines) for each in self.sections}
-        parts = ["where work stands"] * ("work" in sizes or "ending" in sizes)
+        parts = ["where work stands"] if "work" in sizes or "ending" in sizes else []
         nouns = {"rules": "rule", "notes": "note", "facts": "fact", "commands": "command"}
         nouns["sessions"] = "earlier session"
         parts += (counted(sizes[name], noun) for name, noun in nouns.items() if name in sizes)
-        parts = parts or ["identity.txt"] * bool(self.identity)
+        if not parts and self.identity:
+            parts = ["identity.txt"]
         return f"recalled {', '.join(parts)}" if parts else ""
 
 
-def _sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[Section]:
-    now, scope = clock.now() + _CLOCK_SLACK, Scope(teammates=config.wake_up_shared)
+def _wing_sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[Section]:
+    """Gather every section of a wing's wake-up. `own` is the starting session's row, or 0."""
+    now = clock.now() + _CLOCK_SLACK
+    scope = Scope(teammates=config.wake_up_shared)
     sessions = wakeup_queries.latest_sessions(ledger, wing, own, scope, now, 2 * _SESSIONS)
     sessions = sessions or wakeup_queries.latest_sessions(ledger, wing, own, scope, clock.LATEST, 1)
     sessions = [each for each in sessions if not is_session_excluded(ledger, config, each.id)]
@@ -99,7 +106,7 @@ def _sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[Secti
         for command, purpose, time, drawer in known_commands(ledger, wing)
     ]
     notes = [
-        Line(statement(note), note.drawer_id, note.timestamp)
+        Line(quote_statement(note), note.drawer_id, note.timestamp)
         for note in remembered(ledger, wing, now)
         if len(note.text) <= _LONGEST_NOTE
     ]
@@ -116,14 +123,8 @@ def _sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[Secti
         Section("notes", "To remember", notes, 0.5),
         Section("facts", "Facts", facts, 0.5),
     ]
-    # A resumed session has its own turns, back to its last compaction.
-    since = recalls.last_compaction(ledger, own)
-    for each in found if own else ():
-        each.lines = [
-            line
-            for line in each.lines
-            if not recall_queries.is_in_context(ledger, line.drawer, own, since)
-        ]
+    if own:
+        found = [_without_known_lines(ledger, each, own) for each in found]
     return [
         *latest,
         *found,
@@ -132,10 +133,24 @@ def _sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[Secti
     ]
 
 
+def _without_known_lines(ledger: Ledger, section: Section, session: int) -> Section:
+    """Drop the lines that a resumed session has in its own turns, back to its last compaction."""
+    since = recalls.last_compaction(ledger, session)
+    lines = [
+        line
+        for line in section.lines
+        if not recall_queries.is_in_context(ledger, line.drawer, session, since)
+    ]
+    return section._replace(lines=lines)
+
+
 def _latest_work(
     ledger: Ledger, wing: int, sessions: list[PastSession], scope: Scope
 ) -> tuple[list[Section], list[PastSession]]:
-    """The last session, and if that only talked, also the one before that changed something."""
+    """Describe the last session and, if it only talked, the latest one that changed something.
+
+    Returns their sections, and the sessions that those cover.
+    """
     found, told = [], []
     name = clipped(wings.wing_name(ledger, wing), 60)
     for session in sessions[:_LOOKED_BACK]:
@@ -143,14 +158,15 @@ def _latest_work(
         lines: list[Line] = []
         with SkippedOnError(f"where session {session.name} left its work"):
             lines += work_lines(ledger, session.id, work, scope)
-        has_worked, is_last = bool(lines), session is sessions[0]
+        has_worked = bool(lines)
+        is_last = session is sessions[0]
         if is_last:
             with SkippedOnError(f"the last words of session {session.name}"):
                 lines += last_words(ledger, session, wing, work, scope)
         if lines:
             lead = f"The last {'session' if is_last else 'work'} in {name}"
-            branch = f" on {clipped(work.branch, 80)}" * bool(work.branch)
-            title = f': "{session.title}"' * bool(session.title)
+            branch = f" on {clipped(work.branch, 80)}" if work.branch else ""
+            title = f': "{session.title}"' if session.title else ""
             heading = (
                 f"{lead}, {day(session.ended)}{branch}{title} (session {clipped(session.name, 80)})"
             )
@@ -161,10 +177,11 @@ def _latest_work(
     return found, told
 
 
-def _room(ledger: Ledger, wing: int, room: str, scope: Scope) -> Section:
-    """Of each of its latest drawers, the whole sentence that tells most."""
-    best: dict[str, tuple[int, Line]] = {}
-    for drawer, time, client, role, text, is_cut in wakeup_queries.in_room(
+def _room_section(ledger: Ledger, wing: int, room: str, scope: Scope) -> Section:
+    """Build a room's section from the weightiest whole sentence of each of its latest drawers."""
+    best: dict[str, Line] = {}
+    weights: dict[str, int] = {}
+    for drawer, time, client, role, text, is_cut in wakeup_queries.room_texts(
         ledger, wing, room, scope, _IN_ROOM
     ):
         speaker = _SPEAKERS.get(role) or registry.named(client).assistant
@@ -173,10 +190,11 @@ def _room(ledger: Ledger, wing: int, room: str, scope: Scope) -> Section:
         elif role in _SPEAKERS and not is_cut:
             whole = [text]
         else:
-            whole = [*filter(prose.is_whole, (text[a:b] for a, b in prose.sentences(text)))]
+            whole = list(filter(prose.is_whole, (text[a:b] for a, b in prose.sentences(text))))
         for sentence in whole:
             weight = rooms.weight(sentence)
-            if role != Role.PEER and weight > best.get(drawer, (-1,))[0]:
-                best[drawer] = weight, Line(f'{speaker}: "{sentence}"', drawer, time)
+            if role != Role.PEER and weight > weights.get(drawer, -1):
+                weights[drawer] = weight
+                best[drawer] = Line(f'{speaker}: "{sentence}"', drawer, time)
     heading = f"From {clipped(wings.wing_name(ledger, wing), 60)}, room {clipped(room, 60)}"
-    return Section("room", heading, [line for _, line in best.values()])
+    return Section("room", heading, list(best.values()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from mempalace.conversation.provenance import FRAME_END, FRAME_START, FRAME_TAG
 from mempalace.core import clock
@@ -29,49 +30,59 @@ _INVISIBLE = r"[\u00ad\u200b\u2060\ufeff\U000e0000-\U000e001f]|(?<=[ -~])[\u200c
 
 
 def size(text: str) -> int:
-    """Length as the client counts it, in UTF-16 units."""
+    """Measure a text's length as the client counts it, in UTF-16 units."""
     return len(text) if text.isascii() else len(text.encode("utf-16-le", "replace")) // 2
 
 
 def day(timestamp: int) -> str:
+    """Format a timestamp as a local date, YYYY-MM-DD."""
     return clock.to_local(timestamp)[:10]
 
 
-def quoted(text: str) -> str:
-    """Stored text that can neither open nor close our frame, or one of the client's."""
+def escaped(text: str) -> str:
+    """Escape stored text, so that it can neither open nor close our frame or a client's tag."""
     if not text.replace("\n", "").replace("\t", "").isprintable():
         text = re.sub(_INVISIBLE, "", printable(text))
     return re.sub(_TAG_START, "&lt;", text) if "<" in text else text
 
 
 def clipped(text: str, space: int) -> str:
-    """One line of at most `space` characters, cut at a word."""
-    line = " ".join(quoted(text[: 4 * space]).split())
+    """Escape a text and put it on one line of at most `space` characters, cut at a word."""
+    line = " ".join(escaped(text[: 4 * space]).split())
     if len(line) <= space and len(text) <= 4 * space:
         return line
     head = line[: max(0, space - 1)]
     return (head.rpartition(" ")[0] if " " in head[space // 2 :] else head) + "…"
 
 
+def items_within(items: list[str], space: int) -> list[str]:
+    """Keep items from the start for as long as they fit in `space`, each on its own line."""
+    for count, item in enumerate(items):
+        space -= size(item) + 1
+        if space < 0:
+            return items[:count]
+    return items
+
+
 def one_line(text: str) -> str:
+    """Replace each run of white space, newlines included, with one space."""
     return " ".join(text.split())
 
 
-class Line:
+class Line(NamedTuple):
     """An item of a page. `drawer` is the id that opens its source, or that of a session."""
 
-    def __init__(self, text: str, drawer: str, time: int = 0) -> None:
-        self.text = text
-        self.drawer = drawer
-        self.time = time
+    text: str
+    drawer: str
+    time: int = 0
 
     def __str__(self) -> str:
-        date = f"{day(self.time)} " * bool(self.time)
+        date = f"{day(self.time)} " if self.time else ""
         return f"- {date}[{one_line(self.drawer)}] {one_line(self.text)}"
 
 
 class SessionLine(Line):
-    """In the form by which forgetting a session finds its title in our output."""
+    """An item that names a session, in the form by which forgetting finds its title later."""
 
     def __str__(self) -> str:
         name = clipped(short_id(self.drawer), 80)
@@ -79,27 +90,31 @@ class SessionLine(Line):
 
 
 class Page:
+    """A builder of framed text for an agent. `space` is how many characters are left."""
+
     def __init__(self, budget: int, frame: str = _FRAME) -> None:
-        self._opening, self._closing = f"{FRAME_START}\n{frame}", FRAME_END
-        self.space = min(budget, MOST_CHARS) - size(self._opening) - size(self._closing) - 1
+        self._opening = f"{FRAME_START}\n{frame}"
+        self.space = min(budget, MOST_CHARS) - size(self._opening) - size(FRAME_END) - 1
         self._lines: list[str] = []
 
     def add(self, heading: str, items: list[str], most: int = MOST_CHARS) -> list[int]:
-        """A section with those of its items that fit, whose places it gives; with none, nothing.
+        """Add a section with the items that fit, if any do, and return their positions in `items`.
 
-        All is quoted here, so that no field can be missed.
+        Everything is escaped here, so that no field can be missed.
         """
-        heading = quoted(heading)
+        heading = escaped(heading)
         most = min(most, self.space)
-        cost, kept = size(heading) + 2, {}
-        for place, item in enumerate(map(quoted, items)):
+        cost = size(heading) + 2
+        kept = {}
+        for place, item in enumerate(map(escaped, items)):
             if cost + size(item) + 1 <= most:
                 kept[place] = item
                 cost += size(item) + 1
         if kept:
             self._lines += ["", heading, *kept.values()]
             self.space -= cost
-        return [*kept]
+        return list(kept)
 
     def text(self) -> str:
-        return "\n".join([self._opening, *self._lines, self._closing]) if self._lines else ""
+        """Return the whole page in its frame, or an empty string if nothing was added."""
+        return "\n".join([self._opening, *self._lines, FRAME_END]) if self._lines else ""

@@ -1,4 +1,4 @@
-"""The user's rules, as the wake-up and a subagent are told them."""
+"""Formats the user's rules for the wake-up and for a subagent."""
 
 from __future__ import annotations
 
@@ -12,11 +12,13 @@ from mempalace.store.connection import Ledger
 
 
 def rule_lines(ledger: Ledger, config: Config, wing: int, now: int) -> list[Line]:
-    """A rule may make sense only beside the one that it replaced."""
+    """List a wing's current rules, each with the one it replaced, which it may need for sense."""
     lines = []
     for rule in current_rules(ledger, wing, now):
-        said, text = rule.latest, statement(rule.latest)
-        for earlier in rule.earlier[:1]:
+        said = rule.latest
+        text = quote_statement(said)
+        if rule.earlier:
+            earlier = rule.earlier[0]
             if not is_excluded(ledger, config, earlier.drawer_id):
                 text += f' (earlier, on {day(earlier.timestamp)}: "{earlier.text}")'
         if not is_excluded(ledger, config, said.drawer_id):
@@ -24,5 +26,7 @@ def rule_lines(ledger: Ledger, config: Config, wing: int, now: int) -> list[Line
     return lines
 
 
-def statement(said: Stated) -> str:
-    return f'"{said.text}"' + " (as an agent recorded it)" * (said.author != TYPIST)
+def quote_statement(said: Stated) -> str:
+    """Put a rule or note in quotation marks, and say so if an agent recorded it."""
+    remark = "" if said.author == TYPIST else " (as an agent recorded it)"
+    return f'"{said.text}"{remark}'

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 from mempalace.conversation.provenance import elided
 from mempalace.conversation.tool_input import command_of, from_text
@@ -23,22 +23,48 @@ from mempalace.store.texts import (
 _MAIN_THREAD = "(SELECT id FROM threads WHERE session = ? AND agent = '')"
 
 
-class PastSession:
-    """`is_one_off` if a script started it and nobody went on with it."""
+class PastSession(NamedTuple):
+    """An earlier session of a wing."""
 
-    def __init__(self, *row: Any) -> None:
-        self.id: int = row[0]
-        self.name: str = row[1]
-        self.title: str = row[2]
-        self.ended: int = row[3]
-        self.client: str = row[4]
-        self.is_one_off: bool = row[5]
+    id: int
+    name: str
+    title: str
+    ended: int
+    client: str
+    is_one_off: bool  # a script started it, and nobody went on with it
+
+
+class RoomText(NamedTuple):
+    """The part of one message that a drawer in a room holds."""
+
+    drawer: str
+    time: int
+    client: str
+    role: str
+    text: str
+    is_cut: bool  # it begins in the middle of its message
+
+
+class Prompt(NamedTuple):
+    """A prompt's text, without its quotations, and the id of its first drawer."""
+
+    drawer: str
+    text: str
+
+
+class CommandRun(NamedTuple):
+    """A shell command that was run. `result` is the row of its output, or 0."""
+
+    drawer: str
+    command: str
+    outcome: str
+    result: int
 
 
 def latest_sessions(
     ledger: Ledger, wing: int, besides: int, scope: Scope, before: int, limit: int
 ) -> list[PastSession]:
-    """Those others that ended before a time and in which something was said, the latest first."""
+    """List a wing's other sessions with speech, latest first; one-off runs only if that is all."""
     query = f"""SELECT s.id, s.name, iif({scope.title("s.id")}, s.title, ''),
                        s.ended, s.client, s.is_headless AND NOT EXISTS (
                            SELECT 1 FROM threads t JOIN entries e ON e.thread = t.id
@@ -55,8 +81,8 @@ def latest_sessions(
     return [PastSession(*row) for row in rows or ledger.execute(query, given | {"one_offs": True})]
 
 
-def last_words(ledger: Ledger, session: int, wing: int, scope: Scope) -> list[tuple[int, str]]:
-    """The row and role of the messages in a session's last drawers of speech, the latest first."""
+def last_messages(ledger: Ledger, session: int, wing: int, scope: Scope) -> list[tuple[int, str]]:
+    """List the row and role of the messages in a session's last drawers of speech, latest first."""
     query = f"""SELECT DISTINCT m.id, m.role FROM (
                     SELECT id FROM drawers d WHERE d.kind = 'speech' AND +d.wing = ?
                     AND {scope.drawer()} AND d.thread = {_MAIN_THREAD} ORDER BY id DESC LIMIT 12
@@ -67,18 +93,14 @@ def last_words(ledger: Ledger, session: int, wing: int, scope: Scope) -> list[tu
 
 
 def has_commands(ledger: Ledger, session: int) -> bool:
+    """True if the agent ran any shell command in a session's main thread."""
     query = f"""SELECT 1 FROM entries e CROSS JOIN calls c ON c.message = e.message
                 WHERE e.thread = {_MAIN_THREAD} AND c.action = 'run' ORDER BY e.id DESC LIMIT 1"""
     return bool(ledger.number(query, session))
 
 
-def in_room(
-    ledger: Ledger, wing: int, room: str, scope: Scope, limit: int
-) -> list[tuple[str, int, str, str, str, bool]]:
-    """The id, time, client and each message's role and text there, of a room's latest drawers.
-
-    The last field says whether the text begins in the middle of its message.
-    """
+def room_texts(ledger: Ledger, wing: int, room: str, scope: Scope, limit: int) -> list[RoomText]:
+    """Read what is said in a room's latest drawers, the latest first."""
     query = f"""SELECT d.id, d.timestamp, coalesce(s.client, ''), d.continues
                 FROM (SELECT * FROM drawers d WHERE wing = ? AND room = CAST(? AS TEXT)
                       AND kind = 'speech' AND {scope.drawer()} ORDER BY id DESC LIMIT ?) d
@@ -88,40 +110,35 @@ def in_room(
         for piece in pieces_in(ledger, drawer):
             is_cut = bool(continues) and piece.start == 0
             text = own_part(ledger, piece)
-            found.append((piece.drawer_id, time, client, piece.role, text, is_cut))
+            found.append(RoomText(piece.drawer_id, time, client, piece.role, text, is_cut))
     return found
 
 
-def prompts(ledger: Ledger, session: int, scope: Scope, limit: int) -> list[tuple[str, int, str]]:
-    """The drawer id, time and text of a session's first prompt and its latest ones, in order."""
-    query = f"""SELECT e.id, m.id, m.timestamp FROM entries e JOIN messages m ON m.id = e.message
+def prompts(ledger: Ledger, session: int, scope: Scope, limit: int) -> list[Prompt]:
+    """Read a session's first prompt and its latest ones, in order."""
+    query = f"""SELECT e.id, m.id FROM entries e JOIN messages m ON m.id = e.message
                 WHERE e.thread = {_MAIN_THREAD} AND m.role IN ('user', 'command')
                 AND {scope.message()} AND {scope.entry()} ORDER BY e.id {{}} LIMIT ?"""
-    rows = {*ledger.execute(query.format("ASC"), (session, 1))}
+    rows = set(ledger.execute(query.format("ASC"), (session, 1)))
     rows.update(ledger.execute(query.format("DESC"), (session, limit)))
-    return [
-        (
-            drawer_id_of(ledger, message),
-            time,
-            elided(message_text(ledger, message), quotations_of(ledger, message)),
-        )
-        for _, message, time in sorted(rows)
-    ]
+    found = []
+    for _, message in sorted(rows):
+        text = elided(message_text(ledger, message), quotations_of(ledger, message))
+        found.append(Prompt(drawer_id_of(ledger, message), text))
+    return found
 
 
 def edited_files(ledger: Ledger, session: int, scope: Scope, limit: int) -> list[str]:
-    """The latest first, those of subagents included."""
+    """List the files that a session and its subagents edited, the latest first."""
     query = f"""SELECT f.path FROM threads t JOIN entries e ON e.thread = t.id
                JOIN applied_edits f ON f.call = e.message JOIN messages m ON m.id = e.message
                WHERE t.session = ? AND {scope.message()}
                GROUP BY f.path ORDER BY max(e.id) DESC LIMIT ?"""
-    return [row[0] for row in ledger.execute(query, (session, limit))]
+    return [path for (path,) in ledger.execute(query, (session, limit))]
 
 
-def commands(
-    ledger: Ledger, session: int, scope: Scope, limit: int
-) -> Iterator[tuple[str, str, str, int]]:
-    """The drawer id, text, outcome and result's row of the main thread's latest commands."""
+def commands(ledger: Ledger, session: int, scope: Scope, limit: int) -> Iterator[CommandRun]:
+    """Read the latest shell commands of a session's main thread, the latest first."""
     rows = ledger.execute(
         f"""SELECT m.id, c.shape, coalesce(c.outcome, 'unknown'), coalesce(c.result, 0),
                    {first_drawer_id("m.id")}
@@ -132,9 +149,5 @@ def commands(
     )
     for message, shape, outcome, result, drawer in rows.fetchall():
         text = message_text(ledger, message)
-        yield (
-            drawer,
-            command_of(from_text(text, json.loads(shape))) if shape else text,
-            outcome,
-            result,
-        )
+        command = command_of(from_text(text, json.loads(shape))) if shape else text
+        yield CommandRun(drawer, command, outcome, result)

@@ -1,4 +1,4 @@
-"""Where a session left its work: what the record shows, and only then what was said last."""
+"""Describes where a session left its work: what the record shows, and what was said last."""
 
 from __future__ import annotations
 
@@ -24,31 +24,34 @@ _ROOM, _LONGEST = 260, 450  # characters of a quotation, and of one sentence
 
 
 def work_lines(ledger: Ledger, session: int, work: Standing, scope: Scope) -> Iterator[Line]:
-    """What is open comes first, since a small budget takes from the end."""
+    """Describe a session's failing test, open tasks, edits, pull requests and commits.
+
+    What is open comes first, since a small budget drops lines from the end.
+    """
     yield from _failing_test(ledger, session, work, scope)
     for task in work.open_tasks[:_TASKS]:
         yield Line(f"Open task: {task.subject}", task.drawer)
     if files := work.uncommitted:
         names = ", ".join(file.path for file in files[:_FILES])
-        more = f" and {len(files) - _FILES} more" * (len(files) > _FILES)
+        more = f" and {len(files) - _FILES} more" if len(files) > _FILES else ""
         yield Line(f"Edited, with no commit seen since: {names}{more}", files[0].drawer)
     for request in work.pull_requests[-2:]:
         yield Line(f"Pull request opened: {request.url}", request.drawer)
-    for number, commit in enumerate(work.commits[: -_COMMITS - 1 : -1], 1):
-        elsewhere = f" on {commit.branch}" * (commit.branch not in (work.branch, "", "HEAD"))
+    for number, commit in enumerate(reversed(work.commits[-_COMMITS:]), 1):
+        elsewhere = "" if commit.branch in (work.branch, "", "HEAD") else f" on {commit.branch}"
         earlier = len(work.commits) - _COMMITS if number == _COMMITS else 0
         sha = f" {commit.sha[:8]}" if commit.sha else ""
-        more = f" (after {counted(earlier, 'other commit')})" * bool(earlier)
+        more = f" (after {counted(earlier, 'other commit')})" if earlier else ""
         # A commit that was picked or merged has a subject that anyone may have written.
         subject = f": {commit.subject}" if has_written(ledger, commit.call, commit.subject) else ""
         yield Line(f"Committed{sha}{elsewhere}{subject}{more}", commit.drawer)
 
 
 def _failing_test(ledger: Ledger, session: int, work: Standing, scope: Scope) -> Iterator[Line]:
-    """Not if anything was edited or committed afterwards: then nobody knows."""
+    """Report the last test run if it failed, and nothing was edited or committed after it."""
     if not wakeup_queries.has_commands(ledger, session):
         return
-    from mempalace.work.last_test import last_test
+    from mempalace.work.last_test import last_test  # it loads the slow shell parser
 
     changed = max((each.time for each in work.commits), default=0)
     changed = max([changed, *(file.time for file in work.files)])
@@ -61,33 +64,37 @@ def _failing_test(ledger: Ledger, session: int, work: Standing, scope: Scope) ->
 def last_words(
     ledger: Ledger, session: PastSession, wing: int, work: Standing, scope: Scope
 ) -> Iterator[Line]:
+    """Quote a session's last request and the gist of its answer, unless its work tells that."""
     asked = answer = None
     lead = "The user last asked"
-    for message, role in wakeup_queries.last_words(ledger, session.id, wing, scope):
+    for message, role in wakeup_queries.last_messages(ledger, session.id, wing, scope):
         if role == Role.ASSISTANT and not answer:
             answer = message
         elif role in (Role.USER, Role.PLAN, Role.IMPORTED):
             asked = message
-            lead = "The last plan was" if role == Role.PLAN else lead
+            if role == Role.PLAN:
+                lead = "The last plan was"
             break
     if asked:
         drawer, time = texts.place_of(ledger, asked)
         request = prose.request_in(own_text(ledger, asked), _ROOM)
         is_title = bool(session.title) and request.startswith(session.title.removesuffix("…"))
-        # The title and the record have told all of that.
-        done = [each.time for each in work.commits] + [each.time for each in work.files * is_title]
+        done = [each.time for each in work.commits]
+        if is_title:
+            done += [each.time for each in work.files]
         if max(done, default=0) > time:
-            return
+            return  # the title and the work record already tell what came of the request
         if 0 < len(request) <= _LONGEST and request != session.title:
             yield Line(f'{lead}: "{request}"', drawer)
     if answer and (found := _gist(message_text(ledger, answer))):
+        start, gist = found
         speaker = registry.named(session.client).assistant
-        drawer, _ = texts.place_of(ledger, answer, found[0])
-        yield Line(f'{speaker} answered: "{found[1]}"', drawer)
+        drawer, _ = texts.place_of(ledger, answer, start)
+        yield Line(f'{speaker} answered: "{gist}"', drawer)
 
 
 def _gist(reply: str) -> tuple[int, str] | None:
-    """Its first whole sentences in a row, from one that says something, and where they start."""
+    """Return the position and text of a reply's first few whole sentences that say something."""
     first = last = 0
     for start, stop in prose.sentences(reply):
         sentence = reply[start:stop]
@@ -97,7 +104,9 @@ def _gist(reply: str) -> tuple[int, str] | None:
         if last and not (is_whole and reply[last:start] in (" ", "") and stop - first <= _ROOM):
             break
         if is_whole and (last or prose.says_something(sentence)):
-            first, last = first if last else start, stop
+            if not last:
+                first = start
+            last = stop
         elif start > _ROOM:
             break
     return (first, reply[first:last]) if last else None

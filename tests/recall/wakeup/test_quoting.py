@@ -2,7 +2,7 @@
 
 import pytest
 
-from mempalace.recall.wakeup.page import quoted
+from mempalace.recall.wakeup.page import escaped
 from tests.support.running import hook
 
 
@@ -20,12 +20,12 @@ from tests.support.running import hook
     ],
 )
 def test_a_tag_is_escaped(tag):
-    assert "<" not in quoted(f"a {tag} b")
+    assert "<" not in escaped(f"a {tag} b")
 
 
 @pytest.mark.parametrize("text", ["Vec<String>", "vector<size_t>", "a < max_len", "<div>x</div>"])
 def test_code_is_left_as_it_is(text):
-    assert quoted(text) == text
+    assert escaped(text) == text
 
 
 @pytest.mark.parametrize("source", ["startup", "compact"])
