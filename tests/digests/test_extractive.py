@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from mempalace import Palace
 from mempalace.core.config import Config
 from mempalace.core.progress import Progress
-from mempalace.digests import compress
+from mempalace.digests import composing, compress
 from tests.support.edits import commit, edit
 from tests.support.inspecting import every_byte, query, said
 from tests.support.running import hook, run, run_in_terminal, run_json, wait_for_background
@@ -156,3 +156,8 @@ def test_a_deletion_while_it_is_written_wins(palace, story):
 def test_an_empty_palace_is_not_created(home):
     assert "up to date" in run("compress").stdout
     assert not (home / ".mempalace").exists()
+
+
+def test_a_long_line_is_cut_at_a_word():
+    line = composing.clipped_line("result", "walrus " * 40, "drawer")
+    assert (line.text, line.is_cut) == (" ".join(["walrus"] * 22), True)

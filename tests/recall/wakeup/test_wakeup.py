@@ -198,6 +198,13 @@ def test_after_a_compaction_it_hands_back_prompts_files_and_commands(session, ne
     assert not any(part in text for part in ("/read.py", "Another session", "Answer"))
 
 
+def test_after_a_compaction_a_long_paste_is_left_out(session):
+    log = "ERROR worker.py:12: the walrus queue is full\n" * 20
+    text = context(session.exchange(f"Why does the export stall?\n\n{log}"), "compact")
+    assert "Why does the export stall? [pasted text]" in text
+    assert "walrus" not in text
+
+
 def test_after_a_compaction_a_refused_command_did_not_run(session):
     fail_tests(session.prompt("Tidy up the build."))
     session.refuse("Bash", {"command": "rm -rf build"}, "Keep the build folder, it is cached.")
