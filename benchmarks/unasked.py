@@ -20,6 +20,7 @@ from mempalace.recall.unasked.situation import RecallTrigger
 from mempalace.search.meaning import MeaningIndex
 from mempalace.store import lookup
 from mempalace.store.opening import open_for_writing
+from mempalace.store.scope import TEAM
 from mempalace.work import command_queries
 
 
@@ -44,7 +45,9 @@ def events(palace, ledger, session):
     for call in palace.work(name).calls:
         if call.action == "read" and call.outcome == "passed" and not call.agent:
             yield clock.parse(call.timestamp), Moment.READ, call.input["file_path"]
-    for call in command_queries.session_commands(ledger, lookup.session(ledger, name), 10_000):
+    for call in command_queries.session_commands(
+        ledger, lookup.session(ledger, name), 10_000, TEAM
+    ):
         payload = HookPayload()
         payload.command, payload.output = call.command, call.output()
         payload.has_failed = call.outcome == "failed"

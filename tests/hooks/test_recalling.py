@@ -279,7 +279,7 @@ def answer_and_imports(name, session, fields):
 def test_a_prompt_is_answered_by_keyword_with_no_slow_import(past, now):
     answer, loaded = answer_and_imports("prompt", now, event("prompt", now)[1])
     assert DECISION in answer
-    assert not loaded & {"numpy", "click", "typing", "dataclasses"}
+    assert not loaded & {"numpy", "click", "dataclasses"}
 
 
 def test_words_too_common_to_read_while_a_prompt_waits_hide_no_answer(

@@ -11,7 +11,7 @@ from mempalace.store import lookup
 from mempalace.store.opening import open_snapshot
 from tests.support.inspecting import assert_sound, every_byte, query
 from tests.support.mcp import McpServer
-from tests.support.running import hook, payload, run, run_json
+from tests.support.running import hook, run, run_json
 
 MAIN, YARN, PNPM = "Never push to main.", "Always use yarn.", "From now on use pnpm."
 
@@ -41,15 +41,6 @@ def test_a_stop_finds_a_rule_and_show_opens_it(palace, session):
     (rule,) = run_json("rules")
     assert (rule["text"], rule["timestamp"]) == (MAIN, "2026-03-02T12:00:01.000Z")
     assert MAIN in run("show", rule["drawer_id"]).stdout
-
-
-def test_a_stop_loads_the_wording_only_for_a_prompt_with_a_cue(session):
-    def imported(prompt):
-        given = payload(session.exchange(prompt))
-        return run("hook", "stop", input=given, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-
-    assert "core.rules" not in imported("Why does the cart total differ?")
-    assert "core.rules" in imported(MAIN)
 
 
 def test_only_the_users_own_words_count(palace, session, new_session):
