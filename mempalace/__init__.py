@@ -88,6 +88,7 @@ if TYPE_CHECKING:
         WorkRecord,
     )
 
+# The modules that define the names in `__all__`.
 _MODULES = (
     "core.errors",
     "core.progress",
@@ -105,7 +106,7 @@ _MODULES = (
 
 
 def __getattr__(name: str) -> object:
-    # Every hook imports this package, so the API loads on first use.
+    """Import a public name on first use, since every hook imports this package and needs none."""
     if name in __all__:
         from importlib import import_module
 

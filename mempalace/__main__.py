@@ -1,4 +1,4 @@
-"""The entry point. Hooks are sent on their way before click is imported."""
+"""The entry point. A hook runs without importing click, so both paths import late."""
 
 from __future__ import annotations
 
@@ -6,18 +6,20 @@ import gc
 import os
 import sys
 
-_GARBAGE = 50_000  # new objects between collections; imports and mines make many, and few cycles
+_GC_THRESHOLD = 50_000  # imports and mines make many objects, and few cycles
 
 
 def main() -> int:
+    """Run a hook or a command, as `sys.argv` says, and return the exit status."""
     _put_pythonpath_last()
     arguments = sys.argv[1:]
-    if (hook_arguments := _hook_arguments(arguments)) is not None:
+    hook_arguments = _hook_arguments(arguments)
+    if hook_arguments is not None:
         gc.disable()  # a hook is over before its garbage matters
         from mempalace.hooks import runner
 
         runner.main(hook_arguments)
-    gc.set_threshold(_GARBAGE)
+    gc.set_threshold(_GC_THRESHOLD)
     from mempalace.cli.app import run
 
     try:
@@ -27,19 +29,28 @@ def main() -> int:
 
 
 def _put_pythonpath_last() -> None:
-    """A user's shell may name another project's packages, which must not stand in for ours. This
-    reads the environment itself, since it has to come before any import."""
-    if sys.flags.ignore_environment or not (named := os.environ.get("PYTHONPATH")):
+    """Move the folders in PYTHONPATH to the end of the import path.
+
+    A user's shell may name another project's packages, which must not stand in for ours. This reads
+    the environment itself, since it has to come before any import.
+    """
+    pythonpath = os.environ.get("PYTHONPATH")
+    if sys.flags.ignore_environment or not pythonpath:
         return
-    foreign = set(map(os.path.abspath, named.split(os.pathsep)))  # noqa: TID251
+    foreign = set(map(os.path.abspath, pythonpath.split(os.pathsep)))  # noqa: TID251
     start = 0 if sys.flags.safe_path else 1  # the script's folder, or the current one
-    sys.path[start:] = sorted(sys.path[start:], key=foreign.__contains__)
+    sys.path[start:] = sorted(sys.path[start:], key=lambda folder: folder in foreign)
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path[start:])  # for our children
 
 
 def _hook_arguments(arguments: list[str]) -> list[str] | None:
+    """Return the arguments without the word `hook`, or None if they do not run a hook."""
     first = arguments[0] if arguments else ""
-    position = 2 if first == "--palace" else 1 if first.startswith("--palace=") else 0
+    position = 0  # of the command's name
+    if first == "--palace":
+        position = 2
+    elif first.startswith("--palace="):
+        position = 1
     if arguments[position : position + 1] != ["hook"] or {"-h", "--help"} & set(arguments):
         return None
     return arguments[:position] + arguments[position + 1 :]

@@ -1,6 +1,7 @@
 """The Python API. The command line and the MCP server call these same methods.
 
-What a search has no use for is imported when it is first needed.
+Importing every feature would slow a search down, so whatever `search` does not need is imported by
+the method that uses it.
 """
 
 from __future__ import annotations
@@ -47,7 +48,7 @@ if TYPE_CHECKING:
 
 
 class Palace:
-    """One store, by default the configured one.
+    """A store of saved conversations, by default the configured one.
 
     Making a Palace writes nothing and holds nothing open. It may be shared between threads, and
     each call sees all that was saved before it.
@@ -78,13 +79,14 @@ class Palace:
         shared: bool = False,
         everywhere: bool = False,
     ) -> Hits:
-        """The best drawers for a query. With filters alone, the latest exchanges that pass.
+        """Find the drawers that best match a query, by keyword and meaning.
 
-        Hits from the current folder's project come first, unless `everywhere` is set.
-        A `shared` search asks the server, and not this palace.
+        With filters alone, it lists the latest exchanges that pass them. Hits from the current
+        folder's project come first, unless `everywhere` is set. A `shared` search asks the sync
+        server, and not this palace.
         """
-        first, end = parse_bound(since), parse_bound(before)
-        filters = Filters(wing, room, session, role, branch, file, first, end, source_file, agent)
+        start, stop = parse_bound(since), parse_bound(before)
+        filters = Filters(wing, room, session, role, branch, file, start, stop, source_file, agent)
         with open_snapshot(self.path) as ledger:
             meaning = None if keyword else self._meaning
             if shared:
@@ -94,15 +96,14 @@ class Palace:
                 from mempalace.transfer.sync import search
 
                 return search.search(ledger, self.config, query, filters, limit, meaning)
-            is_placed = everywhere or wing or session
-            here = (
-                0 if is_placed else find_wing_here(ledger, self.config, self.config.current_folder)
-            )
-            request = engine.Request(query, filters, limit, meaning, superseded, here)
+            preferred_wing = 0
+            if not (everywhere or wing or session):
+                preferred_wing = find_wing_here(ledger, self.config, self.config.current_folder)
+            request = engine.Request(query, filters, limit, meaning, superseded, preferred_wing)
             return engine.search(ledger, self.config, request)
 
     def duplicates(self, text: str, threshold: float = 0.9) -> list[tuple[Hit, float]]:
-        """The drawers that already say this, each with its similarity from 0 to 1."""
+        """Find the drawers that already say this text, each with its similarity from 0 to 1."""
         from mempalace.search.duplicates import duplicates
 
         return duplicates(partial(self.search, everywhere=True), self._meaning, text, threshold)
@@ -110,7 +111,7 @@ class Palace:
     def wake_up(
         self, *, wing: str | None = None, room: str | None = None, budget: int | None = None
     ) -> str:
-        """What a new session is told about a wing, by default that of the current folder."""
+        """Return the text that a new session is told about a wing, by default this folder's."""
         return self.recall.briefing(wing, room, budget).text
 
     def sessions(
@@ -122,13 +123,13 @@ class Palace:
         before: str | date | None = None,
         agent: str | None = None,
     ) -> list[Session]:
-        """The latest first."""
+        """List the saved sessions, the latest first."""
         from mempalace.store import sessions
 
         with open_snapshot(self.path) as ledger:
-            chosen = lookup.wing(ledger, wing) if wing else None
-            first, end = parse_bound(since), parse_bound(before)
-            return sessions.latest(ledger, chosen, limit, first, end, agent)
+            wing_row = lookup.wing(ledger, wing) if wing else None
+            start, stop = parse_bound(since), parse_bound(before)
+            return sessions.latest(ledger, wing_row, limit, start, stop, agent)
 
     def log(
         self,
@@ -139,13 +140,13 @@ class Palace:
         before: str | date | None = None,
         agent: str | None = None,
     ) -> list[LogEntry]:
-        """What each session did and left open, the latest first."""
+        """List what each session did and left open, the latest first."""
         from mempalace.work.log import log
 
         return log(self.path, wing, limit, parse_bound(since), parse_bound(before), agent)
 
     def handoff(self, session_id: str, *, budget: int = 8000) -> str:
-        """A brief from which another agent can carry a session on, in about `budget` characters."""
+        """Write a brief, of about `budget` characters, for another agent to carry a session on."""
         from mempalace.recall.handoff import handoff
 
         if not 2000 <= budget <= 10_000:
@@ -156,46 +157,49 @@ class Palace:
     def why(
         self, target: str, *, wing: str | None = None, limit: int | None = None
     ) -> list[Change]:
-        """The exchanges behind a file, a `file:line` or a commit, the latest first."""
+        """Find the exchanges whose edits made a file, `file:line` or commit, the latest first."""
         from mempalace.work.why.changes import why
 
         return why(self.config, target, wing, limit)
 
     def how(self, words: str, *, wing: str | None = None) -> list[WorkingCommand]:
-        """The commands that passed in a wing, by default the current folder's or else in all."""
+        """Find the shell commands that match `words` and have passed.
+
+        It looks in `wing`, by default the current folder's, or else in all wings.
+        """
         from mempalace.work.api import how
 
         return how(self.config, words, wing)
 
     def fix(self, error: str, *, wing: str | None = None) -> list[FixAttempt]:
-        """What was tried when this error occurred before, and whether it held. The best first."""
+        """Find what was tried when this error occurred before, and whether it held, best first."""
         from mempalace.work.api import fix
 
         return fix(self.config, error, wing)
 
     def session(self, session_id: str) -> Conversation:
-        """Every message of a session, in order. The start of its id is enough."""
+        """Read every message of a session, in order. The start of its id is enough."""
         from mempalace.store import sessions
 
         with open_snapshot(self.path) as ledger:
             return sessions.conversation(ledger, lookup.session(ledger, session_id))
 
     def work(self, session_id: str) -> WorkRecord:
-        """A session's tool calls and their outcomes, edits, commits, pull requests and tasks."""
+        """Read a session's tool calls and outcomes, edits, commits, pull requests and tasks."""
         from mempalace.work import work_record
 
         with open_snapshot(self.path) as ledger:
             return work_record.read(ledger, lookup.session(ledger, session_id))
 
     def drawer(self, drawer_id: str, *, context: int = 1) -> Passage:
-        """A drawer with `context` neighbours on each side. The start of its id is enough."""
+        """Read a drawer with `context` neighbours on each side. The start of its id is enough."""
         with open_snapshot(self.path) as ledger:
-            return fact_queries.passage(ledger, drawer_id) or drawer_reader.passage(
-                ledger, lookup.drawer(ledger, drawer_id), context
-            )
+            if fact := fact_queries.passage(ledger, drawer_id):
+                return fact
+            return drawer_reader.passage(ledger, lookup.drawer(ledger, drawer_id), context)
 
     def show(self, any_id: str, *, context: int = 1) -> Conversation | Passage:
-        """Whichever of a session and a drawer the id belongs to."""
+        """Read the session or the drawer that has this id, whichever it is."""
         from mempalace.store import sessions
 
         with open_snapshot(self.path) as ledger:
@@ -207,6 +211,7 @@ class Palace:
             return drawer_reader.passage(ledger, row, context)
 
     def status(self) -> Status:
+        """Report what the palace holds, how large it is, and whether saving is paused."""
         from mempalace.health.doctor import status
 
         with open_snapshot(self.path, catch_up=False) as ledger:
@@ -222,21 +227,20 @@ class Palace:
         progress: Progress | None = None,
         all_agents: bool = True,
     ) -> MineReport:
-        """Save what is new in files or folders, by default the coding agents' own.
+        """Save what is new in files or folders, by default the coding agents' own transcripts.
 
         `mode` is "convos" or "projects"; without it, the content decides. With no paths, it then
-        syncs the wings that are shared, and unless it is not to embed, brings digests up to date.
-        If `scheduled`, or without `all_agents`, it keeps to the agents that `install` set up.
+        syncs the shared wings and, if `embed` is set, brings digests up to date. With `scheduled`,
+        or without `all_agents`, it reads only the agents that `install` set up.
         """
         from mempalace.capture import mining
         from mempalace.transfer.sync import syncing
 
         if wing is not None and not wing.strip():
             raise PalaceError("The wing's name is empty; give one, or leave the option out.")
-        chosen = [os.fspath(path) for path in paths]
         report = mining.mine(
             self.config,
-            chosen,
+            [os.fspath(path) for path in paths],
             mode=mode,
             wing=wing,
             embed=embed,
@@ -258,7 +262,10 @@ class Palace:
         dry_run: bool = False,
         progress: Progress | None = None,
     ) -> CompressReport:
-        """Digest each session that is new or has grown; with `llm`, each that no model has."""
+        """Make a digest of each session that is new or has grown.
+
+        With `llm`, a language model writes one for each session that no model has digested.
+        """
         from mempalace.digests.compress import compress
 
         if not llm:
@@ -271,6 +278,7 @@ class Palace:
             return compress(self.config, progress or Progress(), wing, dry_run, writer)
 
     def digest(self, session_id: str) -> Digest:
+        """Return a session's digest: its goal, decisions, problems and open work."""
         from mempalace.digests.compress import digest_of
 
         with open_snapshot(self.path) as ledger:
@@ -284,9 +292,10 @@ class Palace:
         embed: bool = True,
         progress: Progress | None = None,
     ) -> SyncReport:
-        """Exchange every shared wing with the server. `wings` are shared from now on.
+        """Push and pull every shared wing, through the sync server.
 
-        `archive` says whether their raw transcripts are too; with no `wings`, those of all.
+        `wings` are shared from now on. `archive` says whether their raw transcripts are shared too;
+        with no `wings`, it applies to every shared wing.
         """
         from mempalace.transfer.sync import syncing
 
@@ -294,13 +303,13 @@ class Palace:
         return syncing.sync(self.config, request, embed, progress or Progress())
 
     def unshare(self, *wings: str) -> None:
-        """Stop syncing these. What was sent stays on the server until it is deleted here."""
+        """Stop syncing these wings. What was sent stays on the server until it is deleted here."""
         from mempalace.transfer.sync import syncing
 
         syncing.stop(self.config, wings)
 
     def reembed(self, model: str | None = None, *, progress: Progress | None = None) -> int:
-        """Embed every drawer again, and say how many that were. `model` goes into the config."""
+        """Embed every drawer again, and return their number. `model` is kept in the config."""
         from mempalace.vectors.indexer import reembed
 
         if model:
@@ -319,6 +328,7 @@ class Palace:
         """Delete a session, or the messages in a drawer, for good and from every file of ours.
 
         With `exchange`, the drawer's prompt goes with all its replies, tool traffic and subagents.
+        Given the `preview` from a dry run, it deletes no more than that run listed.
         """
         from mempalace.forget.forgetting import Consent, forget
 
@@ -342,7 +352,7 @@ class Palace:
         return remask(self.config, None, dry_run)
 
     def send_deletions(self) -> str | None:
-        """Sync if a shared wing has changes waiting, and give a warning if that fails."""
+        """Sync now if a shared wing has changes waiting. Returns a warning if that fails."""
         from mempalace.transfer.sync.syncing import send_waiting
 
         return send_waiting(self.config)
@@ -368,18 +378,19 @@ class Palace:
             return clean(ledger, self.config, filters, Consent(dry_run, preview))
 
     def was_emptied(self) -> bool:
-        """Whether `nuke` has run, and no mine has refilled the palace since."""
+        """True if `nuke` has run, and no mine has refilled the palace since."""
         return opening.was_emptied(self.path)
 
     @staticmethod
     def pause() -> bool:
-        """Go off the record, in every palace. False if that is so already."""
+        """Stop saving what is said, in every palace. Returns False if already paused."""
         from mempalace.screen.pauses import Pauses
 
         return Pauses(home_folder()).pause()
 
     @staticmethod
     def unpause() -> bool:
+        """Start saving again after `pause`. Returns False if saving was not paused."""
         from mempalace.screen.pauses import Pauses
 
         return Pauses(home_folder()).unpause()
@@ -388,82 +399,91 @@ class Palace:
     def setup(
         path: str | None = None, project: str | None = None, agent: str | None = None
     ) -> Setup:
+        """Return the installer for one agent, by default Claude Code, in a project or globally."""
         from mempalace.install.api import Setup
 
         return Setup(path, project, agent)
 
     @staticmethod
     def assistant_name(client: str | None) -> str:
-        """What to call the one who replies in a session of this client."""
+        """Return the display name of the assistant who replies in this client's sessions."""
         from mempalace.agents import registry
 
         return registry.named(client).assistant
 
     @staticmethod
     def agent_name(client: str) -> str:
-        """What to call the program that a session was held in."""
+        """Return the display name of a client program, such as Claude Code."""
         from mempalace.agents import registry
 
         return registry.title_of(client)
 
     @property
     def wings(self) -> Wings:
+        """The methods that list, rename, merge and split projects."""
         from mempalace.projects.api import Wings
 
         return Wings(self.config)
 
     @property
     def recall(self) -> Recall:
+        """The methods that preview and switch what an agent is told unasked."""
         from mempalace.recall.api import Recall
 
         return Recall(self.config, self._meaning)
 
     @property
     def browse(self) -> Browser:
+        """The methods that read overviews and pages of sessions, as the viewer shows them."""
         from mempalace.browse.api import Browser
 
         return Browser(self.config)
 
     @property
     def maintenance(self) -> Maintenance:
+        """The methods that check, repair, back up and restore the palace."""
         from mempalace.health.api import Maintenance
 
         return Maintenance(self.config)
 
     @property
     def llm(self) -> ModelServer:
+        """The local server of the language model that writes digests."""
         from mempalace.digests.llm.server import ModelServer
 
         return ModelServer(self.config)
 
     @property
     def transfer(self) -> Transfer:
+        """The methods that export and import."""
         from mempalace.transfer.api import Transfer
 
         return Transfer(self.config)
 
     @property
     def notes(self) -> Notes:
-        """Drawers added by hand, and diaries."""
+        """The methods that add and edit drawers by hand, and keep diaries."""
         from mempalace.notes.api import Notes
 
         return Notes(self.config)
 
     @property
     def rules(self) -> Rules:
-        """The user's standing instructions. Call it to list them."""
+        """The user's standing instructions. Call the result to list them."""
         from mempalace.rules.api import Rules
 
         return Rules(self.config)
 
     @property
     def facts(self) -> Facts:
+        """The methods that record and query dated facts."""
         from mempalace.facts.api import Facts
 
         return Facts(self.config)
 
     @property
     def graph(self) -> Graph:
+        """The methods that list rooms, and link them across wings by tunnels."""
         from mempalace.facts.graph import Graph
 
         return Graph(self.config)

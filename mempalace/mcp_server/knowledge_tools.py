@@ -33,7 +33,8 @@ def diary_write(
 ) -> Record:
     """Write a short diary entry after substantial work: what was decided and why, and what is
     open. Later sessions in the project see it as they start."""
-    if not (text := entry or content):
+    text = entry or content
+    if not text:
         raise PalaceError("mempalace_diary_write needs entry; call it again with that.")
     note = palace.notes.write_diary(agent_name, text, topic=topic, wing=wing)
     return {"success": True, "drawer_id": note.drawer_id, "wing": note.wing}
@@ -82,7 +83,7 @@ def kg_add(
         source_drawer_id=source_drawer_id,
         source_file=source_file,
     )
-    return {"success": True, "fact": _fact(fact)}
+    return {"success": True, "fact": _fact_result(fact)}
 
 
 @tool(Effect.ADDS, ended="The last day on which it held. Default: now.")
@@ -91,7 +92,7 @@ def kg_invalidate(
 ) -> Record:
     """Mark a fact as no longer true. It stays in the timeline."""
     fact = palace.facts.invalidate(subject, predicate, object, ended=ended)
-    return {"success": True, "fact": _fact(fact)}
+    return {"success": True, "fact": _fact_result(fact)}
 
 
 @tool(Effect.READS, as_of=_DATE, direction="outgoing, incoming or both")
@@ -100,7 +101,7 @@ def kg_query(
 ) -> Record:
     """The facts about an entity that hold now, or that held on a date."""
     found = palace.facts.query(entity, as_of=as_of, direction=direction)
-    return page("facts", map(_fact, found), offset)
+    return page("facts", map(_fact_result, found), offset)
 
 
 @tool(Effect.READS)
@@ -109,13 +110,13 @@ def kg_timeline(
 ) -> Record:
     """Facts in the order in which they began, ended ones too."""
     found = palace.facts.timeline(entity, limit=offset + max(limit, 1) + 1)
-    return page("timeline", map(_fact, found), offset, max(limit, 1))
+    return page("timeline", map(_fact_result, found), offset, max(limit, 1))
 
 
 @tool(Effect.READS)
 def list_wings(palace: Palace, offset: int = 0) -> Record:
     """The wings (projects), with their numbers of drawers."""
-    return _mapping("wings", palace.status().wings, offset)
+    return _page_of_counts("wings", palace.status().wings, offset)
 
 
 @tool(Effect.READS)
@@ -125,7 +126,7 @@ def list_rooms(palace: Palace, wing: str | None = None, offset: int = 0) -> Reco
     for rooms in palace.graph.taxonomy(wing).values():
         for room, drawers in rooms.items():
             totals[room] = totals.get(room, 0) + drawers
-    return _mapping("rooms", totals, offset)
+    return _page_of_counts("rooms", totals, offset)
 
 
 @tool(Effect.READS)
@@ -133,7 +134,8 @@ def get_taxonomy(palace: Palace, offset: int = 0) -> Record:
     """Every wing's rooms, with their numbers of drawers."""
     taxonomy = palace.graph.taxonomy()
     places = ((wing, room, n) for wing, rooms in taxonomy.items() for room, n in rooms.items())
-    result, nested = page("taxonomy", places, offset), dict[str, dict[str, int]]()
+    result = page("taxonomy", places, offset)
+    nested: dict[str, dict[str, int]] = {}
     for wing, room, drawers in result["taxonomy"]:
         nested.setdefault(wing, {})[room] = drawers
     return result | {"taxonomy": nested}
@@ -154,7 +156,7 @@ def find_tunnels(
     found = [compact(**asdict(tunnel)) for tunnel in palace.graph.tunnels(*wings)]
     shared = palace.graph.shared_rooms(*wings)
     found += [
-        {"room": room, "wings": [*places][:30], "wing_count": len(places)}
+        {"room": room, "wings": list(places)[:30], "wing_count": len(places)}
         for room, places in shared.items()
     ]
     return page("tunnels", found, offset)
@@ -190,10 +192,12 @@ def graph_stats(palace: Palace) -> Record:
     return palace.graph.stats()
 
 
-def _fact(fact: Fact) -> Record:
+def _fact_result(fact: Fact) -> Record:
+    """Describe a fact for the model, without its empty fields."""
     return compact(**asdict(fact))
 
 
-def _mapping(key: str, values: dict[str, int], offset: int) -> Record:
+def _page_of_counts(key: str, values: dict[str, int], offset: int) -> Record:
+    """Return one page of a mapping from names to counts, under `key`."""
     result = page(key, values.items(), offset)
     return result | {key: dict(result[key])}

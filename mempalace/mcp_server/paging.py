@@ -1,4 +1,4 @@
-"""Keeps a result well below the 50,000 characters at which the client moves it to a file."""
+"""Cuts tool results into pages. The client moves a result of 50,000 characters to a file."""
 
 from __future__ import annotations
 
@@ -15,12 +15,16 @@ _PART_CHARS = 3_000  # even at six characters of JSON for each, a part fits a pa
 
 
 def encode(value: object) -> str:
+    """Serialise a result as compact JSON that can be encoded as UTF-8."""
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return encodable(text)
 
 
 def page(key: str, items: Iterable[Any], offset: int = 0, limit: int | None = None) -> Record:
-    """The items from `offset` on that fit, and `next_offset` if there are more."""
+    """Put the items from `offset` on that fit one page under `key`.
+
+    If more follow, the result has `next_offset`.
+    """
     taken: list[Any] = []
     size = 0
     for item in islice(items, offset, None):
@@ -32,11 +36,13 @@ def page(key: str, items: Iterable[Any], offset: int = 0, limit: int | None = No
 
 
 def compact(**fields: object) -> Record:
+    """Build a dict of the given fields, leaving out those that are None, "" or []."""
     return {name: value for name, value in fields.items() if value not in (None, "", [])}
 
 
 def in_parts(key: str, text: str, **fields: object) -> Iterator[Record]:
-    """A long text as several items, each marked `continues` but the last."""
+    """Split a long text into several items, each marked `continues` but the last."""
     for start in range(0, len(text), _PART_CHARS):
-        more = start + _PART_CHARS < len(text) or None
-        yield compact(**fields, **{key: text[start : start + _PART_CHARS]}, continues=more)
+        stop = start + _PART_CHARS
+        continues = True if stop < len(text) else None
+        yield compact(**fields, **{key: text[start:stop]}, continues=continues)

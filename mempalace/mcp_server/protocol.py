@@ -1,6 +1,8 @@
-"""What Claude is told about using its memory: by the server, by prompts, and in CLAUDE.md."""
+"""The texts that tell an agent how to use its memory: instructions, prompts and CLAUDE.md."""
 
-SERVER = """\
+from typing import NamedTuple
+
+SERVER_INSTRUCTIONS = """\
 mempalace holds the user's earlier sessions with coding agents, verbatim, saved automatically.
 
 Before you answer about earlier work, ask it. Do not guess, and do not say that you cannot remember.
@@ -43,9 +45,18 @@ _ALL_WORDS = (
     "all that I typed after the command above, in <command-args>. If there is none, it is: {}"
 )
 
-# Name, description, the one argument, and the text.
+
+class Prompt(NamedTuple):
+    """An MCP prompt, which the client offers as a slash command."""
+
+    name: str
+    description: str
+    argument: str | None
+    template: str  # `{}` stands for the argument's value
+
+
 PROMPTS = (
-    (
+    Prompt(
         "recall",
         "Find out what earlier sessions said about something.",
         "topic",
@@ -54,7 +65,7 @@ PROMPTS = (
         "hits. Tell me what was said and when, and whether it was changed later. If there is "
         "nothing, say so.",
     ),
-    (
+    Prompt(
         "remember",
         "Keep something for later sessions.",
         "what",
@@ -64,7 +75,7 @@ PROMPTS = (
         "mempalace_kg_add, and invalidate any fact that it replaces. Otherwise use "
         "mempalace_check_duplicate and then mempalace_add_drawer, with my own words.",
     ),
-    (
+    Prompt(
         "diary",
         "Write a diary entry about this session.",
         None,

@@ -16,23 +16,24 @@ tool = TOOLS.tool
 def rules(palace: Palace, wing: str | None = None, offset: int = 0) -> Record:
     """How does the user want work done here? Their standing rules. Each replaces its `earlier`."""
     found = sorted(palace.rules(wing=wing), key=lambda rule: not rule.is_pinned)
-    return page("rules", map(_rule, found), offset)
+    return page("rules", map(_rule_result, found), offset)
 
 
 @tool(Effect.ADDS, text="Their words, as one whole statement.")
 def add_rule(palace: Palace, text: str, everywhere: bool = False) -> Record:
     """Record an instruction that the user means for all later sessions, not for this task alone."""
     rule = palace.rules.add(text, everywhere=everywhere, author="claude")
-    return {"success": True, "rule": _rule(rule)}
+    return {"success": True, "rule": _rule_result(rule)}
 
 
 @tool(Effect.ADDS, rule="Its drawer_id, its words, or both.")
 def retire_rule(palace: Palace, rule: str) -> Record:
     """End a rule that the user has taken back."""
-    return {"success": True, "rule": _rule(palace.rules.retire(rule))}
+    return {"success": True, "rule": _rule_result(palace.rules.retire(rule))}
 
 
-def _rule(rule: Rule) -> Record:
+def _rule_result(rule: Rule) -> Record:
+    """Describe a rule for the model, with the earlier rules that it replaced."""
     return compact(
         text=rule.text,
         timestamp=rule.timestamp,

@@ -23,7 +23,6 @@ from mempalace.mcp_server import (
     knowledge_tools,
     protocol,
     rule_tools,
-    run_tools,
 )
 from mempalace.mcp_server.paging import encode
 from mempalace.mcp_server.registry import Effect, Tool
@@ -31,12 +30,14 @@ from mempalace.palace import Palace
 
 TOOLS = [
     tool
-    for module in (drawer_tools, history_tools, run_tools, rule_tools, knowledge_tools)
+    for module in (drawer_tools, history_tools, rule_tools, knowledge_tools)
     for tool in module.TOOLS
 ]
 
 
 class Handlers:
+    """The functions that answer MCP requests for one palace."""
+
     def __init__(self, path: str | None, read_only: bool) -> None:
         self._path = path
         self._palace: Palace | None = None
@@ -45,21 +46,28 @@ class Handlers:
         }
 
     async def list_tools(self, _context: object, _params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_listed(tool) for tool in self._tools.values()])
+        """Answer a request for the tools that this server offers."""
+        return types.ListToolsResult(
+            tools=[_tool_definition(tool) for tool in self._tools.values()]
+        )
 
     async def call_tool(
         self, _context: object, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        """Run a tool in a thread, and return its JSON, or its failure as an error result."""
         try:
-            text = encode(await asyncio.to_thread(self._call, params.name, params.arguments or {}))
+            text = encode(
+                await asyncio.to_thread(self._run_tool, params.name, params.arguments or {})
+            )
         except Exception as error:  # noqa: BLE001
             if not isinstance(error, PalaceError | OSError):
                 failure_log.log("mcp", traceback.format_exc())
             message = encodable(failure_log.with_palace_named(describe(error), self._path))[:2000]
-            return types.CallToolResult(content=[_text(message)], is_error=True)
-        return types.CallToolResult(content=[_text(text)])
+            return types.CallToolResult(content=[_text_content(message)], is_error=True)
+        return types.CallToolResult(content=[_text_content(text)])
 
     async def list_prompts(self, _context: object, _params: object) -> types.ListPromptsResult:
+        """Answer a request for the prompts that this server offers."""
         prompts = [
             types.Prompt(
                 name=name,
@@ -73,26 +81,34 @@ class Handlers:
     async def get_prompt(
         self, _context: object, params: types.GetPromptRequestParams
     ) -> types.GetPromptResult:
+        """Return a prompt's text, with its argument filled in."""
         for name, description, argument, template in self._prompts():
             if name == params.name:
                 value = (params.arguments or {}).get(argument or "") or "what we are working on"
-                message = types.PromptMessage(role="user", content=_text(template.format(value)))
+                message = types.PromptMessage(
+                    role="user", content=_text_content(template.format(value))
+                )
                 return types.GetPromptResult(description=description, messages=[message])
         raise MCPError(types.INVALID_PARAMS, f"There is no prompt {params.name!r}.")
 
-    def _prompts(self) -> list[tuple[str, str, str | None, str]]:
+    def _prompts(self) -> list[protocol.Prompt]:
+        """List the prompts on offer. A read-only server has only `recall`."""
         can_write = "mempalace_diary_write" in self._tools
-        return [prompt for prompt in protocol.PROMPTS if can_write or prompt[0] == "recall"]
+        return [prompt for prompt in protocol.PROMPTS if can_write or prompt.name == "recall"]
 
-    def _call(self, name: str, sent: Record) -> Record:
+    def _run_tool(self, name: str, sent: Record) -> Record:
+        """Call the tool of this name with the arguments that the model sent."""
         if name not in self._tools:
             raise PalaceError(f"There is no tool {name!r} here; use {', '.join(self._tools)}.")
         tool = self._tools[name]
-        result: Record = tool.function(self.palace(), **tool.arguments(sent))
+        result: Record = tool.function(self.palace(), **tool.parse_arguments(sent))
         return result
 
     def palace(self) -> Palace:
-        """The same one, with its model and vectors in memory, until the config changes."""
+        """Return the palace, reusing it until the config changes.
+
+        Reuse keeps its model and vectors in memory.
+        """
         fresh = Palace(self._path)
         if not self._palace or vars(self._palace.config) != vars(fresh.config):
             self._palace = fresh
@@ -100,12 +116,12 @@ class Handlers:
 
 
 def serve(path: str | None, read_only: bool) -> NoReturn:
-    """Run until stdin closes, and end the process."""
+    """Run the MCP server until stdin closes, and then end the process."""
     handlers = Handlers(path, read_only)
     server: Server[Any] = Server(
         "mempalace",
         version=__version__,
-        instructions=protocol.SERVER,
+        instructions=protocol.SERVER_INSTRUCTIONS,
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
         on_list_prompts=handlers.list_prompts,
@@ -125,13 +141,11 @@ def serve(path: str | None, read_only: bool) -> NoReturn:
     os._exit(0)  # the interpreter's clean-up crashes if a thread is still loading the model
 
 
-def _listed(tool: Tool) -> types.Tool:
-    reads = tool.effect is Effect.READS
-    effect = (
-        {"read_only_hint": True}
-        if reads
-        else {"read_only_hint": False, "destructive_hint": tool.effect is Effect.DESTROYS}
-    )
+def _tool_definition(tool: Tool) -> types.Tool:
+    """Describe a tool in the form that the MCP SDK lists."""
+    effect = {"read_only_hint": tool.effect is Effect.READS}
+    if tool.effect is not Effect.READS:
+        effect["destructive_hint"] = tool.effect is Effect.DESTROYS
     # The client holds schemas back until the model asks; search must be at hand to be used.
     meta = {"_meta": {"anthropic/alwaysLoad": True}} if tool.name == "mempalace_search" else {}
     fields = {"name": tool.name, "description": tool.description, "inputSchema": tool.schema}
@@ -140,5 +154,6 @@ def _listed(tool: Tool) -> types.Tool:
     )
 
 
-def _text(text: str) -> types.TextContent:
+def _text_content(text: str) -> types.TextContent:
+    """Wrap text as an MCP content block."""
     return types.TextContent(type="text", text=text)
