@@ -1,4 +1,7 @@
-"""`Palace.browse`: the overviews and the pages of a session that the viewer shows."""
+"""`Palace.browse`: the overviews and the pages of a session that the viewer shows.
+
+`search` and shell completion use this module too, so the large `work` package is imported late.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
+from typing import NamedTuple
 
 from mempalace.agents import registry
 from mempalace.agents.contract import LiveAgent
@@ -20,26 +24,48 @@ from mempalace.store.texts import drawer_id_of
 from mempalace.work.results import Change, RecurringError, WorkingCommand
 
 _PURPOSES = ("test", "lint", "type check", "build", "format", "install")
-_EACH = 2  # commands for a purpose
-_ERRORS, _ATTEMPTS = 6, 3
+_COMMANDS_PER_PURPOSE = 2
+_LEAVES_PROJECT = ("cd /", "cd ..", "cd ~", "cd $", 'cd "/')  # how such a command starts
+_MAX_ERRORS = 6
+_ATTEMPTS_PER_ERROR = 3
+
+
+class PatchedChange(NamedTuple):
+    """An exchange that changed a file, and the patch of each of its edits."""
+
+    change: Change
+    patches: list[str]
+
+
+class FileHistory(NamedTuple):
+    """A file's name in its project, and the exchanges that changed it."""
+
+    name: str
+    changes: list[PatchedChange]
 
 
 class Browser:
+    """The read-only queries behind the viewer's pages."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._palace = config.palace
 
     def is_empty(self) -> bool:
-        """`Palace.status` would say so too, and take half as long as a search."""
+        """True if the palace has no drawers.
+
+        `Palace.status` would say so too, but takes half as long as a search.
+        """
         with open_snapshot(self._palace) as ledger:
             return not counts.drawers(ledger)
 
     def wing_names(self) -> list[str]:
+        """List the names of all wings."""
         with open_snapshot(self._palace) as ledger:
             return wings.names(ledger)
 
     def activity(self) -> dict[str, Counter[date]]:
-        """For each wing, the number of prompts on each day."""
+        """Count the prompts on each day, for each wing."""
         activity: dict[str, Counter[date]] = {}
         with open_snapshot(self._palace) as ledger:
             for wing, day, prompts in threads.prompts_by_day(ledger):
@@ -47,87 +73,99 @@ class Browser:
         return activity
 
     def diaries(self, limit: int, offset: int) -> list[Note]:
+        """Read one page of all agents' diary entries."""
         with open_snapshot(self._palace) as ledger:
             return threads.diaries(ledger, limit, offset)
 
     def agents(self) -> list[str]:
-        """The names of those that have a session here."""
+        """List the names of the agents that have a session in this palace."""
         with open_snapshot(self._palace) as ledger:
             return threads.clients(ledger)
 
     def session(self, session_id: str) -> Session:
-        """Without its messages."""
+        """Read a session's title, wing and dates, without its messages."""
         with open_snapshot(self._palace) as ledger:
             return sessions.read(ledger, lookup.session(ledger, session_id))
 
     def resume_command(self, session_id: str) -> str | None:
-        """It restores the transcript first if the agent no longer has it. None if it cannot."""
+        """Build the shell command that resumes a session, or return None if none can.
+
+        The command first restores the transcript if the agent no longer has it.
+        """
         with self.reading(session_id) as reader:
-            session, (path, is_archived) = reader.session, reader.source
-        client, config = session.client, self._config
+            session = reader.session
+            path, is_archived = reader.source
+        client = session.client
         agent = registry.live(client) if client in registry.LIVE else registry.named(client)
         resume = agent.resume_command(session.session_id, session.folder)
         if not (resume and isinstance(agent, LiveAgent) and agent.is_restorable):
             return resume if os.path.exists(path) else None
         name = f"{session.session_id}.jsonl"
-        if os.path.isfile(agent.restore_path(config, path, name, session.folder)):
+        if os.path.isfile(agent.restore_path(self._config, path, name, session.folder)):
             return resume
-        restore = commands.to_type("restore", session.session_id, palace=config.named_palace)
+        restore = commands.to_type("restore", session.session_id, palace=self._config.named_palace)
         return f"{restore} && {resume}" if is_archived else None
 
     def commands(self, wing: str) -> list[WorkingCommand]:
-        """For each usual purpose, the most used that passed in the project's own folder."""
+        """List a wing's most used commands that passed, for each purpose such as test or lint.
+
+        Only commands that run in the project's own folder count.
+        """
         from mempalace.work.api import how
 
         found: list[WorkingCommand] = []
         for purpose in _PURPOSES:
-            fitting = (each for each in how(self._config, purpose, wing) if each.purpose == purpose)
-            away = ("cd /", "cd ..", "cd ~", "cd $", 'cd "/')
-            best = [each for each in fitting if not each.command.startswith(away)][:_EACH]
+            best = [
+                each
+                for each in how(self._config, purpose, wing)
+                if each.purpose == purpose and not each.command.startswith(_LEAVES_PROJECT)
+            ][:_COMMANDS_PER_PURPOSE]
             found += best[:1] + [each for each in best[1:] if each.passes > 1]
         return found
 
     def errors(self, wing: str) -> list[RecurringError]:
-        """Those that came more than once, each with the best of what was tried."""
+        """List the errors that a wing has met more than once, each with the best fixes tried."""
         from mempalace.work.api import fix
         from mempalace.work.fix.recurring import recurring
 
         with open_snapshot(self._palace) as ledger:
-            found = recurring(ledger, lookup.wing(ledger, wing), _ERRORS)
-            drawers = [drawer_id_of(ledger, each[0].message) for each in found]
-        return [
-            RecurringError(
-                each[0].text,
-                len(each),
-                len({occurrence.session for occurrence in each}),
-                clock.to_iso(each[0].time),
+            found = recurring(ledger, lookup.wing(ledger, wing), _MAX_ERRORS)
+            drawers = [drawer_id_of(ledger, occurrences[0].message) for occurrences in found]
+        errors = []
+        for occurrences, drawer in zip(found, drawers, strict=True):
+            latest = occurrences[0]
+            tried = fix(self._config, latest.text, wing)
+            attempts = [attempt for attempt in tried if attempt.files or attempt.commands]
+            error = RecurringError(
+                latest.text,
+                len(occurrences),
+                len({occurrence.session for occurrence in occurrences}),
+                clock.to_iso(latest.time),
                 drawer,
-                [t for t in fix(self._config, each[0].text, wing) if t.files or t.commands][
-                    :_ATTEMPTS
-                ],
+                attempts[:_ATTEMPTS_PER_ERROR],
             )
-            for each, drawer in zip(found, drawers, strict=True)
-        ]
+            errors.append(error)
+        return errors
 
-    def file(
-        self, wing: str, path: str, limit: int, offset: int = 0
-    ) -> tuple[str, list[tuple[Change, list[str]]]]:
-        """Its name in the project, and the exchanges that changed it, each with its patches."""
+    def file(self, wing: str, path: str, limit: int, offset: int = 0) -> FileHistory:
+        """Find one page of the exchanges that changed a file, each with its patches."""
         from mempalace.work.why.changes import changes
         from mempalace.work.why.tracing import Traced, Tracer
 
         with open_snapshot(self._palace) as ledger:
             tracer = Tracer(ledger, lookup.wing(ledger, wing))
             if not (edits := tracer.of_file(path)):
-                return path, []
+                return FileHistory(path, [])
             name = tracer.name(edits[0])  # the same file may have been edited in another clone
             traced = Traced(edits if name == path else tracer.of_file(name), "file")
-            return name, [
-                (change, [tracer.patch(edit.id) for edit in reversed(own)])
+            patched = [
+                PatchedChange(change, [tracer.patch(edit.id) for edit in reversed(own)])
                 for change, own in changes(ledger, tracer, traced, slice(offset, offset + limit))
             ]
+            return FileHistory(name, patched)
 
     @contextmanager
     def reading(self, session_id: str) -> Iterator[SessionReader]:
+        """Open a reader of a session's pages, on one snapshot of the ledger."""
         with open_snapshot(self._palace) as ledger:
             yield SessionReader(ledger, session_id)

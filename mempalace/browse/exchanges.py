@@ -1,4 +1,4 @@
-"""Arranges a stretch of a session for reading: by exchange, with each call beside its result."""
+"""Arranges a session for reading: in pages of exchanges, with each call beside its result."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 from mempalace.conversation.messages import Role
 from mempalace.core.errors import NotFoundError
@@ -19,15 +20,18 @@ from mempalace.store.threads import Entry, Thread
 
 AT_END = "end"
 
-_EXCHANGES = 20  # on a page, unless they have more messages than this:
-_MESSAGES = 300
-_LEAD = 2  # exchanges shown before the one that was asked for
-_CALLS = (Role.TOOL_CALL, Role.SHELL)
+_EXCHANGES_PER_PAGE = 20
+_MESSAGES_PER_PAGE = 300  # a page ends early once it has this many
+_EXCHANGES_BEFORE = 2  # shown before the one that was asked for
+_CALL_ROLES = (Role.TOOL_CALL, Role.SHELL)
 
 
 @dataclass
 class Step:
-    """A message. A call has its `results`; a subagent has its first message, and its `thread`."""
+    """One item of an exchange: a message, a call with its `results`, or a subagent.
+
+    A subagent's step has its `thread`, and its first message as `entry`.
+    """
 
     entry: Entry
     results: list[Entry] = field(default_factory=list)
@@ -35,34 +39,46 @@ class Step:
     inside: list[Exchange] | None = None  # the subagent's conversation, if it has been read
     given: list[Given] = field(default_factory=list)  # what was recalled unasked after it
 
+    def entries(self) -> Iterator[Entry]:
+        """Yield the message and its results, or a subagent's messages if they have been read."""
+        if not self.thread:
+            yield self.entry
+            yield from self.results
+        for exchange in self.inside or ():
+            yield from exchange.entries()
+
     def holds(self, drawer: str) -> bool:
-        own = () if self.thread else (self.entry, *self.results)
-        here = any(drawer in entry.drawers for entry in own)
-        return here or any(each.holds(drawer) for each in self.inside or ())
+        """True if any of this step's messages has text in the drawer."""
+        return any(drawer in entry.drawers for entry in self.entries())
 
 
 @dataclass
 class Exchange:
+    """A prompt and all that follows it until the next, as steps."""
+
     steps: list[Step]
 
     @property
     def first(self) -> Entry:
+        """The message that opens the exchange."""
         return self.steps[0].entry
 
     def entries(self) -> Iterator[Entry]:
-        """With those of the subagents that have been read."""
+        """Yield the exchange's messages, including those of subagents that have been read."""
         for step in self.steps:
-            yield from () if step.thread else (step.entry, *step.results)
-            for each in step.inside or ():
-                yield from each.entries()
+            yield from step.entries()
 
     def holds(self, drawer: str) -> bool:
+        """True if any of this exchange's messages has text in the drawer."""
         return any(step.holds(drawer) for step in self.steps)
 
 
 @dataclass
 class SessionPage:
-    """`earlier` and `later` are the entries at which the pages on either side begin."""
+    """One page of a session's exchanges.
+
+    `earlier` and `later` are the entries at which the pages on either side begin.
+    """
 
     session: Session
     exchanges: list[Exchange]
@@ -74,7 +90,30 @@ class SessionPage:
     at: str = ""  # the drawer that was asked for, by the id that it has now
 
 
+class FoundExchange(NamedTuple):
+    """An exchange, and the drawers to send a reader to once it is deleted, the best first."""
+
+    exchange: Exchange
+    nearby_drawers: list[str]
+
+
+class _Position(NamedTuple):
+    """An entry's id, and the thread that it is in."""
+
+    thread: Thread
+    entry: int
+
+
+class _Location(NamedTuple):
+    """The exchange and the step in which an entry is shown."""
+
+    exchange: Exchange
+    step: Step
+
+
 class SessionReader:
+    """Reads one session by page, exchange or step."""
+
     def __init__(self, ledger: Ledger, session_id: str) -> None:
         self._ledger = ledger
         self._row = lookup.session(ledger, session_id)
@@ -83,30 +122,42 @@ class SessionReader:
 
     @property
     def source(self) -> tuple[str, bool]:
-        """The file that it was last read from, and whether the archive has that."""
+        """The file that the session was last read from, and whether the archive has that file."""
         return threads.last_source(self._ledger, self._threads[0].id)
 
     def whole(self) -> SessionPage:
+        """Read the whole session, subagents included, as a single page."""
         exchanges = self._read_whole(self._threads[0])
         return SessionPage(
             self.session, exchanges, digest=digest_queries.current(self._ledger, self._row)
         )
 
     def page(self, agent: str = "", at: str = "", start: int = 0, stop: int = 0) -> SessionPage:
-        """`at` is a drawer's id or `AT_END`. `start` and `stop` are entries, from another page."""
-        ledger, thread, wanted = self._ledger, self._thread(agent), 0
-        for drawer, name in former_drawers.starting_with(ledger, at, 1) if at else ():
-            at = drawer_reader.name_of(ledger, drawer) if name == at else at
+        """Read one page of the main conversation, or of a subagent's.
+
+        `at` is the id of a drawer to show, or `AT_END`. `start` and `stop` are entry ids, taken
+        from another page.
+        """
+        thread = self._thread(agent)
+        wanted = 0  # the entry that the page must reach
+        if at:
+            at = self._current_id(at)
         if at == AT_END:
-            start = self._back(thread, threads.END, _EXCHANGES // 2)
+            start = self._go_back(thread, threads.END, _EXCHANGES_PER_PAGE // 2)
             wanted = threads.END
-        elif place := self._place_of(at) if at else None:
-            thread, wanted = place
-            start = self._back(thread, wanted, _LEAD + 1)
-        exchanges, later, messages = list[Exchange](), None, 0
+        elif at and (position := self._position_of(at)):
+            thread, wanted = position
+            start = self._go_back(thread, wanted, _EXCHANGES_BEFORE + 1)
+        exchanges: list[Exchange] = []
+        later = None
+        messages = 0
         for exchange in self._exchanges(thread, start):
-            is_full = len(exchanges) >= _EXCHANGES or messages >= _MESSAGES
-            if exchange.first.id >= stop if stop else is_full and exchange.first.id > wanted:
+            is_full = len(exchanges) >= _EXCHANGES_PER_PAGE or messages >= _MESSAGES_PER_PAGE
+            if stop:
+                ends_page = exchange.first.id >= stop
+            else:
+                ends_page = is_full and exchange.first.id > wanted
+            if ends_page:
                 later = exchange.first.id
                 break
             exchanges.append(exchange)
@@ -115,38 +166,49 @@ class SessionReader:
         self._add_subagents(thread, exchanges, read=False)
         page = SessionPage(self.session, exchanges, later=later, at=at)
         if start > thread.first:
-            page.earlier = self._back(thread, start - 1, _EXCHANGES // 2)
+            page.earlier = self._go_back(thread, start - 1, _EXCHANGES_PER_PAGE // 2)
         if thread is not self._threads[0]:
-            page.agent, page.parent = thread.agent, self._parent_drawer(thread)
+            page.agent = thread.agent
+            page.parent = self._parent_drawer(thread)
         elif not page.earlier:
-            page.digest = digest_queries.current(ledger, self._row)
+            page.digest = digest_queries.current(self._ledger, self._row)
         return page
 
-    def exchange(self, drawer: str) -> tuple[Exchange, list[str]]:
-        """The one that holds a drawer, with the subagents that its calls started. And the drawers
-        at which a reader would be without it, the best first."""
-        if not (place := self._place_of(drawer)):
+    def exchange(self, drawer: str) -> FoundExchange:
+        """Find the exchange that holds a drawer, with the subagents that its calls started."""
+        if not (position := self._position_of(drawer)):
             raise NotFoundError("That exchange is not in this session; open the session again.")
-        thread, start = place[0], self._back(*place, 1)
+        thread = position.thread
+        start = self._go_back(thread, position.entry, 1)
         found, *following = islice(self._exchanges(thread, start), 2)
         self._add_subagents(thread, [found], read=True)
         found.steps = [s for s in found.steps if not s.thread or s.thread.agent in self._callers]
-        before = self._drawer_of(thread.id, self._back(thread, start - 1, 1))
-        around = [step.entry.drawers[0] for each in following for step in each.steps[:2]]
-        around += [before] * (start > thread.first)
-        return found, around + [self._parent_drawer(thread)] * (thread is not self._threads[0])
+        nearby = [step.entry.drawers[0] for each in following for step in each.steps[:2]]
+        if start > thread.first:
+            nearby.append(self._drawer_of(thread.id, self._go_back(thread, start - 1, 1)))
+        if thread is not self._threads[0]:
+            nearby.append(self._parent_drawer(thread))
+        return FoundExchange(found, nearby)
 
     def step(self, agent: str, entry: int) -> Step:
-        """One message, and its results if it is a call."""
+        """Read one message, with its results if it is a call."""
         thread = self._thread(agent)
-        calls = threads.call_ids(self._ledger, thread.id, self._back(thread, entry, 1))
+        calls = threads.call_ids(self._ledger, thread.id, self._go_back(thread, entry, 1))
         if entry not in calls:
             raise NotFoundError("That message is no longer there; load the page again.")
         related = [e for e, call in calls.items() if e == entry or (call and call == calls[entry])]
         steps = self._steps(thread, [self._entry(thread.id, each) for each in related])
         return next((step for step in steps if step.entry.id == entry), steps[0])
 
+    def _current_id(self, drawer: str) -> str:
+        """Return the id that a drawer has now, which differs if its text was filed again."""
+        for row, name in former_drawers.starting_with(self._ledger, drawer, 1):
+            if name == drawer:
+                return drawer_reader.name_of(self._ledger, row)
+        return drawer
+
     def _exchanges(self, thread: Thread, start: int) -> Iterator[Exchange]:
+        """Yield a thread's exchanges, from the entry `start` on."""
         held: list[Entry] = []
         for entry in threads.entries(self._ledger, thread.id, start):
             if entry.opens and held:
@@ -157,9 +219,12 @@ class SessionReader:
             yield Exchange(self._steps(thread, held))
 
     def _steps(self, thread: Thread, entries: list[Entry]) -> list[Step]:
-        """A prompt typed while a tool ran puts its result in the next exchange; it moves back."""
+        """Turn the entries of one exchange into steps, with each result under its call.
+
+        A prompt typed while a tool ran puts the result in the next exchange, so it is moved back.
+        """
         steps: list[Step] = []
-        for step in _paired(entries):
+        for step in _pair_calls_with_results(entries):
             entry = step.entry
             if entry.call_id:
                 call, result = threads.call_and_result(self._ledger, thread.id, entry.call_id)
@@ -171,80 +236,111 @@ class SessionReader:
         return steps
 
     def _thread(self, agent: str) -> Thread:
+        """Find a subagent's thread by name, or the main thread if the name is empty."""
         found = (each for each in self._threads if not agent or each.agent == agent)
         if not (thread := next(found, None)):
             raise NotFoundError("This session has no such subagent; open the session again.")
         return thread
 
-    def _place_of(self, drawer: str) -> tuple[Thread, int] | None:
-        thread, entry = threads.place_of(self._ledger, self._row, drawer) or (0, 0)
-        if entry and (found := self._entry(thread, entry)).role == Role.TOOL_RESULT:
+    def _position_of(self, drawer: str) -> _Position | None:
+        """Find where a drawer begins in this session. For a tool result, that is its call."""
+        if not (place := threads.place_of(self._ledger, self._row, drawer)):
+            return None
+        thread, entry = place
+        found = self._entry(thread, entry)
+        if found.role == Role.TOOL_RESULT:
             call, result = threads.call_and_result(self._ledger, thread, found.call_id or "")
-            entry = min(call, entry) if result == entry else entry
-        return next(((each, entry) for each in self._threads if each.id == thread), None)
+            if result == entry:
+                entry = min(call, entry)
+        return next((_Position(each, entry) for each in self._threads if each.id == thread), None)
 
-    def _back(self, thread: Thread, entry: int, count: int) -> int:
+    def _go_back(self, thread: Thread, entry: int, count: int) -> int:
+        """Find the entry that opens an earlier exchange, or else the thread's first entry.
+
+        A `count` of 1 gives the exchange that holds `entry`, 2 the one before it, and so on.
+        """
         openers = threads.openers_up_to(self._ledger, thread.id, entry, count)
         return openers[-1] if len(openers) == count else thread.first
 
     def _entry(self, thread: int, entry: int) -> Entry:
+        """Read the entry with this id, or the next one in the thread if there is none."""
         return next(threads.entries(self._ledger, thread, entry))
 
     def _drawer_of(self, thread: int, entry: int) -> str:
+        """Return the id of the drawer in which an entry's text begins."""
         return self._entry(thread, entry).drawers[0]
 
     def _parent_drawer(self, thread: Thread) -> str:
-        return self._drawer_of(*self._starts[thread]) if thread in self._starts else ""
+        """Return the id of the drawer at which a subagent was started."""
+        start = self._subagent_starts.get(thread)
+        return self._drawer_of(start.thread.id, start.entry) if start else ""
 
     @cached_property
     def _callers(self) -> dict[str, tuple[int, int]]:
-        return threads.callers(self._ledger, self._row) if self._threads[1:] else {}
+        """The thread and entry ids of the call that started each subagent, by its name."""
+        return threads.callers(self._ledger, self._row) if len(self._threads) > 1 else {}
 
     @cached_property
-    def _starts(self) -> dict[Thread, tuple[int, int]]:
-        """The thread and entry that each subagent follows: its call, or else its place in time."""
-        main, starts = self._threads[0], {}
-        earlier = {main.id}  # so that no two are each inside the other
+    def _subagent_starts(self) -> dict[Thread, _Position]:
+        """The entry after which each subagent is shown: its call, or else its place in time."""
+        main = self._threads[0]
+        starts = {}
+        earlier = {main.id: main}  # only these can be a parent, so no two are inside each other
         for thread in self._threads[1:]:
-            start = self._callers.get(thread.agent)
-            if not start or start[0] not in earlier:
+            parent, entry = self._callers.get(thread.agent, (0, 0))
+            if parent in earlier:
+                starts[thread] = _Position(earlier[parent], entry)
+            else:
                 entry = threads.entry_at(self._ledger, main.id, thread.started)
-                start = main.id, entry or main.first
-            starts[thread] = start
-            earlier.add(thread.id)
+                starts[thread] = _Position(main, entry or main.first)
+            earlier[thread.id] = thread
         return starts
 
     def _read_whole(self, thread: Thread) -> list[Exchange]:
+        """Read all of a thread's exchanges, with its recalls and its subagents' messages."""
         exchanges = list(self._exchanges(thread, 0))
         self._add_recalls(thread, exchanges)
         self._add_subagents(thread, exchanges, read=True)
         return exchanges
 
     def _add_recalls(self, thread: Thread, exchanges: list[Exchange]) -> None:
-        holders = _holders(exchanges)
-        stretch = min(holders, default=0), max(holders, default=0)
-        for entry, given in given_at(self._ledger, self._row, self._threads, thread, *stretch):
-            holders[entry][1].given.append(given)
+        """Attach to each step the context that the agent was given, unasked, after it."""
+        locations = _locate_entries(exchanges)
+        first, last = min(locations, default=0), max(locations, default=0)
+        for entry, given in given_at(self._ledger, self._row, self._threads, thread, first, last):
+            locations[entry].step.given.append(given)
 
     def _add_subagents(self, parent: Thread, exchanges: list[Exchange], read: bool) -> None:
-        holders = _holders(exchanges)
-        for thread, (started_in, entry) in reversed(self._starts.items()):
-            if started_in == parent.id and entry in holders:
-                exchange, before = holders[entry]
+        """Insert a step for each subagent started in these exchanges.
+
+        With `read`, the step includes the subagent's conversation.
+        """
+        locations = _locate_entries(exchanges)
+        for thread, start in reversed(self._subagent_starts.items()):
+            if start.thread.id == parent.id and start.entry in locations:
+                exchange, before = locations[start.entry]
                 first = self._entry(thread.id, 0)
                 step = Step(first, thread=thread, inside=self._read_whole(thread) if read else None)
                 exchange.steps.insert(exchange.steps.index(before) + 1, step)
 
 
-def _holders(exchanges: list[Exchange]) -> dict[int, tuple[Exchange, Step]]:
-    steps = [(each, step) for each in exchanges for step in each.steps]
-    return {entry.id: (each, s) for each, s in steps for entry in (s.entry, *s.results)}
+def _locate_entries(exchanges: list[Exchange]) -> dict[int, _Location]:
+    """Map each entry's id to the exchange and step that show it."""
+    return {
+        entry.id: _Location(exchange, step)
+        for exchange in exchanges
+        for step in exchange.steps
+        for entry in (step.entry, *step.results)
+    }
 
 
-def _paired(entries: list[Entry]) -> list[Step]:
-    """A result goes with the latest call of its id. An agent may also write it before the call."""
+def _pair_calls_with_results(entries: list[Entry]) -> list[Step]:
+    """Turn entries into steps, with each result under the latest call that has its id.
+
+    An agent may also write the result before the call.
+    """
     steps = [Step(entry) for entry in entries]
-    named = [step for step in steps if step.entry.role in _CALLS and step.entry.call_id]
+    named = [step for step in steps if step.entry.role in _CALL_ROLES and step.entry.call_id]
     calls = {step.entry.call_id: step for step in reversed(named)}
     kept = []
     for step in steps:
@@ -253,6 +349,6 @@ def _paired(entries: list[Entry]) -> list[Step]:
             calls[step.entry.call_id].results.append(step.entry)
             continue
         kept.append(step)
-        if step.entry.role in _CALLS:
+        if step.entry.role in _CALL_ROLES:
             calls[step.entry.call_id] = step
     return kept

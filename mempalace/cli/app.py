@@ -1,4 +1,4 @@
-"""The `mempalace` command, and the edge at which errors become one sentence."""
+"""The `mempalace` command: lists the subcommands, and turns errors into one sentence."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import click
 
 from mempalace import __version__
 from mempalace.cli.options import palace_option
-from mempalace.cli.terminal import for_this_palace, note
+from mempalace.cli.terminal import adapt_advice, note
 from mempalace.core import platform
 from mempalace.core.errors import PalaceError, describe
 
@@ -57,46 +57,57 @@ SECTIONS = {
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """The root command group, which imports a subcommand's module only when it is needed."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*_MODULES]
+        """List the subcommands' names, in the order of the help."""
+        return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Load the subcommand with this name, or return None if there is none."""
         if cmd_name not in _MODULES:
-            for name in _MODULES:  # click suggests the nearest of those that it has
-                self.commands[name] = _command(name)
+            for name in _MODULES:  # click suggests a near name only from `commands`
+                self.commands[name] = _load_command(name)
             return None
-        return _command(cmd_name)
+        return _load_command(cmd_name)
 
     def invoke(self, ctx: click.Context) -> object:
+        """Run the subcommand, and add `--palace` to any command that its error suggests."""
         try:
             return super().invoke(ctx)
         except PalaceError as error:
-            raise PalaceError(for_this_palace(str(error))) from error
+            raise PalaceError(adapt_advice(str(error))) from error
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write the subcommands into the help, grouped by section."""
         width = max(map(len, _MODULES))
         for title, names in SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl(
-                    [(name.ljust(width), _command(name).get_short_help_str(100)) for name in names]
+                    [
+                        (name.ljust(width), _load_command(name).get_short_help_str(100))
+                        for name in names
+                    ]
                 )
 
 
 @cache
-def _command(name: str) -> click.Command:
+def _load_command(name: str) -> click.Command:
+    """Import a subcommand, and give it the `--palace` option."""
     attribute = "import_" if name == "import" else name.replace("-", "_")
     command: click.Command = getattr(
         import_module(f"mempalace.cli.commands.{_MODULES[name]}"), attribute
     )
     if name not in ("hook", "completion"):
-        for each in command.commands.values() if isinstance(command, click.Group) else [command]:
-            palace_option(each)
+        leaves = list(command.commands.values()) if isinstance(command, click.Group) else [command]
+        for leaf in leaves:
+            palace_option(leaf)
     return command
 
 
 @click.group(
-    cls=_Commands,
+    cls=_LazyGroup,
     help=f"mempalace {__version__}: saves every conversation with a coding agent, verbatim, and "
     "gives it back when it matters.\n\nStart with `mempalace install`.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -108,6 +119,7 @@ def app() -> None:
 
 
 def run(arguments: list[str]) -> int:
+    """Run a command line and return its exit status. Expected errors go to stderr."""
     platform.prepare_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
@@ -115,7 +127,7 @@ def run(arguments: list[str]) -> int:
         status = app.main(arguments, prog_name="mempalace", standalone_mode=False)
     except click.ClickException as error:
         error.show()
-        if isinstance(error, click.NoSuchOption) and error.cmd is _command("search"):
+        if isinstance(error, click.NoSuchOption) and error.cmd is _load_command("search"):
             note(f"To search for it, put it last, after two dashes: search -- {error.option_name}")
         return error.exit_code
     except click.Abort:

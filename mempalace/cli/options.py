@@ -13,7 +13,8 @@ from mempalace.core.errors import PalaceError
 from mempalace.palace import Palace
 
 
-def _remember(context: click.Context, _option: click.Parameter, path: str | None) -> None:
+def _remember_palace(context: click.Context, _option: click.Parameter, path: str | None) -> None:
+    """Keep the value of `--palace` in the click context, where `named_palace` finds it."""
     if path is not None:
         context.meta["palace"] = path
 
@@ -23,7 +24,7 @@ palace_option = click.option(
     "--palace",
     metavar="FOLDER",
     expose_value=False,
-    callback=_remember,
+    callback=_remember_palace,
     help="Use this palace, not the usual one.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -39,34 +40,41 @@ dry_run = click.option("--dry-run", is_flag=True, help="Show the change and make
 
 
 def named_palace() -> str | None:
-    """The path given with --palace."""
+    """Return the path given with `--palace`, or None."""
     path: str | None = click.get_current_context().meta.get("palace")
     return path
 
 
 def open_palace() -> Palace:
+    """Return the palace given with `--palace`, or else the configured one."""
     return Palace(named_palace())
 
 
-def complete_wing(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+def complete_wing(context: click.Context, _parameter: click.Parameter, prefix: str) -> list[str]:
+    """List the wing names that start with `prefix`, for shell completion."""
     with suppress(PalaceError, OSError):
-        return _offered(_palace_in(context).browse.wing_names(), start)
+        return _completions(_palace_in(context).browse.wing_names(), prefix)
     return []
 
 
-def complete_session(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+def complete_session(context: click.Context, _parameter: click.Parameter, prefix: str) -> list[str]:
+    """List the session ids that start with `prefix`, for shell completion."""
     with suppress(PalaceError, OSError):
-        return _offered((each.session_id for each in _palace_in(context).sessions()), start)
+        return _completions((each.session_id for each in _palace_in(context).sessions()), prefix)
     return []
 
 
 def _palace_in(context: click.Context) -> Palace:
+    """Return the palace that a command line being completed refers to."""
     return Palace(context.meta.get("palace"))
 
 
-def _offered(names: Iterable[str], start: str) -> list[str]:
-    """A shell inserts what it is offered unquoted, so only plain names are."""
-    return [name for name in names if name.startswith(start) and re.fullmatch(r"[\w./-]+", name)]
+def _completions(names: Iterable[str], prefix: str) -> list[str]:
+    """Keep the names that start with `prefix` and need no quoting.
+
+    A shell inserts a completion unquoted.
+    """
+    return [name for name in names if name.startswith(prefix) and re.fullmatch(r"[\w./-]+", name)]
 
 
 session = click.option(
@@ -82,28 +90,33 @@ no_embed = click.option(
 )
 
 
-def wing_that(does: str, required: bool = False) -> Callable[[Callable[..., Any]], Any]:
+def wing_with_help(text: str, required: bool = False) -> Callable[[Callable[..., Any]], Any]:
+    """Make a `--wing` option with this help text."""
     return click.option(
-        "--wing", metavar="NAME", shell_complete=complete_wing, required=required, help=does
+        "--wing", metavar="NAME", shell_complete=complete_wing, required=required, help=text
     )
 
 
-wing = wing_that("Only this project.")
+wing = wing_with_help("Only this project.")
 
 
-def _at_least_one(_context: click.Context, _option: click.Parameter, count: int | None) -> object:
+def _require_positive(
+    _context: click.Context, _option: click.Parameter, count: int | None
+) -> object:
+    """Reject a `--limit` below 1."""
     if count is not None and count < 1:
         raise click.BadParameter(f"{count} would show nothing; give 1 or more, or leave it out.")
     return count
 
 
-def limit_that(does: str, default: int | None = None) -> Callable[[Callable[..., Any]], Any]:
+def limit_with_help(text: str, default: int | None = None) -> Callable[[Callable[..., Any]], Any]:
+    """Make a `--limit` option with this help text."""
     return click.option(
         "--limit",
         type=int,
         metavar="N",
         default=default,
         show_default=True,
-        callback=_at_least_one,
-        help=does,
+        callback=_require_positive,
+        help=text,
     )

@@ -1,4 +1,4 @@
-"""Everything that reaches the terminal passes through here, and stored text stays text."""
+"""Prints text, JSON and progress. Stored text is escaped, so it cannot control the terminal."""
 
 from __future__ import annotations
 
@@ -20,42 +20,46 @@ from mempalace.core.wording import UNPRINTABLE, printable
 
 
 def styled(text: str, **style: Any) -> str:
-    """`text` made printable, and in colour where a person is looking."""
+    """Make text printable, and colour it if stdout is a terminal that allows colour."""
     text = printable(text)
-    is_wanted = style and text and sys.stdout.isatty() and colour_allowed()
-    return click.style(text, **style) if is_wanted else text
+    wants_colour = style and text and sys.stdout.isatty() and colour_allowed()
+    return click.style(text, **style) if wants_colour else text
 
 
 def dim(text: str) -> str:
+    """Make text printable, and faint in a terminal."""
     return styled(text, dim=True)
 
 
 def one_line(text: str) -> str:
+    """Make text printable, and collapse all its whitespace into single spaces."""
     return " ".join(printable(text).split())
 
 
 def say(text: str) -> None:
+    """Print a result to stdout, with control characters made harmless."""
     click.echo(printable(text))
 
 
 def note(text: str) -> None:
-    click.echo(printable(for_this_palace(text)), err=True)
+    """Print a warning or advice to stderr. Commands in it are adapted to the palace in use."""
+    click.echo(printable(adapt_advice(text)), err=True)
 
 
 def print_json(value: object) -> None:
+    """Print a value as indented JSON, with unprintable characters escaped."""
     is_unicode = "utf" in (sys.stdout.encoding or "").lower()
     text = json.dumps(value, indent=2, ensure_ascii=not is_unicode, default=_as_object)
     click.echo(re.sub(UNPRINTABLE, lambda match: f"\\u{ord(match[0]):04x}", text))
 
 
 def _as_object(result: Any) -> dict[str, object]:
-    """A drawer or a note has its id under both of its names."""
-    names = [*(field.name for field in fields(result)), "id", "drawer_id"]
-    return {name: getattr(result, name) for name in names if hasattr(result, name)}
+    """Turn a result dataclass into a dict of its fields, for `json.dumps`."""
+    return {field.name: getattr(result, field.name) for field in fields(result)}
 
 
 def print_rows(rows: Sequence[Sequence[str]]) -> None:
-    """In columns. One that is empty in every row is left out."""
+    """Print rows in aligned columns. A column that is empty in every row is left out."""
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
@@ -64,15 +68,17 @@ def print_rows(rows: Sequence[Sequence[str]]) -> None:
 
 
 def local_time(timestamp: str) -> str:
+    """Format an ISO timestamp as a local date and time."""
     return clock.to_local(clock.parse(timestamp) or 0)
 
 
-def command(*arguments: str) -> str:
-    """A command to copy, which uses the same palace as this one."""
+def suggested_command(*arguments: str) -> str:
+    """Build a `mempalace` command line for the user to copy, which uses the palace in use."""
     return commands.to_type(*arguments, palace=palace_to_name(named_palace()))
 
 
-def for_this_palace(advice: str) -> str:
+def adapt_advice(advice: str) -> str:
+    """Rewrite the `mempalace` commands in some advice so that they use the palace in use."""
     if "`mempalace " not in advice or not click.get_current_context(silent=True):
         return advice
     return commands.for_palace(
@@ -81,7 +87,7 @@ def for_this_palace(advice: str) -> str:
 
 
 class TerminalProgress(Progress, ExitStack):
-    """A bar for each task, if stderr is a terminal."""
+    """Progress shown as one bar for each task, if stderr is a terminal."""
 
     def __init__(self, quiet: bool = False) -> None:
         super().__init__()
@@ -89,6 +95,7 @@ class TerminalProgress(Progress, ExitStack):
         self._bar: Any = None
 
     def start(self, task: str, total: int) -> None:
+        """End the current bar, and start one for a task of `total` steps."""
         self.close()
         self._bar = None
         if total and not self._quiet and sys.stderr.isatty():
@@ -96,13 +103,16 @@ class TerminalProgress(Progress, ExitStack):
             self._bar = self.enter_context(bar)
 
     def advance(self, steps: int) -> None:
+        """Move the current bar forward."""
         if self._bar:
             self._bar.update(steps)
 
     def tell(self, text: str) -> None:
+        """End the current bar, and print a message to stderr unless told to be quiet."""
         self.start("", 0)
         if not self._quiet:
             note(text)
 
     def warn(self, text: str) -> None:
+        """Print a message as `tell` does, marked as a warning."""
         self.tell(f"Warning: {text}")

@@ -21,7 +21,7 @@ from mempalace.palace import Palace
 from mempalace.web import rendering
 from mempalace.web.forgetting import Forgetting
 from mempalace.web.guard import Guard
-from mempalace.web.pages import Pages, number
+from mempalace.web.pages import Pages, int_param
 
 HOST = "127.0.0.1"
 
@@ -39,7 +39,7 @@ _PAGES = (
     "health",
     "forget",
 )
-_STATUS: dict[type, int] = {NotFoundError: 404, PalaceError: 400}
+_HTTP_STATUS: dict[type, int] = {NotFoundError: 404, PalaceError: 400}
 _ASSETS = {
     "/viewer.css": ("text/css", rendering.STYLES),
     "/viewer.js": ("text/javascript", rendering.SCRIPTS),
@@ -47,63 +47,79 @@ _ASSETS = {
 }
 
 
-def application(palace: Palace, token: str, launch_code: str = "") -> Guard:
-    def failure(request: Request, error: Exception) -> Response:
-        if isinstance(error, HTTPException):
-            status, text = error.status_code, "There is no such page."
-        else:
-            status, text = _STATUS.get(type(error), 500), describe(error)
-        return HTMLResponse(_render(palace, token, "error", status=status, text=text), status)
+def create_app(palace: Palace, token: str, launch_code: str = "") -> Guard:
+    """Build the viewer's ASGI application: its routes and error page, behind the token guard."""
 
-    handlers = dict.fromkeys((HTTPException, PalaceError, OSError, Exception), failure)
+    def error_page(request: Request, error: Exception) -> Response:
+        """Render an exception as a page, with a fitting HTTP status."""
+        if isinstance(error, HTTPException):
+            status = error.status_code
+            text = "There is no such page."
+        else:
+            status = _HTTP_STATUS.get(type(error), 500)
+            text = describe(error)
+        return HTMLResponse(_render_page(palace, token, "error", status=status, text=text), status)
+
+    handlers = dict.fromkeys((HTTPException, PalaceError, OSError, Exception), error_page)
     app = Starlette(routes=routes(palace, token), exception_handlers=handlers)
     return Guard(app, token, launch_code)
 
 
 def routes(palace: Palace, token: str) -> list[Route]:
-    pages, link = Pages(palace), rendering.linker(token)
+    """List the viewer's routes: its pages, its static files and its two POST actions."""
+    pages = Pages(palace)
+    link = rendering.link_builder(token)
 
-    def page(name: str) -> Callable[[Request], Response]:
+    def page_handler(name: str) -> Callable[[Request], Response]:
+        """Make the request handler for the `Pages` method and the template of this name."""
+
         def answer(request: Request) -> Response:
-            given = request.query_params
-            news = {"forgot": number(given, "forgot"), "warning": given.get("warning")}
-            return HTMLResponse(_render(palace, token, name, **news, **getattr(pages, name)(given)))
+            params = request.query_params
+            notice = {"forgot": int_param(params, "forgot"), "warning": params.get("warning")}
+            values = getattr(pages, name)(params)
+            return HTMLResponse(_render_page(palace, token, name, **notice, **values))
 
         return answer
 
     def forget(request: Request) -> Response:
-        path, parameters = Forgetting(palace, request.query_params).carry_out()
-        return RedirectResponse(link(path, **parameters), 303)
+        """Delete what the request names, and redirect to the nearest page that is left."""
+        address = Forgetting(palace, request.query_params).carry_out()
+        return RedirectResponse(link(address.path, **address.params), 303)
 
-    def rule(request: Request) -> Response:
-        given, rules = request.query_params, palace.rules
+    def change_rule(request: Request) -> Response:
+        """Pin, unpin or retire a rule, and redirect to its project's page."""
+        params = request.query_params
+        rules = palace.rules
         changes = {"pin": rules.pin, "unpin": rules.unpin, "retire": rules.retire}
-        if given.get("change") not in changes:
+        if params.get("change") not in changes:
             raise PalaceError("A rule can be pinned, unpinned or retired; go back, and choose one.")
-        changes[given["change"]](given.get("which", ""), wing=given.get("wing"))
-        return RedirectResponse(f"{link('/project', wing=given.get('wing'))}#rules", 303)
+        changes[params["change"]](params.get("which", ""), wing=params.get("wing"))
+        return RedirectResponse(f"{link('/project', wing=params.get('wing'))}#rules", 303)
 
     return [
-        Route("/", page("home")),
-        *(Route(f"/{name}", page(name)) for name in _PAGES),
-        *(Route(path, _asset) for path in _ASSETS),
+        Route("/", page_handler("home")),
+        *(Route(f"/{name}", page_handler(name)) for name in _PAGES),
+        *(Route(path, _serve_asset) for path in _ASSETS),
         Route("/forget", forget, methods=["POST"]),
-        Route("/rule", rule, methods=["POST"]),
+        Route("/rule", change_rule, methods=["POST"]),
     ]
 
 
-def _render(palace: Palace, token: str, page: str, /, **values: object) -> str:
-    common = {"link": rendering.linker(token), "token": token, "query": "", "here": page}
-    common |= {"forgot": 0, "warning": None} | rendering.phrasing(palace)
+def _render_page(palace: Palace, token: str, page: str, /, **values: object) -> str:
+    """Render a page's template with `values`, and those that every page needs."""
+    common = {"link": rendering.link_builder(token), "token": token, "query": "", "here": page}
+    common |= {"forgot": 0, "warning": None} | rendering.command_helpers(palace)
     return rendering.render(f"{page}.html", **common | values)
 
 
-def _asset(request: Request) -> Response:
+def _serve_asset(request: Request) -> Response:
+    """Answer a request for the style sheet, the script or the icon."""
     media_type, names = _ASSETS[request.url.path]
-    return Response(rendering.asset(*names), media_type=media_type)
+    return Response(rendering.read_assets(*names), media_type=media_type)
 
 
 def listen(port: int, or_any: bool) -> socket.socket:
+    """Open a listening socket on loopback. With `or_any`, fall back to a free port."""
     try:
         return socket.create_server((HOST, port))
     except OSError as error:
@@ -118,11 +134,15 @@ def listen(port: int, or_any: bool) -> socket.socket:
 def serve(
     palace: Palace, listener: socket.socket, announce: Callable[[str], None], browse: bool
 ) -> None:
-    """Until it is interrupted. `announce` is given the address, which works from then on."""
-    token, launch_code = secrets.token_urlsafe(24), secrets.token_urlsafe(24) * browse
+    """Run the viewer until it is interrupted. With `browse`, open it in a browser.
+
+    `announce` is called with the address, which works from then on.
+    """
+    token = secrets.token_urlsafe(24)
+    launch_code = secrets.token_urlsafe(24) if browse else ""
     address = f"http://{HOST}:{listener.getsockname()[1]}/"
     settings = uvicorn.Config(
-        application(palace, token, launch_code),
+        create_app(palace, token, launch_code),
         access_log=False,  # it would hold the token and every query
         log_level="error",
         lifespan="off",
@@ -141,5 +161,6 @@ def serve(
 
 
 def _load_model(palace: Palace) -> None:
+    """Load the embedding model by a throwaway search, so that the user's first one is fast."""
     with suppress(PalaceError):  # the first search will say what is wrong
         palace.search("ready", limit=1)

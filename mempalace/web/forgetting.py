@@ -1,10 +1,12 @@
-"""What a "Forget…" link deletes, and where the reader is afterwards."""
+"""Previews and carries out what a "Forget…" link deletes, and picks the page to show next."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from enum import StrEnum
+from typing import NamedTuple
 
 from mempalace.conversation.messages import Role
 from mempalace.core.errors import NotFoundError, PalaceError
@@ -13,36 +15,55 @@ from mempalace.forget.results import WHAT_REMAINS, Deletion, Glimpse
 from mempalace.palace import Palace
 from mempalace.store.results import FACT, Conversation
 
-Place = tuple[str, Record]  # a page, and its parameters
+
+class Address(NamedTuple):
+    """A page of the viewer, and its query parameters."""
+
+    path: str
+    params: Record
+
+
+class Target(StrEnum):
+    """The kind of thing that is to be forgotten, as the preview page names it."""
+
+    SESSION = "session"
+    EXCHANGE = "exchange"
+    DRAWER = "drawer"
+    DIARY_ENTRY = "diary entry"
 
 
 class Forgetting:
-    """`id` is a session or a drawer. With `exchange`, a drawer stands for all of its exchange.
+    """A request from the viewer to forget a session, an exchange or a drawer.
 
-    `session` is the one that was being read, which may be a fork of the drawer's own.
+    The parameter `id` is a session or a drawer. With `exchange`, a drawer stands for its whole
+    exchange. `session` is the one that was being read, which may be a fork of the drawer's own.
     """
 
-    def __init__(self, palace: Palace, given: Mapping[str, str]) -> None:
+    def __init__(self, palace: Palace, params: Mapping[str, str]) -> None:
         self._palace = palace
-        self._given = given
-        self._found = found = palace.show(given.get("id", ""), context=0)
-        self._exchange, self._around = None, list[str]()
+        self._params = params
+        self._found = found = palace.show(params.get("id", ""), context=0)
+        self._exchange = None
+        self._nearby_drawers: list[str] = []
         if isinstance(found, Conversation):
             self._name = self._session = found.session_id
-            self._wing, self._kind = found.wing, "session"
+            self._wing = found.wing
+            self._kind = Target.SESSION
             return
         drawer = found.drawer
         if drawer.kind == FACT:
             raise PalaceError("A fact is ended, and not forgotten: `mempalace facts invalidate`.")
-        self._name, self._wing = drawer.id, drawer.wing
-        self._session = given.get("session") or drawer.session_id or ""
-        self._kind = "diary entry" if drawer.spans[0].role == Role.DIARY else "drawer"
-        if self._session and given.get("exchange"):
+        self._name = drawer.id
+        self._wing = drawer.wing
+        self._session = params.get("session") or drawer.session_id or ""
+        self._kind = Target.DIARY_ENTRY if drawer.spans[0].role == Role.DIARY else Target.DRAWER
+        if self._session and params.get("exchange"):
             with palace.browse.reading(self._session) as reader:
-                self._exchange, self._around = reader.exchange(drawer.id)
-            self._kind = "exchange"
+                self._exchange, self._nearby_drawers = reader.exchange(drawer.id)
+            self._kind = Target.EXCHANGE
 
     def preview(self) -> Record:
+        """Return the template values for the page that shows what would be deleted."""
         deletion = self._delete(dry_run=True)
         return {
             "found": self._found,
@@ -51,20 +72,26 @@ class Forgetting:
             "exchange": self._exchange,
             "note": None if self._session else self._palace.notes.holding(self._name),
             "session": self._session and self._palace.browse.session(self._session),
-            "given": self._given,
+            "given": self._params,
             "deletion": deletion,
-            "others": [*self._others(deletion)],
+            "others": list(self._also_deleted(deletion)),
             "what_remains": WHAT_REMAINS,
         }
 
-    def carry_out(self) -> Place:
+    def carry_out(self) -> Address:
+        """Delete the target, and return the address to redirect to, with a notice of the result."""
         deletion = self._delete(dry_run=False)
-        warnings = [*deletion.warnings, *filter(None, [self._palace.send_deletions()])]
-        page, parameters = next(self._places())
-        return page, {**parameters, "forgot": deletion.messages, "warning": " ".join(warnings)}
+        warnings = list(deletion.warnings)
+        if failure := self._palace.send_deletions():
+            warnings.append(failure)
+        path, params = next(self._remaining_pages())
+        return Address(path, {**params, "forgot": deletion.messages, "warning": " ".join(warnings)})
 
-    def _others(self, deletion: Deletion) -> Iterator[Glimpse]:
-        """An agent may write the end of one exchange and the start of the next as one record."""
+    def _also_deleted(self, deletion: Deletion) -> Iterator[Glimpse]:
+        """Yield the messages that go with the exchange although they are not part of it.
+
+        An agent may write the end of one exchange and the start of the next as one record.
+        """
         if self._exchange:
             shown = Counter((entry.role, entry.drawers[0]) for entry in self._exchange.entries())
             for each in deletion.listed:
@@ -73,27 +100,28 @@ class Forgetting:
                     yield each
 
     def _delete(self, dry_run: bool) -> Deletion:
+        """Forget the target, or with `dry_run` only report what would go."""
         return self._palace.forget(
             self._name,
-            drawer_only=self._kind != "session" or bool(self._given.get("drawer")),
-            exchange=self._kind == "exchange",
+            drawer_only=self._kind != Target.SESSION or bool(self._params.get("drawer")),
+            exchange=self._kind == Target.EXCHANGE,
             dry_run=dry_run,
-            preview=self._given.get("preview") or None,
+            preview=self._params.get("preview") or None,
         )
 
-    def _places(self) -> Iterator[Place]:
-        """Those that are left, the nearest first."""
-        if self._kind == "diary entry":
-            yield "/diary", {"offset": self._given.get("offset")}
-        for drawer in self._around:
+    def _remaining_pages(self) -> Iterator[Address]:
+        """Yield the pages that still exist after the deletion, the nearest first."""
+        if self._kind == Target.DIARY_ENTRY:
+            yield Address("/diary", {"offset": self._params.get("offset")})
+        for drawer in self._nearby_drawers:
             with suppress(NotFoundError):
                 self._palace.drawer(drawer, context=0)
                 self._palace.browse.session(self._session)
-                yield "/session", {"id": self._session, "near": drawer}
+                yield Address("/session", {"id": self._session, "near": drawer})
         with suppress(NotFoundError):
             self._palace.browse.session(self._session)
-            yield "/session", {"id": self._session}
+            yield Address("/session", {"id": self._session})
         with suppress(NotFoundError):
             self._palace.wings.find(self._wing)
-            yield "/project", {"wing": self._wing}
-        yield "/", {}
+            yield Address("/project", {"wing": self._wing})
+        yield Address("/", {})

@@ -29,7 +29,11 @@ _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost)(?::\d{1,5})?")
 
 
 class Guard:
-    """`launch_code` stands in for the token once. Others can read a browser's command line."""
+    """ASGI middleware that checks a request's host, origin and token, and adds security headers.
+
+    `launch_code` stands in for the token once. It is what the browser is started with, because
+    other users can read a browser's command line.
+    """
 
     def __init__(self, app: ASGIApp, token: str, launch_code: str) -> None:
         self._app = app
@@ -37,15 +41,19 @@ class Guard:
         self._launch_code = launch_code
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_guarded(message: Message) -> None:
+        """Pass an HTTP request on to the application, unless it is refused or redirected."""
+
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
         if scope["type"] == "http":
-            await (self._answer(Request(scope)) or self._app)(scope, receive, send_guarded)
+            responder = self._intercept(Request(scope)) or self._app
+            await responder(scope, receive, send_with_headers)
 
-    def _answer(self, request: Request) -> Response | None:
+    def _intercept(self, request: Request) -> Response | None:
+        """Return a refusal, or the redirect for a launch code, or None if the request may pass."""
         host = request.headers.get("host", "")
         if not _LOOPBACK.fullmatch(host):
             return PlainTextResponse("The viewer answers only as 127.0.0.1 or localhost.", 403)
@@ -53,9 +61,9 @@ class Guard:
             return PlainTextResponse("The viewer takes no requests from other sites.", 403)
         if len(request.scope["query_string"]) > LONGEST_ADDRESS:
             return PlainTextResponse("The address is too long; shorten the query.", 414)
-        if _is_same(request.query_params.get("token", ""), self._token):
+        if _matches_secret(request.query_params.get("token", ""), self._token):
             return None
-        if _is_same(request.query_params.get("launch", ""), self._launch_code):
+        if _matches_secret(request.query_params.get("launch", ""), self._launch_code):
             self._launch_code = ""
             return RedirectResponse(f"/?token={self._token}", 303)
         return PlainTextResponse(
@@ -65,5 +73,6 @@ class Guard:
         )
 
 
-def _is_same(given: str, secret: str) -> bool:
+def _matches_secret(given: str, secret: str) -> bool:
+    """True if `given` equals a secret that is not empty. Compares in constant time."""
     return bool(secret) and secrets.compare_digest(given.encode(errors="replace"), secret.encode())

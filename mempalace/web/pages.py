@@ -1,4 +1,4 @@
-"""What each page shows. A method takes the address's parameters, and gives template values."""
+"""Gathers what each page of the viewer shows."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.json_lines import Record
@@ -23,36 +23,48 @@ Parameters = Mapping[str, str]
 
 FILTERS = ("wing", "room", "role", "agent", "since", "before", "file", "branch", "session")
 
-_HITS = 10  # as on the command line
-_ROWS = 50
-_LOGGED, _CHANGES = 20, 10  # on a page
-_RECENT = 8
-_MARKED_WORDS = 12
+_HITS_PER_PAGE = 10  # as on the command line
+_ROWS_PER_PAGE = 50
+_SESSIONS_PER_PAGE = 20
+_CHANGES_PER_PAGE = 10
+_RECENT_SESSIONS = 8
+_MAX_MARKED_WORDS = 12
+
+
+class Page(NamedTuple):
+    """A template's name, and the values to render it with."""
+
+    template: str
+    values: Record
 
 
 class Pages:
+    """One method for each page, which takes the query parameters and returns template values."""
+
     def __init__(self, palace: Palace) -> None:
         self._palace = palace
 
-    def home(self, given: Parameters) -> Record:
+    def home(self, params: Parameters) -> Record:
+        """Gather the home page: the projects, their activity and the latest sessions."""
         activity = self._palace.browse.activity()
-        days = sum(activity.values(), Counter[date]())
+        days = _total(activity)
         return {
             "wings": self._palace.wings.every(),
             "calendar": charts.calendar(days) if days else [],
             "sparklines": {w: charts.sparkline(each, max(days)) for w, each in activity.items()},
-            "sessions": self._palace.sessions(limit=_RECENT),
+            "sessions": self._palace.sessions(limit=_RECENT_SESSIONS),
             "path": self._palace.path,
         }
 
-    def project(self, given: Parameters) -> Record:
-        """With no wing, the log of all."""
-        palace, offset = self._palace, number(given, "offset")
-        wing = palace.wings.find(given["wing"]).name if given.get("wing") else None
-        day: Record = {key: given[key] for key in ("since", "before") if given.get(key)}
-        log = palace.log(wing=wing, limit=offset + _LOGGED + 1, **day)[offset:]
+    def project(self, params: Parameters) -> Record:
+        """Gather a project's page: its log, rooms, rules and commands. With no wing, all logs."""
+        palace = self._palace
+        offset = int_param(params, "offset")
+        wing = palace.wings.find(params["wing"]).name if params.get("wing") else None
+        day: Record = {key: params[key] for key in ("since", "before") if params.get(key)}
+        log = palace.log(wing=wing, limit=offset + _SESSIONS_PER_PAGE + 1, **day)[offset:]
         activity = palace.browse.activity()
-        days = activity.get(wing) if wing else sum(activity.values(), Counter[date]())
+        days = activity.get(wing) if wing else _total(activity)
         return {
             "wing": wing,
             "day": day,
@@ -62,27 +74,40 @@ class Pages:
             "rules": palace.rules(wing=wing) if wing else [],
             "retired": palace.rules(wing=wing, retired=True) if wing else [],
             "commands": palace.browse.commands(wing) if wing else [],
-            **_page_of("log", log, offset, _LOGGED),
+            **_paginate("log", log, offset, _SESSIONS_PER_PAGE),
         }
 
-    def errors(self, given: Parameters) -> Record:
-        """They take a second to find, so a project's page asks for them once it is there."""
-        wing = self._palace.wings.find(given.get("wing", "")).name
+    def errors(self, params: Parameters) -> Record:
+        """Gather a project's recurring errors.
+
+        They take a second to find, so the project's page fetches them after it has loaded.
+        """
+        wing = self._palace.wings.find(params.get("wing", "")).name
         return {"wing": wing, "errors": self._palace.browse.errors(wing)}
 
-    def file(self, given: Parameters) -> Record:
-        wing, offset = self._palace.wings.find(given.get("wing", "")).name, number(given, "offset")
-        if not given.get("path"):
+    def file(self, params: Parameters) -> Record:
+        """Gather one page of the changes made to a file."""
+        wing = self._palace.wings.find(params.get("wing", "")).name
+        offset = int_param(params, "offset")
+        if not params.get("path"):
             raise PalaceError("The address names no file; go back, and follow a link.")
-        path, changes = self._palace.browse.file(wing, given["path"], _CHANGES + 1, offset)
-        return {"wing": wing, "path": path, **_page_of("changes", changes, offset, _CHANGES)}
+        path, changes = self._palace.browse.file(
+            wing, params["path"], _CHANGES_PER_PAGE + 1, offset
+        )
+        return {
+            "wing": wing,
+            "path": path,
+            **_paginate("changes", changes, offset, _CHANGES_PER_PAGE),
+        }
 
-    def search(self, given: Parameters) -> Record:
-        query, limit = given.get("q", ""), min(number(given, "limit") or _HITS, MOST_HITS)
-        filters = {name: given[name] for name in FILTERS if given.get(name)}
-        flags = {name: True for name in ("keyword", "superseded") if given.get(name)}
+    def search(self, params: Parameters) -> Record:
+        """Gather the search page: the hits for the query, and the choices for its filters."""
+        query = params.get("q", "")
+        limit = min(int_param(params, "limit") or _HITS_PER_PAGE, MOST_HITS)
+        filters = {name: params[name] for name in FILTERS if params.get(name)}
+        flags = {name: True for name in ("keyword", "superseded") if params.get(name)}
         chosen: Record = {**filters, **flags}
-        hits, problem = None, None
+        hits = problem = None
         try:
             if query.strip() or filters:
                 hits = self._palace.search(query, limit, everywhere=True, **chosen)
@@ -98,66 +123,77 @@ class Pages:
             "problem": problem,
             "limit": limit,
             "is_empty": not taxonomy,
-            "choices": {"wing": [*taxonomy], "room": rooms, "role": ROLES, "agent": agents},
+            "choices": {"wing": list(taxonomy), "room": rooms, "role": ROLES, "agent": agents},
         }
 
-    def session(self, given: Parameters) -> Record:
-        """`at` is a drawer to point out, and `near` one at which the reader was."""
-        palace, at, near = self._palace, given.get("at", ""), given.get("near", "")
-        bounds = (number(given, key) for key in ("start", "stop"))
-        with palace.browse.reading(given.get("id") or self._session_of(at)) as reader:
-            stretch = reader.page(given.get("agent", ""), near or at, *bounds)
-        return self._reading(stretch, at if near else stretch.at) | {
-            "near": near and stretch.at,
-            "words": given.get("mark", "").split()[:_MARKED_WORDS],
+    def session(self, params: Parameters) -> Record:
+        """Gather one page of a session's conversation.
+
+        The parameter `at` is a drawer to point out, and `near` one at which the reader was.
+        """
+        at, near = params.get("at", ""), params.get("near", "")
+        with self._palace.browse.reading(params.get("id") or self._session_of(at)) as reader:
+            start, stop = int_param(params, "start"), int_param(params, "stop")
+            page = reader.page(params.get("agent", ""), near or at, start, stop)
+        return self._session_values(page, at if near else page.at) | {
+            "near": page.at if near else "",
+            "words": params.get("mark", "").split()[:_MAX_MARKED_WORDS],
         }
 
-    def whole(self, any_id: str) -> tuple[str, Record]:
-        """The template and values for a file of its own."""
+    def standalone(self, any_id: str) -> Page:
+        """Gather a whole session, or a drawer that is in none, for a self-contained HTML file."""
         found = self._palace.show(any_id, context=0)
         subject = found if isinstance(found, Conversation) else found.drawer
         at = "" if isinstance(subject, Conversation) else subject.id
         if not subject.session_id:
-            return "drawer.html", self.drawer({"id": at})
+            return Page("drawer.html", self.drawer({"id": at}))
         with self._palace.browse.reading(subject.session_id) as reader:
-            return "session.html", self._reading(reader.whole(), at)
+            return Page("session.html", self._session_values(reader.whole(), at))
 
     def _session_of(self, drawer: str) -> str:
+        """Return the id of the session that a drawer is in."""
         if not (session := self._palace.drawer(drawer, context=0).drawer.session_id):
             raise NotFoundError("That drawer is in no session; search for its words.")
         return session
 
-    def _reading(self, stretch: SessionPage, at: str) -> Record:
+    def _session_values(self, page: SessionPage, at: str) -> Record:
+        """Build the session template's values for a page, pointing out the drawer `at`."""
         sought = ""
-        with suppress(PalaceError):  # it may have been forgotten since
-            sought = self._palace.drawer(at, context=0).drawer.text if at else ""
+        if at:
+            with suppress(PalaceError):  # it may have been forgotten since
+                sought = self._palace.drawer(at, context=0).drawer.text
         return {
-            "stretch": stretch,
-            "resume": self._palace.browse.resume_command(stretch.session.session_id),
+            "page": page,
+            "resume": self._palace.browse.resume_command(page.session.session_id),
             "at": at,
             "sought": sought,
             "near": "",
             "words": [],
         }
 
-    def step(self, given: Parameters) -> Record:
-        with self._palace.browse.reading(given.get("id", "")) as reader:
-            step = reader.step(given.get("agent", ""), number(given, "entry"))
+    def step(self, params: Parameters) -> Record:
+        """Gather one folded message of a session, such as a long tool call with its output."""
+        with self._palace.browse.reading(params.get("id", "")) as reader:
+            step = reader.step(params.get("agent", ""), int_param(params, "entry"))
         return {"step": step, "session": reader.session}
 
-    def drawer(self, given: Parameters) -> Record:
-        passage = self._palace.drawer(given.get("id", ""), context=2)
+    def drawer(self, params: Parameters) -> Record:
+        """Gather a drawer with its neighbours, or the whole note that it is part of."""
+        passage = self._palace.drawer(params.get("id", ""), context=2)
         note = self._palace.notes.holding(passage.drawer.id)
         return {"passage": passage, "note": note if passage.drawer.kind != "file" else None}
 
-    def diary(self, given: Parameters) -> Record:
-        offset = number(given, "offset")
-        entries = self._palace.browse.diaries(_ROWS + 1, offset)
-        return {"offset": offset, **_page_of("entries", entries, offset)}
+    def diary(self, params: Parameters) -> Record:
+        """Gather one page of diary entries."""
+        offset = int_param(params, "offset")
+        entries = self._palace.browse.diaries(_ROWS_PER_PAGE + 1, offset)
+        return {"offset": offset, **_paginate("entries", entries, offset)}
 
-    def facts(self, given: Parameters) -> Record:
-        entity, offset = given.get("entity", ""), number(given, "offset")
-        chosen = {key: given.get(key, "") for key in ("words", "state", "fact")}
+    def facts(self, params: Parameters) -> Record:
+        """Gather one page of the facts that pass the filters, laid out as a timeline."""
+        entity = params.get("entity", "")
+        offset = int_param(params, "offset")
+        chosen = {key: params.get(key, "") for key in ("words", "state", "fact")}
         words = chosen["words"].casefold().replace("_", " ").split()
         every = self._palace.facts.timeline(entity)
         found = [
@@ -167,33 +203,46 @@ class Pages:
             and chosen["state"] in ("", charts.state_of(fact))
             and chosen["fact"] in ("", f"{FACT}-{fact.id}")
         ]
-        page = _page_of("facts", found[offset:], offset)
+        page = _paginate("facts", found[offset:], offset)
         chart = charts.timeline(page["facts"])._asdict()
-        counts = {"total": len(every), "passing": len(found), "states": charts.STATES}
+        counts = {"total": len(every), "passing": len(found), "states": charts.STATE_LABELS}
         return {"entity": entity, "chosen": chosen, **chart, **counts, **page}
 
-    def graph(self, given: Parameters) -> Record:
+    def graph(self, params: Parameters) -> Record:
+        """Gather the grid of wings and rooms, and the tunnels between them."""
         tunnels = self._palace.graph.tunnels()
         return {
             "graph": charts.room_graph(self._palace.graph.taxonomy(), tunnels),
             "tunnels": tunnels,
         }
 
-    def health(self, given: Parameters) -> Record:
-        """The checks take seconds, so the page comes first and asks for them."""
-        if given.get("checks"):
+    def health(self, params: Parameters) -> Record:
+        """Gather the palace's status, or with the parameter `checks` the findings of `doctor`.
+
+        The checks take seconds, so the page fetches them after it has loaded.
+        """
+        if params.get("checks"):
             return {"findings": self._palace.maintenance.doctor(), "status": None}
         try:
             return {"findings": None, "status": self._palace.status()}
         except PalaceError:
             return {"findings": None, "status": None}  # the checks will say why
 
-    def forget(self, given: Parameters) -> Record:
-        return Forgetting(self._palace, given).preview()
+    def forget(self, params: Parameters) -> Record:
+        """Gather the preview of what a "Forget…" link would delete."""
+        return Forgetting(self._palace, params).preview()
 
 
-def _page_of(name: str, found: list[Any], offset: int, size: int = _ROWS) -> Record:
-    """`found` has more than a page if there is a next one."""
+def _total(activity: Mapping[str, Counter[date]]) -> Counter[date]:
+    """Add up the prompts of all wings for each day."""
+    return sum(activity.values(), Counter())
+
+
+def _paginate(name: str, found: list[Any], offset: int, size: int = _ROWS_PER_PAGE) -> Record:
+    """Put one page of `found` under `name`, with the offsets of the previous and next pages.
+
+    `found` starts at `offset`, and is longer than a page if there is a next one.
+    """
     return {
         name: found[:size],
         "previous": max(0, offset - size) if offset else None,
@@ -201,8 +250,9 @@ def _page_of(name: str, found: list[Any], offset: int, size: int = _ROWS) -> Rec
     }
 
 
-def number(given: Parameters, key: str) -> int:
-    value = given.get(key) or "0"
+def int_param(params: Parameters, key: str) -> int:
+    """Read a query parameter as a whole number, which is 0 if the parameter is missing."""
+    value = params.get(key) or "0"
     if not (value.isascii() and value.isdigit() and len(value) < 16):
         raise PalaceError(f"The address has no number as its {key}; go back, and follow a link.")
     return int(value)

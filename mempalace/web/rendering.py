@@ -1,4 +1,4 @@
-"""The templates, and what they may call."""
+"""Renders the viewer's templates, and provides the functions and filters that they call."""
 
 from __future__ import annotations
 
@@ -29,27 +29,36 @@ SCRIPTS = ("reading.js", "viewer.js")
 
 
 def render(template: str, **values: object) -> str:
+    """Render a template with these values."""
     return _environment().get_template(template).render(values)
 
 
-def linker(token: str) -> Callable[..., str]:
-    """Every address carries the token. A cookie would be sent to each other port of this host."""
+def link_builder(token: str) -> Callable[..., str]:
+    """Make the function with which templates build addresses, each carrying the token.
+
+    The token is not a cookie, because that would be sent to every other port of this host.
+    """
 
     def link(path: str, /, **parameters: object) -> str:
+        """Build an address from a path, the parameters that are set, and the token."""
         given = {key: value for key, value in parameters.items() if value not in (None, "", False)}
         return f"{path}?{urlencode({**given, 'token': token}, errors='replace')}"
 
     return link
 
 
-def asset(*names: str) -> str:
+def read_assets(*names: str) -> str:
+    """Read static files of the viewer, and join them into one text."""
     return "\n".join(
         (files("mempalace.web") / "static" / name).read_text("utf-8") for name in names
     )
 
 
-def phrasing(palace: Palace) -> Record:
-    """For templates: commands and advice that are for this palace, and keep a `nuke`."""
+def command_helpers(palace: Palace) -> Record:
+    """Make the template functions that fit suggested commands to this palace.
+
+    The commands name the palace, and do not undo a `nuke`.
+    """
     named = palace.config.named_palace
     return {
         "to_type": partial(commands.to_type, palace=named),
@@ -57,39 +66,42 @@ def phrasing(palace: Palace) -> Record:
     }
 
 
-def as_file(palace: Palace, any_id: str) -> str:
-    """A whole session as one page that needs no server. For a drawer, it opens there."""
-    style, script = asset(*STYLES), asset(*SCRIPTS)
+def render_standalone(palace: Palace, any_id: str) -> str:
+    """Render a whole session as one page that needs no server. For a drawer, it opens there."""
+    style, script = read_assets(*STYLES), read_assets(*SCRIPTS)
     policy = (
-        f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
+        f"default-src 'none'; style-src '{_csp_hash(style)}'; script-src '{_csp_hash(script)}'; "
         "base-uri 'none'; form-action 'none'"
     )
     inline = {"style": Markup(style), "script": Markup(script), "policy": policy}
-    template, values = Pages(palace).whole(any_id)
+    template, values = Pages(palace).standalone(any_id)
     return render(template, inline=inline | {"mark": Markup(EXPORT_MARK)}, link=None, **values)
 
 
-def _hash(text: str) -> str:
+def _csp_hash(text: str) -> str:
+    """Hash an inline script or style, in the form that a content security policy takes."""
     return f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"
 
 
-def _when(moment: int | str, form: str = "{0.day} {0:%b %Y, %H:%M}") -> str:
+def _format_time(moment: int | str, form: str = "{0.day} {0:%b %Y, %H:%M}") -> str:
+    """Format a time, given in milliseconds or as an ISO string, as local time."""
     milliseconds = moment if isinstance(moment, int) else clock.parse(moment) or 0
     return form.format(clock.to_datetime(milliseconds))
 
 
-def _as_text(value: object) -> object:
-    """Control codes and lone surrogates never reach a page, whichever field they are in."""
+def _make_printable(value: object) -> object:
+    """Replace control codes and lone surrogates in any string that a template prints."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 @cache
 def _environment() -> Environment:
+    """Build the Jinja environment, with autoescaping and the viewer's filters."""
     environment = Environment(
         loader=PackageLoader("mempalace.web"),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=_as_text,
+        finalize=_make_printable,
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
@@ -109,8 +121,8 @@ def _environment() -> Environment:
         "marked": markup.marked,
         "counted": counted,
         "megabytes": megabytes,
-        "when": _when,
-        "day": lambda moment: _when(moment, "{0.day} {0:%b %Y}"),
+        "when": _format_time,
+        "day": lambda moment: _format_time(moment, "{0.day} {0:%b %Y}"),
         "assistant_name": Palace.assistant_name,
     }
     return environment

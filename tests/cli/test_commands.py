@@ -240,16 +240,13 @@ def test_a_limit_of_nothing_is_refused_alike(command):
     assert "0 would show nothing; give 1 or more" in result.stderr
 
 
-def test_a_drawer_has_its_id_under_both_names(palace):
+def test_a_drawer_has_an_id_and_a_note_names_its_drawer():
     note = run_json("add", "Refunds need approval.", "--wing", "shop")
-    found = [
-        note,
-        run_json("search", "refunds", "--keyword")[0],
-        run_json("show", note["id"]),
-    ]
-    assert {(each["id"], each["drawer_id"]) for each in found} == {(note["id"], note["id"])}
-    (hit,) = palace.search("refunds", keyword=True)
-    assert hit.drawer_id == hit.id == note["id"]
+    assert "id" not in note
+    (hit,) = run_json("search", "refunds", "--keyword")
+    for drawer in (hit, run_json("show", note["drawer_id"])):
+        assert drawer["id"] == note["drawer_id"]
+        assert "drawer_id" not in drawer
 
 
 def test_the_log_tells_apart_ids_that_begin_with_the_time(palace, new_session):

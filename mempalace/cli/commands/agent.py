@@ -1,4 +1,7 @@
-"""What an agent runs or is given: `hook`, `mcp`, `wake-up`, `recall` and `instructions`."""
+"""Commands that an agent runs, or that show what it is told: `hook`, `wake-up` and others.
+
+The MCP server and the hook runner are slow to import, so each is imported by its own command.
+"""
 
 from __future__ import annotations
 
@@ -10,9 +13,13 @@ from mempalace.cli.terminal import note, print_json, say
 from mempalace.core.config import Moment, keep_numpy_to_one_thread
 from mempalace.mcp_server.protocol import CLAUDE_MD
 
+_MOMENTS = [
+    moment.value for moment in Moment
+]  # given the enum, click would want the members' names
+
 
 @click.command("wake-up")
-@options.wing_that("This project, not that of the current folder.")
+@options.wing_with_help("This project, not that of the current folder.")
 @click.option("--room", metavar="NAME", help="Only this topic.")
 @click.option("--budget", type=click.IntRange(500, 10_000), help="At most so many characters.")
 @options.as_json
@@ -23,15 +30,15 @@ def wake_up(wing: str | None, room: str | None, budget: int | None, as_json: boo
     elif text := open_palace().wake_up(wing=wing, room=room, budget=budget):
         say(text)
     else:
-        note(f"Nothing is saved {_within(wing)} `mempalace rooms` lists the wings and rooms.")
+        note(f"Nothing is saved {_end_of_hint(wing)} `mempalace rooms` lists the wings and rooms.")
 
 
 @click.command()
 @click.argument("words", nargs=-1, metavar="[PROMPT]...")
-@options.wing_that("This project, not that of the current folder.")
+@options.wing_with_help("This project, not that of the current folder.")
 @click.option("--keyword", is_flag=True, help="As it is while no MCP server runs.")
 @click.option("--on/--off", "is_on", default=None, help="Turn unasked recall on or off.")
-@click.option("--at", "moment", type=click.Choice(list(Moment)), help="Switch only this moment.")
+@click.option("--at", "moment", type=click.Choice(_MOMENTS), help="Switch only this moment.")
 @options.as_json
 def recall(
     words: tuple[str, ...],
@@ -64,10 +71,11 @@ def recall(
     elif text:
         say(text)
     else:
-        note(f"Nothing would be recalled {_within(wing)}")
+        note(f"Nothing would be recalled {_end_of_hint(wing)}")
 
 
-def _within(wing: str | None) -> str:
+def _end_of_hint(wing: str | None) -> str:
+    """End a "nothing found" message. With no wing, it says that `--wing` can name one."""
     return "for that." if wing else "for that in this folder's project; --wing names another."
 
 

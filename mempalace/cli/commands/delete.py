@@ -8,7 +8,12 @@ from functools import partial
 import click
 
 from mempalace.cli import layout, options
-from mempalace.cli.confirming import confirm_and_delete, confirm_and_mask, glimpse, is_confirmed
+from mempalace.cli.confirming import (
+    confirm_and_delete,
+    confirm_and_mask,
+    drawer_preview,
+    is_confirmed,
+)
 from mempalace.cli.options import complete_session, open_palace
 from mempalace.cli.terminal import say
 from mempalace.core import platform
@@ -42,18 +47,21 @@ def forget(
     """
     palace = open_palace()
     if matching is not None and any_id is None and not exchange:
-        text = _secret() if matching == "-" else matching
+        text = _read_secret() if matching == "-" else matching
         mask = partial(palace.forget_matching, text)
-        return confirm_and_mask(palace, lambda dry: mask(dry_run=dry), yes, dry_run, as_json)
+        confirm_and_mask(palace, mask, yes, dry_run, as_json)
+        return
     if any_id is None or matching is not None:
         raise click.UsageError("Give either an ID or --matching.")
     found = palace.drawer(any_id, context=0) if exchange else palace.show(any_id, context=0)
     if isinstance(found, Conversation):
-        any_id, about = found.session_id, [layout.heading(found.started, found.wing, found.title)]
+        full_id = found.session_id
+        heading = [layout.heading(found.started, found.wing, found.title)]
     else:
-        any_id, about = found.drawer.id, glimpse(found.drawer)
-    delete = partial(palace.forget, any_id, exchange=exchange)
-    return confirm_and_delete(palace, about, delete, yes, dry_run, as_json)
+        full_id = found.drawer.id
+        heading = drawer_preview(found.drawer)
+    delete = partial(palace.forget, full_id, exchange=exchange)
+    confirm_and_delete(palace, heading, delete, yes, dry_run, as_json)
 
 
 @click.command()
@@ -63,18 +71,18 @@ def forget(
 def remask(yes: bool, dry_run: bool, as_json: bool) -> None:
     """Apply today's masking rules to all that was saved before."""
     palace = open_palace()
-    confirm_and_mask(palace, lambda dry: palace.remask(dry_run=dry), yes, dry_run, as_json)
+    confirm_and_mask(palace, palace.remask, yes, dry_run, as_json)
 
 
-def _secret() -> str:
-    """Not from the command line, which the shell's history keeps."""
+def _read_secret() -> str:
+    """Ask for the text to mask, or read it from stdin, to keep it out of the shell's history."""
     if platform.is_terminal(0):
         return str(click.prompt("Text to mask", hide_input=True, err=True))
     return sys.stdin.read().strip("\r\n")
 
 
 @click.command()
-@options.wing_that("The project to clean.", required=True)
+@options.wing_with_help("The project to clean.", required=True)
 @click.option("--room", metavar="NAME", help="Only this topic.")
 @click.option("--before", metavar="DATE", help="Only what was said before this: 2026-03-02, 90d.")
 @options.yes

@@ -1,4 +1,4 @@
-"""`compress` and `llm`."""
+"""Commands that digest sessions, and run the model that can write digests: `compress`, `llm`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import click
 
 from mempalace.cli import options
 from mempalace.cli.options import open_palace
-from mempalace.cli.terminal import TerminalProgress, command, note, print_json, say
+from mempalace.cli.terminal import TerminalProgress, note, print_json, say, suggested_command
 from mempalace.core.wording import counted
 
 
@@ -36,13 +36,14 @@ def compress(wing: str | None, llm: bool, dry_run: bool, as_json: bool) -> None:
         say("Every digest is up to date.")
     else:
         verb = "Would digest" if dry_run else "Digested"
-        by_model = f"; a model wrote {report.model_written:,}" * bool(report.model_written)
+        by_model = f"; a model wrote {report.model_written:,}" if report.model_written else ""
         say(
             f"{verb} {counted(len(report.sessions), 'session')}, "
             f"from {report.speech:,} characters of speech to {report.digested:,}{by_model}."
         )
     if report.proposed and not as_json:
-        say(f"Proposed {counted(report.proposed, 'fact')}; see `{command('facts', 'proposed')}`.")
+        command = suggested_command("facts", "proposed")
+        say(f"Proposed {counted(report.proposed, 'fact')}; see `{command}`.")
 
 
 @click.group()

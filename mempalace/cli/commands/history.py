@@ -1,4 +1,4 @@
-"""`log`, `why` and `handoff`."""
+"""Commands that tell what sessions did, and why: `log`, `why` and `handoff`."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from mempalace.cli import layout, options
+from mempalace.cli.layout import Row
 from mempalace.cli.options import open_palace
 from mempalace.cli.terminal import dim, local_time, note, one_line, print_json, say, styled
 from mempalace.conversation.messages import CallOutcome, Role
@@ -21,7 +22,7 @@ from mempalace.work.results import Change, Commit, LogEntry
 
 _SCREENFUL = 20  # sessions
 _NAMED_FILES = 3
-_ASKERS = {Role.PLAN: "plan", "paste": "pasted"}
+_REQUEST_LABELS = {Role.PLAN: "plan", "paste": "pasted"}
 _COLOURS = {"open": "yellow"}
 
 
@@ -30,7 +31,7 @@ _COLOURS = {"open": "yellow"}
 @options.agent
 @options.since
 @options.before
-@options.limit_that(f"Only the latest N. With no dates, a terminal gets {_SCREENFUL}.")
+@options.limit_with_help(f"Only the latest N. With no dates, a terminal gets {_SCREENFUL}.")
 @click.option("--markdown", is_flag=True, help="Print a stand-up note.")
 @options.as_json
 def log(as_json: bool, markdown: bool, **filters: Any) -> None:
@@ -58,21 +59,24 @@ def log(as_json: bool, markdown: bool, **filters: Any) -> None:
         nothing = "No sessions are saved yet. Run `mempalace install`."
         note("No session passes these filters; try an earlier --since." if is_filtered else nothing)
     elif markdown:
-        first, end = (parse_bound(filters[name]) for name in ("since", "before"))
-        say("\n".join(_stand_up(shown, range(first or 0, end or clock.LATEST))).strip())
+        start = parse_bound(filters["since"]) or 0
+        stop = parse_bound(filters["before"]) or clock.LATEST
+        say("\n".join(_stand_up_note(shown, range(start, stop))).strip())
     else:
         for entry in shown:
-            click.echo("\n" * (entry is not shown[0]) + _heading(entry, entry.ended))
-            for label, text, drawer in _rows(entry):
-                _print_row(label, text, drawer)
+            if entry is not shown[0]:
+                click.echo()
+            click.echo(_heading(entry, entry.ended))
+            for row in _log_rows(entry):
+                _print_row(row)
     if len(shown) < len(found):
         note(f"\nThese are the latest {_SCREENFUL}; for more, give --since or --limit.")
 
 
 @click.command()
 @click.argument("target", metavar="PATH[:LINE]|COMMIT")
-@options.wing_that("Only this project. Default: this folder's, or else all.")
-@options.limit_that(f"Only the latest N. A terminal gets {_SCREENFUL}.")
+@options.wing_with_help("Only this project. Default: this folder's, or else all.")
+@options.limit_with_help(f"Only the latest N. A terminal gets {_SCREENFUL}.")
 @options.as_json
 def why(target: str, wing: str | None, limit: int | None, as_json: bool) -> None:
     """Tell why a file, a line or a commit is as it is.
@@ -92,9 +96,11 @@ def why(target: str, wing: str | None, limit: int | None, as_json: bool) -> None
         print_json(found)
         return
     for change in shown:
-        click.echo("\n" * (change is not shown[0]) + _heading(change, change.timestamp))
-        for label, text, drawer in _change_rows(change):
-            _print_row(label, text, drawer)
+        if change is not shown[0]:
+            click.echo()
+        click.echo(_heading(change, change.timestamp))
+        for row in _change_rows(change):
+            _print_row(row)
     if not found:
         note(
             f"No saved edit made {one_line(target)}. It may come from a person, a shell command "
@@ -131,75 +137,90 @@ def handoff(session: str, budget: int, as_json: bool) -> None:
         say(brief)
 
 
-def _change_rows(change: Change) -> Iterator[tuple[str, str, str]]:
+def _change_rows(change: Change) -> Iterator[Row]:
+    """Yield the rows that `why` prints for a change: request, reason, files, commit and PR."""
     if request := change.request:
-        asker = _ASKERS.get(request.role, "asked" if change.saved_by else "you")
-        yield asker, request.text, request.drawer_id
+        label = _REQUEST_LABELS.get(request.role, "asked" if change.saved_by else "you")
+        yield Row(label, request.text, request.drawer_id)
     if change.reason:
-        yield "reason", change.reason.text, change.reason.drawer_id
-    rewound = ", then rewound" * change.is_rewound
-    yield (
-        "edited",
-        f"{_some(change.files)} ({counted(change.edits, 'edit')}{rewound})",
-        change.drawer_id,
-    )
+        yield Row("reason", change.reason.text, change.reason.drawer_id)
+    edits = counted(change.edits, "edit")
+    if change.is_rewound:
+        edits += ", then rewound"
+    yield Row("edited", f"{_name_files(change.files)} ({edits})", change.drawer_id)
     if commit := change.commit:
-        yield "commit", f"{commit.sha or ''} {commit.subject}", commit.drawer_id
+        yield Row("commit", f"{commit.sha or ''} {commit.subject}", commit.drawer_id)
     if change.pull_request:
-        yield "pr", change.pull_request, ""
+        yield Row("pr", change.pull_request)
 
 
 def _heading(entry: LogEntry | Change, time: str) -> str:
+    """Format the heading line of a session or change, naming the teammate who saved it, if any."""
     by = f" ({entry.saved_by})" if entry.saved_by else ""
     return layout.heading(time, entry.wing + by, entry.title, short_id(entry.session_id))
 
 
-def _print_row(label: str, text: str, drawer: str = "") -> None:
-    """Wrapped, so that a sentence stays whole."""
-    tag = f"[{drawer[:8]}]" if re.fullmatch("[0-9a-f]+", drawer) else drawer and f"[{drawer}]"
-    room = layout.width() - layout.GUTTER - 2
+def _print_row(row: Row) -> None:
+    """Print a row's label, text and drawer id. Long text is wrapped, so sentences stay whole."""
+    is_hash = re.fullmatch("[0-9a-f]+", row.drawer_id)
+    drawer_id = row.drawer_id[:8] if is_hash else row.drawer_id
+    tag = f"[{drawer_id}]" if drawer_id else ""
+    indent = layout.GUTTER + 2
     lines = textwrap.wrap(
-        f"{one_line(text)} {one_line(tag)}", room, break_long_words=False, break_on_hyphens=False
+        f"{one_line(row.text)} {one_line(tag)}",
+        layout.width() - indent,
+        break_long_words=False,
+        break_on_hyphens=False,
     )
-    body = f"\n{' ' * (layout.GUTTER + 2)}".join(lines).removesuffix(tag)
-    click.echo(f"  {styled(label.ljust(layout.GUTTER), fg=_COLOURS.get(label, 'green'))}", nl=False)
-    click.echo(body + dim(tag))
+    body = f"\n{' ' * indent}".join(lines).removesuffix(tag)
+    label = styled(row.label.ljust(layout.GUTTER), fg=_COLOURS.get(row.label, "green"))
+    click.echo(f"  {label}{body}{dim(tag)}")
 
 
-def _rows(entry: LogEntry) -> Iterator[tuple[str, str, str]]:
+def _log_rows(entry: LogEntry) -> Iterator[Row]:
+    """Yield the rows that `log` prints for a session: branch, commits, edits, tests, open work."""
     if entry.branch:
-        yield "branch", entry.branch, ""
+        yield Row("branch", entry.branch)
     for commit in _without_amended(entry.commits):
-        elsewhere = f" (on {commit.branch})" * (commit.branch not in (entry.branch, "", "HEAD"))
-        yield "commit", f"{commit.sha or ''} {commit.subject}{elsewhere}", commit.drawer_id
+        text = f"{commit.sha or ''} {commit.subject}"
+        if commit.branch not in (entry.branch, "", "HEAD"):
+            text += f" (on {commit.branch})"
+        yield Row("commit", text, commit.drawer_id)
     for url in entry.pull_requests:
-        yield "pr", url, ""
+        yield Row("pr", url)
     if entry.files:
-        yield "edited", _some(entry.files), ""
+        yield Row("edited", _name_files(entry.files))
     if test := entry.last_test:
         outcome = "outcome unknown" if test.outcome == CallOutcome.UNKNOWN else test.outcome
-        yield "tests", f"{outcome}: {layout.clipped(test.command, 160)}", test.drawer_id
+        yield Row("tests", f"{outcome}: {layout.clipped(test.command, 160)}", test.drawer_id)
     for task in entry.open_tasks:
-        yield "open", task.subject, ""
+        yield Row("open", task.subject)
     if entry.uncommitted:
-        yield "open", f"No commit has followed the edits to {_some(entry.uncommitted)}", ""
+        yield Row("open", f"No commit has followed the edits to {_name_files(entry.uncommitted)}")
 
 
 def _without_amended(commits: list[Commit]) -> list[Commit]:
-    """Of those with one subject, the last."""
-    return [*{commit.subject or commit.drawer_id: commit for commit in commits}.values()]
+    """Keep only the last commit with each subject, since it amended the earlier ones."""
+    latest = {commit.subject or commit.drawer_id: commit for commit in commits}
+    return list(latest.values())
 
 
-def _some(files: list[str]) -> str:
-    count = _NAMED_FILES + (len(files) == _NAMED_FILES + 1)
-    named = ", ".join(files[:count])
-    return named + f" and {len(files) - count} more" * (len(files) > count)
+def _name_files(files: list[str]) -> str:
+    """Join the first few file names, and count the rest."""
+    if len(files) <= _NAMED_FILES + 1:  # "and 1 more" would be no shorter than the name
+        return ", ".join(files)
+    return f"{', '.join(files[:_NAMED_FILES])} and {len(files) - _NAMED_FILES} more"
 
 
-def _stand_up(entries: list[LogEntry], period: range) -> Iterator[str]:
-    """By day and project. A fork repeats the work of its parent, which is told once."""
-    told: set[str] = set()
-    items = {entry.session_id: [*_item(entry, period, told)] for entry in reversed(entries)}
+def _stand_up_note(entries: list[LogEntry], period: range) -> Iterator[str]:
+    """Yield the lines of a Markdown stand-up note, grouped by day and project.
+
+    A fork repeats the commits of its parent, which are listed only once.
+    """
+    listed: set[str] = set()
+    items = {
+        entry.session_id: list(_stand_up_item(entry, period, listed)) for entry in reversed(entries)
+    }
     days: dict[str, dict[str, list[str]]] = {}
     for entry in entries:
         wings = days.setdefault(local_time(entry.ended)[:10], {})
@@ -207,37 +228,43 @@ def _stand_up(entries: list[LogEntry], period: range) -> Iterator[str]:
     for day, wings in days.items():
         yield f"\n## {day}"
         for wing, lines in wings.items():
-            yield from (f"\n### {_plain(wing)}\n", *lines)
+            yield f"\n### {_escape_markdown(wing)}\n"
+            yield from lines
 
 
-def _item(entry: LogEntry, period: range, told: set[str]) -> Iterator[str]:
-    by = f", by {_plain(entry.saved_by)}" if entry.saved_by else ""
-    branch = f" ({_code(entry.branch)})" if entry.branch else ""
-    yield f"- {_plain(entry.title or 'Untitled')}{branch}{by}"
+def _stand_up_item(entry: LogEntry, period: range, listed: set[str]) -> Iterator[str]:
+    """Yield one session's Markdown list item for the stand-up note.
+
+    It has the commits made in `period` that are not in `listed` yet, and adds them to `listed`.
+    """
+    by = f", by {_escape_markdown(entry.saved_by)}" if entry.saved_by else ""
+    branch = f" ({_code_span(entry.branch)})" if entry.branch else ""
+    yield f"- {_escape_markdown(entry.title or 'Untitled')}{branch}{by}"
     commits = [
         commit
         for commit in _without_amended(entry.commits)
-        if (clock.parse(commit.timestamp) or 0) in period and commit.drawer_id not in told
+        if (clock.parse(commit.timestamp) or 0) in period and commit.drawer_id not in listed
     ]
     for commit in commits:
-        sha = f" ({_code(commit.sha)})" if commit.sha else ""
-        yield f"  - Committed: {_plain(commit.subject or 'no subject was shown')}{sha}"
-    told.update(commit.drawer_id for commit in commits)
+        sha = f" ({_code_span(commit.sha)})" if commit.sha else ""
+        yield f"  - Committed: {_escape_markdown(commit.subject or 'no subject was shown')}{sha}"
+    listed.update(commit.drawer_id for commit in commits)
     yield from (f"  - Pull request: <{one_line(url)}>" for url in entry.pull_requests)
     if entry.files and not commits and entry.files != entry.uncommitted:
-        yield f"  - Edited {_some([*map(_code, entry.files)])}"
+        yield f"  - Edited {_name_files(list(map(_code_span, entry.files)))}"
     if entry.last_test and entry.last_test.outcome == CallOutcome.FAILED:
-        yield f"  - **The last test run failed:** {_code(entry.last_test.command)}"
-    yield from (f"  - **Open:** {_plain(task.subject)}" for task in entry.open_tasks)
+        yield f"  - **The last test run failed:** {_code_span(entry.last_test.command)}"
+    yield from (f"  - **Open:** {_escape_markdown(task.subject)}" for task in entry.open_tasks)
     if entry.uncommitted:
-        yield f"  - **No commit yet:** {_some([*map(_code, entry.uncommitted)])}"
+        yield f"  - **No commit yet:** {_name_files(list(map(_code_span, entry.uncommitted)))}"
 
 
-def _plain(text: str) -> str:
-    """Code spans stay, and nothing else is taken for a link, an image, a tag or emphasis."""
+def _escape_markdown(text: str) -> str:
+    """Escape text so that none becomes a link, image, tag or emphasis. Inline code stays."""
     marks = r"(?<![`\\])(`[^`]+`)(?!`)|([\\`*<\[]|(?<!\w)_)"
     return re.sub(marks, lambda found: found[1] or f"\\{found[2]}", one_line(text))
 
 
-def _code(text: str) -> str:
+def _code_span(text: str) -> str:
+    """Format text as Markdown inline code, on one line."""
     return "`{}`".format(one_line(text).replace("`", "'"))

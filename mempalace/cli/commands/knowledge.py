@@ -1,4 +1,4 @@
-"""`facts`, `rooms` and `graph`."""
+"""Commands for dated facts, and for the graph of wings and rooms: `facts`, `rooms`, `graph`."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from mempalace.text.dates import local_day
 
 
 def _triple_arguments(function: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the arguments SUBJECT, PREDICATE and OBJECT."""
     for name in ("object", "predicate", "subject"):
         function = click.argument(name)(function)
     return function
@@ -74,7 +75,7 @@ def proposed(as_json: bool) -> None:
     rows = [
         (p.id, p.subject, p.predicate, p.object, f"[{p.drawer_id}]", f"by {p.model}") for p in found
     ]
-    _print(found, rows, as_json)
+    _print_result(found, rows, as_json)
 
 
 @facts.command()
@@ -104,7 +105,7 @@ def rooms(wing: str | None, as_json: bool) -> None:
         for name, found in taxonomy.items()
         for room, drawers in found.items()
     ]
-    _print(taxonomy, rows, as_json)
+    _print_result(taxonomy, rows, as_json)
 
 
 @click.group()
@@ -120,7 +121,7 @@ def traverse(room: str, hops: int, as_json: bool) -> None:
     """Walk from a room to related ones."""
     stops = open_palace().graph.traverse(room, hops)
     rows = [(str(s.hop), s.wing, s.room, counted(s.drawers, "drawer"), s.via) for s in stops]
-    _print(stops, rows, as_json)
+    _print_result(stops, rows, as_json)
 
 
 @graph.command()
@@ -128,13 +129,14 @@ def traverse(room: str, hops: int, as_json: bool) -> None:
 @options.as_json
 def tunnels(wings: tuple[str, ...], as_json: bool) -> None:
     """List the tunnels and shared rooms that join wings."""
-    found = open_palace().graph
-    made, shared = found.tunnels(*wings), found.shared_rooms(*wings)
+    palace = open_palace()
+    made = palace.graph.tunnels(*wings)
+    shared = palace.graph.shared_rooms(*wings)
     rows = [
         *map(_tunnel_row, made),
-        *((room, "in", ", ".join(places), "") for room, places in shared.items()),
+        *([room, "in", ", ".join(places), ""] for room, places in shared.items()),
     ]
-    _print({"tunnels": made, "shared_rooms": shared}, rows, as_json)
+    _print_result({"tunnels": made, "shared_rooms": shared}, rows, as_json)
 
 
 @graph.command()
@@ -147,7 +149,7 @@ def tunnels(wings: tuple[str, ...], as_json: bool) -> None:
 def link(as_json: bool, **fields: Any) -> None:
     """Make a tunnel between two rooms."""
     tunnel = open_palace().graph.create_tunnel(**fields)
-    _print(tunnel, [_tunnel_row(tunnel)], as_json)
+    _print_result(tunnel, [_tunnel_row(tunnel)], as_json)
 
 
 @graph.command()
@@ -155,18 +157,20 @@ def link(as_json: bool, **fields: Any) -> None:
 def stats(as_json: bool) -> None:
     """Count wings, rooms and tunnels."""
     totals = open_palace().graph.stats()
-    _print(totals, [(name.replace("_", " "), f"{n:,}") for name, n in totals.items()], as_json)
-
-
-def _tunnel_row(tunnel: Tunnel) -> tuple[str, ...]:
-    source, target = (
-        f"{tunnel.source_wing}: {tunnel.source_room}",
-        f"{tunnel.target_wing}: {tunnel.target_room}",
+    _print_result(
+        totals, [(name.replace("_", " "), f"{n:,}") for name, n in totals.items()], as_json
     )
-    return source, "↔", target, tunnel.label
+
+
+def _tunnel_row(tunnel: Tunnel) -> list[str]:
+    """List the table cells for a tunnel: its two ends and its label."""
+    source = f"{tunnel.source_wing}: {tunnel.source_room}"
+    target = f"{tunnel.target_wing}: {tunnel.target_room}"
+    return [source, "↔", target, tunnel.label]
 
 
 def _print_facts(found: Fact | list[Fact], as_json: bool) -> None:
+    """Print one fact or several, as a table or as JSON."""
     rows = [
         (
             fact.subject,
@@ -178,10 +182,11 @@ def _print_facts(found: Fact | list[Fact], as_json: bool) -> None:
         )
         for fact in (found if isinstance(found, list) else [found])
     ]
-    _print(found, rows, as_json)
+    _print_result(found, rows, as_json)
 
 
-def _print(value: object, rows: Sequence[Sequence[str]], as_json: bool) -> None:
+def _print_result(value: object, rows: Sequence[Sequence[str]], as_json: bool) -> None:
+    """Print `value` as JSON, or else `rows` as a table. An empty table is reported on stderr."""
     if as_json:
         print_json(value)
         return

@@ -1,15 +1,18 @@
-"""`status`, `doctor`, `verify`, `restore`, `repair`, `compact` and `backup`."""
+"""Commands that check, repair and back up the palace: `status`, `doctor`, `repair` and others."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
 
 import click
 
 from mempalace.cli import options
+from mempalace.cli.layout import Row
 from mempalace.cli.options import complete_session, open_palace
 from mempalace.cli.terminal import (
     TerminalProgress,
+    adapt_advice,
     dim,
-    for_this_palace,
     local_time,
     note,
     one_line,
@@ -36,10 +39,11 @@ def doctor(as_json: bool) -> int:
         print_json(findings)
     else:
         _print_findings(findings)
-    return int(any(finding.state == FAULT for finding in findings))
+    return 1 if any(finding.state == FAULT for finding in findings) else 0
 
 
 def _print_findings(findings: list[Finding]) -> None:
+    """Print each of `doctor`'s checks with its result, and the command that fixes it, if any."""
     for finding in findings:
         mark, colour = _MARKS[finding.state]
         click.echo(
@@ -71,8 +75,8 @@ def verify(as_json: bool) -> int:
             (report.damaged, "is damaged in the archive; run `mempalace repair`"),
         ):
             for path in paths:
-                say(f"{path} {for_this_palace(text)}.")
-    return int(bool(report.different or report.damaged))
+                say(f"{path} {adapt_advice(text)}.")
+    return 1 if report.different or report.damaged else 0
 
 
 @click.command()
@@ -163,47 +167,47 @@ def status(as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    for label, value in _status_lines(found):
-        click.echo(f"{dim(label.ljust(10))}{one_line(for_this_palace(value))}")
+    for row in _status_rows(found):
+        click.echo(f"{dim(row.label.ljust(10))}{one_line(adapt_advice(row.text))}")
     column = max(map(len, found.wings), default=0)
     for number, (wing, drawers) in enumerate(found.wings.items()):
         label = dim(("" if number else "Wings").ljust(10))
         click.echo(f"{label}{one_line(wing).ljust(column)}  {counted(drawers, 'drawer')}")
 
 
-def _status_lines(found: Status) -> list[tuple[str, str]]:
-    lines = [("Palace", f"{found.palace} ({megabytes(found.size)})")]
+def _status_rows(found: Status) -> Iterator[Row]:
+    """Yield the rows that `status` prints above the list of wings."""
+    yield Row("Palace", f"{found.palace} ({megabytes(found.size)})")
     sizes = {
         "index": found.index_size,
         "quarantined": found.quarantine_size,
         "free": found.free_space,
     }
-    lines.append(("Disk", ", ".join(f"{megabytes(n)} {what}" for what, n in sizes.items() if n)))
-    lines += [("Warning", f"{text}; see `mempalace doctor`") for text in found.warnings]
+    yield Row("Disk", ", ".join(f"{megabytes(n)} {what}" for what, n in sizes.items() if n))
+    for warning in found.warnings:
+        yield Row("Warning", f"{warning}; see `mempalace doctor`")
     if found.paused_since:
-        lines.append(("Paused", f"since {local_time(found.paused_since)}; run `mempalace unpause`"))
+        yield Row("Paused", f"since {local_time(found.paused_since)}; run `mempalace unpause`")
     if not found.drawers:
         advice = "`mempalace install` saves every turn, and `mine` those so far"
-        return [*lines, ("Saved", f"nothing yet; {advice}")]
+        yield Row("Saved", f"nothing yet; {advice}")
+        return
     totals = {"session": found.sessions, "message": found.messages, "drawer": found.drawers}
-    lines.append(("Saved", ", ".join(counted(number, noun) for noun, number in totals.items())))
+    yield Row("Saved", ", ".join(counted(number, noun) for noun, number in totals.items()))
     if found.to_reread:
         done = f"{found.sessions - found.to_reread:,} of {counted(found.sessions, 'session')}"
-        lines.append(
-            ("Upgrade", f"{done} read again; it goes on in the background, or `mempalace reread`")
-        )
+        advice = "it goes on in the background, or `mempalace reread`"
+        yield Row("Upgrade", f"{done} read again; {advice}")
     if found.last_message:
-        lines.append(("Latest", local_time(found.last_message)))
+        yield Row("Latest", local_time(found.last_message))
     search = f"by keyword and meaning ({found.model})" if found.model else "by keyword only"
-    waiting = f"; {counted(found.unembedded, 'drawer')} to embed with `mempalace mine`"
-    lines.append(("Search", search + waiting * bool(found.unembedded)))
+    if found.unembedded:
+        search += f"; {counted(found.unembedded, 'drawer')} to embed with `mempalace mine`"
+    yield Row("Search", search)
     if found.recalls:
         moments = ", ".join(f"{times:,} at a {moment}" for moment, times in found.recalls.items())
         spoke = counted(sum(found.recalls.values()), "time")
-        lines.append(
-            ("Recall", f"spoke {spoke} ({moments}), in about {found.recall_tokens:,} tokens")
-        )
+        yield Row("Recall", f"spoke {spoke} ({moments}), in about {found.recall_tokens:,} tokens")
     if found.unknown_records:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in found.unknown_records.items())
-        lines.append(("Unknown", f"{kinds} (records kept in the archive only)"))
-    return lines
+        yield Row("Unknown", f"{kinds} (records kept in the archive only)")

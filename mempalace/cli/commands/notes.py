@@ -10,15 +10,15 @@ from difflib import get_close_matches
 import click
 
 from mempalace.cli import layout, options
-from mempalace.cli.confirming import consequences, glimpse, is_confirmed, pass_on
+from mempalace.cli.confirming import describe_deletion, drawer_preview, is_confirmed, sync_deletions
 from mempalace.cli.options import open_palace
-from mempalace.cli.terminal import command, note, print_json, say
+from mempalace.cli.terminal import note, print_json, say, suggested_command
 from mempalace.core.wording import printable
 from mempalace.palace import Palace
 from mempalace.store.results import Note
 from mempalace.text.rooms import GENERAL
 
-_wing_option = options.wing_that("By default the current project.")
+_wing_option = options.wing_with_help("By default the current project.")
 _agent_option = click.option("--agent", default="claude", show_default=True, help="Whose diary.")
 
 
@@ -29,14 +29,15 @@ _agent_option = click.option("--agent", default="claude", show_default=True, hel
 @options.as_json
 def add(text: str, wing: str | None, room: str, as_json: bool) -> None:
     """File a note for later sessions. With - as TEXT, read it from stdin."""
-    with _noting_a_new_wing(palace := open_palace(), wing):
-        _print_filed(palace.notes.add(_given(text), wing=wing, room=room), as_json)
+    palace = open_palace()
+    with _warn_if_wing_is_new(palace, wing):
+        _print_filed(palace.notes.add(_text_or_stdin(text), wing=wing, room=room), as_json)
 
 
 @click.command()
 @click.argument("drawer_id", metavar="ID")
 @click.option("--text", help="Replace the text for good; - reads it from stdin.")
-@options.wing_that("Move it to this project.")
+@options.wing_with_help("Move it to this project.")
 @click.option("--room", metavar="NAME", help="Move it to this topic.")
 @options.yes
 @options.dry_run
@@ -55,20 +56,21 @@ def edit(
     The old text is forgotten, so --text asks first. A conversation stays verbatim: its edited
     messages leave the session and become a note.
     """
-    palace, given = open_palace(), None if text is None else _given(text)
+    palace = open_palace()
+    given = None if text is None else _text_or_stdin(text)
     drawer = palace.notes.update(drawer_id, text=given, wing=wing, room=room, dry_run=True)
     if given is not None:
-        lost = consequences(palace.forget(drawer.id, drawer_only=True, dry_run=True))
-        click.echo("\n".join([*glimpse(drawer), *lost]), err=as_json)
+        lost = describe_deletion(palace.forget(drawer.id, drawer_only=True, dry_run=True))
+        click.echo("\n".join([*drawer_preview(drawer), *lost]), err=as_json)
         if not is_confirmed("Replace it?", yes, dry_run):
             return
     elif dry_run:
         say(f"Would move {drawer.id} to {wing or drawer.wing}, room {room or drawer.room}.")
         return
-    with _noting_a_new_wing(palace, wing):
+    with _warn_if_wing_is_new(palace, wing):
         drawer = palace.notes.update(drawer.id, text=given, wing=wing, room=room)
     if given is not None:
-        pass_on(palace, [])
+        sync_deletions(palace, [])
     if as_json:
         print_json(drawer)
     else:
@@ -89,14 +91,16 @@ def diary() -> None:
 @options.as_json
 def write(text: str, agent: str, topic: str | None, wing: str | None, as_json: bool) -> None:
     """Add an entry. With - as TEXT, read it from stdin."""
-    with _noting_a_new_wing(palace := open_palace(), wing):
-        _print_filed(palace.notes.write_diary(agent, _given(text), topic=topic, wing=wing), as_json)
+    palace = open_palace()
+    with _warn_if_wing_is_new(palace, wing):
+        entry = palace.notes.write_diary(agent, _text_or_stdin(text), topic=topic, wing=wing)
+        _print_filed(entry, as_json)
 
 
 @diary.command()
 @_agent_option
 @options.wing
-@options.limit_that("Only the latest N.", 10)
+@options.limit_with_help("Only the latest N.", 10)
 @options.as_json
 def read(agent: str, wing: str | None, limit: int, as_json: bool) -> None:
     """Print the latest entries."""
@@ -112,21 +116,30 @@ def read(agent: str, wing: str | None, limit: int, as_json: bool) -> None:
 
 
 @contextmanager
-def _noting_a_new_wing(palace: Palace, wing: str | None) -> Iterator[None]:
-    """Naming a wing makes it, so a slip of the hand would go unseen."""
+def _warn_if_wing_is_new(palace: Palace, wing: str | None) -> Iterator[None]:
+    """Wrap a write, and afterwards tell the user if it created a wing.
+
+    Naming a wing creates it, so a typo would otherwise go unseen.
+    """
     known = palace.graph.taxonomy() if wing else {}
     yield
     if wing and known and wing not in known:
-        near = get_close_matches(wing.lower(), known, n=1)
-        note(f"Note: {wing} is a new wing" + (f", beside {near[0]}." if near else "."))
+        similar = get_close_matches(wing.lower(), known, n=1)
+        beside = f", beside {similar[0]}" if similar else ""
+        note(f"Note: {wing} is a new wing{beside}.")
 
 
-def _given(text: str) -> str:
-    return sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape") if text == "-" else text
+def _text_or_stdin(text: str) -> str:
+    """Return the text, or the content of stdin if the text is `-`."""
+    if text == "-":
+        return sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
+    return text
 
 
 def _print_filed(filed: Note, as_json: bool) -> None:
+    """Print where a new note or diary entry was filed."""
     if as_json:
         print_json(filed)
     else:
-        say(f"Filed in {filed.wing}, room {filed.room}: {command('show', filed.drawer_id)}")
+        command = suggested_command("show", filed.drawer_id)
+        say(f"Filed in {filed.wing}, room {filed.room}: {command}")

@@ -1,4 +1,4 @@
-"""`how` and `fix`: what passed before, and what was done about an error."""
+"""Commands that recall what passed before, and what was tried on an error: `how` and `fix`."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ from mempalace.core.wording import counted
 from mempalace.work.results import FixAttempt, WorkingCommand
 
 _COLOURS = {"held": "green", "failed": "red", "unknown": "yellow"}
-_wing = options.wing_that("This project. Default: the current folder's, or else all.")
+_wing_option = options.wing_with_help("This project. Default: the current folder's, or else all.")
 
 
 @click.command()
 @click.argument("words", nargs=-1, required=True)
-@_wing
-@options.limit_that("Only the best N.")
+@_wing_option
+@options.limit_with_help("Only the best N.")
 @options.as_json
 def how(words: tuple[str, ...], wing: str | None, limit: int | None, as_json: bool) -> None:
     """List the commands that really passed in this project.
@@ -36,15 +36,17 @@ def how(words: tuple[str, ...], wing: str | None, limit: int | None, as_json: bo
     if as_json:
         print_json(found)
     elif found:
-        click.echo("\n".join(line for each in found for line in _command(each, not wing)))
+        click.echo(
+            "\n".join(line for each in found for line in _command_lines(each, with_wing=not wing))
+        )
     if not found:
         note("No command with these words is known to have passed. Try others, or another --wing.")
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("error", nargs=-1)
-@_wing
-@options.limit_that("Only the best N.")
+@_wing_option
+@options.limit_with_help("Only the best N.")
 @options.as_json
 def fix(error: tuple[str, ...], wing: str | None, limit: int | None, as_json: bool) -> None:
     """Show what was tried when an error occurred before, and whether it held.
@@ -58,7 +60,7 @@ def fix(error: tuple[str, ...], wing: str | None, limit: int | None, as_json: bo
     if as_json:
         print_json(found)
     elif found:
-        click.echo("\n\n".join(_attempts(found, not wing)))
+        click.echo("\n\n".join(_attempt_blocks(found, with_wing=not wing)))
     if not found:
         note(
             "No earlier failure has this signature. Give the line that says what went wrong, or "
@@ -66,34 +68,41 @@ def fix(error: tuple[str, ...], wing: str | None, limit: int | None, as_json: bo
         )
 
 
-def _command(found: WorkingCommand, with_wing: bool) -> Iterator[str]:
-    failures = f", failed {counted(found.failures, 'time')}" * bool(found.failures)
-    counts = f"passed {counted(found.passes, 'time')}{failures}"
+def _command_lines(found: WorkingCommand, with_wing: bool) -> Iterator[str]:
+    """Yield the two lines that `how` prints for a command: itself, and how often it passed."""
+    counts = f"passed {counted(found.passes, 'time')}"
+    if found.failures:
+        counts += f", failed {counted(found.failures, 'time')}"
     yield styled(found.command, bold=True)
-    yield f"    {counts}  {_source(found, with_wing)}"
+    yield f"    {counts}  {_provenance(found, with_wing)}"
 
 
-def _attempts(found: list[FixAttempt], with_wing: bool) -> Iterator[str]:
-    shown = ""
+def _attempt_blocks(found: list[FixAttempt], with_wing: bool) -> Iterator[str]:
+    """Yield the block of text that `fix` prints for each attempt, under its error."""
+    previous_error = ""
     for each in found:
-        if (error := re.sub(r"(?<!\S)\S*[\d/]\S*", "", each.error)) != shown:
+        error = re.sub(r"(?<!\S)\S*[\d/]\S*", "", each.error)  # numbers and paths may differ
+        if error != previous_error:
             yield styled(one_line(each.error), bold=True)
-        shown = error
+        previous_error = error
         evidence = f"{each.evidence[:1].upper()}{each.evidence[1:]}."
-        lines = [_wrapped(f"{each.text}."), _wrapped(evidence)]
+        lines = [_wrap_indented(f"{each.text}."), _wrap_indented(evidence)]
         if each.remark:
-            lines.append(dim(_wrapped(f'The agent had said: "{each.remark}"')))
+            lines.append(dim(_wrap_indented(f'The agent had said: "{each.remark}"')))
         label = styled(f"{each.outcome:<{layout.GUTTER}}", fg=_COLOURS[each.outcome], bold=True)
-        lines.append(" " * layout.GUTTER + _source(each, with_wing))
+        lines.append(" " * layout.GUTTER + _provenance(each, with_wing))
         yield label + "\n".join(lines)[layout.GUTTER :]
 
 
-def _source(found: WorkingCommand | FixAttempt, with_wing: bool) -> str:
-    parts = local_time(found.timestamp), one_line(found.wing) * with_wing, found.drawer_id
+def _provenance(found: WorkingCommand | FixAttempt, with_wing: bool) -> str:
+    """Format when a result was seen, in which wing if asked for, and in which drawer."""
+    wing = one_line(found.wing) if with_wing else ""
+    parts = (local_time(found.timestamp), wing, found.drawer_id)
     return dim("  ".join(filter(None, parts)))
 
 
-def _wrapped(text: str) -> str:
+def _wrap_indented(text: str) -> str:
+    """Wrap text to the terminal's width, indented past the left column."""
     indent = " " * layout.GUTTER
     return textwrap.fill(
         one_line(text),

@@ -1,4 +1,4 @@
-"""`mine`, `reembed`, `pause` and `unpause`."""
+"""Commands that save and embed, or stop saving: `mine`, `reembed`, `pause` and `unpause`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import click
 
 from mempalace.cli import options
 from mempalace.cli.options import open_palace
-from mempalace.cli.reports import print_embedding, print_failures, print_report
+from mempalace.cli.reports import print_embedding, print_failures, print_mine_report
 from mempalace.cli.terminal import TerminalProgress, note, print_json, say
 from mempalace.core.config import adopt_variables
 from mempalace.core.wording import counted
@@ -20,7 +20,7 @@ from mempalace.palace import Palace
     type=click.Choice(["convos", "projects"]),
     help="What the paths hold. Default: told by content.",
 )
-@options.wing_that("File new sessions here, not under their project.")
+@options.wing_with_help("File new sessions here, not under their project.")
 @options.no_embed
 @click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
 @click.option("--scheduled", is_flag=True, help="As from cron: do not refill after `nuke`.")
@@ -59,13 +59,13 @@ def mine(
     elif quiet:
         print_failures(report)
     else:
-        print_report(report)
+        print_mine_report(report)
         if wing and report.unchanged:
             note("Sessions that were saved before keep their wing; --wing applies to new ones.")
         print_embedding(report)
         if report.sync_error:
             note(f"Warning: not synced. {report.sync_error}")
-    return int(bool(report.failed or report.cut_off))
+    return 1 if report.failed or report.cut_off else 0
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""`search`, and how it shows the part of a hit that matched."""
+"""The `search` command, which shows the part of each hit that matched."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import click
 
 from mempalace.cli import layout, options
 from mempalace.cli.options import open_palace
-from mempalace.cli.terminal import command, dim, note, one_line, print_json, styled
+from mempalace.cli.terminal import dim, note, one_line, print_json, styled, suggested_command
 from mempalace.conversation.messages import Role
 from mempalace.core import platform
 from mempalace.core.config import keep_numpy_to_one_thread
@@ -19,7 +19,7 @@ from mempalace.core.wording import printable
 from mempalace.store.results import ROLES, Hit
 from mempalace.text.rooms import ROOMS
 
-_ASKING = (Role.USER, Role.COMMAND, Role.PLAN, Role.SUBAGENT_PROMPT)
+_PROMPT_ROLES = (Role.USER, Role.COMMAND, Role.PLAN, Role.SUBAGENT_PROMPT)
 # Control codes, which printable text never holds, mark the matches while it is wrapped.
 _OPEN, _CLOSE = "\x01", "\x02"
 
@@ -35,7 +35,7 @@ _OPEN, _CLOSE = "\x01", "\x02"
 @click.option("--file", metavar="PATH", help="Only exchanges that read or edited this path.")
 @options.since
 @options.before
-@options.limit_that("Only the best N.", 10)
+@options.limit_with_help("Only the best N.", 10)
 @click.option("--everywhere", is_flag=True, help="Do not put this folder's project first.")
 @click.option("--keyword", is_flag=True, help="Match words only, without loading the model.")
 @click.option("--superseded", is_flag=True, help="Also search old versions of files and sessions.")
@@ -52,7 +52,8 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **filters: A
     if file and platform.slashed(file).split("/")[0] in (".", "..", "~"):
         file = platform.abspath(platform.expanduser(file))
     keep_numpy_to_one_thread()
-    palace, query = open_palace(), " ".join(words)
+    palace = open_palace()
+    query = " ".join(words)
     hits = palace.search(query, file=file, **filters)
     for text in hits.notes:
         note(text)
@@ -63,46 +64,52 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **filters: A
             note("Nothing saved seems to answer that. These come closest.\n")
         elif query.strip() and not any(hit.matches for hit in hits):
             note("These do not have the query's words, but are close to it in meaning or date.\n")
-        blocks = (
-            [
-                layout.drawer_heading(hit),
-                *_excerpt(hit),
-                " " * layout.GUTTER + dim(_footer(hit, filters["shared"])),
-            ]
-            for hit in hits
-        )
-        click.echo("\n\n".join("\n".join(block) for block in blocks))
+        click.echo("\n\n".join(_format_hit(hit, filters["shared"]) for hit in hits))
     elif filters["shared"] or not palace.browse.is_empty():
         note("No matches. Try other words, or fewer filters.")
     else:
         note(f"No matches: nothing is saved in {palace.path} yet. Run `mempalace install`.")
 
 
+def _format_hit(hit: Hit, is_shared: bool) -> str:
+    """Format a hit as its heading, its excerpt and a footer."""
+    footer = " " * layout.GUTTER + dim(_footer(hit, is_shared))
+    return "\n".join([layout.drawer_heading(hit), *_excerpt_lines(hit), footer])
+
+
 def _footer(hit: Hit, is_shared: bool) -> str:
-    """`show` reads this palace only."""
+    """Format a hit's last line: the command that opens it, and who saved it.
+
+    A hit from the server gets only its id, since `show` reads the local palace.
+    """
     origin = one_line(f"saved by {hit.saved_by} on {hit.machine}") if hit.saved_by else ""
-    return f"{hit.id if is_shared else command('show', hit.id)}  {origin}".rstrip()
+    return f"{hit.id if is_shared else suggested_command('show', hit.id)}  {origin}".rstrip()
 
 
-def _excerpt(hit: Hit) -> Iterator[str]:
-    """The prompt, and the sentences that answer, each behind its speaker."""
+def _excerpt_lines(hit: Hit) -> Iterator[str]:
+    """Yield a hit's prompt and the sentences that answer it, each after its speaker's name."""
     start = hit.text.find(hit.excerpt)
     end = start + len(hit.excerpt)
     shown = [span for span in hit.spans if span.start < end and span.end > start]
-    if hit.prompt and not (shown and shown[0].role in _ASKING):
-        yield layout.spoken(
+    if hit.prompt and not (shown and shown[0].role in _PROMPT_ROLES):
+        yield layout.with_speaker(
             Role.USER, dim(layout.clipped(hit.prompt, layout.width() - layout.GUTTER))
         )
     yield from layout.call_line(hit)
     for span in shown:
         first, last = max(start, span.start), min(end, span.end)
-        before, after = hit.text[span.start : first].strip(), hit.text[last : span.end].strip()
-        text = "…" * bool(before) + _marked(hit, first, last) + " …" * bool(after)
-        yield layout.spoken(span.role, _wrapped(text), hit.client)
+        text = _mark_matches(hit, first, last)
+        if hit.text[span.start : first].strip():
+            text = f"…{text}"
+        if hit.text[last : span.end].strip():
+            text = f"{text} …"
+        yield layout.with_speaker(span.role, _wrap_and_highlight(text), hit.client)
 
 
-def _marked(hit: Hit, start: int, end: int) -> str:
-    pieces, position = [], start
+def _mark_matches(hit: Hit, start: int, end: int) -> str:
+    """Cut out part of a hit's text, with each match between `_OPEN` and `_CLOSE`."""
+    pieces: list[str] = []
+    position = start
     for first, last in hit.matches:
         if start <= first and last <= end:
             before, match = hit.text[position:first], hit.text[first:last]
@@ -111,7 +118,8 @@ def _marked(hit: Hit, start: int, end: int) -> str:
     return ("".join(pieces) + printable(hit.text[position:end])).strip()
 
 
-def _wrapped(marked: str) -> str:
+def _wrap_and_highlight(marked: str) -> str:
+    """Wrap text from `_mark_matches`, and colour the parts that it marked."""
     wrapper = textwrap.TextWrapper(layout.width() - layout.GUTTER, break_on_hyphens=False)
     lines = [part for line in marked.split("\n") for part in wrapper.wrap(" ".join(line.split()))]
     parts = re.split(f"[{_OPEN}{_CLOSE}]", "\n".join(lines))

@@ -1,4 +1,4 @@
-"""`install`, `uninstall` and `completion`."""
+"""Commands that set up agents and shells: `install`, `uninstall` and `completion`."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from click.shell_completion import get_completion_class
 
 from mempalace.cli import options
 from mempalace.cli.options import named_palace, open_palace
-from mempalace.cli.reports import print_report
-from mempalace.cli.terminal import TerminalProgress, command, note, say
+from mempalace.cli.reports import print_mine_report
+from mempalace.cli.terminal import TerminalProgress, note, say, suggested_command
 from mempalace.core import clock, platform
 from mempalace.core.commands import palace_in
 from mempalace.core.errors import PalaceError
@@ -70,68 +70,88 @@ def install(
     earlier --no-backfill, --palace and --cron. Other commands use the installed palace too; to go
     back to the default, install with --palace ~/.mempalace/palace.
     """
-    setups = [Palace.setup(named_palace(), project, name) for name in _chosen(agents, project)]
+    setups = [
+        Palace.setup(named_palace(), project, name) for name in _choose_agents(agents, project)
+    ]
     # All are planned first, so that one unreadable file stops it before anything has changed.
     plans = [setup.installation(backfill, cron, not no_mcp) for setup in setups]
     if dry_run or not setups:
         say("".join(plan.diff() for plan in plans).rstrip() or "Nothing to change.")
         return
     for number, setup in enumerate(setups):
-        if number:  # the one before it has changed our config
+        if number:  # the setup before this one has changed our config, so plan again
             plans[number] = setup.installation(backfill, cron, not no_mcp)
-        _apply(setup, plans[number], no_mcp)
+        _apply_installation(setup, plans[number], no_mcp)
     has_model = setups[0].fetch_model(TerminalProgress())
-    for path in dict.fromkeys(plan.config.palace for plan in plans):
+    first_setups: dict[str, Setup] = {}  # for each palace that an agent saves into
+    for setup, plan in zip(setups, plans, strict=True):
+        first_setups.setdefault(plan.config.palace, setup)
+    for path, setup in first_setups.items():
         click.get_current_context().meta["palace"] = path  # for the commands that it suggests
         say(f"The palace is {path}.")
-        pairs = zip(setups, plans, strict=True)
-        _backfill([(setup, plan) for setup, plan in pairs if plan.config.palace == path], has_model)
-    working = [setup for setup in setups if _warn_of_hindrances(setup, no_mcp)]
-    if owners := " and ".join(f"{setup.agent.title}'s" for setup in working):
-        owners = owners.replace(" and", ",", max(0, len(working) - 2))
-        say(f"{owners} sessions are saved from now on. Try: {command('search', 'some words')}")
-    for step in filter(None, (setup.agent.after_install for setup in setups)):
-        say(f"One step is yours: {step}")
+        _backfill([plan for plan in plans if plan.config.palace == path], setup, has_model)
+    _print_next_steps(setups, no_mcp)
+
+
+def _print_next_steps(setups: list[Setup], no_mcp: bool) -> None:
+    """Say which agents are saved from now on, and what the user still has to do."""
+    working = [setup for setup in setups if _check_hooks_will_run(setup, no_mcp)]
+    if working:
+        *others, last = [f"{setup.agent.title}'s" for setup in working]
+        owners = f"{', '.join(others)} and {last}" if others else last
+        command = suggested_command("search", "some words")
+        say(f"{owners} sessions are saved from now on. Try: {command}")
+    for setup in setups:
+        if setup.agent.after_install:
+            say(f"One step is yours: {setup.agent.after_install}")
     for detail, fix in setups[0].advice():
-        note(f"Note: {detail}{f'; run `{fix}`' if fix else ''}.")
+        note(f"Note: {detail}; run `{fix}`." if fix else f"Note: {detail}.")
 
 
-def _warn_of_hindrances(setup: Setup, no_mcp: bool) -> bool:
-    """Whether the hooks will run all the same."""
+def _check_hooks_will_run(setup: Setup, no_mcp: bool) -> bool:
+    """Warn about each setting that hinders an agent's hooks or MCP server.
+
+    Returns True if the hooks will run all the same.
+    """
     found = [each for each in setup.hindrances() if not (no_mcp and each.check == "mcp")]
     for each in found:
         note(f"Warning: {each.detail}.")
     return all(each.check == "mcp" for each in found)
 
 
-def _chosen(agents: tuple[str, ...], project: str | None) -> list[str]:
+def _choose_agents(agents: tuple[str, ...], project: str | None) -> list[str]:
+    """Decide which agents to set up: from `--agent`, or by asking about each that is found."""
+    named = [name for name in agents if name != _ALL]
     if agents and _ALL not in agents:
-        return [*dict.fromkeys(agents)]
+        return list(dict.fromkeys(named))
     default = Palace.setup(named_palace(), project)
     found = {} if project else default.found()
     if agents and not (found or project):
         raise PalaceError("No coding agent was found on this machine; name one with --agent.")
     if not found.keys() - {default.agent.name}:
-        return [*dict.fromkeys([default.agent.name, *(name for name in agents if name != _ALL)])]
+        return list(dict.fromkeys([default.agent.name, *named]))
     say(f"Found {', '.join(found.values())}.")
     if agents:
-        return [*dict.fromkeys([*found, *(name for name in agents if name != _ALL)])]
+        return list(dict.fromkeys([*found, *named]))
     if platform.is_terminal(0):
         return [name for name in found if click.confirm(f"Set up {found[name]}?", True, err=True)]
     say(f"This sets up {default.agent.title} alone; `--agent NAME` or `--agent all` adds others.")
     return [default.agent.name]
 
 
-def _apply(setup: Setup, plan: Plan, no_mcp: bool) -> None:
+def _apply_installation(setup: Setup, plan: Plan, no_mcp: bool) -> None:
+    """Carry out one agent's installation plan, and say what changed."""
     backup = plan.apply()
-    say(f"Hooks {_outcome(plan.edit)}.")
+    say(f"Hooks {_describe_edit(plan.edit)}.")
     if backup:
         say(f"The file as it was is kept in {backup}.")
     if plan.server:
-        say(f"MCP server {_outcome(plan.server)}.")
+        say(f"MCP server {_describe_edit(plan.server)}.")
     elif not no_mcp:
-        remove = f"take it out of {setup.agent.title}'s settings"
-        remove = "run `claude mcp remove mempalace`" if setup.agent.folders_key else remove
+        if setup.agent.folders_key:
+            remove = "run `claude mcp remove mempalace`"
+        else:
+            remove = f"take it out of {setup.agent.title}'s settings"
         note(
             "Warning: another MCP server is named mempalace, and was left alone; "
             f"{remove} and install again to use this one."
@@ -140,21 +160,21 @@ def _apply(setup: Setup, plan: Plan, no_mcp: bool) -> None:
         say(f"An hourly mine is in your {plan.scheduler}.")
 
 
-def _backfill(installed: list[tuple[Setup, Plan]], has_model: bool) -> None:
-    """For the agents that save into the current palace."""
+def _backfill(plans: list[Plan], setup: Setup, has_model: bool) -> None:
+    """Save the existing history of the agents in `plans`, which all use the current palace."""
     palace = open_palace()  # with the scopes that were just recorded
-    for since in dict.fromkeys(clock.to_local(p.cut_off) for _, p in installed if p.cut_off):
+    for since in dict.fromkeys(clock.to_local(plan.cut_off) for plan in plans if plan.cut_off):
         say(f"Sessions that ended before {since} stay out; --backfill saves them.")
-    if all(plan.cut_off for _, plan in installed):
+    if all(plan.cut_off for plan in plans):
         return
     if palace.was_emptied():
-        say(f"After `nuke`, the history stays out; `{command('mine')}` saves it again.")
+        say(f"After `nuke`, the history stays out; `{suggested_command('mine')}` saves it again.")
         return
     with TerminalProgress() as progress:
         report = palace.mine(embed=False, progress=progress, all_agents=False)
-    print_report(report)
+    print_mine_report(report)
     if has_model and report.unembedded:
-        installed[0][0].embed_in_background()
+        setup.embed_in_background()
         say(f"Embedding {counted(report.unembedded, 'drawer')} in the background.")
 
 
@@ -168,7 +188,8 @@ def uninstall(agents: tuple[str, ...], project: str | None, dry_run: bool) -> No
     if default.config_error:
         note(f"Warning: {default.config_error} A cron line, if there is one, stays until then.")
     if not agents or _ALL in agents:
-        agents = (default.agent.name, *(() if project else default.installed()))
+        others = [] if project else default.installed()
+        agents = (default.agent.name, *others)
     plans = [Palace.setup(named_palace(), project, name).removal() for name in agents]
     if dry_run:
         say("".join(plan.diff() for plan in plans).rstrip() or "Nothing to change.")
@@ -176,7 +197,8 @@ def uninstall(agents: tuple[str, ...], project: str | None, dry_run: bool) -> No
     palaces: list[str] = []
     for name in agents:
         setup = Palace.setup(named_palace(), project, name)  # with the config as it is now
-        _remove(plan := setup.removal())
+        plan = setup.removal()
+        _apply_removal(plan)
         palaces += (palace_in(each) or plan.config.palace for each in plan.edit.commands)
     for scope in plan.record.get("scopes", ()):
         say(f"Still installed for {scope if scope != '*' else 'all projects'}.")
@@ -185,7 +207,8 @@ def uninstall(agents: tuple[str, ...], project: str | None, dry_run: bool) -> No
     say(f"What was saved stays in {' and '.join(dict.fromkeys(palaces)) or plan.config.palace}.")
 
 
-def _remove(plan: Plan) -> None:
+def _apply_removal(plan: Plan) -> None:
+    """Carry out one agent's removal plan, and say what changed."""
     plan.apply()
     say(f"{'Hooks removed from' if plan.edit.changes else 'No hooks of ours in'} {plan.edit.path}.")
     if plan.server and plan.server.changes:
@@ -194,7 +217,8 @@ def _remove(plan: Plan) -> None:
         say(f"The hourly mine is out of your {plan.scheduler}.")
 
 
-def _outcome(edit: Edit) -> str:
+def _describe_edit(edit: Edit) -> str:
+    """Say whether our entry was added to a settings file, updated in it, or already there."""
     if not edit.changes:
         return f"already in {edit.path}"
     return f"{'updated in' if edit.commands else 'added to'} {edit.path}"

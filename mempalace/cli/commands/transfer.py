@@ -1,4 +1,4 @@
-"""`import`, `export` and `sync`."""
+"""Commands that move data between palaces: `import`, `export` and `sync`."""
 
 from __future__ import annotations
 
@@ -13,19 +13,25 @@ from mempalace.cli.reports import print_embedding, print_skipped_records
 from mempalace.cli.terminal import TerminalProgress, note, print_json, say
 from mempalace.core.wording import counted
 
-# The types of record that are worth counting, in order.
-_IMPORTED = (
-    "session",
-    "message",
-    "note",
-    "drawer",
-    "fact",
-    "tunnel",
-    "archive",
-    "tombstone",
-    "identity",
-)
-_SYNCED = ("message", "note", "fact", "archive", "tombstone")
+# The types of record that are worth counting, in order, and the noun for each.
+_IMPORTED = {
+    "session": "session",
+    "message": "message",
+    "note": "note",
+    "drawer": "drawer",
+    "fact": "fact",
+    "tunnel": "tunnel",
+    "archive": "archive block",
+    "tombstone": "tombstone",
+    "identity": "identity",
+}
+_SYNCED = {
+    "message": "message",
+    "note": "note",
+    "fact": "fact",
+    "archive": "archive block",
+    "tombstone": "deletion",
+}
 
 
 @click.command("import")
@@ -58,14 +64,18 @@ def import_(
     if as_json:
         print_json(report)
     else:
-        say(f"Imported {_listed(report.added)}." if report.added else "Nothing new to import.")
+        say(
+            f"Imported {_format_counts(report.added)}."
+            if report.added
+            else "Nothing new to import."
+        )
         if report.known:
-            say(f"Already here: {_listed(report.known)}.")
+            say(f"Already here: {_format_counts(report.known)}.")
         print_skipped_records(report.skipped)
         for warning in report.warnings:
             note(f"Warning: {warning}")
         print_embedding(report)
-    return int(report.is_partial)
+    return 1 if report.is_partial else 0
 
 
 @click.command()
@@ -109,11 +119,9 @@ def export(form: str, output: str | None, no_archive: bool, **filters: Any) -> N
             note(f"Warning: there is no palace in {palace.path}, so this export is empty.")
 
 
-def _listed(counts: dict[str, int], kinds: tuple[str, ...] = _IMPORTED) -> str:
-    nouns = {"archive": "archive block"} | ({"tombstone": "deletion"} if kinds is _SYNCED else {})
-    return ", ".join(
-        counted(counts[kind], nouns.get(kind, kind)) for kind in kinds if kind in counts
-    )
+def _format_counts(counts: dict[str, int], nouns: dict[str, str] = _IMPORTED) -> str:
+    """Format counts of records as "2 sessions, 1 note", for the types that `nouns` names."""
+    return ", ".join(counted(counts[kind], noun) for kind, noun in nouns.items() if kind in counts)
 
 
 @click.command()
@@ -168,7 +176,7 @@ def sync(
     else:
         say(f"Connected to {report.server}. No wing is shared; name one with --wing.")
     for verb, counts in (("Pushed", report.pushed), ("Pulled", report.pulled)):
-        if listed := _listed(counts, _SYNCED):
+        if listed := _format_counts(counts, _SYNCED):
             say(f"{verb} {listed}.")
     if report.is_read_only:
         note("Your role may only read, so nothing was pushed.")

@@ -1,4 +1,4 @@
-"""`wings`."""
+"""Commands that list, rename, merge and split wings."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from mempalace.cli.options import complete_wing, open_palace
 from mempalace.cli.terminal import local_time, note, print_json, print_rows, say
 from mempalace.core import platform
 from mempalace.core.wording import counted, printable
+from mempalace.projects.results import Wing
 
 
 @click.group(invoke_without_command=True)
@@ -32,19 +33,21 @@ def list_wings(as_json: bool) -> None:
     elif not found:
         note("Nothing is saved yet. Run `mempalace install`.")
     else:
-        print_rows(
-            [
-                (
-                    wing.name,
-                    counted(wing.sessions, "session"),
-                    counted(wing.drawers, "drawer"),
-                    local_time(wing.latest)[:10] if wing.latest else "",
-                    ", ".join(wing.folders[:2])
-                    + f" and {len(wing.folders) - 2} more" * (len(wing.folders) > 2),
-                )
-                for wing in found
-            ]
-        )
+        print_rows([_wing_row(wing) for wing in found])
+
+
+def _wing_row(wing: Wing) -> list[str]:
+    """List the table cells for a wing: its name, size, last day of use and first folders."""
+    folders = ", ".join(wing.folders[:2])
+    if len(wing.folders) > 2:
+        folders += f" and {len(wing.folders) - 2} more"
+    return [
+        wing.name,
+        counted(wing.sessions, "session"),
+        counted(wing.drawers, "drawer"),
+        local_time(wing.latest)[:10] if wing.latest else "",
+        folders,
+    ]
 
 
 @wings.command()
@@ -76,20 +79,20 @@ def merge(
     New sessions in their folders follow, and their names still lead there.
     """
     *merged, into = [*names, into] if into else names
-    found = open_palace().wings
-    moved, target = found.merge(*merged, into=into, dry_run=True), found.find(into)
+    palace = open_palace()
+    moved = palace.wings.merge(*merged, into=into, dry_run=True)
+    target = palace.wings.find(into)
     sizes = (f"{wing.name} ({counted(wing.sessions, 'session')})" for wing in moved)
-    shared = " It is shared, so they will be too." * target.is_shared
+    shared = " It is shared, so they will be too." if target.is_shared else ""
     click.echo(printable(f"This moves {', '.join(sizes)} into {target.name}.{shared}"), err=as_json)
     # Nothing is lost, so a script is asked only if this would send text to a server.
-    if is_confirmed(
-        "Merge them?", yes or not (platform.is_terminal(0) or shared), dry_run, "merged"
-    ):
-        found.merge(*merged, into=into)
+    must_ask = platform.is_terminal(0) or target.is_shared
+    if is_confirmed("Merge them?", yes or not must_ask, dry_run, "merged"):
+        palace.wings.merge(*merged, into=into)
         if not as_json:
-            say(f"{target.name} now has {counted(found.find(into).sessions, 'session')}.")
+            say(f"{target.name} now has {counted(palace.wings.find(into).sessions, 'session')}.")
     if as_json:
-        print_json(found.find(into))
+        print_json(palace.wings.find(into))
 
 
 @wings.command()
