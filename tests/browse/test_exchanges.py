@@ -5,6 +5,9 @@ from collections import Counter
 
 import pytest
 
+from mempalace.store import former_drawers
+from mempalace.store.opening import open_for_writing
+
 
 def write_at_random(session, seed):
     chance, open_calls = random.Random(seed), []
@@ -50,3 +53,22 @@ def test_the_pages_have_each_message_once_and_lead_to_each_drawer(palace, sessio
             assert reader.step("", step.entry.id) == step
         for drawer in sorted({name for entry in whole for name in entry.drawers})[::4]:
             assert any(each.holds(drawer) for each in reader.page(at=drawer).exchanges)
+
+
+def test_the_page_at_the_end_has_the_last_exchanges(palace, session):
+    palace.mine(session.exchanges(30).path, embed=False)
+    with palace.browse.reading(session.session) as reader:
+        page = reader.page(at="end")
+    assert page.exchanges[-1].first.text == "Question 29 on topic?"
+    assert page.earlier and not page.later
+
+
+def test_a_former_id_opens_the_page_at_the_drawer_that_has_its_text(palace, session):
+    palace.mine(session.exchanges(30).path, embed=False)
+    last = palace.session(session.session).messages[-1]
+    with open_for_writing(palace.config) as ledger, ledger.writing():
+        former_drawers.add(ledger, "0123456789abcdef", last.uuid, part=0, position=0)
+    with palace.browse.reading(session.session) as reader:
+        page = reader.page(at="0123456789abcdef")
+    assert page.at == last.drawer_id
+    assert page.exchanges[-1].holds(last.drawer_id)

@@ -263,3 +263,20 @@ def test_a_handoff_names_a_command_that_was_left_failing(palace, session):
     )
     palace.mine(embed=False)
     assert "The last command failed: sh go.sh" in run_json("handoff", session.session)["text"]
+
+
+def test_sync_stop_goes_with_no_other_choice():
+    assert "run it alone" in run("sync", "--stop", "shop", "--again", status=2).stderr
+
+
+def test_a_diary_is_read_as_json_and_an_empty_one_says_so(palace):
+    assert "is empty" in run("diary", "read").stderr
+    palace.notes.write_diary("claude", "Met a walrus.", wing="shop")
+    assert [entry["text"] for entry in run_json("diary", "read")] == ["Met a walrus."]
+
+
+def test_the_command_stops_sharing_a_wing(configure, session, database):
+    configure(sync_url=database.url()).mine(session.exchange("First").path, embed=False)
+    assert run_json("sync", "--wing", "shop", "--no-embed")["wings"] == ["shop"]
+    assert "No longer sharing shop" in run("sync", "--stop", "shop").stdout
+    assert "No wing is shared" in run("sync", "--no-embed").stdout

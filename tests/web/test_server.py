@@ -1,8 +1,11 @@
+import asyncio
 import re
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+from mempalace.web.app import create_app
 from tests.support.running import run
 
 
@@ -63,3 +66,20 @@ def test_a_busy_port_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"Cannot listen on port {port}" in run("serve", "--port", port, status=1).stderr
+
+
+def test_the_launch_code_is_exchanged_for_the_token_once(palace):
+    app = create_app(palace, "the-token", launch_code="the-code")
+    request = {"type": "http", "method": "GET", "path": "/", "query_string": b"launch=the-code"}
+    sent = []
+
+    async def send(message):
+        sent.append(message)
+
+    with ThreadPoolExecutor() as pool:  # Playwright may have an event loop running in this thread
+        for _ in range(2):
+            answering = app({**request, "headers": [(b"host", b"localhost")]}, None, send)
+            pool.submit(asyncio.run, answering).result()
+    first, second = (message for message in sent if "status" in message)
+    assert (first["status"], second["status"]) == (303, 403)
+    assert (b"location", b"/?token=the-token") in first["headers"]
