@@ -240,16 +240,13 @@ def test_a_limit_of_nothing_is_refused_alike(command):
     assert "0 would show nothing; give 1 or more" in result.stderr
 
 
-def test_a_drawer_has_its_id_under_both_names(palace):
+def test_a_drawer_has_an_id_and_a_note_names_its_drawer():
     note = run_json("add", "Refunds need approval.", "--wing", "shop")
-    found = [
-        note,
-        run_json("search", "refunds", "--keyword")[0],
-        run_json("show", note["id"]),
-    ]
-    assert {(each["id"], each["drawer_id"]) for each in found} == {(note["id"], note["id"])}
-    (hit,) = palace.search("refunds", keyword=True)
-    assert hit.drawer_id == hit.id == note["id"]
+    assert "id" not in note
+    (hit,) = run_json("search", "refunds", "--keyword")
+    for drawer in (hit, run_json("show", note["drawer_id"])):
+        assert drawer["id"] == note["drawer_id"]
+        assert "drawer_id" not in drawer
 
 
 def test_the_log_tells_apart_ids_that_begin_with_the_time(palace, new_session):
@@ -266,3 +263,20 @@ def test_a_handoff_names_a_command_that_was_left_failing(palace, session):
     )
     palace.mine(embed=False)
     assert "The last command failed: sh go.sh" in run_json("handoff", session.session)["text"]
+
+
+def test_sync_stop_goes_with_no_other_choice():
+    assert "run it alone" in run("sync", "--stop", "shop", "--again", status=2).stderr
+
+
+def test_a_diary_is_read_as_json_and_an_empty_one_says_so(palace):
+    assert "is empty" in run("diary", "read").stderr
+    palace.notes.write_diary("claude", "Met a walrus.", wing="shop")
+    assert [entry["text"] for entry in run_json("diary", "read")] == ["Met a walrus."]
+
+
+def test_the_command_stops_sharing_a_wing(configure, session, database):
+    configure(sync_url=database.url()).mine(session.exchange("First").path, embed=False)
+    assert run_json("sync", "--wing", "shop", "--no-embed")["wings"] == ["shop"]
+    assert "No longer sharing shop" in run("sync", "--stop", "shop").stdout
+    assert "No wing is shared" in run("sync", "--no-embed").stdout
