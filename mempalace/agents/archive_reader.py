@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 
-from mempalace.agents import records, tools
+from mempalace.agents import records, session_files, tools
 from mempalace.agents.claude_code import markup
 from mempalace.agents.claude_code.reader import ClaudeCodeReader
 from mempalace.agents.records import OUTCOME, REVISES, TRANSLATED
 from mempalace.conversation.messages import Message, Origin
+from mempalace.core import platform
 from mempalace.core.json_lines import Record, label, member
 
 
@@ -52,6 +54,13 @@ def spill_keys(record: Record) -> Iterator[str]:
             if stub := markup.spill(records.text_of(part)):
                 folder, name, _ = stub
                 yield from (label(f"{each}/{name}") for each in (folder, record.get("sessionId")))
+
+
+def spill_paths(transcript: str, folder: str, name: str) -> list[str]:
+    """List where a large output may lie: with this transcript, or with the session in `folder`."""
+    own = session_files.side_folder(transcript)
+    parents = (own, platform.join(os.path.dirname(own), folder))
+    return [f"{parent}/tool-results/{name}" for parent in parents]
 
 
 def messages_of(record: Record, time: int, own_calls: list[str]) -> list[Message]:

@@ -9,10 +9,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
+from typing import BinaryIO
 
 from mempalace.core import clock
-from mempalace.core.json_lines import Record, decode, label, member, split_lines, text
+from mempalace.core.json_lines import Record, decode, label, member, read_line, split_lines, text
 
 # Types that we know to hold nothing for a drawer.
 ARCHIVE_ONLY = frozenset(
@@ -33,6 +34,9 @@ _PROMPT_COPIES = frozenset(
         "system",
     )
 )
+_TITLES = ("ai-title", "custom-title", "agent-name", "summary")
+_PLACING_FIELDS = ("id", "uuid", "cwd", "timestamp", "gitBranch")
+_ID_ENDINGS = ("Id", "ID", "_id", "Uuid", "UUID", "_uuid")
 _RECORD_START = r'\{\s*"'
 _MOST_TORN = 200  # starts in a line that lead to no record
 FORGOTTEN_FLAG = "mempalaceForgotten"  # on what is left of a record in the archive
@@ -76,6 +80,91 @@ def folder(record: Record) -> str:
     return label(member(record, "worktreeSession").get("originalCwd") or record.get("cwd"))
 
 
+def working_folders(record: Record) -> set[str]:
+    """Find the folders that a record was written in: both, for a worktree and its repository."""
+    if moved_to := label(record.get(WORKING_FOLDER)):
+        return {moved_to}
+    return {folder(record), label(record.get("cwd"))} - {""}
+
+
+def session_of(record: Record) -> str:
+    """Return the id of the session that a record names, or ""."""
+    return label(record.get("sessionId"))
+
+
+def uuid_of(record: Record) -> str:
+    """Return a record's own id, which a fork keeps, or ""."""
+    return label(record.get("uuid"))
+
+
+def has_uuid(record: Record) -> bool:
+    """True if a record has a field for its own id, whatever that holds."""
+    return "uuid" in record
+
+
+def branch_of(record: Record) -> str:
+    """Return the git branch that was checked out when a record was written, or ""."""
+    return label(record.get("gitBranch"))
+
+
+def first_branch(transcript: BinaryIO) -> str:
+    """Read the git branch of the first record that says where it was written."""
+    while line := read_line(transcript):
+        if isinstance(record := decode(line)[1], dict) and "cwd" in record:
+            return branch_of(record)
+    return ""
+
+
+def is_from_subagent(record: Record) -> bool:
+    """True if a record belongs to a subagent's conversation, and not to the main one."""
+    return bool(record.get("isSidechain"))
+
+
+def original_time(record: Record) -> int | None:
+    """Return the time in the other client's line that a translated record carries."""
+    return timestamp(member(record, "original"))
+
+
+def is_placing_field(name: str) -> bool:
+    """True if a field of this name holds an id, a folder, a time or a branch, and never prose."""
+    return name in _PLACING_FIELDS or name.endswith(_ID_ENDINGS)
+
+
+def is_speech(record: Record) -> bool:
+    """True if a record is a turn of the user or the agent, tool calls and results included."""
+    return record.get("type") in ("user", "assistant")
+
+
+def is_user_turn(record: Record) -> bool:
+    """True if a record is on the user's side: a prompt, a tool's result or added context."""
+    return record.get("type") == "user"
+
+
+def is_prompt(record: Record) -> bool:
+    """True if a record is a turn of the user that holds no tool's result."""
+    return is_user_turn(record) and not has_tool_result(record)
+
+
+def is_added_context(record: Record) -> bool:
+    """True if the client, and not the user, wrote this turn."""
+    return bool(record.get("isMeta"))
+
+
+def is_title(record: Record) -> bool:
+    """True if a record gives its session a title or a name."""
+    return record.get("type") in _TITLES
+
+
+def is_chosen_title(record: Record) -> bool:
+    """True if a record holds a title that the user typed."""
+    return record.get("type") == "custom-title"
+
+
+def has_tool_result(record: Record) -> bool:
+    """True if a record's message holds the result of a tool call."""
+    return any(block.get("type") == "tool_result" for block in message_blocks(record))
+
+
 def blocks(content: object) -> list[Record]:
     """Content as a list of blocks, whether it was written as one or as a plain string."""
     items = content if isinstance(content, list) else [content]
@@ -101,6 +190,33 @@ def text_of(block: Record) -> str:
 def turn_text(record: Record) -> str:
     """What a translated turn says, or what its tool printed."""
     return "".join(text(each.get("text") or each.get("content")) for each in message_blocks(record))
+
+
+def sole_text(record: Record) -> str:
+    """Return a record's text if its message is exactly one text block, or else ""."""
+    match record:
+        case {"message": {"content": [{"text": str(found)}]}}:
+            return found
+    return ""
+
+
+def text_runs(record: Record) -> Iterator[list[str]]:
+    """Yield each string of a record by itself, and the texts of each list of blocks together.
+
+    Adjacent strings of a list are joined by newlines, as they are for masking.
+    """
+    pending: list[object] = [record]
+    for item in pending:
+        if isinstance(item, str):
+            yield [item]
+        elif isinstance(item, dict):
+            pending += item.values()
+        elif isinstance(item, list):
+            texts = map(text_of, blocks(item))
+            yield [each for each in texts if each and not each.startswith("<system-reminder>")]
+            for is_text, run in groupby(item, lambda each: isinstance(each, str)):
+                neighbours = list(run)
+                pending += ["\n".join(neighbours)] if is_text else neighbours
 
 
 def is_summary(record: Record) -> bool:

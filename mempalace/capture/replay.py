@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 
 from mempalace.agents import records, session_files
-from mempalace.agents.archive_reader import ArchiveReader
+from mempalace.agents.archive_reader import ArchiveReader, spill_paths
 from mempalace.agents.reading.formats import retranslated
 from mempalace.conversation.messages import Message
-from mempalace.core import platform
 from mempalace.core.json_lines import text
 from mempalace.screen.forgotten import Forgotten
 from mempalace.store import archive, sources
@@ -46,9 +44,8 @@ class Replay:
             offset += len(line)
 
     def _read_spill(self, folder: str, name: str) -> str:
-        own = session_files.side_folder(self._transcript)
-        for parent in (own, platform.join(os.path.dirname(own), folder)):
-            if source := sources.latest_version(self._ledger, f"{parent}/tool-results/{name}"):
+        for path in spill_paths(self._transcript, folder, name):
+            if source := sources.latest_version(self._ledger, path):
                 data = b"".join(archive.content(self._ledger, source))
                 return data.decode("utf-8", "surrogateescape")
         return ""

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from mempalace.agents import own_output, records, session_files
+from mempalace.agents import own_output, record_copies, records, session_files
 from mempalace.core.errors import GarbledError
 from mempalace.core.json_lines import Record, label
 from mempalace.forget import mentions
@@ -14,7 +13,6 @@ from mempalace.store import archive, sources, tombstones
 from mempalace.store.connection import Ledger
 
 EVERY_CALL = 1 << 30
-_SESSION_OR_LEAF = re.compile(rb'"(?:sessionId|leafUuid)": ?"([^"\\]+)"')
 
 
 def catch_up(ledger: Ledger) -> None:
@@ -47,7 +45,7 @@ def _chunk_at(ledger: Ledger, source: int, offset: int) -> bytes:
 def _keys(ledger: Ledger, source: int, offset: int) -> Iterator[str]:
     data, state = _chunk_at(ledger, source, offset), state_for(ledger, source)
     yield state["session"]
-    yield from (key.decode(errors="replace") for key in {*_SESSION_OR_LEAF.findall(data)})
+    yield from record_copies.sessions_and_leaves_in(data)
     follower = own_output.OwnOutput(state, EVERY_CALL)
     if not (follower.calls or any(sign in data for sign in own_output.SIGNS)):
         return

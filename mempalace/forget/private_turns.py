@@ -5,7 +5,7 @@ from __future__ import annotations
 from mempalace.agents import records
 from mempalace.agents.archive_reader import messages_of
 from mempalace.conversation.messages import Message
-from mempalace.core.json_lines import Record, label
+from mempalace.core.json_lines import Record
 from mempalace.forget import erasing, mentions
 from mempalace.masking.masker import mask_for
 from mempalace.masking.private_spans import FROM_BEFORE
@@ -81,7 +81,7 @@ def mask_saved(ledger: Ledger, lines: list[tuple[bytes, Record]]) -> None:
         for row, offset, stop in archive.rows_at(ledger, source):
             data = archive.read(ledger, row)
             masked = b"".join(
-                changed.get(label(value.get("uuid")), line) if isinstance(value, dict) else line
+                changed.get(records.uuid_of(value), line) if isinstance(value, dict) else line
                 for line, _, value in records.pieces_in(data)
             )
             if masked != data:

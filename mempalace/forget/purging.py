@@ -11,7 +11,6 @@ from mempalace.conversation.cursor import SourceKind
 from mempalace.core import disk, processes
 from mempalace.core.config import Config
 from mempalace.core.errors import DiskLowError, LedgerBusyError
-from mempalace.core.json_lines import label
 from mempalace.forget import archive_index, erasing, mentions
 from mempalace.screen.forgotten import Forgotten
 from mempalace.store import archive, markers, sources, traces
@@ -116,7 +115,7 @@ def _scrub(ledger: Ledger, source: int, rows: Iterable[tuple[int, int, int]]) ->
             new_line, new_record = forgotten.screen(line, record)
             kept.append(new_line)
             if isinstance(record, dict) and isinstance(new_record, dict) and new_line != line:
-                quoting += [label(record.get("uuid"))] * _lost_its_output(record, new_record)
+                quoting += [records.uuid_of(record)] * _lost_its_output(record, new_record)
         if (scrubbed := b"".join(kept)) != data:
             with ledger.writing(frees_space=True):
                 if archive.read_if_there(ledger, row) != data:
@@ -129,6 +128,5 @@ def _scrub(ledger: Ledger, source: int, rows: Iterable[tuple[int, int, int]]) ->
 
 def _lost_its_output(before: dict[str, object], after: dict[str, object]) -> bool:
     """A command that ran mempalace among others has its output filed as a message, too."""
-    blocks = records.message_blocks(before)
-    has_result = any(block.get("type") == "tool_result" for block in blocks)
-    return has_result and blocks != records.message_blocks(after)
+    has_changed = records.message_blocks(before) != records.message_blocks(after)
+    return has_changed and records.has_tool_result(before)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from itertools import accumulate, pairwise
 
+from mempalace.agents.record_copies import is_structural
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.forget import mentions, rewriting
@@ -21,12 +22,6 @@ from mempalace.store.texts import pieces_of
 
 _SHORTEST, _LONGEST = 6, 10_000
 _AT_ONCE = 500  # messages in a transaction, so that hooks get in between
-# Masking one of these would leave a transcript unreadable.
-_OUTLINE = (
-    "assistant tool_result tool_use_id toolUseResult attachment queue-operation queued_command "
-    "message content thinking parentUuid sessionId timestamp isSidechain gitBranch system summary "
-    "mempalace [REDACTED:forgotten]"
-)
 
 
 def remask(config: Config, secret: str | None, dry_run: bool) -> Masking:
@@ -73,7 +68,7 @@ def _require_maskable(ledger: Ledger, secret: str) -> None:
     is_time = re.fullmatch(r"[\d:.TZ-]*[:-][\d:.TZ-]*", secret) and re.search(
         r"\d\d[:-]\d\d\b", secret
     )
-    if secret in _OUTLINE or is_time or rewriting.is_part_of_an_id(ledger, secret):
+    if is_structural(secret) or is_time or rewriting.is_part_of_an_id(ledger, secret):
         raise PalaceError(
             "That text is part of an id, a time or a field name that transcripts need; "
             "add what stands beside it, or forget the exchange."

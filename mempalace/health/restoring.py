@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from mempalace.agents import registry, session_files
+from mempalace.agents import records, registry, session_files
 from mempalace.conversation.provenance import MASK
 from mempalace.core import disk, json_lines, platform
 from mempalace.core.config import Config
@@ -99,7 +99,7 @@ def _latest_version(ledger: Ledger, session: int, found: list[_Version]) -> tupl
 
 def _uuids_in(ledger: Ledger, source: int) -> set[str]:
     found = (json_lines.decode(line)[1] for line in archive.lines(ledger, source))
-    return {json_lines.label(record.get("uuid")) for record in found if isinstance(record, dict)}
+    return {records.uuid_of(record) for record in found if isinstance(record, dict)}
 
 
 def _side_files(

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from mempalace.masking.credentials import Secret
 from mempalace.masking.masker import CLIP_MARKS, Masker, is_secret_field, mask_for, splice
@@ -19,8 +20,13 @@ _BLOB_FIELDS = ("data", "base64", "signature")
 # In `{"name": "DB_PASSWORD", "value": …}` one field gives the name of another.
 _NAMING_FIELDS = ("name", "key", "Name", "Key", "ParameterKey")
 _NAMED_FIELDS = ("value", "Value", "ParameterValue")
-# Besides those that end in `Id`, `_id` or `Uuid`, these give a record its place.
-_PLACING_FIELDS = ("id", "uuid", "cwd", "timestamp", "gitBranch")
+
+
+class RecordLayout(NamedTuple):
+    """What masking must be told about the records of a transcript."""
+
+    is_placing_field: Callable[[str], bool]  # true for the name of an id, a folder or the like
+    turn_text: Callable[[dict[str, object]], str]  # reads the text of a chat log's turn
 
 
 def mask_json(
@@ -29,6 +35,8 @@ def mask_json(
     value: object,
     typed: Container[str] = (),
     inside: Container[str] = (),
+    *,
+    layout: RecordLayout,
 ) -> str:
     """Mask `source`, which decodes to `value`.
 
@@ -36,7 +44,11 @@ def mask_json(
     """
     if masker.knows_numbers:
         source = re.sub(rf"{_LITERAL}|(-?\d[\d.eE+-]*)", partial(_masked_number, masker), source)
-    if isinstance(value, dict) and (turn := _turn_in_span(value)):
+    if (
+        isinstance(value, dict)
+        and (FROM_BEFORE in value or GOES_ON in value)
+        and (turn := layout.turn_text(value))
+    ):
         typed = {turn} if GOES_ON in value else typed
         is_masked_already = turn.startswith(mask_for("private"))
         inside = {turn} if FROM_BEFORE in value and not is_masked_already else ()
@@ -46,7 +58,7 @@ def mask_json(
     given_name = ""
     for field, literals in _runs_of_strings(source):
         name = given_name if given_name and field in _NAMED_FIELDS else field
-        spans += _spans_in_run(masker, name, literals, typed, inside)
+        spans += _spans_in_run(masker, name, literals, typed, inside, layout)
         if field:
             given_name = literals[0].text if field in _NAMING_FIELDS else ""
     return splice(source, spans)
@@ -90,15 +102,6 @@ def _unescaped(raw: str) -> str:
         return str(json.loads(f'"{raw}"'))
     except ValueError:  # a line that does not parse
         return re.sub(_ESCAPE, lambda escape: json.loads(f'"{escape[0]}"'), raw)
-
-
-def _turn_in_span(record: dict[str, object]) -> str:
-    """The text of a chat log's turn, if a private span crosses its start or its end."""
-    if FROM_BEFORE in record or GOES_ON in record:
-        match record:
-            case {"message": {"content": [{"text": str(text)}]}}:
-                return text
-    return ""
 
 
 def _may_hold_secret(masker: Masker, value: object) -> bool:
@@ -165,13 +168,14 @@ def _spans_in_run(
     literals: list[_Literal],
     typed: Container[str],
     inside: Container[str],
+    layout: RecordLayout,
 ) -> Iterator[Secret]:
     text = "\n".join(literal.text for literal in literals)
     if _is_blob(field, text):
         return
     if masker.secrets and is_secret_field(field, text):
         spans = [(0, len(text), "secret")]
-    elif field in _PLACING_FIELDS or field.endswith(("Id", "ID", "_id", "Uuid", "UUID", "_uuid")):
+    elif layout.is_placing_field(field):
         spans = masker.find_whole(text)
     else:
         spans = masker.find(text, text in typed, text in inside)

@@ -6,13 +6,13 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-from mempalace.agents import records, tools
-from mempalace.agents.archive_reader import spill_keys
-from mempalace.conversation.tool_input import argument, command_of
+from mempalace.agents import record_files, records
+from mempalace.agents.record_copies import may_repeat_talk
+from mempalace.conversation.tool_input import command_of
 from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.files import is_absolute
-from mempalace.core.json_lines import Record, label, member
+from mempalace.core.json_lines import Record, label
 from mempalace.core.project_folders import find_project, resolve
 from mempalace.screen.excluded_folders import entries
 from mempalace.screen.exclusion_entries import Entry
@@ -43,7 +43,7 @@ class ExcludedRecords:
         left_out: set[int] = set()
         copies: list[int] = []  # since the last record of the conversation itself
         for index, (line, record) in enumerate(zip(lines, found, strict=True)):
-            session = label(record.get("sessionId"))
+            session = records.session_of(record)
             if session and session != self._state.get("session"):
                 self._state.clear()
                 self._state["session"], copies = session, []
@@ -51,17 +51,18 @@ class ExcludedRecords:
                 # A client may write its copy of a prompt just before the prompt.
                 left_out.update((*copies, index))
                 self._state["has_lost"] = self._source["has_gaps"] = True
-                self._note_side_files(record)
-            elif self._state.get("has_lost") and _may_quote(record):
+                self.side_files += record_files.side_file_keys(record)
+            elif self._state.get("has_lost") and may_repeat_talk(record):
                 left_out.add(index)
-            copies = [*copies[-8:], index] if _may_quote(record) and records.is_copy(record) else []
+            copies = (
+                [*copies[-8:], index] if may_repeat_talk(record) and records.is_copy(record) else []
+            )
         return left_out
 
     def _is_in_folder(self, record: Record) -> bool:
         """A record that names no folder was written where the one before it was."""
-        named = {records.folder(record), label(record.get("cwd"))}
-        if folders := {label(record.get(records.WORKING_FOLDER))} - {""} or named - {""}:
-            branch = self._state.setdefault("branch", label(record.get("gitBranch")))
+        if folders := records.working_folders(record):
+            branch = self._state.setdefault("branch", records.branch_of(record))
             self._state["is_inside"] = any(self._is_excluded(each, branch) for each in folders)
         return bool(self._state.get("is_inside"))
 
@@ -69,13 +70,13 @@ class ExcludedRecords:
         """Whether it is a call or an attachment that names a path there, or answers such a call."""
         calls: list[str] = self._state.get("calls", [])
         is_about = any(f'"{call}"'.encode() in line for call in calls)
-        for block in records.message_blocks(record):
-            if block.get("type") == "tool_use" and (
-                self._state.get("is_inside") or any(map(self._covers, _paths_in(block)))
-            ):
-                calls = [*calls, *filter(None, [label(block.get("id"))])]
-                self._state["calls"], is_about = calls[-_REMEMBERED:], True
-        return is_about or self._covers(argument(member(record, "attachment"), "filename", "path"))
+        for call in record_files.calls_of(record):
+            if self._state.get("is_inside") or any(map(self._covers, _paths_in(call))):
+                if call.id:
+                    calls = [*calls, call.id]
+                self._state["calls"] = calls[-_REMEMBERED:]
+                is_about = True
+        return is_about or self._covers(record_files.attached_path(record))
 
     def _covers(self, path: str) -> bool:
         path = platform.expanduser(label(path).replace("$HOME", "~", 1)).replace("\\", "/")
@@ -93,21 +94,9 @@ class ExcludedRecords:
     def _is_in_project(self, path: str, entry: Entry) -> bool:
         return os.path.exists(path) and entry.covers(find_project(path, self._config).root)
 
-    def _note_side_files(self, record: Record) -> None:
-        self.side_files += spill_keys(record)
-        if record.get("isSidechain") and (agent := label(record.get("agentId"))):
-            self.side_files.append(f"{label(record.get('sessionId'))}/agent-{agent}.meta.json")
 
-
-def _paths_in(call: Record) -> Iterator[str]:
-    given = call.get("input")
-    yield from tools.call_of(label(call.get("name")), given).paths
-    yield from (argument(given, key) for key in ("path", "workdir", "cwd", "dir_path"))
-    yield from re.findall(_PATH_IN_COMMAND, given if isinstance(given, str) else command_of(given))
-
-
-def _may_quote(record: Record) -> bool:
-    """Summaries, titles and a client's copies can repeat what was said long before."""
-    if records.OUTCOME in record or record.get("type") == "pr-link":
-        return False
-    return records.is_summary(record) or records.is_copy(record)
+def _paths_in(call: record_files.RawCall) -> Iterator[str]:
+    """Yield the paths in a call's arguments, and the absolute ones in its command."""
+    yield from call.named_paths()
+    command = call.arguments if isinstance(call.arguments, str) else command_of(call.arguments)
+    yield from re.findall(_PATH_IN_COMMAND, command)

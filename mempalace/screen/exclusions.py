@@ -6,10 +6,11 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from mempalace.agents import records
 from mempalace.agents.contract import History
 from mempalace.agents.session_files import holder
 from mempalace.conversation.cursor import Outcome, SourceCursor, SourceKind
-from mempalace.core import clock, json_lines
+from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.install_record import EVERY_PROJECT
 
@@ -75,10 +76,7 @@ def _first_branch(path: str) -> str:
     if holder(path) != path:
         return ""
     with open(path, "rb") as file:
-        for line in iter(lambda: json_lines.read_line(file), b""):
-            if isinstance(record := json_lines.decode(line)[1], dict) and "cwd" in record:
-                return json_lines.label(record.get("gitBranch"))
-    return ""
+        return records.first_branch(file)
 
 
 def is_excluded(

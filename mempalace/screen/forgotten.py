@@ -9,19 +9,18 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from mempalace.agents import own_output, records, session_files
+from mempalace.agents import own_output, record_copies, records, session_files
 from mempalace.agents.archive_reader import messages_of, spill_keys
-from mempalace.agents.emptying import emptied_record, empty_block
+from mempalace.agents.emptying import emptied_record
 from mempalace.conversation import provenance
-from mempalace.core.json_lines import Record, decode, label, member
+from mempalace.core.json_lines import Record, decode, label
 from mempalace.masking.masker import mask_for
 from mempalace.store import markers, titles, tombstones
 from mempalace.store.connection import Ledger
 from mempalace.store.texts import texts_with_uuid
 
-_NESTED_UUID = rb'"uuid": ?"([^"\\]+)"'
 _FRAME = provenance.FRAME_START.encode()
 _Kept = tuple[bytes, object]
 
@@ -52,7 +51,7 @@ class Forgotten:
         """A new fork of a partly forgotten session counts as one too, from its first line on."""
         for record in () if self._is_empty else values:
             if isinstance(record, dict) and self._has_forgotten_id(record):
-                self._partly_forgotten.add(label(record.get("sessionId")))
+                self._partly_forgotten.add(records.session_of(record))
 
     def screen(self, line: bytes, record: object, offset: int = -1) -> _Kept:
         """The line and its record as they may be kept; no bytes if nothing of it may."""
@@ -62,11 +61,11 @@ class Forgotten:
             return line, record
         if not isinstance(record, dict):
             return (b"" if self._names_a_loss(line) else line), record
-        self._session = label(record.get("sessionId")) or self._session
+        self._session = records.session_of(record) or self._session
         self._time = records.timestamp(record) or self._time
         self._state["is_forgotten"] = self._has(tombstones.SESSION, self._session)
         if self._state["is_forgotten"]:
-            self._learn(tombstones.MESSAGE, [label(record.get("uuid"))])  # a fork may repeat it
+            self._learn(tombstones.MESSAGE, [records.uuid_of(record)])  # a fork may repeat it
             self._learn(tombstones.SPILL, spill_keys(record))
             return b"", None
         if self._is_masked_copy(record):
@@ -75,15 +74,15 @@ class Forgotten:
             self._partly_forgotten.add(self._session)
             self._remember_loss(record, is_twin)
             self._learn(tombstones.SPILL, spill_keys(record))
-            return _written(emptied_record(record) | {records.FORGOTTEN_FLAG: True})
+            return _written(record_copies.forgotten_record(record))
         if records.is_copy(record) and (
             self._is_partly_forgotten(self._session)
-            or self._has(tombstones.MESSAGE, label(record.get("leafUuid")))
+            or self._has(tombstones.MESSAGE, record_copies.leaf_of(record))
         ):
             return b"", None
         if self._follows_loss(record):
             self._learn(tombstones.SPILL, spill_keys(record))
-            return _written(emptied_record(record) | {records.FORGOTTEN_FLAG: True})
+            return _written(record_copies.forgotten_record(record))
         if self._repeats_loss(line, record):
             return _written(emptied_record(record))
         return self._without_copies(line, record)
@@ -104,7 +103,9 @@ class Forgotten:
         self.learned += ((kind, key) for key in keys if key and not self._has(kind, key))
 
     def _has_forgotten_id(self, record: Record) -> bool:
-        return any(self._has(tombstones.MESSAGE, uuid) for uuid in _uuids(record))
+        return any(
+            self._has(tombstones.MESSAGE, uuid) for uuid in record_copies.message_uuids(record)
+        )
 
     def _is_masked_copy(self, record: Record) -> bool:
         """Whether it repeats forgotten words, or is a new summary that may."""
@@ -112,34 +113,28 @@ class Forgotten:
             return False
         is_new_summary = self.is_saving and records.is_summary(record) and not self._stored(record)
         if is_new_summary and self._is_partly_forgotten(self._session):
-            self._learn(tombstones.COPY, _uuids(record))
+            self._learn(tombstones.COPY, record_copies.message_uuids(record))
             return True
-        return any(self._has(tombstones.COPY, uuid) for uuid in _uuids(record))
+        return any(self._has(tombstones.COPY, uuid) for uuid in record_copies.message_uuids(record))
 
     def _as_stored(self, line: bytes, record: Record) -> _Kept:
         """A record with only the text that its messages still have, so that it can be resumed."""
         texts = self._stored(record)
         if not texts and record.get(records.FORGOTTEN_FLAG):
             return line, record
-        emptied = emptied_record(record) | {records.FORGOTTEN_FLAG: True}
-        if record.get("isCompactSummary"):
-            emptied["isCompactSummary"] = True
-        blocks = [each for each in records.message_blocks(emptied) if "text" in each]
-        if texts and blocks:
-            blocks[0]["text"] = "\n\n".join(texts)
-        return _written(emptied)
+        return _written(record_copies.with_only_texts(record, texts))
 
     def _stored(self, record: Record) -> list[str]:
-        return texts_with_uuid(self._ledger, label(record.get("uuid")))
+        return texts_with_uuid(self._ledger, records.uuid_of(record))
 
     def _is_forgotten(self, record: Record, offset: int) -> bool:
         if record.get(records.FORGOTTEN_FLAG) or self._has_forgotten_id(record):
             return True
-        if self._has(tombstones.SESSION, label(member(record, "forkedFrom").get("sessionId"))):
+        if self._has(tombstones.SESSION, record_copies.forked_from(record)):
             return True
         if not self._is_partly_forgotten(self._session):
             return False
-        if "uuid" not in record and any(
+        if not records.has_uuid(record) and any(
             self._has(tombstones.MESSAGE, tombstones.moment_key(self._time, text))
             for text in self._texts(record)
         ):
@@ -154,7 +149,7 @@ class Forgotten:
         from mempalace.screen.imported_phrases import is_forgotten
 
         found = any(is_forgotten(self._ledger, self._session, each) for each in self._texts(record))
-        self._learn(tombstones.MESSAGE, [label(record.get("uuid"))] * found)
+        self._learn(tombstones.MESSAGE, [records.uuid_of(record)] * found)
         return found
 
     def _texts(self, record: Record) -> list[str]:
@@ -177,7 +172,7 @@ class Forgotten:
         """What is no message belongs to the one before it: thinking, attached files, progress."""
         if self._state.get("after_loss") != _thread_of(record) or records.is_copy(record):
             return False
-        if record.get("type") == "custom-title":
+        if records.is_chosen_title(record):
             return False
         if self._texts(record):
             del self._state["after_loss"]
@@ -186,31 +181,29 @@ class Forgotten:
 
     def _repeats_loss(self, line: bytes, record: Record) -> bool:
         """Progress repeats a call's output as it comes, or a subagent's messages."""
-        if record.get("type") != "progress":
+        if not record_copies.is_progress(record):
             return False
-        nested = (found.decode(errors="replace") for found in re.findall(_NESTED_UUID, line))
-        return self._has(tombstones.CALL, label(record.get("parentToolUseID"))) or any(
-            self._has(tombstones.MESSAGE, uuid) for uuid in nested
+        return self._has(tombstones.CALL, record_copies.call_in_progress(record)) or any(
+            self._has(tombstones.MESSAGE, uuid) for uuid in record_copies.uuids_in(line)
         )
 
     def _without_copies(self, line: bytes, record: Record) -> _Kept:
-        if self.is_saving and _FRAME in line and record.get("type") == "user":
+        if self.is_saving and _FRAME in line and records.is_user_turn(record):
             line, record = self._without_handoff(line, record)
         is_ours = self._own.is_in(line, record)
         if is_ours and (self._quotes_loss(line, record) or self._may_quote_unseen(line, record)):
             self._learn(tombstones.SPILL, spill_keys(record))
-            self._learn(tombstones.QUOTE, [label(record.get("uuid"))])  # exports omit drawers' ids
+            self._learn(tombstones.QUOTE, [records.uuid_of(record)])  # exports omit drawers' ids
             if records.is_copy(record):
                 return b"", None
             return _written(emptied_record(record, self._own.calls))
-        if "toolUseResult" in record and any(
+        if record_copies.has_result_copy(record) and any(
             self._has(tombstones.CALL, call) for call in own_output.calls_in(line)
         ):
-            return _written({key: record[key] for key in record if key != "toolUseResult"})
+            return _written(record_copies.without_result_copy(record))
         blocks = records.message_blocks(record) if b"mempalace" in line else []
         if any(map(self._filed_a_note, blocks)):
-            content = [empty_block(b) if self._filed_a_note(b) else b for b in blocks]
-            return _written(record | {"message": member(record, "message") | {"content": content}})
+            return _written(record_copies.with_blocks_emptied(record, self._filed_a_note))
         may_have_call = is_ours or (b"mempalace" in line and records.TRANSLATED not in record)
         if may_have_call and records.is_copy(record) and self._has_note_call(record):
             return b"", None
@@ -218,7 +211,7 @@ class Forgotten:
 
     def _without_handoff(self, line: bytes, record: Record) -> tuple[bytes, Record]:
         """Mask our output in a prompt, if it names a drawer that has lost text."""
-        if record.get("isMeta") or own_output.calls_in(line):
+        if records.is_added_context(record) or own_output.calls_in(line):
             return line, record
         masked = text = line.decode("utf-8", "surrogateescape")
         for start, stop, _ in reversed(provenance.our_frames(text)):
@@ -241,7 +234,7 @@ class Forgotten:
         first, last = markers.period_of_losses(self._ledger)
         if self._stored(record) or not first <= self._time <= last:
             return False
-        if own_output.quoted_ids("\n".join(_results(record))):
+        if own_output.quoted_ids(record_copies.result_text(record)):
             return False
         self._learn(tombstones.QUOTE, keys)
         return True
@@ -261,10 +254,10 @@ class Forgotten:
         return any(self._has(tombstones.TEXT, tombstones.text_key(text)) for text in keys)
 
     def _has_note_call(self, record: Record) -> bool:
-        return any(map(self._filed_a_note, (record, member(record, "call"))))
+        return any(map(self._filed_a_note, record_copies.copied_calls(record)))
 
     def _quotes_loss(self, line: bytes, record: Record) -> bool:
-        keys = (label(record.get("uuid")), *own_output.output_keys(line, record))
+        keys = (records.uuid_of(record), *own_output.output_keys(line, record))
         if any(self._has(tombstones.QUOTE, key) for key in keys):
             return True
         text, kinds = own_output.printed(record), (tombstones.DRAWER, tombstones.MESSAGE)
@@ -284,31 +277,16 @@ class Forgotten:
         return tombstones.has_prefix(self._ledger, tombstones.PARTLY_FORGOTTEN, start)
 
 
-def _uuids(record: Record) -> list[str]:
-    """Its own, and for a queued prompt, that of the prompt."""
-    queued = member(record, "attachment").get("source_uuid") or record.get("commandUuid")
-    return [label(record.get("uuid")), label(queued)]
-
-
-def _results(record: Record) -> Iterator[str]:
-    for block in records.message_blocks(record):
-        yield from map(records.text_of, records.blocks(block.get("content")))
-
-
 def _thread_of(record: Record) -> str:
-    return f"{label(record.get('sessionId'))} {bool(record.get('isSidechain'))}"
+    return f"{records.session_of(record)} {records.is_from_subagent(record)}"
 
 
 def _queue_mark(record: Record) -> str:
-    """The form and a digest of a queued prompt, or nothing for any other record."""
-    if (attachment := member(record, "attachment")).get("type") == "queued_command":
-        form, content = "attached", attachment.get("prompt")
-    elif record.get("reason") == "absorbed_mid_turn":
-        form, content = "absorbed", record.get("content")
-    else:
+    """Build "FORM DIGEST" for a queued prompt, or "" for any other record."""
+    if not (prompt := record_copies.queued_prompt(record)):
         return ""
-    text = "\n".join(map(records.text_of, records.blocks(content)))
-    return f"{form} {tombstones.text_key(text)[:8]}"
+    form = "attached" if prompt.is_attachment else "absorbed"
+    return f"{form} {tombstones.text_key(prompt.text)[:8]}"
 
 
 def _written(record: object) -> _Kept:

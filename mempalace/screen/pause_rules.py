@@ -7,8 +7,8 @@ from itertools import compress
 
 from mempalace.agents import records
 from mempalace.core import clock
-from mempalace.core.json_lines import Record, label, member
-from mempalace.screen.paused_talk import TITLES, PausedTalk, fingerprint
+from mempalace.core.json_lines import Record
+from mempalace.screen.paused_talk import PausedTalk, fingerprint
 
 _SUMMARY_REACH = 30 * clock.DAY
 _MINUTE = 60_000
@@ -43,12 +43,12 @@ class SessionPauses:
 
     def was_written(self, record: Record, time: int | None) -> bool:
         """Whether a pause saw this very record being written."""
-        time = time or records.timestamp(member(record, "original"))
+        time = time or records.original_time(record)
         if self.is_translated and time and any(each.has_moment(time) for each in self._talk):
             return True
         if self.is_translated and any(each.has_turn(record) for each in self._talk):
             return True
-        session = label(record.get("sessionId")) or self._session
+        session = records.session_of(record) or self._session
         return any(each.has(record, session) for each in self._talk)
 
     def has_time_of(self, record: Record, time: int, following: int | None) -> bool:
@@ -84,7 +84,7 @@ def paused_among(own: SessionPauses, found: list[Record], state: Record, modifie
         ]
     )
     for index, (record, time) in enumerate(zip(found, times, strict=True)):
-        is_paused, is_title = own.was_written(record, time), record.get("type") in TITLES
+        is_paused, is_title = own.was_written(record, time), records.is_title(record)
         if time:
             following = times[next_dated[index]] if index in next_dated else None
             is_paused = is_paused or _is_dated_in_pause(own, record, time, following, state)
@@ -94,15 +94,17 @@ def paused_among(own: SessionPauses, found: list[Record], state: Record, modifie
             is_paused = _is_between_paused(own, record, following, state, modified)
             if following and records.TRANSLATED in record:  # it may be a prompt's context
                 is_paused = is_paused or own.was_written(found[next_timed[index]], following)
-        if time or (is_paused and _is_speech(record)):
+        if time or (is_paused and records.is_speech(record)):
             state["was_paused"] = is_paused or state.get("was_paused", False)
-        if _is_speech(record) and (is_paused or "in_paused_turn" in state):
+        if records.is_speech(record) and (is_paused or "in_paused_turn" in state):
             state["in_paused_turn"] = is_paused
         # Titles, summaries and undated copies can quote paused talk long after the pause has ended.
-        may_quote = is_title or records.is_summary(record) or not (time or _is_speech(record))
+        may_quote = (
+            is_title or records.is_summary(record) or not (time or records.is_speech(record))
+        )
         if is_paused or (may_quote and state.get("was_paused")):
             paused.add(index)
-        state["has_spoken"] = state.get("has_spoken") or _is_speech(record)
+        state["has_spoken"] = state.get("has_spoken") or records.is_speech(record)
     return paused
 
 
@@ -120,7 +122,7 @@ def _is_dated_in_pause(
     if records.is_summary(record) and not state.get("has_spoken"):
         # A fork of a compacted session opens with a summary of talk that we cannot see.
         return own.overlap(time - _SUMMARY_REACH, time, watched_too=True)
-    if state.get("in_paused_turn") and not _is_prompt(record) and not own.is_translated:
+    if state.get("in_paused_turn") and not records.is_prompt(record) and not own.is_translated:
         # The client writes late, so the end of a paused turn may reach the file after `unpause`.
         return own.overlap(time, time, watched_too=True)
     return own.has_time_of(record, time, following)
@@ -131,7 +133,7 @@ def _is_between_paused(
 ) -> bool:
     """For a record with no time of its own."""
     last = following or modified
-    if record.get("type") not in TITLES:
+    if not records.is_title(record):
         # The client writes some copies of a prompt just before the prompt itself.
         return own.overlap(following or state.get("screened_to", last), last)
     # A session may be renamed during a pause in which it says nothing, and repeat that name later.
@@ -139,12 +141,3 @@ def _is_between_paused(
     if title not in titles and own.overlap(min(state.get("screened_to", last), last), last):
         titles = state["paused_titles"] = [*titles, title]
     return title in titles
-
-
-def _is_speech(record: Record) -> bool:
-    return record.get("type") in ("user", "assistant")
-
-
-def _is_prompt(record: Record) -> bool:
-    kinds = (block.get("type") for block in records.message_blocks(record))
-    return record.get("type") == "user" and "tool_result" not in kinds

@@ -21,7 +21,6 @@ from mempalace.core.files import is_within
 from mempalace.core.json_lines import Record, label
 from mempalace.screen.paused_talk import (
     OTHER_AGENTS,
-    TITLES,
     fingerprint,
     foreign_fingerprint,
     mark,
@@ -246,10 +245,10 @@ def _fingerprints(file: BinaryIO, start: int, session: str) -> Iterator[tuple[st
             record = value if isinstance(value, dict) else {}
             if record.get("type") == "mempalace-export":
                 return
-            if record.get("type") in TITLES and _was_there(file, piece, start):
+            if records.is_title(record) and _was_there(file, piece, start):
                 continue  # the client writes a session's title again and again
             if records.is_record(record):
-                is_ours, session = True, label(record.get("sessionId")) or session
+                is_ours, session = True, records.session_of(record) or session
             if is_ours or not record:
                 yield session, fingerprint(record)
             elif found := foreign_fingerprint(record):
@@ -265,5 +264,5 @@ def _session_in(path: str) -> str:
     """A file that the user named may be called anything."""
     with suppress(OSError), open(path, "rb") as file:
         if isinstance(first := json_lines.decode(file.readline(1 << 16))[1], dict):
-            return label(first.get("sessionId")) or session_files.session_of(path)
+            return records.session_of(first) or session_files.session_of(path)
     return session_files.session_of(path)

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterable
 from functools import cached_property
 
-from mempalace.agents import records
+from mempalace.agents import record_copies, records
 from mempalace.agents.reading.translator import outline
 from mempalace.core import platform
 from mempalace.core.hashing import digest
-from mempalace.core.json_lines import Record, label, member, text, without
+from mempalace.core.json_lines import Record, member, text
 
-TITLES = ("ai-title", "custom-title", "agent-name", "summary")
 OTHER_AGENTS = ""  # stands for the session of a line that is not Claude Code's
 
 
@@ -31,10 +29,10 @@ class PausedTalk:
             return False
         if fingerprint(record) in self._of(session):
             return True
-        if (leaf := label(record.get("leafUuid"))) and record.get("type") == "summary":
+        if leaf := record_copies.titled_message(record):
             return mark(leaf) in self._of(None)
         # A fork repeats records, either way: one made during the pause says nothing of its source.
-        is_repeatable = "uuid" in record or record.get("type") in TITLES
+        is_repeatable = records.has_uuid(record) or records.is_title(record)
         return (
             is_repeatable and fingerprint(record) in self._of(None) and not self._is_older(session)
         )
@@ -86,10 +84,10 @@ class PausedTalk:
 
 def fingerprint(record: Record) -> str:
     """The same in a fork, which changes the session's id."""
-    if uuid := label(record.get("uuid")):
+    if uuid := records.uuid_of(record):
         return mark(uuid)
     try:
-        return mark(json.dumps(without(record, "sessionId"), sort_keys=True))
+        return mark(record_copies.fork_independent_json(record))
     except RecursionError:
         return mark("")
 

@@ -12,6 +12,7 @@ import os
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from mempalace.agents import records
 from mempalace.agents.records import PAUSED_TURNS, PLACE
 from mempalace.core import clock, platform
 from mempalace.core.errors import ConfigError
@@ -146,7 +147,7 @@ def paused_records(pauses: Pauses, found: list[Record], state: Record, modified:
         return _none_paused(found, state)
     from mempalace.screen.pause_rules import SessionPauses, paused_among
 
-    home, named = label(state.get("home")), (label(each.get("sessionId")) for each in found[::-1])
+    home, named = label(state.get("home")), (records.session_of(each) for each in found[::-1])
     session = next(filter(None, named), label(state.get("session")))
     watched = [pause.watched(home) for pause in pauses.all]
     own = SessionPauses(watched, pauses.nothing_before, session, home)
@@ -158,19 +159,19 @@ def paused_in_sessions(
 ) -> set[int]:
     """The same for a file of many sessions, where a pause in one says nothing about the next."""
     from mempalace.screen.pause_rules import SessionPauses, paused_among
-    from mempalace.screen.paused_talk import TITLES, PausedTalk, with_turns
+    from mempalace.screen.paused_talk import PausedTalk, with_turns
 
     paused, start, file = set[int](), 0, label(state.get("file"))
     watched = [pause.watched(label(state.get("home")), file) for pause in pauses.all]
     watched.append((lambda first, last: False, PausedTalk(member(state, PAUSED_TURNS))))
-    for session, group in groupby(found, key=lambda record: label(record.get("sessionId"))):
+    for session, group in groupby(found, key=lambda record: records.session_of(record)):
         if session and session != state.setdefault("screen", {}).get("session"):
             state["screen"] = {"session": session, "has_spoken": True}
         run, own = [*group], state.setdefault("screen", {})
         bearing = SessionPauses(watched, pauses.nothing_before, session, None, file)
         left_out = paused_among(bearing, run, own, modified) if pauses else _none_paused(run, own)
         if pauses and own.get("was_paused"):  # an export has the latest title first
-            left_out |= {n for n, record in enumerate(run) if record.get("type") in TITLES}
+            left_out |= {n for n, record in enumerate(run) if records.is_title(record)}
         paused.update(start + index for index in left_out)
         state["was_paused"] = state.get("was_paused") or own.get("was_paused")
         start += len(run)
@@ -182,6 +183,5 @@ def paused_in_sessions(
 
 
 def _none_paused(found: list[Record], state: Record) -> set[int]:
-    speech = (record.get("type") in ("user", "assistant") for record in found)
-    state["has_spoken"] = state.get("has_spoken") or any(speech)
+    state["has_spoken"] = state.get("has_spoken") or any(map(records.is_speech, found))
     return set()

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import groupby
-
 from mempalace.agents import records
 from mempalace.agents.archive_reader import messages_of
 from mempalace.conversation.messages import Client, Message, Role
@@ -25,7 +22,7 @@ def spans_closed_by(record: Record, state: Record) -> list[Span]:
     closes, opens = unmatched_tags("\n".join(blanked(m.text, m.quotations) for m in prompts))
     if not closes and not opens:
         return []
-    session = label(record.get("sessionId")) or label(state.get("session"))
+    session = records.session_of(record) or label(state.get("session"))
     if state.get("private", {}).get("session") != session:
         state["private"] = {"session": session, "open": [], "closed_by": {}}
     opened, closed_by = state["private"]["open"], state["private"]["closed_by"]
@@ -42,7 +39,7 @@ def typed_and_inside(record: Record, closes_span: bool) -> tuple[set[str], set[s
     known, typed, inside = records.TypedStrings(record), set[str](), set[str]()
     # What was typed may lie within other text, as the reason for refusing a call does.
     has_lone_tag = any(any(unmatched_tags(each.text)) for each in _prompts(record, 0))
-    for texts in _runs_of_text(record):
+    for texts in records.text_runs(record):
         is_open = closes_span and unmatched_tags("\n".join(texts))[0] > 0
         for text in texts:
             if is_open:
@@ -56,19 +53,3 @@ def typed_and_inside(record: Record, closes_span: bool) -> tuple[set[str], set[s
 def _prompts(record: Record, time: int) -> list[Message]:
     typed = (Role.USER, Role.COMMAND, Role.SHELL)
     return [message for message in messages_of(record, time, []) if message.role in typed]
-
-
-def _runs_of_text(record: Record) -> Iterator[list[str]]:
-    """Each string by itself, and the texts of each list of blocks together."""
-    pending: list[object] = [record]
-    for item in pending:
-        if isinstance(item, str):
-            yield [item]
-        elif isinstance(item, dict):
-            pending += item.values()
-        elif isinstance(item, list):
-            texts = map(records.text_of, records.blocks(item))
-            yield [text for text in texts if text and not text.startswith("<system-reminder>")]
-            for is_text, run in groupby(item, lambda each: isinstance(each, str)):
-                neighbours = [*run]
-                pending += ["\n".join(neighbours)] if is_text else neighbours  # as they are masked

@@ -13,7 +13,7 @@ from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
 from mempalace.masking.credentials import Signs
-from mempalace.masking.json_text import mask_broken_json, mask_json
+from mempalace.masking.json_text import RecordLayout, mask_broken_json, mask_json
 from mempalace.masking.masker import Masker
 from mempalace.masking.private_spans import has_tag
 from mempalace.screen import exclusions
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from mempalace.screen.forgotten import Forgotten
     from mempalace.screen.private_talk import Span
 
+RECORD_LAYOUT = RecordLayout(records.is_placing_field, records.sole_text)
 _BINARY = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF", b"PK\x03\x04", b"\x1f\x8b")
 
 
@@ -165,7 +166,7 @@ class Screen:
         found = [record if isinstance(record, dict) else {} for _, record in lines]
         forgotten.look_ahead(found)
         excluded = self._excluded([line for line, _ in lines], found, state)
-        self.left_out.update(json_lines.label(found[n].get("uuid")) for n in excluded)
+        self.left_out.update(records.uuid_of(found[n]) for n in excluded)
         kept = (each for index, each in enumerate(lines) if index not in excluded)
         return b"".join(forgotten.screen(*each)[0] for each in kept)
 
@@ -220,7 +221,7 @@ class Screen:
 
             typed, inside = typed_and_inside(value, closes_span)
         masker = Masker(self.masker.secrets, self.masker.private, signs) if signs else self.masker
-        masked = mask_json(masker, text, value, typed, inside)
+        masked = mask_json(masker, text, value, typed, inside, layout=RECORD_LAYOUT)
         if masked == text:
             return line, value
         return _encode(masked), json_lines.decode(_encode(masked))[1]

@@ -10,7 +10,7 @@ from functools import partial
 from mempalace.agents import records, session_files
 from mempalace.conversation.cursor import SourceKind, source_kind
 from mempalace.conversation.messages import TitleRank
-from mempalace.core import clock, encoding, json_lines
+from mempalace.core import clock, encoding
 from mempalace.core.config import Config
 from mempalace.core.json_lines import Record
 from mempalace.masking.masker import Masker, is_masked
@@ -140,5 +140,5 @@ def _lines_of(data: bytes, sessions: set[str]) -> bytes:
     return b"".join(
         line
         for line, _, record in records.pieces_in(data)
-        if isinstance(record, dict) and json_lines.label(record.get("sessionId")) in sessions
+        if isinstance(record, dict) and records.session_of(record) in sessions
     )

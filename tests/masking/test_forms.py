@@ -9,10 +9,9 @@ import pytest
 
 from benchmarks import masking as benchmark
 from mempalace.masking import sieve
-from mempalace.masking.json_text import mask_json
 from mempalace.masking.masker import Masker
 from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON
-from tests.masking.test_rules import assert_sieve_keeps
+from tests.masking.test_rules import assert_sieve_keeps, mask_json
 
 mask = Masker().mask
 CHOSEN = "Gr4nite" + "7wQ"

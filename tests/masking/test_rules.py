@@ -3,16 +3,18 @@
 import base64
 import json
 import random
+from functools import partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mempalace.masking import credentials, logins, sieve
-from mempalace.masking.json_text import mask_json
+from mempalace.masking import credentials, json_text, logins, sieve
 from mempalace.masking.masker import Masker
+from mempalace.screen.screening import RECORD_LAYOUT
 
 mask = Masker().mask
+mask_json = partial(json_text.mask_json, layout=RECORD_LAYOUT)
 
 
 def filler(length):
