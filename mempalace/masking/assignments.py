@@ -1,15 +1,20 @@
-"""Finds the value that a secret's name is given, and tells it from code about secrets."""
+"""Finds the value that is assigned to a secret's name, and tells it from code about secrets.
+
+Throughout, `line` is the text's line up to the end of the name, and `separator` is the match of
+what joins the name to its value.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
 
-from mempalace.masking import headers, names
+from mempalace.masking import names
 from mempalace.masking.credentials import Secret
-from mempalace.masking.extents import QUOTED, bare_end
-from mempalace.masking.joints import NEXT_LINE, joint_after
-from mempalace.masking.randomness import is_wordy
+from mempalace.masking.extents import QUOTED, unquoted_end
+from mempalace.masking.names import NameKind
+from mempalace.masking.randomness import looks_like_words
+from mempalace.masking.separators import NEXT_LINE, QUOTE, separator_after
 from mempalace.masking.values import REFERENCE, is_chosen_secret, is_compound_name, is_random_secret
 
 _WRAPPER = (
@@ -27,9 +32,11 @@ _EXPRESSION = (
     rf"{REFERENCE}(?:!?[(\[<](?![&#^%]\d)|\?\.|\)[.)\[])|[({{\[]|[\w.]+PrivateKey|Final$|SecretStr$"
     r"|(?:process\.env|os\.environ|self|this|settings|config|args|env|var|secrets)\.|\\[nrt]"
 )
-_IN_PACKED_CODE = r"(?:[{,(!|;)}]|&&|[=?:&](?=[\w$]+\.)|\b(?:return|let|var|const|typeof) )[\w.$]*$"
-_MIXED = r"(?=.*[A-Za-z]{3})(?=.*\d)[\w!@#$%^&*]{7,}"  # as people choose them
-_GOES_ON = r"[^\s,;)}\]>/.\\<+&|\"'`*\x1b]"
+_IN_MINIFIED_CODE = (
+    r"(?:[{,(!|;)}]|&&|[=?:&](?=[\w$]+\.)|\b(?:return|let|var|const|typeof) )[\w.$]*$"
+)
+_LETTERS_AND_DIGITS = r"(?=.*[A-Za-z]{3})(?=.*\d)[\w!@#$%^&*]{7,}"  # as in a chosen password
+_CONTINUES_VALUE = r"[^\s,;)}\]>/.\\<+&|\"'`*\x1b]"
 _STRING_START = r"[bru@]?\\*([\"'`])(?:\S*?\1|\s)"
 _SHORT_NAME = r"(?:[a-z_]{1,12}\d{0,2}|[A-Z_]{2,12}\d{0,3}|\d+)"
 _INDEXING = (
@@ -38,137 +45,166 @@ _INDEXING = (
 )
 # A word in punctuation, a constant, or the fingerprint of a public key.
 _NO_VALUE_IN_PROSE = r"\W*[A-Za-z]?[a-z]*\W*|[A-Z\W_]+|[a-z\W_]{,15}|(?:0x)?[0-9A-F]{16,40}"
-_LONGEST_NAME, _AHEAD = 120, 200
+_SCHEME = r"(?:(?!Bearer|bearer|Basic)[A-Za-z][\w-]{1,20} )?(?:\w{1,9}=(?=[^=\s]))?"
+_COOKIE = r"(?:^|[ ;])([\w.-]{1,60})=([^\s;\"'\\]{16,})"
+_HARMLESS_COOKIE = r"(?i)_(?:ga|gid|gcl|fbp)|path|domain|expires"
+_LOOK_AHEAD = 200
 
 
-def find_assignments(text: str, found_names: Iterable[tuple[int, str]]) -> Iterator[Secret]:
+def find_assignments(text: str, found_names: Iterable[tuple[int, NameKind]]) -> Iterator[Secret]:
+    """Yield the secret values that follow these names, each given by its end and its kind."""
     last = range(0)
     for name_end, kind in found_names:
-        if name_end not in last and (found := joint_after(text, name_end)):
+        if name_end not in last and (found := separator_after(text, name_end)):
             for start, end in _values_after(text, *found, kind):
                 last = range(name_end, end)
-                yield start, end, "secret"
+                yield Secret(start, end, "secret")
 
 
-def is_secret_value(name: str, kind: str, value: str) -> bool:
-    """For a field whose name is of that kind."""
-    if kind in (names.HEADER, names.COOKIE):
-        return any(find_assignments(header := f"{name}: {value}", names.find_names(header)))
+def is_secret_value(name: str, kind: NameKind, value: str) -> bool:
+    """True if the value of a field is a secret, given the field's name and that name's kind."""
+    if kind in (NameKind.HEADER, NameKind.COOKIE):
+        header = f"{name}: {value}"
+        return any(find_assignments(header, names.find_names(header)))
     return is_random_secret(name, kind, value) or is_chosen_secret(name, kind, value)
 
 
 def _values_after(
-    text: str, joint: re.Match[str], line: str, kind: str
+    text: str, separator: re.Match[str], line: str, kind: NameKind
 ) -> Iterator[tuple[int, int]]:
-    if kind == names.COOKIE:
-        yield from headers.cookies(text, joint.end())
-    elif kind == names.HEADER:
-        yield from headers.after_scheme(text, joint, line)
-    elif span := _quoted_value(text, joint, line, kind) or _bare_value(text, joint, line, kind):
-        yield span
-        while joint["block"] and (more := _next_in_block(text, span[1])):
-            yield (span := more)
+    """Yield the range of each secret after a name and its separator."""
+    if kind == NameKind.COOKIE:
+        yield from _cookie_values(text, separator.end())
+    elif kind == NameKind.HEADER:
+        yield from _authorization_value(text, separator, line)
+    else:
+        value = _quoted_value(text, separator, line, kind)
+        value = value or _unquoted_value(text, separator, line, kind)
+        while value:
+            yield value
+            value = _next_in_block(text, value[1]) if separator["block"] else None
 
 
-def _quoted_value(text: str, joint: re.Match[str], line: str, kind: str) -> tuple[int, int] | None:
-    wrapper = re.compile(_WRAPPER).match(text, joint.end())
-    if not (match := re.compile(QUOTED).match(text, (wrapper or joint).end())):
+def _quoted_value(
+    text: str, separator: re.Match[str], line: str, kind: NameKind
+) -> tuple[int, int] | None:
+    """Return the range of a quoted value after the separator, if it is a secret."""
+    wrapper = re.compile(_WRAPPER).match(text, separator.end())
+    if not (match := re.compile(QUOTED).match(text, (wrapper or separator).end())):
         return None
     value = match["quoted"]
-    if joint["argument"] and text.startswith(":", match.end()):
+    if separator["argument"] and text.startswith(":", match.end()):
         return None  # the next key of a mapping
-    in_string = _in_string(line, joint, match)
+    in_string = _closes_string(line, separator, match)
     # A quote that is not closed, or closed in mid-word, is one more symbol of a bare value.
-    is_open = match.end() == match.end("quoted") or re.compile(_GOES_ON).match(text, match.end())
-    if is_open and (joint["assigns"] or joint["space"]) and not in_string:
-        end = bare_end(text, joint.end(), line + joint[0], is_setting=True)
-        if end >= match.end() and is_random_secret(line, kind, text[joint.end() : end]):
-            return joint.end(), end
+    is_open = match.end() == match.end("quoted") or re.compile(_CONTINUES_VALUE).match(
+        text, match.end()
+    )
+    if is_open and (separator["assigns"] or separator["space"]) and not in_string:
+        end = unquoted_end(text, separator.end(), line + separator[0], is_setting=True)
+        if end >= match.end() and is_random_secret(line, kind, text[separator.end() : end]):
+            return separator.end(), end
     if is_random_secret(line, kind, value):
         return match.span("quoted")
     if wrapper or (in_string and not value[:1].isalnum()):
         return None
-    is_chosen = _may_be_chosen(match, joint, line) and is_chosen_secret(line, kind, value)
+    is_chosen = _may_be_chosen(match, separator, line) and is_chosen_secret(line, kind, value)
     return match.span("quoted") if is_chosen else None
 
 
-def _may_be_chosen(quoted: re.Match[str], joint: re.Match[str], line: str) -> bool:
-    """Whether the syntax is clear enough for a string that does not look random."""
+def _may_be_chosen(quoted: re.Match[str], separator: re.Match[str], line: str) -> bool:
+    """True if the syntax is clear enough to mask a quoted value that does not look random."""
     value = quoted["quoted"]
-    if joint["argument"]:
-        is_mixed = re.fullmatch(_MIXED, value) and not is_compound_name(value)
+    if separator["argument"]:
+        is_mixed = re.fullmatch(_LETTERS_AND_DIGITS, value) and not is_compound_name(value)
         is_default = re.search(r"(?:\([\"'][A-Z_]+|\.[A-Z_]+|set[A-Z]\w+)$", line)
         return bool(is_mixed or is_default) and not value.isupper()
-    if joint["space"]:
-        return joint[0].isspace() and bool(re.search(_DIRECTIVE, line))
-    is_markdown = quoted["quote"] == "`" and not re.search(r"\d|=", value + joint[0])
-    return not (is_markdown or joint["prose"] or joint["below"] or joint["tag"])
+    if separator["space"]:
+        return separator[0].isspace() and bool(re.search(_DIRECTIVE, line))
+    is_markdown = quoted["quote"] == "`" and not re.search(r"\d|=", value + separator[0])
+    return not (is_markdown or separator["prose"] or separator["below"] or separator["tag"])
 
 
-def _in_string(line: str, joint: re.Match[str], quoted: re.Match[str]) -> bool:
-    """In `input("Password: ")` the quote ends a string; it does not start one."""
+def _closes_string(line: str, separator: re.Match[str], quoted: re.Match[str]) -> bool:
+    """True if the quote after a name ends a string, as in `input("Password: ")`."""
     quote = quoted["quote"][-1]
-    return line.count(quote) % 2 == 1 and quote not in joint[0]
+    return line.count(quote) % 2 == 1 and quote not in separator[0]
 
 
-def _bare_value(text: str, joint: re.Match[str], line: str, kind: str) -> tuple[int, int] | None:
-    start = joint.end()
-    if joint["argument"] or re.compile(_STRING_START).match(text, start, start + _AHEAD):
+def _unquoted_value(
+    text: str, separator: re.Match[str], line: str, kind: NameKind
+) -> tuple[int, int] | None:
+    """Return the range of an unquoted value after the separator, if it is a secret."""
+    start = separator.end()
+    if separator["argument"] or re.compile(_STRING_START).match(text, start, start + _LOOK_AHEAD):
         return None
-    is_setting = bool(joint["assigns"] or joint["default"]) and bool(re.search(_SETTING, line))
-    is_packed = joint[0] in ("=", ":") and not is_setting and re.search(_IN_PACKED_CODE, line)
-    end = bare_end(text, start, line + joint[0], is_setting)
+    is_setting = bool(separator["assigns"] or separator["default"]) and bool(
+        re.search(_SETTING, line)
+    )
+    is_minified = (
+        separator[0] in ("=", ":") and not is_setting and re.search(_IN_MINIFIED_CODE, line)
+    )
+    end = unquoted_end(text, start, line + separator[0], is_setting)
     value = text[start:end]
-    if is_packed and re.search(r"^[=!]|[(){}`]|&&|\|\|", text[start : end + 1]):
+    if is_minified and re.search(r"^[=!]|[(){}`]|&&|\|\|", text[start : end + 1]):
         return None
     if is_random_secret(line, kind, value):
-        is_loose = joint["space"] or joint["prose"] or joint["says"] or joint["below"]
-        if _is_odd_code(value, bool(is_loose)) or (is_loose and _is_chance(line, kind, value)):
+        is_loose = (
+            separator["space"] or separator["prose"] or separator["says"] or separator["below"]
+        )
+        if _is_random_looking_code(value, bool(is_loose)) or (
+            is_loose and _is_coincidence(line, kind, value)
+        ):
             return None
-        # In `--password =x` the sign is the first character of the value.
-        first = start - (joint[0] in (" =", " :"))
-        return first, bare_end(text, start, line + joint[0], is_setting, whole=True)
+        # In `--password =x` the `=` is the first character of the value.
+        first = start - 1 if separator[0] in (" =", " :") else start
+        return first, unquoted_end(text, start, line + separator[0], is_setting, whole=True)
     is_chosen = is_chosen_secret(line, kind, value)
-    if is_chosen and not _is_code(value, text[end : end + 2], line, joint, is_setting):
+    if is_chosen and not _is_code(value, text[end : end + 2], line, separator, is_setting):
         return start, end
     return None
 
 
-def _is_chance(line: str, kind: str, value: str) -> bool:
-    """A vague name in a sentence may stand before code, or before a commit of its branch."""
+def _is_coincidence(line: str, kind: NameKind, value: str) -> bool:
+    """True if what follows a vague name in a sentence is only code, or a commit's hash."""
     is_commit = len(value) == 40 and re.search(r"(?i)(?:/[\w-]*|auth)$", line)
-    return kind == names.VAGUE and bool(is_commit or re.search(r"[^\w+/=.~:-]", value))
+    return kind == NameKind.VAGUE and bool(is_commit or re.search(r"[^\w+/=.~:-]", value))
 
 
-def _is_odd_code(value: str, is_in_prose: bool) -> bool:
-    """Code of short names, such as `buf[i+1]` or `p->pw_gid`, can be as odd as a password."""
+def _is_random_looking_code(value: str, is_in_prose: bool) -> bool:
+    """True if a random-looking value is code, such as `buf[i+1]`, or an ordinary word in prose."""
     call = re.match(r"[A-Za-z_.]{7,}+[(\[]", value)
-    if (call and is_wordy(call[0])) or re.fullmatch(_INDEXING, value):
+    if (call and looks_like_words(call[0])) or re.fullmatch(_INDEXING, value):
         return True
     return is_in_prose and bool(re.fullmatch(_NO_VALUE_IN_PROSE, value))
 
 
-def _is_code(value: str, after: str, line: str, joint: re.Match[str], is_setting: bool) -> bool:
-    """Whether an unquoted value is an expression or a word of prose, and not the secret itself."""
-    if re.match(_EXPRESSION, value) or joint["prose"] or joint["below"]:
+def _is_code(value: str, after: str, line: str, separator: re.Match[str], is_setting: bool) -> bool:
+    """True if an unquoted value is an expression or a word of prose, and not the secret itself."""
+    if re.match(_EXPRESSION, value) or separator["prose"] or separator["below"]:
         return True
-    if joint["tag"]:
+    if separator["tag"]:
         return after != "</"
-    if joint["block"]:
+    if separator["block"]:
         return after[:1] not in "\r\n"
-    if joint["space"] and not (joint[0].isspace() and re.search(_DIRECTIVE, line)):
+    if separator["space"] and not (separator[0].isspace() and re.search(_DIRECTIVE, line)):
         return True
-    if joint["space"] or joint["says"]:
+    if separator["space"] or separator["says"]:
         if re.search(r"(?:ENV \w+|requirepass|login \S+ password)$", line) and after[:1] in "\r\n":
             return False
         return not re.search(r"[^\W\d].*\d|\d.*[^\W\d]", value) or is_compound_name(value)
     if not re.fullmatch(f"{REFERENCE}[!?]?", value):
         is_mixed = re.search(r"\d|[a-z][@!#$%^&*]", value) and not re.search(r"[(\[{<\"'`]", value)
-        is_last = after[:1] in "\r\n\\\"'" and joint[0] in ("=", ": ")
+        is_last = after[:1] in "\r\n\\\"'" and separator[0] in ("=", ": ")
         is_joined = is_last and re.fullmatch(r"\w+(?:[-=]\w+)+", value)
         is_literal = is_setting or is_mixed or is_joined
         return not is_literal or (not value.isascii() and value.isalpha())
-    operator, is_argument = joint["assigns"], after[:1] in (",", ")", "}")
+    return _is_variable(value, after, line, separator["assigns"], is_setting)
+
+
+def _is_variable(value: str, after: str, line: str, operator: str | None, is_setting: bool) -> bool:
+    """True if a value that is spelled like an identifier is one, and not a password."""
+    is_argument = after[:1] in (",", ")", "}")
     if not operator or (is_setting and operator in ("=", ": ") and not is_argument):
         return operator == ": " and after[:1] == " " and after[1:].isalpha()
     if is_compound_name(value) or (" =" in operator and re.fullmatch(r"(?:pass|pw)\w*\d", value)):
@@ -182,5 +218,25 @@ def _is_code(value: str, after: str, line: str, joint: re.Match[str], is_setting
 
 
 def _next_in_block(text: str, position: int) -> tuple[int, int] | None:
+    """Return the range of the next line of a YAML block's value, if there is one."""
     more = re.compile(rf"{NEXT_LINE}(?<=[ \t])([\w+/=-]++)(?![^\r\n])").match(text, position)
     return more.span(1) if more else None
+
+
+def _authorization_value(
+    text: str, separator: re.Match[str], line: str
+) -> Iterator[tuple[int, int]]:
+    """Yield the range of an Authorization header's credential, whatever its scheme is called."""
+    match = re.compile(rf"{QUOTE}?{_SCHEME}([\w.~+/:|-]{{10,}}+=*)").match(text, separator.end())
+    if match and not separator["prose"] and is_random_secret(line, NameKind.TOKEN, match[1]):
+        yield match.span(1)
+
+
+def _cookie_values(text: str, start: int) -> Iterator[tuple[int, int]]:
+    """Yield the range of each random value in a Cookie header, except for harmless cookies."""
+    header = re.compile(rf"{QUOTE}?((?:[\w.-]{{1,60}}=[^\s;\"']{{0,4096}}+(?:; ?)?){{1,50}})")
+    if match := header.match(text, start):
+        for cookie in re.finditer(_COOKIE, match[1]):
+            is_harmless = re.match(_HARMLESS_COOKIE, cookie[1])
+            if not is_harmless and is_random_secret("", NameKind.TOKEN, cookie[2]):
+                yield match.start(1) + cookie.start(2), match.start(1) + cookie.end(2)

@@ -4,11 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Set
+from typing import NamedTuple
 
 from mempalace.masking.randomness import looks_random
 
-Secret = tuple[int, int, str]  # start, end and the name of the rule
-Signs = Set[str] | None  # of rules: all that a text may have, or None if nobody has looked
+# A sign is a short text without which a rule cannot match. These are all the signs that a text may
+# have, or None if the sieve has not looked.
+Signs = Set[str] | None
+
+
+class Secret(NamedTuple):
+    """A range of text to mask, and the name of the rule that found it."""
+
+    start: int
+    end: int
+    rule: str
+
 
 _KEY = "[A-Za-z0-9_-]"
 _ALNUM = "[A-Za-z0-9]"
@@ -86,10 +97,11 @@ _STARTS = [(start, name, rest) for name, starts, rest in RULES for start in star
 # "Basic" is also a word, so it counts only in a header.
 _NEEDS_HEADER = "basic-auth"
 _MAY_BE_WORDS = ("bearer-token", "provider-key", "vault-token")
-_GLUED_BUT_APART = r"(?:\\[nrt]|\x1b\[[0-9;]*m|%[0-9A-F]{2})\Z"
+_ENDS_IN_ESCAPE = r"(?:\\[nrt]|\x1b\[[0-9;]*m|%[0-9A-F]{2})\Z"
 
 
 def find_credentials(text: str, signs: Signs = None) -> Iterator[Secret]:
+    """Yield each key or token in a text that has a known prefix and shape."""
     for start, name, rest in _STARTS:
         if start not in (text if signs is None else signs):
             continue
@@ -100,10 +112,12 @@ def find_credentials(text: str, signs: Signs = None) -> Iterator[Secret]:
             if match := re.compile(rest).match(text, position + len(start)):
                 resume = match.end()
                 if name not in _MAY_BE_WORDS or looks_random(match[0][-32:]):
-                    yield (*match.span(1), name) if match.lastindex else (position, resume, name)
+                    first, end = match.span(1) if match.lastindex else (position, resume)
+                    yield Secret(first, end, name)
 
 
 def positions(text: str, sign: str) -> Iterator[int]:
+    """Yield each position at which `sign` occurs in a text, without overlaps."""
     position = text.find(sign)
     while position >= 0:
         yield position
@@ -111,7 +125,7 @@ def positions(text: str, sign: str) -> Iterator[int]:
 
 
 def _may_start_at(text: str, position: int, name: str) -> bool:
-    """A key starts a word, and is not a stretch of some longer encoded blob."""
+    """True if a key could start here: at a word's start, and not within a longer encoded blob."""
     if name == _NEEDS_HEADER:
         return "authorization" in text[max(0, position - 24) : position].lower()
     before = text[max(0, position - 64) : position]
@@ -121,5 +135,5 @@ def _may_start_at(text: str, position: int, name: str) -> bool:
         return not re.fullmatch(f"{_BASE64}{{64}}", before)
     if before[-1].isascii() and before[-1].isalnum():
         escaped = "\\" in before[-2:] or "%" in before[-3:] or "\x1b" in before[-16:]
-        return escaped and bool(re.search(_GLUED_BUT_APART, before))
+        return escaped and bool(re.search(_ENDS_IN_ESCAPE, before))
     return True

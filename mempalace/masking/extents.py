@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from mempalace.masking.randomness import is_wordy
+from mempalace.masking.randomness import looks_like_words
 
 QUOTED = (
     r"(?m)[bru@]?(?P<quote>\"\"\"|'''|\\{0,7}[\"'`])(?P<quoted>.{0,8000}?)"
@@ -22,11 +22,11 @@ _CASED_WORDS = r"[A-Z_]+|[A-Za-z][a-z]{2,}(?:[A-Z][a-z]{2,})*"
 _SYMBOL = r"[^\w+/=.:~-]"
 
 
-def bare_end(text: str, start: int, before: str, is_setting: bool, whole: bool = False) -> int:
-    """The end of an unquoted value. Only if asked for the `whole` is a long one followed to it."""
-    run = value = _matched(_RUN, text, start)
-    value = re.split(_CLOSING_TAG, value, maxsplit=1)[0]
-    if unspaced := re.match(r"[!-~]{8,}+(?=[^\0-\u2fff])", value):  # as Chinese goes straight on
+def unquoted_end(text: str, start: int, before: str, is_setting: bool, whole: bool = False) -> int:
+    """Find the end of an unquoted value. A very long one is followed to its end only if `whole`."""
+    run = _matched(_RUN, text, start)
+    value = re.split(_CLOSING_TAG, run, maxsplit=1)[0]
+    if unspaced := re.match(r"[!-~]{8,}+(?=[^\0-\u2fff])", value):  # Chinese follows with no space
         value = unspaced[0]
     if before.endswith(">") and value != run:
         return start + len(value)
@@ -51,25 +51,28 @@ def bare_end(text: str, start: int, before: str, is_setting: bool, whole: bool =
 
 
 def _matched(pattern: str, text: str, start: int) -> str:
+    """Return the text that a pattern matches at `start`, or ""."""
     match = re.compile(pattern).match(text, start)
     return match[0] if match else ""
 
 
 def open_quote(before: str) -> str:
-    """The quote of a string that holds both the name and the value, if there is one."""
+    """Return the quote mark of a string that is still open at the end of this text, or ""."""
     before = re.sub(r"(?<=[a-z])'(?=[a-z])", "", before)
     unclosed = [quote for quote in "\"'`" if before.count(quote) % 2]
     return max(unclosed, key=before.rfind, default="")
 
 
 def _before_next_name(value: str, is_followed: bool) -> str:
+    """Cut a value where the name of the next property begins, as in `secret;User=x`."""
     for match in re.finditer(_NEXT_NAME, value):
-        name, is_plain = match[1], not re.search(_SYMBOL, value[: match.start()])
+        name = match[1]
+        is_plain = not re.search(_SYMBOL, value[: match.start()])
         if match[0][-1] in "=:":
             is_next = (is_plain and len(name) > 2) or (len(name) > 4 and match[0][0] != "&")
-            is_next = is_next and bool(is_wordy(name) or re.fullmatch(_CASED_WORDS, name))
+            is_next = is_next and bool(looks_like_words(name) or re.fullmatch(_CASED_WORDS, name))
         else:  # the first word of a name such as `User Id`
-            is_next = is_followed and len(name) > 3 and is_wordy(name)
+            is_next = is_followed and len(name) > 3 and looks_like_words(name)
         if is_next:
             return value[: match.start()]
     return value

@@ -43,7 +43,7 @@ def mask_json(
     `typed` holds the strings that are prompts, and `inside` those that begin in a private span.
     """
     if masker.knows_numbers:
-        source = re.sub(rf"{_LITERAL}|(-?\d[\d.eE+-]*)", partial(_masked_number, masker), source)
+        source = re.sub(rf"{_LITERAL}|(-?\d[\d.eE+-]*)", partial(_mask_number, masker), source)
     if (
         isinstance(value, dict)
         and (FROM_BEFORE in value or GOES_ON in value)
@@ -54,14 +54,14 @@ def mask_json(
         inside = {turn} if FROM_BEFORE in value and not is_masked_already else ()
     elif not inside and not _may_hold_secret(masker, value):
         return source
-    spans: list[Secret] = []
+    secrets: list[Secret] = []
     given_name = ""
     for field, literals in _runs_of_strings(source):
         name = given_name if given_name and field in _NAMED_FIELDS else field
-        spans += _spans_in_run(masker, name, literals, typed, inside, layout)
+        secrets += _secrets_in_run(masker, name, literals, typed, inside, layout)
         if field:
             given_name = literals[0].text if field in _NAMING_FIELDS else ""
-    return splice(source, spans)
+    return splice(source, secrets)
 
 
 def mask_broken_json(masker: Masker, source: str) -> str:
@@ -70,7 +70,8 @@ def mask_broken_json(masker: Masker, source: str) -> str:
     return splice(source, map(literal.in_source, masker.find(literal.text, typed=True)))
 
 
-def _masked_number(masker: Masker, token: re.Match[str]) -> str:
+def _mask_number(masker: Masker, token: re.Match[str]) -> str:
+    """Replace a bare JSON number with a masked string, if it is a known secret."""
     masked = masker.mask(token[3]) if token[3] else token[0]
     return token[0] if masked == token[0] else f'"{masked}"'
 
@@ -79,25 +80,29 @@ class _Literal:
     """A JSON string's decoded text, and the way from a position in it back to the source."""
 
     def __init__(self, raw: str, start: int) -> None:
-        self._raw, self._start = raw, start
+        self._raw = raw
+        self._start = start
         self._reached = (0, 0)  # a position in the text, and the same in the source
         self.text = _unescaped(raw) if "\\" in raw else raw
 
-    def in_source(self, span: Secret) -> Secret:
-        """Spans must be asked for in order."""
-        return self._advance(span[0]), self._advance(span[1]), span[2]
+    def in_source(self, secret: Secret) -> Secret:
+        """Convert a secret's range in the decoded text to its range in the source, in order."""
+        return Secret(self._advance(secret.start), self._advance(secret.end), secret.rule)
 
     def _advance(self, goal: int) -> int:
+        """Move forward to a position in the decoded text, and return its position in the source."""
         position, place = self._reached
         for escape in re.compile(_ESCAPE).finditer(self._raw, place):
             if position + escape.start() - place >= goal:
                 break
-            position, place = position + escape.start() - place + 1, escape.end()
+            position += escape.start() - place + 1
+            place = escape.end()
         self._reached = goal, place + goal - position
         return self._start + self._reached[1]
 
 
 def _unescaped(raw: str) -> str:
+    """Decode the escapes of a JSON string, even a malformed one."""
     try:
         return str(json.loads(f'"{raw}"'))
     except ValueError:  # a line that does not parse
@@ -105,7 +110,7 @@ def _unescaped(raw: str) -> str:
 
 
 def _may_hold_secret(masker: Masker, value: object) -> bool:
-    """One pass over all strings together, which clears nearly every record."""
+    """True if any string in a value may need masking. This quick pass clears most records."""
     strings: list[str] = []
     pending = [value]
     for item in pending:
@@ -115,7 +120,7 @@ def _may_hold_secret(masker: Masker, value: object) -> bool:
                     strings.append(field)
                 if not isinstance(child, str):
                     pending.append(child)
-                elif masker.secrets and is_secret_field(_name_of(field, item), child):
+                elif masker.secrets and is_secret_field(_effective_name(field, item), child):
                     return True
                 elif not _is_blob(field, child):
                     strings.append(child)
@@ -123,17 +128,21 @@ def _may_hold_secret(masker: Masker, value: object) -> bool:
             pending += item
         elif isinstance(item, str):
             strings.append(item)
-    strings = [*dict.fromkeys(strings)]  # the client writes most output twice
+    strings = list(dict.fromkeys(strings))  # the client writes most output twice
     clipped = [string for string in strings if string.endswith(CLIP_MARKS)]
     return any(masker.find(text, typed=True) for text in ("\n".join(strings), *clipped))
 
 
-def _name_of(field: str, holder: dict[str, object]) -> str:
-    given = map(holder.get, _NAMING_FIELDS if field in _NAMED_FIELDS else ())
+def _effective_name(field: str, holder: dict[str, object]) -> str:
+    """Return a field's name, or for a `value` field, the name that a field beside it gives."""
+    if field not in _NAMED_FIELDS:
+        return field
+    given = map(holder.get, _NAMING_FIELDS)
     return next((name for name in given if isinstance(name, str)), field)
 
 
 def _is_blob(field: str, text: str) -> bool:
+    """True if a field holds long base64 data, such as an image, which is never masked."""
     return (
         field in _BLOB_FIELDS
         and len(text) > 200
@@ -143,13 +152,17 @@ def _is_blob(field: str, text: str) -> bool:
 
 
 def _runs_of_strings(source: str) -> Iterator[tuple[str, list[_Literal]]]:
-    """Each string with its field's name. Neighbours in an array come together, because the
-    client stores a patch line by line, and a private key or span covers many lines."""
-    field, end = "", 0
+    """Yield the strings of a JSON text with their field's name, an array's neighbours together.
+
+    The client stores a patch line by line, and a private key or span covers many lines.
+    """
+    field = ""
+    end = 0
     run: list[_Literal] = []
     for match in re.finditer(_LITERAL, source):
         gap = source[end : match.start()].strip()
-        literal, end = _Literal(match[1], match.start(1)), match.end()
+        literal = _Literal(match[1], match.start(1))
+        end = match.end()
         if run and (match[2] or gap != ","):
             yield field, run
             field, run = "", []
@@ -162,7 +175,7 @@ def _runs_of_strings(source: str) -> Iterator[tuple[str, list[_Literal]]]:
         yield field, run
 
 
-def _spans_in_run(
+def _secrets_in_run(
     masker: Masker,
     field: str,
     literals: list[_Literal],
@@ -170,26 +183,27 @@ def _spans_in_run(
     inside: Container[str],
     layout: RecordLayout,
 ) -> Iterator[Secret]:
+    """Find the secrets in some adjacent strings, and yield their ranges in the source."""
     text = "\n".join(literal.text for literal in literals)
     if _is_blob(field, text):
         return
     if masker.secrets and is_secret_field(field, text):
-        spans = [(0, len(text), "secret")]
+        secrets = [Secret(0, len(text), "secret")]
     elif layout.is_placing_field(field):
-        spans = masker.find_whole(text)
+        secrets = masker.find_unclipped(text)
     else:
-        spans = masker.find(text, text in typed, text in inside)
-    offset, first = 0, 0
+        secrets = masker.find(text, text in typed, text in inside)
+    offset = 0
+    first = 0
     for literal in literals:
         limit = offset + len(literal.text)
-        while first < len(spans) and spans[first][1] <= offset:
+        while first < len(secrets) and secrets[first].end <= offset:
             first += 1
-        for index in range(first, len(spans)):
-            start, end, name = spans[index]
+        for index in range(first, len(secrets)):
+            start, end, rule = secrets[index]
             if start >= limit:
                 break
             if literal.text:
-                yield literal.in_source(
-                    (max(start, offset) - offset, min(end, limit) - offset, name)
-                )
+                part = Secret(max(start, offset) - offset, min(end, limit) - offset, rule)
+                yield literal.in_source(part)
         offset = limit + 1

@@ -16,115 +16,137 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from mempalace.core.hashing import digest
+from mempalace.masking.clipped_copies import SHORTEST_BESIDE_ELLIPSIS, find_clipped_copies
 from mempalace.masking.credentials import Secret
-from mempalace.masking.masker import Masker, cut_of, merge
-from mempalace.masking.pieces import BESIDE_ELLIPSIS, find_pieces
+from mempalace.masking.masker import Masker, clip_position, merge
 from mempalace.masking.randomness import looks_random
 
 _RULE = "forgotten"
-_ANCHOR, _LEAD, _LONGEST_AFTER_LEAD = 2, 24, 200  # characters
-_BLOCK, _HEX_BLOCK, _MOST_BLOCKS = 16, 24, 16  # either size holds about 80 bits
+_ANCHOR = 2  # characters
+_LEAD = 24
+_LONGEST_AFTER_LEAD = 200
+_BLOCK, _HEX_BLOCK = 16, 24  # characters; either holds about 80 bits
+_MOST_BLOCKS = 16
 _MOST_KEYS = 500  # for one string, since every save reads them all
 _AFTER_PREFIX = r"(?:[A-Za-z]{1,12}\d{0,2}[_=:-](?=[!-~]{16}))*([!-~]{16,})"
 _PLAIN = r"(?:[A-Za-z0-9_+/=-]|\.(?=\w))*"
 _WITH_SYMBOLS = r"(?:(?!\.\.\.|[\"'`\\])[!-~])*"
 
 
-class KnowingMasker(Masker):
-    """Once it has met a string whole, it finds every piece of it. That lasts as long as it does."""
+class KnownSecretMasker(Masker):
+    """A masker that also finds the strings which the user had masked, by their stored keys.
+
+    Once it has seen such a string whole, it finds every clipped copy of it for as long as it lives.
+    """
 
     def __init__(self, secrets: bool, private: bool, keys: Iterable[str]) -> None:
         super().__init__(secrets, private)
         self._wholes: list[_Key] = []
         self._blocks: list[_Key] = []
         self._leads: dict[str, int] = {}  # with the length of the string that followed
-        self._met: set[str] = set()
+        self._seen: set[str] = set()
         for key in keys:
             with suppress(ValueError):  # an import may bring anything
                 if key.count(":") == 1:
-                    self._leads[key.partition(":")[0]] = int(key.partition(":")[2])
+                    lead, length = key.split(":")
+                    self._leads[lead] = int(length)
+                elif (known := _Key(*key.split(":", 5))).reach:
+                    self._blocks.append(known)
                 else:
-                    known = _Key(*key.split(":", 5))
-                    (self._blocks if known.reach else self._wholes).append(known)
+                    self._wholes.append(known)
         self.knows_numbers = any(known.anchor.strip("-.").isdecimal() for known in self._wholes)
         self._salt = min((known.salt for known in self._wholes), default=os.urandom(8).hex())
 
-    def find_whole(self, text: str) -> list[Secret]:
+    def find_unclipped(self, text: str) -> list[Secret]:
+        """Find what the rules match, and the known strings only where they are whole."""
         return merge([*super().find(text), *self._find_wholes(text)])
 
     def find(self, text: str, typed: bool = False, starts_private: bool = False) -> list[Secret]:
-        spans = [*super().find(text, typed, starts_private), *self._find_wholes(text)]
-        pieces = [span for secret in self._met for span in find_pieces(text, secret)]
+        """Find what the rules match, and the known strings, whole or clipped."""
+        secrets = [*super().find(text, typed, starts_private), *self._find_wholes(text)]
+        pieces = [piece for secret in self._seen for piece in find_clipped_copies(text, secret)]
         pieces += self._find_by_blocks(text)
         pieces += self._find_by_lead(text)
-        return merge(spans + [(start, end, _RULE) for start, end in pieces])
+        return merge(secrets + [Secret(start, end, _RULE) for start, end in pieces])
 
     def _find_wholes(self, text: str) -> Iterator[Secret]:
+        """Yield each whole occurrence of a known string, and note its text."""
         for known in self._wholes:
             for start, end in known.find(text):
-                self._meet(text[start:end])
-                yield start, end, _RULE
+                self._note_seen(text[start:end])
+                yield Secret(start, end, _RULE)
 
-    def _meet(self, secret: str) -> None:
-        self._met |= {secret, " ".join(secret.split())}  # as a title has it
+    def _note_seen(self, secret: str) -> None:
+        """Keep a known string's text in memory, so that clipped copies of it can be found."""
+        self._seen |= {secret, " ".join(secret.split())}  # a title has its spaces collapsed
 
     def _find_by_blocks(self, text: str) -> Iterator[tuple[int, int]]:
+        """Yield the range of each random block of a known string, widened to the rest of it."""
         for known in self._blocks:
             for start, end in known.find(text):
                 before, after = known.reach
                 run = _PLAIN if re.fullmatch(_PLAIN, text[start:end]) else _WITH_SYMBOLS
-                start -= _length_of(run, text[max(0, start - before) : start][::-1])
-                yield start, end + _length_of(run, text[end : end + after])
+                start -= _match_length(run, text[max(0, start - before) : start][::-1])
+                yield start, end + _match_length(run, text[end : end + after])
 
     def _find_by_lead(self, text: str) -> Iterator[tuple[int, int]]:
-        if self._leads and (cut := cut_of(text)):
-            for start in range(max(_LEAD, cut - _LONGEST_AFTER_LEAD), cut - BESIDE_ELLIPSIS + 1):
-                if cut - start < self._leads.get(self._lead_at(text, start), 0):
+        """Yield the clipped end of a text, if what precedes it once preceded a known string."""
+        if self._leads and (cut := clip_position(text)):
+            earliest = max(_LEAD, cut - _LONGEST_AFTER_LEAD)
+            for start in range(earliest, cut - SHORTEST_BESIDE_ELLIPSIS + 1):
+                if cut - start < self._leads.get(self._lead_digest(text, start), 0):
                     yield start, cut
 
-    def _lead_at(self, text: str, start: int) -> str:
+    def _lead_digest(self, text: str, start: int) -> str:
+        """Digest the characters just before a position."""
         return _digest(self._salt, text[start - _LEAD : start].replace("\n", " "))
 
 
-class NamingMasker(KnowingMasker):
-    """Masks one string that the user names, and gathers the `keys` by which to find it later.
+class NewSecretMasker(KnownSecretMasker):
+    """A masker for one string that the user names. It gathers `keys` to find that again later.
 
     It keeps the salt of the `earlier` keys, so that naming a string twice adds none.
     """
 
     def __init__(self, secret: str, earlier: Iterable[str]) -> None:
-        from urllib.parse import quote
+        from urllib.parse import quote  # slow, and a hook never names a secret
 
-        salt = KnowingMasker(False, False, earlier)._salt
-        spellings = {secret, json.dumps(secret)[1:-1], quote(_bytes(secret), safe="")}
-        self.keys = {_key(salt, spelling) for spelling in spellings}
+        salt = KnownSecretMasker(False, False, earlier)._salt
+        spellings = {secret, json.dumps(secret)[1:-1], quote(_encode(secret), safe="")}
+        self.keys = {_make_key(salt, spelling) for spelling in spellings}
         super().__init__(False, False, self.keys)
         for spelling in spellings:
-            self._meet(spelling)
-        for start, end in _blocks(secret):
-            self.keys.add(f"{_key(salt, secret[start:end])}:{start} {len(secret) - end}")
+            self._note_seen(spelling)
+        for start, end in _random_blocks(secret):
+            self.keys.add(f"{_make_key(salt, secret[start:end])}:{start} {len(secret) - end}")
         self._length = len(secret)
 
     def find(self, text: str, typed: bool = False, starts_private: bool = False) -> list[Secret]:
-        spans, last = super().find(text), 0
-        for start, end, _ in spans:
+        """Find the named string, and add a key for the text before each occurrence."""
+        secrets = super().find(text)
+        last = 0
+        for start, end, _ in secrets:
             if start - last >= _LEAD and len(self.keys) < _MOST_KEYS:
-                self.keys.add(f"{self._lead_at(text, start)}:{self._length}")
+                self.keys.add(f"{self._lead_digest(text, start)}:{self._length}")
             last = end
-        return spans
+        return secrets
 
 
 class _Key:
+    """A parsed key of a whole string or of a block, which finds that text without holding it."""
+
     def __init__(self, *fields: str) -> None:
         anchor, at, length, self.salt, self._digest, *reach = fields
         self.anchor = bytes.fromhex(anchor).decode("utf-8", "surrogatepass")
-        self._at, self._length = int(at), int(length)
+        self._at = int(at)
+        self._length = int(length)
         self.reach: tuple[int, ...] = ()
         if reach:
             before, after = reach[0].split()
             self.reach = int(before), int(after)
 
     def find(self, text: str) -> Iterator[tuple[int, int]]:
+        """Yield each range of a text that has this key's digest."""
         position = text.find(self.anchor, self._at)
         while position >= 0:
             start = position - self._at
@@ -133,8 +155,11 @@ class _Key:
             position = text.find(self.anchor, position + 1)
 
 
-def _blocks(secret: str) -> Iterator[tuple[int, int]]:
-    """Words get none, or a passphrase could be guessed a part at a time."""
+def _random_blocks(secret: str) -> Iterator[tuple[int, int]]:
+    """Yield the ranges of some parts of a secret that are too random to guess.
+
+    Words give none, or a passphrase could be guessed a part at a time.
+    """
     found = []
     for run in re.finditer(_AFTER_PREFIX, secret):
         size = _BLOCK if run[1].lower().strip("0123456789abcdef-") else _HEX_BLOCK
@@ -146,23 +171,29 @@ def _blocks(secret: str) -> Iterator[tuple[int, int]]:
     yield from found[-1:]
 
 
-def _key(salt: str, secret: str) -> str:
+def _make_key(salt: str, secret: str) -> str:
+    """Build a string's key: its two least common adjacent characters, its length and digest."""
+
     def commonness(at: int) -> int:
+        """Count the small letters and spaces in the anchor at this position."""
         return sum(each.islower() or each.isspace() for each in secret[at : at + _ANCHOR])
 
     at = min(range(len(secret) - _ANCHOR + 1), key=commonness)
-    anchor = _bytes(secret[at : at + _ANCHOR]).hex()
+    anchor = _encode(secret[at : at + _ANCHOR]).hex()
     return f"{anchor}:{at}:{len(secret)}:{salt}:{_digest(salt, secret)}"
 
 
-def _length_of(pattern: str, text: str) -> int:
+def _match_length(pattern: str, text: str) -> int:
+    """Count the characters that a pattern matches at the start of a text."""
     match = re.match(pattern, text)
     return match.end() if match else 0
 
 
 def _digest(salt: str, text: str) -> str:
-    return digest(_bytes(salt + text), 8).hex()
+    """Hash a text with a salt."""
+    return digest(_encode(salt + text), 8).hex()
 
 
-def _bytes(text: str) -> bytes:
+def _encode(text: str) -> bytes:
+    """Encode a text as UTF-8, lone surrogates included."""
     return text.encode("utf-8", "surrogatepass")

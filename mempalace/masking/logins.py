@@ -1,4 +1,7 @@
-"""Finds passwords by their place: in a URL, on a command line, or after a user in a call."""
+"""Finds passwords by their place: in a URL, on a command line, or after a user in a call.
+
+Every saving Stop loads this and few meet a password, so the modules that judge one load on use.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import re
 from collections.abc import Iterator
 
 from mempalace.masking.credentials import Secret, Signs, positions
-from mempalace.masking.randomness import is_wordy, looks_random
+from mempalace.masking.randomness import looks_like_words, looks_random
 
 URL = "://"
 # The arguments of one command, which may go on over escaped line breaks.
@@ -67,7 +70,11 @@ RULES = (
 )  # fmt: skip
 GO_DSN = "@tcp("
 # Each sign, with the text that must follow it.
-SIGNS = [(URL, "@"), (GO_DSN, ""), *((sign, rule[2]) for rule in RULES for sign in rule[1])]
+SIGNS = [
+    (URL, "@"),
+    (GO_DSN, ""),
+    *((sign, needed) for _, signs, needed, _ in RULES for sign in signs),
+]
 
 _ALL_SIGNS = {sign for sign, _ in SIGNS}
 _REACH = 410
@@ -78,32 +85,43 @@ _HOST = r"@(?!sha256:)(?:[\w.-]+|\[[0-9a-f:]+\]|\$?\{\w+\})(?::\d+)?(?![^\s/?,;:
 
 
 def find_logins(text: str, signs: Signs = None) -> Iterator[Secret]:
+    """Yield each password that its place gives away: in a command, a call or a URL."""
     if signs is not None and signs.isdisjoint(_ALL_SIGNS):
         return
     present = text if signs is None else signs
-    for name, own, needed, pattern in RULES:
-        for sign in filter(present.__contains__, own if signs or needed in text else ()):
-            for position in positions(text, sign):
-                start = position + len(sign)
-                if text.find(needed, start, start + _REACH) < 0 or not _applies(
-                    text, position, sign
-                ):
-                    continue
-                match = re.compile(pattern).match(text, start)
-                if match and _is_password(match[group := match.lastindex or 0]):
-                    yield *match.span(group), name
+    for name, rule_signs, needed, pattern in RULES:
+        if signs or needed in text:
+            for sign in rule_signs:
+                if sign in present:
+                    yield from _find_after_sign(text, sign, name, needed, pattern)
     for position in positions(text, URL):
         # Nearly every save has some URL, and this spares it compiling the patterns.
         if text.find("@", position, position + _REACH) >= 0:
-            yield from _in_url(text, position + len(URL))
+            yield from _find_in_url(text, position + len(URL))
     for position in positions(text, GO_DSN):
         start = max(0, position - 200)
         match = re.search(r"(?<![^\s\"'`=])[\w.-]+:([^\s\"'`]+)$", text[start:position])
         if match and _is_password(match[1]):
-            yield start + match.start(1), position, "url-password"
+            yield Secret(start + match.start(1), position, "url-password")
 
 
-def _applies(text: str, position: int, sign: str) -> bool:
+def _find_after_sign(
+    text: str, sign: str, rule: str, needed: str, pattern: str
+) -> Iterator[Secret]:
+    """Yield the password that one rule finds after each occurrence of one of its signs."""
+    for position in positions(text, sign):
+        start = position + len(sign)
+        has_needed = text.find(needed, start, start + _REACH) >= 0
+        if not (has_needed and _is_used_as_command(text, position, sign)):
+            continue
+        if match := re.compile(pattern).match(text, start):
+            group = match.lastindex or 0
+            if _is_password(match[group]):
+                yield Secret(*match.span(group), rule)
+
+
+def _is_used_as_command(text: str, position: int, sign: str) -> bool:
+    """True unless a sign is only part of a longer name, an argument or an English sentence."""
     before = text[max(0, position - 200) : position]
     if sign == "identified ":  # which is English too
         return bool(re.search(_SQL, before))
@@ -116,26 +134,26 @@ def _applies(text: str, position: int, sign: str) -> bool:
 
 
 def _is_password(value: str) -> bool:
+    """True if a value is long enough for a password, and is no placeholder."""
     from mempalace.masking.values import is_placeholder
 
     return len(value) >= 4 and not is_placeholder(value)
 
 
-def _in_url(text: str, start: int) -> Iterator[Secret]:
-    before = text[max(0, start - 120) : start].rpartition("\n")[2]
+def _find_in_url(text: str, start: int) -> Iterator[Secret]:
+    """Yield the password or token in the user part of a URL. `start` is just after its `://`."""
     from mempalace.masking.extents import open_quote
 
+    before = text[max(0, start - 120) : start].rpartition("\n")[2]
     quotes = open_quote(before) + "".join(re.findall(r"([\"'`])[\w+:]+://$", before))
     run = re.split(rf"[\s{quotes}]|\w{{2,12}}://", text[start : start + _REACH], maxsplit=1)[0]
-    if (
-        not (match := re.match(r"([^:/?#\[<>\"'`]*?)(?::|@(?![\w.-]+:[^\d]\S*@))", run))
-        or "@" not in run
-    ):
+    match = re.match(r"([^:/?#\[<>\"'`]*?)(?::|@(?![\w.-]+:[^\d]\S*@))", run)
+    if not match or "@" not in run:
         return
     user = match[1]
     is_token = looks_random(user, 20) and re.fullmatch(r"[\w%+=.~-]+", user)
     if is_token and re.match(r"@|:(?:x-oauth-basic|x|X)?@", run[len(user) :]):  # a dummy password
-        yield start, start + len(user), "url-password"
+        yield Secret(start, start + len(user), "url-password")
         return
     if match[0].endswith(":") and (end := _password_end(run, match.end())):
         password = run[match.end() : end]
@@ -143,20 +161,24 @@ def _in_url(text: str, start: int) -> Iterator[Secret]:
             re.match(r"\d{2,5}[/?#]", password) or not _may_be_unescaped(password)
         )
         if not is_path and _is_password(password):
-            yield start + match.end(), start + end, "url-password"
+            yield Secret(start + match.end(), start + end, "url-password")
 
 
 def _may_be_unescaped(password: str) -> bool:
+    """True if a text with URL delimiters in it may still be a password that nobody escaped."""
     return looks_random(password) or bool(
         re.fullmatch(r"[\w!$%^&*@-]+[#?][\w!#$%^&*@-]*", password)
     )
 
 
 def _password_end(run: str, start: int) -> int:
-    """The last @ before a host, unless an earlier one leads on to an ordinary path or query."""
-    hosts = [*re.compile(_HOST).finditer(run, start + 1)]
+    """Find the @ that ends a URL's password, or return 0.
+
+    That is the last one before a host, unless an earlier one leads on to an ordinary path or query.
+    """
+    hosts = list(re.compile(_HOST).finditer(run, start + 1))
     for host in hosts[:-1][:3]:
         between = run[host.start() + 1 : hosts[-1].start()]
-        if len(between) > 8 and (is_wordy(between) or re.match(_PATH_AND_QUERY, between)):
+        if len(between) > 8 and (looks_like_words(between) or re.match(_PATH_AND_QUERY, between)):
             return host.start()
     return hosts[-1].start() if hosts else 0

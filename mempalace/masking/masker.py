@@ -1,4 +1,7 @@
-"""Applies every masking rule to a piece of text."""
+"""Applies every masking rule to a piece of text.
+
+Every saving Stop loads this, so `assignments` is imported only once a secret's name is seen.
+"""
 
 from __future__ import annotations
 
@@ -28,6 +31,8 @@ _kind_of_field = lru_cache(maxsize=1024)(names.kind_of)
 
 
 class Masker:
+    """Finds and masks secrets and `<private>` text. With `signs`, it tries only their rules."""
+
     knows_numbers = False  # whether a secret may stand in JSON as a bare number
 
     def __init__(self, secrets: bool = True, private: bool = True, signs: Signs = None) -> None:
@@ -37,48 +42,57 @@ class Masker:
 
     @classmethod
     def configured(cls, config: Config) -> Masker:
+        """Make a masker with the config's settings."""
         return cls(config.mask_secrets, config.mask_private)
 
     def mask(self, text: str, typed: bool = False) -> str:
+        """Replace each secret in a text with `[REDACTED:rule]`. `typed` is as for `find`."""
         return splice(text, self.find(text, typed))
 
     def mask_value(self, name: str, value: str) -> str:
-        """A value is a secret if its name says so, as in the fact "db has_password hunter2"."""
+        """Mask a value: whole if its name says it is secret, as in "db has_password hunter2"."""
         is_secret = self.secrets and is_secret_field(re.sub(r"(?i)^has[_ -]", "", name), value)
         return mask_for("secret") if is_secret else self.mask(value)
 
     def mask_pieces(self, text: str, pieces: Iterable[tuple[int, int]]) -> Iterator[str]:
-        """Mask each range of a text. A span may run through several, and they may overlap."""
-        spans = self.find(text)
+        """Yield each of these ranges of a text masked, even where a secret crosses several."""
+        secrets = self.find(text)
         for start, end in pieces:
-            inside = ((max(a, start) - start, min(b, end) - start, rule) for a, b, rule in spans)
-            yield splice(text[start:end], (span for span in inside if span[0] < span[1]))
+            inside = (
+                Secret(max(first, start) - start, min(last, end) - start, rule)
+                for first, last, rule in secrets
+                if max(first, start) < min(last, end)
+            )
+            yield splice(text[start:end], inside)
 
     def find(self, text: str, typed: bool = False, starts_private: bool = False) -> list[Secret]:
-        """The spans to mask, in order and apart. `typed` marks a prompt or a copy of one."""
-        may_be_private = starts_private or self._signs is None or "private>" in self._signs
-        spans = (
-            [*_find_private(text, typed, starts_private)] if self.private and may_be_private else []
-        )
-        if self.secrets:
-            spans += _find_secrets(text, self._signs)
-            spans += random_values.find_random_values(text, self._signs)
-            if cut := cut_of(text):
-                spans += (*_find_cut_secret(text, cut), *random_values.find_cut_value(text, cut))
-        return merge(spans)
+        """List the ranges to mask, in order and without overlaps.
 
-    def find_whole(self, text: str) -> list[Secret]:
-        """For an id or a folder, which may equal a part of a secret and be no clipped copy."""
+        `typed` marks a prompt or a copy of one, in which an unclosed `<private>` runs to the end.
+        """
+        may_be_private = starts_private or self._signs is None or "private>" in self._signs
+        secrets: list[Secret] = []
+        if self.private and may_be_private:
+            secrets += _find_private(text, typed, starts_private)
+        if self.secrets:
+            secrets += _find_secrets(text, self._signs)
+            secrets += random_values.find_random_values(text, self._signs)
+            if cut := clip_position(text):
+                secrets += (*_find_cut_secret(text, cut), *random_values.find_cut_value(text, cut))
+        return merge(secrets)
+
+    def find_unclipped(self, text: str) -> list[Secret]:
+        """Find the secrets in an id or a folder, which is never a clipped copy of a known one."""
         return self.find(text)
 
 
-def cut_of(text: str) -> int:
-    """Where the client cut a copy short, or 0 if it did not."""
+def clip_position(text: str) -> int:
+    """Return the position at which the client cut a text short, or 0 if it did not."""
     return next((len(text) - len(mark) for mark in CLIP_MARKS if text.endswith(mark)), 0)
 
 
 def is_secret_field(name: str, value: str) -> bool:
-    """Whether a JSON field holds a secret, going by its name."""
+    """True if a JSON field's whole value is a secret, going by the field's name."""
     if not (kind := _kind_of_field(name[-_LONGEST_FIELD:])):
         return random_values.is_random_field(name, value)
     from mempalace.masking.assignments import is_secret_value
@@ -87,34 +101,38 @@ def is_secret_field(name: str, value: str) -> bool:
 
 
 def mask_for(rule: str) -> str:
+    """Build the text that stands in place of what a rule masked."""
     return f"{_MASK_START}{rule}]"
 
 
-def splice(text: str, spans: Iterable[Secret]) -> str:
+def splice(text: str, secrets: Iterable[Secret]) -> str:
+    """Replace these ranges of a text, which are in order, with their masks."""
     pieces: list[str] = []
     position = 0
-    for start, end, name in spans:
+    for start, end, name in secrets:
         pieces += (text[position:start], mask_for(name))
         position = end
     return "".join(pieces) + text[position:]
 
 
-def merge(spans: list[Secret]) -> list[Secret]:
+def merge(secrets: list[Secret]) -> list[Secret]:
+    """Sort secrets and join those that overlap. The first one's rule names the result."""
     merged: list[Secret] = []
-    for start, end, name in sorted(spans, key=lambda span: span[0]):
-        if merged and start < merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]), merged[-1][2])
-        else:
-            merged.append((start, end, name))
+    for secret in sorted(secrets, key=lambda secret: secret.start):
+        if not merged or secret.start >= merged[-1].end:
+            merged.append(secret)
+        elif secret.end > merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=secret.end)
     return merged
 
 
 def is_masked(text: str) -> bool:
+    """True if a text contains a mask."""
     return _MASK_START in text
 
 
 def may_be_same_text(first: str, second: str) -> bool:
-    """Whether two texts could be one text, masked under different rules."""
+    """True if two texts could be one text, masked under different rules."""
     if first == second:
         return True
     if _MASK_START not in first and _MASK_START not in second:
@@ -128,27 +146,32 @@ def may_be_same_text(first: str, second: str) -> bool:
 
 
 def is_same_revision(first: str, second: str) -> bool:
-    """For text that may have changed. A mask that both have shows that the rules did not."""
-    if first != second and {*re.findall(MASK, first)} & {*re.findall(MASK, second)}:
+    """True if two versions of a text that can be edited differ by masking at most.
+
+    A mask that both have shows that the rules were the same, so any difference is then an edit.
+    """
+    if first != second and set(re.findall(MASK, first)) & set(re.findall(MASK, second)):
         return False
     return may_be_same_text(first, second)
 
 
 def ends_inside_private(text: str, starts_inside: bool) -> bool:
-    """Whether a span of a prompt runs on into the prompt's next block."""
-    spans = _find_private(text + " ", True, starts_inside)
-    return any(end > len(text) for _, end, _ in spans)
+    """True if a private span is still open at the end of this block of a prompt."""
+    secrets = _find_private(text + " ", True, starts_inside)
+    return any(end > len(text) for _, end, _ in secrets)
 
 
 def _find_private(text: str, typed: bool, starts_inside: bool) -> Iterator[Secret]:
+    """Find the private text. An unclosed span counts only in a prompt or a clipped preview."""
     runs_on = typed or text.endswith(_PREVIEW_END)
     end = len(text.removesuffix(_PREVIEW_END))
     return find_private(text, end if runs_on else None, starts_inside)
 
 
 def _find_secrets(text: str, signs: Signs = None) -> list[Secret]:
+    """Find the secrets that are known by their shape, their place or their name."""
     found = [*find_credentials(text, signs), *find_logins(text, signs)]
-    if found_names := [*names.find_names(text, signs)]:
+    if found_names := list(names.find_names(text, signs)):
         from mempalace.masking.assignments import find_assignments
 
         found += find_assignments(text, found_names)
@@ -156,9 +179,9 @@ def _find_secrets(text: str, signs: Signs = None) -> list[Secret]:
 
 
 def _find_cut_secret(text: str, cut: int) -> Iterator[Secret]:
-    """Finish the cut word with filler, and see whether a rule then takes it for a secret."""
+    """Find a secret that clipping cut short, by finishing it with filler and trying the rules."""
     for completion in _COMPLETIONS:
         whole = text[:cut] + completion
         for start, end, name in _find_secrets(whole):
             if start < cut < end:
-                yield start, cut, name
+                yield Secret(start, cut, name)

@@ -6,19 +6,19 @@ import re
 
 from mempalace.conversation.provenance import MASK
 from mempalace.masking import names
-from mempalace.masking.randomness import is_wordy
+from mempalace.masking.randomness import looks_like_words
 from mempalace.masking.values import is_placeholder
 
 _QUOTE = r"(?:\\{0,7}[\"'`“‘«「]|\*\*)"
 _OPENING = rf"(?:[bru]?{_QUOTE})?$"
 _NAME = r"(?<![^\s\"'`*=,;({\[.$?&])(?:(\w+) )?((?:[A-Za-z_]|[^\0-\x7f])[^\s\"'`*=:,;()\[\].&]*)"
-_GIVEN = rf"{_NAME}{_QUOTE}?\]?(?:: ?\w+ (?==))?\s*(?::(?=\W)|[：＝]|:?=|=>)\s*{_OPENING}"
+_ASSIGNED = rf"{_NAME}{_QUOTE}?\]?(?:: ?\w+ (?==))?\s*(?::(?=\W)|[：＝]|:?=|=>)\s*{_OPENING}"
 _FLAG = rf"(?<!\S)()--?([A-Za-z][\w-]*) +{_OPENING}"
 _ARGUMENT = rf"(?<!Id|ID|id)[(,] ?[bru]?{_QUOTE}$"
 _WORD = rf"(?:\s|[^\0-\x7f]|\s[A-Za-z][\w.@-]*:){_OPENING}"
 # Part of a URL, a path, a file's name or some longer encoded text.
 _WITHIN = r"[.\\%$@~]$|(?:://|base64,|arn:)\S*$"
-_GOES_ON = r"[\\%$@(*:]\w|\.[\w.]|[=(\[]|\?\S"
+_CONTINUES = r"[\\%$@(*:]\w|\.[\w.]|[=(\[]|\?\S"
 _SHORT_FOR_SECRET = r"(?i)key|sk|tok|tkn|sec|pin|otp"
 _SESSION = r"(?i).*sess(?:ion)?[_-]?id|sid"
 # A name in several words is most often one of a program's own, and says what its value is.
@@ -37,20 +37,23 @@ _NO_SECRET = {
 }  # fmt: skip
 
 
-def is_secret_there(before: str, value: str, after: str) -> bool:
-    """`before` and `after` are the ends of its line."""
-    if _is_identifier(value) or re.match(_GOES_ON, after):
+def is_secret_in_context(before: str, value: str, after: str) -> bool:
+    """True if a random value is a secret, going by the text before and after it on its line."""
+    if _is_identifier(value) or re.match(_CONTINUES, after):
         return False
-    return _is_placed(before, value, after) and not is_placeholder(value)
+    return _context_suggests_secret(before, value, after) and not is_placeholder(value)
 
 
-def _is_placed(before: str, value: str, after: str) -> bool:
-    """Hex is mostly a hash, and so needs more of its place than mixed letters do."""
-    is_mixed = _is_mixed(value)
+def _context_suggests_secret(before: str, value: str, after: str) -> bool:
+    """True if the name or syntax around a value suggests a secret.
+
+    Hex is usually a hash, so it needs stronger evidence than letters of mixed case do.
+    """
+    is_mixed = _is_mixed_case(value)
     if not (is_mixed or re.fullmatch(r"(?:[a-z]+_){0,2}[A-Za-z0-9]{20,}", value)):
         return False
-    given = re.search(_GIVEN, before) or re.search(_FLAG, before)
-    owner, name = given.groups("") if given else ("", "")
+    assigned = re.search(_ASSIGNED, before) or re.search(_FLAG, before)
+    owner, name = assigned.groups("") if assigned else ("", "")
     if re.fullmatch(_SESSION, name):
         return is_mixed or (before.endswith("=") and value.isalnum())
     if re.search(_WITHIN, before):
@@ -61,8 +64,8 @@ def _is_placed(before: str, value: str, after: str) -> bool:
     line = before + after.partition("|")[2]
     if re.search(_ARGUMENT, before):
         return bool(re.search(_TAKES_A_KEY, before)) or (is_mixed and _is_about_secrets(line))
-    words = names.words_of(name or before)[-2:]
-    is_judged = name and len(words) > 1 and words[-1] in names.WORDS  # as `cache_key` was
+    words = names.split_words(name or before)[-2:]
+    is_judged = name and len(words) > 1 and words[-1] in names.WORDS  # by `names`, like `cache_key`
     if not is_mixed or is_judged or name.endswith("id") or _NO_SECRET.intersection(words):
         return False
     if name and not re.fullmatch(_COMPOUND, name):
@@ -71,17 +74,21 @@ def _is_placed(before: str, value: str, after: str) -> bool:
 
 
 def _is_about_secrets(line: str) -> bool:
+    """True if a line mentions a password, a key, logging in or encryption."""
     line = re.sub(MASK, "", line)  # or a second pass would mask more
     return any(names.find_names(line)) or bool(re.search(_ABOUT_SECRETS, line))
 
 
-def _is_mixed(value: str) -> bool:
-    """As base64 is. But `usr_` begins an id and `eyJ` encoded JSON, and a path has words."""
+def _is_mixed_case(value: str) -> bool:
+    """True if a value mixes cases as base64 does, and is no `usr_` id, encoded JSON or path."""
     capitals, small = sum(map(str.isupper, value)), sum(map(str.islower, value))
     is_worded = re.search(r"^(?:[a-z]{2,}[_-]|[A-Z]{2,}_|eyJ)|(?:^|[/_-])[a-z]{4,}[/_-]", value)
     return min(capitals, small) * 8 >= len(value) and not is_worded
 
 
 def _is_identifier(value: str) -> bool:
-    words = filter(is_wordy, re.findall(r"[A-Z][a-z]{3,}|(?<![A-Z])[a-z]{5,}|[A-Z]{6,}", value))
+    """True if much of a value is made of words, as a name in code is."""
+    words = filter(
+        looks_like_words, re.findall(r"[A-Z][a-z]{3,}|(?<![A-Z])[a-z]{5,}|[A-Z]{6,}", value)
+    )
     return 5 * sum(map(len, words)) >= 2 * len(value)

@@ -4,62 +4,79 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
 
 from mempalace.masking.credentials import Secret
 
 # A record has these fields if a span comes into its text from the turn before, or goes on after it.
 FROM_BEFORE, GOES_ON = "privateSpanFromBefore", "privateSpanGoesOn"
 
-_OPENS, _MAY_OPEN, _CLOSES = range(3)
+
+class _Tag(Enum):
+    """What a tag does to a private span."""
+
+    OPENS = auto()
+    MAY_OPEN = auto()  # it looks like code, and opens a span only if a closing tag follows
+    CLOSES = auto()
+
+
+class UnmatchedTags(NamedTuple):
+    """How many tags in a text lack a partner there."""
+
+    closing: int
+    opening: int
 
 
 def find_private(text: str, open_until: int | None, starts_inside: bool) -> Iterator[Secret]:
-    """A span that is never closed ends at `open_until`. With None, it is no span."""
+    """Yield the range of each private span. An unclosed one ends at `open_until`, if given."""
     opened = [0] if starts_inside else []
     doubtful = 0 if starts_inside else None
     for kind, start, end in _tags(text):
-        if kind == _OPENS:
+        if kind == _Tag.OPENS:
             opened.append(start)
-        elif kind == _MAY_OPEN:
+        elif kind == _Tag.MAY_OPEN:
             doubtful = doubtful if starts_inside else start
         elif opened:
-            yield opened.pop(), end, "private"
+            yield Secret(opened.pop(), end, "private")
         elif doubtful is not None:
-            yield doubtful, end, "private"
+            yield Secret(doubtful, end, "private")
             doubtful = doubtful if starts_inside else None
     if opened and open_until is not None:
-        yield opened[0], open_until, "private"
+        yield Secret(opened[0], open_until, "private")
 
 
-def unmatched_tags(text: str) -> tuple[int, int]:
-    """How many spans of earlier texts it closes, and how many it leaves open."""
+def unmatched_tags(text: str) -> UnmatchedTags:
+    """Count the tags that close an earlier text's span, and those that leave one open."""
     closed = depth = 0
     may_be_open = False
     for kind, start, end in _tags(text):
-        if kind == _OPENS:
+        if kind == _Tag.OPENS:
             depth += 1
-        elif kind == _MAY_OPEN:
+        elif kind == _Tag.MAY_OPEN:
             may_be_open = True
         elif depth:
             depth -= 1
         elif may_be_open:
             may_be_open = False
-        elif not text[start - 1 : start] == text[end : end + 1] == "`":
+        elif not (text.endswith("`", 0, start) and text.startswith("`", end)):
             closed += 1
-    return closed, depth
+    return UnmatchedTags(closed, depth)
 
 
 def has_tag(source: str) -> bool:
-    """For a line of JSON, in which the bracket may be escaped."""
+    """True if a text or a line of JSON may hold a private tag, even with its bracket escaped."""
     lower = source.lower()
     return "private>" in lower or "private\\u003e" in lower
 
 
 def without_tags(text: str) -> str:
+    """Remove the private tags from a text, and keep what stands between them."""
     return re.sub(r"(?im)^</?private>\n|</?private>", "", text).strip() if has_tag(text) else text
 
 
-def _tags(text: str) -> Iterator[tuple[int, int, int]]:
+def _tags(text: str) -> Iterator[tuple[_Tag, int, int]]:
+    """Yield the meaning, start and end of each private tag in a text."""
     if "<" not in text or "private>" not in text.lower():
         return
     in_code = False
@@ -71,8 +88,8 @@ def _tags(text: str) -> Iterator[tuple[int, int, int]]:
             is_glued = before.isascii() and (before.isalnum() or before == "_")
             is_glued |= text.endswith("::", 0, tag.start())
             is_code = not tag[1].islower() and (is_glued or in_code)
-            yield _MAY_OPEN if is_code else _OPENS, *tag.span()
+            yield _Tag.MAY_OPEN if is_code else _Tag.OPENS, *tag.span()
         elif tag[2]:
-            yield _CLOSES, *tag.span()
+            yield _Tag.CLOSES, *tag.span()
         elif tag[3]:
             in_code = not in_code

@@ -1,4 +1,4 @@
-"""Finds values that only a machine would draw, under any name that does not say otherwise.
+"""Finds random values, which count as secrets under any name that does not say otherwise.
 
 So it needs to know neither the language of the name nor the tool that takes the value.
 """
@@ -22,22 +22,24 @@ _ID_PREFIXES = (
     b"session_", b"chatcmpl-", b"sha256-", b"sha384-", b"sha512-", b"sha1-",
 )  # fmt: skip
 _LENGTHS_OF_IDS = (16, 40)  # in hex: a drawer's; a commit's or a public key's
-_BEHIND = 100
+_LOOK_BEHIND = 100
 
 
 def candidates(data: bytes) -> Iterator[tuple[int, int]]:
-    """The words in which letters, capitals and digits change often. This compiles no pattern."""
-    runs, enough = data.translate(_RUNS) + b" ", b"x" * _SHORTEST
+    """Yield the range of each long word that may be random, without compiling any pattern."""
+    runs = data.translate(_RUNS) + b" "
+    enough = b"x" * _SHORTEST
     start = runs.find(enough)
     while start >= 0:
         end = runs.find(b" ", start)
-        if end - start <= _LONGEST and _may_be_drawn(data[start:end]):
+        if end - start <= _LONGEST and _may_be_random(data[start:end]):
             yield start, end
         start = runs.find(enough, end)
 
 
 @lru_cache(maxsize=4096)  # most are the names of fields, and ids
-def _may_be_drawn(word: bytes) -> bool:
+def _may_be_random(word: bytes) -> bool:
+    """True if a word often switches between small letters, capitals and digits, and is no id."""
     is_id_or_path = len(word) in _LENGTHS_OF_IDS or b"-" in word or b"/" in word
     if is_id_or_path and (word.islower() or word.isupper()):
         return False
@@ -48,32 +50,42 @@ def _may_be_drawn(word: bytes) -> bool:
 
 
 def find_random_values(text: str, signs: Signs = None) -> Iterator[Secret]:
-    if signs is None or SIGN in signs:
-        for start, end in candidates(text.encode("ascii", "replace")):
-            if looks_random(text[start:end], _SHORTEST):
-                from mempalace.masking.places import is_secret_there  # most saves have none
+    """Yield each random value in a text whose surroundings suggest that it is a secret."""
+    if signs is not None and SIGN not in signs:
+        return
+    for start, end in candidates(text.encode("ascii", "replace")):
+        if not looks_random(text[start:end], _SHORTEST):
+            continue
+        from mempalace.masking.places import is_secret_in_context  # most saves have no such value
 
-                end += len(text[end : end + 2]) - len(text[end : end + 2].lstrip("="))
-                before = text[max(0, start - _BEHIND) : start].rpartition("\n")[2]
-                after = text[end : end + _BEHIND].partition("\n")[0]
-                if is_secret_there(before, text[start:end], after):
-                    yield start, end, "secret"
+        padding = text[end : end + 2]
+        end += len(padding) - len(padding.lstrip("="))
+        before = text[max(0, start - _LOOK_BEHIND) : start].rpartition("\n")[2]
+        after = text[end : end + _LOOK_BEHIND].partition("\n")[0]
+        if is_secret_in_context(before, text[start:end], after):
+            yield Secret(start, end, "secret")
 
 
 def is_random_field(name: str, value: str) -> bool:
-    """For a JSON field. Only a short or foreign name counts, since any other may be a client's."""
+    """True if a JSON field with a very short or non-ASCII name holds a random secret.
+
+    Other names do not count, since they may be a client's own fields.
+    """
     if (len(name) > 3 and name.isascii()) or not _SHORTEST <= len(value) <= _LONGEST:
         return False
     text = f'"{name}": {value}'
-    return (len(text) - len(value), len(text), "secret") in find_random_values(text)
+    return Secret(len(text) - len(value), len(text), "secret") in find_random_values(text)
 
 
 def find_cut_value(text: str, cut: int) -> Iterator[Secret]:
-    """The cut word is repeated, which makes it long enough and no more random than it was."""
+    """Yield the word at a clipped text's end if it is the start of a random secret.
+
+    The word is repeated first, which makes it long enough to judge and no more random than it was.
+    """
     word = re.split(r"[^A-Za-z0-9+/_-]", text[max(0, cut - _LONGEST) : cut])[-1]
     if len(word) >= _SHORTEST // 2:
         start = cut - len(word)
-        before = text[max(0, start - _BEHIND) : start]
+        before = text[max(0, start - _LOOK_BEHIND) : start]
         found = find_random_values(before + word * (1 + 24 // len(word)))
         if any(first == len(before) for first, _, _ in found):
-            yield start, cut, "secret"
+            yield Secret(start, cut, "secret")

@@ -1,4 +1,4 @@
-"""Tells what a machine drew at random from words, names and code. It compiles no pattern."""
+"""Tells random strings from words, names and code, without compiling any pattern."""
 
 from __future__ import annotations
 
@@ -12,37 +12,42 @@ _FOLLOWERS = (
     "acdefgiklmnoprstuy", "acehilopstuwy", "acdefhilmoprstuy", "abcefilmnprst", "aei", "adehinor",
     "ceipt", "npst", "e",
 )  # fmt: skip
-_JOINTS = "_-./: "
+_SEPARATORS = "_-./: "
 _WORD_LETTERS = "abcdefghijklmnopqrstuvwxyz_-."
-_JUDGED = 80  # characters, which keeps the cost of a long value constant
+_LONGEST_JUDGED = 80  # characters, which keeps the cost of a long value constant
 _ODD_SHARE = 0.33
 
 
 def looks_random(value: str, shortest: int = 8) -> bool:
-    """Whether many of its neighbouring characters are ones that writing seldom puts together."""
-    value = value[:_JUDGED]
+    """True if many of a value's adjacent characters are pairs that writing seldom has."""
+    value = value[:_LONGEST_JUDGED]
     if len(value) < shortest or not value.isascii() or value.count(" ") > len(value) // 20:
         return False
     if not any(map(str.isalpha, value)):
         return False
-    if len(value) >= 16 and len({*value}) > 5 and not value.lower().strip("0123456789abcdef-"):
+    if len(value) >= 16 and len(set(value)) > 5 and not value.lower().strip("0123456789abcdef-"):
         return True
-    odd = [*map(_oddness, value, value[1:], value[2:] + " ")]
+    odd = list(map(_oddness, value, value[1:], value[2:] + " "))
     if not value.lower().strip(_WORD_LETTERS) and (
         value.islower() or value.isupper() or value.istitle()
     ):
-        return len(value) >= 16 and sum(odd) >= 0.45 * len(odd)  # it has only its pairs to go by
-    return sum(odd) >= max(3.5, _ODD_SHARE * len(odd)) and _in_words(value, odd) < len(value) / 2
+        return len(value) >= 16 and sum(odd) >= 0.45 * len(
+            odd
+        )  # letter pairs are the only evidence
+    return (
+        sum(odd) >= max(3.5, _ODD_SHARE * len(odd))
+        and _letters_in_words(value, odd) < len(value) / 2
+    )
 
 
-def is_wordy(value: str) -> bool:
-    """Whether it has next to nothing odd, which is more than not looking random."""
-    value = value[:_JUDGED]
+def looks_like_words(value: str) -> bool:
+    """True if a value has almost no odd pairs, which is stricter than not looking random."""
+    value = value[:_LONGEST_JUDGED]
     return sum(map(_oddness, value, value[1:], value[2:] + " ")) <= len(value) / 6
 
 
-def _in_words(value: str, odd: list[float]) -> int:
-    """How many letters are in words. Markup and format strings are odd only between those."""
+def _letters_in_words(value: str, odd: list[float]) -> int:
+    """Count the letters that are in words. Markup and format strings are odd only between those."""
     marks = (
         " " if is_odd or not letter.islower() else "x"
         for letter, is_odd in zip(value[1:], odd, strict=True)
@@ -52,24 +57,30 @@ def _in_words(value: str, odd: list[float]) -> int:
 
 @lru_cache(maxsize=4096)
 def _oddness(first: str, second: str, third: str) -> float:
+    """Rate how unusual two adjacent characters are, from 0 to 1. `third` is the one after them."""
     if first.isalpha() and second.isalpha():
         if first.islower() and second.isupper():
-            return 0.3 if third.islower() and _is_usual(second, third) else 1
+            return 0.3 if third.islower() and _is_usual_pair(second, third) else 1
         if first.isupper() and second.isupper() and third.islower():
             return 0.7
-        return not _is_usual(first, second)
+        return 0 if _is_usual_pair(first, second) else 1
     if first.isalnum() and second.isalnum():
-        return first.isdigit() != second.isdigit()
+        return 0 if first.isdigit() == second.isdigit() else 1
     if first == second:
         return 0
     if first.isalnum():
-        return 0 if second in _JOINTS else 0.4 if second in "([])}>,;\"'" else 0.8
+        if second in _SEPARATORS:
+            return 0
+        return 0.4 if second in "([])}>,;\"'" else 0.8
     if second.isalnum():
-        return 0 if first in _JOINTS else 0.4 if first in "([{<$\"'" else 0.8
+        if first in _SEPARATORS:
+            return 0
+        return 0.4 if first in "([{<$\"'" else 0.8
     pair = first + second
     return 0 if pair in "()._[].->${{}}(\"),'));(']([\"]://" else 1
 
 
-def _is_usual(first: str, second: str) -> bool:
+def _is_usual_pair(first: str, second: str) -> bool:
+    """True if the second letter often follows the first in English or in code."""
     index = ord(first.lower()[0]) - ord("a")
     return not 0 <= index < len(_FOLLOWERS) or second.lower() in _FOLLOWERS[index]

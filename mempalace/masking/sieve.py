@@ -1,6 +1,7 @@
-"""Tells, for many JSON lines at once, which few masking rules could apply to which few lines.
+"""Finds, for many JSON lines at once, which masking rules could apply to which lines.
 
-Looking at each string of each record would be a third of a backfill. A hook has no use for this.
+It looks for signs: short texts without which a rule cannot match. A gram is three adjacent bytes.
+Looking at each string of each record would be a third of a backfill. Hooks do not use this.
 """
 
 from __future__ import annotations
@@ -45,11 +46,12 @@ _IN_ANY_CASE = ["private>", "persisted-output>", "…", "\\u2026", *_DISGUISES]
 
 
 def suspects(lines: list[bytes]) -> dict[int, set[str] | None]:
-    """The signs of rules in each line that has any, by its index; None if it may have any sign.
-    The other lines have nothing to mask."""
+    """Map the index of each line that may need masking to its signs, or to None for any sign."""
     found: dict[int, set[str] | None] = {}
     for index, signs in enumerate(_signs_by_line(lines)):
-        for sign in signs and signs & _FOLLOWED_BY.keys():
+        if not signs:
+            continue
+        for sign in signs & _FOLLOWED_BY.keys():
             if not any(then in lines[index] for then in _FOLLOWED_BY[sign]):
                 signs.remove(sign)
         if signs:
@@ -58,10 +60,11 @@ def suspects(lines: list[bytes]) -> dict[int, set[str] | None]:
 
 
 def _signs_by_line(lines: list[bytes]) -> list[set[str]]:
+    """Find the signs that occur in each line."""
     data = b"".join([bytes(_WINDOW), *lines, b"\0"])
     ends = np.concatenate([_possible_ends(data, at) for at in range(_WINDOW, len(data), _BLOCK)])
     windows = np.ndarray(len(data) - _WINDOW, "<u8", data, strides=1)[ends - _WINDOW]
-    line_ends = [*accumulate(map(len, lines))]
+    line_ends = list(accumulate(map(len, lines)))
     owners = np.searchsorted(line_ends, ends - _WINDOW)
     found: list[set[str]] = [set() for _ in lines]
     for owner, window in set(zip(owners.tolist(), windows.tolist(), strict=True)):
@@ -72,7 +75,10 @@ def _signs_by_line(lines: list[bytes]) -> list[set[str]]:
 
 
 def _other_signs(data: bytes) -> Iterator[tuple[int, str]]:
-    """Those that no gram shows. Escapes become spaces, so that words end as they do in the text."""
+    """Yield the position of each sign that no gram shows: a random value, or the name `pw`.
+
+    Escapes become spaces first, so that words end where they do in the decoded text.
+    """
     plain = np.frombuffer(bytearray(data.replace(b"\\\\", b"  ") + bytes(_WINDOW)), np.uint8)
     escaped = np.flatnonzero(plain == ord("\\")) + 1
     for slash in escaped[plain[escaped] == ord("/")].tolist():  # which may stand within a value
@@ -86,7 +92,7 @@ def _other_signs(data: bytes) -> Iterator[tuple[int, str]]:
 
 
 def _possible_ends(data: bytes, start: int) -> NDArray[np.intp]:
-    """Of the signs whose last gram begins in one block."""
+    """Find the positions where a sign may end, for those whose last gram begins in one block."""
     block = data[start - _WINDOW : min(start + _BLOCK + _GRAM, len(data)) - 1]
     lowered = np.frombuffer(block.lower(), np.uint8)
     hashes = _hashes(lowered)
@@ -100,10 +106,11 @@ def _possible_ends(data: bytes, start: int) -> NDArray[np.intp]:
 
 @lru_cache(maxsize=1 << 16)
 def _signs_in(window: int) -> list[str]:
-    """Those that end before the last of its eight bytes."""
+    """List the signs that end just before the last of eight bytes, given as one integer."""
     data = window.to_bytes(_WINDOW + 1, "little")
-    text, lowered = data[:-1], data[:-1].lower()
-    exact, in_any_case, words = _SIGNS.get(lowered[-_GRAM:], ((), (), ()))
+    text = data[:-1]
+    lowered = text.lower()
+    exact, in_any_case, words = _SIGNS_BY_GRAM.get(lowered[-_GRAM:], ((), (), ()))
     if data[-1:].islower():  # a name ends a word, so `input_tokens` is none
         words = ()
     seen = [(sign, text) for sign in exact] + [(sign, lowered) for sign in (*in_any_case, *words)]
@@ -111,12 +118,13 @@ def _signs_in(window: int) -> list[str]:
 
 
 def _hashes(data: NDArray[np.uint8]) -> NDArray[np.uint16]:
-    """One for the gram at each position."""
+    """Hash the gram at each position to 16 bits."""
     codes = data.astype(np.uint16)
     return codes[:-2] * np.uint16(9409) + codes[1:-1] * np.uint16(97) + codes[2:]
 
 
 def _by_last_gram() -> dict[bytes, tuple[Sequence[bytes], ...]]:
+    """Group the signs by their last gram, and then into exact ones, any-case ones and names."""
     signs: dict[bytes, tuple[list[bytes], ...]] = {}
     for side, group in enumerate((_STARTS, _IN_ANY_CASE, _NAMES)):
         for sign in map(str.encode, group):
@@ -125,10 +133,10 @@ def _by_last_gram() -> dict[bytes, tuple[Sequence[bytes], ...]]:
 
 
 def _preceding_bytes(back: int) -> NDArray[np.uint64]:
-    """For each gram, one bit for each byte, modulo 64, that stands so far before it in a sign."""
-    table = np.zeros(1 << 16, np.uint64)
-    keys = _hashes(np.frombuffer(b"".join(_SIGNS), np.uint8))[::_GRAM]
-    for key, groups in zip(keys, _SIGNS.values(), strict=True):
+    """Map each gram's hash to a bit mask of the bytes that stand `back` before it in a sign."""
+    table = np.zeros(1 << 16, np.uint64)  # a byte's bit is its value modulo 64
+    keys = _hashes(np.frombuffer(b"".join(_SIGNS_BY_GRAM), np.uint8))[::_GRAM]
+    for key, groups in zip(keys, _SIGNS_BY_GRAM.values(), strict=True):
         bits = 0
         for sign in chain(*groups):
             head = sign.lower()[:-_GRAM]
@@ -137,6 +145,6 @@ def _preceding_bytes(back: int) -> NDArray[np.uint64]:
     return table
 
 
-_SIGNS = _by_last_gram()
+_SIGNS_BY_GRAM = _by_last_gram()
 _MAY_PRECEDE = [_preceding_bytes(back) for back in (1, 2, 3)]
 _MAY_END_A_SIGN = _MAY_PRECEDE[0] > 0

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 
-from mempalace.masking.names import PASSWORD, TOKEN, VAGUE
-from mempalace.masking.randomness import is_wordy, looks_random
+from mempalace.masking.names import NameKind
+from mempalace.masking.randomness import looks_like_words, looks_random
 
-_SHORTEST_RANDOM = {PASSWORD: 8, TOKEN: 10, VAGUE: 20}
+_SHORTEST_RANDOM = {NameKind.PASSWORD: 8, NameKind.TOKEN: 10, NameKind.VAGUE: 20}
 _UUID = r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
-# These are none, however random they look.
-_NEVER = (
+# These are never secrets, however random they look.
+_NEVER_SECRET = (
     r"\[REDACTED|/(?:Users|home|run|etc|tmp|var|mnt|opt|usr|dev|private|Volumes)/|[A-Z]:\\+\w{3}"
     r"|[a-z][a-z0-9+]{1,20}://|arn:aws|\$\{\w+\}$|\$[A-Z_]+$|.*(?:\.\.\.|…|\*\*\*\**)$"
     r"|.*(?:xxxxx|XXXXX|\[\^?(?:a-z|A-Z|0-9)|A-Za-z|a-zA-Z|a-z0-9|&(?:[lg]t|quot);|&#x\w\w;|efghijklmno|EFGHIJKLMNO)"
@@ -43,30 +43,40 @@ _COMPOUND_NAME = (
     r"|[A-Za-z][a-z]*\d?(?:[A-Z][a-z]{2,})+)"
 )
 _RESOURCE = r"[a-z0-9-]+-(?:tls|certs?|creds|credentials|secrets?|config)"
-_OF_A_FORM = r"confirm|repeat|^enter|invalid|wrong|missing|label|error"
+_FORM_FIELD = r"confirm|repeat|^enter|invalid|wrong|missing|label|error"
 _CAPTION = r"Pass\w+:?|Kennwort|Wachtwoord|Senha|\w+:"
 _CREDENTIAL = r"(?i:(?:api|access|auth|secret|bot|refresh).?(?:key|token))$|[A-Z]_TOKEN$"
 _MADE_UP_TOKEN = (
     r"django-insecure-.+|(?=.{8})(?=.*[a-z])(?=.*(?:\d{3}|\w[!@#$%^&*~]|[a-z][A-Z]{4}[a-z]))\S+"
 )
-_JUDGED = 300
+_LONGEST_JUDGED = 300
 
 
-def is_random_secret(name: str, kind: str, value: str) -> bool:
-    value = value[:_JUDGED]
+def is_random_secret(name: str, kind: NameKind, value: str) -> bool:
+    """True if a value is random enough to be a secret under a name of this kind."""
+    value = value[:_LONGEST_JUDGED]
     if not looks_random(value, _SHORTEST_RANDOM[kind]):
-        return kind != VAGUE and _has_random_part(value) and not re.match(_NEVER, value)
+        return (
+            kind != NameKind.VAGUE
+            and _has_random_part(value)
+            and not re.match(_NEVER_SECRET, value)
+        )
     # AWS calls the id that makes a request repeatable a client token.
     if re.search(r"(?i)client.?token$", name) and re.fullmatch(_UUID, value):
         return False
-    return not re.match(_NEVER, value)
+    return not re.match(_NEVER_SECRET, value)
 
 
-def is_chosen_secret(name: str, kind: str, value: str) -> bool:
-    """Whether a literal that does not look random may still be a secret that someone made up."""
-    if kind == VAGUE or len(value) < 4 or is_placeholder(value) or re.fullmatch(_CONSTANT, value):
+def is_chosen_secret(name: str, kind: NameKind, value: str) -> bool:
+    """True if a literal that does not look random may still be a secret that someone made up."""
+    if (
+        kind == NameKind.VAGUE
+        or len(value) < 4
+        or is_placeholder(value)
+        or re.fullmatch(_CONSTANT, value)
+    ):
         return False
-    if kind == PASSWORD:
+    if kind == NameKind.PASSWORD:
         return not _is_label(name, value)
     if re.fullmatch(_UUID, value):
         return is_random_secret(name, kind, value)
@@ -77,25 +87,27 @@ def is_chosen_secret(name: str, kind: str, value: str) -> bool:
 
 
 def is_placeholder(value: str) -> bool:
-    value = value[:_JUDGED]
-    if re.match(_NEVER, value):
+    """True if a value only stands for a secret, like `$TOKEN`, `<password>` or a file's path."""
+    value = value[:_LONGEST_JUDGED]
+    if re.match(_NEVER_SECRET, value):
         return True
     return bool(re.match(_PLACEHOLDER, value)) and not looks_random(value)
 
 
 def is_compound_name(value: str) -> bool:
+    """True if a value is an identifier of several parts, like `db_pass` or `config.key`."""
     return bool(re.fullmatch(REFERENCE, value) and re.fullmatch(_COMPOUND_NAME, value))
 
 
 def _has_random_part(value: str) -> bool:
-    """As has a key with a long prefix of words."""
+    """True if one part of a long value is random, as in a key with a prefix of words."""
     if len(value) < 20 or not re.fullmatch(r"[\w.:|-]+=*", value):
         return False
     return any(looks_random(part, 16) for part in re.split(r"[_.:|-]", value))
 
 
 def _is_label(name: str, value: str) -> bool:
-    """Text for a form or a message, or the name of a field over again."""
+    """True if a value is text for a form or a message, or only repeats its field's name."""
     if " " in value:
         is_heading = value[0].isupper() and not re.search(r"\d", value)
         return is_heading or not value.isascii() or bool(re.search(_SENTENCE + r"|[(){}=]", value))
@@ -113,6 +125,6 @@ def _is_label(name: str, value: str) -> bool:
     letters = re.sub(r"[_.-]", "", value.lower())
     if len(letters) > 3 and letters in re.sub(r"[\W_]", "", own_name):
         return True
-    return is_wordy(value) and bool(
-        re.search(_OF_A_FORM, own_name) or re.fullmatch(_CAPTION, value)
+    return looks_like_words(value) and bool(
+        re.search(_FORM_FIELD, own_name) or re.fullmatch(_CAPTION, value)
     )

@@ -5,7 +5,7 @@ import string
 
 import pytest
 
-from mempalace.masking.known import KnowingMasker, NamingMasker
+from mempalace.masking.known import KnownSecretMasker, NewSecretMasker
 from tests.support.inspecting import assert_sound, every_byte, query, said
 
 MASK = "[REDACTED:forgotten]"
@@ -16,7 +16,7 @@ LEAD = "Set up the thing for me, please. It wants "
 
 
 def later(secret):
-    return KnowingMasker(False, False, NamingMasker(secret, ()).keys)
+    return KnownSecretMasker(False, False, NewSecretMasker(secret, ()).keys)
 
 
 @pytest.mark.parametrize("secret", [KEY, HEX, PHRASE])
@@ -34,7 +34,7 @@ def later(secret):
     ],
 )
 def test_a_piece_at_a_cut_is_masked(secret, form, start, end):
-    masked = NamingMasker(secret, ()).mask(form.replace("§", secret[start:end]))
+    masked = NewSecretMasker(secret, ()).mask(form.replace("§", secret[start:end]))
     assert masked == form.replace("§", MASK)
 
 
@@ -49,7 +49,7 @@ def test_a_piece_at_a_cut_is_masked(secret, form, start, end):
     ],
 )
 def test_text_that_shares_a_little_survives(secret, text):
-    assert NamingMasker(secret, ()).mask(text) == later(secret).mask(text) == text
+    assert NewSecretMasker(secret, ()).mask(text) == later(secret).mask(text) == text
 
 
 @pytest.mark.parametrize("secret", [KEY, HEX, "acme_live_" + KEY])
@@ -60,7 +60,7 @@ def test_a_long_piece_of_a_random_secret_is_known_in_new_text(secret):
 
 @pytest.mark.parametrize("secret", [PHRASE, PHRASE.replace(" ", "-"), KEY[:15], HEX[:20], "7" * 30])
 def test_no_part_that_could_be_guessed_has_a_digest(secret):
-    lengths = [int(key.split(":")[2]) for key in NamingMasker(secret, ()).keys]
+    lengths = [int(key.split(":")[2]) for key in NewSecretMasker(secret, ()).keys]
     assert min(lengths) == len(secret)
 
 

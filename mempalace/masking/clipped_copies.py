@@ -8,22 +8,25 @@ from collections.abc import Iterator
 from mempalace.masking.randomness import looks_random
 
 # How long a piece must be, by the evidence that it was cut from the string.
-BESIDE_ELLIPSIS = 8
-_IN_MID_WORD = 12
-_RANDOM = 12
-_AT_LINE_END = 24
+SHORTEST_BESIDE_ELLIPSIS = 8
+_SHORTEST_IN_MID_WORD = 12
+_SHORTEST_RANDOM = 12
+_SHORTEST_AT_LINE_END = 24
 # The text before a piece is matched reversed, so the word is also there backwards.
 _ELLIPSIS = rf"\s{{0,2}}[\[\]()<>]?(?:…|\.\.\.|truncated|{'truncated'[::-1]})"
-_SEED, _MOST_SEEDS = 6, 64
+_SEED = 6  # characters that are searched for, and then extended both ways
+_MOST_SEEDS = 64
 _AROUND = 16
 
 
-def find_pieces(text: str, secret: str) -> Iterator[tuple[int, int]]:
-    for at in _seeds(secret):
+def find_clipped_copies(text: str, secret: str) -> Iterator[tuple[int, int]]:
+    """Yield each range of a text that is a secret, or a piece that was cut from it."""
+    for at in _seed_positions(secret):
         seed = secret[at : at + _SEED]
         position = text.find(seed)
         while position >= 0:
-            shift, first, last = position - at, at, at + len(seed)
+            shift = position - at
+            first, last = at, at + len(seed)
             while first > 0 and shift + first > 0 and text[shift + first - 1] == secret[first - 1]:
                 first -= 1
             while last < len(secret) and text.startswith(secret[last], shift + last):
@@ -39,22 +42,26 @@ def find_pieces(text: str, secret: str) -> Iterator[tuple[int, int]]:
             position = text.find(seed, end)
 
 
-def _seeds(secret: str) -> set[int]:
-    """Where some short stretches begin, one of which is in any piece that is long enough."""
+def _seed_positions(secret: str) -> set[int]:
+    """Pick the starts of short parts of a secret, so that any long piece contains one."""
     last = max(0, len(secret) - _SEED)
     return {*range(0, last, max(_SEED, last // _MOST_SEEDS)), last}
 
 
 def _is_random(piece: str) -> bool:
-    return any(looks_random(part, _RANDOM) for part in (piece, piece[:16], piece[-16:]))
+    """True if a piece, or either end of it, is too random to match by chance."""
+    return any(looks_random(part, _SHORTEST_RANDOM) for part in (piece, piece[:16], piece[-16:]))
 
 
 def _ends_as_cut(piece: str, missing: str, following: str) -> bool:
-    """`missing` follows the piece in the secret, and `following` follows it in the text."""
+    """True if a piece ends where the secret does, or in a way that shows it was clipped.
+
+    `missing` follows the piece in the secret, and `following` follows it in the text.
+    """
     if not missing:
         return True
     if re.match(_ELLIPSIS, following):
-        return len(piece) >= BESIDE_ELLIPSIS or len(piece) > 2 * len(missing)
+        return len(piece) >= SHORTEST_BESIDE_ELLIPSIS or len(piece) > 2 * len(missing)
     if (piece[-1] + missing[0]).isalnum() and not following[:1].isalnum():
-        return len(piece) >= _IN_MID_WORD
-    return following[:1] in "\r\n" and len(piece) >= _AT_LINE_END
+        return len(piece) >= _SHORTEST_IN_MID_WORD
+    return following[:1] in "\r\n" and len(piece) >= _SHORTEST_AT_LINE_END

@@ -14,9 +14,9 @@ _TYPE = (
     r"|[ ](?:string|String|text)|\[\d{0,3}\])"
 )
 
-# What joins a name to its value. Some joints, such as `assigns`, may lead to any password.
+# What joins a name to its value. Some separators, such as `assigns`, may lead to any password.
 # Others, such as `space`, are everyday syntax, and count mostly before a random value.
-_JOINT = rf"""(?x)
+_SEPARATOR = rf"""(?x)
     {_COLOUR} (?:{QUOTE}|\*\*)? \]? {_COLOUR}
     (?: (?P<field> (?: ,?[ \t]{{0,40}}+(?:{NEXT_LINE})? | </\w{{1,9}}>\s{{0,40}}< )
                    {QUOTE}? (?:Parameter)?(?:[Vv]alue|string(?=>)) {QUOTE}? [ ]{{0,9}}[:=>][ ]?
@@ -40,26 +40,27 @@ _JOINT = rf"""(?x)
 """
 # The name or type of a cloud resource, a field of a docstring, the shell's folder.
 _NO_SETTING = r"arn:\S*$|\"\w+::[\w:]+$|:(?:param|type|[ic]?var) \w*$|(?<![\w;])(?:OLD)?PWD$"
-_BEHIND, _AHEAD = 120, 200
+_LOOK_BEHIND = 120
+_LOOK_AHEAD = 200
 
 
-def joint_after(text: str, name_end: int) -> tuple[re.Match[str], str] | None:
-    """The joint, and the line up to the end of the name."""
+def separator_after(text: str, name_end: int) -> tuple[re.Match[str], str] | None:
+    """Match the separator after a name, and return it with the line up to the name's end."""
     if not _may_have_value(text, name_end):
         return None
-    line = text[max(0, name_end - _BEHIND) : name_end].rpartition("\n")[2]
+    line = text[max(0, name_end - _LOOK_BEHIND) : name_end].rpartition("\n")[2]
     line = re.sub(r"\x1b\[[0-9;]*m", "", line) if "\x1b" in line else line
-    joint = re.compile(_JOINT).match(text, name_end)
-    return (joint, line) if joint and _fits(joint, line) else None
+    separator = re.compile(_SEPARATOR).match(text, name_end)
+    return (separator, line) if separator and _fits_line(separator, line) else None
 
 
 def _may_have_value(text: str, name_end: int) -> bool:
-    """Rules out most mentions without a pattern, which a hook would have to compile."""
-    following = text[name_end : name_end + _AHEAD]
+    """True if a value could follow a name. This spares most hooks compiling the big pattern."""
+    following = text[name_end : name_end + _LOOK_AHEAD]
     if following[:1] in (".", ",", ";", "/", "") or following[:2] in (").", "),"):
         return False
     if text.endswith("PASS", 0, name_end) and following[0] == ":":
-        return text.endswith("_PASS", 0, name_end)  # or else a test runner says it
+        return text.endswith("_PASS", 0, name_end)  # a bare `PASS:` is a test runner's
     words = following.split(maxsplit=7)[:7]
     if following[0] not in " \n" or not words:
         return bool(words)
@@ -71,12 +72,13 @@ def _may_have_value(text: str, name_end: int) -> bool:
     return is_directive or any(map(looks_random, words))
 
 
-def _fits(joint: re.Match[str], line: str) -> bool:
+def _fits_line(separator: re.Match[str], line: str) -> bool:
+    """True if a separator can give a value, considering what stands before the name."""
     name = line.rpartition(" ")[2]
-    if joint["tag"]:
+    if separator["tag"]:
         return bool(re.search(r'<[\w:.-]+$|<\w+ (?:name|key)="[\w.-]+$', line))
-    if joint["argument"] and joint["argument"][0] == ",":  # a pair, and not a list of words
+    if separator["argument"] and separator["argument"][0] == ",":  # a pair, and not a list of words
         return bool(re.search(r"""(?:[({] ?\\*["'][\w.-]+|["'](?:--[\w-]+|[A-Z\d_]+))$""", line))
-    if joint["below"] and joint["below"][0] in "\r\n":
+    if separator["below"] and separator["below"][0] in "\r\n":
         return name.startswith("--")  # an argument list, one to a line
     return not re.search(_NO_SETTING, line)
