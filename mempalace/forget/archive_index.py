@@ -1,4 +1,4 @@
-"""Notes what each new chunk of the archive mentions. Mines do this, so that hooks need not."""
+"""Indexes the ids that each new chunk of the archive mentions. Mines do this, and hooks do not."""
 
 from __future__ import annotations
 
@@ -12,23 +12,26 @@ from mempalace.forget import mentions
 from mempalace.store import archive, sources, tombstones
 from mempalace.store.connection import Ledger
 
-EVERY_CALL = 1 << 30
+EVERY_CALL = 1 << 30  # as a limit on the calls that `OwnOutput` remembers
 
 
 def catch_up(ledger: Ledger) -> None:
-    while places := mentions.unindexed(ledger):
+    """Index every chunk of the archive that is not indexed yet."""
+    while places := mentions.unindexed_chunks(ledger):
         with ledger.writing(frees_space=True):
             for place in places:
-                mentions.store(ledger, place, {*_keys(ledger, *place)})
+                mentions.store(ledger, place, set(_keys_of_chunk(ledger, *place)))
 
 
 def state_for(ledger: Ledger, source: int) -> Record:
-    """For reading a source from any of its chunks."""
-    session = session_files.session_of(sources.describe(ledger, source)[0])
+    """Build the state with which a source can be screened from any of its chunks on."""
+    path, _ = sources.describe(ledger, source)
+    session = session_files.session_of(path)
     return {"session": session, "quoting_calls": mentions.own_calls(ledger, source)}
 
 
 def own_output_at(ledger: Ledger, source: int, offset: int) -> Iterator[tuple[bytes, Record]]:
+    """Yield each line and record in a chunk that holds output of mempalace."""
     follower = own_output.OwnOutput(state_for(ledger, source))
     for line, _, record in records.pieces_in(_chunk_at(ledger, source, offset)):
         if isinstance(record, dict) and follower.is_in(line, record):
@@ -36,14 +39,17 @@ def own_output_at(ledger: Ledger, source: int, offset: int) -> Iterator[tuple[by
 
 
 def _chunk_at(ledger: Ledger, source: int, offset: int) -> bytes:
+    """Read the chunk of a source that has this offset. A damaged one reads as empty."""
     with suppress(GarbledError):  # which `verify` reports and `repair` replaces
         rows = archive.rows_at(ledger, source, offset, offset)
         return b"".join(archive.read(ledger, row) for row, _, _ in rows)
     return b""
 
 
-def _keys(ledger: Ledger, source: int, offset: int) -> Iterator[str]:
-    data, state = _chunk_at(ledger, source, offset), state_for(ledger, source)
+def _keys_of_chunk(ledger: Ledger, source: int, offset: int) -> Iterator[str]:
+    """Yield the keys to index for a chunk: its sessions, our calls, and what those quote."""
+    data = _chunk_at(ledger, source, offset)
+    state = state_for(ledger, source)
     yield state["session"]
     yield from record_copies.sessions_and_leaves_in(data)
     follower = own_output.OwnOutput(state, EVERY_CALL)
@@ -55,14 +61,17 @@ def _keys(ledger: Ledger, source: int, offset: int) -> Iterator[str]:
             for piece, _, record in records.pieces(line):
                 if isinstance(record, dict):
                     follower.note(piece, record)
-                    yield from _keys_in(follower, piece, record)
+                    yield from _keys_of_record(follower, piece, record)
     yield from (mentions.call_key(source, call) for call in follower.calls)
 
 
-def _keys_in(follower: own_output.OwnOutput, line: bytes, record: Record) -> Iterator[str]:
+def _keys_of_record(follower: own_output.OwnOutput, line: bytes, record: Record) -> Iterator[str]:
+    """Yield the keys of the notes that a record filed, and of what our output in it quotes."""
     is_ours = follower.is_in(line, record)
-    has_whole_call = is_ours or records.TRANSLATED not in record
-    for call in (*([record] if has_whole_call else []), *records.message_blocks(record)):
+    possible_calls = records.message_blocks(record)
+    if is_ours or records.TRANSLATED not in record:
+        possible_calls = [record, *possible_calls]
+    for call in possible_calls:
         yield from map(tombstones.text_key, own_output.note_texts(call))
     if is_ours:
         text = own_output.printed(record)
@@ -71,4 +80,4 @@ def _keys_in(follower: own_output.OwnOutput, line: bytes, record: Record) -> Ite
             yield label(session[: tombstones.SHORTEST_PREFIX])
         yield from own_output.quoted_ids(text)
         if calls := own_output.output_keys(line, record):
-            yield from (*calls, mentions.UNNAMED)
+            yield from (*calls, mentions.OUTPUT_WITHOUT_IDS)

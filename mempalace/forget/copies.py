@@ -26,10 +26,10 @@ from mempalace.store.texts import (
 )
 from mempalace.text.prose import PLAN_TAIL
 
-Stretches = list[tuple[int, int]]
+Ranges = list[tuple[int, int]]
 Phrase = tuple[str, ...]
 
-_PHRASE = 4  # words
+_PHRASE_WORDS = 4
 # In scripts without spaces, each character counts as a word.
 _WORD = r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+"
 _SENTENCE = r"\S.*?(?:[.!?](?=\s)|[。！？]|$)"
@@ -39,32 +39,47 @@ _IS_LATER = f"""m.timestamp >= (SELECT min(timestamp) FROM messages
                                 WHERE id {IN_LIST.replace("?", "?1")})"""
 
 
-def phrases(text: str, is_sought: bool) -> Iterator[Phrase]:
-    """A text's runs of a few words. One that is sought, and shorter than that, counts whole.
+def phrases_to_seek(text: str) -> Iterator[Phrase]:
+    """Yield each run of four words in a deleted text, or all its words if it has fewer."""
+    words = re.findall(_WORD, text)
+    return _runs(words, min(_PHRASE_WORDS, len(words)))
 
-    A single word counts only if it is a whole line, or is no plain word, as a password is not.
+
+def phrases_in(text: str) -> Iterator[Phrase]:
+    """Yield each phrase of a text that could match a deleted one: any run of two to four words.
+
+    A single word counts only if it is the whole text, or is not a plain word, like a password.
     """
     words = re.findall(_WORD, text)
-    sizes = [min(_PHRASE, len(words))] if is_sought else range(2, _PHRASE + 1)
-    for size in sizes:
-        yield from zip(*(words[start:] for start in range(size)), strict=False)
-    if not is_sought:
-        yield from ((w,) for w in words if len(words) == 1 or (len(w) > 5 and not w.isalpha()))
+    for size in range(2, _PHRASE_WORDS + 1):
+        yield from _runs(words, size)
+    for word in words:
+        if len(words) == 1 or (len(word) > 5 and not word.isalpha()):
+            yield (word,)
 
 
-def copies_of(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]:
-    """Each message that repeats some of these, and where."""
-    found = _in_own_sessions(ledger, messages) | _in_plans(ledger, messages)
-    return {row: each for row, each in (found | _in_handoffs(ledger, messages)).items() if each}
+def _runs(words: list[str], size: int) -> Iterator[Phrase]:
+    """Yield every run of so many consecutive words."""
+    return zip(*(words[start:] for start in range(size)), strict=False)
 
 
-def mask(ledger: Ledger, message: int, stretches: Stretches) -> None:
+def copies_of(ledger: Ledger, messages: Collection[int]) -> dict[int, Ranges]:
+    """Map each other message that repeats part of these to the ranges in which it does."""
+    found = _copies_in_own_sessions(ledger, messages) | _copies_in_plans(ledger, messages)
+    found |= _copies_in_handoffs(ledger, messages)
+    return {row: ranges for row, ranges in found.items() if ranges}
+
+
+def mask(ledger: Ledger, message: int, ranges: Ranges) -> None:
+    """Replace these ranges of a stored message with the mask for forgotten text."""
     pieces = {piece.drawer: piece.text for piece in pieces_of(ledger, message)}
-    text, masked = "".join(pieces.values()), {}
+    text = "".join(pieces.values())
+    masked = {}
     bounds = pairwise([0, *accumulate(map(len, pieces.values()))])
     for drawer, (first, end) in zip(pieces, bounds, strict=True):
-        kept, position = [], first
-        for start, stop in stretches:
+        kept = []
+        position = first
+        for start, stop in ranges:
             if start < end and stop > first:
                 kept += [text[position:start], mask_for("forgotten")]
                 position = stop
@@ -77,20 +92,25 @@ def adopt_masks(ledger: Ledger, uuid: str, part: int, text: str) -> None:
     if mask_for("forgotten") not in text or not (found := messages_at(ledger, uuid, part)):
         return
     message = found[0]
-    stored, stretches, position = message_text(ledger, message), [], 0
+    stored = message_text(ledger, message)
     if stored == text or not may_be_same_text(stored, text):
         return
+    ranges = []
+    position = 0
     for start, _, length in [*provenance.unmasked_pieces(stored, text), (len(stored), 0, 0)]:
         if start > position and not re.fullmatch(provenance.MASK, stored[position:start]):
-            stretches.append((position, start))
+            ranges.append((position, start))
         position = start + length
-    if stretches:
-        mask(ledger, message, stretches)
+    if ranges:
+        mask(ledger, message, ranges)
         mentions.request_purge(ledger, ())
 
 
-def _in_own_sessions(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]:
-    """A summary rewords what it repeats, so there one shared phrase is enough."""
+def _copies_in_own_sessions(ledger: Ledger, messages: Collection[int]) -> dict[int, Ranges]:
+    """Find copies in the later summaries and subagent traffic of the same sessions.
+
+    A summary rewords what it repeats, so there one shared phrase is enough.
+    """
     query = f"""SELECT DISTINCT m.id, m.role FROM threads t
                 CROSS JOIN entries e ON e.thread = t.id CROSS JOIN messages m ON m.id = e.message
                 WHERE t.session IN ({_OF_SESSIONS}) AND {_IS_LATER} AND (
@@ -103,13 +123,18 @@ def _in_own_sessions(ledger: Ledger, messages: Collection[int]) -> dict[int, Str
     texts = {row: message_text(ledger, row) for row in roles if row not in messages}
     lost = _shared_phrases(ledger, messages, texts.values())
     return {
-        row: (_sentences_with if roles[row] == Role.SUMMARY else _lines_within)(text, lost)
+        row: _sentences_with(text, lost)
+        if roles[row] == Role.SUMMARY
+        else _lines_within(text, lost)
         for row, text in texts.items()
     }
 
 
-def _in_plans(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]:
-    """Any two plans share some lines, so most of one must be from the calls that are to go."""
+def _copies_in_plans(ledger: Ledger, messages: Collection[int]) -> dict[int, Ranges]:
+    """Find copies in the plans that open later sessions of the same wings.
+
+    Any two plans share some lines, so most of one must come from the calls being deleted.
+    """
     query = f"""SELECT DISTINCT m.id FROM sessions s CROSS JOIN threads t ON t.session = s.id
                 CROSS JOIN entries e ON e.id IN (
                     SELECT id FROM entries WHERE thread = t.id ORDER BY id LIMIT 3)
@@ -121,15 +146,16 @@ def _in_plans(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]
     texts = {row: message_text(ledger, row) for row in plans}
     calls = ledger.execute(f"SELECT message FROM calls WHERE message {IN_LIST}", listed)
     lost = _shared_phrases(ledger, [row for (row,) in calls], texts.values())
-    return {
-        row: _sentences_with(text, lost)
-        for row, text in texts.items()
-        if 2 * sum(b - a for a, b in _lines_within(text, lost)) > len(text.partition(PLAN_TAIL)[0])
-    }
+    found = {}
+    for row, text in texts.items():
+        copied = sum(stop - start for start, stop in _lines_within(text, lost))
+        if 2 * copied > len(text.partition(PLAN_TAIL)[0]):
+            found[row] = _sentences_with(text, lost)
+    return found
 
 
-def _in_handoffs(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretches]:
-    """Our output in a prompt goes whole if it names a drawer that loses text."""
+def _copies_in_handoffs(ledger: Ledger, messages: Collection[int]) -> dict[int, Ranges]:
+    """Find each block of our output in a prompt that names a drawer of these messages."""
     query = f"SELECT name FROM drawers WHERE id IN {drawers_holding(LISTED)}"
     names = {name for (name,) in ledger.execute(query, (id_list(messages),))}
     framed = """SELECT rowid FROM keywords WHERE keywords MATCH 'prompt: "mempalace memory"'"""
@@ -146,43 +172,49 @@ def _in_handoffs(ledger: Ledger, messages: Collection[int]) -> dict[int, Stretch
 
 
 def _shared_phrases(ledger: Ledger, messages: Iterable[int], texts: Iterable[str]) -> set[Phrase]:
-    """The phrases of these messages that stand in a line of these texts."""
+    """Find the phrases of these messages that also occur within a line of these texts."""
     lines = (line for text in texts for line in text.split("\n"))
-    if not (offered := {phrase for line in lines for phrase in phrases(line, False)}):
+    if not (offered := {phrase for line in lines for phrase in phrases_in(line)}):
         return set()
-    lost = (phrase for row in messages for phrase in phrases(message_text(ledger, row), True))
+    lost = (phrase for row in messages for phrase in phrases_to_seek(message_text(ledger, row)))
     return offered.intersection(lost)
 
 
-def _sentences_with(text: str, lost: set[Phrase]) -> Stretches:
-    """The sentences that have a part in one of these phrases."""
-    found: Stretches = []
+def _sentences_with(text: str, lost: set[Phrase]) -> Ranges:
+    """Find the ranges of a text's sentences that overlap one of these phrases."""
+    found: Ranges = []
     for line in re.finditer(r"\S.*", text):
-        if lost.isdisjoint(phrases(line[0], False)):
+        if lost.isdisjoint(phrases_in(line[0])):
             continue
-        words, taken = [*re.finditer(_WORD, line[0])], set[int]()
-        for first, size in product(range(len(words)), range(1, _PHRASE + 1)):
+        words = list(re.finditer(_WORD, line[0]))
+        taken: set[int] = set()
+        for first, size in product(range(len(words)), range(1, _PHRASE_WORDS + 1)):
             if tuple(word[0] for word in words[first : first + size]) in lost:
                 taken.update(word.start() for word in words[first : first + size])
         for sentence in re.finditer(_SENTENCE, line[0]):
             if not taken.isdisjoint(range(*sentence.span())):
                 found.append((line.start() + sentence.start(), line.start() + sentence.end()))
-    return _joined(text, found)
+    return _join_close_ranges(text, found)
 
 
-def _lines_within(text: str, lost: set[Phrase]) -> Stretches:
-    """The lines that have nothing but these phrases."""
-    lines = re.finditer(r"\S.*", text) if lost else ()
-    found = [line.span() for line in lines if set() < {*phrases(line[0], True)} <= lost]
-    return _joined(text, found)
+def _lines_within(text: str, lost: set[Phrase]) -> Ranges:
+    """Find the ranges of a text's lines that consist only of these phrases."""
+    if not lost:
+        return []
+    found = []
+    for line in re.finditer(r"\S.*", text):
+        phrases = set(phrases_to_seek(line[0]))
+        if phrases and phrases <= lost:
+            found.append(line.span())
+    return _join_close_ranges(text, found)
 
 
-def _joined(text: str, stretches: Stretches) -> Stretches:
-    """Join stretches if what lies between them is too short to have been recognised."""
-    joined = stretches[:1]
-    for start, stop in stretches[1:]:
+def _join_close_ranges(text: str, ranges: Ranges) -> Ranges:
+    """Join ranges if the text between them is too short to have been recognised."""
+    joined = ranges[:1]
+    for start, stop in ranges[1:]:
         between = text[joined[-1][1] : start].split("\n")
-        if all(len(re.findall(_WORD, line)) < _PHRASE for line in between):
+        if all(len(re.findall(_WORD, line)) < _PHRASE_WORDS for line in between):
             start = joined.pop()[0]
         joined.append((start, stop))
     return joined

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from mempalace.conversation.messages import Client
@@ -18,14 +18,17 @@ from mempalace.store import (
     tombstones,
 )
 from mempalace.store.connection import IN_LIST, LISTED, Ledger, id_list
-from mempalace.store.texts import drawers_holding, first_drawer_id, message_text, messages_held_by
+from mempalace.store.texts import drawers_holding, message_text, messages_held_by
 
-_SUMMED_UP = 5  # prompts
+_PROMPTS_IN_TITLE = 5  # a generated title may sum up this many of a session's first prompts
 
 
 def messages_in(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
-    """Tombstones match a uuid, so the other blocks of each record come along."""
-    return _column(
+    """Find the messages in these drawers, and the other messages of the same records.
+
+    Those come along because a tombstone covers a whole record, by its uuid.
+    """
+    return _select_set(
         ledger,
         f"""SELECT id FROM messages WHERE role != 'forgotten' AND uuid IN (
                 SELECT uuid FROM messages WHERE id IN {messages_held_by(LISTED)})""",
@@ -34,8 +37,8 @@ def messages_in(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
 
 
 def old_copies(ledger: Ledger, messages: Collection[int]) -> set[int]:
-    """What repeats these messages' words: an import, another version of their file, or a rule."""
-    versions = _column(
+    """Find the messages that must go with these: imports, other versions of a file, and rules."""
+    versions = _select_set(
         ledger,
         f"""SELECT n.message FROM notes n JOIN messages m ON m.id = n.message
             WHERE m.role = 'file' AND n.source_file IN (
@@ -44,62 +47,70 @@ def old_copies(ledger: Ledger, messages: Collection[int]) -> set[int]:
         messages,
     )
     checkpoints = legacy_copies.checkpoints_of(ledger, sessions_of(ledger, messages).values())
-    copies = versions | checkpoints | legacy_copies.copies_of(ledger, messages)
+    found = versions | checkpoints | legacy_copies.copies_of(ledger, messages)
     for feature in features.all_features():
-        copies |= feature.dependents(ledger, messages)
-    return copies
+        found |= feature.dependents(ledger, messages)
+    return found
 
 
 def project_files(ledger: Ledger, messages: Collection[int]) -> list[str]:
+    """List the paths of the project files that these messages were mined from."""
     query = f"""SELECT DISTINCT source_file FROM notes JOIN messages ON id = message
                 WHERE message {IN_LIST} AND role = 'file' AND source_file NOT NULL ORDER BY 1"""
     return [path for (path,) in ledger.execute(query, (id_list(messages),))]
 
 
-def only_imported(ledger: Ledger, sessions: Iterable[int]) -> set[int]:
+def imported_sessions(ledger: Ledger, sessions: Iterable[int]) -> set[int]:
+    """Pick those of these sessions that came from MemPalace 3.x."""
     query = f"SELECT id FROM sessions WHERE id {IN_LIST} AND client = '{Client.LEGACY}'"
-    return _column(ledger, query, sessions)
+    return _select_set(ledger, query, sessions)
 
 
 def messages_of(ledger: Ledger, session: int) -> set[int]:
+    """Find all the messages of a session, its subagents' included."""
     query = f"SELECT message FROM threads t JOIN entries ON thread = t.id WHERE t.session {IN_LIST}"
-    return _column(ledger, query, [session])
+    return _select_set(ledger, query, [session])
 
 
 def emptied_by(ledger: Ledger, sessions: Iterable[int], messages: Collection[int]) -> set[int]:
-    """The sessions that have no message but these."""
+    """Pick the sessions that would have no message left without these messages."""
     return {
         session for session in sessions if all(m in messages for m in messages_of(ledger, session))
     }
 
 
-def owners_of(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
-    return _column(ledger, f"SELECT session FROM drawers WHERE session AND id {IN_LIST}", drawers)
+def sessions_owning(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
+    """Find the sessions under which these drawers are filed."""
+    return _select_set(
+        ledger, f"SELECT session FROM drawers WHERE session AND id {IN_LIST}", drawers
+    )
 
 
 def sessions_of(ledger: Ledger, messages: Iterable[int]) -> dict[int, str]:
+    """Map the row to the name of each session that has any of these messages."""
     query = f"""SELECT DISTINCT s.id, s.name FROM entries e JOIN threads t ON t.id = e.thread
                 JOIN sessions s ON s.id = t.session WHERE e.message {IN_LIST}"""
     return dict(ledger.execute(query, (id_list(messages),)))
 
 
 def erase(
-    ledger: Ledger, messages: Collection[int], repeating: dict[int, copies.Stretches] | None = None
+    ledger: Ledger, messages: Collection[int], repeating: dict[int, copies.Ranges] | None = None
 ) -> None:
-    """Within the caller's transaction. `purges` then holds a row until the traces are cleared.
+    """Delete messages, mask their copies, leave tombstones and queue a purge of their traces.
 
-    `repeating` is the result of `copies_of`, if the caller has it already.
+    It runs in the caller's transaction. `repeating` is the result of `copies_of`, if the caller has
+    that already.
     """
     listed = (id_list(messages),)
     if repeating is None:
         repeating = copies.copies_of(ledger, messages)
     sessions = sessions_of(ledger, {*messages, *repeating})
     _add_tombstones(ledger, messages, sessions.values())
-    _untitle(ledger, sessions, {*messages, *repeating})
-    for copy, stretches in repeating.items():
-        copies.mask(ledger, copy, stretches)
+    _clear_titles(ledger, sessions, {*messages, *repeating})
+    for copy, ranges in repeating.items():
+        copies.mask(ledger, copy, ranges)
     query = f"SELECT uuid FROM messages WHERE id {IN_LIST}"
-    tombstones.add(ledger, tombstones.COPY, [*_column(ledger, query, repeating)])
+    tombstones.add(ledger, tombstones.COPY, list(_select_set(ledger, query, repeating)))
     if messages:
         earliest = ledger.number(f"SELECT min(timestamp) FROM messages WHERE id {IN_LIST}", *listed)
         markers.note_loss(ledger, earliest, clock.now())
@@ -107,19 +118,21 @@ def erase(
     editing.delete_messages(ledger, messages)
     uuids = f"(SELECT uuid FROM messages WHERE id {IN_LIST})"
     ledger.execute(f"DELETE FROM loose_titles WHERE leaf_uuid IN {uuids}", listed)
-    _close_empty(ledger, sessions)
-    _shorten(ledger, sessions)
+    _blank_empty_sessions(ledger, sessions)
+    _update_end_times(ledger, sessions)
     for feature in features.all_features():
         feature.after_deletion(ledger, sessions)
     markers.count_deletion(ledger)
     markers.set_compared(ledger, 0)  # the ids of the entries that are gone will be used again
 
 
-def _column(ledger: Ledger, query: str, ids: Iterable[int]) -> set[Any]:
-    return {row[0] for row in ledger.execute(query, (id_list(ids),))}
+def _select_set(ledger: Ledger, query: str, ids: Iterable[int]) -> set[Any]:
+    """Run a query that takes a list of ids, and return the values of its one column."""
+    return {value for (value,) in ledger.execute(query, (id_list(ids),))}
 
 
 def _add_tombstones(ledger: Ledger, messages: Collection[int], sessions: Iterable[str]) -> None:
+    """Add a tombstone for each key by which these messages could return, and queue a purge."""
     chosen = f"""FROM messages m JOIN entries e ON e.message = m.id
                  JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
                  WHERE m.id {IN_LIST}"""
@@ -152,8 +165,8 @@ def _add_tombstones(ledger: Ledger, messages: Collection[int], sessions: Iterabl
     mentions.request_purge(ledger, (key for keys in found.values() for key in keys))
 
 
-def _untitle(ledger: Ledger, sessions: Iterable[int], messages: Collection[int]) -> None:
-    """A title that the user did not choose repeats one prompt, or sums up the first few."""
+def _clear_titles(ledger: Ledger, sessions: Iterable[int], messages: Collection[int]) -> None:
+    """Clear each generated title that repeats one of these prompts, or may sum one up."""
     typed = """SELECT e.message FROM threads t JOIN entries e ON e.thread = t.id
                JOIN messages m ON m.id = e.message
                WHERE t.session = ? AND m.role IN ('user', 'command', 'imported', 'plan')
@@ -161,13 +174,14 @@ def _untitle(ledger: Ledger, sessions: Iterable[int], messages: Collection[int])
     for session in sessions:
         prompts = [message for (message,) in ledger.execute(typed, (session,))]
         lost = [message for message in prompts if message in messages]
-        if not {*lost}.isdisjoint(prompts[:_SUMMED_UP]) or any(
+        if not set(lost).isdisjoint(prompts[:_PROMPTS_IN_TITLE]) or any(
             titles.is_title_of(ledger, session, message_text(ledger, message)) for message in lost
         ):
             titles.clear_unless_chosen(ledger, session)
 
 
-def _close_empty(ledger: Ledger, sessions: Iterable[int]) -> None:
+def _blank_empty_sessions(ledger: Ledger, sessions: Iterable[int]) -> None:
+    """Clear the wing, folder, title and times of each of these sessions that has no message."""
     ledger.execute(
         f"""UPDATE sessions AS s SET wing = NULL, folder = NULL, title = '', title_rank = 0,
                 started = NULL, ended = NULL
@@ -178,8 +192,8 @@ def _close_empty(ledger: Ledger, sessions: Iterable[int]) -> None:
     )
 
 
-def _shorten(ledger: Ledger, sessions: Iterable[int]) -> None:
-    """A session ends with the last message that it has left."""
+def _update_end_times(ledger: Ledger, sessions: Iterable[int]) -> None:
+    """Set each session's end to the time of the last message that it has left."""
     ledger.execute(
         f"""UPDATE sessions AS s SET ended = max(started, (
                 SELECT max(m.timestamp) FROM threads t JOIN entries e ON e.thread = t.id
@@ -189,13 +203,14 @@ def _shorten(ledger: Ledger, sessions: Iterable[int]) -> None:
     )
 
 
-def with_uuids(ledger: Ledger, uuids: Iterable[str]) -> set[int]:
+def messages_with_uuids(ledger: Ledger, uuids: Iterable[str]) -> set[int]:
+    """Find the messages that have these uuids, unless they are forgotten."""
     query = "SELECT id FROM messages WHERE uuid = ? AND role != 'forgotten'"
     return {message for uuid in uuids for (message,) in ledger.execute(query, (uuid,))}
 
 
-def exchange_of(ledger: Ledger, drawer: int) -> set[int]:
-    """The drawers of its exchange, and those of every subagent that was started in it."""
+def exchange_drawers(ledger: Ledger, drawer: int) -> set[int]:
+    """Find the drawers of a drawer's exchange, and of every subagent that was started in it."""
     query = """WITH RECURSIVE found (exchange) AS (
                    SELECT exchange FROM drawers WHERE id = ?
                    UNION SELECT run.exchange FROM found f
@@ -207,15 +222,7 @@ def exchange_of(ledger: Ledger, drawer: int) -> set[int]:
     return {drawer, *(row for (row,) in ledger.execute(query, (drawer,)))}
 
 
-def glimpses(ledger: Ledger, messages: Iterable[int]) -> Iterator[tuple[str, str, str]]:
-    """The role, text and first drawer of each, in the order of time."""
-    query = f"""SELECT m.id, role, {first_drawer_id("m.id")}
-                FROM messages m WHERE id {IN_LIST} ORDER BY timestamp, id"""
-    for message, role, drawer in ledger.execute(query, (id_list(messages),)):
-        yield role, message_text(ledger, message), drawer
-
-
 def fingerprint(ledger: Ledger, messages: Iterable[int]) -> str:
-    """It changes if a message is added, but not if the same ones are filed again."""
+    """Digest a set of messages, so that adding one changes it but filing them again does not."""
     query = f"SELECT uuid, part FROM messages WHERE id {IN_LIST} ORDER BY 1, 2"
     return tombstones.text_key(str(ledger.execute(query, (id_list(messages),)).fetchall()))[:12]

@@ -1,4 +1,4 @@
-"""Deletion. One transaction removes the text and leaves tombstones; a purge clears its traces."""
+"""Runs `forget` and `clean`. One transaction deletes the text, and a purge clears its traces."""
 
 from __future__ import annotations
 
@@ -17,16 +17,16 @@ from mempalace.forget.results import Deletion, Glimpse
 from mempalace.projects import wing_changes
 from mempalace.screen import imported_phrases
 from mempalace.store import editing, lookup, selection, tombstones
-from mempalace.store.connection import Ledger
+from mempalace.store.connection import IN_LIST, Ledger, id_list
 from mempalace.store.scope import EVERYTHING
 from mempalace.store.selection import Filters
-from mempalace.store.texts import message_text
+from mempalace.store.texts import first_drawer_id, message_text
 
-_GLIMPSE = 120  # characters
+_GLIMPSE_LENGTH = 120  # characters
 
 
 class Consent(NamedTuple):
-    """`preview` is that of the dry run which the user saw, if there was one."""
+    """What the user agreed to: a dry run or a deletion, and the `preview` that they saw, if any."""
 
     dry_run: bool
     preview: str | None
@@ -42,23 +42,22 @@ def forget(
         if table == "sessions":
             deletion = _delete(ledger, erasing.messages_of(ledger, row), {row}, True, consent)
         else:
-            drawers = erasing.exchange_of(ledger, row) if exchange else {row}
-            messages, named = erasing.messages_in(ledger, drawers), erasing.owners_of(ledger, [row])
-            listed = [
-                Glimpse(role, " ".join(text[: 4 * _GLIMPSE].split())[:_GLIMPSE], drawer)
-                for role, text, drawer in erasing.glimpses(ledger, messages)
-            ]
+            drawers = erasing.exchange_drawers(ledger, row) if exchange else {row}
+            messages = erasing.messages_in(ledger, drawers)
+            named = erasing.sessions_owning(ledger, [row])
+            listed = list(_glimpses(ledger, messages))
             deletion = replace(_delete(ledger, messages, named, False, consent), listed=listed)
     warnings = [] if consent.dry_run else purge(ledger, config, is_awaited=True)
     return replace(deletion, warnings=warnings)
 
 
 def clean(ledger: Ledger, config: Config, filters: Filters, consent: Consent) -> Deletion:
-    """Delete the messages of every drawer that passes. A session left with none goes whole."""
+    """Delete the messages of every drawer that matches. A session left with none goes whole."""
     archive_index.catch_up(ledger)
     with ledger.snapshot() if consent.dry_run else ledger.writing(frees_space=True):
         drawers = selection.all_ids(ledger, selection.where(ledger, filters, EVERYTHING))
-        messages, named = erasing.messages_in(ledger, drawers), erasing.owners_of(ledger, drawers)
+        messages = erasing.messages_in(ledger, drawers)
+        named = erasing.sessions_owning(ledger, drawers)
         deletion = _delete(ledger, messages, named, True, consent)
         if filters == Filters(filters.wing):
             wing = lookup.wing(ledger, filters.wing or "")
@@ -71,10 +70,23 @@ def clean(ledger: Ledger, config: Config, filters: Filters, consent: Consent) ->
     return replace(deletion, warnings=warnings)
 
 
+def _glimpses(ledger: Ledger, messages: set[int]) -> Iterator[Glimpse]:
+    """Yield the start of each message, oldest first."""
+    query = f"""SELECT m.id, role, {first_drawer_id("m.id")}
+                FROM messages m WHERE id {IN_LIST} ORDER BY timestamp, id"""
+    for message, role, drawer in ledger.execute(query, (id_list(messages),)):
+        words = message_text(ledger, message)[: 4 * _GLIMPSE_LENGTH].split()
+        yield Glimpse(role, " ".join(words)[:_GLIMPSE_LENGTH], drawer)
+
+
 def _delete(
     ledger: Ledger, chosen: set[int], named: set[int], ends_sessions: bool, consent: Consent
 ) -> Deletion:
-    """`named` are the sessions that the user meant; others that share the text are forks."""
+    """Delete the chosen messages and their copies, unless it is a dry run, and report what goes.
+
+    `named` are the sessions that the user meant; others that share the text are forks. With
+    `ends_sessions`, a named session that loses every message is never saved again.
+    """
     messages = chosen | erasing.old_copies(ledger, chosen)
     sessions = erasing.sessions_of(ledger, messages)
     emptied = erasing.emptied_by(ledger, sessions, messages)
@@ -87,9 +99,9 @@ def _delete(
         forks=[name for session, name in sessions.items() if session not in named],
         incomplete=[name for session, name in sessions.items() if session not in emptied],
         emptied=[sessions[session] for session in emptied - whole],
-        imported=[sessions[each] for each in erasing.only_imported(ledger, named - whole)],
+        imported=[sessions[each] for each in erasing.imported_sessions(ledger, named - whole)],
         files=erasing.project_files(ledger, messages),
-        copies=[*erasing.sessions_of(ledger, repeating).values()],
+        copies=list(erasing.sessions_of(ledger, repeating).values()),
         preview=erasing.fingerprint(ledger, messages),
     )
     if consent.preview not in (None, deletion.preview):
@@ -98,7 +110,7 @@ def _delete(
             "look at it again."
         )
     if messages and not consent.dry_run:
-        quoting = [*_calls_that_quote(ledger, messages)]
+        quoting = list(_calls_that_quote(ledger, messages))
         tombstones.add(ledger, tombstones.QUOTE, quoting)
         tombstones.add(ledger, tombstones.SESSION, deletion.sessions)
         if not ends_sessions or named - whole:
@@ -109,13 +121,16 @@ def _delete(
 
 
 def _calls_that_quote(ledger: Ledger, messages: set[int]) -> Iterator[str]:
-    """A pipe may have cut the ids off our output, and then only its words tell what it quotes."""
-    if not (places := mentions.places_of(ledger, mentions.UNNAMED)):
+    """Yield the keys of the calls to mempalace whose output has words of these messages.
+
+    A pipe may have cut the ids off that output, and then only its words tell what it quotes.
+    """
+    if not (places := mentions.chunks_with(ledger, mentions.OUTPUT_WITHOUT_IDS)):
         return
     texts = (message_text(ledger, each) for each in messages)
-    lost = {phrase for text in texts for phrase in copies.phrases(text, True)}
+    lost = {phrase for text in texts for phrase in copies.phrases_to_seek(text)}
     for place in places:
         for line, record in archive_index.own_output_at(ledger, *place):
             is_clipped = any(spill_keys(record))  # the rest is in a file, and may be anything
-            if is_clipped or not lost.isdisjoint(copies.phrases(own_output.printed(record), False)):
+            if is_clipped or not lost.isdisjoint(copies.phrases_in(own_output.printed(record))):
                 yield from own_output.output_keys(line, record)

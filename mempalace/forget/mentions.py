@@ -1,87 +1,106 @@
-"""Where in the archive an id occurs, so that a deletion reads only what it has to change."""
+"""Keeps the queue of purges, and an index of ids by which one reads only the chunks it needs."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from mempalace.store import tombstones
 from mempalace.store.connection import Ledger, raw
 
-Place = tuple[int, int]  # a source, and an offset in one of its chunks
-UNNAMED = "*"  # stands for output of ours that may have lost its ids, as in a pipe
+OUTPUT_WITHOUT_IDS = "*"  # the key of output of ours whose ids a pipe may have cut off
 
-_AT_ONCE = 50
-_DOOMED = "erase "
-
-
-def unindexed(ledger: Ledger) -> list[Place]:
-    """The next few chunks."""
-    return ledger.execute(
-        f"SELECT * FROM unindexed_chunks ORDER BY 1, 2 LIMIT {_AT_ONCE}"
-    ).fetchall()
+_CHUNKS_AT_ONCE = 50
+_ERASE_PREFIX = "erase "
 
 
-def store(ledger: Ledger, place: Place, keys: Iterable[str]) -> None:
+class ChunkPlace(NamedTuple):
+    """A chunk of the archive, given by its source and an offset within the chunk."""
+
+    source: int
+    offset: int
+
+
+def unindexed_chunks(ledger: Ledger) -> list[ChunkPlace]:
+    """List the next few chunks of the archive whose ids are not indexed yet."""
+    query = f"SELECT * FROM unindexed_chunks ORDER BY 1, 2 LIMIT {_CHUNKS_AT_ONCE}"
+    return [ChunkPlace(*row) for row in ledger.execute(query)]
+
+
+def store(ledger: Ledger, place: ChunkPlace, keys: Iterable[str]) -> None:
+    """Index the keys that a chunk mentions, and mark the chunk as indexed."""
     query = "INSERT OR IGNORE INTO mentions VALUES (CAST(? AS TEXT), ?, ?)"
     ledger.executemany(query, ((raw(key), *place) for key in keys))
     ledger.execute("DELETE FROM unindexed_chunks WHERE source = ? AND offset = ?", place)
 
 
 def call_key(source: int, call: str) -> str:
+    """Build the index's key for a call that ran mempalace in this source."""
     return f"call {source} {call}"
 
 
 def own_calls(ledger: Ledger, source: int) -> list[str]:
-    """The calls in a source that ran mempalace."""
+    """List the ids of the calls in a source that ran mempalace."""
     start = call_key(source, "")
     query = "SELECT key FROM mentions WHERE key > ? AND key < ?"
     found = ledger.execute(query, (start, f"{start}\U0010ffff"))
     return [key.removeprefix(start) for (key,) in found]
 
 
-def places_of(ledger: Ledger, key: str) -> list[Place]:
-    return ledger.execute("SELECT source, offset FROM mentions WHERE key = ?", (key,)).fetchall()
+def chunks_with(ledger: Ledger, key: str) -> list[ChunkPlace]:
+    """List the chunks of the archive that mention a key."""
+    query = "SELECT source, offset FROM mentions WHERE key = ?"
+    return [ChunkPlace(*row) for row in ledger.execute(query, (key,))]
 
 
 def request_purge(ledger: Ledger, keys: Iterable[str]) -> None:
+    """Queue a purge, which will also scrub the chunks that mention these keys."""
     ledger.executemany("INSERT OR IGNORE INTO purge_keys VALUES (?)", ((key,) for key in keys))
     ledger.execute("INSERT INTO purges VALUES (NULL)")
 
 
 def purge_keys(ledger: Ledger) -> list[str]:
+    """List the keys that queued purges have yet to scrub from the archive."""
     return [key for (key,) in ledger.execute("SELECT key FROM purge_keys")]
 
 
-def to_purge(ledger: Ledger) -> list[Place]:
-    return ledger.execute(
+def chunks_to_purge(ledger: Ledger) -> list[ChunkPlace]:
+    """List the chunks that mention a key of a queued purge, whole or as a short prefix."""
+    rows = ledger.execute(
         f"""SELECT DISTINCT source, offset FROM purge_keys p CROSS JOIN mentions m
             ON m.key IN (p.key, substr(p.key, 1, {tombstones.SHORTEST_PREFIX})) ORDER BY 1, 2"""
-    ).fetchall()
+    )
+    return [ChunkPlace(*row) for row in rows]
 
 
 def last_purge(ledger: Ledger) -> int:
+    """Return the number of the latest queued purge, or 0 if none is queued."""
     return ledger.number("SELECT max(id) FROM purges")
 
 
 def end_purge(ledger: Ledger, purge: int) -> None:
-    """If another deletion has come meanwhile, all keys stay for its purge."""
+    """Remove the purges up to this one from the queue. All keys stay if a later one is queued."""
     with ledger.writing():
         ledger.execute("DELETE FROM purges WHERE id <= ?", (purge,))
         ledger.execute("DELETE FROM purge_keys WHERE NOT EXISTS (SELECT 1 FROM purges)")
 
 
 def learn(ledger: Ledger, learned: Collection[tuple[str, str]], uuids: Iterable[str] = ()) -> None:
-    """Store tombstones that follow from others. A purge erases what they name, and these too."""
+    """Store tombstones that follow from others, and queue a purge of what they and `uuids` name."""
     for kind, key in learned:
         tombstones.add(ledger, kind, [key])
     named = [*uuids, *(key for kind, key in learned if kind == tombstones.MESSAGE)]
     query = "SELECT 1 FROM messages WHERE uuid = ? AND role != 'forgotten'"
-    keys = [f"{_DOOMED}{uuid}" for uuid in named if ledger.number(query, uuid)]
+    keys = [f"{_ERASE_PREFIX}{uuid}" for uuid in named if ledger.number(query, uuid)]
     keys += [key for kind, key in learned if kind in (tombstones.SPILL, tombstones.QUOTE)]
     if keys:
         request_purge(ledger, keys)
 
 
-def doomed(ledger: Ledger) -> list[str]:
-    """The uuids of messages that were found to repeat what is forgotten."""
-    return [key.removeprefix(_DOOMED) for key in purge_keys(ledger) if key.startswith(_DOOMED)]
+def uuids_to_erase(ledger: Ledger) -> list[str]:
+    """List the uuids of the messages that were found to repeat forgotten text."""
+    return [
+        key.removeprefix(_ERASE_PREFIX)
+        for key in purge_keys(ledger)
+        if key.startswith(_ERASE_PREFIX)
+    ]

@@ -9,16 +9,20 @@ from mempalace.core.json_lines import Record
 from mempalace.forget import erasing, mentions
 from mempalace.masking.masker import mask_for
 from mempalace.masking.private_spans import FROM_BEFORE
+from mempalace.screen.private_talk import TaggedPrompt
 from mempalace.store import archive, editing, features, refiling, sources, titles, tombstones
 from mempalace.store.connection import Ledger
 from mempalace.store.texts import message_text, messages_at, pieces_of
 
-End = tuple[str, int]  # the uuid and time of a prompt with one of the tags
 
+def erase_between(
+    ledger: Ledger, session_name: str, opener: TaggedPrompt, closer: TaggedPrompt
+) -> None:
+    """Erase a session's messages between the prompts that open and close a private span.
 
-def erase_between(ledger: Ledger, session_name: str, opener: End, closer: End) -> None:
-    """Within the caller's transaction. A subagent's messages, and a prompt that is not stored,
-    are placed by their times."""
+    It runs in the caller's transaction. A subagent's messages, and a prompt that is not stored, are
+    placed by their times.
+    """
     session = ledger.number("SELECT id FROM sessions WHERE name = ?", session_name)
     rows = ledger.execute(
         """SELECT m.id, m.uuid, m.timestamp, t.agent FROM threads t
@@ -27,14 +31,16 @@ def erase_between(ledger: Ledger, session_name: str, opener: End, closer: End) -
         (session,),
     ).fetchall()
     places = {uuid: place for place, (_, uuid, _, agent) in enumerate(rows) if not agent}
-    start, stop = places.get(opener[0]), places.get(closer[0])
+    start, stop = places.get(opener.uuid), places.get(closer.uuid)
     messages = set()
     for place, (message, uuid, time, agent) in enumerate(rows):
-        is_after = time > opener[1] if start is None else place > start
-        is_before = time < closer[1] if stop is None else place < stop
         if agent:
-            is_after, is_before = time >= opener[1], time < closer[1]
-        if is_after and is_before and uuid != closer[0]:
+            is_after = time >= opener.time
+            is_before = time < closer.time
+        else:
+            is_after = time > opener.time if start is None else place > start
+            is_before = time < closer.time if stop is None else place < stop
+        if is_after and is_before and uuid != closer.uuid:
             messages.add(message)
     if not messages and tombstones.has(ledger, tombstones.PARTLY_FORGOTTEN, session_name):
         return
@@ -47,10 +53,10 @@ def erase_between(ledger: Ledger, session_name: str, opener: End, closer: End) -
         feature.after_deletion(ledger, [session])
 
 
-def mask_again(ledger: Ledger, message: Message, may_be_older: bool) -> dict[int, str]:
-    """Give the stored message this one's text. Gives the sessions that this changed.
+def _replace_text(ledger: Ledger, message: Message, may_be_older: bool) -> dict[int, str]:
+    """Replace a stored message's text with this one's, and return the sessions that changed.
 
-    Its other drawers hold a mask until they are read again from the archive.
+    The text goes into its first drawer. The others hold a mask until the archive is read again.
     """
     if not (found := messages_at(ledger, message.uuid, message.part)):
         return {}
@@ -69,15 +75,16 @@ def mask_again(ledger: Ledger, message: Message, may_be_older: bool) -> dict[int
 
 
 def mask_saved(ledger: Ledger, lines: list[tuple[bytes, Record]]) -> None:
-    """Within the caller's transaction, put these masked turns in place of those that were saved."""
+    """Replace saved turns with these masked ones, in drawers and archive, in this transaction."""
     changed: dict[str, bytes] = {}
     sessions: set[int] = set()
     for line, record in lines:
         for message in messages_of(record, 0, []):
-            if found := mask_again(ledger, message, FROM_BEFORE not in record):
+            if found := _replace_text(ledger, message, FROM_BEFORE not in record):
                 changed[message.uuid] = line
                 sessions.update(found)
-    for source in {each[0] for session in sessions for each in sources.of_session(ledger, session)}:
+    versions = (each for session in sessions for each in sources.of_session(ledger, session))
+    for source in {source for source, _, _ in versions}:
         for row, offset, stop in archive.rows_at(ledger, source):
             data = archive.read(ledger, row)
             masked = b"".join(

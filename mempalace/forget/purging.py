@@ -11,6 +11,7 @@ from mempalace.conversation.cursor import SourceKind
 from mempalace.core import disk, processes
 from mempalace.core.config import Config
 from mempalace.core.errors import DiskLowError, LedgerBusyError
+from mempalace.core.json_lines import Record
 from mempalace.forget import archive_index, erasing, mentions
 from mempalace.screen.forgotten import Forgotten
 from mempalace.store import archive, markers, sources, traces
@@ -33,9 +34,10 @@ _INDEX_UNREACHED = (
 
 
 def purge(ledger: Ledger, config: Config, *, is_awaited: bool = False) -> list[str]:
-    """Gives a warning for each place that is not clear yet.
+    """Clear deleted text from the archive, the indexes and the ledger's free space.
 
-    If it `is_awaited` by a person, what is slow in a large palace is left to another process.
+    It returns a warning for each place that is not clear yet. If a person is waiting
+    (`is_awaited`), the steps that are slow in a large palace are left to another process.
     """
     archive_index.catch_up(ledger)
     if not (last := mentions.last_purge(ledger)):
@@ -51,7 +53,7 @@ def purge(ledger: Ledger, config: Config, *, is_awaited: bool = False) -> list[s
             processes.start_job(config, "purge")
             return [*warnings, _IN_BACKGROUND]
         traces.merge_keywords(ledger)
-        if not _rewrite(ledger, config):
+        if not _rewrite_ledger(ledger, config):
             warnings.append(_NO_ROOM)
         traces.empty_wal(ledger)
     except DiskLowError as error:
@@ -61,12 +63,18 @@ def purge(ledger: Ledger, config: Config, *, is_awaited: bool = False) -> list[s
 
 
 def require_room_to_rewrite(config: Config) -> None:
-    """SQLite copies the ledger into a temporary file, and from there into the WAL."""
+    """Raise unless the disk can hold two more copies of the ledger, as SQLite's rewrite needs.
+
+    It copies the ledger into a temporary file, and from there into the WAL.
+    """
     disk.require_room(config, 2 * disk.size_of(ledger_path(config.palace)))
 
 
-def _rewrite(ledger: Ledger, config: Config) -> bool:
-    """False if there is no room. That must not fail the purge, since every mine would then fail."""
+def _rewrite_ledger(ledger: Ledger, config: Config) -> bool:
+    """Rewrite the ledger's file without its free space, or return False if there is no room.
+
+    Lack of room must not fail the purge, since every mine would then fail.
+    """
     try:
         require_room_to_rewrite(config)
         traces.rewrite(ledger)
@@ -78,19 +86,25 @@ def _rewrite(ledger: Ledger, config: Config) -> bool:
 
 
 def _scrub_archive(ledger: Ledger) -> bool:
-    """True if it must run again, as when it forgot files of output, or quotes of our output."""
+    """Remove forgotten text from the archive, and return True if another pass is needed.
+
+    A pass can find more to forget, such as files of output, or quotes in our own output.
+    """
     with ledger.writing(frees_space=True):
-        if doomed := erasing.with_uuids(ledger, mentions.doomed(ledger)):
+        if doomed := erasing.messages_with_uuids(ledger, mentions.uuids_to_erase(ledger)):
             erasing.erase(ledger, doomed)
-    before, keys = mentions.last_purge(ledger), mentions.purge_keys(ledger)
-    is_done, scrubbed = True, set()
-    for source, places in groupby(mentions.to_purge(ledger), key=lambda place: place[0]):
-        offsets = [offset for _, offset in places]
+    before = mentions.last_purge(ledger)
+    keys = mentions.purge_keys(ledger)
+    is_done = True
+    scrubbed = set()
+    for source, places in groupby(mentions.chunks_to_purge(ledger), key=lambda place: place.source):
+        offsets = [place.offset for place in places]
         if sources.kind_of(ledger, source) != SourceKind.SIDE_FILE:
-            scrubbed.add(sources.describe(ledger, source)[0])
-            is_done &= _scrub(
-                ledger, source, archive.rows_at(ledger, source, offsets[0], offsets[-1])
-            )
+            path, _ = sources.describe(ledger, source)
+            scrubbed.add(path)
+            rows = archive.rows_at(ledger, source, offsets[0], offsets[-1])
+            if not _scrub_source(ledger, source, rows):
+                is_done = False
     forgotten = Forgotten(ledger)
     for source, path in sources.named_for(ledger, {key.rpartition("/")[2] for key in keys}):
         if forgotten.covers_file(path):
@@ -103,19 +117,24 @@ def _scrub_archive(ledger: Ledger) -> bool:
     return not is_done or before != mentions.last_purge(ledger)
 
 
-def _scrub(ledger: Ledger, source: int, rows: Iterable[tuple[int, int, int]]) -> bool:
-    """False if another process changed a chunk meanwhile."""
+def _scrub_source(ledger: Ledger, source: int, rows: Iterable[tuple[int, int, int]]) -> bool:
+    """Remove forgotten text from these chunks. False if another process changed one meanwhile."""
     state = archive_index.state_for(ledger, source)
     forgotten = Forgotten(ledger, state, archive_index.EVERY_CALL)
     for row, offset, stop in rows:
         if (data := archive.read_if_there(ledger, row)) is None:
             return False
-        kept, quoting = [], []
+        kept = []
+        quoting = []
         for line, _, record in records.pieces_in(data):
             new_line, new_record = forgotten.screen(line, record)
             kept.append(new_line)
-            if isinstance(record, dict) and isinstance(new_record, dict) and new_line != line:
-                quoting += [records.uuid_of(record)] * _lost_its_output(record, new_record)
+            if (
+                new_line != line
+                and isinstance(record, dict)
+                and _lost_tool_result(record, new_record)
+            ):
+                quoting.append(records.uuid_of(record))
         if (scrubbed := b"".join(kept)) != data:
             with ledger.writing(frees_space=True):
                 if archive.read_if_there(ledger, row) != data:
@@ -126,7 +145,11 @@ def _scrub(ledger: Ledger, source: int, rows: Iterable[tuple[int, int, int]]) ->
     return True
 
 
-def _lost_its_output(before: dict[str, object], after: dict[str, object]) -> bool:
-    """A command that ran mempalace among others has its output filed as a message, too."""
-    has_changed = records.message_blocks(before) != records.message_blocks(after)
-    return has_changed and records.has_tool_result(before)
+def _lost_tool_result(before: Record, after: object) -> bool:
+    """True if scrubbing changed a tool's result in a record.
+
+    Its message must then go too: the output of a command that did more than run mempalace is filed.
+    """
+    if not isinstance(after, dict) or not records.has_tool_result(before):
+        return False
+    return records.message_blocks(before) != records.message_blocks(after)

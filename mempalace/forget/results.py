@@ -1,4 +1,4 @@
-"""What a deletion or a masking takes from a palace."""
+"""The reports of what a deletion or a masking takes from a palace."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ WHAT_REMAINS = (
 
 @dataclass(frozen=True)
 class Glimpse:
-    """The start of a message."""
+    """The start of a message that a deletion takes, for its preview."""
 
     role: str
     text: str
@@ -22,7 +22,7 @@ class Glimpse:
 
 @dataclass(frozen=True)
 class Masking:
-    """How many messages, other fields and stretches of the archive gain a mask."""
+    """A report of how many messages, other fields and chunks of the archive gain a mask."""
 
     messages: int
     fields: int
@@ -32,7 +32,7 @@ class Masking:
 
 @dataclass(frozen=True)
 class Deletion:
-    """What a deletion takes.
+    """A report of what a deletion takes, or would take in a dry run.
 
     `sessions` go whole. The `incomplete` lose some messages, and can no longer be restored whole.
     The `emptied` lose all that they have, but what they say later is saved.
@@ -59,7 +59,7 @@ class Deletion:
 
     @property
     def consequences(self) -> list[tuple[str, list[str]]]:
-        """For a preview: each thing that happens to some sessions, and which."""
+        """Each thing that the deletion does to some sessions, as a heading and their ids."""
         happenings = {
             "Losing the part of a summary, plan or handoff that repeats it": self.copies,
             "Gone whole, and not saved again if resumed": self.sessions,

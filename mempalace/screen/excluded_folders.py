@@ -1,4 +1,4 @@
-"""Whether an entry of `exclude` covers a folder, by all the places that the folder stands for."""
+"""Decides whether `exclude` covers a folder, by its path, its repository or its wing's name."""
 
 from __future__ import annotations
 
@@ -24,20 +24,27 @@ from mempalace.screen.exclusion_entries import Entry, entry_for
 if TYPE_CHECKING:
     from mempalace.store.connection import Ledger
 
-_TRUNKS = ("main", "master")  # the repository's own checkout has these, so a worktree cannot
+_TRUNK_BRANCHES = (
+    "main",
+    "master",
+)  # the repository's own checkout has these, so a worktree cannot
 _WORKTREE_STORE = (
     r"/(?:(?:[^/]*[._-])?worktrees|\.trees|\.wt|\.conductor|conductor/workspaces)/(.+)"
 )
 
 
 def entries(config: Config) -> list[Entry]:
+    """Parse each entry of the config's `exclude` list."""
     return [entry_for(text, config.home) for text in config.exclude]
 
 
 def is_covered(
     folder: str, config: Config, branch: Callable[[], str], ledger: Ledger | None
 ) -> bool:
-    """`branch` gives the one that a session in the folder was on, or "" if that is not known."""
+    """True if any entry of `exclude` covers a folder.
+
+    `branch` returns the git branch of a session in the folder, or "" if that is not known.
+    """
     found = entries(config)
     if unbounded := next((entry for entry in found if entry.is_unbounded), None):
         raise ConfigError(
@@ -49,11 +56,14 @@ def is_covered(
     by_name = [entry for entry in found if not any(map(is_absolute, entry.paths))]
     if not (by_name and ledger and is_absolute(resolve(folder))):
         return False
-    return any(entry.covers(name) for name in _names(ledger, config, folder) for entry in by_name)
+    return any(
+        entry.covers(name) for name in _project_names(ledger, config, folder) for entry in by_name
+    )
 
 
-def _names(ledger: Ledger, config: Config, folder: str) -> list[str]:
-    """What a folder's project goes by: its wing's names, and that of its remote repository."""
+def _project_names(ledger: Ledger, config: Config, folder: str) -> list[str]:
+    """List the names of a folder's project: its wing's, and its remote repository's."""
+    # Only an entry that is a bare name needs these, and they would slow every hook's start.
     from mempalace.projects import wing_roots
     from mempalace.projects.same_repository import observed
     from mempalace.projects.wing_choice import find_wing_here
@@ -65,7 +75,9 @@ def _names(ledger: Ledger, config: Config, folder: str) -> list[str]:
 
 
 def covered_by(found: list[Entry], folder: str, config: Config, branch: Callable[[], str]) -> bool:
-    project, resolved = find_project(folder, config), resolve(folder)
+    """True if one of these entries covers a folder, its real path or its main checkout."""
+    project = find_project(folder, config)
+    resolved = resolve(folder)
     places = {folder, resolved, project.root, _in_main_checkout(resolved, project)}
     places |= {project.wing or "", project.worktree_of}
     if any(entry.covers(place) for entry in found for place in places if place):
@@ -77,7 +89,7 @@ def covered_by(found: list[Entry], folder: str, config: Config, branch: Callable
 
 
 def _in_main_checkout(folder: str, project: Project) -> str:
-    """The folder of the repository that a folder of one of its worktrees stands for."""
+    """Map a folder in a worktree to the same folder in the repository's main checkout."""
     if AGENT_WORKTREES in folder:
         return platform.join(project.root, folder.partition(AGENT_WORKTREES)[2].partition("/")[2])
     top = folder
@@ -89,8 +101,11 @@ def _in_main_checkout(folder: str, project: Project) -> str:
 def _may_be_worktree(
     found: list[Entry], folder: str, project: Project, branch: Callable[[], str]
 ) -> bool:
-    """For a folder that is gone. Its path is all that is left, so a likeness is enough."""
-    gone = [*_gone_folders(folder)]
+    """True if a deleted folder may have been a worktree of an excluded repository.
+
+    Only its path is left, so a similar name is enough.
+    """
+    gone = list(_gone_folders(folder))
     if project.is_repository and not folder.startswith(f"{project.root}/"):
         inner = [project.root + folder.removeprefix(top) for top in gone]
     else:
@@ -100,38 +115,45 @@ def _may_be_worktree(
         parts = stored[1].split("/")
         inner += ["/".join([project.root, *parts[depth:]]) for depth in (1, 2)]
         if not repository_of(folder):
-            names += [name for part in parts[:2] for name in (part, *_stems(part))]
+            names += [name for part in parts[:2] for name in (part, *_name_prefixes(part))]
     for entry in found:
-        if any(map(entry.covers, inner)) or any(map(entry.may_be_called, names)):
+        if any(map(entry.covers, inner)) or any(map(entry.may_cover_repository, names)):
             return True
-        if any(_lists(root, top) for root in entry.repositories() for top in gone):
+        if any(_remembers_worktree(root, top) for root in entry.repositories() for top in gone):
             return True
-    beside = [] if repository_of(folder) else [*_beside(folder, gone)]
+    beside = [] if repository_of(folder) else list(_possible_checkouts(folder, gone))
     is_alike = any(entry.covers(place) for entry in found for place in beside)
-    return is_alike and branch() not in _TRUNKS
+    return is_alike and branch() not in _TRUNK_BRANCHES
 
 
 def _gone_folders(folder: str) -> Iterator[str]:
+    """Yield a folder and its parents for as long as they do not exist."""
     while folder and not os.path.isdir(folder) and not is_home_or_above(folder):
         yield folder
-        if folder == (folder := os.path.dirname(folder)):
-            return  # a share that is not there
+        parent = os.path.dirname(folder)
+        if parent == folder:
+            return  # the root of a network share that is not mounted
+        folder = parent
 
 
-def _lists(root: str, worktree: str) -> bool:
-    """Git remembers a worktree that was deleted, wherever it lay, until that is pruned."""
+def _remembers_worktree(root: str, worktree: str) -> bool:
+    """True if git still lists a deleted worktree, as it does until that is pruned."""
     note = platform.join(root, ".git", "worktrees", os.path.basename(worktree))
     return os.path.isdir(note) and had_worktree(root, worktree, "")
 
 
-def _beside(folder: str, gone: list[str]) -> Iterator[str]:
-    """`kiln/src` for `kiln-lids/src`, unless `kiln` is on disk and is no repository."""
+def _possible_checkouts(folder: str, gone: list[str]) -> Iterator[str]:
+    """Guess a deleted worktree's main checkout by name: `kiln/src` for `kiln-lids/src`.
+
+    A guess is dropped if `kiln` is on disk and is not a repository.
+    """
     for top in gone:
-        for stem in _stems(os.path.basename(top)):
+        for stem in _name_prefixes(os.path.basename(top)):
             root = platform.join(os.path.dirname(top), stem)
             if not os.path.isdir(root) or os.path.exists(platform.join(root, ".git")):
                 yield root + folder.removeprefix(top)
 
 
-def _stems(name: str) -> list[str]:
+def _name_prefixes(name: str) -> list[str]:
+    """List the starts of a name that end at a separator: `a` and `a-b` for `a-b-c`."""
     return [name[:end] for end in range(1, len(name)) if name[end] in "-_.+@"]

@@ -22,10 +22,11 @@ _REMEMBERED = 64  # calls
 
 
 class ExcludedRecords:
-    """Takes a source's records in order. `state` lasts from one stretch of it to the next.
+    """Finds the records that were written in an excluded folder, or that touch a file there.
 
-    `is_excluded` takes a folder and the branch that its session began on. `side_files` gathers the
-    files that go with the records which were left out, as SESSION/NAME.
+    Give it a source's records in order; `state` lasts from one stretch to the next. `is_excluded`
+    takes a folder and the branch that its session began on. `side_files` gathers the files that
+    belong to the records which were left out, as SESSION/NAME.
     """
 
     def __init__(
@@ -38,16 +39,20 @@ class ExcludedRecords:
         self._source = state
         self._state: Record = state.setdefault("exclusions", {})
 
-    def among(self, lines: list[bytes], found: list[Record]) -> set[int]:
-        """The indexes of those to leave out."""
+    def find(self, lines: list[bytes], found: list[Record]) -> set[int]:
+        """Return the indexes of the records to leave out, with the copies that may repeat them."""
         left_out: set[int] = set()
         copies: list[int] = []  # since the last record of the conversation itself
         for index, (line, record) in enumerate(zip(lines, found, strict=True)):
             session = records.session_of(record)
             if session and session != self._state.get("session"):
                 self._state.clear()
-                self._state["session"], copies = session, []
-            if self._is_in_folder(record) | self._is_about_folder(line, record):
+                self._state["session"] = session
+                copies = []
+            # Both update the state, so both must run.
+            is_inside = self._is_in_folder(record)
+            is_about = self._is_about_folder(line, record)
+            if is_inside or is_about:
                 # A client may write its copy of a prompt just before the prompt.
                 left_out.update((*copies, index))
                 self._state["has_lost"] = self._source["has_gaps"] = True
@@ -60,14 +65,14 @@ class ExcludedRecords:
         return left_out
 
     def _is_in_folder(self, record: Record) -> bool:
-        """A record that names no folder was written where the one before it was."""
+        """True if a record's folder is excluded. One that names none inherits the last one's."""
         if folders := records.working_folders(record):
             branch = self._state.setdefault("branch", records.branch_of(record))
             self._state["is_inside"] = any(self._is_excluded(each, branch) for each in folders)
         return bool(self._state.get("is_inside"))
 
     def _is_about_folder(self, line: bytes, record: Record) -> bool:
-        """Whether it is a call or an attachment that names a path there, or answers such a call."""
+        """True for a call or attachment that names an excluded path, or such a call's result."""
         calls: list[str] = self._state.get("calls", [])
         is_about = any(f'"{call}"'.encode() in line for call in calls)
         for call in record_files.calls_of(record):
@@ -79,6 +84,7 @@ class ExcludedRecords:
         return is_about or self._covers(record_files.attached_path(record))
 
     def _covers(self, path: str) -> bool:
+        """True if a path from a call is absolute, and an entry of `exclude` covers it."""
         path = platform.expanduser(label(path).replace("$HOME", "~", 1)).replace("\\", "/")
         if not is_absolute(path):
             return False
@@ -92,6 +98,7 @@ class ExcludedRecords:
         return False
 
     def _is_in_project(self, path: str, entry: Entry) -> bool:
+        """True if a path exists, and the entry covers the root of its project."""
         return os.path.exists(path) and entry.covers(find_project(path, self._config).root)
 
 

@@ -1,4 +1,8 @@
-"""Which transcripts may be saved at all: the user's exclusions, and what `install` covered."""
+"""Decides which transcripts may be saved, by the user's exclusions and what `install` covered.
+
+Every hook loads this, and most people exclude nothing, so the code that matches folders is imported
+on use.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +25,7 @@ if TYPE_CHECKING:
 def refusal(
     history: History, config: Config, scoped: bool = False, ledger: Ledger | None = None
 ) -> str | None:
-    """The `Outcome` that keeps a history out of the palace, if there is one.
+    """Return the `Outcome` that keeps a history out of the palace, or None if it may be saved.
 
     A `scoped` save keeps to the projects and the times that `install` covered.
     """
@@ -31,7 +35,9 @@ def refusal(
         return Outcome.UNCHANGED  # too early to tell which project it is
 
     def ended() -> int:
-        return min(modified := _modified(history.path), history.last_time() or modified)
+        """Return when the history was last written to, by its file or its last record."""
+        modified = _modified_time(history.path)
+        return min(modified, history.last_time() or modified)
 
     return refusal_in(folder, ended, config, scoped, lambda: _first_branch(history.path), ledger)
 
@@ -44,7 +50,7 @@ def refusal_in(
     branch: Callable[[], str] = str,
     ledger: Ledger | None = None,
 ) -> str | None:
-    """The same for anything that was written in a folder until some time."""
+    """Return the `Outcome` that keeps out text written in a folder until `ended`, or None."""
     if scoped and (config.scopes or config.other_scopes):
         if (since := _covered_since(folder, config)) is None:
             return Outcome.OUT_OF_SCOPE
@@ -54,25 +60,28 @@ def refusal_in(
 
 
 def quick_refusal(path: str, cursor: SourceCursor, config: Config) -> str | None:
-    """For a scoped save, the `Outcome` that can be told without opening the file.
+    """Return the `Outcome` that keeps a file out of a scoped save, judging without opening it.
 
-    A session that was taken up on purpose, by a hook or by its path, is kept up to date until
-    its project is uninstalled.
+    A session that was saved on purpose, by a hook or by its path, is kept up to date until its
+    project is uninstalled.
     """
     if not config.scopes:
         return None
     if cursor.is_new:
-        return Outcome.BEFORE_INSTALL if _modified(path) < min(config.scopes.values()) else None
-    was_left = config.other_scopes and _was_left(cursor.state.get("folder", ""), config)
+        return (
+            Outcome.BEFORE_INSTALL if _modified_time(path) < min(config.scopes.values()) else None
+        )
+    was_left = config.other_scopes and _is_out_of_scope(cursor.state.get("folder", ""), config)
     return Outcome.OUT_OF_SCOPE if was_left else None
 
 
-def _modified(path: str) -> int:
-    """A database's own time says nothing of what is in its log."""
+def _modified_time(path: str) -> int:
+    """Return a file's modification time, or now for a database, whose log may be newer."""
     return clock.modified(os.stat(path)) if holder(path) == path else clock.now()
 
 
 def _first_branch(path: str) -> str:
+    """Read the git branch on which a transcript began. A session in a database gives ""."""
     if holder(path) != path:
         return ""
     with open(path, "rb") as file:
@@ -82,16 +91,16 @@ def _first_branch(path: str) -> str:
 def is_excluded(
     folder: str, config: Config, branch: Callable[[], str] = str, ledger: Ledger | None = None
 ) -> bool:
-    """With a `ledger`, an entry may also be the name of the folder's wing."""
+    """True if `exclude` covers a folder. With a `ledger`, an entry may also name its wing."""
     if not config.exclude:
         return False
-    from mempalace.screen.excluded_folders import is_covered  # most people exclude nothing
+    from mempalace.screen.excluded_folders import is_covered
 
     return is_covered(folder, config, branch, ledger)
 
 
 def _covered_since(folder: str, config: Config) -> int | None:
-    """From when the closest `install` covers a folder; None if none does."""
+    """Return the time from which the closest `install` covers a folder, or None if none does."""
     from mempalace.core.project_folders import closest_scope
 
     since = config.scopes.get(closest_scope(folder, config, config.scopes))
@@ -103,8 +112,8 @@ def _covered_since(folder: str, config: Config) -> int | None:
     return max(since, config.other_scopes.get(closest, 0))
 
 
-def _was_left(folder: str, config: Config) -> bool:
-    """Whether its project was uninstalled or goes to another palace, and nothing else covers it."""
+def _is_out_of_scope(folder: str, config: Config) -> bool:
+    """True if a folder was uninstalled or goes to another palace, and nothing else covers it."""
     from mempalace.core.project_folders import closest_scope
 
     is_other = closest_scope(folder, config, config.other_scopes) != EVERY_PROJECT

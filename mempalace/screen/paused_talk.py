@@ -1,4 +1,4 @@
-"""What was written to the transcripts during one pause, known by fingerprints and not by time."""
+"""Recognises what was written during one pause, by fingerprints and not by time."""
 
 from __future__ import annotations
 
@@ -16,66 +16,84 @@ OTHER_AGENTS = ""  # stands for the session of a line that is not Claude Code's
 
 
 class PausedTalk:
-    """`found` is what `pause_watch.written_since` gives. Fingerprints are joined into strings,
-    since each Stop parses them."""
+    """The fingerprints of all that was written during one pause.
+
+    `found` is the result of `pause_watch.written_since`. It has fingerprints joined into strings,
+    because every Stop must parse it.
+    """
 
     def __init__(self, found: Record) -> None:
         self._found = found
         self._sessions = member(found, "sessions")
         self._sets: dict[str | None, set[str]] = {}
 
-    def has(self, record: Record, session: str) -> bool:
+    def has_record(self, record: Record, session: str) -> bool:
+        """True if a record was written during the pause, or is a fork's copy of one that was."""
         if not self._sessions:
             return False
-        if fingerprint(record) in self._of(session):
+        if fingerprint(record) in self._fingerprints_of(session):
             return True
         if leaf := record_copies.titled_message(record):
-            return mark(leaf) in self._of(None)
-        # A fork repeats records, either way: one made during the pause says nothing of its source.
+            return short_digest(leaf) in self._fingerprints_of(None)
+        # A fork repeats records. One made during the pause must not hide its older source's talk.
         is_repeatable = records.has_uuid(record) or records.is_title(record)
         return (
-            is_repeatable and fingerprint(record) in self._of(None) and not self._is_older(session)
+            is_repeatable
+            and fingerprint(record) in self._fingerprints_of(None)
+            and not self._predates_pause(session)
         )
 
     def has_turn(self, record: Record) -> bool:
-        """For a record of a log. The last turn of a pause may have grown since."""
-        turns, lengths = self._turns, self._found.get("lengths", ())
-        return bool(turns) and not turns.isdisjoint(turn_marks(record, lengths))
+        """True if a log's turn was written during the pause. The last one may have grown since."""
+        lengths = self._found.get("lengths", ())
+        return bool(self._turns) and not self._turns.isdisjoint(turn_fingerprints(record, lengths))
 
     def has_watched_log(self, file: str) -> bool:
-        return bool(file) and mark(file) in text(self._found.get("logs"))
+        """True if the pause watched the log with this id, so that its new turns are known."""
+        return bool(file) and short_digest(file) in text(self._found.get("logs"))
 
-    def has_moment(self, time: int) -> bool:
-        """A translated record keeps nothing of its line but the time, right or wrong."""
-        return OTHER_AGENTS in self._sessions and mark(str(time)) in self._of(OTHER_AGENTS)
+    def has_time(self, time: int) -> bool:
+        """True if another agent wrote a line with exactly this time during the pause.
+
+        The time, right or wrong, is all that a translated record keeps of its line.
+        """
+        return OTHER_AGENTS in self._sessions and short_digest(str(time)) in self._fingerprints_of(
+            OTHER_AGENTS
+        )
 
     def has_file(self, path: str, modified: int) -> bool:
-        """An agent's own notes are rewritten for years, so only that version of one is meant."""
-        version = member(self._found, "side_files").get(mark(path))
+        """True if a side file was written during the pause.
+
+        An agent's own notes are rewritten for years, so only that version of a note counts.
+        """
+        version = member(self._found, "side_files").get(short_digest(path))
         return version is not None and (version == modified or "/memory/" not in path)
 
     def has_watched(self, session: str, home: str) -> bool:
-        """Whether all that the session wrote during the pause is known. `home` names its folder."""
-        if mark(session) in text(self._found.get("rewritten")):
+        """True if all that a session wrote during the pause is known. `home` names its folder."""
+        if short_digest(session) in text(self._found.get("rewritten")):
             return False
-        if session in self._sessions or self._is_older(session):
+        if session in self._sessions or self._predates_pause(session):
             return True
         places = (platform.join(root, home, f"{session}.jsonl") for root in self._roots())
         return any(map(os.path.isfile, places))
 
     @cached_property
     def _turns(self) -> set[str]:
+        """The fingerprints of the turns that logs gained."""
         return set(text(self._found.get("turns")).split())
 
     def _roots(self) -> list[str]:
+        """List the agents' folders that the pause watched."""
         roots = self._found.get("roots")
-        return [*map(text, roots)] if isinstance(roots, list) else []
+        return list(map(text, roots)) if isinstance(roots, list) else []
 
-    def _is_older(self, session: str) -> bool:
-        return mark(session) in text(self._found.get("older"))
+    def _predates_pause(self, session: str) -> bool:
+        """True if a session is known to have existed before the pause began."""
+        return short_digest(session) in text(self._found.get("older"))
 
-    def _of(self, session: str | None) -> set[str]:
-        """None stands for all sessions."""
+    def _fingerprints_of(self, session: str | None) -> set[str]:
+        """Return the fingerprints of one session's paused records, or of all sessions' for None."""
         if session not in self._sets:
             joined = self._sessions.values() if session is None else [self._sessions.get(session)]
             self._sets[session] = {each for some in joined for each in text(some).split()}
@@ -83,38 +101,44 @@ class PausedTalk:
 
 
 def fingerprint(record: Record) -> str:
-    """The same in a fork, which changes the session's id."""
+    """Digest a record's identity. Its copy in a fork has the same fingerprint."""
     if uuid := records.uuid_of(record):
-        return mark(uuid)
+        return short_digest(uuid)
     try:
-        return mark(record_copies.fork_independent_json(record))
+        return short_digest(record_copies.fork_independent_json(record))
     except RecursionError:
-        return mark("")
+        return short_digest("")
 
 
-def turn_marks(record: Record, lengths: Iterable[int] = ()) -> set[str]:
-    """In a text log, one outlasts edits of the other turns, and one holds in a copy of the file.
+def turn_fingerprints(record: Record, lengths: Iterable[int] = ()) -> set[str]:
+    """Compute the fingerprints by which a log's turn can be recognised later.
 
-    There is one more for each of the `lengths` that the turn may once have had.
+    In a text log, one survives edits of the other turns, and one holds in a copy of the file. There
+    is one more for each of the `lengths` that the turn may once have had.
     """
     if not isinstance(place := record.get(records.PLACE), list):
         return {fingerprint(record)}
-    (before, own), words = place, records.turn_text(record)
+    before, own = place
+    words = records.turn_text(record)
     starts = (outline({"text": words[:length]}) for length in (len(words), *lengths))
-    return {mark(own), *(mark(f"{before} {start}") for start in starts)}
+    return {short_digest(own), *(short_digest(f"{before} {start}") for start in starts)}
 
 
 def with_turns(found: Record, turns: list[Record]) -> Record:
-    """Adds one log's paused turns to what `PausedTalk` is given."""
-    marks = set(text(found.get("turns")).split()).union(*map(turn_marks, turns))
-    lengths = {*found.get("lengths", ()), *(len(records.turn_text(each)) for each in turns[-1:])}
+    """Return the data of a `PausedTalk` with one log's paused turns added."""
+    marks = set(text(found.get("turns")).split()).union(*map(turn_fingerprints, turns))
+    lengths = set(found.get("lengths", ()))
+    if turns:
+        lengths.add(len(records.turn_text(turns[-1])))
     return found | {"turns": " ".join(sorted(marks)), "lengths": sorted(lengths)}
 
 
 def foreign_fingerprint(record: Record) -> str:
+    """Digest the time of another agent's record, or return "" if it has none."""
     time = records.timestamp(record)
-    return mark(str(time)) if time else ""
+    return short_digest(str(time)) if time else ""
 
 
-def mark(name: str) -> str:
+def short_digest(name: str) -> str:
+    """Hash a text to 14 hex digits."""
     return digest(name.encode("utf-8", "surrogatepass"), 7).hex()

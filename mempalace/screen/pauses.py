@@ -10,43 +10,45 @@ from __future__ import annotations
 
 import os
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mempalace.agents import records
-from mempalace.agents.records import PAUSED_TURNS, PLACE
 from mempalace.core import clock, platform
 from mempalace.core.errors import ConfigError
 from mempalace.core.files import encode_json, read_json_object, write_atomically
 from mempalace.core.json_lines import Record, label, member
 
 if TYPE_CHECKING:
-    from mempalace.screen.pause_rules import Watched
+    from mempalace.screen.pause_rules import WatchedPause
 
 
-class _Pause:
-    """It has a `watch` while it lasts, and `written` afterwards. One of only times has neither."""
+class _Pause(NamedTuple):
+    """One pause. If it was entered by hand, it has only its times."""
 
-    def __init__(self, start: int, end: int | None, watch: Record, written: Record) -> None:
-        self.start = start
-        self.end = end
-        self.watch = watch
-        self.written = written
+    start: int
+    end: int | None
+    watch: Record  # while it lasts: the files as they were at its start
+    written: Record  # afterwards: the fingerprints of what they gained
 
     def overlaps(self, first: int, last: int) -> bool:
+        """True if any moment from `first` to `last` lies in this pause."""
         return self.start <= last and (self.end is None or first < self.end)
 
-    def watched(self, home: str, file: str = "") -> Watched:
-        """For the records of one file, with this id, in a folder called `home`."""
+    def watched(self, home: str, file: str = "") -> WatchedPause:
+        """Gather what this pause saw written in the folder `home`, and to the log with this id."""
+        from mempalace.screen.pause_rules import WatchedPause
         from mempalace.screen.paused_talk import PausedTalk
 
         if not self.watch:
-            return self.overlaps, PausedTalk(self.written)
+            return WatchedPause(self.overlaps, PausedTalk(self.written))
         from mempalace.screen import pause_watch
 
         written = pause_watch.written_since(self.watch, home or None)
-        return self.overlaps, PausedTalk(written | pause_watch.added_to_log(self.watch, file))
+        added = pause_watch.added_to_log(self.watch, file)
+        return WatchedPause(self.overlaps, PausedTalk(written | added))
 
     def has_file(self, path: str, status: os.stat_result) -> bool:
+        """True if this pause saw a side file being written."""
         from mempalace.screen import pause_watch, paused_talk
 
         if self.watch:
@@ -54,6 +56,7 @@ class _Pause:
         return paused_talk.PausedTalk(self.written).has_file(path, clock.modified(status))
 
     def as_json(self) -> Record:
+        """Build this pause's entry for the pauses file."""
         end = None if self.end is None else clock.to_iso(self.end)
         notes = {"watch": self.watch, "written": self.written}
         return {"start": clock.to_iso(self.start), "end": end} | {
@@ -62,29 +65,35 @@ class _Pause:
 
 
 def pauses_file(home: str) -> str:
+    """Return the path of the file that lists the pauses."""
     return platform.join(home, "pauses.json")
 
 
 class Pauses:
+    """All the pauses in the pauses file. Any time before `nothing_before` counts as paused too."""
+
     def __init__(self, home: str, nothing_before: int = 0) -> None:
         self.nothing_before = nothing_before
         self._file = pauses_file(home)
         stored = read_json_object(self._file).get("pauses", [])
-        self.all = [self._parse(entry) for entry in self._require_list(stored)]
+        if not isinstance(stored, list):
+            raise self._unreadable()
+        self.all = [self._parse(entry) for entry in stored]
 
     def __bool__(self) -> bool:
         return bool(self.all or self.nothing_before)
 
     @property
     def paused_since(self) -> int | None:
+        """The start of the running pause, or None if saving is not paused."""
         return next((pause.start for pause in self.all if pause.end is None), None)
 
     def overlap(self, first: int, last: int) -> bool:
-        """Whether any moment from `first` to `last` is off the record, by the clock."""
+        """True if any moment from `first` to `last` is off the record, by the clock."""
         return first < self.nothing_before or any(pause.overlaps(first, last) for pause in self.all)
 
     def covers_file(self, path: str, status: os.stat_result) -> bool:
-        """Whether a side file or an agent's own note was written during a pause."""
+        """True if a side file or an agent's own note was written during a pause."""
         modified = clock.modified(status)
         return self.overlap(modified, modified) or any(
             each.has_file(path, status) for each in self.all
@@ -106,35 +115,32 @@ class Pauses:
             return False
         from mempalace.screen import pause_watch
 
-        for pause in self.all:
+        for index, pause in enumerate(self.all):
             if pause.end is None:
-                if pause.watch:
-                    pause.written, pause.watch = pause_watch.end(pause.watch, pause.start), {}
-                pause.end = clock.now()
+                written = pause_watch.end(pause.watch, pause.start) if pause.watch else {}
+                self.all[index] = _Pause(pause.start, clock.now(), {}, written)
         self._write()
         return True
 
     def _write(self) -> None:
+        """Replace the pauses file with the current list."""
         write_atomically(self._file, encode_json({"pauses": [each.as_json() for each in self.all]}))
 
-    def _require_list(self, stored: object) -> list[object]:
-        if not isinstance(stored, list):
-            raise self._unreadable()
-        return stored
-
     def _parse(self, entry: object) -> _Pause:
-        if isinstance(entry, dict):
-            start, end = clock.parse(entry.get("start")), clock.parse(entry.get("end"))
-            if start is not None and (end is not None or entry.get("end") is None):
-                # An end that was filled in by hand leaves a watch that would never stop.
-                watch = member(entry, "watch") if end is None else {}
-                if not watch or watch.keys() >= {"roots", "folders", "files"}:
-                    return _Pause(
-                        start, end, watch, {} if end is None else member(entry, "written")
-                    )
+        """Parse one entry of the file, or raise `ConfigError`."""
+        if not isinstance(entry, dict) or (start := clock.parse(entry.get("start"))) is None:
+            raise self._unreadable()
+        if entry.get("end") is None:
+            watch = member(entry, "watch")
+            if not watch or watch.keys() >= {"roots", "folders", "files"}:
+                return _Pause(start, None, watch, {})
+        elif (end := clock.parse(entry["end"])) is not None:
+            # An end that was filled in by hand leaves a watch behind, which must not go on.
+            return _Pause(start, end, {}, member(entry, "written"))
         raise self._unreadable()
 
     def _unreadable(self) -> ConfigError:
+        """Build the error for a pauses file that has the wrong shape."""
         return ConfigError(
             f'{self._file} must list pauses as {{"start": TIME, "end": TIME or null}}; '
             "nothing is saved until it is fixed."
@@ -142,46 +148,58 @@ class Pauses:
 
 
 def paused_records(pauses: Pauses, found: list[Record], state: Record, modified: int) -> set[int]:
-    """The indexes of one session's records that were written during a pause, or may repeat one."""
+    """Return the indexes of one session's records that were written in a pause, or may quote it."""
     if not pauses or not found:
-        return _none_paused(found, state)
-    from mempalace.screen.pause_rules import SessionPauses, paused_among
+        _note_speech(found, state)
+        return set()
+    from mempalace.screen.pause_rules import SessionPauses, find_paused
 
-    home, named = label(state.get("home")), (records.session_of(each) for each in found[::-1])
+    home = label(state.get("home"))
+    named = map(records.session_of, reversed(found))
     session = next(filter(None, named), label(state.get("session")))
     watched = [pause.watched(home) for pause in pauses.all]
-    own = SessionPauses(watched, pauses.nothing_before, session, home)
-    return paused_among(own, found, state, modified)
+    applying = SessionPauses(watched, pauses.nothing_before, session, home)
+    return find_paused(applying, found, state, modified)
 
 
 def paused_in_sessions(
     pauses: Pauses, found: list[Record], state: Record, modified: int
 ) -> set[int]:
-    """The same for a file of many sessions, where a pause in one says nothing about the next."""
-    from mempalace.screen.pause_rules import SessionPauses, paused_among
+    """Return the indexes of the paused records in a translated file, which may hold many sessions.
+
+    A pause in one session says nothing about the next.
+    """
+    from mempalace.screen.pause_rules import SessionPauses, WatchedPause, find_paused
     from mempalace.screen.paused_talk import PausedTalk, with_turns
 
-    paused, start, file = set[int](), 0, label(state.get("file"))
+    file = label(state.get("file"))
+    earlier_turns = member(state, records.PAUSED_TURNS)
     watched = [pause.watched(label(state.get("home")), file) for pause in pauses.all]
-    watched.append((lambda first, last: False, PausedTalk(member(state, PAUSED_TURNS))))
-    for session, group in groupby(found, key=lambda record: records.session_of(record)):
+    watched.append(WatchedPause(lambda first, last: False, PausedTalk(earlier_turns)))
+    paused: set[int] = set()
+    start = 0
+    for session, group in groupby(found, key=records.session_of):
         if session and session != state.setdefault("screen", {}).get("session"):
             state["screen"] = {"session": session, "has_spoken": True}
-        run, own = [*group], state.setdefault("screen", {})
-        bearing = SessionPauses(watched, pauses.nothing_before, session, None, file)
-        left_out = paused_among(bearing, run, own, modified) if pauses else _none_paused(run, own)
-        if pauses and own.get("was_paused"):  # an export has the latest title first
-            left_out |= {n for n, record in enumerate(run) if records.is_title(record)}
-        paused.update(start + index for index in left_out)
-        state["was_paused"] = state.get("was_paused") or own.get("was_paused")
+        run = list(group)
+        session_state = state.setdefault("screen", {})
+        if pauses:
+            applying = SessionPauses(watched, pauses.nothing_before, session, None, file)
+            left_out = find_paused(applying, run, session_state, modified)
+            if session_state.get("was_paused"):  # an export has the latest title first
+                left_out |= {index for index, record in enumerate(run) if records.is_title(record)}
+            paused.update(start + index for index in left_out)
+        else:
+            _note_speech(run, session_state)
+        state["was_paused"] = state.get("was_paused") or session_state.get("was_paused")
         start += len(run)
     if any(pause.overlaps(modified, modified) for pause in pauses.all):
-        # The next write moves the file's time out of the pause.
-        turns = [found[index] for index in sorted(paused) if PLACE in found[index]]
-        state[PAUSED_TURNS] = with_turns(member(state, PAUSED_TURNS), turns)
+        # Remember these turns, because the next write moves the file's time out of the pause.
+        turns = [found[index] for index in sorted(paused) if records.PLACE in found[index]]
+        state[records.PAUSED_TURNS] = with_turns(earlier_turns, turns)
     return paused
 
 
-def _none_paused(found: list[Record], state: Record) -> set[int]:
+def _note_speech(found: list[Record], state: Record) -> None:
+    """Note in the state whether the session has had a turn yet, which a later pause must know."""
     state["has_spoken"] = state.get("has_spoken") or any(map(records.is_speech, found))
-    return set()

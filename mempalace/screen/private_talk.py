@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from mempalace.agents import records
 from mempalace.agents.archive_reader import messages_of
 from mempalace.conversation.messages import Client, Message, Role
@@ -10,12 +12,27 @@ from mempalace.core.json_lines import Record, label
 from mempalace.masking.masker import ends_inside_private
 from mempalace.masking.private_spans import unmatched_tags
 
-# A session's name, and the uuid and time of the prompts that open and close it.
-Span = tuple[str, tuple[str, int], tuple[str, int]]
+
+class TaggedPrompt(NamedTuple):
+    """A prompt that holds an opening or a closing tag."""
+
+    uuid: str
+    time: int
+
+
+class Span(NamedTuple):
+    """A private span that one prompt opened and a later one closed."""
+
+    session: str
+    opener: TaggedPrompt
+    closer: TaggedPrompt
 
 
 def spans_closed_by(record: Record, state: Record) -> list[Span]:
-    """Takes a source's records in order. Only typed text counts, as any other may show the tags."""
+    """List each private span of an earlier prompt that this record closes.
+
+    Give it a source's records in order. Only typed text counts, as other text may quote the tags.
+    """
     if record.get(records.TRANSLATED) == Client.CHAT_LOG:
         return []  # it is read whole, so its reader looks ahead
     prompts = _prompts(record, state.get("time", 0))
@@ -25,22 +42,28 @@ def spans_closed_by(record: Record, state: Record) -> list[Span]:
     session = records.session_of(record) or label(state.get("session"))
     if state.get("private", {}).get("session") != session:
         state["private"] = {"session": session, "open": [], "closed_by": {}}
-    opened, closed_by = state["private"]["open"], state["private"]["closed_by"]
-    here = prompts[0].uuid, prompts[0].origin.timestamp
+    opened = state["private"]["open"]
+    closed_by = state["private"]["closed_by"]
+    here = TaggedPrompt(prompts[0].uuid, prompts[0].origin.timestamp)
     key = f"{prompts[0].uuid} {len(prompts[0].text)}"
     if key not in closed_by:  # some prompts are written twice
         closed_by[key] = [opened.pop() for _ in range(min(closes, len(opened)))]
         opened += [here] * opens
-    return [(session, (uuid, time), here) for uuid, time in closed_by[key]]
+    return [Span(session, TaggedPrompt(*opener), here) for opener in closed_by[key]]
 
 
 def typed_and_inside(record: Record, closes_span: bool) -> tuple[set[str], set[str]]:
-    """Its strings in which an unclosed span runs to the end, and those that begin in a span."""
-    known, typed, inside = records.TypedStrings(record), set[str](), set[str]()
+    """Find a record's strings that count as typed, and those that begin inside a private span.
+
+    In a typed string, a span that is never closed runs to the end.
+    """
+    known = records.TypedStrings(record)
+    typed: set[str] = set()
+    inside: set[str] = set()
     # What was typed may lie within other text, as the reason for refusing a call does.
     has_lone_tag = any(any(unmatched_tags(each.text)) for each in _prompts(record, 0))
     for texts in records.text_runs(record):
-        is_open = closes_span and unmatched_tags("\n".join(texts))[0] > 0
+        is_open = closes_span and unmatched_tags("\n".join(texts)).closing > 0
         for text in texts:
             if is_open:
                 inside.add(text)
@@ -51,5 +74,6 @@ def typed_and_inside(record: Record, closes_span: bool) -> tuple[set[str], set[s
 
 
 def _prompts(record: Record, time: int) -> list[Message]:
+    """Parse the messages that the user typed out of a record."""
     typed = (Role.USER, Role.COMMAND, Role.SHELL)
     return [message for message in messages_of(record, time, []) if message.role in typed]

@@ -1,10 +1,14 @@
-"""The one screen that all incoming text passes: masking, exclusions, pauses and tombstones."""
+"""The one screen that all incoming text passes: masking, exclusions, pauses and tombstones.
+
+Every saving Stop loads this, so the code for tombstones, exclusions, private tags and named secrets
+is imported only when a save meets one.
+"""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mempalace.agents import own_output, records, session_files
 from mempalace.conversation.cursor import Outcome, SourceKind, source_kind
@@ -26,15 +30,31 @@ if TYPE_CHECKING:
     from mempalace.screen.private_talk import Span
 
 RECORD_LAYOUT = RecordLayout(records.is_placing_field, records.sole_text)
-_BINARY = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF", b"PK\x03\x04", b"\x1f\x8b")
+_BINARY_STARTS = (
+    b"\x89PNG",
+    b"\xff\xd8\xff",
+    b"GIF8",
+    b"RIFF",
+    b"%PDF",
+    b"PK\x03\x04",
+    b"\x1f\x8b",
+)
 
 
 class LeftOutError(Exception):
-    """A sound record that must not be stored here. Its text is the reason."""
+    """Raised for a valid record that must not be stored here. Its text is the reason."""
+
+
+class ScreenedLine(NamedTuple):
+    """A line that may be kept, after masking."""
+
+    offset: int
+    line: bytes
+    record: object
 
 
 class _NothingForgotten:
-    """Stands in for `Forgotten` in the usual palace, so that a Stop need not import that."""
+    """A stand-in for `Forgotten` in a palace without tombstones. It keeps every line."""
 
     is_saving = False
 
@@ -43,18 +63,21 @@ class _NothingForgotten:
         self._own = own_output.OwnOutput(state, own_output.REMEMBERED)
 
     def look_ahead(self, values: object) -> None:
-        pass
+        """Do nothing, as no session is partly forgotten."""
 
     def covers_file(self, path: str) -> bool:
+        """Return False, as no file is forgotten."""
         return False
 
     def screen(self, line: bytes, record: object, offset: int = -1) -> tuple[bytes, object]:
+        """Return a line unchanged, noting any call of ours for when something is forgotten."""
         if isinstance(record, dict):
             self._own.note(line, record)
         return line, record
 
 
-def _forgotten(ledger: Ledger, state: Record | None = None) -> Forgotten | _NothingForgotten:
+def _forgotten_filter(ledger: Ledger, state: Record | None = None) -> Forgotten | _NothingForgotten:
+    """Make the filter for forgotten text, or its stand-in if the ledger has no tombstones."""
     if not tombstones.exist(ledger):
         return _NothingForgotten({} if state is None else state)
     from mempalace.screen.forgotten import Forgotten
@@ -63,89 +86,100 @@ def _forgotten(ledger: Ledger, state: Record | None = None) -> Forgotten | _Noth
 
 
 class Screen:
+    """Masks incoming text, and leaves out what is paused, excluded or forgotten.
+
+    What was said before the time `emptied` is kept out, as if it had been paused.
+    """
+
     is_saving = False  # and not checking what was saved before
 
     def __init__(self, config: Config, ledger: Ledger, emptied: int = 0) -> None:
-        """What was said before the time `emptied` is kept out, as if it had been paused."""
-        self.masker = _masker(config, ledger)
+        self.masker = _masker_for(config, ledger)
         self.learned: list[tuple[str, str]] = []  # tombstones that follow from what it screened
-        self.spans: list[Span] = []  # the private ones that it saw close in a later turn
+        self.spans: list[Span] = []  # each private span that closed in a later turn
         self.suspects: Callable[[list[bytes]], Mapping[int, Signs]] = all_suspect
         self._config = config
         self._ledger = ledger
         self._emptied = emptied
         self._imported: dict[str, Record] = {}  # the state of each source that `archived` has seen
-        self._verdicts: dict[tuple[str, str], bool] = {}
+        self._excluded_cache: dict[tuple[str, str], bool] = {}
         self.left_out: set[str] = set()  # the uuids in which `archived` met an excluded folder
 
     @property
     def _pauses(self) -> Pauses:
-        """Read on each use, since one may begin during a long mine."""
+        """The current pauses, read on each use because one may begin during a long mine."""
         return Pauses(self._config.home, self._emptied)
 
     @property
     def drops_copies(self) -> bool:
-        """Whether the agent's undated copies of prompts may be missing from the archive."""
+        """True if the agent's undated copies of prompts may be missing from the archive."""
         return bool(self._pauses) or tombstones.exist(self._ledger)
 
     def is_excluded(self, folder: str, branch: str = "") -> bool:
-        """`folder` may also be a wing's name, and `branch` is that of a session in it."""
-        if (folder, branch) not in self._verdicts:
+        """True if the config excludes this folder or wing. `branch` is that of a session in it."""
+        if (folder, branch) not in self._excluded_cache:
             verdict = exclusions.is_excluded(folder, self._config, lambda: branch, self._ledger)
-            self._verdicts[folder, branch] = verdict
-        return self._verdicts[folder, branch]
+            self._excluded_cache[folder, branch] = verdict
+        return self._excluded_cache[folder, branch]
 
     def is_forgotten(self, kind: str, key: str) -> bool:
+        """True if the ledger has a tombstone of this kind for this key."""
         return tombstones.has(self._ledger, kind, key)
 
     def require_included(self, folder: str) -> None:
+        """Raise `LeftOutError` if the config excludes this folder or wing."""
         if self.is_excluded(folder):
             raise LeftOutError(Outcome.EXCLUDED)
 
     def require_remembered(self, kind: str, key: str) -> None:
+        """Raise `LeftOutError` if this key has a tombstone."""
         if self.is_forgotten(kind, key):
             raise LeftOutError(f"{Outcome.FORGOTTEN} in this palace")
 
     def lines(
         self, lines: list[bytes], offset: int, state: Record, modified: int
-    ) -> Iterator[tuple[int, bytes, object]]:
-        """The offset, masked bytes and masked record of each line that may be kept."""
+    ) -> Iterator[ScreenedLine]:
+        """Yield a source's new lines masked, without the paused, excluded and forgotten ones."""
         decoded = [piece for line in lines for piece in records.pieces(line)]
+        raw_lines = [line for line, _, _ in decoded]
         found = [value if isinstance(value, dict) else {} for _, _, value in decoded]
         is_translated = source_kind(state) == SourceKind.TRANSLATED
         find_paused = paused_in_sessions if is_translated else paused_records
         paused = find_paused(self._pauses, found, state, modified)
-        forgotten, self.masker = (
-            _forgotten(self._ledger, state),
-            _masker(self._config, self._ledger),
-        )
-        self.learned, forgotten.is_saving = forgotten.learned, self.is_saving
-        excluded = self._excluded([line for line, _, _ in decoded], found, state)
+        forgotten = _forgotten_filter(self._ledger, state)
+        forgotten.is_saving = self.is_saving
+        self.learned = forgotten.learned
+        self.masker = _masker_for(self._config, self._ledger)
         self.spans = []
-        has_only_rules = type(self.masker) is Masker  # for which the sieve is made
-        suspects = (self.suspects if has_only_rules else all_suspect)([each[0] for each in decoded])
+        excluded = self._find_excluded(raw_lines, found, state)
+        # The sieve knows only the rules, and not the strings that the user has named.
+        suspects = (
+            self.suspects(raw_lines) if type(self.masker) is Masker else all_suspect(raw_lines)
+        )
         forgotten.look_ahead(found)
         for index, (line, text, value) in enumerate(decoded):
-            is_clear = value is not None and index not in suspects
-            closes_span = not is_clear and self._closes_span(text, found[index], state)
+            needs_masking = value is None or index in suspects
+            closes_span = needs_masking and self._closes_span(text, found[index], state)
             if index not in paused and index not in excluded:
-                signs = suspects.get(index)
-                masked = (
-                    (line, value)
-                    if is_clear
-                    else self._mask_line(line, text, value, signs, closes_span)
-                )
-                kept, record = forgotten.screen(*masked, offset)
+                kept, record = line, value
+                if needs_masking:
+                    signs = suspects.get(index)
+                    kept, record = self._mask_line(line, text, value, signs, closes_span)
+                kept, record = forgotten.screen(kept, record, offset)
                 if kept:
-                    yield offset, kept, record
-            offset += 0 if is_translated else len(line)  # those have no place in their file
+                    yield ScreenedLine(offset, kept, record)
+            if not is_translated:  # a translated line has no offset in its file
+                offset += len(line)
 
     def withholds(self, path: str, status: os.stat_result) -> bool:
-        """Whether a side file was written during a pause, or has been forgotten."""
-        return self._pauses.covers_file(path, status) or _forgotten(self._ledger).covers_file(path)
+        """True if a side file was written during a pause, or has been forgotten."""
+        return self._pauses.covers_file(path, status) or _forgotten_filter(
+            self._ledger
+        ).covers_file(path)
 
     def side_file(self, path: str, data: bytes) -> bytes:
-        if data.startswith(_BINARY):
+        """Mask a side file's content, as JSON or as text. Images and the like stay as they are."""
+        if data.startswith(_BINARY_STARTS):
             return data
         if path.endswith(".jsonl"):
             return b"\n".join(map(self._mask_document, data.split(b"\n")))
@@ -154,9 +188,10 @@ class Screen:
         return _encode(self.text(data))
 
     def archived(self, path: str, data: bytes, kind: str) -> bytes:
-        """A piece of another palace's archive, under this one's rules and tombstones."""
+        """Apply masking, exclusions and tombstones to a chunk of another palace's archive."""
         state = self._imported.setdefault(path, {"session": session_files.session_of(path)})
-        if (forgotten := _forgotten(self._ledger, state)).covers_file(path):
+        forgotten = _forgotten_filter(self._ledger, state)
+        if forgotten.covers_file(path):
             return b""
         if (tombstones.SPILL, session_files.side_file_key(path)) in self.learned:
             return b""
@@ -165,57 +200,62 @@ class Screen:
         lines = [self._mask_line(*piece) for piece in records.pieces_in(data)]
         found = [record if isinstance(record, dict) else {} for _, record in lines]
         forgotten.look_ahead(found)
-        excluded = self._excluded([line for line, _ in lines], found, state)
+        excluded = self._find_excluded([line for line, _ in lines], found, state)
         self.left_out.update(records.uuid_of(found[n]) for n in excluded)
         kept = (each for index, each in enumerate(lines) if index not in excluded)
         return b"".join(forgotten.screen(*each)[0] for each in kept)
 
-    def masked(self, path: str, data: bytes, kind: str) -> bytes:
-        """A piece of this palace's archive, under today's rules."""
+    def remask_chunk(self, path: str, data: bytes, kind: str) -> bytes:
+        """Mask a chunk of this palace's own archive again, by the current rules."""
         if kind == SourceKind.SIDE_FILE:
             return self.side_file(path, data)
         return b"".join(self._mask_line(*piece)[0] for piece in records.pieces_in(data))
 
     def text(self, data: bytes) -> str:
+        """Decode some bytes, and mask them as plain text."""
         return self.masker.mask(data.decode("utf-8", "surrogateescape"))
 
-    def given(self, text: str) -> str:
-        """Text that a person or a model files by hand."""
+    def mask_by_hand(self, text: str) -> str:
+        """Mask text that a person or a model files by hand. Raises if saving is paused."""
         if self._pauses.paused_since:
             raise PalaceError(
                 "Saving is paused, so nothing was stored; `mempalace unpause` ends that."
             )
         return self.masker.mask(text, typed=True)
 
-    def _excluded(self, lines: list[bytes], found: list[Record], state: Record) -> set[int]:
-        """The indexes of the records from excluded folders. Their side files get tombstones."""
+    def _find_excluded(self, lines: list[bytes], found: list[Record], state: Record) -> set[int]:
+        """Return the indexes of records from excluded folders, and learn their side files."""
         if not self._config.exclude:
             return set()
         from mempalace.screen.excluded_records import ExcludedRecords
 
         finder = ExcludedRecords(self._config, self.is_excluded, state)
-        excluded = finder.among(lines, found)
+        excluded = finder.find(lines, found)
         self.learned += ((tombstones.SPILL, key) for key in finder.side_files)
         return excluded
 
     def _closes_span(self, text: str, record: Record, state: Record) -> bool:
+        """True if a record closes a private span of an earlier turn, which is then noted."""
         if not (self.masker.private and has_tag(text)):
             return False
         from mempalace.screen.private_talk import spans_closed_by
 
-        spans = spans_closed_by(record, state)
-        self.spans += spans
-        return bool(spans)
+        closed = spans_closed_by(record, state)
+        self.spans += closed
+        return bool(closed)
 
     def _mask_document(self, data: bytes) -> bytes:
+        """Mask one JSON document."""
         return self._mask_line(data, *json_lines.decode(data))[0]
 
     def _mask_line(
         self, line: bytes, text: str, value: object, signs: Signs = None, closes_span: bool = False
     ) -> tuple[bytes, object]:
+        """Mask one line of JSON, even a broken one, and return its new bytes and value."""
         if value is None:
             return _encode(mask_broken_json(self.masker, text)), None
-        typed, inside = set[str](), set[str]()
+        typed: set[str] = set()
+        inside: set[str] = set()
         if isinstance(value, dict) and has_tag(text):
             from mempalace.screen.private_talk import typed_and_inside
 
@@ -228,17 +268,19 @@ class Screen:
 
 
 def all_suspect(lines: list[bytes]) -> Mapping[int, Signs]:
-    """What stands in for `sieve.suspects` where numpy would cost more than it saves."""
+    """Mark every line as needing all masking rules, where the sieve would not repay numpy."""
     return dict.fromkeys(range(len(lines)))
 
 
 def _encode(text: str) -> bytes:
+    """Encode text back to the bytes that it was decoded from, even invalid ones."""
     return text.encode("utf-8", "surrogateescape")
 
 
-def _masker(config: Config, ledger: Ledger) -> Masker:
+def _masker_for(config: Config, ledger: Ledger) -> Masker:
+    """Make the configured masker, which also knows any strings that the user had masked."""
     if not (known := tombstones.keys_of(ledger, tombstones.SECRET)):
         return Masker.configured(config)
-    from mempalace.masking.known import KnowingMasker
+    from mempalace.masking.known import KnownSecretMasker
 
-    return KnowingMasker(config.mask_secrets, config.mask_private, known)
+    return KnownSecretMasker(config.mask_secrets, config.mask_private, known)
