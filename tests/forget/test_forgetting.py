@@ -197,3 +197,30 @@ def test_what_remains_is_whole_and_indexed_as_if_fresh(home, lengths, data):
     with open_for_writing(palace.config) as ledger, ledger.writing():
         integrity.keyword_index(ledger)
     assert keyword_index(palace) == index
+
+
+def test_a_torn_line_of_a_partly_forgotten_session_is_not_archived(palace, session):
+    palace.mine(session.exchange(MARKER).exchange("Kept").path, embed=False)
+    palace.forget(palace.search(MARKER, keyword=True)[0].id)
+    session.write(f'{{"sessionId":"{session.session}","lastPrompt":"{MARKER}\n'.encode())
+    palace.mine(session.exchange("More").path, embed=False)
+    assert_gone(palace)
+    assert len(said(palace, session)) == 4
+
+
+def test_the_progress_of_a_forgotten_call_is_emptied(palace, session):
+    call = session.prompt("Build it").call("Bash", {"command": f"make {MARKER}"})
+    palace.mine(session.result(call, "Built.").exchange("Kept").path, embed=False)
+    palace.forget(palace.search(MARKER, keyword=True)[0].id)
+    session.write(session.record("progress", parentToolUseID=call, data={"output": MARKER}))
+    palace.mine(session.exchange("More").path, embed=False)
+    assert_gone(palace)
+
+
+def test_a_fork_with_new_ids_does_not_bring_a_forgotten_session_back(palace, session, new_session):
+    palace.mine(session.exchange(MARKER).path, embed=False)
+    palace.forget(session.session)
+    fork = new_session().prompt(MARKER, forkedFrom={"sessionId": session.session})
+    palace.mine(fork.exchange("Its own").path, embed=False)
+    assert_gone(palace)
+    assert palace.search("own", keyword=True)

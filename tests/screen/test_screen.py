@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from mempalace import PalaceError
 from mempalace.core.progress import Progress
 from tests.support.inspecting import every_byte, said
 from tests.support.running import hook, run, wait_for_background
@@ -157,3 +158,11 @@ def test_no_library_sets_up_telemetry(model, session, home, monkeypatch):
     session.exchanges(1)
     assert "Embedded 1 drawer" in run("mine").stdout
     assert not (home / ".cache").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "error"), [(" \n", "is empty"), ("x" * 1_000_001, "shorten it")], ids=["blank", "long"]
+)
+def test_a_blank_or_huge_note_is_refused(palace, text, error):
+    with pytest.raises(PalaceError, match=error):
+        palace.notes.add(text)
