@@ -276,7 +276,7 @@ class SessionReader:
         return self._drawer_of(start.thread.id, start.entry) if start else ""
 
     @cached_property
-    def _callers(self) -> dict[str, tuple[int, int]]:
+    def _callers(self) -> dict[str, threads.Position]:
         """The thread and entry ids of the call that started each subagent, by its name."""
         return threads.callers(self._ledger, self._row) if len(self._threads) > 1 else {}
 

@@ -48,11 +48,6 @@ class Drawer:
     saved_by: str | None
     machine: str | None
 
-    @property
-    def drawer_id(self) -> str:
-        """Its `id`, by the name that other results give it."""
-        return self.id
-
 
 @dataclass(frozen=True)
 class Hit(Drawer):
@@ -150,8 +145,3 @@ class Note:
     topic: str
     source_file: str | None
     drawers: int
-
-    @property
-    def id(self) -> str:
-        """Its `drawer_id`, by the name that a drawer gives it."""
-        return self.drawer_id
