@@ -19,7 +19,7 @@ When = str | date | None
 
 
 class Facts:
-    """A date counts whole: a fact that ends on 2 March still holds on that day."""
+    """A palace's facts. A date counts whole: a fact that ends on 2 March holds on that day."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -35,6 +35,7 @@ class Facts:
         source_drawer_id: str | None = None,
         source_file: str | None = None,
     ) -> Fact:
+        """Store a fact, unless it is already known for that time, and return it."""
         starts = parse_period(valid_from).start if valid_from else None
         ends = parse_period(valid_to).end if valid_to else None
         if starts is not None and ends is not None and ends <= starts:
@@ -42,7 +43,7 @@ class Facts:
                 f"The fact would end ({valid_to}) before it starts ({valid_from}); swap them."
             )
         with open_writer(self._config) as writer:
-            triple = _triple(writer, subject, predicate, object)
+            triple = _checked_triple(writer, subject, predicate, object)
             sources = writer.drawer(source_drawer_id), writer.optional("source file", source_file)
             wing = find_wing_here(writer.ledger, self._config, self._config.current_folder)
             added = fact_queries.add(writer.ledger, triple, starts, ends, *sources, wing)
@@ -52,44 +53,43 @@ class Facts:
         """End a fact, by default now. It stays in the timeline."""
         with open_writer(self._config) as writer:
             moment = parse_period(ended).end if ended else clock.now()
-            triple = _triple(writer, subject, predicate, object)
-            found = fact_queries.lasting_past(writer.ledger, triple, moment)
+            triple = _checked_triple(writer, subject, predicate, object)
+            found = fact_queries.rows_holding_at(writer.ledger, triple, moment)
             if not found:
                 raise NotFoundError(
                     f'No fact "{" ".join(triple)}" holds {f"on {ended}" if ended else "now"}; '
                     f"look at the timeline of {triple.subject} for its wording and dates."
                 )
             for fact in found:
-                fact_queries.end(writer.ledger, fact, moment)
+                fact_queries.set_end(writer.ledger, fact, moment)
             return fact_queries.read(writer.ledger, found[-1])
 
     def proposed(self) -> list[Proposal]:
-        """What `compress --llm` has read in drawers, and nobody has accepted or rejected yet."""
+        """List the facts that `compress --llm` proposed and nobody has accepted or rejected."""
         with open_for_reading(self._config.palace) as ledger:
-            return proposals.proposals(ledger)
+            return proposals.waiting(ledger)
 
     def accept(self, *proposal_ids: str) -> list[Fact]:
-        """Store each as a fact that cites its drawer."""
-        chosen = self._chosen(proposal_ids)
+        """Store each of these proposals as a fact that cites its drawer."""
+        chosen = self._find_proposals(proposal_ids)
         with open_writer(self._config) as writer:
             added = []
             for each in chosen:
-                triple = _triple(writer, each.subject, each.predicate, each.object)
-                added.append(
-                    fact_queries.add(
-                        writer.ledger, triple, None, None, writer.drawer(each.drawer_id), None
-                    )
-                )
+                triple = _checked_triple(writer, each.subject, each.predicate, each.object)
+                drawer = writer.drawer(each.drawer_id)
+                added.append(fact_queries.add(writer.ledger, triple, None, None, drawer, None))
                 proposals.settle(writer.ledger, each.id)
             return [fact_queries.read(writer.ledger, fact) for fact in added]
 
     def reject(self, *proposal_ids: str) -> None:
-        chosen = self._chosen(proposal_ids)
+        """Dismiss proposed facts without storing them."""
+        chosen = self._find_proposals(proposal_ids)
         with open_for_writing(self._config) as ledger, ledger.writing():
             for each in chosen:
                 proposals.settle(ledger, each.id)
 
-    def _chosen(self, ids: tuple[str, ...]) -> list[Proposal]:
+    def _find_proposals(self, ids: tuple[str, ...]) -> list[Proposal]:
+        """Look up waiting proposals by id, and raise if one is unknown."""
         waiting = {each.id: each for each in self.proposed()}
         if unknown := [each for each in ids if each not in waiting]:
             raise NotFoundError(
@@ -98,7 +98,7 @@ class Facts:
         return [waiting[each] for each in ids]
 
     def query(self, entity: str, *, as_of: When = None, direction: str = "both") -> list[Fact]:
-        """The facts about an entity that hold now, or at the end of the day `as_of`."""
+        """List the facts about an entity that hold now, or at the end of the day `as_of`."""
         if direction not in DIRECTIONS:
             raise PalaceError(
                 f"There is no direction {direction!r}; choose from {', '.join(DIRECTIONS)}."
@@ -106,18 +106,20 @@ class Facts:
         period = parse_period(as_of) if as_of else None
         moment = max(period.start, period.end - 1) if period else clock.now()
         with open_for_reading(self._config.palace) as ledger:
-            return fact_queries.holding(ledger, encodable(entity), direction, moment)
+            return fact_queries.facts_about(ledger, encodable(entity), direction, moment)
 
     def timeline(
         self, entity: str | None = None, *, limit: int | None = None, offset: int = 0
     ) -> list[Fact]:
-        """Every fact, or those about an entity, oldest first and the ended ones too."""
+        """List every fact, or those about an entity, oldest first and the ended ones too."""
         with open_for_reading(self._config.palace) as ledger:
             return fact_queries.timeline(ledger, encodable(entity or ""), limit, offset)
 
 
-def _triple(writer: Writer, subject: str, predicate: str, thing: str) -> fact_queries.Triple:
+def _checked_triple(
+    writer: Writer, subject: str, predicate: str, thing: str
+) -> fact_queries.Triple:
+    """Validate and mask a fact's subject, predicate and object."""
     subject, predicate = writer.name("subject", subject), writer.name("predicate", predicate)
-    return fact_queries.Triple(
-        subject, predicate, writer.name("object", writer.value_of(predicate, thing))
-    )
+    thing = writer.name("object", writer.value_of(predicate, thing))
+    return fact_queries.Triple(subject, predicate, thing)

@@ -1,4 +1,4 @@
-"""Facts, and when each held."""
+"""Stores and reads facts, each with the period in which it held."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from mempalace.store.connection import Ledger, as_limit
 from mempalace.store.results import FACT, Drawer, Passage, Span
 from mempalace.text.dates import local_day
 
-_MOST_WORDED = 500
+_MOST_MATCHES = 500
 _FACTS = """SELECT id, subject, predicate, object, starts, ends, source_drawer, source_file
             FROM facts f"""
-# Two people may each have recorded it.
+# Keeps only the first copy of a fact that two people recorded.
 _IS_FIRST = """NOT EXISTS (SELECT 1 FROM facts o WHERE o.subject_key = f.subject_key
     AND (o.predicate, o.object_key) = (f.predicate, f.object_key) AND o.starts IS f.starts
     AND o.ends IS f.ends AND (o.recorded, o.id) < (f.recorded, f.id))"""
@@ -37,11 +37,12 @@ class Triple(NamedTuple):
 
     @property
     def keys(self) -> tuple[str, str, str]:
-        return key(self.subject), key(self.predicate), key(self.object)
+        """The three parts, normalized for comparison."""
+        return normalize(self.subject), normalize(self.predicate), normalize(self.object)
 
 
-def key(name: str) -> str:
-    """`Max Power` and `max_power` are one entity."""
+def normalize(name: str) -> str:
+    """Normalize a name, so that `Max Power` and `max_power` are one entity."""
     return "_".join(name.casefold().replace("'", "").replace("_", " ").split())
 
 
@@ -54,8 +55,10 @@ def add(
     source_file: str | None,
     wing: int = 0,
 ) -> int:
-    """A fact that is already known for all of that time is not added again. Its drawer's wing
-    comes before `wing`, and stays its own if that drawer is forgotten."""
+    """Add a fact unless it is already known for all of that time, and return its row.
+
+    Its drawer's wing comes before `wing`, and stays its own if that drawer is forgotten.
+    """
     wing = ledger.number("SELECT wing FROM drawers WHERE name = ?", source_drawer) or wing
     return ledger.number(
         f"""SELECT id FROM facts WHERE {_SAME} AND ends IS ?
@@ -76,6 +79,7 @@ def insert(
     recorded: int,
     wing: int,
 ) -> int:
+    """Insert a fact without looking for a duplicate, and return its row."""
     return ledger.insert(
         """INSERT INTO facts (subject_key, predicate, object_key, subject, object, starts, ends,
                source_drawer, source_file, recorded, wing)
@@ -92,14 +96,15 @@ def insert(
     )
 
 
-def lasting_past(ledger: Ledger, triple: Triple, moment: int) -> list[int]:
-    """The records of a fact that began before a moment and go on after it."""
+def rows_holding_at(ledger: Ledger, triple: Triple, moment: int) -> list[int]:
+    """List the rows of a fact that had begun at a moment, and go on after it."""
     query = f"""SELECT id FROM facts WHERE {_SAME}
                 AND coalesce(starts <= ?, 1) AND coalesce(ends > ?, 1)"""
-    return [row[0] for row in ledger.execute(query, (*triple.keys, moment, moment))]
+    return [fact for (fact,) in ledger.execute(query, (*triple.keys, moment, moment))]
 
 
-def end(ledger: Ledger, fact: int, moment: int) -> None:
+def set_end(ledger: Ledger, fact: int, moment: int) -> None:
+    """Set the moment at which a fact stops holding."""
     ledger.execute("UPDATE facts SET ends = ? WHERE id = ?", (moment, fact))
 
 
@@ -107,20 +112,24 @@ def read(ledger: Ledger, fact: int) -> Fact:
     return _select(ledger, "WHERE id = :id", id=fact)[0]
 
 
-def holding(ledger: Ledger, entity: str, direction: str, moment: int) -> list[Fact]:
+def facts_about(ledger: Ledger, entity: str, direction: str, moment: int) -> list[Fact]:
+    """List the facts about an entity that hold at a moment."""
     clause = f"WHERE {_SIDES[direction]} AND {_HOLDS} AND {_IS_FIRST} ORDER BY predicate, id"
-    return _select(ledger, clause, key=key(entity), at=moment)
+    return _select(ledger, clause, key=normalize(entity), at=moment)
 
 
 def timeline(ledger: Ledger, entity: str | None, limit: int | None, offset: int) -> list[Fact]:
-    """Oldest first. A fact with no start stands where it was recorded."""
+    """List all facts, or an entity's, by their start, or else by when they were recorded."""
     clause = f"""WHERE {_SIDES["both"] if entity else "1"} AND {_IS_FIRST}
                  ORDER BY coalesce(starts, min(recorded, coalesce(ends - 1, recorded))), id
                  LIMIT :limit OFFSET :offset"""
-    return _select(ledger, clause, key=key(entity or ""), limit=as_limit(limit), offset=offset)
+    return _select(
+        ledger, clause, key=normalize(entity or ""), limit=as_limit(limit), offset=offset
+    )
 
 
 def _select(ledger: Ledger, clause: str, **parameters: object) -> list[Fact]:
+    """Read the facts that an SQL clause selects."""
     now = clock.now()
     return [
         Fact(
@@ -128,8 +137,8 @@ def _select(ledger: Ledger, clause: str, **parameters: object) -> list[Fact]:
             subject,
             predicate,
             thing,
-            valid_from=_shown(starts, 0),
-            valid_to=_shown(ends, -1),
+            valid_from=_format_bound(starts, 0),
+            valid_to=_format_bound(ends, -1),
             current=(starts is None or starts <= now) and (ends is None or ends > now),
             source_drawer_id=drawer,
             source_file=file,
@@ -140,8 +149,8 @@ def _select(ledger: Ledger, clause: str, **parameters: object) -> list[Fact]:
     ]
 
 
-def _shown(moment: int | None, nudge: int) -> str | None:
-    """Midnight is shown as the day that it begins or, nudged back, the day that it ends."""
+def _format_bound(moment: int | None, nudge: int) -> str | None:
+    """Format a fact's start or end. Midnight becomes the next day or, with a nudge, the last."""
     if moment is None:
         return None
     if clock.to_datetime(moment).time() != datetime.min.time():
@@ -150,18 +159,18 @@ def _shown(moment: int | None, nudge: int) -> str | None:
 
 
 def worded(ledger: Ledger, stems: Iterable[str], wing: int, period: tuple[int, int]) -> list[int]:
-    """The latest facts in which any of these stands: a wing's with those of no wing, or all."""
+    """List the latest facts that contain any of these stems: a wing's and the wingless, or all."""
     query = f"""SELECT id FROM facts f WHERE (NOT :wing OR coalesce(wing, :wing) = :wing)
                 AND recorded >= :first AND recorded < :end AND EXISTS (
                     SELECT 1 FROM json_each(:stems) WHERE instr(
                         f.subject_key || ' ' || f.predicate || ' ' || f.object_key, value))
-                AND {_IS_FIRST} ORDER BY id DESC LIMIT {_MOST_WORDED}"""
-    given = {"stems": json.dumps([*stems]), "wing": wing, "first": period[0], "end": period[1]}
-    return [row[0] for row in ledger.execute(query, given)]
+                AND {_IS_FIRST} ORDER BY id DESC LIMIT {_MOST_MATCHES}"""
+    given = {"stems": json.dumps(list(stems)), "wing": wing, "first": period[0], "end": period[1]}
+    return [fact for (fact,) in ledger.execute(query, given)]
 
 
 def as_drawer(ledger: Ledger, fact_id: int) -> Drawer | None:
-    """A fact in the form in which search gives it, and `show` prints it."""
+    """Present a fact as a drawer, for search and `show`. None if there is no such fact."""
     row = ledger.execute(
         """SELECT recorded, coalesce(name, ''), ends, person, machine FROM facts f
            LEFT JOIN origins ON key = 'fact ' || recorded
@@ -170,18 +179,20 @@ def as_drawer(ledger: Ledger, fact_id: int) -> Drawer | None:
     ).fetchone()
     if not row:
         return None
+    recorded, wing, ends, person, machine = row
     fact = read(ledger, fact_id)
     bounds = (("from", fact.valid_from), ("until", fact.valid_to))
     held = " ".join(f"{word} {local_day(day)}" for word, day in bounds if day)
     text = f"{fact.subject} {fact.predicate.replace('_', ' ')} {fact.object}"
-    text += f" ({held})" * bool(held)
+    if held:
+        text += f" ({held})"
     return Drawer(
         id=f"{FACT}-{fact_id}",
         text=text,
-        wing=row[1],
+        wing=wing,
         room="facts",
         session_id=None,
-        timestamp=clock.to_iso(row[0]),
+        timestamp=clock.to_iso(recorded),
         source_file=fact.source_file,
         title="",
         kind=FACT,
@@ -192,14 +203,14 @@ def as_drawer(ledger: Ledger, fact_id: int) -> Drawer | None:
         client=None,
         line_start=None,
         line_end=None,
-        superseded=row[2] is not None and row[2] <= clock.now(),
-        saved_by=row[3],
-        machine=row[4],
+        superseded=ends is not None and ends <= clock.now(),
+        saved_by=person,
+        machine=machine,
     )
 
 
 def passage(ledger: Ledger, name: str) -> Passage | None:
-    """What an id such as `fact-12` stands for."""
+    """Read the fact that an id such as `fact-12` names, as a passage. None for any other id."""
     number = re.fullmatch(rf"{FACT}-([0-9]{{1,18}})", name)
     drawer = as_drawer(ledger, int(number[1])) if number else None
     return Passage(drawer, [], []) if drawer else None

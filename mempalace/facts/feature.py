@@ -40,9 +40,8 @@ class FactsFeature(Feature):
                 f"UPDATE facts SET {column}_key = lower({column}) WHERE {column} = CAST(? AS TEXT)",
                 (raw(masked),),
             )
-        shares.queue_if_sharing(
-            ledger, shares.REWRITTEN, shares.FACT
-        )  # it knows them by their words
+        # The server identifies a fact by its words, so all of them must be replaced there.
+        shares.queue_if_sharing(ledger, shares.REWRITTEN, shares.FACT)
 
 
 FEATURE = FactsFeature()

@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple
-
 from mempalace.facts import fact_queries
 from mempalace.facts.results import Proposal
 from mempalace.store.connection import Ledger
 
 
 def propose(ledger: Ledger, session: int, proposals: list[Proposal]) -> int:
-    """Give how many were neither facts nor proposals already."""
+    """Store proposed facts, and return how many were neither facts nor proposals already."""
     query = """INSERT OR IGNORE INTO proposals SELECT ?, ?, ?, ?, ?, ?, ?, 0 WHERE NOT EXISTS (
                    SELECT 1 FROM facts WHERE (subject_key, predicate, object_key) = (?, ?, ?))"""
-    rows = [
-        (each.id, session, *astuple(each)[1:], *fact_queries.Triple(*astuple(each)[1:4]).keys)
-        for each in proposals
-    ]
+    rows = []
+    for each in proposals:
+        triple = fact_queries.Triple(each.subject, each.predicate, each.object)
+        rows.append((each.id, session, *triple, each.drawer_id, each.model, *triple.keys))
     return ledger.executemany(query, rows).rowcount if rows else 0
 
 
-def proposals(ledger: Ledger) -> list[Proposal]:
+def waiting(ledger: Ledger) -> list[Proposal]:
+    """List the proposals that are neither accepted nor rejected."""
     query = """SELECT id, subject, predicate, object, drawer, model FROM proposals
                WHERE NOT is_settled ORDER BY session, id"""
     return [Proposal(*row) for row in ledger.execute(query)]
 
 
 def settle(ledger: Ledger, proposal: str) -> None:
+    """Mark a proposal as accepted or rejected, so that it is no longer listed."""
     ledger.execute("UPDATE proposals SET is_settled = 1 WHERE id = ?", (proposal,))

@@ -1,4 +1,4 @@
-"""Notes, facts and the graph of rooms."""
+"""The types that `Palace.facts` and `Palace.graph` return."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ DIRECTIONS = ("outgoing", "incoming", "both")  # the side of a fact on which an 
 
 @dataclass(frozen=True)
 class Fact:
-    """`valid_from` and `valid_to` are local dates, both included, or else exact times."""
+    """A fact. `valid_from` and `valid_to` are local dates, both included, or exact times."""
 
     id: int
     subject: str
@@ -24,7 +24,7 @@ class Fact:
 
 @dataclass(frozen=True)
 class Proposal:
-    """A fact that a model read in a drawer. It is none until someone accepts it."""
+    """A fact that a model read in a drawer. It counts only once someone accepts it."""
 
     id: str
     subject: str
@@ -50,7 +50,7 @@ class Tunnel:
 
 @dataclass(frozen=True)
 class Stop:
-    """A room that a walk reached, after so many hops and by way of what."""
+    """A room that a walk of the graph reached, after `hop` steps, the last of them `via`."""
 
     wing: str
     room: str

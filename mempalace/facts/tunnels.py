@@ -1,4 +1,4 @@
-"""Links between rooms."""
+"""Stores tunnels, which are links between two rooms."""
 
 from __future__ import annotations
 
@@ -13,19 +13,26 @@ _JOINS = "(source_wing, source_room, target_wing, target_room) = (?, ?, ?, ?)"
 
 
 class End(NamedTuple):
+    """One end of a tunnel: a room in a wing, and optionally a drawer."""
+
     wing: int
     room: str
     drawer: str | None
 
+    @property
+    def place(self) -> tuple[int, str]:
+        return self.wing, self.room
+
 
 def find(ledger: Ledger, source: End, target: End) -> int:
+    """Find the tunnel between two rooms, in either direction, or 0."""
     query = f"SELECT id FROM tunnels WHERE {_JOINS} OR {_JOINS}"
-    return ledger.number(query, *source[:2], *target[:2], *target[:2], *source[:2])
+    return ledger.number(query, *source.place, *target.place, *target.place, *source.place)
 
 
 def add(ledger: Ledger, source: End, target: End, label: str, created: int = 0) -> int:
-    """A tunnel has no direction, and making one again updates it."""
-    ends = (*source[:2], *target[:2])
+    """Add a tunnel, or update the one between these rooms in either direction. Return its row."""
+    ends = (*source.place, *target.place)
     tunnel = find(ledger, source, target) or ledger.insert(
         "INSERT INTO tunnels VALUES (NULL, ?, ?, ?, ?, '', NULL, NULL, ?)",
         *ends,
@@ -43,6 +50,7 @@ def add(ledger: Ledger, source: End, target: End, label: str, created: int = 0) 
 
 
 def every(ledger: Ledger) -> list[Tunnel]:
+    """List all tunnels, oldest first."""
     rows = ledger.execute(
         """SELECT t.id, s.name, source_room, o.name, target_room, label,
                   source_drawer, target_drawer
@@ -53,10 +61,12 @@ def every(ledger: Ledger) -> list[Tunnel]:
 
 
 def count_of_wing(ledger: Ledger, wing: int) -> int:
+    """Count the tunnels with an end in a wing."""
     return ledger.number("SELECT count(*) FROM tunnels WHERE ? IN (source_wing, target_wing)", wing)
 
 
 def drop_of_wing(ledger: Ledger, wing: int) -> None:
+    """Delete a wing's tunnels, leaving tombstones so that no import brings them back."""
     rows = "FROM tunnels WHERE ? IN (source_wing, target_wing)"
     gone = ledger.execute(f"SELECT source_room, target_room, created {rows}", (wing,)).fetchall()
     ledger.execute(f"DELETE {rows}", (wing,))
@@ -64,6 +74,7 @@ def drop_of_wing(ledger: Ledger, wing: int) -> None:
 
 
 def tombstone_key(source_room: str, target_room: str, created: int) -> str:
+    """Build the key that identifies a deleted tunnel in any palace."""
     return tombstones.moment_key(created, str(sorted((source_room, target_room))))
 
 
@@ -71,8 +82,8 @@ def drop(ledger: Ledger, tunnel: int) -> None:
     ledger.execute("DELETE FROM tunnels WHERE id = ?", (tunnel,))
 
 
-def key_of(ledger: Ledger, tunnel: int) -> str:
-    """The key of this tunnel in the sync outbox."""
+def outbox_key(ledger: Ledger, tunnel: int) -> str:
+    """Build a tunnel's key in the sync outbox."""
     query = """SELECT json_array(source_wing, source_room, target_wing, target_room) FROM tunnels
                WHERE id = ?"""
     return str(ledger.execute(query, (tunnel,)).fetchone()[0])

@@ -22,6 +22,8 @@ from mempalace.vectors.indexer import Indexer
 
 
 class Notes:
+    """Adds and edits a palace's notes, and keeps its agents' diaries."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
 
@@ -46,7 +48,7 @@ class Notes:
             )
             known = notes.find_same(writer.ledger, text, label)
             note = notes.read(writer.ledger, known or notes.add(writer.ledger, text, label))
-        self._finish()
+        self._purge_and_embed()
         return note
 
     def update(
@@ -60,9 +62,9 @@ class Notes:
     ) -> Drawer:
         """Move a drawer, or replace its text. It keeps its id, and the old text is forgotten.
 
-        A note is moved or replaced whole. A conversation must stay verbatim, so the messages in
-        an edited drawer leave their session and become a note, with their text outside it kept.
-        A dry run gives the drawer as it is, or the error.
+        A note is moved or replaced whole. A conversation must stay verbatim, so the messages in an
+        edited drawer leave their session and become a note, with their text outside it kept. A dry
+        run returns the drawer as it is, or raises the error.
         """
         if text is None and not wing and not room:
             raise PalaceError("There is nothing to change; give new content, a wing or a room.")
@@ -86,11 +88,11 @@ class Notes:
             else:
                 _replace_text(writer, drawer, text, label)
             (updated,) = drawer_reader.drawers(ledger, [lookup.drawer(ledger, name)])
-        self._finish()
+        self._purge_and_embed()
         return updated
 
     def holding(self, drawer_id: str) -> Note | None:
-        """The whole note that a drawer is part of; None for a drawer of a conversation."""
+        """Find the whole note that a drawer is part of. None for a conversation or a fact."""
         with open_snapshot(self._config.palace) as ledger:
             if fact_queries.passage(ledger, drawer_id):
                 return None
@@ -100,6 +102,7 @@ class Notes:
     def write_diary(
         self, agent: str, entry: str, *, topic: str | None = None, wing: str | None = None
     ) -> Note:
+        """Add an entry to an agent's diary."""
         with open_writer(self._config) as writer:
             label = notes.NoteLabel(
                 writer.wing(wing),
@@ -109,21 +112,21 @@ class Notes:
                 role=Role.DIARY,
                 topic=writer.optional("topic", topic) or "",
             )
-            note = notes.read(
-                writer.ledger, notes.add(writer.ledger, writer.text("entry", entry), label)
-            )
-        self._finish()
+            message = notes.add(writer.ledger, writer.text("entry", entry), label)
+            note = notes.read(writer.ledger, message)
+        self._purge_and_embed()
         return note
 
     def read_diary(
         self, agent: str, *, limit: int = 10, offset: int = 0, wing: str | None = None
     ) -> list[Note]:
-        """The latest entries first."""
+        """List the entries of an agent's diary, latest first."""
         with open_snapshot(self._config.palace) as ledger:
             chosen = lookup.wing(ledger, wing) if wing else None
             return notes.diary(ledger, " ".join(agent.split()), chosen, limit, offset)
 
-    def _finish(self) -> None:
+    def _purge_and_embed(self) -> None:
+        """Purge replaced text from the disk, and embed new text if the model is at hand."""
         with open_for_writing(self._config) as ledger:
             purge(ledger, self._config, is_awaited=True)
             # The text is safe. If the model is missing or in use, a later mine embeds it.
@@ -132,6 +135,7 @@ class Notes:
 
 
 def _require_editable(ledger: Ledger, drawer: int) -> None:
+    """Raise if someone else saved a drawer, or if it was mined from a project file."""
     if origins.is_foreign_drawer(ledger, drawer):
         raise PalaceError(
             "Someone else saved that drawer, so you cannot change its text; "
@@ -144,6 +148,7 @@ def _require_editable(ledger: Ledger, drawer: int) -> None:
 
 
 def _replace_text(writer: Writer, drawer: int, text: str, label: notes.NoteLabel) -> None:
+    """Erase the messages in a drawer, and file the new text as a note under the same id."""
     ledger = writer.ledger
     name, text = drawer_reader.name_of(ledger, drawer), writer.text("content", text)
     messages = erasing.messages_in(ledger, [drawer])

@@ -11,7 +11,7 @@ from mempalace.core.project_folders import lies_in, resolve
 from mempalace.core.wording import printable
 from mempalace.projects import wing_changes, wing_roots, wing_splits
 from mempalace.projects.results import Wing
-from mempalace.projects.splitting import owner_of
+from mempalace.projects.splitting import root_of_folder
 from mempalace.store import lookup, shares, wings
 from mempalace.store.connection import Ledger
 from mempalace.store.opening import open_for_writing, open_snapshot
@@ -20,15 +20,15 @@ _LONGEST_NAME = 200
 
 
 class Wings:
-    """A wing's old name keeps leading to it, and its folders' new sessions follow."""
+    """Lists and reorganizes wings. Old names keep working, and a folder's new sessions follow."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
 
     def every(self) -> list[Wing]:
-        """The most lately used first."""
+        """List the wings, the most recently used first."""
         with open_snapshot(self._config.palace) as ledger:
-            return [*wing_changes.listed(ledger)]
+            return list(wing_changes.list_wings(ledger))
 
     def rename(self, old: str, new: str) -> Wing:
         new = _valid_name(new)
@@ -42,26 +42,27 @@ class Wings:
         return self.find(new)
 
     def merge(self, *names: str, into: str, dry_run: bool = False) -> list[Wing]:
-        """Move all that these wings hold. Gives them as they were."""
+        """Move all that these wings hold into another, and return them as they were."""
         found = {wing.name: wing for wing in map(self.find, names)}
         with open_snapshot(self._config.palace) as ledger:
-            _require_mergeable(ledger, [*found], into)
+            _require_mergeable(ledger, list(found), into)
         if not dry_run:
             with open_for_writing(self._config) as ledger, ledger.writing():
-                _require_mergeable(ledger, [*found], into)
+                _require_mergeable(ledger, list(found), into)
                 target = lookup.wing(ledger, into)
                 for name in found:
                     wing_changes.merge(ledger, lookup.wing(ledger, name), target)
                 wing_changes.mark_chosen(ledger, target)
                 wing_changes.pin_roots(ledger, target)
-        return [*found.values()]
+        return list(found.values())
 
     def split(self, name: str, *parts: str, into: str) -> Wing:
-        """Move some of a wing's folders or sessions to a new wing, and give that.
+        """Move some of a wing's folders or sessions to a new wing, and return that wing.
 
         A folder takes along the sessions, notes and facts that were saved in it, and its new ones.
         """
-        into, name = _valid_name(into), self.find(name).name
+        into = _valid_name(into)
+        name = self.find(name).name
         if not parts:
             raise PalaceError(f"Name at least one folder or session to take out of {name!r}.")
         with open_for_writing(self._config) as ledger, ledger.writing():
@@ -78,10 +79,10 @@ class Wings:
         return self.find(into)
 
     def find(self, name: str) -> Wing:
-        """By its name or a former one."""
+        """Find a wing by its name or a former one."""
         with open_snapshot(self._config.palace) as ledger:
             name = wings.wing_name(ledger, lookup.wing(ledger, name))
-            found = (wing for wing in wing_changes.listed(ledger) if wing.name == name)
+            found = (wing for wing in wing_changes.list_wings(ledger) if wing.name == name)
             return next(found, Wing(name, 0, 0, None, [], [], []))
 
 
@@ -91,16 +92,18 @@ def _split_off(ledger: Ledger, config: Config, source: int, target: int, part: s
     path = spelled.rstrip("/") if is_absolute(spelled) else resolved(part)
     roots = wing_roots.roots(ledger, source)
     moved = [root for root in roots if path and lies_in(root.path, path)]
+    has_roots = bool(moved)
     moved = moved or [wing_roots.Root(path, source, is_repository=False)]
     folders = [
         folder
         for folder in wing_splits.folders_in(ledger, source)
-        if path and owner_of(folder, [*moved, *roots], config) in moved
+        if path and root_of_folder(folder, [*moved, *roots], config) in moved
     ]
-    if folders or moved[0] in roots:
+    if folders or has_roots:
         return wing_splits.split(ledger, source, target, moved, folders)
     with suppress(NotFoundError):
-        if lookup.session_place(ledger, session := lookup.session(ledger, part))[0] == source:
+        session = lookup.session(ledger, part)
+        if lookup.session_place(ledger, session).wing == source:
             return wing_splits.split(ledger, source, target, [], [], [session])
     raise NotFoundError(
         f"{part!r} is neither a folder nor a session of {wings.wing_name(ledger, source)!r}; "
@@ -109,12 +112,15 @@ def _split_off(ledger: Ledger, config: Config, source: int, target: int, part: s
 
 
 def _valid_name(name: str) -> str:
-    if not 0 < len(name := " ".join(name.split())) <= _LONGEST_NAME or printable(name) != name:
+    """Normalize the spaces in a wing's name, and raise if it is empty, too long or unprintable."""
+    name = " ".join(name.split())
+    if not 0 < len(name) <= _LONGEST_NAME or printable(name) != name:
         raise PalaceError(f"A wing's name is 1 to {_LONGEST_NAME} printable characters; give one.")
     return name
 
 
 def _require_mergeable(ledger: Ledger, names: list[str], into: str) -> None:
+    """Raise if there is no wing to merge, or if one is the target itself or is shared."""
     target = lookup.wing(ledger, into)
     shared = {share.wing for share in shares.every(ledger) if share.is_active}
     if not names:

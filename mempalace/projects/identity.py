@@ -1,4 +1,4 @@
-"""What a repository is known by, wherever it lies: its remotes, its history, and its clone."""
+"""Identifies a git repository wherever it lies: by its remotes, its history, and its clone."""
 
 from __future__ import annotations
 
@@ -12,54 +12,56 @@ from mempalace.core.files import change_signature
 from mempalace.core.hashing import digest
 from mempalace.core.repositories import is_local, normal_form
 
-_PATIENCE = 1.0  # seconds for each question, since a hook may be waiting
+_GIT_TIMEOUT = 1.0  # seconds for each command, since a hook may be waiting
 _MOST_FIRST_COMMITS = 20
 _REFLOG = ("log", "-g", "--no-show-signature", "--date=raw", "--format=%H %gn <%ge> %gd%x09%gs")
 
 
 class Identity(NamedTuple):
-    """Each field is empty if it is not known, and a list has spaces between its items.
+    """What tells one repository from another. Unknown fields are empty, and lists use spaces.
 
     `remote` is the address of `origin`, or else of the first remote, with no credentials.
-    `birthmark` is a digest of the reflog's entry for the clone or the first commit. It moves with
-    a clone and is in no other, but git expires it after some months.
-    `history` lists the commits that have no parent. `stamp` is `stamp_of` the repository at
-    the time that git was asked.
+    `fingerprint`, stored as "birthmark", is a digest of the reflog's entry for the clone or the
+    first commit. It moves with a clone and is in no other, but git expires it after some months.
+    `history` lists the commits that have no parent. `stamp` is the `repository_stamp` at the time
+    that git was asked.
     """
 
     remote: str = ""
-    birthmark: str = ""
+    fingerprint: str = ""
     history: str = ""
     other_remotes: str = ""
     stamp: str = ""
 
     @property
     def is_known(self) -> bool:
-        """Whether it is enough to tell this repository from another."""
+        """True if enough is known to tell this repository from another."""
         return bool(self.remote or self.history)
 
     def is_stored_apart(self, other: Identity) -> bool:
-        """Whether git is known to keep the two in different folders, wherever those are now."""
+        """True if the two are known to have different git directories, wherever those are now."""
         inodes = {each.stamp.partition(" ")[0] for each in (self, other)}
         return len(inodes - {""}) == 2
 
     def is_same_clone(self, other: Identity) -> bool:
-        return bool(self.birthmark) and self.birthmark == other.birthmark
+        """True if both have a fingerprint, and it is the same."""
+        return bool(self.fingerprint) and self.fingerprint == other.fingerprint
 
     def may_be_same_clone(self, other: Identity) -> bool:
-        """Like `is_same_clone`, but without a birthmark, the same remote and history will do."""
-        if self.birthmark and other.birthmark:
+        """True if the fingerprints match or, where one is missing, the remote and history do."""
+        if self.fingerprint and other.fingerprint:
             return self.is_same_clone(other)
         return self.remote == other.remote and self.shares_history(other)
 
     def shares_history(self, other: Identity) -> bool:
+        """True if the two have a first commit in common."""
         return not set(self.history.split()).isdisjoint(other.history.split())
 
     def shares_remote(self, other: Identity) -> bool:
-        """Whether both are clones of one repository, or of one and its fork.
+        """True if both are clones of one repository, or of one and its fork.
 
-        Projects that began from one template share a history, and may keep the template as a
-        second remote. So a fork must also have its parent's name.
+        Projects that began from one template share a history, and may keep the template as a second
+        remote. So a fork must also have its parent's name.
         """
         if not (self.remote and other.remote):
             return False
@@ -76,12 +78,12 @@ class Identity(NamedTuple):
 
 
 def _may_be_alias(host: str, other: str) -> bool:
-    """ssh's config gives a host a second name for a second account, as in `github.com-work`."""
+    """True if one host may be an ssh alias of the other, as `github.com-work` is."""
     return "." not in host or "." not in other or host in other or other in host
 
 
-def stamp_of(store: str) -> str:
-    """A mark that changes with a repository's settings, or when another takes its place."""
+def repository_stamp(store: str) -> str:
+    """Build a mark that changes with a repository's settings, or when another takes its place."""
     with suppress(OSError):
         if store:
             settings = os.stat(platform.join(store, "config"))
@@ -89,59 +91,57 @@ def stamp_of(store: str) -> str:
     return ""
 
 
-_asked: dict[tuple[str, str], Identity] = {}
+_identity_cache: dict[tuple[str, str], Identity] = {}
 
 
-def ask_git(store: str, folder: str) -> Identity | None:
-    """The identity of the repository that git keeps in `store`, or None if git does not answer.
+def read_identity(store: str, folder: str) -> Identity | None:
+    """Ask git for the identity of the repository in the git directory `store`. None on failure.
 
     `folder` is its checkout, from which a remote on this machine may be named.
     """
-    if not (stamp := stamp_of(store)):
+    if not (stamp := repository_stamp(store)):
         return None
-    if (store, stamp) in _asked:
-        return _asked[store, stamp]
-    if (listed := _ask(store, "remote", "-v")) is None:
+    if (store, stamp) in _identity_cache:
+        return _identity_cache[store, stamp]
+    if (listed := _run_git(store, "remote", "-v")) is None:
         return None
-    remotes = sorted(re.findall(r"(?m)^(\S+)\t(.+) \(fetch\)", listed), key=_origin_first)
-    remote, *others = [_address(url, folder) for _, url in remotes] or [""]
-    first_commits = _ask(store, "rev-list", "--all", "--first-parent", "--max-parents=0") or ""
+    remotes = re.findall(r"(?m)^(\S+)\t(.+) \(fetch\)", listed)
+    remotes.sort(key=lambda name_and_url: name_and_url[0] != "origin")
+    remote, *others = [_remote_address(url, folder) for _, url in remotes] or [""]
+    first_commits = _run_git(store, "rev-list", "--all", "--first-parent", "--max-parents=0") or ""
     history = " ".join(sorted(first_commits.split()[-_MOST_FIRST_COMMITS:]))
-    found = Identity(remote, _birthmark(store), history, " ".join(others))
+    found = Identity(remote, _clone_fingerprint(store), history, " ".join(others))
     if remote or history:  # or else its first commit is still to come
-        found = _asked[store, stamp] = found._replace(stamp=stamp)
+        found = _identity_cache[store, stamp] = found._replace(stamp=stamp)
     return found
 
 
 def has_commit(store: str, sha: str) -> bool:
+    """True if the repository in the git directory `store` has this commit."""
     is_sha = bool(re.fullmatch("[0-9a-f]{7,64}", sha))
-    return is_sha and _ask(store, "cat-file", "-e", sha) is not None
+    return is_sha and _run_git(store, "cat-file", "-e", sha) is not None
 
 
-def _origin_first(remote: tuple[str, str]) -> bool:
-    return remote[0] != "origin"
-
-
-def _address(url: str, folder: str) -> str:
+def _remote_address(url: str, folder: str) -> str:
+    """Normalize a remote's URL. A local one becomes an absolute path."""
     if not is_local(url := url.removeprefix("file://")):
         return normal_form(url)
     return platform.realpath(platform.join(folder, url)).removesuffix("/.git")
 
 
-def _birthmark(store: str) -> str:
-    """The digest is of the entry as git would write it to a file, which is what format 2 read."""
-    oldest = (_ask(store, *_REFLOG, "HEAD", "--") or "").rstrip("\n").rpartition("\n")[2]
-    if not (
-        entry := re.fullmatch(
-            r"(\w+)( .*> )HEAD@\{(.*?)\}(\t(?:clone:|commit \(initial\)).*)", oldest
-        )
-    ):
+def _clone_fingerprint(store: str) -> str:
+    """Hash the reflog's entry for the clone or first commit. The result is empty if it expired."""
+    oldest = (_run_git(store, *_REFLOG, "HEAD", "--") or "").rstrip("\n").rpartition("\n")[2]
+    entry = re.fullmatch(r"(\w+)( .*> )HEAD@\{(.*?)\}(\t(?:clone:|commit \(initial\)).*)", oldest)
+    if not entry:
         return ""
     sha, person, time, message = entry.groups()
+    # Format 2 hashed the entry as git writes it to a file, and stored fingerprints must match.
     return digest(os.fsencode(f"{'0' * len(sha)} {sha}{person}{time}{message}"), 8).hex()
 
 
-def _ask(store: str, *arguments: str) -> str | None:
+def _run_git(store: str, *arguments: str) -> str | None:
+    """Run git on a repository, and return its output, or None if it fails."""
     from mempalace.core import git  # most hooks find the stamp unchanged, and need no subprocess
 
-    return git.ask(f"--git-dir={store}", *arguments, timeout=_PATIENCE)
+    return git.ask(f"--git-dir={store}", *arguments, timeout=_GIT_TIMEOUT)

@@ -1,18 +1,19 @@
-"""Splits a wing whose repositories differ, and merges wings that turn out to be one project: a
-subfolder that was mined before its repository, two clones, or two spellings of one folder."""
+"""Splits a wing whose repositories differ, and merges wings that turn out to be one project.
+
+Those are a subfolder that was mined before its repository, two clones, or two spellings of a path.
+"""
 
 from __future__ import annotations
 
 import os
 import re
-from copy import copy
 
 from mempalace.conversation.messages import Origin
 from mempalace.core.config import Config
 from mempalace.core.project_folders import Project, find_project, is_same_path
 from mempalace.core.repositories import normal_form
 from mempalace.projects import wing_changes, wing_choice, wing_roots
-from mempalace.projects.same_repository import current, is_same_in_place
+from mempalace.projects.same_repository import is_same_in_place, refreshed
 from mempalace.projects.splitting import split_if_several
 from mempalace.projects.wing_roots import Root
 from mempalace.store import markers, shares, wings
@@ -20,56 +21,61 @@ from mempalace.store.connection import Ledger
 
 
 def regroup(ledger: Ledger, config: Config) -> None:
-    """A wing that the user named or merged joins no other, nor does a shared one."""
+    """Split and merge wings to match repositories. One named, merged or shared joins no other."""
     # Git is asked before the write lock is taken, and its answers are kept for the second look.
-    changed = [now for root in wing_roots.roots(ledger) if (now := current(root)) is not root]
+    changed = [now for root in wing_roots.roots(ledger) if (now := refreshed(root)) is not root]
     if not (markers.needs_regroup(ledger) or any(root.identity.stamp for root in changed)):
         return
     with ledger.writing():
         for wing in sorted({root.wing for root in wing_roots.roots(ledger)}):
             split_if_several(ledger, config, wing)
-        projects = {root.path: _learn(ledger, config, root) for root in wing_roots.roots(ledger)}
+        stored = wing_roots.roots(ledger)
+        projects = {root.path: _refresh_root(ledger, config, root) for root in stored}
         shared = {share.wing for share in shares.every(ledger)}
-        fixed, known = shared | wing_changes.chosen(ledger), wing_roots.roots(ledger)
+        fixed = shared | wing_changes.chosen_wings(ledger)
+        known = wing_roots.roots(ledger)
         for wing in sorted({root.wing for root in known} - fixed):
             own = sorted((root for root in known if root.wing == wing), key=lambda r: len(r.path))
             if not (project := projects.get(own[0].path)) or project.wing:
                 continue
-            target = _rightful_wing(ledger, config, own[0], project, known)
-            is_foreign = wing_choice.is_foreign_to(own[0], target, known)
+            target = _merge_target(ledger, config, own[0], project, known)
+            is_foreign = wing_choice.is_other_repository(own[0], target, known)
             if target and target != wing and target not in shared and not is_foreign:
                 wing_changes.merge(ledger, wing, target)
                 known = wing_roots.roots(ledger)
         markers.set_regroup(ledger, False)
 
 
-def _learn(ledger: Ledger, config: Config, root: Root) -> Project:
-    """A root's project. If its folder is gone, its sessions may tell what it was."""
-    project = find_project(root.path, config, wing_changes.branch_in(ledger, root))
+def _refresh_root(ledger: Ledger, config: Config, root: Root) -> Project:
+    """Find a root's project, and store what the disk or its sessions reveal of an unknown one."""
+    project = find_project(root.path, config, wing_changes.first_branch(ledger, root))
     if project.root == root.path and not root.identity.is_known:
-        found = copy(root)
-        found.is_repository |= project.is_repository
+        identity = root.identity
         if not os.path.isdir(root.path):
-            found.identity = root.identity._replace(remote=_remote_by_pull_requests(ledger, root))
+            identity = identity._replace(remote=_remote_by_pull_requests(ledger, root))
+        is_repository = root.is_repository or project.is_repository
+        found = root._replace(is_repository=is_repository, identity=identity)
         wing_roots.store_root(ledger, found, replacing=root)
     return project
 
 
 def _remote_by_pull_requests(ledger: Ledger, root: Root) -> str:
-    """A session may open one in any repository, so the folder's name must begin with that one's."""
+    """Guess a root's remote from a pull request to a repository that its folder is named after."""
     own = re.sub(r"[\W_]", "", os.path.basename(root.path).lower())
     for url in wing_changes.pull_requests_of(ledger, root.wing):
         remote = normal_form(re.sub(r"(/-)?/(pull|merge_requests|pull-requests)/.*", "", url))
+        # A session may open a pull request in any repository, so the names must match.
         if (name := re.sub(r"[\W_]", "", os.path.basename(remote))) and own.startswith(name):
             return remote
     return ""
 
 
-def _rightful_wing(
+def _merge_target(
     ledger: Ledger, config: Config, root: Root, project: Project, known: list[Root]
 ) -> int:
+    """Find the wing into which a root's wing should be merged, or 0."""
     if project.root != root.path:
-        origin = Origin("", "", root.path, wing_changes.branch_in(ledger, root), 0, 0)
+        origin = Origin("", "", root.path, wing_changes.first_branch(ledger, root), 0, 0)
         return wing_choice.find_or_make_wing(ledger, config, root.path, origin=origin)
     older = [other for other in known if other.wing < root.wing]
     for other in older:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from copy import copy
-
 from mempalace.core.project_folders import Project, is_same_path
 from mempalace.core.repositories import store_in
 from mempalace.projects import identity
@@ -12,38 +10,37 @@ from mempalace.projects.wing_roots import Root
 
 
 def observed(project: Project, known: list[Root]) -> Root:
-    """A project as it is on disk. Git is asked only if the repository's stamp is new."""
+    """Build the root of a project as it is on disk. Git is asked only if its stamp is new."""
     root = Root(project.root, 0, project.is_repository)
-    if stamp := identity.stamp_of(project.store):
+    if stamp := identity.repository_stamp(project.store):
         stamped = (each.identity for each in known if each.identity.stamp == stamp)
-        found = next(stamped, None) or identity.ask_git(project.store, root.path)
-        root.identity = found or root.identity
+        found = next(stamped, None) or identity.read_identity(project.store, root.path)
+        return root._replace(identity=found or root.identity)
     return root
 
 
-def current(stored: Root) -> Root:
-    """A stored root as it is on disk now, or the very same if it is unchanged, gone or replaced."""
+def refreshed(stored: Root) -> Root:
+    """Update a stored root from the disk. If unchanged, gone or replaced, return it as it is."""
     store = store_in(stored.path)
-    if not stored.is_repository or identity.stamp_of(store) in ("", stored.identity.stamp):
+    if not stored.is_repository or identity.repository_stamp(store) in ("", stored.identity.stamp):
         return stored
-    now = copy(stored)
-    now.identity = identity.ask_git(store, stored.path) or stored.identity
+    now = stored._replace(identity=identity.read_identity(store, stored.path) or stored.identity)
     return now if is_same_in_place(now.identity, stored.identity) else stored
 
 
 def is_same_in_place(ours: Identity, theirs: Identity) -> bool:
-    """Whether what was seen in one folder at two times is one repository. In doubt, it is."""
+    """True if two identities seen in one folder are one repository, and also in doubt."""
     if ours.shares_remote(theirs) or not (ours.is_known and theirs.is_known):
         return True
     if ours.remote and theirs.remote and ours.is_stored_apart(theirs):
         return False  # two copies of one template, and not one clone with a new remote
     if ours.is_same_clone(theirs):
         return True
-    return ours.shares_history(theirs) and not (ours.birthmark and theirs.birthmark)
+    return ours.shares_history(theirs) and not (ours.fingerprint and theirs.fingerprint)
 
 
 def is_same_elsewhere(ours: Root, theirs: Root) -> bool:
-    """Whether two folders hold one repository: as clones, or before and after a move."""
+    """True if two folders hold one repository: as clones, or before and after a move."""
     one, other = ours.identity, theirs.identity
     if one.shares_remote(other) or one.remote == theirs.path or other.remote == ours.path:
         return True
@@ -54,7 +51,7 @@ def is_same_elsewhere(ours: Root, theirs: Root) -> bool:
     return False
 
 
-def repositories_among(roots: list[Root]) -> list[list[Root]]:
+def group_by_repository(roots: list[Root]) -> list[list[Root]]:
     """Group roots by their repository. Those whose identity is not known are left out."""
 
     def belong_together(one: Root, other: Root) -> bool:
@@ -70,6 +67,6 @@ def repositories_among(roots: list[Root]) -> list[list[Root]]:
     return groups
 
 
-def are_several(roots: list[Root]) -> bool:
-    """Whether these roots, as they are on disk now, hold more than one repository."""
-    return len(roots) > 1 and len(repositories_among([*map(current, roots)])) > 1
+def hold_several_repositories(roots: list[Root]) -> bool:
+    """True if these roots, as they are on disk now, hold more than one repository."""
+    return len(roots) > 1 and len(group_by_repository(list(map(refreshed, roots)))) > 1

@@ -11,15 +11,15 @@ from mempalace.projects.results import Wing
 from mempalace.store import shares, wings
 from mempalace.store.connection import Ledger, raw
 
-_POINTERS = (
+_WING_COLUMNS = (
     *((table, "wing") for table in ("sessions", "drawers", "wing_roots", "facts", "former_wings")),
     ("tunnels", "source_wing"),
     ("tunnels", "target_wing"),
 )
 
 
-def listed(ledger: Ledger) -> Iterator[Wing]:
-    """Those that hold anything, the most lately used first."""
+def list_wings(ledger: Ledger) -> Iterator[Wing]:
+    """Yield the wings that hold anything, the most recently used first."""
     roots = wing_roots.roots(ledger)
     shared = {share.wing for share in shares.every(ledger) if share.is_active}
     for wing, name, sessions, drawers, latest, former in ledger.execute(
@@ -30,7 +30,7 @@ def listed(ledger: Ledger) -> Iterator[Wing]:
            GROUP BY w.id HAVING drawers OR count(s.id) ORDER BY max(s.ended) DESC, w.name"""
     ):
         own = [root for root in roots if root.wing == wing]
-        folders = [*dict.fromkeys(root.path for root in own)]
+        folders = list(dict.fromkeys(root.path for root in own))
         remotes = sorted({root.identity.remote for root in own} - {""})
         ended = latest and clock.to_iso(latest)
         yield Wing(
@@ -39,15 +39,16 @@ def listed(ledger: Ledger) -> Iterator[Wing]:
 
 
 def rename(ledger: Ledger, wing: int, name: str) -> None:
+    """Rename a wing, and keep its old name as a former one."""
     add_former_name(ledger, wing, wings.wing_name(ledger, wing))
     drop_former_name(ledger, name)
     ledger.execute("UPDATE wings SET name = CAST(? AS TEXT) WHERE id = ?", (raw(name), wing))
 
 
 def merge(ledger: Ledger, source: int, target: int) -> None:
-    """All of `source` goes to `target`. The caller has seen to it that `source` is not shared."""
+    """Move all of the wing `source` to `target`, and delete it. It must not be shared."""
     add_former_name(ledger, source, wings.wing_name(ledger, source))
-    for table, column in _POINTERS:
+    for table, column in _WING_COLUMNS:
         ledger.execute(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", (target, source))
     ledger.execute(
         """DELETE FROM tunnels AS t WHERE (source_wing, source_room) = (target_wing, target_room)
@@ -65,6 +66,7 @@ def merge(ledger: Ledger, source: int, target: int) -> None:
 
 
 def pin_roots(ledger: Ledger, wing: int) -> None:
+    """Mark a wing's folders as placed by the user, so that they are never split off."""
     ledger.execute("UPDATE wing_roots SET is_pinned = 1 WHERE wing = ?", (wing,))
 
 
@@ -73,19 +75,22 @@ def drop_former_name(ledger: Ledger, name: str) -> None:
 
 
 def add_former_name(ledger: Ledger, wing: int, name: str) -> None:
+    """Make an old name lead to a wing."""
     ledger.execute("REPLACE INTO former_wings VALUES (CAST(? AS TEXT), ?)", (raw(name), wing))
 
 
 def mark_chosen(ledger: Ledger, wing: int) -> None:
+    """Note that the user named or arranged a wing, so that it is not merged automatically."""
     ledger.execute("UPDATE wings SET is_chosen = 1 WHERE id = ?", (wing,))
 
 
-def chosen(ledger: Ledger) -> set[int]:
+def chosen_wings(ledger: Ledger) -> set[int]:
+    """Find the wings that the user named or arranged."""
     return {wing for (wing,) in ledger.execute("SELECT id FROM wings WHERE is_chosen")}
 
 
-def branch_in(ledger: Ledger, root: wing_roots.Root) -> str:
-    """The branch on which the first session in a root began, or nothing."""
+def first_branch(ledger: Ledger, root: wing_roots.Root) -> str:
+    """Find the branch on which the first session in a root began, or an empty string."""
     query = """SELECT (SELECT d.branch FROM threads t JOIN drawers d ON d.thread = t.id
                        WHERE t.session = s.id ORDER BY d.id LIMIT 1)
                FROM sessions s WHERE s.wing = ? AND s.folder = CAST(? AS TEXT) ORDER BY s.id"""
@@ -94,6 +99,7 @@ def branch_in(ledger: Ledger, root: wing_roots.Root) -> str:
 
 
 def pull_requests_of(ledger: Ledger, wing: int) -> list[str]:
+    """List the URLs of the pull requests that a wing's sessions opened, latest first."""
     query = """SELECT p.url FROM pull_requests p CROSS JOIN entries e ON e.message = p.message
                JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
                WHERE s.wing = ? ORDER BY p.message DESC"""
@@ -101,7 +107,7 @@ def pull_requests_of(ledger: Ledger, wing: int) -> list[str]:
 
 
 def drop_if_empty(ledger: Ledger, wing: int) -> None:
-    """Its folders go, and so does its name unless a fact or a server still needs that."""
+    """Delete an empty wing's folders, and the wing too unless a fact or a server needs its name."""
 
     def is_in(*tables: str) -> bool:
         return any(ledger.number(f"SELECT 1 FROM {each} WHERE wing = ?", wing) for each in tables)

@@ -1,4 +1,4 @@
-"""Which wing a folder belongs to, and what a new wing is called.
+"""Decides which wing a folder belongs to.
 
 A project is its repository and not its path, so one wing may have many folders.
 """
@@ -20,12 +20,13 @@ from mempalace.core.project_folders import (
 )
 from mempalace.projects import identity, wing_roots
 from mempalace.projects.same_repository import (
-    are_several,
+    group_by_repository,
+    hold_several_repositories,
     is_same_elsewhere,
     is_same_in_place,
     observed,
-    repositories_among,
 )
+from mempalace.projects.splitting import split_if_several, unused_wing_name
 from mempalace.projects.wing_roots import Root
 from mempalace.store import wings
 from mempalace.store.connection import Ledger
@@ -41,15 +42,16 @@ _CONTAINERS = (
 def wing_of_session(
     ledger: Ledger, config: Config, origin: Origin, chosen: str | None, earlier: int
 ) -> int:
-    """`earlier` is the wing of a session that goes on in another folder. If its old one is gone,
-    the project has been moved there."""
+    """Choose a session's wing. One that goes on in another folder keeps its `earlier` wing.
+
+    If that wing's folders are all gone, the project has moved, so the new folder is added to it.
+    """
     if not earlier:
         return find_or_make_wing(ledger, config, origin.folder, chosen, origin)
     own = wing_roots.roots(ledger, earlier)
     if own and not any(os.path.isdir(root.path) for root in own):
         root = observed(find_project(origin.folder, config, origin.branch), own)
-        root.wing = earlier
-        wing_roots.add_root(ledger, root)
+        wing_roots.add_root(ledger, root._replace(wing=earlier))
     return earlier
 
 
@@ -60,9 +62,7 @@ def find_or_make_wing(
     chosen: str | None = None,
     origin: Origin | None = None,
 ) -> int:
-    """`origin` is that of a session in the folder, whose transcript may tell more than the disk."""
-    from mempalace.projects.splitting import free_name, split_if_several
-
+    """Find or create a folder's wing. A session's `origin` may tell more than the disk does."""
     project = find_project(folder, config, origin.branch if origin else "")
     if name := chosen or project.wing:
         return wings.wing_named(ledger, name)
@@ -71,29 +71,29 @@ def find_or_make_wing(
         return wing
     root = observed(project, known)
     if origin and origin.remote and not _is_on_disk(origin, project, root):
-        root.is_repository, root.identity = True, identity.Identity(origin.remote)
+        root = root._replace(is_repository=True, identity=identity.Identity(origin.remote))
     is_repository = root.is_repository or bool(origin and origin.branch not in ("", "HEAD"))
-    if stored := _stored(ledger, root, known, is_repository):
-        root = _updated(stored, root)
+    if stored := _find_stored_root(ledger, root, known, is_repository):
+        root = _updated_root(stored, root)
     elif wing := enclosing_wing(project, root, known):
         return wing
     elif project.worktree_of:
         if wing := wing_of_clone(root, known):
             return wing
-        root.wing = wings.unclaimed_wing(ledger, project.worktree_of)
+        root = root._replace(wing=wings.unclaimed_wing(ledger, project.worktree_of))
         if not root.identity.is_known:
             return root.wing
     else:
-        root.wing = wing_of_clone(root, known) or _unclaimed(ledger, root.path)
-        root.wing = root.wing or wings.add(ledger, free_name(ledger, root))
+        wing = wing_of_clone(root, known) or _find_unclaimed_wing(ledger, root.path)
+        root = root._replace(wing=wing or wings.add(ledger, unused_wing_name(ledger, root)))
         wings.claim(ledger, root.wing)
     wing_roots.store_root(ledger, root, replacing=stored)
     split_if_several(ledger, config, root.wing)
-    return (_stored(ledger, root, wing_roots.roots(ledger), is_repository) or root).wing
+    return (_find_stored_root(ledger, root, wing_roots.roots(ledger), is_repository) or root).wing
 
 
 def find_wing_here(ledger: Ledger, config: Config, folder: str) -> int:
-    """The wing of a folder's project, or 0 if nothing of it is saved. This writes nothing.
+    """Find the wing of a folder's project, or 0 if nothing of it is saved. This writes nothing.
 
     A wing whose repositories have drifted apart is nobody's until a mine or a save has split it.
     """
@@ -104,37 +104,37 @@ def find_wing_here(ledger: Ledger, config: Config, folder: str) -> int:
     if wing := _wing_of_subfolder(folder, project, known):
         return wing
     root = observed(project, known)
-    if stored := _stored(ledger, root, known, root.is_repository):
-        root = _updated(stored, root)
+    if stored := _find_stored_root(ledger, root, known, root.is_repository):
+        root = _updated_root(stored, root)
     else:
-        root.wing = enclosing_wing(project, root, known) or wing_of_clone(root, known)
-        root.wing = root.wing or _unclaimed(ledger, root.path)
+        wing = enclosing_wing(project, root, known) or wing_of_clone(root, known)
+        root = root._replace(wing=wing or _find_unclaimed_wing(ledger, root.path))
     if not root.wing and not any(is_same_path(other.path, root.path) for other in known):
         return wings.find_wing_of_folder(ledger, folder)
     others = [other for other in known if other.wing == root.wing and other is not stored]
-    return 0 if are_several([root, *others]) else root.wing
+    return 0 if hold_several_repositories([root, *others]) else root.wing
 
 
 def wing_of_clone(root: Root, known: list[Root]) -> int:
-    """The wing of the same repository in another folder: a clone, or where it was moved from."""
+    """Find the wing of the same repository in another folder, cloned or moved, or 0."""
     for other in known:
         if not is_same_path(other.path, root.path) and is_same_elsewhere(root, other):
             return other.wing
     return 0
 
 
-def is_foreign_to(root: Root, wing: int, known: list[Root]) -> bool:
-    """Whether a root is known to be another repository than any in a wing."""
+def is_other_repository(root: Root, wing: int, known: list[Root]) -> bool:
+    """True if a root is known to be a different repository from all those in a wing."""
     own = [other for other in known if other.wing == wing]
-    return len(repositories_among([*own, root])) > max(1, len(repositories_among(own)))
+    return len(group_by_repository([*own, root])) > max(1, len(group_by_repository(own)))
 
 
 def enclosing_wing(project: Project, root: Root, known: list[Root]) -> int:
-    """For a folder that is no repository on disk: the wing of the project that it lies in."""
+    """Find the wing of the project that a plain folder or a deleted worktree belongs to, or 0."""
     others = [other for other in known if not is_same_path(other.path, root.path)]
     if project.worktree_of:
         named = {r.wing for r in others if os.path.basename(r.path) == project.worktree_of}
-        found = [*named] if len(named) == 1 else []
+        found = list(named) if len(named) == 1 else []
     elif project.store:
         found = []
     else:
@@ -144,11 +144,11 @@ def enclosing_wing(project: Project, root: Root, known: list[Root]) -> int:
             for other in sorted(above, key=lambda other: -len(other.path))
             if other.is_repository or not (root.is_repository or _is_container(other.path))
         ]
-    return found[0] if found and not is_foreign_to(root, found[0], known) else 0
+    return found[0] if found and not is_other_repository(root, found[0], known) else 0
 
 
 def _wing_of_subfolder(folder: str, project: Project, known: list[Root]) -> int:
-    """The wing to which the user has split off a part of a repository, if the folder is in one."""
+    """Find the wing to which the user split off the part of a repository with this folder, or 0."""
     parts = [
         root
         for root in known
@@ -161,7 +161,7 @@ def _wing_of_subfolder(folder: str, project: Project, known: list[Root]) -> int:
 
 
 def _is_on_disk(origin: Origin, project: Project, root: Root) -> bool:
-    """Whether the repository that a transcript names is the one that is in its folder now."""
+    """True if the repository that a transcript names is the one that is in its folder now."""
     if not project.store:
         return False
     if not root.identity.is_known or root.identity.shares_remote(identity.Identity(origin.remote)):
@@ -169,8 +169,10 @@ def _is_on_disk(origin: Origin, project: Project, root: Root) -> bool:
     return not origin.commit or identity.has_commit(project.store, origin.commit)
 
 
-def _stored(ledger: Ledger, root: Root, known: list[Root], is_repository: bool) -> Root | None:
-    """The root of this repository in this folder. Others may have had the folder too."""
+def _find_stored_root(
+    ledger: Ledger, root: Root, known: list[Root], is_repository: bool
+) -> Root | None:
+    """Find the stored root for this repository in this folder, which others may have had too."""
     here = [other for other in known if is_same_path(other.path, root.path)]
     if not is_repository and _has_files(root.path):
         here = [other for other in here if not other.identity.is_known]
@@ -180,6 +182,7 @@ def _stored(ledger: Ledger, root: Root, known: list[Root], is_repository: bool) 
     latest = wings.find_wing_of_folder(ledger, root.path)
 
     def likeness(other: Root) -> tuple[bool, ...]:
+        """Rank a stored root by its remote, clone and history, and then by recent use."""
         ours, theirs = root.identity, other.identity
         marks = ours.shares_remote(theirs), ours.is_same_clone(theirs), ours.shares_history(theirs)
         return *marks, other.wing == latest
@@ -187,8 +190,8 @@ def _stored(ledger: Ledger, root: Root, known: list[Root], is_repository: bool) 
     return max(same, key=likeness)
 
 
-def _updated(stored: Root, seen: Root) -> Root:
-    """A stored root with what has just been seen of it, unless that is less."""
+def _updated_root(stored: Root, seen: Root) -> Root:
+    """Update a stored root with what has just been seen on disk, unless that tells less."""
     known = seen.identity if seen.identity.stamp else stored.identity
     if seen.identity.is_known and not stored.identity.is_known:
         known = seen.identity
@@ -197,12 +200,14 @@ def _updated(stored: Root, seen: Root) -> Root:
 
 
 def _has_files(folder: str) -> bool:
+    """True if the path is absolute, and names a folder that is not empty."""
     with suppress(OSError):
         return platform.isabs(folder) and bool(os.listdir(folder))
     return False
 
 
 def _is_container(folder: str) -> bool:
+    """True if a folder is a place for many projects, by its depth, its name or the clones in it."""
     if folder.count("/") < 2 or os.path.basename(folder).lower() in _CONTAINERS.split():
         return True
     with suppress(OSError):
@@ -212,8 +217,8 @@ def _is_container(folder: str) -> bool:
     return False
 
 
-def _unclaimed(ledger: Ledger, root: str) -> int:
-    """MemPalace 3.x wrote `My-App` as `my_app`."""
+def _find_unclaimed_wing(ledger: Ledger, root: str) -> int:
+    """Find a wing with no folder yet that has this one's name. 3.x wrote `My-App` as `my_app`."""
     name = root.rpartition("/")[2]
     as_before = name.lower().replace("-", "_").replace(" ", "_")
     return wings.find_unclaimed(ledger, name) or wings.find_unclaimed(ledger, as_before)

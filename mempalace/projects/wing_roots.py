@@ -3,44 +3,35 @@
 from __future__ import annotations
 
 import os
+from typing import NamedTuple
 
 from mempalace.projects.identity import Identity
 from mempalace.store import markers
 from mempalace.store.connection import Ledger, raw
-from mempalace.store.wings import (
-    claim,
-)
+from mempalace.store.wings import claim
 
 
-class Root:
-    """A project's top folder. One that `is_pinned` was put into its wing by hand."""
+class Root(NamedTuple):
+    """A project's top folder, with its wing and the identity of its repository."""
 
-    def __init__(
-        self,
-        path: str,
-        wing: int,
-        is_repository: bool,
-        identity: Identity | None = None,
-        is_pinned: bool = False,
-    ) -> None:
-        self.path = path
-        self.wing = wing
-        self.is_repository = is_repository
-        self.identity = identity or Identity()
-        self.is_pinned = is_pinned
+    path: str
+    wing: int
+    is_repository: bool
+    identity: Identity = Identity()
+    is_pinned: bool = False  # whether the user put it into its wing
 
 
 def roots(ledger: Ledger, wing: int | None = None) -> list[Root]:
-    """Those of one wing, or all with the oldest wing's first."""
+    """List the roots of one wing, or all of them with the oldest wing's first."""
     query = "SELECT * FROM wing_roots WHERE wing = coalesce(?, wing) ORDER BY wing, path"
     return [
-        Root(row[0], row[1], bool(row[2]), Identity(*row[3:8]), bool(row[8]))
-        for row in ledger.execute(query, (wing,))
+        Root(path, own_wing, bool(is_repository), Identity(*identity), bool(is_pinned))
+        for path, own_wing, is_repository, *identity, is_pinned in ledger.execute(query, (wing,))
     ]
 
 
 def store_root(ledger: Ledger, root: Root, replacing: Root | None = None) -> None:
-    """The folders from which the clone was moved are given its new identity too."""
+    """Store a root. When it replaces one, the clone's former folders get its new identity too."""
     updated = [root]
     if replacing:
         if _as_row(replacing) == _as_row(root):
@@ -50,8 +41,7 @@ def store_root(ledger: Ledger, root: Root, replacing: Root | None = None) -> Non
             is_same = other.identity.may_be_same_clone(replacing.identity)
             if is_same and not os.path.isdir(other.path):
                 _remove_root(ledger, other)
-                other.identity = root.identity
-                updated.append(other)
+                updated.append(other._replace(identity=root.identity))
     texts = ", ".join(["CAST(? AS TEXT)"] * 5)
     query = f"REPLACE INTO wing_roots VALUES (CAST(? AS TEXT), ?, ?, {texts}, ?)"
     ledger.executemany(query, map(_as_row, updated))
@@ -59,7 +49,7 @@ def store_root(ledger: Ledger, root: Root, replacing: Root | None = None) -> Non
 
 
 def add_root(ledger: Ledger, root: Root) -> None:
-    """Unless its folder has a wing already."""
+    """Store a root and mark its wing as claimed, unless its folder has a wing already."""
     if not ledger.number("SELECT 1 FROM wing_roots WHERE path = CAST(? AS TEXT)", raw(root.path)):
         store_root(ledger, root)
         claim(ledger, root.wing)
@@ -68,8 +58,8 @@ def add_root(ledger: Ledger, root: Root) -> None:
 def _remove_root(ledger: Ledger, root: Root) -> None:
     texts = ", ".join(["CAST(? AS TEXT)"] * 4)
     query = f"DELETE FROM wing_roots WHERE (path, remote, birthmark, history) = ({texts})"
-    known = root.identity
-    ledger.execute(query, [*map(raw, (root.path, known.remote, known.birthmark, known.history))])
+    key = (root.path, root.identity.remote, root.identity.fingerprint, root.identity.history)
+    ledger.execute(query, list(map(raw, key)))
 
 
 def _as_row(root: Root) -> list[object]:

@@ -19,14 +19,11 @@ def split(
 ) -> None:
     """Move some of a wing's roots and sessions to `target`, and all that was saved in `folders`."""
     for root in roots:
-        moved = wing_roots.Root(
-            root.path, target, root.is_repository, root.identity, root.is_pinned
-        )
-        wing_roots.store_root(ledger, moved)
+        wing_roots.store_root(ledger, root._replace(wing=target))
     given = {
         "source": source,
         "target": target,
-        "folders": json.dumps([*folders]),
+        "folders": json.dumps(list(folders)),
         "sessions": id_list(sessions),
     }
     in_folders = "folder IN (SELECT value FROM json_each(:folders))"
@@ -42,17 +39,19 @@ def split(
 
 
 def folders_in(ledger: Ledger, wing: int) -> list[str]:
-    """Those in which a wing's sessions started, the earliest first, and then those of its notes."""
+    """List the folders of a wing's sessions, earliest first, and then of its notes and facts."""
     queries = (
         "SELECT folder FROM sessions WHERE wing = ? AND folder != '' ORDER BY started",
         """SELECT n.folder FROM notes n CROSS JOIN drawers d ON d.exchange = n.message
            WHERE n.folder NOT NULL AND +d.wing = ?""",
         "SELECT folder FROM facts WHERE wing = ? AND folder NOT NULL",
     )
-    return [*dict.fromkeys(row[0] for query in queries for row in ledger.execute(query, (wing,)))]
+    folders = (folder for query in queries for (folder,) in ledger.execute(query, (wing,)))
+    return list(dict.fromkeys(folders))
 
 
 def last_note_and_fact(ledger: Ledger) -> tuple[int, int]:
+    """Read the highest rows of notes and of facts, for a later `set_folder_since`."""
     return (
         ledger.number("SELECT max(message) FROM notes"),
         ledger.number("SELECT max(id) FROM facts"),
@@ -61,9 +60,10 @@ def last_note_and_fact(ledger: Ledger) -> tuple[int, int]:
 
 def set_folder_since(ledger: Ledger, last: tuple[int, int], wing: int, folder: str) -> None:
     """Note the folder of those notes and facts of a wing that were added after `last`."""
+    note, fact = last
     ledger.execute(
         """UPDATE notes SET folder = ? WHERE message > ?
            AND EXISTS (SELECT 1 FROM drawers WHERE exchange = message AND +wing = ?)""",
-        (folder, last[0], wing),
+        (folder, note, wing),
     )
-    ledger.execute("UPDATE facts SET folder = ? WHERE id > ? AND wing = ?", (folder, last[1], wing))
+    ledger.execute("UPDATE facts SET folder = ? WHERE id > ? AND wing = ?", (folder, fact, wing))

@@ -20,11 +20,11 @@ from mempalace.store.selection import Filters
 from mempalace.text.dates import parse_bound
 from mempalace.transfer import exporting, importing, markdown, records
 from mempalace.transfer.applier import ImportReport
-from mempalace.transfer.export_scope import require_no_fuller, scope_of
+from mempalace.transfer.export_scope import require_no_fuller_export, scope_of
 
 
-class Choice(TypedDict, total=False):
-    """Which part of a palace. A message goes whole if any drawer of it passes."""
+class ExportFilters(TypedDict, total=False):
+    """The filters of an export. A message is exported whole if any of its drawers passes."""
 
     wing: str | None
     room: str | None
@@ -34,31 +34,34 @@ class Choice(TypedDict, total=False):
 
 
 class Transfer:
+    """Exports a palace, and imports into it."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
 
     def records(
-        self, *, archive: bool = True, **choice: Unpack[Choice]
+        self, *, archive: bool = True, **choice: Unpack[ExportFilters]
     ) -> Iterator[dict[str, Any]]:
-        """The records of an export, all from one moment of the palace."""
+        """Yield the records of an export, all from one snapshot of the palace."""
         if "" in choice.values():  # an unset shell variable must not widen what is handed out
             raise PalaceError("A filter is empty; give it a value, or leave it out.")
         since, before = parse_bound(choice.get("since")), parse_bound(choice.get("before"))
-        place = choice.get("wing"), choice.get("room"), choice.get("session")
-        filters = Filters(*place, since=since, before=before)
+        wing, room, session = choice.get("wing"), choice.get("room"), choice.get("session")
+        filters = Filters(wing, room, session, since=since, before=before)
         with open_snapshot(self._config.palace) as ledger:
             yield from exporting.export(
                 ledger, self._config, filters, archive, scope_of(choice, archive)
             )
 
     def export(
-        self, to: AnyPath | IO[bytes], *, archive: bool = True, **choice: Unpack[Choice]
+        self, to: AnyPath | IO[bytes], *, archive: bool = True, **choice: Unpack[ExportFilters]
     ) -> int:
-        """Write JSON Lines, and say how many. A name that ends in .gz has them compressed.
+        """Write an export as JSON Lines, gzipped if the name ends in .gz, and count its records.
 
         Only an earlier export is replaced, and only by one that is complete and no narrower.
         """
-        count, chosen = 0, partial(self.records, archive=archive, **choice)
+        count = 0
+        chosen = partial(self.records, archive=archive, **choice)
 
         def lines() -> Iterator[bytes]:
             nonlocal count
@@ -72,13 +75,13 @@ class Transfer:
         path = platform.realpath(platform.expanduser(to))
         require_replaceable(path)
         require_palace(self._config.palace)  # or a typo would replace a good export with nothing
-        require_no_fuller(path, scope_of(choice, archive), chosen)
+        require_no_fuller_export(path, scope_of(choice, archive), chosen)
         disk.require_room(self._config, path=path)
         write_atomically(path, _gzipped(lines()) if path.endswith(".gz") else lines())
         return count
 
-    def export_markdown(self, folder: AnyPath, **choice: Unpack[Choice]) -> list[str]:
-        """Write a file for each session, and give their paths."""
+    def export_markdown(self, folder: AnyPath, **choice: Unpack[ExportFilters]) -> list[str]:
+        """Write a Markdown file for each session, and return the paths."""
         chosen = partial(self.records, archive=False, **choice)
         return markdown.write_markdown(
             chosen, scope_of(choice), platform.abspath(folder), self._config

@@ -1,11 +1,10 @@
-"""A palace, or part of it, as a stream of records."""
+"""Turns a palace, or part of it, into the stream of records of an export."""
 
 from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 
 from mempalace.agents import records, session_files
 from mempalace.conversation.cursor import SourceKind, source_kind
@@ -20,15 +19,15 @@ from mempalace.store.connection import Ledger
 from mempalace.store.scope import EVERYTHING
 from mempalace.store.selection import Filters
 from mempalace.transfer import outbound
-from mempalace.transfer.export_scope import Scope
-from mempalace.transfer.exporter import this_user
-from mempalace.transfer.records import END, FORMAT, HEADER, spelled
+from mempalace.transfer.export_author import describe_user
+from mempalace.transfer.export_scope import ExportScope
+from mempalace.transfer.records import END, FORMAT, HEADER, encode_bytes
 
 
 def export(
-    ledger: Ledger, config: Config, filters: Filters, with_archive: bool, scope: Scope
+    ledger: Ledger, config: Config, filters: Filters, with_archive: bool, scope: ExportScope
 ) -> Iterator[Record]:
-    """Within the caller's snapshot. Each record comes after those that it names."""
+    """Yield an export's records from the caller's snapshot, each after those that it refers to."""
     public = aliases.for_export(ledger)
     return map(public.applied, _records(ledger, config, filters, with_archive, scope, public))
 
@@ -38,27 +37,34 @@ def _records(
     config: Config,
     filters: Filters,
     with_archive: bool,
-    scope: Scope,
+    scope: ExportScope,
     public: aliases.Aliases,
 ) -> Iterator[Record]:
-    where, screen = selection.where(ledger, filters, EVERYTHING), Screen(config, ledger)
+    """Yield an export's records in order, before their ids are replaced by public aliases."""
+    where = selection.where(ledger, filters, EVERYTHING)
+    screen = Screen(config, ledger)
     sessions = outbound.chosen_sessions(ledger, filters, where)
     yield {
         "type": HEADER,
         "format": FORMAT,
         "exported": clock.to_iso(clock.now()),
-        "exported_by": this_user(config),
+        "exported_by": describe_user(config),
         "filters": scope,
     }
     yield from outbound.deletions(ledger, filters, where)
     yield from outbound.wings(ledger, where)
     if not where:
-        yield from _identity(config, screen.masker)
+        yield from _identity_record(config, screen.masker)
         yield from outbound.loose_titles(ledger)
     yield from outbound.origins(ledger, where)
-    sealed = partial(_without_traces, ledger, public, screen.drops_copies, set())
-    for record in _sources(ledger, sessions, bool(where), with_archive):
-        yield sealed(record) if "edges" in record else record
+    masked_paths: set[str] = set()
+    for record in _source_records(ledger, sessions, bool(where), with_archive):
+        if "edges" in record:
+            yield _without_revealing_checksums(
+                ledger, public, screen.drops_copies, masked_paths, record
+            )
+        else:
+            yield record
     for session, is_whole in sessions.items():
         about = outbound.session(ledger, session)
         # A title that nobody chose repeats the first prompt, which may not have passed.
@@ -74,7 +80,8 @@ def _records(
     yield {"type": END}
 
 
-def _identity(config: Config, masker: Masker) -> Iterator[Record]:
+def _identity_record(config: Config, masker: Masker) -> Iterator[Record]:
+    """Yield the masked text of the user's identity file as a record, if the file exists."""
     with suppress(FileNotFoundError), open(config.identity_file, "rb") as file:
         yield {
             "type": "identity",
@@ -82,10 +89,10 @@ def _identity(config: Config, masker: Masker) -> Iterator[Record]:
         }
 
 
-def _sources(
+def _source_records(
     ledger: Ledger, sessions: dict[int, bool], is_filtered: bool, with_archive: bool
 ) -> Iterator[Record]:
-    """With a filter, the archive has only the lines of sessions that pass it whole."""
+    """Yield each source and its archive. A filter keeps only lines of sessions that pass whole."""
     whole = {session for session, is_whole in sessions.items() if is_whole}
     names = outbound.session_names(ledger, whole)
     by_path = outbound.sessions_by_path(ledger) if is_filtered else {}
@@ -105,15 +112,15 @@ def _sources(
             del source["edges"]
         yield source
         for offset, stop, data in archive.chunks(ledger, source["id"]):
-            kept = data if is_complete else _lines_of(data, names)
+            kept = data if is_complete else _lines_of_sessions(data, names)
             place = {"source": source["id"], "offset": offset, "stop": stop}
-            yield {"type": "archive", **place, **spelled(kept)}
+            yield {"type": "archive", **place, **encode_bytes(kept)}
 
 
-def _without_traces(
+def _without_revealing_checksums(
     ledger: Ledger, public: aliases.Aliases, has_losses: bool, masked: set[str], source: Record
 ) -> Record:
-    """A source's record, without checksums that would confirm a guess at what its archive lacks.
+    """Strip a source's record of checksums that would confirm a guess at text its archive lacks.
 
     `masked` gathers the paths of files with masks, since a state outlasts a version of its file.
     """
@@ -132,11 +139,12 @@ def _without_traces(
     return source | {
         "checksum": checksum,
         "edges": 0,
-        "state": outbound.plain_state(source["state"]),
+        "state": outbound.state_without_text(source["state"]),
     }
 
 
-def _lines_of(data: bytes, sessions: set[str]) -> bytes:
+def _lines_of_sessions(data: bytes, sessions: set[str]) -> bytes:
+    """Keep only the transcript lines that belong to these sessions."""
     return b"".join(
         line
         for line, _, record in records.pieces_in(data)

@@ -1,4 +1,4 @@
-"""Stores incoming notes, facts, tunnels and the identity. Each says whether it was new."""
+"""Stores incoming notes, facts, tunnels and the user's identity file."""
 
 from __future__ import annotations
 
@@ -16,19 +16,23 @@ from mempalace.transfer.incoming import Incoming
 from mempalace.transfer.records import Fields
 
 
-def take_note(incoming: Incoming, record: Fields) -> bool | None:
-    ledger, uuid, role = incoming.ledger, record.name("uuid"), record.role()
+def store_note(incoming: Incoming, record: Fields) -> bool | None:
+    """Mask and store a note. True if it is new, False if it is known, None if it is refused."""
+    ledger = incoming.ledger
+    uuid, role = record.name("uuid"), record.role()
     if incoming.author and role == Role.FILE:
-        raise record.wrong("role")
-    if not incoming.admits(record):
+        raise record.malformed("role")
+    if not incoming.admit(record):
         return None
-    for first in record.each("drawers")[:1] if incoming.author else ():
-        notes.settle_name(ledger, first.name("id"), uuid, record.text("text"))
+    if incoming.author and (drawers := record.children("drawers")):
+        notes.settle_name(ledger, drawers[0].name("id"), uuid, record.text("text"))
     file = incoming.masked_name(record, "source_file") or None
-    (text, layout), timestamp = incoming.masked(record), record.time("timestamp")
-    about = [incoming.masked_name(record, key) for key in ("author", "topic")]
+    text, layout = incoming.masked_text(record)
+    timestamp = record.time("timestamp")
+    author, topic = [incoming.masked_name(record, key) for key in ("author", "topic")]
     wing, room = record.name("wing"), record.name("room")
-    line, is_superseded = record.get("line", 0) or None, record.get("superseded", False)
+    line = record.get("line", 0) or None
+    is_superseded = record.get("superseded", False)
     incoming.screen.require_remembered(tombstones.MESSAGE, uuid)
     incoming.require_included_wing(wing)
     incoming.screen.require_included(os.path.dirname(file or ""))
@@ -41,7 +45,7 @@ def take_note(incoming: Incoming, record: Fields) -> bool | None:
     if notes.find_version(ledger, uuid, text)[0]:
         return False
     label = notes.NoteLabel(
-        wings.wing_named(ledger, wing), room, about[0], timestamp, role, about[1], file, line
+        wings.wing_named(ledger, wing), room, author, timestamp, role, topic, file, line
     )
     message = notes.add(ledger, text, label, uuid=uuid, layout=layout)
     incoming.added["drawer"] += notes.read(ledger, message).drawers
@@ -52,25 +56,25 @@ def take_note(incoming: Incoming, record: Fields) -> bool | None:
     return True
 
 
-def take_fact(incoming: Incoming, record: Fields) -> bool:
+def store_fact(incoming: Incoming, record: Fields) -> bool:
+    """Mask and store a fact. True if that changed anything."""
     subject, predicate = (
         incoming.masker.mask(record.name(key)) for key in ("subject", "predicate")
     )
     thing = incoming.masker.mask_value(predicate, record.name("object"))
     starts, ends = (record.time(key) if key in record else None for key in ("starts", "ends"))
-    cited = (
-        record.optional("source_drawer") or None,
-        incoming.masked_name(record, "source_file") or None,
-    )
+    drawer = record.optional("source_drawer") or None
+    file = incoming.masked_name(record, "source_file") or None
     incoming.require_included_wing(record.optional("wing"))
     wing = wings.find_wing(incoming.ledger, record.optional("wing"))
     triple, recorded = fact_queries.Triple(subject, predicate, thing), record.time("recorded")
-    period = starts, ends
+    period, cited = (starts, ends), (drawer, file)
     author = incoming.author or incoming.colleague
     return inbound.add_fact(incoming.ledger, triple, period, recorded, cited, wing, author)
 
 
-def take_tunnel(incoming: Incoming, record: Fields) -> bool:
+def store_tunnel(incoming: Incoming, record: Fields) -> bool:
+    """Add a tunnel, or update or remove one as a server's record says. True if it is new."""
     ledger, label = incoming.ledger, incoming.masked_name(record, "label")
     if not incoming.author:
         rooms = record.name("source_room"), record.name("target_room")
@@ -85,14 +89,14 @@ def take_tunnel(incoming: Incoming, record: Fields) -> bool:
         for side in ("source", "target")
     )
     known = tunnels.find(ledger, source, target)
-    if not incoming.author:
+    if not incoming.author:  # an export only adds
         if not known:
             tunnels.add(ledger, source, target, label, record.time("created"))
         return not known
-    if known and shares.is_waiting(ledger, shares.TUNNEL, tunnels.key_of(ledger, known)):
+    if known and shares.is_waiting(ledger, shares.TUNNEL, tunnels.outbox_key(ledger, known)):
         return False
     if record.get("is_removed", False):
-        if known and incoming.is_authors(record.name("key")):
+        if known and incoming.is_saved_by_author(record.name("key")):
             tunnels.drop(ledger, known)
             origins.remove(ledger, record.name("key"))
         return False
@@ -102,7 +106,8 @@ def take_tunnel(incoming: Incoming, record: Fields) -> bool:
     return not known
 
 
-def take_identity(incoming: Incoming, record: Fields) -> bool:
+def store_identity(incoming: Incoming, record: Fields) -> bool:
+    """Write the user's identity file if there is none, and return True. It never replaces one."""
     text, path = record.get("text", ""), incoming.config.identity_file
     if incoming.colleague:
         raise LeftOutError("an identity, since it is someone else's")

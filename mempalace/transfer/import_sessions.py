@@ -30,88 +30,96 @@ from mempalace.store import (
 from mempalace.store.filing import MessageFiler, is_filed
 from mempalace.store.titles import set_title
 from mempalace.transfer import inbound
-from mempalace.transfer.import_sources import Sources
+from mempalace.transfer.import_sources import SourceImporter
 from mempalace.transfer.incoming import Incoming
 from mempalace.transfer.records import Fields
 
-_REVISING = (Client.GEMINI, Client.CHAT_LOG)  # those that may write a message again
+_REVISING_CLIENTS = (Client.GEMINI, Client.CHAT_LOG)  # clients that may rewrite a message
 
 
-class Sessions:
-    """A message from a server that is here already is never moved to follow the others."""
+class SessionImporter:
+    """Stores incoming sessions. A pulled message that is already here keeps its position."""
 
-    def __init__(self, incoming: Incoming, sources: Sources) -> None:
+    def __init__(self, incoming: Incoming, sources: SourceImporter) -> None:
         self._ledger = incoming.ledger
         self._incoming = incoming
         self._sources = sources
         self._session = Fields({}, "session")
         self._was_here = False
-        self._has_lost = False  # whether a message of this session was forgotten here
-        self._times: list[int] = []  # between which the session lies, if its records say
+        self._has_forgotten = False  # whether a message of this session was forgotten here
+        self._times: list[int] = []  # the session covers these, if its records give any
         self._waiting: list[Message] = []
         self._waiting_source = 0
         self._rebuilder = ToolCallRebuilder()
-        self._is_old = False  # whether its archive may hold more than an older reader found
+        self._has_old_reader = False  # so the archive may hold more than that reader found
 
-    def take_session(self, record: Fields) -> None:
+    def start_session(self, record: Fields) -> None:
+        """Validate a session's record, and make it the one to which the next messages belong."""
         self._session = Fields({}, "session")
-        for key in ("session_id", "wing", "client"):
+        for key in ("session_id", "wing", "client"):  # reading a field validates it
             record.name(key)
         for key, default in {"folder": "", "title": "", "title_rank": 0}.items():
             record.get(key, default)
-        row, client, _ = inbound.session_here(self._ledger, record.name("session_id"))
-        here = () if client == Client.LEGACY else inbound.period(self._ledger, row)
+        stored = inbound.find_session(self._ledger, record.name("session_id"))
+        here = () if stored.client == Client.LEGACY else inbound.period_of(self._ledger, stored.row)
         self._times = [*here, *(record.time(key) for key in ("started", "ended") if key in record)]
-        self._session, self._was_here, self._has_lost = record, bool(row), False
-        self._is_old = False
+        self._session = record
+        self._was_here = bool(stored.row)
+        self._has_forgotten = self._has_old_reader = False
 
-    def take_message(self, record: Fields) -> None:
-        if not self._incoming.admits(record):
+    def queue_message(self, record: Fields) -> None:
+        """Screen and mask a message, and queue it for `flush` to file."""
+        if not self._incoming.admit(record):
             return
-        if is_pulled := bool(self._incoming.author):  # so it carries its session's fields
+        if is_pulled := bool(self._incoming.author):  # a pulled message has its session's fields
             if not self._waiting or record.name("session_id") != self._session.name("session_id"):
                 self.flush()
-                self.take_session(record)
+                self.start_session(record)
             self._times = []
-        session, (source, imported) = self._session, self._sources.named_by(record)
-        name, folder = record.name("session_id"), session.optional("folder")
-        if name != session.optional("session_id"):
-            raise record.wrong("session_id")
-        for project in filter(None, (folder, session.name("wing"))):
-            self._incoming.screen.require_included(project)
-        self._incoming.screen.require_remembered(tombstones.SESSION, name)
-        uuid = record.name("uuid")
-        if self._sources.is_excluded_subagent(imported) or uuid in self._incoming.screen.left_out:
-            self._has_lost = True
-            raise LeftOutError(Outcome.EXCLUDED)
-        self._has_lost |= self._incoming.screen.is_forgotten(tombstones.MESSAGE, uuid)
-        self._incoming.screen.require_remembered(tombstones.MESSAGE, uuid)
-        given, work = self._message(record), record.get("work", Record())
+        source, imported = self._sources.source_of(record)
+        self._require_allowed(record, imported)
+        given, work = self._parse_message(record), record.get("work", Record())
         if patch := Fields(work, "message").get("patch", ""):
             work = work | {"patch": self._incoming.masker.mask(patch)}
         text, reader = given.text, record.get("reader", 1)
-        self._is_old |= reader < READER_VERSION and not is_pulled
+        self._has_old_reader |= reader < READER_VERSION and not is_pulled
         messages = self._rebuilder.rebuild(given, work, reader)
-        if given.text != text:  # the user's words have left it, so it fills other drawers
+        if given.text != text:  # the user's words were split off, so the old layout is wrong
             former_drawers.add_layout(self._ledger, given)
             given.layout = ()
         if source != self._waiting_source:
             self.flush()
         self._waiting_source = source
         for message in messages:
-            if self._is_to_be_filed(message, source, is_pulled, reader):
+            if self._reconcile(message, source, is_pulled, reader):
                 self._waiting.append(message)
 
-    def _is_to_be_filed(self, message: Message, source: int, is_pulled: bool, reader: int) -> bool:
-        """Not if it is here already and brings nothing, or has just replaced an earlier text."""
+    def _require_allowed(self, record: Fields, source: inbound.ImportedSource) -> None:
+        """Raise if a message is not of the current session, or is excluded or forgotten here."""
+        session, screen = self._session, self._incoming.screen
+        name, folder = record.name("session_id"), session.optional("folder")
+        if name != session.optional("session_id"):
+            raise record.malformed("session_id")
+        for project in filter(None, (folder, session.name("wing"))):
+            screen.require_included(project)
+        screen.require_remembered(tombstones.SESSION, name)
+        uuid = record.name("uuid")
+        if self._sources.is_excluded_subagent(source) or uuid in screen.left_out:
+            self._has_forgotten = True
+            raise LeftOutError(Outcome.EXCLUDED)
+        self._has_forgotten |= screen.is_forgotten(tombstones.MESSAGE, uuid)
+        screen.require_remembered(tombstones.MESSAGE, uuid)
+
+    def _reconcile(self, message: Message, source: int, is_pulled: bool, reader: int) -> bool:
+        """Update any stored copy of a message, and return True if it must still be filed."""
         ledger, client = self._ledger, message.origin.client
-        if is_pulled and client in _REVISING:
+        if is_pulled and client in _REVISING_CLIENTS:
             self.flush()
         if not message.text or not origins.is_here(ledger, message.uuid):
             return True
         if client == Client.CHATGPT and reader == 1:
-            return False  # its citations have been spelled out here
-        message.revises = client in _REVISING
+            return False  # the stored copy has its citations written out
+        message.revises = client in _REVISING_CLIENTS
         if is_pulled and is_filed(ledger, message):
             copies.adopt_masks(ledger, message.uuid, message.part, message.text)
             message.revises = False
@@ -122,10 +130,11 @@ class Sessions:
         ):
             self._incoming.added["message"] += 1
             return False
-        message.revises = False  # so that other masking rules make no second message of it
+        message.revises = False  # or different masking rules would duplicate the message
         return True
 
-    def _message(self, record: Fields) -> Message:
+    def _parse_message(self, record: Fields) -> Message:
+        """Build a masked message from its record and the current session's."""
         origin = Origin(
             record.name("session_id"),
             record.optional("agent"),
@@ -136,47 +145,51 @@ class Sessions:
         )
         origin.client = self._session.name("client")
         origin.is_headless = self._session.get("is_headless", False)
-        text, layout = self._incoming.masked(record)
+        text, layout = self._incoming.masked_text(record)
         message = Message(record.name("uuid"), record.get("part", 0), record.role(), text, origin)
-        message.opens, message.layout = record.get("opens", False), layout
+        message.opens = record.get("opens", False)
+        message.layout = layout
         message.call_id = record.optional("call_id") or None
         message.parent = record.optional("parent")
         quotations = [
             (each.get("start", 0), each.get("stop", 0), each.name("provenance"))
-            for each in record.each("quotations")
+            for each in record.children("quotations")
         ]
         if any(not start <= stop <= len(record.text("text")) for start, stop, _ in quotations):
-            raise record.wrong("quotations")
+            raise record.malformed("quotations")
         message.quotations = provenance.after_masking(quotations, record.text("text"), text)
         return message
 
     def flush(self) -> None:
+        """File the queued messages, and update their session's title and times."""
         ledger, session = self._ledger, self._session
         waiting, self._waiting = self._waiting, []
         if not waiting:
             return
         name, wing = session.name("session_id"), session.name("wing")
-        was_here, _, rank_here = inbound.session_here(ledger, name)
+        before = inbound.find_session(ledger, name)
         filer = MessageFiler(
             ledger, self._waiting_source, lambda *_: wings.wing_named(ledger, wing)
         )
         filer.follows_file_order = not self._incoming.author
         filer.file_all(waiting)
         self._incoming.added.update(
-            message=filer.added, drawer=filer.packer.added, session=not was_here
+            message=filer.added, drawer=filer.packer.added, session=not before.row
         )
-        self._incoming.known["message"] += filer.known * self._was_here
-        if self._is_old and filer.added and session.name("client") != Client.LEGACY:
+        if self._was_here:
+            self._incoming.known["message"] += filer.known
+        if self._has_old_reader and filer.added and session.name("client") != Client.LEGACY:
             refiling.request(ledger, name)
-        title = self._title(session)
-        may_repeat_a_loss = self._has_lost and title.rank < TitleRank.CHOSEN
-        if title.rank > rank_here and not may_repeat_a_loss:
+        title = self._parse_title(session)
+        may_quote_forgotten = self._has_forgotten and title.rank < TitleRank.CHOSEN
+        if title.rank > before.title_rank and not may_quote_forgotten:
             set_title(ledger, title, force=True)
         if self._times:
-            row = inbound.session_here(ledger, name)[0]
+            row = inbound.find_session(ledger, name).row
             inbound.set_period(ledger, row, min(self._times), max(self._times))
 
-    def take_drawer(self, record: Fields) -> None:
+    def update_drawer(self, record: Fields) -> None:
+        """Give a filed drawer the place, time, branch and superseded mark from its record."""
         name, wing = record.name("id"), wings.find_wing(self._ledger, record.name("wing"))
         place = inbound.DrawerPlace(
             wing,
@@ -189,30 +202,34 @@ class Sessions:
         if record.get("superseded", False) and "session_id" in record:
             superseding.supersede_drawer(self._ledger, name)
 
-    def take_former_drawer(self, record: Fields) -> None:
+    def store_former_drawer(self, record: Fields) -> None:
+        """Record the position in a message to which an old drawer id leads."""
         place = record.name("uuid"), record.get("part", 0), record.get("position", 0)
         former_drawers.add(self._ledger, record.name("id"), *place)
 
-    def take_title(self, record: Fields) -> None:
+    def store_title(self, record: Fields) -> None:
+        """Store a generated title, which names its session only by a message's uuid."""
         text = self._incoming.masker.mask(record.name("title"), typed=True)
         set_title(self._ledger, Title(text, TitleRank.GENERATED, "", record.name("leaf_uuid")))
 
-    def take_session_change(self, record: Fields) -> None:
-        """From a server, a session's start and title follow its messages."""
+    def update_session(self, record: Fields) -> None:
+        """Apply a session's start time and title, which a server sends after its messages."""
         ledger, incoming = self._ledger, self._incoming
-        row = inbound.session_here(ledger, name := record.name("session_id"))[0]
-        if not (row and incoming.author and incoming.is_authors(name)):
+        name = record.name("session_id")
+        row = inbound.find_session(ledger, name).row
+        if not (row and incoming.author and incoming.is_saved_by_author(name)):
             return
-        started, ended = record.time("started"), inbound.period(ledger, row)[1]
+        started, ended = record.time("started"), inbound.period_of(ledger, row)[1]
         inbound.set_period(ledger, row, started, max(started, ended))
-        title = self._title(record)
-        # Its saver does not hear of what is forgotten here, and a title may repeat that.
-        has_lost = incoming.screen.is_forgotten(tombstones.PARTLY_FORGOTTEN, name)
-        may_repeat = incoming.author.is_foreign and has_lost and title.rank < TitleRank.CHOSEN
-        if not (may_repeat and title.text) and not shares.is_waiting(ledger, shares.SESSION, name):
+        title = self._parse_title(record)
+        # A teammate is not told what is forgotten here, so their title may quote it.
+        has_forgotten = incoming.screen.is_forgotten(tombstones.PARTLY_FORGOTTEN, name)
+        may_quote = incoming.author.is_foreign and has_forgotten and title.rank < TitleRank.CHOSEN
+        if not (may_quote and title.text) and not shares.is_waiting(ledger, shares.SESSION, name):
             set_title(ledger, title, force=True)
 
-    def _title(self, session: Fields) -> Title:
+    def _parse_title(self, session: Fields) -> Title:
+        """Build the masked title from a session's record."""
         text = self._incoming.masker.mask(session.get("title", ""), typed=True)
         rank = min(session.get("title_rank", 0), TitleRank.CHOSEN)
         return Title(text, rank, session.name("session_id"))

@@ -26,24 +26,26 @@ from mempalace.transfer.legacy import old_palace
 from mempalace.transfer.records import END, FORMAT, HEADER
 from mempalace.vectors.indexer import embed_pending
 
-STDIN = "/dev/stdin"  # also where there is no such file
+STDIN = "/dev/stdin"  # means standard input also on systems without this file
 
 _GZIP = b"\x1f\x8b"
 _RECORDS_AT_ONCE = 2000
-_LONGEST_LINE = 3 * limits.LONGEST_RECORD  # escapes make a record longer than it was
+_LONGEST_LINE = 3 * limits.LONGEST_RECORD  # escaping makes a record longer
 
 
 def import_from(
     config: Config, path: str, extras: Sequence[str], embed: bool, as_mine: bool, progress: Progress
 ) -> ImportReport:
-    """Nothing is created until the source is known to be readable."""
+    """Import an export or a 3.x palace. Nothing is created until the source proves readable."""
     report = ImportReport()
     with ExitStack() as stack:
         old = None
         if path != STDIN and not os.path.exists(path):
             raise NotFoundError(f"{path} does not exist; give an export, or a 3.x palace's folder.")
         if os.path.isdir(path) or os.path.basename(path) == predecessor.DRAWERS:
-            old = stack.enter_context(old_palace.opened(_old_palace(path), path, extras, config))
+            old = stack.enter_context(
+                old_palace.open_palace(_find_old_palace(path), path, extras, config)
+            )
         else:
             file = stack.enter_context(open(os.dup(0) if path == STDIN else path, "rb"))
             records = _export_records(file, path, report, progress)
@@ -66,22 +68,28 @@ def import_from(
         reread(ledger, config, progress)
         titles.attach_loose_titles(ledger)
         legacy_copies.supersede_copies(ledger)
-        report.added, report.known = dict(+applier.added), dict(+applier.known)
-        report.skipped = dict(applier.skipped)
-        report.warnings += (
-            f"{person} wrote this export, so it sets none of your rules and stays out of the "
-            "wake-up; if that is you, import it again with --as-mine."
-            for person in sorted(applier.colleagues)
-        )
-        if "identity" in report.added and not config.is_everyday_palace:
-            report.warnings.append(
-                f"Its identity is now in {config.identity_file}, which all palaces share."
-            )
+        _fill_report(report, applier, config)
         embed_pending(ledger, config, report, progress, embed)
     return report
 
 
-def _old_palace(path: str) -> str:
+def _fill_report(report: ImportReport, applier: Applier, config: Config) -> None:
+    """Add the applier's counts to the report, and warnings about the author and the identity."""
+    report.added, report.known = dict(+applier.added), dict(+applier.known)  # + drops zeros
+    report.skipped = dict(applier.skipped)
+    report.warnings += (
+        f"{person} wrote this export, so it sets none of your rules and stays out of the "
+        "wake-up; if that is you, import it again with --as-mine."
+        for person in sorted(applier.colleagues)
+    )
+    if "identity" in report.added and not config.is_everyday_palace:
+        report.warnings.append(
+            f"Its identity is now in {config.identity_file}, which all palaces share."
+        )
+
+
+def _find_old_palace(path: str) -> str:
+    """Find the folder of the one 3.x palace at a path, or raise an error that says what to do."""
     found = predecessor.palaces_in(path)
     if len(found) > 1:
         raise UnreadableError(f"{path} holds several palaces ({', '.join(found)}); name one.")
@@ -101,8 +109,8 @@ def _old_palace(path: str) -> str:
 def _export_records(
     file: BufferedReader, path: str, report: ImportReport, progress: Progress
 ) -> Iterator[object]:
-    """The header is checked at once, and the rest is read as it is asked for."""
-    values = _values(file, path, report, progress)
+    """Check an export's header at once, and return a lazy iterator over its records."""
+    values = _json_values(file, path, report, progress)
     header = next(values, None)
     if (
         not isinstance(header, dict)
@@ -133,35 +141,36 @@ def _export_records(
     return body()
 
 
-def _values(
+def _json_values(
     file: BufferedReader, path: str, report: ImportReport, progress: Progress
 ) -> Iterator[object]:
+    """Yield the JSON values in an export, gzipped or not, and report progress and damage."""
     head, position = file.peek(4), 0
     if head.startswith(_GZIP) and file.seekable():
-        _require_intact(file, path)
+        _require_intact_gzip(file, path)
     progress.start("Importing", os.fstat(file.fileno()).st_size)
     source = cast("IO[bytes]", gzip.GzipFile(fileobj=file)) if head.startswith(_GZIP) else file
-    # By lines, a damaged record costs no other. An editor may have saved it in any other way.
+    # Read by lines, one damaged record loses no other. But an editor may have reformatted it.
     is_as_written = source is not file or (head.startswith(b'{"type') and b"}\r{" not in head)
     try:
-        for value in (
-            _lines(source)
-            if is_as_written
-            else json_stream.json_values(source, lambda record: "type" in record)
-        ):
+        if is_as_written:
+            values = _parse_lines(source)
+        else:
+            values = json_stream.json_values(source, lambda record: "type" in record)
+        for value in values:
             yield value
             if file.seekable():
                 progress.advance(file.tell() - position)
                 position = file.tell()
     except EOFError:
-        pass  # the missing last record tells of it
+        pass  # the caller reports that the end record is missing
     except (zlib.error, gzip.BadGzipFile):
         report.warnings.append(f"{path} is damaged, so what was imported from it may be altered.")
         report.is_partial = True
 
 
-def _require_intact(file: BufferedReader, path: str) -> None:
-    """Damage often leaves valid JSON, and only the checksum at the end shows it."""
+def _require_intact_gzip(file: BufferedReader, path: str) -> None:
+    """Raise if a gzip file fails its final checksum, since damage often leaves valid JSON."""
     try:
         with suppress(EOFError), gzip.GzipFile(fileobj=file) as unpacked:
             while unpacked.read(tailing.BATCH):
@@ -174,13 +183,15 @@ def _require_intact(file: BufferedReader, path: str) -> None:
     file.seek(0)
 
 
-def _lines(file: IO[bytes]) -> Iterator[object]:
+def _parse_lines(file: IO[bytes]) -> Iterator[object]:
+    """Parse each line that is not blank as JSON."""
     while line := read_line(file, longest=_LONGEST_LINE):
         if not line.isspace():
             yield json_line.parse_line(line)
 
 
 def _batches(records: Iterable[object], applier: Applier) -> Iterator[list[object]]:
+    """Group records into batches of limited size, and count unreadable ones as skipped."""
     batch, size = [], 0
     for record in records:
         if isinstance(record, json_line.Unread):
@@ -188,9 +199,8 @@ def _batches(records: Iterable[object], applier: Applier) -> Iterator[list[objec
             applier.is_partial = True
             continue
         batch.append(record)
-        size += (
-            len(str(record.get("text") or record.get("base64"))) if isinstance(record, dict) else 0
-        )
+        if isinstance(record, dict):
+            size += len(str(record.get("text") or record.get("base64")))
         if size > tailing.BATCH or len(batch) >= _RECORDS_AT_ONCE:
             yield batch
             batch, size = [], 0

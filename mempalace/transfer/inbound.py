@@ -12,11 +12,10 @@ from mempalace.store.connection import Ledger, raw
 from mempalace.store.texts import drawers_holding, messages_held_by, opening_message
 
 _TEXT = "CAST(? AS TEXT)"
-_LIVE_SESSION = f"sessions WHERE name = {_TEXT} AND wing"
 
 
 class DrawerPlace(NamedTuple):
-    """What a drawer's messages do not determine."""
+    """The properties of a drawer that do not follow from its messages."""
 
     wing: int
     room: str
@@ -26,6 +25,8 @@ class DrawerPlace(NamedTuple):
 
 
 class ImportedSource(NamedTuple):
+    """A source file of another palace, and how far that palace had read it."""
+
     path: str
     offset: int = 0
     checksum: int = 0
@@ -35,25 +36,49 @@ class ImportedSource(NamedTuple):
     has_known_gaps: bool = False
 
 
-def session_here(ledger: Ledger, name: str) -> tuple[int, str, int]:
-    """Its row, its client and the rank of its title; zeros if it has no message here."""
-    query = f"SELECT id, client, title_rank FROM {_LIVE_SESSION}"
-    return ledger.execute(query, (raw(name),)).fetchone() or (0, "", 0)
+class StoredSession(NamedTuple):
+    """What an import needs to know of a session that is already here."""
+
+    row: int = 0
+    client: str = ""
+    title_rank: int = 0
+
+
+class StoredDrawer(NamedTuple):
+    row: int
+    name: str
+    first_uuid: str  # of the message that it starts with
+    wing: int
+
+
+class DrawerText(NamedTuple):
+    """A drawer's row, the id that users see, and its text."""
+
+    row: int
+    name: str
+    text: str
+
+
+def find_session(ledger: Ledger, name: str) -> StoredSession:
+    """Find a session by its name. The fields are empty if it has no message here."""
+    query = f"SELECT id, client, title_rank FROM sessions WHERE name = {_TEXT} AND wing"
+    return StoredSession(*ledger.execute(query, (raw(name),)).fetchone() or ())
 
 
 def set_period(ledger: Ledger, session: int, started: int, ended: int) -> None:
-    """A fork's messages have their parent's times, so its own cannot be told from them."""
+    """Set a session's start and end. A fork's messages have their parent's times, not its own."""
     query = "UPDATE sessions SET started = ?, ended = ? WHERE id = ?"
     ledger.execute(query, (started, ended, session))
 
 
-def period(ledger: Ledger, session: int) -> tuple[int, ...]:
+def period_of(ledger: Ledger, session: int) -> tuple[int, ...]:
+    """Read a session's start and end, or an empty tuple if there is no such session."""
     query = "SELECT started, ended FROM sessions WHERE id = ?"
     return tuple(ledger.execute(query, (session,)).fetchone() or ())
 
 
 def place_drawer(ledger: Ledger, name: str, place: DrawerPlace) -> None:
-    """A room that was chosen here is kept."""
+    """Set a drawer's time, branch and any chosen room, unless its room was chosen here."""
     ledger.execute(
         """UPDATE drawers SET timestamp = :timestamp, branch = :branch,
                wing = iif(:room_is_chosen, :wing, wing), room = iif(:room_is_chosen, :room, room),
@@ -63,8 +88,8 @@ def place_drawer(ledger: Ledger, name: str, place: DrawerPlace) -> None:
     )
 
 
-def source_row(ledger: Ledger, source: ImportedSource) -> int:
-    """The row with this version of a file. A new one counts as replaced until `resume_from`.
+def find_or_add_source(ledger: Ledger, source: ImportedSource) -> int:
+    """Find or add the row for this version of a file. It counts as replaced until `resume_from`.
 
     A source with no `edges` has the checksum of its archive, which says nothing of a file here.
     """
@@ -90,7 +115,7 @@ def source_row(ledger: Ledger, source: ImportedSource) -> int:
 
 
 def extend_archive(ledger: Ledger, source: int, chunk: archive.Chunk) -> bool:
-    """A chunk that was merged since an earlier export takes the place of its parts."""
+    """Append a chunk to an imported archive, replacing any parts of it. True if it was new."""
     is_new = ledger.execute(
         """UPDATE sources SET offset = :stop WHERE id = :id AND inode LIKE 'imported %'
            AND offset < :stop AND NOT EXISTS (
@@ -104,14 +129,14 @@ def extend_archive(ledger: Ledger, source: int, chunk: archive.Chunk) -> bool:
 
 
 def last_prompt(ledger: Ledger, source: int) -> tuple[int, str]:
-    """Its offset in the file, and its uuid."""
+    """Find the offset and uuid of a source's last prompt, or 0 and an empty string."""
     query = """SELECT e.offset, m.uuid FROM entries e JOIN messages m ON m.id = e.message
                WHERE e.source = ? AND e.is_prompt ORDER BY e.offset DESC LIMIT 1"""
     return ledger.execute(query, (source,)).fetchone() or (0, "")
 
 
 def resume_from(ledger: Ledger, row: int, source: ImportedSource, unknown: dict[str, int]) -> None:
-    """All of a source has arrived, so a mine of its file may go on from its cursor."""
+    """Make a fully imported source the current one, so that a mine continues from its cursor."""
     if ledger.execute(
         f"""UPDATE sources SET replaced = 0, checksum = ?, edges = ?, watermark = ?
             WHERE id = ? AND offset = ? AND inode LIKE 'imported %'
@@ -130,7 +155,7 @@ def add_fact(
     wing: int,
     author: origins.Author | None,
 ) -> bool:
-    """The earliest end wins, so the order of arrival does not matter. False if nothing changed."""
+    """Add a fact, or end a known one earlier, so that order does not matter. True if it did."""
     starts, ends = period
     query = """SELECT id, ends FROM facts WHERE subject_key = ? AND predicate = ? AND object_key = ?
                AND starts IS ? AND recorded = ? ORDER BY ends IS ? DESC"""
@@ -139,15 +164,16 @@ def add_fact(
         fact_queries.insert(ledger, triple, starts, ends, *cited, recorded, wing)
         if author and author.is_foreign:
             origins.add(ledger, f"fact {recorded}", author)
-    elif ends is not None and (known[1] is None or ends < known[1]):
-        fact_queries.end(ledger, known[0], ends)
-    else:
-        return False
-    return True
+        return True
+    fact, known_end = known
+    if ends is not None and (known_end is None or ends < known_end):
+        fact_queries.set_end(ledger, fact, ends)
+        return True
+    return False
 
 
 def messages_of(ledger: Ledger, key: str, is_session: bool) -> dict[int, str]:
-    """The rows and uuids of a session's messages, or of those with one uuid."""
+    """Map rows to uuids for a session's messages, or for the messages with one uuid."""
     in_session = """id IN (SELECT e.message FROM sessions s JOIN threads t ON t.session = s.id
                            JOIN entries e ON e.thread = t.id WHERE s.name = ?)"""
     query = f"""SELECT id, uuid FROM messages
@@ -155,24 +181,26 @@ def messages_of(ledger: Ledger, key: str, is_session: bool) -> dict[int, str]:
     return dict(ledger.execute(query, (key,)))
 
 
-def is_withdrawn(ledger: Ledger, message: int) -> bool:
-    """Whether it has been moved to a wing that was never shared, which no other palace knows."""
+def is_in_unshared_wing(ledger: Ledger, message: int) -> bool:
+    """True if a message was moved to a wing that was never shared, which no other palace knows."""
     query = f"""SELECT 1 FROM drawers d WHERE d.id IN {drawers_holding("?")}
                AND d.room_is_chosen AND d.wing NOT IN (SELECT wing FROM shares)"""
     return bool(ledger.number(query, message))
 
 
-def drawers_at(ledger: Ledger, name: str, note: str) -> list[tuple[int, str, str, int]]:
-    """The row, id, first message and wing of a drawer, or of each of the note with this uuid."""
+def find_drawers(ledger: Ledger, name: str, note: str) -> list[StoredDrawer]:
+    """Find the drawers of the note with the uuid `note`, or without one, the drawer `name`."""
     of_note = drawers_holding("SELECT id FROM messages WHERE uuid = ?")
     chosen = f"d.id IN {of_note} AND d.session IS NULL" if note else "d.name = ?"
     query = f"""SELECT d.id, d.name, m.uuid, d.wing FROM drawers d
                 CROSS JOIN messages m ON m.id = {opening_message("d.id")} WHERE {chosen}"""
-    return ledger.execute(query, (note or name,)).fetchall()
+    return [StoredDrawer(*row) for row in ledger.execute(query, (note or name,))]
 
 
-def put_chunk(ledger: Ledger, path: str, version: str, state: str, chunk: archive.Chunk) -> None:
-    """It takes the place of those that it covers, which its saver has merged or scrubbed."""
+def put_pulled_chunk(
+    ledger: Ledger, path: str, version: str, state: str, chunk: archive.Chunk
+) -> None:
+    """Store a pulled chunk of archive in place of those it covers, which were merged or masked."""
     inode = f"pulled {version}"
     source = ledger.number(
         "SELECT id FROM sources WHERE inode = ? AND path = CAST(? AS TEXT)", inode, raw(path)
@@ -189,13 +217,11 @@ def put_chunk(ledger: Ledger, path: str, version: str, state: str, chunk: archiv
     )
 
 
-def awaiting_vectors(
-    ledger: Ledger, space: int, after: int, limit: int
-) -> list[tuple[int, str, str]]:
-    """The row, id and text of drawers that came from a server and have no current vector."""
+def awaiting_vectors(ledger: Ledger, space: int, after: int, limit: int) -> list[DrawerText]:
+    """List the next drawers that came from a server and have no current vector."""
     query = f"""SELECT d.id, d.name, t.text FROM pending p CROSS JOIN drawers d ON d.id = p.drawer
                JOIN drawer_texts t ON t.id = d.id WHERE p.space = ? AND p.drawer > ? AND EXISTS (
                    SELECT 1 FROM {messages_held_by("d.id")} JOIN messages m ON m.id = message
                    JOIN origins o ON o.key = m.uuid)
                ORDER BY p.drawer LIMIT ?"""
-    return ledger.execute(query, (space, after, limit)).fetchall()
+    return [DrawerText(*row) for row in ledger.execute(query, (space, after, limit))]

@@ -1,4 +1,4 @@
-"""What the code for each type of incoming record shares: the screen, the author, the counts."""
+"""Holds what the handlers of incoming records share: the screen, the author and the counts."""
 
 from __future__ import annotations
 
@@ -15,8 +15,11 @@ from mempalace.transfer.records import Fields
 
 
 class Incoming:
-    """An export has no `author`, and only adds. Records from a server have one, who may also
-    change or delete what they saved. `added` and `known` count each type of record."""
+    """The state of one import or pull.
+
+    An export has no `author`, and only adds. Records from a server have one, who may also change or
+    delete what they saved. `added` and `known` count each type of record.
+    """
 
     def __init__(self, ledger: Ledger, config: Config) -> None:
         self.ledger = ledger
@@ -27,16 +30,16 @@ class Incoming:
         self.colleague: origins.Author | None = None  # who wrote the export, if not the user
         self.added: Counter[str] = Counter()
         self.known: Counter[str] = Counter()
-        self.roots: dict[str, list[str]] = {}  # of each wing that has arrived
+        self.roots: dict[str, list[str]] = {}  # the top folders of each wing that has arrived
         self.new_keys: list[str] = []  # of messages and sessions whose author is yet to be noted
         self.undeleted: list[str] = []  # deletions of ours that the server has yet to carry out
 
-    def is_authors(self, key: str) -> bool:
-        """Whether the author saved the message, session or tunnel that is here under this key."""
+    def is_saved_by_author(self, key: str) -> bool:
+        """True if the current author saved the message, session or tunnel with this key."""
         return self.author is not None and origins.saved_by(self.ledger, key, self.author)
 
-    def admits(self, record: Fields) -> bool:
-        """For a message or a note from a server: not if it was deleted here, or is another's."""
+    def admit(self, record: Fields) -> bool:
+        """Note who saved a message or note. False if it is pulled, and forgotten or another's."""
         uuid, session = record.name("uuid"), record.optional("session_id")
         if not self.author:
             for key in filter(None, (uuid, session)):
@@ -45,28 +48,34 @@ class Incoming:
             return True
         for kind, key in ((tombstones.SESSION, session), (tombstones.MESSAGE, uuid)):
             if self.screen.is_forgotten(kind, key):
-                self.undeleted += [key] * (not self.author.is_foreign)
+                if not self.author.is_foreign:
+                    self.undeleted.append(key)
                 return False
         new = [key for key in (uuid, session) if key and not origins.is_here(self.ledger, key)]
-        is_admitted = uuid in new or self.is_authors(uuid)
-        self.new_keys += new * is_admitted
+        is_admitted = uuid in new or self.is_saved_by_author(uuid)
+        if is_admitted:
+            self.new_keys += new
         return is_admitted
 
     def require_included_wing(self, wing: str) -> None:
-        """For what has no folder of its own. A wing of several projects stays if one does."""
+        """Raise if a wing is excluded, by its name or because all of its folders are."""
         roots = self.roots.get(wing, [])
         if roots and all(map(self.screen.is_excluded, roots)):
             raise LeftOutError(Outcome.EXCLUDED)
         self.screen.require_included(wing)
 
     def masked_name(self, record: Fields, key: str) -> str:
+        """Read an optional short field of a record, with its secrets masked."""
         return self.masker.mask(record.optional(key))
 
-    def masked(self, record: Fields) -> tuple[str, list[tuple[str, int]]]:
-        """The text, and its drawers. If it no longer fits those, it is cut anew under their ids."""
+    def masked_text(self, record: Fields) -> tuple[str, list[tuple[str, int]]]:
+        """Mask a record's text, and return it with the id and length of each of its drawers.
+
+        Text that no longer fits its drawers is cut again, under the same ids.
+        """
         given = record.text("text")
         text = self.masker.mask(given, typed=record.name("role") == Role.USER)
-        layout = [(each.name("id"), each.get("length", 0)) for each in record.each("drawers")]
+        layout = [(each.name("id"), each.get("length", 0)) for each in record.children("drawers")]
         if layout and (text != given or any(size > chunking.DRAWER_SIZE for _, size in layout)):
             ids = [name for name, _ in layout]
             layout = [

@@ -19,8 +19,8 @@ from mempalace.core.files import open_private
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record
 from mempalace.core.wording import encodable
-from mempalace.transfer.export_scope import Scope, fuller_error, includes
-from mempalace.transfer.markdown_text import fenced, inline, prose
+from mempalace.transfer.export_scope import ExportScope, covers, fuller_export_error
+from mempalace.transfer.markdown_text import escape_inline, escape_prose, fenced
 
 _HEADINGS = {
     Role.COMMAND: "Command",
@@ -40,8 +40,8 @@ _HEADINGS = {
     Role.IMPORTED: "From MemPalace 3.x",
 }
 _LONGEST_NAME = 50
-_BEGINNING = r"(mempalace-)*\d{4}-\d\d-\d\d-"  # of a session's file
-_ENDING = len("12345678-123456.md")
+_NAME_PREFIX = r"(mempalace-)*\d{4}-\d\d-\d\d-"  # of the name of a session's file
+_SUFFIX_LENGTH = len("12345678-123456.md")
 _FILTERS = "<!-- Filters: "
 _MESSAGE_HEADING = (
     r"(?m)^## .* \(\d{4}-\d\d-\d\d \d\d:\d\d\)$|^### (?:" + "|".join(_HEADINGS.values()) + ")$"
@@ -49,119 +49,136 @@ _MESSAGE_HEADING = (
 
 
 def write_markdown(
-    records: Callable[[], Iterable[Record]], scope: Scope, folder: str, config: Config
+    records: Callable[[], Iterable[Record]], scope: ExportScope, folder: str, config: Config
 ) -> list[str]:
-    """Give the paths. Notes and diaries go into each wing's `notes.md`; project files stay out."""
-    wider = _wider_scopes(records(), scope, folder) if scope and os.path.isdir(folder) else {}
+    """Write a file for each session and a `notes.md` for each wing, and return the paths.
+
+    Diaries count as notes, and project files are left out.
+    """
+    wider = (
+        _check_earlier_files(records(), scope, folder) if scope and os.path.isdir(folder) else {}
+    )
     written: dict[str, None] = {}
-    for path, texts in _files(records(), folder):
+    for path, texts in _render_files(records(), folder):
         disk.require_room(config, path=path)
-        mode, written[path] = "a" if path in written else "w", None
+        mode = "a" if path in written else "w"
+        written[path] = None
         with open(
             path, mode, encoding="utf-8", errors="replace", newline="", opener=open_private
         ) as file:
             if mode == "w":
                 print(_first_line(wider.get(path, scope)), file=file, flush=True)
             file.writelines(texts)
-    for path, _ in [*_renamed(written)]:
+    for path, _ in list(_renamed_files(written)):
         os.unlink(path)
     return list(written)
 
 
-def _files(records: Iterable[Record], folder: str) -> Iterator[tuple[str, Iterator[str]]]:
-    """Each file's path and text. That of a wing's notes may come in several parts."""
-    for (wing, name), pieces in groupby(_pieces(records), key=lambda piece: piece[0]):
+def _render_files(records: Iterable[Record], folder: str) -> Iterator[tuple[str, Iterator[str]]]:
+    """Yield each file's path and text. A wing's notes may come in several parts."""
+    for (wing, name), pieces in groupby(_render_records(records), key=lambda piece: piece[0]):
         # A wing is named after its project, so the folder may well be the user's own.
         while not is_replaceable(path := platform.join(folder, _slug(wing) or "wing", name)):
             name = f"mempalace-{name}"
         yield path, (text for _, text in pieces)
 
 
-def _pieces(records: Iterable[Record]) -> Iterator[tuple[tuple[str, str], str]]:
+def _render_records(records: Iterable[Record]) -> Iterator[tuple[tuple[str, str], str]]:
+    """Yield the Markdown of each session, message and note, with its wing and file name."""
     for record in records:
         if record["type"] == "session":
             place, client = (record["wing"], _file_name(record)), record["client"]
-            yield place, _front(record)
+            yield place, _render_header(record)
         elif record["type"] == "message":
             if record["agent"] != Client.LEGACY or client == Client.LEGACY:
-                yield place, _message(record, client)
+                yield place, _render_message(record, client)
         elif record["type"] == "note" and record["role"] != Role.FILE and not record["superseded"]:
             about = " · ".join(filter(None, map(record.get, ("room", "topic", "author"))))
-            text = f"## {inline(about)} ({_time(record)})\n\n{prose(record['text'])}\n\n"
-            yield (record["wing"], "notes.md"), text
+            heading = f"## {escape_inline(about)} ({_local_time(record)})"
+            yield (record["wing"], "notes.md"), f"{heading}\n\n{escape_prose(record['text'])}\n\n"
 
 
-def _wider_scopes(records: Iterable[Record], scope: Scope, folder: str) -> dict[str, Scope]:
-    """Refuses, before anything is written, if a file of an export with other filters would lose a
-    message. One that loses none still stands for that export, so its filters are given."""
+def _check_earlier_files(
+    records: Iterable[Record], scope: ExportScope, folder: str
+) -> dict[str, ExportScope]:
+    """Raise if overwriting a file that was exported with other filters would lose a message.
+
+    A file that loses none still stands for that export, so its filters are returned by path.
+    """
     planned: dict[str, Counter[str]] = {}
-    for path, texts in _files(records, folder):
-        planned.setdefault(path, Counter()).update(_headings("".join(texts)))
+    for path, texts in _render_files(records, folder):
+        planned.setdefault(path, Counter()).update(_count_headings("".join(texts)))
     wider = {}
     same_name = ((path, path) for path in planned if os.path.isfile(path))
-    for old, new in (*same_name, *_renamed(planned)):
+    for old, new in (*same_name, *_renamed_files(planned)):
         with open(old, encoding="utf-8", errors="replace", newline="") as file:
-            if (first := file.readline()) and not includes(scope, filters := _scope_in(first)):
-                if _headings(file.read()) - planned[new]:
-                    raise fuller_error(old)
+            first_line = file.readline()
+            filters = _parse_scope(first_line)
+            if first_line and not covers(scope, filters):
+                if _count_headings(file.read()) - planned[new]:
+                    raise fuller_export_error(old)
                 wider[new] = filters
     return wider
 
 
-def _headings(markdown: str) -> Counter[str]:
+def _count_headings(markdown: str) -> Counter[str]:
+    """Count the headings of messages in a Markdown export."""
     return Counter(re.findall(_MESSAGE_HEADING, markdown))
 
 
-def _first_line(scope: Scope) -> str:
+def _first_line(scope: ExportScope) -> str:
+    """Build the comment that marks a file as an export and records its filters."""
     filters = json.dumps(scope).replace(">", "\\u003e").replace("<", "\\u003c")
     return f"{EXPORT_MARK}{_FILTERS}{filters} -->" if scope else EXPORT_MARK
 
 
-def _scope_in(first_line: str) -> Scope:
+def _parse_scope(first_line: str) -> ExportScope:
+    """Read the filters from the first line of a Markdown export."""
     with suppress(ValueError, TypeError):
         return dict(json.loads(first_line.partition(_FILTERS)[2].rpartition("-->")[0]))
     return {}
 
 
-def _renamed(paths: Collection[str]) -> Iterator[tuple[str, str]]:
-    """Each session's earlier file, and its new one. The name changes with the title, and the
-    earlier file may hold what is gone."""
-    by_ending = {path[-_ENDING:]: path for path in paths}
+def _renamed_files(paths: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Pair each session's earlier file, which may hold forgotten text, with its retitled one."""
+    by_ending = {path[-_SUFFIX_LENGTH:]: path for path in paths}
     for folder in filter(os.path.isdir, set(map(os.path.dirname, paths))):
         for entry in os.scandir(folder):
             path = platform.slashed(entry.path)
-            is_renamed = entry.name[-_ENDING:] in by_ending and path not in paths
-            if is_renamed and re.match(_BEGINNING, entry.name) and is_replaceable(path):
-                yield path, by_ending[entry.name[-_ENDING:]]
+            is_renamed = entry.name[-_SUFFIX_LENGTH:] in by_ending and path not in paths
+            if is_renamed and re.match(_NAME_PREFIX, entry.name) and is_replaceable(path):
+                yield path, by_ending[entry.name[-_SUFFIX_LENGTH:]]
 
 
 def _file_name(session: Record) -> str:
-    """The same on every export, and no other session's."""
+    """Build a session's unique file name from its date, title and id."""
     name = session["session_id"]
     suffix = f"{_slug(name)[:8]}-{digest(name.encode(), 3).hex()}"
-    return (
-        "-".join(filter(None, (session["started"][:10], _slug(session["title"]), suffix))) + ".md"
-    )
+    parts = (session["started"][:10], _slug(session["title"]), suffix)
+    return "-".join(filter(None, parts)) + ".md"
 
 
 def _slug(text: str) -> str:
+    """Turn text into a few lower-case words joined by hyphens, for a file's name."""
     return "-".join(re.findall(r"\w+", encodable(text).lower()))[:_LONGEST_NAME].rstrip("-")
 
 
-def _front(session: Record) -> str:
+def _render_header(session: Record) -> str:
+    """Render a session's title and list of details as Markdown."""
     facts = {"Session": "session_id", "Wing": "wing", "Folder": "folder", "Client": "client"}
     listed = "".join(
-        f"- {name}: {inline(session[key])}\n" for name, key in facts.items() if session[key]
+        f"- {name}: {escape_inline(session[key])}\n" for name, key in facts.items() if session[key]
     )
-    return f"# {inline(session['title']) or 'Untitled'}\n\n{listed}"
+    return f"# {escape_inline(session['title']) or 'Untitled'}\n\n{listed}"
 
 
-def _message(message: Record, client: str) -> str:
+def _render_message(message: Record, client: str) -> str:
+    """Render a message under a heading: speech as prose, and all else in a code fence."""
     if message["role"] in (Role.USER, Role.ASSISTANT):
         speaker = "User" if message["role"] == Role.USER else registry.named(client).assistant
-        return f"\n## {speaker} ({_time(message)})\n\n{prose(message['text'])}\n"
+        return f"\n## {speaker} ({_local_time(message)})\n\n{escape_prose(message['text'])}\n"
     return f"\n### {_HEADINGS.get(message['role'], 'Other')}\n\n{fenced(message['text'])}\n"
 
 
-def _time(record: Record) -> str:
+def _local_time(record: Record) -> str:
     return clock.to_local(clock.parse(record["timestamp"]) or 0)

@@ -8,24 +8,21 @@ from collections.abc import Iterable, Iterator
 from mempalace.core.json_lines import Record
 from mempalace.store import lookup, tombstones
 from mempalace.store.connection import IN_LIST, Ledger, id_list
-from mempalace.store.message_records import (
-    messages_that,
-    notes_that,
-    rows,
-)
+from mempalace.store.message_records import messages_that, notes_that, rows
 from mempalace.store.selection import Filters, Where
 from mempalace.store.texts import drawers_holding
 
 # The lists in a reader's state that hold ids. Others hold checksums of text as it was written.
 _IDS_IN_STATE = ("chains", "note", "own_calls", "questions", "quoting_calls")
 _TEXT_IN_STATE = ("title", "branch")
+# SQL: a message, the first blank, has a drawer that passes a filter, the second.
 _PASSES = (
     f"EXISTS (SELECT 1 FROM {drawers_holding('{}')} JOIN drawers d ON d.id = drawer WHERE {{}})"
 )
 
 
 def chosen_sessions(ledger: Ledger, filters: Filters, where: Where) -> dict[int, bool]:
-    """The sessions with a message that passes, oldest first, and whether all of theirs do."""
+    """Map each session with a message that passes the filters, oldest first, to whether all do."""
     if not where:
         return {row: True for (row,) in ledger.execute("SELECT id FROM sessions WHERE wing")}
     session = lookup.session(ledger, filters.session) if filters.session else None
@@ -41,6 +38,7 @@ def chosen_sessions(ledger: Ledger, filters: Filters, where: Where) -> dict[int,
 
 
 def session(ledger: Ledger, row: int) -> Record:
+    """Read the record of one session."""
     query = """SELECT s.name AS session_id, w.name AS wing, title, title_rank, started, ended,
                       folder, client, is_headless
                FROM sessions s JOIN wings w ON w.id = s.wing WHERE s.id = ?"""
@@ -48,18 +46,23 @@ def session(ledger: Ledger, row: int) -> Record:
 
 
 def messages(ledger: Ledger, session: int, where: Where) -> Iterator[Record]:
+    """Read the records of a session's messages that pass the filter."""
     passes = f"s.id = ? AND {_PASSES.format('m.id', where.sql)}"
     return messages_that(ledger, passes, session, *where.parameters)
 
 
 def notes(ledger: Ledger, where: Where) -> Iterator[Record]:
+    """Read the records of the notes that pass the filter."""
     return notes_that(ledger, _PASSES.format("m.id", where.sql), *where.parameters)
 
 
 def drawers(
     ledger: Ledger, session: int | None, where: Where, owned: bool = True
 ) -> Iterator[Record]:
-    """Those of a session, or with None those of notes. The first of an exchange has its files."""
+    """Read the records of a session's drawers, or with None those of notes.
+
+    The first of an exchange lists its files. Unless `owned`, borrowed drawers are included.
+    """
     belongs, sessions = "d.thread IN (SELECT id FROM threads WHERE session IS ?)", [session]
     if not owned:
         belongs += " OR d.id IN (SELECT drawer FROM borrowed WHERE session = ?)"
@@ -74,15 +77,17 @@ def drawers(
                 LEFT JOIN notes n ON n.message = d.anchor
                 WHERE ({belongs}) AND {where.sql} ORDER BY d.id"""
     for record in rows(ledger, "drawer", query, *sessions, *where.parameters):
-        yield record | {"files": _touched(ledger, record["files"])}
+        yield record | {"files": _files_of_exchange(ledger, record["files"])}
 
 
-def _touched(ledger: Ledger, exchange: int) -> list[Record]:
+def _files_of_exchange(ledger: Ledger, exchange: int) -> list[Record]:
+    """List the files that an exchange's tool calls touched, and whether they edited each."""
     query = "SELECT path, max(edited) AS edited FROM call_files WHERE exchange = ? GROUP BY path"
     return list(rows(ledger, "", query, exchange))
 
 
 def wings(ledger: Ledger, where: Where) -> Iterator[Record]:
+    """Read the records of wings, with their folders and former names."""
     roots = (
         "SELECT path, is_repository, remote, birthmark, is_pinned FROM wing_roots WHERE wing = ?"
     )
@@ -96,7 +101,7 @@ def wings(ledger: Ledger, where: Where) -> Iterator[Record]:
 
 
 def facts(ledger: Ledger, where: Where) -> Iterator[Record]:
-    """With a filter, those that cite a drawer which passes it."""
+    """Read the records of facts; with a filter, of those that cite a drawer which passes it."""
     query = f"""SELECT subject, predicate, object, starts, ends, source_drawer, source_file,
                        recorded, (SELECT name FROM wings WHERE id = wing) AS wing
                 FROM facts WHERE ? OR EXISTS (
@@ -105,7 +110,7 @@ def facts(ledger: Ledger, where: Where) -> Iterator[Record]:
 
 
 def tunnels(ledger: Ledger, where: Where) -> Iterator[Record]:
-    """With a filter, those that start or end in a room with a drawer which passes it."""
+    """Read the records of tunnels; with a filter, of those at a room with a drawer that passes."""
     query = f"""SELECT s.name AS source_wing, source_room, o.name AS target_wing, target_room,
                        label, source_drawer, target_drawer, created
                 FROM tunnels t JOIN wings s ON s.id = t.source_wing
@@ -116,6 +121,7 @@ def tunnels(ledger: Ledger, where: Where) -> Iterator[Record]:
 
 
 def former_drawers(ledger: Ledger, where: Where) -> Iterator[Record]:
+    """Read the records that say to which message each old drawer id leads."""
     query = f"""SELECT name AS id, uuid, part, position FROM former_drawers f WHERE EXISTS (
                     SELECT 1 FROM messages m WHERE m.uuid = f.uuid AND m.part = f.part
                     AND {_PASSES.format("m.id", where.sql)})
@@ -124,7 +130,7 @@ def former_drawers(ledger: Ledger, where: Where) -> Iterator[Record]:
 
 
 def deletions(ledger: Ledger, filters: Filters, where: Where) -> Iterator[Record]:
-    """The tombstones that are ids. With a filter, none that is known to be another wing's."""
+    """Read the tombstones that hold ids; with a filter, none that is known to be another wing's."""
     query = f"SELECT DISTINCT wing FROM drawers d WHERE {where.sql}"
     chosen = {str(wing) for (wing,) in ledger.execute(query, where.parameters)}
     if filters.wing:
@@ -140,20 +146,22 @@ def deletions(ledger: Ledger, filters: Filters, where: Where) -> Iterator[Record
 
 
 def origins(ledger: Ledger, where: Where) -> Iterator[Record]:
-    """With a filter, those of the messages and sessions with a drawer which passes it."""
+    """Read the records of who saved what; with a filter, for messages and sessions that pass."""
     query = f"""SELECT * FROM origins WHERE ? OR EXISTS (
                     SELECT 1 FROM messages m
                     WHERE uuid = key AND {_PASSES.format("m.id", where.sql)})
                 OR key IN (SELECT name FROM sessions WHERE id IN (
                     SELECT session FROM drawers d WHERE {where.sql}))"""
-    return rows(ledger, "origin", query, not where, *where.parameters * 2)
+    return rows(ledger, "origin", query, not where, *where.parameters, *where.parameters)
 
 
 def loose_titles(ledger: Ledger) -> Iterator[Record]:
+    """Read the records of titles that are not attached to a session yet."""
     return rows(ledger, "title", "SELECT leaf_uuid, title FROM loose_titles")
 
 
 def sources(ledger: Ledger) -> Iterator[Record]:
+    """Read the record of each source file, with how far it has been read."""
     query = """SELECT id, path, replaced, offset, checksum, edges, state, watermark, has_known_gaps,
                       (SELECT json_group_object(type, count) FROM unknown_records
                        WHERE source = sources.id) AS unknown FROM sources"""
@@ -161,8 +169,8 @@ def sources(ledger: Ledger) -> Iterator[Record]:
         yield record | {key: json.loads(record[key]) for key in ("state", "unknown")}
 
 
-def plain_state(state: Record) -> Record:
-    """A reader's state without what it remembers of the text."""
+def state_without_text(state: Record) -> Record:
+    """Copy a reader's state without the entries that hold text or checksums of text."""
     return {
         key: value
         for key, value in state.items()
@@ -171,7 +179,7 @@ def plain_state(state: Record) -> Record:
 
 
 def sessions_by_path(ledger: Ledger) -> dict[str, set[int]]:
-    """The sessions that each file has given a message."""
+    """Map each source file's path to the sessions that have a message from it."""
     found: dict[str, set[int]] = {}
     for path, session in ledger.execute(
         """SELECT DISTINCT f.path, t.session FROM entries e JOIN threads t ON t.id = e.thread

@@ -203,7 +203,7 @@ def test_codex_names_the_repository_that_a_folder_held(palace, home):
 
 def test_a_known_repository_is_found_without_running_git(talk_in, palace, home, monkeypatch):
     talk_in(shop := new_repository(home / "shop", STARTER))
-    monkeypatch.setattr("mempalace.projects.identity.ask_git", None)
+    monkeypatch.setattr("mempalace.projects.identity.read_identity", None)
     with open_for_reading(palace.path) as ledger:
         assert find_wing_here(ledger, palace.config, str(shop))
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from mempalace.core.errors import PalaceError
-from mempalace.transfer.markdown_text import prose
+from mempalace.transfer.markdown_text import escape_prose
 from tests.support.inspecting import snapshot
 
 RENDERER = MarkdownIt("commonmark").enable("table")
@@ -39,7 +39,7 @@ def acting(markdown):
     ],
 )
 def test_markup_is_shown_as_it_was_typed(text):
-    (paragraph,) = (token for token in RENDERER.parse(prose(text)) if token.type == "inline")
+    (paragraph,) = (token for token in RENDERER.parse(escape_prose(text)) if token.type == "inline")
     assert [(each.type, each.content) for each in paragraph.children] == [("text", text)]
 
 
@@ -52,13 +52,13 @@ def test_markup_is_shown_as_it_was_typed(text):
     ],
 )
 def test_code_and_harmless_markdown_are_untouched(text):
-    assert prose(text) == text
+    assert escape_prose(text) == text
 
 
 @settings(max_examples=500)
 @given(st.lists(st.sampled_from(PARTS), max_size=20).map("".join))
 def test_no_text_acts_or_swallows_the_next_message(text):
-    assert acting(prose(text)) == ["heading_open"]
+    assert acting(escape_prose(text)) == ["heading_open"]
 
 
 def test_a_whole_page_has_only_our_own_markup(palace, session, home):

@@ -9,6 +9,7 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from enum import IntEnum
 from pathlib import Path
 
 from mempalace.core.errors import UnreadableError
@@ -16,13 +17,21 @@ from mempalace.core.json_lines import Record
 
 TEXT = "chroma:document"
 
-_ADD, _UPDATE, _UPSERT, _DELETE = range(4)
 _VALUE = "coalesce(string_value, int_value, float_value, bool_value)"
 
 
+class _Operation(IntEnum):
+    """The kinds of write in chromadb's queue."""
+
+    ADD = 0
+    UPDATE = 1
+    UPSERT = 2
+    DELETE = 3
+
+
 @contextmanager
-def opened(path: str) -> Iterator[sqlite3.Connection]:
-    """SQLite writes beside a file to read its WAL or undo its journal, so those are copied."""
+def open_unchanged(path: str) -> Iterator[sqlite3.Connection]:
+    """Open an SQLite file read-only, or a copy if its WAL or journal would make SQLite write."""
     with ExitStack() as stack:
         logs = [path + suffix for suffix in ("-wal", "-journal") if os.path.exists(path + suffix)]
         if any(map(os.path.getsize, logs)):
@@ -41,7 +50,8 @@ def opened(path: str) -> Iterator[sqlite3.Connection]:
 
 
 @contextmanager
-def explained(path: str) -> Iterator[None]:
+def explaining_errors(path: str) -> Iterator[None]:
+    """Turn SQLite's errors into an `UnreadableError` that tells the user what to do."""
     try:
         yield
     except sqlite3.Error as error:
@@ -63,20 +73,22 @@ class Collection:
         ).fetchone()
         if not found:
             raise sqlite3.DatabaseError(f"it has no collection {name}")
+        collection, segment = found
         query = "SELECT embedding_id, id FROM embeddings WHERE segment_id = ? ORDER BY id"
-        self._stored: dict[str, int] = dict(database.execute(query, found[1:]))
+        self._stored: dict[str, int] = dict(database.execute(query, (segment,)))
         self._queued: dict[str, Record] = {}
         self.queue_is_damaged = False
         try:
-            self._replay(*found)
+            self._replay_queue(collection, segment)
         except (sqlite3.Error, ValueError, TypeError):
             self.queue_is_damaged = True
 
     def ids(self) -> list[str]:
+        """List the ids of all drawers, stored or queued."""
         return list({**self._stored, **self._queued})
 
     def read(self, name: str) -> Record | None:
-        """A drawer's metadata and text. None if its page is damaged."""
+        """Read a drawer's metadata and text. None if its page is damaged."""
         if name in self._queued:
             return self._queued[name]
         with suppress(sqlite3.Error):
@@ -84,7 +96,8 @@ class Collection:
             return dict(self._database.execute(query, (self._stored[name],)))
         return None
 
-    def _replay(self, collection: str, segment: str) -> None:
+    def _replay_queue(self, collection: str, segment: str) -> None:
+        """Apply in memory the queued writes that chromadb had not yet stored."""
         query = "SELECT seq_id FROM max_seq_id WHERE segment_id = ?"
         (applied,) = self._database.execute(query, (segment,)).fetchone() or (0,)
         if isinstance(applied, bytes):  # before chromadb 0.6
@@ -95,16 +108,16 @@ class Collection:
             (applied, collection),
         ).fetchall():
             exists = name in self._stored or name in self._queued
-            if operation == _DELETE:
+            if operation == _Operation.DELETE:
                 self._stored.pop(name, None)
                 self._queued.pop(name, None)
-            elif operation == _UPSERT or operation == (_UPDATE if exists else _ADD):
+            elif operation in (_Operation.UPSERT, _Operation.UPDATE if exists else _Operation.ADD):
                 before = self.read(name) if exists else None
                 self._queued[name] = {**(before or {}), **json.loads(metadata or "{}")}
 
 
 def triples(database: sqlite3.Connection) -> Iterator[Record]:
-    """With the names of their entities. Older versions lack some columns."""
+    """Yield the facts of a 3.x graph with their entities' names. Old versions lack some columns."""
     names = {row["id"]: row["name"] for row in entities(database)}
     for row in _rows(database, "triples"):
         yield row | {side: names.get(row[side], row[side]) for side in ("subject", "object")}
@@ -115,6 +128,7 @@ def entities(database: sqlite3.Connection) -> Iterator[Record]:
 
 
 def _rows(database: sqlite3.Connection, table: str) -> Iterator[Record]:
+    """Yield every row of a table as a dictionary."""
     cursor = database.execute(f"SELECT * FROM {table} ORDER BY rowid")
     keys = [column[0] for column in cursor.description]
     return (dict(zip(keys, row, strict=True)) for row in cursor)

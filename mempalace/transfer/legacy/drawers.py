@@ -1,4 +1,4 @@
-"""The kinds of drawer in MemPalace 3.x. Each keeps its id, wing, room, date and text."""
+"""Converts 3.x's drawers to records. Each keeps its id, wing, room, date and text."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from enum import Enum, auto
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -25,20 +26,27 @@ from mempalace.text import chunking
 from mempalace.text.rooms import GENERAL
 from mempalace.transfer.legacy.databases import TEXT, Collection
 
-_CONVERSATION, _NOTE, _FILE = "conversation", "note", "file"
 _LEAST_OVERLAP, _MOST_OVERLAP = 10, 400  # of neighbouring drawers of a file
 _ROWS_AT_ONCE = 1000
 
 
-class _Whole(NamedTuple):
-    """What several rows are pieces of."""
+class _Kind(Enum):
+    CONVERSATION = auto()
+    NOTE = auto()
+    FILE = auto()
 
-    kind: str
+
+class _Document(NamedTuple):
+    """A conversation, note or file that 3.x cut into several drawers."""
+
+    kind: _Kind
     name: str
     path: str = ""
 
 
 class LegacyDrawers:
+    """Turns a 3.x collection into records. `left_out` counts drawers of forgotten sessions."""
+
     def __init__(self, rows: Collection, ledger: Ledger, config: Config, modified: int) -> None:
         self.left_out = 0
         self._rows = rows
@@ -48,74 +56,82 @@ class LegacyDrawers:
         self._wing_of_folder: dict[str, str] = {}
 
     def records(self, progress: Progress) -> Iterator[Record | Unread]:
-        wholes: dict[_Whole, list[tuple[object, ...]]] = {}
+        """Yield the records of all wings, and then of each conversation, note and file."""
+        documents: dict[_Document, list[tuple[str, int, str]]] = {}
         wings = {}
         for name in self._rows.ids():
             if not (row := self._rows.read(name)):
                 yield Unread("a drawer that is damaged")
             elif text(row.get(TEXT)) and row.get("room") != "_registry":
-                order = (text(row.get("timestamp")), _number(row.get("chunk_index")), name)
-                wholes.setdefault(_whole_of(name, row), []).append(order)
+                index = _positive_or_zero(row.get("chunk_index"))
+                order = (text(row.get("timestamp")), index, name)
+                documents.setdefault(_document_of(name, row), []).append(order)
                 if wing := label(row.get("wing")):
-                    wings[wing] = self._wing_of_folder[os.path.dirname(_path(row))] = wing
+                    wings[wing] = self._wing_of_folder[os.path.dirname(_source_path(row))] = wing
         yield from ({"type": "wing", "name": wing, "is_unclaimed": True} for wing in wings)
-        progress.start("Importing", sum(map(len, wholes.values())))
-        for number, (whole, pieces) in enumerate(wholes.items()):
-            names = [str(piece[-1]) for piece in sorted(pieces)]
-            if whole.kind == _NOTE:
-                yield from self._note(whole.name, self._read(names))
-            elif whole.kind == _FILE:
+        progress.start("Importing", sum(map(len, documents.values())))
+        for number, (document, pieces) in enumerate(documents.items()):
+            names = [name for _, _, name in sorted(pieces)]
+            if document.kind == _Kind.NOTE:
+                yield from self._note_record(document.name, self._read(names))
+            elif document.kind == _Kind.FILE:
                 rows = self._read(names)
-                texts = self._masked([row[TEXT] for row in rows.values()], _MOST_OVERLAP)
+                texts = self._mask_together([row[TEXT] for row in rows.values()], _MOST_OVERLAP)
                 for (name, row), masked in zip(rows.items(), texts, strict=True):
-                    yield from self._note(name, {name: row | {TEXT: masked}})
+                    yield from self._note_record(name, {name: row | {TEXT: masked}})
             else:
-                yield from self._conversation(whole, number, names)
+                yield from self._conversation_records(document, number, names)
             progress.advance(len(names))
 
     def _read(self, names: list[str]) -> dict[str, Record]:
+        """Read the drawers with these ids, skipping damaged ones."""
         return {name: row for name in names if (row := self._rows.read(name))}
 
-    def _note(self, name: str, rows: dict[str, Record]) -> Iterator[Record]:
+    def _note_record(self, name: str, rows: dict[str, Record]) -> Iterator[Record]:
+        """Join drawers into one note's record, unless it may repeat something forgotten."""
         first = next(iter(rows.values()))
         session = legacy_copies.checkpoint_session(first[TEXT])
         if self._screen.is_forgotten(tombstones.PARTLY_FORGOTTEN, session):
             self.left_out += len(rows)
             return
         is_diary = first.get("type") == "diary_entry" or name.startswith("diary_")
+        role = Role.FILE if _is_file(first) else Role.NOTE
         yield {
             "type": "note",
             "uuid": name,
             **self._place(first),
-            "role": Role.DIARY if is_diary else Role.FILE if _is_file(first) else Role.NOTE,
+            "role": Role.DIARY if is_diary else role,
             "text": "".join(row[TEXT] for row in rows.values()),
             "drawers": [{"id": each, "length": len(row[TEXT])} for each, row in rows.items()],
             "author": label(first.get("agent") or first.get("added_by")) or "mempalace",
             "topic": label(first.get("topic")),
-            "source_file": _path(first),
-            "line": _number(first.get("line_start")),
-            # Its hooks filed one of these at every save, with nothing in it but clipped prompts.
+            "source_file": _source_path(first),
+            "line": _positive_or_zero(first.get("line_start")),
+            # The hooks of 3.x filed a checkpoint at every save, with only clipped prompts in it.
             "superseded": is_diary and first[TEXT].startswith(legacy_copies.CHECKPOINT),
         }
 
-    def _conversation(self, whole: _Whole, source: int, names: list[str]) -> Iterator[Record]:
+    def _conversation_records(
+        self, document: _Document, source: int, names: list[str]
+    ) -> Iterator[Record]:
+        """Yield a conversation's source and session, and a message for each of its old drawers."""
         # The text that was forgotten there may be in any of these drawers.
-        if self._screen.is_forgotten(tombstones.PARTLY_FORGOTTEN, whole.name):
+        if self._screen.is_forgotten(tombstones.PARTLY_FORGOTTEN, document.name):
             self.left_out += len(names)
             return
-        folder = self._excluded_folder(whole.path) if self._config.exclude else ""
-        yield {"type": "source", "id": source, "path": whole.path or "MemPalace 3.x"}
+        folder = self._excluded_folder(document.path) if self._config.exclude else ""
+        yield {"type": "source", "id": source, "path": document.path or "MemPalace 3.x"}
         for start in range(0, len(names), _ROWS_AT_ONCE):
             rows = self._read(names[start : start + _ROWS_AT_ONCE])
-            texts = self._masked([row[TEXT] for row in rows.values()])
+            texts = self._mask_together([row[TEXT] for row in rows.values()])
             places = {name: self._place(row) for name, row in rows.items()}
             if not start:
-                session = {"session_id": whole.name, "client": Client.LEGACY, "folder": folder}
+                session = {"session_id": document.name, "client": Client.LEGACY, "folder": folder}
                 yield {"type": "session", "wing": places[next(iter(places))]["wing"], **session}
             for (name, place), piece in zip(places.items(), texts, strict=True):
                 yield {
                     "type": "message",
-                    "session_id": whole.name,
+                    "session_id": document.name,
                     "agent": Client.LEGACY,
                     "uuid": name,
                     "role": Role.IMPORTED,
@@ -126,25 +142,27 @@ class LegacyDrawers:
                     "source": source,
                 }
             for (name, place), piece in zip(places.items(), texts, strict=True):
-                drawer = {"type": "drawer", "session_id": whole.name, "room_is_chosen": True}
+                drawer = {"type": "drawer", "session_id": document.name, "room_is_chosen": True}
                 for number in range(len(chunking.split(piece)) - 1):
                     own = f"{name}_{number}" if number else name
                     yield drawer | place | {"id": own}
 
-    def _masked(self, texts: list[str], overlap: int = 0) -> list[str]:
-        """3.x cut through words and blocks, so a secret may lie across several drawers."""
-        parts, pieces, end, before = [], [], 0, ""
+    def _mask_together(self, texts: list[str], overlap: int = 0) -> list[str]:
+        """Mask consecutive drawers as one text, since 3.x may have cut through a secret."""
+        parts, pieces = [], []
+        end, before = 0, ""
         for each in texts:
             sizes = range(min(overlap, len(each)), _LEAST_OVERLAP, -1)
             shared = next((size for size in sizes if before.endswith(each[:size])), 0)
             is_cut_at_a_line = not shared and 0 < len(before) < chunking.DRAWER_SIZE
-            parts.append("\n" * is_cut_at_a_line + each[shared:])
-            end, before = end + len(parts[-1]), each
+            parts.append(f"\n{each}" if is_cut_at_a_line else each[shared:])
+            end += len(parts[-1])
+            before = each
             pieces.append((end - len(each), end))
         return list(self._screen.masker.mask_pieces("".join(parts), pieces))
 
     def _excluded_folder(self, path: str) -> str:
-        """The folder that a conversation was held in or lies in, if config excludes that."""
+        """Find the excluded folder that a conversation was held in or lies in, if there is one."""
         folders = [os.path.dirname(path)]
         with suppress(OSError):
             folders.append(transcripts.Transcript(path, path).starting_folder() or "")
@@ -157,8 +175,12 @@ class LegacyDrawers:
         return next(filter(self._screen.is_excluded, folders), "")
 
     def _place(self, row: Record) -> Record:
-        """A sweep gave no wing, so its drawers join those that came from the same folder."""
-        nearby = self._wing_of_folder.get(os.path.dirname(_path(row))) if _path(row) else None
+        """Read a drawer's wing, room and time. A sweep gave no wing, so its folder's is used."""
+        nearby = (
+            self._wing_of_folder.get(os.path.dirname(_source_path(row)))
+            if _source_path(row)
+            else None
+        )
         keys = ("timestamp", "authored_at", "filed_at", "date")
         times = (clock.parse(row.get(key), local=True) for key in keys)
         return {
@@ -168,28 +190,29 @@ class LegacyDrawers:
         }
 
 
-def _whole_of(name: str, row: Record) -> _Whole:
-    path = _path(row)
+def _document_of(name: str, row: Record) -> _Document:
+    """Work out which conversation, note or file a 3.x drawer is a piece of."""
+    path = _source_path(row)
     if row.get("ingest_mode") not in ("convos", "sweep"):
         if _is_file(row):
-            return _Whole(_FILE, "", path)
-        return _Whole(
-            _NOTE, label(row.get("parent_entry_id") or row.get("parent_drawer_id")) or name
-        )
+            return _Document(_Kind.FILE, "", path)
+        parent = label(row.get("parent_entry_id") or row.get("parent_drawer_id"))
+        return _Document(_Kind.NOTE, parent or name)
     # Claude Code and Codex both end a file's name with its session's id.
     stem = os.path.basename(session_files.transcript_of(path) if "/subagents/" in path else path)
     named = re.search(rf"({UUID_PATTERN})\.jsonl\Z", stem)
     session = label(row.get("session_id")) or (named[1] if named else "")
-    return _Whole(_CONVERSATION, session or legacy_copies.session_of_file(path), path)
+    return _Document(_Kind.CONVERSATION, session or legacy_copies.session_of_file(path), path)
 
 
 def _is_file(row: Record) -> bool:
-    return bool(_path(row)) and ("line_start" in row or "source_mtime" in row)
+    """True if a 3.x drawer was mined from a project file."""
+    return bool(_source_path(row)) and ("line_start" in row or "source_mtime" in row)
 
 
-def _path(row: Record) -> str:
+def _source_path(row: Record) -> str:
     return label(row.get("source_file"))
 
 
-def _number(value: object) -> int:
+def _positive_or_zero(value: object) -> int:
     return value if isinstance(value, int) and value > 0 else 0

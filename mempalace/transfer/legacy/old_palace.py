@@ -1,4 +1,4 @@
-"""A palace of MemPalace 3.x, as the records of an export."""
+"""Reads a whole palace of MemPalace 3.x as the records of an export."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from mempalace.agents.reading import json_stream
 from mempalace.agents.reading.json_line import Unread
-from mempalace.core import clock, encoding, json_lines, platform
+from mempalace.core import clock, encoding, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, PalaceError, UnreadableError
 from mempalace.core.files import read_json_object
@@ -26,32 +26,39 @@ _FACTS = "knowledge_graph.sqlite3"
 
 
 @contextmanager
-def opened(folder: str, given: str, extras: Sequence[str], config: Config) -> Iterator[OldPalace]:
+def open_palace(
+    folder: str, given: str, extras: Sequence[str], config: Config
+) -> Iterator[OldPalace]:
+    """Open a 3.x palace, and find the folders that may hold its facts, tunnels and identity."""
     if absent := [extra for extra in extras if not os.path.isdir(extra)]:
         raise NotFoundError(f"{absent[0]} is not a folder; give the one that holds {_FACTS}.")
-    path, name = platform.join(folder, predecessor.DRAWERS), None
+    path = platform.join(folder, predecessor.DRAWERS)
+    name = None
     with suppress(PalaceError):
         settings = read_json_object(platform.join(os.path.dirname(folder), "config.json"))
         name = settings.get("collection_name")
-    with databases.opened(path) as database:
-        with databases.explained(path):
+    with databases.open_unchanged(path) as database:
+        with databases.explaining_errors(path):
             collection = databases.Collection(database, str(name or "mempalace_drawers"))
-        sides = predecessor.side_folders(folder, given, extras, config)
-        yield OldPalace(folder, collection, sides, config)
+        side_folders = predecessor.side_folders(folder, given, extras, config)
+        yield OldPalace(folder, collection, side_folders, config)
 
 
 class OldPalace:
+    """An open palace of MemPalace 3.x. Reading its records also collects `warnings`."""
+
     def __init__(
-        self, folder: str, collection: databases.Collection, sides: list[str], config: Config
+        self, folder: str, collection: databases.Collection, side_folders: list[str], config: Config
     ) -> None:
         self.folder = folder
         self.warnings: list[str] = []
         self._collection = collection
-        self._sides = sides
+        self._side_folders = side_folders
         self._config = config
         self._modified = clock.modified(os.stat(platform.join(folder, predecessor.DRAWERS)))
 
     def records(self, ledger: Ledger, progress: Progress) -> Iterator[Record | Unread]:
+        """Yield the records of the palace's drawers, facts, tunnels and identity."""
         if self._collection.queue_is_damaged:
             yield Unread("the queue of unfinished writes, which is damaged")
         drawers = LegacyDrawers(self._collection, ledger, self._config, self._modified)
@@ -61,32 +68,37 @@ class OldPalace:
                 f"Left out {counted(drawers.left_out, 'drawer')} of sessions in which you have "
                 "forgotten something, since they may repeat it."
             )
-        for path in self._found(_FACTS):
+        for path in self._side_files(_FACTS):
             try:
-                yield from self._facts(path)
+                yield from self._fact_records(path)
             except (UnreadableError, KeyError):
                 yield Unread(f"the facts in {path}, which is damaged")
-        if not self._found(_FACTS):
+        if not self._side_files(_FACTS):
             self.warnings.append(
                 f"Found no {_FACTS}; if there were facts, name its folder with --extras."
             )
-        for path in self._found("tunnels.json"):
-            yield from self._tunnels(path)
-        for path in self._found("identity.txt")[:1]:
-            with open(path, "rb") as file:
+        for path in self._side_files("tunnels.json"):
+            yield from self._tunnel_records(path)
+        if identities := self._side_files("identity.txt"):
+            with open(identities[0], "rb") as file:
                 yield {"type": "identity", "text": encoding.as_text(file.read())}
 
-    def _found(self, name: str) -> list[str]:
-        return [*filter(os.path.isfile, (platform.join(folder, name) for folder in self._sides))]
+    def _side_files(self, name: str) -> list[str]:
+        """List the files of this name in the folders that belong with the palace."""
+        paths = (platform.join(folder, name) for folder in self._side_folders)
+        return list(filter(os.path.isfile, paths))
 
-    def _facts(self, path: str) -> Iterator[Record]:
-        with databases.explained(path), databases.opened(path) as database:
+    def _fact_records(self, path: str) -> Iterator[Record]:
+        """Yield a fact for each triple in a 3.x graph, and for each property of its entities."""
+        with databases.explaining_errors(path), databases.open_unchanged(path) as database:
             for row in databases.triples(database):
                 cited = {
                     "source_drawer": row.get("source_drawer_id"),
                     "source_file": row.get("source_file"),
                 }
-                yield self._fact(row["subject"], row["predicate"], row["object"], row) | cited
+                yield (
+                    self._fact_record(row["subject"], row["predicate"], row["object"], row) | cited
+                )
             # Here an entity is only a name, so what else was known of one becomes facts.
             for row in databases.entities(database):
                 traits = {"is_a": row["type"]} if row.get("type") not in (None, "unknown") else {}
@@ -95,23 +107,24 @@ class OldPalace:
                 for trait, value in traits.items():
                     if value not in (None, ""):
                         spelled = value if isinstance(value, str) else json.dumps(value)
-                        yield self._fact(row["name"], trait, spelled, row)
+                        yield self._fact_record(row["name"], trait, spelled, row)
 
-    def _fact(self, subject: str, predicate: str, thing: str, row: json_lines.Record) -> Record:
-        """Both programs count an end that is a date as that whole day."""
+    def _fact_record(self, subject: str, predicate: str, thing: str, row: Record) -> Record:
+        """Build a fact's record. In both programs, an end that is a date includes that day."""
         recorded = clock.parse(row.get("extracted_at") or row.get("created_at")) or self._modified
         fact: Record = {"type": "fact", "subject": subject, "predicate": predicate, "object": thing}
-        for key, column, side in (("starts", "valid_from", 0), ("ends", "valid_to", 1)):
+        for key, column in (("starts", "valid_from"), ("ends", "valid_to")):
             if value := row.get(column):
                 try:
-                    fact[key] = clock.to_iso(parse_period(str(value))[side])
+                    period = parse_period(str(value))
+                    fact[key] = clock.to_iso(period.end if key == "ends" else period.start)
                 except PalaceError:
-                    fact[key] = clock.to_iso(recorded) if side else None
+                    fact[key] = clock.to_iso(recorded) if key == "ends" else None
                     self.warnings.append(f'"{value}", in a fact about {subject}, is not a date.')
         return fact | {"recorded": clock.to_iso(recorded)}
 
-    def _tunnels(self, path: str) -> Iterator[Record | Unread]:
-        """The other kinds were derived, and the graph of rooms has them anyway."""
+    def _tunnel_records(self, path: str) -> Iterator[Record | Unread]:
+        """Yield the tunnels that were made by hand. The graph of rooms derives the others."""
         with open(path, "rb") as file:
             for tunnel in json_stream.json_values(file):
                 if isinstance(tunnel, Unread):

@@ -1,4 +1,4 @@
-"""The server's table of drawers: filling it for shared search, and reusing its vectors."""
+"""Fills the server's table of drawers for shared search, and reuses the vectors in it."""
 
 from __future__ import annotations
 
@@ -28,16 +28,17 @@ _AT_ONCE = 1000
 
 
 def lexemes(texts: list[str]) -> list[list[str]]:
-    """The keyword index's own words, so that the server and a palace match the same drawers."""
+    """Tokenize each text as the keyword index does, so that server and palace match alike."""
     return [[word[:_LONGEST_WORD] for word in words if word] for words in scratch.tokens(texts)]
 
 
-def rows_for(
+def build_rows(
     ledger: Ledger, found: list[unsent.UnsentDrawer], wings: Mapping[int, int], model: int | None
 ) -> list[Record]:
+    """Build the server's row for each drawer, with its words, filter columns and any vector."""
     ids = [each.id for each in found]
     texts = [" ".join(keywords.columns(d.text, d.prompt_length, d.before)) for d in found]
-    embeddings = _embeddings(ledger, ids) if model else {}
+    embeddings = _current_vectors(ledger, ids) if model else {}
     return [
         {
             **_filter_fields(shown, own),
@@ -46,15 +47,7 @@ def rows_for(
             "previous": own.previous,
             "digest": tombstones.text_key(own.text),
             "words": words,
-            "body": as_json(
-                vars(shown)
-                | {
-                    "spans": [*map(vars, shown.spans)],
-                    "title": "",
-                    "prompt_length": own.prompt_length,
-                    "continues": bool(own.continues),
-                }
-            ),
+            "body": _body(shown, own),
             "model": model if own.id in embeddings else None,
             "embedding": embeddings.get(own.id),
         }
@@ -68,7 +61,7 @@ def rows_for(
 
 
 def put(connection: Connection, machine: str, rows: list[Record]) -> None:
-    """A row keeps its vector if its text is the same and no other comes with it."""
+    """Insert or update drawers on the server. Unchanged text keeps its vector if none is sent."""
     if not rows:
         return
     columns = [column for column in rows[0] if column not in ("words", "model", "embedding")]
@@ -89,26 +82,31 @@ def put(connection: Connection, machine: str, rows: list[Record]) -> None:
 
 
 def delete(connection: Connection, names: Collection[str]) -> None:
+    """Delete from the server the drawers with these ids that this user saved."""
     query = "DELETE FROM drawers WHERE saved_by = session_user AND name = ANY (%s)"
     if names:
-        connection.execute(query, [[*names]])
+        connection.execute(query, [list(names)])
 
 
 def reuse_vectors(ledger: Ledger, server: Server, config: Config) -> int:
-    """For pulled drawers, where the model and the text are the same. Needs the palace lock."""
-    if not vectors.spaces(ledger):
-        for model in server.models(config.model)[:1]:
-            with ledger.writing():
-                every_kind = config.embed_everything
-                vectors.add_space(ledger, model.name, model.probe, model.baseline, every_kind)
+    """Copy and count the server's vectors for pulled drawers with the same model and text.
+
+    The caller holds the palace lock.
+    """
+    if not vectors.spaces(ledger) and (named := server.models(config.model)):
+        model, every_kind = named[0], config.embed_everything
+        with ledger.writing():
+            vectors.add_space(ledger, model.name, model.probe, model.baseline, every_kind)
     if not (spaces := vectors.spaces(ledger)) or not spaces[-1].probe:
         return 0
-    space, reused, last = spaces[-1], 0, 0
+    space = spaces[-1]
+    reused = last = 0
     models = [model.id for model in server.models(space.model or "", space.probe)]
     query = """SELECT name, digest, embedding FROM drawers
                WHERE name = ANY (%s) AND model = ANY (%s) AND vector_dims(embedding) = %s"""
     while models and (waiting := inbound.awaiting_vectors(ledger, space.id, last, _AT_ONCE)):
-        names, last = [name for _, name, _ in waiting], waiting[-1][0]
+        names = [drawer.name for drawer in waiting]
+        last = waiting[-1].row
         rows = server.connection.execute(query, [names, models, space.dimension], binary=True)
         offered = {(name, digest): vector.to_numpy() for name, digest, vector in rows}
         found = {
@@ -117,14 +115,20 @@ def reuse_vectors(ledger: Ledger, server: Server, config: Config) -> int:
             if (key := (name, tombstones.text_key(text))) in offered
         }
         if found:
-            quantized = exact.quantize([*found], np.array([*found.values()], dtype=np.float32))
+            quantized = exact.quantize(list(found), np.array(list(found.values()), np.float32))
             with ledger.writing(), shares.unqueued(ledger):
                 reused += vectors.store(ledger, space.id, quantized)
     return reused
 
 
+def _body(shown: Drawer, own: unsent.UnsentDrawer) -> str:
+    """Build the JSON from which shared search ranks and shows a drawer."""
+    fields = vars(shown) | {"spans": list(map(vars, shown.spans)), "title": ""}
+    return as_json(fields | {"prompt_length": own.prompt_length, "continues": bool(own.continues)})
+
+
 def _filter_fields(shown: Drawer, own: unsent.UnsentDrawer) -> Record:
-    """Paths are wrapped as search's filters expect, so that a part of one is a substring."""
+    """Build the columns that filters test. Paths are wrapped so that a part is a substring."""
     roles = {shown.kind, *(span.role for span in shown.spans)} - {Role.USER}
     slashed = (path.replace("\\", "/") for path in json.loads(own.files))
     paths = (f"\n/{path.lstrip('/')}/" for path in slashed)
@@ -133,13 +137,14 @@ def _filter_fields(shown: Drawer, own: unsent.UnsentDrawer) -> Record:
         "session": shown.session_id,
         "branch": shown.branch,
         "timestamp": clock.parse(shown.timestamp),
-        "roles": [*roles, Role.USER] if own.prompt_length else [*roles],
+        "roles": [*roles, Role.USER] if own.prompt_length else list(roles),
         "files": "".join(paths),
         "source_file": f"/{encodable(shown.source_file or '')}//",
     }
 
 
-def _embeddings(ledger: Ledger, ids: list[int]) -> dict[int, HalfVector]:
+def _current_vectors(ledger: Ledger, ids: list[int]) -> dict[int, HalfVector]:
+    """Read the vectors of those of these drawers that have a current one."""
     space = vectors.spaces(ledger)[-1]
     wanted = set(ids) - vectors.pending_among(ledger, space.id, ids)
     return {

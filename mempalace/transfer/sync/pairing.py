@@ -8,20 +8,20 @@ from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.repositories import normal_form
 from mempalace.core.wording import encodable
 from mempalace.projects import wing_roots
-from mempalace.projects.same_repository import current
+from mempalace.projects.same_repository import refreshed
 from mempalace.store import lookup, wings
 from mempalace.store.connection import Ledger
 from mempalace.transfer.sync.server import Server, ServerWing
 
 
 def pair(ledger: Ledger, server: Server, name: str) -> tuple[int, int]:
-    """The wing here and the one there. `name` is either's, or a remote. One may be made."""
+    """Find or create the local and the server's wing for a name or remote, and return both ids."""
     here, remotes = wings.find_wing(ledger, name), _remotes(ledger)
     if remote := remotes.get(here):
-        return here, _wing_with(server, encodable(name), remote)
-    if not (there := find(server, name)):
+        return here, _find_or_add_by_remote(server, encodable(name), remote)
+    if not (there := find_server_wing(server, name)):
         if not here:
-            raise _unknown(ledger, server, name)
+            raise _unknown_wing_error(ledger, server, name)
         server.add_wing(encodable(name), None)
         return pair(ledger, server, name)
     here = here or next((wing for wing, each in remotes.items() if each == there.remote), 0)
@@ -32,8 +32,8 @@ def pair(ledger: Ledger, server: Server, name: str) -> tuple[int, int]:
     return here, there.id
 
 
-def find(server: Server, name: str) -> ServerWing | None:
-    """The server's one wing with this name or remote."""
+def find_server_wing(server: Server, name: str) -> ServerWing | None:
+    """Find the server's wing with this remote, or else this name. Raise if there are several."""
     every = server.wings()
     found = [wing for wing in every if wing.remote == normal_form(name)]
     found = found or [wing for wing in every if wing.name == encodable(name)]
@@ -46,28 +46,31 @@ def find(server: Server, name: str) -> ServerWing | None:
     return found[0] if found else None
 
 
-def _wing_with(server: Server, name: str, remote: str) -> int:
-    def found(*wanted: object) -> int:
-        return next((w.id for w in server.wings() if wanted in ((w.remote,), w[1:])), 0)
-
-    if wing := found(remote):
+def _find_or_add_by_remote(server: Server, name: str, remote: str) -> int:
+    """Find the server's wing with a remote, or give the remote to one of this name, or add one."""
+    if wing := _wing_by_remote(server, remote):
         return wing
-    if wing := found(name, None):
-        server.give_remote(wing, remote)
-        return wing
+    for other in server.wings():
+        if other.name == name and other.remote is None:
+            server.set_remote(other.id, remote)
+            return other.id
     server.add_wing(name, remote)
-    return found(remote)
+    return _wing_by_remote(server, remote)
+
+
+def _wing_by_remote(server: Server, remote: str) -> int:
+    return next((wing.id for wing in server.wings() if wing.remote == remote), 0)
 
 
 def _remotes(ledger: Ledger) -> dict[int, str]:
-    """That of a clone on disk counts over one that is only remembered."""
+    """Map local wings to their git remotes. A clone on disk counts over a remembered one."""
     roots = wing_roots.roots(ledger)
     found = [(root.wing, root.identity.remote) for root in roots]
-    found += [(r.wing, current(r).identity.remote) for r in roots if os.path.isdir(r.path)]
+    found += [(r.wing, refreshed(r).identity.remote) for r in roots if os.path.isdir(r.path)]
     return {wing: normal_form(remote) for wing, remote in found if remote}
 
 
-def _unknown(ledger: Ledger, server: Server, name: str) -> PalaceError:
+def _unknown_wing_error(ledger: Ledger, server: Server, name: str) -> PalaceError:
     if offered := sorted({wing.name for wing in server.wings()}):
         return NotFoundError(
             f"There is no wing {name!r}, here or at {server.place}; choose one from "

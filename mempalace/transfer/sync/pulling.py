@@ -23,6 +23,8 @@ from mempalace.transfer.sync.server import Server
 
 
 class Puller:
+    """Applies the server's changes to the shared wings of this palace."""
+
     def __init__(self, ledger: Ledger, server: Server, config: Config) -> None:
         self.applier = Applier(ledger, config)
         self._ledger = ledger
@@ -33,8 +35,10 @@ class Puller:
         self._wings = {share.server_wing: wings.wing_name(ledger, share.wing) for share in active}
 
     def pull(self, progress: Progress, own: list[str]) -> None:
-        """`own` are transactions of this palace's. Wings that are level are pulled as one stream,
-        so that a session which lies in two keeps its order."""
+        """Pull the changes of all shared wings. `own` lists transactions that this palace pushed.
+
+        Wings at the same cursor are pulled together, so that a session in two keeps its order.
+        """
         now = records.snapshot(self._connection)
         groups: dict[str, list[Share]] = {}
         for share in shares.every(self._ledger):
@@ -44,42 +48,44 @@ class Puller:
             cursor = PullCursor.parse(stored)
             if records.is_ahead(cursor, now):
                 cursor = PullCursor()
-            if cursor.until:  # it was interrupted
-                self._pull(group, cursor, own, progress)
+            if cursor.until:  # the last pull was interrupted
+                self._pull_group(group, cursor, own, progress)
                 cursor = PullCursor(cursor.until)
-            if self._pull(group, cursor._replace(until=now), own, progress) or len(groups) > 1:
+            if (
+                self._pull_group(group, cursor._replace(until=now), own, progress)
+                or len(groups) > 1
+            ):
                 with self._ledger.writing():
-                    self._move(group, PullCursor(now))
+                    self._save_cursor(group, PullCursor(now))
 
-    def _pull(
+    def _pull_group(
         self, group: list[Share], cursor: PullCursor, own: list[str], progress: Progress
     ) -> bool:
-        """False if there was nothing."""
+        """Apply the pages after a cursor, for wings that share it. False if there were none."""
         wings = [share.server_wing for share in group]
         archived = [share.server_wing for share in group if share.has_archive]
-        start, count = records.extent(self._connection, wings, cursor)
+        start, count = records.count_unseen(self._connection, wings, cursor)
         cursor = cursor._replace(position=start)
         progress.start("Pulling", count)
-        while count and (page := records.changes(self._connection, wings, cursor, archived, own)):
+        while count and (page := records.next_page(self._connection, wings, cursor, archived, own)):
             give_way(self._palace)
             cursor = cursor._replace(position=page[-1].position)
             with self._ledger.writing():
-                self._apply(page)
-                self._move(group, cursor)
+                self._apply_page(page)
+                self._save_cursor(group, cursor)
             progress.advance(len(page))
         return bool(count)
 
-    def _apply(self, page: list[PulledRow]) -> None:
-        """Deletions come first, so that nothing is filed only to be deleted."""
+    def _apply_page(self, page: list[PulledRow]) -> None:
+        """Store a page's rows, deletions first, so that nothing is filed only to be deleted."""
         page = sorted(page, key=lambda row: row.kind != records.TOMBSTONE)
-        for (person, machine, *_), rows in groupby(
-            page, key=attrgetter("person", "machine", "kind", "wing")
-        ):
+        batch_key = attrgetter("person", "machine", "kind", "wing")
+        for (person, machine, *_), rows in groupby(page, key=batch_key):
             author = Author(person, machine, person != self._person)
-            self.applier.apply(filter(None, map(self._record, rows)), author)
+            self.applier.apply(filter(None, map(self._to_record, rows)), author)
 
-    def _record(self, row: PulledRow) -> Record | None:
-        """With this palace's names for the wings. None for a tunnel to one that it lacks."""
+    def _to_record(self, row: PulledRow) -> Record | None:
+        """Parse a row, with local names for its wings. None for a tunnel to an unshared wing."""
         body = parse_line(row.body.encode())
         record: Record = (body if isinstance(body, dict) else {}) | {"type": row.kind}
         if row.kind == "tunnel":
@@ -90,5 +96,5 @@ class Puller:
             record["key"] = key_of("tunnel", row.key)
         return record | {"wing": self._wings[row.wing]}
 
-    def _move(self, group: list[Share], cursor: PullCursor) -> None:
+    def _save_cursor(self, group: list[Share], cursor: PullCursor) -> None:
         shares.set_cursor(self._ledger, (share.wing for share in group), json.dumps(cursor))

@@ -1,4 +1,4 @@
-"""The server's table of records: writing ours, deleting ours, and reading what has changed."""
+"""Writes and deletes our rows in the server's table of records, and reads what has changed."""
 
 from __future__ import annotations
 
@@ -12,14 +12,16 @@ from mempalace.core.postgres import Connection
 from mempalace.transfer.records import as_json, key_of
 
 TOMBSTONE, ARCHIVE = "tombstone", "archive"
-# These are replaced, and the last to reach the server wins. The other kinds never change.
-_REPLACED = "('session', 'place', 'tunnel', 'tombstone', 'archive')"
+# For these kinds, the last row to reach the server wins. The other kinds never change.
+_REPLACEABLE_KINDS = "('session', 'place', 'tunnel', 'tombstone', 'archive')"
 _PAGE = 500
 _UNSEEN = """wing = ANY (%(wings)s) AND xid >= pg_snapshot_xmin(%(since)s::pg_snapshot)
              AND NOT pg_visible_in_snapshot(xid, %(since)s::pg_snapshot)"""
 
 
 class PushedRow(NamedTuple):
+    """A record to write to the server, with the columns by which a deletion finds it."""
+
     kind: str
     key: str
     wing: int
@@ -31,6 +33,8 @@ class PushedRow(NamedTuple):
 
 
 class PulledRow(NamedTuple):
+    """A record read from the server, with who saved it and its position in the order of writes."""
+
     position: int
     kind: str
     key: str
@@ -41,8 +45,10 @@ class PulledRow(NamedTuple):
 
 
 class PullCursor(NamedTuple):
-    """A position alone would skip a transaction that commits after a later one. So all that the
-    snapshot `since` could see has been pulled, and what `until` sees up to `position`."""
+    """How far a pull has come: all that the snapshot `since` saw, and `until` up to `position`.
+
+    A position alone would skip a transaction that commits after a later one.
+    """
 
     since: str = "1:1:"
     until: str = ""
@@ -54,31 +60,34 @@ class PullCursor(NamedTuple):
 
 
 def put(connection: Connection, machine: str, rows: Iterable[PushedRow]) -> list[str]:
-    """In order. Gives the kind of each that the server did not have in this form."""
-    latest = {row[:3]: row._asdict() | {"body": as_json(row.body)} for row in rows}
+    """Write rows to the server in order, and return the kind of each that was added or replaced."""
+    latest = {(r.kind, r.key, r.wing): r._asdict() | {"body": as_json(r.body)} for r in rows}
     fields = ", ".join(PushedRow._fields)
     query = f"""INSERT INTO records (machine, {fields})
                 SELECT %s, {fields} FROM json_populate_recordset(NULL::records, %s::json)
                 ON CONFLICT (key, kind, wing, saved_by) DO UPDATE SET body = excluded.body,
                     machine = excluded.machine, position = DEFAULT, xid = DEFAULT
-                WHERE records.kind IN {_REPLACED} RETURNING kind"""
+                WHERE records.kind IN {_REPLACEABLE_KINDS} RETURNING kind"""
     if not latest:
         return []
-    listed = json.dumps([*latest.values()], ensure_ascii=False)
+    listed = json.dumps(list(latest.values()), ensure_ascii=False)
     return [kind for (kind,) in connection.execute(query, [machine, listed])]
 
 
 def delete(
     connection: Connection, uuids: Collection[str], sessions: Collection[str]
 ) -> tuple[list[PushedRow], set[str]]:
-    """Delete what we saved of these. Gives a tombstone for each that the server had, and the
-    drawers that held them. Their sessions' archives and titles go too, which repeat the text."""
+    """Delete what we saved of these messages and sessions. Return tombstones and drawer ids.
+
+    Their sessions' archives and titles go too, since they repeat the text.
+    """
     gone = connection.execute(
         """DELETE FROM records WHERE saved_by = session_user AND kind != 'tombstone'
            AND (uuid = ANY (%s) OR session = ANY (%s)) RETURNING wing, session, uuid, drawers""",
-        [[*uuids], [*sessions]],
+        [list(uuids), list(sessions)],
     ).fetchall()
-    tombstones, drawers = [], set[str]()
+    tombstones = []
+    drawers: set[str] = set()
     for wing, session, uuid, names in gone:
         body = {"session": session, "uuid": None if session in sessions else uuid}
         tombstones.append(PushedRow(TOMBSTONE, key_of(body), wing, body))
@@ -89,53 +98,61 @@ def delete(
 
 
 def delete_outdated(connection: Connection, rows: Sequence[PushedRow]) -> None:
-    """Make way for messages that have been read again. Rows of format 1 name no reader."""
-    if newer := [(r.session, r.uuid) for r in rows if r.body.get("reader") == READER_VERSION]:
+    """Delete our copies of these messages from an older reader. Rows of format 1 name no reader."""
+    if newer := [row for row in rows if row.body.get("reader") == READER_VERSION]:
+        sessions, uuids = [row.session for row in newer], [row.uuid for row in newer]
         connection.execute(
-            # Spelled so, it uses the index on uuid also while the table has no statistics.
+            # In this form, the query uses the index on uuid even if the table has no statistics.
             """DELETE FROM records WHERE ctid = ANY (ARRAY (
                    SELECT r.ctid FROM unnest(%s::text[], %s::text[]) given (session, uuid),
                    LATERAL (SELECT ctid, * FROM records WHERE uuid = given.uuid OFFSET 0) r
                    WHERE r.session = given.session AND saved_by = session_user
                    AND kind = 'message' AND strpos(body, %s) = 0))""",
-            [*map(list, zip(*newer, strict=True)), f'"reader": {READER_VERSION}'],
+            [sessions, uuids, f'"reader": {READER_VERSION}'],
         )
 
 
 def delete_of_sessions(connection: Connection, kind: str, sessions: Collection[str]) -> None:
+    """Delete our records of one kind for these sessions."""
     query = "DELETE FROM records WHERE saved_by = session_user AND kind = %s AND session = ANY (%s)"
     if sessions:
-        connection.execute(query, [kind, [*sessions]])
+        connection.execute(query, [kind, list(sessions)])
 
 
-def delete_if_empty(connection: Connection, session: str) -> None:
+def delete_session_if_empty(connection: Connection, session: str) -> None:
+    """Delete our record of a session if the server has no message of it."""
     query = """DELETE FROM records r WHERE saved_by = session_user AND kind = 'session' AND key = %s
                AND NOT EXISTS (SELECT FROM records WHERE session = r.key AND kind = 'message')"""
     connection.execute(query, [session])
 
 
 def has_ours(connection: Connection, kind: str, key: str) -> bool:
+    """True if the server has a record of this kind and key that this user saved."""
     query = "SELECT FROM records WHERE key = %s AND kind = %s AND saved_by = session_user"
     return connection.execute(query, [key, kind]).fetchone() is not None
 
 
 def snapshot(connection: Connection) -> str:
+    """Read PostgreSQL's current snapshot, which says which transactions have committed."""
     ((taken,),) = connection.execute("SELECT pg_current_snapshot()::text")
     return str(taken)
 
 
 def transaction_id(connection: Connection) -> str:
+    """Read the server's id for the current transaction."""
     ((xid,),) = connection.execute("SELECT pg_current_xact_id()::text")
     return str(xid)
 
 
 def is_ahead(cursor: PullCursor, now: str) -> bool:
-    """Whether the database has been restored from a dump since, and counts from an earlier id."""
+    """True if a cursor is ahead of the database, which means that it was restored from a dump."""
     return int((cursor.until or cursor.since).split(":")[1]) > int(now.split(":")[1])
 
 
-def extent(connection: Connection, wings: Sequence[int], cursor: PullCursor) -> tuple[int, int]:
-    """Where the unseen records begin, and about how many are left."""
+def count_unseen(
+    connection: Connection, wings: Sequence[int], cursor: PullCursor
+) -> tuple[int, int]:
+    """Return the position just before the records not yet pulled, and about how many there are."""
     query = f"""WITH unseen AS MATERIALIZED (SELECT position FROM records WHERE {_UNSEEN})
                 SELECT coalesce(min(position) - 1, 0), count(*) FROM unseen
                 WHERE position > %(position)s"""
@@ -143,14 +160,14 @@ def extent(connection: Connection, wings: Sequence[int], cursor: PullCursor) -> 
     return start, count
 
 
-def changes(
+def next_page(
     connection: Connection,
     wings: Sequence[int],
     cursor: PullCursor,
     archived: Sequence[int],
     own: Sequence[str],
 ) -> list[PulledRow]:
-    """The next page. Of the transactions in `own`, messages and archives are known to be here."""
+    """Read the next records to pull, except messages, notes and archives of `own` transactions."""
     # A first pull also takes rows that a restore left with ids from the future.
     query = f"""SELECT position, kind, key, wing, saved_by, machine, body FROM records r
                 WHERE {_UNSEEN} AND position > %(position)s
@@ -168,18 +185,20 @@ def changes(
 
 
 def delete_texts(connection: Connection, uuids: list[str]) -> None:
-    """Make way for messages that have gained a mask."""
+    """Delete our messages and notes with these uuids, to make way for newly masked ones."""
     query = """DELETE FROM records WHERE saved_by = session_user AND kind IN ('message', 'note')
                AND uuid = ANY (%s)"""
     connection.execute(query, [uuids])
 
 
 def delete_place(connection: Connection, key: str) -> None:
+    """Delete our record that a drawer was moved."""
     query = "DELETE FROM records WHERE saved_by = session_user AND kind = 'place' AND key = %s"
     connection.execute(query, [key])
 
 
 def delete_facts(connection: Connection, machine: str, wings: list[int]) -> None:
+    """Delete all the facts that this user pushed from one machine to these wings."""
     query = """DELETE FROM records WHERE saved_by = session_user AND kind = 'fact'
                AND machine = %s AND wing = ANY (%s)"""
     connection.execute(query, [machine, wings])

@@ -1,11 +1,11 @@
-"""Sets the server's two search indexes aside for a large push: built at once, they cost a tenth."""
+"""Drops the server's search indexes for a large push: built afterwards, they cost a tenth."""
 
 from __future__ import annotations
 
 from mempalace.core.postgres import Connection, sql
 from mempalace.transfer.sync.schema import INDEXED_DIMENSIONS
 
-WORTH_IT = 5_000  # changes
+LARGE_PUSH = 5_000  # changes
 _DEFINITIONS = {
     "gin (words)": "gin (words)",
     **{
@@ -20,28 +20,29 @@ _SETTINGS = (
 )
 
 
-def drop_before(connection: Connection, changes: int) -> None:
-    """Only if the push will be most of the table. Search meanwhile scans, and is slower."""
-    if changes < WORTH_IT or not _is_owner(connection):
+def drop_if_large_push(connection: Connection, changes: int) -> None:
+    """Drop the search indexes if a push will be most of the table. Search is slower meanwhile."""
+    if changes < LARGE_PUSH or not _is_owner(connection):
         return
     ((held,),) = connection.execute("SELECT count(*) FROM drawers")
-    for name in _present(connection).values() if 3 * held < changes else ():
-        connection.execute(sql.SQL("DROP INDEX IF EXISTS {}").format(sql.Identifier(name)))
+    if 3 * held < changes:
+        for name in _existing_indexes(connection).values():
+            connection.execute(sql.SQL("DROP INDEX IF EXISTS {}").format(sql.Identifier(name)))
 
 
 def restore(connection: Connection) -> None:
-    """At every sync, since the one that dropped them may have been killed."""
-    if len(_present(connection)) == len(_DEFINITIONS) or not _is_owner(connection):
+    """Build any missing search index. Every sync does, since the last may have been killed."""
+    if len(_existing_indexes(connection)) == len(_DEFINITIONS) or not _is_owner(connection):
         return
     with connection.transaction():
         connection.execute(f"{_SETTINGS}; LOCK drawers IN SHARE ROW EXCLUSIVE MODE")
-        for missing in _DEFINITIONS.keys() - _present(connection).keys():
+        for missing in _DEFINITIONS.keys() - _existing_indexes(connection).keys():
             connection.execute(f"CREATE INDEX ON drawers USING {_DEFINITIONS[missing]}")
         connection.execute("ANALYZE drawers")
 
 
-def _present(connection: Connection) -> dict[str, str]:
-    """The name of each, by the words that tell it from the others."""
+def _existing_indexes(connection: Connection) -> dict[str, str]:
+    """Map the key in `_DEFINITIONS` of each search index that exists to its name."""
     query = """SELECT indexname, indexdef FROM pg_indexes
                WHERE schemaname = 'mempalace' AND tablename = 'drawers'"""
     found = connection.execute(query).fetchall()
@@ -49,6 +50,7 @@ def _present(connection: Connection) -> dict[str, str]:
 
 
 def _is_owner(connection: Connection) -> bool:
+    """True if our role owns the table of drawers, and so may change its indexes."""
     query = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'drawers'::regclass"
     ((is_owner,),) = connection.execute(query)
     return bool(is_owner)

@@ -24,6 +24,8 @@ class ServerWing(NamedTuple):
 
 
 class ServerModel(NamedTuple):
+    """An embedding model that the server knows. `probe` is a sample vector that identifies it."""
+
     id: int
     name: str
     probe: bytes
@@ -31,21 +33,21 @@ class ServerModel(NamedTuple):
 
 
 class Server:
-    """`id` tells one database from another, under any URL. `person` is our role."""
+    """An open sync server. `id` identifies the database under any URL, and `person` is our role."""
 
     def __init__(self, connection: Connection, place: str) -> None:
         self.connection = connection
         self.place = place
         query = "SELECT id::text, session_user, has_table_privilege('records', 'INSERT') FROM meta"
-        (row,) = connection.execute(query)
-        self.id: str = row[0]
-        self.person: str = row[1]
-        self.may_write: bool = row[2]
+        ((database_id, person, may_write),) = connection.execute(query)
+        self.id: str = database_id
+        self.person: str = person
+        self.may_write: bool = may_write
 
     def wings(self) -> list[ServerWing]:
-        return [
-            ServerWing(*row) for row in self.connection.execute("SELECT * FROM wings ORDER BY id")
-        ]
+        """List the wings that our role may see."""
+        rows = self.connection.execute("SELECT * FROM wings ORDER BY id")
+        return [ServerWing(*row) for row in rows]
 
     def add_wing(self, name: str, remote: str | None) -> None:
         query = "INSERT INTO wings (name, remote) VALUES (%s, %s) ON CONFLICT DO NOTHING"
@@ -57,18 +59,20 @@ class Server:
                 "ask its administrator."
             ) from None
 
-    def give_remote(self, wing: int, remote: str) -> None:
+    def set_remote(self, wing: int, remote: str) -> None:
+        """Set the git remote of a wing that has none, if our role may write."""
         if self.may_write:
             query = "UPDATE wings SET remote = %s WHERE id = %s AND remote IS NULL"
             self.connection.execute(query, [remote, wing])
 
     def models(self, name: str, probe: bytes | None = None) -> list[ServerModel]:
-        """Those of this name; with `probe`, only those whose vectors are the same as its."""
+        """List the models of this name; with `probe`, only those that give the same vectors."""
         rows = self.connection.execute("SELECT * FROM models WHERE name = %s ORDER BY id", [name])
         found = (ServerModel(*row) for row in rows)
         return [model for model in found if probe is None or are_alike(model.probe, probe)]
 
     def add_model(self, name: str, probe: bytes, baseline: float) -> int:
+        """Register an embedding model unless it is known, and return its id."""
         if not self.models(name, probe):
             query = "INSERT INTO models (name, probe, baseline) VALUES (%s, %s, %s)"
             self.connection.execute(query, [name, probe, baseline])
@@ -76,19 +80,21 @@ class Server:
 
 
 @contextmanager
-def opened(config: Config, may_migrate: bool = True) -> Iterator[Server]:
+def open_server(config: Config, may_migrate: bool = True) -> Iterator[Server]:
+    """Connect to the configured server, and bring its schema up to date if that is allowed."""
     place = postgres.place_of(config.sync_url)
     with postgres.connect(config.sync_url) as connection:
         path = connection.settings["search_path"]
         connection.settings |= {"search_path": f"mempalace,{path}", **_SETTINGS}
-        if _version(connection, place) < len(MIGRATIONS):
+        if _schema_version(connection, place) < len(MIGRATIONS):
             if not may_migrate:
                 raise ServerError(f"Nothing is shared at {place} yet; run `mempalace sync` first.")
             _migrate(connection, place)
         yield Server(connection, place)
 
 
-def _version(connection: Connection, place: str) -> int:
+def _schema_version(connection: Connection, place: str) -> int:
+    """Read the server's schema version, 0 if it has none. Raise if it is newer than ours."""
     exists = "SELECT FROM pg_tables WHERE schemaname = 'mempalace' AND tablename = 'meta'"
     if connection.execute(exists).fetchone() is None:
         return 0
@@ -102,10 +108,11 @@ def _version(connection: Connection, place: str) -> int:
 
 
 def _migrate(connection: Connection, place: str) -> None:
+    """Run the migrations that the server lacks, under a lock and in one transaction."""
     try:
         with connection.transaction():
             connection.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
-            version = _version(connection, place)
+            version = _schema_version(connection, place)
             exists = "SELECT FROM pg_namespace WHERE nspname = 'mempalace'"
             if connection.execute(exists).fetchone() is None:
                 connection.execute("CREATE SCHEMA mempalace")

@@ -1,4 +1,4 @@
-"""`sync`: choose what is shared, and exchange it. psycopg is imported only for a server."""
+"""`sync`: chooses what is shared, and exchanges it. The slow psycopg is imported only on use."""
 
 from __future__ import annotations
 
@@ -25,12 +25,12 @@ if TYPE_CHECKING:
     from mempalace.transfer.sync.server import Server
 
 _STEP = "sync"
-_PATIENCE = 120.0
+_LOCK_TIMEOUT = 120.0  # seconds
 
 
 @dataclass
 class SyncReport(Embedding):
-    """`pushed` and `pulled` count each kind of record; `reused` counts vectors from the server."""
+    """The outcome of a sync: records of each kind pushed and pulled, and vectors `reused`."""
 
     server: str = ""
     person: str = ""
@@ -44,7 +44,7 @@ class SyncReport(Embedding):
 
 @dataclass(frozen=True)
 class SyncRequest:
-    """Wings to share from now on, whether with their archive, and whether to send all again."""
+    """A sync's options: wings to start sharing, whether with archives, and whether to resend."""
 
     wings: Sequence[str] = ()
     archive: bool | None = None
@@ -52,6 +52,7 @@ class SyncRequest:
 
 
 def require_server(config: Config) -> None:
+    """Raise if no sync server is configured."""
     if not config.sync_url:
         raise ServerError(
             f'No server is configured; set "sync_url" in {config.file}, or MEMPALACE_SYNC_URL, '
@@ -60,8 +61,7 @@ def require_server(config: Config) -> None:
 
 
 def after_mine(config: Config, embed: bool, progress: Progress) -> str | None:
-    """Sync if any wing is shared, and give the error if that fails. It does not refill a palace
-    that was emptied."""
+    """Sync if any wing is shared, and return any error. An emptied palace is not refilled."""
     if not config.sync_url:
         return None
     with open_for_reading(config.palace) as ledger:
@@ -77,25 +77,25 @@ def after_mine(config: Config, embed: bool, progress: Progress) -> str | None:
 
 
 def sync(config: Config, request: SyncRequest, embed: bool, progress: Progress) -> SyncReport:
-    """Text goes before it is embedded, so that a long backlog holds up no deletion."""
+    """Pull and push, then embed and push the vectors, so that embedding holds up no deletion."""
     require_server(config)
     report = SyncReport()
-    _exchange(config, request, report, progress)
+    _pull_and_push(config, request, report, progress)
     with open_for_writing(config) as ledger:
         purge(ledger, config)
         legacy_copies.supersede_copies(ledger)
         embed_pending(ledger, config, report, progress, embed)
     if report.embedded and not report.is_read_only:
-        _exchange(config, SyncRequest(), report, progress)
+        _pull_and_push(config, SyncRequest(), report, progress)
     failure_log.resolved(_STEP)
     return report
 
 
 def stop(config: Config, chosen: Sequence[str]) -> None:
-    """What was sent stays on the server, and deleting it here still deletes it there."""
+    """Stop sharing wings. What was sent stays on the server, until it is deleted here."""
     if listed := [name for name in chosen if name in config.sync_wings]:
         raise PalaceError(f'"sync_wings" in {config.file} names {listed[0]}; take it out there.')
-    with _alone(config), open_for_writing(config) as ledger, ledger.writing():
+    with _sync_lock(config), open_for_writing(config) as ledger, ledger.writing():
         shared = {share.wing: share for share in shares.every(ledger)}
         for name in chosen:
             if not (share := shared.get(lookup.wing(ledger, name))):
@@ -103,14 +103,16 @@ def stop(config: Config, chosen: Sequence[str]) -> None:
             shares.store(ledger, share._replace(is_active=False))
 
 
-def _exchange(config: Config, request: SyncRequest, report: SyncReport, progress: Progress) -> None:
-    """Pulling comes first, so that nothing is pushed which another machine has deleted."""
+def _pull_and_push(
+    config: Config, request: SyncRequest, report: SyncReport, progress: Progress
+) -> None:
+    """Pull and then push, in that order so that nothing is pushed that another machine deleted."""
     from mempalace.transfer.sync import drawers, pulling, pushing, search_indexes
-    from mempalace.transfer.sync.server import opened
+    from mempalace.transfer.sync.server import open_server
 
-    with opened(config) as server, _alone(config), open_for_writing(config) as ledger:
+    with open_server(config) as server, _sync_lock(config), open_for_writing(config) as ledger:
         ledger.prepare_for_bulk()
-        _choose(ledger, server, config, request)
+        _update_shares(ledger, server, config, request)
         _stop_lost_wings(ledger, server, progress)
         puller = pulling.Puller(ledger, server, config)
         pusher = pushing.Pusher(ledger, server, config)
@@ -135,7 +137,8 @@ def _exchange(config: Config, request: SyncRequest, report: SyncReport, progress
     report.skipped = dict(puller.applier.skipped + Counter(report.skipped))
 
 
-def _choose(ledger: Ledger, server: Server, config: Config, request: SyncRequest) -> None:
+def _update_shares(ledger: Ledger, server: Server, config: Config, request: SyncRequest) -> None:
+    """Store which wings are shared, and queue all of each that is new or is to be sent again."""
     from mempalace.transfer.sync.pairing import pair
 
     before = {share.wing: share for share in shares.every(ledger)}
@@ -154,8 +157,9 @@ def _choose(ledger: Ledger, server: Server, config: Config, request: SyncRequest
         chosen[wing] = share._replace(is_active=True)
         if name in request.wings:
             named.append(wing)
-    for wing in named or chosen if request.archive is not None else ():
-        chosen[wing] = chosen[wing]._replace(has_archive=bool(request.archive))
+    if request.archive is not None:
+        for wing in named or chosen:
+            chosen[wing] = chosen[wing]._replace(has_archive=bool(request.archive))
     if chosen == before and not request.again:
         return
     with ledger.writing():
@@ -172,6 +176,7 @@ def _choose(ledger: Ledger, server: Server, config: Config, request: SyncRequest
 
 
 def _stop_lost_wings(ledger: Ledger, server: Server, progress: Progress) -> None:
+    """Stop sharing the wings to which our role no longer has access, with a warning."""
     allowed = {wing.id for wing in server.wings()}
     for share in shares.every(ledger):
         if share.is_active and share.server_wing not in allowed:
@@ -181,12 +186,14 @@ def _stop_lost_wings(ledger: Ledger, server: Server, progress: Progress) -> None
             progress.warn(f"Your role no longer has {name} at {server.place}, so it is not shared.")
 
 
-def _alone(config: Config) -> AbstractContextManager[int]:
+def _sync_lock(config: Config) -> AbstractContextManager[int]:
+    """Hold the lock that lets only one sync of a palace run at a time."""
     busy = LedgerBusyError(f"Another sync of {config.palace} is running; try again later.")
-    return locks.holding(platform.join(config.palace, "sync.lock"), _PATIENCE, busy)
+    return locks.holding(platform.join(config.palace, "sync.lock"), _LOCK_TIMEOUT, busy)
 
 
 def send_waiting(config: Config) -> str | None:
+    """Sync if changes such as deletions are waiting, and return a warning if that fails."""
     with open_for_reading(config.palace) as ledger:
         if not shares.count_waiting(ledger):
             return None

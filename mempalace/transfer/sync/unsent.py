@@ -17,7 +17,7 @@ _OWN_MESSAGES = f"m.id IN (SELECT id FROM messages WHERE uuid {IN_LIST} AND {OWN
 
 
 class UnsentDrawer(NamedTuple):
-    """What a drawer has besides the fields that users see."""
+    """A drawer to push, with the fields that the server needs and users do not see."""
 
     id: int
     name: str
@@ -32,8 +32,8 @@ class UnsentDrawer(NamedTuple):
 
 
 def messages(ledger: Ledger, uuids: Collection[str]) -> Iterator[Record]:
-    """`home` is the wing of each one's session, and `places` are those of its drawers."""
-    for record in message_records.messages_that(ledger, _OWN_MESSAGES, json.dumps([*uuids])):
+    """Read our messages by uuid, with their session's wing (`home`) and drawers' (`places`)."""
+    for record in message_records.messages_that(ledger, _OWN_MESSAGES, json.dumps(list(uuids))):
         drawers = json.dumps([drawer["id"] for drawer in record["drawers"]])
         query = "SELECT wing, folder, client, is_headless FROM sessions WHERE name = ?"
         home, folder, client, is_headless = ledger.execute(
@@ -54,59 +54,61 @@ def messages(ledger: Ledger, uuids: Collection[str]) -> Iterator[Record]:
 
 
 def notes(ledger: Ledger, uuids: Collection[str]) -> Iterator[Record]:
+    """Read our notes with these uuids, except those mined from project files."""
     condition = f"{_OWN_MESSAGES.replace('m.id', 'n.message')} AND m.role != 'file'"
-    return message_records.notes_that(ledger, condition, json.dumps([*uuids]))
+    return message_records.notes_that(ledger, condition, json.dumps(list(uuids)))
 
 
 def messages_in(ledger: Ledger, names: Collection[str]) -> list[str]:
+    """List the uuids of the messages in the drawers with these ids."""
     query = f"""SELECT m.uuid FROM drawers d
                 CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}
                 WHERE d.name {IN_LIST}"""
-    return [uuid for (uuid,) in ledger.execute(query, (json.dumps([*names]),))]
+    return [uuid for (uuid,) in ledger.execute(query, (json.dumps(list(names)),))]
 
 
 def sessions(ledger: Ledger, names: Collection[str]) -> Iterator[Record]:
-    """`places` are the wings to which any of its drawers have been moved."""
+    """Read our sessions by name, with the wings to which their drawers were moved (`places`)."""
     query = f"""SELECT name AS session_id, wing, title, title_rank, started, ended,
                        {OWN.title("s.id")} AS opens_with_ours,
                        (SELECT json_group_array(DISTINCT d.wing) FROM threads t
                         JOIN drawers d ON d.thread = t.id AND d.room_is_chosen
                         WHERE t.session = s.id) AS places
                 FROM sessions s WHERE name {IN_LIST} AND {OWN.key("name")}"""
-    for record in message_records.rows(ledger, "session", query, json.dumps([*names])):
+    for record in message_records.rows(ledger, "session", query, json.dumps(list(names))):
         yield record | {"places": json.loads(record["places"])}
 
 
 def drawers(ledger: Ledger, names: Collection[str]) -> list[UnsentDrawer]:
-    """Searchable drawers, excluding those mined from project files."""
+    """Read the drawers with these ids, except superseded ones and those of project files."""
     query = f"""SELECT d.id, d.name, d.wing, d.is_foreign,
                        (SELECT name FROM drawers WHERE id = d.previous), d.continues,
                        (SELECT json_group_array(DISTINCT path) FROM call_files
                         WHERE exchange = d.exchange),
                        {keywords.INPUT}
                 WHERE d.name {IN_LIST} AND d.kind != 'file' AND NOT d.superseded ORDER BY d.name"""
-    return [UnsentDrawer(*row) for row in ledger.execute(query, (json.dumps([*names]),))]
+    return [UnsentDrawer(*row) for row in ledger.execute(query, (json.dumps(list(names)),))]
 
 
 def places(ledger: Ledger, names: Collection[str]) -> Iterator[Record]:
-    """A note goes by its uuid, since an edit gives its drawer's id to another."""
+    """Read where our drawers were moved. A note goes by its uuid, since an edit reuses its id."""
     query = f"""SELECT d.name AS id, d.wing, d.room,
                        iif(d.session IS NULL, m.uuid, NULL) AS uuid
                 FROM drawers d JOIN messages m ON m.id = d.anchor
                 WHERE d.name {IN_LIST} AND d.room_is_chosen AND NOT d.is_foreign
                 AND d.kind != 'file' AND (d.session OR d.previous IS NULL)"""
-    return message_records.rows(ledger, "place", query, json.dumps([*names]))
+    return message_records.rows(ledger, "place", query, json.dumps(list(names)))
 
 
 def facts(ledger: Ledger, ids: Collection[str]) -> Iterator[Record]:
-    """Its wing is its drawer's, or else the one in which it was added, or else its subject."""
+    """Read facts, each with its drawer's wing, or else its own, or else that of its subject."""
     query = f"""SELECT subject, predicate, object, starts, ends, source_drawer, source_file,
                        recorded,
                        coalesce((SELECT wing FROM drawers WHERE name = source_drawer), wing,
                                 (SELECT id FROM wings WHERE name = subject
                                  AND source_drawer IS NULL)) AS wing
                 FROM facts WHERE id {IN_LIST}"""
-    return message_records.rows(ledger, "fact", query, json.dumps([*map(int, ids)]))
+    return message_records.rows(ledger, "fact", query, json.dumps(list(map(int, ids))))
 
 
 def fact_ids(ledger: Ledger) -> list[str]:
@@ -114,17 +116,20 @@ def fact_ids(ledger: Ledger) -> list[str]:
 
 
 def tunnel(ledger: Ledger, key: str) -> Record | None:
+    """Read the tunnel that a key in the outbox names. None if it was removed."""
     query = """SELECT label, source_drawer, target_drawer, created FROM tunnels
                WHERE (source_wing, source_room, target_wing, target_room) = (?, ?, ?, ?)"""
     return next(message_records.rows(ledger, "tunnel", query, *json.loads(key)), None)
 
 
 def path_of(ledger: Ledger, source: int) -> str:
+    """Read a source's path, which is empty if the source is gone."""
     row = ledger.execute("SELECT path FROM sources WHERE id = ?", (source,)).fetchone()
     return str(row[0]) if row else ""
 
 
 def chunks_of(ledger: Ledger, transcript: str, side_folder: str) -> list[int]:
+    """List the rows of the archive for a transcript and its side files, except pulled ones."""
     query = """SELECT a.id FROM sources s JOIN archive a ON a.source = s.id
                WHERE (path = CAST(? AS TEXT) OR path > CAST(? AS TEXT) AND path < CAST(? AS TEXT))
                AND s.inode NOT LIKE 'pulled %'
@@ -134,11 +139,11 @@ def chunks_of(ledger: Ledger, transcript: str, side_folder: str) -> list[int]:
 
 
 def chunk(ledger: Ledger, row: int) -> tuple[Record, bytes] | None:
-    """A piece of one of Claude Code's own files, unless it came from the server."""
+    """Read the record and bytes of a chunk of Claude Code's own files, unless it was pulled."""
     query = """SELECT s.path, s.id AS version, s.state, a.offset, a.stop
                FROM archive a JOIN sources s ON s.id = a.source
                WHERE a.id = ? AND s.inode NOT LIKE 'pulled %' AND s.kind != 'translated'"""
     for found in message_records.rows(ledger, "archive", query, row):
-        state = json.dumps(outbound.plain_state(json.loads(found["state"])))
+        state = json.dumps(outbound.state_without_text(json.loads(found["state"])))
         return found | {"state": state}, archive.read(ledger, row)
     return None

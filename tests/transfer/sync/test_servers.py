@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from mempalace import PalaceError
-from mempalace.transfer.sync.server import opened
+from mempalace.transfer.sync.server import open_server
 from tests.support.inspecting import shared_state
 from tests.support.postgres import transaction_pooler
 
@@ -44,7 +44,7 @@ def test_first_syncs_at_once_set_the_database_up_once(machine, database, pooled)
     config.sync_url = pooled
 
     def identity(_):
-        with opened(config) as server:
+        with open_server(config) as server:
             return server.id
 
     with ThreadPoolExecutor(4) as pool:

@@ -6,7 +6,7 @@ from mempalace import PalaceError
 from mempalace.store.selection import Filters
 from mempalace.transfer.sync import search_indexes
 from mempalace.transfer.sync.search_candidates import CandidateFinder
-from mempalace.transfer.sync.server import opened
+from mempalace.transfer.sync.server import open_server
 from tests.support.running import ROOT, run
 
 QUERIES = (
@@ -58,7 +58,7 @@ def test_filters_give_a_full_page(model, machine, database):
         for query in ("answer on money", ""):
             hits = desk.search(query, shared=True, **choice)
             assert [hit.wing for hit in hits] == ["garden"] * 10, (choice, query)
-    with opened(desk.config) as server:
+    with open_server(desk.config) as server:
         nominator = CandidateFinder(server.connection, None, Filters(branch="dev"))
         assert len(nominator.by_meaning(model.embed_query("money"), [1], 10)) == 10
     assert desk.search("cash", file="a/b.py", shared=True)[0].text.startswith("Question 11")
@@ -88,7 +88,7 @@ def test_a_large_push_builds_the_search_indexes_afterwards_also_if_it_is_killed(
     desk = machine("desk")
     desk.share()
     usual, bob = indexes(), member("bob")
-    monkeypatch.setattr(search_indexes, "WORTH_IT", 1)
+    monkeypatch.setattr(search_indexes, "LARGE_PUSH", 1)
     with monkeypatch.context() as killed:
         killed.setattr(search_indexes, "restore", lambda connection: None)
         desk.talk("We keep a walrus.")

@@ -1,4 +1,4 @@
-"""Who wrote an export, so that a colleague's words are not imported as the user's own."""
+"""Identifies an export's author, so that a colleague's words are not imported as the user's."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from mempalace.core.json_lines import Record, label
 from mempalace.store.origins import Author
 from mempalace.store.tombstones import text_key
 
-_PATIENCE = 5  # seconds
+_GIT_TIMEOUT = 5  # seconds
 
 
-def this_user(config: Config) -> Record:
-    """For an export's header. The address is there only to be compared, so it is a digest."""
+def describe_user(config: Config) -> Record:
+    """Describe the user for an export's header. The email is only compared, so it is a digest."""
     name, email = (
-        (git.ask("config", "--global", "--includes", key, timeout=_PATIENCE) or "").strip()
+        (git.ask("config", "--global", "--includes", key, timeout=_GIT_TIMEOUT) or "").strip()
         for key in ("user.name", "user.email")
     )
     login = ""
@@ -27,15 +27,16 @@ def this_user(config: Config) -> Record:
     return {"name": name, "email": address, "login": login, "machine": config.machine}
 
 
-def colleague(exporter: Record, config: Config) -> Author | None:
-    """The author of an export, if that is someone else. Exports before format 3 do not say.
+def find_colleague(exporter: Record, config: Config) -> Author | None:
+    """Return an export's author if that is not the user. Exports before format 3 name nobody.
 
     One person may use two addresses, and many have one login, so git's settings decide if both
     sides have them.
     """
-    user = this_user(config)
+    user = describe_user(config)
     keys = [key for key in ("name", "email") if user[key] and exporter.get(key)]
-    keys = keys or [key for key in ("login",) if user[key] and exporter.get(key)]
+    if not keys and user["login"] and exporter.get("login"):
+        keys = ["login"]
     if not keys or any(user[key] == exporter[key] for key in keys):
         return None
     person = label(exporter.get("name") or exporter.get("login"))
