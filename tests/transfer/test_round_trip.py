@@ -303,3 +303,17 @@ def test_nothing_of_an_excluded_project_is_imported(palace, other, new_session, 
     carry(other, palace)
     assert b"marmot" not in every_byte(palace)
     assert [found.wing for found in palace.sessions()] == ["garden"]
+
+
+def test_a_renamed_wing_keeps_its_former_name(palace, other):
+    palace.notes.add("Prices are cents.", wing="shop")
+    palace.wings.rename("shop", "store")
+    carry(palace, other)
+    assert other.wings.find("shop").name == "store"
+
+
+def test_a_title_that_waits_for_its_message_is_carried(palace, other):
+    palace.notes.add("Prices are cents.", wing="shop")
+    query(palace, "INSERT INTO loose_titles VALUES ('leaf', 'Pricing')")
+    carry(palace, other)
+    assert query(other, "SELECT leaf_uuid, title FROM loose_titles") == [("leaf", "Pricing")]

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
 import psycopg
 import pytest
@@ -316,3 +317,41 @@ def test_an_excluded_projects_side_files_are_not_pulled(desk, laptop):
     laptop.share("shop", "garden", archive=True)
     assert b"marmot" not in every_byte(laptop)
     assert query(laptop, "SELECT 1 FROM sources WHERE path LIKE '%quokka.txt'")
+
+
+def test_a_wing_that_was_shared_by_name_gains_a_clones_remote(desk, laptop, home, database):
+    desk.talk("From the desk", cwd="/work/app")
+    laptop.talk("From the laptop", cwd=repository(home / "app", "https://example.org/us/app"))
+    desk.share("app"), laptop.share("app")
+    assert database.sql("SELECT name, remote FROM mempalace.wings") == [
+        ("app", "example.org/us/app")
+    ]
+    assert len(laptop.texts("from")) == 2
+
+
+def test_an_interrupted_pull_goes_on_where_it_stopped(desk, laptop, monkeypatch):
+    desk.talk("The walrus?", "Tusks.")
+    desk.share("shop")
+    next_page = records.next_page
+
+    def one_row_then_interrupt(*arguments):
+        monkeypatch.setattr(records, "next_page", Mock(side_effect=KeyboardInterrupt))
+        return next_page(*arguments)[:1]
+
+    monkeypatch.setattr(records, "next_page", one_row_then_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        laptop.share("shop")
+    monkeypatch.setattr(records, "next_page", next_page)
+    laptop.share()
+    assert shared_state(laptop) == shared_state(desk)
+
+
+def test_a_tunnel_goes_everywhere_when_its_wing_is_cleaned(desk, laptop):
+    desk.notes.add("Prices are cents.", wing="shop", room="rules")
+    desk.notes.add("Roses need water.", wing="garden", room="plants")
+    desk.graph.create_tunnel("shop", "rules", "garden", "plants")
+    desk.share("shop", "garden"), laptop.share("shop", "garden")
+    assert len(laptop.graph.tunnels()) == 1
+    desk.clean("garden")
+    desk.share(), laptop.share()
+    assert laptop.graph.tunnels() == []
