@@ -1,9 +1,8 @@
-"""Logs what went wrong out of sight, and tells the user once and not on every turn.
+"""Logs failures of hooks and background work, and tells the user once, not on every turn.
 
-A notice is an empty file named after the step and the cause, which can be made on a full disk.
+A notice records that the user was told. It is an empty file named after the step and the cause, so
+it can be made on a full disk.
 """
-
-from __future__ import annotations
 
 import os
 import time
@@ -17,7 +16,7 @@ from mempalace.core.wording import encodable
 
 _LOG_LIMIT = 256 * 1024
 _REMIND_AFTER = 24 * 3600  # seconds: a fault that lasts must not go unnoticed for weeks
-_UNTOLD = ".untold"
+_UNTOLD = ".untold"  # ends the name of a file whose text is still to be shown
 
 
 def log_path() -> str:
@@ -25,7 +24,8 @@ def log_path() -> str:
 
 
 def log(step: str, text: str) -> None:
-    line = f"{clock.to_iso(clock.now())} {step}: {_masked(text)}\n"
+    """Append a masked line to the log, rotating the log if it is large."""
+    line = f"{clock.to_iso(clock.now())} {step}: {_mask_secrets(text)}\n"
     with suppress(OSError):
         if os.path.exists(log_path()) and os.path.getsize(log_path()) > _LOG_LIMIT:
             platform.replace(log_path(), f"{log_path()}.1")
@@ -34,9 +34,10 @@ def log(step: str, text: str) -> None:
 
 
 def last() -> tuple[int, str] | None:
-    """The time and text of the log's last entry."""
+    """Return the time and text of the log's last entry, or None."""
     with suppress(OSError), open(log_path(), encoding="utf-8", errors="replace") as file:
-        for stamp, _, text in (line.partition(" ") for line in reversed(file.readlines())):
+        for line in reversed(file.readlines()):
+            stamp, _, text = line.partition(" ")
             if (logged := clock.parse(stamp)) is not None:
                 return logged, text.strip()
     return None
@@ -44,47 +45,48 @@ def last() -> tuple[int, str] | None:
 
 def with_palace_named(text: str, palace: str | None) -> str:
     """Add `--palace` to a notice's advice if needed, since any palace's hook may show it."""
-    from mempalace.core import commands
+    from mempalace.core import commands  # kept off the start of hooks that do not fail
 
     return commands.for_palace(text, palace_to_name(palace))
 
 
 def tell_now(step: str, text: str) -> str | None:
-    """Log a failure, and give the line to show unless the user has had it already."""
+    """Log a failure, and return the line to show unless the user has seen it already."""
     log(step, text)
-    return _masked(text) if _is_news(step, text) else None
+    return _mask_secrets(text) if _mark_as_told(step, text) else None
 
 
 def tell_later(step: str, text: str) -> None:
-    """Log a failure in a place that cannot speak. The next hook that can will show it."""
+    """Log a failure where nothing can be shown, and leave it for the next hook to show."""
     log(step, text)
+    folder, _ = _notice_folders()
     with suppress(OSError):
-        write_atomically(
-            platform.join(_notice_folders()[0], step + _UNTOLD), _masked(text).encode()
-        )
+        write_atomically(platform.join(folder, step + _UNTOLD), _mask_secrets(text).encode())
 
 
 def untold() -> str | None:
+    """Take one failure that `tell_later` left and the user has not seen, or return None."""
     for path in _notices(""):
         if path.endswith(_UNTOLD):
             with suppress(OSError):
                 with open(path, encoding="utf-8", errors="replace") as file:
                     text = file.read()
                 os.unlink(path)
-                if _is_news(os.path.basename(path).removesuffix(_UNTOLD), text):
+                if _mark_as_told(os.path.basename(path).removesuffix(_UNTOLD), text):
                     return text
     return None
 
 
 def resolved(step: str) -> None:
-    """A step has worked, so its next failure is news again."""
+    """Clear the notices of a step that has worked, so that its next failure is shown."""
     for path in _notices(f"{step}."):
         with suppress(OSError):
             os.unlink(path)
 
 
-def _is_news(step: str, text: str) -> bool:
-    name = f"{step}.{zlib.crc32(_masked(text).encode()):08x}"
+def _mark_as_told(step: str, text: str) -> bool:
+    """Leave a notice of a failure. True if the user was not told of it in the last day."""
+    name = f"{step}.{zlib.crc32(_mask_secrets(text).encode()):08x}"
     for path in _notices(name):
         with suppress(OSError):
             if time.time() - os.path.getmtime(path) < _REMIND_AFTER:
@@ -98,6 +100,7 @@ def _is_news(step: str, text: str) -> bool:
 
 
 def _notices(prefix: str) -> list[str]:
+    """List the paths of the notices whose names start with a prefix."""
     found = []
     for folder in _notice_folders():
         with suppress(OSError):
@@ -108,12 +111,12 @@ def _notices(prefix: str) -> list[str]:
 
 
 def _notice_folders() -> tuple[str, str]:
-    """The second serves when the failure is that our home cannot be written."""
+    """Return the folder for notices, and a spare one for when our home cannot be written."""
     spare = f"mempalace-notices-{zlib.crc32(os.fsencode(home_folder())):08x}"
     return platform.join(home_folder(), "notices"), platform.join(temporary_folder(), spare)
 
 
-def _masked(text: str) -> str:
-    from mempalace.masking.masker import Masker
+def _mask_secrets(text: str) -> str:
+    from mempalace.masking.masker import Masker  # slow to load, and few hooks fail
 
     return encodable(Masker().mask(text, typed=True))

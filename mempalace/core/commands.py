@@ -1,6 +1,4 @@
-"""Phrases our command lines: those for a person to type, and those that other programs run."""
-
-from __future__ import annotations
+"""Builds our command lines: those for a person to type, and those that other programs run."""
 
 import re
 import sys
@@ -11,41 +9,48 @@ from mempalace.core import platform
 # -E and -P keep out the PYTHONPATH and the modules of whichever project the agent is in. With
 # -m, a missing package exits 1; a missing script would exit 2, which blocks the session.
 FLAGS = ("-E", "-P", "-m", "mempalace")
-# A command in backticks, or by itself. A pause holds for every palace.
-_ADVISED = r"(?<=`)mempalace (?!pause|unpause)[^`]+(?=`)|^mempalace (?!pause|unpause)[^`]*[^`.]$"
+# A command in backticks, or by itself. A pause holds for every palace, so it names none.
+_IN_ADVICE = r"(?<=`)mempalace (?!pause|unpause)[^`]+(?=`)|^mempalace (?!pause|unpause)[^`]*[^`.]$"
 
 
 def own_command(*arguments: str, palace: str | None) -> list[str]:
-    """The command with which another program starts this very installation."""
-    return [platform.slashed(sys.executable), *FLAGS, *arguments, *_naming(palace)]
+    """Build the command with which another program starts this very installation."""
+    return [platform.slashed(sys.executable), *FLAGS, *arguments, *_palace_option(palace)]
 
 
 def spelled(command: list[str]) -> str:
+    """Join a command's words into one line, quoted for the user's shell."""
     return " ".join(map(platform.quote, command))
 
 
 def to_type(*arguments: str, palace: str | None = None) -> str:
-    return spelled(["mempalace", *arguments, *_naming(palace)])
+    """Build a `mempalace` command line for the user to type."""
+    return spelled(["mempalace", *arguments, *_palace_option(palace)])
 
 
-def for_palace(advice: str, palace: str | None, was_emptied: Callable[[], bool] = bool) -> str:
-    """Make the commands in some advice use a palace, unless they name one, and keep a `nuke`."""
+def for_palace(
+    advice: str, palace: str | None, was_emptied: Callable[[], bool] | None = None
+) -> str:
+    """Add `--palace` to each of our commands in a piece of advice, unless it has one.
 
-    def phrased(found: re.Match[str]) -> str:
+    After a `nuke`, a bare `mine` also gets `--scheduled`, so that the history stays out.
+    """
+
+    def adapt(found: re.Match[str]) -> str:
         command = found[0]
-        if command == "mempalace mine" and was_emptied():
+        if command == "mempalace mine" and was_emptied and was_emptied():
             command += " --scheduled"
         if not palace or " --palace " in command:
             return command
-        return f"{command} {spelled(_naming(palace))}"
+        return f"{command} {spelled(_palace_option(palace))}"
 
-    return re.sub(_ADVISED, phrased, advice)
+    return re.sub(_IN_ADVICE, adapt, advice)
 
 
 def palace_in(command: list[str]) -> str | None:
-    """The one that a command of ours names."""
+    """Return the value of a command's `--palace` option, or None."""
     return command[command.index("--palace") + 1] if "--palace" in command[:-1] else None
 
 
-def _naming(palace: str | None) -> list[str]:
+def _palace_option(palace: str | None) -> list[str]:
     return ["--palace", palace] if palace else []

@@ -1,15 +1,14 @@
-"""Settings: a flag beats the environment, which beats `~/.mempalace/config.json`, which beats
-what `install` recorded.
+"""Reads the settings. No other module reads the environment.
 
-No other module reads the environment.
+A flag beats the environment, which beats `~/.mempalace/config.json`, which beats what `install`
+recorded.
 """
 
-from __future__ import annotations
-
 import os
+import re
 from contextlib import suppress
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from mempalace.core import config_keys, platform
 from mempalace.core.config_file import ConfigFile
@@ -17,8 +16,7 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.files import AnyPath, encode_json, read_json_object, write_atomically
 from mempalace.core.install_record import EVERY_PROJECT, InstallRecord
 
-if TYPE_CHECKING:
-    T = TypeVar("T")
+T = TypeVar("T")
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_SAVE_INTERVAL = 15
@@ -40,10 +38,19 @@ SERVER_VARIABLES = (
 )
 
 
+class Moment(StrEnum):
+    """A point in a session at which memories are given to the agent unasked."""
+
+    PROMPT = "prompt"
+    READ = "read"
+    FAILURE = "failure"
+    SUBAGENT = "subagent"
+
+
 class Config:
     """A snapshot of every setting. Making one writes nothing.
 
-    Where no palace is named, it has that of `scope`: a folder, by default the current one, or
+    If no palace is named, that of `scope` is used: a folder, by default the current one, or
     `EVERY_PROJECT`.
     """
 
@@ -52,48 +59,64 @@ class Config:
     def __init__(
         self, palace: AnyPath | None = None, *, read_file: bool = True, scope: str = ""
     ) -> None:
-        env = os.environ
         self.home = home_folder()
         self.file = platform.join(self.home, "config.json")
-        self._stored = stored = ConfigFile(self.file, read_file)
-
+        self._stored = ConfigFile(self.file, read_file)
         if palace == "":  # an unset shell variable must not stand for the everyday palace
             raise PalaceError("The palace's path is empty; give a folder, or leave the option out.")
+        self._read_capture_settings()
+        self._choose_palace(palace, scope)
+        recorded = self._record.variables(self.is_palace)
+        self._read_model_settings(recorded)
+        self._read_storage_settings(recorded)
+        self._read_agent_settings()
+
+    def _read_capture_settings(self) -> None:
+        """Read what is saved, what is masked, and which wing a folder goes to."""
+        stored = self._stored
         self.mask_secrets = stored.get("mask_secrets", True)
         self.mask_private = stored.get("mask_private", True)
         self.unknown_keys = config_keys.unknown(stored.values)
-        self.exclude = [_expanded(entry) for entry in self._exclusions()]
+        self.exclude = [_expand_variables(entry) for entry in self._exclusions()]
         self.also_mine = [self._relative_to_home(entry) for entry in stored.strings("also_mine")]
         aliases: dict[str, Any] = stored.get("wing_aliases", {})
         if not all(isinstance(name, str) and name.strip() for name in aliases.values()):
-            raise stored.wrong("wing_aliases", "an object that maps folders to wing names")
+            raise stored.invalid("wing_aliases", "an object that maps folders to wing names")
         self.wing_aliases: dict[str, str] = {
             platform.realpath(self._relative_to_home(folder)): name
             for folder, name in aliases.items()
         }
 
-        self.project_folder = env.get("CLAUDE_PROJECT_DIR", "")
-        self._record = InstallRecord(stored)
-        self.installed, self.scope_palaces = self._record.values, self._record.scope_palaces
-        self._spelled = os.fspath(palace) if palace else ""
-        chosen = self._spelled or env.get("MEMPALACE_PALACE_PATH")
+    def _choose_palace(self, palace: AnyPath | None, scope: str) -> None:
+        """Read what `install` recorded, and settle which palace is used."""
+        self.project_folder = os.environ.get("CLAUDE_PROJECT_DIR", "")
+        self._record = InstallRecord(self._stored)
+        self.installed = self._record.values
+        self.scope_palaces = self._record.scope_palaces
+        self._palace_as_given = os.fspath(palace) if palace else ""
+        chosen = self._palace_as_given or os.environ.get("MEMPALACE_PALACE_PATH")
         self.palace = _absolute(chosen) if chosen else self.usual_palace(scope)
         self.palace_is_overridden = bool(chosen)
 
-        recorded = self._record.variables(self.is_palace)
+    def _read_model_settings(self, recorded: dict[str, str]) -> None:
+        """Read which embedding model is used, and where its files are."""
+        env, stored = os.environ, self._stored
         model = stored.get("model", "") or recorded.get("MEMPALACE_MODEL", "")
         model = self._relative_to_home(model) if model.startswith(".") else model
         self.model = full_model_name(env.get("MEMPALACE_MODEL") or model)
         self.embedder = stored.get("embedder", "auto")
         if self.embedder not in ("auto", "onnx", "sentence-transformers"):
-            raise stored.wrong("embedder", "auto, onnx or sentence-transformers")
+            raise stored.invalid("embedder", "auto, onnx or sentence-transformers")
         named = env.get("MEMPALACE_MODEL_PATH")
-        self.model_path = _absolute(named) if named else self._path("model_path", "")
+        self.model_path = _absolute(named) if named else self._path_setting("model_path", "")
         self.model_path = self.model_path or recorded.get("MEMPALACE_MODEL_PATH", "")
         self.embed_everything = stored.get("embed_everything", False)
         self.hub_cache = _hub_cache({**recorded, **env})
         self.sentence_cache = env.get("SENTENCE_TRANSFORMERS_HOME") or self.hub_cache
 
+    def _read_storage_settings(self, recorded: dict[str, str]) -> None:
+        """Read the settings of the vector index, of syncing and of free disk space."""
+        env, stored = os.environ, self._stored
         backend = stored.get("vector_backend", recorded.get("MEMPALACE_BACKEND", "auto"))
         self.backend = env.get("MEMPALACE_BACKEND") or backend
         self.index_threshold = stored.get("index_threshold", 1_000_000)
@@ -107,36 +130,40 @@ class Config:
         self.index_timeout = stored.get("index_timeout", 120)
         self.min_free_mb = stored.get("min_free_mb", -1)  # below 0: by the disk's size
 
+    def _read_agent_settings(self) -> None:
+        """Read the settings of the language model, of recall, of hooks and of Claude Code."""
+        env, stored = os.environ, self._stored
         self.llm: dict[str, Any] = stored.get("llm", {})
         self.llm_key = env.get("MEMPALACE_LLM_API_KEY", "")
 
         self.identity_file = platform.join(self.home, "identity.txt")
         self.wake_up_chars = stored.get("wake_up_chars", DEFAULT_WAKE_UP)
-        is_on = _flag("MEMPAL_RECALL", stored.get("recall", True))
-        self.recall_moments = [m for m in list(Moment) if stored.get(f"recall_{m}", True) and is_on]
+        is_on = _env_flag("MEMPAL_RECALL", stored.get("recall", True))
+        self.recall_moments = [m for m in Moment if stored.get(f"recall_{m}", True) and is_on]
 
-        self.save_interval = _save_interval(env.get("MEMPAL_SAVE_INTERVAL", ""))
-        self.mine_timeout = _mine_timeout(env.get("MEMPAL_MINE_TIMEOUT", ""))
-        self.stop_hook_disabled = _flag("MEMPAL_STOP_HOOK_DISABLE", False)
-        self.silent_save = _flag("MEMPAL_SILENT_SAVE", True)
+        self.save_interval = _parse_save_interval(env.get("MEMPAL_SAVE_INTERVAL", ""))
+        self.mine_timeout = _parse_mine_timeout(env.get("MEMPAL_MINE_TIMEOUT", ""))
+        self.stop_hook_disabled = _env_flag("MEMPAL_STOP_HOOK_DISABLE", False)
+        self.silent_save = _env_flag("MEMPAL_SILENT_SAVE", True)
 
-        self.scopes, self.other_scopes = self._scopes()
+        self.scopes, self.other_scopes = self._split_scopes()
         self.claude_folder = _absolute(env.get("CLAUDE_CONFIG_DIR") or "~/.claude")
         self.claude_state_file = _absolute(f"{env.get('CLAUDE_CONFIG_DIR') or '~'}/.claude.json")
 
     def usual_palace(self, scope: str = "") -> str:
-        """The one that is used where neither a flag nor the environment names one."""
-        configured = self._path("palace_path", "")
+        """Find the palace that a scope uses if neither a flag nor the environment names one."""
+        configured = self._path_setting("palace_path", "")
         return configured or self.recorded_palace(scope) or platform.join(self.home, "palace")
 
     def recorded_palace(self, scope: str = "") -> str | None:
-        """The one that `install` was given for a folder's project, or else for all projects."""
-        palaces, scopes = self.scope_palaces, self._record.cut_offs
+        """Find the palace that `install` was given for a folder's project, or else for all."""
+        palaces = self.scope_palaces
         if scope != EVERY_PROJECT and palaces.keys() - {EVERY_PROJECT}:
-            from mempalace.core.project_folders import closest_scope  # few projects have their own
+            # Kept off the start of hooks, since few projects have a palace of their own.
+            from mempalace.core.project_folders import closest_scope
 
             with suppress(FileNotFoundError):  # the current folder is gone
-                closest = closest_scope(scope or self.current_folder, self, scopes)
+                closest = closest_scope(scope or self.current_folder, self, self._record.cut_offs)
                 if closest in palaces:
                     return palaces[closest]
         return self._record.palace_for_all_projects
@@ -149,39 +176,41 @@ class Config:
 
     @property
     def is_installed_palace(self) -> bool:
+        """True if hooks may save into the chosen palace."""
         return any(map(self.is_palace, self.installed_palaces))
 
     @property
     def is_everyday_palace(self) -> bool:
-        """Whether it is the one that is used when none is named, outside a project with its own."""
+        """True if the chosen palace is the default one, outside projects that have their own."""
         named = os.environ.get("MEMPALACE_PALACE_PATH")
         return self.is_palace(_absolute(named) if named else self.usual_palace(EVERY_PROJECT))
 
     @property
     def named_palace(self) -> str | None:
-        """How advice names this palace. None if a command finds it unaided, from any folder."""
-        rivals = self.installed_palaces
+        """The `--palace` to put in advice, or None if commands find this palace from any folder."""
+        candidates = self.installed_palaces
         if self.palace_is_overridden:
-            rivals.append(self._path("palace_path", "palace"))
-        is_alone = self.is_everyday_palace and all(map(self.is_palace, rivals))
-        return None if is_alone else self._spelled or self.palace
+            candidates.append(self._path_setting("palace_path", "palace"))
+        is_only_one = self.is_everyday_palace and all(map(self.is_palace, candidates))
+        return None if is_only_one else self._palace_as_given or self.palace
 
     @property
     def pinned_palace(self) -> str | None:
-        """What `install` writes into its commands and its record."""
+        """The palace that a flag or variable named, which `install` writes down, or None."""
         return self.palace if self.palace_is_overridden else None
 
     def is_palace(self, path: str) -> bool:
+        """True if a path leads to the chosen palace."""
         return path == self.palace or platform.realpath(path) == platform.realpath(self.palace)
 
     def variables_to_record(self) -> dict[str, str]:
-        """The variables that `install` keeps: those set now, and earlier ones not emptied."""
+        """List the variables for `install` to keep: those set now, and earlier ones not emptied."""
         found = self._record.variables(self.is_palace) | plain_variables()
         return {name: found[name] for name in _RECORDED if name in found and os.getenv(name) != ""}
 
     @property
     def current_folder(self) -> str:
-        """The client's project, if the client started us."""
+        """The client's project folder if the client started us, or else the working folder."""
         return self.project_folder or platform.getcwd()
 
     @property
@@ -194,13 +223,14 @@ class Config:
 
     @property
     def predecessor_folders(self) -> list[str]:
-        """Where MemPalace 3.x may have its config."""
+        """The folders in which MemPalace 3.x may have its config."""
         env = os.environ
-        below = platform.join(env.get("XDG_CONFIG_HOME") or "~/.config", "mempalace")
-        named = filter(None, (env.get("MEMPALACE_CONFIG_DIR"), below, "~/.config/mempalace"))
+        in_xdg = platform.join(env.get("XDG_CONFIG_HOME") or "~/.config", "mempalace")
+        named = filter(None, (env.get("MEMPALACE_CONFIG_DIR"), in_xdg, "~/.config/mempalace"))
         return [self.home, *map(_absolute, named)]
 
     def llm_setting(self, key: str, default: T) -> T:
+        """Read one key of the config's `llm` object, which must have the type of `default`."""
         return self._stored.get(key, default, self.llm)
 
     def store(self, key: str, value: object) -> None:
@@ -210,40 +240,47 @@ class Config:
             write_atomically(self.file, encode_json({**stored, key: value}))
 
     def _exclusions(self) -> list[str]:
-        """Those under a misspelt key count too: a typo must not put a project on the record."""
-        entries = [*self._stored.strings("exclude")]
+        """List the `exclude` entries, and those under a misspelling of that key.
+
+        A typo must not cause a project to be saved.
+        """
+        entries = list(self._stored.strings("exclude"))
         for key in self.unknown_keys:
             if config_keys.likely_meant(key) == "exclude":
                 value = self._stored.values[key]
-                if isinstance(value, str | list | dict):
-                    entries += [value] if isinstance(value, str) else self._stored.strings(key)
+                if isinstance(value, str):
+                    entries.append(value)
+                elif isinstance(value, list | dict):
+                    entries += self._stored.strings(key)
         return entries
 
-    def _scopes(self) -> tuple[dict[str, int], dict[str, int]]:
-        """Each project that `install` covered, and the time before which sessions are left out.
+    def _split_scopes(self) -> tuple[dict[str, int], dict[str, int]]:
+        """Split the installed scopes, each with its cut-off time, into this palace's and others.
 
-        Mines that are given no path keep to the first, unless both are empty. The others were
-        uninstalled, and keep their time if a wider scope covers them, or go to another palace.
-        A palace that was never installed has the limits of them all.
+        A mine that is given no path keeps to this palace's, unless both are empty. The others go to
+        another palace, or were uninstalled and keep their cut-off in case a wider scope covers
+        them. A palace that was never installed takes every installed scope as its own.
         """
         own = scopes = self._record.cut_offs
         if self.is_installed_palace:
-            palaces, usual = self.scope_palaces, self.usual_palace(EVERY_PROJECT)
+            palaces = self.scope_palaces
+            usual = self.usual_palace(EVERY_PROJECT)
             own = {key: scopes[key] for key in scopes if self.is_palace(palaces.get(key, usual))}
         others = self._record.uninstalled_cut_offs | scopes
         return own, {scope: since for scope, since in others.items() if scope not in own}
 
-    def _path(self, key: str, default: str) -> str:
+    def _path_setting(self, key: str, default: str) -> str:
+        """Read a path from the config file as an absolute one, or "" if there is none."""
         value = self._stored.get(key, "") or default
         return self._relative_to_home(value) if value else ""
 
     def _relative_to_home(self, path: str) -> str:
-        # Hooks run in any folder, so a relative path must not depend on it.
+        """Resolve a path against our home folder, since hooks may run in any folder."""
         return platform.normpath(platform.join(self.home, platform.expanduser(path)))
 
 
 def palace_to_name(palace: str | None) -> str | None:
-    """The `--palace` that advice needs, for a command that was given this one."""
+    """Return the `--palace` to put in advice, for a command that was given `palace`."""
     try:
         return Config(palace).named_palace
     except (PalaceError, OSError):  # the advice may be about the config
@@ -251,18 +288,21 @@ def palace_to_name(palace: str | None) -> str | None:
 
 
 def full_model_name(name: str) -> str:
-    """A bare name means one of sentence-transformers' own models, as it does to that library."""
+    """Expand a model's name or path. A bare name is one of sentence-transformers' own models."""
     if name.startswith(("~", ".")) or platform.isabs(name):
         return _absolute(name)
-    return name if "/" in name else f"sentence-transformers/{name}" if name else DEFAULT_MODEL
+    if not name:
+        return DEFAULT_MODEL
+    return name if "/" in name else f"sentence-transformers/{name}"
 
 
 def home_folder() -> str:
+    """Return our own folder, `~/.mempalace`."""
     return _absolute("~/.mempalace")
 
 
 def folder_from(variable: str, default: str, within: str = "") -> str:
-    """Where an agent keeps its files, which a variable may move."""
+    """Find an agent's folder from the environment variable that may move it, or its default."""
     return _absolute(
         platform.join(within, platform.expanduser(os.environ.get(variable) or default))
     )
@@ -277,63 +317,62 @@ def colour_allowed() -> bool:
 
 
 def has_browser() -> bool:
-    """Without a desktop, Python would start a text browser in the terminal."""
+    """True if a browser can be opened. With no desktop, Python would start one in the terminal."""
     signs = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME")
     return platform.IS_MACOS or platform.IS_WINDOWS or any(map(os.environ.get, signs))
 
 
 def refuse_telemetry() -> None:
-    """onnxruntime and the model hub report to their makers unless this is set before they load."""
+    """Turn off the telemetry of onnxruntime and the model hub. Call this before they load."""
     os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 
 def keep_numpy_to_one_thread() -> None:
-    """For a process of our own. As numpy loads, its threads spin for a tenth of a second each."""
+    """Stop numpy from starting threads, each of which spins for a tenth of a second as it loads.
+
+    Call this only in a process of our own.
+    """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def child_environment() -> dict[str, str]:
-    """The environment for our own children: the client's credentials stay behind."""
+    """Build the environment for our child processes, without the client's credentials."""
     return {
         name: value
         for name, value in os.environ.items()
         if not name.startswith(("ANTHROPIC", "CLAUDE_CODE"))
-    } | location_variables()
+    } | _path_variables()
 
 
-def location_variables() -> dict[str, str]:
-    """The path settings made in the environment, for a process that starts in another folder."""
+def _path_variables() -> dict[str, str]:
+    """Collect the variables that hold paths, made absolute for a process in another folder."""
     names = ("CLAUDE_CONFIG_DIR", *_RECORDED_FOLDERS)
     return {name: _absolute(os.environ[name]) for name in names if os.environ.get(name)}
 
 
 def plain_variables() -> dict[str, str]:
-    """The settings made in the environment that bear on a mine, and may be shown."""
+    """Collect the environment variables that affect a mine and are safe to show."""
     names = ("MEMPALACE_BACKEND", "HF_HUB_OFFLINE")
-    found = location_variables() | {
-        name: os.environ[name] for name in names if os.environ.get(name)
-    }
+    found = _path_variables() | {name: os.environ[name] for name in names if os.environ.get(name)}
     model = os.environ.get("MEMPALACE_MODEL")
     return found | ({"MEMPALACE_MODEL": full_model_name(model)} if model else {})
 
 
 def secret_variables() -> dict[str, str]:
-    """Those that may hold a password."""
+    """Collect the environment variables that affect a mine and may hold a password."""
     starts = ("MEMPALACE_SYNC_URL", "MEMPALACE_INDEX_URL", "HF_ENDPOINT", "PG")
     return {name: value for name, value in os.environ.items() if value and name.startswith(starts)}
 
 
 def adopt_variables(path: str) -> None:
-    """Set those of a JSON file in this process's environment."""
+    """Load the variables in a JSON file into this process's environment."""
     os.environ.update({name: str(value) for name, value in read_json_object(path).items()})
 
 
-def _expanded(entry: str) -> str:
-    """A variable that is unset or empty stays as it is written."""
+def _expand_variables(entry: str) -> str:
+    """Expand `~` and variables in an `exclude` entry. An unset or empty one stays as written."""
     entry = entry.strip().strip("\u200b\ufeff")
     if "$" in entry or "%" in entry:
-        import re
-
         values = {"HOME": platform.expanduser("~"), **os.environ}
         entry = re.sub(
             r"\$\{(\w+)(?::?-([^}]*))?\}|\$(\w+)|%(\w+)%",
@@ -348,39 +387,30 @@ def _absolute(path: str) -> str:
 
 
 def _hub_cache(env: dict[str, str]) -> str:
-    """Hugging Face's cache folder, by its documented rules: its library is slow to import."""
+    """Find Hugging Face's cache folder by its documented rules, as its library is slow to load."""
     home = env.get("HF_HOME") or platform.join(
         env.get("XDG_CACHE_HOME") or "~/.cache", "huggingface"
     )
     return _absolute(env.get("HF_HUB_CACHE") or platform.join(home, "hub"))
 
 
-def _flag(name: str, default: bool) -> bool:
+def _env_flag(name: str, default: bool) -> bool:
     value = os.environ.get(name, "").strip().lower()
     if value in ("1", "true", "yes", "on"):
         return True
     return default and value not in ("0", "false", "no", "off")
 
 
-def _save_interval(value: str) -> int:
+def _parse_save_interval(value: str) -> int:
     try:
         return max(1, int(value))
     except ValueError:
         return DEFAULT_SAVE_INTERVAL
 
 
-def _mine_timeout(value: str) -> float:
+def _parse_mine_timeout(value: str) -> float:
     try:
         seconds = float(value)
     except ValueError:
         return DEFAULT_MINE_TIMEOUT
     return seconds if 0 < seconds < float("inf") else DEFAULT_MINE_TIMEOUT
-
-
-class Moment(StrEnum):
-    """When memory is given unasked."""
-
-    PROMPT = "prompt"
-    READ = "read"
-    FAILURE = "failure"
-    SUBAGENT = "subagent"

@@ -1,6 +1,4 @@
-"""The keys that `config.json` may hold, and which unknown ones were meant as exclusions."""
-
-from __future__ import annotations
+"""Lists the keys that `config.json` may hold, and guesses what a misspelt one meant."""
 
 from collections.abc import Iterable
 
@@ -11,28 +9,30 @@ OURS = frozenset(
     "sync_url sync_wings vector_backend wake_up_chars wake_up_shared wing_aliases".split()
 )
 # MemPalace 3.x keeps its settings in the same file.
-_THEIRS = frozenset(
+_LEGACY = frozenset(
     "backend chunk_overlap chunk_size collection_name entity_languages hall_keywords "  # noqa: SIM905
     "hallway_min_count hooks lang max_backups min_chunk_size people_map topic_tunnel_min_count "
     "topic_wings write_routing".split()
 )
-_THEIR_FAMILIES = ("embedding", "hybrid_rank_", "milvus_", "pgvector_", "qdrant_")
+_LEGACY_PREFIXES = ("embedding", "hybrid_rank_", "milvus_", "pgvector_", "qdrant_")
 _COMMENTS = ("//", "#", "_comment", "$comment", "$schema")
 _MEANS_EXCLUDE = ("exclu", "ignore", "blacklist", "blocklist", "denylist")
 
 
 def unknown(keys: Iterable[str]) -> list[str]:
+    """Pick the keys that are not ours, not MemPalace 3.x's and not comments."""
     return [
         key
         for key in keys
         if key not in OURS
-        and key not in _THEIRS
-        and not key.startswith(_THEIR_FAMILIES + _COMMENTS)
+        and key not in _LEGACY
+        and not key.startswith(_LEGACY_PREFIXES + _COMMENTS)
     ]
 
 
 def likely_meant(key: str) -> str | None:
-    from difflib import get_close_matches
+    """Guess which of our keys an unknown key was meant to be, or return None."""
+    from difflib import get_close_matches  # hooks need it only if a key is unknown
 
     plain = key.strip().lower()
     if any(word in plain for word in _MEANS_EXCLUDE):

@@ -34,7 +34,7 @@ class LanguageModelError(PalaceError):
 
 
 class UnreadableError(PalaceError):
-    """A file that was given to be read is damaged, or past a limit."""
+    """An input file is damaged, or past a limit."""
 
 
 class NotFoundError(PalaceError):
@@ -50,11 +50,11 @@ class EmbedderMismatchError(PalaceError):
 
 
 class GarbledError(Exception):
-    """Stored bytes are not such as we write. Users see it as a `LedgerDamagedError`."""
+    """Stored bytes cannot be decoded. Users see this as a `LedgerDamagedError`."""
 
 
 def describe(error: BaseException) -> str:
-    """One line about any failure, for the edges that catch everything."""
+    """Describe any exception in one line, for the entry points that catch everything."""
     if isinstance(error, PalaceError):
         return str(error)
     if isinstance(error, OSError):

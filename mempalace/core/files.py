@@ -1,6 +1,4 @@
-"""Private folders, atomic writes and JSON files as people save them."""
-
-from __future__ import annotations
+"""Makes private folders, writes files atomically, reads JSON files and compares paths."""
 
 import json
 import os
@@ -29,26 +27,29 @@ def open_private(path: str, flags: int) -> int:
 
 
 def write_atomically(path: str, data: bytes | Iterable[bytes], is_precious: bool = True) -> None:
-    """Replace a file whole or not at all, through any symlink and keeping its mode. One that is
-    not precious does not wait for the disk, so a power cut may leave it empty."""
+    """Replace a file whole or not at all, through any symlink and keeping its mode.
+
+    Unless `is_precious`, this does not wait for the disk, so a power cut may leave the file empty.
+    """
     path = platform.realpath(path)
-    sibling = platform.join(os.path.dirname(path), f".{os.path.basename(path)}.{os.getpid()}.tmp")
+    folder, name = os.path.split(path)
+    temporary = platform.join(folder, f".{name}.{os.getpid()}.tmp")
     try:
-        with open(sibling, "wb", opener=open_private) as file:
+        with open(temporary, "wb", opener=open_private) as file:
             if os.path.exists(path):
-                os.chmod(sibling, os.stat(path).st_mode & 0o777)
+                os.chmod(temporary, os.stat(path).st_mode & 0o777)
             file.writelines([data] if isinstance(data, bytes) else data)
             if is_precious:
                 file.flush()
                 os.fsync(file.fileno())
-        platform.replace(sibling, path)
+        platform.replace(temporary, path)
     finally:
-        if os.path.exists(sibling):
-            os.unlink(sibling)
+        if os.path.exists(temporary):
+            os.unlink(temporary)
 
 
 def read_json_object(path: str) -> dict[str, Any]:
-    """The object in a JSON file, in any Unicode encoding. A missing or blank file is empty."""
+    """Read the object in a JSON file of any Unicode encoding. A missing or blank file is empty."""
     try:
         with open(path, "rb") as file:
             data = file.read()
@@ -65,12 +66,13 @@ def read_json_object(path: str) -> dict[str, Any]:
 
 
 def encode_json(value: object) -> bytes:
+    """Encode a value as indented JSON in UTF-8, for a file that people may edit."""
     text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
     return text.encode("utf-8", "backslashreplace")  # a lone surrogate becomes its JSON escape
 
 
 def resolved(path: str) -> str:
-    """A path from outside, or "" if it is none."""
+    """Expand `~` and symlinks in a path from outside, or return "" if it is no valid path."""
     try:
         return platform.realpath(platform.expanduser(path)) if path else ""
     except ValueError:  # characters that no path can have
@@ -78,14 +80,15 @@ def resolved(path: str) -> str:
 
 
 def is_absolute(path: str) -> bool:
-    """On any kind of machine."""
+    """True if a path with forward slashes is absolute on either Unix or Windows."""
     return path.startswith("/") or path[1:3] == ":/"
 
 
 def is_within(path: str, folder: str) -> bool:
+    """True if a path is a folder or lies below it, judging by their text alone."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def change_signature(status: os.stat_result) -> str:
-    """Size, time and inode. A file is not opened again while these stay the same."""
+    """Join a file's size, time and inode. The file is not read again while they stay the same."""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}"

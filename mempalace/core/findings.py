@@ -1,17 +1,23 @@
 """The result of one of `doctor`'s checks."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from enum import StrEnum
 
-OK, WARNING, FAULT = "ok", "warning", "fault"
+
+class Severity(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    FAULT = "fault"
+
+
+OK, WARNING, FAULT = Severity.OK, Severity.WARNING, Severity.FAULT
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One check of `doctor`. `fix` is the command that helps."""
+    """The outcome of one check by `doctor`. `fix` is the command that helps."""
 
     check: str
-    state: str
+    state: Severity
     detail: str
     fix: str | None = None

@@ -1,7 +1,5 @@
 """Runs git to read a repository. Where git or the repository is missing, there is no answer."""
 
-from __future__ import annotations
-
 import subprocess
 
 from mempalace.core.config import child_environment
@@ -9,12 +7,12 @@ from mempalace.core.config import child_environment
 # A repository's config may name programs and servers, which reading it has no need of.
 _GIT = ("git", "--no-pager", "-c", "core.fsmonitor=false", "-c", "core.quotepath=false")
 _SETTINGS = {"GIT_ALLOW_PROTOCOL": "none"}
-# A git hook that starts us sets these, and they would lead every question to its repository.
+# A git hook that starts us sets these, and they would point every command at its repository.
 _LOCATIONS = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_OBJECT_DIRECTORY")
 
 
 def ask(*arguments: str, timeout: float) -> str | None:
-    """What git prints, or None if it fails or takes more than `timeout` seconds."""
+    """Run git and return its output, or None if it fails or takes over `timeout` seconds."""
     inherited = {key: value for key, value in child_environment().items() if key not in _LOCATIONS}
     try:
         done = subprocess.run(

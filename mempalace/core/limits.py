@@ -1,11 +1,11 @@
-"""The largest input that is read. docs/importing.md says how far each is from real use."""
+"""Limits on the size of input. docs/importing.md says how far each is from real use."""
 
 LONGEST_RECORD = 128_000_000  # bytes in a line, a side file, or one conversation of an export
-DEEPEST_RECORD = 200
+DEEPEST_RECORD = 200  # levels of nesting
 LARGEST_UNZIPPED = 20_000_000_000
-TIGHTEST_ZIP = 200  # times smaller than what it unpacks to, once that is past LONGEST_RECORD
+TIGHTEST_ZIP = 200  # compression ratio, for a file that unpacks to more than LONGEST_RECORD
 LARGEST_PROJECT_FILE = 2_000_000
-MAX_TOKENS = 384  # that are embedded; half of all drawers of code pass 256, and few pass this
+MAX_TOKENS = 384  # embedded per text; half of all drawers of code have over 256, few over this
 
 TOO_LONG = f"longer than {LONGEST_RECORD // 10**6} MB"
 TOO_DEEP = f"nested more than {DEEPEST_RECORD} deep"

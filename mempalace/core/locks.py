@@ -1,10 +1,8 @@
-"""Every lock but SQLite's own. The system drops them when their holder dies, so none goes stale.
+"""Takes every lock but SQLite's own. The system drops a dead holder's, so none goes stale.
 
-Whoever waits for a lock may hold a second file, its `request`. Long work looks at that between
-batches, and gives way.
+A process that waits for a lock may hold a second file, its `request`. Long work checks for that
+between batches, and gives way.
 """
-
-from __future__ import annotations
 
 import os
 import time
@@ -20,7 +18,7 @@ PATIENCE = 60.0  # seconds that a command waits for a lock
 GAVE_WAY = "Gave way to a `repair` or `nuke`; run this again afterwards."
 _REPAIR_REQUEST = "repair.lock"
 _POLL = 0.005
-_START = 0.2  # seconds
+_START = 0.2  # seconds of head start for a process that made the same request earlier
 
 
 class MineAlreadyRunningError(PalaceError):
@@ -29,13 +27,14 @@ class MineAlreadyRunningError(PalaceError):
 
 @contextmanager
 def mine_palace_lock(palace: AnyPath, timeout: float = 0) -> Iterator[None]:
-    """The palace lock, which covers embedding and indexing. Saving text does not need it."""
-    from hashlib import sha256
+    """Hold the palace lock, which covers embedding and indexing. Saving text does not need it."""
+    from hashlib import sha256  # no hook takes this lock, and both are slow to import
 
-    from filelock import FileLock, Timeout  # no hook takes this lock, and both are slow to import
+    from filelock import FileLock, Timeout
 
     key = sha256(os.fsencode(platform.realpath(platform.expanduser(palace)))).hexdigest()
-    make_private_folder(folder := platform.join(home_folder(), "locks"))
+    folder = platform.join(home_folder(), "locks")
+    make_private_folder(folder)
     lock = FileLock(platform.join(folder, f"mine_palace_{key}.lock"), mode=0o600)
     try:
         held = lock.acquire(timeout=timeout)
@@ -49,8 +48,8 @@ def mine_palace_lock(palace: AnyPath, timeout: float = 0) -> Iterator[None]:
 
 @contextmanager
 def palace_shared(palace: str, patience: float, shared: bool = True) -> Iterator[None]:
-    """Whoever has the ledger open shares a lock on its folder."""
-    folder = _take(lambda: platform.try_lock_folder(palace, shared), patience)
+    """Hold a lock on the palace's folder, which all who have the ledger open share."""
+    folder = _retry(lambda: platform.try_lock_folder(palace, shared), patience)
     if folder is None:
         doing = "being repaired" if shared else "in use"
         raise LedgerBusyError(f"{palace} is {doing} by another process; try again later.")
@@ -69,19 +68,20 @@ def palace_alone(palace: str) -> Iterator[None]:
 
 
 def is_wanted_alone(palace: str) -> bool:
+    """True if `repair` or `nuke` has the palace to itself, or is waiting to."""
     return is_locked(platform.join(palace, _REPAIR_REQUEST))
 
 
 def give_way(palace: str) -> None:
-    """Long work calls this between its batches, and so ends if `repair` or `nuke` is waiting."""
+    """Raise an error if `repair` or `nuke` is waiting. Long work calls this between batches."""
     if is_wanted_alone(palace):
         raise LedgerBusyError(GAVE_WAY)
 
 
 def claim(path: str, patience: float = 0) -> int | None:
-    """A locked descriptor of a lock file, which a child may inherit; None if it is taken."""
+    """Lock a file and return its descriptor, which a child may inherit, or None if it is taken."""
     make_private_folder(os.path.dirname(path))
-    return _take(lambda: platform.try_lock(path), patience)
+    return _retry(lambda: platform.try_lock(path), patience)
 
 
 @contextmanager
@@ -98,8 +98,9 @@ def holding(path: str, patience: float, busy: Exception, request: str = "") -> I
 
 
 def is_locked(path: str) -> bool:
+    """True if a process holds this lock file."""
     try:
-        # Shared, so that two who look do not see each other.
+        # Shared, so that two processes that check at once do not take each other for a holder.
         descriptor = platform.try_lock(path, shared=True, create=False)
     except FileNotFoundError:
         return False
@@ -110,7 +111,7 @@ def is_locked(path: str) -> bool:
 
 @contextmanager
 def requesting(request: str) -> Iterator[None]:
-    """Hold a request while waiting. Whoever holds it already gets a moment's start."""
+    """Hold a request file if possible, to show a lock's holder that we are waiting."""
     descriptor = None
     with suppress(OSError):  # a full disk must not stop the work that would free it
         descriptor = claim(request, _START)
@@ -121,7 +122,8 @@ def requesting(request: str) -> Iterator[None]:
             os.close(descriptor)
 
 
-def _take(attempt: Callable[[], int | None], patience: float) -> int | None:
+def _retry(attempt: Callable[[], int | None], patience: float) -> int | None:
+    """Repeat an attempt to lock until it gives a descriptor, or `patience` seconds pass."""
     deadline = time.monotonic() + patience
     while (descriptor := attempt()) is None and time.monotonic() < deadline:
         time.sleep(_POLL)

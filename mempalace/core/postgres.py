@@ -1,7 +1,5 @@
 """Connects to PostgreSQL. Each failure becomes one sentence, and none holds the password."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -37,9 +35,10 @@ _DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 30, "application_name": "
 
 
 class Connection(psycopg.Connection[Any]):
-    """Keeps nothing in the server's session, since a pooler may run each transaction in another.
+    """A connection that sends its `settings` with each transaction.
 
-    `settings` hold in `execute` and in `transaction`. A cursor outside of both goes without them.
+    Nothing is kept in the server's session, since a pooler may run each transaction in another. The
+    settings hold in `execute` and in `transaction`, but not for a cursor outside of both.
     """
 
     settings: dict[str, str]
@@ -59,13 +58,14 @@ class Connection(psycopg.Connection[Any]):
 
     def _apply_settings(self) -> None:
         query = "SELECT set_config(k, v, true) FROM unnest(%s::text[], %s::text[]) s (k, v)"
-        super().execute(query, [[*self.settings], [*self.settings.values()]])
+        super().execute(query, [list(self.settings), list(self.settings.values())])
 
 
 @contextmanager
 def connect(url: str) -> Iterator[Connection]:
-    """In autocommit, with pgvector's types on the search path."""
-    settings, connection = _settings(url), None
+    """Connect in autocommit mode, with pgvector's types on the search path."""
+    settings = _parse_url(url)
+    connection = None
     try:
         given: dict[str, Any] = _DEFAULTS | settings | {"client_encoding": "utf8"}
         with Connection.connect(autocommit=True, prepare_threshold=None, **given) as connection:
@@ -75,25 +75,28 @@ def connect(url: str) -> Iterator[Connection]:
             _use_pgvector(connection, place_of(url))
             yield connection
     except psycopg.Error as error:
-        reason = _first_line(error)
+        reason = _short_reason(error)
         if password := str(settings.get("password", "")):
             reason = reason.replace(password, "…")
-        raise ServerError(_explained(error, reason, place_of(url), bool(connection))) from None
+        raise ServerError(
+            _explain_failure(error, reason, place_of(url), bool(connection))
+        ) from None
 
 
 def search_for(connection: Connection, count: int) -> None:
-    """Set how widely an HNSW index is searched. Past pgvector's limit, it goes on in rounds."""
+    """Widen HNSW searches to find `count` rows. Past pgvector's limit, they go on in rounds."""
     connection.settings["hnsw.ef_search"] = str(min(max(2 * count, 100), 1000))
 
 
 def place_of(url: str) -> str:
-    settings = _settings(url)
+    """Return a URL's host, port and database, which are safe to show."""
+    settings = _parse_url(url)
     port = f":{settings['port']}" if "port" in settings else ""
     return f"{settings.get('host', 'localhost')}{port}/{settings.get('dbname', '')}".rstrip("/")
 
 
-def _settings(url: str) -> dict[str, Any]:
-    """An unescaped @ or / puts part of the password into the fields that are shown."""
+def _parse_url(url: str) -> dict[str, Any]:
+    """Parse a server's URL, refusing one whose unescaped @ or / would expose the password."""
     try:
         settings = conninfo_to_dict(url)
     except (psycopg.Error, ValueError):
@@ -116,6 +119,7 @@ def _require_version(connection: Connection, place: str) -> None:
 
 
 def _use_pgvector(connection: Connection, place: str) -> None:
+    """Create the pgvector extension if needed, check its version and register its types."""
     query = (
         "SELECT extnamespace::regnamespace::text, extversion FROM pg_extension WHERE extname = %s"
     )
@@ -138,12 +142,14 @@ def _use_pgvector(connection: Connection, place: str) -> None:
     register_vector(connection)
 
 
-def _first_line(error: psycopg.Error) -> str:
+def _short_reason(error: psycopg.Error) -> str:
+    """Cut a driver's error down to the cause in its first line."""
     line = (error.diag.message_primary or str(error)).strip().partition("\n")[0]
     return line.rpartition("failed: ")[2].removeprefix("FATAL:").strip().rstrip(".")
 
 
-def _explained(error: psycopg.Error, reason: str, place: str, was_connected: bool) -> str:
+def _explain_failure(error: psycopg.Error, reason: str, place: str, was_connected: bool) -> str:
+    """Word a failure as one sentence for the user, with the next step."""
     if isinstance(error, errors.InsufficientPrivilege):
         return f"Your role may not do this at {place} ({reason}); ask its administrator."
     if was_connected:

@@ -1,4 +1,7 @@
-"""Starts our own child processes: the checkpoint, and the one detached mine of a palace."""
+"""Starts our own child processes: the checkpoint, and the one detached mine of a palace.
+
+`subprocess` is imported on use, since it is slow to load and most hooks start no child.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +33,7 @@ def run_child(
     import subprocess
 
     return subprocess.run(
-        _command(config, *arguments),
+        _job_command(config, *arguments),
         cwd=_PACKAGE_PARENT,
         env=_environment(),
         stdin=subprocess.DEVNULL,
@@ -58,24 +61,29 @@ def mine_in_background(
         return
     try:
         # The child inherits the locked file, so no second one can start in between.
-        command = _command(config, "background", str(platform.number_for_child(slot)))
+        command = _job_command(config, "background", str(platform.number_for_child(slot)))
         launcher(lambda: _start(command, (slot,)))
     finally:
         os.close(slot)
 
 
 def start_job(config: Config, job: str) -> None:
-    _start(_command(config, job), ())
+    """Start a job of `mempalace.jobs` in a detached process."""
+    _start(_job_command(config, job), ())
 
 
 def start_module(module: str, *locks: int) -> subprocess.Popen[bytes]:
-    """A child with pipes that shares these locks. Ctrl-C does not reach it: it ends when we do."""
-    return _start([*_python(), module], locks, has_pipes=True)
+    """Run a module in a child with pipes, which shares these locks.
+
+    Ctrl-C does not reach the child: it ends when we do.
+    """
+    return _start([*_python_command(), module], locks, has_pipes=True)
 
 
 def _start(
     command: list[str], locks: tuple[int, ...], has_pipes: bool = False
 ) -> subprocess.Popen[bytes]:
+    """Start a detached child that shares these locks."""
     import subprocess
 
     streams = subprocess.PIPE if has_pipes else subprocess.DEVNULL
@@ -91,11 +99,12 @@ def _start(
 
 
 def claim_background_slot(config: Config) -> int | None:
-    """A locked descriptor, or None while a detached mine is running."""
+    """Take the detached mine's lock and return its descriptor, or None if one is running."""
     return locks.claim(platform.join(config.palace, "background.lock"))
 
 
 def take_requests(config: Config) -> list[str]:
+    """Read and delete the requests that wait for the detached mine."""
     requests = []
     for path in request_files(config):
         with open(path, "rb") as file:
@@ -105,6 +114,7 @@ def take_requests(config: Config) -> list[str]:
 
 
 def request_files(config: Config) -> list[str]:
+    """List the files of the requests that wait for the detached mine."""
     folder = _request_folder(config)
     names = os.listdir(folder) if os.path.isdir(folder) else []
     return [platform.join(folder, name) for name in names if re.fullmatch("[0-9a-f]{8}", name)]
@@ -114,13 +124,15 @@ def _request_folder(config: Config) -> str:
     return platform.join(config.palace, "requests")
 
 
-def _command(config: Config, job: str, *arguments: str) -> list[str]:
-    return [*_python(), "mempalace.jobs", job, config.palace, *arguments]
+def _job_command(config: Config, job: str, *arguments: str) -> list[str]:
+    return [*_python_command(), "mempalace.jobs", job, config.palace, *arguments]
 
 
-def _python() -> list[str]:
-    return [platform.python()[0], *["-E"] * sys.flags.ignore_environment, "-m"]
+def _python_command() -> list[str]:
+    python, _ = platform.child_python()
+    return [python, "-E", "-m"] if sys.flags.ignore_environment else [python, "-m"]
 
 
 def _environment() -> dict[str, str]:
-    return child_environment() | platform.python()[1]
+    _, variables = platform.child_python()
+    return child_environment() | variables

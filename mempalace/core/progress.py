@@ -1,17 +1,17 @@
-"""How long work tells a front end what it is doing."""
+"""Lets long work tell a front end what it is doing."""
 
 
 class Progress:
-    """Ignores everything. A front end overrides what it shows."""
+    """A receiver of progress reports that ignores them. A front end overrides what it shows."""
 
     def start(self, task: str, total: int) -> None:
-        """A task of `total` steps begins, and any earlier one is over."""
+        """Begin a task of `total` steps, ending any earlier one."""
 
     def advance(self, steps: int) -> None:
-        """So many more steps are done."""
+        """Report that this many more steps are done."""
 
     def tell(self, text: str) -> None:
-        """Something slow begins, whose steps cannot be counted."""
+        """Announce something slow whose steps cannot be counted."""
 
     def warn(self, text: str) -> None:
-        """Something is amiss, and the work goes on."""
+        """Report a problem that does not stop the work."""

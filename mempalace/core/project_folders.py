@@ -1,16 +1,15 @@
 """Finds the project that a folder belongs to, and the `install` that covers it."""
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import suppress
+from typing import NamedTuple
 
 from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.files import is_within
 from mempalace.core.install_record import EVERY_PROJECT
-from mempalace.core.repositories import had_worktree, locate, repository_of
+from mempalace.core.repositories import find_checkout, had_worktree, repository_of
 
 AGENT_WORKTREES = "/.claude/worktrees/"
 # As in cli/.worktrees/2, cli.worktrees/2 or cli/.cursor/worktrees/2.
@@ -20,56 +19,53 @@ _NESTED_WORKTREE = (
 )
 # Tools that keep all of their worktrees in one place, under each repository's name.
 _CENTRAL_WORKTREE = r"/(?:\.codex/worktrees/[^/]+|conductor/workspaces)/([^/]+)"
-_FOLDING_SYSTEMS = r"(?i)[a-z]:|/Users/|/Volumes/|/mnt/[a-z]/"
+_CASELESS_PATH = r"(?i)[a-z]:|/Users/|/Volumes/|/mnt/[a-z]/"
 
 
-class Project:
-    """A repository or a plain folder. `wing` is set when the user chose the name.
+class Project(NamedTuple):
+    """The repository or plain folder that a session's folder belongs to."""
 
-    A worktree that is gone may have left only its repository's name in its path: `worktree_of`.
-    `store` is where git keeps the repository, if that is on disk.
-    """
-
-    def __init__(
-        self, root: str, is_repository: bool, wing: str | None, worktree_of: str, store: str
-    ) -> None:
-        self.store = store
-        self.root = root
-        self.is_repository = is_repository
-        self.wing = wing
-        self.worktree_of = worktree_of
+    root: str
+    is_repository: bool
+    wing: str | None  # set if the user chose the name
+    worktree_of: str  # the repository's name, if a deleted worktree's path tells only that
+    store: str  # git's own folder for the repository, if that is on disk
 
 
 def find_project(folder: str, config: Config, branch: str = "") -> Project:
-    """Subfolders and worktrees fold into their repository. The folder may be long gone, and then
-    `branch`, which a session in it was on, tells whether it was a repository."""
+    """Find a folder's project. Subfolders and worktrees belong to their repository.
+
+    If the folder is gone, `branch`, which a session in it was on, tells whether it was a
+    repository.
+    """
     folder = resolve(folder)
     outside_worktree, in_worktree, _ = folder.partition(AGENT_WORKTREES)
-    repository, store = locate(outside_worktree)
+    repository, store = find_checkout(outside_worktree)
     worktree_of = ""
     is_gone = not os.path.isdir(folder)
     if not repository and not in_worktree:
-        repository, worktree_of = _told_by_path(folder, branch, is_gone)
-        store = locate(repository)[1]
+        repository, worktree_of = _guess_from_path(folder, branch, is_gone)
+        _, store = find_checkout(repository)
     root = repository or outside_worktree
     aliased = [path for path in config.wing_aliases if lies_in(folder, path) or lies_in(root, path)]
     wing = config.wing_aliases[max(aliased, key=len)] if aliased else None
     was_repository = is_gone and branch not in ("", "HEAD")
-    return Project(
-        root, bool(repository or in_worktree or was_repository), wing, worktree_of, store
-    )
+    is_repository = bool(repository or in_worktree or was_repository)
+    return Project(root, is_repository, wing, worktree_of, store)
 
 
 def is_home_or_above(folder: str) -> bool:
-    """On this machine or on another. Such a folder is never a project with all that is in it."""
+    """True if a folder is a home on any machine, or above one, and so is not one project."""
     homes = r"(?:[a-z]:)?(?:/(?:(?:home|users)(?:/[^/]+)?|root|mnt/[a-z](?:/users/[^/]+)?)?)?"
-    return is_within(platform.realpath(platform.expanduser("~")), folder) or bool(
-        re.fullmatch(homes, folder.lower())
-    )
+    own_home = platform.realpath(platform.expanduser("~"))
+    return is_within(own_home, folder) or bool(re.fullmatch(homes, folder.lower()))
 
 
-def _told_by_path(folder: str, branch: str, is_gone: bool) -> tuple[str, str]:
-    """For a folder in no repository: that whose worktree it was, or else only that one's name."""
+def _guess_from_path(folder: str, branch: str, is_gone: bool) -> tuple[str, str]:
+    """Guess whose worktree a folder outside any repository was.
+
+    Returns the repository's root and its name. At most one of the two is not empty.
+    """
     if "trees" in folder or "conductor" in folder or "/.wt/" in folder:
         if central := re.search(_CENTRAL_WORKTREE, folder):
             return "", central[1]
@@ -77,38 +73,46 @@ def _told_by_path(folder: str, branch: str, is_gone: bool) -> tuple[str, str]:
             if not is_home_or_above(nested[1]):
                 return repository_of(nested[1]) or nested[1], ""
             return "", nested[2] if nested[3] else ""
-    while is_gone and platform.isabs(folder) and not os.path.isdir(os.path.dirname(folder)):
-        if folder == (folder := os.path.dirname(folder)):
-            break  # a drive that is not there
+    return (_sibling_repository(folder, branch) if is_gone else ""), ""
+
+
+def _sibling_repository(folder: str, branch: str) -> str:
+    """Find the repository beside a deleted folder that had it as a worktree, or return ""."""
+    parent = os.path.dirname(folder)
+    # Climb to the topmost deleted folder. A drive that is not there is its own parent.
+    while platform.isabs(folder) and not os.path.isdir(parent) and folder != parent:
+        folder, parent = parent, os.path.dirname(parent)
     with suppress(OSError):
-        parent = os.path.dirname(folder)
-        for name in sorted(os.listdir(parent), key=len, reverse=True) if is_gone else ():
-            if had_worktree(sibling := platform.join(parent, name), folder, branch):
-                return sibling, ""
-    return "", ""
+        for name in sorted(os.listdir(parent), key=len, reverse=True):
+            sibling = platform.join(parent, name)
+            if had_worktree(sibling, folder, branch):
+                return sibling
+    return ""
 
 
 def closest_scope(folder: str, config: Config, scopes: dict[str, int]) -> str:
+    """Pick the narrowest scope that covers a folder or its project, or else `EVERY_PROJECT`."""
     folders = (resolve(folder), find_project(folder, config).root)
     roots = [root for root in scopes if any(lies_in(path, root) for path in folders)]
     return max(roots, key=len, default=EVERY_PROJECT)
 
 
 def lies_in(path: str, folder: str) -> bool:
-    """Like `is_within`, but in any spelling that the file system takes for the same."""
+    """True if a path is in a folder, ignoring letter case where the file system does."""
     return is_within(path, folder) or (
-        is_within(_folded(path), _folded(folder)) and folds_case(path)
+        is_within(_fold_path(path), _fold_path(folder)) and folds_case(path)
     )
 
 
 def is_same_path(one: str, other: str) -> bool:
-    return one == other or (_folded(one) == _folded(other) and folds_case(one))
+    """True if two paths are equal, ignoring letter case where the file system does."""
+    return one == other or (_fold_path(one) == _fold_path(other) and folds_case(one))
 
 
-def _folded(path: str) -> str:
-    """In one letter case and Unicode form, and with WSL's `/mnt/c` as `c:`."""
+def _fold_path(path: str) -> str:
+    """Put a path in one letter case and Unicode form, with WSL's `/mnt/c` as `c:`."""
     if not path.isascii():
-        from unicodedata import normalize
+        from unicodedata import normalize  # few hooks meet such a path
 
         path = normalize("NFC", path)
     path = path.casefold()
@@ -116,9 +120,12 @@ def _folded(path: str) -> str:
 
 
 def folds_case(folder: str) -> bool:
-    """Asks the file system at the nearest folder that exists. One that cannot be asked may."""
+    """True if a folder's file system ignores letter case, or may and cannot be asked.
+
+    The nearest folder that exists is tested.
+    """
     if not platform.isabs(folder) or (
-        re.match(_FOLDING_SYSTEMS, folder) and not os.path.isdir(folder)
+        re.match(_CASELESS_PATH, folder) and not os.path.isdir(folder)
     ):
         return True
     while folder != os.path.dirname(folder):
@@ -132,5 +139,5 @@ def folds_case(folder: str) -> bool:
 
 
 def resolve(folder: str) -> str:
-    # A path from another kind of machine must not be taken as relative to our own folder.
+    """Resolve a folder's symlinks. One from another kind of machine only gets forward slashes."""
     return platform.realpath(folder) if platform.isabs(folder) else folder.replace("\\", "/")

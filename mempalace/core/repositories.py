@@ -1,17 +1,18 @@
-"""Finds the repository that a folder is in. Every hook does that, so it runs no git."""
+"""Finds the repository that a folder is in, without running git, since every hook does so.
 
-from __future__ import annotations
+A repository's store is git's own folder for it, as a rule `.git`.
+"""
 
 import os
 import re
 
 from mempalace.core import clock, platform
 
-_TRUNKS = {"main", "master", "develop", "dev", "trunk"}  # which any repository may have
+_TRUNKS = {"main", "master", "develop", "dev", "trunk"}  # branches that any repository may have
 
 
 def normal_form(url: str) -> str:
-    """`git@Host:a/b.git` and `https://me:token@host/a/b` are both `host/a/b`."""
+    """Normalise a remote: `git@Host:a/b.git` and `https://me:token@host/a/b` give `host/a/b`."""
     scheme, _, rest = url.strip().rpartition("://")
     host, path = re.split("[:/]|$" if not scheme else "/|$", rest.rpartition("@")[2], maxsplit=1)
     host = re.sub(r":\d*$", "", host)
@@ -19,51 +20,56 @@ def normal_form(url: str) -> str:
 
 
 def is_local(remote: str) -> bool:
-    """Whether it is a folder on this machine."""
+    """True if a git remote is a folder on this machine."""
     return remote.startswith(("/", ".")) or platform.isabs(remote)
 
 
 def repository_of(folder: str) -> str | None:
-    return locate(folder)[0] or None
+    """Find the main checkout of the repository that a folder is in, or return None."""
+    root, _ = find_checkout(folder)
+    return root or None
 
 
-def locate(folder: str) -> tuple[str, str]:
-    """The main checkout of a folder's repository and git's store for it, or two empty strings."""
+def find_checkout(folder: str) -> tuple[str, str]:
+    """Find the main checkout and the store of a folder's repository, or two empty strings."""
     home = platform.realpath(platform.expanduser("~"))
     # A home kept under git for its dotfiles is not one project with everything in it.
     while platform.isabs(folder) and folder not in (os.path.dirname(folder), home):
-        if (found := _checkout_in(folder))[0]:
-            return found
+        root, store = _checkout_in(folder)
+        if root:
+            return root, store
         folder = os.path.dirname(folder)
     return "", ""
 
 
 def store_in(folder: str) -> str:
-    """Git's store for the checkout whose top is this folder, or nothing."""
+    """Find git's store for the checkout whose top is this folder, or return ""."""
     return _checkout_in(folder)[1] if platform.isabs(folder) else ""
 
 
 def _checkout_in(folder: str) -> tuple[str, str]:
+    """Find the main checkout and the store, if this very folder is the top of a checkout."""
     marker = platform.join(folder, ".git")
     if os.path.isdir(marker):
         return folder, marker
     if os.path.exists(jujutsu := platform.join(folder, ".jj", "repo")):
         # In any workspace but the first, this is a file that names the first one's.
-        jujutsu = _named_in(jujutsu) or jujutsu
-        store = _named_in(platform.join(jujutsu, "store", "git_target"))
+        jujutsu = _read_pointer(jujutsu) or jujutsu
+        store = _read_pointer(platform.join(jujutsu, "store", "git_target"))
         return os.path.dirname(os.path.dirname(jujutsu)), store
     if not os.path.isfile(marker):
         return "", ""
-    store = _named_in(marker)
+    store = _read_pointer(marker)
     if os.path.basename(os.path.dirname(store)) != "worktrees":  # a submodule, say
         return folder, store
     store = os.path.dirname(os.path.dirname(store))
     is_hidden = os.path.basename(store).startswith(".")
-    return os.path.dirname(store) if is_hidden else store.removesuffix(".git"), store
+    root = os.path.dirname(store) if is_hidden else store.removesuffix(".git")
+    return root, store
 
 
-def _named_in(file: str) -> str:
-    """The path that a pointer file holds, or nothing."""
+def _read_pointer(file: str) -> str:
+    """Read the path in a pointer file, such as a worktree's `.git`, or return ""."""
     try:
         with open(file, "rb") as pointer:
             target = os.fsdecode(pointer.readline(4096)).removeprefix("gitdir:").strip()
@@ -73,40 +79,48 @@ def _named_in(file: str) -> str:
 
 
 def last_move(folder: str) -> int:
-    """When HEAD last moved in a checkout, as by a commit or a switch. 0 if it cannot be told."""
+    """Return when a checkout's HEAD last moved, as by a commit or a switch, or 0 if unknown."""
     marker = platform.join(folder, ".git")
     try:
-        return clock.modified(os.stat(platform.join(_named_in(marker) or marker, "logs", "HEAD")))
+        return clock.modified(
+            os.stat(platform.join(_read_pointer(marker) or marker, "logs", "HEAD"))
+        )
     except (OSError, ValueError):
         return 0
 
 
 def had_worktree(root: str, folder: str, branch: str) -> bool:
-    """Whether a repository shows a trace of a worktree in a folder that is gone."""
+    """True if a repository shows signs that a deleted folder was one of its worktrees."""
     name = os.path.basename(folder)
-    if platform.slashed(_read(root, f"worktrees/{name}/gitdir")).startswith(f"{folder}/"):
+    registered = platform.slashed(_read_git_file(root, f"worktrees/{name}/gitdir"))
+    if registered.startswith(f"{folder}/"):
         return True
     own = os.path.basename(root)
     if not (name.startswith(own) and name[len(own) : len(own) + 1] in ("-", "_", ".", "+", "@")):
         return False
-    # Its branch may be gone too, but the reflog still has the merge.
-    heads = platform.join(root, ".git", "refs", "heads")
-    loose = (
-        platform.join(parent, each) for parent, _, names in platform.walk(heads) for each in names
-    )
-    packed = re.findall(r"refs/heads/(\S+)", _read(root, "packed-refs"))
-    merged = re.findall(r"\tmerge (\S+):", _read(root, "logs/HEAD"))
-    branches = {*(platform.relpath(path, heads) for path in loose), *packed, *merged} - _TRUNKS
+    branches = _known_branches(root) - _TRUNKS
     spellings = {
         form for each in branches for form in (each.replace("/", "-"), os.path.basename(each))
     }
-    is_named_so = not spellings.isdisjoint((name, name[len(own) + 1 :]))
+    is_named_after_branch = not spellings.isdisjoint((name, name[len(own) + 1 :]))
     # Git lets only one checkout have a branch, so a folder on the repository's own was no worktree.
-    is_on_ours = _read(root, "HEAD").strip().endswith(f"refs/heads/{branch}") and branch in _TRUNKS
-    return branch in branches or (is_named_so and (not is_on_ours or name in spellings))
+    head = _read_git_file(root, "HEAD").strip()
+    shares_trunk = head.endswith(f"refs/heads/{branch}") and branch in _TRUNKS
+    return branch in branches or (is_named_after_branch and (not shares_trunk or name in spellings))
 
 
-def _read(root: str, name: str) -> str:
+def _known_branches(root: str) -> set[str]:
+    """List a repository's branches, and those deleted ones whose merge is still in its reflog."""
+    heads = platform.join(root, ".git", "refs", "heads")
+    branches = set(re.findall(r"refs/heads/(\S+)", _read_git_file(root, "packed-refs")))
+    branches.update(re.findall(r"\tmerge (\S+):", _read_git_file(root, "logs/HEAD")))
+    for parent, _, names in platform.walk(heads):
+        branches.update(platform.relpath(platform.join(parent, name), heads) for name in names)
+    return branches
+
+
+def _read_git_file(root: str, name: str) -> str:
+    """Read up to 4 MB of a file below `.git`, or return "" if that fails."""
     try:
         with open(platform.join(root, ".git", name), "rb") as file:
             return file.read(1 << 22).decode("utf-8", "replace")

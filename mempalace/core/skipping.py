@@ -4,8 +4,6 @@ The log names an item by its id and the fault by its place in the code. It never
 message, which may quote text that is later forgotten.
 """
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from types import TracebackType
@@ -15,7 +13,7 @@ from mempalace.core.config import home_folder
 from mempalace.core.errors import GarbledError, PalaceError
 from mempalace.core.files import write_atomically
 
-_KEPT = 100  # lines
+_KEPT_LINES = 100
 _SQLITE_CONSTRAINT = 19
 
 
@@ -41,9 +39,10 @@ class SkippedOnError:
 
 
 def is_fault_of_item(error: BaseException) -> bool:
-    """False for an error of the disk, the ledger or the settings, which any item would meet."""
+    """True if an error concerns one item, and not the disk, the ledger or the settings."""
     if not isinstance(error, Exception) or isinstance(error, PalaceError | OSError | GarbledError):
         return False
+    # Of SQLite's errors, only a broken constraint is the item's fault.
     return getattr(error, "sqlite_errorcode", _SQLITE_CONSTRAINT) & 0xFF == _SQLITE_CONSTRAINT
 
 
@@ -52,20 +51,21 @@ def log_path() -> str:
 
 
 def skipped_since(time: int) -> list[str]:
-    """The items that were skipped since a time, each with its fault, the latest last."""
-    entries = (line.partition(" ") for line in _lines())
+    """List the items that were skipped since a time, each with its fault, the latest last."""
+    entries = (line.partition(" ") for line in _read_log())
     return [item for stamp, _, item in entries if (clock.parse(stamp) or 0) >= time]
 
 
 def _log(entry: str) -> None:
+    """Add an entry to the log, dropping an earlier copy of it and the oldest lines."""
     entry = entry.encode("unicode_escape").decode()
-    others = [line for line in _lines() if line.partition(" ")[2] != entry]
-    lines = [*others, f"{clock.to_iso(clock.now())} {entry}"][-_KEPT:]
+    others = [line for line in _read_log() if line.partition(" ")[2] != entry]
+    lines = [*others, f"{clock.to_iso(clock.now())} {entry}"][-_KEPT_LINES:]
     with suppress(OSError):
         write_atomically(log_path(), "\n".join([*lines, ""]).encode(), is_precious=False)
 
 
-def _lines() -> list[str]:
+def _read_log() -> list[str]:
     with suppress(OSError), open(log_path(), encoding="utf-8", errors="replace") as file:
         return file.read().splitlines()
     return []

@@ -1,6 +1,4 @@
-"""`Palace.setup`: adding mempalace to an agent, and taking it out again."""
-
-from __future__ import annotations
+"""Implements `Palace.setup`, which adds mempalace to an agent and takes it out again."""
 
 from collections.abc import Iterator
 
@@ -18,7 +16,7 @@ from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder
 
 
 class Setup:
-    """For one agent, by default Claude Code, and for one project or for all.
+    """The installer for one agent, by default Claude Code, and for one project or for all.
 
     `config_error` is set if the config is broken, which must not stop an uninstall.
     """
@@ -29,27 +27,29 @@ class Setup:
         try:
             self._config = Config(palace, scope=self._scope)
         except ConfigError as error:
-            self._config, self.config_error = Config(palace, read_file=False), error
-        self._project, self.agent = project, _named(agent or registry.DEFAULT.name)
+            self._config = Config(palace, read_file=False)
+            self.config_error = error
+        self._project = project
+        self.agent = _agent_named(agent or registry.DEFAULT.name)
         if project and not self.agent.folders_key:
             raise PalaceError(
                 f"{self.agent.title} can only be set up for all projects; leave out --project, "
                 'and list any that must stay out under "exclude" in the config.'
             )
-        self._named = self._config.pinned_palace
+        self._pinned_palace = self._config.pinned_palace
 
     def _installed_palace(self) -> str | None:
-        """The one that `install` was last given: for this agent and project, or else for all."""
+        """Find the palace that `install` was last given for this agent and project, or for all."""
         own = self.agent.installed_palace(self._config, self._project)
         return own or self._config.recorded_palace(self._scope)
 
     def found(self) -> dict[str, str]:
-        """The name and the title of each agent that is on this machine."""
+        """Map the name of each agent that is on this machine to its title."""
         agents = registry.all_live()
         return {each.name: each.title for each in agents if each.is_present(self._config)}
 
     def installed(self) -> list[str]:
-        """The agents but Claude Code that have something of ours."""
+        """Name the agents, other than Claude Code, that have our hooks or are in our record."""
         return [
             agent.name
             for agent in registry.all_live()[1:]
@@ -57,17 +57,21 @@ class Setup:
         ]
 
     def installation(self, backfill: bool | None, with_cron: bool, with_mcp: bool) -> plan.Plan:
-        self._config = config = Config(self._named or self._installed_palace(), scope=self._scope)
+        """Plan an installation, without changing anything yet."""
+        config = Config(self._pinned_palace or self._installed_palace(), scope=self._scope)
+        self._config = config
         return plan.installation(config, self.agent, self._project, backfill, with_cron, with_mcp)
 
     def removal(self) -> plan.Plan:
+        """Plan an uninstall, without changing anything yet."""
         return plan.removal(self._config, self.agent, self._project)
 
     def hindrances(self) -> list[Finding]:
-        """The agent's own settings that turn our hooks or our server off."""
+        """List the agent's own settings that turn our hooks or our server off."""
         return self.agent.hindrances(self._config, self._project)
 
     def fetch_model(self, progress: Progress) -> bool:
+        """Download the embedding model if it is missing. True if it is ready for use."""
         try:
             load_embedder(self._config)
         except ModelUnavailableError:
@@ -84,21 +88,25 @@ class Setup:
         mine_in_background(self._config)
 
     def advice(self) -> list[tuple[str, str | None]]:
-        """A sentence about each thing to look into, and the command that deals with it."""
+        """List things for the user to look into, each with the command that fixes it, if any."""
         drive = [(each.rstrip("."), None) for each in disk.drive_warnings(self._config)]
-        return [*self._other_palaces(), *predecessor.advice(self._config), *drive]
+        return [*self._advice_on_other_palaces(), *predecessor.advice(self._config), *drive]
 
-    def _other_palaces(self) -> Iterator[tuple[str, str | None]]:
+    def _advice_on_other_palaces(self) -> Iterator[tuple[str, str | None]]:
+        """Yield advice if plain commands or other agents use a different palace from this one."""
         config = Config(self._config.palace)  # with what was just recorded
-        if not config.is_palace(usual := config.usual_palace(self._scope)):
+        usual = config.usual_palace(self._scope)
+        if not config.is_palace(usual):
             yield f"commands that are given no --palace use {usual}", None
-        for agent in () if self._project else registry.all_live()[1:]:
+        if self._project:
+            return
+        for agent in registry.all_live()[1:]:
             if setups.entry(config, agent.name) and not agent.is_set_up(config):
                 move = to_type("install", "--agent", agent.name, palace=config.palace)
                 yield f"{agent.title} still saves into another palace", move
 
 
-def _named(name: str) -> LiveAgent:
+def _agent_named(name: str) -> LiveAgent:
     if name not in registry.LIVE:
         names = ", ".join(sorted(registry.LIVE))
         raise PalaceError(f"No agent named {name!r} can be set up; use all, or one of {names}.")

@@ -1,6 +1,4 @@
-"""The user's crontab, as a `Scheduler`."""
-
-from __future__ import annotations
+"""Schedules the hourly mine with cron."""
 
 import os
 import shlex
@@ -10,10 +8,12 @@ from contextlib import suppress
 from mempalace.core.commands import own_command
 from mempalace.core.errors import PalaceError
 
-_MARK = "# mempalace"
+_MARK = "# mempalace"  # ends each line of ours
 
 
 class Cron:
+    """The user's crontab, as a `Scheduler`."""
+
     name = "crontab"
     holds_variables = True
 
@@ -32,18 +32,19 @@ class Cron:
         return []
 
     def read(self) -> str:
-        result = _crontab("-l")
+        result = _run_crontab("-l")
         # Any other failure must not pass for an empty table, which we would then write back.
         if result.returncode and b"no crontab" not in result.stderr.lower():
-            raise _failed(result)
+            raise _failure(result)
         return os.fsdecode(result.stdout)
 
     def write(self, table: str) -> None:
-        if (result := _crontab("-", table)).returncode:
-            raise _failed(result)
+        result = _run_crontab("-", table)
+        if result.returncode:
+            raise _failure(result)
 
 
-def _crontab(argument: str, table: str = "") -> subprocess.CompletedProcess[bytes]:
+def _run_crontab(argument: str, table: str = "") -> subprocess.CompletedProcess[bytes]:
     try:
         return subprocess.run(
             ["crontab", argument], input=os.fsencode(table), capture_output=True, check=False
@@ -54,6 +55,6 @@ def _crontab(argument: str, table: str = "") -> subprocess.CompletedProcess[byte
         ) from None
 
 
-def _failed(result: subprocess.CompletedProcess[bytes]) -> PalaceError:
+def _failure(result: subprocess.CompletedProcess[bytes]) -> PalaceError:
     cause = result.stderr.decode(errors="replace").strip() or f"status {result.returncode}"
     return PalaceError(f"`crontab` failed ({cause}); fix that and try again.")

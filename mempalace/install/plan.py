@@ -1,7 +1,5 @@
 """Works out all that `install` or `uninstall` would change, before anything is changed."""
 
-from __future__ import annotations
-
 import json
 import subprocess
 from contextlib import suppress
@@ -30,11 +28,13 @@ _SHARED = ("cron", _VARIABLES)  # the keys of the record that are for every agen
 
 @dataclass(frozen=True)
 class Plan:
+    """The changes that one `install` or `uninstall` makes, ready to be shown or applied."""
+
     config: Config
-    edit: Edit
+    edit: Edit  # to the agent's hooks
     server: Edit | None  # None if the MCP server is left as it is
     scope: str
-    record: Record  # what the config remembers of installations
+    record: Record  # the config's `install` object, as it will be
     jobs: schedule.Change | None = None
     cut_off: int | None = None  # after an installation, the time before which sessions stay out
     is_installation: bool = False
@@ -50,18 +50,18 @@ class Plan:
 
     @property
     def changes_crontab(self) -> bool:
-        return self.crontab[0] != self.crontab[1]
+        before, after = self.crontab
+        return before != after
 
     def diff(self) -> str:
+        """Show every planned change as a unified diff."""
         texts = [
             (self.edit.path, self.edit.texts()),
-            (
-                self.config.file,
-                (_json(_wrapped(self.config.installed)), _json(_wrapped(self.record))),
-            ),
+            (self.config.file, (_as_text(self.config.installed), _as_text(self.record))),
             (self.scheduler, self.crontab),
-            *([(self.server.path, self.server.texts())] if self.server else ()),
         ]
+        if self.server:
+            texts.append((self.server.path, self.server.texts()))
         return "".join(
             line
             for name, (before, after) in texts
@@ -69,17 +69,16 @@ class Plan:
         )
 
     def apply(self) -> str | None:
-        """Make the changes, and give the path of the settings' backup."""
+        """Make the changes, and return the path of the settings' backup."""
         if self.is_installation:
             _inherit_deletions(self.config)
         # No hook may run without the record of what the user opted out of, even for a moment.
-        if _extent(self.record) >= _extent(self.config.installed):
+        if _count_installations(self.record) >= _count_installations(self.config.installed):
             self._store_record()
         backup = self.edit.apply()
         if self.server:
-            self.server.apply(
-                back_up=not (self.edit.changes and self.edit.path == self.server.path)
-            )
+            is_backed_up = self.edit.changes and self.edit.path == self.server.path
+            self.server.apply(back_up=not is_backed_up)
         if self.jobs:
             self.jobs.apply()
         self._store_record()
@@ -91,7 +90,7 @@ class Plan:
 
 
 def _inherit_deletions(config: Config) -> None:
-    """Keep out of this palace what was forgotten in one that the hooks have saved into."""
+    """Copy tombstones from the other installed palaces, so that forgotten text stays out."""
     for palace in {*config.installed_palaces, platform.join(config.home, "palace")}:
         if config.is_palace(palace):
             continue
@@ -113,64 +112,70 @@ def installation(
     with_cron: bool,
     with_mcp: bool,
 ) -> Plan:
-    """A palace that was named is written into the commands; else they use the usual one.
+    """Plan to add our hooks to an agent, and the MCP server and hourly mine if wanted.
 
-    With no word on `backfill`, an earlier choice stands, for this project or for a wider scope.
+    A palace that was named is written into the commands; otherwise they use the usual one. If
+    `backfill` is None, an earlier choice for this project or a wider scope stands.
     """
     edit = agent.hooks_edit(config, project, wanted=True)
     server = agent.server_edit(config, project, wanted=True) if with_mcp else None
     require_runnable()
     if agent.folders_key:
-        since = _cut_off(config, project, backfill)
+        since = _cut_off_for_scope(config, project, backfill)
         record = _with_scope(config, agent, project, since)
         if backfill and not project:
             record.pop("uninstalled", None)
     else:
-        since = _agents_cut_off(config, agent, backfill)
+        since = _cut_off_for_agent(config, agent, backfill)
         record = _with_agent(config, agent, since)
-    earlier = record.pop(_VARIABLES, None) or {}
-    variables = {palace: earlier[palace] for palace in earlier if not config.is_palace(palace)}
-    for palace, values in (variables | {config.palace: config.variables_to_record()}).items():
-        if values:
-            _enter(record, _VARIABLES, palace, values)
+    _update_variables(record, config)
     jobs = None
     if with_cron or record.get("cron"):
-        jobs = schedule.adding(config, _palaces(config.installed) - _palaces(record))
+        unused = _palaces_in_use(config.installed) - _palaces_in_use(record)
+        jobs = schedule.plan_addition(config, unused)
         record["cron"] = True
-    return Plan(
-        config,
-        edit,
-        server,
-        scope_of(project),
-        record,
-        jobs,
-        clock.parse(since),
-        is_installation=True,
-    )
+    scope = scope_of(project)
+    return Plan(config, edit, server, scope, record, jobs, clock.parse(since), is_installation=True)
+
+
+def _update_variables(record: Record, config: Config) -> None:
+    """Replace the environment variables that the record holds for this palace."""
+    earlier = record.pop(_VARIABLES, None) or {}
+    variables = {palace: earlier[palace] for palace in earlier if not config.is_palace(palace)}
+    variables[config.palace] = config.variables_to_record()
+    for palace, values in variables.items():
+        if values:
+            _set_entry(record, _VARIABLES, palace, values)
 
 
 def _with_scope(config: Config, agent: LiveAgent, project: str | None, since: str | None) -> Record:
+    """Copy the record, adding a scope for an agent that can be set up per project."""
     scope = scope_of(project)
     folders = dict.fromkeys(
         [*(config.installed.get(agent.folders_key) or ()), agent.settings_folder(config)]
     )
-    record = {**_without(config.installed, scope), agent.folders_key: list(folders)}
-    _enter(record, "scopes", scope, since)
+    record = {**_without_scope(config.installed, scope), agent.folders_key: list(folders)}
+    _set_entry(record, "scopes", scope, since)
     if config.pinned_palace:
-        _enter(record, "palaces", scope, config.palace)
+        _set_entry(record, "palaces", scope, config.palace)
     return record
 
 
 def _with_agent(config: Config, agent: LiveAgent, since: str | None) -> Record:
+    """Copy the record, adding an agent that can only be set up for all projects."""
     record = dict(config.installed)
     entry = {"folders": sorted(agent.history_roots(config)), "since": since}
-    entry |= {"palace": config.palace} if config.pinned_palace else {}
-    _enter(record, setups.KEY, agent.name, entry | agent.to_remember(config))
+    if config.pinned_palace:
+        entry["palace"] = config.palace
+    _set_entry(record, setups.KEY, agent.name, entry | agent.to_remember(config))
     return record
 
 
-def _agents_cut_off(config: Config, agent: LiveAgent, backfill: bool | None) -> str | None:
-    """A new agent takes on a --no-backfill that holds for all of Claude Code's projects."""
+def _cut_off_for_agent(config: Config, agent: LiveAgent, backfill: bool | None) -> str | None:
+    """Choose the time before which an agent's sessions stay out, or None to save them all.
+
+    A new agent takes on a --no-backfill that holds for all of Claude Code's projects.
+    """
     covered = setups.coverage(config, agent.name)
     since = (covered.scopes | covered.other_scopes).get(EVERY_PROJECT, 0)
     if backfill is False and not (since and setups.entry(config, agent.name)):
@@ -179,10 +184,13 @@ def _agents_cut_off(config: Config, agent: LiveAgent, backfill: bool | None) -> 
 
 
 def removal(config: Config, agent: LiveAgent, project: str | None) -> Plan:
+    """Plan to take our hooks and MCP server out of an agent, and drop unused hourly mines."""
     edit = agent.hooks_edit(config, project, wanted=False)
     server = agent.server_edit(config, project, wanted=False)
-    record, scope = dict(config.installed), scope_of(project)
-    scopes, folders = record.get("scopes") or {}, record.get(agent.folders_key) or []
+    record = dict(config.installed)
+    scope = scope_of(project)
+    scopes = record.get("scopes") or {}
+    folders = record.get(agent.folders_key) or []
     others = [folder for folder in folders if folder != agent.settings_folder(config)]
     agents = without(member(record, setups.KEY), agent.name)
     if not agent.folders_key:
@@ -190,31 +198,35 @@ def removal(config: Config, agent: LiveAgent, project: str | None) -> Plan:
     elif others and not project:
         record[agent.folders_key] = others
     elif scope in scopes:
-        record = _without(record, scope)
+        record = _without_scope(record, scope)
         if project:
-            _enter(record, "uninstalled", scope, scopes[scope])
-    record = record if record.get("scopes") else {}
+            _set_entry(record, "uninstalled", scope, scopes[scope])
+    if not record.get("scopes"):
+        record = {}
     if agents:
         shared = {key: config.installed[key] for key in _SHARED if key in config.installed}
         record |= {setups.KEY: agents} | shared
-    jobs, unused = None, _palaces(config.installed) - _palaces(record)
+    jobs = None
+    unused = _palaces_in_use(config.installed) - _palaces_in_use(record)
     if config.installed.get("cron") and (unused or not record):
-        jobs = schedule.removing(config, unused if record else None)
+        jobs = schedule.plan_removal(config, unused if record else None)
     return Plan(config, edit, server, scope, record, jobs)
 
 
-def _palaces(record: Record) -> set[str | None]:
-    """Those that are saved into. None stands for the usual one."""
+def _palaces_in_use(record: Record) -> set[str | None]:
+    """Collect the palaces that a record's hooks save into. None stands for the usual one."""
     named = [member(record, "palaces").get(scope) for scope in member(record, "scopes")]
     agents = member(record, setups.KEY)
     return {*named, *(member(agents, name).get("palace") for name in agents)}
 
 
 def scope_of(project: str | None) -> str:
+    """Return a project's resolved folder, or `EVERY_PROJECT` if none is given."""
     return platform.realpath(project) if project else EVERY_PROJECT
 
 
-def _cut_off(config: Config, project: str | None, backfill: bool | None) -> str | None:
+def _cut_off_for_scope(config: Config, project: str | None, backfill: bool | None) -> str | None:
+    """Choose the time before which a scope's sessions stay out, or None to save them all."""
     earlier = config.scopes | config.other_scopes
     scope = closest_scope(scope_of(project), config, earlier) if project else EVERY_PROJECT
     since = earlier.get(scope, 0)
@@ -223,7 +235,7 @@ def _cut_off(config: Config, project: str | None, backfill: bool | None) -> str 
     return clock.to_iso(since) if since and not backfill else None
 
 
-def _without(record: Record, scope: str) -> Record:
+def _without_scope(record: Record, scope: str) -> Record:
     kept = dict(record)
     for key in ("scopes", "palaces", "uninstalled"):
         entries = kept.pop(key, None) or {}
@@ -232,23 +244,24 @@ def _without(record: Record, scope: str) -> Record:
     return kept
 
 
-def _enter(record: Record, key: str, scope: str, value: object) -> None:
-    record[key] = {**record.get(key, {}), scope: value}
+def _set_entry(record: Record, key: str, name: str, value: object) -> None:
+    """Set `record[key][name]`, copying the inner object, which the config may share."""
+    record[key] = {**record.get(key, {}), name: value}
 
 
-def _extent(record: Record) -> int:
+def _count_installations(record: Record) -> int:
     return len(member(record, "scopes")) + len(member(record, setups.KEY))
 
 
-def _wrapped(record: Record) -> Record:
-    return {"install": json.loads(json.dumps(record, sort_keys=True))} if record else {}
-
-
-def _json(value: Record) -> str:
-    return encode_json(value).decode() if value else ""
+def _as_text(record: Record) -> str:
+    """Format a record as it stands in the config, with sorted keys so that a diff is short."""
+    if not record:
+        return ""
+    return encode_json({"install": json.loads(json.dumps(record, sort_keys=True))}).decode()
 
 
 def require_runnable() -> None:
+    """Raise an error unless SQLite is fit for use and hooks will be able to start mempalace."""
     require_sqlite()
     command = own_command("--version", palace=None)
     if subprocess.run(command, capture_output=True, check=False).returncode:

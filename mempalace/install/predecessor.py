@@ -1,7 +1,5 @@
 """Finds what MemPalace 3.x left on this machine: its palace, its other files and its hooks."""
 
-from __future__ import annotations
-
 import glob
 import os
 import re
@@ -17,23 +15,26 @@ from mempalace.core.files import read_json_object
 from mempalace.store import markers
 from mempalace.store.opening import open_for_reading
 
-DRAWERS = "chroma.sqlite3"
+DRAWERS = "chroma.sqlite3"  # the database of a 3.x palace
 
 _HOOK = re.compile(r"mempalace\S* hook run\b|\bmempal[_-][\w-]*hook\.sh")
-_BELOW = ("", "palace", "*/palace", ".mempalace/palace", ".config/mempalace/palace")
+_PALACE_SUBFOLDERS = ("", "palace", "*/palace", ".mempalace/palace", ".config/mempalace/palace")
 
 
 def palaces_in(path: str) -> list[str]:
-    """For a palace, its database, its config's folder, or a copy of the home that held it."""
+    """Find 3.x palaces, given one, its database, its config's folder or a copy of its home."""
     folder = platform.realpath(path if os.path.isdir(path) else os.path.dirname(path) or ".")
-    for below in _BELOW:
+    for below in _PALACE_SUBFOLDERS:
         if found := glob.glob(platform.join(glob.escape(folder), below, DRAWERS)):
             return sorted(platform.slashed(os.path.dirname(each)) for each in found)
     return []
 
 
 def side_folders(palace: str, given: str, extras: Sequence[str], config: Config) -> list[str]:
-    """Where its facts, tunnels and identity may be. A fresh install spread them over three."""
+    """List the folders that may hold a 3.x palace's facts, tunnels and identity.
+
+    A fresh install of 3.x spread these over three folders.
+    """
     above = os.path.dirname(palace)
     folders = [*extras, palace, above]
     if above.endswith("/.config/mempalace"):
@@ -43,13 +44,14 @@ def side_folders(palace: str, given: str, extras: Sequence[str], config: Config)
     return list(dict.fromkeys(map(platform.realpath, [*folders, config.home])))
 
 
-def waiting_palaces(config: Config) -> list[str]:
-    """Those in the usual places that this palace has not imported."""
+def _unimported_palaces(config: Config) -> list[str]:
+    """List the 3.x palaces in the usual places that this palace has not imported."""
     found = []
     for folder in config.predecessor_folders:
         with suppress(PalaceError, OSError):
             named = read_json_object(platform.join(folder, "config.json")).get("palace_path")
-            found += [platform.expanduser(named)] if isinstance(named, str) else []
+            if isinstance(named, str):
+                found.append(platform.expanduser(named))
         found.append(platform.join(folder, "palace"))
     palaces = dict.fromkeys(map(platform.realpath, [config.palace, *found]))
     present = [palace for palace in palaces if os.path.isfile(platform.join(palace, DRAWERS))]
@@ -59,8 +61,8 @@ def waiting_palaces(config: Config) -> list[str]:
 
 
 def advice(config: Config) -> Iterator[tuple[str, str | None]]:
-    """A sentence about each leftover, and the command that deals with it, if one does."""
-    for palace in waiting_palaces(config):
+    """Yield a sentence about each leftover of 3.x, with the command that fixes it, if any."""
+    for palace in _unimported_palaces(config):
         command = to_type("import", palace, palace=config.named_palace)
         yield f"a palace of MemPalace 3.x is in {palace}, and is not imported", command
     in_force = hook_settings.settings_in_force(config)

@@ -1,9 +1,4 @@
-"""The hourly mine of each palace, for sessions that no hook saw.
-
-Its scheduler has a table with a line for each job: cron's own, or our list of Windows's tasks.
-"""
-
-from __future__ import annotations
+"""Schedules the hourly mine of each palace, which saves sessions that no hook saw."""
 
 import os
 import zlib
@@ -19,70 +14,84 @@ from mempalace.core.files import encode_json, read_json_object, write_atomically
 from mempalace.install.cron import Cron
 from mempalace.install.task_scheduler import TaskScheduler
 
-_FILE_OPTION = "--environment"
-
 
 class Scheduler(Protocol):
-    name: str
-    holds_variables: bool
+    """A table with a line for each job: cron's own, or our list of Windows's tasks."""
 
-    def line(self, arguments: list[str], palace: str | None, variables: dict[str, str]) -> str: ...
+    name: str
+    holds_variables: bool  # true if a job's line can set environment variables
+
+    def line(self, arguments: list[str], palace: str | None, variables: dict[str, str]) -> str:
+        """Build the line of a job that runs mempalace every hour."""
 
     def words(self, line: str) -> list[str]:
-        """Those of a line of ours; none for any other."""
+        """Split a line of ours into its words. Any other line has none."""
 
-    def read(self) -> str: ...
+    def read(self) -> str:
+        """Read the whole table of jobs."""
 
-    def write(self, table: str) -> None: ...
+    def write(self, table: str) -> None:
+        """Replace the whole table of jobs."""
 
 
 @dataclass(frozen=True)
 class Change:
-    """`files` gives the variables that each file of them is to hold."""
+    """A planned change to a scheduler's table, and to the files of its jobs' variables."""
 
     scheduler: Scheduler
     before: str
     after: str
-    files: dict[str, dict[str, str]] = field(default_factory=dict)
+    files: dict[str, dict[str, str]] = field(default_factory=dict)  # variables, by path
 
     def apply(self) -> None:
+        """Write the files and the table, and then delete the files that have no variables."""
         for path, variables in self.files.items():
             if variables and variables != read_json_object(path):
                 write_atomically(path, encode_json(variables))
         if self.before != self.after:
             self.scheduler.write(self.after)
-        for path in (path for path, variables in self.files.items() if not variables):
-            with suppress(FileNotFoundError):
-                os.unlink(path)
+        for path, variables in self.files.items():
+            if not variables:
+                with suppress(FileNotFoundError):
+                    os.unlink(path)
 
 
-def adding(config: Config, unused: Collection[str | None]) -> Change:
-    """A job for this palace, and none for the `unused`. None stands for the usual palace."""
-    scheduler, palace = _scheduler(config), config.pinned_palace
+def plan_addition(config: Config, unused: Collection[str | None]) -> Change:
+    """Plan to add this palace's job and drop those of `unused`, where None is the usual palace."""
+    scheduler = _scheduler(config)
+    palace = config.pinned_palace
     # A job has none of the user's environment. Its command is logged, so passwords go in a file.
-    shown, filed = plain_variables(), secret_variables()
+    inline, in_file = plain_variables(), secret_variables()
     if not scheduler.holds_variables:
-        shown, filed = {}, shown | filed
-    file = _file(config, palace)
-    arguments = ["mine", "--quiet", "--scheduled", *[_FILE_OPTION, file] * bool(filed)]
-    change = _replacing(config, {palace, *unused}, scheduler.line(arguments, palace, shown))
-    change.files[file] = filed
+        inline, in_file = {}, inline | in_file
+    file = _variables_file(config, palace)
+    arguments = ["mine", "--quiet", "--scheduled"]
+    if in_file:
+        arguments += ["--environment", file]
+    change = _replace_jobs(config, {palace, *unused}, scheduler.line(arguments, palace, inline))
+    change.files[file] = in_file
     return change
 
 
-def removing(config: Config, palaces: Collection[str | None] | None) -> Change:
-    """With None, the jobs of all palaces."""
-    return _replacing(config, palaces, None)
+def plan_removal(config: Config, palaces: Collection[str | None] | None) -> Change:
+    """Plan to drop the jobs of some palaces, or of all if `palaces` is None."""
+    return _replace_jobs(config, palaces, None)
 
 
-def _replacing(config: Config, palaces: Collection[str | None] | None, new: str | None) -> Change:
+def _replace_jobs(
+    config: Config, palaces: Collection[str | None] | None, new: str | None
+) -> Change:
+    """Plan to drop the jobs of `palaces`, or of all if None, and to add the line `new`."""
     scheduler = _scheduler(config)
-    table, kept, files = scheduler.read(), [], dict[str, dict[str, str]]()
-    for line in table.removesuffix("\n").split("\n") if table else []:
+    table = scheduler.read()
+    kept: list[str] = []
+    files: dict[str, dict[str, str]] = {}
+    lines = table.removesuffix("\n").split("\n") if table else []
+    for line in lines:
         words = scheduler.words(line)
         palace = palace_in(words)
         if line != new and words and (palaces is None or palace in palaces):
-            files[_file(config, palace)] = {}
+            files[_variables_file(config, palace)] = {}
         else:
             kept.append(line)
     if new and new not in kept:
@@ -96,5 +105,6 @@ def _scheduler(config: Config) -> Scheduler:
     return TaskScheduler(f"{config.home}/schedule") if platform.IS_WINDOWS else Cron()
 
 
-def _file(config: Config, palace: str | None) -> str:
+def _variables_file(config: Config, palace: str | None) -> str:
+    """Return the path of the file that holds the variables of a palace's job."""
     return f"{config.home}/schedule/{zlib.crc32(os.fsencode(palace or '')):08x}.json"

@@ -1,9 +1,4 @@
-"""Windows's Task Scheduler, as a `Scheduler`.
-
-`schtasks` lists tasks in the local language and code page, so we keep a table of our own.
-"""
-
-from __future__ import annotations
+"""Schedules the hourly mine on Windows."""
 
 import os
 import subprocess
@@ -40,11 +35,17 @@ _TASK = """<?xml version="1.0" encoding="UTF-16"?>
 
 
 class TaskScheduler:
+    """Windows's Task Scheduler, as a `Scheduler`.
+
+    `schtasks` lists tasks in the local language and code page, so we keep a table of our own.
+    """
+
     name = "Task Scheduler"
     holds_variables = False
 
     def __init__(self, folder: str) -> None:
-        self._table, self._definition = f"{folder}/tasks.txt", f"{folder}/task.xml"
+        self._table = f"{folder}/tasks.txt"
+        self._definition = f"{folder}/task.xml"
 
     def line(self, arguments: list[str], palace: str | None, variables: dict[str, str]) -> str:
         python, *others = own_command(*arguments, palace=palace)
@@ -62,6 +63,7 @@ class TaskScheduler:
         return ""
 
     def write(self, table: str) -> None:
+        """Create and delete tasks until they match a table, and then store the table."""
         before, after = set(self.read().splitlines()), set(table.splitlines())
         for line in after - before:
             program, *arguments = self.words(line)
@@ -69,25 +71,24 @@ class TaskScheduler:
             definition = _TASK.format(*(escape(part, quote=False) for part in parts))
             write_atomically(self._definition, definition.encode("utf-16"))
             try:
-                _require(
-                    self._run("/create", line, "/f", "/xml", platform.normpath(self._definition))
-                )
+                path = platform.normpath(self._definition)
+                _require_success(self._run("/create", line, "/f", "/xml", path))
             finally:
                 os.unlink(self._definition)
         for line in before - after:
             result = self._run("/delete", line, "/f")
             if result.returncode and not self._run("/query", line).returncode:
-                _require(result)  # unless the user has deleted it already
+                _require_success(result)  # unless the user has deleted it already
         write_atomically(self._table, table.encode())
 
     def _run(self, action: str, line: str, *options: str) -> subprocess.CompletedProcess[bytes]:
-        """All of a machine's users share the names."""
+        """Run `schtasks` on a line's task. Users share task names, so ours depend on our folder."""
         name = f"mempalace-{zlib.crc32((self._table + line).encode()):08x}"
         command = ["schtasks", action, "/tn", name, *options]
         return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
 
 
-def _require(result: subprocess.CompletedProcess[bytes]) -> None:
+def _require_success(result: subprocess.CompletedProcess[bytes]) -> None:
     if result.returncode:
         cause = result.stderr.decode(errors="replace").strip() or f"status {result.returncode}"
         raise PalaceError(f"`schtasks` failed ({cause}); fix that, or leave out --cron.")

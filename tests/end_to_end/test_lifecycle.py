@@ -229,7 +229,7 @@ def test_search_by_meaning_through_an_index(model, configure, new_session, proje
 
 
 def test_a_lock_passes_to_a_child_and_ends_with_it(home):
-    python, variables = platform.python()
+    python, variables = platform.child_python()
     lock = locks.claim(path := str(home / "lock"))
     command, pipe = [python, "-c", "print(flush=True); input()"], subprocess.PIPE
     options = {"stdin": pipe, "stdout": pipe, "env": os.environ | variables}

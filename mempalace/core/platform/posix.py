@@ -1,4 +1,7 @@
-"""Linux, macOS and WSL. Every hook imports this, so what only some need is imported on use."""
+"""The platform layer for Linux, macOS and WSL.
+
+Every hook loads this, so modules that only some need are imported on use.
+"""
 
 from __future__ import annotations
 
@@ -40,7 +43,7 @@ walk = os.walk
 
 
 def slashed(path: str) -> str:
-    """A path as the system or the user spelled it, with forward slashes."""
+    """Give a path forward slashes, however the system or the user spelled it."""
     return path
 
 
@@ -51,20 +54,22 @@ replace = os.replace
 
 
 def is_ours(path: str) -> bool:
+    """True if the current user owns this file or folder."""
     return os.lstat(path).st_uid == os.getuid()
 
 
 def free_and_total(path: str) -> tuple[int, int]:
-    """In bytes, of the disk that has this file or folder."""
+    """Return the free and total bytes of the disk that has this file or folder."""
     disk = os.statvfs(path)
     return disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize
 
 
 def network_drive(path: str) -> str | None:
-    """The kind of drive that a path is on, if it belongs to another machine."""
+    """Return the kind of network drive that a path is on, or None if it is local."""
     import psutil
 
-    folder, kind, longest = realpath(path) + "/", "", -1
+    folder = realpath(path) + "/"
+    kind, longest = "", -1
     for mount in psutil.disk_partitions(all=True):
         point = mount.mountpoint.rstrip("/") + "/"
         if folder.startswith(point) and len(point) >= longest:
@@ -76,7 +81,10 @@ def network_drive(path: str) -> str | None:
 
 
 def try_lock(path: str, shared: bool = False, create: bool = True) -> int | None:
-    """A descriptor that holds the lock until its last copy is closed; None if it is taken."""
+    """Lock a file, or return None if it is taken.
+
+    The lock lasts until the last copy of the returned descriptor is closed.
+    """
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT if create else os.O_RDONLY, 0o600)
     try:
         fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
@@ -99,22 +107,22 @@ def machine_name() -> str:
     return os.uname().nodename
 
 
-def python() -> tuple[str, dict[str, str]]:
-    """The interpreter for our own children, and what it needs in its environment."""
+def child_python() -> tuple[str, dict[str, str]]:
+    """Return the interpreter for our child processes, and the variables that it needs."""
     return sys.executable, {}
 
 
 def start_detached(
     command: Sequence[str], locks: Sequence[int] = (), **options: Any
 ) -> subprocess.Popen[bytes]:
-    """A child that shares these locks, and that neither Ctrl-C nor a closed terminal ends."""
+    """Start a child that shares these locks, and that neither Ctrl-C nor a closed terminal ends."""
     import subprocess
 
     return subprocess.Popen(command, pass_fds=locks, start_new_session=True, **options)
 
 
 def run_unawaited(work: Callable[[], object]) -> None:
-    """Leave it to a copy of this process, which must have one thread and no open database."""
+    """Run `work` in a fork, without waiting. We must have one thread and no open database."""
     if os.fork():
         return
     try:
@@ -128,16 +136,17 @@ def run_unawaited(work: Callable[[], object]) -> None:
 
 
 def number_for_child(lock: int) -> int:
-    """What a child must give `inherited` to have a lock's descriptor."""
+    """Return the number that a child must give `inherited` to get a lock's descriptor."""
     return lock
 
 
 def inherited(number: int) -> int:
+    """Turn the parent's `number_for_child` into a descriptor of the lock."""
     return number
 
 
 def lower_thread_priority() -> None:
-    """For the rest of the calling thread's life. The process's other threads keep theirs."""
+    """Lower the calling thread's priority for good. Other threads keep theirs."""
     if sys.platform == "darwin":
         import ctypes
 
@@ -151,7 +160,7 @@ def lower_priority(process: int) -> None:
 
 
 def limit_files(folder: str, size: int) -> None:
-    """From now on, this process cannot grow a file in the folder past a size."""
+    """Stop this process from growing any file in a folder past `size` bytes."""
     import resource
 
     _, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -166,13 +175,14 @@ is_terminal = os.isatty
 
 
 def is_readable(pipe: int, timeout: float) -> bool:
-    """Wait until a read would not block."""
+    """Wait until reading a pipe would not block. False if `timeout` seconds pass first."""
     return bool(select.select([pipe], [], [], max(0, timeout))[0])
 
 
 def write_within(pipe: int, data: bytes, timeout: float) -> bool:
-    """False if the reader has not taken all of it in time."""
-    left, deadline = memoryview(data), time.monotonic() + timeout
+    """Write data to a pipe. False if the reader has not taken it all in `timeout` seconds."""
+    left = memoryview(data)
+    deadline = time.monotonic() + timeout
     os.set_blocking(pipe, False)
     while left:
         if not select.select([], [pipe], [], max(0, deadline - time.monotonic()))[1]:
@@ -182,6 +192,7 @@ def write_within(pipe: int, data: bytes, timeout: float) -> bool:
 
 
 def widen(pipe: IO[Any], size: int) -> None:
+    """Enlarge a pipe's buffer to `size` bytes, where the system allows it."""
     with suppress(AttributeError, OSError):  # only Linux has the option, and it may refuse
         fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, size)
 
@@ -191,11 +202,8 @@ def prepare_streams() -> None:
 
 
 def local_socket() -> socket.socket:
-    """One whose address is a file. Raises OSError where there are none."""
-    if TYPE_CHECKING:
-        import socket
-    else:  # the package adds enums, which cost a hook 4 ms
-        import _socket as socket
+    """Create a Unix socket. Raises OSError on a system that has none."""
+    import socket
 
     return socket.socket(socket.AF_UNIX)
 
@@ -204,18 +212,19 @@ def local_socket() -> socket.socket:
 
 
 def quote(word: str) -> str:
-    """For the user's own shell."""
+    """Quote a word for the user's own shell."""
     import shlex
 
     return shlex.quote(word)
 
 
 def split(line: str) -> list[str]:
+    """Split a command line into words, as the shell would."""
     import shlex
 
     return shlex.split(line)
 
 
 def shell_line(command: Sequence[str]) -> str:
-    """For another program, which hands it to a shell."""
+    """Join a command into a line that another program will hand to a shell."""
     return " ".join(map(quote, command))

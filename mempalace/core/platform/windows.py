@@ -1,9 +1,11 @@
-"""Native Windows. `posix.py` has the same names, and says what each is for."""
+"""The platform layer for Windows. `posix.py` has the same names, and says what each is for.
+
+Every hook loads this, so modules that only some need are imported on use.
+"""
 
 from __future__ import annotations
 
-import _thread
-import _winapi
+import _winapi  # no public module wraps these calls, such as PeekNamedPipe and OpenProcess
 import ctypes
 import io
 import msvcrt
@@ -62,7 +64,7 @@ def getcwd() -> str:
 
 
 def isabs(path: str) -> bool:
-    """`/home/me` is not: it is from another kind of machine, and must not gain our drive."""
+    """True if a path has a drive or share. `/home/me` is foreign, and must not gain our drive."""
     return bool(re.match(r"[A-Za-z]:[/\\]|[/\\]{2}", path))
 
 
@@ -105,7 +107,7 @@ def read_at(descriptor: int, length: int, offset: int) -> bytes:
 
 
 def replace(source: str, target: str) -> None:
-    """Windows refuses while anyone has either open, as a hook or a virus scanner briefly may."""
+    """Replace a file, retrying while a hook or a virus scanner briefly has either one open."""
     deadline = time.monotonic() + _REPLACE_PATIENCE
     while True:
         try:
@@ -129,7 +131,9 @@ def free_and_total(path: str) -> tuple[int, int]:
 
 
 def network_drive(path: str) -> str | None:
-    return "a share" if realpath(path).startswith("//") else None  # a mapped letter resolves so too
+    return (
+        "a share" if realpath(path).startswith("//") else None
+    )  # a mapped drive resolves to // too
 
 
 def _last_error(path: str) -> OSError:
@@ -142,8 +146,10 @@ def _last_error(path: str) -> OSError:
 
 
 def try_lock(path: str, shared: bool = False, create: bool = True) -> int | None:
-    """The lock is the open file itself, which lets nobody else write. So it passes to a child,
-    which one made by `LockFileEx` does not."""
+    """Lock a file by opening it so that nobody else can write, or return None if it is taken.
+
+    Such a lock passes to a child, which one made by `LockFileEx` does not.
+    """
     access = _winapi.GENERIC_READ if shared else _winapi.GENERIC_WRITE
     creation = _OPEN_ALWAYS if create else _winapi.OPEN_EXISTING
     handle = _kernel.CreateFileW(path, access, _SHARE_READ_AND_DELETE, None, creation, 0, None)
@@ -172,8 +178,11 @@ def machine_name() -> str:
     return name.value
 
 
-def python() -> tuple[str, dict[str, str]]:
-    """A venv's python.exe only starts the real one and waits, and would keep the child's locks."""
+def child_python() -> tuple[str, dict[str, str]]:
+    """Return the real interpreter for our children, and the variables that it needs.
+
+    A venv's python.exe only starts the real one and waits, and would keep the child's locks.
+    """
     real = getattr(sys, "_base_executable", sys.executable)
     return real, {"__PYVENV_LAUNCHER__": sys.executable} if real != sys.executable else {}
 
@@ -183,7 +192,7 @@ def start_detached(
 ) -> subprocess.Popen[bytes]:
     import subprocess
 
-    handles = [*map(number_for_child, locks)]
+    handles = [number_for_child(lock) for lock in locks]
     for handle in handles:
         os.set_handle_inheritable(handle, True)
     options["startupinfo"] = subprocess.STARTUPINFO(lpAttributeList={"handle_list": handles})
@@ -195,7 +204,7 @@ def start_detached(
 
 
 def run_unawaited(work: Callable[[], object]) -> None:
-    """Windows cannot copy a process."""
+    """Run `work` here and now, since Windows cannot fork."""
     work()
 
 
@@ -219,7 +228,8 @@ def lower_priority(process: int) -> None:
 
 
 def limit_files(folder: str, size: int) -> None:
-    """Windows has no such limit, so a thread watches."""
+    """End this process if a file in a folder grows too large. Windows has no limit to set."""
+    from threading import Thread
 
     def watch() -> None:
         while True:
@@ -229,14 +239,14 @@ def limit_files(folder: str, size: int) -> None:
                     if any(os.path.getsize(f"{parent}/{name}") > size for name in names):
                         os._exit(1)
 
-    _thread.start_new_thread(watch, ())
+    Thread(target=watch, daemon=True).start()
 
 
 # Pipes and terminals
 
 
 def is_terminal(descriptor: int) -> bool:
-    """`isatty` is true of NUL too."""
+    """True if a descriptor is a console. `isatty` would be true of NUL too."""
     return _console_mode(descriptor) is not None
 
 
@@ -251,7 +261,7 @@ def is_readable(pipe: int, timeout: float) -> bool:
 
 
 def write_within(pipe: int, data: bytes, timeout: float) -> bool:
-    """A write to a pipe cannot time out, so it is left to a thread, and ends with the reader."""
+    """Write to a pipe in a thread, which ends with the reader, since a write cannot time out."""
     from concurrent.futures import ThreadPoolExecutor, wait
 
     def write(copy: int) -> None:
@@ -261,9 +271,10 @@ def write_within(pipe: int, data: bytes, timeout: float) -> bool:
     pool = ThreadPoolExecutor(1)
     writing = pool.submit(write, os.dup(pipe))
     pool.shutdown(wait=False)
-    if is_done := bool(wait([writing], timeout).done):
-        writing.result()
-    return is_done
+    if not wait([writing], timeout).done:
+        return False
+    writing.result()  # raises what the thread raised
+    return True
 
 
 def widen(pipe: IO[Any], size: int) -> None:
@@ -271,7 +282,7 @@ def widen(pipe: IO[Any], size: int) -> None:
 
 
 def prepare_streams() -> None:
-    """A pipe or a file would get the local code page, which lacks most letters."""
+    """Turn on colour, and use UTF-8 in place of the local code page, which lacks most letters."""
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
@@ -285,6 +296,7 @@ def local_socket() -> socket.socket:
 
 
 def _console_mode(descriptor: int) -> int | None:
+    """Return a console's mode flags, or None if the descriptor is not a console."""
     mode = ctypes.c_uint32()
     with suppress(OSError):
         if _kernel.GetConsoleMode(_handle(descriptor), ctypes.byref(mode)):
@@ -300,7 +312,7 @@ def _handle(descriptor: int) -> ctypes.c_void_p:
 
 
 def quote(word: str) -> str:
-    """For PowerShell, which takes curly quotes for straight ones."""
+    """Quote a word for PowerShell, which treats curly quotes as straight ones."""
     if re.fullmatch(_PLAIN_WORD, word):
         return word
     return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
@@ -311,8 +323,10 @@ def split(line: str) -> list[str]:
 
 
 def shell_line(command: Sequence[str]) -> str:
-    """One that cmd and PowerShell read alike, since an agent may use either. They disagree on how
-    to run a program whose name is quoted, so cmd is asked to."""
+    """Join a command into a line that cmd and PowerShell read alike, as agents use either.
+
+    They disagree on how to run a program whose name is quoted, so cmd is asked to run it.
+    """
     words = [word if re.fullmatch(_PLAIN_WORD, word) else f'"{word}"' for word in command]
     for word in command:
         if found := re.search('[%$`^&"\u201c-\u201e]', word):
@@ -320,4 +334,5 @@ def shell_line(command: Sequence[str]) -> str:
                 f"A hook's command cannot hold the {found[0]} in {word} on Windows; "
                 "use a folder without it."
             )
-    return "cmd /d /c call " * (words[0] != command[0]) + " ".join(words)
+    line = " ".join(words)
+    return line if words[0] == command[0] else f"cmd /d /c call {line}"
