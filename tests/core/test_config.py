@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from mempalace.core.config import Config
+from mempalace.core import config_keys, platform
+from mempalace.core.config import Config, has_browser
 from mempalace.core.errors import ConfigError
 
 
@@ -44,7 +45,13 @@ def test_config_as_windows_saves_it(home, encoding):
 
 @pytest.mark.parametrize(
     "values",
-    [{"exclude": "x"}, {"exclude": [1]}, {"mask_secrets": "no"}, {"wing_aliases": {"/a": 1}}],
+    [
+        {"exclude": "x"},
+        {"exclude": [1]},
+        {"mask_secrets": "no"},
+        {"wing_aliases": {"/a": 1}},
+        {"embedder": "torch"},
+    ],
 )
 def test_a_wrong_value_is_named(configure, values):
     with pytest.raises(ConfigError, match=f'"{next(iter(values))}" in .*config.json must be'):
@@ -55,3 +62,21 @@ def test_other_programs_keys_are_left_alone(configure, home):
     theirs = {"backend": "qdrant", "hooks": {"auto_save": False}, "embedding_model": "minilm"}
     configure(**theirs).config.store("model", "a/b")
     assert json.loads((home / ".mempalace/config.json").read_text()) == {**theirs, "model": "a/b"}
+
+
+def test_a_cut_off_that_is_no_time_is_named(configure):
+    with pytest.raises(ConfigError, match=r'"scopes" in .* an ISO time or null'):
+        configure(install={"scopes": {"*": "last week"}})
+
+
+def test_include_is_not_taken_for_a_misspelt_exclude():
+    assert config_keys.likely_meant("exlude") == "exclude"
+    assert config_keys.likely_meant("include") is None
+
+
+def test_linux_has_a_browser_only_with_a_desktop(monkeypatch):
+    for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME"):
+        monkeypatch.delenv(name, raising=False)
+    assert has_browser() == (platform.IS_MACOS or platform.IS_WINDOWS)
+    monkeypatch.setenv("DISPLAY", ":0")
+    assert has_browser()

@@ -10,6 +10,7 @@ import pytest
 
 from mempalace import Palace
 from mempalace.core import platform
+from mempalace.core.errors import PalaceError
 from mempalace.install import task_scheduler
 from tests.support.running import ROOT, run
 
@@ -71,6 +72,19 @@ def test_the_line_keeps_the_settings_and_shows_no_password(home, session, databa
     assert "walrus" in database.everything()
     run("uninstall")
     assert not file.exists()
+
+
+@with_cron
+def test_a_missing_crontab_program_is_named(home, monkeypatch):
+    monkeypatch.setenv("PATH", str(home / "empty"))
+    with pytest.raises(PalaceError, match="There is no `crontab` program"):
+        Palace.setup(None, None).installation(None, True, False)
+
+
+@with_cron
+def test_a_path_with_a_line_break_stays_out_of_the_crontab():
+    with pytest.raises(PalaceError, match="line break"):
+        Palace.setup("two\nlines", None).installation(None, True, False)
 
 
 @pytest.fixture
