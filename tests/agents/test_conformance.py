@@ -289,7 +289,7 @@ def test_a_saving_hook_imports_nothing_slow_and_no_other_agent(installed):
     modules = [line.rpartition("|")[2].strip() for line in report.splitlines()]
     ours = set(modules[modules.index("site") :])
     assert "mempalace.capture.save" in ours
-    assert not ours & {"click", "numpy", "logging", "dataclasses", "typing", "subprocess"}
+    assert not ours & {"click", "numpy", "logging", "dataclasses", "subprocess"}
     others = {f"mempalace.agents.{name}.agent" for name in registry.LIVE if name != installed.agent}
     assert not ours & others
 

@@ -45,7 +45,7 @@ def _bound_socket(config: Config) -> Iterator[socket.socket]:
     """Bind this process's socket, after removing those of dead servers, and remove it on exit."""
     folder = warm.socket_folder(config)
     name = warm.socket_name(config, os.getpid())
-    with socket.socket(fileno=platform.local_socket().detach()) as listener:
+    with platform.local_socket() as listener:
         make_private_folder(folder)
         for other in os.listdir(folder):
             if other == name or not _is_running(other.rpartition("-")[2]):
