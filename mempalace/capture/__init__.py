@@ -1,1 +1,1 @@
-"""The one way in for conversations and files: discover, read, screen, store."""
+"""Brings conversations and files into a palace: discover, read, screen, store."""

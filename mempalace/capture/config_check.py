@@ -1,4 +1,4 @@
-"""Finds what in `config.json` cannot work as meant, for `mine` and `doctor` to report."""
+"""Finds mistakes in `config.json`, for `mine` and `doctor` to report."""
 
 from __future__ import annotations
 
@@ -18,12 +18,16 @@ from mempalace.screen import excluded_folders
 from mempalace.screen.exclusion_entries import Entry
 
 # A negation, an address, a list in one string, quotes, a regular expression, or no name at all.
-_NO_NAME = r"""^[!^~"']|://|,\s|,[~/]|\||\.\*$|^\.?$"""
+_NOT_A_NAME = r"""^[!^~"']|://|,\s|,[~/]|\||\.\*$|^\.?$"""
 
 
-def problems(config: Config, transcripts: Iterable[str] = ()) -> list[str]:
-    """A sentence for each. `transcripts` are any that lie outside the agents' own folders."""
-    found = [*_repeated_keys(config), *(_unknown(key, config) for key in config.unknown_keys)]
+def find_problems(config: Config, transcripts: Iterable[str] = ()) -> list[str]:
+    """Describe each mistake in the config file in one sentence.
+
+    `transcripts` are any that lie outside the agents' own folders, which exclusions may match.
+    """
+    found = list(_describe_repeated_keys(config))
+    found += [_describe_unknown_key(key, config) for key in config.unknown_keys]
     found += [
         f'"also_mine" in {config.file} names {folder}, which is not a folder; check its spelling.'
         for folder in config.also_mine
@@ -39,20 +43,23 @@ def problems(config: Config, transcripts: Iterable[str] = ()) -> list[str]:
             )
         elif not _is_on_disk(entry):
             folders = _session_folders(config, transcripts) if folders is None else folders
-            if _matches_nothing(entry, folders, config):
+            if _looks_misspelt(entry, folders, config):
                 found.append(f"{about}, which matches no folder or session; check its spelling.")
     return found
 
 
-def _unknown(key: str, config: Config) -> str:
-    about, meant = f'"{key}" in {config.file} is not a setting', config_keys.likely_meant(key)
+def _describe_unknown_key(key: str, config: Config) -> str:
+    """Say that a key is not a setting, and which setting it may have meant."""
+    about = f'"{key}" in {config.file} is not a setting'
+    meant = config_keys.likely_meant(key)
     if meant == "exclude":
         return f'{about}, and was taken for "exclude"; rename it.'
     advice = f'rename it if you meant "{meant}"' if meant else "correct or remove it"
     return f"{about}, and has no effect; {advice}."
 
 
-def _repeated_keys(config: Config) -> Iterator[str]:
+def _describe_repeated_keys(config: Config) -> Iterator[str]:
+    """Yield a warning for each setting that the config file has more than once."""
     keys: list[str] = []
     with suppress(OSError, ValueError), open(config.file, "rb") as file:
         keys = [key for key, _ in json.loads(file.read(), object_pairs_hook=list)]
@@ -62,7 +69,7 @@ def _repeated_keys(config: Config) -> Iterator[str]:
 
 
 def _is_on_disk(entry: Entry) -> bool:
-    """For a glob, it is enough that the folder in which it looks is there."""
+    """True if an exclusion's folder exists. For a glob, the folder it looks in is enough."""
     for path in filter(platform.isabs, entry.paths):
         fixed = re.sub(r"/[^/]*[*?\[].*", "/", path)
         if os.path.isdir(path) or os.path.isdir(fixed) or any(map(os.path.isdir, glob(path))):
@@ -70,19 +77,20 @@ def _is_on_disk(entry: Entry) -> bool:
     return False
 
 
-def _matches_nothing(entry: Entry, folders: set[str], config: Config) -> bool:
+def _looks_misspelt(entry: Entry, folders: set[str], config: Config) -> bool:
+    """True if an exclusion matches no session's folder, and cannot name a future project."""
     if any(excluded_folders.covered_by([entry], folder, config, str) for folder in folders):
         return False
     # A name may be that of a project to come, unless it differs from a known one only in case.
     return (
         any(map(is_absolute, entry.paths))
-        or bool(re.search(_NO_NAME, entry.text))
+        or bool(re.search(_NOT_A_NAME, entry.text))
         or any(entry.covers(folder, ignoring_case=True) for folder in folders)
     )
 
 
 def _session_folders(config: Config, others: Iterable[str]) -> set[str]:
-    """An agent keeps each project's transcripts together, so one of them speaks for all."""
+    """Find the folders in which sessions started. One transcript of a project is enough."""
     own = {
         os.path.dirname(path) if os.path.isfile(path) else path: agent.history(path)
         for agent in registry.all_live()

@@ -1,16 +1,17 @@
-"""Decides which files a mine reads, and whether as conversations or as a project's."""
+"""Decides which files a mine reads, and whether as conversations or as project files."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cache
 
 from mempalace.agents import registry, session_files
 from mempalace.agents.contract import LiveAgent
 from mempalace.agents.reading import formats
-from mempalace.capture.project_walk import project_files
+from mempalace.capture.project_walk import walk_project
 from mempalace.conversation.cursor import SourceKind
 from mempalace.conversation.messages import Client
 from mempalace.core import platform
@@ -19,44 +20,51 @@ from mempalace.core.errors import NotFoundError, PalaceError, UnreadableError, d
 from mempalace.store import sources, wings
 from mempalace.store.connection import Ledger
 
-CONVOS, PROJECTS = MODES = ("convos", "projects")
-IGNORED = "in .gitignore"
-BESIDE_CONVERSATIONS = "not conversations; --mode projects would take them"
+_IGNORED = "in .gitignore"
+_BESIDE_CONVERSATIONS = "not conversations; --mode projects would take them"
 
-_STRUCTURED = (".jsonl", ".json", ".zip", session_files.COMPRESSED)
-_LOGS = (".md", ".markdown", ".txt", ".log")
+_SESSION_SUFFIXES = (".jsonl", ".json", session_files.COMPRESSED)
+_DATA_SUFFIXES = (".jsonl", ".json", ".zip", session_files.COMPRESSED)
+_CHAT_SUFFIXES = (*_DATA_SUFFIXES, ".md", ".markdown", ".txt", ".log")
+
+
+class Mode(StrEnum):
+    """How a mine reads the paths that it is given."""
+
+    CONVOS = "convos"
+    PROJECTS = "projects"
 
 
 @dataclass
-class Findings:
-    """`agents` says which one listed a conversation, `project_files` gives each file's root, and
-    `skipped` the paths for each reason."""
+class FoundFiles:
+    """The files that a mine is to read, and those that it skips or cannot open."""
 
     conversations: set[str] = field(default_factory=set)
-    agents: dict[str, LiveAgent] = field(default_factory=dict)
+    agents: dict[str, LiveAgent] = field(default_factory=dict)  # who listed each conversation
     searched: list[LiveAgent] = field(default_factory=list)
-    project_files: dict[str, str] = field(default_factory=dict)
+    project_files: dict[str, str] = field(default_factory=dict)  # each file's root
     failed: dict[str, str] = field(default_factory=dict)
-    skipped: dict[str, list[str]] = field(default_factory=dict)
+    skipped: dict[str, list[str]] = field(default_factory=dict)  # the paths for each reason
 
-    def oldest_first(self) -> dict[str, int]:
-        """Each file and its size. By age, so that a session precedes its forks."""
-        found = {}
+    def sizes_oldest_first(self) -> dict[str, int]:
+        """Map each file to its size, oldest first, so that a session precedes its forks."""
+        stats = {}
         for path in (*self.conversations, *self.project_files):
             try:
-                found[path] = os.stat(session_files.holder(path))
+                stats[path] = os.stat(session_files.holder(path))
             except FileNotFoundError:
                 continue  # the client cleans up while we look
             except OSError as error:
                 self.failed[path] = describe(error)
-        # Those in one database keep the order in which their agent listed them.
+        # Sessions in one database keep the order in which their agent listed them.
         places = {path: n for n, path in enumerate(self.agents) if not os.path.isfile(path)}
         ordered = sorted(
-            found, key=lambda path: (found[path].st_mtime_ns, places.get(path, 0), path)
+            stats, key=lambda path: (stats[path].st_mtime_ns, places.get(path, 0), path)
         )
-        return {path: 1 if path in places else found[path].st_size for path in ordered}
+        return {path: 1 if path in places else stats[path].st_size for path in ordered}
 
     def add_conversations(self, paths: Iterable[str]) -> None:
+        """Add the paths that exist as conversations, and note the unreadable ones as failed."""
         for path in paths:
             if session_files.exists(path):
                 self.conversations.add(platform.realpath(path))
@@ -64,10 +72,11 @@ class Findings:
                 self.failed[path] = describe(error)
 
 
-def check(paths: Iterable[str], mode: str | None) -> None:
-    if mode not in (None, *MODES):
-        raise PalaceError(f"There is no mode {mode!r}; choose {' or '.join(MODES)}.")
-    if mode == PROJECTS and not paths:
+def check_arguments(paths: Iterable[str], mode: str | None) -> None:
+    """Raise an error unless the mode is known and each path is a file or a folder."""
+    if mode not in (None, *Mode):
+        raise PalaceError(f"There is no mode {mode!r}; choose {' or '.join(Mode)}.")
+    if mode == Mode.PROJECTS and not paths:
         raise PalaceError("Give the project's folder, as in `mempalace mine . --mode projects`.")
     for path in map(session_files.holder, paths):
         if not os.path.exists(path):
@@ -76,84 +85,95 @@ def check(paths: Iterable[str], mode: str | None) -> None:
             raise NotFoundError(f"{path} is not a plain file; save it as one, and mine that.")
 
 
-def configured(config: Config, all_agents: bool) -> Findings:
-    """The live agents' histories, and the sessions in the folders that config adds."""
-    findings = Findings()
+def find_configured(config: Config, all_agents: bool) -> FoundFiles:
+    """Find the coding agents' own histories, and the sessions in the `also_mine` folders."""
+    found = FoundFiles()
     for agent in registry.all_live():
         if not (all_agents or agent.is_set_up(config)):
             continue
-        findings.searched.append(agent)
-        paths = [*map(platform.realpath, agent.find_histories(config))]
-        findings.add_conversations(paths)
-        findings.agents |= dict.fromkeys(paths, agent)
+        found.searched.append(agent)
+        paths = list(map(platform.realpath, agent.find_histories(config)))
+        found.add_conversations(paths)
+        found.agents |= dict.fromkeys(paths, agent)
     for folder in config.also_mine:
-        findings.add_conversations(
-            path
-            for path in session_files.find_transcripts(
-                folder, (".jsonl", ".json", session_files.COMPRESSED)
-            )
-            if "/chats/" in path or not path.endswith(".json")  # Gemini keeps other JSON there too
-        )
-    return findings
+        for path in session_files.find_transcripts(folder, _SESSION_SUFFIXES):
+            if "/chats/" in path or not path.endswith(".json"):  # Gemini keeps other JSON there too
+                found.add_conversations([path])
+    return found
 
 
-def given(ledger: Ledger, paths: Iterable[str], mode: str | None) -> Findings:
-    findings, agents = Findings(), registry.all_live() * (mode != PROJECTS)
+def find_in_paths(ledger: Ledger, paths: Iterable[str], mode: str | None) -> FoundFiles:
+    """Sort what is at these paths into conversations and project files."""
+    found = FoundFiles()
+    agents = [] if mode == Mode.PROJECTS else registry.all_live()
     for path in map(platform.realpath, paths):
         if held := {each: agent for agent in agents for each in agent.histories_in(path)}:
-            findings.add_conversations(held)
-            findings.agents |= held
+            found.add_conversations(held)
+            found.agents |= held
         elif os.path.isdir(path):
-            _look_in(ledger, path, mode, findings)
-        elif mode == CONVOS or (not mode and (path.endswith(_STRUCTURED) or _client(ledger, path))):
-            findings.conversations.add(path)
+            _add_folder(ledger, path, mode, found)
+        elif mode == Mode.CONVOS or (
+            not mode and (path.endswith(_DATA_SUFFIXES) or _detect_client(ledger, path))
+        ):
+            found.conversations.add(path)
         else:
-            findings.project_files[path] = os.path.dirname(path)
-    return findings
+            found.project_files[path] = os.path.dirname(path)
+    return found
 
 
-def _look_in(ledger: Ledger, folder: str, mode: str | None, findings: Findings) -> None:
-    if mode == CONVOS:
-        findings.add_conversations(session_files.find_transcripts(folder, _STRUCTURED + _LOGS))
-        return _add_the_rest(findings, folder, list(project_files(folder, [])))
+def _add_folder(ledger: Ledger, folder: str, mode: str | None, found: FoundFiles) -> None:
+    """Add a folder's files as conversations or as project files, by the mode or by content."""
+    if mode == Mode.CONVOS:
+        found.add_conversations(session_files.find_transcripts(folder, _CHAT_SUFFIXES))
+        _add_unrecognised(found, folder, list(walk_project(folder, [])))
+        return
     ignored: list[str] = []
-    listed = list(project_files(folder, ignored))
+    listed = list(walk_project(folder, ignored))
     is_repository = os.path.exists(platform.join(folder, ".git"))
-    clients = {} if mode else _conversations(ledger, folder, listed if is_repository else None)
+    among = listed if is_repository else None
+    clients = {} if mode else _detect_conversations(ledger, folder, among)
     if is_repository and 2 * len(clients) < len(listed):
-        clients = {}  # they are its fixtures or its docs
-    findings.add_conversations(clients)
+        clients = {}  # a few conversations in a repository are its fixtures or its docs
+    found.add_conversations(clients)
     others = [path for path in listed if path not in clients]
     if any(client != Client.CHAT_LOG for client in clients.values()):
-        return _add_the_rest(findings, folder, others)
-    findings.project_files.update(dict.fromkeys(others, folder))
+        _add_unrecognised(found, folder, others)
+        return
+    found.project_files.update(dict.fromkeys(others, folder))
     if ignored:
-        findings.skipped.setdefault(IGNORED, []).extend(ignored)
-    return None
+        found.skipped.setdefault(_IGNORED, []).extend(ignored)
 
 
-def _conversations(ledger: Ledger, folder: str, among: list[str] | None) -> dict[str, str]:
-    candidates = among or session_files.find_transcripts(folder, _STRUCTURED + _LOGS)
+def _detect_conversations(ledger: Ledger, folder: str, among: list[str] | None) -> dict[str, str]:
+    """Map each conversation in a folder, or only those `among` some files, to its client."""
+    candidates = among or session_files.find_transcripts(folder, _CHAT_SUFFIXES)
     return {
         path: client
         for path in candidates
-        if path.lower().endswith(_STRUCTURED + _LOGS) and (client := _client(ledger, path))
+        if path.lower().endswith(_CHAT_SUFFIXES) and (client := _detect_client(ledger, path))
     }
 
 
-def _add_the_rest(findings: Findings, folder: str, others: list[str]) -> None:
-    """Beside transcripts, one that was not recognised deserves its own word. Side files do not."""
-    unowned = {*session_files.find_transcripts(folder, ("",))}.intersection(others)
-    findings.add_conversations(
+def _add_unrecognised(found: FoundFiles, folder: str, others: list[str]) -> None:
+    """Account for the files beside conversations that were not recognised as such.
+
+    A likely transcript is added anyway, so that it gets its own reason in the report. The rest are
+    listed as skipped, except for side files and agents' memory files.
+    """
+    unowned = set(session_files.find_transcripts(folder, ("",))).intersection(others)
+    found.add_conversations(
         path for path in unowned if path.endswith((".jsonl", ".zip")) or not os.path.isfile(path)
     )
-    memories = {path for agent in registry.all_live() for path in _memories_beside(agent, findings)}
-    if rest := sorted(unowned - findings.conversations - findings.failed.keys() - memories):
-        findings.skipped.setdefault(BESIDE_CONVERSATIONS, []).extend(rest)
+    homes = _transcript_folders(found)
+    memories = {
+        path for agent in registry.all_live() for home in homes for path in agent.memory_files(home)
+    }
+    if rest := sorted(unowned - found.conversations - found.failed.keys() - memories):
+        found.skipped.setdefault(_BESIDE_CONVERSATIONS, []).extend(rest)
 
 
-def _client(ledger: Ledger, path: str) -> str | None:
-    """Whose conversation a file is. One that has been saved before is not opened."""
+def _detect_client(ledger: Ledger, path: str) -> str | None:
+    """Find the client whose conversation a file is, if any. A file saved before is not opened."""
     cursor = sources.load_cursor(ledger, path)
     if cursor.seen and cursor.kind != SourceKind.SIDE_FILE:
         return str(cursor.state.get("format", Client.CLAUDE_CODE)).partition(" ")[0]
@@ -161,33 +181,30 @@ def _client(ledger: Ledger, path: str) -> str | None:
         return None
     try:
         with open(path, "rb") as file:
-            found = formats.identify(file)
+            identified = formats.identify(file)
     except (OSError, UnreadableError):
         return None
-    return found.translator.client if found else None
+    return identified.translator.client if identified else None
 
 
-def memories(
-    ledger: Ledger, config: Config, findings: Findings, everywhere: bool
+def find_memory_files(
+    ledger: Ledger, config: Config, found: FoundFiles, everywhere: bool
 ) -> Iterator[tuple[str, str | None]]:
-    """The files of the agents' own memory, each with its project's folder if that can be told.
+    """Yield the agents' own memory files, each with its project's folder if that is known.
 
-    They are those beside the conversations that were found, or `everywhere` those of all projects.
+    It looks beside the conversations that were found or, with `everywhere`, in all projects.
     """
-    known = cache(lambda: wings.folders(ledger))
-    for agent in findings.searched if everywhere else registry.all_live():
-        homes = agent.history_folders(config) if everywhere else _homes(findings)
+    known_folders = cache(lambda: wings.folders(ledger))
+    for agent in found.searched if everywhere else registry.all_live():
+        homes = agent.history_folders(config) if everywhere else _transcript_folders(found)
         for home in homes:
             if paths := agent.memory_files(home):
-                folder = agent.project_of(home, known())
+                folder = agent.project_of(home, known_folders())
                 yield from ((platform.realpath(path), folder) for path in paths)
 
 
-def _homes(findings: Findings) -> list[str]:
+def _transcript_folders(found: FoundFiles) -> list[str]:
+    """List the folders that hold the JSON Lines conversations that were found."""
     return sorted(
-        {os.path.dirname(path) for path in findings.conversations if path.endswith(".jsonl")}
+        {os.path.dirname(path) for path in found.conversations if path.endswith(".jsonl")}
     )
-
-
-def _memories_beside(agent: LiveAgent, findings: Findings) -> list[str]:
-    return [path for home in _homes(findings) for path in agent.memory_files(home)]

@@ -1,4 +1,4 @@
-"""What a mine adds to a hook's save: every format, tighter compression and quicker masking."""
+"""Adds to a hook's save what a mine needs: every format, tighter compression, faster masking."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from mempalace.agents.reading.followed import FollowedFile
 from mempalace.agents.reading.json_stream import CUT_OFF
 from mempalace.agents.reading.translated import DAMAGED, TranslatedFile
 from mempalace.agents.reading.translator import Surroundings
-from mempalace.capture.reread import messages_to_come
+from mempalace.capture.reread import messages_after_reread
 from mempalace.capture.save import Batch, Saver
 from mempalace.conversation.cursor import Outcome, SourceKind
 from mempalace.conversation.messages import Message
@@ -28,23 +28,26 @@ from mempalace.store.compression import ZSTD
 from mempalace.store.filing import is_filed
 from mempalace.store.lookup import find_session
 
-_WORTH_SIEVING = 20_000  # bytes; for less, numpy is not imported
+_MIN_BYTES_TO_SIEVE = 20_000  # for fewer, importing numpy costs more than it saves
 
 
 class MineSaver(Saver):
+    """The `Saver` for mines. It reads every format, and derives as it saves."""
+
     codec = ZSTD
     derives_later = False
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.read_ahead: Callable[[str, str], Iterable[Batch]] = lambda path, main: ()
-        self.screen.suspects = _suspects
+        self.screen.suspects = _find_suspect_lines
         self.skipped: Counter[str] = Counter()
         self.cut_off: list[str] = []
 
-    def save_any(self, history: History, expects_chat: bool) -> str:
-        """Give the `Outcome`. A supposed transcript may turn out to have any other format."""
-        cursor = sources.load_cursor(self._ledger, path := history.path)
+    def save_any_format(self, history: History, expects_chat: bool) -> str:
+        """Detect a history's real format, save what is new in it, and return the `Outcome`."""
+        path = history.path
+        cursor = sources.load_cursor(self._ledger, path)
         if self._scoped and (refusal := exclusions.quick_refusal(path, cursor, self.coverage)):
             return refusal
         if isinstance(history, FollowedFile):
@@ -52,81 +55,86 @@ class MineSaver(Saver):
         if history.kind != SourceKind.TRANSCRIPT:
             outcome = self.save(history)
             self.skipped += history.skipped
-            self.cut_off += [path] * (history.is_rewritten and CUT_OFF in history.skipped)
+            if history.is_rewritten and CUT_OFF in history.skipped:
+                self.cut_off.append(path)
             return outcome
         if cursor.offset and cursor.kind != SourceKind.TRANSLATED:
             if (outcome := self.save(history)) != Outcome.FOREIGN:
                 return outcome
         elif cursor.seen == history.change_signature():
-            self.cut_off += [path] * (DAMAGED in cursor.state and not self._scoped)
+            if DAMAGED in cursor.state and not self._scoped:
+                self.cut_off.append(path)
             return Outcome.UNCHANGED
         with open(path, "rb") as file:
             if export_files.is_export(file.read(export_files.EXPORT_HEAD)):
                 return Outcome.OWN_EXPORT
             if not (found := formats.identify(file, expects_chat)):
                 return Outcome.FOREIGN
-        history = history if found.is_transcript else self._translated(path, found)
+        history = history if found.is_transcript else self._open_translated(path, found)
         outcome = self.save(history)
         self.skipped += history.skipped
-        self.cut_off += [path] * (DAMAGED in sources.load_cursor(self._ledger, path).state)
+        if DAMAGED in sources.load_cursor(self._ledger, path).state:
+            self.cut_off.append(path)
         return outcome
 
-    def batches(self, history: History, main: History) -> Iterator[Batch]:
-        """Those that another process has read already come first."""
+    def read_batches(self, history: History, main: History) -> Iterator[Batch]:
+        """Yield a history's batches, beginning with any that a child process has read ahead."""
         if history.kind == SourceKind.TRANSCRIPT:
             yield from self.read_ahead(history.path, main.path)
-        yield from super().batches(history, main)
+        yield from super().read_batches(history, main)
 
-    def lacks_anything(self, path: str) -> bool:
-        """Whether a translated file has a message that a save would file and the palace lacks."""
+    def has_unsaved_in_file(self, path: str) -> bool:
+        """True if a translated file has a message that the palace lacks and would save."""
         with open(path, "rb") as file:
             if not (found := formats.identify(file, expects_chat=True)):
                 return True
-        history = self._translated(path, found)
-        return self.lacks_any_of(
-            history, history.read_whole(sources.load_cursor(self._ledger, path))
-        )
+        history = self._open_translated(path, found)
+        cursor = sources.load_cursor(self._ledger, path)
+        return self.has_unsaved_in(history, history.read_whole(cursor))
 
-    def lacks_any_of(self, history: History, stretches: Iterable[Stretch]) -> bool:
-        """A message that a session is to gain by being read again is not lacking."""
-        lacking: dict[tuple[str, int], Message] = {}
+    def has_unsaved_in(self, history: History, stretches: Iterable[Stretch]) -> bool:
+        """True if these stretches hold a message that the palace lacks and would save."""
+        unsaved: dict[tuple[str, int], Message] = {}
         for stretch in stretches:
-            reader = ArchiveReader(state := stretch.cursor.state, lambda folder, name: None)
+            state = stretch.cursor.state
+            reader = ArchiveReader(state, lambda folder, name: None)
             reader.read_lines(self.screen.lines(stretch.lines, 0, state, history.modified))
             for message in reader.messages:
                 message.revises = False  # or one more mask would count as a revision
                 if is_filed(self._ledger, message):
-                    lacking.pop((message.uuid, message.part), None)
+                    unsaved.pop((message.uuid, message.part), None)
                 else:
-                    lacking[message.uuid, message.part] = message
-        for name in {message.origin.session_id for message in lacking.values()}:
-            for coming in messages_to_come(self._ledger, find_session(self._ledger, name)[0]):
-                key = (coming.uuid, coming.part)
-                if key in lacking and may_be_same_text(coming.text, lacking[key].text):
-                    del lacking[key]
-        return bool(lacking)
+                    unsaved[message.uuid, message.part] = message
+        # A message does not count if its session will gain it by being reread.
+        for name in {message.origin.session_id for message in unsaved.values()}:
+            for future in messages_after_reread(self._ledger, find_session(self._ledger, name)[0]):
+                key = (future.uuid, future.part)
+                if key in unsaved and may_be_same_text(future.text, unsaved[key].text):
+                    del unsaved[key]
+        return bool(unsaved)
 
-    def _gives_way(self, history: History, refused: Batch) -> bool:
-        """A mine leaves a rewritten history to a process that is partway through it.
-
-        Two mines that each started over would never end.
-        """
+    def _should_give_way(self, history: History, refused: Batch) -> bool:
+        """True if another process is partway through this rewritten history."""
         if not history.is_rewritten or refused.deletions != markers.deletions(self._ledger):
             return False
+        # Two mines that each started over would never end.
         return not sources.load_cursor(self._ledger, history.path).seen
 
-    def _translated(self, path: str, found: formats.Format) -> TranslatedFile:
+    def _open_translated(self, path: str, found: formats.Format) -> TranslatedFile:
+        """Make the history that reads a file through its format's translator."""
         earlier = partial(sources.chat_logs_opening, self._ledger)
         return TranslatedFile(found, Surroundings(path, 0, self._known_folders, earlier))
 
     def _known_folders(self) -> list[str]:
+        """List the project folders that the palace or the config names."""
         config = self._config
         return [*wings.folders(self._ledger), *config.exclude, *config.scopes, *config.wing_aliases]
 
 
-def _suspects(lines: list[bytes]) -> Mapping[int, Signs]:
-    if sum(map(len, lines)) < _WORTH_SIEVING:
+def _find_suspect_lines(lines: list[bytes]) -> Mapping[int, Signs]:
+    """Find the lines that may hold a secret. Of a short text, all lines are taken."""
+    if sum(map(len, lines)) < _MIN_BYTES_TO_SIEVE:
         return all_suspect(lines)
-    from mempalace.masking import sieve
+    from mempalace.masking import sieve  # loads numpy
 
     return sieve.suspects(lines)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from enum import StrEnum
 from fnmatch import fnmatchcase
 
 from mempalace.agents.reading.translator import derived_id
@@ -22,14 +23,6 @@ from mempalace.store.connection import Ledger
 from mempalace.text.rooms import GENERAL
 
 MEMORY_ROOM = "memory"
-UNKNOWN_PROJECT = "an agent's memory of a project that has no session here"
-OFF_THE_RECORD = "written while saving was paused, or before `nuke`"
-BINARY = "not text"
-KEY_FILE = "made to hold keys or passwords"
-GENERATED = "a lock file, or minified"
-CLIENTS_OWN = "part of a client's history, which is only saved as conversations"
-TOO_LARGE = f"larger than {megabytes(limits.LARGEST_PROJECT_FILE)}"
-
 _KEY_FILES = (
     ".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd",
     "*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.kdbx",
@@ -40,14 +33,29 @@ _KEY_FILES = (
 )  # fmt: skip
 _TEMPLATES = (".example", ".sample", ".template")
 _GENERATED = ("*.lock", "*-lock.json", "*-lock.yaml", "go.sum", "*.min.js", "*.min.css", "*.js.map")
-_TALK_FOLDERS = ("/tool-results/", "/subagents/", "/paste-cache/", "/chats/")
+_HISTORY_FOLDERS = ("/tool-results/", "/subagents/", "/paste-cache/", "/chats/")
 _BINARY_STARTS = ("%PDF", "PK\x03\x04")
-# Folders that say what kind of thing is in them, where the one below says what it is about.
-_CONTAINERS = ("src", "lib", "packages", "apps", "internal", "pkg")
+# These names say nothing about a topic, so the folder below them names the room.
+_GENERIC_FOLDERS = ("src", "lib", "packages", "apps", "internal", "pkg")
+
+
+class SkipReason(StrEnum):
+    """Why a project file was left out, as the report says it."""
+
+    UNKNOWN_PROJECT = "an agent's memory of a project that has no session here"
+    OFF_THE_RECORD = "written while saving was paused, or before `nuke`"
+    BINARY = "not text"
+    KEY_FILE = "made to hold keys or passwords"
+    GENERATED = "a lock file, or minified"
+    CLIENT_HISTORY = "part of a client's history, which is only saved as conversations"
+    TOO_LARGE = f"larger than {megabytes(limits.LARGEST_PROJECT_FILE)}"
 
 
 class ProjectSaver:
+    """Saves project files as notes, and counts the files and drawers that were added."""
+
     def __init__(self, ledger: Ledger, config: Config, wing: str | None) -> None:
+        self.files = 0
         self.drawers = 0
         self._ledger = ledger
         self._config = config
@@ -57,77 +65,93 @@ class ProjectSaver:
         self._client_folders = [platform.realpath(each) for each in (*folders, *config.also_mine)]
 
     def save(self, path: str, root: str) -> str:
-        """Give the `Outcome`, or the reason for leaving the file out."""
-        if reason := _refusal_by_name(os.path.basename(path).lower()):
+        """Save one file of the project at `root`, and return an `Outcome` or a `SkipReason`."""
+        if reason := _skip_reason_for_name(os.path.basename(path).lower()):
             return reason
-        if self._is_clients_own(path):
-            return CLIENTS_OWN
-        if any(map(self._screen.is_excluded, filter(None, (os.path.dirname(path), self._wing)))):
+        if self._is_client_history(path):
+            # As a plain file, it would get past pauses, exclusions and what was forgotten.
+            return SkipReason.CLIENT_HISTORY
+        places = (os.path.dirname(path), self._wing)
+        if any(self._screen.is_excluded(place) for place in places if place):
             return Outcome.EXCLUDED
-        return self._read(path, root)
+        return self._save_content(path, root)
 
-    def _read(self, path: str, root: str, room: str = "") -> str:
+    def _save_content(self, path: str, root: str, room: str = "") -> str:
+        """Read a file, mask it, and store it if it is text and has changed."""
         with open(path, "rb") as file:
-            data, modified = file.read(limits.LARGEST_PROJECT_FILE + 1), os.fstat(file.fileno())
+            data = file.read(limits.LARGEST_PROJECT_FILE + 1)
+            status = os.fstat(file.fileno())
         if export_files.is_export(data):
             return Outcome.OWN_EXPORT
-        text, uuid = encoding.as_text(data), file_uuid(path)
+        text = encoding.as_text(data)
         if not _is_text(text):
-            return BINARY
+            return SkipReason.BINARY
         if len(data) > limits.LARGEST_PROJECT_FILE:
-            return TOO_LARGE
-        if self._is_current(uuid, text) or self._is_current(uuid, text := self._masked(text)):
+            return SkipReason.TOO_LARGE
+        uuid = file_uuid(path)
+        if self._is_current(uuid, text):
+            return Outcome.UNCHANGED
+        text = self._mask(text)
+        if self._is_current(uuid, text):
             return Outcome.UNCHANGED
         with self._ledger.writing():
             if self._screen.is_forgotten(tombstones.MESSAGE, uuid):
                 return Outcome.FORGOTTEN
-            return self._file(path, root, text, clock.modified(modified), room)
+            message = self._store_version(path, root, text, clock.modified(status), room)
+        if not message:
+            return Outcome.EMPTY
+        self.files += 1
+        return Outcome.SAVED
 
     def save_memory(self, path: str, folder: str | None, scoped: bool, refills: bool) -> str:
-        """An agent's own note on the project in `folder`. It repeats what was said, so it obeys
-        the same opt-outs."""
+        """Save an agent's memory file about the project in `folder`, and return the outcome.
+
+        Such a file repeats what was said, so it obeys the same opt-outs as a conversation.
+        """
         status = os.stat(path)
         modified = clock.modified(status)
         if superseding.current_since(self._ledger, file_uuid(path)) == modified:
             return Outcome.UNCHANGED
         if folder is None:
-            return UNKNOWN_PROJECT
+            return SkipReason.UNKNOWN_PROJECT
         if refusal := exclusions.refusal_in(
             folder, lambda: modified, self._config, scoped, ledger=self._ledger
         ):
             return refusal
         emptied = 0 if refills else markers.emptied(self._ledger)
         if Screen(self._config, self._ledger, emptied).withholds(path, status):
-            return OFF_THE_RECORD
-        return self._read(path, folder, MEMORY_ROOM)
+            return SkipReason.OFF_THE_RECORD
+        return self._save_content(path, folder, MEMORY_ROOM)
 
-    def _is_clients_own(self, path: str) -> bool:
-        """As plain files, these would get past pauses, exclusions and what was forgotten."""
-        is_talk = path.endswith(".jsonl") or any(folder in path for folder in _TALK_FOLDERS)
-        return is_talk and any(is_within(path, folder) for folder in self._client_folders)
+    def _is_client_history(self, path: str) -> bool:
+        """True if a file belongs to a coding agent's history."""
+        is_history = path.endswith(".jsonl") or any(folder in path for folder in _HISTORY_FOLDERS)
+        return is_history and any(is_within(path, folder) for folder in self._client_folders)
 
     def _is_current(self, uuid: str, text: str) -> bool:
+        """True if this text is the file's latest stored version."""
         message, is_superseded = notes.find_version(self._ledger, uuid, text)
         return bool(message) and not is_superseded
 
-    def _masked(self, text: str) -> str:
-        """A masked span keeps its line breaks, so that the lines after it keep their numbers."""
-        pieces, position = list[str](), 0
+    def _mask(self, text: str) -> str:
+        """Mask a text's secrets but keep their line breaks, so that line numbers stay right."""
+        pieces: list[str] = []
+        position = 0
         for start, end, rule in self._screen.masker.find(text):
             pieces += (text[position:start], mask_for(rule), "\n" * text.count("\n", start, end))
             position = end
         return "".join(pieces) + text[position:]
 
-    def _file(self, path: str, root: str, text: str, modified: int, room: str) -> str:
+    def _store_version(self, path: str, root: str, text: str, modified: int, room: str) -> int:
+        """Make a text the file's current version, and return its message, or 0 if it is blank."""
         ledger, uuid = self._ledger, file_uuid(path)
         message = notes.find_version(ledger, uuid, text)[0]
         if text.strip() and not message:
-            wing = 0 if self._wing or not room else wings.find_wing_of_folder(ledger, root)
+            wing = wings.find_wing_of_folder(ledger, root) if room and not self._wing else 0
             wing = wing or find_or_make_wing(ledger, self._config, root, self._wing)
             project = project_folders.find_project(root, self._config).root
-            room = room or _room(
-                platform.relpath(path, project if path.startswith(project) else root)
-            )
+            top = project if path.startswith(project) else root
+            room = room or _room_for(platform.relpath(path, top))
             label = notes.NoteLabel(
                 wing, room, "", modified, Role.FILE, "", encodable(path), line=1
             )
@@ -136,29 +160,32 @@ class ProjectSaver:
             wing_splits.set_folder_since(ledger, last, wing, encodable(root))
             self.drawers += len(editing.drawers_of(ledger, [message]))
         superseding.keep_current(ledger, encodable(path), message)
-        return Outcome.SAVED if message else Outcome.EMPTY
+        return message
 
 
 def file_uuid(path: str) -> str:
-    """Every version has it, so a file that was forgotten stays so as it changes."""
+    """Make the uuid that all versions of a file share, so a forgotten file stays forgotten."""
     return derived_id("file", path)
 
 
-def _refusal_by_name(name: str) -> str:
+def _skip_reason_for_name(name: str) -> str:
+    """Return the reason to skip a file with this name, or an empty string."""
     if name == "chroma.sqlite3":
         return Outcome.OLD_PALACE
     if any(fnmatchcase(name, form) for form in _KEY_FILES) and not name.endswith(_TEMPLATES):
-        return KEY_FILE
-    return GENERATED if any(fnmatchcase(name, form) for form in _GENERATED) else ""
+        return SkipReason.KEY_FILE
+    return SkipReason.GENERATED if any(fnmatchcase(name, form) for form in _GENERATED) else ""
 
 
 def _is_text(text: str) -> bool:
+    """True if a file's decoded start looks like text and not like binary data."""
     head = text[:8192]
     odd = sum(character < "\b" or character == "\ufffd" for character in head)
     return not head.startswith(_BINARY_STARTS) and "\0" not in head and odd <= 1 + len(head) // 200
 
 
-def _room(relative: str) -> str:
+def _room_for(relative: str) -> str:
+    """Choose a file's room: the first folder in its relative path that names a topic."""
     folders = encodable(relative).split("/")[:-1]
-    named = [folder for folder in folders if folder not in _CONTAINERS] or folders
+    named = [folder for folder in folders if folder not in _GENERIC_FOLDERS] or folders
     return named[0] if named else GENERAL

@@ -11,18 +11,18 @@ from pathspec import GitIgnoreSpec
 
 from mempalace.core import encoding, platform
 
-_NEVER = (
+_ALWAYS_SKIPPED = (
     ".git", ".hg", ".svn", "node_modules", "__pycache__", ".mypy_cache", ".pytest_cache",
     ".ruff_cache", ".tox", ".ssh", ".aws", ".gnupg", ".kube", ".mempalace", ".DS_Store",
 )  # fmt: skip
 # A folder with one of these is a virtual environment, a cache, or a palace.
-_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "palace.sqlite3")
+_SKIP_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "palace.sqlite3")
 
-_Rules = list[tuple[str, GitIgnoreSpec]]  # each with its folder, the outermost first
+_Rules = list[tuple[str, GitIgnoreSpec]]  # ignore rules with their folder, outermost first
 
 
-def project_files(root: str, ignored: list[str]) -> Iterator[str]:
-    """Plain files only, since a link may lead anywhere. What is left out is added to `ignored`."""
+def walk_project(root: str, ignored: list[str]) -> Iterator[str]:
+    """Yield the plain files under `root`, and add those that git ignores to `ignored`."""
     pending = [(root, _inherited_rules(root))]
     while pending:
         folder, rules = pending.pop()
@@ -35,42 +35,47 @@ def project_files(root: str, ignored: list[str]) -> Iterator[str]:
         for entry in entries:
             path = platform.slashed(entry.path)
             is_folder = entry.is_dir(follow_symlinks=False)
-            if entry.name in _NEVER or not (is_folder or entry.is_file(follow_symlinks=False)):
+            is_file = entry.is_file(follow_symlinks=False)  # a link may lead anywhere
+            if entry.name in _ALWAYS_SKIPPED or not (is_folder or is_file):
                 continue
-            if _is_ignored(path + "/" * is_folder, rules):
+            if _is_ignored(f"{path}/" if is_folder else path, rules):
                 ignored.append(path)
             elif not is_folder:
                 yield path
-            elif not any(os.path.exists(platform.join(path, name)) for name in _MARKERS):
+            elif not any(os.path.exists(platform.join(path, name)) for name in _SKIP_MARKERS):
                 pending.append((path, rules))
 
 
 def _is_ignored(path: str, rules: _Rules) -> bool:
+    """True if the innermost rule that matches a path ignores it."""
     verdicts = (spec.check_file(path[len(folder) :]).include for folder, spec in reversed(rules))
     return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
 def _inherited_rules(folder: str) -> _Rules:
-    """Those of the folders above, up to the repository's top."""
+    """Read the ignore rules of a folder's parents, up to the repository's top."""
     rules: _Rules = []
     while not os.path.exists(platform.join(folder, ".git")):
-        if folder == (folder := os.path.dirname(folder)):
+        parent = os.path.dirname(folder)
+        if parent == folder:
             return []
+        folder = parent
         rules = [*_rules_in(folder), *rules]
     return rules
 
 
 def _rules_in(folder: str) -> _Rules:
+    """Read the ignore rules that a folder itself holds."""
     lines: list[str] = []
     for name in (".git/info/exclude", ".gitignore"):
         if os.path.isfile(path := platform.join(folder, name)):
             with suppress(OSError), open(path, "rb") as file:
                 lines += encoding.as_text(file.read()).splitlines()
-    return [(folder, GitIgnoreSpec.from_lines(filter(_is_valid, lines)))] if lines else []
+    return [(folder, GitIgnoreSpec.from_lines(filter(_is_valid_pattern, lines)))] if lines else []
 
 
-def _is_valid(pattern: str) -> bool:
-    """Git passes over a pattern that makes no sense, where pathspec raises."""
+def _is_valid_pattern(pattern: str) -> bool:
+    """True if pathspec accepts an ignore pattern. Git skips a bad one, where pathspec raises."""
     try:
         GitIgnoreSpec.from_lines([pattern])
     except (ValueError, re.error):

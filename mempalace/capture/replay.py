@@ -1,4 +1,4 @@
-"""Reads the archive of a source as a save read the source itself."""
+"""Turns a source's archive back into messages, the way that a save read the source itself."""
 
 from __future__ import annotations
 
@@ -15,9 +15,10 @@ from mempalace.store.connection import Ledger
 
 
 class Replay:
-    """Takes a source's chunks in order. `time` stands in where its records give none.
+    """Reads messages from one source's archived chunks, which must be given in order.
 
-    `retracted` gathers the uuids and titles that an earlier translator should not have given.
+    `time` stands in where the records have none. `retracted` gathers the uuids and titles that an
+    earlier translator should not have given.
     """
 
     def __init__(self, ledger: Ledger, path: str, time: int = 0) -> None:
@@ -29,21 +30,26 @@ class Replay:
         self.reader = ArchiveReader(state, self._read_spill)
 
     def read(self, offset: int, data: bytes) -> Iterator[Message | None]:
-        """The messages in a chunk, and None in place of each record that was forgotten."""
+        """Yield the messages in a chunk, and None in place of each record that was forgotten."""
         for line, _, value in records.pieces_in(data):
             kept, record = self._forgotten.screen(line, value, offset)
             if isinstance(record, dict) and record.get(records.FORGOTTEN_FLAG):
                 yield None
             if kept and not records.is_padding(kept):
-                again = retranslated(record, self.reader.state)
-                if again is not record and isinstance(again, dict) and records.RETRACTS in again:
-                    self.retracted.add(text(again[records.RETRACTS]))
-                self.reader.read(again, offset)
+                current = retranslated(record, self.reader.state)
+                if (
+                    current is not record
+                    and isinstance(current, dict)
+                    and records.RETRACTS in current
+                ):
+                    self.retracted.add(text(current[records.RETRACTS]))
+                self.reader.read(current, offset)
             yield from self.reader.messages
             self.reader.messages.clear()
             offset += len(line)
 
     def _read_spill(self, folder: str, name: str) -> str:
+        """Read from the archive a tool output that the client kept in a side file."""
         for path in spill_paths(self._transcript, folder, name):
             if source := sources.latest_version(self._ledger, path):
                 data = b"".join(archive.content(self._ledger, source))

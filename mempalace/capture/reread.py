@@ -1,8 +1,8 @@
-"""Reads sessions again from the archive, when today's readers make more of it than those that
-filed them. Each session is one transaction, with its forks, so this can be killed anywhere.
+"""Reads sessions again from the archive, when today's readers get more out of them.
 
-No message is lost by it: one that the archive does not give again is filed from its stored text. If
-nobody said it, or it is a copy, it becomes a notification.
+Each session is one transaction, with its forks, so this can be killed anywhere. No message is lost:
+one that the archive does not give again is filed from its stored text. If nobody said it, or it is
+a copy, it becomes a notification.
 """
 
 from __future__ import annotations
@@ -27,11 +27,11 @@ from mempalace.store import archive, keywords, refiling, sources, titles, tombst
 from mempalace.store.connection import Ledger
 from mempalace.store.filing import MessageFiler
 
-_Sourced = tuple[int, Message]  # a source, and a message from it
+_SourcedMessage = tuple[int, Message]  # a source, and a message from it
 
 
 def reread(ledger: Ledger, config: Config, progress: Progress) -> int:
-    """Every session that is due. Gives their number."""
+    """Read every session that is due again from the archive, and return their number."""
     while keywords.last_of_format_1(ledger):
         give_way(config.palace)
         with ledger.writing():
@@ -49,35 +49,42 @@ def reread(ledger: Ledger, config: Config, progress: Progress) -> int:
 
 
 def _reread_session(ledger: Ledger, config: Config, session: int) -> None:
+    """Read one session and its forks from the archive, and store their messages anew."""
     # The slow half runs before the write lock is taken, unless another writer gets in between.
     with ledger.snapshot():
-        version, reading = ledger.number("PRAGMA data_version"), _read(ledger, session)
+        version = ledger.number("PRAGMA data_version")
+        rereading = _read_if_due(ledger, session)
     with ledger.writing():
         if version != ledger.number("PRAGMA data_version"):
-            reading = _read(ledger, session)
-        if reading:
-            reading.file(config)
+            rereading = _read_if_due(ledger, session)
+        if rereading:
+            rereading.refile(config)
 
 
-def messages_to_come(ledger: Ledger, session: int) -> list[Message]:
-    """Those that a session will have once it is read again; none if it is not due."""
-    reading = _read(ledger, session)
-    return [message for _, message in reading.messages()] if reading else []
+def messages_after_reread(ledger: Ledger, session: int) -> list[Message]:
+    """List the messages that a session will have once it is reread, or none if it is not due."""
+    rereading = _read_if_due(ledger, session)
+    return [message for _, message in rereading.messages()] if rereading else []
 
 
-def _read(ledger: Ledger, session: int) -> _Reading | None:
-    return _Reading(ledger, session) if refiling.is_due(ledger, session) else None
+def _read_if_due(ledger: Ledger, session: int) -> _Rereading | None:
+    """Merge a session's stored messages with its archive's, or return None if it is not due."""
+    return _Rereading(ledger, session) if refiling.is_due(ledger, session) else None
 
 
-class _Reading:
-    """The stored messages keep their order. Each is replaced by what the archive gives for it,
-    and those that only today's reader finds go between them."""
+class _Rereading:
+    """A session's stored messages, merged with those that its archive gives now.
+
+    The stored messages keep their order. Each is replaced by what the archive gives for it, and
+    those that only today's reader finds go between them.
+    """
 
     def __init__(self, ledger: Ledger, session: int) -> None:
         self._ledger = ledger
         self._sessions = refiling.with_forks(ledger, session)
-        self._old = [*refiling.stored_messages(ledger, self._sessions)]
-        self._slots: list[list[_Sourced]] = [[] for _ in self._old]
+        self._old = list(refiling.stored_messages(ledger, self._sessions))
+        # For each stored message: its replacement, and the new messages next to it.
+        self._slots: list[list[_SourcedMessage]] = [[] for _ in self._old]
         self._replaced: set[int] = set()
         self._retracted: set[str] = set()
         self._added: set[tuple[object, ...]] = set()
@@ -85,7 +92,7 @@ class _Reading:
         self._index: dict[tuple[str, str, int], list[int]] = {}
         by_source: dict[int, list[Record]] = {}
         for number, old in enumerate(self._old):
-            key = _key(old["session_id"], old["uuid"], old["part"], old["text"])
+            key = _match_key(old["session_id"], old["uuid"], old["part"], old["text"])
             self._index.setdefault(key, []).append(number)
             by_source.setdefault(old["source"], []).append(old)
         self._names = {old["session_id"] for old in self._old}
@@ -94,9 +101,10 @@ class _Reading:
             if len(by_source) > 1 and is_prompt_log(sources.describe(ledger, source)[0]):
                 self._retracted |= {old["uuid"] for old in own}
             else:
-                self._place(source, self._replay(source, own))
+                self._assign_slots(source, self._replay(source, own))
 
-    def file(self, config: Config) -> None:
+    def refile(self, config: Config) -> None:
+        """Replace the sessions' stored messages with the merged ones."""
         ledger = self._ledger
 
         def wing_for(origin: Origin, earlier: int) -> int:
@@ -110,7 +118,8 @@ class _Reading:
         for source, counts in self._unknown.items():
             sources.recount_unknown(ledger, source, counts)
 
-    def messages(self) -> Iterable[_Sourced]:
+    def messages(self) -> Iterable[_SourcedMessage]:
+        """Yield the merged messages in order, each with its source."""
         rebuilder = ToolCallRebuilder()
         for number, (old, slot) in enumerate(zip(self._old, self._slots, strict=True)):
             if number not in self._replaced:
@@ -122,6 +131,7 @@ class _Reading:
             yield from slot
 
     def _replay(self, source: int, own: list[Record]) -> Iterable[Message | None]:
+        """Yield these sessions' messages from a source's archive, and None for a forgotten one."""
         path, is_document = sources.describe(self._ledger, source)
         replay = Replay(self._ledger, path, clock.parse(own[0]["timestamp"]) or 0)
         offsets = [old["offset"] for old in own]
@@ -136,85 +146,90 @@ class _Reading:
                 self._unknown[source] = replay.reader.unknown
         self._retracted |= replay.retracted
 
-    def _place(self, source: int, replayed: Iterable[Message | None]) -> None:
-        """A message that only today's reader finds stays out if it stands beside one that was
-        forgotten: the user could not have named it, and may well have meant it."""
-        at, found, is_after_loss = None, list[Message](), False
+    def _assign_slots(self, source: int, replayed: Iterable[Message | None]) -> None:
+        """Put each replayed message in the slot of the stored one that it replaces or follows.
+
+        A message that only today's reader finds stays out if it stands beside one that was
+        forgotten: the user could not have named it, and may well have meant it.
+        """
+        last = None  # the stored message that was matched most recently
+        pending: list[_SourcedMessage] = []
+        follows_forgotten = False
         for message in replayed:
             if message is None:
-                found, is_after_loss = [], True
-            elif (number := self._match(message)) is not None:
-                before = self._slots[number if at is None else at]
-                before += [(source, each) for each in found if not is_after_loss]
-                if number not in self._replaced and self._takes_over(message, self._old[number]):
+                pending, follows_forgotten = [], True
+            elif (number := self._find_stored(message)) is not None:
+                if not follows_forgotten:
+                    self._slots[number if last is None else last] += pending
+                old = self._old[number]
+                if number not in self._replaced and self._prepare_replacement(message, old):
                     self._replaced.add(number)
-                    self._slots[number].append((self._old[number]["source"], message))
-                at, found, is_after_loss = number, [], False
-            elif self._is_new(message):
-                if (
-                    at is not None
-                    and not found
-                    and (message.uuid in self._uuids or not message.text)
-                ):
-                    self._slots[at].append((source, message))
+                    self._slots[number].append((old["source"], message))
+                last = number
+                pending, follows_forgotten = [], False
+            elif self._admit_new(message):
+                may_place_now = message.uuid in self._uuids or not message.text
+                if may_place_now and last is not None and not pending:
+                    self._slots[last].append((source, message))
                 else:
-                    found.append(message)
-        if at is not None and not is_after_loss:
-            self._slots[at] += [(source, each) for each in found]
+                    pending.append((source, message))
+        if last is not None and not follows_forgotten:
+            self._slots[last] += pending
 
-    def _match(self, message: Message) -> int | None:
-        """The stored message that this one is, preferring its own thread and its own text."""
+    def _find_stored(self, message: Message) -> int | None:
+        """Find the stored message that matches this one, preferring the same thread and text."""
         origin = message.origin
-        numbers = self._index.get(
-            _key(origin.session_id, message.uuid, message.part, message.text), []
-        )
+        key = _match_key(origin.session_id, message.uuid, message.part, message.text)
 
-        def unlikeness(number: int) -> tuple[bool, ...]:
+        def distance(number: int) -> tuple[bool, ...]:
             old = self._old[number]
             is_same = may_be_same_text(old["text"], message.text)
             return old["agent"] != origin.agent, not is_same, number in self._replaced
 
-        return min(numbers, key=unlikeness, default=None) if message.text else None
+        return min(self._index.get(key, []), key=distance, default=None) if message.text else None
 
-    def _takes_over(self, message: Message, old: Record) -> bool:
-        """Not an earlier revision, nor the preview of an output whose file the archive lacks."""
+    def _prepare_replacement(self, message: Message, old: Record) -> bool:
+        """Give a message a stored one's uuid, offset and time. False for an older revision."""
         if message.revises and not may_be_same_text(old["text"], message.text):
             return False
         if message.spill and len(message.text) < len(old["text"]):
-            message.text = old["text"]
-        message.uuid, message.origin.offset = old["uuid"], old["offset"]
+            message.text = old["text"]  # the archive has only the preview of this output
+        message.uuid = old["uuid"]
+        message.origin.offset = old["offset"]
         message.origin.timestamp = clock.parse(old["timestamp"]) or 0
         return True
 
-    def _is_new(self, message: Message) -> bool:
-        origin = message.origin
-        key = (origin.session_id, origin.agent, message.uuid, message.part)
+    def _admit_new(self, message: Message) -> bool:
+        """Note a message with no stored match. True unless it repeats one or may be forgotten."""
+        session = message.origin.session_id
+        key = (session, message.origin.agent, message.uuid, message.part)
         is_repeat = key in self._added
         self._added.add(key)
         # The client writes a queued prompt twice, and forgetting one may have left the other.
-        may_be_copy = message.is_queued or _has_no_id(origin.session_id, message.uuid)
-        has_lost = may_be_copy and tombstones.has(self._ledger, tombstones.PARTLY_FORGOTTEN, key[0])
-        return not (is_repeat or has_lost)
+        may_be_copy = message.is_queued or _has_no_id(session, message.uuid)
+        if may_be_copy and tombstones.has(self._ledger, tombstones.PARTLY_FORGOTTEN, session):
+            return False
+        return not is_repeat
 
 
 def _has_no_id(session: str, uuid: str) -> bool:
-    """Such a message goes by its offset in the file, which masking shifts in the archive."""
+    """True if a message's uuid is only its offset in the file, which masking may shift."""
     return uuid.startswith(f"{session}:") and uuid[len(session) + 1 :].isdecimal()
 
 
-def _key(session: str, uuid: str, part: int, text: str) -> tuple[str, str, int]:
+def _match_key(session: str, uuid: str, part: int, text: str) -> tuple[str, str, int]:
+    """Build the key on which stored and replayed messages are matched."""
     return session, text if _has_no_id(session, uuid) else uuid, part
 
 
 def _as_message(old: Record) -> Message:
+    """Turn a stored message's record back into a `Message`."""
     where = old["session_id"], old["agent"], old["folder"], old["branch"]
     origin = Origin(*where, clock.parse(old["timestamp"]) or 0, old["offset"])
     origin.client = old["client"]
     message = Message(old["uuid"], old["part"], old["role"], old["text"], origin)
-    message.opens, message.call_id, message.parent = (
-        old["opens"],
-        old["call_id"],
-        old["parent"] or "",
-    )
+    message.opens = old["opens"]
+    message.call_id = old["call_id"]
+    message.parent = old["parent"] or ""
     message.quotations = [(q["start"], q["stop"], q["provenance"]) for q in old["quotations"]]
     return message

@@ -1,8 +1,10 @@
-"""The one path by which conversations are written: read, screen, file, and move the cursor.
+"""Saves conversations, for hooks and mines alike: read, screen, file, and move the cursor.
 
 The slow steps run before the write lock is taken. The rows and the cursor that covers them
 commit together, so a save can be killed anywhere and repeated. If another process commits first,
 a save reads again, because that process may have read before the latest text was written.
+
+The modules for rare steps are imported on use, to keep them out of an ordinary Stop.
 """
 
 from __future__ import annotations
@@ -11,14 +13,14 @@ import os
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mempalace.agents.archive_reader import ArchiveReader
-from mempalace.agents.contract import History, Stretch
+from mempalace.agents.contract import History
 from mempalace.agents.records import REVISES
 from mempalace.agents.session_files import side_folder
-from mempalace.conversation.cursor import Outcome, SourceKind
-from mempalace.conversation.messages import Found, Message, Origin
+from mempalace.conversation.cursor import Outcome, SourceCursor, SourceKind
+from mempalace.conversation.messages import Found, Message, Origin, Title
 from mempalace.core import limits
 from mempalace.core.config import Config
 from mempalace.core.files import change_signature
@@ -37,31 +39,28 @@ if TYPE_CHECKING:
 
 
 class _LongLineError(Exception):
-    pass
+    """A line is longer than this saver may read."""
 
 
-class Batch:
-    """A stretch that is ready to commit. `deletions` is their count when it was screened."""
+class Batch(NamedTuple):
+    """A stretch of a history that has been read and screened, and is ready to commit."""
 
-    def __init__(
-        self, stretch: Stretch, chunk: archive.Chunk, found: Found, deletions: int
-    ) -> None:
-        self.cursor = stretch.cursor
-        self.reached = stretch.reached
-        self.chunk = chunk
-        self.found = found
-        self.deletions = deletions
-        self.learned: list[tuple[str, str]] = []
-        self.spans: list[Span] = []
-        self.masked: list[tuple[bytes, Record]] = []  # turns that may be saved with less masked
+    cursor: SourceCursor  # where the history's next stretch begins
+    reached: int  # how many of the history's bytes are done
+    chunk: archive.Chunk
+    found: Found
+    deletions: int  # the palace's count of deletions when the lines were screened
+    learned: list[tuple[str, str]]  # new tombstones that follow from existing ones
+    private_ranges: list[Span]  # each `<private>` range that these lines close
+    masked: list[tuple[bytes, Record]]  # turns that may already be stored with less masked
 
 
 class Saver:
-    """Saves histories and counts what that added.
+    """Saves agents' histories in the ledger, and counts what was added.
 
-    `wing` overrides the project of new sessions. Only a saver that `refills` saves talk from
-    before a `nuke`, and a `scoped` one keeps to what `install` covered. Between batches,
-    `may_go_on` is told how many bytes of a history are done.
+    `wing` overrides the project of new sessions. Only a saver that `refills` saves talk from before
+    a `nuke`, and a `scoped` one keeps to what `install` covered. Between batches, `may_go_on` is
+    told how many bytes of a history are done, and returns False to stop the save.
     """
 
     codec = ZLIB
@@ -85,21 +84,22 @@ class Saver:
         self.unknown: Counter[str] = Counter()
         self.screen = Screen(config, ledger, 0 if refills else markers.emptied(ledger))
         self.screen.is_saving = True
-        self.coverage = config  # whose scopes hold for the next history
+        self.coverage = config  # the config whose scopes apply to the next history
         self._ledger = ledger
         self._config = config
         self._wing = wing
         self._scoped = scoped
         self._may_go_on = may_go_on
-        self._spans: list[Span] = []
+        self._private_ranges: list[Span] = []  # those that earlier batches closed
 
     def save(self, history: History) -> str:
-        """Save what is new in a history and its side files, and give the `Outcome`."""
+        """Save what is new in a history and its side files, and return the `Outcome`."""
         if not (changed := self.changed_files(history)):
             return Outcome.UNCHANGED
-        return self.refusal(history) or self.save_files(history, changed)
+        return self.reason_to_skip(history) or self.save_files(history, changed)
 
-    def refusal(self, history: History) -> str | None:
+    def reason_to_skip(self, history: History) -> str | None:
+        """Return the `Outcome` that keeps a history out of the palace, or None if none does."""
         if self._wing and self.screen.is_excluded(self._wing):
             return Outcome.EXCLUDED
         if not self._scoped:
@@ -110,6 +110,7 @@ class Saver:
         )
 
     def changed_files(self, history: History) -> list[str]:
+        """List those of a history's own file and side files that changed since the last save."""
         cursor = sources.load_cursor(self._ledger, history.path)
         seen = sources.seen_below(self._ledger, side_folder(history.path))
         side = [
@@ -118,17 +119,18 @@ class Saver:
         if side and tombstones.forgotten_session_in(self._ledger, history.path):
             side = []
         was_misread = (cursor.kind, history.kind) == (SourceKind.TRANSCRIPT, SourceKind.TRANSLATED)
-        return [history.path] * (was_misread or history.change_signature() != cursor.seen) + side
+        has_changed = was_misread or history.change_signature() != cursor.seen
+        return [history.path, *side] if has_changed else side
 
     def save_files(self, history: History, changed: list[str]) -> str:
-        """For a history that is known to be wanted."""
+        """Save a history's changed files and return the `Outcome`. Exclusions are not checked."""
         for path in changed:
             try:
                 if not (conversation := history.conversation_in(path)):
                     while not self._save_side_file(path):
                         if not self._may_go_on(0):
                             return Outcome.UNFINISHED
-                elif (outcome := self._save_lines(conversation, history)) != Outcome.SAVED:
+                elif (outcome := self._save_history(conversation, history)) != Outcome.SAVED:
                     return outcome
             except FileNotFoundError:
                 continue  # the agent cleans up while we read
@@ -138,8 +140,8 @@ class Saver:
                 return Outcome.UNFINISHED
         return Outcome.SAVED
 
-    def batches(self, history: History, main: History) -> Iterator[Batch]:
-        """From the stored cursor to the end. `main` is the history whose side file this may be."""
+    def read_batches(self, history: History, main: History) -> Iterator[Batch]:
+        """Read and screen what is new in a history, which is `main` or one of its side files."""
 
         def read_spill(folder: str, name: str) -> str | None:
             data = main.read_spill(folder, name)
@@ -148,35 +150,38 @@ class Saver:
         for stretch in history.read(sources.load_cursor(self._ledger, history.path)):
             if max(map(len, stretch.lines), default=0) > self.longest_line:
                 raise _LongLineError
-            cursor, deletions = stretch.cursor, markers.deletions(self._ledger)
-            cursor.kind, reader = history.kind, ArchiveReader(cursor.state, read_spill)
-            lines = [
-                *self.screen.lines(stretch.lines, stretch.start, cursor.state, history.modified)
-            ]
+            deletions = markers.deletions(self._ledger)
+            cursor, state = stretch.cursor, stretch.cursor.state
+            cursor.kind = history.kind
+            reader = ArchiveReader(state, read_spill)
+            lines = list(self.screen.lines(stretch.lines, stretch.start, state, history.modified))
             if history.is_rewritten:
-                data = self._read_news(lines, reader)
+                data = self._read_new_messages(lines, reader)
                 cursor.offset += len(data)
             else:
                 data = reader.read_lines(lines)
             chunk = archive.Chunk(stretch.start, cursor.offset, data, self.codec)
-            batch = Batch(stretch, chunk, reader.found, deletions)
-            batch.learned, batch.spans = self.screen.learned, self.screen.spans
-            batch.masked = [
+            learned, closed = self.screen.learned, self.screen.spans
+            masked = [
                 (line, record)
                 for _, line, record in lines
                 if isinstance(record, dict)
                 and any(map(record.get, (FROM_BEFORE, GOES_ON, REVISES)))
                 and b"[REDACTED:private]" in line
             ]
-            yield batch
+            yield Batch(
+                cursor, stretch.reached, chunk, reader.found, deletions, learned, closed, masked
+            )
 
     def commit(self, path: str, batch: Batch) -> bool:
-        """False if the cursor has moved, or something was deleted, since the lines were read."""
+        """Write a batch, or return False if its cursor moved or a deletion came in between."""
+        messages, titles, unknown = batch.found
         with self._ledger.writing():
-            is_current = batch.deletions == markers.deletions(self._ledger)
-            if is_current and batch.found[0]:
+            if batch.deletions != markers.deletions(self._ledger):
+                return False
+            if messages:
                 sources.reveal(self._ledger, path)
-            if not (is_current and sources.store_cursor(self._ledger, path, batch.cursor)):
+            if not sources.store_cursor(self._ledger, path, batch.cursor):
                 return False
             if batch.chunk.stop > batch.chunk.offset:
                 archive.add(self._ledger, batch.cursor.id, batch.chunk)
@@ -184,30 +189,27 @@ class Saver:
                 from mempalace.forget.private_turns import mask_saved
 
                 mask_saved(self._ledger, batch.masked)
-            self.file(batch.found, batch.cursor.id)
+            sources.count_unknown(self._ledger, batch.cursor.id, unknown)
+            self.unknown.update(unknown)
+            self.file_messages(messages, batch.cursor.id, titles)
             if batch.cursor.state.get("is_forgotten"):
                 sources.hide_if_unused(self._ledger, path, side_folder(path))
-            if batch.spans or self._spans:
-                self._erase_private(batch)
+            if batch.private_ranges or self._private_ranges:
+                self._erase_private(batch.private_ranges, messages)
             if batch.learned:
                 from mempalace.forget.mentions import learn
 
                 learn(self._ledger, batch.learned)
         return True
 
-    def file(self, found: Found, source: int) -> None:
-        """Within the caller's transaction, file what a reader made of screened lines."""
-        messages, titles, unknown = found
-        sources.count_unknown(self._ledger, source, unknown)
-        self.unknown.update(unknown)
+    def file_messages(
+        self, messages: list[Message], source: int, titles: Iterable[Title] = ()
+    ) -> None:
+        """Store screened messages and titles, in the caller's transaction."""
         for title in titles:
             set_title(self._ledger, title)
-        self.file_messages(messages, source)
-
-    def file_messages(self, messages: list[Message], source: int) -> None:
-        """Within the caller's transaction. The messages have been screened."""
         if any(message.revises for message in messages):
-            messages = self._revise(messages, source)
+            messages = self._apply_revisions(messages, source)
         filer = MessageFiler(self._ledger, source, self._wing_for)
         filer.derives_later = self.derives_later
         filer.file_all(messages)
@@ -215,19 +217,21 @@ class Saver:
         self.known += filer.known
         self.drawers += filer.packer.added
 
-    def _erase_private(self, batch: Batch) -> None:
-        """A subagent's file is saved after the one in which the span around it closed."""
+    def _erase_private(self, ranges: list[Span], messages: list[Message]) -> None:
+        """Erase the stored messages that lie inside `<private>` ranges that have closed."""
         from mempalace.forget.private_turns import erase_between
 
-        delegating = {each.origin.session_id for each in batch.found[0] if each.origin.agent}
-        for span in (*batch.spans, *(span for span in self._spans if span[0] in delegating)):
-            erase_between(self._ledger, *span)
-        self._spans += batch.spans
+        # A subagent's file is saved after the one in which the range around it closed.
+        delegating = {each.origin.session_id for each in messages if each.origin.agent}
+        earlier = [closed for closed in self._private_ranges if closed.session in delegating]
+        for closed in ranges + earlier:
+            erase_between(self._ledger, *closed)
+        self._private_ranges += ranges
         self.needs_mine = True
 
-    def _revise(self, messages: list[Message], source: int) -> list[Message]:
-        """Of a message that is written again, the last revision counts, in the first's place."""
-        latest: dict[object, Message] = {}
+    def _apply_revisions(self, messages: list[Message], source: int) -> list[Message]:
+        """Replace stored messages with their last revisions, and return those left to file."""
+        latest: dict[object, Message] = {}  # a later revision takes the first one's place
         for message in messages:
             key = (message.origin.session_id, message.uuid, message.part)
             latest[key if message.revises else message] = message
@@ -242,56 +246,60 @@ class Saver:
             fresh.append(message)
         return fresh
 
-    def _save_lines(self, history: History, main: History) -> str:
+    def _save_history(self, history: History, main: History) -> str:
+        """Commit a history's batches to its end, reading again after one that is refused."""
         while True:
-            for batch in self.batches(history, main):
+            for batch in self.read_batches(history, main):
                 if not self.commit(history.path, batch):
-                    if self._gives_way(history, batch):
+                    if self._should_give_way(history, batch):
                         return Outcome.OVERTAKEN
                     break
                 if batch.cursor.seen:
                     return Outcome.SAVED
-                if not self._may_go_on(batch.reached * (history.path == main.path)):
+                if not self._may_go_on(batch.reached if history.path == main.path else 0):
                     return Outcome.UNFINISHED
             if not self._may_go_on(0):
                 return Outcome.UNFINISHED
 
-    def _gives_way(self, history: History, refused: Batch) -> bool:
-        """Whether to leave a history to the process that committed first. A hook never does."""
+    def _should_give_way(self, history: History, refused: Batch) -> bool:
+        """True to leave a history to the process that committed first. A hook never does."""
         return False
 
-    def _read_news(
+    def _read_new_messages(
         self, lines: Iterable[tuple[int, bytes, object]], reader: ArchiveReader
     ) -> bytes:
-        """The lines with new messages, and the other lines of their sessions.
+        """Read a rewritten history's lines, and return the bytes that are worth archiving.
 
-        Only the new messages are left in `reader`.
+        Those are the lines with new messages, and their sessions' lines that hold no message. Only
+        the new messages are left in `reader`.
         """
-        kept, fresh, state = [], list[Message](), reader.state
+        kept = []
+        fresh: list[Message] = []
+        state = reader.state
         sessions = {state.get("last_with_news")}
         for offset, line, record in lines:
             reader.read(record, offset)
-            news = [message for message in reader.messages if not is_filed(self._ledger, message)]
-            self.known += sum(bool(each.text) for each in reader.messages) - len(news)
-            if news or not any(each.text for each in reader.messages):
+            new = [message for message in reader.messages if not is_filed(self._ledger, message)]
+            self.known += sum(bool(each.text) for each in reader.messages) - len(new)
+            if new or not any(each.text for each in reader.messages):
                 kept.append((state["session"], line))
-            if news:
+            if new:
                 sessions.add(state["session"])
                 state["last_with_news"] = state["session"]
-            fresh += (each for each in reader.messages if each in news or not each.text)
+            fresh += (each for each in reader.messages if each in new or not each.text)
             reader.messages.clear()
         reader.messages = fresh
         return b"".join(line for session, line in kept if session in sessions)
 
     def _save_side_file(self, path: str) -> bool:
-        """Archive a side file. False, and nothing written, if another process committed first.
+        """Archive a side file. Return False, writing nothing, if another process got there first.
 
         A file that has grown costs its new bytes. Any other change makes a new version.
         """
         cursor = sources.load_cursor(self._ledger, path)
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
-            # Remembered, because copying the file later would move its time out of the pause.
+            # This is stored, because copying the file later would move its time out of the pause.
             state = {"withheld": True} if self.screen.withholds(path, status) else cursor.state
             if status.st_size > limits.LONGEST_RECORD:
                 state = {"too_long": True}
@@ -311,11 +319,11 @@ class Saver:
             if chunk.stop > chunk.offset:
                 archive.add(self._ledger, cursor.id, chunk)
                 size = len(data.decode("utf-8", "surrogateescape"))
-                name = os.path.basename(path)
-                self.needs_mine |= calls.spill_arrived(self._ledger, name, size)
+                self.needs_mine |= calls.spill_arrived(self._ledger, os.path.basename(path), size)
         return True
 
     def _wing_for(self, origin: Origin, earlier: int) -> int:
-        from mempalace.projects.wing_choice import wing_of_session  # most saves need none
+        """Find or create the wing for the session that a message came from."""
+        from mempalace.projects.wing_choice import wing_of_session
 
         return wing_of_session(self._ledger, self._config, origin, self._wing, earlier)

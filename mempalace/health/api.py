@@ -8,7 +8,7 @@ from functools import partial
 
 from mempalace.agents import session_files
 from mempalace.capture import mining
-from mempalace.capture.discovery import CONVOS
+from mempalace.capture.discovery import Mode
 from mempalace.capture.reread import reread
 from mempalace.core import commands
 from mempalace.core.config import Config
@@ -23,26 +23,32 @@ from mempalace.vectors import indexer
 
 
 class Maintenance:
+    """The operations that check, mend, copy and empty a palace."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
 
     def doctor(self) -> list[Finding]:
-        def phrased(advice: str) -> str:
-            was_emptied = partial(opening.was_emptied, self._config.palace)
+        """Check the palace and all that saving depends on, changing nothing."""
+        was_emptied = partial(opening.was_emptied, self._config.palace)
+
+        def adapt(advice: str) -> str:
             return commands.for_palace(advice, self._config.named_palace, was_emptied)
 
         return [
-            replace(each, detail=phrased(each.detail), fix=each.fix and phrased(each.fix))
-            for each in doctor.examine(self._config)
+            replace(each, detail=adapt(each.detail), fix=each.fix and adapt(each.fix))
+            for each in doctor.run_checks(self._config)
         ]
 
     def verify(self, *, progress: Progress | None = None) -> verifying.VerifyReport:
-        with open_snapshot(self._existing().palace, catch_up=False) as ledger:
+        """Check the archive against its hashes, and against the files that are still on disk."""
+        with open_snapshot(self._checked_config().palace, catch_up=False) as ledger:
             return verifying.verify(ledger, self._config, progress or Progress())
 
     def restore(
         self, session_id: str, *, to: AnyPath | None = None, dry_run: bool = False
     ) -> restoring.RestoreReport:
+        """Write a session's files back from the archive, so that Claude Code can resume it."""
         if to == "":
             raise PalaceError("The folder's name is empty; give one, or leave the option out.")
         with open_snapshot(self._config.palace) as ledger:
@@ -50,23 +56,24 @@ class Maintenance:
             return restoring.restore(ledger, self._config, session_id, into, dry_run)
 
     def repair(self, *, progress: Progress | None = None) -> repairing.RepairReport:
-        """Afterwards it mines what a damaged ledger lost or missed, and embeds and indexes."""
-        config = self._existing()
+        """Salvage a damaged ledger, mine what it lost or missed, and rebuild every index."""
+        config = self._checked_config()
         # A palace that the hooks do not write to has missed nothing of theirs.
         has_hooks = config.is_everyday_palace or os.path.exists(damage_marker(config.palace))
         report = repairing.repair(config)
         if report.reread:
             owners = {path: session_files.transcript_of(path) for path in report.reread}
             files = {owner if os.path.isfile(owner) else path for path, owner in owners.items()}
-            mining.mine(config, sorted(files), mode=CONVOS, embed=False, automatic=True)
+            mining.mine(config, sorted(files), mode=Mode.CONVOS, embed=False, automatic=True)
         if report.kept and has_hooks:
             mining.mine(config, embed=False, automatic=True)
         indexer.embed_only(config, progress or Progress())
         return report
 
     def reread(self, *, everything: bool = False, progress: Progress | None = None) -> int:
-        """Read the sessions that are due again from the archive, or all. Gives their number."""
-        with open_for_writing(config := self._existing()) as ledger:
+        """Read the due sessions, or all, again from the archive, and return their number."""
+        config = self._checked_config()
+        with open_for_writing(config) as ledger:
             if everything:
                 with ledger.writing():
                     refiling.request(ledger)
@@ -76,19 +83,23 @@ class Maintenance:
         return count
 
     def compact(self) -> None:
-        housekeeping.compact(self._existing())
+        """Rewrite the ledger and its indexes so that they take less room."""
+        housekeeping.compact(self._checked_config())
 
     def backup(self, destination: AnyPath | None = None) -> str:
-        return housekeeping.backup(
-            self._existing(), os.fspath(destination) if destination else None
-        )
+        """Copy the ledger and the settings, and return where the copy is."""
+        target = os.fspath(destination) if destination else None
+        return housekeeping.backup(self._checked_config(), target)
 
     def own_files(self) -> list[str]:
+        """List the files that `nuke` would remove."""
         return housekeeping.own_files(self._config)
 
     def nuke(self) -> None:
-        housekeeping.nuke(self._existing())
+        """Delete everything that the palace has saved."""
+        housekeeping.nuke(self._checked_config())
 
-    def _existing(self) -> Config:
+    def _checked_config(self) -> Config:
+        """Return the config, or raise an error if its palace does not exist."""
         require_palace(self._config.palace)
         return self._config

@@ -1,4 +1,4 @@
-"""`status` and `doctor`: look at a palace and at all that saving depends on, and change nothing."""
+"""`status` and `doctor`: they inspect a palace and all that saving needs, and change nothing."""
 
 from __future__ import annotations
 
@@ -29,33 +29,36 @@ from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder
 from mempalace.vectors.folder import IndexFolder
 
 _MINE, _REPAIR = "mempalace mine", "mempalace repair"
-_WARN_AT = 5  # times the floor of free space
+_WARN_AT = 5  # `doctor` warns when free space is under this many times the floor
 
 
-def examine(config: Config) -> list[Finding]:
-    findings = [finding for agent in registry.all_live() for finding in _agent(agent, config)]
-    findings += [Finding("config", WARNING, each) for each in config_check.problems(config)]
+def run_checks(config: Config) -> list[Finding]:
+    """Run all of `doctor`'s checks, and return their findings."""
+    findings = [finding for agent in registry.all_live() for finding in _check_agent(agent, config)]
+    findings += [Finding("config", WARNING, each) for each in config_check.find_problems(config)]
     last_save = 0
     try:
         with open_for_reading(config.palace) as ledger:
             last_save = sources.last_save(ledger)
-            findings += _ledger(ledger, config, last_save)
+            findings += _check_palace(ledger, config, last_save)
     except PalaceError as error:
         fix = _REPAIR if _REPAIR in str(error) else None
         findings.append(Finding("ledger", FAULT, str(error), fix))
     findings += [Finding("3.x", WARNING, *each) for each in predecessor.advice(config)]
     findings += [Finding("drive", WARNING, each) for each in disk.drive_warnings(config)]
-    return [*findings, *_skipped(), _last_failure(last_save), free_space(config)]
+    return [*findings, *_check_skipped_items(), _check_last_failure(last_save), _check_disk(config)]
 
 
-def _agent(agent: LiveAgent, config: Config) -> list[Finding]:
+def _check_agent(agent: LiveAgent, config: Config) -> list[Finding]:
+    """Check a coding agent's setup, or say that it is present but not set up."""
     if agent.is_set_up(config) or setups.entry(config, agent.name) or agent.has_hooks(config):
         return agent.check(config)
     detail = f"found, and not set up; `mempalace install --agent {agent.name}` does that"
-    return [Finding(agent.name, OK, detail)] * agent.is_present(config)
+    return [Finding(agent.name, OK, detail)] if agent.is_present(config) else []
 
 
-def free_space(config: Config) -> Finding:
+def _check_disk(config: Config) -> Finding:
+    """Check that the palace's disk has enough free space."""
     free, floor = disk.free_and_floor(config)
     detail = f"{megabytes(free)} free, and saving stops under {megabytes(floor)}"
     if free >= _WARN_AT * floor:
@@ -63,8 +66,10 @@ def free_space(config: Config) -> Finding:
     return Finding("disk", FAULT if free < floor else WARNING, f"only {detail}")
 
 
-def index_health(ledger: Ledger, config: Config) -> Finding:
-    backend, spaces = index_maintenance.backend_for(ledger, config), vectors.spaces(ledger)
+def _check_index(ledger: Ledger, config: Config) -> Finding:
+    """Check that the vector index is usable, up to date and not overgrown."""
+    backend = index_maintenance.backend_for(ledger, config)
+    spaces = vectors.spaces(ledger)
     if backend == index_maintenance.EXACT or not spaces:
         return Finding("index", OK, "vectors are scanned exactly")
     try:
@@ -79,11 +84,12 @@ def index_health(ledger: Ledger, config: Config) -> Finding:
     return Finding("index", OK, f"{backend}, {megabytes(size)}")
 
 
-def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]:
+def _check_palace(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]:
+    """Run the checks that need an open ledger. If it is damaged, report only that."""
     if found := integrity.problems(ledger):
         yield Finding("ledger", FAULT, f"damaged: {' '.join(found[0].split())[:120]}", _REPAIR)
         return
-    if problem := _derived_problem(ledger):
+    if problem := _find_index_damage(ledger):
         yield Finding("ledger", FAULT, problem, _REPAIR)
     elif mentions.last_purge(ledger):
         yield Finding("ledger", WARNING, "a deletion's traces are not cleared yet", _MINE)
@@ -93,27 +99,26 @@ def _ledger(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]
     else:
         yield Finding("ledger", OK, f"sound, with {counted(counts.drawers(ledger), 'drawer')}")
     if since := Pauses(config.home).paused_since:
-        yield Finding(
-            "last save", WARNING, f"paused since {clock.to_local(since)}", "mempalace unpause"
-        )
+        problem = f"paused since {clock.to_local(since)}"
+        yield Finding("last save", WARNING, problem, "mempalace unpause")
     else:
         yield Finding("last save", OK, clock.to_local(last_save) if last_save else "none yet")
     if due := refiling.count_due(ledger):
         left = f"{due:,} of {counted(counts.sessions(ledger), 'session')}"
         yield Finding("upgrade", WARNING, f"{left} to read again", "mempalace reread")
-    yield _unsaved(ledger, config)
+    yield _check_transcripts(ledger, config)
     unknown = ", ".join(f"{n:,} {kind}" for kind, n in counts.unknown_records(ledger).items())
-    yield (
-        Finding("records", WARNING, f"archived but not understood: {unknown}")
-        if unknown
-        else Finding("records", OK, "all of known types")
-    )
-    yield _model(ledger, config)
-    yield index_health(ledger, config)
+    if unknown:
+        yield Finding("records", WARNING, f"archived but not understood: {unknown}")
+    else:
+        yield Finding("records", OK, "all of known types")
+    yield _check_model(ledger, config)
+    yield _check_index(ledger, config)
 
 
-def _derived_problem(ledger: Ledger) -> str | None:
-    from mempalace.vectors.damage import damaged_blocks
+def _find_index_damage(ledger: Ledger) -> str | None:
+    """Describe any damage to the keyword index or the stored vectors, or return None."""
+    from mempalace.vectors.damage import damaged_blocks  # loads numpy
 
     if problem := integrity.keyword_problem(ledger):
         return f"the keyword index is damaged: {problem}"
@@ -123,50 +128,54 @@ def _derived_problem(ledger: Ledger) -> str | None:
     return None
 
 
-def _unsaved(ledger: Ledger, config: Config) -> Finding:
+def _check_transcripts(ledger: Ledger, config: Config) -> Finding:
+    """Check that every transcript that should be saved is readable and fully saved."""
     config = registry.DEFAULT.with_own_scopes(config)
-    saver, emptied, unsaved = Saver(ledger, config, scoped=True), markers.emptied(ledger), 0
+    saver = Saver(ledger, config, scoped=True)
+    emptied = markers.emptied(ledger)
+    unsaved = 0
     for agent in (each for each in registry.all_live() if each.is_set_up(config)):
         saver.coverage = setups.coverage(config, agent.name)
         for path in map(platform.realpath, agent.find_histories(config)):
             try:
-                if error := not session_files.exists(path) and session_files.why_unreadable(path):
+                if not session_files.exists(path) and (error := session_files.why_unreadable(path)):
                     return Finding("transcripts", FAULT, describe(error))
-                if (
-                    os.path.isfile(file := session_files.holder(path))
-                    and os.path.getmtime(file) * 1000 > emptied
-                ):
+                file = session_files.holder(path)
+                if os.path.isfile(file) and os.path.getmtime(file) * 1000 > emptied:
                     history = agent.history(path)
-                    unsaved += bool(saver.changed_files(history) and not saver.refusal(history))
+                    if saver.changed_files(history) and not saver.reason_to_skip(history):
+                        unsaved += 1
             except (ConfigError, UnreadableError) as failure:
                 return Finding("transcripts", FAULT, str(failure))
             except OSError as failure:
                 return Finding("transcripts", WARNING, describe(failure))
     if unsaved:
-        return Finding(
-            "transcripts", WARNING, f"{counted(unsaved, 'transcript')} with unsaved text", _MINE
-        )
+        problem = f"{counted(unsaved, 'transcript')} with unsaved text"
+        return Finding("transcripts", WARNING, problem, _MINE)
     return Finding("transcripts", OK, "all are saved")
 
 
-def _model(ledger: Ledger, config: Config) -> Finding:
-    from mempalace.vectors import identity
+def _check_model(ledger: Ledger, config: Config) -> Finding:
+    """Check that the embedding model loads, and is the one that made the stored vectors."""
+    from mempalace.vectors import identity  # loads numpy
 
     try:
         embedder = load_embedder(config)
     except PalaceError as error:
         return Finding("model", WARNING, str(error), None if lacking_runtime(config) else _MINE)
     try:
-        warnings = [identity.check(space, embedder) for space in vectors.spaces(ledger)[-1:]]
+        spaces = vectors.spaces(ledger)
+        warning = identity.check(spaces[-1], embedder) if spaces else None
     except PalaceError as error:
         return Finding("model", FAULT, str(error), "mempalace reembed")
-    if warning := next(filter(None, warnings), None):
+    if warning:
         return Finding("model", WARNING, warning, "mempalace reembed")
     waiting = vectors.count_pending(ledger, config.embed_everything)
     return Finding("model", OK, f"{config.model}; {counted(waiting, 'drawer')} to embed")
 
 
-def _skipped() -> list[Finding]:
+def _check_skipped_items() -> list[Finding]:
+    """Warn about any items that a fault in mempalace made it skip this week."""
     if not (items := skipping.skipped_since(clock.now() - 7 * clock.DAY)):
         return []
     detail = (
@@ -176,7 +185,8 @@ def _skipped() -> list[Finding]:
     return [Finding("skipped", WARNING, detail)]
 
 
-def _last_failure(last_save: int) -> Finding:
+def _check_last_failure(last_save: int) -> Finding:
+    """Report the last logged failure, as a warning unless saving has worked since."""
     if not (failure := failure_log.last()):
         return Finding("last failure", OK, "none")
     time, text = failure
@@ -187,11 +197,13 @@ def _last_failure(last_save: int) -> Finding:
 
 
 def status(ledger: Ledger, config: Config) -> Status:
+    """Gather a palace's counts, sizes and warnings."""
     paused_since = Pauses(config.home).paused_since
     files = (ledger_path(config.palace) + suffix for suffix in ("", "-wal"))
     index = IndexFolder(config.palace)
-    checks = (free_space(config), index_health(ledger, config))
-    last_message, recalled = counts.last_message_time(ledger), recalls.totals(ledger)
+    checks = (_check_disk(config), _check_index(ledger, config))
+    last_message = counts.last_message_time(ledger)
+    recalled = recalls.totals(ledger)
     return Status(
         palace=config.palace,
         drawers=counts.drawers(ledger),

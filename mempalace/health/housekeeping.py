@@ -1,4 +1,4 @@
-"""`compact`, `backup` and `nuke`."""
+"""Compacts, backs up and empties a palace."""
 
 from __future__ import annotations
 
@@ -30,6 +30,7 @@ from mempalace.vectors.folder import IndexFolder
 
 
 def compact(config: Config) -> None:
+    """Clear the traces of deletions, and rewrite the ledger and its indexes to take less room."""
     with open_for_writing(config) as ledger:
         purge(ledger, config)
         merge_chunks(ledger, clock.LATEST)
@@ -71,22 +72,18 @@ def backup(config: Config, destination: str | None) -> str:
                 write_atomically(copy, file.read())
         platform.replace(partial, target)
     finally:
-        for leftover in () if os.path.exists(target) else (partial, *settings.values()):
-            with suppress(FileNotFoundError):
-                os.unlink(leftover)
+        if not os.path.exists(target):
+            for leftover in (partial, *settings.values()):
+                with suppress(FileNotFoundError):
+                    os.unlink(leftover)
     return destination
 
 
 def own_files(config: Config) -> list[str]:
-    """What `nuke` removes. MemPalace 3.x, or the user, may keep files in the same folders."""
+    """List the files that `nuke` removes. MemPalace 3.x or the user may keep others there."""
     names = sorted(os.listdir(config.palace)) if os.path.isdir(config.palace) else []
-    ours = (
-        "palace.sqlite3",
-        "palace.sqlite3-wal",
-        "palace.sqlite3-shm",
-        os.path.basename(damage_marker(config.palace)),
-        WORK_FOLDER,
-    )
+    marker = os.path.basename(damage_marker(config.palace))
+    ours = ("palace.sqlite3", "palace.sqlite3-wal", "palace.sqlite3-shm", marker, WORK_FOLDER)
     files = [
         platform.join(config.palace, name)
         for name in names
@@ -96,23 +93,30 @@ def own_files(config: Config) -> list[str]:
 
 
 def nuke(config: Config) -> None:
-    """Leave an empty ledger with the tombstones, a marker that keeps old talk out of it, and what
-    keeps deletions on a server working: those that are unsent, and who saved what."""
-    path, work_folder = ledger_path(config.palace), platform.join(config.palace, WORK_FOLDER)
+    """Delete everything that is saved, and leave an empty ledger.
+
+    The new ledger keeps the tombstones, a marker that keeps old talk out of it, and what deletions
+    on a server need: those that are unsent, and who saved what.
+    """
+    path = ledger_path(config.palace)
+    work_folder = platform.join(config.palace, WORK_FOLDER)
     with palace_alone(config.palace):
         index_maintenance.drop(config)
         shutil.rmtree(work_folder, ignore_errors=True)
         with open_file(ledger_path(work_folder), None) as ledger, ledger.writing():
-            damaged = salvage.DamagedLedger(
-                path, ledger
-            )  # it may be damaged, and is about to go anyway
+            # The old ledger may be damaged, and is about to go anyway.
+            damaged = salvage.DamagedLedger(path, ledger)
             for table in ("tombstones", "origins", "outbox"):
                 damaged.copy(table)
             shares.keep_deletions_only(ledger)
             damaged.close()
             markers.set_emptied(ledger, clock.now())
         for other in own_files(config):
-            if other not in (path, work_folder):
-                shutil.rmtree(other) if os.path.isdir(other) else os.unlink(other)
+            if other in (path, work_folder):
+                continue
+            if os.path.isdir(other):
+                shutil.rmtree(other)
+            else:
+                os.unlink(other)
         platform.replace(ledger_path(work_folder), path)
         shutil.rmtree(work_folder)

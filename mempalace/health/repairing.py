@@ -33,7 +33,7 @@ from mempalace.vectors import index_maintenance
 DAMAGED_PREFIX = "damaged-"
 WORK_FOLDER = "repairing"
 
-_WHAT_GOES = {
+_LOSS_NOTICES = {
     "tombstones": "Some tombstones could not be read, so a mine may bring back forgotten text.",
     "origins": "Some shared messages lost their origin, and now count as saved here.",
     "shares": "Some wings are no longer shared; name them again with `sync --wing`.",
@@ -45,20 +45,24 @@ _WHAT_GOES = {
 
 @dataclass
 class RepairReport:
-    """`kept` is the damaged ledger, if it was one. `lost` has a sentence for each loss."""
+    """What a repair kept, lost and has to read again."""
 
-    kept: str | None = None
-    lost: list[str] = field(default_factory=list)
+    kept: str | None = None  # the path of the damaged ledger's copy, if there was damage
+    lost: list[str] = field(default_factory=list)  # a sentence for each loss
     reread: list[str] = field(default_factory=list)  # files that are on disk and fill a gap
 
 
 def repair(config: Config) -> RepairReport:
-    """The ledger is replaced only by a whole new one, so this can be killed anywhere."""
-    report, path = RepairReport(), ledger_path(config.palace)
+    """Rebuild a palace's indexes, and salvage its ledger if that is damaged.
+
+    The ledger is replaced only by a whole new one, so this can be killed anywhere.
+    """
+    report = RepairReport()
+    path = ledger_path(config.palace)
     with palace_alone(config.palace):
         index_maintenance.drop(config)
         try:
-            _derive_again(config, path)
+            _rebuild_in_place(config, path)
         except LedgerDamagedError:
             _salvage(config, path, report)
         with suppress(FileNotFoundError):
@@ -66,39 +70,41 @@ def repair(config: Config) -> RepairReport:
     return report
 
 
-def _derive_again(config: Config, path: str) -> None:
+def _rebuild_in_place(config: Config, path: str) -> None:
+    """Rebuild a sound ledger's derived data, or raise `LedgerDamagedError` if it is not sound."""
     with open_file(path, config) as ledger:
         checks = (integrity.problems, archive.damaged, archive.gaps)
         if any(check(ledger) for check in checks) or salvage_reader.has_dangling_rows(ledger):
             raise LedgerDamagedError(path)
         with ledger.writing():
-            features.rebuild(ledger)
-            integrity.keyword_index(ledger)
-            _mend_vectors(ledger)
+            _rebuild_derived(ledger)
 
 
-def _mend_vectors(ledger: Ledger) -> None:
-    from mempalace.vectors.damage import damaged_blocks  # which loads numpy
+def _rebuild_derived(ledger: Ledger) -> None:
+    """Rebuild the features' tables and the keyword index, and drop damaged vectors."""
+    from mempalace.vectors.damage import damaged_blocks  # loads numpy
 
+    features.rebuild(ledger)
+    integrity.keyword_index(ledger)
     integrity.drop_blocks(ledger, damaged_blocks(ledger))
     integrity.vector_tables(ledger)
 
 
 def _salvage(config: Config, path: str, report: RepairReport) -> None:
+    """Replace a damaged ledger with a new one made from what is readable, and keep a copy."""
     work_folder = platform.join(config.palace, WORK_FOLDER)
     shutil.rmtree(work_folder, ignore_errors=True)
     disk.require_room(config, 3 * disk.size_of(path))
-    damaged, fresh = platform.join(work_folder, "damaged.sqlite3"), ledger_path(work_folder)
+    damaged = platform.join(work_folder, "damaged.sqlite3")
+    fresh = ledger_path(work_folder)
     for suffix in ("", "-wal"):
         with suppress(FileNotFoundError), open(path + suffix, "rb") as old:  # noqa: SIM117
             with open(damaged + suffix, "wb", opener=open_private) as copy:
                 shutil.copyfileobj(old, copy)
     with open_file(fresh, config) as ledger:
-        _fill(ledger, config, damaged, report)
-    report.kept = platform.join(
-        config.palace,
-        f"{DAMAGED_PREFIX}{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.sqlite3",
-    )
+        _copy_readable(ledger, config, damaged, report)
+    name = f"{DAMAGED_PREFIX}{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.sqlite3"
+    report.kept = platform.join(config.palace, name)
     shutil.copy(path, report.kept)
     with suppress(FileNotFoundError):
         shutil.copy(f"{path}-wal", f"{report.kept}-wal")
@@ -110,20 +116,21 @@ def _salvage(config: Config, path: str, report: RepairReport) -> None:
     shutil.rmtree(work_folder)
 
 
-def _fill(ledger: Ledger, config: Config, damaged_path: str, report: RepairReport) -> None:
+def _copy_readable(ledger: Ledger, config: Config, damaged_path: str, report: RepairReport) -> None:
+    """Fill a new ledger with all that can be read from the damaged one, and report the losses."""
     with closing(salvage.DamagedLedger(damaged_path, ledger)) as damaged, ledger.writing():
-        torn = {table for table in salvage.tables_to_copy() if not damaged.copy(table)}
+        incomplete = {table for table in salvage.tables_to_copy() if not damaged.copy(table)}
         for chunk in archive.damaged(ledger):
             archive.drop(ledger, chunk)
         salvage_reader.drop_garbled_texts(ledger)
         salvage_reader.adopt_orphans(ledger)
-    if torn == set(salvage.tables_to_copy()):
+    if incomplete == set(salvage.tables_to_copy()):
         report.lost.append("Nothing in the damaged ledger could be read.")
     else:
-        notices = {table.name: table.loss_notice for table in features.tables()} | _WHAT_GOES
-        report.lost += [text for table, text in notices.items() if text and table in torn]
-    if torn & {*salvage.FILED} or salvage_reader.has_dangling_rows(ledger):
-        _file_again(ledger, config, report)
+        notices = {table.name: table.loss_notice for table in features.tables()} | _LOSS_NOTICES
+        report.lost += [text for table, text in notices.items() if text and table in incomplete]
+    if incomplete.intersection(salvage.FILED) or salvage_reader.has_dangling_rows(ledger):
+        _refile_messages(ledger, config, report)
     with ledger.writing():
         for source, path, start, stop in archive.gaps(ledger):
             archive.accept_gaps(ledger, source)
@@ -131,26 +138,23 @@ def _fill(ledger: Ledger, config: Config, damaged_path: str, report: RepairRepor
                 report.reread.append(path)
             else:
                 report.lost.append(f"The archive lost bytes {start:,} to {stop:,} of {path}.")
-        features.rebuild(ledger)
-        integrity.keyword_index(ledger)
-        _mend_vectors(ledger)
+        _rebuild_derived(ledger)
 
 
-def _file_again(ledger: Ledger, config: Config, report: RepairReport) -> None:
-    """The archive gives the messages again, and the old rows fill in what it has lost."""
+def _refile_messages(ledger: Ledger, config: Config, report: RepairReport) -> None:
+    """File all messages again from the archive. The old rows fill in what it has lost."""
     saver = MineSaver(ledger, config)
     with ledger.writing():
         salvage_reader.set_aside(ledger)
     _replay_archive(ledger, saver)
     with ledger.writing():
         for source, message in salvage_reader.missing_messages(ledger):
+            session = message.origin.session_id
             if message.text:
                 saver.file_messages([message], source)
-                refiling.request(ledger, message.origin.session_id, from_text=True)
+                refiling.request(ledger, session, from_text=True)
             else:
-                report.lost.append(
-                    f"Message {message.uuid} of session {message.origin.session_id}."
-                )
+                report.lost.append(f"Message {message.uuid} of session {session}.")
         for note in salvage_reader.notes(ledger):
             if note.text:
                 notes.add(
@@ -165,12 +169,12 @@ def _file_again(ledger: Ledger, config: Config, report: RepairReport) -> None:
 
 
 def _replay_archive(ledger: Ledger, saver: MineSaver) -> None:
-    """In the order in which it was saved."""
+    """File the messages of every archived chunk, in the order in which they were saved."""
     replays: dict[int, Replay] = {}
     for chunk, source, path, offset, is_native in archive.listing(ledger):
         if not is_native or session_files.has_records(path, session_files.transcript_of(path)):
             replay = replays.setdefault(source, Replay(ledger, path))
-            messages = [*filter(None, replay.read(offset, archive.read(ledger, chunk)))]
+            messages = list(filter(None, replay.read(offset, archive.read(ledger, chunk))))
             with ledger.writing():
-                saver.file((messages, replay.reader.titles, {}), source)
+                saver.file_messages(messages, source, replay.reader.titles)
             replay.reader.titles.clear()

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from mempalace.agents import records, registry, session_files
 from mempalace.conversation.provenance import MASK
@@ -17,11 +18,19 @@ from mempalace.core.files import open_private
 from mempalace.store import archive, lookup, sessions, sources, tombstones
 from mempalace.store.connection import Ledger
 
-_Version = tuple[int, str, str]  # a source, its path and its state
+
+class _Version(NamedTuple):
+    """One archived version of one of a session's files."""
+
+    source: int
+    path: str
+    state: str  # its reader's, as JSON
 
 
 @dataclass
 class RestoreReport:
+    """Which of a session's files were written back, and how to resume it."""
+
     session_id: str
     folder: str
     transcript: str
@@ -34,9 +43,13 @@ class RestoreReport:
 def restore(
     ledger: Ledger, config: Config, prefix: str, into: str | None, dry_run: bool
 ) -> RestoreReport:
-    """If any of the files is there with other content, nothing is written."""
+    """Write the files of the session whose id starts with `prefix` back from the archive.
+
+    If any of the files exists with other content, nothing is written.
+    """
     row = lookup.session(ledger, prefix)
-    session, found = sessions.read(ledger, row), sources.of_session(ledger, row)
+    session = sessions.read(ledger, row)
+    found = [_Version(*each) for each in sources.of_session(ledger, row)]
     agent = registry.live(session.client) if session.client in registry.LIVE else None
     if not (agent and agent.is_restorable):
         raise PalaceError(
@@ -48,27 +61,33 @@ def restore(
             f"The archive has no transcript of {session.session_id}; "
             "`mempalace show` has its messages."
         )
-    (main, original, state), lacks_messages = _latest_version(ledger, row, found)
+    main, lacks_messages = _choose_version(ledger, row, found)
     name = re.sub(r"[^\w-]", "-", session.session_id) + ".jsonl"
     if into:
         target = platform.join(platform.abspath(platform.expanduser(into)), name)
     else:
-        target = agent.restore_path(config, original, name, session.folder)
+        target = agent.restore_path(config, main.path, name, session.folder)
     report = RestoreReport(session.session_id, session.folder, target)
-    files = {target: main} | _side_files(ledger, original, target, found)
+    files = {target: main.source} | _side_file_targets(ledger, main.path, target, found)
     report.resume_command = agent.resume_command(session.session_id, session.folder)
-    has_gaps = sources.has_gaps(ledger, main, json.loads(state))
+    has_gaps = sources.has_gaps(ledger, main.source, json.loads(main.state))
 
     def content(path: str) -> Iterable[bytes]:
         if path.endswith(".jsonl"):
             return agent.resumable(archive.lines(ledger, files[path]), has_gaps)
         return archive.content(ledger, files[path])
 
-    for path in (path for path in files if any(content(path))):
-        (report.unchanged if _is_there(path, content(path)) else report.written).append(path)
-    for path in () if dry_run else report.written:
-        disk.require_room(config, path=path)
-        _write_new(path, content(path))
+    for path in files:
+        if not any(content(path)):
+            continue
+        if _is_already_restored(path, content(path)):
+            report.unchanged.append(path)
+        else:
+            report.written.append(path)
+    if not dry_run:
+        for path in report.written:
+            disk.require_room(config, path=path)
+            _write_new(path, content(path))
     if masked := [os.path.basename(path) for path in files if _has_masks(content(path))]:
         report.notes.append(
             "It differs from the original where secrets or private spans were masked, "
@@ -84,49 +103,50 @@ def restore(
     return report
 
 
-def _latest_version(ledger: Ledger, session: int, found: list[_Version]) -> tuple[_Version, bool]:
-    """The fullest with the session's last message, and whether it lacks any that another has."""
-    versions = [each for each in found if not session_files.is_subagent_transcript(each[1])]
+def _choose_version(ledger: Ledger, session: int, found: list[_Version]) -> tuple[_Version, bool]:
+    """Choose the fullest transcript with the last message, and tell if it lacks any message."""
+    versions = [each for each in found if not session_files.is_subagent_transcript(each.path)]
     if len(versions) < 2:
         return found[0], False
     said = sessions.uuids(ledger, session)
-    held = {each: _uuids_in(ledger, each[0]).intersection(said) for each in versions}
-    anywhere = set[str]().union(*held.values())
+    held = {each: _uuids_in(ledger, each.source).intersection(said) for each in versions}
+    anywhere = {uuid for uuids in held.values() for uuid in uuids}
     last = next((uuid for uuid in reversed(said) if uuid in anywhere), "")
     best = max(versions, key=lambda each: (last in held[each], len(held[each])))
     return best, held[best] != anywhere
 
 
 def _uuids_in(ledger: Ledger, source: int) -> set[str]:
+    """Collect the uuids of a source's archived records."""
     found = (json_lines.decode(line)[1] for line in archive.lines(ledger, source))
     return {records.uuid_of(record) for record in found if isinstance(record, dict)}
 
 
-def _side_files(
+def _side_file_targets(
     ledger: Ledger, original: str, target: str, versions: list[_Version]
 ) -> dict[str, int]:
-    """Where each goes, and its source."""
-    found, side = {}, session_files.side_folder(original)
+    """Map the path to which each of a transcript's side files is restored to its source."""
+    found = {}
+    side = session_files.side_folder(original)
     for source, path in sources.current_below(ledger, side):
+        below = path.removeprefix(side)
         # The path may have come from an import or a server, and must not lead elsewhere.
-        if (
-            os.pardir not in (below := path.removeprefix(side)).replace("\\", "/").split("/")
-            and "\0" not in below
-        ):
+        if os.pardir not in below.replace("\\", "/").split("/") and "\0" not in below:
             found[session_files.side_folder(target) + below] = source
     for source, path, _ in versions:  # clients before 2.1 kept subagents beside the transcript
         folder, name = os.path.split(path)
-        is_beside = (
-            folder == os.path.dirname(original)
+        is_beside = folder == os.path.dirname(original) and path != original
+        if (
+            is_beside
             and name != os.path.basename(target)
-            and path != original
-        )
-        if session_files.is_subagent_transcript(path) and is_beside:
+            and session_files.is_subagent_transcript(path)
+        ):
             found.setdefault(platform.join(os.path.dirname(target), name), source)
     return found
 
 
 def _has_masks(content: Iterable[bytes]) -> bool:
+    """True if a file's content has a mask in place of a secret or of private text."""
     tail = b""  # a mask may straddle two pieces
     for piece in content:
         if re.search(MASK.encode(), tail + piece):
@@ -135,7 +155,8 @@ def _has_masks(content: Iterable[bytes]) -> bool:
     return False
 
 
-def _is_there(path: str, content: Iterable[bytes]) -> bool:
+def _is_already_restored(path: str, content: Iterable[bytes]) -> bool:
+    """True if the file exists with this content. Raise an error if its content differs."""
     if not os.path.lexists(path):
         return False
     with open(path, "rb") as file:
@@ -148,6 +169,7 @@ def _is_there(path: str, content: Iterable[bytes]) -> bool:
 
 
 def _write_new(path: str, content: Iterable[bytes]) -> None:
+    """Create a file atomically, and never overwrite one."""
     partial = f"{path}.{os.getpid()}.partial"
     try:
         with open(partial, "wb", opener=open_private) as file:

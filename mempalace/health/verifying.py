@@ -25,7 +25,7 @@ from mempalace.store.connection import Ledger
 
 @dataclass
 class VerifyReport:
-    """Files by state. `damaged` and `different` are faults; the `unsaved` need a mine."""
+    """Checked files by state. `damaged` and `different` are faults; the `unsaved` need a mine."""
 
     matching: int = 0
     archive_only: int = 0
@@ -35,12 +35,10 @@ class VerifyReport:
 
 
 def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
-    report, screen = VerifyReport(), Screen(config, ledger, markers.emptied(ledger))
-    damaged = {
-        *archive.damaged(ledger).values(),
-        *(gap[1] for gap in archive.gaps(ledger)),
-    }
-    report.damaged = sorted(damaged)
+    """Find damaged sources in the archive, and compare each other one with its file on disk."""
+    screen = Screen(config, ledger, markers.emptied(ledger))
+    damaged = {*archive.damaged(ledger).values(), *(gap.path for gap in archive.gaps(ledger))}
+    report = VerifyReport(damaged=sorted(damaged))
     files = [path for path in sources.archived_paths(ledger) if path not in damaged]
     saver = MineSaver(ledger, config)
     progress.start("Verifying", len(files))
@@ -51,22 +49,7 @@ def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
             report.archive_only += 1
             continue
         try:
-            file = holder(path)
-            has_changed = change_signature(os.stat(file)) != cursor.seen.partition(BESIDE)[0]
-            if is_prompt_log(path) and cursor.kind == SourceKind.TRANSLATED:
-                is_same, is_unsaved = True, False
-            elif file != path:  # a session in a database
-                history = registry.live(cursor.state["format"].split()[0]).history(path)
-                is_unsaved = saver.lacks_any_of(history, history.read(SourceCursor()))
-                is_same = history.change_signature() != cursor.seen or not is_unsaved
-            elif cursor.kind == SourceKind.TRANSLATED:  # so messages are compared, not bytes
-                is_unsaved = saver.lacks_anything(path)
-                is_same = has_changed or not is_unsaved
-            else:
-                is_same, saved = _matches(ledger, screen, path, cursor), cursor.offset
-                if not is_same:
-                    is_same = bool(saved := _restored_length(ledger, path, cursor))
-                is_unsaved = has_changed and os.path.getsize(path) > saved
+            is_same, is_unsaved = _compare(ledger, screen, saver, path, cursor)
         except FileNotFoundError:
             report.archive_only += 1
         except UnreadableError:
@@ -81,30 +64,51 @@ def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
     return report
 
 
-def _matches(ledger: Ledger, screen: Screen, path: str, cursor: SourceCursor) -> bool:
-    """Whether the archive has what a save would make of the file's bytes up to the cursor."""
+def _compare(
+    ledger: Ledger, screen: Screen, saver: MineSaver, path: str, cursor: SourceCursor
+) -> tuple[bool, bool]:
+    """Tell whether a file agrees with its archive, and whether it has text that is unsaved."""
+    file = holder(path)
+    has_changed = change_signature(os.stat(file)) != cursor.seen.partition(BESIDE)[0]
+    if is_prompt_log(path) and cursor.kind == SourceKind.TRANSLATED:
+        return True, False
+    if file != path:  # a session in a database
+        history = registry.live(cursor.state["format"].split()[0]).history(path)
+        is_unsaved = saver.has_unsaved_in(history, history.read(SourceCursor()))
+        return history.change_signature() != cursor.seen or not is_unsaved, is_unsaved
+    if cursor.kind == SourceKind.TRANSLATED:  # so messages are compared, not bytes
+        is_unsaved = saver.has_unsaved_in_file(path)
+        return has_changed or not is_unsaved, is_unsaved
+    if _matches_archive(ledger, screen, path, cursor):
+        return True, has_changed and os.path.getsize(path) > cursor.offset
+    restored = _restored_length(ledger, path, cursor)
+    return restored > 0, has_changed and os.path.getsize(path) > restored
+
+
+def _matches_archive(ledger: Ledger, screen: Screen, path: str, cursor: SourceCursor) -> bool:
+    """True if the archive has what a save would make of the file's bytes up to the cursor."""
     if cursor.kind == SourceKind.SIDE_FILE:
         with open(path, "rb") as file:
             if cursor.state or screen.withholds(path, os.fstat(file.fileno())):
                 return True
             on_disk = screen.side_file(path, file.read())
-        return _is_alike(on_disk, b"".join(archive.content(ledger, cursor.id)))
-    surplus = Counter(_key(line) for line in _archived(ledger, cursor) if line.strip())
+        return _same_apart_from_masks(on_disk, b"".join(archive.content(ledger, cursor.id)))
+    surplus = Counter(_line_hash(line) for line in _archived_lines(ledger, cursor) if line.strip())
     unmatched = []
     for line, record in _screened_lines(screen, path, cursor.offset):
-        if surplus[_key(line)] > 0:
-            surplus[_key(line)] -= 1
+        if surplus[_line_hash(line)] > 0:
+            surplus[_line_hash(line)] -= 1
         elif not (isinstance(record, dict) and records.is_copy(record) and screen.drops_copies):
             unmatched.append(line)
     # What is left over on both sides must be the same lines, masked under other rules.
-    spare = [line for line in _archived(ledger, cursor) if surplus[_key(line)] > 0]
-    if not all(any(_is_alike(line, other) for other in spare) for line in unmatched):
+    spare = [line for line in _archived_lines(ledger, cursor) if surplus[_line_hash(line)] > 0]
+    if not all(any(_same_apart_from_masks(line, other) for other in spare) for line in unmatched):
         return False
     return os.path.getsize(path) >= cursor.offset
 
 
 def _restored_length(ledger: Ledger, path: str, cursor: SourceCursor) -> int:
-    """If the file begins as `restore` writes it, the length of that; else 0."""
+    """Return the length of what `restore` would write, if the file begins with that, or 0."""
     if cursor.kind != SourceKind.TRANSCRIPT:
         return 0
     has_gaps = sources.has_gaps(ledger, cursor.id, cursor.state)
@@ -114,23 +118,24 @@ def _restored_length(ledger: Ledger, path: str, cursor: SourceCursor) -> int:
 
 
 def _screened_lines(screen: Screen, path: str, stop: int) -> Iterator[tuple[bytes, object]]:
+    """Yield a transcript's lines and records before byte `stop`, screened as a save would."""
     history = registry.DEFAULT.history(path)
     for stretch in history.read(SourceCursor()):
-        screened = screen.lines(
-            stretch.lines, stretch.start, stretch.cursor.state, history.modified
-        )
+        state = stretch.cursor.state
+        screened = screen.lines(stretch.lines, stretch.start, state, history.modified)
         yield from ((line, record) for at, line, record in screened if at < stop and line.strip())
 
 
-def _key(line: bytes) -> bytes:
+def _line_hash(line: bytes) -> bytes:
+    """Hash a line without its line ending."""
     return digest(line.rstrip(b"\r\n"), 12)
 
 
-def _is_alike(first: bytes, second: bytes) -> bool:
+def _same_apart_from_masks(first: bytes, second: bytes) -> bool:
     return may_be_same_text(first.decode("latin-1").rstrip(), second.decode("latin-1").rstrip())
 
 
-def _archived(ledger: Ledger, cursor: SourceCursor) -> Iterator[bytes]:
-    """Cut as the screen cuts them."""
+def _archived_lines(ledger: Ledger, cursor: SourceCursor) -> Iterator[bytes]:
+    """Yield a source's archived lines, split into records as the screen splits them."""
     for line in archive.lines(ledger, cursor.id):
         yield from (piece for piece, _, _ in records.pieces(line))

@@ -1,1 +1,1 @@
-"""What we do at an agent's events. Stop runs after every turn, so nothing slow is imported."""
+"""Handles a coding agent's events. Stop runs after every turn, so nothing slow is imported."""

@@ -1,4 +1,4 @@
-"""A hook typed in a terminal has no payload, so it saves this project's latest session."""
+"""Runs a hook typed in a terminal. With no payload, it saves this project's latest session."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from mempalace.store.opening import open_for_writing
 
 
 def run_by_hand(name: str, palace: str | None) -> int:
+    """Save the current project's latest session, print the result and return the exit status."""
     try:
         if name in ("prompt", "tool", "subagent"):
             raise PalaceError("That hook needs the agent's payload; try `mempalace recall PROMPT`.")
@@ -35,6 +36,7 @@ def run_by_hand(name: str, palace: str | None) -> int:
 
 
 def _save_latest(config: Config) -> str:
+    """Save the current project's latest session, and return the text for the user."""
     history = _latest_history(config)
     session = session_files.session_of(history.path)
     with open_for_writing(config) as ledger:
@@ -52,6 +54,7 @@ def _save_latest(config: Config) -> str:
 
 
 def _latest_history(config: Config) -> History:
+    """Find the most recently written session that started in the current project."""
     root = project_folders.find_project(platform.getcwd(), config).root
     histories = [
         agent.history(platform.realpath(path))

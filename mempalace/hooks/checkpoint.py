@@ -1,4 +1,4 @@
-"""A checkpoint makes a session searchable by meaning, in a child that cannot hold the hook up."""
+"""Runs a checkpoint, which embeds new drawers, in a child process with a time limit."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from mempalace.core.processes import run_child
 _STEP = "checkpoint"
 
 
-def checkpoint(config: Config, transcript: str) -> str | None:
-    """Give a line for the user, or None if the child failed; that is left to be told."""
+def run_checkpoint(config: Config, transcript: str) -> str | None:
+    """Run a checkpoint and return a line for the user, or log its failure and return None."""
     try:
         child = run_child(config, "checkpoint", transcript, timeout=config.mine_timeout)
     except subprocess.TimeoutExpired:

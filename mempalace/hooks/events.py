@@ -1,6 +1,6 @@
-"""What each hook does. An empty answer lets the agent go on.
+"""The handlers of the hooks that save. An empty answer lets the agent go on.
 
-What a plain Stop does not need is imported on use.
+What an ordinary Stop does not need is imported on use, to keep it fast.
 """
 
 from __future__ import annotations
@@ -32,71 +32,77 @@ _DIARY_REQUEST = (
 
 
 def stop(payload: HookPayload, history: History, config: Config) -> HookAnswer:
+    """Save the turn that just ended, and run a checkpoint if enough prompts have gone by."""
     if not config.stop_hook_disabled:
         saving.wait_for_reply(history, payload.last_reply)
-    if not saving.is_wanted(history, config):
+    if not saving.should_save(history, config):
         return HookAnswer()
-    with saving.open_briefly(config) as ledger:
+    with saving.open_ledger(config) as ledger:
         if config.stop_hook_disabled:
             saving.advance_watermark(ledger, history.path)
             return HookAnswer()
         saving.save(ledger, config, history, _SAVE_SECONDS)
         if sources.prompts_since_watermark(ledger, history.path) < config.save_interval:
             return HookAnswer()
-        # Before the child runs, so that one that hangs is not tried again on every turn.
+        # This comes first, so that a checkpoint that hangs is not tried again on every turn.
         saving.advance_watermark(ledger, history.path)
-    from mempalace.hooks.checkpoint import checkpoint
+    from mempalace.hooks.checkpoint import run_checkpoint
 
-    news = checkpoint(config, history.path)
-    return (
-        HookAnswer(notice=news or "") if config.silent_save else HookAnswer(request=_DIARY_REQUEST)
-    )
+    notice = run_checkpoint(config, history.path)
+    if config.silent_save:
+        return HookAnswer(notice=notice or "")
+    return HookAnswer(request=_DIARY_REQUEST)
 
 
 def precompact(payload: HookPayload, history: History, config: Config) -> HookAnswer:
-    """Says nothing: a request would cancel the compaction, and any text go into the summary."""
-    from mempalace.hooks.checkpoint import checkpoint
+    """Save the session and run a checkpoint, before the agent compacts its context.
 
-    if saving.is_wanted(history, config):
-        with saving.open_briefly(config) as ledger:
+    The answer is empty: a request would cancel the compaction, and text would enter the summary.
+    """
+    from mempalace.hooks.checkpoint import run_checkpoint
+
+    if saving.should_save(history, config):
+        with saving.open_ledger(config) as ledger:
             saving.save(ledger, config, history, _SAVE_SECONDS)
             saving.advance_watermark(ledger, history.path)
-        checkpoint(config, history.path)
+        run_checkpoint(config, history.path)
     return HookAnswer()
 
 
 def session_end(payload: HookPayload, history: History, config: Config) -> HookAnswer:
+    """Save what a moment allows, and leave the rest to the detached mine."""
     from mempalace.core.processes import mine_in_background
 
-    if saving.is_wanted(history, config):
-        with suppress(LedgerBusyError), saving.open_briefly(config, _EXIT_SECONDS) as ledger:
+    if saving.should_save(history, config):
+        with suppress(LedgerBusyError), saving.open_ledger(config, _EXIT_SECONDS) as ledger:
             saving.save(ledger, config, history, _EXIT_SECONDS)
         mine_in_background(config, history.path)  # which also saves the agent's own notes
     return HookAnswer()
 
 
 def session_start(payload: HookPayload, history: History | None, config: Config) -> HookAnswer:
-    """It has a `history` after a compaction."""
+    """Return a session's opening context, and start a mine for whatever the hooks missed."""
     from mempalace.core.processes import EVERYTHING, mine_in_background
 
-    with saving.open_briefly(config) as ledger:
-        if history:
+    with saving.open_ledger(config) as ledger:
+        if history:  # which is given only after a compaction
             _note_compaction(ledger, payload, history, config)
         with features.current_snapshot(ledger):
-            answer = _context(ledger, payload, config)
-    with _logging_failure():
-        mine_in_background(config, EVERYTHING, _launch_unawaited)
-    is_paused = not payload.follows_compaction and Pauses(config.home).paused_since
-    answer.notice = _PAUSED if is_paused else answer.notice
+            answer = _session_context(ledger, payload, config)
+    with _logging_failure():  # a mine that cannot start is no reason to withhold the context
+        mine_in_background(config, EVERYTHING, _launch_without_waiting)
+    if not payload.follows_compaction and Pauses(config.home).paused_since:
+        answer.notice = _PAUSED
     return answer
 
 
 def _note_compaction(
     ledger: Ledger, payload: HookPayload, history: History, config: Config
 ) -> None:
+    """Save the session, and record that it was compacted, so that recalls may be repeated."""
     from mempalace.recall import recalls
 
-    if saving.is_wanted(history, config):
+    if saving.should_save(history, config):
         # At an automatic PreCompact, the pending prompt was not in the transcript yet.
         with suppress(LedgerBusyError):
             saving.save(ledger, config, history, _EXIT_SECONDS)
@@ -105,8 +111,8 @@ def _note_compaction(
         recalls.add(ledger, (payload.session_id, ""), recalls.COMPACTION, clock.now())
 
 
-def _launch_unawaited(launch: Callable[[], object]) -> None:
-    """To import `subprocess` and launch the mine would add a tenth to the wait."""
+def _launch_without_waiting(launch: Callable[[], object]) -> None:
+    """Launch the mine off the hook's path, where it and `subprocess` would add a tenth."""
 
     def logged() -> None:
         with _logging_failure():
@@ -117,14 +123,15 @@ def _launch_unawaited(launch: Callable[[], object]) -> None:
 
 @contextmanager
 def _logging_failure() -> Iterator[None]:
-    """A mine that cannot start is no reason to withhold the context."""
+    """Log an `OSError` from the block, and do not raise it."""
     try:
         yield
     except OSError as error:
         failure_log.log("session-start", describe(error))
 
 
-def _context(ledger: Ledger, payload: HookPayload, config: Config) -> HookAnswer:
+def _session_context(ledger: Ledger, payload: HookPayload, config: Config) -> HookAnswer:
+    """Build a session's briefing or, after a compaction, the summary of its own earlier work."""
     from mempalace.store import lookup
 
     folder = config.project_folder or payload.folder
@@ -135,13 +142,13 @@ def _context(ledger: Ledger, payload: HookPayload, config: Config) -> HookAnswer
         from mempalace.recall.wakeup.after_compaction import after_compaction
 
         context = after_compaction(ledger, config, session, config.wake_up_chars)
-        return HookAnswer(context=context, notice=_HANDED_BACK * bool(context))
+        return HookAnswer(context=context, notice=_HANDED_BACK if context else "")
     from mempalace.projects.wing_choice import find_wing_here
     from mempalace.recall.wakeup.briefing import Briefing
 
     wing = wing or (find_wing_here(ledger, config, folder) if folder else 0)
-    told = Briefing(ledger, config, wing, config.wake_up_chars, session=session)
-    return HookAnswer(context=told.text, notice=told.notice)
+    briefing = Briefing(ledger, config, wing, config.wake_up_chars, session=session)
+    return HookAnswer(context=briefing.text, notice=briefing.notice)
 
 
 HANDLERS = {

@@ -1,8 +1,12 @@
-"""The hooks that recall. They say nothing if anything goes wrong, and most often in any case."""
+"""The handler of the hooks that recall. They answer nothing if anything goes wrong.
+
+Most events recall nothing, so each step imports what it needs only once it is reached.
+"""
 
 from __future__ import annotations
 
 import os
+from importlib import import_module
 
 from mempalace.agents.contract import HookAnswer, HookPayload
 from mempalace.core import clock
@@ -10,23 +14,25 @@ from mempalace.core.config import Config, Moment
 from mempalace.core.json_lines import Record
 
 _LOCK_PATIENCE = 0.2
-_READ_PROMPT = 5_000  # characters
-_READ_OUTPUT = 12_000  # characters at each end
-_SIGNS = ("FAIL", "fail", "rror", "ERROR", "panic", "xception", "fatal", "not ok")
+_MAX_PROMPT = 5_000  # characters
+_MAX_OUTPUT = 12_000  # characters at each end
+_FAILURE_SIGNS = ("FAIL", "fail", "rror", "ERROR", "panic", "xception", "fatal", "not ok")
 
 
-def answer(name: str, payload: HookPayload, config: Config) -> HookAnswer:
-    moment = _moment(name, payload)
-    if moment not in config.recall_moments or (text := _text(moment, payload)) is None:
+def recall(name: str, payload: HookPayload, config: Config) -> HookAnswer:
+    """Find the memories that bear on an event, and return them as context for the agent."""
+    moment = _moment_of(name, payload)
+    text = _trigger_text(moment, payload) if moment in config.recall_moments else None
+    if text is None:
         return HookAnswer()
-    asked = {
+    request = {
         "moment": moment,
         "text": text,
         "folder": config.project_folder or payload.folder,
         "session": payload.session_id,
         "subagent": payload.subagent,
     }
-    served = _ask_a_server(config, asked) if moment == Moment.PROMPT else None
+    served = _ask_running_server(config, request) if moment == Moment.PROMPT else None
     if served and not served["items"]:
         return HookAnswer()
     from mempalace.recall.unasked import giving
@@ -37,7 +43,7 @@ def answer(name: str, payload: HookPayload, config: Config) -> HookAnswer:
     palace = config.palace
     if not os.path.isfile(ledger_path(palace)) or os.path.exists(damage_marker(palace)):
         return HookAnswer()
-    occasion = RecallTrigger(**asked)
+    trigger = RecallTrigger(**request)
     with open_for_writing(config, _LOCK_PATIENCE, catch_up=False) as ledger:
         if served:
             items = [Item(*each) for each in served["items"]]
@@ -45,20 +51,23 @@ def answer(name: str, payload: HookPayload, config: Config) -> HookAnswer:
             # Only these two moments quote rules or commits.
             needs_derived = moment in (Moment.SUBAGENT, Moment.FAILURE)
             with features.current_snapshot(ledger) if needs_derived else ledger.snapshot():
-                items = giving.find(ledger, config, occasion, clock.now())
+                items = giving.find(ledger, config, trigger, clock.now())
         if not items or _is_paused(config):
             return HookAnswer()
-        injected = giving.give(ledger, occasion, items, clock.now())
+        injected = giving.give(ledger, trigger, items, clock.now())
     return HookAnswer(context=injected.context, notice=injected.notice)
 
 
-def _ask_a_server(config: Config, asked: Record) -> Record | None:
+def _ask_running_server(config: Config, request: Record) -> Record | None:
+    """Ask a running server, whose model is loaded, what to recall. None if none answers."""
     from mempalace.recall.unasked import warm
 
-    return warm.ask(config, asked, lambda: __import__("mempalace.recall.unasked.giving"))
+    # What adds the server's items to the context is loaded while the server works.
+    return warm.ask(config, request, lambda: import_module("mempalace.recall.unasked.giving"))
 
 
-def _moment(name: str, payload: HookPayload) -> str:
+def _moment_of(name: str, payload: HookPayload) -> str:
+    """Tell which `Moment` a hook's event is."""
     if name == "prompt":
         return Moment.PROMPT
     if name == "subagent" or payload.starts_subagent:
@@ -66,23 +75,23 @@ def _moment(name: str, payload: HookPayload) -> str:
     return Moment.READ if payload.file_read else Moment.FAILURE
 
 
-def _text(moment: str, payload: HookPayload) -> str | None:
-    """What there is to recall for; None if nothing."""
+def _trigger_text(moment: str, payload: HookPayload) -> str | None:
+    """Return the prompt, path or output to recall for, or None if there is nothing to look up."""
     if moment == Moment.PROMPT:
         from mempalace.recall.unasked.subjects import subject_of
 
-        return payload.prompt[:_READ_PROMPT] if subject_of(payload.prompt) else None
+        return payload.prompt[:_MAX_PROMPT] if subject_of(payload.prompt) else None
     if moment == Moment.FAILURE:
         return payload.output if has_failed(payload) else None
     return payload.file_read
 
 
 def has_failed(payload: HookPayload) -> bool:
-    """`pytest | tail` exits with 0, so there the output has to tell."""
-    output = payload.output[:_READ_OUTPUT] + payload.output[-_READ_OUTPUT:]
+    """True if a tool call failed with some output, even where a pipe hid its exit status."""
+    output = payload.output[:_MAX_OUTPUT] + payload.output[-_MAX_OUTPUT:]
     if payload.has_failed or "|" not in payload.command:
         return payload.has_failed and bool(output)
-    if not any(sign in output.replace("0 fail", "") for sign in _SIGNS):
+    if not any(sign in output.replace("0 fail", "") for sign in _FAILURE_SIGNS):
         return False
     from mempalace.work.shell.outcomes import FAILED, PASSED, runs_of
 

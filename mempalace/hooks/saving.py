@@ -1,4 +1,7 @@
-"""How a hook saves: briefly, and never into a damaged ledger."""
+"""Saves for a hook: within a time limit, and never into a damaged ledger.
+
+Some hooks save nothing, and few saves start a mine or translate, so those parts load on use.
+"""
 
 from __future__ import annotations
 
@@ -27,9 +30,13 @@ _LONGEST_LINE = 8_000_000  # bytes; a longer one would hold the session for seco
 
 
 @contextmanager
-def open_briefly(config: Config, patience: float = _LOCK_PATIENCE) -> Iterator[Ledger]:
-    """Once a hook has met damage, hooks keep away until something else changes the file."""
-    path, marker = ledger_path(config.palace), damage_marker(config.palace)
+def open_ledger(config: Config, patience: float = _LOCK_PATIENCE) -> Iterator[Ledger]:
+    """Open the ledger for a hook to write, waiting only briefly for its lock.
+
+    Once a hook has met damage, hooks refuse the file until something else changes it.
+    """
+    path = ledger_path(config.palace)
+    marker = damage_marker(config.palace)
     if noted := read_json_object(marker):
         if os.path.exists(path) and noted.get("ledger") == change_signature(os.stat(path)):
             raise LedgerDamagedError(noted.get("error"))
@@ -45,13 +52,14 @@ def open_briefly(config: Config, patience: float = _LOCK_PATIENCE) -> Iterator[L
 
 
 def save(ledger: Ledger, config: Config, history: History, seconds: float) -> None:
-    """Save a wanted history for about so long. The detached mine gets any backlog."""
-    from mempalace.capture.save import Saver  # a session's start, as a rule, saves nothing
+    """Save a history and its subagents for about `seconds`. The detached mine gets the rest."""
+    from mempalace.capture.save import Saver
 
     deadline = time.monotonic() + seconds
     saver = Saver(ledger, config, may_go_on=lambda reached: time.monotonic() <= deadline)
     saver.longest_line = _LONGEST_LINE
-    if config.exclude and saver.refusal(history):  # by its wing's name, which only the ledger has
+    # An exclusion may name a wing, and only the ledger knows a session's wing.
+    if config.exclude and saver.reason_to_skip(history):
         return
     outcome = saver.save_files(history, saver.changed_files(history))
     for subagent in _changed_subagents(ledger, history):
@@ -65,7 +73,7 @@ def save(ledger: Ledger, config: Config, history: History, seconds: float) -> No
 
 
 def _changed_subagents(ledger: Ledger, history: History) -> Iterator[History]:
-    """With one query for each folder, since a long session has many."""
+    """Yield the subagents' histories that changed, with one query a folder, as there are many."""
     seen: dict[str, dict[str, str]] = {}
     for subagent in history.subagents():
         if (folder := os.path.dirname(subagent.path)) not in seen:
@@ -76,28 +84,36 @@ def _changed_subagents(ledger: Ledger, history: History) -> Iterator[History]:
 
 
 def advance_watermark(ledger: Ledger, transcript: str) -> None:
+    """Mark a transcript's end as the point from which prompts count toward a checkpoint."""
     with ledger.writing():
-        is_file, saved = os.path.isfile(transcript), sources.load_cursor(ledger, transcript).offset
-        sources.set_watermark(ledger, transcript, os.path.getsize(transcript) if is_file else saved)
+        saved = sources.load_cursor(ledger, transcript).offset
+        end = os.path.getsize(transcript) if os.path.isfile(transcript) else saved
+        sources.set_watermark(ledger, transcript, end)
 
 
 def detect_format(history: History) -> History:
-    """Cursor and others run the hooks in Claude Code's settings too, on files of their own."""
-    is_supposed = history.kind == SourceKind.TRANSCRIPT and os.path.isfile(history.path)
-    if not (is_supposed and history.starting_folder() is None):
+    """Return a history that reads the file in its real format, if that is not Claude Code's.
+
+    Cursor and others run the hooks in Claude Code's settings too, on files of their own.
+    """
+    is_transcript = history.kind == SourceKind.TRANSCRIPT and os.path.isfile(history.path)
+    if not is_transcript or history.starting_folder() is not None:
         return history
     from mempalace.agents.reading.translated import history_in
 
     return history_in(history.path) or history
 
 
-def is_wanted(history: History, config: Config) -> bool:
-    """Whether there is a transcript to save. Under --no-session-persistence there never is."""
+def should_save(history: History, config: Config) -> bool:
+    """True if a transcript exists and is not excluded. --no-session-persistence writes none."""
     return exists(history.path) and not refusal(history, config)
 
 
 def wait_for_reply(history: History, reply: str) -> None:
-    """Claude Code in a terminal, and Copilot CLI, may write it some 100 ms after they fire Stop."""
+    """Wait a moment for the turn's reply to reach the transcript.
+
+    Claude Code in a terminal, and Copilot CLI, may write it some 100 ms after they fire Stop.
+    """
     deadline = time.monotonic() + _REPLY_PATIENCE
     while history.path and history.is_behind(reply) and time.monotonic() < deadline:
         time.sleep(0.01)

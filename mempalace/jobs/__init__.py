@@ -1,1 +1,1 @@
-"""What our child processes run: the checkpoint, the detached mine and the purge."""
+"""The jobs that run in child processes: the checkpoint, the detached mine and the purge."""

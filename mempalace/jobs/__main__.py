@@ -1,4 +1,7 @@
-"""The work of our child processes: `python -m mempalace.jobs JOB PALACE ARGUMENT`."""
+"""Runs a job in a child process: `python -m mempalace.jobs JOB PALACE ARGUMENT`.
+
+A hook waits for the checkpoint, so the other jobs import their large parts on use.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +28,7 @@ _CHECKPOINT_PATIENCE = 2.0
 
 
 def checkpoint(config: Config, transcript: str) -> str:
-    """Save and embed for a few seconds, and give the line that the user sees."""
+    """Save a transcript, embed for a few seconds, and return the line that the user sees."""
     with open_for_writing(config, _CHECKPOINT_PATIENCE) as ledger:
         if sources.load_cursor(ledger, transcript).kind != SourceKind.TRANSLATED:
             Saver(ledger, config).save(registry.DEFAULT.history(transcript))
@@ -36,13 +39,10 @@ def checkpoint(config: Config, transcript: str) -> str:
             return "saved; a running mine is making it searchable by meaning."
         except ModelUnavailableError as error:
             return for_palace(f"saved, and searchable by keyword. {error}", config.named_palace)
-        left, is_shared = indexer.pending, config.sync_url and shares.exist(ledger)
-        if (
-            left
-            or is_shared
-            or sources.any_due(ledger)
-            or index_maintenance.is_behind(ledger, config)
-        ):
+        left = indexer.pending
+        needs_sync = config.sync_url and shares.exist(ledger)
+        has_work = left or needs_sync or sources.any_due(ledger)
+        if has_work or index_maintenance.is_behind(ledger, config):
             processes.mine_in_background(config)
     if left:
         return f"saved; embedding {counted(left, 'drawer')} in the background."
@@ -50,19 +50,21 @@ def checkpoint(config: Config, transcript: str) -> str:
 
 
 def main(job: str, palace: str, argument: str = "") -> int:
+    """Run the job `background`, `purge` or `checkpoint`, and return the exit status."""
     keep_numpy_to_one_thread()
     platform.prepare_streams()
     if job == "background":
-        from mempalace.jobs import background  # a checkpoint has no use for all that a mine loads
+        from mempalace.jobs import background
 
         return background.run(palace, platform.inherited(int(argument)))
     if job == "purge":
         from mempalace.forget.purging import purge
 
-        with open_for_writing(config := Config(palace)) as ledger:
+        config = Config(palace)
+        with open_for_writing(config) as ledger:
             purge(ledger, config)  # if this fails, `doctor` says so and the next mine goes on
         return 0
-    gc.disable()  # it is over before its garbage matters
+    gc.disable()  # a checkpoint is over before its garbage matters
     try:
         print(checkpoint(Config(palace), argument))
     except Exception as error:  # noqa: BLE001

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from mempalace import failure_log
 from mempalace.agents import session_files
-from mempalace.capture.discovery import CONVOS
+from mempalace.capture.discovery import Mode
 from mempalace.capture.mine import MineReport
 from mempalace.capture.mining import mine
 from mempalace.capture.reread import reread
@@ -27,25 +27,26 @@ _STEP = "background"
 
 
 def run(palace: str, slot: int) -> int:
-    """`slot` is the locked descriptor that it inherited. Gives the exit status."""
+    """Run the detached mine and return its exit status. `slot` is the lock that it inherited."""
     try:
-        _work(palace, slot)
+        _serve_until_done(palace, slot)
     except Exception as error:  # noqa: BLE001
-        _tell(palace, f"the background mine failed. {describe(error)}")
+        _report_failure(palace, f"the background mine failed. {describe(error)}")
         return 1
     return 0
 
 
-def _tell(palace: str, text: str) -> None:
+def _report_failure(palace: str, text: str) -> None:
+    """Log a failure, for the next hook that can show it to the user."""
     failure_log.tell_later(_STEP, failure_log.with_palace_named(text, palace))
 
 
-def _work(palace: str, slot: int | None) -> None:
+def _serve_until_done(palace: str, slot: int | None) -> None:
     """Serve requests and embed until there is nothing left."""
     while slot is not None:
         config = Config(palace)  # read again, for an exclusion made meanwhile
         config.is_unattended = True
-        could_embed = _serve(config, processes.take_requests(config))
+        could_embed = _serve_requests(config, processes.take_requests(config))
         os.close(slot)
         # A hook that found the slot taken has left its work to us.
         with open_for_reading(palace) as ledger:
@@ -55,16 +56,17 @@ def _work(palace: str, slot: int | None) -> None:
         slot = processes.claim_background_slot(config)
 
 
-def _serve(config: Config, requests: list[str]) -> bool:
-    """False if the drawers that are left cannot be embedded by us."""
+def _serve_requests(config: Config, requests: list[str]) -> bool:
+    """Mine what the hooks asked for, then sync, digest and embed. False if it cannot embed."""
     reports: list[MineReport] = []
     if transcripts := [request for request in requests if session_files.exists(request)]:
-        reports.append(mine(config, transcripts, mode=CONVOS, embed=False, automatic=True))
+        reports.append(mine(config, transcripts, mode=Mode.CONVOS, embed=False, automatic=True))
     if processes.EVERYTHING in requests:
         reports.append(mine(config, embed=False, automatic=True))
     errors = [error for report in reports for error in report.failed.values()]
     if errors:
-        _tell(config.palace, f"could not save {counted(len(errors), 'transcript')}. {errors[0]}")
+        failed = counted(len(errors), "transcript")
+        _report_failure(config.palace, f"could not save {failed}. {errors[0]}")
     with open_for_writing(config) as ledger:
         reread(ledger, config, Progress())
     after_mine(config, False, Progress())

@@ -3,7 +3,7 @@
 import sys
 
 try:
-    import mempalace.core.platform  # noqa: F401  # MemPalace 3.x has our name, but not this
+    import mempalace.core.platform  # noqa: F401  # MemPalace 3.x lacks this module
 except (ImportError, SyntaxError):
     problem = "mempalace: nothing is saved, since the plugin finds no installation; see the README."
     if sys.argv[1:2] != ["hook"]:

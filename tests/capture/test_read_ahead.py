@@ -14,7 +14,7 @@ KEY = "ghp_" + "a1B2" * 9
 
 @pytest.fixture
 def history(new_session, monkeypatch):
-    monkeypatch.setattr(read_ahead, "_WORTH_IT", 0)
+    monkeypatch.setattr(read_ahead, "_MIN_UNSAVED_BYTES", 0)
     monkeypatch.setattr(os, "cpu_count", lambda: 4)
     first = new_session().exchange("The walrus?").exchange(f"Use {KEY}", "Long. " * 100_000)
     first.exchanges(3).spill("make", "built\n" * 900).subagent().exchanges(2)
@@ -34,7 +34,9 @@ def serial(home):
 
 def test_the_children_read_all_and_the_palace_is_the_same(palace, history, home, monkeypatch):
     expected = serial(home)
-    monkeypatch.setattr(Saver, "batches", lambda *_: pytest.fail("it was read in this process"))
+    monkeypatch.setattr(
+        Saver, "read_batches", lambda *_: pytest.fail("it was read in this process")
+    )
     palace.mine(embed=False)
     assert contents(palace) == contents(expected)
     assert archived(palace, history[0].path) == archived(expected, history[0].path)
