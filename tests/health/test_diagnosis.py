@@ -133,3 +133,9 @@ def test_a_palace_on_a_network_drive_is_reported(palace, home, monkeypatch, kind
     listed = [SimpleNamespace(mountpoint=point, fstype=each) for point, each in mounts.items()]
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: listed)
     assert findings(palace, "drive") == [("warning", None)] * is_remote
+
+
+def test_a_pause_is_reported(palace, session):
+    palace.mine(session.exchanges(1).path, embed=False)
+    palace.pause()
+    assert findings(palace, "last save") == [("warning", "mempalace unpause")]

@@ -130,7 +130,7 @@ def test_a_line_too_long_for_a_hook_goes_to_the_detached_mine(palace, session):
 def test_a_backlog_too_long_for_a_hook_goes_to_the_detached_mine(palace, session):
     from mempalace.hooks import saving
 
-    with saving.open_briefly(palace.config) as ledger:
+    with saving.open_ledger(palace.config) as ledger:
         saving.save(
             ledger,
             palace.config,
@@ -219,3 +219,11 @@ def test_typed_by_hand_it_saves_this_projects_latest_session(palace, new_session
     assert "Nothing new" in run_in_terminal("hook", "stop", cwd=home / "shop")[1]
     status, output = run_in_terminal("hook", "stop", cwd=home / "tmp")
     assert (status, "has no session for" in output) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("prompt", "needs the agent's payload"), ("stpo", "Name a hook")]
+)
+def test_typed_by_hand_a_hook_that_does_not_save_is_refused(name, advice):
+    status, output = run_in_terminal("hook", name)
+    assert (status, advice in output) == (1, True)

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from mempalace.core import processes
+from mempalace.jobs import background
 from tests.support.inspecting import assert_sound, said
 from tests.support.running import (
     MEMPALACE,
@@ -180,3 +182,11 @@ def test_a_busy_ledger_leaves_the_text_to_the_next_save(palace, session):
         assert hook("session-end", session) == {}
     wait_for_background(palace.path)
     assert len(said(palace, session)) == 4
+
+
+def test_a_background_mine_that_fails_is_told_by_the_next_hook(palace, session, monkeypatch):
+    monkeypatch.setattr(background, "reread", lambda *_: 1 / 0)
+    slot = processes.claim_background_slot(palace.config)
+    assert background.run(palace.path, slot) == 1
+    os.close(slot)
+    assert "background mine failed" in hook("stop", session.exchanges(1))["systemMessage"]

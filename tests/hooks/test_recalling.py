@@ -301,3 +301,12 @@ def test_a_call_with_nothing_to_say_imports_nothing_slow(past, now, tool):
     assert json.loads(answer) == {}
     assert "mempalace.hooks.recalling" in loaded
     assert not loaded & {"numpy", "click", "dataclasses", "mempalace.search"}
+
+
+def test_a_recall_that_hangs_is_given_up(past, now, home):
+    (home / "sitecustomize.py").write_text(
+        "import time\n"
+        "from mempalace.hooks import recalling\n"
+        "recalling.recall = lambda *_: time.sleep(600)\n"
+    )
+    assert at("prompt", now, {"PYTHONPATH": str(home)}) == {}
