@@ -13,7 +13,7 @@ from mempalace.core.errors import NotFoundError
 from mempalace.digests import digest_queries
 from mempalace.digests.results import Digest
 from mempalace.recall.unasked.placing import Given, given_at
-from mempalace.store import drawer_reader, former_drawers, lookup, sessions, threads
+from mempalace.store import former_drawers, lookup, sessions, threads
 from mempalace.store.connection import Ledger
 from mempalace.store.results import Session
 from mempalace.store.threads import Entry, Thread
@@ -204,7 +204,7 @@ class SessionReader:
         """Return the id that a drawer has now, which differs if its text was filed again."""
         for row, name in former_drawers.starting_with(self._ledger, drawer, 1):
             if name == drawer:
-                return drawer_reader.name_of(self._ledger, row)
+                return lookup.drawer_id(self._ledger, row)
         return drawer
 
     def _exchanges(self, thread: Thread, start: int) -> Iterator[Exchange]:

@@ -77,7 +77,7 @@ class Notes:
         with open_writer(self._config) as writer:
             ledger = writer.ledger
             drawer = lookup.drawer(ledger, drawer_id)
-            name, label = drawer_reader.name_of(ledger, drawer), notes.label_of(ledger, drawer)
+            name, label = lookup.drawer_id(ledger, drawer), notes.label_of(ledger, drawer)
             label = label._replace(
                 wing=writer.wing(wing) if wing else label.wing,
                 room=writer.optional("room", room) or label.room,
@@ -150,7 +150,7 @@ def _require_editable(ledger: Ledger, drawer: int) -> None:
 def _replace_text(writer: Writer, drawer: int, text: str, label: notes.NoteLabel) -> None:
     """Erase the messages in a drawer, and file the new text as a note under the same id."""
     ledger = writer.ledger
-    name, text = drawer_reader.name_of(ledger, drawer), writer.text("content", text)
+    name, text = lookup.drawer_id(ledger, drawer), writer.text("content", text)
     messages = erasing.messages_in(ledger, [drawer])
     if not notes.holding(ledger, drawer):
         before, after = notes.text_around(ledger, drawer, messages)

@@ -19,7 +19,7 @@ from mempalace.rules.results import Rule
 from mempalace.rules.rule_queries import Stated
 from mempalace.rules.standing_rules import StandingRule, all_rules
 from mempalace.screen.by_hand import Writer, open_writer
-from mempalace.store import drawer_reader, lookup, notes, superseding, wings
+from mempalace.store import lookup, notes, superseding, wings
 from mempalace.store.connection import Ledger
 from mempalace.store.opening import open_snapshot
 
@@ -140,7 +140,7 @@ class Rules:
         name = ""
         if len(first) > 3:  # a shorter word would be the start of an id too easily
             with suppress(PalaceError):
-                name = drawer_reader.name_of(ledger, lookup.drawer(ledger, first))
+                name = lookup.drawer_id(ledger, lookup.drawer(ledger, first))
         chosen = rule_queries.wings_with_rules(ledger) if name else self._wings(ledger, wing)
         words = (rest if name else which).casefold().split()
         matches = [

@@ -12,7 +12,7 @@ from mempalace.projects import wing_splits
 from mempalace.projects.wing_choice import find_or_make_wing, find_wing_here
 from mempalace.screen import exclusions
 from mempalace.screen.screening import Screen
-from mempalace.store import drawer_reader, lookup, wings
+from mempalace.store import lookup, wings
 from mempalace.store.connection import Ledger
 from mempalace.store.opening import open_for_writing
 
@@ -62,7 +62,7 @@ class Writer:
         """Expand the start of a cited drawer's id to the whole id."""
         if not drawer_id:
             return None
-        return drawer_reader.name_of(self.ledger, lookup.drawer(self.ledger, drawer_id))
+        return lookup.drawer_id(self.ledger, lookup.drawer(self.ledger, drawer_id))
 
 
 def _require_included(project: str, config: Config, ledger: Ledger) -> None:

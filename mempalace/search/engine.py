@@ -90,7 +90,7 @@ def check_request(text: str, filters: Filters, limit: int) -> None:
     """Raise PalaceError if the limit is out of range, or there is neither query nor filter."""
     if not 1 <= limit <= MOST_HITS:
         raise PalaceError(f"The limit is {limit}; choose one from 1 to {MOST_HITS:,}.")
-    if not text.strip() and all(value in (None, "") for value in vars(filters).values()):
+    if not text.strip() and all(value in (None, "") for value in filters):
         raise PalaceError("The query is empty; give words to look for, or a filter such as a file.")
 
 

@@ -50,11 +50,6 @@ def passage(ledger: Ledger, drawer: int, context: int) -> Passage:
     return Passage(drawers(ledger, [drawer])[0], drawers(ledger, before), drawers(ledger, after))
 
 
-def name_of(ledger: Ledger, drawer: int) -> str:
-    """Read the id that users see, for the drawer in a row."""
-    return str(ledger.execute("SELECT name FROM drawers WHERE id = ?", (drawer,)).fetchone()[0])
-
-
 def place_in(ledger: Ledger, session: int) -> tuple[str, str, str]:
     """Read a session's id, title and wing's name, as its drawers show them."""
     query = """SELECT s.name, s.title, w.name FROM sessions s JOIN wings w ON w.id = s.wing

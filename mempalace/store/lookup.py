@@ -134,3 +134,8 @@ def session_place(ledger: Ledger, session: int) -> SessionPlace:
                     WHERE id IN {drawers_holding(last_message)} ORDER BY id DESC), '')
                 FROM sessions s WHERE id = ?"""
     return SessionPlace(*ledger.execute(query, (session,)).fetchone())
+
+
+def drawer_id(ledger: Ledger, drawer: int) -> str:
+    """Read the id that users see, for the drawer in a row."""
+    return str(ledger.execute("SELECT name FROM drawers WHERE id = ?", (drawer,)).fetchone()[0])

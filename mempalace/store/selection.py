@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from mempalace.conversation.messages import Client
@@ -13,7 +12,6 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.files import is_absolute
 from mempalace.store import lookup
 from mempalace.store.connection import IN_LIST, Ledger, id_list, raw
-from mempalace.store.results import ROLES
 from mempalace.store.scope import Scope
 from mempalace.store.texts import messages_held_by
 
@@ -97,8 +95,7 @@ def most_important(ledger: Ledger, condition: Where, limit: int) -> list[int]:
     return [row[0] for row in ledger.execute(query, (*condition.parameters, limit))]
 
 
-@dataclass(frozen=True)
-class Filters:
+class Filters(NamedTuple):
     """What a user narrowed a search, a deletion or an export to. None means any."""
 
     wing: str | None = None
@@ -164,7 +161,7 @@ def where(ledger: Ledger, filters: Filters, scope: Scope) -> Where:
 def check_role(role: str | None) -> None:
     """Raise an error if a search cannot be filtered by this role."""
     if role and role not in _ROLES:
-        raise PalaceError(f"There is no role {role!r}; choose from {', '.join(ROLES)}.")
+        raise PalaceError(f"There is no role {role!r}; choose from {', '.join(_ROLES)}.")
 
 
 def latest_exchanges(

@@ -174,7 +174,7 @@ class SessionImporter:
         filer.follows_file_order = not self._incoming.author
         filer.file_all(waiting)
         self._incoming.added.update(
-            message=filer.added, drawer=filer.packer.added, session=not before.row
+            message=filer.added, drawer=filer.packer.added, session=0 if before.row else 1
         )
         if self._was_here:
             self._incoming.known["message"] += filer.known

@@ -201,7 +201,8 @@ def test_a_saving_stop_loads_no_feature(session):
     result = run("hook", "stop", input=payload(session), env={"PYTHONPROFILEIMPORTTIME": "1"})
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "mempalace.store.filing" in loaded
-    assert not loaded & {name.rpartition(".")[0] for name in features.FEATURE_MODULES}
+    folders = tuple(name.removesuffix("feature") for name in features.FEATURE_MODULES)
+    assert [name for name in loaded if name.startswith(folders)] == []
 
 
 def test_typed_by_hand_it_saves_this_projects_latest_session(palace, new_session, home):

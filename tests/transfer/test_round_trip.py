@@ -87,6 +87,11 @@ def test_importing_again_or_into_its_own_palace_changes_nothing(palace, other, f
         assert body(target) == before
 
 
+def test_one_new_session_is_counted_as_a_number(palace, other, session):
+    palace.mine(session.exchange("Hello").path, embed=False)
+    assert repr(carry(palace, other, archive=False).added["session"]) == "1"
+
+
 def test_a_later_export_adds_to_an_earlier_one(palace, other, full):
     carry(palace, other)
     full[2].reply("It has had enough.")

@@ -19,7 +19,7 @@ from mempalace.search.keyword import KeywordSearch
 from mempalace.search.query import Query, parse
 from mempalace.search.ranking import Preference, Ranked, rank
 from mempalace.search.spelling import apply_corrections, corrections
-from mempalace.store.drawer_reader import name_of
+from mempalace.store import lookup
 from mempalace.store.scope import OWN
 from mempalace.store.selection import Where
 from mempalace.store.texts import own_part, pieces_in
@@ -104,7 +104,7 @@ def _hits_worth_quoting(
     if not any(map(threshold.is_met, ranked[: len(_LENGTHS)])):
         return
     for hit in ranked:
-        drawer = name_of(state.ledger, hit.row.id)
+        drawer = lookup.drawer_id(state.ledger, hit.row.id)
         if hit.score < ranked[0].score - _MOST_BEHIND or not state.may_quote(drawer):
             return
         if threshold.is_met(hit) or (threshold is _QUESTION and hit.confidence >= 0.2):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -86,7 +85,7 @@ class _SharedSearch:
         self._embedded: _EmbeddedQuery | None = None
         self._cosines: dict[int, float] = {}
         chosen = [self._server_wing(filters.wing)] if filters.wing else None
-        self.finder = CandidateFinder(server.connection, chosen, replace(filters, wing=None))
+        self.finder = CandidateFinder(server.connection, chosen, filters._replace(wing=None))
 
     def embed_query(self, index: MeaningIndex) -> None:
         """Embed the query if the model is here and the server has its vectors, or add a note."""

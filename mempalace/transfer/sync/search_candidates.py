@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 from mempalace.core import platform
@@ -116,7 +115,7 @@ def _as_tsqueries(terms: Sequence[Term]) -> dict[Term, str]:
 
 def _server_filters(filters: Filters) -> dict[str, object]:
     """Convert filters to the form that the server's `passes` function expects."""
-    given = {key: value for key, value in asdict(filters).items() if value not in (None, "")}
+    given = {key: value for key, value in filters._asdict().items() if value not in (None, "")}
     if filters.file:
         path = platform.normpath(filters.file).replace("\\", "/")
         anchor = "\n" if is_absolute(path) else ""
