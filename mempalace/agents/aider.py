@@ -11,7 +11,13 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from mempalace.agents.reading.translator import Translator, call, derived_id, outcome, result
+from mempalace.agents.reading.translator import (
+    Translator,
+    call_block,
+    derived_id,
+    outcome_field,
+    result_block,
+)
 from mempalace.conversation.messages import CallOutcome, Client, Role
 from mempalace.core import clock, platform
 from mempalace.core.json_lines import Record, label
@@ -19,7 +25,7 @@ from mempalace.core.json_lines import Record, label
 HEADING = "# aider chat started at "
 
 _MARKS = {"####": Role.USER, ">": Role.NOTIFICATION}
-_ASKING = ("/ask ", "/code ", "/architect ", "/context ")
+_PROMPT_COMMANDS = ("/ask ", "/code ", "/architect ", "/context ")
 _APPLIED = r"(?m)^Applied edit to (.+)"
 
 
@@ -31,46 +37,52 @@ class Aider(Translator):
         if role == HEADING:
             folder = label(os.path.dirname(self.surroundings.path))
             opening = record["opening"]  # so that a copy or a move of the file changes no id
-            self.begin(derived_id(self.client, words, opening), folder, clock.parse(words, True))
+            self.begin_session(
+                derived_id(self.client, words, opening), folder, clock.parse(words, True)
+            )
             # The file's time tells only of its last session.
             self.written_by = self.surroundings.modified if record["is_last"] else 0
         elif role == Role.NOTIFICATION:
-            yield from self._output(words)
+            yield from self._output_turns(words)
         elif role == Role.USER:
-            yield from self._typed(words)
+            yield from self._user_turns(words)
         else:
-            yield self.turn("", [self.said(role, words)])
+            yield self.turn("", [self.text_block(role, words)])
 
-    def _typed(self, words: str) -> Iterator[Record]:
-        """After `/ask`, aider writes the question a second time."""
+    def _user_turns(self, words: str) -> Iterator[Record]:
+        """Yield a turn for each command and for the prompt. `/ask` writes its question twice."""
         lines = words.split("\n")
-        while lines and lines[0].startswith(("/", "!")) and not lines[0].startswith(_ASKING):
+        while (
+            lines and lines[0].startswith(("/", "!")) and not lines[0].startswith(_PROMPT_COMMANDS)
+        ):
             role = Role.SHELL if lines[0].startswith("!") else Role.COMMAND
-            yield self.turn("", [self.said(role, lines.pop(0).removeprefix("!"))])
+            yield self.turn("", [self.text_block(role, lines.pop(0).removeprefix("!"))])
         words = "\n".join(lines)
-        if words.startswith(_ASKING):
+        if words.startswith(_PROMPT_COMMANDS):
             asked = words.partition(" ")[2]
             half = asked[: len(asked) // 2]
             words = half if asked == f"{half}\n{half}" else asked
         if words.strip() and words != "<blank>":
-            yield self.turn("", [self.said(Role.USER, words)])
+            yield self.turn("", [self.text_block(Role.USER, words)])
 
-    def _output(self, words: str) -> Iterator[Record]:
-        """Line by line, since more may follow it."""
+    def _output_turns(self, words: str) -> Iterator[Record]:
+        """Yield a record for each line that aider printed. More lines may follow it later."""
         for line in filter(str.strip, words.split("\n")):
             if applied := re.match(_APPLIED, line):
                 path = platform.join(self.state["folder"], applied[1])
                 call_id = derived_id(self.state["chain"], line)
-                edit = call("edit", {"path": path}, call_id)
-                yield self.turn("", [edit, result(line, call_id) | outcome(CallOutcome.PASSED)])
+                edit = call_block("edit", {"path": path}, call_id)
+                yield self.turn(
+                    "", [edit, result_block(line, call_id) | outcome_field(CallOutcome.PASSED)]
+                )
             elif self.state["chain"] == self.state["session"]:
-                yield self.aside(line)  # the banner
+                yield self.archive_only(line)  # the banner
             else:
-                yield self.turn("", [result(line)])
+                yield self.turn("", [result_block(line)])
 
 
 def passages(lines: Iterable[str]) -> Iterator[Record]:
-    """Each session's heading, and then its runs of lines by one speaker."""
+    """Yield each session's heading, and then its runs of lines by one speaker."""
     session: list[str] = []
     opening = ""
     for line in (*(each.removesuffix("\n") for each in lines), HEADING):
@@ -84,11 +96,12 @@ def passages(lines: Iterable[str]) -> Iterator[Record]:
             started = session.pop(0).removeprefix(HEADING).strip()
             opening = opening or started
             yield {"role": HEADING, "text": started, "opening": opening, "is_last": line == HEADING}
-        yield from _runs(session)
+        yield from _speaker_runs(session)
         session = [line]
 
 
-def _runs(lines: list[str]) -> Iterator[Record]:
+def _speaker_runs(lines: list[str]) -> Iterator[Record]:
+    """Group a session's lines by speaker, and strip their marks."""
     is_trimmed = not any(line.endswith("  ") for line in lines)  # as an editor may have done
 
     def speaker(line: str) -> str:

@@ -15,45 +15,52 @@ from mempalace.core.json_lines import Record, label, member
 
 
 class ArchiveReader(ClaudeCodeReader):
+    """Reads archived records into messages, whichever agent they came from."""
+
     def messages_in(self, record: Record, kind: str, origin: Origin) -> Iterator[Message] | None:
         if TRANSLATED in record and OUTCOME in record:
-            origin.client, call_id = label(record[TRANSLATED]), label(record.get("tool_use_id"))
+            origin.client = label(record[TRANSLATED])
+            call_id = label(record.get("tool_use_id"))
             is_ours = call_id in self.state.get("own_calls", ())  # its output is yet to come
-            return iter(()) if is_ours else self._result(record, call_id, 0, origin)
+            return iter(()) if is_ours else self._translated_result(record, call_id, 0, origin)
         if TRANSLATED not in record or "message" not in record:
             return super().messages_in(record, kind, origin)
         origin.client = label(record[TRANSLATED])
         origin.remote = label(record.get("gitRemote"))
         origin.commit = label(record.get("gitCommit"))
-        return self._translated(record, origin)
+        return self._translated_messages(record, origin)
 
-    def _translated(self, record: Record, origin: Origin) -> Iterator[Message]:
+    def _translated_messages(self, record: Record, origin: Origin) -> Iterator[Message]:
+        """Yield the messages in a record that was translated from another agent's."""
         uuid = label(record.get("uuid"))
         for part, block in enumerate(records.message_blocks(record)):
             if block.get("type") == "tool_use":
                 yield from self._tool_call(block, uuid, part, origin)
             elif block.get("type") == "tool_result":
-                yield from self._result(block, uuid, part, origin)
+                yield from self._translated_result(block, uuid, part, origin)
             else:
                 role, text = label(block.get("role")), records.text_of(block)
                 message = Message(uuid, part, role, text, origin)
                 message.revises = bool(record.get(REVISES))
                 yield message
 
-    def _result(self, block: Record, uuid: str, part: int, origin: Origin) -> Iterator[Message]:
+    def _translated_result(
+        self, block: Record, uuid: str, part: int, origin: Origin
+    ) -> Iterator[Message]:
+        """Yield a translated tool result's messages, with the outcome that its agent gave."""
         for message in self._tool_result(block, uuid, part, origin, None):
             if message.result and (told := member(block, OUTCOME)):
-                message.result = tools.told_result(told, message.result)
+                message.result = tools.reported_result(told, message.result)
             yield message
 
 
 def spill_keys(record: Record) -> Iterator[str]:
-    """SESSION/NAME for the side files of a record's large outputs. A fork may have its own copy."""
+    """Yield SESSION/NAME for each side file with a record's large output, or a fork's copy."""
     for block in records.message_blocks(record):
         for part in records.blocks(block.get("content")):
-            if stub := markup.spill(records.text_of(part)):
-                folder, name, _ = stub
-                yield from (label(f"{each}/{name}") for each in (folder, record.get("sessionId")))
+            if stub := markup.parse_spill_stub(records.text_of(part)):
+                for session in (stub.folder, record.get("sessionId")):
+                    yield label(f"{session}/{stub.name}")
 
 
 def spill_paths(transcript: str, folder: str, name: str) -> list[str]:
@@ -64,7 +71,8 @@ def spill_paths(transcript: str, folder: str, name: str) -> list[str]:
 
 
 def messages_of(record: Record, time: int, own_calls: list[str]) -> list[Message]:
-    """What one record says, taken by itself."""
+    """Read the messages in one record, without the records before it."""
     state = {"session": "", "folder": "", "time": time, "own_calls": own_calls}
-    (reader := ArchiveReader(state, lambda folder, name: None)).read(record, 0)
+    reader = ArchiveReader(state, lambda folder, name: None)
+    reader.read(record, 0)
     return [message for message in reader.messages if message.text]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from mempalace.agents import records
-from mempalace.agents.reading.translator import Translator, call, derived_id, result
+from mempalace.agents.reading.translator import Translator, call_block, derived_id, result_block
 from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, objects, text, without
@@ -31,15 +31,16 @@ class ClaudeAi(Translator):
         session = label(record.get("uuid")) or derived_id(
             started, name, text(messages[0].get("text"))
         )
-        self.begin(session, self.client, clock.parse(started))
-        yield from self.title(name)
-        yield self.aside(without(record, "chat_messages"))
+        self.begin_session(session, self.client, clock.parse(started))
+        yield from self.title_records(name)
+        yield self.archive_only(without(record, "chat_messages"))
         for message, blocks in zip(messages, spoken, strict=True):
-            self.at(clock.parse(message.get("created_at")))
-            uuid = self.own_id(message.get("uuid"))
-            yield self.turn(uuid, blocks, message) if blocks else self.aside(message)
+            self.set_time(clock.parse(message.get("created_at")))
+            uuid = self.message_id(message.get("uuid"))
+            yield self.turn(uuid, blocks, message) if blocks else self.archive_only(message)
 
     def _blocks(self, message: Record) -> list[Record]:
+        """List a message's content blocks. An attachment's text counts as a tool result."""
         if not (role := _ROLES.get(label(message.get("sender")))):
             return []
         content = records.blocks(message.get("content"))
@@ -48,20 +49,21 @@ class ClaudeAi(Translator):
         whole = text(message.get("text"))
         is_repeat = _PLACEHOLDER in whole or any(b.get("type") == "thinking" for b in content)
         if whole and not is_repeat and not any("text" in block for block in blocks):
-            blocks.append(self.said(role, whole))
+            blocks.append(self.text_block(role, whole))
         for attached in objects(message.get("attachments")):
             if extracted := text(attached.get("extracted_content")):
                 blocks.append(
-                    result(f"{text(attached.get('file_name'))}\n{extracted}".lstrip("\n"))
+                    result_block(f"{text(attached.get('file_name'))}\n{extracted}".lstrip("\n"))
                 )
         return blocks
 
     def _block(self, role: str, block: Record) -> Record | None:
+        """Translate one content block. Thinking and empty text give None."""
         kind = block.get("type")
         if kind == "tool_use":
-            return call(block.get("name"), block.get("input"), block.get("id"))
+            return call_block(block.get("name"), block.get("input"), block.get("id"))
         if kind == "tool_result":
             parts = map(records.text_of, records.blocks(block.get("content")))
-            return result("\n".join(filter(None, parts)), block.get("tool_use_id"))
+            return result_block("\n".join(filter(None, parts)), block.get("tool_use_id"))
         words = text(block.get("text"))
-        return self.said(role, words) if words and kind != "thinking" else None
+        return self.text_block(role, words) if words and kind != "thinking" else None

@@ -1,4 +1,4 @@
-"""What an agent offers. Nothing outside this package knows more of one than this.
+"""The interface of an agent. Nothing outside this package knows more of one than this.
 
 An `Agent` can be mined. A `LiveAgent` is also saved by hooks, and `install` sets it up.
 """
@@ -9,7 +9,7 @@ import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mempalace.conversation.cursor import SourceCursor, SourceKind
 from mempalace.core import platform
@@ -24,134 +24,128 @@ if TYPE_CHECKING:
     from mempalace.core.json_lines import Record
 
 
-class Stretch:
-    """Lines for the archive, with the cursor that stands after them.
+class Stretch(NamedTuple):
+    """A batch of lines for the archive, with the cursor that stands after them."""
 
-    `start` is the cursor's offset before them, and `reached` how many of the source's bytes are
-    done, for a progress bar.
-    """
-
-    def __init__(self, cursor: SourceCursor, start: int, lines: list[bytes], reached: int) -> None:
-        self.cursor = cursor
-        self.start = start
-        self.lines = lines
-        self.reached = reached
+    cursor: SourceCursor
+    start: int  # the cursor's offset before these lines
+    lines: list[bytes]
+    reached: int  # how many of the source's bytes are done, for a progress bar
 
 
 class History(ABC):
-    """One file or database of conversations.
-
-    One that `is_rewritten` in place may give old messages again, and only the new are archived.
-    `skipped` counts the records that could not be read, by their reason.
-    """
+    """A source of conversations: one file, or one session in a database."""
 
     kind = SourceKind.TRANSLATED
-    is_rewritten = False
+    is_rewritten = False  # if so, old messages may come again, and only new ones are archived
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.modified = 0  # the file's time, as of the last stretch
-        self.skipped: Counter[str] = Counter()
+        self.modified = 0  # the file's time, as of the last batch
+        self.skipped: Counter[str] = Counter()  # unreadable records, by reason
 
     @abstractmethod
     def read(self, stored: SourceCursor) -> Iterator[Stretch]:
-        """What is new since a cursor. The last stretch, and no other, has its cursor `seen`."""
+        """Yield what is new since a cursor. Only the last batch has its cursor's `seen` set."""
 
     @abstractmethod
     def starting_folder(self) -> str | None:
-        """Where its session started: "" if it does not say yet, None if it holds no session."""
+        """Find the session's first folder: "" if not known yet, None if there is no session."""
 
     def change_signature(self) -> str:
-        """Changes whenever there may be something new, and costs no reading."""
+        """Return a cheap string that changes whenever there may be something new to read."""
         return change_signature(os.stat(self.path))
 
     def last_time(self) -> int | None:
-        """The time of the last record, if that is cheap to find."""
+        """Return the time of the last record, if that is cheap to find."""
         return None
 
     def has_messages(self) -> bool:
         return True
 
     def is_behind(self, reply: str) -> bool:
-        """Whether the end of the turn is still to be written. A hook may be told of its `reply`."""
+        """True if the agent has yet to write the end of the turn, which ended in `reply`."""
         return False
 
     def side_files(self) -> Iterable[tuple[str, os.stat_result]]:
+        """List the path and status of each file that is saved along with this history."""
         return ()
 
     def subagents(self) -> Iterable[History]:
-        """Those in files of their own that a mine finds by itself, and a hook saves with this."""
+        """List the subagents' own histories, which a hook saves too and a mine finds itself."""
         return ()
 
     def conversation_in(self, path: str) -> History | None:
-        """For itself or one of its side files: the history in that, if it is one."""
+        """Return the history in this file or one of its side files, if that is a conversation."""
         return self
 
     def read_spill(self, folder: str, name: str) -> bytes | None:
-        """A large output that a record only points to."""
+        """Read the side file with a large tool output that a record only points to."""
         return None
 
 
 class HookPayload:
-    """What an agent tells a hook. `is_repeat` is set if our last answer made it go on.
+    """What an agent tells a hook, in the same fields for every agent."""
 
-    `event` is the agent's own name for what happened. The fields from `prompt` on are for unasked
-    recall: a prompt, a file that was read, a command with its output, or a subagent that starts.
-    """
-
-    is_repeat = False
+    is_repeat = False  # set if our last answer made the agent go on
     session_id = ""
     folder = ""
     history_path = ""
     last_reply = ""
     follows_compaction = False
     opens_session = False  # a first prompt, in an agent that is given its wake-up with that
-    event = ""
+    event = ""  # the agent's own name for what happened
+    # For unasked recall: a prompt, a file that was read, a command, or a subagent that starts.
     prompt = ""
     file_read = ""
     command = ""
     output = ""
     has_failed = False
-    subagent = ""  # the one in which it happened, or that starts
+    subagent = ""  # the subagent in which the event happened, or that starts
     starts_subagent = False
 
 
 class HookAnswer:
-    """`context` is for the model, `notice` for the user, and `request` has the model go on."""
+    """What a hook tells the agent, before it is put into that agent's JSON."""
 
-    event = ""  # that of the payload which it answers
+    event = ""  # the event of the payload that this answers
 
     def __init__(self, *, context: str = "", notice: str = "", request: str = "") -> None:
-        self.context = context
-        self.notice = notice
-        self.request = request
+        self.context = context  # for the model
+        self.notice = notice  # for the user
+        self.request = request  # makes the model go on
 
 
 class Agent:
-    """`name` is stored with its sessions. `translator` is a class for `load`, and `title` is what
-    its makers call the program."""
+    """A coding agent or a chat format whose conversations can be mined."""
 
     def __init__(
         self, name: str, assistant: str, translator: str = "", resume: str = "", title: str = ""
     ) -> None:
-        self.name = name
-        self.assistant = assistant
-        self.translator = translator
-        self.resume = resume
-        self.title = title or assistant
+        self.name = name  # stored with its sessions
+        self.assistant = assistant  # what its replies are labelled with
+        self.translator = translator  # a class name for `load_class`
+        self.resume = resume  # the command that resumes a session, without the id
+        self.title = title or assistant  # what its makers call the program
 
     def resume_command(self, session_id: str, folder: str) -> str | None:
+        """Build the shell command that resumes a session in its folder, if there is one."""
         if not self.resume or session_id.startswith("-"):
             return None
-        resume = self.resume + " " * (not self.resume.endswith("=")) + platform.quote(session_id)
+        separator = "" if self.resume.endswith("=") else " "
+        resume = self.resume + separator + platform.quote(session_id)
         then = ";" if platform.IS_WINDOWS else " &&"
         return f"cd {platform.quote(folder)}{then} {resume}" if platform.isabs(folder) else resume
 
 
 class LiveAgent(Agent, ABC):
-    """Hooks import this, so a subclass imports on use whatever only `install` needs."""
+    """An agent that `install` sets up and that hooks save.
 
-    hooks_with_notices: tuple[str, ...] = ()  # those whose `notice` the user is shown
+    Hooks import these classes, so their methods import late whatever only `install`, `mine` or
+    `doctor` needs.
+    """
+
+    hooks_with_notices: tuple[str, ...] = ()  # the hooks whose `notice` the user is shown
     # Set if it can be installed for one project: the key under which `install` notes its
     # `settings_folder`. The other agents have an entry each, which agents/setups.py describes.
     folders_key = ""
@@ -159,29 +153,31 @@ class LiveAgent(Agent, ABC):
     after_install = ""  # what the user must still do
 
     @abstractmethod
-    def find_histories(self, config: Config) -> Iterator[str]: ...
+    def find_histories(self, config: Config) -> Iterator[str]:
+        """Yield the path of each history that the agent keeps on this machine."""
 
     def histories_in(self, path: str) -> list[str]:
-        """For a database of its own, or the folder with one: the paths of its sessions."""
+        """List the sessions' paths, if `path` is the agent's database or a folder with one."""
         return []
 
     def history_folders(self, config: Config) -> list[str]:
-        """The folders in which it keeps one project's histories each."""
+        """List the folders in which the agent keeps histories, one for each project."""
         return []
 
     def memory_files(self, history_folder: str) -> list[str]:
-        """The notes that the agent keeps for itself about a project."""
+        """List the files of notes that the agent keeps for itself about a project."""
         return []
 
     def project_of(self, history_folder: str, known: list[str]) -> str | None:
-        """The folder of the project that those are about, which may be among the `known`."""
+        """Find the project folder that a history folder is about, trying the `known` first."""
         return None
 
     @abstractmethod
-    def history(self, path: str) -> History: ...
+    def history(self, path: str) -> History:
+        """Make the reader for the history at a path."""
 
     def read_payload(self, fields: Record) -> HookPayload:
-        """The fields that most agents have from Claude Code. Copilot CLI's are in camel case."""
+        """Parse the hook fields that most agents share. Copilot CLI's are in camel case."""
         payload = HookPayload()
         payload.session_id = text(fields.get("session_id") or fields.get("sessionId"))
         payload.folder = resolved(text(fields.get("cwd")))
@@ -194,60 +190,61 @@ class LiveAgent(Agent, ABC):
         return payload
 
     def find_history(self, config: Config, session_id: str) -> str | None:
-        """The path of a session whose payload has none, or a wrong one."""
+        """Find a session's history by its id, for a payload with no path or a wrong one."""
         return None
 
     @abstractmethod
     def phrase(self, answer: HookAnswer) -> Record:
-        """The JSON that a hook prints."""
+        """Turn a hook's answer into the JSON that this agent expects."""
 
     @abstractmethod
-    def settings_folder(self, config: Config) -> str: ...
+    def settings_folder(self, config: Config) -> str:
+        """Return the folder that holds the agent's settings."""
 
     def history_root(self, config: Config) -> str:
-        """The folder with its histories, by this process's environment."""
+        """Return the folder with the agent's histories, by this process's environment."""
         return self.settings_folder(config)
 
     def history_roots(self, config: Config) -> list[str]:
-        """That, and those that `install` noted for cron, which lacks the user's variables."""
+        """List `history_root` and the roots that `install` noted, as cron lacks variables."""
         from mempalace.agents import setups
 
-        return [*dict.fromkeys([self.history_root(config), *setups.folders(config, self.name)])]
+        return list(dict.fromkeys([self.history_root(config), *setups.folders(config, self.name)]))
 
     def is_present(self, config: Config) -> bool:
-        """Whether it is on this machine."""
+        """True if the agent's folders or its program are on this machine."""
         from shutil import which
 
         folders = (self.settings_folder(config), self.history_root(config))
         return any(map(os.path.isdir, folders)) or bool(which(self.resume.partition(" ")[0]))
 
     def is_set_up(self, config: Config) -> bool:
-        """Whether mines that nobody typed may save its history into this palace."""
+        """True if background mines may save the agent's history into this palace."""
         from mempalace.agents import setups
 
         return setups.is_for_this_palace(config, self.name)
 
     def has_hook(self, config: Config, name: str) -> bool:
-        """Whether its settings run this hook of ours, so that a plugin's gives way."""
+        """True if the agent's settings run this hook of ours, so that a plugin's gives way."""
         return False
 
     @abstractmethod
     def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> Edit:
-        """The change that adds our hooks or takes them out, for one project or for all."""
+        """Plan the edit that adds or removes our hooks, for one project or for all."""
 
     @abstractmethod
     def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:
-        """The same for the MCP server. None if there is none of ours to change or add."""
+        """Plan the edit that adds or removes our MCP server. None if there is none to make."""
 
     def has_hooks(self, config: Config) -> bool:
-        """Whether its settings for all projects have any of ours."""
+        """True if the agent's settings for all projects have any hook of ours."""
         try:
             return self.hooks_edit(config, None, wanted=False).changes
         except (PalaceError, OSError):
             return False
 
     def installed_palace(self, config: Config, project: str | None) -> str | None:
-        """The palace that an earlier `install` wrote into its entry, or else into the hooks."""
+        """Find the palace that an earlier `install` named, in our config or in the hooks."""
         from mempalace.agents import setups
         from mempalace.core.commands import palace_in
 
@@ -257,39 +254,41 @@ class LiveAgent(Agent, ABC):
         return next(filter(None, map(palace_in, commands)), None)
 
     def to_remember(self, config: Config) -> Record:
-        """More for its entry in our config, as `install` is about to change its settings."""
+        """Return more fields for the agent's entry in our config, before `install` edits."""
         return {}
 
     def obstacle(self, config: Config) -> str:
-        """What keeps it from running hooks that are installed, and how to end that."""
+        """Say what keeps the agent from running installed hooks, and how to end that, or ""."""
         return ""
 
     def hindrances(self, config: Config, project: str | None) -> list[Finding]:
-        """For `install`: the settings that turn our hooks or our server off."""
+        """Report, for `install`, the settings that turn our hooks or our server off."""
         from mempalace.agents import own_entries
 
         return own_entries.hindrances(self, config)
 
     def with_own_scopes(self, config: Config) -> Config:
-        """The config, limited to the projects in which it was set up by other means than ours."""
+        """Limit a config to the projects that were set up without `install`, as by a plugin."""
         return config
 
     def check(self, config: Config) -> list[Finding]:
-        """For `doctor`: whether the hooks and the server are installed, and run."""
+        """Check, for `doctor`, that the hooks and the server are installed and run."""
         from mempalace.agents import own_entries
 
         return own_entries.check(self, config)
 
     def restore_path(self, config: Config, original: str, name: str, folder: str) -> str:
-        """If it `is_restorable`: where a transcript must lie to be resumed."""
+        """Choose where a restored transcript must lie for the agent to resume it."""
         return original
 
     def resumable(self, lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
-        """If it `is_restorable`: archived lines, mended so that the agent accepts them."""
+        """Mend archived lines so that the agent accepts them as a restored transcript."""
         return iter(lines)
 
 
-def load(name: str) -> Any:
-    """A class in this package, named as "module:Class". pkgutil's way takes too long to import."""
+def load_class(name: str) -> Any:
+    """Import a class in this package, named as "module:Class". pkgutil is slow to import."""
+    from importlib import import_module  # Claude Code's hooks never need it
+
     module, _, attribute = name.partition(":")
-    return getattr(__import__(f"mempalace.agents.{module}", fromlist=[attribute]), attribute)
+    return getattr(import_module(f"mempalace.agents.{module}"), attribute)

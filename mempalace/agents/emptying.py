@@ -12,7 +12,7 @@ _BLOCK_STRUCTURE = ("type", "id", "name", "tool_use_id")
 
 
 def emptied_record(record: Record, calls: list[str] | None = None) -> Record:
-    """With `calls`, a record that has several results loses only theirs."""
+    """Copy a record with only its structure left. With `calls`, only their results are emptied."""
     emptied = {key: record[key] for key in _STRUCTURE if key in record}
     if "message" in record:
         blocks = records.message_blocks(record)
@@ -30,6 +30,7 @@ def emptied_record(record: Record, calls: list[str] | None = None) -> Record:
 
 
 def empty_block(block: Record) -> Record:
+    """Copy a content block with its ids, and a placeholder for its content."""
     kept = {key: block[key] for key in _BLOCK_STRUCTURE if key in block}
     if block.get("type") == "tool_use":
         return {**kept, "input": {}}

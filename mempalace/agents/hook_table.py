@@ -1,4 +1,4 @@
-"""Our entries in a table of hooks as Claude Code has it, and the agents that follow it."""
+"""Edits our entries in a table of hooks, in the layout of Claude Code and those that copy it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from mempalace.core.errors import ConfigError
 from mempalace.core.json_lines import Record
 
 
-def require_sound(settings: Record, path: str, events: Iterable[str]) -> None:
+def require_valid(settings: Record, path: str, events: Iterable[str]) -> None:
+    """Raise ConfigError unless the settings' hooks map each of these events to a list."""
     hooks = settings.get("hooks") or {}
     if not isinstance(hooks, dict) or not all(isinstance(hooks.get(e, []), list) for e in events):
         raise ConfigError(f'"hooks" in {path} must map each event to a list; fix it and try again.')
@@ -20,7 +21,7 @@ def require_sound(settings: Record, path: str, events: Iterable[str]) -> None:
 def add(
     settings: Record, event: str, command: str | list[str], timeout: int, matcher: str = ""
 ) -> None:
-    """`command` is a line for a shell, or else a program and its arguments."""
+    """Add or update our hook for an event. `command` is a shell line, or a list of arguments."""
     run: Record = {"command": command}
     if isinstance(command, list):
         run = {"command": command[0], "args": command[1:]}
@@ -37,9 +38,11 @@ def add(
 
 
 def remove(settings: Record) -> None:
+    """Remove all our hooks from the settings, and any list or table that this leaves empty."""
     if not installed_commands(settings):
         return
-    for event, groups in [*(hooks := settings["hooks"]).items()]:
+    hooks = settings["hooks"]
+    for event, groups in list(hooks.items()):
         if isinstance(groups, list) and groups:
             hooks[event] = _without_ours(groups)
             if not hooks[event]:
@@ -49,10 +52,12 @@ def remove(settings: Record) -> None:
 
 
 def installed_commands(settings: Record) -> list[list[str]]:
+    """List the arguments of each hook that `install` wrote into the settings."""
     return [split_command(command_of(hook)) for _, hook in every_hook(settings) if is_ours(hook)]
 
 
 def split_command(command: str | list[str]) -> list[str]:
+    """Split a shell line into arguments, or give [] if it is malformed. A list stays as it is."""
     try:
         return platform.split(command) if isinstance(command, str) else command
     except ValueError:  # a quote is not closed
@@ -60,6 +65,7 @@ def split_command(command: str | list[str]) -> list[str]:
 
 
 def every_hook(settings: Record) -> list[tuple[str, Record]]:
+    """List each hook in the settings, with its event."""
     hooks = settings.get("hooks")
     return [
         (event, hook)
@@ -71,29 +77,34 @@ def every_hook(settings: Record) -> list[tuple[str, Record]]:
 
 
 def hooks_of(group: object) -> list[Any]:
+    """List the hooks in one matcher group, or none if the group is malformed."""
     hooks = group.get("hooks") if isinstance(group, dict) else None
     return hooks if isinstance(hooks, list) else []
 
 
 def command_of(hook: Record) -> str | list[str]:
+    """Return a hook's command: a shell line, or a list if it has separate arguments."""
     command, arguments = str(hook.get("command")), hook.get("args")
     return [command, *map(str, arguments)] if isinstance(arguments, list) else command
 
 
 def as_text(hook: Record) -> str:
+    """Return a hook's command and arguments as one string."""
     return command if isinstance(command := command_of(hook), str) else " ".join(command)
 
 
 def is_ours(hook: object) -> bool:
+    """True if `install` wrote this hook entry."""
     return isinstance(hook, dict) and is_installed(as_text(hook))
 
 
 def is_installed(command: str, name: str = "") -> bool:
-    """Whether `install` wrote it. MemPalace 3.x's hooks have the same words, but not our flags."""
+    """True if `install` wrote this command. MemPalace 3.x's have the same words but no flags."""
     return f" {' '.join(FLAGS)} hook {name}" in command
 
 
 def _without_ours(groups: list[Any]) -> list[Any]:
+    """Copy matcher groups without our hooks, dropping the groups that had only ours."""
     kept = []
     for group in groups:
         others = [hook for hook in hooks_of(group) if not is_ours(hook)]

@@ -16,9 +16,11 @@ if TYPE_CHECKING:
 
 
 class HookedAgent(LiveAgent, ABC):
+    """An agent that runs shell commands as hooks, set up in the way of Claude Code's."""
+
     hooks_with_notices: tuple[str, ...] = ("stop", "session-start")
     hooks_file = "settings.json"
-    hooks: tuple[tuple[str, str, int], ...]  # its event, our hook, and a timeout in its unit
+    hooks: tuple[tuple[str, str, int], ...]  # event, our hook, and timeout in the agent's unit
 
     def find_history(self, config: Config, session_id: str) -> str | None:
         paths = (p for p in self.find_histories(config) if self.is_named_for(p, session_id))
@@ -26,10 +28,11 @@ class HookedAgent(LiveAgent, ABC):
         return found and platform.realpath(found)
 
     def is_named_for(self, path: str, session_id: str) -> bool:
+        """True if a history's file name says that it holds this session."""
         return path.endswith(f"{session_id}.jsonl")
 
     def phrase(self, answer: HookAnswer) -> Record:
-        """With no `request`, which some would record as something that the user said."""
+        """Build the hook's JSON. `request` is left out: some would record it as a prompt."""
         output: Record = {"systemMessage": f"mempalace: {answer.notice}"} if answer.notice else {}
         context = {"hookEventName": answer.event, "additionalContext": answer.context}
         return output | ({"hookSpecificOutput": context} if answer.context else {})
@@ -39,18 +42,20 @@ class HookedAgent(LiveAgent, ABC):
 
     def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> Edit:
         from mempalace.agents import hook_table, own_entries
-        from mempalace.agents.settings_edit import json_edit, settings_in
+        from mempalace.agents.settings_edit import json_edit, read_settings
 
         def change(values: Record) -> None:
             if not wanted:
                 hook_table.remove(values)
-            for event, name, timeout in self.hooks if wanted else ():
+                return
+            for event, name, timeout in self.hooks:
                 command = own_entries.hook_line(config, self.name, name)
                 hook_table.add(values, event, command, timeout)
 
-        found = settings_in(path := self.hooks_path(config))
-        hook_table.require_sound(found, path, [event for event, _, _ in self.hooks])
-        edit = json_edit(path, own_entries.backups(config), change)
+        path = self.hooks_path(config)
+        found = read_settings(path)
+        hook_table.require_valid(found, path, [event for event, _, _ in self.hooks])
+        edit = json_edit(path, own_entries.backup_folder(config), change)
         edit.commands = hook_table.installed_commands(found)
         return edit
 

@@ -1,4 +1,4 @@
-"""Our hooks and our MCP server as entries in an agent's settings, and whether they run."""
+"""Builds our hook and MCP server entries for an agent's settings, and checks that they run."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable, Iterable
 
 from mempalace.agents.contract import LiveAgent
-from mempalace.agents.settings_edit import Edit, TextEdit, json_edit, settings_in
+from mempalace.agents.settings_edit import Edit, TextEdit, json_edit, read_settings
 from mempalace.core import platform
 from mempalace.core.commands import FLAGS, own_command, palace_in, spelled, to_type
 from mempalace.core.config import Config
@@ -19,26 +19,28 @@ SERVER = "mempalace"
 
 
 def hook_command(config: Config, agent: str, name: str) -> list[str]:
+    """Build the arguments that run one of our hooks for an agent."""
     return own_command("hook", name, "--harness", agent, palace=config.pinned_palace)
 
 
 def hook_line(config: Config, agent: str, name: str) -> str:
+    """Build `hook_command` as one line for a shell."""
     return platform.shell_line(hook_command(config, agent, name))
 
 
 def server_command(config: Config, earlier: object = None) -> list[str]:
-    """It stays read-only if the user made the `earlier` entry so."""
+    """Build the arguments that start our MCP server, read-only if the `earlier` entry was."""
     command = own_command("mcp", palace=config.pinned_palace)
-    return command + ["--read-only"] * ("'--read-only'" in str(earlier))
+    return [*command, "--read-only"] if "'--read-only'" in str(earlier) else command
 
 
 def is_our_server(entry: object) -> bool:
-    """However the agent lays the command out. MemPalace 3.x's server has the name too."""
+    """True if a server's entry, in any layout, is ours and not MemPalace 3.x's namesake."""
     return str([*FLAGS, "mcp"])[1:-1] in str(entry)
 
 
 def commands_in(entry: object) -> list[list[str]]:
-    """The arguments in a server's entry, however the agent lays it out; none if there is none."""
+    """List the one command in a server's entry of any layout, or none if there is no entry."""
     if not isinstance(entry, dict):
         return []
     parts = (entry.get("command"), entry.get("args"))
@@ -46,7 +48,7 @@ def commands_in(entry: object) -> list[list[str]]:
 
 
 def other_palace(config: Config, commands: Iterable[list[str]], folder: str = "") -> str | None:
-    """A palace other than the config's that these commands use in a folder, if there is one.
+    """Find a palace other than the config's that these commands would use in a folder.
 
     The environment does not count, since the agent may have been started without it.
     """
@@ -57,8 +59,10 @@ def other_palace(config: Config, commands: Iterable[list[str]], folder: str = ""
     return None
 
 
-def astray(config: Config, check: str, path: str, palace: str, options: list[str]) -> Finding:
-    """The fault for entries that use another palace. With `options`, `install` moves them."""
+def wrong_palace_fault(
+    config: Config, check: str, path: str, palace: str, options: list[str]
+) -> Finding:
+    """Report entries that use another palace. `options` are for the `install` that moves them."""
     fix = to_type("install", *options, palace=config.palace)
     is_for_projects = config.scopes and EVERY_PROJECT not in config.scopes
     is_narrow = is_for_projects and config.is_installed_palace and not config.is_everyday_palace
@@ -67,12 +71,13 @@ def astray(config: Config, check: str, path: str, palace: str, options: list[str
     return Finding(check, FAULT, f"{path} uses the palace {palace}, not {config.palace}", fix)
 
 
-def backups(config: Config) -> str:
-    """Not beside the file, where an agent may load the copy too."""
+def backup_folder(config: Config) -> str:
+    """Return the folder for copies of settings. Beside the file, an agent might load them."""
     return platform.join(config.home, "backups")
 
 
-def plain_server(command: list[str]) -> Record:
+def plain_server_entry(command: list[str]) -> Record:
+    """Lay out a server's command in the usual way, as `command` and `args`."""
     return {"command": command[0], "args": command[1:]}
 
 
@@ -81,10 +86,14 @@ def server_edit(
     path: str,
     wanted: bool,
     key: str = "mcpServers",
-    entry: Callable[[list[str]], Record] = plain_server,
+    entry: Callable[[list[str]], Record] = plain_server_entry,
 ) -> TextEdit | None:
-    """For a JSON file that lists servers by name under `key`. `entry` lays our command out."""
-    if not isinstance((found := settings_in(path)).get(key, {}), dict):
+    """Plan adding or removing our server in a JSON file that lists servers under `key`.
+
+    `entry` lays our command out. The result is None if the name is taken, or nothing is to remove.
+    """
+    found = read_settings(path)
+    if not isinstance(found.get(key, {}), dict):
         raise ConfigError(f'"{key}" in {path} must be an object; fix it and try again.')
     earlier = member(found, key).get(SERVER)
     if not is_our_server(earlier) and (earlier or not wanted):
@@ -97,13 +106,13 @@ def server_edit(
         elif servers.pop(SERVER, None) and not servers:
             del values[key]
 
-    edit = json_edit(path, backups(config), change)
+    edit = json_edit(path, backup_folder(config), change)
     edit.commands = commands_in(earlier)
     return edit
 
 
 def check(agent: LiveAgent, config: Config) -> list[Finding]:
-    """Its settings are right if installing again would leave them as they are."""
+    """Check an agent's hooks and server: they run, and installing again would change nothing."""
     name = agent.name
     try:
         own = Config(agent.installed_palace(config, None), scope=EVERY_PROJECT)
@@ -113,29 +122,36 @@ def check(agent: LiveAgent, config: Config) -> list[Finding]:
         return [Finding(name, FAULT, describe(error))]
     for edit in filter(None, (hooks, server)):
         if palace := other_palace(config, edit.commands):
-            return [astray(config, name, edit.path, palace, ["--agent", name])]
+            return [wrong_palace_fault(config, name, edit.path, palace, ["--agent", name])]
     fix = to_type("install", "--agent", name, palace=own.named_palace)
     if hooks.changes:
-        return [Finding(name, FAULT, f"our hooks are {_state(hooks)}", fix)]
-    if not _runs(command := hook_command(own, name, "stop")):
+        return [Finding(name, FAULT, f"our hooks are {_describe_problem(hooks)}", fix)]
+    if not _hook_runs(command := hook_command(own, name, "stop")):
         return [Finding(name, FAULT, f"this does not run: {spelled(command)}", fix)]
     if obstacle:
         return [Finding(name, FAULT, obstacle)]
     if server and server.changes:
-        return [Finding(name, WARNING, f"the hooks run, but the server is {_state(server)}", fix)]
+        return [
+            Finding(
+                name, WARNING, f"the hooks run, but the server is {_describe_problem(server)}", fix
+            )
+        ]
     return [Finding(name, OK, f"installed in {hooks.path}, and the hooks run")]
 
 
 def hindrances(agent: LiveAgent, config: Config) -> list[Finding]:
-    obstacle = "" if agent.after_install else agent.obstacle(config)  # or it is told as a step
-    return [Finding("hooks", FAULT, f"no hook runs: {obstacle}")] * bool(obstacle)
+    """Report the agent's `obstacle` as a fault, unless `install` shows it as a step to take."""
+    obstacle = "" if agent.after_install else agent.obstacle(config)  # else it is shown as a step
+    return [Finding("hooks", FAULT, f"no hook runs: {obstacle}")] if obstacle else []
 
 
-def _state(edit: Edit) -> str:
+def _describe_problem(edit: Edit) -> str:
+    """Say whether our entries are out of date in an edit's file, or missing from it."""
     return f"{'out of date in' if edit.commands else 'missing from'} {edit.path}"
 
 
-def _runs(command: list[str]) -> bool:
+def _hook_runs(command: list[str]) -> bool:
+    """True if a hook command starts and answers `--check` with JSON."""
     try:
         result = subprocess.run([*command, "--check"], input=b"{}", capture_output=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired):

@@ -12,17 +12,24 @@ from mempalace.core.json_lines import Record, decode, label, member
 
 # One command with its redirections and pipes, and what joins it to the next.
 _STEP = r"""((?:"[^"]*+"|'[^']*+'|>&|\|(?!\|)|[^"';&|\n])*+)(&&|\|\||;|\n|\Z)"""
-_QUOTING = (
+_TEXT_COMMANDS = (
     "facts proposed|search|show|sessions|wake-up|export|diary|add|edit|forget|status"
     "|log|why|handoff|how|fix|rules|recall"
 )
-_COMMAND = rf"mempalace(?:\.exe)?['\"]?(?: --palace[ =]\S+)? (?:{_QUOTING})\b"
-_IDLE = ("cd", "true", "echo")
+_COMMAND = rf"mempalace(?:\.exe)?['\"]?(?: --palace[ =]\S+)? (?:{_TEXT_COMMANDS})\b"
+_HARMLESS_COMMANDS = ("cd", "true", "echo")
 # Codex calls tools from a script.
 _SCRIPTED_TOOL = r"""\btools\s*+(?:\.|\[['"])\s*+([\w-]+)"""
 _STRING = r""""((?:[^"\\]|\\.)*+)"?|'([^']*+)'?|`([^`]*+)`?"""
 REMEMBERED = 64  # calls
-_PLACING = ("uuid", "parentUuid", "sessionId", "session_id", "sourceToolAssistantUUID", "promptId")
+_ID_FIELDS = (
+    "uuid",
+    "parentUuid",
+    "sessionId",
+    "session_id",
+    "sourceToolAssistantUUID",
+    "promptId",
+)
 
 _WAKE_UP = (b"<mempalace-memory>", b"&lt;mempalace-memory&gt;")  # Gemini and Qwen escape it
 # An export is known by its content, since any tool may read one. A line has it within a string.
@@ -33,9 +40,9 @@ _EXPORTED = (
     rb"{\"type\": \"drawer\", \"id\": ",
     rb"{\"type\": \"note\", \"uuid\": ",
 )
-SIGNS = (b"mempalace", *_EXPORTED[2:])  # one of which is in each call of ours, and each export
+SIGNS = (b"mempalace", *_EXPORTED[2:])  # every call of ours and every export has one of these
 # Keys are told from text by their quotes, which are escaped within a string.
-_ABOUT_CALL = rb'"(?:tool_use_id|parentToolUseID)": ?"([^"\\]+)"'
+_CALL_ID = rb'"(?:tool_use_id|parentToolUseID)": ?"([^"\\]+)"'
 _DRAWER_OR_MESSAGE = rf"\b(?:[0-9a-f]{{16}}|{records.UUID_PATTERN}|(?:drawer|diary)_(?!id\b)[\w-]+)"
 _SESSION = (
     r"""(?m)(?:\(session |"session_id": ?"|Digest of |if resumed: |^- Session: )([\w-]+)"""
@@ -45,14 +52,14 @@ _LISTED_SESSION = r"(?m)^([\w-]{8,})  \d{4}-\d\d-\d\d \d\d:\d\d  (.*)"
 
 
 def is_own_tool(name: str) -> bool:
-    """Each client puts the server's name in front in its own way, or not at all."""
+    """True if a tool's name is one of our MCP tools, with or without a client's prefix."""
     return name.rpartition("__")[2].startswith(
         ("mempalace_", "mcp_mempalace_", "mempalace-mempalace_")
     )
 
 
 def is_own_call(name: str, arguments: object) -> bool:
-    """Whether a call only uses the palace. Filing its result would make memories of memories."""
+    """True if a call only uses the palace. Filing its result would make memories of memories."""
     if isinstance(arguments, str) and "mempalace" in arguments:
         called = re.findall(_SCRIPTED_TOOL, arguments)
         return bool(called) and all(map(is_own_tool, called))
@@ -62,31 +69,33 @@ def is_own_call(name: str, arguments: object) -> bool:
     while position < len(command):
         if not (step := re.compile(_STEP).match(command, position)):
             return False
-        steps += [step[1]] if step[1].strip() else []
+        if step[1].strip():
+            steps.append(step[1])
         position = step.end()
     does_no_more = all(
-        step.split(maxsplit=1)[0] in _IDLE or _is_own_command(step) for step in steps
+        step.split(maxsplit=1)[0] in _HARMLESS_COMMANDS or _is_own_command(step) for step in steps
     )
     return does_no_more and any(_is_own_command(part) for step in steps for part in step.split("|"))
 
 
 def _is_own_command(step: str) -> bool:
-    """Whether one shell command runs mempalace to print or file text."""
-    words = [*dropwhile(lambda word: word.partition("=")[1], step.split())]  # past any variables
+    """True if one shell command runs mempalace to print or file text."""
+    words = list(dropwhile(lambda word: word.partition("=")[1], step.split()))  # past any variables
     if words[:2] == ["uv", "run"] or (words[1:2] == ["-m"] and "python" in words[0]):
         del words[:2]
-    words[:1] = [word.replace("\\", "/").rpartition("/")[2] for word in words[:1]]
+    if words:
+        words[0] = words[0].replace("\\", "/").rpartition("/")[2]
     return bool(re.match(_COMMAND, " ".join(words[:6])))
 
 
 def note_texts(call: Record) -> Iterator[str]:
-    """The strings that a call hands to mempalace, or that a client's copy of one holds."""
+    """Yield the strings that a call, or a client's copy of one, hands to mempalace."""
     arguments = call.get("input")
     if is_own_tool(label(call.get("name"))) or _is_translated_copy(call):
         yield from _strings(call.get("original", arguments))
-    elif "mempalace" in (
-        code := arguments if isinstance(arguments, str) else command_of(arguments)
-    ):
+        return
+    code = arguments if isinstance(arguments, str) else command_of(arguments)
+    if "mempalace" in code:
         for quoted in re.findall(_STRING, code, re.DOTALL):
             yield "".join(quoted)
             if isinstance(unescaped := decode(f'"{quoted[0]}"'.encode(errors="replace"))[1], str):
@@ -94,13 +103,13 @@ def note_texts(call: Record) -> Iterator[str]:
 
 
 def listed_sessions(text: str) -> Iterator[tuple[str, str]]:
-    """For each line of `sessions`, the start of an id and the start of a title."""
+    """Yield the start of the id and of the title in each line that `sessions` printed."""
     for start, rest in re.findall(_LISTED_SESSION, text):
         yield start, rest.rpartition("  ")[2].removesuffix("…")
 
 
 class OwnOutput:
-    """Follows a source's records in order. `state` keeps the calls that it has seen."""
+    """Spots our output in a source's records, read in order. `state` keeps our calls' ids."""
 
     def __init__(self, state: Record, most: int = REMEMBERED) -> None:
         self._state = state
@@ -111,13 +120,16 @@ class OwnOutput:
         return list(self._state.get("quoting_calls", ()))
 
     def note(self, line: bytes, record: Record) -> None:
-        for block in records.message_blocks(record) if b"mempalace" in line else ():
-            if block.get("type") == "tool_use" and _runs_ours(block):
+        """Remember the ids of any calls in a record that run mempalace."""
+        if b"mempalace" not in line:
+            return
+        for block in records.message_blocks(record):
+            if block.get("type") == "tool_use" and _runs_mempalace(block):
                 calls = [*self.calls, label(block.get("id"))]
                 self._state["quoting_calls"] = calls[-self._most :]
 
     def is_in(self, line: bytes, record: Record) -> bool:
-        """Whether a record holds something that mempalace printed. What is said never counts."""
+        """True if a record holds something that mempalace printed. Speech never counts."""
         about = calls_in(line)
         if about and any(sign in line for sign in _EXPORTED):
             return True
@@ -125,26 +137,28 @@ class OwnOutput:
             return True
         if _is_translated_copy(record):  # of any layout
             has_call = any(call and call.encode("utf-8", "replace") in line for call in self.calls)
-            if has_call or _names_ours(line):
+            if has_call or _mentions_our_tool(line):
                 return True
         is_said = record.get("type") in ("user", "assistant") and not record.get("isMeta")
         return not is_said and any(tag in line for tag in _WAKE_UP)
 
 
 def _is_translated_copy(record: Record) -> bool:
+    """True if a record is another client's, and stands outside the chain of messages."""
     return records.TRANSLATED in record and records.is_copy(record)
 
 
-def _names_ours(line: bytes) -> bool:
-    """Whether a translated line names a tool or command of ours. Each has our name as a key."""
-    if line.count(b"mempalace") < 2:
+def _mentions_our_tool(line: bytes) -> bool:
+    """True if a translated line names a tool or a command of ours."""
+    if line.count(b"mempalace") < 2:  # every translated line has it once, as a key
         return False
     words = line.replace(b'","', b" ").decode(errors="replace")  # a command may be a list
     return "mempalace_" in words or bool(re.search(_COMMAND, words))
 
 
-def _runs_ours(call: Record) -> bool:
-    """Every translated line has our name, and must not cost a hook a pattern's compiling."""
+def _runs_mempalace(call: Record) -> bool:
+    """True if a tool call runs a tool or a command of ours, perhaps among others."""
+    # Our name is in every translated line, so look for it again before compiling a pattern.
     arguments = call.get("input")
     if isinstance(arguments, str) and "mempalace" in arguments:
         called = re.findall(_SCRIPTED_TOOL, arguments)
@@ -156,7 +170,7 @@ def _runs_ours(call: Record) -> bool:
 
 
 def output_keys(line: bytes, record: Record) -> list[str]:
-    """What a record with our output is known by: its calls, or for a client's copy, its time."""
+    """List the keys of a record with our output: its calls' ids, or a copy's session and time."""
     if (calls := calls_in(line)) or not _is_translated_copy(record):
         return calls
     time = records.timestamp(member(record, "original"))
@@ -164,23 +178,24 @@ def output_keys(line: bytes, record: Record) -> list[str]:
 
 
 def calls_in(line: bytes) -> list[str]:
-    """Those whose result or progress a record has."""
+    """List the ids of the calls whose result or progress a raw record holds."""
     if b'"tool_use_id"' not in line and b'"parentToolUseID"' not in line:
         return []
-    return [found.decode(errors="replace") for found in re.findall(_ABOUT_CALL, line)]
+    return [found.decode(errors="replace") for found in re.findall(_CALL_ID, line)]
 
 
 def printed(record: Record) -> str:
-    """All the text in a record, without the fields that place it in its own session."""
+    """Join all the text in a record, without the ids that place it in its own session."""
     # JSON within JSON has its own escapes.
     return "\n".join(text.replace('\\"', '"').replace("\\n", "\n") for text in _strings(record))
 
 
 def _strings(top: object) -> Iterator[str]:
+    """Yield every string nested in a JSON value, except the ids that place a record."""
     pending = [top]
     for value in pending:
         if isinstance(value, dict):
-            pending += (child for key, child in value.items() if key not in _PLACING)
+            pending += (child for key, child in value.items() if key not in _ID_FIELDS)
         elif isinstance(value, list):
             pending += value
         elif isinstance(value, str):
@@ -188,10 +203,10 @@ def _strings(top: object) -> Iterator[str]:
 
 
 def quoted_ids(text: str) -> set[str]:
-    """Of drawers and messages."""
+    """Find the ids of drawers and messages in a text that we printed."""
     return set(re.findall(_DRAWER_OR_MESSAGE, text))
 
 
 def quoted_sessions(text: str) -> set[str]:
-    """Ids, or the starts of ids."""
+    """Find the ids of sessions, whole or shortened, in a text that we printed."""
     return {first or second for first, second in re.findall(_SESSION, text)}

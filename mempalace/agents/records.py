@@ -1,7 +1,7 @@
-"""The outline of a record in the archive, and facts about single records.
+"""The shape of a record in the archive, and facts about single records.
 
-It is that of Claude Code's transcripts, which are archived as they are. Other agents' records are
-translated into it, so masking, pausing, forgetting and repair are the same for all.
+The shape is that of Claude Code's transcripts, which are archived as they are. Other agents'
+records are translated into it, so masking, pausing, forgetting and repair are the same for all.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, decode, label, member, read_line, split_lines, text
@@ -38,36 +38,47 @@ _TITLES = ("ai-title", "custom-title", "agent-name", "summary")
 _PLACING_FIELDS = ("id", "uuid", "cwd", "timestamp", "gitBranch")
 _ID_ENDINGS = ("Id", "ID", "_id", "Uuid", "UUID", "_uuid")
 _RECORD_START = r'\{\s*"'
-_MOST_TORN = 200  # starts in a line that lead to no record
+_MAX_FALSE_STARTS = 200  # false starts of a record that are tried in one line
 FORGOTTEN_FLAG = "mempalaceForgotten"  # on what is left of a record in the archive
 TRANSLATED = "mempalace"  # on a record made from another client's, whose name it gives
 UUID_PATTERN = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-OUTCOME = "outcome"  # on a translated result, or on an aside that names a call's `tool_use_id`
+OUTCOME = (
+    "outcome"  # on a translated result, or on a system record that names a call's `tool_use_id`
+)
 WORKING_FOLDER = "workingFolder"  # on a translated record, if its session has left its `cwd`
-RETRACTS = "retracts"  # on an aside: the uuid or title that it was taken for before
+RETRACTS = "retracts"  # on a system record: the uuid or title that it was once read as
 REVISES = "revises"  # on a record that takes the place of any earlier one with its uuid
-WRITTEN_BY = "writtenBy"  # on a record whose time is that of an earlier one: its latest possible
+WRITTEN_BY = "writtenBy"  # on a record that inherits its time: the latest that it can be
 PLACE = "place"  # on a text log's turn: an id of all the turns before it, and one within its file
-PAUSED_TURNS = "paused_turns"  # in a log's state: those that only its time had put in a pause
+PAUSED_TURNS = "paused_turns"  # in a log's state: turns taken for paused by the file's time alone
+
+
+class LinePiece(NamedTuple):
+    """One record of a line, or what lies between two records."""
+
+    data: bytes
+    text: str
+    value: object  # None if the text is not JSON
 
 
 def is_record(value: object) -> bool:
-    """Whether a JSON value is something that only Claude Code would write."""
+    """True if a JSON value is a record that only Claude Code would write."""
     if not isinstance(value, dict) or not isinstance(kind := value.get("type"), str):
         return False
-    if is_qwens(value) or is_logged_prompt(value):
+    if is_from_qwen(value) or is_logged_prompt(value):
         return False
     if kind in ("user", "assistant"):
         return "message" in value
     return kind in ARCHIVE_ONLY or any(key in value for key in ("sessionId", "leafUuid"))
 
 
-def is_qwens(record: Record) -> bool:
+def is_from_qwen(record: Record) -> bool:
+    """True if a record is Qwen Code's, whose outer fields look like Claude Code's."""
     return "systemPayload" in record or "parts" in member(record, "message")
 
 
 def is_logged_prompt(record: Record) -> bool:
-    """Gemini CLI and Qwen Code keep these for the arrow keys, beside the chat that has them."""
+    """True if a record is from the prompt log that Gemini CLI and Qwen keep for the arrow keys."""
     return isinstance(record.get("messageId"), int) and isinstance(record.get("message"), str)
 
 
@@ -76,7 +87,7 @@ def timestamp(record: Record) -> int | None:
 
 
 def folder(record: Record) -> str:
-    """The folder that a record was written in; for a worktree, the one it was made from."""
+    """Return the folder that a record was written in; for a worktree, the one it was made from."""
     return label(member(record, "worktreeSession").get("originalCwd") or record.get("cwd"))
 
 
@@ -166,7 +177,7 @@ def has_tool_result(record: Record) -> bool:
 
 
 def blocks(content: object) -> list[Record]:
-    """Content as a list of blocks, whether it was written as one or as a plain string."""
+    """Turn content into a list of blocks, whether it was written as one or as a plain string."""
     items = content if isinstance(content, list) else [content]
     return [
         {"type": "text", "text": item} if isinstance(item, str) else item
@@ -176,19 +187,20 @@ def blocks(content: object) -> list[Record]:
 
 
 def message_blocks(record: Record) -> list[Record]:
+    """List the content blocks of a record's message."""
     message = record.get("message")
     return blocks(message.get("content") if isinstance(message, dict) else message)
 
 
 def text_of(block: Record) -> str:
-    """The text of a text block, or of a document that was attached as plain text."""
+    """Return the text of a text block, or of a document that was attached as plain text."""
     source = member(block, "source")
     text = source.get("data") if source.get("type") == "text" else block.get("text")
     return text if isinstance(text, str) else ""
 
 
 def turn_text(record: Record) -> str:
-    """What a translated turn says, or what its tool printed."""
+    """Join all the text in a translated turn: what was said, or what its tool printed."""
     return "".join(text(each.get("text") or each.get("content")) for each in message_blocks(record))
 
 
@@ -220,18 +232,19 @@ def text_runs(record: Record) -> Iterator[list[str]]:
 
 
 def is_summary(record: Record) -> bool:
+    """True if a record summarises the conversation, for a compaction or a returning user."""
     return bool(record.get("isCompactSummary")) or record.get("subtype") == "away_summary"
 
 
 def is_copy(record: Record) -> bool:
-    """Whether a record stands outside the chain, where the client repeats what was said."""
+    """True if a record stands outside the chain of messages, and may repeat what was said."""
     kind = record.get("type")
     is_only_record = kind in ("user", "assistant") or record.get("reason") == "absorbed_mid_turn"
     return not (is_only_record or "uuid" in record or kind == "custom-title")
 
 
 class TypedStrings:
-    """The strings of a record that are a prompt, or the client's copy of one."""
+    """Answers `text in ...`: is this string of a record a prompt, or the client's copy of one?"""
 
     def __init__(self, record: Record) -> None:
         self._record = record
@@ -253,13 +266,15 @@ class TypedStrings:
         return not is_output and any(block.get("text") == text for block in message_blocks(record))
 
 
-def pieces(line: bytes) -> list[tuple[bytes, str, object]]:
-    """A line's bytes, text and record. Writers that collide or die leave several on one line,
-    with NULs or a torn record among them. The pieces join back to the line."""
+def pieces(line: bytes) -> list[LinePiece]:
+    """Split a line into its records. The pieces join back to the line.
+
+    Writers that collide or die leave several on one line, with NULs or a torn record among them.
+    """
     text, value = decode(line)
     if value is not None or not line.strip():
-        return [(line, text, value)]
-    cuts, position, attempts = [0], 0, _MOST_TORN
+        return [LinePiece(line, text, value)]
+    cuts, position, attempts = [0], 0, _MAX_FALSE_STARTS
     while attempts and (start := re.compile(_RECORD_START).search(text, position)):
         try:
             value, position = json.JSONDecoder().raw_decode(text, start.start())
@@ -267,14 +282,16 @@ def pieces(line: bytes) -> list[tuple[bytes, str, object]]:
             position, attempts = start.end(), attempts - 1
             continue
         if is_record(value) and "sessionId" in value:
-            cuts += (start.start(), position + text.startswith("\n", position))
+            cuts += (start.start(), position + 1 if text.startswith("\n", position) else position)
     found = (text[a:b].encode("utf-8", "surrogateescape") for a, b in pairwise([*cuts, len(text)]))
-    return [(piece, *decode(piece)) for piece in found if piece]
+    return [LinePiece(piece, *decode(piece)) for piece in found if piece]
 
 
-def pieces_in(data: bytes) -> Iterator[tuple[bytes, str, object]]:
+def pieces_in(data: bytes) -> Iterator[LinePiece]:
+    """Split several lines into their records, as `pieces` does for one."""
     return (piece for line in split_lines(data) for piece in pieces(line))
 
 
 def is_padding(piece: bytes) -> bool:
+    """True if some bytes are only whitespace and NULs."""
     return not piece.strip(b"\0 \t\r\n")

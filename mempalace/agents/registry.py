@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mempalace.agents.claude_code.agent import ClaudeCode
-from mempalace.agents.contract import Agent, LiveAgent, load
+from mempalace.agents.contract import Agent, LiveAgent, load_class
 from mempalace.conversation.messages import Client
 from mempalace.core.errors import PalaceError
 
@@ -22,7 +22,7 @@ AGENTS = (
     DEFAULT,
     Agent(Client.CHAT_LOG, "AI"),  # plain text, which is tried last
 )
-# Those that hooks save. Each has a `LiveAgent` in its folder: codex/agent.py has `CodexAgent`.
+# The agents that hooks save. Each has a `LiveAgent` in its folder: codex/agent.py has `CodexAgent`.
 LIVE = [
     DEFAULT.name,
     Client.CODEX,
@@ -35,27 +35,27 @@ LIVE = [
 
 
 def named(client: str | None) -> Agent:
-    """Notes have no client, and a server may send sessions of one that we do not know."""
+    """Look up a client's agent, or make a stand-in: notes have none, and a server may know more."""
     return next((agent for agent in AGENTS if agent.name == client), Agent(client or "", "Claude"))
 
 
 def title_of(client: str) -> str:
-    """What its makers call the program, or else the name that it is stored under."""
+    """Return a client's product name, or else the name that it is stored under."""
     titles: dict[str, str] = {Client.CHAT_LOG: "Chat log", Client.LEGACY: "MemPalace 3"}
     return titles.get(client) or next((a.title for a in AGENTS if a.name == client), client)
 
 
 def live(name: str) -> LiveAgent:
-    """Its code is imported now, so that a hook pays for no other agent's."""
+    """Load the `LiveAgent` of this name. It is imported now, so a hook pays for no other agent."""
     if name not in LIVE:
         raise PalaceError(f"There is no harness {name!r}; use one of {', '.join(LIVE)}.")
     if isinstance(row := named(name), LiveAgent):
         return row
-    make = load(f"{name}.agent:{name.title()}Agent")
+    make = load_class(f"{name}.agent:{name.title()}Agent")
     agent: LiveAgent = make(row.name, row.assistant, row.translator, row.resume, row.title)
     return agent
 
 
 def all_live() -> list[LiveAgent]:
-    """The default one first."""
-    return [*map(live, LIVE)]
+    """Load every agent that hooks can save, the default one first."""
+    return list(map(live, LIVE))

@@ -1,6 +1,7 @@
-"""An agent that has no command hooks, but loads JavaScript. Our script runs the hooks for it.
+"""The base of the agents that have no command hooks, but load JavaScript.
 
-The script is `script.js` in the agent's folder, after a preamble that gives it `hook`.
+Our script runs the hooks. It is `script.js` in the agent's folder, after a preamble that gives it
+`hook`.
 """
 
 from __future__ import annotations
@@ -21,11 +22,15 @@ from mempalace.core.json_lines import Record
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import Edit
 
-_SIGN = "// Written by `mempalace install`, which replaces it; `mempalace uninstall` removes it.\n"
+_HEADER = (
+    "// Written by `mempalace install`, which replaces it; `mempalace uninstall` removes it.\n"
+)
 _HOOKS = ("session-start", "prompt", "stop", "session-end")
 
 
 class ScriptedAgent(LiveAgent, ABC):
+    """An agent for which `install` writes a script that runs our hooks."""
+
     script: str  # where it goes, within the settings folder
 
     def phrase(self, answer: HookAnswer) -> Record:
@@ -39,18 +44,20 @@ class ScriptedAgent(LiveAgent, ABC):
         path = platform.join(self.settings_folder(config), self.script)
         commands = {name: own_entries.hook_command(config, self.name, name) for name in _HOOKS}
         here = os.path.dirname(__file__)
-        preamble, own = (f"{here}/scripted.js", f"{here}/{self.name}/script.js")
-        preamble = read_text(preamble).replace("{/* commands */}", json.dumps(commands))
+        own = f"{here}/{self.name}/script.js"
+        preamble = read_text(f"{here}/scripted.js").replace(
+            "{/* commands */}", json.dumps(commands)
+        )
 
         def rewrite(before: str) -> str:
-            if not before or before.startswith(_SIGN):
-                return f"{_SIGN}{preamble}\n{read_text(own)}" if wanted else ""
+            if not before or before.startswith(_HEADER):
+                return f"{_HEADER}{preamble}\n{read_text(own)}" if wanted else ""
             if wanted:
                 raise PalaceError(f"{path} is not ours; move it away, and install again.")
             return before
 
-        edit = TextEdit(path, own_entries.backups(config), rewrite)
+        edit = TextEdit(path, own_entries.backup_folder(config), rewrite)
         if written := re.search(r"(?m)^const COMMANDS = (.*);", edit.texts()[0]):
             with suppress(ValueError, AttributeError):  # it was changed by hand
-                edit.commands = [*json.loads(written[1]).values()]
+                edit.commands = list(json.loads(written[1]).values())
         return edit

@@ -19,7 +19,7 @@ COMPRESSED = ".jsonl.zst"
 
 
 def find_transcripts(folder: str, endings: tuple[str, ...] = (".jsonl",)) -> Iterator[str]:
-    """Every file with such an ending below a folder, except the side files of a transcript.
+    """Yield every file with such an ending below a folder, except a transcript's side files.
 
     A folder that cannot be listed is given too, so that whoever opens it reports why.
     """
@@ -32,7 +32,7 @@ def find_transcripts(folder: str, endings: tuple[str, ...] = (".jsonl",)) -> Ite
 
 
 def inner_folders(folder: str) -> list[str]:
-    """Where an agent keeps one folder for each project."""
+    """List the paths in a folder, sorted, or none if it cannot be read."""
     try:
         return [platform.join(folder, name) for name in sorted(os.listdir(folder))]
     except OSError:
@@ -40,7 +40,7 @@ def inner_folders(folder: str) -> list[str]:
 
 
 def why_unreadable(path: str) -> OSError | None:
-    """Why a file cannot be looked at or a folder listed, unless that is because it is gone."""
+    """Return the error from looking at a file or listing a folder, unless it is just gone."""
     try:
         if stat.S_ISDIR(os.stat(path).st_mode):
             os.listdir(path)
@@ -52,25 +52,28 @@ def why_unreadable(path: str) -> OSError | None:
 
 
 def holder(path: str) -> str:
-    """The file that has a history. One in a database has the path DATABASE/SESSION."""
+    """Return the real file behind a history's path: for DATABASE/SESSION, the database."""
     above, name = os.path.split(path)
     return above if is_session_name(name) and os.path.isfile(above) else path
 
 
 def is_session_name(name: str) -> bool:
+    """True if a name looks like the id of a session in opencode's database."""
     return name.startswith("ses") and name.replace("_", "").replace("-", "").isalnum()
 
 
 def exists(path: str) -> bool:
+    """True if a history's file, or the database that holds it, is there."""
     return os.path.isfile(path) or holder(path) != path
 
 
 def side_folder(transcript: str) -> str:
+    """Return the folder with a transcript's subagents and large outputs."""
     return transcript.removesuffix(".jsonl") if transcript.endswith(".jsonl") else f"{transcript}.d"
 
 
 def transcript_of(path: str) -> str:
-    """The transcript that a side file belongs to, going by its path; a transcript is its own."""
+    """Return the transcript that a side file's path belongs to. A transcript is its own."""
     for folder in ("/subagents/", "/tool-results/"):
         if folder in path:
             return path.rpartition(folder)[0] + ".jsonl"
@@ -78,17 +81,17 @@ def transcript_of(path: str) -> str:
 
 
 def session_of(path: str) -> str:
-    """The id of the session that a file belongs to, going by its path."""
+    """Return the id of the session that a file belongs to, going by its path."""
     return json_lines.label(os.path.basename(transcript_of(path)).removesuffix(".jsonl"))
 
 
 def side_file_key(path: str) -> str:
-    """SESSION/NAME, by which a side file is known wherever its session lies."""
+    """Return SESSION/NAME, by which a side file is known wherever its session lies."""
     return f"{session_of(path)}/{label(os.path.basename(path))}"
 
 
 def has_records(path: str, transcript: str) -> bool:
-    """Whether one of a session's files is a conversation, and not a side file."""
+    """True if one of a session's files is a conversation, and not a side file."""
     return path == transcript or is_subagent_transcript(path)
 
 
@@ -98,12 +101,12 @@ def is_subagent_transcript(path: str) -> bool:
 
 
 def is_prompt_log(path: str) -> bool:
-    """Gemini CLI's copy of what was typed, which release 0.1 took for a conversation."""
+    """True for Gemini CLI's log of typed prompts, which release 0.1 took for a conversation."""
     return path.endswith("/logs.json")
 
 
 def first_state(transcript: str, modified: int) -> Record:
-    """What stands in for a session, folder or time that the records do not give."""
+    """Make a reader's first state: a session, folder and time for records that give none."""
     parent, name = os.path.split(transcript)
     session = label(name.removesuffix(".jsonl"))
     home = label(os.path.basename(parent))
@@ -111,5 +114,5 @@ def first_state(transcript: str, modified: int) -> Record:
 
 
 def folder_name(folder: str) -> str:
-    """What Claude Code calls the folder that holds a project's transcripts."""
+    """Return Claude Code's name for the folder that holds a project's transcripts."""
     return re.sub("[^A-Za-z0-9]", "-", folder)[:200]

@@ -1,4 +1,7 @@
-"""A change to an agent's settings, which can be shown before it is made."""
+"""A change to an agent's settings, which can be shown before it is made.
+
+`jsonc` is imported late, since it loads `dataclasses` and some hooks import this module.
+"""
 
 from __future__ import annotations
 
@@ -15,23 +18,25 @@ from mempalace.core.json_lines import Record
 
 
 class Edit:
-    """`commands` are those of ours that the file had."""
+    """A planned change to one settings file."""
 
     def __init__(self, path: str, backup_folder: str) -> None:
         self.path = path
-        self.commands: list[list[str]] = []
+        self.commands: list[list[str]] = []  # our commands that the file already had
         self._backup_folder = backup_folder
 
     def texts(self) -> tuple[str, str]:
-        """The file before and after. A missing file has no text."""
+        """Return the file's text before and after the change. A missing file has ""."""
         raise NotImplementedError
 
     @property
     def changes(self) -> bool:
-        return len({*self.texts()}) > 1
+        """True if applying the edit would change the file."""
+        before, after = self.texts()
+        return before != after
 
     def apply(self, back_up: bool = True) -> str | None:
-        """Write the file, and give the path of the copy that was made of it, if there was one."""
+        """Write the changed file. Return the path of its backup, if one was made."""
         if not self.changes:
             return None
         backup = self._back_up() if back_up and os.path.exists(self.path) else None
@@ -42,6 +47,7 @@ class Edit:
         raise NotImplementedError
 
     def _back_up(self) -> str:
+        """Copy the file into the backup folder under a dated name, and return that path."""
         name = f"{os.path.basename(self.path)}.{time.strftime('%Y%m%d-%H%M%S')}"
         stem = platform.join(self._backup_folder, name)
         backup, number = f"{stem}.bak", 1
@@ -54,7 +60,7 @@ class Edit:
 
 
 class SettingsEdit(Edit):
-    """For an agent that takes only plain JSON. Change `after`, and then `apply`."""
+    """An edit of a plain JSON file. Change `after`, and then `apply`."""
 
     def __init__(self, path: str, backup_folder: str) -> None:
         super().__init__(path, backup_folder)
@@ -78,15 +84,16 @@ class SettingsEdit(Edit):
 
 
 class TextEdit(Edit):
-    """`rewrite` gives the file's new text. With none, the file is removed.
+    """An edit in which `rewrite` maps a file's text to its new text. Empty text removes the file.
 
-    It is asked again at `apply`, so two edits may be of one file.
+    `rewrite` is called again at `apply`, so two edits may be of one file.
     """
 
     def __init__(self, path: str, backup_folder: str, rewrite: Callable[[str], str]) -> None:
         super().__init__(path, backup_folder)
         self._rewrite = rewrite
-        self._texts = (before := read_text(path)), rewrite(before)
+        before = read_text(path)
+        self._texts = before, rewrite(before)
 
     def texts(self) -> tuple[str, str]:
         return self._texts
@@ -99,25 +106,26 @@ class TextEdit(Edit):
 
 
 def json_edit(path: str, backup_folder: str, change: Callable[[Record], object]) -> TextEdit:
-    """`change` alters the file's object. Its comments and layout stay."""
+    """Plan an edit in which `change` alters a JSON file's object. Comments and layout stay."""
     from mempalace.agents import jsonc
 
     def rewrite(text: str) -> str:
-        change(values := settings_in(path, text))
+        values = read_settings(path, text)
+        change(values)
         body = text.removeprefix("\ufeff")
         document = body if body.strip() else "{}\n"
         jsonc.keep_commented_sections(document, values)
         changed = jsonc.updated(document, values)
-        was_empty = changed == body or not (values or body.strip())
+        is_unchanged = changed == body or not (values or body.strip())
         if changed.strip() == "{}" and not os.path.islink(path):
-            return text if was_empty else ""
-        return text if was_empty else text.removesuffix(body) + changed
+            return text if is_unchanged else ""
+        return text if is_unchanged else text.removesuffix(body) + changed
 
     return TextEdit(path, backup_folder, rewrite)
 
 
-def settings_in(path: str, text: str | None = None) -> Record:
-    """The object in a file of JSON with comments. A missing or blank file is empty."""
+def read_settings(path: str, text: str | None = None) -> Record:
+    """Parse a settings file of JSON with comments. A missing or blank file gives {}."""
     from mempalace.agents import jsonc
 
     text = (read_text(path) if text is None else text).removeprefix("\ufeff")
@@ -131,6 +139,7 @@ def settings_in(path: str, text: str | None = None) -> Record:
 
 
 def read_text(path: str) -> str:
+    """Read a file as text that encodes back to the same bytes. A missing file gives ""."""
     try:
         with open(path, "rb") as file:
             return file.read().decode("utf-8", "surrogateescape")

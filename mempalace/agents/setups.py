@@ -18,20 +18,26 @@ KEY = "agents"
 
 
 def entry(config: Config, agent: str) -> Record:
+    """Return what `install` noted for an agent, or {}."""
     return member(member(config.installed, KEY), agent)
 
 
 def folders(config: Config, agent: str) -> list[str]:
+    """List the history folders that `install` noted for an agent."""
     noted = entry(config, agent).get("folders")
-    return [*filter(None, map(text, noted))] if isinstance(noted, list) else []
+    return list(filter(None, map(text, noted))) if isinstance(noted, list) else []
 
 
 def is_for_this_palace(config: Config, agent: str) -> bool:
+    """True if the agent was installed to save into this palace, for any project."""
     return bool(entry(config, agent)) and any(_saves_here(config, agent).values())
 
 
 def _saves_here(config: Config, agent: str) -> dict[str, bool]:
-    """For each scope. Hooks that name no palace use a project's own, where it has one."""
+    """Map each scope to whether the agent's hooks save it into this palace.
+
+    Hooks that name no palace use a project's own, where it has one.
+    """
     if palace := text(entry(config, agent).get("palace")):
         return {EVERY_PROJECT: config.is_palace(palace)}
     projects = {scope: config.is_palace(path) for scope, path in config.scope_palaces.items()}
@@ -39,7 +45,7 @@ def _saves_here(config: Config, agent: str) -> dict[str, bool]:
 
 
 def coverage(config: Config, agent: str) -> Config:
-    """The config with this agent's scope. One that was not set up has Claude Code's limits."""
+    """Copy the config with this agent's scopes. One that is not set up gets Claude Code's."""
     if not (noted := entry(config, agent)):
         return config
     since = clock.parse(noted.get("since"))

@@ -24,22 +24,25 @@ _OUTCOMES = (CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.REFUSED, CallOu
 
 
 class ToolCallRebuilder:
-    """Takes the messages of a session in order."""
+    """Restores the tool calls and results of a session's stored messages, taken in order."""
 
     def __init__(self) -> None:
         self._questions: set[str | None] = set()
 
     def rebuild(self, message: Message, work: Record, reader: int) -> list[Message]:
-        """The message, and any that were hidden in it. `reader` is the version that made it."""
+        """Restore a message's call or result, and return it with any messages hidden in it.
+
+        `work` is the structure that came with it, and `reader` the version that made it.
+        """
         if work:
-            return [*_with_work(message, work)]
+            return list(_restore_from_work(message, work))
         if message.role == Role.TOOL_CALL:
-            message.call = tools.call_of(*_parsed_call(message.text))
+            message.call = tools.call_of(*_parse_call(message.text))
             if message.call.name == "AskUserQuestion":
                 self._questions.add(message.call_id)
         if reader > 1:
             return [message]
-        typed = self._split(message)
+        typed = self._split_off_typed(message)
         found = [
             Message(
                 message.uuid, message.part + number * SUBPARTS, Role.USER, words, message.origin
@@ -50,31 +53,34 @@ class ToolCallRebuilder:
             found[0].opens = True
         return [message, *(each for each in found if each.text)]
 
-    def _split(self, message: Message) -> list[str]:
-        """Correct a message of format 1, and give the user's words that it held."""
+    def _split_off_typed(self, message: Message) -> list[str]:
+        """Correct a message of format 1, and return the user's words that it held."""
         typed: list[str] = []
         if message.role == Role.TOOL_RESULT:
             message.result = tools.result_of(message.text, None, {})
             if message.result.outcome == CallOutcome.REFUSED:
-                message.text, typed = markup.refusal(message.text, {})
+                message.text, typed = markup.split_refusal(message.text, {})
             elif message.call_id in self._questions:
-                message.text, typed = markup.answers(message.text, {})
+                message.text, typed = markup.split_answers(message.text, {})
         elif message.role == Role.USER and message.origin.client == Client.CLAUDE_CODE:
             if markup.is_from_peer(message.text):
                 message.role, message.opens = Role.PEER, False
-            elif plan := markup.plan(message.text, is_marked=False):
-                message.role, message.text, typed = Role.PLAN, plan[0], [plan[1]]
+            elif plan := markup.split_plan(message.text, is_marked=False):
+                message.role = Role.PLAN
+                message.text, feedback = plan
+                typed = [feedback]
         return typed
 
 
-def _with_work(message: Message, work: Record) -> Iterator[Message]:
-    yield (settling := message)
+def _restore_from_work(message: Message, work: Record) -> Iterator[Message]:
+    """Yield a message with its call or result set from `work`, and a call's textless result."""
+    yield message
+    settling = message  # the message that says how the call came out
     if message.role == Role.TOOL_CALL:
         arguments = tool_input.from_text(message.text, work.get("shape"))
         message.call = tools.call_of(label(work.get("tool")), arguments)
-        if work.get("has_result") or (
-            work.get("outcome") not in _OUTCOMES and not work.get("subagent")
-        ):
+        has_ended = work.get("outcome") in _OUTCOMES or work.get("subagent")
+        if work.get("has_result") or not has_ended:
             return
         settling = Message(message.uuid, message.part, Role.TOOL_RESULT, "", message.origin)
         settling.call_id = message.call_id
@@ -89,9 +95,10 @@ def _with_work(message: Message, work: Record) -> Iterator[Message]:
         yield settling
 
 
-def _parsed_call(whole: str) -> tuple[str, object]:
-    """A line of a value may look like an argument, so a tool that we know has only known ones."""
-    name, arguments = label(whole.partition("\n")[0]), dict[str, object]()
+def _parse_call(whole: str) -> tuple[str, object]:
+    """Parse a call's stored text back into the tool's name and its arguments."""
+    name = label(whole.partition("\n")[0])
+    # A line of a value may look like an argument, so a known tool gets only known keys.
     is_known = tools.call_of(name, None).action != Action.OTHER
     key = rf"(?:\w+\.\d+\.)?(?:{_KEYS})" if is_known else r"[\w.-]+"
     found: dict[str, re.Match[str]] = {}
@@ -101,10 +108,10 @@ def _parsed_call(whole: str) -> tuple[str, object]:
     flat = {
         key: whole[match.end() : end] for (key, match), end in zip(found.items(), ends, strict=True)
     }
+    arguments: dict[str, object] = {}
     for path, value in flat.items():
-        if (item := re.fullmatch(r"(\w+)\.(\d{1,4})\.(\w+)", path)) and isinstance(
-            items := arguments.setdefault(item[1], []), list
-        ):
+        item = re.fullmatch(r"(\w+)\.(\d{1,4})\.(\w+)", path)  # such as todos.0.status
+        if item and isinstance(items := arguments.setdefault(item[1], []), list):
             items += [{} for _ in range(len(items), int(item[2]) + 1)]
             items[int(item[2])][item[3]] = value
         else:

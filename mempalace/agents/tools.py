@@ -33,9 +33,9 @@ _INTERRUPTIONS = (
     "<tool_use_error>Cancelled: ",
 )
 _ERRORS = ("<tool_use_error>", "Exit code ", *REFUSALS, *_OTHER_REFUSALS, *_INTERRUPTIONS)
-# Codex has it in a header, and Gemini after the output.
+# Codex has the exit code in a header, and Gemini after the output.
 _EXIT_SIGNS = ("Process exited with code", "Exit code:", "Exit Code:")
-_EXIT_STATUS = (
+_EXIT_LINE = (
     r"\A(?:(?:Chunk ID|Wall time): .*\n)*(?:Process exited with code|Exit code:) (-?\d{1,9})\n"
     r"|\nExit Code: (-?\d{1,9})(?:\n(?:Signal|Background PIDs|Process Group PGID): .*+)*\s*\Z"
 )
@@ -57,6 +57,7 @@ class TaskUpdate(NamedTuple):
 
 
 def call_of(name: str, arguments: object) -> ToolCall:
+    """Describe a tool call: what kind of action it is, and which files it names."""
     call = ToolCall(name, arguments, _ACTIONS.get(name, Action.OTHER))
     if name in ("apply_patch", "patch", "ApplyPatch"):
         call.paths = patched_files(arguments)
@@ -64,7 +65,7 @@ def call_of(name: str, arguments: object) -> ToolCall:
         call.paths = [path]
     elif call.action in (Action.READ, Action.EDIT):
         call.paths = [argument(arguments, "path")]
-    call.paths = [*dict.fromkeys(filter(None, map(label, call.paths)))]
+    call.paths = list(dict.fromkeys(filter(None, map(label, call.paths))))
     return call
 
 
@@ -74,7 +75,7 @@ def task_update(name: str, arguments: object, output: str) -> TaskUpdate:
         return TaskUpdate(replaces_list=False, tasks=[])
     if not name.startswith("Task"):
         listed = objects(arguments.get("todos") or arguments.get("plan"))
-        tasks = [_task(item, number) for number, item in enumerate(listed, 1)]
+        tasks = [_listed_task(item, number) for number, item in enumerate(listed, 1)]
         return TaskUpdate(replaces_list=True, tasks=tasks)
     key = label(str(arguments.get("taskId", "")))
     if not key and output.startswith("Task #"):  # a new task gets its key in the result
@@ -83,8 +84,8 @@ def task_update(name: str, arguments: object, output: str) -> TaskUpdate:
     return TaskUpdate(replaces_list=False, tasks=[task])
 
 
-def details_in(record: Record) -> Record:
-    """What a record of Claude Code says of its one result, beside the output."""
+def result_details(record: Record) -> Record:
+    """Collect what a Claude Code record says of its one tool result, beside the output."""
     decision, denial = member(record, "permissionDecision"), record.get("toolDenialKind")
     was_denied = decision.get("decision") == "reject" or denial in _DENIALS
     is_typed = decision.get("source") == "user_reject" and record.get("holdsPersonsWords")
@@ -92,9 +93,12 @@ def details_in(record: Record) -> Record:
 
 
 def result_of(output: str, is_error: bool | None, details: Record) -> ToolResult:
-    """`is_error` is None if the agent does not say. Only Claude Code has `details`."""
+    """Work out how a tool call came out.
+
+    `is_error` is None if the agent does not say. Only Claude Code has `details`.
+    """
     if is_error or (is_error is None and output.startswith(_ERRORS)):
-        result = _failure(output)
+        result = _classify_failure(output)
         if result.outcome == CallOutcome.FAILED and details.get("was_denied"):
             result = ToolResult(CallOutcome.REFUSED)
     elif details.get("interrupted") is True:
@@ -105,20 +109,18 @@ def result_of(output: str, is_error: bool | None, details: Record) -> ToolResult
         result = ToolResult(CallOutcome.UNKNOWN)  # it has only been started
     elif is_error is not None:
         result = ToolResult(CallOutcome.PASSED)
-    elif any(sign in output for sign in _EXIT_SIGNS) and (
-        status := re.search(_EXIT_STATUS, output)
-    ):
-        code = int(status[1] or status[2])
+    elif any(sign in output for sign in _EXIT_SIGNS) and (found := re.search(_EXIT_LINE, output)):
+        code = int(found[1] or found[2])
         result = ToolResult(CallOutcome.FAILED if code else CallOutcome.PASSED, code)
     else:
         result = ToolResult(CallOutcome.UNKNOWN)
-    result.patch = "".join(map(_hunk, objects(details.get("structuredPatch"))))
+    result.patch = "".join(map(_format_hunk, objects(details.get("structuredPatch"))))
     result.subagent = label(details.get("agentId"))
     return result
 
 
-def told_result(told: Record, guess: ToolResult) -> ToolResult:
-    """What a translator was told of a call. `guess` is what its output suggests."""
+def reported_result(told: Record, guess: ToolResult) -> ToolResult:
+    """Build a result from a translated record's outcome. `guess` may supply the exit code."""
     state, code = label(told.get("state")), told.get("exit_code", guess.exit_code)
     code = code if type(code) is int and abs(code) < 2**32 else None
     result = ToolResult(state if state in _OUTCOMES else CallOutcome.UNKNOWN, code)
@@ -126,7 +128,8 @@ def told_result(told: Record, guess: ToolResult) -> ToolResult:
     return result
 
 
-def _failure(output: str) -> ToolResult:
+def _classify_failure(output: str) -> ToolResult:
+    """Tell from an error's text whether the call was interrupted, was refused or failed."""
     if output.startswith(_INTERRUPTIONS):
         return ToolResult(CallOutcome.INTERRUPTED)
     if output.startswith(REFUSALS + _OTHER_REFUSALS):
@@ -140,12 +143,14 @@ def _failure(output: str) -> ToolResult:
     return ToolResult(outcome, int(code) if code.isdecimal() and len(code) < 10 else None)
 
 
-def _task(item: Record, number: int) -> TaskChange:
+def _listed_task(item: Record, number: int) -> TaskChange:
+    """Read one item of a whole task list. Its number is its key."""
     subject = argument(item, "content", "step", "description")
     return TaskChange(str(number), label(subject), label(item.get("status")))
 
 
-def _hunk(hunk: Record) -> str:
+def _format_hunk(hunk: Record) -> str:
+    """Write one hunk of Claude Code's structured patch as a unified diff."""
     old, new = (f"{hunk.get(f'{side}Start')},{hunk.get(f'{side}Lines')}" for side in ("old", "new"))
     lines = hunk["lines"] if isinstance(hunk.get("lines"), list) else []
     return "".join([f"@@ -{old} +{new} @@\n", *(f"{text(line)}\n" for line in lines)])

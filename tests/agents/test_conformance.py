@@ -285,8 +285,9 @@ def test_a_hook_survives_any_payload(installed):
 
 
 def test_a_saving_hook_imports_nothing_slow_and_no_other_agent(installed):
-    report = played(installed).hook("stop", flags=["-X", "importtime"]).stderr
-    modules = [line.rpartition("|")[2].strip() for line in report.splitlines()]
+    # `-X importtime` leaves out the modules that are loaded by name.
+    report = played(installed).hook("stop", flags=["-v"]).stderr
+    modules = [line.split("'")[1] for line in report.splitlines() if line.startswith("import '")]
     ours = set(modules[modules.index("site") :])
     assert "mempalace.capture.save" in ours
     assert not ours & {"click", "numpy", "logging", "dataclasses", "typing", "subprocess"}

@@ -20,7 +20,9 @@ class Rows(Translator):
     client = "rows"
 
     def read(self, record):
-        yield self.turn(self.own_id(str(record["id"])), [self.said(record["role"], record["text"])])
+        yield self.turn(
+            self.message_id(str(record["id"])), [self.text_block(record["role"], record["text"])]
+        )
 
 
 class Database(History):
@@ -41,7 +43,7 @@ class Database(History):
     def read(self, stored):
         state = stored.state = stored.state or first_state(self.path, 1) | {"format": "rows"}
         translator = Rows(state.setdefault("translator", {}), Surroundings(self.path, 1))
-        translator.begin("s1", "/work/shop", 1_700_000_000_000)
+        translator.begin_session("s1", "/work/shop", 1_700_000_000_000)
         self.asked.append(after := state.get("row", 0))
         rows = [*map(dict, self.connection.execute("SELECT * FROM said WHERE id > ?", [after]))]
         state["row"], stored.seen = rows[-1]["id"], self.change_signature()

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from mempalace.agents import session_files
 from mempalace.agents.contract import History, HookAnswer, HookPayload, LiveAgent
-from mempalace.agents.session_files import find_transcripts, folder_name
+from mempalace.agents.session_files import find_transcripts, folder_name, inner_folders
 from mempalace.conversation.messages import Client
 from mempalace.core import platform
 from mempalace.core.config import Config
@@ -47,11 +46,7 @@ class ClaudeCode(LiveAgent):
             yield from transcripts.find_in_projects(folder)
 
     def history_folders(self, config: Config) -> list[str]:
-        from mempalace.agents.claude_code import transcripts
-
-        return [
-            path for each in config.transcript_folders for path in transcripts.project_folders(each)
-        ]
+        return [path for each in config.transcript_folders for path in inner_folders(each)]
 
     def find_history(self, config: Config, session_id: str) -> str | None:
         if not session_id or os.path.basename(session_id) != session_id:
@@ -68,7 +63,7 @@ class ClaudeCode(LiveAgent):
         return [path for path in found if not os.path.islink(path)]
 
     def project_of(self, history_folder: str, known: list[str]) -> str | None:
-        """Its name is the project's path with dashes, which cannot be turned back."""
+        """Find the project by the folder's dashed name, or else by a transcript in it."""
         name = os.path.basename(history_folder)
         if named := [folder for folder in known if folder_name(folder) == name]:
             return min(named)
@@ -105,10 +100,7 @@ class ClaudeCode(LiveAgent):
     def phrase(self, answer: HookAnswer) -> Record:
         output: Record = {"decision": "block", "reason": answer.request} if answer.request else {}
         if answer.context:
-            context = {
-                "hookEventName": answer.event,
-                "additionalContext": answer.context,
-            }
+            context = {"hookEventName": answer.event, "additionalContext": answer.context}
             output["hookSpecificOutput"] = context
         return output | ({"systemMessage": f"mempalace: {answer.notice}"} if answer.notice else {})
 
@@ -121,9 +113,10 @@ class ClaudeCode(LiveAgent):
         return hook_settings.has_hook(config, name)
 
     def is_set_up(self, config: Config) -> bool:
-        """The plugin and hooks that were copied by hand leave no note in our config."""
+        """True unless `install` set up only other agents, and no hook or plugin of ours is on."""
         from mempalace.agents.claude_code import levels
 
+        # The plugin, and hooks that were copied by hand, leave no note in our config.
         is_noted = config.installed.get("scopes") or not config.installed.get("agents")
         if is_noted or self.has_hook(config, "stop"):
             return True
@@ -142,9 +135,8 @@ class ClaudeCode(LiveAgent):
         if any(hook_settings.our_commands(each) for _, each in levels.Levels(config, None).all):
             return config
         limited = copy(config)
-        limited.scopes = {
-            each: config.other_scopes.get(each, 0) for each in projects
-        } | config.scopes
+        plugin_scopes = {each: config.other_scopes.get(each, 0) for each in projects}
+        limited.scopes = plugin_scopes | config.scopes
         return limited
 
     def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> SettingsEdit:
@@ -160,7 +152,7 @@ class ClaudeCode(LiveAgent):
     def check(self, config: Config) -> list[Finding]:
         from mempalace.agents.claude_code import hook_checks
 
-        return [hook_checks.hooks(config), hook_checks.server(config)]
+        return [hook_checks.check_hooks(config), hook_checks.check_server(config)]
 
     def hindrances(self, config: Config, project: str | None) -> list[Finding]:
         from mempalace.agents.claude_code import hook_checks
@@ -168,12 +160,10 @@ class ClaudeCode(LiveAgent):
         return hook_checks.hindrances(config, project)
 
     def restore_path(self, config: Config, original: str, name: str, folder: str) -> str:
-        """Where it was, if that is in Claude Code's folder, or else where the client will look."""
+        """Choose a transcript's old place, if in Claude Code's folder, or where that will look."""
         home = os.path.dirname(original)
         if os.path.dirname(home) not in map(platform.realpath, config.transcript_folders):
-            home = platform.join(
-                config.claude_folder, "projects", session_files.folder_name(folder)
-            )
+            home = platform.join(config.claude_folder, "projects", folder_name(folder))
         return platform.join(home, name)
 
     def resumable(self, lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:

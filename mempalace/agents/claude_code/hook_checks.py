@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from mempalace.agents import own_entries
 from mempalace.agents.claude_code import hook_settings, mcp_settings
@@ -20,34 +21,47 @@ from mempalace.core.install_record import EVERY_PROJECT
 
 _REPEAT = b'{"stop_hook_active": true}'  # a hook answers this at once, and touches nothing
 _Command = str | list[str]
-_Entries = tuple[str, list[list[str]], str]  # where they are, their commands, and their scope
 
 
-def hooks(config: Config) -> Finding:
-    """As they are in the current folder, and in each project that was set up by itself."""
-    if astray := _astray(config, "hooks", _hook_commands):
+class _Entries(NamedTuple):
+    """Our hooks, or our server, in one settings file."""
+
+    path: str
+    commands: list[list[str]]
+    scope: str
+
+
+def check_hooks(config: Config) -> Finding:
+    """Check our hooks in the current folder and each installed project. Report the worst."""
+    if astray := _find_wrong_palace(config, "hooks", _hook_commands):
         return astray
-    found = [each for folder in _folders(config) if (each := _hooks_in(config, folder))]
+    found = [
+        each for folder in _folders_to_check(config) if (each := _check_hooks_in(config, folder))
+    ]
     if found:
         return min(found, key=lambda each: (FAULT, WARNING, OK).index(each.state))
     if palace := _palace_instead(config):
         detail = f"installed for the palace {palace}, not {config.palace}"
         return Finding("hooks", FAULT, detail, to_type("doctor", palace=palace))
-    scope = _chosen_scope(config)
+    scope = _scope_to_advise(config)
     path = hook_settings.settings_path(config, None if scope == EVERY_PROJECT else scope)
-    return Finding("hooks", FAULT, f"none of ours in {path}", _install(scope))
+    return Finding("hooks", FAULT, f"none of ours in {path}", _install_command(scope))
 
 
-def server(config: Config) -> Finding:
-    fix, found = None if _palace_instead(config) else _install(_chosen_scope(config)), []
+def check_server(config: Config) -> Finding:
+    """Check that our MCP server is registered, allowed and for this palace, and that it starts."""
+    fix = None if _palace_instead(config) else _install_command(_scope_to_advise(config))
+    found = []
     try:
-        if astray := _astray(config, "mcp", _server_commands):
+        if astray := _find_wrong_palace(config, "mcp", _server_commands):
             return astray
-        for folder in _folders(config):
-            levels, command = Levels(config, folder), _server_in(config, folder)
-            ways = [*[command] * bool(command), *[None] * levels.has_plugin]
+        for folder in _folders_to_check(config):
+            levels, command = Levels(config, folder), _server_command(config, folder)
+            ways: list[list[str] | None] = [command] if command else []
+            if levels.has_plugin:
+                ways.append(None)  # the plugin's server has no command of ours
             if ways and all(reasons := [levels.why_no_server(way) for way in ways]):
-                return _without_server(str(reasons[0]))
+                return _server_off_warning(str(reasons[0]))
             found += ways
     except PalaceError as error:
         return Finding("mcp", WARNING, str(error))
@@ -61,55 +75,63 @@ def server(config: Config) -> Finding:
 
 
 def hindrances(config: Config, project: str | None) -> list[Finding]:
+    """Report the settings that turn our hooks or our server off in a project."""
     folder = platform.realpath(project or platform.getcwd())
-    levels, command = Levels(config, folder), _server_in(config, folder)
-    found = [_without_hooks(why)] if (why := levels.why_no_hooks(from_plugin=False)) else []
-    return found + (
-        [_without_server(why)] if command and (why := levels.why_no_server(command)) else []
-    )
+    levels, command = Levels(config, folder), _server_command(config, folder)
+    found = [_hooks_off_fault(why)] if (why := levels.why_no_hooks(from_plugin=False)) else []
+    if command and (why := levels.why_no_server(command)):
+        found.append(_server_off_warning(why))
+    return found
 
 
-def _folders(config: Config) -> list[str]:
+def _folders_to_check(config: Config) -> list[str]:
+    """List the current folder, and each project that has our hooks or our plugin by itself."""
     folders = [platform.realpath(platform.getcwd()), *config.scopes, *plugin_projects(config)]
     return [folder for folder in dict.fromkeys(folders) if folder != EVERY_PROJECT]
 
 
 def _palace_instead(config: Config) -> str | None:
-    """If every `install` was for another palace, one of those."""
+    """Return one of the palaces that `install` was run for, if it never was for this one."""
     scopes = () if config.scopes else config.installed.get("scopes") or ()
     return next((config.recorded_palace(s) or config.usual_palace(s) for s in scopes), None)
 
 
-def _astray(
+def _find_wrong_palace(
     config: Config, check: str, entries_in: Callable[[Config, str], Iterator[_Entries]]
 ) -> Finding | None:
-    """A fault if entries of ours use another palace, in a folder that this one is for."""
+    """Report a fault if entries of ours use another palace, in a folder that this one is for."""
     scopes = config.scopes
-    for folder in _folders(config):
+    for folder in _folders_to_check(config):
         if not scopes or project_folders.closest_scope(folder, config, scopes) in scopes:
             for path, commands, scope in entries_in(config, folder):
                 if palace := own_entries.other_palace(config, commands, folder):
-                    return own_entries.astray(config, check, path, palace, _options(scope))
+                    return own_entries.wrong_palace_fault(
+                        config, check, path, palace, _install_options(scope)
+                    )
     return None
 
 
 def _hook_commands(config: Config, folder: str) -> Iterator[_Entries]:
-    """The plugin's hooks name no palace, and give way to any others."""
+    """Yield our hooks in each settings file. The plugin's name no palace, and give way to those."""
     levels, everywhere = Levels(config, folder), hook_settings.settings_path(config, None)
     found = {path: hook_settings.our_commands(values).values() for path, values in levels.all}
     for path, commands in found.items():
-        yield path, [*map(split_command, commands)], EVERY_PROJECT if path == everywhere else folder
+        scope = EVERY_PROJECT if path == everywhere else folder
+        yield _Entries(path, list(map(split_command, commands)), scope)
     if levels.has_plugin and not any(found.values()):
-        yield "the plugin", [[]], EVERY_PROJECT if Levels(config, None).has_plugin else folder
+        scope = EVERY_PROJECT if Levels(config, None).has_plugin else folder
+        yield _Entries("the plugin", [[]], scope)
 
 
 def _server_commands(config: Config, folder: str) -> Iterator[_Entries]:
-    if command := _server_in(config, folder):
+    """Yield our server's entry for a folder, if it has one."""
+    if command := _server_command(config, folder):
         is_wide = command == mcp_settings.registered(config.claude_state_file, [None])
-        yield config.claude_state_file, [command], EVERY_PROJECT if is_wide else folder
+        yield _Entries(config.claude_state_file, [command], EVERY_PROJECT if is_wide else folder)
 
 
-def _hooks_in(config: Config, folder: str) -> Finding | None:
+def _check_hooks_in(config: Config, folder: str) -> Finding | None:
+    """Check the hooks that hold in one folder. None if it has none of ours."""
     levels, everywhere = Levels(config, folder), hook_settings.settings_path(config, None)
     try:
         for path in (everywhere, hook_settings.settings_path(config, folder)):
@@ -119,53 +141,57 @@ def _hooks_in(config: Config, folder: str) -> Finding | None:
     for path, values in levels.all:
         if commands := hook_settings.our_commands(values):
             if why := levels.why_no_hooks(from_plugin=False, is_managed=levels.is_managed(path)):
-                return _without_hooks(why)
-            fix = _install(EVERY_PROJECT if path == everywhere else folder)
-            return _installed_hooks(config, path, commands, fix)
+                return _hooks_off_fault(why)
+            fix = _install_command(EVERY_PROJECT if path == everywhere else folder)
+            return _check_commands(config, path, commands, fix)
     if not levels.has_plugin:
         return None
     why = levels.why_no_hooks(from_plugin=True)
-    return _without_hooks(why) if why else _plugin_hooks(config)
+    return _hooks_off_fault(why) if why else _check_plugin(config)
 
 
-def _plugin_hooks(config: Config) -> Finding:
-    """Its launcher is a shell script, which only the client knows how to run on Windows."""
-    for each in () if platform.IS_WINDOWS else plugin_installations(config):
+def _check_plugin(config: Config) -> Finding:
+    """Check that the plugin's launcher finds an installation of mempalace."""
+    # The launcher is a shell script, which only the client knows how to run on Windows.
+    installations = [] if platform.IS_WINDOWS else plugin_installations(config)
+    for each in installations:
         command = [f"{each.get('installPath')}/hooks/run", "hook", "session-start"]
         if os.path.isfile(command[0]) and not _answers(command, _REPEAT, b"{}"):
             return Finding("hooks", FAULT, "the plugin finds no installation", "pipx install .")
     return Finding("hooks", OK, "from the plugin")
 
 
-def _server_in(config: Config, folder: str) -> list[str] | None:
+def _server_command(config: Config, folder: str) -> list[str] | None:
+    """Return the command that our server is registered with for a folder, if any."""
     root = project_folders.find_project(folder, config).root
     return mcp_settings.registered(config.claude_state_file, [root, None])
 
 
-def _without_hooks(reason: str) -> Finding:
+def _hooks_off_fault(reason: str) -> Finding:
     return Finding("hooks", FAULT, f"no hook runs, so only `mine` saves: {reason}")
 
 
-def _without_server(reason: str) -> Finding:
+def _server_off_warning(reason: str) -> Finding:
     return Finding("mcp", WARNING, f"the server is off, so Claude cannot search: {reason}")
 
 
-def _chosen_scope(config: Config) -> str:
-    """Advice must not widen what is saved."""
+def _scope_to_advise(config: Config) -> str:
+    """Choose the scope for an advised `install`, which must not widen what is saved."""
     if not config.scopes or EVERY_PROJECT in config.scopes:
         return EVERY_PROJECT
     return next((s for s in config.scopes if is_within(platform.getcwd(), s)), min(config.scopes))
 
 
-def _install(scope: str) -> str:
-    return to_type("install", *_options(scope))
+def _install_command(scope: str) -> str:
+    return to_type("install", *_install_options(scope))
 
 
-def _options(scope: str) -> list[str]:
+def _install_options(scope: str) -> list[str]:
     return [] if scope == EVERY_PROJECT else ["--project", scope]
 
 
-def _installed_hooks(config: Config, path: str, commands: dict[str, _Command], fix: str) -> Finding:
+def _check_commands(config: Config, path: str, commands: dict[str, _Command], fix: str) -> Finding:
+    """Check that a settings file has a hook for each event, and that each runs."""
     if absent := [event for event, _, _ in hook_settings.SAVING_HOOKS if event not in commands]:
         return Finding("hooks", FAULT, f"{', '.join(absent)} missing from {path}", fix)
     for command in {str(each): each for each in commands.values()}.values():
@@ -180,13 +206,13 @@ def _installed_hooks(config: Config, path: str, commands: dict[str, _Command], f
 
 
 def _answers(command: _Command, given: bytes, expected: bytes) -> bool:
-    """With recall off, or the server would make a socket for it."""
+    """True if a command, `given` this input, succeeds and prints what is `expected`."""
     try:
         result = subprocess.run(
             command,
             shell=isinstance(command, str),
             input=given,
-            env=child_environment() | {"MEMPAL_RECALL": "0"},
+            env=child_environment() | {"MEMPAL_RECALL": "0"},  # or the server makes a socket
             capture_output=True,
             timeout=30,
         )

@@ -36,34 +36,39 @@ _MATCHERS = {"PostToolUse": "Read|Bash|PowerShell", "PostToolUseFailure": "Bash|
 
 
 def settings_path(config: Config, project: str | None) -> str:
+    """Return the file that `install` puts hooks in, for one project or for all."""
     if project:
         return platform.join(platform.realpath(project), ".claude", "settings.local.json")
     return platform.join(config.claude_folder, "settings.json")
 
 
 def settings_in_force(config: Config) -> Iterator[tuple[str, Record]]:
-    """Each readable file from which the client takes its hooks here, and what it holds."""
+    """Yield each readable file from which the client takes its hooks here, and its settings."""
     folders = (config.claude_folder, platform.join(config.project_folder, ".claude"))
     for folder in folders:
         for name in ("settings.json", "settings.local.json"):
+            path = platform.join(folder, name)
             with suppress(PalaceError, OSError):
-                yield (path := platform.join(folder, name)), read_json_object(path)
+                yield path, read_json_object(path)
 
 
 def has_hook(config: Config, name: str) -> bool:
+    """True if any settings in force here run this hook of ours."""
     hooks = (hook for _, values in settings_in_force(config) for _, hook in every_hook(values))
     return any(_runs_hook(as_text(hook), name) for hook in hooks)
 
 
 def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit:
+    """Plan the edit that adds or removes our hooks, for one project or for all."""
     # A backup inside a project would show up in its `git status`.
     backups = platform.join(config.home, "backups") if project else config.claude_folder
-    change = SettingsEdit(path := settings_path(config, project), backups)
-    hook_table.require_sound(change.before, path, [event for event, _, _ in HOOKS])
+    change = SettingsEdit(settings_path(config, project), backups)
+    hook_table.require_valid(change.before, change.path, [event for event, _, _ in HOOKS])
     change.commands = hook_table.installed_commands(change.before)
     if not wanted:
         hook_table.remove(change.after)
-    for event, name, timeout in HOOKS if wanted else ():
+        return change
+    for event, name, timeout in HOOKS:
         command = own_command("hook", name, palace=config.pinned_palace)
         # On Windows its shell is Git Bash or PowerShell, which quote differently, so none is used.
         run = command if platform.IS_WINDOWS else platform.shell_line(command)
@@ -72,7 +77,7 @@ def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit:
 
 
 def our_commands(values: Record) -> dict[str, str | list[str]]:
-    """Each event's hook of ours, be it installed or copied from settings.example.json."""
+    """Map each event to our hook's command, installed or copied from settings.example.json."""
     return {
         event: command_of(hook)
         for event, hook in every_hook(values)
@@ -81,10 +86,11 @@ def our_commands(values: Record) -> dict[str, str | list[str]]:
 
 
 def other_commands(values: Record) -> list[str]:
+    """List the commands of all hooks that `install` did not write."""
     return [as_text(hook) for _, hook in every_hook(values) if not is_ours(hook)]
 
 
 def _runs_hook(command: str, name: str) -> bool:
-    """That, or whether it was copied from settings.example.json."""
+    """True if a command runs this hook, as installed or as in settings.example.json."""
     script = rf"mempalace[\w.-]*/hooks/{name.replace('-', '_')}\.py"
     return is_installed(command, name) or bool(re.search(script, platform.slashed(command)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from mempalace.conversation.messages import Provenance, Quotation, Role
 from mempalace.core.json_lines import Record, member, objects
@@ -40,8 +41,16 @@ _ANSWER = (
 _SPILL = r"saved to: (?:[^\n]*?[/\\])?([^/\\\n]+)[/\\]tool-results[/\\]([^/\\\s]+)"
 
 
+class SpillStub(NamedTuple):
+    """What a record keeps of a tool's output that was too large, and went to a side file."""
+
+    folder: str  # of the session that has the file
+    name: str
+    preview: str
+
+
 def classify(text: str) -> tuple[str, str] | None:
-    """The role and content of text whose record does not say who wrote it. None: boilerplate."""
+    """Tell a text's role and content from its tags alone. Return None for boilerplate."""
     text = without_context(text)
     if not text or text.startswith(_BOILERPLATE):
         return None
@@ -65,28 +74,29 @@ def classify(text: str) -> tuple[str, str] | None:
 
 
 def is_from_peer(text: str) -> bool:
+    """True if a text is marked as a message from another agent or session."""
     is_led = text.startswith(_PEER_LEADS) and ":\n" in text[:80]
     return is_led or text.startswith(_PEER_TAGS)
 
 
 def channel_messages(text: str) -> list[tuple[str, str]]:
-    """The role and text of each. One that names no sender comes from a program, such as CI."""
+    """List each chat channel message's role and text. One with no sender is a program's."""
     return [
         (Role.USER if re.search(_SENDER, attributes) else Role.PEER, words)
         for attributes, words in re.findall(_CHANNEL, text)
     ]
 
 
-def plan(text: str, is_marked: bool) -> tuple[str, str] | None:
-    """For a prompt that the client made of an approved plan: that, and what the user added."""
+def split_plan(text: str, is_marked: bool) -> tuple[str, str] | None:
+    """Split a prompt made of an approved plan into the plan and the user's feedback, or None."""
     if not (text.startswith(_PLAN) and (is_marked or _PLAN_HINT in text)):
         return None
     before, found, feedback = text.rpartition(_PLAN_FEEDBACK)
     return (before, feedback.partition(_PLAN_HINT)[0]) if found else (text, "")
 
 
-def refusal(text: str, details: Record) -> tuple[str, list[str]]:
-    """The client's part of a refused call's result, and the reason that the user typed."""
+def split_refusal(text: str, details: Record) -> tuple[str, list[str]]:
+    """Split a refused call's result into the client's part and the reason that the user typed."""
     start = text.find(_REASON, 0, 400) + len(_REASON)
     if start < len(_REASON) and details.get("is_typed") and not re.match(_STOCK_REFUSAL, text):
         return "[refused]", [text]  # an editor hands on only what was typed
@@ -98,18 +108,18 @@ def refusal(text: str, details: Record) -> tuple[str, list[str]]:
     return text[: start - 1], [reason]
 
 
-def answers(text: str, details: Record) -> tuple[str, list[str]]:
-    """The same for the result of a question. The questions themselves are in the call."""
+def split_answers(text: str, details: Record) -> tuple[str, list[str]]:
+    """Split a question's result into the client's part and the user's answers."""
     quoted = (found[1] for found in re.finditer(_ANSWER, text) if found[1] is not None)
-    given = [*member(details, "answers").values()] or [*quoted]
-    notes = (each.get("notes") for each in objects([*member(details, "annotations").values()]))
+    given = list(member(details, "answers").values()) or list(quoted)
+    notes = (each.get("notes") for each in objects(list(member(details, "annotations").values())))
     listed = (", ".join(map(str, each)) if isinstance(each, list) else each for each in given)
     words = [each for each in (*listed, *notes) if isinstance(each, str)]
     return (text.partition(' "')[0], words) if given and ' "' in text else (text, [])
 
 
 def is_programs_prompt(text: str, entrypoint: str, folder: str) -> bool:
-    """Whether a session that opens so is run by another tool, such as a memory's observer.
+    """True if a session with this first prompt is run by a tool, such as a memory's observer.
 
     Editors drive the client through its SDK too, for a person, so no one sign is enough.
     """
@@ -127,7 +137,7 @@ def is_programs_prompt(text: str, entrypoint: str, folder: str) -> bool:
 
 
 def without_context(text: str) -> str:
-    """What is left after any context tags at the start."""
+    """Strip any context tags, with their content, from the start of a text."""
     while tag := next((tag for tag in _CONTEXT_TAGS if text.startswith(f"<{tag}>")), None):
         _, closed, rest = text.partition(f"</{tag}>")
         if not closed:
@@ -137,7 +147,7 @@ def without_context(text: str) -> str:
 
 
 def without_paste_tags(text: str) -> tuple[str, list[Quotation]]:
-    """A prompt as the user saw it, and the stretches of it that the client marked as pasted."""
+    """Strip the paste tags from a prompt, and return it with the ranges that were pasted."""
     if "<pasted_content id=" not in text:
         return text, []
     pastes: list[Quotation] = []
@@ -156,25 +166,28 @@ def without_paste_tags(text: str) -> tuple[str, list[Quotation]]:
         pastes.append((len(plain), len(plain) + end - tag.end(), Provenance.PASTED))
         plain += text[tag.end() : end]
         position = end + len(closing)
-        position += text.startswith("\n", position)
+        if text.startswith("\n", position):
+            position += 1
         plain += "\n" if text[position : position + 1].strip() else ""
     return plain + text[position:], pastes
 
 
 def notification(text: str) -> str:
+    """Extract the summary, result and event from a task's notification."""
     parts = (_inside(tag, text) for tag in ("summary", "result", "event"))
     return "\n".join(filter(None, parts)) or _inside("task-notification", text) or text
 
 
-def spill(text: str) -> tuple[str, str, str] | None:
-    """For a stub that stands for large output: its session folder, file name and preview."""
+def parse_spill_stub(text: str) -> SpillStub | None:
+    """Parse the stub that stands for a large output, or return None for any other text."""
     if not text.startswith("<persisted-output>") or not (match := re.search(_SPILL, text)):
         return None
     preview = _inside("persisted-output", text).partition("):\n")[2]
-    return match[1], match[2], preview.removesuffix("\n").removesuffix("\n...")
+    return SpillStub(match[1], match[2], preview.removesuffix("\n").removesuffix("\n..."))
 
 
 def _inside(tag: str, text: str) -> str:
+    """Return the text between a tag and its last closing tag."""
     # An unclosed <private> masks the closing tag too, so a missing one means "to the end".
     rest = text.partition(f"<{tag}>")[2]
     content, closed, _ = rest.rpartition(f"</{tag}>")

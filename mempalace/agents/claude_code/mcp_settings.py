@@ -16,6 +16,7 @@ NAME = "mempalace"
 
 
 def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit | None:
+    """Plan adding or removing our server. None if the name is taken, or nothing is to remove."""
     change = SettingsEdit(config.claude_state_file, platform.join(config.home, "backups"))
     # The client files a project's servers under its repository.
     root = find_project(platform.realpath(project), config).root if project else None
@@ -27,7 +28,8 @@ def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit | No
     if wanted:
         command, *arguments = own_command("mcp", palace=config.pinned_palace)
         entry = servers.setdefault(NAME, {"type": "stdio"})
-        arguments += ["--read-only"] * ("--read-only" in entry.get("args", ()))
+        if "--read-only" in entry.get("args", ()):
+            arguments.append("--read-only")
         entry.update(command=command, args=arguments)
     else:
         del servers[NAME]
@@ -37,15 +39,15 @@ def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit | No
 
 
 def registered(path: str, projects: list[str | None]) -> list[str] | None:
-    """The command of our server, as the first of these scopes that has it gives it."""
+    """Return our server's command from the first of these projects that has it. None is global."""
     state = read_json_object(path)
-    entry = next(
-        filter(_is_ours, (_servers(state, path, each).get(NAME) for each in projects)), None
-    )
+    entries = (_servers(state, path, each).get(NAME) for each in projects)
+    entry = next(filter(_is_ours, entries), None)
     return [str(entry.get("command")), *map(str, entry["args"])] if entry else None
 
 
 def _servers(state: Record, path: str, project: str | None) -> Record:
+    """Return a project's table of servers, or the global one, making it if it is missing."""
     for key in ("projects", project, "mcpServers") if project else ("mcpServers",):
         state = state.setdefault(key, {})
         if not isinstance(state, dict):

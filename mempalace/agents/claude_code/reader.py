@@ -40,11 +40,11 @@ _REMEMBERED = 64  # unanswered calls, unpaired queued prompts, and the ends of i
 
 
 class ClaudeCodeReader:
-    """Reads one stretch of a file.
+    """Reads one batch of a transcript's records into messages and titles.
 
     All that it must know of earlier lines is in `state`, which is saved with the cursor, so the
-    messages do not depend on where the stretches end. `read_spill` takes a session folder and a
-    file name, and gives that output's text if it is still there.
+    messages do not depend on where the batches end. `read_spill` takes a session folder and a file
+    name, and gives that output's text if it is still there.
     """
 
     def __init__(self, state: Record, read_spill: Callable[[str, str], str | None]) -> None:
@@ -68,47 +68,51 @@ class ClaudeCodeReader:
         return b"".join(kept)
 
     def read(self, record: object, offset: int) -> None:
+        """Collect a record's messages or title. One that cannot be read is only counted."""
         if isinstance(record, dict):
             with SkippedOnError(f"a record of session {self.state['session']}"):
-                return self._read(record, offset)
-        return self._count(UNREADABLE)
+                self._read(record, offset)
+                return
+        self._count_unknown(UNREADABLE)
 
     def _read(self, record: Record, offset: int) -> None:
         kind = label(record.get("type"))
         origin = self._origin(record, offset)
         if record.get(records.FORGOTTEN_FLAG):
-            return None
+            return
         if kind in _TITLES:
-            return self._title(record, *_TITLES[kind])
+            self._add_title(record, *_TITLES[kind])
+            return
         found = self.messages_in(record, kind, origin)
         if found is None:
-            return None if kind in records.ARCHIVE_ONLY else self._count(kind or "(no type)")
-        messages = [*map(_with_quotations, found)]
+            if kind not in records.ARCHIVE_ONLY:
+                self._count_unknown(kind or "(no type)")
+            return
+        messages = list(map(_with_quotations, found))
         messages = [message for message in messages if message.text or message.result]
         parent = self._parent(record, bool(messages)) if kind == "user" else ""
         if opener := next((each for each in messages if each.role in _OPENING_ROLES), None):
             opener.opens = True
             opener.parent = "" if messages[0].result else parent
         self.messages += messages
-        return None
 
     def messages_in(self, record: Record, kind: str, origin: Origin) -> Iterator[Message] | None:
-        """None for a type of record that never has any."""
+        """Return a record's messages, or None for a type of record that never has any."""
         if kind == "user":
-            return self._user(record, origin)
+            return self._user_messages(record, origin)
         if kind == "assistant":
-            return self._assistant(record, origin)
+            return self._assistant_messages(record, origin)
         if kind in ("attachment", "queue-operation"):
-            return self._queued(record, origin)
+            return self._queued_messages(record, origin)
         if kind == "pr-link":
             return self._pull_request(record, origin)
-        return self._system(record, origin) if kind == "system" else None
+        return self._system_messages(record, origin) if kind == "system" else None
 
-    def _count(self, kind: str) -> None:
+    def _count_unknown(self, kind: str) -> None:
         self.unknown[kind] = self.unknown.get(kind, 0) + 1
 
     def _origin(self, record: Record, offset: int) -> Origin:
-        """What a record leaves out is taken from the records before it."""
+        """Work out where and when a record was written, filling gaps from earlier records."""
         state = self.state
         session_id = label(record.get("sessionId")) or state["session"]
         folder = records.folder(record)
@@ -118,7 +122,7 @@ class ClaudeCodeReader:
             state["folder"], state["has_moved"] = folder, True
         state["session"] = session_id
         state["time"] = records.timestamp(record) or state["time"]
-        agent = self._subagent(record) if record.get("isSidechain") else ""
+        agent = self._subagent_id(record) if record.get("isSidechain") else ""
         branch = label(record.get("gitBranch")) or state.get("branch", "")
         state["branch"] = branch
         origin = Origin(session_id, agent, state["folder"], branch, state["time"], offset)
@@ -129,12 +133,12 @@ class ClaudeCodeReader:
         return origin
 
     def _is_new_home(self, folder: str) -> bool:
-        """Whether the transcript lies with this folder's, and not with the one it began in."""
-        began_in = folder_name(self.state["folder"])
-        return bool(folder_name(folder) == self.state.get("home") != began_in)
+        """True if the transcript now lies with this folder's, and not with its first folder's."""
+        home: str | None = self.state.get("home")
+        return folder_name(folder) == home and folder_name(self.state["folder"]) != home
 
-    def _subagent(self, record: Record) -> str:
-        """Clients before 2.0 gave no id, so there each chain of records is a run of its own."""
+    def _subagent_id(self, record: Record) -> str:
+        """Return a record's subagent. Clients before 2.0 gave no id, so each chain gets one."""
         if agent := label(record.get("agentId")):
             return agent
         chains, uuid = self.state.setdefault("chains", {}), label(record.get("uuid"))
@@ -147,7 +151,7 @@ class ClaudeCodeReader:
         return str(agent)
 
     def _parent(self, record: Record, says_anything: bool) -> str:
-        """What a prompt follows, the client's notes just before it aside."""
+        """Return the uuid that a prompt follows, skipping the client's notes just before it."""
         note, before_note = self.state.pop("note", (None, ""))
         parent = label(record.get("parentUuid"))
         parent = before_note if parent == note else parent
@@ -155,16 +159,16 @@ class ClaudeCodeReader:
             self.state["note"] = label(record.get("uuid")), parent
         return parent
 
-    def _title(self, record: Record, field: str, rank: int) -> None:
+    def _add_title(self, record: Record, field: str, rank: int) -> None:
         if text := label(record.get(field)):
             leaf_uuid = label(record.get("leafUuid")) if field == "summary" else ""
             self.titles.append(Title(text, rank, self.state["session"], leaf_uuid))
 
-    def _user(self, record: Record, origin: Origin) -> Iterator[Message]:
+    def _user_messages(self, record: Record, origin: Origin) -> Iterator[Message]:
         uuid, blocks = _uuid(record, origin), records.message_blocks(record)
         for part, block in enumerate(blocks):
             if block.get("type") == "tool_result":
-                details = tools.details_in(record) if len(blocks) == 1 else {}
+                details = tools.result_details(record) if len(blocks) == 1 else {}
                 yield from self._tool_result(block, uuid, part, origin, details)
             else:
                 said = speakers.in_block(record, block, len(blocks))
@@ -181,7 +185,7 @@ class ClaudeCodeReader:
         part: int,
         origin: Origin,
     ) -> Iterator[Message]:
-        """Messages for what was `said` in a `whole` text. The role `user` is kept for a person."""
+        """Make messages of what was `said` in a text. Only a person gets the role `user`."""
         for number, (role, text) in enumerate(said):
             if role == Role.USER and text and not origin.agent and "is_program" not in self.state:
                 is_vouched_for = member(record, "origin").get("kind") in ("human", "channel")
@@ -198,9 +202,10 @@ class ClaudeCodeReader:
                 yield message
 
     def _is_delegated(self, origin: Origin) -> bool:
+        """True if an agent or a program, and not a person, gives this thread its prompts."""
         return bool(origin.agent or self.state.get("is_program"))
 
-    def _assistant(self, record: Record, origin: Origin) -> Iterator[Message]:
+    def _assistant_messages(self, record: Record, origin: Origin) -> Iterator[Message]:
         uuid, blocks = _uuid(record, origin), records.message_blocks(record)
         if record.get("isApiErrorMessage"):
             yield Message(uuid, 0, Role.ERROR, "".join(map(records.text_of, blocks)), origin)
@@ -216,6 +221,7 @@ class ClaudeCodeReader:
                     yield from self._tool_result(block, uuid, part, origin, {})
 
     def _tool_call(self, block: Record, uuid: str, part: int, origin: Origin) -> Iterator[Message]:
+        """Yield a tool call's message, unless the call only uses the palace."""
         name, call_id = label(block.get("name")), label(block.get("id"))
         if is_own_call(name, block.get("input")):
             self._remember("own_calls", call_id)
@@ -230,35 +236,37 @@ class ClaudeCodeReader:
     def _tool_result(
         self, block: Record, uuid: str, part: int, origin: Origin, details: Record | None
     ) -> Iterator[Message]:
-        """`details` is None if the record may not say whether the call failed."""
+        """Yield a tool result's message, its images, and any words that the user typed into it."""
         call_id, blocks = label(block.get("tool_use_id")), records.blocks(block.get("content"))
         message = Message(uuid, part, Role.TOOL_RESULT, "", origin)
         texts = filter(None, map(records.text_of, blocks))
         text = "\n".join(self._whole_output(each, message) for each in texts)
+        # With no `details`, the record may not say whether the call failed.
         is_error = bool(block.get("is_error")) or (None if details is None else False)
         message.result = tools.result_of(text, is_error, details or {})
-        message.text, message.call_id, typed = text, call_id or None, list[str]()
-        is_question = self._recall("questions", call_id)
+        message.text, message.call_id = text, call_id or None
+        typed: list[str] = []
+        is_question = self._pop_remembered("questions", call_id)
         if message.result.outcome == CallOutcome.REFUSED:
-            message.text, typed = markup.refusal(text, details or {})
+            message.text, typed = markup.split_refusal(text, details or {})
         elif is_question and not is_error:
-            message.text, typed = markup.answers(text, details or {})
-        if not self._recall("own_calls", call_id):
+            message.text, typed = markup.split_answers(text, details or {})
+        if not self._pop_remembered("own_calls", call_id):
             yield message
             yield from _images(blocks, uuid, (part + 1) * SUBPARTS**2, origin)
         for number, words in enumerate(typed, 1):
             yield Message(uuid, part + number * SUBPARTS, Role.USER, words, origin)
 
     def _whole_output(self, text: str, message: Message) -> str:
-        if not (stub := markup.spill(text)):
+        """Replace a large output's stub with its side file's text, or else with its preview."""
+        if not (stub := markup.parse_spill_stub(text)):
             return text
-        folder, name, preview = stub
-        whole = self._read_spill(folder, name)
-        message.spill = label(name), len(whole or "")
-        return whole or preview
+        whole = self._read_spill(stub.folder, stub.name)
+        message.spill = label(stub.name), len(whole or "")
+        return whole or stub.preview
 
-    def _queued(self, record: Record, origin: Origin) -> Iterator[Message]:
-        """A prompt typed mid-turn: an attachment, a queue record, or both in either order."""
+    def _queued_messages(self, record: Record, origin: Origin) -> Iterator[Message]:
+        """Yield a prompt typed mid-turn, once, though it may come in two forms in either order."""
         attachment = member(record, "attachment")
         if attachment.get("type") == "queued_command":
             content, uuid = attachment.get("prompt"), label(attachment.get("source_uuid"))
@@ -270,9 +278,9 @@ class ClaudeCodeReader:
             return
         blocks, uuid = records.blocks(content), uuid or _uuid(record, origin)
         texts = [text for text in map(records.text_of, blocks) if text]
-        if not texts or not self._recall(twin, mark := _mark("\n".join(texts))):
-            if texts:
-                self._remember(form, mark)
+        checksum = _checksum("\n".join(texts))
+        if texts and not self._pop_remembered(twin, checksum):
+            self._remember(form, checksum)
             for part, text in enumerate(texts):
                 said = speakers.in_queue(attachment, text, len(texts))
                 for message in self._spoken(attachment, text, said, uuid, part, origin):
@@ -280,7 +288,8 @@ class ClaudeCodeReader:
                     yield message
         yield from _images(blocks, uuid, SUBPARTS**2, origin)
 
-    def _system(self, record: Record, origin: Origin) -> Iterator[Message]:
+    def _system_messages(self, record: Record, origin: Origin) -> Iterator[Message]:
+        """Yield the summary, slash command or API error in a system record, if any."""
         uuid, content = _uuid(record, origin), json_lines.text(record.get("content"))
         if records.is_summary(record):
             yield Message(uuid, 0, Role.SUMMARY, content, origin)
@@ -291,15 +300,16 @@ class ClaudeCodeReader:
             yield Message(uuid, 0, Role.ERROR, cause or "API error", origin)
 
     def _pull_request(self, record: Record, origin: Origin) -> Iterator[Message]:
-        """The client repeats this record, which has no id of its own."""
+        """Yield a linked pull request's address. The record has no id, and is repeated."""
         url = label(record.get("prUrl"))
-        yield Message(f"{origin.session_id}:pr-{_mark(url)}", 0, Role.PULL_REQUEST, url, origin)
+        yield Message(f"{origin.session_id}:pr-{_checksum(url)}", 0, Role.PULL_REQUEST, url, origin)
 
     def _remember(self, key: str, value: str) -> None:
+        """Add a value to a bounded list in the state."""
         self.state[key] = [*self.state.get(key, ()), value][-_REMEMBERED:]
 
-    def _recall(self, key: str, value: str) -> bool:
-        """Whether the value was remembered. It is forgotten by asking."""
+    def _pop_remembered(self, key: str, value: str) -> bool:
+        """Remove a value from a list in the state. True if it was there."""
         found = value in self.state.get(key, ())
         if found:
             self.state[key].remove(value)
@@ -307,6 +317,7 @@ class ClaudeCodeReader:
 
 
 def _uuid(record: Record, origin: Origin) -> str:
+    """Return a record's uuid, or else an id made of its session and offset."""
     return label(record.get("uuid")) or f"{origin.session_id}:{origin.offset}"
 
 
@@ -321,18 +332,18 @@ def _with_quotations(message: Message) -> Message:
 
 
 def _is_clients_notice(record: Record) -> bool:
-    """The client writes these under its own model name, as it does a reply that Esc cut short."""
+    """True if a reply is the client's notice, and not one that Esc cut short, marked alike."""
     if member(record, "message").get("model") != "<synthetic>":
         return False
     return "".join(map(records.text_of, records.message_blocks(record))).startswith(_NOTICES)
 
 
-def _mark(text: str) -> str:
+def _checksum(text: str) -> str:
     return str(zlib.crc32(text.encode("utf-8", "surrogatepass")))
 
 
 def _images(blocks: list[Record], uuid: str, first: int, origin: Origin) -> Iterator[Message]:
-    """A mark for each. The image itself is in the archive."""
+    """Yield a placeholder message for each image. The image itself is in the archive."""
     for part, block in enumerate(blocks, first):
         if block.get("type") == "image":
             kind = label(member(block, "source").get("media_type"))[:40]

@@ -5,12 +5,17 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from mempalace.agents import records
 from mempalace.agents.contract import History, Stretch
 from mempalace.agents.reading import tailing
-from mempalace.agents.session_files import find_transcripts, first_state, has_records, side_folder
+from mempalace.agents.session_files import (
+    find_transcripts,
+    first_state,
+    has_records,
+    inner_folders,
+    side_folder,
+)
 from mempalace.conversation.cursor import SourceCursor, SourceKind
 from mempalace.core import json_lines, limits, platform
 from mempalace.core.json_lines import Record
@@ -20,13 +25,13 @@ _PROBED_LINES = 200  # a file with no record of Claude Code's in so many lines i
 
 
 class Transcript(History):
-    """`main` is the session's own transcript: this one, unless this is a subagent's."""
+    """The history in a Claude Code transcript, of a session or of one of its subagents."""
 
     kind = SourceKind.TRANSCRIPT
 
     def __init__(self, path: str, main: str) -> None:
         super().__init__(path)
-        self._main = main
+        self._main = main  # the session's own transcript: this one, unless it is a subagent's
 
     def read(self, stored: SourceCursor) -> Iterator[Stretch]:
         for stretch in tailing.follow(self, stored):
@@ -56,6 +61,7 @@ class Transcript(History):
         return bool(reply.strip()) and not (os.path.isfile(self.path) and self._ends_with(reply))
 
     def _ends_with(self, reply: str) -> bool:
+        """True if the transcript's last turn is this reply."""
         for record in tailing.records_from_end(self.path):
             if record.get("type") == "user" and not record.get("isMeta"):
                 return False
@@ -66,7 +72,7 @@ class Transcript(History):
         return False
 
     def side_files(self) -> Iterator[tuple[str, os.stat_result]]:
-        """Plain files only: a link could lead to any file of the user's."""
+        """Yield the plain files in the side folder. A link could lead to any of the user's."""
         errors: list[OSError] = []
         for parent, folders, names in platform.walk(side_folder(self.path), onerror=errors.append):
             folders.sort()
@@ -86,7 +92,7 @@ class Transcript(History):
         return Transcript(path, self._main) if has_records(path, self._main) else None
 
     def read_spill(self, folder: str, name: str) -> bytes | None:
-        """It lies beside this transcript, or beside the one that this was forked from."""
+        """Read a large output beside this transcript, or beside the one it was forked from."""
         own = side_folder(self._main)
         for parent in (own, platform.join(os.path.dirname(own), folder)):
             path = platform.join(parent, "tool-results", name)
@@ -98,22 +104,16 @@ class Transcript(History):
 
 
 def find_in_projects(folder: str) -> Iterator[str]:
-    """The transcripts in the client's `projects` folder, where people link a moved project."""
+    """Yield the transcripts in the `projects` folder, also where a moved project is linked."""
     yield from find_transcripts(folder)
-    for path in project_folders(folder):
+    for path in inner_folders(folder):
         if os.path.islink(path):
             yield from find_transcripts(path)
 
 
-def project_folders(folder: str) -> list[str]:
-    with suppress(OSError):
-        return [platform.join(folder, name) for name in sorted(os.listdir(folder))]
-    return []
-
-
 def resumable(lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
     """Leave out masked thinking, whose signature no longer holds, and mend the chain around it."""
-    moved: Record = {}
+    moved: Record = {}  # the parent of each record that is left out
     seen: set[str] = set()
     last = None
     for line, record in _whole_records(lines):
@@ -122,27 +122,23 @@ def resumable(lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
             continue
         parent = json_lines.label(record.get("parentUuid"))
         is_cut_off = has_gaps and parent and parent not in seen
-        mended = (
-            {**record, "parentUuid": moved.get(parent, last)}
-            if parent in moved or is_cut_off
-            else record
-        )
+        mended = record
+        if parent in moved or is_cut_off:
+            mended = record | {"parentUuid": moved.get(parent, last)}
         blocks = records.message_blocks(record)
         kept = [block for block in blocks if not is_masked(str(block.get("thinking", "")))]
         if blocks and not kept:
             moved[uuid] = mended.get("parentUuid")
             continue
         if kept != blocks:
-            mended = {
-                **mended,
-                "message": {**json_lines.member(record, "message"), "content": kept},
-            }
-        seen.add(last := uuid)
+            mended = mended | {"message": json_lines.member(record, "message") | {"content": kept}}
+        seen.add(uuid)
+        last = uuid
         yield line if mended is record else json_lines.as_line(mended)
 
 
 def _whole_records(lines: Iterable[bytes]) -> Iterator[tuple[bytes, object]]:
-    """The client reads one record from a line, so those that share one are set apart."""
+    """Yield each record on a line of its own, as the client needs, with its value."""
     for line in lines:
         pieces = records.pieces(line)
         for piece, _, record in pieces:

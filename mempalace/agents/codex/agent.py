@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mempalace.agents.codex import threads
-from mempalace.agents.contract import History, HookPayload, load
+from mempalace.agents.codex.speakers import request_in
+from mempalace.agents.contract import History, HookPayload, load_class
 from mempalace.agents.hooked import HookedAgent
-from mempalace.agents.reading.followed import followed
+from mempalace.agents.reading.followed import Framing, open_log
 from mempalace.agents.session_files import COMPRESSED, find_transcripts
 from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
@@ -46,10 +47,10 @@ class CodexAgent(HookedAgent):
 
     def history(self, path: str) -> History:
         if not path.endswith(COMPRESSED):
-            return followed(self.translator, path)
-        from mempalace.agents.reading import formats, translated
+            return open_log(self.translator, path)
+        from mempalace.agents.reading import translated  # loads every translator
 
-        return translated.whole_file(path, load(self.translator), formats.ZSTD)
+        return translated.whole_file(path, load_class(self.translator), Framing.ZSTD)
 
     def read_payload(self, fields: Record) -> HookPayload:
         payload = super().read_payload(fields)
@@ -58,8 +59,6 @@ class CodexAgent(HookedAgent):
         if payload.subagent:
             payload.prompt = ""  # a task, which the agent wrote with what it had been given
         elif payload.prompt:
-            from mempalace.agents.codex.speakers import request_in
-
             payload.prompt = request_in(payload.prompt)
         return payload
 
@@ -72,15 +71,16 @@ class CodexAgent(HookedAgent):
         from mempalace.agents.codex import trust
 
         paths = self._config_path(config), self.hooks_path(config)
-        return trust.obstacle(*paths, self._trusted(config), self.after_install)
+        return trust.obstacle(*paths, self._trusted_commands(config), self.after_install)
 
     def to_remember(self, config: Config) -> Record:
         from mempalace.agents.codex import trust
 
         found = trust.commands_by_hash(self._config_path(config), self.hooks_path(config))
-        return {_TRUSTED: found | self._trusted(config)} if found else {}
+        return {_TRUSTED: found | self._trusted_commands(config)} if found else {}
 
-    def _trusted(self, config: Config) -> Record:
+    def _trusted_commands(self, config: Config) -> Record:
+        """Return the command that `install` found with each trusted hash."""
         from mempalace.agents import setups
 
         return member(setups.entry(config, self.name), _TRUSTED)

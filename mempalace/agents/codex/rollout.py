@@ -10,16 +10,17 @@ import re
 from collections.abc import Iterable, Iterator
 
 from mempalace.agents.codex import speakers, threads
-from mempalace.agents.reading.corrections import CORRECTED, retracted
 from mempalace.agents.reading.followed import line_values
 from mempalace.agents.reading.json_line import Unread, parse_line
 from mempalace.agents.reading.translator import (
+    CORRECTED,
     Surroundings,
     Translator,
-    call,
-    mark,
+    call_block,
     outline,
-    result,
+    result_block,
+    retracted,
+    text_crc,
 )
 from mempalace.agents.records import message_blocks
 from mempalace.conversation.messages import Client, Role
@@ -37,7 +38,7 @@ _INJECTED = (
     r"|permissions|collaboration_mode|turn_aborted|subagent_notification)\b.*</\1[^>]*>\s*\Z"
 )
 _FOLDER = r"(?:<cwd>|Current working directory: )([^<\n]+)"
-_RECENT = 16
+_RECENT = 16  # texts that are remembered, to know their other forms
 _DEEPEST = 16  # agents within agents
 
 
@@ -45,7 +46,9 @@ class Codex(Translator):
     client = Client.CODEX
     grows_by_lines = True
 
-    _doubtful: Record | None = None
+    _pending_prompt: Record | None = (
+        None  # a user item that is a prompt, unless a prompt's event follows
+    )
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
@@ -59,35 +62,38 @@ class Codex(Translator):
         return speakers.corrected(record, reader_state.setdefault("speakers", {}))
 
     @classmethod
-    def facts_beside(cls, path: str) -> str:
+    def outside_signature(cls, path: str) -> str:
         name = threads.name_of(path, path.removesuffix(".zst").removesuffix(".jsonl")[-36:])
-        return str(mark(name)) if name else ""
+        return str(text_crc(name)) if name else ""
 
     def translate(self, values: Iterable[object]) -> Iterator[Record]:
         known, inherited = self.state.get("speakers", {}), None
-        for record in self._turns(values):
+        for record in self._first_pass(values):
             if header := speakers.header_of(record):
                 self._note_family(header, known)
             if known.get("replays") and "uuid" in record:
-                inherited = inherited or self._marks_in(known["replays"])
+                inherited = inherited or self._turn_checksums(known["replays"])
                 try:
-                    known["replayed"] = inherited.index(_mark_of(record), known["replayed"]) + 1
+                    known["replayed"] = (
+                        inherited.index(_turn_checksum(record), known["replayed"]) + 1
+                    )
                     record = retracted(record)
                 except ValueError:
                     del known["replays"], known["replayed"]
             self.state["speakers"] = known
             yield speakers.corrected(record, known) | {CORRECTED: True}
         name = threads.name_of(self.surroundings.path, self.state["session"])
-        if name and not known.get("agent") and known.get("name") != mark(name):
-            known["name"] = mark(name)
-            yield from self.title(name, is_chosen=True)
+        if name and not known.get("agent") and known.get("name") != text_crc(name):
+            known["name"] = text_crc(name)
+            yield from self.title_records(name, is_chosen=True)
 
-    def _turns(self, values: Iterable[object]) -> Iterator[Record]:
+    def _first_pass(self, values: Iterable[object]) -> Iterator[Record]:
+        """Translate values into records, before their speakers are corrected."""
         yield from super().translate(values)
-        yield from self._settle()
+        yield from self._flush_prompt()
 
     def _note_family(self, header: Record, known: Record) -> None:
-        """A subagent may repeat its parent's header and turns, and older ones name no root."""
+        """Note a subagent's root session, or that the subagent starts to replay its parent."""
         if known.get("agent"):
             if not known.get("replays"):  # a grandparent's header may follow
                 known.update(replays=label(header.get("id")), replayed=0)
@@ -100,35 +106,36 @@ class Codex(Translator):
                 break
             header = threads.find(self.surroundings.path, parent)[1]
 
-    def _marks_in(self, thread: str) -> list[int]:
+    def _turn_checksums(self, thread: str) -> list[int]:
+        """List a checksum for each turn of another thread, to recognise a replay of it."""
         if not (path := threads.find(self.surroundings.path, thread)[0]):
             return []
         with open(path, "rb") as file:
-            turns = Codex({}, Surroundings(path))._turns(line_values(file))
-            return [_mark_of(turn) for turn in turns if "uuid" in turn]
+            turns = Codex({}, Surroundings(path))._first_pass(line_values(file))
+            return [_turn_checksum(turn) for turn in turns if "uuid" in turn]
 
     def read(self, record: Record) -> Iterator[Record]:
         kind, payload = record.get("type"), member(record, "payload")
         if kind not in ("event_msg", "turn_context"):
-            yield from self._settle()
-        self.at(clock.parse(record.get("timestamp")))
+            yield from self._flush_prompt()
+        self.set_time(clock.parse(record.get("timestamp")))
         if kind == "turn_context":
             self.move_to(payload.get("cwd"))
         if kind == "session_meta" or _is_bare_header(record):
-            self._open(payload or record)
-            yield self.aside(record)
+            self._read_header(payload or record)
+            yield self.archive_only(record)
         elif kind == "event_msg":
-            yield from self._event(payload, record)
+            yield from self._translate_event(payload, record)
         elif kind == "compacted" and (summary := text(payload.get("message"))):
-            yield self.turn("", [self.said(Role.SUMMARY, summary)])
-            yield self.aside(record)
+            yield self.turn("", [self.text_block(Role.SUMMARY, summary)])
+            yield self.archive_only(record)
         elif kind in ("compacted", "turn_context") or "record_type" in record:
-            yield self.aside(record)
+            yield self.archive_only(record)
         else:
-            yield from self._item(payload if kind == "response_item" else record, record)
+            yield from self._translate_item(payload if kind == "response_item" else record, record)
 
-    def _open(self, meta: Record) -> None:
-        """A fork repeats its parent's header and turns, which must get the same ids again."""
+    def _read_header(self, meta: Record) -> None:
+        """Begin a header's session. A fork's repeat of its parent must get the same ids again."""
         state, session = self.state, label(meta.get("id"))
         parent = label(meta.get("forked_from_id"))
         if session and session == state.get("parent"):
@@ -136,109 +143,121 @@ class Codex(Translator):
         elif session and session not in (state["session"], state.get("agent")):
             spawn = member(member(member(meta, "source"), "subagent"), "thread_spawn")
             spawner = label(spawn.get("parent_thread_id"))
-            self.begin(spawner or session, label(meta.get("cwd")) or self.client, state["time"])
+            self.begin_session(
+                spawner or session, label(meta.get("cwd")) or self.client, state["time"]
+            )
             state.update(parent=parent, chain=parent or session, agent=spawner and session)
             git = member(meta, "git")
             state["branch"] = label(git.get("branch"))
             if (url := label(git.get("repository_url"))) and not is_local(url):
                 state["repository"] = [normal_form(url), label(git.get("commit_hash"))]
 
-    def _event(self, event: Record, record: Record) -> Iterator[Record]:
+    def _translate_event(self, event: Record, record: Record) -> Iterator[Record]:
+        """Translate an event: a prompt or a reply, or else an archive-only record."""
         kind, item = label(event.get("type")), member(event, "item")
         if role := _EVENTS.get(kind):
             texts = [text(event.get("message"))]
         elif kind == "item_completed" and (role := _ITEMS.get(label(item.get("type")))):
             texts = _texts(item.get("content"))
         else:
-            yield self.aside(record)
+            yield self.archive_only(record)
             return
         if role == Role.USER:
             self.state["has_prompt_events"] = True
-            if self._doubtful:
-                yield self.aside(self._doubtful)
-            self._doubtful = None
-        yield from self._settle()
-        yield self._speech(role, texts, kind, record)
+            if self._pending_prompt:
+                yield self.archive_only(self._pending_prompt)
+            self._pending_prompt = None
+        yield from self._flush_prompt()
+        yield self._speech_record(role, texts, kind, record)
 
-    def _item(self, item: Record, record: Record) -> Iterator[Record]:
+    def _translate_item(self, item: Record, record: Record) -> Iterator[Record]:
+        """Translate a response item: a message, a tool call or its output."""
         kind = label(item.get("type"))
         if kind == "message" and item.get("role") == "assistant":
-            yield self._speech(Role.ASSISTANT, _texts(item.get("content")), kind, record)
+            yield self._speech_record(Role.ASSISTANT, _texts(item.get("content")), kind, record)
         elif kind == "message" and item.get("role") == "user":
-            yield from self._user_item(item, record)
+            yield from self._translate_user_item(item, record)
         elif kind in _CALLS:
             key = next((key for key in ("arguments", "input", "action") if key in item), "")
             name = item.get("name") or kind.removesuffix("_call")
-            block = call(name, _unwrapped(item.get(key)), item.get("call_id"))
+            block = call_block(name, _parse_nested_json(item.get(key)), item.get("call_id"))
             yield self.turn("", [block], without(item, key))
         elif kind.endswith("_call_output"):
-            block = result(_output(item.get("output")), item.get("call_id"))
+            block = result_block(_output_text(item.get("output")), item.get("call_id"))
             yield self.turn("", [block], without(item, "output"))
         else:
-            yield self.aside(record) if kind in _SILENT else self.unknown(kind, record)
+            yield (
+                self.archive_only(record) if kind in _SILENT else self.unknown_record(kind, record)
+            )
 
-    def _user_item(self, item: Record, record: Record) -> Iterator[Record]:
-        """The client sends its own context in this form too, so a prompt's event is preferred."""
+    def _translate_user_item(self, item: Record, record: Record) -> Iterator[Record]:
+        """Translate a user item. As it may be context, a prompt waits for its event."""
         texts = _texts(item.get("content"))
         first = texts[0] if texts else ""
         if first.startswith("<user_shell_command>"):
             command, _, rest = first.partition("<command>\n")[2].partition("\n</command>")
             output = rest.partition("<result>\n")[2].rpartition("\n</result>")[0]
-            yield self.turn("", [self.said(Role.SHELL, command or first), result(output)])
+            yield self.turn(
+                "", [self.text_block(Role.SHELL, command or first), result_block(output)]
+            )
             return
         if self.state["folder"] == self.client and (match := re.search(_FOLDER, "\n".join(texts))):
             self.state["folder"] = label(match[1]) if _is_injected(first) else self.client
-        if self.state.get("has_prompt_events") or not _typed(item):
-            yield self.aside(record)
+        if self.state.get("has_prompt_events") or not _typed_texts(item):
+            yield self.archive_only(record)
         else:
-            self._doubtful = record
+            self._pending_prompt = record
 
-    def _settle(self) -> Iterator[Record]:
-        """No event followed the item that looked like a prompt, so it is one."""
-        if record := self._doubtful:
-            self._doubtful = None
+    def _flush_prompt(self) -> Iterator[Record]:
+        """Yield the waiting user item as a prompt, since no event for it has followed."""
+        if record := self._pending_prompt:
+            self._pending_prompt = None
             item = member(record, "payload") or record
-            yield self._speech(Role.USER, _typed(item), "message", record)
+            yield self._speech_record(Role.USER, _typed_texts(item), "message", record)
 
-    def _speech(self, role: str, texts: list[str], form: str, record: Record) -> Record:
+    def _speech_record(self, role: str, texts: list[str], form: str, record: Record) -> Record:
+        """Build a turn of the texts not just said in another form, or an archive-only record."""
         whole = "".join(texts)
-        if whole and not self._is_twin(role, whole, form):
+        if whole and not self._is_repeat(role, whole, form):
             fresh = [
-                each for each in texts if len(texts) < 2 or not self._is_twin(role, each, form)
+                each for each in texts if len(texts) < 2 or not self._is_repeat(role, each, form)
             ]
             if fresh:
                 recent = [] if role == Role.USER else self.state.get("recent", [])
-                marks = [[mark(role, each), form] for each in dict.fromkeys([whole, *fresh])]
+                marks = [[text_crc(role, each), form] for each in dict.fromkeys([whole, *fresh])]
                 self.state["recent"] = [*recent, *marks][-_RECENT:]
-                return self.turn("", [self.said(role, each) for each in fresh], record)
-        return self.aside(record)
+                return self.turn("", [self.text_block(role, each) for each in fresh], record)
+        return self.archive_only(record)
 
-    def _is_twin(self, role: str, words: str, form: str) -> bool:
-        """Whether this was just said in another form. Each entry is a mark and its forms so far."""
-        wanted = mark(role, words)
-        for entry in reversed(self.state.get("recent", ())):
+    def _is_repeat(self, role: str, words: str, form: str) -> bool:
+        """True if these words were just said in another form. This form is then noted too."""
+        wanted = text_crc(role, words)
+        for entry in reversed(self.state.get("recent", ())):  # a checksum, then its forms so far
             if entry[0] == wanted and form not in entry:
                 entry.append(form)
                 return True
         return False
 
 
-def _mark_of(turn: Record) -> int:
-    """The same in a subagent's replay, where the roles and the times are not."""
-    return mark(*(outline(without(block, "role")) for block in message_blocks(turn)))
+def _turn_checksum(turn: Record) -> int:
+    """Compute a turn's checksum without roles and times, which differ in a subagent's replay."""
+    return text_crc(*(outline(without(block, "role")) for block in message_blocks(turn)))
 
 
 def _is_bare_header(record: Record) -> bool:
+    """True for the first record of an old rollout, which has no envelope."""
     return {"id", "timestamp", "instructions"} <= record.keys() and "type" not in record
 
 
 def _texts(content: object) -> list[str]:
+    """List the texts in some content, be it a string or a list of parts."""
     texts = [content] if isinstance(content, str) else [p.get("text") for p in objects(content)]
     return [each for each in texts if isinstance(each, str) and each]
 
 
 def _is_injected(words: str) -> bool:
-    """The usual case needs no pattern, which each hook would have to compile."""
+    """True if a text is context or instructions that Codex added, and not the user's words."""
+    # The usual case needs no pattern, which each hook would have to compile.
     if words.startswith("<environment_context>") and words.endswith("</environment_context>"):
         return True
     is_possible = words.startswith(("<", "# AGENTS.md"))
@@ -247,20 +266,22 @@ def _is_injected(words: str) -> bool:
     )
 
 
-def _typed(item: Record) -> list[str]:
+def _typed_texts(item: Record) -> list[str]:
+    """List the texts of a user item that Codex did not add."""
     return [each for each in _texts(item.get("content")) if not _is_injected(each)]
 
 
-def _unwrapped(value: object) -> object:
-    """Arguments come as JSON within a string, where masking and search would meet its escapes."""
+def _parse_nested_json(value: object) -> object:
+    """Parse a string that holds a JSON object, so masking and search do not meet its escapes."""
     if not isinstance(value, str) or not value.startswith("{"):
         return value
     inner = parse_line(value.encode("utf-8", "backslashreplace"))
     return value if isinstance(inner, Unread) else inner
 
 
-def _output(value: object) -> str:
-    inner = _unwrapped(value)
+def _output_text(value: object) -> str:
+    """Extract the text of a call's output, whichever form it has."""
+    inner = _parse_nested_json(value)
     if isinstance(inner, dict) and (inner is value or inner.keys() == {"output", "metadata"}):
         return text(inner.get("output") or inner.get("content")) or json.dumps(inner)
     return "\n".join(_texts(value))

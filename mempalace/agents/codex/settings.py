@@ -1,4 +1,4 @@
-"""Codex's config.toml: our server's table.
+"""Edits our server's table in Codex's config.toml.
 
 A TOML library would take the comments after our table for part of it, and remove them with it.
 """
@@ -24,73 +24,89 @@ _STRING_OR_COMMENT = (
 
 
 def server_edit(config: Config, path: str, wanted: bool) -> TextEdit | None:
-    earlier = member(values_in(path, read_text(path)), _SERVERS).get(SERVER)
+    """Plan adding or removing our server. None if the name is taken, or nothing is to remove."""
+    earlier = member(parse_toml(path, read_text(path)), _SERVERS).get(SERVER)
     if not own_entries.is_our_server(earlier) and (earlier or not wanted):
         return None
-    entry = own_entries.plain_server(own_entries.server_command(config, earlier)) if wanted else {}
+    entry = (
+        own_entries.plain_server_entry(own_entries.server_command(config, earlier))
+        if wanted
+        else {}
+    )
     if wanted and not (isinstance(earlier, dict) and "env_vars" in earlier):
-        entry["env_vars"] = [*SERVER_VARIABLES]  # Codex withholds all that are not named
+        entry["env_vars"] = list(SERVER_VARIABLES)  # Codex withholds all that are not named
 
     def rewrite(text: str) -> str:
-        before = values_in(path, text)
+        before = parse_toml(path, text)
         servers = member(before, _SERVERS)
         ours = member(servers, SERVER) | entry if wanted else None
         if ours == servers.get(SERVER):
             return text
         body, known = text.removeprefix("\ufeff"), member(servers, SERVER)
-        news = {key: value for key, value in entry.items() if known.get(key) != value}
-        changed = _with_entry(body, news) if SERVER in servers else _appended(body, news)
+        updates = {key: value for key, value in entry.items() if known.get(key) != value}
+        changed = (
+            _update_table(body, updates) if SERVER in servers else _append_table(body, updates)
+        )
         changed = text.removesuffix(body) + changed
-        if _parts(changed) != (without(before, _SERVERS), without(servers, SERVER), ours):
+        if _split_settings(changed) != (without(before, _SERVERS), without(servers, SERVER), ours):
             raise ConfigError(
                 f"The servers in {path} cannot be changed safely; "
                 f"give each a [{_SERVERS}.NAME] table of its own and try again."
             )
         return changed
 
-    edit = TextEdit(path, own_entries.backups(config), rewrite)
+    edit = TextEdit(path, own_entries.backup_folder(config), rewrite)
     edit.commands = own_entries.commands_in(earlier)
     return edit
 
 
-def values_in(path: str, text: str) -> Record:
+def parse_toml(path: str, text: str) -> Record:
+    """Parse a TOML text, or raise a ConfigError that names its `path`."""
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML ({error}); fix it and try again.") from None
 
 
-def _parts(text: str) -> tuple[Record, Record, object] | None:
+def _split_settings(text: str) -> tuple[Record, Record, object] | None:
+    """Parse TOML into other settings, other servers and our server. None if it is invalid."""
     try:
-        servers = member(values := values_in("", text), _SERVERS)
+        values = parse_toml("", text)
     except ConfigError:
         return None
+    servers = member(values, _SERVERS)
     return without(values, _SERVERS), without(servers, SERVER), servers.get(SERVER)
 
 
-def _appended(text: str, entry: Record) -> str:
+def _append_table(text: str, entry: Record) -> str:
+    """Return the text with a new table for our server at its end."""
     newline = "\r\n" if "\r\n" in text else "\n"
-    gap = newline * (bool(text) + (bool(text) and not text.endswith("\n")))
-    return f"{text}{gap}[{_SERVERS}.{SERVER}]{newline}{_lines(entry, newline)}"
+    if text and not text.endswith("\n"):
+        text += newline
+    gap = newline if text else ""
+    return f"{text}{gap}[{_SERVERS}.{SERVER}]{newline}{_toml_lines(entry, newline)}"
 
 
-def _with_entry(text: str, entry: Record) -> str:
-    """With an empty `entry`, our tables go. The user's comments in them stay either way."""
-    kept, statement, is_ours, is_main = list[str](), "", False, False
+def _update_table(text: str, entry: Record) -> str:
+    """Set these keys in our table, or with none remove our tables. Comments stay either way."""
+    kept: list[str] = []
+    statement = ""
+    is_ours = is_main = False  # within any table of ours, and within the server's own
     newline = "\r\n" if "\r\n" in text else "\n"
     for line in re.findall(r".*\n|.+", text):
         statement += line
-        if not _is_whole(statement):
+        if _split_settings(statement) is None:  # a value may take several lines
             continue
         if is_heading := statement.lstrip().startswith("["):
             heading = re.match(_OUR_HEADING, statement)
             is_ours, is_main = bool(heading), bool(heading and heading[0].endswith("]"))
-        keys = values_in("", statement).keys()
+        keys = parse_toml("", statement).keys()
+        is_dropped = (is_main and keys & entry.keys()) if entry else (is_ours and keys)
         if is_heading and is_main and entry:
-            kept += [statement, _lines(entry, newline)]
-        elif not (is_main and keys & entry.keys() if entry else is_ours and keys):
+            kept += [statement, _toml_lines(entry, newline)]
+        elif not is_dropped:
             kept.append(statement)
-        elif comments := [*filter(None, re.findall(_STRING_OR_COMMENT, statement))]:
+        elif comments := list(filter(None, re.findall(_STRING_OR_COMMENT, statement))):
             kept += [comment + newline for comment in comments]
         elif is_heading and kept and not kept[-1].strip():
             kept.pop()
@@ -98,10 +114,6 @@ def _with_entry(text: str, entry: Record) -> str:
     return "".join(kept) + statement
 
 
-def _is_whole(statement: str) -> bool:
-    """A value may take several lines."""
-    return _parts(statement) is not None
-
-
-def _lines(entry: Record, newline: str) -> str:
+def _toml_lines(entry: Record, newline: str) -> str:
+    """Write each key and value as a line of TOML."""
     return "".join(f"{k} = {json.dumps(v, ensure_ascii=False)}{newline}" for k, v in entry.items())

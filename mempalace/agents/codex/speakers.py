@@ -1,10 +1,15 @@
-"""Whose words each turn of a rollout holds, and how each call came out."""
+"""Codex's second pass: whose words each turn holds, and how each call came out."""
 
 from __future__ import annotations
 
 from mempalace.agents import records
-from mempalace.agents.reading.corrections import enclosing_tag, retracted, with_blocks
-from mempalace.agents.reading.translator import IN_SUBAGENT, outcome
+from mempalace.agents.reading.translator import (
+    IN_SUBAGENT,
+    enclosing_tag,
+    outcome_field,
+    retracted,
+    with_blocks,
+)
 from mempalace.conversation.messages import CallOutcome, Role
 from mempalace.core.json_lines import Record, label, member, objects, text
 
@@ -31,18 +36,16 @@ _REMEMBERED = 32  # calls
 
 
 def header_of(record: Record) -> Record:
+    """Return the session header that a translated record carries, or {}."""
     original = member(record, "original")
     return member(original, "payload") if original.get("type") == "session_meta" else {}
 
 
 def parent_of(header: Record) -> str:
-    """For an agent that another started, the thread that it works for; its root, if it says."""
+    """Return the thread that a subagent works for, its root if named. "" if it is no subagent."""
     source = member(header, "source")
-    if not (
-        source.get("subagent")
-        or source.get("internal")
-        or header.get("thread_source") == "subagent"
-    ):
+    is_spawned = source.get("subagent") or source.get("internal")
+    if not is_spawned and header.get("thread_source") != "subagent":
         return ""
     spawn = member(member(source, "subagent"), "thread_spawn")
     named = (
@@ -55,30 +58,33 @@ def parent_of(header: Record) -> str:
 
 
 def corrected(record: Record, state: Record) -> Record:
-    if (header := header_of(record)) and not state.get("agent"):  # or it is a replayed one
-        _open(header, state)
+    """Correct a translated record's speaker, session and outcome, or retract it if none spoke."""
+    if (header := header_of(record)) and not state.get("agent"):  # else it is a replayed one
+        _note_header(header, state)
     if state.get("agent"):
-        record = _in_subagent(record, state)
+        record = _move_to_subagent(record, state)
     if record.get("type") in _SILENT:
         return record | {"type": "system"}
     if "message" not in record:
-        return _settling(record, state)
+        return _with_call_outcome(record, state)
     if member(member(record, "original"), "metadata").get("compaction_output"):
         return retracted(record)  # the summary has it
-    blocks = [_block(block, record, state) for block in records.message_blocks(record)]
+    blocks = [_correct_block(block, record, state) for block in records.message_blocks(record)]
     if not any(blocks):
         return retracted(record)
     return with_blocks(record, blocks) | ({"entrypoint": "sdk"} if state.get("is_headless") else {})
 
 
-def _open(header: Record, state: Record) -> None:
+def _note_header(header: Record, state: Record) -> None:
+    """Note what a header says: whether the session is headless, or a subagent's."""
     state["has_events"] = "cli_version" in header
     state.setdefault("is_headless", header.get("source") in _HEADLESS)
     if parent := parent_of(header):
         state.update(root=state.get("root") or parent, agent=label(header.get("id")))
 
 
-def _in_subagent(record: Record, state: Record) -> Record:
+def _move_to_subagent(record: Record, state: Record) -> Record:
+    """Copy a record into its root session, as a subagent's and with a subagent's roles."""
     placed = record | {"sessionId": state["root"]}
     if "message" not in record:
         return placed
@@ -92,10 +98,10 @@ def _in_subagent(record: Record, state: Record) -> Record:
     return with_blocks(placed, blocks) | ({"type": "assistant"} if record["type"] == "user" else {})
 
 
-def _block(block: Record, record: Record, state: Record) -> Record:
-    """Empty if nobody said it."""
+def _correct_block(block: Record, record: Record, state: Record) -> Record:
+    """Add a result's outcome, or strip a prompt's context. Return {} if nobody said the block."""
     if block.get("type") == "tool_use":
-        calls = [*state.get("calls", {}).items()][-_REMEMBERED:]
+        calls = list(state.get("calls", {}).items())[-_REMEMBERED:]
         state["calls"] = dict(calls) | {label(block.get("id")): {}}
     elif block.get("type") == "tool_result":
         return block | _outcome_of(block, state)
@@ -106,7 +112,7 @@ def _block(block: Record, record: Record, state: Record) -> Record:
 
 
 def _is_context(words: str, record: Record, state: Record) -> bool:
-    """A prompt is known by its event. This decides for a text that came with none."""
+    """True if a user text is context that Codex added. One that came as an event never is."""
     original = member(record, "original")
     if original.get("type") == "event_msg":
         return False
@@ -119,33 +125,39 @@ def _is_context(words: str, record: Record, state: Record) -> bool:
 
 
 def request_in(words: str) -> str:
-    """An editor puts its open files and its selection first."""
-    for heading in _REQUESTS if words.lstrip().startswith("# ") else ():
+    """Return a prompt without the open files and the selection that an editor put first."""
+    if not words.lstrip().startswith("# "):
+        return words
+    for heading in _REQUESTS:
         if (request := words.partition(f"{heading}\n")[2]).strip():
             return request.removesuffix("\n")
     return words
 
 
-def _settling(record: Record, state: Record) -> Record:
-    """The event that ends a call comes before its output, or for a long command after it."""
+def _with_call_outcome(record: Record, state: Record) -> Record:
+    """Add the outcome to an event that ends a call, and remember it for the call's output.
+
+    The event comes before the output, or for a long command after it.
+    """
     event = member(member(record, "original"), "payload")
     item = member(event, "item") or event
     call_id = label(item.get("call_id") or item.get("id"))
     if call_id not in state.get("calls", ()) or label(item.get("status")) not in _STATUSES:
         return record
-    changes = objects([*member(item, "changes").values()])
+    changes = objects(list(member(item, "changes").values()))
     diff = changes[0].get("unified_diff") if len(changes) == 1 else ""
     started = item.get("receiver_thread_ids") if item.get("tool") == "spawn_agent" else None
     subagent = started[0] if isinstance(started, list) and started else ""
     status, code = _STATUSES[item["status"]], item.get("exit_code")
-    state["calls"][call_id] = outcome(status, code, "", subagent)
-    return record | {"tool_use_id": call_id} | outcome(status, code, diff, subagent)
+    state["calls"][call_id] = outcome_field(status, code, "", subagent)
+    return record | {"tool_use_id": call_id} | outcome_field(status, code, diff, subagent)
 
 
 def _outcome_of(result: Record, state: Record) -> Record:
+    """Find a result's outcome in its first words, or else in the event that ended its call."""
     output = text(result.get("content"))[:200]
     output = output.partition("\n")[2] if output.startswith("Wall time: ") else output
     for words, status in _ENDINGS.items():
         if output.startswith(words):
-            return outcome(status)
+            return outcome_field(status)
     return member(member(state, "calls"), label(result.get("tool_use_id")))

@@ -15,10 +15,10 @@ FOLDERS = ("sessions", "archived_sessions")
 
 
 def name_of(rollout: str, thread: str) -> str:
-    """The index is appended to at each renaming."""
+    """Look up the name that the user last gave a thread. Each renaming appends to the index."""
     with suppress(OSError):
-        index = platform.join(_home(rollout), "session_index.jsonl")
-        lines = _content(index, change_signature(os.stat(index)))
+        index = platform.join(_codex_home(rollout), "session_index.jsonl")
+        lines = _read_cached(index, change_signature(os.stat(index)))
         if thread and (at := lines.rfind(f'"{thread}"'.encode())) >= 0:
             entry = decode(lines[lines.rfind(b"\n", 0, at) + 1 :].partition(b"\n")[0])[1]
             return label(entry.get("thread_name")) if isinstance(entry, dict) else ""
@@ -26,12 +26,12 @@ def name_of(rollout: str, thread: str) -> str:
 
 
 def find(rollout: str, thread: str) -> tuple[str, Record]:
-    """The path and the header of another thread, if it is still there."""
-    folders = [platform.join(_home(rollout), name) for name in FOLDERS]
+    """Find another thread's path and header, or "" and {} if it is gone."""
+    folders = [platform.join(_codex_home(rollout), name) for name in FOLDERS]
     named = (p for f in folders for p in find_transcripts(f, (f"{thread.lower()}.jsonl",)))
     with suppress(OSError):
         beside = os.path.dirname(rollout)
-        for path in [*named] or (platform.join(beside, name) for name in os.listdir(beside)):
+        for path in list(named) or (platform.join(beside, name) for name in os.listdir(beside)):
             if path.endswith(".jsonl") and os.path.isfile(path):
                 with open(path, "rb") as file:
                     first = decode(read_line(file))[1]
@@ -40,12 +40,14 @@ def find(rollout: str, thread: str) -> tuple[str, Record]:
     return "", {}
 
 
-def _home(rollout: str) -> str:
+def _codex_home(rollout: str) -> str:
+    """Return the Codex folder that a rollout lies in, or else the rollout's own folder."""
     homes = (rollout.rpartition(f"/{name}/")[0] for name in FOLDERS)
     return max(homes, key=len) or os.path.dirname(rollout)
 
 
 @lru_cache(1)
-def _content(path: str, version: str) -> bytes:
+def _read_cached(path: str, version: str) -> bytes:
+    """Read a file, from the cache while its `version` is the same."""
     with open(path, "rb") as file:
         return file.read()

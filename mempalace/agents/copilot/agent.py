@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from mempalace.agents.contract import History, HookAnswer, LiveAgent
-from mempalace.agents.reading.followed import followed
+from mempalace.agents.reading.followed import open_log
 from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
 from mempalace.core.json_lines import Record, member, objects, text
@@ -35,25 +35,25 @@ class CopilotAgent(LiveAgent):
         for root in self.history_roots(config):
             with suppress(FileNotFoundError, NotADirectoryError):
                 for name in sorted(os.listdir(platform.join(root, "session-state"))):
-                    yield _log(root, name)
+                    yield _log_path(root, name)
 
     def find_history(self, config: Config, session_id: str) -> str | None:
-        """Only `agentStop` names the file."""
+        """Find a session's log by its id. Only the `agentStop` hook is told the path."""
         if os.path.basename(session_id) != session_id:
             return None
-        paths = (_log(root, session_id) for root in self.history_roots(config))
+        paths = (_log_path(root, session_id) for root in self.history_roots(config))
         return next(map(platform.realpath, filter(os.path.isfile, paths)), None)
 
     def history(self, path: str) -> History:
-        return followed(self.translator, path)
+        return open_log(self.translator, path)
 
     def phrase(self, answer: HookAnswer) -> Record:
-        """It ignores context in Claude Code's nested form."""
+        """Build the hook's JSON, flat: Copilot ignores context in Claude Code's nested form."""
         return {"additionalContext": answer.context} if answer.context else {}
 
     def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> Edit:
         from mempalace.agents import hook_table, own_entries
-        from mempalace.agents.settings_edit import json_edit, settings_in
+        from mempalace.agents.settings_edit import json_edit, read_settings
 
         def is_ours(hook: object) -> bool:
             return isinstance(hook, dict) and hook_table.is_installed(text(hook.get(_SHELL)))
@@ -77,8 +77,8 @@ class CopilotAgent(LiveAgent):
                 values.clear()
 
         path = platform.join(self.settings_folder(config), "hooks", "mempalace.json")
-        edit = json_edit(path, own_entries.backups(config), change)
-        lists = member(settings_in(path), "hooks").values()
+        edit = json_edit(path, own_entries.backup_folder(config), change)
+        lists = member(read_settings(path), "hooks").values()
         ours = filter(is_ours, (hook for hooks in lists for hook in objects(hooks)))
         edit.commands = [hook_table.split_command(hook[_SHELL]) for hook in ours]
         return edit
@@ -87,11 +87,11 @@ class CopilotAgent(LiveAgent):
         from mempalace.agents import own_entries
 
         def entry(command: list[str]) -> Record:
-            return {"type": "local", **own_entries.plain_server(command), "tools": ["*"]}
+            return {"type": "local", **own_entries.plain_server_entry(command), "tools": ["*"]}
 
         path = platform.join(self.settings_folder(config), "mcp-config.json")
         return own_entries.server_edit(config, path, wanted, entry=entry)
 
 
-def _log(root: str, session_id: str) -> str:
+def _log_path(root: str, session_id: str) -> str:
     return platform.join(root, "session-state", session_id, "events.jsonl")

@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterator
 
 from mempalace.agents.reading.tailing import records_from_end
-from mempalace.agents.reading.translator import Translator, call, outcome, result
+from mempalace.agents.reading.translator import Translator, call_block, outcome_field, result_block
 from mempalace.conversation.messages import CallOutcome, Client, Role
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, member, objects, text, without
 
 # The events whose text is a message, with its role and the field that has it.
-_SAID = {
+_MESSAGE_EVENTS = {
     "assistant.message": (Role.ASSISTANT, "content"),
     "session.task_complete": (Role.ASSISTANT, "summary"),
     "session.compaction_complete": (Role.SUMMARY, "summaryContent"),
@@ -41,7 +41,7 @@ class Copilot(Translator):
 
     @classmethod
     def is_behind(cls, path: str) -> bool:
-        """It writes its events only after a pause in them, and makes the file no sooner."""
+        """True if the log is missing or ends mid-turn. Copilot writes only after a pause."""
         if not os.path.isfile(path):
             return True
         last: Record = next(records_from_end(path), {})
@@ -50,51 +50,54 @@ class Copilot(Translator):
 
     def read(self, record: Record) -> Iterator[Record]:
         kind, data = label(record.get("type")), member(record, "data")
-        self._note(kind, data, clock.parse(record.get("timestamp")))
+        self._update_state(kind, data, clock.parse(record.get("timestamp")))
         self.state["agent"] = label(record.get("agentId") or data.get("parentToolCallId"))
         if kind == "user.message":
-            yield from self._prompt(record, data)
-        elif kind in _SAID and (words := text(data.get(field := _SAID[kind][1]))):
-            yield self._turn(record, [self.said(_SAID[kind][0], words)], field, "toolRequests")
+            yield from self._translate_prompt(record, data)
+        elif kind in _MESSAGE_EVENTS and (words := text(data.get(_MESSAGE_EVENTS[kind][1]))):
+            role, field = _MESSAGE_EVENTS[kind]
+            yield self._turn(record, [self.text_block(role, words)], field, "toolRequests")
         elif kind == "tool.execution_start":
-            block = call(data.get("toolName"), data.get("arguments"), data.get("toolCallId"))
+            block = call_block(data.get("toolName"), data.get("arguments"), data.get("toolCallId"))
             yield self._turn(record, [block], "arguments")
         elif kind == "tool.execution_complete":
-            yield self._turn(record, self._result(data), "result", "toolTelemetry")
+            yield self._turn(record, self._result_blocks(data), "result", "toolTelemetry")
         elif kind == "permission.completed" and (said := member(data, "result").get("feedback")):
-            yield self._turn(record, [self.said(Role.USER, text(said))])
+            yield self._turn(record, [self.text_block(Role.USER, text(said))])
         elif kind == "session.title_changed":
-            yield from self.title(data.get("title"))
-        elif kind in _SAID or kind.partition(".")[0] in _SILENT_FAMILIES.split():
-            yield self.aside(record)
+            yield from self.title_records(data.get("title"))
+        elif kind in _MESSAGE_EVENTS or kind.partition(".")[0] in _SILENT_FAMILIES.split():
+            yield self.archive_only(record)
         else:
-            yield self.unknown(kind, record)
+            yield self.unknown_record(kind, record)
 
-    def _note(self, kind: str, data: Record, time: int | None) -> None:
+    def _update_state(self, kind: str, data: Record, time: int | None) -> None:
+        """Note what an event says of the session, its folder, and refused or asking calls."""
         state, context = self.state, member(data, "context")
         if kind == "session.start" and (session := label(data.get("sessionId"))):
-            self.begin(session, label(context.get("cwd")) or self.client, time)
-        self.at(time)
+            self.begin_session(session, label(context.get("cwd")) or self.client, time)
+        self.set_time(time)
         if kind in ("session.start", "session.resume", "session.context_changed"):
             self.move_to((context or data).get("cwd"))
             state["branch"] = label((context or data).get("branch"))
         elif kind == "system.message":
             state.setdefault("is_headless", _HEADLESS in text(data.get("content")))
         elif label(member(data, "result").get("kind")).startswith("denied"):
-            self._remember("refused", data)
+            self._remember_call("refused", data)
         elif kind == "tool.execution_start" and data.get("toolName") == "ask_user":
-            self._remember("questions", data)
+            self._remember_call("questions", data)
 
-    def _remember(self, key: str, data: Record) -> None:
+    def _remember_call(self, key: str, data: Record) -> None:
+        """Add an event's call id to a bounded list in the state."""
         self.state[key] = [*self.state.get(key, ()), label(data.get("toolCallId"))][-_REMEMBERED:]
 
     def _turn(self, record: Record, said: list[Record], *fields: str) -> Record:
-        """The `fields` of its data are left out of the original."""
+        """Build an event's turn, leaving these `fields` of its data out of the original."""
         original = record | {"data": without(member(record, "data"), *fields)}
-        return self.turn(self.own_id(record.get("id")), said, original)
+        return self.turn(self.message_id(record.get("id")), said, original)
 
-    def _prompt(self, record: Record, data: Record) -> Iterator[Record]:
-        """Skills, other agents and autopilot send these too. What hooks added is only archived."""
+    def _translate_prompt(self, record: Record, data: Record) -> Iterator[Record]:
+        """Translate a message from the user, a skill, an agent or autopilot."""
         source = label(data.get("source"))
         if source.startswith("agent-"):
             role = Role.USER if self.state["agent"] else Role.PEER
@@ -103,32 +106,34 @@ class Copilot(Translator):
         else:
             role = Role.USER
         kinds = (label(each.get("mimeType"))[:40] for each in objects(data.get("attachments")))
-        said = [self.said(role, text(data.get("content")))]
-        said += (self.said(Role.IMAGE, f"[{kind}]") for kind in kinds if kind.startswith("image/"))
+        said = [self.text_block(role, text(data.get("content")))]
+        said += (
+            self.text_block(Role.IMAGE, f"[{kind}]") for kind in kinds if kind.startswith("image/")
+        )
         yield self._turn(record, said, "content", "transformedContent")
-        if "transformedContent" in data:
-            yield self.aside({"transformedContent": data["transformedContent"]})
+        if "transformedContent" in data:  # what hooks added is only archived
+            yield self.archive_only({"transformedContent": data["transformedContent"]})
 
-    def _result(self, data: Record) -> list[Record]:
-        """`success` is true for a command that failed."""
+    def _result_blocks(self, data: Record) -> list[Record]:
+        """List the blocks of a finished call: its result, and any answer that the user typed."""
         given, error = member(data, "result"), member(data, "error")
         output = text(given.get("content")) or text(error.get("message"))
-        call_id, code = (
-            label(data.get("toolCallId")),
-            member(data, "shellExecution").get("exitCode"),
-        )
+        call_id = label(data.get("toolCallId"))
+        code = member(data, "shellExecution").get("exitCode")
         if call_id in self.state.get("refused", ()) or error.get("code") in ("rejected", "denied"):
             end = CallOutcome.REFUSED
-        elif code or not data.get("success"):
+        elif code or not data.get("success"):  # `success` is true for a command that failed
             end = CallOutcome.FAILED
         elif code is None and output.endswith(">") and "<command with shellId" in output[-400:]:
             end = CallOutcome.UNKNOWN  # it is still running
         else:
             end = CallOutcome.PASSED
-        patch = (
-            text(given.get("detailedContent")) if len(objects(data.get("fileEdits"))) == 1 else ""
-        )
+        edits_one_file = len(objects(data.get("fileEdits"))) == 1
+        patch = text(given.get("detailedContent")) if edits_one_file else ""
         if call_id in self.state.get("questions", ()) and output.startswith(_ANSWERS):
             lead, _, typed = output.partition(": ")
-            return [result(f"{lead}:", call_id) | outcome(end), self.said(Role.USER, typed)]
-        return [result(output, call_id) | outcome(end, code, patch)]
+            return [
+                result_block(f"{lead}:", call_id) | outcome_field(end),
+                self.text_block(Role.USER, typed),
+            ]
+        return [result_block(output, call_id) | outcome_field(end, code, patch)]

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from mempalace.agents.contract import History, HookPayload, load
+from mempalace.agents.contract import History, HookPayload, load_class
+from mempalace.agents.gemini.parts import without_hooks
 from mempalace.agents.hooked import HookedAgent
-from mempalace.agents.reading.followed import followed
+from mempalace.agents.reading.followed import Framing, open_log
 from mempalace.agents.session_files import find_transcripts, inner_folders
 from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
@@ -38,29 +39,28 @@ class GeminiAgent(HookedAgent):
 
     def history(self, path: str) -> History:
         if not path.endswith(".json"):
-            return followed(self.translator, path)
-        from mempalace.agents.reading import formats, translated
+            return open_log(self.translator, path)
+        from mempalace.agents.reading import translated  # loads every translator
 
-        return translated.whole_file(path, load(self.translator), formats.DOCUMENT)
+        return translated.whole_file(path, load_class(self.translator), Framing.DOCUMENT)
 
     def read_payload(self, fields: Record) -> HookPayload:
         payload = super().read_payload(fields)
         if payload.event == "BeforeAgent":
-            from mempalace.agents.gemini.parts import without_hooks
-
             payload.prompt = without_hooks(payload.prompt)
             payload.opens_session = not _has_reply(payload.history_path)
         return payload
 
     def obstacle(self, config: Config) -> str:
-        from mempalace.agents.settings_edit import settings_in
+        from mempalace.agents.settings_edit import read_settings
 
         path = self.hooks_path(config)
-        is_off = member(settings_in(path), "hooksConfig").get("enabled") is False
-        return f"hooksConfig.enabled is false in {path}" * is_off
+        is_off = member(read_settings(path), "hooksConfig").get("enabled") is False
+        return f"hooksConfig.enabled is false in {path}" if is_off else ""
 
 
 def _has_reply(chat: str) -> bool:
+    """True if a chat's file has a reply from the model, or is too large to have none."""
     try:
         with open(chat, "rb") as file:
             head = file.read(_HEAD)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from mempalace.agents.reading.corrections import enclosing_tag
+from mempalace.agents.reading.translator import enclosing_tag
 from mempalace.conversation.messages import CallOutcome
 from mempalace.core.json_lines import Record, member, objects, text
 
@@ -23,44 +23,50 @@ _STARTED = ("Command moved to background", "Command is running in background")
 
 
 def parts_of(content: object) -> list[Record]:
+    """Turn content into a list of parts, whether it is a string, one part or several."""
     items = content if isinstance(content, list) else [content]
     return objects([{"text": item} if isinstance(item, str) else item for item in items])
 
 
 def words_in(parts: list[Record]) -> str:
+    """Join the text of some parts, without the model's thoughts."""
     return "".join(text(part.get("text")) for part in parts if not part.get("thought"))
 
 
-def typed_in(content: object) -> str:
-    """A prompt without what hooks, an editor and the client put around it.
+def typed_text(content: object) -> str:
+    """Extract a prompt from what hooks, an editor and the client put around it.
 
     A part that is all within a tag is theirs, unless the tag is unknown and there is nothing else.
     """
-    plain, tagged = list[str](), list[str]()
+    plain: list[str] = []
+    tagged: list[str] = []
     for part in parts_of(content):
         words = without_hooks(text(part.get("text")))
         tag = enclosing_tag(words)
         if words.strip() == _ATTACHED:
             break
         if words and tag not in _CONTEXT_TAGS and not words.startswith(_CONTEXT):
-            (tagged if tag else plain).append(words)
+            found = tagged if tag else plain
+            found.append(words)
     return "".join(plain or tagged[:1])
 
 
 def without_hooks(words: str) -> str:
+    """Strip the context that hooks put in front of a prompt."""
     while words.startswith(_HOOK_START) and _HOOK_END in words:
         words = words.partition(_HOOK_END)[2].removeprefix("\n\n")
     return words
 
 
 def output_of(part: Record) -> str:
+    """Extract the text of a tool's response, or else give the response as JSON."""
     response = member(member(part, "functionResponse"), "response")
     plain = text(part.get("text") or response.get("output") or response.get("error"))
     return plain or (json.dumps(response, ensure_ascii=False) if any(response.values()) else "")
 
 
 def outcome_of(status: object, output: str) -> str:
-    """A command's exit code is not looked at: to the client, one that ran was a success."""
+    """Tell how a call came out. To the client, a command that ran succeeded, whatever its code."""
     if status == "cancelled" or output.startswith(_CANCELLED):
         is_refused = any(words in output[:200] for words in _REFUSALS)
         return CallOutcome.REFUSED if is_refused else CallOutcome.INTERRUPTED
@@ -73,7 +79,7 @@ def outcome_of(status: object, output: str) -> str:
 
 
 def is_logged(log: str, session: str, prompt: str) -> bool:
-    """Whether a prompt is in `logs.json`, where only the terminal interface writes."""
+    """True if a session or its prompt is in `logs.json`, which only interactive runs write."""
     try:
         with open(log, encoding="utf-8", errors="replace") as file:
             logged = file.read()

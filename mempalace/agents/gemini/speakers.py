@@ -1,22 +1,28 @@
-"""Whose words each turn of a Gemini chat holds, and how each call came out."""
+"""Gemini's second pass: whose words each turn holds, and how each call came out."""
 
 from __future__ import annotations
 
 from mempalace.agents import records
 from mempalace.agents.gemini import parts
-from mempalace.agents.reading.corrections import enclosing_tag, retracted, with_blocks
-from mempalace.agents.reading.translator import mark, outcome
+from mempalace.agents.reading.translator import (
+    enclosing_tag,
+    outcome_field,
+    retracted,
+    text_crc,
+    with_blocks,
+)
 from mempalace.conversation.messages import CallOutcome, Role
 from mempalace.core.json_lines import Record, member, text
 
 REMEMBERED = 200  # messages or calls: a save must not cost more as the chat grows
 _PROMPTS = (Role.USER, Role.SUBAGENT_PROMPT)
 _SPEECH = (*_PROMPTS, Role.ASSISTANT, Role.SUBAGENT_REPLY)
-_AT_ONCE = 2000  # milliseconds, in which a compaction writes all that it keeps
+_COMPACTION_TIME = 2000  # milliseconds, in which a compaction writes all that it keeps
 _FOOTERS = ("Process Group PGID: ", "Background PIDs: ", "Signal: ")
 
 
 def corrected(record: Record, state: Record) -> Record:
+    """Correct a translated record's words and outcome. Retract context and replays."""
     original = member(record, "original")
     if "$patch" in original or "$set" in original:
         state.pop("compacted", None)
@@ -29,47 +35,51 @@ def corrected(record: Record, state: Record) -> Record:
     state["is_subagent"] = bool(record.get("isSidechain"))
     block, *others = records.message_blocks(record) or [{}]
     if block.get("type") == "tool_result":
-        return with_blocks(record, [_result(block)])
+        return with_blocks(record, [_correct_result(block)])
     if block.get("role") == Role.SUMMARY:
         state["compacted"] = records.timestamp(record)
     if others or block.get("role") not in _SPEECH:
         return record
     words = text(block.get("text"))
     if block["role"] in _PROMPTS:
-        words = parts.typed_in(original.get("displayContent") or original.get("content"))
+        words = parts.typed_text(original.get("displayContent") or original.get("content"))
     if not words or _is_replay(record, state):
         return retracted(record)
     return with_blocks(record, [block | {"text": words}])
 
 
 def _is_replay(record: Record, state: Record) -> bool:
-    """A compaction writes the turns that it keeps again, under new ids."""
+    """True if a turn is one that a compaction kept, and wrote again under a new id."""
     message = record["original"]
-    said = mark(str(message.get("type")), parts.typed_in(message.get("content")))
+    said = text_crc(str(message.get("type")), parts.typed_text(message.get("content")))
     earlier = state.setdefault("said", [])
     if (compacted := state.get("compacted")) and (said in earlier or len(earlier) == REMEMBERED):
-        if (records.timestamp(record) or 0) <= compacted + _AT_ONCE:
+        if (records.timestamp(record) or 0) <= compacted + _COMPACTION_TIME:
             return True
         del state["compacted"]
     state["said"] = [*earlier, said][-REMEMBERED:]
     return False
 
 
-def _result(block: Record) -> Record:
+def _correct_result(block: Record) -> Record:
+    """Unwrap a result's output, and take its outcome from an exit code or a signal in it."""
     output = plain_output(text(block.get("content")))
     told = member(block, records.OUTCOME)
     lines = [line for line in output.rsplit("\n", 4)[1:] if not line.startswith(_FOOTERS)]
     label, _, code = lines[-1].partition(": ") if lines else ("", "", "")
     if label == "Exit Code" and code.isdecimal() and len(code) < 10:
-        block = block | outcome(CallOutcome.FAILED if int(code) else CallOutcome.PASSED, int(code))
+        block = block | outcome_field(
+            CallOutcome.FAILED if int(code) else CallOutcome.PASSED, int(code)
+        )
     elif "\nSignal: " in output[-100:] and "\nSignal: (none)" not in output[-100:]:
-        block = block | outcome(CallOutcome.FAILED)
+        block = block | outcome_field(CallOutcome.FAILED)
     elif not told and output.startswith(("Successfully ", "Output: ")):  # archived with no status
-        block = block | outcome(CallOutcome.PASSED)
+        block = block | outcome_field(CallOutcome.PASSED)
     return block | {"content": output}
 
 
 def plain_output(output: str) -> str:
+    """Strip the `<untrusted_context>` tags from around a tool's output."""
     if enclosing_tag(output) == "untrusted_context":
         return output.partition("\n")[2].rpartition("\n")[0] or output
     return output

@@ -66,13 +66,13 @@ class OpencodeAgent(ScriptedAgent):
             return {"type": "local", "command": command}
 
         plain = platform.join(self.settings_folder(config), "opencode.json")
-        paths = [*filter(os.path.isfile, (plain, f"{plain}c"))] or [plain]
+        paths = list(filter(os.path.isfile, (plain, f"{plain}c"))) or [plain]
         ours = [path for path in paths if own_entries.server_edit(config, path, False, "mcp")]
         return own_entries.server_edit(config, (ours or paths)[-1], wanted, "mcp", entry)
 
 
 def _databases(path: str) -> list[str]:
-    """Some builds have their channel in the file's name."""
+    """List opencode's databases at or in a path. Some builds have their channel in the name."""
     files = [path]
     with suppress(OSError):
         names = sorted(name for name in os.listdir(path) if name.startswith("opencode"))

@@ -11,6 +11,7 @@ import sqlite3
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import NamedTuple
 
 from mempalace.agents.contract import History, Stretch
 from mempalace.agents.opencode.messages import Opencode
@@ -27,18 +28,26 @@ FORMAT = "opencode rows"
 
 _MAGIC = b"SQLite format 3\0"
 _PLACEHOLDERS = ("New session - ", "Child session - ")
-_NOT_ASKING = '"permission":"plan_enter","pattern":"*","action":"deny"'  # which `run` sets
+_HEADLESS_RULE = '"permission":"plan_enter","pattern":"*","action":"deny"'  # which `run` sets
 _FAMILY = """WITH RECURSIVE family (id, created) AS (
                  SELECT id, 0 FROM {0} WHERE id = :session UNION
                  SELECT s.id, s.time_created FROM {0} s JOIN family f ON s.parent_id = f.id)"""
 
-_End = tuple[str, str, int, int]  # a row of `_Tables.ends`
+
+class _ThreadEnd(NamedTuple):
+    """The last message of a session or of one of its subagents."""
+
+    thread: str
+    message: str
+    changed: int  # when the message or a part of it last changed
+    size: int
 
 
 class _Tables:
-    """`order` is the indexed column by which a session's messages follow each other."""
+    """The queries for one version of opencode's tables."""
 
     def __init__(self, sessions: str, messages: str, order: str, kind: str, parts: str) -> None:
+        # `order` is the indexed column by which a session's messages follow each other.
         self.sessions = sessions
         size = f"""coalesce(length(m.data), 0) + (
             SELECT coalesce(sum(length(data)), 0) FROM {parts} WHERE message_id = m.id)"""
@@ -48,10 +57,9 @@ class _Tables:
                             AND (id != ?3 OR {size} != ?4) ORDER BY {order}, id"""
         self.later_reply = f"""SELECT 1 FROM {messages} WHERE session_id = ?
                                AND ({order}, id) > (?, ?) AND {kind} = 'assistant'"""
-        self.parts = f"SELECT CAST(data AS BLOB) FROM {parts} WHERE message_id = ? ORDER BY " + (
-            "id" if parts == "part" else "ordinal"
-        )
-        # For each thread: its last message, when that or a part of it last changed, and its size.
+        place = "id" if parts == "part" else "ordinal"
+        self.parts = f"SELECT CAST(data AS BLOB) FROM {parts} WHERE message_id = ? ORDER BY {place}"
+        # A `_ThreadEnd` for each thread.
         self.ends = f"""{_FAMILY.format(sessions)}
             SELECT f.id, m.id, max(m.time_updated, coalesce(
                 (SELECT max(time_updated) FROM {parts} WHERE message_id = m.id), 0)), {size}
@@ -69,10 +77,11 @@ _VERSIONS = (
 
 
 class StoredSession(History):
-    """Rows change in place until a reply is complete, so an open one is read again each time.
+    """The history of one session in opencode's database.
 
-    opencode may also write a reply's parts after it has marked the reply complete, as in an import,
-    a fork or a subtask. So a thread's last reply is read again if its size has changed.
+    Rows change in place until a reply is complete, so an open one is read again each time. opencode
+    may also write a reply's parts after it has marked the reply complete, as in an import, a fork
+    or a subtask. So a thread's last reply is read again if its size has changed.
     """
 
     is_rewritten = True
@@ -82,46 +91,51 @@ class StoredSession(History):
         self._file, self._id = os.path.split(path)
 
     def change_signature(self) -> str:
-        with _opened(self._file) as database:
-            tables, session = self._find(database)
-            return _appearance(session, self._ends(database, tables))
+        with _open_snapshot(self._file) as database:
+            tables, session = self._find_session(database)
+            return _session_signature(session, self._thread_ends(database, tables))
 
     def starting_folder(self) -> str | None:
-        with _opened(self._file) as database:
-            return label(self._find(database)[1]["directory"])
+        with _open_snapshot(self._file) as database:
+            return label(self._find_session(database)[1]["directory"])
 
     def last_time(self) -> int | None:
-        with _opened(self._file) as database:
-            ends = self._ends(database, self._find(database)[0])
-        return max(filter(None, (_time(end[2]) for end in ends)), default=None)
+        with _open_snapshot(self._file) as database:
+            ends = self._thread_ends(database, self._find_session(database)[0])
+        return max(filter(None, (_valid_time(end.changed) for end in ends)), default=None)
 
     def read(self, stored: SourceCursor) -> Iterator[Stretch]:
         self.modified, cursor = clock.now(), stored
-        cursor.seen, lines, size = "", list[bytes](), 0
+        cursor.seen = ""
+        lines: list[bytes] = []
+        size = 0
         cursor.state = cursor.state or first_state(self.path, self.modified) | {"format": FORMAT}
-        with _opened(self._file) as database:
-            tables, session = self._find(database)
-            ends = self._ends(database, tables)
-            for records in self._news(database, tables, session, ends, cursor.state):
-                lines += (found := [*map(as_line, records)])
-                if (size := size + sum(map(len, found))) > BATCH:
+        with _open_snapshot(self._file) as database:
+            tables, session = self._find_session(database)
+            ends = self._thread_ends(database, tables)
+            for records in self._new_records(database, tables, session, ends, cursor.state):
+                found = list(map(as_line, records))
+                lines += found
+                size += sum(map(len, found))
+                if size > BATCH:
                     yield Stretch(cursor, cursor.offset, lines, 0)
                     lines, size = [], 0
-        cursor.seen = _appearance(session, ends)
+        cursor.seen = _session_signature(session, ends)
         yield Stretch(cursor, cursor.offset, lines, 0)
 
-    def _news(
+    def _new_records(
         self,
         database: sqlite3.Connection,
         tables: _Tables,
         session: Record,
-        ends: list[_End],
+        ends: list[_ThreadEnd],
         state: Record,
     ) -> Iterator[list[Record]]:
-        """The records of each message. `state` moves past one just before they are given."""
-        translator = Opencode(own := state.setdefault("translator", {}), Surroundings(self.path))
+        """Yield each new message's records. `state` moves past it just before they are given."""
+        own = state.setdefault("translator", {})
+        translator = Opencode(own, Surroundings(self.path))
         own.update(session=label(self._id), folder=label(session["directory"]), agent="")
-        if _NOT_ASKING in text(session["permission"]):
+        if _HEADLESS_RULE in text(session["permission"]):
             own["is_headless"] = True
         positions = state.setdefault(f"read_in_{tables.sessions}", {})
         for thread, last, _, last_size in ends:
@@ -129,18 +143,19 @@ class StoredSession(History):
             position = positions.get(thread, [-1, ""])
             if position[1:] == [last, last_size]:
                 continue
-            for reached, message in _messages(database, tables, thread, *position):
+            for reached, message in _messages_after(database, tables, thread, *position):
                 if message["kind"] in ("assistant", "idle") and not message["is_open"]:
                     positions[thread] = reached
-                yield [*translator.translate([message, *message.pop("unread")])]
+                yield list(translator.translate([message, *message.pop("unread")]))
         self.skipped += translator.skipped
         title = text(session["title"])
-        if state.get("title") != (mark := zlib.crc32(title.encode("utf-8", "replace"))):
-            state["title"] = mark
-            yield [] if title.startswith(_PLACEHOLDERS) else [*translator.title(title)]
+        checksum = zlib.crc32(title.encode("utf-8", "replace"))
+        if state.get("title") != checksum:
+            state["title"] = checksum
+            yield [] if title.startswith(_PLACEHOLDERS) else list(translator.title_records(title))
 
-    def _find(self, database: sqlite3.Connection) -> tuple[_Tables, Record]:
-        """Version 2 leaves the old tables behind, and version 1 may go on writing to them."""
+    def _find_session(self, database: sqlite3.Connection) -> tuple[_Tables, Record]:
+        """Find the session's latest row and its tables. Version 1 may write on beside version 2."""
         names = ("time_updated", "directory", "title", "permission")
         found = [
             (tables, dict(zip(names, row, strict=True)))
@@ -151,13 +166,14 @@ class StoredSession(History):
         ]
         if not found:
             raise FileNotFoundError(2, "opencode has no such session", self.path)
-        return max(found, key=lambda each: _time(each[1]["time_updated"]) or 0)
+        return max(found, key=lambda each: _valid_time(each[1]["time_updated"]) or 0)
 
-    def _ends(self, database: sqlite3.Connection, tables: _Tables) -> list[_End]:
-        return database.execute(tables.ends, {"session": self._id}).fetchall()
+    def _thread_ends(self, database: sqlite3.Connection, tables: _Tables) -> list[_ThreadEnd]:
+        return [_ThreadEnd(*row) for row in database.execute(tables.ends, {"session": self._id})]
 
 
 def is_database(path: str) -> bool:
+    """True if a path is a SQLite file."""
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
@@ -165,8 +181,8 @@ def is_database(path: str) -> bool:
 
 
 def sessions_in(file: str) -> list[str]:
-    """The paths of those that no other session started, the oldest first."""
-    with _opened(file) as database:
+    """List the paths of a database's sessions that no other session started, oldest first."""
+    with _open_snapshot(file) as database:
         rows = [
             row
             for tables in _versions_in(database)
@@ -180,8 +196,8 @@ def sessions_in(file: str) -> list[str]:
 
 
 def root_of(file: str, session: str) -> str | None:
-    """The path of a session, or of the one that it is a subagent of."""
-    with _opened(file) as database:
+    """Find the path of a session, or of the top session that it is a subagent of."""
+    with _open_snapshot(file) as database:
         for tables in _versions_in(database):
             query = f"""WITH RECURSIVE line (id, parent) AS (
                 SELECT id, parent_id FROM {tables.sessions} WHERE id = ? UNION
@@ -193,8 +209,8 @@ def root_of(file: str, session: str) -> str | None:
 
 
 @contextmanager
-def _opened(file: str) -> Iterator[sqlite3.Connection]:
-    """For reading only, and as of one moment."""
+def _open_snapshot(file: str) -> Iterator[sqlite3.Connection]:
+    """Open the database for reading only, and as of one moment."""
     address = "".join(f"%{byte:02x}" for byte in os.fsencode(file))
     try:
         with closing(sqlite3.connect(f"file:{address}?mode=ro", timeout=1, uri=True)) as database:
@@ -202,7 +218,7 @@ def _opened(file: str) -> Iterator[sqlite3.Connection]:
             database.execute("BEGIN")
             yield database
     except sqlite3.Error as error:
-        os.stat(file)
+        os.stat(file)  # a missing file raises its own error
         raise UnreadableError(
             f"opencode's database {file} cannot be read ({error}); if opencode itself works, "
             "update mempalace."
@@ -210,11 +226,12 @@ def _opened(file: str) -> Iterator[sqlite3.Connection]:
 
 
 def _versions_in(database: sqlite3.Connection) -> list[_Tables]:
+    """List the versions of opencode's tables that a database has."""
     query = "SELECT 1 FROM pragma_table_info(?) WHERE name IN ('slug', 'directory', 'parent_id')"
     return [v for v in _VERSIONS if len(database.execute(query, (v.sessions,)).fetchall()) == 3]
 
 
-def _messages(
+def _messages_after(
     database: sqlite3.Connection,
     tables: _Tables,
     thread: str,
@@ -222,10 +239,10 @@ def _messages(
     last_name: str,
     last_size: int | None = None,
 ) -> Iterator[tuple[list[object], Record]]:
-    """The messages after the last one that was read, each with its position.
+    """Yield a thread's messages after the last one that was read, each with its position.
 
-    That last one comes again if its size has changed. A position from format 2 has no size.
-    A reply that was never completed is closed by the next one.
+    That last one comes again if its size has changed. A position from format 2 has no size. A reply
+    that was never completed is closed by the next one.
     """
     rows = database.execute(tables.messages, (thread, last_order, last_name, last_size))
     for order, name, size, time, kind, stored in rows:
@@ -244,7 +261,7 @@ def _messages(
             [order, name, size],
             {
                 "kind": kind,
-                "time": _time(member(data, "time").get("created")) or _time(time),
+                "time": _valid_time(member(data, "time").get("created")) or _valid_time(time),
                 "data": without(data, "content"),
                 "parts": data.get("content") or objects(values[1:]),
                 "is_open": is_open,
@@ -253,9 +270,11 @@ def _messages(
         )
 
 
-def _time(value: object) -> int | None:
+def _valid_time(value: object) -> int | None:
+    """Return a value if it is a plausible time in milliseconds."""
     return value if type(value) is int and 0 < value <= clock.LATEST else None
 
 
-def _appearance(session: Record, ends: list[_End]) -> str:
+def _session_signature(session: Record, ends: list[_ThreadEnd]) -> str:
+    """Compute a string that changes with a session's title or any thread's last message."""
     return str(zlib.crc32(json.dumps([session["title"], ends], default=str).encode()))

@@ -11,11 +11,11 @@ from collections.abc import Iterator
 
 from mempalace.agents.reading.translator import (
     Translator,
-    call,
+    call_block,
     derived_id,
-    outcome,
+    outcome_field,
     outline,
-    result,
+    result_block,
 )
 from mempalace.agents.records import WRITTEN_BY
 from mempalace.conversation.messages import CallOutcome, Client, Role
@@ -41,31 +41,32 @@ class Opencode(Translator):
     _number = 0  # of the records that the current message has given
 
     def read(self, record: Record) -> Iterator[Record]:
-        """`record` has `kind`, `time`, `data` and `parts`, and `is_open` while it is written."""
+        """Translate a message, given as `kind`, `time`, `data`, `parts` and `is_open`."""
         kind, data = label(record.get("kind")), member(record, "data")
-        self.at(record["time"])
+        self.set_time(record["time"])
         self._number = 0
         if kind == "user":
-            yield from self._prompt(data, objects(record.get("parts")))
+            yield from self._translate_prompt(data, objects(record.get("parts")))
         elif kind == "assistant":
-            yield from self._reply(data, objects(record.get("parts")), record["is_open"])
+            yield from self._translate_reply(data, objects(record.get("parts")), record["is_open"])
         elif kind == "compaction" and data.get("status") == "completed":
-            yield self._turn(self.said(Role.SUMMARY, text(data.get("summary"))))
+            yield self._turn(self.text_block(Role.SUMMARY, text(data.get("summary"))))
         elif kind == "shell":
             output = text(member(data, "output").get("output"))
-            yield self._turn(self.said(Role.SHELL, text(data.get("command"))))
-            yield self._turn(result(output), without(data, "output"))
+            yield self._turn(self.text_block(Role.SHELL, text(data.get("command"))))
+            yield self._turn(result_block(output), without(data, "output"))
         elif kind == "compaction" or kind in _SILENT_MESSAGES.split():
-            yield self.aside(data)
+            yield self.archive_only(data)
         else:
-            yield self.unknown(kind, data)
+            yield self.unknown_record(kind, data)
 
     def _turn(self, block: Record, original: object = None) -> Record:
+        """Build a turn of one block, with an id from its time, its number and its outline."""
         self._number += 1
         place = f"{self.client} {self.state['time']} {self._number}"
         return self.turn(derived_id(place, outline(block)), [block], original)
 
-    def _prompt(self, data: Record, parts: list[Record]) -> Iterator[Record]:
+    def _translate_prompt(self, data: Record, parts: list[Record]) -> Iterator[Record]:
         if "text" in data:  # version 2, whose sessions do not say whether `run` started them
             typed = text(data["text"])
             is_run = not self.state.get("agent") and unquoted(typed) != typed
@@ -76,75 +77,81 @@ class Opencode(Translator):
             kind, words = label(part.get("type")), text(part.get("text"))
             if kind == "text" and not (part.get("synthetic") or part.get("ignored")):
                 words = unquoted(words) if self.state.get("is_headless") else words
-                yield self._turn(self.said(Role.USER, words), part)
+                yield self._turn(self.text_block(Role.USER, words), part)
             elif kind == "file" and (mime := label(part.get("mime"))).startswith("image/"):
-                yield self._turn(self.said(Role.IMAGE, f"[{mime[:40]}]"), part)
+                yield self._turn(self.text_block(Role.IMAGE, f"[{mime[:40]}]"), part)
             else:
-                yield self._other(kind, part)
+                yield self._archive_part(kind, part)
 
-    def _reply(self, data: Record, parts: list[Record], is_open: bool) -> Iterator[Record]:
+    def _translate_reply(
+        self, data: Record, parts: list[Record], is_open: bool
+    ) -> Iterator[Record]:
+        """Translate a reply's parts and any error. An open reply gives only its finished parts."""
         role = Role.SUMMARY if data.get("summary") is True else Role.ASSISTANT
         for part in parts:
             kind = label(part.get("type"))
             if kind == "tool":
-                turns = self._tool(part, member(part, "state"), is_open)
-                yield from (turn | _ending(part) for turn in turns)
+                turns = self._translate_tool(part, member(part, "state"), is_open)
+                yield from (turn | _written_by_field(part) for turn in turns)
             elif is_open and part is parts[-1]:
                 break  # it may still be streaming
             elif kind == "text" and not part.get("synthetic"):
-                block = self.said(role, text(part.get("text")))
-                yield self._turn(block, without(part, "text")) | _ending(part)
+                block = self.text_block(role, text(part.get("text")))
+                yield self._turn(block, without(part, "text")) | _written_by_field(part)
             elif not is_open:
-                yield self._other(kind, part)
+                yield self._archive_part(kind, part)
         if error := member(data, "error"):
             cause = text(error.get("message") or member(error, "data").get("message"))
             is_stop = (error.get("name") or error.get("type")) in _ABORTS
-            yield self._turn(self.said(Role.INTERRUPTION if is_stop else Role.ERROR, cause))
+            yield self._turn(self.text_block(Role.INTERRUPTION if is_stop else Role.ERROR, cause))
 
-    def _other(self, kind: str, part: Record) -> Record:
+    def _archive_part(self, kind: str, part: Record) -> Record:
+        """Build the archive-only record for a part that holds no message."""
         is_known = kind in ("text", "file") or kind in _SILENT_PARTS.split()
-        return self.aside(part) if is_known else self.unknown(kind, part)
+        return self.archive_only(part) if is_known else self.unknown_record(kind, part)
 
-    def _tool(self, part: Record, state: Record, is_open: bool) -> Iterator[Record]:
-        """Its place is kept for what is yet to come, so that later parts keep their ids."""
+    def _translate_tool(self, part: Record, state: Record, is_open: bool) -> Iterator[Record]:
+        """Yield the turns of a tool part so far: its call, its result and what the user typed."""
         name, status = label(part.get("tool") or part.get("name")), state.get("status")
-        call_id, last = part.get("callID") or part.get("id"), self._number + 3
+        call_id = part.get("callID") or part.get("id")
+        last = self._number + 3  # room for turns yet to come, so that later parts keep their ids
         if not (is_open and status in ("pending", "streaming")):
-            yield self._turn(call(_name(name, state), state.get("input"), call_id))
+            yield self._turn(call_block(_tool_name(name, state), state.get("input"), call_id))
         if status in ("completed", "error"):
             details = member(state, "metadata")
-            block, typed = _result(name, state, details, call_id)
+            block, typed = _read_result(name, state, details, call_id)
             yield self._turn(block, without(details, "output", "answers", "filediff"))
             if typed:
-                yield self._turn(self.said(Role.USER, typed))
+                yield self._turn(self.text_block(Role.USER, typed))
         self._number = last
 
 
 def unquoted(prompt: str) -> str:
-    """`opencode run` puts an argument with spaces in quotation marks, and piped input after it."""
+    """Remove the quotation marks that `opencode run` puts around a prompt, before piped input."""
     match = prompt.startswith('"') and re.match(rf"{_QUOTED}(?=\n|\Z)", prompt)
     return match[1].replace('\\"', '"') + prompt[match.end() :] if match else prompt
 
 
-def _ending(part: Record) -> Record:
-    """A part has its message's time, though it may have been written much later."""
+def _written_by_field(part: Record) -> Record:
+    """Build the field with a part's end time, which may be much later than its message's."""
     times = member(part, "time") | member(member(part, "state"), "time")
     ended = times.get("end") or times.get("completed")
     return {WRITTEN_BY: ended} if isinstance(ended, int) else {}
 
 
-def _name(name: str, state: Record) -> str:
-    """Version 2 reaches MCP tools through code. What only uses ours is a call of ours."""
+def _tool_name(name: str, state: Record) -> str:
+    """Return a tool's name, or a name of ours for version 2's code that only calls our tools."""
     code = text(member(state, "input").get("code")) if name == "execute" else ""
-    is_ours = code and {*re.findall(r"\btools\W+(\w+)", code)} == {"mempalace"}
+    is_ours = code and set(re.findall(r"\btools\W+(\w+)", code)) == {"mempalace"}
     return "mempalace_execute" if is_ours else name
 
 
-def _result(name: str, state: Record, details: Record, call_id: object) -> tuple[Record, str]:
-    """And what the user typed into it: why they refused, or their answers."""
+def _read_result(name: str, state: Record, details: Record, call_id: object) -> tuple[Record, str]:
+    """Build a result's block, and return it with the user's answers or reason for refusing."""
     error = text(state.get("error")) or text(member(state, "error").get("message"))
     texts = [text(each.get("text")) for each in objects(state.get("content"))]
-    output, typed = "\n".join(filter(None, [text(state.get("output")), *texts, error])), ""
+    output = "\n".join(filter(None, [text(state.get("output")), *texts, error]))
+    typed = ""
     code = details.get("exit")
     if error.startswith(_REFUSALS) or member(state, "error").get("type") == "permission.rejected":
         end = CallOutcome.REFUSED
@@ -163,4 +170,4 @@ def _result(name: str, state: Record, details: Record, call_id: object) -> tuple
     files = objects(details.get("files")) or [{"patch": details.get("diff")}]
     patch = text(files[0].get("patch")) if len(files) == 1 else ""
     subagent = details.get("sessionId") or details.get("sessionID")
-    return result(output, call_id) | outcome(end, code, patch, subagent), typed
+    return result_block(output, call_id) | outcome_field(end, code, patch, subagent), typed

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mempalace.agents.contract import History, HookPayload
-from mempalace.agents.pi.session import typed_in
-from mempalace.agents.reading.followed import followed
+from mempalace.agents.pi.session import parse_prompt
+from mempalace.agents.reading.followed import open_log
 from mempalace.agents.scripted import ScriptedAgent
 from mempalace.agents.session_files import find_transcripts
 from mempalace.core import platform
@@ -34,19 +34,19 @@ class PiAgent(ScriptedAgent):
             yield from find_transcripts(root)
 
     def history(self, path: str) -> History:
-        return followed(self.translator, path)
+        return open_log(self.translator, path)
 
     def read_payload(self, fields: Record) -> HookPayload:
         payload = super().read_payload(fields)
-        payload.prompt = typed_in(payload.prompt)[1]
+        payload.prompt = parse_prompt(payload.prompt)[1]
         return payload
 
     def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:
         from mempalace.agents import own_entries
 
         def entry(command: list[str]) -> Record:
-            """Otherwise the tools are not listed to the model."""
-            return own_entries.plain_server(command) | {"exposure": "direct"}
+            # Without `exposure`, the tools are not listed to the model.
+            return own_entries.plain_server_entry(command) | {"exposure": "direct"}
 
         path = platform.join(self.settings_folder(config), "mcp.json")
         return own_entries.server_edit(config, path, wanted, entry=entry)

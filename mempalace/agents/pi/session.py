@@ -11,11 +11,11 @@ from collections.abc import Iterator
 
 from mempalace.agents.reading.translator import (
     Translator,
-    call,
+    call_block,
     derived_id,
-    outcome,
+    outcome_field,
     outline,
-    result,
+    result_block,
 )
 from mempalace.agents.records import blocks
 from mempalace.conversation.messages import CallOutcome, Client, Role
@@ -44,62 +44,70 @@ class Pi(Translator):
         message, time = member(record, "message"), clock.parse(record.get("timestamp"))
         kind = label(message.get("role") if message else record.get("type"))
         if self.recognises(record) and (session := label(record["id"])):
-            self.begin(session, label(record["cwd"]) or self.client, time)
-        self.at(time)
+            self.begin_session(session, label(record["cwd"]) or self.client, time)
+        self.set_time(time)
         if kind == "user":
-            yield from self._prompt(message, record)
+            yield from self._translate_prompt(message, record)
         elif kind == "assistant":
-            yield from self._reply(message, record)
+            yield from self._translate_reply(message, record)
         elif kind == "toolResult":
-            yield self._turn([_result(message), *self._images(message)], _bare(record))
+            yield self._turn(
+                [_result_with_outcome(message), *self._images(message)], _without_output(record)
+            )
         elif kind == "bashExecution":
-            command = self.said(Role.SHELL, text(message.get("command")))
-            yield self._turn([command, result(text(message.get("output")))], _bare(record))
+            command = self.text_block(Role.SHELL, text(message.get("command")))
+            yield self._turn(
+                [command, result_block(text(message.get("output")))], _without_output(record)
+            )
         elif kind in ("compaction", "branch_summary"):
-            summary = self.said(Role.SUMMARY, text(record.get("summary")))
+            summary = self.text_block(Role.SUMMARY, text(record.get("summary")))
             yield self._turn([summary], without(record, "summary", "systemMessage"))
         elif kind == "session" or kind in _SILENT.split():
             if record.get("customType") == "mempalace" and member(record, "data").get("headless"):
                 self.state["is_headless"] = True
-            yield from self.title(kind == "session_info" and record.get("name"))
-            yield self.aside(record)
+            if kind == "session_info":
+                yield from self.title_records(record.get("name"))
+            yield self.archive_only(record)
         else:
-            yield self.unknown(kind, record)
+            yield self.unknown_record(kind, record)
 
     def _turn(self, said: list[Record], original: Record) -> Record:
+        """Build a turn whose id comes from its time and its outline."""
         uuid = derived_id(f"{self.client} {self.state['time']}", *map(outline, said))
         return self.turn(uuid, said, original)
 
-    def _prompt(self, message: Record, record: Record) -> Iterator[Record]:
-        """A second prompt with the same parent means that the user went back."""
-        said = [self.said(*typed_in(each)) for each in _texts(message)]
+    def _translate_prompt(self, message: Record, record: Record) -> Iterator[Record]:
+        """Translate a prompt, with its parent: a second with the same means the user went back."""
+        said = [self.text_block(*parse_prompt(each)) for each in _texts(message)]
         turn = self._turn([*said, *self._images(message)], record)
         yield turn | {"parentUuid": label(record.get("parentId"))}
 
-    def _reply(self, message: Record, record: Record) -> Iterator[Record]:
+    def _translate_reply(self, message: Record, record: Record) -> Iterator[Record]:
         said, rest = [], []
         for block in blocks(message.get("content")):
             if block.get("type") == "text":
-                said.append(self.said(Role.ASSISTANT, text(block.get("text"))))
+                said.append(self.text_block(Role.ASSISTANT, text(block.get("text"))))
             elif block.get("type") == "toolCall":
-                said.append(call(block.get("name"), block.get("arguments"), block.get("id")))
+                said.append(call_block(block.get("name"), block.get("arguments"), block.get("id")))
             else:
                 rest.append(block)
         if (reason := message.get("stopReason")) in ("aborted", "error"):
             role = Role.INTERRUPTION if reason == "aborted" else Role.ERROR
-            said.append(self.said(role, text(message.get("errorMessage")) or str(reason)))
+            said.append(self.text_block(role, text(message.get("errorMessage")) or str(reason)))
         original = record | {"message": message | {"content": rest}}
-        yield self._turn(said, original) if said else self.aside(original)
+        yield self._turn(said, original) if said else self.archive_only(original)
 
     def _images(self, message: Record) -> list[Record]:
+        """List a placeholder block for each image in a message."""
         images = (each for each in blocks(message.get("content")) if each.get("type") == "image")
         return [
-            self.said(Role.IMAGE, f"[{label(i.get('mimeType'))[:40] or 'image'}]") for i in images
+            self.text_block(Role.IMAGE, f"[{label(i.get('mimeType'))[:40] or 'image'}]")
+            for i in images
         ]
 
 
-def typed_in(prompt: str) -> tuple[str, str]:
-    """Its role and words, without the skill or the files that pi put in front of them."""
+def parse_prompt(prompt: str) -> tuple[str, str]:
+    """Return a prompt's role and words, without the skill or the files that pi put before them."""
     if prompt.startswith("<skill ") and (skill := re.match(_SKILL, prompt)):
         return Role.COMMAND, f"/skill:{skill[1]} {prompt[skill.end() :]}".rstrip()
     if prompt.startswith("<file ") and (files := re.match(_FILES, prompt)):
@@ -112,17 +120,19 @@ def _texts(message: Record) -> list[str]:
     return [text(each.get("text")) for each in found if each.get("type") == "text"]
 
 
-def _result(message: Record) -> Record:
-    output, end, code = "\n".join(_texts(message)), CallOutcome.PASSED, None
+def _result_with_outcome(message: Record) -> Record:
+    """Build the block of a tool's result, with its outcome."""
+    output = "\n".join(_texts(message))
+    end, code = CallOutcome.PASSED, None
     if message.get("isError"):
         end = CallOutcome.INTERRUPTED if output.endswith(_STOPPED) else CallOutcome.FAILED
         code = int(found[1]) if (found := re.search(_EXIT_CODE, output[-60:])) else None
     patch = text(member(message, "details").get("patch"))
-    return result(output, message.get("toolCallId")) | outcome(end, code, patch)
+    return result_block(output, message.get("toolCallId")) | outcome_field(end, code, patch)
 
 
-def _bare(record: Record) -> Record:
-    """Without the output, which its block has."""
+def _without_output(record: Record) -> Record:
+    """Copy a record without its tool's output, which the result's block holds."""
     message = without(member(record, "message"), "output")
     rest = [each for each in blocks(message.get("content")) if each.get("type") != "text"]
     return record | {"message": message | {"content": rest}}

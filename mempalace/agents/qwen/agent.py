@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from mempalace.agents.contract import History, HookPayload
 from mempalace.agents.hooked import HookedAgent
-from mempalace.agents.reading.followed import followed
+from mempalace.agents.reading.followed import open_log
 from mempalace.agents.session_files import find_transcripts, inner_folders
 from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
@@ -35,7 +35,7 @@ class QwenAgent(HookedAgent):
                     yield from find_transcripts(platform.join(project, name))
 
     def history(self, path: str) -> History:
-        return followed(self.translator, path)
+        return open_log(self.translator, path)
 
     def read_payload(self, fields: Record) -> HookPayload:
         payload = super().read_payload(fields)
@@ -43,7 +43,8 @@ class QwenAgent(HookedAgent):
         return payload
 
     def obstacle(self, config: Config) -> str:
-        from mempalace.agents.settings_edit import settings_in
+        from mempalace.agents.settings_edit import read_settings
 
         path = self.hooks_path(config)
-        return f"disableAllHooks is set in {path}" * bool(settings_in(path).get("disableAllHooks"))
+        is_off = read_settings(path).get("disableAllHooks")
+        return f"disableAllHooks is set in {path}" if is_off else ""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from enum import StrEnum
 from typing import IO
 
 from mempalace.agents import records
-from mempalace.agents.contract import History, Stretch, load
+from mempalace.agents.contract import History, Stretch, load_class
 from mempalace.agents.reading import tailing
 from mempalace.agents.reading.json_line import parse_line
 from mempalace.agents.reading.translator import Surroundings, Translator, derived_id
@@ -16,43 +17,54 @@ from mempalace.conversation.cursor import SourceCursor
 from mempalace.core import clock
 from mempalace.core.json_lines import as_line, read_line
 
-LINES = "lines"
 BESIDE = " beside "  # in a change signature, after that of the file itself
 
 
+class Framing(StrEnum):
+    """How a file holds its JSON records. A text log's framing is its style instead."""
+
+    LINES = "lines"
+    DOCUMENT = "document"
+    ZIP = "zip"
+    ZSTD = "zstd"
+
+
 class FollowedFile(History):
+    """The history in a growing log, whose new lines are translated as they come."""
+
     def __init__(
-        self, translator: type[Translator], surroundings: Surroundings, framing: str = LINES
+        self, translator: type[Translator], surroundings: Surroundings, framing: str = Framing.LINES
     ) -> None:
         super().__init__(surroundings.path)
-        self._class = translator
+        self._translator_class = translator
         self._format_name = f"{translator.client} {framing}"
         self.surroundings = surroundings
 
     def change_signature(self) -> str:
-        return super().change_signature() + self._beside()
+        return super().change_signature() + self._outside_signature()
 
     def is_behind(self, reply: str) -> bool:
-        return self._class.is_behind(self.path)
+        return self._translator_class.is_behind(self.path)
 
     def subagents(self) -> Iterator[History]:
-        paths = self._class.subagent_files(self.path)
-        return (FollowedFile(self._class, Surroundings(path)) for path in paths)
+        paths = self._translator_class.subagent_files(self.path)
+        return (FollowedFile(self._translator_class, Surroundings(path)) for path in paths)
 
     def read(self, stored: SourceCursor) -> Iterator[Stretch]:
-        beside = self._beside()
+        beside = self._outside_signature()
         is_same_format = stored.state.get("format") == self._format_name
         for stretch in tailing.follow(self, stored if is_same_format else stored.started_over()):
-            translator = self._translator(stretch.cursor)
+            translator = self._make_translator(stretch.cursor)
             values = (parse_line(line) for line in stretch.lines if not line.isspace())
-            stretch.lines = [*map(as_line, translator.translate(values))]
+            lines = list(map(as_line, translator.translate(values)))
             self.skipped += translator.skipped
-            stretch.cursor.seen += beside if stretch.cursor.seen else ""
-            yield stretch
+            if stretch.cursor.seen:
+                stretch.cursor.seen += beside
+            yield stretch._replace(lines=lines)
 
     def starting_folder(self) -> str | None:
         self.modified = clock.modified(os.stat(self.path))
-        translator = self._translator(SourceCursor())
+        translator = self._make_translator(SourceCursor())
         with open(self.path, "rb") as file:
             for record in translator.translate(self._values(file)):
                 if "message" in record:
@@ -60,25 +72,33 @@ class FollowedFile(History):
         self.skipped += translator.skipped
         return None
 
-    def _beside(self) -> str:
-        return BESIDE + mark if (mark := self._class.facts_beside(self.path)) else ""
+    def _outside_signature(self) -> str:
+        """Return the part of the change signature that covers what other files say."""
+        return (
+            BESIDE + signature
+            if (signature := self._translator_class.outside_signature(self.path))
+            else ""
+        )
 
     def _values(self, file: IO[bytes]) -> Iterator[object]:
         return line_values(file)
 
-    def _translator(self, cursor: SourceCursor) -> Translator:
+    def _make_translator(self, cursor: SourceCursor) -> Translator:
+        """Make a translator that keeps its state in this cursor."""
         if not cursor.state:
             cursor.state = first_state(self.path, self.modified) | {"format": self._format_name}
         cursor.state["file"] = derived_id(self.path)
         self.surroundings.modified = self.modified
-        return self._class(cursor.state.setdefault("translator", {}), self.surroundings)
+        return self._translator_class(cursor.state.setdefault("translator", {}), self.surroundings)
 
 
-def followed(translator: str, path: str) -> FollowedFile:
-    return FollowedFile(load(translator), Surroundings(path))
+def open_log(translator: str, path: str) -> FollowedFile:
+    """Make the history of a growing log, given the name of its translator's class."""
+    return FollowedFile(load_class(translator), Surroundings(path))
 
 
 def line_values(file: IO[bytes]) -> Iterator[object]:
+    """Yield each line's JSON value, or an `Unread`. Blank lines are skipped."""
     while line := read_line(file):
         if not line.isspace():
             yield parse_line(line)

@@ -11,16 +11,14 @@ from typing import IO, NamedTuple, cast
 
 from mempalace.agents import aider, chat_log, records
 from mempalace.agents.chat_log import ChatLog
-from mempalace.agents.contract import load
+from mempalace.agents.contract import load_class
 from mempalace.agents.reading import json_line, json_stream, zips
-from mempalace.agents.reading.followed import LINES, line_values
+from mempalace.agents.reading.followed import Framing, line_values
 from mempalace.agents.reading.translator import Translator, Untranslated
 from mempalace.agents.registry import AGENTS
 from mempalace.core import encoding
 from mempalace.core.errors import UnreadableError
 from mempalace.core.json_lines import Record
-
-DOCUMENT, ZIP, ZSTD = "document", "zip", "zstd"  # any other framing is a chat log's style
 
 _PROBED = 200  # records
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -29,12 +27,16 @@ _HEAD = 4096
 _ENCODING_SAMPLE = 8 << 20
 
 
-_TRANSLATORS: list[type[Translator]] = [load(each.translator) for each in AGENTS if each.translator]
+_TRANSLATORS: list[type[Translator]] = [
+    load_class(each.translator) for each in AGENTS if each.translator
+]
 
 
 class Format(NamedTuple):
+    """A file's format: which translator reads it, and how its records are framed."""
+
     translator: type[Translator]
-    framing: str
+    framing: str  # a `Framing`, or a text log's style
 
     @property
     def name(self) -> str:
@@ -42,29 +44,26 @@ class Format(NamedTuple):
 
     @property
     def is_transcript(self) -> bool:
-        """Whether it is as Claude Code wrote it."""
-        return self.translator is Untranslated and self.framing == LINES
+        """True if the file is a Claude Code transcript, as that wrote it."""
+        return self.translator is Untranslated and self.framing == Framing.LINES
 
     def values(self, file: IO[bytes]) -> Iterator[object]:
-        """All that the translator takes, from the start of a file."""
+        """Yield the JSON values or text passages for the translator, from the file's start."""
         file.seek(0)
-        if self.framing == ZIP:
-            with zips.explained():
+        if self.framing == Framing.ZIP:
+            with zips.reporting_damage():
                 for member in zips.json_members(file):
-                    if (
-                        _translator_of(json_stream.json_values(member, _is_known))
-                        is self.translator
-                    ):
+                    if _translator_of(_json_values(member)) is self.translator:
                         member.seek(0)
-                        yield from json_stream.json_values(member, _is_known)
-        elif self.framing == LINES:
+                        yield from _json_values(member)
+        elif self.framing == Framing.LINES:
             yield from line_values(file)
-        elif self.framing == ZSTD:
+        elif self.framing == Framing.ZSTD:
             yield from _compressed_values(file)
-        elif self.framing == DOCUMENT:
-            yield from json_stream.json_values(file, _is_known)
+        elif self.framing == Framing.DOCUMENT:
+            yield from _json_values(file)
         else:
-            with _as_lines(file) as text:
+            with _open_as_text(file) as text:
                 if self.translator is aider.Aider:
                     yield from aider.passages(text)
                 else:
@@ -72,39 +71,34 @@ class Format(NamedTuple):
 
 
 def identify(file: IO[bytes], expects_chat: bool = False) -> Format | None:
+    """Detect a file's format by its content, or return None if it is no conversation."""
     file.seek(0)
     head = file.read(_HEAD)
     if head.startswith(zips.MAGIC):
-        with zips.explained():
-            found = (
-                _translator_of(json_stream.json_values(each, _is_known))
-                for each in zips.json_members(file)
-            )
+        with zips.reporting_damage():
+            found = (_translator_of(_json_values(each)) for each in zips.json_members(file))
             translator = next(filter(None, found), None)
-        return Format(translator, ZIP) if translator else None
+        return Format(translator, Framing.ZIP) if translator else None
     if head.startswith(_ZSTD_MAGIC):
         translator = _translator_of(_compressed_values(file))
-        return Format(translator, ZSTD) if translator else None
+        return Format(translator, Framing.ZSTD) if translator else None
     if head.lstrip().startswith(aider.HEADING.encode()):
         return Format(aider.Aider, "text")
     start = head.decode(json.detect_encoding(head), "replace").lstrip()[:1]
     refusals: list[str] = []
     # Prose may quote a record, so a file that does not begin as JSON must be named as such.
-    is_json = start in ("[", "{", "") or str(getattr(file, "name", "")).endswith(
-        (".json", ".jsonl")
-    )
+    name = str(getattr(file, "name", ""))
+    is_json = start in ("[", "{", "") or name.endswith((".json", ".jsonl"))
     if is_json and start != "[" and not json_stream.is_wide(head):
         file.seek(0)
-        translator = _translator_of(filter(_is_one_line, line_values(file)))
+        translator = _translator_of(filter(_is_log_line, line_values(file)))
         if translator and translator.grows_by_lines:
-            return Format(translator, LINES)
+            return Format(translator, Framing.LINES)
     file.seek(0)
-    if is_json and (
-        translator := _translator_of(json_stream.json_values(file, _is_known), refusals)
-    ):
-        return Format(translator, DOCUMENT)
-    with _as_lines(file) as text:
-        if style := chat_log.style_of(text, expects_chat):
+    if is_json and (translator := _translator_of(_json_values(file), refusals)):
+        return Format(translator, Framing.DOCUMENT)
+    with _open_as_text(file) as text:
+        if style := chat_log.detect_style(text, expects_chat):
             return Format(ChatLog, style)
     if refusals and start in ("[", "{"):
         raise UnreadableError(f"Its first record is {refusals[0]}; get a new copy of it.")
@@ -114,6 +108,10 @@ def identify(file: IO[bytes], expects_chat: bool = False) -> Format | None:
 def _translator_of(
     values: Iterator[object], refusals: list[str] | None = None
 ) -> type[Translator] | None:
+    """Find the translator that recognises one of the first values.
+
+    If the very first value is unreadable, the reason is added to `refusals`.
+    """
     for number, value in enumerate(islice(values, _PROBED)):
         if isinstance(value, dict):
             if found := next((each for each in _TRANSLATORS if each.recognises(value)), None):
@@ -123,13 +121,14 @@ def _translator_of(
     return None
 
 
-def _is_one_line(value: object) -> bool:
-    """False for a whole chat of Gemini's on one line, which is rewritten and not appended to."""
+def _is_log_line(value: object) -> bool:
+    """False for a whole Gemini chat on one line, which is rewritten and not appended to."""
     return not (isinstance(value, dict) and "messages" in value and "sessionId" in value)
 
 
 def _compressed_values(file: IO[bytes]) -> Iterator[object]:
-    import zstandard
+    """Yield the values in zstd-compressed JSON Lines, and an `Unread` if the file is cut off."""
+    import zstandard  # slow to import, and few files need it
 
     file.seek(0)
     reader = zstandard.ZstdDecompressor().stream_reader(
@@ -140,9 +139,8 @@ def _compressed_values(file: IO[bytes]) -> Iterator[object]:
         file.seek(0)  # the reader says nothing if the file ends within a frame
         frame, rest = None, b""
         while piece := rest or file.read(_PACKED_PIECE):
-            frame = (
-                frame if frame and not frame.eof else zstandard.ZstdDecompressor().decompressobj()
-            )
+            if not frame or frame.eof:
+                frame = zstandard.ZstdDecompressor().decompressobj()
             frame.decompress(piece)
             rest = frame.unused_data
         if frame and not frame.eof:
@@ -152,8 +150,8 @@ def _compressed_values(file: IO[bytes]) -> Iterator[object]:
 
 
 @contextmanager
-def _as_lines(file: IO[bytes]) -> Iterator[IO[str]]:
-    """The file from its start as text, with each kind of line end as a newline. It stays open."""
+def _open_as_text(file: IO[bytes]) -> Iterator[IO[str]]:
+    """Wrap a binary file as text from its start, with newlines unified. The file stays open."""
     file.seek(0)
     head = file.read(_ENCODING_SAMPLE)
     file.seek(0)
@@ -165,12 +163,18 @@ def _as_lines(file: IO[bytes]) -> Iterator[IO[str]]:
             text.detach()
 
 
+def _json_values(file: IO[bytes]) -> Iterator[object]:
+    """Stream a file's JSON objects. After damage, go on at one that a translator knows."""
+    return json_stream.json_values(file, _is_known)
+
+
 def _is_known(record: Record) -> bool:
+    """True if any translator recognises a record."""
     return any(translator.recognises(record) for translator in _TRANSLATORS)
 
 
 def retranslated(record: object, state: Record) -> object:
-    """An archived record as its translator would make it today."""
+    """Return an archived record as its translator would make it today."""
     if isinstance(record, dict) and (client := record.get(records.TRANSLATED)):
         for translator in _TRANSLATORS:
             if translator.client == client:

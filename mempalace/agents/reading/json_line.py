@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from typing import NamedTuple
 
 from mempalace.core import limits
 from mempalace.core.json_lines import TOO_LONG_RECORD
@@ -10,15 +11,15 @@ from mempalace.core.json_lines import TOO_LONG_RECORD
 NOT_JSON = "not valid JSON"
 
 
-class Unread:
+class Unread(NamedTuple):
     """Stands for a record that could not be read, with its text if that can be kept."""
 
-    def __init__(self, reason: str, text: str = "") -> None:
-        self.reason = reason
-        self.text = text
+    reason: str
+    text: str = ""
 
 
 def parse_line(line: bytes) -> object:
+    """Parse a line of JSON, or return an `Unread` if it is invalid, too long or too deep."""
     try:
         value = parse(line)
     except ValueError:
@@ -31,7 +32,7 @@ def parse_line(line: bytes) -> object:
 
 
 def parse(record: bytes) -> object:
-    """JSON is UTF-8, unless an editor saved it. One bad byte must not garble the other records."""
+    """Parse JSON as UTF-8, or else guess its encoding, so one bad byte garbles only this record."""
     try:
         return json.loads(record.decode().removeprefix("\ufeff"))
     except UnicodeDecodeError:
@@ -39,12 +40,13 @@ def parse(record: bytes) -> object:
 
 
 def _as_text(data: bytes) -> str:
-    from mempalace.core.encoding import as_text
+    from mempalace.core.encoding import as_text  # hooks rarely meet a line that needs it
 
     return as_text(data)
 
 
 def is_too_deep(value: object) -> bool:
+    """True if a JSON value is nested deeper than the limit."""
     level = [value]
     for _ in range(limits.DEEPEST_RECORD):
         level = [

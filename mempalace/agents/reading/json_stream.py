@@ -31,7 +31,7 @@ _SURELY_INSIDE = 500  # characters of an object that nests too deep for Python
 
 
 def json_values(file: IO[bytes], is_whole: Callable[[Record], bool] = bool) -> Iterator[object]:
-    """Each object that stands in a file, alone or in an array. A broken one is an `Unread`.
+    """Yield each object in a file, alone or in an array, or an `Unread` for a broken one.
 
     After damage, the pieces of its object are passed over until one `is_whole`.
     """
@@ -51,19 +51,17 @@ class _Window:
     """The part of a file that is being read, as text."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self.is_past_object = False  # whether the end of the last one was found
+        self.is_past_object = False  # whether the end of the last object was found
         head = file.read(_BLOCK)
         blocks = chain([head], iter(lambda: file.read(_BLOCK), b""))
         self.starts_damaged = head.startswith(_ZEROED)
         errors = "replace" if is_wide(head) else "surrogateescape"
-        self._blocks = codecs.iterdecode(
-            blocks,
-            json.detect_encoding(head.lstrip(b"\0") if self.starts_damaged else head),
-            errors,
-        )
+        encoding = json.detect_encoding(head.lstrip(b"\0") if self.starts_damaged else head)
+        self._blocks = codecs.iterdecode(blocks, encoding, errors)
         self._text, self._position = "", 0
 
     def seek(self, start: re.Pattern[str]) -> bool:
+        """Move to the next match of a pattern. False if the file has no more."""
         while not (found := start.search(self._text, self._position)):
             self._position = max(self._position, len(self._text) - _LOOK_BACK)
             if not self._grow():
@@ -72,7 +70,7 @@ class _Window:
         return True
 
     def take(self) -> object:
-        """The object that starts here. If it is broken, reading goes on just inside it."""
+        """Parse the object that starts here. If it is broken, move just inside it."""
         self.is_past_object = False
         while True:
             try:
@@ -86,16 +84,15 @@ class _Window:
                 if len(self._text) - self._position > limits.LONGEST_RECORD:
                     return self._give_up(limits.TOO_LONG)
                 if not self._grow():
-                    return self._give_up(
-                        CUT_OFF
-                        if "Unterminated" in str(error) or "}" not in self._text[at:]
-                        else NOT_JSON
-                    )
+                    is_cut_off = "Unterminated" in str(error) or "}" not in self._text[at:]
+                    return self._give_up(CUT_OFF if is_cut_off else NOT_JSON)
             else:
-                return self._checked(value, end)
+                return self._accept(value, end)
 
-    def _checked(self, value: object, end: int) -> object:
-        start, self._position, self.is_past_object = self._position, end, True
+    def _accept(self, value: object, end: int) -> object:
+        """Move past a parsed object, and return it, or an `Unread` if it is over a limit."""
+        start, self._position = self._position, end
+        self.is_past_object = True
         if end - start > limits.LONGEST_RECORD:
             return Unread(limits.TOO_LONG)
         if is_too_deep(value):
@@ -107,11 +104,12 @@ class _Window:
         return value
 
     def _give_up(self, reason: str, skipped: int = 1) -> Unread:
+        """Move a little into a broken object, and return an `Unread` for it."""
         self._position += skipped
         return Unread(reason)
 
     def _grow(self) -> bool:
-        """Double what is left to read, up to the limit. False at the end of the file."""
+        """Double the unread text in the window, up to the limit. False at the file's end."""
         pieces = [self._text[self._position :]]
         size = kept = len(pieces[0])
         for block in self._blocks:
@@ -124,5 +122,5 @@ class _Window:
 
 
 def is_wide(head: bytes) -> bool:
-    """Whether JSON that starts so is in UTF-16 or UTF-32."""
+    """True if JSON that starts with these bytes is in UTF-16 or UTF-32."""
     return not (head.startswith(_ZEROED) or json.detect_encoding(head).startswith("utf-8"))

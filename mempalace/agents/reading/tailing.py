@@ -15,14 +15,14 @@ from mempalace.core.files import change_signature
 from mempalace.core.json_lines import Record, decode, read_line
 
 BATCH = 1 << 19  # bytes per transaction: a hook that waits for the lock gets it soon
-_EDGE = 2048
+_EDGE = 2048  # bytes
 _TAIL_STEP = 1 << 16
 
 
 def follow(history: History, stored: SourceCursor) -> Iterator[Stretch]:
-    """A history's own lines, from the stored cursor to its end. The stretches share one cursor."""
+    """Yield a file's lines in batches, from the stored cursor on. The batches share one cursor."""
     with open(history.path, "rb") as file:
-        cursor = _resume(file, os.fstat(file.fileno()), stored)
+        cursor = _valid_cursor(file, os.fstat(file.fileno()), stored)
         while True:
             status, start = os.fstat(file.fileno()), cursor.offset
             history.modified = clock.modified(status)
@@ -31,9 +31,11 @@ def follow(history: History, stored: SourceCursor) -> Iterator[Stretch]:
                 return
 
 
-def _resume(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) -> SourceCursor:
-    """The cursor to read from: this one, or a fresh one if the bytes behind it have changed."""
-    is_intact = status.st_size >= cursor.offset and _edges(file, cursor.offset) == cursor.edges
+def _valid_cursor(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) -> SourceCursor:
+    """Return this cursor, or one at the file's start if the bytes behind it have changed."""
+    is_intact = (
+        status.st_size >= cursor.offset and _edges_checksum(file, cursor.offset) == cursor.edges
+    )
     # An append is checked at its edges only. Anything else is rare enough to check in full.
     is_append = cursor.inode == str(status.st_ino) and status.st_size > cursor.offset
     if is_intact and (is_append or _checksum(file, cursor.offset) == cursor.checksum):
@@ -42,7 +44,7 @@ def _resume(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) -> Sou
 
 
 def _read_lines(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) -> list[bytes]:
-    """The next batch of whole lines. Moves the cursor, and marks it `seen` at the file's end."""
+    """Read the next batch of whole lines and move the cursor. At the file's end, set `seen`."""
     file.seek(cursor.offset)
     lines: list[bytes] = []
     end, is_last = cursor.offset + BATCH, False
@@ -56,28 +58,30 @@ def _read_lines(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) ->
         line = read_line(file, consume)
         is_last = cursor.offset >= status.st_size or not line.endswith(b"\n")
         # A last line with no newline is half written, unless it is a whole JSON object.
-        if line.endswith(b"\n") or isinstance(pieces(line)[-1][2], dict):
+        if line.endswith(b"\n") or isinstance(pieces(line)[-1].value, dict):
             lines.append(line)
         else:
             cursor.offset, cursor.checksum = before
-    cursor.edges = _edges(file, cursor.offset)
+    cursor.edges = _edges_checksum(file, cursor.offset)
     cursor.inode = str(status.st_ino)
     cursor.seen = change_signature(status) if is_last else ""
     return lines
 
 
 def checksums(file: BinaryIO, offset: int) -> tuple[int, int]:
-    """The `checksum` and `edges` of a cursor at this offset."""
-    return _checksum(file, offset), _edges(file, offset)
+    """Compute the `checksum` and `edges` that a cursor at this offset would have."""
+    return _checksum(file, offset), _edges_checksum(file, offset)
 
 
-def _edges(file: BinaryIO, offset: int) -> int:
+def _edges_checksum(file: BinaryIO, offset: int) -> int:
+    """Compute a checksum of just the first and the last bytes before an offset."""
     length = min(offset, _EDGE)
     head, tail = (platform.read_at(file.fileno(), length, start) for start in (0, offset - length))
     return zlib.crc32(head + tail)
 
 
 def _checksum(file: BinaryIO, offset: int) -> int:
+    """Compute a checksum of all the bytes before an offset."""
     checksum = 0
     for start in range(0, offset, BATCH):
         checksum = zlib.crc32(
@@ -87,12 +91,14 @@ def _checksum(file: BinaryIO, offset: int) -> int:
 
 
 def records_from_end(path: str) -> Iterator[Record]:
+    """Yield a JSON Lines file's objects from the last one backwards, up to a limit of size."""
     with open(path, "rb") as file:
         position, partial, step = file.seek(0, os.SEEK_END), b"", _TAIL_STEP
         while position and step < limits.LONGEST_RECORD:
             start = file.seek(max(0, position - step))
             lines = (file.read(position - start) + partial).split(b"\n")
-            position, partial, step = start, lines.pop(0) if start else b"", step * 2
+            partial = lines.pop(0) if start else b""
+            position, step = start, step * 2
             for line in reversed(lines):
                 if isinstance(value := decode(line)[1], dict):
                     yield value

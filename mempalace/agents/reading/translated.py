@@ -10,7 +10,7 @@ from typing import IO
 from mempalace.agents.chat_log import STYLES, ChatLog
 from mempalace.agents.contract import Stretch
 from mempalace.agents.reading import formats, json_line, json_stream, tailing
-from mempalace.agents.reading.followed import LINES, FollowedFile
+from mempalace.agents.reading.followed import FollowedFile, Framing
 from mempalace.agents.reading.translator import Surroundings, Translator, derived_id, outline
 from mempalace.agents.records import PAUSED_TURNS, PLACE, turn_text
 from mempalace.conversation.cursor import SourceCursor
@@ -20,27 +20,28 @@ from mempalace.core.json_lines import Record, as_line
 
 DAMAGED = "damaged"  # in a cursor's state, so that mining the file again does not pass for success
 TEXT_LOGS = (Client.AIDER, Client.CHAT_LOG)
-_JUST_BEGUN = 1 << 16  # bytes
+_SHORT_LOG = 1 << 16  # bytes
 
 
 class TranslatedFile(FollowedFile):
-    """A log that grows by lines is followed. Any other file is read whole when it has changed."""
+    """The history in a file of any known format. All but growing logs are read whole each time."""
 
     def __init__(self, found: formats.Format, surroundings: Surroundings) -> None:
         super().__init__(found.translator, surroundings, found.framing)
-        self.is_rewritten = found.framing != LINES
+        self.is_rewritten = found.framing != Framing.LINES
         self._format = found
 
     def read(self, stored: SourceCursor) -> Iterator[Stretch]:
         return self.read_whole(stored) if self.is_rewritten else super().read(stored)
 
     def read_whole(self, stored: SourceCursor) -> Iterator[Stretch]:
+        """Translate the file from its start, whatever the cursor has read before."""
         seen, cursor = self.change_signature(), stored.started_over()
         self.modified = clock.modified(os.stat(self.path))
-        translator = self._translator(cursor)
+        translator = self._make_translator(cursor)
         if translator.client == Client.CHAT_LOG:
             cursor.state["translator"] = stored.state.get("translator", {})
-            translator = self._translator(cursor)
+            translator = self._make_translator(cursor)
         if translator.client in (Client.CHATGPT, Client.CLAUDE_AI):
             translator.written_by = 0  # an export's time says nothing of its talk
         if PAUSED_TURNS in stored.state:
@@ -59,25 +60,24 @@ class TranslatedFile(FollowedFile):
 
 
 def records_in(file: IO[bytes], found: formats.Format, translator: Translator) -> Iterator[Record]:
-    """A file's records. A text log has no ids, so its turns get a `PLACE` for pauses to go by."""
-    before, repeats = "", Counter[str]()
+    """Translate a whole file. A text log has no ids, so its turns get a `PLACE` for pauses."""
+    before = ""
+    repeats: Counter[str] = Counter()
     for record in translator.translate(found.values(file)):
         if translator.client in TEXT_LOGS and "message" in record:
             key = outline({"text": turn_text(record)})
             repeats[key] += 1
-            record[PLACE] = [
-                before,
-                derived_id(translator.surroundings.path, key, str(repeats[key])),
-            ]
+            within_file = derived_id(translator.surroundings.path, key, str(repeats[key]))
+            record[PLACE] = [before, within_file]
             before = derived_id(before, key)
         yield record
 
 
 def possible_turns(part: IO[bytes], whole: IO[bytes], path: str) -> Iterator[Record]:
-    """The turns in the first `part` of a log. If it is too short to tell, those of every style."""
+    """Yield the turns in the first `part` of a log, in every style if it is too short to tell."""
     if found := formats.identify(whole, expects_chat=True):
         forms = [found]
-    elif whole.seek(0, os.SEEK_END) < _JUST_BEGUN:
+    elif whole.seek(0, os.SEEK_END) < _SHORT_LOG:
         forms = [formats.Format(ChatLog, style) for style in STYLES]
     else:
         return
@@ -87,18 +87,19 @@ def possible_turns(part: IO[bytes], whole: IO[bytes], path: str) -> Iterator[Rec
 
 
 def whole_file(path: str, translator: type[Translator], framing: str) -> TranslatedFile:
+    """Make the history of a file whose translator and framing are known."""
     return TranslatedFile(formats.Format(translator, framing), Surroundings(path))
 
 
 def history_in(path: str) -> TranslatedFile | None:
-    """For a file that some agent but Claude Code wrote."""
+    """Detect a file's format and make its history. None for Claude Code's or an unknown one."""
     with open(path, "rb") as file:
         found = formats.identify(file)
     return TranslatedFile(found, Surroundings(path)) if found and not found.is_transcript else None
 
 
 def _batches(translated: Iterable[Record]) -> Iterator[list[bytes]]:
-    """One ends after a message if it can, so that a session's header stays with its first."""
+    """Group records into batches of lines, ending after a message so a header stays with one."""
     batch, size = [], 0
     for record in translated:
         batch.append(as_line(record))

@@ -1,6 +1,8 @@
-"""The base of each agent's translator, which gives its records the outline of agents/records.py.
+"""The base of each agent's translator, which gives its records the shape of agents/records.py.
 
-A translated record carries the agent's own as `original`.
+A translated record carries the agent's own as `original`. Some translators have a second pass,
+which decides whose words a turn holds. A turn's id comes from the first pass and never changes, so
+the second also serves for records archived earlier, and a file read again gives no message twice.
 """
 
 from __future__ import annotations
@@ -11,22 +13,27 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import ClassVar
 
 from mempalace.agents.reading.json_line import Unread
-from mempalace.agents.records import OUTCOME, TRANSLATED, WORKING_FOLDER, WRITTEN_BY, is_record
+from mempalace.agents.records import (
+    OUTCOME,
+    RETRACTS,
+    TRANSLATED,
+    WORKING_FOLDER,
+    WRITTEN_BY,
+    is_record,
+)
 from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record, label, text
 from mempalace.core.skipping import SkippedOnError
 
-_TYPED = (Role.USER, Role.SHELL)
+CORRECTED = "corrected"  # on a record that has been through the second pass
+_TYPED = {Role.USER, Role.SHELL}
 IN_SUBAGENT: dict[str, str] = {Role.USER: Role.SUBAGENT_PROMPT, Role.ASSISTANT: Role.SUBAGENT_REPLY}
 
 
 class Surroundings:
-    """What is known of a file beyond its content. `folders` lists those of known projects.
-
-    `earlier` gives the states in which a translator left the files that have some opening.
-    """
+    """What a translator is told about a file, beyond its content."""
 
     def __init__(
         self,
@@ -37,12 +44,15 @@ class Surroundings:
     ) -> None:
         self.path = path
         self.modified = modified
-        self.folders = folders
-        self.earlier = earlier
+        self.folders = folders  # lists the folders of known projects
+        self.earlier = earlier  # finds the states of the files that had a given opening
 
 
 class Translator:
-    """All that it must know of earlier records is in `state`, which never holds their words."""
+    """Turns one agent's records, in order, into records for the archive.
+
+    All that it must know of earlier records is in `state`, which never holds their words.
+    """
 
     client: ClassVar[str]
     grows_by_lines: ClassVar[bool] = False
@@ -53,58 +63,63 @@ class Translator:
         self.surroundings = surroundings
         self.written_by = surroundings.modified
         if not state:
-            self.begin(derived_id(surroundings.path), self.client, None)
+            self.begin_session(derived_id(surroundings.path), self.client, None)
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
-        """Whether only this client would write such a record."""
+        """True if only this client would write such a record."""
         return False
 
     @classmethod
     def retranslate(cls, record: Record, reader_state: Record) -> Record:
-        """For a record in the archive, of whose `original` an earlier version made less."""
+        """Bring an archived record up to date, if today's code makes more of its `original`."""
         return record
 
     @classmethod
     def subagent_files(cls, path: str) -> Iterable[str]:
+        """List the files of the subagents of the session in a file."""
         return ()
 
     @classmethod
-    def facts_beside(cls, path: str) -> str:
-        """A mark of what it reads from other files, so that a change there is news too."""
+    def outside_signature(cls, path: str) -> str:
+        """Fingerprint what the translator reads from other files, so a change is noticed."""
         return ""
 
     @classmethod
     def is_behind(cls, path: str) -> bool:
-        """For a log whose turn has ended: whether that is still to be written."""
+        """True if the agent has yet to write the end of a finished turn to this log."""
         return False
 
     def translate(self, values: Iterable[object]) -> Iterator[Record]:
+        """Translate a file's values into records, and count those that must be skipped."""
         for value in values:
             if isinstance(value, dict):
                 yield from self._read_or_archive(value)
             elif isinstance(value, Unread):
                 self.skipped[value.reason] += 1
                 if value.text:
-                    yield self.aside(value.text)
+                    yield self.archive_only(value.text)
             else:
                 self.skipped["not a JSON object"] += 1
 
     def _read_or_archive(self, record: Record) -> list[Record]:
+        """Translate one record. If that fails, keep it as a record of unknown type."""
         with SkippedOnError(f"a record of session {self.state['session']}"):
-            return [*self.read(record)]
-        return [self.unknown("(unreadable)", record)]
+            return list(self.read(record))
+        return [self.unknown_record("(unreadable)", record)]
 
     def read(self, record: Record) -> Iterator[Record]:
+        """Translate one of the agent's records into any number of ours."""
         raise NotImplementedError
 
-    def begin(self, session: str, folder: str, time: int | None) -> None:
+    def begin_session(self, session: str, folder: str, time: int | None) -> None:
+        """Reset the state for a new session. With no time, the file's is taken."""
         self.state.clear()
         time = self.surroundings.modified if time is None else time
         self.state.update(session=session, folder=folder, time=time, chain=session)
 
-    def at(self, time: int | None) -> None:
-        """A record with no time has that of the one before it."""
+    def set_time(self, time: int | None) -> None:
+        """Set the time of the next records. With None, they keep the time before."""
         self.state.update(time=time or self.state["time"], is_dated=bool(time))
 
     def move_to(self, folder: object) -> None:
@@ -112,21 +127,22 @@ class Translator:
         if label(folder) and (folder != self.state["folder"] or "working_folder" in self.state):
             self.state["working_folder"] = label(folder)
 
-    def own_id(self, name: object) -> str:
-        """A message's id as its vendor gives it, made unique if it is no uuid."""
+    def message_id(self, name: object) -> str:
+        """Return a vendor's message id as it is if it is a uuid, or else a uuid made from it."""
         text = label(name)
         if text and not is_uuid(text):
             return derived_id(self.state["session"], text)
         return text
 
     def turn(self, uuid: str, blocks: list[Record], original: object = None) -> Record:
-        """With no `uuid`, the turn is identified by all that was said up to and in it."""
+        """Build a message's record. With no `uuid`, one is derived from all said so far."""
         state = self.state
         if not uuid:
             uuid = state["chain"] = derived_id(state["chain"], *map(outline, blocks))
         roles = {block.get("role") for block in blocks}
-        record = self.aside(original) | {
-            "type": "user" if roles & {*_TYPED} else "tool" if roles == {None} else "assistant",
+        other_type = "tool" if roles == {None} else "assistant"
+        record = self.archive_only(original) | {
+            "type": "user" if roles & _TYPED else other_type,
             "uuid": uuid,
             "timestamp": clock.to_iso(state["time"]),
             "cwd": state["folder"],
@@ -144,28 +160,33 @@ class Translator:
             record |= {"isSidechain": True, "agentId": state["agent"]}
         return record | ({"isCompactSummary": True} if Role.SUMMARY in roles else {})
 
-    def aside(self, original: object) -> Record:
-        """For the archive only. It may repeat what was said, so it goes when any of that does."""
+    def archive_only(self, original: object) -> Record:
+        """Build a record with no message. It may repeat speech, and is forgotten with that."""
         record = {TRANSLATED: self.client, "type": "system", "sessionId": self.state["session"]}
         if self.state.get("working_folder"):
             record[WORKING_FOLDER] = self.state["working_folder"]
         return record if original is None else record | {"original": original}
 
-    def unknown(self, kind: object, original: object) -> Record:
-        return self.aside(original) | {"type": f"{self.client}:{label(kind)[:60] or '(no type)'}"}
+    def unknown_record(self, kind: object, original: object) -> Record:
+        """Build an archive-only record whose type says that we do not know this `kind`."""
+        return self.archive_only(original) | {
+            "type": f"{self.client}:{label(kind)[:60] or '(no type)'}"
+        }
 
-    def title(self, text: object, is_chosen: bool = False) -> Iterator[Record]:
+    def title_records(self, text: object, is_chosen: bool = False) -> Iterator[Record]:
+        """Yield a record that gives the session a title, unless the text is blank."""
         kind, key = ("custom-title", "customTitle") if is_chosen else ("ai-title", "aiTitle")
         if isinstance(text, str) and text.strip():
-            yield self.aside(None) | {"type": kind, key: text}
+            yield self.archive_only(None) | {"type": kind, key: text}
 
-    def said(self, role: str, text: str) -> Record:
+    def text_block(self, role: str, text: str) -> Record:
+        """Build a block of speech. Within a subagent, the role becomes the subagent's."""
         role = IN_SUBAGENT.get(role, role) if self.state.get("agent") else role
         return {"type": "text", "role": role, "text": text}
 
 
 class Untranslated(Translator):
-    """For records that have our outline already, in a file that an editor has saved again."""
+    """Passes on Claude Code's own records, as from a file that an editor has saved again."""
 
     client = Client.CLAUDE_CODE
     grows_by_lines = True
@@ -178,18 +199,20 @@ class Untranslated(Translator):
         yield record
 
 
-def call(name: object, arguments: object, call_id: object = None) -> Record:
+def call_block(name: object, arguments: object, call_id: object = None) -> Record:
+    """Build the content block of a tool call."""
     return {"type": "tool_use", "id": label(call_id), "name": label(name), "input": arguments}
 
 
-def result(text: str, call_id: object = None) -> Record:
+def result_block(text: str, call_id: object = None) -> Record:
+    """Build the content block of a tool's result."""
     return {"type": "tool_result", "tool_use_id": label(call_id), "content": text}
 
 
-def outcome(
+def outcome_field(
     state: str, exit_code: object = None, diff: object = "", subagent: object = ""
 ) -> Record:
-    """To join to a `result`, if the agent says how it came out. `state` is a `CallOutcome`."""
+    """Build the field that says how a call came out, to join to a result's block."""
     start = f"\n{text(diff)}".find("\n@@")
     patch = text(diff)[start:] if start >= 0 else ""
     told = {"state": state, "exit_code": exit_code, "patch": patch, "subagent": label(subagent)}
@@ -197,23 +220,46 @@ def outcome(
 
 
 def is_uuid(name: str) -> bool:
-    """With no pattern, which each hook would have to compile."""
+    """True if a name is a lower-case uuid. A pattern would cost each hook its compiling."""
     pieces = name.split("-")
-    return [*map(len, pieces)] == [8, 4, 4, 4, 12] and not "".join(pieces).strip("0123456789abcdef")
+    return list(map(len, pieces)) == [8, 4, 4, 4, 12] and not "".join(pieces).strip(
+        "0123456789abcdef"
+    )
 
 
 def derived_id(*parts: str) -> str:
+    """Hash some strings into an id in the form of a uuid."""
     code = digest("\0".join(parts).encode("utf-8", "surrogatepass"), 16).hex()
     return "-".join((code[:8], code[8:12], code[12:16], code[16:20], code[20:]))
 
 
-def mark(*texts: str) -> int:
-    """By which a text is recognised when it comes again."""
+def text_crc(*texts: str) -> int:
+    """Compute a CRC of some texts, by which they are recognised when they come again."""
     return zlib.crc32("\0".join(texts).encode("utf-8", "surrogatepass"))
 
 
 def outline(block: Record) -> str:
-    """Enough to tell turns apart, and too little to guess a masked secret from."""
+    """Fingerprint a block: enough to tell turns apart, too little to reveal a masked secret."""
     content = text(block.get("text") or block.get("content"))
     call_id = block.get("id") or block.get("tool_use_id")
-    return f"{block.get('role')} {block.get('name')} {call_id} {len(content)} {mark(content) >> 16}"
+    short_crc = text_crc(content) >> 16
+    return f"{block.get('role')} {block.get('name')} {call_id} {len(content)} {short_crc}"
+
+
+def retracted(record: Record) -> Record:
+    """Turn a record into an archive-only one that withdraws its message or title."""
+    kept = {key: record[key] for key in (TRANSLATED, "sessionId", "original") if key in record}
+    return kept | {"type": "system", RETRACTS: record.get("uuid") or record.get("aiTitle")}
+
+
+def with_blocks(record: Record, blocks: list[Record]) -> Record:
+    """Copy a record with these content blocks as its message."""
+    return record | {"message": {"content": blocks}}
+
+
+def enclosing_tag(words: str) -> str:
+    """Return the name of the tag that opens a text and closes at its end, or ""."""
+    words = words.strip()
+    name = words[1:80].partition(">")[0].partition(" ")[0] if words.startswith("<") else ""
+    _, closes, rest = words.rpartition(f"</{name}")
+    return name if name and closes and rest.endswith(">") and rest.count(">") == 1 else ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -21,7 +22,8 @@ _DEEPEST = 3  # zips within each other
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def reporting_damage() -> Iterator[None]:
+    """Turn the errors of a damaged zip into an UnreadableError with advice."""
     try:
         yield
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:
@@ -29,8 +31,8 @@ def explained() -> Iterator[None]:
 
 
 def json_members(file: IO[bytes]) -> Iterator[IO[bytes]]:
-    """Those in zips within it too, as OpenAI's privacy portal packs them."""
-    size = file.seek(0, 2)
+    """Open each JSON file in a zip, and in zips within it, as OpenAI's privacy portal has."""
+    size = file.seek(0, os.SEEK_END)
     most = min(limits.LARGEST_UNZIPPED, max(limits.LONGEST_RECORD, limits.TIGHTEST_ZIP * size))
     unpacked = 0
 
@@ -57,6 +59,7 @@ def json_members(file: IO[bytes]) -> Iterator[IO[bytes]]:
 
 
 def _require_readable(members: list[zipfile.ZipInfo], size: int, unpacked: int, most: int) -> None:
+    """Raise if the zip unpacks to too much, is encrypted, or is packed unusually or wrongly."""
     if unpacked > most:
         raise UnreadableError(
             f"The zip unpacks to {megabytes(unpacked)}, and the limit for one of its size is "
