@@ -9,6 +9,7 @@ import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mempalace.conversation.cursor import SourceCursor, SourceKind
@@ -288,7 +289,5 @@ class LiveAgent(Agent, ABC):
 
 def load_class(name: str) -> Any:
     """Import a class in this package, named as "module:Class". pkgutil is slow to import."""
-    from importlib import import_module  # Claude Code's hooks never need it
-
     module, _, attribute = name.partition(":")
     return getattr(import_module(f"mempalace.agents.{module}"), attribute)

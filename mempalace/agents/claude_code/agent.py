@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from copy import copy
 from typing import TYPE_CHECKING
 
 from mempalace.agents.contract import History, HookAnswer, HookPayload, LiveAgent
@@ -123,8 +124,6 @@ class ClaudeCode(LiveAgent):
         return levels.Levels(config, None).has_plugin or bool(levels.plugin_projects(config))
 
     def with_own_scopes(self, config: Config) -> Config:
-        from copy import copy
-
         from mempalace.agents.claude_code import hook_settings, levels
 
         projects = levels.plugin_projects(config)

@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from hashlib import sha256
 
 from mempalace.agents.gemini import speakers
 from mempalace.agents.gemini.parts import (
@@ -126,8 +127,6 @@ class Gemini(Translator):
         if os.path.isfile(marker := self._project_file(".project_root")):
             with suppress(OSError), open(marker, "rb") as file:
                 return label(os.fsdecode(file.readline(4096)).strip()) or self.client
-        from hashlib import sha256  # slow to import, and needed once in a session
-
         for folder in self.surroundings.folders():
             if sha256(os.fsencode(folder)).hexdigest() == header.get("projectHash"):
                 return folder

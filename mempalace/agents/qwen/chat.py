@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from hashlib import sha256
 
 from mempalace.agents import records
 from mempalace.agents.gemini import parts
@@ -82,8 +83,6 @@ class Qwen(Translator):
         root = self.surroundings.path.rpartition("/projects/")[0]
         if self.state["agent"] or not os.path.isdir(platform.join(root, "tmp")) or not root:
             return False
-        from hashlib import sha256  # slow to import, and needed once in a session
-
         project = sha256(self.state["folder"].encode()).hexdigest()
         log = platform.join(root, "tmp", project, "logs.json")
         return not parts.is_logged(log, self.state["session"], prompt)
