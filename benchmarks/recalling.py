@@ -13,7 +13,7 @@ from benchmarks.large_palace import FOLDER, Language, add_work, palace_of
 from benchmarks.scratch import scratch_home
 from benchmarks.stop import seconds
 from mempalace.core.commands import own_command
-from mempalace.recall.unasked import warm
+from mempalace.recall.unasked import prompt_client
 from tests.support.mcp import McpServer
 from tests.support.past import ERROR, QUESTION
 from tests.support.running import wait_until
@@ -77,7 +77,7 @@ def main():
         os.environ["MEMPALACE_PALACE_PATH"] = palace.path
         with McpServer():
             request = {"moment": "prompt", "text": QUESTION, "folder": FOLDER}
-            wait_until(lambda: warm.ask(palace.config, request), 60)
+            wait_until(lambda: prompt_client.ask(palace.config, request), 60)
             prompts(palace, language, "with the server")
 
 

@@ -15,8 +15,8 @@ from mempalace.core import clock
 from mempalace.core.config import Moment
 from mempalace.hooks.recalling import has_failed
 from mempalace.recall import recalls
-from mempalace.recall.unasked import giving
-from mempalace.recall.unasked.situation import RecallTrigger
+from mempalace.recall.unasked import injection
+from mempalace.recall.unasked.state import RecallTrigger
 from mempalace.search.meaning import MeaningIndex
 from mempalace.store import lookup
 from mempalace.store.opening import open_for_writing
@@ -67,8 +67,8 @@ def replay(palace, keyword):
                     recalls.add(ledger, (name, ""), moment, time)
                     continue
                 trigger = RecallTrigger(moment, text, "", name)
-                items = giving.find(ledger, palace.config, trigger, time, index)
-                yield moment, text, items and giving.give(ledger, trigger, items, time).context
+                items = injection.find_items(ledger, palace.config, trigger, time, index)
+                yield moment, text, items and injection.inject(ledger, trigger, items, time).context
 
 
 def main():

@@ -10,7 +10,7 @@ import zlib
 from contextlib import suppress
 
 from mempalace.core import clock, platform
-from mempalace.core.config import home_folder, palace_to_name, temporary_folder
+from mempalace.core.config import home_folder, palace_for_advice, temporary_folder
 from mempalace.core.files import open_private, write_atomically
 from mempalace.core.wording import encodable
 
@@ -47,7 +47,7 @@ def with_palace_named(text: str, palace: str | None) -> str:
     """Add `--palace` to a notice's advice if needed, since any palace's hook may show it."""
     from mempalace.core import commands  # kept off the start of hooks that do not fail
 
-    return commands.for_palace(text, palace_to_name(palace))
+    return commands.adapt_advice(text, palace_for_advice(palace))
 
 
 def tell_now(step: str, text: str) -> str | None:
@@ -64,7 +64,7 @@ def tell_later(step: str, text: str) -> None:
         write_atomically(platform.join(folder, step + _UNTOLD), _mask_secrets(text).encode())
 
 
-def untold() -> str | None:
+def take_pending_failure() -> str | None:
     """Take one failure that `tell_later` left and the user has not seen, or return None."""
     for path in _notices(""):
         if path.endswith(_UNTOLD):
@@ -77,7 +77,7 @@ def untold() -> str | None:
     return None
 
 
-def resolved(step: str) -> None:
+def clear_notices(step: str) -> None:
     """Clear the notices of a step that has worked, so that its next failure is shown."""
     for path in _notices(f"{step}."):
         with suppress(OSError):

@@ -27,7 +27,7 @@ from mempalace.text.dates import parse_bound
 
 if TYPE_CHECKING:
     from mempalace.browse.api import Browser
-    from mempalace.capture.mine import MineReport
+    from mempalace.capture.results import MineReport
     from mempalace.digests.compress import CompressReport
     from mempalace.digests.llm.server import ModelServer
     from mempalace.digests.results import Digest
@@ -104,9 +104,11 @@ class Palace:
 
     def duplicates(self, text: str, threshold: float = 0.9) -> list[tuple[Hit, float]]:
         """Find the drawers that already say this text, each with its similarity from 0 to 1."""
-        from mempalace.search.duplicates import duplicates
+        from mempalace.search.duplicates import find_duplicates
 
-        return duplicates(partial(self.search, everywhere=True), self._meaning, text, threshold)
+        return find_duplicates(
+            partial(self.search, everywhere=True), self._meaning, text, threshold
+        )
 
     def wake_up(
         self, *, wing: str | None = None, room: str | None = None, budget: int | None = None
@@ -194,7 +196,7 @@ class Palace:
     def drawer(self, drawer_id: str, *, context: int = 1) -> Passage:
         """Read a drawer with `context` neighbours on each side. The start of its id is enough."""
         with open_snapshot(self.path) as ledger:
-            if fact := fact_queries.passage(ledger, drawer_id):
+            if fact := fact_queries.read_passage(ledger, drawer_id):
                 return fact
             return drawer_reader.passage(ledger, lookup.drawer(ledger, drawer_id), context)
 
@@ -203,7 +205,7 @@ class Palace:
         from mempalace.store import sessions
 
         with open_snapshot(self.path) as ledger:
-            if fact := fact_queries.passage(ledger, any_id):
+            if fact := fact_queries.read_passage(ledger, any_id):
                 return fact
             table, row = lookup.identify(ledger, any_id, "sessions", "drawers")
             if table == "sessions":
@@ -249,7 +251,7 @@ class Palace:
             progress=progress,
         )
         if not paths:
-            report.sync_error = syncing.after_mine(self.config, embed, progress or Progress())
+            report.sync_error = syncing.sync_after_mine(self.config, embed, progress or Progress())
         if not paths and embed:
             self.compress(progress=progress)
         return report
@@ -270,10 +272,10 @@ class Palace:
 
         if not llm:
             return compress(self.config, progress or Progress(), wing, dry_run)
-        from mempalace.digests.llm.on_demand import OnDemand
+        from mempalace.digests.llm.on_demand import OnDemandModel
         from mempalace.digests.llm_digest import ModelWriter
 
-        with OnDemand(self.config) as model:
+        with OnDemandModel(self.config) as model:
             writer = ModelWriter(self.config, model)
             return compress(self.config, progress or Progress(), wing, dry_run, writer)
 
@@ -306,7 +308,7 @@ class Palace:
         """Stop syncing these wings. What was sent stays on the server until it is deleted here."""
         from mempalace.transfer.sync import syncing
 
-        syncing.stop(self.config, wings)
+        syncing.stop_sharing(self.config, wings)
 
     def reembed(self, model: str | None = None, *, progress: Progress | None = None) -> int:
         """Embed every drawer again, and return their number. `model` is kept in the config."""
@@ -409,7 +411,7 @@ class Palace:
         """Return the display name of the assistant who replies in this client's sessions."""
         from mempalace.agents import registry
 
-        return registry.named(client).assistant
+        return registry.agent_named(client).assistant
 
     @staticmethod
     def agent_name(client: str) -> str:

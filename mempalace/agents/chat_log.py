@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import IO, NamedTuple
 
-from mempalace.agents.reading.json_line import Unread
-from mempalace.agents.reading.translator import Translator, derived_id, outline, text_crc
+from mempalace.agents.reading.json_line import UnreadableRecord
+from mempalace.agents.reading.translator import Translator, block_fingerprint, derived_id, text_crc
 from mempalace.agents.records import REVISES
 from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock, limits
@@ -118,7 +118,7 @@ def _is_document(lines: list[str], names: dict[str, set[str]]) -> bool:
     return not is_repeated and (bool(others) or is_weak or _role_of(found[0]) != Role.USER)
 
 
-def passages(file: IO[str], style: str) -> Iterator[LogTurn | Unread]:
+def passages(file: IO[str], style: str) -> Iterator[LogTurn | UnreadableRecord]:
     """Split a text log of this style into its turns."""
     lines = iter(lambda: file.readline(limits.LONGEST_RECORD + 1), "")
     return _quoted_turns(lines) if style == _QUOTED else _labelled_turns(lines, style)
@@ -140,14 +140,14 @@ class _TurnBuilder:
         else:
             self._lines.append(line)
 
-    def finish(self) -> Iterator[LogTurn | Unread]:
+    def finish(self) -> Iterator[LogTurn | UnreadableRecord]:
         """Yield the turn, if it has text, without the blank lines and the rule at its edges."""
         lines = self._lines
         while lines and lines[-1].strip() in ("", *_HORIZONTAL_RULES):
             lines.pop()
         first = next((number for number, line in enumerate(lines) if line.strip()), 0)
         if self._size > limits.LONGEST_RECORD:
-            yield Unread(limits.TOO_LONG)
+            yield UnreadableRecord(limits.TOO_LONG)
         elif lines:
             text = "".join(lines[first:]).removesuffix("\n")
             yield LogTurn(self.role, text, _time_in(self._label), self._label)
@@ -174,7 +174,7 @@ class _KnownLabels:
         return True
 
 
-def _labelled_turns(lines: Iterable[str], style: str) -> Iterator[LogTurn | Unread]:
+def _labelled_turns(lines: Iterable[str], style: str) -> Iterator[LogTurn | UnreadableRecord]:
     """Split lines into turns at each speaker's label."""
     current, cast = _TurnBuilder(), _KnownLabels()
     for line, found in _with_labels(lines, *style.split()):
@@ -232,7 +232,7 @@ def _label(line: str, style: str) -> re.Match[str] | None:
     return _LABELS[style].match(line[:_LONGEST_LABEL].replace("\xa0", " "))
 
 
-def _quoted_turns(lines: Iterable[str]) -> Iterator[LogTurn | Unread]:
+def _quoted_turns(lines: Iterable[str]) -> Iterator[LogTurn | UnreadableRecord]:
     """Split lines into turns, where the user's are quoted with ">" and the replies are not."""
     current, fence = _TurnBuilder(), ""
     for line in lines:
@@ -336,19 +336,19 @@ class ChatLog(Translator):
         for number, passage in enumerate(chain(ahead, rest)):
             self.set_time(passage.time)
             block = self.text_block(passage.role, passage.text)
-            key = outline(block)
+            key = block_fingerprint(block)
             repeats[key] += 1
             uuid = derived_id(self.state["session"], key, str(repeats[key]))
             # What was the last turn may have been unfinished.
             if last and last["at"] == number and len(passage.text) > last["length"]:
                 start = self.text_block(passage.role, passage.text[: last["length"]])
-                if outline(start) == last["key"]:
+                if block_fingerprint(start) == last["key"]:
                     grown[uuid] = last["uuid"]
             # Tags that were put into a saved turn make a revision of it.
             if (bare := without_tags(passage.text)) != passage.text:
                 former = known.get("turns", "")[number * _CHECKSUM_SIZE :][:_CHECKSUM_SIZE]
                 if uuid in tagged or former == _turn_checksums([passage._replace(text=bare)]):
-                    bare_key = outline(self.text_block(passage.role, bare))
+                    bare_key = block_fingerprint(self.text_block(passage.role, bare))
                     repeats[bare_key] += 1
                     first = derived_id(self.state["session"], bare_key, str(repeats[bare_key]))
                     grown[uuid] = tagged[uuid] = grown.get(first, first)
@@ -362,7 +362,7 @@ class ChatLog(Translator):
     def _readable(self, values: Iterable[object]) -> Iterator[LogTurn]:
         """Yield the turns among the values, and count the unreadable ones as skipped."""
         for value in values:
-            if isinstance(value, Unread):
+            if isinstance(value, UnreadableRecord):
                 self.skipped[value.reason] += 1
             elif isinstance(value, LogTurn):
                 yield value
@@ -386,7 +386,8 @@ class ChatLog(Translator):
             if last and last["at"] < len(turns):  # whose last turn may have been unfinished
                 turn = turns[last["at"]]
                 is_same = (
-                    outline(self.text_block(turn.role, turn.text[: last["length"]])) == last["key"]
+                    block_fingerprint(self.text_block(turn.role, turn.text[: last["length"]]))
+                    == last["key"]
                 )
                 if is_same and ours.startswith(state.get("turns", "")[:-_CHECKSUM_SIZE]):
                     return state

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from mempalace.agents.reading.json_line import parse_line
 from mempalace.agents.reading.translator import (
-    Surroundings,
+    FileContext,
     Translator,
     call_block,
     derived_id,
@@ -48,7 +48,7 @@ class ChatGPT(Translator):
     def retranslate(cls, record: Record, reader_state: Record) -> Record:
         if "message" not in (node := member(record, "original")):
             return record
-        translator = cls({}, Surroundings("", 0))
+        translator = cls({}, FileContext("", 0))
         time = clock.parse(record.get("timestamp")) or reader_state["time"]
         translator.begin_session(label(record.get("sessionId")), cls.client, time)
         again = translator._translate_node(label(node.get("id")), node) | {REVISES: False}

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from mempalace.core.json_lines import Record
 
 
-class Stretch(NamedTuple):
+class LineBatch(NamedTuple):
     """A batch of lines for the archive, with the cursor that stands after them."""
 
     cursor: SourceCursor
@@ -46,7 +46,7 @@ class History(ABC):
         self.skipped: Counter[str] = Counter()  # unreadable records, by reason
 
     @abstractmethod
-    def read(self, stored: SourceCursor) -> Iterator[Stretch]:
+    def read(self, stored: SourceCursor) -> Iterator[LineBatch]:
         """Yield what is new since a cursor. Only the last batch has its cursor's `seen` set."""
 
     @abstractmethod
@@ -64,7 +64,7 @@ class History(ABC):
     def has_messages(self) -> bool:
         return True
 
-    def is_behind(self, reply: str) -> bool:
+    def is_turn_unwritten(self, reply: str) -> bool:
         """True if the agent has yet to write the end of the turn, which ended in `reply`."""
         return False
 
@@ -195,7 +195,7 @@ class LiveAgent(Agent, ABC):
         return None
 
     @abstractmethod
-    def phrase(self, answer: HookAnswer) -> Record:
+    def format_answer(self, answer: HookAnswer) -> Record:
         """Turn a hook's answer into the JSON that this agent expects."""
 
     @abstractmethod
@@ -254,7 +254,7 @@ class LiveAgent(Agent, ABC):
         commands = self.hooks_edit(config, project, wanted=False).commands
         return next(filter(None, map(palace_in, commands)), None)
 
-    def to_remember(self, config: Config) -> Record:
+    def extra_install_fields(self, config: Config) -> Record:
         """Return more fields for the agent's entry in our config, before `install` edits."""
         return {}
 
@@ -262,13 +262,13 @@ class LiveAgent(Agent, ABC):
         """Say what keeps the agent from running installed hooks, and how to end that, or ""."""
         return ""
 
-    def hindrances(self, config: Config, project: str | None) -> list[Finding]:
+    def blocking_settings(self, config: Config, project: str | None) -> list[Finding]:
         """Report, for `install`, the settings that turn our hooks or our server off."""
         from mempalace.agents import own_entries
 
-        return own_entries.hindrances(self, config)
+        return own_entries.blocking_settings(self, config)
 
-    def with_own_scopes(self, config: Config) -> Config:
+    def with_plugin_scopes(self, config: Config) -> Config:
         """Limit a config to the projects that were set up without `install`, as by a plugin."""
         return config
 
@@ -282,7 +282,7 @@ class LiveAgent(Agent, ABC):
         """Choose where a restored transcript must lie for the agent to resume it."""
         return original
 
-    def resumable(self, lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
+    def mend_for_resume(self, lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
         """Mend archived lines so that the agent accepts them as a restored transcript."""
         return iter(lines)
 

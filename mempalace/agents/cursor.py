@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from mempalace.agents.reading.translator import Surroundings, Translator, call_block, result_block
+from mempalace.agents.reading.translator import FileContext, Translator, call_block, result_block
 from mempalace.agents.records import blocks, text_of
 from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock, platform
@@ -30,7 +30,7 @@ class Cursor(Translator):
     client = Client.CURSOR
     grows_by_lines = True
 
-    def __init__(self, state: Record, surroundings: Surroundings) -> None:
+    def __init__(self, state: Record, surroundings: FileContext) -> None:
         is_new = not state
         super().__init__(state, surroundings)
         project, _, inner = surroundings.path.rpartition("/agent-transcripts/")
@@ -95,7 +95,7 @@ def _parse_time(words: str) -> int | None:
     return clock.parse(f"{date}T{hour_of_day:02}:{minute}{zone}")
 
 
-def _project_folder(name: str, surroundings: Surroundings) -> str:
+def _project_folder(name: str, surroundings: FileContext) -> str:
     """Turn a dashed path back into a known or existing folder. Failing that, dashes are slashes."""
     known = (folder for folder in surroundings.folders() if _dashed(folder) == _dashed(name))
     found = next(known, None) or next(_matching_folders("/", _dashed(name)), None)

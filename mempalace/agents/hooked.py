@@ -31,7 +31,7 @@ class HookedAgent(LiveAgent, ABC):
         """True if a history's file name says that it holds this session."""
         return path.endswith(f"{session_id}.jsonl")
 
-    def phrase(self, answer: HookAnswer) -> Record:
+    def format_answer(self, answer: HookAnswer) -> Record:
         """Build the hook's JSON. `request` is left out: some would record it as a prompt."""
         output: Record = {"systemMessage": f"mempalace: {answer.notice}"} if answer.notice else {}
         context = {"hookEventName": answer.event, "additionalContext": answer.context}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from mempalace.agents.contract import LiveAgent
 from mempalace.agents.settings_edit import Edit, TextEdit, json_edit, read_settings
 from mempalace.core import platform
-from mempalace.core.commands import FLAGS, own_command, palace_in, spelled, to_type
+from mempalace.core.commands import FLAGS, own_command, palace_in, shell_join, to_type
 from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError, PalaceError, describe
 from mempalace.core.findings import FAULT, OK, WARNING, Finding
@@ -127,7 +127,7 @@ def check(agent: LiveAgent, config: Config) -> list[Finding]:
     if hooks.changes:
         return [Finding(name, FAULT, f"our hooks are {_describe_problem(hooks)}", fix)]
     if not _hook_runs(command := hook_command(own, name, "stop")):
-        return [Finding(name, FAULT, f"this does not run: {spelled(command)}", fix)]
+        return [Finding(name, FAULT, f"this does not run: {shell_join(command)}", fix)]
     if obstacle:
         return [Finding(name, FAULT, obstacle)]
     if server and server.changes:
@@ -139,7 +139,7 @@ def check(agent: LiveAgent, config: Config) -> list[Finding]:
     return [Finding(name, OK, f"installed in {hooks.path}, and the hooks run")]
 
 
-def hindrances(agent: LiveAgent, config: Config) -> list[Finding]:
+def blocking_settings(agent: LiveAgent, config: Config) -> list[Finding]:
     """Report the agent's `obstacle` as a fault, unless `install` shows it as a step to take."""
     obstacle = "" if agent.after_install else agent.obstacle(config)  # else it is shown as a step
     return [Finding("hooks", FAULT, f"no hook runs: {obstacle}")] if obstacle else []

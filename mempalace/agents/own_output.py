@@ -40,7 +40,10 @@ _EXPORTED = (
     rb"{\"type\": \"drawer\", \"id\": ",
     rb"{\"type\": \"note\", \"uuid\": ",
 )
-SIGNS = (b"mempalace", *_EXPORTED[2:])  # every call of ours and every export has one of these
+OWN_OUTPUT_MARKERS = (
+    b"mempalace",
+    *_EXPORTED[2:],
+)  # every call of ours and every export has one of these
 # Keys are told from text by their quotes, which are escaped within a string.
 _CALL_ID = rb'"(?:tool_use_id|parentToolUseID)": ?"([^"\\]+)"'
 _DRAWER_OR_MESSAGE = rf"\b(?:[0-9a-f]{{16}}|{records.UUID_PATTERN}|(?:drawer|diary)_(?!id\b)[\w-]+)"
@@ -184,7 +187,7 @@ def calls_in(line: bytes) -> list[str]:
     return [found.decode(errors="replace") for found in re.findall(_CALL_ID, line)]
 
 
-def printed(record: Record) -> str:
+def all_text(record: Record) -> str:
     """Join all the text in a record, without the ids that place it in its own session."""
     # JSON within JSON has its own escapes.
     return "\n".join(text.replace('\\"', '"').replace("\\n", "\n") for text in _strings(record))

@@ -61,7 +61,7 @@ class LinePiece(NamedTuple):
     value: object  # None if the text is not JSON
 
 
-def is_record(value: object) -> bool:
+def is_claude_code_record(value: object) -> bool:
     """True if a JSON value is a record that only Claude Code would write."""
     if not isinstance(value, dict) or not isinstance(kind := value.get("type"), str):
         return False
@@ -266,7 +266,7 @@ class TypedStrings:
         return not is_output and any(block.get("text") == text for block in message_blocks(record))
 
 
-def pieces(line: bytes) -> list[LinePiece]:
+def split_records(line: bytes) -> list[LinePiece]:
     """Split a line into its records. The pieces join back to the line.
 
     Writers that collide or die leave several on one line, with NULs or a torn record among them.
@@ -281,15 +281,15 @@ def pieces(line: bytes) -> list[LinePiece]:
         except (ValueError, RecursionError):
             position, attempts = start.end(), attempts - 1
             continue
-        if is_record(value) and "sessionId" in value:
+        if is_claude_code_record(value) and "sessionId" in value:
             cuts += (start.start(), position + 1 if text.startswith("\n", position) else position)
     found = (text[a:b].encode("utf-8", "surrogateescape") for a, b in pairwise([*cuts, len(text)]))
     return [LinePiece(piece, *decode(piece)) for piece in found if piece]
 
 
-def pieces_in(data: bytes) -> Iterator[LinePiece]:
+def split_all_records(data: bytes) -> Iterator[LinePiece]:
     """Split several lines into their records, as `pieces` does for one."""
-    return (piece for line in split_lines(data) for piece in pieces(line))
+    return (piece for line in split_lines(data) for piece in split_records(line))
 
 
 def is_padding(piece: bytes) -> bool:

@@ -34,7 +34,7 @@ LIVE = [
 ]
 
 
-def named(client: str | None) -> Agent:
+def agent_named(client: str | None) -> Agent:
     """Look up a client's agent, or make a stand-in: notes have none, and a server may know more."""
     return next((agent for agent in AGENTS if agent.name == client), Agent(client or "", "Claude"))
 
@@ -45,11 +45,11 @@ def title_of(client: str) -> str:
     return titles.get(client) or next((a.title for a in AGENTS if a.name == client), client)
 
 
-def live(name: str) -> LiveAgent:
+def live_agent(name: str) -> LiveAgent:
     """Load the `LiveAgent` of this name. It is imported now, so a hook pays for no other agent."""
     if name not in LIVE:
         raise PalaceError(f"There is no harness {name!r}; use one of {', '.join(LIVE)}.")
-    if isinstance(row := named(name), LiveAgent):
+    if isinstance(row := agent_named(name), LiveAgent):
         return row
     make = load_class(f"{name}.agent:{name.title()}Agent")
     agent: LiveAgent = make(row.name, row.assistant, row.translator, row.resume, row.title)
@@ -58,4 +58,4 @@ def live(name: str) -> LiveAgent:
 
 def all_live() -> list[LiveAgent]:
     """Load every agent that hooks can save, the default one first."""
-    return list(map(live, LIVE))
+    return list(map(live_agent, LIVE))

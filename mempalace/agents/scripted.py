@@ -33,7 +33,7 @@ class ScriptedAgent(LiveAgent, ABC):
 
     script: str  # where it goes, within the settings folder
 
-    def phrase(self, answer: HookAnswer) -> Record:
+    def format_answer(self, answer: HookAnswer) -> Record:
         output = {"context": answer.context, "notice": answer.notice}
         return {key: value for key, value in output.items() if value}
 

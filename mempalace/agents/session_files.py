@@ -51,7 +51,7 @@ def why_unreadable(path: str) -> OSError | None:
     return None
 
 
-def holder(path: str) -> str:
+def containing_file(path: str) -> str:
     """Return the real file behind a history's path: for DATABASE/SESSION, the database."""
     above, name = os.path.split(path)
     return above if is_session_name(name) and os.path.isfile(above) else path
@@ -64,7 +64,7 @@ def is_session_name(name: str) -> bool:
 
 def exists(path: str) -> bool:
     """True if a history's file, or the database that holds it, is there."""
-    return os.path.isfile(path) or holder(path) != path
+    return os.path.isfile(path) or containing_file(path) != path
 
 
 def side_folder(transcript: str) -> str:
@@ -105,7 +105,7 @@ def is_prompt_log(path: str) -> bool:
     return path.endswith("/logs.json")
 
 
-def first_state(transcript: str, modified: int) -> Record:
+def initial_state(transcript: str, modified: int) -> Record:
     """Make a reader's first state: a session, folder and time for records that give none."""
     parent, name = os.path.split(transcript)
     session = label(name.removesuffix(".jsonl"))

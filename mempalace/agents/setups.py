@@ -44,7 +44,7 @@ def _saves_here(config: Config, agent: str) -> dict[str, bool]:
     return projects | {EVERY_PROJECT: config.is_everyday_palace}
 
 
-def coverage(config: Config, agent: str) -> Config:
+def config_for_agent(config: Config, agent: str) -> Config:
     """Copy the config with this agent's scopes. One that is not set up gets Claude Code's."""
     if not (noted := entry(config, agent)):
         return config

@@ -96,7 +96,9 @@ class Browser:
             session = reader.session
             path, is_archived = reader.source
         client = session.client
-        agent = registry.live(client) if client in registry.LIVE else registry.named(client)
+        agent = (
+            registry.live_agent(client) if client in registry.LIVE else registry.agent_named(client)
+        )
         resume = agent.resume_command(session.session_id, session.folder)
         if not (resume and isinstance(agent, LiveAgent) and agent.is_restorable):
             return resume if os.path.exists(path) else None
@@ -149,7 +151,7 @@ class Browser:
 
     def file(self, wing: str, path: str, limit: int, offset: int = 0) -> FileHistory:
         """Find one page of the exchanges that changed a file, each with its patches."""
-        from mempalace.work.why.changes import changes
+        from mempalace.work.why.changes import describe_changes
         from mempalace.work.why.tracing import Traced, Tracer
 
         with open_snapshot(self._palace) as ledger:
@@ -160,7 +162,9 @@ class Browser:
             traced = Traced(edits if name == path else tracer.of_file(name), "file")
             patched = [
                 PatchedChange(change, [tracer.patch(edit.id) for edit in reversed(own)])
-                for change, own in changes(ledger, tracer, traced, slice(offset, offset + limit))
+                for change, own in describe_changes(
+                    ledger, tracer, traced, slice(offset, offset + limit)
+                )
             ]
             return FileHistory(name, patched)
 

@@ -12,7 +12,7 @@ from mempalace.conversation.messages import Role
 from mempalace.core.errors import NotFoundError
 from mempalace.digests import digest_queries
 from mempalace.digests.results import Digest
-from mempalace.recall.unasked.placing import Given, given_at
+from mempalace.recall.unasked.placing import PlacedRecall, recalls_between
 from mempalace.store import former_drawers, lookup, sessions, threads
 from mempalace.store.connection import Ledger
 from mempalace.store.results import Session
@@ -37,7 +37,7 @@ class Step:
     results: list[Entry] = field(default_factory=list)
     thread: Thread | None = None
     inside: list[Exchange] | None = None  # the subagent's conversation, if it has been read
-    given: list[Given] = field(default_factory=list)  # what was recalled unasked after it
+    given: list[PlacedRecall] = field(default_factory=list)  # what was recalled unasked after it
 
     def entries(self) -> Iterator[Entry]:
         """Yield the message and its results, or a subagent's messages if they have been read."""
@@ -129,7 +129,7 @@ class SessionReader:
         """Read the whole session, subagents included, as a single page."""
         exchanges = self._read_whole(self._threads[0])
         return SessionPage(
-            self.session, exchanges, digest=digest_queries.current(self._ledger, self._row)
+            self.session, exchanges, digest=digest_queries.current_digest(self._ledger, self._row)
         )
 
     def page(self, agent: str = "", at: str = "", start: int = 0, stop: int = 0) -> SessionPage:
@@ -171,7 +171,7 @@ class SessionReader:
             page.agent = thread.agent
             page.parent = self._parent_drawer(thread)
         elif not page.earlier:
-            page.digest = digest_queries.current(self._ledger, self._row)
+            page.digest = digest_queries.current_digest(self._ledger, self._row)
         return page
 
     def exchange(self, drawer: str) -> FoundExchange:
@@ -307,7 +307,9 @@ class SessionReader:
         """Attach to each step the context that the agent was given, unasked, after it."""
         locations = _locate_entries(exchanges)
         first, last = min(locations, default=0), max(locations, default=0)
-        for entry, given in given_at(self._ledger, self._row, self._threads, thread, first, last):
+        for entry, given in recalls_between(
+            self._ledger, self._row, self._threads, thread, first, last
+        ):
             locations[entry].step.given.append(given)
 
     def _add_subagents(self, parent: Thread, exchanges: list[Exchange], read: bool) -> None:

@@ -53,7 +53,7 @@ def _merge(ledger: Ledger, run: list[archive.ChunkRange]) -> None:
     """Replace adjacent chunks with one, which is queued for the server only if a part was."""
     first, *others = run
     data = b"".join(archive.read(ledger, chunk.row) for chunk in run)
-    with shares.unqueued(ledger):
+    with shares.not_queueing(ledger):
         archive.replace(ledger, first.row, archive.Chunk(first.offset, run[-1].stop, data))
     for chunk in others:
         archive.drop(ledger, chunk.row)

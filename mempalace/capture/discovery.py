@@ -51,7 +51,7 @@ class FoundFiles:
         stats = {}
         for path in (*self.conversations, *self.project_files):
             try:
-                stats[path] = os.stat(session_files.holder(path))
+                stats[path] = os.stat(session_files.containing_file(path))
             except FileNotFoundError:
                 continue  # the client cleans up while we look
             except OSError as error:
@@ -78,7 +78,7 @@ def check_arguments(paths: Iterable[str], mode: str | None) -> None:
         raise PalaceError(f"There is no mode {mode!r}; choose {' or '.join(Mode)}.")
     if mode == Mode.PROJECTS and not paths:
         raise PalaceError("Give the project's folder, as in `mempalace mine . --mode projects`.")
-    for path in map(session_files.holder, paths):
+    for path in map(session_files.containing_file, paths):
         if not os.path.exists(path):
             raise NotFoundError(f"{path} does not exist; give a transcript, an export or a folder.")
         if not os.path.isdir(path) and not os.path.isfile(path):

@@ -8,15 +8,15 @@ from functools import partial
 from typing import Any
 
 from mempalace.agents.archive_reader import ArchiveReader
-from mempalace.agents.contract import History, Stretch
+from mempalace.agents.contract import History, LineBatch
 from mempalace.agents.reading import formats
 from mempalace.agents.reading.followed import FollowedFile
 from mempalace.agents.reading.json_stream import CUT_OFF
 from mempalace.agents.reading.translated import DAMAGED, TranslatedFile
-from mempalace.agents.reading.translator import Surroundings
+from mempalace.agents.reading.translator import FileContext
 from mempalace.capture.reread import messages_after_reread
 from mempalace.capture.save import Batch, Saver
-from mempalace.conversation.cursor import Outcome, SourceKind
+from mempalace.conversation.cursor import SaveOutcome, SourceKind
 from mempalace.conversation.messages import Message
 from mempalace.core import export_files
 from mempalace.masking.credentials import Signs
@@ -45,7 +45,7 @@ class MineSaver(Saver):
         self.cut_off: list[str] = []
 
     def save_any_format(self, history: History, expects_chat: bool) -> str:
-        """Detect a history's real format, save what is new in it, and return the `Outcome`."""
+        """Detect a history's real format, save what is new in it, and return the `SaveOutcome`."""
         path = history.path
         cursor = sources.load_cursor(self._ledger, path)
         if self._scoped and (refusal := exclusions.quick_refusal(path, cursor, self.coverage)):
@@ -59,17 +59,17 @@ class MineSaver(Saver):
                 self.cut_off.append(path)
             return outcome
         if cursor.offset and cursor.kind != SourceKind.TRANSLATED:
-            if (outcome := self.save(history)) != Outcome.FOREIGN:
+            if (outcome := self.save(history)) != SaveOutcome.FOREIGN:
                 return outcome
         elif cursor.seen == history.change_signature():
             if DAMAGED in cursor.state and not self._scoped:
                 self.cut_off.append(path)
-            return Outcome.UNCHANGED
+            return SaveOutcome.UNCHANGED
         with open(path, "rb") as file:
             if export_files.is_export(file.read(export_files.EXPORT_HEAD)):
-                return Outcome.OWN_EXPORT
+                return SaveOutcome.OWN_EXPORT
             if not (found := formats.identify(file, expects_chat)):
-                return Outcome.FOREIGN
+                return SaveOutcome.FOREIGN
         history = history if found.is_transcript else self._open_translated(path, found)
         outcome = self.save(history)
         self.skipped += history.skipped
@@ -92,7 +92,7 @@ class MineSaver(Saver):
         cursor = sources.load_cursor(self._ledger, path)
         return self.has_unsaved_in(history, history.read_whole(cursor))
 
-    def has_unsaved_in(self, history: History, stretches: Iterable[Stretch]) -> bool:
+    def has_unsaved_in(self, history: History, stretches: Iterable[LineBatch]) -> bool:
         """True if these stretches hold a message that the palace lacks and would save."""
         unsaved: dict[tuple[str, int], Message] = {}
         for stretch in stretches:
@@ -115,7 +115,7 @@ class MineSaver(Saver):
 
     def _should_give_way(self, history: History, refused: Batch) -> bool:
         """True if another process is partway through this rewritten history."""
-        if not history.is_rewritten or refused.deletions != markers.deletions(self._ledger):
+        if not history.is_rewritten or refused.deletions != markers.deletion_count(self._ledger):
             return False
         # Two mines that each started over would never end.
         return not sources.load_cursor(self._ledger, history.path).seen
@@ -123,7 +123,7 @@ class MineSaver(Saver):
     def _open_translated(self, path: str, found: formats.Format) -> TranslatedFile:
         """Make the history that reads a file through its format's translator."""
         earlier = partial(sources.chat_logs_opening, self._ledger)
-        return TranslatedFile(found, Surroundings(path, 0, self._known_folders, earlier))
+        return TranslatedFile(found, FileContext(path, 0, self._known_folders, earlier))
 
     def _known_folders(self) -> list[str]:
         """List the project folders that the palace or the config names."""

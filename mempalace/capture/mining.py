@@ -9,12 +9,12 @@ from mempalace.agents import registry, session_files, setups
 from mempalace.agents.contract import History
 from mempalace.capture import config_check, discovery
 from mempalace.capture.archive_compaction import merge_chunks
-from mempalace.capture.mine import MineReport
 from mempalace.capture.mine_saver import MineSaver
 from mempalace.capture.project_files import ProjectSaver
 from mempalace.capture.read_ahead import ReadAhead
 from mempalace.capture.reread import reread
-from mempalace.conversation.cursor import Outcome
+from mempalace.capture.results import MineReport
+from mempalace.conversation.cursor import SaveOutcome
 from mempalace.core import clock, limits
 from mempalace.core.config import Config
 from mempalace.core.errors import UnreadableError, describe
@@ -69,7 +69,7 @@ class _Miner:
 
     def __init__(self, ledger: Ledger, config: Config, progress: Progress) -> None:
         self._ledger = ledger
-        self._config = registry.DEFAULT.with_own_scopes(config)
+        self._config = registry.DEFAULT.with_plugin_scopes(config)
         self._progress = progress
         self._position = 0  # in the current file
         self._report = MineReport()
@@ -89,7 +89,7 @@ class _Miner:
             found = discovery.find_configured(config, all_agents and not automatic)
         else:
             found = discovery.find_in_paths(ledger, paths, mode)
-        refills = not automatic and bool(markers.emptied(ledger))
+        refills = not automatic and bool(markers.emptied_at(ledger))
         if refills:
             self._reopen(found.conversations, everything=scoped)
         saver = MineSaver(
@@ -107,11 +107,11 @@ class _Miner:
                 with self._reporting_failure(path, size):
                     if path in found.conversations:
                         agent = found.agents.get(path, registry.DEFAULT)
-                        saver.coverage = setups.coverage(config, agent.name)
+                        saver.coverage = setups.config_for_agent(config, agent.name)
                         outcome = self._save_conversation(saver, agent.history(path), mode)
                     else:
                         outcome = projects.save(path, found.project_files[path])
-                    self._count(path, outcome if size else Outcome.UNCHANGED)
+                    self._count(path, outcome if size else SaveOutcome.UNCHANGED)
         for path, folder in discovery.find_memory_files(ledger, config, found, everywhere=scoped):
             with self._reporting_failure(path, 0):
                 self._count(path, projects.save_memory(path, folder, scoped, refills))
@@ -119,7 +119,7 @@ class _Miner:
             with ledger.writing():
                 origins.mark_foreign_drawers(ledger)
         self._add_totals(saver, projects)
-        excluded = found.conversations.intersection(report.skipped.get(Outcome.EXCLUDED, []))
+        excluded = found.conversations.intersection(report.skipped.get(SaveOutcome.EXCLUDED, []))
         report.warnings = config_check.find_problems(config, excluded)
         return report
 
@@ -138,24 +138,24 @@ class _Miner:
         self._advance_to(size)
 
     def _save_conversation(self, saver: MineSaver, history: History, mode: str | None) -> str:
-        """Save one history and return its `Outcome`. Note a new one that gave no message."""
+        """Save one history and return its `SaveOutcome`. Note a new one that gave no message."""
         path = history.path
         is_new = not sources.load_cursor(self._ledger, path).offset
         before = saver.messages + saver.known
         outcome = saver.save_any_format(history, expects_chat=mode == discovery.Mode.CONVOS)
-        if outcome == Outcome.SAVED and is_new and before == saver.messages + saver.known:
+        if outcome == SaveOutcome.SAVED and is_new and before == saver.messages + saver.known:
             if saver.screen.is_forgotten(tombstones.SESSION, session_files.session_of(path)):
-                return Outcome.FORGOTTEN
+                return SaveOutcome.FORGOTTEN
             self._report.without_messages.append(path)
         return outcome
 
     def _count(self, path: str, outcome: str) -> None:
         """Add one file's outcome to the report."""
-        if outcome == Outcome.SAVED:
+        if outcome == SaveOutcome.SAVED:
             self._report.saved += 1
-        elif outcome == Outcome.UNCHANGED:
+        elif outcome == SaveOutcome.UNCHANGED:
             self._report.unchanged += 1
-        elif outcome == Outcome.NO_MESSAGES:
+        elif outcome == SaveOutcome.NO_MESSAGES:
             self._report.without_messages.append(path)
         else:
             self._report.skipped.setdefault(outcome, []).append(path)

@@ -7,7 +7,7 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 
 from mempalace.agents.reading.translator import derived_id
-from mempalace.conversation.cursor import Outcome
+from mempalace.conversation.cursor import SaveOutcome
 from mempalace.conversation.messages import Role
 from mempalace.core import clock, encoding, export_files, limits, platform, project_folders
 from mempalace.core.config import Config
@@ -65,7 +65,7 @@ class ProjectSaver:
         self._client_folders = [platform.realpath(each) for each in (*folders, *config.also_mine)]
 
     def save(self, path: str, root: str) -> str:
-        """Save one file of the project at `root`, and return an `Outcome` or a `SkipReason`."""
+        """Save one file of the project at `root`, and return an `SaveOutcome` or a `SkipReason`."""
         if reason := _skip_reason_for_name(os.path.basename(path).lower()):
             return reason
         if self._is_client_history(path):
@@ -73,7 +73,7 @@ class ProjectSaver:
             return SkipReason.CLIENT_HISTORY
         places = (os.path.dirname(path), self._wing)
         if any(self._screen.is_excluded(place) for place in places if place):
-            return Outcome.EXCLUDED
+            return SaveOutcome.EXCLUDED
         return self._save_content(path, root)
 
     def _save_content(self, path: str, root: str, room: str = "") -> str:
@@ -82,7 +82,7 @@ class ProjectSaver:
             data = file.read(limits.LARGEST_PROJECT_FILE + 1)
             status = os.fstat(file.fileno())
         if export_files.is_export(data):
-            return Outcome.OWN_EXPORT
+            return SaveOutcome.OWN_EXPORT
         text = encoding.as_text(data)
         if not _is_text(text):
             return SkipReason.BINARY
@@ -90,18 +90,18 @@ class ProjectSaver:
             return SkipReason.TOO_LARGE
         uuid = file_uuid(path)
         if self._is_current(uuid, text):
-            return Outcome.UNCHANGED
+            return SaveOutcome.UNCHANGED
         text = self._mask(text)
         if self._is_current(uuid, text):
-            return Outcome.UNCHANGED
+            return SaveOutcome.UNCHANGED
         with self._ledger.writing():
             if self._screen.is_forgotten(tombstones.MESSAGE, uuid):
-                return Outcome.FORGOTTEN
+                return SaveOutcome.FORGOTTEN
             message = self._store_version(path, root, text, clock.modified(status), room)
         if not message:
-            return Outcome.EMPTY
+            return SaveOutcome.EMPTY
         self.files += 1
-        return Outcome.SAVED
+        return SaveOutcome.SAVED
 
     def save_memory(self, path: str, folder: str | None, scoped: bool, refills: bool) -> str:
         """Save an agent's memory file about the project in `folder`, and return the outcome.
@@ -111,14 +111,14 @@ class ProjectSaver:
         status = os.stat(path)
         modified = clock.modified(status)
         if superseding.current_since(self._ledger, file_uuid(path)) == modified:
-            return Outcome.UNCHANGED
+            return SaveOutcome.UNCHANGED
         if folder is None:
             return SkipReason.UNKNOWN_PROJECT
         if refusal := exclusions.refusal_in(
             folder, lambda: modified, self._config, scoped, ledger=self._ledger
         ):
             return refusal
-        emptied = 0 if refills else markers.emptied(self._ledger)
+        emptied = 0 if refills else markers.emptied_at(self._ledger)
         if Screen(self._config, self._ledger, emptied).withholds(path, status):
             return SkipReason.OFF_THE_RECORD
         return self._save_content(path, folder, MEMORY_ROOM)
@@ -171,7 +171,7 @@ def file_uuid(path: str) -> str:
 def _skip_reason_for_name(name: str) -> str:
     """Return the reason to skip a file with this name, or an empty string."""
     if name == "chroma.sqlite3":
-        return Outcome.OLD_PALACE
+        return SaveOutcome.OLD_PALACE
     if any(fnmatchcase(name, form) for form in _KEY_FILES) and not name.endswith(_TEMPLATES):
         return SkipReason.KEY_FILE
     return SkipReason.GENERATED if any(fnmatchcase(name, form) for form in _GENERATED) else ""

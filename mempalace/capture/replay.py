@@ -26,12 +26,12 @@ class Replay:
         self._ledger = ledger
         self._transcript = session_files.transcript_of(path)
         self._forgotten = Forgotten(ledger)
-        state = session_files.first_state(self._transcript, time)
+        state = session_files.initial_state(self._transcript, time)
         self.reader = ArchiveReader(state, self._read_spill)
 
     def read(self, offset: int, data: bytes) -> Iterator[Message | None]:
         """Yield the messages in a chunk, and None in place of each record that was forgotten."""
-        for line, _, value in records.pieces_in(data):
+        for line, _, value in records.split_all_records(data):
             kept, record = self._forgotten.screen(line, value, offset)
             if isinstance(record, dict) and record.get(records.FORGOTTEN_FLAG):
                 yield None

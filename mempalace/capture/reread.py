@@ -36,7 +36,7 @@ def reread(ledger: Ledger, config: Config, progress: Progress) -> int:
         give_way(config.palace)
         with ledger.writing():
             keywords.bring_up_to_date(ledger)
-    if due := refiling.due(ledger):
+    if due := refiling.due_sessions(ledger):
         progress.start("Rereading", len(due))
     for session in due:
         give_way(config.palace)
@@ -112,7 +112,7 @@ class _Rereading:
 
         for name, title in product(self._names, self._retracted):
             titles.withdraw(ledger, name, title)
-        with refiling.emptied(ledger, self._sessions):
+        with refiling.filing_again(ledger, self._sessions):
             for source, run in groupby(self.messages(), key=lambda each: each[0]):
                 MessageFiler(ledger, source, wing_for).file_all([message for _, message in run])
         for source, counts in self._unknown.items():

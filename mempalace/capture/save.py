@@ -19,7 +19,7 @@ from mempalace.agents.archive_reader import ArchiveReader
 from mempalace.agents.contract import History
 from mempalace.agents.records import REVISES
 from mempalace.agents.session_files import side_folder
-from mempalace.conversation.cursor import Outcome, SourceCursor, SourceKind
+from mempalace.conversation.cursor import SaveOutcome, SourceCursor, SourceKind
 from mempalace.conversation.messages import Found, Message, Origin, Title
 from mempalace.core import limits
 from mempalace.core.config import Config
@@ -35,7 +35,7 @@ from mempalace.store.filing import MessageFiler, has_uuid, is_filed
 from mempalace.store.titles import set_title
 
 if TYPE_CHECKING:
-    from mempalace.screen.private_talk import Span
+    from mempalace.screen.private_talk import PrivateSpan
 
 
 class _LongLineError(Exception):
@@ -51,7 +51,7 @@ class Batch(NamedTuple):
     found: Found
     deletions: int  # the palace's count of deletions when the lines were screened
     learned: list[tuple[str, str]]  # new tombstones that follow from existing ones
-    private_ranges: list[Span]  # each `<private>` range that these lines close
+    private_ranges: list[PrivateSpan]  # each `<private>` range that these lines close
     masked: list[tuple[bytes, Record]]  # turns that may already be stored with less masked
 
 
@@ -82,7 +82,7 @@ class Saver:
         self.needs_mine = False  # to read a session again, or to clear traces
         self.known = 0  # messages that the palace had already
         self.unknown: Counter[str] = Counter()
-        self.screen = Screen(config, ledger, 0 if refills else markers.emptied(ledger))
+        self.screen = Screen(config, ledger, 0 if refills else markers.emptied_at(ledger))
         self.screen.is_saving = True
         self.coverage = config  # the config whose scopes apply to the next history
         self._ledger = ledger
@@ -90,18 +90,18 @@ class Saver:
         self._wing = wing
         self._scoped = scoped
         self._may_go_on = may_go_on
-        self._private_ranges: list[Span] = []  # those that earlier batches closed
+        self._private_ranges: list[PrivateSpan] = []  # those that earlier batches closed
 
     def save(self, history: History) -> str:
-        """Save what is new in a history and its side files, and return the `Outcome`."""
+        """Save what is new in a history and its side files, and return the `SaveOutcome`."""
         if not (changed := self.changed_files(history)):
-            return Outcome.UNCHANGED
+            return SaveOutcome.UNCHANGED
         return self.reason_to_skip(history) or self.save_files(history, changed)
 
     def reason_to_skip(self, history: History) -> str | None:
-        """Return the `Outcome` that keeps a history out of the palace, or None if none does."""
+        """Return the `SaveOutcome` that keeps a history out of the palace, or None if none does."""
         if self._wing and self.screen.is_excluded(self._wing):
-            return Outcome.EXCLUDED
+            return SaveOutcome.EXCLUDED
         if not self._scoped:
             return exclusions.refusal(history, self._config, ledger=self._ledger)
         cursor = sources.load_cursor(self._ledger, history.path)
@@ -112,7 +112,7 @@ class Saver:
     def changed_files(self, history: History) -> list[str]:
         """List those of a history's own file and side files that changed since the last save."""
         cursor = sources.load_cursor(self._ledger, history.path)
-        seen = sources.seen_below(self._ledger, side_folder(history.path))
+        seen = sources.signatures_below(self._ledger, side_folder(history.path))
         side = [
             path for path, now in history.side_files() if change_signature(now) != seen.get(path)
         ]
@@ -123,22 +123,25 @@ class Saver:
         return [history.path, *side] if has_changed else side
 
     def save_files(self, history: History, changed: list[str]) -> str:
-        """Save a history's changed files and return the `Outcome`. Exclusions are not checked."""
+        """Save a history's changed files and return the `SaveOutcome`.
+
+        Exclusions are not checked.
+        """
         for path in changed:
             try:
                 if not (conversation := history.conversation_in(path)):
                     while not self._save_side_file(path):
                         if not self._may_go_on(0):
-                            return Outcome.UNFINISHED
-                elif (outcome := self._save_history(conversation, history)) != Outcome.SAVED:
+                            return SaveOutcome.UNFINISHED
+                elif (outcome := self._save_history(conversation, history)) != SaveOutcome.SAVED:
                     return outcome
             except FileNotFoundError:
                 continue  # the agent cleans up while we read
             except _LongLineError:
-                return Outcome.UNFINISHED
+                return SaveOutcome.UNFINISHED
             if path != changed[-1] and not self._may_go_on(0):
-                return Outcome.UNFINISHED
-        return Outcome.SAVED
+                return SaveOutcome.UNFINISHED
+        return SaveOutcome.SAVED
 
     def read_batches(self, history: History, main: History) -> Iterator[Batch]:
         """Read and screen what is new in a history, which is `main` or one of its side files."""
@@ -150,7 +153,7 @@ class Saver:
         for stretch in history.read(sources.load_cursor(self._ledger, history.path)):
             if max(map(len, stretch.lines), default=0) > self.longest_line:
                 raise _LongLineError
-            deletions = markers.deletions(self._ledger)
+            deletions = markers.deletion_count(self._ledger)
             cursor, state = stretch.cursor, stretch.cursor.state
             cursor.kind = history.kind
             reader = ArchiveReader(state, read_spill)
@@ -161,7 +164,7 @@ class Saver:
             else:
                 data = reader.read_lines(lines)
             chunk = archive.Chunk(stretch.start, cursor.offset, data, self.codec)
-            learned, closed = self.screen.learned, self.screen.spans
+            learned, closed = self.screen.learned, self.screen.closed_private_ranges
             masked = [
                 (line, record)
                 for _, line, record in lines
@@ -177,7 +180,7 @@ class Saver:
         """Write a batch, or return False if its cursor moved or a deletion came in between."""
         messages, titles, unknown = batch.found
         with self._ledger.writing():
-            if batch.deletions != markers.deletions(self._ledger):
+            if batch.deletions != markers.deletion_count(self._ledger):
                 return False
             if messages:
                 sources.reveal(self._ledger, path)
@@ -197,9 +200,9 @@ class Saver:
             if batch.private_ranges or self._private_ranges:
                 self._erase_private(batch.private_ranges, messages)
             if batch.learned:
-                from mempalace.forget.mentions import learn
+                from mempalace.forget.mentions import store_learned
 
-                learn(self._ledger, batch.learned)
+                store_learned(self._ledger, batch.learned)
         return True
 
     def file_messages(
@@ -217,7 +220,7 @@ class Saver:
         self.known += filer.known
         self.drawers += filer.packer.added
 
-    def _erase_private(self, ranges: list[Span], messages: list[Message]) -> None:
+    def _erase_private(self, ranges: list[PrivateSpan], messages: list[Message]) -> None:
         """Erase the stored messages that lie inside `<private>` ranges that have closed."""
         from mempalace.forget.private_turns import erase_between
 
@@ -252,14 +255,14 @@ class Saver:
             for batch in self.read_batches(history, main):
                 if not self.commit(history.path, batch):
                     if self._should_give_way(history, batch):
-                        return Outcome.OVERTAKEN
+                        return SaveOutcome.OVERTAKEN
                     break
                 if batch.cursor.seen:
-                    return Outcome.SAVED
+                    return SaveOutcome.SAVED
                 if not self._may_go_on(batch.reached if history.path == main.path else 0):
-                    return Outcome.UNFINISHED
+                    return SaveOutcome.UNFINISHED
             if not self._may_go_on(0):
-                return Outcome.UNFINISHED
+                return SaveOutcome.UNFINISHED
 
     def _should_give_way(self, history: History, refused: Batch) -> bool:
         """True to leave a history to the process that committed first. A hook never does."""
@@ -305,7 +308,7 @@ class Saver:
                 state = {"too_long": True}
                 self.unknown[limits.TOO_LONG] += 1
             data = b"" if state else file.read()
-        data = self.screen.side_file(path, data)
+        data = self.screen.mask_side_file(path, data)
         if len(data) < cursor.offset or zlib.crc32(data[: cursor.offset]) != cursor.checksum:
             cursor = cursor.started_over()
         chunk = archive.Chunk(cursor.offset, len(data), data[cursor.offset :], self.codec)

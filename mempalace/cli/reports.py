@@ -8,8 +8,8 @@ from mempalace.cli.terminal import note, say
 from mempalace.core.wording import counted
 
 if TYPE_CHECKING:
-    from mempalace.capture.mine import MineReport
-    from mempalace.vectors.indexer import Embedding
+    from mempalace.capture.results import MineReport
+    from mempalace.vectors.indexer import EmbeddingReport
 
 
 _MAX_EXAMPLES = 3
@@ -53,7 +53,7 @@ def print_skipped_records(counts: dict[str, int]) -> None:
         note(f"Skipped {counted(count, 'record')}: {reason}.")
 
 
-def print_embedding(report: Embedding) -> None:
+def print_embedding(report: EmbeddingReport) -> None:
     """Print how many drawers were embedded, or that another process is embedding them."""
     if report.embedded:
         say(f"Embedded {counted(report.embedded, 'drawer')}.")

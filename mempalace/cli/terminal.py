@@ -14,7 +14,7 @@ import click
 
 from mempalace.cli.options import named_palace, open_palace
 from mempalace.core import clock, commands
-from mempalace.core.config import colour_allowed, palace_to_name
+from mempalace.core.config import colour_allowed, palace_for_advice
 from mempalace.core.progress import Progress
 from mempalace.core.wording import UNPRINTABLE, printable
 
@@ -74,15 +74,15 @@ def local_time(timestamp: str) -> str:
 
 def suggested_command(*arguments: str) -> str:
     """Build a `mempalace` command line for the user to copy, which uses the palace in use."""
-    return commands.to_type(*arguments, palace=palace_to_name(named_palace()))
+    return commands.to_type(*arguments, palace=palace_for_advice(named_palace()))
 
 
 def adapt_advice(advice: str) -> str:
     """Rewrite the `mempalace` commands in some advice so that they use the palace in use."""
     if "`mempalace " not in advice or not click.get_current_context(silent=True):
         return advice
-    return commands.for_palace(
-        advice, palace_to_name(named_palace()), lambda: open_palace().was_emptied()
+    return commands.adapt_advice(
+        advice, palace_for_advice(named_palace()), lambda: open_palace().was_emptied()
     )
 
 

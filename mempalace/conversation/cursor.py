@@ -67,7 +67,7 @@ def source_kind(state: Record) -> str:
     return SourceKind.TRANSCRIPT if "session" in state else SourceKind.SIDE_FILE
 
 
-class Outcome(StrEnum):
+class SaveOutcome(StrEnum):
     """What came of saving a file. All but the first three are shown as the reason for a skip."""
 
     SAVED = "saved"

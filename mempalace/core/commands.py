@@ -18,17 +18,17 @@ def own_command(*arguments: str, palace: str | None) -> list[str]:
     return [platform.slashed(sys.executable), *FLAGS, *arguments, *_palace_option(palace)]
 
 
-def spelled(command: list[str]) -> str:
+def shell_join(command: list[str]) -> str:
     """Join a command's words into one line, quoted for the user's shell."""
     return " ".join(map(platform.quote, command))
 
 
 def to_type(*arguments: str, palace: str | None = None) -> str:
     """Build a `mempalace` command line for the user to type."""
-    return spelled(["mempalace", *arguments, *_palace_option(palace)])
+    return shell_join(["mempalace", *arguments, *_palace_option(palace)])
 
 
-def for_palace(
+def adapt_advice(
     advice: str, palace: str | None, was_emptied: Callable[[], bool] | None = None
 ) -> str:
     """Add `--palace` to each of our commands in a piece of advice, unless it has one.
@@ -42,7 +42,7 @@ def for_palace(
             command += " --scheduled"
         if not palace or " --palace " in command:
             return command
-        return f"{command} {spelled(_palace_option(palace))}"
+        return f"{command} {shell_join(_palace_option(palace))}"
 
     return re.sub(_IN_ADVICE, adapt, advice)
 

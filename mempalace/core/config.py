@@ -279,7 +279,7 @@ class Config:
         return platform.normpath(platform.join(self.home, platform.expanduser(path)))
 
 
-def palace_to_name(palace: str | None) -> str | None:
+def palace_for_advice(palace: str | None) -> str | None:
     """Return the `--palace` to put in advice, for a command that was given `palace`."""
     try:
         return Config(palace).named_palace

@@ -22,7 +22,7 @@ def free_and_floor(config: Config, path: str | None = None) -> tuple[int, int]:
     return free, floor if config.min_free_mb < 0 else config.min_free_mb * 1_000_000
 
 
-def require_room(config: Config, needed: int = 0, path: str | None = None) -> None:
+def require_free_space(config: Config, needed: int = 0, path: str | None = None) -> None:
     """Raise `DiskLowError` if writing `needed` bytes would leave too little free space."""
     free, floor = free_and_floor(config, path)
     if free < floor + needed:

@@ -60,21 +60,21 @@ def palace_shared(palace: str, patience: float, shared: bool = True) -> Iterator
 
 
 @contextmanager
-def palace_alone(palace: str) -> Iterator[None]:
+def palace_exclusive(palace: str) -> Iterator[None]:
     """Keep everyone else out of a palace, so that `repair` or `nuke` can replace its ledger."""
     request = platform.join(palace, _REPAIR_REQUEST)
     with requesting(request), palace_shared(palace, PATIENCE, shared=False):
         yield
 
 
-def is_wanted_alone(palace: str) -> bool:
+def is_exclusive_requested(palace: str) -> bool:
     """True if `repair` or `nuke` has the palace to itself, or is waiting to."""
     return is_locked(platform.join(palace, _REPAIR_REQUEST))
 
 
 def give_way(palace: str) -> None:
     """Raise an error if `repair` or `nuke` is waiting. Long work calls this between batches."""
-    if is_wanted_alone(palace):
+    if is_exclusive_requested(palace):
         raise LedgerBusyError(GAVE_WAY)
 
 

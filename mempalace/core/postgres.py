@@ -23,8 +23,8 @@ __all__ = [
     "HalfVector",
     "connect",
     "errors",
-    "place_of",
-    "search_for",
+    "server_address",
+    "set_search_width",
     "sql",
 ]
 
@@ -71,24 +71,24 @@ def connect(url: str) -> Iterator[Connection]:
         with Connection.connect(autocommit=True, prepare_threshold=None, **given) as connection:
             connection.settings = {}
             connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
-            _require_version(connection, place_of(url))
-            _use_pgvector(connection, place_of(url))
+            _require_version(connection, server_address(url))
+            _use_pgvector(connection, server_address(url))
             yield connection
     except psycopg.Error as error:
         reason = _short_reason(error)
         if password := str(settings.get("password", "")):
             reason = reason.replace(password, "…")
         raise ServerError(
-            _explain_failure(error, reason, place_of(url), bool(connection))
+            _explain_failure(error, reason, server_address(url), bool(connection))
         ) from None
 
 
-def search_for(connection: Connection, count: int) -> None:
+def set_search_width(connection: Connection, count: int) -> None:
     """Widen HNSW searches to find `count` rows. Past pgvector's limit, they go on in rounds."""
     connection.settings["hnsw.ef_search"] = str(min(max(2 * count, 100), 1000))
 
 
-def place_of(url: str) -> str:
+def server_address(url: str) -> str:
     """Return a URL's host, port and database, which are safe to show."""
     settings = _parse_url(url)
     port = f":{settings['port']}" if "port" in settings else ""

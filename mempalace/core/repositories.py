@@ -11,7 +11,7 @@ from mempalace.core import clock, platform
 _TRUNKS = {"main", "master", "develop", "dev", "trunk"}  # branches that any repository may have
 
 
-def normal_form(url: str) -> str:
+def normalize_remote(url: str) -> str:
     """Normalise a remote: `git@Host:a/b.git` and `https://me:token@host/a/b` give `host/a/b`."""
     scheme, _, rest = url.strip().rpartition("://")
     host, path = re.split("[:/]|$" if not scheme else "/|$", rest.rpartition("@")[2], maxsplit=1)
@@ -78,7 +78,7 @@ def _read_pointer(file: str) -> str:
         return ""
 
 
-def last_move(folder: str) -> int:
+def head_moved_at(folder: str) -> int:
     """Return when a checkout's HEAD last moved, as by a commit or a switch, or 0 if unknown."""
     marker = platform.join(folder, ".git")
     try:

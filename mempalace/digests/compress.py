@@ -39,7 +39,7 @@ class CompressReport:
 
 def digest_of(ledger: Ledger, session: int) -> Digest:
     """Return a session's stored digest, or make one without storing it. Needs a snapshot."""
-    if stored := digest_queries.current(ledger, session):
+    if stored := digest_queries.current_digest(ledger, session):
         return stored
     return digest_queries.without_closed_items(
         ledger, session, extractive(SessionText.read(ledger, session))
@@ -66,7 +66,7 @@ def compress(
         return report
     progress.start("Digesting", len(wanted))
     with open_for_reading(config.palace) if dry_run else open_for_writing(config) as ledger:
-        ledger.write_derived_only()
+        ledger.relax_durability()
         for session in wanted:
             give_way(config.palace)
             with SkippedOnError(f"the digest of the session in row {session}"):
@@ -82,7 +82,7 @@ def _digest_session(
     with ledger.snapshot():
         if not digest_queries.last_entry(ledger, session):
             return  # it has been forgotten meanwhile
-        deletions = markers.deletions(ledger)
+        deletions = markers.deletion_count(ledger)
         material = SessionText.read(ledger, session)
     digest = extractive(material)
     proposals: list[Proposal] = []
@@ -93,7 +93,7 @@ def _digest_session(
             report.fell_back[material.session_id] = str(error)
     if not dry_run:
         with ledger.writing():
-            if deletions != markers.deletions(ledger):
+            if deletions != markers.deletion_count(ledger):
                 return  # it may quote what has just been deleted
             digest_queries.store(ledger, session, material.entry, digest)
             report.proposed += propose(ledger, session, proposals)

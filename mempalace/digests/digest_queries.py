@@ -13,7 +13,13 @@ from mempalace.digests.feature import LAST_ENTRY
 from mempalace.digests.results import Digest, DigestLine, Section
 from mempalace.store.connection import Ledger, raw
 from mempalace.store.scope import OWN
-from mempalace.store.texts import drawers_holding, first_drawer, own_part, pieces_in, pieces_of
+from mempalace.store.texts import (
+    drawers_holding,
+    first_drawer,
+    own_piece_text,
+    pieces_in,
+    pieces_of,
+)
 
 # A digest is shown as its saver's, so what others have added to a session of ours stays out of it.
 _OF_ITS_SAVER = f"({OWN._replace(superseded=True).drawer()} OR NOT {OWN.session()})"
@@ -42,7 +48,7 @@ def last_entry(ledger: Ledger, session: int) -> int:
     return ledger.number(f"SELECT {LAST_ENTRY} FROM sessions s WHERE s.id = ?", session)
 
 
-def current(ledger: Ledger, session: int) -> Digest | None:
+def current_digest(ledger: Ledger, session: int) -> Digest | None:
     """Read a session's stored digest, or None if there is none or the session has grown since."""
     query = f"""SELECT s.name, g.lines, g.model, g.gist FROM digests g
                 JOIN sessions s ON s.id = g.session WHERE s.id = ? AND g.entry = {LAST_ENTRY}"""
@@ -103,7 +109,7 @@ def turns(ledger: Ledger, session: int) -> Iterator[Turn]:
     for (message, role), group in groupby(rows, key=lambda row: row[:2]):
         visible = {drawer for _, _, drawer in group}
         pieces = [
-            (piece.drawer_id, own_part(ledger, piece))
+            (piece.drawer_id, own_piece_text(ledger, piece))
             for piece in pieces_of(ledger, message)
             if piece.drawer in visible
         ]

@@ -236,7 +236,7 @@ def _quotable_ranges(text: str, role: str) -> list[prose.Range]:
     People leave out full stops and capitals, but in a reply that marks a fragment.
     """
     is_plan = text.startswith(prose.PLAN_LEAD)
-    own = prose.own_words(text) if is_plan or role in (Role.USER, Role.COMMAND) else []
+    own = prose.typed_sentences(text) if is_plan or role in (Role.USER, Role.COMMAND) else []
     own = [(start, start + len(text[start:stop].rstrip(":, "))) for start, stop in own]
     if role in (Role.USER, Role.COMMAND) and not is_plan:
         return own

@@ -16,7 +16,7 @@ from mempalace.digests import composing
 from mempalace.digests.composing import LONGEST_LINE, RankedLine, SessionText
 from mempalace.digests.extracting import words_of
 from mempalace.digests.llm.client import TooLongError
-from mempalace.digests.llm.on_demand import OnDemand
+from mempalace.digests.llm.on_demand import OnDemandModel
 from mempalace.digests.results import Digest, Section
 from mempalace.facts.fact_queries import Triple
 from mempalace.facts.results import Proposal
@@ -59,7 +59,7 @@ class Passage(NamedTuple):
 class ModelWriter:
     """A callable that has a language model write a session's digest and propose facts."""
 
-    def __init__(self, config: Config, model: OnDemand) -> None:
+    def __init__(self, config: Config, model: OnDemandModel) -> None:
         self._model = model
         self._masker = Masker.configured(config)
 

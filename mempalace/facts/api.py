@@ -121,5 +121,5 @@ def _checked_triple(
 ) -> fact_queries.Triple:
     """Validate and mask a fact's subject, predicate and object."""
     subject, predicate = writer.name("subject", subject), writer.name("predicate", predicate)
-    thing = writer.name("object", writer.value_of(predicate, thing))
+    thing = writer.name("object", writer.mask_value(predicate, thing))
     return fact_queries.Triple(subject, predicate, thing)

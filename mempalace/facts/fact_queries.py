@@ -158,7 +158,9 @@ def _format_bound(moment: int | None, nudge: int) -> str | None:
     return clock.to_datetime(moment + nudge).date().isoformat()
 
 
-def worded(ledger: Ledger, stems: Iterable[str], wing: int, period: tuple[int, int]) -> list[int]:
+def find_by_stems(
+    ledger: Ledger, stems: Iterable[str], wing: int, period: tuple[int, int]
+) -> list[int]:
     """List the latest facts that contain any of these stems: a wing's and the wingless, or all."""
     query = f"""SELECT id FROM facts f WHERE (NOT :wing OR coalesce(wing, :wing) = :wing)
                 AND recorded >= :first AND recorded < :end AND EXISTS (
@@ -209,7 +211,7 @@ def as_drawer(ledger: Ledger, fact_id: int) -> Drawer | None:
     )
 
 
-def passage(ledger: Ledger, name: str) -> Passage | None:
+def read_passage(ledger: Ledger, name: str) -> Passage | None:
     """Read the fact that an id such as `fact-12` names, as a passage. None for any other id."""
     number = re.fullmatch(rf"{FACT}-([0-9]{{1,18}})", name)
     drawer = as_drawer(ledger, int(number[1])) if number else None

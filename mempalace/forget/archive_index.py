@@ -33,7 +33,7 @@ def state_for(ledger: Ledger, source: int) -> Record:
 def own_output_at(ledger: Ledger, source: int, offset: int) -> Iterator[tuple[bytes, Record]]:
     """Yield each line and record in a chunk that holds output of mempalace."""
     follower = own_output.OwnOutput(state_for(ledger, source))
-    for line, _, record in records.pieces_in(_chunk_at(ledger, source, offset)):
+    for line, _, record in records.split_all_records(_chunk_at(ledger, source, offset)):
         if isinstance(record, dict) and follower.is_in(line, record):
             yield line, record
 
@@ -53,12 +53,12 @@ def _keys_of_chunk(ledger: Ledger, source: int, offset: int) -> Iterator[str]:
     yield state["session"]
     yield from record_copies.sessions_and_leaves_in(data)
     follower = own_output.OwnOutput(state, EVERY_CALL)
-    if not (follower.calls or any(sign in data for sign in own_output.SIGNS)):
+    if not (follower.calls or any(sign in data for sign in own_output.OWN_OUTPUT_MARKERS)):
         return
     for line in data.split(b"\n"):
         is_about_ours = not set(follower.calls).isdisjoint(own_output.calls_in(line))
-        if is_about_ours or any(sign in line for sign in own_output.SIGNS):
-            for piece, _, record in records.pieces(line):
+        if is_about_ours or any(sign in line for sign in own_output.OWN_OUTPUT_MARKERS):
+            for piece, _, record in records.split_records(line):
                 if isinstance(record, dict):
                     follower.note(piece, record)
                     yield from _keys_of_record(follower, piece, record)
@@ -74,7 +74,7 @@ def _keys_of_record(follower: own_output.OwnOutput, line: bytes, record: Record)
     for call in possible_calls:
         yield from map(tombstones.text_key, own_output.note_texts(call))
     if is_ours:
-        text = own_output.printed(record)
+        text = own_output.all_text(record)
         listed = (start for start, _ in own_output.listed_sessions(text))
         for session in (*own_output.quoted_sessions(text), *listed):
             yield label(session[: tombstones.SHORTEST_PREFIX])

@@ -36,7 +36,7 @@ def messages_in(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
     )
 
 
-def old_copies(ledger: Ledger, messages: Collection[int]) -> set[int]:
+def dependent_messages(ledger: Ledger, messages: Collection[int]) -> set[int]:
     """Find the messages that must go with these: imports, other versions of a file, and rules."""
     versions = _select_set(
         ledger,

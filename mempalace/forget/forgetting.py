@@ -87,7 +87,7 @@ def _delete(
     `named` are the sessions that the user meant; others that share the text are forks. With
     `ends_sessions`, a named session that loses every message is never saved again.
     """
-    messages = chosen | erasing.old_copies(ledger, chosen)
+    messages = chosen | erasing.dependent_messages(ledger, chosen)
     sessions = erasing.sessions_of(ledger, messages)
     emptied = erasing.emptied_by(ledger, sessions, messages)
     whole = emptied & named if ends_sessions else set()
@@ -132,5 +132,5 @@ def _calls_that_quote(ledger: Ledger, messages: set[int]) -> Iterator[str]:
     for place in places:
         for line, record in archive_index.own_output_at(ledger, *place):
             is_clipped = any(spill_keys(record))  # the rest is in a file, and may be anything
-            if is_clipped or not lost.isdisjoint(copies.phrases_in(own_output.printed(record))):
+            if is_clipped or not lost.isdisjoint(copies.phrases_in(own_output.all_text(record))):
                 yield from own_output.output_keys(line, record)

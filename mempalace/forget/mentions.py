@@ -85,7 +85,9 @@ def end_purge(ledger: Ledger, purge: int) -> None:
         ledger.execute("DELETE FROM purge_keys WHERE NOT EXISTS (SELECT 1 FROM purges)")
 
 
-def learn(ledger: Ledger, learned: Collection[tuple[str, str]], uuids: Iterable[str] = ()) -> None:
+def store_learned(
+    ledger: Ledger, learned: Collection[tuple[str, str]], uuids: Iterable[str] = ()
+) -> None:
     """Store tombstones that follow from others, and queue a purge of what they and `uuids` name."""
     for kind, key in learned:
         tombstones.add(ledger, kind, [key])

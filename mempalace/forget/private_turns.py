@@ -48,7 +48,7 @@ def erase_between(
     tombstones.add(ledger, tombstones.PARTLY_FORGOTTEN, [session_name])
     mentions.request_purge(ledger, [session_name])
     titles.clear_unless_chosen(ledger, session)  # the agent's title may sum up the private talk
-    erasing.erase(ledger, messages | erasing.old_copies(ledger, messages))
+    erasing.erase(ledger, messages | erasing.dependent_messages(ledger, messages))
     for feature in features.all_features():
         feature.after_deletion(ledger, [session])
 
@@ -89,7 +89,7 @@ def mask_saved(ledger: Ledger, lines: list[tuple[bytes, Record]]) -> None:
             data = archive.read(ledger, row)
             masked = b"".join(
                 changed.get(records.uuid_of(value), line) if isinstance(value, dict) else line
-                for line, _, value in records.pieces_in(data)
+                for line, _, value in records.split_all_records(data)
             )
             if masked != data:
                 archive.replace(ledger, row, archive.Chunk(offset, stop, masked))

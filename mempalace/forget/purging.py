@@ -67,7 +67,7 @@ def require_room_to_rewrite(config: Config) -> None:
 
     It copies the ledger into a temporary file, and from there into the WAL.
     """
-    disk.require_room(config, 2 * disk.size_of(ledger_path(config.palace)))
+    disk.require_free_space(config, 2 * disk.size_of(ledger_path(config.palace)))
 
 
 def _rewrite_ledger(ledger: Ledger, config: Config) -> bool:
@@ -126,7 +126,7 @@ def _scrub_source(ledger: Ledger, source: int, rows: Iterable[tuple[int, int, in
             return False
         kept = []
         quoting = []
-        for line, _, record in records.pieces_in(data):
+        for line, _, record in records.split_all_records(data):
             new_line, new_record = forgotten.screen(line, record)
             kept.append(new_line)
             if (
@@ -140,7 +140,7 @@ def _scrub_source(ledger: Ledger, source: int, rows: Iterable[tuple[int, int, in
                 if archive.read_if_there(ledger, row) != data:
                     return False
                 archive.replace(ledger, row, archive.Chunk(offset, stop, scrubbed))
-                mentions.learn(ledger, forgotten.learned, quoting)
+                mentions.store_learned(ledger, forgotten.learned, quoting)
                 forgotten.learned.clear()
     return True
 

@@ -33,7 +33,7 @@ class Maintenance:
         was_emptied = partial(opening.was_emptied, self._config.palace)
 
         def adapt(advice: str) -> str:
-            return commands.for_palace(advice, self._config.named_palace, was_emptied)
+            return commands.adapt_advice(advice, self._config.named_palace, was_emptied)
 
         return [
             replace(each, detail=adapt(each.detail), fix=each.fix and adapt(each.fix))

@@ -77,7 +77,7 @@ def _check_index(ledger: Ledger, config: Config) -> Finding:
     except PalaceError as error:
         return Finding("index", FAULT, str(error))
     size = disk.size_of(IndexFolder(config.palace).live)
-    if size > index_maintenance.cap(ledger, spaces[0]) / 2:
+    if size > index_maintenance.size_limit(ledger, spaces[0]) / 2:
         return Finding("index", WARNING, f"{backend} has grown to {megabytes(size)}", _REPAIR)
     if index_maintenance.is_behind(ledger, config):
         return Finding("index", WARNING, f"{backend} is behind or damaged; search is exact", _MINE)
@@ -130,17 +130,17 @@ def _find_index_damage(ledger: Ledger) -> str | None:
 
 def _check_transcripts(ledger: Ledger, config: Config) -> Finding:
     """Check that every transcript that should be saved is readable and fully saved."""
-    config = registry.DEFAULT.with_own_scopes(config)
+    config = registry.DEFAULT.with_plugin_scopes(config)
     saver = Saver(ledger, config, scoped=True)
-    emptied = markers.emptied(ledger)
+    emptied = markers.emptied_at(ledger)
     unsaved = 0
     for agent in (each for each in registry.all_live() if each.is_set_up(config)):
-        saver.coverage = setups.coverage(config, agent.name)
+        saver.coverage = setups.config_for_agent(config, agent.name)
         for path in map(platform.realpath, agent.find_histories(config)):
             try:
                 if not session_files.exists(path) and (error := session_files.why_unreadable(path)):
                     return Finding("transcripts", FAULT, describe(error))
-                file = session_files.holder(path)
+                file = session_files.containing_file(path)
                 if os.path.isfile(file) and os.path.getmtime(file) * 1000 > emptied:
                     history = agent.history(path)
                     if saver.changed_files(history) and not saver.reason_to_skip(history):
@@ -165,7 +165,7 @@ def _check_model(ledger: Ledger, config: Config) -> Finding:
         return Finding("model", WARNING, str(error), None if lacking_runtime(config) else _MINE)
     try:
         spaces = vectors.spaces(ledger)
-        warning = identity.check(spaces[-1], embedder) if spaces else None
+        warning = identity.check_model(spaces[-1], embedder) if spaces else None
     except PalaceError as error:
         return Finding("model", FAULT, str(error), "mempalace reembed")
     if warning:

@@ -12,7 +12,7 @@ from mempalace.core import clock, disk, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import open_private, write_atomically
-from mempalace.core.locks import palace_alone
+from mempalace.core.locks import palace_exclusive
 from mempalace.core.processes import request_files
 from mempalace.forget.purging import purge, require_room_to_rewrite
 from mempalace.health.repairing import DAMAGED_PREFIX, WORK_FOLDER
@@ -57,7 +57,7 @@ def backup(config: Config, destination: str | None) -> str:
     }
     if taken := next(filter(os.path.lexists, (target, *settings.values())), None):
         raise PalaceError(f"{taken} exists already; choose another place.")
-    disk.require_room(config, disk.size_of(ledger_path(config.palace)), target)
+    disk.require_free_space(config, disk.size_of(ledger_path(config.palace)), target)
     partial = f"{target}.partial"
     os.close(open_private(partial, os.O_WRONLY | os.O_TRUNC))
     try:
@@ -100,7 +100,7 @@ def nuke(config: Config) -> None:
     """
     path = ledger_path(config.palace)
     work_folder = platform.join(config.palace, WORK_FOLDER)
-    with palace_alone(config.palace):
+    with palace_exclusive(config.palace):
         index_maintenance.drop(config)
         shutil.rmtree(work_folder, ignore_errors=True)
         with open_file(ledger_path(work_folder), None) as ledger, ledger.writing():

@@ -15,7 +15,7 @@ from mempalace.core import disk, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerDamagedError
 from mempalace.core.files import open_private
-from mempalace.core.locks import palace_alone
+from mempalace.core.locks import palace_exclusive
 from mempalace.store import (
     archive,
     features,
@@ -59,7 +59,7 @@ def repair(config: Config) -> RepairReport:
     """
     report = RepairReport()
     path = ledger_path(config.palace)
-    with palace_alone(config.palace):
+    with palace_exclusive(config.palace):
         index_maintenance.drop(config)
         try:
             _rebuild_in_place(config, path)
@@ -85,16 +85,16 @@ def _rebuild_derived(ledger: Ledger) -> None:
     from mempalace.vectors.damage import damaged_blocks  # loads numpy
 
     features.rebuild(ledger)
-    integrity.keyword_index(ledger)
+    integrity.rebuild_keyword_index(ledger)
     integrity.drop_blocks(ledger, damaged_blocks(ledger))
-    integrity.vector_tables(ledger)
+    integrity.rebuild_vector_tables(ledger)
 
 
 def _salvage(config: Config, path: str, report: RepairReport) -> None:
     """Replace a damaged ledger with a new one made from what is readable, and keep a copy."""
     work_folder = platform.join(config.palace, WORK_FOLDER)
     shutil.rmtree(work_folder, ignore_errors=True)
-    disk.require_room(config, 3 * disk.size_of(path))
+    disk.require_free_space(config, 3 * disk.size_of(path))
     damaged = platform.join(work_folder, "damaged.sqlite3")
     fresh = ledger_path(work_folder)
     for suffix in ("", "-wal"):
@@ -129,7 +129,7 @@ def _copy_readable(ledger: Ledger, config: Config, damaged_path: str, report: Re
     else:
         notices = {table.name: table.loss_notice for table in features.tables()} | _LOSS_NOTICES
         report.lost += [text for table, text in notices.items() if text and table in incomplete]
-    if incomplete.intersection(salvage.FILED) or salvage_reader.has_dangling_rows(ledger):
+    if incomplete.intersection(salvage_reader.FILED) or salvage_reader.has_dangling_rows(ledger):
         _refile_messages(ledger, config, report)
     with ledger.writing():
         for source, path, start, stop in archive.gaps(ledger):

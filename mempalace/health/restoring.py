@@ -50,7 +50,7 @@ def restore(
     row = lookup.session(ledger, prefix)
     session = sessions.read(ledger, row)
     found = [_Version(*each) for each in sources.of_session(ledger, row)]
-    agent = registry.live(session.client) if session.client in registry.LIVE else None
+    agent = registry.live_agent(session.client) if session.client in registry.LIVE else None
     if not (agent and agent.is_restorable):
         raise PalaceError(
             f"{session.session_id} came from {session.client}, and only Claude Code's sessions can "
@@ -74,7 +74,7 @@ def restore(
 
     def content(path: str) -> Iterable[bytes]:
         if path.endswith(".jsonl"):
-            return agent.resumable(archive.lines(ledger, files[path]), has_gaps)
+            return agent.mend_for_resume(archive.lines(ledger, files[path]), has_gaps)
         return archive.content(ledger, files[path])
 
     for path in files:
@@ -86,7 +86,7 @@ def restore(
             report.written.append(path)
     if not dry_run:
         for path in report.written:
-            disk.require_room(config, path=path)
+            disk.require_free_space(config, path=path)
             _write_new(path, content(path))
     if masked := [os.path.basename(path) for path in files if _has_masks(content(path))]:
         report.notes.append(

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from mempalace.agents import records, registry
-from mempalace.agents.reading.followed import BESIDE
-from mempalace.agents.session_files import holder, is_prompt_log
+from mempalace.agents.reading.followed import SIGNATURE_SEPARATOR
+from mempalace.agents.session_files import containing_file, is_prompt_log
 from mempalace.capture.mine_saver import MineSaver
 from mempalace.conversation.cursor import SourceCursor, SourceKind
 from mempalace.core.config import Config
@@ -36,7 +36,7 @@ class VerifyReport:
 
 def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
     """Find damaged sources in the archive, and compare each other one with its file on disk."""
-    screen = Screen(config, ledger, markers.emptied(ledger))
+    screen = Screen(config, ledger, markers.emptied_at(ledger))
     damaged = {*archive.damaged(ledger).values(), *(gap.path for gap in archive.gaps(ledger))}
     report = VerifyReport(damaged=sorted(damaged))
     files = [path for path in sources.archived_paths(ledger) if path not in damaged]
@@ -68,12 +68,12 @@ def _compare(
     ledger: Ledger, screen: Screen, saver: MineSaver, path: str, cursor: SourceCursor
 ) -> tuple[bool, bool]:
     """Tell whether a file agrees with its archive, and whether it has text that is unsaved."""
-    file = holder(path)
-    has_changed = change_signature(os.stat(file)) != cursor.seen.partition(BESIDE)[0]
+    file = containing_file(path)
+    has_changed = change_signature(os.stat(file)) != cursor.seen.partition(SIGNATURE_SEPARATOR)[0]
     if is_prompt_log(path) and cursor.kind == SourceKind.TRANSLATED:
         return True, False
     if file != path:  # a session in a database
-        history = registry.live(cursor.state["format"].split()[0]).history(path)
+        history = registry.live_agent(cursor.state["format"].split()[0]).history(path)
         is_unsaved = saver.has_unsaved_in(history, history.read(SourceCursor()))
         return history.change_signature() != cursor.seen or not is_unsaved, is_unsaved
     if cursor.kind == SourceKind.TRANSLATED:  # so messages are compared, not bytes
@@ -91,7 +91,7 @@ def _matches_archive(ledger: Ledger, screen: Screen, path: str, cursor: SourceCu
         with open(path, "rb") as file:
             if cursor.state or screen.withholds(path, os.fstat(file.fileno())):
                 return True
-            on_disk = screen.side_file(path, file.read())
+            on_disk = screen.mask_side_file(path, file.read())
         return _same_apart_from_masks(on_disk, b"".join(archive.content(ledger, cursor.id)))
     surplus = Counter(_line_hash(line) for line in _archived_lines(ledger, cursor) if line.strip())
     unmatched = []
@@ -112,7 +112,7 @@ def _restored_length(ledger: Ledger, path: str, cursor: SourceCursor) -> int:
     if cursor.kind != SourceKind.TRANSCRIPT:
         return 0
     has_gaps = sources.has_gaps(ledger, cursor.id, cursor.state)
-    lines = registry.DEFAULT.resumable(archive.lines(ledger, cursor.id), has_gaps)
+    lines = registry.DEFAULT.mend_for_resume(archive.lines(ledger, cursor.id), has_gaps)
     with open(path, "rb") as file:
         return file.tell() if all(file.read(len(line)) == line for line in lines) else 0
 
@@ -138,4 +138,4 @@ def _same_apart_from_masks(first: bytes, second: bytes) -> bool:
 def _archived_lines(ledger: Ledger, cursor: SourceCursor) -> Iterator[bytes]:
     """Yield a source's archived lines, split into records as the screen splits them."""
     for line in archive.lines(ledger, cursor.id):
-        yield from (piece for piece, _, _ in records.pieces(line))
+        yield from (piece for piece, _, _ in records.split_records(line))

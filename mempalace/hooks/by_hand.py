@@ -8,7 +8,7 @@ import sys
 from mempalace.agents import registry, session_files
 from mempalace.agents.contract import History
 from mempalace.capture.save import Saver
-from mempalace.conversation.cursor import Outcome
+from mempalace.conversation.cursor import SaveOutcome
 from mempalace.core import platform, project_folders
 from mempalace.core.commands import to_type
 from mempalace.core.config import Config
@@ -41,7 +41,7 @@ def _save_latest(config: Config) -> str:
     session = session_files.session_of(history.path)
     with open_for_writing(config) as ledger:
         saver = Saver(ledger, config)
-        if saver.save(history) == Outcome.EXCLUDED:
+        if saver.save(history) == SaveOutcome.EXCLUDED:
             return f"Nothing saved: this project is excluded in {config.file}."
     mine_in_background(config)
     note = " Saving is paused." if Pauses(config.home).paused_since else ""

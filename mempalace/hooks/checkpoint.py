@@ -22,7 +22,7 @@ def run_checkpoint(config: Config, transcript: str) -> str | None:
         cause = describe(error)
     else:
         if child.returncode == 0:
-            failure_log.resolved(_STEP)
+            failure_log.clear_notices(_STEP)
             return _last_line(child.stdout) or "saved."
         cause = _last_line(child.stderr) or f"its process ended with status {child.returncode}"
     text = f"the text is saved, but the checkpoint failed: {cause.rstrip('.')}."

@@ -106,7 +106,7 @@ def _note_compaction(
         # At an automatic PreCompact, the pending prompt was not in the transcript yet.
         with suppress(LedgerBusyError):
             saving.save(ledger, config, history, _EXIT_SECONDS)
-    ledger.write_derived_only()
+    ledger.relax_durability()
     with suppress(LedgerBusyError), ledger.writing():
         recalls.add(ledger, (payload.session_id, ""), recalls.COMPACTION, clock.now())
 

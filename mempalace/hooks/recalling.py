@@ -35,8 +35,8 @@ def recall(name: str, payload: HookPayload, config: Config) -> HookAnswer:
     served = _ask_running_server(config, request) if moment == Moment.PROMPT else None
     if served and not served["items"]:
         return HookAnswer()
-    from mempalace.recall.unasked import giving
-    from mempalace.recall.unasked.situation import Item, RecallTrigger
+    from mempalace.recall.unasked import injection
+    from mempalace.recall.unasked.state import Item, RecallTrigger
     from mempalace.store import features
     from mempalace.store.opening import damage_marker, ledger_path, open_for_writing
 
@@ -51,19 +51,21 @@ def recall(name: str, payload: HookPayload, config: Config) -> HookAnswer:
             # Only these two moments quote rules or commits.
             needs_derived = moment in (Moment.SUBAGENT, Moment.FAILURE)
             with features.current_snapshot(ledger) if needs_derived else ledger.snapshot():
-                items = giving.find(ledger, config, trigger, clock.now())
+                items = injection.find_items(ledger, config, trigger, clock.now())
         if not items or _is_paused(config):
             return HookAnswer()
-        injected = giving.give(ledger, trigger, items, clock.now())
+        injected = injection.inject(ledger, trigger, items, clock.now())
     return HookAnswer(context=injected.context, notice=injected.notice)
 
 
 def _ask_running_server(config: Config, request: Record) -> Record | None:
     """Ask a running server, whose model is loaded, what to recall. None if none answers."""
-    from mempalace.recall.unasked import warm
+    from mempalace.recall.unasked import prompt_client
 
     # What adds the server's items to the context is loaded while the server works.
-    return warm.ask(config, request, lambda: import_module("mempalace.recall.unasked.giving"))
+    return prompt_client.ask(
+        config, request, lambda: import_module("mempalace.recall.unasked.injection")
+    )
 
 
 def _moment_of(name: str, payload: HookPayload) -> str:
@@ -78,9 +80,9 @@ def _moment_of(name: str, payload: HookPayload) -> str:
 def _trigger_text(moment: str, payload: HookPayload) -> str | None:
     """Return the prompt, path or output to recall for, or None if there is nothing to look up."""
     if moment == Moment.PROMPT:
-        from mempalace.recall.unasked.subjects import subject_of
+        from mempalace.recall.unasked.subjects import search_text_of
 
-        return payload.prompt[:_MAX_PROMPT] if subject_of(payload.prompt) else None
+        return payload.prompt[:_MAX_PROMPT] if search_text_of(payload.prompt) else None
     if moment == Moment.FAILURE:
         return payload.output if has_failed(payload) else None
     return payload.file_read

@@ -44,7 +44,7 @@ class _Responder:
         if self._lock is not None:
             self._lock.acquire()  # never released: the process ends next
         with suppress(OSError):
-            os.write(1, json.dumps(self.agent.phrase(answer)).encode() + b"\n")
+            os.write(1, json.dumps(self.agent.format_answer(answer)).encode() + b"\n")
 
     def set_deadline(self, fallback: HookAnswer) -> None:
         """Send `fallback` and end the process if no other answer is sent in time."""
@@ -78,7 +78,7 @@ def _run(arguments: list[str]) -> int:
     answer = HookAnswer()
     try:
         fields = _read_stdin()
-        responder.agent = registry.live(options.get("--harness", registry.DEFAULT.name))
+        responder.agent = registry.live_agent(options.get("--harness", registry.DEFAULT.name))
         payload = responder.agent.read_payload(fields)
         answer = _dispatch(name, options, responder, payload)
         answer.event = payload.event
@@ -132,7 +132,7 @@ def _run_saving_hook(
     else:
         answer = events.HANDLERS[name](payload, _find_history(name, agent, payload, config), config)
     if name in agent.hooks_with_notices:
-        answer.notice = failure_log.untold() or answer.notice
+        answer.notice = failure_log.take_pending_failure() or answer.notice
     return answer
 
 

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from mempalace import failure_log
 from mempalace.agents.contract import History
 from mempalace.agents.session_files import exists
-from mempalace.conversation.cursor import Outcome, SourceKind
+from mempalace.conversation.cursor import SaveOutcome, SourceKind
 from mempalace.core.config import Config
 from mempalace.core.errors import LedgerDamagedError
 from mempalace.core.files import change_signature, encode_json, read_json_object, write_atomically
@@ -63,10 +63,10 @@ def save(ledger: Ledger, config: Config, history: History, seconds: float) -> No
         return
     outcome = saver.save_files(history, saver.changed_files(history))
     for subagent in _changed_subagents(ledger, history):
-        if saver.save(subagent) == Outcome.UNFINISHED:
+        if saver.save(subagent) == SaveOutcome.UNFINISHED:
             break  # the next save or catch-up goes on
-    failure_log.resolved(STEP)
-    if outcome == Outcome.UNFINISHED or ledger.was_upgraded or saver.needs_mine:
+    failure_log.clear_notices(STEP)
+    if outcome == SaveOutcome.UNFINISHED or ledger.was_upgraded or saver.needs_mine:
         from mempalace.core.processes import mine_in_background
 
         mine_in_background(config, history.path)
@@ -77,7 +77,7 @@ def _changed_subagents(ledger: Ledger, history: History) -> Iterator[History]:
     seen: dict[str, dict[str, str]] = {}
     for subagent in history.subagents():
         if (folder := os.path.dirname(subagent.path)) not in seen:
-            seen[folder] = sources.seen_below(ledger, folder)
+            seen[folder] = sources.signatures_below(ledger, folder)
         with suppress(FileNotFoundError):
             if subagent.change_signature() != seen[folder].get(subagent.path):
                 yield subagent
@@ -115,5 +115,5 @@ def wait_for_reply(history: History, reply: str) -> None:
     Claude Code in a terminal, and Copilot CLI, may write it some 100 ms after they fire Stop.
     """
     deadline = time.monotonic() + _REPLY_PATIENCE
-    while history.path and history.is_behind(reply) and time.monotonic() < deadline:
+    while history.path and history.is_turn_unwritten(reply) and time.monotonic() < deadline:
         time.sleep(0.01)

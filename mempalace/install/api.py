@@ -66,9 +66,9 @@ class Setup:
         """Plan an uninstall, without changing anything yet."""
         return plan.removal(self._config, self.agent, self._project)
 
-    def hindrances(self) -> list[Finding]:
+    def blocking_settings(self) -> list[Finding]:
         """List the agent's own settings that turn our hooks or our server off."""
-        return self.agent.hindrances(self._config, self._project)
+        return self.agent.blocking_settings(self._config, self._project)
 
     def fetch_model(self, progress: Progress) -> bool:
         """Download the embedding model if it is missing. True if it is ready for use."""
@@ -110,4 +110,4 @@ def _agent_named(name: str) -> LiveAgent:
     if name not in registry.LIVE:
         names = ", ".join(sorted(registry.LIVE))
         raise PalaceError(f"No agent named {name!r} can be set up; use all, or one of {names}.")
-    return registry.live(name)
+    return registry.live_agent(name)

@@ -10,7 +10,7 @@ from mempalace.agents import setups
 from mempalace.agents.contract import LiveAgent
 from mempalace.agents.settings_edit import Edit
 from mempalace.core import clock, platform
-from mempalace.core.commands import own_command, spelled
+from mempalace.core.commands import own_command, shell_join
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import encode_json
@@ -96,7 +96,7 @@ def _inherit_deletions(config: Config) -> None:
             continue
         found = []
         with suppress(PalaceError), open_for_reading(palace) as ledger:
-            found = tombstones.every(ledger)
+            found = tombstones.all_tombstones(ledger)
         if found:
             with open_for_writing(config) as ledger, ledger.writing():
                 for kind, key in found:
@@ -167,7 +167,7 @@ def _with_agent(config: Config, agent: LiveAgent, since: str | None) -> Record:
     entry = {"folders": sorted(agent.history_roots(config)), "since": since}
     if config.pinned_palace:
         entry["palace"] = config.palace
-    _set_entry(record, setups.KEY, agent.name, entry | agent.to_remember(config))
+    _set_entry(record, setups.KEY, agent.name, entry | agent.extra_install_fields(config))
     return record
 
 
@@ -176,7 +176,7 @@ def _cut_off_for_agent(config: Config, agent: LiveAgent, backfill: bool | None) 
 
     A new agent takes on a --no-backfill that holds for all of Claude Code's projects.
     """
-    covered = setups.coverage(config, agent.name)
+    covered = setups.config_for_agent(config, agent.name)
     since = (covered.scopes | covered.other_scopes).get(EVERY_PROJECT, 0)
     if backfill is False and not (since and setups.entry(config, agent.name)):
         since = clock.now()
@@ -266,6 +266,6 @@ def require_runnable() -> None:
     command = own_command("--version", palace=None)
     if subprocess.run(command, capture_output=True, check=False).returncode:
         raise PalaceError(
-            f"Hooks would not find mempalace, because `{spelled(command)}` fails; "
+            f"Hooks would not find mempalace, because `{shell_join(command)}` fails; "
             "install the package with `pip install .` and try again."
         )

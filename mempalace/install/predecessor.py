@@ -15,7 +15,7 @@ from mempalace.core.files import read_json_object
 from mempalace.store import markers
 from mempalace.store.opening import open_for_reading
 
-DRAWERS = "chroma.sqlite3"  # the database of a 3.x palace
+DATABASE_NAME = "chroma.sqlite3"  # the database of a 3.x palace
 
 _HOOK = re.compile(r"mempalace\S* hook run\b|\bmempal[_-][\w-]*hook\.sh")
 _PALACE_SUBFOLDERS = ("", "palace", "*/palace", ".mempalace/palace", ".config/mempalace/palace")
@@ -25,7 +25,7 @@ def palaces_in(path: str) -> list[str]:
     """Find 3.x palaces, given one, its database, its config's folder or a copy of its home."""
     folder = platform.realpath(path if os.path.isdir(path) else os.path.dirname(path) or ".")
     for below in _PALACE_SUBFOLDERS:
-        if found := glob.glob(platform.join(glob.escape(folder), below, DRAWERS)):
+        if found := glob.glob(platform.join(glob.escape(folder), below, DATABASE_NAME)):
             return sorted(platform.slashed(os.path.dirname(each)) for each in found)
     return []
 
@@ -54,7 +54,7 @@ def _unimported_palaces(config: Config) -> list[str]:
                 found.append(platform.expanduser(named))
         found.append(platform.join(folder, "palace"))
     palaces = dict.fromkeys(map(platform.realpath, [config.palace, *found]))
-    present = [palace for palace in palaces if os.path.isfile(platform.join(palace, DRAWERS))]
+    present = [palace for palace in palaces if os.path.isfile(platform.join(palace, DATABASE_NAME))]
     with suppress(PalaceError), open_for_reading(config.palace) as ledger:
         return [palace for palace in present if not markers.is_imported(ledger, palace)]
     return present

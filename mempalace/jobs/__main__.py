@@ -12,7 +12,7 @@ from mempalace.agents import registry
 from mempalace.capture.save import Saver
 from mempalace.conversation.cursor import SourceKind
 from mempalace.core import platform, processes
-from mempalace.core.commands import for_palace
+from mempalace.core.commands import adapt_advice
 from mempalace.core.config import Config, keep_numpy_to_one_thread
 from mempalace.core.errors import ModelUnavailableError, describe
 from mempalace.core.locks import MineAlreadyRunningError
@@ -38,7 +38,7 @@ def checkpoint(config: Config, transcript: str) -> str:
         except MineAlreadyRunningError:
             return "saved; a running mine is making it searchable by meaning."
         except ModelUnavailableError as error:
-            return for_palace(f"saved, and searchable by keyword. {error}", config.named_palace)
+            return adapt_advice(f"saved, and searchable by keyword. {error}", config.named_palace)
         left = indexer.pending
         needs_sync = config.sync_url and shares.exist(ledger)
         has_work = left or needs_sync or sources.any_due(ledger)

@@ -8,9 +8,9 @@ from contextlib import suppress
 from mempalace import failure_log
 from mempalace.agents import session_files
 from mempalace.capture.discovery import Mode
-from mempalace.capture.mine import MineReport
 from mempalace.capture.mining import mine
 from mempalace.capture.reread import reread
+from mempalace.capture.results import MineReport
 from mempalace.core import processes
 from mempalace.core.config import Config
 from mempalace.core.errors import ModelUnavailableError, describe
@@ -20,7 +20,7 @@ from mempalace.core.wording import counted
 from mempalace.digests.compress import compress
 from mempalace.store.opening import open_for_reading, open_for_writing
 from mempalace.store.vectors import count_pending
-from mempalace.transfer.sync.syncing import after_mine
+from mempalace.transfer.sync.syncing import sync_after_mine
 from mempalace.vectors.indexer import Indexer
 
 _STEP = "background"
@@ -69,7 +69,7 @@ def _serve_requests(config: Config, requests: list[str]) -> bool:
         _report_failure(config.palace, f"could not save {failed}. {errors[0]}")
     with open_for_writing(config) as ledger:
         reread(ledger, config, Progress())
-    after_mine(config, False, Progress())
+    sync_after_mine(config, False, Progress())
     compress(config, Progress())
     could_embed = False
     with (
@@ -80,7 +80,7 @@ def _serve_requests(config: Config, requests: list[str]) -> bool:
         indexer.run()
         could_embed = True
     if could_embed and indexer.embedded:
-        after_mine(config, False, Progress())  # for the vectors
+        sync_after_mine(config, False, Progress())  # for the vectors
     if not errors:
-        failure_log.resolved(_STEP)
+        failure_log.clear_notices(_STEP)
     return could_embed

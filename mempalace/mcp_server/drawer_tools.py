@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 
 from mempalace.conversation.messages import Role
-from mempalace.core.commands import for_palace
+from mempalace.core.commands import adapt_advice
 from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
 from mempalace.forget.results import WHAT_REMAINS
@@ -78,7 +78,7 @@ def search(
         notes.append("Nothing saved seems to answer that; these only come closest. Say so.")
     # The best hit is most often the answer, so its whole text is given.
     results = (_hit_result(hit, whole or (hit is hits[0] and not hits.is_doubtful)) for hit in hits)
-    notes = [for_palace(each, palace.config.named_palace) for each in notes]
+    notes = [adapt_advice(each, palace.config.named_palace) for each in notes]
     return compact(notes=notes) | page("results", results, offset, limit)
 
 

@@ -83,7 +83,9 @@ class Notes:
                 room=writer.optional("room", room) or label.room,
             )
             if text is None:
-                moved = editing.drawers_of(ledger, [notes.holding(ledger, drawer)]) or [drawer]
+                moved = editing.drawers_of(ledger, [notes.note_of_drawer(ledger, drawer)]) or [
+                    drawer
+                ]
                 notes.move(ledger, moved, label.wing, label.room)
             else:
                 _replace_text(writer, drawer, text, label)
@@ -94,9 +96,9 @@ class Notes:
     def holding(self, drawer_id: str) -> Note | None:
         """Find the whole note that a drawer is part of. None for a conversation or a fact."""
         with open_snapshot(self._config.palace) as ledger:
-            if fact_queries.passage(ledger, drawer_id):
+            if fact_queries.read_passage(ledger, drawer_id):
                 return None
-            message = notes.holding(ledger, lookup.drawer(ledger, drawer_id))
+            message = notes.note_of_drawer(ledger, lookup.drawer(ledger, drawer_id))
             return notes.read(ledger, message) if message else None
 
     def write_diary(
@@ -152,10 +154,10 @@ def _replace_text(writer: Writer, drawer: int, text: str, label: notes.NoteLabel
     ledger = writer.ledger
     name, text = lookup.drawer_id(ledger, drawer), writer.text("content", text)
     messages = erasing.messages_in(ledger, [drawer])
-    if not notes.holding(ledger, drawer):
+    if not notes.note_of_drawer(ledger, drawer):
         before, after = notes.text_around(ledger, drawer, messages)
         text = before + text + after
-        messages |= erasing.old_copies(ledger, messages)
+        messages |= erasing.dependent_messages(ledger, messages)
     erasing.erase(ledger, messages)
     notes.free_name(ledger, name)
     notes.add(ledger, text, label, name)

@@ -122,7 +122,7 @@ def _valid_name(name: str) -> str:
 def _require_mergeable(ledger: Ledger, names: list[str], into: str) -> None:
     """Raise if there is no wing to merge, or if one is the target itself or is shared."""
     target = lookup.wing(ledger, into)
-    shared = {share.wing for share in shares.every(ledger) if share.is_active}
+    shared = {share.wing for share in shares.all_shares(ledger) if share.is_active}
     if not names:
         raise PalaceError(f"Name at least one wing to merge into {into!r}.")
     for name in names:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mempalace.core import platform
 from mempalace.core.files import change_signature
 from mempalace.core.hashing import digest
-from mempalace.core.repositories import is_local, normal_form
+from mempalace.core.repositories import is_local, normalize_remote
 
 _GIT_TIMEOUT = 1.0  # seconds for each command, since a hook may be waiting
 _MOST_FIRST_COMMITS = 20
@@ -125,7 +125,7 @@ def has_commit(store: str, sha: str) -> bool:
 def _remote_address(url: str, folder: str) -> str:
     """Normalize a remote's URL. A local one becomes an absolute path."""
     if not is_local(url := url.removeprefix("file://")):
-        return normal_form(url)
+        return normalize_remote(url)
     return platform.realpath(platform.join(folder, url)).removesuffix("/.git")
 
 

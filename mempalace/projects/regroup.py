@@ -11,7 +11,7 @@ import re
 from mempalace.conversation.messages import Origin
 from mempalace.core.config import Config
 from mempalace.core.project_folders import Project, find_project, is_same_path
-from mempalace.core.repositories import normal_form
+from mempalace.core.repositories import normalize_remote
 from mempalace.projects import wing_changes, wing_choice, wing_roots
 from mempalace.projects.same_repository import is_same_in_place, refreshed
 from mempalace.projects.splitting import split_if_several
@@ -31,7 +31,7 @@ def regroup(ledger: Ledger, config: Config) -> None:
             split_if_several(ledger, config, wing)
         stored = wing_roots.roots(ledger)
         projects = {root.path: _refresh_root(ledger, config, root) for root in stored}
-        shared = {share.wing for share in shares.every(ledger)}
+        shared = {share.wing for share in shares.all_shares(ledger)}
         fixed = shared | wing_changes.chosen_wings(ledger)
         known = wing_roots.roots(ledger)
         for wing in sorted({root.wing for root in known} - fixed):
@@ -63,7 +63,7 @@ def _remote_by_pull_requests(ledger: Ledger, root: Root) -> str:
     """Guess a root's remote from a pull request to a repository that its folder is named after."""
     own = re.sub(r"[\W_]", "", os.path.basename(root.path).lower())
     for url in wing_changes.pull_requests_of(ledger, root.wing):
-        remote = normal_form(re.sub(r"(/-)?/(pull|merge_requests|pull-requests)/.*", "", url))
+        remote = normalize_remote(re.sub(r"(/-)?/(pull|merge_requests|pull-requests)/.*", "", url))
         # A session may open a pull request in any repository, so the names must match.
         if (name := re.sub(r"[\W_]", "", os.path.basename(remote))) and own.startswith(name):
             return remote

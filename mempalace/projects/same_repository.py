@@ -9,7 +9,7 @@ from mempalace.projects.identity import Identity
 from mempalace.projects.wing_roots import Root
 
 
-def observed(project: Project, known: list[Root]) -> Root:
+def observe_root(project: Project, known: list[Root]) -> Root:
     """Build the root of a project as it is on disk. Git is asked only if its stamp is new."""
     root = Root(project.root, 0, project.is_repository)
     if stamp := identity.repository_stamp(project.store):

@@ -21,7 +21,7 @@ _WING_COLUMNS = (
 def list_wings(ledger: Ledger) -> Iterator[Wing]:
     """Yield the wings that hold anything, the most recently used first."""
     roots = wing_roots.roots(ledger)
-    shared = {share.wing for share in shares.every(ledger) if share.is_active}
+    shared = {share.wing for share in shares.all_shares(ledger) if share.is_active}
     for wing, name, sessions, drawers, latest, former in ledger.execute(
         """SELECT w.id, w.name, count(s.id),
                   (SELECT count(*) FROM drawers WHERE wing = w.id) AS drawers, max(s.ended),
@@ -61,7 +61,7 @@ def merge(ledger: Ledger, source: int, target: int) -> None:
     ledger.execute("UPDATE OR IGNORE shares SET wing = ? WHERE wing = ?", (target, source))
     for table, column in (("shares", "wing"), ("wings", "id")):
         ledger.execute(f"DELETE FROM {table} WHERE {column} = ?", (source,))
-    if any(share.wing == target and share.is_active for share in shares.every(ledger)):
+    if any(share.wing == target and share.is_active for share in shares.all_shares(ledger)):
         shares.queue_wing(ledger, target)
 
 

@@ -24,7 +24,7 @@ from mempalace.projects.same_repository import (
     hold_several_repositories,
     is_same_elsewhere,
     is_same_in_place,
-    observed,
+    observe_root,
 )
 from mempalace.projects.splitting import split_if_several, unused_wing_name
 from mempalace.projects.wing_roots import Root
@@ -50,7 +50,7 @@ def wing_of_session(
         return find_or_make_wing(ledger, config, origin.folder, chosen, origin)
     own = wing_roots.roots(ledger, earlier)
     if own and not any(os.path.isdir(root.path) for root in own):
-        root = observed(find_project(origin.folder, config, origin.branch), own)
+        root = observe_root(find_project(origin.folder, config, origin.branch), own)
         wing_roots.add_root(ledger, root._replace(wing=earlier))
     return earlier
 
@@ -69,7 +69,7 @@ def find_or_make_wing(
     known = wing_roots.roots(ledger)
     if wing := _wing_of_subfolder(folder, project, known):
         return wing
-    root = observed(project, known)
+    root = observe_root(project, known)
     if origin and origin.remote and not _is_on_disk(origin, project, root):
         root = root._replace(is_repository=True, identity=identity.Identity(origin.remote))
     is_repository = root.is_repository or bool(origin and origin.branch not in ("", "HEAD"))
@@ -103,7 +103,7 @@ def find_wing_here(ledger: Ledger, config: Config, folder: str) -> int:
     known = wing_roots.roots(ledger)
     if wing := _wing_of_subfolder(folder, project, known):
         return wing
-    root = observed(project, known)
+    root = observe_root(project, known)
     if stored := _find_stored_root(ledger, root, known, root.is_repository):
         root = _updated_root(stored, root)
     else:

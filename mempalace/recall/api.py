@@ -10,8 +10,8 @@ from mempalace.core.errors import PalaceError
 from mempalace.projects.wing_choice import find_wing_here
 from mempalace.recall import recalls
 from mempalace.recall.results import Recalled, WakeUpLine
-from mempalace.recall.unasked import giving
-from mempalace.recall.unasked.situation import RecallTrigger
+from mempalace.recall.unasked import injection
+from mempalace.recall.unasked.state import RecallTrigger
 from mempalace.recall.wakeup.briefing import Briefing
 from mempalace.recall.wakeup.identity import IDENTITY_HEADING
 from mempalace.search.meaning import MeaningIndex
@@ -32,11 +32,11 @@ class Recall:
         trigger = RecallTrigger(Moment.PROMPT, prompt, config.current_folder)
         with open_snapshot(config.palace) as ledger:
             chosen = lookup.wing(ledger, wing) if wing else 0
-            state = giving.recall_state(ledger, config, trigger, clock.now(), chosen)
+            state = injection.recall_state(ledger, config, trigger, clock.now(), chosen)
             if not state:
                 return ""
-            items = giving.items_for(state, trigger, None if keyword else self._index)
-            return giving.frame_items(trigger, items, state.usage).context
+            items = injection.items_for(state, trigger, None if keyword else self._index)
+            return injection.frame_items(trigger, items, state.usage).context
 
     def briefing(self, wing: str | None, room: str | None, budget: int | None) -> Briefing:
         """Build the wake-up of a wing, by default that of the current folder."""

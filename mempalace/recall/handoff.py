@@ -18,7 +18,7 @@ from mempalace.text import prose
 from mempalace.text.dates import local_day
 from mempalace.work import command_queries
 from mempalace.work.last_test import last_test
-from mempalace.work.standing import standing
+from mempalace.work.work_state import find_work_state
 
 _ASKING = (Role.USER, Role.COMMAND, Role.PLAN)
 _STOPPED = (CallOutcome.REFUSED, CallOutcome.INTERRUPTED)
@@ -54,7 +54,7 @@ def handoff(ledger: Ledger, session: int, budget: int) -> str:
 def _opening(ledger: Ledger, row: int) -> str:
     """Write the brief's first sentences, which name the agent, session, wing and date."""
     session = sessions.read(ledger, row)
-    agent = registry.named(session.client).assistant
+    agent = registry.agent_named(session.client).assistant
     name = clipped(session.session_id, 80)
     return (
         f"Carry on the work of {agent}'s session {name} in {clipped(session.wing, 60)}, which "
@@ -118,7 +118,7 @@ def _ending_items(said: list[Entry], space: int) -> list[str]:
 
 def _work_items(ledger: Ledger, session: int) -> Iterator[str]:
     """Describe the state of a session's work. Open matters go first, so they are dropped last."""
-    work = standing(ledger, session, TEAM)
+    work = find_work_state(ledger, session, TEAM)
     if work.branch:
         yield f"- Branch: {clipped(work.branch, 120)}"
     if test := last_test(ledger, session, TEAM):

@@ -16,7 +16,7 @@ from mempalace.rules import rule_queries, statements
 from mempalace.rules.grammar.vocabulary import REPEALS, has, plain
 from mempalace.rules.kinds import StatementKind
 from mempalace.rules.results import Rule
-from mempalace.rules.rule_queries import Stated
+from mempalace.rules.rule_queries import StoredStatement
 from mempalace.rules.standing_rules import StandingRule, all_rules
 from mempalace.screen.by_hand import Writer, open_writer
 from mempalace.store import lookup, notes, superseding, wings
@@ -33,7 +33,7 @@ class _Match(NamedTuple):
     """A statement that the user's words or id picked, and the rule that it is part of."""
 
     rule: StandingRule
-    statement: Stated
+    statement: StoredStatement
 
 
 class Rules:
@@ -80,7 +80,7 @@ class Rules:
         wing: str | None = None,
         everywhere: bool = False,
         pinned: bool = False,
-        author: str = statements.TYPIST,
+        author: str = statements.USER_AUTHOR,
     ) -> Rule:
         """Add a rule for a project, by default the current one, or for `everywhere`."""
         if wing and everywhere:
@@ -187,7 +187,7 @@ def _find_added(ledger: Ledger, wing: int, text: str, owner: int | None) -> Stan
     return None
 
 
-def _add_mark(writer: Writer, stated: Stated, mark: StatementKind) -> None:
+def _add_mark(writer: Writer, stated: StoredStatement, mark: StatementKind) -> None:
     """File a note that pins, unpins or retires a statement.
 
     The note names its rule and does not quote it, and is left out of searches.
@@ -195,12 +195,14 @@ def _add_mark(writer: Writer, stated: Stated, mark: StatementKind) -> None:
     ledger = writer.ledger
     home = notes.label_of(ledger, lookup.drawer(ledger, stated.drawer_id)).wing
     moment = max(clock.now(), stated.timestamp + 1)
-    label = notes.NoteLabel(home, ROOM, statements.TYPIST, moment, topic=f"{mark} {stated.key}")
+    label = notes.NoteLabel(
+        home, ROOM, statements.USER_AUTHOR, moment, topic=f"{mark} {stated.key}"
+    )
     note = notes.add(ledger, f"{mark.capitalize()} a rule in drawer {stated.drawer_id}.", label)
     superseding.supersede_message(ledger, note)
 
 
-def _reread(ledger: Ledger, wing: int, stated: Stated) -> Rule:
+def _reread(ledger: Ledger, wing: int, stated: StoredStatement) -> Rule:
     """Read the rule that a statement is now part of, in its public form."""
     holders = (r for r in all_rules(ledger, wing) if any(s.key == stated.key for s in r.members))
     gone = StandingRule(stated)  # a change of mind is in no rule once its own rule is gone

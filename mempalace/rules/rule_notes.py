@@ -9,7 +9,7 @@ from mempalace.conversation.messages import TYPED_ROLES
 from mempalace.core import clock
 from mempalace.rules.grammar.vocabulary import plain
 from mempalace.rules.kinds import MARKS, StatementKind
-from mempalace.rules.statements import TYPIST
+from mempalace.rules.statements import USER_AUTHOR
 from mempalace.store.connection import IN_LIST, Ledger, id_list, sql_list
 from mempalace.store.scope import OWN
 from mempalace.store.texts import message_text
@@ -38,7 +38,7 @@ def _recorded_from(ledger: Ledger, messages: Collection[int]) -> set[int]:
     query = f"""SELECT m.id, m.timestamp FROM statements r CROSS JOIN notes n USING (message)
                 CROSS JOIN messages m ON m.id = n.message
                 WHERE r.kind = ? AND n.author != ? AND {OWN.message()}"""
-    if not (recorded := ledger.execute(query, (StatementKind.ADDED, TYPIST)).fetchall()):
+    if not (recorded := ledger.execute(query, (StatementKind.ADDED, USER_AUTHOR)).fetchall()):
         return set()
     query = (
         f"SELECT id, timestamp FROM messages WHERE id {IN_LIST} AND role IN {sql_list(TYPED_ROLES)}"

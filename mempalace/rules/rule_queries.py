@@ -31,7 +31,7 @@ _STATEMENTS = f"""
     ORDER BY r.timestamp DESC, r.message DESC, r.number DESC LIMIT ?"""
 
 
-class Stated(NamedTuple):
+class StoredStatement(NamedTuple):
     """A stored statement: a rule, change of mind or note that the user typed or filed."""
 
     key: str
@@ -70,14 +70,16 @@ class CurrentFact(NamedTuple):
 
 def latest(
     ledger: Ledger, wing: int | None, kind: str, before: int, limit: int | None
-) -> list[Stated]:
+) -> list[StoredStatement]:
     """List a wing's latest statements of one kind, or with no `wing` those for every project."""
     query = _STATEMENTS.format("statements_by_wing", "r.wing IS ? AND r.kind = ?")
     rows = ledger.execute(query, (wing, kind, before, as_limit(limit))).fetchall()
     return [_read_statement(ledger, row) for row in rows]
 
 
-def with_keys(ledger: Ledger, wing: int, keys: Collection[str], before: int) -> list[Stated]:
+def with_keys(
+    ledger: Ledger, wing: int, keys: Collection[str], before: int
+) -> list[StoredStatement]:
     """Read the statements with these keys that apply to a wing, however old they are."""
     condition = f"r.key = ? AND coalesce(r.wing = ?, 1) AND r.kind NOT IN {sql_list(MARKS)}"
     query = _STATEMENTS.format("statements_by_key", condition)
@@ -120,10 +122,10 @@ def facts(ledger: Ledger, wing: int, moment: int, limit: int) -> list[CurrentFac
     return [CurrentFact(*row) for row in rows]
 
 
-def _read_statement(ledger: Ledger, row: Sequence[Any]) -> Stated:
+def _read_statement(ledger: Ledger, row: Sequence[Any]) -> StoredStatement:
     """Build a statement from a row of `_STATEMENTS`, reading its text from its message."""
     key, kind, timestamp, wing, author, message, start, stop = row
     pieces = pieces_of(ledger, message)
     text = "".join(piece.text for piece in pieces)[start:stop]
     drawer_id = piece_at(pieces, start).drawer_id
-    return Stated(key, kind, timestamp, wing, author, message, start, drawer_id, text)
+    return StoredStatement(key, kind, timestamp, wing, author, message, start, drawer_id, text)

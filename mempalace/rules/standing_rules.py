@@ -5,7 +5,7 @@ from __future__ import annotations
 from mempalace.core import clock
 from mempalace.rules import rule_queries
 from mempalace.rules.kinds import StatementKind
-from mempalace.rules.rule_queries import CurrentFact, Stated
+from mempalace.rules.rule_queries import CurrentFact, StoredStatement
 from mempalace.store.connection import Ledger
 
 _WINDOW = 100  # how many of the latest statements of each kind a hook reads
@@ -18,10 +18,10 @@ class StandingRule:
     replaced, the latest first.
     """
 
-    def __init__(self, latest: Stated) -> None:
+    def __init__(self, latest: StoredStatement) -> None:
         self.latest = latest
         self.members = [latest]
-        self.pins: list[Stated] = []
+        self.pins: list[StoredStatement] = []
         self.is_retired = False
 
     @property
@@ -30,7 +30,7 @@ class StandingRule:
         return bool(self.pins) and not self.is_retired
 
     @property
-    def earlier(self) -> list[Stated]:
+    def earlier(self) -> list[StoredStatement]:
         """The statements in other words that the rule replaced, the latest first."""
         return _without_repeats(self.members)[1:]
 
@@ -70,9 +70,9 @@ def all_rules(
     return sorted(rules, key=lambda rule: rule.latest.order, reverse=True)
 
 
-def remembered(
+def remembered_notes(
     ledger: Ledger, wing: int, before: int | None = None, limit: int = 10
-) -> list[Stated]:
+) -> list[StoredStatement]:
     """List notes, and what the user asked in a prompt to have remembered, the latest first."""
     found = _latest(ledger, wing, (StatementKind.NOTE,), before or clock.LATEST, limit)
     return _without_repeats(sorted(found, key=lambda each: each.order, reverse=True))[:limit]
@@ -87,7 +87,7 @@ def current_facts(
 
 def _latest(
     ledger: Ledger, wing: int, kinds: tuple[str, ...], before: int, limit: int | None
-) -> list[Stated]:
+) -> list[StoredStatement]:
     """Read the latest statements of these kinds, both a wing's and those for every project."""
     return [
         each
@@ -97,7 +97,7 @@ def _latest(
     ]
 
 
-def _group_by_subject(found: list[Stated], retired: set[str]) -> list[StandingRule]:
+def _group_by_subject(found: list[StoredStatement], retired: set[str]) -> list[StandingRule]:
     """Group statements into rules by subject, oldest first. A later one replaces earlier ones."""
     # Imported late, so that a session's start loads the vocabulary only if there are rules.
     from mempalace.rules.grammar.subjects import Subject
@@ -124,9 +124,9 @@ def _group_by_subject(found: list[Stated], retired: set[str]) -> list[StandingRu
     return list(rules.values())
 
 
-def _without_repeats(found: list[Stated]) -> list[Stated]:
+def _without_repeats(found: list[StoredStatement]) -> list[StoredStatement]:
     """Keep the first of the statements that differ only in case, spacing or the final stop."""
-    once: dict[str, Stated] = {}
+    once: dict[str, StoredStatement] = {}
     for each in found:
         once.setdefault(" ".join(each.text.lower().split()).rstrip(".!"), each)
     return list(once.values())

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # Topics of the notes that hold a rule which was added by hand.
 RULE = "rule"
 RULE_EVERYWHERE = "rule for all projects"
-TYPIST = "user"  # the author of a note from the command line
+USER_AUTHOR = "user"  # the author of a note from the command line
 
 # Every statement has one of these. Most prompts have none, and so skip the grammar.
 _CUES = (  # noqa: SIM905
@@ -68,7 +68,7 @@ def add_note(ledger: Ledger, message: int, text: str, author: str, topic: str, w
     elif mark in MARKS:
         _add(ledger, message, 0, mark, whole, None, key)
     else:
-        is_rule = author == TYPIST and _has_cue(text) and _is_one_rule(text)
+        is_rule = author == USER_AUTHOR and _has_cue(text) and _is_one_rule(text)
         kind = StatementKind.ADDED if is_rule else StatementKind.NOTE
         _add(ledger, message, 0, kind, whole, wing)
 

@@ -47,7 +47,7 @@ class Writer:
         """Check and mask a short text that may be missing. A blank one gives None."""
         return self.name(what, value) if value and value.strip() else None
 
-    def value_of(self, name: str, value: str) -> str:
+    def mask_value(self, name: str, value: str) -> str:
         """Mask a value: whole, if its name says that it is a secret."""
         return self._screen.masker.mask_value(name, value)
 

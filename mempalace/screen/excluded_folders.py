@@ -65,11 +65,11 @@ def _project_names(ledger: Ledger, config: Config, folder: str) -> list[str]:
     """List the names of a folder's project: its wing's, and its remote repository's."""
     # Only an entry that is a bare name needs these, and they would slow every hook's start.
     from mempalace.projects import wing_roots
-    from mempalace.projects.same_repository import observed
+    from mempalace.projects.same_repository import observe_root
     from mempalace.projects.wing_choice import find_wing_here
     from mempalace.store import wings
 
-    remote = observed(find_project(folder, config), wing_roots.roots(ledger)).identity.remote
+    remote = observe_root(find_project(folder, config), wing_roots.roots(ledger)).identity.remote
     names = wings.given_names(ledger, find_wing_here(ledger, config, folder))
     return [*names, os.path.basename(remote)] if remote else names
 

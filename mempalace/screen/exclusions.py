@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 from mempalace.agents import records
 from mempalace.agents.contract import History
-from mempalace.agents.session_files import holder
-from mempalace.conversation.cursor import Outcome, SourceCursor, SourceKind
+from mempalace.agents.session_files import containing_file
+from mempalace.conversation.cursor import SaveOutcome, SourceCursor, SourceKind
 from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.install_record import EVERY_PROJECT
@@ -25,14 +25,18 @@ if TYPE_CHECKING:
 def refusal(
     history: History, config: Config, scoped: bool = False, ledger: Ledger | None = None
 ) -> str | None:
-    """Return the `Outcome` that keeps a history out of the palace, or None if it may be saved.
+    """Return the `SaveOutcome` that keeps a history out of the palace, or None if it may be saved.
 
     A `scoped` save keeps to the projects and the times that `install` covered.
     """
     if (folder := history.starting_folder()) is None:
-        return Outcome.FOREIGN if history.kind == SourceKind.TRANSCRIPT else Outcome.NO_MESSAGES
+        return (
+            SaveOutcome.FOREIGN
+            if history.kind == SourceKind.TRANSCRIPT
+            else SaveOutcome.NO_MESSAGES
+        )
     if not folder and config.exclude and not history.has_messages():
-        return Outcome.UNCHANGED  # too early to tell which project it is
+        return SaveOutcome.UNCHANGED  # too early to tell which project it is
 
     def ended() -> int:
         """Return when the history was last written to, by its file or its last record."""
@@ -50,17 +54,17 @@ def refusal_in(
     branch: Callable[[], str] = str,
     ledger: Ledger | None = None,
 ) -> str | None:
-    """Return the `Outcome` that keeps out text written in a folder until `ended`, or None."""
+    """Return the `SaveOutcome` that keeps out text written in a folder until `ended`, or None."""
     if scoped and (config.scopes or config.other_scopes):
         if (since := _covered_since(folder, config)) is None:
-            return Outcome.OUT_OF_SCOPE
+            return SaveOutcome.OUT_OF_SCOPE
         if since and ended() < since:
-            return Outcome.BEFORE_INSTALL
-    return Outcome.EXCLUDED if is_excluded(folder, config, branch, ledger) else None
+            return SaveOutcome.BEFORE_INSTALL
+    return SaveOutcome.EXCLUDED if is_excluded(folder, config, branch, ledger) else None
 
 
 def quick_refusal(path: str, cursor: SourceCursor, config: Config) -> str | None:
-    """Return the `Outcome` that keeps a file out of a scoped save, judging without opening it.
+    """Return the `SaveOutcome` that keeps a file out of a scoped save, judging without opening it.
 
     A session that was saved on purpose, by a hook or by its path, is kept up to date until its
     project is uninstalled.
@@ -69,20 +73,22 @@ def quick_refusal(path: str, cursor: SourceCursor, config: Config) -> str | None
         return None
     if cursor.is_new:
         return (
-            Outcome.BEFORE_INSTALL if _modified_time(path) < min(config.scopes.values()) else None
+            SaveOutcome.BEFORE_INSTALL
+            if _modified_time(path) < min(config.scopes.values())
+            else None
         )
     was_left = config.other_scopes and _is_out_of_scope(cursor.state.get("folder", ""), config)
-    return Outcome.OUT_OF_SCOPE if was_left else None
+    return SaveOutcome.OUT_OF_SCOPE if was_left else None
 
 
 def _modified_time(path: str) -> int:
     """Return a file's modification time, or now for a database, whose log may be newer."""
-    return clock.modified(os.stat(path)) if holder(path) == path else clock.now()
+    return clock.modified(os.stat(path)) if containing_file(path) == path else clock.now()
 
 
 def _first_branch(path: str) -> str:
     """Read the git branch on which a transcript began. A session in a database gives ""."""
-    if holder(path) != path:
+    if containing_file(path) != path:
         return ""
     with open(path, "rb") as file:
         return records.first_branch(file)

@@ -297,7 +297,7 @@ class Forgotten:
         keys = (records.uuid_of(record), *own_output.output_keys(line, record))
         if self._has_any_tombstone(tombstones.QUOTE, keys):
             return True
-        text = own_output.printed(record)
+        text = own_output.all_text(record)
         ids = own_output.quoted_ids(text)
         return (
             self._has_any_tombstone(tombstones.DRAWER, ids)

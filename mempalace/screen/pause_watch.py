@@ -287,13 +287,13 @@ def _fingerprints(file: BinaryIO, start: int, session: str) -> Iterator[tuple[st
     file.seek(start)
     is_claude_code = False
     while line := json_lines.read_line(file):
-        for piece, _, value in records.pieces(line):
+        for piece, _, value in records.split_records(line):
             record = value if isinstance(value, dict) else {}
             if record.get("type") == "mempalace-export":
                 return
             if records.is_title(record) and _occurs_before(file, piece, start):
                 continue  # the client writes a session's title again and again
-            if records.is_record(record):
+            if records.is_claude_code_record(record):
                 is_claude_code = True
                 session = records.session_of(record) or session
             if is_claude_code or not record:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from mempalace.agents import record_copies, records
-from mempalace.agents.reading.translator import outline
+from mempalace.agents.reading.translator import block_fingerprint
 from mempalace.core import platform
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record, member, text
@@ -120,7 +120,7 @@ def turn_fingerprints(record: Record, lengths: Iterable[int] = ()) -> set[str]:
         return {fingerprint(record)}
     before, own = place
     words = records.turn_text(record)
-    starts = (outline({"text": words[:length]}) for length in (len(words), *lengths))
+    starts = (block_fingerprint({"text": words[:length]}) for length in (len(words), *lengths))
     return {short_digest(own), *(short_digest(f"{before} {start}") for start in starts)}
 
 

@@ -20,7 +20,7 @@ class TaggedPrompt(NamedTuple):
     time: int
 
 
-class Span(NamedTuple):
+class PrivateSpan(NamedTuple):
     """A private span that one prompt opened and a later one closed."""
 
     session: str
@@ -28,7 +28,7 @@ class Span(NamedTuple):
     closer: TaggedPrompt
 
 
-def spans_closed_by(record: Record, state: Record) -> list[Span]:
+def spans_closed_by(record: Record, state: Record) -> list[PrivateSpan]:
     """List each private span of an earlier prompt that this record closes.
 
     Give it a source's records in order. Only typed text counts, as other text may quote the tags.
@@ -49,7 +49,7 @@ def spans_closed_by(record: Record, state: Record) -> list[Span]:
     if key not in closed_by:  # some prompts are written twice
         closed_by[key] = [opened.pop() for _ in range(min(closes, len(opened)))]
         opened += [here] * opens
-    return [Span(session, TaggedPrompt(*opener), here) for opener in closed_by[key]]
+    return [PrivateSpan(session, TaggedPrompt(*opener), here) for opener in closed_by[key]]
 
 
 def typed_and_inside(record: Record, closes_span: bool) -> tuple[set[str], set[str]]:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from mempalace.agents import own_output, records, session_files
-from mempalace.conversation.cursor import Outcome, SourceKind, source_kind
+from mempalace.conversation.cursor import SaveOutcome, SourceKind, source_kind
 from mempalace.core import json_lines
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
@@ -27,7 +27,7 @@ from mempalace.store.connection import Ledger
 
 if TYPE_CHECKING:
     from mempalace.screen.forgotten import Forgotten
-    from mempalace.screen.private_talk import Span
+    from mempalace.screen.private_talk import PrivateSpan
 
 RECORD_LAYOUT = RecordLayout(records.is_placing_field, records.sole_text)
 _BINARY_STARTS = (
@@ -96,7 +96,9 @@ class Screen:
     def __init__(self, config: Config, ledger: Ledger, emptied: int = 0) -> None:
         self.masker = _masker_for(config, ledger)
         self.learned: list[tuple[str, str]] = []  # tombstones that follow from what it screened
-        self.spans: list[Span] = []  # each private span that closed in a later turn
+        self.closed_private_ranges: list[
+            PrivateSpan
+        ] = []  # each private span that closed in a later turn
         self.suspects: Callable[[list[bytes]], Mapping[int, Signs]] = all_suspect
         self._config = config
         self._ledger = ledger
@@ -129,18 +131,18 @@ class Screen:
     def require_included(self, folder: str) -> None:
         """Raise `LeftOutError` if the config excludes this folder or wing."""
         if self.is_excluded(folder):
-            raise LeftOutError(Outcome.EXCLUDED)
+            raise LeftOutError(SaveOutcome.EXCLUDED)
 
-    def require_remembered(self, kind: str, key: str) -> None:
+    def require_not_forgotten(self, kind: str, key: str) -> None:
         """Raise `LeftOutError` if this key has a tombstone."""
         if self.is_forgotten(kind, key):
-            raise LeftOutError(f"{Outcome.FORGOTTEN} in this palace")
+            raise LeftOutError(f"{SaveOutcome.FORGOTTEN} in this palace")
 
     def lines(
         self, lines: list[bytes], offset: int, state: Record, modified: int
     ) -> Iterator[ScreenedLine]:
         """Yield a source's new lines masked, without the paused, excluded and forgotten ones."""
-        decoded = [piece for line in lines for piece in records.pieces(line)]
+        decoded = [piece for line in lines for piece in records.split_records(line)]
         raw_lines = [line for line, _, _ in decoded]
         found = [value if isinstance(value, dict) else {} for _, _, value in decoded]
         is_translated = source_kind(state) == SourceKind.TRANSLATED
@@ -150,7 +152,7 @@ class Screen:
         forgotten.is_saving = self.is_saving
         self.learned = forgotten.learned
         self.masker = _masker_for(self._config, self._ledger)
-        self.spans = []
+        self.closed_private_ranges = []
         excluded = self._find_excluded(raw_lines, found, state)
         # The sieve knows only the rules, and not the strings that the user has named.
         suspects = (
@@ -177,7 +179,7 @@ class Screen:
             self._ledger
         ).covers_file(path)
 
-    def side_file(self, path: str, data: bytes) -> bytes:
+    def mask_side_file(self, path: str, data: bytes) -> bytes:
         """Mask a side file's content, as JSON or as text. Images and the like stay as they are."""
         if data.startswith(_BINARY_STARTS):
             return data
@@ -187,7 +189,7 @@ class Screen:
             return self._mask_document(data)
         return _encode(self.text(data))
 
-    def archived(self, path: str, data: bytes, kind: str) -> bytes:
+    def screen_imported_chunk(self, path: str, data: bytes, kind: str) -> bytes:
         """Apply masking, exclusions and tombstones to a chunk of another palace's archive."""
         state = self._imported.setdefault(path, {"session": session_files.session_of(path)})
         forgotten = _forgotten_filter(self._ledger, state)
@@ -196,8 +198,8 @@ class Screen:
         if (tombstones.SPILL, session_files.side_file_key(path)) in self.learned:
             return b""
         if kind == SourceKind.SIDE_FILE:
-            return self.side_file(path, data)
-        lines = [self._mask_line(*piece) for piece in records.pieces_in(data)]
+            return self.mask_side_file(path, data)
+        lines = [self._mask_line(*piece) for piece in records.split_all_records(data)]
         found = [record if isinstance(record, dict) else {} for _, record in lines]
         forgotten.look_ahead(found)
         excluded = self._find_excluded([line for line, _ in lines], found, state)
@@ -208,8 +210,8 @@ class Screen:
     def remask_chunk(self, path: str, data: bytes, kind: str) -> bytes:
         """Mask a chunk of this palace's own archive again, by the current rules."""
         if kind == SourceKind.SIDE_FILE:
-            return self.side_file(path, data)
-        return b"".join(self._mask_line(*piece)[0] for piece in records.pieces_in(data))
+            return self.mask_side_file(path, data)
+        return b"".join(self._mask_line(*piece)[0] for piece in records.split_all_records(data))
 
     def text(self, data: bytes) -> str:
         """Decode some bytes, and mask them as plain text."""
@@ -241,7 +243,7 @@ class Screen:
         from mempalace.screen.private_talk import spans_closed_by
 
         closed = spans_closed_by(record, state)
-        self.spans += closed
+        self.closed_private_ranges += closed
         return bool(closed)
 
     def _mask_document(self, data: bytes) -> bytes:

@@ -10,7 +10,7 @@ from mempalace.store.results import FACT, Hit, Hits
 from mempalace.text.chunking import DRAWER_SIZE, split
 
 
-def duplicates(
+def find_duplicates(
     search: Callable[[str], Hits], meaning: MeaningIndex, text: str, threshold: float
 ) -> list[tuple[Hit, float]]:
     """Find the drawers that are at least `threshold` similar to a text, most similar first."""

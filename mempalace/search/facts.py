@@ -28,7 +28,7 @@ def find(ledger: Ledger, query: Query, filters: Filters) -> list[tuple[Drawer, f
     stems = {word[: max(1, len(stem) - 1)] for word, stem in scratch.stems(words).items()}
     wing = lookup.wing(ledger, filters.wing) if filters.wing else 0
     period = (filters.since or 0, 2**62 if filters.before is None else filters.before)
-    ids = fact_queries.worded(ledger, stems, wing, period)
+    ids = fact_queries.find_by_stems(ledger, stems, wing, period)
     drawers = [drawer for fact in ids if (drawer := fact_queries.as_drawer(ledger, fact))]
     expressions = (matching.any_of(term.forms) for term in terms)
     holders = scratch.which_match([drawer.text for drawer in drawers], expressions)

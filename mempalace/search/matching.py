@@ -10,7 +10,7 @@ from mempalace.conversation.messages import Role
 from mempalace.store.connection import IN_LIST, Ledger, id_list, raw, sql_list
 from mempalace.store.scope import Scope
 from mempalace.store.selection import Where
-from mempalace.store.texts import first_drawer, messages_held_by, own_part, pieces_in
+from mempalace.store.texts import first_drawer, messages_held_by, own_piece_text, pieces_in
 
 _COLUMN_OF_ROLE = {"user": "prompt", "assistant": "rest"}
 _OPENERS = (Role.USER, Role.COMMAND, Role.PLAN, Role.SUBAGENT_PROMPT)
@@ -168,4 +168,4 @@ def opening_text(ledger: Ledger, drawer: int, scope: Scope) -> str:
         return ""
     opener, its_drawer = row
     pieces = (piece for piece in pieces_in(ledger, its_drawer) if piece.message == opener)
-    return "".join(own_part(ledger, piece) for piece in pieces).strip("\n")
+    return "".join(own_piece_text(ledger, piece) for piece in pieces).strip("\n")

@@ -37,7 +37,7 @@ _FILTER_PROBE = 30  # with a filter, so many times the wanted number are tried b
 _NOTHING_EMBEDDED = "Searched by keyword only: nothing is embedded yet; run `mempalace mine`."
 
 
-class Meaning:
+class QuerySimilarity:
     """How similar the drawers are to one query, and the cosines from which that counts as a hit."""
 
     def __init__(
@@ -93,7 +93,9 @@ def _load(config: Config, space: Space) -> _LoadedModel:
     embedder = load_embedder(config, space.model, threads=0)  # first, so numpy loads meanwhile
     from mempalace.vectors import exact, identity
 
-    return _LoadedModel(space.token, embedder, identity.check(space, embedder), exact.ExactScan())
+    return _LoadedModel(
+        space.token, embedder, identity.check_model(space, embedder), exact.ExactScan()
+    )
 
 
 class MeaningIndex:
@@ -106,7 +108,7 @@ class MeaningIndex:
         self._configured: Embedder | None = None
         self._loaded: _LoadedModel | None = None
 
-    def compare(self, ledger: Ledger, text: str, notes: list[str]) -> Meaning | None:
+    def compare(self, ledger: Ledger, text: str, notes: list[str]) -> QuerySimilarity | None:
         """Compare a query with the drawers' vectors, or return None and say why in `notes`."""
         spaces = vectors.spaces(ledger)
         # While `reembed` fills a new space, the old one answers with its own model.
@@ -143,7 +145,9 @@ class MeaningIndex:
         cosines: list[float] = (matrix[1:] @ matrix[0]).tolist()
         return cosines
 
-    def _compare(self, ledger: Ledger, space: Space, text: str, notes: list[str]) -> Meaning:
+    def _compare(
+        self, ledger: Ledger, space: Space, text: str, notes: list[str]
+    ) -> QuerySimilarity:
         """Embed a query and compare it, through the index if that is ready. Needs the lock."""
         is_first = not self._loaded
         if not self._loaded or self._loaded.token != space.token:
@@ -157,7 +161,7 @@ class MeaningIndex:
         if indexed:
             scan.drop_blocks()
         similarities = indexed or scan.compare(ledger, space, query)
-        return Meaning(ledger, similarities, space.baseline, is_readable(embedder, text))
+        return QuerySimilarity(ledger, similarities, space.baseline, is_readable(embedder, text))
 
     def _compare_by_index(
         self, ledger: Ledger, space: Space, query: Vectors

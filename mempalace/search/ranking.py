@@ -15,7 +15,7 @@ from mempalace.store import selection
 from mempalace.store.connection import Ledger
 
 if TYPE_CHECKING:
-    from mempalace.search.meaning import Meaning
+    from mempalace.search.meaning import QuerySimilarity
 
 # A point more makes a drawer about e times as likely to be the answer.
 WEIGHTS = {
@@ -59,7 +59,7 @@ class Preference(NamedTuple):
 def rank(
     ledger: Ledger,
     keywords: KeywordSearch,
-    meaning: Meaning | None,
+    meaning: QuerySimilarity | None,
     limit: int,
     preferred: Preference,
 ) -> list[Ranked]:
@@ -91,7 +91,7 @@ def rank(
 
 
 def _gather_candidates(
-    ledger: Ledger, keywords: KeywordSearch, meaning: Meaning | None, count: int, here: int
+    ledger: Ledger, keywords: KeywordSearch, meaning: QuerySimilarity | None, count: int, here: int
 ) -> tuple[Candidates, list[int]]:
     """Collect candidates by keyword, meaning and date, and list those that match the query."""
     query, where = keywords.query, keywords.where

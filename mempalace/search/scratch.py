@@ -78,7 +78,7 @@ class Candidate(NamedTuple):
     timestamp: int
 
 
-def fill(ledger: Ledger, candidates: Sequence[Candidate]) -> None:
+def fill_ledger(ledger: Ledger, candidates: Sequence[Candidate]) -> None:
     """Fill a ledger in memory with a server's drawers, so that search can rank them.
 
     Their rows are numbered from 1, in this order, which is that of time. Their names must differ.

@@ -14,7 +14,7 @@ from mempalace.search.query import ExactText, Query
 from mempalace.search.sentences import sentences_of
 
 if TYPE_CHECKING:
-    from mempalace.search.meaning import Meaning
+    from mempalace.search.meaning import QuerySimilarity
 
 Key = TypeVar("Key")
 Signals = dict[str, float]
@@ -58,7 +58,7 @@ class Candidates:
         rows: dict[int, RankedDrawer],
         landmarks: dict[int, Landmarks],
         keywords: KeywordSearch,
-        meaning: Meaning | None,
+        meaning: QuerySimilarity | None,
     ) -> None:
         self.query = query
         self.rows = rows

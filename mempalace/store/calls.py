@@ -80,7 +80,7 @@ class CallWriter:
             return
         self.changed.add(call)
         if found.action == Action.EDIT and result.patch:
-            patch = packed_patch(result.patch, found.text)
+            patch = compress_patch(result.patch, found.text)
             ledger.execute("UPDATE call_files SET patch = ? WHERE call = ?", (patch, call))
 
     def link_subagents(self, session: int) -> None:
@@ -144,14 +144,14 @@ class CallWriter:
         return None
 
 
-def packed_patch(patch: str, call_text: str) -> bytes:
+def compress_patch(patch: str, call_text: str) -> bytes:
     """Compress an edit's patch, using its call's text as the dictionary."""
     packer = zlib.compressobj(zdict=raw(call_text)[-_DICTIONARY:])
     return packer.compress(raw(patch)) + packer.flush()
 
 
-def stored_patch(patch: bytes, call_text: str) -> str:
-    """Decompress a patch that `packed_patch` made from the same call's text."""
+def decompress_patch(patch: bytes, call_text: str) -> str:
+    """Decompress a patch that `compress_patch` made from the same call's text."""
     unpacker = zlib.decompressobj(zdict=raw(call_text)[-_DICTIONARY:])
     return unpacker.decompress(patch).decode("utf-8", "surrogatepass")
 
@@ -188,7 +188,7 @@ def patches_of(ledger: Ledger, call: int) -> dict[int, str]:
     """Read the patches that a call applied, by their rows in `call_files`."""
     query = "SELECT id, patch FROM call_files WHERE call = ? AND patch NOT NULL"
     return {
-        row: stored_patch(patch, message_text(ledger, call))
+        row: decompress_patch(patch, message_text(ledger, call))
         for row, patch in ledger.execute(query, (call,)).fetchall()
     }
 

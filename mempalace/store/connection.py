@@ -46,7 +46,7 @@ class Ledger(sqlite3.Connection):
         It refuses to start when the disk is low, unless the work `frees_space`.
         """
         if self.config and not frees_space:
-            disk.require_room(self.config)
+            disk.require_free_space(self.config)
         self.execute_with_retry("BEGIN IMMEDIATE")
         with self:
             yield
@@ -123,7 +123,7 @@ class Ledger(sqlite3.Connection):
         self.execute("PRAGMA cache_size = -48000")
         self.limit_wal(_LONGEST_BULK_WAL)
 
-    def write_derived_only(self) -> None:
+    def relax_durability(self) -> None:
         """Stop commits from waiting for the disk.
 
         Only for data that can be made again after a power cut.

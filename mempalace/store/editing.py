@@ -191,7 +191,7 @@ def rewrite_message(
         moved = provenance.after_masking(quotations_of(ledger, message), old, text)
         set_quotations(ledger, message, moved)
     for row, patch in patches.items():
-        packed = calls.packed_patch(patch, text)
+        packed = calls.compress_patch(patch, text)
         ledger.execute("UPDATE call_files SET patch = ? WHERE id = ?", (packed, row))
     query = "UPDATE notes SET digest = ? WHERE message = ?"
     ledger.execute(query, (tombstones.text_key(text), message))

@@ -188,7 +188,7 @@ def _catch_up_briefly(ledger: Ledger) -> None:
     patience = ledger.patience
     ledger.set_patience(min(patience, _READER_PATIENCE))
     try:
-        ledger.write_derived_only()
+        ledger.relax_durability()
         with ledger.writing(frees_space=True):
             catch_up(ledger)
     finally:

@@ -98,12 +98,12 @@ def misfiled_vectors(ledger: Ledger) -> int:
 
 
 def drop_blocks(ledger: Ledger, blocks: list[int]) -> None:
-    """Delete these blocks of vectors. `vector_tables` then queues their drawers."""
+    """Delete these blocks of vectors. `rebuild_vector_tables` then queues their drawers."""
     ledger.execute(f"DELETE FROM embedded WHERE block {IN_LIST}", (id_list(blocks),))
     ledger.execute(f"DELETE FROM vector_blocks WHERE id {IN_LIST}", (id_list(blocks),))
 
 
-def keyword_index(ledger: Ledger) -> None:
+def rebuild_keyword_index(ledger: Ledger) -> None:
     """Rebuild the keyword index from the drawers, in the caller's transaction."""
     keywords.clear(ledger)
     last = 0
@@ -117,7 +117,7 @@ def keyword_index(ledger: Ledger) -> None:
         last = rows[-1][0]
 
 
-def vector_tables(ledger: Ledger) -> None:
+def rebuild_vector_tables(ledger: Ledger) -> None:
     """Rebuild the vector bookkeeping: keep each sound block, and queue every drawer left without a
     vector.
     """
@@ -132,8 +132,8 @@ def vector_tables(ledger: Ledger) -> None:
     for space in vectors.spaces(ledger):
         for block, _ in vectors.changed_blocks(ledger, space.id, -1):
             _register(ledger, space.id, block)
-        vectors.cover(ledger, space.id, space.every_kind)
-    vectors.disown_copies(ledger)
+        vectors.queue_missing(ledger, space.id, space.every_kind)
+    vectors.invalidate_caches(ledger)
 
 
 def _register(ledger: Ledger, space: int, block: int) -> None:

@@ -44,7 +44,7 @@ def supersede_copies(ledger: Ledger) -> None:
     """Hide from search each drawer imported from 3.x whose text has been mined too."""
     if not ledger.number("SELECT 1 FROM threads WHERE agent = ? LIMIT 1", Client.LEGACY):
         return
-    done, latest = markers.compared(ledger), ledger.number("SELECT max(id) FROM entries")
+    done, latest = markers.last_compared_entry(ledger), ledger.number("SELECT max(id) FROM entries")
     changed = f"""{_PAIRS} SELECT old, group_concat(new) FROM pairs GROUP BY old HAVING
                   max(EXISTS (SELECT 1 FROM entries WHERE thread IN (old, new) AND id > ?))"""
     for old, new in ledger.execute(changed, (done,)).fetchall():

@@ -10,7 +10,7 @@ from mempalace.store.connection import Ledger, raw
 _UNDERIVED = "name GLOB 'underived *'"
 
 
-def emptied(ledger: Ledger) -> int:
+def emptied_at(ledger: Ledger) -> int:
     """Read when `nuke` emptied the palace. It is 0 if it never did, or a mine has refilled it."""
     return ledger.number("SELECT value FROM markers WHERE name = 'emptied'")
 
@@ -20,14 +20,14 @@ def set_emptied(ledger: Ledger, time: int) -> None:
     ledger.execute("REPLACE INTO markers VALUES ('emptied', ?)", (time,))
 
 
-def deletions(ledger: Ledger) -> int:
+def deletion_count(ledger: Ledger) -> int:
     """Read the number of deletions so far, by which a save can tell that one overtook it."""
     return ledger.number("SELECT value FROM markers WHERE name = 'deletions'")
 
 
 def count_deletion(ledger: Ledger) -> None:
     """Add one to the number of deletions."""
-    ledger.execute("REPLACE INTO markers VALUES ('deletions', ?)", (deletions(ledger) + 1,))
+    ledger.execute("REPLACE INTO markers VALUES ('deletions', ?)", (deletion_count(ledger) + 1,))
 
 
 def note_loss(ledger: Ledger, said: int, deleted: int) -> None:
@@ -43,7 +43,7 @@ def period_of_losses(ledger: Ledger) -> tuple[int, int]:
     return ledger.number(query, "lost from"), ledger.number(query, "lost to")
 
 
-def compared(ledger: Ledger) -> int:
+def last_compared_entry(ledger: Ledger) -> int:
     """Read the last entry that has been compared with what was imported from MemPalace 3.x."""
     return ledger.number("SELECT value FROM markers WHERE name = 'compared'")
 

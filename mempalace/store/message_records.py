@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from mempalace.conversation.messages import Role
 from mempalace.core import clock
 from mempalace.core.json_lines import Record
-from mempalace.store.calls import stored_patch
+from mempalace.store.calls import decompress_patch
 from mempalace.store.connection import Ledger
 from mempalace.store.texts import first_drawer, message_text, parsed_quotations, pieces_of
 
@@ -33,7 +33,7 @@ def rows(ledger: Ledger, kind: str, query: str, *parameters: object) -> Iterator
         yield {"type": kind, **record} if kind else record
 
 
-def messages_that(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
+def messages_where(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
     """Read as records, in order, the messages `m` of sessions `s` that meet an SQL condition.
 
     A session that is due for rereading counts as read by reader 2.
@@ -70,11 +70,11 @@ def _work(ledger: Ledger, message: int, record: Record) -> Record | None:
                    WHERE m.call_id = ? AND m.role = 'tool_call' AND c.result = ?"""
         for work in rows(ledger, "", query, record["call_id"], message):
             call, packed = work.pop("id"), work["patch"]
-            return work | {"patch": packed and stored_patch(packed, message_text(ledger, call))}
+            return work | {"patch": packed and decompress_patch(packed, message_text(ledger, call))}
     return None
 
 
-def notes_that(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
+def notes_where(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
     """Read as records the notes `n` that meet an SQL condition."""
     query = f"""SELECT m.id, m.uuid, m.role, m.timestamp, w.name AS wing, o.room, n.author, n.topic,
                        n.source_file, o.line, o.superseded

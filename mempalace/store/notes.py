@@ -90,7 +90,7 @@ def find_same(ledger: Ledger, text: str, label: NoteLabel) -> int:
     return ledger.number(query, tombstones.text_key(text), label.wing, label.room)
 
 
-def holding(ledger: Ledger, drawer: int) -> int:
+def note_of_drawer(ledger: Ledger, drawer: int) -> int:
     """Find the note that a drawer is part of, or 0."""
     query = "SELECT message FROM drawers d JOIN notes ON message = d.anchor WHERE d.id = ?"
     return ledger.number(query, drawer)

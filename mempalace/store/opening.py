@@ -239,5 +239,5 @@ def _explaining_errors(path: str) -> Iterator[None]:
 def was_emptied(palace: str) -> bool:
     """True if `nuke` has emptied this palace, and no mine has refilled it since."""
     with suppress(PalaceError), open_for_reading(palace) as ledger:
-        return bool(markers.emptied(ledger))
+        return bool(markers.emptied_at(ledger))
     return False

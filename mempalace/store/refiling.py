@@ -57,7 +57,7 @@ def count_due(ledger: Ledger) -> int:
     return ledger.number(f"SELECT count(*) {_DUE}")
 
 
-def due(ledger: Ledger) -> list[int]:
+def due_sessions(ledger: Ledger) -> list[int]:
     """List the sessions that an older reader filed, in the order in which they were saved."""
     return sorted(session for (session,) in ledger.execute(f"SELECT id {_DUE}"))
 
@@ -92,18 +92,18 @@ def stored_messages(ledger: Ledger, sessions: Collection[int]) -> Iterator[Recor
     """Read these sessions' messages as export records, with their session's folder and client."""
     query = f"SELECT name, folder, client FROM sessions WHERE id {IN_LIST}"
     about = {name: rest for name, *rest in ledger.execute(query, (id_list(sessions),))}
-    for record in message_records.messages_that(ledger, f"t.id IN {_THREADS}", id_list(sessions)):
+    for record in message_records.messages_where(ledger, f"t.id IN {_THREADS}", id_list(sessions)):
         yield record | dict(zip(("folder", "client"), about[record["session_id"]], strict=True))
 
 
 @contextmanager
-def emptied(ledger: Ledger, sessions: Collection[int]) -> Iterator[None]:
+def filing_again(ledger: Ledger, sessions: Collection[int]) -> Iterator[None]:
     """Take these sessions' messages out, for a block that must file all of them again.
 
     Afterwards it carries over ids, chosen rooms and vectors. It runs in the caller's transaction.
     """
     listed = (id_list(sessions),)
-    with features.refiling(ledger, sessions), shares.unqueued(ledger):
+    with features.refiling(ledger, sessions), shares.not_queueing(ledger):
         old = _drawers(ledger, listed)
         kept_vectors = vectors.by_text(ledger, {each.id: each.text for each in old})
         _take_out(ledger, listed, old)

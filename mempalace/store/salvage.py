@@ -12,15 +12,12 @@ from typing import Any
 from mempalace.core.errors import GarbledError
 from mempalace.store import features
 from mempalace.store.connection import Ledger, raw
+from mempalace.store.salvage_reader import FILED
 
-# Tables that stand by themselves, and those that the archive can give again.
+# The tables that stand by themselves.
 LASTING = (
     "wings", "wing_roots", "sessions", "loose_titles", "sources", "archive", "unknown_records",
     "tombstones", "purges", "markers", "spaces", "former_drawers", "former_wings", "purge_keys",
-)  # fmt: skip
-FILED = (
-    "threads", "messages", "entries", "drawers", "texts", "spans", "notes", "borrowed", "calls",
-    "call_files", "prompt_parents", "spills", "early_results",
 )  # fmt: skip
 VECTORS = ("vector_blocks", "pending")
 SHARING = ("origins", "outbox", "shares")  # last, since a share turns the triggers on

@@ -11,8 +11,13 @@ from mempalace.store import features, tombstones
 from mempalace.store.compression import decompress
 from mempalace.store.connection import Ledger
 from mempalace.store.notes import NoteLabel
-from mempalace.store.salvage import FILED
 from mempalace.store.texts import parsed_quotations
+
+# The tables that the archive can give again.
+FILED = (
+    "threads", "messages", "entries", "drawers", "texts", "spans", "notes", "borrowed", "calls",
+    "call_files", "prompt_parents", "spills", "early_results",
+)  # fmt: skip
 
 
 class OldNote(NamedTuple):

@@ -26,7 +26,7 @@ class Share(NamedTuple):
     cursor: str = ""
 
 
-def every(ledger: Ledger) -> list[Share]:
+def all_shares(ledger: Ledger) -> list[Share]:
     """List all shares, stopped ones included."""
     return [Share(*row) for row in ledger.execute("SELECT * FROM shares")]
 
@@ -127,7 +127,7 @@ def is_waiting(ledger: Ledger, kind: str, key: str) -> bool:
     return bool(ledger.number("SELECT 1 FROM outbox WHERE key = ? AND kind = ?", key, kind))
 
 
-def sent(ledger: Ledger, last: int) -> None:
+def mark_sent(ledger: Ledger, last: int) -> None:
     """Remove the changes up to the id `last` from the outbox."""
     ledger.execute("DELETE FROM outbox WHERE id <= ?", (last,))
 
@@ -139,7 +139,7 @@ def keep_deletions_only(ledger: Ledger) -> None:
 
 
 @contextmanager
-def unqueued(ledger: Ledger) -> Iterator[None]:
+def not_queueing(ledger: Ledger) -> Iterator[None]:
     """Keep a block's changes out of the outbox, as when they came from the server.
 
     It runs in the caller's transaction.

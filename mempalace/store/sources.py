@@ -27,7 +27,7 @@ def load_cursor(ledger: Ledger, path: str) -> SourceCursor:
     return SourceCursor(*row) if row else SourceCursor()
 
 
-def seen_below(ledger: Ledger, folder: str) -> dict[str, str]:
+def signatures_below(ledger: Ledger, folder: str) -> dict[str, str]:
     """Map each known file below a folder to its change signature when it was last read."""
     query = """SELECT path, seen FROM sources
                WHERE path > CAST(? AS TEXT) AND path < CAST(? AS TEXT) AND NOT replaced"""

@@ -153,7 +153,7 @@ def own_text(ledger: Ledger, message: int) -> str:
     return provenance.blanked(message_text(ledger, message), quotations_of(ledger, message))
 
 
-def own_part(ledger: Ledger, piece: Piece) -> str:
+def own_piece_text(ledger: Ledger, piece: Piece) -> str:
     """Return a piece's text, blank wherever its message has a quotation."""
     if not quotations_of(ledger, piece.message):
         return piece.text

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from mempalace.conversation import provenance, tool_input
 from mempalace.conversation.messages import Client
 from mempalace.store import notes
-from mempalace.store.calls import stored_patch
+from mempalace.store.calls import decompress_patch
 from mempalace.store.connection import Ledger, raw
 from mempalace.store.results import Note
 from mempalace.store.texts import messages_held_by, parsed_quotations, pieces_of
@@ -57,7 +57,7 @@ class Entry(NamedTuple):
     @property
     def patch(self) -> str:
         """The patch that an edit applied to its file, if the agent reported one."""
-        return stored_patch(self.packed_patch, self.text) if self.packed_patch else ""
+        return decompress_patch(self.packed_patch, self.text) if self.packed_patch else ""
 
 
 class Thread(NamedTuple):

@@ -37,7 +37,7 @@ def withdraw(ledger: Ledger, session_name: str, text: str) -> None:
     ledger.execute(query, (session_name, raw(_one_line(text)), TitleRank.GENERATED))
 
 
-def is_wanted(ledger: Ledger, session: int) -> bool:
+def needs_title(ledger: Ledger, session: int) -> bool:
     """True if a session needs a title: it has none, a stand-in, or the opening words of a plan."""
     query = "SELECT 1 FROM sessions WHERE id = ? AND (NOT title_rank OR instr(title, ?) = 1)"
     return bool(ledger.number(query, session, _PLAN_LEAD))

@@ -96,7 +96,7 @@ def is_moment(ledger: Ledger, kind: str, key: str) -> bool:
     return kind == MESSAGE and is_digest and not ledger.number(query, key)
 
 
-def every(ledger: Ledger) -> list[tuple[str, str]]:
+def all_tombstones(ledger: Ledger) -> list[tuple[str, str]]:
     """List the kind and key of each tombstone that means the same in another palace."""
     return ledger.execute("SELECT kind, key FROM tombstones WHERE kind != ?", (WING,)).fetchall()
 

@@ -85,10 +85,10 @@ def add_space(ledger: Ledger, model: str, probe: bytes, baseline: float, every_k
         baseline,
         not spaces(ledger),
     )
-    cover(ledger, space_id, every_kind)
+    queue_missing(ledger, space_id, every_kind)
 
 
-def cover(ledger: Ledger, space: int, every_kind: bool) -> None:
+def queue_missing(ledger: Ledger, space: int, every_kind: bool) -> None:
     """Queue each drawer that should have a vector and has none."""
     ledger.execute("UPDATE spaces SET every_kind = ? WHERE id = ?", (every_kind, space))
     ledger.execute(
@@ -185,10 +185,10 @@ def remove(ledger: Ledger, drawers: Sequence[int]) -> None:
         for drawer in drawers:
             writer.remove(drawer, space.dimension)
         writer.flush()
-    disown_copies(ledger)
+    invalidate_caches(ledger)
 
 
-def disown_copies(ledger: Ledger) -> None:
+def invalidate_caches(ledger: Ledger) -> None:
     """Mark every cache and index of vectors as stale, since it may hold some that are gone."""
     ledger.execute("UPDATE spaces SET token = hex(randomblob(8))")
 

@@ -57,7 +57,7 @@ def is_whole(sentence: str) -> bool:
     return has_end and not bare[0].islower() and _is_balanced(sentence)
 
 
-def own_words(prompt: str) -> list[Range]:
+def typed_sentences(prompt: str) -> list[Range]:
     """Find the ranges of the sentences that the user typed in a prompt, or of a plan's heading."""
     text = prompt[:_LONGEST_PROMPT]
     if text.startswith(PLAN_LEAD):
@@ -79,7 +79,7 @@ def own_words(prompt: str) -> list[Range]:
 def request_in(prompt: str, room: int) -> str:
     """Extract what a prompt asks: its first meaningful typed sentence, and more while they fit."""
     taken = ""
-    for start, stop in own_words(prompt):
+    for start, stop in typed_sentences(prompt):
         sentence = " ".join(prompt[start:stop].split())
         has_run_on = taken[-1:] not in ".!?:。！？" or sentence.endswith(":")
         if taken and (has_run_on or len(taken) + len(sentence) >= room):
@@ -97,12 +97,12 @@ def says_something(sentence: str) -> bool:
     topics = len(topic_words(sentence))
     if sum(character >= "\u2e80" for character in sentence[:100] if character.isalpha()) > 5:
         return True  # a script without spaces
-    if assents(sentence):
+    if opens_with_assent(sentence):
         return topics > 1 and len(words) > 3
     return topics > 1 or (topics == 1 and len(words) > 2)
 
 
-def assents(sentence: str) -> bool:
+def opens_with_assent(sentence: str) -> bool:
     """True if a sentence opens with a word such as "yes", "ok", "no", "thanks" or "hi"."""
     words = _words(sentence[:100])
     return bool(words) and words[0] in _ASSENT.split()

@@ -22,7 +22,7 @@ class TitlesFeature(Feature):
                     CROSS JOIN sessions s ON s.id = t.session
                     WHERE e.message {IN_LIST} AND t.agent IN ('', '{Client.LEGACY}')"""
         for session, name in ledger.execute(query, (id_list(messages),)).fetchall():
-            if titles.is_wanted(ledger, session):
+            if titles.needs_title(ledger, session):
                 with SkippedOnError(f"the title of session {name}"):
                     name_session(ledger, session)
 

@@ -74,9 +74,9 @@ def _legacy_prompt(drawer: str) -> str:
 
 def _topic(prompt: str) -> str:
     """Return the topic that a prompt names, such as "changelog", or an empty string."""
-    own = (prompt[start:stop] for start, stop in prose.own_words(prompt))
+    own = (prompt[start:stop] for start, stop in prose.typed_sentences(prompt))
     named = (each for each in own if any(len(word) > 2 for word in prose.topic_words(each)))
-    return "" if prompt.startswith("/") or prose.assents(prompt) else next(named, "")
+    return "" if prompt.startswith("/") or prose.opens_with_assent(prompt) else next(named, "")
 
 
 def _first_statement(reply: str) -> str:

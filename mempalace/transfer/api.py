@@ -76,7 +76,7 @@ class Transfer:
         require_replaceable(path)
         require_palace(self._config.palace)  # or a typo would replace a good export with nothing
         require_no_fuller_export(path, scope_of(choice, archive), chosen)
-        disk.require_room(self._config, path=path)
+        disk.require_free_space(self._config, path=path)
         write_atomically(path, _gzipped(lines()) if path.endswith(".gz") else lines())
         return count
 

@@ -21,14 +21,14 @@ from mempalace.transfer.import_sessions import SessionImporter
 from mempalace.transfer.import_sources import SourceImporter
 from mempalace.transfer.incoming import Incoming
 from mempalace.transfer.records import HEADER, Fields, MalformedError
-from mempalace.vectors.indexer import Embedding
+from mempalace.vectors.indexer import EmbeddingReport
 
 _Handlers = dict[str, Callable[[Fields], bool | None]]  # each says if its record was new
 STILL_HERE = "a tombstone for something that this palace holds; an import deletes nothing"
 
 
 @dataclass
-class ImportReport(Embedding):
+class ImportReport(EmbeddingReport):
     """The outcome of an import.
 
     `added` and `known` count each type of record, `skipped` each reason. If `is_partial`, the
@@ -85,7 +85,7 @@ class Applier:
         """Store records in the caller's transaction. Only those from a server have an `author`."""
         ledger, incoming = self._ledger, self._incoming
         incoming.author = author
-        with shares.unqueued(ledger) if author else nullcontext():
+        with shares.not_queueing(ledger) if author else nullcontext():
             for record in map(Fields, records):
                 try:
                     self._dispatch(record, self._from_server if author else self._from_export)

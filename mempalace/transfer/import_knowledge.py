@@ -33,11 +33,11 @@ def store_note(incoming: Incoming, record: Fields) -> bool | None:
     wing, room = record.name("wing"), record.name("room")
     line = record.get("line", 0) or None
     is_superseded = record.get("superseded", False)
-    incoming.screen.require_remembered(tombstones.MESSAGE, uuid)
+    incoming.screen.require_not_forgotten(tombstones.MESSAGE, uuid)
     incoming.require_included_wing(wing)
     incoming.screen.require_included(os.path.dirname(file or ""))
     if file and role == Role.FILE:
-        incoming.screen.require_remembered(tombstones.MESSAGE, file_uuid(file))
+        incoming.screen.require_not_forgotten(tombstones.MESSAGE, file_uuid(file))
         if since := superseding.current_since(ledger, file_uuid(file)):
             is_superseded = is_superseded or uuid != file_uuid(file) or since >= timestamp
     if incoming.author:
@@ -79,7 +79,7 @@ def store_tunnel(incoming: Incoming, record: Fields) -> bool:
     if not incoming.author:
         rooms = record.name("source_room"), record.name("target_room")
         key = tunnels.tombstone_key(*rooms, record.time("created"))
-        incoming.screen.require_remembered(tombstones.TUNNEL, key)
+        incoming.screen.require_not_forgotten(tombstones.TUNNEL, key)
     source, target = (
         tunnels.End(
             wings.wing_named(ledger, record.name(f"{side}_wing")),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mempalace.agents.stored_messages import ToolCallRebuilder
 from mempalace.conversation import provenance
-from mempalace.conversation.cursor import Outcome
+from mempalace.conversation.cursor import SaveOutcome
 from mempalace.conversation.messages import (
     READER_VERSION,
     Client,
@@ -102,13 +102,13 @@ class SessionImporter:
             raise record.malformed("session_id")
         for project in filter(None, (folder, session.name("wing"))):
             screen.require_included(project)
-        screen.require_remembered(tombstones.SESSION, name)
+        screen.require_not_forgotten(tombstones.SESSION, name)
         uuid = record.name("uuid")
         if self._sources.is_excluded_subagent(source) or uuid in screen.left_out:
             self._has_forgotten = True
-            raise LeftOutError(Outcome.EXCLUDED)
+            raise LeftOutError(SaveOutcome.EXCLUDED)
         self._has_forgotten |= screen.is_forgotten(tombstones.MESSAGE, uuid)
-        screen.require_remembered(tombstones.MESSAGE, uuid)
+        screen.require_not_forgotten(tombstones.MESSAGE, uuid)
 
     def _reconcile(self, message: Message, source: int, is_pulled: bool, reader: int) -> bool:
         """Update any stored copy of a message, and return True if it must still be filed."""

@@ -134,7 +134,7 @@ class SourceImporter:
 
     def _screened_chunk(self, record: Fields, path: str, state: Record) -> archive.Chunk:
         """Decode a chunk's record, masking secrets and removing what must not be stored."""
-        data = self._incoming.screen.archived(path, record.data(), source_kind(state))
+        data = self._incoming.screen.screen_imported_chunk(path, record.data(), source_kind(state))
         return archive.Chunk(*record.byte_range(), data)
 
 

@@ -42,7 +42,7 @@ def import_from(
         old = None
         if path != STDIN and not os.path.exists(path):
             raise NotFoundError(f"{path} does not exist; give an export, or a 3.x palace's folder.")
-        if os.path.isdir(path) or os.path.basename(path) == predecessor.DRAWERS:
+        if os.path.isdir(path) or os.path.basename(path) == predecessor.DATABASE_NAME:
             old = stack.enter_context(
                 old_palace.open_palace(_find_old_palace(path), path, extras, config)
             )
@@ -101,8 +101,8 @@ def _find_old_palace(path: str) -> str:
             "-o FILE`, and import that file."
         )
     raise NotFoundError(
-        f"{path} holds no {predecessor.DRAWERS}; give the folder of a MemPalace 3.x palace on its "
-        "default backend. Chats and projects are read by `mempalace mine`."
+        f"{path} holds no {predecessor.DATABASE_NAME}; give the folder of a MemPalace 3.x palace "
+        "on its default backend. Chats and projects are read by `mempalace mine`."
     )
 
 
@@ -194,7 +194,7 @@ def _batches(records: Iterable[object], applier: Applier) -> Iterator[list[objec
     """Group records into batches of limited size, and count unreadable ones as skipped."""
     batch, size = [], 0
     for record in records:
-        if isinstance(record, json_line.Unread):
+        if isinstance(record, json_line.UnreadableRecord):
             applier.skipped[record.reason] += 1
             applier.is_partial = True
             continue

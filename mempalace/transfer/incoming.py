@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from mempalace.conversation.cursor import Outcome
+from mempalace.conversation.cursor import SaveOutcome
 from mempalace.conversation.messages import Role
 from mempalace.core.config import Config
 from mempalace.screen.screening import LeftOutError, Screen
@@ -61,7 +61,7 @@ class Incoming:
         """Raise if a wing is excluded, by its name or because all of its folders are."""
         roots = self.roots.get(wing, [])
         if roots and all(map(self.screen.is_excluded, roots)):
-            raise LeftOutError(Outcome.EXCLUDED)
+            raise LeftOutError(SaveOutcome.EXCLUDED)
         self.screen.require_included(wing)
 
     def masked_name(self, record: Fields, key: str) -> str:

@@ -60,7 +60,7 @@ def write_markdown(
     )
     written: dict[str, None] = {}
     for path, texts in _render_files(records(), folder):
-        disk.require_room(config, path=path)
+        disk.require_free_space(config, path=path)
         mode = "a" if path in written else "w"
         written[path] = None
         with open(
@@ -175,7 +175,7 @@ def _render_header(session: Record) -> str:
 def _render_message(message: Record, client: str) -> str:
     """Render a message under a heading: speech as prose, and all else in a code fence."""
     if message["role"] in (Role.USER, Role.ASSISTANT):
-        speaker = "User" if message["role"] == Role.USER else registry.named(client).assistant
+        speaker = "User" if message["role"] == Role.USER else registry.agent_named(client).assistant
         return f"\n## {speaker} ({_local_time(message)})\n\n{escape_prose(message['text'])}\n"
     return f"\n### {_HEADINGS.get(message['role'], 'Other')}\n\n{fenced(message['text'])}\n"
 

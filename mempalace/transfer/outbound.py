@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from mempalace.core.json_lines import Record
 from mempalace.store import lookup, tombstones
 from mempalace.store.connection import IN_LIST, Ledger, id_list
-from mempalace.store.message_records import messages_that, notes_that, rows
+from mempalace.store.message_records import messages_where, notes_where, rows
 from mempalace.store.selection import Filters, Where
 from mempalace.store.texts import drawers_holding
 
@@ -48,12 +48,12 @@ def session(ledger: Ledger, row: int) -> Record:
 def messages(ledger: Ledger, session: int, where: Where) -> Iterator[Record]:
     """Read the records of a session's messages that pass the filter."""
     passes = f"s.id = ? AND {_PASSES.format('m.id', where.sql)}"
-    return messages_that(ledger, passes, session, *where.parameters)
+    return messages_where(ledger, passes, session, *where.parameters)
 
 
 def notes(ledger: Ledger, where: Where) -> Iterator[Record]:
     """Read the records of the notes that pass the filter."""
-    return notes_that(ledger, _PASSES.format("m.id", where.sql), *where.parameters)
+    return notes_where(ledger, _PASSES.format("m.id", where.sql), *where.parameters)
 
 
 def drawers(

@@ -36,7 +36,7 @@ def baseline(embedder: Embedder) -> float:
     return float(np.mean([drawers @ embedder.embed_query(query) for query in _UNRELATED_QUERIES]))
 
 
-def check(space: Space, embedder: Embedder) -> str | None:
+def check_model(space: Space, embedder: Embedder) -> str | None:
     """Raise if another model made a space's vectors. Return a warning if its model is unknown."""
     space.require_model(embedder.model)
     ours = np.frombuffer(probe(embedder), dtype="<f4")

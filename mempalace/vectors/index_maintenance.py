@@ -94,7 +94,12 @@ def maintain(ledger: Ledger, config: Config, kinds: tuple[str, ...]) -> None:
     with _lock_index(config) as lock, suppress(IndexFailedError):
         if IndexFolder(config.palace).is_sealed():
             child = IndexChild(
-                config, backend, spaces[0].dimension, lock, cap(ledger, spaces[0]), gives_way=False
+                config,
+                backend,
+                spaces[0].dimension,
+                lock,
+                size_limit(ledger, spaces[0]),
+                gives_way=False,
             )
             for kind in kinds:
                 if kind in child.wait():
@@ -122,7 +127,7 @@ def drop(config: Config) -> bool:
     return is_cleared
 
 
-def cap(ledger: Ledger, space: Space) -> int:
+def size_limit(ledger: Ledger, space: Space) -> int:
     """Compute the most bytes that the index of this space may take."""
     return size_cap(vectors.count(ledger, space.id), space.dimension)
 
@@ -150,7 +155,7 @@ def _update_locked(
     """Bring the locked index up to date, from scratch if it cannot be trusted, and verify it."""
     folder = IndexFolder(config.palace)
     space = vectors.spaces(ledger)[0]
-    limit = cap(ledger, space)
+    limit = size_limit(ledger, space)
     # A server keeps its own files safe, and storing a vector twice does no harm.
     is_sound = bool(config.index_url) or folder.is_sealed()
     revision = usable_revision(config, backend, space) if is_sound else 0
@@ -191,13 +196,13 @@ def _add_changed_blocks(
 ) -> bool:
     """Store the changed blocks in the index. False if it stopped early, or the space changed."""
     folder = IndexFolder(config.palace)
-    limit = cap(ledger, space)
+    limit = size_limit(ledger, space)
     todo = vectors.changed_blocks(ledger, space.id, coverage.revision)
     progress.start("Indexing", len(todo))
     for number, (block_id, revision) in enumerate(todo):
         if not may_continue() or locks.is_locked(folder.request):
             return False
-        disk.require_room(config)
+        disk.require_free_space(config)
         if block := vectors.block(ledger, block_id):
             _store_block(child, block, space.dimension)
         _require_size_under(folder, limit)

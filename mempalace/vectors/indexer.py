@@ -16,7 +16,7 @@ from mempalace.core.errors import ModelUnavailableError, PalaceError
 from mempalace.core.locks import (
     GAVE_WAY,
     MineAlreadyRunningError,
-    is_wanted_alone,
+    is_exclusive_requested,
     mine_palace_lock,
 )
 from mempalace.core.progress import Progress
@@ -36,7 +36,7 @@ _REEMBED_PATIENCE = 10.0
 
 
 @dataclass
-class Embedding:
+class EmbeddingReport:
     """A report of how many drawers a run embedded. `already_running` says why, if it gave way."""
 
     embedded: int = 0
@@ -134,7 +134,7 @@ class Indexer:
 
     def _may_continue(self) -> bool:
         """True unless another process is asking to have the palace to itself."""
-        return not is_wanted_alone(self._config.palace)
+        return not is_exclusive_requested(self._config.palace)
 
     def _check_model(self) -> None:
         """Refuse another model than the palace's. Going back to the old one cancels a `reembed`."""
@@ -153,11 +153,11 @@ class Indexer:
         if not vectors.spaces(self._ledger):
             self.start_over()
         space = vectors.spaces(self._ledger)[-1]
-        if warning := identity.check(space, self._load_model()):
+        if warning := identity.check_model(space, self._load_model()):
             self._progress.warn(warning)
         if space.every_kind != self._config.embed_everything:
             with self._ledger.writing():
-                vectors.cover(self._ledger, space.id, self._config.embed_everything)
+                vectors.queue_missing(self._ledger, space.id, self._config.embed_everything)
         return space
 
     def _load_model(self) -> Embedder:
@@ -189,7 +189,7 @@ def reembed(config: Config, progress: Progress, remember_model: bool) -> int:
 
 
 def embed_pending(
-    ledger: Ledger, config: Config, report: Embedding, progress: Progress, wanted: bool = True
+    ledger: Ledger, config: Config, report: EmbeddingReport, progress: Progress, wanted: bool = True
 ) -> None:
     """Embed the waiting drawers, if `wanted`, and fill in the report.
 
@@ -209,4 +209,4 @@ def embed_pending(
 def embed_only(config: Config, progress: Progress) -> None:
     """Open the palace and embed the waiting drawers, without mining anything."""
     with open_for_writing(config) as ledger:
-        embed_pending(ledger, config, Embedding(), progress)
+        embed_pending(ledger, config, EmbeddingReport(), progress)

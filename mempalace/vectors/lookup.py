@@ -104,7 +104,7 @@ class IndexLookup:
             return
         try:
             if folder.is_sealed():
-                cap = index_maintenance.cap(ledger, space)
+                cap = index_maintenance.size_limit(ledger, space)
                 self._child = IndexChild(
                     self._config, backend, space.dimension, lock, cap, gives_way=True
                 )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mempalace.core.errors import PalaceError
-from mempalace.core.postgres import HalfVector, connect, search_for, sql
+from mempalace.core.postgres import HalfVector, connect, set_search_width, sql
 from mempalace.vectors.contract import MAINTENANCE_KINDS, Place, VectorIndex
 from mempalace.vectors.embedders.base import Vectors
 
@@ -33,7 +33,7 @@ class PgvectorIndex(VectorIndex):
         self._run(query, list(ids), list(map(HalfVector, vectors)))
 
     def nearest(self, vector: Vectors, limit: int) -> list[int]:
-        search_for(self._connection, limit)
+        set_search_width(self._connection, limit)
         query = "SELECT embedding <=> %s, id FROM {table} ORDER BY 1 LIMIT %s"
         return [key for _, key in sorted(self._run(query, HalfVector(vector), limit))]
 

@@ -62,7 +62,7 @@ def command_helpers(palace: Palace) -> Record:
     named = palace.config.named_palace
     return {
         "to_type": partial(commands.to_type, palace=named),
-        "advice": lambda text: prose.quoted(commands.for_palace(text, named, palace.was_emptied)),
+        "advice": lambda text: prose.quoted(commands.adapt_advice(text, named, palace.was_emptied)),
     }
 
 

@@ -10,7 +10,7 @@ from mempalace.store.connection import Ledger
 from mempalace.store.scope import Scope
 from mempalace.store.texts import drawer_id_of
 from mempalace.work import command_queries
-from mempalace.work.shell.outcomes import FAILED, UNKNOWN, overall, runs_of
+from mempalace.work.shell.outcomes import FAILED, UNKNOWN, overall_outcome, runs_of
 from mempalace.work.shell.purposes import Purpose, is_test
 
 _MOST_COMMANDS = 200  # how far back to look
@@ -45,7 +45,7 @@ def _judge_tests(ledger: Ledger, call: command_queries.StoredCall) -> JudgedTest
     if not (tests := [run for run in runs if run.purpose == Purpose.TEST]):
         return None
     command = " && ".join(dict.fromkeys(run.step.text for run in tests))
-    outcome = overall(tests)
+    outcome = overall_outcome(tests)
     if outcome == FAILED and re.search(_MISTYPED, call.output()[:400]):
         outcome = UNKNOWN
     return JudgedTest(command, outcome, call.time, drawer_id_of(ledger, call.id))

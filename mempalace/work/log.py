@@ -13,8 +13,8 @@ from mempalace.store.scope import TEAM
 from mempalace.work.last_test import last_test
 from mempalace.work.project_paths import ProjectPaths
 from mempalace.work.results import LastTest, LogEntry
-from mempalace.work.standing import standing
 from mempalace.work.work_record import public_commit, public_task
+from mempalace.work.work_state import find_work_state
 
 
 def log(
@@ -41,7 +41,7 @@ def _paths(ledger: Ledger, wing: str) -> ProjectPaths:
 def _entry(ledger: Ledger, session: Session, paths: ProjectPaths) -> LogEntry:
     """Build one session's entry in the log."""
     row = lookup.session(ledger, session.session_id)
-    work = standing(ledger, row, TEAM, paths)
+    work = find_work_state(ledger, row, TEAM, paths)
     test = last_test(ledger, row, TEAM)
     return LogEntry(
         session.session_id,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from mempalace.conversation import tool_input
 from mempalace.conversation.patches import patch_of
 from mempalace.core import clock
-from mempalace.store.calls import stored_patch
+from mempalace.store.calls import decompress_patch
 from mempalace.store.connection import Ledger
 from mempalace.store.scope import TEAM, Scope
 from mempalace.store.texts import first_drawer_id, message_text
@@ -78,5 +78,5 @@ def patch(ledger: Ledger, edit: int) -> str:
     call, path, packed, shape = ledger.execute(query, (edit,)).fetchone()
     text = message_text(ledger, call)
     if packed:
-        return stored_patch(packed, text)
+        return decompress_patch(packed, text)
     return patch_of(tool_input.from_text(text, json.loads(shape)), path)

@@ -79,7 +79,7 @@ def test_each_turn_is_saved_once_as_it_ends(installed, palace):
     assert (session.client, session.wing) == (installed.agent, "shop")
     assert session.started.startswith("2026-03-02T12:00")
     (hit,) = palace.search("café", agent=installed.agent)
-    resume = registry.named(installed.agent).resume_command(hit.session_id, session.folder)
+    resume = registry.agent_named(installed.agent).resume_command(hit.session_id, session.folder)
     assert resume == f"cd /work/shop && {installed.resume.format(recording.session)}"
 
 

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from mempalace.agents import registry
-from mempalace.agents.contract import History, Stretch
-from mempalace.agents.reading.translator import Surroundings, Translator
-from mempalace.agents.session_files import first_state
+from mempalace.agents.contract import History, LineBatch
+from mempalace.agents.reading.translator import FileContext, Translator
+from mempalace.agents.session_files import initial_state
 from mempalace.core.json_lines import as_line
 from tests.support.inspecting import every_byte
 
@@ -41,13 +41,13 @@ class Database(History):
         return "/work/shop"
 
     def read(self, stored):
-        state = stored.state = stored.state or first_state(self.path, 1) | {"format": "rows"}
-        translator = Rows(state.setdefault("translator", {}), Surroundings(self.path, 1))
+        state = stored.state = stored.state or initial_state(self.path, 1) | {"format": "rows"}
+        translator = Rows(state.setdefault("translator", {}), FileContext(self.path, 1))
         translator.begin_session("s1", "/work/shop", 1_700_000_000_000)
         self.asked.append(after := state.get("row", 0))
         rows = [*map(dict, self.connection.execute("SELECT * FROM said WHERE id > ?", [after]))]
         state["row"], stored.seen = rows[-1]["id"], self.change_signature()
-        yield Stretch(stored, stored.offset, [*map(as_line, translator.translate(rows))], 0)
+        yield LineBatch(stored, stored.offset, [*map(as_line, translator.translate(rows))], 0)
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ def test_a_turn_that_copilot_writes_after_its_stop_is_saved_by_that_stop(palace,
 
 def test_copilots_log_is_waited_for_only_in_the_middle_of_a_turn():
     recording = Copilot()
-    history = registry.live("copilot").history(str(recording.path))
+    history = registry.live_agent("copilot").history(str(recording.path))
     for kind, data, is_behind in (
         ("hook.end", {"hookType": "userPromptSubmitted"}, True),
         ("assistant.turn_start", {}, True),
@@ -60,7 +60,7 @@ def test_copilots_log_is_waited_for_only_in_the_middle_of_a_turn():
         ("session.shutdown", {}, False),
     ):
         recording.add(kind, **data)
-        assert history.is_behind("") == is_behind, kind
+        assert history.is_turn_unwritten("") == is_behind, kind
 
 
 def test_pis_files_and_skills_are_not_the_users(palace):

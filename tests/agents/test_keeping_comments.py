@@ -22,7 +22,7 @@ THEIRS = [
 
 
 def set_up(writer, wanted, palace=None):
-    agent = registry.live(writer.agent)
+    agent = registry.live_agent(writer.agent)
     for make in (agent.hooks_edit, agent.server_edit):
         if edit := make(Config(palace), None, wanted):
             edit.apply(back_up=False)

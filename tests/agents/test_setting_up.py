@@ -49,7 +49,7 @@ def uninstall(writer):
 
 
 def finding(writer):
-    (found,) = registry.live(writer.agent).check(Config())
+    (found,) = registry.live_agent(writer.agent).check(Config())
     return found
 
 
@@ -143,7 +143,7 @@ def test_doctor_follows_the_hooks_and_the_server(writer):
     if writer is Codex:
         trust_hooks()
     assert finding(writer).state == "ok"
-    registry.live(writer.agent).server_edit(Config(), None, wanted=False).apply()
+    registry.live_agent(writer.agent).server_edit(Config(), None, wanted=False).apply()
     assert (finding(writer).state, "server is missing" in finding(writer).detail) == (
         "warning",
         True,

@@ -86,7 +86,7 @@ def mine():
 
 
 def stop(agent, path):
-    events.stop(HookPayload(), registry.live(agent).history(str(path)), Palace().config)
+    events.stop(HookPayload(), registry.live_agent(agent).history(str(path)), Palace().config)
 
 
 @pytest.mark.parametrize("writer", [*WRITERS, GeminiDocument], ids=lambda each: each.__name__)

@@ -5,7 +5,7 @@ from mempalace.core.errors import LedgerBusyError
 
 
 def test_long_work_gives_way_only_while_a_repair_wants_the_palace(home):
-    with locks.palace_alone(str(home)), pytest.raises(LedgerBusyError, match="Gave way"):
+    with locks.palace_exclusive(str(home)), pytest.raises(LedgerBusyError, match="Gave way"):
         locks.give_way(str(home))
     locks.give_way(str(home))
 

@@ -37,7 +37,7 @@ def break_on(monkeypatch):
         "mempalace.work.shell.outcomes.plain_output",
         "mempalace.work.shell.git_commands.commits_made",
         "mempalace.rules.grammar.wording.statements",
-        "mempalace.text.prose.own_words",
+        "mempalace.text.prose.typed_sentences",
         "mempalace.agents.tools.call_of",
     ],
 )

@@ -195,7 +195,7 @@ def test_what_remains_is_whole_and_indexed_as_if_fresh(home, lengths, data):
     assert_sound(palace)
     index = keyword_index(palace)
     with open_for_writing(palace.config) as ledger, ledger.writing():
-        integrity.keyword_index(ledger)
+        integrity.rebuild_keyword_index(ledger)
     assert keyword_index(palace) == index
 
 

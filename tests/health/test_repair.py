@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from mempalace.health.repairing import repair
-from mempalace.store.salvage import FILED
+from mempalace.store.salvage_reader import FILED
 from tests.support.inspecting import archived, assert_sound, contents, said
 from tests.support.running import MEMPALACE, ROOT, hook, run, run_json, wait_until
 

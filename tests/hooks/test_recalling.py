@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from mempalace.recall.unasked import warm
+from mempalace.recall.unasked import prompt_client
 from mempalace.search.effort import QUICK
 from mempalace.store import origins
 from mempalace.store.opening import open_for_writing
@@ -258,8 +258,8 @@ def test_a_running_server_lends_its_model(model, palace, past, new_session):
 def test_a_server_that_is_not_ready_holds_nothing_up(palace, past, now, home, hangs):
     (home / ".mempalace/servers").mkdir()
     with socket.socket(socket.AF_UNIX) as server:
-        with warm.working_in(warm.socket_folder(palace.config)):
-            server.bind(warm.socket_name(palace.config, 1))
+        with prompt_client.working_in(prompt_client.socket_folder(palace.config)):
+            server.bind(prompt_client.socket_name(palace.config, 1))
         if hangs:
             server.listen()
         assert DECISION in given("prompt", now)

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from mempalace import Palace
-from mempalace.core.commands import for_palace
+from mempalace.core.commands import adapt_advice
 from mempalace.core.config import Config
 from tests.support.agent_histories import ClaudeCode, Codex, Copilot, Gemini, Pi, Qwen
 from tests.support.mcp import McpServer
@@ -205,7 +205,7 @@ def test_notices_errors_and_notes_name_a_palace_that_the_environment_chose(home,
     ],
 )
 def test_any_command_in_advice_gets_the_palace(advice, phrased):
-    assert for_palace(advice, "v") == (phrased or advice)
+    assert adapt_advice(advice, "v") == (phrased or advice)
 
 
 @pytest.mark.parametrize("first", [None, "old"])

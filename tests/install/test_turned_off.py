@@ -66,9 +66,9 @@ def test_every_level_counts(write, home, monkeypatch, files, off):
     write(files)
     (setup := Palace.setup(None, None)).installation(None, False, True).apply()
     found = [each for each in Palace().maintenance.doctor() if each.check in ("hooks", "mcp")]
-    assert [each for each in found if each.state != "ok"] == setup.hindrances()
-    assert [each.check for each in setup.hindrances()] == [off] * bool(off)
-    assert all(str(home / [*files][-1]) in each.detail for each in setup.hindrances())
+    assert [each for each in found if each.state != "ok"] == setup.blocking_settings()
+    assert [each.check for each in setup.blocking_settings()] == [off] * bool(off)
+    assert all(str(home / [*files][-1]) in each.detail for each in setup.blocking_settings())
 
 
 def test_install_does_not_promise_what_will_not_happen(write):

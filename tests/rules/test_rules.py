@@ -6,7 +6,7 @@ import pytest
 
 from mempalace import NotFoundError, Palace, PalaceError
 from mempalace.core import clock
-from mempalace.rules.standing_rules import current_facts, current_rules, remembered
+from mempalace.rules.standing_rules import current_facts, current_rules, remembered_notes
 from mempalace.store import lookup
 from mempalace.store.opening import open_snapshot
 from tests.support.inspecting import assert_sound, every_byte, query
@@ -64,7 +64,7 @@ def test_what_is_to_be_remembered_is_a_rule_or_a_note(palace, session):
     palace.notes.add("Refunds need two approvals.", wing="shop")
     palace.notes.add("Never use floats for money.", wing="shop")
     assert texts(palace) == ["Never use floats for money.", "keep commits small"]
-    assert [note.text for note in for_a_hook(palace, remembered)] == [
+    assert [note.text for note in for_a_hook(palace, remembered_notes)] == [
         "Refunds need two approvals.",
         "Remember that Ana owns the billing service.",
         "staging is on port 8443",

@@ -181,7 +181,7 @@ def play(name, project, turns):
 def _resuming(agent):
     """The arguments of the command that we print for its latest session."""
     session = Palace().sessions(agent=agent)[0].session_id
-    return shlex.split(registry.named(agent).resume_command(session, ""))[1:]
+    return shlex.split(registry.agent_named(agent).resume_command(session, ""))[1:]
 
 
 def _play_here(name, project, turns):

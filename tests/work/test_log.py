@@ -174,7 +174,7 @@ def test_a_hook_gets_a_files_paths_in_every_checkout(palace, shipped, new_sessio
 
 
 def test_what_hooks_use_imports_nothing_slow():
-    code = "import sys, mempalace.work.standing; print(*sys.modules)"
+    code = "import sys, mempalace.work.work_state; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "mempalace.work.project_paths" in loaded.split()
     assert {"dataclasses", "logging"}.isdisjoint(loaded.split())

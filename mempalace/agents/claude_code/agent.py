@@ -98,7 +98,7 @@ class ClaudeCode(LiveAgent):
             payload.output = "\n".join(filter(None, map(text, parts)))
         return payload
 
-    def phrase(self, answer: HookAnswer) -> Record:
+    def format_answer(self, answer: HookAnswer) -> Record:
         output: Record = {"decision": "block", "reason": answer.request} if answer.request else {}
         if answer.context:
             context = {"hookEventName": answer.event, "additionalContext": answer.context}
@@ -123,7 +123,7 @@ class ClaudeCode(LiveAgent):
             return True
         return levels.Levels(config, None).has_plugin or bool(levels.plugin_projects(config))
 
-    def with_own_scopes(self, config: Config) -> Config:
+    def with_plugin_scopes(self, config: Config) -> Config:
         from mempalace.agents.claude_code import hook_settings, levels
 
         projects = levels.plugin_projects(config)
@@ -153,10 +153,10 @@ class ClaudeCode(LiveAgent):
 
         return [hook_checks.check_hooks(config), hook_checks.check_server(config)]
 
-    def hindrances(self, config: Config, project: str | None) -> list[Finding]:
+    def blocking_settings(self, config: Config, project: str | None) -> list[Finding]:
         from mempalace.agents.claude_code import hook_checks
 
-        return hook_checks.hindrances(config, project)
+        return hook_checks.blocking_settings(config, project)
 
     def restore_path(self, config: Config, original: str, name: str, folder: str) -> str:
         """Choose a transcript's old place, if in Claude Code's folder, or where that will look."""
@@ -165,7 +165,7 @@ class ClaudeCode(LiveAgent):
             home = platform.join(config.claude_folder, "projects", folder_name(folder))
         return platform.join(home, name)
 
-    def resumable(self, lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
+    def mend_for_resume(self, lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
         from mempalace.agents.claude_code import transcripts
 
-        return transcripts.resumable(lines, has_gaps)
+        return transcripts.mend_for_resume(lines, has_gaps)

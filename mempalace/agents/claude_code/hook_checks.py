@@ -12,7 +12,7 @@ from mempalace.agents.claude_code import hook_settings, mcp_settings
 from mempalace.agents.claude_code.levels import Levels, plugin_installations, plugin_projects
 from mempalace.agents.hook_table import split_command
 from mempalace.core import platform, project_folders
-from mempalace.core.commands import spelled, to_type
+from mempalace.core.commands import shell_join, to_type
 from mempalace.core.config import Config, child_environment
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import is_within, read_json_object
@@ -70,11 +70,11 @@ def check_server(config: Config) -> Finding:
     if not (command := found[0]):
         return Finding("mcp", OK, "from the plugin")
     if not _answers(command, b"", b""):
-        return Finding("mcp", FAULT, f"this does not run: {spelled(command)}", fix)
+        return Finding("mcp", FAULT, f"this does not run: {shell_join(command)}", fix)
     return Finding("mcp", OK, "registered, and it starts")
 
 
-def hindrances(config: Config, project: str | None) -> list[Finding]:
+def blocking_settings(config: Config, project: str | None) -> list[Finding]:
     """Report the settings that turn our hooks or our server off in a project."""
     folder = platform.realpath(project or platform.getcwd())
     levels, command = Levels(config, folder), _server_command(config, folder)
@@ -196,7 +196,7 @@ def _check_commands(config: Config, path: str, commands: dict[str, _Command], fi
         return Finding("hooks", FAULT, f"{', '.join(absent)} missing from {path}", fix)
     for command in {str(each): each for each in commands.values()}.values():
         if not _answers(command, _REPEAT, b"{}"):
-            line = command if isinstance(command, str) else spelled(command)
+            line = command if isinstance(command, str) else shell_join(command)
             return Finding("hooks", FAULT, f"this does not run: {line}", fix)
     absent = [event for event, _, _ in hook_settings.RECALL_HOOKS if event not in commands]
     if absent and config.recall_moments:

@@ -7,12 +7,12 @@ import stat
 from collections.abc import Iterable, Iterator
 
 from mempalace.agents import records
-from mempalace.agents.contract import History, Stretch
+from mempalace.agents.contract import History, LineBatch
 from mempalace.agents.reading import tailing
 from mempalace.agents.session_files import (
     find_transcripts,
-    first_state,
     has_records,
+    initial_state,
     inner_folders,
     side_folder,
 )
@@ -33,17 +33,17 @@ class Transcript(History):
         super().__init__(path)
         self._main = main  # the session's own transcript: this one, unless it is a subagent's
 
-    def read(self, stored: SourceCursor) -> Iterator[Stretch]:
+    def read(self, stored: SourceCursor) -> Iterator[LineBatch]:
         for stretch in tailing.follow(self, stored):
-            stretch.cursor.state = stretch.cursor.state or first_state(self._main, self.modified)
+            stretch.cursor.state = stretch.cursor.state or initial_state(self._main, self.modified)
             yield stretch
 
     def starting_folder(self) -> str | None:
         recognised = False
         with open(self.path, "rb") as file:
             for number, line in enumerate(iter(lambda: json_lines.read_line(file), b"")):
-                for _, _, value in records.pieces(line):
-                    if isinstance(value, dict) and records.is_record(value):
+                for _, _, value in records.split_records(line):
+                    if isinstance(value, dict) and records.is_claude_code_record(value):
                         recognised = True
                         if folder := records.folder(value):
                             return folder
@@ -57,7 +57,7 @@ class Transcript(History):
     def has_messages(self) -> bool:
         return any(map(records.message_blocks, tailing.records_from_end(self.path)))
 
-    def is_behind(self, reply: str) -> bool:
+    def is_turn_unwritten(self, reply: str) -> bool:
         return bool(reply.strip()) and not (os.path.isfile(self.path) and self._ends_with(reply))
 
     def _ends_with(self, reply: str) -> bool:
@@ -111,7 +111,7 @@ def find_in_projects(folder: str) -> Iterator[str]:
             yield from find_transcripts(path)
 
 
-def resumable(lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
+def mend_for_resume(lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
     """Leave out masked thinking, whose signature no longer holds, and mend the chain around it."""
     moved: Record = {}  # the parent of each record that is left out
     seen: set[str] = set()
@@ -140,6 +140,6 @@ def resumable(lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
 def _whole_records(lines: Iterable[bytes]) -> Iterator[tuple[bytes, object]]:
     """Yield each record on a line of its own, as the client needs, with its value."""
     for line in lines:
-        pieces = records.pieces(line)
+        pieces = records.split_records(line)
         for piece, _, record in pieces:
             yield piece.rstrip(b"\n") + b"\n" if len(pieces) > 1 else piece, record

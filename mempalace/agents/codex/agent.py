@@ -73,7 +73,7 @@ class CodexAgent(HookedAgent):
         paths = self._config_path(config), self.hooks_path(config)
         return trust.obstacle(*paths, self._trusted_commands(config), self.after_install)
 
-    def to_remember(self, config: Config) -> Record:
+    def extra_install_fields(self, config: Config) -> Record:
         from mempalace.agents.codex import trust
 
         found = trust.commands_by_hash(self._config_path(config), self.hooks_path(config))

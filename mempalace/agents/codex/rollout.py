@@ -11,13 +11,13 @@ from collections.abc import Iterable, Iterator
 
 from mempalace.agents.codex import speakers, threads
 from mempalace.agents.reading.followed import line_values
-from mempalace.agents.reading.json_line import Unread, parse_line
+from mempalace.agents.reading.json_line import UnreadableRecord, parse_line
 from mempalace.agents.reading.translator import (
     CORRECTED,
-    Surroundings,
+    FileContext,
     Translator,
+    block_fingerprint,
     call_block,
-    outline,
     result_block,
     retracted,
     text_crc,
@@ -26,7 +26,7 @@ from mempalace.agents.records import message_blocks
 from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, member, objects, text, without
-from mempalace.core.repositories import is_local, normal_form
+from mempalace.core.repositories import is_local, normalize_remote
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _EVENTS = {"user_message": Role.USER, "agent_message": Role.ASSISTANT}
@@ -111,7 +111,7 @@ class Codex(Translator):
         if not (path := threads.find(self.surroundings.path, thread)[0]):
             return []
         with open(path, "rb") as file:
-            turns = Codex({}, Surroundings(path))._first_pass(line_values(file))
+            turns = Codex({}, FileContext(path))._first_pass(line_values(file))
             return [_turn_checksum(turn) for turn in turns if "uuid" in turn]
 
     def read(self, record: Record) -> Iterator[Record]:
@@ -150,7 +150,7 @@ class Codex(Translator):
             git = member(meta, "git")
             state["branch"] = label(git.get("branch"))
             if (url := label(git.get("repository_url"))) and not is_local(url):
-                state["repository"] = [normal_form(url), label(git.get("commit_hash"))]
+                state["repository"] = [normalize_remote(url), label(git.get("commit_hash"))]
 
     def _translate_event(self, event: Record, record: Record) -> Iterator[Record]:
         """Translate an event: a prompt or a reply, or else an archive-only record."""
@@ -241,7 +241,7 @@ class Codex(Translator):
 
 def _turn_checksum(turn: Record) -> int:
     """Compute a turn's checksum without roles and times, which differ in a subagent's replay."""
-    return text_crc(*(outline(without(block, "role")) for block in message_blocks(turn)))
+    return text_crc(*(block_fingerprint(without(block, "role")) for block in message_blocks(turn)))
 
 
 def _is_bare_header(record: Record) -> bool:
@@ -276,7 +276,7 @@ def _parse_nested_json(value: object) -> object:
     if not isinstance(value, str) or not value.startswith("{"):
         return value
     inner = parse_line(value.encode("utf-8", "backslashreplace"))
-    return value if isinstance(inner, Unread) else inner
+    return value if isinstance(inner, UnreadableRecord) else inner
 
 
 def _output_text(value: object) -> str:

@@ -47,7 +47,7 @@ class CopilotAgent(LiveAgent):
     def history(self, path: str) -> History:
         return open_log(self.translator, path)
 
-    def phrase(self, answer: HookAnswer) -> Record:
+    def format_answer(self, answer: HookAnswer) -> Record:
         """Build the hook's JSON, flat: Copilot ignores context in Claude Code's nested form."""
         return {"additionalContext": answer.context} if answer.context else {}
 

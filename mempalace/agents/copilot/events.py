@@ -40,7 +40,7 @@ class Copilot(Translator):
         return record.get("type") == "session.start" and "sessionId" in member(record, "data")
 
     @classmethod
-    def is_behind(cls, path: str) -> bool:
+    def is_turn_unwritten(cls, path: str) -> bool:
         """True if the log is missing or ends mid-turn. Copilot writes only after a pause."""
         if not os.path.isfile(path):
             return True

@@ -11,7 +11,7 @@ from mempalace.agents.contract import HookPayload
 from mempalace.agents.opencode import database
 from mempalace.agents.opencode.messages import unquoted
 from mempalace.agents.scripted import ScriptedAgent
-from mempalace.agents.session_files import holder
+from mempalace.agents.session_files import containing_file
 from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
 from mempalace.core.errors import UnreadableError
@@ -37,7 +37,7 @@ class OpencodeAgent(ScriptedAgent):
             yield from self.histories_in(root)
 
     def histories_in(self, path: str) -> list[str]:
-        if holder(path) != path:
+        if containing_file(path) != path:
             return [path]
         found = []
         for file in _databases(path):

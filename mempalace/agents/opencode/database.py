@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from mempalace.agents.contract import History, Stretch
+from mempalace.agents.contract import History, LineBatch
 from mempalace.agents.opencode.messages import Opencode
 from mempalace.agents.reading.json_line import parse_line
 from mempalace.agents.reading.tailing import BATCH
-from mempalace.agents.reading.translator import Surroundings
-from mempalace.agents.session_files import first_state, is_session_name
+from mempalace.agents.reading.translator import FileContext
+from mempalace.agents.session_files import initial_state, is_session_name
 from mempalace.conversation.cursor import SourceCursor
 from mempalace.core import clock, platform
 from mempalace.core.errors import UnreadableError
@@ -104,12 +104,12 @@ class StoredSession(History):
             ends = self._thread_ends(database, self._find_session(database)[0])
         return max(filter(None, (_valid_time(end.changed) for end in ends)), default=None)
 
-    def read(self, stored: SourceCursor) -> Iterator[Stretch]:
+    def read(self, stored: SourceCursor) -> Iterator[LineBatch]:
         self.modified, cursor = clock.now(), stored
         cursor.seen = ""
         lines: list[bytes] = []
         size = 0
-        cursor.state = cursor.state or first_state(self.path, self.modified) | {"format": FORMAT}
+        cursor.state = cursor.state or initial_state(self.path, self.modified) | {"format": FORMAT}
         with _open_snapshot(self._file) as database:
             tables, session = self._find_session(database)
             ends = self._thread_ends(database, tables)
@@ -118,10 +118,10 @@ class StoredSession(History):
                 lines += found
                 size += sum(map(len, found))
                 if size > BATCH:
-                    yield Stretch(cursor, cursor.offset, lines, 0)
+                    yield LineBatch(cursor, cursor.offset, lines, 0)
                     lines, size = [], 0
         cursor.seen = _session_signature(session, ends)
-        yield Stretch(cursor, cursor.offset, lines, 0)
+        yield LineBatch(cursor, cursor.offset, lines, 0)
 
     def _new_records(
         self,
@@ -133,7 +133,7 @@ class StoredSession(History):
     ) -> Iterator[list[Record]]:
         """Yield each new message's records. `state` moves past it just before they are given."""
         own = state.setdefault("translator", {})
-        translator = Opencode(own, Surroundings(self.path))
+        translator = Opencode(own, FileContext(self.path))
         own.update(session=label(self._id), folder=label(session["directory"]), agent="")
         if _HEADLESS_RULE in text(session["permission"]):
             own["is_headless"] = True

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 
 from mempalace.agents.reading.translator import (
     Translator,
+    block_fingerprint,
     call_block,
     derived_id,
     outcome_field,
-    outline,
     result_block,
 )
 from mempalace.agents.records import WRITTEN_BY
@@ -64,7 +64,7 @@ class Opencode(Translator):
         """Build a turn of one block, with an id from its time, its number and its outline."""
         self._number += 1
         place = f"{self.client} {self.state['time']} {self._number}"
-        return self.turn(derived_id(place, outline(block)), [block], original)
+        return self.turn(derived_id(place, block_fingerprint(block)), [block], original)
 
     def _translate_prompt(self, data: Record, parts: list[Record]) -> Iterator[Record]:
         if "text" in data:  # version 2, whose sessions do not say whether `run` started them

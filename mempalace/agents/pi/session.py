@@ -11,10 +11,10 @@ from collections.abc import Iterator
 
 from mempalace.agents.reading.translator import (
     Translator,
+    block_fingerprint,
     call_block,
     derived_id,
     outcome_field,
-    outline,
     result_block,
 )
 from mempalace.agents.records import blocks
@@ -73,7 +73,7 @@ class Pi(Translator):
 
     def _turn(self, said: list[Record], original: Record) -> Record:
         """Build a turn whose id comes from its time and its outline."""
-        uuid = derived_id(f"{self.client} {self.state['time']}", *map(outline, said))
+        uuid = derived_id(f"{self.client} {self.state['time']}", *map(block_fingerprint, said))
         return self.turn(uuid, said, original)
 
     def _translate_prompt(self, message: Record, record: Record) -> Iterator[Record]:

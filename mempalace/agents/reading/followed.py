@@ -8,16 +8,16 @@ from enum import StrEnum
 from typing import IO
 
 from mempalace.agents import records
-from mempalace.agents.contract import History, Stretch, load_class
+from mempalace.agents.contract import History, LineBatch, load_class
 from mempalace.agents.reading import tailing
 from mempalace.agents.reading.json_line import parse_line
-from mempalace.agents.reading.translator import Surroundings, Translator, derived_id
-from mempalace.agents.session_files import first_state
+from mempalace.agents.reading.translator import FileContext, Translator, derived_id
+from mempalace.agents.session_files import initial_state
 from mempalace.conversation.cursor import SourceCursor
 from mempalace.core import clock
 from mempalace.core.json_lines import as_line, read_line
 
-BESIDE = " beside "  # in a change signature, after that of the file itself
+SIGNATURE_SEPARATOR = " beside "  # in a change signature, after that of the file itself
 
 
 class Framing(StrEnum):
@@ -33,7 +33,7 @@ class FollowedFile(History):
     """The history in a growing log, whose new lines are translated as they come."""
 
     def __init__(
-        self, translator: type[Translator], surroundings: Surroundings, framing: str = Framing.LINES
+        self, translator: type[Translator], surroundings: FileContext, framing: str = Framing.LINES
     ) -> None:
         super().__init__(surroundings.path)
         self._translator_class = translator
@@ -43,14 +43,14 @@ class FollowedFile(History):
     def change_signature(self) -> str:
         return super().change_signature() + self._outside_signature()
 
-    def is_behind(self, reply: str) -> bool:
-        return self._translator_class.is_behind(self.path)
+    def is_turn_unwritten(self, reply: str) -> bool:
+        return self._translator_class.is_turn_unwritten(self.path)
 
     def subagents(self) -> Iterator[History]:
         paths = self._translator_class.subagent_files(self.path)
-        return (FollowedFile(self._translator_class, Surroundings(path)) for path in paths)
+        return (FollowedFile(self._translator_class, FileContext(path)) for path in paths)
 
-    def read(self, stored: SourceCursor) -> Iterator[Stretch]:
+    def read(self, stored: SourceCursor) -> Iterator[LineBatch]:
         beside = self._outside_signature()
         is_same_format = stored.state.get("format") == self._format_name
         for stretch in tailing.follow(self, stored if is_same_format else stored.started_over()):
@@ -75,7 +75,7 @@ class FollowedFile(History):
     def _outside_signature(self) -> str:
         """Return the part of the change signature that covers what other files say."""
         return (
-            BESIDE + signature
+            SIGNATURE_SEPARATOR + signature
             if (signature := self._translator_class.outside_signature(self.path))
             else ""
         )
@@ -86,7 +86,7 @@ class FollowedFile(History):
     def _make_translator(self, cursor: SourceCursor) -> Translator:
         """Make a translator that keeps its state in this cursor."""
         if not cursor.state:
-            cursor.state = first_state(self.path, self.modified) | {"format": self._format_name}
+            cursor.state = initial_state(self.path, self.modified) | {"format": self._format_name}
         cursor.state["file"] = derived_id(self.path)
         self.surroundings.modified = self.modified
         return self._translator_class(cursor.state.setdefault("translator", {}), self.surroundings)
@@ -94,11 +94,11 @@ class FollowedFile(History):
 
 def open_log(translator: str, path: str) -> FollowedFile:
     """Make the history of a growing log, given the name of its translator's class."""
-    return FollowedFile(load_class(translator), Surroundings(path))
+    return FollowedFile(load_class(translator), FileContext(path))
 
 
 def line_values(file: IO[bytes]) -> Iterator[object]:
-    """Yield each line's JSON value, or an `Unread`. Blank lines are skipped."""
+    """Yield each line's JSON value, or an `UnreadableRecord`. Blank lines are skipped."""
     while line := read_line(file):
         if not line.isspace():
             yield parse_line(line)

@@ -116,7 +116,7 @@ def _translator_of(
         if isinstance(value, dict):
             if found := next((each for each in _TRANSLATORS if each.recognises(value)), None):
                 return found
-        elif isinstance(value, json_line.Unread) and refusals is not None and not number:
+        elif isinstance(value, json_line.UnreadableRecord) and refusals is not None and not number:
             refusals.append(value.reason)
     return None
 
@@ -127,7 +127,9 @@ def _is_log_line(value: object) -> bool:
 
 
 def _compressed_values(file: IO[bytes]) -> Iterator[object]:
-    """Yield the values in zstd-compressed JSON Lines, and an `Unread` if the file is cut off."""
+    """Yield the values in zstd-compressed JSON Lines, and an `UnreadableRecord` if the file is cut
+    off.
+    """
     import zstandard  # slow to import, and few files need it
 
     file.seek(0)
@@ -144,7 +146,7 @@ def _compressed_values(file: IO[bytes]) -> Iterator[object]:
             frame.decompress(piece)
             rest = frame.unused_data
         if frame and not frame.eof:
-            yield json_line.Unread(json_stream.CUT_OFF)
+            yield json_line.UnreadableRecord(json_stream.CUT_OFF)
     except zstandard.ZstdError as error:
         raise UnreadableError(f"It is damaged ({error}); get a new copy of it.") from None
 

@@ -11,7 +11,7 @@ from mempalace.core.json_lines import TOO_LONG_RECORD
 NOT_JSON = "not valid JSON"
 
 
-class Unread(NamedTuple):
+class UnreadableRecord(NamedTuple):
     """Stands for a record that could not be read, with its text if that can be kept."""
 
     reason: str
@@ -19,16 +19,16 @@ class Unread(NamedTuple):
 
 
 def parse_line(line: bytes) -> object:
-    """Parse a line of JSON, or return an `Unread` if it is invalid, too long or too deep."""
+    """Parse a line of JSON. An invalid, overlong or too deep one gives an `UnreadableRecord`."""
     try:
         value = parse(line)
     except ValueError:
-        return Unread(NOT_JSON, _as_text(line))
+        return UnreadableRecord(NOT_JSON, _as_text(line))
     except RecursionError:
-        return Unread(limits.TOO_DEEP)
+        return UnreadableRecord(limits.TOO_DEEP)
     if value == TOO_LONG_RECORD:
-        return Unread(limits.TOO_LONG)
-    return Unread(limits.TOO_DEEP) if is_too_deep(value) else value
+        return UnreadableRecord(limits.TOO_LONG)
+    return UnreadableRecord(limits.TOO_DEEP) if is_too_deep(value) else value
 
 
 def parse(record: bytes) -> object:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import IO
 
-from mempalace.agents.reading.json_line import NOT_JSON, Unread, is_too_deep
+from mempalace.agents.reading.json_line import NOT_JSON, UnreadableRecord, is_too_deep
 from mempalace.core import limits
 from mempalace.core.encoding import as_text
 from mempalace.core.json_lines import Record
@@ -31,19 +31,19 @@ _SURELY_INSIDE = 500  # characters of an object that nests too deep for Python
 
 
 def json_values(file: IO[bytes], is_whole: Callable[[Record], bool] = bool) -> Iterator[object]:
-    """Yield each object in a file, alone or in an array, or an `Unread` for a broken one.
+    """Yield each object in a file, alone or in an array, or an `UnreadableRecord` for a broken one.
 
     After damage, the pieces of its object are passed over until one `is_whole`.
     """
     window = _Window(file)
     if is_lost := window.starts_damaged:
-        yield Unread(NOT_JSON)
+        yield UnreadableRecord(NOT_JSON)
     while window.seek(_INNER_START if is_lost else _START):
         value = window.take()
         if not is_lost or (isinstance(value, dict) and is_whole(value)):
-            is_lost = isinstance(value, Unread) and not window.is_past_object
+            is_lost = isinstance(value, UnreadableRecord) and not window.is_past_object
             yield value
-        elif isinstance(value, Unread) and window.is_past_object:
+        elif isinstance(value, UnreadableRecord) and window.is_past_object:
             yield value  # whole, but past a limit
 
 
@@ -90,23 +90,23 @@ class _Window:
                 return self._accept(value, end)
 
     def _accept(self, value: object, end: int) -> object:
-        """Move past a parsed object, and return it, or an `Unread` if it is over a limit."""
+        """Move past a parsed object and return it, or an `UnreadableRecord` if over a limit."""
         start, self._position = self._position, end
         self.is_past_object = True
         if end - start > limits.LONGEST_RECORD:
-            return Unread(limits.TOO_LONG)
+            return UnreadableRecord(limits.TOO_LONG)
         if is_too_deep(value):
-            return Unread(limits.TOO_DEEP)
+            return UnreadableRecord(limits.TOO_DEEP)
         if _NOT_UTF_8.search(self._text, start, end):
             return json.loads(
                 as_text(self._text[start:end].encode(errors="surrogateescape")), strict=False
             )
         return value
 
-    def _give_up(self, reason: str, skipped: int = 1) -> Unread:
-        """Move a little into a broken object, and return an `Unread` for it."""
+    def _give_up(self, reason: str, skipped: int = 1) -> UnreadableRecord:
+        """Move a little into a broken object, and return an `UnreadableRecord` for it."""
         self._position += skipped
-        return Unread(reason)
+        return UnreadableRecord(reason)
 
     def _grow(self) -> bool:
         """Double the unread text in the window, up to the limit. False at the file's end."""

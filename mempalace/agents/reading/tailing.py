@@ -7,8 +7,8 @@ import zlib
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from mempalace.agents.contract import History, Stretch
-from mempalace.agents.records import pieces
+from mempalace.agents.contract import History, LineBatch
+from mempalace.agents.records import split_records
 from mempalace.conversation.cursor import SourceCursor
 from mempalace.core import clock, limits, platform
 from mempalace.core.files import change_signature
@@ -19,14 +19,14 @@ _EDGE = 2048  # bytes
 _TAIL_STEP = 1 << 16
 
 
-def follow(history: History, stored: SourceCursor) -> Iterator[Stretch]:
+def follow(history: History, stored: SourceCursor) -> Iterator[LineBatch]:
     """Yield a file's lines in batches, from the stored cursor on. The batches share one cursor."""
     with open(history.path, "rb") as file:
         cursor = _valid_cursor(file, os.fstat(file.fileno()), stored)
         while True:
             status, start = os.fstat(file.fileno()), cursor.offset
             history.modified = clock.modified(status)
-            yield Stretch(cursor, start, _read_lines(file, status, cursor), cursor.offset)
+            yield LineBatch(cursor, start, _read_lines(file, status, cursor), cursor.offset)
             if cursor.seen:
                 return
 
@@ -58,7 +58,7 @@ def _read_lines(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) ->
         line = read_line(file, consume)
         is_last = cursor.offset >= status.st_size or not line.endswith(b"\n")
         # A last line with no newline is half written, unless it is a whole JSON object.
-        if line.endswith(b"\n") or isinstance(pieces(line)[-1].value, dict):
+        if line.endswith(b"\n") or isinstance(split_records(line)[-1].value, dict):
             lines.append(line)
         else:
             cursor.offset, cursor.checksum = before

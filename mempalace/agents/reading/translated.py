@@ -8,10 +8,15 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 
 from mempalace.agents.chat_log import STYLES, ChatLog
-from mempalace.agents.contract import Stretch
+from mempalace.agents.contract import LineBatch
 from mempalace.agents.reading import formats, json_line, json_stream, tailing
 from mempalace.agents.reading.followed import FollowedFile, Framing
-from mempalace.agents.reading.translator import Surroundings, Translator, derived_id, outline
+from mempalace.agents.reading.translator import (
+    FileContext,
+    Translator,
+    block_fingerprint,
+    derived_id,
+)
 from mempalace.agents.records import PAUSED_TURNS, PLACE, turn_text
 from mempalace.conversation.cursor import SourceCursor
 from mempalace.conversation.messages import Client
@@ -26,15 +31,15 @@ _SHORT_LOG = 1 << 16  # bytes
 class TranslatedFile(FollowedFile):
     """The history in a file of any known format. All but growing logs are read whole each time."""
 
-    def __init__(self, found: formats.Format, surroundings: Surroundings) -> None:
+    def __init__(self, found: formats.Format, surroundings: FileContext) -> None:
         super().__init__(found.translator, surroundings, found.framing)
         self.is_rewritten = found.framing != Framing.LINES
         self._format = found
 
-    def read(self, stored: SourceCursor) -> Iterator[Stretch]:
+    def read(self, stored: SourceCursor) -> Iterator[LineBatch]:
         return self.read_whole(stored) if self.is_rewritten else super().read(stored)
 
-    def read_whole(self, stored: SourceCursor) -> Iterator[Stretch]:
+    def read_whole(self, stored: SourceCursor) -> Iterator[LineBatch]:
         """Translate the file from its start, whatever the cursor has read before."""
         seen, cursor = self.change_signature(), stored.started_over()
         self.modified = clock.modified(os.stat(self.path))
@@ -48,12 +53,12 @@ class TranslatedFile(FollowedFile):
             cursor.state[PAUSED_TURNS] = stored.state[PAUSED_TURNS]
         with open(self.path, "rb") as file:
             for lines in _batches(records_in(file, self._format, translator)):
-                yield Stretch(cursor, cursor.offset, lines, file.tell())
+                yield LineBatch(cursor, cursor.offset, lines, file.tell())
         if translator.skipped.keys() & {json_stream.CUT_OFF, json_line.NOT_JSON}:
             cursor.state[DAMAGED] = True
         self.skipped += translator.skipped
         cursor.seen = seen
-        yield Stretch(cursor, cursor.offset, [], 0)
+        yield LineBatch(cursor, cursor.offset, [], 0)
 
     def _values(self, file: IO[bytes]) -> Iterator[object]:
         return self._format.values(file)
@@ -65,7 +70,7 @@ def records_in(file: IO[bytes], found: formats.Format, translator: Translator) -
     repeats: Counter[str] = Counter()
     for record in translator.translate(found.values(file)):
         if translator.client in TEXT_LOGS and "message" in record:
-            key = outline({"text": turn_text(record)})
+            key = block_fingerprint({"text": turn_text(record)})
             repeats[key] += 1
             within_file = derived_id(translator.surroundings.path, key, str(repeats[key]))
             record[PLACE] = [before, within_file]
@@ -82,20 +87,20 @@ def possible_turns(part: IO[bytes], whole: IO[bytes], path: str) -> Iterator[Rec
     else:
         return
     for form in forms:
-        translator = form.translator({}, Surroundings(path))
+        translator = form.translator({}, FileContext(path))
         yield from (each for each in records_in(part, form, translator) if "message" in each)
 
 
 def whole_file(path: str, translator: type[Translator], framing: str) -> TranslatedFile:
     """Make the history of a file whose translator and framing are known."""
-    return TranslatedFile(formats.Format(translator, framing), Surroundings(path))
+    return TranslatedFile(formats.Format(translator, framing), FileContext(path))
 
 
 def history_in(path: str) -> TranslatedFile | None:
     """Detect a file's format and make its history. None for Claude Code's or an unknown one."""
     with open(path, "rb") as file:
         found = formats.identify(file)
-    return TranslatedFile(found, Surroundings(path)) if found and not found.is_transcript else None
+    return TranslatedFile(found, FileContext(path)) if found and not found.is_transcript else None
 
 
 def _batches(translated: Iterable[Record]) -> Iterator[list[bytes]]:

@@ -12,14 +12,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import ClassVar
 
-from mempalace.agents.reading.json_line import Unread
+from mempalace.agents.reading.json_line import UnreadableRecord
 from mempalace.agents.records import (
     OUTCOME,
     RETRACTS,
     TRANSLATED,
     WORKING_FOLDER,
     WRITTEN_BY,
-    is_record,
+    is_claude_code_record,
 )
 from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock
@@ -32,7 +32,7 @@ _TYPED = {Role.USER, Role.SHELL}
 IN_SUBAGENT: dict[str, str] = {Role.USER: Role.SUBAGENT_PROMPT, Role.ASSISTANT: Role.SUBAGENT_REPLY}
 
 
-class Surroundings:
+class FileContext:
     """What a translator is told about a file, beyond its content."""
 
     def __init__(
@@ -57,7 +57,7 @@ class Translator:
     client: ClassVar[str]
     grows_by_lines: ClassVar[bool] = False
 
-    def __init__(self, state: Record, surroundings: Surroundings) -> None:
+    def __init__(self, state: Record, surroundings: FileContext) -> None:
         self.skipped: Counter[str] = Counter()
         self.state = state
         self.surroundings = surroundings
@@ -86,7 +86,7 @@ class Translator:
         return ""
 
     @classmethod
-    def is_behind(cls, path: str) -> bool:
+    def is_turn_unwritten(cls, path: str) -> bool:
         """True if the agent has yet to write the end of a finished turn to this log."""
         return False
 
@@ -95,7 +95,7 @@ class Translator:
         for value in values:
             if isinstance(value, dict):
                 yield from self._read_or_archive(value)
-            elif isinstance(value, Unread):
+            elif isinstance(value, UnreadableRecord):
                 self.skipped[value.reason] += 1
                 if value.text:
                     yield self.archive_only(value.text)
@@ -138,7 +138,7 @@ class Translator:
         """Build a message's record. With no `uuid`, one is derived from all said so far."""
         state = self.state
         if not uuid:
-            uuid = state["chain"] = derived_id(state["chain"], *map(outline, blocks))
+            uuid = state["chain"] = derived_id(state["chain"], *map(block_fingerprint, blocks))
         roles = {block.get("role") for block in blocks}
         other_type = "tool" if roles == {None} else "assistant"
         record = self.archive_only(original) | {
@@ -193,7 +193,7 @@ class Untranslated(Translator):
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
-        return is_record(record)
+        return is_claude_code_record(record)
 
     def read(self, record: Record) -> Iterator[Record]:
         yield record
@@ -238,7 +238,7 @@ def text_crc(*texts: str) -> int:
     return zlib.crc32("\0".join(texts).encode("utf-8", "surrogatepass"))
 
 
-def outline(block: Record) -> str:
+def block_fingerprint(block: Record) -> str:
     """Fingerprint a block: enough to tell turns apart, too little to reveal a masked secret."""
     content = text(block.get("text") or block.get("content"))
     call_id = block.get("id") or block.get("tool_use_id")

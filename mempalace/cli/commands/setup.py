@@ -113,7 +113,7 @@ def _check_hooks_will_run(setup: Setup, no_mcp: bool) -> bool:
 
     Returns True if the hooks will run all the same.
     """
-    found = [each for each in setup.hindrances() if not (no_mcp and each.check == "mcp")]
+    found = [each for each in setup.blocking_settings() if not (no_mcp and each.check == "mcp")]
     for each in found:
         note(f"Warning: {each.detail}.")
     return all(each.check == "mcp" for each in found)

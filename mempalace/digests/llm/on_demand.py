@@ -16,7 +16,7 @@ _MOST_FAILURES = 3  # in a row; each may have cost a whole timeout
 _DYING = 0.5  # seconds between a server's dropping a connection and its being gone
 
 
-class OnDemand(AbstractContextManager["OnDemand"]):
+class OnDemandModel(AbstractContextManager["OnDemandModel"]):
     """A language model whose server is started at the first question and stopped on exit."""
 
     def __init__(self, config: Config) -> None:

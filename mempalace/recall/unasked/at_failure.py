@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from mempalace.recall.unasked.changes import changed_since
-from mempalace.recall.unasked.situation import Item, RecallState
+from mempalace.recall.unasked.state import Item, RecallState
 from mempalace.recall.wakeup.page import day
 from mempalace.store.scope import OWN
 from mempalace.work.command_queries import Lookback
 from mempalace.work.fix.same_failure import same_failure
 
 if TYPE_CHECKING:
-    from mempalace.work.fix.fixes import Tried
+    from mempalace.work.fix.fixes import DescribedAttempt
 
 _OUTCOMES = {"held": "It held then", "failed": "It did not help", "unknown": "Outcome unknown"}
 _MOST_ATTEMPTS = 3
@@ -30,7 +30,7 @@ def earlier_attempts(state: RecallState, output: str) -> list[Item]:
     return [_attempt_item(state, each) for each in chosen]
 
 
-def _attempt_item(state: RecallState, tried: Tried) -> Item:
+def _attempt_item(state: RecallState, tried: DescribedAttempt) -> Item:
     """Format an earlier attempt at a fix, with its outcome and any files changed since."""
     since = changed_since(state, tried.drawer, "") if tried.files else ""
     told = f"{tried.own_text}. {_OUTCOMES[tried.outcome]}: {tried.evidence}."

@@ -10,8 +10,8 @@ from mempalace.agents import registry
 from mempalace.conversation.messages import Role
 from mempalace.recall import recall_queries
 from mempalace.recall.unasked.changes import changed_since
-from mempalace.recall.unasked.situation import Item, RecallState
-from mempalace.recall.unasked.subjects import asks_about_the_past, is_a_task, subject_of
+from mempalace.recall.unasked.state import Item, RecallState
+from mempalace.recall.unasked.subjects import asks_about_the_past, is_a_task, search_text_of
 from mempalace.recall.wakeup.page import day
 from mempalace.search import excerpts, matching
 from mempalace.search.effort import QUICK
@@ -22,7 +22,7 @@ from mempalace.search.spelling import apply_corrections, corrections
 from mempalace.store import lookup
 from mempalace.store.scope import OWN
 from mempalace.store.selection import Where
-from mempalace.store.texts import own_part, pieces_in
+from mempalace.store.texts import own_piece_text, pieces_in
 from mempalace.text import prose
 from mempalace.vectors.embedders.loading import knows_word
 
@@ -68,7 +68,7 @@ _TASK = _Threshold(keyword_confidence=0.7, model_confidence=0.9, share=0.45, cos
 
 def helpful_passages(state: RecallState, prompt: str, index: MeaningIndex | None) -> list[Item]:
     """Find up to three earlier passages for a prompt; by keyword alone without `index`."""
-    if not (subject := subject_of(prompt)):
+    if not (subject := search_text_of(prompt)):
         return []
     ledger = state.ledger
     where = Where().in_wing(state.wing).speech_only()
@@ -119,7 +119,7 @@ def _passage_item(
     drawer, said = _quotable_speech(state, hit)
     if not said or (list(said) == [Role.USER] and said[Role.USER].endswith("?")):
         return None
-    assistant = registry.named(recall_queries.origin(ledger, drawer).client).assistant
+    assistant = registry.agent_named(recall_queries.origin(ledger, drawer).client).assistant
     quotes = []
     if Role.USER not in said and room == _LENGTHS[0]:
         asked = excerpts.typed_request(matching.opening_text(ledger, row.id, OWN))
@@ -144,9 +144,9 @@ def _quotable_speech(state: RecallState, hit: Ranked) -> tuple[str, dict[str, st
     pieces = pieces_in(state.ledger, hit.row.id)
     said: dict[str, list[str]] = {}
     for piece in pieces:
-        role, text = piece.role, own_part(state.ledger, piece).lstrip()
+        role, text = piece.role, own_piece_text(state.ledger, piece).lstrip()
         if role == Role.USER:
-            own = [] if hit.row.continues and not piece.start else prose.own_words(text)
+            own = [] if hit.row.continues and not piece.start else prose.typed_sentences(text)
             text = " ".join(text[first:end] for first, end in own)
         elif role == Role.PLAN:
             text = text.removeprefix(f"{prose.PLAN_LEAD}:").partition(prose.PLAN_TAIL)[0]

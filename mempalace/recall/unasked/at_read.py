@@ -13,7 +13,7 @@ from mempalace.conversation.messages import CallOutcome, Role
 from mempalace.conversation.patches import replacements
 from mempalace.recall import recall_queries
 from mempalace.recall.unasked.changes import changed_since
-from mempalace.recall.unasked.situation import Item, RecallState
+from mempalace.recall.unasked.state import Item, RecallState
 from mempalace.recall.wakeup.page import day
 from mempalace.rules.grammar.wording import is_instruction, statements
 from mempalace.store import texts
@@ -108,7 +108,7 @@ def _sentences(state: RecallState, message: int, role: str) -> list[tuple[int, s
     if role not in (*_SPEAKERS, Role.ASSISTANT):
         return []
     text = own_text(state.ledger, message)
-    ranges = prose.own_words(text) if role == Role.USER else prose.sentences(text)
+    ranges = prose.typed_sentences(text) if role == Role.USER else prose.sentences(text)
     return [(start, text[start:stop]) for start, stop in ranges if stop - start <= _LONGEST]
 
 
@@ -120,7 +120,7 @@ def _names(sentence: str, path: str) -> bool:
 
 def _typed(prompt: str) -> str:
     """Join the user's own sentences in a prompt; empty if they are too long to quote whole."""
-    words = " ".join(prompt[start:stop] for start, stop in prose.own_words(prompt))
+    words = " ".join(prompt[start:stop] for start, stop in prose.typed_sentences(prompt))
     return words if len(words) <= _LONGEST else ""
 
 
@@ -153,5 +153,5 @@ def _is_a_decision(sentence: str, role: str) -> bool:
 def _speaker(state: RecallState, message: int, role: str) -> str:
     """Name who wrote a message: the user, a plan, a note, or the agent by its name."""
     drawer, _ = texts.place_of(state.ledger, message)
-    assistant = registry.named(recall_queries.origin(state.ledger, drawer).client).assistant
+    assistant = registry.agent_named(recall_queries.origin(state.ledger, drawer).client).assistant
     return _SPEAKERS.get(role, assistant)

@@ -6,7 +6,7 @@ import os
 
 from mempalace.core import clock, platform
 from mempalace.recall import recall_queries
-from mempalace.recall.unasked.situation import RecallState
+from mempalace.recall.unasked.state import RecallState
 
 _NAMED = 3
 _SETTLING = 120_000  # ms in which a formatter may still touch a file

@@ -20,7 +20,7 @@ _CAUSES: dict[str, tuple[str, ...]] = {
 }
 
 
-class Given(NamedTuple):
+class PlacedRecall(NamedTuple):
     """A recall as a transcript shows it. `sources` are the quoted drawers that still exist."""
 
     moment: str
@@ -28,9 +28,9 @@ class Given(NamedTuple):
     sources: list[Drawer]
 
 
-def given_at(
+def recalls_between(
     ledger: Ledger, session: int, in_session: list[Thread], thread: Thread, first: int, last: int
-) -> list[tuple[int, Given]]:
+) -> list[tuple[int, PlacedRecall]]:
     """List the recalls between two entries of a thread, each with the entry that it follows."""
     by_agent = {each.agent: each for each in in_session}
     own = [
@@ -44,7 +44,7 @@ def given_at(
         entry = _triggering_entry(outline, moment, time)
         if first <= entry <= last:
             sources = drawer_reader.drawers(ledger, [lookup.drawer(ledger, d) for d in drawers])
-            found.append((entry, Given(moment, size, sources)))
+            found.append((entry, PlacedRecall(moment, size, sources)))
     return found
 
 

@@ -18,8 +18,8 @@ from mempalace.core import clock, platform
 from mempalace.core.config import Config, Moment
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import make_private_folder
-from mempalace.recall.unasked import giving, warm
-from mempalace.recall.unasked.situation import RecallTrigger
+from mempalace.recall.unasked import injection, prompt_client
+from mempalace.recall.unasked.state import RecallTrigger
 from mempalace.search.meaning import MeaningIndex
 from mempalace.store.opening import open_snapshot
 
@@ -43,14 +43,14 @@ def serving(config: Config, index: MeaningIndex) -> Iterator[None]:
 @contextmanager
 def _bound_socket(config: Config) -> Iterator[socket.socket]:
     """Bind this process's socket, after removing those of dead servers, and remove it on exit."""
-    folder = warm.socket_folder(config)
-    name = warm.socket_name(config, os.getpid())
+    folder = prompt_client.socket_folder(config)
+    name = prompt_client.socket_name(config, os.getpid())
     with platform.local_socket() as listener:
         make_private_folder(folder)
         for other in os.listdir(folder):
             if other == name or not _is_running(other.rpartition("-")[2]):
                 os.unlink(platform.join(folder, other))
-        with warm.working_in(folder):
+        with prompt_client.working_in(folder):
             listener.bind(name)
         try:
             yield listener
@@ -86,13 +86,13 @@ def _warm_up(config: Config, index: MeaningIndex) -> bool:
 def _answer(connection: socket.socket, config: Config, index: MeaningIndex) -> None:
     """Read one hook's request from a connection, and send back the items to recall."""
     try:
-        connection.settimeout(warm.PATIENCE)
-        connection.sendall(warm.GREETING)
+        connection.settimeout(prompt_client.PATIENCE)
+        connection.sendall(prompt_client.GREETING)
         with connection.makefile("rb") as request:
-            trigger = RecallTrigger(**json.loads(request.readline(warm.LONGEST_MESSAGE)))
+            trigger = RecallTrigger(**json.loads(request.readline(prompt_client.LONGEST_MESSAGE)))
         current = Config(config.palace)
         with open_snapshot(config.palace, catch_up=False) as ledger:
-            items = giving.find(ledger, current, trigger, clock.now(), index)
+            items = injection.find_items(ledger, current, trigger, clock.now(), index)
         connection.sendall(json.dumps({"items": items}).encode())
     except (PalaceError, OSError):
         pass  # the hook tries by keyword

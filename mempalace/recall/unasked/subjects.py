@@ -15,7 +15,7 @@ _LOOKS_BACK = (
 )
 
 
-def subject_of(prompt: str) -> str:
+def search_text_of(prompt: str) -> str:
     """Extract the text to search for from a prompt: its own words and any pasted error.
 
     The result is empty for "continue", a bare command, and what the client or another agent sent.
@@ -24,7 +24,7 @@ def subject_of(prompt: str) -> str:
     if re.match(r"<[\w-]+[ >]|!", prompt):
         return ""
     prompt = re.sub(r"^/[\w:-]+(?:\s+|$)", "", prompt)
-    own = [prompt[start:stop] for start, stop in prose.own_words(prompt)]
+    own = [prompt[start:stop] for start, stop in prose.typed_sentences(prompt)]
     meaningful = " ".join(filter(prose.says_something, own))
     if len(meaningful) > _LONGEST:
         meaningful = meaningful[:_LONGEST].rpartition(" ")[0] or meaningful[:_LONGEST]

@@ -98,7 +98,7 @@ def _without_long_paste(prompt: str) -> str:
     """Replace an unmarked paste in a long prompt with a placeholder. Its drawer still has it."""
     if len(prompt) < _LONG_PROMPT or not prose.pasted_error(prompt):
         return prompt
-    own = " ".join(prompt[start:stop] for start, stop in prose.own_words(prompt))
+    own = " ".join(prompt[start:stop] for start, stop in prose.typed_sentences(prompt))
     return f"{own} [pasted text]"
 
 
@@ -107,13 +107,13 @@ def _command_items(ledger: Ledger, session: int) -> list[str]:
     lines: dict[str, str] = {}
     for drawer, whole, outcome, result in wakeup_queries.commands(ledger, session, OWN, _COMMANDS):
         # The shell parser is slow to import, and a session may have run no command.
-        from mempalace.work.shell.outcomes import overall, runs_of
+        from mempalace.work.shell.outcomes import overall_outcome, runs_of
 
         if outcome in (CallOutcome.PASSED, CallOutcome.FAILED):
             output = text_ends(ledger, result)
             if not (work := [run for run in runs_of(whole, outcome, output) if run.is_work]):
                 continue
-            outcome = overall(work)
+            outcome = overall_outcome(work)
         command = clipped(whole, _COMMAND_LENGTH)
         lines.setdefault(command, f"- [{drawer}] {command} ({_OUTCOMES.get(outcome, outcome)})")
         if len(lines) == _LISTED:

@@ -18,13 +18,13 @@ from mempalace.recall.wakeup.page import Line, Page, SessionLine, clipped, day
 from mempalace.recall.wakeup.rule_lines import quote_statement, rule_lines
 from mempalace.recall.wakeup.wakeup_queries import PastSession
 from mempalace.recall.wakeup.where_work_stands import last_words, work_lines
-from mempalace.rules.standing_rules import current_facts, remembered
+from mempalace.rules.standing_rules import current_facts, remembered_notes
 from mempalace.store import wings
 from mempalace.store.connection import Ledger
 from mempalace.store.scope import Scope
 from mempalace.text import prose, rooms
 from mempalace.work.known_commands import known_commands
-from mempalace.work.standing import standing
+from mempalace.work.work_state import find_work_state
 
 _SESSIONS = 5
 _LOOKED_BACK = 3  # sessions, for one that changed something
@@ -107,7 +107,7 @@ def _wing_sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[
     ]
     notes = [
         Line(quote_statement(note), note.drawer_id, note.timestamp)
-        for note in remembered(ledger, wing, now)
+        for note in remembered_notes(ledger, wing, now)
         if len(note.text) <= _LONGEST_NOTE
     ]
     facts = [
@@ -154,7 +154,7 @@ def _latest_work(
     found, told = [], []
     name = clipped(wings.wing_name(ledger, wing), 60)
     for session in sessions[:_LOOKED_BACK]:
-        work = standing(ledger, session.id, scope)
+        work = find_work_state(ledger, session.id, scope)
         lines: list[Line] = []
         with SkippedOnError(f"where session {session.name} left its work"):
             lines += work_lines(ledger, session.id, work, scope)
@@ -184,9 +184,9 @@ def _room_section(ledger: Ledger, wing: int, room: str, scope: Scope) -> Section
     for drawer, time, client, role, text, is_cut in wakeup_queries.room_texts(
         ledger, wing, room, scope, _IN_ROOM
     ):
-        speaker = _SPEAKERS.get(role) or registry.named(client).assistant
+        speaker = _SPEAKERS.get(role) or registry.agent_named(client).assistant
         if role == Role.USER:
-            whole = [] if is_cut else [text[a:b] for a, b in prose.own_words(text)]
+            whole = [] if is_cut else [text[a:b] for a, b in prose.typed_sentences(text)]
         elif role in _SPEAKERS and not is_cut:
             whole = [text]
         else:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from mempalace.core.config import Config
 from mempalace.recall.excluded import is_excluded
 from mempalace.recall.wakeup.page import Line, day
-from mempalace.rules.rule_queries import Stated
+from mempalace.rules.rule_queries import StoredStatement
 from mempalace.rules.standing_rules import current_rules
-from mempalace.rules.statements import TYPIST
+from mempalace.rules.statements import USER_AUTHOR
 from mempalace.store.connection import Ledger
 
 
@@ -26,7 +26,7 @@ def rule_lines(ledger: Ledger, config: Config, wing: int, now: int) -> list[Line
     return lines
 
 
-def quote_statement(said: Stated) -> str:
+def quote_statement(said: StoredStatement) -> str:
     """Put a rule or note in quotation marks, and say so if an agent recorded it."""
-    remark = "" if said.author == TYPIST else " (as an agent recorded it)"
+    remark = "" if said.author == USER_AUTHOR else " (as an agent recorded it)"
     return f'"{said.text}"{remark}'

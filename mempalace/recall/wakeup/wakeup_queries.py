@@ -15,7 +15,7 @@ from mempalace.store.texts import (
     first_drawer_id,
     message_text,
     messages_held_by,
-    own_part,
+    own_piece_text,
     pieces_in,
     quotations_of,
 )
@@ -109,7 +109,7 @@ def room_texts(ledger: Ledger, wing: int, room: str, scope: Scope, limit: int) -
     for drawer, time, client, continues in ledger.execute(query, (wing, raw(room), limit)):
         for piece in pieces_in(ledger, drawer):
             is_cut = bool(continues) and piece.start == 0
-            text = own_part(ledger, piece)
+            text = own_piece_text(ledger, piece)
             found.append(RoomText(piece.drawer_id, time, client, piece.role, text, is_cut))
     return found
 

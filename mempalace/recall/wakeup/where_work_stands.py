@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from mempalace.agents import registry
 from mempalace.conversation.messages import CallOutcome, Role
-from mempalace.core.repositories import last_move
+from mempalace.core.repositories import head_moved_at
 from mempalace.core.wording import counted
 from mempalace.recall.wakeup import wakeup_queries
 from mempalace.recall.wakeup.page import Line
@@ -16,14 +16,14 @@ from mempalace.store.connection import Ledger
 from mempalace.store.scope import Scope
 from mempalace.store.texts import has_written, message_text, own_text
 from mempalace.text import prose
-from mempalace.work.standing import Standing
+from mempalace.work.work_state import WorkState
 
 _COMMITS, _FILES, _TASKS = 3, 4, 5
 _CLAIMS = ("tests pass", "checks pass", "still passes", "lint clean", "lint is clean")
 _ROOM, _LONGEST = 260, 450  # characters of a quotation, and of one sentence
 
 
-def work_lines(ledger: Ledger, session: int, work: Standing, scope: Scope) -> Iterator[Line]:
+def work_lines(ledger: Ledger, session: int, work: WorkState, scope: Scope) -> Iterator[Line]:
     """Describe a session's failing test, open tasks, edits, pull requests and commits.
 
     What is open comes first, since a small budget drops lines from the end.
@@ -47,7 +47,7 @@ def work_lines(ledger: Ledger, session: int, work: Standing, scope: Scope) -> It
         yield Line(f"Committed{sha}{elsewhere}{subject}{more}", commit.drawer)
 
 
-def _failing_test(ledger: Ledger, session: int, work: Standing, scope: Scope) -> Iterator[Line]:
+def _failing_test(ledger: Ledger, session: int, work: WorkState, scope: Scope) -> Iterator[Line]:
     """Report the last test run if it failed, and nothing was edited or committed after it."""
     if not wakeup_queries.has_commands(ledger, session):
         return
@@ -57,12 +57,12 @@ def _failing_test(ledger: Ledger, session: int, work: Standing, scope: Scope) ->
     changed = max([changed, *(file.time for file in work.files)])
     test = last_test(ledger, session, scope, changed)
     folder = lookup.session_place(ledger, session).folder
-    if test and test.outcome == CallOutcome.FAILED and last_move(folder) < test.time:
+    if test and test.outcome == CallOutcome.FAILED and head_moved_at(folder) < test.time:
         yield Line(f"The last test run failed: `{test.command}`", test.drawer)
 
 
 def last_words(
-    ledger: Ledger, session: PastSession, wing: int, work: Standing, scope: Scope
+    ledger: Ledger, session: PastSession, wing: int, work: WorkState, scope: Scope
 ) -> Iterator[Line]:
     """Quote a session's last request and the gist of its answer, unless its work tells that."""
     asked = answer = None
@@ -88,7 +88,7 @@ def last_words(
             yield Line(f'{lead}: "{request}"', drawer)
     if answer and (found := _gist(message_text(ledger, answer))):
         start, gist = found
-        speaker = registry.named(session.client).assistant
+        speaker = registry.agent_named(session.client).assistant
         drawer, _ = texts.place_of(ledger, answer, start)
         yield Line(f'{speaker} answered: "{gist}"', drawer)
 

@@ -174,8 +174,9 @@ class Clause:
         return self.is_lasting or is_standard or core.endswith(" ever ")
 
     def _is_requirement(self) -> bool:
-        """True if the clause sets a rule with "must" or "should". Most such sentences only specify
-        a feature.
+        """True if the clause sets a rule with "must" or "should".
+
+        Most such sentences only specify a feature.
         """
         parts = (self._core.partition(modal) for modal in _MODALS if modal in self._core)
         subject, _, rest = next(parts, ("", "", ""))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from mempalace.agents import session_files
 from mempalace.agents.claude_code import transcripts
-from mempalace.agents.reading.json_line import Unread
+from mempalace.agents.reading.json_line import UnreadableRecord
 from mempalace.agents.records import UUID_PATTERN
 from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock
@@ -55,13 +55,13 @@ class LegacyDrawers:
         self._modified = modified
         self._wing_of_folder: dict[str, str] = {}
 
-    def records(self, progress: Progress) -> Iterator[Record | Unread]:
+    def records(self, progress: Progress) -> Iterator[Record | UnreadableRecord]:
         """Yield the records of all wings, and then of each conversation, note and file."""
         documents: dict[_Document, list[tuple[str, int, str]]] = {}
         wings = {}
         for name in self._rows.ids():
             if not (row := self._rows.read(name)):
-                yield Unread("a drawer that is damaged")
+                yield UnreadableRecord("a drawer that is damaged")
             elif text(row.get(TEXT)) and row.get("room") != "_registry":
                 index = _positive_or_zero(row.get("chunk_index"))
                 order = (text(row.get("timestamp")), index, name)

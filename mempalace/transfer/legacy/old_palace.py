@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from mempalace.agents.reading import json_stream
-from mempalace.agents.reading.json_line import Unread
+from mempalace.agents.reading.json_line import UnreadableRecord
 from mempalace.core import clock, encoding, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, PalaceError, UnreadableError
@@ -32,7 +32,7 @@ def open_palace(
     """Open a 3.x palace, and find the folders that may hold its facts, tunnels and identity."""
     if absent := [extra for extra in extras if not os.path.isdir(extra)]:
         raise NotFoundError(f"{absent[0]} is not a folder; give the one that holds {_FACTS}.")
-    path = platform.join(folder, predecessor.DRAWERS)
+    path = platform.join(folder, predecessor.DATABASE_NAME)
     name = None
     with suppress(PalaceError):
         settings = read_json_object(platform.join(os.path.dirname(folder), "config.json"))
@@ -55,12 +55,12 @@ class OldPalace:
         self._collection = collection
         self._side_folders = side_folders
         self._config = config
-        self._modified = clock.modified(os.stat(platform.join(folder, predecessor.DRAWERS)))
+        self._modified = clock.modified(os.stat(platform.join(folder, predecessor.DATABASE_NAME)))
 
-    def records(self, ledger: Ledger, progress: Progress) -> Iterator[Record | Unread]:
+    def records(self, ledger: Ledger, progress: Progress) -> Iterator[Record | UnreadableRecord]:
         """Yield the records of the palace's drawers, facts, tunnels and identity."""
         if self._collection.queue_is_damaged:
-            yield Unread("the queue of unfinished writes, which is damaged")
+            yield UnreadableRecord("the queue of unfinished writes, which is damaged")
         drawers = LegacyDrawers(self._collection, ledger, self._config, self._modified)
         yield from drawers.records(progress)
         if drawers.left_out:
@@ -72,7 +72,7 @@ class OldPalace:
             try:
                 yield from self._fact_records(path)
             except (UnreadableError, KeyError):
-                yield Unread(f"the facts in {path}, which is damaged")
+                yield UnreadableRecord(f"the facts in {path}, which is damaged")
         if not self._side_files(_FACTS):
             self.warnings.append(
                 f"Found no {_FACTS}; if there were facts, name its folder with --extras."
@@ -123,11 +123,11 @@ class OldPalace:
                     self.warnings.append(f'"{value}", in a fact about {subject}, is not a date.')
         return fact | {"recorded": clock.to_iso(recorded)}
 
-    def _tunnel_records(self, path: str) -> Iterator[Record | Unread]:
+    def _tunnel_records(self, path: str) -> Iterator[Record | UnreadableRecord]:
         """Yield the tunnels that were made by hand. The graph of rooms derives the others."""
         with open(path, "rb") as file:
             for tunnel in json_stream.json_values(file):
-                if isinstance(tunnel, Unread):
+                if isinstance(tunnel, UnreadableRecord):
                     yield tunnel
                 elif isinstance(tunnel, dict) and tunnel.get("kind", "explicit") == "explicit":
                     created = clock.parse(tunnel.get("created_at")) or self._modified

@@ -116,7 +116,7 @@ def reuse_vectors(ledger: Ledger, server: Server, config: Config) -> int:
         }
         if found:
             quantized = exact.quantize(list(found), np.array(list(found.values()), np.float32))
-            with ledger.writing(), shares.unqueued(ledger):
+            with ledger.writing(), shares.not_queueing(ledger):
                 reused += vectors.store(ledger, space.id, quantized)
     return reused
 

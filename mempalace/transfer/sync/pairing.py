@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from mempalace.core.errors import NotFoundError, PalaceError
-from mempalace.core.repositories import normal_form
+from mempalace.core.repositories import normalize_remote
 from mempalace.core.wording import encodable
 from mempalace.projects import wing_roots
 from mempalace.projects.same_repository import refreshed
@@ -35,7 +35,7 @@ def pair(ledger: Ledger, server: Server, name: str) -> tuple[int, int]:
 def find_server_wing(server: Server, name: str) -> ServerWing | None:
     """Find the server's wing with this remote, or else this name. Raise if there are several."""
     every = server.wings()
-    found = [wing for wing in every if wing.remote == normal_form(name)]
+    found = [wing for wing in every if wing.remote == normalize_remote(name)]
     found = found or [wing for wing in every if wing.name == encodable(name)]
     if len(found) > 1:
         remotes = ", ".join(wing.remote or "one with no remote" for wing in found)
@@ -67,7 +67,7 @@ def _remotes(ledger: Ledger) -> dict[int, str]:
     roots = wing_roots.roots(ledger)
     found = [(root.wing, root.identity.remote) for root in roots]
     found += [(r.wing, refreshed(r).identity.remote) for r in roots if os.path.isdir(r.path)]
-    return {wing: normal_form(remote) for wing, remote in found if remote}
+    return {wing: normalize_remote(remote) for wing, remote in found if remote}
 
 
 def _unknown_wing_error(ledger: Ledger, server: Server, name: str) -> PalaceError:

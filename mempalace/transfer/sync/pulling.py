@@ -31,7 +31,7 @@ class Puller:
         self._connection = server.connection
         self._palace = config.palace
         self._person = server.person
-        active = (share for share in shares.every(ledger)[::-1] if share.is_active)
+        active = (share for share in shares.all_shares(ledger)[::-1] if share.is_active)
         self._wings = {share.server_wing: wings.wing_name(ledger, share.wing) for share in active}
 
     def pull(self, progress: Progress, own: list[str]) -> None:
@@ -41,7 +41,7 @@ class Puller:
         """
         now = records.snapshot(self._connection)
         groups: dict[str, list[Share]] = {}
-        for share in shares.every(self._ledger):
+        for share in shares.all_shares(self._ledger):
             if share.is_active:
                 groups.setdefault(share.cursor, []).append(share)
         for stored, group in groups.items():

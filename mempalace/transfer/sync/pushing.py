@@ -34,7 +34,7 @@ class Pusher:
         self._server = server
         self._public = aliases.for_server(ledger)
         self._machine = label(config.machine)
-        active = [share for share in shares.every(ledger) if share.is_active]
+        active = [share for share in shares.all_shares(ledger) if share.is_active]
         self._wings = {share.wing: share.server_wing for share in active}
         self._archived = {share.wing for share in active if share.has_archive}
 
@@ -56,7 +56,7 @@ class Pusher:
                     if not left:
                         raise
             with ledger.writing():
-                shares.sent(ledger, changes[-1][0])
+                shares.mark_sent(ledger, changes[-1][0])
             progress.advance(len(changes))
 
     def _register_model(self) -> int | None:

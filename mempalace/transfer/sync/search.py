@@ -16,9 +16,9 @@ from mempalace.core.postgres import Connection, HalfVector
 from mempalace.search import engine, ranking
 from mempalace.search.effort import THOROUGH
 from mempalace.search.keyword import KeywordSearch
-from mempalace.search.meaning import Meaning, MeaningIndex, is_readable
+from mempalace.search.meaning import MeaningIndex, QuerySimilarity, is_readable
 from mempalace.search.query import Query, parse
-from mempalace.search.scratch import Candidate, fill
+from mempalace.search.scratch import Candidate, fill_ledger
 from mempalace.store import selection, shares, tombstones, wings
 from mempalace.store.connection import IN_LIST, Ledger, id_list
 from mempalace.store.opening import open_in_memory
@@ -118,7 +118,7 @@ class _SharedSearch:
         chosen = id_list(rows[key] for key in nominated & rows.keys())
         where = Where().and_(f"d.id {IN_LIST}", chosen)
         with open_in_memory() as scratch:
-            fill(scratch, list(fetched.values()))
+            fill_ledger(scratch, list(fetched.values()))
             keywords = KeywordSearch(
                 scratch, query, where, self._role, self.finder.rarities, self.finder.total
             )
@@ -147,7 +147,7 @@ class _SharedSearch:
     def _model_ids(self) -> list[int]:
         return [model.id for model in self._embedded.models] if self._embedded else []
 
-    def _similarity(self, scratch: Ledger, rows: dict[int, int]) -> Meaning | None:
+    def _similarity(self, scratch: Ledger, rows: dict[int, int]) -> QuerySimilarity | None:
         """Package the fetched cosines for the ranking. None if there are none."""
         if not (self._embedded and self._cosines):
             return None
@@ -159,12 +159,12 @@ class _SharedSearch:
         similarities.count = self.finder.total
         similarities.mean = self.finder.typical_cosine(vector, self._model_ids)
         readable = is_readable(embedder, self._query.text)
-        return Meaning(scratch, similarities, models[0].baseline, readable)
+        return QuerySimilarity(scratch, similarities, models[0].baseline, readable)
 
     def _server_wing(self, name: str) -> int:
         """Find the server's id for a wing, given its name here or there, or its remote."""
         here, server = wings.find_wing(self._ledger, name), self._server
-        for share in shares.every(self._ledger):
+        for share in shares.all_shares(self._ledger):
             if (share.wing, share.server) == (here, server.id):
                 return share.server_wing
         if there := pairing.find_server_wing(server, name):

@@ -10,7 +10,7 @@ from typing import Any
 from mempalace.core import platform
 from mempalace.core.files import is_absolute
 from mempalace.core.json_lines import label
-from mempalace.core.postgres import Connection, HalfVector, search_for
+from mempalace.core.postgres import Connection, HalfVector, set_search_width
 from mempalace.search.keyword import rarity
 from mempalace.search.query import Query, Term
 from mempalace.store.selection import Filters
@@ -58,7 +58,7 @@ class CandidateFinder:
     def by_meaning(self, vector: Vectors, models: list[int], count: int) -> set[int]:
         """Find the drawers nearest to a vector, by an exact scan if the index gives too few."""
         size = len(vector)
-        search_for(self._connection, count)
+        set_search_width(self._connection, count)
         query = f"""SELECT id FROM drawers d WHERE vector_dims(embedding) = {size}
                     AND model = ANY (%(models)s) AND {_PASSES}
                     ORDER BY (embedding::halfvec({size}) <=> %(vector)s) {{}} LIMIT {count}"""

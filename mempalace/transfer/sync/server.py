@@ -82,7 +82,7 @@ class Server:
 @contextmanager
 def open_server(config: Config, may_migrate: bool = True) -> Iterator[Server]:
     """Connect to the configured server, and bring its schema up to date if that is allowed."""
-    place = postgres.place_of(config.sync_url)
+    place = postgres.server_address(config.sync_url)
     with postgres.connect(config.sync_url) as connection:
         path = connection.settings["search_path"]
         connection.settings |= {"search_path": f"mempalace,{path}", **_SETTINGS}

@@ -19,7 +19,7 @@ from mempalace.store import legacy_copies, lookup, markers, shares, wings
 from mempalace.store.connection import Ledger
 from mempalace.store.opening import open_for_reading, open_for_writing
 from mempalace.store.shares import Share
-from mempalace.vectors.indexer import Embedding, embed_pending
+from mempalace.vectors.indexer import EmbeddingReport, embed_pending
 
 if TYPE_CHECKING:
     from mempalace.transfer.sync.server import Server
@@ -29,7 +29,7 @@ _LOCK_TIMEOUT = 120.0  # seconds
 
 
 @dataclass
-class SyncReport(Embedding):
+class SyncReport(EmbeddingReport):
     """The outcome of a sync: records of each kind pushed and pulled, and vectors `reused`."""
 
     server: str = ""
@@ -60,12 +60,12 @@ def require_server(config: Config) -> None:
         )
 
 
-def after_mine(config: Config, embed: bool, progress: Progress) -> str | None:
+def sync_after_mine(config: Config, embed: bool, progress: Progress) -> str | None:
     """Sync if any wing is shared, and return any error. An emptied palace is not refilled."""
     if not config.sync_url:
         return None
     with open_for_reading(config.palace) as ledger:
-        is_named = config.sync_wings and not markers.emptied(ledger)
+        is_named = config.sync_wings and not markers.emptied_at(ledger)
         is_wanted = is_named or shares.exist(ledger) or shares.count_waiting(ledger)
     try:
         if is_wanted:
@@ -87,16 +87,16 @@ def sync(config: Config, request: SyncRequest, embed: bool, progress: Progress) 
         embed_pending(ledger, config, report, progress, embed)
     if report.embedded and not report.is_read_only:
         _pull_and_push(config, SyncRequest(), report, progress)
-    failure_log.resolved(_STEP)
+    failure_log.clear_notices(_STEP)
     return report
 
 
-def stop(config: Config, chosen: Sequence[str]) -> None:
+def stop_sharing(config: Config, chosen: Sequence[str]) -> None:
     """Stop sharing wings. What was sent stays on the server, until it is deleted here."""
     if listed := [name for name in chosen if name in config.sync_wings]:
         raise PalaceError(f'"sync_wings" in {config.file} names {listed[0]}; take it out there.')
     with _sync_lock(config), open_for_writing(config) as ledger, ledger.writing():
-        shared = {share.wing: share for share in shares.every(ledger)}
+        shared = {share.wing: share for share in shares.all_shares(ledger)}
         for name in chosen:
             if not (share := shared.get(lookup.wing(ledger, name))):
                 raise PalaceError(f"The wing {name!r} is not shared; `mempalace sync` lists those.")
@@ -128,7 +128,7 @@ def _pull_and_push(
                 search_indexes.restore(server.connection)
         with suppress(MineAlreadyRunningError), mine_palace_lock(config.palace):
             report.reused += drawers.reuse_vectors(ledger, server, config)
-        active = (share.wing for share in shares.every(ledger) if share.is_active)
+        active = (share.wing for share in shares.all_shares(ledger) if share.is_active)
         report.wings = sorted(wings.wing_name(ledger, wing) for wing in active)
     report.server, report.person = server.place, server.person
     report.is_read_only = not server.may_write
@@ -141,7 +141,7 @@ def _update_shares(ledger: Ledger, server: Server, config: Config, request: Sync
     """Store which wings are shared, and queue all of each that is new or is to be sent again."""
     from mempalace.transfer.sync.pairing import pair
 
-    before = {share.wing: share for share in shares.every(ledger)}
+    before = {share.wing: share for share in shares.all_shares(ledger)}
     known = {wing: share for wing, share in before.items() if share.server == server.id}
     if before and not known and not (request.wings or config.sync_wings):
         raise ServerError(
@@ -178,7 +178,7 @@ def _update_shares(ledger: Ledger, server: Server, config: Config, request: Sync
 def _stop_lost_wings(ledger: Ledger, server: Server, progress: Progress) -> None:
     """Stop sharing the wings to which our role no longer has access, with a warning."""
     allowed = {wing.id for wing in server.wings()}
-    for share in shares.every(ledger):
+    for share in shares.all_shares(ledger):
         if share.is_active and share.server_wing not in allowed:
             with ledger.writing():
                 shares.store(ledger, share._replace(is_active=False))

@@ -33,7 +33,7 @@ class UnsentDrawer(NamedTuple):
 
 def messages(ledger: Ledger, uuids: Collection[str]) -> Iterator[Record]:
     """Read our messages by uuid, with their session's wing (`home`) and drawers' (`places`)."""
-    for record in message_records.messages_that(ledger, _OWN_MESSAGES, json.dumps(list(uuids))):
+    for record in message_records.messages_where(ledger, _OWN_MESSAGES, json.dumps(list(uuids))):
         drawers = json.dumps([drawer["id"] for drawer in record["drawers"]])
         query = "SELECT wing, folder, client, is_headless FROM sessions WHERE name = ?"
         home, folder, client, is_headless = ledger.execute(
@@ -56,7 +56,7 @@ def messages(ledger: Ledger, uuids: Collection[str]) -> Iterator[Record]:
 def notes(ledger: Ledger, uuids: Collection[str]) -> Iterator[Record]:
     """Read our notes with these uuids, except those mined from project files."""
     condition = f"{_OWN_MESSAGES.replace('m.id', 'n.message')} AND m.role != 'file'"
-    return message_records.notes_that(ledger, condition, json.dumps(list(uuids)))
+    return message_records.notes_where(ledger, condition, json.dumps(list(uuids)))
 
 
 def messages_in(ledger: Ledger, names: Collection[str]) -> list[str]:

@@ -34,7 +34,7 @@ _FAILURES = {
 _TIME_UNITS = ((clock.DAY, "day"), (3_600_000, "hour"), (60_000, "minute"), (1_000, "second"))
 
 
-class Tried(NamedTuple):
+class DescribedAttempt(NamedTuple):
     """An attempt at an error, described in words, with its outcome and the evidence for that.
 
     `drawer` opens the attempt's first step, and `error_drawer` the failure. `wing` is a row.
@@ -67,7 +67,7 @@ def wanted_lines(error: str) -> list[Line]:
     return error_lines.signature(text) or error_lines.telling_lines(whole)
 
 
-def fixes(ledger: Ledger, lookback: Lookback, error: str) -> list[Tried]:
+def fixes(ledger: Ledger, lookback: Lookback, error: str) -> list[DescribedAttempt]:
     """List the attempts at an error, the best first.
 
     If there were none, give the latest failure.
@@ -79,12 +79,12 @@ def fixes(ledger: Ledger, lookback: Lookback, error: str) -> list[Tried]:
 
 def tried_at(
     ledger: Ledger, search: Search, lookback: Lookback, chosen: list[Failure], every: list[Failure]
-) -> list[Tried]:
+) -> list[DescribedAttempt]:
     """Describe and rank the attempts that followed the `chosen` failures.
 
     `every` has all the failures found, which show whether the error came back.
     """
-    ranked: dict[object, tuple[tuple[int, ...], Tried]] = {}
+    ranked: dict[object, tuple[tuple[int, ...], DescribedAttempt]] = {}
     most = max((len(failure.lines) for failure in chosen), default=0)
     for failure in chosen:
         is_partial = 2 * len(failure.lines) < min(most, len(search.wanted))
@@ -144,7 +144,7 @@ def _is_met_again(search: Search, attempt: Attempt, every: list[Failure]) -> boo
     return any(search.asked_for(ours) & search.asked_for(each) for each in later)
 
 
-def _described(ledger: Ledger, attempt: Attempt, outcome: str, evidence: str) -> Tried:
+def _described(ledger: Ledger, attempt: Attempt, outcome: str, evidence: str) -> DescribedAttempt:
     """Put an attempt's edits, commands and commit into words."""
     failure, root = attempt.failure, f"{attempt.folder}/" if attempt.folder[1:] else "\0"
     edits = {path.removeprefix(root): calls for path, calls in attempt.edits.items()}
@@ -165,7 +165,7 @@ def _described(ledger: Ledger, attempt: Attempt, outcome: str, evidence: str) ->
         text = "; ".join(parts) or "no edit or command followed"
         return f"{text[0].upper()}{text[1:]}"
 
-    return Tried(
+    return DescribedAttempt(
         told(_both_lines),
         told(_new_words),
         outcome,

@@ -13,14 +13,14 @@ from mempalace.work.fix.failures import Failure, Search
 from mempalace.work.shell.outcomes import plain_output
 
 if TYPE_CHECKING:
-    from mempalace.work.fix.fixes import Tried
+    from mempalace.work.fix.fixes import DescribedAttempt
 
 _MENTIONS = 10
 _FOLLOWED = 5  # failures
 _DISTINCT = 3  # rare words, with which a line is one failure wherever it occurs
 
 
-def same_failure(ledger: Ledger, lookback: Lookback, error: str) -> list[Tried]:
+def same_failure(ledger: Ledger, lookback: Lookback, error: str) -> list[DescribedAttempt]:
     """List the earlier attempts at exactly this failure, the best first.
 
     As a rule there are none.

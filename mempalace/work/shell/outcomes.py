@@ -115,7 +115,7 @@ def _judge_finished(runs: list[Run], outcome: str, output: str) -> None:
     _apply_exit_codes(runs, outcome, echoes, any("pipefail" in run.step.words for run in runs))
 
 
-def overall(runs: list[Run]) -> str:
+def overall_outcome(runs: list[Run]) -> str:
     """Combine the outcomes of runs: failed if any failed, passed if all passed, or else unknown."""
     outcomes = {run.outcome for run in runs}
     if FAILED in outcomes:

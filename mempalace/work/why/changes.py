@@ -42,11 +42,13 @@ def why(config: Config, target: str, wing: str | None, limit: int | None) -> lis
         raise PalaceError("Give a file, a line such as src/cart.py:12, or a commit.")
     with open_snapshot(config.palace) as ledger:
         question = _Question(ledger, config, target, wing)
-        found = changes(ledger, question.tracer, question.trace(), slice(limit))
+        found = describe_changes(ledger, question.tracer, question.trace(), slice(limit))
         return [change for change, _ in found]
 
 
-def changes(ledger: Ledger, tracer: Tracer, traced: Traced, wanted: slice) -> list[ExchangeEdits]:
+def describe_changes(
+    ledger: Ledger, tracer: Tracer, traced: Traced, wanted: slice
+) -> list[ExchangeEdits]:
     """Group traced edits by exchange, the latest first, and describe the `wanted` slice."""
     place_of = cache(lambda edit: change_queries.place_in_main_thread(ledger, edit))
     exchanges: dict[int, list[AppliedEdit]] = {}

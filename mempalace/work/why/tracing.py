@@ -47,8 +47,9 @@ class Traced(NamedTuple):
 
 
 class Tracer:
-    """Finds the edits behind a file, line or commit in one wing, or in all if `wing` is 0. It
-    caches what it reads, so it is valid for one snapshot.
+    """Finds the edits behind a file, line or commit in one wing, or in all if `wing` is 0.
+
+    It caches what it reads, so it is valid for one snapshot.
     """
 
     def __init__(self, ledger: Ledger, wing: int) -> None:

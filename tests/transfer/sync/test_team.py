@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from mempalace import PalaceError
-from mempalace.rules.standing_rules import current_facts, remembered
+from mempalace.rules.standing_rules import current_facts, remembered_notes
 from mempalace.store import lookup
 from mempalace.store.opening import open_snapshot
 from mempalace.transfer.sync import records
@@ -208,4 +208,4 @@ def test_rules_and_facts_reach_ones_own_machines_and_bind_no_colleague(alice, me
     for palace, count in ((laptop, 1), (bob, 0)):
         with open_snapshot(palace.path) as ledger:
             wing = lookup.wing(ledger, "shop")
-            assert len(current_facts(ledger, wing)) == len(remembered(ledger, wing)) == count
+            assert len(current_facts(ledger, wing)) == len(remembered_notes(ledger, wing)) == count

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from mempalace.vectors.indexer import Embedding
+from mempalace.vectors.indexer import EmbeddingReport
 
 
 @dataclass
-class MineReport(Embedding):
+class MineReport(EmbeddingReport):
     """What a mine saved, skipped and could not read."""
 
     saved: int = 0  # files

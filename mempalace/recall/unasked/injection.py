@@ -13,7 +13,7 @@ from zlib import crc32
 from mempalace.core.config import Config, Moment
 from mempalace.core.wording import counted, printable
 from mempalace.recall import recall_queries, recalls
-from mempalace.recall.unasked.situation import Item, RecallState, RecallTrigger
+from mempalace.recall.unasked.state import Item, RecallState, RecallTrigger
 from mempalace.recall.wakeup.page import Page
 from mempalace.screen import exclusions
 from mempalace.store import lookup
@@ -47,7 +47,7 @@ class InjectedContext(NamedTuple):
     drawers: str = ""  # the ids that it quotes, with spaces between them
 
 
-def find(
+def find_items(
     ledger: Ledger,
     config: Config,
     trigger: RecallTrigger,
@@ -59,12 +59,12 @@ def find(
     return items_for(state, trigger, index) if state else []
 
 
-def give(ledger: Ledger, trigger: RecallTrigger, items: list[Item], now: int) -> InjectedContext:
+def inject(ledger: Ledger, trigger: RecallTrigger, items: list[Item], now: int) -> InjectedContext:
     """Frame the items that are new and fit the budget, and record that they were injected.
 
     Hooks of one turn run side by side, so the usage is read again under the write lock.
     """
-    ledger.write_derived_only()
+    ledger.relax_durability()
     with ledger.writing():
         usage = recalls.ContextUsage(ledger, trigger.session, trigger.subagent)
         injected = frame_items(trigger, items, usage)

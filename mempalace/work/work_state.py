@@ -6,7 +6,7 @@ import re
 
 from mempalace.core import clock
 from mempalace.core.files import is_within
-from mempalace.core.repositories import last_move
+from mempalace.core.repositories import head_moved_at
 from mempalace.core.skipping import SkippedOnError
 from mempalace.store import lookup
 from mempalace.store.connection import Ledger
@@ -22,7 +22,7 @@ _NO_BRANCH = ("", "HEAD", "detached HEAD")
 _FINISHED = ("completed", "cancelled")
 
 
-class Standing:
+class WorkState:
     """The state in which a session left its work: its branch, commits, files and open tasks.
 
     `branch` is that of its last commit or edit, or else the one that it ended on, or empty. `files`
@@ -39,20 +39,20 @@ class Standing:
         self.uncommitted: list[EditedFile] = []
 
 
-def standing(
+def find_work_state(
     ledger: Ledger, session: int, scope: Scope, paths: ProjectPaths | None = None
-) -> Standing:
+) -> WorkState:
     """Find where a session left its work. `paths` are its wing's, if they are at hand."""
     wing, _, branch = lookup.session_place(ledger, session)
     paths = paths or ProjectPaths(ledger, wing)
-    found = Standing(branch)
+    found = WorkState(branch)
     with SkippedOnError(f"the work of the session in row {session}"):
         _fill_in(found, ledger, session, scope, paths)
     return found
 
 
 def _fill_in(
-    found: Standing, ledger: Ledger, session: int, scope: Scope, paths: ProjectPaths
+    found: WorkState, ledger: Ledger, session: int, scope: Scope, paths: ProjectPaths
 ) -> None:
     """Read a session's commits, pull requests, files, branch and unfinished work into `found`."""
     wing, folder, branch = lookup.session_place(ledger, session)
@@ -66,7 +66,7 @@ def _fill_in(
     found.open_tasks = _open_tasks(ledger, session, wing, found, scope)
     committed = max((commit.time for commit in found.commits), default=0)
     if loose := [file for file in own if file.time > committed and file.branch not in _NO_BRANCH]:
-        moves = [last_move(top) for top in paths.tops if is_within(folder, top)]
+        moves = [head_moved_at(top) for top in paths.tops if is_within(folder, top)]
         taken = max(
             [_when_edits_were_taken(ledger, wing, min(file.time for file in loose) - 1), *moves]
         )
@@ -93,7 +93,7 @@ def _when_edits_were_taken(ledger: Ledger, wing: int, since: int) -> int:
 
 
 def _open_tasks(
-    ledger: Ledger, session: int, wing: int, found: Standing, scope: Scope
+    ledger: Ledger, session: int, wing: int, found: WorkState, scope: Scope
 ) -> list[StoredTask]:
     """List the session's tasks that are still unfinished.
 
@@ -122,7 +122,7 @@ def _open_tasks(
     return left
 
 
-def _was_done(task: StoredTask, found: Standing) -> bool:
+def _was_done(task: StoredTask, found: WorkState) -> bool:
     """True if a later commit or pull request of the session completed this task.
 
     An agent that ends with one of those often does not tick the task off.
