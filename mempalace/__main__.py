@@ -1,7 +1,5 @@
 """The entry point. A hook runs without importing click, so both paths import late."""
 
-from __future__ import annotations
-
 import gc
 import os
 import sys

@@ -4,8 +4,6 @@ A dated heading starts each. The user's lines begin with `#### ` and aider's own
 end in two spaces, which tells them from a heading or a quotation in a reply.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator

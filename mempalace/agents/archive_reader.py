@@ -1,7 +1,5 @@
 """Makes messages of the archive's records: Claude Code's own, and those translated."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Chats in plain text or Markdown, where a label or a quotation mark says who speaks."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter, deque

@@ -1,7 +1,5 @@
 """ChatGPT's export, in which a conversation is a tree of messages."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Claude.ai's export. It lists the messages of every branch in the order of their writing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from mempalace.agents import records

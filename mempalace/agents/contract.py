@@ -3,8 +3,6 @@
 An `Agent` can be mined. A `LiveAgent` is also saved by hooks, and `install` sets it up.
 """
 
-from __future__ import annotations
-
 import os
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -14,15 +12,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mempalace.conversation.cursor import SourceCursor, SourceKind
 from mempalace.core import platform
+from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.files import change_signature, resolved
-from mempalace.core.json_lines import text
+from mempalace.core.json_lines import Record, text
 
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import Edit
-    from mempalace.core.config import Config
     from mempalace.core.findings import Finding
-    from mempalace.core.json_lines import Record
 
 
 class LineBatch(NamedTuple):
@@ -72,11 +69,11 @@ class History(ABC):
         """List the path and status of each file that is saved along with this history."""
         return ()
 
-    def subagents(self) -> Iterable[History]:
+    def subagents(self) -> "Iterable[History]":
         """List the subagents' own histories, which a hook saves too and a mine finds itself."""
         return ()
 
-    def conversation_in(self, path: str) -> History | None:
+    def conversation_in(self, path: str) -> "History | None":
         """Return the history in this file or one of its side files, if that is a conversation."""
         return self
 
@@ -230,11 +227,11 @@ class LiveAgent(Agent, ABC):
         return False
 
     @abstractmethod
-    def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> Edit:
+    def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> "Edit":
         """Plan the edit that adds or removes our hooks, for one project or for all."""
 
     @abstractmethod
-    def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:
+    def server_edit(self, config: Config, project: str | None, wanted: bool) -> "Edit | None":
         """Plan the edit that adds or removes our MCP server. None if there is none to make."""
 
     def has_hooks(self, config: Config) -> bool:
@@ -262,7 +259,7 @@ class LiveAgent(Agent, ABC):
         """Say what keeps the agent from running installed hooks, and how to end that, or ""."""
         return ""
 
-    def blocking_settings(self, config: Config, project: str | None) -> list[Finding]:
+    def blocking_settings(self, config: Config, project: str | None) -> "list[Finding]":
         """Report, for `install`, the settings that turn our hooks or our server off."""
         from mempalace.agents import own_entries
 
@@ -272,7 +269,7 @@ class LiveAgent(Agent, ABC):
         """Limit a config to the projects that were set up without `install`, as by a plugin."""
         return config
 
-    def check(self, config: Config) -> list[Finding]:
+    def check(self, config: Config) -> "list[Finding]":
         """Check, for `doctor`, that the hooks and the server are installed and run."""
         from mempalace.agents import own_entries
 

@@ -4,8 +4,6 @@ A record has no id and no time, so the session and the project come from the fil
 time from a tag in each prompt.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

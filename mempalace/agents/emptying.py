@@ -1,7 +1,5 @@
 """What is left of a record whose content is forgotten."""
 
-from __future__ import annotations
-
 from mempalace.agents import records
 from mempalace.core.json_lines import Record, member
 

@@ -1,7 +1,5 @@
 """Edits our entries in a table of hooks, in the layout of Claude Code and those that copy it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

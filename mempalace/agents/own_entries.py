@@ -1,7 +1,5 @@
 """Builds our hook and MCP server entries for an agent's settings, and checks that they run."""
 
-from __future__ import annotations
-
 import subprocess
 from collections.abc import Callable, Iterable
 

@@ -1,7 +1,5 @@
 """Recognises mempalace's own commands and output where they appear in a transcript."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import dropwhile

@@ -4,8 +4,6 @@ The client writes the same words again in forks, titles, queues and progress rep
 pausing and excluding must find each of those. A save that has none of them to do never loads this.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """The files that a record is about: those that its calls name, and its own side files."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ The shape is that of Claude Code's transcripts, which are archived as they are. 
 records are translated into it, so masking, pausing, forgetting and repair are the same for all.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The table of agents and chat formats. A file is offered to each translator in this order."""
 
-from __future__ import annotations
-
 from mempalace.agents.claude_code.agent import ClaudeCode
 from mempalace.agents.contract import Agent, LiveAgent, load_class
 from mempalace.conversation.messages import Client

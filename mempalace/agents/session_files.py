@@ -5,8 +5,6 @@ ID/subagents/            its subagents' conversations
 ID/tool-results/         output that was too large for it
 """
 
-from __future__ import annotations
-
 import os
 import re
 import stat

@@ -3,8 +3,6 @@
 `jsonc` is imported late, since it loads `dataclasses` and some hooks import this module.
 """
 
-from __future__ import annotations
-
 import copy
 import os
 import time

@@ -4,8 +4,6 @@ An entry has the `folders` of the agent's history, the time `since` which its se
 and the `palace` if one was named.
 """
 
-from __future__ import annotations
-
 import copy
 
 from mempalace.core import clock

@@ -4,8 +4,6 @@ An export or a server carries what the text does not say. Format 1 kept only the
 the structure is read off the text, and an outcome that it does not show stays unknown.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 from mempalace.conversation.messages import Action, CallOutcome, ToolCall, ToolResult
 from mempalace.conversation.tool_input import PATHS, argument, patched_files
@@ -41,21 +40,6 @@ _EXIT_LINE = (
 )
 
 
-class TaskChange(NamedTuple):
-    """A change to one of the agent's tasks. An empty subject or status is left as it was."""
-
-    key: str
-    subject: str
-    status: str
-
-
-class TaskUpdate(NamedTuple):
-    """All that one call did to the agent's task list."""
-
-    replaces_list: bool
-    tasks: list[TaskChange]
-
-
 def call_of(name: str, arguments: object) -> ToolCall:
     """Describe a tool call: what kind of action it is, and which files it names."""
     call = ToolCall(name, arguments, _ACTIONS.get(name, Action.OTHER))
@@ -67,21 +51,6 @@ def call_of(name: str, arguments: object) -> ToolCall:
         call.paths = [argument(arguments, "path")]
     call.paths = list(dict.fromkeys(filter(None, map(label, call.paths))))
     return call
-
-
-def task_update(name: str, arguments: object, output: str) -> TaskUpdate:
-    """Read what a call of a task-list tool changed, from its input and its output."""
-    if not isinstance(arguments, dict):
-        return TaskUpdate(replaces_list=False, tasks=[])
-    if not name.startswith("Task"):
-        listed = objects(arguments.get("todos") or arguments.get("plan"))
-        tasks = [_listed_task(item, number) for number, item in enumerate(listed, 1)]
-        return TaskUpdate(replaces_list=True, tasks=tasks)
-    key = label(str(arguments.get("taskId", "")))
-    if not key and output.startswith("Task #"):  # a new task gets its key in the result
-        key = label(output[6:40].partition(" ")[0])
-    task = TaskChange(key, label(arguments.get("subject")), label(arguments.get("status")))
-    return TaskUpdate(replaces_list=False, tasks=[task])
 
 
 def result_details(record: Record) -> Record:
@@ -141,12 +110,6 @@ def _classify_failure(output: str) -> ToolResult:
     was_stopped = output.rstrip().endswith("[Request interrupted by user for tool use]")
     outcome = CallOutcome.INTERRUPTED if was_stopped else CallOutcome.FAILED
     return ToolResult(outcome, int(code) if code.isdecimal() and len(code) < 10 else None)
-
-
-def _listed_task(item: Record, number: int) -> TaskChange:
-    """Read one item of a whole task list. Its number is its key."""
-    subject = argument(item, "content", "step", "description")
-    return TaskChange(str(number), label(subject), label(item.get("status")))
 
 
 def _format_hunk(hunk: Record) -> str:

@@ -3,8 +3,6 @@
 `search` and shell completion use this module too, so the large `work` package is imported late.
 """
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterator

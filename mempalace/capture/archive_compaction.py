@@ -1,7 +1,5 @@
 """Merges the archive's small chunks, since they compress better together than alone."""
 
-from __future__ import annotations
-
 from mempalace.forget import mentions
 from mempalace.store import archive, shares
 from mempalace.store.compression import ZLIB

@@ -1,7 +1,5 @@
 """Finds mistakes in `config.json`, for `mine` and `doctor` to report."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

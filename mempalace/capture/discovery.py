@@ -1,7 +1,5 @@
 """Decides which files a mine reads, and whether as conversations or as project files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field

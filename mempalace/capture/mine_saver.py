@@ -1,7 +1,5 @@
 """Adds to a hook's save what a mine needs: every format, tighter compression, faster masking."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial

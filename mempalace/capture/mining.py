@@ -1,7 +1,5 @@
 """Runs a mine: saves what is new, finishes deferred work, and embeds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """Stores a project's code and notes. Each version of a file is a note; search has the latest."""
 
-from __future__ import annotations
-
 import os
 from enum import StrEnum
 from fnmatch import fnmatchcase

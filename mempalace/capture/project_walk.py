@@ -1,7 +1,5 @@
 """Lists a project's files as git would, whether or not it is a repository."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 The children only read. A batch that comes late, or not at all, is read here instead.
 """
 
-from __future__ import annotations
-
 import gc
 import os
 import pickle

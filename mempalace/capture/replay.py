@@ -1,7 +1,5 @@
 """Turns a source's archive back into messages, the way that a save read the source itself."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from mempalace.agents import records, session_files

@@ -1,7 +1,5 @@
 """The report that a mine returns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from mempalace.vectors.indexer import EmbeddingReport

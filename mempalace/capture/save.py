@@ -7,8 +7,6 @@ a save reads again, because that process may have read before the latest text wa
 The modules for rare steps are imported on use, to keep them out of an ordinary Stop.
 """
 
-from __future__ import annotations
-
 import os
 import zlib
 from collections import Counter
@@ -51,7 +49,7 @@ class Batch(NamedTuple):
     found: Found
     deletions: int  # the palace's count of deletions when the lines were screened
     learned: list[tuple[str, str]]  # new tombstones that follow from existing ones
-    private_ranges: list[PrivateSpan]  # each `<private>` range that these lines close
+    private_ranges: list["PrivateSpan"]  # each `<private>` range that these lines close
     masked: list[tuple[bytes, Record]]  # turns that may already be stored with less masked
 
 
@@ -220,7 +218,7 @@ class Saver:
         self.known += filer.known
         self.drawers += filer.packer.added
 
-    def _erase_private(self, ranges: list[PrivateSpan], messages: list[Message]) -> None:
+    def _erase_private(self, ranges: "list[PrivateSpan]", messages: list[Message]) -> None:
         """Erase the stored messages that lie inside `<private>` ranges that have closed."""
         from mempalace.forget.private_turns import erase_between
 

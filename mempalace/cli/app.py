@@ -1,7 +1,5 @@
 """The `mempalace` command: lists the subcommands, and turns errors into one sentence."""
 
-from __future__ import annotations
-
 import io
 import sys
 from functools import cache

@@ -1,7 +1,5 @@
 """Previews a deletion or masking, and asks before doing it. With --json, this goes to stderr."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import click

@@ -1,7 +1,5 @@
 """Formats speakers, headings and drawers for the terminal."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import textwrap

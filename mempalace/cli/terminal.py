@@ -1,7 +1,5 @@
 """Prints text, JSON and progress. Stored text is escaped, so it cannot control the terminal."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys

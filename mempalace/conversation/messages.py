@@ -3,8 +3,6 @@
 These are plain classes, because `dataclasses` takes longer to import than a save takes to run.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from enum import IntEnum, StrEnum
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Makes the patch of an edit from its call's input, where the agent reported none."""
 
-from __future__ import annotations
-
 import re
 from difflib import unified_diff
 

@@ -4,8 +4,6 @@ Its role tells that for most of its text. A prompt also lists its quotations: th
 user did not type.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

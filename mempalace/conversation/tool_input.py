@@ -4,8 +4,6 @@ The text is the tool's name and then a line for each argument, with strings unes
 can be found. The shape is the input with each string replaced by its length.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterator

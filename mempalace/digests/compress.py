@@ -1,7 +1,5 @@
 """`compress`: gives each session that is new or has grown a digest."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 

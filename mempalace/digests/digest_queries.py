@@ -1,7 +1,5 @@
 """Stores and reads digests, and reads what a digest is made from."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from dataclasses import astuple, replace

@@ -1,7 +1,5 @@
 """Finds the sentences that tell a returning developer what happened. The cues are English."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Registers the table of digests."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 

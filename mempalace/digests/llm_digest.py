@@ -1,7 +1,5 @@
 """Has a model write a digest, and keeps only what the session's own drawers bear out."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from typing import NamedTuple

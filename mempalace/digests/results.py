@@ -1,7 +1,5 @@
 """A session's digest."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import StrEnum
 

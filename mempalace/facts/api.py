@@ -1,7 +1,5 @@
 """Facts with validity dates: what holds now, what held then, and how it changed."""
 
-from __future__ import annotations
-
 from datetime import date
 
 from mempalace.core import clock

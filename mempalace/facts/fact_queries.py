@@ -1,7 +1,5 @@
 """Stores and reads facts, each with the period in which it held."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Registers the tables of facts, tunnels and proposed facts."""
 
-from __future__ import annotations
-
 from mempalace.store import shares
 from mempalace.store.connection import Ledger, raw
 from mempalace.store.features import Feature, MadeFrom, Table

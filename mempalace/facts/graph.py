@@ -1,7 +1,5 @@
 """The graph of rooms. A wing joins its own rooms, and a tunnel or a shared name joins wings."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from mempalace.core.config import Config

@@ -1,7 +1,5 @@
 """Facts that a model proposed, and that wait for the user to accept or reject them."""
 
-from __future__ import annotations
-
 from mempalace.facts import fact_queries
 from mempalace.facts.results import Proposal
 from mempalace.store.connection import Ledger

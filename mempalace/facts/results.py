@@ -1,7 +1,5 @@
 """The types that `Palace.facts` and `Palace.graph` return."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 DIRECTIONS = ("outgoing", "incoming", "both")  # the side of a fact on which an entity stands

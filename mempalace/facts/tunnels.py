@@ -1,7 +1,5 @@
 """Stores tunnels, which are links between two rooms."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mempalace.core import clock

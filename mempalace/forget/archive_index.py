@@ -1,7 +1,5 @@
 """Indexes the ids that each new chunk of the archive mentions. Mines do this, and hooks do not."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 

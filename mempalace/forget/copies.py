@@ -4,8 +4,6 @@ A compaction's summary lists prompts, a subagent's task and answer are saved twi
 opens the next session, and a handoff is given as a prompt. Only the copy in each is masked.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import accumulate, pairwise, product

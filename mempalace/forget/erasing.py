@@ -1,7 +1,5 @@
 """Deletes messages with all that was derived from them, and leaves tombstones."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from typing import Any
 

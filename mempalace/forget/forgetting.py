@@ -1,7 +1,5 @@
 """Runs `forget` and `clean`. One transaction deletes the text, and a purge clears its traces."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple

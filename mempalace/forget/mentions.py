@@ -1,7 +1,5 @@
 """Keeps the queue of purges, and an index of ids by which one reads only the chunks it needs."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 

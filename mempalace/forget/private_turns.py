@@ -1,7 +1,5 @@
 """Takes out what was saved within a `<private>` span before its closing tag was written."""
 
-from __future__ import annotations
-
 from mempalace.agents import records
 from mempalace.agents.archive_reader import messages_of
 from mempalace.conversation.messages import Message

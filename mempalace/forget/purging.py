@@ -1,7 +1,5 @@
 """Clears the copies and traces that deletions left. If it is interrupted, the next mine goes on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import groupby

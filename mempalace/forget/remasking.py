@@ -1,7 +1,5 @@
 """Masks what is stored already: by today's rules, or a string that the user names."""
 
-from __future__ import annotations
-
 import re
 from itertools import accumulate, pairwise
 
@@ -14,7 +12,7 @@ from mempalace.forget.results import Masking
 from mempalace.masking.known import NewSecretMasker
 from mempalace.masking.masker import Masker
 from mempalace.screen.screening import Screen
-from mempalace.store import archive, editing, features, markers, sources, tombstones
+from mempalace.store import archive, archive_checks, editing, features, markers, sources, tombstones
 from mempalace.store.calls import patches_of
 from mempalace.store.connection import Ledger
 from mempalace.store.opening import open_for_writing, require_palace
@@ -109,7 +107,7 @@ def _mask_message(ledger: Ledger, masker: Masker, message: int, dry_run: bool) -
 def _mask_archive(ledger: Ledger, screen: Screen, dry_run: bool) -> int:
     """Mask the archive, one chunk in each transaction, and count the chunks that change."""
     count = 0
-    paths = {source: path for _, source, path, *_ in archive.listing(ledger)}
+    paths = {source: path for _, source, path, *_ in archive_checks.listing(ledger)}
     for source, path in paths.items():
         kind = sources.kind_of(ledger, source)
         offset: int | None = 0

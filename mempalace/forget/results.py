@@ -1,7 +1,5 @@
 """The reports of what a deletion or a masking takes from a palace."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 WHAT_REMAINS = (

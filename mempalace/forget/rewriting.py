@@ -1,7 +1,5 @@
 """Masks the stored text that lies outside drawers, such as titles, paths and facts."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator
 from typing import NamedTuple

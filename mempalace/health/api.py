@@ -1,7 +1,5 @@
 """`Palace.maintenance`: checking, mending, copying and emptying a palace."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from functools import partial

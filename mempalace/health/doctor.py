@@ -1,7 +1,5 @@
 """`status` and `doctor`: they inspect a palace and all that saving needs, and change nothing."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 

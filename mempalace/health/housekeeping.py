@@ -1,7 +1,5 @@
 """Compacts, backs up and empties a palace."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import time

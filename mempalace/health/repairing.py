@@ -1,7 +1,5 @@
 """`repair`: salvage the ledger if it is damaged, and derive every index again."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import time
@@ -18,6 +16,7 @@ from mempalace.core.files import open_private
 from mempalace.core.locks import palace_exclusive
 from mempalace.store import (
     archive,
+    archive_checks,
     features,
     integrity,
     notes,
@@ -73,7 +72,7 @@ def repair(config: Config) -> RepairReport:
 def _rebuild_in_place(config: Config, path: str) -> None:
     """Rebuild a sound ledger's derived data, or raise `LedgerDamagedError` if it is not sound."""
     with open_file(path, config) as ledger:
-        checks = (integrity.problems, archive.damaged, archive.gaps)
+        checks = (integrity.problems, archive_checks.damaged, archive_checks.gaps)
         if any(check(ledger) for check in checks) or salvage_reader.has_dangling_rows(ledger):
             raise LedgerDamagedError(path)
         with ledger.writing():
@@ -120,7 +119,7 @@ def _copy_readable(ledger: Ledger, config: Config, damaged_path: str, report: Re
     """Fill a new ledger with all that can be read from the damaged one, and report the losses."""
     with closing(salvage.DamagedLedger(damaged_path, ledger)) as damaged, ledger.writing():
         incomplete = {table for table in salvage.tables_to_copy() if not damaged.copy(table)}
-        for chunk in archive.damaged(ledger):
+        for chunk in archive_checks.damaged(ledger):
             archive.drop(ledger, chunk)
         salvage_reader.drop_garbled_texts(ledger)
         salvage_reader.adopt_orphans(ledger)
@@ -132,8 +131,8 @@ def _copy_readable(ledger: Ledger, config: Config, damaged_path: str, report: Re
     if incomplete.intersection(salvage_reader.FILED) or salvage_reader.has_dangling_rows(ledger):
         _refile_messages(ledger, config, report)
     with ledger.writing():
-        for source, path, start, stop in archive.gaps(ledger):
-            archive.accept_gaps(ledger, source)
+        for source, path, start, stop in archive_checks.gaps(ledger):
+            archive_checks.accept_gaps(ledger, source)
             if os.path.isfile(path):
                 report.reread.append(path)
             else:
@@ -171,7 +170,7 @@ def _refile_messages(ledger: Ledger, config: Config, report: RepairReport) -> No
 def _replay_archive(ledger: Ledger, saver: MineSaver) -> None:
     """File the messages of every archived chunk, in the order in which they were saved."""
     replays: dict[int, Replay] = {}
-    for chunk, source, path, offset, is_native in archive.listing(ledger):
+    for chunk, source, path, offset, is_native in archive_checks.listing(ledger):
         if not is_native or session_files.has_records(path, session_files.transcript_of(path)):
             replay = replays.setdefault(source, Replay(ledger, path))
             messages = list(filter(None, replay.read(offset, archive.read(ledger, chunk))))

@@ -1,7 +1,5 @@
 """Writes a session's files back from the archive, so that Claude Code can resume it."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """The result of `status`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 

@@ -1,7 +1,5 @@
 """Checks the archive against its hashes, and against the files that are still on disk."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -19,7 +17,7 @@ from mempalace.core.hashing import digest
 from mempalace.core.progress import Progress
 from mempalace.masking.masker import may_be_same_text
 from mempalace.screen.screening import Screen
-from mempalace.store import archive, markers, sources
+from mempalace.store import archive, archive_checks, markers, sources
 from mempalace.store.connection import Ledger
 
 
@@ -37,7 +35,10 @@ class VerifyReport:
 def verify(ledger: Ledger, config: Config, progress: Progress) -> VerifyReport:
     """Find damaged sources in the archive, and compare each other one with its file on disk."""
     screen = Screen(config, ledger, markers.emptied_at(ledger))
-    damaged = {*archive.damaged(ledger).values(), *(gap.path for gap in archive.gaps(ledger))}
+    damaged = {
+        *archive_checks.damaged(ledger).values(),
+        *(gap.path for gap in archive_checks.gaps(ledger)),
+    }
     report = VerifyReport(damaged=sorted(damaged))
     files = [path for path in sources.archived_paths(ledger) if path not in damaged]
     saver = MineSaver(ledger, config)

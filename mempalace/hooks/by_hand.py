@@ -1,7 +1,5 @@
 """Runs a hook typed in a terminal. With no payload, it saves this project's latest session."""
 
-from __future__ import annotations
-
 import os
 import sys
 

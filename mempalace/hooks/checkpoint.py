@@ -1,7 +1,5 @@
 """Runs a checkpoint, which embeds new drawers, in a child process with a time limit."""
 
-from __future__ import annotations
-
 import subprocess
 
 from mempalace import failure_log

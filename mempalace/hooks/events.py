@@ -3,8 +3,6 @@
 What an ordinary Stop does not need is imported on use, to keep it fast.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 

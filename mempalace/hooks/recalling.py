@@ -3,8 +3,6 @@
 Most events recall nothing, so each step imports what it needs only once it is reached.
 """
 
-from __future__ import annotations
-
 import os
 from importlib import import_module
 

@@ -3,8 +3,6 @@
 Some hooks save nothing, and few saves start a mine or translate, so those parts load on use.
 """
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 A hook waits for the checkpoint, so the other jobs import their large parts on use.
 """
 
-from __future__ import annotations
-
 import gc
 import sys
 

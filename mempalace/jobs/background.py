@@ -1,7 +1,5 @@
 """The detached mine: it serves the hooks' requests, and ends when its work does."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 

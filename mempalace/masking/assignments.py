@@ -4,8 +4,6 @@ Throughout, `line` is the text's line up to the end of the name, and `separator`
 what joins the name to its value.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """Finds what clipping has left of a string, and tells that from text which resembles a part."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Finds credentials by their shape: provider keys, tokens and private keys."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Set
 from typing import NamedTuple

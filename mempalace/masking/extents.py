@@ -1,7 +1,5 @@
 """Finds where a value ends. A password may hold any symbol, so none ends it by itself."""
 
-from __future__ import annotations
-
 import re
 
 from mempalace.masking.randomness import looks_like_words

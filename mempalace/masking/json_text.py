@@ -1,7 +1,5 @@
 """Masks the strings inside a JSON text. It stays valid, and every other byte stays as it was."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Container, Iterator

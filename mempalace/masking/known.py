@@ -7,8 +7,6 @@ There are three kinds of key, each with a salted digest:
 - A lead's is of the text that stood before the string, and says nothing of the string itself.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -3,8 +3,6 @@
 Every saving Stop loads this and few meet a password, so the modules that judge one load on use.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Finds names that suggest a secret, such as `DB_PASSWORD`, and says what kind each is."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from enum import StrEnum
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Says whether a random value is a secret, by the syntax around it and the nearest name."""
 
-from __future__ import annotations
-
 import re
 
 from mempalace.conversation.provenance import MASK

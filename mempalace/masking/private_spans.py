@@ -1,7 +1,5 @@
 """Finds what stands between `<private>` and `</private>`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from enum import Enum, auto

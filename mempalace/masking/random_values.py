@@ -3,8 +3,6 @@
 So it needs to know neither the language of the name nor the tool that takes the value.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import lru_cache

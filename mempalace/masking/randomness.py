@@ -1,7 +1,5 @@
 """Tells random strings from words, names and code, without compiling any pattern."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 # The letters that often follow a, b, c and so on, in English and in the names of programs.

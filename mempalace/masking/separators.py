@@ -1,7 +1,5 @@
 """Reads what joins a name to its value, in code, settings, commands, logs and prose."""
 
-from __future__ import annotations
-
 import re
 
 from mempalace.masking.randomness import looks_random

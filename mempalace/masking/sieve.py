@@ -4,8 +4,6 @@ It looks for signs: short texts without which a rule cannot match. A gram is thr
 Looking at each string of each record would be a third of a backfill. Hooks do not use this.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from bisect import bisect

@@ -1,7 +1,5 @@
 """Tells a secret from the placeholders, labels and code that stand where a secret might."""
 
-from __future__ import annotations
-
 import re
 
 from mempalace.masking.names import NameKind

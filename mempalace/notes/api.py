@@ -1,7 +1,5 @@
 """Drawers that are added or changed by hand, and each agent's diary."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from mempalace.conversation.messages import Role

@@ -1,7 +1,5 @@
 """`Palace.wings`: list the projects, and rename, merge or split them."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from mempalace.core.config import Config

@@ -3,8 +3,6 @@
 Those are a subfolder that was mined before its repository, two clones, or two spellings of a path.
 """
 
-from __future__ import annotations
-
 import os
 import re
 

@@ -1,7 +1,5 @@
 """A wing, as `wings` lists it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

@@ -1,7 +1,5 @@
 """Tells whether two folders hold the same repository, and how many a wing has."""
 
-from __future__ import annotations
-
 from mempalace.core.project_folders import Project, is_same_path
 from mempalace.core.repositories import store_in
 from mempalace.projects import identity

@@ -1,7 +1,5 @@
 """Splits a wing that turns out to hold several repositories, and names new wings."""
 
-from __future__ import annotations
-
 import os
 
 from mempalace.core.config import Config

@@ -1,7 +1,5 @@
 """Lists, renames and merges wings."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 

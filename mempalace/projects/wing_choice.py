@@ -3,8 +3,6 @@
 A project is its repository and not its path, so one wing may have many folders.
 """
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Stores the top folder of each project, and the wing that it belongs to."""
 
-from __future__ import annotations
-
 import os
 from typing import NamedTuple
 

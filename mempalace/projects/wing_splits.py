@@ -1,7 +1,5 @@
 """Moves what was saved in some folders from one wing to another."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection
 

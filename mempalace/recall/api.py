@@ -1,7 +1,5 @@
 """`Palace.recall`: preview what hooks tell an agent, switch that, and see what they told."""
 
-from __future__ import annotations
-
 from contextlib import AbstractContextManager
 
 from mempalace.core import clock

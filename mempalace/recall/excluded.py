@@ -1,7 +1,5 @@
 """Keeps recall from quoting the sessions of a folder that was excluded after they were saved."""
 
-from __future__ import annotations
-
 from mempalace.core.config import Config
 from mempalace.recall import recall_queries
 from mempalace.screen import exclusions

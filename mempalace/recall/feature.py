@@ -1,7 +1,5 @@
 """Registers the table of what was recalled."""
 
-from __future__ import annotations
-
 from mempalace.store.features import Feature, MadeFrom, Table
 
 

@@ -1,7 +1,5 @@
 """Writes a brief of one session, from which another agent can carry its work on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from mempalace.agents import registry

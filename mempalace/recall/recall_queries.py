@@ -1,7 +1,5 @@
 """The queries behind unasked recall. Each reads a few rows by an index."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mempalace.store.connection import Ledger, raw

@@ -1,7 +1,5 @@
 """The table that records what hooks have recalled into each session."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mempalace.store.connection import Ledger, raw

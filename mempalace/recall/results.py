@@ -1,7 +1,5 @@
 """The types that `Palace.recall` returns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

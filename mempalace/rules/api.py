@@ -3,8 +3,6 @@
 Each change is a note, so it is masked, exported, synced and salvaged as any other.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Registers the table of statements, and fills it from prompts and notes."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from mempalace.conversation.messages import Role

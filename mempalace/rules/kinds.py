@@ -1,7 +1,5 @@
 """The kinds of statement that outlast their session."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 
 

@@ -1,7 +1,5 @@
 """Finds the notes about rules that go with a forgotten message."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from functools import cache
 

@@ -3,8 +3,6 @@
 The scope is always `OWN`: nobody else may set a rule for the user's agents.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Reads the user's standing rules, and what they asked to have remembered. Hooks call this."""
 
-from __future__ import annotations
-
 from mempalace.core import clock
 from mempalace.rules import rule_queries
 from mempalace.rules.kinds import StatementKind

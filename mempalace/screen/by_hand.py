@@ -1,7 +1,5 @@
 """Checks, masks and writes the notes, facts and tunnels that are added by hand."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """Finds the records of a session that belong to an excluded folder, wherever the session began."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """What one entry of `exclude` matches: a folder with all below it, a glob, or a project's name."""
 
-from __future__ import annotations
-
 import os
 import re
 from fnmatch import fnmatchcase

@@ -4,8 +4,6 @@ It goes by ids and by a record's place, never by what the text looks like. And i
 tombstones alone, so it can run again after a crash, and on a later fork.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -4,8 +4,6 @@ That version kept no ids of messages. The phrases do not overlap, or each digest
 word after it.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

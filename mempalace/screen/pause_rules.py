@@ -1,7 +1,5 @@
 """Decides which of a session's records belong to a pause, or may repeat what was said in one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import compress
 from typing import NamedTuple

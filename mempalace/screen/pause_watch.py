@@ -1,7 +1,5 @@
 """Notes where each transcript ends as a pause begins, and finds what was written past that."""
 
-from __future__ import annotations
-
 import glob
 import mmap
 import os

@@ -1,7 +1,5 @@
 """Recognises what was written during one pause, by fingerprints and not by time."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from functools import cached_property

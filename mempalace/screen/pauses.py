@@ -6,8 +6,6 @@ lasted. Its times decide only for a file that it did not watch. Most people neve
 modules that do that work are imported on use.
 """
 
-from __future__ import annotations
-
 import os
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
@@ -34,7 +32,7 @@ class _Pause(NamedTuple):
         """True if any moment from `first` to `last` lies in this pause."""
         return self.start <= last and (self.end is None or first < self.end)
 
-    def watched(self, home: str, file: str = "") -> WatchedPause:
+    def watched(self, home: str, file: str = "") -> "WatchedPause":
         """Gather what this pause saw written in the folder `home`, and to the log with this id."""
         from mempalace.screen.pause_rules import WatchedPause
         from mempalace.screen.paused_talk import PausedTalk

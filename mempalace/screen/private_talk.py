@@ -1,7 +1,5 @@
 """Follows a `<private>` span from one block of a prompt to the next, and from turn to turn."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mempalace.agents import records

@@ -4,8 +4,6 @@ Every saving Stop loads this, so the code for tombstones, exclusions, private ta
 is imported only when a save meets one.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
@@ -76,7 +74,9 @@ class _NothingForgotten:
         return line, record
 
 
-def _forgotten_filter(ledger: Ledger, state: Record | None = None) -> Forgotten | _NothingForgotten:
+def _forgotten_filter(
+    ledger: Ledger, state: Record | None = None
+) -> "Forgotten | _NothingForgotten":
     """Make the filter for forgotten text, or its stand-in if the ledger has no tombstones."""
     if not tombstones.exist(ledger):
         return _NothingForgotten({} if state is None else state)

@@ -4,8 +4,6 @@ The weights come from a logistic fit that sets drawers that answer questions abo
 against the best drawers for questions that have no answer there.
 """
 
-from __future__ import annotations
-
 from math import exp, log1p
 from typing import NamedTuple
 

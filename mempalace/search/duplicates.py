@@ -1,7 +1,5 @@
 """Finds the drawers that already say what a text says."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from mempalace.search.meaning import MeaningIndex

@@ -1,7 +1,5 @@
 """The limits on how much work one search does."""
 
-from __future__ import annotations
-
 from math import inf
 
 

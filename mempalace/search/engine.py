@@ -1,7 +1,5 @@
 """A search from end to end: read the query, rank the drawers, and read the winners."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Chooses the sentences of a hit that answer a query, and of the prompt behind it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from mempalace.search.query import Term

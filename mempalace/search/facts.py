@@ -1,7 +1,5 @@
 """Finds the facts that a query asks about. They are no drawers, so the index does not hold them."""
 
-from __future__ import annotations
-
 from mempalace.facts import fact_queries
 from mempalace.search import matching, scratch
 from mempalace.search.query import Query

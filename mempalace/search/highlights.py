@@ -1,7 +1,5 @@
 """Finds the parts of a hit's text that the query names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from unicodedata import category

@@ -1,7 +1,5 @@
 """Keyword search: finds which drawers have each term of a query, and how strongly."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from itertools import islice

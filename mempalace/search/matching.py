@@ -1,7 +1,5 @@
 """The SQL behind search. Words reach FTS5 only through `phrase`, so none is read as syntax."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from math import log
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Takes out of a pasted error what would be different the next time that it happens."""
 
-from __future__ import annotations
-
 import re
 
 _OUTPUT = (

@@ -1,7 +1,5 @@
 """Takes a query apart into terms, literals and dates."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from functools import cached_property

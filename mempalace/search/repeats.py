@@ -1,7 +1,5 @@
 """Measures how alike two texts are by their words."""
 
-from __future__ import annotations
-
 import re
 
 _ALIKE = 0.8  # the share of their words that two texts have in common

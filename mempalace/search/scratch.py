@@ -1,7 +1,5 @@
 """Keyword indexes in memory, for text that the ledger's own index does not hold."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Finds the sentences of a text that have most of a query."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import pairwise

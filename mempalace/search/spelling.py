@@ -1,7 +1,5 @@
 """Corrects a word that the palace does not have to one that it has."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable

@@ -4,8 +4,6 @@ A drawer's id is a digest of its first message as it was saved. Once some of tha
 deleted, the id would confirm a guess at it.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from typing import TypeVar, cast

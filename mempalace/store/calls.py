@@ -1,7 +1,5 @@
 """Stores what the agent reported about each tool call: its files, outcome, patch and subagent."""
 
-from __future__ import annotations
-
 import json
 import zlib
 from collections.abc import Callable, Collection

@@ -1,7 +1,5 @@
 """Compresses the archive and tool output. Each form has a checksum of its own."""
 
-from __future__ import annotations
-
 import zlib
 
 from mempalace.core.errors import GarbledError

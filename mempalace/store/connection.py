@@ -1,7 +1,5 @@
 """A connection to the ledger, its transactions, and helpers for binding values."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 import time

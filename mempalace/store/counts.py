@@ -1,7 +1,5 @@
 """Counts what the palace holds, exactly and at any size."""
 
-from __future__ import annotations
-
 from mempalace.store.connection import Ledger
 
 

@@ -1,7 +1,5 @@
 """Packs new messages into drawers."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mempalace.conversation.messages import EMBEDDED_KINDS, TYPED_ROLES, Kind, Message

@@ -1,7 +1,5 @@
 """Reads drawers back, with the session, source and author of each."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mempalace.conversation.messages import Role

@@ -1,7 +1,5 @@
 """Changes stored messages: deletes them, revises them, or rewrites their text in place."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple

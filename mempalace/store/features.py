@@ -5,8 +5,6 @@ listed here is covered by each of them. A hook only notes which messages it save
 the ledger next derives from them.
 """
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress

@@ -1,7 +1,5 @@
 """Stores messages into their sessions, each once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from mempalace.conversation.messages import READER_VERSION, Client, Kind, Message, Origin, Role

@@ -1,7 +1,5 @@
 """Keeps the id of a drawer working after its messages have been cut into other drawers."""
 
-from __future__ import annotations
-
 from mempalace.conversation.messages import Message
 from mempalace.store.connection import Ledger, raw
 from mempalace.store.texts import messages_at, piece_at, pieces_of

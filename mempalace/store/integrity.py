@@ -1,7 +1,5 @@
 """Checks the ledger's file, copies it, and derives its indexes again."""
 
-from __future__ import annotations
-
 import sqlite3
 import struct
 from collections.abc import Iterator

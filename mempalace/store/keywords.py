@@ -1,7 +1,5 @@
 """Keeps the keyword index in step with the drawers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from mempalace.store.connection import Ledger

@@ -3,8 +3,6 @@
 3.x kept no ids of messages and reworded their text, so the two are compared by their words.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Iterator
 

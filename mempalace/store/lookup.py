@@ -1,7 +1,5 @@
 """Finds what a user means by the name of a wing, or by an id or the start of one."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mempalace.conversation.messages import Client

@@ -1,7 +1,5 @@
 """A few numbers about the palace as a whole, kept in the table `markers`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from mempalace.store.connection import Ledger, raw

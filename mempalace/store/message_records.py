@@ -1,7 +1,5 @@
 """Reads messages and notes as plain records, for an export, a server or refiling."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator
 

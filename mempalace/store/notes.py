@@ -1,7 +1,5 @@
 """Stores and reads notes: messages with no session, which were filed by hand or read from files."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 from uuid import uuid4

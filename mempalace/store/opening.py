@@ -1,7 +1,5 @@
 """Opens the ledger for reading or writing, and migrates it to the current format."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -18,9 +16,8 @@ from mempalace.core.errors import (
 )
 from mempalace.core.files import make_private_folder, open_private
 from mempalace.core.locks import PATIENCE, palace_shared
-from mempalace.store import features, markers
+from mempalace.store import features, markers, schema
 from mempalace.store.connection import LONGEST_WAL, Ledger, connect, error_code, is_damage
-from mempalace.store.schema import APPLICATION_ID, MIGRATIONS
 
 _STORAGE_FAULTS = (
     sqlite3.SQLITE_FULL,
@@ -82,7 +79,7 @@ def open_file(path: str, config: Config | None, patience: float = PATIENCE) -> I
         ledger.execute("PRAGMA secure_delete = ON")  # so that forgetting need not rewrite the file
         if ledger.execute("PRAGMA journal_mode").fetchone() != ("wal",):
             ledger.execute_with_retry("PRAGMA journal_mode = WAL")
-        if version < len(MIGRATIONS):
+        if version < len(schema.MIGRATIONS):
             _migrate(ledger, path)
             ledger.was_upgraded = version > 0
         yield ledger
@@ -143,13 +140,13 @@ def _in_current_format(ledger: Ledger, path: str, version: int, mode: str) -> It
 
     An older one is migrated in place, or in a temporary copy if it cannot be written.
     """
-    if version < len(MIGRATIONS) and mode != "mode=rw":
+    if version < len(schema.MIGRATIONS) and mode != "mode=rw":
         with closing(connect("", "mode=rwc", PATIENCE)) as copy:
             ledger.backup(copy)
             _migrate(copy, path)
             yield copy
         return
-    if version < len(MIGRATIONS):
+    if version < len(schema.MIGRATIONS):
         _migrate(ledger, path)
     yield ledger
 
@@ -193,12 +190,12 @@ def _version(ledger: Ledger, path: str) -> int:
         "SELECT *, (SELECT count(*) FROM sqlite_schema) "
         "FROM pragma_user_version, pragma_application_id"
     ).fetchone()
-    if application != APPLICATION_ID and tables:
+    if application != schema.APPLICATION_ID and tables:
         raise PalaceError(f"{path} belongs to another program; choose another palace folder.")
-    if version > len(MIGRATIONS):
+    if version > len(schema.MIGRATIONS):
         raise PalaceError(
             f"{path} has format {version}, which is newer than this mempalace's "
-            f"{len(MIGRATIONS)}; upgrade mempalace."
+            f"{len(schema.MIGRATIONS)}; upgrade mempalace."
         )
     return int(version)
 
@@ -207,11 +204,11 @@ def _migrate(ledger: Ledger, path: str) -> None:
     """Run the migrations that the ledger lacks, in one transaction."""
     with ledger.writing():
         # Asked again under the lock: another process may have got here first.
-        for script in MIGRATIONS[_version(ledger, path) :]:
+        for script in schema.scripts_after(_version(ledger, path)):
             for statement in script.split(";\n"):  # executescript would commit first
                 ledger.execute(statement)
-        ledger.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        ledger.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        ledger.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
+        ledger.execute(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
 
 
 @contextmanager

@@ -3,8 +3,6 @@
 A key is a message's uuid, a session's id, a tunnel's, or "fact" and the time of its recording.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

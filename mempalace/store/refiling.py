@@ -3,8 +3,6 @@
 It keeps what only the old rows knew: drawers' ids, rooms that were chosen by hand, and vectors.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple

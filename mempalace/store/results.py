@@ -1,7 +1,5 @@
 """The types in which drawers, hits, sessions and notes are returned to callers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 Range = tuple[int, int]  # a start and an end in a text

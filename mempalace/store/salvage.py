@@ -1,7 +1,5 @@
 """Copies every row that can still be read from a damaged ledger into a new one."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 from collections.abc import Iterator

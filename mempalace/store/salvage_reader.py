@@ -1,7 +1,5 @@
 """Checks salvaged rows, and reads messages and notes back from them once they are set aside."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

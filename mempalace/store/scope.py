@@ -1,7 +1,5 @@
 """Decides whose text a query may see. Every query that picks text for a reader takes a `Scope`."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

@@ -1,7 +1,5 @@
 """Reads sessions and their messages back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from heapq import merge
 

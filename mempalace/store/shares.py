@@ -1,7 +1,5 @@
 """Stores which wings are shared, and the outbox of changes that wait for the server."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple

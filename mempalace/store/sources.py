@@ -1,7 +1,5 @@
 """Stores each source file's cursor, which says how far it has been read, and its watermark."""
 
-from __future__ import annotations
-
 import json
 
 from mempalace.conversation.cursor import SourceCursor

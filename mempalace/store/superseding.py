@@ -1,7 +1,5 @@
 """Hides replaced drawers from search. They can still be shown by their ids."""
 
-from __future__ import annotations
-
 from mempalace.conversation.messages import EMBEDDED_KINDS
 from mempalace.store.connection import Ledger, raw
 from mempalace.store.texts import first_drawer

@@ -3,8 +3,6 @@
 A stretch costs the same wherever it lies.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from itertools import takewhile

@@ -1,7 +1,5 @@
 """Stores sessions' titles, whoever made them."""
 
-from __future__ import annotations
-
 from mempalace.conversation.messages import Title, TitleRank
 from mempalace.store.connection import Ledger, raw
 

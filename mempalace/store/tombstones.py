@@ -1,7 +1,5 @@
 """Records what was deleted, by keys that hold none of its words, so that it does not come back."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 
 from mempalace.core.hashing import digest

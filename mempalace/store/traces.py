@@ -2,8 +2,6 @@
 WAL.
 """
 
-from __future__ import annotations
-
 import sqlite3
 
 from mempalace.core.errors import DiskLowError, LedgerBusyError

@@ -1,7 +1,5 @@
 """Stores vectors in blocks, and the queue of drawers that still need one."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple

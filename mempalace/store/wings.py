@@ -1,7 +1,5 @@
 """Stores the wings, their former names, and the folders in which their projects lie."""
 
-from __future__ import annotations
-
 from mempalace.store.connection import Ledger, raw
 
 

@@ -1,7 +1,5 @@
 """Cuts text into the pieces that fill drawers. The pieces join back exactly."""
 
-from __future__ import annotations
-
 DRAWER_SIZE = 800
 SEPARATOR = "\n\n"  # stands between two messages in a drawer and belongs to neither
 

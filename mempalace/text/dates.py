@@ -1,7 +1,5 @@
 """Reads dates, in local time: the value of a filter, and those that a query names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, timedelta

@@ -3,8 +3,6 @@
 The filler words are mostly English ones. Hooks import this, so patterns compile on first use.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

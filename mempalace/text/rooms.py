@@ -1,7 +1,5 @@
 """Gives a drawer its room and importance, by rules cheap enough to run in a hook."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mempalace.conversation.messages import Kind

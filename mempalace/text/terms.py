@@ -5,8 +5,6 @@ change to these functions therefore needs the old ones until the index is brough
 `fold_as_format_1` shows.
 """
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from itertools import filterfalse

@@ -1,7 +1,5 @@
 """Gives a title to each session that lacks one, and makes ours again after a deletion."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from mempalace.conversation.messages import Client, TitleRank

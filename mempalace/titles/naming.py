@@ -1,7 +1,5 @@
 """Makes a title for a session that its agent has not named, from its stored messages."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from mempalace.conversation.messages import Client, Title, TitleRank

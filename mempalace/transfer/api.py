@@ -1,7 +1,5 @@
 """`Palace.transfer`: exports and imports."""
 
-from __future__ import annotations
-
 import os
 import zlib
 from collections.abc import Iterator, Sequence

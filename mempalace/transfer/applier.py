@@ -1,7 +1,5 @@
 """Stores the records of an export or a server. Applying them again changes nothing."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext

@@ -1,7 +1,5 @@
 """Identifies an export's author, so that a colleague's words are not imported as the user's."""
 
-from __future__ import annotations
-
 import getpass
 from contextlib import suppress
 

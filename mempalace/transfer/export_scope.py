@@ -1,7 +1,5 @@
 """Compares the filters of exports, so that a narrower export never overwrites a fuller one."""
 
-from __future__ import annotations
-
 import gzip
 import json
 import os

@@ -1,7 +1,5 @@
 """Turns a palace, or part of it, into the stream of records of an export."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress

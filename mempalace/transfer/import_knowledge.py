@@ -1,7 +1,5 @@
 """Stores incoming notes, facts, tunnels and the user's identity file."""
 
-from __future__ import annotations
-
 import os
 
 from mempalace.capture.project_files import file_uuid

@@ -1,7 +1,5 @@
 """Stores another palace's sessions, with their messages in batches."""
 
-from __future__ import annotations
-
 from mempalace.agents.stored_messages import ToolCallRebuilder
 from mempalace.conversation import provenance
 from mempalace.conversation.cursor import SaveOutcome

@@ -1,7 +1,5 @@
 """Stores another palace's sources and their archive."""
 
-from __future__ import annotations
-
 import json
 import os
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """`import`: reads one of our exports, or a palace of MemPalace 3.x."""
 
-from __future__ import annotations
-
 import gzip
 import os
 import zlib

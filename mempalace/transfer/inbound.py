@@ -1,7 +1,5 @@
 """Merges the rows of an export or a server into the ledger."""
 
-from __future__ import annotations
-
 import json
 from typing import NamedTuple
 

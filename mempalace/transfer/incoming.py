@@ -1,7 +1,5 @@
 """Holds what the handlers of incoming records share: the screen, the author and the counts."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from mempalace.conversation.cursor import SaveOutcome

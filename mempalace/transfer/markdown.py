@@ -1,7 +1,5 @@
 """Writes an export's sessions as Markdown, a file each, in a folder for each wing."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

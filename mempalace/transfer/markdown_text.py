@@ -1,7 +1,5 @@
 """Writes stored text into Markdown so that a renderer shows all of it, and acts on none of it."""
 
-from __future__ import annotations
-
 import re
 from functools import cache
 

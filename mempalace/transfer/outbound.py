@@ -1,7 +1,5 @@
 """Reads the ledger out as records that mean the same in any palace. docs/export.md lists them."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """The parent's handle on an index in its child process. Every call has a timeout."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import subprocess

@@ -1,7 +1,5 @@
 """The Chroma backend, embedded or on a server. Only the index's child process imports this."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit

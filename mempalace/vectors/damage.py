@@ -1,7 +1,5 @@
 """Finds stored vectors that cannot be right. Every embedder's have a length of one."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mempalace.store import vectors

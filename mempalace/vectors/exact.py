@@ -1,7 +1,5 @@
 """Compares a query with every vector in the ledger."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import numpy as np

@@ -8,8 +8,6 @@ seal.json     how those looked at the last clean close; absent while they are op
 quarantine/   the last index that went wrong
 """
 
-from __future__ import annotations
-
 import os
 import shutil
 import zlib

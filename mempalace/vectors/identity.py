@@ -1,7 +1,5 @@
 """Keeps one model's vectors from being compared with another's."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mempalace.core.errors import EmbedderMismatchError

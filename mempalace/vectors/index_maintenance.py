@@ -1,7 +1,5 @@
 """Keeps the approximate index in step with the ledger, and builds it again when it goes wrong."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Callable

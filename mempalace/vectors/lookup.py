@@ -1,7 +1,5 @@
 """Answers a long-lived process's queries from the approximate index, whenever that is at hand."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """The pgvector backend: a table for each palace. Only the index's child process imports this."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any

@@ -4,8 +4,6 @@ It inherits the index's lock, and answers pickled calls from its parent. It clos
 the parent goes, or, if it only reads, when a writer asks for its turn.
 """
 
-from __future__ import annotations
-
 import os
 import pickle
 import sys

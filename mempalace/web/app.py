@@ -1,7 +1,5 @@
 """The viewer's routes, and the server that runs them."""
 
-from __future__ import annotations
-
 import secrets
 import socket
 import threading

@@ -1,7 +1,5 @@
 """Computes the geometry of the viewer's charts. The templates draw them as SVG."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta

@@ -1,7 +1,5 @@
 """Previews and carries out what a "Forget…" link deletes, and picks the page to show next."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress

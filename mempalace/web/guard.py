@@ -1,7 +1,5 @@
 """Lets in only this machine's browser, and only with the token."""
 
-from __future__ import annotations
-
 import re
 import secrets
 

@@ -1,7 +1,5 @@
 """Renders code, diffs and search hits as HTML. Stored text is escaped, and loads nothing."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress

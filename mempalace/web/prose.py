@@ -1,7 +1,5 @@
 """Renders prompts and replies as HTML. Formatting may remove marks like `**`, never a word."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

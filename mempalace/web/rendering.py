@@ -1,7 +1,5 @@
 """Renders the viewer's templates, and provides the functions and filters that they call."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import posixpath

@@ -1,7 +1,5 @@
 """Implements `Palace.how` and `Palace.fix`."""
 
-from __future__ import annotations
-
 from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError

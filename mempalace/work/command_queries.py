@@ -1,7 +1,5 @@
 """Reads the commands that were run, and what they printed. Each query is indexed and bounded."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property

@@ -1,10 +1,8 @@
 """Derives commits, pull requests and changes to the task list from stored tool calls."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
-from mempalace.agents import tools
+from mempalace.agents import tasks
 from mempalace.conversation.messages import Action, CallOutcome, Role
 from mempalace.core.skipping import SkippedOnError
 from mempalace.store import markers
@@ -66,7 +64,7 @@ def _add_pull_requests(ledger: Ledger, message: int, urls: list[str]) -> None:
 
 def _add_task_changes(ledger: Ledger, call: StoredCall) -> None:
     """Record what a call did to the agent's task list. A change numbered 0 clears the list."""
-    update = tools.task_update(call.tool, call.arguments, message_text(ledger, call.result))
+    update = tasks.task_update(call.tool, call.arguments, message_text(ledger, call.result))
     query = "INSERT INTO task_changes VALUES (?, ?, ?, ?, ?)"
     if update.replaces_list:
         ledger.execute(query, (call.id, 0, "", "", ""))

@@ -1,7 +1,5 @@
 """Caches each wing's working commands. A mine finds them, so that a session's start need not."""
 
-from __future__ import annotations
-
 import json
 from typing import NamedTuple
 

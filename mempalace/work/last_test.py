@@ -1,7 +1,5 @@
 """Finds a session's last run of tests."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Implements `Palace.log`, which lists sessions with where each left its work."""
 
-from __future__ import annotations
-
 from functools import cache, partial
 
 from mempalace.core import clock

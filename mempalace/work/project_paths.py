@@ -1,7 +1,5 @@
 """Names a file as its project does, in whichever clone or worktree it was edited."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 

@@ -1,7 +1,5 @@
 """The types that `Palace.work`, `log`, `why`, `how` and `fix` return."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

@@ -3,8 +3,6 @@
 A commit or an edit happened even if the user went back from it, so those are listed in any scope.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Implements `Palace.work`, which lists all that a session did."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 

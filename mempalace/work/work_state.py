@@ -1,7 +1,5 @@
 """Finds where a session left its work, from what it did and not from what it said."""
 
-from __future__ import annotations
-
 import re
 
 from mempalace.core import clock

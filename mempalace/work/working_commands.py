@@ -1,7 +1,5 @@
 """Finds the commands that really passed in a project, and folds their near-duplicates together."""
 
-from __future__ import annotations
-
 import re
 from enum import IntEnum
 from functools import lru_cache

@@ -15,8 +15,8 @@ from tests.support.releasing import described
 each_format = pytest.mark.parametrize(
     "folder", sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name
 )
-MIGRATIONS = {ledger_schema: ["9797ab08e0127b30"], server_schema: ["d2243f7802a95a0b"]}
-MIGRATIONS[ledger_schema].append("e6a17f3e0993adc0")
+SCRIPTS = {"ledger": ledger_schema.scripts_after(0), "server": server_schema.MIGRATIONS}
+RELEASED = {"ledger": ["9797ab08e0127b30", "e6a17f3e0993adc0"], "server": ["d2243f7802a95a0b"]}
 
 
 def as_far_as(found, expected):
@@ -40,10 +40,10 @@ def assert_whole(palace, folder):
     assert_sound(palace)
 
 
-@pytest.mark.parametrize("module", MIGRATIONS, ids=lambda module: module.__name__)
-def test_released_migrations_are_never_edited(module):
-    digests = [sha256(script.encode()).hexdigest()[:16] for script in module.MIGRATIONS]
-    assert digests[: len(MIGRATIONS[module])] == MIGRATIONS[module]
+@pytest.mark.parametrize("database", RELEASED)
+def test_released_migrations_are_never_edited(database):
+    digests = [sha256(script.encode()).hexdigest()[:16] for script in SCRIPTS[database]]
+    assert digests[: len(RELEASED[database])] == RELEASED[database]
 
 
 @each_format

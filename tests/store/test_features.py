@@ -8,7 +8,7 @@ import pytest
 
 from mempalace.agents import registry
 from mempalace.capture.save import Saver
-from mempalace.store import features, opening, salvage
+from mempalace.store import features, opening, salvage, schema
 from tests.store import toy_feature
 from tests.support.inspecting import assert_sound, every_byte, query
 from tests.support.running import hook, payload, run, wait_for_background
@@ -19,7 +19,7 @@ def toy(monkeypatch):
     """Add the feature as a developer would: one line in the list, and one migration."""
     modules = (*features.FEATURE_MODULES, toy_feature.__name__)
     monkeypatch.setattr(features, "FEATURE_MODULES", modules)
-    monkeypatch.setattr(opening, "MIGRATIONS", (*opening.MIGRATIONS, toy_feature.MIGRATION))
+    monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, toy_feature.__name__))
 
 
 @pytest.fixture

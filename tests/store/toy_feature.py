@@ -4,7 +4,7 @@ from mempalace.store.connection import IN_LIST, id_list
 from mempalace.store.features import Feature, MadeFrom, Table
 from mempalace.store.texts import message_text
 
-MIGRATION = "CREATE TABLE shouts (message INTEGER NOT NULL, word TEXT NOT NULL)"
+SCRIPT = "CREATE TABLE shouts (message INTEGER NOT NULL, word TEXT NOT NULL)"
 
 
 class Shouts(Feature):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from copy import copy
 from typing import TYPE_CHECKING
 
 from mempalace.agents.contract import History, HookAnswer, HookPayload, LiveAgent
@@ -133,6 +132,8 @@ class ClaudeCode(LiveAgent):
             return config
         if any(hook_settings.our_commands(each) for _, each in levels.Levels(config, None).all):
             return config
+        from copy import copy  # only a mine gets here, and every hook loads this module
+
         limited = copy(config)
         plugin_scopes = {each: config.other_scopes.get(each, 0) for each in projects}
         limited.scopes = plugin_scopes | config.scopes

@@ -1,7 +1,5 @@
 """Checks that Claude Code has our hooks and our server, and that they start."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 from collections.abc import Callable, Iterator

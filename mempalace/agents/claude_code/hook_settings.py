@@ -1,7 +1,5 @@
 """Merges our hooks into a Claude Code settings file, and leaves everything else in it alone."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import suppress

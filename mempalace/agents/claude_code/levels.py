@@ -1,7 +1,5 @@
 """Claude Code's settings at every level, as they hold in a project, and what they turn off."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from glob import escape, glob

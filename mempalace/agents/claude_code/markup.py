@@ -1,7 +1,5 @@
 """The wrappers that Claude Code puts around text in `user` records, and who wrote the text."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

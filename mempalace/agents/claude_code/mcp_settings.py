@@ -1,7 +1,5 @@
 """Registers the MCP server where `claude mcp add` would, without needing `claude` on the PATH."""
 
-from __future__ import annotations
-
 from mempalace.agents.hook_table import command_of, split_command
 from mempalace.agents.settings_edit import SettingsEdit
 from mempalace.core import platform

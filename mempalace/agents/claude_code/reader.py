@@ -1,7 +1,5 @@
 """Reads Claude Code's records, in file order, into messages and titles."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """Tells who wrote the text in a `user` record or a queued one. Most of them are not the user."""
 
-from __future__ import annotations
-
 from mempalace.agents import records
 from mempalace.agents.claude_code import markup
 from mempalace.conversation.messages import Role

@@ -3,8 +3,6 @@
 A turn is written in up to three of those forms, and has no id in any.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator

@@ -3,8 +3,6 @@
 A TOML library would take the comments after our table for part of it, and remove them with it.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import tomllib

@@ -1,7 +1,5 @@
 """Codex's second pass: whose words each turn holds, and how each call came out."""
 
-from __future__ import annotations
-
 from mempalace.agents import records
 from mempalace.agents.reading.translator import (
     IN_SUBAGENT,

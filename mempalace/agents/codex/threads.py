@@ -1,7 +1,5 @@
 """What lies beside a rollout: the other threads, and the names that the user gave them."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from functools import lru_cache

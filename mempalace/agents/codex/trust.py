@@ -4,8 +4,6 @@ Codex notes a hash for each hook that it may run. To tell when that is for an ea
 ours, `install` remembers which command each hash was found with.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Copilot CLI's log of events."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Gemini CLI, behind the agent contract."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 

@@ -3,8 +3,6 @@
 A rewind takes nothing away here: what was said before it was still said.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Messages as the Gemini API has them, which Gemini CLI and its offspring Qwen Code both store."""
 
-from __future__ import annotations
-
 import json
 
 from mempalace.agents.reading.translator import enclosing_tag

@@ -1,7 +1,5 @@
 """Gemini's second pass: whose words each turn holds, and how each call came out."""
 
-from __future__ import annotations
-
 from mempalace.agents import records
 from mempalace.agents.gemini import parts
 from mempalace.agents.reading.translator import (

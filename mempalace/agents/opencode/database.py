@@ -3,8 +3,6 @@
 The file has credentials too, so only the tables and columns named here are ever read.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import sqlite3

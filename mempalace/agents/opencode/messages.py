@@ -4,8 +4,6 @@ A fork, and the move from version 1 to 2, copy a message under a new id but keep
 message is identified by its time and its outline.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -4,8 +4,6 @@ A fork copies entries, and an upgrade may give them new ids, so one is identifie
 its outline.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Qwen Code, behind the agent contract."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from mempalace.agents.contract import History, HookPayload

@@ -1,7 +1,5 @@
 """Qwen Code's chats: Claude Code's envelope around Gemini's messages."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from hashlib import sha256

@@ -1,7 +1,5 @@
 """A log that grows by lines, each of which a translator reads. Hooks save through this."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from enum import StrEnum

@@ -1,7 +1,5 @@
 """Tells by its content which agent wrote a file, and how its records are framed."""
 
-from __future__ import annotations
-
 import io
 import json
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Reads one line of JSON. Hooks use this, and not the stream reader beside it."""
 
-from __future__ import annotations
-
 import json
 from typing import NamedTuple
 

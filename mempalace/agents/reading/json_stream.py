@@ -4,8 +4,6 @@ ijson would do the streaming, but its C backend damages lone surrogates, and it 
 one element of an array nor go on after a broken one.
 """
 
-from __future__ import annotations
-
 import codecs
 import json
 import re

@@ -1,7 +1,5 @@
 """Follows a file that grows by lines, and notices when it was replaced instead."""
 
-from __future__ import annotations
-
 import os
 import zlib
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The history in a file whose records a translator must read."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator

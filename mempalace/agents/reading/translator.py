@@ -5,8 +5,6 @@ which decides whose words a turn holds. A turn's id comes from the first pass an
 the second also serves for records archived earlier, and a file read again gives no message twice.
 """
 
-from __future__ import annotations
-
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator

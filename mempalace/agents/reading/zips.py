@@ -1,7 +1,5 @@
 """Finds the JSON files in a zip as it was downloaded, without unpacking anything to disk."""
 
-from __future__ import annotations
-
 import os
 import zipfile
 import zlib

@@ -3,8 +3,6 @@
 The MCP server and the hook runner are slow to import, so each is imported by its own command.
 """
 
-from __future__ import annotations
-
 import click
 
 from mempalace.cli import options

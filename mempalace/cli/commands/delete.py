@@ -1,7 +1,5 @@
 """Commands that delete: `forget`, `remask`, `clean` and `nuke`. Each previews, and asks."""
 
-from __future__ import annotations
-
 import sys
 from functools import partial
 

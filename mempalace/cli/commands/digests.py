@@ -1,7 +1,5 @@
 """Commands that digest sessions, and run the model that can write digests: `compress`, `llm`."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 import click

@@ -1,7 +1,5 @@
 """Commands that tell what sessions did, and why: `log`, `why` and `handoff`."""
 
-from __future__ import annotations
-
 import re
 import sys
 import textwrap

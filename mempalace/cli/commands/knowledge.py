@@ -1,7 +1,5 @@
 """Commands for dated facts, and for the graph of wings and rooms: `facts`, `rooms`, `graph`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

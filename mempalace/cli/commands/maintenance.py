@@ -1,7 +1,5 @@
 """Commands that check, repair and back up the palace: `status`, `doctor`, `repair` and others."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import click

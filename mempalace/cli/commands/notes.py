@@ -1,7 +1,5 @@
 """Commands that change drawers by hand: `add`, `edit` and `diary`."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager

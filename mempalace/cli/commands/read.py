@@ -3,8 +3,6 @@
 The viewer's libraries are slow to import, so only the commands that render HTML import it.
 """
 
-from __future__ import annotations
-
 import sys
 from collections import Counter
 from typing import Any

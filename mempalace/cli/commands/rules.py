@@ -1,7 +1,5 @@
 """Commands that list, add, pin and retire the user's standing rules."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """Commands that recall what passed before, and what was tried on an error: `how` and `fix`."""
 
-from __future__ import annotations
-
 import re
 import sys
 import textwrap

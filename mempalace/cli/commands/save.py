@@ -1,7 +1,5 @@
 """Commands that save and embed, or stop saving: `mine`, `reembed`, `pause` and `unpause`."""
 
-from __future__ import annotations
-
 import click
 
 from mempalace.cli import options

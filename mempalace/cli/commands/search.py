@@ -1,7 +1,5 @@
 """The `search` command, which shows the part of each hit that matched."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Iterator

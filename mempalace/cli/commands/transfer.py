@@ -1,7 +1,5 @@
 """Commands that move data between palaces: `import`, `export` and `sync`."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Commands that list, rename, merge and split wings."""
 
-from __future__ import annotations
-
 import click
 
 from mempalace.cli import options

@@ -3,8 +3,6 @@
 It uses no proxy and follows no redirect, so text goes only to the host that the user agreed to.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """The model for one run: its server is started at the first question, and stopped at the end."""
 
-from __future__ import annotations
-
 import time
 from contextlib import AbstractContextManager
 

@@ -1,7 +1,5 @@
 """Starts and stops the model's server. A pid alone never identifies it, since pids are reused."""
 
-from __future__ import annotations
-
 import os
 import secrets
 import shutil

@@ -1,7 +1,5 @@
 """Reads and checks the `llm` object of the config."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_address

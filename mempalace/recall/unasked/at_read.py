@@ -1,7 +1,5 @@
 """Recalls the corrections, failed attempts and decisions that concern a file."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

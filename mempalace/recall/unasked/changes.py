@@ -1,7 +1,5 @@
 """Says which of the files behind a quotation have changed since."""
 
-from __future__ import annotations
-
 import os
 
 from mempalace.core import clock, platform

@@ -1,7 +1,5 @@
 """Finds the step of a session at which something was recalled, of which only the time is known."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

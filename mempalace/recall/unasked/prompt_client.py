@@ -4,8 +4,6 @@ The client's own `mcp_tool` hooks would show an error at each prompt while there
 hold the prompt while one starts.
 """
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable, Iterator

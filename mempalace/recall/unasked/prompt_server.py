@@ -1,7 +1,5 @@
 """Answers the prompt hooks of a palace, from a thread of a process that keeps the model loaded."""
 
-from __future__ import annotations
-
 import json
 import os
 import socket

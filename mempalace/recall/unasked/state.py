@@ -1,7 +1,5 @@
 """The types that describe one recall: its trigger, its state, and the items that it finds."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mempalace.core.config import Config

@@ -1,7 +1,5 @@
 """Tells what a prompt is about, if anything. It runs before search is even imported."""
 
-from __future__ import annotations
-
 import re
 
 from mempalace.text import prose

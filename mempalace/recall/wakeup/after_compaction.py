@@ -1,7 +1,5 @@
 """Restores what a compaction drops: the rules, and the session's prompts, edits and commands."""
 
-from __future__ import annotations
-
 from mempalace.conversation.messages import CallOutcome
 from mempalace.core import clock
 from mempalace.core.config import Config

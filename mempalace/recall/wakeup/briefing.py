@@ -1,7 +1,5 @@
 """Builds the wake-up of a new session: where work stands, and what the user has asked for."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mempalace.agents import registry

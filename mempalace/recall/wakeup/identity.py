@@ -1,7 +1,5 @@
 """Reads identity.txt, in which users describe themselves for every session."""
 
-from __future__ import annotations
-
 import json
 
 from mempalace.core.config import Config

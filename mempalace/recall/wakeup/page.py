@@ -1,7 +1,5 @@
 """Fits whole items into a budget of characters, framed as quoted history."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

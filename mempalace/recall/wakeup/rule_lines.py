@@ -1,7 +1,5 @@
 """Formats the user's rules for the wake-up and for a subagent."""
 
-from __future__ import annotations
-
 from mempalace.core.config import Config
 from mempalace.recall.excluded import is_excluded
 from mempalace.recall.wakeup.page import Line, day

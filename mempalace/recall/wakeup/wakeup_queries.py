@@ -1,7 +1,5 @@
 """The queries behind a wake-up. Each reads a few rows by an index, at any size of palace."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from typing import NamedTuple

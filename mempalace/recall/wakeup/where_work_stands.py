@@ -1,7 +1,5 @@
 """Describes where a session left its work: what the record shows, and what was said last."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from mempalace.agents import registry

@@ -1,7 +1,5 @@
 """Judges one clause: is it a rule, a change of mind, something to remember, or none of these?"""
 
-from __future__ import annotations
-
 from mempalace.rules.grammar import vocabulary as known
 from mempalace.rules.grammar.vocabulary import (
     bare,

@@ -1,7 +1,5 @@
 """Finds the sentences of a prompt that its sender typed, and leaves out what they pasted."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from mempalace.rules.grammar.vocabulary import has, phrases, plain

@@ -1,7 +1,5 @@
 """The English words by which a rule, and its subject, are known."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from itertools import pairwise
 

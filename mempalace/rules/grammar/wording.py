@@ -3,8 +3,6 @@
 A miss costs little, since a rule can be added by hand. A false one is told to every later session.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import pairwise
 

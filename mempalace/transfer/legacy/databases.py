@@ -1,7 +1,5 @@
 """Reads the SQLite files of MemPalace 3.x as they are, with no help from chromadb."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil

@@ -1,7 +1,5 @@
 """Converts 3.x's drawers to records. Each keeps its id, wing, room, date and text."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Fills the server's table of drawers for shared search, and reuses the vectors in it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Mapping
 

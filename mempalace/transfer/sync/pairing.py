@@ -1,7 +1,5 @@
 """Pairs a wing here with one on the server: by its git remote, else by its name."""
 
-from __future__ import annotations
-
 import os
 
 from mempalace.core.errors import NotFoundError, PalaceError

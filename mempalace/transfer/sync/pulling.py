@@ -1,7 +1,5 @@
 """Reads what has changed on the server, a page at a time. A page and its cursor commit together."""
 
-from __future__ import annotations
-
 import json
 from itertools import groupby
 from operator import attrgetter

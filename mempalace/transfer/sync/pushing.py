@@ -1,7 +1,5 @@
 """Sends what the outbox names, as it is now. Sending it twice changes nothing."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator

@@ -1,7 +1,5 @@
 """`search --shared`: the server finds candidates, and our own ranking orders them."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection
 from contextlib import suppress

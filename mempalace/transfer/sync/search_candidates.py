@@ -1,7 +1,5 @@
 """Asks the server which of its drawers might answer a query, by their words and their vectors."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Drops the server's search indexes for a large push: built afterwards, they cost a tenth."""
 
-from __future__ import annotations
-
 from mempalace.core.postgres import Connection, sql
 from mempalace.transfer.sync.schema import INDEXED_DIMENSIONS
 

@@ -1,7 +1,5 @@
 """Opens the server, brings its schema up to date, and knows its wings and models."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Reads what the outbox names, as far as this palace's user saved it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What every embedder offers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Protocol
 

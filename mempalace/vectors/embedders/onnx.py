@@ -1,7 +1,5 @@
 """The default embedder: all-MiniLM-L6-v2's int8 export on onnxruntime."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -1,7 +1,5 @@
 """Any sentence-transformers model, on a GPU where there is one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

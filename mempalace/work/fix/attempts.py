@@ -1,7 +1,5 @@
 """Follows a session from a failure: what was done about it, and what came of that."""
 
-from __future__ import annotations
-
 import re
 
 from mempalace.conversation import tool_input

@@ -1,7 +1,5 @@
 """Finds what was tried the earlier times that an error occurred, and whether it held."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Finds the errors that a project has met more than once."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mempalace.store import threads

@@ -1,7 +1,5 @@
 """Compares two runs of a command by their arguments, and tells if a run changes anything."""
 
-from __future__ import annotations
-
 import re
 from enum import IntEnum
 

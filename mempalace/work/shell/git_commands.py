@@ -1,7 +1,5 @@
 """Tells what a shell command did with git: what it staged, committed, undid or opened."""
 
-from __future__ import annotations
-
 import re
 from itertools import dropwhile, pairwise, takewhile
 from typing import NamedTuple

@@ -4,8 +4,6 @@
 could have set it. The others are judged by what they printed, or stay unknown.
 """
 
-from __future__ import annotations
-
 import re
 from itertools import zip_longest
 

@@ -1,7 +1,5 @@
 """Tells what a shell command is for: testing, linting, building, or only looking around."""
 
-from __future__ import annotations
-
 import re
 from enum import StrEnum
 from functools import lru_cache

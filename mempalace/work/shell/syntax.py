@@ -5,8 +5,6 @@ gave. `simple_commands` lists every program that the line runs. Both take any te
 and keep each word as it was typed. Patterns are compiled on first use, since hooks import this.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The queries behind `why`: edits by file or by session, and what was said around them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mempalace.store.connection import Ledger, raw

@@ -1,7 +1,5 @@
 """Implements `Palace.why`, which finds the exchanges behind a file, a line or a commit."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """Asks git about a line or a commit. Where git or the repository is missing, there is no answer."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

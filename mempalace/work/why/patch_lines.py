@@ -1,7 +1,5 @@
 """Follows lines through patches. Lines are compared without their white space."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Finds what was asked before an edit, and the sentences that give its reason."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

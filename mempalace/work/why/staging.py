@@ -1,7 +1,5 @@
 """Tells from a session's `git add` commands which of its commits took an edit."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 from mempalace.store.connection import Ledger

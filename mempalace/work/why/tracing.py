@@ -1,7 +1,5 @@
 """Finds the applied edits behind a file, one of its lines, or a commit."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re
