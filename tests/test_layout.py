@@ -55,3 +55,13 @@ def test_claude_codes_field_names_stay_inside_agents():
 )
 def test_the_scan_sees_keys_patterns_and_queries(source):
     assert len(field_names_in(source)) == 1
+
+
+def test_the_files_that_the_architecture_page_names_exist():
+    page = (ROOT / "docs/contributing.md").read_text()
+    named = re.findall(r"`([a-z_]+/[a-z_/]*(?:\.py)?)`", page)
+    assert "store/features.py" in named
+    for path in named:
+        assert (ROOT / path).exists() or list((ROOT / "mempalace").rglob(path.rstrip("/"))), path
+    folders = {f"{path.parent.name}/" for path in (ROOT / "mempalace").glob("*/__init__.py")}
+    assert folders <= set(named)
