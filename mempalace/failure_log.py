@@ -44,7 +44,10 @@ def last() -> tuple[int, str] | None:
 
 
 def with_palace_named(text: str, palace: str | None) -> str:
-    """Add `--palace` to a notice's advice if needed, since any palace's hook may show it."""
+    """Add `--palace` to the commands that a failure message suggests, if they need it.
+
+    The message may be shown by a hook of another palace.
+    """
     from mempalace.core import commands  # kept off the start of hooks that do not fail
 
     return commands.adapt_advice(text, palace_for_advice(palace))
@@ -65,7 +68,7 @@ def tell_later(step: str, text: str) -> None:
 
 
 def take_pending_failure() -> str | None:
-    """Take one failure that `tell_later` left and the user has not seen, or return None."""
+    """Remove and return one stored failure message that the user has not seen, or None."""
     for path in _notices(""):
         if path.endswith(_UNTOLD):
             with suppress(OSError):
@@ -78,14 +81,14 @@ def take_pending_failure() -> str | None:
 
 
 def clear_notices(step: str) -> None:
-    """Clear the notices of a step that has worked, so that its next failure is shown."""
+    """Forget which failures of a step the user was told of, so that its next one is shown."""
     for path in _notices(f"{step}."):
         with suppress(OSError):
             os.unlink(path)
 
 
 def _mark_as_told(step: str, text: str) -> bool:
-    """Leave a notice of a failure. True if the user was not told of it in the last day."""
+    """Note in a file that the user is told of a failure. False if told within the last day."""
     name = f"{step}.{zlib.crc32(_mask_secrets(text).encode()):08x}"
     for path in _notices(name):
         with suppress(OSError):
@@ -100,7 +103,7 @@ def _mark_as_told(step: str, text: str) -> bool:
 
 
 def _notices(prefix: str) -> list[str]:
-    """List the paths of the notices whose names start with a prefix."""
+    """List the failure marker files (shown or still to show) whose names start with a prefix."""
     found = []
     for folder in _notice_folders():
         with suppress(OSError):
@@ -111,7 +114,7 @@ def _notices(prefix: str) -> list[str]:
 
 
 def _notice_folders() -> tuple[str, str]:
-    """Return the folder for notices, and a spare one for when our home cannot be written."""
+    """Return the folder for failure marker files, and a spare in case that one is unwritable."""
     spare = f"mempalace-notices-{zlib.crc32(os.fsencode(home_folder())):08x}"
     return platform.join(home_folder(), "notices"), platform.join(temporary_folder(), spare)
 

@@ -165,7 +165,7 @@ class Palace:
         return why(self.config, target, wing, limit)
 
     def how(self, words: str, *, wing: str | None = None) -> list[WorkingCommand]:
-        """Find the shell commands that match `words` and have passed.
+        """Find the shell commands that match the given words and succeeded in earlier sessions.
 
         It looks in `wing`, by default the current folder's, or else in all wings.
         """
@@ -174,7 +174,7 @@ class Palace:
         return how(self.config, words, wing)
 
     def fix(self, error: str, *, wing: str | None = None) -> list[FixAttempt]:
-        """Find what was tried when this error occurred before, and whether it held, best first."""
+        """List the fixes tried when this error occurred before, and their outcomes, best first."""
         from mempalace.work.api import fix
 
         return fix(self.config, error, wing)
@@ -201,7 +201,7 @@ class Palace:
             return drawer_reader.passage(ledger, lookup.drawer(ledger, drawer_id), context)
 
     def show(self, any_id: str, *, context: int = 1) -> Conversation | Passage:
-        """Read the session or the drawer that has this id, whichever it is."""
+        """Read the session or the drawer that has the given id, whichever of the two exists."""
         from mempalace.store import sessions
 
         with open_snapshot(self.path) as ledger:
@@ -311,7 +311,7 @@ class Palace:
         syncing.stop_sharing(self.config, wings)
 
     def reembed(self, model: str | None = None, *, progress: Progress | None = None) -> int:
-        """Embed every drawer again, and return their number. `model` is kept in the config."""
+        """Embed every drawer again, and count them. A given model becomes the configured one."""
         from mempalace.vectors.indexer import reembed
 
         if model:
@@ -327,7 +327,7 @@ class Palace:
         dry_run: bool = False,
         preview: str | None = None,
     ) -> Deletion:
-        """Delete a session, or the messages in a drawer, for good and from every file of ours.
+        """Delete a session, or the messages in a drawer, for good from all of the palace's files.
 
         With `exchange`, the drawer's prompt goes with all its replies, tool traffic and subagents.
         Given the `preview` from a dry run, it deletes no more than that run listed.
@@ -368,7 +368,7 @@ class Palace:
         dry_run: bool = False,
         preview: str | None = None,
     ) -> Deletion:
-        """Delete a wing, or part of it, as `forget` does."""
+        """Delete a wing for good, or only one of its rooms or what was said before a date."""
         from mempalace.forget.forgetting import Consent, clean
 
         with open_snapshot(self.path) as ledger:
@@ -429,7 +429,7 @@ class Palace:
 
     @property
     def recall(self) -> Recall:
-        """The methods that preview and switch what an agent is told unasked."""
+        """The methods that preview the memories an agent gets unasked, and turn that on or off."""
         from mempalace.recall.api import Recall
 
         return Recall(self.config, self._meaning)

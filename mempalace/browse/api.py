@@ -107,7 +107,7 @@ class Browser:
         return f"{restore} && {resume}" if is_archived else None
 
     def commands(self, wing: str) -> list[WorkingCommand]:
-        """List a wing's most used commands that passed, for each purpose such as test or lint.
+        """List a wing's most used successful shell commands for testing, linting and so on.
 
         Only commands that run in the project's own folder count.
         """

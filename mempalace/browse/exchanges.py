@@ -48,7 +48,7 @@ class Step:
             yield from exchange.entries()
 
     def holds(self, drawer: str) -> bool:
-        """True if any of this step's messages has text in the drawer."""
+        """True if the given drawer holds text of this step's message, results or subagent."""
         return any(drawer in entry.drawers for entry in self.entries())
 
 
@@ -191,7 +191,7 @@ class SessionReader:
         return FoundExchange(found, nearby)
 
     def step(self, agent: str, entry: int) -> Step:
-        """Read one message, with its results if it is a call."""
+        """Read one message of the session by its id, with its results if it is a tool call."""
         thread = self._thread(agent)
         calls = threads.call_ids(self._ledger, thread.id, self._go_back(thread, entry, 1))
         if entry not in calls:
@@ -208,7 +208,7 @@ class SessionReader:
         return drawer
 
     def _exchanges(self, thread: Thread, start: int) -> Iterator[Exchange]:
-        """Yield a thread's exchanges, from the entry `start` on."""
+        """Yield the exchanges of the main conversation or a subagent's, from a given message on."""
         held: list[Entry] = []
         for entry in threads.entries(self._ledger, thread.id, start):
             if entry.opens and held:
@@ -219,7 +219,7 @@ class SessionReader:
             yield Exchange(self._steps(thread, held))
 
     def _steps(self, thread: Thread, entries: list[Entry]) -> list[Step]:
-        """Turn the entries of one exchange into steps, with each result under its call.
+        """Group one exchange's messages for display, with each tool result under its call.
 
         A prompt typed while a tool ran puts the result in the next exchange, so it is moved back.
         """
@@ -236,14 +236,14 @@ class SessionReader:
         return steps
 
     def _thread(self, agent: str) -> Thread:
-        """Find a subagent's thread by name, or the main thread if the name is empty."""
+        """Find a subagent's conversation by name, or the main one if the name is empty."""
         found = (each for each in self._threads if not agent or each.agent == agent)
         if not (thread := next(found, None)):
             raise NotFoundError("This session has no such subagent; open the session again.")
         return thread
 
     def _position_of(self, drawer: str) -> _Position | None:
-        """Find where a drawer begins in this session. For a tool result, that is its call."""
+        """Find the message at which a drawer begins, or for a tool result, its call."""
         if not (place := threads.place_of(self._ledger, self._row, drawer)):
             return None
         thread, entry = place
@@ -255,19 +255,20 @@ class SessionReader:
         return next((_Position(each, entry) for each in self._threads if each.id == thread), None)
 
     def _go_back(self, thread: Thread, entry: int, count: int) -> int:
-        """Find the entry that opens an earlier exchange, or else the thread's first entry.
+        """Find the id of the message that starts the `count`th exchange back from `entry`.
 
-        A `count` of 1 gives the exchange that holds `entry`, 2 the one before it, and so on.
+        A `count` of 1 gives the exchange that holds `entry`. With too few, it gives the first
+        message.
         """
         openers = threads.openers_up_to(self._ledger, thread.id, entry, count)
         return openers[-1] if len(openers) == count else thread.first
 
     def _entry(self, thread: int, entry: int) -> Entry:
-        """Read the entry with this id, or the next one in the thread if there is none."""
+        """Read a conversation's message with this id, or its next message if that id is missing."""
         return next(threads.entries(self._ledger, thread, entry))
 
     def _drawer_of(self, thread: int, entry: int) -> str:
-        """Return the id of the drawer in which an entry's text begins."""
+        """Return the id of the drawer in which a message's text begins."""
         return self._entry(thread, entry).drawers[0]
 
     def _parent_drawer(self, thread: Thread) -> str:
@@ -277,12 +278,12 @@ class SessionReader:
 
     @cached_property
     def _callers(self) -> dict[str, threads.Position]:
-        """The thread and entry ids of the call that started each subagent, by its name."""
+        """The position of the tool call that started each subagent, by the subagent's name."""
         return threads.callers(self._ledger, self._row) if len(self._threads) > 1 else {}
 
     @cached_property
     def _subagent_starts(self) -> dict[Thread, _Position]:
-        """The entry after which each subagent is shown: its call, or else its place in time."""
+        """The message after which each subagent is shown: its call, or else one chosen by time."""
         main = self._threads[0]
         starts = {}
         earlier = {main.id: main}  # only these can be a parent, so no two are inside each other
@@ -297,14 +298,14 @@ class SessionReader:
         return starts
 
     def _read_whole(self, thread: Thread) -> list[Exchange]:
-        """Read all of a thread's exchanges, with its recalls and its subagents' messages."""
+        """Read all of a conversation's exchanges, with its subagents and the memories recalled."""
         exchanges = list(self._exchanges(thread, 0))
         self._add_recalls(thread, exchanges)
         self._add_subagents(thread, exchanges, read=True)
         return exchanges
 
     def _add_recalls(self, thread: Thread, exchanges: list[Exchange]) -> None:
-        """Attach to each step the context that the agent was given, unasked, after it."""
+        """Attach to each displayed message the memories that a hook gave the agent after it."""
         locations = _locate_entries(exchanges)
         first, last = min(locations, default=0), max(locations, default=0)
         for entry, given in recalls_between(
@@ -313,9 +314,9 @@ class SessionReader:
             locations[entry].step.given.append(given)
 
     def _add_subagents(self, parent: Thread, exchanges: list[Exchange], read: bool) -> None:
-        """Insert a step for each subagent started in these exchanges.
+        """Insert each subagent into the exchange that started it, as an item to display.
 
-        With `read`, the step includes the subagent's conversation.
+        With `read`, the item includes the subagent's conversation.
         """
         locations = _locate_entries(exchanges)
         for thread, start in reversed(self._subagent_starts.items()):
@@ -327,7 +328,7 @@ class SessionReader:
 
 
 def _locate_entries(exchanges: list[Exchange]) -> dict[int, _Location]:
-    """Map each entry's id to the exchange and step that show it."""
+    """Map each message's id to the exchange, and the item in that exchange, that displays it."""
     return {
         entry.id: _Location(exchange, step)
         for exchange in exchanges
@@ -337,7 +338,7 @@ def _locate_entries(exchanges: list[Exchange]) -> dict[int, _Location]:
 
 
 def _pair_calls_with_results(entries: list[Entry]) -> list[Step]:
-    """Turn entries into steps, with each result under the latest call that has its id.
+    """Group messages for display, putting each tool result under the latest call with its id.
 
     An agent may also write the result before the call.
     """

@@ -90,7 +90,7 @@ def clipped(text: str, length: int) -> str:
 
 
 def with_speaker(role: str, text: str, client: str | None = None) -> str:
-    """Indent text, and put its speaker's name in the left column. It must already be printable."""
+    """Indent text that is already printable, and put its speaker's name in the left column."""
     name, colour = _SPEAKERS.get(role, _Speaker(role, "magenta"))
     if role == Role.ASSISTANT:
         name = Palace.assistant_name(client).lower()
@@ -99,6 +99,6 @@ def with_speaker(role: str, text: str, client: str | None = None) -> str:
 
 
 def call_line(drawer: Drawer) -> Iterator[str]:
-    """Yield a line with the call that produced a drawer's tool output, unless the drawer has it."""
+    """Yield a line naming the tool call whose output a drawer holds, unless it opens the drawer."""
     if drawer.call and drawer.spans[0].role not in (Role.TOOL_CALL, Role.SHELL):
         yield with_speaker(Role.TOOL_CALL, dim(clipped(drawer.call, width() - GUTTER)))

@@ -18,19 +18,19 @@ from mempalace.core.wording import UNPRINTABLE, printable
 
 
 def styled(text: str, **style: Any) -> str:
-    """Make text printable, and colour it if stdout is a terminal that allows colour."""
+    """Replace a text's control characters, and colour it if stdout is a terminal with colour."""
     text = printable(text)
     wants_colour = style and text and sys.stdout.isatty() and colour_allowed()
     return click.style(text, **style) if wants_colour else text
 
 
 def dim(text: str) -> str:
-    """Make text printable, and faint in a terminal."""
+    """Replace a text's control characters, and style it as faint if stdout is a terminal."""
     return styled(text, dim=True)
 
 
 def one_line(text: str) -> str:
-    """Make text printable, and collapse all its whitespace into single spaces."""
+    """Replace a text's control characters, and collapse all its whitespace into single spaces."""
     return " ".join(printable(text).split())
 
 
@@ -112,5 +112,5 @@ class TerminalProgress(Progress, ExitStack):
             note(text)
 
     def warn(self, text: str) -> None:
-        """Print a message as `tell` does, marked as a warning."""
+        """End the current bar, and print a warning to stderr unless told to be quiet."""
         self.tell(f"Warning: {text}")

@@ -31,6 +31,7 @@ class Maintenance:
         was_emptied = partial(opening.was_emptied, self._config.palace)
 
         def adapt(advice: str) -> str:
+            """Rewrite the `mempalace` commands in a piece of advice to suit this palace."""
             return commands.adapt_advice(advice, self._config.named_palace, was_emptied)
 
         return [
@@ -69,7 +70,7 @@ class Maintenance:
         return report
 
     def reread(self, *, everything: bool = False, progress: Progress | None = None) -> int:
-        """Read the due sessions, or all, again from the archive, and return their number."""
+        """Parse sessions again from the archive, and count them: outdated ones, or else all."""
         config = self._checked_config()
         with open_for_writing(config) as ledger:
             if everything:

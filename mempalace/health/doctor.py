@@ -83,7 +83,7 @@ def _check_index(ledger: Ledger, config: Config) -> Finding:
 
 
 def _check_palace(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]:
-    """Run the checks that need an open ledger. If it is damaged, report only that."""
+    """Yield `doctor`'s findings on the ledger, saving, model and index, or only on any damage."""
     if found := integrity.problems(ledger):
         yield Finding("ledger", FAULT, f"damaged: {' '.join(found[0].split())[:120]}", _REPAIR)
         return

@@ -80,7 +80,7 @@ def _rebuild_in_place(config: Config, path: str) -> None:
 
 
 def _rebuild_derived(ledger: Ledger) -> None:
-    """Rebuild the features' tables and the keyword index, and drop damaged vectors."""
+    """Rebuild the derived tables (commits, rules...) and keyword index, and drop bad vectors."""
     from mempalace.vectors.damage import damaged_blocks  # loads numpy
 
     features.rebuild(ledger)
@@ -141,7 +141,7 @@ def _copy_readable(ledger: Ledger, config: Config, damaged_path: str, report: Re
 
 
 def _refile_messages(ledger: Ledger, config: Config, report: RepairReport) -> None:
-    """File all messages again from the archive. The old rows fill in what it has lost."""
+    """Rebuild all messages from the archive, and take what it lacks from the salvaged rows."""
     saver = MineSaver(ledger, config)
     with ledger.writing():
         salvage_reader.set_aside(ledger)
@@ -168,7 +168,7 @@ def _refile_messages(ledger: Ledger, config: Config, report: RepairReport) -> No
 
 
 def _replay_archive(ledger: Ledger, saver: MineSaver) -> None:
-    """File the messages of every archived chunk, in the order in which they were saved."""
+    """Parse the whole archive again and store its messages, in the order they were first saved."""
     replays: dict[int, Replay] = {}
     for chunk, source, path, offset, is_native in archive_checks.listing(ledger):
         if not is_native or session_files.has_records(path, session_files.transcript_of(path)):

@@ -71,6 +71,7 @@ def restore(
     has_gaps = sources.has_gaps(ledger, main.source, json.loads(main.state))
 
     def content(path: str) -> Iterable[bytes]:
+        """Read the archived bytes to write to a path, mending a transcript so that it resumes."""
         if path.endswith(".jsonl"):
             return agent.mend_for_resume(archive.lines(ledger, files[path]), has_gaps)
         return archive.content(ledger, files[path])
@@ -102,7 +103,10 @@ def restore(
 
 
 def _choose_version(ledger: Ledger, session: int, found: list[_Version]) -> tuple[_Version, bool]:
-    """Choose the fullest transcript with the last message, and tell if it lacks any message."""
+    """Choose which archived version of a transcript to restore, and tell if it lacks messages.
+
+    The best version has the session's last message and, after that, the most messages.
+    """
     versions = [each for each in found if not session_files.is_subagent_transcript(each.path)]
     if len(versions) < 2:
         return found[0], False
@@ -123,7 +127,7 @@ def _uuids_in(ledger: Ledger, source: int) -> set[str]:
 def _side_file_targets(
     ledger: Ledger, original: str, target: str, versions: list[_Version]
 ) -> dict[str, int]:
-    """Map the path to which each of a transcript's side files is restored to its source."""
+    """Map each path to restore, for a session's files other than its transcript, to its source."""
     found = {}
     side = session_files.side_folder(original)
     for source, path in sources.current_below(ledger, side):

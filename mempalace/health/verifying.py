@@ -87,7 +87,7 @@ def _compare(
 
 
 def _matches_archive(ledger: Ledger, screen: Screen, path: str, cursor: SourceCursor) -> bool:
-    """True if the archive has what a save would make of the file's bytes up to the cursor."""
+    """True if a file's bytes up to the cursor, once masked and filtered, equal its archive."""
     if cursor.kind == SourceKind.SIDE_FILE:
         with open(path, "rb") as file:
             if cursor.state or screen.withholds(path, os.fstat(file.fileno())):
@@ -109,7 +109,7 @@ def _matches_archive(ledger: Ledger, screen: Screen, path: str, cursor: SourceCu
 
 
 def _restored_length(ledger: Ledger, path: str, cursor: SourceCursor) -> int:
-    """Return the length of what `restore` would write, if the file begins with that, or 0."""
+    """Return the length of a transcript's restored copy if the file begins with it, or else 0."""
     if cursor.kind != SourceKind.TRANSCRIPT:
         return 0
     has_gaps = sources.has_gaps(ledger, cursor.id, cursor.state)
@@ -119,7 +119,7 @@ def _restored_length(ledger: Ledger, path: str, cursor: SourceCursor) -> int:
 
 
 def _screened_lines(screen: Screen, path: str, stop: int) -> Iterator[tuple[bytes, object]]:
-    """Yield a transcript's lines and records before byte `stop`, screened as a save would."""
+    """Yield a transcript's lines and records up to an offset, masked and filtered as in a save."""
     history = registry.DEFAULT.history(path)
     for stretch in history.read(SourceCursor()):
         state = stretch.cursor.state
@@ -133,10 +133,11 @@ def _line_hash(line: bytes) -> bytes:
 
 
 def _same_apart_from_masks(first: bytes, second: bytes) -> bool:
+    """True if two byte strings could be the same text, with different parts masked."""
     return may_be_same_text(first.decode("latin-1").rstrip(), second.decode("latin-1").rstrip())
 
 
 def _archived_lines(ledger: Ledger, cursor: SourceCursor) -> Iterator[bytes]:
-    """Yield a source's archived lines, split into records as the screen splits them."""
+    """Yield a source's archived lines, splitting any line that holds several records."""
     for line in archive.lines(ledger, cursor.id):
         yield from (piece for piece, _, _ in records.split_records(line))

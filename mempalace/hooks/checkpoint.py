@@ -30,4 +30,5 @@ def run_checkpoint(config: Config, transcript: str) -> str | None:
 
 
 def _last_line(output: bytes) -> str:
+    """Decode the last line of a child process's output."""
     return output.decode("utf-8", "replace").strip().rpartition("\n")[2]

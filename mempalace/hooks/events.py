@@ -68,7 +68,7 @@ def precompact(payload: HookPayload, history: History, config: Config) -> HookAn
 
 
 def session_end(payload: HookPayload, history: History, config: Config) -> HookAnswer:
-    """Save what a moment allows, and leave the rest to the detached mine."""
+    """Save an ending session for at most a moment, and start a background mine for the rest."""
     from mempalace.core.processes import mine_in_background
 
     if saving.should_save(history, config):
@@ -97,7 +97,7 @@ def session_start(payload: HookPayload, history: History | None, config: Config)
 def _note_compaction(
     ledger: Ledger, payload: HookPayload, history: History, config: Config
 ) -> None:
-    """Save the session, and record that it was compacted, so that recalls may be repeated."""
+    """Save a session whose context was compacted, and note that memories may be given again."""
     from mempalace.recall import recalls
 
     if saving.should_save(history, config):
@@ -110,9 +110,10 @@ def _note_compaction(
 
 
 def _launch_without_waiting(launch: Callable[[], object]) -> None:
-    """Launch the mine off the hook's path, where it and `subprocess` would add a tenth."""
+    """Start the background mine without waiting, as that would slow the hook by a tenth."""
 
     def logged() -> None:
+        """Start the background mine, and log an `OSError` instead of raising it."""
         with _logging_failure():
             launch()
 
@@ -129,7 +130,7 @@ def _logging_failure() -> Iterator[None]:
 
 
 def _session_context(ledger: Ledger, payload: HookPayload, config: Config) -> HookAnswer:
-    """Build a session's briefing or, after a compaction, the summary of its own earlier work."""
+    """Build a new session's wake-up text or, after a compaction, a summary of its earlier work."""
     from mempalace.store import lookup
 
     folder = config.project_folder or payload.folder

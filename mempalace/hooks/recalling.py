@@ -57,7 +57,7 @@ def recall(name: str, payload: HookPayload, config: Config) -> HookAnswer:
 
 
 def _ask_running_server(config: Config, request: Record) -> Record | None:
-    """Ask a running server, whose model is loaded, what to recall. None if none answers."""
+    """Ask a running MCP server, whose model is loaded, what to recall. None if none answers."""
     from mempalace.recall.unasked import prompt_client
 
     # What adds the server's items to the context is loaded while the server works.
@@ -67,7 +67,7 @@ def _ask_running_server(config: Config, request: Record) -> Record | None:
 
 
 def _moment_of(name: str, payload: HookPayload) -> str:
-    """Tell which `Moment` a hook's event is."""
+    """Classify a hook's event as a prompt, a subagent's start, a file read or a tool failure."""
     if name == "prompt":
         return Moment.PROMPT
     if name == "subagent" or payload.starts_subagent:
@@ -76,7 +76,7 @@ def _moment_of(name: str, payload: HookPayload) -> str:
 
 
 def _trigger_text(moment: str, payload: HookPayload) -> str | None:
-    """Return the prompt, path or output to recall for, or None if there is nothing to look up."""
+    """Return the prompt, file path or failed output to find memories for, or None if none."""
     if moment == Moment.PROMPT:
         from mempalace.recall.unasked.subjects import search_text_of
 
@@ -100,6 +100,7 @@ def has_failed(payload: HookPayload) -> bool:
 
 
 def _is_paused(config: Config) -> bool:
+    """True if the user has paused saving."""
     from mempalace.screen.pauses import Pauses
 
     return Pauses(config.home).paused_since is not None

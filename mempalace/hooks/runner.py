@@ -40,17 +40,18 @@ class _Responder:
         self._lock: Lock | None = None  # only needed once there is a second thread
 
     def send(self, answer: HookAnswer) -> None:
-        """Write the answer. If the other thread got there first, wait for the process to end."""
+        """Print the hook's answer as JSON, or block if the timeout thread has already answered."""
         if self._lock is not None:
             self._lock.acquire()  # never released: the process ends next
         with suppress(OSError):
             os.write(1, json.dumps(self.agent.format_answer(answer)).encode() + b"\n")
 
     def set_deadline(self, fallback: HookAnswer) -> None:
-        """Send `fallback` and end the process if no other answer is sent in time."""
+        """Start a timer that sends a fallback answer and ends the process if the hook is slow."""
         import threading  # a thread, since a signal would have to wait for SQLite
 
         def give_up() -> None:
+            """Sleep until the deadline, then send the fallback answer and end the process."""
             time.sleep(_RECALL_SECONDS)
             self.send(fallback)
             os._exit(0)
@@ -60,7 +61,7 @@ class _Responder:
 
 
 def main(arguments: list[str]) -> NoReturn:
-    """Run the hook that `arguments`, the words after `hook`, name, and end the process."""
+    """Run the hook that the command line names, and end the process."""
     status = _run(arguments)
     # All files are closed by now, and the interpreter's own clean-up would add a tenth to a Stop.
     os._exit(status)
@@ -137,7 +138,7 @@ def _run_saving_hook(
 
 
 def _find_history(name: str, agent: LiveAgent, payload: HookPayload, config: Config) -> History:
-    """Find the history of the session that a payload is about."""
+    """Find the transcript, or the database entry, of the session that a hook was called for."""
     from mempalace import failure_log
     from mempalace.hooks import saving
 

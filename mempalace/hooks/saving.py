@@ -50,7 +50,7 @@ def open_ledger(config: Config, patience: float = _LOCK_PATIENCE) -> Iterator[Le
 
 
 def save(ledger: Ledger, config: Config, history: History, seconds: float) -> None:
-    """Save a history and its subagents for about `seconds`. The detached mine gets the rest."""
+    """Save a session and its subagents within a time limit. A background mine does the rest."""
     from mempalace.capture.save import Saver
 
     deadline = time.monotonic() + seconds
@@ -71,7 +71,7 @@ def save(ledger: Ledger, config: Config, history: History, seconds: float) -> No
 
 
 def _changed_subagents(ledger: Ledger, history: History) -> Iterator[History]:
-    """Yield the subagents' histories that changed, with one query a folder, as there are many."""
+    """Yield a session's changed subagent transcripts, querying once a folder as they are many."""
     seen: dict[str, dict[str, str]] = {}
     for subagent in history.subagents():
         if (folder := os.path.dirname(subagent.path)) not in seen:
@@ -90,7 +90,7 @@ def advance_watermark(ledger: Ledger, transcript: str) -> None:
 
 
 def detect_format(history: History) -> History:
-    """Return a history that reads the file in its real format, if that is not Claude Code's.
+    """Return a reader for a transcript's real format, in case that is not Claude Code's.
 
     Cursor and others run the hooks in Claude Code's settings too, on files of their own.
     """

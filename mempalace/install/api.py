@@ -44,12 +44,12 @@ class Setup:
         return own or self._config.recorded_palace(self._scope)
 
     def found(self) -> dict[str, str]:
-        """Map the name of each agent that is on this machine to its title."""
+        """Map the name of each coding agent that is on this machine to its display name."""
         agents = registry.all_live()
         return {each.name: each.title for each in agents if each.is_present(self._config)}
 
     def installed(self) -> list[str]:
-        """Name the agents, other than Claude Code, that have our hooks or are in our record."""
+        """List the agents, other than Claude Code, that have our hooks or are noted as set up."""
         return [
             agent.name
             for agent in registry.all_live()[1:]
@@ -85,6 +85,7 @@ class Setup:
         return True
 
     def embed_in_background(self) -> None:
+        """Start a background process that embeds the drawers which have no vector yet."""
         mine_in_background(self._config)
 
     def advice(self) -> list[tuple[str, str | None]]:
@@ -107,6 +108,7 @@ class Setup:
 
 
 def _agent_named(name: str) -> LiveAgent:
+    """Return the agent with this name, or raise an error that lists those that can be set up."""
     if name not in registry.LIVE:
         names = ", ".join(sorted(registry.LIVE))
         raise PalaceError(f"No agent named {name!r} can be set up; use all, or one of {names}.")

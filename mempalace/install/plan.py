@@ -41,11 +41,12 @@ class Plan:
 
     @property
     def crontab(self) -> tuple[str, str]:
-        """The scheduler's table, before and after."""
+        """The text of the crontab, or of the list of Windows tasks, before and after the change."""
         return (self.jobs.before, self.jobs.after) if self.jobs else ("", "")
 
     @property
     def scheduler(self) -> str:
+        """The name of the scheduler that runs the hourly mine, or "" if the plan has no job."""
         return self.jobs.scheduler.name if self.jobs else ""
 
     @property
@@ -69,7 +70,7 @@ class Plan:
         )
 
     def apply(self) -> str | None:
-        """Make the changes, and return the path of the settings' backup."""
+        """Carry out the install or uninstall, and return the path of any backup of the settings."""
         if self.is_installation:
             _inherit_deletions(self.config)
         # No hook may run without the record of what the user opted out of, even for a moment.
@@ -85,6 +86,7 @@ class Plan:
         return backup
 
     def _store_record(self) -> None:
+        """Write the config's `install` section as planned, if that differs from what it was."""
         if self.record != self.config.installed:
             self.config.store("install", self.record)
 
@@ -139,7 +141,7 @@ def installation(
 
 
 def _update_variables(record: Record, config: Config) -> None:
-    """Replace the environment variables that the record holds for this palace."""
+    """Replace the environment variables that the config's `install` section keeps for a palace."""
     earlier = record.pop(_VARIABLES, None) or {}
     variables = {palace: earlier[palace] for palace in earlier if not config.is_palace(palace)}
     variables[config.palace] = config.variables_to_record()
@@ -149,7 +151,7 @@ def _update_variables(record: Record, config: Config) -> None:
 
 
 def _with_scope(config: Config, agent: LiveAgent, project: str | None, since: str | None) -> Record:
-    """Copy the record, adding a scope for an agent that can be set up per project."""
+    """Copy the config's `install` section, adding an install for one project or for all."""
     scope = scope_of(project)
     folders = dict.fromkeys(
         [*(config.installed.get(agent.folders_key) or ()), agent.settings_folder(config)]
@@ -162,7 +164,7 @@ def _with_scope(config: Config, agent: LiveAgent, project: str | None, since: st
 
 
 def _with_agent(config: Config, agent: LiveAgent, since: str | None) -> Record:
-    """Copy the record, adding an agent that can only be set up for all projects."""
+    """Copy the config's `install` section, adding an agent that has no per-project setup."""
     record = dict(config.installed)
     entry = {"folders": sorted(agent.history_roots(config)), "since": since}
     if config.pinned_palace:
@@ -172,7 +174,7 @@ def _with_agent(config: Config, agent: LiveAgent, since: str | None) -> Record:
 
 
 def _cut_off_for_agent(config: Config, agent: LiveAgent, backfill: bool | None) -> str | None:
-    """Choose the time before which an agent's sessions stay out, or None to save them all.
+    """Choose the time before which an agent's sessions are not saved, or None to save them all.
 
     A new agent takes on a --no-backfill that holds for all of Claude Code's projects.
     """
@@ -214,7 +216,7 @@ def removal(config: Config, agent: LiveAgent, project: str | None) -> Plan:
 
 
 def _palaces_in_use(record: Record) -> set[str | None]:
-    """Collect the palaces that a record's hooks save into. None stands for the usual one."""
+    """Collect the palaces that the installed hooks save into. None stands for the usual one."""
     named = [member(record, "palaces").get(scope) for scope in member(record, "scopes")]
     agents = member(record, setups.KEY)
     return {*named, *(member(agents, name).get("palace") for name in agents)}
@@ -226,7 +228,7 @@ def scope_of(project: str | None) -> str:
 
 
 def _cut_off_for_scope(config: Config, project: str | None, backfill: bool | None) -> str | None:
-    """Choose the time before which a scope's sessions stay out, or None to save them all."""
+    """Choose the time before which an install saves no sessions, or None to save them all."""
     earlier = config.scopes | config.other_scopes
     scope = closest_scope(scope_of(project), config, earlier) if project else EVERY_PROJECT
     since = earlier.get(scope, 0)
@@ -236,6 +238,7 @@ def _cut_off_for_scope(config: Config, project: str | None, backfill: bool | Non
 
 
 def _without_scope(record: Record, scope: str) -> Record:
+    """Copy the config's `install` section, dropping one project's install or the global one."""
     kept = dict(record)
     for key in ("scopes", "palaces", "uninstalled"):
         entries = kept.pop(key, None) or {}
@@ -245,16 +248,17 @@ def _without_scope(record: Record, scope: str) -> Record:
 
 
 def _set_entry(record: Record, key: str, name: str, value: object) -> None:
-    """Set `record[key][name]`, copying the inner object, which the config may share."""
+    """Set a value in a nested dict, first copying the inner dict, which the config may share."""
     record[key] = {**record.get(key, {}), name: value}
 
 
 def _count_installations(record: Record) -> int:
+    """Count the scopes and other agents that the config's `install` section lists as set up."""
     return len(member(record, "scopes")) + len(member(record, setups.KEY))
 
 
 def _as_text(record: Record) -> str:
-    """Format a record as it stands in the config, with sorted keys so that a diff is short."""
+    """Format the config's `install` section as JSON, with sorted keys so that a diff is short."""
     if not record:
         return ""
     return encode_json({"install": json.loads(json.dumps(record, sort_keys=True))}).decode()

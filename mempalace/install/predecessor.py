@@ -22,7 +22,7 @@ _PALACE_SUBFOLDERS = ("", "palace", "*/palace", ".mempalace/palace", ".config/me
 
 
 def palaces_in(path: str) -> list[str]:
-    """Find 3.x palaces, given one, its database, its config's folder or a copy of its home."""
+    """Find the MemPalace 3.x palaces at a path, or in the usual subfolders below it."""
     folder = platform.realpath(path if os.path.isdir(path) else os.path.dirname(path) or ".")
     for below in _PALACE_SUBFOLDERS:
         if found := glob.glob(platform.join(glob.escape(folder), below, DATABASE_NAME)):
@@ -31,9 +31,9 @@ def palaces_in(path: str) -> list[str]:
 
 
 def side_folders(palace: str, given: str, extras: Sequence[str], config: Config) -> list[str]:
-    """List the folders that may hold a 3.x palace's facts, tunnels and identity.
+    """List the folders that may hold a 3.x palace's facts, tunnels and identity file.
 
-    A fresh install of 3.x spread these over three folders.
+    A fresh install of MemPalace 3.x spread these over three folders.
     """
     above = os.path.dirname(palace)
     folders = [*extras, palace, above]

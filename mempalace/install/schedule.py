@@ -25,7 +25,7 @@ class Scheduler(Protocol):
         """Build the line of a job that runs mempalace every hour."""
 
     def words(self, line: str) -> list[str]:
-        """Split a line of ours into its words. Any other line has none."""
+        """Split a scheduled job's line into words if mempalace wrote it, or else return none."""
 
     def read(self) -> str:
         """Read the whole table of jobs."""
@@ -44,7 +44,7 @@ class Change:
     files: dict[str, dict[str, str]] = field(default_factory=dict)  # variables, by path
 
     def apply(self) -> None:
-        """Write the files and the table, and then delete the files that have no variables."""
+        """Write the table of jobs and their environment files, and delete files no job needs."""
         for path, variables in self.files.items():
             if variables and variables != read_json_object(path):
                 write_atomically(path, encode_json(variables))
@@ -57,7 +57,10 @@ class Change:
 
 
 def plan_addition(config: Config, unused: Collection[str | None]) -> Change:
-    """Plan to add this palace's job and drop those of `unused`, where None is the usual palace."""
+    """Plan to schedule this palace's hourly mine, and to drop those of palaces no longer used.
+
+    In `unused`, None stands for the usual palace.
+    """
     scheduler = _scheduler(config)
     palace = config.pinned_palace
     # A job has none of the user's environment. Its command is logged, so passwords go in a file.
@@ -74,14 +77,14 @@ def plan_addition(config: Config, unused: Collection[str | None]) -> Change:
 
 
 def plan_removal(config: Config, palaces: Collection[str | None] | None) -> Change:
-    """Plan to drop the jobs of some palaces, or of all if `palaces` is None."""
+    """Plan to unschedule the hourly mines of the given palaces, or of all if given None."""
     return _replace_jobs(config, palaces, None)
 
 
 def _replace_jobs(
     config: Config, palaces: Collection[str | None] | None, new: str | None
 ) -> Change:
-    """Plan to drop the jobs of `palaces`, or of all if None, and to add the line `new`."""
+    """Plan to drop the hourly mines of the given palaces (None for all), and add any new job."""
     scheduler = _scheduler(config)
     table = scheduler.read()
     kept: list[str] = []
@@ -102,9 +105,10 @@ def _replace_jobs(
 
 
 def _scheduler(config: Config) -> Scheduler:
+    """Return this system's job scheduler: Task Scheduler on Windows, and cron elsewhere."""
     return TaskScheduler(f"{config.home}/schedule") if platform.IS_WINDOWS else Cron()
 
 
 def _variables_file(config: Config, palace: str | None) -> str:
-    """Return the path of the file that holds the variables of a palace's job."""
+    """Return the path of the file with the environment variables for a palace's hourly mine."""
     return f"{config.home}/schedule/{zlib.crc32(os.fsencode(palace or '')):08x}.json"

@@ -48,6 +48,7 @@ class TaskScheduler:
         self._definition = f"{folder}/task.xml"
 
     def line(self, arguments: list[str], palace: str | None, variables: dict[str, str]) -> str:
+        """Build a task's Windows command line, with pythonw.exe if present so no window opens."""
         python, *others = own_command(*arguments, palace=palace)
         windowless = platform.join(os.path.dirname(python), "pythonw.exe")
         return subprocess.list2cmdline(
@@ -55,15 +56,17 @@ class TaskScheduler:
         )
 
     def words(self, line: str) -> list[str]:
+        """Split a task's command line into its program and arguments."""
         return platform.split(line)
 
     def read(self) -> str:
+        """Read the file that lists mempalace's scheduled tasks, or return "" if it is missing."""
         with suppress(FileNotFoundError), open(self._table, encoding="utf-8") as file:
             return file.read()
         return ""
 
     def write(self, table: str) -> None:
-        """Create and delete tasks until they match a table, and then store the table."""
+        """Create and delete Windows tasks to match a list of command lines, and store the list."""
         before, after = set(self.read().splitlines()), set(table.splitlines())
         for line in after - before:
             program, *arguments = self.words(line)
@@ -82,13 +85,17 @@ class TaskScheduler:
         write_atomically(self._table, table.encode())
 
     def _run(self, action: str, line: str, *options: str) -> subprocess.CompletedProcess[bytes]:
-        """Run `schtasks` on a line's task. Users share task names, so ours depend on our folder."""
+        """Run a `schtasks` action, such as /create, on the task for one command line.
+
+        All users share task names, so the name depends on our folder too.
+        """
         name = f"mempalace-{zlib.crc32((self._table + line).encode()):08x}"
         command = ["schtasks", action, "/tn", name, *options]
         return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
 
 
 def _require_success(result: subprocess.CompletedProcess[bytes]) -> None:
+    """Raise an error for the user if a `schtasks` command failed."""
     if result.returncode:
         cause = result.stderr.decode(errors="replace").strip() or f"status {result.returncode}"
         raise PalaceError(f"`schtasks` failed ({cause}); fix that, or leave out --cron.")

@@ -25,7 +25,7 @@ _STEP = "background"
 
 
 def run(palace: str, slot: int) -> int:
-    """Run the detached mine and return its exit status. `slot` is the lock that it inherited."""
+    """Run the background mine, holding the lock that it inherited, and return the exit status."""
     try:
         _serve_until_done(palace, slot)
     except Exception as error:  # noqa: BLE001
@@ -40,7 +40,7 @@ def _report_failure(palace: str, text: str) -> None:
 
 
 def _serve_until_done(palace: str, slot: int | None) -> None:
-    """Serve requests and embed until there is nothing left."""
+    """Mine what the hooks have asked for and embed it, again and again until nothing is left."""
     while slot is not None:
         config = Config(palace)  # read again, for an exclusion made meanwhile
         config.is_unattended = True

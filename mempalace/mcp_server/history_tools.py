@@ -70,7 +70,7 @@ def _best_few(key: str, items: list[Record], if_none: str) -> Record:
 
 
 def _change_result(change: Change) -> Record:
-    """Describe a change for the model: its request, reason, files and commit."""
+    """Describe one result of `why` for the model: an edit's request, reason, files and commit."""
     return compact(
         session_id=change.session_id,
         wing=change.wing,

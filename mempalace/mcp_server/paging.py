@@ -21,9 +21,9 @@ def encode(value: object) -> str:
 
 
 def page(key: str, items: Iterable[Any], offset: int = 0, limit: int | None = None) -> Record:
-    """Put the items from `offset` on that fit one page under `key`.
+    """Build one page of a tool's result: as many items as fit, starting at an offset.
 
-    If more follow, the result has `next_offset`.
+    The items are under `key`. If more follow, the result has `next_offset`.
     """
     taken: list[Any] = []
     size = 0
@@ -41,7 +41,7 @@ def compact(**fields: object) -> Record:
 
 
 def in_parts(key: str, text: str, **fields: object) -> Iterator[Record]:
-    """Split a long text into several items, each marked `continues` but the last."""
+    """Split a long text into several result items, flagging all but the last as continued."""
     for start in range(0, len(text), _PART_CHARS):
         stop = start + _PART_CHARS
         continues = True if stop < len(text) else None

@@ -54,6 +54,7 @@ class Tool:
 
     @property
     def name(self) -> str:
+        """The name that the model calls: the function's, after `mempalace_`."""
         return f"mempalace_{self.function.__name__}"
 
     @property
@@ -119,6 +120,7 @@ class Toolbox(list[Tool]):
         """
 
         def register(function: Function) -> Function:
+            """Add a function to the list of MCP tools, and return it unchanged."""
             self.append(Tool(function, effect, hints))
             return function
 

@@ -129,6 +129,7 @@ def serve(path: str | None, read_only: bool) -> NoReturn:
     )
 
     async def run() -> None:
+        """Serve MCP requests on stdin and stdout, sending any stray print to stderr."""
         async with stdio_server() as (reading, writing):
             # Python buffers what is printed, and would flush it after the SDK's diversion ends.
             with redirect_stdout(stderr):

@@ -62,6 +62,7 @@ class Transfer:
         chosen = partial(self.records, archive=archive, **choice)
 
         def lines() -> Iterator[bytes]:
+            """Yield each record of the export as a line of JSON, counting the records."""
             nonlocal count
             for record in chosen():
                 count += 1
@@ -94,9 +95,10 @@ class Transfer:
         as_mine: bool = False,
         progress: Progress | None = None,
     ) -> ImportReport:
-        """Add an export or a MemPalace 3.x palace. `extras` are more folders with its facts.
+        """Import an export file, or a MemPalace 3.x palace, into this palace.
 
-        An export that someone else wrote counts as theirs, unless it is taken `as_mine`.
+        `extras` are more folders with a 3.x palace's facts. An export that someone else wrote
+        counts as theirs, unless it is taken `as_mine`.
         """
         folders = [os.fspath(folder) for folder in extras]
         return importing.import_from(
@@ -105,6 +107,7 @@ class Transfer:
 
 
 def _gzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Compress a stream of bytes into the gzip format, piece by piece."""
     compressor = zlib.compressobj(wbits=GZIP_FRAMING)
     yield from map(compressor.compress, pieces)
     yield compressor.flush()

@@ -80,7 +80,10 @@ class Applier:
         }
 
     def apply(self, records: Iterable[object], author: origins.Author | None = None) -> None:
-        """Store records in the caller's transaction. Only those from a server have an `author`."""
+        """Store records from an export or the sync server, in the caller's transaction.
+
+        Only records from the server have an `author`.
+        """
         ledger, incoming = self._ledger, self._incoming
         incoming.author = author
         with shares.not_queueing(ledger) if author else nullcontext():
@@ -122,7 +125,7 @@ class Applier:
             self.colleagues.add(author.person)
 
     def _store_tombstone(self, record: Fields) -> bool:
-        """Store an export's tombstone, unless this palace holds the thing. True if it is new."""
+        """Store an export's tombstone, unless what it forgets is in this palace. True if new."""
         kind, key = record.name("kind"), record.name("key")
         if tombstones.has(self._ledger, kind, key):
             return False
@@ -132,7 +135,10 @@ class Applier:
         return True
 
     def _apply_deletion(self, record: Fields) -> None:
-        """Mark for erasing the messages that a pulled tombstone names, if its author saved them."""
+        """Queue for deletion the messages that a tombstone from the sync server names.
+
+        Only messages that the tombstone's sender saved are deleted.
+        """
         ledger, incoming = self._ledger, self._incoming
         is_foreign = not incoming.author or incoming.author.is_foreign
         session, uuid = record.optional("session"), record.optional("uuid")
@@ -150,7 +156,10 @@ class Applier:
             tombstones.add(ledger, kind, [uuid or record.name("session")])
 
     def _apply_move(self, record: Fields) -> None:
-        """Move drawers as their author did elsewhere, unless a move made here is still unsent."""
+        """Move drawers to the wing and room that the sync server says their author chose.
+
+        A move that was made in this palace and is not pushed yet wins.
+        """
         ledger, target = self._ledger, wings.find_wing(self._ledger, record.name("wing"))
         for drawer in inbound.find_drawers(ledger, record.name("id"), record.optional("uuid")):
             is_unsent = shares.is_waiting(ledger, shares.PLACE, drawer.name)

@@ -13,7 +13,7 @@ _GIT_TIMEOUT = 5  # seconds
 
 
 def describe_user(config: Config) -> Record:
-    """Describe the user for an export's header. The email is only compared, so it is a digest."""
+    """Return the user's git name, hashed email, login and machine, for an export's header."""
     name, email = (
         (git.ask("config", "--global", "--includes", key, timeout=_GIT_TIMEOUT) or "").strip()
         for key in ("user.name", "user.email")

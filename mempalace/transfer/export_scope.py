@@ -27,7 +27,7 @@ def scope_of(choice: Mapping[str, object], with_archive: bool = True) -> ExportS
 
 
 def covers(new: Mapping[str, object], old: Mapping[str, object]) -> bool:
-    """True if everything that passed the old filters passes the new ones."""
+    """True if a new export's filters let through everything that an old export's filters did."""
     return all(
         key in old and _is_as_wide(key, str(value), str(old[key])) for key, value in new.items()
     )

@@ -25,7 +25,10 @@ from mempalace.transfer.records import END, FORMAT, HEADER, encode_bytes
 def export(
     ledger: Ledger, config: Config, filters: Filters, with_archive: bool, scope: ExportScope
 ) -> Iterator[Record]:
-    """Yield an export's records from the caller's snapshot, each after those that it refers to."""
+    """Yield the records of an export, each after the records that it refers to.
+
+    The caller holds a snapshot of the ledger.
+    """
     public = aliases.for_export(ledger)
     return map(public.applied, _records(ledger, config, filters, with_archive, scope, public))
 
@@ -38,7 +41,7 @@ def _records(
     scope: ExportScope,
     public: aliases.Aliases,
 ) -> Iterator[Record]:
-    """Yield an export's records in order, before their ids are replaced by public aliases."""
+    """Yield an export's records in order, before drawer ids that could leak text are replaced."""
     where = selection.where(ledger, filters, EVERYTHING)
     screen = Screen(config, ledger)
     sessions = outbound.chosen_sessions(ledger, filters, where)
@@ -90,7 +93,10 @@ def _identity_record(config: Config, masker: Masker) -> Iterator[Record]:
 def _source_records(
     ledger: Ledger, sessions: dict[int, bool], is_filtered: bool, with_archive: bool
 ) -> Iterator[Record]:
-    """Yield each source and its archive. A filter keeps only lines of sessions that pass whole."""
+    """Yield the export records of each source and of its archived bytes.
+
+    A filtered export gets only the lines of sessions whose messages all pass the filters.
+    """
     whole = {session for session, is_whole in sessions.items() if is_whole}
     names = outbound.session_names(ledger, whole)
     by_path = outbound.sessions_by_path(ledger) if is_filtered else {}
@@ -118,7 +124,7 @@ def _source_records(
 def _without_revealing_checksums(
     ledger: Ledger, public: aliases.Aliases, has_losses: bool, masked: set[str], source: Record
 ) -> Record:
-    """Strip a source's record of checksums that would confirm a guess at text its archive lacks.
+    """Remove from a source's export record any checksums that could reveal masked or lost text.
 
     `masked` gathers the paths of files with masks, since a state outlasts a version of its file.
     """

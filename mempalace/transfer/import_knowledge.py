@@ -72,7 +72,7 @@ def store_fact(incoming: Incoming, record: Fields) -> bool:
 
 
 def store_tunnel(incoming: Incoming, record: Fields) -> bool:
-    """Add a tunnel, or update or remove one as a server's record says. True if it is new."""
+    """Store an incoming link between two rooms, which a server may also remove. True if new."""
     ledger, label = incoming.ledger, incoming.masked_name(record, "label")
     if not incoming.author:
         rooms = record.name("source_room"), record.name("target_room")
@@ -105,7 +105,7 @@ def store_tunnel(incoming: Incoming, record: Fields) -> bool:
 
 
 def store_identity(incoming: Incoming, record: Fields) -> bool:
-    """Write the user's identity file if there is none, and return True. It never replaces one."""
+    """Write an imported identity.txt if the user has none, never replacing one. True if written."""
     text, path = record.get("text", ""), incoming.config.identity_file
     if incoming.colleague:
         raise LeftOutError("an identity, since it is someone else's")

@@ -52,7 +52,7 @@ class SessionImporter:
         self._has_old_reader = False  # so the archive may hold more than that reader found
 
     def start_session(self, record: Fields) -> None:
-        """Validate a session's record, and make it the one to which the next messages belong."""
+        """Validate an incoming session's record, and assign the messages that follow to it."""
         self._session = Fields({}, "session")
         for key in ("session_id", "wing", "client"):  # reading a field validates it
             record.name(key)
@@ -66,7 +66,7 @@ class SessionImporter:
         self._has_forgotten = self._has_old_reader = False
 
     def queue_message(self, record: Fields) -> None:
-        """Screen and mask a message, and queue it for `flush` to file."""
+        """Check and mask an incoming message, and queue it to be stored with the next batch."""
         if not self._incoming.admit(record):
             return
         if is_pulled := bool(self._incoming.author):  # a pulled message has its session's fields
@@ -109,7 +109,7 @@ class SessionImporter:
         screen.require_not_forgotten(tombstones.MESSAGE, uuid)
 
     def _reconcile(self, message: Message, source: int, is_pulled: bool, reader: int) -> bool:
-        """Update any stored copy of a message, and return True if it must still be filed."""
+        """Update any stored copy of an incoming message. True if it must still be stored."""
         ledger, client = self._ledger, message.origin.client
         if is_pulled and client in _REVISING_CLIENTS:
             self.flush()
@@ -132,7 +132,7 @@ class SessionImporter:
         return True
 
     def _parse_message(self, record: Fields) -> Message:
-        """Build a masked message from its record and the current session's."""
+        """Build a masked `Message` from an incoming record and the current session's fields."""
         origin = Origin(
             record.name("session_id"),
             record.optional("agent"),
@@ -159,7 +159,7 @@ class SessionImporter:
         return message
 
     def flush(self) -> None:
-        """File the queued messages, and update their session's title and times."""
+        """Store the queued messages, and update their session's title and times."""
         ledger, session = self._ledger, self._session
         waiting, self._waiting = self._waiting, []
         if not waiting:
@@ -187,7 +187,7 @@ class SessionImporter:
             inbound.set_period(ledger, row, min(self._times), max(self._times))
 
     def update_drawer(self, record: Fields) -> None:
-        """Give a filed drawer the place, time, branch and superseded mark from its record."""
+        """Give a stored drawer the wing, room, time, branch and outdated flag of its export."""
         name, wing = record.name("id"), wings.find_wing(self._ledger, record.name("wing"))
         place = inbound.DrawerPlace(
             wing,
@@ -201,12 +201,12 @@ class SessionImporter:
             superseding.supersede_drawer(self._ledger, name)
 
     def store_former_drawer(self, record: Fields) -> None:
-        """Record the position in a message to which an old drawer id leads."""
+        """Store where a drawer id that is no longer in use points, so that it still resolves."""
         place = record.name("uuid"), record.get("part", 0), record.get("position", 0)
         former_drawers.add(self._ledger, record.name("id"), *place)
 
     def store_title(self, record: Fields) -> None:
-        """Store a generated title, which names its session only by a message's uuid."""
+        """Store an imported title that names its session only by the uuid of a message."""
         text = self._incoming.masker.mask(record.name("title"), typed=True)
         set_title(self._ledger, Title(text, TitleRank.GENERATED, "", record.name("leaf_uuid")))
 

@@ -36,7 +36,7 @@ class SourceImporter:
         self._resumable: list[_Resumable] = []
 
     def store_source(self, record: Fields) -> None:
-        """Store a source file's record. Of an excluded file, only the path is kept."""
+        """Store an exported source's path and cursor, or only its path if it is excluded."""
         state = record.get("state", Record())
         source = inbound.ImportedSource(
             record.text("path"),
@@ -94,7 +94,7 @@ class SourceImporter:
     def _with_local_checksums(
         self, row: int, source: inbound.ImportedSource
     ) -> inbound.ImportedSource:
-        """Fill in a transcript's missing checksums from the file on this machine.
+        """Fill in an imported transcript's missing checksums from the same file on this machine.
 
         That file must have the last prompt in the same place. Any other is read from its start.
         """
@@ -112,7 +112,7 @@ class SourceImporter:
         return source
 
     def _store_pulled_chunk(self, record: Fields, author: origins.Author) -> bool:
-        """Store a chunk from a server. False if it is excluded, or of someone else's session."""
+        """Store archive bytes from the sync server. False if excluded, or not the sender's own."""
         incoming, path = self._incoming, record.text("path")
         state = parse_line(record.get("state", "{}").encode(errors="replace"))
         if not isinstance(state, dict):
@@ -131,7 +131,7 @@ class SourceImporter:
         return True
 
     def _screened_chunk(self, record: Fields, path: str, state: Record) -> archive.Chunk:
-        """Decode a chunk's record, masking secrets and removing what must not be stored."""
+        """Decode incoming archive bytes, masking secrets and dropping what may not be kept."""
         data = self._incoming.screen.screen_imported_chunk(path, record.data(), source_kind(state))
         return archive.Chunk(*record.byte_range(), data)
 

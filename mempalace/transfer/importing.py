@@ -72,7 +72,7 @@ def import_from(
 
 
 def _fill_report(report: ImportReport, applier: Applier, config: Config) -> None:
-    """Add the applier's counts to the report, and warnings about the author and the identity."""
+    """Fill an import's report with its counts, and warn of another's export or a new identity."""
     report.added, report.known = dict(+applier.added), dict(+applier.known)  # + drops zeros
     report.skipped = dict(applier.skipped)
     report.warnings += (
@@ -126,6 +126,7 @@ def _export_records(
         )
 
     def body() -> Iterator[object]:
+        """Yield the export's records, and report it as cut off if its end marker is missing."""
         kind = None
         yield header
         for value in values:

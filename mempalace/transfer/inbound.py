@@ -43,6 +43,7 @@ class StoredSession(NamedTuple):
 
 
 class StoredDrawer(NamedTuple):
+    """A drawer in this palace: its row, the id that users see, its first message and its wing."""
     row: int
     name: str
     first_uuid: str  # of the message that it starts with
@@ -58,7 +59,7 @@ class DrawerText(NamedTuple):
 
 
 def find_session(ledger: Ledger, name: str) -> StoredSession:
-    """Find a session by its name. The fields are empty if it has no message here."""
+    """Read a session's row, agent and title rank by its id, or blanks if it is not stored."""
     query = f"SELECT id, client, title_rank FROM sessions WHERE name = {_TEXT} AND wing"
     return StoredSession(*ledger.execute(query, (raw(name),)).fetchone() or ())
 
@@ -76,7 +77,7 @@ def period_of(ledger: Ledger, session: int) -> tuple[int, ...]:
 
 
 def place_drawer(ledger: Ledger, name: str, place: DrawerPlace) -> None:
-    """Set a drawer's time, branch and any chosen room, unless its room was chosen here."""
+    """Set a drawer's time, branch and any hand-picked room, unless it was moved by hand here."""
     ledger.execute(
         """UPDATE drawers SET timestamp = :timestamp, branch = :branch,
                wing = iif(:room_is_chosen, :wing, wing), room = iif(:room_is_chosen, :room, room),
@@ -87,9 +88,10 @@ def place_drawer(ledger: Ledger, name: str, place: DrawerPlace) -> None:
 
 
 def find_or_add_source(ledger: Ledger, source: ImportedSource) -> int:
-    """Find or add the row for this version of a file. It counts as replaced until `resume_from`.
+    """Find or add the row for an imported version of a source file, and return its id.
 
-    A source with no `edges` has the checksum of its archive, which says nothing of a file here.
+    It counts as replaced until `resume_from`. A source with no `edges` has the checksum of its
+    archive, which says nothing of a file here.
     """
     path, version = raw(source.path), f"imported {source.offset} {source.checksum}"
     return ledger.number(
@@ -113,7 +115,7 @@ def find_or_add_source(ledger: Ledger, source: ImportedSource) -> int:
 
 
 def extend_archive(ledger: Ledger, source: int, chunk: archive.Chunk) -> bool:
-    """Append a chunk to an imported archive, replacing any parts of it. True if it was new."""
+    """Append bytes to an imported source's archive, over any that they overlap. True if new."""
     is_new = ledger.execute(
         """UPDATE sources SET offset = :stop WHERE id = :id AND inode LIKE 'imported %'
            AND offset < :stop AND NOT EXISTS (
@@ -153,7 +155,10 @@ def add_fact(
     wing: int,
     author: origins.Author | None,
 ) -> bool:
-    """Add a fact, or end a known one earlier, so that order does not matter. True if it did."""
+    """Add an incoming fact, or give the stored one its earlier end. True if anything changed.
+
+    The earliest end wins, so the order of arrival does not matter.
+    """
     starts, ends = period
     query = """SELECT id, ends FROM facts WHERE subject_key = ? AND predicate = ? AND object_key = ?
                AND starts IS ? AND recorded = ? ORDER BY ends IS ? DESC"""
@@ -171,7 +176,7 @@ def add_fact(
 
 
 def messages_of(ledger: Ledger, key: str, is_session: bool) -> dict[int, str]:
-    """Map rows to uuids for a session's messages, or for the messages with one uuid."""
+    """Map row id to uuid for all messages of one session, or for all messages with one uuid."""
     in_session = """id IN (SELECT e.message FROM sessions s JOIN threads t ON t.session = s.id
                            JOIN entries e ON e.thread = t.id WHERE s.name = ?)"""
     query = f"""SELECT id, uuid FROM messages
@@ -180,14 +185,14 @@ def messages_of(ledger: Ledger, key: str, is_session: bool) -> dict[int, str]:
 
 
 def is_in_unshared_wing(ledger: Ledger, message: int) -> bool:
-    """True if a message was moved to a wing that was never shared, which no other palace knows."""
+    """True if a message was moved by hand to a wing that was never shared with the sync server."""
     query = f"""SELECT 1 FROM drawers d WHERE d.id IN {drawers_holding("?")}
                AND d.room_is_chosen AND d.wing NOT IN (SELECT wing FROM shares)"""
     return bool(ledger.number(query, message))
 
 
 def find_drawers(ledger: Ledger, name: str, note: str) -> list[StoredDrawer]:
-    """Find the drawers of the note with the uuid `note`, or without one, the drawer `name`."""
+    """Find all drawers of a note by its uuid or, if no uuid is given, one drawer by its id."""
     of_note = drawers_holding("SELECT id FROM messages WHERE uuid = ?")
     chosen = f"d.id IN {of_note} AND d.session IS NULL" if note else "d.name = ?"
     query = f"""SELECT d.id, d.name, m.uuid, d.wing FROM drawers d
@@ -198,7 +203,7 @@ def find_drawers(ledger: Ledger, name: str, note: str) -> list[StoredDrawer]:
 def put_pulled_chunk(
     ledger: Ledger, path: str, version: str, state: str, chunk: archive.Chunk
 ) -> None:
-    """Store a pulled chunk of archive in place of those it covers, which were merged or masked."""
+    """Store archive bytes from the sync server, replacing older chunks of the same byte range."""
     inode = f"pulled {version}"
     source = ledger.number(
         "SELECT id FROM sources WHERE inode = ? AND path = CAST(? AS TEXT)", inode, raw(path)

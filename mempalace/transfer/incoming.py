@@ -33,11 +33,15 @@ class Incoming:
         self.undeleted: list[str] = []  # deletions of ours that the server has yet to carry out
 
     def is_saved_by_author(self, key: str) -> bool:
-        """True if the current author saved the message, session or tunnel with this key."""
+        """True if the sender of the records being pulled saved this message, session or tunnel."""
         return self.author is not None and origins.saved_by(self.ledger, key, self.author)
 
     def admit(self, record: Fields) -> bool:
-        """Note who saved a message or note. False if it is pulled, and forgotten or another's."""
+        """True if an incoming message or note may be stored. Also notes who saved it.
+
+        One from the sync server is refused if it was forgotten here, or someone else saved it
+        first.
+        """
         uuid, session = record.name("uuid"), record.optional("session_id")
         if not self.author:
             for key in filter(None, (uuid, session)):

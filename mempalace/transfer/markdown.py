@@ -73,7 +73,7 @@ def write_markdown(
 
 
 def _render_files(records: Iterable[Record], folder: str) -> Iterator[tuple[str, Iterator[str]]]:
-    """Yield each file's path and text. A wing's notes may come in several parts."""
+    """Yield each Markdown file's path and text. A wing's notes file may come more than once."""
     for (wing, name), pieces in groupby(_render_records(records), key=lambda piece: piece[0]):
         # A wing is named after its project, so the folder may well be the user's own.
         while not is_replaceable(path := platform.join(folder, _slug(wing) or "wing", name)):
@@ -99,9 +99,9 @@ def _render_records(records: Iterable[Record]) -> Iterator[tuple[tuple[str, str]
 def _check_earlier_files(
     records: Iterable[Record], scope: ExportScope, folder: str
 ) -> dict[str, ExportScope]:
-    """Raise if overwriting a file that was exported with other filters would lose a message.
+    """Raise if a Markdown export would lose messages by overwriting an earlier export's file.
 
-    A file that loses none still stands for that export, so its filters are returned by path.
+    Otherwise it returns, by path, the filters of files that these filters do not cover, to be kept.
     """
     planned: dict[str, Counter[str]] = {}
     for path, texts in _render_files(records, folder):
@@ -138,7 +138,10 @@ def _parse_scope(first_line: str) -> ExportScope:
 
 
 def _renamed_files(paths: Collection[str]) -> Iterator[tuple[str, str]]:
-    """Pair each session's earlier file, which may hold forgotten text, with its retitled one."""
+    """Yield the old and new path of each exported session whose title, and so file name, changed.
+
+    The old file may hold forgotten text.
+    """
     by_ending = {path[-_SUFFIX_LENGTH:]: path for path in paths}
     for folder in filter(os.path.isdir, set(map(os.path.dirname, paths))):
         for entry in os.scandir(folder):
@@ -179,4 +182,5 @@ def _render_message(message: Record, client: str) -> str:
 
 
 def _local_time(record: Record) -> str:
+    """Format a record's timestamp as a local date and time."""
     return clock.to_local(clock.parse(record["timestamp"]) or 0)

@@ -41,7 +41,7 @@ def escape_prose(text: str) -> str:
 
 
 def _escape_outside_code(text: str) -> str:
-    """Escape the text outside code blocks, and close a fence that was left open."""
+    """Escape Markdown's headings, HTML and images outside code, and close any open code fence."""
     lines: list[str] = _LINE.findall(text)
     pieces, done, closing = [], 0, ""
     for token in _parser(html=False, tables=False).parse(text + _NEXT_MESSAGE):
@@ -82,5 +82,6 @@ def _is_inert(markdown: str) -> bool:
 
 @cache
 def _parser(html: bool, tables: bool) -> MarkdownIt:
+    """Build a cached CommonMark parser, with or without raw HTML and tables."""
     parser = MarkdownIt("commonmark", {"html": html})
     return parser.enable("table") if tables else parser

@@ -20,7 +20,10 @@ _PASSES = (
 
 
 def chosen_sessions(ledger: Ledger, filters: Filters, where: Where) -> dict[int, bool]:
-    """Map each session with a message that passes the filters, oldest first, to whether all do."""
+    """Find the sessions to export, oldest first, each with whether all its messages pass.
+
+    A session is exported if any of its messages passes the filters.
+    """
     if not where:
         return {row: True for (row,) in ledger.execute("SELECT id FROM sessions WHERE wing")}
     session = lookup.session(ledger, filters.session) if filters.session else None
@@ -57,9 +60,9 @@ def notes(ledger: Ledger, where: Where) -> Iterator[Record]:
 def drawers(
     ledger: Ledger, session: int | None, where: Where, owned: bool = True
 ) -> Iterator[Record]:
-    """Read the records of a session's drawers, or with None those of notes.
+    """Read the export records of one session's drawers or, given no session, of notes' drawers.
 
-    The first of an exchange lists its files. Unless `owned`, borrowed drawers are included.
+    The first of an exchange lists its files. Unless `owned`, a fork also gets its parent's drawers.
     """
     belongs, sessions = "d.thread IN (SELECT id FROM threads WHERE session IS ?)", [session]
     if not owned:
@@ -99,7 +102,7 @@ def wings(ledger: Ledger, where: Where) -> Iterator[Record]:
 
 
 def facts(ledger: Ledger, where: Where) -> Iterator[Record]:
-    """Read the records of facts; with a filter, of those that cite a drawer which passes it."""
+    """Read the export records of all facts, or only of those that cite a drawer being exported."""
     query = f"""SELECT subject, predicate, object, starts, ends, source_drawer, source_file,
                        recorded, (SELECT name FROM wings WHERE id = wing) AS wing
                 FROM facts WHERE ? OR EXISTS (
@@ -108,7 +111,7 @@ def facts(ledger: Ledger, where: Where) -> Iterator[Record]:
 
 
 def tunnels(ledger: Ledger, where: Where) -> Iterator[Record]:
-    """Read the records of tunnels; with a filter, of those at a room with a drawer that passes."""
+    """Read the export records of links between rooms: all, or those touching an exported room."""
     query = f"""SELECT s.name AS source_wing, source_room, o.name AS target_wing, target_room,
                        label, source_drawer, target_drawer, created
                 FROM tunnels t JOIN wings s ON s.id = t.source_wing
@@ -119,7 +122,7 @@ def tunnels(ledger: Ledger, where: Where) -> Iterator[Record]:
 
 
 def former_drawers(ledger: Ledger, where: Where) -> Iterator[Record]:
-    """Read the records that say to which message each old drawer id leads."""
+    """Read the export records that map drawer ids no longer in use to their messages."""
     query = f"""SELECT name AS id, uuid, part, position FROM former_drawers f WHERE EXISTS (
                     SELECT 1 FROM messages m WHERE m.uuid = f.uuid AND m.part = f.part
                     AND {_PASSES.format("m.id", where.sql)})
@@ -128,7 +131,7 @@ def former_drawers(ledger: Ledger, where: Where) -> Iterator[Record]:
 
 
 def deletions(ledger: Ledger, filters: Filters, where: Where) -> Iterator[Record]:
-    """Read the tombstones that hold ids; with a filter, none that is known to be another wing's."""
+    """Read the tombstones to export. A filtered export omits those known to be of other wings."""
     query = f"SELECT DISTINCT wing FROM drawers d WHERE {where.sql}"
     chosen = {str(wing) for (wing,) in ledger.execute(query, where.parameters)}
     if filters.wing:
@@ -144,7 +147,7 @@ def deletions(ledger: Ledger, filters: Filters, where: Where) -> Iterator[Record
 
 
 def origins(ledger: Ledger, where: Where) -> Iterator[Record]:
-    """Read the records of who saved what; with a filter, for messages and sessions that pass."""
+    """Read the export records that say which person and machine saved each message or session."""
     query = f"""SELECT * FROM origins WHERE ? OR EXISTS (
                     SELECT 1 FROM messages m
                     WHERE uuid = key AND {_PASSES.format("m.id", where.sql)})
@@ -168,7 +171,7 @@ def sources(ledger: Ledger) -> Iterator[Record]:
 
 
 def state_without_text(state: Record) -> Record:
-    """Copy a reader's state without the entries that hold text or checksums of text."""
+    """Copy a cursor's parser state without the entries that hold text or checksums of text."""
     return {
         key: value
         for key, value in state.items()
@@ -188,5 +191,6 @@ def sessions_by_path(ledger: Ledger) -> dict[str, set[int]]:
 
 
 def session_names(ledger: Ledger, sessions: Iterable[int]) -> set[str]:
+    """Look up the session ids that users see for these rows of the sessions table."""
     query = f"SELECT name FROM sessions WHERE id {IN_LIST}"
     return {name for (name,) in ledger.execute(query, (id_list(sessions),))}

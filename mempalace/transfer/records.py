@@ -39,7 +39,7 @@ class Fields:
         return self._record.get(key) is not None
 
     def get(self, key: str, default: T) -> T:
-        """Read an optional field, which must be of the default's type."""
+        """Read an optional field of the record, and raise unless it has the default's type."""
         value: T = self._record[key] if key in self else default
         is_huge = isinstance(value, int) and not 0 <= value < _INTEGER_LIMIT
         # A record that an importer builds may hold an enum's member, which is a string too.
@@ -55,13 +55,13 @@ class Fields:
         raise self.malformed(key)
 
     def name(self, key: str) -> str:
-        """Read a required string, cleaned for use as a name."""
+        """Read a required string field, cut to length and made safe to store as an id or name."""
         if value := label(self.text(key)):
             return value
         raise self.malformed(key)
 
     def optional(self, key: str) -> str:
-        """Read an optional string, cleaned for use as a name. A missing one is empty."""
+        """Read a string field, made safe to store as an id or name, or "" if it is missing."""
         return label(self.get(key, ""))
 
     def time(self, key: str) -> int:
@@ -84,7 +84,7 @@ class Fields:
         return offset, stop
 
     def data(self) -> bytes:
-        """Decode the bytes that `encode_bytes` put into the record."""
+        """Decode the archived bytes in the record's `text` or `base64` field."""
         try:
             return self.get("text", "").encode() or base64.b64decode(self.get("base64", ""))
         except ValueError:

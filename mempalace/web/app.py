@@ -69,9 +69,10 @@ def routes(palace: Palace, token: str) -> list[Route]:
     link = rendering.link_builder(token)
 
     def page_handler(name: str) -> Callable[[Request], Response]:
-        """Make the request handler for the `Pages` method and the template of this name."""
+        """Make the request handler that gathers and renders the viewer's page of this name."""
 
         def answer(request: Request) -> Response:
+            """Gather a page's data from the request's query parameters, and render it as HTML."""
             params = request.query_params
             notice = {"forgot": int_param(params, "forgot"), "warning": params.get("warning")}
             values = getattr(pages, name)(params)

@@ -113,7 +113,7 @@ def timeline(facts: list[Fact]) -> Timeline:
     length = max(known) + margin - first
 
     def position(moment: int | None, edge: float) -> float:
-        """Turn a time into a percentage of the axis, or return `edge` if there is no time."""
+        """Turn a time into a percentage of the axis. A missing time goes to the given edge."""
         return edge if moment is None else round(100 * (moment - first) / length, 2)
 
     bars = [

@@ -77,7 +77,7 @@ class Forgetting:
         }
 
     def carry_out(self) -> Address:
-        """Delete the target, and return the address to redirect to, with a notice of the result."""
+        """Forget the session, exchange or drawer, and return the page to redirect to afterwards."""
         deletion = self._delete(dry_run=False)
         warnings = list(deletion.warnings)
         if failure := self._palace.send_deletions():
@@ -86,7 +86,7 @@ class Forgetting:
         return Address(path, {**params, "forgot": deletion.messages, "warning": " ".join(warnings)})
 
     def _also_deleted(self, deletion: Deletion) -> Iterator[Glimpse]:
-        """Yield the messages that go with the exchange although they are not part of it.
+        """Yield the messages outside the chosen exchange that would be deleted along with it.
 
         An agent may write the end of one exchange and the start of the next as one record.
         """
@@ -98,7 +98,7 @@ class Forgetting:
                     yield each
 
     def _delete(self, dry_run: bool) -> Deletion:
-        """Forget the target, or with `dry_run` only report what would go."""
+        """Forget the session, exchange or drawer, or in a dry run only report what would go."""
         return self._palace.forget(
             self._name,
             drawer_only=self._kind != Target.SESSION or bool(self._params.get("drawer")),

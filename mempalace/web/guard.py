@@ -42,6 +42,7 @@ class Guard:
         """Pass an HTTP request on to the application, unless it is refused or redirected."""
 
         async def send_with_headers(message: Message) -> None:
+            """Send an ASGI message, adding the security headers if it starts the response."""
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(HEADERS)
             await send(message)
@@ -51,7 +52,11 @@ class Guard:
             await responder(scope, receive, send_with_headers)
 
     def _intercept(self, request: Request) -> Response | None:
-        """Return a refusal, or the redirect for a launch code, or None if the request may pass."""
+        """Return a refusal if a request's host, origin, length or token is wrong, or else None.
+
+        A request with the browser's one-time launch code gets a redirect to the address with the
+        token.
+        """
         host = request.headers.get("host", "")
         if not _LOOPBACK.fullmatch(host):
             return PlainTextResponse("The viewer answers only as 127.0.0.1 or localhost.", 403)

@@ -88,7 +88,7 @@ def marked(
 
 
 def _mark_matches(text: str, matches: Iterable[Sequence[int]], start: int, end: int) -> Markup:
-    """Escape `text[start:end]`, and wrap each match in it in `<mark>`."""
+    """Escape a slice of a text for HTML, and wrap each search match in `<mark>`."""
     parts = []
     position = start
     for first, last in ((max(a, start), min(b, end)) for a, b in matches):

@@ -57,7 +57,10 @@ class Pages:
         }
 
     def project(self, params: Parameters) -> Record:
-        """Gather a project's page: its log, rooms, rules and commands. With no wing, all logs."""
+        """Gather the data for a project's page: its session log, rooms, rules and commands.
+
+        With no wing, the page has only the log and activity of all projects.
+        """
         palace = self._palace
         offset = int_param(params, "offset")
         wing = palace.wings.find(params["wing"]).name if params.get("wing") else None
@@ -157,7 +160,7 @@ class Pages:
         return session
 
     def _session_values(self, page: SessionPage, at: str) -> Record:
-        """Build the session template's values for a page, pointing out the drawer `at`."""
+        """Build the template values for a page of a session, with any drawer to highlight."""
         sought = ""
         if at:
             with suppress(PalaceError):  # it may have been forgotten since
@@ -172,7 +175,7 @@ class Pages:
         }
 
     def step(self, params: Parameters) -> Record:
-        """Gather one folded message of a session, such as a long tool call with its output."""
+        """Gather a message that the session page shows collapsed, such as a long tool call."""
         with self._palace.browse.reading(params.get("id", "")) as reader:
             step = reader.step(params.get("agent", ""), int_param(params, "entry"))
         return {"step": step, "session": reader.session}
@@ -239,7 +242,7 @@ def _total(activity: Mapping[str, Counter[date]]) -> Counter[date]:
 
 
 def _paginate(name: str, found: list[Any], offset: int, size: int = _ROWS_PER_PAGE) -> Record:
-    """Put one page of `found` under `name`, with the offsets of the previous and next pages.
+    """Build the template values for one page of a list, with the previous and next offsets.
 
     `found` starts at `offset`, and is longer than a page if there is a next one.
     """

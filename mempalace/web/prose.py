@@ -86,7 +86,7 @@ def _code_block(token: Token) -> Markup:
 
 
 def _parse_literal(state: StateInline, silent: bool) -> bool:
-    """Parse marks that are part of a name or path as plain text. A markdown-it inline rule."""
+    """Keep `_`, `*` and backslashes in names and paths as plain text. A markdown-it inline rule."""
     if found := _LITERAL.match(state.src, state.pos, state.posMax):
         if not silent:
             state.pending += found[0]
@@ -95,7 +95,7 @@ def _parse_literal(state: StateInline, silent: bool) -> bool:
 
 
 def _render_fence(_renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
-    """Render a code block token. This and the other `_render` functions are markdown-it rules."""
+    """Render a Markdown code block as HTML, as a rule for markdown-it."""
     return str(_code_block(tokens[index]))
 
 

@@ -65,7 +65,7 @@ def command_helpers(palace: Palace) -> Record:
 
 
 def render_standalone(palace: Palace, any_id: str) -> str:
-    """Render a whole session as one page that needs no server. For a drawer, it opens there."""
+    """Render a session as one self-contained HTML page, opened at a drawer if given its id."""
     style, script = read_assets(*STYLES), read_assets(*SCRIPTS)
     policy = (
         f"default-src 'none'; style-src '{_csp_hash(style)}'; script-src '{_csp_hash(script)}'; "

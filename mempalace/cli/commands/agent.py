@@ -73,7 +73,7 @@ def recall(
 
 
 def _end_of_hint(wing: str | None) -> str:
-    """End a "nothing found" message. With no wing, it says that `--wing` can name one."""
+    """Return the ending of a "nothing found" message, which suggests `--wing` if none was given."""
     return "for that." if wing else "for that in this folder's project; --wing names another."
 
 

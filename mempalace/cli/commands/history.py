@@ -231,9 +231,10 @@ def _stand_up_note(entries: list[LogEntry], period: range) -> Iterator[str]:
 
 
 def _stand_up_item(entry: LogEntry, period: range, listed: set[str]) -> Iterator[str]:
-    """Yield one session's Markdown list item for the stand-up note.
+    """Yield the Markdown lines that sum up one session in a stand-up note.
 
-    It has the commits made in `period` that are not in `listed` yet, and adds them to `listed`.
+    They have the commits made in `period` that are not in `listed` yet, which are added to
+    `listed`.
     """
     by = f", by {_escape_markdown(entry.saved_by)}" if entry.saved_by else ""
     branch = f" ({_code_span(entry.branch)})" if entry.branch else ""

@@ -130,7 +130,7 @@ def show(
 
 
 def _print_session_or_passage(found: Conversation | Passage, full: bool, as_json: bool) -> None:
-    """Print what `show` found, as text or as JSON."""
+    """Print a whole session, or a drawer with its neighbours, as text or as JSON."""
     if isinstance(found, Conversation):
         if as_json:
             print_json(found)
@@ -234,7 +234,7 @@ def _fold(message: Said) -> str:
 
 
 def _print_passage(found: Passage) -> None:
-    """Print a drawer between its neighbours, each under a rule with its id."""
+    """Print a drawer between its neighbours, each under a divider line that shows its id."""
     click.echo(layout.drawer_heading(found.drawer))
     for drawer in (*found.before, found.drawer, *found.after):
         is_wanted = drawer is found.drawer
@@ -266,6 +266,7 @@ def serve(port: int | None, no_browser: bool) -> None:
     from mempalace.web import app
 
     def announce(address: str) -> None:
+        """Print the viewer's address, and a reminder to keep it private."""
         say(address)
         note("Keep that address to yourself. Ctrl-C stops the viewer.")
 

@@ -67,7 +67,7 @@ def fix(error: tuple[str, ...], wing: str | None, limit: int | None, as_json: bo
 
 
 def _command_lines(found: WorkingCommand, with_wing: bool) -> Iterator[str]:
-    """Yield the two lines that `how` prints for a command: itself, and how often it passed."""
+    """Yield the two lines that `how` prints: a shell command, and how often it succeeded."""
     counts = f"passed {counted(found.passes, 'time')}"
     if found.failures:
         counts += f", failed {counted(found.failures, 'time')}"
@@ -76,7 +76,7 @@ def _command_lines(found: WorkingCommand, with_wing: bool) -> Iterator[str]:
 
 
 def _attempt_blocks(found: list[FixAttempt], with_wing: bool) -> Iterator[str]:
-    """Yield the block of text that `fix` prints for each attempt, under its error."""
+    """Yield the text that `fix` prints for each past attempt to fix an error, under that error."""
     previous_error = ""
     for each in found:
         error = re.sub(r"(?<!\S)\S*[\d/]\S*", "", each.error)  # numbers and paths may differ
@@ -93,7 +93,7 @@ def _attempt_blocks(found: list[FixAttempt], with_wing: bool) -> Iterator[str]:
 
 
 def _provenance(found: WorkingCommand | FixAttempt, with_wing: bool) -> str:
-    """Format when a result was seen, in which wing if asked for, and in which drawer."""
+    """Format the time, optionally the wing, and the drawer id of a `how` or `fix` result."""
     wing = one_line(found.wing) if with_wing else ""
     parts = (local_time(found.timestamp), wing, found.drawer_id)
     return dim("  ".join(filter(None, parts)))

@@ -105,7 +105,7 @@ def _excerpt_lines(hit: Hit) -> Iterator[str]:
 
 
 def _mark_matches(hit: Hit, start: int, end: int) -> str:
-    """Cut out part of a hit's text, with each match between `_OPEN` and `_CLOSE`."""
+    """Return a slice of a hit's text, with control characters around each match of the query."""
     pieces: list[str] = []
     position = start
     for first, last in hit.matches:
@@ -117,7 +117,7 @@ def _mark_matches(hit: Hit, start: int, end: int) -> str:
 
 
 def _wrap_and_highlight(marked: str) -> str:
-    """Wrap text from `_mark_matches`, and colour the parts that it marked."""
+    """Wrap an excerpt to the terminal's width, and colour the matches that are marked in it."""
     wrapper = textwrap.TextWrapper(layout.width() - layout.GUTTER, break_on_hyphens=False)
     lines = [part for line in marked.split("\n") for part in wrapper.wrap(" ".join(line.split()))]
     parts = re.split(f"[{_OPEN}{_CLOSE}]", "\n".join(lines))

@@ -161,7 +161,10 @@ def _apply_installation(setup: Setup, plan: Plan, no_mcp: bool) -> None:
 
 
 def _backfill(plans: list[Plan], setup: Setup, has_model: bool) -> None:
-    """Save the existing history of the agents in `plans`, which all use the current palace."""
+    """Save the past sessions of the agents just set up, and start embedding in the background.
+
+    All the agents in `plans` use the current palace.
+    """
     palace = open_palace()  # with the scopes that were just recorded
     for since in dict.fromkeys(clock.to_local(plan.cut_off) for plan in plans if plan.cut_off):
         say(f"Sessions that ended before {since} stay out; --backfill saves them.")

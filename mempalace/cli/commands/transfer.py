@@ -118,7 +118,7 @@ def export(form: str, output: str | None, no_archive: bool, **filters: Any) -> N
 
 
 def _format_counts(counts: dict[str, int], nouns: dict[str, str] = _IMPORTED) -> str:
-    """Format counts of records as "2 sessions, 1 note", for the types that `nouns` names."""
+    """Format counts of imported or synced records as text, such as "2 sessions, 1 note"."""
     return ", ".join(counted(counts[kind], noun) for kind, noun in nouns.items() if kind in counts)
 
 

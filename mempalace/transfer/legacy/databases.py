@@ -29,7 +29,7 @@ class _Operation(IntEnum):
 
 @contextmanager
 def open_unchanged(path: str) -> Iterator[sqlite3.Connection]:
-    """Open an SQLite file read-only, or a copy if its WAL or journal would make SQLite write."""
+    """Open an SQLite file read-only, or open a copy if its WAL or journal would cause a write."""
     with ExitStack() as stack:
         logs = [path + suffix for suffix in ("-wal", "-journal") if os.path.exists(path + suffix)]
         if any(map(os.path.getsize, logs)):
@@ -82,11 +82,11 @@ class Collection:
             self.queue_is_damaged = True
 
     def ids(self) -> list[str]:
-        """List the ids of all drawers, stored or queued."""
+        """List the ids of all 3.x drawers, including those still in chromadb's write queue."""
         return list({**self._stored, **self._queued})
 
     def read(self, name: str) -> Record | None:
-        """Read a drawer's metadata and text. None if its page is damaged."""
+        """Read a 3.x drawer's metadata and text, or return None if the drawer is damaged."""
         if name in self._queued:
             return self._queued[name]
         with suppress(sqlite3.Error):
@@ -115,13 +115,14 @@ class Collection:
 
 
 def triples(database: sqlite3.Connection) -> Iterator[Record]:
-    """Yield the facts of a 3.x graph with their entities' names. Old versions lack some columns."""
+    """Yield a 3.x graph's facts, with entity names for ids. Old versions lack some columns."""
     names = {row["id"]: row["name"] for row in entities(database)}
     for row in _rows(database, "triples"):
         yield row | {side: names.get(row[side], row[side]) for side in ("subject", "object")}
 
 
 def entities(database: sqlite3.Connection) -> Iterator[Record]:
+    """Yield each row of a 3.x knowledge graph's table of entities as a dictionary."""
     return _rows(database, "entities")
 
 

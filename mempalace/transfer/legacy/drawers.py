@@ -29,6 +29,7 @@ _ROWS_AT_ONCE = 1000
 
 
 class _Kind(Enum):
+    """What a 3.x drawer is a piece of."""
     CONVERSATION = auto()
     NOTE = auto()
     FILE = auto()
@@ -54,7 +55,7 @@ class LegacyDrawers:
         self._wing_of_folder: dict[str, str] = {}
 
     def records(self, progress: Progress) -> Iterator[Record | UnreadableRecord]:
-        """Yield the records of all wings, and then of each conversation, note and file."""
+        """Convert a 3.x palace's drawers to export records: wings, sessions, notes and files."""
         documents: dict[_Document, list[tuple[str, int, str]]] = {}
         wings = {}
         for name in self._rows.ids():
@@ -86,7 +87,7 @@ class LegacyDrawers:
         return {name: row for name in names if (row := self._rows.read(name))}
 
     def _note_record(self, name: str, rows: dict[str, Record]) -> Iterator[Record]:
-        """Join drawers into one note's record, unless it may repeat something forgotten."""
+        """Join 3.x drawers into one note's export record, unless it may quote forgotten text."""
         first = next(iter(rows.values()))
         session = legacy_copies.checkpoint_session(first[TEXT])
         if self._screen.is_forgotten(tombstones.PARTLY_FORGOTTEN, session):
@@ -112,7 +113,7 @@ class LegacyDrawers:
     def _conversation_records(
         self, document: _Document, source: int, names: list[str]
     ) -> Iterator[Record]:
-        """Yield a conversation's source and session, and a message for each of its old drawers."""
+        """Yield the export records of a 3.x conversation, with a message for each old drawer."""
         # The text that was forgotten there may be in any of these drawers.
         if self._screen.is_forgotten(tombstones.PARTLY_FORGOTTEN, document.name):
             self.left_out += len(names)
@@ -160,7 +161,7 @@ class LegacyDrawers:
         return list(self._screen.masker.mask_pieces("".join(parts), pieces))
 
     def _excluded_folder(self, path: str) -> str:
-        """Find the excluded folder that a conversation was held in or lies in, if there is one."""
+        """Find an excluded folder that a 3.x conversation ran in or is stored in, or ""."""
         folders = [os.path.dirname(path)]
         with suppress(OSError):
             folders.append(transcripts.Transcript(path, path).starting_folder() or "")
@@ -173,7 +174,7 @@ class LegacyDrawers:
         return next(filter(self._screen.is_excluded, folders), "")
 
     def _place(self, row: Record) -> Record:
-        """Read a drawer's wing, room and time. A sweep gave no wing, so its folder's is used."""
+        """Read a 3.x drawer's wing, room and time. With no wing, it takes its source folder's."""
         nearby = (
             self._wing_of_folder.get(os.path.dirname(_source_path(row)))
             if _source_path(row)
@@ -209,6 +210,7 @@ def _is_file(row: Record) -> bool:
 
 
 def _source_path(row: Record) -> str:
+    """Return the path of the file that a 3.x drawer was mined from, or ""."""
     return label(row.get("source_file"))
 
 

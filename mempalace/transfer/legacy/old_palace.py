@@ -84,7 +84,7 @@ class OldPalace:
                 yield {"type": "identity", "text": encoding.as_text(file.read())}
 
     def _side_files(self, name: str) -> list[str]:
-        """List the files of this name in the folders that belong with the palace."""
+        """Find the files of this name, such as tunnels.json, in and around the 3.x palace."""
         paths = (platform.join(folder, name) for folder in self._side_folders)
         return list(filter(os.path.isfile, paths))
 
@@ -110,7 +110,7 @@ class OldPalace:
                         yield self._fact_record(row["name"], trait, spelled, row)
 
     def _fact_record(self, subject: str, predicate: str, thing: str, row: Record) -> Record:
-        """Build a fact's record. In both programs, an end that is a date includes that day."""
+        """Build the export record of a 3.x fact. An end date includes that day, as in 3.x."""
         recorded = clock.parse(row.get("extracted_at") or row.get("created_at")) or self._modified
         fact: Record = {"type": "fact", "subject": subject, "predicate": predicate, "object": thing}
         for key, column in (("starts", "valid_from"), ("ends", "valid_to")):
@@ -124,7 +124,7 @@ class OldPalace:
         return fact | {"recorded": clock.to_iso(recorded)}
 
     def _tunnel_records(self, path: str) -> Iterator[Record | UnreadableRecord]:
-        """Yield the tunnels that were made by hand. The graph of rooms derives the others."""
+        """Yield an export record for each link between rooms that was made by hand in 3.x."""
         with open(path, "rb") as file:
             for tunnel in json_stream.json_values(file):
                 if isinstance(tunnel, UnreadableRecord):

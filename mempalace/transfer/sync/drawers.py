@@ -87,7 +87,7 @@ def delete(connection: Connection, names: Collection[str]) -> None:
 
 
 def reuse_vectors(ledger: Ledger, server: Server, config: Config) -> int:
-    """Copy and count the server's vectors for pulled drawers with the same model and text.
+    """Copy the server's vectors for pulled drawers with the same model and text, and count them.
 
     The caller holds the palace lock.
     """
@@ -126,7 +126,10 @@ def _body(shown: Drawer, own: unsent.UnsentDrawer) -> str:
 
 
 def _filter_fields(shown: Drawer, own: unsent.UnsentDrawer) -> Record:
-    """Build the columns that filters test. Paths are wrapped so that a part is a substring."""
+    """Build the columns by which shared search filters a drawer: room, session, roles and so on.
+
+    Paths are wrapped in slashes, so that a substring test matches whole components.
+    """
     roles = {shown.kind, *(span.role for span in shown.spans)} - {Role.USER}
     slashed = (path.replace("\\", "/") for path in json.loads(own.files))
     paths = (f"\n/{path.lstrip('/')}/" for path in slashed)
@@ -142,7 +145,7 @@ def _filter_fields(shown: Drawer, own: unsent.UnsentDrawer) -> Record:
 
 
 def _current_vectors(ledger: Ledger, ids: list[int]) -> dict[int, HalfVector]:
-    """Read the vectors of those of these drawers that have a current one."""
+    """Map each of these drawers to its stored vector, skipping those still to be embedded."""
     space = vectors.spaces(ledger)[-1]
     wanted = set(ids) - vectors.pending_among(ledger, space.id, ids)
     return {

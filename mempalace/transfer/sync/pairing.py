@@ -13,7 +13,7 @@ from mempalace.transfer.sync.server import Server, ServerWing
 
 
 def pair(ledger: Ledger, server: Server, name: str) -> tuple[int, int]:
-    """Find or create the local and the server's wing for a name or remote, and return both ids."""
+    """Return a wing's ids here and on the server, by name or git remote, adding any missing."""
     here, remotes = wings.find_wing(ledger, name), _remotes(ledger)
     if remote := remotes.get(here):
         return here, _find_or_add_by_remote(server, encodable(name), remote)
@@ -45,7 +45,10 @@ def find_server_wing(server: Server, name: str) -> ServerWing | None:
 
 
 def _find_or_add_by_remote(server: Server, name: str, remote: str) -> int:
-    """Find the server's wing with a remote, or give the remote to one of this name, or add one."""
+    """Return the id of the server's wing for a git remote, adding a wing if none matches.
+
+    A wing of the same name that has no remote matches too, and is given this one.
+    """
     if wing := _wing_by_remote(server, remote):
         return wing
     for other in server.wings():
@@ -57,11 +60,12 @@ def _find_or_add_by_remote(server: Server, name: str, remote: str) -> int:
 
 
 def _wing_by_remote(server: Server, remote: str) -> int:
+    """Return the id of the server's wing with this git remote, or 0."""
     return next((wing.id for wing in server.wings() if wing.remote == remote), 0)
 
 
 def _remotes(ledger: Ledger) -> dict[int, str]:
-    """Map local wings to their git remotes. A clone on disk counts over a remembered one."""
+    """Map local wings to their git remotes, preferring what a clone says now to what is stored."""
     roots = wing_roots.roots(ledger)
     found = [(root.wing, root.identity.remote) for root in roots]
     found += [(r.wing, refreshed(r).identity.remote) for r in roots if os.path.isdir(r.path)]
@@ -69,6 +73,7 @@ def _remotes(ledger: Ledger) -> dict[int, str]:
 
 
 def _unknown_wing_error(ledger: Ledger, server: Server, name: str) -> PalaceError:
+    """Build the error for a wing that is neither here nor on the server, with names to try."""
     if offered := sorted({wing.name for wing in server.wings()}):
         return NotFoundError(
             f"There is no wing {name!r}, here or at {server.place}; choose one from "

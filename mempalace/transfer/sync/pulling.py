@@ -33,9 +33,10 @@ class Puller:
         self._wings = {share.server_wing: wings.wing_name(ledger, share.wing) for share in active}
 
     def pull(self, progress: Progress, own: list[str]) -> None:
-        """Pull the changes of all shared wings. `own` lists transactions that this palace pushed.
+        """Fetch and store the sync server's new records for all shared wings.
 
-        Wings at the same cursor are pulled together, so that a session in two keeps its order.
+        `own` lists transactions that this palace pushed. Wings at the same cursor are pulled
+        together, so that a session in two keeps its order.
         """
         now = records.snapshot(self._connection)
         groups: dict[str, list[Share]] = {}
@@ -59,7 +60,7 @@ class Puller:
     def _pull_group(
         self, group: list[Share], cursor: PullCursor, own: list[str], progress: Progress
     ) -> bool:
-        """Apply the pages after a cursor, for wings that share it. False if there were none."""
+        """Fetch and store new records for wings that are at the same cursor. False if none."""
         wings = [share.server_wing for share in group]
         archived = [share.server_wing for share in group if share.has_archive]
         start, count = records.count_unseen(self._connection, wings, cursor)
@@ -75,7 +76,7 @@ class Puller:
         return bool(count)
 
     def _apply_page(self, page: list[PulledRow]) -> None:
-        """Store a page's rows, deletions first, so that nothing is filed only to be deleted."""
+        """Store a page of pulled rows, deletions first, so nothing is stored only to be deleted."""
         page = sorted(page, key=lambda row: row.kind != records.TOMBSTONE)
         batch_key = attrgetter("person", "machine", "kind", "wing")
         for (person, machine, *_), rows in groupby(page, key=batch_key):
@@ -83,7 +84,7 @@ class Puller:
             self.applier.apply(filter(None, map(self._to_record, rows)), author)
 
     def _to_record(self, row: PulledRow) -> Record | None:
-        """Parse a row, with local names for its wings. None for a tunnel to an unshared wing."""
+        """Turn a pulled row into a record with local wing names. None if a wing is not shared."""
         body = parse_line(row.body.encode())
         record: Record = (body if isinstance(body, dict) else {}) | {"type": row.kind}
         if row.kind == "tunnel":
@@ -95,4 +96,5 @@ class Puller:
         return record | {"wing": self._wings[row.wing]}
 
     def _save_cursor(self, group: list[Share], cursor: PullCursor) -> None:
+        """Store how far these shared wings have been pulled."""
         shares.set_cursor(self._ledger, (share.wing for share in group), json.dumps(cursor))

@@ -37,7 +37,7 @@ class Pusher:
         self._archived = {share.wing for share in active if share.has_archive}
 
     def push(self, progress: Progress) -> None:
-        """Send all waiting changes in batches, and take each batch out of the outbox."""
+        """Send all queued changes to the sync server in batches, dequeuing each batch once sent."""
         ledger, model = self._ledger, self._register_model()
         count = shares.count_waiting(ledger)
         progress.start("Pushing", count)
@@ -68,7 +68,7 @@ class Pusher:
         return self._server.add_model(space.model, space.probe, space.baseline)
 
     def _send_batch(self, keys: defaultdict[str, dict[str, None]], model: int | None) -> None:
-        """Send a batch of the outbox's keys, grouped by kind, in one transaction on the server."""
+        """Send one batch of queued changes to the sync server, in one transaction."""
         ledger, connection = self._ledger, self._server.connection
         with ledger.snapshot(), connection.transaction():
             self._public = aliases.for_server(ledger)
@@ -98,7 +98,10 @@ class Pusher:
         self.pushed.update(kinds)
 
     def _put(self, rows: Iterable[PushedRow]) -> list[str]:
-        """Write rows to the server under their public ids, and return the kind of each new one."""
+        """Write rows to the server, and list the kind of each that was added or replaced.
+
+        Drawer ids that could reveal masked or deleted text are replaced by aliases.
+        """
         public = self._public.applied
         rows = (row._replace(body=public(row.body), drawers=public(row.drawers)) for row in rows)
         return records.put(self._server.connection, self._machine, rows)
@@ -116,7 +119,7 @@ class Pusher:
         return rows
 
     def _message_rows(self, uuids: list[str]) -> Iterator[PushedRow]:
-        """Build the rows for those of these messages whose drawers are all in shared wings."""
+        """Build the server rows for the given messages, skipping any not wholly in shared wings."""
         for body in unsent.messages(self._ledger, uuids):
             home, places = body.pop("home"), body.pop("places")
             if self._wings.keys() >= set(places):
@@ -127,16 +130,16 @@ class Pusher:
                 yield PushedRow("message", key_of(*identity), wing, body, session, uuid, names)
 
     def _note_rows(self, uuids: list[str]) -> Iterator[PushedRow]:
-        """Build the rows for those of these notes that are in a shared wing."""
+        """Build the server rows for the given notes, skipping any outside the shared wings."""
         for body in unsent.notes(self._ledger, uuids):
             if wing := self._wings.get(wings.find_wing(self._ledger, body.pop("wing"))):
                 names = [drawer["id"] for drawer in body["drawers"]]
                 yield PushedRow("note", key_of(body["uuid"]), wing, body, None, body["uuid"], names)
 
     def _session_rows(self, names: Collection[str]) -> Iterator[PushedRow]:
-        """Build the rows for shared sessions, and delete those of emptied ones from the server.
+        """Build the server rows for shared sessions, and delete emptied sessions from the server.
 
-        A title that nobody chose repeats the first prompt, so it is sent only if that may be.
+        An automatic title repeats the first prompt, so it is sent only if that prompt is shared.
         """
         for body in unsent.sessions(self._ledger, names):
             name = body["session_id"]
@@ -159,13 +162,16 @@ class Pusher:
                 yield PushedRow("place", key_of(uuid or name), wing, body, None, uuid)
 
     def _fact_rows(self, ids: Collection[str]) -> Iterator[PushedRow]:
-        """Build the rows for those of these facts that are in a shared wing."""
+        """Build the server rows for the given facts, skipping any outside the shared wings."""
         for body in unsent.facts(self._ledger, ids):
             if wing := self._wings.get(body.pop("wing")):
                 yield PushedRow("fact", key_of(self._public.applied(body)), wing, body)
 
     def _tunnel_rows(self, keys: Collection[str]) -> Iterator[PushedRow]:
-        """Build a row under each of a tunnel's wings, so that it comes with the one pulled last."""
+        """Build two server rows for each changed link between rooms, one under each of its wings.
+
+        That way the link arrives with whichever wing is pulled last.
+        """
         for key in keys:
             source, source_room, target, target_room = json.loads(key)
             if source not in self._wings or target not in self._wings:
@@ -191,7 +197,7 @@ class Pusher:
         drawers.put(connection, self._machine, public(rows))
 
     def _send_archives(self, sources: Collection[str], chunks: Collection[str]) -> list[str]:
-        """Send new chunks, replace the archives of rewritten `sources`, and list the kinds."""
+        """Push new archive chunks, and all of any rewritten archive. Lists the rows' kinds."""
         ledger, connection = self._ledger, self._server.connection
         kinds = []
         paths = (unsent.path_of(ledger, int(source)) for source in sources)
@@ -209,7 +215,7 @@ class Pusher:
         return kinds
 
     def _chunk_rows(self, ids: list[int]) -> Iterator[PushedRow]:
-        """Build the rows for those of these chunks whose session's archive is shared."""
+        """Build the server rows for archive chunks, skipping sessions whose archive is private."""
         for body, data in filter(None, (unsent.chunk(self._ledger, row) for row in ids)):
             session = session_files.session_of(body["path"])
             if wing := self._archive_wing(session):

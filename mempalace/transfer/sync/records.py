@@ -56,6 +56,7 @@ class PullCursor(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> PullCursor:
+        """Read a pull cursor from its stored JSON. Empty text means that nothing was pulled yet."""
         return cls(*json.loads(text or "[]"))
 
 
@@ -77,7 +78,7 @@ def put(connection: Connection, machine: str, rows: Iterable[PushedRow]) -> list
 def delete(
     connection: Connection, uuids: Collection[str], sessions: Collection[str]
 ) -> tuple[list[PushedRow], set[str]]:
-    """Delete what we saved of these messages and sessions. Return tombstones and drawer ids.
+    """Delete the user's messages and sessions from the server. Return tombstones and drawer ids.
 
     Their sessions' archives and titles go too, since they repeat the text.
     """
@@ -98,7 +99,10 @@ def delete(
 
 
 def delete_outdated(connection: Connection, rows: Sequence[PushedRow]) -> None:
-    """Delete our copies of these messages from an older reader. Rows of format 1 name no reader."""
+    """Delete the user's copies of these messages on the server that an older parser produced.
+
+    Rows of format 1 name no parser version, and count as older.
+    """
     if newer := [row for row in rows if row.body.get("reader") == READER_VERSION]:
         sessions, uuids = [row.session for row in newer], [row.uuid for row in newer]
         connection.execute(
@@ -113,7 +117,7 @@ def delete_outdated(connection: Connection, rows: Sequence[PushedRow]) -> None:
 
 
 def delete_of_sessions(connection: Connection, kind: str, sessions: Collection[str]) -> None:
-    """Delete our records of one kind for these sessions."""
+    """Delete from the server this user's records of one kind, such as archive, for sessions."""
     query = "DELETE FROM records WHERE saved_by = session_user AND kind = %s AND session = ANY (%s)"
     if sessions:
         connection.execute(query, [kind, list(sessions)])
@@ -145,7 +149,7 @@ def transaction_id(connection: Connection) -> str:
 
 
 def is_ahead(cursor: PullCursor, now: str) -> bool:
-    """True if a cursor is ahead of the database, which means that it was restored from a dump."""
+    """True if a pull cursor is ahead of the server, which means the server was restored."""
     return int((cursor.until or cursor.since).split(":")[1]) > int(now.split(":")[1])
 
 
@@ -167,7 +171,7 @@ def next_page(
     archived: Sequence[int],
     own: Sequence[str],
 ) -> list[PulledRow]:
-    """Read the next records to pull, except messages, notes and archives of `own` transactions."""
+    """Read the next page of records to pull, without the text that this sync has just pushed."""
     # A first pull also takes rows that a restore left with ids from the future.
     query = f"""SELECT position, kind, key, wing, saved_by, machine, body FROM records r
                 WHERE {_UNSEEN} AND position > %(position)s
@@ -192,7 +196,7 @@ def delete_texts(connection: Connection, uuids: list[str]) -> None:
 
 
 def delete_place(connection: Connection, key: str) -> None:
-    """Delete our record that a drawer was moved."""
+    """Delete from the server this user's record that a drawer was moved to a wing and room."""
     query = "DELETE FROM records WHERE saved_by = session_user AND kind = 'place' AND key = %s"
     connection.execute(query, [key])
 

@@ -40,7 +40,7 @@ def search(
     limit: int,
     index: MeaningIndex | None,
 ) -> Hits:
-    """Search the server's drawers. `ledger` gives local wing names and what was forgotten here."""
+    """Search the sync server's drawers, leaving out any that were forgotten in this palace."""
     engine.check_request(text, filters, limit)
     selection.check_role(filters.role)
     if filters.agent:
@@ -65,6 +65,7 @@ def search(
 
 
 class _EmbeddedQuery(NamedTuple):
+    """A query's vector, the model that made it, and the server's matching models."""
     embedder: Embedder
     vector: Vectors
     models: list[ServerModel]  # the server's models that give the same vectors as `embedder`
@@ -102,7 +103,7 @@ class _SharedSearch:
             )
 
     def rank(self, limit: int) -> dict[int, tuple[float, float]]:
-        """Map the server's best rows, in order, to their score and confidence."""
+        """Rank candidates from the server, and map the best to their score and confidence."""
         query, count = self._query, THOROUGH.candidates(limit)
         nominated = self.finder.by_words(query, count)
         if self._embedded:
@@ -143,10 +144,11 @@ class _SharedSearch:
 
     @property
     def _model_ids(self) -> list[int]:
+        """The ids of the server's embedding models that match the one that embedded the query."""
         return [model.id for model in self._embedded.models] if self._embedded else []
 
     def _similarity(self, scratch: Ledger, rows: dict[int, int]) -> QuerySimilarity | None:
-        """Package the fetched cosines for the ranking. None if there are none."""
+        """Wrap the candidates' similarities to the query as ranking expects, or return None."""
         if not (self._embedded and self._cosines):
             return None
         embedder, vector, models = self._embedded
@@ -180,7 +182,7 @@ def _is_forgotten(ledger: Ledger, name: str) -> bool:
 def _read_candidates(
     connection: Connection, ids: Collection[int], vector: Vectors | None, models: list[int]
 ) -> tuple[dict[int, Candidate], dict[int, float | None]]:
-    """Read these drawers and then their neighbours, and the cosine of each, by the server's row."""
+    """Fetch drawers and their neighbours from the server, with their similarity to the query."""
     query = """WITH chosen AS (SELECT name, previous FROM drawers WHERE id = ANY (%(ids)s))
         SELECT id, name, session, previous, timestamp, body,
                CASE WHEN model = ANY (%(models)s) AND vector_dims(embedding) = %(size)s

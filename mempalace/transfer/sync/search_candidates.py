@@ -99,7 +99,10 @@ class CandidateFinder:
 
 
 def _as_tsqueries(terms: Sequence[Term]) -> dict[Term, str]:
-    """Write terms as tsqueries. The server has no positions, so a phrase is all of its words."""
+    """Write search terms as PostgreSQL tsqueries.
+
+    The server stores no word positions, so a phrase matches its words in any order.
+    """
     kept = sorted(terms, key=lambda term: -term.weight)[:_MOST_TERMS]
     forms = [form for term in kept for form in term.forms]
     spelled = {

@@ -29,7 +29,7 @@ def drop_if_large_push(connection: Connection, changes: int) -> None:
 
 
 def restore(connection: Connection) -> None:
-    """Build any missing search index. Every sync does, since the last may have been killed."""
+    """Build any search index that the server lacks, as after a large or interrupted push."""
     if len(_existing_indexes(connection)) == len(_DEFINITIONS) or not _is_owner(connection):
         return
     with connection.transaction():
@@ -40,7 +40,7 @@ def restore(connection: Connection) -> None:
 
 
 def _existing_indexes(connection: Connection) -> dict[str, str]:
-    """Map the key in `_DEFINITIONS` of each search index that exists to its name."""
+    """Map each kind of search index that exists on the server to the index's name."""
     query = """SELECT indexname, indexdef FROM pg_indexes
                WHERE schemaname = 'mempalace' AND tablename = 'drawers'"""
     found = connection.execute(query).fetchall()

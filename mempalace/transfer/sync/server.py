@@ -16,6 +16,7 @@ _SETTINGS = {"lock_timeout": "60s", "idle_in_transaction_session_timeout": "5min
 
 
 class ServerWing(NamedTuple):
+    """A wing on the sync server, with its git remote if it has one."""
     id: int
     name: str
     remote: str | None
@@ -43,11 +44,12 @@ class Server:
         self.may_write: bool = may_write
 
     def wings(self) -> list[ServerWing]:
-        """List the wings that our role may see."""
+        """List the server's wings that this database user may see."""
         rows = self.connection.execute("SELECT * FROM wings ORDER BY id")
         return [ServerWing(*row) for row in rows]
 
     def add_wing(self, name: str, remote: str | None) -> None:
+        """Add a wing to the server unless it exists, or raise if this database user may not."""
         query = "INSERT INTO wings (name, remote) VALUES (%s, %s) ON CONFLICT DO NOTHING"
         try:
             self.connection.execute(query, [name, remote])
@@ -64,7 +66,7 @@ class Server:
             self.connection.execute(query, [remote, wing])
 
     def models(self, name: str, probe: bytes | None = None) -> list[ServerModel]:
-        """List the models of this name; with `probe`, only those that give the same vectors."""
+        """List the server's embedding models of a name, and matching a sample vector if given."""
         rows = self.connection.execute("SELECT * FROM models WHERE name = %s ORDER BY id", [name])
         found = (ServerModel(*row) for row in rows)
         return [model for model in found if probe is None or are_alike(model.probe, probe)]

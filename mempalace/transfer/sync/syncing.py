@@ -61,7 +61,7 @@ def require_server(config: Config) -> None:
 
 
 def sync_after_mine(config: Config, embed: bool, progress: Progress) -> str | None:
-    """Sync if any wing is shared, and return any error. An emptied palace is not refilled."""
+    """Sync if any wing is shared, returning any error's text. It does not undo a `nuke`."""
     if not config.sync_url:
         return None
     with open_for_reading(config.palace) as ledger:
@@ -77,7 +77,10 @@ def sync_after_mine(config: Config, embed: bool, progress: Progress) -> str | No
 
 
 def sync(config: Config, request: SyncRequest, embed: bool, progress: Progress) -> SyncReport:
-    """Pull and push, then embed and push the vectors, so that embedding holds up no deletion."""
+    """Pull and push the shared wings, then embed new drawers and push their vectors too.
+
+    Embedding comes last, so that it holds up no deletion.
+    """
     require_server(config)
     report = SyncReport()
     _pull_and_push(config, request, report, progress)
@@ -106,7 +109,7 @@ def stop_sharing(config: Config, chosen: Sequence[str]) -> None:
 def _pull_and_push(
     config: Config, request: SyncRequest, report: SyncReport, progress: Progress
 ) -> None:
-    """Pull and then push, in that order so that nothing is pushed that another machine deleted."""
+    """Pull from the sync server and then push, so that nothing deleted elsewhere is sent again."""
     from mempalace.transfer.sync import drawers, pulling, pushing, search_indexes
     from mempalace.transfer.sync.server import open_server
 
@@ -138,7 +141,7 @@ def _pull_and_push(
 
 
 def _update_shares(ledger: Ledger, server: Server, config: Config, request: SyncRequest) -> None:
-    """Store which wings are shared, and queue all of each that is new or is to be sent again."""
+    """Store which wings are shared, and queue for pushing all of any new or resent wing."""
     from mempalace.transfer.sync.pairing import pair
 
     before = {share.wing: share for share in shares.all_shares(ledger)}

@@ -30,7 +30,7 @@ class UnsentDrawer(NamedTuple):
 
 
 def messages(ledger: Ledger, uuids: Collection[str]) -> Iterator[Record]:
-    """Read our messages by uuid, with their session's wing (`home`) and drawers' (`places`)."""
+    """Read the user's own messages to push, with the wings of their sessions and drawers."""
     for record in message_records.messages_where(ledger, _OWN_MESSAGES, json.dumps(list(uuids))):
         drawers = json.dumps([drawer["id"] for drawer in record["drawers"]])
         query = "SELECT wing, folder, client, is_headless FROM sessions WHERE name = ?"
@@ -66,7 +66,7 @@ def messages_in(ledger: Ledger, names: Collection[str]) -> list[str]:
 
 
 def sessions(ledger: Ledger, names: Collection[str]) -> Iterator[Record]:
-    """Read our sessions by name, with the wings to which their drawers were moved (`places`)."""
+    """Read the user's own sessions to push, with the wings that their drawers were moved to."""
     query = f"""SELECT name AS session_id, wing, title, title_rank, started, ended,
                        {OWN.title("s.id")} AS opens_with_ours,
                        (SELECT json_group_array(DISTINCT d.wing) FROM threads t
@@ -89,7 +89,10 @@ def drawers(ledger: Ledger, names: Collection[str]) -> list[UnsentDrawer]:
 
 
 def places(ledger: Ledger, names: Collection[str]) -> Iterator[Record]:
-    """Read where our drawers were moved. A note goes by its uuid, since an edit reuses its id."""
+    """Read the wing and room to which each of the user's drawers was moved by hand, to push.
+
+    A note is identified by its uuid, since an edit reuses its drawer id.
+    """
     query = f"""SELECT d.name AS id, d.wing, d.room,
                        iif(d.session IS NULL, m.uuid, NULL) AS uuid
                 FROM drawers d JOIN messages m ON m.id = d.anchor
@@ -99,7 +102,7 @@ def places(ledger: Ledger, names: Collection[str]) -> Iterator[Record]:
 
 
 def facts(ledger: Ledger, ids: Collection[str]) -> Iterator[Record]:
-    """Read facts, each with its drawer's wing, or else its own, or else that of its subject."""
+    """Read facts to push, each with a wing: its drawer's, its own, or one named as its subject."""
     query = f"""SELECT subject, predicate, object, starts, ends, source_drawer, source_file,
                        recorded,
                        coalesce((SELECT wing FROM drawers WHERE name = source_drawer), wing,
@@ -110,11 +113,12 @@ def facts(ledger: Ledger, ids: Collection[str]) -> Iterator[Record]:
 
 
 def fact_ids(ledger: Ledger) -> list[str]:
+    """List the row ids of all facts, as strings."""
     return [str(row) for (row,) in ledger.execute("SELECT id FROM facts")]
 
 
 def tunnel(ledger: Ledger, key: str) -> Record | None:
-    """Read the tunnel that a key in the outbox names. None if it was removed."""
+    """Read the link between two rooms that is queued for pushing, or None if it was removed."""
     query = """SELECT label, source_drawer, target_drawer, created FROM tunnels
                WHERE (source_wing, source_room, target_wing, target_room) = (?, ?, ?, ?)"""
     return next(message_records.rows(ledger, "tunnel", query, *json.loads(key)), None)
@@ -137,7 +141,7 @@ def chunks_of(ledger: Ledger, transcript: str, side_folder: str) -> list[int]:
 
 
 def chunk(ledger: Ledger, row: int) -> tuple[Record, bytes] | None:
-    """Read the record and bytes of a chunk of Claude Code's own files, unless it was pulled."""
+    """Read one archive chunk's record and bytes to push. None if pulled or not Claude Code's."""
     query = """SELECT s.path, s.id AS version, s.state, a.offset, a.stop
                FROM archive a JOIN sources s ON s.id = a.source
                WHERE a.id = ? AND s.inode NOT LIKE 'pulled %' AND s.kind != 'translated'"""
