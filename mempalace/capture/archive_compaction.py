@@ -48,7 +48,7 @@ def _next_run(ledger: Ledger, source: int, after: int) -> list[archive.ChunkRang
 
 
 def _merge(ledger: Ledger, run: list[archive.ChunkRange]) -> None:
-    """Replace adjacent chunks with one, which is queued for the server only if a part was."""
+    """Replace adjacent archive chunks with one, queued for the server only if a part was."""
     first, *others = run
     data = b"".join(archive.read(ledger, chunk.row) for chunk in run)
     with shares.not_queueing(ledger):

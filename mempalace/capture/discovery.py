@@ -143,7 +143,7 @@ def _add_folder(ledger: Ledger, folder: str, mode: str | None, found: FoundFiles
 
 
 def _detect_conversations(ledger: Ledger, folder: str, among: list[str] | None) -> dict[str, str]:
-    """Map each conversation in a folder, or only those `among` some files, to its client."""
+    """Map each file in a folder that is a conversation to the agent or app that wrote it."""
     candidates = among or session_files.find_transcripts(folder, _CHAT_SUFFIXES)
     return {
         path: client
@@ -153,10 +153,10 @@ def _detect_conversations(ledger: Ledger, folder: str, among: list[str] | None) 
 
 
 def _add_unrecognised(found: FoundFiles, folder: str, others: list[str]) -> None:
-    """Account for the files beside conversations that were not recognised as such.
+    """Sort the unrecognised files in a folder of conversations into those to try and to skip.
 
-    A likely transcript is added anyway, so that it gets its own reason in the report. The rest are
-    listed as skipped, except for side files and agents' memory files.
+    A likely transcript is tried, so that it gets its own reason in the report. The rest are listed
+    as skipped, except for side files and agents' memory files.
     """
     unowned = set(session_files.find_transcripts(folder, ("",))).intersection(others)
     found.add_conversations(
@@ -171,7 +171,7 @@ def _add_unrecognised(found: FoundFiles, folder: str, others: list[str]) -> None
 
 
 def _detect_client(ledger: Ledger, path: str) -> str | None:
-    """Find the client whose conversation a file is, if any. A file saved before is not opened."""
+    """Name the agent or app that wrote a conversation file, or None. A saved file is not read."""
     cursor = sources.load_cursor(ledger, path)
     if cursor.seen and cursor.kind != SourceKind.SIDE_FILE:
         return str(cursor.state.get("format", Client.CLAUDE_CODE)).partition(" ")[0]

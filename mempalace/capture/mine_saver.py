@@ -43,7 +43,7 @@ class MineSaver(Saver):
         self.cut_off: list[str] = []
 
     def save_any_format(self, history: History, expects_chat: bool) -> str:
-        """Detect a history's real format, save what is new in it, and return the `SaveOutcome`."""
+        """Detect a conversation file's format, save what is new in it, and return the outcome."""
         path = history.path
         cursor = sources.load_cursor(self._ledger, path)
         if self._scoped and (refusal := exclusions.quick_refusal(path, cursor, self.coverage)):
@@ -76,13 +76,13 @@ class MineSaver(Saver):
         return outcome
 
     def read_batches(self, history: History, main: History) -> Iterator[Batch]:
-        """Yield a history's batches, beginning with any that a child process has read ahead."""
+        """Yield a transcript's new lines in screened batches, first any that a child has read."""
         if history.kind == SourceKind.TRANSCRIPT:
             yield from self.read_ahead(history.path, main.path)
         yield from super().read_batches(history, main)
 
     def has_unsaved_in_file(self, path: str) -> bool:
-        """True if a translated file has a message that the palace lacks and would save."""
+        """True if a chat file in another format has a message that a mine would still save."""
         with open(path, "rb") as file:
             if not (found := formats.identify(file, expects_chat=True)):
                 return True
@@ -91,7 +91,7 @@ class MineSaver(Saver):
         return self.has_unsaved_in(history, history.read_whole(cursor))
 
     def has_unsaved_in(self, history: History, stretches: Iterable[LineBatch]) -> bool:
-        """True if these stretches hold a message that the palace lacks and would save."""
+        """True if these lines of a transcript hold a message that a mine would still save."""
         unsaved: dict[tuple[str, int], Message] = {}
         for stretch in stretches:
             state = stretch.cursor.state
@@ -112,14 +112,14 @@ class MineSaver(Saver):
         return bool(unsaved)
 
     def _should_give_way(self, history: History, refused: Batch) -> bool:
-        """True if another process is partway through this rewritten history."""
+        """True if another process is partway through saving this file, which is read whole."""
         if not history.is_rewritten or refused.deletions != markers.deletion_count(self._ledger):
             return False
         # Two mines that each started over would never end.
         return not sources.load_cursor(self._ledger, history.path).seen
 
     def _open_translated(self, path: str, found: formats.Format) -> TranslatedFile:
-        """Make the history that reads a file through its format's translator."""
+        """Open a chat file with the translator that turns its format into common records."""
         earlier = partial(sources.chat_logs_opening, self._ledger)
         return TranslatedFile(found, FileContext(path, 0, self._known_folders, earlier))
 
@@ -130,7 +130,7 @@ class MineSaver(Saver):
 
 
 def _find_suspect_lines(lines: list[bytes]) -> Mapping[int, Signs]:
-    """Find the lines that may hold a secret. Of a short text, all lines are taken."""
+    """Find the lines that may hold a secret, or return all lines if the text is short."""
     if sum(map(len, lines)) < _MIN_BYTES_TO_SIEVE:
         return all_suspect(lines)
     from mempalace.masking import sieve  # loads numpy

@@ -136,7 +136,7 @@ class _Miner:
         self._advance_to(size)
 
     def _save_conversation(self, saver: MineSaver, history: History, mode: str | None) -> str:
-        """Save one history and return its `SaveOutcome`. Note a new one that gave no message."""
+        """Save one transcript and return the outcome, reporting a new one that has no message."""
         path = history.path
         is_new = not sources.load_cursor(self._ledger, path).offset
         before = saver.messages + saver.known

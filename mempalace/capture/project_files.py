@@ -63,7 +63,7 @@ class ProjectSaver:
         self._client_folders = [platform.realpath(each) for each in (*folders, *config.also_mine)]
 
     def save(self, path: str, root: str) -> str:
-        """Save one file of the project at `root`, and return an `SaveOutcome` or a `SkipReason`."""
+        """Save one file of a project, and return the outcome or the reason for skipping it."""
         if reason := _skip_reason_for_name(os.path.basename(path).lower()):
             return reason
         if self._is_client_history(path):

@@ -45,7 +45,7 @@ def walk_project(root: str, ignored: list[str]) -> Iterator[str]:
 
 
 def _is_ignored(path: str, rules: _Rules) -> bool:
-    """True if the innermost rule that matches a path ignores it."""
+    """True if git would ignore a path, going by the innermost `.gitignore` rule that matches."""
     verdicts = (spec.check_file(path[len(folder) :]).include for folder, spec in reversed(rules))
     return next((verdict for verdict in verdicts if verdict is not None), False)
 

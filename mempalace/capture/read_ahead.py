@@ -41,7 +41,10 @@ class _Child:
         self._next = _Item(-1)
 
     def take_batches(self, number: int, path: str, taken: Container[str]) -> Iterator[Batch]:
-        """Yield one file's batches, skipping those of earlier transcripts and files `taken`."""
+        """Yield the batches of lines that this child process has read from one file.
+
+        Batches of earlier transcripts, and of the files already `taken`, are discarded.
+        """
         stored = None
         while self._next.number <= number:
             is_wanted = self._next.number == number and self._next.path == path

@@ -31,7 +31,10 @@ _SourcedMessage = tuple[int, Message]  # a source, and a message from it
 
 
 def reread(ledger: Ledger, config: Config, progress: Progress) -> int:
-    """Read every session that is due again from the archive, and return their number."""
+    """Read again from the archive each session that an older version saved, and count them.
+
+    It also reindexes old keywords, and splits and merges wings to match repositories.
+    """
     while keywords.last_of_format_1(ledger):
         give_way(config.palace)
         with ledger.writing():
@@ -68,7 +71,7 @@ def messages_after_reread(ledger: Ledger, session: int) -> list[Message]:
 
 
 def _read_if_due(ledger: Ledger, session: int) -> _Rereading | None:
-    """Merge a session's stored messages with its archive's, or return None if it is not due."""
+    """Merge a session's stored messages with its archive's, or None if it needs no rereading."""
     return _Rereading(ledger, session) if refiling.is_due(ledger, session) else None
 
 
@@ -104,7 +107,7 @@ class _Rereading:
                 self._assign_slots(source, self._replay(source, own))
 
     def refile(self, config: Config) -> None:
-        """Replace the sessions' stored messages with the merged ones."""
+        """Replace the sessions' stored messages with those just read again from the archive."""
         ledger = self._ledger
 
         def wing_for(origin: Origin, earlier: int) -> int:
@@ -119,7 +122,7 @@ class _Rereading:
             sources.recount_unknown(ledger, source, counts)
 
     def messages(self) -> Iterable[_SourcedMessage]:
-        """Yield the merged messages in order, each with its source."""
+        """Yield the messages that the sessions have after rereading, in order, with sources."""
         rebuilder = ToolCallRebuilder()
         for number, (old, slot) in enumerate(zip(self._old, self._slots, strict=True)):
             if number not in self._replaced:
@@ -147,7 +150,7 @@ class _Rereading:
         self._retracted |= replay.retracted
 
     def _assign_slots(self, source: int, replayed: Iterable[Message | None]) -> None:
-        """Put each replayed message in the slot of the stored one that it replaces or follows.
+        """Place each message read from the archive at the stored one it replaces or follows.
 
         A message that only today's reader finds stays out if it stands beside one that was
         forgotten: the user could not have named it, and may well have meant it.
@@ -177,7 +180,7 @@ class _Rereading:
             self._slots[last] += pending
 
     def _find_stored(self, message: Message) -> int | None:
-        """Find the stored message that matches this one, preferring the same thread and text."""
+        """Find the stored message that matches one read from the archive, or return None."""
         origin = message.origin
         key = _match_key(origin.session_id, message.uuid, message.part, message.text)
 
@@ -189,7 +192,10 @@ class _Rereading:
         return min(self._index.get(key, []), key=distance, default=None) if message.text else None
 
     def _prepare_replacement(self, message: Message, old: Record) -> bool:
-        """Give a message a stored one's uuid, offset and time. False for an older revision."""
+        """Copy a stored message's uuid, offset and time to the reread one that replaces it.
+
+        False, and nothing copied, if the reread message is an older revision.
+        """
         if message.revises and not may_be_same_text(old["text"], message.text):
             return False
         if message.spill and len(message.text) < len(old["text"]):
@@ -200,7 +206,10 @@ class _Rereading:
         return True
 
     def _admit_new(self, message: Message) -> bool:
-        """Note a message with no stored match. True unless it repeats one or may be forgotten."""
+        """Decide whether to add a message that rereading found and the palace lacks.
+
+        It stays out if it was seen before in this rereading, or may be a copy of a forgotten one.
+        """
         session = message.origin.session_id
         key = (session, message.origin.agent, message.uuid, message.part)
         is_repeat = key in self._added
@@ -218,7 +227,7 @@ def _has_no_id(session: str, uuid: str) -> bool:
 
 
 def _match_key(session: str, uuid: str, part: int, text: str) -> tuple[str, str, int]:
-    """Build the key on which stored and replayed messages are matched."""
+    """Build the key on which a stored message is matched with one read from the archive."""
     return session, text if _has_no_id(session, uuid) else uuid, part
 
 

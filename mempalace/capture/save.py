@@ -91,13 +91,13 @@ class Saver:
         self._private_ranges: list[PrivateSpan] = []  # those that earlier batches closed
 
     def save(self, history: History) -> str:
-        """Save what is new in a history and its side files, and return the `SaveOutcome`."""
+        """Save what is new in a transcript and its side files, and return the outcome."""
         if not (changed := self.changed_files(history)):
             return SaveOutcome.UNCHANGED
         return self.reason_to_skip(history) or self.save_files(history, changed)
 
     def reason_to_skip(self, history: History) -> str | None:
-        """Return the `SaveOutcome` that keeps a history out of the palace, or None if none does."""
+        """Return why a transcript must not be saved, such as an exclusion, or None."""
         if self._wing and self.screen.is_excluded(self._wing):
             return SaveOutcome.EXCLUDED
         if not self._scoped:
@@ -108,7 +108,7 @@ class Saver:
         )
 
     def changed_files(self, history: History) -> list[str]:
-        """List those of a history's own file and side files that changed since the last save."""
+        """List which of a transcript and its side files have changed since the last save."""
         cursor = sources.load_cursor(self._ledger, history.path)
         seen = sources.signatures_below(self._ledger, side_folder(history.path))
         side = [
@@ -121,10 +121,7 @@ class Saver:
         return [history.path, *side] if has_changed else side
 
     def save_files(self, history: History, changed: list[str]) -> str:
-        """Save a history's changed files and return the `SaveOutcome`.
-
-        Exclusions are not checked.
-        """
+        """Save a transcript's changed files without checking exclusions; return the outcome."""
         for path in changed:
             try:
                 if not (conversation := history.conversation_in(path)):
@@ -142,7 +139,7 @@ class Saver:
         return SaveOutcome.SAVED
 
     def read_batches(self, history: History, main: History) -> Iterator[Batch]:
-        """Read and screen what is new in a history, which is `main` or one of its side files."""
+        """Read and screen a transcript's new lines, and yield them in batches ready to store."""
 
         def read_spill(folder: str, name: str) -> str | None:
             data = main.read_spill(folder, name)
@@ -175,7 +172,10 @@ class Saver:
             )
 
     def commit(self, path: str, batch: Batch) -> bool:
-        """Write a batch, or return False if its cursor moved or a deletion came in between."""
+        """Store a batch's lines, messages and cursor in one transaction.
+
+        False, and nothing stored, if another save or a deletion happened since the batch was read.
+        """
         messages, titles, unknown = batch.found
         with self._ledger.writing():
             if batch.deletions != markers.deletion_count(self._ledger):
@@ -231,7 +231,7 @@ class Saver:
         self.needs_mine = True
 
     def _apply_revisions(self, messages: list[Message], source: int) -> list[Message]:
-        """Replace stored messages with their last revisions, and return those left to file."""
+        """Update stored messages that the agent rewrote, and return those still to be stored."""
         latest: dict[object, Message] = {}  # a later revision takes the first one's place
         for message in messages:
             key = (message.origin.session_id, message.uuid, message.part)
@@ -248,7 +248,7 @@ class Saver:
         return fresh
 
     def _save_history(self, history: History, main: History) -> str:
-        """Commit a history's batches to its end, reading again after one that is refused."""
+        """Store a transcript batch by batch, reading again if another process got in between."""
         while True:
             for batch in self.read_batches(history, main):
                 if not self.commit(history.path, batch):
@@ -263,13 +263,13 @@ class Saver:
                 return SaveOutcome.UNFINISHED
 
     def _should_give_way(self, history: History, refused: Batch) -> bool:
-        """True to leave a history to the process that committed first. A hook never does."""
+        """True to leave a transcript to another process that is saving it. A hook never does."""
         return False
 
     def _read_new_messages(
         self, lines: Iterable[tuple[int, bytes, object]], reader: ArchiveReader
     ) -> bytes:
-        """Read a rewritten history's lines, and return the bytes that are worth archiving.
+        """Read the lines of a file that its agent rewrites whole, and return those to archive.
 
         Those are the lines with new messages, and their sessions' lines that hold no message. Only
         the new messages are left in `reader`.
@@ -293,7 +293,7 @@ class Saver:
         return b"".join(line for session, line in kept if session in sessions)
 
     def _save_side_file(self, path: str) -> bool:
-        """Archive a side file. Return False, writing nothing, if another process got there first.
+        """Archive a file kept beside a transcript. False if another process got there first.
 
         A file that has grown costs its new bytes. Any other change makes a new version.
         """

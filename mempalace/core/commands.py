@@ -53,4 +53,5 @@ def palace_in(command: list[str]) -> str | None:
 
 
 def _palace_option(palace: str | None) -> list[str]:
+    """Return the `--palace` option and its value, or nothing if no palace is given."""
     return ["--palace", palace] if palace else []

@@ -72,7 +72,7 @@ class Config:
         self._read_agent_settings()
 
     def _read_capture_settings(self) -> None:
-        """Read what is saved, what is masked, and which wing a folder goes to."""
+        """Read the settings for what is saved and masked, and which wing a folder goes to."""
         stored = self._stored
         self.mask_secrets = stored.get("mask_secrets", True)
         self.mask_private = stored.get("mask_private", True)
@@ -151,7 +151,7 @@ class Config:
         self.claude_state_file = _absolute(f"{env.get('CLAUDE_CONFIG_DIR') or '~'}/.claude.json")
 
     def usual_palace(self, scope: str = "") -> str:
-        """Find the palace that a scope uses if neither a flag nor the environment names one."""
+        """Find the palace that a folder uses if neither a flag nor the environment names one."""
         configured = self._path_setting("palace_path", "")
         return configured or self.recorded_palace(scope) or platform.join(self.home, "palace")
 
@@ -187,7 +187,7 @@ class Config:
 
     @property
     def named_palace(self) -> str | None:
-        """The `--palace` to put in advice, or None if commands find this palace from any folder."""
+        """The `--palace` value for commands that we suggest, or None if they need none."""
         candidates = self.installed_palaces
         if self.palace_is_overridden:
             candidates.append(self._path_setting("palace_path", "palace"))
@@ -196,7 +196,7 @@ class Config:
 
     @property
     def pinned_palace(self) -> str | None:
-        """The palace that a flag or variable named, which `install` writes down, or None."""
+        """The palace's path if `--palace` or the environment named it, or else None."""
         return self.palace if self.palace_is_overridden else None
 
     def is_palace(self, path: str) -> bool:
@@ -204,7 +204,10 @@ class Config:
         return path == self.palace or platform.realpath(path) == platform.realpath(self.palace)
 
     def variables_to_record(self) -> dict[str, str]:
-        """List the variables for `install` to keep: those set now, and earlier ones not emptied."""
+        """Collect the environment variables about the model and index that `install` saves.
+
+        They are those set now, and those saved earlier unless they are now set to be empty.
+        """
         found = self._record.variables(self.is_palace) | plain_variables()
         return {name: found[name] for name in _RECORDED if name in found and os.getenv(name) != ""}
 
@@ -215,7 +218,7 @@ class Config:
 
     @property
     def transcript_folders(self) -> list[str]:
-        """Claude Code's `projects` folders. Cron has no CLAUDE_CONFIG_DIR; `install` notes it."""
+        """Claude Code's transcript folders, including those that `install` recorded for cron."""
         folders = self._stored.strings("claude_folders", self.installed)
         if not folders or os.environ.get("CLAUDE_CONFIG_DIR"):
             folders = [self.claude_folder, *folders]
@@ -255,11 +258,12 @@ class Config:
         return entries
 
     def _split_scopes(self) -> tuple[dict[str, int], dict[str, int]]:
-        """Split the installed scopes, each with its cut-off time, into this palace's and others.
+        """Sort the installed project folders into those saved in this palace, and the others.
 
-        A mine that is given no path keeps to this palace's, unless both are empty. The others go to
-        another palace, or were uninstalled and keep their cut-off in case a wider scope covers
-        them. A palace that was never installed takes every installed scope as its own.
+        Each comes with the time before which its sessions are left out. A mine that is given no
+        path keeps to this palace's, unless both are empty. The others go to another palace, or were
+        uninstalled and keep their time in case a wider scope covers them. A palace that was never
+        installed takes every installed folder as its own.
         """
         own = scopes = self._record.cut_offs
         if self.is_installed_palace:
@@ -280,7 +284,7 @@ class Config:
 
 
 def palace_for_advice(palace: str | None) -> str | None:
-    """Return the `--palace` to put in advice, for a command that was given `palace`."""
+    """Return the `--palace` value for commands that we suggest, or None if they need none."""
     try:
         return Config(palace).named_palace
     except (PalaceError, OSError):  # the advice may be about the config
@@ -309,10 +313,12 @@ def folder_from(variable: str, default: str, within: str = "") -> str:
 
 
 def temporary_folder() -> str:
+    """Return the folder for temporary files that the environment names, or `/tmp`."""
     return os.environ.get("TEMP" if platform.IS_WINDOWS else "TMPDIR") or "/tmp"
 
 
 def colour_allowed() -> bool:
+    """True unless NO_COLOR is set or the terminal is dumb."""
     return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
@@ -383,6 +389,7 @@ def _expand_variables(entry: str) -> str:
 
 
 def _absolute(path: str) -> str:
+    """Expand `~` in a path, and make it absolute."""
     return platform.abspath(platform.expanduser(path))
 
 
@@ -395,6 +402,7 @@ def _hub_cache(env: dict[str, str]) -> str:
 
 
 def _env_flag(name: str, default: bool) -> bool:
+    """Read an environment variable as on or off, or return the default if it says neither."""
     value = os.environ.get(name, "").strip().lower()
     if value in ("1", "true", "yes", "on"):
         return True
@@ -402,6 +410,7 @@ def _env_flag(name: str, default: bool) -> bool:
 
 
 def _parse_save_interval(value: str) -> int:
+    """Parse the number of prompts between checkpoints, or return the default if it is invalid."""
     try:
         return max(1, int(value))
     except ValueError:
@@ -409,6 +418,7 @@ def _parse_save_interval(value: str) -> int:
 
 
 def _parse_mine_timeout(value: str) -> float:
+    """Parse a mine's timeout in seconds, or return the default if it is invalid."""
     try:
         seconds = float(value)
     except ValueError:

@@ -28,7 +28,10 @@ class InstallRecord:
 
     @property
     def palace_for_all_projects(self) -> str | None:
-        """Claude Code's palace for all projects, or else the first agent's if each has one."""
+        """The palace that `install` recorded for all projects, or None.
+
+        It is Claude Code's, or else the first other agent's if every agent was given one.
+        """
         if EVERY_PROJECT in self.cut_offs:
             return self.scope_palaces.get(EVERY_PROJECT)
         return self.agent_palaces[0] if self.agent_palaces and all(self.agent_palaces) else None
@@ -42,11 +45,12 @@ class InstallRecord:
         return {}
 
     def _read_cut_offs(self, key: str) -> dict[str, int]:
-        """Parse an object that maps scopes to their cut-off times."""
+        """Parse a map of project folders to the times before which their sessions are left out."""
         times = self._object(key)
         if any(since is not None and clock.parse(since) is None for since in times.values()):
             raise self._file.invalid(key, "an object that maps folders to an ISO time or null")
         return {scope: clock.parse(since) or 0 for scope, since in times.items()}
 
     def _object(self, key: str) -> dict[str, Any]:
+        """Read the JSON object under a key of the `install` record, or an empty one."""
         return self._file.get(key, {}, self.values)

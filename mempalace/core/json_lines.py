@@ -14,7 +14,10 @@ _READ_SIZE = 1 << 20
 
 
 def read_line(file: IO[bytes], consume: Callable[[bytes], object] = len, longest: int = 0) -> bytes:
-    """Read a line, or a stand-in if it is too long. `consume` is given its bytes either way."""
+    """Read a file's next line, or a placeholder record if the line is too long.
+
+    `consume` is called with the line's real bytes either way.
+    """
     pieces = []
     size = 0
     while piece := file.readline(_READ_SIZE):

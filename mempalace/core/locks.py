@@ -48,7 +48,10 @@ def mine_palace_lock(palace: AnyPath, timeout: float = 0) -> Iterator[None]:
 
 @contextmanager
 def palace_shared(palace: str, patience: float, shared: bool = True) -> Iterator[None]:
-    """Hold a lock on the palace's folder, which all who have the ledger open share."""
+    """Hold a shared lock on the palace's folder, which keeps `repair` and `nuke` waiting.
+
+    With `shared` off the lock is exclusive, as those two take it.
+    """
     folder = _retry(lambda: platform.try_lock_folder(palace, shared), patience)
     if folder is None:
         doing = "being repaired" if shared else "in use"
@@ -86,7 +89,10 @@ def claim(path: str, patience: float = 0) -> int | None:
 
 @contextmanager
 def holding(path: str, patience: float, busy: Exception, request: str = "") -> Iterator[int]:
-    """Hold a lock file, or raise `busy` if it stays taken. `request` is held during the wait."""
+    """Hold a lock file for a block, or raise `busy` if another process keeps it too long.
+
+    The file `request` is locked during the wait, to ask the holder to give way.
+    """
     with requesting(request) if request else nullcontext():
         descriptor = claim(path, patience)
     if descriptor is None:
@@ -111,7 +117,7 @@ def is_locked(path: str) -> bool:
 
 @contextmanager
 def requesting(request: str) -> Iterator[None]:
-    """Hold a request file if possible, to show a lock's holder that we are waiting."""
+    """Lock a marker file for a block, if possible, to show that this process awaits a lock."""
     descriptor = None
     with suppress(OSError):  # a full disk must not stop the work that would free it
         descriptor = claim(request, _START)

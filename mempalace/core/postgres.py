@@ -44,6 +44,7 @@ class Connection(psycopg.Connection[Any]):
     settings: dict[str, str]
 
     def execute(self, *arguments: Any, **options: Any) -> psycopg.Cursor[Any]:
+        """Run a statement, sending this connection's settings first if no transaction is open."""
         if self.info.transaction_status != TransactionStatus.IDLE:
             return super().execute(*arguments, **options)
         with self.pipeline():  # one transaction, and one round trip
@@ -52,11 +53,13 @@ class Connection(psycopg.Connection[Any]):
 
     @contextmanager
     def transaction(self, *arguments: Any, **options: Any) -> Iterator[psycopg.Transaction]:
+        """Begin a transaction, and apply this connection's settings in it."""
         with super().transaction(*arguments, **options) as transaction:
             self._apply_settings()
             yield transaction
 
     def _apply_settings(self) -> None:
+        """Send this connection's settings to the server, for the current transaction only."""
         query = "SELECT set_config(k, v, true) FROM unnest(%s::text[], %s::text[]) s (k, v)"
         super().execute(query, [list(self.settings), list(self.settings.values())])
 
@@ -111,6 +114,7 @@ def _parse_url(url: str) -> dict[str, Any]:
 
 
 def _require_version(connection: Connection, place: str) -> None:
+    """Raise an error if the PostgreSQL server is too old."""
     if (major := connection.info.server_version // 10_000) < _OLDEST_SERVER:
         raise ServerError(
             f"The server at {place} runs PostgreSQL {major}; "

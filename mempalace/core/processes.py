@@ -48,9 +48,9 @@ def mine_in_background(
     request: str | None = None,
     launcher: Callable[[Callable[[], object]], object] = lambda launch: launch(),
 ) -> None:
-    """Have a detached mine save `request`, a transcript or `EVERYTHING`, and then embed.
+    """Start a background mine that saves a transcript, or everything, and then embeds.
 
-    If one is running, it finds the request and the new drawers before it ends.
+    If one is running already, that one finds the request and the new drawers before it ends.
     """
     if request:
         data = os.fsencode(request)
@@ -104,7 +104,7 @@ def claim_background_slot(config: Config) -> int | None:
 
 
 def take_requests(config: Config) -> list[str]:
-    """Read and delete the requests that wait for the detached mine."""
+    """Read and delete the queued paths of transcripts that the background mine is to save."""
     requests = []
     for path in request_files(config):
         with open(path, "rb") as file:
@@ -114,25 +114,29 @@ def take_requests(config: Config) -> list[str]:
 
 
 def request_files(config: Config) -> list[str]:
-    """List the files of the requests that wait for the detached mine."""
+    """List the files that each ask the background mine to save a transcript, or everything."""
     folder = _request_folder(config)
     names = os.listdir(folder) if os.path.isdir(folder) else []
     return [platform.join(folder, name) for name in names if re.fullmatch("[0-9a-f]{8}", name)]
 
 
 def _request_folder(config: Config) -> str:
+    """Return the folder in which requests for the background mine are queued."""
     return platform.join(config.palace, "requests")
 
 
 def _job_command(config: Config, job: str, *arguments: str) -> list[str]:
+    """Build the command line that runs a job of `mempalace.jobs` on this palace."""
     return [*_python_command(), "mempalace.jobs", job, config.palace, *arguments]
 
 
 def _python_command() -> list[str]:
+    """Build the start of the command line that runs a Python module in a child process."""
     python, _ = platform.child_python()
     return [python, "-E", "-m"] if sys.flags.ignore_environment else [python, "-m"]
 
 
 def _environment() -> dict[str, str]:
+    """Build the environment variables for a child Python process."""
     _, variables = platform.child_python()
     return child_environment() | variables

@@ -62,9 +62,9 @@ def is_home_or_above(folder: str) -> bool:
 
 
 def _guess_from_path(folder: str, branch: str, is_gone: bool) -> tuple[str, str]:
-    """Guess whose worktree a folder outside any repository was.
+    """Guess from its path which repository a folder was a worktree of, when git cannot tell.
 
-    Returns the repository's root and its name. At most one of the two is not empty.
+    Returns the repository's top folder and its name. At most one of the two is not empty.
     """
     if "trees" in folder or "conductor" in folder or "/.wt/" in folder:
         if central := re.search(_CENTRAL_WORKTREE, folder):
@@ -91,7 +91,7 @@ def _sibling_repository(folder: str, branch: str) -> str:
 
 
 def closest_scope(folder: str, config: Config, scopes: dict[str, int]) -> str:
-    """Pick the narrowest scope that covers a folder or its project, or else `EVERY_PROJECT`."""
+    """Pick the innermost installed folder that holds a folder or its project, or else "*"."""
     folders = (resolve(folder), find_project(folder, config).root)
     roots = [root for root in scopes if any(lies_in(path, root) for path in folders)]
     return max(roots, key=len, default=EVERY_PROJECT)

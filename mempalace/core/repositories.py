@@ -31,7 +31,7 @@ def repository_of(folder: str) -> str | None:
 
 
 def find_checkout(folder: str) -> tuple[str, str]:
-    """Find the main checkout and the store of a folder's repository, or two empty strings."""
+    """Find the main checkout and git directory of a folder's repository, or two empty strings."""
     home = platform.realpath(platform.expanduser("~"))
     # A home kept under git for its dotfiles is not one project with everything in it.
     while platform.isabs(folder) and folder not in (os.path.dirname(folder), home):
@@ -43,12 +43,12 @@ def find_checkout(folder: str) -> tuple[str, str]:
 
 
 def store_in(folder: str) -> str:
-    """Find git's store for the checkout whose top is this folder, or return ""."""
+    """Find the git directory of the checkout whose top is this folder, or return ""."""
     return _checkout_in(folder)[1] if platform.isabs(folder) else ""
 
 
 def _checkout_in(folder: str) -> tuple[str, str]:
-    """Find the main checkout and the store, if this very folder is the top of a checkout."""
+    """Find the main checkout and git directory, if this very folder is the top of a checkout."""
     marker = platform.join(folder, ".git")
     if os.path.isdir(marker):
         return folder, marker

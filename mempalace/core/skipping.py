@@ -47,6 +47,7 @@ def is_fault_of_item(error: BaseException) -> bool:
 
 
 def log_path() -> str:
+    """Return the path of the log of items that were skipped after an error."""
     return platform.join(home_folder(), "skipped.log")
 
 
@@ -57,7 +58,7 @@ def skipped_since(time: int) -> list[str]:
 
 
 def _log(entry: str) -> None:
-    """Add an entry to the log, dropping an earlier copy of it and the oldest lines."""
+    """Add an entry to the log of skipped items, dropping any repeat and the oldest lines."""
     entry = entry.encode("unicode_escape").decode()
     others = [line for line in _read_log() if line.partition(" ")[2] != entry]
     lines = [*others, f"{clock.to_iso(clock.now())} {entry}"][-_KEPT_LINES:]
@@ -66,6 +67,7 @@ def _log(entry: str) -> None:
 
 
 def _read_log() -> list[str]:
+    """Read the lines of the log of skipped items, or none if it cannot be read."""
     with suppress(OSError), open(log_path(), encoding="utf-8", errors="replace") as file:
         return file.read().splitlines()
     return []

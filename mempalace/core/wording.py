@@ -30,7 +30,7 @@ def printable(text: str) -> str:
 
 
 def short_id(session: str) -> str:
-    """Shorten a session's UUID for display. Version 7 starts with the time, so it keeps more."""
+    """Shorten a session's UUID for display, keeping more of a UUIDv7, which starts with a time."""
     if not re.match("[0-9a-f]{8}-", session):
         return session
     return session[: 13 if session[14:15] == "7" else 8]

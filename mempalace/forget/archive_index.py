@@ -14,7 +14,7 @@ EVERY_CALL = 1 << 30  # as a limit on the calls that `OwnOutput` remembers
 
 
 def catch_up(ledger: Ledger) -> None:
-    """Index every chunk of the archive that is not indexed yet."""
+    """Index the session, drawer and call ids that each new chunk of the archive mentions."""
     while places := mentions.unindexed_chunks(ledger):
         with ledger.writing(frees_space=True):
             for place in places:
@@ -22,7 +22,10 @@ def catch_up(ledger: Ledger) -> None:
 
 
 def state_for(ledger: Ledger, source: int) -> Record:
-    """Build the state with which a source can be screened from any of its chunks on."""
+    """Build the state needed to screen a source's archive from the middle.
+
+    It has the source's session id, and the ids of its tool calls that ran mempalace.
+    """
     path, _ = sources.describe(ledger, source)
     session = session_files.session_of(path)
     return {"session": session, "quoting_calls": mentions.own_calls(ledger, source)}
@@ -45,7 +48,7 @@ def _chunk_at(ledger: Ledger, source: int, offset: int) -> bytes:
 
 
 def _keys_of_chunk(ledger: Ledger, source: int, offset: int) -> Iterator[str]:
-    """Yield the keys to index for a chunk: its sessions, our calls, and what those quote."""
+    """Yield the ids to index for a chunk: its sessions, calls to mempalace, and what they quote."""
     data = _chunk_at(ledger, source, offset)
     state = state_for(ledger, source)
     yield state["session"]
@@ -64,7 +67,7 @@ def _keys_of_chunk(ledger: Ledger, source: int, offset: int) -> Iterator[str]:
 
 
 def _keys_of_record(follower: own_output.OwnOutput, line: bytes, record: Record) -> Iterator[str]:
-    """Yield the keys of the notes that a record filed, and of what our output in it quotes."""
+    """Yield the ids to index for a record: the notes it added, and what our output in it quotes."""
     is_ours = follower.is_in(line, record)
     possible_calls = records.message_blocks(record)
     if is_ours or records.TRANSLATED not in record:

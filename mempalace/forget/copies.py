@@ -57,7 +57,7 @@ def phrases_in(text: str) -> Iterator[Phrase]:
 
 
 def _runs(words: list[str], size: int) -> Iterator[Phrase]:
-    """Yield every run of so many consecutive words."""
+    """Yield every run of `size` consecutive words."""
     return zip(*(words[start:] for start in range(size)), strict=False)
 
 
@@ -86,7 +86,7 @@ def mask(ledger: Ledger, message: int, ranges: Ranges) -> None:
 
 
 def adopt_masks(ledger: Ledger, uuid: str, part: int, text: str) -> None:
-    """Mask a stored message wherever its author has since forgotten some of it, as `text` shows."""
+    """Mask the parts of a stored message that are masked as forgotten in its author's copy."""
     if mask_for("forgotten") not in text or not (found := messages_at(ledger, uuid, part)):
         return
     message = found[0]
@@ -105,7 +105,7 @@ def adopt_masks(ledger: Ledger, uuid: str, part: int, text: str) -> None:
 
 
 def _copies_in_own_sessions(ledger: Ledger, messages: Collection[int]) -> dict[int, Ranges]:
-    """Find copies in the later summaries and subagent traffic of the same sessions.
+    """Find where later summaries and subagent messages of the same sessions repeat these.
 
     A summary rewords what it repeats, so there one shared phrase is enough.
     """
@@ -129,9 +129,9 @@ def _copies_in_own_sessions(ledger: Ledger, messages: Collection[int]) -> dict[i
 
 
 def _copies_in_plans(ledger: Ledger, messages: Collection[int]) -> dict[int, Ranges]:
-    """Find copies in the plans that open later sessions of the same wings.
+    """Find where the plans that open later sessions of the same wings repeat these messages.
 
-    Any two plans share some lines, so most of one must come from the calls being deleted.
+    Any two plans share some lines, so most of a plan must come from the calls being deleted.
     """
     query = f"""SELECT DISTINCT m.id FROM sessions s CROSS JOIN threads t ON t.session = s.id
                 CROSS JOIN entries e ON e.id IN (
@@ -153,7 +153,7 @@ def _copies_in_plans(ledger: Ledger, messages: Collection[int]) -> dict[int, Ran
 
 
 def _copies_in_handoffs(ledger: Ledger, messages: Collection[int]) -> dict[int, Ranges]:
-    """Find each block of our output in a prompt that names a drawer of these messages."""
+    """Find the blocks of mempalace's output, pasted in prompts, that cite these messages."""
     query = f"SELECT name FROM drawers WHERE id IN {drawers_holding(LISTED)}"
     names = {name for (name,) in ledger.execute(query, (id_list(messages),))}
     framed = """SELECT rowid FROM keywords WHERE keywords MATCH 'prompt: "mempalace memory"'"""
@@ -208,7 +208,7 @@ def _lines_within(text: str, lost: set[Phrase]) -> Ranges:
 
 
 def _join_close_ranges(text: str, ranges: Ranges) -> Ranges:
-    """Join ranges if the text between them is too short to have been recognised."""
+    """Merge neighbouring ranges of a text if no line between them has four or more words."""
     joined = ranges[:1]
     for start, stop in ranges[1:]:
         between = text[joined[-1][1] : start].split("\n")

@@ -35,7 +35,7 @@ def messages_in(ledger: Ledger, drawers: Iterable[int]) -> set[int]:
 
 
 def dependent_messages(ledger: Ledger, messages: Collection[int]) -> set[int]:
-    """Find the messages that must go with these: imports, other versions of a file, and rules."""
+    """Find what must be deleted with these messages: 3.x copies, a file's versions, and rules."""
     versions = _select_set(
         ledger,
         f"""SELECT n.message FROM notes n JOIN messages m ON m.id = n.message
@@ -221,6 +221,6 @@ def exchange_drawers(ledger: Ledger, drawer: int) -> set[int]:
 
 
 def fingerprint(ledger: Ledger, messages: Iterable[int]) -> str:
-    """Digest a set of messages, so that adding one changes it but filing them again does not."""
+    """Hash which messages are in a set, to tell if a deletion has changed since its preview."""
     query = f"SELECT uuid, part FROM messages WHERE id {IN_LIST} ORDER BY 1, 2"
     return tombstones.text_key(str(ledger.execute(query, (id_list(messages),)).fetchall()))[:12]

@@ -50,7 +50,7 @@ def forget(
 
 
 def clean(ledger: Ledger, config: Config, filters: Filters, consent: Consent) -> Deletion:
-    """Delete the messages of every drawer that matches. A session left with none goes whole."""
+    """Delete the messages of every drawer that matches the filters, and sessions left empty."""
     archive_index.catch_up(ledger)
     with ledger.snapshot() if consent.dry_run else ledger.writing(frees_space=True):
         drawers = selection.all_ids(ledger, selection.where(ledger, filters, EVERYTHING))
@@ -69,7 +69,7 @@ def clean(ledger: Ledger, config: Config, filters: Filters, consent: Consent) ->
 
 
 def _glimpses(ledger: Ledger, messages: set[int]) -> Iterator[Glimpse]:
-    """Yield the start of each message, oldest first."""
+    """Yield the role, first words and drawer of each message, for a deletion's preview."""
     query = f"""SELECT m.id, role, {first_drawer_id("m.id")}
                 FROM messages m WHERE id {IN_LIST} ORDER BY timestamp, id"""
     for message, role, drawer in ledger.execute(query, (id_list(messages),)):

@@ -26,14 +26,14 @@ def unindexed_chunks(ledger: Ledger) -> list[ChunkPlace]:
 
 
 def store(ledger: Ledger, place: ChunkPlace, keys: Iterable[str]) -> None:
-    """Index the keys that a chunk mentions, and mark the chunk as indexed."""
+    """Record which ids a chunk of the archive mentions, and mark the chunk as indexed."""
     query = "INSERT OR IGNORE INTO mentions VALUES (CAST(? AS TEXT), ?, ?)"
     ledger.executemany(query, ((raw(key), *place) for key in keys))
     ledger.execute("DELETE FROM unindexed_chunks WHERE source = ? AND offset = ?", place)
 
 
 def call_key(source: int, call: str) -> str:
-    """Build the index's key for a call that ran mempalace in this source."""
+    """Build the key under which a source's tool call that ran mempalace is indexed."""
     return f"call {source} {call}"
 
 
@@ -46,24 +46,24 @@ def own_calls(ledger: Ledger, source: int) -> list[str]:
 
 
 def chunks_with(ledger: Ledger, key: str) -> list[ChunkPlace]:
-    """List the chunks of the archive that mention a key."""
+    """List the chunks of the archive that mention an id, such as a session's or a drawer's."""
     query = "SELECT source, offset FROM mentions WHERE key = ?"
     return [ChunkPlace(*row) for row in ledger.execute(query, (key,))]
 
 
 def request_purge(ledger: Ledger, keys: Iterable[str]) -> None:
-    """Queue a purge, which will also scrub the chunks that mention these keys."""
+    """Queue a purge of deleted text's traces, also from archive chunks that mention these ids."""
     ledger.executemany("INSERT OR IGNORE INTO purge_keys VALUES (?)", ((key,) for key in keys))
     ledger.execute("INSERT INTO purges VALUES (NULL)")
 
 
 def purge_keys(ledger: Ledger) -> list[str]:
-    """List the keys that queued purges have yet to scrub from the archive."""
+    """List the ids of deleted items whose mentions are yet to be cleared from the archive."""
     return [key for (key,) in ledger.execute("SELECT key FROM purge_keys")]
 
 
 def chunks_to_purge(ledger: Ledger) -> list[ChunkPlace]:
-    """List the chunks that mention a key of a queued purge, whole or as a short prefix."""
+    """List the archive's chunks that mention an id queued for purging, or its short prefix."""
     rows = ledger.execute(
         f"""SELECT DISTINCT source, offset FROM purge_keys p CROSS JOIN mentions m
             ON m.key IN (p.key, substr(p.key, 1, {tombstones.SHORTEST_PREFIX})) ORDER BY 1, 2"""
@@ -77,7 +77,7 @@ def last_purge(ledger: Ledger) -> int:
 
 
 def end_purge(ledger: Ledger, purge: int) -> None:
-    """Remove the purges up to this one from the queue. All keys stay if a later one is queued."""
+    """Remove finished purges from the queue, and their ids to clear unless another is queued."""
     with ledger.writing():
         ledger.execute("DELETE FROM purges WHERE id <= ?", (purge,))
         ledger.execute("DELETE FROM purge_keys WHERE NOT EXISTS (SELECT 1 FROM purges)")
@@ -86,7 +86,10 @@ def end_purge(ledger: Ledger, purge: int) -> None:
 def store_learned(
     ledger: Ledger, learned: Collection[tuple[str, str]], uuids: Iterable[str] = ()
 ) -> None:
-    """Store tombstones that follow from others, and queue a purge of what they and `uuids` name."""
+    """Store the further tombstones that screening found, and queue a purge of what they cover.
+
+    The messages with these `uuids` are erased by that purge too.
+    """
     for kind, key in learned:
         tombstones.add(ledger, kind, [key])
     named = [*uuids, *(key for kind, key in learned if kind == tombstones.MESSAGE)]

@@ -52,7 +52,7 @@ def erase_between(
 
 
 def _replace_text(ledger: Ledger, message: Message, may_be_older: bool) -> dict[int, str]:
-    """Replace a stored message's text with this one's, and return the sessions that changed.
+    """Overwrite a stored message with its more masked version, and return the sessions changed.
 
     The text goes into its first drawer. The others hold a mask until the archive is read again.
     """
@@ -73,7 +73,10 @@ def _replace_text(ledger: Ledger, message: Message, may_be_older: bool) -> dict[
 
 
 def mask_saved(ledger: Ledger, lines: list[tuple[bytes, Record]]) -> None:
-    """Replace saved turns with these masked ones, in drawers and archive, in this transaction."""
+    """Overwrite saved messages and archive lines with versions whose private text is masked.
+
+    It runs in the caller's transaction.
+    """
     changed: dict[str, bytes] = {}
     sessions: set[int] = set()
     for line, record in lines:

@@ -144,9 +144,10 @@ def _scrub_source(ledger: Ledger, source: int, rows: Iterable[tuple[int, int, in
 
 
 def _lost_tool_result(before: Record, after: object) -> bool:
-    """True if scrubbing changed a tool's result in a record.
+    """True if removing forgotten text from a record changed a tool's result in it.
 
-    Its message must then go too: the output of a command that did more than run mempalace is filed.
+    Its message must then go too: the output of a command that did more than run mempalace is
+    stored.
     """
     if not isinstance(after, dict) or not records.has_tool_result(before):
         return False

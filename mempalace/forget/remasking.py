@@ -63,7 +63,7 @@ def _store_secret_keys(ledger: Ledger, masker: Masker) -> None:
 
 
 def _require_maskable(ledger: Ledger, secret: str) -> None:
-    """Raise if a string is too short or too long to mask, or if transcripts need it."""
+    """Raise if a string is too short or long to mask, or is part of an id, time or field name."""
     if not _SHORTEST <= len(secret.strip()) <= _LONGEST:
         raise PalaceError(
             f"The text must have {_SHORTEST} to {_LONGEST:,} characters; for a shorter one, "

@@ -57,7 +57,7 @@ class Deletion:
 
     @property
     def consequences(self) -> list[tuple[str, list[str]]]:
-        """Each thing that the deletion does to some sessions, as a heading and their ids."""
+        """The deletion's effects on sessions, each as a heading and the ids of those affected."""
         happenings = {
             "Losing the part of a summary, plan or handoff that repeats it": self.copies,
             "Gone whole, and not saved again if resumed": self.sessions,

@@ -29,6 +29,7 @@ class Wings:
             return list(wing_changes.list_wings(ledger))
 
     def rename(self, old: str, new: str) -> Wing:
+        """Rename a wing, and return it. Its old name keeps working."""
         new = _valid_name(new)
         self.find(old)  # a wrong name must not create a palace
         with open_for_writing(self._config) as ledger, ledger.writing():
@@ -85,7 +86,7 @@ class Wings:
 
 
 def _split_off(ledger: Ledger, config: Config, source: int, target: int, part: str) -> None:
-    """Move a folder of a wing to another, or else the session whose id `part` is."""
+    """Move one folder, or else the session with that id, from a wing to another wing."""
     spelled = resolve(part)
     path = spelled.rstrip("/") if is_absolute(spelled) else resolved(part)
     roots = wing_roots.roots(ledger, source)

@@ -39,22 +39,22 @@ class Identity(NamedTuple):
         return bool(self.remote or self.history)
 
     def is_stored_apart(self, other: Identity) -> bool:
-        """True if the two are known to have different git directories, wherever those are now."""
+        """True if two repositories are known to have different `.git` folders, by inode."""
         inodes = {each.stamp.partition(" ")[0] for each in (self, other)}
         return len(inodes - {""}) == 2
 
     def is_same_clone(self, other: Identity) -> bool:
-        """True if both have a fingerprint, and it is the same."""
+        """True if two repositories are the very same clone, by the first entry of their reflogs."""
         return bool(self.fingerprint) and self.fingerprint == other.fingerprint
 
     def may_be_same_clone(self, other: Identity) -> bool:
-        """True if the fingerprints match or, where one is missing, the remote and history do."""
+        """True if two repositories seem one clone: by reflog, or else by remote and history."""
         if self.fingerprint and other.fingerprint:
             return self.is_same_clone(other)
         return self.remote == other.remote and self.shares_history(other)
 
     def shares_history(self, other: Identity) -> bool:
-        """True if the two have a first commit in common."""
+        """True if two repositories have a first commit in common."""
         return not set(self.history.split()).isdisjoint(other.history.split())
 
     def shares_remote(self, other: Identity) -> bool:
@@ -83,7 +83,7 @@ def _may_be_alias(host: str, other: str) -> bool:
 
 
 def repository_stamp(store: str) -> str:
-    """Build a mark that changes with a repository's settings, or when another takes its place."""
+    """Build a string that changes when a repository's git config or `.git` folder changes."""
     with suppress(OSError):
         if store:
             settings = os.stat(platform.join(store, "config"))
@@ -95,9 +95,9 @@ _identity_cache: dict[tuple[str, str], Identity] = {}
 
 
 def read_identity(store: str, folder: str) -> Identity | None:
-    """Ask git for the identity of the repository in the git directory `store`. None on failure.
+    """Ask git for a repository's remotes, first commits and clone hash. None on failure.
 
-    `folder` is its checkout, from which a remote on this machine may be named.
+    `store` is its git directory, and `folder` its checkout, against which a local remote resolves.
     """
     if not (stamp := repository_stamp(store)):
         return None
@@ -130,7 +130,7 @@ def _remote_address(url: str, folder: str) -> str:
 
 
 def _clone_fingerprint(store: str) -> str:
-    """Hash the reflog's entry for the clone or first commit. The result is empty if it expired."""
+    """Hash a repository's first reflog entry, which identifies the clone; "" if it has expired."""
     oldest = (_run_git(store, *_REFLOG, "HEAD", "--") or "").rstrip("\n").rpartition("\n")[2]
     entry = re.fullmatch(r"(\w+)( .*> )HEAD@\{(.*?)\}(\t(?:clone:|commit \(initial\)).*)", oldest)
     if not entry:

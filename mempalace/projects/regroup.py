@@ -19,7 +19,10 @@ from mempalace.store.connection import Ledger
 
 
 def regroup(ledger: Ledger, config: Config) -> None:
-    """Split and merge wings to match repositories. One named, merged or shared joins no other."""
+    """Split and merge wings so that each holds one repository.
+
+    A wing that the user named, arranged by hand or shares is never merged into another.
+    """
     # Git is asked before the write lock is taken, and its answers are kept for the second look.
     changed = [now for root in wing_roots.roots(ledger) if (now := refreshed(root)) is not root]
     if not (markers.needs_regroup(ledger) or any(root.identity.stamp for root in changed)):
@@ -45,7 +48,7 @@ def regroup(ledger: Ledger, config: Config) -> None:
 
 
 def _refresh_root(ledger: Ledger, config: Config, root: Root) -> Project:
-    """Find a root's project, and store what the disk or its sessions reveal of an unknown one."""
+    """Find a stored folder's project, and fill in its repository's details if they are unknown."""
     project = find_project(root.path, config, wing_changes.first_branch(ledger, root))
     if project.root == root.path and not root.identity.is_known:
         identity = root.identity
@@ -58,7 +61,7 @@ def _refresh_root(ledger: Ledger, config: Config, root: Root) -> Project:
 
 
 def _remote_by_pull_requests(ledger: Ledger, root: Root) -> str:
-    """Guess a root's remote from a pull request to a repository that its folder is named after."""
+    """Guess a project folder's git remote from its sessions' pull requests, or return ""."""
     own = re.sub(r"[\W_]", "", os.path.basename(root.path).lower())
     for url in wing_changes.pull_requests_of(ledger, root.wing):
         remote = normalize_remote(re.sub(r"(/-)?/(pull|merge_requests|pull-requests)/.*", "", url))
@@ -71,7 +74,7 @@ def _remote_by_pull_requests(ledger: Ledger, root: Root) -> str:
 def _merge_target(
     ledger: Ledger, config: Config, root: Root, project: Project, known: list[Root]
 ) -> int:
-    """Find the wing into which a root's wing should be merged, or 0."""
+    """Find the wing into which a project folder's wing should be merged, or 0."""
     if project.root != root.path:
         origin = Origin("", "", root.path, wing_changes.first_branch(ledger, root), 0, 0)
         return wing_choice.find_or_make_wing(ledger, config, root.path, origin=origin)

@@ -8,7 +8,10 @@ from mempalace.projects.wing_roots import Root
 
 
 def observe_root(project: Project, known: list[Root]) -> Root:
-    """Build the root of a project as it is on disk. Git is asked only if its stamp is new."""
+    """Describe a project's top folder and its repository as they are on disk now.
+
+    Git is run only if no known folder has this repository with its config unchanged.
+    """
     root = Root(project.root, 0, project.is_repository)
     if stamp := identity.repository_stamp(project.store):
         stamped = (each.identity for each in known if each.identity.stamp == stamp)
@@ -18,7 +21,10 @@ def observe_root(project: Project, known: list[Root]) -> Root:
 
 
 def refreshed(stored: Root) -> Root:
-    """Update a stored root from the disk. If unchanged, gone or replaced, return it as it is."""
+    """Return a stored project folder with its repository's remotes and history read again.
+
+    If the repository is unchanged, gone or replaced by another, it is returned as it is.
+    """
     store = store_in(stored.path)
     if not stored.is_repository or identity.repository_stamp(store) in ("", stored.identity.stamp):
         return stored
@@ -27,7 +33,7 @@ def refreshed(stored: Root) -> Root:
 
 
 def is_same_in_place(ours: Identity, theirs: Identity) -> bool:
-    """True if two identities seen in one folder are one repository, and also in doubt."""
+    """True unless two repositories seen in one folder at different times clearly differ."""
     if ours.shares_remote(theirs) or not (ours.is_known and theirs.is_known):
         return True
     if ours.remote and theirs.remote and ours.is_stored_apart(theirs):
@@ -50,7 +56,7 @@ def is_same_elsewhere(ours: Root, theirs: Root) -> bool:
 
 
 def group_by_repository(roots: list[Root]) -> list[list[Root]]:
-    """Group roots by their repository. Those whose identity is not known are left out."""
+    """Group project folders by their repository, leaving out those whose repository is unknown."""
 
     def belong_together(one: Root, other: Root) -> bool:
         is_joined = (one.is_pinned and other.is_pinned) or is_same_path(one.path, other.path)
@@ -66,5 +72,5 @@ def group_by_repository(roots: list[Root]) -> list[list[Root]]:
 
 
 def hold_several_repositories(roots: list[Root]) -> bool:
-    """True if these roots, as they are on disk now, hold more than one repository."""
+    """True if these project folders, as they are on disk now, hold more than one repository."""
     return len(roots) > 1 and len(group_by_repository(list(map(refreshed, roots)))) > 1

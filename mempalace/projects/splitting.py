@@ -37,16 +37,17 @@ def split_if_several(ledger: Ledger, config: Config, wing: int) -> None:
 
 
 def root_of_folder(folder: str, roots: list[Root], config: Config) -> Root | None:
-    """Find the innermost root that a folder lies in, or whose worktree it is."""
+    """Find the innermost known project folder that holds a folder, or whose worktree it is."""
     places = resolve(folder), find_project(folder, config).root
     around = [root for root in roots if any(lies_in(place, root.path) for place in places)]
     return max(around, key=lambda root: len(root.path), default=None)
 
 
 def unused_wing_name(ledger: Ledger, root: Root) -> str:
-    """Choose a name for a root's new wing: `app`, or `personal/app` if that is or was taken.
+    """Choose a free name for a project's new wing: `app`, or `personal/app` if that is taken.
 
-    A repository in a folder that another had before it is named after its remote.
+    Former names count as taken. A repository in a folder that another had before it is named after
+    its remote.
     """
     parts = [part for part in root.path.split("/") if part] or ["general"]
     names = ["/".join(parts[-length:]) for length in range(1, len(parts) + 1)]

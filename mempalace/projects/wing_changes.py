@@ -69,6 +69,7 @@ def pin_roots(ledger: Ledger, wing: int) -> None:
 
 
 def drop_former_name(ledger: Ledger, name: str) -> None:
+    """Stop an old name from leading to the wing that once had it."""
     ledger.execute("DELETE FROM former_wings WHERE name = CAST(? AS TEXT)", (raw(name),))
 
 
@@ -88,7 +89,7 @@ def chosen_wings(ledger: Ledger) -> set[int]:
 
 
 def first_branch(ledger: Ledger, root: wing_roots.Root) -> str:
-    """Find the branch on which the first session in a root began, or an empty string."""
+    """Find the git branch on which a project folder's first session began, or return ""."""
     query = """SELECT (SELECT d.branch FROM threads t JOIN drawers d ON d.thread = t.id
                        WHERE t.session = s.id ORDER BY d.id LIMIT 1)
                FROM sessions s WHERE s.wing = ? AND s.folder = CAST(? AS TEXT) ORDER BY s.id"""

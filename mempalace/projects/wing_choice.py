@@ -40,7 +40,7 @@ _CONTAINERS = (
 def wing_of_session(
     ledger: Ledger, config: Config, origin: Origin, chosen: str | None, earlier: int
 ) -> int:
-    """Choose a session's wing. One that goes on in another folder keeps its `earlier` wing.
+    """Choose a session's wing from its folder, unless the session has an `earlier` wing.
 
     If that wing's folders are all gone, the project has moved, so the new folder is added to it.
     """
@@ -60,7 +60,7 @@ def find_or_make_wing(
     chosen: str | None = None,
     origin: Origin | None = None,
 ) -> int:
-    """Find or create a folder's wing. A session's `origin` may tell more than the disk does."""
+    """Find or create a folder's wing, using any branch and remote that a transcript gives."""
     project = find_project(folder, config, origin.branch if origin else "")
     if name := chosen or project.wing:
         return wings.wing_named(ledger, name)
@@ -93,7 +93,7 @@ def find_or_make_wing(
 def find_wing_here(ledger: Ledger, config: Config, folder: str) -> int:
     """Find the wing of a folder's project, or 0 if nothing of it is saved. This writes nothing.
 
-    A wing whose repositories have drifted apart is nobody's until a mine or a save has split it.
+    It is also 0 if the wing holds several repositories, until a mine or a save has split it.
     """
     project = find_project(folder, config)
     if project.wing:
@@ -122,7 +122,7 @@ def wing_of_clone(root: Root, known: list[Root]) -> int:
 
 
 def is_other_repository(root: Root, wing: int, known: list[Root]) -> bool:
-    """True if a root is known to be a different repository from all those in a wing."""
+    """True if a project folder is known to hold a different repository from all of a wing's."""
     own = [other for other in known if other.wing == wing]
     return len(group_by_repository([*own, root])) > max(1, len(group_by_repository(own)))
 
@@ -146,7 +146,7 @@ def enclosing_wing(project: Project, root: Root, known: list[Root]) -> int:
 
 
 def _wing_of_subfolder(folder: str, project: Project, known: list[Root]) -> int:
-    """Find the wing to which the user split off the part of a repository with this folder, or 0."""
+    """Find the wing of a repository's subfolder that the user split off by hand, or 0."""
     parts = [
         root
         for root in known
@@ -170,7 +170,10 @@ def _is_on_disk(origin: Origin, project: Project, root: Root) -> bool:
 def _find_stored_root(
     ledger: Ledger, root: Root, known: list[Root], is_repository: bool
 ) -> Root | None:
-    """Find the stored root for this repository in this folder, which others may have had too."""
+    """Find the stored project with this path and repository, or None.
+
+    One folder may have held several repositories over time.
+    """
     here = [other for other in known if is_same_path(other.path, root.path)]
     if not is_repository and _has_files(root.path):
         here = [other for other in here if not other.identity.is_known]
@@ -189,7 +192,7 @@ def _find_stored_root(
 
 
 def _updated_root(stored: Root, seen: Root) -> Root:
-    """Update a stored root with what has just been seen on disk, unless that tells less."""
+    """Merge what was just seen on disk into a stored project folder, unless it tells less."""
     known = seen.identity if seen.identity.stamp else stored.identity
     if seen.identity.is_known and not stored.identity.is_known:
         known = seen.identity
@@ -216,7 +219,10 @@ def _is_container(folder: str) -> bool:
 
 
 def _find_unclaimed_wing(ledger: Ledger, root: str) -> int:
-    """Find a wing with no folder yet that has this one's name. 3.x wrote `My-App` as `my_app`."""
+    """Find a wing that is named like this project's folder and has no folder yet, or 0.
+
+    MemPalace 3.x wrote `My-App` as `my_app`, so that spelling counts too.
+    """
     name = root.rpartition("/")[2]
     as_before = name.lower().replace("-", "_").replace(" ", "_")
     return wings.find_unclaimed(ledger, name) or wings.find_unclaimed(ledger, as_before)

@@ -20,7 +20,7 @@ class Root(NamedTuple):
 
 
 def roots(ledger: Ledger, wing: int | None = None) -> list[Root]:
-    """List the roots of one wing, or all of them with the oldest wing's first."""
+    """List the top folders of one wing's projects, or of all wings with the oldest first."""
     query = "SELECT * FROM wing_roots WHERE wing = coalesce(?, wing) ORDER BY wing, path"
     return [
         Root(path, own_wing, bool(is_repository), Identity(*identity), bool(is_pinned))
@@ -29,7 +29,10 @@ def roots(ledger: Ledger, wing: int | None = None) -> list[Root]:
 
 
 def store_root(ledger: Ledger, root: Root, replacing: Root | None = None) -> None:
-    """Store a root. When it replaces one, the clone's former folders get its new identity too."""
+    """Store a project's top folder, with its wing and the details of its repository.
+
+    When it replaces a stored one, the same clone's deleted folders get the new details too.
+    """
     updated = [root]
     if replacing:
         if _as_row(replacing) == _as_row(root):
@@ -47,13 +50,14 @@ def store_root(ledger: Ledger, root: Root, replacing: Root | None = None) -> Non
 
 
 def add_root(ledger: Ledger, root: Root) -> None:
-    """Store a root and mark its wing as claimed, unless its folder has a wing already."""
+    """Add a project's top folder to a wing, unless that folder has a wing already."""
     if not ledger.number("SELECT 1 FROM wing_roots WHERE path = CAST(? AS TEXT)", raw(root.path)):
         store_root(ledger, root)
         claim(ledger, root.wing)
 
 
 def _remove_root(ledger: Ledger, root: Root) -> None:
+    """Delete a project's top folder from the ledger."""
     texts = ", ".join(["CAST(? AS TEXT)"] * 4)
     query = f"DELETE FROM wing_roots WHERE (path, remote, birthmark, history) = ({texts})"
     key = (root.path, root.identity.remote, root.identity.fingerprint, root.identity.history)
@@ -61,5 +65,6 @@ def _remove_root(ledger: Ledger, root: Root) -> None:
 
 
 def _as_row(root: Root) -> list[object]:
+    """Convert a project's top folder into the values of its row in `wing_roots`."""
     identity = map(raw, root.identity)
     return [raw(root.path), root.wing, root.is_repository, *identity, root.is_pinned]

@@ -15,7 +15,7 @@ def split(
     folders: Collection[str],
     sessions: Collection[int] = (),
 ) -> None:
-    """Move some of a wing's roots and sessions to `target`, and all that was saved in `folders`."""
+    """Move project folders and sessions, and all that was saved in `folders`, to another wing."""
     for root in roots:
         wing_roots.store_root(ledger, root._replace(wing=target))
     given = {
@@ -49,7 +49,7 @@ def folders_in(ledger: Ledger, wing: int) -> list[str]:
 
 
 def last_note_and_fact(ledger: Ledger) -> tuple[int, int]:
-    """Read the highest rows of notes and of facts, for a later `set_folder_since`."""
+    """Read the latest note's and fact's rows, so that later additions can be told apart."""
     return (
         ledger.number("SELECT max(message) FROM notes"),
         ledger.number("SELECT max(id) FROM facts"),
@@ -57,7 +57,7 @@ def last_note_and_fact(ledger: Ledger) -> tuple[int, int]:
 
 
 def set_folder_since(ledger: Ledger, last: tuple[int, int], wing: int, folder: str) -> None:
-    """Note the folder of those notes and facts of a wing that were added after `last`."""
+    """Record the folder in which a wing's notes and facts after the rows `last` were added."""
     note, fact = last
     ledger.execute(
         """UPDATE notes SET folder = ? WHERE message > ?

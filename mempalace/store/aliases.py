@@ -26,11 +26,11 @@ class Aliases:
         self._by_start = {name[:8]: name for name in self._aliases}
 
     def applied(self, value: T) -> T:
-        """Copy a record with aliases in place of ids, also where its text quotes them."""
+        """Copy a record, replacing drawer ids with their aliases, also inside its text."""
         return cast(T, self._applied(value)) if self._aliases else value
 
     def _applied(self, value: object) -> object:
-        """Replace ids with aliases in a JSON value, at any depth."""
+        """Replace drawer ids with their aliases in a JSON value, at any depth."""
         if isinstance(value, str):
             return self._aliases.get(value) or re.sub(_ID_OR_ITS_START, self._quoted, value)
         if isinstance(value, dict):
@@ -38,15 +38,16 @@ class Aliases:
         return [self._applied(each) for each in value] if isinstance(value, list) else value
 
     def _quoted(self, match: re.Match[str]) -> str:
-        """Give the alias for an id that a text quotes, perhaps shortened, or else the match
-        unchanged.
-        """
+        """Return the alias for a matched drawer id, shortened alike, or else the match."""
         name = self._by_start.get(match[0][:8], "")
         return self._aliases[name][: len(match[0])] if name.startswith(match[0]) else match[0]
 
 
 def add(ledger: Ledger, message: int) -> None:
-    """Create aliases for a masked message's drawers. They open it here too, for a shared hit."""
+    """Give a masked message's drawers stand-in ids, for use in exports and on a server.
+
+    The real id is a hash of the unmasked text. A stand-in also opens the drawer in this palace.
+    """
     query = """SELECT f.name FROM former_drawers f JOIN messages m USING (uuid, part)
                WHERE m.id = ?"""
     names = [name for (name,) in ledger.execute(query, (message,))]
@@ -63,7 +64,7 @@ def add(ledger: Ledger, message: int) -> None:
 
 
 def for_server(ledger: Ledger) -> Aliases:
-    """Collect the aliases for a sync.
+    """Collect the stand-in ids under which masked drawers are sent to a server.
 
     An edited drawer keeps its id, so that others know what it replaces.
     """
@@ -71,7 +72,7 @@ def for_server(ledger: Ledger) -> Aliases:
 
 
 def for_export(ledger: Ledger) -> Aliases:
-    """Collect the aliases for an export: those of masked, edited and deleted drawers.
+    """Collect the stand-in ids under which masked, edited and deleted drawers are exported.
 
     A drawer that began with the end of a long deleted message keeps its id, which nobody can guess.
     """
@@ -90,7 +91,7 @@ def for_export(ledger: Ledger) -> Aliases:
 
 
 def _alias(ledger: Ledger, name: str) -> str:
-    """Make a drawer's alias from its place, so that every palace makes the same one."""
+    """Make a drawer's stand-in id from its position in its message, the same in every palace."""
     query = f"""SELECT m.uuid, m.part,
                        (SELECT count(*) FROM {drawers_holding("m.id")} WHERE drawer < d.id)
                 FROM drawers d JOIN messages m ON m.id = {opening_message("d.id")}

@@ -37,7 +37,7 @@ def add(ledger: Ledger, source: int, chunk: Chunk) -> None:
 
 
 def replace(ledger: Ledger, row: int, chunk: Chunk) -> None:
-    """Overwrite the stored chunk in this row."""
+    """Overwrite the archive's chunk in this row."""
     ledger.execute(
         "UPDATE archive SET offset = ?, stop = ?, digest = ?, codec = ?, data = ? WHERE id = ?",
         (chunk.offset, chunk.stop, chunk.digest, chunk.codec, chunk.compressed, row),
@@ -45,7 +45,7 @@ def replace(ledger: Ledger, row: int, chunk: Chunk) -> None:
 
 
 def empty(ledger: Ledger, source: int) -> None:
-    """Take all bytes out of a source's chunks, which keep their ranges."""
+    """Erase a source's archived bytes, keeping its chunks' rows and byte ranges."""
     for row, offset, stop in rows_at(ledger, source):
         if read(ledger, row):
             replace(ledger, row, Chunk(offset, stop, b""))
@@ -58,7 +58,7 @@ def read_if_there(ledger: Ledger, row: int) -> bytes | None:
 
 
 def drop_overlapping(ledger: Ledger, source: int, chunk: Chunk) -> None:
-    """Delete the stored chunks of a source whose ranges overlap this one's."""
+    """Delete a source's archived chunks whose byte ranges overlap that of the given chunk."""
     query = "DELETE FROM archive WHERE source = ? AND offset < ? AND stop > ?"
     ledger.execute(query, (source, chunk.stop, chunk.offset))
 
@@ -77,9 +77,7 @@ def read(ledger: Ledger, row: int) -> bytes:
 def chunks(
     ledger: Ledger, source: int, first: int = 0, last: int = 2**62
 ) -> Iterator[tuple[int, int, bytes]]:
-    """Read the offset, stop and bytes of a source's chunks in order, or of those that cover a
-    range.
-    """
+    """Yield the offset, stop and bytes of a source's chunks in order, or of those in a range."""
     query = """SELECT offset, stop, data, codec FROM archive
                WHERE source = ? AND stop >= ? AND offset <= ? ORDER BY offset"""
     for offset, stop, data, codec in ledger.execute(query, (source, first, last)):

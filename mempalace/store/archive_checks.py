@@ -65,5 +65,5 @@ def gaps(ledger: Ledger) -> list[Gap]:
 
 
 def accept_gaps(ledger: Ledger, source: int) -> None:
-    """Mark a source's gaps as reported. If the file is still there, the next mine reads it anew."""
+    """Record that a source's archive is known to lack parts, so the next mine rereads the file."""
     ledger.execute("UPDATE sources SET replaced = 1, has_known_gaps = 1 WHERE id = ?", (source,))

@@ -37,9 +37,7 @@ class CallWriter:
         self._early: dict[str, tuple[ToolResult, int]] = {}
 
     def add(self, message: Message, row: int, exchange: int) -> None:
-        """Store the tool call that a message is, if it is one, and apply any result that came
-        early.
-        """
+        """Store a message's tool call, if it has one, and apply any result that came first."""
         if message.call:
             self._calls[row] = _Call(message.call.action, message.call.arguments, message.text)
             self._add_call(message.call, row, exchange)
@@ -47,9 +45,9 @@ class CallWriter:
                 self.settle(row, *early)
 
     def hold_result(self, call_id: str, result: ToolResult, row: int) -> None:
-        """Keep a result whose call has not been stored yet.
+        """Keep a tool result until its call is stored.
 
-        Its patch lasts for this transaction only.
+        The result's patch lasts for this transaction only.
         """
         self._early[call_id] = result, row
         if row:
@@ -59,7 +57,7 @@ class CallWriter:
             )
 
     def settle(self, call: int, result: ToolResult, row: int) -> None:
-        """Record how a call came out.
+        """Store a tool call's outcome, exit code and patch from its result.
 
         `row` is the result's message, or 0 if the result had no text.
         """
@@ -82,7 +80,7 @@ class CallWriter:
             ledger.execute("UPDATE call_files SET patch = ? WHERE call = ?", (patch, call))
 
     def link_subagents(self, session: int) -> None:
-        """Link each unlinked subagent of a session to the call whose task is its first message."""
+        """Link a session's subagents to the tool calls that started them, by the task's text."""
         ledger = self._ledger
         calls = ledger.execute(
             """SELECT c.message, c.subagent FROM threads t JOIN entries e ON e.thread = t.id
@@ -134,7 +132,7 @@ class CallWriter:
         return self._early.pop(call_id, None)
 
     def _stored_call(self, call: int) -> _Call | None:
-        """Read a call that an earlier transaction stored."""
+        """Read a tool call's action, arguments and text from the ledger, or return None."""
         query = "SELECT action, shape FROM calls WHERE message = ?"
         for action, shape in self._ledger.execute(query, (call,)).fetchall():
             text = self._text_of(call)
@@ -163,7 +161,10 @@ def answered_by(ledger: Ledger, messages: Collection[int]) -> list[int]:
 
 
 def remove(ledger: Ledger, messages: Collection[int]) -> None:
-    """Delete what was reported about these messages. A call that only loses its result stays."""
+    """Delete the stored details of these messages' tool calls, such as files and outcomes.
+
+    A call that only loses its result stays.
+    """
     unanswered = (id_list(answered_by(ledger, messages)),)
     ledger.execute(f"UPDATE call_files SET patch = NULL WHERE call {IN_LIST}", unanswered)
     ledger.execute(
@@ -192,7 +193,7 @@ def patches_of(ledger: Ledger, call: int) -> dict[int, str]:
 
 
 def spill_arrived(ledger: Ledger, name: str, size: int) -> bool:
-    """Mark for rereading each session that was filed with less of this side file.
+    """Mark for rereading each session that was saved before this file of tool output grew.
 
     True if there was any.
     """

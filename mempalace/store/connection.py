@@ -74,7 +74,7 @@ class Ledger(sqlite3.Connection):
         return requesting(platform.join(self.config.palace, "writer.lock"))
 
     def limit_wal(self, size: int) -> None:
-        """Set the WAL's size from which a commit checkpoints it.
+        """Set the size above which a commit copies the WAL into the main file.
 
         SQLite cuts the file back to this size as it starts over, so a longer file is all in use.
         """
@@ -89,7 +89,7 @@ class Ledger(sqlite3.Connection):
             yield
 
     def execute_with_retry(self, statement: str) -> None:
-        """Run a statement, and retry it while the ledger is locked, up to `patience`.
+        """Run a statement, retrying while the ledger is locked, until the lock timeout.
 
         SQLite's own wait backs off, and so misses a busy mine's short gaps.
         """
@@ -168,7 +168,7 @@ def sql_list(constants: Iterable[str]) -> str:
 
 
 def id_list(ids: Iterable[int]) -> str:
-    """Encode any number of ids as one parameter for `IN_LIST`."""
+    """Encode row ids as a JSON array, so that any number can be bound as one SQL parameter."""
     return f"[{','.join(map(str, ids))}]"
 
 

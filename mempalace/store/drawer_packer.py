@@ -69,9 +69,10 @@ class DrawerPacker:
         self._changed: dict[int, tuple[_OpenDrawer, str]] = {}
 
     def pack(self, thread: OpenThread, message: Message, message_id: int, anchor: int) -> None:
-        """Append a message to its thread's drawers, starting new ones as needed.
+        """Append a message to its conversation's drawers, starting new drawers as needed.
 
-        Messages share a drawer only if they have the same anchor and kind.
+        Messages share a drawer only if they have the same kind and `anchor`, the prompt or tool
+        call that they follow.
         """
         key = (thread.id, message.kind)
         drawer = self._open[key] if key in self._open else self._last_drawer(*key)
@@ -97,9 +98,9 @@ class DrawerPacker:
             self._index(drawer)
 
     def _as_laid_out(self, message: Message, last: _OpenDrawer | None) -> list[_Cut]:
-        """Cut a message as it was cut in the palace that it came from.
+        """Cut an imported message into the same drawers that it had in its original palace.
 
-        The result is empty if it has no such layout, or if that does not fit this ledger.
+        The result is empty if those are not known, or do not fit this ledger.
         """
         pieces: list[_Cut] = []
         start = 0
@@ -120,7 +121,7 @@ class DrawerPacker:
         return bool(self._ledger.number("SELECT 1 FROM drawers WHERE name = ?", name))
 
     def _last_drawer(self, thread: int, kind: str) -> _OpenDrawer | None:
-        """Load the latest drawer of a thread and kind, which may still have room."""
+        """Load a conversation's latest drawer of one kind, to which text may be added."""
         row = self._ledger.execute(
             f"""SELECT d.id, d.name, d.anchor, {keywords.INPUT}
                WHERE d.thread = ? AND d.kind = ? ORDER BY d.id DESC LIMIT 1""",
@@ -172,14 +173,12 @@ class DrawerPacker:
 
 
 def first_name(uuid: str, text: str) -> str:
-    """Compute the id that a note's first drawer gets unless it is given another."""
+    """Compute the default id of a note's first drawer, from the note's uuid and text."""
     return _name(_identity(uuid, 0, text), 1)
 
 
 def _cut(message: Message, used: int) -> list[_Cut]:
-    """Cut a message into pieces, given how much of the last drawer is `used`, and name the new
-    drawers.
-    """
+    """Cut a message into pieces that fit drawers, each with the id of any drawer it starts."""
     identity = _identity(message.uuid, message.part, message.text)
     return [
         _Cut(_name(identity, number) if number else "", piece)

@@ -57,7 +57,7 @@ def place_in(ledger: Ledger, session: int) -> tuple[str, str, str]:
 
 
 def _neighbours(ledger: Ledger, drawer: int, count: int) -> tuple[list[int], list[int]]:
-    """Find up to `count` drawers of the same thread and kind on each side of one, in order."""
+    """Find up to `count` drawers before and after a drawer, of its conversation and kind."""
     query = """SELECT n.id FROM drawers d JOIN drawers n ON n.thread = d.thread AND n.kind = d.kind
                WHERE d.id = ? AND n.id {} d.id ORDER BY n.id {} LIMIT ?"""
     before, after = (
@@ -68,7 +68,7 @@ def _neighbours(ledger: Ledger, drawer: int, count: int) -> tuple[list[int], lis
 
 
 def _call(ledger: Ledger, anchor: int | None) -> str | None:
-    """Read the start of the message that a drawer follows, if that is a call or a shell command."""
+    """Read the start of the tool call or shell command that a drawer belongs to, or None."""
     query = f"SELECT {first_drawer('m.id')} FROM messages m WHERE id = ? AND role IN (?, ?)"
     drawer = ledger.number(query, anchor, Role.TOOL_CALL, Role.SHELL)
     for piece in pieces_in(ledger, drawer):

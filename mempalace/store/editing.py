@@ -66,7 +66,7 @@ def _unpack(ledger: Ledger, messages: Collection[int]) -> None:
 
 
 def delete_pieces(ledger: Ledger, messages: Collection[int]) -> None:
-    """Detach these messages from their drawers. The caller repacks or deletes the drawers."""
+    """Unlink these messages from their drawers. The caller rebuilds or deletes the drawers."""
     ledger.execute(f"DELETE FROM spans WHERE message {IN_LIST}", (id_list(messages),))
 
 
@@ -93,7 +93,7 @@ def reindexed(ledger: Ledger, drawers: Sequence[int]) -> Iterator[list[int]]:
 
 
 def _load(ledger: Ledger, drawer: int) -> _IndexedDrawer | None:
-    """Read a drawer as the keyword index has it, or None if it is gone."""
+    """Read a drawer with the values that were given to the keyword index, or None if gone."""
     row = ledger.execute(
         f"""SELECT d.id, d.name, d.kind, {keywords.INPUT} WHERE d.id = ?""",
         (drawer,),
@@ -102,7 +102,7 @@ def _load(ledger: Ledger, drawer: int) -> _IndexedDrawer | None:
 
 
 def _repack(ledger: Ledger, drawer: _IndexedDrawer) -> None:
-    """Rebuild a drawer from the pieces that remain in it, or delete it if there are none."""
+    """Rebuild a drawer's text from the messages left in it, or delete it if there are none."""
     spans = ledger.execute(
         """SELECT s.message, s.start, s.stop, m.role FROM spans s
            JOIN messages m ON m.id = s.message WHERE s.drawer = ? ORDER BY s.start""",
@@ -132,7 +132,7 @@ def _repack(ledger: Ledger, drawer: _IndexedDrawer) -> None:
 
 
 def _relink(ledger: Ledger, drawers: Sequence[int]) -> None:
-    """Point these drawers at their new predecessors, and drop forks' links to deleted ones."""
+    """Point these drawers at the drawers now before them, and drop links to deleted drawers."""
     gone = "NOT EXISTS (SELECT 1 FROM drawers WHERE id = drawer)"
     ledger.execute(f"DELETE FROM borrowed WHERE drawer {IN_LIST} AND {gone}", (id_list(drawers),))
     ledger.execute(
@@ -145,9 +145,9 @@ def _relink(ledger: Ledger, drawers: Sequence[int]) -> None:
 
 
 def revise(ledger: Ledger, message: Message, source: int, only_longer: bool = False) -> bool:
-    """Give a stored message new text, for formats that write a message again.
+    """Replace a stored message's text with a newer version that the agent wrote later.
 
-    False if the message still has to be filed. With `only_longer`, text is replaced only by one
+    False if the message still has to be stored. With `only_longer`, text is replaced only by text
     that begins with it.
     """
     row = ledger.execute(

@@ -51,7 +51,7 @@ class Table(NamedTuple):
 
     @property
     def can_be_rebuilt(self) -> bool:
-        """True if `repair` can discard the table's rows, since the text gives them again."""
+        """True if the table can be derived again from the messages, so `repair` may empty it."""
         return self.made_from in (MadeFrom.MESSAGE, MadeFrom.ANY_TEXT)
 
 
@@ -61,7 +61,7 @@ class Feature:
     tables: tuple[Table, ...] = ()
 
     def derive(self, ledger: Ledger, messages: Collection[int]) -> None:
-        """Add the rows that these messages give. Their earlier rows have been deleted."""
+        """Fill the feature's tables from these messages. Their earlier rows have been deleted."""
 
     def dependents(self, ledger: Ledger, messages: Collection[int]) -> set[int]:
         """Find other messages that must be forgotten together with these."""
@@ -71,12 +71,15 @@ class Feature:
         """Update what the feature says about sessions that have just lost messages."""
 
     def after_masking(self, ledger: Ledger, table: str, column: str, masked: str) -> None:
-        """Update what depends on a value in `text_columns` that has just become `masked`."""
+        """Update the feature's tables after a value in one column was replaced by `masked`."""
 
     def during_refiling(
         self, ledger: Ledger, sessions: Collection[int]
     ) -> AbstractContextManager[None]:
-        """Wrap the step in which these sessions' messages are filed again, with new rows."""
+        """Return a context manager that keeps the feature's data while sessions are reread.
+
+        Their messages are deleted and stored again inside it, with new rows.
+        """
         return nullcontext()
 
 
@@ -86,13 +89,13 @@ def all_features() -> list[Feature]:
 
 
 def tables(made_from: MadeFrom | None = None) -> list[Table]:
-    """List the tables of all features, or only those that are made from one thing."""
+    """List the tables of all features, or only those derived from one kind of data."""
     every = [table for feature in all_features() for table in feature.tables]
     return [table for table in every if made_from in (None, table.made_from)]
 
 
 def derive(ledger: Ledger, messages: Collection[int]) -> None:
-    """Make every feature's rows for these messages, in place of any that they had."""
+    """Fill every feature's tables from these messages, replacing the rows that they had."""
     if not messages:
         return
     delete_message_rows(ledger, messages)
@@ -102,22 +105,22 @@ def derive(ledger: Ledger, messages: Collection[int]) -> None:
 
 
 def derive_later(ledger: Ledger, messages: Collection[int]) -> None:
-    """Leave these messages for the next `catch_up`, without loading any feature."""
+    """Queue these messages, so that the features' tables are filled from them later."""
     markers.add_underived(ledger, messages)
 
 
 def is_behind(ledger: Ledger) -> bool:
-    """True if a hook has saved messages from which nothing is derived yet."""
+    """True if a hook has saved messages that the features' tables do not cover yet."""
     return markers.has_underived(ledger)
 
 
 def catch_up(ledger: Ledger) -> None:
-    """Derive from all the messages that hooks left, in the caller's transaction."""
+    """Fill the features' tables from all messages that hooks queued, in this transaction."""
     derive(ledger, markers.take_underived(ledger))
 
 
 def rebuild(ledger: Ledger) -> None:
-    """Empty every table that the text can give again, and derive from all messages."""
+    """Empty every feature's table that is derived from messages, and fill it again."""
     for table in tables():
         if table.can_be_rebuilt:
             ledger.execute(f"DELETE FROM {table.name}")
@@ -147,7 +150,7 @@ def changing(ledger: Ledger, messages: Collection[int]) -> Iterator[None]:
 
 @contextmanager
 def refiling(ledger: Ledger, sessions: Collection[int]) -> Iterator[None]:
-    """Wrap a step that files these sessions' messages again, so that features can keep rows."""
+    """Wrap a step that deletes and stores sessions' messages again, so features keep their data."""
     with ExitStack() as stack:
         for feature in all_features():
             stack.enter_context(feature.during_refiling(ledger, sessions))
@@ -182,7 +185,7 @@ def current_snapshot(ledger: Ledger) -> Iterator[None]:
 
 
 def _catch_up_briefly(ledger: Ledger) -> None:
-    """Derive in a transaction of its own, waiting only a moment for the write lock."""
+    """Fill the features' tables from queued messages, waiting only briefly for the write lock."""
     patience = ledger.patience
     ledger.set_patience(min(patience, _READER_PATIENCE))
     try:
@@ -194,7 +197,7 @@ def _catch_up_briefly(ledger: Ledger) -> None:
 
 
 def _shadow_tables(ledger: Ledger) -> None:
-    """Copy the tables that deriving writes into temporary ones, which SQLite then uses instead."""
+    """Copy the derived tables into temporary ones, so that a reader can update those instead."""
     query = "SELECT type, sql FROM main.sqlite_schema WHERE tbl_name = ? AND sql NOT NULL"
     for name in ("markers", "sessions", *(table.name for table in tables(MadeFrom.MESSAGE))):
         for kind, definition in ledger.execute(query, (name,)).fetchall():

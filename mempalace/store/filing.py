@@ -36,7 +36,7 @@ class MessageFiler:
         self._headless: set[int | None] = set()
 
     def file_all(self, messages: list[Message]) -> None:
-        """Store these messages, index their drawers, and derive from them now or later."""
+        """Store and index these messages, and fill the features' tables now or queue that."""
         for message in messages:
             self._file(message)
         self._ledger.executemany(
@@ -58,7 +58,7 @@ class MessageFiler:
             features.derive(self._ledger, changed)
 
     def _file(self, message: Message) -> None:
-        """Store one message unless the palace has it, and add it to its thread."""
+        """Store one message unless the palace has it, and add it to its conversation."""
         ledger, origin = self._ledger, message.origin
         thread = self._thread(origin)
         if origin.has_moved and origin.folder not in self._moved:
@@ -87,7 +87,7 @@ class MessageFiler:
         self._record_call(thread, message, message_id, call)
 
     def _enter(self, thread: OpenThread, message: Message, message_id: int) -> bool:
-        """Add a message to its thread's entries. False if it was there already."""
+        """Append a message to its conversation's list. False if it was there already."""
         offset = message.origin.offset
         is_prompt = message.opens and message.role == Role.USER
         is_new = self._ledger.execute(
@@ -104,7 +104,7 @@ class MessageFiler:
     def _place(
         self, thread: OpenThread, message: Message, message_id: int, call: int, is_new: bool
     ) -> None:
-        """Put a message that is new to its thread into its exchange and its drawers."""
+        """Put a message into an exchange and drawers, or link the drawers that a fork shares."""
         self._entered.add(message_id)
         self._times.setdefault(thread.session, []).append(message.origin.timestamp)
         if message.opens or not thread.exchange:
@@ -144,9 +144,10 @@ class MessageFiler:
         return self._ledger.number(query, message.call_id, thread.id)
 
     def _note_parent(self, thread: OpenThread, parent: str, prompt: int) -> None:
-        """Record which record a prompt follows, and detect a rewind.
+        """Store which record a prompt follows, and mark any messages that the user rewound.
 
-        If an earlier prompt has the same parent, all from that one up to this one was rewound.
+        If an earlier prompt follows the same record, all from that prompt up to this one was
+        rewound.
         """
         given = {"thread": thread.id, "parent": parent, "prompt": prompt}
         query = "INSERT OR IGNORE INTO prompt_parents VALUES (:thread, :parent, :prompt)"
@@ -175,9 +176,9 @@ class MessageFiler:
         return self._texts.get(message) or message_text(self._ledger, message)
 
     def _follow_file_order(self, thread: OpenThread, message: int, offset: int) -> None:
-        """Move a known message to the end of its thread, if this file has just added earlier ones.
+        """Move a known message to the end of its conversation, to match this file's order.
 
-        Otherwise reading a message again changes nothing.
+        That happens only if this file has just added earlier messages, which another file lacked.
         """
         last = "SELECT source FROM entries WHERE thread = ? ORDER BY id DESC LIMIT 1"
         if self._ledger.number(last, thread.id) == self._source:
@@ -188,7 +189,7 @@ class MessageFiler:
             )
 
     def _thread(self, origin: Origin) -> OpenThread:
-        """Find or create the thread that a record belongs to."""
+        """Find or create a record's thread: its session's main conversation, or a subagent's."""
         key = (origin.session_id, origin.agent)
         if key not in self._threads:
             session, wing = self._session(origin)
@@ -229,9 +230,10 @@ class MessageFiler:
 
 
 def _anchor(thread: OpenThread, message: Message, message_id: int) -> int:
-    """Choose the message whose run of drawers this one joins.
+    """Choose the message under which a message's drawers are grouped.
 
-    A call's result joins its call instead.
+    That is the exchange's prompt for talk and shell output, or else the message itself. The caller
+    groups a tool result under its call.
     """
     is_shell_output = message.role == Role.TOOL_RESULT and not message.call_id
     is_talk = message.kind in (Kind.SPEECH, Kind.SUBAGENT)

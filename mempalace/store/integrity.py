@@ -79,7 +79,7 @@ def _numbers(varints: bytes) -> Iterator[int]:
 
 
 def misfiled_vectors(ledger: Ledger) -> int:
-    """Count the drawers whose vector is misplaced, or is neither made nor queued."""
+    """Count the drawers whose vector is missing from its block, or is neither made nor queued."""
     lost = ledger.number(
         f"""SELECT count(*) FROM spaces s, drawers d
             WHERE NOT superseded AND (every_kind OR kind IN {sql_list(EMBEDDED_KINDS)})
@@ -116,9 +116,7 @@ def rebuild_keyword_index(ledger: Ledger) -> None:
 
 
 def rebuild_vector_tables(ledger: Ledger) -> None:
-    """Rebuild the vector bookkeeping: keep each sound block, and queue every drawer left without a
-    vector.
-    """
+    """Delete damaged blocks of vectors, and queue each drawer without a vector for embedding."""
     ledger.execute("DELETE FROM embedded")
     ledger.execute("DELETE FROM pending WHERE drawer NOT IN (SELECT id FROM drawers)")
     ledger.execute("DELETE FROM pending WHERE space NOT IN (SELECT id FROM spaces)")

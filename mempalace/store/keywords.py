@@ -36,12 +36,15 @@ def unindex(ledger: Ledger, drawer: int, text: str, prompt_length: int, before: 
 
 
 def last_of_format_1(ledger: Ledger) -> int:
-    """Read the last drawer that is still indexed as format 1 did it, or 0."""
+    """Read the last drawer whose keywords still follow the first ledger format's rules, or 0."""
     return ledger.number("SELECT value FROM markers WHERE name = 'format 1 keywords'")
 
 
 def bring_up_to_date(ledger: Ledger) -> None:
-    """Index again one batch of the drawers that format 1 indexed, in the caller's transaction."""
+    """Reindex one batch of the drawers whose keywords follow the first ledger format's rules.
+
+    It runs in the caller's transaction.
+    """
     last = last_of_format_1(ledger)
     first = max(0, last - _UPDATED_AT_ONCE)
     rows = ledger.execute(f"SELECT d.id, {INPUT} WHERE d.id > ? AND d.id <= ?", (first, last))
@@ -60,14 +63,14 @@ def clear(ledger: Ledger) -> None:
 
 
 def _has_changed(text: str, _prompt_length: int, before: str) -> bool:
-    """True if format 1 would have indexed this text under other terms."""
+    """True if the first ledger format's rules give this text other keywords than today's."""
     return terms.fold(before + text) != terms.fold_as_format_1(before + text)
 
 
 def _columns_of(
     ledger: Ledger, drawer: int, text: str, prompt_length: int, before: str
 ) -> tuple[str, str, str, str]:
-    """Compute a drawer's index columns, by format 1's rules if it is still indexed by those."""
+    """Compute a drawer's keyword index columns, by the old rules if it is not reindexed yet."""
     is_old = not (text.isascii() and before.isascii()) and drawer <= last_of_format_1(ledger)
     return columns(text, prompt_length, before, terms.fold_as_format_1 if is_old else terms.fold)
 
@@ -75,8 +78,10 @@ def _columns_of(
 def columns(
     text: str, prompt_length: int, before: str, fold: Callable[[str], str] = terms.fold
 ) -> tuple[str, str, str, str]:
-    """Compute the four index columns: what the user typed, the rest, the parts of names, and the
-    words around a cut.
+    """Compute a drawer's four columns in the keyword index.
+
+    They are what the user typed, the rest, the parts of camel-case names, and the words around the
+    cut from the previous drawer.
     """
     prompt, rest = fold(text[:prompt_length]), fold(text[prompt_length:])
     cut_word = seam = ""

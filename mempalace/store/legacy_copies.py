@@ -34,7 +34,7 @@ _Phrase = tuple[str, ...]
 
 
 def session_of_file(path: str) -> str:
-    """Make the session id for a file that 3.x mined without telling its chats apart."""
+    """Make a session id from the path of a file that MemPalace 3.x mined as one conversation."""
     return digest(raw(path), 16).hex()
 
 
@@ -89,7 +89,7 @@ def checkpoint_session(text: str) -> str:
 
 
 def files_of(ledger: Ledger, messages: Collection[int]) -> list[str]:
-    """List the session ids under which 3.x would have filed these messages, if not their own."""
+    """List the path-based session ids that MemPalace 3.x imports of these messages would have."""
     query = f"""SELECT DISTINCT f.path FROM entries e JOIN sources f ON f.id = e.source
                 JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
                 WHERE e.message {IN_LIST} AND NOT instr(f.path, s.name)"""
@@ -97,9 +97,7 @@ def files_of(ledger: Ledger, messages: Collection[int]) -> list[str]:
 
 
 def _repeating(ledger: Ledger, old: int, messages: Iterable[int], share: float) -> Iterator[int]:
-    """Find the messages of an imported thread that have at least `share` of their phrases in
-    `messages`.
-    """
+    """Find the messages imported from 3.x that have `share` of their phrases in `messages`."""
     query = """SELECT exchange FROM drawers WHERE thread = ? AND NOT superseded
                GROUP BY exchange ORDER BY exchange"""
     phrases = {

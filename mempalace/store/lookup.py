@@ -37,9 +37,9 @@ def room(ledger: Ledger, name: str) -> str:
 
 
 def client(ledger: Ledger, name: str) -> str:
-    """Find the agent that a user means by a name, or raise an error.
+    """Resolve the name that a user gave for an agent, such as "claude", or raise an error.
 
-    A server may have sent sessions of one that this version does not know.
+    A server may have sent sessions of an agent that this version does not know.
     """
     known = {client.value for client in Client}
     for spelling in known & {name.lower(), f"{name.lower()}-code"}:

@@ -19,7 +19,7 @@ def set_emptied(ledger: Ledger, time: int) -> None:
 
 
 def deletion_count(ledger: Ledger) -> int:
-    """Read the number of deletions so far, by which a save can tell that one overtook it."""
+    """Read the number of deletions so far, so a save can tell if one happened meanwhile."""
     return ledger.number("SELECT value FROM markers WHERE name = 'deletions'")
 
 
@@ -29,7 +29,7 @@ def count_deletion(ledger: Ledger) -> None:
 
 
 def note_loss(ledger: Ledger, said: int, deleted: int) -> None:
-    """Widen the period of losses, given when some deleted text was said and when it was deleted."""
+    """Widen the recorded period in which the palace held text that is now deleted."""
     first, last = period_of_losses(ledger)
     first = min(first, said) if last else said
     ledger.execute("REPLACE INTO markers VALUES ('lost from', ?), ('lost to', ?)", (first, deleted))
@@ -42,12 +42,12 @@ def period_of_losses(ledger: Ledger) -> tuple[int, int]:
 
 
 def last_compared_entry(ledger: Ledger) -> int:
-    """Read the last entry that has been compared with what was imported from MemPalace 3.x."""
+    """Read how far mined messages have been checked for duplicates imported from 3.x."""
     return ledger.number("SELECT value FROM markers WHERE name = 'compared'")
 
 
 def set_compared(ledger: Ledger, entry: int) -> None:
-    """Record the last entry that has been compared with imports from MemPalace 3.x."""
+    """Record how far mined messages have been checked for duplicates imported from 3.x."""
     ledger.execute("REPLACE INTO markers VALUES ('compared', ?)", (entry,))
 
 
@@ -63,27 +63,27 @@ def set_imported(ledger: Ledger, palace: str) -> None:
 
 
 def needs_regroup(ledger: Ledger) -> bool:
-    """True if something was learned about a project since the wings were last compared."""
+    """True if a project's folder or repository has changed, so wings may need merging."""
     return bool(ledger.number("SELECT value FROM markers WHERE name = 'regroup'"))
 
 
 def set_regroup(ledger: Ledger, is_needed: bool) -> None:
-    """Record whether the wings must be compared again, to find those of one repository."""
+    """Record whether the wings must be checked again for two that hold one repository."""
     ledger.execute("REPLACE INTO markers VALUES ('regroup', ?)", (is_needed,))
 
 
 def is_rewrite_due(ledger: Ledger) -> bool:
-    """True if the ledger still needs the rewrite after a deletion, for lack of disk space."""
+    """True if the VACUUM after a deletion is still owed, because the disk had no room."""
     return bool(ledger.number("SELECT value FROM markers WHERE name = 'rewrite'"))
 
 
 def set_rewrite_due(ledger: Ledger, is_due: bool) -> None:
-    """Record whether the ledger still needs the rewrite that follows a deletion."""
+    """Record whether the VACUUM that follows a deletion is still owed."""
     ledger.execute("REPLACE INTO markers VALUES ('rewrite', ?)", (is_due,))
 
 
 def add_underived(ledger: Ledger, messages: Iterable[int]) -> None:
-    """Note that nothing has been derived from these messages yet."""
+    """Queue these messages, as ones from which the features' tables are yet to be filled."""
     runs: list[list[int]] = []
     for message in sorted(messages):
         if runs and runs[-1][1] == message - 1:
@@ -98,12 +98,12 @@ def add_underived(ledger: Ledger, messages: Iterable[int]) -> None:
 
 
 def has_underived(ledger: Ledger) -> bool:
-    """True if any message is noted as underived."""
+    """True if any message is queued for the features' tables to be filled from it."""
     return bool(ledger.number(f"SELECT 1 FROM markers WHERE {_UNDERIVED} LIMIT 1"))
 
 
 def take_underived(ledger: Ledger) -> set[int]:
-    """Return the messages that are noted as underived, and clear those notes."""
+    """Return the messages queued for filling the features' tables, and empty that queue."""
     messages: set[int] = set()
     for name, last in ledger.execute(f"SELECT name, value FROM markers WHERE {_UNDERIVED}"):
         messages.update(range(int(name.removeprefix("underived ")), last + 1))

@@ -32,9 +32,10 @@ def rows(ledger: Ledger, kind: str, query: str, *parameters: object) -> Iterator
 
 
 def messages_where(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
-    """Read as records, in order, the messages `m` of sessions `s` that meet an SQL condition.
+    """Read as export records, in order, the messages that meet an SQL condition.
 
-    A session that is due for rereading counts as read by reader 2.
+    The condition may use `m` for the message and `s` for its session. A session that is due for
+    rereading is reported with reader version 2.
     """
     query = f"""SELECT m.id, s.name AS session_id, t.agent, m.uuid, m.part, m.role, m.timestamp,
                        e.is_prompt OR EXISTS (SELECT 1 FROM drawers WHERE exchange = m.id) AS opens,
@@ -55,7 +56,7 @@ def messages_where(ledger: Ledger, condition: str, *parameters: object) -> Itera
 
 
 def _work(ledger: Ledger, message: int, record: Record) -> Record | None:
-    """Read what was reported about a call or its result that their text does not give again."""
+    """Read the details of a tool call or result for export, such as its outcome and patch."""
     if record["role"] == Role.TOOL_CALL:
         query = """SELECT name AS tool, shape, outcome, exit_code, subagent,
                           result NOT NULL AS has_result FROM calls WHERE message = ?"""
@@ -73,7 +74,7 @@ def _work(ledger: Ledger, message: int, record: Record) -> Record | None:
 
 
 def notes_where(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:
-    """Read as records the notes `n` that meet an SQL condition."""
+    """Read as export records the notes that meet an SQL condition on the alias `n`."""
     query = f"""SELECT m.id, m.uuid, m.role, m.timestamp, w.name AS wing, o.room, n.author, n.topic,
                        n.source_file, o.line, o.superseded
                 FROM notes n CROSS JOIN messages m ON m.id = n.message

@@ -95,7 +95,7 @@ def note_of_drawer(ledger: Ledger, drawer: int) -> int:
 
 
 def read(ledger: Ledger, message: int) -> Note:
-    """Read a whole note, with its text and label."""
+    """Read a whole note, with its text, wing, room, author and time."""
     name, wing, room, timestamp, *rest = ledger.execute(
         f"""SELECT d.name, w.name, d.room, d.timestamp, n.author, n.topic, n.source_file,
                    (SELECT count(*) FROM {drawers_holding("n.message")})
@@ -119,9 +119,9 @@ def diary(ledger: Ledger, author: str, wing: int | None, limit: int, offset: int
 
 
 def label_of(ledger: Ledger, drawer: int) -> NoteLabel:
-    """Read the label of a drawer's note.
+    """Read the wing, room, author and other details of the note that a drawer is part of.
 
-    For a drawer of a conversation, it is the label for a note that takes its place.
+    For a drawer of a conversation, they are the details for a note that takes its place.
     """
     return NoteLabel(
         *ledger.execute(
@@ -152,15 +152,15 @@ def text_around(ledger: Ledger, drawer: int, messages: Collection[int]) -> tuple
 
 
 def free_name(ledger: Ledger, name: str) -> None:
-    """Give another id to what is left of a drawer, so that its replacement can have this one."""
+    """Give a drawer a random id, so that its edited replacement can take the old id."""
     ledger.execute("UPDATE drawers SET name = lower(hex(randomblob(8))) WHERE name = ?", (name,))
 
 
 def settle_name(ledger: Ledger, name: str, uuid: str, text: str) -> None:
-    """Decide who keeps the id `name`, before a synced note is filed under it.
+    """Resolve a clash between a synced note and a stored note that want the same drawer id.
 
-    If an edit elsewhere took that id too, the note whose own id it is keeps it, or else the greater
-    uuid. The other goes back to its own id.
+    The note whose text gave that id keeps it, or else the one with the greater uuid. The other goes
+    back to its own id.
     """
     query = """SELECT m.id, m.uuid FROM drawers d JOIN messages m ON m.id = d.anchor
                WHERE d.name = ? AND d.session IS NULL AND d.previous IS NULL"""

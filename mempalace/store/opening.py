@@ -185,7 +185,7 @@ def _damage_error(path: str, cause: object) -> LedgerDamagedError:
 
 
 def _version(ledger: Ledger, path: str) -> int:
-    """Read the ledger's format, and refuse a newer one or another program's file."""
+    """Read the ledger's format version, and refuse a newer one or another program's file."""
     version, application, tables = ledger.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_schema) "
         "FROM pragma_user_version, pragma_application_id"

@@ -24,7 +24,7 @@ def is_foreign_drawer(ledger: Ledger, drawer: int) -> bool:
 
 
 def add(ledger: Ledger, key: str, author: Author) -> None:
-    """Record who saved the thing with this key, unless that is known already."""
+    """Record who saved a synced or imported message, session or fact, unless that is known."""
     ledger.execute(
         "INSERT OR IGNORE INTO origins VALUES (?, ?, ?, ?)",
         (key, author.person, author.machine, author.is_foreign),
@@ -32,7 +32,7 @@ def add(ledger: Ledger, key: str, author: Author) -> None:
 
 
 def remove(ledger: Ledger, key: str) -> None:
-    """Forget who saved the thing with this key."""
+    """Delete the record of who saved a synced or imported item."""
     ledger.execute("DELETE FROM origins WHERE key = ?", (key,))
 
 
@@ -45,7 +45,7 @@ def adopt(ledger: Ledger, author: Author) -> None:
 
 
 def saved_by(ledger: Ledger, key: str, author: Author) -> bool:
-    """True if the thing with this key, which the palace has, was saved by this author's person."""
+    """True if a stored message, session or other item was saved by this author's person."""
     row = ledger.execute(
         "SELECT person FROM origins WHERE key = ? AND is_foreign", (key,)
     ).fetchone()

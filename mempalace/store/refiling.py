@@ -56,7 +56,7 @@ def count_due(ledger: Ledger) -> int:
 
 
 def due_sessions(ledger: Ledger) -> list[int]:
-    """List the sessions that an older reader filed, in the order in which they were saved."""
+    """List the sessions that must be read again from the archive, in the order of saving."""
     return sorted(session for (session,) in ledger.execute(f"SELECT id {_DUE}"))
 
 
@@ -66,7 +66,7 @@ def is_due(ledger: Ledger, session: int) -> bool:
 
 
 def request(ledger: Ledger, session_name: str | None = None, *, from_text: bool = False) -> None:
-    """Mark one session, or all, to be read again.
+    """Mark one session, or all, to be read again from the archive.
 
     With `from_text`, its stored structure is not to be trusted.
     """
@@ -96,7 +96,7 @@ def stored_messages(ledger: Ledger, sessions: Collection[int]) -> Iterator[Recor
 
 @contextmanager
 def filing_again(ledger: Ledger, sessions: Collection[int]) -> Iterator[None]:
-    """Take these sessions' messages out, for a block that must file all of them again.
+    """Delete these sessions' messages, around a block that must store all of them again.
 
     Afterwards it carries over ids, chosen rooms and vectors. It runs in the caller's transaction.
     """
@@ -149,9 +149,7 @@ def _drawers(ledger: Ledger, listed: tuple[str]) -> list[_FiledDrawer]:
 
 
 def _take_out(ledger: Ledger, listed: tuple[str], old: list[_FiledDrawer]) -> None:
-    """Delete the listed sessions' messages, drawers and threads, and all that was derived from
-    them.
-    """
+    """Delete the listed sessions' messages and drawers, and all that was derived from them."""
     messages = [row for row, _ in _messages(ledger, listed)]
     drawers = [each.id for each in old]
     for drawer in old:

@@ -41,6 +41,7 @@ class DamagedLedger:
         self._connection = self._open()
 
     def close(self) -> None:
+        """Close the connection to the damaged file, ignoring errors."""
         with suppress(*_FAULTS):
             self._connection.close()
 
@@ -67,9 +68,9 @@ class DamagedLedger:
         return is_whole
 
     def _by_rowid(self, table: str) -> Iterator[tuple[Any, ...] | None]:
-        """Read a table's rows in order, giving None for each fault.
+        """Read a damaged table's rows in order, yielding None for each read error.
 
-        After a fault, the rowids beyond it are tried in turn.
+        After an error, the rowids beyond it are tried in turn.
         """
         last, end, seen = 0, None, 0
         with suppress(*_FAULTS):
@@ -90,7 +91,7 @@ class DamagedLedger:
                 yield from self._connection.execute(single, (last,)).fetchall()
 
     def _from_both_ends(self, table: str, keys: list[int]) -> Iterator[tuple[Any, ...] | None]:
-        """Read a table with no rowid forwards, and after a fault backwards. A fault gives None."""
+        """Read a damaged table by its key, and backwards after an error, which yields None."""
         for direction in ("ASC", "DESC"):
             order = ", ".join(f"{key + 1} {direction}" for key in keys)
             try:
@@ -116,14 +117,14 @@ class DamagedLedger:
         return sqlite3.connect(":memory:")
 
     def _patch(self, start: bytes) -> None:
-        """Overwrite the start of the scratch copy with these bytes."""
+        """Overwrite the start of the damaged ledger's scratch copy with these bytes."""
         with open(self._path, "r+b") as file:
             file.write(start)
             file.seek(28)
             file.write(bytes(12))  # the size and the free list are unknown
 
     def _first_page(self) -> bytes:
-        """Build a first page that lists every table at the place where a new ledger has it."""
+        """Build an SQLite schema page to replace a damaged one, with a new ledger's layout."""
         path = f"{self._path}.schema"
         with closing(sqlite3.connect(path)) as small:
             small.execute("PRAGMA user_version = 1")

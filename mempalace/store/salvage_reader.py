@@ -30,7 +30,7 @@ class OldNote(NamedTuple):
 
 
 def set_aside(ledger: Ledger) -> None:
-    """Move the filed tables' rows to temporary `old_` tables."""
+    """Move salvaged messages, drawers and calls to temporary tables, before they are rebuilt."""
     for table in set(FILED) - {"texts"}:
         ledger.execute(f"CREATE TEMP TABLE old_{table} AS SELECT * FROM main.{table}")
     ledger.execute("CREATE TEMP TABLE old_drawer_texts AS SELECT * FROM drawer_texts")
@@ -56,7 +56,7 @@ def drop_garbled_texts(ledger: Ledger) -> None:
 
 
 def has_dangling_rows(ledger: Ledger) -> bool:
-    """True if a drawer lacks its text, or a filed row refers to a row that is missing."""
+    """True if a salvaged drawer lacks its text, or a salvaged row refers to a missing row."""
     lacks_text = "SELECT 1 FROM drawers WHERE id NOT IN (SELECT id FROM texts)"
     return bool(ledger.number(lacks_text)) or any(
         row[0] in FILED for row in ledger.execute("PRAGMA foreign_key_check")
@@ -89,7 +89,7 @@ def adopt_orphans(ledger: Ledger) -> None:
 
 
 def notes(ledger: Ledger) -> Iterator[OldNote]:
-    """Read each note of which any drawer remains in the old tables."""
+    """Read each note of which any drawer was salvaged from a damaged ledger."""
     rows = ledger.execute(
         """SELECT d.anchor, d.name, d.wing, d.room, d.timestamp, min(d.id), n.author, n.topic,
                   n.source_file, n.digest, m.role, m.uuid
@@ -118,7 +118,7 @@ def count_vanished_notes(ledger: Ledger) -> int:
 
 
 def missing_messages(ledger: Ledger) -> Iterator[tuple[int, Message]]:
-    """Read the source and message of each old entry that the archive did not give again.
+    """Yield each salvaged message that rereading the archive did not restore, with its source.
 
     Its text is what remains of it, which may be nothing.
     """
@@ -149,7 +149,7 @@ def missing_messages(ledger: Ledger) -> Iterator[tuple[int, Message]]:
 
 
 def restore_places(ledger: Ledger) -> None:
-    """Give refiled drawers back their chosen rooms, line numbers and superseded marks.
+    """Give rebuilt drawers the chosen rooms, line numbers and hidden state of salvaged ones.
 
     They are matched by id, which comes out the same.
     """

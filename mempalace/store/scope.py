@@ -14,21 +14,21 @@ class Scope(NamedTuple):
     superseded: bool = False  # old versions of files, and imported copies of sessions
 
     def key(self, key: str) -> str:
-        """Build the condition on anything that `origins` knows, given SQL for its key there."""
+        """Build SQL that hides an item that a teammate saved, given SQL for the item's id."""
         if self.teammates:
             return "1"
         return f"NOT EXISTS (SELECT 1 FROM origins WHERE key = {key} AND is_foreign)"
 
     def message(self, alias: str = "m") -> str:
-        """Build the condition that a message's author is visible."""
+        """Build SQL that hides teammates' messages, unless this scope shows them."""
         return self.key(f"{alias}.uuid")
 
     def session(self, alias: str = "s") -> str:
-        """Build the condition that the person who began a session is visible."""
+        """Build SQL that hides the sessions that teammates began, unless this scope shows them."""
         return self.key(f"{alias}.name")
 
     def title(self, session: str) -> str:
-        """Build the condition on a session's title, which may repeat its first message."""
+        """Build SQL that hides a session's title if its first message is a hidden teammate's."""
         return self.key(
             f"""(SELECT m.uuid FROM threads t JOIN entries e ON e.thread = t.id
                  JOIN messages m ON m.id = e.message WHERE t.session = {session} AND t.agent = ''
@@ -36,11 +36,11 @@ class Scope(NamedTuple):
         )
 
     def entry(self, alias: str = "e") -> str:
-        """Build the condition that a message's place in a thread is visible."""
+        """Build SQL that hides the messages that the user rewound, unless this scope shows them."""
         return "1" if self.rewound else f"NOT {alias}.is_rewound"
 
     def drawer(self, alias: str = "d") -> str:
-        """Build the condition that all of a drawer is visible."""
+        """Build SQL that hides teammates' and superseded drawers, unless this scope shows them."""
         conditions = []
         if not self.teammates:
             conditions.append(f"NOT {alias}.is_foreign")

@@ -50,12 +50,12 @@ class Where(NamedTuple):
         return Where(f"{self.sql} AND ({sql})", self.parameters + parameters, True)
 
     def during(self, periods: Sequence[tuple[int, int]]) -> Where:
-        """Keep to the drawers from any of these periods."""
+        """Narrow this SQL condition to the drawers from any of these periods."""
         either = " OR ".join(["d.timestamp >= ? AND d.timestamp < ?"] * len(periods))
         return self.and_(either, *(bound for period in periods for bound in period))
 
     def in_wing(self, wing: int) -> Where:
-        """Keep to a wing's drawers, and those that its forks share with their parents."""
+        """Narrow this SQL condition to a wing's drawers, with those that its forks share."""
         return self.and_(
             """d.wing = ? OR NOT d.room_is_chosen AND d.id IN (SELECT drawer FROM sessions s
                JOIN borrowed b ON b.session = s.id WHERE s.wing = ?)""",
@@ -64,13 +64,16 @@ class Where(NamedTuple):
         )
 
     def within(self, scope: Scope) -> Where:
-        """Keep to the drawers that a scope shows. That hides too few to count as selective."""
+        """Narrow this SQL condition to the drawers that a scope shows.
+
+        That hides too few to count as selective.
+        """
         if scope.drawer() == "1":
             return self
         return self.and_(scope.drawer())._replace(is_selective=self.is_selective)
 
     def speech_only(self) -> Where:
-        """Keep to prompts, replies and notes."""
+        """Narrow this SQL condition to the drawers of prompts, replies and notes."""
         return self.and_("d.kind = 'speech'")
 
 

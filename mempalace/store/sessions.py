@@ -23,7 +23,7 @@ def latest(
     before: int | None,
     agent: str | None = None,
 ) -> list[Session]:
-    """List sessions, the latest first. A period takes in each session that overlaps it."""
+    """List sessions, the latest first, filtered by wing, agent and a period that they overlap."""
     rows = ledger.execute(
         f"""{_SESSIONS} WHERE s.wing = coalesce(?, s.wing)
             AND coalesce(s.ended >= ?, 1) AND coalesce(s.started < ?, 1)
@@ -46,7 +46,7 @@ def conversation(ledger: Ledger, session_id: int) -> Conversation:
 
 
 def uuids(ledger: Ledger, session_id: int) -> list[str]:
-    """List the uuids of the messages in a session's main thread, by time."""
+    """List the uuids of a session's messages by time, without its subagents' messages."""
     query = """SELECT m.uuid FROM threads t JOIN entries e ON e.thread = t.id
                JOIN messages m ON m.id = e.message
                WHERE t.session = ? AND t.agent = '' ORDER BY m.timestamp, e.id"""
@@ -54,9 +54,7 @@ def uuids(ledger: Ledger, session_id: int) -> list[str]:
 
 
 def _messages(ledger: Ledger, session_id: int) -> Iterator[Said]:
-    """Read a session's messages: each thread in the order of its file, and subagents placed by
-    time.
-    """
+    """Read a session's messages in the order of its file, with subagents' merged in by time."""
 
     def said(thread: threads.Thread) -> Iterator[Said]:
         agent = None if thread.agent in ("", Client.LEGACY) else thread.agent

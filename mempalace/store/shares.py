@@ -25,7 +25,7 @@ class Share(NamedTuple):
 
 
 def all_shares(ledger: Ledger) -> list[Share]:
-    """List all shares, stopped ones included."""
+    """List the sync settings of each wing that is shared with a server, or once was."""
     return [Share(*row) for row in ledger.execute("SELECT * FROM shares")]
 
 
@@ -35,12 +35,12 @@ def exist(ledger: Ledger) -> bool:
 
 
 def store(ledger: Ledger, share: Share) -> None:
-    """Add a share, or replace the one for its wing."""
+    """Store the sync settings of a shared wing, replacing any that it had."""
     ledger.execute("REPLACE INTO shares VALUES (?, ?, ?, ?, ?, ?)", share)
 
 
 def drop_all(ledger: Ledger) -> None:
-    """Delete every share."""
+    """Delete the sync settings of every shared wing."""
     ledger.execute("DELETE FROM shares")
 
 
@@ -51,18 +51,18 @@ def set_cursor(ledger: Ledger, wings: Iterable[int], cursor: str) -> None:
 
 
 def queue(ledger: Ledger, kind: str, keys: Iterable[str]) -> None:
-    """Add changes of one kind to the outbox, by their keys."""
+    """Queue changes of one kind to be sent to the server, by their keys."""
     ledger.executemany("INSERT INTO outbox VALUES (NULL, ?, ?)", [(kind, key) for key in keys])
 
 
 def queue_if_sharing(ledger: Ledger, kind: str, key: str) -> None:
-    """Add a change to the outbox, if any wing is shared."""
+    """Queue a change to be sent to the server, if any wing is or was shared."""
     if exist(ledger):
         queue(ledger, kind, [key])
 
 
 def queue_rewritten(ledger: Ledger, drawers: list[int]) -> None:
-    """Queue for resending all that a server has with the text or ids of these drawers."""
+    """Queue rewritten drawers, with their messages and facts, to be sent to the server again."""
     if not exist(ledger):
         return
     chosen = f"drawers d WHERE d.id {IN_LIST}"
@@ -77,7 +77,7 @@ def queue_rewritten(ledger: Ledger, drawers: list[int]) -> None:
 
 
 def queue_results_of(ledger: Ledger, calls: Iterable[int]) -> None:
-    """Queue for resending the results of those of these calls that are edits.
+    """Queue the results of these tool calls, if they are edits, to be sent to the server again.
 
     On a server an edit's patch lies with its result, and repeats the call.
     """
@@ -88,7 +88,7 @@ def queue_results_of(ledger: Ledger, calls: Iterable[int]) -> None:
 
 
 def queue_wing(ledger: Ledger, wing: int) -> None:
-    """Queue all that a wing holds for sending, each thing after those that it needs."""
+    """Queue all that a wing holds to be sent to the server, in order of dependency."""
     keys = {
         MESSAGE: f"""uuid FROM (
             SELECT m.uuid, e.id FROM entries e JOIN threads t ON t.id = e.thread
@@ -111,34 +111,34 @@ def queue_wing(ledger: Ledger, wing: int) -> None:
 
 
 def waiting(ledger: Ledger, limit: int) -> list[tuple[int, str, str]]:
-    """List the id, kind and key of the oldest changes in the outbox."""
+    """List the id, kind and key of the oldest changes that wait to be sent to the server."""
     return ledger.execute("SELECT * FROM outbox ORDER BY id LIMIT ?", (limit,)).fetchall()
 
 
 def count_waiting(ledger: Ledger) -> int:
-    """Count the changes in the outbox."""
+    """Count the changes that wait to be sent to the server."""
     return ledger.number("SELECT count(*) FROM outbox")
 
 
 def is_waiting(ledger: Ledger, kind: str, key: str) -> bool:
-    """True if this change is in the outbox."""
+    """True if this change waits to be sent to the server."""
     return bool(ledger.number("SELECT 1 FROM outbox WHERE key = ? AND kind = ?", key, kind))
 
 
 def mark_sent(ledger: Ledger, last: int) -> None:
-    """Remove the changes up to the id `last` from the outbox."""
+    """Remove the changes up to the id `last` from the queue for the server."""
     ledger.execute("DELETE FROM outbox WHERE id <= ?", (last,))
 
 
 def keep_deletions_only(ledger: Ledger) -> None:
-    """Remove everything but deletions from the outbox."""
+    """Remove everything but deletions from the queue for the server."""
     ledger.execute("PRAGMA secure_delete = ON")
     ledger.execute("DELETE FROM outbox WHERE kind != ?", (DELETION,))
 
 
 @contextmanager
 def not_queueing(ledger: Ledger) -> Iterator[None]:
-    """Keep a block's changes out of the outbox, as when they came from the server.
+    """Keep a block's changes out of the queue for the server, as when they came from there.
 
     It runs in the caller's transaction.
     """
@@ -148,7 +148,7 @@ def not_queueing(ledger: Ledger) -> Iterator[None]:
 
 
 def are_one_on_server(ledger: Ledger, wing: int, other: int) -> bool:
-    """True if two wings are shared as the same one, as two clones of a repository are."""
+    """True if two local wings sync with the same wing on the server, as two clones do."""
     query = (
         "SELECT 1 FROM shares a JOIN shares b USING (server_wing) WHERE (a.wing, b.wing) = (?, ?)"
     )

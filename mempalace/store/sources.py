@@ -26,7 +26,7 @@ def load_cursor(ledger: Ledger, path: str) -> SourceCursor:
 
 
 def signatures_below(ledger: Ledger, folder: str) -> dict[str, str]:
-    """Map each known file below a folder to its change signature when it was last read."""
+    """Map each known file below a folder to its size, time and inode when it was last read."""
     query = """SELECT path, seen FROM sources
                WHERE path > CAST(? AS TEXT) AND path < CAST(? AS TEXT) AND NOT replaced"""
     return dict(ledger.execute(query, (raw(f"{folder}/"), raw(f"{folder}0"))))
@@ -76,8 +76,9 @@ def archived_paths(ledger: Ledger) -> list[str]:
 
 
 def of_session(ledger: Ledger, session: int) -> list[tuple[int, str, str]]:
-    """List the row, path and state of each version of a session's files, the fullest transcript
-    first.
+    """List each archived version of a session's files: its row, path and reader's state.
+
+    The fullest transcript comes first.
     """
     return ledger.execute(
         """SELECT v.id, v.path, v.state FROM sources v JOIN (
@@ -106,7 +107,7 @@ def last_save(ledger: Ledger) -> int:
 
 
 def reopen(ledger: Ledger, transcript: str, side_folder: str) -> None:
-    """Make the next mine read again those files of a session from which old talk was kept out."""
+    """Have the next mine reread a session's files, if a pause or `nuke` kept text of theirs out."""
     ledger.execute(
         """UPDATE sources SET replaced = 1
            WHERE (path = CAST(? AS TEXT) OR path > CAST(? AS TEXT) AND path < CAST(? AS TEXT))
@@ -136,9 +137,7 @@ def prompts_since_watermark(ledger: Ledger, path: str) -> int:
 
 
 def set_watermark(ledger: Ledger, path: str, offset: int) -> None:
-    """Record the byte offset of a transcript's last checkpoint, which may lie past text that was
-    never read.
-    """
+    """Record the byte offset of a transcript's last checkpoint, even past text never read."""
     ledger.execute(
         """INSERT INTO sources (path, watermark) VALUES (CAST(? AS TEXT), ?)
            ON CONFLICT (path) WHERE NOT replaced DO UPDATE SET watermark = excluded.watermark""",
@@ -147,14 +146,14 @@ def set_watermark(ledger: Ledger, path: str, offset: int) -> None:
 
 
 def chat_logs_opening(ledger: Ledger, opening: str) -> list[Record]:
-    """Read the translator's state for each of the latest chat logs that have this opening."""
+    """Read the saved parser state of the latest plain chat logs that begin the same way."""
     query = """SELECT json_extract(state, '$.translator') FROM sources WHERE kind = 'translated'
                AND json_extract(state, '$.translator.opening') = ? ORDER BY id DESC LIMIT ?"""
     return [json.loads(state) for (state,) in ledger.execute(query, (opening, _ALIKE_LOGS))]
 
 
 def describe(ledger: Ledger, source: int) -> tuple[str, bool]:
-    """Read a source's path, and whether it is read whole and so may hold a great many sessions."""
+    """Read a source's path, and whether it is one document, which may hold many sessions."""
     query = """SELECT path, coalesce(json_extract(state, '$.format') NOT LIKE '% lines', 0)
                FROM sources WHERE id = ?"""
     return ledger.execute(query, (source,)).fetchone() or ("", False)
@@ -180,7 +179,7 @@ def any_due(ledger: Ledger) -> bool:
 
 
 def named_for(ledger: Ledger, names: set[str]) -> list[tuple[int, str]]:
-    """List each version of the files that have one of these names, or lie in a folder that has."""
+    """List the row and path of each source whose file or folder has one of these names."""
     return [
         (source, path)
         for source, path in ledger.execute("SELECT id, path FROM sources")
@@ -189,8 +188,9 @@ def named_for(ledger: Ledger, names: set[str]) -> list[tuple[int, str]]:
 
 
 def hide(ledger: Ledger, source: int, path: str, hidden: str = "") -> None:
-    """Replace a forgotten session's path with a hash, keeping its cursor but no name of its
-    project.
+    """Replace the stored path of a forgotten session's file with a hash.
+
+    The cursor stays, without the names of its folders, branch and remote.
     """
     if (hidden := hidden or _stored_path(ledger, path)) != path:
         (state,) = ledger.execute("SELECT state FROM sources WHERE id = ?", (source,)).fetchone()
@@ -199,9 +199,10 @@ def hide(ledger: Ledger, source: int, path: str, hidden: str = "") -> None:
 
 
 def hide_if_unused(ledger: Ledger, path: str, side_folder: str) -> None:
-    """Empty and hide a file whose last session is forgotten, unless a message is still from it.
+    """Erase a forgotten session's file from the archive and hash its path, if no longer used.
 
-    This serves files that are not named for their session. Their side files go too.
+    A file is used while any message is from it. This serves files that are not named for their
+    session. Their side files go too.
     """
     query = """SELECT id, path, state FROM sources WHERE path = CAST(?1 AS TEXT)
                OR path > CAST(?2 AS TEXT) AND path < CAST(?3 AS TEXT) ORDER BY id"""
@@ -219,7 +220,7 @@ def hide_if_unused(ledger: Ledger, path: str, side_folder: str) -> None:
 
 
 def reveal(ledger: Ledger, path: str) -> None:
-    """Give a hidden file its path back, for when it goes on with another session."""
+    """Restore a source's real path in place of its hash, for when the file gains new messages."""
     if tombstones.exist(ledger):
         query = "UPDATE OR IGNORE sources SET path = CAST(? AS TEXT) WHERE path = ?"
         ledger.execute(query, (raw(path), _hidden_path(path)))
@@ -232,7 +233,7 @@ def _is_forgotten(ledger: Ledger, state: Record) -> bool:
 
 
 def _stored_path(ledger: Ledger, path: str) -> str:
-    """Give the path under which a file's cursor is kept: its own, or a hidden one."""
+    """Return the path under which a file's cursor is stored: its own, or a hash if forgotten."""
     if path.startswith(_HIDDEN) or not tombstones.exist(ledger):
         return path
     if session := tombstones.forgotten_session_in(ledger, path):
@@ -242,7 +243,7 @@ def _stored_path(ledger: Ledger, path: str) -> str:
 
 
 def _hidden_path(path: str) -> str:
-    """Make the stand-in for a path that must not be kept."""
+    """Make the hashed path that is stored in place of a forgotten file's real path."""
     return _HIDDEN + tombstones.text_key(path)
 
 
@@ -253,6 +254,6 @@ def _without_places(state: Record) -> Record:
 
 
 def kind_of(ledger: Ledger, source: int) -> str:
-    """Read the `SourceKind` of a source, or an empty string if it has no row."""
+    """Read whether a source is a transcript, a translated file or a side file; "" if unknown."""
     row = ledger.execute("SELECT kind FROM sources WHERE id = ?", (source,)).fetchone()
     return str(row[0]) if row else ""

@@ -6,7 +6,7 @@ from mempalace.store.texts import first_drawer
 
 
 def exist(ledger: Ledger) -> bool:
-    """True if any drawer is superseded."""
+    """True if any drawer is hidden from search because a newer copy replaced it."""
     return bool(ledger.number("SELECT 1 FROM drawers WHERE superseded LIMIT 1"))
 
 
@@ -37,9 +37,9 @@ def keep_current(ledger: Ledger, path: str, message: int) -> None:
 
 
 def _mark(ledger: Ledger, superseded: bool, condition: str, *parameters: object) -> None:
-    """Hide or show the drawers that meet a condition.
+    """Hide from search, or show again, the drawers that meet an SQL condition.
 
-    A hidden drawer does not wait for a vector.
+    A hidden drawer is taken off the queue for embedding.
     """
     query = f"SELECT id, kind FROM drawers WHERE superseded != ? AND {condition}"
     changed = ledger.execute(query, (superseded, *parameters)).fetchall()

@@ -51,7 +51,7 @@ def messages_held_by(drawers: str) -> str:
 
 
 def opening_message(drawer: str) -> str:
-    """Build SQL for the message whose piece comes first in a drawer."""
+    """Build SQL for the row of the message with which a drawer's text begins."""
     return f"(SELECT message FROM spans WHERE drawer = {drawer} AND start = 0)"
 
 
@@ -61,17 +61,17 @@ def drawer_length(drawer: str) -> str:
 
 
 def pieces_of(ledger: Ledger, message: int) -> list[Piece]:
-    """Read a message's pieces, in order."""
+    """Read a message as its pieces, one for each drawer that holds part of it, in order."""
     return _pieces(ledger, f"{_PIECES} WHERE s.message = ? ORDER BY s.drawer", message)
 
 
 def pieces_in(ledger: Ledger, drawer: int) -> list[Piece]:
-    """Read the pieces that a drawer holds, in order."""
+    """Read a drawer as its pieces, one for each message that it holds part of, in order."""
     return _pieces(ledger, f"{_PIECES} WHERE s.drawer = ? ORDER BY s.start", drawer)
 
 
 def piece_at(pieces: Sequence[Piece], position: int) -> Piece:
-    """Pick the piece that holds a character of a message, or the last if the message is shorter."""
+    """Pick the piece of a message that holds a character position, or else the last piece."""
     for piece in pieces:
         position -= len(piece.text)
         if position < 0:
@@ -80,7 +80,7 @@ def piece_at(pieces: Sequence[Piece], position: int) -> Piece:
 
 
 def _pieces(ledger: Ledger, query: str, row: int) -> list[Piece]:
-    """Run a query for pieces, and cut each one's text out of its drawer's."""
+    """Run a query for the pieces of messages in drawers, and cut out each piece's text."""
     return [
         Piece(message, role, drawer, name, start, stop, text[start:stop])
         for message, role, drawer, name, start, stop, text in ledger.execute(query, (row,))
@@ -117,7 +117,7 @@ def message_text(ledger: Ledger, message: int) -> str:
 
 
 def messages_at(ledger: Ledger, uuid: str, part: int) -> list[int]:
-    """Find the stored messages that came from one part of a record, unless they are forgotten."""
+    """Find the stored messages with this record's uuid and part number, unless forgotten."""
     query = "SELECT id FROM messages WHERE uuid = ? AND part = ? AND role != 'forgotten'"
     return [row for (row,) in ledger.execute(query, (uuid, part)).fetchall()]
 
@@ -135,7 +135,7 @@ def quotations_of(ledger: Ledger, message: int) -> list[Quotation]:
 
 
 def parsed_quotations(stored: str | None) -> list[Quotation]:
-    """Decode the column in which a message's quotations are stored."""
+    """Decode the stored JSON that lists the stretches of a prompt that the user did not type."""
     return [(start, stop, source) for start, stop, source in json.loads(stored or "[]")]
 
 
@@ -154,7 +154,7 @@ def own_text(ledger: Ledger, message: int) -> str:
 
 
 def own_piece_text(ledger: Ledger, piece: Piece) -> str:
-    """Return a piece's text, blank wherever its message has a quotation."""
+    """Return the text of a piece of a message, with what the user did not type blanked out."""
     if not quotations_of(ledger, piece.message):
         return piece.text
     query = "SELECT sum(stop - start) FROM spans WHERE message = ? AND drawer < ?"

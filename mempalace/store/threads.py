@@ -93,10 +93,9 @@ class Output(NamedTuple):
 
 
 def threads(ledger: Ledger, session: int) -> list[Thread]:
-    """List a session's threads that have a message: the main one, and then subagents' as they
-    began.
+    """List a session's main conversation and then its subagents', in the order that they began.
 
-    What MemPalace 3.x had of a session is left out once its transcript has been mined.
+    Those with no message are left out, as is what MemPalace 3.x had of a session that is now mined.
     """
     rows = ledger.execute(
         """SELECT t.id, t.agent, e.id, m.timestamp
@@ -120,14 +119,14 @@ def callers(ledger: Ledger, session: int) -> dict[str, Position]:
 
 
 def entry_at(ledger: Ledger, thread: int, time: int) -> int:
-    """Find the last entry of a thread that was written by a time, or 0."""
+    """Find the position of a conversation's last message at or before a time, or 0."""
     query = """SELECT e.id FROM entries e CROSS JOIN messages m ON m.id = e.message
                WHERE e.thread = ? AND m.timestamp <= ? ORDER BY e.id DESC LIMIT 1"""
     return ledger.number(query, thread, time)
 
 
 def outline(ledger: Ledger, thread: int) -> list[OutlineItem]:
-    """List the time and kind of each entry in a thread, without reading any text."""
+    """List the position, time and kind of each message in a conversation, without its text."""
     query = """SELECT e.id, m.timestamp, coalesce(c.action, m.role)
                FROM entries e CROSS JOIN messages m ON m.id = e.message
                LEFT JOIN calls c ON c.message = m.id WHERE e.thread = ? ORDER BY e.id"""
@@ -135,7 +134,7 @@ def outline(ledger: Ledger, thread: int) -> list[OutlineItem]:
 
 
 def last_source(ledger: Ledger, thread: int) -> tuple[str, bool]:
-    """Find the file that a thread's last message came from, and whether the archive has it."""
+    """Find the file that a conversation's last message came from, and whether it is archived."""
     query = """SELECT f.path, EXISTS (SELECT 1 FROM archive WHERE source = f.id)
                FROM entries e CROSS JOIN sources f ON f.id = e.source
                WHERE e.thread = ? ORDER BY e.id DESC LIMIT 1"""
@@ -143,7 +142,7 @@ def last_source(ledger: Ledger, thread: int) -> tuple[str, bool]:
 
 
 def place_of(ledger: Ledger, session: int, drawer: str) -> Position | None:
-    """Find the thread and entry of a session at which a drawer begins."""
+    """Find the conversation and position in a session at which a drawer begins, or None."""
     row = ledger.execute(
         f"""SELECT e.thread, e.id FROM drawers d
            CROSS JOIN entries e ON e.message IN {messages_held_by("d.id")}
@@ -155,14 +154,14 @@ def place_of(ledger: Ledger, session: int, drawer: str) -> Position | None:
 
 
 def openers_up_to(ledger: Ledger, thread: int, entry: int, count: int) -> list[int]:
-    """List the entries that open the last `count` exchanges up to an entry, latest first."""
+    """List where the last `count` exchanges up to a position begin, the latest first."""
     query = f"""SELECT e.id FROM entries e INDEXED BY entries_by_thread
                 WHERE e.thread = ? AND e.id <= ? AND {_OPENS} ORDER BY e.id DESC LIMIT ?"""
     return [row for (row,) in ledger.execute(query, (thread, entry, count))]
 
 
 def call_ids(ledger: Ledger, thread: int, opener: int) -> dict[int, str | None]:
-    """Map each entry of an exchange to the id of the call that it is or answers, if any."""
+    """Map each message's position in an exchange to the id of the tool call it is or answers."""
     query = f"""SELECT e.id, m.call_id, {_OPENS} AND e.id > ?2 FROM entries e
                 INDEXED BY entries_by_thread CROSS JOIN messages m ON m.id = e.message
                 WHERE e.thread = ?1 AND e.id >= ?2 ORDER BY e.id"""
@@ -171,7 +170,7 @@ def call_ids(ledger: Ledger, thread: int, opener: int) -> dict[int, str | None]:
 
 
 def call_and_result(ledger: Ledger, thread: int, call_id: str) -> tuple[int, int]:
-    """Find the entries of a call and its result, or two zeros unless the thread has both."""
+    """Find the positions of a tool call and its result in a conversation, or two zeros."""
     query = """SELECT e.id, r.id FROM messages m CROSS JOIN calls c ON c.message = m.id
                CROSS JOIN entries e ON e.message = m.id AND +e.thread = ?1
                CROSS JOIN entries r ON r.message = c.result AND +r.thread = ?1
@@ -180,7 +179,7 @@ def call_and_result(ledger: Ledger, thread: int, call_id: str) -> tuple[int, int
 
 
 def entries(ledger: Ledger, thread: int, first: int) -> Iterator[Entry]:
-    """Read a thread's entries from `first` on, each with its text, as they are asked for."""
+    """Yield a conversation's messages from a position on, with their text and tool details."""
     rows = ledger.execute(
         f"""SELECT e.id, {_OPENS}, m.role, m.timestamp, m.call_id, m.uuid, e.is_rewound,
                    c.name, c.action, c.outcome, c.subagent, c.shape, c.exit_code,

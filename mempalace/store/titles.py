@@ -10,9 +10,9 @@ _PLAN_LEAD = "Implement the following plan"
 
 
 def set_title(ledger: Ledger, title: Title, force: bool = False) -> None:
-    """Give a session a title, unless it has one of a higher rank and `force` is off.
+    """Give a session a title, unless it has one from a better source and `force` is off.
 
-    A title that names only a message waits until that message is saved.
+    A title that identifies its session only by a message waits until that message is saved.
     """
     text = _one_line(title.text)
     if text.startswith(_PLAN_LEAD):  # the client names a fork after its first prompt
@@ -29,7 +29,7 @@ def set_title(ledger: Ledger, title: Title, force: bool = False) -> None:
 
 
 def withdraw(ledger: Ledger, session_name: str, text: str) -> None:
-    """Remove a session's title if it is this one and the agent generated it."""
+    """Remove a session's title if the agent generated it and it equals this text."""
     query = """UPDATE sessions SET title = '', title_rank = 0
                WHERE name = ? AND title = CAST(? AS TEXT) AND title_rank = ?"""
     ledger.execute(query, (session_name, raw(_one_line(text)), TitleRank.GENERATED))
@@ -48,14 +48,14 @@ def is_title_of(ledger: Ledger, session: int, text: str) -> bool:
 
 
 def still_starts(ledger: Ledger, session_start: str, title_start: str) -> bool:
-    """True if a session whose id starts with `session_start` has a title that starts so."""
+    """True if some session has an id and a title that begin with these two prefixes."""
     query = """SELECT 1 FROM sessions WHERE name >= ? AND name < ? AND title != ''
                AND instr(title, CAST(? AS TEXT)) = 1"""
     return bool(ledger.number(query, session_start, f"{session_start}\U0010ffff", raw(title_start)))
 
 
 def attach_loose_titles(ledger: Ledger) -> None:
-    """Give each waiting title to the session that has the message which it names.
+    """Assign the titles that identify their session only by a message, once that is saved.
 
     Old clients wrote a session's title into another session's file, which may be mined first.
     """

@@ -44,8 +44,7 @@ def add(ledger: Ledger, kind: str, keys: Iterable[str], is_imported: bool = Fals
 
 
 def note_wings(ledger: Ledger, keys: Collection[str], messages: Iterable[int]) -> None:
-    """Record the wings that these keys were deleted from, so that another wing's export can leave
-    them out.
+    """Record which wings these tombstones came from, so another wing's export can omit them.
 
     Call it before the messages are erased.
     """
@@ -55,7 +54,7 @@ def note_wings(ledger: Ledger, keys: Collection[str], messages: Iterable[int]) -
 
 
 def is_ours(ledger: Ledger, kind: str, key: str) -> bool:
-    """True if this palace's own user made the deletion, which did not come with an import."""
+    """True if a tombstone is from a deletion made in this palace, and was not imported."""
     query = "SELECT NOT is_imported FROM tombstones WHERE kind = ? AND key = ?"
     return bool(ledger.number(query, kind, key))
 
@@ -67,7 +66,7 @@ def has(ledger: Ledger, kind: str, key: str) -> bool:
 
 
 def has_prefix(ledger: Ledger, kind: str, start: str) -> bool:
-    """True if the key of any tombstone of this kind starts so."""
+    """True if any tombstone of this kind has a key that begins with `start`."""
     query = "SELECT 1 FROM tombstones WHERE kind = ? AND key >= ? AND key < ?"
     return bool(ledger.number(query, kind, start, f"{start}\U0010ffff"))
 
@@ -88,14 +87,14 @@ def moment_key(time: int, text: str) -> str:
 
 
 def is_moment(ledger: Ledger, kind: str, key: str) -> bool:
-    """True if a tombstone's key was made by `moment_key`, and is no message's uuid."""
+    """True if a tombstone names its message by a hash of time and text, and not by a uuid."""
     is_digest = len(key) == 32 and not key.strip("0123456789abcdef")
     query = "SELECT 1 FROM messages WHERE uuid = ?"
     return kind == MESSAGE and is_digest and not ledger.number(query, key)
 
 
 def all_tombstones(ledger: Ledger) -> list[tuple[str, str]]:
-    """List the kind and key of each tombstone that means the same in another palace."""
+    """List the kind and key of every tombstone, except the notes of which wing each is from."""
     return ledger.execute("SELECT kind, key FROM tombstones WHERE kind != ?", (WING,)).fetchall()
 
 

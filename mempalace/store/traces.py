@@ -14,7 +14,7 @@ _QUICK_TO_REWRITE = 50_000  # pages, likewise
 
 
 def is_slow(ledger: Ledger) -> bool:
-    """True if `merge_keywords` and `rewrite` would take too long for a person to wait."""
+    """True if the ledger is so large that clearing deleted text from it is too slow to wait for."""
     return (
         ledger.number("SELECT max(id) FROM drawers") > _QUICK_TO_MERGE
         or ledger.number("PRAGMA page_count") > _QUICK_TO_REWRITE
@@ -22,7 +22,7 @@ def is_slow(ledger: Ledger) -> bool:
 
 
 def merge_keywords(ledger: Ledger) -> None:
-    """Merge the whole keyword index, which gives up a deleted word only then."""
+    """Merge all segments of the keyword index, since deleted words stay in it until then."""
     pages = -_MERGE_PAGES  # negative: start a merge of every segment
     while True:
         before = ledger.total_changes

@@ -35,7 +35,7 @@ class Space(NamedTuple):
     revision: int
 
     def require_model(self, model: str) -> None:
-        """Raise an error if this space's vectors were made by another model."""
+        """Raise an error if this set of vectors was made by another embedding model."""
         if self.model not in (None, model):
             raise EmbedderMismatchError(
                 f"This palace was embedded with {self.model}, but the configured model is {model}; "
@@ -62,15 +62,15 @@ class Block(NamedTuple):
 
 
 def spaces(ledger: Ledger) -> list[Space]:
-    """List the active space and then the one being filled, as far as they exist."""
+    """List the sets of vectors: the one that search uses, then any that `reembed` is filling."""
     query = f"SELECT {', '.join(Space._fields)} FROM spaces ORDER BY active DESC"
     return [Space(*row) for row in ledger.execute(query)]
 
 
 def add_space(ledger: Ledger, model: str, probe: bytes, baseline: float, every_kind: bool) -> None:
-    """Create a space for a model, and queue drawers for it.
+    """Add an empty set of vectors for an embedding model, and queue the drawers for embedding.
 
-    The first is active at once. Another replaces any that was left half filled.
+    The first set is used by search at once. A later one replaces any that was left half filled.
     """
     for space in spaces(ledger)[1:]:
         _drop(ledger, space.id)
@@ -105,7 +105,7 @@ def queue_missing(ledger: Ledger, space: int, every_kind: bool) -> None:
 
 
 def activate(ledger: Ledger, space: int) -> None:
-    """Make a space the one that search uses, and delete the others."""
+    """Make one model's set of vectors the one that search uses, and delete the other sets."""
     for other in spaces(ledger):
         if other.id != space:
             _drop(ledger, other.id)
@@ -113,7 +113,7 @@ def activate(ledger: Ledger, space: int) -> None:
 
 
 def count_pending(ledger: Ledger, every_kind: bool) -> int:
-    """Count the drawers that wait for a vector. `every_kind` is what the config asks for."""
+    """Count the drawers that wait for a vector. With `every_kind`, tool output counts too."""
     found = spaces(ledger)
     if found and found[-1].every_kind == every_kind:
         return ledger.number("SELECT count(*) FROM pending WHERE space = ?", found[-1].id)
@@ -159,7 +159,7 @@ def store(ledger: Ledger, space: int, vectors: Sequence[Vector]) -> int:
 
 
 def by_text(ledger: Ledger, texts: dict[int, str]) -> dict[int, dict[str, Vector]]:
-    """Read these drawers' current vectors in each space, keyed by the drawer's text."""
+    """Read these drawers' current vectors for each embedding model, keyed by the drawer's text."""
     found: dict[int, dict[str, Vector]] = {}
     for space in spaces(ledger):
         wanted, size = texts.keys() - pending_among(ledger, space.id, texts), space.dimension
@@ -177,7 +177,7 @@ def by_text(ledger: Ledger, texts: dict[int, str]) -> dict[int, dict[str, Vector
 
 
 def remove(ledger: Ledger, drawers: Sequence[int]) -> None:
-    """Delete these drawers' vectors from every space, and take them off the queue."""
+    """Delete these drawers' vectors for every model, and take them off the embedding queue."""
     for space in spaces(ledger):
         writer = _BlockWriter(ledger, space.id)
         for drawer in drawers:
@@ -192,15 +192,13 @@ def invalidate_caches(ledger: Ledger) -> None:
 
 
 def count(ledger: Ledger, space: int) -> int:
-    """Count the vectors in a space."""
+    """Count the vectors in one embedding model's set."""
     query = "SELECT sum(length(drawers)) FROM vector_blocks WHERE space = ?"
     return ledger.number(query, space) // _ID.size
 
 
 def changed_blocks(ledger: Ledger, space: int, after_revision: int) -> list[tuple[int, int]]:
-    """List the id and revision of each block that changed after a revision, the oldest change
-    first.
-    """
+    """List the id and revision of each block of vectors changed since a revision, in order."""
     query = "SELECT id, revision FROM vector_blocks WHERE space = ? AND revision > ? ORDER BY 2, 1"
     return ledger.execute(query, (space, after_revision)).fetchall()
 
@@ -219,7 +217,7 @@ def blocks_holding(ledger: Ledger, space: int, drawers: Iterable[int]) -> Iterat
 
 
 def blocks(ledger: Ledger, space: int, after_revision: int = 0) -> Iterator[Block]:
-    """Read a space's blocks, or only those that changed after a revision."""
+    """Read one model's blocks of vectors, or only those that changed after a revision."""
     query = f"{_BLOCKS} WHERE space = ? AND revision > ?"
     return (Block(*row) for row in ledger.execute(query, (space, after_revision)))
 
@@ -261,7 +259,7 @@ class _BlockWriter:
             self._ledger.execute(query, (self._space, drawer))
 
     def flush(self) -> None:
-        """Write the edited blocks under a new revision."""
+        """Write the edited blocks of vectors to the ledger, under a new revision number."""
         ledger = self._ledger
         ledger.execute("UPDATE spaces SET revision = revision + 1 WHERE id = ?", (self._space,))
         revision = ledger.number("SELECT revision FROM spaces WHERE id = ?", self._space)
@@ -288,7 +286,7 @@ class _BlockWriter:
         return self._last, len(self._load(self._last)[0]) // _ID.size
 
     def _load(self, block: int) -> list[bytearray]:
-        """Load a block's three columns for editing, once."""
+        """Load a block's drawer rows, scales and vectors for editing, unless it is loaded."""
         if block not in self._loaded:
             query = "SELECT drawers, scales, codes FROM vector_blocks WHERE id = ?"
             columns = self._ledger.execute(query, (block,)).fetchone()
@@ -297,7 +295,7 @@ class _BlockWriter:
 
 
 def _drop(ledger: Ledger, space: int) -> None:
-    """Delete a space with its vectors and its queue."""
+    """Delete one embedding model's set of vectors, and its queue of drawers to embed."""
     for table in ("pending", "embedded", "vector_blocks"):
         ledger.execute(f"DELETE FROM {table} WHERE space = ?", (space,))
     ledger.execute("DELETE FROM spaces WHERE id = ?", (space,))

@@ -14,7 +14,7 @@ def find_current(ledger: Ledger, name: str) -> int:
 
 
 def _find(ledger: Ledger, listing: str, name: str) -> int:
-    """Look a name up in a query's rows, in any Unicode form.
+    """Find the wing with this name among a query's rows, in any Unicode form, or return 0.
 
     macOS completes a folder's name decomposed.
     """
@@ -33,7 +33,7 @@ def wing_named(ledger: Ledger, name: str) -> int:
 
 
 def unclaimed_wing(ledger: Ledger, name: str) -> int:
-    """Find the wing with this name, or create one that the first project so named will take."""
+    """Find the wing with this name, or create one reserved for the first project of that name."""
     return find_wing(ledger, name) or add(ledger, name, is_unclaimed=True)
 
 
@@ -44,7 +44,7 @@ def add(ledger: Ledger, name: str, is_unclaimed: bool = False) -> int:
 
 
 def find_unclaimed(ledger: Ledger, name: str) -> int:
-    """Find the wing with this name that is still waiting for its project, or 0."""
+    """Find the wing with this name to which no project's folder belongs yet, or 0."""
     query = "SELECT id FROM wings WHERE is_unclaimed AND name = CAST(? AS TEXT)"
     return ledger.number(query, raw(name))
 
@@ -82,5 +82,5 @@ def given_names(ledger: Ledger, wing: int) -> list[str]:
 
 
 def claim(ledger: Ledger, wing: int) -> None:
-    """Note that a wing has found its project, so that no other of that name takes it."""
+    """Record that a wing now has a project, so that no other project of its name takes it."""
     ledger.execute("UPDATE wings SET is_unclaimed = 0 WHERE id = ? AND is_unclaimed", (wing,))

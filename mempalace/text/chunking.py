@@ -16,11 +16,11 @@ _BREAKS = (
 
 
 def split(text: str, used: int = 0) -> list[str]:
-    """Cut a message that follows `used` characters in the open drawer.
+    """Cut a message into drawer-sized pieces, starting in a drawer that has `used` characters.
 
-    The first piece goes into that drawer, and is empty if nothing should. Each further piece
-    starts a drawer. Earlier text is never cut again, so the result is the same whenever the
-    messages arrive.
+    The first piece goes into that drawer, and is empty if nothing should. Each further piece starts
+    a drawer. Earlier text is never cut again, so the result is the same whenever the messages
+    arrive.
     """
     room = DRAWER_SIZE - used - len(SEPARATOR) if used else 0
     if len(text) <= room:
@@ -36,7 +36,7 @@ def split(text: str, used: int = 0) -> list[str]:
 
 
 def _break_before(text: str, start: int, room: int) -> int:
-    """Find the position after the best break within `room` characters of `start`, or 0."""
+    """Find the best place to cut a text within `room` characters of `start`, or return 0."""
     for marks, fullness in _BREAKS:
         earliest = start + int(room * fullness)
         best = 0

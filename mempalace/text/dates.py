@@ -68,7 +68,10 @@ def parse_period(value: str | date, now: datetime | None = None) -> Period:
 
 
 def find_periods(text: str, now: datetime | None = None) -> tuple[list[Period], str]:
-    """Find the periods that a text names, latest reading first, and the text without them."""
+    """Find the periods that a text names, and return them with the rest of the text.
+
+    A date with no year gives one period for each recent year, the latest first.
+    """
     now = now or datetime.now()
     periods: list[Period] = []
     if not re.search(_MAY_NAME_A_DATE, text.lower()):
@@ -103,7 +106,7 @@ def _whole_month(year: int, month: int) -> Days:
 
 
 def _resolve_calendar_date(match: re.Match[str], today: date) -> Iterator[Days]:
-    """Resolve a day, month or year. One with no year gives a reading for each recent year."""
+    """Turn a matched day, month or year into a date range; if no year, one per recent year."""
     fields = match.groupdict()
     name = (fields.get("month") or "").lower()
     day = fields.get("day")
@@ -124,7 +127,7 @@ def _resolve_calendar_date(match: re.Match[str], today: date) -> Iterator[Days]:
 
 
 def _resolve_recent_day(match: re.Match[str], today: date) -> Iterator[Days]:
-    """Resolve "today", "yesterday", "the day before yesterday" and the like."""
+    """Turn a phrase such as "today" or "the day before yesterday" into a date range."""
     phrase = match[0].lower()
     if "before" in phrase:
         yield _whole_day(today - timedelta(days=2))
@@ -144,19 +147,19 @@ def _resolve_weekday(match: re.Match[str], today: date) -> Iterator[Days]:
 
 
 def _resolve_this_or_last(match: re.Match[str], today: date) -> Iterator[Days]:
-    """Resolve "this week", "last month" and the like."""
+    """Turn a phrase such as "this week" or "last month" into a date range."""
     back = 1 if match["which"].lower() == "last" else 0
     yield _unit_before(today, match["unit"].lower(), back)
 
 
 def _resolve_ago(match: re.Match[str], today: date) -> Iterator[Days]:
-    """Resolve "three days ago" and the like."""
+    """Turn a phrase such as "three days ago" into a date range."""
     count = match["count"].lower()
     yield _unit_before(today, match["unit"].lower(), _NUMBERS.get(count) or int(count))
 
 
 def _unit_before(today: date, unit: str, count: int) -> Days:
-    """Return the calendar day, week, month or year that lies `count` before today's."""
+    """Return the date range of the calendar day, week, month or year that is `count` ago."""
     if unit == "day":
         return _whole_day(today - timedelta(days=count))
     if unit == "week":

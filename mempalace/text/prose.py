@@ -49,7 +49,10 @@ def sentences(text: str) -> Iterator[Range]:
 
 
 def is_whole(sentence: str) -> bool:
-    """True if a reply's sentence stands by itself, and is no lead-in to a list or item of one."""
+    """True if a sentence is complete: it has end punctuation, and no lower-case start.
+
+    That rules out a list's lead-in and its items. No quote or bracket may be left open.
+    """
     bare = sentence.strip("*_ ")
     has_end = bare.rstrip(')"”').endswith((".", "!", "?", "。", "！", "？"))
     return has_end and not bare[0].islower() and _is_balanced(sentence)
@@ -75,7 +78,7 @@ def typed_sentences(prompt: str) -> list[Range]:
 
 
 def request_in(prompt: str, room: int) -> str:
-    """Extract what a prompt asks: its first meaningful typed sentence, and more while they fit."""
+    """Extract a prompt's first meaningful typed sentence, and the next ones up to a length."""
     taken = ""
     for start, stop in typed_sentences(prompt):
         sentence = " ".join(prompt[start:stop].split())
@@ -113,7 +116,10 @@ def topic_words(sentence: str) -> list[str]:
 
 
 def pasted_error(prompt: str) -> str:
-    """Find the error line, or else the first, of a prompt with a paste; empty if none."""
+    """Return the error line of a prompt with pasted output, or else its first line of words.
+
+    The result is empty if nothing was pasted.
+    """
     lines = [line.strip() for line in prompt[:_LONGEST_PROMPT].split("\n") if line.strip(" \t\r`")]
     if all(_is_typed(line) for line in lines) or len(_words(prompt[:_LONGEST_PROMPT])) < 5:
         return ""
@@ -122,6 +128,7 @@ def pasted_error(prompt: str) -> str:
 
 
 def _words(text: str) -> list[str]:
+    """Split a text into lower-case words."""
     return re.findall(r"[^\W_]+", text.lower())
 
 
@@ -161,7 +168,7 @@ def _blocks(text: str) -> Iterator[Range]:
 
 
 def _typed_part(text: str, start: int, stop: int) -> Range:
-    """Return the range of a block up to where pasted text begins."""
+    """Return the range of a block of a prompt that the user typed, before any pasted text."""
     if inline := re.search(_INLINE_PASTE, text[start:stop]):
         stop = start + inline.start()
     for position, line in _lines(text[start:stop]):

@@ -86,7 +86,7 @@ def weight(text: str) -> int:
 
 
 def _phrases(text: str) -> set[str]:
-    """Collect a text's words, and the cues of several words that stand in it."""
+    """Collect a text's words, and the phrases in it that hint at a room or at importance."""
     words = text.lower().translate(_TO_SPACE).split()
     found = set(words)
     spaced = f" {' '.join(words)} "

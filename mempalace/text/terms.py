@@ -99,23 +99,26 @@ def is_unspaced(character: str) -> bool:
 
 
 def fold(text: str) -> str:
-    """Normalize text for the index's tokenizer. In unspaced scripts each character is a word."""
+    """Normalize text for the keyword index, making a word of each character of Han or Thai."""
     return _fold(text, _FOLDING)
 
 
 def fold_as_format_1(text: str) -> str:
-    """Normalize text as format 1 of the index did, which cut words at their combining marks."""
+    """Normalize text for the keyword index as the first ledger format did.
+
+    That format cut words at their combining marks.
+    """
     return _fold(text, _FORMAT_1)
 
 
 def unfold(word: str) -> str:
-    """Restore the combining marks of a folded word to how they are written."""
+    """Turn the placeholders that `fold` put in a word back into its combining marks."""
     codes = map(ord, word)
     return "".join(chr(code - _PRIVATE_USE if code > _PRIVATE_USE else code) for code in codes)
 
 
 def _fold(text: str, table: dict[int, str]) -> str:
-    """Blank out terminal codes, and translate the characters beyond ASCII by a folding table."""
+    """Normalize text for the keyword index: drop terminal codes, and map non-ASCII by a table."""
     if "\x1b" in text:
         text = re.sub(TERMINAL_CODE, " ", text)
     text = text.replace("\0", " ")

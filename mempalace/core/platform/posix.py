@@ -43,7 +43,7 @@ walk = os.walk
 
 
 def slashed(path: str) -> str:
-    """Give a path forward slashes, however the system or the user spelled it."""
+    """Return a path with forward slashes, which on this system it has already."""
     return path
 
 
@@ -97,6 +97,7 @@ def try_lock(path: str, shared: bool = False, create: bool = True) -> int | None
 
 
 def try_lock_folder(path: str, shared: bool) -> int | None:
+    """Lock a folder and return the lock's descriptor, or None if it is taken."""
     return try_lock(path, shared, create=False)
 
 
@@ -136,12 +137,12 @@ def run_unawaited(work: Callable[[], object]) -> None:
 
 
 def number_for_child(lock: int) -> int:
-    """Return the number that a child must give `inherited` to get a lock's descriptor."""
+    """Return the number to pass to a child process so that it can take over a lock."""
     return lock
 
 
 def inherited(number: int) -> int:
-    """Turn the parent's `number_for_child` into a descriptor of the lock."""
+    """Turn the number that the parent process passed into the descriptor of its lock."""
     return number
 
 
@@ -156,11 +157,12 @@ def lower_thread_priority() -> None:
 
 
 def lower_priority(process: int) -> None:
+    """Give a process the lowest CPU priority."""
     os.setpriority(os.PRIO_PROCESS, process, 19)
 
 
 def limit_files(folder: str, size: int) -> None:
-    """Stop this process from growing any file in a folder past `size` bytes."""
+    """Stop this process from growing any file past `size` bytes, in `folder` or elsewhere."""
     import resource
 
     _, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -198,7 +200,7 @@ def widen(pipe: IO[Any], size: int) -> None:
 
 
 def prepare_streams() -> None:
-    """Make the standard streams fit for any text, and for colour."""
+    """Do nothing: on this system the standard streams already handle any text, and colour."""
 
 
 def local_socket() -> socket.socket:

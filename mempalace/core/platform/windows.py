@@ -47,19 +47,23 @@ _kernel.CreateFileW.restype = ctypes.c_ssize_t
 
 
 def slashed(path: str) -> str:
+    """Give a Windows path forward slashes, and drop any long-path prefix."""
     path = path.replace("\\", "/")
     return path.replace("//?/UNC/", "//").removeprefix("//?/")
 
 
 def abspath(path: _Path) -> str:
+    """Make a path absolute, with forward slashes."""
     return slashed(os.path.abspath(path))
 
 
 def expanduser(path: _Path) -> str:
+    """Expand `~` in a path, and give it forward slashes."""
     return slashed(os.path.expanduser(path))
 
 
 def getcwd() -> str:
+    """Return the working folder, with forward slashes."""
     return slashed(os.getcwd())
 
 
@@ -69,18 +73,22 @@ def isabs(path: str) -> bool:
 
 
 def join(path: _Path, *parts: str) -> str:
+    """Join the parts of a path, with forward slashes."""
     return slashed(os.path.join(path, *parts))
 
 
 def normpath(path: _Path) -> str:
+    """Normalize a path, with forward slashes."""
     return slashed(os.path.normpath(path))
 
 
 def realpath(path: _Path) -> str:
+    """Resolve a path's links, and give it forward slashes."""
     return slashed(os.path.realpath(path))
 
 
 def relpath(path: _Path, start: _Path) -> str:
+    """Make a path relative to `start`, or absolute if it is on another drive."""
     try:
         return slashed(os.path.relpath(path, start))
     except ValueError:  # on another drive
@@ -90,6 +98,7 @@ def relpath(path: _Path, start: _Path) -> str:
 def walk(
     top: str, onerror: Callable[[OSError], object] | None = None
 ) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Walk a folder as `os.walk` does, with forward slashes in the paths."""
     for parent, folders, names in os.walk(top, onerror=onerror):
         yield slashed(parent), folders, names
 
@@ -98,6 +107,7 @@ def walk(
 
 
 def read_at(descriptor: int, length: int, offset: int) -> bytes:
+    """Read bytes at an offset without moving the file's position, as `os.pread` does."""
     position = os.lseek(descriptor, 0, os.SEEK_CUR)
     try:
         os.lseek(descriptor, offset, os.SEEK_SET)
@@ -119,10 +129,12 @@ def replace(source: str, target: str) -> None:
 
 
 def is_ours(path: str) -> bool:
+    """Report that the current user owns a temporary file, which on Windows is always so."""
     return True  # each user has a temporary folder of their own
 
 
 def free_and_total(path: str) -> tuple[int, int]:
+    """Return the free and total bytes of the disk that has this file or folder."""
     free, total = ctypes.c_uint64(), ctypes.c_uint64()
     folder = os.path.join(os.path.normpath(path if os.path.isdir(path) else f"{path}/.."), "")
     if not _kernel.GetDiskFreeSpaceExW(folder, ctypes.byref(free), ctypes.byref(total), None):
@@ -131,12 +143,14 @@ def free_and_total(path: str) -> tuple[int, int]:
 
 
 def network_drive(path: str) -> str | None:
+    """Return "a share" if a path is on a network drive, or else None."""
     return (
         "a share" if realpath(path).startswith("//") else None
     )  # a mapped drive resolves to // too
 
 
 def _last_error(path: str) -> OSError:
+    """Build an `OSError` about a path from the error of the last Windows call."""
     error = ctypes.WinError(ctypes.get_last_error())
     error.filename = path
     return error
@@ -161,6 +175,7 @@ def try_lock(path: str, shared: bool = False, create: bool = True) -> int | None
 
 
 def try_lock_folder(path: str, shared: bool) -> int | None:
+    """Lock a folder through a file in it, and return the descriptor, or None if it is taken."""
     try:
         return try_lock(f"{path}/palace.lock", shared)
     except PermissionError:
@@ -190,6 +205,7 @@ def child_python() -> tuple[str, dict[str, str]]:
 def start_detached(
     command: Sequence[str], locks: Sequence[int] = (), **options: Any
 ) -> subprocess.Popen[bytes]:
+    """Start a child that shares these locks, and that neither Ctrl-C nor a closed console ends."""
     import subprocess
 
     handles = [number_for_child(lock) for lock in locks]
@@ -209,10 +225,12 @@ def run_unawaited(work: Callable[[], object]) -> None:
 
 
 def number_for_child(lock: int) -> int:
+    """Return the Windows handle to pass to a child process so that it can take over a lock."""
     return msvcrt.get_osfhandle(lock)
 
 
 def inherited(number: int) -> int:
+    """Turn the Windows handle that the parent process passed into the descriptor of its lock."""
     os.set_handle_inheritable(number, False)
     return msvcrt.open_osfhandle(number, os.O_NOINHERIT)
 
@@ -222,6 +240,7 @@ def lower_thread_priority() -> None:
 
 
 def lower_priority(process: int) -> None:
+    """Give a process a CPU priority below normal."""
     handle = _winapi.OpenProcess(_winapi.PROCESS_ALL_ACCESS, False, process)
     _kernel.SetPriorityClass(ctypes.c_void_p(handle), _winapi.BELOW_NORMAL_PRIORITY_CLASS)
     _winapi.CloseHandle(handle)
@@ -251,6 +270,7 @@ def is_terminal(descriptor: int) -> bool:
 
 
 def is_readable(pipe: int, timeout: float) -> bool:
+    """Wait until reading a pipe would not block. False if `timeout` seconds pass first."""
     deadline = time.monotonic() + timeout
     with suppress(OSError):  # it has ended, or is a file
         while not _winapi.PeekNamedPipe(msvcrt.get_osfhandle(pipe))[0]:
@@ -278,6 +298,7 @@ def write_within(pipe: int, data: bytes, timeout: float) -> bool:
 
 
 def widen(pipe: IO[Any], size: int) -> None:
+    """Do nothing: Windows cannot enlarge the buffer of an open pipe."""
     pass
 
 
@@ -292,6 +313,7 @@ def prepare_streams() -> None:
 
 
 def local_socket() -> socket.socket:
+    """Raise `OSError`, since Python has no Unix sockets on Windows."""
     raise OSError("Python has no Unix sockets on Windows")
 
 
@@ -305,6 +327,7 @@ def _console_mode(descriptor: int) -> int | None:
 
 
 def _handle(descriptor: int) -> ctypes.c_void_p:
+    """Return the Windows handle of a file descriptor, for use with ctypes."""
     return ctypes.c_void_p(msvcrt.get_osfhandle(descriptor))
 
 
@@ -319,6 +342,7 @@ def quote(word: str) -> str:
 
 
 def split(line: str) -> list[str]:
+    """Split a command line into words at spaces outside double quotes, and drop the quotes."""
     return [word.replace('"', "") for word in re.findall(r'(?:"[^"]*"|[^\s"])+', line)]
 
 
