@@ -63,7 +63,7 @@ class SessionText:
 
     @classmethod
     def read(cls, ledger: Ledger, session: int) -> SessionText:
-        """Read a session's speech and edited files. The caller holds a snapshot."""
+        """Read a session's prompts, replies and edited files. The caller holds a snapshot."""
         wing, folder, _ = lookup.session_place(ledger, session)
         paths = ProjectPaths(ledger, wing)
         edited = digest_queries.edited_files(ledger, session, 2 * _MOST_FILES)
@@ -77,7 +77,7 @@ class SessionText:
 
     @cached_property
     def speech(self) -> int:
-        """The number of characters of speech in the session."""
+        """The number of characters in the session's prompts and replies."""
         return sum(len(text) for turn in self.turns for _, text in turn.pieces)
 
     @cached_property
@@ -117,7 +117,7 @@ def compose(material: SessionText, ranked: Iterable[RankedLine], model: str | No
 
 
 def _best_that_fit(ranked: list[RankedLine], room: int) -> list[RankedLine]:
-    """Keep the best lines that fit in `room` characters and repeat no better one, best first."""
+    """Pick the best digest lines that fit a character budget, skipping near-duplicates."""
     kept = []
     said: list[set[str]] = []
     for item in sorted(ranked, key=lambda item: -item.worth):
@@ -131,7 +131,7 @@ def _best_that_fit(ranked: list[RankedLine], room: int) -> list[RankedLine]:
 
 
 def _gist(best_first: list[DigestLine]) -> str:
-    """Pick the line that sums a session up: the best fix, result or decision, or else problem."""
+    """Pick a digest's one-line summary: its best fix, result or decision, or else a problem."""
     for sections in ((Section.FIX, Section.RESULT, Section.DECISION), (Section.PROBLEM,)):
         for line in best_first:
             if line.section in sections and not is_routine(line.text):

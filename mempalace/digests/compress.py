@@ -36,7 +36,7 @@ class CompressReport:
 
 
 def digest_of(ledger: Ledger, session: int) -> Digest:
-    """Return a session's stored digest, or make one without storing it. Needs a snapshot."""
+    """Return a session's current digest, or make an unsaved one. The caller holds a snapshot."""
     if stored := digest_queries.current_digest(ledger, session):
         return stored
     return digest_queries.without_closed_items(
@@ -51,7 +51,7 @@ def compress(
     dry_run: bool = False,
     writer: DigestWriter | None = None,
 ) -> CompressReport:
-    """Write a digest for each new or grown session, through `writer` if one is given.
+    """Write a digest (a summary) of each new or grown session, by a model if one is given.
 
     A dry run asks no model, stores nothing, and reports the extractive digests' sizes.
     """

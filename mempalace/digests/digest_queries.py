@@ -34,7 +34,10 @@ class Turn(NamedTuple):
 
 
 def outdated(ledger: Ledger, wing: int | None, wants_model: bool) -> list[int]:
-    """List the sessions whose digest is missing, stale, or not by a wanted model; latest first."""
+    """List the sessions that need a new digest, the latest first.
+
+    A digest is needed if it is missing or stale, or if a model is wanted and none wrote it.
+    """
     query = f"""SELECT s.id FROM sessions s LEFT JOIN digests g ON g.session = s.id
                 WHERE s.wing = coalesce(?, s.wing)
                 AND (g.entry IS NOT {LAST_ENTRY} OR ? AND g.model IS NULL) ORDER BY s.ended DESC"""
@@ -42,7 +45,7 @@ def outdated(ledger: Ledger, wing: int | None, wants_model: bool) -> list[int]:
 
 
 def last_entry(ledger: Ledger, session: int) -> int:
-    """Return the row of a session's last entry, or 0 if it has none."""
+    """Return the row in `entries` of a session's last message, or 0 if it has none."""
     return ledger.number(f"SELECT {LAST_ENTRY} FROM sessions s WHERE s.id = ?", session)
 
 
@@ -58,9 +61,9 @@ def current_digest(ledger: Ledger, session: int) -> Digest | None:
 
 
 def without_closed_items(ledger: Ledger, session: int, digest: Digest) -> Digest:
-    """Drop a digest's open items that a commit in its project has followed, in any session.
+    """Drop a digest's lines about unfinished work if the project has had a commit since.
 
-    That can happen long after a digest is stored, so it is looked up whenever one is read.
+    The commit may come long after the digest is stored, so this is checked at every read.
     """
     committed = """SELECT 1 FROM sessions s CROSS JOIN threads t ON t.session = s.id
                    CROSS JOIN entries e ON e.thread = t.id
@@ -76,7 +79,7 @@ def without_closed_items(ledger: Ledger, session: int, digest: Digest) -> Digest
 
 
 def _time_said(ledger: Ledger, line: DigestLine) -> int:
-    """Find when a digest's line was said: the last message that has it, or its drawer's first."""
+    """Find when a digest's line was said: the time of its message, or else of its drawer."""
     drawer = ledger.number("SELECT id FROM drawers WHERE name = ?", line.drawer_id)
     times, quoting = [], []
     for piece in pieces_in(ledger, drawer):
@@ -87,14 +90,14 @@ def _time_said(ledger: Ledger, line: DigestLine) -> int:
 
 
 def store(ledger: Ledger, session: int, entry: int, digest: Digest) -> None:
-    """Store a session's digest as covering it up to `entry`, in place of any earlier one."""
+    """Store a session's digest and the last message that it covers, replacing any older one."""
     lines = json.dumps([astuple(line) for line in digest.lines])
     query = "REPLACE INTO digests VALUES (?, ?, ?, CAST(? AS TEXT), ?)"
     ledger.execute(query, (session, entry, digest.model, raw(digest.gist), lines))
 
 
 def turns(ledger: Ledger, session: int) -> Iterator[Turn]:
-    """Read the speech and slash commands of a session's main thread, in order."""
+    """Read a session's prompts, replies and slash commands in order, without its subagents'."""
     rows = ledger.execute(
         f"""SELECT m.id, m.role, d.id FROM sessions s
             CROSS JOIN threads t ON t.session = s.id AND t.agent = iif(s.client = :old, :old, '')

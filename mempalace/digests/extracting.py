@@ -79,7 +79,7 @@ class Pick(NamedTuple):
 
 
 def pick_sentences(found: list[Sentence]) -> list[Pick]:
-    """Choose sentences for a digest, best first. Each further one of a section is worth less."""
+    """Choose sentences for a digest, best first, scoring each further pick of a section lower."""
     candidates = [*_goals(found), *_left_open(found), *_picks_by_cue(found)]
     candidates.sort(key=lambda pick: (-pick.worth, -pick.sentence.number))
     taken: dict[str, int] = {}
@@ -92,7 +92,7 @@ def pick_sentences(found: list[Sentence]) -> list[Pick]:
 
 
 def _goals(found: list[Sentence]) -> Iterator[Pick]:
-    """Pick the goals: the first prompt that says something, and later ones that say enough."""
+    """Pick a digest's goals: the first meaningful sentence of each prompt, the earliest on top."""
     openings: dict[int, Sentence] = {}
     for each in found:
         if each.is_heading or (each.is_typed and prose.says_something(each.text)):
@@ -117,9 +117,10 @@ def _left_open(found: list[Sentence]) -> Iterator[Pick]:
 
 
 def _picks_by_cue(found: list[Sentence]) -> Iterator[Pick]:
-    """Pick the decisions, problems, fixes and results, by their cue words.
+    """Pick a digest's decisions, problems, fixes and results, by words such as "root cause".
 
-    The first sentence of an answer counts even with no cue. After a complaint, it is the cause.
+    The first sentence of an answer counts even without such words. If the prompt reported a
+    problem, that sentence is taken for the cause.
     """
     last = max((each.exchange for each in found), default=0) or 1
     unanswered: dict[int, str] = {}
@@ -155,7 +156,7 @@ def is_routine(text: str) -> bool:
 
 
 def _is_aside(text: str) -> bool:
-    """True if a sentence is slight, chat, a supposition, or open work (which has a section)."""
+    """True if a sentence is no decision or result: too short, small talk, an "if" or a to-do."""
     is_slight = len(words_of(text)) < 3 or not prose.topic_words(text)
     return bool(
         is_slight or _CHAT.search(text) or _SUPPOSITION.match(text) or _OPEN_CUE.search(text)
@@ -163,7 +164,7 @@ def _is_aside(text: str) -> bool:
 
 
 def _section_and_worth(text: str, sentence: Sentence) -> tuple[str, float]:
-    """Classify a sentence by its cue words, giving a section and a score, or "" and 0."""
+    """Choose a sentence's digest section and score by its telling words, or return "" and 0."""
     is_question = text.endswith("?")
     if _CAUSE_CUE.search(text) and not is_question:
         return Section.PROBLEM, 8
@@ -198,7 +199,7 @@ def _promote_fixes(ranked: list[Pick]) -> Iterator[Pick]:
 
 
 def _is_long_enough(text: str) -> bool:
-    """True if a sentence has several words. One like "pull main" is seldom the best goal."""
+    """True if a sentence has enough words to state a goal, which "pull main" has not."""
     return len(words_of(text)) >= _ENOUGH_WORDS or (
         not text.isascii() and len(text) > 2 * _ENOUGH_WORDS
     )
@@ -229,9 +230,9 @@ def words_of(text: str) -> list[str]:
 
 
 def _quotable_ranges(text: str, role: str) -> list[prose.Range]:
-    """Find the ranges of a message's quotable sentences.
+    """Find the ranges of the sentences in a message that a digest may quote.
 
-    People leave out full stops and capitals, but in a reply that marks a fragment.
+    A reply's sentence needs a capital and a full stop. A prompt's does not, as people omit them.
     """
     is_plan = text.startswith(prose.PLAN_LEAD)
     own = prose.typed_sentences(text) if is_plan or role in (Role.USER, Role.COMMAND) else []
@@ -242,7 +243,7 @@ def _quotable_ranges(text: str, role: str) -> list[prose.Range]:
 
 
 def _within_one_drawer(turn: Turn, ranges: list[prose.Range]) -> Iterator[tuple[str, str]]:
-    """Yield the drawer id and text of each range that is short enough and lies in one drawer."""
+    """Yield the drawer id and text of each short sentence that is not split between drawers."""
     starts = [0, *accumulate(len(piece) for _, piece in turn.pieces)]
     for start, stop in ranges:
         number = bisect_right(starts, start) - 1

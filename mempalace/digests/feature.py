@@ -25,7 +25,7 @@ class DigestsFeature(Feature):
 
     @contextmanager
     def during_refiling(self, ledger: Ledger, sessions: Collection[int]) -> Iterator[None]:
-        """Keep the current digests that a model wrote, and drop the others."""
+        """Keep up-to-date digests by a model, and drop the rest, while sessions are read again."""
         last_entry = f"(SELECT {LAST_ENTRY} FROM sessions s WHERE s.id = digests.session)"
         listed = (id_list(sessions),)
         ledger.execute(

@@ -72,7 +72,7 @@ class ModelWriter:
         )
 
     def _ask(self, material: SessionText) -> tuple[Record, list[Passage]]:
-        """Show the model as much of a session as fits, and return its reply and those passages."""
+        """Ask the model to summarise what fits of a session; return its reply and the text sent."""
         context = self._model.settings.context
         reply_tokens = min(_REPLY_TOKENS, context // 2)
         room = (context - reply_tokens - _PROMPT_TOKENS) * _BYTES_PER_TOKEN
@@ -91,7 +91,7 @@ class ModelWriter:
         raise LanguageModelError(f"the session does not fit the context of {self._model.name}")
 
     def _supported_lines(self, reply: Record, passages: list[Passage]) -> Iterator[RankedLine]:
-        """Yield the lines of the model's reply that some passage supports."""
+        """Yield the summary lines of the model's reply whose words the session's text supports."""
         for number, item in enumerate(objects(reply.get("lines"))[: 2 * _MOST_LINES]):
             said = self._clean(item.get("text"))
             drawer = _supporting_drawer(said, item.get("passage"), passages, _LEAST_SUPPORT)
@@ -102,7 +102,7 @@ class ModelWriter:
     def _supported_facts(
         self, reply: Record, passages: list[Passage], model: str
     ) -> Iterator[Proposal]:
-        """Yield a proposal for each well-formed fact of the reply that some passage supports."""
+        """Yield each well-formed fact of the model's reply that the session's text supports."""
         for item in objects(reply.get("facts"))[:_MOST_FACTS]:
             triple = Triple(*(self._clean(item.get(key)) for key in Triple._fields))
             is_sound = all(
@@ -122,7 +122,11 @@ class ModelWriter:
 
 
 def _passages_that_fit(material: SessionText, room: int) -> list[Passage]:
-    """Choose passages for `room` bytes: an extractive digest's, then from both ends inward."""
+    """Choose the parts of a session to show the model, within a number of bytes.
+
+    Drawers with sentences that an extractive digest would quote are taken first, and then the
+    others from both ends of the session inward.
+    """
     said: dict[str, list[str]] = {}
     for role, pieces in material.turns:
         for drawer, piece in pieces:
@@ -142,10 +146,12 @@ def _reply_schema(passages: int) -> Record:
     """Build the JSON schema of the model's reply, for a prompt with so many passages."""
 
     def listed(least: int, most: int, **fields: object) -> Record:
+        """Build the schema of an array of objects, each of which cites a passage by number."""
         fields["passage"] = {"type": "integer", "minimum": 1, "maximum": passages}
         return {"type": "array", "items": record(**fields), "minItems": least, "maxItems": most}
 
     def record(**fields: object) -> Record:
+        """Build the schema of an object with exactly these fields."""
         return {
             "type": "object",
             "properties": fields,

@@ -48,7 +48,7 @@ class Facts:
             return fact_queries.read(writer.ledger, added)
 
     def invalidate(self, subject: str, predicate: str, object: str, *, ended: When = None) -> Fact:
-        """End a fact, by default now. It stays in the timeline."""
+        """Mark a fact as no longer true, by default from now on. It stays in the timeline."""
         with open_writer(self._config) as writer:
             moment = parse_period(ended).end if ended else clock.now()
             triple = _checked_triple(writer, subject, predicate, object)
@@ -68,7 +68,7 @@ class Facts:
             return proposals.waiting(ledger)
 
     def accept(self, *proposal_ids: str) -> list[Fact]:
-        """Store each of these proposals as a fact that cites its drawer."""
+        """Store the given facts that a model proposed, each citing the drawer that it came from."""
         chosen = self._find_proposals(proposal_ids)
         with open_writer(self._config) as writer:
             added = []

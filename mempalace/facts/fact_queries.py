@@ -35,7 +35,7 @@ class Triple(NamedTuple):
 
     @property
     def keys(self) -> tuple[str, str, str]:
-        """The three parts, normalized for comparison."""
+        """The subject, predicate and object, normalized for comparison."""
         return normalize(self.subject), normalize(self.predicate), normalize(self.object)
 
 
@@ -53,9 +53,9 @@ def add(
     source_file: str | None,
     wing: int = 0,
 ) -> int:
-    """Add a fact unless it is already known for all of that time, and return its row.
+    """Add a fact unless it is already stored for its whole period, and return its row.
 
-    Its drawer's wing comes before `wing`, and stays its own if that drawer is forgotten.
+    The fact takes its source drawer's wing, else `wing`, and keeps it if that drawer is forgotten.
     """
     wing = ledger.number("SELECT wing FROM drawers WHERE name = ?", source_drawer) or wing
     return ledger.number(
@@ -95,7 +95,7 @@ def insert(
 
 
 def rows_holding_at(ledger: Ledger, triple: Triple, moment: int) -> list[int]:
-    """List the rows of a fact that had begun at a moment, and go on after it."""
+    """List the stored rows of a subject, predicate and object that are valid at a given time."""
     query = f"""SELECT id FROM facts WHERE {_SAME}
                 AND coalesce(starts <= ?, 1) AND coalesce(ends > ?, 1)"""
     return [fact for (fact,) in ledger.execute(query, (*triple.keys, moment, moment))]
@@ -107,6 +107,7 @@ def set_end(ledger: Ledger, fact: int, moment: int) -> None:
 
 
 def read(ledger: Ledger, fact: int) -> Fact:
+    """Read the fact in a given row of the table."""
     return _select(ledger, "WHERE id = :id", id=fact)[0]
 
 
@@ -148,7 +149,10 @@ def _select(ledger: Ledger, clause: str, **parameters: object) -> list[Fact]:
 
 
 def _format_bound(moment: int | None, nudge: int) -> str | None:
-    """Format a fact's start or end. Midnight becomes the next day or, with a nudge, the last."""
+    """Format a fact's start or end as a date if it falls on midnight, or else as an exact time.
+
+    A `nudge` of -1 gives the day that ends at that midnight, and 0 the day that begins.
+    """
     if moment is None:
         return None
     if clock.to_datetime(moment).time() != datetime.min.time():
@@ -159,7 +163,7 @@ def _format_bound(moment: int | None, nudge: int) -> str | None:
 def find_by_stems(
     ledger: Ledger, stems: Iterable[str], wing: int, period: tuple[int, int]
 ) -> list[int]:
-    """List the latest facts that contain any of these stems: a wing's and the wingless, or all."""
+    """List the latest facts with any of these word stems; for a wing, its own and those of none."""
     query = f"""SELECT id FROM facts f WHERE (NOT :wing OR coalesce(wing, :wing) = :wing)
                 AND recorded >= :first AND recorded < :end AND EXISTS (
                     SELECT 1 FROM json_each(:stems) WHERE instr(

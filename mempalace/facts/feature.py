@@ -30,7 +30,7 @@ class FactsFeature(Feature):
     )
 
     def after_masking(self, ledger: Ledger, table: str, column: str, masked: str) -> None:
-        """Give a masked name its new key, and have the facts sent to the server again."""
+        """Update a fact's look-up key after masking, and queue all facts to be synced again."""
         if table != "facts":
             return
         if column in ("subject", "object"):  # the key is in lower case, so the mask missed it

@@ -41,7 +41,7 @@ class Graph:
         source_drawer_id: str | None = None,
         target_drawer_id: str | None = None,
     ) -> Tunnel:
-        """Link two rooms, or update the tunnel that already links them."""
+        """Create a tunnel (a link between two rooms), or update the one that already links them."""
         with open_writer(self._config) as writer:
             source = _tunnel_end(writer, source_wing, source_room, source_drawer_id)
             target = _tunnel_end(writer, target_wing, target_room, target_drawer_id)
@@ -53,13 +53,13 @@ class Graph:
             return next(tunnel for tunnel in tunnels.every(writer.ledger) if tunnel.id == made)
 
     def tunnels(self, *wings: str) -> list[Tunnel]:
-        """List the tunnels that touch all of these wings."""
+        """List the tunnels (links between rooms) that have an end in each of the given wings."""
         _, found = self._load(*wings)
         wings = self._current_names(*wings)
         return [t for t in found if set(wings) <= {t.source_wing, t.target_wing}]
 
     def shared_rooms(self, *wings: str) -> Taxonomy:
-        """Find the rooms that several wings have, these among them, with their drawers in each."""
+        """Count by wing the drawers of each room that several wings, and all given ones, have."""
         taxonomy, _ = self._load(*wings)
         wings = self._current_names(*wings)
         return {
@@ -69,7 +69,10 @@ class Graph:
         }
 
     def traverse(self, start_room: str, max_hops: int = 2) -> list[Stop]:
-        """List the rooms within `max_hops` of every room of this name, nearest first."""
+        """List the rooms that are a few hops from the rooms with a given name, nearest first.
+
+        A hop leads through a tunnel, to a room of the same wing, or to a room of the same name.
+        """
         taxonomy, found = self._load(room=start_room)
         by_room = _by_room(taxonomy)
         links = _tunnel_links(found)

@@ -19,6 +19,7 @@ class End(NamedTuple):
 
     @property
     def place(self) -> tuple[int, str]:
+        """The wing's row and the room's name at this end of the tunnel."""
         return self.wing, self.room
 
 
@@ -77,11 +78,12 @@ def tombstone_key(source_room: str, target_room: str, created: int) -> str:
 
 
 def drop(ledger: Ledger, tunnel: int) -> None:
+    """Delete one tunnel, without leaving a tombstone."""
     ledger.execute("DELETE FROM tunnels WHERE id = ?", (tunnel,))
 
 
 def outbox_key(ledger: Ledger, tunnel: int) -> str:
-    """Build a tunnel's key in the sync outbox."""
+    """Build a tunnel's key in the queue of changes to sync, from its two wings and rooms."""
     query = """SELECT json_array(source_wing, source_room, target_wing, target_room) FROM tunnels
                WHERE id = ?"""
     return str(ledger.execute(query, (tunnel,)).fetchone()[0])

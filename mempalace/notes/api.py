@@ -34,7 +34,7 @@ class Notes:
         author: str = "user",
         source_file: str | None = None,
     ) -> Note:
-        """File text, by default under the current project. Adding it again changes nothing."""
+        """Save a text as a note, by default in the current project, unless it is already there."""
         with open_writer(self._config) as writer:
             text = writer.text("content", text)
             label = notes.NoteLabel(

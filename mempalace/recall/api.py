@@ -25,7 +25,7 @@ class Recall:
         self._index = index
 
     def preview(self, prompt: str, *, wing: str | None = None, keyword: bool = False) -> str:
-        """Return the context that a new session would get with this prompt; often nothing."""
+        """Return what the prompt hook would tell a new session for this prompt; often nothing."""
         config = self._config
         trigger = RecallTrigger(Moment.PROMPT, prompt, config.current_folder)
         with open_snapshot(config.palace) as ledger:
@@ -37,7 +37,7 @@ class Recall:
             return injection.frame_items(trigger, items, state.usage).context
 
     def briefing(self, wing: str | None, room: str | None, budget: int | None) -> Briefing:
-        """Build the wake-up of a wing, by default that of the current folder."""
+        """Build the wake-up (a new session's context) for a wing, by default the current one."""
         config = self._config
         with open_snapshot(config.palace) as ledger:
             folder = config.current_folder
@@ -48,7 +48,7 @@ class Recall:
     def wake_up_lines(
         self, *, wing: str | None = None, room: str | None = None, budget: int | None = None
     ) -> list[WakeUpLine]:
-        """List the items of `Palace.wake_up`, one by one."""
+        """List the lines of the wake-up text, each with its section, source id and time."""
         briefing = self.briefing(wing, room, budget)
         heading = IDENTITY_HEADING.removeprefix("## ")
         lines = [WakeUpLine("identity", heading, text, None, None) for text in briefing.identity]
@@ -68,7 +68,7 @@ class Recall:
         ]
 
     def switch(self, is_on: bool, moment: str | None = None) -> None:
-        """Turn all recall on or off, or that at one moment: prompt, read, failure or subagent."""
+        """Turn automatic recall on or off: all of it, or at prompt, read, failure or subagent."""
         if moment and moment not in list(Moment):
             raise PalaceError(
                 f"There is no moment {moment!r}; choose from {', '.join(list(Moment))}."
@@ -76,7 +76,7 @@ class Recall:
         self._config.store(f"recall_{moment}" if moment else "recall", is_on)
 
     def lend_model(self) -> AbstractContextManager[None]:
-        """Serve this palace's prompt hooks within a `with` block, so they recall by meaning too."""
+        """Share the embedding model with this palace's prompt hooks during a `with` block."""
         from mempalace.recall.unasked.prompt_server import serving  # psutil is slow to import
 
         return serving(self._config, self._index)

@@ -26,7 +26,10 @@ _HEADING = 100  # characters that are reserved for each heading
 
 
 def handoff(ledger: Ledger, session: int, budget: int) -> str:
-    """Write a session's brief in `budget` characters. Its later prompts get any spare room."""
+    """Write a brief from which another agent can continue a session, within a character budget.
+
+    The session's later prompts get any spare room.
+    """
     page = Page(budget)
     in_session = threads.threads(ledger, session)
     entries = threads.entries(ledger, in_session[0].id, 0) if in_session else ()
@@ -62,7 +65,7 @@ def _opening(ledger: Ledger, row: int) -> str:
 
 
 def _prompts_and_corrections(said: list[Entry]) -> tuple[list[Entry], set[int]]:
-    """List the user's prompts, and the ids of those that followed a stop or a refused call."""
+    """List the user's prompts, and the ids of those that followed an interruption or refusal."""
     prompts = []
     corrections = set()
     was_stopped = False
@@ -83,9 +86,13 @@ def _states_a_goal(prompt: Entry) -> bool:
 
 
 def _later_prompt_items(prompts: list[Entry], corrections: set[int], space: int) -> list[str]:
-    """Format the prompts that fit, preferring the last, corrections and rules, then recent ones."""
+    """Format as list items the prompts besides the goal that fit in the brief.
+
+    The last prompt is preferred, then corrections and rules, then recent prompts.
+    """
 
     def priority(each: Entry) -> tuple[bool, bool, bool, int]:
+        """Return a sort key that favours the last prompt, corrections, rules and requests."""
         steers = each.id in corrections or is_instruction(each.text)
         return each is prompts[-1], steers, _states_a_goal(each), each.id
 
@@ -115,7 +122,10 @@ def _ending_items(said: list[Entry], space: int) -> list[str]:
 
 
 def _work_items(ledger: Ledger, session: int) -> Iterator[str]:
-    """Describe the state of a session's work. Open matters go first, so they are dropped last."""
+    """Yield the brief's lines on a session's branch, tests, tasks, edits and commits.
+
+    Unfinished work goes first, so that it is dropped last.
+    """
     work = find_work_state(ledger, session, TEAM)
     if work.branch:
         yield f"- Branch: {clipped(work.branch, 120)}"
@@ -142,7 +152,7 @@ def _work_items(ledger: Ledger, session: int) -> Iterator[str]:
 
 
 def _last_failure(ledger: Ledger, session: int, besides: str) -> command_queries.StoredCall | None:
-    """Return a session's last command if it failed, unless it is in the drawer `besides`."""
+    """Return a session's last command if it failed and is not in the drawer already reported."""
     for call in command_queries.session_commands(ledger, session, 1, TEAM):
         if call.outcome == CallOutcome.FAILED and drawer_id_of(ledger, call.id) != besides:
             return call
@@ -166,7 +176,7 @@ def _message_item(entry: Entry, space: int, lead: str = "") -> str:
 
 
 def _shorten(text: str, space: int) -> str:
-    """Cut a text that exceeds `space` at the end of a sentence or line, and say there is more."""
+    """Cut an overlong text at the end of a sentence or line, and add a note that there is more."""
     if size(text) <= space:
         return text
     ends = [end for _, end in prose.sentences(text[: 2 * space]) if end <= space]
@@ -178,5 +188,5 @@ def _shorten(text: str, space: int) -> str:
 
 
 def _indent(text: str) -> str:
-    """Escape and indent a text, so that a heading or an item in it is not taken for ours."""
+    """Escape tags in quoted text and indent it, so its headings are not taken for the brief's."""
     return "\n  ".join(line for line in escaped(text).splitlines() if line.strip())

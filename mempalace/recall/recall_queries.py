@@ -22,12 +22,15 @@ class Origin(NamedTuple):
 
 
 def in_context(session: int, since: int) -> str:
-    """Build SQL for whether the drawer `d` is in a session's turns since a time, a fork's too."""
+    """Build SQL that is true if the drawer `d` is of a given session and from a given time on.
+
+    A forked session also has the drawers that it shares with its parent.
+    """
     return f"(d.timestamp >= {since:d} AND {_OF_SESSION.format(int(session))})"
 
 
 def is_in_context(ledger: Ledger, drawer: str, session: int, since: int) -> bool:
-    """True if a drawer is among a session's own turns since a time."""
+    """True if a drawer is part of a session since a given time, so that the agent still has it."""
     query = f"SELECT {in_context(session, since)} FROM drawers d WHERE name = ?"
     return bool(ledger.number(query, drawer))
 
@@ -41,7 +44,7 @@ def origin(ledger: Ledger, drawer: str) -> Origin:
 
 
 def is_visible(ledger: Ledger, message: int, scope: Scope) -> bool:
-    """True unless the scope hides rewound text and every session with the message rewound it."""
+    """True if a message may be shown: the scope allows rewound text, or a session still has it."""
     query = f"SELECT coalesce(max({scope.entry()}), 1) FROM entries e WHERE e.message = ?"
     return bool(ledger.number(query, message))
 
@@ -69,9 +72,10 @@ def was_edited(ledger: Ledger, path: str, after: int, before: int) -> bool:
 def tried_edits(
     ledger: Ledger, scope: Scope, wing: int, paths: list[str], outside: str, before: int, limit: int
 ) -> list[tuple[int, int, int, str, str]]:
-    """List the time, call, exchange, outcome and shape of the latest attempts to edit a file.
+    """List the latest calls that edited a file or tried to, without the calls that failed.
 
-    `outside` is an SQL condition on the drawer `d`, which is true of those to leave out.
+    Each row has the time, call, exchange, outcome and the input's shape. `outside` is an SQL
+    condition on the drawer `d`, which is true of the calls to leave out.
     """
     query = f"""SELECT d.timestamp, c.message, c.exchange, c.outcome, c.shape FROM call_files f
                 CROSS JOIN calls c ON c.message = f.call
@@ -84,7 +88,7 @@ def tried_edits(
 
 
 def said_in(ledger: Ledger, exchange: int, scope: Scope) -> list[tuple[int, str]]:
-    """List the row and role of each message of speech in an exchange, in order."""
+    """List the row and role of each prompt and reply in an exchange, in order."""
     query = f"""SELECT DISTINCT m.id, m.role FROM drawers d
                CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}
                WHERE d.exchange = ? AND +d.kind = 'speech' AND {scope.drawer()} ORDER BY m.id"""

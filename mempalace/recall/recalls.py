@@ -46,7 +46,7 @@ def add(
     subject: str = "",
     size: int = 0,
 ) -> None:
-    """Record a recall or a compaction. `context` is a session's id and its subagent's."""
+    """Record that a session or subagent was given recalled text, or was compacted."""
     ledger.execute(
         "INSERT INTO recalls VALUES (NULL, CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?, ?, ?)",
         (*map(raw, context), moment, time, drawers, subject, size),
@@ -73,6 +73,6 @@ def of_session(ledger: Ledger, session: int) -> list[PastRecall]:
 
 
 def totals(ledger: Ledger) -> dict[str, tuple[int, int]]:
-    """Count, for each moment, the recalls and the characters that they took."""
+    """Count the recalls and their characters for each kind of event, such as prompt or read."""
     query = "SELECT moment, count(*), sum(size) FROM recalls WHERE size GROUP BY 1 ORDER BY 2 DESC"
     return {moment: (times, size) for moment, times, size in ledger.execute(query)}

@@ -60,10 +60,7 @@ class Rules:
             return wings.wing_name(ledger, here) if here else None
 
     def markdown(self, *, wing: str | None = None) -> str:
-        """Write the rules as a section for a CLAUDE.md, the pinned first.
-
-        Empty if there is none.
-        """
+        """Format the rules as a section for a CLAUDE.md, pinned ones first; empty if none."""
         sections: dict[str | None, list[str]] = {}
         for rule in sorted(self(wing=wing), key=lambda rule: not rule.is_pinned):
             if not (rule.earlier and has(plain(rule.text), REPEALS)):
@@ -80,7 +77,7 @@ class Rules:
         pinned: bool = False,
         author: str = statements.USER_AUTHOR,
     ) -> Rule:
-        """Add a rule for a project, by default the current one, or for `everywhere`."""
+        """Add a standing rule for one project, by default the current one, or for all projects."""
         if wing and everywhere:
             raise PalaceError("A rule is for one project or for all; leave one of the two out.")
         with open_writer(self._config) as writer:
@@ -102,7 +99,7 @@ class Rules:
             return _reread(ledger, home, rule.latest)
 
     def pin(self, which: str, *, wing: str | None = None) -> Rule:
-        """Put a rule first in every wake-up. One that was retired or replaced holds again."""
+        """Pin a rule so that new sessions are told it first, even if it was retired or replaced."""
         return self._change(which, wing, StatementKind.PINNED)
 
     def unpin(self, which: str, *, wing: str | None = None) -> Rule:
@@ -110,7 +107,7 @@ class Rules:
         return self._change(which, wing, StatementKind.UNPINNED)
 
     def retire(self, which: str, *, wing: str | None = None) -> Rule:
-        """Stop telling agents a rule, and those that it replaced. Its words stay saved."""
+        """Stop giving agents a rule and the rules that it replaced. The text stays saved."""
         return self._change(which, wing, StatementKind.RETIRED)
 
     def _change(self, which: str, wing: str | None, mark: StatementKind) -> Rule:
@@ -131,7 +128,7 @@ class Rules:
             return _reread(writer.ledger, stated.wing or 0, stated)
 
     def _find(self, ledger: Ledger, which: str, wing: str | None) -> _Match:
-        """Find the one statement that `which` names, preferring those in force."""
+        """Find the one rule that an id or some of its words identify, preferring rules in force."""
         first, _, rest = which.strip().partition(" ")
         if not first:
             raise PalaceError("No rule is named; give its id, or some of its words.")
@@ -167,7 +164,7 @@ def _rules_of_wings(ledger: Ledger, chosen: list[int]) -> list[StandingRule]:
 
 
 def _only(matches: list[_Match], which: str) -> _Match:
-    """Return the only match, or raise an error that says there is none or lists several."""
+    """Return the only rule that matched, or raise an error if none or several did."""
     if not matches:
         raise NotFoundError(f"No rule goes by {which!r}; `mempalace rules` lists them with ids.")
     if len(matches) > 1:
@@ -177,7 +174,7 @@ def _only(matches: list[_Match], which: str) -> _Match:
 
 
 def _find_added(ledger: Ledger, wing: int, text: str, owner: int | None) -> StandingRule | None:
-    """Find the rule in force that was added with this text, for the wing `owner` or for all."""
+    """Find the rule in force that was added by hand with this text, for a wing or for all wings."""
     for rule in all_rules(ledger, wing):
         is_added = rule.latest.kind == StatementKind.ADDED and not rule.is_retired
         if is_added and rule.latest.text == text and rule.latest.wing == owner:
@@ -186,7 +183,7 @@ def _find_added(ledger: Ledger, wing: int, text: str, owner: int | None) -> Stan
 
 
 def _add_mark(writer: Writer, stated: StoredStatement, mark: StatementKind) -> None:
-    """File a note that pins, unpins or retires a statement.
+    """Save a note that records the pinning, unpinning or retiring of a rule.
 
     The note names its rule and does not quote it, and is left out of searches.
     """
@@ -201,7 +198,7 @@ def _add_mark(writer: Writer, stated: StoredStatement, mark: StatementKind) -> N
 
 
 def _reread(ledger: Ledger, wing: int, stated: StoredStatement) -> Rule:
-    """Read the rule that a statement is now part of, in its public form."""
+    """Read a rule again after a change, given one of its wordings, as the type `Palace` returns."""
     holders = (r for r in all_rules(ledger, wing) if any(s.key == stated.key for s in r.members))
     gone = StandingRule(stated)  # a change of mind is in no rule once its own rule is gone
     gone.is_retired = True

@@ -14,10 +14,10 @@ from mempalace.store.texts import message_text
 
 
 def dependent_notes(ledger: Ledger, messages: Collection[int]) -> set[int]:
-    """Find the notes to forget together with these messages.
+    """Find the notes about rules that must be forgotten together with the given messages.
 
-    They are the rules that an agent recorded in the prompts' words, and the marks on any of the
-    rules.
+    They are the rules that an agent recorded in the prompts' words, and the notes that pin, unpin
+    or retire any of the rules.
     """
     recorded = _recorded_from(ledger, messages)
     query = f"""SELECT mark.message FROM statements r JOIN statements mark USING (key)

@@ -69,7 +69,7 @@ class CurrentFact(NamedTuple):
 def latest(
     ledger: Ledger, wing: int | None, kind: str, before: int, limit: int | None
 ) -> list[StoredStatement]:
-    """List a wing's latest statements of one kind, or with no `wing` those for every project."""
+    """List the latest rules, changes of mind or notes of one wing, or those for all projects."""
     query = _STATEMENTS.format("statements_by_wing", "r.wing IS ? AND r.kind = ?")
     rows = ledger.execute(query, (wing, kind, before, as_limit(limit))).fetchall()
     return [_read_statement(ledger, row) for row in rows]
@@ -78,7 +78,7 @@ def latest(
 def with_keys(
     ledger: Ledger, wing: int, keys: Collection[str], before: int
 ) -> list[StoredStatement]:
-    """Read the statements with these keys that apply to a wing, however old they are."""
+    """Read the rules with the given keys that apply to a wing, however old they are."""
     condition = f"r.key = ? AND coalesce(r.wing = ?, 1) AND r.kind NOT IN {sql_list(MARKS)}"
     query = _STATEMENTS.format("statements_by_key", condition)
     return [
@@ -89,7 +89,7 @@ def with_keys(
 
 
 def marks(ledger: Ledger, before: int) -> dict[str, Mark]:
-    """Find the last mark that each rule was given, by the rule's key."""
+    """Find the last pinning, unpinning or retiring of each rule, by the rule's key."""
     query = f"""SELECT r.key, r.kind, r.timestamp
                 FROM statements r CROSS JOIN messages m ON m.id = r.message
                 WHERE r.wing IS NULL AND r.kind IN {sql_list(MARKS)} AND r.timestamp < ?
@@ -105,9 +105,9 @@ def wings_with_rules(ledger: Ledger) -> list[int]:
 
 
 def facts(ledger: Ledger, wing: int, moment: int, limit: int) -> list[CurrentFact]:
-    """List the user's own facts that held in a wing at a moment, the latest first.
+    """List the user's own facts that held in a wing at a given time, the latest first.
 
-    One that was added outside any project counts for the project that it is about.
+    A fact that was added outside any project counts for the project that it is about.
     """
     query = f"""SELECT subject, predicate, object, recorded,
                        (SELECT name FROM drawers WHERE name = source_drawer), id
@@ -121,7 +121,7 @@ def facts(ledger: Ledger, wing: int, moment: int, limit: int) -> list[CurrentFac
 
 
 def _read_statement(ledger: Ledger, row: Sequence[Any]) -> StoredStatement:
-    """Build a statement from a row of `_STATEMENTS`, reading its text from its message."""
+    """Build a stored rule or note from a query's row, reading its text from its message."""
     key, kind, timestamp, wing, author, message, start, stop = row
     pieces = pieces_of(ledger, message)
     text = "".join(piece.text for piece in pieces)[start:stop]

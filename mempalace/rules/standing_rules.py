@@ -24,12 +24,12 @@ class StandingRule:
 
     @property
     def is_pinned(self) -> bool:
-        """True if one of the rule's statements is pinned, and the rule is not retired."""
+        """True if the rule or an earlier version of it is pinned, and the rule is not retired."""
         return bool(self.pins) and not self.is_retired
 
     @property
     def earlier(self) -> list[StoredStatement]:
-        """The statements in other words that the rule replaced, the latest first."""
+        """The rule's earlier versions that were worded differently, the latest first."""
         return _without_repeats(self.members)[1:]
 
 
@@ -86,7 +86,7 @@ def current_facts(
 def _latest(
     ledger: Ledger, wing: int, kinds: tuple[str, ...], before: int, limit: int | None
 ) -> list[StoredStatement]:
-    """Read the latest statements of these kinds, both a wing's and those for every project."""
+    """Read the latest rules or notes of the given kinds, for a wing and for every project."""
     return [
         each
         for kind in kinds
@@ -96,7 +96,7 @@ def _latest(
 
 
 def _group_by_subject(found: list[StoredStatement], retired: set[str]) -> list[StandingRule]:
-    """Group statements into rules by subject, oldest first. A later one replaces earlier ones."""
+    """Merge what the user said on one subject into one rule, with later words replacing earlier."""
     # Imported late, so that a session's start loads the vocabulary only if there are rules.
     from mempalace.rules.grammar.subjects import Subject
 
@@ -123,7 +123,7 @@ def _group_by_subject(found: list[StoredStatement], retired: set[str]) -> list[S
 
 
 def _without_repeats(found: list[StoredStatement]) -> list[StoredStatement]:
-    """Keep the first of the statements that differ only in case, spacing or the final stop."""
+    """Drop the rules or notes that repeat one before them but for case, spacing or a final stop."""
     once: dict[str, StoredStatement] = {}
     for each in found:
         once.setdefault(" ".join(each.text.lower().split()).rstrip(".!"), each)

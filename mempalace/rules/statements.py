@@ -35,14 +35,14 @@ _REMEMBERING = ("remember", "memorize", "memorise")
 
 
 def _statement_key(uuid: str, part: int, number: int) -> str:
-    """Make a statement's key, which is the same in every palace and after a message is refiled."""
+    """Hash a rule's place in its message into a key that is the same in every palace and reread."""
     return digest(raw(f"{uuid}\0{part}\0{number}"), 8).hex()
 
 
 def add_typed(ledger: Ledger, message: int, role: str, text: str, wing: int) -> None:
-    """Record the statements in a prompt or a slash command.
+    """Record the rules and the things to remember that a prompt or a slash command states.
 
-    Among commands, only one such as `/remember` can make a statement.
+    Among commands, only one such as `/remember` counts.
     """
     start = 0
     quotations = quotations_of(ledger, message)
@@ -60,7 +60,7 @@ def add_typed(ledger: Ledger, message: int, role: str, text: str, wing: int) -> 
 
 
 def add_note(ledger: Ledger, message: int, text: str, author: str, topic: str, wing: int) -> None:
-    """Record a note as a rule, as a mark on a rule, or as something to remember."""
+    """Record a note as a rule, as the pinning or retiring of a rule, or as a thing to remember."""
     mark, _, key = topic.partition(" ")
     whole = (0, len(text))
     if topic in (RULE, RULE_EVERYWHERE):
@@ -74,13 +74,13 @@ def add_note(ledger: Ledger, message: int, text: str, author: str, topic: str, w
 
 
 def _has_cue(text: str) -> bool:
-    """True if the start or end of a text has a word that may signal a statement."""
+    """True if a text's start or end has a word like "always", which may signal a rule or note."""
     ends = f"{text[:_ENDS]} {text[_ENDS:][-_ENDS:]}".lower()
     return any(cue in ends for cue in _CUES)
 
 
 def _find_statements(text: str, is_to_remember: bool = False) -> list[Statement]:
-    """Run the grammar over a text."""
+    """Find the rules, changes of mind and things to remember in a text, by their wording."""
     # Imported late: hooks import this module, and most prompts have no cue that needs the grammar.
     from mempalace.rules.grammar.wording import statements
 
@@ -98,7 +98,7 @@ def _is_one_rule(text: str) -> bool:
 def _add_found(
     ledger: Ledger, message: int, text: str, quotations: list[Quotation], start: int, wing: int
 ) -> bool:
-    """Add the statements in what the user typed, from `start` on. False if there is none."""
+    """Find and store the rules and notes in a prompt's typed, unquoted parts. False if none."""
     is_to_remember = start > 0  # the text follows a command such as `/remember`
     # A pin goes by a statement's number in the whole text, so that is kept where there is one.
     whole = _find_statements(text[start:], is_to_remember)
@@ -123,9 +123,9 @@ def _add(
     wing: int | None,
     key: str = "",
 ) -> None:
-    """Store one statement, given its start and stop in the message.
+    """Store a rule, note or change to a rule as a range of its message's text.
 
-    A mark passes its rule's `key`.
+    A pinning, unpinning or retiring passes the `key` of the rule that it changes.
     """
     query = "SELECT uuid, part, timestamp FROM messages WHERE id = ?"
     uuid, part, timestamp = ledger.execute(query, (message,)).fetchone()

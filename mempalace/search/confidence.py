@@ -11,7 +11,7 @@ from mempalace.search.signals import Candidates
 
 
 class _Weights(NamedTuple):
-    """The coefficients of one logistic fit."""
+    """The coefficients of one logistic regression."""
 
     constant: float
     share: float

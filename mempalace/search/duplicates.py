@@ -14,6 +14,7 @@ def find_duplicates(
     """Find the drawers that are at least `threshold` similar to a text, most similar first."""
 
     def similar_to(start: str) -> list[tuple[Hit, float]]:
+        """Search for a piece of text, and return the hits that reach the similarity threshold."""
         found = search(start.replace('"', " ").replace("`", " "))
         hits = [hit for hit in found if hit.kind != FACT]
         cosines = meaning.cosines_between(start, [hit.text for hit in hits])

@@ -18,7 +18,7 @@ class Effort:
         self.finalists = finalists
 
     def candidates(self, hits: int) -> int:
-        """Return how many candidates each kind of evidence should give, for so many hits."""
+        """Return how many candidates to take by keyword or by meaning, for a number of hits."""
         return max(self._candidates, 2 * hits)
 
 

@@ -93,7 +93,7 @@ def check_request(text: str, filters: Filters, limit: int) -> None:
 
 
 def as_hits(query: Query, rarities: Mapping[Term, float], found: Sequence[Found]) -> Hits:
-    """Turn what was found into hits, each with its highlights and an excerpt."""
+    """Turn ranked drawers and facts into search hits, each with its highlights and an excerpt."""
     hits = Hits()
     texts = [each.drawer.text for each in found]
     parts = zip(
@@ -114,7 +114,7 @@ def as_hits(query: Query, rarities: Mapping[Term, float], found: Sequence[Found]
 
 
 def _preferred_wing(ledger: Ledger, text: str, here: int) -> int:
-    """Return the wing to rank first: `here`, or 0 if the query names another project."""
+    """Return the wing to rank first: the current one, or 0 if the query names another project."""
     if not here:
         return 0
     words = {word.strip(",.;:?!'\"`()").removesuffix("'s") for word in text.casefold().split()}
@@ -125,7 +125,7 @@ def _preferred_wing(ledger: Ledger, text: str, here: int) -> int:
 def _read_found(
     ledger: Ledger, filters: Filters, ranked: dict[int, tuple[float, float]]
 ) -> list[Found]:
-    """Read the drawers of some rows, given each row's score and confidence."""
+    """Read the ranked drawers, each with its score, confidence and its exchange's prompt."""
     place = _session_fields(ledger, filters)
     drawers = drawer_reader.drawers(ledger, list(ranked))
     return [
@@ -148,7 +148,10 @@ def _insert_facts(found: list[Found], known: list[tuple[Drawer, float]]) -> list
 
 
 def _session_fields(ledger: Ledger, filters: Filters) -> Record:
-    """Return the fields that show a drawer shared by forks in the session that was asked for."""
+    """Return the id, title and wing of the session that a search is filtered to, if any.
+
+    They replace a hit's own, since a drawer that forks share may be filed under another session.
+    """
     if not filters.session:
         return {}
     session_id, title, wing = drawer_reader.place_in(

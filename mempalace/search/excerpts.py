@@ -14,7 +14,7 @@ _REPEATED_TERM = 0.25  # the share of a term's rarity that each sentence with it
 def best_excerpts(
     texts: Sequence[str], rarities: Mapping[Term, float], room: int = EXCERPT_CHARS
 ) -> list[str]:
-    """Pick each text's consecutive sentences that best match: as many as fit, and at least one."""
+    """Pick from each text the consecutive sentences that best match a query and fit a length."""
     return [
         text[slice(*_best_run(own, rarities, room))].strip()
         for text, own in zip(texts, sentences_of(texts, list(rarities)), strict=True)
@@ -24,9 +24,9 @@ def best_excerpts(
 def _best_run(
     sentences: list[Sentence], rarities: Mapping[Term, float], room: int
 ) -> tuple[int, int]:
-    """Find the range of consecutive sentences within `room` that has the most of the query.
+    """Find the range of consecutive sentences that fits a length and has the most of the query.
 
-    Of equal runs the last wins, since an answer follows the words that bring it up.
+    Of equal ranges the last wins, since an answer follows the words that bring it up.
     """
     best, found = -1.0, (0, 0)
     for number, first in enumerate(sentences):

@@ -31,7 +31,7 @@ def find_matches(query: Query, texts: Sequence[str]) -> list[list[Range]]:
 
 
 def _words(text: str) -> Iterator[tuple[Range, str]]:
-    """Yield the range and text of each word, folded, and of each part of a camel-case name."""
+    """Yield the range and normalised text of each word, and of each part of a camel-case name."""
     blanked = re.sub(wording.TERMINAL_CODE, lambda code: " " * len(code[0]), text)
     marks = "".join(sorted(each for each in set(text) if category(each).startswith("M")))
     for match in re.finditer(rf"(?:[^\W_]|[\u0300{marks}])+", blanked):

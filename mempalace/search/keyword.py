@@ -40,7 +40,7 @@ class TermEvidence:
         return matching.any_of(self.expressions)
 
     def record_weight(self, drawer: int, weight: float) -> None:
-        """Record the term's weight in a drawer, keeping the highest of its forms."""
+        """Record the term's BM25 weight in a drawer, keeping the highest among its spellings."""
         if weight > self.weights.get(drawer, 0):
             self.weights[drawer] = weight
 
@@ -86,10 +86,10 @@ class KeywordSearch:
         self._read_rare_terms([item for item in by_rarity if item.term.forms in kept])
 
     def candidates(self, count: int, timeliness: Callable[[int], float], here: int) -> set[int]:
-        """Pick the drawers that are worth ranking for their words.
+        """Pick the drawers that match the query's keywords well enough to be ranked.
 
-        They are the best `count` of speech and of other text, in the wing `here` and elsewhere, and
-        the drawers that have the common terms or an exact literal.
+        They are the best `count` of prompts and replies and of other text, in the wing `here` and
+        elsewhere, and the drawers that have the common terms or an exact identifier or quotation.
         """
         scores: dict[int, float] = {}
         for item in self.evidence:
@@ -111,7 +111,7 @@ class KeywordSearch:
         return found | self._with_common_terms(count) | self._with_literals(count)
 
     def look_up_common_terms(self, drawers: Collection[int]) -> None:
-        """Look up, in these drawers, the terms that were too common to read in full."""
+        """Weigh, in the given drawers only, the query terms too common to read every match of."""
         for item in self.evidence:
             if not item.is_complete:
                 for expression, weight in item.expressions.items():
@@ -135,13 +135,16 @@ class KeywordSearch:
         return scores
 
     def focus_on(self, literal: ExactText) -> float:
-        """Rate from 0 to 1 how far the query is about a literal: 1 if rarest of a few words."""
+        """Rate from 0 to 1 how central an exact identifier or quotation is to the query.
+
+        The rate is 1 if it is the rarest term of a query with only a few words.
+        """
         own = self.rarities.get(literal.term, 0) / literal.term.weight
         is_rarest = min(1, own / self._rarest) if self._rarest else 1
         return is_rarest**3 * min(1, _FEW_WORDS / max(1, self._word_count)) ** 3
 
     def said_by_other_speaker(self, drawers: Collection[int]) -> set[int]:
-        """Find the drawers in which the speaker that the role filter excludes says a query word."""
+        """Find the drawers where a query word is said by the speaker that is filtered out."""
         other = {"user": "assistant", "assistant": "user"}.get(self._role or "")
         forms = [form for term in self.query.terms for form in term.forms]
         if not other or not forms:
@@ -159,7 +162,7 @@ class KeywordSearch:
         return TermEvidence(term, expressions, frequency, term.weight * how_rare)
 
     def _read_rare_terms(self, by_rarity: list[TermEvidence]) -> None:
-        """Read all matches of each term, rarest first, until the effort's limits are reached."""
+        """Read all matches of each query term, rarest first, up to the search's limits."""
         budget, tries = self.effort.matches, self.effort.tried
         for item in by_rarity:
             # A filter may leave few matches of a common term, so then it is worth a try.
@@ -178,7 +181,10 @@ class KeywordSearch:
             item.is_complete = True
 
     def _with_common_terms(self, count: int) -> set[int]:
-        """Find the newest drawers with all terms, then with all but the commonest, and so on."""
+        """Find the newest drawers with all query terms, for terms too common to read in full.
+
+        If too few are found, the commonest term is dropped, and so on.
+        """
         wanted = sorted(self.evidence, key=lambda item: item.frequency)
         found: set[int] = set()
         while wanted and not wanted[-1].is_complete and len(found) < count:
@@ -192,7 +198,7 @@ class KeywordSearch:
         return found
 
     def _with_literals(self, count: int) -> set[int]:
-        """Find the newest drawers that have a literal of the query exactly.
+        """Find the newest drawers that have one of the query's identifiers or quotations exactly.
 
         The index drops punctuation, so `--force` is sought among the drawers that say "force".
         """

@@ -52,7 +52,7 @@ class Landmarks(NamedTuple):
 
 
 def phrase(words: Sequence[str], prefix: bool = False) -> str:
-    """Quote words as one FTS5 phrase. With `prefix`, the last word may go on."""
+    """Quote words as one FTS5 phrase, optionally matching the last word as a prefix."""
     text = " ".join(words).replace('"', '""')
     return f'"{text}"*' if prefix else f'"{text}"'
 
@@ -84,10 +84,10 @@ def occurs(ledger: Ledger, expression: str) -> bool:
 
 
 def weight_sql(expression: str, found_in: int, total: int) -> str:
-    """Build SQL for BM25's term-frequency part alone, for one phrase.
+    """Build SQL that gives only the term-frequency part of a phrase's BM25 score in a drawer.
 
     FTS5's own inverse frequency is divided out: it is zero for a word in half of all drawers, as
-    most words of a new palace are. The words around a cut count for phrases only.
+    most words of a new palace are. The words around a cut between drawers count for phrases only.
     """
     rarity = log((total - found_in + 0.5) / (found_in + 0.5))
     seam = int(" " in expression.partition('"')[2])
@@ -95,7 +95,7 @@ def weight_sql(expression: str, found_in: int, total: int) -> str:
 
 
 def matches(ledger: Ledger, expression: str, weight: str, where: Where, limit: int) -> list[Match]:
-    """Read the newest matches of an expression, each weighted by the SQL in `weight`."""
+    """Read the newest drawers that match an FTS5 expression, each with its keyword score."""
     query = f"""SELECT d.id, {weight}, d.wing, d.session, {_EXCHANGE}, d.kind = 'speech',
                        d.timestamp
                 {_MATCHES} AND {where.sql} ORDER BY keywords.rowid DESC LIMIT ?"""
@@ -105,7 +105,7 @@ def matches(ledger: Ledger, expression: str, weight: str, where: Where, limit: i
 def weights_among(
     ledger: Ledger, expression: str, weight: str, ids: Iterable[int]
 ) -> dict[int, float]:
-    """Compute an expression's weight in each of the given drawers that matches it."""
+    """Compute the keyword score of an FTS5 expression in each given drawer that matches it."""
     # The + makes this one pass. A look-up by rowid would count the phrase again for each.
     query = f"SELECT rowid, {weight} FROM keywords WHERE keywords MATCH ? AND +rowid {IN_LIST}"
     return dict(ledger.execute(query, (expression, id_list(ids))))
@@ -119,7 +119,7 @@ def newest(ledger: Ledger, expression: str, where: Where, limit: int) -> list[in
 def containing(
     ledger: Ledger, expression: str, literal: str, where: Where, scan: int
 ) -> list[tuple[int, str]]:
-    """Read the row and text of those of the newest `scan` matches with `literal`, in any case."""
+    """Read the drawers that contain a string, in any case, among an expression's newest matches."""
     return ledger.execute(
         f"""SELECT t.id, t.text FROM (
                 SELECT d.id {_MATCHES} AND {where.sql} ORDER BY keywords.rowid DESC LIMIT ?
@@ -130,7 +130,7 @@ def containing(
 
 
 def rows(ledger: Ledger, ids: Iterable[int]) -> dict[int, RankedDrawer]:
-    """Read what ranking needs of these drawers, keyed by row."""
+    """Read the text and other fields that ranking needs of the given drawers, keyed by row."""
     query = f"""SELECT d.id, wing, session, {_EXCHANGE}, kind, timestamp, importance, previous,
                        continues, prompt_length, text
                 FROM drawers d JOIN drawer_texts t ON t.id = d.id WHERE d.id {IN_LIST}"""
@@ -139,7 +139,7 @@ def rows(ledger: Ledger, ids: Iterable[int]) -> dict[int, RankedDrawer]:
 
 
 def adjacent(ledger: Ledger, ids: Iterable[int]) -> set[int]:
-    """Find the drawers just before and just after each of these."""
+    """Find the drawers that come just before and just after the given drawers in their sessions."""
     query = f"""SELECT d.previous, (SELECT min(n.id) FROM drawers n
                                     WHERE n.thread = d.thread AND n.kind = d.kind AND n.id > d.id)
                 FROM drawers d WHERE d.id {IN_LIST}"""
@@ -147,7 +147,7 @@ def adjacent(ledger: Ledger, ids: Iterable[int]) -> set[int]:
 
 
 def landmarks(ledger: Ledger, exchanges: Iterable[int]) -> dict[int, Landmarks]:
-    """Find the opening and concluding drawer of each exchange that has speech."""
+    """Find the drawers in which each exchange's first and last prompt or reply begin."""
     speech = "SELECT id FROM drawers WHERE exchange = j.value AND kind = 'speech' ORDER BY id"
     last_message = f"(SELECT max(message) FROM {messages_held_by(f'{speech} DESC LIMIT 1')})"
     query = (

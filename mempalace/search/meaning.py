@@ -89,7 +89,7 @@ class _LoadedModel(NamedTuple):
 
 
 def _load(config: Config, space: Space) -> _LoadedModel:
-    """Load the model of a vector space, and check that it made those vectors."""
+    """Load the model of a set of stored vectors, and check that it is the one that made them."""
     embedder = load_embedder(config, space.model, threads=0)  # first, so numpy loads meanwhile
     from mempalace.vectors import exact, identity
 
@@ -131,13 +131,13 @@ class MeaningIndex:
                 notes.append(f"`mempalace reembed` has {counted(waiting, 'drawer')} to go.")
 
     def embedder(self) -> Embedder:
-        """Load the configured model, for vectors that are not this palace's."""
+        """Load the configured embedding model, to compare with vectors from outside the palace."""
         with self._lock:
             self._configured = self._configured or load_embedder(self._config)
             return self._configured
 
     def cosines_between(self, text: str, others: Sequence[str]) -> list[float]:
-        """Compute a text's cosine with each other text by the last search's model, or zeros."""
+        """Compute a text's cosine similarity to other texts; zeros if no model is loaded yet."""
         if not self._loaded or not others:
             return [0.0] * len(others)
         with self._lock:
@@ -148,7 +148,10 @@ class MeaningIndex:
     def _compare(
         self, ledger: Ledger, space: Space, text: str, notes: list[str]
     ) -> QuerySimilarity:
-        """Embed a query and compare it, through the index if that is ready. Needs the lock."""
+        """Embed a query and compare it with the drawers' vectors, by the index if that is ready.
+
+        The caller holds `_lock`.
+        """
         is_first = not self._loaded
         if not self._loaded or self._loaded.token != space.token:
             self._loaded = _load(self._config, space)
@@ -166,7 +169,7 @@ class MeaningIndex:
     def _compare_by_index(
         self, ledger: Ledger, space: Space, query: Vectors
     ) -> IndexedSimilarities | None:
-        """Compare a query through the approximate index, or return None if it is not ready."""
+        """Compare a query with the drawers by the approximate index; None if it is not ready."""
         from mempalace.vectors.lookup import IndexLookup
 
         self.lookup = self.lookup or IndexLookup(self._config)

@@ -22,6 +22,6 @@ def looks_pasted(text: str) -> bool:
 
 
 def without_incidentals(text: str) -> str:
-    """Remove folders, line numbers, hashes, counts and times, unless no word would be left."""
+    """Strip a pasted error of folders, line numbers, hashes, counts and times, if words remain."""
     rest = re.sub(_INCIDENTAL, " ", text)
     return rest if any(map(str.isalpha, rest)) else text

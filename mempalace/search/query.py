@@ -79,14 +79,14 @@ class Query:
         self.asks_for_a_wish = not ASKS_FOR_A_WISH.isdisjoint(_words(text.lower()))
 
     def add(self, term: Term) -> Term:
-        """Add a term, and return it or the earlier term that has the same forms."""
+        """Add a search term unless the query has it or is full, and return the term to use."""
         known = next((each for each in self.terms if each.forms == term.forms), None)
         if not known and len(self.terms) < _MOST_TERMS:
             self.terms.append(term)
         return known or term
 
     def add_literal(self, literal: ExactText) -> None:
-        """Add a literal, unless the query has too many already."""
+        """Add an identifier or quotation to match exactly, unless the query has too many."""
         if len(self.literals) < _MOST_LITERALS:
             self.literals.append(literal)
 
@@ -121,7 +121,7 @@ def parse(text: str, with_dates: bool = True) -> Query:
 
 
 def _words(text: str) -> list[str]:
-    """Split a text into words, folded as for the index."""
+    """Split a text into words, normalised as the keyword index normalises them."""
     return _WORD.findall(terms.fold(text))
 
 
@@ -134,7 +134,7 @@ def _tokens(text: str) -> list[str]:
 
 
 def _add_quotation(query: Query, text: str) -> None:
-    """Add quoted text to the query as a phrase and a literal, and its words as weaker terms."""
+    """Add quoted text to the query as a phrase to match exactly, and its words as weaker terms."""
     if words := _words(text):
         term = query.add(Term((phrase(words),)))
         query.add_literal(ExactText(text, term, 1.0))
@@ -144,9 +144,10 @@ def _add_quotation(query: Query, text: str) -> None:
 
 
 def _add_date_words(query: Query, tokens: list[str]) -> None:
-    """Add the words of a date as weak terms, since a log or "we deploy on Tuesdays" has them.
+    """Add the words of a date to the query as low-weight terms, since a text may name the date.
 
-    Beside other words only its digits count: an old "yesterday" is not the one that is meant.
+    If the query has other words, only dates such as 2024-03-01 are added: an old "yesterday" is not
+    the one that is meant.
     """
     for token in tokens:
         words = _words(token)
@@ -156,7 +157,7 @@ def _add_date_words(query: Query, tokens: list[str]) -> None:
 
 
 def _add_token(query: Query, token: str, ignored: frozenset[str]) -> None:
-    """Add one token to the query: as unspaced text, a number, an identifier or plain words."""
+    """Add a token to the query as a number, an identifier, plain words, or text such as Chinese."""
     token = re.sub(r"^[(\[{<'\"“‘`*]+|(?:['’]s)?[(\[)\]}>'\"”’`*.,;:!?]*$", "", token)
     words = _words(token)
     content_words = [word for word in words if word.lower() not in ignored]
@@ -189,7 +190,7 @@ def _is_identifier(token: str, words: list[str]) -> bool:
 
 
 def _add_identifier(query: Query, token: str, words: list[str], content_words: list[str]) -> None:
-    """Add an identifier to the query as a literal, with its other spellings and its parts."""
+    """Add an identifier to the query as an exact match, with its other spellings and its parts."""
     parts = [part for word in words for part in terms.name_parts(word) or [word]]
     if _HASH.fullmatch(token):
         shorter = [phrase([token[:length]]) for length in _SHORT_HASHES if length < len(token)]
@@ -209,7 +210,7 @@ def _add_identifier(query: Query, token: str, words: list[str], content_words: l
 
 
 def _add_unspaced(query: Query, token: str, characters: list[str]) -> None:
-    """Add text in a script without spaces, where each pair of characters stands for a word."""
+    """Add text in a script without spaces, such as Chinese, to the query as pairs of characters."""
     query.has_prose = True
     for pair in [list(pair) for pair in pairwise(characters)] or [characters]:
         query.add(Term((phrase(pair),)))

@@ -115,7 +115,7 @@ def _gather_candidates(
 
 
 def _weighted_sum(signals: Signals) -> float:
-    """Add up signals, each times its weight."""
+    """Add up a drawer's ranking signals, each multiplied by its weight."""
     return sum(WEIGHTS[name] * value for name, value in signals.items())
 
 
@@ -125,7 +125,7 @@ def _best_first(scores: dict[int, float], rows: dict[int, RankedDrawer]) -> list
 
 
 def _lateness(leaders: list[RankedDrawer]) -> dict[int, float]:
-    """Rate each hit by the share of the others that came earlier, and more if it restates one."""
+    """Score each top hit by how many others are older, with a bonus if it restates an older hit."""
     words = {row.id: words_in(row.text) for row in leaders}
     found = {}
     for row in leaders:
@@ -136,7 +136,7 @@ def _lateness(leaders: list[RankedDrawer]) -> dict[int, float]:
 
 
 def _bonus(candidates: Candidates, drawer: int, preferred: Preference) -> float:
-    """Compute a drawer's extra points for a preferred wing or exchange, and for the asked date."""
+    """Compute a drawer's extra score for its wing, an edit of the named file, or the asked date."""
     row = candidates.rows[drawer]
     bonus = _PREFERRED if row.wing == preferred.wing else 0.0
     if row.exchange in preferred.exchanges:

@@ -33,7 +33,7 @@ def likeness(words: frozenset[str], other: frozenset[str]) -> float:
 
 
 def overlap(text: str, other: str) -> float:
-    """Return 1 if `other` contains `text`, or else the share of their words that both have."""
+    """Return the share of words that two texts have in common; 1 if the second holds the first."""
     ours, theirs = (set(re.findall(r"\w+", each.lower())) for each in (text, other))
     if ours and f" {' '.join(text.split())} " in f" {' '.join(other.split())} ":
         return 1.0

@@ -43,7 +43,7 @@ def distinct_tokens(texts: Sequence[str], longest: int) -> list[str]:
 
 
 def _query_stems(texts: Sequence[str], query: str) -> list[Any]:
-    """Index texts in memory, and run a query on the table `stems` of their tokens."""
+    """Index texts in memory, and run an SQL query on a table of their word stems."""
     with closing(_index_in_memory(texts)) as scratch:
         scratch.execute("CREATE VIRTUAL TABLE stems USING fts5vocab (words, instance)")
         scratch.text_factory = lambda data: data.decode(errors="ignore")  # it may cut a long word
@@ -79,8 +79,8 @@ class Candidate(NamedTuple):
 def fill_ledger(ledger: Ledger, candidates: Sequence[Candidate]) -> None:
     """Fill a ledger in memory with a server's drawers, so that search can rank them.
 
-    Their rows are numbered from 1, in this order, which is that of time. Their names must differ.
-    The server does not say where an exchange ends, so one is a run of drawers up to a prompt.
+    Their rows are numbered from 1 in the order given, which is that of time. Their names must
+    differ. The server does not say where an exchange ends, so each prompt is taken to open one.
     """
     rows = {each.name: row for row, each in enumerate(candidates, 1)}
     exchanges: dict[str | None, int] = {}

@@ -33,9 +33,9 @@ _TYPED = 400  # characters; a longer prompt is mostly pasted
 
 
 def timeliness(timestamp: int, periods: Iterable[tuple[int, int]]) -> float:
-    """Rate how near a time is to the named periods, from 0 to 1, which is within one.
+    """Rate from 0 to 1 how near a time is to the query's date ranges; 1 if inside a range.
 
-    People often speak of a thing some days later, and seldom before.
+    Later times rate higher, as people often speak of a thing some days later, and seldom before.
     """
     best = 0.0
     for start, end in periods:
@@ -77,7 +77,7 @@ class Candidates:
         self.trust_in_words = enough**2 if self.cosines else 1.0
 
     def matching(self, drawers: Iterable[int]) -> list[int]:
-        """Keep the drawers that have anything to do with the query."""
+        """Keep the drawers that match the query by a word, an exact text, the date or meaning."""
         others = self.keywords.said_by_other_speaker(self.rows)
         least = self._least_cosine()
         return [
@@ -87,7 +87,7 @@ class Candidates:
         ]
 
     def signals(self, drawers: list[int]) -> dict[int, Signals]:
-        """Measure each drawer's ranking signals. Most run from 0 to 1, the best among these."""
+        """Measure each drawer's ranking signals, most scaled so that the best drawer has 1."""
         words = _scaled({drawer: self._bm25_with_neighbours(drawer) for drawer in drawers})
         exchanges = _scaled(self.keywords.scores_by(lambda match: match.exchange))
         sessions = _scaled(self.keywords.scores_by(lambda match: match.session))
@@ -141,7 +141,10 @@ class Candidates:
         return 2 * held >= sum(term.weight for term in self.query.terms)
 
     def cosine(self, drawer: int) -> float | None:
-        """Return the higher cosine of a drawer and its exchange's opening, with unrelated at 0."""
+        """Return the query's similarity to a drawer or, if higher, to its exchange's first drawer.
+
+        The cosine is rescaled so that unrelated text gives 0. It is None if neither has a vector.
+        """
         found = [self.cosines[d] for d in (drawer, self._opening(drawer)) if d in self.cosines]
         if not (self.meaning and found):
             return None
@@ -156,7 +159,10 @@ class Candidates:
         return self.coverage(drawer, self._opening(drawer), *self._neighbours(drawer))
 
     def _literal_signals(self, drawers: list[int], speech: list[int]) -> dict[int, float]:
-        """Score each drawer's exact literals. For a bare identifier, speech beats a log."""
+        """Score each drawer by its exact matches of the query's identifiers and quotations.
+
+        If the query has no other words, tool calls and output score below prompts and replies.
+        """
         shares = {drawer: self.literal_share(drawer) for drawer in drawers}
         spoken = 0 if self.query.has_prose else max(map(shares.__getitem__, speech), default=0)
         return {
@@ -171,7 +177,7 @@ class Candidates:
         return landmarks.opening if landmarks else drawer
 
     def _matches(self, drawer: int, least_cosine: float) -> bool:
-        """True if a drawer qualifies as a hit, by a literal, the date, a term or its meaning."""
+        """True if a drawer qualifies as a hit, by an exact text, the date, a term or meaning."""
         query = self.query
         found = self._terms[drawer]
         if query.literals and not query.has_prose:
@@ -192,7 +198,7 @@ class Candidates:
         return self.meaning.plausible if is_paraphrase else self.meaning.convincing
 
     def _bm25_with_neighbours(self, drawer: int) -> float:
-        """Score a drawer by BM25, where a neighbour may supply a term at a lower weight."""
+        """Score a drawer by BM25, counting terms in the adjacent drawers at a lower weight."""
         best = dict(self._terms[drawer])
         for neighbour in self._neighbours(drawer):
             for number, weight in self._terms[neighbour].items():
@@ -202,7 +208,7 @@ class Candidates:
         return sum(sqrt(evidence[n].rarity * evidence[n].term.weight) * w for n, w in best.items())
 
     def _nearness(self) -> dict[int, float]:
-        """Rate each drawer's meaning from 0 to 1. One with no vector is rated by its words."""
+        """Rate each drawer's similarity to the query from 0 to 1, by vector or else by words."""
         typical = self.meaning.typical if self.meaning else 0.0
         by_words = {drawer: self.coverage(drawer) for drawer in self.rows}
         above = {drawer: max(0, cos - typical) for drawer, cos in self.cosines.items()}
@@ -218,7 +224,7 @@ class Candidates:
         return [other for other in pair if other and other in self.rows]
 
     def literal_share(self, drawer: int) -> float:
-        """Score how exactly a drawer has the query's literals, each by how much it matters."""
+        """Score a drawer's exact matches of the query's identifiers and quotations, by weight."""
         row = self.rows[drawer]
         share = 0.0
         before, after = self.rows.get(row.previous or 0), self.rows.get(self._next.get(drawer, 0))
@@ -229,10 +235,10 @@ class Candidates:
 
 
 def _speaker_signal(row: RankedDrawer, query: Query, beyond_speech: float) -> float:
-    """Rate a drawer by who speaks in it: speech above tool traffic, and replies above prompts.
+    """Score a drawer by its speaker: replies above prompts, and both above tool calls and output.
 
-    Tool traffic gains by `beyond_speech`, the share of the query that no speech has. Commands or
-    the user's own words gain if the query asks for them.
+    Tool text gains by `beyond_speech`, the share of the query that no prompt or reply has. Commands
+    or the user's own words gain if the query asks for them.
     """
     value = max(_SPEECH.get(row.kind, 0.5), beyond_speech)
     value += _ANSWER * (1 - row.prompt_length / max(1, len(row.text)))
@@ -250,7 +256,10 @@ def _scaled(values: Mapping[Key, float]) -> dict[Key, float]:
 def _exactness(
     literal: ExactText, row: RankedDrawer, before: RankedDrawer | None, after: RankedDrawer | None
 ) -> float:
-    """Score a literal's best occurrence in a drawer, up to its weight, even if an edge cuts it."""
+    """Score a drawer's best match of an identifier or quotation, lower if the letter case differs.
+
+    A match that runs over into the adjacent drawer counts too.
+    """
     lead = before.text[-_SEAM:] if before and row.continues else ""
     text = lead + row.text + (after.text[:_SEAM] if after and after.continues else "")
     best = 0.0

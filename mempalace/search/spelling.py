@@ -47,7 +47,7 @@ def apply_corrections(text: str, right: dict[str, str]) -> str:
 
 
 def _likeliest_correction(ledger: Ledger, word: str, other_terms: str, where: Where) -> str:
-    """Find the word one typo away that most matching drawers have, or an empty string."""
+    """Find the spelling one typo away from a word that the most matching drawers have, or ""."""
     variants = _one_typo_from(word)
     any_variant = " OR ".join(matching.phrase([each]) for each in variants)
     expression = matching.all_of(filter(None, [any_variant, other_terms]))

@@ -25,7 +25,7 @@ class TitlesFeature(Feature):
                     name_session(ledger, session)
 
     def after_deletion(self, ledger: Ledger, sessions: Collection[int]) -> None:
-        """Make each title that was ours again, from the messages that are left."""
+        """Rebuild the titles that mempalace gave these sessions, from the remaining messages."""
         query = "SELECT 1 FROM sessions WHERE id = ? AND title_rank <= ?"
         for session in sessions:
             if ledger.number(query, session, TitleRank.FIRST_PROMPT):

@@ -28,11 +28,11 @@ class _Opening:
         self._thread = {"session": session, "agent": Client.LEGACY if is_legacy else ""}
 
     def requests(self) -> Iterator[str]:
-        """Yield what each prompt asks for, which may be empty."""
+        """Yield the request in each of the session's first prompts, or "" if there is none."""
         return (prose.request_in(prompt, titles.ROOM) for prompt in self._texts(_PROMPTS))
 
     def stand_ins(self) -> Iterator[str]:
-        """Yield lesser titles: commit subjects, then short prompts, then sentences of replies."""
+        """Yield fallback titles: commit subjects, then prompts' topics, then replies' sentences."""
         for call, subject in self._rows("k.subject != ''"):
             if has_written(self._ledger, call, subject):
                 yield subject
@@ -40,7 +40,7 @@ class _Opening:
         yield from map(_first_statement, self._texts("m.role = 'assistant'"))
 
     def _texts(self, condition: str) -> Iterator[str]:
-        """Yield the own words of the first messages that meet an SQL condition."""
+        """Yield the text, without pastes, of the first messages that meet an SQL condition."""
         for message, _ in self._rows(condition):
             if self._is_legacy:
                 yield _legacy_prompt(message_text(self._ledger, message))
@@ -53,7 +53,7 @@ class _Opening:
 
 
 def name_session(ledger: Ledger, session: int) -> None:
-    """Title a session by its first prompt that asks for something, or until then by a stand-in."""
+    """Title a session by its first request, or else by a commit subject, a topic or a reply."""
     query = "SELECT name, client FROM sessions WHERE id = ?"
     name, client = ledger.execute(query, (session,)).fetchone()
     is_legacy = client == Client.LEGACY

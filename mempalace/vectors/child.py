@@ -43,6 +43,7 @@ class IndexChild:
 
     @property
     def is_running(self) -> bool:
+        """True if the index's child process has not ended."""
         return self._process.poll() is None
 
     def is_ready(self) -> bool:
@@ -52,7 +53,7 @@ class IndexChild:
         return self.maintenance_kinds is not None
 
     def wait(self) -> list[str]:
-        """Wait for the index to open, and give the kinds of maintenance that it offers."""
+        """Wait until the child has opened the index, and list the maintenance that it offers."""
         if self.maintenance_kinds is None:
             self.maintenance_kinds = list(self._receive(self._timeout))
         return self.maintenance_kinds

@@ -46,16 +46,19 @@ class ChromaIndex(VectorIndex):
         return collection
 
     def upsert(self, ids: Sequence[int], vectors: Vectors) -> None:
+        """Add or replace vectors by id, in batches of the size that Chroma allows."""
         step = self._client.get_max_batch_size()
         for start in range(0, len(ids), step):
             names = [str(each) for each in ids[start : start + step]]
             self._collection.upsert(names, embeddings=vectors[start : start + step])
 
     def nearest(self, vector: Vectors, limit: int) -> list[int]:
+        """Ask Chroma for the ids of the vectors nearest to a query's, the nearest first."""
         found = self._collection.query(vector[None], n_results=limit, include=["distances"])
         return [int(name) for name in found["ids"][0]]
 
     def fetch(self, ids: Sequence[int]) -> dict[int, Vectors]:
+        """Read the vectors with these ids from the Chroma collection."""
         if not ids:
             return {}
         found = self._collection.get([str(each) for each in ids], include=["embeddings"])
@@ -63,11 +66,14 @@ class ChromaIndex(VectorIndex):
         return dict(zip(map(int, found["ids"]), rows, strict=True))
 
     def count(self) -> int:
+        """Count the vectors in the Chroma collection."""
         return int(self._collection.count())
 
     def clear(self) -> None:
+        """Delete the Chroma collection, and create an empty one."""
         self._client.delete_collection(self._name)
         self._collection = self._open_collection()
 
     def close(self) -> None:
+        """Close the Chroma client."""
         self._client.close()

@@ -45,15 +45,15 @@ class VectorIndex(ABC):
 
     @abstractmethod
     def upsert(self, ids: Sequence[int], vectors: Vectors) -> None:
-        """Store a row for each id, in place of any that it had."""
+        """Store a vector for each drawer's id, replacing any vector that the id had."""
 
     @abstractmethod
     def nearest(self, vector: Vectors, limit: int) -> list[int]:
-        """Find up to `limit` ids, nearest first by cosine."""
+        """Find the ids of the vectors nearest to a query's vector by cosine, the nearest first."""
 
     @abstractmethod
     def fetch(self, ids: Sequence[int]) -> dict[int, Vectors]:
-        """Read the stored vectors of those ids that have one, at any scale."""
+        """Read the stored vectors with these ids, skipping unknown ids. They may be rescaled."""
 
     @abstractmethod
     def count(self) -> int:
@@ -68,7 +68,7 @@ class VectorIndex(ABC):
         """Close the index, making all that was stored durable."""
 
     def maintain(self, kind: str) -> None:
-        """Run one of `maintenance_kinds`, by calling the method of that name."""
+        """Run a maintenance task (analyze, compact or reindex), or raise if it is not offered."""
         if kind not in self.maintenance_kinds:
             offered = ", ".join(sorted(self.maintenance_kinds)) or "none"
             raise PalaceError(

@@ -12,7 +12,7 @@ from mempalace.vectors.embedders.base import Vectors
 
 
 def quantize(drawers: Sequence[tuple[int, str]], matrix: Vectors) -> list[Vector]:
-    """Convert vectors to int8 for storage, each with its own scale so that it uses the range."""
+    """Convert vectors to int8 for storage, scaling each so that it fills the int8 range."""
     scales = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / 127
     codes = np.rint(matrix / scales[:, None]).astype(np.int8)
     return [
@@ -51,7 +51,7 @@ class Similarities:
         self.mean = float(cosines.mean()) if self.count else 0.0
 
     def nearest(self, limit: int, among: Sequence[int] | None = None) -> list[int]:
-        """List the drawers closest to the query, closest first, optionally only `among` some."""
+        """List the drawers closest to the query, closest first, from all or from a given set."""
         drawers, cosines = self._drawers, self._cosines
         if among is not None:
             allowed = np.isin(drawers, np.asarray(among, dtype=np.int64))
@@ -82,11 +82,11 @@ class ExactScan:
         self._blocks = {}
 
     def compare(self, ledger: Ledger, space: Space, query: Vectors) -> Similarities:
-        """Compute the query's cosine with every vector of a space."""
+        """Compute the query's cosine with every vector that one model has stored in the ledger."""
         return compare(self.blocks(ledger, space), query)
 
     def blocks(self, ledger: Ledger, space: Space) -> Iterable[Block]:
-        """Return a space's blocks: streamed the first time, and later from the refreshed cache."""
+        """Return a model's stored blocks of vectors, streamed at first and later from a cache."""
         if self._token != space.token or space.revision < self._revision:
             self._token = space.token
             self._revision = 0

@@ -35,7 +35,7 @@ class Coverage:
 
 
 def size_cap(vectors: int, dimension: int) -> int:
-    """Compute the most bytes that an index of so many vectors may take.
+    """Compute the most bytes that an index of a given number of vectors may take on disk.
 
     That is ten times what floats and links should take, twice over for a write-ahead log.
     """
@@ -55,19 +55,19 @@ class IndexFolder:
         self._seal = platform.join(self.path, "seal.json")
 
     def files(self) -> list[str]:
-        """List those of the folder's own files and subfolders that exist."""
+        """List the index's lock files, state files and subfolders that exist on disk."""
         ours = (self.lock, self.request, self.live, self.quarantine, self._state, self._seal)
         return [path for path in ours if os.path.lexists(path)]
 
     def coverage(self) -> Coverage:
-        """Read what the index holds. It counts as empty if that cannot be read."""
+        """Read which backend and vectors the index holds; empty if the state file is unreadable."""
         try:
             return Coverage(**read_json_object(self._state))
         except (ConfigError, TypeError):
             return Coverage()
 
     def record(self, coverage: Coverage) -> None:
-        """Write down what the index holds."""
+        """Write to the state file which backend and vectors the index holds."""
         write_atomically(self._state, encode_json(asdict(coverage)))
 
     def unseal(self) -> None:
@@ -80,14 +80,17 @@ class IndexFolder:
         write_atomically(self._seal, encode_json({"files": self._fingerprint()}))
 
     def is_sealed(self) -> bool:
-        """True if the files are as a clean close left them. If not, Chroma may crash or balloon."""
+        """True if the index's files are unchanged since a clean close, and so safe to open.
+
+        Otherwise Chroma may crash, or its files may grow without bound.
+        """
         try:
             return read_json_object(self._seal) == {"files": self._fingerprint()}
         except (ConfigError, OSError):
             return False
 
     def discard(self, keep_under: int = 0) -> None:
-        """Remove the index's files, or quarantine them if they take under `keep_under` bytes."""
+        """Delete the index's files, or move them to quarantine if they are under a given size."""
         self.record(Coverage())
         self.unseal()
         if keep_under and 0 < size_of(self.live) < keep_under:

@@ -22,7 +22,7 @@ def probe(embedder: Embedder) -> bytes:
 
 
 def are_alike(first: bytes, second: bytes) -> bool:
-    """True if two probe vectors come from the same model."""
+    """True if two embeddings of the fixed test sentence are so close that one model made both."""
     return len(first) == len(second) and bool(
         np.frombuffer(first, dtype="<f4") @ np.frombuffer(second, dtype="<f4") >= _SAME_MODEL
     )
@@ -35,7 +35,7 @@ def baseline(embedder: Embedder) -> float:
 
 
 def check_model(space: Space, embedder: Embedder) -> str | None:
-    """Raise if another model made a space's vectors. Return a warning if its model is unknown."""
+    """Raise if another model made the stored vectors; return a warning if theirs is unknown."""
     space.require_model(embedder.model)
     ours = np.frombuffer(probe(embedder), dtype="<f4")
     if len(ours) != space.dimension or (space.probe and not are_alike(space.probe, ours.tobytes())):

@@ -26,7 +26,7 @@ _READ_BACK = 0.99  # the cosine between a vector and what the index gives back f
 
 
 def backend_for(ledger: Ledger, config: Config) -> str:
-    """Name the backend that the config asks for, at this palace's size."""
+    """Name the vector backend to use; "auto" means Chroma for a large palace, or else exact."""
     if config.backend != "auto":
         return config.backend
     spaces = vectors.spaces(ledger)
@@ -40,7 +40,10 @@ def _can_run_chroma() -> bool:
 
 
 def usable_revision(config: Config, backend: str, space: Space) -> int:
-    """Return the revision up to which the index holds this space; 0 if it holds something else."""
+    """Return the revision of the ledger's vectors that the index is up to date with.
+
+    The result is 0 if the index is of another backend, server or set of vectors.
+    """
     found = IndexFolder(config.palace).coverage()
     is_ours = replace(found, revision=0) == Coverage(backend, _url_hash(config), space.token)
     return found.revision if is_ours and found.revision <= space.revision else 0
@@ -84,7 +87,7 @@ def update(
 
 
 def maintain(ledger: Ledger, config: Config, kinds: tuple[str, ...]) -> None:
-    """Run those kinds of maintenance on the index that its backend offers."""
+    """Run the given maintenance tasks, such as compact, that the vector index's backend offers."""
     backend = backend_for(ledger, config)
     spaces = vectors.spaces(ledger)
     if backend == EXACT or not spaces or not usable_revision(config, backend, spaces[0]):
@@ -106,7 +109,7 @@ def maintain(ledger: Ledger, config: Config, kinds: tuple[str, ...]) -> None:
 
 
 def drop(config: Config) -> bool:
-    """Remove the index and its quarantine. False if its server could not be reached."""
+    """Delete the vector index and any quarantined copy. False if its server was not reached."""
     folder = IndexFolder(config.palace)
     if not os.path.isdir(folder.path):
         return True
@@ -126,12 +129,12 @@ def drop(config: Config) -> bool:
 
 
 def size_limit(ledger: Ledger, space: Space) -> int:
-    """Compute the most bytes that the index of this space may take."""
+    """Compute the most bytes that an index of the ledger's vectors may take on disk."""
     return size_cap(vectors.count(ledger, space.id), space.dimension)
 
 
 def _url_hash(config: Config) -> str:
-    """Hash the server's URL for the index's files, too briefly to check a password against."""
+    """Hash the index server's URL for the state file, too short to reveal a password in it."""
     return config.index_url and digest(os.fsencode(config.index_url), 2).hex()
 
 
@@ -192,7 +195,10 @@ def _add_changed_blocks(
     progress: Progress,
     may_continue: Callable[[], bool],
 ) -> bool:
-    """Store the changed blocks in the index. False if it stopped early, or the space changed."""
+    """Copy the ledger's changed blocks of vectors into the index.
+
+    Returns False if the copying stopped early, or the ledger's vectors changed meanwhile.
+    """
     folder = IndexFolder(config.palace)
     limit = size_limit(ledger, space)
     todo = vectors.changed_blocks(ledger, space.id, coverage.revision)
@@ -212,7 +218,7 @@ def _add_changed_blocks(
 
 
 def _store_block(child: IndexChild, block: Block, dimension: int) -> None:
-    """Store a block in the index and read some back, as Chroma hides a failed disk write."""
+    """Store a block of vectors in the index and read two back, as Chroma hides a failed write."""
     import numpy as np  # slow, and most users of this module store nothing
 
     from mempalace.vectors.exact import decode

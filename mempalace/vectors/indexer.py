@@ -37,7 +37,7 @@ _REEMBED_PATIENCE = 10.0
 
 @dataclass
 class EmbeddingReport:
-    """A report of how many drawers a run embedded. `already_running` says why, if it gave way."""
+    """How many drawers a run embedded. `already_running` says why it left them to another run."""
 
     embedded: int = 0
     unembedded: int = 0
@@ -67,7 +67,7 @@ class Indexer:
         return vectors.count_pending(self._ledger, self._config.embed_everything)
 
     def run(self, seconds: float = float("inf")) -> None:
-        """Take the palace lock, without waiting, and embed what is pending for up to `seconds`."""
+        """Embed waiting drawers within a time limit; raise if the palace lock is taken."""
         deadline = time.monotonic() + seconds
         with mine_palace_lock(self._config.palace):
             self.drain(deadline)
@@ -80,7 +80,10 @@ class Indexer:
                 return
 
     def start_over(self) -> None:
-        """Begin a vector space for the configured model, unless one is begun. Needs the lock."""
+        """Add an empty set of vectors for the configured model, unless one is already being filled.
+
+        The caller holds the palace lock.
+        """
         from mempalace.vectors import identity
 
         probe = identity.probe(self._load_model())
@@ -93,7 +96,10 @@ class Indexer:
                 )
 
     def drain(self, deadline: float = float("inf")) -> None:
-        """Embed pending drawers until none is left or the deadline passes. Needs the lock."""
+        """Embed waiting drawers until none is left or the deadline passes.
+
+        Without a deadline, the vector index is then updated too. The caller holds the palace lock.
+        """
         ledger = self._ledger
         self._check_model()
         if total := self.pending:
@@ -120,10 +126,10 @@ class Indexer:
             index_maintenance.update(ledger, self._config, self._progress, self._may_continue)
 
     def _embed(self, texts: list[str]) -> Vectors:
-        """Embed texts, in a thread of low priority if nobody waits.
+        """Embed texts, in a thread of low priority if this is an unattended run.
 
-        The whole process is not lowered, since a busy machine would then starve it while it has
-        the write lock, and it could not raise its priority again.
+        The whole process is not lowered, since a busy machine would then starve it while it has the
+        write lock, and it could not raise its priority again.
         """
         if not self._config.is_unattended:
             return self._load_model().embed_drawers(texts)
@@ -137,7 +143,10 @@ class Indexer:
         return not is_exclusive_requested(self._config.palace)
 
     def _check_model(self) -> None:
-        """Refuse another model than the palace's. Going back to the old one cancels a `reembed`."""
+        """Raise if the configured embedding model is not the one that the palace's vectors use.
+
+        Configuring the old model again during a `reembed` cancels the `reembed`.
+        """
         found = vectors.spaces(self._ledger)
         model = self._config.model
         if len(found) > 1 and found[0].model == model and found[1].model != model:
@@ -147,7 +156,7 @@ class Indexer:
             found[-1].require_model(model)
 
     def _prepare_space(self) -> Space:
-        """Return the vector space to fill, creating it if need be and checking its model."""
+        """Return the set of vectors to add to, creating it if need be and checking its model."""
         from mempalace.vectors import identity
 
         if not vectors.spaces(self._ledger):
@@ -169,9 +178,9 @@ class Indexer:
 
 
 def reembed(config: Config, progress: Progress, remember_model: bool) -> int:
-    """Embed every drawer again into a new space.
+    """Embed every drawer again with the configured model, and return how many were embedded.
 
-    The old one answers searches until that is done.
+    The old vectors answer searches until that is done.
     """
     with open_for_writing(config) as ledger:
         indexer = Indexer(ledger, config, progress, foreground=True)
@@ -191,10 +200,7 @@ def reembed(config: Config, progress: Progress, remember_model: bool) -> int:
 def embed_pending(
     ledger: Ledger, config: Config, report: EmbeddingReport, progress: Progress, wanted: bool = True
 ) -> None:
-    """Embed the waiting drawers, if `wanted`, and fill in the report.
-
-    A missing model only warns.
-    """
+    """Embed the waiting drawers if asked to, and report the counts. A missing model only warns."""
     indexer = Indexer(ledger, config, progress, foreground=True)
     try:
         if wanted:

@@ -40,7 +40,10 @@ class IndexedSimilarities:
         ).mean
 
     def nearest(self, limit: int, among: Sequence[int] | None = None) -> list[int]:
-        """List the drawers closest to the query. With `among`, or if the index fails, it scans."""
+        """List the drawers closest to the query, by the approximate index.
+
+        An exact scan answers if the drawers to choose `among` are given, or if the index fails.
+        """
         if among is not None:
             return self._scan(among).nearest(limit, among)
         try:
@@ -73,7 +76,7 @@ class IndexLookup:
         self._ended = 0.0
 
     def compare(self, ledger: Ledger, space: Space, query: Vectors) -> IndexedSimilarities | None:
-        """Compare a query through the index; None if that is starting, busy, stale or broken."""
+        """Compare a query with the drawers by the index; None if it is not ready or not usable."""
         backend = index_maintenance.backend_for(ledger, self._config)
         revision = 0
         if backend != index_maintenance.EXACT:
@@ -90,6 +93,7 @@ class IndexLookup:
         return None
 
     def close(self) -> None:
+        """Stop the index's child process, and note the time so that no other starts at once."""
         if self._child:
             self._child.close()
         self._child = None

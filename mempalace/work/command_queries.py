@@ -19,7 +19,7 @@ _CALL = "c.message, m.timestamp, c.action, c.shape, c.outcome, c.result, c.name,
 
 
 class Lookback(NamedTuple):
-    """The past that a query looks through: one wing or None for all, up to a time."""
+    """The limits of a query: whose text it sees, its wing (None for all) and its latest time."""
 
     scope: Scope
     wing: int | None
@@ -136,7 +136,7 @@ def recent_commands(
 def commands_with(
     ledger: Ledger, words: Iterable[Iterable[str]], lookback: Lookback, limit: int
 ) -> Iterator[LocatedCall]:
-    """Yield each wing's latest finished commands whose input has one word of each group."""
+    """Yield each wing's latest finished shell commands that have a word from every word group."""
     query = f"""SELECT d.wing, (SELECT folder FROM sessions WHERE id = d.session), {_CALL}
                 FROM {_matching(lookback.scope)} CROSS JOIN calls c ON c.message = m.id
                 WHERE c.action = 'run' AND c.outcome IN ('passed', 'failed')
@@ -169,7 +169,7 @@ def mentions(
 
 
 def sequel(ledger: Ledger, message: int, lookback: Lookback, limit: int) -> Sequel:
-    """Read the calls and speech that followed a message.
+    """Read the tool calls, prompts and replies that followed a message in its session.
 
     If several sessions share the message, the one that went on longest is read. A subagent's edits
     and commands stand in the place of the call that started it.
@@ -201,7 +201,7 @@ def commit_subjects(ledger: Ledger, call: int) -> list[str]:
 def _events(
     ledger: Ledger, thread: int, entry: int, lookback: Lookback, limit: int
 ) -> Iterator[StoredCall | Speech]:
-    """Yield the calls and speech after an entry of a thread, with its subagents' calls in place."""
+    """Yield a conversation's calls, prompts and replies after an entry, with subagents' calls."""
     query = f"""SELECT m.role, m.id, {_CALL} FROM entries e JOIN messages m ON m.id = e.message
                 LEFT JOIN calls c ON c.message = m.id
                 WHERE e.thread = ? AND e.id > ? AND {lookback.scope.entry()} AND m.timestamp < ?
@@ -229,14 +229,14 @@ def stored_call(ledger: Ledger, message: int) -> StoredCall:
 
 
 def calls_among(ledger: Ledger, messages: Collection[int], action: Action) -> list[StoredCall]:
-    """Read those of these messages that are tool calls with this action."""
+    """Read the tool calls with the given action, such as run or edit, among the messages."""
     query = f"""SELECT {_CALL} FROM calls c CROSS JOIN messages m ON m.id = c.message
                 WHERE c.message {IN_LIST} AND c.action = ?"""
     return [StoredCall(ledger, *row) for row in ledger.execute(query, (id_list(messages), action))]
 
 
 def _matching(scope: Scope) -> str:
-    """Build the join of the latest drawers `d` that match `:words` with their messages `m`."""
+    """Build SQL that joins the latest drawers matching a keyword query with their messages."""
     return f"""(SELECT d.id, d.wing, d.session, d.anchor FROM keywords
                 CROSS JOIN drawers d ON d.id = keywords.rowid
                 WHERE keywords MATCH CAST(:words AS TEXT) AND d.wing = coalesce(:wing, d.wing)
@@ -246,12 +246,12 @@ def _matching(scope: Scope) -> str:
 
 
 def _bounds(lookback: Lookback) -> dict[str, object]:
-    """Give a lookback's wing and time as named parameters."""
+    """Return a query's wing and latest time as named SQL parameters."""
     return {"wing": lookback.wing, "before": lookback.before}
 
 
 def _keyword_query(groups: Iterable[Iterable[str]]) -> bytes:
-    """Build a full-text query that needs all of the groups, and any one phrase of each.
+    """Build a full-text query that requires at least one phrase from each group of phrases.
 
     Phrases are quoted, so that no word is taken for syntax.
     """

@@ -33,7 +33,7 @@ def known_commands(ledger: Ledger, wing: int) -> list[KnownCommand]:
 
 
 def refresh(ledger: Ledger) -> None:
-    """Find and cache the commands of each wing whose sessions have changed since the last time."""
+    """Update the cached test, lint and build commands of each wing whose sessions have changed."""
     stale = f"""SELECT id FROM wings w
                 WHERE {_SUM_OF_ENDS} IS NOT (SELECT ended FROM wing_commands WHERE wing = w.id)"""
     store = f"REPLACE INTO wing_commands SELECT id, {_SUM_OF_ENDS}, ? FROM wings w WHERE id = ?"
@@ -43,7 +43,7 @@ def refresh(ledger: Ledger) -> None:
 
 
 def _find_commands(ledger: Ledger, wing: int) -> list[KnownCommand]:
-    """Work out a wing's commands from its latest sessions, without the cache."""
+    """Find a wing's usual test, lint and build commands in its latest sessions, uncached."""
     # Imported late, so that a session's start that finds the cache loads none of the judging code.
     from mempalace.work.command_queries import Lookback
     from mempalace.work.working_commands import working_commands

@@ -38,7 +38,7 @@ def last_test(ledger: Ledger, session: int, scope: Scope, after: int = 0) -> Jud
 
 
 def _judge_tests(ledger: Ledger, call: command_queries.StoredCall) -> JudgedTest | None:
-    """Sum up the steps of a call that ran tests. Returns None if it has none."""
+    """Return the command and outcome of the tests that a shell call ran, or None if it ran none."""
     runs = runs_of(call.command, call.outcome, call.output())
     if not (tests := [run for run in runs if run.purpose == Purpose.TEST]):
         return None

@@ -32,7 +32,7 @@ def log(
 
 
 def _paths(ledger: Ledger, wing: str) -> ProjectPaths:
-    """Build the `ProjectPaths` of the wing with this name."""
+    """Build the converter from file paths to project-relative names, for the named wing."""
     return ProjectPaths(ledger, wings.find_current(ledger, wing))
 
 

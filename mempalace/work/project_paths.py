@@ -51,7 +51,7 @@ class ProjectPaths:
         return re.sub(f"^{_WORKTREE}", "", path[len(top) + 1 :])
 
     def named(self, files: list[EditedFile], folder: str) -> list[EditedFile]:
-        """Give edited files their names in the project, and list each once, the project's first."""
+        """List edited files once each by their project-relative names, with outside files last."""
         found: dict[str, EditedFile] = {}
         for file in files:
             if (name := self.name(file.path, folder)) and file.time >= found.get(name, file).time:

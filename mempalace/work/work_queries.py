@@ -90,7 +90,7 @@ def pull_requests(ledger: Ledger, session: int, scope: Scope) -> list[PullReques
 
 
 def tasks(ledger: Ledger, session: int, scope: Scope) -> list[StoredTask]:
-    """Replay the changes to the main thread's task list, and return the list as it was left."""
+    """Rebuild the main agent's task list as a session left it, by replaying the stored changes."""
     query = f"""SELECT k.number, k.key, k.subject, k.status, m.timestamp, d.name
                 FROM {_ENTRIES} CROSS JOIN task_changes k ON k.call = e.message
                 {_join_message(scope)} CROSS JOIN calls c ON c.message = m.id {_FIRST_DRAWER}
@@ -153,7 +153,7 @@ def project_folders(ledger: Ledger, wing: int) -> tuple[list[str], list[str]]:
 
 
 def _join_message(scope: Scope) -> str:
-    """Build the join from an entry `e` to its message `m`, if that is visible."""
+    """Build SQL that joins a session's entry `e` to its message `m`, if the scope shows that."""
     return f"CROSS JOIN messages m ON m.id = e.message AND {scope.message()}"
 
 

@@ -40,7 +40,7 @@ class WorkState:
 def find_work_state(
     ledger: Ledger, session: int, scope: Scope, paths: ProjectPaths | None = None
 ) -> WorkState:
-    """Find where a session left its work. `paths` are its wing's, if they are at hand."""
+    """Find a session's branch, commits, pull requests, edited files and unfinished work."""
     wing, _, branch = lookup.session_place(ledger, session)
     paths = paths or ProjectPaths(ledger, wing)
     found = WorkState(branch)
@@ -52,7 +52,7 @@ def find_work_state(
 def _fill_in(
     found: WorkState, ledger: Ledger, session: int, scope: Scope, paths: ProjectPaths
 ) -> None:
-    """Read a session's commits, pull requests, files, branch and unfinished work into `found`."""
+    """Fill a WorkState with a session's commits, pull requests, files, branch and open work."""
     wing, folder, branch = lookup.session_place(ledger, session)
     found.commits = work_queries.commits(ledger, session, scope)
     found.pull_requests = work_queries.pull_requests(ledger, session, scope)

@@ -68,25 +68,25 @@ class _Call:
         return argument(self.stored.arguments, "description")
 
     def outcome(self, run: Run) -> str:
-        """Return the outcome of one of the call's runs, judging all of them the first time."""
+        """Return whether a step of this shell call passed, reading the output on first use."""
         if not self._is_judged:
             judge_runs(self._steps, self.stored.outcome, self.stored.output())
             self._is_judged = True
         return run.outcome
 
     def relative_folder(self, run: Run) -> str:
-        """Return the folder that a `cd` had led to before a run, relative to the session's."""
+        """Return the folder that a step ran in after a `cd`, relative to the session's folder."""
         if run.step.folder in (self.folder, "."):
             return ""
         return run.step.folder.removeprefix(f"{self.folder}/" if self.folder else "")
 
     def outside_folder(self, run: Run) -> str:
-        """Return the folder of a run that took place outside the project, or an empty string."""
+        """Return a step's folder if that is outside the project, or else an empty string."""
         folder = self.relative_folder(run)
         return folder if folder.startswith(("/", "..", "~", "$")) else ""
 
     def form(self, run: Run) -> str:
-        """Write a run as one would type it, with its `cd`, and with long arguments left out."""
+        """Format a step as a command to type, with its `cd`, and with long arguments left out."""
         text = " ".join(
             '"…"' if "\n" in word or len(word) > _LONGEST_ARGUMENT else word
             for word in run.step.words
@@ -105,6 +105,7 @@ class _Use(NamedTuple):
 
     @property
     def has_passed(self) -> bool:
+        """True if this run of the command passed."""
         return self.call.outcome(self.run) == PASSED
 
 
@@ -117,15 +118,16 @@ class _Family(NamedTuple):
 
 
 def wanted_words(query: str) -> list[str]:
-    """Split a query into words without its stop words. If it has no others, the last one stays."""
+    """Split a query into words and drop stop words, but keep the last if all are stop words."""
     words = re.findall(r"[^\W_]+", query.lower().replace("type check", "typecheck"))
     return [word for word in words if word not in _STOP_WORDS.split()] or words[-1:]
 
 
 def how(ledger: Ledger, lookback: Lookback, words: list[str]) -> list[CommandSummary]:
-    """Find the commands that have passed and match these words.
+    """Find the shell commands that have passed and that match a query's words.
 
-    Those that have the words come before those described with them, and then the most used lead.
+    Matches in a command's name rank above those in its arguments or description, and then the most
+    used command leads.
     """
     stems = list(map(_stem, words))
     groups = [
@@ -177,9 +179,9 @@ def working_commands(ledger: Ledger, lookback: Lookback) -> list[CommandSummary]
 
 
 def _up_to_second_pass(uses: list[_Use]) -> list[_Use]:
-    """Return a command's usual runs up to the second that passed, or none if two are not found.
+    """Collect a command's runs, broadest first, until two have passed; empty if two have not.
 
-    Runs of a single file or test do not count.
+    Only a few runs are read, and runs of a single file or test do not count.
     """
     usual = [form for form in _group_by_form(uses) if _breadth(form) != Breadth.FILES]
     read = []
@@ -191,7 +193,7 @@ def _up_to_second_pass(uses: list[_Use]) -> list[_Use]:
 
 
 def _group_by_form(uses: list[_Use]) -> list[list[_Use]]:
-    """Group the runs that were typed alike: the broadest form first, and then the most used."""
+    """Group a command's runs by their exact text, ordered by widest coverage and then most use."""
     forms: dict[str, list[_Use]] = {}
     for use in uses:
         forms.setdefault(use.call.form(use.run), []).append(use)
@@ -199,12 +201,12 @@ def _group_by_form(uses: list[_Use]) -> list[list[_Use]]:
 
 
 def _breadth(form: list[_Use]) -> Breadth:
-    """Tell how much of the project these runs cover, which were all typed alike."""
+    """Return whether identical runs of a command cover files, folders or the whole project."""
     return Arguments(form[0].run).breadth
 
 
 def _summarise(ledger: Ledger, uses: list[_Use], wing: int) -> CommandSummary | None:
-    """Sum up a command's runs under its usual form. Returns None if it has never passed."""
+    """Summarise a command's runs as its usual text and its counts; None if it never passed."""
     if not (passes := [use for use in uses if use.has_passed]):
         return None
     with SkippedOnError(f"the command in row {uses[0].call.stored.id}"):
@@ -223,7 +225,7 @@ def _summarise(ledger: Ledger, uses: list[_Use], wing: int) -> CommandSummary | 
 
 
 def _matching_runs(call: _Call, stems: list[str]) -> dict[Run, _Match]:
-    """Find a call's runs that match the stems, by name, else by arguments, else by description.
+    """Find a shell call's steps that match a query by name, else arguments, else description.
 
     A description applies to a call's only step, or else to its steps of no known purpose.
     """
@@ -240,10 +242,10 @@ def _matching_runs(call: _Call, stems: list[str]) -> dict[Run, _Match]:
 
 
 def _has_stems(run: Run, stems: list[str], match: _Match, description: str) -> bool:
-    """True if each stem is in a run's name, purpose or description, or else in its arguments.
+    """True if each word stem of a query is in a step's name, purpose, description or arguments.
 
-    Arguments do not count for `_Match.NAME`, nor for a word that names a purpose:
-    `git add a_test.go` is no way to test.
+    Arguments do not count for `_Match.NAME`, nor for a word that names a purpose: `git add
+    a_test.go` is no way to test.
     """
     named = _stems(f"{run.name} {description}")
     missing = [s for s in stems if s not in named and _PURPOSE_WORDS.get(s) != run.purpose]

@@ -46,7 +46,10 @@ class ModelClient:
         return printable(name)[:100] or "the model"
 
     def is_ready(self) -> bool:
-        """True if the server can answer. /health goes first: llama.cpp lists a loading model."""
+        """True if the model's server is ready to answer.
+
+        `/health` is asked before `/models`, since llama.cpp lists a model that is still loading.
+        """
         with suppress(LanguageModelError):
             health, _ = self._send("/health", None, _PROBE_TIMEOUT)
             if health == HTTPStatus.NOT_FOUND:
@@ -55,7 +58,7 @@ class ModelClient:
         return False
 
     def ask(self, instructions: str, prompt: str, schema: Record, tokens: int) -> str:
-        """Send a prompt and return the reply's text. A server that refuses schemas gets none."""
+        """Send a prompt and return the reply, retrying without the JSON schema if it is refused."""
         self._model = self._model or self._first_model()
         messages = [
             {"role": "system", "content": instructions},

@@ -27,6 +27,7 @@ class OnDemandModel(AbstractContextManager["OnDemandModel"]):
 
     @property
     def name(self) -> str:
+        """The language model's name, for display."""
         return self._client.name
 
     def __exit__(self, *_: object) -> None:
@@ -34,7 +35,10 @@ class OnDemandModel(AbstractContextManager["OnDemandModel"]):
             self._server.stop()
 
     def ask(self, instructions: str, prompt: str, schema: Record, tokens: int) -> str:
-        """Ask the model. A dead server is restarted once, and repeated failures end all asking."""
+        """Send a prompt to the model and return its reply, starting the server if need be.
+
+        A dead server is restarted once. After three failures in a row, every call raises at once.
+        """
         if len(self._failures) >= _MOST_FAILURES:
             raise self._failures[-1]
         if self._server and self._was_started is None:

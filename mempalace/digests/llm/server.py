@@ -90,6 +90,7 @@ class ModelServer:
         return self._stop_processes()
 
     def restart(self) -> None:
+        """Check the settings, then stop the language model's server and start it again."""
         settings.load(self._config)  # so that faulty settings do not stop a running server
         self.stop()
         self.start()
@@ -183,7 +184,7 @@ class ModelServer:
         return was_running
 
     def _main_process(self) -> psutil.Process | None:
-        """Find the live process that we started, by its start time or by its mark.
+        """Find the server process that we started, by its start time or its environment's token.
 
         Either may fail: setting the clock moves the time, and a server may overwrite its
         environment.
@@ -196,7 +197,7 @@ class ModelServer:
         return None
 
     def _all_processes(self) -> set[psutil.Process]:
-        """Find the server's process, its descendants, and any other process with its mark."""
+        """Find the server's process, its descendants, and others that inherited its token."""
         family: set[psutil.Process] = set()
         with suppress(psutil.Error):
             if leader := self._main_process():

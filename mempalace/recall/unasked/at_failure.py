@@ -19,7 +19,7 @@ _MOST_ATTEMPTS = 3
 
 
 def earlier_attempts(state: RecallState, output: str) -> list[Item]:
-    """List the best earlier fixes for a failure, and one that did not help if there is any."""
+    """List the best earlier attempts to fix a failure, including one that did not help, if any."""
     tried = same_failure(state.ledger, Lookback(OWN, state.wing, state.now), output)
     if any(each.drawer in state.usage.given for each in tried):
         return []

@@ -67,7 +67,7 @@ _TASK = _Threshold(keyword_confidence=0.7, model_confidence=0.9, share=0.45, cos
 
 
 def helpful_passages(state: RecallState, prompt: str, index: MeaningIndex | None) -> list[Item]:
-    """Find up to three earlier passages for a prompt; by keyword alone without `index`."""
+    """Find up to three earlier passages that help with a prompt, by keyword and any vectors."""
     if not (subject := search_text_of(prompt)):
         return []
     ledger = state.ledger
@@ -91,7 +91,7 @@ def helpful_passages(state: RecallState, prompt: str, index: MeaningIndex | None
 
 
 def _corrected_query(state: RecallState, subject: str, where: Where) -> Query:
-    """Parse a prompt's subject as a query, with its spelling corrected."""
+    """Parse the text taken from a prompt as a search query, with its spelling corrected."""
     query = parse(subject, with_dates=False)
     right = corrections(state.ledger, query, where, partial(knows_word, state.config))
     return parse(apply_corrections(subject, right), with_dates=False) if right else query
@@ -100,7 +100,10 @@ def _corrected_query(state: RecallState, subject: str, where: Where) -> Query:
 def _hits_worth_quoting(
     state: RecallState, ranked: list[Ranked], threshold: _Threshold
 ) -> Iterator[Ranked]:
-    """Yield the good hits, stopping at one that the agent has, since those below it add little."""
+    """Yield the search hits that are good enough to recall, the best first.
+
+    A hit that is excluded or that the agent already has ends the list, as lower hits add little.
+    """
     if not any(map(threshold.is_met, ranked[: len(_LENGTHS)])):
         return
     for hit in ranked:
@@ -114,7 +117,7 @@ def _hits_worth_quoting(
 def _passage_item(
     state: RecallState, hit: Ranked, keywords: KeywordSearch, room: int
 ) -> Item | None:
-    """Quote a hit in about `room` characters; None if it has nothing but a user's question."""
+    """Format a search hit as a dated quotation; None if it has no more than a user's question."""
     ledger, row = state.ledger, hit.row
     drawer, said = _quotable_speech(state, hit)
     if not said or (list(said) == [Role.USER] and said[Role.USER].endswith("?")):

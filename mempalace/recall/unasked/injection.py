@@ -54,15 +54,15 @@ def find_items(
     now: int,
     index: MeaningIndex | None = None,
 ) -> list[Item]:
-    """Find the items worth recalling for a trigger, without recording anything."""
+    """Find the lines worth recalling for a hook's event, without recording anything."""
     state = recall_state(ledger, config, trigger, now)
     return items_for(state, trigger, index) if state else []
 
 
 def inject(ledger: Ledger, trigger: RecallTrigger, items: list[Item], now: int) -> InjectedContext:
-    """Frame the items that are new and fit the budget, and record that they were injected.
+    """Build a hook's output from the new lines that fit the budget, and record them as given.
 
-    Hooks of one turn run side by side, so the usage is read again under the write lock.
+    Hooks of one turn run side by side, so what was already given is read under the write lock.
     """
     ledger.relax_durability()
     with ledger.writing():
@@ -78,7 +78,7 @@ def inject(ledger: Ledger, trigger: RecallTrigger, items: list[Item], now: int) 
 def recall_state(
     ledger: Ledger, config: Config, trigger: RecallTrigger, now: int, wing: int = 0
 ) -> RecallState | None:
-    """Work out a trigger's wing, session and usage; None if nothing may be recalled for it."""
+    """Look up a hook event's wing, session and earlier recalls; None if nothing may be recalled."""
     usage = recalls.ContextUsage(ledger, trigger.session, trigger.subagent)
     if usage.spent > BETWEEN_COMPACTIONS - _LEAST_ROOM or _file_key(trigger) in usage.given:
         return None
@@ -94,7 +94,7 @@ def recall_state(
 
 
 def items_for(state: RecallState, trigger: RecallTrigger, index: MeaningIndex | None) -> list[Item]:
-    """Find the items for a trigger's moment: passages, earlier fixes, rules or notes on a file."""
+    """Find the lines to recall for a kind of event: passages, past fixes, rules or file notes."""
     if trigger.moment == Moment.PROMPT:
         from mempalace.recall.unasked.at_prompt import helpful_passages
 
@@ -114,7 +114,7 @@ def items_for(state: RecallState, trigger: RecallTrigger, index: MeaningIndex | 
 def frame_items(
     trigger: RecallTrigger, items: list[Item], usage: recalls.ContextUsage
 ) -> InjectedContext:
-    """Build the context and notice from the items that are new to the agent and fit the budget."""
+    """Build the agent's context and the user's notice from the new lines that fit the budget."""
     heading, noun = _WORDING[trigger.moment]
     name = os.path.basename(trigger.text)[:80] if trigger.moment == Moment.READ else ""
     page = Page(min(FOR_ONE_EVENT, BETWEEN_COMPACTIONS - usage.spent), _FRAME)
@@ -146,5 +146,8 @@ def _notes_on_file(state: RecallState, path: str) -> list[Item]:
 
 
 def _file_key(trigger: RecallTrigger) -> str:
-    """Hash a read file's path, so it is recalled only once. The path itself may hold a secret."""
+    """Hash the path of a file that was read, as a key so that its notes are recalled only once.
+
+    The path itself may hold a secret. The key is empty for any other event.
+    """
     return f"file-{crc32(raw(trigger.text)):x}" if trigger.moment == Moment.READ else ""

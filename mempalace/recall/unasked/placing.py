@@ -29,7 +29,7 @@ class PlacedRecall(NamedTuple):
 def recalls_between(
     ledger: Ledger, session: int, in_session: list[Thread], thread: Thread, first: int, last: int
 ) -> list[tuple[int, PlacedRecall]]:
-    """List the recalls between two entries of a thread, each with the entry that it follows."""
+    """List what hooks recalled in a range of a conversation, each with the message it follows."""
     by_agent = {each.agent: each for each in in_session}
     own = [
         row
@@ -47,7 +47,7 @@ def recalls_between(
 
 
 def _triggering_entry(outline: Sequence[tuple[int, int, str]], moment: str, time: int) -> int:
-    """Find the entry that triggered a recall, or failing that the last one written by then."""
+    """Find the prompt or tool call that caused a recall, or else the last message before it."""
     times = [written for _, written, _ in outline]
     place = next((n for n in reversed(range(len(times))) if times[n] <= time), 0)
     latest, _, _ = outline[place]

@@ -22,12 +22,12 @@ _GREETING_PATIENCE = 0.05
 
 
 def socket_folder(config: Config) -> str:
-    """Return the folder that holds the servers' sockets."""
+    """Return the folder with the sockets on which MCP servers answer prompt hooks."""
     return platform.join(config.home, "servers")
 
 
 def socket_name(config: Config, process: int | str = "") -> str:
-    """Name a process's socket for this palace. Without a process, give the prefix of all such."""
+    """Return the name of a server process's socket for this palace, or the names' common prefix."""
     return f"{crc32(os.fsencode(platform.realpath(config.palace))):08x}-{process}"
 
 

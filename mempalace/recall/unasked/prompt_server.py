@@ -63,7 +63,10 @@ def _is_running(process: str) -> bool:
 
 
 def _serve(listener: socket.socket, config: Config, index: MeaningIndex) -> None:
-    """Load the model, and then answer hooks. Until then a hook is refused and need not wait."""
+    """Load the embedding model, and then answer prompt hooks on the socket until it is closed.
+
+    While the model loads, a hook's connection is refused, so that the hook need not wait.
+    """
     while not _warm_up(config, index):
         time.sleep(_RETRY)
     with suppress(OSError):  # closed, as the process ends

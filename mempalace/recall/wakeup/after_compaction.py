@@ -66,7 +66,10 @@ def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) 
 
 
 def _add_prompts(page: Page, prompts: list[wakeup_queries.Prompt], space: int) -> None:
-    """Add the prompts that fit to a page: the latest and first, then rules, then recent ones."""
+    """Add a section with as many of the user's prompts as fit to the text after a compaction.
+
+    The first and last prompts are preferred, then those that state rules, then recent ones.
+    """
     space -= _HEADING_ROOM
     prompts = [each for each in prompts if " " in each.text or not each.text.startswith("/")]
     prompts = [each._replace(text=_without_long_paste(each.text)) for each in prompts]
@@ -76,6 +79,7 @@ def _add_prompts(page: Page, prompts: list[wakeup_queries.Prompt], space: int) -
         items = [item if size(item) <= longest else clipped(item, longest) for item in items]
 
     def priority(number: int) -> tuple[bool, bool, int]:
+        """Return a sort key that favours the first and last prompt, then rules, then recency."""
         start = prompts[number].text[:400]
         may_be_rule = any(word in start.lower() for word in _RULE_WORDS)
         is_rule = may_be_rule and is_instruction(start)
@@ -93,7 +97,7 @@ def _add_prompts(page: Page, prompts: list[wakeup_queries.Prompt], space: int) -
 
 
 def _without_long_paste(prompt: str) -> str:
-    """Replace an unmarked paste in a long prompt with a placeholder. Its drawer still has it."""
+    """Shorten a long prompt with a pasted error to its typed sentences and "[pasted text]"."""
     if len(prompt) < _LONG_PROMPT or not prose.pasted_error(prompt):
         return prompt
     own = " ".join(prompt[start:stop] for start, stop in prose.typed_sentences(prompt))
@@ -101,7 +105,7 @@ def _without_long_paste(prompt: str) -> str:
 
 
 def _command_items(ledger: Ledger, session: int) -> list[str]:
-    """List a session's latest commands with their outcomes, but not those that only look around."""
+    """List a session's latest shell commands with their outcomes, except trivial ones like `ls`."""
     lines: dict[str, str] = {}
     for drawer, whole, outcome, result in wakeup_queries.commands(ledger, session, OWN, _COMMANDS):
         # The shell parser is slow to import, and a session may have run no command.

@@ -92,7 +92,10 @@ class Briefing:
 
 
 def _wing_sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[Section]:
-    """Gather every section of a wing's wake-up. `own` is the starting session's row, or 0."""
+    """Gather the sections of a wing's wake-up: work, rules, notes, facts, commands and sessions.
+
+    `own` is the starting session's row, or 0.
+    """
     now = clock.now() + _CLOCK_SLACK
     scope = Scope(teammates=config.wake_up_shared)
     sessions = wakeup_queries.latest_sessions(ledger, wing, own, scope, now, 2 * _SESSIONS)
@@ -132,7 +135,7 @@ def _wing_sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[
 
 
 def _without_known_lines(ledger: Ledger, section: Section, session: int) -> Section:
-    """Drop the lines that a resumed session has in its own turns, back to its last compaction."""
+    """Drop the wake-up lines that quote a resumed session's own text since its last compaction."""
     since = recalls.last_compaction(ledger, session)
     lines = [
         line
@@ -145,9 +148,9 @@ def _without_known_lines(ledger: Ledger, section: Section, session: int) -> Sect
 def _latest_work(
     ledger: Ledger, wing: int, sessions: list[PastSession], scope: Scope
 ) -> tuple[list[Section], list[PastSession]]:
-    """Describe the last session and, if it only talked, the latest one that changed something.
+    """Build wake-up sections for the last session and, if it only talked, the last that worked.
 
-    Returns their sections, and the sessions that those cover.
+    Returns the sections, and the sessions that they cover.
     """
     found, told = [], []
     name = clipped(wings.wing_name(ledger, wing), 60)
@@ -176,7 +179,7 @@ def _latest_work(
 
 
 def _room_section(ledger: Ledger, wing: int, room: str, scope: Scope) -> Section:
-    """Build a room's section from the weightiest whole sentence of each of its latest drawers."""
+    """Build a room's wake-up section from the most important sentence of each recent drawer."""
     best: dict[str, Line] = {}
     weights: dict[str, int] = {}
     for drawer, time, client, role, text, is_cut in wakeup_queries.room_texts(

@@ -17,8 +17,8 @@ _FRAME = (
 # The client adds tags with every release, but nearly all have a compound name, as HTML's have not.
 _OWN_NAMES = rf"{FRAME_TAG}|system[-_]reminder|antml:"
 _CLIENT_NAMES = (
-    r"(?!\w+_t>)[a-z]\w*+(?:[-:]\w++)++|(?!\w+_t>)[a-z][a-z0-9]*+_\w++|assistant|channel|context|env|"
-    r"error|functions?|human|instructions?|invoke|output|parameter|result|system|thinking|user"
+    r"(?!\w+_t>)[a-z]\w*+(?:[-:]\w++)++|(?!\w+_t>)[a-z][a-z0-9]*+_\w++|assistant|channel|context|"
+    r"env|error|functions?|human|instructions?|invoke|output|parameter|result|system|thinking|user"
 )
 _TAG_START = (
     rf"(?i)<(?=\s*+/?\s*+(?:{_OWN_NAMES})|\s*+/\s*+(?:{_CLIENT_NAMES})\b"
@@ -28,7 +28,7 @@ _INVISIBLE = r"[\u00ad\u200b\u2060\ufeff\U000e0000-\U000e001f]|(?<=[ -~])[\u200c
 
 
 def size(text: str) -> int:
-    """Measure a text's length as the client counts it, in UTF-16 units."""
+    """Measure a text's length in UTF-16 units, as Claude Code counts it."""
     return len(text) if text.isascii() else len(text.encode("utf-16-le", "replace")) // 2
 
 
@@ -38,14 +38,17 @@ def day(timestamp: int) -> str:
 
 
 def escaped(text: str) -> str:
-    """Escape stored text, so that it can neither open nor close our frame or a client's tag."""
+    """Escape tags such as `<system-reminder>` in stored text, and remove invisible characters.
+
+    Quoted text can then neither end the wrapper around recalled text nor pass for an agent's tag.
+    """
     if not text.replace("\n", "").replace("\t", "").isprintable():
         text = re.sub(_INVISIBLE, "", printable(text))
     return re.sub(_TAG_START, "&lt;", text) if "<" in text else text
 
 
 def clipped(text: str, space: int) -> str:
-    """Escape a text and put it on one line of at most `space` characters, cut at a word."""
+    """Escape a text's agent tags, put it on one line, and cut it at a word to a maximum length."""
     line = " ".join(escaped(text[: 4 * space]).split())
     if len(line) <= space and len(text) <= 4 * space:
         return line
@@ -54,7 +57,7 @@ def clipped(text: str, space: int) -> str:
 
 
 def items_within(items: list[str], space: int) -> list[str]:
-    """Keep items from the start for as long as they fit in `space`, each on its own line."""
+    """Return the leading list items that fit in a number of characters, at one item a line."""
     for count, item in enumerate(items):
         space -= size(item) + 1
         if space < 0:
@@ -96,9 +99,9 @@ class Page:
         self._lines: list[str] = []
 
     def add(self, heading: str, items: list[str], most: int = MOST_CHARS) -> list[int]:
-        """Add a section with the items that fit, if any do, and return their positions in `items`.
+        """Add a heading and the items that fit the budget, and return those items' positions.
 
-        Everything is escaped here, so that no field can be missed.
+        Nothing is added if no item fits. Tags are escaped here, so that no field can be missed.
         """
         heading = escaped(heading)
         most = min(most, self.space)
@@ -114,5 +117,5 @@ class Page:
         return list(kept)
 
     def text(self) -> str:
-        """Return the whole page in its frame, or an empty string if nothing was added."""
+        """Return the added sections inside a notice that they are history, or "" if none."""
         return "\n".join([self._opening, *self._lines, FRAME_END]) if self._lines else ""

@@ -10,7 +10,10 @@ from mempalace.store.connection import Ledger
 
 
 def rule_lines(ledger: Ledger, config: Config, wing: int, now: int) -> list[Line]:
-    """List a wing's current rules, each with the one it replaced, which it may need for sense."""
+    """Format a wing's current rules as wake-up lines, each with the earlier rule it replaced.
+
+    A rule may make no sense without the earlier one.
+    """
     lines = []
     for rule in current_rules(ledger, wing, now):
         said = rule.latest

@@ -62,7 +62,10 @@ class CommandRun(NamedTuple):
 def latest_sessions(
     ledger: Ledger, wing: int, besides: int, scope: Scope, before: int, limit: int
 ) -> list[PastSession]:
-    """List a wing's other sessions with speech, latest first; one-off runs only if that is all."""
+    """List a wing's latest sessions that have prompts or replies, except the starting session.
+
+    Sessions that a script ran with a single prompt are listed only if there are no others.
+    """
     query = f"""SELECT s.id, s.name, iif({scope.title("s.id")}, s.title, ''),
                        s.ended, s.client, s.is_headless AND NOT EXISTS (
                            SELECT 1 FROM threads t JOIN entries e ON e.thread = t.id
@@ -80,7 +83,7 @@ def latest_sessions(
 
 
 def last_messages(ledger: Ledger, session: int, wing: int, scope: Scope) -> list[tuple[int, str]]:
-    """List the row and role of the messages in a session's last drawers of speech, latest first."""
+    """List the row and role of a session's last few prompts and replies, the latest first."""
     query = f"""SELECT DISTINCT m.id, m.role FROM (
                     SELECT id FROM drawers d WHERE d.kind = 'speech' AND +d.wing = ?
                     AND {scope.drawer()} AND d.thread = {_MAIN_THREAD} ORDER BY id DESC LIMIT 12
@@ -91,7 +94,7 @@ def last_messages(ledger: Ledger, session: int, wing: int, scope: Scope) -> list
 
 
 def has_commands(ledger: Ledger, session: int) -> bool:
-    """True if the agent ran any shell command in a session's main thread."""
+    """True if a session's main agent, as opposed to a subagent, ran any shell command."""
     query = f"""SELECT 1 FROM entries e CROSS JOIN calls c ON c.message = e.message
                 WHERE e.thread = {_MAIN_THREAD} AND c.action = 'run' ORDER BY e.id DESC LIMIT 1"""
     return bool(ledger.number(query, session))
@@ -136,7 +139,7 @@ def edited_files(ledger: Ledger, session: int, scope: Scope, limit: int) -> list
 
 
 def commands(ledger: Ledger, session: int, scope: Scope, limit: int) -> Iterator[CommandRun]:
-    """Read the latest shell commands of a session's main thread, the latest first."""
+    """Read a session's latest shell commands, the latest first, without those of subagents."""
     rows = ledger.execute(
         f"""SELECT m.id, c.shape, coalesce(c.outcome, 'unknown'), coalesce(c.result, 0),
                    {first_drawer_id("m.id")}

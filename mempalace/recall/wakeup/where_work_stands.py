@@ -62,7 +62,10 @@ def _failing_test(ledger: Ledger, session: int, work: WorkState, scope: Scope) -
 def last_words(
     ledger: Ledger, session: PastSession, wing: int, work: WorkState, scope: Scope
 ) -> Iterator[Line]:
-    """Quote a session's last request and the gist of its answer, unless its work tells that."""
+    """Quote a session's last request and the start of its answer, as lines of the wake-up.
+
+    Nothing is quoted if the session's title, commits and edits already show what came of it.
+    """
     asked = answer = None
     lead = "The user last asked"
     for message, role in wakeup_queries.last_messages(ledger, session.id, wing, scope):

@@ -39,7 +39,7 @@ class _OnnxFiles(NamedTuple):
 def load_embedder(
     config: Config, model: str | None = None, *, download: bool = False, threads: int = 1
 ) -> Embedder:
-    """Load `model`, by default the configured one. With `threads=0` it is tuned for queries."""
+    """Load an embedding model, by default the configured one. `threads=0` tunes it for queries."""
     refuse_telemetry()
     model = model or config.model
     folder = config.model_path if model == config.model else ""
@@ -82,7 +82,7 @@ def lacking_runtime(config: Config) -> str | None:
 
 
 def _load_onnx_embedder(model: str, files: _OnnxFiles, threads: int) -> Embedder:
-    """Load an ONNX model. Its tokenizer loads in a thread meanwhile, as it takes as long."""
+    """Load an ONNX embedding model, and its equally slow tokenizer in a parallel thread."""
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(1) as pool:
@@ -182,7 +182,7 @@ def _download(config: Config) -> _OnnxFiles:
 
 
 def load_tokenizer(path: str) -> Callable[..., Any]:
-    """Load a tokenizer's `encode`, overriding the file's padding and its cut at 128 tokens."""
+    """Load a tokenizer and return its `encode`, with no padding and our own limit on tokens."""
     import tokenizers
 
     tokenizer: Any = tokenizers.Tokenizer.from_file(path)

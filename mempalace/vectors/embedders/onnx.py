@@ -34,6 +34,7 @@ class OnnxEmbedder:
         self._encode = encoder.result()
 
     def embed_drawers(self, texts: Sequence[str]) -> Vectors:
+        """Embed each stored text with the ONNX model, on several threads if so configured."""
         # One text at a time: batches are slower, and make an int8 model's vectors depend on
         # their companions.
         if self._threads == 1:  # in the caller's thread, whose priority may be low
@@ -42,6 +43,7 @@ class OnnxEmbedder:
             return np.stack(list(pool.map(self.embed_query, texts)))
 
     def embed_query(self, text: str) -> Vectors:
+        """Embed a text as the mean of the model's token vectors, scaled to unit length."""
         ids = np.array([self._encode(encodable(text)).ids], dtype=np.int64)
         feed = {
             "input_ids": ids,
@@ -53,4 +55,5 @@ class OnnxEmbedder:
         return mean / np.float32(np.linalg.norm(mean))
 
     def count_tokens(self, text: str) -> int:
+        """Count a text's tokens, up to the model's limit and without special tokens."""
         return len(self._encode(encodable(text), add_special_tokens=False).ids)

@@ -42,12 +42,15 @@ class SentenceEmbedder:
         )
 
     def embed_drawers(self, texts: Sequence[str]) -> Vectors:
+        """Embed stored texts, with the prefix that the model expects for documents."""
         return self._encode(texts, self._drawer_prefix)
 
     def embed_query(self, text: str) -> Vectors:
+        """Embed a query, with the prefix that the model expects for queries."""
         return self._encode([text], self._query_prefix).reshape(-1)
 
     def count_tokens(self, text: str) -> int:
+        """Count the tokens into which the model's tokenizer cuts a text."""
         return len(self._model.tokenizer.tokenize(encodable(text)))
 
     def _encode(self, texts: Sequence[str], prefix: str) -> Vectors:

@@ -43,10 +43,10 @@ class Ending:
 
 
 class Attempt:
-    """What was done between a failure and the next news of it.
+    """The edits and commands that followed a failure, until it was seen to pass or to recur.
 
-    `first` is the message and time of its first step, and `last` those of its `ending`.
-    `remark` is the reply that led up to it.
+    `first` is the message and time of its first step, and `last` those of its `ending`. `remark` is
+    the reply that led up to it.
     """
 
     def __init__(self, failure: Failure, session: str, folder: str) -> None:
@@ -88,9 +88,9 @@ class Follower:
         self._passed: set[Run] = set()
 
     def attempts(self, lookback: command_queries.Lookback) -> list[Attempt]:
-        """List the attempts that followed the failure.
+        """List the attempts to fix the failure, by reading the rest of its session.
 
-        There is always one, perhaps with no steps.
+        There is always at least one attempt, perhaps with no edit or command.
         """
         failure = self._failure
         limit = 3 * _AFTER_A_SLIP if failure.is_a_slip else _EVENTS
@@ -121,7 +121,7 @@ class Follower:
         self._prompts = self._idle_calls = self._idle_prompts = 0
 
     def _said(self, role: str, message: int, time: int) -> bool:
-        """Take in a prompt or a reply. True if the reading is over."""
+        """Update the attempt with a prompt or reply. True if no more of the session is needed."""
         now = self._now
         if role == Role.ASSISTANT:
             now.remark = now.remark if now.has_steps else message
@@ -140,7 +140,7 @@ class Follower:
         return self._prompts > 2
 
     def _keeps_to_it(self, prompt: str) -> bool:
-        """True if a prompt that comes before any step is still about the failure."""
+        """True if a prompt, sent before any fix was tried, is still about the failure."""
         goes_ahead = bool(re.search(_GO_AHEAD, prompt[:_SHORT]))
         if not self._failure.is_pasted:
             return goes_ahead and self._idle_prompts == 1
@@ -155,7 +155,7 @@ class Follower:
         return is_first or in_prompt or (in_reply and (goes_ahead or is_brief))
 
     def _call(self, call: StoredCall) -> bool:
-        """Take in a tool call, and record it if it is a step. True if the reading is over."""
+        """Add a tool call to the attempt if it may be a fix. True to stop reading the session."""
         if not self._now.has_steps:
             self._idle_calls += 1
         if not self._failure.is_pasted and self._idle_calls > _PATIENCE:
@@ -179,7 +179,7 @@ class Follower:
         return False
 
     def _tool_passed(self, call: StoredCall, failed: StoredCall) -> bool:
-        """Take in a passing call of the tool that failed. True if it had the same target."""
+        """End the attempt, and return True, if the failed tool now passed on the same target."""
         if _gist(call) != _gist(failed):
             return False
         self._now.passed = f"{call.tool} {_gist(call)}".strip()
@@ -194,10 +194,7 @@ class Follower:
         return self._end(Ending.WORKED_AROUND, call.id, call.time)
 
     def _command(self, call: StoredCall) -> bool:
-        """Take in a shell call, whose steps may be retries or remedies.
-
-        True if the reading is over.
-        """
+        """Record a shell call's steps as retries or fixes. True to stop reading the session."""
         runs, output = judge_command(call.command, UNKNOWN, ""), ""
         has_recurred = call.result in self._recurrences
         if not has_recurred and any(map(self._is_akin, runs)):
@@ -223,14 +220,14 @@ class Follower:
         return bool(subjects) and not self._now.has_steps and not self._failure.is_pasted
 
     def _is_akin(self, run: Run) -> bool:
-        """True if a run has the name of one that failed, or is the same kind of check."""
+        """True if a command has a failed command's name, or is the same kind of check."""
         return any(
             run.name == each.name or (run.purpose == each.purpose and run.purpose in CHECKS)
             for each in self._failure.runs
         )
 
     def _has_passed(self, run: Run, call: StoredCall, output: str) -> bool:
-        """Take in a run that passed. True if it ends the attempt, as a retry or a workaround."""
+        """Note a command that passed. True if it ends the attempt, as a retry or workaround."""
         now, failed = self._now, self._failure.runs
         if not self._is_akin(run) or (self._is_elsewhere and run.purpose in CHECKS):
             return False
@@ -244,10 +241,10 @@ class Follower:
         return is_instead and not now.has_steps and self._worked_around(call)
 
     def _has_failed_otherwise(self, run: Run, call: StoredCall, output: str) -> bool:
-        """Take in a run that failed without the original error.
+        """Handle a command that failed without the original error. True to stop reading.
 
-        True if the reading is over. With another error and no step taken, the original one has gone
-        by itself.
+        If another error shows before any fix was tried, the original one has gone by itself. If a
+        retry fails with no error line, a new attempt begins.
         """
         failed = self._failure.runs
         if not self._now.has_steps:
@@ -257,7 +254,7 @@ class Follower:
         return False
 
     def _is_remedy(self, run: Run, call: StoredCall) -> bool:
-        """True if a run changes something and so may be meant to fix the failure.
+        """True if a command changes something, and so may be meant to fix the failure.
 
         Running the program at fault in other ways is only a probe, as is work in a scratch folder.
         """
@@ -275,7 +272,7 @@ class Follower:
         return bool(re.match(_SCRATCH, path)) and not path.startswith(f"{self._now.folder}/")
 
     def _remedy(self, run: Run, call: StoredCall) -> bool:
-        """Record a run as a step of the attempt. False if other work has begun."""
+        """Record a command as part of the attempted fix. False if other work has begun."""
         words = run.step.words
         if run.name == "git stash":
             self._is_elsewhere = not {"pop", "apply", "list", "drop"} & set(words)
@@ -289,10 +286,9 @@ class Follower:
         return True
 
     def _step(self, call: StoredCall) -> bool:
-        """Count a call as a step of the current attempt, if it still can be one.
+        """Count a tool call as part of the attempted fix. False if other work has begun.
 
-        Returns False if other work has begun, since no later result can then be put down to the
-        attempt.
+        A prompt or a commit begins other work, and no later result can be put down to the attempt.
         """
         if self._prompts or self._now.commits:
             return False

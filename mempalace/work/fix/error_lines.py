@@ -115,7 +115,7 @@ class Line:
         return (is_close and self.words[-5:] == other.words[-5:]) or self.is_same(other)
 
     def is_part_of(self, other: Line) -> bool:
-        """True if this line's words appear in the other. Its first and last word may be cut."""
+        """True if the other line contains this line's words, whose first and last may be cut."""
         return " ".join(self.words) in " ".join(other.words)
 
 
@@ -140,12 +140,12 @@ def is_beside_the_point(text: str) -> bool:
 
 
 def signature(output: str) -> list[Line]:
-    """Pick the distinct lines of a failure's output that tell it from others, in their order."""
+    """Pick the distinct error lines that identify a failure in a command's output, in order."""
     texts = [*dict.fromkeys(filter(None, map(str.strip, output.split("\n"))))]
     return telling_lines([*filter(says_error, texts)]) or telling_lines([*filter(complains, texts)])
 
 
 def telling_lines(texts: list[str]) -> list[Line]:
-    """Parse these lines, and drop the duplicates and those that any failure could print."""
+    """Parse error lines, and drop the duplicates and the generic ones, such as `Exit code 1`."""
     lines = {line.words: line for line in map(Line, texts) if not line.is_generic}
     return [*lines.values()]

@@ -54,13 +54,16 @@ class Failure:
 
     @property
     def is_a_slip(self) -> bool:
-        """True if a tool or a read-only command failed, which is put right at once or never."""
+        """True if the failure is minor: that of a non-shell tool or of a read-only command.
+
+        Such a failure is put right at once or never.
+        """
         return (
             bool(self.mention.call) and not self.is_pasted and not any(r.is_work for r in self.runs)
         )
 
     def shares(self, lines: list[Line]) -> bool:
-        """True if one of these lines is like one of the failure's."""
+        """True if any of the given error lines resembles an error line of this failure."""
         return any(ours.is_alike(theirs) for ours in self.lines for theirs in lines)
 
 
@@ -97,11 +100,11 @@ class Search:
         return sorted(found, key=lambda failure: failure.mention.time)
 
     def asked_for(self, failure: Failure) -> set[Line]:
-        """Return the wanted lines that a failure has."""
+        """Return the searched-for error lines that occur in a failure."""
         return {each for each in self.wanted if any(self._fits(each, n) for n in failure.lines)}
 
     def matching(self, text: str) -> list[Line]:
-        """Pick the lines of a text that match a wanted line."""
+        """Pick the lines of a text that match any of the error lines being searched for."""
         clues = {max(line.words[1:-1] or line.words, key=len) for line in self.wanted}
         clued = re.compile("|".join(map(re.escape, clues)))
         texts = {each.strip(): 0 for each in text.split("\n") if clued.search(each.lower())}
@@ -109,13 +112,13 @@ class Search:
         return [line for line in lines if any(self._fits(each, line) for each in self.wanted)]
 
     def _fits(self, wanted: Line, line: Line) -> bool:
-        """True if a line matches a wanted one, as strictly as this search asks."""
+        """True if a line matches a searched-for error line, exactly or loosely as configured."""
         if self._is_exact:
             return wanted.is_same(line)
         return wanted.is_part_of(line) or wanted.is_alike(line)
 
     def _with(self, line: Line, limit: int) -> list[Failure]:
-        """Find the failures that have this line, in messages that were not read before."""
+        """Find the past failures that show an error line, skipping messages already examined."""
         ledger, lookback = self._ledger, self._lookback
         found: list[Failure] = []
         mentions = command_queries.mentions(ledger, _phrases(line.runs), lookback, limit)
@@ -131,7 +134,7 @@ class Search:
         return found
 
     def _failure(self, mention: Mention) -> Failure | None:
-        """Turn a mention of the error into a failure, or None if it was only quoted or provoked.
+        """Make a Failure of a message with the error, or None if it was quoted or deliberate.
 
         Lines that a passing check printed are noted as harmless.
         """
@@ -165,10 +168,9 @@ class Search:
 
 
 def _pasted(mention: Mention, text: str, lines: list[Line]) -> Failure | None:
-    """Turn a pasted error into a failure, with the command that was pasted above it.
+    """Make a Failure of an error that was pasted, with the command that was pasted above it.
 
-    Prose may have an error's words too, so it returns None unless they stand in what looks like
-    output.
+    Prose may have an error's words too, so the result is None unless they look like output.
     """
     lines = [line for line in lines if error_lines.says_error(line.text) or _is_quotation(line)]
     if not lines:
@@ -198,7 +200,7 @@ def _was_provoked(runs: list[Run]) -> bool:
 
 
 def _by_promise(lines: list[Line]) -> list[Line]:
-    """Order an error's lines for searching, from both ends inwards.
+    """Order an error's lines for searching: last, first, second last, second, and so on.
 
     A compiler's first error matters most, and a program's last.
     """
@@ -207,7 +209,7 @@ def _by_promise(lines: list[Line]) -> list[Line]:
 
 
 def _phrases(runs: list[list[str]]) -> list[str]:
-    """Make search phrases of a line's last few words, where a wrapped error names its cause."""
+    """Make search phrases of an error line's last few words, which tend to name the cause."""
     phrases, room = [], _PHRASE
     for run in reversed(runs):
         if room > 0 and (words := run[-room:]):

@@ -55,9 +55,9 @@ class DescribedAttempt(NamedTuple):
 
 
 def wanted_lines(error: str) -> list[Line]:
-    """Pick the lines of an error to search for.
+    """Pick the lines to search for from the error text that a user gave.
 
-    A person may give any part of an error, with no sign that it is one.
+    A short text with no recognisable error line is used whole, as it may be any part of an error.
     """
     text = plain_output(error)
     texts = [line for line in text.split("\n") if line.strip()]
@@ -66,10 +66,7 @@ def wanted_lines(error: str) -> list[Line]:
 
 
 def fixes(ledger: Ledger, lookback: Lookback, error: str) -> list[DescribedAttempt]:
-    """List the attempts at an error, the best first.
-
-    If there were none, give the latest failure.
-    """
+    """List the past attempts to fix an error, best first, or else the error's latest occurrence."""
     search = Search(ledger, lookback, wanted_lines(error), is_exact=False)
     failures = search.failures(_MENTIONS)
     return tried_at(ledger, search, lookback, failures, failures)
@@ -181,7 +178,7 @@ def _described(ledger: Ledger, attempt: Attempt, outcome: str, evidence: str) ->
 
 
 def _changed_line(calls: list[StoredCall]) -> tuple[str, str]:
-    """Return a line before and after an edit of one short line, or else two empty strings."""
+    """Return the old and new line of an edit to one short line, or else two empty strings."""
     old, new = (
         [line.strip() for line in tool_input.argument(calls[0].arguments, key).split("\n")]
         for key in ("old_string", "new_string")
@@ -203,9 +200,9 @@ def _both_lines(removed: str, added: str) -> str:
 
 
 def _new_words(removed: str, added: str) -> str:
-    """Describe a one-line edit in brackets, quoting little more than its new words.
+    """Describe a one-line edit in brackets, quoting little more than the words that it added.
 
-    Words that the edit only carried over are the repository's, so few of those are given.
+    Words that the edit only carried over are the repository's text, so few of them are quoted.
     """
     if not (removed and added):
         return _both_lines("", added)

@@ -59,7 +59,7 @@ def recurring(ledger: Ledger, wing: int, limit: int) -> list[list[Occurrence]]:
 
 
 def _spread(found: list[Occurrence]) -> tuple[int, ...]:
-    """Count the sessions, exchanges and times in which an error occurred, as a key for sorting."""
+    """Return a sort key for an error: how many sessions, exchanges and occurrences it has."""
     sessions, exchanges = {each.session for each in found}, {each.exchange for each in found}
     return len(sessions), len(exchanges), len(found)
 

@@ -21,10 +21,7 @@ _DISTINCT = 3  # rare words, with which a line is one failure wherever it occurs
 
 
 def same_failure(ledger: Ledger, lookback: Lookback, error: str) -> list[DescribedAttempt]:
-    """List the earlier attempts at exactly this failure, the best first.
-
-    As a rule there are none.
-    """
+    """List the earlier attempts to fix exactly this failure, best first; usually none."""
     text = plain_output(error)
     search = Search(ledger, lookback, error_lines.signature(text), is_exact=True)
     failures = search.failures(_MENTIONS)
@@ -40,9 +37,9 @@ def same_failure(ledger: Ledger, lookback: Lookback, error: str) -> list[Describ
 
 
 def _is_the_same(failure: Failure, search: Search, text: str) -> bool:
-    """True if an earlier failure is the same as the one in `text`.
+    """True if an earlier failure is the same as the new failure whose output is given.
 
-    Most error lines of the shorter must be in the other, and one of them must be distinct.
+    Most error lines of the shorter must be in the other, and a shared line must be specific.
     """
     ours = [line for line in search.wanted if line.words not in search.harmless]
     shared = [line for line in ours if any(map(line.is_same, failure.lines))]
@@ -56,7 +53,7 @@ def _is_the_same(failure: Failure, search: Search, text: str) -> bool:
 def _is_distinct(line: Line, files: set[str], earlier_files: set[str]) -> bool:
     """True if an error line is specific enough to identify a failure.
 
-    `No such file or directory` is the same failure only of the same file.
+    A common line such as `No such file or directory` is so only if both failures name one file.
     """
     if len(line.rare_words) >= _DISTINCT:
         return True

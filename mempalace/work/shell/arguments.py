@@ -52,9 +52,7 @@ class Arguments:
 
 
 def repeats(later: Run, earlier: Run) -> bool:
-    """True if the later run is the same command as the earlier, on the same files and tests or
-    more.
-    """
+    """True if the later command is a rerun of the earlier, on the same files and tests or more."""
     if not covers(later, earlier):
         return False
     ours, theirs = Arguments(later), Arguments(earlier)
@@ -62,7 +60,7 @@ def repeats(later: Run, earlier: Run) -> bool:
 
 
 def covers(later: Run, earlier: Run) -> bool:
-    """True if the later run covers all the files and tests of the earlier.
+    """True if the later command runs the same program on all the earlier's files and tests.
 
     Unlike in `repeats`, their options and wrappers may differ.
     """

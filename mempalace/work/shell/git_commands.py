@@ -44,7 +44,7 @@ class _GitCall(NamedTuple):
 
 
 def commits_made(command: str, output: str, outcome: str) -> list[MadeCommit]:
-    """List the commits that a command line made, from its output or else from its messages."""
+    """List the commits that a command line made, read from git's output or the commit messages."""
     calls = [
         call
         for call in _git_calls(simple_commands(command))
@@ -120,7 +120,7 @@ def may_take_edits(command: str) -> bool:
 
 
 def _takes_edits(arguments: list[str]) -> bool:
-    """True if these arguments to git commit, stash, restore, reset hard or check out files."""
+    """True if git's arguments ask for a commit, stash, restore, hard reset or file checkout."""
     for index, word in enumerate(arguments):
         following = arguments[index + 1 : index + 3]
         if word.startswith(("commit", "stash", "restore")):

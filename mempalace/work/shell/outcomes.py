@@ -82,12 +82,12 @@ class Run:
 
 
 def runs_of(command: str, outcome: str, output: str) -> list[Run]:
-    """Judge a command's steps, and return all but those that only look around or tidy up."""
+    """Split a command into steps with outcomes, without trivial steps such as `ls` and `cd`."""
     return [run for run in judge_command(command, outcome, output) if run.is_work]
 
 
 def judge_command(command: str, outcome: str, output: str) -> list[Run]:
-    """Split a command into steps and judge each. `outcome` is that of the whole call."""
+    """Split a shell command into steps, and decide from its result whether each step passed."""
     runs = []
     with SkippedOnError("the steps of a command"):
         runs = [Run(step) for step in steps_of(command)]
@@ -103,7 +103,7 @@ def judge_runs(runs: list[Run], outcome: str, output: str) -> None:
 
 
 def _judge_finished(runs: list[Run], outcome: str, output: str) -> None:
-    """Judge the steps of a call that passed or failed: by their output, then by exit codes."""
+    """Set the outcome of each step of a finished command, by its output and then by exit codes."""
     echoes = _divide_output(runs, plain_output(output))
     has_chain_passed = outcome == PASSED and all(run.step.after == "&&" for run in runs[:-1])
     for run in runs:
@@ -132,7 +132,7 @@ def plain_output(output: str, edge: int = _EDGE) -> str:
 
 
 def _divide_output(runs: list[Run], output: str) -> dict[Run, str]:
-    """Give each run its part of the output, by cutting at the lines that `echo` steps printed.
+    """Give each step of a command its part of the output, cutting at lines that `echo` printed.
 
     Returns, for each `echo` that was found, the rest of its line, such as the value of `$?`.
     """
@@ -164,9 +164,9 @@ def _echoed_text(step: Step) -> str:
 
 
 def _outcome_from_output(run: Run) -> str:
-    """Judge a run by its output alone.
+    """Decide from its output alone whether a step of a command passed or failed.
 
-    The outcome is unknown if another step may have printed it.
+    The outcome is unknown if another step may have printed that output.
     """
     text = re.sub(_NOISE, "", run.output).strip()
     rivals = [
@@ -198,7 +198,7 @@ def _outcome_from_output(run: Run) -> str:
 
 
 def _is_quieter_than(first: Run, second: Run) -> bool:
-    """True if only the first run is a formatter, so that errors are more likely the second's."""
+    """True if only the first of two steps is a formatter, and so less likely to print an error."""
     return first.purpose == Purpose.FORMAT and second.purpose != Purpose.FORMAT
 
 
@@ -228,7 +228,7 @@ def _drops_lines(grep_options: list[str]) -> bool:
 
 
 def _is_silence_success(run: Run) -> bool:
-    """True if empty output from this run means that it succeeded, and not that it never ran."""
+    """True if a step's empty output means that the step succeeded, and not that it never ran."""
     step = run.step
     greps = [_drops_lines(words) for words in step.filters if words[:1] == ["grep"]]
     is_quiet = bool(greps) if run.purpose == Purpose.TEST else run.purpose != Purpose.OTHER
@@ -239,9 +239,9 @@ def _is_silence_success(run: Run) -> bool:
 def _apply_exit_codes(
     runs: list[Run], outcome: str, echoes: dict[Run, str], has_pipefail: bool
 ) -> None:
-    """Correct the runs' outcomes by the exit code of each `&&` chain.
+    """Correct the outcomes of a command's steps by the exit code of each `&&` chain.
 
-    That code is the call's, or one that `echo $?` shows, or unknown.
+    That code is the whole command's, or one that `echo $?` shows, or unknown.
     """
     chain: list[Run] = []
     for run, following in zip_longest(runs, runs[1:]):
@@ -295,7 +295,7 @@ def _apply_chain_outcome(
 
 
 def _is_wrapped(run: Run) -> bool:
-    """True if a run starts with a variable or a wrapper, which may lose its exit code."""
+    """True if a step starts with `VAR=…` or a wrapper like `npx`, which may lose its exit code."""
     return len(unwrapped_words(run.step)) < len(run.step.words)
 
 

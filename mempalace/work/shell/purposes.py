@@ -108,7 +108,7 @@ def is_test(command: str) -> bool:
 
 
 def describe(step: Step) -> Description:
-    """Find a step's name and purpose."""
+    """Find a shell step's name, such as `go test`, and its purpose, such as test or build."""
     if _PROGRAMS.get(step.words[0]) in (Purpose.LOOK, Purpose.CHORE):
         return Description(step.words[0], _PROGRAMS[step.words[0]])
     return _describe(*unwrapped_words(step))
@@ -116,7 +116,7 @@ def describe(step: Step) -> Description:
 
 @lru_cache(maxsize=512)
 def _describe(path: str, *given: str) -> Description:
-    """Describe a program with its arguments. An interpreter is described by the script it runs."""
+    """Find a program's name and purpose from its arguments, or an interpreter's from its script."""
     arguments = list(given)
     program = path.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
     if re.match(_INTERPRETER, program):
@@ -144,7 +144,7 @@ def is_runner(name: str) -> bool:
 
 
 def names_for(purpose: Purpose) -> list[str]:
-    """List words to search for, such that every command with this purpose has one of them."""
+    """List the keywords that find the commands of a purpose, such as `pytest` for testing."""
     names = [name for table in (_PROGRAMS, _TASKS) for name in table if table[name] == purpose]
     return names + {Purpose.BUILD: ["make"], Purpose.TYPES: ["check"]}.get(purpose, [])
 
@@ -163,7 +163,7 @@ def unwrapped_words(step: Step) -> list[str]:
 
 
 def _describe_program(program: str, arguments: list[str]) -> Description:
-    """Describe a program by the tables above, or else by its subcommand or its script's name."""
+    """Find a program's name and purpose from known programs, its subcommand or its script name."""
     if program in _RUNNERS:
         return _describe_task(program, arguments)
     if program in _PROGRAMS:
@@ -183,7 +183,7 @@ def _describe_program(program: str, arguments: list[str]) -> Description:
 
 
 def _describe_task(runner: str, arguments: list[str]) -> Description:
-    """Describe a call of a build tool or package manager by the tasks that it names."""
+    """Find the name and purpose of a build tool's or package manager's call, from its tasks."""
     words = _positional(arguments)
     is_script = words[:1] in (["run"], ["run-script"], ["task"])
     if is_script and runner in ("go", "cargo", "dotnet"):
@@ -230,5 +230,5 @@ def _positional(arguments: list[str]) -> list[str]:
 
 
 def _subcommands(words: list[str], most: int) -> list[str]:
-    """Return the first few of these words, as far as they look like subcommands."""
+    """Return the leading arguments that look like subcommands, up to a given number."""
     return list(takewhile(lambda word: re.fullmatch(r"[a-z][a-z:_-]*", word), words[:most]))

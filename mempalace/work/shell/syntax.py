@@ -147,7 +147,7 @@ def is_expanded(word: str) -> bool:
 def _commands_between(
     text: str, start: int, stop: int, documents: list[_HereDocument]
 ) -> Iterator[SimpleCommand]:
-    """Yield the commands in a range of a text whose here-documents have been cut out."""
+    """Yield each command, nested ones too, in a range of a command line without here-documents."""
     words: list[str] = []
     for token in re.compile(_TOKEN).finditer(text, start, stop):
         if token.lastgroup == "operator":

@@ -110,7 +110,7 @@ def commits_like(ledger: Ledger, wing: int, sha: str, scope: Scope) -> list[Comm
 
 
 def place_in_main_thread(ledger: Ledger, edit: AppliedEdit) -> ThreadPlace:
-    """Locate an edit in its session's main thread.
+    """Find an edit's position in its session's main conversation, as opposed to a subagent's.
 
     A subagent's edit is placed at the moment when the subagent began.
     """
@@ -126,9 +126,9 @@ def place_in_main_thread(ledger: Ledger, edit: AppliedEdit) -> ThreadPlace:
 
 
 def prompts_up_to(ledger: Ledger, thread: int, entry: int, limit: int) -> list[Spoken]:
-    """List a thread's prompts and plans up to an entry, the latest first.
+    """List a conversation's prompts and plans up to a given message, the latest first.
 
-    Those that the user went back from before that entry are left out.
+    Prompts that the user had rewound before that message are left out.
     """
     query = """SELECT e.id, m.id, m.role FROM entries e CROSS JOIN messages m ON m.id = e.message
                WHERE e.thread = :thread AND e.id <= :entry AND m.role IN ('user', 'command', 'plan')
@@ -139,7 +139,7 @@ def prompts_up_to(ledger: Ledger, thread: int, entry: int, limit: int) -> list[S
 
 
 def replies_around(ledger: Ledger, thread: int, first: int, entry: int, limit: int) -> list[Spoken]:
-    """List the replies and plans nearest to an entry, in their order.
+    """List the agent's replies and plans nearest to a given message of a conversation, in order.
 
     They lie between the entry `first` and the end of the exchange that `entry` is in.
     """

@@ -47,7 +47,7 @@ def why(config: Config, target: str, wing: str | None, limit: int | None) -> lis
 def describe_changes(
     ledger: Ledger, tracer: Tracer, traced: Traced, wanted: slice
 ) -> list[ExchangeEdits]:
-    """Group traced edits by exchange, the latest first, and describe the `wanted` slice."""
+    """Group edits by exchange, latest first, and describe the exchanges in the `wanted` slice."""
     place_of = cache(lambda edit: change_queries.place_in_main_thread(ledger, edit))
     exchanges: dict[int, list[AppliedEdit]] = {}
     for edit in traced.edits:
@@ -120,14 +120,14 @@ class _Question:
     def _name_in_project(self) -> str:
         """Return the target file's name relative to its project.
 
-        Git is asked first, since no session may have been held in this checkout.
+        Git is asked first, since this checkout may be one that no saved session ran in.
         """
         if self._is_here and (top := git.checkout_root(os.path.dirname(self._file))):
             return platform.relpath(platform.realpath(self._file), top)
         return self.tracer.paths(self._wing).name(self._file) or self._file
 
     def _trace_commit(self) -> Traced:
-        """Find the edits behind the target commit, through git or else through the work record."""
+        """Find the edits behind the target commit, through git or else the recorded commits."""
         tops = self.tracer.paths(self._wing).tops
         folders = [self._folder, *tops] if self._is_here else tops
         for folder in filter(os.path.isdir, folders):
@@ -176,7 +176,7 @@ def _describe_exchange(
 
 
 def _commit_to_show(known: git.Revision | None, made: StoredCommit | None) -> Commit | None:
-    """Choose the commit that git named, unless it named none or the one that the session made."""
+    """Choose the commit to show: the session's record of it, unless git names another commit."""
     if known and not (made and made.sha and known.sha.startswith(made.sha)):
         return Commit(known.sha[:8], known.subject, "", clock.to_iso(known.time), "")
     return public_commit(made) if made else None

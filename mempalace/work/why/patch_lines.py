@@ -109,7 +109,7 @@ def _added_positions(hunk: Hunk) -> Iterator[int]:
 def _count_matching_neighbours(
     new: list[str], at: int, text: list[str], index: int, step: int
 ) -> int:
-    """Count the lines above (`step` -1) or below (1) a line that a hunk and a text share."""
+    """Count the consecutive lines above, or below, a given line that match in a hunk and a file."""
     for count in range(_NEIGHBOURS):
         at, index = at + step, index + step
         if not (0 <= at < len(new) and 0 <= index < len(text) and new[at] == text[index]):

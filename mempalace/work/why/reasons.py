@@ -170,7 +170,7 @@ def _score(sentence: str, names: set[str], distance: int) -> float:
 
 
 def _adjoins(text: str, before: prose.Range, start: int) -> bool:
-    """True if a short sentence ends just before `start`, on the same line."""
+    """True if a short sentence ends just before the given position, on the same line."""
     return text[before[1] : start] in (" ", "  ", "") and before[1] - before[0] < _ROOM
 
 

@@ -23,12 +23,12 @@ class Staging:
         self.commits = work_queries.commits(ledger, session, scope)
 
     def commit_of(self, path: str, time: int) -> StoredCommit | None:
-        """Find the first commit after an edit that took the edited file, or all files."""
+        """Find the session's first commit after an edit that included the file, or may have."""
         later = (commit for commit in self.commits if commit.time > time)
         return next((commit for commit in later if self._takes(commit, path)), None)
 
     def staged_for(self, commit: StoredCommit) -> list[str]:
-        """List the files and folders that were added for a commit. Empty if it may have any."""
+        """List the paths given to `git add` for a commit; empty if it may include any file."""
         if commit not in self._staged:
             commands = self._commands_for(commit)
             names = [path.removeprefix("./").rstrip("/") for path in added_paths(commands)]
@@ -43,6 +43,7 @@ class Staging:
 
     @cached_property
     def _pull_requests(self) -> list[work_queries.PullRequest]:
+        """The pull requests that the session opened or linked."""
         return work_queries.pull_requests(self._ledger, self._session, self._scope)
 
     def _takes(self, commit: StoredCommit, path: str) -> bool:
@@ -74,7 +75,7 @@ class Staging:
 
 
 def _indexes_holding(commands: list[SimpleCommand], subject: str) -> list[int]:
-    """List the positions of the commands that have a subject in a word or a here-document."""
+    """List the positions of the shell commands whose text contains a commit's subject line."""
     return [
         index
         for index, command in enumerate(commands)

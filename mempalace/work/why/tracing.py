@@ -59,7 +59,7 @@ class Tracer:
         self.patch = cache(partial(work_record.patch, ledger))
 
     def name(self, edit: AppliedEdit) -> str:
-        """Return the name in its project of the file that an edit changed."""
+        """Return the project-relative name of the file that an edit changed."""
         return self.paths(edit.wing).name(edit.path, edit.folder) or edit.path
 
     def of_file(self, name: str, or_ending: bool = False) -> list[AppliedEdit]:
@@ -155,7 +155,7 @@ class Tracer:
         return Traced(_latest_first(found), "patch", revision=revision)
 
     def of_sha(self, sha: str) -> Traced:
-        """Find the edits behind a commit from the work record alone, without asking git.
+        """Find the edits behind a commit from what sessions recorded, without asking git.
 
         An amended commit also has the edits of earlier commits with its subject.
         """
@@ -186,9 +186,7 @@ class Tracer:
     def _edit_that_added(
         self, edits: list[AppliedEdit], text: list[str], index: int
     ) -> list[AppliedEdit]:
-        """Return the first of these edits that added the line `text[index]`, as a list of one or
-        none.
-        """
+        """Return a list with the first edit that added a given line of a file, or an empty list."""
         return next(([edit] for edit in edits if adds_line(self._hunks(edit), text, index)), [])
 
     def _edits_behind_patch(self, edits: list[AppliedEdit], patch: list[Hunk]) -> list[AppliedEdit]:
