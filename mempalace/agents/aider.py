@@ -31,6 +31,7 @@ class Aider(Translator):
     client = Client.AIDER
 
     def read(self, record: Record) -> Iterator[Record]:
+        """Translate one passage of aider's history into turns, or begin a session at a heading."""
         role, words = record["role"], record["text"]
         if role == HEADING:
             folder = label(os.path.dirname(self.surroundings.path))
@@ -48,7 +49,7 @@ class Aider(Translator):
             yield self.turn("", [self.text_block(role, words)])
 
     def _user_turns(self, words: str) -> Iterator[Record]:
-        """Yield a turn for each command and for the prompt. `/ask` writes its question twice."""
+        """Yield a turn for each typed command, and one for the prompt, which `/ask` logs twice."""
         lines = words.split("\n")
         while (
             lines and lines[0].startswith(("/", "!")) and not lines[0].startswith(_PROMPT_COMMANDS)
@@ -64,7 +65,7 @@ class Aider(Translator):
             yield self.turn("", [self.text_block(Role.USER, words)])
 
     def _output_turns(self, words: str) -> Iterator[Record]:
-        """Yield a record for each line that aider printed. More lines may follow it later."""
+        """Yield a record for each line that aider printed, as more lines may be appended later."""
         for line in filter(str.strip, words.split("\n")):
             if applied := re.match(_APPLIED, line):
                 path = platform.join(self.state["folder"], applied[1])
@@ -80,7 +81,7 @@ class Aider(Translator):
 
 
 def passages(lines: Iterable[str]) -> Iterator[Record]:
-    """Yield each session's heading, and then its runs of lines by one speaker."""
+    """Split aider's history file into session headings and runs of lines by one speaker."""
     session: list[str] = []
     opening = ""
     for line in (*(each.removesuffix("\n") for each in lines), HEADING):
@@ -99,10 +100,11 @@ def passages(lines: Iterable[str]) -> Iterator[Record]:
 
 
 def _speaker_runs(lines: list[str]) -> Iterator[Record]:
-    """Group a session's lines by speaker, and strip their marks."""
+    """Group a session's lines by speaker, and strip their `#### ` and `> ` prefixes."""
     is_trimmed = not any(line.endswith("  ") for line in lines)  # as an editor may have done
 
     def speaker(line: str) -> str:
+        """Return the role of whoever wrote a line, going by the line's prefix."""
         is_marked = is_trimmed or line.endswith("  ")
         return (is_marked and _MARKS.get(line.partition(" ")[0])) or Role.ASSISTANT
 

@@ -16,6 +16,7 @@ class ArchiveReader(ClaudeCodeReader):
     """Reads archived records into messages, whichever agent they came from."""
 
     def messages_in(self, record: Record, kind: str, origin: Origin) -> Iterator[Message] | None:
+        """Return the messages in any agent's archived record, or None if its type has none."""
         if TRANSLATED in record and OUTCOME in record:
             origin.client = label(record[TRANSLATED])
             call_id = label(record.get("tool_use_id"))
@@ -53,7 +54,10 @@ class ArchiveReader(ClaudeCodeReader):
 
 
 def spill_keys(record: Record) -> Iterator[str]:
-    """Yield SESSION/NAME for each side file with a record's large output, or a fork's copy."""
+    """Yield "SESSION/NAME" for each file of large tool output that a record points to.
+
+    A fork may have its own copy of the file, so the record's own session is given too.
+    """
     for block in records.message_blocks(record):
         for part in records.blocks(block.get("content")):
             if stub := markup.parse_spill_stub(records.text_of(part)):
@@ -62,7 +66,7 @@ def spill_keys(record: Record) -> Iterator[str]:
 
 
 def spill_paths(transcript: str, folder: str, name: str) -> list[str]:
-    """List where a large output may lie: with this transcript, or with the session in `folder`."""
+    """List where a file of large tool output may be: under this session or the one in `folder`."""
     own = session_files.side_folder(transcript)
     parents = (own, platform.join(os.path.dirname(own), folder))
     return [f"{parent}/tool-results/{name}" for parent in parents]

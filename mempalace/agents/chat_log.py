@@ -68,10 +68,10 @@ class LogTurn(NamedTuple):
 
 
 def detect_style(file: IO[str], is_expected: bool) -> str | None:
-    """Detect how a text marks its speakers, or return None if it is no chat.
+    """Detect how a text log marks its speakers, or return None if the text is not a chat.
 
-    The style is followed by any names that are no labels in this log. Unless a log `is_expected`,
-    it must look like nothing else.
+    The result is a style, such as "bold", followed by any speaker names to ignore in this log.
+    Unless a chat `is_expected`, the text must be unmistakably a chat.
     """
     probed = islice(iter(lambda: file.readline(_PROBED_LINE_LENGTH), ""), _PROBED_LINES)
     lines = [line[:_LONGEST_LABEL] for line in probed if line.strip()]
@@ -132,6 +132,7 @@ class _TurnBuilder:
         self._size = 0
 
     def add(self, line: str) -> None:
+        """Add a line to the turn. A turn that grows past the size limit loses all its lines."""
         self._size += len(line)
         if self._size > limits.LONGEST_RECORD:
             self._lines.clear()
@@ -139,7 +140,7 @@ class _TurnBuilder:
             self._lines.append(line)
 
     def finish(self) -> Iterator[LogTurn | UnreadableRecord]:
-        """Yield the turn, if it has text, without the blank lines and the rule at its edges."""
+        """Yield the collected turn, if it has text, less outer blank lines and a final `---`."""
         lines = self._lines
         while lines and lines[-1].strip() in ("", *_HORIZONTAL_RULES):
             lines.pop()
@@ -158,7 +159,7 @@ class _KnownLabels:
         self._known: dict[str, list[tuple[int, str]]] = {}
 
     def admits(self, label: re.Match[str], speaking: str) -> bool:
-        """True if a label is known, or fits the known ones and is now remembered."""
+        """True if a speaker label was used before or fits those that were; it is then noted."""
         role, level = _role_of(label), len(label[0]) - len(label[0].lstrip("#"))
         name, known = label["person"] or label["model"], self._known.setdefault(role, [])
         if (level, name) in known:
@@ -187,7 +188,10 @@ def _labelled_turns(lines: Iterable[str], style: str) -> Iterator[LogTurn | Unre
 def _with_labels(
     lines: Iterable[str], style: str, *unused: str
 ) -> Iterator[tuple[str, re.Match[str] | None]]:
-    """Yield each line and its label. One in fenced code counts only if the fence never closes."""
+    """Yield each line of a chat log, with the match of its speaker label or None.
+
+    A label inside fenced code counts only if the fence never closes.
+    """
     rest, fence = iter(lines), ""
     held: list[str] = []  # the lines from a label in an open fence on
     again: deque[str] = deque()  # held lines to read again, since their fence was never closed
@@ -210,7 +214,7 @@ def _with_labels(
 
 
 def _fence_after(line: str, fence: str) -> str:
-    """Return the code fence that is open after this line, given the one before it, or ""."""
+    """Return the Markdown code fence open after a line, or "", given the one open before it."""
     match = _FENCE.match(line)
     if not fence:
         return match[1] if match else ""
@@ -218,10 +222,12 @@ def _fence_after(line: str, fence: str) -> str:
 
 
 def _role_of(label: re.Match[str]) -> str:
+    """Return the role, user or assistant, that a matched speaker label stands for."""
     return Role.USER if label["person"] else Role.ASSISTANT
 
 
 def _speaker_name(label: re.Match[str]) -> str:
+    """Return the name in a matched speaker label, in lower case."""
     return (label["person"] or label["model"]).lower()
 
 
@@ -262,7 +268,7 @@ def _take_opening(turns: Iterator[LogTurn]) -> list[LogTurn]:
 
 
 def _take_comparable(turns: Iterator[LogTurn]) -> Iterator[LogTurn]:
-    """Take as many turns as are worth holding in memory to compare two logs."""
+    """Yield a log's next turns, up to the most that are held in memory to compare two logs."""
     size = 0
     for turn in islice(turns, _COMPARED_TURNS):
         yield turn
@@ -292,7 +298,10 @@ def _mark_private_edges(turns: Iterator[LogTurn]) -> Iterator[LogTurn]:
 
 
 def _set_private_edges(turns: list[LogTurn], ends: dict[int, int]) -> Iterator[LogTurn]:
-    """Set `private_edges` on turns, given the last turn of each private passage by its first."""
+    """Yield turns, each marked if a `<private>` passage crosses its start or its end.
+
+    `ends` maps the index of each passage's first turn to the index of its last.
+    """
     end = -1
     for place, turn in enumerate(turns):
         edges = (FROM_BEFORE,) if place <= end else ()
@@ -306,7 +315,7 @@ def _opening_checksums(texts: Iterable[str]) -> str:
 
 
 def _turn_checksums(turns: list[LogTurn]) -> str:
-    """Join a checksum of fixed width for each turn."""
+    """Compute a short checksum of each turn's text, and join them into one string."""
     return "".join(f"{text_crc(turn.text) >> 16:0{_CHECKSUM_SIZE}x}" for turn in turns)
 
 
@@ -320,6 +329,7 @@ class ChatLog(Translator):
     client = Client.CHAT_LOG
 
     def translate(self, values: Iterable[object]) -> Iterator[Record]:
+        """Translate a text log's turns into records, with ids that survive edits of the log."""
         rest = _mark_private_edges(self._readable(values))
         opening = _take_opening(rest)
         spoken = [each.text for each in opening if each.role in _SPEECH]
@@ -366,9 +376,9 @@ class ChatLog(Translator):
                 yield value
 
     def _own_state(self, marks: str) -> Record:
-        """Return this file's earlier state if most of its opening is unchanged, or else {}.
+        """Return the state of this file's last read if its first turns mostly match, else {}.
 
-        Half of it may be no more than a greeting, unless there was only one exchange.
+        A match of only half may be just a greeting, so it counts only in a log of one exchange.
         """
         before = self.state.get("opening", "").split()
         kept = sum(each in marks.split() for each in before)
@@ -377,7 +387,7 @@ class ChatLog(Translator):
         return {}
 
     def _state_of_copy(self, marks: str, turns: list[LogTurn]) -> Record:
-        """Return another file's state if one log continues the other, or else a new state."""
+        """Return the state of a mined log that this one copies or extends, else a new state."""
         alike = self.surroundings.earlier(marks)
         for state in alike:
             last, ours = state.get("last"), _turn_checksums(turns)

@@ -25,10 +25,12 @@ class ChatGPT(Translator):
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
+        """True if a record is a conversation of ChatGPT's export, with its tree of messages."""
         mapping = member(record, "mapping")
         return any(isinstance(node, dict) and "message" in node for node in mapping.values())
 
     def read(self, record: Record) -> Iterator[Record]:
+        """Translate one exported ChatGPT conversation into records: its title and messages."""
         if not self.recognises(record):
             self.skipped["a conversation with no messages"] += 1
             return
@@ -44,6 +46,7 @@ class ChatGPT(Translator):
 
     @classmethod
     def retranslate(cls, record: Record, reader_state: Record) -> Record:
+        """Translate an archived ChatGPT message again, from its original, keeping its id."""
         if "message" not in (node := member(record, "original")):
             return record
         translator = cls({}, FileContext("", 0))
@@ -53,7 +56,7 @@ class ChatGPT(Translator):
         return again | {"uuid": record["uuid"]} if "uuid" in record and "uuid" in again else again
 
     def _translate_node(self, key: str, node: Record) -> Record:
-        """Translate one node of the tree into a turn, or an archive-only record."""
+        """Translate one ChatGPT message into a turn, or only archive it if it shows nothing."""
         message = member(node, "message")
         self.set_time(_parse_time(message.get("create_time")))
         if not (blocks := self._blocks(message, node)):
@@ -86,7 +89,7 @@ class ChatGPT(Translator):
 
 
 def _nodes_in_order(nodes: dict[str, Record], current: str) -> Iterator[str]:
-    """Yield the nodes' keys depth first. At a fork, the branch that the user kept comes last."""
+    """Yield the keys of a tree of messages depth first, with the branch the user kept last."""
     stayed_on: set[str] = set()
     while current in nodes and current not in stayed_on:
         stayed_on.add(current)
@@ -96,6 +99,7 @@ def _nodes_in_order(nodes: dict[str, Record], current: str) -> Iterator[str]:
         children.setdefault(text(node.get("parent")), []).append(key)
 
     def rank(key: str) -> tuple[bool, int]:
+        """Return a sort key that orders sibling messages by time, with the kept branch last."""
         return key in stayed_on, _parse_time(member(nodes[key], "message").get("create_time")) or 0
 
     roots = [key for key, node in nodes.items() if text(node.get("parent")) not in nodes]
@@ -109,7 +113,7 @@ def _nodes_in_order(nodes: dict[str, Record], current: str) -> Iterator[str]:
 
 
 def _texts(message: Record) -> list[str]:
-    """List a message's texts, a reply's as the page showed them."""
+    """List a message's texts. A reply's citation marks become the links that the page showed."""
     content = member(message, "content")
     parts = content.get("parts")
     if not isinstance(parts, list):
@@ -138,6 +142,7 @@ def _as_shown(reply: str, metadata: Record) -> str:
             shown[cited] = shown.get(cited) or _links([member(each, "metadata")])
 
     def spelled(mark: re.Match[str]) -> str:
+        """Return the text that ChatGPT's page shows in place of one citation mark."""
         if mark[0] in shown or mark[0].startswith("【"):
             return shown.get(mark[0], mark[0])
         entity = re.match(r'\ue200\w*entity\ue202\["[^"]*", ?"([^"]*)"', mark[0])
@@ -147,7 +152,7 @@ def _as_shown(reply: str, metadata: Record) -> str:
 
 
 def _links(sources: list[Record]) -> str:
-    """Write sources as Markdown links within brackets, or "" if none has an address."""
+    """Format cited web pages as Markdown links in parentheses, or "" if none has a URL."""
     links = (
         f"[{text(each.get('title'))}]({each['url']})" for each in sources if text(each.get("url"))
     )

@@ -17,9 +17,11 @@ class ClaudeAi(Translator):
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
+        """True if a record is a conversation of Claude.ai's export, which has `chat_messages`."""
         return isinstance(record.get("chat_messages"), list)
 
     def read(self, record: Record) -> Iterator[Record]:
+        """Translate one exported Claude.ai conversation into records: its title and messages."""
         messages = objects(record.get("chat_messages"))
         spoken = [self._blocks(message) for message in messages]
         if not any(spoken):
@@ -56,7 +58,7 @@ class ClaudeAi(Translator):
         return blocks
 
     def _block(self, role: str, block: Record) -> Record | None:
-        """Translate one content block. Thinking and empty text give None."""
+        """Convert a Claude.ai content block to the archive's form. None if thinking or empty."""
         kind = block.get("type")
         if kind == "tool_use":
             return call_block(block.get("name"), block.get("input"), block.get("id"))

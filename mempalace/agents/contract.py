@@ -44,7 +44,10 @@ class History(ABC):
 
     @abstractmethod
     def read(self, stored: SourceCursor) -> Iterator[LineBatch]:
-        """Yield what is new since a cursor. Only the last batch has its cursor's `seen` set."""
+        """Yield the source's lines after the stored cursor, in batches.
+
+        Only the last batch's cursor has `seen` set, which marks the source as read to its end.
+        """
 
     @abstractmethod
     def starting_folder(self) -> str | None:
@@ -59,10 +62,11 @@ class History(ABC):
         return None
 
     def has_messages(self) -> bool:
+        """True if the source holds a message. By default it is assumed to."""
         return True
 
     def is_turn_unwritten(self, reply: str) -> bool:
-        """True if the agent has yet to write the end of the turn, which ended in `reply`."""
+        """True if the agent has not yet written its final `reply` to the transcript."""
         return False
 
     def side_files(self) -> Iterable[tuple[str, os.stat_result]]:
@@ -70,11 +74,11 @@ class History(ABC):
         return ()
 
     def subagents(self) -> "Iterable[History]":
-        """List the subagents' own histories, which a hook saves too and a mine finds itself."""
+        """List the transcripts of this session's subagents, for a hook to save along with it."""
         return ()
 
     def conversation_in(self, path: str) -> "History | None":
-        """Return the history in this file or one of its side files, if that is a conversation."""
+        """Return a reader for this file or one saved with it, or None if it is no conversation."""
         return self
 
     def read_spill(self, folder: str, name: str) -> bytes | None:
@@ -204,7 +208,10 @@ class LiveAgent(Agent, ABC):
         return self.settings_folder(config)
 
     def history_roots(self, config: Config) -> list[str]:
-        """List `history_root` and the roots that `install` noted, as cron lacks variables."""
+        """List the folders with the agent's transcripts: today's, and those `install` noted.
+
+        The noted ones are needed under cron, which lacks the user's environment variables.
+        """
         from mempalace.agents import setups
 
         return list(dict.fromkeys([self.history_root(config), *setups.folders(config, self.name)]))
@@ -223,7 +230,7 @@ class LiveAgent(Agent, ABC):
         return setups.is_for_this_palace(config, self.name)
 
     def has_hook(self, config: Config, name: str) -> bool:
-        """True if the agent's settings run this hook of ours, so that a plugin's gives way."""
+        """True if the agent's settings run this hook of ours, so the plugin's need not run."""
         return False
 
     @abstractmethod
@@ -256,7 +263,7 @@ class LiveAgent(Agent, ABC):
         return {}
 
     def obstacle(self, config: Config) -> str:
-        """Say what keeps the agent from running installed hooks, and how to end that, or ""."""
+        """Say why the agent would not run our installed hooks, and how to fix it, or return ""."""
         return ""
 
     def blocking_settings(self, config: Config, project: str | None) -> "list[Finding]":
@@ -266,7 +273,7 @@ class LiveAgent(Agent, ABC):
         return own_entries.blocking_settings(self, config)
 
     def with_plugin_scopes(self, config: Config) -> Config:
-        """Limit a config to the projects that were set up without `install`, as by a plugin."""
+        """Return the config, with any projects that only a plugin set up added to its scopes."""
         return config
 
     def check(self, config: Config) -> "list[Finding]":

@@ -41,10 +41,12 @@ class Cursor(Translator):
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
+        """True if a record is a turn of a Cursor transcript: a role and content, but no `type`."""
         is_turn = record.get("role") in ("user", "assistant") and "type" not in record
         return is_turn and isinstance(member(record, "message").get("content"), list)
 
     def read(self, record: Record) -> Iterator[Record]:
+        """Translate one line of a Cursor transcript into a record for the archive."""
         if record.get("role") not in ("user", "assistant"):
             kind = record.get("type") or record.get("role")
             yield (
@@ -94,7 +96,10 @@ def _parse_time(words: str) -> int | None:
 
 
 def _project_folder(name: str, surroundings: FileContext) -> str:
-    """Turn a dashed path back into a known or existing folder. Failing that, dashes are slashes."""
+    """Turn Cursor's dashed name for a project back into the project's folder.
+
+    A known or existing folder is preferred. Failing that, each dash becomes a slash.
+    """
     known = (folder for folder in surroundings.folders() if _dashed(folder) == _dashed(name))
     found = next(known, None) or next(_matching_folders("/", _dashed(name)), None)
     return label(found or "/" + name.replace("-", "/"))

@@ -10,7 +10,10 @@ _BLOCK_STRUCTURE = ("type", "id", "name", "tool_use_id")
 
 
 def emptied_record(record: Record, calls: list[str] | None = None) -> Record:
-    """Copy a record with only its structure left. With `calls`, only their results are emptied."""
+    """Copy a record with its ids and structure kept, and its content replaced by placeholders.
+
+    If the record has results of the given tool `calls`, its other blocks keep their content.
+    """
     emptied = {key: record[key] for key in _STRUCTURE if key in record}
     if "message" in record:
         blocks = records.message_blocks(record)

@@ -97,7 +97,7 @@ def is_ours(hook: object) -> bool:
 
 
 def is_installed(command: str, name: str = "") -> bool:
-    """True if `install` wrote this command. MemPalace 3.x's have the same words but no flags."""
+    """True if a hook command is one that `install` wrote, and not MemPalace 3.x's similar one."""
     return f" {' '.join(FLAGS)} hook {name}" in command
 
 

@@ -37,9 +37,9 @@ def updated(text: str, wanted: object) -> str:
 
 
 def keep_commented_sections(text: str, wanted: dict[str, Any]) -> None:
-    """Add to `wanted` the commented sections that it lacks, empty, so their comments stay put.
+    """Put back into `wanted`, empty, each top-level object with comments that it would remove.
 
-    The same goes for each commented list within a section.
+    That keeps the comments in place. The same goes for each commented list within such an object.
     """
     for section in _parse(text).children:
         if isinstance(section.value, dict) and _comments(text, section.opening, section.end):
@@ -52,6 +52,7 @@ def keep_commented_sections(text: str, wanted: dict[str, Any]) -> None:
 
 
 def _parse(text: str) -> _Node:
+    """Parse JSON with comments into a tree of values and positions, or raise ValueError."""
     tokens = (each for each in _TOKEN.finditer(text) if each[1])
     try:
         node = _parse_value(next(tokens), tokens)
@@ -90,6 +91,7 @@ def _parse_member(key: re.Match[str], tokens: Iterator[re.Match[str]]) -> _Node:
 
 
 def _parse_scalar(token: re.Match[str]) -> object:
+    """Parse a token as a JSON string, number, boolean or null, or raise ValueError."""
     try:
         return json.loads(token[0], parse_constant=int)  # which refuses NaN
     except ValueError:
@@ -97,6 +99,7 @@ def _parse_scalar(token: re.Match[str]) -> object:
 
 
 def _syntax_error(token: re.Match[str]) -> ValueError:
+    """Build the ValueError that names an unexpected token and its line."""
     line = token.string.count("\n", 0, token.start()) + 1
     return ValueError(f"unexpected {token[0][:20]} in line {line}")
 
@@ -168,7 +171,7 @@ def _comments(text: str, start: int, end: int) -> list[str]:
 
 
 def _comment_lines(text: str, node: _Node, start: int) -> str:
-    """Lay out the comments of a value that is going, each on a line of its own."""
+    """Return the comments inside a value that is removed or replaced, one to a line."""
     line_break = _newline(text) + _indent(text, node)
     return "".join(comment + line_break for comment in _comments(text, start, node.end))
 

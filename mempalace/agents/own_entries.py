@@ -22,7 +22,7 @@ def hook_command(config: Config, agent: str, name: str) -> list[str]:
 
 
 def hook_line(config: Config, agent: str, name: str) -> str:
-    """Build `hook_command` as one line for a shell."""
+    """Build the shell command line that runs one of our hooks for an agent."""
     return platform.shell_line(hook_command(config, agent, name))
 
 
@@ -38,7 +38,7 @@ def is_our_server(entry: object) -> bool:
 
 
 def commands_in(entry: object) -> list[list[str]]:
-    """List the one command in a server's entry of any layout, or none if there is no entry."""
+    """Return a list of the one command in an MCP server's entry, or [] if there is no entry."""
     if not isinstance(entry, dict):
         return []
     parts = (entry.get("command"), entry.get("args"))
@@ -60,7 +60,7 @@ def other_palace(config: Config, commands: Iterable[list[str]], folder: str = ""
 def wrong_palace_fault(
     config: Config, check: str, path: str, palace: str, options: list[str]
 ) -> Finding:
-    """Report entries that use another palace. `options` are for the `install` that moves them."""
+    """Build the `doctor` fault, and its fix, for a settings file that uses another palace."""
     fix = to_type("install", *options, palace=config.palace)
     is_for_projects = config.scopes and EVERY_PROJECT not in config.scopes
     is_narrow = is_for_projects and config.is_installed_palace and not config.is_everyday_palace
@@ -98,6 +98,7 @@ def server_edit(
         return None
 
     def change(values: Record) -> None:
+        """Add our MCP server to the file's parsed settings, or remove it, in place."""
         servers = values.setdefault(key, {})
         if wanted:
             servers[SERVER] = member(servers, SERVER) | entry(server_command(config, earlier))
@@ -138,7 +139,10 @@ def check(agent: LiveAgent, config: Config) -> list[Finding]:
 
 
 def blocking_settings(agent: LiveAgent, config: Config) -> list[Finding]:
-    """Report the agent's `obstacle` as a fault, unless `install` shows it as a step to take."""
+    """Report a fault if something stops the agent running our hooks.
+
+    Nothing is reported for an agent whose `install` already shows the user a step to take.
+    """
     obstacle = "" if agent.after_install else agent.obstacle(config)  # else it is shown as a step
     return [Finding("hooks", FAULT, f"no hook runs: {obstacle}")] if obstacle else []
 

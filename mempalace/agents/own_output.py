@@ -60,7 +60,7 @@ def is_own_tool(name: str) -> bool:
 
 
 def is_own_call(name: str, arguments: object) -> bool:
-    """True if a call only uses the palace. Filing its result would make memories of memories."""
+    """True if a tool call only runs mempalace. Saving its result would store old text again."""
     if isinstance(arguments, str) and "mempalace" in arguments:
         called = re.findall(_SCRIPTED_TOOL, arguments)
         return bool(called) and all(map(is_own_tool, called))
@@ -118,6 +118,7 @@ class OwnOutput:
 
     @property
     def calls(self) -> list[str]:
+        """The ids of the latest tool calls that ran mempalace."""
         return list(self._state.get("quoting_calls", ()))
 
     def note(self, line: bytes, record: Record) -> None:
@@ -130,7 +131,7 @@ class OwnOutput:
                 self._state["quoting_calls"] = calls[-self._most :]
 
     def is_in(self, line: bytes, record: Record) -> bool:
-        """True if a record holds something that mempalace printed. Speech never counts."""
+        """True if a record holds mempalace's output. What the user or agent says never counts."""
         about = calls_in(line)
         if about and any(sign in line for sign in _EXPORTED):
             return True
@@ -145,7 +146,7 @@ class OwnOutput:
 
 
 def _is_translated_copy(record: Record) -> bool:
-    """True if a record is another client's, and stands outside the chain of messages."""
+    """True if a record is translated from another agent's, and is not itself a message."""
     return records.TRANSLATED in record and records.is_copy(record)
 
 
@@ -171,7 +172,10 @@ def _runs_mempalace(call: Record) -> bool:
 
 
 def output_keys(line: bytes, record: Record) -> list[str]:
-    """List the keys of a record with our output: its calls' ids, or a copy's session and time."""
+    """List the tombstone keys for a record that holds mempalace's output.
+
+    They are the ids of its tool calls, or for a translated record with none, its session and time.
+    """
     if (calls := calls_in(line)) or not _is_translated_copy(record):
         return calls
     time = records.timestamp(member(record, "original"))
@@ -186,13 +190,13 @@ def calls_in(line: bytes) -> list[str]:
 
 
 def all_text(record: Record) -> str:
-    """Join all the text in a record, without the ids that place it in its own session."""
+    """Join all the strings in a record, except its own uuid, session id and similar ids."""
     # JSON within JSON has its own escapes.
     return "\n".join(text.replace('\\"', '"').replace("\\n", "\n") for text in _strings(record))
 
 
 def _strings(top: object) -> Iterator[str]:
-    """Yield every string nested in a JSON value, except the ids that place a record."""
+    """Yield every string nested in a JSON value, except a record's uuid and similar ids."""
     pending = [top]
     for value in pending:
         if isinstance(value, dict):

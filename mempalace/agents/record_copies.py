@@ -46,12 +46,12 @@ def leaf_of(record: Record) -> str:
 
 
 def titled_message(record: Record) -> str:
-    """Return the uuid by which a title names its conversation, if it goes by one, or else ""."""
+    """Return the uuid of the message that an old-style `summary` title points to, or ""."""
     return leaf_of(record) if record.get("type") == "summary" else ""
 
 
 def sessions_and_leaves_in(data: bytes) -> set[str]:
-    """Find every session id and every `leaf_of` in some raw records, without parsing them."""
+    """Find every session id and `leafUuid` (the message a summary ends at) in unparsed records."""
     return {key.decode(errors="replace") for key in set(re.findall(_SESSION_OR_LEAF, data))}
 
 
@@ -61,14 +61,14 @@ def fork_independent_json(record: Record) -> str:
 
 
 def may_repeat_talk(record: Record) -> bool:
-    """True if a record is a summary, a title or a copy, which can repeat much earlier words."""
+    """True if a record may repeat much earlier words, as a summary, title or prompt's copy can."""
     if records.OUTCOME in record or record.get("type") == "pr-link":
         return False
     return records.is_summary(record) or records.is_copy(record)
 
 
 def queued_prompt(record: Record) -> QueuedPrompt | None:
-    """Read the queued prompt that a record holds, if it holds one."""
+    """Read the prompt in a record if it was typed while the agent worked, or return None."""
     attachment = member(record, "attachment")
     if attachment.get("type") == "queued_command":
         return QueuedPrompt(True, "\n".join(_texts_in(attachment.get("prompt"))))
@@ -93,7 +93,7 @@ def uuids_in(line: bytes) -> Iterator[str]:
 
 
 def copied_calls(record: Record) -> tuple[Record, ...]:
-    """Return the parts of a client's copy that may hold a tool call: itself, or one field."""
+    """Return the places where a non-message record may repeat a tool call: itself and `call`."""
     return record, member(record, "call")
 
 
@@ -121,12 +121,12 @@ def with_blocks_emptied(record: Record, should_empty: Callable[[Record], bool]) 
 
 
 def forgotten_record(record: Record) -> Record:
-    """Empty a record and flag it as forgotten. It keeps its place in the chain."""
+    """Copy a record with its content emptied and flagged as forgotten, keeping its ids."""
     return emptied_record(record) | {records.FORGOTTEN_FLAG: True}
 
 
 def with_only_texts(record: Record, texts: list[str]) -> Record:
-    """Make a `forgotten_record` that still says these texts. A summary stays a summary."""
+    """Copy a record, flagged as forgotten, with only these texts left. A summary stays one."""
     emptied = forgotten_record(record)
     if record.get("isCompactSummary"):
         emptied["isCompactSummary"] = True

@@ -37,7 +37,7 @@ def attached_path(record: Record) -> str:
 
 
 def side_file_keys(record: Record) -> Iterator[str]:
-    """Yield SESSION/NAME for a record's large outputs, and for its subagent's description."""
+    """Yield "SESSION/NAME" for each file of a record: large tool outputs, a subagent's metadata."""
     yield from spill_keys(record)
     if records.is_from_subagent(record) and (agent := label(record.get("agentId"))):
         yield f"{records.session_of(record)}/agent-{agent}.meta.json"

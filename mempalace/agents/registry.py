@@ -33,7 +33,10 @@ LIVE = [
 
 
 def agent_named(client: str | None) -> Agent:
-    """Look up a client's agent, or make a stand-in: notes have none, and a server may know more."""
+    """Look up an agent by its client's name, or make a stand-in for a missing or unknown name.
+
+    Notes have no client, and a server may send one that this version does not know.
+    """
     return next((agent for agent in AGENTS if agent.name == client), Agent(client or "", "Claude"))
 
 
@@ -44,7 +47,7 @@ def title_of(client: str) -> str:
 
 
 def live_agent(name: str) -> LiveAgent:
-    """Load the `LiveAgent` of this name. It is imported now, so a hook pays for no other agent."""
+    """Import and return the agent of this name that hooks can save, or raise if there is none."""
     if name not in LIVE:
         raise PalaceError(f"There is no harness {name!r}; use one of {', '.join(LIVE)}.")
     if isinstance(row := agent_named(name), LiveAgent):

@@ -34,10 +34,12 @@ class ScriptedAgent(LiveAgent, ABC):
     script: str  # where it goes, within the settings folder
 
     def format_answer(self, answer: HookAnswer) -> Record:
+        """Turn a hook's answer into the JSON that our script reads: its context and notice."""
         output = {"context": answer.context, "notice": answer.notice}
         return {key: value for key, value in output.items() if value}
 
     def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> Edit:
+        """Plan the edit that writes or removes the JavaScript file which runs our hooks."""
         from mempalace.agents import own_entries
         from mempalace.agents.settings_edit import TextEdit, read_text
 
@@ -50,6 +52,7 @@ class ScriptedAgent(LiveAgent, ABC):
         )
 
         def rewrite(before: str) -> str:
+            """Return our script's new text, or "" to remove it. Another's file is never changed."""
             if not before or before.startswith(_HEADER):
                 return f"{_HEADER}{preamble}\n{read_text(own)}" if wanted else ""
             if wanted:

@@ -84,16 +84,17 @@ def session_of(path: str) -> str:
 
 
 def side_file_key(path: str) -> str:
-    """Return SESSION/NAME, by which a side file is known wherever its session lies."""
+    """Return "SESSION/NAME" for a file stored beside a transcript, a key that survives a move."""
     return f"{session_of(path)}/{label(os.path.basename(path))}"
 
 
 def has_records(path: str, transcript: str) -> bool:
-    """True if one of a session's files is a conversation, and not a side file."""
+    """True if a file is the session's transcript or a subagent's, and not tool output or such."""
     return path == transcript or is_subagent_transcript(path)
 
 
 def is_subagent_transcript(path: str) -> bool:
+    """True if a file is named like a subagent's transcript: `agent-*.jsonl`."""
     name = os.path.basename(path)
     return name.startswith("agent-") and name.endswith(".jsonl")
 

@@ -42,6 +42,7 @@ class Edit:
         return backup
 
     def _write(self) -> None:
+        """Write the changed settings to the file. Each subclass implements this."""
         raise NotImplementedError
 
     def _back_up(self) -> str:
@@ -66,10 +67,12 @@ class SettingsEdit(Edit):
         self.after = copy.deepcopy(self.before)
 
     def texts(self) -> tuple[str, str]:
+        """Return the settings as JSON text before and after the change. Empty ones give ""."""
         before, after = (encode_json(v).decode() if v else "" for v in (self.before, self.after))
         return before, after
 
     def _write(self) -> None:
+        """Write the changed settings atomically, keeping a layout that was made by hand."""
         from mempalace.agents import jsonc
 
         data, text = encode_json(self.after), read_text(self.path)
@@ -94,9 +97,11 @@ class TextEdit(Edit):
         self._texts = before, rewrite(before)
 
     def texts(self) -> tuple[str, str]:
+        """Return the file's text before and after the change, as of when it was planned."""
         return self._texts
 
     def _write(self) -> None:
+        """Apply the change to the file's current text, and delete the file if nothing is left."""
         if (text := self._rewrite(read_text(self.path))) or os.path.islink(self.path):
             write_atomically(self.path, text.encode("utf-8", "surrogateescape"))
         elif os.path.exists(self.path):
@@ -108,6 +113,7 @@ def json_edit(path: str, backup_folder: str, change: Callable[[Record], object])
     from mempalace.agents import jsonc
 
     def rewrite(text: str) -> str:
+        """Return the file's JSON text with the change applied, or "" if nothing is left in it."""
         values = read_settings(path, text)
         change(values)
         body = text.removeprefix("\ufeff")

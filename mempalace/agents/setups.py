@@ -43,7 +43,7 @@ def _saves_here(config: Config, agent: str) -> dict[str, bool]:
 
 
 def config_for_agent(config: Config, agent: str) -> Config:
-    """Copy the config with this agent's scopes. One that is not set up gets Claude Code's."""
+    """Return the config with an agent's installed scopes, or Claude Code's if it has none."""
     if not (noted := entry(config, agent)):
         return config
     since = clock.parse(noted.get("since"))

@@ -28,9 +28,10 @@ class ToolCallRebuilder:
         self._questions: set[str | None] = set()
 
     def rebuild(self, message: Message, work: Record, reader: int) -> list[Message]:
-        """Restore a message's call or result, and return it with any messages hidden in it.
+        """Restore a stored message's tool call or result, and list it with any split off it.
 
-        `work` is the structure that came with it, and `reader` the version that made it.
+        `work` has the call's details as exported, and `reader` is the version that made the
+        message.
         """
         if work:
             return list(_restore_from_work(message, work))
@@ -52,7 +53,10 @@ class ToolCallRebuilder:
         return [message, *(each for each in found if each.text)]
 
     def _split_off_typed(self, message: Message) -> list[str]:
-        """Correct a message of format 1, and return the user's words that it held."""
+        """Fix the role and text of a message from export format 1, and return the user's words.
+
+        That format left them inside refusals, answers to questions and approved plans.
+        """
         typed: list[str] = []
         if message.role == Role.TOOL_RESULT:
             message.result = tools.result_of(message.text, None, {})
@@ -71,7 +75,10 @@ class ToolCallRebuilder:
 
 
 def _restore_from_work(message: Message, work: Record) -> Iterator[Message]:
-    """Yield a message with its call or result set from `work`, and a call's textless result."""
+    """Yield a message with its tool call or result restored from the exported details in `work`.
+
+    A call that ended with no result message is followed by an empty one that has its outcome.
+    """
     yield message
     settling = message  # the message that says how the call came out
     if message.role == Role.TOOL_CALL:

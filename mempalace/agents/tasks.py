@@ -37,6 +37,6 @@ def task_update(name: str, arguments: object, output: str) -> TaskUpdate:
 
 
 def _listed_task(item: Record, number: int) -> TaskChange:
-    """Read one item of a whole task list. Its number is its key."""
+    """Read the subject and status of one item in a to-do list, keyed by its position."""
     subject = argument(item, "content", "step", "description")
     return TaskChange(str(number), label(subject), label(item.get("status")))

@@ -89,7 +89,7 @@ def result_of(output: str, is_error: bool | None, details: Record) -> ToolResult
 
 
 def reported_result(told: Record, guess: ToolResult) -> ToolResult:
-    """Build a result from a translated record's outcome. `guess` may supply the exit code."""
+    """Build a tool's result from the outcome its agent reported. `guess` may add the exit code."""
     state, code = label(told.get("state")), told.get("exit_code", guess.exit_code)
     code = code if type(code) is int and abs(code) < 2**32 else None
     result = ToolResult(state if state in _OUTCOMES else CallOutcome.UNKNOWN, code)

@@ -61,7 +61,10 @@ class SourceCursor:
 
 
 def source_kind(state: Record) -> str:
-    """Tell a source's kind from its reader's state, which is all that an export or a server has."""
+    """Tell from a cursor's state if a source is a transcript, a translation or a side file.
+
+    The state is all that an export or a server has to go by.
+    """
     if "format" in state:
         return SourceKind.TRANSLATED
     return SourceKind.TRANSCRIPT if "session" in state else SourceKind.SIDE_FILE

@@ -32,7 +32,7 @@ def is_own(role: str) -> bool:
 
 
 def our_frames(text: str) -> list[Quotation]:
-    """Find the stretches that mempalace printed, as when a handoff is given as a prompt."""
+    """Find the `<mempalace-memory>` blocks in a text, as when a handoff is given as a prompt."""
     found: list[Quotation] = []
     stop = 0
     while (start := text.find(FRAME_START, stop)) >= 0:
@@ -44,7 +44,7 @@ def our_frames(text: str) -> list[Quotation]:
 
 
 def typed_stretches(length: int, quotations: Sequence[Quotation]) -> list[tuple[int, int]]:
-    """Find the start and stop of each part of a text that lies outside its quotations."""
+    """List the start and stop of each part of a prompt that the user typed and did not paste."""
     stretches, position = [], 0
     for start, stop, _ in [*sorted(quotations), (length, length, "")]:
         if start > position:
@@ -54,7 +54,7 @@ def typed_stretches(length: int, quotations: Sequence[Quotation]) -> list[tuple[
 
 
 def blanked(text: str, quotations: Sequence[Quotation]) -> str:
-    """Replace a text's quotations with line breaks, so that positions stay the same."""
+    """Overwrite a prompt's pasted or quoted ranges with newlines, so positions stay the same."""
     kept = ""
     for start, stop in typed_stretches(len(text), quotations):
         kept = kept.ljust(start, "\n") + text[start:stop]
@@ -62,7 +62,7 @@ def blanked(text: str, quotations: Sequence[Quotation]) -> str:
 
 
 def elided(text: str, quotations: Sequence[Quotation]) -> str:
-    """Replace each quotation in a text with a few words that say what it was."""
+    """Replace each pasted or quoted range of a prompt with a label, such as "[pasted text]"."""
     pieces: list[str] = []
     position = 0
     for start, stop, source in sorted(quotations):
@@ -73,7 +73,7 @@ def elided(text: str, quotations: Sequence[Quotation]) -> str:
 
 
 def after_masking(quotations: Sequence[Quotation], old: str, new: str) -> list[Quotation]:
-    """Move quotations to where they are once `old` has been masked into `new`."""
+    """Shift a prompt's pasted or quoted ranges from the `old` text to its masked form, `new`."""
     if old == new or not quotations:
         return list(quotations)
     kept = unmasked_pieces(old, new)
@@ -87,9 +87,7 @@ def after_masking(quotations: Sequence[Quotation], old: str, new: str) -> list[Q
 
 
 def unmasked_pieces(old: str, new: str) -> list[tuple[int, int, int]]:
-    """Locate each piece between the masks of `new`: its start in `old`, its start in `new`, and its
-    size.
-    """
+    """List each piece of text that masking left alone: its old start, new start and size."""
     kept = []
     in_old = in_new = 0
     for piece in re.split(f"({MASK})", new):

@@ -38,7 +38,7 @@ def shape_of(arguments: object) -> object:
 
 
 def from_text(whole: str, shape: object) -> object:
-    """Rebuild a call's input from its message's text and its shape.
+    """Rebuild a tool call's input from its stored text and its shape (keys and string lengths).
 
     If masking has changed a string's length since, the string ends where the next argument begins.
     """
@@ -61,7 +61,7 @@ def from_text(whole: str, shape: object) -> object:
 
 
 def masked_shape(shape: object, mask: Callable[[str], str]) -> object:
-    """Mask the keys and numbers in a shape, which are the input's own.
+    """Mask secrets in the keys and numbers of a tool input whose strings are only lengths.
 
     A masked number becomes a string.
     """
@@ -101,7 +101,7 @@ def gist(arguments: object, folder: str) -> str:
 
 
 def _leaves(arguments: object) -> Iterator[tuple[str, object]]:
-    """Walk a call's input, giving each plain value with its label in the message's text."""
+    """Yield each scalar in a tool call's input, with the label that precedes it in stored text."""
     pending = [("", arguments)]
     while pending:
         path, value = pending.pop()

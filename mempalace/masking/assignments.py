@@ -50,7 +50,7 @@ _LOOK_AHEAD = 200
 
 
 def find_assignments(text: str, found_names: Iterable[tuple[int, NameKind]]) -> Iterator[Secret]:
-    """Yield the secret values that follow these names, each given by its end and its kind."""
+    """Yield each secret value that is assigned to one of the given names, like `password`."""
     last = range(0)
     for name_end, kind in found_names:
         if name_end not in last and (found := separator_after(text, name_end)):
@@ -70,7 +70,7 @@ def is_secret_value(name: str, kind: NameKind, value: str) -> bool:
 def _values_after(
     text: str, separator: re.Match[str], line: str, kind: NameKind
 ) -> Iterator[tuple[int, int]]:
-    """Yield the range of each secret after a name and its separator."""
+    """Yield the range of each secret value that follows a name, as in `password = VALUE`."""
     if kind == NameKind.COOKIE:
         yield from _cookie_values(text, separator.end())
     elif kind == NameKind.HEADER:
@@ -86,7 +86,7 @@ def _values_after(
 def _quoted_value(
     text: str, separator: re.Match[str], line: str, kind: NameKind
 ) -> tuple[int, int] | None:
-    """Return the range of a quoted value after the separator, if it is a secret."""
+    """Return the range of the quoted value assigned to a name, if it is a secret, or None."""
     wrapper = re.compile(_WRAPPER).match(text, separator.end())
     if not (match := re.compile(QUOTED).match(text, (wrapper or separator).end())):
         return None
@@ -132,7 +132,7 @@ def _closes_string(line: str, separator: re.Match[str], quoted: re.Match[str]) -
 def _unquoted_value(
     text: str, separator: re.Match[str], line: str, kind: NameKind
 ) -> tuple[int, int] | None:
-    """Return the range of an unquoted value after the separator, if it is a secret."""
+    """Return the range of the unquoted value assigned to a name, if it is a secret, or None."""
     start = separator.end()
     if separator["argument"] or re.compile(_STRING_START).match(text, start, start + _LOOK_AHEAD):
         return None
@@ -164,7 +164,7 @@ def _unquoted_value(
 
 
 def _is_coincidence(line: str, kind: NameKind, value: str) -> bool:
-    """True if what follows a vague name in a sentence is only code, or a commit's hash."""
+    """True if a value after a vague name like `key`, in prose, is only code or a commit's hash."""
     is_commit = len(value) == 40 and re.search(r"(?i)(?:/[\w-]*|auth)$", line)
     return kind == NameKind.VAGUE and bool(is_commit or re.search(r"[^\w+/=.~:-]", value))
 

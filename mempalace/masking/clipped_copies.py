@@ -41,7 +41,7 @@ def find_clipped_copies(text: str, secret: str) -> Iterator[tuple[int, int]]:
 
 
 def _seed_positions(secret: str) -> set[int]:
-    """Pick the starts of short parts of a secret, so that any long piece contains one."""
+    """Pick where to take short substrings of a secret, so that any long piece of it has one."""
     last = max(0, len(secret) - _SEED)
     return {*range(0, last, max(_SEED, last // _MOST_SEEDS)), last}
 
@@ -52,7 +52,7 @@ def _is_random(piece: str) -> bool:
 
 
 def _ends_as_cut(piece: str, missing: str, following: str) -> bool:
-    """True if a piece ends where the secret does, or in a way that shows it was clipped.
+    """True if a piece of a secret reaches the secret's end, or visibly was truncated, as by "…".
 
     `missing` follows the piece in the secret, and `following` follows it in the text.
     """

@@ -115,7 +115,7 @@ def find_credentials(text: str, signs: Signs = None) -> Iterator[Secret]:
 
 
 def positions(text: str, sign: str) -> Iterator[int]:
-    """Yield each position at which `sign` occurs in a text, without overlaps."""
+    """Yield each position at which a substring occurs in a text, without overlaps."""
     position = text.find(sign)
     while position >= 0:
         yield position

@@ -21,7 +21,10 @@ _SYMBOL = r"[^\w+/=.:~-]"
 
 
 def unquoted_end(text: str, start: int, before: str, is_setting: bool, whole: bool = False) -> int:
-    """Find the end of an unquoted value. A very long one is followed to its end only if `whole`."""
+    """Find where an unquoted value, such as a password after `=`, ends in a text.
+
+    A very long value is cut at about 300 characters, unless `whole` is set.
+    """
     run = _matched(_RUN, text, start)
     value = re.split(_CLOSING_TAG, run, maxsplit=1)[0]
     if unspaced := re.match(r"[!-~]{8,}+(?=[^\0-\u2fff])", value):  # Chinese follows with no space

@@ -36,9 +36,10 @@ def mask_json(
     *,
     layout: RecordLayout,
 ) -> str:
-    """Mask `source`, which decodes to `value`.
+    """Mask the secrets and private text in a JSON text, leaving all other bytes as they are.
 
-    `typed` holds the strings that are prompts, and `inside` those that begin in a private span.
+    `value` is `source` parsed. `typed` holds the strings that are prompts, and `inside` those that
+    begin in a private span.
     """
     if masker.knows_numbers:
         source = re.sub(rf"{_LITERAL}|(-?\d[\d.eE+-]*)", partial(_mask_number, masker), source)
@@ -63,7 +64,7 @@ def mask_json(
 
 
 def mask_broken_json(masker: Masker, source: str) -> str:
-    """Mask a line that does not parse. Nothing tells whether it is a prompt, so it may be."""
+    """Mask the secrets in a line that is not valid JSON, treating it as a possible prompt."""
     literal = _Literal(source, 0)
     return splice(source, map(literal.in_source, masker.find(literal.text, typed=True)))
 
@@ -84,11 +85,11 @@ class _Literal:
         self.text = _unescaped(raw) if "\\" in raw else raw
 
     def in_source(self, secret: Secret) -> Secret:
-        """Convert a secret's range in the decoded text to its range in the source, in order."""
+        """Map a secret's range from the decoded string to the raw JSON. Call in text order."""
         return Secret(self._advance(secret.start), self._advance(secret.end), secret.rule)
 
     def _advance(self, goal: int) -> int:
-        """Move forward to a position in the decoded text, and return its position in the source."""
+        """Move forward to a position in the decoded string, and return it in the raw JSON."""
         position, place = self._reached
         for escape in re.compile(_ESCAPE).finditer(self._raw, place):
             if position + escape.start() - place >= goal:
@@ -181,7 +182,7 @@ def _secrets_in_run(
     inside: Container[str],
     layout: RecordLayout,
 ) -> Iterator[Secret]:
-    """Find the secrets in some adjacent strings, and yield their ranges in the source."""
+    """Find the secrets in adjacent JSON strings, and yield their ranges in the raw JSON."""
     text = "\n".join(literal.text for literal in literals)
     if _is_blob(field, text):
         return

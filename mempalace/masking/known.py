@@ -56,11 +56,11 @@ class KnownSecretMasker(Masker):
         self._salt = min((known.salt for known in self._wholes), default=os.urandom(8).hex())
 
     def find_unclipped(self, text: str) -> list[Secret]:
-        """Find what the rules match, and the known strings only where they are whole."""
+        """Find secrets by the usual rules, and whole copies of strings the user had masked."""
         return merge([*super().find(text), *self._find_wholes(text)])
 
     def find(self, text: str, typed: bool = False, starts_private: bool = False) -> list[Secret]:
-        """Find what the rules match, and the known strings, whole or clipped."""
+        """Find secrets by the usual rules, and strings the user had masked, even truncated."""
         secrets = [*super().find(text, typed, starts_private), *self._find_wholes(text)]
         pieces = [piece for secret in self._seen for piece in find_clipped_copies(text, secret)]
         pieces += self._find_by_blocks(text)
@@ -68,18 +68,21 @@ class KnownSecretMasker(Masker):
         return merge(secrets + [Secret(start, end, _RULE) for start, end in pieces])
 
     def _find_wholes(self, text: str) -> Iterator[Secret]:
-        """Yield each whole occurrence of a known string, and note its text."""
+        """Yield each whole copy of a string that the user had masked, and remember its text."""
         for known in self._wholes:
             for start, end in known.find(text):
                 self._note_seen(text[start:end])
                 yield Secret(start, end, _RULE)
 
     def _note_seen(self, secret: str) -> None:
-        """Keep a known string's text in memory, so that clipped copies of it can be found."""
+        """Keep a masked string's text in memory, so that truncated copies of it can be found."""
         self._seen |= {secret, " ".join(secret.split())}  # a title has its spaces collapsed
 
     def _find_by_blocks(self, text: str) -> Iterator[tuple[int, int]]:
-        """Yield the range of each random block of a known string, widened to the rest of it."""
+        """Yield the ranges of partial copies of masked strings, found by hashes of their parts.
+
+        Each match is widened over the adjacent characters that may be the rest of the string.
+        """
         for known in self._blocks:
             for start, end in known.find(text):
                 before, after = known.reach
@@ -88,7 +91,10 @@ class KnownSecretMasker(Masker):
                 yield start, end + _match_length(run, text[end : end + after])
 
     def _find_by_lead(self, text: str) -> Iterator[tuple[int, int]]:
-        """Yield the clipped end of a text, if what precedes it once preceded a known string."""
+        """Yield the range at a truncated text's end that may be the start of a masked string.
+
+        It is recognised by a hash of the text that stood before that string.
+        """
         if self._leads and (cut := clip_position(text)):
             earliest = max(_LEAD, cut - _LONGEST_AFTER_LEAD)
             for start in range(earliest, cut - SHORTEST_BESIDE_ELLIPSIS + 1):
@@ -96,7 +102,7 @@ class KnownSecretMasker(Masker):
                     yield start, cut
 
     def _lead_digest(self, text: str, start: int) -> str:
-        """Digest the characters just before a position."""
+        """Return the salted hash of the 24 characters just before a position in a text."""
         return _digest(self._salt, text[start - _LEAD : start].replace("\n", " "))
 
 
@@ -120,7 +126,7 @@ class NewSecretMasker(KnownSecretMasker):
         self._length = len(secret)
 
     def find(self, text: str, typed: bool = False, starts_private: bool = False) -> list[Secret]:
-        """Find the named string, and add a key for the text before each occurrence."""
+        """Find the string that the user asked to mask, and note a hash of what precedes it."""
         secrets = super().find(text)
         last = 0
         for start, end, _ in secrets:
@@ -144,7 +150,7 @@ class _Key:
             self.reach = int(before), int(after)
 
     def find(self, text: str) -> Iterator[tuple[int, int]]:
-        """Yield each range of a text that has this key's digest."""
+        """Yield each range of a text whose salted hash equals the one in this key."""
         position = text.find(self.anchor, self._at)
         while position >= 0:
             start = position - self._at
@@ -170,10 +176,13 @@ def _random_blocks(secret: str) -> Iterator[tuple[int, int]]:
 
 
 def _make_key(salt: str, secret: str) -> str:
-    """Build a string's key: its two least common adjacent characters, its length and digest."""
+    """Build the key by which a secret can be found again without being stored.
+
+    It has two adjacent characters to search for, their offset, the length and a salted hash.
+    """
 
     def commonness(at: int) -> int:
-        """Count the small letters and spaces in the anchor at this position."""
+        """Count the lower-case letters and spaces among the secret's two characters at `at`."""
         return sum(each.islower() or each.isspace() for each in secret[at : at + _ANCHOR])
 
     at = min(range(len(secret) - _ANCHOR + 1), key=commonness)

@@ -46,11 +46,11 @@ class Masker:
         return cls(config.mask_secrets, config.mask_private)
 
     def mask(self, text: str, typed: bool = False) -> str:
-        """Replace each secret in a text with `[REDACTED:rule]`. `typed` is as for `find`."""
+        """Replace each secret in a text with `[REDACTED:rule]`. `typed` marks a prompt."""
         return splice(text, self.find(text, typed))
 
     def mask_value(self, name: str, value: str) -> str:
-        """Mask a value: whole if its name says it is secret, as in "db has_password hunter2"."""
+        """Mask a named value: all of it if the name suggests a secret, else any secrets in it."""
         is_secret = self.secrets and is_secret_field(re.sub(r"(?i)^has[_ -]", "", name), value)
         return mask_for("secret") if is_secret else self.mask(value)
 
@@ -66,7 +66,7 @@ class Masker:
             yield splice(text[start:end], inside)
 
     def find(self, text: str, typed: bool = False, starts_private: bool = False) -> list[Secret]:
-        """List the ranges to mask, in order and without overlaps.
+        """List the ranges of secrets and private text to mask, in order and without overlaps.
 
         `typed` marks a prompt or a copy of one, in which an unclosed `<private>` runs to the end.
         """
@@ -82,7 +82,7 @@ class Masker:
         return merge(secrets)
 
     def find_unclipped(self, text: str) -> list[Secret]:
-        """Find the secrets in an id or a folder, which is never a clipped copy of a known one."""
+        """Find the secrets in an id or a path, ignoring partial copies of user-masked strings."""
         return self.find(text)
 
 
@@ -127,7 +127,7 @@ def merge(secrets: list[Secret]) -> list[Secret]:
 
 
 def is_masked(text: str) -> bool:
-    """True if a text contains a mask."""
+    """True if a text contains a `[REDACTED:…]` mask."""
     return _MASK_START in text
 
 
@@ -162,7 +162,7 @@ def ends_inside_private(text: str, starts_inside: bool) -> bool:
 
 
 def _find_private(text: str, typed: bool, starts_inside: bool) -> Iterator[Secret]:
-    """Find the private text. An unclosed span counts only in a prompt or a clipped preview."""
+    """Find a text's `<private>` spans. An unclosed one counts only in a prompt or a preview."""
     runs_on = typed or text.endswith(_PREVIEW_END)
     end = len(text.removesuffix(_PREVIEW_END))
     return find_private(text, end if runs_on else None, starts_inside)
@@ -179,7 +179,7 @@ def _find_secrets(text: str, signs: Signs = None) -> list[Secret]:
 
 
 def _find_cut_secret(text: str, cut: int) -> Iterator[Secret]:
-    """Find a secret that clipping cut short, by finishing it with filler and trying the rules."""
+    """Find a secret cut short at a truncated text's end, by padding it and trying the rules."""
     for completion in _COMPLETIONS:
         whole = text[:cut] + completion
         for start, end, name in _find_secrets(whole):

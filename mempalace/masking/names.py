@@ -88,7 +88,7 @@ _LONGEST_SUFFIX = 30
 
 
 def find_names(text: str, signs: Signs = None) -> Iterator[tuple[int, NameKind]]:
-    """Yield the end and the kind of each name that suggests a secret, in order for each stem."""
+    """Yield the end and kind of each name like `DB_PASSWORD` in a text, in order for each stem."""
     # U+0130 is the one character whose lower case is longer, which would shift every position.
     lowered = text.replace("\u0130", "i").lower()
     for letter, stem, words in _STEMS:
@@ -104,12 +104,12 @@ def find_names(text: str, signs: Signs = None) -> Iterator[tuple[int, NameKind]]
 
 
 def kind_of(name: str) -> NameKind | None:
-    """Return the kind of a whole name, such as a JSON field's, or None if it suggests no secret."""
+    """Return what kind of secret a whole name suggests, such as a password or token, or None."""
     return next((kind for end, kind in find_names(name) if end == len(name)), None)
 
 
 def _name_at(text: str, start: int, word: str, kind: NameKind) -> tuple[int, NameKind] | None:
-    """Return the end and kind of the name around a telling word, or None if it is harmless."""
+    """Return the end and kind of the name around a word like "token", or None if it is harmless."""
     end = start + len(word)
     following = text[end : end + 1]
     if following.islower() or (following.isupper() and text[end - 1].isupper()):
@@ -135,7 +135,7 @@ def _name_at(text: str, start: int, word: str, kind: NameKind) -> tuple[int, Nam
 
 
 def _kind_with_prefix(before: str, written: str, kind: NameKind) -> NameKind | None:
-    """Adjust a word's kind by the text before it, or return None if that makes it harmless."""
+    """Decide what kind of secret a word like "key" names, given its prefix. None if harmless."""
     word = written.lower()
     prefix = before.lower()
     if prefix.endswith(("_", "-", ".", " ")):

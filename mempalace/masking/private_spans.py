@@ -45,7 +45,7 @@ def find_private(text: str, open_until: int | None, starts_inside: bool) -> Iter
 
 
 def unmatched_tags(text: str) -> UnmatchedTags:
-    """Count the tags that close an earlier text's span, and those that leave one open."""
+    """Count the `</private>` and the `<private>` tags in a text that have no partner in it."""
     closed = depth = 0
     may_be_open = False
     for kind, start, end in _tags(text):

@@ -76,7 +76,7 @@ def is_random_field(name: str, value: str) -> bool:
 
 
 def find_cut_value(text: str, cut: int) -> Iterator[Secret]:
-    """Yield the word at a clipped text's end if it is the start of a random secret.
+    """Yield the last word of a truncated text, if it is the start of a random secret.
 
     The word is repeated first, which makes it long enough to judge and no more random than it was.
     """

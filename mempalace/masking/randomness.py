@@ -39,13 +39,16 @@ def looks_random(value: str, shortest: int = 8) -> bool:
 
 
 def looks_like_words(value: str) -> bool:
-    """True if a value has almost no odd pairs, which is stricter than not looking random."""
+    """True if nearly all adjacent characters of a value are pairs that are common in writing.
+
+    That is stricter than not looking random.
+    """
     value = value[:_LONGEST_JUDGED]
     return sum(map(_oddness, value, value[1:], value[2:] + " ")) <= len(value) / 6
 
 
 def _letters_in_words(value: str, odd: list[float]) -> int:
-    """Count the letters that are in words. Markup and format strings are odd only between those."""
+    """Count a value's letters that lie in word-like runs, so markup is not taken for random."""
     marks = (
         " " if is_odd or not letter.islower() else "x"
         for letter, is_odd in zip(value[1:], odd, strict=True)

@@ -43,7 +43,10 @@ _LOOK_AHEAD = 200
 
 
 def separator_after(text: str, name_end: int) -> tuple[re.Match[str], str] | None:
-    """Match the separator after a name, and return it with the line up to the name's end."""
+    """Match what joins a name to its value, such as `=` or " is ", or return None.
+
+    The match is returned with the text of its line up to the name's end.
+    """
     if not _may_have_value(text, name_end):
         return None
     line = text[max(0, name_end - _LOOK_BEHIND) : name_end].rpartition("\n")[2]
@@ -71,7 +74,7 @@ def _may_have_value(text: str, name_end: int) -> bool:
 
 
 def _fits_line(separator: re.Match[str], line: str) -> bool:
-    """True if a separator can give a value, considering what stands before the name."""
+    """True if a separator after a name really introduces a value, given the line before it."""
     name = line.rpartition(" ")[2]
     if separator["tag"]:
         return bool(re.search(r'<[\w:.-]+$|<\w+ (?:name|key)="[\w.-]+$', line))

@@ -44,7 +44,10 @@ _IN_ANY_CASE = ["private>", "persisted-output>", "…", "\\u2026", *_DISGUISES]
 
 
 def suspects(lines: list[bytes]) -> dict[int, set[str] | None]:
-    """Map the index of each line that may need masking to its signs, or to None for any sign."""
+    """Map the index of each line that may need masking to the rules' trigger strings in it.
+
+    None in their place means that every rule must be tried.
+    """
     found: dict[int, set[str] | None] = {}
     for index, signs in enumerate(_signs_by_line(lines)):
         if not signs:
@@ -58,7 +61,7 @@ def suspects(lines: list[bytes]) -> dict[int, set[str] | None]:
 
 
 def _signs_by_line(lines: list[bytes]) -> list[set[str]]:
-    """Find the signs that occur in each line."""
+    """Find, for each line, which of the masking rules' trigger strings occur in it."""
     data = b"".join([bytes(_WINDOW), *lines, b"\0"])
     ends = np.concatenate([_possible_ends(data, at) for at in range(_WINDOW, len(data), _BLOCK)])
     windows = np.ndarray(len(data) - _WINDOW, "<u8", data, strides=1)[ends - _WINDOW]
@@ -73,7 +76,7 @@ def _signs_by_line(lines: list[bytes]) -> list[set[str]]:
 
 
 def _other_signs(data: bytes) -> Iterator[tuple[int, str]]:
-    """Yield the position of each sign that no gram shows: a random value, or the name `pw`.
+    """Yield the position of each random value or `pw`, which the 3-byte search cannot find.
 
     Escapes become spaces first, so that words end where they do in the decoded text.
     """
@@ -90,7 +93,7 @@ def _other_signs(data: bytes) -> Iterator[tuple[int, str]]:
 
 
 def _possible_ends(data: bytes, start: int) -> NDArray[np.intp]:
-    """Find the positions where a sign may end, for those whose last gram begins in one block."""
+    """Find the positions in one block of data at which a masking rule's trigger string may end."""
     block = data[start - _WINDOW : min(start + _BLOCK + _GRAM, len(data)) - 1]
     lowered = np.frombuffer(block.lower(), np.uint8)
     hashes = _hashes(lowered)
@@ -104,7 +107,7 @@ def _possible_ends(data: bytes, start: int) -> NDArray[np.intp]:
 
 @lru_cache(maxsize=1 << 16)
 def _signs_in(window: int) -> list[str]:
-    """List the signs that end just before the last of eight bytes, given as one integer."""
+    """List the masking rules' trigger strings that end at the seventh byte of an 8-byte integer."""
     data = window.to_bytes(_WINDOW + 1, "little")
     text = data[:-1]
     lowered = text.lower()
@@ -116,13 +119,16 @@ def _signs_in(window: int) -> list[str]:
 
 
 def _hashes(data: NDArray[np.uint8]) -> NDArray[np.uint16]:
-    """Hash the gram at each position to 16 bits."""
+    """Hash the three bytes at each position of an array to 16 bits."""
     codes = data.astype(np.uint16)
     return codes[:-2] * np.uint16(9409) + codes[1:-1] * np.uint16(97) + codes[2:]
 
 
 def _by_last_gram() -> dict[bytes, tuple[Sequence[bytes], ...]]:
-    """Group the signs by their last gram, and then into exact ones, any-case ones and names."""
+    """Group the masking rules' trigger strings by their last three bytes.
+
+    Each group has three lists: case-sensitive strings, case-insensitive ones, and secrets' names.
+    """
     signs: dict[bytes, tuple[list[bytes], ...]] = {}
     for side, group in enumerate((_STARTS, _IN_ANY_CASE, _NAMES)):
         for sign in map(str.encode, group):
@@ -131,7 +137,10 @@ def _by_last_gram() -> dict[bytes, tuple[Sequence[bytes], ...]]:
 
 
 def _preceding_bytes(back: int) -> NDArray[np.uint64]:
-    """Map each gram's hash to a bit mask of the bytes that stand `back` before it in a sign."""
+    """Build a table of which bytes can stand `back` places before a trigger string's last three.
+
+    It maps the hash of those three to a bit mask, and rules out most false matches.
+    """
     table = np.zeros(1 << 16, np.uint64)  # a byte's bit is its value modulo 64
     keys = _hashes(np.frombuffer(b"".join(_SIGNS_BY_GRAM), np.uint8))[::_GRAM]
     for key, groups in zip(keys, _SIGNS_BY_GRAM.values(), strict=True):

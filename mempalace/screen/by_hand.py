@@ -27,7 +27,7 @@ class Writer:
         self._screen = Screen(config, ledger)
 
     def text(self, what: str, value: str, longest: int = LONGEST_TEXT) -> str:
-        """Return a text masked, or raise if it is empty or too long. `what` names it in errors."""
+        """Mask a text's secrets, or raise if it is empty or too long. `what` names it in errors."""
         if not value.strip():
             raise PalaceError(f"The {what} is empty; give one.")
         if len(value) > longest:
@@ -37,7 +37,7 @@ class Writer:
         return self._screen.mask_by_hand(value)
 
     def name(self, what: str, value: str) -> str:
-        """Check and mask a short text, and put it on one line."""
+        """Check a short text's length, mask its secrets, and put it on one line."""
         text = self.text(what, value, LONGEST_NAME)
         return " ".join(encodable(text).replace("\0", " ").split())
 
@@ -46,7 +46,7 @@ class Writer:
         return self.name(what, value) if value and value.strip() else None
 
     def mask_value(self, name: str, value: str) -> str:
-        """Mask a value: whole, if its name says that it is a secret."""
+        """Mask a named value: all of it if the name suggests a secret, else any secrets in it."""
         return self._screen.masker.mask_value(name, value)
 
     def wing(self, name: str | None) -> int:

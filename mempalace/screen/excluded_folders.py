@@ -75,7 +75,7 @@ def _project_names(ledger: Ledger, config: Config, folder: str) -> list[str]:
 
 
 def covered_by(found: list[Entry], folder: str, config: Config, branch: Callable[[], str]) -> bool:
-    """True if one of these entries covers a folder, its real path or its main checkout."""
+    """True if one of these `exclude` entries covers a folder, its real path or its repository."""
     project = find_project(folder, config)
     resolved = resolve(folder)
     places = {folder, resolved, project.root, _in_main_checkout(resolved, project)}

@@ -38,7 +38,7 @@ class ExcludedRecords:
         self._state: Record = state.setdefault("exclusions", {})
 
     def find(self, lines: list[bytes], found: list[Record]) -> set[int]:
-        """Return the indexes of the records to leave out, with the copies that may repeat them."""
+        """Return the indexes of records from or about excluded folders, and of possible copies."""
         left_out: set[int] = set()
         copies: list[int] = []  # since the last record of the conversation itself
         for index, (line, record) in enumerate(zip(lines, found, strict=True)):
@@ -63,7 +63,7 @@ class ExcludedRecords:
         return left_out
 
     def _is_in_folder(self, record: Record) -> bool:
-        """True if a record's folder is excluded. One that names none inherits the last one's."""
+        """True if a record's folder, or the last one named if it has none, is excluded."""
         if folders := records.working_folders(record):
             branch = self._state.setdefault("branch", records.branch_of(record))
             self._state["is_inside"] = any(self._is_excluded(each, branch) for each in folders)
@@ -96,7 +96,7 @@ class ExcludedRecords:
         return False
 
     def _is_in_project(self, path: str, entry: Entry) -> bool:
-        """True if a path exists, and the entry covers the root of its project."""
+        """True if a path exists, and an `exclude` entry covers the root of its project."""
         return os.path.exists(path) and entry.covers(find_project(path, self._config).root)
 
 

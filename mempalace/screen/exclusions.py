@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def refusal(
     history: History, config: Config, scoped: bool = False, ledger: Ledger | None = None
 ) -> str | None:
-    """Return the `SaveOutcome` that keeps a history out of the palace, or None if it may be saved.
+    """Return why a transcript must not be saved, such as an exclusion, or None if it may be.
 
     A `scoped` save keeps to the projects and the times that `install` covered.
     """
@@ -54,7 +54,10 @@ def refusal_in(
     branch: Callable[[], str] = str,
     ledger: Ledger | None = None,
 ) -> str | None:
-    """Return the `SaveOutcome` that keeps out text written in a folder until `ended`, or None."""
+    """Return why text from a folder must not be saved: excluded, out of scope or too old.
+
+    Return None if it may be saved. `ended` gives the time of the text's last write.
+    """
     if scoped and (config.scopes or config.other_scopes):
         if (since := _covered_since(folder, config)) is None:
             return SaveOutcome.OUT_OF_SCOPE
@@ -64,7 +67,7 @@ def refusal_in(
 
 
 def quick_refusal(path: str, cursor: SourceCursor, config: Config) -> str | None:
-    """Return the `SaveOutcome` that keeps a file out of a scoped save, judging without opening it.
+    """Return why a file is outside what `install` covered, or None, without opening the file.
 
     A session that was saved on purpose, by a hook or by its path, is kept up to date until its
     project is uninstalled.

@@ -111,7 +111,7 @@ class Forgotten:
         return any(self._has_tombstone(kind, key) for key in keys)
 
     def _learn(self, kind: str, keys: Iterable[str]) -> None:
-        """Add to `learned` each of these keys that has no tombstone yet."""
+        """Queue a new tombstone, for the caller to store, for each of these keys that has none."""
         self.learned += ((kind, key) for key in keys if key and not self._has_tombstone(kind, key))
 
     def _has_forgotten_id(self, record: Record) -> bool:
@@ -131,7 +131,7 @@ class Forgotten:
         return self._has_any_tombstone(tombstones.COPY, record_copies.message_uuids(record))
 
     def _with_stored_text(self, line: bytes, record: Record) -> _LineAndRecord:
-        """Cut a record down to the text that its messages still have, so it can be resumed."""
+        """Cut a record down to the text that the ledger still holds of its messages."""
         texts = self._stored_texts(record)
         if not texts and record.get(records.FORGOTTEN_FLAG):
             return line, record
@@ -173,13 +173,13 @@ class Forgotten:
         return [message.text for message in messages_of(record, self._time, self._own_output.calls)]
 
     def _remember_forgotten(self, record: Record, is_twin: bool) -> None:
-        """Note a forgotten record, so that its attachments and its queued twin go too."""
+        """Note a forgotten record, so its attachments and any second copy of it are emptied too."""
         self._state["after_loss"] = _thread_key(record)
         if not is_twin and (mark := _queued_prompt_key(record)):
             self._state["lost_queued"] = [*self._state.get("lost_queued", ()), mark][-64:]
 
     def _is_forgotten_twin(self, record: Record) -> bool:
-        """True if a record is the other form of a queued prompt that was forgotten.
+        """True if a record is the second copy of a forgotten prompt that was typed mid-turn.
 
         The client writes such a prompt twice, and only the first form was filed.
         """
@@ -237,7 +237,7 @@ class Forgotten:
         return line, record
 
     def _without_handoff(self, line: bytes, record: Record) -> tuple[bytes, Record]:
-        """Mask our own output within a prompt, if it names a drawer that has lost text."""
+        """Mask mempalace's output pasted in a prompt, if it cites a drawer with forgotten text."""
         if records.is_added_context(record) or own_output.calls_in(line):
             return line, record
         text = line.decode("utf-8", "surrogateescape")
@@ -255,7 +255,10 @@ class Forgotten:
         return masked.encode("utf-8", "surrogateescape"), json.loads(masked)
 
     def _may_quote_unseen(self, line: bytes, record: Record) -> bool:
-        """True if new output of ours has no ids, and is of a time when it could quote lost text."""
+        """True if new mempalace output might quote forgotten text, but has no ids to check.
+
+        It must date from when the palace still held such text. A tombstone is then queued for it.
+        """
         keys = own_output.output_keys(line, record) if self.is_saving else []
         if not keys:
             return False

@@ -16,7 +16,7 @@ _ENOUGH_PHRASES = 3  # phrases of full length, which no two messages share by ch
 
 
 def remember(ledger: Ledger, messages: Iterable[int]) -> None:
-    """Store phrase tombstones for the imported ones of these messages, before they are erased."""
+    """Store tombstones of hashed phrases for messages from MemPalace 3.x, before their erasure."""
     query = f"""SELECT m.id, s.name FROM messages m JOIN entries e ON e.message = m.id
                 JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
                 WHERE m.id {IN_LIST} AND m.role = 'imported'"""
@@ -29,7 +29,7 @@ def remember(ledger: Ledger, messages: Iterable[int]) -> None:
 
 
 def is_forgotten(ledger: Ledger, session: str, text: str) -> bool:
-    """True if forgotten phrases make up most of a text, or several full ones are in it."""
+    """True if a text repeats a forgotten MemPalace 3.x drawer, going by hashes of its phrases."""
     words = _words(text)
     covered: set[int] = set()
     full_phrases = 0

@@ -46,7 +46,7 @@ class SessionPauses:
         ]
 
     def was_written(self, record: Record, time: int | None) -> bool:
-        """True if a pause saw this very record being written."""
+        """True if this record is among those noted as written while saving was paused."""
         time = time or records.original_time(record)
         if self.is_translated and time and any(each.has_time(time) for each in self._talk):
             return True
@@ -73,7 +73,10 @@ class SessionPauses:
         return False
 
     def overlap(self, first: int, last: int, watched_too: bool = False) -> bool:
-        """True if a period overlaps a pause that did not watch the session, or any if asked."""
+        """True if a period overlaps a pause that did not track this session's transcript.
+
+        With `watched_too`, any pause counts.
+        """
         pauses = self._pauses if watched_too else self._unwatched
         return first < self._nothing_before or any(each.overlaps(first, last) for each in pauses)
 

@@ -43,7 +43,7 @@ class _FileState(NamedTuple):
 
 
 def begin() -> Record:
-    """Record the state of every transcript as a pause begins. The result is called a watch.
+    """Take a snapshot of every transcript's size as a pause begins. It is called a watch.
 
     In it, `roots` are the agents' folders, `folders` are any others with saved transcripts, `logs`
     are patterns for the files whose records lack times, and `files` has each `_FileState`.
@@ -80,7 +80,7 @@ def end(watch: Record, start: int) -> Record:
 
 
 def added_to_log(watch: Record, file: str) -> Record:
-    """Fingerprint the turns that the log with this id has gained so far, for a `PausedTalk`."""
+    """Fingerprint the turns that one undated chat log has gained since the pause began."""
     logs = _watched_logs(watch) if file else ()
     return _added_to_logs(
         watch, {path: status for path, status in logs if derived_id(path) == file}
@@ -88,9 +88,9 @@ def added_to_log(watch: Record, file: str) -> Record:
 
 
 def written_since(watch: Record, home: str | None = None) -> Record:
-    """Fingerprint what transcripts have gained since a watch began, for a `PausedTalk`.
+    """Fingerprint the records that transcripts have gained since the pause began.
 
-    `home` narrows the search to the folders of that name.
+    `home` narrows the search to the folders of that name. The result is for a `PausedTalk`.
     """
     sessions: dict[str, set[str]] = {}
     rewritten: set[str] = set()
@@ -125,7 +125,7 @@ def written_since(watch: Record, home: str | None = None) -> Record:
 
 
 def has_changed(watch: Record, path: str, status: os.stat_result) -> bool:
-    """True if a side file is watched, and has changed since the running pause began."""
+    """True if the running pause tracks a file beside a transcript, and it has changed since."""
     transcript = session_files.transcript_of(path)
     is_watched = os.path.dirname(transcript) in watch["folders"] or any(
         is_within(path, root) for root in watch["roots"]
@@ -162,13 +162,13 @@ def _saved_files(config: Config) -> Iterator[tuple[str, bool]]:
 
 
 def _watched_logs(watch: Record) -> Iterator[tuple[str, os.stat_result]]:
-    """Yield the path and status of each file that matches a watch's patterns for logs."""
+    """Yield the path and status of each undated chat log that a pause tracks."""
     paths = (path for each in watch.get("logs", ()) for path in glob.iglob(each, recursive=True))
     return _stat_files(map(platform.realpath, paths))
 
 
 def _added_to_logs(watch: Record, logs: dict[str, os.stat_result]) -> Record:
-    """Fingerprint the turns that these logs have gained, and list the logs that were read."""
+    """Fingerprint the turns that these logs gained in a pause, and list the logs that were read."""
     found: Record = {}
     watched = []
     for path, status in logs.items():
@@ -197,7 +197,7 @@ def _new_turns(watch: Record, path: str) -> list[Record]:
 
 
 def _watched_files(watch: Record, home: str | None) -> Iterator[tuple[str, os.stat_result]]:
-    """Yield the path and status of each file under a watch, only within `home` if given.
+    """Yield the path and status of each file that a pause tracks, only within `home` if given.
 
     In a folder that is not an agent's, only transcripts and their side files count.
     """

@@ -47,7 +47,7 @@ class PausedTalk:
         return bool(self._turns) and not self._turns.isdisjoint(turn_fingerprints(record, lengths))
 
     def has_watched_log(self, file: str) -> bool:
-        """True if the pause watched the log with this id, so that its new turns are known."""
+        """True if the pause tracked this chat log, so the turns it gained meanwhile are known."""
         return bool(file) and short_digest(file) in text(self._found.get("logs"))
 
     def has_time(self, time: int) -> bool:
@@ -78,7 +78,7 @@ class PausedTalk:
 
     @cached_property
     def _turns(self) -> set[str]:
-        """The fingerprints of the turns that logs gained."""
+        """The fingerprints of the turns that undated chat logs gained during the pause."""
         return set(text(self._found.get("turns")).split())
 
     def _roots(self) -> list[str]:
@@ -99,7 +99,7 @@ class PausedTalk:
 
 
 def fingerprint(record: Record) -> str:
-    """Digest a record's identity. Its copy in a fork has the same fingerprint."""
+    """Hash a record's uuid, or else its content, so that a fork's copy gets the same hash."""
     if uuid := records.uuid_of(record):
         return short_digest(uuid)
     try:
@@ -123,7 +123,7 @@ def turn_fingerprints(record: Record, lengths: Iterable[int] = ()) -> set[str]:
 
 
 def with_turns(found: Record, turns: list[Record]) -> Record:
-    """Return the data of a `PausedTalk` with one log's paused turns added."""
+    """Return a pause's stored fingerprints, with those of one log's paused turns added."""
     marks = set(text(found.get("turns")).split()).union(*map(turn_fingerprints, turns))
     lengths = set(found.get("lengths", ()))
     if turns:

@@ -33,7 +33,10 @@ class _Pause(NamedTuple):
         return self.start <= last and (self.end is None or first < self.end)
 
     def watched(self, home: str, file: str = "") -> "WatchedPause":
-        """Gather what this pause saw written in the folder `home`, and to the log with this id."""
+        """Return this pause with fingerprints of what was written during it.
+
+        For a running pause, only the transcript folder `home` and the log `file` are read.
+        """
         from mempalace.screen.pause_rules import WatchedPause
         from mempalace.screen.paused_talk import PausedTalk
 
@@ -46,7 +49,7 @@ class _Pause(NamedTuple):
         return WatchedPause(self.overlaps, PausedTalk(written | added))
 
     def has_file(self, path: str, status: os.stat_result) -> bool:
-        """True if this pause saw a side file being written."""
+        """True if a file beside a transcript, such as tool output, was written in this pause."""
         from mempalace.screen import pause_watch, paused_talk
 
         if self.watch:

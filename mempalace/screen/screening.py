@@ -68,7 +68,7 @@ class _NothingForgotten:
         return False
 
     def screen(self, line: bytes, record: object, offset: int = -1) -> tuple[bytes, object]:
-        """Return a line unchanged, noting any call of ours for when something is forgotten."""
+        """Return a line unchanged, but note any mempalace calls, which a later `forget` needs."""
         if isinstance(record, dict):
             self._own.note(line, record)
         return line, record
@@ -114,7 +114,7 @@ class Screen:
 
     @property
     def drops_copies(self) -> bool:
-        """True if the agent's undated copies of prompts may be missing from the archive."""
+        """True if pauses or forgetting may have kept the client's copies of prompts unarchived."""
         return bool(self._pauses) or tombstones.exist(self._ledger)
 
     def is_excluded(self, folder: str, branch: str = "") -> bool:
@@ -174,7 +174,7 @@ class Screen:
                 offset += len(line)
 
     def withholds(self, path: str, status: os.stat_result) -> bool:
-        """True if a side file was written during a pause, or has been forgotten."""
+        """True if a file must not be saved, as it was written during a pause or is forgotten."""
         return self._pauses.covers_file(path, status) or _forgotten_filter(
             self._ledger
         ).covers_file(path)
@@ -226,7 +226,7 @@ class Screen:
         return self.masker.mask(text, typed=True)
 
     def _find_excluded(self, lines: list[bytes], found: list[Record], state: Record) -> set[int]:
-        """Return the indexes of records from excluded folders, and learn their side files."""
+        """Return the indexes of records from excluded folders; queue tombstones for their files."""
         if not self._config.exclude:
             return set()
         from mempalace.screen.excluded_records import ExcludedRecords
@@ -270,7 +270,7 @@ class Screen:
 
 
 def all_suspect(lines: list[bytes]) -> Mapping[int, Signs]:
-    """Mark every line as needing all masking rules, where the sieve would not repay numpy."""
+    """Mark every line as needing all masking rules, for saves too small to prefilter by numpy."""
     return dict.fromkeys(range(len(lines)))
 
 

@@ -40,15 +40,18 @@ class ClaudeCode(LiveAgent):
         super().__init__(Client.CLAUDE_CODE, "Claude", translator, "claude --resume", "Claude Code")
 
     def find_histories(self, config: Config) -> Iterator[str]:
+        """Yield the path of each transcript in Claude Code's `projects` folders."""
         from mempalace.agents.claude_code import transcripts
 
         for folder in config.transcript_folders:
             yield from transcripts.find_in_projects(folder)
 
     def history_folders(self, config: Config) -> list[str]:
+        """List the folders in which Claude Code keeps transcripts, one for each project."""
         return [path for each in config.transcript_folders for path in inner_folders(each)]
 
     def find_history(self, config: Config, session_id: str) -> str | None:
+        """Find the newest transcript that is named after a session's id, or return None."""
         if not session_id or os.path.basename(session_id) != session_id:
             return None
         paths = (
@@ -58,12 +61,13 @@ class ClaudeCode(LiveAgent):
         return found and platform.realpath(found)
 
     def memory_files(self, history_folder: str) -> list[str]:
+        """List the notes that Claude Code keeps in a project's `memory` folder, except links."""
         folder = platform.join(history_folder, "memory")
         found = find_transcripts(folder, (".md", ".txt")) if os.path.isdir(folder) else ()
         return [path for path in found if not os.path.islink(path)]
 
     def project_of(self, history_folder: str, known: list[str]) -> str | None:
-        """Find the project by the folder's dashed name, or else by a transcript in it."""
+        """Find which project a folder of transcripts is for, by its name or by a transcript."""
         name = os.path.basename(history_folder)
         if named := [folder for folder in known if folder_name(folder) == name]:
             return min(named)
@@ -74,11 +78,13 @@ class ClaudeCode(LiveAgent):
         return None
 
     def history(self, path: str) -> History:
+        """Make the reader for the Claude Code transcript at a path."""
         from mempalace.agents.claude_code import transcripts
 
         return transcripts.Transcript(path, path)
 
     def read_payload(self, fields: Record) -> HookPayload:
+        """Parse the JSON that Claude Code gives a hook, with any file read or command run."""
         payload = super().read_payload(fields)
         payload.is_repeat = fields.get("stop_hook_active") in (True, "true")
         payload.last_reply = text(fields.get("last_assistant_message"))
@@ -98,6 +104,7 @@ class ClaudeCode(LiveAgent):
         return payload
 
     def format_answer(self, answer: HookAnswer) -> Record:
+        """Turn a hook's answer into the JSON that Claude Code expects."""
         output: Record = {"decision": "block", "reason": answer.request} if answer.request else {}
         if answer.context:
             context = {"hookEventName": answer.event, "additionalContext": answer.context}
@@ -105,15 +112,20 @@ class ClaudeCode(LiveAgent):
         return output | ({"systemMessage": f"mempalace: {answer.notice}"} if answer.notice else {})
 
     def settings_folder(self, config: Config) -> str:
+        """Return Claude Code's settings folder, usually `~/.claude`."""
         return config.claude_folder
 
     def has_hook(self, config: Config, name: str) -> bool:
+        """True if Claude Code's user or project settings run our hook of this name."""
         from mempalace.agents.claude_code import hook_settings
 
         return hook_settings.has_hook(config, name)
 
     def is_set_up(self, config: Config) -> bool:
-        """True unless `install` set up only other agents, and no hook or plugin of ours is on."""
+        """True if background mines may save Claude Code's transcripts.
+
+        They may unless `install` set up only other agents, and no hook or plugin of ours is on.
+        """
         from mempalace.agents.claude_code import levels
 
         # The plugin, and hooks that were copied by hand, leave no note in our config.
@@ -123,6 +135,7 @@ class ClaudeCode(LiveAgent):
         return levels.Levels(config, None).has_plugin or bool(levels.plugin_projects(config))
 
     def with_plugin_scopes(self, config: Config) -> Config:
+        """Return the config, with any projects that only our plugin set up added to its scopes."""
         from mempalace.agents.claude_code import hook_settings, levels
 
         projects = levels.plugin_projects(config)
@@ -140,33 +153,41 @@ class ClaudeCode(LiveAgent):
         return limited
 
     def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> SettingsEdit:
+        """Plan the edit that adds or removes our hooks in Claude Code's settings."""
         from mempalace.agents.claude_code import hook_settings
 
         return hook_settings.edit(config, project, wanted)
 
     def server_edit(self, config: Config, project: str | None, wanted: bool) -> SettingsEdit | None:
+        """Plan the edit that adds or removes our MCP server in Claude Code, or return None."""
         from mempalace.agents.claude_code import mcp_settings
 
         return mcp_settings.edit(config, project, wanted)
 
     def check(self, config: Config) -> list[Finding]:
+        """Check, for `doctor`, that Claude Code has our hooks and server, and that they run."""
         from mempalace.agents.claude_code import hook_checks
 
         return [hook_checks.check_hooks(config), hook_checks.check_server(config)]
 
     def blocking_settings(self, config: Config, project: str | None) -> list[Finding]:
+        """Report the Claude Code settings that turn our hooks or our server off in a project."""
         from mempalace.agents.claude_code import hook_checks
 
         return hook_checks.blocking_settings(config, project)
 
     def restore_path(self, config: Config, original: str, name: str, folder: str) -> str:
-        """Choose a transcript's old place, if in Claude Code's folder, or where that will look."""
+        """Choose the path to restore a transcript to, so that Claude Code can resume it.
+
+        That is its old folder if Claude Code reads there, or else its project's usual folder.
+        """
         home = os.path.dirname(original)
         if os.path.dirname(home) not in map(platform.realpath, config.transcript_folders):
             home = platform.join(config.claude_folder, "projects", folder_name(folder))
         return platform.join(home, name)
 
     def mend_for_resume(self, lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
+        """Repair a transcript's archived lines so that Claude Code can resume the session."""
         from mempalace.agents.claude_code import transcripts
 
         return transcripts.mend_for_resume(lines, has_gaps)

@@ -89,7 +89,7 @@ def _folders_to_check(config: Config) -> list[str]:
 
 
 def _palace_instead(config: Config) -> str | None:
-    """Return one of the palaces that `install` was run for, if it never was for this one."""
+    """Return another palace that `install` was run for, if it was never run for this one."""
     scopes = () if config.scopes else config.installed.get("scopes") or ()
     return next((config.recorded_palace(s) or config.usual_palace(s) for s in scopes), None)
 
@@ -97,7 +97,7 @@ def _palace_instead(config: Config) -> str | None:
 def _find_wrong_palace(
     config: Config, check: str, entries_in: Callable[[Config, str], Iterator[_Entries]]
 ) -> Finding | None:
-    """Report a fault if entries of ours use another palace, in a folder that this one is for."""
+    """Return a fault if our hooks or server use another palace where this one should be used."""
     scopes = config.scopes
     for folder in _folders_to_check(config):
         if not scopes or project_folders.closest_scope(folder, config, scopes) in scopes:
@@ -110,7 +110,10 @@ def _find_wrong_palace(
 
 
 def _hook_commands(config: Config, folder: str) -> Iterator[_Entries]:
-    """Yield our hooks in each settings file. The plugin's name no palace, and give way to those."""
+    """Yield our hook commands in each settings file for a folder, or else the plugin's entry.
+
+    The plugin's hooks name no palace, so its entry has an empty command.
+    """
     levels, everywhere = Levels(config, folder), hook_settings.settings_path(config, None)
     found = {path: hook_settings.our_commands(values).values() for path, values in levels.all}
     for path, commands in found.items():
@@ -129,7 +132,7 @@ def _server_commands(config: Config, folder: str) -> Iterator[_Entries]:
 
 
 def _check_hooks_in(config: Config, folder: str) -> Finding | None:
-    """Check the hooks that hold in one folder. None if it has none of ours."""
+    """Check that our hooks are enabled and run in one folder. None if it has none of ours."""
     levels, everywhere = Levels(config, folder), hook_settings.settings_path(config, None)
     try:
         for path in (everywhere, hook_settings.settings_path(config, folder)):
@@ -166,25 +169,29 @@ def _server_command(config: Config, folder: str) -> list[str] | None:
 
 
 def _hooks_off_fault(reason: str) -> Finding:
+    """Build the `doctor` fault that says why none of our hooks runs."""
     return Finding("hooks", FAULT, f"no hook runs, so only `mine` saves: {reason}")
 
 
 def _server_off_warning(reason: str) -> Finding:
+    """Build the `doctor` warning that says why our MCP server is turned off."""
     return Finding("mcp", WARNING, f"the server is off, so Claude cannot search: {reason}")
 
 
 def _scope_to_advise(config: Config) -> str:
-    """Choose the scope for an advised `install`, which must not widen what is saved."""
+    """Choose the project, or all, for a suggested `install`, so it won't widen what is saved."""
     if not config.scopes or EVERY_PROJECT in config.scopes:
         return EVERY_PROJECT
     return next((s for s in config.scopes if is_within(platform.getcwd(), s)), min(config.scopes))
 
 
 def _install_command(scope: str) -> str:
+    """Return the `mempalace install` command line for one project, or for all."""
     return to_type("install", *_install_options(scope))
 
 
 def _install_options(scope: str) -> list[str]:
+    """Return the options of `install` for a scope: `--project DIR`, or none for all projects."""
     return [] if scope == EVERY_PROJECT else ["--project", scope]
 
 

@@ -41,7 +41,7 @@ def settings_path(config: Config, project: str | None) -> str:
 
 
 def settings_in_force(config: Config) -> Iterator[tuple[str, Record]]:
-    """Yield each readable file from which the client takes its hooks here, and its settings."""
+    """Yield the path and content of each readable settings file of the user and this project."""
     folders = (config.claude_folder, platform.join(config.project_folder, ".claude"))
     for folder in folders:
         for name in ("settings.json", "settings.local.json"):
@@ -51,7 +51,7 @@ def settings_in_force(config: Config) -> Iterator[tuple[str, Record]]:
 
 
 def has_hook(config: Config, name: str) -> bool:
-    """True if any settings in force here run this hook of ours."""
+    """True if the user's or this project's Claude Code settings run our hook of this name."""
     hooks = (hook for _, values in settings_in_force(config) for _, hook in every_hook(values))
     return any(_runs_hook(as_text(hook), name) for hook in hooks)
 

@@ -45,6 +45,7 @@ class Levels:
 
     @property
     def has_plugin(self) -> bool:
+        """True if the settings enable the mempalace plugin."""
         return bool(_winning_value(self.all, "enabledPlugins", PLUGIN)[1])
 
     def is_managed(self, path: str) -> bool:
@@ -52,7 +53,7 @@ class Levels:
         return path in dict(self._managed)
 
     def why_no_hooks(self, from_plugin: bool, is_managed: bool = False) -> str | None:
-        """Name the setting that turns off our hooks from this source, or return None."""
+        """Name the setting that turns off our hooks, or our plugin's, or return None."""
         is_forced = is_managed or (
             from_plugin and _winning_value(self._managed, "enabledPlugins", PLUGIN)[1]
         )
@@ -88,7 +89,7 @@ class Levels:
         )
 
     def _why_not_allowed(self, name: str, command: list[str] | None) -> str | None:
-        """Name the list of allowed servers that lacks ours, if there is one."""
+        """Name the `allowedMcpServers` setting that leaves our server out, or return None."""
         is_limited = _winning_value(self._managed, "allowManagedMcpServersOnly")[1]
         levels = self._managed if is_limited else self.all
         path, listed = _winning_value(levels, "allowedMcpServers")
@@ -109,7 +110,7 @@ class Levels:
         return f"strictPluginOnlyCustomization is set in {path}" if is_set else None
 
     def _why_switched_off(self, name: str) -> str | None:
-        """Say so if the user has disabled the server for this project."""
+        """Say where the user has disabled our MCP server for this project, or return None."""
         if not self._project:
             return None
         ((path, state),) = _read_levels(self._config.claude_state_file)
@@ -144,7 +145,7 @@ def _read_levels(*paths: str) -> list[_Level]:
 
 
 def _winning_value(levels: list[_Level], key: str, inner: str = "") -> tuple[str, object]:
-    """Find the file that has the last word on a setting, and its value."""
+    """Return the strongest settings file that sets a key, and the value, or ("", None)."""
     for path, values in reversed(levels):
         if (value := member(values, key).get(inner) if inner else values.get(key)) is not None:
             return path, value

@@ -48,7 +48,7 @@ class SpillStub(NamedTuple):
 
 
 def classify(text: str) -> tuple[str, str] | None:
-    """Tell a text's role and content from its tags alone. Return None for boilerplate."""
+    """Return the role and content of a user record's text, by its tags. None for boilerplate."""
     text = without_context(text)
     if not text or text.startswith(_BOILERPLATE):
         return None
@@ -78,7 +78,7 @@ def is_from_peer(text: str) -> bool:
 
 
 def channel_messages(text: str) -> list[tuple[str, str]]:
-    """List each chat channel message's role and text. One with no sender is a program's."""
+    """List the role and text of each `<channel>` message. One with no sender is a program's."""
     return [
         (Role.USER if re.search(_SENDER, attributes) else Role.PEER, words)
         for attributes, words in re.findall(_CHANNEL, text)
@@ -107,7 +107,7 @@ def split_refusal(text: str, details: Record) -> tuple[str, list[str]]:
 
 
 def split_answers(text: str, details: Record) -> tuple[str, list[str]]:
-    """Split a question's result into the client's part and the user's answers."""
+    """Split the result of a question put to the user into the client's text and the answers."""
     quoted = (found[1] for found in re.finditer(_ANSWER, text) if found[1] is not None)
     given = list(member(details, "answers").values()) or list(quoted)
     notes = (each.get("notes") for each in objects(list(member(details, "annotations").values())))
@@ -117,7 +117,7 @@ def split_answers(text: str, details: Record) -> tuple[str, list[str]]:
 
 
 def is_programs_prompt(text: str, entrypoint: str, folder: str) -> bool:
-    """True if a session with this first prompt is run by a tool, such as a memory's observer.
+    """True if a session's first prompt suggests that a program runs it, and not a person.
 
     Editors drive the client through its SDK too, for a person, so no one sign is enough.
     """
@@ -135,7 +135,7 @@ def is_programs_prompt(text: str, entrypoint: str, folder: str) -> bool:
 
 
 def without_context(text: str) -> str:
-    """Strip any context tags, with their content, from the start of a text."""
+    """Strip the blocks that the client puts before a prompt, such as `<system-reminder>`."""
     while tag := next((tag for tag in _CONTEXT_TAGS if text.startswith(f"<{tag}>")), None):
         _, closed, rest = text.partition(f"</{tag}>")
         if not closed:
@@ -177,7 +177,7 @@ def notification(text: str) -> str:
 
 
 def parse_spill_stub(text: str) -> SpillStub | None:
-    """Parse the stub that stands for a large output, or return None for any other text."""
+    """Parse the note that says a large tool output went to a file. None for any other text."""
     if not text.startswith("<persisted-output>") or not (match := re.search(_SPILL, text)):
         return None
     preview = _inside("persisted-output", text).partition("):\n")[2]

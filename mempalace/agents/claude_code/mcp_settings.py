@@ -14,7 +14,10 @@ NAME = "mempalace"
 
 
 def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit | None:
-    """Plan adding or removing our server. None if the name is taken, or nothing is to remove."""
+    """Plan adding or removing our MCP server in Claude Code's settings.
+
+    Return None if another server has our name, or if there is nothing to remove.
+    """
     change = SettingsEdit(config.claude_state_file, platform.join(config.home, "backups"))
     # The client files a project's servers under its repository.
     root = find_project(platform.realpath(project), config).root if project else None
@@ -37,7 +40,7 @@ def edit(config: Config, project: str | None, wanted: bool) -> SettingsEdit | No
 
 
 def registered(path: str, projects: list[str | None]) -> list[str] | None:
-    """Return our server's command from the first of these projects that has it. None is global."""
+    """Return our server's command from the first of these projects with one. None is global."""
     state = read_json_object(path)
     entries = (_servers(state, path, each).get(NAME) for each in projects)
     entry = next(filter(_is_ours, entries), None)
@@ -54,5 +57,6 @@ def _servers(state: Record, path: str, project: str | None) -> Record:
 
 
 def _is_ours(entry: object) -> bool:
+    """True if an MCP server's entry has the arguments that `install` writes."""
     arguments = entry.get("args") if isinstance(entry, dict) else None
     return isinstance(arguments, list) and arguments[: len(FLAGS) + 1] == [*FLAGS, "mcp"]

@@ -54,10 +54,11 @@ class ClaudeCodeReader:
 
     @property
     def found(self) -> Found:
+        """The messages and titles read so far, and a count of each unknown record type."""
         return self.messages, self.titles, self.unknown
 
     def read_lines(self, lines: Iterable[tuple[int, bytes, object]]) -> bytes:
-        """Read each line's record at its offset, and give the lines joined."""
+        """Collect the messages and titles in parsed lines, and return the lines' bytes joined."""
         kept = []
         for offset, line, record in lines:
             kept.append(line)
@@ -74,6 +75,7 @@ class ClaudeCodeReader:
         self._count_unknown(UNREADABLE)
 
     def _read(self, record: Record, offset: int) -> None:
+        """Collect a record's messages or title, and mark a message that opens an exchange."""
         kind = label(record.get("type"))
         origin = self._origin(record, offset)
         if record.get(records.FORGOTTEN_FLAG):
@@ -107,6 +109,7 @@ class ClaudeCodeReader:
         return self._system_messages(record, origin) if kind == "system" else None
 
     def _count_unknown(self, kind: str) -> None:
+        """Count one more record of a type that this reader does not know."""
         self.unknown[kind] = self.unknown.get(kind, 0) + 1
 
     def _origin(self, record: Record, offset: int) -> Origin:
@@ -131,12 +134,12 @@ class ClaudeCodeReader:
         return origin
 
     def _is_new_home(self, folder: str) -> bool:
-        """True if the transcript now lies with this folder's, and not with its first folder's."""
+        """True if the project has moved to this folder, going by where the transcript lies."""
         home: str | None = self.state.get("home")
         return folder_name(folder) == home and folder_name(self.state["folder"]) != home
 
     def _subagent_id(self, record: Record) -> str:
-        """Return a record's subagent. Clients before 2.0 gave no id, so each chain gets one."""
+        """Return the id of a record's subagent, making one up for Claude Code before 2.0."""
         if agent := label(record.get("agentId")):
             return agent
         chains, uuid = self.state.setdefault("chains", {}), label(record.get("uuid"))
@@ -158,11 +161,13 @@ class ClaudeCodeReader:
         return parent
 
     def _add_title(self, record: Record, field: str, rank: int) -> None:
+        """Collect the session title in a record's field, unless it is empty."""
         if text := label(record.get(field)):
             leaf_uuid = label(record.get("leafUuid")) if field == "summary" else ""
             self.titles.append(Title(text, rank, self.state["session"], leaf_uuid))
 
     def _user_messages(self, record: Record, origin: Origin) -> Iterator[Message]:
+        """Yield the messages in a `user` record: text, tool results and image placeholders."""
         uuid, blocks = _uuid(record, origin), records.message_blocks(record)
         for part, block in enumerate(blocks):
             if block.get("type") == "tool_result":
@@ -183,7 +188,7 @@ class ClaudeCodeReader:
         part: int,
         origin: Origin,
     ) -> Iterator[Message]:
-        """Make messages of what was `said` in a text. Only a person gets the role `user`."""
+        """Yield a message for each role and text in `said`. Only a person keeps the role `user`."""
         for number, (role, text) in enumerate(said):
             if role == Role.USER and text and not origin.agent and "is_program" not in self.state:
                 is_vouched_for = member(record, "origin").get("kind") in ("human", "channel")
@@ -204,6 +209,7 @@ class ClaudeCodeReader:
         return bool(origin.agent or self.state.get("is_program"))
 
     def _assistant_messages(self, record: Record, origin: Origin) -> Iterator[Message]:
+        """Yield the messages in an `assistant` record: text, tool calls, results or an error."""
         uuid, blocks = _uuid(record, origin), records.message_blocks(record)
         if record.get("isApiErrorMessage"):
             yield Message(uuid, 0, Role.ERROR, "".join(map(records.text_of, blocks)), origin)
@@ -219,7 +225,7 @@ class ClaudeCodeReader:
                     yield from self._tool_result(block, uuid, part, origin, {})
 
     def _tool_call(self, block: Record, uuid: str, part: int, origin: Origin) -> Iterator[Message]:
-        """Yield a tool call's message, unless the call only uses the palace."""
+        """Yield the message for a tool call, unless the call only runs mempalace itself."""
         name, call_id = label(block.get("name")), label(block.get("id"))
         if is_own_call(name, block.get("input")):
             self._remember("own_calls", call_id)
@@ -256,7 +262,7 @@ class ClaudeCodeReader:
             yield Message(uuid, part + number * SUBPARTS, Role.USER, words, origin)
 
     def _whole_output(self, text: str, message: Message) -> str:
-        """Replace a large output's stub with its side file's text, or else with its preview."""
+        """Return a tool's output: if it went to a file, that file's text, or else its preview."""
         if not (stub := markup.parse_spill_stub(text)):
             return text
         whole = self._read_spill(stub.folder, stub.name)
@@ -264,7 +270,7 @@ class ClaudeCodeReader:
         return whole or stub.preview
 
     def _queued_messages(self, record: Record, origin: Origin) -> Iterator[Message]:
-        """Yield a prompt typed mid-turn, once, though it may come in two forms in either order."""
+        """Yield a prompt typed while the agent worked, once, though it may be recorded twice."""
         attachment = member(record, "attachment")
         if attachment.get("type") == "queued_command":
             content, uuid = attachment.get("prompt"), label(attachment.get("source_uuid"))
@@ -298,12 +304,12 @@ class ClaudeCodeReader:
             yield Message(uuid, 0, Role.ERROR, cause or "API error", origin)
 
     def _pull_request(self, record: Record, origin: Origin) -> Iterator[Message]:
-        """Yield a linked pull request's address. The record has no id, and is repeated."""
+        """Yield a linked pull request's URL as a message, with an id that its repeats share."""
         url = label(record.get("prUrl"))
         yield Message(f"{origin.session_id}:pr-{_checksum(url)}", 0, Role.PULL_REQUEST, url, origin)
 
     def _remember(self, key: str, value: str) -> None:
-        """Add a value to a bounded list in the state."""
+        """Append a value to the named list in the reader's state, keeping only the latest."""
         self.state[key] = [*self.state.get(key, ()), value][-_REMEMBERED:]
 
     def _pop_remembered(self, key: str, value: str) -> bool:
@@ -320,7 +326,7 @@ def _uuid(record: Record, origin: Origin) -> str:
 
 
 def _with_quotations(message: Message) -> Message:
-    """Mark the pastes in a prompt, and any output of ours."""
+    """Return a prompt with the ranges marked that were pasted, or printed by mempalace."""
     if message.role in _MAY_HAVE_PASTES and not message.quotations:
         pastes: list[Quotation] = []
         if message.origin.client == Client.CLAUDE_CODE:
@@ -330,13 +336,17 @@ def _with_quotations(message: Message) -> Message:
 
 
 def _is_clients_notice(record: Record) -> bool:
-    """True if a reply is the client's notice, and not one that Esc cut short, marked alike."""
+    """True if a reply is a stock notice from Claude Code, such as "No response requested."
+
+    A reply that Esc cut short is marked `<synthetic>` too, so the text must also match.
+    """
     if member(record, "message").get("model") != "<synthetic>":
         return False
     return "".join(map(records.text_of, records.message_blocks(record))).startswith(_NOTICES)
 
 
 def _checksum(text: str) -> str:
+    """Return a text's CRC-32 as a string."""
     return str(zlib.crc32(text.encode("utf-8", "surrogatepass")))
 
 

@@ -33,7 +33,7 @@ def in_block(record: Record, block: Record, block_count: int) -> Speech:
 
 
 def in_queue(attachment: Record, text: str, block_count: int) -> Speech:
-    """Tell who said what in a queued text. The client queues no boilerplate."""
+    """List who said what in a text queued while the agent worked, which is never boilerplate."""
     if text.startswith("<task-notification>"):
         return [(Role.NOTIFICATION, markup.notification(text))]
     if block_count > 1 and not markup.without_context(text):
@@ -56,7 +56,7 @@ def _is_typed(record: Record) -> bool:
 
 
 def _sent_from_outside(record: Record, text: str) -> Speech:
-    """List what came from outside this session: through a chat channel, or from another agent."""
+    """List the roles and texts in a message from a chat channel or another agent, or else []."""
     kind = member(record, "origin").get("kind")
     if _is_typed(record):
         return []

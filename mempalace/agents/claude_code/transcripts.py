@@ -34,11 +34,13 @@ class Transcript(History):
         self._main = main  # the session's own transcript: this one, unless it is a subagent's
 
     def read(self, stored: SourceCursor) -> Iterator[LineBatch]:
+        """Yield the transcript's lines after the stored cursor, in batches."""
         for stretch in tailing.follow(self, stored):
             stretch.cursor.state = stretch.cursor.state or initial_state(self._main, self.modified)
             yield stretch
 
     def starting_folder(self) -> str | None:
+        """Find the session's first folder: "" if none yet, None if this is no transcript."""
         recognised = False
         with open(self.path, "rb") as file:
             for number, line in enumerate(iter(lambda: json_lines.read_line(file), b"")):
@@ -52,12 +54,15 @@ class Transcript(History):
         return "" if recognised else None
 
     def last_time(self) -> int | None:
+        """Return the time of the transcript's last record that has one, or None."""
         return next(filter(None, map(records.timestamp, tailing.records_from_end(self.path))), None)
 
     def has_messages(self) -> bool:
+        """True if the transcript has a record with a message."""
         return any(map(records.message_blocks, tailing.records_from_end(self.path)))
 
     def is_turn_unwritten(self, reply: str) -> bool:
+        """True if Claude Code has not yet written this final reply to the transcript."""
         return bool(reply.strip()) and not (os.path.isfile(self.path) and self._ends_with(reply))
 
     def _ends_with(self, reply: str) -> bool:
@@ -72,7 +77,10 @@ class Transcript(History):
         return False
 
     def side_files(self) -> Iterator[tuple[str, os.stat_result]]:
-        """Yield the plain files in the side folder. A link could lead to any of the user's."""
+        """Yield the path and status of each file in the session's folder beside the transcript.
+
+        Links are left out, as they could lead to any of the user's files.
+        """
         errors: list[OSError] = []
         for parent, folders, names in platform.walk(side_folder(self.path), onerror=errors.append):
             folders.sort()
@@ -89,10 +97,11 @@ class Transcript(History):
         yield from ((folder, os.stat(self.path)) for folder in denied)
 
     def conversation_in(self, path: str) -> Transcript | None:
+        """Make a reader for a file that is this session's or a subagent's transcript, or None."""
         return Transcript(path, self._main) if has_records(path, self._main) else None
 
     def read_spill(self, folder: str, name: str) -> bytes | None:
-        """Read a large output beside this transcript, or beside the one it was forked from."""
+        """Read a file of large tool output from this session or the one it forked from, or None."""
         own = side_folder(self._main)
         for parent in (own, platform.join(os.path.dirname(own), folder)):
             path = platform.join(parent, "tool-results", name)
@@ -112,7 +121,11 @@ def find_in_projects(folder: str) -> Iterator[str]:
 
 
 def mend_for_resume(lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
-    """Leave out masked thinking, whose signature no longer holds, and mend the chain around it."""
+    """Yield a transcript's lines, repaired so that Claude Code can resume the session.
+
+    Masked thinking is left out, since its signature no longer holds. A record whose parent is
+    missing gets an earlier record as its parent.
+    """
     moved: Record = {}  # the parent of each record that is left out
     seen: set[str] = set()
     last = None
@@ -138,7 +151,7 @@ def mend_for_resume(lines: Iterable[bytes], has_gaps: bool) -> Iterator[bytes]:
 
 
 def _whole_records(lines: Iterable[bytes]) -> Iterator[tuple[bytes, object]]:
-    """Yield each record on a line of its own, as the client needs, with its value."""
+    """Yield each record as its own line, with its parsed value, splitting lines with several."""
     for line in lines:
         pieces = records.split_records(line)
         for piece, _, record in pieces:

@@ -38,14 +38,17 @@ class CodexAgent(HookedAgent):
     )
 
     def settings_folder(self, config: Config) -> str:
+        """Return Codex's folder: `$CODEX_HOME`, or else `~/.codex`."""
         return folder_from("CODEX_HOME", "~/.codex")
 
     def find_histories(self, config: Config) -> Iterator[str]:
+        """Yield the path of each Codex transcript, archived and compressed ones included."""
         for root in self.history_roots(config):
             for name in threads.FOLDERS:
                 yield from find_transcripts(platform.join(root, name), (".jsonl", COMPRESSED))
 
     def history(self, path: str) -> History:
+        """Make the reader for the Codex transcript at a path, which may be compressed."""
         if not path.endswith(COMPRESSED):
             return open_log(self.translator, path)
         from mempalace.agents.reading import translated  # loads every translator
@@ -53,6 +56,7 @@ class CodexAgent(HookedAgent):
         return translated.whole_file(path, load_class(self.translator), Framing.ZSTD)
 
     def read_payload(self, fields: Record) -> HookPayload:
+        """Parse the JSON that Codex gives a hook, keeping only the user's words as the prompt."""
         payload = super().read_payload(fields)
         if own := text(fields.get("agent_transcript_path")):
             payload.history_path = resolved(own)
@@ -63,27 +67,31 @@ class CodexAgent(HookedAgent):
         return payload
 
     def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:
+        """Plan the edit that adds or removes our MCP server in Codex's `config.toml`."""
         from mempalace.agents.codex import settings
 
         return settings.server_edit(config, self._config_path(config), wanted)
 
     def obstacle(self, config: Config) -> str:
+        """Say why Codex would skip our hooks (off, untrusted or changed), or return ""."""
         from mempalace.agents.codex import trust
 
         paths = self._config_path(config), self.hooks_path(config)
         return trust.obstacle(*paths, self._trusted_commands(config), self.after_install)
 
     def extra_install_fields(self, config: Config) -> Record:
+        """Return, for our config, the hook command behind each hash that Codex trusts."""
         from mempalace.agents.codex import trust
 
         found = trust.commands_by_hash(self._config_path(config), self.hooks_path(config))
         return {_TRUSTED: found | self._trusted_commands(config)} if found else {}
 
     def _trusted_commands(self, config: Config) -> Record:
-        """Return the command that `install` found with each trusted hash."""
+        """Map each hook hash that Codex trusted to the command it had at an earlier `install`."""
         from mempalace.agents import setups
 
         return member(setups.entry(config, self.name), _TRUSTED)
 
     def _config_path(self, config: Config) -> str:
+        """Return the path of Codex's `config.toml`."""
         return platform.join(self.settings_folder(config), "config.toml")

@@ -50,21 +50,28 @@ class Codex(Translator):
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
+        """True if a record has the shape of a line in a Codex transcript, old or new."""
         is_enveloped = record.get("type") in _ENVELOPES and isinstance(record.get("payload"), dict)
         return is_enveloped or _is_bare_header(record) or record == {"record_type": "state"}
 
     @classmethod
     def retranslate(cls, record: Record, reader_state: Record) -> Record:
+        """Correct an archived record's speaker and call outcome, unless that is already done."""
         if CORRECTED in record:
             return record
         return speakers.corrected(record, reader_state.setdefault("speakers", {}))
 
     @classmethod
     def outside_signature(cls, path: str) -> str:
+        """Return a checksum of the name that the user gave the session, so a rename is noticed."""
         name = threads.name_of(path, path.removesuffix(".zst").removesuffix(".jsonl")[-36:])
         return str(text_crc(name)) if name else ""
 
     def translate(self, values: Iterable[object]) -> Iterator[Record]:
+        """Translate a Codex transcript's lines into records, and add the session's title.
+
+        Turns that a subagent only repeats from its parent are archived without a message.
+        """
         known, inherited = self.state.get("speakers", {}), None
         for record in self._first_pass(values):
             if header := speakers.header_of(record):
@@ -86,12 +93,15 @@ class Codex(Translator):
             yield from self.title_records(name, is_chosen=True)
 
     def _first_pass(self, values: Iterable[object]) -> Iterator[Record]:
-        """Translate values into records, before their speakers are corrected."""
+        """Translate Codex's lines into records, before who said each turn is corrected."""
         yield from super().translate(values)
         yield from self._flush_prompt()
 
     def _note_family(self, header: Record, known: Record) -> None:
-        """Note a subagent's root session, or that the subagent starts to replay its parent."""
+        """Note from a session header which top-level session a subagent works for.
+
+        A further header in a subagent's file marks the start of a copy of its parent's turns.
+        """
         if known.get("agent"):
             if not known.get("replays"):  # a grandparent's header may follow
                 known.update(replays=label(header.get("id")), replayed=0)
@@ -105,7 +115,7 @@ class Codex(Translator):
             header = threads.find(self.surroundings.path, parent)[1]
 
     def _turn_checksums(self, thread: str) -> list[int]:
-        """List a checksum for each turn of another thread, to recognise a replay of it."""
+        """List a checksum for each turn of another Codex session, to recognise copies of them."""
         if not (path := threads.find(self.surroundings.path, thread)[0]):
             return []
         with open(path, "rb") as file:
@@ -113,6 +123,7 @@ class Codex(Translator):
             return [_turn_checksum(turn) for turn in turns if "uuid" in turn]
 
     def read(self, record: Record) -> Iterator[Record]:
+        """Translate one line of a Codex transcript into records for the archive."""
         kind, payload = record.get("type"), member(record, "payload")
         if kind not in ("event_msg", "turn_context"):
             yield from self._flush_prompt()
@@ -133,7 +144,10 @@ class Codex(Translator):
             yield from self._translate_item(payload if kind == "response_item" else record, record)
 
     def _read_header(self, meta: Record) -> None:
-        """Begin a header's session. A fork's repeat of its parent must get the same ids again."""
+        """Begin the session that a header line names, noting its folder, branch and remote.
+
+        The turns that a fork copies from its parent must get the same ids as in the parent.
+        """
         state, session = self.state, label(meta.get("id"))
         parent = label(meta.get("forked_from_id"))
         if session and session == state.get("parent"):
@@ -151,7 +165,7 @@ class Codex(Translator):
                 state["repository"] = [normalize_remote(url), label(git.get("commit_hash"))]
 
     def _translate_event(self, event: Record, record: Record) -> Iterator[Record]:
-        """Translate an event: a prompt or a reply, or else an archive-only record."""
+        """Translate a Codex event into a prompt or a reply, or only archive it if it is neither."""
         kind, item = label(event.get("type")), member(event, "item")
         if role := _EVENTS.get(kind):
             texts = [text(event.get("message"))]
@@ -189,7 +203,10 @@ class Codex(Translator):
             )
 
     def _translate_user_item(self, item: Record, record: Record) -> Iterator[Record]:
-        """Translate a user item. As it may be context, a prompt waits for its event."""
+        """Translate a Codex item with the role `user`: a shell command, context or a prompt.
+
+        A seeming prompt may be context that Codex added, so it is held in case its event follows.
+        """
         texts = _texts(item.get("content"))
         first = texts[0] if texts else ""
         if first.startswith("<user_shell_command>"):
@@ -207,14 +224,17 @@ class Codex(Translator):
             self._pending_prompt = record
 
     def _flush_prompt(self) -> Iterator[Record]:
-        """Yield the waiting user item as a prompt, since no event for it has followed."""
+        """Yield the held-back `user` item, if any, as a prompt, since no prompt event followed."""
         if record := self._pending_prompt:
             self._pending_prompt = None
             item = member(record, "payload") or record
             yield self._speech_record(Role.USER, _typed_texts(item), "message", record)
 
     def _speech_record(self, role: str, texts: list[str], form: str, record: Record) -> Record:
-        """Build a turn of the texts not just said in another form, or an archive-only record."""
+        """Build the record of a prompt or a reply, leaving out texts that were just recorded.
+
+        Codex writes each text in several forms. If all are repeats, the record has no message.
+        """
         whole = "".join(texts)
         if whole and not self._is_repeat(role, whole, form):
             fresh = [
@@ -228,7 +248,7 @@ class Codex(Translator):
         return self.archive_only(record)
 
     def _is_repeat(self, role: str, words: str, form: str) -> bool:
-        """True if these words were just said in another form. This form is then noted too."""
+        """True if Codex just wrote these words in another type of record; this type is noted."""
         wanted = text_crc(role, words)
         for entry in reversed(self.state.get("recent", ())):  # a checksum, then its forms so far
             if entry[0] == wanted and form not in entry:
@@ -243,7 +263,7 @@ def _turn_checksum(turn: Record) -> int:
 
 
 def _is_bare_header(record: Record) -> bool:
-    """True for the first record of an old rollout, which has no envelope."""
+    """True if a record is the session header of an old Codex transcript, which has no `type`."""
     return {"id", "timestamp", "instructions"} <= record.keys() and "type" not in record
 
 

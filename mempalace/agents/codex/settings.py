@@ -22,7 +22,10 @@ _STRING_OR_COMMENT = (
 
 
 def server_edit(config: Config, path: str, wanted: bool) -> TextEdit | None:
-    """Plan adding or removing our server. None if the name is taken, or nothing is to remove."""
+    """Plan adding or removing our MCP server in Codex's `config.toml`.
+
+    Return None if another server has our name, or if there is nothing to remove.
+    """
     earlier = member(parse_toml(path, read_text(path)), _SERVERS).get(SERVER)
     if not own_entries.is_our_server(earlier) and (earlier or not wanted):
         return None
@@ -35,6 +38,7 @@ def server_edit(config: Config, path: str, wanted: bool) -> TextEdit | None:
         entry["env_vars"] = list(SERVER_VARIABLES)  # Codex withholds all that are not named
 
     def rewrite(text: str) -> str:
+        """Return the TOML text with our server set or removed. Raise if more would change."""
         before = parse_toml(path, text)
         servers = member(before, _SERVERS)
         ours = member(servers, SERVER) | entry if wanted else None
@@ -86,7 +90,7 @@ def _append_table(text: str, entry: Record) -> str:
 
 
 def _update_table(text: str, entry: Record) -> str:
-    """Set these keys in our table, or with none remove our tables. Comments stay either way."""
+    """Set keys in our server's TOML table, or remove it if none are given. Comments stay."""
     kept: list[str] = []
     statement = ""
     is_ours = is_main = False  # within any table of ours, and within the server's own

@@ -40,7 +40,10 @@ def header_of(record: Record) -> Record:
 
 
 def parent_of(header: Record) -> str:
-    """Return the thread that a subagent works for, its root if named. "" if it is no subagent."""
+    """Return the id of the session that a subagent works for, or "" if it is no subagent.
+
+    The top-level session is preferred to the direct parent, if the header names it.
+    """
     source = member(header, "source")
     is_spawned = source.get("subagent") or source.get("internal")
     if not is_spawned and header.get("thread_source") != "subagent":
@@ -56,7 +59,10 @@ def parent_of(header: Record) -> str:
 
 
 def corrected(record: Record, state: Record) -> Record:
-    """Correct a translated record's speaker, session and outcome, or retract it if none spoke."""
+    """Return a translated Codex record with its speaker, session and call outcome corrected.
+
+    A record that holds only text which Codex itself added loses its message.
+    """
     if (header := header_of(record)) and not state.get("agent"):  # else it is a replayed one
         _note_header(header, state)
     if state.get("agent"):
@@ -82,7 +88,7 @@ def _note_header(header: Record, state: Record) -> None:
 
 
 def _move_to_subagent(record: Record, state: Record) -> Record:
-    """Copy a record into its root session, as a subagent's and with a subagent's roles."""
+    """Return a subagent's record refiled under its top-level session, with subagent roles."""
     placed = record | {"sessionId": state["root"]}
     if "message" not in record:
         return placed
@@ -97,7 +103,10 @@ def _move_to_subagent(record: Record, state: Record) -> Record:
 
 
 def _correct_block(block: Record, record: Record, state: Record) -> Record:
-    """Add a result's outcome, or strip a prompt's context. Return {} if nobody said the block."""
+    """Return a content block with a tool result's outcome added, or editor context stripped.
+
+    A block that is all context added by Codex gives {}.
+    """
     if block.get("type") == "tool_use":
         calls = list(state.get("calls", {}).items())[-_REMEMBERED:]
         state["calls"] = dict(calls) | {label(block.get("id")): {}}
@@ -110,7 +119,7 @@ def _correct_block(block: Record, record: Record, state: Record) -> Record:
 
 
 def _is_context(words: str, record: Record, state: Record) -> bool:
-    """True if a user text is context that Codex added. One that came as an event never is."""
+    """True if a text in the user's role is context that Codex added, and was not typed."""
     original = member(record, "original")
     if original.get("type") == "event_msg":
         return False
@@ -152,7 +161,7 @@ def _with_call_outcome(record: Record, state: Record) -> Record:
 
 
 def _outcome_of(result: Record, state: Record) -> Record:
-    """Find a result's outcome in its first words, or else in the event that ended its call."""
+    """Find how a tool call came out, from its output's first words or the event that ended it."""
     output = text(result.get("content"))[:200]
     output = output.partition("\n")[2] if output.startswith("Wall time: ") else output
     for words, status in _ENDINGS.items():

@@ -13,7 +13,7 @@ FOLDERS = ("sessions", "archived_sessions")
 
 
 def name_of(rollout: str, thread: str) -> str:
-    """Look up the name that the user last gave a thread. Each renaming appends to the index."""
+    """Look up the name that the user last gave a Codex session, or "" if there is none."""
     with suppress(OSError):
         index = platform.join(_codex_home(rollout), "session_index.jsonl")
         lines = _read_cached(index, change_signature(os.stat(index)))
@@ -24,7 +24,7 @@ def name_of(rollout: str, thread: str) -> str:
 
 
 def find(rollout: str, thread: str) -> tuple[str, Record]:
-    """Find another thread's path and header, or "" and {} if it is gone."""
+    """Find another Codex session's file and header by its id, or "" and {} if it is gone."""
     folders = [platform.join(_codex_home(rollout), name) for name in FOLDERS]
     named = (p for f in folders for p in find_transcripts(f, (f"{thread.lower()}.jsonl",)))
     with suppress(OSError):
@@ -39,7 +39,7 @@ def find(rollout: str, thread: str) -> tuple[str, Record]:
 
 
 def _codex_home(rollout: str) -> str:
-    """Return the Codex folder that a rollout lies in, or else the rollout's own folder."""
+    """Return the Codex home folder that a transcript lies in, or else the transcript's folder."""
     homes = (rollout.rpartition(f"/{name}/")[0] for name in FOLDERS)
     return max(homes, key=len) or os.path.dirname(rollout)
 

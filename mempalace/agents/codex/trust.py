@@ -22,7 +22,7 @@ class _Hook(NamedTuple):
 
 
 def commands_by_hash(path: str, hooks_path: str) -> Record:
-    """Map the hash of each trusted hook of ours to its present command."""
+    """Map the hash under which Codex trusts each of our hooks to that hook's present command."""
     hooks = _our_hooks(parse_toml(path, read_text(path)), hooks_path)
     return {trusted_hash: command for _, command, trusted_hash in hooks if trusted_hash}
 

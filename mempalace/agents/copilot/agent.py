@@ -29,9 +29,11 @@ _HOOKS = {
 
 class CopilotAgent(LiveAgent):
     def settings_folder(self, config: Config) -> str:
+        """Return Copilot CLI's folder: `$COPILOT_HOME`, or else `~/.copilot`."""
         return folder_from("COPILOT_HOME", "~/.copilot")
 
     def find_histories(self, config: Config) -> Iterator[str]:
+        """Yield the path of the event log of each Copilot CLI session."""
         for root in self.history_roots(config):
             with suppress(FileNotFoundError, NotADirectoryError):
                 for name in sorted(os.listdir(platform.join(root, "session-state"))):
@@ -45,20 +47,24 @@ class CopilotAgent(LiveAgent):
         return next(map(platform.realpath, filter(os.path.isfile, paths)), None)
 
     def history(self, path: str) -> History:
+        """Make the reader for the Copilot CLI event log at a path."""
         return open_log(self.translator, path)
 
     def format_answer(self, answer: HookAnswer) -> Record:
-        """Build the hook's JSON, flat: Copilot ignores context in Claude Code's nested form."""
+        """Turn a hook's answer into Copilot's flat JSON, which carries only the model's context."""
         return {"additionalContext": answer.context} if answer.context else {}
 
     def hooks_edit(self, config: Config, project: str | None, wanted: bool) -> Edit:
+        """Plan the edit that adds or removes our hooks in Copilot's `hooks/mempalace.json`."""
         from mempalace.agents import hook_table, own_entries
         from mempalace.agents.settings_edit import json_edit, read_settings
 
         def is_ours(hook: object) -> bool:
+            """True if `install` wrote this hook entry."""
             return isinstance(hook, dict) and hook_table.is_installed(text(hook.get(_SHELL)))
 
         def change(values: Record) -> None:
+            """Add our hooks to the file's parsed settings, or remove them, in place."""
             table = member(values, "hooks")
             for event, (name, seconds) in _HOOKS.items():
                 hooks = objects(table.get(event))
@@ -84,9 +90,11 @@ class CopilotAgent(LiveAgent):
         return edit
 
     def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:
+        """Plan the edit that adds or removes our MCP server in Copilot's `mcp-config.json`."""
         from mempalace.agents import own_entries
 
         def entry(command: list[str]) -> Record:
+            """Build our MCP server's entry in Copilot's layout, with all its tools enabled."""
             return {"type": "local", **own_entries.plain_server_entry(command), "tools": ["*"]}
 
         path = platform.join(self.settings_folder(config), "mcp-config.json")
@@ -94,4 +102,5 @@ class CopilotAgent(LiveAgent):
 
 
 def _log_path(root: str, session_id: str) -> str:
+    """Return the path of a Copilot CLI session's `events.jsonl`."""
     return platform.join(root, "session-state", session_id, "events.jsonl")

@@ -35,11 +35,12 @@ class Copilot(Translator):
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
+        """True if a record is the `session.start` event of a Copilot CLI log."""
         return record.get("type") == "session.start" and "sessionId" in member(record, "data")
 
     @classmethod
     def is_turn_unwritten(cls, path: str) -> bool:
-        """True if the log is missing or ends mid-turn. Copilot writes only after a pause."""
+        """True if Copilot's log is missing or ends mid-turn, as Copilot writes it with a delay."""
         if not os.path.isfile(path):
             return True
         last: Record = next(records_from_end(path), {})
@@ -47,6 +48,7 @@ class Copilot(Translator):
         return label(last.get("type")).startswith(_AWAITS_A_REPLY) or hook in _OPENING_HOOKS
 
     def read(self, record: Record) -> Iterator[Record]:
+        """Translate one Copilot CLI event into records for the archive."""
         kind, data = label(record.get("type")), member(record, "data")
         self._update_state(kind, data, clock.parse(record.get("timestamp")))
         self.state["agent"] = label(record.get("agentId") or data.get("parentToolCallId"))
@@ -70,7 +72,7 @@ class Copilot(Translator):
             yield self.unknown_record(kind, record)
 
     def _update_state(self, kind: str, data: Record, time: int | None) -> None:
-        """Note what an event says of the session, its folder, and refused or asking calls."""
+        """Note an event's session, time and folder, and any call refused or asking the user."""
         state, context = self.state, member(data, "context")
         if kind == "session.start" and (session := label(data.get("sessionId"))):
             self.begin_session(session, label(context.get("cwd")) or self.client, time)
@@ -86,11 +88,11 @@ class Copilot(Translator):
             self._remember_call("questions", data)
 
     def _remember_call(self, key: str, data: Record) -> None:
-        """Add an event's call id to a bounded list in the state."""
+        """Append an event's tool call id to the named list in the state, keeping the latest."""
         self.state[key] = [*self.state.get(key, ()), label(data.get("toolCallId"))][-_REMEMBERED:]
 
     def _turn(self, record: Record, said: list[Record], *fields: str) -> Record:
-        """Build an event's turn, leaving these `fields` of its data out of the original."""
+        """Build the message record for an event, with a copy of the event less these `fields`."""
         original = record | {"data": without(member(record, "data"), *fields)}
         return self.turn(self.message_id(record.get("id")), said, original)
 

@@ -25,17 +25,21 @@ class GeminiAgent(HookedAgent):
     )
 
     def settings_folder(self, config: Config) -> str:
+        """Return Gemini CLI's folder: `.gemini` in `$GEMINI_CLI_HOME` or the home folder."""
         return platform.join(folder_from("GEMINI_CLI_HOME", "~"), ".gemini")
 
     def find_histories(self, config: Config) -> Iterator[str]:
+        """Yield the path of each Gemini CLI chat file, in every project."""
         for root in self.history_roots(config):
             for project in inner_folders(platform.join(root, "tmp")):
                 yield from find_transcripts(platform.join(project, "chats"), (".jsonl", ".json"))
 
     def is_named_for(self, path: str, session_id: str) -> bool:
+        """True if a chat file's name ends in the first 8 characters of a session's id."""
         return os.path.splitext(path)[0].endswith(f"-{session_id[:8]}")
 
     def history(self, path: str) -> History:
+        """Make the reader for a Gemini CLI chat, which is a growing log or one JSON document."""
         if not path.endswith(".json"):
             return open_log(self.translator, path)
         from mempalace.agents.reading import translated  # loads every translator
@@ -43,6 +47,7 @@ class GeminiAgent(HookedAgent):
         return translated.whole_file(path, load_class(self.translator), Framing.DOCUMENT)
 
     def read_payload(self, fields: Record) -> HookPayload:
+        """Parse the JSON that Gemini CLI gives a hook, and note if a prompt is the first."""
         payload = super().read_payload(fields)
         if payload.event == "BeforeAgent":
             payload.prompt = without_hooks(payload.prompt)
@@ -50,6 +55,7 @@ class GeminiAgent(HookedAgent):
         return payload
 
     def obstacle(self, config: Config) -> str:
+        """Name the setting that turns Gemini CLI's hooks off, or return ""."""
         from mempalace.agents.settings_edit import read_settings
 
         path = self.hooks_path(config)

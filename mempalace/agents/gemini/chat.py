@@ -50,12 +50,14 @@ class Gemini(Translator):
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
+        """True if a record is a Gemini CLI chat, its header or a `$set` update of it."""
         if "sessionId" not in record or "type" in record:
             return "$set" in record and len(record) == 1
         return "projectHash" in record or "startTime" in record
 
     @classmethod
     def retranslate(cls, record: Record, reader_state: Record) -> Record:
+        """Correct an archived record's words and call outcome, unless that is already done."""
         if CORRECTED in record:
             return record
         again = speakers.corrected(record, reader_state.setdefault("speakers", {}))
@@ -63,7 +65,7 @@ class Gemini(Translator):
 
     @classmethod
     def subagent_files(cls, path: str) -> Iterator[str]:
-        """Yield the subagents' files. Their folder has the session's id, the chat its start."""
+        """Yield a chat's subagent transcripts, from the folder named after its session's id."""
         chats, name = os.path.split(path)
         start = name.removesuffix(".jsonl").rpartition("-")[2]
         if len(start) != 8:
@@ -73,6 +75,7 @@ class Gemini(Translator):
                 yield from find_transcripts(platform.join(chats, folder))
 
     def translate(self, values: Iterable[object]) -> Iterator[Record]:
+        """Translate a Gemini CLI chat into records, keeping added context out of the prompts."""
         for record in _mark_summaries(super().translate(values)):
             record = speakers.corrected(record, self.state.setdefault("speakers", {}))
             if record["type"] == "user" and not self.state.get("has_prompt"):
@@ -89,6 +92,7 @@ class Gemini(Translator):
             yield record | {CORRECTED: True}
 
     def read(self, record: Record) -> Iterator[Record]:
+        """Translate one Gemini CLI record (a header, a message or an update) for the archive."""
         if "$set" in record:
             changes = member(record, "$set")
             if messages := objects(changes.get("messages")):
@@ -121,7 +125,10 @@ class Gemini(Translator):
             self.state["agent"] = session if is_subagent else ""
 
     def _project_folder(self, header: Record) -> str:
-        """Find the project's folder in a marker file beside the chats, or by the header's hash."""
+        """Find the folder of a chat's project, or return the client's name if it is unknown.
+
+        It is read from `.project_root`, or is the known folder whose SHA-256 the header gives.
+        """
         if os.path.isfile(marker := self._project_file(".project_root")):
             with suppress(OSError), open(marker, "rb") as file:
                 return label(os.fsdecode(file.readline(4096)).strip()) or self.client
@@ -136,7 +143,10 @@ class Gemini(Translator):
         return project and platform.join(project, name)
 
     def _is_headless(self, prompt: Record) -> bool:
-        """True if a program ran the session. False if unknown, outside the client's folder."""
+        """True if a program ran the session, as Gemini's log of typed prompts lacks it.
+
+        For a chat outside Gemini CLI's folder this cannot be told, and the answer is False.
+        """
         words = typed_text(member(prompt, "message").get("content"))
         return os.path.isfile(self._project_file(".project_root")) and not is_logged(
             self._project_file("logs.json"), self.state["session"], words
@@ -145,7 +155,10 @@ class Gemini(Translator):
     def _translate_message(
         self, message: Record, earlier: set[int] | None = None
     ) -> Iterator[Record]:
-        """Translate a message and its calls. In a replay, `earlier` has what was said before."""
+        """Translate one Gemini message, with its tool calls and results, into records.
+
+        When Gemini rewrites its whole history, `earlier` has checksums of the texts already seen.
+        """
         kind = label(message.get("type"))
         self.set_time(clock.parse(message.get("timestamp")))
         parts = parts_of(message.get("displayContent") or message.get("content"))
@@ -201,14 +214,14 @@ class Gemini(Translator):
         return bool(is_news)
 
     def _call_turn(self, made: Record, call_id: str) -> Iterator[Record]:
-        """Yield a tool call's turn, unless it was given before."""
+        """Yield the record of a tool call, unless that call was already translated."""
         if self._is_first("call", call_id):
             uuid = derived_id(self.state["session"], "call", call_id)
             block = call_block(made.get("name"), made.get("args"), call_id)
             yield self.turn(uuid, [block], without(made, "args", "result", "resultDisplay"))
 
     def _result_turn(self, parts: list[Record], call_id: str, told: Record) -> Iterator[Record]:
-        """Yield a tool result's turn, unless it is empty or was given before."""
+        """Yield the record of a tool's result, unless it is empty or was already translated."""
         output = "\n".join(filter(None, map(output_of, parts)))
         if output and self._is_first("result", call_id):
             uuid = derived_id(self.state["session"], "result", call_id)
@@ -230,18 +243,19 @@ class Gemini(Translator):
 
 
 def _remember(known: Record, key: str, value: int) -> None:
-    """Store a value and drop the oldest. The ledger knows older messages by their ids."""
+    """Store a value in a bounded dict, dropping the oldest, which the ledger knows by id."""
     known[key] = value
     while len(known) > speakers.REMEMBERED:
         del known[next(iter(known))]
 
 
 def _has_hook_context(message: Record) -> bool:
+    """True if a message has a `<hook_context>` block, which a hook added to the prompt."""
     return "<hook_context>" in words_in(parts_of(message.get("content")))
 
 
 def _mark_summaries(translated: Iterator[Record]) -> Iterator[Record]:
-    """Mark as a summary each user turn that the client's stock answer to one follows."""
+    """Yield records, relabelling a user turn as a summary if Gemini's stock thanks follow it."""
     held = None
     for record in translated:
         answer = words_in(parts_of(member(record, "original").get("content")))

@@ -32,9 +32,9 @@ def words_in(parts: list[Record]) -> str:
 
 
 def typed_text(content: object) -> str:
-    """Extract a prompt from what hooks, an editor and the client put around it.
+    """Extract what the user typed from the context that hooks, an editor and the client add.
 
-    A part that is all within a tag is theirs, unless the tag is unknown and there is nothing else.
+    A part wholly within a tag is context, unless the tag is unknown and there is nothing else.
     """
     plain: list[str] = []
     tagged: list[str] = []
@@ -64,7 +64,10 @@ def output_of(part: Record) -> str:
 
 
 def outcome_of(status: object, output: str) -> str:
-    """Tell how a call came out. To the client, a command that ran succeeded, whatever its code."""
+    """Tell how a tool call came out, from the client's status and the tool's output.
+
+    The client reports success for any command that ran, whatever its exit code.
+    """
     if status == "cancelled" or output.startswith(_CANCELLED):
         is_refused = any(words in output[:200] for words in _REFUSALS)
         return CallOutcome.REFUSED if is_refused else CallOutcome.INTERRUPTED

@@ -20,7 +20,10 @@ _FOOTERS = ("Process Group PGID: ", "Background PIDs: ", "Signal: ")
 
 
 def corrected(record: Record, state: Record) -> Record:
-    """Correct a translated record's words and outcome. Retract context and replays."""
+    """Return a translated Gemini record with a prompt cut to the typed words, or an outcome set.
+
+    A turn that is only added context, or that a compaction wrote again, loses its message.
+    """
     original = member(record, "original")
     if "$patch" in original or "$set" in original:
         state.pop("compacted", None)

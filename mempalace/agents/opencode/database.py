@@ -89,20 +89,24 @@ class StoredSession(History):
         self._file, self._id = os.path.split(path)
 
     def change_signature(self) -> str:
+        """Return a string that changes with the title, or the session's or a subagent's end."""
         with _open_snapshot(self._file) as database:
             tables, session = self._find_session(database)
             return _session_signature(session, self._thread_ends(database, tables))
 
     def starting_folder(self) -> str | None:
+        """Read the session's working folder from opencode's database."""
         with _open_snapshot(self._file) as database:
             return label(self._find_session(database)[1]["directory"])
 
     def last_time(self) -> int | None:
+        """Return when the last message of the session or a subagent last changed, or None."""
         with _open_snapshot(self._file) as database:
             ends = self._thread_ends(database, self._find_session(database)[0])
         return max(filter(None, (_valid_time(end.changed) for end in ends)), default=None)
 
     def read(self, stored: SourceCursor) -> Iterator[LineBatch]:
+        """Yield the session's messages after the stored cursor, translated, in batches."""
         self.modified, cursor = clock.now(), stored
         cursor.seen = ""
         lines: list[bytes] = []
@@ -129,7 +133,10 @@ class StoredSession(History):
         ends: list[_ThreadEnd],
         state: Record,
     ) -> Iterator[list[Record]]:
-        """Yield each new message's records. `state` moves past it just before they are given."""
+        """Yield the translated records of each unread message, and then of a changed title.
+
+        The read position in `state` is advanced just before a message's records are yielded.
+        """
         own = state.setdefault("translator", {})
         translator = Opencode(own, FileContext(self.path))
         own.update(session=label(self._id), folder=label(session["directory"]), agent="")
@@ -153,7 +160,10 @@ class StoredSession(History):
             yield [] if title.startswith(_PLACEHOLDERS) else list(translator.title_records(title))
 
     def _find_session(self, database: sqlite3.Connection) -> tuple[_Tables, Record]:
-        """Find the session's latest row and its tables. Version 1 may write on beside version 2."""
+        """Return the queries for the tables that hold the session, and the session's row.
+
+        If both opencode 1's and opencode 2's tables have it, the one updated last wins.
+        """
         names = ("time_updated", "directory", "title", "permission")
         found = [
             (tables, dict(zip(names, row, strict=True)))
@@ -167,6 +177,7 @@ class StoredSession(History):
         return max(found, key=lambda each: _valid_time(each[1]["time_updated"]) or 0)
 
     def _thread_ends(self, database: sqlite3.Connection, tables: _Tables) -> list[_ThreadEnd]:
+        """List the id, time and size of the last message of the session and of each subagent."""
         return [_ThreadEnd(*row) for row in database.execute(tables.ends, {"session": self._id})]
 
 

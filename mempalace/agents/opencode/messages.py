@@ -39,7 +39,7 @@ class Opencode(Translator):
     _number = 0  # of the records that the current message has given
 
     def read(self, record: Record) -> Iterator[Record]:
-        """Translate a message, given as `kind`, `time`, `data`, `parts` and `is_open`."""
+        """Translate one message from opencode's database into records for the archive."""
         kind, data = label(record.get("kind")), member(record, "data")
         self.set_time(record["time"])
         self._number = 0
@@ -59,12 +59,13 @@ class Opencode(Translator):
             yield self.unknown_record(kind, data)
 
     def _turn(self, block: Record, original: object = None) -> Record:
-        """Build a turn of one block, with an id from its time, its number and its outline."""
+        """Build the message record for one block, with an id that a fork's copy gets too."""
         self._number += 1
         place = f"{self.client} {self.state['time']} {self._number}"
         return self.turn(derived_id(place, block_fingerprint(block)), [block], original)
 
     def _translate_prompt(self, data: Record, parts: list[Record]) -> Iterator[Record]:
+        """Translate an opencode prompt into records: its text, and a placeholder for each image."""
         if "text" in data:  # version 2, whose sessions do not say whether `run` started them
             typed = text(data["text"])
             is_run = not self.state.get("agent") and unquoted(typed) != typed
@@ -84,7 +85,7 @@ class Opencode(Translator):
     def _translate_reply(
         self, data: Record, parts: list[Record], is_open: bool
     ) -> Iterator[Record]:
-        """Translate a reply's parts and any error. An open reply gives only its finished parts."""
+        """Translate an opencode reply's parts and error; if in progress, only finished parts."""
         role = Role.SUMMARY if data.get("summary") is True else Role.ASSISTANT
         for part in parts:
             kind = label(part.get("type"))
@@ -109,7 +110,7 @@ class Opencode(Translator):
         return self.archive_only(part) if is_known else self.unknown_record(kind, part)
 
     def _translate_tool(self, part: Record, state: Record, is_open: bool) -> Iterator[Record]:
-        """Yield the turns of a tool part so far: its call, its result and what the user typed."""
+        """Yield the records of one tool use so far: the call, its result and any typed answer."""
         name, status = label(part.get("tool") or part.get("name")), state.get("status")
         call_id = part.get("callID") or part.get("id")
         last = self._number + 3  # room for turns yet to come, so that later parts keep their ids
@@ -131,21 +132,24 @@ def unquoted(prompt: str) -> str:
 
 
 def _written_by_field(part: Record) -> Record:
-    """Build the field with a part's end time, which may be much later than its message's."""
+    """Return the record field that says when a part of a reply was finished, or {} if unknown.
+
+    That may be much later than the time of the reply itself.
+    """
     times = member(part, "time") | member(member(part, "state"), "time")
     ended = times.get("end") or times.get("completed")
     return {WRITTEN_BY: ended} if isinstance(ended, int) else {}
 
 
 def _tool_name(name: str, state: Record) -> str:
-    """Return a tool's name, or a name of ours for version 2's code that only calls our tools."""
+    """Return a tool's name, or `mempalace_execute` for a script that calls only our tools."""
     code = text(member(state, "input").get("code")) if name == "execute" else ""
     is_ours = code and set(re.findall(r"\btools\W+(\w+)", code)) == {"mempalace"}
     return "mempalace_execute" if is_ours else name
 
 
 def _read_result(name: str, state: Record, details: Record, call_id: object) -> tuple[Record, str]:
-    """Build a result's block, and return it with the user's answers or reason for refusing."""
+    """Return the block for a tool's result, and any answer or refusal that the user typed."""
     error = text(state.get("error")) or text(member(state, "error").get("message"))
     texts = [text(each.get("text")) for each in objects(state.get("content"))]
     output = "\n".join(filter(None, [text(state.get("output")), *texts, error]))

@@ -23,28 +23,35 @@ class PiAgent(ScriptedAgent):
     script = "extensions/mempalace.js"
 
     def settings_folder(self, config: Config) -> str:
+        """Return pi's settings folder: `$PI_CODING_AGENT_DIR`, or else `~/.pi/agent`."""
         return folder_from("PI_CODING_AGENT_DIR", "~/.pi/agent")
 
     def history_root(self, config: Config) -> str:
+        """Return the folder in which pi keeps its sessions."""
         usual = platform.join(self.settings_folder(config), "sessions")
         return folder_from("PI_CODING_AGENT_SESSION_DIR", usual)
 
     def find_histories(self, config: Config) -> Iterator[str]:
+        """Yield the path of each of pi's session files."""
         for root in self.history_roots(config):
             yield from find_transcripts(root)
 
     def history(self, path: str) -> History:
+        """Make the reader for the pi session file at a path."""
         return open_log(self.translator, path)
 
     def read_payload(self, fields: Record) -> HookPayload:
+        """Parse the JSON that pi gives a hook, less the skill or files put before the prompt."""
         payload = super().read_payload(fields)
         payload.prompt = parse_prompt(payload.prompt)[1]
         return payload
 
     def server_edit(self, config: Config, project: str | None, wanted: bool) -> Edit | None:
+        """Plan the edit that adds or removes our MCP server in pi's `mcp.json`."""
         from mempalace.agents import own_entries
 
         def entry(command: list[str]) -> Record:
+            """Build our MCP server's entry in pi's layout."""
             # Without `exposure`, the tools are not listed to the model.
             return own_entries.plain_server_entry(command) | {"exposure": "direct"}
 

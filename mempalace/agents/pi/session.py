@@ -36,9 +36,11 @@ class Pi(Translator):
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
+        """True if a record is the header of a pi session file."""
         return record.get("type") == "session" and {"id", "cwd", "timestamp"} <= record.keys()
 
     def read(self, record: Record) -> Iterator[Record]:
+        """Translate one entry of a pi session file into records for the archive."""
         message, time = member(record, "message"), clock.parse(record.get("timestamp"))
         kind = label(message.get("role") if message else record.get("type"))
         if self.recognises(record) and (session := label(record["id"])):
@@ -70,17 +72,18 @@ class Pi(Translator):
             yield self.unknown_record(kind, record)
 
     def _turn(self, said: list[Record], original: Record) -> Record:
-        """Build a turn whose id comes from its time and its outline."""
+        """Build a message's record, with an id made from its time and its blocks' fingerprints."""
         uuid = derived_id(f"{self.client} {self.state['time']}", *map(block_fingerprint, said))
         return self.turn(uuid, said, original)
 
     def _translate_prompt(self, message: Record, record: Record) -> Iterator[Record]:
-        """Translate a prompt, with its parent: a second with the same means the user went back."""
+        """Translate a pi prompt into a record, with its parent's id so that a rewind shows."""
         said = [self.text_block(*parse_prompt(each)) for each in _texts(message)]
         turn = self._turn([*said, *self._images(message)], record)
         yield turn | {"parentUuid": label(record.get("parentId"))}
 
     def _translate_reply(self, message: Record, record: Record) -> Iterator[Record]:
+        """Translate a pi reply into a record: its text, its tool calls and any error or abort."""
         said, rest = [], []
         for block in blocks(message.get("content")):
             if block.get("type") == "text":
@@ -114,6 +117,7 @@ def parse_prompt(prompt: str) -> tuple[str, str]:
 
 
 def _texts(message: Record) -> list[str]:
+    """List the text of each text block in a pi message."""
     found = blocks(message.get("content"))
     return [text(each.get("text")) for each in found if each.get("type") == "text"]
 

@@ -21,16 +21,19 @@ class Qwen(Translator):
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
+        """True if a record is a line of a Qwen Code chat."""
         return "sessionId" in record and "uuid" in record and records.is_from_qwen(record)
 
     @classmethod
     def subagent_files(cls, path: str) -> Iterable[str]:
+        """List the transcripts of the subagents of the Qwen Code chat at a path."""
         chats, name = os.path.split(path.removesuffix(".jsonl"))
         project, folder = os.path.split(chats)
         own = platform.join(project, "subagents", name)
         return find_transcripts(own) if folder == "chats" else ()
 
     def read(self, record: Record) -> Iterator[Record]:
+        """Translate one line of a Qwen Code chat into records for the archive."""
         self._note_context(record)
         kind, uuid = record.get("type"), self.message_id(record.get("uuid"))
         content = parts.parts_of(member(record, "message").get("parts"))
@@ -77,7 +80,10 @@ class Qwen(Translator):
         yield self.archive_only(record)
 
     def _is_headless(self, prompt: str) -> bool:
-        """True if a program ran the session. False if unknown, outside the client's folder."""
+        """True if a program ran the session, as Qwen's log of typed prompts lacks it.
+
+        For a chat outside Qwen Code's folder this cannot be told, and the answer is False.
+        """
         root = self.surroundings.path.rpartition("/projects/")[0]
         if self.state["agent"] or not os.path.isdir(platform.join(root, "tmp")) or not root:
             return False

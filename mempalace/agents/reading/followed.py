@@ -39,16 +39,20 @@ class FollowedFile(History):
         self.surroundings = surroundings
 
     def change_signature(self) -> str:
+        """Return a string that changes when the log does, or what other files say about it."""
         return super().change_signature() + self._outside_signature()
 
     def is_turn_unwritten(self, reply: str) -> bool:
+        """True if the agent has not yet written the end of its finished turn to the log."""
         return self._translator_class.is_turn_unwritten(self.path)
 
     def subagents(self) -> Iterator[History]:
+        """Yield a reader for the log of each of the session's subagents."""
         paths = self._translator_class.subagent_files(self.path)
         return (FollowedFile(self._translator_class, FileContext(path)) for path in paths)
 
     def read(self, stored: SourceCursor) -> Iterator[LineBatch]:
+        """Yield the log's lines after the stored cursor, translated, in batches."""
         beside = self._outside_signature()
         is_same_format = stored.state.get("format") == self._format_name
         for stretch in tailing.follow(self, stored if is_same_format else stored.started_over()):
@@ -61,6 +65,7 @@ class FollowedFile(History):
             yield stretch._replace(lines=lines)
 
     def starting_folder(self) -> str | None:
+        """Return the working folder of the log's first message, or None if it has no message."""
         self.modified = clock.modified(os.stat(self.path))
         translator = self._make_translator(SourceCursor())
         with open(self.path, "rb") as file:
@@ -71,7 +76,7 @@ class FollowedFile(History):
         return None
 
     def _outside_signature(self) -> str:
-        """Return the part of the change signature that covers what other files say."""
+        """Fingerprint what other files say of the log, such as its title, to notice a change."""
         return (
             SIGNATURE_SEPARATOR + signature
             if (signature := self._translator_class.outside_signature(self.path))
@@ -79,6 +84,7 @@ class FollowedFile(History):
         )
 
     def _values(self, file: IO[bytes]) -> Iterator[object]:
+        """Yield the JSON value of each line of the file, for the translator."""
         return line_values(file)
 
     def _make_translator(self, cursor: SourceCursor) -> Translator:
@@ -91,7 +97,7 @@ class FollowedFile(History):
 
 
 def open_log(translator: str, path: str) -> FollowedFile:
-    """Make the history of a growing log, given the name of its translator's class."""
+    """Make the reader for an agent's growing log, given the name of its translator's class."""
     return FollowedFile(load_class(translator), FileContext(path))
 
 

@@ -38,6 +38,7 @@ class Format(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The format's name: the agent's name and the file's layout, such as "codex lines"."""
         return f"{self.translator.client} {self.framing}"
 
     @property
@@ -120,14 +121,12 @@ def _translator_of(
 
 
 def _is_log_line(value: object) -> bool:
-    """False for a whole Gemini chat on one line, which is rewritten and not appended to."""
+    """True unless a value is a whole Gemini chat, whose file is rewritten and not appended to."""
     return not (isinstance(value, dict) and "messages" in value and "sessionId" in value)
 
 
 def _compressed_values(file: IO[bytes]) -> Iterator[object]:
-    """Yield the values in zstd-compressed JSON Lines, and an `UnreadableRecord` if the file is cut
-    off.
-    """
+    """Yield the values in zstd-compressed JSON Lines, and an `UnreadableRecord` if cut off."""
     import zstandard  # slow to import, and few files need it
 
     file.seek(0)
@@ -164,7 +163,7 @@ def _open_as_text(file: IO[bytes]) -> Iterator[IO[str]]:
 
 
 def _json_values(file: IO[bytes]) -> Iterator[object]:
-    """Stream a file's JSON objects. After damage, go on at one that a translator knows."""
+    """Stream a file's JSON objects. After damage, resume at one that a translator recognises."""
     return json_stream.json_values(file, _is_known)
 
 

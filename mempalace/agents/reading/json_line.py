@@ -38,6 +38,7 @@ def parse(record: bytes) -> object:
 
 
 def _as_text(data: bytes) -> str:
+    """Decode bytes to text, guessing their encoding."""
     from mempalace.core.encoding import as_text  # hooks rarely meet a line that needs it
 
     return as_text(data)

@@ -68,7 +68,7 @@ class _Window:
         return True
 
     def take(self) -> object:
-        """Parse the object that starts here. If it is broken, move just inside it."""
+        """Parse the JSON object here. If broken, step inside and return an `UnreadableRecord`."""
         self.is_past_object = False
         while True:
             try:
@@ -107,7 +107,7 @@ class _Window:
         return UnreadableRecord(reason)
 
     def _grow(self) -> bool:
-        """Double the unread text in the window, up to the limit. False at the file's end."""
+        """Read on until the buffered text doubles or hits its limit. False at the file's end."""
         pieces = [self._text[self._position :]]
         size = kept = len(pieces[0])
         for block in self._blocks:

@@ -30,7 +30,7 @@ def follow(history: History, stored: SourceCursor) -> Iterator[LineBatch]:
 
 
 def _valid_cursor(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) -> SourceCursor:
-    """Return this cursor, or one at the file's start if the bytes behind it have changed."""
+    """Return the cursor, or one at the file's start if the bytes already read have changed."""
     is_intact = (
         status.st_size >= cursor.offset and _edges_checksum(file, cursor.offset) == cursor.edges
     )
@@ -42,12 +42,13 @@ def _valid_cursor(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) 
 
 
 def _read_lines(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) -> list[bytes]:
-    """Read the next batch of whole lines and move the cursor. At the file's end, set `seen`."""
+    """Read a file's next batch of whole lines and advance the cursor, noting the file's end."""
     file.seek(cursor.offset)
     lines: list[bytes] = []
     end, is_last = cursor.offset + BATCH, False
 
     def consume(piece: bytes) -> None:
+        """Advance the cursor's offset and checksum past bytes that were read."""
         cursor.offset += len(piece)
         cursor.checksum = zlib.crc32(piece, cursor.checksum)
 
@@ -67,7 +68,7 @@ def _read_lines(file: BinaryIO, status: os.stat_result, cursor: SourceCursor) ->
 
 
 def checksums(file: BinaryIO, offset: int) -> tuple[int, int]:
-    """Compute the `checksum` and `edges` that a cursor at this offset would have."""
+    """Checksum a file up to an offset, as a cursor does: in full, and only its two ends."""
     return _checksum(file, offset), _edges_checksum(file, offset)
 
 

@@ -35,6 +35,7 @@ class TranslatedFile(FollowedFile):
         self._format = found
 
     def read(self, stored: SourceCursor) -> Iterator[LineBatch]:
+        """Yield batches of translated lines: a growing log's new ones, or all of any other file."""
         return self.read_whole(stored) if self.is_rewritten else super().read(stored)
 
     def read_whole(self, stored: SourceCursor) -> Iterator[LineBatch]:
@@ -59,11 +60,15 @@ class TranslatedFile(FollowedFile):
         yield LineBatch(cursor, cursor.offset, [], 0)
 
     def _values(self, file: IO[bytes]) -> Iterator[object]:
+        """Yield the file's JSON values or text passages, for the translator."""
         return self._format.values(file)
 
 
 def records_in(file: IO[bytes], found: formats.Format, translator: Translator) -> Iterator[Record]:
-    """Translate a whole file. A text log has no ids, so its turns get a `PLACE` for pauses."""
+    """Translate a whole file into records.
+
+    A text log has no ids, so each turn gets a `PLACE` field by which a pause can recognise it.
+    """
     before = ""
     repeats: Counter[str] = Counter()
     for record in translator.translate(found.values(file)):
@@ -77,7 +82,10 @@ def records_in(file: IO[bytes], found: formats.Format, translator: Translator) -
 
 
 def possible_turns(part: IO[bytes], whole: IO[bytes], path: str) -> Iterator[Record]:
-    """Yield the turns in the first `part` of a log, in every style if it is too short to tell."""
+    """Yield the turns in the first `part` of a text log, detecting its format from the `whole`.
+
+    A log that is too short to detect is read in every style of speaker label.
+    """
     if found := formats.identify(whole, expects_chat=True):
         forms = [found]
     elif whole.seek(0, os.SEEK_END) < _SHORT_LOG:
@@ -90,12 +98,12 @@ def possible_turns(part: IO[bytes], whole: IO[bytes], path: str) -> Iterator[Rec
 
 
 def whole_file(path: str, translator: type[Translator], framing: str) -> TranslatedFile:
-    """Make the history of a file whose translator and framing are known."""
+    """Make the reader for a file whose translator and layout (zstd, one document…) are known."""
     return TranslatedFile(formats.Format(translator, framing), FileContext(path))
 
 
 def history_in(path: str) -> TranslatedFile | None:
-    """Detect a file's format and make its history. None for Claude Code's or an unknown one."""
+    """Make a reader for a file by its detected format. None if Claude Code's or unknown."""
     with open(path, "rb") as file:
         found = formats.identify(file)
     return TranslatedFile(found, FileContext(path)) if found and not found.is_transcript else None

@@ -65,12 +65,12 @@ class Translator:
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
-        """True if only this client would write such a record."""
+        """True if a record has a shape that only this translator's agent writes."""
         return False
 
     @classmethod
     def retranslate(cls, record: Record, reader_state: Record) -> Record:
-        """Bring an archived record up to date, if today's code makes more of its `original`."""
+        """Return an archived record as today's code would translate it; by default unchanged."""
         return record
 
     @classmethod
@@ -107,7 +107,7 @@ class Translator:
         return [self.unknown_record("(unreadable)", record)]
 
     def read(self, record: Record) -> Iterator[Record]:
-        """Translate one of the agent's records into any number of ours."""
+        """Translate one of the agent's own records into any number of records for the archive."""
         raise NotImplementedError
 
     def begin_session(self, session: str, folder: str, time: int | None) -> None:
@@ -121,7 +121,7 @@ class Translator:
         self.state.update(time=time or self.state["time"], is_dated=bool(time))
 
     def move_to(self, folder: object) -> None:
-        """Note where the records from here on are written. The session stays where it began."""
+        """Set the working folder of the next records. The session keeps its first folder."""
         if label(folder) and (folder != self.state["folder"] or "working_folder" in self.state):
             self.state["working_folder"] = label(folder)
 
@@ -159,14 +159,17 @@ class Translator:
         return record | ({"isCompactSummary": True} if Role.SUMMARY in roles else {})
 
     def archive_only(self, original: object) -> Record:
-        """Build a record with no message. It may repeat speech, and is forgotten with that."""
+        """Build a record that keeps the agent's `original` in the archive, but has no message.
+
+        It may repeat what was said, so it goes when that is forgotten.
+        """
         record = {TRANSLATED: self.client, "type": "system", "sessionId": self.state["session"]}
         if self.state.get("working_folder"):
             record[WORKING_FOLDER] = self.state["working_folder"]
         return record if original is None else record | {"original": original}
 
     def unknown_record(self, kind: object, original: object) -> Record:
-        """Build an archive-only record whose type says that we do not know this `kind`."""
+        """Build a record, with no message, that archives an agent's record of an unknown type."""
         return self.archive_only(original) | {
             "type": f"{self.client}:{label(kind)[:60] or '(no type)'}"
         }
@@ -191,9 +194,11 @@ class Untranslated(Translator):
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
+        """True if only Claude Code would write this record."""
         return is_claude_code_record(record)
 
     def read(self, record: Record) -> Iterator[Record]:
+        """Yield a Claude Code record unchanged, as it needs no translation."""
         yield record
 
 
@@ -210,7 +215,7 @@ def result_block(text: str, call_id: object = None) -> Record:
 def outcome_field(
     state: str, exit_code: object = None, diff: object = "", subagent: object = ""
 ) -> Record:
-    """Build the field that says how a call came out, to join to a result's block."""
+    """Build the `outcome` field for a tool's result: its state, exit code, patch and subagent."""
     start = f"\n{text(diff)}".find("\n@@")
     patch = text(diff)[start:] if start >= 0 else ""
     told = {"state": state, "exit_code": exit_code, "patch": patch, "subagent": label(subagent)}
@@ -245,7 +250,7 @@ def block_fingerprint(block: Record) -> str:
 
 
 def retracted(record: Record) -> Record:
-    """Turn a record into an archive-only one that withdraws its message or title."""
+    """Copy a record without its message or title, marked so that any stored one is withdrawn."""
     kept = {key: record[key] for key in (TRANSLATED, "sessionId", "original") if key in record}
     return kept | {"type": "system", RETRACTS: record.get("uuid") or record.get("aiTitle")}
 

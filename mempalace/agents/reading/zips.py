@@ -35,6 +35,7 @@ def json_members(file: IO[bytes]) -> Iterator[IO[bytes]]:
     unpacked = 0
 
     def inside(file: IO[bytes], size: int, depth: int) -> Iterator[IO[bytes]]:
+        """Open each JSON file in one zip and the zips within it. Raise if too much unpacks."""
         nonlocal unpacked
         with zipfile.ZipFile(file) as archive:
             members = [
