@@ -81,6 +81,7 @@ def is_logged_prompt(record: Record) -> bool:
 
 
 def timestamp(record: Record) -> int | None:
+    """Return a record's time in milliseconds, or None if it has none."""
     return clock.parse(record.get("timestamp"))
 
 
@@ -130,7 +131,7 @@ def is_from_subagent(record: Record) -> bool:
 
 
 def original_time(record: Record) -> int | None:
-    """Return the time in the other client's line that a translated record carries."""
+    """Return the time in the agent's original line that a translated record keeps, or None."""
     return timestamp(member(record, "original"))
 
 
@@ -155,7 +156,7 @@ def is_prompt(record: Record) -> bool:
 
 
 def is_added_context(record: Record) -> bool:
-    """True if the client, and not the user, wrote this turn."""
+    """True if a record is context that the client added in the user's role."""
     return bool(record.get("isMeta"))
 
 
@@ -211,7 +212,7 @@ def sole_text(record: Record) -> str:
 
 
 def text_runs(record: Record) -> Iterator[list[str]]:
-    """Yield each string of a record by itself, and the texts of each list of blocks together.
+    """Yield all the text in a record as lists: a lone string, or the texts of sibling blocks.
 
     Adjacent strings of a list are joined by newlines, as they are for masking.
     """
@@ -235,7 +236,7 @@ def is_summary(record: Record) -> bool:
 
 
 def is_copy(record: Record) -> bool:
-    """True if a record stands outside the chain of messages, and may repeat what was said."""
+    """True if a record is not a message itself but may repeat one, as a generated title does."""
     kind = record.get("type")
     is_only_record = kind in ("user", "assistant") or record.get("reason") == "absorbed_mid_turn"
     return not (is_only_record or "uuid" in record or kind == "custom-title")
@@ -286,7 +287,7 @@ def split_records(line: bytes) -> list[LinePiece]:
 
 
 def split_all_records(data: bytes) -> Iterator[LinePiece]:
-    """Split several lines into their records, as `pieces` does for one."""
+    """Split JSON Lines data into its records, even where several share one line."""
     return (piece for line in split_lines(data) for piece in split_records(line))
 
 

@@ -106,7 +106,7 @@ def find_logins(text: str, signs: Signs = None) -> Iterator[Secret]:
 def _find_after_sign(
     text: str, sign: str, rule: str, needed: str, pattern: str
 ) -> Iterator[Secret]:
-    """Yield the password that one rule finds after each occurrence of one of its signs."""
+    """Yield the password that a rule's pattern finds after each `sign`, such as "mysql "."""
     for position in positions(text, sign):
         start = position + len(sign)
         has_needed = text.find(needed, start, start + _REACH) >= 0
@@ -119,7 +119,7 @@ def _find_after_sign(
 
 
 def _is_used_as_command(text: str, position: int, sign: str) -> bool:
-    """True unless a sign is only part of a longer name, an argument or an English sentence."""
+    """True unless a command's name is only part of a longer name, an argument or a sentence."""
     before = text[max(0, position - 200) : position]
     if sign == "identified ":  # which is English too
         return bool(re.search(_SQL, before))
