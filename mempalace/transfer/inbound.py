@@ -44,6 +44,7 @@ class StoredSession(NamedTuple):
 
 class StoredDrawer(NamedTuple):
     """A drawer in this palace: its row, the id that users see, its first message and its wing."""
+
     row: int
     name: str
     first_uuid: str  # of the message that it starts with

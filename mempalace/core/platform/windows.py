@@ -299,7 +299,6 @@ def write_within(pipe: int, data: bytes, timeout: float) -> bool:
 
 def widen(pipe: IO[Any], size: int) -> None:
     """Do nothing: Windows cannot enlarge the buffer of an open pipe."""
-    pass
 
 
 def prepare_streams() -> None:

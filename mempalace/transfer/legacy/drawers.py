@@ -30,6 +30,7 @@ _ROWS_AT_ONCE = 1000
 
 class _Kind(Enum):
     """What a 3.x drawer is a piece of."""
+
     CONVERSATION = auto()
     NOTE = auto()
     FILE = auto()

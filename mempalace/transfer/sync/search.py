@@ -66,6 +66,7 @@ def search(
 
 class _EmbeddedQuery(NamedTuple):
     """A query's vector, the model that made it, and the server's matching models."""
+
     embedder: Embedder
     vector: Vectors
     models: list[ServerModel]  # the server's models that give the same vectors as `embedder`

@@ -17,6 +17,7 @@ _SETTINGS = {"lock_timeout": "60s", "idle_in_transaction_session_timeout": "5min
 
 class ServerWing(NamedTuple):
     """A wing on the sync server, with its git remote if it has one."""
+
     id: int
     name: str
     remote: str | None
