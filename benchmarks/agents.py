@@ -23,7 +23,7 @@ def add_exchange(recording, number):
 
 
 def measure(writer, exchanges, others):
-    Palace.setup(None, None, writer.agent).installation(None, False, False).apply()
+    Palace.setup(None, None, writer.agent).plan_install(None, False, False).apply()
     for number in range(others):
         writer().exchange(f"Question {number}?")
     recording = writer()

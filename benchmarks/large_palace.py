@@ -76,7 +76,7 @@ def grow(palace, language, folder, drawers, vectors_of=None):
             shutil.rmtree(folder)
     with open_for_writing(palace.config) as ledger:
         if not vectors.spaces(ledger):
-            Indexer(ledger, palace.config, Progress(), foreground=True).start_over()
+            Indexer(ledger, palace.config, Progress(), foreground=True).add_vector_set()
         (space,) = vectors.spaces(ledger)
         while batch := vectors.next_pending(ledger, space.id, 8192):
             if vectors_of:

@@ -229,7 +229,7 @@ class LiveAgent(Agent, ABC):
 
         return setups.is_for_this_palace(config, self.name)
 
-    def has_hook(self, config: Config, name: str) -> bool:
+    def runs_hook_named(self, config: Config, name: str) -> bool:
         """True if the agent's settings run this hook of ours, so the plugin's need not run."""
         return False
 

@@ -29,7 +29,7 @@ def find_transcripts(folder: str, endings: tuple[str, ...] = (".jsonl",)) -> Ite
     yield from (error.filename for error in errors if why_unreadable(error.filename))
 
 
-def inner_folders(folder: str) -> list[str]:
+def paths_in(folder: str) -> list[str]:
     """List the paths in a folder, sorted, or none if it cannot be read."""
     try:
         return [platform.join(folder, name) for name in sorted(os.listdir(folder))]
@@ -88,7 +88,7 @@ def side_file_key(path: str) -> str:
     return f"{session_of(path)}/{label(os.path.basename(path))}"
 
 
-def has_records(path: str, transcript: str) -> bool:
+def is_transcript_path(path: str, transcript: str) -> bool:
     """True if a file is the session's transcript or a subagent's, and not tool output or such."""
     return path == transcript or is_subagent_transcript(path)
 

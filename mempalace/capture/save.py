@@ -320,7 +320,9 @@ class Saver:
             if chunk.stop > chunk.offset:
                 archive.add(self._ledger, cursor.id, chunk)
                 size = len(data.decode("utf-8", "surrogateescape"))
-                self.needs_mine |= calls.spill_arrived(self._ledger, os.path.basename(path), size)
+                self.needs_mine |= calls.note_grown_output(
+                    self._ledger, os.path.basename(path), size
+                )
         return True
 
     def _wing_for(self, origin: Origin, earlier: int) -> int:

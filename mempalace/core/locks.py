@@ -47,7 +47,7 @@ def mine_palace_lock(palace: AnyPath, timeout: float = 0) -> Iterator[None]:
 
 
 @contextmanager
-def palace_shared(palace: str, patience: float, shared: bool = True) -> Iterator[None]:
+def palace_folder_lock(palace: str, patience: float, shared: bool = True) -> Iterator[None]:
     """Hold a shared lock on the palace's folder, which keeps `repair` and `nuke` waiting.
 
     With `shared` off the lock is exclusive, as those two take it.
@@ -66,7 +66,7 @@ def palace_shared(palace: str, patience: float, shared: bool = True) -> Iterator
 def palace_exclusive(palace: str) -> Iterator[None]:
     """Keep everyone else out of a palace, so that `repair` or `nuke` can replace its ledger."""
     request = platform.join(palace, _REPAIR_REQUEST)
-    with requesting(request), palace_shared(palace, PATIENCE, shared=False):
+    with requesting(request), palace_folder_lock(palace, PATIENCE, shared=False):
         yield
 
 

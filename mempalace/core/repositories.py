@@ -42,7 +42,7 @@ def find_checkout(folder: str) -> tuple[str, str]:
     return "", ""
 
 
-def store_in(folder: str) -> str:
+def git_dir_in(folder: str) -> str:
     """Find the git directory of the checkout whose top is this folder, or return ""."""
     return _checkout_in(folder)[1] if platform.isabs(folder) else ""
 

@@ -171,7 +171,9 @@ def _replay_archive(ledger: Ledger, saver: MineSaver) -> None:
     """Parse the whole archive again and store its messages, in the order they were first saved."""
     replays: dict[int, Replay] = {}
     for chunk, source, path, offset, is_native in archive_checks.listing(ledger):
-        if not is_native or session_files.has_records(path, session_files.transcript_of(path)):
+        if not is_native or session_files.is_transcript_path(
+            path, session_files.transcript_of(path)
+        ):
             replay = replays.setdefault(source, Replay(ledger, path))
             messages = list(filter(None, replay.read(offset, archive.read(ledger, chunk))))
             with ledger.writing():

@@ -100,7 +100,7 @@ def _dispatch(
         raise PalaceError(f"There is no hook {name!r}; use one of {', '.join(_ALL_HOOKS)}.")
     agent = responder.agent
     config = Config(options.get("--palace"))
-    if "--plugin" in options and agent.has_hook(config, name):
+    if "--plugin" in options and agent.runs_hook_named(config, name):
         return HookAnswer()  # the agent runs both, so the plugin's hook gives way
     if name in _SAVING_HOOKS:
         return _run_saving_hook(name, agent, payload, config)

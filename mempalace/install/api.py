@@ -56,15 +56,15 @@ class Setup:
             if setups.entry(self._config, agent.name) or agent.has_hooks(self._config)
         ]
 
-    def installation(self, backfill: bool | None, with_cron: bool, with_mcp: bool) -> plan.Plan:
+    def plan_install(self, backfill: bool | None, with_cron: bool, with_mcp: bool) -> plan.Plan:
         """Plan an installation, without changing anything yet."""
         config = Config(self._pinned_palace or self._installed_palace(), scope=self._scope)
         self._config = config
-        return plan.installation(config, self.agent, self._project, backfill, with_cron, with_mcp)
+        return plan.plan_install(config, self.agent, self._project, backfill, with_cron, with_mcp)
 
-    def removal(self) -> plan.Plan:
+    def plan_uninstall(self) -> plan.Plan:
         """Plan an uninstall, without changing anything yet."""
-        return plan.removal(self._config, self.agent, self._project)
+        return plan.plan_uninstall(self._config, self.agent, self._project)
 
     def blocking_settings(self) -> list[Finding]:
         """List the agent's own settings that turn our hooks or our server off."""

@@ -98,7 +98,7 @@ def _inherit_deletions(config: Config) -> None:
             continue
         found = []
         with suppress(PalaceError), open_for_reading(palace) as ledger:
-            found = tombstones.all_tombstones(ledger)
+            found = tombstones.portable_tombstones(ledger)
         if found:
             with open_for_writing(config) as ledger, ledger.writing():
                 for kind, key in found:
@@ -106,7 +106,7 @@ def _inherit_deletions(config: Config) -> None:
                         tombstones.add(ledger, kind, [key], is_imported=True)
 
 
-def installation(
+def plan_install(
     config: Config,
     agent: LiveAgent,
     project: str | None,
@@ -185,7 +185,7 @@ def _cut_off_for_agent(config: Config, agent: LiveAgent, backfill: bool | None) 
     return clock.to_iso(since) if since and not backfill else None
 
 
-def removal(config: Config, agent: LiveAgent, project: str | None) -> Plan:
+def plan_uninstall(config: Config, agent: LiveAgent, project: str | None) -> Plan:
     """Plan to take our hooks and MCP server out of an agent, and drop unused hourly mines."""
     edit = agent.hooks_edit(config, project, wanted=False)
     server = agent.server_edit(config, project, wanted=False)

@@ -137,7 +137,7 @@ def serve(path: str | None, read_only: bool) -> NoReturn:
 
     with ExitStack() as stack:
         with suppress(PalaceError):  # each call reports a wrong config
-            stack.enter_context(handlers.palace().recall.lend_model())
+            stack.enter_context(handlers.palace().recall.serve_prompt_hooks())
         asyncio.run(run())
     os._exit(0)  # the interpreter's clean-up crashes if a thread is still loading the model
 

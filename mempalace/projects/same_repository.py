@@ -1,7 +1,7 @@
 """Tells whether two folders hold the same repository, and how many a wing has."""
 
 from mempalace.core.project_folders import Project, is_same_path
-from mempalace.core.repositories import store_in
+from mempalace.core.repositories import git_dir_in
 from mempalace.projects import identity
 from mempalace.projects.identity import Identity
 from mempalace.projects.wing_roots import Root
@@ -25,7 +25,7 @@ def refreshed(stored: Root) -> Root:
 
     If the repository is unchanged, gone or replaced by another, it is returned as it is.
     """
-    store = store_in(stored.path)
+    store = git_dir_in(stored.path)
     if not stored.is_repository or identity.repository_stamp(store) in ("", stored.identity.stamp):
         return stored
     now = stored._replace(identity=identity.read_identity(store, stored.path) or stored.identity)
@@ -50,7 +50,7 @@ def is_same_elsewhere(ours: Root, theirs: Root) -> bool:
         return True
     if one.may_be_same_clone(other):
         # If both are still there, one is a copy, such as a project that began from a template.
-        stores = {store_in(ours.path), store_in(theirs.path)}
+        stores = {git_dir_in(ours.path), git_dir_in(theirs.path)}
         return len(stores) == 1 or "" in stores
     return False
 

@@ -75,7 +75,7 @@ class Recall:
             )
         self._config.store(f"recall_{moment}" if moment else "recall", is_on)
 
-    def lend_model(self) -> AbstractContextManager[None]:
+    def serve_prompt_hooks(self) -> AbstractContextManager[None]:
         """Share the embedding model with this palace's prompt hooks during a `with` block."""
         from mempalace.recall.unasked.prompt_server import serving  # psutil is slow to import
 

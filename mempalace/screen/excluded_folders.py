@@ -18,7 +18,7 @@ from mempalace.core.project_folders import (
     is_home_or_above,
     resolve,
 )
-from mempalace.core.repositories import had_worktree, repository_of, store_in
+from mempalace.core.repositories import git_dir_in, had_worktree, repository_of
 from mempalace.screen.exclusion_entries import Entry, entry_for
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ def _in_main_checkout(folder: str, project: Project) -> str:
     if AGENT_WORKTREES in folder:
         return platform.join(project.root, folder.partition(AGENT_WORKTREES)[2].partition("/")[2])
     top = folder
-    while top != os.path.dirname(top) and not store_in(top):
+    while top != os.path.dirname(top) and not git_dir_in(top):
         top = os.path.dirname(top)
     return project.root + folder.removeprefix(top) if project.is_repository else folder
 

@@ -306,7 +306,7 @@ class Forgotten:
             or any(map(self._starts_partly_forgotten, own_output.quoted_sessions(text)))
             or any(
                 self._starts_partly_forgotten(key)
-                and not titles.still_starts(self._ledger, key, title)
+                and not titles.has_session_with_prefixes(self._ledger, key, title)
                 for key, title in own_output.listed_sessions(text)
             )
         )

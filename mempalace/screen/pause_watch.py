@@ -250,7 +250,7 @@ def _list_folder(folder: str) -> list[str]:
 
 def _is_conversation(path: str) -> bool:
     """True if a file is the transcript of a session or of a subagent, going by its path."""
-    return path.endswith(".jsonl") and session_files.has_records(
+    return path.endswith(".jsonl") and session_files.is_transcript_path(
         path, session_files.transcript_of(path)
     )
 

@@ -192,7 +192,7 @@ def patches_of(ledger: Ledger, call: int) -> dict[int, str]:
     }
 
 
-def spill_arrived(ledger: Ledger, name: str, size: int) -> bool:
+def note_grown_output(ledger: Ledger, name: str, size: int) -> bool:
     """Mark for rereading each session that was saved before this file of tool output grew.
 
     True if there was any.

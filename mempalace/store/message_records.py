@@ -52,10 +52,13 @@ def messages_where(ledger: Ledger, condition: str, *parameters: object) -> Itera
             {"start": start, "stop": stop, "provenance": source}
             for start, stop, source in parsed_quotations(record["quotations"])
         ]
-        yield record | {"work": _work(ledger, record["work"], record), "quotations": quotations}
+        yield record | {
+            "work": _call_details(ledger, record["work"], record),
+            "quotations": quotations,
+        }
 
 
-def _work(ledger: Ledger, message: int, record: Record) -> Record | None:
+def _call_details(ledger: Ledger, message: int, record: Record) -> Record | None:
     """Read the details of a tool call or result for export, such as its outcome and patch."""
     if record["role"] == Role.TOOL_CALL:
         query = """SELECT name AS tool, shape, outcome, exit_code, subagent,

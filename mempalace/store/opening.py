@@ -15,7 +15,7 @@ from mempalace.core.errors import (
     PalaceError,
 )
 from mempalace.core.files import make_private_folder, open_private
-from mempalace.core.locks import PATIENCE, palace_shared
+from mempalace.core.locks import PATIENCE, palace_folder_lock
 from mempalace.store import features, markers, schema
 from mempalace.store.connection import LONGEST_WAL, Ledger, connect, error_code, is_damage
 
@@ -56,7 +56,7 @@ def open_for_writing(
     """
     make_private_folder(config.palace)
     path = ledger_path(config.palace)
-    with palace_shared(config.palace, patience), open_file(path, config, patience) as ledger:
+    with palace_folder_lock(config.palace, patience), open_file(path, config, patience) as ledger:
         if catch_up and features.is_behind(ledger):
             # It adds little, and a deletion must be able to start when the disk is low.
             with ledger.writing(frees_space=True):
@@ -76,7 +76,7 @@ def open_file(path: str, config: Config | None, patience: float = PATIENCE) -> I
         ledger.config = config
         ledger.limit_wal(LONGEST_WAL)
         ledger.execute("PRAGMA synchronous = FULL")
-        ledger.execute("PRAGMA secure_delete = ON")  # so that forgetting need not rewrite the file
+        ledger.execute("PRAGMA secure_delete = ON")  # overwrites deleted text at once
         if ledger.execute("PRAGMA journal_mode").fetchone() != ("wal",):
             ledger.execute_with_retry("PRAGMA journal_mode = WAL")
         if version < len(schema.MIGRATIONS):
@@ -99,7 +99,7 @@ def open_for_reading(palace: str) -> Iterator[Ledger]:
         )
     with _explaining_errors(path):
         if os.path.exists(path):
-            with palace_shared(palace, PATIENCE), _reader(path) as (ledger, mode):
+            with palace_folder_lock(palace, PATIENCE), _reader(path) as (ledger, mode):
                 if version := _version(ledger, path):
                     with _in_current_format(ledger, path, version, mode) as current:
                         yield current

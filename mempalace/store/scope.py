@@ -49,6 +49,14 @@ class Scope(NamedTuple):
         return " AND ".join(conditions) or "1"
 
 
+def visible_from(entry: str, alias: str = "e") -> str:
+    """Build the condition that a message was part of the conversation at a given entry.
+
+    Rewound messages count only if that entry, given as SQL for its row, was rewound too.
+    """
+    return f"{alias}.is_rewound <= (SELECT is_rewound FROM entries WHERE id = {entry})"
+
+
 OWN = Scope()  # for what an agent is told unasked
 TEAM = Scope(teammates=True)  # for what a user asks to see
 EVERYTHING = Scope(teammates=True, rewound=True, superseded=True)  # for deleting and exporting

@@ -47,7 +47,7 @@ def is_title_of(ledger: Ledger, session: int, text: str) -> bool:
     return bool(ledger.number(query, session, raw(_one_line(text))))
 
 
-def still_starts(ledger: Ledger, session_start: str, title_start: str) -> bool:
+def has_session_with_prefixes(ledger: Ledger, session_start: str, title_start: str) -> bool:
     """True if some session has an id and a title that begin with these two prefixes."""
     query = """SELECT 1 FROM sessions WHERE name >= ? AND name < ? AND title != ''
                AND instr(title, CAST(? AS TEXT)) = 1"""

@@ -93,7 +93,7 @@ def is_moment(ledger: Ledger, kind: str, key: str) -> bool:
     return kind == MESSAGE and is_digest and not ledger.number(query, key)
 
 
-def all_tombstones(ledger: Ledger) -> list[tuple[str, str]]:
+def portable_tombstones(ledger: Ledger) -> list[tuple[str, str]]:
     """List the kind and key of every tombstone, except the notes of which wing each is from."""
     return ledger.execute("SELECT kind, key FROM tombstones WHERE kind != ?", (WING,)).fetchall()
 

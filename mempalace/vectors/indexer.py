@@ -79,7 +79,7 @@ class Indexer:
             except MineAlreadyRunningError:
                 return
 
-    def start_over(self) -> None:
+    def add_vector_set(self) -> None:
         """Add an empty set of vectors for the configured model, unless one is already being filled.
 
         The caller holds the palace lock.
@@ -160,7 +160,7 @@ class Indexer:
         from mempalace.vectors import identity
 
         if not vectors.spaces(self._ledger):
-            self.start_over()
+            self.add_vector_set()
         space = vectors.spaces(self._ledger)[-1]
         if warning := identity.check_model(space, self._load_model()):
             self._progress.warn(warning)
@@ -186,7 +186,7 @@ def reembed(config: Config, progress: Progress, remember_model: bool) -> int:
         indexer = Indexer(ledger, config, progress, foreground=True)
         try:
             with mine_palace_lock(config.palace, _REEMBED_PATIENCE):
-                indexer.start_over()
+                indexer.add_vector_set()
                 if remember_model:  # only now that it is known to load
                     config.store("model", config.model)
                 indexer.drain()

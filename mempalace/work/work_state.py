@@ -11,7 +11,7 @@ from mempalace.store.connection import Ledger
 from mempalace.store.scope import TEAM, Scope
 from mempalace.work import work_queries
 from mempalace.work.project_paths import ProjectPaths, is_absolute
-from mempalace.work.shell.git_commands import may_take_edits
+from mempalace.work.shell.git_commands import may_commit_or_discard
 from mempalace.work.work_queries import EditedFile, StoredCommit, StoredTask
 
 _LATER_SESSIONS = 10  # after more than these, nobody can say what became of unfinished work
@@ -86,7 +86,7 @@ def _when_edits_were_taken(ledger: Ledger, wing: int, since: int) -> int:
             ledger, session, start, clock.LATEST, _MOST_COMMANDS
         )
         # A failed command counts too: a git hook can fail after the commit is made.
-        since = next((each.time for each in commands if may_take_edits(each.text)), start)
+        since = next((each.time for each in commands if may_commit_or_discard(each.text)), start)
     return since
 
 

@@ -79,7 +79,7 @@ def test_a_subagents_subagent_belongs_to_the_root(palace):
 
 
 def test_a_subagents_task_recalls_nothing(palace):
-    Palace.setup(None, None, "codex").installation(None, False, False).apply()
+    Palace.setup(None, None, "codex").plan_install(None, False, False).apply()
     Codex().exchange("Why drop the quokka cache?", "The quokka cache served stale prices.")
     palace.mine(embed=False)
     fields = Codex(start=None).payload("prompt", "Why did we drop the quokka cache?")

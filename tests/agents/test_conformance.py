@@ -34,7 +34,7 @@ def installed(writer):
 
 
 def install(writer, backfill=None):
-    Palace.setup(None, None, writer.agent).installation(backfill, False, True).apply()
+    Palace.setup(None, None, writer.agent).plan_install(backfill, False, True).apply()
 
 
 def stop(recording):

@@ -35,7 +35,7 @@ def test_an_answer_or_a_refusal_in_copilot_is_the_users(palace):
 
 @pytest.mark.parametrize("has_a_file", [False, True])
 def test_a_turn_that_copilot_writes_after_its_stop_is_saved_by_that_stop(palace, has_a_file):
-    Palace.setup(None, None, "copilot").installation(None, False, True).apply()
+    Palace.setup(None, None, "copilot").plan_install(None, False, True).apply()
     (recording := Copilot()).prompt("Fix it.")
     early = recording.path.read_bytes()
     recording.reply("Fixed.")

@@ -49,14 +49,14 @@ def test_the_log_of_prompts_is_no_conversation(palace):
 
 
 def test_gemini_is_woken_at_its_first_prompt_only(palace):
-    Palace.setup(None, None, "gemini").installation(None, False, False).apply()
+    Palace.setup(None, None, "gemini").plan_install(None, False, False).apply()
     Gemini(start=None).exchange("Pick a port.", "We decided to listen on 7000.").hook("stop")
     assert "7000" in (recording := Gemini(start=None)).told("prompt", "Hello")
     assert recording.exchange("Hello").told("prompt", "Thanks") == ""
 
 
 def test_qwen_recalls_nothing_after_a_tools_result(palace):
-    Palace.setup(None, None, "qwen").installation(None, False, False).apply()
+    Palace.setup(None, None, "qwen").plan_install(None, False, False).apply()
     Qwen().exchange("Why drop the quokka cache?", "The quokka cache served stale prices.").hook(
         "stop"
     )

@@ -51,7 +51,7 @@ both = pytest.mark.parametrize(
 def system_prompt_after(turn, recording, home, change=str):
     if not shutil.which("node"):
         missing("Node is not on the PATH")
-    Palace.setup(None, None, recording.agent).installation(None, False, False).apply()
+    Palace.setup(None, None, recording.agent).plan_install(None, False, False).apply()
     (home / "ours.mjs").write_text(change((recording.root() / recording.settings).read_text()))
     about = json.dumps(recording.payload("stop"))
     (home / "agent.mjs").write_text(

@@ -41,11 +41,11 @@ each_other = pytest.mark.parametrize("writer", OTHERS, ids=lambda writer: writer
 
 
 def install(writer, palace=None):
-    Palace.setup(palace, None, writer.agent).installation(None, False, True).apply()
+    Palace.setup(palace, None, writer.agent).plan_install(None, False, True).apply()
 
 
 def uninstall(writer):
-    Palace.setup(None, None, writer.agent).removal().apply()
+    Palace.setup(None, None, writer.agent).plan_uninstall().apply()
 
 
 def finding(writer):

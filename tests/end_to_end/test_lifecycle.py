@@ -243,10 +243,10 @@ def test_a_lock_passes_to_a_child_and_ends_with_it(home):
 
 def test_readers_share_a_palace_and_keep_a_repair_out(home):
     with (
-        locks.palace_shared(str(home), 0),
-        locks.palace_shared(str(home), 0),
+        locks.palace_folder_lock(str(home), 0),
+        locks.palace_folder_lock(str(home), 0),
         pytest.raises(PalaceError, match="in use"),
-        locks.palace_shared(str(home), 0, shared=False),
+        locks.palace_folder_lock(str(home), 0, shared=False),
     ):
         pass
 

@@ -19,7 +19,7 @@ each_agent = pytest.mark.parametrize("writer", AGENTS, ids=lambda writer: writer
 
 
 def install(agent=None, palace=None, project=None):
-    Palace.setup(palace, project, agent).installation(None, False, True).apply()
+    Palace.setup(palace, project, agent).plan_install(None, False, True).apply()
 
 
 def palaces(home):

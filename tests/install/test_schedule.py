@@ -78,13 +78,13 @@ def test_the_line_keeps_the_settings_and_shows_no_password(home, session, databa
 def test_a_missing_crontab_program_is_named(home, monkeypatch):
     monkeypatch.setenv("PATH", str(home / "empty"))
     with pytest.raises(PalaceError, match="There is no `crontab` program"):
-        Palace.setup(None, None).installation(None, True, False)
+        Palace.setup(None, None).plan_install(None, True, False)
 
 
 @with_cron
 def test_a_path_with_a_line_break_stays_out_of_the_crontab():
     with pytest.raises(PalaceError, match="line break"):
-        Palace.setup("two\nlines", None).installation(None, True, False)
+        Palace.setup("two\nlines", None).plan_install(None, True, False)
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def tasks(monkeypatch):
 def test_each_palace_has_its_own_task(home, projects, tasks, monkeypatch):
     monkeypatch.setenv("MEMPALACE_BACKEND", "exact")
     for palace, project in (("my other", "one"), ("my other", "one"), (None, "two")):
-        Palace.setup(palace, project).installation(None, True, False).apply()
+        Palace.setup(palace, project).plan_install(None, True, False).apply()
     assert len(tasks) == 2
     for task in tasks.values():
         program, arguments = (task.findtext(f".//{{*}}{key}") for key in ("Command", "Arguments"))
@@ -125,10 +125,10 @@ def test_each_palace_has_its_own_task(home, projects, tasks, monkeypatch):
         assert variables["MEMPALACE_BACKEND"] == "exact"
     assert saved(home / "my other", None) == [[each.session] for each in projects]
 
-    Palace.setup(None, "one").removal().apply()
+    Palace.setup(None, "one").plan_uninstall().apply()
     assert len(tasks) == 1
     tasks.clear()  # by the user
-    Palace.setup(None, "two").removal().apply()
+    Palace.setup(None, "two").plan_uninstall().apply()
     assert [path.read_bytes() for path in (home / ".mempalace/schedule").iterdir()] == [b""]
 
 

@@ -64,7 +64,7 @@ def test_every_level_counts(write, home, monkeypatch, files, off):
     monkeypatch.setattr("mempalace.agents.claude_code.hook_checks._answers", lambda *_: True)
     monkeypatch.setattr("mempalace.install.plan.require_runnable", lambda: None)
     write(files)
-    (setup := Palace.setup(None, None)).installation(None, False, True).apply()
+    (setup := Palace.setup(None, None)).plan_install(None, False, True).apply()
     found = [each for each in Palace().maintenance.doctor() if each.check in ("hooks", "mcp")]
     assert [each for each in found if each.state != "ok"] == setup.blocking_settings()
     assert [each.check for each in setup.blocking_settings()] == [off] * bool(off)

@@ -45,7 +45,7 @@ def test_the_wal_is_checkpointed_only_while_nobody_can_write(palace):
 def test_an_sqlite_that_is_too_old_is_refused_before_anything_is_installed(monkeypatch):
     monkeypatch.setattr(connection.sqlite3, "sqlite_version", "3.31.1")
     with pytest.raises(PalaceError, match=r"has SQLite 3\.31\.1, and mempalace needs 3\.34"):
-        Palace.setup(None, None).installation(None, False, True)
+        Palace.setup(None, None).plan_install(None, False, True)
 
 
 def test_a_palace_on_a_full_disk_can_be_searched_and_backed_up(palace, session, home):

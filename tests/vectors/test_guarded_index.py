@@ -30,7 +30,7 @@ def filled(model, palace, session, monkeypatch):
     """Random vectors and one real one, and no index yet."""
     palace.mine(session.exchanges(FILLER).path, embed=False)
     with open_for_writing(palace.config) as ledger:
-        Indexer(ledger, palace.config, Progress(), foreground=False).start_over()
+        Indexer(ledger, palace.config, Progress(), foreground=False).add_vector_set()
         matrix = np.random.default_rng(0).standard_normal((FILLER, 384), np.float32)
         matrix /= np.linalg.norm(matrix, axis=1, keepdims=True)
         with ledger.writing():

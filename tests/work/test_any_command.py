@@ -10,7 +10,11 @@ from mempalace.conversation.messages import CallOutcome
 from mempalace.text import prose
 from mempalace.work.fix import error_lines
 from mempalace.work.shell.arguments import Arguments, changes_something, covers, repeats
-from mempalace.work.shell.git_commands import commits_made, may_take_edits, pull_requests_opened
+from mempalace.work.shell.git_commands import (
+    commits_made,
+    may_commit_or_discard,
+    pull_requests_opened,
+)
 from mempalace.work.shell.outcomes import (
     FAILED,
     PASSED,
@@ -58,7 +62,7 @@ def parse_command(command, outcome, output):
         changes_something(run, command)
     commits_made(command, output, outcome)
     pull_requests_opened(command, output)
-    may_take_edits(command)
+    may_commit_or_discard(command)
 
 
 def parse_output(output):

@@ -3,7 +3,7 @@ import pytest
 from mempalace.work.shell.git_commands import (
     added_paths,
     commits_made,
-    may_take_edits,
+    may_commit_or_discard,
     pull_requests_opened,
 )
 from mempalace.work.shell.outcomes import runs_of
@@ -172,4 +172,4 @@ def test_added_paths_are_whole_words():
     ],
 )
 def test_commands_that_may_take_edits(command, is_taking):
-    assert may_take_edits(command) == is_taking
+    assert may_commit_or_discard(command) == is_taking

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from mempalace.agents.contract import History, HookAnswer, HookPayload, LiveAgent
-from mempalace.agents.session_files import find_transcripts, folder_name, inner_folders
+from mempalace.agents.session_files import find_transcripts, folder_name, paths_in
 from mempalace.conversation.messages import Client
 from mempalace.core import platform
 from mempalace.core.config import Config
@@ -48,7 +48,7 @@ class ClaudeCode(LiveAgent):
 
     def history_folders(self, config: Config) -> list[str]:
         """List the folders in which Claude Code keeps transcripts, one for each project."""
-        return [path for each in config.transcript_folders for path in inner_folders(each)]
+        return [path for each in config.transcript_folders for path in paths_in(each)]
 
     def find_history(self, config: Config, session_id: str) -> str | None:
         """Find the newest transcript that is named after a session's id, or return None."""
@@ -115,11 +115,11 @@ class ClaudeCode(LiveAgent):
         """Return Claude Code's settings folder, usually `~/.claude`."""
         return config.claude_folder
 
-    def has_hook(self, config: Config, name: str) -> bool:
+    def runs_hook_named(self, config: Config, name: str) -> bool:
         """True if Claude Code's user or project settings run our hook of this name."""
         from mempalace.agents.claude_code import hook_settings
 
-        return hook_settings.has_hook(config, name)
+        return hook_settings.runs_hook_named(config, name)
 
     def is_set_up(self, config: Config) -> bool:
         """True if background mines may save Claude Code's transcripts.
@@ -130,7 +130,7 @@ class ClaudeCode(LiveAgent):
 
         # The plugin, and hooks that were copied by hand, leave no note in our config.
         is_noted = config.installed.get("scopes") or not config.installed.get("agents")
-        if is_noted or self.has_hook(config, "stop"):
+        if is_noted or self.runs_hook_named(config, "stop"):
             return True
         return levels.Levels(config, None).has_plugin or bool(levels.plugin_projects(config))
 

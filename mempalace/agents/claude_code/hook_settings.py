@@ -50,7 +50,7 @@ def settings_in_force(config: Config) -> Iterator[tuple[str, Record]]:
                 yield path, read_json_object(path)
 
 
-def has_hook(config: Config, name: str) -> bool:
+def runs_hook_named(config: Config, name: str) -> bool:
     """True if the user's or this project's Claude Code settings run our hook of this name."""
     hooks = (hook for _, values in settings_in_force(config) for _, hook in every_hook(values))
     return any(_runs_hook(as_text(hook), name) for hook in hooks)

@@ -119,7 +119,7 @@ class ClaudeCodeReader:
         folder = records.folder(record)
         if folder and state.get("folder_of") != session_id:
             state["folder"], state["folder_of"] = folder, session_id
-        elif folder and folder != state["folder"] and self._is_new_home(folder):
+        elif folder and folder != state["folder"] and self._has_project_moved_to(folder):
             state["folder"], state["has_moved"] = folder, True
         state["session"] = session_id
         state["time"] = records.timestamp(record) or state["time"]
@@ -133,7 +133,7 @@ class ClaudeCodeReader:
         origin.is_headless = state.get("entrypoint", "").startswith("sdk")
         return origin
 
-    def _is_new_home(self, folder: str) -> bool:
+    def _has_project_moved_to(self, folder: str) -> bool:
         """True if the project has moved to this folder, going by where the transcript lies."""
         home: str | None = self.state.get("home")
         return folder_name(folder) == home and folder_name(self.state["folder"]) != home

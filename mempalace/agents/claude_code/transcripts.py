@@ -11,9 +11,9 @@ from mempalace.agents.contract import History, LineBatch
 from mempalace.agents.reading import tailing
 from mempalace.agents.session_files import (
     find_transcripts,
-    has_records,
     initial_state,
-    inner_folders,
+    is_transcript_path,
+    paths_in,
     side_folder,
 )
 from mempalace.conversation.cursor import SourceCursor, SourceKind
@@ -98,7 +98,7 @@ class Transcript(History):
 
     def conversation_in(self, path: str) -> Transcript | None:
         """Make a reader for a file that is this session's or a subagent's transcript, or None."""
-        return Transcript(path, self._main) if has_records(path, self._main) else None
+        return Transcript(path, self._main) if is_transcript_path(path, self._main) else None
 
     def read_spill(self, folder: str, name: str) -> bytes | None:
         """Read a file of large tool output from this session or the one it forked from, or None."""
@@ -115,7 +115,7 @@ class Transcript(History):
 def find_in_projects(folder: str) -> Iterator[str]:
     """Yield the transcripts in the `projects` folder, also where a moved project is linked."""
     yield from find_transcripts(folder)
-    for path in inner_folders(folder):
+    for path in paths_in(folder):
         if os.path.islink(path):
             yield from find_transcripts(path)
 

@@ -7,7 +7,7 @@ from mempalace.agents.contract import History, HookPayload, load_class
 from mempalace.agents.gemini.parts import without_hooks
 from mempalace.agents.hooked import HookedAgent
 from mempalace.agents.reading.followed import Framing, open_log
-from mempalace.agents.session_files import find_transcripts, inner_folders
+from mempalace.agents.session_files import find_transcripts, paths_in
 from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
 from mempalace.core.json_lines import Record, member
@@ -31,7 +31,7 @@ class GeminiAgent(HookedAgent):
     def find_histories(self, config: Config) -> Iterator[str]:
         """Yield the path of each Gemini CLI chat file, in every project."""
         for root in self.history_roots(config):
-            for project in inner_folders(platform.join(root, "tmp")):
+            for project in paths_in(platform.join(root, "tmp")):
                 yield from find_transcripts(platform.join(project, "chats"), (".jsonl", ".json"))
 
     def is_named_for(self, path: str, session_id: str) -> bool:

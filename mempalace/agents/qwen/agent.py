@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mempalace.agents.contract import History, HookPayload
 from mempalace.agents.hooked import HookedAgent
 from mempalace.agents.reading.followed import open_log
-from mempalace.agents.session_files import find_transcripts, inner_folders
+from mempalace.agents.session_files import find_transcripts, paths_in
 from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
 from mempalace.core.json_lines import Record, text
@@ -31,7 +31,7 @@ class QwenAgent(HookedAgent):
     def find_histories(self, config: Config) -> Iterator[str]:
         """Yield the path of each Qwen Code chat and subagent transcript, in every project."""
         for root in self.history_roots(config):
-            for project in inner_folders(platform.join(root, "projects")):
+            for project in paths_in(platform.join(root, "projects")):
                 for name in ("chats", "subagents"):
                     yield from find_transcripts(platform.join(project, name))
 

@@ -74,13 +74,13 @@ def install(
         Palace.setup(named_palace(), project, name) for name in _choose_agents(agents, project)
     ]
     # All are planned first, so that one unreadable file stops it before anything has changed.
-    plans = [setup.installation(backfill, cron, not no_mcp) for setup in setups]
+    plans = [setup.plan_install(backfill, cron, not no_mcp) for setup in setups]
     if dry_run or not setups:
         say("".join(plan.diff() for plan in plans).rstrip() or "Nothing to change.")
         return
     for number, setup in enumerate(setups):
         if number:  # the setup before this one has changed our config, so plan again
-            plans[number] = setup.installation(backfill, cron, not no_mcp)
+            plans[number] = setup.plan_install(backfill, cron, not no_mcp)
         _apply_installation(setup, plans[number], no_mcp)
     has_model = setups[0].fetch_model(TerminalProgress())
     first_setups: dict[str, Setup] = {}  # for each palace that an agent saves into
@@ -193,14 +193,14 @@ def uninstall(agents: tuple[str, ...], project: str | None, dry_run: bool) -> No
     if not agents or _ALL in agents:
         others = [] if project else default.installed()
         agents = (default.agent.name, *others)
-    plans = [Palace.setup(named_palace(), project, name).removal() for name in agents]
+    plans = [Palace.setup(named_palace(), project, name).plan_uninstall() for name in agents]
     if dry_run:
         say("".join(plan.diff() for plan in plans).rstrip() or "Nothing to change.")
         return
     palaces: list[str] = []
     for name in agents:
         setup = Palace.setup(named_palace(), project, name)  # with the config as it is now
-        plan = setup.removal()
+        plan = setup.plan_uninstall()
         _apply_removal(plan)
         palaces += (palace_in(each) or plan.config.palace for each in plan.edit.commands)
     for scope in plan.record.get("scopes", ()):

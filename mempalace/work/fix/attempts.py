@@ -93,14 +93,14 @@ class Follower:
         There is always at least one attempt, perhaps with no edit or command.
         """
         failure = self._failure
-        limit = 3 * _AFTER_A_SLIP if failure.is_a_slip else _EVENTS
+        limit = 3 * _AFTER_A_SLIP if failure.is_minor else _EVENTS
         found = command_queries.sequel(self._ledger, failure.mention.message, lookback, limit)
         self._attempts = [Attempt(failure, found.session, found.folder)]
         with SkippedOnError(f"what followed the failure in row {failure.mention.message}"):
             for event in found.events:
                 if self._call(event) if isinstance(event, StoredCall) else self._said(*event):
                     break
-        if failure.is_a_slip and self._now.ending not in (Ending.PASSED, Ending.WORKED_AROUND):
+        if failure.is_minor and self._now.ending not in (Ending.PASSED, Ending.WORKED_AROUND):
             return [Attempt(failure, found.session, found.folder)]
         return self._attempts
 

@@ -53,7 +53,7 @@ class Failure:
         return nameless.is_pasted or not any(run.step.filters for run in nameless.runs)
 
     @property
-    def is_a_slip(self) -> bool:
+    def is_minor(self) -> bool:
         """True if the failure is minor: that of a non-shell tool or of a read-only command.
 
         Such a failure is put right at once or never.
@@ -90,9 +90,9 @@ class Search:
         """
         found: list[Failure] = []
         asked: list[Line] = []
-        for line in _by_promise(self.wanted):
+        for line in _in_order_to_try(self.wanted):
             if len(asked) < _LINES and line.words not in self.harmless:
-                found += self._with(line, limit)
+                found += self._failures_with_line(line, limit)
                 asked = [each for each in (*asked, line) if each.words not in self.harmless]
         for failure in found:
             failure.lines = [line for line in failure.lines if line.words not in self.harmless]
@@ -117,7 +117,7 @@ class Search:
             return wanted.is_same(line)
         return wanted.is_part_of(line) or wanted.is_alike(line)
 
-    def _with(self, line: Line, limit: int) -> list[Failure]:
+    def _failures_with_line(self, line: Line, limit: int) -> list[Failure]:
         """Find the past failures that show an error line, skipping messages already examined."""
         ledger, lookback = self._ledger, self._lookback
         found: list[Failure] = []
@@ -199,7 +199,7 @@ def _was_provoked(runs: list[Run]) -> bool:
     return any(run.purpose in CHECKS for run in between)
 
 
-def _by_promise(lines: list[Line]) -> list[Line]:
+def _in_order_to_try(lines: list[Line]) -> list[Line]:
     """Order an error's lines for searching: last, first, second last, second, and so on.
 
     A compiler's first error matters most, and a program's last.

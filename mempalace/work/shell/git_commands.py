@@ -101,7 +101,7 @@ def commits_all(commands: list[SimpleCommand]) -> bool:
     )
 
 
-def may_take_edits(command: str) -> bool:
+def may_commit_or_discard(command: str) -> bool:
     """True if a command line may have committed, stashed or undone edits in the working tree.
 
     It errs towards yes: git counts behind any wrapper, and in a script that is handed to a shell.

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from mempalace.store.connection import Ledger, raw
-from mempalace.store.scope import Scope
+from mempalace.store.scope import Scope, visible_from
 from mempalace.store.texts import first_drawer
 
 _DRAWER = f"CROSS JOIN drawers d ON d.id = {first_drawer('m.id')}"
@@ -130,10 +130,10 @@ def prompts_up_to(ledger: Ledger, thread: int, entry: int, limit: int) -> list[S
 
     Prompts that the user had rewound before that message are left out.
     """
-    query = """SELECT e.id, m.id, m.role FROM entries e CROSS JOIN messages m ON m.id = e.message
-               WHERE e.thread = :thread AND e.id <= :entry AND m.role IN ('user', 'command', 'plan')
-               AND e.is_rewound <= (SELECT is_rewound FROM entries WHERE id = :entry)
-               ORDER BY e.id DESC LIMIT :limit"""
+    query = f"""SELECT e.id, m.id, m.role FROM entries e CROSS JOIN messages m ON m.id = e.message
+                WHERE e.thread = :thread AND e.id <= :entry
+                AND m.role IN ('user', 'command', 'plan') AND {visible_from(":entry")}
+                ORDER BY e.id DESC LIMIT :limit"""
     rows = ledger.execute(query, {"thread": thread, "entry": entry, "limit": limit})
     return [Spoken(*row) for row in rows]
 
@@ -143,16 +143,16 @@ def replies_around(ledger: Ledger, thread: int, first: int, entry: int, limit: i
 
     They lie between the entry `first` and the end of the exchange that `entry` is in.
     """
-    query = """SELECT * FROM (
-                   SELECT e.id, m.id, m.role FROM entries e
-                   CROSS JOIN messages m ON m.id = e.message
-                   WHERE e.thread = :thread AND m.role IN ('assistant', 'subagent_reply', 'plan')
-                   AND e.is_rewound <= (SELECT is_rewound FROM entries WHERE id = :entry)
-                   AND e.id >= :first AND e.id < coalesce((
-                       SELECT x.id FROM entries x JOIN messages y ON y.id = x.message
-                       WHERE x.thread = :thread AND x.id > :entry
-                       AND (x.is_prompt OR y.role IN ('command', 'plan'))
-                       ORDER BY x.id LIMIT 1), :end)
-                   ORDER BY abs(e.id - :entry) LIMIT :limit) ORDER BY 1"""
+    query = f"""SELECT * FROM (
+                    SELECT e.id, m.id, m.role FROM entries e
+                    CROSS JOIN messages m ON m.id = e.message
+                    WHERE e.thread = :thread AND m.role IN ('assistant', 'subagent_reply', 'plan')
+                    AND {visible_from(":entry")}
+                    AND e.id >= :first AND e.id < coalesce((
+                        SELECT x.id FROM entries x JOIN messages y ON y.id = x.message
+                        WHERE x.thread = :thread AND x.id > :entry
+                        AND (x.is_prompt OR y.role IN ('command', 'plan'))
+                        ORDER BY x.id LIMIT 1), :end)
+                    ORDER BY abs(e.id - :entry) LIMIT :limit) ORDER BY 1"""
     given = {"thread": thread, "first": first, "entry": entry, "end": _END, "limit": limit}
     return [Spoken(*row) for row in ledger.execute(query, given)]
