@@ -42,7 +42,9 @@ class ChromaIndex(VectorIndex):
         collection = self._client.get_or_create_collection(
             self._name, configuration=configuration, embedding_function=None
         )
-        collection.modify(configuration={"hnsw": _ONE_THREAD})
+        # Only if needed: this soon after opening, `modify` may find Chroma's own database locked.
+        if not _inserts_on_one_thread(collection):
+            collection.modify(configuration={"hnsw": _ONE_THREAD})
         return collection
 
     def upsert(self, ids: Sequence[int], vectors: Vectors) -> None:
@@ -77,3 +79,11 @@ class ChromaIndex(VectorIndex):
     def close(self) -> None:
         """Close the Chroma client."""
         self._client.close()
+
+
+def _inserts_on_one_thread(collection: Any) -> bool:
+    """True if a Chroma collection is set to insert on one thread, which only its schema shows."""
+    if collection.schema is None:
+        return False
+    hnsw = collection.schema.keys["#embedding"].float_list.vector_index.config.hnsw
+    return hnsw is not None and hnsw.num_threads == 1

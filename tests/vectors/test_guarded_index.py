@@ -16,6 +16,7 @@ from mempalace.core.progress import Progress
 from mempalace.store import vectors
 from mempalace.store.opening import open_for_writing
 from mempalace.vectors import exact, index_maintenance
+from mempalace.vectors.contract import Place
 from mempalace.vectors.folder import IndexFolder, size_cap
 from mempalace.vectors.indexer import Indexer
 from tests.support.inspecting import every_byte
@@ -105,6 +106,19 @@ def test_one_thread_is_pinned_on_every_open(filled, folder):
     folder.seal()
     warmed(filled).close()
     assert '"num_threads":1,' in schema()
+
+
+def test_opening_chroma_changes_no_setting_that_is_right(tmp_path, monkeypatch):
+    """That write fails now and then, and a failed open costs the whole index."""
+    from chromadb import Collection
+
+    from mempalace.vectors.chroma import ChromaIndex
+
+    monkeypatch.setattr(Collection, "modify", lambda *_, **__: pytest.fail("it was modified"))
+    for number in (1, 2):
+        with closing(ChromaIndex(Place(str(tmp_path), "drawers", 4, ""))) as index:
+            index.upsert([number], np.ones((1, 4), np.float32))
+            assert index.count() == number
 
 
 def test_a_long_lived_reader_is_never_stale_and_lets_writers_in(filled, session, new_session):
