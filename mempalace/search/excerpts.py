@@ -1,6 +1,7 @@
 """Chooses the sentences of a hit that answer a query, and of the prompt behind it."""
 
 from collections.abc import Mapping, Sequence
+from math import fsum
 
 from mempalace.search.query import Term
 from mempalace.search.sentences import Sentence, sentences_of
@@ -32,8 +33,9 @@ def _best_run(
     for number, first in enumerate(sentences):
         run = [s for s in sentences[number:] if s.end - first.start <= room] or [first]
         held = [term for each in run for term in each.terms]
-        worth = sum(rarities[term] for term in set(held))
-        worth += _REPEATED_TERM * sum(rarities[term] for term in held)
+        # A set's order differs between processes, and `sum` would round by that order.
+        worth = fsum(rarities[term] for term in set(held))
+        worth += _REPEATED_TERM * fsum(rarities[term] for term in held)
         if worth > best or (worth == best > 0 and run[-1].end > found[1]):
             best, found = worth, (first.start, run[-1].end)
     return found

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from math import exp, log, sqrt
+from math import exp, fsum, log, sqrt
 from typing import TYPE_CHECKING, TypeVar
 
 from mempalace.conversation.messages import Kind
@@ -125,7 +125,7 @@ class Candidates:
         rarities = self.keywords.rarities
         found = sentences_of([self.rows[drawer].text for drawer in drawers], list(rarities))
         return {
-            drawer: max(sum(map(rarities.__getitem__, each.terms)) for each in own)
+            drawer: max(fsum(map(rarities.__getitem__, each.terms)) for each in own)
             / self.keywords.total_rarity
             for drawer, own in zip(drawers, found, strict=True)
         }

@@ -58,9 +58,9 @@ def supersede_copies(ledger: Ledger) -> None:
 
 
 def copies_of(ledger: Ledger, messages: Collection[int]) -> set[int]:
-    """Find the messages imported from 3.x that may repeat these.
+    """Find the messages imported from MemPalace 3.x that may repeat the given messages.
 
-    That includes every superseded one of the same session.
+    Imported text that the same session's own transcript has since replaced always counts.
     """
     if not ledger.number("SELECT 1 FROM threads WHERE agent = ? LIMIT 1", Client.LEGACY):
         return set()

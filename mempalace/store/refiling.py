@@ -130,7 +130,7 @@ def _messages(ledger: Ledger, listed: tuple[str]) -> list[tuple[int, str]]:
 
 
 def _drawers(ledger: Ledger, listed: tuple[str]) -> list[_FiledDrawer]:
-    """Read the drawers of the listed sessions, with the stretches of messages in each."""
+    """Read some sessions' drawers, each with the character ranges of the messages in it."""
     query = f"""SELECT d.id, d.name, d.room_is_chosen, d.wing, d.room, {keywords.INPUT}
                 WHERE d.thread IN {_THREADS} ORDER BY d.id"""
     found = {

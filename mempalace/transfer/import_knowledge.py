@@ -72,7 +72,10 @@ def store_fact(incoming: Incoming, record: Fields) -> bool:
 
 
 def store_tunnel(incoming: Incoming, record: Fields) -> bool:
-    """Store an incoming link between two rooms, which a server may also remove. True if new."""
+    """Add an imported link between two rooms, or delete one that was removed on the server.
+
+    Returns True if the link is new.
+    """
     ledger, label = incoming.ledger, incoming.masked_name(record, "label")
     if not incoming.author:
         rooms = record.name("source_room"), record.name("target_room")

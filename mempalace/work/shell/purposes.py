@@ -134,7 +134,7 @@ def _describe(path: str, *given: str) -> Description:
 
 
 def is_inline_script(name: str) -> bool:
-    """True if a step of this name is an interpreter with no script file, as in `python -c`."""
+    """True if a command's name is a bare interpreter's, as it is for `python -c CODE`."""
     return bool(re.match(_INTERPRETER, name))
 
 
