@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import IO, NamedTuple, cast
 
-from mempalace.agents import aider, chat_log, records
+from mempalace.agents import aider, chat_turns, records
 from mempalace.agents.chat_log import ChatLog
 from mempalace.agents.contract import load_class
 from mempalace.agents.reading import json_line, json_stream, zips
@@ -66,7 +66,7 @@ class Format(NamedTuple):
                 if self.translator is aider.Aider:
                     yield from aider.passages(text)
                 else:
-                    yield from chat_log.passages(text, self.framing)
+                    yield from chat_turns.passages(text, self.framing)
 
 
 def identify(file: IO[bytes], expects_chat: bool = False) -> Format | None:
@@ -97,7 +97,7 @@ def identify(file: IO[bytes], expects_chat: bool = False) -> Format | None:
     if is_json and (translator := _translator_of(_json_values(file), refusals)):
         return Format(translator, Framing.DOCUMENT)
     with _open_as_text(file) as text:
-        if style := chat_log.detect_style(text, expects_chat):
+        if style := chat_turns.detect_style(text, expects_chat):
             return Format(ChatLog, style)
     if refusals and start in ("[", "{"):
         raise UnreadableError(f"Its first record is {refusals[0]}; get a new copy of it.")

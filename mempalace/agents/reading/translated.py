@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from mempalace.agents.chat_log import STYLES, ChatLog
+from mempalace.agents.chat_log import ChatLog
+from mempalace.agents.chat_turns import STYLES
 from mempalace.agents.contract import LineBatch
 from mempalace.agents.reading import formats, json_line, json_stream, tailing
 from mempalace.agents.reading.followed import FollowedFile, Framing
