@@ -49,12 +49,12 @@ class Scope(NamedTuple):
         return " AND ".join(conditions) or "1"
 
 
-def visible_from(entry: str, alias: str = "e") -> str:
-    """Build the condition that a message was part of the conversation at a given entry.
+def visible_from(entry: str) -> str:
+    """Build SQL that is true if the entry `e` was part of the conversation at another entry.
 
-    Rewound messages count only if that entry, given as SQL for its row, was rewound too.
+    Rewound messages count only if the other entry, given as SQL for its row, was rewound too.
     """
-    return f"{alias}.is_rewound <= (SELECT is_rewound FROM entries WHERE id = {entry})"
+    return f"e.is_rewound <= (SELECT is_rewound FROM entries WHERE id = {entry})"
 
 
 OWN = Scope()  # for what an agent is told unasked

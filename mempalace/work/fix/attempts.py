@@ -17,7 +17,7 @@ from mempalace.work.shell.purposes import CHECKS, Purpose, is_runner
 
 _EVENTS = 200  # how far a session is followed
 _PATIENCE = 15  # calls, after which a failure that nothing was done about has been let be
-_AFTER_A_SLIP = 5  # calls
+_AFTER_A_MINOR_FAILURE = 5  # calls
 _DISCUSSION = 4  # prompts between a pasted error and the work on it
 _SHORT = 60  # characters of a prompt that can hardly open another subject
 _STILL_FAILS = (
@@ -93,7 +93,7 @@ class Follower:
         There is always at least one attempt, perhaps with no edit or command.
         """
         failure = self._failure
-        limit = 3 * _AFTER_A_SLIP if failure.is_minor else _EVENTS
+        limit = 3 * _AFTER_A_MINOR_FAILURE if failure.is_minor else _EVENTS
         found = command_queries.sequel(self._ledger, failure.mention.message, lookback, limit)
         self._attempts = [Attempt(failure, found.session, found.folder)]
         with SkippedOnError(f"what followed the failure in row {failure.mention.message}"):
