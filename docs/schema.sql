@@ -4,7 +4,8 @@
 
 CREATE VIEW applied_edits AS
     SELECT f.* FROM call_files f JOIN calls c ON c.message = f.call
-    WHERE f.edited AND (c.outcome = 'passed' OR c.outcome = 'unknown' AND c.result NOT NULL);
+    WHERE f.edited AND (
+        c.outcome = 'passed' OR c.action = 'run' OR c.outcome = 'unknown' AND c.result NOT NULL);
 
 CREATE TABLE archive (
     id INTEGER PRIMARY KEY,
@@ -45,15 +46,17 @@ CREATE TABLE calls (
     outcome TEXT NOT NULL DEFAULT 'unknown',
     exit_code INTEGER,
     result INTEGER REFERENCES messages,  -- null until there is one, or if it had no text
-    subagent TEXT NOT NULL DEFAULT ''    -- the thread that it started
+    subagent TEXT NOT NULL DEFAULT '',    -- the thread that it started
+    folder TEXT
 );
+CREATE INDEX calls_by_folder ON calls (folder) WHERE folder NOT NULL;
 
 CREATE TABLE commits (
     call INTEGER NOT NULL REFERENCES calls,
     number INTEGER NOT NULL,
     sha TEXT NOT NULL,  -- as it was printed, or empty
     subject TEXT NOT NULL,
-    branch TEXT NOT NULL,
+    branch TEXT NOT NULL, folder TEXT, rewrite TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (call, number)
 ) WITHOUT ROWID;
 CREATE INDEX commits_by_sha ON commits (sha);
@@ -98,6 +101,12 @@ CREATE INDEX drawers_by_thread ON drawers (thread, kind);
 CREATE INDEX drawers_by_time ON drawers (timestamp);
 CREATE INDEX drawers_by_wing ON drawers (wing, room);
 CREATE INDEX superseded_drawers ON drawers (session) WHERE superseded;
+
+CREATE TABLE earlier_results (
+    message INTEGER PRIMARY KEY REFERENCES messages,
+    call INTEGER NOT NULL REFERENCES calls
+);
+CREATE INDEX earlier_results_by_call ON earlier_results (call);
 
 CREATE TABLE early_results (
     message INTEGER PRIMARY KEY REFERENCES messages,
@@ -233,7 +242,7 @@ CREATE TABLE proposals (
 
 CREATE TABLE pull_requests (
     message INTEGER NOT NULL REFERENCES messages,  -- the call that opened it, or the agent's link
-    url TEXT NOT NULL,
+    url TEXT NOT NULL, folder TEXT,
     PRIMARY KEY (message, url)
 ) WITHOUT ROWID;
 
@@ -362,6 +371,12 @@ CREATE TABLE threads (
     exchange INTEGER REFERENCES messages,  -- the message that opened the current exchange
     UNIQUE (session, agent)
 );
+
+CREATE TABLE tickets (
+    call INTEGER NOT NULL REFERENCES calls,
+    name TEXT NOT NULL,  -- its address, or else its key
+    PRIMARY KEY (call, name)
+) WITHOUT ROWID;
 
 CREATE TABLE tombstones (
     kind TEXT NOT NULL,

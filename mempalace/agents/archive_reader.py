@@ -34,7 +34,7 @@ class ArchiveReader(ClaudeCodeReader):
         uuid = label(record.get("uuid"))
         for part, block in enumerate(records.message_blocks(record)):
             if block.get("type") == "tool_use":
-                yield from self._tool_call(block, uuid, part, origin)
+                yield from self._tool_call(record, block, uuid, part, origin)
             elif block.get("type") == "tool_result":
                 yield from self._translated_result(block, uuid, part, origin)
             else:

@@ -97,6 +97,11 @@ def working_folders(record: Record) -> set[str]:
     return {folder(record), label(record.get("cwd"))} - {""}
 
 
+def current_folder(record: Record) -> str:
+    """Return the folder that the agent was in at a record, which a `cd` may have changed."""
+    return label(record.get(WORKING_FOLDER) or record.get("cwd"))
+
+
 def session_of(record: Record) -> str:
     """Return the id of the session that a record names, or ""."""
     return label(record.get("sessionId"))

@@ -10,8 +10,16 @@ from collections.abc import Iterator
 from mempalace.agents import tools
 from mempalace.agents.claude_code import markup
 from mempalace.conversation import tool_input
-from mempalace.conversation.messages import SUBPARTS, Action, CallOutcome, Client, Message, Role
-from mempalace.core.json_lines import Record, label, text
+from mempalace.conversation.messages import (
+    SUBPARTS,
+    Action,
+    CallOutcome,
+    Client,
+    Message,
+    Role,
+    ToolResult,
+)
+from mempalace.core.json_lines import Record, label
 
 _KEYS = (
     "command|cmd|description|timeout|run_in_background|dangerouslyDisableSandbox|workdir|input"
@@ -35,6 +43,8 @@ class ToolCallRebuilder:
         """
         if work:
             return list(_restore_from_work(message, work))
+        if message.role == Role.TOOL_RESULT and reader > 1:
+            message.result = ToolResult(CallOutcome.UNKNOWN)  # an earlier part of an output
         if message.role == Role.TOOL_CALL:
             message.call = tools.call_of(*_parse_call(message.text))
             if message.call.name == "AskUserQuestion":
@@ -84,18 +94,16 @@ def _restore_from_work(message: Message, work: Record) -> Iterator[Message]:
     if message.role == Role.TOOL_CALL:
         arguments = tool_input.from_text(message.text, work.get("shape"))
         message.call = tools.call_of(label(work.get("tool")), arguments)
-        has_ended = work.get("outcome") in _OUTCOMES or work.get("subagent")
+        message.call.folder = label(work.get("folder"))
+        has_ended = work.get("outcome") in _OUTCOMES or work.get("subagent") or work.get("edits")
         if work.get("has_result") or not has_ended:
             return
         settling = Message(message.uuid, message.part, Role.TOOL_RESULT, "", message.origin)
         settling.call_id = message.call_id
     elif message.role != Role.TOOL_RESULT:
         return
-    settling.result = result = tools.result_of(settling.text, False, {})
-    outcome, code = work.get("outcome"), work.get("exit_code")
-    result.outcome = outcome if outcome in _OUTCOMES else CallOutcome.UNKNOWN
-    result.exit_code = code if isinstance(code, int) and abs(code) < 2**32 else None
-    result.patch, result.subagent = text(work.get("patch")), label(work.get("subagent"))
+    told = work | {"state": work.get("outcome")}
+    settling.result = tools.reported_result(told, ToolResult(CallOutcome.UNKNOWN))
     if settling is not message:
         yield settling
 

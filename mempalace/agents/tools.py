@@ -6,6 +6,7 @@ import re
 
 from mempalace.conversation.messages import Action, CallOutcome, ToolCall, ToolResult
 from mempalace.conversation.tool_input import PATHS, argument, patched_files
+from mempalace.core import recorded_paths
 from mempalace.core.json_lines import Record, label, member, objects, text
 
 # Claude Code's names come first.
@@ -17,7 +18,16 @@ _TOOLS = {
     "write write_file create patch apply_patch",
     Action.DELEGATE: "Agent Task agent task subagent spawn_agent invoke_agent",
     Action.TRACK: "TodoWrite TaskCreate TaskUpdate update_plan write_todos todo_write todowrite",
+    Action.COMMIT: "commit",
+    # Known to leave nothing for the work record. A name that is not here may be a new way to work.
+    Action.OTHER: """Grep Glob LS LSP WebFetch WebSearch ToolSearch Skill AskUserQuestion Monitor
+        EnterPlanMode ExitPlanMode TaskOutput TaskList TaskGet TaskStop BashOutput KillShell
+        SendMessage write_stdin wait wait_agent web_search web__run view_image request_user_input
+        glob grep rg ls list find grep_search search_file_content list_directory read_many_files
+        web_fetch webfetch websearch google_web_search update_topic ask_user question skill
+        report_intent read_bash write_bash stop_bash""",
 }
+_FOLDERS = ("workdir", "dir_path", "directory", "working_directory", "cwd")
 _OUTCOMES = (CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.REFUSED, CallOutcome.INTERRUPTED)
 _ACTIONS = {name: action for action, names in _TOOLS.items() for name in names.split()}
 # Claude Code's words for a call that did not run, or did not finish.
@@ -40,8 +50,11 @@ _EXIT_LINE = (
 )
 
 
-def call_of(name: str, arguments: object) -> ToolCall:
-    """Describe a tool call: what kind of action it is, and which files it names."""
+def call_of(name: str, arguments: object, folder: str = "") -> ToolCall:
+    """Describe a tool call: its kind of action, the files that it names, and where it begins.
+
+    `folder` is where the agent was, from which a command may name another.
+    """
     call = ToolCall(name, arguments, _ACTIONS.get(name, Action.OTHER))
     if name in ("apply_patch", "patch", "ApplyPatch"):
         call.paths = patched_files(arguments)
@@ -50,7 +63,14 @@ def call_of(name: str, arguments: object) -> ToolCall:
     elif call.action in (Action.READ, Action.EDIT):
         call.paths = [argument(arguments, "path")]
     call.paths = list(dict.fromkeys(filter(None, map(label, call.paths))))
+    named = argument(arguments, *_FOLDERS) if call.action == Action.RUN else ""
+    call.folder = label(recorded_paths.joined(folder, named)) if named else folder
     return call
+
+
+def is_known(name: str) -> bool:
+    """True if we know what a tool of this name does, or that it is an MCP server's."""
+    return name in _ACTIONS or name.startswith("mcp_")
 
 
 def result_details(record: Record) -> Record:
@@ -84,6 +104,7 @@ def result_of(output: str, is_error: bool | None, details: Record) -> ToolResult
     else:
         result = ToolResult(CallOutcome.UNKNOWN)
     result.patch = "".join(map(_format_hunk, objects(details.get("structuredPatch"))))
+    result.edits = _shell_edits(member(details, "bashEditDiff"))
     result.subagent = label(details.get("agentId"))
     return result
 
@@ -94,7 +115,17 @@ def reported_result(told: Record, guess: ToolResult) -> ToolResult:
     code = code if type(code) is int and abs(code) < 2**32 else None
     result = ToolResult(state if state in _OUTCOMES else CallOutcome.UNKNOWN, code)
     result.patch, result.subagent = text(told.get("patch")), label(told.get("subagent"))
+    result.edits = {label(path): text(patch) for path, patch in member(told, "edits").items()}
     return result
+
+
+def _shell_edits(seen: Record) -> dict[str, str]:
+    """Read the patch of each file that Claude Code saw a command change. Some have no patch."""
+    changed = seen.get("changedFiles")
+    edits = dict.fromkeys(map(label, changed if isinstance(changed, list) else ()), "")
+    for file in objects(seen.get("files")):
+        edits[label(file.get("filePath"))] = "".join(map(_format_hunk, objects(file.get("hunks"))))
+    return {path: patch for path, patch in edits.items() if path}
 
 
 def _classify_failure(output: str) -> ToolResult:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 # Raise it when the readers make more of the same records. Sessions are then read again from the
 # archive, in the background.
-READER_VERSION = 3
+READER_VERSION = 4
 SUBPARTS = 10_000  # between the parts of the messages that one block gives
 
 
@@ -108,6 +108,7 @@ class Action(StrEnum):
     EDIT = "edit"
     DELEGATE = "delegate"  # starts a subagent
     TRACK = "track"  # changes the agent's task list
+    COMMIT = "commit"  # one that the agent's own program makes, and not a shell command
     OTHER = "other"
 
 
@@ -129,6 +130,7 @@ class ToolCall:
         self.arguments = arguments
         self.action = action
         self.paths: list[str] = []
+        self.folder = ""  # in which it began, if the agent says
 
 
 class ToolResult:
@@ -138,6 +140,8 @@ class ToolResult:
         self.outcome = outcome
         self.exit_code = exit_code
         self.patch = ""  # as the agent applied it, in unified form
+        # The patch of each file that the agent saw change. These replace the paths of the call.
+        self.edits: dict[str, str] = {}
         self.subagent = ""  # the one that the call started
 
 

@@ -22,6 +22,7 @@ _TELLING = (
     "skill",
     "subject",
 )
+_BACKGROUND = ("run_in_background", "is_background", "background", "detach")
 _LONGEST_GIST = 200
 _DEEPEST = 50  # what lies deeper is in the text, but is left out of the shape
 
@@ -86,6 +87,12 @@ def command_of(arguments: object) -> str:
     return argument(arguments, "command", "cmd")
 
 
+def starts_in_background(arguments: object) -> bool:
+    """True if a command's input asks its agent not to wait for it."""
+    named = arguments if isinstance(arguments, dict) else {}
+    return named.get("mode") == "async" or any(named.get(key) is True for key in _BACKGROUND)
+
+
 def patched_files(arguments: object) -> list[str]:
     """List the files that the input of a patching tool adds, updates or deletes."""
     return re.findall(r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)", given_patch(arguments))
@@ -93,8 +100,11 @@ def patched_files(arguments: object) -> list[str]:
 
 def gist(arguments: object, folder: str) -> str:
     """Sum up what a call was about in one line, with paths as seen from a folder."""
-    files = ", ".join(patched_files(arguments))
-    told = files or command_of(arguments) or argument(arguments, *_TELLING)
+    told = (
+        command_of(arguments)
+        or ", ".join(patched_files(arguments))
+        or argument(arguments, *_TELLING)
+    )
     if folder and told.startswith("cd "):  # going to where it is already says nothing
         told = re.sub(rf"\Acd (['\"]?){re.escape(folder)}/?\1 *(?:&&|;|\n)", "", told)
     return " ".join(told[: 4 * _LONGEST_GIST].replace(f"{folder}/", "").split())[:_LONGEST_GIST]
@@ -129,5 +139,7 @@ def _with_strings(value: object, change: Callable[[str], str], depth: int = 0) -
 
 
 def given_patch(arguments: object) -> str:
-    """Read the patch in the input of a tool that takes one, or return an empty string."""
-    return arguments if isinstance(arguments, str) else argument(arguments, "input", "patchText")
+    """Read the part of a call's input that may hold a patch, which a shell command can too."""
+    if isinstance(arguments, str):
+        return arguments
+    return argument(arguments, "input", "patchText") or command_of(arguments)

@@ -15,6 +15,7 @@ _STORE_COLUMNS = {
     "drawers": ("branch",),
     "notes": ("topic",),
     "call_files": ("path",),
+    "calls": ("folder",),
 }
 
 
@@ -37,7 +38,8 @@ def changed_fields(ledger: Ledger, change: Callable[[str], str]) -> Iterator[Fie
     of_features = {table.name: table.text_columns for table in features.tables()}
     for table, columns in (_STORE_COLUMNS | of_features).items():
         for column in columns:
-            for (old,) in ledger.execute(f"SELECT DISTINCT {column} FROM {table}").fetchall():
+            query = f"SELECT DISTINCT {column} FROM {table} WHERE {column} NOT NULL"
+            for (old,) in ledger.execute(query).fetchall():
                 if (new := change(old)) != old:
                     yield FieldChange(table, column, old, new)
     for (old,) in ledger.execute("SELECT DISTINCT shape FROM calls").fetchall():

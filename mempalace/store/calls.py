@@ -36,48 +36,64 @@ class CallWriter:
         self._calls: dict[int, _Call] = {}
         self._early: dict[str, tuple[ToolResult, int]] = {}
 
-    def add(self, message: Message, row: int, exchange: int) -> None:
+    def add(self, message: Message, row: int, exchange: int, session: int) -> None:
         """Store a message's tool call, if it has one, and apply any result that came first."""
         if message.call:
             self._calls[row] = _Call(message.call.action, message.call.arguments, message.text)
-            self._add_call(message.call, row, exchange)
+            self._add_call(message.call, row, exchange, session)
             if message.call_id and (early := self._take_early(message.call_id)):
                 self.settle(row, *early)
 
     def hold_result(self, call_id: str, result: ToolResult, row: int) -> None:
         """Keep a tool result until its call is stored.
 
-        The result's patch lasts for this transaction only.
+        The result's patches last for this transaction only.
         """
         self._early[call_id] = result, row
         if row:
-            kept = json.dumps(vars(result) | {"patch": ""})
+            kept = json.dumps(vars(result) | {"patch": "", "edits": {}})
             self._ledger.execute(
                 "REPLACE INTO early_results VALUES (?, ?, ?)", (row, call_id, kept)
             )
 
     def settle(self, call: int, result: ToolResult, row: int) -> None:
-        """Store a tool call's outcome, exit code and patch from its result.
+        """Store what a result says of its call: the outcome, the exit code and the edits.
 
-        `row` is the result's message, or 0 if the result had no text.
+        `row` is the result's message, or 0 if the result had no text. A call may have several
+        results, and keeps the last outcome that is known.
         """
-        ledger = self._ledger
         if not (found := self._calls.get(call) or self._stored_call(call)):
             return
-        subagent = result.subagent if found.action == Action.DELEGATE else ""
-        is_news = ledger.execute(
-            """UPDATE calls SET outcome = :outcome, exit_code = :code,
-                   result = coalesce(:row, result), subagent = max(subagent, :subagent)
-               WHERE message = :call AND (outcome = 'unknown' OR :outcome != 'unknown')""",
-            {"outcome": result.outcome, "code": result.exit_code, "row": row or None}
-            | {"call": call, "subagent": subagent},
-        ).rowcount
-        if not is_news:
-            return
         self.changed.add(call)
+        has_only_started = (
+            result.outcome == CallOutcome.PASSED
+            and result.exit_code is None
+            and tool_input.starts_in_background(found.arguments)
+        )
+        given = {
+            "call": call,
+            "row": row or None,
+            "outcome": CallOutcome.UNKNOWN if has_only_started else result.outcome,
+            "code": result.exit_code,
+            "subagent": result.subagent if found.action == Action.DELEGATE else "",
+        }
+        self._ledger.execute(
+            """INSERT OR IGNORE INTO earlier_results SELECT min(result, :row), message FROM calls
+               WHERE message = :call AND result != :row""",
+            given,
+        )
+        self._ledger.execute(
+            """UPDATE calls SET outcome = iif(:outcome = 'unknown', outcome, :outcome),
+                   exit_code = coalesce(:code, exit_code), subagent = max(subagent, :subagent),
+                   result = coalesce(max(result, :row), result, :row)
+               WHERE message = :call""",
+            given,
+        )
+        if result.edits:
+            self._replace_edits(call, found.text, result.edits)
         if found.action == Action.EDIT and result.patch:
             patch = compress_patch(result.patch, found.text)
-            ledger.execute("UPDATE call_files SET patch = ? WHERE call = ?", (patch, call))
+            self._ledger.execute("UPDATE call_files SET patch = ? WHERE call = ?", (patch, call))
 
     def link_subagents(self, session: int) -> None:
         """Link a session's subagents to the tool calls that started them, by the task's text."""
@@ -106,13 +122,23 @@ class CallWriter:
                     ledger.execute("UPDATE calls SET subagent = ? WHERE message = ?", (agent, call))
                     del tasks[call]
 
-    def _add_call(self, call: ToolCall, row: int, exchange: int) -> None:
+    def _replace_edits(self, call: int, call_text: str, edits: dict[str, str]) -> None:
+        """Store the files that the agent saw a call change, in place of those that it named."""
+        self._ledger.execute("DELETE FROM call_files WHERE call = ? AND edited", (call,))
+        query = """INSERT INTO call_files
+                   SELECT NULL, message, exchange, ?, 1, ? FROM calls WHERE message = ?"""
+        for path, patch in edits.items():
+            packed = compress_patch(patch, call_text) if patch else None
+            self._ledger.execute(query, (path, packed, call))
+
+    def _add_call(self, call: ToolCall, row: int, exchange: int, session: int) -> None:
         """Insert a call and the files that it names, unless it is stored already."""
-        ledger, shape = self._ledger, tool_input.shape_of(call.arguments)
+        ledger = self._ledger
+        shape = json.dumps(tool_input.shape_of(call.arguments), separators=(",", ":"))
         if not ledger.execute(
-            "INSERT OR IGNORE INTO calls (message, exchange, name, action, shape) "
-            "VALUES (?, ?, ?, ?, ?)",
-            (row, exchange, call.name, call.action, json.dumps(shape, separators=(",", ":"))),
+            """INSERT OR IGNORE INTO calls (message, exchange, name, action, shape, folder)
+               VALUES (?, ?, ?, ?, ?, nullif(?, (SELECT folder FROM sessions WHERE id = ?)))""",
+            (row, exchange, call.name, call.action, shape, call.folder or None, session),
         ).rowcount:
             return
         self.changed.add(row)
@@ -153,20 +179,37 @@ def decompress_patch(patch: bytes, call_text: str) -> str:
 
 
 def answered_by(ledger: Ledger, messages: Collection[int]) -> list[int]:
-    """Find the calls whose result is one of these messages."""
+    """Find the calls that have one of these messages as a result."""
     query = f"""SELECT c.message FROM messages r
                 JOIN messages m ON m.call_id = r.call_id AND m.role = 'tool_call'
-                JOIN calls c ON c.message = m.id AND c.result = r.id WHERE r.id {IN_LIST}"""
-    return [call for (call,) in ledger.execute(query, (id_list(messages),))]
+                JOIN calls c ON c.message = m.id AND c.result = r.id WHERE r.id {IN_LIST}
+                UNION SELECT call FROM earlier_results WHERE message {IN_LIST}"""
+    return [call for (call,) in ledger.execute(query, (id_list(messages),) * 2)]
+
+
+def results_of(ledger: Ledger, call: int) -> list[int]:
+    """List the messages that hold a call's output, in order."""
+    query = """SELECT message FROM earlier_results WHERE call = ?1
+               UNION SELECT result FROM calls WHERE message = ?1 AND result NOT NULL ORDER BY 1"""
+    return [message for (message,) in ledger.execute(query, (call,))]
 
 
 def remove(ledger: Ledger, messages: Collection[int]) -> None:
     """Delete the stored details of these messages' tool calls, such as files and outcomes.
 
-    A call that only loses its result stays.
+    A call that only loses a result stays, without anything that its results said.
     """
-    unanswered = (id_list(answered_by(ledger, messages)),)
+    answered = answered_by(ledger, messages)
+    unanswered = (id_list(answered),)
     ledger.execute(f"UPDATE call_files SET patch = NULL WHERE call {IN_LIST}", unanswered)
+    ledger.execute(
+        f"""DELETE FROM call_files WHERE edited AND call IN (
+                SELECT message FROM calls WHERE message {IN_LIST} AND action = 'run')""",
+        unanswered,
+    )
+    ledger.execute(
+        f"DELETE FROM earlier_results WHERE call {IN_LIST}", (id_list({*answered, *messages}),)
+    )
     ledger.execute(
         f"""UPDATE calls SET outcome = 'unknown', exit_code = NULL, result = NULL
             WHERE message {IN_LIST}""",

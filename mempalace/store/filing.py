@@ -124,7 +124,7 @@ class MessageFiler:
     def _record_call(self, thread: OpenThread, message: Message, row: int, call: int) -> None:
         """Store what a message reports about a tool call: the call, its result or its side file."""
         with SkippedOnError(f"the tool call in message {message.uuid}"):
-            self._calls.add(message, row, thread.exchange)
+            self._calls.add(message, row, thread.exchange, thread.session)
             if call and message.result:
                 self._calls.settle(call, message.result, row)
             elif message.call_id and message.result:

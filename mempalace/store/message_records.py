@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 
-from mempalace.conversation.messages import Role
+from mempalace.conversation.messages import Action, Role
 from mempalace.core import clock
 from mempalace.core.json_lines import Record
 from mempalace.store.calls import decompress_patch
@@ -59,21 +59,39 @@ def messages_where(ledger: Ledger, condition: str, *parameters: object) -> Itera
 
 
 def _call_details(ledger: Ledger, message: int, record: Record) -> Record | None:
-    """Read the details of a tool call or result for export, such as its outcome and patch."""
+    """Read the details of a tool call or result for export, such as its outcome and patches.
+
+    The edits go with the call's last result, or with the call itself if it has none.
+    """
     if record["role"] == Role.TOOL_CALL:
-        query = """SELECT name AS tool, shape, outcome, exit_code, subagent,
+        query = """SELECT name AS tool, shape, outcome, exit_code, subagent, folder,
                           result NOT NULL AS has_result FROM calls WHERE message = ?"""
         for work in rows(ledger, "", query, message):
-            return work | {"shape": json.loads(work["shape"])}
+            edits = {} if work["has_result"] else _edit_details(ledger, message)
+            return work | {"shape": json.loads(work["shape"])} | edits
     elif record["role"] == Role.TOOL_RESULT:
-        query = """SELECT m.id, outcome, exit_code, subagent,
-                          (SELECT patch FROM call_files WHERE call = m.id) AS patch
+        query = """SELECT m.id, outcome, exit_code, subagent
                    FROM messages m JOIN calls c ON c.message = m.id
                    WHERE m.call_id = ? AND m.role = 'tool_call' AND c.result = ?"""
         for work in rows(ledger, "", query, record["call_id"], message):
-            call, packed = work.pop("id"), work["patch"]
-            return work | {"patch": packed and decompress_patch(packed, message_text(ledger, call))}
+            call = work.pop("id")
+            return work | _edit_details(ledger, call)
     return None
+
+
+def _edit_details(ledger: Ledger, call: int) -> Record:
+    """Read the files that a call edited, and their patches. An edit of one file has `patch`."""
+    query = """SELECT f.path, f.patch, c.action FROM call_files f JOIN calls c ON c.message = f.call
+               WHERE f.call = ? AND f.edited ORDER BY f.id"""
+    found = ledger.execute(query, (call,)).fetchall()
+    edits = {
+        path: packed and decompress_patch(packed, message_text(ledger, call))
+        for path, packed, _ in found
+    }
+    if len(found) == 1 and found[0][2] == Action.EDIT:
+        ((path, patch),) = edits.items()
+        return {"patch": patch, "edits": {path: None}}
+    return {"patch": None, "edits": edits}
 
 
 def notes_where(ledger: Ledger, condition: str, *parameters: object) -> Iterator[Record]:

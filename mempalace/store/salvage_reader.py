@@ -14,7 +14,7 @@ from mempalace.store.texts import parsed_quotations
 # The tables that the archive can give again.
 FILED = (
     "threads", "messages", "entries", "drawers", "texts", "spans", "notes", "borrowed", "calls",
-    "call_files", "prompt_parents", "spills", "early_results",
+    "call_files", "prompt_parents", "spills", "early_results", "earlier_results",
 )  # fmt: skip
 
 

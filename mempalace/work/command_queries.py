@@ -9,13 +9,15 @@ from typing import NamedTuple
 from mempalace.conversation.messages import Action
 from mempalace.conversation.tool_input import command_of, from_text
 from mempalace.core import clock
+from mempalace.store.calls import results_of
 from mempalace.store.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.store.scope import Scope
 from mempalace.store.texts import message_text, messages_held_by, text_ends
 from mempalace.text.terms import fold
 
 _SCANNED = 3_000  # matches in the keyword index, the newest first
-_CALL = "c.message, m.timestamp, c.action, c.shape, c.outcome, c.result, c.name, c.subagent"
+_CALL = """c.message, m.timestamp, c.action, c.shape, c.outcome, c.result, c.name, c.subagent,
+           c.folder"""
 
 
 class Lookback(NamedTuple):
@@ -40,6 +42,7 @@ class StoredCall:
         result: int | None,
         tool: str,
         subagent: str,
+        folder: str | None,
     ) -> None:
         self._ledger = ledger
         self._shape = shape
@@ -50,6 +53,7 @@ class StoredCall:
         self.result = result or 0  # the row of the message that answered it
         self.tool = tool
         self.subagent = subagent
+        self.folder = folder or ""  # in which it began, if that is not its session's own
 
     @cached_property
     def arguments(self) -> object:
@@ -62,8 +66,14 @@ class StoredCall:
         return command_of(self.arguments)
 
     def output(self) -> str:
-        """Read the call's result, without the middle of a long one."""
-        return text_ends(self._ledger, self.result)
+        """Read what the call printed, without the middle of a long result."""
+        results = results_of(self._ledger, self.id)
+        return "\n".join(text_ends(self._ledger, result) for result in results)
+
+    def whole_output(self) -> str:
+        """Read all that the call printed."""
+        results = results_of(self._ledger, self.id)
+        return "\n".join(message_text(self._ledger, result) for result in results)
 
 
 class LocatedCall(NamedTuple):
@@ -154,7 +164,7 @@ def mentions(
     """Find the latest prompts, command outputs and tool errors that have all these phrases."""
     query = f"""SELECT m.id, m.timestamp, d.wing, json_group_array(d.id), c.message
                 FROM {_matching(lookback.scope)}
-                LEFT JOIN calls c ON c.message = d.anchor AND c.result = m.id
+                LEFT JOIN calls c ON c.message = d.anchor AND m.role = 'tool_result'
                 WHERE m.timestamp < :before AND (
                     m.role IN ('user', 'command') OR m.role = 'tool_result' AND m.call_id IS NULL
                     OR c.outcome = 'failed' OR c.action = 'run' AND c.outcome != 'refused')

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from mempalace.agents import tasks
 from mempalace.conversation.messages import Action, CallOutcome, Role
+from mempalace.conversation.tool_input import argument
 from mempalace.core.skipping import SkippedOnError
 from mempalace.store import markers
 from mempalace.store.connection import IN_LIST, Ledger, id_list, raw
@@ -19,6 +20,7 @@ class WorkRecordFeature(Feature):
     tables = (
         Table("commits", MadeFrom.MESSAGE, "call", ("subject", "branch")),
         Table("pull_requests", MadeFrom.MESSAGE, "message", ("url",)),
+        Table("tickets", MadeFrom.MESSAGE, "call", ("name",)),
         Table("task_changes", MadeFrom.MESSAGE, "call", ("subject",)),
         Table("wing_commands", MadeFrom.ANY_TEXT),
     )
@@ -31,6 +33,12 @@ class WorkRecordFeature(Feature):
         for call in calls_among(ledger, messages, Action.RUN):
             with SkippedOnError(f"the work record of the call in row {call.id}"):
                 _add_git_work(ledger, call)
+        for call in calls_among(ledger, messages, Action.COMMIT):
+            sha, subject = argument(call.arguments, "sha"), argument(call.arguments, "subject")
+            ledger.execute(
+                "INSERT INTO commits VALUES (?, 0, ?, CAST(? AS TEXT), '', NULL, '')",
+                (call.id, sha, raw(subject)),
+            )
         for call in calls_among(ledger, messages, Action.TRACK):
             with SkippedOnError(f"the tasks of the call in row {call.id}"):
                 _add_task_changes(ledger, call)
@@ -46,7 +54,7 @@ def _add_git_work(ledger: Ledger, call: StoredCall) -> None:
         made = git_commands.commits_made(command, message_text(ledger, call.result), call.outcome)
         for number, (sha, subject, branch) in enumerate(made):
             ledger.execute(
-                "INSERT INTO commits VALUES (?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT))",
+                "INSERT INTO commits VALUES (?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), NULL, '')",
                 (call.id, number, sha, raw(subject), raw(branch)),
             )
     if "r create" in command:  # `gh pr create` or `glab mr create`
@@ -56,7 +64,7 @@ def _add_git_work(ledger: Ledger, call: StoredCall) -> None:
 
 def _add_pull_requests(ledger: Ledger, message: int, urls: list[str]) -> None:
     """Record the pull requests that a message opened or linked."""
-    query = "INSERT OR IGNORE INTO pull_requests VALUES (?, CAST(? AS TEXT))"
+    query = "INSERT OR IGNORE INTO pull_requests VALUES (?, CAST(? AS TEXT), NULL)"
     for url in urls:
         ledger.execute(query, (message, raw(url)))
         markers.set_regroup(ledger, True)  # its address names the project's remote

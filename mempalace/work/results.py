@@ -8,7 +8,7 @@ class Call:
     """A tool call that an agent made.
 
     `outcome` is passed, failed, refused, interrupted or unknown. `action` is run, read, edit,
-    delegate, track or other. `exchange_id` is the drawer in which its exchange opens. `agent` is
+    delegate, track, commit or other. `exchange_id` is the drawer in which its exchange opens. `agent` is
     the subagent that made it, and `subagent` the one it started.
     """
 

@@ -220,11 +220,13 @@ class ClaudeCodeReader:
                     role = Role.SUBAGENT_REPLY if self._is_delegated(origin) else Role.ASSISTANT
                     yield Message(uuid, part, role, records.text_of(block), origin)
                 elif kind.endswith("tool_use"):
-                    yield from self._tool_call(block, uuid, part, origin)
+                    yield from self._tool_call(record, block, uuid, part, origin)
                 elif kind.endswith("tool_result"):
                     yield from self._tool_result(block, uuid, part, origin, {})
 
-    def _tool_call(self, block: Record, uuid: str, part: int, origin: Origin) -> Iterator[Message]:
+    def _tool_call(
+        self, record: Record, block: Record, uuid: str, part: int, origin: Origin
+    ) -> Iterator[Message]:
         """Yield the message for a tool call, unless the call only runs mempalace itself."""
         name, call_id = label(block.get("name")), label(block.get("id"))
         if is_own_call(name, block.get("input")):
@@ -234,7 +236,8 @@ class ClaudeCodeReader:
             self._remember("questions", call_id)
         text = tool_input.as_text(name, block.get("input"))
         message = Message(uuid, part, Role.TOOL_CALL, text, origin)
-        message.call, message.call_id = tools.call_of(name, block.get("input")), call_id or None
+        message.call = tools.call_of(name, block.get("input"), records.current_folder(record))
+        message.call_id = call_id or None
         yield message
 
     def _tool_result(

@@ -1,4 +1,4 @@
-"""Format 3: quotations in prompts, and repositories known by their history."""
+"""Format 3: quotations in prompts, repositories known by their history, and where work was done."""
 
 # A hook may run this, so it reads no text. Sessions are read again, which finds their quotations.
 SCRIPT = """
@@ -28,6 +28,31 @@ REPLACE INTO markers SELECT 'regroup', 1 FROM wing_roots LIMIT 1;
 -- The folder in which it was added, if that is of its own wing. It follows that folder in a split.
 ALTER TABLE notes ADD COLUMN folder TEXT;
 ALTER TABLE facts ADD COLUMN folder TEXT;
+
+-- Where a call began, a commit was made or a request opened. Null is the session's own folder.
+ALTER TABLE calls ADD COLUMN folder TEXT;
+CREATE INDEX calls_by_folder ON calls (folder) WHERE folder NOT NULL;
+ALTER TABLE commits ADD COLUMN folder TEXT;
+ALTER TABLE pull_requests ADD COLUMN folder TEXT;
+-- 'amend' or 'copy', if it was made from an earlier commit.
+ALTER TABLE commits ADD COLUMN rewrite TEXT NOT NULL DEFAULT '';
+CREATE TABLE tickets (
+    call INTEGER NOT NULL REFERENCES calls,
+    name TEXT NOT NULL,  -- its address, or else its key
+    PRIMARY KEY (call, name)
+) WITHOUT ROWID;
+-- A slow command's output comes in parts. `calls.result` is the last, and these are the others.
+CREATE TABLE earlier_results (
+    message INTEGER PRIMARY KEY REFERENCES messages,
+    call INTEGER NOT NULL REFERENCES calls
+);
+CREATE INDEX earlier_results_by_call ON earlier_results (call);
+-- A command has edits only if its agent saw the files change, so those count however it ended.
+DROP VIEW applied_edits;
+CREATE VIEW applied_edits AS
+    SELECT f.* FROM call_files f JOIN calls c ON c.message = f.call
+    WHERE f.edited AND (
+        c.outcome = 'passed' OR c.action = 'run' OR c.outcome = 'unknown' AND c.result NOT NULL);
 
 -- Format 2 missed our output in Codex's scripts, and kept the names of some forgotten files.
 INSERT OR IGNORE INTO unindexed_chunks SELECT source, offset FROM archive
