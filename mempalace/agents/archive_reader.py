@@ -7,21 +7,26 @@ from mempalace.agents import records, session_files, tools
 from mempalace.agents.claude_code import markup
 from mempalace.agents.claude_code.reader import ClaudeCodeReader
 from mempalace.agents.records import OUTCOME, REVISES, TRANSLATED
-from mempalace.conversation.messages import Message, Origin
+from mempalace.conversation.messages import Client, Message, Origin
 from mempalace.core import platform
 from mempalace.core.json_lines import Record, label, member
+from mempalace.core.skipping import SkippedOnError
 
 
 class ArchiveReader(ClaudeCodeReader):
     """Reads archived records into messages, whichever agent they came from."""
 
+    def read(self, record: object, offset: int) -> None:
+        """Collect the messages in any agent's archived record."""
+        if isinstance(record, dict) and record.get(TRANSLATED) == Client.CODEX:
+            from mempalace.agents.codex.calls import CodexCalls  # no other agent's hook needs it
+
+            with SkippedOnError(f"a call of session {self.state['session']}"):
+                record = CodexCalls(self.state.setdefault("codex", {})).rewritten(record)
+        super().read(record, offset)
+
     def messages_in(self, record: Record, kind: str, origin: Origin) -> Iterator[Message] | None:
         """Return the messages in any agent's archived record, or None if its type has none."""
-        if TRANSLATED in record and OUTCOME in record:
-            origin.client = label(record[TRANSLATED])
-            call_id = label(record.get("tool_use_id"))
-            is_ours = call_id in self.state.get("own_calls", ())  # its output is yet to come
-            return iter(()) if is_ours else self._translated_result(record, call_id, 0, origin)
         if TRANSLATED not in record or "message" not in record:
             return super().messages_in(record, kind, origin)
         origin.client = label(record[TRANSLATED])

@@ -15,6 +15,7 @@ from mempalace.core.json_lines import Record, label, member, without
 
 _NESTED_UUID = rb'"uuid": ?"([^"\\]+)"'
 _SESSION_OR_LEAF = rb'"(?:sessionId|leafUuid)": ?"([^"\\]+)"'
+_CODEX_CALL_EVENTS = ("CommandExecution", "FileChange", "exec_command_end", "patch_apply_end")
 _STRUCTURAL_WORDS = (
     "assistant tool_result tool_use_id toolUseResult attachment queue-operation queued_command "
     "message content thinking parentUuid sessionId timestamp isSidechain gitBranch system summary "
@@ -62,7 +63,9 @@ def fork_independent_json(record: Record) -> str:
 
 def may_repeat_talk(record: Record) -> bool:
     """True if a record may repeat much earlier words, as a summary, title or prompt's copy can."""
-    if records.OUTCOME in record or record.get("type") == "pr-link":
+    event = member(member(record, "original"), "payload")
+    is_about_a_call = label((member(event, "item") or event).get("type")) in _CODEX_CALL_EVENTS
+    if is_about_a_call or record.get("type") == "pr-link":
         return False
     return records.is_summary(record) or records.is_copy(record)
 

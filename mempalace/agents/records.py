@@ -40,9 +40,7 @@ _MAX_FALSE_STARTS = 200  # false starts of a record that are tried in one line
 FORGOTTEN_FLAG = "mempalaceForgotten"  # on what is left of a record in the archive
 TRANSLATED = "mempalace"  # on a record made from another client's, whose name it gives
 UUID_PATTERN = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-OUTCOME = (
-    "outcome"  # on a translated result, or on a system record that names a call's `tool_use_id`
-)
+OUTCOME = "outcome"  # on a translated result
 WORKING_FOLDER = "workingFolder"  # on a translated record, if its session has left its `cwd`
 RETRACTS = "retracts"  # on a system record: the uuid or title that it was once read as
 REVISES = "revises"  # on a record that takes the place of any earlier one with its uuid

@@ -29,8 +29,9 @@ def patch_of(arguments: object, path: str) -> str:
     Its hunks have no line numbers, since the input does not say where they go.
     """
     for section in re.split(r"(?m)^\*\*\* \w+ File: ", given_patch(arguments))[1:]:
-        if section.startswith(f"{path}\n"):
-            return section.partition("\n")[2].partition("*** End Patch")[0]
+        name, _, changes = section.partition("\n")
+        if f"/{path}".endswith(f"/{name}"):
+            return changes.partition("*** End Patch")[0]
     diffs = (_diff(old.splitlines(), new.splitlines()) for old, new in replacements(arguments))
     return "".join(f"{line}\n" for diff in diffs for line in diff)
 

@@ -23,6 +23,7 @@ _TELLING = (
     "subject",
 )
 _BACKGROUND = ("run_in_background", "is_background", "background", "detach")
+_SCRIPT_FLAGS = (["-lc"], ["-c"], ["-Command"], ["/c"])
 _LONGEST_GIST = 200
 _DEEPEST = 50  # what lies deeper is in the text, but is left out of the shape
 
@@ -83,7 +84,7 @@ def command_of(arguments: object) -> str:
     """Read the shell command in a call's input. Some agents give it as words, after `bash -lc`."""
     words = arguments.get("command") if isinstance(arguments, dict) else None
     if isinstance(words, list) and words:
-        return text(words[-1]) if words[1:2] in (["-lc"], ["-c"]) else " ".join(map(str, words))
+        return text(words[-1]) if words[-2:-1] in _SCRIPT_FLAGS else " ".join(map(str, words))
     return argument(arguments, "command", "cmd")
 
 

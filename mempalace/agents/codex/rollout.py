@@ -56,9 +56,9 @@ class Codex(Translator):
 
     @classmethod
     def retranslate(cls, record: Record, reader_state: Record) -> Record:
-        """Correct an archived record's speaker and call outcome, unless that is already done."""
+        """Correct an archived record's speaker, unless that is already done."""
         if CORRECTED in record:
-            return record
+            return speakers.with_known_type(record)
         return speakers.corrected(record, reader_state.setdefault("speakers", {}))
 
     @classmethod

@@ -1,17 +1,17 @@
-"""Codex's second pass: whose words each turn holds, and how each call came out."""
+"""Codex's second pass: whose words each turn holds."""
 
 from mempalace.agents import records
 from mempalace.agents.reading.translator import (
     IN_SUBAGENT,
     enclosing_tag,
-    outcome_field,
     retracted,
     with_blocks,
 )
-from mempalace.conversation.messages import CallOutcome, Role
+from mempalace.conversation.messages import Role
 from mempalace.core.json_lines import Record, label, member, objects, text
 
 _SILENT = (
+    "codex:additional_tools",
     "codex:world_state",
     "codex:token_usage_record",
     "codex:tool_search_call",
@@ -19,18 +19,6 @@ _SILENT = (
 )
 _HEADLESS = ("exec", "mcp")
 _REQUESTS = ("\n## My request for Codex:", "\n## My request:")
-_STATUSES = {
-    "completed": CallOutcome.PASSED,
-    "failed": CallOutcome.FAILED,
-    "declined": CallOutcome.REFUSED,
-}
-_ENDINGS = {
-    "aborted by user": CallOutcome.INTERRUPTED,
-    "exec command rejected by user": CallOutcome.REFUSED,
-    "patch rejected by user": CallOutcome.REFUSED,
-    "apply_patch verification failed": CallOutcome.FAILED,
-}
-_REMEMBERED = 32  # calls
 
 
 def header_of(record: Record) -> Record:
@@ -59,7 +47,7 @@ def parent_of(header: Record) -> str:
 
 
 def corrected(record: Record, state: Record) -> Record:
-    """Return a translated Codex record with its speaker, session and call outcome corrected.
+    """Return a translated Codex record with its speaker and session corrected.
 
     A record that holds only text which Codex itself added loses its message.
     """
@@ -67,16 +55,19 @@ def corrected(record: Record, state: Record) -> Record:
         _note_header(header, state)
     if state.get("agent"):
         record = _move_to_subagent(record, state)
-    if record.get("type") in _SILENT:
-        return record | {"type": "system"}
     if "message" not in record:
-        return _with_call_outcome(record, state)
+        return with_known_type(record)
     if member(member(record, "original"), "metadata").get("compaction_output"):
         return retracted(record)  # the summary has it
     blocks = [_correct_block(block, record, state) for block in records.message_blocks(record)]
     if not any(blocks):
         return retracted(record)
     return with_blocks(record, blocks) | ({"entrypoint": "sdk"} if state.get("is_headless") else {})
+
+
+def with_known_type(record: Record) -> Record:
+    """Return a record, no longer marked as of unknown type if we know that it holds no message."""
+    return record | {"type": "system"} if record.get("type") in _SILENT else record
 
 
 def _note_header(header: Record, state: Record) -> None:
@@ -103,16 +94,8 @@ def _move_to_subagent(record: Record, state: Record) -> Record:
 
 
 def _correct_block(block: Record, record: Record, state: Record) -> Record:
-    """Return a content block with a tool result's outcome added, or editor context stripped.
-
-    A block that is all context added by Codex gives {}.
-    """
-    if block.get("type") == "tool_use":
-        calls = list(state.get("calls", {}).items())[-_REMEMBERED:]
-        state["calls"] = dict(calls) | {label(block.get("id")): {}}
-    elif block.get("type") == "tool_result":
-        return block | _outcome_of(block, state)
-    elif block.get("role") in (Role.USER, Role.SUBAGENT_PROMPT):
+    """Return a content block without the context that Codex or an editor added, or {}."""
+    if block.get("role") in (Role.USER, Role.SUBAGENT_PROMPT):
         words = text(block.get("text"))
         return {} if _is_context(words, record, state) else block | {"text": request_in(words)}
     return block
@@ -139,32 +122,3 @@ def request_in(words: str) -> str:
         if (request := words.partition(f"{heading}\n")[2]).strip():
             return request.removesuffix("\n")
     return words
-
-
-def _with_call_outcome(record: Record, state: Record) -> Record:
-    """Add the outcome to an event that ends a call, and remember it for the call's output.
-
-    The event comes before the output, or for a long command after it.
-    """
-    event = member(member(record, "original"), "payload")
-    item = member(event, "item") or event
-    call_id = label(item.get("call_id") or item.get("id"))
-    if call_id not in state.get("calls", ()) or label(item.get("status")) not in _STATUSES:
-        return record
-    changes = objects(list(member(item, "changes").values()))
-    diff = changes[0].get("unified_diff") if len(changes) == 1 else ""
-    started = item.get("receiver_thread_ids") if item.get("tool") == "spawn_agent" else None
-    subagent = started[0] if isinstance(started, list) and started else ""
-    status, code = _STATUSES[item["status"]], item.get("exit_code")
-    state["calls"][call_id] = outcome_field(status, code, "", subagent)
-    return record | {"tool_use_id": call_id} | outcome_field(status, code, diff, subagent)
-
-
-def _outcome_of(result: Record, state: Record) -> Record:
-    """Find how a tool call came out, from its output's first words or the event that ended it."""
-    output = text(result.get("content"))[:200]
-    output = output.partition("\n")[2] if output.startswith("Wall time: ") else output
-    for words, status in _ENDINGS.items():
-        if output.startswith(words):
-            return outcome_field(status)
-    return member(member(state, "calls"), label(result.get("tool_use_id")))

@@ -1,0 +1,253 @@
+"""Makes plain tool calls, each with its outcome, of what Codex recorded.
+
+Codex spreads a call over several records. In code mode the call stands in a script. A slow one's
+output comes with later calls that wait for it, and an event may report how it ended. This works on
+archived records, so that sessions which were saved earlier are read in the same way.
+"""
+
+from mempalace.agents import records, tools
+from mempalace.agents.codex import call_events, outputs, scripts
+from mempalace.agents.codex.call_events import CallEvent
+from mempalace.agents.codex.outputs import CommandOutput
+from mempalace.agents.own_output import is_own_call
+from mempalace.agents.reading.translator import (
+    call_block,
+    derived_id,
+    outcome_field,
+    result_block,
+    text_crc,
+    with_blocks,
+)
+from mempalace.conversation.messages import Action, CallOutcome
+from mempalace.conversation.tool_input import argument, command_of
+from mempalace.core import recorded_paths
+from mempalace.core.json_lines import Record, label, member, text
+
+_SCRIPT, _WAIT, _POLL, _PATCH = "exec", "wait", "write_stdin", "apply_patch"
+_REMEMBERED = 32  # of each kind of thing in the state
+_CONTROL_C = "\x03"
+
+
+class CodexCalls:
+    """Rewrites a session's records, taken in order. Its state holds ids and no words.
+
+    | Key | Maps |
+    |---|---|
+    | calls | A call that no event has ended, to what is known of it |
+    | scripts | A script, or a `wait` for one, whose output is to come, to the script's calls |
+    | cells | The number under which a script is still running, to the same |
+    | processes | The number under which a command is still running, to its call |
+    """
+
+    def __init__(self, state: Record) -> None:
+        self._state = state
+        self._calls: Record = state.setdefault("calls", {})
+        self._scripts: Record = state.setdefault("scripts", {})
+        self._cells: Record = state.setdefault("cells", {})
+        self._processes: Record = state.setdefault("processes", {})
+
+    def rewritten(self, record: Record) -> Record:
+        """Return a record with scripts taken apart and results assigned to their calls.
+
+        An event that ends a call becomes a result of it.
+        """
+        if "message" not in record:
+            event = call_events.read(member(member(record, "original"), "payload"))
+            return self._event_record(event, record) if event else record
+        self._state["thread"] = label(record.get("agentId"))
+        blocks = []
+        for block in records.message_blocks(record):
+            if block.get("type") == "tool_use":
+                self._state["uuid"] = records.uuid_of(record)
+                blocks += self._call_blocks(block)
+            elif block.get("type") == "tool_result" and block.get("tool_use_id"):
+                blocks += self._result_blocks(block, records.current_folder(record))
+            else:
+                blocks.append(block)
+        if records.is_prompt(record):
+            self._state.pop("open_script", None)
+        return with_blocks(record, blocks)
+
+    def _call_blocks(self, block: Record) -> list[Record]:
+        """Note a call. A script gives its calls, and itself too if it does more than make one."""
+        name, call_id, given = label(block.get("name")), label(block.get("id")), block.get("input")
+        if name == _WAIT and isinstance(given, dict):
+            if script := self._cells.pop(str(given.get("cell_id")), None):
+                _remember(self._scripts, call_id, script)
+            return [block]
+        if name != _SCRIPT or not isinstance(given, str) or is_own_call(name, given):
+            self._note_call(call_id, name, given, is_output_shown=True)
+            return [block]
+        calls, is_wrapper = scripts.parse(given)
+        if is_wrapper:
+            blocks = inner = [call_block(calls[0].name, calls[0].arguments, call_id)]
+        else:
+            self._state["open_script"] = call_id
+            inner = [
+                call_block(call.name, call.arguments, f"{call_id}.{number}")
+                for number, call in enumerate(calls, 1)
+                if call.is_whole or command_of(call.arguments)
+            ]
+            blocks = [block, *inner]
+        is_shown = len(calls) == 1 and _prints_output(given)
+        for each in inner:
+            self._note_call(each["id"], each["name"], each["input"], is_shown)
+        runs = [each["id"] for each in inner if _is_command(each["name"])]
+        is_divisible = len(runs) == sum(_is_command(call.name) for call in calls)
+        script = {
+            "id": call_id,
+            "is_wrapper": is_wrapper,
+            "runs": runs if is_divisible and "mempalace" not in given else [],
+            "others": [each["id"] for each in inner if each["id"] not in runs],
+            "prints_members": "exit_code" in given or ".session_id" in given,
+        }
+        _remember(self._scripts, call_id, script)
+        return blocks
+
+    def _note_call(self, call_id: str, name: str, given: object, is_output_shown: bool) -> None:
+        """Remember a call until it ends. A poll is remembered with the command that it polls."""
+        call: Record = {"key": _key(name, given), "is_output_shown": is_output_shown}
+        if name == _POLL and isinstance(given, dict):
+            call["polls"] = self._processes.get(str(given.get("session_id")), "")
+            call["stops"] = _CONTROL_C in argument(given, "chars")
+        elif is_own_call(name, given):
+            call["is_own"] = True
+        elif _PATCH in command_of(given):
+            call["patches"] = True
+        _remember(self._calls, call_id, call)
+
+    def _result_blocks(self, block: Record, folder: str) -> list[Record]:
+        """Assign the output of a call or a script to the calls that it tells of."""
+        call_id, output = label(block.get("tool_use_id")), text(block.get("content"))
+        if script := self._scripts.pop(call_id, None):
+            is_wait = call_id != script["id"]
+            waited = [_result(call_id, "", CallOutcome.PASSED)] if is_wait else []
+            return [*self._script_results(script, output, folder), *waited]
+        if (outcome := outputs.ending(output)) != CallOutcome.UNKNOWN:
+            self._calls.pop(call_id, None)
+            return [block | outcome_field(outcome)]
+        if (command := outputs.of_command(output))[1:] != (None, ""):
+            return self._command_results(call_id, command, folder)
+        return [block]
+
+    def _script_results(self, script: Record, output: str, folder: str) -> list[Record]:
+        """Divide a script's output among its commands, or else leave it with the script."""
+        printed, outcome, cell = outputs.of_script(output)
+        header = output.partition("\n")[0]  # stands in for an output that is empty
+        if cell:
+            _remember(self._cells, cell, script)
+        ended = []
+        if not cell and not script["is_wrapper"]:
+            ended = [_result(script["id"], "", outcome)]
+        if not cell:  # a patch that failed has no event, and must not take the next one's
+            for call_id in script["others"]:
+                self._calls.pop(call_id, None)
+        has_run = outcome in (CallOutcome.PASSED, CallOutcome.UNKNOWN)
+        parts = outputs.of_scripted_commands(printed, script["prints_members"])
+        if has_run and len(parts) == len(script["runs"]):
+            if not parts[0].text:
+                parts[0] = parts[0]._replace(text=header)
+            pairs = zip(script["runs"], parts, strict=True)
+            found = [
+                each for run, part in pairs for each in self._command_results(run, part, folder)
+            ]
+            return found + ended
+        if script["runs"] and outcome == CallOutcome.PASSED and script["is_wrapper"]:
+            outcome = CallOutcome.UNKNOWN  # a script succeeds whatever its command does
+        if script["is_wrapper"] and script["id"] in self._state.get("ended", ()):
+            outcome = CallOutcome.UNKNOWN  # its event has said more
+        return [_result(script["id"], printed or header, outcome)]
+
+    def _command_results(self, call_id: str, output: CommandOutput, folder: str) -> list[Record]:
+        """Make the result of a command. That of a poll goes to the command which it polled."""
+        call = self._calls.get(call_id, {})
+        owner = call.get("polls") or call_id
+        if output.process:
+            _remember(self._processes, output.process, owner)
+            member(self._calls, owner)["is_output_shown"] = False  # the rest may never be polled
+        code, outcome = output.exit_code, CallOutcome.UNKNOWN
+        if code is not None:
+            outcome = CallOutcome.FAILED if code else CallOutcome.PASSED
+        if call.get("stops"):
+            code, outcome = None, CallOutcome.INTERRUPTED
+        result = _result(owner, output.text, outcome, code)
+        if member(self._calls, owner).get("patches"):
+            paths = outputs.patched_paths(output.text)
+            result[records.OUTCOME]["edits"] = {
+                recorded_paths.joined(folder, path): "" for path in paths
+            }
+        if owner != call_id:
+            del self._calls[call_id]
+            return [result, _result(call_id, "", CallOutcome.PASSED)]
+        if code is not None:
+            self._calls.pop(call_id, None)
+        return [result]
+
+    def _event_record(self, event: CallEvent, record: Record) -> Record:
+        """Turn an event into a call's result, and into the call too if its script hid that."""
+        blocks = []
+        if call_id := self._call_ended_by(event):
+            call = self._calls.pop(call_id)
+            if call.get("is_own"):
+                return record
+            is_shown = call["is_output_shown"]
+            if event.tool.startswith("mcp__") and event.id != call_id:
+                is_shown = False  # a script often prints only a part of the answer
+        elif (script := self._state.get("open_script")) and event.tool:
+            call_id, is_shown = f"{script}.{event.id}", False
+            blocks.append(call_block(event.tool, event.arguments, call_id))
+        else:
+            return record
+        self._state["ended"] = [*self._state.get("ended", ()), call_id][-_REMEMBERED:]
+        output = "" if is_shown or event.tool == _PATCH else event.output
+        blocks.append(result_block(output, call_id) | event.outcome)
+        return with_blocks(record, blocks) | {
+            "type": "tool",
+            "uuid": derived_id(self._state["uuid"], event.id),
+            "timestamp": member(record, "original").get("timestamp"),
+            "isSidechain": bool(self._state["thread"]),
+            "agentId": self._state["thread"],
+        }
+
+    def _call_ended_by(self, event: CallEvent) -> str:
+        """Find the call that an event ends: by id, by process, or by what it does. Or return ""."""
+        for call_id in (event.id, self._processes.get(event.process)):
+            if call_id in self._calls:
+                return str(call_id)
+        key = _key(event.tool, event.arguments)
+        alike = [
+            call_id
+            for call_id, call in self._calls.items()
+            if call["key"] == key or (event.tool == _PATCH and call.get("patches"))
+        ]
+        # The latest script is meant, and within it the first such call.
+        latest = alike[-1].partition(".")[0] if alike and event.tool else None
+        return next((each for each in alike if each.partition(".")[0] == latest), "")
+
+
+def _is_command(name: str) -> bool:
+    """True if a tool's result is a shell command's output."""
+    return name == _POLL or tools.call_of(name, None).action == Action.RUN
+
+
+def _prints_output(code: str) -> bool:
+    """True if a script prints its call's output, or the whole result."""
+    return ".output" in code or "text(await " in code or "text(r)" in code or "stringify(r)" in code
+
+
+def _key(name: str, arguments: object) -> int:
+    """Compute the checksum by which a call in a script is matched with its event."""
+    return text_crc(command_of(arguments) if _is_command(name) else name)
+
+
+def _result(call_id: str, output: str, outcome: str, exit_code: int | None = None) -> Record:
+    """Build the block of a result with its outcome."""
+    return result_block(output, call_id) | outcome_field(outcome, exit_code)
+
+
+def _remember(known: Record, key: str, value: object) -> None:
+    """Store a value as the latest in a dict of the state, and drop the oldest if it is full."""
+    known.pop(key, None)
+    known[key] = value
+    if len(known) > _REMEMBERED:
+        del known[next(iter(known))]
