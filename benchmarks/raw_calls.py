@@ -62,11 +62,14 @@ def claude_calls(records):
                 call.arguments, call.is_in_progress_record = block["input"], is_nested
                 call.command = block["input"].get("command", "") if call.name == "Bash" else ""
             elif block["type"] == "tool_result":
-                results[block["tool_use_id"]] = time, block
+                results[block["tool_use_id"]] = time, block, record.get("toolUseResult")
     # A result is sometimes written before its call.
     for call_id in calls.keys() & results.keys():
-        call, (time, block) = calls[call_id], results[call_id]
+        call, (time, block, details) = calls[call_id], results[call_id]
         call.ended, call.output = time, text_of(block.get("content"))
+        if isinstance(details, dict) and details.get("stdout"):
+            # A hook may shorten what the model sees, and this is what the command printed.
+            call.output = f"{details['stdout']}\n{details.get('stderr', '')}"
         call.passed = not (block.get("is_error") or call.arguments.get("run_in_background"))
         if call.passed and call.name in ("Edit", "MultiEdit", "Write", "NotebookEdit"):
             call.edited = [call.arguments.get("file_path") or call.arguments["notebook_path"]]

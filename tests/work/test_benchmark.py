@@ -66,10 +66,11 @@ def test_a_codex_script_gets_its_patches_and_the_output_that_later_calls_collect
 def test_equal_totals_do_not_hide_a_repeat_and_a_miss(tmp_path):
     chat = Transcript(tmp_path).prompt("Ship it.")
     chat.bash("git commit -m 'One'", "[main 1111111] One")
-    chat.bash("git commit -m 'Two'", "[main 2222222] Two")
+    shortened = {"stdout": "[main 2222222] Two"}
+    chat.tool("Bash", {"command": "git commit -m 'Two'"}, "ok", toolUseResult=shortened)
     ours = [Ours("commits", chat.session, "One", "1111111") for _ in range(2)]
     missed = match(ours, raw_work.count(tmp_path)[0])
-    assert [item.names for item in missed] == [["Two"]]
+    assert [item.shas for item in missed] == [["2222222"]]
     assert [mine.is_repeat for mine in ours] == [False, True]
 
 
