@@ -38,7 +38,7 @@ def recorded(palace, session):
         Ours("commits", session, c.subject, c.sha, c.timestamp, c.drawer_id) for c in work.commits
     ]
     ours += [Ours("pull requests", session, url) for url in work.pull_requests]
-    ours += [Ours("tickets", session, url) for url in getattr(work, "tickets", [])]
+    ours += [Ours("tickets", session, url) for url in work.tickets]
     return ours + [
         Ours("edits", session, e.path, None, e.timestamp, e.drawer_id) for e in work.edits
     ]

@@ -81,6 +81,12 @@ def result_details(record: Record) -> Record:
     return member(record, "toolUseResult") | {"was_denied": was_denied, "is_typed": is_typed}
 
 
+def uncondensed_output(details: Record) -> str:
+    """Return what a command printed, if Claude Code showed its model only a digest of that."""
+    printed = (text(details.get("stdout")), text(details.get("stderr")))
+    return "\n".join(filter(None, printed)) if details.get("tokenSaverOutput") else ""
+
+
 def result_of(output: str, is_error: bool | None, details: Record) -> ToolResult:
     """Work out how a tool call came out.
 

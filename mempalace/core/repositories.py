@@ -32,14 +32,24 @@ def repository_of(folder: str) -> str | None:
 
 def find_checkout(folder: str) -> tuple[str, str]:
     """Find the main checkout and git directory of a folder's repository, or two empty strings."""
+    return _checkout_above(folder)[1:]
+
+
+def working_tree_of(folder: str) -> tuple[str, str]:
+    """Find the top of the working tree that a folder is in, and its repository's main checkout."""
+    return _checkout_above(folder)[:2]
+
+
+def _checkout_above(folder: str) -> tuple[str, str, str]:
+    """Find a folder's working tree, main checkout and git directory, or three empty strings."""
     home = platform.realpath(platform.expanduser("~"))
     # A home kept under git for its dotfiles is not one project with everything in it.
     while platform.isabs(folder) and folder not in (os.path.dirname(folder), home):
         root, store = _checkout_in(folder)
         if root:
-            return root, store
+            return folder, root, store
         folder = os.path.dirname(folder)
-    return "", ""
+    return "", "", ""
 
 
 def git_dir_in(folder: str) -> str:

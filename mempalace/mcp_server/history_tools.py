@@ -99,6 +99,7 @@ def _log_entry_result(entry: LogEntry) -> Record:
         branch=entry.branch,
         commits=_truncate([_commit_line(commit) for commit in entry.commits]),
         pull_requests=_truncate(entry.pull_requests),
+        tickets=_truncate(entry.tickets),
         files=_truncate(entry.files),
         last_test=f"{test.outcome}: {test.command[:200]}" if test else None,
         open_tasks=_truncate([task.subject for task in entry.open_tasks]),
@@ -108,7 +109,8 @@ def _log_entry_result(entry: LogEntry) -> Record:
 
 def _commit_line(commit: Commit) -> str:
     """Format a commit as its hash and the start of its subject."""
-    return f"{commit.sha or ''} {commit.subject[:200]}".strip()
+    place = f" (in {commit.folder})" if commit.folder else ""
+    return f"{commit.sha or ''} {commit.subject[:200]}{place}".strip()
 
 
 def _truncate(items: list[str]) -> list[str]:

@@ -36,7 +36,7 @@ class CallWriter:
         self._calls: dict[int, _Call] = {}
         self._early: dict[str, tuple[ToolResult, int]] = {}
 
-    def add(self, message: Message, row: int, exchange: int, session: int) -> None:
+    def add(self, message: Message, row: int, exchange: int, session: int | None) -> None:
         """Store a message's tool call, if it has one, and apply any result that came first."""
         if message.call:
             self._calls[row] = _Call(message.call.action, message.call.arguments, message.text)
@@ -131,7 +131,7 @@ class CallWriter:
             packed = compress_patch(patch, call_text) if patch else None
             self._ledger.execute(query, (path, packed, call))
 
-    def _add_call(self, call: ToolCall, row: int, exchange: int, session: int) -> None:
+    def _add_call(self, call: ToolCall, row: int, exchange: int, session: int | None) -> None:
         """Insert a call and the files that it names, unless it is stored already."""
         ledger = self._ledger
         shape = json.dumps(tool_input.shape_of(call.arguments), separators=(",", ":"))

@@ -1,12 +1,12 @@
 """Reads sessions and their messages back."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from heapq import merge
 
 from mempalace.conversation.messages import Client
 from mempalace.core import clock
 from mempalace.store import lookup, threads
-from mempalace.store.connection import Ledger, as_limit
+from mempalace.store.connection import IN_LIST, Ledger, as_limit, id_list
 from mempalace.store.results import Conversation, Said, Session
 
 _SESSIONS = """SELECT s.name, w.name, s.title, s.started, s.ended, s.folder, s.client,
@@ -22,14 +22,19 @@ def latest(
     since: int | None,
     before: int | None,
     agent: str | None = None,
+    guests: Collection[int] = (),
 ) -> list[Session]:
-    """List sessions, the latest first, filtered by wing, agent and a period that they overlap."""
+    """List sessions, the latest first, filtered by wing, agent and a period that they overlap.
+
+    The sessions in `guests` pass for the wing's own.
+    """
+    client = lookup.client(ledger, agent) if agent else None
     rows = ledger.execute(
-        f"""{_SESSIONS} WHERE s.wing = coalesce(?, s.wing)
+        f"""{_SESSIONS} WHERE (s.wing = coalesce(?, s.wing) OR s.id {IN_LIST})
             AND coalesce(s.ended >= ?, 1) AND coalesce(s.started < ?, 1)
             AND s.client IS coalesce(?, s.client)
             ORDER BY s.ended DESC, s.name LIMIT ?""",
-        (wing, since, before, lookup.client(ledger, agent) if agent else None, as_limit(limit)),
+        (wing, id_list(guests), since, before, client, as_limit(limit)),
     )
     return [_session(*row) for row in rows]
 

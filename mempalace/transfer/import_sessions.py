@@ -12,6 +12,7 @@ from mempalace.conversation.messages import (
     Title,
     TitleRank,
 )
+from mempalace.core import json_lines
 from mempalace.core.json_lines import Record
 from mempalace.forget import copies
 from mempalace.screen.screening import LeftOutError
@@ -76,9 +77,7 @@ class SessionImporter:
             self._times = []
         source, imported = self._sources.source_of(record)
         self._require_allowed(record, imported)
-        given, work = self._parse_message(record), record.get("work", Record())
-        if patch := Fields(work, "message").get("patch", ""):
-            work = work | {"patch": self._incoming.masker.mask(patch)}
+        given, work = self._parse_message(record), self._masked(record.get("work", Record()))
         text, reader = given.text, record.get("reader", 1)
         self._has_old_reader |= reader < READER_VERSION and not is_pulled
         messages = self._rebuilder.rebuild(given, work, reader)
@@ -130,6 +129,14 @@ class SessionImporter:
             return False
         message.revises = False  # or different masking rules would duplicate the message
         return True
+
+    def _masked(self, work: Record) -> Record:
+        """Mask the secrets in a tool call's details: its patches, paths and folder."""
+        mask, fields = self._incoming.masker.mask, Fields(work, "message")
+        texts = {key: mask(fields.get(key, "")) for key in ("patch", "folder") if work.get(key)}
+        edits = fields.get("edits", Record())
+        masked_edits = {mask(path): mask(json_lines.text(edits[path])) for path in edits}
+        return work and work | texts | {"edits": masked_edits}
 
     def _parse_message(self, record: Fields) -> Message:
         """Build a masked `Message` from an incoming record and the current session's fields."""

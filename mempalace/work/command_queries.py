@@ -238,11 +238,30 @@ def stored_call(ledger: Ledger, message: int) -> StoredCall:
     return StoredCall(ledger, *ledger.execute(query, (message,)).fetchone())
 
 
-def calls_among(ledger: Ledger, messages: Collection[int], action: Action) -> list[StoredCall]:
-    """Read the tool calls with the given action, such as run or edit, among the messages."""
+def calls_among(
+    ledger: Ledger, messages: Collection[int], actions: Collection[Action]
+) -> list[StoredCall]:
+    """Read the tool calls with one of the given actions, such as run, among the messages."""
     query = f"""SELECT {_CALL} FROM calls c CROSS JOIN messages m ON m.id = c.message
-                WHERE c.message {IN_LIST} AND c.action = ?"""
-    return [StoredCall(ledger, *row) for row in ledger.execute(query, (id_list(messages), action))]
+                WHERE c.message {IN_LIST} AND c.action {IN_LIST}"""
+    rows = ledger.execute(query, (id_list(messages), json.dumps(list(actions))))
+    return [StoredCall(ledger, *row) for row in rows]
+
+
+def unanswered_commands_of(ledger: Ledger, script: int) -> list[str]:
+    """List the shell commands in a script that have no output of their own."""
+    query = f"""SELECT {_CALL} FROM messages s CROSS JOIN messages m ON m.uuid = s.uuid
+                CROSS JOIN calls c ON c.message = m.id
+                WHERE s.id = ? AND c.action = 'run' AND c.result IS NULL ORDER BY m.part"""
+    return [StoredCall(ledger, *row).command for row in ledger.execute(query, (script,)).fetchall()]
+
+
+def session_folder(ledger: Ledger, message: int) -> str:
+    """Return the folder in which a message's session started, or "" if that is not known."""
+    query = """SELECT s.folder FROM entries e JOIN threads t ON t.id = e.thread
+               JOIN sessions s ON s.id = t.session WHERE e.message = ? ORDER BY e.id LIMIT 1"""
+    row = ledger.execute(query, (message,)).fetchone()
+    return (row and row[0]) or ""
 
 
 def _matching(scope: Scope) -> str:

@@ -1,78 +1,128 @@
-"""Derives commits, pull requests and changes to the task list from stored tool calls."""
+"""Derives commits, pull requests, tickets and changes to the task list from stored tool calls."""
 
+import re
 from collections.abc import Collection
 
 from mempalace.agents import tasks
 from mempalace.conversation.messages import Action, CallOutcome, Role
 from mempalace.conversation.tool_input import argument
+from mempalace.core import platform, recorded_paths
 from mempalace.core.skipping import SkippedOnError
 from mempalace.store import markers
 from mempalace.store.connection import IN_LIST, Ledger, id_list, raw
 from mempalace.store.features import Feature, MadeFrom, Table
 from mempalace.store.texts import message_text
-from mempalace.work.command_queries import StoredCall, calls_among
-from mempalace.work.shell import git_commands
+from mempalace.work import command_queries, forge_items
+from mempalace.work.command_queries import StoredCall
+from mempalace.work.forge_items import ItemKind, OpenedItem
+from mempalace.work.shell import commits
+from mempalace.work.shell.commits import MadeCommit
+
+_TELLING_ACTIONS = (Action.RUN, Action.COMMIT, Action.TRACK, Action.OTHER)
+_HOME = r"(?:\w:)?/(?:home|Users)/[^/]+|/root"
 
 
 class WorkRecordFeature(Feature):
     """The tables behind `log`, `why` and the wake-up's account of the last session."""
 
     tables = (
-        Table("commits", MadeFrom.MESSAGE, "call", ("subject", "branch")),
-        Table("pull_requests", MadeFrom.MESSAGE, "message", ("url",)),
+        Table("commits", MadeFrom.MESSAGE, "call", ("subject", "branch", "folder")),
+        Table("pull_requests", MadeFrom.MESSAGE, "message", ("url", "folder")),
         Table("tickets", MadeFrom.MESSAGE, "call", ("name",)),
         Table("task_changes", MadeFrom.MESSAGE, "call", ("subject",)),
         Table("wing_commands", MadeFrom.ANY_TEXT),
     )
 
     def derive(self, ledger: Ledger, messages: Collection[int]) -> None:
-        """Record the commits, pull requests and task changes in these messages."""
+        """Record the commits, pull requests, tickets and task changes in these messages."""
         query = f"SELECT id FROM messages WHERE id {IN_LIST} AND role = '{Role.PULL_REQUEST}'"
         for (link,) in ledger.execute(query, (id_list(messages),)).fetchall():
-            _add_pull_requests(ledger, link, [message_text(ledger, link)])
-        for call in calls_among(ledger, messages, Action.RUN):
+            _add_pull_request(ledger, link, message_text(ledger, link), None)
+        for call in command_queries.calls_among(ledger, messages, _TELLING_ACTIONS):
             with SkippedOnError(f"the work record of the call in row {call.id}"):
-                _add_git_work(ledger, call)
-        for call in calls_among(ledger, messages, Action.COMMIT):
-            sha, subject = argument(call.arguments, "sha"), argument(call.arguments, "subject")
-            ledger.execute(
-                "INSERT INTO commits VALUES (?, 0, ?, CAST(? AS TEXT), '', NULL, '')",
-                (call.id, sha, raw(subject)),
-            )
-        for call in calls_among(ledger, messages, Action.TRACK):
-            with SkippedOnError(f"the tasks of the call in row {call.id}"):
-                _add_task_changes(ledger, call)
+                _add_work(ledger, call)
 
 
-def _add_git_work(ledger: Ledger, call: StoredCall) -> None:
-    """Record the commits and pull requests that a shell command made."""
-    if call.outcome == CallOutcome.REFUSED:
+def _add_work(ledger: Ledger, call: StoredCall) -> None:
+    """Record what one call did."""
+    if call.action == Action.TRACK:
+        _add_task_changes(ledger, call)
+    elif call.action == Action.COMMIT:
+        sha, subject = argument(call.arguments, "sha"), argument(call.arguments, "subject")
+        _add_commits(ledger, call, [MadeCommit(sha, subject, "", "", "")])
+    elif call.action == Action.RUN and call.outcome != CallOutcome.REFUSED:
+        _add_shell_work(ledger, call, call.command, call.outcome)
+    elif call.tool == "exec":  # a script's output may be that of any of its commands
+        commands = command_queries.unanswered_commands_of(ledger, call.id)
+        _add_shell_work(ledger, call, "\n".join(commands), CallOutcome.UNKNOWN)
+    elif call.outcome in (CallOutcome.PASSED, CallOutcome.UNKNOWN):
+        _add_mcp_work(ledger, call)
+
+
+def _add_shell_work(ledger: Ledger, call: StoredCall, command: str, outcome: str) -> None:
+    """Record the commits, pull requests and tickets that a shell command made."""
+    if commits.may_commit(command):
+        _add_commits(ledger, call, commits.commits_made(command, call.whole_output(), outcome))
+    if forge_items.may_open(command):
+        _add_items(ledger, call, forge_items.opened_by_command(command, call.whole_output()))
+
+
+def _add_mcp_work(ledger: Ledger, call: StoredCall) -> None:
+    """Record the pull request or ticket that an MCP call opened, if it did."""
+    if not re.search("(?i)create|write|save", call.tool):  # spares most calls from being read
         return
-    command = call.command
-    # These two quick tests spare most commands from being parsed, and their output from being read.
-    if "git " in command and any(word in command for word in git_commands.COMMITTING):
-        made = git_commands.commits_made(command, message_text(ledger, call.result), call.outcome)
-        for number, (sha, subject, branch) in enumerate(made):
-            ledger.execute(
-                "INSERT INTO commits VALUES (?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), NULL, '')",
-                (call.id, number, sha, raw(subject), raw(branch)),
-            )
-    if "r create" in command:  # `gh pr create` or `glab mr create`
-        opened = git_commands.pull_requests_opened(command, message_text(ledger, call.result))
-        _add_pull_requests(ledger, call.id, opened)
+    if kind := forge_items.kind_opened_by_tool(call.tool, call.arguments):
+        opened = forge_items.opened_by_tool(kind, call.arguments, call.whole_output())
+        _add_items(ledger, call, opened)
 
 
-def _add_pull_requests(ledger: Ledger, message: int, urls: list[str]) -> None:
-    """Record the pull requests that a message opened or linked."""
-    query = "INSERT OR IGNORE INTO pull_requests VALUES (?, CAST(? AS TEXT), NULL)"
-    for url in urls:
-        ledger.execute(query, (message, raw(url)))
-        markers.set_regroup(ledger, True)  # its address names the project's remote
+def _add_commits(ledger: Ledger, call: StoredCall, made: list[MadeCommit]) -> None:
+    """Store the commits that a call made."""
+    query = (
+        "INSERT INTO commits VALUES (?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), CAST(? AS TEXT), ?)"
+    )
+    for number, each in enumerate(made):
+        folder = _folder_of_work(ledger, call, each.folder)
+        texts = raw(each.subject), raw(each.branch), folder and raw(folder)
+        ledger.execute(query, (call.id, number, each.sha, *texts, each.rewrite))
+
+
+def _add_items(ledger: Ledger, call: StoredCall, opened: list[OpenedItem]) -> None:
+    """Store the pull requests and tickets that a call opened."""
+    for kind, name, folder in opened:
+        if kind == ItemKind.PULL_REQUEST:
+            _add_pull_request(ledger, call.id, name, _folder_of_work(ledger, call, folder))
+        else:
+            query = "INSERT OR IGNORE INTO tickets VALUES (?, CAST(? AS TEXT))"
+            ledger.execute(query, (call.id, raw(name)))
+
+
+def _add_pull_request(ledger: Ledger, message: int, url: str, folder: str | None) -> None:
+    """Store a pull request that a message opened or linked."""
+    query = "INSERT OR IGNORE INTO pull_requests VALUES (?, CAST(? AS TEXT), CAST(? AS TEXT))"
+    ledger.execute(query, (message, raw(url), folder and raw(folder)))
+    markers.set_regroup(ledger, True)  # its address names the project's remote
+
+
+def _folder_of_work(ledger: Ledger, call: StoredCall, moved_to: str) -> str | None:
+    """Find the folder that a step of a call worked in, or None for the session's own.
+
+    A folder that a variable names is taken for the call's own, unless it makes a repository there.
+    """
+    own = recorded_paths.normalised(command_queries.session_folder(ledger, call.id))
+    home = found[0] if (found := re.match(_HOME, own)) else platform.expanduser("~")
+    moved_to = re.sub(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: home, moved_to)
+    if "$" in moved_to or "`" in moved_to:
+        if re.search(r"\bgit (?:-C \S+ )?(?:init|clone)\b", call.command):
+            return moved_to
+        moved_to = ""
+    folder = recorded_paths.joined(call.folder or own, moved_to)
+    return folder if folder not in (own, "") else None
 
 
 def _add_task_changes(ledger: Ledger, call: StoredCall) -> None:
     """Record what a call did to the agent's task list. A change numbered 0 clears the list."""
-    update = tasks.task_update(call.tool, call.arguments, message_text(ledger, call.result))
+    update = tasks.task_update(call.tool, call.arguments, call.whole_output())
     query = "INSERT INTO task_changes VALUES (?, ?, ?, ?, ?)"
     if update.replaces_list:
         ledger.execute(query, (call.id, 0, "", "", ""))

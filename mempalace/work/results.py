@@ -8,8 +8,8 @@ class Call:
     """A tool call that an agent made.
 
     `outcome` is passed, failed, refused, interrupted or unknown. `action` is run, read, edit,
-    delegate, track, commit or other. `exchange_id` is the drawer in which its exchange opens. `agent` is
-    the subagent that made it, and `subagent` the one it started.
+    delegate, track, commit or other. `exchange_id` is the drawer in which its exchange opens.
+    `agent` is the subagent that made it, and `subagent` the one it started.
     """
 
     name: str
@@ -40,13 +40,17 @@ class Edit:
 
 @dataclass(frozen=True)
 class Commit:
-    """A git commit. `sha` is as git printed it, and None if it printed none."""
+    """A git commit. `sha` is as git printed it, and None if it printed none.
+
+    `folder` is where it was made, if that is outside the session's project.
+    """
 
     sha: str | None
     subject: str
     branch: str
     timestamp: str
     drawer_id: str
+    folder: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class Task:
 class WorkRecord:
     """All that a session and its subagents did, in the order of time.
 
-    `tasks` is the main thread's list as it was left.
+    `tasks` is the main thread's list as it was left. `tickets` has the address or key of each.
     """
 
     session_id: str
@@ -71,6 +75,7 @@ class WorkRecord:
     commits: list[Commit]
     pull_requests: list[str]
     tasks: list[Task]
+    tickets: list[str]
 
 
 @dataclass(frozen=True)
@@ -103,6 +108,7 @@ class LogEntry:
     open_tasks: list[Task]
     uncommitted: list[str]
     saved_by: str | None
+    tickets: list[str]
 
 
 @dataclass(frozen=True)
@@ -122,7 +128,8 @@ class Change:
     """An exchange that edited files. `drawer_id` and `timestamp` are its last edit's.
 
     `text` is the request and the reason, a line each. `found_by` is file, blame, text, position,
-    patch or commit.
+    patch or commit. For a commit of which no edit is known, it is the exchange that made the
+    commit, with no `files`.
     """
 
     session_id: str

@@ -1,4 +1,4 @@
-"""Reads what a session did: its commits, pull requests, tasks and edits.
+"""Reads what a session did: its commits, pull requests, tickets, tasks and edits.
 
 A commit or an edit happened even if the user went back from it, so those are listed in any scope.
 """
@@ -15,7 +15,6 @@ from mempalace.store.texts import first_drawer, message_text
 _ENTRIES = "threads t CROSS JOIN entries e ON e.thread = t.id AND t.session = :session"
 _IN_ORDER = "ORDER BY m.timestamp, e.id"
 _FIRST_DRAWER = f"CROSS JOIN drawers d ON d.id = {first_drawer('e.message')}"
-_RECENT_SESSIONS = 200  # sessions in whose folders a project is looked for
 
 
 class StoredCommit(NamedTuple):
@@ -28,6 +27,8 @@ class StoredCommit(NamedTuple):
     drawer: str
     call: int  # the row of the call that made it
     number: int  # its place among that call's commits
+    folder: str | None  # None for the session's own
+    rewrite: str  # amend or copy, if it was made from an earlier commit
 
 
 class PullRequest(NamedTuple):
@@ -37,6 +38,7 @@ class PullRequest(NamedTuple):
     branch: str
     time: int
     drawer: str
+    folder: str | None  # None for the session's own
 
 
 class EditedFile(NamedTuple):
@@ -68,10 +70,11 @@ class ShellCommand(NamedTuple):
 def commits(ledger: Ledger, session: int, scope: Scope) -> list[StoredCommit]:
     """List a session's commits, the oldest first.
 
-    If git did not name a commit's branch, it is the one that the session was on.
+    If git did not name the branch of one in the session's folder, it is the session's branch.
     """
-    query = f"""SELECT nullif(k.sha, ''), k.subject, coalesce(nullif(k.branch, ''), d.branch),
-                       m.timestamp, d.name, m.id, k.number
+    query = f"""SELECT nullif(k.sha, ''), k.subject,
+                       coalesce(nullif(k.branch, ''), iif(k.folder IS NULL, d.branch, '')),
+                       m.timestamp, d.name, m.id, k.number, k.folder, k.rewrite
                 FROM {_ENTRIES} CROSS JOIN commits k ON k.call = e.message {_join_message(scope)}
                 {_FIRST_DRAWER} {_IN_ORDER}, k.number"""
     return [StoredCommit(*row) for row in _rows(ledger, query, session)]
@@ -79,7 +82,7 @@ def commits(ledger: Ledger, session: int, scope: Scope) -> list[StoredCommit]:
 
 def pull_requests(ledger: Ledger, session: int, scope: Scope) -> list[PullRequest]:
     """List a session's pull requests, each as it was first opened or linked."""
-    query = f"""SELECT p.url, d.branch, m.timestamp, d.name
+    query = f"""SELECT p.url, d.branch, m.timestamp, d.name, p.folder
                 FROM {_ENTRIES} CROSS JOIN pull_requests p ON p.message = e.message
                 {_join_message(scope)} {_FIRST_DRAWER} {_IN_ORDER}"""
     found: dict[str, PullRequest] = {}
@@ -87,6 +90,13 @@ def pull_requests(ledger: Ledger, session: int, scope: Scope) -> list[PullReques
         request = PullRequest(*row)
         found.setdefault(request.url, request)
     return list(found.values())
+
+
+def tickets(ledger: Ledger, session: int, scope: Scope) -> list[str]:
+    """List the address or key of each ticket that a session opened."""
+    query = f"""SELECT k.name FROM {_ENTRIES} CROSS JOIN tickets k ON k.call = e.message
+                {_join_message(scope)} {_IN_ORDER}"""
+    return list(dict.fromkeys(name for (name,) in _rows(ledger, query, session)))
 
 
 def tasks(ledger: Ledger, session: int, scope: Scope) -> list[StoredTask]:
@@ -138,18 +148,6 @@ def sessions_after(ledger: Ledger, wing: int, time: int, limit: int) -> list[int
     """List the rows of a wing's sessions that ended after a time, the first to end first."""
     query = "SELECT id FROM sessions WHERE wing = ? AND ended > ? ORDER BY ended LIMIT ?"
     return [session for (session,) in ledger.execute(query, (wing, time, limit))]
-
-
-def project_folders(ledger: Ledger, wing: int) -> tuple[list[str], list[str]]:
-    """Return a wing's root folders, and the folders in which its latest sessions started."""
-    roots = ledger.execute("SELECT path FROM wing_roots WHERE wing = ?", (wing,))
-    latest = ledger.execute(
-        """SELECT DISTINCT folder FROM (
-               SELECT folder FROM sessions WHERE wing = ? ORDER BY ended DESC LIMIT ?)
-           WHERE folder != ''""",
-        (wing, _RECENT_SESSIONS),
-    )
-    return [path for (path,) in roots], [path for (path,) in latest]
 
 
 def _join_message(scope: Scope) -> str:

@@ -11,7 +11,9 @@ from mempalace.store.connection import Ledger
 from mempalace.store.scope import TEAM, Scope
 from mempalace.store.texts import first_drawer_id, message_text
 from mempalace.work import work_queries
+from mempalace.work.project_paths import ProjectPaths
 from mempalace.work.results import Call, Commit, Edit, Task, WorkRecord
+from mempalace.work.rewritten_commits import listed_once
 
 _IN_SESSION = """threads t JOIN entries e ON e.thread = t.id AND t.session = ?
                  JOIN messages m ON m.id = e.message"""
@@ -20,22 +22,27 @@ _WHEN_AND_WHERE = f"m.timestamp, {first_drawer_id('m.id')}"
 
 
 def read(ledger: Ledger, session: int) -> WorkRecord:
-    """Read a session's tool calls, edits, commits, pull requests and tasks."""
-    (name,) = ledger.execute("SELECT name FROM sessions WHERE id = ?", (session,)).fetchone()
+    """Read a session's tool calls, edits, commits, pull requests, tasks and tickets."""
+    query = "SELECT name, wing FROM sessions WHERE id = ?"
+    name, wing = ledger.execute(query, (session,)).fetchone()
+    paths = ProjectPaths(ledger, wing)
+    commits = listed_once(work_queries.commits(ledger, session, TEAM))
     return WorkRecord(
         name,
         list(_calls(ledger, session, TEAM)),
         list(_edits(ledger, session, TEAM)),
-        [public_commit(each) for each in work_queries.commits(ledger, session, TEAM)],
+        [public_commit(each, paths) for each in commits],
         [each.url for each in work_queries.pull_requests(ledger, session, TEAM)],
         [public_task(each) for each in work_queries.tasks(ledger, session, TEAM)],
+        work_queries.tickets(ledger, session, TEAM),
     )
 
 
-def public_commit(commit: work_queries.StoredCommit) -> Commit:
-    """Convert a stored commit to the type that `Palace` returns."""
+def public_commit(commit: work_queries.StoredCommit, paths: ProjectPaths) -> Commit:
+    """Convert a stored commit to the type that `Palace` returns, as seen from a project."""
     when = clock.to_iso(commit.time)
-    return Commit(commit.sha, commit.subject, commit.branch, when, commit.drawer)
+    folder = None if not commit.folder or paths.holds(commit.folder) else commit.folder
+    return Commit(commit.sha, commit.subject, commit.branch, when, commit.drawer, folder)
 
 
 def public_task(task: work_queries.StoredTask) -> Task:

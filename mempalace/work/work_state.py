@@ -4,13 +4,15 @@ import re
 
 from mempalace.core import clock
 from mempalace.core.files import is_within
+from mempalace.core.recorded_paths import is_absolute
 from mempalace.core.repositories import head_moved_at
 from mempalace.core.skipping import SkippedOnError
 from mempalace.store import lookup
 from mempalace.store.connection import Ledger
 from mempalace.store.scope import TEAM, Scope
 from mempalace.work import work_queries
-from mempalace.work.project_paths import ProjectPaths, is_absolute
+from mempalace.work.project_paths import ProjectPaths
+from mempalace.work.rewritten_commits import listed_once
 from mempalace.work.shell.git_commands import may_commit_or_discard
 from mempalace.work.work_queries import EditedFile, StoredCommit, StoredTask
 
@@ -25,13 +27,16 @@ class WorkState:
 
     `branch` is that of its last commit or edit, or else the one that it ended on, or empty. `files`
     are those edited, the project's and the most edited first. `open_tasks`, and the files in
-    `uncommitted`, are those that nothing is known to have closed since.
+    `uncommitted`, are those that nothing is known to have closed since. Commits and pull
+    requests that it made outside its project are kept apart.
     """
 
     def __init__(self, branch: str) -> None:
         self.branch = branch
         self.commits: list[StoredCommit] = []
         self.pull_requests: list[work_queries.PullRequest] = []
+        self.commits_elsewhere: list[StoredCommit] = []
+        self.pull_requests_elsewhere: list[work_queries.PullRequest] = []
         self.files: list[EditedFile] = []
         self.open_tasks: list[StoredTask] = []
         self.uncommitted: list[EditedFile] = []
@@ -54,8 +59,14 @@ def _fill_in(
 ) -> None:
     """Fill a WorkState with a session's commits, pull requests, files, branch and open work."""
     wing, folder, branch = lookup.session_place(ledger, session)
-    found.commits = work_queries.commits(ledger, session, scope)
-    found.pull_requests = work_queries.pull_requests(ledger, session, scope)
+    for commit in listed_once(work_queries.commits(ledger, session, scope)):
+        is_here = not commit.folder or paths.holds(commit.folder)
+        (found.commits if is_here else found.commits_elsewhere).append(commit)
+    for request in work_queries.pull_requests(ledger, session, scope):
+        is_own = paths.is_remote_of(request.url)
+        if is_own is None:
+            is_own = not request.folder or paths.holds(request.folder)
+        (found.pull_requests if is_own else found.pull_requests_elsewhere).append(request)
     found.files = paths.named(work_queries.edited_files(ledger, session, scope), folder)
     own = [file for file in found.files if file.time and not is_absolute(file.path)]
     steps = [(each.time, each.branch) for each in own] + [(c.time, c.branch) for c in found.commits]

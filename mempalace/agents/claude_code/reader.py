@@ -248,6 +248,7 @@ class ClaudeCodeReader:
         message = Message(uuid, part, Role.TOOL_RESULT, "", origin)
         texts = filter(None, map(records.text_of, blocks))
         text = "\n".join(self._whole_output(each, message) for each in texts)
+        text = tools.uncondensed_output(details or {}) or text
         # With no `details`, the record may not say whether the call failed.
         is_error = bool(block.get("is_error")) or (None if details is None else False)
         message.result = tools.result_of(text, is_error, details or {})

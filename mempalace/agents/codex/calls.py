@@ -5,6 +5,8 @@ output comes with later calls that wait for it, and an event may report how it e
 archived records, so that sessions which were saved earlier are read in the same way.
 """
 
+from itertools import chain
+
 from mempalace.agents import records, tools
 from mempalace.agents.codex import call_events, outputs, scripts
 from mempalace.agents.codex.call_events import CallEvent
@@ -148,10 +150,8 @@ class CodexCalls:
             if not parts[0].text:
                 parts[0] = parts[0]._replace(text=header)
             pairs = zip(script["runs"], parts, strict=True)
-            found = [
-                each for run, part in pairs for each in self._command_results(run, part, folder)
-            ]
-            return found + ended
+            found = (self._command_results(run, part, folder) for run, part in pairs)
+            return [*chain.from_iterable(found), *ended]
         if script["runs"] and outcome == CallOutcome.PASSED and script["is_wrapper"]:
             outcome = CallOutcome.UNKNOWN  # a script succeeds whatever its command does
         if script["is_wrapper"] and script["id"] in self._state.get("ended", ()):
@@ -177,7 +177,8 @@ class CodexCalls:
                 recorded_paths.joined(folder, path): "" for path in paths
             }
         if owner != call_id:
-            del self._calls[call_id]
+            if owner in self._calls:  # many polls must not push their command out
+                _remember(self._calls, owner, self._calls[owner])
             return [result, _result(call_id, "", CallOutcome.PASSED)]
         if code is not None:
             self._calls.pop(call_id, None)

@@ -16,7 +16,7 @@ from mempalace.conversation.messages import CallOutcome, Role
 from mempalace.core import clock
 from mempalace.core.wording import counted, short_id
 from mempalace.text.dates import parse_bound
-from mempalace.work.results import Change, Commit, LogEntry
+from mempalace.work.results import Change, LogEntry
 
 _SCREENFUL = 20  # sessions
 _NAMED_FILES = 3
@@ -35,8 +35,8 @@ _COLOURS = {"open": "yellow"}
 def log(as_json: bool, markdown: bool, **filters: Any) -> None:
     """Tell what each session did, the latest first.
 
-    That is its branch, commits, pull requests and edited files, how its last test run came out,
-    and what it left open.
+    That is its branch, commits, pull requests, tickets and edited files, how its last test run
+    came out, and what it left open.
 
     \b
     mempalace log --wing shop --limit 5
@@ -80,7 +80,7 @@ def why(target: str, wing: str | None, limit: int | None, as_json: bool) -> None
     """Tell why a file, a line or a commit is as it is.
 
     It lists the exchanges whose edits made it, the latest first, with what you asked and the
-    reason that was given. Changes made by hand or by a shell command are not seen.
+    reason that was given. Changes made by hand are not seen, nor most that a shell command makes.
 
     \b
     mempalace why src/cart.py
@@ -145,7 +145,8 @@ def _change_rows(change: Change) -> Iterator[Row]:
     edits = counted(change.edits, "edit")
     if change.is_rewound:
         edits += ", then rewound"
-    yield Row("edited", f"{_name_files(change.files)} ({edits})", change.drawer_id)
+    if change.files:
+        yield Row("edited", f"{_name_files(change.files)} ({edits})", change.drawer_id)
     if commit := change.commit:
         yield Row("commit", f"{commit.sha or ''} {commit.subject}", commit.drawer_id)
     if change.pull_request:
@@ -179,13 +180,17 @@ def _log_rows(entry: LogEntry) -> Iterator[Row]:
     """Yield the rows that `log` prints for a session: branch, commits, edits, tests, open work."""
     if entry.branch:
         yield Row("branch", entry.branch)
-    for commit in _without_amended(entry.commits):
+    for commit in entry.commits:
         text = f"{commit.sha or ''} {commit.subject}"
-        if commit.branch not in (entry.branch, "", "HEAD"):
+        if commit.folder:
+            text += f" (in {commit.folder})"
+        elif commit.branch not in (entry.branch, "", "HEAD"):
             text += f" (on {commit.branch})"
         yield Row("commit", text, commit.drawer_id)
     for url in entry.pull_requests:
         yield Row("pr", url)
+    for ticket in entry.tickets:
+        yield Row("ticket", ticket)
     if entry.files:
         yield Row("edited", _name_files(entry.files))
     if test := entry.last_test:
@@ -195,12 +200,6 @@ def _log_rows(entry: LogEntry) -> Iterator[Row]:
         yield Row("open", task.subject)
     if entry.uncommitted:
         yield Row("open", f"No commit has followed the edits to {_name_files(entry.uncommitted)}")
-
-
-def _without_amended(commits: list[Commit]) -> list[Commit]:
-    """Keep only the last commit with each subject, since it amended the earlier ones."""
-    latest = {commit.subject or commit.drawer_id: commit for commit in commits}
-    return list(latest.values())
 
 
 def _name_files(files: list[str]) -> str:
@@ -241,7 +240,7 @@ def _stand_up_item(entry: LogEntry, period: range, listed: set[str]) -> Iterator
     yield f"- {_escape_markdown(entry.title or 'Untitled')}{branch}{by}"
     commits = [
         commit
-        for commit in _without_amended(entry.commits)
+        for commit in entry.commits
         if (clock.parse(commit.timestamp) or 0) in period and commit.drawer_id not in listed
     ]
     for commit in commits:
@@ -249,6 +248,7 @@ def _stand_up_item(entry: LogEntry, period: range, listed: set[str]) -> Iterator
         yield f"  - Committed: {_escape_markdown(commit.subject or 'no subject was shown')}{sha}"
     listed.update(commit.drawer_id for commit in commits)
     yield from (f"  - Pull request: <{one_line(url)}>" for url in entry.pull_requests)
+    yield from (f"  - Ticket: {_escape_markdown(ticket)}" for ticket in entry.tickets)
     if entry.files and not commits and entry.files != entry.uncommitted:
         yield f"  - Edited {_name_files(list(map(_code_span, entry.files)))}"
     if entry.last_test and entry.last_test.outcome == CallOutcome.FAILED:

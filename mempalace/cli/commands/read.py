@@ -207,8 +207,11 @@ def _print_work(work: WorkRecord, folder: str) -> None:
     edits = Counter(edit.path.removeprefix(f"{folder}/") for edit in work.edits)
     rows = [Row("calls", totals or "none")]
     rows += [Row("edited", f"{path} ({counted(count, 'edit')})") for path, count in edits.items()]
-    rows += [Row("commit", f"{c.sha or ''} {c.subject}", c.drawer_id) for c in work.commits]
+    for commit in work.commits:
+        place = f" (in {commit.folder})" if commit.folder else ""
+        rows.append(Row("commit", f"{commit.sha or ''} {commit.subject}{place}", commit.drawer_id))
     rows += [Row("pr", url) for url in work.pull_requests]
+    rows += [Row("ticket", ticket) for ticket in work.tickets]
     rows += [Row("task", f"{task.status}: {task.subject}") for task in work.tasks]
     rows += [
         Row(call.outcome, f"{call.name} {tool_input.gist(call.input, folder)}", call.drawer_id)

@@ -1,101 +1,54 @@
-"""Tells what a shell command did with git: what it staged, committed, undid or opened."""
+"""Reads the calls of git in a shell command: what they stage, commit or undo, and where."""
 
 import re
-from itertools import dropwhile, pairwise, takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from mempalace.conversation.messages import CallOutcome
-from mempalace.work.shell.syntax import SimpleCommand, is_assignment, simple_commands, unquoted
-
-COMMITTING = ("commit", "cherry-pick", "revert", "merge")  # git's subcommands that make commits
+from mempalace.core import recorded_paths
+from mempalace.work.shell.syntax import SimpleCommand, all_commands, is_assignment, unquoted
 
 _ONLY_MENTION = ("echo", "printf", "grep", "rg", "man")  # they do not run their arguments
-_ONLY_ASKS = frozenset(("--dry-run", "--help", "-h"))
+_NAMES_A_FOLDER = ("-C", "--git-dir", "--work-tree")
+_MOST_WRAPPING = 6  # words before a program
 _OTHER_TOOLS = ("jj", "hg", "sl", "gt")
 _COMMITS_IN_OTHER_TOOLS = ("commit", "new", "describe", "create", "modify")
 _HINTS_AT_TAKING = r"commit|stash|restore|--hard|checkout|\b(?:jj|hg|sl|gt) "
-_MESSAGE_OPTION = r"(?s)(?:-[a-z]*m|--message)=?(.*)"
+_MESSAGE_OPTION = r"(?s)(?:-[a-zA-Z]*?m|--message)=?(.*)"
 _ALL_OPTION = r"(?:-[b-z]*a[a-z]*|--all)\b"
 
-# What git and the forges print.
-_LOG_LINE = r"(?m)^([0-9a-f]{7,64}) ((?:\(.*?\) )?(.*))"
-_SUMMARY = r"(?m)^\[(detached HEAD|\S+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\] (.*)"
-_FAILURE = (
-    r"(?im)^(?:nothing (?:added )?to commit|no changes added|aborting|fatal:|husky - .*fail"
-    r"|failed: git commit|error: (?!failed to push|src refspec))|\.{3}Failed$"
-)
-_PULL_REQUEST = r"https?://(?:(?!://)\S)+/(?:pull|merge_requests)/\d+"
 
-
-class MadeCommit(NamedTuple):
-    """A commit that a command made. A quiet commit may leave its sha or branch empty."""
-
-    sha: str
-    subject: str
-    branch: str
-
-
-class _GitCall(NamedTuple):
-    """A command that runs git, with the arguments that follow its subcommand."""
+class GitCall(NamedTuple):
+    """A command that runs git, with the folders that git's own options name."""
 
     subcommand: str
     arguments: list[str]
     command: SimpleCommand
+    folders: list[str]
 
+    def folder(self, start: str) -> str:
+        """Return the folder that git works in, if the command began in `start`."""
+        for named in self.folders:
+            start = recorded_paths.joined(start, named)
+        return start
 
-def commits_made(command: str, output: str, outcome: str) -> list[MadeCommit]:
-    """List the commits that a command line made, read from git's output or the commit messages."""
-    calls = [
-        call
-        for call in _git_calls(simple_commands(command))
-        if call.subcommand in COMMITTING and _ONLY_ASKS.isdisjoint(call.arguments)
-    ]
-    if not calls or outcome == CallOutcome.REFUSED:
-        return []
-    summaries = re.findall(_SUMMARY, output)
-    made = [MadeCommit(sha, subject.strip(), branch) for branch, sha, subject in summaries]
-    attempts = [call for call in calls if call.subcommand == "commit"]
-    if len(made) >= len(attempts) or re.search(_FAILURE, output):
-        return made
-    logged_shas: dict[str, str] = {}  # a `git log --oneline` after a commit shows its sha
-    for sha, line, subject in reversed(re.findall(_LOG_LINE, output)):
-        logged_shas[line.rstrip()] = logged_shas[subject.rstrip()] = sha
-    counted = {commit.subject for commit in made}
-    for call in attempts:
-        subject = _commit_message(call).strip().partition("\n")[0]
-        sha = logged_shas.get(subject, "") if subject else ""
-        is_made = outcome == CallOutcome.PASSED or sha
-        if is_made and subject not in counted and len(made) < len(attempts):
-            made.append(MadeCommit(sha, subject, ""))
-            counted.add(subject)
-    return made
-
-
-def pull_requests_opened(command: str, output: str) -> list[str]:
-    """List the addresses of the pull requests that a command line opened with `gh` or `glab`."""
-    urls = list(dict.fromkeys(re.findall(_PULL_REQUEST, output)))
-    if not urls or "already exists" in output:
-        return []
-    is_opening = any(
-        _arguments_to("gh", each)[:2] == ["pr", "create"]
-        or _arguments_to("glab", each)[:2] == ["mr", "create"]
-        for each in simple_commands(command)
-    )
-    return urls if is_opening else []
+    @property
+    def operands(self) -> list[str]:
+        """The arguments that are not options, without their quotes."""
+        words = map(unquoted, self.arguments)
+        return [word for word in words if word and not word.startswith("-")]
 
 
 def added_paths(commands: list[SimpleCommand]) -> list[str]:
     """List the files, folders and patterns that these commands gave to `git add`."""
-    adds = (call for call in _git_calls(commands) if call.subcommand in ("add", "stage"))
-    words = (unquoted(word) for call in adds for word in call.arguments)
-    return [word for word in words if word and not word.startswith("-")]
+    adds = (call for call in git_calls(commands) if call.subcommand in ("add", "stage"))
+    return [path for call in adds for path in call.operands]
 
 
 def commits_all(commands: list[SimpleCommand]) -> bool:
     """True if one of these commands is a `git commit -a`, which takes every changed file."""
     return any(
         re.match(_ALL_OPTION, option)
-        for call in _git_calls(commands)
+        for call in git_calls(commands)
         if call.subcommand == "commit"
         for option in takewhile(lambda word: word.startswith("-"), call.arguments)
     )
@@ -108,9 +61,7 @@ def may_commit_or_discard(command: str) -> bool:
     """
     if not re.search(_HINTS_AT_TAKING, command):  # spares a session's start most of the parsing
         return False
-    commands = simple_commands(command)
-    commands += [inner for each in commands for inner in simple_commands(each.shell_script)]
-    for each in commands:
+    for each in all_commands(command):
         words = [word.rpartition("/")[2] for word in each.words]
         if "git" in words and _takes_edits(each.words[words.index("git") + 1 :]):
             return True
@@ -132,34 +83,39 @@ def _takes_edits(arguments: list[str]) -> bool:
     return False
 
 
-def _arguments_to(program: str, command: SimpleCommand) -> list[str]:
+def arguments_to(program: str, command: SimpleCommand) -> list[str]:
     """Return the arguments that a command gives to a program, or none if it runs another.
 
-    The program may stand behind variables, and behind one wrapper such as `sudo`.
+    The program may be given by its path, and stand behind variables and wrappers such as `sudo`.
     """
-    if program not in command.words:
+    words = [word for word in command.words if not is_assignment(word)]
+    if not words or words[0] in _ONLY_MENTION:
         return []
-    words = list(dropwhile(is_assignment, command.words))
-    if words[0] == program:
-        return words[1:]
-    return words[2:] if words[1] == program and words[0] not in _ONLY_MENTION else []
+    for word in words[:_MOST_WRAPPING]:
+        name = re.split(r"[/\\]", unquoted(word))[-1].lower()
+        if name.removesuffix(".exe") == program:
+            return command.words[command.words.index(word) + 1 :]
+    return []
 
 
-def _git_calls(commands: list[SimpleCommand]) -> list[_GitCall]:
+def git_calls(commands: list[SimpleCommand]) -> list[GitCall]:
     """Pick the commands that run git, and find each one's subcommand behind git's own options."""
     calls = []
     for command in commands:
-        words = iter(_arguments_to("git", command))
+        words, folders = iter(arguments_to("git", command)), []
         for word in words:
-            if word in ("-C", "-c"):
+            option, _, value = word.partition("=")
+            if option in _NAMES_A_FOLDER:
+                folders.append(re.sub(r"/?\.git/?$", "", unquoted(value or next(words, ""))))
+            elif word == "-c":
                 next(words, None)
-            elif not word.startswith("--"):
-                calls.append(_GitCall(word, list(words), command))
+            elif not word.startswith("-"):
+                calls.append(GitCall(word, list(words), command, folders))
     return calls
 
 
-def _commit_message(call: _GitCall) -> str:
-    """Return the message that a `git commit` was given with `-m` or in a here-document."""
+def commit_message(call: GitCall) -> str:
+    """Return the message that a call of git was given with `-m` or in a here-document."""
     for word, following in pairwise([*call.arguments, ""]):
         if option := re.match(_MESSAGE_OPTION, word):
             return call.command.value_of(option[1] or following)

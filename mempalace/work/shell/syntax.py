@@ -129,6 +129,12 @@ def simple_commands(command: str) -> list[SimpleCommand]:
     return list(_commands_between(text, 0, len(text), documents))
 
 
+def all_commands(command: str) -> list[SimpleCommand]:
+    """List every command in a command line, and after each those that it hands to a shell."""
+    found = simple_commands(command)
+    return [inner for each in found for inner in (each, *simple_commands(each.shell_script))]
+
+
 def unquoted(word: str) -> str:
     """Remove the pair of quotes around a word, if it has one."""
     return word[1:-1] if word[:1] in "\"'" and word[1:].endswith(word[:1]) else word

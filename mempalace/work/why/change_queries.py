@@ -1,10 +1,11 @@
 """The queries behind `why`: edits by file or by session, and what was said around them."""
 
+import re
 from typing import NamedTuple
 
 from mempalace.store.connection import Ledger, raw
 from mempalace.store.scope import Scope, visible_from
-from mempalace.store.texts import first_drawer
+from mempalace.store.texts import first_drawer, first_drawer_id
 
 _DRAWER = f"CROSS JOIN drawers d ON d.id = {first_drawer('m.id')}"
 # A fork shares its parent's edits, which stay with the session that was saved first.
@@ -13,14 +14,14 @@ _EDITS = f"""SELECT f.id, f.path, m.timestamp, d.name, s.wing, s.id, coalesce(s.
              FROM {{}} CROSS JOIN sessions s ON s.id = t.session
              CROSS JOIN messages m ON m.id = f.call {_DRAWER} WHERE {{}} GROUP BY f.id"""
 _OF_CALL = """CROSS JOIN entries e ON e.message = f.call CROSS JOIN threads t ON t.id = e.thread"""
-_IN_WING = "s.wing = coalesce(nullif(?, 0), s.wing)"
 _END = 2**62
 
 
 class AppliedEdit(NamedTuple):
     """An edit that was applied to a file, with its place in a session.
 
-    `id` is its row of `call_files`, and `folder` the one in which its session started.
+    `id` is its row of `call_files`, and `folder` the one in which its session started. A call that
+    made a commit stands in for edits that are not known, with 0 for its `id` and no `path`.
     """
 
     id: int
@@ -53,11 +54,12 @@ class FileRead(NamedTuple):
 
 
 class CommitKey(NamedTuple):
-    """Where a commit is recorded: its session, its call, and its place in that call."""
+    """Where a commit is recorded: its session, its call, its place in that call, and its wing."""
 
     session: int
     call: int
     number: int
+    wing: int
 
 
 class ThreadPlace(NamedTuple):
@@ -74,11 +76,18 @@ def paths_ending(ledger: Ledger, end: str) -> list[str]:
     return [path for (path,) in ledger.execute(query, (len(end), raw(end)))]
 
 
-def edits_of_path(ledger: Ledger, wing: int, path: str, scope: Scope) -> list[AppliedEdit]:
-    """List the applied edits of one path in a wing, or in all wings if `wing` is 0."""
-    condition = f"f.path = CAST(? AS TEXT) AND {_IN_WING} AND {scope.message()}"
+def edits_of_path(ledger: Ledger, path: str, scope: Scope) -> list[AppliedEdit]:
+    """List the applied edits of one path, by sessions of any wing."""
+    condition = f"f.path = CAST(? AS TEXT) AND {scope.message()}"
     query = _EDITS.format(f"applied_edits f {_OF_CALL}", condition)
-    return [AppliedEdit(*row) for row in ledger.execute(query, (raw(path), wing))]
+    return [AppliedEdit(*row) for row in ledger.execute(query, (raw(path),))]
+
+
+def call_as_edit(ledger: Ledger, commit: CommitKey) -> AppliedEdit:
+    """Read the call that made a commit, as an edit of no file."""
+    call = "(SELECT 0 AS id, '' AS path, message AS call, exchange FROM calls WHERE message = ?)"
+    query = _EDITS.format(f"{call} f {_OF_CALL}", "t.session = ?")
+    return AppliedEdit(*ledger.execute(query, (commit.call, commit.session)).fetchone())
 
 
 def edits_of_session(ledger: Ledger, session: int, scope: Scope) -> list[AppliedEdit]:
@@ -98,15 +107,26 @@ def reads_of_path(ledger: Ledger, path: str, scope: Scope) -> list[FileRead]:
     return [FileRead(*row) for row in ledger.execute(query, (raw(path),))]
 
 
-def commits_like(ledger: Ledger, wing: int, sha: str, scope: Scope) -> list[CommitKey]:
-    """Find the recorded commits with this sha. Either sha may be abbreviated."""
-    query = f"""SELECT s.id, f.call, f.number, min(e.id) FROM commits f {_OF_CALL}
-                CROSS JOIN sessions s ON s.id = t.session AND {_IN_WING}
-                CROSS JOIN messages m ON m.id = f.call AND {scope.message()}
-                WHERE f.sha >= ? AND f.sha < ? AND (instr(?, f.sha) = 1 OR instr(f.sha, ?) = 1)
-                GROUP BY f.call, f.number"""
-    rows = ledger.execute(query, (wing, sha[:7], f"{sha[:7]}g", sha, sha))
-    return [CommitKey(session, call, number) for session, call, number, _ in rows]
+def commits_like(ledger: Ledger, name: str, scope: Scope) -> list[CommitKey]:
+    """Find the recorded commits that a sha, a drawer's id or a subject names.
+
+    A sha and an id may be abbreviated. A commit for which git printed no sha has only the others.
+    """
+    conditions = (
+        "f.sha != '' AND (instr(:id, f.sha) = 1 OR instr(f.sha, :id) = 1)",
+        f"instr({first_drawer_id('f.call')}, :id) = 1",
+        "f.subject = CAST(:name AS TEXT)",
+    )
+    is_id = re.fullmatch(r"[0-9a-fA-F]{4,64}", name)
+    given = {"id": name.lower() if is_id else None, "name": raw(name)}
+    for condition in conditions:
+        query = f"""SELECT s.id, f.call, f.number, s.wing, min(e.id) FROM commits f {_OF_CALL}
+                    CROSS JOIN sessions s ON s.id = t.session
+                    CROSS JOIN messages m ON m.id = f.call AND {scope.message()}
+                    WHERE {condition} GROUP BY f.call, f.number"""
+        if found := [CommitKey(*row[:-1]) for row in ledger.execute(query, given)]:
+            return found
+    return []
 
 
 def place_in_main_thread(ledger: Ledger, edit: AppliedEdit) -> ThreadPlace:

@@ -9,12 +9,13 @@ from typing import NamedTuple
 from mempalace.core import clock, platform
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
+from mempalace.core.recorded_paths import is_absolute
 from mempalace.core.skipping import SkippedOnError
 from mempalace.projects.wing_choice import find_wing_here
 from mempalace.store import lookup, sessions
 from mempalace.store.connection import Ledger
 from mempalace.store.opening import open_snapshot
-from mempalace.work.project_paths import is_absolute
+from mempalace.work.project_paths import ProjectPaths
 from mempalace.work.results import Change, Commit
 from mempalace.work.why import change_queries, git
 from mempalace.work.why.change_queries import AppliedEdit, ThreadPlace
@@ -133,9 +134,7 @@ class _Question:
         for folder in filter(os.path.isdir, folders):
             if revision := git.revision(folder, self._target):
                 return self.tracer.of_revision(revision)
-        if re.fullmatch(_SHA, self._target):
-            return self.tracer.of_sha(self._target.lower())
-        return Traced([], "file")
+        return self.tracer.of_recorded_commit(self._target)
 
 
 def _describe_exchange(
@@ -147,15 +146,17 @@ def _describe_exchange(
 ) -> Change:
     """Build the `Change` for one exchange's edits, with its request, reason and commit."""
     last = edits[0]
-    files = list(dict.fromkeys(map(tracer.name, reversed(edits))))
+    applied = [edit for edit in edits if edit.id]
+    files = list(dict.fromkeys(map(tracer.name, reversed(applied))))
     request, asked_at = request_for(ledger, place)
-    patches = "".join(tracer.patch(edit.id) for edit in edits)
+    patches = "".join(tracer.patch(edit.id) for edit in applied)
     changed = traced.line or "\n".join(re.findall(r"(?m)^[-+].*", patches))
     subject = " ".join([*map(posixpath.basename, files), changed])
-    reason = reason_for(ledger, edits, Stretch(place.thread, asked_at, place.entry), subject)
+    stretch = Stretch(place.thread, asked_at, place.entry)
+    reason = reason_for(ledger, applied, stretch, subject) if applied else None
     session = sessions.read(ledger, last.session)
     staging = tracer.staging(last.session)
-    made = None if last.is_rewound else staging.commit_of(last.path, last.time)
+    made = traced.commit or staging.commit_for(last)
     return Change(
         session.session_id,
         last.drawer,
@@ -166,8 +167,8 @@ def _describe_exchange(
         request,
         reason,
         files,
-        len(edits),
-        _commit_to_show(traced.revision, made),
+        len(applied),
+        _commit_to_show(traced.revision, made, tracer.paths(last.wing)),
         staging.pull_request_of(made) if made else None,
         traced.found_by,
         bool(last.is_rewound),
@@ -175,8 +176,10 @@ def _describe_exchange(
     )
 
 
-def _commit_to_show(known: git.Revision | None, made: StoredCommit | None) -> Commit | None:
+def _commit_to_show(
+    known: git.Revision | None, made: StoredCommit | None, paths: ProjectPaths
+) -> Commit | None:
     """Choose the commit to show: the session's record of it, unless git names another commit."""
     if known and not (made and made.sha and known.sha.startswith(made.sha)):
         return Commit(known.sha[:8], known.subject, "", clock.to_iso(known.time), "")
-    return public_commit(made) if made else None
+    return public_commit(made, paths) if made else None

@@ -7,10 +7,9 @@ from mempalace.core import git
 from mempalace.work.why.patch_lines import Hunk, hunks
 
 _PATIENCE = 20  # seconds
-_WHOLE_FILES = (
-    *("--no-textconv", "--no-ext-diff", "--no-color", "--no-show-signature", "--no-relative"),
-    *("-U100000", "-M", "-m", "--first-parent", "--src-prefix=a/", "--dst-prefix=b/"),
-)
+# `diff-tree` reads none of the user's settings for showing a diff, as `git show` would.
+_SHOW = ("-c", "diff.suppressBlankEmpty=false", "diff-tree", "--always", "--root", "-r")
+_WHOLE_FILES = ("-U100000", "-M", "--diff-merges=first-parent", "--format=%H %ct %s")
 
 
 class Revision(NamedTuple):
@@ -38,7 +37,10 @@ def checkout_root(folder: str) -> str:
 def blame(folder: str, file: str, number: int) -> Blame | None:
     """Ask git which commit last changed a line. Returns None if the line is not committed."""
     options = ("--porcelain", "--no-textconv", "-w", "-M", f"-L{number},{number}")
-    output = _ask(folder, "blame", *options, "--", file)
+    # Revisions that the user's settings ignore are worth skipping, but their list may be absent.
+    output = _ask(folder, "blame", *options, "--", file) or _ask(
+        folder, "blame", "--no-ignore-revs-file", *options, "--", file
+    )
     found = re.match(
         r'(?s)([0-9a-f]+) .*?\ncommitter-time (\d+)\n.*?\nfilename "?(.*?)"?\n', output
     )
@@ -55,7 +57,7 @@ def revision(folder: str, name: str, file: str = "") -> Revision | None:
     wanted = ["--end-of-options", f"{name}^{{commit}}", "--"]
     if file:
         wanted.append(f":(top,literal){file}")
-    output = _ask(folder, "show", "--format=%H %ct %s", *_WHOLE_FILES, *wanted)
+    output = _ask(folder, *_SHOW, *_WHOLE_FILES, "--encoding=UTF-8", *wanted)
     head, *parts = output.split("\ndiff --git ")
     if not (found := re.match(r"([0-9a-f]+) (\d+) (.*)", head)):
         return None

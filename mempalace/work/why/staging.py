@@ -2,11 +2,17 @@
 
 from functools import cached_property
 
+from mempalace.core.files import is_within
+from mempalace.core.recorded_paths import joined, normalised
+from mempalace.store import lookup
 from mempalace.store.connection import Ledger
 from mempalace.store.scope import Scope
 from mempalace.work import command_queries, work_queries
+from mempalace.work.project_paths import ProjectPaths
+from mempalace.work.rewritten_commits import final_forms
 from mempalace.work.shell.git_commands import added_paths, commits_all
 from mempalace.work.shell.syntax import SimpleCommand, is_expanded, simple_commands
+from mempalace.work.why.change_queries import AppliedEdit
 from mempalace.work.work_queries import StoredCommit
 
 _MOST_COMMANDS = 50  # that are read before a commit
@@ -15,12 +21,23 @@ _MOST_COMMANDS = 50  # that are read before a commit
 class Staging:
     """One session's commits, with the files that were staged for each."""
 
-    def __init__(self, ledger: Ledger, session: int, scope: Scope) -> None:
+    def __init__(self, ledger: Ledger, session: int, scope: Scope, paths: ProjectPaths) -> None:
+        self._paths = paths
+        self._folder = lookup.session_place(ledger, session).folder
         self._ledger = ledger
         self._session = session
         self._scope = scope
         self._staged: dict[StoredCommit, list[str]] = {}
         self.commits = work_queries.commits(ledger, session, scope)
+        self.final_forms = final_forms(self.commits)
+
+    def commit_for(self, edit: AppliedEdit) -> StoredCommit | None:
+        """Find the commit that took an edit, in the last form that the session gave it."""
+        if not edit.id:
+            made = next((each for each in self.commits if each.time == edit.time), None)
+        else:
+            made = None if edit.is_rewound else self.commit_of(edit.path, edit.time)
+        return self.final_forms[made] if made else None
 
     def commit_of(self, path: str, time: int) -> StoredCommit | None:
         """Find the session's first commit after an edit that included the file, or may have."""
@@ -48,11 +65,22 @@ class Staging:
 
     def _takes(self, commit: StoredCommit, path: str) -> bool:
         """True if a file, or a folder above it, was staged for a commit, or may have been."""
+        if not self._is_in_repository_of(commit, joined(self._folder, path)):
+            return False
         names = self.staged_for(commit)
         enclosed = "/{}/".format(path.replace("\\", "/").lstrip("/"))
         return not names or any(
             f"/{name.lstrip('/').replace('../', '')}/" in enclosed for name in names
         )
+
+    def _is_in_repository_of(self, commit: StoredCommit, path: str) -> bool:
+        """True if a file is in the repository that a commit was made in, as far as is known."""
+        paths, folder = self._paths, commit.folder or normalised(self._folder)
+        repository = paths.other_repository_at(folder)
+        if repository != paths.other_repository_at(path):
+            return False
+        is_in_project = paths.top_of(folder) and paths.top_of(path)
+        return bool(repository or is_in_project or is_within(path, folder))
 
     def _commands_for(self, commit: StoredCommit) -> list[SimpleCommand]:
         """List the commands that ran after the previous commit, up to this one.

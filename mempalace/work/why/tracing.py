@@ -8,12 +8,14 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from mempalace.core.errors import PalaceError
+from mempalace.core.recorded_paths import is_absolute, joined
 from mempalace.core.wording import counted
+from mempalace.store import lookup
 from mempalace.store.connection import Ledger
 from mempalace.store.scope import TEAM
 from mempalace.store.texts import message_text
 from mempalace.work import work_record
-from mempalace.work.project_paths import ProjectPaths, is_absolute
+from mempalace.work.project_paths import ProjectPaths
 from mempalace.work.why import change_queries, git
 from mempalace.work.why.change_queries import AppliedEdit
 from mempalace.work.why.patch_lines import (
@@ -25,6 +27,7 @@ from mempalace.work.why.patch_lines import (
     without_spaces,
 )
 from mempalace.work.why.staging import Staging
+from mempalace.work.work_queries import StoredCommit
 
 _CLOCK_SLACK = 5_000  # ms; git counts whole seconds, and its clock may be another machine's
 _NUMBERED_LINE = r"(?m)^ *(\d{1,9})[→\t](.*)"  # a line as a reading tool shows it
@@ -35,13 +38,15 @@ _LEAST_SIMILARITY = 0.8
 class Traced(NamedTuple):
     """The edits that a trace found, and how it found them.
 
-    `line` is the text that was followed, and `revision` the commit that git named.
+    `line` is the text that was followed, and `revision` the commit that git named. `commit` is
+    the recorded one that was asked for.
     """
 
     edits: list[AppliedEdit]
     found_by: str
     line: str = ""
     revision: git.Revision | None = None
+    commit: StoredCommit | None = None
 
 
 class Tracer:
@@ -55,12 +60,26 @@ class Tracer:
         self._wing = wing
         self._scope = TEAM  # the user has asked, so teammates' edits count
         self.paths = cache(partial(ProjectPaths, ledger))
-        self.staging = cache(partial(Staging, ledger, scope=self._scope))
+        self.staging = cache(self._staging)
         self.patch = cache(partial(work_record.patch, ledger))
 
     def name(self, edit: AppliedEdit) -> str:
         """Return the project-relative name of the file that an edit changed."""
+        if self._is_by_guest(edit):
+            return self.paths(self._wing).name(joined(edit.folder, edit.path)) or edit.path
         return self.paths(edit.wing).name(edit.path, edit.folder) or edit.path
+
+    def _is_by_guest(self, edit: AppliedEdit) -> bool:
+        """True if a session of another wing made an edit in this wing's project."""
+        if self._wing in (0, edit.wing) or not edit.path:
+            return False
+        path = joined(edit.folder, edit.path)
+        return self.paths(self._wing).has_better_claim(path, self.paths(edit.wing))
+
+    def _staging(self, session: int) -> Staging:
+        """Read a session's commits, to tell which of them took an edit."""
+        paths = self.paths(lookup.session_place(self._ledger, session).wing)
+        return Staging(self._ledger, session, self._scope, paths)
 
     def of_file(self, name: str, or_ending: bool = False) -> list[AppliedEdit]:
         """List a file's edits, the latest first.
@@ -74,7 +93,8 @@ class Tracer:
             edit
             for path in paths
             if path in ending or not is_absolute(path)
-            for edit in change_queries.edits_of_path(self._ledger, self._wing, path, self._scope)
+            for edit in change_queries.edits_of_path(self._ledger, path, self._scope)
+            if self._wing in (0, edit.wing) or self._is_by_guest(edit)
         ]
         same = [edit for edit in edits if name in (self.name(edit), edit.path)]
         return _latest_first(same or [edit for edit in edits if or_ending and edit.path in ending])
@@ -144,44 +164,47 @@ class Tracer:
         They are matched by its patch, which outlasts a squash or a rebase, and by its sha if a
         session recorded that.
         """
-        found = [
-            edit for edit in self.of_sha(revision.sha).edits if self.name(edit) in revision.files
-        ]
+        recorded = self.of_recorded_commit(revision.sha)
+        found = [edit for edit in recorded.edits if self.name(edit) in revision.files]
         for name, patch in revision.files.items():
             edits = [
                 edit for edit in self.of_file(name) if edit.time <= revision.time + _CLOCK_SLACK
             ]
             found += self._edits_behind_patch(edits, patch)
+        if not found:
+            return recorded._replace(revision=revision)
         return Traced(_latest_first(found), "patch", revision=revision)
 
-    def of_sha(self, sha: str) -> Traced:
+    def of_recorded_commit(self, name: str) -> Traced:
         """Find the edits behind a commit from what sessions recorded, without asking git.
 
-        An amended commit also has the edits of earlier commits with its subject.
+        They include those of the commits that it was made from. If none is known, as after changes
+        by hand, the call that made the commit stands in.
         """
-        found = []
-        for session, call, number in change_queries.commits_like(
-            self._ledger, self._wing, sha, self._scope
-        ):
-            staging = self.staging(session)
-            wanted = [commit for commit in staging.commits if commit.call == call][number]
-            same = [
+        keys = change_queries.commits_like(self._ledger, name, self._scope)
+        found, wanted = [], None
+        for key in [key for key in keys if key.wing == self._wing] or keys:
+            staging = self.staging(key.session)
+            wanted = [commit for commit in staging.commits if commit.call == key.call][key.number]
+            forms = [
                 commit
                 for commit in staging.commits[: staging.commits.index(wanted) + 1]
-                if commit is wanted or (wanted.subject and commit.subject == wanted.subject)
+                if staging.final_forms[commit] == staging.final_forms[wanted]
             ]
-            edits = change_queries.edits_of_session(self._ledger, session, self._scope)
-            own = [
+            edits = [
                 edit
-                for edit in edits
-                if self.paths(edit.wing).name(edit.path, edit.folder) and not edit.is_rewound
+                for edit in change_queries.edits_of_session(self._ledger, key.session, self._scope)
+                if not edit.is_rewound
+                and (wanted.folder or self.paths(edit.wing).name(edit.path, edit.folder))
+                and staging.commit_of(edit.path, edit.time) in forms
             ]
-            found += [edit for edit in own if staging.commit_of(edit.path, edit.time) in same]
-        return Traced(_latest_first(found), "commit")
+            found += _latest_first(edits) or [change_queries.call_as_edit(self._ledger, key)]
+        found.sort(key=lambda edit: -edit.time)
+        return Traced(found, "commit", commit=wanted if len(keys) == 1 else None)
 
     def _hunks(self, edit: AppliedEdit) -> list[Hunk]:
         """Parse an edit's patch into hunks."""
-        return hunks(self.patch(edit.id))
+        return hunks(self.patch(edit.id)) if edit.id else []
 
     def _edit_that_added(
         self, edits: list[AppliedEdit], text: list[str], index: int

@@ -1,0 +1,179 @@
+"""Finds the commits that a shell command made. Each needs git's confirmation.
+
+An exit code of 0 is none if a pipe or a wrapper gave it. Git's errors are translated, so they are
+never looked for. The lines that are looked for read the same in every language.
+"""
+
+import re
+from enum import StrEnum
+from typing import NamedTuple
+
+from mempalace.conversation.messages import CallOutcome
+from mempalace.work.shell.git_commands import GitCall, commit_message, git_calls
+from mempalace.work.shell.outcomes import Run, judge_command, plain_output
+from mempalace.work.shell.syntax import all_commands, is_assignment, is_expanded
+
+_COPYING = ("cherry-pick", "rebase")
+_COMMITTING = ("commit", "revert", "merge", *_COPYING)
+_TAKES_A_MESSAGE = ("stash", "tag", "notes", "log", "show", "branch", "worktree", "remote")
+_PRINTS_CHANGES = ("diff", "show", "log", "pull", "merge", "stash", "apply", "revert", *_COPYING)
+_ONLY_ASKS = ("--dry-run", "--help", "-h")
+_QUIET = r"-[a-zA-Z]*q[a-zA-Z]*|--quiet"
+_WHOLE_OUTPUT = 1 << 22  # characters at each end
+
+# As in `[main 1a2b3c4] Subject`. A remark on a first commit may follow the branch.
+_SUMMARY = r"(?m)^\[([^\]\n(（]{1,250}?)(?: ?[(（][^\]\n]{1,40})? ([0-9a-f]{4,64})\] (.*)"
+_DETACHED_IN_CHINESE = "分离头指针"  # in other languages it has a space, which no branch can
+_CHANGES = r"(?m)\b\d+ files? changed\b|^ (?:create|delete) mode \d{6} "
+_MERGED = "Merge made by the '"
+_LOG_LINE = r"(?m)^(?:\* )?([0-9a-f]{7,64}) ((?:\(.*?\) )?(.*))"
+_PUSHED = r"(?m)^[ +]*[0-9a-f]{7,64}\.{2,3}([0-9a-f]{7,64}) +\S+ -> "
+_WRAPPERS_SHA = r"(?m)^ok\W+([0-9a-f]{7,64})\b"
+
+
+class Rewrite(StrEnum):
+    """How a commit was made from an earlier one."""
+
+    NONE = ""
+    AMEND = "amend"
+    COPY = "copy"
+
+
+class MadeCommit(NamedTuple):
+    """A commit that a command made. Its sha or branch is empty if git did not print it.
+
+    `folder` is where `cd` and git's options led, from where the command began.
+    """
+
+    sha: str
+    subject: str
+    branch: str
+    folder: str
+    rewrite: str
+
+
+class _Attempt:
+    """A call of git that may have made a commit, with the step of the command line that it is."""
+
+    def __init__(self, call: GitCall, run: Run | None) -> None:
+        self.call = call
+        self.run = run
+        self.subject = commit_message(call).strip().partition("\n")[0].strip()
+        self.is_confirmed = False
+
+    def confirmed(self, sha: str, subject: str, branch: str = "") -> MadeCommit:
+        """Note that this call made a commit, and describe that."""
+        self.is_confirmed = True
+        rewrite = Rewrite.COPY if self.call.subcommand in _COPYING else Rewrite.NONE
+        if "--amend" in self.call.arguments:
+            rewrite = Rewrite.AMEND
+        folder = self.call.folder(self.run.step.folder if self.run else "")
+        return MadeCommit(sha, subject, branch, folder, rewrite)
+
+    @property
+    def may_make_others(self) -> bool:
+        """True if this call can make several commits, or one whose subject cannot be foreseen."""
+        return not self.subject or is_expanded(self.subject)
+
+    @property
+    def has_passed_silently(self) -> bool:
+        """True if git itself exited with 0, and its summary was not meant to be seen."""
+        if not self.run or self.run.outcome != CallOutcome.PASSED:
+            return False
+        program = next(word for word in self.run.step.words if not is_assignment(word))
+        is_quiet = any(re.fullmatch(_QUIET, word) for word in self.call.arguments)
+        is_silent = is_quiet or self.run.step.hides_output or bool(self.run.step.filters)
+        return is_silent and "git" in program.lower()
+
+
+def may_commit(command: str) -> bool:
+    """Tell quickly if a command line is worth parsing for commits."""
+    return "git" in command and any(word in command for word in (*_COMMITTING, " -m", " -am"))
+
+
+def commits_made(command: str, output: str, outcome: str) -> list[MadeCommit]:
+    """List the commits that a command line made, going by its output and its exit code."""
+    calls = git_calls(all_commands(command))
+    if not any(map(_can_commit, calls)):
+        return []
+    runs = judge_command(command, outcome, output)
+    attempts = [_Attempt(call, _take_run(runs, call)) for call in calls if _can_commit(call)]
+    output = plain_output(output, _WHOLE_OUTPUT)
+    made = _summarised(attempts, output)
+    return made + _merged(attempts, output) + _unsummarised(attempts, calls, output, bool(made))
+
+
+def _can_commit(call: GitCall) -> bool:
+    """True if a call of git can make a commit. One with a message may be an alias of `commit`."""
+    if any(word in _ONLY_ASKS for word in call.arguments):
+        return False
+    is_alias = call.subcommand not in _TAKES_A_MESSAGE and bool(commit_message(call))
+    return call.subcommand in _COMMITTING or is_alias
+
+
+def _take_run(runs: list[Run], call: GitCall) -> Run | None:
+    """Remove from a command line's steps the first that is this call of git, and return it."""
+    for index, run in enumerate(runs):
+        if run.step.words == call.command.words:
+            return runs.pop(index)
+    return None
+
+
+def _summarised(attempts: list[_Attempt], output: str) -> list[MadeCommit]:
+    """List the commits of which git printed a summary, each credited to the call that fits it.
+
+    A summary that fits no call is left out: a git hook's tests may print such lines too.
+    """
+    summaries = {
+        sha: (branch, subject.strip()) for branch, sha, subject in re.findall(_SUMMARY, output)
+    }
+    subjects = {subject for _, subject in summaries.values()}
+    made = []
+    for sha, (branch, subject) in summaries.items():
+        waiting = [each for each in attempts if not each.is_confirmed]
+        fitting = (
+            [each for each in waiting + attempts if each.subject == subject]
+            or [each for each in waiting if each.subject not in subjects]
+            or [each for each in attempts if each.may_make_others]
+        )
+        if " " in branch or branch == _DETACHED_IN_CHINESE:
+            branch = "detached HEAD"
+        if fitting:
+            likeliest = min(fitting, key=lambda each: each.call.subcommand in ("merge", "rebase"))
+            made.append(likeliest.confirmed(sha, subject, branch))
+    return made
+
+
+def _merged(attempts: list[_Attempt], output: str) -> list[MadeCommit]:
+    """List the merge commits that git reported, which it does without their sha or subject."""
+    merges = [each for each in attempts if each.call.subcommand == "merge"]
+    return [
+        each.confirmed("", each.subject or f"Merge {' '.join(each.call.operands)}".strip())
+        for each in merges[: output.count(_MERGED)]
+    ]
+
+
+def _unsummarised(
+    attempts: list[_Attempt], calls: list[GitCall], output: str, has_summaries: bool
+) -> list[MadeCommit]:
+    """List the commits whose summary is missing, but which something else confirms.
+
+    That is git's own exit code, its count of the changed files, or a log that has the subject.
+    """
+    logged: dict[str, str] = {}
+    for sha, line, subject in reversed(re.findall(_LOG_LINE, output)):
+        logged[line.rstrip()] = logged[subject.rstrip()] = sha
+    is_count_its_own = not has_summaries and all(c.subcommand not in _PRINTS_CHANGES for c in calls)
+    commits = [each for each in attempts if each.call.subcommand == "commit"]
+    is_only = len(commits) == 1
+    has_count = is_only and is_count_its_own and re.search(_CHANGES, output)
+    wrappers_shas = re.findall(_WRAPPERS_SHA, output) if is_only else []
+    made = []
+    for each in commits:
+        is_amend = "--amend" in each.call.arguments  # a log has its subject even if it failed
+        sha = logged.get(each.subject, "") if each.subject else ""
+        is_made = each.has_passed_silently or has_count or wrappers_shas or (sha and not is_amend)
+        if is_made and not each.is_confirmed:
+            shown = wrappers_shas or (re.findall(_PUSHED, output) if each is commits[-1] else [])
+            made.append(each.confirmed(sha or (shown[0] if len(shown) == 1 else ""), each.subject))
+    return made
