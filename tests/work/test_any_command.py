@@ -27,7 +27,8 @@ from mempalace.work.shell.outcomes import (
 WORDS = r"""npm test run node python python3 -m -c bash pytest go cargo make git commit merge -am -F
     gh pr create npx uv exec -- sudo env timeout 5 cd echo head tail grep -v -i sed rm tee set
     pipefail for do done if then fi dist/ / . .. ./... a.py tests/a.py::b -k --filter X=1 X= = $?
-    "" '' " ' ` \ $( ${ ( ) { } [ && || | |& ; & # < > >> 2>&1 >/dev/null << <<E <<'E' E ² é"""
+    "" '' " ' ` \ $( ${ ( ) { } [ && || | |& ; & # < > >> 2>&1 >/dev/null << <<E <<'E' E ² é
+    @' '@ $a = $env:A $LASTEXITCODE cmd /c pwsh -Command -File .\a\ "C:\ select and exit popd"""
 PRINTED = [
     "", " ", "0", "Exit code 1", "1 failing", "3 passed in 0.1s", "ok  \tshop\t0.3s", "FAIL",
     "npm error Lifecycle script `test` failed", 'error: script "" exited with code 1', "\x1b[31m",
@@ -121,6 +122,13 @@ MANY = 200_000
         ("", "git --;"),
         ("", "(git commit "),
         ("make ", "a "),
+        ("", "@'\n"),
+        ("", '"C:\\ '),
+        ('"', '`"a'),
+        ("", "$a = "),
+        ("", "cmd /c "),
+        ("", "bash -c 'a;b';"),
+        ("", ";if ($LASTEXITCODE) { exit 1"),
         ("pytest | grep -", "iii"),
     ],
 )

@@ -40,6 +40,30 @@ TESTS = [
     "docker compose exec -T web pytest",
     "bash scripts/run_tests.sh",
     "for p in a b; do go test ./$p; done",
+    r"& .\.venv\Scripts\python.exe -m pytest -q",
+    r'& "C:\Program Files\Python312\Python.EXE" -X utf8 -m pytest tests\ 2>$null',
+    r"& 'C:\My Tools\uv.exe' run pytest",
+    r".\GRADLEW.BAT test",
+    r"call mvnw.cmd verify",
+    "npx.cmd vitest run",
+    "py -3.12 -m pytest",
+    r"py -3 scripts\run_tests.py",
+    r".\Run-Tests.PS1",
+    r"powershell -ExecutionPolicy Bypass -File .\scripts\test.ps1",
+    "Invoke-Pester",
+    "dotnet `\r\n  test `\n  --no-build",
+    "$env:CI = 'a b'; npm test",
+    "set CI=1 && npm test",
+    "cd api\\; pytest",
+    r'cd "C:\my shop\"; pytest -k "a"',
+    "$out = & npm test 2>&1",
+    "try { npm test } finally { Pop-Location }",
+    "if (Test-Path x) { npm test }",
+    'cmd /c "cd /d C:\\shop & npm test"',
+    "CMD.EXE /C npm test",
+    'pwsh -NoProfile -Command "& { npm test }"',
+    "bash -lc 'cd api && pytest'",
+    "cd api; and pytest",
 ]
 OTHERS = [
     "",
@@ -57,6 +81,12 @@ OTHERS = [
     "npm run build:test",
     "go run ./cmd/test",
     "ls # ; pytest",
+    "git commit -m @'\nIt's done\n\npytest passes\n'@",
+    'Write-Host "say `"a; pytest `" now"',
+    r"Get-Content .\test.ps1",
+    "$env:RUNNER = 'pytest'",
+    r"find . -exec echo {} \; pytest",
+    "docker run shop bash -c 'pytest'",
 ]
 GO_OK, GO_FAIL = "ok  \tshop/cart\t0.3s", "--- FAIL: TestCart (0.1s)\nFAIL\tshop/cart\t0.3s\nFAIL"
 
@@ -124,10 +154,65 @@ def test_a_step_has_a_name_that_its_arguments_do_not_change(command, name, purpo
         ("cd gone && make", "failed", "Exit code 1\ncd: gone: No such file or dir", "unknown"),
         ("make && grep x out", "failed", "Exit code 1", "unknown"),
         ("mypy | tail; echo --; pytest", "passed", "Found 2 errors\n--\n.", "failed passed"),
+        ("pytest | Select-Object -Last 3", "passed", "8 passed in 0.2s", "passed"),
+        ("pytest | select -last 3", "passed", "1 failed, 8 passed in 0.2s", "failed"),
+        ("go test | Select-Object -First 2", "passed", f"{GO_OK}\r\n{GO_OK}", "unknown"),
+        ("go test | Select-String 'ok|fail'", "passed", GO_OK, "passed"),
+        ("go test | findstr ok", "passed", GO_OK, "unknown"),
+        ("tsc | Out-Null", "passed", "", "unknown"),
+        ("tsc 2>$null | Out-String", "passed", "", "unknown"),
+        ("tsc *>&1 | Out-String", "passed", "", "passed"),
+        ('make | Out-Null; Write-Host "exit $LASTEXITCODE"', "passed", "exit 0", "passed"),
+        ('make; "exit: $LASTEXITCODE"', "passed", "exit: 2", "failed"),
+        ("make; $LASTEXITCODE", "passed", "compiling\r\n1\r\n", "failed"),
+        ("make | select -First 1; echo $LASTEXITCODE", "passed", "compiling\n0", "unknown"),
+        ("make | Out-Null; exit $LASTEXITCODE", "failed", "Exit code 2", "failed"),
+        ("make; if ($?) { ./ship }", "passed", "compiling", "passed passed"),
+        ("make; if ($?) { ./ship } else { echo no }", "passed", "no", "unknown unknown"),
+        ("make\nif ($LASTEXITCODE -ne 0) { exit 1 }\n./ship", "passed", "x", "passed passed"),
+        ("make; and ./ship", "passed", "compiling", "passed passed"),
+        ("make; or true", "passed", "compiling", "unknown"),
+        ("bash -lc 'make && ./ship'", "passed", "compiling", "passed passed"),
+        ("bash -lc 'make' | tail -1", "passed", "compiling", "unknown"),
+        ('cmd /c "make & ./ship"', "passed", "compiling", "unknown passed"),
+        (r".venv\Scripts\Activate.ps1; $env:A = 1; pytest", "passed", ".", "passed"),
     ],
 )
 def test_an_exit_code_speaks_only_for_the_steps_that_could_set_it(command, exit, output, outcomes):
     assert [run.outcome for run in runs_of(command, exit, output)] == outcomes.split()
+
+
+@pytest.mark.parametrize(
+    ("command", "folder"),
+    [
+        (r"Set-Location -Path 'C:\my shop\api'; make", "C:/my shop/api"),
+        (r"cd web && cd /d D:\shop\ && make", "D:/shop"),
+        (r"cd my\ shop && make", "my shop"),
+        ("Push-Location web; npm ci; Pop-Location; make", ""),
+        ("cd api; (cd web && npm ci); make", "api"),
+        ("cd api; bash -c 'cd web'; make", "api"),
+        ("cd api && sh -c 'cd web && make'", "api/web"),
+        ("cd api && cd web && cd - && make", "api"),
+    ],
+)
+def test_a_step_knows_its_folder(command, folder):
+    assert steps_of(command)[-1].folder == folder
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git commit -q -m @'\nIt's done\n\nSay \"why\"; (twice\n'@",
+        'git add .; git commit -q -m @"\r\nIt\'s done\r\n"@; git push',
+        "$text = @'\nIt's done\n'@\ngit commit -q -m $text",
+        "@'\nIt's done\n'@ | git commit -q -F -",
+        "git commit -q `\n  -m 'It''s done'",
+        'git commit -q -m "It\'s done`n`nAt last"',
+        r"git commit -q -m 'It'\''s done'",
+    ],
+)
+def test_a_message_is_read_in_any_quoting(command):
+    assert [each.subject for each in commits_made(command, "", "passed")] == ["It's done"]
 
 
 def test_commands_are_found_in_pipes_and_substitutions_but_not_in_texts():
@@ -167,6 +252,7 @@ def test_added_paths_are_whole_words():
         ("jj new", True),
         ("bash -lc 'make && git commit -am A'", True),
         ("sh <<E\ngit restore a.py\nE", True),
+        ('pwsh.exe -Command "git stash"', True),
         ("git checkout -b topic", False),
         ("echo 'then git commit'", False),
     ],

@@ -10,8 +10,8 @@ from itertools import zip_longest
 from mempalace.conversation.messages import CallOutcome
 from mempalace.core.skipping import SkippedOnError
 from mempalace.core.wording import TERMINAL_CODE
-from mempalace.work.shell.purposes import CHECKS, Purpose, describe, unwrapped_words
-from mempalace.work.shell.syntax import Step, steps_of, unquoted
+from mempalace.work.shell.purposes import CHECKS, EXIT_CODE, Purpose, describe, unwrapped_words
+from mempalace.work.shell.syntax import Step, program_name, steps_of, unquoted
 
 PASSED, FAILED, UNKNOWN = CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.UNKNOWN
 
@@ -60,9 +60,12 @@ _ERROR = (
     r"(?m)^[^\w\n]*+(?:[\w.-]+: )?(?:(?i:error|fatal|panic)(?:\[\w+\]| \w+\d)?:|ERROR\b"
     r"|Traceback \(most)|: No such file or dir"
     r"|^(?:[\w.]+\.)?[A-Z]\w*(?:Error|Exception)\b[:\s\[]|command not found"
+    r"|is not recognized as (?:an internal|the name|a name)"
     r"|^(?:vet: )?\S+\.\w+(?::\d+:\d+:|:\d+: error|\(\d+,\d+\): error) (?!warning|note|info)"
 )
 _KEEPS_LINES = ("head", "tail", "cat", "tee")
+# PowerShell's filters that pass every line on. Unlike programs, they leave `$LASTEXITCODE` alone.
+_PASSING_CMDLETS = ("out-string", "out-host", "out-default", "tee-object")
 
 
 class Run:
@@ -140,7 +143,7 @@ def _divide_output(runs: list[Run], output: str) -> dict[Run, str]:
     waiting: list[Run] = []
     rest = f"\n{output}\n"
     for run in [*runs, None]:
-        mark = _echoed_text(run.step) if run else ""
+        mark = _echoed_text(run) if run else ""
         before, found, after = rest.partition(f"\n{mark}") if mark else (rest, "", "")
         if run and not found:
             if run.purpose != Purpose.CHORE and run.name != "echo":
@@ -156,11 +159,12 @@ def _divide_output(runs: list[Run], output: str) -> dict[Run, str]:
     return echoes
 
 
-def _echoed_text(step: Step) -> str:
+def _echoed_text(run: Run) -> str:
     """Return the text that an `echo` step prints before its first variable, or an empty string."""
-    if step.words[0] != "echo" or step.filters or step.redirects:
+    if run.name != "echo" or run.step.filters or run.step.redirects:
         return ""
-    return " ".join(map(unquoted, step.words[1:])).partition("$")[0]
+    words = run.step.words[1:] or run.step.words
+    return " ".join(map(unquoted, words)).partition("$")[0] if words != ["echo"] else ""
 
 
 def _outcome_from_output(run: Run) -> str:
@@ -204,7 +208,7 @@ def _is_quieter_than(first: Run, second: Run) -> bool:
 
 def _would_show_failure(step: Step, output: str) -> bool:
     """True if a failure of the step would have come through its filters and redirections."""
-    for program, *options in filter(None, step.filters):
+    for program, *options in _filters(step):
         given = " ".join(options)
         if program == "head":
             count = re.search(r"\d{1,9}", given)
@@ -222,6 +226,22 @@ def _would_show_failure(step: Step, output: str) -> bool:
     return not step.hides_output
 
 
+def _filters(step: Step) -> list[list[str]]:
+    """List a step's filters, with those of PowerShell and cmd as the POSIX ones that they equal."""
+    found = []
+    for first, *options in filter(None, step.filters):
+        program, given = program_name(first).lower(), [option.lower() for option in options]
+        if program in ("select-object", "select") and given[:1] in (["-last"], ["-first"]):
+            found.append(["tail" if given[0] == "-last" else "head", *options[1:]])
+        elif program in ("select-string", "sls"):
+            found.append(["grep", "-iv" if "-notmatch" in given else "-i", *options])
+        elif program == "findstr":
+            found.append(["grep", *(re.sub(r"^/", "-", option) for option in given)])
+        else:
+            found.append(["cat" if program in _PASSING_CMDLETS else program, *options])
+    return found
+
+
 def _drops_lines(grep_options: list[str]) -> bool:
     """True if these options make `grep` drop the matching lines, as `-v` does."""
     return any(re.match(r"-[a-zA-Z]*v", option) for option in grep_options)
@@ -230,7 +250,7 @@ def _drops_lines(grep_options: list[str]) -> bool:
 def _is_silence_success(run: Run) -> bool:
     """True if a step's empty output means that the step succeeded, and not that it never ran."""
     step = run.step
-    greps = [_drops_lines(words) for words in step.filters if words[:1] == ["grep"]]
+    greps = [_drops_lines(words) for words in _filters(step) if words[0] == "grep"]
     is_quiet = bool(greps) if run.purpose == Purpose.TEST else run.purpose != Purpose.OTHER
     is_optional = step.before == "||" or (step.before, step.after) == ("&&", "||")
     return is_quiet and all(greps) and not is_optional and step.after != "&"
@@ -249,13 +269,42 @@ def _apply_exit_codes(
         if run.step.after == "&&" and following:
             continue
         ended = UNKNOWN if following else outcome
-        shows_code = following and "$?" in following.step.text and run.step.after == ";"
-        if shows_code and (code := re.match(r"\d+", echoes.get(following, ""))):
-            ended = PASSED if code[0] == "0" else FAILED
+        if following and run.step.after == ";":
+            is_last = following is runs[-1]
+            ended = _shown_outcome(run, following, echoes, outcome if is_last else UNKNOWN)
+        elif run.step.after == "||" and following in echoes:
+            ended = FAILED
         if chain[0].step.before == "||" or run.step.after == "&":
             ended = UNKNOWN
-        _apply_chain_outcome(chain, ended, echoes, has_pipefail)
+        is_past_filters = following and "$lastexitcode" in following.step.text.lower()
+        has_own_code = has_pipefail or bool(is_past_filters and _has_only_cmdlets(run.step))
+        _apply_chain_outcome(chain, ended, echoes, has_own_code)
         chain = []
+
+
+def _shown_outcome(run: Run, following: Run, echoes: dict[Run, str], outcome: str) -> str:
+    """Return the outcome that the next step gives away, as `echo $?` and `exit $?` do.
+
+    `outcome` is the call's if that step is its last, and otherwise unknown.
+    """
+    if not re.search(EXIT_CODE, following.step.text):
+        return UNKNOWN
+    if following.name == "exit":
+        return outcome
+    shown = echoes.get(following, "")
+    if following.name == "echo" and not _echoed_text(following) and outcome != UNKNOWN:
+        shown = run.output.rpartition("\n")[2]
+    if code := re.match(r"-?\d+\b|True|False", shown):
+        return PASSED if code[0] in ("0", "True") else FAILED
+    return UNKNOWN
+
+
+def _has_only_cmdlets(step: Step) -> bool:
+    """True if a step's filters are all PowerShell's own, and none of them stops it early."""
+    return all(
+        re.match(r"(?i)(?:\w+-(?:object|string|null|host|file)|select|sls)\b(?!.* -first)", line)
+        for line in map(" ".join, step.filters)
+    )
 
 
 def _apply_chain_outcome(

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from mempalace.work.shell.syntax import Step, steps_of, unquoted
+from mempalace.work.shell.syntax import Step, is_assignment, program_name, steps_of, unquoted
 
 
 class Purpose(StrEnum):
@@ -24,6 +24,7 @@ class Purpose(StrEnum):
 
 
 CHECKS = (Purpose.TEST, Purpose.LINT, Purpose.TYPES, Purpose.BUILD, Purpose.FORMAT)
+EXIT_CODE = r"(?i)\$(?:\?|LASTEXITCODE|status\b)"  # the last command's, in any shell
 
 
 class Description(NamedTuple):
@@ -46,7 +47,8 @@ def _table(names_by_purpose: dict[Purpose, str]) -> dict[str, Purpose]:
 _PROGRAMS = _table(
     {
         Purpose.TEST: """pytest py.test unittest nose2 tox nox jest vitest mocha ava karma rspec
-            phpunit pest ctest gotestsum ginkgo bats busted prove behave cucumber jasmine""",
+            phpunit pest ctest gotestsum ginkgo bats busted invoke-pester
+            prove behave cucumber jasmine""",
         Purpose.LINT: """eslint biome oxlint stylelint ruff flake8 pylint golangci-lint staticcheck
             rubocop shellcheck swiftlint ktlint hadolint phpcs markdownlint yamllint actionlint
             pre-commit clang-tidy lint-imports""",
@@ -56,10 +58,14 @@ _PROGRAMS = _table(
         Purpose.LOOK: """ls ll cat bat head tail less more grep egrep rg ag find fd tree wc sed awk
             cut sort uniq tr jq yq diff cmp file stat du df pwd which type whereis whoami date ps
             pgrep lsof printenv strings xxd od hexdump nl xargs basename dirname realpath readlink
-            echo printf man test [ [[ read uname dir Get-Content Get-ChildItem Select-String""",
+            echo printf man test [ [[ read uname dir findstr gc gci sls get-content get-childitem
+            get-item get-command get-location get-process select-string test-path resolve-path
+            write-output write-host""",
         Purpose.CHORE: """cd pushd popd export unset set source . sleep wait true false : exit rm
             rmdir mkdir cp mv ln touch chmod chown kill pkill killall tee open trap for while until
-            if elif fi done case esac""",
+            if elif fi done case esac end elseif foreach catch throw chdir sl set-location
+            push-location pop-location start-sleep remove-item new-item copy-item move-item
+            rename-item stop-process set-content add-content del rd md copy move taskkill""",
     }
 )
 # The words in a task's name, as in `npm run test:unit` or `./scripts/run_tests.sh`.
@@ -79,16 +85,25 @@ _RUNNERS = _RUNNERS_OF_MANY_TASKS | _words(
     flutter dart lein stack cabal hatch poe pdm poetry uv pip pip3 bundle rails artisan manage.py
     playwright cypress ng next vite astro meson dune forge gleam pixi"""
 )
-_INTERPRETER = r"(?:python[\d.]*|py|node|tsx|ts-node|ruby|perl|php|bash|sh|zsh|pwsh)$"
+_INTERPRETER = (
+    r"(?:python[\d.]*|py|node|tsx|ts-node|ruby|perl|php|bash|sh|zsh|fish|pwsh|powershell|cmd)$"
+)
 # A variable or a program that only starts the command after it.
 _WRAPPER = (
-    r"(?:\w+=\S*|env|sudo|time|nice|nohup|exec|command(?! -[vV])|g?timeout(?: -\S+)* \d\S*"
+    r"(?:\w+=\S*|env|sudo|time|nice|nohup|setsid|exec|call|command(?! -[vV])"
+    r"|g?timeout(?: -[sk] \S+| -\S+)* \d\S*"
     r"|xvfb-run|cross-env|npx|bunx|pnpx|uvx|rtk(?: proxy| err| (?:test|lint)(?= \w+ \w))?"
     r"|(?:\S+ (?:exec|x)|(?:doppler|op|dotenvx) run|dotenv)(?: \S+)*? --"
     r"|(?:uv|poetry|pipenv|pdm|coverage) run|(?:bundle|pnpm|npm|yarn) (?:exec|dlx)"
     r"|docker[ -]compose (?:exec|run)(?: -\S+)* \S+|docker exec(?: -\S+)* \S+"
-    r"|\S*python[\d.]* -m)(?: (?:--(?:with|extra|group|python|project|directory) \S+|-\S+))* "
+    r"|(?:python[\d.]*|py)(?: -X \S+| -[\dBIuV]\S*)* -m)"
+    r"(?: (?:--(?:with|extra|group|python|project|directory) \S+|-\S+))* "
 )
+# A command that sets up the shell for later ones.
+_ACTIVATES = (
+    r"(?:activate|eval)(?: |$)|(?:conda|mamba|micromamba|pyenv) activate$|(?:nvm|fnm|rvm|sdk) use$"
+)
+_ECHOES = ("write-output", "write-host")
 _STARTS_A_PROGRAM = _words("run exec x dlx")
 _TAKES_VALUE = _words(
     """-C -f -F -j -p -w -pl --filter --prefix --cwd --dir --workspace workspace --project
@@ -109,8 +124,13 @@ def is_test(command: str) -> bool:
 
 def describe(step: Step) -> Description:
     """Find a shell step's name, such as `go test`, and its purpose, such as test or build."""
-    if _PROGRAMS.get(step.words[0]) in (Purpose.LOOK, Purpose.CHORE):
-        return Description(step.words[0], _PROGRAMS[step.words[0]])
+    first = step.words[0].lower()
+    if _PROGRAMS.get(first) in (Purpose.LOOK, Purpose.CHORE):
+        return Description("echo" if first in _ECHOES else first, _PROGRAMS[first])
+    if first[0] == "$" and is_assignment(first):
+        return Description("", Purpose.CHORE)
+    if len(step.words) == 1 and re.search(EXIT_CODE, first):  # PowerShell prints a bare value
+        return Description("echo", Purpose.LOOK)
     return _describe(*unwrapped_words(step))
 
 
@@ -118,19 +138,32 @@ def describe(step: Step) -> Description:
 def _describe(path: str, *given: str) -> Description:
     """Find a program's name and purpose from its arguments, or an interpreter's from its script."""
     arguments = list(given)
-    program = path.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
+    program = program_name(path)
+    if program.lower() in _PROGRAMS:
+        program = program.lower()
     if re.match(_INTERPRETER, program):
         if "--test" in arguments:
             return Description(f"{program} --test", Purpose.TEST)
-        if not arguments or arguments[0].startswith("-"):
+        arguments = _from_script_on(arguments)
+        if not arguments or arguments[0].startswith("-") or program == "cmd":
             return Description(program, Purpose.OTHER)
-        program = arguments.pop(0).rstrip("/").rpartition("/")[2]
-    if "=" in path:
+        path = arguments.pop(0)
+        program = program_name(path)
+    if "=" in path or re.match(_ACTIVATES, " ".join([program, *arguments[:1]])):
         return Description("", Purpose.CHORE)
-    found = _describe_program(program, arguments)
+    is_script = bool(re.search(r"(?i)\.(?:sh|py|[cm]?[jt]s|rb|ps1|bat|cmd)$", path))
+    found = _describe_program(program, arguments, is_script)
     if any(word in _ONLY_ASKS for word in arguments):
         return Description(found.name, Purpose.LOOK)
     return found
+
+
+def _from_script_on(arguments: list[str]) -> list[str]:
+    """Drop the arguments that only lead to an interpreter's script: `-File`, or `py`'s `-3`."""
+    lowered = [word.lower() for word in arguments]
+    if "-file" in lowered:
+        return arguments[lowered.index("-file") + 1 :]
+    return arguments[1:] if arguments and re.match(r"-\d", arguments[0]) else arguments
 
 
 def is_inline_script(name: str) -> bool:
@@ -155,18 +188,19 @@ def unwrapped_words(step: Step) -> list[str]:
         step.words[0] in _RUNNERS and _STARTS_A_PROGRAM.isdisjoint(step.words)
     ):
         return list(map(unquoted, step.words))
-    line = " ".join(word.replace(" ", "_") for word in step.words[:40])
+    names = (word if "=" in word else program_name(word) for word in step.words[:40])
+    line = " ".join(name.replace(" ", "_") or "_" for name in names)
     start = 0
     while wrapper := re.compile(_WRAPPER).match(line, start):
         start = wrapper.end()
     return [unquoted(word) for word in step.words[line.count(" ", 0, start) :]]
 
 
-def _describe_program(program: str, arguments: list[str]) -> Description:
+def _describe_program(program: str, arguments: list[str], is_script: bool) -> Description:
     """Find a program's name and purpose from known programs, its subcommand or its script name."""
     if program in _RUNNERS:
         return _describe_task(program, arguments)
-    if program in _PROGRAMS:
+    if program in _PROGRAMS and (_PROGRAMS[program] in CHECKS or not is_script):
         if arguments[:1] == ["format"] and _PROGRAMS[program] == Purpose.LINT:
             return Description(f"{program} format", Purpose.FORMAT)
         return Description(program, _PROGRAMS[program])
@@ -176,7 +210,6 @@ def _describe_program(program: str, arguments: list[str]) -> Description:
     name = " ".join([program, *words])
     if any(word in _READ_ONLY_SUBCOMMANDS for word in words):
         return Description(name, Purpose.LOOK)
-    is_script = re.search(r"\.(?:sh|py|[cm]?[jt]s|rb|ps1|bat)$", program)
     purpose = _purpose_of_task(program if is_script else "".join(words[:1]))
     is_plain = purpose in (Purpose.TEST, Purpose.BUILD, Purpose.LINT) and program != "git"
     return Description(name, purpose if is_plain else Purpose.OTHER)
@@ -191,7 +224,7 @@ def _describe_task(runner: str, arguments: list[str]) -> Description:
         return Description(name, Purpose.OTHER)
     tasks = words[1:] if is_script else words
     if tasks and _PROGRAMS.get(tasks[0]) in CHECKS:
-        return _describe_program(tasks[0], tasks[1:])
+        return _describe_program(tasks[0], tasks[1:], is_script=False)
     if runner not in _RUNNERS_OF_MANY_TASKS:
         is_group = tasks[:1] in (["mod"], ["pip"], ["tool"])
         tasks = tasks[:2] if is_group else tasks[:1]
