@@ -9,12 +9,10 @@ from mempalace.conversation import patches, tool_input
 from mempalace.conversation.messages import CallOutcome
 from mempalace.text import prose
 from mempalace.work.fix import error_lines
+from mempalace.work.forge_items import opened_by_command
 from mempalace.work.shell.arguments import Arguments, changes_something, covers, repeats
-from mempalace.work.shell.git_commands import (
-    commits_made,
-    may_commit_or_discard,
-    pull_requests_opened,
-)
+from mempalace.work.shell.commits import commits_made
+from mempalace.work.shell.git_commands import may_commit_or_discard
 from mempalace.work.shell.outcomes import (
     FAILED,
     PASSED,
@@ -62,7 +60,7 @@ def parse_command(command, outcome, output):
         assert repeats(run, run)
         changes_something(run, command)
     commits_made(command, output, outcome)
-    pull_requests_opened(command, output)
+    opened_by_command(command, output)
     may_commit_or_discard(command)
 
 

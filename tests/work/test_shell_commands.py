@@ -1,10 +1,9 @@
 import pytest
 
+from mempalace.work.shell.commits import commits_made
 from mempalace.work.shell.git_commands import (
     added_paths,
-    commits_made,
     may_commit_or_discard,
-    pull_requests_opened,
 )
 from mempalace.work.shell.outcomes import runs_of
 from mempalace.work.shell.purposes import describe, is_test
@@ -229,12 +228,6 @@ def test_each_quiet_commit_has_its_own_message():
     line = f"{one.format('a')} && sudo git -C $(pwd) commit -q --message=B; {one.format('c')}"
     subjects = [each.subject for each in commits_made(line, "", "passed")]
     assert subjects == ['Say "a" (twice', "B", 'Say "c" (twice']
-
-
-def test_a_pull_request_may_be_opened_in_a_substitution():
-    url = "https://github.com/acme/shop/pull/7"
-    assert pull_requests_opened("URL=$(gh pr create --fill); echo $URL", url) == [url]
-    assert pull_requests_opened("echo gh pr create", url) == []
 
 
 def test_added_paths_are_whole_words():

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mempalace.conversation import tool_input
-from mempalace.work.shell.git_commands import commits_made
+from mempalace.work.shell.commits import commits_made
 from tests.support.inspecting import every_byte, query
 from tests.support.running import hook, run, run_json
 from tests.support.transcripts import REFUSAL

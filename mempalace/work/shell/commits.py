@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from mempalace.conversation.messages import CallOutcome
 from mempalace.work.shell.git_commands import GitCall, commit_message, git_calls
-from mempalace.work.shell.outcomes import Run, judge_command, plain_output
-from mempalace.work.shell.syntax import all_commands, is_assignment, is_expanded
+from mempalace.work.shell.outcomes import Run, judge_command, own_output, plain_output
+from mempalace.work.shell.purposes import Purpose
+from mempalace.work.shell.syntax import all_commands, is_assignment, is_expanded, program_name
 
 _COPYING = ("cherry-pick", "rebase")
 _COMMITTING = ("commit", "revert", "merge", *_COPYING)
@@ -75,15 +76,19 @@ class _Attempt:
         """True if this call can make several commits, or one whose subject cannot be foreseen."""
         return not self.subject or is_expanded(self.subject)
 
-    @property
-    def has_passed_silently(self) -> bool:
-        """True if git itself exited with 0, and its summary was not meant to be seen."""
-        if not self.run or self.run.outcome != CallOutcome.PASSED:
-            return False
-        program = next(word for word in self.run.step.words if not is_assignment(word))
+    def has_passed_silently(self, is_line_silent: bool) -> bool:
+        """True if git's summary was not meant to be seen, and git is known to have succeeded.
+
+        Its exit code shows that, and so does the silence of a quiet commit, since a failure speaks.
+        """
+        program = next(word for word in self.call.command.words if not is_assignment(word))
+        if program_name(program) != "git":
+            return False  # a wrapper may hide a failure
         is_quiet = any(re.fullmatch(_QUIET, word) for word in self.call.arguments)
-        is_silent = is_quiet or self.run.step.hides_output or bool(self.run.step.filters)
-        return is_silent and "git" in program.lower()
+        is_hidden = bool(self.run and (self.run.step.hides_output or self.run.step.filters))
+        if self.run and self.run.outcome == CallOutcome.PASSED:
+            return is_quiet or is_hidden
+        return is_quiet and is_line_silent and not is_hidden
 
 
 def may_commit(command: str) -> bool:
@@ -97,10 +102,15 @@ def commits_made(command: str, output: str, outcome: str) -> list[MadeCommit]:
     if not any(map(_can_commit, calls)):
         return []
     runs = judge_command(command, outcome, output)
+    # A test or an `||` could have skipped a commit without a word.
+    may_skip = any(run.purpose == Purpose.LOOK or run.step.before == "||" for run in runs)
+    is_silent = outcome == CallOutcome.PASSED and not may_skip and not own_output(output)
     attempts = [_Attempt(call, _take_run(runs, call)) for call in calls if _can_commit(call)]
     output = plain_output(output, _WHOLE_OUTPUT)
     made = _summarised(attempts, output)
-    return made + _merged(attempts, output) + _unsummarised(attempts, calls, output, bool(made))
+    prints_changes = bool(made) or any(call.subcommand in _PRINTS_CHANGES for call in calls)
+    has_count = not prints_changes and bool(re.search(_CHANGES, output))
+    return made + _merged(attempts, output) + _unsummarised(attempts, output, has_count, is_silent)
 
 
 def _can_commit(call: GitCall) -> bool:
@@ -154,7 +164,7 @@ def _merged(attempts: list[_Attempt], output: str) -> list[MadeCommit]:
 
 
 def _unsummarised(
-    attempts: list[_Attempt], calls: list[GitCall], output: str, has_summaries: bool
+    attempts: list[_Attempt], output: str, has_count: bool, is_silent: bool
 ) -> list[MadeCommit]:
     """List the commits whose summary is missing, but which something else confirms.
 
@@ -163,16 +173,15 @@ def _unsummarised(
     logged: dict[str, str] = {}
     for sha, line, subject in reversed(re.findall(_LOG_LINE, output)):
         logged[line.rstrip()] = logged[subject.rstrip()] = sha
-    is_count_its_own = not has_summaries and all(c.subcommand not in _PRINTS_CHANGES for c in calls)
     commits = [each for each in attempts if each.call.subcommand == "commit"]
     is_only = len(commits) == 1
-    has_count = is_only and is_count_its_own and re.search(_CHANGES, output)
     wrappers_shas = re.findall(_WRAPPERS_SHA, output) if is_only else []
     made = []
     for each in commits:
         is_amend = "--amend" in each.call.arguments  # a log has its subject even if it failed
         sha = logged.get(each.subject, "") if each.subject else ""
-        is_made = each.has_passed_silently or has_count or wrappers_shas or (sha and not is_amend)
+        is_shown = (has_count and is_only) or wrappers_shas or (sha and not is_amend)
+        is_made = is_shown or each.has_passed_silently(is_silent)
         if is_made and not each.is_confirmed:
             shown = wrappers_shas or (re.findall(_PUSHED, output) if each is commits[-1] else [])
             made.append(each.confirmed(sha or (shown[0] if len(shown) == 1 else ""), each.subject))

@@ -5,7 +5,13 @@ from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from mempalace.core import recorded_paths
-from mempalace.work.shell.syntax import SimpleCommand, all_commands, is_assignment, unquoted
+from mempalace.work.shell.syntax import (
+    SimpleCommand,
+    all_commands,
+    is_assignment,
+    program_name,
+    unquoted,
+)
 
 _ONLY_MENTION = ("echo", "printf", "grep", "rg", "man")  # they do not run their arguments
 _NAMES_A_FOLDER = ("-C", "--git-dir", "--work-tree")
@@ -92,8 +98,7 @@ def arguments_to(program: str, command: SimpleCommand) -> list[str]:
     if not words or words[0] in _ONLY_MENTION:
         return []
     for word in words[:_MOST_WRAPPING]:
-        name = re.split(r"[/\\]", unquoted(word))[-1].lower()
-        if name.removesuffix(".exe") == program:
+        if program_name(word) == program:
             return command.words[command.words.index(word) + 1 :]
     return []
 

@@ -20,7 +20,7 @@ _EDGE = 6_000  # characters read at each end of a long output
 _NOISE = (
     r"(?m)^(?:Exit code \d+|\(\w+ completed with no output\)|Shell cwd was reset.*|[$>] (?!Task).*"
     r"|go: downloading .*|(?:Chunk ID|Wall time|Exit [Cc]ode|Original token count): .*"
-    r"|Process exited with code \d+|Output:)$"
+    r"|Process exited with code \d+|Output:|Script (?:completed|running with .*))$"
 )
 _TESTS_FAILED = (
     r"(?m)^[^\w\n]*(?:FAIL(?:ED|URES!)?(?:\s|$)|not ok \d|\(fail\)|test result: FAILED"
@@ -134,6 +134,11 @@ def plain_output(output: str, edge: int = _EDGE) -> str:
     return output.replace("\r\n", "\n")
 
 
+def own_output(output: str) -> str:
+    """Strip the client's remarks from an output, which leaves what the command itself printed."""
+    return re.sub(_NOISE, "", output).strip()
+
+
 def _divide_output(runs: list[Run], output: str) -> dict[Run, str]:
     """Give each step of a command its part of the output, cutting at lines that `echo` printed.
 
@@ -172,7 +177,7 @@ def _outcome_from_output(run: Run) -> str:
 
     The outcome is unknown if another step may have printed that output.
     """
-    text = re.sub(_NOISE, "", run.output).strip()
+    text = own_output(run.output)
     rivals = [
         other for other in run.neighbours if other.is_work and not _is_quieter_than(other, run)
     ]
