@@ -108,7 +108,7 @@ def explained(palace, sessions):
         for commit in entry.commits if entry.session_id in sessions else []:
             counts["listed"] += 1
             counts["with a sha"] += bool(commit.sha)
-            counts["answered"] += bool(commit.sha and palace.why(commit.sha, wing=entry.wing))
+            counts["answered"] += bool(palace.why(commit.sha or commit.drawer_id, wing=entry.wing))
     return counts
 
 

@@ -15,6 +15,7 @@ from mempalace.core.findings import FAULT, OK, WARNING, Finding
 from mempalace.core.wording import counted, megabytes
 from mempalace.forget import mentions
 from mempalace.health.results import Status
+from mempalace.health.unknown_calls import check_calls
 from mempalace.install import predecessor
 from mempalace.recall import recalls
 from mempalace.screen.pauses import Pauses
@@ -110,6 +111,7 @@ def _check_palace(ledger: Ledger, config: Config, last_save: int) -> Iterator[Fi
         yield Finding("records", WARNING, f"archived but not understood: {unknown}")
     else:
         yield Finding("records", OK, "all of known types")
+    yield from check_calls(ledger)
     yield _check_model(ledger, config)
     yield _check_index(ledger, config)
 
@@ -199,7 +201,7 @@ def status(ledger: Ledger, config: Config) -> Status:
     paused_since = Pauses(config.home).paused_since
     files = (ledger_path(config.palace) + suffix for suffix in ("", "-wal"))
     index = IndexFolder(config.palace)
-    checks = (_check_disk(config), _check_index(ledger, config))
+    checks = (_check_disk(config), _check_index(ledger, config), *check_calls(ledger))
     last_message = counts.last_message_time(ledger)
     recalled = recalls.totals(ledger)
     return Status(

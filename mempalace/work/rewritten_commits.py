@@ -29,10 +29,11 @@ def _chain_continued_by(
     for chain in reversed(chains):
         if commit.subject and _final_form(chain).subject == commit.subject:
             return chain
-    if commit.rewrite != "amend":
-        return None
-    here = (chain for chain in reversed(chains) if chain[-1].folder == commit.folder)
-    return next((chain for chain in here if chain[-1].branch == commit.branch), None)
+    last = next((chain for chain in reversed(chains) if chain[-1].folder == commit.folder), None)
+    if not last or commit.rewrite != "amend" or commit.branch == "detached HEAD":
+        return None  # a rebase may stop at any commit
+    is_branch_known = bool(last[-1].sha and commit.sha)
+    return last if last[-1].branch == commit.branch or not is_branch_known else None
 
 
 def _final_form(chain: list[StoredCommit]) -> StoredCommit:

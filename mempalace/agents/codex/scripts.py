@@ -3,6 +3,7 @@
 Nothing is run. An argument is known only if it is made of literals and of constants that are.
 """
 
+import json
 import re
 from typing import NamedTuple
 
@@ -214,7 +215,7 @@ class _Parser:
         def replacement(found: re.Match[str]) -> str:
             """Return the text that an escape or a gap stands for."""
             if found[5] is not None:
-                return str(self._constant(found[5].strip())) if token[0] == "`" else found[0]
+                return self._gap(found[5].strip()) if token[0] == "`" else found[0]
             if found[4]:
                 return _ESCAPES.get(found[4], found[4])
             return chr(int(found[1] or found[2] or found[3], 16))
@@ -224,3 +225,9 @@ class _Parser:
         except ValueError:
             raise _ComputedError from None
         return decoded.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins pairs
+
+    def _gap(self, code: str) -> str:
+        """Return the text of a template's gap: a constant, which `JSON.stringify` may quote."""
+        if quoted := re.fullmatch(r"JSON\.stringify\((\w+)\)", code):
+            return json.dumps(self._constant(quoted[1]), ensure_ascii=False, separators=(",", ":"))
+        return str(self._constant(code))

@@ -25,11 +25,11 @@ _WHOLE_OUTPUT = 1 << 22  # characters at each end
 # As in `[main 1a2b3c4] Subject`. A remark on a first commit may follow the branch.
 _SUMMARY = r"(?m)^\[([^\]\n(（]{1,250}?)(?: ?[(（][^\]\n]{1,40})? ([0-9a-f]{4,64})\] (.*)"
 _DETACHED_IN_CHINESE = "分离头指针"  # in other languages it has a space, which no branch can
-_CHANGES = r"(?m)\b\d+ files? changed\b|^ (?:create|delete) mode \d{6} "
+_CHANGES = r"(?m)^ \d+ files? changed\b|^ (?:create|delete) mode \d{6} "
 _MERGED = "Merge made by the '"
 _LOG_LINE = r"(?m)^(?:\* )?([0-9a-f]{7,64}) ((?:\(.*?\) )?(.*))"
 _PUSHED = r"(?m)^[ +]*[0-9a-f]{7,64}\.{2,3}([0-9a-f]{7,64}) +\S+ -> "
-_WRAPPERS_SHA = r"(?m)^ok\W+([0-9a-f]{7,64})\b"
+_RTK_SUMMARY = r"(?m)^ok(?: ✓)?(?: ([0-9a-f]{7,64}))?$"  # which that wrapper prints in git's place
 
 
 class Rewrite(StrEnum):
@@ -82,11 +82,10 @@ class _Attempt:
         Its exit code shows that, and so does the silence of a quiet commit, since a failure speaks.
         """
         program = next(word for word in self.call.command.words if not is_assignment(word))
-        if program_name(program) != "git":
-            return False  # a wrapper may hide a failure
+        is_wrapped = program_name(program) != "git"  # a wrapper may lose the exit code
         is_quiet = any(re.fullmatch(_QUIET, word) for word in self.call.arguments)
         is_hidden = bool(self.run and (self.run.step.hides_output or self.run.step.filters))
-        if self.run and self.run.outcome == CallOutcome.PASSED:
+        if self.run and self.run.outcome == CallOutcome.PASSED and not is_wrapped:
             return is_quiet or is_hidden
         return is_quiet and is_line_silent and not is_hidden
 
@@ -175,14 +174,14 @@ def _unsummarised(
         logged[line.rstrip()] = logged[subject.rstrip()] = sha
     commits = [each for each in attempts if each.call.subcommand == "commit"]
     is_only = len(commits) == 1
-    wrappers_shas = re.findall(_WRAPPERS_SHA, output) if is_only else []
     made = []
     for each in commits:
         is_amend = "--amend" in each.call.arguments  # a log has its subject even if it failed
         sha = logged.get(each.subject, "") if each.subject else ""
-        is_shown = (has_count and is_only) or wrappers_shas or (sha and not is_amend)
-        is_made = is_shown or each.has_passed_silently(is_silent)
-        if is_made and not each.is_confirmed:
-            shown = wrappers_shas or (re.findall(_PUSHED, output) if each is commits[-1] else [])
+        wrapped = re.findall(_RTK_SUMMARY, output) if "rtk" in each.call.command.words else []
+        is_shown = (is_only and (has_count or wrapped)) or (sha and not is_amend)
+        if (is_shown or each.has_passed_silently(is_silent)) and not each.is_confirmed:
+            pushed = re.findall(_PUSHED, output) if each is commits[-1] else []
+            shown = [*filter(None, wrapped)] or pushed
             made.append(each.confirmed(sha or (shown[0] if len(shown) == 1 else ""), each.subject))
     return made
