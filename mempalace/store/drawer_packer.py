@@ -157,7 +157,8 @@ class DrawerPacker:
         only_prompt_so_far = drawer.prompt_length == len(drawer.text)
         drawer.text += chunking.SEPARATOR + piece if drawer.text else piece
         end = len(drawer.text)
-        if only_prompt_so_far and message.role in TYPED_ROLES:
+        # A bare slash command is tool traffic, for which `write_text` stores no prompt's length.
+        if only_prompt_so_far and message.role in TYPED_ROLES and message.kind != Kind.TOOL:
             drawer.prompt_length = end
         self._ledger.execute(
             "INSERT INTO spans VALUES (?, ?, ?, ?)", (message_id, drawer.id, end - len(piece), end)
