@@ -1,7 +1,8 @@
 """aider's `.aider.chat.history.md`, which has all of a project's sessions.
 
 A dated heading starts each. The user's lines begin with `#### ` and aider's own with `> `. Both
-end in two spaces, which tells them from a heading or a quotation in a reply.
+end in two spaces, which tells them from a heading or a quotation in a reply. aider_output.py
+has the second pass.
 """
 
 import os
@@ -9,7 +10,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from mempalace.agents import aider_output
 from mempalace.agents.reading.translator import (
+    CORRECTED,
     Translator,
     call_block,
     derived_id,
@@ -30,8 +33,20 @@ _APPLIED = r"(?m)^Applied edit to (.+)"
 class Aider(Translator):
     client = Client.AIDER
 
+    @classmethod
+    def retranslate(cls, record: Record, reader_state: Record) -> Record:
+        """Find the output and the calls in an archived record, unless that is already done."""
+        again = aider_output.corrected(record, reader_state.setdefault("output", {}))
+        return record if CORRECTED in record else again
+
     def read(self, record: Record) -> Iterator[Record]:
-        """Translate one passage of aider's history into turns, or begin a session at a heading."""
+        """Translate one passage of aider's history into turns, through both passes."""
+        for turn in self._first_pass(record):
+            state = self.state.setdefault("output", {})
+            yield aider_output.corrected(turn, state, record.get("is_attached")) | {CORRECTED: True}
+
+    def _first_pass(self, record: Record) -> Iterator[Record]:
+        """Turn one passage into turns by its speaker, or begin a session at a heading."""
         role, words = record["role"], record["text"]
         if role == HEADING:
             folder = label(os.path.dirname(self.surroundings.path))
@@ -111,5 +126,6 @@ def _speaker_runs(lines: list[str]) -> Iterator[Record]:
     for role, run in groupby(lines, speaker):
         if role != Role.ASSISTANT:
             run = (line.partition(" ")[2].removesuffix("  ") for line in run)
-        if words := "\n".join(run).strip("\n"):
-            yield {"role": role, "text": words}
+        whole = "\n".join(run)
+        if words := whole.strip("\n"):
+            yield {"role": role, "text": words, "is_attached": not whole.startswith("\n")}

@@ -18,7 +18,7 @@ from mempalace.agents.contract import History
 from mempalace.agents.records import REVISES
 from mempalace.agents.session_files import side_folder
 from mempalace.conversation.cursor import SaveOutcome, SourceCursor, SourceKind
-from mempalace.conversation.messages import Found, Message, Origin, Title
+from mempalace.conversation.messages import Client, Found, Message, Origin, Title
 from mempalace.core import limits
 from mempalace.core.config import Config
 from mempalace.core.files import change_signature
@@ -30,6 +30,7 @@ from mempalace.store import archive, calls, markers, sources, tombstones
 from mempalace.store.compression import ZLIB
 from mempalace.store.connection import Ledger
 from mempalace.store.filing import MessageFiler, has_uuid, is_filed
+from mempalace.store.texts import texts_with_uuid
 from mempalace.store.titles import set_title
 
 if TYPE_CHECKING:
@@ -281,6 +282,10 @@ class Saver:
         for offset, line, record in lines:
             reader.read(record, offset)
             new = [message for message in reader.messages if not is_filed(self._ledger, message)]
+            # aider's ids are made from the text, which an earlier reader may have split otherwise.
+            is_aiders = bool(new) and new[0].origin.client == Client.AIDER
+            if is_aiders and texts_with_uuid(self._ledger, new[0].uuid):
+                new = []
             self.known += sum(bool(each.text) for each in reader.messages) - len(new)
             if new or not any(each.text for each in reader.messages):
                 kept.append((state["session"], line))
