@@ -31,6 +31,14 @@ class LineBatch(NamedTuple):
     reached: int  # how many of the source's bytes are done, for a progress bar
 
 
+class MovedMemory(NamedTuple):
+    """The notes that an agent keeps for itself in a folder that a setting names."""
+
+    files: list[str]
+    projects: list[str]  # those that are known to use the folder
+    is_shared: bool  # if not, it belongs to the one project
+
+
 class History(ABC):
     """A source of conversations: one file, or one session in a database."""
 
@@ -158,6 +166,15 @@ class LiveAgent(Agent, ABC):
     def find_histories(self, config: Config) -> Iterator[str]:
         """Yield the path of each history that the agent keeps on this machine."""
 
+    def find_project_histories(
+        self, config: Config, projects: Iterable[str]
+    ) -> Iterator[tuple[str, str]]:
+        """Yield each history that a setting has moved for one of these projects, and the project.
+
+        The setting may have come with the repository, so the caller must check whose each file is.
+        """
+        return iter(())
+
     def histories_in(self, path: str) -> list[str]:
         """List the sessions' paths, if `path` is the agent's database or a folder with one."""
         return []
@@ -169,6 +186,10 @@ class LiveAgent(Agent, ABC):
     def memory_files(self, history_folder: str) -> list[str]:
         """List the files of notes that the agent keeps for itself about a project."""
         return []
+
+    def moved_memories(self, config: Config, known: list[str]) -> Iterator[MovedMemory]:
+        """Yield the agent's notes that a setting has moved, given the known projects' folders."""
+        return iter(())
 
     def project_of(self, history_folder: str, known: list[str]) -> str | None:
         """Find the project folder that a history folder is about, trying the `known` first."""

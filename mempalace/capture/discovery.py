@@ -1,13 +1,14 @@
 """Decides which files a mine reads, and whether as conversations or as project files."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cache
 
 from mempalace.agents import registry, session_files
-from mempalace.agents.contract import LiveAgent
+from mempalace.agents.contract import LiveAgent, MovedMemory
 from mempalace.agents.reading import formats
 from mempalace.capture.project_walk import walk_project
 from mempalace.conversation.cursor import SourceKind
@@ -15,6 +16,9 @@ from mempalace.conversation.messages import Client
 from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, PalaceError, UnreadableError, describe
+from mempalace.core.files import resolved
+from mempalace.core.project_folders import lies_in
+from mempalace.screen import exclusions
 from mempalace.store import sources, wings
 from mempalace.store.connection import Ledger
 
@@ -69,6 +73,12 @@ class FoundFiles:
             elif error := session_files.why_unreadable(path):
                 self.failed[path] = describe(error)
 
+    def add_histories(self, agent: LiveAgent, paths: Iterable[str]) -> None:
+        """Add the histories that an agent has listed, as conversations that it is to read."""
+        paths = list(map(platform.realpath, paths))
+        self.add_conversations(paths)
+        self.agents |= dict.fromkeys(paths, agent)
+
 
 def check_arguments(paths: Iterable[str], mode: str | None) -> None:
     """Raise an error unless the mode is known and each path is a file or a folder."""
@@ -83,21 +93,61 @@ def check_arguments(paths: Iterable[str], mode: str | None) -> None:
             raise NotFoundError(f"{path} is not a plain file; save it as one, and mine that.")
 
 
-def find_configured(config: Config, all_agents: bool) -> FoundFiles:
+def find_configured(ledger: Ledger, config: Config, all_agents: bool) -> FoundFiles:
     """Find the coding agents' own histories, and the sessions in the `also_mine` folders."""
     found = FoundFiles()
-    for agent in registry.all_live():
-        if not (all_agents or agent.is_set_up(config)):
-            continue
-        found.searched.append(agent)
-        paths = list(map(platform.realpath, agent.find_histories(config)))
-        found.add_conversations(paths)
-        found.agents |= dict.fromkeys(paths, agent)
+    found.searched = [each for each in registry.all_live() if all_agents or each.is_set_up(config)]
+    for agent in found.searched:
+        found.add_histories(agent, agent.find_histories(config))
+    new_folders = cache(lambda: _folders_of_new_sessions(ledger, found))
+    for agent in found.searched:
+        found.add_histories(agent, find_moved_histories(ledger, config, agent, new_folders))
     for folder in config.also_mine:
         for path in session_files.find_transcripts(folder, _SESSION_SUFFIXES):
             if "/chats/" in path or not path.endswith(".json"):  # Gemini keeps other JSON there too
                 found.add_conversations([path])
     return found
+
+
+def find_moved_histories(
+    ledger: Ledger, config: Config, agent: LiveAgent, new_folders: Callable[[], set[str]] = set
+) -> Iterator[str]:
+    """Yield the histories that a setting has moved for this folder or a known project.
+
+    A repository's settings can name any folder, so only its own sessions are taken from there.
+    """
+
+    def projects() -> Iterator[str]:
+        """Yield the folders to look in. Most agents never ask for them."""
+        with suppress(FileNotFoundError):  # the working folder may be gone
+            yield platform.getcwd()
+        yield from sorted(filter(platform.isabs, {*wings.folders(ledger), *new_folders()}))
+
+    for path, project in agent.find_project_histories(config, projects()):
+        is_saved = not sources.load_cursor(ledger, platform.realpath(path)).is_new
+        if is_saved or lies_in(_starting_folder(agent, path), resolved(project)):
+            yield path
+
+
+def _folders_of_new_sessions(ledger: Ledger, found: FoundFiles) -> set[str]:
+    """Find where unsaved sessions began, asking one history in each folder of histories."""
+    last_in_folder = {os.path.dirname(path): path for path in found.agents}
+    return {
+        _starting_folder(found.agents[path], path)
+        for path in last_in_folder.values()
+        if sources.load_cursor(ledger, path).is_new
+    }
+
+
+def _starting_folder(agent: LiveAgent, path: str) -> str:
+    """Read the folder in which a history's session began, or return "" if that cannot be told."""
+    if not session_files.exists(path):
+        return ""
+    try:
+        folder = agent.history(path).starting_folder() or ""
+    except (OSError, UnreadableError, MemoryError):
+        return ""
+    return resolved(folder) if platform.isabs(folder) else ""
 
 
 def find_in_paths(ledger: Ledger, paths: Iterable[str], mode: str | None) -> FoundFiles:
@@ -199,6 +249,21 @@ def find_memory_files(
             if paths := agent.memory_files(home):
                 folder = agent.project_of(home, known_folders())
                 yield from ((platform.realpath(path), folder) for path in paths)
+        for memory in agent.moved_memories(config, known_folders()) if everywhere else ():
+            folder = _owner_of(memory, ledger, config, agent)
+            yield from ((path, folder) for path in memory.files)
+
+
+def _owner_of(memory: MovedMemory, ledger: Ledger, config: Config, agent: LiveAgent) -> str:
+    """Choose the folder whose wing and exclusions hold for notes that a setting has moved.
+
+    Shared notes may tell of any project. So they get a wing that is no project's, and an excluded
+    project keeps all of them out.
+    """
+    for project in memory.projects:
+        if not memory.is_shared or exclusions.is_excluded(project, config, str, ledger):
+            return project
+    return agent.settings_folder(config)
 
 
 def _transcript_folders(found: FoundFiles) -> list[str]:

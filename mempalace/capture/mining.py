@@ -84,7 +84,7 @@ class _Miner:
         ledger, config, report = self._ledger, self._config, self._report
         scoped = not paths
         if scoped:
-            found = discovery.find_configured(config, all_agents and not automatic)
+            found = discovery.find_configured(ledger, config, all_agents and not automatic)
         else:
             found = discovery.find_in_paths(ledger, paths, mode)
         refills = not automatic and bool(markers.emptied_at(ledger))

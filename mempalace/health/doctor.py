@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from mempalace import failure_log
 from mempalace.agents import registry, session_files, setups
 from mempalace.agents.contract import LiveAgent
-from mempalace.capture import config_check
+from mempalace.capture import config_check, discovery
 from mempalace.capture.save import Saver
 from mempalace.core import clock, disk, platform, skipping
 from mempalace.core.config import Config
@@ -136,7 +136,8 @@ def _check_transcripts(ledger: Ledger, config: Config) -> Finding:
     unsaved = 0
     for agent in (each for each in registry.all_live() if each.is_set_up(config)):
         saver.coverage = setups.config_for_agent(config, agent.name)
-        for path in map(platform.realpath, agent.find_histories(config)):
+        moved = discovery.find_moved_histories(ledger, config, agent)
+        for path in dict.fromkeys(map(platform.realpath, [*agent.find_histories(config), *moved])):
             try:
                 if not session_files.exists(path) and (error := session_files.why_unreadable(path)):
                     return Finding("transcripts", FAULT, describe(error))

@@ -64,6 +64,8 @@ def database_agent(home, monkeypatch):
             asked=asked,
             name="rows",
             history_folders=lambda config: [],
+            find_project_histories=lambda config, projects: [],
+            moved_memories=lambda config, known: [],
         )
         monkeypatch.setattr(registry, "all_live", lambda: [agent])
         yield agent

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from mempalace.agents.contract import History, HookAnswer, HookPayload, LiveAgent
+from mempalace.agents.contract import History, HookAnswer, HookPayload, LiveAgent, MovedMemory
 from mempalace.agents.session_files import find_transcripts, folder_name, paths_in
 from mempalace.conversation.messages import Client
 from mempalace.core import platform
@@ -62,9 +62,20 @@ class ClaudeCode(LiveAgent):
 
     def memory_files(self, history_folder: str) -> list[str]:
         """List the notes that Claude Code keeps in a project's `memory` folder, except links."""
-        folder = platform.join(history_folder, "memory")
-        found = find_transcripts(folder, (".md", ".txt")) if os.path.isdir(folder) else ()
-        return [path for path in found if not os.path.islink(path)]
+        from mempalace.agents.claude_code import memory
+
+        return memory.notes_in(platform.join(history_folder, "memory"))
+
+    def moved_memories(self, config: Config, known: list[str]) -> Iterator[MovedMemory]:
+        """Yield the notes in each folder that `autoMemoryDirectory` names."""
+        from mempalace.agents.claude_code import memory
+
+        named = {folder_name(folder): folder for folder in known}
+        projects = (
+            named.get(os.path.basename(home)) or self.project_of(home, [])
+            for home in self.history_folders(config)
+        )
+        return memory.find_moved(config, filter(None, projects))
 
     def project_of(self, history_folder: str, known: list[str]) -> str | None:
         """Find which project a folder of transcripts is for, by its name or by a transcript."""

@@ -36,8 +36,9 @@ class CopilotAgent(LiveAgent):
         """Yield the path of the event log of each Copilot CLI session."""
         for root in self.history_roots(config):
             with suppress(FileNotFoundError, NotADirectoryError):
-                for name in sorted(os.listdir(platform.join(root, "session-state"))):
-                    yield _log_path(root, name)
+                names = os.listdir(platform.join(root, "session-state"))
+                for session_id in sorted({name.removesuffix(".jsonl") for name in names}):
+                    yield _log_path(root, session_id)
 
     def find_history(self, config: Config, session_id: str) -> str | None:
         """Find a session's log by its id. Only the `agentStop` hook is told the path."""
@@ -102,5 +103,7 @@ class CopilotAgent(LiveAgent):
 
 
 def _log_path(root: str, session_id: str) -> str:
-    """Return the path of a Copilot CLI session's `events.jsonl`."""
-    return platform.join(root, "session-state", session_id, "events.jsonl")
+    """Return the path of a session's log: `ID/events.jsonl`, or an older release's `ID.jsonl`."""
+    folder = platform.join(root, "session-state", session_id)
+    current, older = platform.join(folder, "events.jsonl"), f"{folder}.jsonl"
+    return older if not os.path.exists(current) and os.path.isfile(older) else current

@@ -28,6 +28,12 @@ class GeminiAgent(HookedAgent):
         """Return Gemini CLI's folder: `.gemini` in `$GEMINI_CLI_HOME` or the home folder."""
         return platform.join(folder_from("GEMINI_CLI_HOME", "~"), ".gemini")
 
+    def history_roots(self, config: Config) -> list[str]:
+        """List Gemini CLI's folders, with the one that it uses within the sandbox of macOS."""
+        sandboxed = platform.join(folder_from("GEMINI_CLI_HOME", "~"), ".cache", ".gemini")
+        roots = super().history_roots(config)
+        return [*roots, sandboxed] if os.path.isdir(sandboxed) and sandboxed not in roots else roots
+
     def find_histories(self, config: Config) -> Iterator[str]:
         """Yield the path of each Gemini CLI chat file, in every project."""
         for root in self.history_roots(config):

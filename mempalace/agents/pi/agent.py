@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mempalace.agents.contract import History, HookPayload
+from mempalace.agents.movable import MovableAgent, settings_in
 from mempalace.agents.pi.session import parse_prompt
 from mempalace.agents.reading.followed import open_log
 from mempalace.agents.scripted import ScriptedAgent
-from mempalace.agents.session_files import find_transcripts
+from mempalace.agents.session_files import find_transcripts, paths_in, why_unreadable
 from mempalace.core import platform
 from mempalace.core.config import Config, folder_from
-from mempalace.core.json_lines import Record
+from mempalace.core.json_lines import Record, text
 
 if TYPE_CHECKING:
     from mempalace.agents.settings_edit import Edit
 
 
-class PiAgent(ScriptedAgent):
+class PiAgent(MovableAgent, ScriptedAgent):
     hooks_with_notices = ("stop", "session-start")
     script = "extensions/mempalace.js"
 
@@ -31,10 +33,23 @@ class PiAgent(ScriptedAgent):
         usual = platform.join(self.settings_folder(config), "sessions")
         return folder_from("PI_CODING_AGENT_SESSION_DIR", usual)
 
-    def find_histories(self, config: Config) -> Iterator[str]:
-        """Yield the path of each of pi's session files."""
-        for root in self.history_roots(config):
-            yield from find_transcripts(root)
+    def users_folders(self, config: Config) -> list[str]:
+        """List the `sessionDir` in pi's settings for all projects."""
+        return [_session_dir(self.settings_folder(config))]
+
+    def projects_folder(self, config: Config, project: str) -> str:
+        """Read a project's `sessionDir`, which pi uses even if the project is not trusted."""
+        return _session_dir(platform.join(project, ".pi"))
+
+    def histories_under(self, root: str) -> Iterator[str]:
+        """Yield pi's session files: in a folder for each project, or side by side if moved."""
+        if why_unreadable(root):
+            yield root  # whoever opens it reports why
+        for path in paths_in(root):
+            if path.endswith(".jsonl"):
+                yield path
+            elif os.path.basename(path).startswith("--"):
+                yield from find_transcripts(path)
 
     def history(self, path: str) -> History:
         """Make the reader for the pi session file at a path."""
@@ -57,3 +72,8 @@ class PiAgent(ScriptedAgent):
 
         path = platform.join(self.settings_folder(config), "mcp.json")
         return own_entries.server_edit(config, path, wanted, entry=entry)
+
+
+def _session_dir(folder: str) -> str:
+    """Read `sessionDir` from the settings file in a folder, or return ""."""
+    return text(settings_in(platform.join(folder, "settings.json")).get("sessionDir"))
