@@ -1,8 +1,9 @@
 """Copilot CLI's log of events."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from mempalace.agents.copilot import shells
 from mempalace.agents.reading.tailing import records_from_end
 from mempalace.agents.reading.translator import Translator, call_block, outcome_field, result_block
 from mempalace.conversation.messages import CallOutcome, Client, Role
@@ -46,6 +47,16 @@ class Copilot(Translator):
         last: Record = next(records_from_end(path), {})
         hook = member(last, "data").get("hookType")
         return label(last.get("type")).startswith(_AWAITS_A_REPLY) or hook in _OPENING_HOOKS
+
+    @classmethod
+    def retranslate(cls, record: Record, reader_state: Record) -> Record:
+        """Return an archived record as today's second pass leaves it."""
+        return shells.followed(record, reader_state.setdefault("second_pass", {}))
+
+    def translate(self, values: Iterable[object]) -> Iterator[Record]:
+        """Translate the log's values into records, through both passes."""
+        for record in super().translate(values):
+            yield self.retranslate(record, self.state)
 
     def read(self, record: Record) -> Iterator[Record]:
         """Translate one Copilot CLI event into records for the archive."""
@@ -124,8 +135,6 @@ class Copilot(Translator):
             end = CallOutcome.REFUSED
         elif code or not data.get("success"):  # `success` is true for a command that failed
             end = CallOutcome.FAILED
-        elif code is None and output.endswith(">") and "<command with shellId" in output[-400:]:
-            end = CallOutcome.UNKNOWN  # it is still running
         else:
             end = CallOutcome.PASSED
         edits_one_file = len(objects(data.get("fileEdits"))) == 1

@@ -1,7 +1,4 @@
-"""Gemini CLI's chats: one JSON object, or a log of changes to it.
-
-A rewind takes nothing away here: what was said before it was still said.
-"""
+"""Gemini CLI's chats: one JSON object, or a log of changes to it."""
 
 import os
 import re
@@ -9,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
 
-from mempalace.agents.gemini import speakers
+from mempalace.agents.gemini import endings, speakers
 from mempalace.agents.gemini.parts import (
     is_logged,
     outcome_of,
@@ -31,7 +28,7 @@ from mempalace.agents.reading.translator import (
 )
 from mempalace.agents.records import REVISES, WRITTEN_BY
 from mempalace.agents.session_files import find_transcripts
-from mempalace.conversation.messages import Client, Role
+from mempalace.conversation.messages import CallOutcome, Client, Role
 from mempalace.core import clock, platform
 from mempalace.core.json_lines import Record, label, member, objects, without
 
@@ -57,10 +54,11 @@ class Gemini(Translator):
 
     @classmethod
     def retranslate(cls, record: Record, reader_state: Record) -> Record:
-        """Correct an archived record's words and call outcome, unless that is already done."""
-        if CORRECTED in record:
-            return record
-        again = speakers.corrected(record, reader_state.setdefault("speakers", {}))
+        """Correct an archived record's words and call outcome, and mark how its turn ended."""
+        again = record
+        if CORRECTED not in record:
+            again = speakers.corrected(record, reader_state.setdefault("speakers", {}))
+        again = endings.marked(again, reader_state.setdefault("endings", {}))
         return again | {REVISES: False} if again.get("message") != record.get("message") else again
 
     @classmethod
@@ -78,6 +76,9 @@ class Gemini(Translator):
         """Translate a Gemini CLI chat into records, keeping added context out of the prompts."""
         for record in _mark_summaries(super().translate(values)):
             record = speakers.corrected(record, self.state.setdefault("speakers", {}))
+            record = endings.marked(record, self.state.setdefault("endings", {}))
+            if "message" in record:
+                record.setdefault("cwd", self.state["folder"])
             if record["type"] == "user" and not self.state.get("has_prompt"):
                 self.state.update(has_prompt=True, is_headless=self._is_headless(record))
                 if self.state["is_headless"]:
@@ -233,6 +234,9 @@ class Gemini(Translator):
                 state = outcome_of(told["status"], speakers.plain_output(output))
                 block |= outcome_field(state, None, diff, told.get("agentId"))
             yield self.turn(uuid, [block])
+        elif not output and told.get("status") == "cancelled":
+            ending = outcome_field(CallOutcome.INTERRUPTED)
+            yield self.archive_only(None) | {"tool_use_id": call_id} | ending
 
     def _is_first(self, *key: str) -> bool:
         """True the first time that this call or result is seen."""

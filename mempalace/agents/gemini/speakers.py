@@ -68,7 +68,11 @@ def _correct_result(block: Record) -> Record:
     told = member(block, records.OUTCOME)
     lines = [line for line in output.rsplit("\n", 4)[1:] if not line.startswith(_FOOTERS)]
     label, _, code = lines[-1].partition(": ") if lines else ("", "", "")
-    if label == "Exit Code" and code.isdecimal() and len(code) < 10:
+    if told.get("state") in (CallOutcome.INTERRUPTED, CallOutcome.REFUSED):
+        return block | {"content": output}
+    if not told and (state := parts.outcome_of(None, output)) != CallOutcome.UNKNOWN:
+        block = block | outcome_field(state)
+    elif label == "Exit Code" and code.isdecimal() and len(code) < 10:
         block = block | outcome_field(
             CallOutcome.FAILED if int(code) else CallOutcome.PASSED, int(code)
         )
