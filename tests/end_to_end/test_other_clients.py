@@ -1,8 +1,10 @@
 """The other agents' real clients, one after another in one repository, each talking to a mock.
 
-CI has Codex, Gemini CLI and opencode. Any other that `TEST_AGENT_CLIENTS` has joins the relay.
+CI must have them all. Elsewhere, those that `TEST_AGENT_CLIENTS` has make up the relay.
 """
 
+import json
+import os
 import subprocess
 
 import pytest
@@ -26,8 +28,9 @@ TOPICS = "invoices refunds coupons parcels reviews receipts baskets returns vouc
 
 @pytest.fixture
 def relay():
-    names = [name for name, client in CLIENTS.items() if client.in_ci or find(name)]
-    if absent := [name for name in names if not find(name)]:
+    names = [name for name in CLIENTS if find(name)]
+    absent = [name for name in CLIENTS if name not in names]
+    if absent and (os.environ.get("CI") or not names):
         missing(f"TEST_AGENT_CLIENTS has no {', '.join(absent)}; docs/contributing.md says how")
     return names
 
@@ -63,6 +66,8 @@ def test_each_is_saved_and_hears_of_the_one_before(
         checkpointed = checkpoints(palace)
         first, *_, before_search, after_search = play(name, project, turns)[0]
         wait_for_background(palace.path)
+        if name == "codex":
+            assert_is_in_code_mode(json.loads(first))
         assert decided in first, f"{name} did not wake up"
         assert reason in first, f"{name} recalled nothing"
         assert "Bremen" in after_search and "Bremen" not in before_search, f"{name} has no server"
@@ -79,9 +84,21 @@ def test_each_is_saved_and_hears_of_the_one_before(
         (hit,) = [hit for hit in palace.search(words, keyword=True) if words in hit.text]
         palace.forget(hit.id)
         assert words.lower().encode() not in every_byte(palace)
-    findings = {each["check"]: each for each in run_json("doctor", status=1)}
-    assert "trust" in findings.pop("codex")["detail"]
+    findings = {each["check"]: each for each in run_json("doctor", status=int("codex" in relay))}
+    if "codex" in relay:
+        assert "trust" in findings.pop("codex")["detail"]
     assert {check for check, each in findings.items() if each["state"] != "ok"} == {"model"}
+
+
+def assert_is_in_code_mode(request):
+    """Codex then offers the model `exec` for its scripts, and no tool that runs or edits."""
+    groups = [request, *request["input"]]
+    groups += [tool for group in groups for tool in group.get("tools", [])]
+    offered = {
+        tool.get("name"): tool["type"] for group in groups for tool in group.get("tools", [])
+    }
+    assert offered.get("exec") == "custom"
+    assert not offered.keys() & {"exec_command", "shell_command", "shell", "apply_patch"}
 
 
 def assert_work_is_recorded(work, project):

@@ -1,5 +1,9 @@
 """Drives the other coding agents' real clients against a scripted model.
 
+Each runs with its default model, since that decides which tools it offers and so what it records.
+Codex, Gemini CLI, Qwen Code and pi choose that themselves. With a provider of one's own, opencode
+and Copilot CLI need a model's name, so they are given their usual one.
+
 `play` runs this file in a network namespace of its own, where a client can reach the mock and
 nothing else. The clients are those in `TEST_AGENT_CLIENTS`, a PATH that has Node too.
 """
@@ -45,7 +49,6 @@ class RealClient:
     agent: str
     program: str
     prepare: Callable[[Path, Path, str], Launch]
-    in_ci: bool = False
 
 
 def add_settings(path, **values):
@@ -55,15 +58,20 @@ def add_settings(path, **values):
 
 def codex(home, file, url):
     provider = f'{{name = "mock", base_url = "{url}/v1", env_key = "MOCK_KEY"}}'
-    options = ['model="gpt-5.5"', 'model_provider="mock"', f"model_providers.mock={provider}"]
+    options = ['model_provider="mock"', f"model_providers.mock={provider}"]
     options.append("mcp_servers.mempalace.required=true")  # or a busy machine starts without it
     start = ["exec", *(word for option in options for word in ("-c", option))]
     # This stands in for the user, who is asked for their trust in a terminal.
     start += ["--sandbox", "workspace-write", "--dangerously-bypass-hook-trust"]
     patch = f"*** Begin Patch\n*** Update File: {file.name}\n@@\n-{OLD}\n+{NEW}\n*** End Patch\n"
-    calls = [("exec_command", {"cmd": FAILING}), ("apply_patch", patch)]
-    search = ("mcp__mempalace/mempalace_search", SEARCH)
+    calls = [script("exec_command", {"cmd": FAILING}, ".output"), script("apply_patch", patch)]
+    search = script("mcp__mempalace__mempalace_search", SEARCH)
     return Launch({"MOCK_KEY": KEY}, start, calls, search, False)
+
+
+def script(tool, arguments, field=""):
+    """A call in Codex's code mode: JavaScript that calls a tool and prints its result."""
+    return "exec", f"const r = await tools.{tool}({json.dumps(arguments)});\ntext(r{field});"
 
 
 def gemini(home, file, url):
@@ -74,7 +82,7 @@ def gemini(home, file, url):
         general={"enableAutoUpdate": False},
     )
     add_settings(home / ".gemini/trustedFolders.json", **{str(file.parent): "TRUST_FOLDER"})
-    start = ["--model", "gemini-2.5-pro", "--approval-mode", "yolo"]
+    start = ["--approval-mode", "yolo"]
     edit = {"file_path": str(file), "instruction": "Fix it.", "old_string": OLD, "new_string": NEW}
     calls = [("run_shell_command", {"command": FAILING}), ("replace", edit)]
     env = {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url}
@@ -95,15 +103,16 @@ def qwen(home, file, url):
         ("read_file", {"file_path": str(file)}),
         ("edit", {"file_path": str(file), "old_string": OLD, "new_string": NEW}),
     ]
-    env = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{url}/v1", "OPENAI_MODEL": "mock"}
+    env = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{url}/v1"}
     search = ("mcp__mempalace__mempalace_search", SEARCH)
     return Launch(env, start, calls, search)
 
 
 def opencode(home, file, url):
+    model = "big-pickle"  # what it uses for someone who has set up no provider
     options = {"baseURL": f"{url}/v1", "apiKey": KEY}
-    provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"mock": {}}}
-    settings = {"model": "mock/mock", "provider": {"mock": provider}, "autoupdate": False}
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {model: {}}}
+    settings = {"model": f"mock/{model}", "provider": {"mock": provider}, "autoupdate": False}
     add_settings(home / ".config/opencode/opencode.json", **settings)
     calls = [
         ("bash", {"command": FAILING, "description": "Run the check"}),
@@ -123,7 +132,8 @@ def opencode2(home, file, url):
 
 
 def copilot(home, file, url):
-    env = {"COPILOT_OFFLINE": "true", "COPILOT_MODEL": "mock"}
+    # GitHub's server picks the default. This is the first in `copilot help config`.
+    env = {"COPILOT_OFFLINE": "true", "COPILOT_MODEL": "claude-sonnet-5.5"}
     env |= {"COPILOT_PROVIDER_BASE_URL": f"{url}/v1", "COPILOT_PROVIDER_API_KEY": KEY}
     calls = [
         ("bash", {"command": FAILING, "description": "Run the check"}),
@@ -134,22 +144,20 @@ def copilot(home, file, url):
 
 
 def pi(home, file, url):
-    mock = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY}
-    add_settings(
-        home / ".pi/agent/models.json", providers={"mock": mock | {"models": [{"id": "mock"}]}}
-    )
-    start = ["--provider", "mock", "--model", "mock"]
+    # It has a default for each provider that it knows, and takes the provider that has a key.
+    mock = {"baseUrl": f"{url}/v1", "apiKey": KEY}
+    add_settings(home / ".pi/agent/models.json", providers={"openai": mock})
     edit = {"path": str(file), "edits": [{"oldText": OLD, "newText": NEW}]}
     calls = [("bash", {"command": FAILING}), ("edit", edit)]
     env, search = {"PI_OFFLINE": "1"}, ("mcp__mempalace__mempalace_search", SEARCH)
-    return Launch(env, start, calls, search)
+    return Launch(env, [], calls, search)
 
 
 CLIENTS = {
-    "codex": RealClient("codex", "codex", codex, in_ci=True),
-    "gemini": RealClient("gemini", "gemini", gemini, in_ci=True),
+    "codex": RealClient("codex", "codex", codex),
+    "gemini": RealClient("gemini", "gemini", gemini),
     "qwen": RealClient("qwen", "qwen", qwen),
-    "opencode": RealClient("opencode", "opencode", opencode, in_ci=True),
+    "opencode": RealClient("opencode", "opencode", opencode),
     "opencode2": RealClient("opencode", "opencode2", opencode2),
     "copilot": RealClient("copilot", "copilot", copilot),
     "pi": RealClient("pi", "pi", pi),

@@ -16,6 +16,9 @@ class MockModel(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def step_for(self, request):
+        if "complexity_score" in json.dumps(request.get("generationConfig")):
+            # Gemini CLI's default is to ask which model suits a prompt, and to retry for 15 s.
+            return '{"complexity_reasoning": "Several steps.", "complexity_score": 90}'
         if not request.get("tools") and "input" not in request:
             return "Mock summary"  # a title, or some other housekeeping
         self.requests.append(request)
