@@ -24,6 +24,11 @@ _TELLING = (
 )
 _BACKGROUND = ("run_in_background", "is_background", "background", "detach")
 _SCRIPT_FLAGS = (["-lc"], ["-c"], ["-Command"], ["/c"])
+_MOVES_WORKING_TREE = (
+    r"(?m)(?:^|[;&|(] *|rtk )(?:git(?: -[Cc] \S+)*|gh pr) "
+    r"(?:(?:checkout|switch)(?! -[bc] \S+ *(?:$|[;&]))"
+    r"|pull|merge|rebase|stash|reset|restore|cherry-pick|worktree|clone|submodule)(?![\w-])"
+)
 _LONGEST_GIST = 200
 _DEEPEST = 50  # what lies deeper is in the text, but is left out of the shape
 
@@ -92,6 +97,18 @@ def starts_in_background(arguments: object) -> bool:
     """True if a command's input asks its agent not to wait for it."""
     named = arguments if isinstance(arguments, dict) else {}
     return named.get("mode") == "async" or any(named.get(key) is True for key in _BACKGROUND)
+
+
+def is_own_change(arguments: object, path: str) -> bool:
+    """True if a command is the author of a file's change, as far as its input tells.
+
+    After a pull, a switch or a stash, any file may differ. Then only those count that it names.
+    """
+    command = command_of(arguments)
+    if "git " not in command and "gh " not in command:  # spares most saves the pattern
+        return True
+    name = path.replace("\\", "/").rpartition("/")[2]
+    return not re.search(_MOVES_WORKING_TREE, command) or name in re.split(r"[\s/\\'\";]", command)
 
 
 def patched_files(arguments: object) -> list[str]:

@@ -90,7 +90,7 @@ class CallWriter:
             given,
         )
         if result.edits:
-            self._replace_edits(call, found.text, result.edits)
+            self._replace_edits(call, found, result.edits)
         if found.action == Action.EDIT and result.patch:
             patch = compress_patch(result.patch, found.text)
             self._ledger.execute("UPDATE call_files SET patch = ? WHERE call = ?", (patch, call))
@@ -122,14 +122,15 @@ class CallWriter:
                     ledger.execute("UPDATE calls SET subagent = ? WHERE message = ?", (agent, call))
                     del tasks[call]
 
-    def _replace_edits(self, call: int, call_text: str, edits: dict[str, str]) -> None:
+    def _replace_edits(self, call: int, found: _Call, edits: dict[str, str]) -> None:
         """Store the files that the agent saw a call change, in place of those that it named."""
         self._ledger.execute("DELETE FROM call_files WHERE call = ? AND edited", (call,))
         query = """INSERT INTO call_files
                    SELECT NULL, message, exchange, ?, 1, ? FROM calls WHERE message = ?"""
         for path, patch in edits.items():
-            packed = compress_patch(patch, call_text) if patch else None
-            self._ledger.execute(query, (path, packed, call))
+            if tool_input.is_own_change(found.arguments, path):
+                packed = compress_patch(patch, found.text) if patch else None
+                self._ledger.execute(query, (path, packed, call))
 
     def _add_call(self, call: ToolCall, row: int, exchange: int, session: int | None) -> None:
         """Insert a call and the files that it names, unless it is stored already."""

@@ -54,6 +54,11 @@ CREATE VIEW applied_edits AS
     WHERE f.edited AND (
         c.outcome = 'passed' OR c.action = 'run' OR c.outcome = 'unknown' AND c.result NOT NULL);
 
+-- Earlier formats indexed a bare slash command as typed text, and stored that none of it was.
+-- Taking a drawer out of the index needs the two to agree.
+UPDATE drawers SET prompt_length = (SELECT stop FROM spans WHERE drawer = drawers.id AND start = 0)
+    WHERE kind = 'tool' AND id IN (SELECT id FROM keywords_docsize WHERE sz >= x'01');
+
 -- Format 2 missed our output in Codex's scripts, and kept the names of some forgotten files.
 INSERT OR IGNORE INTO unindexed_chunks SELECT source, offset FROM archive
     WHERE source IN (SELECT id FROM sources WHERE kind = 'translated');

@@ -41,7 +41,7 @@ class Staging:
 
     def commit_of(self, path: str, time: int) -> StoredCommit | None:
         """Find the session's first commit after an edit that included the file, or may have."""
-        later = (commit for commit in self.commits if commit.time > time)
+        later = (commit for commit in self.commits if commit.time >= time)
         return next((commit for commit in later if self._takes(commit, path)), None)
 
     def staged_for(self, commit: StoredCommit) -> list[str]:
