@@ -171,3 +171,17 @@ def test_a_result_that_is_written_before_its_call(palace, session, is_saved_betw
         work(palace, session)
     session.reply({"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {"command": "x"}})
     assert [(c.outcome, c.exit_code) for c in work(palace, session).calls] == [("failed", 2)]
+
+
+@pytest.mark.parametrize("asking", [{"is_background": True}, {"mode": "async"}, {"detach": True}])
+def test_a_command_that_was_only_started_has_not_passed(palace, session, asking):
+    session.prompt("Run the tests").tool("Bash", {"command": "pytest"} | asking, "Started.")
+    palace.mine(embed=False)
+    assert [call.outcome for call in palace.work(session.session).calls] == ["unknown"]
+
+
+def test_the_output_that_the_client_condensed_for_its_model_is_kept(palace, session):
+    details = {"stdout": "[main 1a2b3c4] Add lids", "tokenSaverOutput": "ok"}
+    session.prompt("Commit").tool("Bash", {"command": "git commit"}, "ok", toolUseResult=details)
+    palace.mine(embed=False)
+    assert [each.sha for each in palace.work(session.session).commits] == ["1a2b3c4"]
