@@ -17,7 +17,7 @@ def test_a_new_tool_or_a_new_input_is_noticed(palace, session, name, arguments):
         session.tool(name, arguments, "built")
     (warning,) = warnings(palace)
     assert f"9 of Claude Code's latest 10 tool calls are not understood ({name})" in warning
-    assert "9 of Claude Code's latest 10" in run("doctor", code=1).stdout
+    assert "9 of Claude Code's latest 10" in run("doctor", status=1).stdout
 
 
 def test_searches_mcp_tools_and_a_few_strangers_are_no_news(palace, session):
