@@ -8,29 +8,34 @@ from mempalace.store import lookup, wings
 from mempalace.store.connection import Ledger
 from mempalace.store.opening import open_snapshot
 from mempalace.store.scope import TEAM
-from mempalace.work import working_commands
+from mempalace.store.texts import drawer_id_of
 from mempalace.work.command_queries import Lookback
 from mempalace.work.fix import fixes
+from mempalace.work.how import finding
+from mempalace.work.how.matching import Query
 from mempalace.work.results import FixAttempt, WorkingCommand
 
 
-def how(config: Config, query: str, wing: str | None) -> list[WorkingCommand]:
-    """Find the commands that passed in a project and fit a query such as `test` or `deploy`."""
-    if not (words := working_commands.wanted_words(query)):
+def how(config: Config, words: str, wing: str | None) -> list[WorkingCommand]:
+    """Find the commands that worked in a project and fit words such as `test` or `deploy`."""
+    query = Query(words)
+    if not query.words:
         raise PalaceError("Say what the command is for in a word or two, such as test or deploy.")
     with open_snapshot(config.palace) as ledger:
+        found = finding.how(ledger, _lookback(ledger, config, wing), query)
         return [
             WorkingCommand(
-                each.command,
-                each.passes,
-                each.failures,
-                clock.to_iso(each.time),
-                each.drawer,
-                each.purpose,
-                each.description,
-                wings.wing_name(ledger, each.wing),
+                last.form.text,
+                passes,
+                failures,
+                clock.to_iso(last.call.stored.time),
+                drawer_id_of(ledger, last.call.stored.id),
+                last.run.purpose.value,
+                last.call.description,
+                wings.wing_name(ledger, last.call.wing),
+                starts,
             )
-            for each in working_commands.how(ledger, _lookback(ledger, config, wing), words)
+            for last, _, passes, failures, starts in found
         ]
 
 

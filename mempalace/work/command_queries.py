@@ -76,14 +76,6 @@ class StoredCall:
         return "\n".join(message_text(self._ledger, result) for result in results)
 
 
-class LocatedCall(NamedTuple):
-    """A call, with its wing and the folder in which its session started."""
-
-    call: StoredCall
-    folder: str
-    wing: int
-
-
 class Mention(NamedTuple):
     """A prompt or a tool's result that has the words searched for."""
 
@@ -124,38 +116,6 @@ def session_commands(
                 ORDER BY m.timestamp DESC, e.id DESC LIMIT ?"""
     for row in ledger.execute(query, (session, limit)).fetchall():
         yield StoredCall(ledger, *row)
-
-
-def recent_commands(
-    ledger: Ledger, lookback: Lookback, sessions: int, calls_in_each: int
-) -> Iterator[LocatedCall]:
-    """Yield the last commands that passed or failed in each of a wing's latest sessions."""
-    query = f"""SELECT t.id, s.folder, s.wing FROM sessions s
-                CROSS JOIN threads t ON t.session = s.id AND t.agent = ''
-                WHERE s.wing = :wing AND s.started < :before AND {lookback.scope.session()}
-                ORDER BY s.ended DESC LIMIT {sessions}"""
-    calls = f"""SELECT {_CALL} FROM entries e CROSS JOIN calls c ON c.message = e.message
-                JOIN messages m ON m.id = c.message
-                WHERE e.thread = ? AND c.action = 'run' AND c.outcome IN ('passed', 'failed')
-                AND m.timestamp < ? AND {lookback.scope.message()} ORDER BY e.id DESC LIMIT ?"""
-    for thread, folder, wing in ledger.execute(query, _bounds(lookback)).fetchall():
-        for row in ledger.execute(calls, (thread, lookback.before, calls_in_each)).fetchall():
-            yield LocatedCall(StoredCall(ledger, *row), folder or "", wing)
-
-
-def commands_with(
-    ledger: Ledger, words: Iterable[Iterable[str]], lookback: Lookback, limit: int
-) -> Iterator[LocatedCall]:
-    """Yield each wing's latest finished shell commands that have a word from every word group."""
-    query = f"""SELECT d.wing, (SELECT folder FROM sessions WHERE id = d.session), {_CALL}
-                FROM {_matching(lookback.scope)} CROSS JOIN calls c ON c.message = m.id
-                WHERE c.action = 'run' AND c.outcome IN ('passed', 'failed')
-                GROUP BY m.id
-                ORDER BY row_number() OVER (PARTITION BY d.wing ORDER BY m.timestamp DESC)
-                LIMIT {limit}"""
-    given = _bounds(lookback) | {"words": _keyword_query([*words, ("command", "cmd")])}
-    for wing, folder, *row in ledger.execute(query, given).fetchall():
-        yield LocatedCall(StoredCall(ledger, *row), folder or "", wing)
 
 
 def mentions(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from mempalace.core.skipping import SkippedOnError
 from mempalace.store.connection import Ledger
 from mempalace.store.scope import OWN
+from mempalace.store.texts import drawer_id_of
 
 # A value that changes whenever a session of the wing `w` goes on. The latest end would not do:
 # one session with a wrong clock would hold that still.
@@ -46,9 +47,16 @@ def _find_commands(ledger: Ledger, wing: int) -> list[KnownCommand]:
     """Find a wing's usual test, lint and build commands in its latest sessions, uncached."""
     # Imported late, so that a session's start that finds the cache loads none of the judging code.
     from mempalace.work.command_queries import Lookback
-    from mempalace.work.working_commands import working_commands
+    from mempalace.work.how.usual import usual_checks
 
     with SkippedOnError(f"the working commands of the wing in row {wing}"):
-        found = working_commands(ledger, Lookback(OWN, wing))
-        return [KnownCommand(each.command, each.purpose, each.time, each.drawer) for each in found]
+        return [
+            KnownCommand(
+                use.form.text,
+                use.run.purpose.value,
+                use.call.stored.time,
+                drawer_id_of(ledger, use.call.stored.id),
+            )
+            for use in usual_checks(ledger, Lookback(OWN, wing))
+        ]
     return []

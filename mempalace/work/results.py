@@ -151,10 +151,12 @@ class Change:
 
 @dataclass(frozen=True)
 class WorkingCommand:
-    """The usual form of a command. The counts take in its forms with other arguments.
+    """The usual form of a command, with the folder and variables that it needs.
 
-    `timestamp`, `drawer_id` and `description` are those of the last time that this form passed.
-    `purpose` is test, lint, type check, build, format, install or other.
+    The counts are of exactly this form, pipes and redirections aside, in all of its wing's history.
+    `starts` counts the runs that were left running or were stopped, as a server's are.
+    `timestamp`, `drawer_id` and `description` are those of the last pass or start. `purpose` is
+    test, lint, type check, build, format, install, look or other.
     """
 
     command: str
@@ -165,6 +167,7 @@ class WorkingCommand:
     purpose: str
     description: str
     wing: str
+    starts: int = 0
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from mempalace.work.forge_items import opened_by_command
 from mempalace.work.shell.arguments import Arguments, changes_something, covers, repeats
 from mempalace.work.shell.commits import commits_made
 from mempalace.work.shell.git_commands import may_commit_or_discard
+from mempalace.work.shell.needs import needed_steps
 from mempalace.work.shell.outcomes import (
     FAILED,
     PASSED,
@@ -59,6 +60,7 @@ def parse_command(command, outcome, output):
         assert Arguments(run).breadth in (0, 1, 2)
         assert repeats(run, run)
         changes_something(run, command)
+        needed_steps(run.step)
     commits_made(command, output, outcome)
     opened_by_command(command, output)
     may_commit_or_discard(command)
@@ -142,6 +144,7 @@ def test_a_huge_output_is_parsed(start, repeated):
     output = f"{start}{repeated * MANY}x"
     parse_output(output)
     parse_command("git commit -m a && gh pr create", PASSED, output)
+    parse_command("cargo test", UNKNOWN, output)
 
 
 def test_runs_on_very_many_files_are_compared():

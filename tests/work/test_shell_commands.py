@@ -87,6 +87,7 @@ OTHERS = [
     r"find . -exec echo {} \; pytest",
     "docker run shop bash -c 'pytest'",
 ]
+CARGO_OK = "test result: ok. 3 passed; 0 failed; finished in 0.1s"
 GO_OK, GO_FAIL = "ok  \tshop/cart\t0.3s", "--- FAIL: TestCart (0.1s)\nFAIL\tshop/cart\t0.3s\nFAIL"
 
 
@@ -175,6 +176,34 @@ def test_a_step_has_a_name_that_its_arguments_do_not_change(command, name, purpo
         ("bash -lc 'make' | tail -1", "passed", "compiling", "unknown"),
         ('cmd /c "make & ./ship"', "passed", "compiling", "unknown passed"),
         (r".venv\Scripts\Activate.ps1; $env:A = 1; pytest", "passed", ".", "passed"),
+        ("timeout 60 npx tsc | tail", "passed", "", "unknown"),
+        ("timeout -s KILL 60 go test ./... | tail", "passed", GO_OK, "unknown"),
+        ("timeout 60 pytest | tail", "passed", "8 passed in 0.2s", "passed"),
+        ("timeout 60 npx tsc", "passed", "", "passed"),
+        ("nohup make &", "passed", "", "unknown"),
+        ("make && pytest & sleep 9", "passed", "8 passed in 0.2s", "unknown unknown"),
+        ("(make &); ./ship", "passed", "", "unknown passed"),
+        ("Start-Process make", "passed", "", "unknown"),
+        # No exit code was recorded.
+        ("tsc", "unknown", "Script completed", "unknown"),
+        ("./ship", "unknown", "8 passed in 0.2s", "unknown"),
+        ("pytest", "unknown", "...\n8 passed in 0.2s\n", "passed"),
+        ("pytest", "unknown", "1 failed, 8 passed in 0.2s", "failed"),
+        ("pytest", "unknown", "error: expected in a test\n....", "unknown"),
+        ("jest", "unknown", "Tests: 9 passed\nTime: 1 s\nRan all test suites.", "passed"),
+        ("go test ./...", "unknown", GO_OK, "unknown"),
+        ("go test ./cart", "unknown", GO_OK, "passed"),
+        ("cargo fmt && cargo test", "unknown", CARGO_OK, "passed passed"),
+        ("cargo test", "unknown", f"{CARGO_OK}\n  Running tests/b.rs", "unknown"),
+        ("cargo test", "unknown", f"{CARGO_OK}\nScript running with cell ID 8", "unknown"),
+        ("cargo test", "unknown", f"Process running with session ID 7\n{CARGO_OK}", "unknown"),
+        ("cargo test a && cargo test b", "unknown", CARGO_OK, "unknown unknown"),
+        ("cargo test", "unknown", "  Finished `test` profile target(s) in 1s", "unknown"),
+        ("cargo check", "unknown", "  Finished `dev` profile target(s) in 1s", "passed"),
+        ("cargo check", "unknown", "error: could not compile `shop`", "failed"),
+        ("mise run lint", "unknown", "All checks passed!\n[lint:js] eslint .", "unknown"),
+        ("mise run lint", "unknown", "done\nFinished in 6.3s", "passed"),
+        ("mise run lint", "unknown", "Finished in 6.3s\n[lint] ERROR task failed", "failed"),
     ],
 )
 def test_an_exit_code_speaks_only_for_the_steps_that_could_set_it(command, exit, output, outcomes):

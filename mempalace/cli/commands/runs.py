@@ -27,8 +27,9 @@ def how(words: tuple[str, ...], wing: str | None, limit: int | None, as_json: bo
     """List the commands that really passed in this project.
 
     WORDS say what for: test, lint, deploy staging. They are looked for in each command and in the
-    description that Claude gave it. Runs that differ only in their arguments, pipes or folder
-    count as one, which is shown in its usual form. A piped run is judged by its output.
+    description that Claude gave it. Each command is shown in its usual form, with the folder and
+    variables that it needs, and the counts are of that form. A piped run is judged by its output.
+    A server, which never exits, is counted as started.
     """
     found = open_palace().how(" ".join(words), wing=wing)[:limit]
     if as_json:
@@ -68,9 +69,8 @@ def fix(error: tuple[str, ...], wing: str | None, limit: int | None, as_json: bo
 
 def _command_lines(found: WorkingCommand, with_wing: bool) -> Iterator[str]:
     """Yield the two lines that `how` prints: a shell command, and how often it succeeded."""
-    counts = f"passed {counted(found.passes, 'time')}"
-    if found.failures:
-        counts += f", failed {counted(found.failures, 'time')}"
+    times = {"passed": found.passes, "started": found.starts, "failed": found.failures}
+    counts = ", ".join(f"{verb} {counted(count, 'time')}" for verb, count in times.items() if count)
     yield styled(found.command, bold=True)
     yield f"    {counts}  {_provenance(found, with_wing)}"
 

@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from itertools import pairwise
 
 from mempalace.work.shell.outcomes import Run
 from mempalace.work.shell.purposes import CHECKS, Purpose, is_inline_script, unwrapped_words
@@ -12,6 +13,8 @@ _HARMLESS = (
     r"|--(?:verbose|quiet|silent|no-color|no-header|nocapture))(?= |$)"
 )
 _PICKS_TESTS = r"(?:^| )(?:-run|-k|-t|--grep|--filter|--tests|--testNamePattern)[= ](\S+)"
+_NAMES_TESTS_BARE = ("cargo ", "mise ")  # as in `cargo test cart::sums`
+_TAKES_VALUE = r"-[pFj]|--(?:package|features|bin|target|profile|exclude|jobs|test-threads)"
 _CHANGES_FILES = "rm rmdir mkdir cp mv ln touch chmod chown kill pkill killall export unset source"
 _CHANGES_IN_GIT = "apply checkout cherry-pick clean merge mv pull rebase reset restore revert rm"
 
@@ -41,7 +44,13 @@ class Arguments:
         in_name = {"run", *run.name.split()}
         rest = [word for word in rest if word not in in_name]
         self.paths = [w for w in rest if is_check and re.match(r"[^-=]*[/.]", w) and "=" not in w]
-        self.others = set(rest) - set(self.paths)
+        if run.purpose == Purpose.TEST and run.name.startswith(_NAMES_TESTS_BARE):
+            self.test_names += [
+                word
+                for before, word in pairwise(["", *rest])
+                if re.fullmatch(r"\w[\w:]*", word) and not re.fullmatch(_TAKES_VALUE, before)
+            ]
+        self.others = set(rest) - {*self.paths, *self.test_names}
 
     @property
     def breadth(self) -> Breadth:

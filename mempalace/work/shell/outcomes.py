@@ -1,7 +1,8 @@
 """Judges how each step of a shell command came out.
 
 `go test | tail` exits with 0 whatever the tests did. So an exit code speaks only for the steps that
-could have set it. The others are judged by what they printed, or stay unknown.
+could have set it. The others are judged by what they printed, or stay unknown. So are all the
+steps of a call whose exit code was not recorded, which may not even have finished.
 """
 
 import re
@@ -10,7 +11,14 @@ from itertools import zip_longest
 from mempalace.conversation.messages import CallOutcome
 from mempalace.core.skipping import SkippedOnError
 from mempalace.core.wording import TERMINAL_CODE
-from mempalace.work.shell.purposes import CHECKS, EXIT_CODE, Purpose, describe, unwrapped_words
+from mempalace.work.shell.purposes import (
+    CHECKS,
+    EXIT_CODE,
+    Purpose,
+    describe,
+    has_time_limit,
+    unwrapped_words,
+)
 from mempalace.work.shell.syntax import Step, program_name, steps_of, unquoted
 
 PASSED, FAILED, UNKNOWN = CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.UNKNOWN
@@ -20,7 +28,8 @@ _EDGE = 6_000  # characters read at each end of a long output
 _NOISE = (
     r"(?m)^(?:Exit code \d+|\(\w+ completed with no output\)|Shell cwd was reset.*|[$>] (?!Task).*"
     r"|go: downloading .*|(?:Chunk ID|Wall time|Exit [Cc]ode|Original token count): .*"
-    r"|Process exited with code \d+|Output:|Script (?:completed|running with .*))$"
+    r"|Process (?:exited with code|running with session ID) \d+|Output:"
+    r"|Script (?:completed|running with .*))$"
 )
 _TESTS_FAILED = (
     r"(?m)^[^\w\n]*(?:FAIL(?:ED|URES!)?(?:\s|$)|not ok \d|\(fail\)|test result: FAILED"
@@ -55,6 +64,8 @@ _RUNNER_FAILED = (
     r"|g?make\S*: \*\*\* .*|npm (?:ERR!|error) .*|.*ELIFECYCLE.*|.*BUILD FAIL.*"
     r"|.*ERROR task failed|error: could not compile .*|Failed to compile.*)"
 )
+_SUMMARIES_OF_FAILURE = (_TESTS_FAILED, _CHECK_FAILED, _RUNNER_FAILED)
+_COMPILING_CHECKS = ("cargo check", "cargo clippy")  # they end as a build does
 _TASK_NAME = r"(?<=[\"\[ ])[^\"\[\] ]+(?=[\"\]])"
 _ERROR = (
     r"(?m)^[^\w\n]*+(?:[\w.-]+: )?(?:(?i:error|fatal|panic)(?:\[\w+\]| \w+\d)?:|ERROR\b"
@@ -62,6 +73,17 @@ _ERROR = (
     r"|^(?:[\w.]+\.)?[A-Z]\w*(?:Error|Exception)\b[:\s\[]|command not found"
     r"|is not recognized as (?:an internal|the name|a name)"
     r"|^(?:vet: )?\S+\.\w+(?::\d+:\d+:|:\d+: error|\(\d+,\d+\): error) (?!warning|note|info)"
+)
+# What may follow a tool's summary, when it prints nothing more.
+_TRAILER = (
+    r"[^\w]*(?:$|Time:|Snapshots:|Tests:|Ran |Start at|Duration|duration_ms|Done in "
+    r"|\d+ (?:expect|pending|actionable)|(?:cancelled|skipped|todo) \d"
+    r"|Total (?:Test )?time|Finished at)"
+)
+# Codex says that a process runs on in the last of its headers, or in a script's last line.
+_STILL_RUNNING = (
+    r"(?s)\A(?>.*Process (?=running with session|exited with code))running"
+    r"|Script running with cell ID \d++\s*+\Z"
 )
 _KEEPS_LINES = ("head", "tail", "cat", "tee")
 # PowerShell's filters that pass every line on. Unlike programs, they leave `$LASTEXITCODE` alone.
@@ -100,9 +122,14 @@ def judge_command(command: str, outcome: str, output: str) -> list[Run]:
 
 def judge_runs(runs: list[Run], outcome: str, output: str) -> None:
     """Set the outcome of each step of a call, from the whole call's outcome and output."""
-    if runs and outcome in (PASSED, FAILED):
-        with SkippedOnError("the outcome of a command"):
+    with SkippedOnError("the outcome of a command"):
+        if runs and outcome in (PASSED, FAILED):
             _judge_finished(runs, outcome, output)
+        elif runs and outcome == UNKNOWN and output:
+            _judge_without_exit_code(runs, plain_output(output))
+    for run in runs:
+        if run.step.is_background and run.outcome == PASSED:
+            run.outcome = UNKNOWN
 
 
 def _judge_finished(runs: list[Run], outcome: str, output: str) -> None:
@@ -113,7 +140,61 @@ def _judge_finished(runs: list[Run], outcome: str, output: str) -> None:
         is_exit_code_enough = has_chain_passed and not run.step.filters and not _is_wrapped(run)
         if run.is_work and not is_exit_code_enough:
             run.outcome = _outcome_from_output(run)
+            if run.outcome == PASSED and has_time_limit(run.step) and not _ends_in_success(run):
+                run.outcome = UNKNOWN
     _apply_exit_codes(runs, outcome, echoes, any("pipefail" in run.step.words for run in runs))
+
+
+def _judge_without_exit_code(runs: list[Run], output: str) -> None:
+    """Set the outcome of each check in a call that may still be running, by positive signs only."""
+    echoes = _divide_output(runs, output)
+    for run in runs:
+        if run.purpose not in (*CHECKS, Purpose.INSTALL):
+            continue
+        outcome = _outcome_from_output(run)
+        # An error in the middle of the output may be one that a passing test provokes.
+        is_told = any(re.search(sign, run.output) for sign in _SUMMARIES_OF_FAILURE)
+        if outcome == FAILED and (is_told or has_error(run.output.rpartition("\n")[2])):
+            run.outcome = FAILED
+        elif not is_told and not re.search(_STILL_RUNNING, output) and _ends_in_success(run):
+            run.outcome = PASSED if _would_show_failure(run.step, run.output) else UNKNOWN
+    ended = PASSED if runs[-1].outcome == PASSED else UNKNOWN
+    _apply_exit_codes(runs, ended, echoes, has_pipefail=False)
+
+
+def _ends_in_success(run: Run) -> bool:
+    """True if a step's output ends with its summary of success, and so was not cut short."""
+    lines = own_output(run.output).splitlines()
+    sign = _sign_of_success(run)
+    rivals = [other for other in run.neighbours if not _is_quieter_than(other, run)]
+    if any(_sign_of_success(other) == sign for other in rivals):
+        return False
+    if run.name == "go test" and "..." not in run.step.text:  # each package has its own summary
+        sign = _PACKAGE_PASSED
+    elif run.name == "cargo test" and re.search(_TESTS_PASSED, run.output):
+        sign = _PACKAGE_PASSED  # the last of its binaries may have had no tests
+    elif run.name.startswith("mise ") and not any(r.name.startswith("mise ") for r in rivals):
+        sign += r"|^Finished in \d"  # it names any task that failed right after this
+    for line in reversed(lines):
+        if re.search(sign, line):
+            return True
+        if not re.match(_TRAILER, line):
+            break
+    return False
+
+
+def _sign_of_success(run: Run) -> str:
+    """Return the pattern for what a step of its purpose prints when all is well."""
+    if run.purpose == Purpose.TEST:
+        return _TESTS_PASSED
+    if run.purpose in (Purpose.BUILD, Purpose.INSTALL) or run.name in _COMPILING_CHECKS:
+        return _BUILT
+    return _CHECK_PASSED if run.purpose in CHECKS else r"(?!)"
+
+
+def has_error(output: str) -> bool:
+    """True if an output has an error message, or a task runner's report of a failure."""
+    return bool(re.search(_ERROR, output) or re.search(_RUNNER_FAILED, output))
 
 
 def overall_outcome(runs: list[Run]) -> str:
@@ -201,8 +282,7 @@ def _outcome_from_output(run: Run) -> str:
         return UNKNOWN if rivals or is_quoted else FAILED
     if not text:
         return PASSED if is_whole and _is_silence_success(run) else UNKNOWN
-    sign = _BUILT if run.purpose in (Purpose.BUILD, Purpose.INSTALL) else _CHECK_PASSED
-    is_told = not is_test and run.purpose != Purpose.OTHER and re.search(sign, text)
+    is_told = not is_test and re.search(_sign_of_success(run), text)
     return PASSED if is_told and is_whole and not has_twin else UNKNOWN
 
 
@@ -258,7 +338,7 @@ def _is_silence_success(run: Run) -> bool:
     greps = [_drops_lines(words) for words in _filters(step) if words[0] == "grep"]
     is_quiet = bool(greps) if run.purpose == Purpose.TEST else run.purpose != Purpose.OTHER
     is_optional = step.before == "||" or (step.before, step.after) == ("&&", "||")
-    return is_quiet and all(greps) and not is_optional and step.after != "&"
+    return is_quiet and all(greps) and not is_optional
 
 
 def _apply_exit_codes(

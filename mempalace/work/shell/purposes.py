@@ -61,7 +61,8 @@ _PROGRAMS = _table(
             echo printf man test [ [[ read uname dir findstr gc gci sls get-content get-childitem
             get-item get-command get-location get-process select-string test-path resolve-path
             write-output write-host""",
-        Purpose.CHORE: """cd pushd popd export unset set source . sleep wait true false : exit rm
+        Purpose.CHORE: """cd pushd popd export unset set declare local
+            readonly source . sleep wait true false : exit rm
             rmdir mkdir cp mv ln touch chmod chown kill pkill killall tee open trap for while until
             if elif fi done case esac end elseif foreach catch throw chdir sl set-location
             push-location pop-location start-sleep remove-item new-item copy-item move-item
@@ -101,7 +102,8 @@ _WRAPPER = (
 )
 # A command that sets up the shell for later ones.
 _ACTIVATES = (
-    r"(?:activate|eval)(?: |$)|(?:conda|mamba|micromamba|pyenv) activate$|(?:nvm|fnm|rvm|sdk) use$"
+    r"(?:source|\.|eval) |(?:call )?activate(?: |$)|(?:conda|mamba|micromamba|pyenv) activate\b"
+    r"|(?:nvm|fnm|rvm|sdk) use\b"
 )
 _ECHOES = ("write-output", "write-host")
 _STARTS_A_PROGRAM = _words("run exec x dlx")
@@ -127,7 +129,7 @@ def describe(step: Step) -> Description:
     first = step.words[0].lower()
     if _PROGRAMS.get(first) in (Purpose.LOOK, Purpose.CHORE):
         return Description("echo" if first in _ECHOES else first, _PROGRAMS[first])
-    if first[0] == "$" and is_assignment(first):
+    if (first[0] == "$" and is_assignment(first)) or activates(step):
         return Description("", Purpose.CHORE)
     if len(step.words) == 1 and re.search(EXIT_CODE, first):  # PowerShell prints a bare value
         return Description("echo", Purpose.LOOK)
@@ -149,7 +151,7 @@ def _describe(path: str, *given: str) -> Description:
             return Description(program, Purpose.OTHER)
         path = arguments.pop(0)
         program = program_name(path)
-    if "=" in path or re.match(_ACTIVATES, " ".join([program, *arguments[:1]])):
+    if "=" in path:
         return Description("", Purpose.CHORE)
     is_script = bool(re.search(r"(?i)\.(?:sh|py|[cm]?[jt]s|rb|ps1|bat|cmd)$", path))
     found = _describe_program(program, arguments, is_script)
@@ -164,6 +166,25 @@ def _from_script_on(arguments: list[str]) -> list[str]:
     if "-file" in lowered:
         return arguments[lowered.index("-file") + 1 :]
     return arguments[1:] if arguments and re.match(r"-\d", arguments[0]) else arguments
+
+
+def activates(step: Step) -> bool:
+    """True if a step loads an environment into the shell, as `source .venv/bin/activate` does."""
+    return bool(re.match(_ACTIVATES, " ".join(map(program_name, step.words[:2]))))
+
+
+def is_query(step: Step) -> bool:
+    """True if a step only looks, with a subcommand such as `gh api`, and not for help."""
+    name, purpose = describe(step)
+    return purpose == Purpose.LOOK and " " in name and not set(_ONLY_ASKS) & set(step.words)
+
+
+def has_time_limit(step: Step) -> bool:
+    """True if a step runs under `timeout`, which kills it without a word."""
+    if "timeout" not in step.text:
+        return False
+    wrappers = step.words[: -len(unwrapped_words(step))]
+    return any(program_name(word) in ("timeout", "gtimeout") for word in wrappers)
 
 
 def is_inline_script(name: str) -> bool:

@@ -53,6 +53,7 @@ _SCRIPT_OPTIONS = {
 _KEYWORDS = ("do", "then", "else", "try", "finally")
 _OPENS_BLOCK = ("if", "elseif", "foreach", "while")  # in PowerShell, before a `{`
 _ENTERS_FOLDER = ("cd", "chdir", "set-location", "sl", "pushd", "push-location")
+_DETACHES = ("start", "start-process", "start-job", "setsid")
 _NOWHERE = r"/dev/|(?i:\$null|nul)$"
 
 
@@ -75,10 +76,15 @@ class Step:
         self.has_call_operator = False
 
     @property
+    def typed_words(self) -> list[str]:
+        """The step's words, after the `&` without which PowerShell would not run a quoted path."""
+        needs_operator = self.has_call_operator and self.words[0][0] in "\"'$"
+        return ["&", *self.words] if needs_operator else self.words
+
+    @property
     def text(self) -> str:
         """The step's words as one line, without its redirections and filters."""
-        needs_operator = self.has_call_operator and self.words[0][0] in "\"'$"
-        return " ".join(["&", *self.words] if needs_operator else self.words)
+        return " ".join(self.typed_words)
 
     @property
     def lasting_redirects(self) -> list[str]:
@@ -210,6 +216,8 @@ class _Chain:
         self.steps[-1].after = operator
         if operator == "&":
             self._send_to_background()
+        elif step.words[0].lower() in _DETACHES and not re.search(r"(?i) [-/]wait", step.text):
+            step.is_background = True
         previous = self._left_subshell.previous if self._left_subshell else step
         self.steps.append(Step(operator, previous))
         self._first = len(self.steps) - 1

@@ -1,0 +1,77 @@
+"""Finds shell calls by their words, or by being recent."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from mempalace.conversation.messages import Action
+from mempalace.store.connection import Ledger, raw
+from mempalace.store.texts import messages_held_by
+from mempalace.text.terms import fold
+from mempalace.work.command_queries import Lookback, StoredCall, calls_among
+
+_SCANNED_PER_CALL = 10  # matches in the keyword index for each call that is asked for
+_HAS_RUN = "c.action = 'run' AND c.outcome != 'refused'"
+
+
+class LocatedCall(NamedTuple):
+    """A call, with its wing and the folder in which its session started."""
+
+    call: StoredCall
+    folder: str
+    wing: int
+
+
+def recent_commands(
+    ledger: Ledger, lookback: Lookback, sessions: int, calls_in_each: int
+) -> list[LocatedCall]:
+    """List the last shell calls of each of a wing's latest sessions."""
+    threads = f"""SELECT t.id, s.folder, s.wing FROM sessions s
+                  CROSS JOIN threads t ON t.session = s.id AND t.agent = ''
+                  WHERE s.wing = ? AND s.started < ? AND {lookback.scope.session()}
+                  ORDER BY s.ended DESC LIMIT {sessions}"""
+    calls = f"""SELECT m.id FROM entries e CROSS JOIN calls c ON c.message = e.message
+                JOIN messages m ON m.id = c.message
+                WHERE e.thread = ? AND {_HAS_RUN} AND m.timestamp < ? AND {lookback.scope.message()}
+                ORDER BY e.id DESC LIMIT {calls_in_each}"""
+    places = {}
+    latest = ledger.execute(threads, (lookback.wing, lookback.before)).fetchall()
+    for thread, folder, wing in latest:
+        for (message,) in ledger.execute(calls, (thread, lookback.before)).fetchall():
+            places[message] = (folder, wing)
+    return _located(ledger, places)
+
+
+def commands_with(
+    ledger: Ledger, groups: Iterable[Iterable[str]], lookback: Lookback, limit: int | None = None
+) -> list[LocatedCall]:
+    """List the shell calls that have a phrase from every group of phrases.
+
+    With a limit, they are the latest of each wing.
+    """
+    query = f"""SELECT m.id, (SELECT folder FROM sessions WHERE id = d.session), d.wing
+                FROM (SELECT d.id, d.wing, d.session FROM keywords
+                      CROSS JOIN drawers d ON d.id = keywords.rowid
+                      WHERE keywords MATCH CAST(:words AS TEXT) AND d.wing = coalesce(:wing, d.wing)
+                      AND {lookback.scope.drawer()} AND d.timestamp < :before
+                      ORDER BY keywords.rowid DESC LIMIT :scanned) d
+                CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}
+                CROSS JOIN calls c ON c.message = m.id WHERE {_HAS_RUN} GROUP BY m.id
+                ORDER BY row_number() OVER (PARTITION BY d.wing ORDER BY m.timestamp DESC)
+                LIMIT :limit"""
+    # Phrases are quoted, so that no word is taken for syntax.
+    quoted = ([f'"{fold(each).replace(chr(34), " ")}"' for each in group] for group in groups)
+    given = {
+        "words": raw(" AND ".join(f"({' OR '.join(group)})" for group in quoted)),
+        "wing": lookback.wing,
+        "before": lookback.before,
+        "scanned": limit * _SCANNED_PER_CALL if limit else -1,
+        "limit": limit or -1,
+    }
+    rows = ledger.execute(query, given).fetchall()
+    return _located(ledger, {message: (folder, wing) for message, folder, wing in rows})
+
+
+def _located(ledger: Ledger, places: dict[int, tuple[str | None, int]]) -> list[LocatedCall]:
+    """Read the calls in some messages, in the order given, each with its folder and wing."""
+    calls = {call.id: call for call in calls_among(ledger, places, [Action.RUN])}
+    return [LocatedCall(calls[row], folder or "", wing) for row, (folder, wing) in places.items()]
