@@ -34,8 +34,9 @@ def how(config: Config, words: str, wing: str | None) -> list[WorkingCommand]:
                 last.call.description,
                 wings.wing_name(ledger, last.call.wing),
                 starts,
+                None if since is None else clock.to_iso(since),
             )
-            for last, _, passes, failures, starts in found
+            for last, passes, failures, starts, since in found
         ]
 
 

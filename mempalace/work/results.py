@@ -153,7 +153,8 @@ class Change:
 class WorkingCommand:
     """The usual form of a command, with the folder and variables that it needs.
 
-    The counts are of exactly this form, pipes and redirections aside, in all of its wing's history.
+    The counts are of exactly this form, pipes and redirections aside. They cover all of its wing's
+    history, unless that has thousands of such runs: then `since` is the time at which they begin.
     `starts` counts the runs that were left running or were stopped, as a server's are.
     `timestamp`, `drawer_id` and `description` are those of the last pass or start. `purpose` is
     test, lint, type check, build, format, install, look or other.
@@ -168,6 +169,7 @@ class WorkingCommand:
     description: str
     wing: str
     starts: int = 0
+    since: str | None = None
 
 
 @dataclass(frozen=True)

@@ -116,6 +116,17 @@ def test_runs_are_counted_beyond_the_calls_that_a_command_is_picked_from(
     assert how(palace, "test") == [("pytest -q", 4, 1)]
 
 
+def test_counts_that_are_cut_off_say_since_when(palace, session, monkeypatch):
+    session.prompt("Test")
+    for _ in range(3):
+        session.bash("pytest", PASSED)
+    palace.mine(embed=False)
+    assert [(each.passes, each.since) for each in palace.how("test")] == [(3, None)]
+    monkeypatch.setattr(finding, "_COUNTED_CALLS", 2)
+    (found,) = palace.how("test")
+    assert (found.passes, clock.parse(found.since)) == (2, clock.parse("2026-03-02T12:00:04Z"))
+
+
 def test_runs_without_the_description_are_counted_too(palace, session):
     session.prompt("Ship it").bash("./ship.sh blue", "done").bash("./ship.sh green", "done")
     session.tool("Bash", {"command": "./ship.sh blue", "description": "Deploy"}, "done")

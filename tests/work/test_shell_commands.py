@@ -5,7 +5,7 @@ from mempalace.work.shell.git_commands import (
     added_paths,
     may_commit_or_discard,
 )
-from mempalace.work.shell.outcomes import runs_of
+from mempalace.work.shell.outcomes import judge_command, runs_of
 from mempalace.work.shell.purposes import describe, is_test
 from mempalace.work.shell.syntax import simple_commands, steps_of
 
@@ -241,6 +241,20 @@ def test_a_step_knows_its_folder(command, folder):
 )
 def test_a_message_is_read_in_any_quoting(command):
     assert [each.subject for each in commits_made(command, "", "passed")] == ["It's done"]
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "outcome"),
+    [
+        ("gh api user | head", '{"id": 7}', "passed"),
+        ("gh api user | head", "", "unknown"),
+        ("gh api user | jq .id", "null\ngh: Bad credentials (HTTP 401)", "unknown"),
+        ("gh api user 2>/dev/null | jq .id", "null", "unknown"),
+        ("docker ps | tail", "Cannot connect to the Docker daemon", "unknown"),
+    ],
+)
+def test_a_piped_query_has_passed_if_it_gave_an_answer(command, output, outcome):
+    assert judge_command(command, "passed", output)[0].outcome == outcome
 
 
 def test_commands_are_found_in_pipes_and_substitutions_but_not_in_texts():

@@ -71,6 +71,8 @@ def _command_lines(found: WorkingCommand, with_wing: bool) -> Iterator[str]:
     """Yield the two lines that `how` prints: a shell command, and how often it succeeded."""
     times = {"passed": found.passes, "started": found.starts, "failed": found.failures}
     counts = ", ".join(f"{verb} {counted(count, 'time')}" for verb, count in times.items() if count)
+    if found.since:
+        counts += f" since {local_time(found.since)}"
     yield styled(found.command, bold=True)
     yield f"    {counts}  {_provenance(found, with_wing)}"
 

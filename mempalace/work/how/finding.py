@@ -7,22 +7,26 @@ from mempalace.store.connection import Ledger
 from mempalace.work.command_queries import Lookback
 from mempalace.work.how import queries
 from mempalace.work.how.matching import Match, Query
-from mempalace.work.how.uses import STARTED, CallReader, Use, group_by_form
+from mempalace.work.how.uses import STARTED, Call, CallReader, Use, group_by_form
 from mempalace.work.shell.outcomes import FAILED, PASSED
 from mempalace.work.shell.purposes import CHECKS
 
 _CALLS = 500  # how many of the latest matching calls the commands are picked from
+_COUNTED_CALLS = 2_000  # how many of a wing's calls are read to count the runs of those commands
 _PHRASE_WORDS = 8  # how many of a command's first words its other runs are looked up by
 
 
 class CountedCommand(NamedTuple):
-    """The last time that a command passed or was started, and the counts of that exact form."""
+    """The last time that a command passed or was started, and the counts of that exact form.
+
+    `since` is the time from which they are counted, or None if they are of all its runs.
+    """
 
     last: Use
-    match: Match
     passes: int
     failures: int
     starts: int
+    since: int | None
 
 
 class _Family(NamedTuple):
@@ -36,59 +40,83 @@ class _Family(NamedTuple):
 def how(ledger: Ledger, lookback: Lookback, query: Query) -> list[CountedCommand]:
     """Find the commands that fit a query and have passed or been started, the best first.
 
-    They are picked from the latest calls, and counted in all. Matches in a command's name rank
-    above those in its arguments or description, and then the command leads that worked most often.
+    Matches in a command's name rank above those in its arguments or description, and then the
+    command leads that worked most often.
     """
     reader = CallReader(ledger)
-    shown = _pick(ledger, lookback, query, reader)
-    if not shown:
-        return []
-    runs = {(same[0].call.wing, same[0].form): set(same) for _, same in shown}
-    names = {same[0].run.name for _, same in shown}
-    phrases = {_phrase(same[0]) for _, same in shown}
-    for located in queries.commands_with(ledger, [sorted(phrases)], lookback):
-        for use in reader.read(located).uses:
-            if use.run.name in names and (key := (use.call.wing, use.form)) in runs:
-                runs[key].add(use)
-    counted = (_count(runs[same[0].call.wing, same[0].form], match) for match, same in shown)
-    return sorted(
-        counted,
-        key=lambda each: (each.last.form.is_outside, -each.match, -each.passes - each.starts),
-    )
-
-
-def _pick(
-    ledger: Ledger, lookback: Lookback, query: Query, reader: CallReader
-) -> list[tuple[Match, list[Use]]]:
-    """Pick the usual form of each command that fits a query, as its recent runs that worked."""
-    worked: dict[_Family, list[Use]] = {}
-    best: dict[_Family, Match] = {}
     keywords = [*query.keywords(), ["command", "cmd"]]
-    for located in queries.commands_with(ledger, keywords, lookback, _CALLS):
-        for use, match in query.matches(reader.read(located)).items():
-            if use.form.text and use.outcome in (PASSED, STARTED):
-                family = _Family(located.wing, use.run.name, use.form.folder)
-                worked.setdefault(family, []).append(use)
-                best[family] = max(match, best.get(family, match))
+    latest = queries.commands_with(ledger, keywords, lookback, _CALLS)
+    picked = _pick(query, [reader.read(located) for located in latest])
+    ranked = []
+    for wing in dict.fromkeys(use.call.wing for use in picked):
+        in_wing = [use for use in picked if use.call.wing == wing]
+        counted = _count(ledger, lookback._replace(wing=wing), in_wing, reader)
+        ranked += [(picked[use], each) for use, each in zip(in_wing, counted, strict=True)]
+    ranked.sort(key=lambda pair: _rank(*pair))
+    return [each for _, each in ranked]
+
+
+def _rank(match: Match, command: CountedCommand) -> tuple[bool, int, int]:
+    """Return a key that sorts the best command first."""
+    return command.last.form.is_outside, -match, -(command.passes + command.starts)
+
+
+def _pick(query: Query, calls: list[Call]) -> dict[Use, Match]:
+    """Pick, for each command that fits a query, a run of its usual form that worked."""
+    matches = {use: match for call in calls for use, match in query.matches(call).items()}
+    families: dict[_Family, list[Use]] = {}
+    for use in matches:
+        if use.form.text:
+            family = _Family(use.call.wing, use.run.name, use.form.folder)
+            families.setdefault(family, []).append(use)
+    usual = filter(None, map(_usual_form, families.values()))
+    picked = {worked[0]: max(matches[use] for use in worked) for worked in usual}
+    if Match.NAME not in picked.values():
+        return picked
     # Once a command is named by the words, a check that only happens to have them is no answer.
-    if Match.NAME in best.values():
-        worked = {
-            family: uses
-            for family, uses in worked.items()
-            if best[family] == Match.NAME or not (query.is_purpose or uses[0].run.purpose in CHECKS)
-        }
-    return [(best[family], group_by_form(uses)[0]) for family, uses in worked.items()]
+    return {
+        use: match
+        for use, match in picked.items()
+        if match == Match.NAME or not (query.is_purpose or use.run.purpose in CHECKS)
+    }
+
+
+def _usual_form(uses: list[Use]) -> list[Use]:
+    """Return the runs that worked of a command's broadest form, and of those the most proven.
+
+    Judging a run is slow, so forms that can no longer win are not read.
+    """
+    best: list[Use] = []
+    for same in group_by_form(uses):
+        if best and (len(same) <= len(best) or same[0].breadth < best[0].breadth):
+            break
+        best = max(best, [use for use in same if use.has_worked], key=len)
+    return best
+
+
+def _count(
+    ledger: Ledger, lookback: Lookback, shown: list[Use], reader: CallReader
+) -> list[CountedCommand]:
+    """Count how the runs came out that have the same form as each of the given ones, in a wing."""
+    runs = {use.form: {use} for use in shown}
+    names = {use.run.name for use in shown}
+    calls = queries.commands_with(ledger, [sorted(set(map(_phrase, shown)))], lookback)
+    for located in calls[:_COUNTED_CALLS]:
+        for use in reader.read(located).uses:
+            if use.run.name in names and use.form in runs:
+                runs[use.form].add(use)
+    since = calls[_COUNTED_CALLS - 1].call.time if len(calls) > _COUNTED_CALLS else None
+    counted = []
+    for same in (runs[use.form] for use in shown):
+        worked = [use for use in same if use.has_worked]
+        last = max(worked, key=lambda use: (use.call.stored.time, use.call.stored.id))
+        outcomes = [use.outcome for use in same]
+        passes, failures, starts = map(outcomes.count, (PASSED, FAILED, STARTED))
+        counted.append(CountedCommand(last, passes, failures, starts, since))
+    return counted
 
 
 def _phrase(use: Use) -> str:
     """Return the first words of a command, which every run of the same form has."""
     words = use.run.step.words[:_PHRASE_WORDS]
     return " ".join(takewhile(lambda word: word in use.form.text, words))
-
-
-def _count(uses: set[Use], match: Match) -> CountedCommand:
-    """Count how the runs of one form came out."""
-    outcomes = [use.outcome for use in uses]
-    worked = [use for use in uses if use.outcome in (PASSED, STARTED)]
-    last = max(worked, key=lambda use: (use.call.stored.time, use.call.stored.id))
-    return CountedCommand(last, match, *map(outcomes.count, (PASSED, FAILED, STARTED)))

@@ -46,7 +46,7 @@ def commands_with(
 ) -> list[LocatedCall]:
     """List the shell calls that have a phrase from every group of phrases.
 
-    With a limit, they are the latest of each wing.
+    Each wing's latest come first, and a limit is shared between the wings.
     """
     query = f"""SELECT m.id, (SELECT folder FROM sessions WHERE id = d.session), d.wing
                 FROM (SELECT d.id, d.wing, d.session FROM keywords

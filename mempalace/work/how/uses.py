@@ -10,7 +10,7 @@ from mempalace.work.how.queries import LocatedCall
 from mempalace.work.how.starts import was_started
 from mempalace.work.project_paths import ProjectPaths
 from mempalace.work.shell.arguments import Arguments, Breadth
-from mempalace.work.shell.outcomes import UNKNOWN, Run, judge_command, judge_runs
+from mempalace.work.shell.outcomes import PASSED, UNKNOWN, Run, judge_command, judge_runs
 from mempalace.work.shell.purposes import is_inline_script, is_query
 
 STARTED = "started"  # the outcome of a command that was left running, or was stopped
@@ -59,6 +59,11 @@ class Use:
             return self.call.outcome_of(self.run)
         return UNKNOWN
 
+    @property
+    def has_worked(self) -> bool:
+        """True if the command passed or was started."""
+        return self.outcome in (PASSED, STARTED)
+
     @cached_property
     def form(self) -> Form:
         """The command as it is shown. Its text is empty if nobody could run it again."""
@@ -67,7 +72,7 @@ class Use:
             form = form_of(self.run.step, self.call.place)
         return form or Form("", "")
 
-    @property
+    @cached_property
     def breadth(self) -> Breadth:
         """Whether the run covers files, folders or the whole project."""
         return Arguments(self.run).breadth

@@ -17,6 +17,7 @@ from mempalace.work.shell.purposes import (
     Purpose,
     describe,
     has_time_limit,
+    is_query,
     unwrapped_words,
 )
 from mempalace.work.shell.syntax import Step, program_name, steps_of, unquoted
@@ -24,6 +25,7 @@ from mempalace.work.shell.syntax import Step, program_name, steps_of, unquoted
 PASSED, FAILED, UNKNOWN = CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.UNKNOWN
 
 _EDGE = 6_000  # characters read at each end of a long output
+_ENDING = 2_000  # the same, when only a closing summary can tell the outcome
 # The client's own remarks, and a task runner's echo of what it starts.
 _NOISE = (
     r"(?m)^(?:Exit code \d+|\(\w+ completed with no output\)|Shell cwd was reset.*|[$>] (?!Task).*"
@@ -74,6 +76,8 @@ _ERROR = (
     r"|is not recognized as (?:an internal|the name|a name)"
     r"|^(?:vet: )?\S+\.\w+(?::\d+:\d+:|:\d+: error|\(\d+,\d+\): error) (?!warning|note|info)"
 )
+# A first line with which a tool may be turning a query down.
+_REFUSAL = r"(?i).*(?:error|fail|usage|unknown|invalid|denied|unable|not\b|no such|HTTP [45]|login)"
 # What may follow a tool's summary, when it prints nothing more.
 _TRAILER = (
     r"[^\w]*(?:$|Time:|Snapshots:|Tests:|Ran |Start at|Duration|duration_ms|Done in "
@@ -126,7 +130,7 @@ def judge_runs(runs: list[Run], outcome: str, output: str) -> None:
         if runs and outcome in (PASSED, FAILED):
             _judge_finished(runs, outcome, output)
         elif runs and outcome == UNKNOWN and output:
-            _judge_without_exit_code(runs, plain_output(output))
+            _judge_without_exit_code(runs, plain_output(output, _ENDING))
     for run in runs:
         if run.step.is_background and run.outcome == PASSED:
             run.outcome = UNKNOWN
@@ -142,7 +146,18 @@ def _judge_finished(runs: list[Run], outcome: str, output: str) -> None:
             run.outcome = _outcome_from_output(run)
             if run.outcome == PASSED and has_time_limit(run.step) and not _ends_in_success(run):
                 run.outcome = UNKNOWN
+        elif outcome == PASSED and run.step.filters and _has_answered(run):
+            run.outcome = PASSED
     _apply_exit_codes(runs, outcome, echoes, any("pipefail" in run.step.words for run in runs))
+
+
+def _has_answered(run: Run) -> bool:
+    """True if a piped query, such as `gh api`, printed something, and nothing like an error."""
+    if run.neighbours or run.step.hides_output or not is_query(run.step):
+        return False
+    text = own_output(run.output)
+    is_refused = re.match(_REFUSAL, text) or f"\n{run.name.split()[0]}: " in f"\n{text}"
+    return bool(text) and not is_refused and not has_error(text)
 
 
 def _judge_without_exit_code(runs: list[Run], output: str) -> None:
