@@ -127,8 +127,8 @@ MANY = 200_000
         ('"', '`"a'),
         ("", "$a = "),
         ("", "cmd /c "),
-        ("", "bash -c 'a;b';"),
-        ("", ";if ($LASTEXITCODE) { exit 1"),
+        ("", "sh -c a;"),
+        ("", ";if(!$?){throw"),
         ("pytest | grep -", "iii"),
     ],
 )
