@@ -4,6 +4,7 @@
 """
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,7 +24,7 @@ from mempalace.work.results import Change, RecurringError, WorkingCommand
 
 _PURPOSES = ("test", "lint", "type check", "build", "format", "install")
 _COMMANDS_PER_PURPOSE = 2
-_LEAVES_PROJECT = ("cd /", "cd ..", "cd ~", "cd $", 'cd "/')  # how such a command starts
+_LEAVES_PROJECT = r'(?:^|&& )cd "?(?:[/~$]|\.\.)'
 _MAX_ERRORS = 6
 _ATTEMPTS_PER_ERROR = 3
 
@@ -118,7 +119,7 @@ class Browser:
             best = [
                 each
                 for each in how(self._config, purpose, wing)
-                if each.purpose == purpose and not each.command.startswith(_LEAVES_PROJECT)
+                if each.purpose == purpose and not re.search(_LEAVES_PROJECT, each.command)
             ][:_COMMANDS_PER_PURPOSE]
             found += best[:1] + [each for each in best[1:] if each.passes > 1]
         return found

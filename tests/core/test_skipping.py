@@ -35,7 +35,7 @@ def break_on(monkeypatch):
     [
         "mempalace.work.shell.outcomes.steps_of",
         "mempalace.work.shell.outcomes.plain_output",
-        "mempalace.work.shell.git_commands.commits_made",
+        "mempalace.work.shell.commits.commits_made",
         "mempalace.rules.grammar.wording.statements",
         "mempalace.text.prose.typed_sentences",
         "mempalace.agents.tools.call_of",

@@ -54,6 +54,9 @@ CREATE VIEW applied_edits AS
     WHERE f.edited AND (
         c.outcome = 'passed' OR c.action = 'run' OR c.outcome = 'unknown' AND c.result NOT NULL);
 
+-- A cache, with commands that lack the variables which they need.
+DELETE FROM wing_commands;
+
 -- Earlier formats indexed a bare slash command as typed text, and stored that none of it was.
 -- Taking a drawer out of the index needs the two to agree.
 UPDATE drawers SET prompt_length = (SELECT stop FROM spans WHERE drawer = drawers.id AND start = 0)
