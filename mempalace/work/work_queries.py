@@ -39,6 +39,7 @@ class PullRequest(NamedTuple):
     time: int
     drawer: str
     folder: str | None  # None for the session's own
+    is_opened: bool  # and not only linked, as after a push to its branch
 
 
 class EditedFile(NamedTuple):
@@ -81,14 +82,15 @@ def commits(ledger: Ledger, session: int, scope: Scope) -> list[StoredCommit]:
 
 
 def pull_requests(ledger: Ledger, session: int, scope: Scope) -> list[PullRequest]:
-    """List a session's pull requests, each as it was first opened or linked."""
-    query = f"""SELECT p.url, d.branch, m.timestamp, d.name, p.folder
+    """List a session's pull requests, each as it was opened, or else first linked."""
+    query = f"""SELECT p.url, d.branch, m.timestamp, d.name, p.folder, m.role = 'tool_call'
                 FROM {_ENTRIES} CROSS JOIN pull_requests p ON p.message = e.message
                 {_join_message(scope)} {_FIRST_DRAWER} {_IN_ORDER}"""
     found: dict[str, PullRequest] = {}
     for row in _rows(ledger, query, session):
         request = PullRequest(*row)
-        found.setdefault(request.url, request)
+        if request.is_opened or request.url not in found:
+            found[request.url] = request
     return list(found.values())
 
 

@@ -149,6 +149,29 @@ def test_without_events_an_exit_code_counts_only_if_printed(codex, work, printin
     assert runs(work()) == [("make", *ending)]
 
 
+def test_how_a_script_ends_says_nothing_of_its_command(codex, work):
+    codex.start(command("make mempalace"))
+    codex.end("no rule")
+    codex.start(command("make", "r.outptu.trim()"))
+    codex.end("Script error:\nTypeError", state="Script failed")
+    assert [outcome for _, outcome, _ in runs(work())] == ["unknown", "unknown"]
+
+
+@pytest.mark.parametrize("code", ["try {{ {} }} catch (e) {{ text(e) }}", "if (load('go')) {}"])
+def test_a_patch_that_may_not_have_been_applied_needs_its_event(codex, work, code):
+    codex.start(code.format(f"await tools.apply_patch({json.dumps(PATCH)})"))
+    codex.end()
+    assert work().edits == []
+
+
+def test_a_command_in_a_loop_counts_each_time(codex, work):
+    codex.start(f"for (let i = 0; i < 2; i++) {{ {command('make')} }}")
+    codex.ran("make", "broken", 2)
+    codex.ran("make", "built", 0)
+    codex.end("broken", "built")
+    assert runs(work()) == [("make", "failed", 2), ("make", "passed", 0)]
+
+
 def test_a_commit_is_found_in_the_joint_output_of_several_commands(codex, work):
     codex.start(command("git add -A") + command(COMMIT).replace("const r", "r"))
     codex.end("", SUMMARY)

@@ -5,6 +5,7 @@ import pytest
 from mempalace.work.forge_items import opened_by_command
 from mempalace.work.shell.commits import commits_made
 from tests.support.edits import commit, edit
+from tests.support.running import run
 
 ONE, TWO = (f"https://git.example.org/acme/shop/pull/{number}" for number in (3, 7))
 REQUEST = "https://git.example.org/acme/shop/-/merge_requests/7"
@@ -112,6 +113,14 @@ def test_why_answers_for_a_commit_with_no_edit_or_no_sha(palace, session):
 )
 def test_only_what_a_command_opened_counts(command, output, opened):
     assert [item.name for item in opened_by_command(command, output)] == opened
+
+
+def test_a_pull_request_that_was_only_linked_is_not_said_to_be_opened(palace, session):
+    session.prompt("Push it, and open another").unchained("pr-link", prUrl=ONE)
+    session.bash("gh pr create --fill", TWO).unchained("pr-link", prUrl=TWO)
+    palace.mine(embed=False)
+    told = run("wake-up", "--wing", "shop").stdout
+    assert f"Pull request: {ONE}" in told and f"Pull request opened: {TWO}" in told
 
 
 def test_pull_requests_and_tickets_that_mcp_tools_made(palace, session):

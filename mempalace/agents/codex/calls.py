@@ -5,7 +5,9 @@ output comes with later calls that wait for it, and an event may report how it e
 archived records, so that sessions which were saved earlier are read in the same way.
 """
 
+import re
 from itertools import chain
+from typing import Any, TypedDict
 
 from mempalace.agents import records, tools
 from mempalace.agents.codex import call_events, outputs, scripts
@@ -28,25 +30,43 @@ from mempalace.core.json_lines import Record, label, member, text
 _SCRIPT, _WAIT, _POLL, _PATCH = "exec", "wait", "write_stdin", "apply_patch"
 _REMEMBERED = 32  # of each kind of thing in the state
 _CONTROL_C = "\x03"
+_PRINTS_OUTPUT = r"\.output\)|text\((?:JSON\.stringify\()?(?:await |\w+\))"
+
+
+class _Call(TypedDict, total=False):
+    """What is remembered of a call until it ends."""
+
+    key: int  # by which its event is recognised
+    is_output_shown: bool  # whether the model is given all of it, so that the event only repeats it
+    is_own: bool  # whether it runs mempalace
+    patches: bool  # whether it is a command that runs `apply_patch`
+    polls: str  # of a poll, the id of the command's call
+    stops: bool  # whether the poll sends Ctrl-C
+
+
+class _Script(TypedDict):
+    """What is remembered of a script until its output has come."""
+
+    id: str
+    is_wrapper: bool  # if so, its one call has its id
+    runs: list[str]  # the ids of its commands and polls, if its output may be divided among them
+    others: list[str]  # the ids of its other calls
+    prints_members: bool  # whether it may print an exit code or a process by itself
 
 
 class CodexCalls:
     """Rewrites a session's records, taken in order. Its state holds ids and no words.
 
-    | Key | Maps |
-    |---|---|
-    | calls | A call that no event has ended, to what is known of it |
-    | scripts | A script, or a `wait` for one, whose output is to come, to the script's calls |
-    | cells | The number under which a script is still running, to the same |
-    | processes | The number under which a command is still running, to its call |
+    Calls and scripts are known by their ids, and a script also by that of a `wait` for it. Codex
+    numbers a script that is still running as a cell, and such a command as a process.
     """
 
     def __init__(self, state: Record) -> None:
         self._state = state
-        self._calls: Record = state.setdefault("calls", {})
-        self._scripts: Record = state.setdefault("scripts", {})
-        self._cells: Record = state.setdefault("cells", {})
-        self._processes: Record = state.setdefault("processes", {})
+        self._calls: dict[str, _Call] = state.setdefault("calls", {})
+        self._scripts: dict[str, _Script] = state.setdefault("scripts", {})
+        self._cells: dict[str, _Script] = state.setdefault("cells", {})
+        self._processes: dict[str, str] = state.setdefault("processes", {})
 
     def rewritten(self, record: Record) -> Record:
         """Return a record with scripts taken apart and results assigned to their calls.
@@ -71,7 +91,7 @@ class CodexCalls:
         return with_blocks(record, blocks)
 
     def _call_blocks(self, block: Record) -> list[Record]:
-        """Note a call. A script gives its calls, and itself too if it does more than make one."""
+        """Note a call, and list the calls that it stands for."""
         name, call_id, given = label(block.get("name")), label(block.get("id")), block.get("input")
         if name == _WAIT and isinstance(given, dict):
             if script := self._cells.pop(str(given.get("cell_id")), None):
@@ -80,7 +100,11 @@ class CodexCalls:
         if name != _SCRIPT or not isinstance(given, str) or is_own_call(name, given):
             self._note_call(call_id, name, given, is_output_shown=True)
             return [block]
-        calls, is_wrapper = scripts.parse(given)
+        return self._script_blocks(block, call_id, given)
+
+    def _script_blocks(self, block: Record, call_id: str, code: str) -> list[Record]:
+        """Note a script and its calls, and list them. One that only wraps a call is left out."""
+        calls, is_wrapper = scripts.parse(code)
         if is_wrapper:
             blocks = inner = [call_block(calls[0].name, calls[0].arguments, call_id)]
         else:
@@ -91,24 +115,26 @@ class CodexCalls:
                 if call.is_whole or command_of(call.arguments)
             ]
             blocks = [block, *inner]
-        is_shown = len(calls) == 1 and _prints_output(given)
+        is_shown = is_wrapper and bool(re.search(_PRINTS_OUTPUT, code))
         for each in inner:
             self._note_call(each["id"], each["name"], each["input"], is_shown)
         runs = [each["id"] for each in inner if _is_command(each["name"])]
-        is_divisible = len(runs) == sum(_is_command(call.name) for call in calls)
-        script = {
-            "id": call_id,
-            "is_wrapper": is_wrapper,
-            "runs": runs if is_divisible and "mempalace" not in given else [],
-            "others": [each["id"] for each in inner if each["id"] not in runs],
-            "prints_members": "exit_code" in given or ".session_id" in given,
-        }
+        has_hidden_runs = len(runs) < sum(_is_command(call.name) for call in calls)
+        # Forgetting finds our own output by the id of the call that the archive has.
+        is_divisible = is_wrapper or not (has_hidden_runs or "mempalace" in code)
+        script = _Script(
+            id=call_id,
+            is_wrapper=is_wrapper,
+            runs=runs if is_divisible else [],
+            others=[each["id"] for each in inner if each["id"] not in runs],
+            prints_members="exit_code" in code or ".session_id" in code,
+        )
         _remember(self._scripts, call_id, script)
         return blocks
 
     def _note_call(self, call_id: str, name: str, given: object, is_output_shown: bool) -> None:
         """Remember a call until it ends. A poll is remembered with the command that it polls."""
-        call: Record = {"key": _key(name, given), "is_output_shown": is_output_shown}
+        call = _Call(key=_key(name, given), is_output_shown=is_output_shown)
         if name == _POLL and isinstance(given, dict):
             call["polls"] = self._processes.get(str(given.get("session_id")), "")
             call["stops"] = _CONTROL_C in argument(given, "chars")
@@ -128,61 +154,57 @@ class CodexCalls:
         if (outcome := outputs.ending(output)) != CallOutcome.UNKNOWN:
             self._calls.pop(call_id, None)
             return [block | outcome_field(outcome)]
-        if (command := outputs.of_command(output))[1:] != (None, ""):
+        command = outputs.of_command(output)
+        if command.process or command.exit_code is not None:
             return self._command_results(call_id, command, folder)
         return [block]
 
-    def _script_results(self, script: Record, output: str, folder: str) -> list[Record]:
+    def _script_results(self, script: _Script, output: str, folder: str) -> list[Record]:
         """Divide a script's output among its commands, or else leave it with the script."""
         printed, outcome, cell = outputs.of_script(output)
         header = output.partition("\n")[0]  # stands in for an output that is empty
+        if script["is_wrapper"]:
+            # How a script ends says nothing of a command, and less than an event did.
+            is_exit = bool(script["runs"]) and outcome in (CallOutcome.PASSED, CallOutcome.FAILED)
+            if is_exit or script["id"] not in self._calls:
+                outcome = CallOutcome.UNKNOWN
         if cell:
             _remember(self._cells, cell, script)
-        ended = []
-        if not cell and not script["is_wrapper"]:
-            ended = [_result(script["id"], "", outcome)]
-        if not cell:  # a patch that failed has no event, and must not take the next one's
+        else:  # a patch that failed has no event, and must not take the next one's
             for call_id in script["others"]:
                 self._calls.pop(call_id, None)
-        has_run = outcome in (CallOutcome.PASSED, CallOutcome.UNKNOWN)
         parts = outputs.of_scripted_commands(printed, script["prints_members"])
-        if has_run and len(parts) == len(script["runs"]):
-            if not parts[0].text:
-                parts[0] = parts[0]._replace(text=header)
-            pairs = zip(script["runs"], parts, strict=True)
-            found = (self._command_results(run, part, folder) for run, part in pairs)
-            return [*chain.from_iterable(found), *ended]
-        if script["runs"] and outcome == CallOutcome.PASSED and script["is_wrapper"]:
-            outcome = CallOutcome.UNKNOWN  # a script succeeds whatever its command does
-        if script["is_wrapper"] and script["id"] in self._state.get("ended", ()):
-            outcome = CallOutcome.UNKNOWN  # its event has said more
-        return [_result(script["id"], printed or header, outcome)]
+        if len(parts) != len(script["runs"]):
+            return [_result(script["id"], printed or header, outcome)]
+        parts[0] = parts[0]._replace(text=parts[0].text or header)
+        pairs = zip(script["runs"], parts, strict=True)
+        found = (self._command_results(run, part, folder) for run, part in pairs)
+        return [*chain.from_iterable(found), _result(script["id"], "", outcome)]
 
     def _command_results(self, call_id: str, output: CommandOutput, folder: str) -> list[Record]:
         """Make the result of a command. That of a poll goes to the command which it polled."""
-        call = self._calls.get(call_id, {})
-        owner = call.get("polls") or call_id
+        call = self._calls.get(call_id, _Call())
+        command_id = call.get("polls") or call_id
+        command = self._calls.get(command_id, _Call())
         if output.process:
-            _remember(self._processes, output.process, owner)
-            member(self._calls, owner)["is_output_shown"] = False  # the rest may never be polled
+            _remember(self._processes, output.process, command_id)
+            command["is_output_shown"] = False  # the rest may never be polled
         code, outcome = output.exit_code, CallOutcome.UNKNOWN
-        if code is not None:
-            outcome = CallOutcome.FAILED if code else CallOutcome.PASSED
-        if call.get("stops"):
+        if call.get("stops") and code != 0:
             code, outcome = None, CallOutcome.INTERRUPTED
-        result = _result(owner, output.text, outcome, code)
-        if member(self._calls, owner).get("patches"):
-            paths = outputs.patched_paths(output.text)
-            result[records.OUTCOME]["edits"] = {
-                recorded_paths.joined(folder, path): "" for path in paths
-            }
-        if owner != call_id:
-            if owner in self._calls:  # many polls must not push their command out
-                _remember(self._calls, owner, self._calls[owner])
-            return [result, _result(call_id, "", CallOutcome.PASSED)]
-        if code is not None:
-            self._calls.pop(call_id, None)
-        return [result]
+        elif code is not None:
+            outcome = CallOutcome.FAILED if code else CallOutcome.PASSED
+        result = _result(command_id, output.text, outcome, code)
+        if command.get("patches"):
+            paths = (recorded_paths.joined(folder, p) for p in outputs.patched_paths(output.text))
+            result[records.OUTCOME]["edits"] = dict.fromkeys(paths, "")
+        if command_id == call_id:
+            if code is not None:
+                self._calls.pop(call_id, None)
+            return [result]
+        if command_id in self._calls:  # many polls must not push their command out
+            _remember(self._calls, command_id, command)
+        return [result, _result(call_id, "", CallOutcome.PASSED)]
 
     def _event_record(self, event: CallEvent, record: Record) -> Record:
         """Turn an event into a call's result, and into the call too if its script hid that."""
@@ -199,7 +221,6 @@ class CodexCalls:
             blocks.append(call_block(event.tool, event.arguments, call_id))
         else:
             return record
-        self._state["ended"] = [*self._state.get("ended", ()), call_id][-_REMEMBERED:]
         output = "" if is_shown or event.tool == _PATCH else event.output
         blocks.append(result_block(output, call_id) | event.outcome)
         return with_blocks(record, blocks) | {
@@ -231,11 +252,6 @@ def _is_command(name: str) -> bool:
     return name == _POLL or tools.call_of(name, None).action == Action.RUN
 
 
-def _prints_output(code: str) -> bool:
-    """True if a script prints its call's output, or the whole result."""
-    return ".output" in code or "text(await " in code or "text(r)" in code or "stringify(r)" in code
-
-
 def _key(name: str, arguments: object) -> int:
     """Compute the checksum by which a call in a script is matched with its event."""
     return text_crc(command_of(arguments) if _is_command(name) else name)
@@ -246,7 +262,7 @@ def _result(call_id: str, output: str, outcome: str, exit_code: int | None = Non
     return result_block(output, call_id) | outcome_field(outcome, exit_code)
 
 
-def _remember(known: Record, key: str, value: object) -> None:
+def _remember(known: dict[str, Any], key: str, value: object) -> None:
     """Store a value as the latest in a dict of the state, and drop the oldest if it is full."""
     known.pop(key, None)
     known[key] = value

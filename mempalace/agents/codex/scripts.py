@@ -18,6 +18,7 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0
 _WORDS = {"true": True, "false": False, "null": None}
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _ENDS_A_VALUE = (",", ")", "]", "}", ";", "")
+_STEERING = ("if", "for", "while", "do", "switch", "function", "allSettled", "?", "&", "|", ">")
 _DEEPEST = 20
 _LONGEST_STRING = 1 << 24  # constants that double each other would fill the memory
 _MOST_CALLS = 100
@@ -63,6 +64,7 @@ class _Parser:
         """Read the whole script."""
         calls: list[ScriptedCall] = []
         glue = 0  # the size of the code that is no part of a call
+        is_certain = True  # that the first call is made once, and that its failure is not hidden
         while self._peek() and len(calls) < _MOST_CALLS:
             token = self._take()
             if token == "tools" and (name := self._tool_name()):
@@ -71,10 +73,12 @@ class _Parser:
                 self._declare()
             else:
                 glue += len(token)
+                if token == "catch" or (token in _STEERING and not calls):
+                    is_certain = False
                 if self._peek() in ("=", "+"):
                     self._constants.pop(token, None)  # it may be changing
         is_short = glue + sum(self._unused.values()) <= _MOST_GLUE
-        return Script(calls, len(calls) == 1 and calls[0].is_whole and is_short)
+        return Script(calls, len(calls) == 1 and calls[0].is_whole and is_short and is_certain)
 
     def _peek(self, ahead: int = 0) -> str:
         """Return a token that is yet to be read, or "" past the end."""

@@ -34,7 +34,8 @@ def work_lines(ledger: Ledger, session: int, work: WorkState, scope: Scope) -> I
         more = f" and {len(files) - _FILES} more" if len(files) > _FILES else ""
         yield Line(f"Edited, with no commit seen since: {names}{more}", files[0].drawer)
     for request in work.pull_requests[-2:]:
-        yield Line(f"Pull request opened: {request.url}", request.drawer)
+        opened = " opened" if request.is_opened else ""
+        yield Line(f"Pull request{opened}: {request.url}", request.drawer)
     for number, commit in enumerate(reversed(work.commits[-_COMMITS:]), 1):
         elsewhere = "" if commit.branch in (work.branch, "", "HEAD") else f" on {commit.branch}"
         earlier = len(work.commits) - _COMMITS if number == _COMMITS else 0

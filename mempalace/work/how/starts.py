@@ -3,7 +3,7 @@
 import re
 
 from mempalace.conversation.messages import CallOutcome
-from mempalace.conversation.tool_input import argument
+from mempalace.conversation.tool_input import starts_in_background
 from mempalace.work.command_queries import StoredCall
 from mempalace.work.shell.outcomes import FAILED, PASSED, Run, has_error, plain_output
 from mempalace.work.shell.purposes import Purpose, has_time_limit
@@ -61,12 +61,6 @@ def _did_not_exit(run: Run, call: StoredCall, output: str, is_last: bool) -> boo
     if is_server(run) and run.outcome != FAILED and call.outcome != FAILED and output.strip():
         return is_last or has_time_limit(run.step)
     if call.outcome == CallOutcome.UNKNOWN:
-        return is_last and (_asks_for_background(call) or bool(re.search(_LEFT_RUNNING, output)))
+        is_asked = bool(call.result) and starts_in_background(call.arguments)
+        return is_last and (is_asked or bool(re.search(_LEFT_RUNNING, output)))
     return bool(is_stopped) and (has_time_limit(run.step) or (is_last and call.outcome != PASSED))
-
-
-def _asks_for_background(call: StoredCall) -> bool:
-    """True if a call's input tells the client not to wait for it, and the client has answered."""
-    given = call.arguments if isinstance(call.arguments, dict) else {}
-    is_asked = given.get("run_in_background") or given.get("is_background")
-    return bool(call.result and (is_asked or argument(given, "mode") == "async"))
