@@ -179,7 +179,7 @@ def test_our_output_in_a_script_of_codex(palace, session, way, is_saved_first):
     run_script(history, script, output, **event)
     if is_saved_first:
         palace.mine(embed=False)
-        assert len(palace.search(MARKER, keyword=True)) == (1 if way == "tool" else 2)
+        assert len(palace.search(MARKER, keyword=True)) == (2 if "more" in way else 1)
     palace.forget(session.session)
     palace.mine(embed=False)
     assert_gone(palace)

@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import sqlite3
+from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
 
@@ -56,6 +58,23 @@ def test_a_released_palace_opens_whole(model, palace, folder):
     before = keyword_index(palace)
     assert palace.maintenance.repair().kept is None
     assert keyword_index(palace) == before
+
+
+def test_a_bare_command_that_format_2_indexed_as_typed_can_be_taken_out(palace):
+    Path(palace.path).mkdir(parents=True)
+    packed = (Path(__file__).parent / "format-2/palace.sqlite3.gz").read_bytes()
+    (path := Path(palace.path) / "palace.sqlite3").write_bytes(gzip.decompress(packed))
+    with closing(sqlite3.connect(path)) as old, old:
+        drawer = old.execute(
+            """INSERT INTO drawers (name, wing, exchange, anchor, kind, timestamp, branch,
+                                    prompt_length, room, importance, continues)
+               SELECT 'bare', wing, exchange, anchor, 'tool', 1, '', 0, room, 0, 0
+               FROM drawers LIMIT 1"""
+        ).lastrowid
+        old.execute("INSERT INTO texts (id, plain) VALUES (?, ?)", (drawer, "/cost\n\nNothing"))
+        old.execute("INSERT INTO keywords (rowid, prompt) VALUES (?, '/cost')", (drawer,))
+    palace.status()
+    assert query(palace, "SELECT prompt_length FROM drawers WHERE name = 'bare'") == [(5,)]
 
 
 @each_format

@@ -1,6 +1,6 @@
 """Format 3: quotations in prompts, repositories known by their history, and where work was done."""
 
-# A hook may run this, so it reads no text. Sessions are read again, which finds their quotations.
+# A hook may run this, so it reads little text. Sessions are read again, which fills in the rest.
 SCRIPT = """
 -- JSON: the start, stop and provenance of each stretch of a prompt that the user did not type.
 ALTER TABLE messages ADD COLUMN quotations TEXT;
@@ -59,7 +59,9 @@ DELETE FROM wing_commands;
 
 -- Earlier formats indexed a bare slash command as typed text, and stored that none of it was.
 -- Taking a drawer out of the index needs the two to agree.
-UPDATE drawers SET prompt_length = (SELECT stop FROM spans WHERE drawer = drawers.id AND start = 0)
+UPDATE drawers SET prompt_length = (
+        SELECT instr(text || char(10, 10), char(10, 10)) - 1
+        FROM drawer_texts WHERE id = drawers.id)
     WHERE kind = 'tool' AND id IN (SELECT id FROM keywords_docsize WHERE sz >= x'01');
 
 -- Format 2 missed our output in Codex's scripts, and kept the names of some forgotten files.

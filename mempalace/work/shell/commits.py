@@ -20,6 +20,7 @@ _TAKES_A_MESSAGE = ("stash", "tag", "notes", "log", "show", "branch", "worktree"
 _PRINTS_CHANGES = ("diff", "show", "log", "pull", "merge", "stash", "apply", "revert", *_COPYING)
 _ONLY_ASKS = ("--dry-run", "--help", "-h")
 _QUIET = r"-[a-zA-Z]*q[a-zA-Z]*|--quiet"
+_MOST_COMMITS = 1_000
 _WHOLE_OUTPUT = 1 << 22  # characters at each end
 
 # As in `[main 1a2b3c4] Subject`. A remark on a first commit may follow the branch.
@@ -134,7 +135,8 @@ def _summarised(attempts: list[_Attempt], output: str) -> list[MadeCommit]:
     A summary that fits no call is left out: a git hook's tests may print such lines too.
     """
     summaries = {
-        sha: (branch, subject.strip()) for branch, sha, subject in re.findall(_SUMMARY, output)
+        sha: (branch, subject.strip())
+        for branch, sha, subject in re.findall(_SUMMARY, output)[:_MOST_COMMITS]
     }
     subjects = {subject for _, subject in summaries.values()}
     made = []

@@ -13,6 +13,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
+_MOST_COMMANDS = 1_000
 _MOST_STEPS = 100
 _MOST_NESTED_SHELLS = 2
 _OPENS_HERE_DOCUMENT = r"<<-? ?(?P<quote>['\"]?)(?P<delimiter>\w+)"
@@ -278,9 +279,10 @@ def program_name(word: str) -> str:
 
 
 def all_commands(command: str) -> list[SimpleCommand]:
-    """List every command in a command line, and after each those that it hands to a shell."""
-    found = simple_commands(command)
-    return [inner for each in found for inner in (each, *simple_commands(each.shell_script))]
+    """List a command line's first thousand commands, each followed by any that it hands a shell."""
+    found = simple_commands(command)[:_MOST_COMMANDS]
+    nested = [inner for each in found for inner in (each, *simple_commands(each.shell_script))]
+    return nested[:_MOST_COMMANDS]
 
 
 def unquoted(word: str) -> str:
