@@ -123,13 +123,13 @@ def mentions(
 ) -> list[Mention]:
     """Find the latest prompts, command outputs and tool errors that have all these phrases."""
     query = f"""SELECT m.id, m.timestamp, d.wing, json_group_array(d.id), c.message
-                FROM {_matching(lookback.scope)}
+                FROM {matching(lookback)}
                 LEFT JOIN calls c ON c.message = d.anchor AND m.role = 'tool_result'
                 WHERE m.timestamp < :before AND (
                     m.role IN ('user', 'command') OR m.role = 'tool_result' AND m.call_id IS NULL
                     OR c.outcome = 'failed' OR c.action = 'run' AND c.outcome != 'refused')
                 GROUP BY m.id ORDER BY m.timestamp DESC LIMIT {limit}"""
-    given = _bounds(lookback) | {"words": _keyword_query([phrase] for phrase in phrases)}
+    given = matching_parameters(([phrase] for phrase in phrases), lookback, _SCANNED)
     return [
         Mention(
             stored_call(ledger, call) if call else None, message, time, wing, json.loads(drawers)
@@ -224,25 +224,26 @@ def session_folder(ledger: Ledger, message: int) -> str:
     return (row and row[0]) or ""
 
 
-def _matching(scope: Scope) -> str:
-    """Build SQL that joins the latest drawers matching a keyword query with their messages."""
+def matching(lookback: Lookback) -> str:
+    """Build SQL that joins the latest drawers `d` that match some words with their messages `m`.
+
+    `matching_parameters` gives its parameters.
+    """
     return f"""(SELECT d.id, d.wing, d.session, d.anchor FROM keywords
                 CROSS JOIN drawers d ON d.id = keywords.rowid
                 WHERE keywords MATCH CAST(:words AS TEXT) AND d.wing = coalesce(:wing, d.wing)
-                AND {scope.drawer()} AND d.timestamp < :before
-                ORDER BY keywords.rowid DESC LIMIT {_SCANNED}) d
+                AND {lookback.scope.drawer()} AND d.timestamp < :before
+                ORDER BY keywords.rowid DESC LIMIT :scanned) d
                CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}"""
 
 
-def _bounds(lookback: Lookback) -> dict[str, object]:
-    """Return a query's wing and latest time as named SQL parameters."""
-    return {"wing": lookback.wing, "before": lookback.before}
+def matching_parameters(
+    groups: Iterable[Iterable[str]], lookback: Lookback, scanned: int
+) -> dict[str, object]:
+    """Build the parameters with which `matching` requires a phrase from each group of phrases.
 
-
-def _keyword_query(groups: Iterable[Iterable[str]]) -> bytes:
-    """Build a full-text query that requires at least one phrase from each group of phrases.
-
-    Phrases are quoted, so that no word is taken for syntax.
+    `scanned` limits the drawers, and -1 does not. Phrases are quoted, so that no word is syntax.
     """
     quoted = ([f'"{fold(each).replace(chr(34), " ")}"' for each in group] for group in groups)
-    return raw(" AND ".join(f"({' OR '.join(group)})" for group in quoted))
+    words = raw(" AND ".join(f"({' OR '.join(group)})" for group in quoted))
+    return {"words": words, "wing": lookback.wing, "before": lookback.before, "scanned": scanned}

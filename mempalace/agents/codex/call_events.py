@@ -84,8 +84,7 @@ def _patch_event(event_id: str, item: Record, status: str) -> CallEvent:
     outcome = outcome_field(status)
     if status == CallOutcome.PASSED:
         outcome[OUTCOME]["edits"] = edits
-    output = text(item.get("stdout")) + text(item.get("stderr"))
-    return CallEvent(event_id, "apply_patch", {"files": list(edits)}, output, outcome)
+    return CallEvent(event_id, "apply_patch", {"files": list(edits)}, "", outcome)
 
 
 def _patch(change: Record) -> str:

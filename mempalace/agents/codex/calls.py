@@ -18,6 +18,7 @@ from mempalace.agents.reading.translator import (
     call_block,
     derived_id,
     outcome_field,
+    remember,
     result_block,
     text_crc,
     with_blocks,
@@ -221,7 +222,7 @@ class CodexCalls:
             blocks.append(call_block(event.tool, event.arguments, call_id))
         else:
             return record
-        output = "" if is_shown or event.tool == _PATCH else event.output
+        output = "" if is_shown else event.output
         blocks.append(result_block(output, call_id) | event.outcome)
         return with_blocks(record, blocks) | {
             "type": "tool",
@@ -263,8 +264,6 @@ def _result(call_id: str, output: str, outcome: str, exit_code: int | None = Non
 
 
 def _remember(known: dict[str, Any], key: str, value: object) -> None:
-    """Store a value as the latest in a dict of the state, and drop the oldest if it is full."""
+    """Store a value as the latest in a dict of the state, even if its key is there already."""
     known.pop(key, None)
-    known[key] = value
-    if len(known) > _REMEMBERED:
-        del known[next(iter(known))]
+    remember(known, key, value, _REMEMBERED)

@@ -1,11 +1,16 @@
 """Copilot CLI's log of events."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from mempalace.agents.copilot import shells
 from mempalace.agents.reading.tailing import records_from_end
-from mempalace.agents.reading.translator import Translator, call_block, outcome_field, result_block
+from mempalace.agents.reading.translator import (
+    TwoPassTranslator,
+    call_block,
+    outcome_field,
+    result_block,
+)
 from mempalace.conversation.messages import CallOutcome, Client, Role
 from mempalace.core import clock
 from mempalace.core.json_lines import Record, label, member, objects, text, without
@@ -30,9 +35,10 @@ _ANSWERS = ("User responded: ", "User selected: ")
 _REMEMBERED = 64  # calls that were refused, or that asked the user
 
 
-class Copilot(Translator):
+class Copilot(TwoPassTranslator):
     client = Client.COPILOT
     grows_by_lines = True
+    second_pass = staticmethod(shells.followed)
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
@@ -47,16 +53,6 @@ class Copilot(Translator):
         last: Record = next(records_from_end(path), {})
         hook = member(last, "data").get("hookType")
         return label(last.get("type")).startswith(_AWAITS_A_REPLY) or hook in _OPENING_HOOKS
-
-    @classmethod
-    def retranslate(cls, record: Record, reader_state: Record) -> Record:
-        """Return an archived record as today's second pass leaves it."""
-        return shells.followed(record, reader_state.setdefault("second_pass", {}))
-
-    def translate(self, values: Iterable[object]) -> Iterator[Record]:
-        """Translate the log's values into records, through both passes."""
-        for record in super().translate(values):
-            yield self.retranslate(record, self.state)
 
     def read(self, record: Record) -> Iterator[Record]:
         """Translate one Copilot CLI event into records for the archive."""

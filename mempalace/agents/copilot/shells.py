@@ -7,7 +7,13 @@ This changes nothing in a record that has been through it before.
 import re
 
 from mempalace.agents import records
-from mempalace.agents.reading.translator import outcome_field, result_block, with_blocks
+from mempalace.agents.reading.translator import (
+    exit_code_field,
+    outcome_field,
+    remember,
+    result_block,
+    with_blocks,
+)
 from mempalace.conversation.messages import CallOutcome
 from mempalace.core.json_lines import Record, label, member, text
 
@@ -31,7 +37,7 @@ def followed(record: Record, state: Record) -> Record:
         given = member(first, "input")
         if shell in _SHELLS:
             shell_id = label(given.get("shellId") or given.get("sessionId"))
-            _remember(calls, call_id, [action, shell_id])
+            remember(calls, call_id, [action, shell_id], _REMEMBERED)
     elif first.get("type") == "tool_result" and call_id in calls:
         action, shell_id = calls.pop(call_id)
         if not action:
@@ -42,7 +48,7 @@ def followed(record: Record, state: Record) -> Record:
     started_by = running.get(label(notice.get("shellId")))
     if started_by and notice.get("type") == "shell_completed":
         state["ended"] = [*state.get("ended", ()), started_by][-_REMEMBERED:]
-        ending = result_block("", started_by) | _outcome(notice.get("exitCode"))
+        ending = result_block("", started_by) | exit_code_field(notice.get("exitCode"))
         return with_blocks(record, [first, ending])
     return record
 
@@ -57,8 +63,8 @@ def _start(result: Record, data: Record, shell_id: str, running: Record) -> Reco
     if code is None:
         named = re.search(_SHELL_ID, text(result.get("content"))[-_FOOTER:])
         if shell_id := label(named[1]) if named else shell_id:
-            _remember(running, shell_id, result.get("tool_use_id"))
-    return result | _outcome(code)
+            remember(running, shell_id, result.get("tool_use_id"), _REMEMBERED)
+    return result | exit_code_field(code)
 
 
 def _later_results(
@@ -70,7 +76,7 @@ def _later_results(
     if code is not None or action == "stop":
         del running[shell_id]
     is_stopped = action == "stop" and code is None and started_by not in state.get("ended", ())
-    outcome = outcome_field(CallOutcome.INTERRUPTED) if is_stopped else _outcome(code)
+    outcome = outcome_field(CallOutcome.INTERRUPTED) if is_stopped else exit_code_field(code)
     own = result_block("", data.get("toolCallId")) | outcome_field(CallOutcome.PASSED)
     return [result | {"tool_use_id": started_by} | outcome, own]
 
@@ -79,17 +85,3 @@ def _exit_code(result: Record, data: Record) -> object:
     """Read a command's exit code from its event or from the end of its output, or return None."""
     found = re.search(_EXIT_CODE, text(result.get("content"))[-_FOOTER:])
     return member(data, "shellExecution").get("exitCode", int(found[1]) if found else None)
-
-
-def _outcome(code: object) -> Record:
-    """Build the `outcome` field for a command with this exit code, or with none yet."""
-    if code is None:
-        return outcome_field(CallOutcome.UNKNOWN)
-    return outcome_field(CallOutcome.FAILED if code else CallOutcome.PASSED, code)
-
-
-def _remember(known: Record, key: str, value: object) -> None:
-    """Store a value in a bounded dict, dropping the oldest."""
-    known[key] = value
-    if len(known) > _REMEMBERED:
-        del known[next(iter(known))]

@@ -22,13 +22,14 @@ from mempalace.agents.reading.translator import (
     derived_id,
     is_uuid,
     outcome_field,
+    remember,
     result_block,
     text_crc,
     with_blocks,
 )
 from mempalace.agents.records import REVISES, WRITTEN_BY
 from mempalace.agents.session_files import find_transcripts
-from mempalace.conversation.messages import CallOutcome, Client, Role
+from mempalace.conversation.messages import Client, Role
 from mempalace.core import clock, platform
 from mempalace.core.json_lines import Record, label, member, objects, without
 
@@ -211,7 +212,7 @@ class Gemini(Translator):
         revisions = self.state.setdefault("revisions", {})
         key = derived_id(uuid)[-12:] if uuid else f"{said} {self.state['time']}"
         is_news = revisions[key] != said if key in revisions else said not in earlier
-        _remember(revisions, key, said)
+        remember(revisions, key, said, speakers.REMEMBERED)
         return bool(is_news)
 
     def _call_turn(self, made: Record, call_id: str) -> Iterator[Record]:
@@ -234,23 +235,13 @@ class Gemini(Translator):
                 state = outcome_of(told["status"], speakers.plain_output(output))
                 block |= outcome_field(state, None, diff, told.get("agentId"))
             yield self.turn(uuid, [block])
-        elif not output and told.get("status") == "cancelled":
-            ending = outcome_field(CallOutcome.INTERRUPTED)
-            yield self.archive_only(None) | {"tool_use_id": call_id} | ending
 
     def _is_first(self, *key: str) -> bool:
         """True the first time that this call or result is seen."""
         seen, name = self.state.setdefault("tools", {}), derived_id(*key)[-12:]
         is_first = name not in seen
-        _remember(seen, name, 1)
+        remember(seen, name, 1, speakers.REMEMBERED)
         return is_first
-
-
-def _remember(known: Record, key: str, value: int) -> None:
-    """Store a value in a bounded dict, dropping the oldest, which the ledger knows by id."""
-    known[key] = value
-    while len(known) > speakers.REMEMBERED:
-        del known[next(iter(known))]
 
 
 def _has_hook_context(message: Record) -> bool:

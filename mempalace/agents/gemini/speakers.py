@@ -4,6 +4,7 @@ from mempalace.agents import records
 from mempalace.agents.gemini import parts
 from mempalace.agents.reading.translator import (
     enclosing_tag,
+    exit_code_field,
     outcome_field,
     retracted,
     text_crc,
@@ -73,9 +74,7 @@ def _correct_result(block: Record) -> Record:
     if not told and (state := parts.outcome_of(None, output)) != CallOutcome.UNKNOWN:
         block = block | outcome_field(state)
     elif label == "Exit Code" and code.isdecimal() and len(code) < 10:
-        block = block | outcome_field(
-            CallOutcome.FAILED if int(code) else CallOutcome.PASSED, int(code)
-        )
+        block = block | exit_code_field(int(code))
     elif "\nSignal: " in output[-100:] and "\nSignal: (none)" not in output[-100:]:
         block = block | outcome_field(CallOutcome.FAILED)
     elif not told and output.startswith(("Successfully ", "Output: ")):  # archived with no status

@@ -7,7 +7,12 @@ from hashlib import sha256
 from mempalace.agents import records
 from mempalace.agents.gemini import parts
 from mempalace.agents.qwen import endings
-from mempalace.agents.reading.translator import Translator, call_block, outcome_field, result_block
+from mempalace.agents.reading.translator import (
+    TwoPassTranslator,
+    call_block,
+    outcome_field,
+    result_block,
+)
 from mempalace.agents.session_files import find_transcripts
 from mempalace.conversation.messages import CallOutcome, Client, Role
 from mempalace.core import clock, platform
@@ -16,9 +21,10 @@ from mempalace.core.json_lines import Record, label, member, objects, text, with
 _TYPED = (None, "mid_turn_user_message", "realtime_message")
 
 
-class Qwen(Translator):
+class Qwen(TwoPassTranslator):
     client = Client.QWEN
     grows_by_lines = True
+    second_pass = staticmethod(endings.marked)
 
     @classmethod
     def recognises(cls, record: Record) -> bool:
@@ -32,16 +38,6 @@ class Qwen(Translator):
         project, folder = os.path.split(chats)
         own = platform.join(project, "subagents", name)
         return find_transcripts(own) if folder == "chats" else ()
-
-    @classmethod
-    def retranslate(cls, record: Record, reader_state: Record) -> Record:
-        """Return an archived record as today's second pass leaves it."""
-        return endings.marked(record, reader_state.setdefault("second_pass", {}))
-
-    def translate(self, values: Iterable[object]) -> Iterator[Record]:
-        """Translate the log's values into records, through both passes."""
-        for record in super().translate(values):
-            yield self.retranslate(record, self.state)
 
     def read(self, record: Record) -> Iterator[Record]:
         """Translate one line of a Qwen Code chat into records for the archive."""

@@ -8,7 +8,7 @@ import re
 from mempalace.agents import records
 from mempalace.agents.gemini import parts
 from mempalace.agents.reading import rewinds
-from mempalace.agents.reading.translator import derived_id, outcome_field, text_crc, with_blocks
+from mempalace.agents.reading.translator import derived_id, exit_code_field, text_crc, with_blocks
 from mempalace.conversation.messages import CallOutcome, Role
 from mempalace.core.json_lines import Record, label, member, text
 
@@ -46,10 +46,8 @@ def _by_exit_code(result: Record) -> Record:
     told = member(result, records.OUTCOME)
     if told.get("state") != CallOutcome.PASSED or "exit_code" in told:
         return result
-    if not (codes := re.findall(_EXIT_CODE, text(result.get("content")))):
-        return result | outcome_field(CallOutcome.UNKNOWN)
-    code = int(codes[-1])
-    return result | outcome_field(CallOutcome.FAILED if code else CallOutcome.PASSED, code)
+    codes = re.findall(_EXIT_CODE, text(result.get("content")))
+    return result | exit_code_field(int(codes[-1]) if codes else None)
 
 
 def _notice(record: Record, original: Record, state: Record) -> Record:

@@ -8,7 +8,7 @@ the second also serves for records archived earlier, and a file read again gives
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from mempalace.agents.reading.json_line import UnreadableRecord
 from mempalace.agents.records import (
@@ -19,7 +19,7 @@ from mempalace.agents.records import (
     WRITTEN_BY,
     is_claude_code_record,
 )
-from mempalace.conversation.messages import Client, Role
+from mempalace.conversation.messages import CallOutcome, Client, Role
 from mempalace.core import clock
 from mempalace.core.hashing import digest
 from mempalace.core.json_lines import Record, label, text
@@ -186,6 +186,28 @@ class Translator:
         return {"type": "text", "role": role, "text": text}
 
 
+class TwoPassTranslator(Translator):
+    """A translator whose second pass serves new and archived records alike.
+
+    That pass must change nothing in a record that has been through it before.
+    """
+
+    @staticmethod
+    def second_pass(record: Record, state: Record) -> Record:
+        """Return a record as the second pass leaves it. `state` is that pass's own."""
+        raise NotImplementedError
+
+    @classmethod
+    def retranslate(cls, record: Record, reader_state: Record) -> Record:
+        """Return an archived record as today's second pass leaves it."""
+        return cls.second_pass(record, reader_state.setdefault("second_pass", {}))
+
+    def translate(self, values: Iterable[object]) -> Iterator[Record]:
+        """Translate a file's values into records, through both passes."""
+        for record in super().translate(values):
+            yield self.retranslate(record, self.state)
+
+
 class Untranslated(Translator):
     """Passes on Claude Code's own records, as from a file that an editor has saved again."""
 
@@ -220,6 +242,20 @@ def outcome_field(
     patch = text(diff)[start:] if start >= 0 else ""
     told = {"state": state, "exit_code": exit_code, "patch": patch, "subagent": label(subagent)}
     return {OUTCOME: {key: value for key, value in told.items() if value not in (None, "")}}
+
+
+def exit_code_field(code: object) -> Record:
+    """Build the `outcome` field for a command with this exit code, or with None if it has none."""
+    if code is None:
+        return outcome_field(CallOutcome.UNKNOWN)
+    return outcome_field(CallOutcome.FAILED if code else CallOutcome.PASSED, code)
+
+
+def remember(known: dict[str, Any], key: str, value: object, most: int) -> None:
+    """Store a value in a dict of a reader's state, and drop the oldest entries beyond `most`."""
+    known[key] = value
+    while len(known) > most:
+        del known[next(iter(known))]
 
 
 def is_uuid(name: str) -> bool:

@@ -4,10 +4,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from mempalace.conversation.messages import Action
-from mempalace.store.connection import Ledger, raw
-from mempalace.store.texts import messages_held_by
-from mempalace.text.terms import fold
-from mempalace.work.command_queries import Lookback, StoredCall, calls_among
+from mempalace.store.connection import Ledger
+from mempalace.work.command_queries import (
+    Lookback,
+    StoredCall,
+    calls_among,
+    matching,
+    matching_parameters,
+)
 
 _SCANNED_PER_CALL = 10  # matches in the keyword index for each call that is asked for
 _HAS_RUN = "c.action = 'run' AND c.outcome != 'refused'"
@@ -49,24 +53,12 @@ def commands_with(
     Each wing's latest come first, and a limit is shared between the wings.
     """
     query = f"""SELECT m.id, (SELECT folder FROM sessions WHERE id = d.session), d.wing
-                FROM (SELECT d.id, d.wing, d.session FROM keywords
-                      CROSS JOIN drawers d ON d.id = keywords.rowid
-                      WHERE keywords MATCH CAST(:words AS TEXT) AND d.wing = coalesce(:wing, d.wing)
-                      AND {lookback.scope.drawer()} AND d.timestamp < :before
-                      ORDER BY keywords.rowid DESC LIMIT :scanned) d
-                CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}
+                FROM {matching(lookback)}
                 CROSS JOIN calls c ON c.message = m.id WHERE {_HAS_RUN} GROUP BY m.id
                 ORDER BY row_number() OVER (PARTITION BY d.wing ORDER BY m.timestamp DESC)
                 LIMIT :limit"""
-    # Phrases are quoted, so that no word is taken for syntax.
-    quoted = ([f'"{fold(each).replace(chr(34), " ")}"' for each in group] for group in groups)
-    given = {
-        "words": raw(" AND ".join(f"({' OR '.join(group)})" for group in quoted)),
-        "wing": lookback.wing,
-        "before": lookback.before,
-        "scanned": limit * _SCANNED_PER_CALL if limit else -1,
-        "limit": limit or -1,
-    }
+    scanned = limit * _SCANNED_PER_CALL if limit else -1
+    given = matching_parameters(groups, lookback, scanned) | {"limit": limit or -1}
     rows = ledger.execute(query, given).fetchall()
     return _located(ledger, {message: (folder, wing) for message, folder, wing in rows})
 

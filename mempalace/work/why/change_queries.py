@@ -113,7 +113,8 @@ def commits_like(ledger: Ledger, name: str, scope: Scope) -> list[CommitKey]:
     A sha and an id may be abbreviated. A commit for which git printed no sha has only the others.
     """
     conditions = (
-        "f.sha != '' AND (instr(:id, f.sha) = 1 OR instr(f.sha, :id) = 1)",
+        """f.sha >= substr(:id, 1, 4) AND f.sha < substr(:id, 1, 4) || 'g'
+           AND (instr(:id, f.sha) = 1 OR instr(f.sha, :id) = 1)""",
         f"instr({first_drawer_id('f.call')}, :id) = 1",
         "f.subject = CAST(:name AS TEXT)",
     )
