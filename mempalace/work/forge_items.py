@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mempalace.conversation.tool_input import argument, as_text
 from mempalace.work.shell.git_commands import arguments_to
-from mempalace.work.shell.outcomes import plain_output
+from mempalace.work.shell.printed import plain_output
 from mempalace.work.shell.syntax import SimpleCommand, all_commands, steps_of, unquoted
 
 _HOST = r"https?://(?:(?!://)[^\s\"'<>()\\]){1,300}?"

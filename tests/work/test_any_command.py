@@ -14,14 +14,8 @@ from mempalace.work.shell.arguments import Arguments, changes_something, covers,
 from mempalace.work.shell.commits import commits_made
 from mempalace.work.shell.git_commands import may_commit_or_discard
 from mempalace.work.shell.needs import needed_steps
-from mempalace.work.shell.outcomes import (
-    FAILED,
-    PASSED,
-    UNKNOWN,
-    judge_command,
-    plain_output,
-    runs_of,
-)
+from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, judge_command, runs_of
+from mempalace.work.shell.printed import plain_output
 
 WORDS = r"""npm test run node python python3 -m -c bash pytest go cargo make git commit merge -am -F
     gh pr create npx uv exec -- sudo env timeout 5 cd echo head tail grep -v -i sed rm tee set

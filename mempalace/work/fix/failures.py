@@ -12,7 +12,8 @@ from mempalace.work import command_queries
 from mempalace.work.command_queries import Lookback, Mention
 from mempalace.work.fix import error_lines
 from mempalace.work.fix.error_lines import Line
-from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, Run, judge_command, plain_output
+from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, Run, judge_command
+from mempalace.work.shell.printed import plain_output
 from mempalace.work.shell.purposes import CHECKS, Purpose, is_inline_script
 
 _LINES = 4  # of an error, that are looked up

@@ -14,7 +14,8 @@ from mempalace.work.fix import error_lines
 from mempalace.work.fix.attempts import Attempt, Ending, Follower
 from mempalace.work.fix.error_lines import Line
 from mempalace.work.fix.failures import Failure, Search
-from mempalace.work.shell.outcomes import FAILED, UNKNOWN, plain_output
+from mempalace.work.shell.outcomes import FAILED, UNKNOWN
+from mempalace.work.shell.printed import plain_output
 
 HELD = "held"
 

@@ -8,7 +8,8 @@ from mempalace.store.texts import text_ends
 from mempalace.work import command_queries
 from mempalace.work.fix import error_lines
 from mempalace.work.fix.error_lines import Line
-from mempalace.work.shell.outcomes import FAILED, PASSED, plain_output, runs_of
+from mempalace.work.shell.outcomes import FAILED, PASSED, runs_of
+from mempalace.work.shell.printed import plain_output
 from mempalace.work.shell.purposes import Purpose
 
 _READ = 2_000  # commands and prompts, the latest first

@@ -10,7 +10,7 @@ from mempalace.work.command_queries import Lookback
 from mempalace.work.fix import error_lines
 from mempalace.work.fix.error_lines import Line
 from mempalace.work.fix.failures import Failure, Search
-from mempalace.work.shell.outcomes import plain_output
+from mempalace.work.shell.printed import plain_output
 
 if TYPE_CHECKING:
     from mempalace.work.fix.fixes import DescribedAttempt

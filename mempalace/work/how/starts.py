@@ -5,7 +5,8 @@ import re
 from mempalace.conversation.messages import CallOutcome
 from mempalace.conversation.tool_input import starts_in_background
 from mempalace.work.command_queries import StoredCall
-from mempalace.work.shell.outcomes import FAILED, PASSED, Run, has_error, plain_output
+from mempalace.work.shell.outcomes import FAILED, PASSED, Run
+from mempalace.work.shell.printed import has_error, plain_output
 from mempalace.work.shell.purposes import Purpose, has_time_limit
 
 # Programs and tasks that serve until they are stopped.

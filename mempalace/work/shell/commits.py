@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from mempalace.conversation.messages import CallOutcome
 from mempalace.work.shell.git_commands import GitCall, commit_message, git_calls
-from mempalace.work.shell.outcomes import Run, judge_command, own_output, plain_output
+from mempalace.work.shell.outcomes import Run, judge_command
+from mempalace.work.shell.printed import own_output, plain_output
 from mempalace.work.shell.purposes import Purpose
 from mempalace.work.shell.syntax import all_commands, is_assignment, is_expanded, program_name
 

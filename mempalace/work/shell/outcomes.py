@@ -10,7 +10,9 @@ from itertools import zip_longest
 
 from mempalace.conversation.messages import CallOutcome
 from mempalace.core.skipping import SkippedOnError
-from mempalace.core.wording import TERMINAL_CODE
+from mempalace.work.shell import printed
+from mempalace.work.shell.pipes import drops_lines, filters_of, has_only_cmdlets, would_show_failure
+from mempalace.work.shell.printed import has_error, own_output, plain_output
 from mempalace.work.shell.purposes import (
     CHECKS,
     EXIT_CODE,
@@ -20,78 +22,12 @@ from mempalace.work.shell.purposes import (
     is_query,
     unwrapped_words,
 )
-from mempalace.work.shell.syntax import Step, program_name, steps_of, unquoted
+from mempalace.work.shell.syntax import Step, steps_of, unquoted
 
 PASSED, FAILED, UNKNOWN = CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.UNKNOWN
 
-_EDGE = 6_000  # characters read at each end of a long output
 _ENDING = 2_000  # the same, when only a closing summary can tell the outcome
-# The client's own remarks, and a task runner's echo of what it starts.
-_NOISE = (
-    r"(?m)^(?:Exit code \d+|\(\w+ completed with no output\)|Shell cwd was reset.*|[$>] (?!Task).*"
-    r"|go: downloading .*|(?:Chunk ID|Wall time|Exit [Cc]ode|Original token count): .*"
-    r"|Process (?:exited with code|running with session ID) \d+|Output:"
-    r"|Script (?:completed|running with .*))$"
-)
-_TESTS_FAILED = (
-    r"(?m)^[^\w\n]*(?:FAIL(?:ED|URES!)?(?:\s|$)|not ok \d|\(fail\)|test result: FAILED"
-    r"|Failed! |fail [1-9]|TEST FAILED)|\b(?:Failures|Errors): [1-9]"
-    r"|(?:^[^\w\n]*|, |Tests?:? +|Suites: +|Files +)[1-9]\d* (?:tests? )?"
-    r"fail(?:ed|ing|ures?)?\b(?!:)|\b[1-9]\d* errors? in [\d.]+s"
-)
-_TESTS_PASSED = (
-    r"(?m)^[^\w\n]*(?:0 fail$|fail 0$|OK(?: \(|$)|Passed! |\d+ passing\b|TEST SUCCEEDED)"
-    r"|\b[1-9]\d* passed\b|\b0 failures\b|Failures: 0, Errors: 0|(?i:all tests passed)"
-    r"|100% tests passed"
-)
-_PACKAGE_PASSED = r"(?m)^(?:ok\s+\S+\s+(?:[\d.]+s|\(cached\))(?! \[no tests)|test result: ok)"
-_CHECK_FAILED = (
-    r"(?m)^[1-9]\d* issues?[:.]|\bFound [1-9]\d* errors?\b(?! \(\d+ fixed, 0 rem)"
-    r"|\([1-9]\d* errors?,|\b[1-9]\d* offenses? detected|Code style issues found"
-    r"|would be reformatted"
-)
-_CHECK_PASSED = (
-    r"(?m)(?:^|\] )0 issues\.|All checks passed|no issues found|\b0 errors\b|no offenses detected"
-    r"|^Checked \d+ files? in |No ESLint warnings|All matched files use|files? already formatted"
-    r"|files? left unchanged"
-)
-_BUILT = (
-    r"(?mi)^[^\w\n]*(?:BUILD SUCCE|Build complete|compiled successfully|built in \d"
-    r"|Finished\b.*target)|\] BUILD SUCCESS|^Successfully (?:built|installed)"
-    r"|^(?:added|up to date,) .*packages? in "
-)
-# A task runner's report that what it started has failed.
-_RUNNER_FAILED = (
-    r"(?m)^(?:.*(?:exited with|failed with exit) (?:code|status):? [1-9].*|exit status [1-9]\d*"
-    r"|g?make\S*: \*\*\* .*|npm (?:ERR!|error) .*|.*ELIFECYCLE.*|.*BUILD FAIL.*"
-    r"|.*ERROR task failed|error: could not compile .*|Failed to compile.*)"
-)
-_SUMMARIES_OF_FAILURE = (_TESTS_FAILED, _CHECK_FAILED, _RUNNER_FAILED)
 _COMPILING_CHECKS = ("cargo check", "cargo clippy")  # they end as a build does
-_TASK_NAME = r"(?<=[\"\[ ])[^\"\[\] ]+(?=[\"\]])"
-_ERROR = (
-    r"(?m)^[^\w\n]*+(?:[\w.-]+: )?(?:(?i:error|fatal|panic)(?:\[\w+\]| \w+\d)?:|ERROR\b"
-    r"|Traceback \(most)|: No such file or dir"
-    r"|^(?:[\w.]+\.)?[A-Z]\w*(?:Error|Exception)\b[:\s\[]|command not found"
-    r"|is not recognized as (?:an internal|the name|a name)"
-    r"|^(?:vet: )?\S+\.\w+(?::\d+:\d+:|:\d+: error|\(\d+,\d+\): error) (?!warning|note|info)"
-)
-# A first line with which a tool may be turning a query down.
-_REFUSAL = r"(?i).*(?:error|fail|usage|unknown|invalid|denied|unable|not\b|no such|HTTP [45]|login)"
-# What may follow a tool's summary, when it prints nothing more.
-_TRAILER = (
-    r"[^\w]*(?:$|Time:|Snapshots:|Tests:|Ran |Start at|Duration|duration_ms|Done in "
-    r"|\d+ (?:expect|pending|actionable)|(?:cancelled|skipped|todo) \d"
-    r"|Total (?:Test )?time|Finished at)"
-)
-# Codex says that a process runs on in the last of its headers, or in a script's last line.
-_STILL_RUNNING = (
-    r"(?s)\A(?>.*Process (?=running with session|exited with code))running"
-    r"|Script running with cell ID \d++\s*+\Z"
-)
-_KEEPS_LINES = ("head", "tail", "cat", "tee")
-# PowerShell's filters that pass every line on. Unlike programs, they leave `$LASTEXITCODE` alone.
-_PASSING_CMDLETS = ("out-string", "out-host", "out-default", "tee-object")
 
 
 class Run:
@@ -156,7 +92,7 @@ def _has_answered(run: Run) -> bool:
     if run.neighbours or run.step.hides_output or not is_query(run.step):
         return False
     text = own_output(run.output)
-    is_refused = re.match(_REFUSAL, text) or f"\n{run.name.split()[0]}: " in f"\n{text}"
+    is_refused = re.match(printed.REFUSAL, text) or f"\n{run.name.split()[0]}: " in f"\n{text}"
     return bool(text) and not is_refused and not has_error(text)
 
 
@@ -168,11 +104,11 @@ def _judge_without_exit_code(runs: list[Run], output: str) -> None:
             continue
         outcome = _outcome_from_output(run)
         # An error in the middle of the output may be one that a passing test provokes.
-        is_told = any(re.search(sign, run.output) for sign in _SUMMARIES_OF_FAILURE)
+        is_told = any(re.search(sign, run.output) for sign in printed.SUMMARIES_OF_FAILURE)
         if outcome == FAILED and (is_told or has_error(run.output.rpartition("\n")[2])):
             run.outcome = FAILED
-        elif not is_told and not re.search(_STILL_RUNNING, output) and _ends_in_success(run):
-            run.outcome = PASSED if _would_show_failure(run.step, run.output) else UNKNOWN
+        elif not is_told and not re.search(printed.STILL_RUNNING, output) and _ends_in_success(run):
+            run.outcome = PASSED if would_show_failure(run.step, run.output) else UNKNOWN
     ended = PASSED if runs[-1].outcome == PASSED else UNKNOWN
     _apply_exit_codes(runs, ended, echoes, has_pipefail=False)
 
@@ -185,15 +121,15 @@ def _ends_in_success(run: Run) -> bool:
     if any(_sign_of_success(other) == sign for other in rivals):
         return False
     if run.name == "go test" and "..." not in run.step.text:  # each package has its own summary
-        sign = _PACKAGE_PASSED
-    elif run.name == "cargo test" and re.search(_TESTS_PASSED, run.output):
-        sign = _PACKAGE_PASSED  # the last of its binaries may have had no tests
+        sign = printed.PACKAGE_PASSED
+    elif run.name == "cargo test" and re.search(printed.TESTS_PASSED, run.output):
+        sign = printed.PACKAGE_PASSED  # the last of its binaries may have had no tests
     elif run.name.startswith("mise ") and not any(r.name.startswith("mise ") for r in rivals):
         sign += r"|^Finished in \d"  # it names any task that failed right after this
     for line in reversed(lines):
         if re.search(sign, line):
             return True
-        if not re.match(_TRAILER, line):
+        if not re.match(printed.TRAILER, line):
             break
     return False
 
@@ -201,15 +137,10 @@ def _ends_in_success(run: Run) -> bool:
 def _sign_of_success(run: Run) -> str:
     """Return the pattern for what a step of its purpose prints when all is well."""
     if run.purpose == Purpose.TEST:
-        return _TESTS_PASSED
+        return printed.TESTS_PASSED
     if run.purpose in (Purpose.BUILD, Purpose.INSTALL) or run.name in _COMPILING_CHECKS:
-        return _BUILT
-    return _CHECK_PASSED if run.purpose in CHECKS else r"(?!)"
-
-
-def has_error(output: str) -> bool:
-    """True if an output has an error message, or a task runner's report of a failure."""
-    return bool(re.search(_ERROR, output) or re.search(_RUNNER_FAILED, output))
+        return printed.BUILT
+    return printed.CHECK_PASSED if run.purpose in CHECKS else r"(?!)"
 
 
 def overall_outcome(runs: list[Run]) -> str:
@@ -218,21 +149,6 @@ def overall_outcome(runs: list[Run]) -> str:
     if FAILED in outcomes:
         return FAILED
     return PASSED if outcomes == {PASSED} else UNKNOWN
-
-
-def plain_output(output: str, edge: int = _EDGE) -> str:
-    """Strip colours from an output, and keep no more than `edge` characters of each end."""
-    if len(output) > 2 * edge:
-        head, tail = output[:edge].rpartition("\n")[0], output[-edge:].partition("\n")[2]
-        output = f"{head}\n…\n{tail}"
-    if "\x1b" in output:
-        output = re.sub(TERMINAL_CODE, "", output)
-    return output.replace("\r\n", "\n")
-
-
-def own_output(output: str) -> str:
-    """Strip the client's remarks from an output, which leaves what the command itself printed."""
-    return re.sub(_NOISE, "", output).strip()
 
 
 def _divide_output(runs: list[Run], output: str) -> dict[Run, str]:
@@ -279,20 +195,20 @@ def _outcome_from_output(run: Run) -> str:
     ]
     has_twin = any(other.purpose == run.purpose for other in run.neighbours)
     is_test = run.purpose == Purpose.TEST
-    sign_of_failure = _TESTS_FAILED if is_test else _CHECK_FAILED
+    sign_of_failure = printed.TESTS_FAILED if is_test else printed.CHECK_FAILED
     if run.purpose in CHECKS and re.search(sign_of_failure, text):
         is_its_own = not has_twin and (is_test or run.purpose == Purpose.LINT or not rivals)
         return FAILED if is_its_own else UNKNOWN
-    if runner_failure := re.search(_RUNNER_FAILED, text):
-        is_named = run.name.rpartition(" ")[2] in re.findall(_TASK_NAME, runner_failure[0])
+    if runner_failure := re.search(printed.RUNNER_FAILED, text):
+        is_named = run.name.rpartition(" ")[2] in re.findall(printed.TASK_NAME, runner_failure[0])
         return FAILED if is_named or not rivals else UNKNOWN
-    is_whole = _would_show_failure(run.step, run.output)
-    has_error = re.search(_ERROR, text)
-    if is_test and re.search(_TESTS_PASSED, text) and not has_twin:
+    is_whole = would_show_failure(run.step, run.output)
+    has_error_line = re.search(printed.ERROR, text)
+    if is_test and re.search(printed.TESTS_PASSED, text) and not has_twin:
         return PASSED if is_whole or re.search(r"\b0 fail|\d passed.* in \d", text) else UNKNOWN
-    if is_test and is_whole and re.search(_PACKAGE_PASSED, text):
-        return UNKNOWN if has_error and not rivals else PASSED
-    if has_error:
+    if is_test and is_whole and re.search(printed.PACKAGE_PASSED, text):
+        return UNKNOWN if has_error_line and not rivals else PASSED
+    if has_error_line:
         is_quoted = any(other.purpose == Purpose.LOOK for other in run.neighbours)
         return UNKNOWN if rivals or is_quoted else FAILED
     if not text:
@@ -306,51 +222,10 @@ def _is_quieter_than(first: Run, second: Run) -> bool:
     return first.purpose == Purpose.FORMAT and second.purpose != Purpose.FORMAT
 
 
-def _would_show_failure(step: Step, output: str) -> bool:
-    """True if a failure of the step would have come through its filters and redirections."""
-    for program, *options in _filters(step):
-        given = " ".join(options)
-        if program == "head":
-            count = re.search(r"\d{1,9}", given)
-            if "-c" in given or output.count("\n") + 1 >= (int(count[0]) if count else 10):
-                return False
-        elif program == "grep":
-            names_failures = re.search(r"FAIL|^-[^\Wi]*i.*(?i:fail|err)", given)
-            hides_failures = (
-                re.search(r"(?i)fail|err", given) if _drops_lines(options) else not names_failures
-            )
-            if hides_failures:
-                return False
-        elif program not in _KEEPS_LINES:
-            return False
-    return not step.hides_output
-
-
-def _filters(step: Step) -> list[list[str]]:
-    """List a step's filters, with those of PowerShell and cmd as the POSIX ones that they equal."""
-    found = []
-    for first, *options in filter(None, step.filters):
-        program, given = program_name(first).lower(), [option.lower() for option in options]
-        if program in ("select-object", "select") and given[:1] in (["-last"], ["-first"]):
-            found.append(["tail" if given[0] == "-last" else "head", *options[1:]])
-        elif program in ("select-string", "sls"):
-            found.append(["grep", "-iv" if "-notmatch" in given else "-i", *options])
-        elif program == "findstr":
-            found.append(["grep", *(re.sub(r"^/", "-", option) for option in given)])
-        else:
-            found.append(["cat" if program in _PASSING_CMDLETS else program, *options])
-    return found
-
-
-def _drops_lines(grep_options: list[str]) -> bool:
-    """True if these options make `grep` drop the matching lines, as `-v` does."""
-    return any(re.match(r"-[a-zA-Z]*v", option) for option in grep_options)
-
-
 def _is_silence_success(run: Run) -> bool:
     """True if a step's empty output means that the step succeeded, and not that it never ran."""
     step = run.step
-    greps = [_drops_lines(words) for words in _filters(step) if words[0] == "grep"]
+    greps = [drops_lines(words) for words in filters_of(step) if words[0] == "grep"]
     is_quiet = bool(greps) if run.purpose == Purpose.TEST else run.purpose != Purpose.OTHER
     is_optional = step.before == "||" or (step.before, step.after) == ("&&", "||")
     return is_quiet and all(greps) and not is_optional
@@ -377,7 +252,7 @@ def _apply_exit_codes(
         if chain[0].step.before == "||" or run.step.after == "&":
             ended = UNKNOWN
         is_past_filters = following and "$lastexitcode" in following.step.text.lower()
-        has_own_code = has_pipefail or bool(is_past_filters and _has_only_cmdlets(run.step))
+        has_own_code = has_pipefail or bool(is_past_filters and has_only_cmdlets(run.step))
         _apply_chain_outcome(chain, ended, echoes, has_own_code)
         chain = []
 
@@ -399,14 +274,6 @@ def _shown_outcome(run: Run, following: Run, echoes: dict[Run, str], outcome: st
     return UNKNOWN
 
 
-def _has_only_cmdlets(step: Step) -> bool:
-    """True if a step's filters are all PowerShell's own, and none of them stops it early."""
-    return all(
-        re.match(r"(?i)(?:\w+-(?:object|string|null|host|file)|select|sls)\b(?!.* -first)", line)
-        for line in map(" ".join, step.filters)
-    )
-
-
 def _apply_chain_outcome(
     chain: list[Run], ended: str, echoes: dict[Run, str], has_pipefail: bool
 ) -> None:
@@ -421,7 +288,9 @@ def _apply_chain_outcome(
     for run in chain[:passed]:
         if has_pipefail or not run.step.filters:
             is_denied = (
-                run.outcome == FAILED and _is_wrapped(run) and re.search(_RUNNER_FAILED, run.output)
+                run.outcome == FAILED
+                and _is_wrapped(run)
+                and re.search(printed.RUNNER_FAILED, run.output)
             )
             run.outcome = FAILED if is_denied else PASSED
     if ended != FAILED:
@@ -452,5 +321,5 @@ def _has_printed_test_result(run: Run) -> bool:
     """True if a test run's own result is in the output, which proves that it ran."""
     if run.purpose != Purpose.TEST or any(other.purpose == run.purpose for other in run.neighbours):
         return False
-    signs = _TESTS_FAILED, _TESTS_PASSED, _PACKAGE_PASSED
+    signs = printed.TESTS_FAILED, printed.TESTS_PASSED, printed.PACKAGE_PASSED
     return any(re.search(sign, run.output) for sign in signs)
