@@ -35,8 +35,9 @@ def how(config: Config, words: str, wing: str | None) -> list[WorkingCommand]:
                 wings.wing_name(ledger, last.call.wing),
                 starts,
                 None if since is None else clock.to_iso(since),
+                unknown,
             )
-            for last, passes, failures, starts, since in found
+            for last, passes, failures, starts, unknown, since in found
         ]
 
 

@@ -7,7 +7,15 @@ from typing import NamedTuple
 from mempalace.conversation.tool_input import argument, as_text
 from mempalace.work.shell.git_commands import arguments_to
 from mempalace.work.shell.printed import plain_output
-from mempalace.work.shell.syntax import SimpleCommand, all_commands, steps_of, unquoted
+from mempalace.work.shell.purposes import Purpose, describe
+from mempalace.work.shell.syntax import (
+    SimpleCommand,
+    Step,
+    all_commands,
+    program_name,
+    steps_of,
+    unquoted,
+)
 
 _HOST = r"https?://(?:(?!://)[^\s\"'<>()\\]){1,300}?"
 _FORGES = ("gh", "glab", "tea")
@@ -51,8 +59,9 @@ def opened_by_command(command: str, output: str) -> list[OpenedItem]:
     found = []
     for kind in {kind: None for _, kind in openers}:
         own = [each for each, its_kind in openers if its_kind == kind]
-        folder = next((s.folder for s in steps_of(command) if s.words == own[0].words), "")
-        urls = _opened_urls(kind, own, commands, plain_output(output, len(output)))
+        steps = steps_of(command)
+        folder = next((step.folder for step in steps if step.words == own[0].words), "")
+        urls = _opened_urls(kind, own, commands, steps, plain_output(output, len(output)))
         found += [OpenedItem(kind, url, folder) for url in urls if url not in command]
     return found
 
@@ -84,30 +93,49 @@ def _forge_arguments(command: SimpleCommand) -> list[str]:
 
 
 def _opened_urls(
-    kind: ItemKind, openers: list[SimpleCommand], commands: list[SimpleCommand], output: str
+    kind: ItemKind,
+    openers: list[SimpleCommand],
+    commands: list[SimpleCommand],
+    steps: list[Step],
+    output: str,
 ) -> list[str]:
     """Pick from an output the addresses that the opening commands printed.
 
-    Other commands of the forge may print addresses too. Then only those count that stand alone on
-    a line, as an opened one does, and only if the order of the commands tells which is which.
+    They print each alone on a line, unless it went through a variable, a wrapper or an API's JSON.
+    If other commands may have done the same, the order of the commands must tell which is which.
     """
     output = re.sub(r"already exists\b.*\n?.*", "", output)  # gh's refusal, with the old address
     if "git" not in openers[0].words:
         output = re.sub(r"(?m)^remote:.*", "", output)
     urls = _addresses(kind, output)
-    others = [each for each in commands if each not in openers and _forge_arguments(each)]
-    if not others:
-        return urls[:1] if _forge_arguments(openers[0])[:1] == ["api"] else urls
     lines = [line.removeprefix("remote:").strip() for line in output.split("\n")]
     alone = [line for line in lines if line in urls]
-    printers = [
-        each for each in commands if each in openers or (each in others and _prints_address(each))
-    ]
+    others = [each for each in commands if each not in openers and _forge_arguments(each)]
+    if not others and _forge_arguments(openers[0])[:1] == ["api"]:
+        return urls[:1]
+    if not others and not alone and not _prints_directly(openers[0], steps):
+        return urls
+    rivals = [each.words for each in others if _prints_address(each)]
+    if len(alone) > len(openers):
+        rivals += [step.words for step in steps if _shows_stored_text(step)]
+    printers = [each for each in commands if each in openers or each.words in rivals]
     if len(printers) == len(openers):
         return list(dict.fromkeys(alone))
     if len(printers) != len(alone):
         return []
     return [url for each, url in zip(printers, alone, strict=True) if each in openers]
+
+
+def _prints_directly(command: SimpleCommand, steps: list[Step]) -> bool:
+    """True if a command's output is not taken by a variable or changed by a wrapper."""
+    is_step = any(step.words == command.words and not step.hides_output for step in steps)
+    return is_step and program_name(command.words[0]) in ("git", *_FORGES)
+
+
+def _shows_stored_text(step: Step) -> bool:
+    """True if a step prints text that may have any address in it, as `cat` and `git log` do."""
+    name, purpose = describe(step)
+    return purpose == Purpose.LOOK and name.partition(" ")[0] not in ("echo", "printf", *_FORGES)
 
 
 def _prints_address(command: SimpleCommand) -> bool:

@@ -155,7 +155,8 @@ class WorkingCommand:
 
     The counts are of exactly this form, pipes and redirections aside. They cover all of its wing's
     history, unless that has thousands of such runs: then `since` is the time at which they begin.
-    `starts` counts the runs that were left running or were stopped, as a server's are.
+    `starts` counts the runs that were left running or were stopped, as a server's are, and
+    `unknown` those of which nothing tells how they came out.
     `timestamp`, `drawer_id` and `description` are those of the last pass or start. `purpose` is
     test, lint, type check, build, format, install, look or other.
     """
@@ -170,6 +171,7 @@ class WorkingCommand:
     wing: str
     starts: int = 0
     since: str | None = None
+    unknown: int = 0
 
 
 @dataclass(frozen=True)

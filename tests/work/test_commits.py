@@ -28,6 +28,19 @@ ISSUE = "https://git.example.org/acme/shop/issues/9"
         ("git commit --amend -m Lids | cat; git log --oneline", "no\n1a2b3c4 Lids"),
         ("git merge lids", "Updating 1a2b3c4..5d6e7f8\nFast-forward"),
         ("git stash -m Lids; cat build.log", "[main 1a2b3c4] Lids"),
+        # An older commit has the same subject.
+        ("git commit -m wip | tail -3; git log --oneline", "nichts zu committen\n1a2b3c4 wip"),
+        ("git commit -qm wip; git log --oneline", "nein\n5d6e7f8 Jars\n1a2b3c4 wip"),
+        ("git log --oneline; git commit -qm wip; true", "1a2b3c4 wip\nrien à valider"),
+        # The step may never have run.
+        ('if [ -n "$A" ]; then git commit -qm Lids; fi', ""),
+        ("for f in $CHANGED; do git commit -qm Lids; done", ""),
+        ("git commit -qm Lids &", ""),
+        ("git commit --short -qm Lids", "M  a.py"),
+        # A hook that refuses the commit prints what git would.
+        ("git commit -m Lids | tail", "[t 9999999] Fixture\n 1 file changed\n1 failed"),
+        ("git commit -m Lids | tail", " a.py | 2 +-\n 1 file changed, 1 insertion(+)\nnein"),
+        ("git commit -m Lids | tail", " 3 files changed by the formatter"),
     ],
 )
 def test_nothing_is_a_commit_without_gits_confirmation(command, output):
@@ -43,6 +56,10 @@ def test_nothing_is_a_commit_without_gits_confirmation(command, output):
         ("git commit -m Lids", "[分离头指针 1a2b3c4] Lids", ("1a2b3c4", "detached HEAD", "")),
         ("git commit -m Lids", "\x1b[1m[main 1a2b]\x1b[0m Lids\r\n", ("1a2b", "main", "")),
         ("git commit -m Lids", "[t 9999999] Fixture\n[main 1a2b3c4] Lids", ("1a2b3c4", "main", "")),
+        ("git commit -m 'lids!' | cat", "[main 1a2b3c4] Lids", ("1a2b3c4", "main", "")),
+        ("git commit -m Jars", "[main 1a2b3c4] Lids", ("1a2b3c4", "main", "")),
+        ("git commit -qm Lids; git log --oneline", "1a2b3c4 Lids", ("1a2b3c4", "", "")),
+        ("if true; then :; fi; git commit -qm Lids; true", "", ("", "", "")),
         ("git ci -m Lids", "[main 1a2b3c4] Lids", ("1a2b3c4", "main", "")),
         ("git commit -m Lids | tail -1", " create mode 100644 a.py", ("", "", "")),
         ("git commit -m Lids >/dev/null", "", ("", "", "")),
@@ -109,6 +126,12 @@ def test_why_answers_for_a_commit_with_no_edit_or_no_sha(palace, session):
         ("gh api repos/acme/shop/pulls -f head=lids", f'{{"html_url":"{TWO}"}}', [TWO]),
         ("gh api repos/acme/shop/pulls", f'[{{"html_url":"{TWO}"}}]', []),
         ("gh issue create --title Lids", ISSUE, [ISSUE]),
+        ("cargo build && gh pr create", f"warning: see {ONE}\n{TWO}", [TWO]),
+        ("git log -1 && gh pr create", f"    Follows\n    {ONE}\n{TWO}", [TWO]),
+        ("git status -s && gh pr create", f"?? a.py\n{TWO}", [TWO]),
+        ("cat body.md; gh pr create -F body.md", f"Follows {ONE}\nnot logged in", []),
+        ("rtk gh pr create", f"ok created #7 {TWO}", [TWO]),
+        ("for b in a b; do gh pr create -H $b; done", f"{ONE}\n{TWO}", [ONE, TWO]),
     ],
 )
 def test_only_what_a_command_opened_counts(command, output, opened):

@@ -197,6 +197,15 @@ def test_a_command_that_only_looks_is_found_by_its_name(palace, session):
     assert how(palace, "test") == []
 
 
+def test_a_query_that_was_only_piped_is_listed_last_and_has_not_passed(palace, session):
+    session.prompt("Review").bash("gh pr view 7 | head", "Lids").bash("gh pr view 7 | cat", "Lids")
+    session.bash("gh pr list", "7 Lids").bash("gh pr list -L 1 | cat", "7 Lids")
+    session.bash("gh pr diff 8 | head", "")
+    palace.mine(embed=False)
+    found = [(each.command, each.passes, each.unknown) for each in palace.how("gh pr")]
+    assert found == [("gh pr list", 1, 0), ("gh pr view 7", 0, 2)]
+
+
 READY, TAKEN = "ready on :3000", "listen EADDRINUSE :::3000"
 BACKGROUND = {"toolUseResult": {"backgroundTaskId": "b1"}}
 ERROR = {"is_error": True}
@@ -230,4 +239,5 @@ def test_a_server_is_started_and_never_passed(palace, session, command, output, 
 def test_the_command_line_says_that_a_server_was_started(palace, session):
     session.prompt("Run it").bash("npm run dev &", "").call("Bash", {"command": "npm run dev"})
     palace.mine(embed=False)
-    assert run("how", "dev").stdout.startswith("npm run dev\n    started 1 time  2026-03-02")
+    told = "npm run dev\n    started 1 time, outcome unknown 1 time  2026-03-02"
+    assert run("how", "dev").stdout.startswith(told)

@@ -244,17 +244,26 @@ def test_a_message_is_read_in_any_quoting(command):
 
 
 @pytest.mark.parametrize(
-    ("command", "output", "outcome"),
+    ("command", "output"),
     [
-        ("gh api user | head", '{"id": 7}', "passed"),
-        ("gh api user | head", "", "unknown"),
-        ("gh api user | jq .id", "null\ngh: Bad credentials (HTTP 401)", "unknown"),
-        ("gh api user 2>/dev/null | jq .id", "null", "unknown"),
-        ("docker ps | tail", "Cannot connect to the Docker daemon", "unknown"),
+        ("gh api user | head", '{"id": 7}'),
+        ("git log lids | head", "Schwerwiegend: mehrdeutiges Argument"),
+        ("docker exec -d web pytest", ""),
+        ("docker compose run --rm --detach web pytest", "1a2b3c4"),
+        ("pytest & disown", ""),
+        ("for d in $CHANGED; do make; done", ""),
+        ("if false; then if true; then :; fi; make; fi", ""),
     ],
 )
-def test_a_piped_query_has_passed_if_it_gave_an_answer(command, output, outcome):
-    assert judge_command(command, "passed", output)[0].outcome == outcome
+def test_a_step_has_not_passed_if_it_may_have_failed_or_never_finished(command, output):
+    runs = judge_command(command, "passed", output)
+    told = [run.outcome for run in runs if " " in run.name or run.name in ("pytest", "make")]
+    assert told == ["unknown"]
+
+
+@pytest.mark.parametrize("command", ["! pytest", "make -n test", "gradle test --dry-run"])
+def test_a_negated_or_dry_run_is_no_test(command):
+    assert not is_test(command)
 
 
 def test_commands_are_found_in_pipes_and_substitutions_but_not_in_texts():

@@ -69,7 +69,12 @@ def fix(error: tuple[str, ...], wing: str | None, limit: int | None, as_json: bo
 
 def _command_lines(found: WorkingCommand, with_wing: bool) -> Iterator[str]:
     """Yield the two lines that `how` prints: a shell command, and how often it succeeded."""
-    times = {"passed": found.passes, "started": found.starts, "failed": found.failures}
+    times = {
+        "passed": found.passes,
+        "started": found.starts,
+        "failed": found.failures,
+        "outcome unknown": found.unknown,
+    }
     counts = ", ".join(f"{verb} {counted(count, 'time')}" for verb, count in times.items() if count)
     if found.since:
         counts += f" since {local_time(found.since)}"

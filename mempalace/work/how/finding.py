@@ -8,7 +8,7 @@ from mempalace.work.command_queries import Lookback
 from mempalace.work.how import queries
 from mempalace.work.how.matching import Match, Query
 from mempalace.work.how.uses import STARTED, Call, CallReader, Use, group_by_form
-from mempalace.work.shell.outcomes import FAILED, PASSED
+from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN
 from mempalace.work.shell.purposes import CHECKS
 
 _CALLS = 500  # how many of the latest matching calls the commands are picked from
@@ -26,6 +26,7 @@ class CountedCommand(NamedTuple):
     passes: int
     failures: int
     starts: int
+    unknown: int
     since: int | None
 
 
@@ -56,9 +57,10 @@ def how(ledger: Ledger, lookback: Lookback, query: Query) -> list[CountedCommand
     return [each for _, each in ranked]
 
 
-def _rank(match: Match, command: CountedCommand) -> tuple[bool, int, int]:
+def _rank(match: Match, command: CountedCommand) -> tuple[bool, int, int, int]:
     """Return a key that sorts the best command first."""
-    return command.last.form.is_outside, -match, -(command.passes + command.starts)
+    worked = command.passes + command.starts
+    return command.last.form.is_outside, -match, -worked, -command.unknown
 
 
 def _pick(query: Query, calls: list[Call]) -> dict[Use, Match]:
@@ -84,14 +86,17 @@ def _pick(query: Query, calls: list[Call]) -> dict[Use, Match]:
 def _usual_form(uses: list[Use]) -> list[Use]:
     """Return the runs that worked of a command's broadest form, and of those the most proven.
 
-    Judging a run is slow, so forms that can no longer win are not read.
+    Judging a run is slow, so forms that can no longer win are not read. A query that was only ever
+    piped is given too: nothing tells its answer from a refusal, but it shows how to ask.
     """
     best: list[Use] = []
-    for same in group_by_form(uses):
+    forms = group_by_form(uses)
+    for same in forms:
         if best and (len(same) <= len(best) or same[0].breadth < best[0].breadth):
             break
         best = max(best, [use for use in same if use.has_worked], key=len)
-    return best
+    queried = ([use for use in same if use.is_unjudged_query] for same in forms)
+    return best or next(filter(None, queried), [])
 
 
 def _count(
@@ -108,11 +113,10 @@ def _count(
     since = calls[_COUNTED_CALLS - 1].call.time if len(calls) > _COUNTED_CALLS else None
     counted = []
     for same in (runs[use.form] for use in shown):
-        worked = [use for use in same if use.has_worked]
-        last = max(worked, key=lambda use: (use.call.stored.time, use.call.stored.id))
+        last = max(same, key=lambda use: (use.has_worked, use.call.stored.time, use.call.stored.id))
         outcomes = [use.outcome for use in same]
-        passes, failures, starts = map(outcomes.count, (PASSED, FAILED, STARTED))
-        counted.append(CountedCommand(last, passes, failures, starts, since))
+        passes, failures, starts, unknown = map(outcomes.count, (PASSED, FAILED, STARTED, UNKNOWN))
+        counted.append(CountedCommand(last, passes, failures, starts, unknown, since))
     return counted
 
 

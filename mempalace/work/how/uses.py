@@ -11,6 +11,7 @@ from mempalace.work.how.starts import was_started
 from mempalace.work.project_paths import ProjectPaths
 from mempalace.work.shell.arguments import Arguments, Breadth
 from mempalace.work.shell.outcomes import PASSED, UNKNOWN, Run, judge_command, judge_runs
+from mempalace.work.shell.printed import has_error, own_output
 from mempalace.work.shell.purposes import is_inline_script, is_query
 
 STARTED = "started"  # the outcome of a command that was left running, or was stopped
@@ -63,6 +64,14 @@ class Use:
     def has_worked(self) -> bool:
         """True if the command passed or was started."""
         return self.outcome in (PASSED, STARTED)
+
+    @property
+    def is_unjudged_query(self) -> bool:
+        """True if the command only looks and printed something, but a pipe hid its exit code."""
+        if not (self.run.step.filters and is_query(self.run.step) and self.outcome == UNKNOWN):
+            return False
+        printed = own_output(self.run.output)
+        return self.call.stored.outcome == PASSED and bool(printed) and not has_error(printed)
 
     @cached_property
     def form(self) -> Form:

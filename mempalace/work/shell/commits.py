@@ -11,6 +11,7 @@ from typing import NamedTuple
 from mempalace.conversation.messages import CallOutcome
 from mempalace.work.shell.git_commands import GitCall, commit_message, git_calls
 from mempalace.work.shell.outcomes import Run, judge_command
+from mempalace.work.shell.pipes import shows_end
 from mempalace.work.shell.printed import own_output, plain_output
 from mempalace.work.shell.purposes import Purpose
 from mempalace.work.shell.syntax import all_commands, is_assignment, is_expanded, program_name
@@ -19,7 +20,7 @@ _COPYING = ("cherry-pick", "rebase")
 _COMMITTING = ("commit", "revert", "merge", *_COPYING)
 _TAKES_A_MESSAGE = ("stash", "tag", "notes", "log", "show", "branch", "worktree", "remote")
 _PRINTS_CHANGES = ("diff", "show", "log", "pull", "merge", "stash", "apply", "revert", *_COPYING)
-_ONLY_ASKS = ("--dry-run", "--help", "-h")
+_ONLY_ASKS = ("--dry-run", "--short", "--long", "--porcelain", "--help", "-h")
 _QUIET = r"-[a-zA-Z]*q[a-zA-Z]*|--quiet"
 _MOST_COMMITS = 1_000
 _WHOLE_OUTPUT = 1 << 22  # characters at each end
@@ -27,9 +28,10 @@ _WHOLE_OUTPUT = 1 << 22  # characters at each end
 # As in `[main 1a2b3c4] Subject`. A remark on a first commit may follow the branch.
 _SUMMARY = r"(?m)^\[([^\]\n(（]{1,250}?)(?: ?[(（][^\]\n]{1,40})? ([0-9a-f]{4,64})\] (.*)"
 _DETACHED_IN_CHINESE = "分离头指针"  # in other languages it has a space, which no branch can
-_CHANGES = r"(?m)^ \d+ files? changed\b|^ (?:create|delete) mode \d{6} "
+_CHANGES = r"(?m)^ \d+ files? changed(?:, \d|$)|^ (?:create|delete) mode \d{6} "
+_DIFFSTAT = r"(?m)^ \S.* \| +(?:\d|Bin )"  # `--stat` has these above the count, and a commit none
 _MERGED = "Merge made by the '"
-_LOG_LINE = r"(?m)^(?:\* )?([0-9a-f]{7,64}) ((?:\(.*?\) )?(.*))"
+_LOG_LINE = r"(?:\* )?([0-9a-f]{7,64}) ((?:\(.*?\) )?(.*))"
 _PUSHED = r"(?m)^[ +]*[0-9a-f]{7,64}\.{2,3}([0-9a-f]{7,64}) +\S+ -> "
 _RTK_SUMMARY = r"(?m)^ok(?: ✓)?(?: ([0-9a-f]{7,64}))?$"  # which that wrapper prints in git's place
 
@@ -63,6 +65,9 @@ class _Attempt:
         self.run = run
         self.subject = commit_message(call).strip().partition("\n")[0].strip()
         self.is_confirmed = False
+        self.is_quiet = any(re.fullmatch(_QUIET, word) for word in call.arguments)
+        program = next(word for word in call.command.words if not is_assignment(word))
+        self.is_wrapped = program_name(program) != "git"  # a wrapper may lose output or exit code
 
     def confirmed(self, sha: str, subject: str, branch: str = "") -> MadeCommit:
         """Note that this call made a commit, and describe that."""
@@ -78,18 +83,35 @@ class _Attempt:
         """True if this call can make several commits, or one whose subject cannot be foreseen."""
         return not self.subject or is_expanded(self.subject)
 
+    @property
+    def has_passed(self) -> bool:
+        """True if git's own exit code is known to have been 0."""
+        return bool(self.run and self.run.outcome == CallOutcome.PASSED) and not self.is_wrapped
+
+    @property
+    def would_show_summary(self) -> bool:
+        """True if at least the end of git's summary would be in the output, had it committed."""
+        return bool(self.run and shows_end(self.run.step)) and not (
+            self.is_quiet or self.is_wrapped
+        )
+
+    def may_be_reworded_as(self, subject: str) -> bool:
+        """True if another subject than the one asked for may be this call's, as hooks edit them."""
+        asked, found = (set(re.findall(r"\w+", text.lower())) for text in (self.subject, subject))
+        return self.may_make_others or self.has_passed or 2 * len(asked & found) >= len(asked)
+
     def has_passed_silently(self, is_line_silent: bool) -> bool:
         """True if git's summary was not meant to be seen, and git is known to have succeeded.
 
         Its exit code shows that, and so does the silence of a quiet commit, since a failure speaks.
         """
-        program = next(word for word in self.call.command.words if not is_assignment(word))
-        is_wrapped = program_name(program) != "git"  # a wrapper may lose the exit code
-        is_quiet = any(re.fullmatch(_QUIET, word) for word in self.call.arguments)
-        is_hidden = bool(self.run and (self.run.step.hides_output or self.run.step.filters))
-        if self.run and self.run.outcome == CallOutcome.PASSED and not is_wrapped:
-            return is_quiet or is_hidden
-        return is_quiet and is_line_silent and not is_hidden
+        if self.run is None:  # it is behind a pipe, or was given a variable's text
+            return self.is_quiet and is_line_silent
+        step = self.run.step
+        is_hidden = step.hides_output or bool(step.filters)
+        if self.has_passed:
+            return self.is_quiet or is_hidden
+        return self.is_quiet and is_line_silent and not is_hidden and not step.may_be_skipped
 
 
 def may_commit(command: str) -> bool:
@@ -103,15 +125,12 @@ def commits_made(command: str, output: str, outcome: str) -> list[MadeCommit]:
     if not any(map(_can_commit, calls)):
         return []
     runs = judge_command(command, outcome, output)
-    # A test or an `||` could have skipped a commit without a word.
-    may_skip = any(run.purpose == Purpose.LOOK or run.step.before == "||" for run in runs)
+    may_skip = any(run.purpose == Purpose.LOOK for run in runs)  # a test fails without a word
     is_silent = outcome == CallOutcome.PASSED and not may_skip and not own_output(output)
     attempts = [_Attempt(call, _take_run(runs, call)) for call in calls if _can_commit(call)]
     output = plain_output(output, _WHOLE_OUTPUT)
-    made = _summarised(attempts, output)
-    prints_changes = bool(made) or any(call.subcommand in _PRINTS_CHANGES for call in calls)
-    has_count = not prints_changes and bool(re.search(_CHANGES, output))
-    return made + _merged(attempts, output) + _unsummarised(attempts, output, has_count, is_silent)
+    made = _summarised(attempts, output) + _merged(attempts, output)
+    return made + _unsummarised(attempts, calls, output, outcome, is_silent)
 
 
 def _can_commit(call: GitCall) -> bool:
@@ -143,9 +162,10 @@ def _summarised(attempts: list[_Attempt], output: str) -> list[MadeCommit]:
     made = []
     for sha, (branch, subject) in summaries.items():
         waiting = [each for each in attempts if not each.is_confirmed]
+        unmatched = [each for each in waiting if each.subject not in subjects]
         fitting = (
             [each for each in waiting + attempts if each.subject == subject]
-            or [each for each in waiting if each.subject not in subjects]
+            or [each for each in unmatched if each.may_be_reworded_as(subject)]
             or [each for each in attempts if each.may_make_others]
         )
         if " " in branch or branch == _DETACHED_IN_CHINESE:
@@ -166,25 +186,43 @@ def _merged(attempts: list[_Attempt], output: str) -> list[MadeCommit]:
 
 
 def _unsummarised(
-    attempts: list[_Attempt], output: str, has_count: bool, is_silent: bool
+    attempts: list[_Attempt], calls: list[GitCall], output: str, outcome: str, is_silent: bool
 ) -> list[MadeCommit]:
     """List the commits whose summary is missing, but which something else confirms.
 
     That is git's own exit code, its count of the changed files, or a log that has the subject.
     """
-    logged: dict[str, str] = {}
-    for sha, line, subject in reversed(re.findall(_LOG_LINE, output)):
-        logged[line.rstrip()] = logged[subject.rstrip()] = sha
     commits = [each for each in attempts if each.call.subcommand == "commit"]
-    is_only = len(commits) == 1
+    logged = _latest_in_logs(output, len(attempts))
+    has_changes = bool(re.search(_CHANGES, output))
+    is_count_its_own = not (
+        any(call.subcommand in _PRINTS_CHANGES for call in calls)
+        or re.search(_SUMMARY, output)
+        or re.search(_DIFFSTAT, output)
+    )
     made = []
     for each in commits:
-        is_amend = "--amend" in each.call.arguments  # a log has its subject even if it failed
-        sha = logged.get(each.subject, "") if each.subject else ""
+        sha = logged.get(each.subject, "") if each.call is not calls[-1] else ""
+        # An older commit may have the same subject, and one that was to be amended always has.
+        is_refused = each.would_show_summary and outcome != CallOutcome.UNKNOWN and not has_changes
+        is_logged = sha and not is_refused and "--amend" not in each.call.arguments
         wrapped = re.findall(_RTK_SUMMARY, output) if "rtk" in each.call.command.words else []
-        is_shown = (is_only and (has_count or wrapped)) or (sha and not is_amend)
-        if (is_shown or each.has_passed_silently(is_silent)) and not each.is_confirmed:
+        is_shown = len(commits) == 1 and ((has_changes and is_count_its_own) or wrapped)
+        if (is_shown or is_logged or each.has_passed_silently(is_silent)) and not each.is_confirmed:
             pushed = re.findall(_PUSHED, output) if each is commits[-1] else []
             shown = [*filter(None, wrapped)] or pushed
             made.append(each.confirmed(sha or (shown[0] if len(shown) == 1 else ""), each.subject))
     return made
+
+
+def _latest_in_logs(output: str, count: int) -> dict[str, str]:
+    """Map the subjects of the first few commits in each one-line log to their shas."""
+    shas: dict[str, str] = {}
+    position = 0
+    for line in output.split("\n"):
+        entry = re.match(_LOG_LINE, line)
+        position = position + 1 if entry else 0
+        if entry and position <= count:
+            for subject in filter(None, entry.group(2, 3)):  # with and without the branches' names
+                shas.setdefault(subject.rstrip(), entry[1])
+    return shas

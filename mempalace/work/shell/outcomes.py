@@ -19,14 +19,13 @@ from mempalace.work.shell.purposes import (
     Purpose,
     describe,
     has_time_limit,
-    is_query,
     unwrapped_words,
 )
 from mempalace.work.shell.syntax import Step, steps_of, unquoted
 
 PASSED, FAILED, UNKNOWN = CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.UNKNOWN
 
-_ENDING = 2_000  # the same, when only a closing summary can tell the outcome
+_ENDING = 2_000  # characters read at each end, when only a closing summary can tell the outcome
 _COMPILING_CHECKS = ("cargo check", "cargo clippy")  # they end as a build does
 
 
@@ -82,18 +81,7 @@ def _judge_finished(runs: list[Run], outcome: str, output: str) -> None:
             run.outcome = _outcome_from_output(run)
             if run.outcome == PASSED and has_time_limit(run.step) and not _ends_in_success(run):
                 run.outcome = UNKNOWN
-        elif outcome == PASSED and run.step.filters and _has_answered(run):
-            run.outcome = PASSED
     _apply_exit_codes(runs, outcome, echoes, any("pipefail" in run.step.words for run in runs))
-
-
-def _has_answered(run: Run) -> bool:
-    """True if a piped query, such as `gh api`, printed something, and nothing like an error."""
-    if run.neighbours or run.step.hides_output or not is_query(run.step):
-        return False
-    text = own_output(run.output)
-    is_refused = re.match(printed.REFUSAL, text) or f"\n{run.name.split()[0]}: " in f"\n{text}"
-    return bool(text) and not is_refused and not has_error(text)
 
 
 def _judge_without_exit_code(runs: list[Run], output: str) -> None:
@@ -227,8 +215,7 @@ def _is_silence_success(run: Run) -> bool:
     step = run.step
     greps = [drops_lines(words) for words in filters_of(step) if words[0] == "grep"]
     is_quiet = bool(greps) if run.purpose == Purpose.TEST else run.purpose != Purpose.OTHER
-    is_optional = step.before == "||" or (step.before, step.after) == ("&&", "||")
-    return is_quiet and all(greps) and not is_optional
+    return is_quiet and all(greps) and not step.may_be_skipped
 
 
 def _apply_exit_codes(

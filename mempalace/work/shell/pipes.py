@@ -45,6 +45,12 @@ def filters_of(step: Step) -> list[list[str]]:
     return found
 
 
+def shows_end(step: Step) -> bool:
+    """True if the last lines that a step prints come through its filters and redirections."""
+    programs = {program for program, *_ in filters_of(step)}
+    return programs <= {"tail", "cat", "tee"} and not step.hides_output
+
+
 def drops_lines(grep_options: list[str]) -> bool:
     """True if these options make `grep` drop the matching lines, as `-v` does."""
     return any(re.match(r"-[a-zA-Z]*v", option) for option in grep_options)

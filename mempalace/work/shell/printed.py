@@ -54,8 +54,6 @@ ERROR = (
     r"|is not recognized as (?:an internal|the name|a name)"
     r"|^(?:vet: )?\S+\.\w+(?::\d+:\d+:|:\d+: error|\(\d+,\d+\): error) (?!warning|note|info)"
 )
-# A first line with which a tool may be turning a query down.
-REFUSAL = r"(?i).*(?:error|fail|usage|unknown|invalid|denied|unable|not\b|no such|HTTP [45]|login)"
 # What may follow a tool's summary, when it prints nothing more.
 TRAILER = (
     r"[^\w]*(?:$|Time:|Snapshots:|Tests:|Ran |Start at|Duration|duration_ms|Done in "

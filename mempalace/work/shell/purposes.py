@@ -58,11 +58,11 @@ _PROGRAMS = _table(
         Purpose.LOOK: """ls ll cat bat head tail less more grep egrep rg ag find fd tree wc sed awk
             cut sort uniq tr jq yq diff cmp file stat du df pwd which type whereis whoami date ps
             pgrep lsof printenv strings xxd od hexdump nl xargs basename dirname realpath readlink
-            echo printf man test [ [[ read uname dir findstr gc gci sls get-content get-childitem
+            echo printf man test [ [[ ! read uname dir findstr gc gci sls get-content get-childitem
             get-item get-command get-location get-process select-string test-path resolve-path
             write-output write-host""",
         Purpose.CHORE: """cd pushd popd export unset set declare local
-            readonly source . sleep wait true false : exit rm
+            readonly source . sleep wait disown true false : exit rm
             rmdir mkdir cp mv ln touch chmod chown kill pkill killall tee open trap for while until
             if elif fi done case esac end elseif foreach catch throw chdir sl set-location
             push-location pop-location start-sleep remove-item new-item copy-item move-item
@@ -251,6 +251,8 @@ def _describe_task(runner: str, arguments: list[str]) -> Description:
         tasks = tasks[:2] if is_group else tasks[:1]
     name = " ".join(["bun run" if is_script and runner == "bun" else runner, *tasks])
     if not is_script and tasks and tasks[-1] in _READ_ONLY_SUBCOMMANDS:
+        return Description(name, Purpose.LOOK)
+    if runner in _RUNNERS_OF_MANY_TASKS and not {"-n", "--dry-run"}.isdisjoint(arguments):
         return Description(name, Purpose.LOOK)
     if name in ("cargo check", "deno check"):
         return Description(name, Purpose.TYPES)

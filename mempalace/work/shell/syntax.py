@@ -54,7 +54,11 @@ _SCRIPT_OPTIONS = {
 _KEYWORDS = ("do", "then", "else", "try", "finally")
 _OPENS_BLOCK = ("if", "elseif", "foreach", "while")  # in PowerShell, before a `{`
 _ENTERS_FOLDER = ("cd", "chdir", "set-location", "sl", "pushd", "push-location")
-_DETACHES = ("start", "start-process", "start-job", "setsid")
+_CLOSES_BLOCK = ("fi", "elif", "done")
+_DETACHES = (
+    r"(?i:(?:start|start-process|start-job|setsid)(?: |$)(?!(?:.* )?[-/]wait))"
+    r"|(?:docker|podman)(?:[ -]compose)? (?:exec|run)(?: -\S+)*? (?:-[it]*d[it]*|--detach) "
+)
 _NOWHERE = r"/dev/|(?i:\$null|nul)$"
 
 
@@ -74,6 +78,7 @@ class Step:
         self.previous = previous
         self.folder: str = _folder_after(previous) if previous else ""
         self.is_background = False
+        self.is_in_block = False  # of an `if` or a loop, so it may never have run
         self.has_call_operator = False
 
     @property
@@ -86,6 +91,12 @@ class Step:
     def text(self) -> str:
         """The step's words as one line, without its redirections and filters."""
         return " ".join(self.typed_words)
+
+    @property
+    def may_be_skipped(self) -> bool:
+        """True if the command line can succeed without a word and without finishing this step."""
+        is_optional = self.before == "||" or (self.before, self.after) == ("&&", "||")
+        return is_optional or self.is_in_block or self.is_background
 
     @property
     def lasting_redirects(self) -> list[str]:
@@ -157,6 +168,7 @@ class _Chain:
         self.steps = [Step(";", previous)]
         self._depth = depth  # how many shells were started to get here
         self._groups: list[int] = []  # the first step of each open bracket
+        self._open_blocks = 0
         self._first = 0  # the first step whose output a pipe would take
         self._left_subshell: Step | None = None  # the first step in brackets that just closed
 
@@ -167,6 +179,8 @@ class _Chain:
             if kind == "word" and (step.words or typed not in _KEYWORDS):
                 words = step.filters[-1] if step.filters else step.words
                 words.append(typed)
+            elif typed in ("then", "do"):
+                self._open_blocks += 1
             elif kind == "redirect":
                 step.redirects.append(typed.replace(" ", ""))
             elif kind == "capture":
@@ -213,11 +227,14 @@ class _Chain:
             self.steps.pop()  # the operator follows a bracket, as in `{ a; b; } && c`
             step = self.steps[-1]
         else:
+            if step.words[0] in _CLOSES_BLOCK:
+                self._open_blocks = max(self._open_blocks - 1, 0)
+            step.is_in_block = self._open_blocks > 0
             self.steps[-1:] = self._steps_within(step) or [step]
         self.steps[-1].after = operator
         if operator == "&":
             self._send_to_background()
-        elif step.words[0].lower() in _DETACHES and not re.search(r"(?i) [-/]wait", step.text):
+        elif re.match(_DETACHES, step.text):
             step.is_background = True
         previous = self._left_subshell.previous if self._left_subshell else step
         self.steps.append(Step(operator, previous))
@@ -245,6 +262,7 @@ class _Chain:
         for inner in steps:
             inner.filters += step.filters
             inner.redirects += step.redirects
+            inner.is_in_block |= step.is_in_block
         if steps:
             steps[0].before = step.before
         return steps
