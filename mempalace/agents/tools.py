@@ -25,8 +25,9 @@ _TOOLS = {
         SendMessage write_stdin wait wait_agent web_search web__run view_image request_user_input
         glob grep rg ls list find grep_search search_file_content list_directory read_many_files
         web_fetch webfetch websearch google_web_search update_topic ask_user question skill
-        report_intent read_bash write_bash stop_bash""",
+        report_intent tool_search read_bash write_bash stop_bash""",
 }
+_KILLED_BY_SIGNAL = 128  # a shell adds the signal's number to this
 _FOLDERS = ("workdir", "dir_path", "directory", "working_directory", "cwd")
 _OUTCOMES = (CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.REFUSED, CallOutcome.INTERRUPTED)
 _ACTIONS = {name: action for action, names in _TOOLS.items() for name in names.split()}
@@ -70,7 +71,7 @@ def call_of(name: str, arguments: object, folder: str = "") -> ToolCall:
 
 def is_known(name: str) -> bool:
     """True if we know what a tool of this name does, or that it is an MCP server's."""
-    return name in _ACTIONS or name.startswith("mcp_")
+    return name in _ACTIONS or name.startswith("mcp_") or "-" in name  # Copilot's `server-tool`
 
 
 def result_details(record: Record) -> Record:
@@ -123,6 +124,13 @@ def reported_result(told: Record, guess: ToolResult) -> ToolResult:
     result.patch, result.subagent = text(told.get("patch")), label(told.get("subagent"))
     result.edits = {label(path): text(patch) for path, patch in member(told, "edits").items()}
     return result
+
+
+def background_result(exit_code: int) -> ToolResult:
+    """Tell how a background command came out. A server is usually ended by a signal."""
+    if exit_code > _KILLED_BY_SIGNAL:
+        return ToolResult(CallOutcome.INTERRUPTED)
+    return ToolResult(CallOutcome.FAILED if exit_code else CallOutcome.PASSED, exit_code)
 
 
 def _shell_edits(seen: Record) -> dict[str, str]:

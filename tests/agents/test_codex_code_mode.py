@@ -36,13 +36,13 @@ class CodeMode(Codex):
         answer = {"type": "custom_tool_call_output", "call_id": self.call, "output": output}
         self.add("response_item", answer)
 
-    def ran(self, command, output, code, process="71"):
+    def ran(self, command, output, code, process="71", folder=""):
         self.completed(
             "CommandExecution",
             id=f"exec-{new_id()}",
             process_id=process,
             command=["/bin/bash", "-lc", command],
-            cwd=f"file://{self.folder}",
+            cwd=f"file://{self.folder}{folder}",
             status="failed" if code else "completed",
             aggregated_output=output,
             exit_code=code,
@@ -128,6 +128,73 @@ def test_commands_that_run_together_may_end_in_any_order(codex, work):
     codex.ran("make a", "built", 0)
     codex.end("built", "broken")
     assert runs(work()) == [("make a", "passed", 0), ("make b", "failed", 2)]
+
+
+A, B = (f"tools.exec_command({{cmd: 'make {name}'}})" for name in "ab")
+
+
+@pytest.mark.parametrize("has_events", [True, False])
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"const a = await {A}; const b = await {B}; text(b); text(JSON.stringify(a))",
+        f"const [a, b] = await Promise.all([{A}, {B}]); text(b); text(a)",
+        f"await Promise.all([{A}.then(r => text(r)), {B}.then(r => text(r))])",
+    ],
+)
+def test_results_that_are_printed_in_another_order_are_not_swapped(codex, work, code, has_events):
+    codex.start(code)
+    if has_events:
+        codex.ran("make a", "built", 0)
+        codex.ran("make b", "broken", 2)
+    codex.end(whole("broken", exit_code=2), whole("built", exit_code=0))
+    expected = ["passed", "failed"] if has_events else ["unknown", "unknown"]
+    assert [outcome for _, outcome, _ in runs(work())] == expected
+
+
+def test_results_that_are_printed_in_order_go_to_their_commands(codex, work):
+    codex.start(f"const [a, b] = await Promise.all([{A}, {B}]); text(a); text(b)")
+    codex.end(whole("built", exit_code=0), whole("broken", exit_code=2))
+    assert runs(work()) == [("make a", "passed", 0), ("make b", "failed", 2)]
+
+
+def test_one_command_in_two_folders_has_each_folders_outcome(codex, work):
+    below = "tools.exec_command({cmd: 'make a', workdir: 'sub'})"
+    codex.start(f"await Promise.all([{A}, {below}])")
+    codex.ran("make a", "built", 0, folder="/sub")
+    codex.ran("make a", "broken", 2)
+    codex.end()
+    assert runs(work()) == [("make a", "failed", 2), ("make a", "passed", 0)]
+
+
+def test_a_patch_that_failed_does_not_take_the_event_of_the_next(codex, work):
+    bad, good = (f"await tools.apply_patch({json.dumps(PATCH.replace('glaze', n))})" for n in "ab")
+    codex.start(f"try {{ {bad} }} catch (e) {{ {good} }}")
+    codex.patched(b={"type": "update", "unified_diff": DIFF})
+    codex.end()
+    assert [c.outcome for c in work().calls if c.action == "edit"] == ["unknown", "passed"]
+
+
+def test_a_command_that_its_script_never_came_to_did_not_run(codex, work):
+    codex.start(f"text(await {A}")
+    codex.end("Script error:\nSyntaxError: missing ) after argument list", state="Script failed")
+    codex.start(f"await {A}; await tools.apply_patch({json.dumps(PATCH)}); await {B}")
+    codex.ran("make a", "built", 0)
+    codex.end("Script error:\napply_patch verification failed", state="Script failed")
+    assert [outcome for _, outcome, _ in runs(work())] == ["refused", "passed", "refused"]
+    codex.ran("make b", "it was only slow", 0)
+    assert runs(work())[-1] == ("make b", "passed", 0)
+
+
+@pytest.mark.parametrize("has_event", [True, False])
+def test_a_command_that_a_policy_rejected_did_not_run(codex, work, has_event):
+    codex.start(command("rm -rf build"))
+    if has_event:
+        line = ["/bin/bash", "-lc", "rm -rf build"]
+        codex.completed("CommandExecution", id="exec-1", command=line, status="failed")
+    error = 'exec_command failed: CreateProcess { message: "Rejected(\\"not permitted\\")" }'
+    codex.end(f"Script error:\n{error}", state="Script failed")
+    assert runs(work()) == [("rm -rf build", "refused", None)]
 
 
 @pytest.mark.parametrize(

@@ -156,3 +156,13 @@ def test_a_command_that_copilot_leaves_running_ends_as_its_shell_later_says(pala
         *(("unknown", None), ("failed", 2), ("passed", 0)),
         *(("interrupted", None), ("passed", 0), ("failed", 1)),
     ]
+
+
+def test_qwen_code_reaches_mcp_tools_through_a_tool_of_its_own(palace, save):
+    recording, url = Qwen(), "https://git.example.org/acme/shop/pull/7"
+    recording.prompt("Open a pull request")
+    given = {"name": "mcp__github__create_pull_request", "arguments": {"title": "Lids"}}
+    recording.tool("tool_call", given, url)
+    save(recording)
+    work = palace.work(recording.session)
+    assert ([call.name for call in work.calls], work.pull_requests) == ([given["name"]], [url])

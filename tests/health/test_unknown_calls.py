@@ -22,6 +22,6 @@ def test_a_new_tool_or_a_new_input_is_noticed(palace, session, name, arguments):
 
 def test_searches_mcp_tools_and_a_few_strangers_are_no_news(palace, session):
     session.prompt("Look around")
-    for name in ("Grep", "WebFetch", "mcp__docs__query", "Stranger") * 6:
+    for name in ("Grep", "mcp__docs__query", "docs-query", "Stranger") * 6:
         session.tool(name, {}, "nothing")
     assert warnings(palace) == []

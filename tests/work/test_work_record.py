@@ -185,3 +185,27 @@ def test_the_output_that_the_client_condensed_for_its_model_is_kept(palace, sess
     session.prompt("Commit").tool("Bash", {"command": "git commit"}, "ok", toolUseResult=details)
     palace.mine(embed=False)
     assert [each.sha for each in palace.work(session.session).commits] == ["1a2b3c4"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "outcome"),
+    [
+        ("completed (exit code 0)", ("passed", 0)),
+        ("failed with exit code 2", ("failed", 2)),
+        ("failed with exit code 143", ("interrupted", None)),
+        ("was stopped", ("unknown", None)),
+    ],
+)
+def test_a_notification_tells_how_a_background_command_ended(palace, session, ending, outcome):
+    given = {"command": "git commit -am Lids", "run_in_background": True}
+    call = session.prompt("Commit it").call("Bash", given)
+    session.result(call, "Command running in background with ID: b1")
+    palace.mine(embed=False)
+    summary = f'<summary>Background command "Commit" {ending}</summary>'
+    session.user(
+        f"<task-notification><tool-use-id>{call}</tool-use-id>{summary}</task-notification>"
+    )
+    palace.mine(embed=False)
+    work = palace.work(session.session)
+    assert [(each.outcome, each.exit_code) for each in work.calls] == [outcome]
+    assert len(work.commits) == (outcome[0] == "passed")

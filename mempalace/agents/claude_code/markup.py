@@ -176,6 +176,15 @@ def notification(text: str) -> str:
     return "\n".join(filter(None, parts)) or _inside("task-notification", text) or text
 
 
+def ended_command(text: str) -> tuple[str, int] | None:
+    """Read the call id and exit code from a notification that a background command has ended."""
+    summary = _inside("summary", text)
+    code = re.search(r"exit code (\d{1,9})\)?\Z", summary[-30:])
+    if not code or not summary.startswith("Background command "):
+        return None
+    return _inside("tool-use-id", text), int(code[1])
+
+
 def parse_spill_stub(text: str) -> SpillStub | None:
     """Parse the note that says a large tool output went to a file. None for any other text."""
     if not text.startswith("<persisted-output>") or not (match := re.search(_SPILL, text)):

@@ -203,6 +203,10 @@ class ClaudeCodeReader:
                 message.quotations = [(0, len(text), Provenance.OTHER_PERSON)]
             if not (origin.agent and text == "Warmup"):
                 yield message
+            if role == Role.NOTIFICATION and (ended := markup.ended_command(whole)):
+                ending = Message(uuid, message.part + SUBPARTS, Role.TOOL_RESULT, "", origin)
+                ending.call_id, ending.result = label(ended[0]), tools.background_result(ended[1])
+                yield ending
 
     def _is_delegated(self, origin: Origin) -> bool:
         """True if an agent or a program, and not a person, gives this thread its prompts."""

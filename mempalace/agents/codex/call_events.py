@@ -26,6 +26,7 @@ class CallEvent(NamedTuple):
     output: str
     outcome: Record
     process: str = ""  # of a command, as Codex numbers them
+    paths: tuple[str, ...] = ()  # that a patch names
 
 
 def read(payload: Record) -> CallEvent | None:
@@ -57,6 +58,8 @@ def _command_event(event_id: str, item: Record, status: str) -> CallEvent:
     if code == _KILLED and status == CallOutcome.FAILED:
         status, code = CallOutcome.INTERRUPTED, None
     output, process = text(item.get("aggregated_output")), label(item.get("process_id"))
+    if status == CallOutcome.FAILED and code is None and not (process or output):
+        status = CallOutcome.REFUSED  # it was never started
     outcome = outcome_field(status, code)
     return CallEvent(event_id, "exec_command", arguments, output, outcome, process)
 
@@ -84,7 +87,8 @@ def _patch_event(event_id: str, item: Record, status: str) -> CallEvent:
     outcome = outcome_field(status)
     if status == CallOutcome.PASSED:
         outcome[OUTCOME]["edits"] = edits
-    return CallEvent(event_id, "apply_patch", {"files": list(edits)}, "", outcome)
+    named = tuple(member(item, "changes"))
+    return CallEvent(event_id, "apply_patch", {"files": list(edits)}, "", outcome, paths=named)
 
 
 def _patch(change: Record) -> str:

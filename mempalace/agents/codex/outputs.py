@@ -24,6 +24,7 @@ _PROCESS_LINE = "Process running with session ID "
 _RESULT_KEYS = {"output", "exit_code", "session_id"}
 # A line in which a script prints one member of a command's result, as in `EXIT=0`.
 _PRINTED_MEMBER = r"(?i)\W*(exit|session)(?:[ _]?(?:code|id))?\W{1,3}?(-?\d{1,9}|undefined)\W*"
+_REJECTED = 'CreateProcess { message: "Rejected('  # by a policy, or for want of an approval
 _APPLIED = "Success. Updated the following files:\n"
 
 
@@ -41,6 +42,7 @@ class ScriptOutput(NamedTuple):
     text: str
     outcome: str
     cell: str
+    is_unparsed: bool  # so that none of it ran
 
 
 def of_script(output: str) -> ScriptOutput:
@@ -48,12 +50,15 @@ def of_script(output: str) -> ScriptOutput:
     first, _, rest = output.partition("\n")
     cell = first.removeprefix(_RUNNING_CELL) if first.startswith(_RUNNING_CELL) else ""
     if not cell and first not in _SCRIPT_STATES:
-        return ScriptOutput(output, ending(output), "")
+        return ScriptOutput(output, ending(output), "", False)
     printed = rest.partition("Output:\n")[2].removeprefix("\n")
     outcome = _SCRIPT_STATES.get(first, CallOutcome.UNKNOWN)
-    if outcome == CallOutcome.FAILED and "rejected by user" in printed[-200:]:
+    error = printed.rpartition("Script error:\n")[2] if outcome == CallOutcome.FAILED else ""
+    if "rejected by user" in error[-200:] or _REJECTED in error:
         outcome = CallOutcome.REFUSED
-    return ScriptOutput(printed, outcome, cell[:20])
+    # An error that running code throws has a stack.
+    is_unparsed = printed.startswith("Script error:\nSyntaxError: ") and "\n" not in error.strip()
+    return ScriptOutput(printed, outcome, cell[:20], is_unparsed)
 
 
 def ending(output: str) -> str:

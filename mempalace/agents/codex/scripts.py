@@ -5,6 +5,7 @@ Nothing is run. An argument is known only if it is made of literals and of const
 
 import json
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from mempalace.core.json_lines import Record, decode
@@ -34,10 +35,11 @@ class ScriptedCall(NamedTuple):
 
 
 class Script(NamedTuple):
-    """A script's calls. `is_wrapper` is true if it does no more than make and print one call."""
+    """A script's calls, in the order in which they are written."""
 
     calls: list[ScriptedCall]
-    is_wrapper: bool
+    is_wrapper: bool  # it does no more than make and print one call
+    prints_in_order: bool  # nothing suggests that it prints their results in another order
 
 
 class _ComputedError(Exception):
@@ -78,7 +80,20 @@ class _Parser:
                 if self._peek() in ("=", "+"):
                     self._constants.pop(token, None)  # it may be changing
         is_short = glue + sum(self._unused.values()) <= _MOST_GLUE
-        return Script(calls, len(calls) == 1 and calls[0].is_whole and is_short and is_certain)
+        is_wrapper = len(calls) == 1 and calls[0].is_whole and is_short and is_certain
+        return Script(calls, is_wrapper, self._prints_in_order())
+
+    def _prints_in_order(self) -> bool:
+        """True unless a callback prints, or variables are printed out of their declared order."""
+        tokens = [token for token in self._tokens if token not in ("(", ".", "JSON", "stringify")]
+        declared: dict[str, int] = {}
+        printed = []
+        for position, (before, token) in enumerate(pairwise(tokens)):
+            if before == "text" and token in declared:
+                printed.append(declared[token])
+            elif before in ("const", "let", "var", "[", ",") and token.isidentifier():
+                declared.setdefault(token, position)
+        return "then" not in tokens and printed == sorted(printed)
 
     def _peek(self, ahead: int = 0) -> str:
         """Return a token that is yet to be read, or "" past the end."""

@@ -8,7 +8,13 @@ import re
 from mempalace.agents import records
 from mempalace.agents.gemini import parts
 from mempalace.agents.reading import rewinds
-from mempalace.agents.reading.translator import derived_id, exit_code_field, text_crc, with_blocks
+from mempalace.agents.reading.translator import (
+    call_block,
+    derived_id,
+    exit_code_field,
+    text_crc,
+    with_blocks,
+)
 from mempalace.conversation.messages import CallOutcome, Role
 from mempalace.core.json_lines import Record, label, member, text
 
@@ -35,10 +41,18 @@ def marked(record: Record, state: Record) -> Record:
         for part in parts.parts_of(member(original, "message").get("parts"))
     )
     commands = [label(each.get("id")) for each in responses if each.get("name") == _SHELL]
-    blocks = records.message_blocks(record)
+    blocks = map(_unwrapped, records.message_blocks(record))
     return with_blocks(
         record, [_by_exit_code(b) if b.get("tool_use_id") in commands else b for b in blocks]
     )
+
+
+def _unwrapped(block: Record) -> Record:
+    """Turn a call of `tool_call`, which leads to an MCP tool, into a call of that tool."""
+    given = member(block, "input")
+    if block.get("name") != "tool_call" or not label(given.get("name")):
+        return block
+    return call_block(given["name"], given.get("arguments"), block.get("id"))
 
 
 def _by_exit_code(result: Record) -> Record:
