@@ -445,3 +445,10 @@ CREATE TABLE wings (
     is_unclaimed INTEGER NOT NULL DEFAULT 0,  -- made by name, and waiting for its project
     is_chosen INTEGER NOT NULL DEFAULT 0
 );
+
+CREATE TABLE worktrees (
+    call INTEGER NOT NULL REFERENCES calls,
+    path TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    PRIMARY KEY (call, path)
+) WITHOUT ROWID;

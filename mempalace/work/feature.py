@@ -1,4 +1,4 @@
-"""Derives commits, pull requests, tickets and changes to the task list from stored tool calls."""
+"""Derives commits, pull requests, tickets, worktrees and the task list from stored tool calls."""
 
 import re
 from collections.abc import Collection
@@ -17,6 +17,10 @@ from mempalace.work.command_queries import StoredCall
 from mempalace.work.forge_items import ItemKind, OpenedItem
 from mempalace.work.shell import commits
 from mempalace.work.shell.commits import MadeCommit
+from mempalace.work.shell.folders import folder_of, is_unresolved
+from mempalace.work.shell.git_commands import git_calls, worktree_named_by
+from mempalace.work.shell.outcomes import Run, judge_command
+from mempalace.work.shell.syntax import SimpleCommand
 
 _TELLING_ACTIONS = (Action.RUN, Action.COMMIT, Action.TRACK, Action.OTHER)
 _HOME = r"(?:\w:)?/(?:home|Users)/[^/]+|/root"
@@ -29,6 +33,7 @@ class WorkRecordFeature(Feature):
         Table("commits", MadeFrom.MESSAGE, "call", ("subject", "branch", "folder")),
         Table("pull_requests", MadeFrom.MESSAGE, "message", ("url", "folder")),
         Table("tickets", MadeFrom.MESSAGE, "call", ("name",)),
+        Table("worktrees", MadeFrom.MESSAGE, "call", ("path", "origin")),
         Table("task_changes", MadeFrom.MESSAGE, "call", ("subject",)),
         Table("wing_commands", MadeFrom.ANY_TEXT),
     )
@@ -65,6 +70,8 @@ def _add_shell_work(ledger: Ledger, call: StoredCall, command: str, outcome: str
         _add_commits(ledger, call, commits.commits_made(command, call.whole_output(), outcome))
     if forge_items.may_open(command):
         _add_items(ledger, call, forge_items.opened_by_command(command, call.whole_output()))
+    if "worktree" in command:
+        _add_worktrees(ledger, call, judge_command(command, outcome, call.output()))
 
 
 def _add_mcp_work(ledger: Ledger, call: StoredCall) -> None:
@@ -97,6 +104,17 @@ def _add_items(ledger: Ledger, call: StoredCall, opened: list[OpenedItem]) -> No
             ledger.execute(query, (call.id, raw(name)))
 
 
+def _add_worktrees(ledger: Ledger, call: StoredCall, runs: list[Run]) -> None:
+    """Store the worktrees that a call added or removed, each with the folder that git ran in."""
+    query = "INSERT OR IGNORE INTO worktrees VALUES (?, CAST(? AS TEXT), CAST(? AS TEXT))"
+    for run in runs:
+        for git in git_calls([SimpleCommand(run.step.words, "")]):
+            if run.outcome != CallOutcome.FAILED and (named := worktree_named_by(git)):
+                origin = _full_path(ledger, call, folder_of(run.step, git.folders))
+                path = _full_path(ledger, call, folder_of(run.step, [*git.folders, named]))
+                ledger.execute(query, (call.id, raw(path), raw(origin)))
+
+
 def _add_pull_request(ledger: Ledger, message: int, url: str, folder: str | None) -> None:
     """Store a pull request that a message opened or linked."""
     query = "INSERT OR IGNORE INTO pull_requests VALUES (?, CAST(? AS TEXT), CAST(? AS TEXT))"
@@ -105,19 +123,18 @@ def _add_pull_request(ledger: Ledger, message: int, url: str, folder: str | None
 
 
 def _folder_of_work(ledger: Ledger, call: StoredCall, moved_to: str) -> str | None:
-    """Find the folder that a step of a call worked in, or None for the session's own.
+    """Find the folder that a step of a call worked in, or None for the session's own."""
+    own = recorded_paths.normalised(command_queries.session_folder(ledger, call.id))
+    folder = _full_path(ledger, call, moved_to)
+    return folder if folder not in (own, "") else None
 
-    A folder that a variable names is taken for the call's own, unless it makes a repository there.
-    """
+
+def _full_path(ledger: Ledger, call: StoredCall, path: str) -> str:
+    """Resolve a path against the folder in which a call began, unless a variable starts it."""
     own = recorded_paths.normalised(command_queries.session_folder(ledger, call.id))
     home = found[0] if (found := re.match(_HOME, own)) else platform.expanduser("~")
-    moved_to = re.sub(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: home, moved_to)
-    if "$" in moved_to or "`" in moved_to:
-        if re.search(r"\bgit (?:-C \S+ )?(?:init|clone)\b", call.command):
-            return moved_to
-        moved_to = ""
-    folder = recorded_paths.joined(call.folder or own, moved_to)
-    return folder if folder not in (own, "") else None
+    path = re.sub(r"^~(?=/|$)", lambda _: home, path)
+    return path if is_unresolved(path) else recorded_paths.joined(call.folder or own, path)
 
 
 def _add_task_changes(ledger: Ledger, call: StoredCall) -> None:

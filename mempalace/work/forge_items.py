@@ -5,6 +5,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from mempalace.conversation.tool_input import argument, as_text
+from mempalace.work.shell.folders import folder_of
 from mempalace.work.shell.git_commands import arguments_to
 from mempalace.work.shell.printed import plain_output
 from mempalace.work.shell.purposes import Purpose, describe
@@ -20,6 +21,8 @@ from mempalace.work.shell.syntax import (
 _HOST = r"https?://(?:(?!://)[^\s\"'<>()\\]){1,300}?"
 _FORGES = ("gh", "glab", "tea")
 _KEY = r'"(?:key|identifier)": ?"([A-Z][A-Z\d]+-\d+)"'  # as Jira and Linear name a ticket
+_PROSE = r'"(?:body|description)": ?"(?:[^"\\]++|\\.)*+"'  # which may mention other items
+_EXISTS = "already exists"  # in the forges' refusal, which has the address of the old item
 _API_PATH = r"(?:^|/)(?:repos/[^/]+/[^/]+|projects/[^/]+)/(pulls|merge_requests|issues)/?$"
 _API_FIELDS = ("-f", "-F", "--field", "--raw-field", "--input")
 
@@ -60,7 +63,7 @@ def opened_by_command(command: str, output: str) -> list[OpenedItem]:
     for kind in {kind: None for _, kind in openers}:
         own = [each for each, its_kind in openers if its_kind == kind]
         steps = steps_of(command)
-        folder = next((step.folder for step in steps if step.words == own[0].words), "")
+        folder = folder_of(next((step for step in steps if step.words == own[0].words), None))
         urls = _opened_urls(kind, own, commands, steps, plain_output(output, len(output)))
         found += [OpenedItem(kind, url, folder) for url in urls if url not in command]
     return found
@@ -104,7 +107,7 @@ def _opened_urls(
     They print each alone on a line, unless it went through a variable, a wrapper or an API's JSON.
     If other commands may have done the same, the order of the commands must tell which is which.
     """
-    output = re.sub(r"already exists\b.*\n?.*", "", output)  # gh's refusal, with the old address
+    output = re.sub(rf"{_EXISTS}\b.*\n?.*", "", output)
     if "git" not in openers[0].words:
         output = re.sub(r"(?m)^remote:.*", "", output)
     urls = _addresses(kind, output)
@@ -168,6 +171,9 @@ def kind_opened_by_tool(name: str, arguments: object) -> ItemKind | None:
 def opened_by_tool(kind: ItemKind, arguments: object, output: str) -> list[OpenedItem]:
     """List the one item that an MCP call opened. Its answer may repeat others from its input."""
     given = as_text("", arguments)
+    output = re.sub(_PROSE, "", output)
+    if _EXISTS in output and _EXISTS not in given:  # not every server marks a refusal as an error
+        return []
     names = _addresses(kind, output.replace("\\/", "/"))
     if kind == ItemKind.TICKET:
         names += re.findall(_KEY, output)

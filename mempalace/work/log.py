@@ -40,10 +40,10 @@ def log(
         entries = []
         for session in sessions.latest(ledger, chosen, limit, since, before, agent, guests):
             row = lookup.session(ledger, session.session_id)
+            paths = paths_of(wings.find_current(ledger, session.wing))
             if chosen and row in guests:
-                entries.append(_guest_entry(ledger, session, row, paths_of(chosen)))
+                entries.append(_guest_entry(ledger, session, row, paths_of(chosen), paths))
             else:
-                paths = paths_of(wings.find_current(ledger, session.wing))
                 entries.append(_entry(ledger, session, row, paths, is_one_wing=bool(chosen)))
         return entries
 
@@ -52,7 +52,8 @@ def _guests(ledger: Ledger, wing: int, paths_of: Callable[[int], ProjectPaths]) 
     """Find the other wings' sessions that edited, committed or opened a pull request in a wing."""
     paths = paths_of(wing)
     visits = place_queries.commits_by_others(ledger, wing)
-    for index, top in enumerate(paths.tops):
+    tops = [*paths.tops, *paths.worktrees]
+    for index, top in enumerate(tops):
         if not any(is_within(top, outer) for outer in paths.tops[:index]):
             visits += place_queries.edits_by_others(ledger, wing, top)
     guests = {
@@ -90,10 +91,12 @@ def _entry(
     return replace(entry, last_test=LastTest(test.command, test.outcome, when, test.drawer))
 
 
-def _guest_entry(ledger: Ledger, session: Session, row: int, paths: ProjectPaths) -> LogEntry:
-    """Build the entry of another project's session, with only what it did in this one."""
+def _guest_entry(
+    ledger: Ledger, session: Session, row: int, paths: ProjectPaths, home: ProjectPaths
+) -> LogEntry:
+    """Build the entry of a session of the project `home`, with only what it did in this one."""
     work = WorkState("")
-    commits = listed_once(work_queries.commits(ledger, row, TEAM))
+    commits = listed_once(work_queries.commits(ledger, row, TEAM), home)
     work.commits = [each for each in commits if each.folder and paths.holds(each.folder)]
     work.pull_requests = [
         each

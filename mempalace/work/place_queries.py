@@ -44,6 +44,11 @@ def latest_folders(ledger: Ledger, wing: int) -> list[str]:
     return [folder for (folder,) in ledger.execute(query, (wing, _RECENT_SESSIONS))]
 
 
+def worktrees(ledger: Ledger) -> list[tuple[str, str]]:
+    """List each worktree that a call added or removed, with the folder that git ran in."""
+    return ledger.execute("SELECT path, origin FROM worktrees ORDER BY call").fetchall()
+
+
 def was_worked_in(ledger: Ledger, folder: str) -> bool:
     """True if a session or a call began in this very folder, or a commit was made in it."""
     tables = ("sessions", "calls", "commits")

@@ -6,7 +6,8 @@ A session may also work outside its project, or in a repository that lies within
 import os
 import posixpath
 import re
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, cached_property
 
 from mempalace.core.files import is_within
 from mempalace.core.project_folders import is_home_or_above
@@ -58,10 +59,25 @@ class ProjectPaths:
             top = folder
         if not top:
             return None if re.search(_AGENTS_OR_TEMPORARY, path) else path
-        return path[len(self._deleted_worktree(path, top) or top) + 1 :]
+        name = path[len(self._deleted_worktree(path, top) or top) + 1 :]
+        return posixpath.join(self._deleted_subfolder(top, name), name)
+
+    @cached_property
+    def worktrees(self) -> set[str]:
+        """The repository's worktrees that agents added or removed. Most of them are gone."""
+        found: set[str] = set()
+        if any(root.is_repository for root in self._roots):
+            tops = set(self.tops)
+            for path, origin in place_queries.worktrees(self._ledger):
+                if any(each in tops or each in found for each in _with_parents(origin)):
+                    found.add(path)
+        return found - {root.path for root in self._other_roots if root.is_repository}
 
     def top_of(self, path: str) -> str:
         """Find the project's clone or worktree that a path lies in, or return ""."""
+        for folder in _with_parents(path):
+            if folder in self.worktrees and not os.path.isdir(folder):
+                return folder
         tree, main = self._working_tree_at(path)
         if main in self.tops:
             return tree
@@ -77,6 +93,12 @@ class ProjectPaths:
         others = (root.path for root in self._other_roots if root.is_repository)
         inner = (other for other in others if is_within(path, other) and len(other) > len(top))
         return max(inner, key=len, default="")
+
+    def repository_at(self, folder: str | None) -> str:
+        """Name the repository that a folder is in, as well as it is known. The project's is ""."""
+        if not folder:
+            return ""
+        return self.other_repository_at(folder) or ("" if self.top_of(folder) else folder)
 
     def holds(self, path: str) -> bool:
         """True if a path belongs to the project. A plain folder holds the repositories in it."""
@@ -142,7 +164,30 @@ class ProjectPaths:
         has_work = is_bounded and place_queries.was_worked_below(self._ledger, nested[-1])
         return nested[-1] if has_work else nested[0]
 
+    def _deleted_subfolder(self, top: str, name: str) -> str:
+        """Tell which of the project's folders a session began in, if its checkout is gone.
+
+        For `shop-fix/web` that is `web`, if a checkout on disk has there what `name` begins with.
+        """
+        if top in self.worktrees or os.path.isdir(top):
+            return ""
+        parts = top.split("/")
+        for root in self._roots:
+            for start in range(2, len(parts)):
+                subfolder = "/".join(parts[start:])
+                is_there = os.path.exists(f"{root.path}/{subfolder}/{name.partition('/')[0]}")
+                if is_there and subfolder != posixpath.basename(root.path):
+                    return subfolder
+        return ""
+
     def _has_folder(self, top: str, name: str) -> bool:
         """True if the project has a folder of this name at its top, on disk or by some record."""
         folder = f"{top}/{name}"
         return os.path.isdir(folder) or place_queries.has_files_below(self._ledger, folder)
+
+
+def _with_parents(path: str) -> Iterator[str]:
+    """Yield a path and each folder above it, without the root of the file system."""
+    while path:
+        yield path
+        path = path.rpartition("/")[0]

@@ -1,39 +1,51 @@
 """Follows a session's commits through amends, cherry-picks and rebases, so each is listed once."""
 
+from mempalace.work.project_paths import ProjectPaths
 from mempalace.work.work_queries import StoredCommit
 
 
-def final_forms(commits: list[StoredCommit]) -> dict[StoredCommit, StoredCommit]:
+def final_forms(
+    commits: list[StoredCommit], paths: ProjectPaths
+) -> dict[StoredCommit, StoredCommit]:
     """Map each of a session's commits, given the oldest first, to the last one made from it."""
-    chains: list[list[StoredCommit]] = []  # the one that grew last stands last
+    by_repository: dict[str, list[list[StoredCommit]]] = {}
     for commit in commits:
+        chains = by_repository.setdefault(paths.repository_at(commit.folder), [])
         chain = _chain_continued_by(commit, chains) if commit.rewrite else None
         if chain:
             chains.remove(chain)
-        chains.append([*(chain or ()), commit])
-    return {commit: _final_form(chain) for chain in chains for commit in chain}
+        chains.append([*(chain or ()), commit])  # the one that grew last stands last
+    every_chain = (chain for chains in by_repository.values() for chain in chains)
+    return {commit: _final_form(chain) for chain in every_chain for commit in chain}
 
 
-def listed_once(commits: list[StoredCommit]) -> list[StoredCommit]:
+def listed_once(commits: list[StoredCommit], paths: ProjectPaths) -> list[StoredCommit]:
     """Leave out of a session's commits those that it made again, and keep their last forms."""
-    return list(dict.fromkeys(final_forms(commits).values()))
+    return sorted(
+        set(final_forms(commits, paths).values()),
+        key=lambda each: (each.time, each.call, each.number),
+    )
 
 
 def _chain_continued_by(
     commit: StoredCommit, chains: list[list[StoredCommit]]
 ) -> list[StoredCommit] | None:
-    """Find the earlier commits from which one was made, or None if the session did not make them.
+    """Find the commits of its repository from which one was made, or None if they are not known.
 
-    A copy keeps its subject. An amend may change that, and then follows on from the last commit.
+    A copy keeps its subject. An amend may change that, and then follows on from its branch's last
+    commit.
     """
     for chain in reversed(chains):
         if commit.subject and _final_form(chain).subject == commit.subject:
             return chain
-    last = next((chain for chain in reversed(chains) if chain[-1].folder == commit.folder), None)
-    if not last or commit.rewrite != "amend" or commit.branch == "detached HEAD":
+    if commit.rewrite != "amend" or commit.branch == "detached HEAD":
         return None  # a rebase may stop at any commit
-    is_branch_known = bool(last[-1].sha and commit.sha)
-    return last if last[-1].branch == commit.branch or not is_branch_known else None
+    for chain in reversed(chains):
+        last = chain[-1]
+        is_branch_known = bool(last.sha and commit.sha)
+        if last.branch == commit.branch if is_branch_known else last.folder == commit.folder:
+            return chain
+    return None
 
 
 def _final_form(chain: list[StoredCommit]) -> StoredCommit:

@@ -26,7 +26,7 @@ def read(ledger: Ledger, session: int) -> WorkRecord:
     query = "SELECT name, wing FROM sessions WHERE id = ?"
     name, wing = ledger.execute(query, (session,)).fetchone()
     paths = ProjectPaths(ledger, wing)
-    commits = listed_once(work_queries.commits(ledger, session, TEAM))
+    commits = listed_once(work_queries.commits(ledger, session, TEAM), paths)
     return WorkRecord(
         name,
         list(_calls(ledger, session, TEAM)),

@@ -59,7 +59,7 @@ def _fill_in(
 ) -> None:
     """Fill a WorkState with a session's commits, pull requests, files, branch and open work."""
     wing, folder, branch = lookup.session_place(ledger, session)
-    for commit in listed_once(work_queries.commits(ledger, session, scope)):
+    for commit in listed_once(work_queries.commits(ledger, session, scope), paths):
         is_here = not commit.folder or paths.holds(commit.folder)
         (found.commits if is_here else found.commits_elsewhere).append(commit)
     for request in work_queries.pull_requests(ledger, session, scope):

@@ -60,6 +60,12 @@ def test_nothing_is_a_commit_without_gits_confirmation(command, output):
         ("git commit -m Jars", "[main 1a2b3c4] Lids", ("1a2b3c4", "main", "")),
         ("git commit -qm Lids; git log --oneline", "1a2b3c4 Lids", ("1a2b3c4", "", "")),
         ("if true; then :; fi; git commit -qm Lids; true", "", ("", "", "")),
+        ("git switch -c b && git commit -qm Lids", "", ("", "b", "")),
+        ("git checkout b && git commit -qm Lids", "Basculement sur 'b'", ("", "b", "")),
+        ("git checkout a.py && git commit -qm Lids", "Updated 1 path", ("", "", "")),
+        ('R=../a; git -C "$R/b" commit', "[c 1a2b3c4] Lids", ("1a2b3c4", "c", "../a/b")),
+        ('cd "$(git rev-parse --show-toplevel)"; git commit -qm Lids', "", ("", "", ".")),
+        ("cd $ELSEWHERE; git commit", "[c 1a2b3c4] Lids", ("1a2b3c4", "c", "$ELSEWHERE")),
         ("git ci -m Lids", "[main 1a2b3c4] Lids", ("1a2b3c4", "main", "")),
         ("git commit -m Lids | tail -1", " create mode 100644 a.py", ("", "", "")),
         ("git commit -m Lids >/dev/null", "", ("", "", "")),
@@ -96,6 +102,18 @@ def test_an_amend_on_another_branch_replaces_nothing(palace, session):
     commit(session.prompt("Go"), "Add lids", "1111111")
     session.bash("git commit --amend -m Jars", "[jars 2222222] Jars")
     assert listed(palace) == [("1111111", "Add lids"), ("2222222", "Jars")]
+
+
+def test_an_amend_that_keeps_another_subject_replaces_nothing(palace, session):
+    commit(session.prompt("Go"), "Add lids", "1111111")
+    session.bash("git commit --amend --no-edit", "[main 2222222] Made by hand")
+    assert listed(palace) == [("1111111", "Add lids"), ("2222222", "Made by hand")]
+
+
+def test_an_amend_from_another_folder_of_the_repository_replaces_its_commit(palace, session):
+    session.prompt("Go").bash("cd web && git commit -m Lids", "[main 1111111] Lids")
+    session.bash("git commit --amend -m Jars", "[main 2222222] Jars")
+    assert listed(palace) == [("2222222", "Jars")]
 
 
 def test_why_answers_for_a_commit_with_no_edit_or_no_sha(palace, session):
@@ -158,6 +176,8 @@ def test_pull_requests_and_tickets_that_mcp_tools_made(palace, session):
         ("github__issue_write", {"method": "update"}, f"{ISSUE}0"),
         ("linear__save_issue", {"title": "Lids"}, f'{{"url":"{linear}/lids"}}'),
         ("linear__save_issue", {"id": "SHOP-1"}, f'{{"url":"{linear}1/old"}}'),
+        ("linear__create_issue", {}, f'{{"description":"See {linear}2","url":"{linear}"}}'),
+        ("gitlab__create_merge_request", {}, f"Another open one already exists: {REQUEST}"),
         ("atlassian__createJiraIssue", {}, jira),
     ):
         session.tool(f"mcp__{name}", given, answer)

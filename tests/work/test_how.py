@@ -197,6 +197,12 @@ def test_a_command_that_only_looks_is_found_by_its_name(palace, session):
     assert how(palace, "test") == []
 
 
+def test_a_file_of_variables_keeps_the_option_that_exports_them(palace, session):
+    session.prompt("Test").bash("set -a; source .env; set +a; pytest", PASSED)
+    session.tool("Bash", {"command": "source .env && pytest"}, FAILED, is_error=True)
+    assert how(palace, "test") == [("set -a && source .env && pytest", 1, 0)]
+
+
 def test_a_query_that_was_only_piped_is_listed_last_and_has_not_passed(palace, session):
     session.prompt("Review").bash("gh pr view 7 | head", "Lids").bash("gh pr view 7 | cat", "Lids")
     session.bash("gh pr list", "7 Lids").bash("gh pr list -L 1 | cat", "7 Lids")

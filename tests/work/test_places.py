@@ -89,6 +89,61 @@ def test_a_worktree_on_disk_may_lie_anywhere(palace, kiln, new_session):
     assert [(each.files, each.edits) for each in palace.why("limit.py")] == [(["limit.py"], 2)]
 
 
+@pytest.mark.parametrize("line", ["worktree add -b fix {} origin/main", "worktree remove {}"])
+def test_a_worktree_that_an_agent_named_stays_the_projects_when_it_is_gone(
+    palace, kiln, new_session, line
+):
+    session = new_session(kiln).prompt("Raise the firing limit for porcelain")
+    edit(session, f"{kiln.parent}/hot/limit.py")
+    session.bash("cd ../hot && git commit -am Raise", "[fix 1a2b3c4] Raise")
+    session.bash("cd ../hot && pytest", "1 passed").bash("git " + line.format("../hot"), "")
+    session.bash("cd ../shop && git worktree add ../cold", "")
+    session.tool("Bash", {"command": "git worktree add ../taken"}, "Exit code 128", is_error=True)
+    edit(edit(session, f"{kiln.parent}/cold/a.py"), f"{kiln.parent}/taken/a.py")
+    palace.mine(embed=False)
+    commits, _, files = work_in(palace, "kiln")[session.session]
+    assert (commits, files[0]) == (["1a2b3c4"], "limit.py") and "a.py" not in files
+    assert [(each.commit.sha, each.commit.folder) for each in palace.why("limit.py")] == [
+        ("1a2b3c4", None)
+    ]
+    assert [each.command for each in palace.how("test")] == ["pytest"]
+
+
+def test_a_session_in_a_subfolder_of_a_deleted_worktree_names_files_from_the_top(
+    palace, kiln, new_session
+):
+    (kiln / "web").mkdir()
+    (kiln / "web/limit.py").write_text("new\n")
+    git(kiln, "worktree", "add", "../hot")
+    (kiln.parent / "hot/web").mkdir()
+    edit(new_session(kiln.parent / "hot/web").prompt("Raise the limit of the page"), "limit.py")
+    palace.mine(embed=False)
+    git(kiln, "worktree", "remove", "../hot")
+    assert [each.files for each in palace.why("web/limit.py")] == [["web/limit.py"]]
+    assert palace.why("limit.py") == []
+
+
+def test_commits_and_pull_requests_of_two_repositories_are_not_mixed(palace, kiln, new_session):
+    shop = new_session(new_repository(kiln.parent / "shop")).prompt("Update both of the projects")
+    commit(edit(edit(shop, "cart.py"), f"{kiln}/limit.py"), "Update", "1111111")
+    line = f'KILN={kiln}; cd "$KILN" && git commit -am Update && gh pr create'
+    shop.bash(line, f"[hot 2222222] Update\n{URL}")
+    shop.bash("git commit --amend --no-edit", "[main 3333333] Update")
+    palace.mine(embed=False)
+    assert work_in(palace, "shop")[shop.session][:2] == (["3333333"], [])
+    assert work_in(palace, "kiln")[shop.session][:2] == (["2222222"], [URL])
+    assert [each.pull_request for each in palace.why("limit.py")] == [URL]
+    assert [each.pull_request for each in palace.why("cart.py", wing="shop")] == [None]
+
+
+def test_an_edit_through_a_link_is_found_under_either_name(palace, kiln, new_session):
+    (kiln / "link.py").symlink_to("limit.py")
+    edit(new_session(kiln).prompt("Raise the firing limit for porcelain"), "link.py")
+    palace.mine(embed=False)
+    for target in ("link.py", "limit.py", "link.py:1"):
+        assert [each.files for each in palace.why(target)] == [["link.py"]]
+
+
 def shell_edit(session, command, *names, output=""):
     hunk = {"oldStart": 1, "oldLines": 1, "newStart": 1, "newLines": 1, "lines": ["-old", "+new"]}
     paths = [f"{session.cwd}/{name}" for name in names]

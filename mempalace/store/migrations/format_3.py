@@ -41,6 +41,13 @@ CREATE TABLE tickets (
     name TEXT NOT NULL,  -- its address, or else its key
     PRIMARY KEY (call, name)
 ) WITHOUT ROWID;
+-- The worktrees that calls added or removed. `origin` is the folder in which git ran.
+CREATE TABLE worktrees (
+    call INTEGER NOT NULL REFERENCES calls,
+    path TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    PRIMARY KEY (call, path)
+) WITHOUT ROWID;
 -- A slow command's output comes in parts. `calls.result` is the last, and these are the others.
 CREATE TABLE earlier_results (
     message INTEGER PRIMARY KEY REFERENCES messages,

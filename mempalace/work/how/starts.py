@@ -6,7 +6,7 @@ from mempalace.conversation.messages import CallOutcome
 from mempalace.conversation.tool_input import starts_in_background
 from mempalace.work.command_queries import StoredCall
 from mempalace.work.shell.outcomes import FAILED, PASSED, Run
-from mempalace.work.shell.printed import has_error, plain_output
+from mempalace.work.shell.printed import LEFT_RUNNING, has_error, plain_output
 from mempalace.work.shell.purposes import Purpose, has_time_limit
 
 # Programs and tasks that serve until they are stopped.
@@ -16,9 +16,6 @@ SERVERS = (
 )  # fmt: skip
 
 _NEVER_RAN = ("<tool_use_error>", "[Tool call skipped")  # it was cancelled with the call beside it
-_LEFT_RUNNING = (
-    r"(?i)\b(?:running|started|moved) (?:in|to)(?: the)? background|running with session"
-)
 # What a client, `timeout` or a task runner says of a command that a signal stopped.
 _STOPPED = (
     r"(?im)^.*(?:\b(?:code|status):? (?:124|130|137|143)\b|\bSIG(?:TERM|INT)\b|\] Terminated"
@@ -63,5 +60,5 @@ def _did_not_exit(run: Run, call: StoredCall, output: str, is_last: bool) -> boo
         return is_last or has_time_limit(run.step)
     if call.outcome == CallOutcome.UNKNOWN:
         is_asked = bool(call.result) and starts_in_background(call.arguments)
-        return is_last and (is_asked or bool(re.search(_LEFT_RUNNING, output)))
+        return is_last and (is_asked or bool(re.search(LEFT_RUNNING, output)))
     return bool(is_stopped) and (has_time_limit(run.step) or (is_last and call.outcome != PASSED))

@@ -9,10 +9,11 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from mempalace.conversation.messages import CallOutcome
-from mempalace.work.shell.git_commands import GitCall, commit_message, git_calls
+from mempalace.work.shell.folders import folder_of
+from mempalace.work.shell.git_commands import GitCall, branch_entered_by, commit_message, git_calls
 from mempalace.work.shell.outcomes import Run, judge_command
 from mempalace.work.shell.pipes import shows_end
-from mempalace.work.shell.printed import own_output, plain_output
+from mempalace.work.shell.printed import LEFT_RUNNING, own_output, plain_output
 from mempalace.work.shell.purposes import Purpose
 from mempalace.work.shell.syntax import all_commands, is_assignment, is_expanded, program_name
 
@@ -24,6 +25,7 @@ _ONLY_ASKS = ("--dry-run", "--short", "--long", "--porcelain", "--help", "-h")
 _QUIET = r"-[a-zA-Z]*q[a-zA-Z]*|--quiet"
 _MOST_COMMITS = 1_000
 _WHOLE_OUTPUT = 1 << 22  # characters at each end
+_SWITCHES_OUTPUT = 10_000  # characters in which a switch of branches is looked for
 
 # As in `[main 1a2b3c4] Subject`. A remark on a first commit may follow the branch.
 _SUMMARY = r"(?m)^\[([^\]\n(（]{1,250}?)(?: ?[(（][^\]\n]{1,40})? ([0-9a-f]{4,64})\] (.*)"
@@ -41,7 +43,7 @@ class Rewrite(StrEnum):
 
     NONE = ""
     AMEND = "amend"
-    COPY = "copy"
+    COPY = "copy"  # with the same subject
 
 
 class MadeCommit(NamedTuple):
@@ -58,11 +60,15 @@ class MadeCommit(NamedTuple):
 
 
 class _Attempt:
-    """A call of git that may have made a commit, with the step of the command line that it is."""
+    """A call of git that may have made a commit, with the step of the command line that it is.
 
-    def __init__(self, call: GitCall, run: Run | None) -> None:
+    `branch` is the one that the line had switched to, if any.
+    """
+
+    def __init__(self, call: GitCall, run: Run | None, branch: str) -> None:
         self.call = call
         self.run = run
+        self.branch = branch
         self.subject = commit_message(call).strip().partition("\n")[0].strip()
         self.is_confirmed = False
         self.is_quiet = any(re.fullmatch(_QUIET, word) for word in call.arguments)
@@ -74,9 +80,10 @@ class _Attempt:
         self.is_confirmed = True
         rewrite = Rewrite.COPY if self.call.subcommand in _COPYING else Rewrite.NONE
         if "--amend" in self.call.arguments:
-            rewrite = Rewrite.AMEND
-        folder = self.call.folder(self.run.step.folder if self.run else "")
-        return MadeCommit(sha, subject, branch, folder, rewrite)
+            keeps_subject = subject and not self.subject and "--no-edit" in self.call.arguments
+            rewrite = Rewrite.COPY if keeps_subject else Rewrite.AMEND
+        folder = folder_of(self.run.step if self.run else None, self.call.folders)
+        return MadeCommit(sha, subject, branch or self.branch, folder, rewrite)
 
     @property
     def may_make_others(self) -> bool:
@@ -110,7 +117,8 @@ class _Attempt:
         step = self.run.step
         is_hidden = step.hides_output or bool(step.filters)
         if self.has_passed:
-            return self.is_quiet or is_hidden
+            was_left_running = re.search(LEFT_RUNNING, self.run.output.partition("\n")[0])
+            return self.is_quiet or is_hidden or bool(was_left_running)
         return self.is_quiet and is_line_silent and not is_hidden and not step.may_be_skipped
 
 
@@ -127,8 +135,12 @@ def commits_made(command: str, output: str, outcome: str) -> list[MadeCommit]:
     runs = judge_command(command, outcome, output)
     may_skip = any(run.purpose == Purpose.LOOK for run in runs)  # a test fails without a word
     is_silent = outcome == CallOutcome.PASSED and not may_skip and not own_output(output)
-    attempts = [_Attempt(call, _take_run(runs, call)) for call in calls if _can_commit(call)]
     output = plain_output(output, _WHOLE_OUTPUT)
+    attempts, branch = [], ""
+    for call in calls:
+        branch = branch_entered_by(call, output[:_SWITCHES_OUTPUT]) or branch
+        if _can_commit(call):
+            attempts.append(_Attempt(call, _take_run(runs, call), branch))
     made = _summarised(attempts, output) + _merged(attempts, output)
     return made + _unsummarised(attempts, calls, output, outcome, is_silent)
 

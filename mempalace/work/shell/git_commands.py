@@ -4,7 +4,6 @@ import re
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from mempalace.core import recorded_paths
 from mempalace.work.shell.syntax import (
     SimpleCommand,
     all_commands,
@@ -15,6 +14,7 @@ from mempalace.work.shell.syntax import (
 
 _ONLY_MENTION = ("echo", "printf", "grep", "rg", "man")  # they do not run their arguments
 _NAMES_A_FOLDER = ("-C", "--git-dir", "--work-tree")
+_NAMES_A_BRANCH = ("-b", "-B")
 _MOST_WRAPPING = 6  # words before a program
 _OTHER_TOOLS = ("jj", "hg", "sl", "gt")
 _COMMITS_IN_OTHER_TOOLS = ("commit", "new", "describe", "create", "modify")
@@ -31,12 +31,6 @@ class GitCall(NamedTuple):
     command: SimpleCommand
     folders: list[str]
 
-    def folder(self, start: str) -> str:
-        """Return the folder that git works in, if the command began in `start`."""
-        for named in self.folders:
-            start = recorded_paths.joined(start, named)
-        return start
-
     @property
     def operands(self) -> list[str]:
         """The arguments that are not options, without their quotes."""
@@ -48,6 +42,31 @@ def added_paths(commands: list[SimpleCommand]) -> list[str]:
     """List the files, folders and patterns that these commands gave to `git add`."""
     adds = (call for call in git_calls(commands) if call.subcommand in ("add", "stage"))
     return [path for call in adds for path in call.operands]
+
+
+def worktree_named_by(call: GitCall) -> str:
+    """Return the path of the worktree that a call of git adds or removes, or an empty string."""
+    values = [word for option, word in pairwise(call.arguments) if option in _NAMES_A_BRANCH]
+    operands = call.operands
+    for value in map(unquoted, values):
+        if value in operands:
+            operands.remove(value)
+    if call.subcommand != "worktree" or len(operands) < 2:
+        return ""
+    action, path = operands[:2]
+    # `remove` also takes the last part of the path alone.
+    return path if action == "add" or (action == "remove" and "/" in path) else ""
+
+
+def branch_entered_by(call: GitCall, output: str) -> str:
+    """Return the branch that a call of git switches to, or an empty string."""
+    if call.subcommand not in ("switch", "checkout") or not call.operands:
+        return ""
+    name = call.operands[0]
+    # `checkout` takes files too. Git names a branch in quotation marks, in every language.
+    is_told = re.search(rf"['\"«„“‘] ?{re.escape(name)} ?['\"»“”’]", output)
+    is_branch = call.subcommand == "switch" or call.arguments[0] in _NAMES_A_BRANCH or is_told
+    return name if is_branch and "$" not in name else ""
 
 
 def commits_all(commands: list[SimpleCommand]) -> bool:

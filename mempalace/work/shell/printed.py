@@ -60,6 +60,8 @@ TRAILER = (
     r"|\d+ (?:expect|pending|actionable)|(?:cancelled|skipped|todo) \d"
     r"|Total (?:Test )?time|Finished at)"
 )
+# What a client answers in place of the output of a command that it has not waited for.
+LEFT_RUNNING = r"(?i)\b(?:running|started|moved) (?:in|to)(?: the)? background|running with session"
 # Codex says that a process runs on in the last of its headers, or in a script's last line.
 STILL_RUNNING = (
     r"(?s)\A(?>.*Process (?=running with session|exited with code))running"

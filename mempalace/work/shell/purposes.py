@@ -103,7 +103,7 @@ _WRAPPER = (
 # A command that sets up the shell for later ones.
 _ACTIVATES = (
     r"(?:source|\.|eval) |(?:call )?activate(?: |$)|(?:conda|mamba|micromamba|pyenv) activate\b"
-    r"|(?:nvm|fnm|rvm|sdk) use\b"
+    r"|(?:nvm|fnm|rvm|sdk) use\b|set -[a-z]*a"
 )
 _ECHOES = ("write-output", "write-host")
 _STARTS_A_PROGRAM = _words("run exec x dlx")

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
@@ -100,6 +101,8 @@ class _Question:
         """Find the edits of the target file, or the one that wrote the target line."""
         is_ours = self._is_here and os.path.isfile(self._file)
         name = self._name_in_project() if self._is_here or is_absolute(self._path) else ""
+        if is_ours:
+            self.tracer.links[name] = self._links_to_file(name)
         edits = self.tracer.of_file(name) if name else []
         if not edits and not is_ours:
             name = posixpath.normpath(self._path.replace("\\", "/"))
@@ -127,10 +130,24 @@ class _Question:
             return platform.relpath(platform.realpath(self._file), top)
         return self.tracer.paths(self._wing).name(self._file) or self._file
 
+    def _links_to_file(self, name: str) -> list[str]:
+        """Name the symbolic links that lead to the target file, from its folder or from the top.
+
+        An agent may have edited `AGENTS.md` as `CLAUDE.md`.
+        """
+        real = platform.realpath(self._file)
+        top = real.removesuffix(name)
+        with suppress(OSError):
+            folders = {top, os.path.dirname(real), platform.realpath(os.path.dirname(self._file))}
+            entries = [entry for folder in folders for entry in os.scandir(folder)]
+            links = [entry.path for entry in entries if entry.is_symlink()]
+            return [platform.relpath(x, top) for x in links if platform.realpath(x) == real]
+        return []
+
     def _trace_commit(self) -> Traced:
         """Find the edits behind the target commit, through git or else the recorded commits."""
         tops = self.tracer.paths(self._wing).tops
-        folders = [self._folder, *tops] if self._is_here else tops
+        folders = [self._folder, *tops] if self._is_here or not self._wing else tops
         for folder in filter(os.path.isdir, folders):
             if revision := git.revision(folder, self._target):
                 return self.tracer.of_revision(revision)

@@ -29,7 +29,7 @@ class Staging:
         self._scope = scope
         self._staged: dict[StoredCommit, list[str]] = {}
         self.commits = work_queries.commits(ledger, session, scope)
-        self.final_forms = final_forms(self.commits)
+        self.final_forms = final_forms(self.commits, paths)
 
     def commit_for(self, edit: AppliedEdit) -> StoredCommit | None:
         """Find the commit that took an edit, in the last form that the session gave it."""
@@ -55,8 +55,19 @@ class Staging:
 
     def pull_request_of(self, commit: StoredCommit) -> str | None:
         """Return the URL of the session's only pull request on a commit's branch, or None."""
-        urls = [each.url for each in self._pull_requests if each.branch == commit.branch]
-        return urls[0] if len(urls) == 1 else None
+        checkout = self._checkout_at(commit.folder)
+        found = [each for each in self._pull_requests if self._checkout_at(each.folder) == checkout]
+        if checkout == self._checkout_at(None):  # only there is a pull request's branch known
+            found = [each for each in found if each.branch == commit.branch]
+            found = [each for each in found if self._paths.is_remote_of(each.url) is not False]
+        elif len({each.branch for each in self.commits if each.folder == commit.folder}) > 1:
+            return None
+        return found[0].url if len(found) == 1 else None
+
+    def _checkout_at(self, folder: str | None) -> str:
+        """Name the clone or worktree that a folder is in. None stands for the session's folder."""
+        folder = folder or normalised(self._folder)
+        return self._paths.repository_at(folder) or self._paths.top_of(folder)
 
     @cached_property
     def _pull_requests(self) -> list[work_queries.PullRequest]:

@@ -62,6 +62,7 @@ class Tracer:
         self.paths = cache(partial(ProjectPaths, ledger))
         self.staging = cache(self._staging)
         self.patch = cache(partial(work_record.patch, ledger))
+        self.links: dict[str, list[str]] = {}  # other names under which a file may have been edited
 
     def name(self, edit: AppliedEdit) -> str:
         """Return the project-relative name of the file that an edit changed."""
@@ -97,6 +98,7 @@ class Tracer:
             if self._wing in (0, edit.wing) or self._is_by_guest(edit)
         ]
         same = [edit for edit in edits if name in (self.name(edit), edit.path)]
+        same += [edit for link in self.links.get(name, ()) for edit in self.of_file(link)]
         return _latest_first(same or [edit for edit in edits if or_ending and edit.path in ending])
 
     def of_line(self, name: str, file: str, number: int) -> Traced:
