@@ -88,6 +88,19 @@ def uncondensed_output(details: Record) -> str:
     return "\n".join(filter(None, printed)) if details.get("tokenSaverOutput") else ""
 
 
+def without_labels(tool: str, output: str) -> str:
+    """Take off the labels that Gemini CLI and Qwen Code put on a command's output."""
+    if tool != "run_shell_command":
+        return output
+    inner = output.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
+    if inner.startswith("Command: "):
+        inner = inner.partition("\nDirectory: ")[2].partition("\n")[2]
+    if not inner.startswith("Output: "):
+        return output
+    printed = inner.removeprefix("Output: ").removeprefix("(empty)")
+    return printed.replace("\nError: (none)\nExit Code: ", "\nExit Code: ")
+
+
 def result_of(output: str, is_error: bool | None, details: Record) -> ToolResult:
     """Work out how a tool call came out.
 

@@ -1,11 +1,12 @@
 """Reads the commands that were run, and what they printed. Each query is indexed and bounded."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from mempalace.agents.tools import without_labels
 from mempalace.conversation.messages import Action
 from mempalace.conversation.tool_input import command_of, from_text
 from mempalace.core import clock
@@ -67,13 +68,16 @@ class StoredCall:
 
     def output(self) -> str:
         """Read what the call printed, without the middle of a long result."""
-        results = results_of(self._ledger, self.id)
-        return "\n".join(text_ends(self._ledger, result) for result in results)
+        return self._output(text_ends)
 
     def whole_output(self) -> str:
         """Read all that the call printed."""
-        results = results_of(self._ledger, self.id)
-        return "\n".join(message_text(self._ledger, result) for result in results)
+        return self._output(message_text)
+
+    def _output(self, read: Callable[[Ledger, int], str]) -> str:
+        """Join the call's results, each as `read` gives it."""
+        texts = (read(self._ledger, result) for result in results_of(self._ledger, self.id))
+        return "\n".join(without_labels(self.tool, text) for text in texts)
 
 
 class Mention(NamedTuple):

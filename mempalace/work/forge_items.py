@@ -7,6 +7,7 @@ from typing import NamedTuple
 from mempalace.conversation.tool_input import argument, as_text
 from mempalace.work.shell.folders import folder_of
 from mempalace.work.shell.git_commands import arguments_to
+from mempalace.work.shell.pipes import shows_end
 from mempalace.work.shell.printed import plain_output
 from mempalace.work.shell.purposes import Purpose, describe
 from mempalace.work.shell.syntax import (
@@ -130,8 +131,8 @@ def _opened_urls(
 
 
 def _prints_directly(command: SimpleCommand, steps: list[Step]) -> bool:
-    """True if a command's output is not taken by a variable or changed by a wrapper."""
-    is_step = any(step.words == command.words and not step.hides_output for step in steps)
+    """True if a command's output is not taken by a variable, a filter or a wrapper."""
+    is_step = any(step.words == command.words and shows_end(step) for step in steps)
     return is_step and program_name(command.words[0]) in ("git", *_FORGES)
 
 

@@ -54,6 +54,15 @@ def test_work_in_a_repository_next_door_is_not_the_projects(palace, kiln, new_se
     assert "2222222" in told and "1111111" not in told and URL not in told
 
 
+def test_git_bash_names_the_same_folder_as_windows(palace, new_session):
+    session = new_session("C:\\code\\shop").prompt("Commit it")
+    session.bash("cd /c/code/shop && git commit -am Lids", "[main 1a2b3c4] Lids")
+    session.bash("cd /c/code/shop && pytest", "1 passed")
+    palace.mine(embed=False)
+    assert [each.folder for each in palace.log()[0].commits] == [None]
+    assert [each.command for each in palace.how("test")] == ["pytest"]
+
+
 def test_a_shell_that_stays_in_another_folder_commits_there(palace, session):
     session.prompt("Try it out")
     session.cwd = "/work/scratch"

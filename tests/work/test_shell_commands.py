@@ -252,6 +252,9 @@ def test_a_message_is_read_in_any_quoting(command):
         ("docker compose run --rm --detach web pytest", "1a2b3c4"),
         ("pytest & disown", ""),
         ("for d in $CHANGED; do make; done", ""),
+        ("if (Test-Path tests) { pytest }", ""),
+        ("try { pytest } catch { Write-Host no }", "no"),
+        ("try { pytest } finally { Pop-Location }", "collected 3 items"),
         ("if false; then if true; then :; fi; make; fi", ""),
     ],
 )

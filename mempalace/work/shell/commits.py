@@ -5,6 +5,7 @@ never looked for. The lines that are looked for read the same in every language.
 """
 
 import re
+from collections import Counter
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -30,10 +31,13 @@ _SWITCHES_OUTPUT = 10_000  # characters in which a switch of branches is looked 
 # As in `[main 1a2b3c4] Subject`. A remark on a first commit may follow the branch.
 _SUMMARY = r"(?m)^\[([^\]\n(（]{1,250}?)(?: ?[(（][^\]\n]{1,40})? ([0-9a-f]{4,64})\] (.*)"
 _DETACHED_IN_CHINESE = "分离头指针"  # in other languages it has a space, which no branch can
-_CHANGES = r"(?m)^ \d+ files? changed(?:, \d|$)|^ (?:create|delete) mode \d{6} "
+_CHANGES = (
+    r"(?m)^ (?:\d+ files? changed(?:, \d|$)|(?:create mode|delete mode|mode change) \d{6} "
+    r"|(?:rename|copy|rewrite) .* \(\d+%\)$)"
+)
 _DIFFSTAT = r"(?m)^ \S.* \| +(?:\d|Bin )"  # `--stat` has these above the count, and a commit none
 _MERGED = "Merge made by the '"
-_LOG_LINE = r"(?:\* )?([0-9a-f]{7,64}) ((?:\(.*?\) )?(.*))"
+_LOG_LINE = r"(?m)^(?:\* )?([0-9a-f]{7,64}) ((?:\(.*?\) )?(.*))"
 _PUSHED = r"(?m)^[ +]*[0-9a-f]{7,64}\.{2,3}([0-9a-f]{7,64}) +\S+ -> "
 _RTK_SUMMARY = r"(?m)^ok(?: ✓)?(?: ([0-9a-f]{7,64}))?$"  # which that wrapper prints in git's place
 
@@ -65,9 +69,10 @@ class _Attempt:
     `branch` is the one that the line had switched to, if any.
     """
 
-    def __init__(self, call: GitCall, run: Run | None, branch: str) -> None:
+    def __init__(self, call: GitCall, run: Run | None, folder: str, branch: str) -> None:
         self.call = call
         self.run = run
+        self.folder = folder
         self.branch = branch
         self.subject = commit_message(call).strip().partition("\n")[0].strip()
         self.is_confirmed = False
@@ -82,8 +87,7 @@ class _Attempt:
         if "--amend" in self.call.arguments:
             keeps_subject = subject and not self.subject and "--no-edit" in self.call.arguments
             rewrite = Rewrite.COPY if keeps_subject else Rewrite.AMEND
-        folder = folder_of(self.run.step if self.run else None, self.call.folders)
-        return MadeCommit(sha, subject, branch or self.branch, folder, rewrite)
+        return MadeCommit(sha, subject, branch or self.branch, self.folder, rewrite)
 
     @property
     def may_make_others(self) -> bool:
@@ -136,13 +140,27 @@ def commits_made(command: str, output: str, outcome: str) -> list[MadeCommit]:
     may_skip = any(run.purpose == Purpose.LOOK for run in runs)  # a test fails without a word
     is_silent = outcome == CallOutcome.PASSED and not may_skip and not own_output(output)
     output = plain_output(output, _WHOLE_OUTPUT)
-    attempts, branch = [], ""
-    for call in calls:
-        branch = branch_entered_by(call, output[:_SWITCHES_OUTPUT]) or branch
-        if _can_commit(call):
-            attempts.append(_Attempt(call, _take_run(runs, call), branch))
+    attempts = _attempts_among(calls, runs, output[:_SWITCHES_OUTPUT])
     made = _summarised(attempts, output) + _merged(attempts, output)
     return made + _unsummarised(attempts, calls, output, outcome, is_silent)
+
+
+def _attempts_among(calls: list[GitCall], runs: list[Run], output: str) -> list[_Attempt]:
+    """Pick the calls of git that can commit, each with its folder and the branch entered there."""
+    attempts = []
+    branches: dict[str, str] = {}
+    for call in calls:
+        is_switch = call.subcommand in ("switch", "checkout")
+        if not (is_switch or _can_commit(call)):
+            continue
+        run = _take_run(runs, call)
+        folder = folder_of(run.step if run else None, call.folders)
+        if is_switch:
+            has_passed = run and run.outcome == CallOutcome.PASSED
+            branches[folder] = branch_entered_by(call, output) if has_passed else ""
+        else:
+            attempts.append(_Attempt(call, run, folder, branches.get(folder, "")))
+    return attempts
 
 
 def _can_commit(call: GitCall) -> bool:
@@ -205,7 +223,8 @@ def _unsummarised(
     That is git's own exit code, its count of the changed files, or a log that has the subject.
     """
     commits = [each for each in attempts if each.call.subcommand == "commit"]
-    logged = _latest_in_logs(output, len(attempts))
+    has_one_log = sum(call.subcommand == "log" for call in calls) <= 1
+    logged = _new_in_logs(output, len(attempts) if has_one_log else _MOST_COMMITS)
     has_changes = bool(re.search(_CHANGES, output))
     is_count_its_own = not (
         any(call.subcommand in _PRINTS_CHANGES for call in calls)
@@ -227,14 +246,16 @@ def _unsummarised(
     return made
 
 
-def _latest_in_logs(output: str, count: int) -> dict[str, str]:
-    """Map the subjects of the first few commits in each one-line log to their shas."""
+def _new_in_logs(output: str, depth: int) -> dict[str, str]:
+    """Map the subjects of the first `depth` commits in an output's one-line logs to their shas.
+
+    A commit that is there twice is left out: one of the logs may be from before the command.
+    """
+    entries = re.findall(_LOG_LINE, output)
+    times = Counter(sha for sha, _, _ in entries)
     shas: dict[str, str] = {}
-    position = 0
-    for line in output.split("\n"):
-        entry = re.match(_LOG_LINE, line)
-        position = position + 1 if entry else 0
-        if entry and position <= count:
-            for subject in filter(None, entry.group(2, 3)):  # with and without the branches' names
-                shas.setdefault(subject.rstrip(), entry[1])
+    for sha, with_branches, subject in reversed(entries[:depth]):
+        if times[sha] == 1:
+            shas[with_branches.rstrip()] = shas[subject.rstrip()] = sha
+    shas.pop("", None)
     return shas

@@ -8,8 +8,8 @@ from mempalace.work.shell.syntax import Step, is_assignment, unquoted
 
 _LONGEST_PATH = 1_024  # `A=$A$A` doubles a value each time
 _VARIABLE = r"\$(?:\{(\w+)\}|(\w+))"
-# These name a folder in the checkout in which the command began.
-_HERE = r"\$\((?:pwd|git rev-parse --show-toplevel)\)|\$\{?(?:PWD|CLAUDE_PROJECT_DIR)\b\}?"
+# These name a folder in the checkout that the shell is in.
+_HERE = r"\$\((?:pwd|git rev-parse --show-toplevel)\b[^()]*+\)|\$\{?(?:PWD|CLAUDE_PROJECT_DIR)\b\}?"
 
 
 def folder_of(step: Step | None, further: Iterable[str] = ()) -> str:
@@ -19,7 +19,7 @@ def folder_of(step: Step | None, further: Iterable[str] = ()) -> str:
     """
     values = _values_before(step)
     folder = ""
-    for path in (step.folder if step else "", *further):
+    for path in (*_folders_up_to(step), *further):
         path = _filled_in(path, values)
         folder = path if is_unresolved(path) else recorded_paths.joined(folder, path)
     return folder
@@ -28,6 +28,16 @@ def folder_of(step: Step | None, further: Iterable[str] = ()) -> str:
 def is_unresolved(folder: str) -> bool:
     """True if a folder starts with a variable or a command's output, and so may be anywhere."""
     return folder.startswith(("$", "`"))
+
+
+def _folders_up_to(step: Step | None) -> list[str]:
+    """List a step's folder, after any earlier ones from which `$PWD` or the like leads to it."""
+    folders: list[str] = []
+    while step:
+        if step.folder not in folders[:1]:
+            folders.insert(0, step.folder)
+        step = step.previous if re.match(_HERE, step.folder) else None
+    return folders
 
 
 def _values_before(step: Step | None) -> dict[str, str]:

@@ -59,8 +59,8 @@ def worktree_named_by(call: GitCall) -> str:
 
 
 def branch_entered_by(call: GitCall, output: str) -> str:
-    """Return the branch that a call of git switches to, or an empty string."""
-    if call.subcommand not in ("switch", "checkout") or not call.operands:
+    """Return the branch that a `git switch` or `git checkout` entered, or "" if that is unclear."""
+    if not call.operands or not {"-t", "--track", "-d", "--detach"}.isdisjoint(call.arguments):
         return ""
     name = call.operands[0]
     # `checkout` takes files too. Git names a branch in quotation marks, in every language.

@@ -236,7 +236,8 @@ def _apply_exit_codes(
             ended = _shown_outcome(run, following, echoes, outcome if is_last else UNKNOWN)
         elif run.step.after == "||" and following in echoes:
             ended = FAILED
-        if chain[0].step.before == "||" or run.step.after == "&":
+        may_not_have_run = run.step.is_in_block and not following and ended == PASSED
+        if chain[0].step.before == "||" or run.step.after == "&" or may_not_have_run:
             ended = UNKNOWN
         is_past_filters = following and "$lastexitcode" in following.step.text.lower()
         has_own_code = has_pipefail or bool(is_past_filters and has_only_cmdlets(run.step))

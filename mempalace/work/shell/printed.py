@@ -10,6 +10,7 @@ _NOISE = (
     r"(?m)^(?:Exit code \d+|\(\w+ completed with no output\)|Shell cwd was reset.*|[$>] (?!Task).*"
     r"|go: downloading .*|(?:Chunk ID|Wall time|Exit [Cc]ode|Original token count): .*"
     r"|Process (?:exited with code|running with session ID) \d+|Output:"
+    r"|(?:Signal|Background PIDs|Process Group PGID): .*|\(no output\)|<[\w: ]+ exit code:? \d+>"
     r"|Script (?:completed|running with .*))$"
 )
 TESTS_FAILED = (

@@ -41,6 +41,7 @@ _OR = r"[;\n][ \t]*+or(?= )|\} ?else ?\{"
 _TOKEN = (
     r"(?s)[\\`^]\r?\n|#[^\n]*"
     r"|(?P<redirect>(?:[\d*]?>>?|&>>?|<<?<?-?)(?!\()[ \t]*&?[^\s;&|()]*)"
+    r"|(?P<handler>\}\s*+(?=(?:catch|finally|elseif)\b))"
     r"|(?P<capture>\$\w++ = (?:& |(?=[.A-Za-z])))"
     rf"|(?P<operator>(?P<and>{_AND})|(?P<or>{_OR})|&&|\|\||\|&?|[;&\n()]|[{{}}](?![^\s;&|]))"
     rf"|(?P<word>(?:{_VARIABLE_IS})?(?:{_PIECE}|[^\s;&|()<>])+)"
@@ -52,7 +53,7 @@ _SCRIPT_OPTIONS = {
     "cmd": r"(?i)//?c",
 }
 _KEYWORDS = ("do", "then", "else", "try", "finally")
-_OPENS_BLOCK = ("if", "elseif", "foreach", "while")  # in PowerShell, before a `{`
+_OPENS_BLOCK = ("if", "elseif", "foreach", "while", "catch")  # in PowerShell, before a `{`
 _ENTERS_FOLDER = ("cd", "chdir", "set-location", "sl", "pushd", "push-location")
 _CLOSES_BLOCK = ("fi", "elif", "done")
 _DETACHES = (
@@ -168,7 +169,8 @@ class _Chain:
         self.steps = [Step(";", previous)]
         self._depth = depth  # how many shells were started to get here
         self._groups: list[int] = []  # the first step of each open bracket
-        self._open_blocks = 0
+        self._open_blocks = 0  # that `then` or `do` began
+        self._braced_blocks: list[int] = []  # how many brackets were open where each began
         self._first = 0  # the first step whose output a pipe would take
         self._left_subshell: Step | None = None  # the first step in brackets that just closed
 
@@ -179,12 +181,16 @@ class _Chain:
             if kind == "word" and (step.words or typed not in _KEYWORDS):
                 words = step.filters[-1] if step.filters else step.words
                 words.append(typed)
+                step.is_in_block |= bool(self._open_blocks or self._braced_blocks)
             elif typed in ("then", "do"):
                 self._open_blocks += 1
             elif kind == "redirect":
                 step.redirects.append(typed.replace(" ", ""))
             elif kind == "capture":
                 step.redirects.append(">$null")  # the output goes into a variable
+            elif kind == "handler":
+                self._add_operator("}")
+                self._end_step(";")
             elif token["and"] or token["or"]:
                 self._end_step("&&" if token["and"] else "||")
             elif kind == "operator":
@@ -204,10 +210,13 @@ class _Chain:
         if operator in ("(", "{"):
             if operator == "{" and step.words and step.words[0] in _OPENS_BLOCK:
                 self._end_step(";")
+                self._braced_blocks.append(len(self._groups))
             self._groups.append(len(self.steps) - 1)
         elif operator in (")", "}"):
             if self._groups:
                 self._first = self._groups.pop()
+                if self._braced_blocks[-1:] == [len(self._groups)]:
+                    self._braced_blocks.pop()
                 self._left_subshell = self.steps[self._first] if operator == ")" else None
         elif operator in ("|", "|&"):
             shared_filter: list[str] = []
@@ -229,7 +238,6 @@ class _Chain:
         else:
             if step.words[0] in _CLOSES_BLOCK:
                 self._open_blocks = max(self._open_blocks - 1, 0)
-            step.is_in_block = self._open_blocks > 0
             self.steps[-1:] = self._steps_within(step) or [step]
         self.steps[-1].after = operator
         if operator == "&":
