@@ -92,12 +92,12 @@ def without_labels(tool: str, output: str) -> str:
     """Take off the labels that Gemini CLI and Qwen Code put on a command's output."""
     if tool != "run_shell_command":
         return output
-    inner = output.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
-    if inner.startswith("Command: "):
-        inner = inner.partition("\nDirectory: ")[2].partition("\n")[2]
-    if not inner.startswith("Output: "):
+    labelled = output
+    if output.startswith("Command: "):
+        labelled = output.partition("\nDirectory: ")[2].partition("\n")[2]
+    if not labelled.startswith("Output: "):
         return output
-    printed = inner.removeprefix("Output: ").removeprefix("(empty)")
+    printed = labelled.removeprefix("Output: ").removeprefix("(empty)")
     return printed.replace("\nError: (none)\nExit Code: ", "\nExit Code: ")
 
 

@@ -70,7 +70,7 @@ def _add_shell_work(ledger: Ledger, call: StoredCall, command: str, outcome: str
         _add_commits(ledger, call, commits.commits_made(command, call.whole_output(), outcome))
     if forge_items.may_open(command):
         _add_items(ledger, call, forge_items.opened_by_command(command, call.whole_output()))
-    if "worktree" in command:
+    if re.search(r"worktree\W", command):  # spares the many commands with `worktrees/` in a path
         _add_worktrees(ledger, call, judge_command(command, outcome, call.output()))
 
 
@@ -107,11 +107,12 @@ def _add_items(ledger: Ledger, call: StoredCall, opened: list[OpenedItem]) -> No
 def _add_worktrees(ledger: Ledger, call: StoredCall, runs: list[Run]) -> None:
     """Store the worktrees that a call added or removed, each with the folder that git ran in."""
     query = "INSERT OR IGNORE INTO worktrees VALUES (?, CAST(? AS TEXT), CAST(? AS TEXT))"
+    own = _session_folder(ledger, call)
     for run in runs:
         for git in git_calls([SimpleCommand(run.step.words, "")]):
             if run.outcome != CallOutcome.FAILED and (named := worktree_named_by(git)):
-                origin = _full_path(ledger, call, folder_of(run.step, git.folders))
-                path = _full_path(ledger, call, folder_of(run.step, [*git.folders, named]))
+                origin = _full_path(own, call, folder_of(run.step, git.folders))
+                path = _full_path(own, call, folder_of(run.step, [*git.folders, named]))
                 ledger.execute(query, (call.id, raw(path), raw(origin)))
 
 
@@ -124,14 +125,21 @@ def _add_pull_request(ledger: Ledger, message: int, url: str, folder: str | None
 
 def _folder_of_work(ledger: Ledger, call: StoredCall, moved_to: str) -> str | None:
     """Find the folder that a step of a call worked in, or None for the session's own."""
-    own = recorded_paths.normalised(command_queries.session_folder(ledger, call.id))
-    folder = _full_path(ledger, call, moved_to)
+    own = _session_folder(ledger, call)
+    folder = _full_path(own, call, moved_to)
     return folder if folder not in (own, "") else None
 
 
-def _full_path(ledger: Ledger, call: StoredCall, path: str) -> str:
-    """Resolve a path against the folder in which a call began, unless a variable starts it."""
-    own = recorded_paths.normalised(command_queries.session_folder(ledger, call.id))
+def _session_folder(ledger: Ledger, call: StoredCall) -> str:
+    """Read the folder in which a call's session started, with forward slashes."""
+    return recorded_paths.normalised(command_queries.session_folder(ledger, call.id))
+
+
+def _full_path(own: str, call: StoredCall, path: str) -> str:
+    """Resolve a path against the folder in which a call began, unless a variable starts it.
+
+    `own` is the folder of the call's session.
+    """
     home = found[0] if (found := re.match(_HOME, own)) else platform.expanduser("~")
     path = re.sub(r"^~(?=/|$)", lambda _: home, path)
     return path if is_unresolved(path) else recorded_paths.joined(call.folder or own, path)

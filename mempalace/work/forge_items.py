@@ -60,10 +60,10 @@ def opened_by_command(command: str, output: str) -> list[OpenedItem]:
     """List the pull requests and tickets that a command line opened, going by its output."""
     commands = all_commands(command)
     openers = [(each, kind) for each in commands if (kind := _kind_opened_by(each))]
+    steps = steps_of(command) if openers else []
     found = []
     for kind in {kind: None for _, kind in openers}:
         own = [each for each, its_kind in openers if its_kind == kind]
-        steps = steps_of(command)
         folder = folder_of(next((step for step in steps if step.words == own[0].words), None))
         urls = _opened_urls(kind, own, commands, steps, plain_output(output, len(output)))
         found += [OpenedItem(kind, url, folder) for url in urls if url not in command]

@@ -52,8 +52,7 @@ def _guests(ledger: Ledger, wing: int, paths_of: Callable[[int], ProjectPaths]) 
     """Find the other wings' sessions that edited, committed or opened a pull request in a wing."""
     paths = paths_of(wing)
     visits = place_queries.commits_by_others(ledger, wing)
-    tops = [*paths.tops, *paths.worktrees]
-    for index, top in enumerate(tops):
+    for index, top in enumerate([*paths.tops, *paths.worktrees]):
         if not any(is_within(top, outer) for outer in paths.tops[:index]):
             visits += place_queries.edits_by_others(ledger, wing, top)
     guests = {

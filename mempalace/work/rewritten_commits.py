@@ -42,8 +42,11 @@ def _chain_continued_by(
         return None  # a rebase may stop at any commit
     for chain in reversed(chains):
         last = chain[-1]
-        is_branch_known = bool(last.sha and commit.sha)
-        if last.branch == commit.branch if is_branch_known else last.folder == commit.folder:
+        if last.sha and commit.sha:  # git printed each with its branch
+            is_amended = last.branch == commit.branch
+        else:
+            is_amended = last.folder == commit.folder
+        if is_amended:
             return chain
     return None
 

@@ -152,6 +152,14 @@ def test_results_that_are_printed_in_another_order_are_not_swapped(codex, work, 
     assert [outcome for _, outcome, _ in runs(work())] == expected
 
 
+def test_an_event_outweighs_what_a_script_printed(codex, work):
+    codex.start(f"for (const r of (await Promise.all([{A}, {B}])).reverse()) text(r)")
+    codex.ran("make a", "built", 0)
+    codex.ran("make b", "broken", 2)
+    codex.end(whole("broken", exit_code=2), whole("built", exit_code=0))
+    assert runs(work()) == [("make a", "passed", 0), ("make b", "failed", 2)]
+
+
 def test_results_that_are_printed_in_order_go_to_their_commands(codex, work):
     codex.start(f"const [a, b] = await Promise.all([{A}, {B}]); text(a); text(b)")
     codex.end(whole("built", exit_code=0), whole("broken", exit_code=2))

@@ -169,14 +169,18 @@ def test_qwen_code_reaches_mcp_tools_through_a_tool_of_its_own(palace, save):
 
 
 @pytest.mark.parametrize(
-    "frame",
+    ("agent", "frame"),
     [
-        "<untrusted_context>\nOutput: {}\nProcess Group PGID: 7\n</untrusted_context>",
-        "Command: it\nDirectory: (root)\nOutput: {}\nError: (none)\nExit Code: 0\nSignal: (none)",
+        (Gemini, "<untrusted_context>\nOutput: {}\nProcess Group PGID: 7\n</untrusted_context>"),
+        (
+            Qwen,
+            "Command: it\nDirectory: (root)\nOutput: {}\n"
+            "Error: (none)\nExit Code: 0\nSignal: (none)",
+        ),
     ],
 )
-def test_the_labels_around_a_commands_output_are_not_taken_for_it(palace, frame):
-    recording, url = Qwen(), "https://git.example.org/acme/shop/pull/7"
+def test_the_labels_around_a_commands_output_are_not_taken_for_it(palace, agent, frame):
+    recording, url = agent(), "https://git.example.org/acme/shop/pull/7"
     recording.prompt("Test, commit and open a pull request")
     for command, printed in (
         ("git commit -F message.txt", "[main 1a2b3c4] Lids"),
@@ -184,7 +188,7 @@ def test_the_labels_around_a_commands_output_are_not_taken_for_it(palace, frame)
         ("gh pr create", url),
         ("go test ./... | tail", "ok  \tshop\t0.1s"),
     ):
-        recording.tool("run_shell_command", {"command": command}, frame.format(printed), exitCode=0)
+        recording.tool("run_shell_command", {"command": command}, frame.format(printed))
     palace.mine(embed=False)
     (entry,) = palace.log()
     assert [(c.sha, c.subject) for c in entry.commits] == [("1a2b3c4", "Lids"), (None, "Jars")]

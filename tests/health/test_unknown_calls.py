@@ -22,6 +22,13 @@ def test_a_new_tool_or_a_new_input_is_noticed(palace, session, name, arguments):
 
 def test_searches_mcp_tools_and_a_few_strangers_are_no_news(palace, session):
     session.prompt("Look around")
-    for name in ("Grep", "mcp__docs__query", "docs-query", "Stranger") * 6:
+    for name in ("Grep", "WebFetch", "mcp__docs__query", "Stranger") * 6:
         session.tool(name, {}, "nothing")
+    assert warnings(palace) == []
+
+
+def test_an_mcp_tool_as_copilot_names_it_is_no_news(palace, session):
+    session.prompt("Look it up")
+    for _ in range(9):
+        session.tool("docs-query", {}, "nothing")
     assert warnings(palace) == []

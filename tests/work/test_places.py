@@ -145,6 +145,21 @@ def test_commits_and_pull_requests_of_two_repositories_are_not_mixed(palace, kil
     assert [each.pull_request for each in palace.why("cart.py", wing="shop")] == [None]
 
 
+def test_why_asks_git_in_a_repository_that_has_no_wing(palace, kiln, new_session, monkeypatch):
+    inner = new_repository(kiln / "libs/glaze")
+    (inner / "cone.py").write_text("new\n")
+    edit(new_session(kiln).prompt("Raise the cone for porcelain"), "libs/glaze/cone.py")
+    git(inner, "add", "-A")
+    git(inner, "commit", "-m", "Raise")
+    sha = (inner / ".git/logs/HEAD").read_text().splitlines()[-1].split()[1][:7]
+    new_session(kiln).prompt("Commit the cone").bash(
+        "git -C libs/glaze commit -am Raise", f"[main {sha}] Raise"
+    )
+    palace.mine(embed=False)
+    monkeypatch.chdir(inner)
+    assert [each.commit.sha for each in palace.why("HEAD")] == [sha]
+
+
 def test_an_edit_through_a_link_is_found_under_either_name(palace, kiln, new_session):
     (kiln / "link.py").symlink_to("limit.py")
     edit(new_session(kiln).prompt("Raise the firing limit for porcelain"), "link.py")

@@ -247,6 +247,10 @@ def test_a_message_is_read_in_any_quoting(command):
     ("command", "output"),
     [
         ("gh api user | head", '{"id": 7}'),
+        ("gh api user | head", ""),
+        ("gh api user | jq .id", "null\ngh: Bad credentials (HTTP 401)"),
+        ("gh api user 2>/dev/null | jq .id", "null"),
+        ("docker ps | tail", "Cannot connect to the Docker daemon"),
         ("git log lids | head", "Schwerwiegend: mehrdeutiges Argument"),
         ("docker exec -d web pytest", ""),
         ("docker compose run --rm --detach web pytest", "1a2b3c4"),

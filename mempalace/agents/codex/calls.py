@@ -38,7 +38,7 @@ class _Call(TypedDict, total=False):
     """What is remembered of a call until it ends."""
 
     key: int  # by which its event is recognised
-    place: int  # which tells that event from those of calls with the same key
+    place: int  # a checksum of its folder or files, which tells calls with one key apart
     is_output_shown: bool  # whether the model is given all of it, so that the event only repeats it
     is_own: bool  # whether it runs mempalace
     patches: bool  # whether it is a command that runs `apply_patch`
@@ -206,7 +206,7 @@ class CodexCalls:
         has_thrown = told.outcome in (CallOutcome.FAILED, CallOutcome.REFUSED)
         may_be_running = script["is_wrapper"] or "session_id" in told.text
         is_told_by_events = has_thrown and self._state.get("has_command_events")
-        if not told.is_unparsed and (may_be_running or not is_told_by_events):
+        if not told.has_syntax_error and (may_be_running or not is_told_by_events):
             return []
         waiting = (each for each in script["runs"] if each in self._calls)
         commands = [each for each in waiting if "polls" not in self._calls[each]]

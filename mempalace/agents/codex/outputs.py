@@ -42,7 +42,7 @@ class ScriptOutput(NamedTuple):
     text: str
     outcome: str
     cell: str
-    is_unparsed: bool  # so that none of it ran
+    has_syntax_error: bool  # so that none of it ran
 
 
 def of_script(output: str) -> ScriptOutput:
@@ -56,9 +56,10 @@ def of_script(output: str) -> ScriptOutput:
     error = printed.rpartition("Script error:\n")[2] if outcome == CallOutcome.FAILED else ""
     if "rejected by user" in error[-200:] or _REJECTED in error:
         outcome = CallOutcome.REFUSED
-    # An error that running code throws has a stack.
-    is_unparsed = printed.startswith("Script error:\nSyntaxError: ") and "\n" not in error.strip()
-    return ScriptOutput(printed, outcome, cell[:20], is_unparsed)
+    # Running code can throw a SyntaxError too, as `JSON.parse` does, but then with a stack.
+    has_stack = "\n" in error.strip()
+    has_syntax_error = printed.startswith("Script error:\nSyntaxError: ") and not has_stack
+    return ScriptOutput(printed, outcome, cell[:20], has_syntax_error)
 
 
 def ending(output: str) -> str:

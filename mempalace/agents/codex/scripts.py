@@ -81,7 +81,7 @@ class _Parser:
                     self._constants.pop(token, None)  # it may be changing
         is_short = glue + sum(self._unused.values()) <= _MOST_GLUE
         is_wrapper = len(calls) == 1 and calls[0].is_whole and is_short and is_certain
-        return Script(calls, is_wrapper, self._prints_in_order())
+        return Script(calls, is_wrapper, len(calls) < 2 or self._prints_in_order())
 
     def _prints_in_order(self) -> bool:
         """True unless a callback prints, or variables are printed out of their declared order."""

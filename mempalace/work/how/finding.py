@@ -17,8 +17,9 @@ _PHRASE_WORDS = 8  # how many of a command's first words its other runs are look
 
 
 class CountedCommand(NamedTuple):
-    """The last time that a command passed or was started, and the counts of that exact form.
+    """A run of a command, and the counts of that exact form.
 
+    `last` is its latest run that passed or was started, or its latest of all if none did.
     `since` is the time from which they are counted, or None if they are of all its runs.
     """
 
@@ -64,7 +65,7 @@ def _rank(match: Match, command: CountedCommand) -> tuple[bool, int, int, int]:
 
 
 def _pick(query: Query, calls: list[Call]) -> dict[Use, Match]:
-    """Pick, for each command that fits a query, a run of its usual form that worked."""
+    """Pick, for each command that fits a query, a run of its usual form."""
     matches = {use: match for call in calls for use, match in query.matches(call).items()}
     families: dict[_Family, list[Use]] = {}
     for use in matches:
@@ -86,8 +87,8 @@ def _pick(query: Query, calls: list[Call]) -> dict[Use, Match]:
 def _usual_form(uses: list[Use]) -> list[Use]:
     """Return the runs that worked of a command's broadest form, and of those the most proven.
 
-    Judging a run is slow, so forms that can no longer win are not read. A query that was only ever
-    piped is given too: nothing tells its answer from a refusal, but it shows how to ask.
+    Judging a run is slow, so forms that can no longer win are not read. If none worked, and the
+    command only looks, as `gh api` does, its piped runs are returned. Their outcome is unknown.
     """
     best: list[Use] = []
     forms = group_by_form(uses)

@@ -102,12 +102,12 @@ class _Attempt:
     @property
     def would_show_summary(self) -> bool:
         """True if at least the end of git's summary would be in the output, had it committed."""
-        return bool(self.run and shows_end(self.run.step)) and not (
-            self.is_quiet or self.is_wrapped
-        )
+        if self.run is None or self.is_quiet or self.is_wrapped:
+            return False
+        return shows_end(self.run.step)
 
     def may_be_reworded_as(self, subject: str) -> bool:
-        """True if another subject than the one asked for may be this call's, as hooks edit them."""
+        """True if this call may have made a commit with this subject, once a hook edited it."""
         asked, found = (set(re.findall(r"\w+", text.lower())) for text in (self.subject, subject))
         return self.may_make_others or self.has_passed or 2 * len(asked & found) >= len(asked)
 
@@ -137,7 +137,7 @@ def commits_made(command: str, output: str, outcome: str) -> list[MadeCommit]:
     if not any(map(_can_commit, calls)):
         return []
     runs = judge_command(command, outcome, output)
-    may_skip = any(run.purpose == Purpose.LOOK for run in runs)  # a test fails without a word
+    may_skip = any(run.purpose == Purpose.LOOK for run in runs)  # `[ -f x ]` fails silently
     is_silent = outcome == CallOutcome.PASSED and not may_skip and not own_output(output)
     output = plain_output(output, _WHOLE_OUTPUT)
     attempts = _attempts_among(calls, runs, output[:_SWITCHES_OUTPUT])

@@ -13,9 +13,10 @@ _HERE = r"\$\((?:pwd|git rev-parse --show-toplevel)\b[^()]*+\)|\$\{?(?:PWD|CLAUD
 
 
 def folder_of(step: Step | None, further: Iterable[str] = ()) -> str:
-    """Return where a step's `cd`s led, and then some `further` paths, from where its line began.
+    """Return the folder that a step works in, relative to where its command line began.
 
-    A variable whose value the line does not give stays as it was typed.
+    `further` are paths that lead on from there, such as those of `git -C`. A variable whose value
+    the line does not give stays as it was typed.
     """
     values = _values_before(step)
     folder = ""

@@ -46,12 +46,13 @@ def added_paths(commands: list[SimpleCommand]) -> list[str]:
 
 def worktree_named_by(call: GitCall) -> str:
     """Return the path of the worktree that a call of git adds or removes, or an empty string."""
-    values = [word for option, word in pairwise(call.arguments) if option in _NAMES_A_BRANCH]
+    if call.subcommand != "worktree":
+        return ""
     operands = call.operands
-    for value in map(unquoted, values):
-        if value in operands:
-            operands.remove(value)
-    if call.subcommand != "worktree" or len(operands) < 2:
+    for option, branch in pairwise(call.arguments):
+        if option in _NAMES_A_BRANCH and unquoted(branch) in operands:
+            operands.remove(unquoted(branch))
+    if len(operands) < 2:
         return ""
     action, path = operands[:2]
     # `remove` also takes the last part of the path alone.

@@ -95,7 +95,7 @@ class Step:
 
     @property
     def may_be_skipped(self) -> bool:
-        """True if the command line can succeed without a word and without finishing this step."""
+        """True if the command line may succeed although this step never ran or finished."""
         is_optional = self.before == "||" or (self.before, self.after) == ("&&", "||")
         return is_optional or self.is_in_block or self.is_background
 
@@ -169,8 +169,8 @@ class _Chain:
         self.steps = [Step(";", previous)]
         self._depth = depth  # how many shells were started to get here
         self._groups: list[int] = []  # the first step of each open bracket
-        self._open_blocks = 0  # that `then` or `do` began
-        self._braced_blocks: list[int] = []  # how many brackets were open where each began
+        self._open_blocks = 0  # blocks that `then` or `do` began
+        self._braced_blocks: list[int] = []  # PowerShell's open blocks, by depth in `_groups`
         self._first = 0  # the first step whose output a pipe would take
         self._left_subshell: Step | None = None  # the first step in brackets that just closed
 
