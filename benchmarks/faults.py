@@ -19,6 +19,7 @@ from pathlib import Path
 
 from benchmarks.scratch import scratch_home
 from mempalace import Palace
+from mempalace.core.config import ENGLISH_MODEL
 from mempalace.health import api  # noqa: F401  (imported once, before the forks)
 from mempalace.store import vectors
 from mempalace.store.opening import open_for_reading
@@ -232,7 +233,7 @@ def run(folder, kills, seed=1):
         Counter(),
         dict.fromkeys(SHARES, 0.05) | {"index": 2},
     )
-    load_embedder(Palace().config, download=True)
+    load_embedder(Palace().config, ENGLISH_MODEL, download=True)
     order = [job for job, share in SHARES.items() for _ in range(share)]
     done = 0
     while done < kills:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mempalace import Palace
+from mempalace.core.config import ENGLISH_MODEL
 from mempalace.core.progress import Progress
 from mempalace.store import vectors
 from mempalace.store.opening import open_for_writing
@@ -31,7 +32,7 @@ class Language:
     """The model's own English words, drawn by Zipf's law with the stop words commonest."""
 
     def __init__(self, palace):
-        load_embedder(palace.config, download=True)
+        load_embedder(palace.config, ENGLISH_MODEL, download=True)
         path = next(Path(palace.config.hub_cache).glob("*Xenova*/snapshots/*/tokenizer.json"))
         known = json.loads(path.read_text())["model"]["vocab"]
         words = [w for w in sorted(known, key=known.get) if w.isascii() and w.isalpha() and w[1:]]

@@ -13,6 +13,7 @@ import numpy as np
 from benchmarks.large_palace import Language, grow
 from benchmarks.scratch import scratch_home
 from mempalace import Palace
+from mempalace.core.config import ENGLISH_MODEL
 from mempalace.store.opening import open_for_reading
 from mempalace.vectors.embedders.loading import load_embedder
 from tests.support.postgres import PASSWORD, running_postgres
@@ -27,7 +28,9 @@ GRANTS = (
 
 
 def word_sums(palace, language):
-    table = load_embedder(palace.config, threads=2).embed_drawers(language.words.tolist())
+    table = load_embedder(palace.config, ENGLISH_MODEL, threads=2).embed_drawers(
+        language.words.tolist()
+    )
     table = (table - table.mean(axis=0)) * np.log(np.arange(2, len(table) + 2))[:, None]
     rows = {word: row for row, word in enumerate(language.words.tolist())}
     return lambda texts: np.array(

@@ -20,6 +20,7 @@ from benchmarks.corpus import Corpus
 from benchmarks.scratch import scratch_home
 from mempalace import Palace
 from mempalace.core.commands import own_command
+from mempalace.core.config import ENGLISH_MODEL
 from mempalace.core.disk import size_of
 from mempalace.vectors.embedders.loading import load_embedder
 
@@ -187,7 +188,7 @@ def main():
     parser.add_argument("--no-peer", action="store_true")
     arguments = parser.parse_args()
     with scratch_home() as home:
-        load_embedder(Palace().config, download=True)
+        load_embedder(Palace().config, ENGLISH_MODEL, download=True)
         peer = None if arguments.no_peer else Peer(home, (arguments.peer or home / "env").resolve())
         for name in arguments.parts:
             parts[name](home, Corpus(), peer)

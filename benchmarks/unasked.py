@@ -1,14 +1,14 @@
 """Unasked recall on real sessions: for labelled questions, and in a replay of the sessions.
 
-FOLDER is as for `benchmarks.real_sessions`. The replay gives each prompt, read and failure only
-what was said before it, though the rarity of words is that of the whole palace.
+FOLDER is as for `benchmarks.real_sessions`. The replay, of the first palace, gives each prompt,
+read and failure only what was said before it. Words are as rare as in the whole palace.
 """
 
 from collections import Counter
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.real_sessions import answers, arguments, load
+from benchmarks.real_sessions import arguments, load
 from benchmarks.scratch import scratch_home
 from mempalace.agents.contract import HookPayload
 from mempalace.core import clock
@@ -24,13 +24,11 @@ from mempalace.store.scope import TEAM
 from mempalace.work import command_queries
 
 
-def gate(palace, questions, keyword):
-    given = [
-        palace.recall.preview(q["question"], wing=q["wing"], keyword=keyword) for q in questions
-    ]
+def gate(questions, keyword):
+    given = [q.palace.recall.preview(q.text, wing=q.wing, keyword=keyword) for q in questions]
     pairs = [*zip(given, questions, strict=True)]
-    quiet = mean(not text for text, question in pairs if not question["evidence"])
-    found = mean(answers(text, question) for text, question in pairs if question["evidence"])
+    quiet = mean(not text for text, question in pairs if not question.evidence)
+    found = mean(question.is_answered_by(text) for text, question in pairs if question.evidence)
     return f"quiet for {quiet:.0%} of those with no answer, evidence for {found:.0%} of the others"
 
 
@@ -76,10 +74,12 @@ def main():
     parser.add_argument("--out", type=Path, help="write what the replay gave here, to label it")
     given = parser.parse_args()
     with scratch_home() as home:
-        palace, sets = load(given, home)
+        questions = load(given, home)
+        palace = questions[0].palace
         for keyword, label in ((True, "keywords"), (False, "meaning")):
-            for name, questions in sets.items():
-                print(f"{label}, {name}: {gate(palace, questions, keyword)}")
+            for group in sorted({each.group for each in questions}):
+                own = [each for each in questions if each.group == group]
+                print(f"{label}, {group}: {gate(own, keyword)}")
             played = [*replay(palace, keyword)]
             spoken = Counter(moment for moment, _, context in played if context)
             for moment, times in Counter(moment for moment, _, _ in played).items():

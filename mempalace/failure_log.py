@@ -62,6 +62,11 @@ def tell_now(step: str, text: str) -> str | None:
 def tell_later(step: str, text: str) -> None:
     """Log a failure where nothing can be shown, and leave it for the next hook to show."""
     log(step, text)
+    leave_notice(step, text)
+
+
+def leave_notice(step: str, text: str) -> None:
+    """Leave a line for the next hook to show, in place of any that this step left before."""
     folder, _ = _notice_folders()
     with suppress(OSError):
         write_atomically(platform.join(folder, step + _UNTOLD), _mask_secrets(text).encode())

@@ -13,16 +13,17 @@ from hypothesis import HealthCheck, settings
 from mempalace import Palace
 from mempalace.agents import registry
 from mempalace.core import platform
-from mempalace.core.config import Config
+from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL, Config
 from mempalace.core.errors import ModelUnavailableError
 from mempalace.vectors.embedders.loading import load_embedder
 from tests.support.running import ROOT, missing, wait_for_background
 from tests.support.transcripts import Transcript
 
 _AGENTS = ("CODEX", "GEMINI", "QWEN", "OPENCODE", "COPILOT", "PI_", "CURSOR", "AIDER")
-_DOWNLOAD = """from mempalace.core.config import Config
+_DOWNLOAD = """import sys
+from mempalace.core.config import Config
 from mempalace.vectors.embedders.loading import load_embedder
-load_embedder(Config(), download=True)"""
+load_embedder(Config(), sys.argv[1], download=True)"""
 
 settings.register_profile(
     "seeded",
@@ -126,18 +127,31 @@ def hub(home, monkeypatch, request):
     return cache
 
 
-@pytest.fixture
-def model(hub):
-    """The real default model. Name this fixture before `palace`."""
+def _real_model(hub, name):
     with FileLock(hub / "download.lock"):
         with suppress(ModelUnavailableError):
-            return load_embedder(Config(), download=False)
+            return load_embedder(Config(), name, download=False)
         # In this process, the hub's library may have been imported while it was to stay offline.
-        subprocess.run([sys.executable, "-c", _DOWNLOAD], capture_output=True)
+        subprocess.run([sys.executable, "-c", _DOWNLOAD, name], capture_output=True)
     try:
-        return load_embedder(Config(), download=True)
+        return load_embedder(Config(), name, download=True)
     except ModelUnavailableError as error:
         missing(str(error))
+
+
+@pytest.fixture
+def model(hub):
+    """The real English model. Name this fixture before `palace`."""
+    return _real_model(hub, ENGLISH_MODEL)
+
+
+@pytest.fixture
+def multilingual(model, hub, home):
+    """The real multilingual model, converted once for all tests."""
+    (hub / "converted").mkdir(exist_ok=True)
+    (home / ".mempalace").mkdir(exist_ok=True)
+    (home / ".mempalace/models").symlink_to(hub / "converted")
+    return _real_model(hub, MULTILINGUAL_MODEL)
 
 
 @pytest.fixture(scope="session")

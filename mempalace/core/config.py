@@ -18,7 +18,8 @@ from mempalace.core.install_record import EVERY_PROJECT, InstallRecord
 
 T = TypeVar("T")
 
-DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+ENGLISH_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 DEFAULT_SAVE_INTERVAL = 15
 DEFAULT_MINE_TIMEOUT = 60.0
 DEFAULT_WAKE_UP = 4000
@@ -99,7 +100,7 @@ class Config:
         self.palace_is_overridden = bool(chosen)
 
     def _read_model_settings(self, recorded: dict[str, str]) -> None:
-        """Read which embedding model is used, and where its files are."""
+        """Read where the embedding model's files are, and its name, or "" if the palace chooses."""
         env, stored = os.environ, self._stored
         model = stored.get("model", "") or recorded.get("MEMPALACE_MODEL", "")
         model = self._relative_to_home(model) if model.startswith(".") else model
@@ -110,6 +111,9 @@ class Config:
         named = env.get("MEMPALACE_MODEL_PATH")
         self.model_path = _absolute(named) if named else self._path_setting("model_path", "")
         self.model_path = self.model_path or recorded.get("MEMPALACE_MODEL_PATH", "")
+        if self.model_path and not self.model:
+            self.model = ENGLISH_MODEL
+        self.models_folder = platform.join(self.home, "models")
         self.embed_everything = stored.get("embed_everything", False)
         self.hub_cache = _hub_cache({**recorded, **env})
         self.sentence_cache = env.get("SENTENCE_TRANSFORMERS_HOME") or self.hub_cache
@@ -295,9 +299,9 @@ def full_model_name(name: str) -> str:
     """Expand a model's name or path. A bare name is one of sentence-transformers' own models."""
     if name.startswith(("~", ".")) or platform.isabs(name):
         return _absolute(name)
-    if not name:
-        return DEFAULT_MODEL
-    return name if "/" in name else f"sentence-transformers/{name}"
+    if MULTILINGUAL_MODEL.endswith(f"/{name}"):
+        return MULTILINGUAL_MODEL
+    return name if "/" in name or not name else f"sentence-transformers/{name}"
 
 
 def home_folder() -> str:

@@ -26,6 +26,7 @@ from mempalace.vectors import index_maintenance
 from mempalace.vectors.contract import require_backend
 from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder
 from mempalace.vectors.folder import IndexFolder
+from mempalace.vectors.model_choice import palace_model
 
 _MINE, _REPAIR = "mempalace mine", "mempalace repair"
 _WARN_AT = 5  # `doctor` warns when free space is under this many times the floor
@@ -160,10 +161,12 @@ def _check_model(ledger: Ledger, config: Config) -> Finding:
     """Check that the embedding model loads, and is the one that made the stored vectors."""
     from mempalace.vectors import identity  # loads numpy
 
+    model = palace_model(ledger, config)
     try:
-        embedder = load_embedder(config)
+        embedder = load_embedder(config, model)
     except PalaceError as error:
-        return Finding("model", WARNING, str(error), None if lacking_runtime(config) else _MINE)
+        remedy = None if lacking_runtime(config, model) else _MINE
+        return Finding("model", WARNING, str(error), remedy)
     try:
         spaces = vectors.spaces(ledger)
         warning = identity.check_model(spaces[-1], embedder) if spaces else None
@@ -172,7 +175,7 @@ def _check_model(ledger: Ledger, config: Config) -> Finding:
     if warning:
         return Finding("model", WARNING, warning, "mempalace reembed")
     waiting = vectors.count_pending(ledger, config.embed_everything)
-    return Finding("model", OK, f"{config.model}; {counted(waiting, 'drawer')} to embed")
+    return Finding("model", OK, f"{model}; {counted(waiting, 'drawer')} to embed")
 
 
 def _check_skipped_items() -> list[Finding]:

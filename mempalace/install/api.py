@@ -6,7 +6,7 @@ from mempalace.agents import registry, setups
 from mempalace.agents.contract import LiveAgent
 from mempalace.core import disk
 from mempalace.core.commands import to_type
-from mempalace.core.config import Config
+from mempalace.core.config import ENGLISH_MODEL, Config
 from mempalace.core.errors import ConfigError, ModelUnavailableError, PalaceError
 from mempalace.core.findings import Finding
 from mempalace.core.processes import mine_in_background
@@ -72,13 +72,14 @@ class Setup:
 
     def fetch_model(self, progress: Progress) -> bool:
         """Download the embedding model if it is missing. True if it is ready for use."""
+        model = self._config.model or ENGLISH_MODEL  # with which every palace begins
         try:
-            load_embedder(self._config)
+            load_embedder(self._config, model)
         except ModelUnavailableError:
-            if not lacking_runtime(self._config):
-                progress.tell(f"Fetching the embedding model, {self._config.model}…")
+            if not lacking_runtime(self._config, model):
+                progress.tell(f"Fetching the embedding model, {model}…")
             try:
-                load_embedder(self._config, download=True)
+                load_embedder(self._config, model, download=True)
             except ModelUnavailableError as error:
                 progress.warn(f"{error} Saving and keyword search work without it.")
                 return False

@@ -24,6 +24,18 @@ from mempalace.vectors.indexer import Indexer
 _STEP = "background"
 
 
+class _Notices(Progress):
+    """Leaves what the indexer has to say for the next hook to show."""
+
+    def __init__(self, palace: str) -> None:
+        self._palace = palace
+
+    def tell(self, text: str) -> None:
+        failure_log.leave_notice("model", failure_log.with_palace_named(text, self._palace))
+
+    warn = tell
+
+
 def run(palace: str, slot: int) -> int:
     """Run the background mine, holding the lock that it inherited, and return the exit status."""
     try:
@@ -74,7 +86,7 @@ def _serve_requests(config: Config, requests: list[str]) -> bool:
         open_for_writing(config) as ledger,
         suppress(MineAlreadyRunningError, ModelUnavailableError),
     ):
-        indexer = Indexer(ledger, config, Progress(), foreground=False)
+        indexer = Indexer(ledger, config, _Notices(config.palace), foreground=False)
         indexer.run()
         could_embed = True
     if could_embed and indexer.embedded:

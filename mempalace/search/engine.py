@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
+from mempalace.conversation.messages import TYPED_ROLES, Role
 from mempalace.core.config import Config
 from mempalace.core.errors import PalaceError
 from mempalace.core.json_lines import Record
 from mempalace.core.limits import MOST_HITS
-from mempalace.search import excerpts, facts, matching, spelling
+from mempalace.search import excerpts, facts, matching, next_prompt, spelling
 from mempalace.search.highlights import find_matches
 from mempalace.search.keyword import KeywordSearch
 from mempalace.search.meaning import MeaningIndex
+from mempalace.search.next_prompt import NextPrompt
 from mempalace.search.query import Query, Term, parse
 from mempalace.search.ranking import Preference, rank
 from mempalace.store import drawer_reader, keywords, lookup, selection, superseding, wings
@@ -21,7 +22,6 @@ from mempalace.store.results import LIKELY, Drawer, Hit, Hits
 from mempalace.store.scope import TEAM
 from mempalace.store.selection import Filters
 from mempalace.text import terms
-from mempalace.vectors.embedders.loading import knows_word
 
 _SURE_FACT = 0.8  # the confidence from which a fact goes first
 _BEFORE_FACTS = 2  # drawers that may precede any other fact
@@ -42,12 +42,13 @@ class Request(NamedTuple):
 
 
 class Found(NamedTuple):
-    """A drawer or fact that a search found, with the prompt that opened its exchange."""
+    """A drawer or fact that a search found, with the prompts that open and follow its exchange."""
 
     drawer: Drawer
     score: float
     confidence: float
     prompt: str = ""
+    next_prompt: NextPrompt = NextPrompt()
 
 
 def search(ledger: Ledger, config: Config, request: Request) -> Hits:
@@ -62,8 +63,9 @@ def search(ledger: Ledger, config: Config, request: Request) -> Hits:
     edits = selection.exchanges_touching(ledger, filters.file, edited=True) if filters.file else ()
     if not text.strip():
         latest = selection.latest_exchanges(ledger, where, limit, edits)
-        return as_hits(query, {}, _read_found(ledger, filters, dict.fromkeys(latest, (0.0, 1.0))))
-    if right := spelling.corrections(ledger, query, where, partial(knows_word, config)):
+        found = _read_found(ledger, filters, dict.fromkeys(latest, (0.0, 1.0)))
+        return as_hits(query, {}, found, filters.role)
+    if right := spelling.corrections(ledger, config, query, where):
         query = parse(spelling.apply_corrections(text, right))
         notes.append(
             f"Searched for {' and '.join(f'{b!r} in place of {a!r}' for a, b in right.items())}."
@@ -79,7 +81,7 @@ def search(ledger: Ledger, config: Config, request: Request) -> Hits:
         ledger, filters, {each.row.id: (each.score, each.confidence) for each in ranked}
     )
     found = _insert_facts(found, facts.find(ledger, query, filters))[:limit]
-    hits = as_hits(query, by_words.rarities, found)
+    hits = as_hits(query, by_words.rarities, found, filters.role)
     hits.notes, hits.corrections = notes, right
     return hits
 
@@ -92,14 +94,15 @@ def check_request(text: str, filters: Filters, limit: int) -> None:
         raise PalaceError("The query is empty; give words to look for, or a filter such as a file.")
 
 
-def as_hits(query: Query, rarities: Mapping[Term, float], found: Sequence[Found]) -> Hits:
+def as_hits(
+    query: Query, rarities: Mapping[Term, float], found: Sequence[Found], role: str | None
+) -> Hits:
     """Turn ranked drawers and facts into search hits, each with its highlights and an excerpt."""
     hits = Hits()
-    texts = [each.drawer.text for each in found]
-    parts = zip(
-        found, find_matches(query, texts), excerpts.best_excerpts(texts, rarities), strict=True
-    )
-    for (drawer, score, confidence, prompt), matches, excerpt in parts:
+    highlights = find_matches(query, [each.drawer.text for each in found])
+    said = [_speakers_text(each.drawer, role) for each in found]
+    parts = zip(found, highlights, excerpts.best_excerpts(said, rarities), strict=True)
+    for (drawer, score, confidence, prompt, following), matches, excerpt in parts:
         hits.append(
             Hit(
                 **vars(drawer),
@@ -108,9 +111,18 @@ def as_hits(query: Query, rarities: Mapping[Term, float], found: Sequence[Found]
                 confidence=round(confidence, 2),
                 excerpt=excerpt,
                 prompt=excerpts.prompt_summary(prompt),
+                next_prompt=excerpts.next_prompt_summary(following.text, rarities),
+                next_prompt_id=following.drawer_id,
             )
         )
     return hits
+
+
+def _speakers_text(drawer: Drawer, role: str | None) -> str:
+    """Cut a drawer's text to the user's or the assistant's part, if a search asks for that role."""
+    roles = {"user": TYPED_ROLES, "assistant": (Role.ASSISTANT,)}.get(role or "", ())
+    own = [span for span in drawer.spans if span.role in roles]
+    return drawer.text[own[0].start : own[-1].end] if own else drawer.text
 
 
 def _preferred_wing(ledger: Ledger, text: str, here: int) -> int:
@@ -125,11 +137,17 @@ def _preferred_wing(ledger: Ledger, text: str, here: int) -> int:
 def _read_found(
     ledger: Ledger, filters: Filters, ranked: dict[int, tuple[float, float]]
 ) -> list[Found]:
-    """Read the ranked drawers, each with its score, confidence and its exchange's prompt."""
-    place = _session_fields(ledger, filters)
+    """Read the ranked drawers, each with its score, confidence and the prompts around it."""
+    session = lookup.session(ledger, filters.session) if filters.session else 0
+    place = _session_fields(ledger, session) if session else {}
     drawers = drawer_reader.drawers(ledger, list(ranked))
     return [
-        Found(replace(drawer, **place), *ranked[row], matching.opening_text(ledger, row, TEAM))
+        Found(
+            replace(drawer, **place),
+            *ranked[row],
+            matching.opening_text(ledger, row, TEAM),
+            next_prompt.after(ledger, row, session),
+        )
         for row, drawer in zip(ranked, drawers, strict=True)
     ]
 
@@ -147,14 +165,10 @@ def _insert_facts(found: list[Found], known: list[tuple[Drawer, float]]) -> list
     return found
 
 
-def _session_fields(ledger: Ledger, filters: Filters) -> Record:
-    """Return the id, title and wing of the session that a search is filtered to, if any.
+def _session_fields(ledger: Ledger, session: int) -> Record:
+    """Return the id, title and wing of the session that a search is filtered to.
 
     They replace a hit's own, since a drawer that forks share may be filed under another session.
     """
-    if not filters.session:
-        return {}
-    session_id, title, wing = drawer_reader.place_in(
-        ledger, lookup.session(ledger, filters.session)
-    )
+    session_id, title, wing = drawer_reader.place_in(ledger, session)
     return {"session_id": session_id, "title": title, "wing": wing}

@@ -1,14 +1,15 @@
-"""Chooses the sentences of a hit that answer a query, and of the prompt behind it."""
+"""Chooses the sentences of a hit that answer a query, and of the prompts before and after it."""
 
 from collections.abc import Mapping, Sequence
 from math import fsum
 
-from mempalace.search.query import Term
+from mempalace.search.query import LONGEST_QUERY, Term
 from mempalace.search.sentences import Sentence, sentences_of
 from mempalace.text import prose
 
 EXCERPT_CHARS = 420
 _PROMPT_CHARS = 140
+_NEXT_PROMPT_CHARS = 280  # of its start, and as many of a later part that has the query's words
 _REPEATED_TERM = 0.25  # the share of a term's rarity that each sentence with it adds
 
 
@@ -41,6 +42,20 @@ def _best_run(
     return found
 
 
+def next_prompt_summary(prompt: str, rarities: Mapping[Term, float]) -> str:
+    """Shorten the prompt after a hit to its start, and a later part that is about the query."""
+    line = " ".join(prompt[:LONGEST_QUERY].split())
+    if len(line) <= 2 * _NEXT_PROMPT_CHARS:
+        return line
+    start = _short_line(line, _NEXT_PROMPT_CHARS)
+    rest = line[len(start) - 1 :]
+    (sentences,) = sentences_of([rest], list(rarities))
+    if not any(each.terms for each in sentences):
+        return start
+    later = rest[slice(*_best_run(sentences, rarities, _NEXT_PROMPT_CHARS))]
+    return f"{start} {_short_line(later, 2 * _NEXT_PROMPT_CHARS)}"
+
+
 def prompt_summary(prompt: str) -> str:
     """Shorten a prompt to one line: what it asks, or else the error that it pastes."""
     return typed_request(prompt) or _short_line(prose.pasted_error(prompt) or prompt)
@@ -51,7 +66,10 @@ def typed_request(prompt: str) -> str:
     return _short_line(prose.request_in(prompt, _PROMPT_CHARS))
 
 
-def _short_line(text: str) -> str:
+def _short_line(text: str, room: int = _PROMPT_CHARS) -> str:
     """Put a text on one line, and cut it at a word if it is too long."""
     line = " ".join(text.split())
-    return line if len(line) <= _PROMPT_CHARS else f"{line[:_PROMPT_CHARS].rsplit(' ', 1)[0]}…"
+    if len(line) <= room:
+        return line
+    space = line.rfind(" ", room // 2, room)  # Chinese may have none for long
+    return f"{line[: space if space > 0 else room]}…"

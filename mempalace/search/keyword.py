@@ -15,10 +15,11 @@ from mempalace.store.selection import Where
 
 _MOST_TERMS = 24
 _LITERAL_SCAN = 3_000  # drawers that are read in search of an exact spelling
-_SETTLED = 1_000  # drawers from which word frequencies can be trusted
+_MORE_TALK = 200  # drawers of speech that are assumed to have no word of the query
+_COMMON = 0.2  # the rarity in the talk, from 0 to 1, of a term with too many matches to read
 _FEW_WORDS = 4
 _SATURATION = 1.2  # BM25's k1
-_MORE_GROUPS = 10  # unseen groups that are assumed to have no word of the query
+_MORE_EXCHANGES = 10  # unseen ones that are assumed to have no word of the query
 
 
 class TermEvidence:
@@ -33,6 +34,7 @@ class TermEvidence:
         self.rarity = rarity
         self.weights: dict[int, float] = {}
         self.is_complete = False
+        self.spoken = 0  # the drawers of speech among the matches that were read
 
     @property
     def expression(self) -> str:
@@ -48,7 +50,7 @@ class TermEvidence:
 class KeywordSearch:
     """The keyword half of one search, which reads the matches of the query's rare terms at once.
 
-    `rarities` and `size` replace the ledger's own statistics if it holds only a selection.
+    `rarities` replace the ledger's own statistics if it holds only a selection.
     """
 
     def __init__(
@@ -58,7 +60,6 @@ class KeywordSearch:
         where: Where,
         role: str | None,
         rarities: Mapping[Term, float] | None = None,
-        size: int = 0,
         effort: Effort = THOROUGH,
     ) -> None:
         self.effort = effort
@@ -69,11 +70,8 @@ class KeywordSearch:
         self._role = role
         self._seen: dict[int, Match] = {}
         total = counts.drawers(ledger)
-        every = [self._count_term(term, total) for term in query.terms]
+        self._every = every = [self._count_term(term, total) for term in query.terms]
         self.total_rarity = sum(item.rarity for item in every) or 1.0
-        # In a new palace no word is rare yet, so there it is judged as in a larger one.
-        settled = max(0, log(_SETTLED / max(1, size or total)))
-        self.lasting_rarity = self.total_rarity + settled * sum(t.weight for t in query.terms)
         whole = [item for item in every if item.term.weight == 1]
         self._rarest = max((item.rarity for item in whole if item.frequency), default=0)
         self._word_count = len(whole)
@@ -119,20 +117,45 @@ class KeywordSearch:
                     for drawer, value in found.items():
                         item.record_weight(drawer, value)
 
-    def scores_by(self, group_of: Callable[[Match], int | None]) -> dict[int | None, float]:
-        """Score groups of drawers, such as sessions, by BM25 over the matches that were read."""
-        scores: dict[int | None, float] = {}
-        groups = len({group_of(match) for match in self._seen.values()})
+    def exchange_scores(self) -> dict[int, float]:
+        """Score whole exchanges by BM25, over the matches that were read."""
+        scores: dict[int, float] = {}
+        exchanges = len({match.exchange for match in self._seen.values()})
         for item in self.evidence:
             if item.is_complete:
-                totals: dict[int | None, float] = {}
+                totals: dict[int, float] = {}
                 for drawer, weight in item.weights.items():
-                    group = group_of(self._seen[drawer])
-                    totals[group] = totals.get(group, 0) + weight
-                weight = item.term.weight * rarity(len(totals), groups + _MORE_GROUPS)
-                for group, total in totals.items():
-                    scores[group] = scores.get(group, 0) + weight * total / (total + _SATURATION)
+                    exchange = self._seen[drawer].exchange
+                    totals[exchange] = totals.get(exchange, 0) + weight
+                weight = item.term.weight * rarity(len(totals), exchanges + _MORE_EXCHANGES)
+                for exchange, total in totals.items():
+                    saturated = total / (total + _SATURATION)
+                    scores[exchange] = scores.get(exchange, 0) + weight * saturated
         return scores
+
+    def rare_words(self, drawer: int) -> float:
+        """Count the query's terms that a drawer has, each from 0 to 1 by its rarity in the talk.
+
+        Tool output is most of a palace, so there the commonest words of a question look rare, in
+        any language but English.
+        """
+        size = _MORE_TALK + sum(item.spoken for item in self.evidence)
+        return sum(
+            item.term.weight
+            * (rarity(item.spoken, size) / rarity(0, size) if item.is_complete else _COMMON)
+            for item in self.evidence
+            if drawer in item.weights
+        )
+
+    def never_said(self, drawer: int) -> float:
+        """Measure the share of the query that is neither in a drawer nor in any talk searched."""
+        unsaid = (
+            item.rarity * item.term.certainty
+            for item in self._every
+            if not item.frequency or item.is_complete
+            if not item.spoken and drawer not in item.weights
+        )
+        return sum(unsaid) / self.total_rarity
 
     def focus_on(self, literal: ExactText) -> float:
         """Rate from 0 to 1 how central an exact identifier or quotation is to the query.
@@ -175,6 +198,7 @@ class KeywordSearch:
                 for match in rows:
                     item.record_weight(match.drawer, match.weight)
                     self._seen[match.drawer] = match
+                item.spoken += sum(match.is_speech for match in rows)
                 budget -= len(rows)
                 if budget < 0:
                     return

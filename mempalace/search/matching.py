@@ -38,7 +38,6 @@ class Match(NamedTuple):
     drawer: int
     weight: float
     wing: int
-    session: int | None
     exchange: int
     is_speech: bool
     timestamp: int
@@ -96,8 +95,7 @@ def weight_sql(expression: str, found_in: int, total: int) -> str:
 
 def matches(ledger: Ledger, expression: str, weight: str, where: Where, limit: int) -> list[Match]:
     """Read the newest drawers that match an FTS5 expression, each with its keyword score."""
-    query = f"""SELECT d.id, {weight}, d.wing, d.session, {_EXCHANGE}, d.kind = 'speech',
-                       d.timestamp
+    query = f"""SELECT d.id, {weight}, d.wing, {_EXCHANGE}, d.kind = 'speech', d.timestamp
                 {_MATCHES} AND {where.sql} ORDER BY keywords.rowid DESC LIMIT ?"""
     return list(map(Match._make, ledger.execute(query, (expression, *where.parameters, limit))))
 

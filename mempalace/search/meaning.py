@@ -10,7 +10,7 @@ from math import log, sqrt
 from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
 
-from mempalace.core.config import Config
+from mempalace.core.config import ENGLISH_MODEL, Config
 from mempalace.core.errors import ModelUnavailableError
 from mempalace.core.wording import counted
 from mempalace.store import selection, vectors
@@ -18,6 +18,7 @@ from mempalace.store.connection import Ledger
 from mempalace.store.selection import Where
 from mempalace.store.vectors import Space
 from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder
+from mempalace.vectors.model_choice import can_read, palace_model
 
 if TYPE_CHECKING:
     from mempalace.vectors.embedders.base import Embedder, Vectors
@@ -28,13 +29,14 @@ if TYPE_CHECKING:
 # This much shows that a query with no word in the palace still has an answer there. Among more
 # drawers, chance alone gives a closer nearest one.
 _CONVINCING, _CONVINCING_GROWTH = 0.2, 0.055
-# A model takes any two strings that it cannot read for alike, so those must be closer still.
-_UNREADABLE, _TOKENS_PER_WORD = 0.1, 2.5
+# A model takes any two strings that it must spell out for alike, so those must be closer still.
+_GIBBERISH, _BYTES_PER_TOKEN = 0.1, 2.5
 # Once a paraphrase is known to have an answer, drawers this close may be it.
 _PLAUSIBLE = 0.15
 _FILTER_PROBE = 30  # with a filter, so many times the wanted number are tried before all are
 
 _NOTHING_EMBEDDED = "Searched by keyword only: nothing is embedded yet; run `mempalace mine`."
+UNREADABLE = "Searched by keyword only: the model knows only English, and few of these words."
 
 
 class QuerySimilarity:
@@ -45,14 +47,16 @@ class QuerySimilarity:
         ledger: Ledger,
         similarities: Similarities | IndexedSimilarities,
         baseline: float,
-        is_readable: bool,
+        embedder: Embedder,
+        text: str,
     ) -> None:
+        self.model = embedder.model
         self._ledger = ledger
         self._similarities = similarities
         self.baseline = baseline
         margin = _CONVINCING + _CONVINCING_GROWTH * sqrt(log(max(1, similarities.count)))
-        if not is_readable:
-            margin += _UNREADABLE
+        if len(text.encode(errors="replace")) < _BYTES_PER_TOKEN * embedder.count_tokens(text):
+            margin += _GIBBERISH
         self.convincing = baseline + (1 - baseline) * margin
         self.plausible = baseline + (1 - baseline) * _PLAUSIBLE
         # The mean of a few drawers says little, so it is drawn toward the model's baseline.
@@ -74,11 +78,6 @@ class QuerySimilarity:
         return self._similarities.of(drawers)
 
 
-def is_readable(embedder: Embedder, text: str) -> bool:
-    """True if the model knows a text's words, and need not cut them into many tokens."""
-    return embedder.count_tokens(text) <= _TOKENS_PER_WORD * len(text.split())
-
-
 class _LoadedModel(NamedTuple):
     """A model that was checked against a vector space, with the scanner of that space."""
 
@@ -90,7 +89,8 @@ class _LoadedModel(NamedTuple):
 
 def _load(config: Config, space: Space) -> _LoadedModel:
     """Load the model of a set of stored vectors, and check that it is the one that made them."""
-    embedder = load_embedder(config, space.model, threads=0)  # first, so numpy loads meanwhile
+    model = space.model or config.model or ENGLISH_MODEL
+    embedder = load_embedder(config, model, threads=0)  # first, so numpy loads meanwhile
     from mempalace.vectors import exact, identity
 
     return _LoadedModel(
@@ -111,13 +111,14 @@ class MeaningIndex:
     def compare(self, ledger: Ledger, text: str, notes: list[str]) -> QuerySimilarity | None:
         """Compare a query with the drawers' vectors, or return None and say why in `notes`."""
         spaces = vectors.spaces(ledger)
-        # While `reembed` fills a new space, the old one answers with its own model.
-        if spaces and all(space.model != self._config.model for space in spaces):
-            spaces[0].require_model(self._config.model)
+        # While a new space is filled, the old one answers with its own model.
+        model = palace_model(ledger, self._config)
+        if spaces and all(space.model != model for space in spaces):
+            spaces[0].require_model(model)
         waiting = vectors.count_pending(ledger, self._config.embed_everything)
         if not spaces:
             if waiting:
-                why = lacking_runtime(self._config)
+                why = lacking_runtime(self._config, model)
                 notes.append(f"Searched by keyword only. {why}" if why else _NOTHING_EMBEDDED)
             return None
         try:
@@ -128,12 +129,14 @@ class MeaningIndex:
             return None
         finally:
             if len(spaces) > 1:
-                notes.append(f"`mempalace reembed` has {counted(waiting, 'drawer')} to go.")
+                notes.append(f"The change to {model} has {counted(waiting, 'drawer')} to go.")
 
-    def embedder(self) -> Embedder:
-        """Load the configured embedding model, to compare with vectors from outside the palace."""
+    def embedder(self, ledger: Ledger) -> Embedder:
+        """Load the palace's embedding model, to compare with vectors from outside the palace."""
+        model = palace_model(ledger, self._config)
         with self._lock:
-            self._configured = self._configured or load_embedder(self._config)
+            if not self._configured or self._configured.model != model:
+                self._configured = load_embedder(self._config, model)
             return self._configured
 
     def cosines_between(self, text: str, others: Sequence[str]) -> list[float]:
@@ -147,7 +150,7 @@ class MeaningIndex:
 
     def _compare(
         self, ledger: Ledger, space: Space, text: str, notes: list[str]
-    ) -> QuerySimilarity:
+    ) -> QuerySimilarity | None:
         """Embed a query and compare it with the drawers' vectors, by the index if that is ready.
 
         The caller holds `_lock`.
@@ -158,13 +161,16 @@ class MeaningIndex:
         _, embedder, warning, scan = self._loaded
         if warning:
             notes.append(warning)
+        if not can_read(embedder, text):
+            notes.append(UNREADABLE)
+            return None
         query = embedder.embed_query(text)
         # Opening an index takes longer than one scan, so a one-shot command never does.
         indexed = None if is_first else self._compare_by_index(ledger, space, query)
         if indexed:
             scan.drop_blocks()
         similarities = indexed or scan.compare(ledger, space, query)
-        return QuerySimilarity(ledger, similarities, space.baseline, is_readable(embedder, text))
+        return QuerySimilarity(ledger, similarities, space.baseline, embedder, text)
 
     def _compare_by_index(
         self, ledger: Ledger, space: Space, query: Vectors

@@ -11,13 +11,7 @@ from mempalace.core.errors import PalaceError
 from mempalace.search import pasted_output
 from mempalace.search.matching import phrase
 from mempalace.text import terms
-from mempalace.text.english import (
-    ACTIVITY_WORDS,
-    ASKS_FOR_A_COMMAND,
-    ASKS_FOR_A_WISH,
-    FORMS,
-    STOP_WORDS,
-)
+from mempalace.text.english import ACTIVITY_WORDS, FORMS, STOP_WORDS
 
 LONGEST_QUERY = 10_000
 
@@ -33,6 +27,8 @@ _ZEROS_OF_UNIT = {"k": 3, "m": 6}
 _PIECE = 0.4  # a part of an identifier or quotation
 _DATE_WORD = 0.2
 _WEAK = 0.05  # the exact spelling of what may be no identifier
+_HIRAGANA = 0.2  # which mostly spells particles and endings
+_KATAKANA = 0.5  # in which one word makes many pairs
 _IN_OUTPUT = 0.1  # scales the literals of pasted output
 
 
@@ -41,6 +37,7 @@ class Term(NamedTuple):
 
     forms: tuple[str, ...]
     weight: float = 1.0
+    certainty: float = 1.0  # that it is a word, and not the halves of two
 
 
 class ExactText:
@@ -64,7 +61,7 @@ class ExactText:
 
 
 class Query:
-    """A parsed query: its terms, literals and dates, and what kind of answer it asks for."""
+    """A parsed query: its terms, literals and dates."""
 
     def __init__(self, text: str) -> None:
         self.is_pasted = pasted_output.looks_pasted(text)
@@ -75,8 +72,6 @@ class Query:
         self.periods: Sequence[tuple[int, int]] = []
         self.has_prose = False  # whether it has words besides identifiers and quotations
         self.is_about_a_date = False  # whether a date is all that it asks for
-        self.asks_for_a_command = bool(re.search(ASKS_FOR_A_COMMAND, text.lower()))
-        self.asks_for_a_wish = not ASKS_FOR_A_WISH.isdisjoint(_words(text.lower()))
 
     def add(self, term: Term) -> Term:
         """Add a search term unless the query has it or is full, and return the term to use."""
@@ -210,13 +205,30 @@ def _add_identifier(query: Query, token: str, words: list[str], content_words: l
 
 
 def _add_unspaced(query: Query, token: str, characters: list[str]) -> None:
-    """Add text in a script without spaces, such as Chinese, to the query as pairs of characters."""
+    """Add text in a script without spaces, such as Chinese, to the query as pairs of characters.
+
+    In Japanese, a word ends about where the kind of character changes, so no pair spans that.
+    """
     query.has_prose = True
-    for pair in [list(pair) for pair in pairwise(characters)] or [characters]:
-        query.add(Term((phrase(pair),)))
-        query.words.append(terms.unfold("".join(pair)))
+    for weight, group in groupby(characters, key=_weight_of_script):
+        run = list(group)
+        if weight == _HIRAGANA and len(run) == 1 and run != characters:
+            continue
+        certainty = 1.0 if len(run) <= 2 or weight == _KATAKANA else 0.5
+        for pair in [list(pair) for pair in pairwise(run)] or [run]:
+            query.add(Term((phrase(pair),), weight, certainty))
+            query.words.append(terms.unfold("".join(pair)))
     if len(characters) > 2:
-        query.add_literal(ExactText(token, query.add(Term((phrase(characters),), _PIECE)), 1.0))
+        query.add_literal(
+            ExactText(token, query.add(Term((phrase(characters),), _PIECE, 0.0)), 1.0)
+        )
+
+
+def _weight_of_script(character: str) -> float:
+    """Return the weight of a pair of characters in this one's script."""
+    if "\u3040" <= character <= "\u309f":
+        return _HIRAGANA
+    return _KATAKANA if "\u30a0" <= character <= "\u30ff" else 1.0
 
 
 def _add_words(query: Query, words: list[str], weight: float) -> None:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection
+from itertools import permutations
+from math import isclose, log
 from typing import TYPE_CHECKING, NamedTuple
 
 from mempalace.search import matching
@@ -19,34 +22,38 @@ if TYPE_CHECKING:
 
 # A point more makes a drawer about e times as likely to be the answer.
 WEIGHTS = {
-    "words": 3.6,
-    "sentence": 2.0,
-    "words around": 3.5,
-    "meaning": 1.2,
-    "meaning around": 2.9,
-    "speaker": 5.0,
-    "conclusion": 0.9,
-    "later": 0.4,
-    "length": 1.1,
+    "words": 1.8,
+    "sentence": 1.3,
+    "words around": 2.4,
+    "exchange": 1.7,
+    "meaning": 2.0,
+    "meaning around": 4.7,
+    "speech": 5.6,
+    "reply": 1.7,
+    "names": 1.0,
+    "conclusion": 1.2,
+    "later": 1.0,
     "literal": 16.0,
     "date": 5.0,
 }
 _PREFERRED = 12.0  # for the current project, and for an exchange that edited the file
 _ON_THE_DAY = 20.0  # for a drawer from the date that is the whole query
+_EVERY_WORD, _FEW_WORDS = 5.0, 3  # for all of so few words, which may be the parts of a name
 _REPEATED = 9.0  # the most that a hit loses for repeating a better one
+_SAME_EXCHANGE = 0.6  # points, times the logarithm of a hit's place in its exchange
+_RESTATEMENT = 1.6  # for a hit that restates an earlier one
 _RESTATES = 0.55  # the likeness from which a text restates an earlier one
-_RESTATEMENT = 4.0  # what restating adds to the signal "later"
-_LEADERS = 10  # the best hits, among which a later one is preferred
+_LEADERS = 10  # the best hits, among which restatements are sought
 
 
 class Ranked(NamedTuple):
-    """A drawer with its score. `share` is the share of the query's words in and around it."""
+    """A drawer with its score, and the signals that make that up."""
 
     row: RankedDrawer
     score: float
     confidence: float
-    share: float
     cosine: float | None
+    signals: Signals
 
 
 class Preference(NamedTuple):
@@ -67,24 +74,28 @@ def rank(
     count = keywords.effort.candidates(limit)
     candidates, drawers = _gather_candidates(ledger, keywords, meaning, count, preferred.wing)
     rows = candidates.rows
-    scores = {
-        drawer: _weighted_sum(signals) + _bonus(candidates, drawer, preferred)
-        for drawer, signals in candidates.signals(drawers).items()
-    }
+    signals = candidates.signals(drawers)
+    scores = {d: _weighted_sum(signals[d]) + _bonus(candidates, d, preferred) for d in drawers}
     finalists = _best_first(scores, rows)[: keywords.effort.finalists]
     sentence_shares = candidates.best_sentences(finalists)
     most = max(sentence_shares.values(), default=0) or 1
-    later = _lateness([rows[drawer] for drawer in finalists[:_LEADERS]])
+    times = sorted(rows[drawer].timestamp for drawer in finalists)
     for drawer in finalists:
-        sentence = candidates.trust_in_words * sentence_shares[drawer] / most
-        scores[drawer] += _weighted_sum({"sentence": sentence, "later": later.get(drawer, 0)})
+        closer_look = {
+            "sentence": candidates.trust_in_words * sentence_shares[drawer] / most,
+            "later": times.index(rows[drawer].timestamp) / len(times),
+        }
+        signals[drawer] |= closer_look
+        scores[drawer] += _weighted_sum(closer_look)
+    for drawer in _restatements([rows[drawer] for drawer in finalists[:_LEADERS]]):
+        scores[drawer] += _RESTATEMENT
     return [
         Ranked(
             rows[drawer],
             score,
-            confidence(candidates, drawer, sentence_shares.get(drawer, 0)),
-            candidates.share_around(drawer),
+            confidence(candidates, drawer),
             candidates.cosine(drawer),
+            signals[drawer],
         )
         for drawer, score in _demote_repeats(scores, rows, limit)
     ]
@@ -124,25 +135,27 @@ def _best_first(scores: dict[int, float], rows: dict[int, RankedDrawer]) -> list
     return sorted(scores, key=lambda d: (scores[d], rows[d].timestamp, d), reverse=True)
 
 
-def _lateness(leaders: list[RankedDrawer]) -> dict[int, float]:
-    """Score each top hit by how many others are older, with a bonus if it restates an older hit."""
+def _restatements(leaders: list[RankedDrawer]) -> set[int]:
+    """Find the hits that say much the same as an older one, and so may have replaced it."""
     words = {row.id: words_in(row.text) for row in leaders}
-    found = {}
-    for row in leaders:
-        earlier = [other.id for other in leaders if other.timestamp < row.timestamp]
-        restates = any(likeness(words[row.id], words[other]) >= _RESTATES for other in earlier)
-        found[row.id] = len(earlier) / len(leaders) + _RESTATEMENT * float(restates)
-    return found
+    return {
+        row.id
+        for row, other in permutations(leaders, 2)
+        if other.timestamp < row.timestamp and likeness(words[row.id], words[other.id]) >= _RESTATES
+    }
 
 
 def _bonus(candidates: Candidates, drawer: int, preferred: Preference) -> float:
-    """Compute a drawer's extra score for its wing, an edit of the named file, or the asked date."""
+    """Compute a drawer's extra score for its wing, an edit, the asked date or having every word."""
     row = candidates.rows[drawer]
     bonus = _PREFERRED if row.wing == preferred.wing else 0.0
     if row.exchange in preferred.exchanges:
         bonus += _PREFERRED
     if bonus and not candidates.has_half_the_words(drawer):
         bonus /= 3  # or any chance word here would bury the answer that another project has
+    is_lookup = 1 < len(candidates.query.text.split()) <= _FEW_WORDS
+    if is_lookup and isclose(candidates.coverage(drawer), 1):
+        bonus += _EVERY_WORD
     if candidates.query.is_about_a_date:
         bonus += 2 * row.importance + _ON_THE_DAY * float(candidates.timeliness(drawer) == 1)
     return bonus
@@ -151,7 +164,12 @@ def _bonus(candidates: Candidates, drawer: int, preferred: Preference) -> float:
 def _demote_repeats(
     scores: dict[int, float], rows: dict[int, RankedDrawer], limit: int
 ) -> list[tuple[int, float]]:
-    """Return the best `limit` drawers and scores, after lowering any that repeats a better one."""
+    """Return the best `limit` drawers and scores, lowering those that add little to better ones."""
+    in_exchange: Counter[int] = Counter()
+    scores = dict(scores)
+    for drawer in _best_first(scores, rows):
+        in_exchange[rows[drawer].exchange] += 1
+        scores[drawer] -= _SAME_EXCHANGE * log(in_exchange[rows[drawer].exchange])
     repeats = Repeats()
     result = []
     fresh = 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from math import exp, fsum, log, sqrt
+from math import exp, fsum, sqrt
 from typing import TYPE_CHECKING, TypeVar
 
 from mempalace.conversation.messages import Kind
@@ -20,16 +20,14 @@ Key = TypeVar("Key")
 Signals = dict[str, float]
 
 _NEIGHBOUR_SHARE = 0.6  # of a term's weight, when only the drawer before or after has it
-_TRUSTED_COVERAGE = 0.4  # words are fully trusted once some drawer has this share of the query
+_TRUSTED_COVERAGE = 0.25  # words are fully trusted once some drawer has this share of the query
 _LEAST_TRUST = 0.3
 _LEAST_RANGE = 0.2  # of the cosines that are stretched to run from 0 to 1
-_TYPICAL_LENGTH = 300
 _SPEECH: dict[str, float] = {Kind.SPEECH: 1.0, Kind.TOOL: 0.0}  # any other kind is halfway
-_ANSWER, _COMMAND, _OWN_WORDS = 0.35, 0.6, 0.35
+_MOST_CODE_SPANS = 10
 _ECHO = 0.7  # scales a literal in tool traffic when speech has it too
 _OTHER_CASE = 0.7  # scales a literal whose letters differ in case
 _SEAM = 400  # characters of a neighbour in which a literal may begin or end
-_TYPED = 400  # characters; a longer prompt is mostly pasted
 
 
 def timeliness(timestamp: int, periods: Iterable[tuple[int, int]]) -> float:
@@ -89,8 +87,7 @@ class Candidates:
     def signals(self, drawers: list[int]) -> dict[int, Signals]:
         """Measure each drawer's ranking signals, most scaled so that the best drawer has 1."""
         words = _scaled({drawer: self._bm25_with_neighbours(drawer) for drawer in drawers})
-        exchanges = _scaled(self.keywords.scores_by(lambda match: match.exchange))
-        sessions = _scaled(self.keywords.scores_by(lambda match: match.session))
+        exchanges = _scaled(self.keywords.exchange_scores())
         # The less the words are trusted, the more the meaning counts.
         gain = 2 - self.trust_in_words
         nearness = {drawer: gain * value for drawer, value in self._nearness().items()}
@@ -104,17 +101,19 @@ class Candidates:
         for row in map(self.rows.__getitem__, drawers):
             # A note or a file has no session, and is its own surroundings.
             opening, conclusion = self._landmarks.get(row.exchange, (row.id, 0))
-            exchange = exchanges.get(row.exchange, 0)
-            session = sessions.get(row.session, 0) if row.session else exchange
+            is_speech = row.kind == Kind.SPEECH
             around = best_in[row.session] if row.session else nearness[row.id]
             found[row.id] = {
                 "words": self.trust_in_words * words[row.id],
-                "words around": self.trust_in_words * (exchange + session) / 2,
+                "exchange": self.trust_in_words * exchanges.get(row.exchange, 0),
+                "words around": self.share_around(row.id),
                 "meaning": nearness[row.id],
                 "meaning around": (nearness[opening] + around) / 2,
-                "speaker": _speaker_signal(row, self.query, self.coverage(row.id) - in_speech),
+                # Tool text gains by the share of the query that no prompt or reply has.
+                "speech": max(_SPEECH.get(row.kind, 0.5), self.coverage(row.id) - in_speech),
+                "reply": 1 - row.prompt_length / max(1, len(row.text)),
+                "names": is_speech * min(1, row.text.count("`") / 2 / _MOST_CODE_SPANS),
                 "conclusion": float(row.id == conclusion),
-                "length": log(1 + len(row.text) / _TYPICAL_LENGTH),
                 "literal": literals[row.id],
                 "date": self.timeliness(row.id),
             }
@@ -232,19 +231,6 @@ class Candidates:
             if found := _exactness(literal, row, before, after):
                 share += found * self.keywords.focus_on(literal)
         return share
-
-
-def _speaker_signal(row: RankedDrawer, query: Query, beyond_speech: float) -> float:
-    """Score a drawer by its speaker: replies above prompts, and both above tool calls and output.
-
-    Tool text gains by `beyond_speech`, the share of the query that no prompt or reply has. Commands
-    or the user's own words gain if the query asks for them.
-    """
-    value = max(_SPEECH.get(row.kind, 0.5), beyond_speech)
-    value += _ANSWER * (1 - row.prompt_length / max(1, len(row.text)))
-    if query.asks_for_a_command:
-        return value + _COMMAND * float(not row.continues and "\ncommand: " in row.text[:30])
-    return value + _OWN_WORDS * float(query.asks_for_a_wish and 0 < row.prompt_length < _TYPED)
 
 
 def _scaled(values: Mapping[Key, float]) -> dict[Key, float]:

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 
+from mempalace.core.config import Config
 from mempalace.search import matching
 from mempalace.search.query import Query
 from mempalace.store.connection import Ledger
 from mempalace.store.selection import Where
 from mempalace.text import terms
 from mempalace.text.english import FORMS, STOP_WORDS
+from mempalace.vectors.embedders.files import knows_word
+from mempalace.vectors.model_choice import palace_model
 
 # A name within a sentence has a capital, and a short word is one typo away from too many others.
 _PLAIN_WORD = r"(?:^[A-Z]|(?<!\S)[a-z])[a-z]{4,23}(?=[,.;:?!]?(?:\s|$))"
@@ -18,9 +20,7 @@ _MOST_WORDS = 4
 _SAMPLE = 30  # drawers that vote on the right word
 
 
-def corrections(
-    ledger: Ledger, query: Query, where: Where, is_a_word: Callable[[str], bool]
-) -> dict[str, str]:
+def corrections(ledger: Ledger, config: Config, query: Query, where: Where) -> dict[str, str]:
     """Map each misspelled word of a query to the word in the palace that was likely meant.
 
     The right word must stand in a drawer with another of the query's words, if there are any.
@@ -32,7 +32,8 @@ def corrections(
         if word not in STOP_WORDS and word not in FORMS
         if not matching.occurs(ledger, matching.phrase([word]))
     ]
-    unknown = [word for word in unknown[:_MOST_WORDS] if not is_a_word(word)]
+    model = palace_model(ledger, config)
+    unknown = [word for word in unknown[:_MOST_WORDS] if not knows_word(config, model, word)]
     if not unknown:
         return {}
     forms = [form for term in query.terms for form in term.forms]

@@ -82,6 +82,16 @@ def set_rewrite_due(ledger: Ledger, is_due: bool) -> None:
     ledger.execute("REPLACE INTO markers VALUES ('rewrite', ?)", (is_due,))
 
 
+def english_until(ledger: Ledger) -> int:
+    """Read which drawer of speech was the newest when the talk was last found to be English."""
+    return ledger.number("SELECT value FROM markers WHERE name = 'english until'")
+
+
+def set_english_until(ledger: Ledger, drawer: int) -> None:
+    """Record that the talk up to a drawer is English."""
+    ledger.execute("REPLACE INTO markers VALUES ('english until', ?)", (drawer,))
+
+
 def add_underived(ledger: Ledger, messages: Iterable[int]) -> None:
     """Queue these messages, as ones from which the features' tables are yet to be filled."""
     runs: list[list[int]] = []

@@ -53,6 +53,7 @@ class Hit(Drawer):
 
     `score` orders the hits of one search. `confidence`, from 0 to 1, means the same in every
     search. `excerpt` is the part of the text that answers, and `prompt` what the user had asked.
+    `next_prompt` is what the user said next, which may correct it, in the drawer `next_prompt_id`.
     """
 
     score: float
@@ -60,6 +61,8 @@ class Hit(Drawer):
     confidence: float = 1.0
     excerpt: str = ""
     prompt: str = ""
+    next_prompt: str = ""
+    next_prompt_id: str = ""
 
 
 class Hits(list[Hit]):

@@ -1,4 +1,4 @@
-"""English word lists for search: stop words, cues of intent, and irregular forms."""
+"""English word lists for search: stop words and irregular forms."""
 
 STOP_WORDS = frozenset(
     """
@@ -20,9 +20,6 @@ ACTIVITY_WORDS = frozenset(
     conversation conversations recap summary show everything things stuff up
     """.split()  # noqa: SIM905
 )
-
-ASKS_FOR_A_COMMAND = r"\bcommand\b|\bhow (?:do i|do we|to|can i)\b"
-ASKS_FOR_A_WISH = frozenset({"user", "i", "our", "should", "want", "wanted", "prefer"})
 
 _IRREGULAR = """
     begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mempalace.core import platform
-from mempalace.core.config import Config
+from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL, Config
 from mempalace.core.errors import ModelUnavailableError, PalaceError
 from mempalace.core.locks import (
     GAVE_WAY,
@@ -20,11 +21,12 @@ from mempalace.core.locks import (
     mine_palace_lock,
 )
 from mempalace.core.progress import Progress
-from mempalace.store import vectors
+from mempalace.store import markers, vectors
 from mempalace.store.connection import Ledger
 from mempalace.store.opening import open_for_writing
 from mempalace.store.vectors import Space
-from mempalace.vectors import index_maintenance
+from mempalace.vectors import index_maintenance, model_choice
+from mempalace.vectors.embedders import files
 from mempalace.vectors.embedders.loading import load_embedder
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 _BATCH_PER_THREAD = 16
 _REEMBED_PATIENCE = 10.0
+_MULTILINGUAL = f"{MULTILINGUAL_MODEL} (a 220 MB download)"
 
 
 @dataclass
@@ -47,7 +50,7 @@ class EmbeddingReport:
 class Indexer:
     """A worker that embeds the drawers that have no vector yet.
 
-    In the foreground it may download the model, and it uses every core if somebody waits.
+    In the foreground it may download its model, and it uses every core if somebody waits.
     """
 
     def __init__(
@@ -60,6 +63,12 @@ class Indexer:
         self._foreground = foreground
         self._threads = (os.cpu_count() or 1) if foreground and not config.is_unattended else 1
         self._embedder: Embedder | None = None
+        self._chosen = ""  # a model that is to replace the palace's
+
+    @property
+    def model(self) -> str:
+        """The name of the model that embeds."""
+        return self._chosen or model_choice.palace_model(self._ledger, self._config)
 
     @property
     def pending(self) -> int:
@@ -67,8 +76,14 @@ class Indexer:
         return vectors.count_pending(self._ledger, self._config.embed_everything)
 
     def run(self, seconds: float = float("inf")) -> None:
-        """Embed waiting drawers within a time limit; raise if the palace lock is taken."""
+        """Embed waiting drawers within a time limit; raise if the palace lock is taken.
+
+        Without a limit, an English palace first checks whether it needs the multilingual model.
+        """
         deadline = time.monotonic() + seconds
+        if seconds == float("inf") and not self._config.model and self.model == ENGLISH_MODEL:
+            with suppress(ModelUnavailableError):  # which matters only if there is work for it
+                self._follow_language()  # before the lock, as it may download
         with mine_palace_lock(self._config.palace):
             self.drain(deadline)
         # A mine that found the lock taken has left its drawers to us.
@@ -79,8 +94,21 @@ class Indexer:
             except MineAlreadyRunningError:
                 return
 
+    def choose_afresh(self) -> None:
+        """Choose the model that the talk needs now, unless one is configured."""
+        if not self._config.model:
+            self._chosen = ENGLISH_MODEL
+            if model_choice.needs_multilingual_model(self._ledger, self._load_model()):
+                self._chosen = MULTILINGUAL_MODEL
+
+    def fetch_model(self) -> None:
+        """Download the built-in model of a palace whose vectors were made on another machine."""
+        is_needed = vectors.spaces(self._ledger) and self.model in files.BUILT_IN
+        if is_needed and not files.local_files(self._config, self.model):
+            self._load_model()
+
     def add_vector_set(self) -> None:
-        """Add an empty set of vectors for the configured model, unless one is already being filled.
+        """Add an empty set of vectors for the model, unless one is already being filled.
 
         The caller holds the palace lock.
         """
@@ -88,12 +116,13 @@ class Indexer:
 
         probe = identity.probe(self._load_model())
         found = vectors.spaces(self._ledger)[1:]
-        if not any((space.model, space.probe) == (self._config.model, probe) for space in found):
+        if not any((space.model, space.probe) == (self.model, probe) for space in found):
             baseline = identity.baseline(self._load_model())
             with self._ledger.writing():
                 vectors.add_space(
-                    self._ledger, self._config.model, probe, baseline, self._config.embed_everything
+                    self._ledger, self.model, probe, baseline, self._config.embed_everything
                 )
+        self._chosen = ""
 
     def drain(self, deadline: float = float("inf")) -> None:
         """Embed waiting drawers until none is left or the deadline passes.
@@ -101,6 +130,8 @@ class Indexer:
         Without a deadline, the vector index is then updated too. The caller holds the palace lock.
         """
         ledger = self._ledger
+        if self._chosen and self._chosen != model_choice.palace_model(ledger, self._config):
+            self.add_vector_set()
         self._check_model()
         if total := self.pending:
             self._load_model()  # first, since numpy loads meanwhile
@@ -125,6 +156,26 @@ class Indexer:
         if deadline == float("inf"):  # opening an index alone takes most of a checkpoint's time
             index_maintenance.update(ledger, self._config, self._progress, self._may_continue)
 
+    def _follow_language(self) -> None:
+        """Change to the multilingual model if the talk needs it, and it can be loaded."""
+        latest = model_choice.latest_talk(self._ledger)
+        if latest in (0, markers.english_until(self._ledger)):
+            return
+        self._check_model()
+        if not model_choice.needs_multilingual_model(self._ledger, self._load_model()):
+            with self._ledger.writing():
+                markers.set_english_until(self._ledger, latest)
+            return
+        reason = "Much of this palace is not in English"
+        self._progress.tell(f"{reason}, so it gets {_MULTILINGUAL}.")
+        try:
+            self._embedder = load_embedder(
+                self._config, MULTILINGUAL_MODEL, download=True, threads=self._threads
+            )
+            self._chosen = MULTILINGUAL_MODEL
+        except ModelUnavailableError as error:
+            self._progress.warn(f"{reason}, and is searched by keyword for now. {error}")
+
     def _embed(self, texts: list[str]) -> Vectors:
         """Embed texts, in a thread of low priority if this is an unattended run.
 
@@ -148,7 +199,7 @@ class Indexer:
         Configuring the old model again during a `reembed` cancels the `reembed`.
         """
         found = vectors.spaces(self._ledger)
-        model = self._config.model
+        model = self.model
         if len(found) > 1 and found[0].model == model and found[1].model != model:
             with self._ledger.writing():
                 vectors.activate(self._ledger, found[0].id)
@@ -171,14 +222,19 @@ class Indexer:
 
     def _load_model(self) -> Embedder:
         """Return the embedder, loading it on first use."""
-        self._embedder = self._embedder or load_embedder(
-            self._config, download=self._foreground, threads=self._threads
-        )
+        model = self.model
+        if not self._embedder or self._embedder.model != model:
+            is_large = model == MULTILINGUAL_MODEL
+            if is_large and self._foreground and not files.local_files(self._config, model):
+                self._progress.tell(f"Fetching the embedding model, {_MULTILINGUAL}.")
+            self._embedder = load_embedder(
+                self._config, model, download=self._foreground, threads=self._threads
+            )
         return self._embedder
 
 
 def reembed(config: Config, progress: Progress, remember_model: bool) -> int:
-    """Embed every drawer again with the configured model, and return how many were embedded.
+    """Embed every drawer again, with the configured model or the one that fits, and count them.
 
     The old vectors answer searches until that is done.
     """
@@ -186,6 +242,7 @@ def reembed(config: Config, progress: Progress, remember_model: bool) -> int:
         indexer = Indexer(ledger, config, progress, foreground=True)
         try:
             with mine_palace_lock(config.palace, _REEMBED_PATIENCE):
+                indexer.choose_afresh()
                 indexer.add_vector_set()
                 if remember_model:  # only now that it is known to load
                     config.store("model", config.model)
@@ -205,6 +262,7 @@ def embed_pending(
     try:
         if wanted:
             indexer.run()
+            indexer.fetch_model()
     except MineAlreadyRunningError as error:
         report.already_running = str(error)
     except ModelUnavailableError as error:

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from mempalace.mcp_server.paging import encode
 from tests.support.inspecting import assert_sound, said
 from tests.support.mcp import McpServer
 from tests.support.running import MEMPALACE, hook
@@ -62,13 +63,31 @@ def test_a_search_gives_what_answers_and_says_when_nothing_does(model, palace, s
         )
     palace.mine()
     best, second = server("search", query="when is the walrus fed?")["results"][:2]
-    assert best["confidence"] > 0.5 and "is_excerpt" not in best
-    assert second["is_excerpt"] and "fed at noon" in second["text"]
+    assert best["confidence"] > 0.5 and "…" not in best["text"]
+    assert second["text"].startswith("…") and "fed at noon" in second["text"]
     assert second["prompt"] == "Go on to the next pen, number 7."
-    assert "is_excerpt" not in server("search", query="walrus fed", whole=True)["results"][1]
+    assert "…" not in server("search", query="walrus fed", whole=True)["results"][1]["text"]
     assert (
         "Nothing saved seems" in server("search", query="why did we change to RabbitMQ")["notes"][0]
     )
+
+
+def test_a_search_spends_its_length_on_passages_and_gives_a_correction_once(
+    palace, server, session
+):
+    sentences = (
+        f"The walrus in pen {number} gets {number} buckets of clams. " for number in range(60)
+    )
+    session.exchange("Plan the meals.", "".join(sentences)).exchange("No, it cannot eat clams.")
+    palace.mine(embed=False)
+    found = server("search", query="walrus buckets", wing="shop")
+    best, *others = found["results"]
+    assert best["user_said_next"].startswith("No, it cannot eat clams. [")
+    assert len(others) == 3 and all("user_said_next" not in each for each in others)
+    assert sum(len(each["text"]) for each in found["results"]) > 0.7 * len(encode(found))
+    assert server("read_session", session_id=best["session_id"])["session_id"] == session.session
+    later = server("search", query="walrus buckets", offset=1)["results"][0]
+    assert later["user_said_next"] == best["user_said_next"]
 
 
 def test_a_running_server_finds_what_a_hook_just_saved(model, palace, server, session):

@@ -158,6 +158,42 @@ def test_a_hit_has_the_sentences_that_answer_and_the_prompt(find, history):
     assert len(hit.excerpt) < len(hit.text) and hit.excerpt.endswith(".")
 
 
+def test_with_a_role_the_excerpt_is_that_speakers(find, history):
+    prompt = "Keep the retry limit low, please, whatever else you change in there."
+    reply = "The retry limit is now five, and each retry waits for the gateway's limit to pass."
+    history.exchange(prompt, reply)
+    assert find("retry limit gateway", role="user")[0].excerpt == prompt
+    assert find("keep the retry limit low", role="assistant")[0].excerpt == reply
+
+
+def test_one_long_answer_does_not_fill_the_page(find, new_session):
+    for day, topics in (("01", "eviction warming sharding"), ("09", "metrics expiry replication")):
+        parts = [
+            f"The cache needs {topic} {kind}. " + f"On {topic} {kind} is more. " * 22
+            for topic in topics.split()
+            for kind in ("tests", "docs")
+        ]
+        new_session(start=f"2026-03-{day}T09:00").exchange("Go on.", "\n\n".join(parts))
+    assert len({hit.session_id for hit in find("what does the cache need?", limit=4)}) == 2
+
+
+def test_words_find_the_name_that_they_are_the_parts_of(find, history):
+    history.exchange("Look at the payment code.", "The `payment` module and `payment` tests pass.")
+    history.prompt("What went wrong?").reply("It comes down to getVelnoxPayment here.")
+    history.reply(PADDING * 3).exchange("And the payment page?", "The payment page is unchanged.")
+    assert "getVelnoxPayment" in find("velnox payment")[0].text
+
+
+def test_japanese_particles_count_for_little(palace, session):
+    session.exchange(
+        "どうしてそうしなかったのですか", "そうしなかったのは、まだできていないからです。"
+    )
+    session.exchange("続けて", "猫の画像は遅延読み込みにしました。")
+    palace.mine(embed=False)
+    assert "猫" in palace.search("どうして猫を遅延にしなかったの", keyword=True)[0].text
+    assert palace.search("できていない", keyword=True)[0].text.endswith("からです。")
+
+
 def test_an_index_of_format_1_is_brought_up_to_date(palace, session):
     palace.mine(session.prompt("plain").path, embed=False)
     with open_for_writing(palace.config) as ledger, ledger.writing():

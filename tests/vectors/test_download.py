@@ -8,8 +8,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from mempalace.vectors.embedders.loading import _REVISION
+from mempalace.core.config import ENGLISH_MODEL
+from mempalace.vectors.embedders.files import BUILT_IN
 from tests.support.running import run, run_json
+
+_REVISION = BUILT_IN[ENGLISH_MODEL].revision
 
 
 class Hub(BaseHTTPRequestHandler):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from mempalace import Palace
+from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL
 from mempalace.core.errors import EmbedderMismatchError
 from mempalace.core.progress import Progress
 from mempalace.store import vectors
@@ -172,11 +173,32 @@ def test_a_model_that_does_not_load_is_not_kept(filled, home):
 def test_both_embedders_agree_and_share_a_palace(torch, filled, configure):
     palace = configure(embedder="sentence-transformers")
     texts = [CAR, "def f(x):\n    return x * 2\n" * 25, "José's café 請求書 \ud83d"]
-    theirs = load_embedder(palace.config, download=True)
-    ours = load_embedder(filled.config)
+    theirs = load_embedder(palace.config, ENGLISH_MODEL, download=True)
+    ours = load_embedder(filled.config, ENGLISH_MODEL)
     assert type(theirs) is not type(ours)
     assert (theirs.embed_drawers(texts) * ours.embed_drawers(texts)).sum(axis=1).min() > 0.97
     assert palace.search("automobile trouble")[0].text == CAR
+
+
+@pytest.mark.torch
+def test_the_converted_multilingual_model_gives_the_published_vectors(
+    torch, multilingual, configure
+):
+    texts = [
+        "",
+        "Warum schlägt der Build fehl? Ich hab's doch geändert…",
+        "翻頁之後的鎖定時間現在是幾秒？",
+        "キャッシュの有効期限を短くしてください 🙏",
+        "почему падают тесты\x00\x1b[0m \ud83d",
+        "def f(x):\n    return x * 2\n" * 12,  # longer than the local layers' window
+        "数据库连接池被耗尽，因为取消的订单没有释放连接。" * 40,  # longer than our limit
+    ]
+    theirs = load_embedder(
+        configure(embedder="sentence-transformers").config, MULTILINGUAL_MODEL, download=True
+    )
+    assert type(theirs) is not type(multilingual)
+    cosines = (theirs.embed_drawers(texts) * multilingual.embed_drawers(texts)).sum(axis=1)
+    assert cosines.min() > 0.995
 
 
 @pytest.mark.torch
@@ -197,7 +219,7 @@ def test_switching_to_e5(torch, filled, configure, monkeypatch):
     from sentence_transformers import SentenceTransformer
 
     expected = SentenceTransformer(E5).encode([f"query: {CAR}", f"passage: {CAR}"])
-    embedder = load_embedder(palace.config)
+    embedder = load_embedder(palace.config, E5)
     found = [embedder.embed_query(CAR), *embedder.embed_drawers([CAR])]
     assert np.allclose(found, expected, atol=1e-4)
 

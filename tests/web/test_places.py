@@ -79,6 +79,13 @@ def test_enter_searches_and_goes_to_the_first_hit(palace, session, visit, page):
         expect(page.locator(".hit mark")).to_have_text("walrus")
 
 
+def test_a_hit_shows_what_the_user_said_next(palace, session, visit, page):
+    session.exchange("Where is the walrus?", "In pen 4.").exchange("No, <b>five</b>.")
+    palace.mine(embed=False)
+    visit("/search?q=walrus")
+    expect(page.locator(".hit .next .words")).to_have_text("No, <b>five</b>.")
+
+
 @pytest.mark.parametrize("number", [10, 20, 55])
 def test_reload_and_back_keep_the_place(palace, session, visit, page, number):
     session.exchanges(number).prompt("Build it").bash("make", lines_with_a_walrus())

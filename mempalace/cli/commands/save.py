@@ -71,12 +71,13 @@ def mine(
 def reembed(model: str | None) -> None:
     """Embed every drawer again, after a change of model.
 
+    If no model is configured, it takes the one that fits the palace's language.
     Search keeps working meanwhile. If it is interrupted, run it again to go on.
     """
     palace = open_palace()
     with TerminalProgress() as progress:
         embedded = palace.reembed(model, progress=progress)
-    say(f"Embedded {counted(embedded, 'drawer')} with {palace.config.model}.")
+    say(f"Embedded {counted(embedded, 'drawer')} with {palace.status().model}.")
 
 
 @click.command()

@@ -13,7 +13,7 @@ from mempalace.cli.terminal import dim, note, one_line, print_json, styled, sugg
 from mempalace.conversation.messages import Role
 from mempalace.core import platform
 from mempalace.core.config import keep_numpy_to_one_thread
-from mempalace.core.wording import printable
+from mempalace.core.wording import printable, short_id
 from mempalace.store.results import ROLES, Hit
 from mempalace.text.rooms import ROOMS
 
@@ -76,16 +76,19 @@ def _format_hit(hit: Hit, is_shared: bool) -> str:
 
 
 def _footer(hit: Hit, is_shared: bool) -> str:
-    """Format a hit's last line: the command that opens it, and who saved it.
+    """Format a hit's last line: the command that opens it, its session, and who saved it.
 
     A hit from the server gets only its id, since `show` reads the local palace.
     """
     origin = one_line(f"saved by {hit.saved_by} on {hit.machine}") if hit.saved_by else ""
-    return f"{hit.id if is_shared else suggested_command('show', hit.id)}  {origin}".rstrip()
+    # By the session's id, `forget` finds the prompts that a saved copy of this output quotes.
+    session = one_line(f"(session {short_id(hit.session_id)})") if hit.session_id else ""
+    opener = hit.id if is_shared else suggested_command("show", hit.id)
+    return "  ".join(filter(None, (opener, session, origin)))
 
 
 def _excerpt_lines(hit: Hit) -> Iterator[str]:
-    """Yield a hit's prompt and the sentences that answer it, each after its speaker's name."""
+    """Yield a hit's prompt, the sentences that answer and the next prompt, with their speakers."""
     start = hit.text.find(hit.excerpt)
     end = start + len(hit.excerpt)
     shown = [span for span in hit.spans if span.start < end and span.end > start]
@@ -102,6 +105,9 @@ def _excerpt_lines(hit: Hit) -> Iterator[str]:
         if hit.text[last : span.end].strip():
             text = f"{text} …"
         yield layout.with_speaker(span.role, _wrap_and_highlight(text), hit.client)
+    if hit.next_prompt:
+        said = f"Next: {printable(hit.next_prompt)} {dim(f'[{hit.next_prompt_id}]')}"
+        yield layout.with_speaker(Role.USER, _wrap_and_highlight(said))
 
 
 def _mark_matches(hit: Hit, start: int, end: int) -> str:

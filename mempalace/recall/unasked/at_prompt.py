@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from mempalace.agents import registry
@@ -24,7 +23,6 @@ from mempalace.store.scope import OWN
 from mempalace.store.selection import Where
 from mempalace.store.texts import own_piece_text, pieces_in
 from mempalace.text import prose
-from mempalace.vectors.embedders.loading import knows_word
 
 if TYPE_CHECKING:
     from mempalace.search.meaning import MeaningIndex
@@ -52,10 +50,11 @@ class _Threshold(NamedTuple):
 
     def is_met(self, hit: Ranked) -> bool:
         """True if a hit is good enough to be recalled."""
+        share = hit.signals["words around"]
         if hit.cosine is None:
-            return hit.confidence >= self.keyword_confidence and hit.share >= 1.2 * self.share
+            return hit.confidence >= self.keyword_confidence and share >= 1.2 * self.share
         # A word that the palace lacks lowers the share, however close the rest is.
-        is_close = (hit.share >= self.share and hit.cosine >= self.cosine) or (
+        is_close = (share >= self.share and hit.cosine >= self.cosine) or (
             hit.cosine >= self.cosine + _CLOSER and hit.confidence >= _SURE
         )
         return is_close and hit.confidence >= self.model_confidence
@@ -93,7 +92,7 @@ def helpful_passages(state: RecallState, prompt: str, index: MeaningIndex | None
 def _corrected_query(state: RecallState, subject: str, where: Where) -> Query:
     """Parse the text taken from a prompt as a search query, with its spelling corrected."""
     query = parse(subject, with_dates=False)
-    right = corrections(state.ledger, query, where, partial(knows_word, state.config))
+    right = corrections(state.ledger, state.config, query, where)
     return parse(apply_corrections(subject, right), with_dates=False) if right else query
 
 

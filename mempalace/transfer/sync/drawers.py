@@ -20,6 +20,7 @@ from mempalace.transfer.records import as_json
 from mempalace.transfer.sync import unsent
 from mempalace.transfer.sync.server import Server
 from mempalace.vectors import exact
+from mempalace.vectors.embedders.files import BUILT_IN
 
 _LONGEST_WORD = 200
 _AT_ONCE = 1000
@@ -91,7 +92,7 @@ def reuse_vectors(ledger: Ledger, server: Server, config: Config) -> int:
 
     The caller holds the palace lock.
     """
-    if not vectors.spaces(ledger) and (named := server.models(config.model)):
+    if not vectors.spaces(ledger) and (named := server.models(_first_model(server, config))):
         model, every_kind = named[0], config.embed_everything
         with ledger.writing():
             vectors.add_space(ledger, model.name, model.probe, model.baseline, every_kind)
@@ -117,6 +118,14 @@ def reuse_vectors(ledger: Ledger, server: Server, config: Config) -> int:
             with ledger.writing(), shares.not_queueing(ledger):
                 reused += vectors.store(ledger, space.id, quantized)
     return reused
+
+
+def _first_model(server: Server, config: Config) -> str:
+    """Name the model for a palace with no vectors: the configured one, or the commonest."""
+    query = """SELECT m.name FROM drawers d JOIN models m ON m.id = d.model WHERE m.name = ANY (%s)
+               GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1"""
+    names = [config.model] if config.model else list(BUILT_IN)
+    return next((name for (name,) in server.connection.execute(query, [names])), "")
 
 
 def _body(shown: Drawer, own: unsent.UnsentDrawer) -> str:

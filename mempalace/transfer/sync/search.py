@@ -14,7 +14,8 @@ from mempalace.core.postgres import Connection, HalfVector
 from mempalace.search import engine, ranking
 from mempalace.search.effort import THOROUGH
 from mempalace.search.keyword import KeywordSearch
-from mempalace.search.meaning import MeaningIndex, QuerySimilarity, is_readable
+from mempalace.search.meaning import UNREADABLE, MeaningIndex, QuerySimilarity
+from mempalace.search.next_prompt import NextPrompt
 from mempalace.search.query import Query, parse
 from mempalace.search.scratch import Candidate, fill_ledger
 from mempalace.store import selection, shares, tombstones, wings
@@ -30,6 +31,7 @@ from mempalace.transfer.sync.server import Server, ServerModel, open_server
 from mempalace.vectors import identity
 from mempalace.vectors.embedders.base import Embedder, Vectors
 from mempalace.vectors.exact import Similarities
+from mempalace.vectors.model_choice import can_read
 
 
 def search(
@@ -57,9 +59,13 @@ def search(
         else:
             scores = dict.fromkeys(run.finder.latest(limit), (0.0, 1.0))
         drawers = _read_drawers(server.connection, scores)
-    kept = (row for row in scores if row in drawers and not _is_forgotten(ledger, drawers[row].id))
-    found = [engine.Found(drawers[row], *scores[row], run.prompts.get(row, "")) for row in kept]
-    hits = engine.as_hits(query, run.finder.rarities, found)
+        following = _read_next_prompts(ledger, server.connection, drawers)
+    found = [
+        engine.Found(drawers[row], *scores[row], run.prompts.get(row, ""), following[row])
+        for row in scores
+        if row in drawers and not _is_forgotten(ledger, drawers[row].id)
+    ]
+    hits = engine.as_hits(query, run.finder.rarities, found, filters.role)
     hits.notes = run.notes
     return hits
 
@@ -90,11 +96,13 @@ class _SharedSearch:
     def embed_query(self, index: MeaningIndex) -> None:
         """Embed the query if the model is here and the server has its vectors, or add a note."""
         try:
-            embedder = index.embedder()
+            embedder = index.embedder(self._ledger)
         except ModelUnavailableError as error:
             self.notes.append(f"Searched by keyword only. {error}")
             return
-        if models := self._server.models(embedder.model, identity.probe(embedder)):
+        if not can_read(embedder, self._query.text):
+            self.notes.append(UNREADABLE)
+        elif models := self._server.models(embedder.model, identity.probe(embedder)):
             vector = embedder.embed_query(self._query.text)
             self._embedded = _EmbeddedQuery(embedder, vector, models)
         else:
@@ -119,9 +127,7 @@ class _SharedSearch:
         where = Where().and_(f"d.id {IN_LIST}", chosen)
         with open_in_memory() as scratch:
             fill_ledger(scratch, list(fetched.values()))
-            keywords = KeywordSearch(
-                scratch, query, where, self._role, self.finder.rarities, self.finder.total
-            )
+            keywords = KeywordSearch(scratch, query, where, self._role, self.finder.rarities)
             meaning = self._similarity(scratch, rows)
             ranked = ranking.rank(scratch, keywords, meaning, limit, ranking.Preference())
         for each in ranked:
@@ -159,8 +165,9 @@ class _SharedSearch:
         )
         similarities.count = self.finder.total
         similarities.mean = self.finder.typical_cosine(vector, self._model_ids)
-        readable = is_readable(embedder, self._query.text)
-        return QuerySimilarity(scratch, similarities, models[0].baseline, readable)
+        return QuerySimilarity(
+            scratch, similarities, models[0].baseline, embedder, self._query.text
+        )
 
     def _server_wing(self, name: str) -> int:
         """Find the server's id for a wing, given its name here or there, or its remote."""
@@ -239,6 +246,25 @@ def _read_drawers(connection: Connection, ids: Collection[int]) -> dict[int, Dra
                 saved_by=person,
                 machine=machine,
             )
+    return found
+
+
+def _read_next_prompts(
+    ledger: Ledger, connection: Connection, ids: Collection[int]
+) -> dict[int, NextPrompt]:
+    """Read the start of the prompt that follows each of these drawers in its session."""
+    query = """SELECT d.id, n.name, n.body FROM drawers d, LATERAL (
+                   SELECT name, body FROM drawers
+                   WHERE session = d.session AND saved_by = d.saved_by AND timestamp > d.timestamp
+                   AND roles @> '{user}' AND NOT roles @> '{command}'
+                   ORDER BY timestamp, id LIMIT 1) n
+               WHERE d.id = ANY (%s)"""
+    found = dict.fromkeys(ids, NextPrompt())
+    for row, name, body in connection.execute(query, [list(ids)]):
+        with suppress(MalformedError):
+            fields = _parse_body(body)
+            if not _is_forgotten(ledger, name):
+                found[row] = NextPrompt(fields.text("text")[: fields.get("prompt_length", 0)], name)
     return found
 
 

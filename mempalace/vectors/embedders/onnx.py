@@ -1,24 +1,25 @@
-"""The default embedder: all-MiniLM-L6-v2's int8 export on onnxruntime."""
+"""Runs the built-in models on onnxruntime."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 import onnxruntime
 
+from mempalace.core.config import MULTILINGUAL_MODEL
 from mempalace.core.wording import encodable
 from mempalace.vectors.embedders.base import Vectors
+from mempalace.vectors.embedders.tokenizing import Tokenizer
 
 
 class OnnxEmbedder:
     """An embedder that runs an ONNX model on the CPU."""
 
     def __init__(
-        self, model: str, weights: str, encoder: Future[Callable[..., Any]], threads: int
+        self, model: str, weights: str, tokenizer: Future[Tokenizer], threads: int
     ) -> None:
-        """Load the model. With no `threads` it skips optimizing, which a query does not repay."""
+        """Load the model. With no `threads` it skips the work that a query does not repay."""
         self.model = model
         self._threads = threads or 1
         options = onnxruntime.SessionOptions()
@@ -26,12 +27,13 @@ class OnnxEmbedder:
         options.log_severity_level = 3
         if not threads:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-            options.add_session_config_entry("session.disable_prepacking", "1")
+            if model != MULTILINGUAL_MODEL:  # whose weights would be unpacked for each text
+                options.add_session_config_entry("session.disable_prepacking", "1")
         self._session = onnxruntime.InferenceSession(
             os.fspath(weights), options, providers=["CPUExecutionProvider"]
         )
         self._inputs = [entry.name for entry in self._session.get_inputs()]
-        self._encode = encoder.result()
+        self._encode = tokenizer.result()
 
     def embed_drawers(self, texts: Sequence[str]) -> Vectors:
         """Embed each stored text with the ONNX model, on several threads if so configured."""
@@ -43,8 +45,8 @@ class OnnxEmbedder:
             return np.stack(list(pool.map(self.embed_query, texts)))
 
     def embed_query(self, text: str) -> Vectors:
-        """Embed a text as the mean of the model's token vectors, scaled to unit length."""
-        ids = np.array([self._encode(encodable(text)).ids], dtype=np.int64)
+        """Embed a text as the mean of the vectors that the model gives, scaled to unit length."""
+        ids = np.array([self._encode(encodable(text))], dtype=np.int64)
         feed = {
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),
@@ -56,4 +58,4 @@ class OnnxEmbedder:
 
     def count_tokens(self, text: str) -> int:
         """Count a text's tokens, up to the model's limit and without special tokens."""
-        return len(self._encode(encodable(text), add_special_tokens=False).ids)
+        return len(self._encode(encodable(text))) - 2

@@ -40,6 +40,16 @@ def test_it_ranks_as_a_palace_does_and_pulls_nothing(model, machine, database):
     assert "Decimal" in output and "saved by admin on desk" in output
 
 
+def test_a_passage_comes_with_its_correction(machine):
+    desk, laptop = machine("desk"), machine("laptop")
+    talk = desk.talk("Start").exchange("Where does the address go?", "Into localStorage.")
+    talk.bash("grep -r localStorage", "cart.js").exchange("No, never there.").exchange("Thanks.")
+    desk.save()
+    desk.sync("shop")
+    hits = laptop.search("localStorage", shared=True)
+    assert [hit.next_prompt for hit in hits] == ["No, never there."] * 2
+
+
 def test_filters_give_a_full_page(model, machine, database):
     desk = machine("desk")
     desk.talk("Start").exchanges(300, "money")

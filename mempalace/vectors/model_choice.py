@@ -1,0 +1,106 @@
+"""Chooses a palace's model: the quick English one, unless it cannot read much of the talk."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL, Config
+from mempalace.store import vectors
+from mempalace.store.connection import Ledger
+
+if TYPE_CHECKING:
+    from mempalace.vectors.embedders.base import Embedder
+
+_CODE = r"(?s)```.*?(?:```|$)|`[^`\n]*`"
+_PUNCTUATION = "\"'“”„«».,:;!?¿¡()*"
+_MOST_WORDS = 40  # of a text, which tell its language as well as all would
+_LEAST_BYTES = 20  # of words, from which a passage counts
+_SAMPLE = 200  # drawers from the whole history, and as many of the latest
+_FEW_WORDS = 3
+_KNOWN_SHARE = 0.6
+_REAL_SHARE, _LEAST_PASSAGES = 0.1, 3
+
+
+def palace_model(ledger: Ledger, config: Config) -> str:
+    """Name the model that embeds a palace: the configured one, or else the one that it chose."""
+    if config.model:
+        return config.model
+    found = vectors.spaces(ledger)
+    return MULTILINGUAL_MODEL if found and found[-1].model == MULTILINGUAL_MODEL else ENGLISH_MODEL
+
+
+def can_read(embedder: Embedder, text: str) -> bool:
+    """False if the English model is given a query in another language.
+
+    A few Latin words may be jargon, and the model does no harm with them if they are not.
+    """
+    words = _plain_words(text) if embedder.model == ENGLISH_MODEL else []
+    if len(words) <= _FEW_WORDS and all(map(str.isascii, words)):
+        return True
+    return not _is_unfamiliar(words, embedder) or _looks_english(words)
+
+
+def needs_multilingual_model(ledger: Ledger, english: Embedder) -> bool:
+    """True if the English model cannot read a real share of the prompts, or of the other talk.
+
+    They are counted apart, since an agent may answer at length in English whatever it is asked in.
+    """
+    drawers = _sample_of_talk(ledger)
+    prompts = [text[:length] for text, length in drawers]
+    replies = [text[length:] for text, length in drawers]
+    for texts in (prompts, replies):
+        passages = [words for words in map(_plain_words, texts) if _size(words) >= _LEAST_BYTES]
+        unread = [words for words in passages if _is_unfamiliar(words, english)]
+        is_real_share = len(unread) >= max(_LEAST_PASSAGES, _REAL_SHARE * len(passages))
+        if is_real_share and not _looks_english(chain.from_iterable(unread)):
+            return True
+    return False
+
+
+def latest_talk(ledger: Ledger) -> int:
+    """Find the row of the newest drawer of speech, or 0."""
+    return ledger.number("SELECT id FROM drawers WHERE kind = 'speech' ORDER BY id DESC LIMIT 1")
+
+
+def _sample_of_talk(ledger: Ledger) -> list[tuple[str, int]]:
+    """Read the text and the prompt's length of the latest drawers of speech and of others."""
+    query = "SELECT id FROM drawers WHERE kind = 'speech' ORDER BY id"
+    every = [row for (row,) in ledger.execute(query)]
+    chosen = {*every[-_SAMPLE:], *every[:: max(1, len(every) // _SAMPLE)]}
+    query = "SELECT text, prompt_length FROM drawers JOIN drawer_texts USING (id) WHERE id = ?"
+    return [found for row in chosen for found in ledger.execute(query, (row,))]
+
+
+def _plain_words(text: str) -> list[str]:
+    """List a text's first words, without code, paths, numbers and compound names."""
+    words = []
+    for token in re.sub(_CODE, " ", text).split():
+        word = token.strip(_PUNCTUATION)
+        if word.isascii():
+            is_plain = word.isalpha() and word[1:] == word[1:].lower()
+        else:  # which may be a whole sentence, in a script without spaces
+            is_plain = any(letter.isalpha() and not letter.isascii() for letter in word)
+        if is_plain:
+            words.append(word)
+    return words[:_MOST_WORDS]
+
+
+def _is_unfamiliar(words: list[str], english: Embedder) -> bool:
+    """True if the English model has too few of these words whole in its vocabulary."""
+    known = [word for word in words if word.isascii() and english.count_tokens(word) == 1]
+    return _size(known) < _KNOWN_SHARE * _size(words)
+
+
+def _looks_english(words: Iterable[str]) -> bool:
+    """True if the letters of these words look English, as those of its jargon and typos do."""
+    import chardet  # slow to load, and few texts get here
+
+    return chardet.detect(" ".join(words).encode(errors="replace"))["language"] == "en"
+
+
+def _size(words: list[str]) -> int:
+    """Measure words in bytes, in which a Chinese character says about as much as three letters."""
+    return len("".join(words).encode(errors="replace"))

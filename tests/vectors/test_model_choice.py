@@ -1,0 +1,186 @@
+"""A palace gets the model that can read its talk."""
+
+import subprocess
+import sys
+
+import pytest
+
+from mempalace import Palace
+from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL
+from mempalace.core.progress import Progress
+from tests.support.running import hook, run, run_json, wait_for_background
+
+# In each language: a prompt about a slow page, three others, and a paraphrase of the first.
+TALK = {
+    "de": (
+        "Die Startseite braucht ewig, bis sie endlich angezeigt wird.",
+        "Bitte benenne die Spalte für das Geburtsdatum um.",
+        "Schreib mir noch einen Absatz zur Lizenz in die Anleitung.",
+        "Warum wurde die Rechnung gestern doppelt verschickt?",
+        "langsame Ladezeit unserer Webseite beheben",
+    ),
+    "es": (
+        "La portada tarda una eternidad en aparecer en el navegador.",
+        "Cambia el nombre de la columna con la fecha de nacimiento.",
+        "Escribe otro párrafo sobre la licencia para el manual.",
+        "¿Por qué se envió ayer dos veces la misma factura?",
+        "nuestro sitio web carga demasiado lento",
+    ),
+    "ja": (
+        "トップページが表示されるまでにとても時間がかかります。",
+        "生年月日の列の名前を変更してください。",
+        "説明書にライセンスについての段落を書いてください。",
+        "昨日、請求書が二重に送られたのはなぜですか。",
+        "サイトの読み込みが遅い問題",
+    ),
+    "ru": (
+        "Главная страница открывается целую вечность.",
+        "Переименуй столбец с датой рождения.",
+        "Напиши ещё абзац про лицензию в руководстве.",
+        "Почему вчера счёт отправили дважды?",
+        "сайт медленно загружается",
+    ),
+}
+*GERMAN, SLOW_SITE = TALK["de"]
+JARGON = (
+    "bump kubectl and helm, then redeploy nginx ingress",
+    "pytest xdist flakes w/ sqlite wal, pls rerun",
+    "Why does `für_später = größe(ärger)` fail in src/übung.py?",
+    "```\nerr: unbekannter Fehler beim Öffnen der Datei\n```\nWhat does that error mean?",
+)
+
+
+def talk(session, prompts):
+    for prompt in prompts:
+        session.exchange(prompt, "I have done that, and all of the tests still pass.")
+    return session
+
+
+@pytest.fixture
+def offline(model, hub, home):
+    """The environment of a machine that has only the English model, and no network."""
+    cache = home / "offline" / "hub"
+    cache.mkdir(parents=True)
+    english = next(hub.glob("hub/*Xenova*"))
+    (cache / english.name).symlink_to(english)
+    return {"HF_HOME": str(cache.parent), "HF_HUB_OFFLINE": "1"}
+
+
+@pytest.mark.parametrize("language", TALK)
+def test_another_language_gets_the_multilingual_model(multilingual, palace, session, language):
+    *prompts, paraphrase = TALK[language]
+    talk(session, prompts)
+    told = [line for line in run("mine").stderr.splitlines() if "granite" in line]
+    assert len(told) == 1 and "220 MB" in told[0]
+    assert (palace.status().model, palace.status().unembedded) == (MULTILINGUAL_MODEL, 0)
+    for query in (paraphrase, "the home page takes forever to appear"):
+        assert palace.search(query)[0].text.startswith(prompts[0])
+    assert palace.search("zxqvw plmokn") == []
+    talk(session, JARGON)
+    assert "granite" not in run("mine").stderr
+
+
+def test_jargon_code_and_a_few_foreign_prompts_leave_a_palace_english(offline, palace, session):
+    talk(session, [*JARGON * 10, *GERMAN])
+    assert "English" not in run("mine", env=offline).stderr
+    assert palace.status().model == ENGLISH_MODEL
+    assert palace.search("postgres pgbouncer").notes == []
+
+
+def test_a_new_project_in_another_language_counts_in_a_long_history(offline, session, new_session):
+    talk(session, [f"Please rename the column number {number} again." for number in range(900)])
+    assert "English" not in run("mine", env=offline).stderr
+    talk(new_session("/work/laden"), GERMAN * 12)
+    assert "not in English" in run("mine", env=offline).stderr
+
+
+@pytest.mark.parametrize("setting", ["model", "model_path", "environment"])
+def test_a_model_that_the_user_chose_stays(multilingual, hub, configure, session, setting):
+    folder = next(hub.glob("hub/*Xenova*/snapshots/*"))
+    settings = {"model": {"model": "all-MiniLM-L6-v2"}, "model_path": {"model_path": str(folder)}}
+    palace = configure(**settings.get(setting, {}))
+    talk(session, GERMAN)
+    run("mine", env={"MEMPALACE_MODEL": ENGLISH_MODEL} if setting == "environment" else {})
+    assert palace.status().model == ENGLISH_MODEL
+
+
+def test_the_multilingual_model_can_be_chosen_by_its_bare_name(multilingual, configure, session):
+    palace = configure(model="granite-embedding-97m-multilingual-r2")
+    palace.mine(session.exchanges(1).path)
+    assert palace.status().model == MULTILINGUAL_MODEL
+
+
+@pytest.mark.parametrize("language", TALK)
+def test_offline_a_query_that_the_model_cannot_read_goes_by_keyword(offline, session, language):
+    prompts = TALK[language][:-1]
+    talk(session, prompts)
+    assert "searched by keyword for now" in run("mine", env=offline).stderr
+    assert run_json("status")["unembedded"] == 0
+    for query in prompts:
+        assert run_json("search", query, env=offline) == run_json("search", query, "--keyword")
+    assert "knows only English" in run("search", prompts[0], env=offline).stderr
+
+
+def test_a_palace_changes_model_in_the_background_and_says_so_once(
+    multilingual, offline, palace, session
+):
+    talk(session, GERMAN)
+    run("mine", env=offline)
+    assert palace.status().model == ENGLISH_MODEL
+    hook("session-start", session)
+    wait_for_background(palace.path)
+    assert palace.status().model == MULTILINGUAL_MODEL
+    assert palace.search(SLOW_SITE)[0].text.startswith(GERMAN[0])
+    assert "220 MB" in hook("stop", session)["systemMessage"]
+    assert hook("stop", session) == {}
+    assert "granite" not in str(palace.maintenance.doctor()).replace(f"{MULTILINGUAL_MODEL};", "")
+
+
+def test_the_old_model_answers_until_the_change_is_done(multilingual, palace, session, monkeypatch):
+    class Interrupt(Progress):
+        def advance(self, steps):
+            if Palace().status().unembedded == 8:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    palace.mine(session.prompt("The car will not start.").exchanges(19).path)
+    talk(session, GERMAN)
+    with pytest.raises(KeyboardInterrupt):
+        palace.mine(progress=Interrupt())
+    hits = palace.search("automobile trouble")
+    assert hits[0].text == "The car will not start."
+    assert hits.notes == [f"The change to {MULTILINGUAL_MODEL} has 8 drawers to go."]
+    assert palace.search("Rechnung doppelt verschickt")[0].text.startswith(GERMAN[3])
+    assert palace.mine().embedded == 8
+    assert palace.search(SLOW_SITE)[0].text.startswith(GERMAN[0])
+
+
+def test_only_reembed_goes_back_to_the_english_model(multilingual, palace, session, new_session):
+    palace.mine(talk(session, GERMAN).path)
+    palace.mine(talk(new_session(), JARGON).path)
+    palace.forget(session.session)
+    palace.mine()
+    assert palace.status().model == MULTILINGUAL_MODEL
+    assert ENGLISH_MODEL in run("reembed").stdout
+    assert palace.search("kubectl").notes == []
+
+
+def test_a_mine_fetches_the_model_of_a_palace_from_another_machine(multilingual, offline, session):
+    run("mine", talk(session, GERMAN).path)
+    assert "not downloaded yet" in run("search", "Rechnung", env=offline).stderr
+    said = run("mine", env=offline).stderr
+    assert "220 MB" in said and "could not be downloaded" in said
+
+
+def test_a_word_of_another_language_is_not_taken_for_a_typo(multilingual, palace, session):
+    palace.mine(talk(session, [*GERMAN, "Die Tests laufen, die Datei ist gestagt."]).path)
+    assert palace.search("was wurde zur Datei gesagt").corrections == {}
+    assert palace.search("wie laufne die Tests").corrections == {"laufne": "laufen"}
+
+
+def test_a_search_loads_none_of_the_slow_libraries(multilingual, palace, session):
+    palace.mine(talk(session, GERMAN).path)
+    script = """import sys; from mempalace import Palace
+assert not Palace().search("Rechnung").notes
+print(*{"onnx", "safetensors", "tokenizers", "huggingface_hub", "torch"} & sys.modules.keys())"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
