@@ -72,19 +72,19 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **filters: A
 def _format_hit(hit: Hit, is_shared: bool) -> str:
     """Format a hit as its heading, its excerpt and a footer."""
     footer = " " * layout.GUTTER + dim(_footer(hit, is_shared))
-    return "\n".join([layout.drawer_heading(hit), *_excerpt_lines(hit), footer])
+    heading = layout.drawer_heading(hit)
+    if hit.session_id:  # by which `forget` finds the prompts in a saved copy of this output
+        heading += dim(f"  (session {one_line(short_id(hit.session_id))})")
+    return "\n".join([heading, *_excerpt_lines(hit), footer])
 
 
 def _footer(hit: Hit, is_shared: bool) -> str:
-    """Format a hit's last line: the command that opens it, its session, and who saved it.
+    """Format a hit's last line: the command that opens it, and who saved it.
 
     A hit from the server gets only its id, since `show` reads the local palace.
     """
     origin = one_line(f"saved by {hit.saved_by} on {hit.machine}") if hit.saved_by else ""
-    # By the session's id, `forget` finds the prompts that a saved copy of this output quotes.
-    session = one_line(f"(session {short_id(hit.session_id)})") if hit.session_id else ""
-    opener = hit.id if is_shared else suggested_command("show", hit.id)
-    return "  ".join(filter(None, (opener, session, origin)))
+    return f"{hit.id if is_shared else suggested_command('show', hit.id)}  {origin}".rstrip()
 
 
 def _excerpt_lines(hit: Hit) -> Iterator[str]:
