@@ -11,13 +11,20 @@ import numpy as np
 
 from benchmarks.real_sessions import HEADING, Question, arguments, load, outcome, report
 from benchmarks.scratch import scratch_home
+from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL
 from mempalace.search import confidence, engine, ranking
 from mempalace.search.effort import THOROUGH
 
 FIXED = ("literal", "date")  # they serve identifiers and days, which few questions name
 SIGNALS = [name for name in ranking.WEIGHTS if name not in FIXED]
 JUDGED = 5  # hits of each question, on which confidence is fitted
-WRONGLY_DOUBTED = 0.05
+EVERY_CLUE, MEANING_ALONE = (1, 1, 1, 1, 1), (1, 1, 1, 0, 0)
+# Each estimate's clues, and the share of the searches that found the answer which it may doubt.
+ESTIMATES = {
+    confidence.KEYWORDS: [(EVERY_CLUE, 0.1)],
+    ENGLISH_MODEL: [(EVERY_CLUE, 0.05), (MEANING_ALONE, 0.2)],
+    MULTILINGUAL_MODEL: [(EVERY_CLUE, 0.06), (MEANING_ALONE, 0.2)],
+}
 RIDGE = 0.1
 
 
@@ -80,14 +87,14 @@ def fit_ranking(samples, without=""):
     return weights
 
 
-def fit_confidence(samples, model):
+def fit_confidence(samples, model, is_used, may_doubt):
     """Fit a logistic regression of whether a hit is on the subject.
 
     The labels miss many hits that are, so the constant is then set by how many searches that found
     the answer may be doubted.
     """
     samples = [each for each in samples if each.clues and {m for m, _ in each.clues} == {model}]
-    clues = np.array([clue for each in samples for _, clue in each.clues])
+    clues = np.array([clue for each in samples for _, clue in each.clues]) * is_used
     labels = np.concatenate([each.is_on_subject[:JUDGED] for each in samples])
     weights = np.zeros(clues.shape[1])
     for _ in range(30):
@@ -96,7 +103,7 @@ def fit_confidence(samples, model):
         weights += np.linalg.solve(curvature, clues.T @ (labels - chance) - RIDGE * weights)
     found = [each for each in samples if each.is_right[:JUDGED].any()]
     best = [max(weights @ clue for _, clue in each.clues) for each in found]
-    weights[0] -= np.quantile(best, WRONGLY_DOUBTED)
+    weights[0] -= np.quantile(best, may_doubt)
     return confidence.Clues(*weights.round(1).tolist())
 
 
@@ -104,7 +111,9 @@ def adopt_fit(samples, keyword_samples):
     weights = fit_ranking(samples).round(1).tolist()
     ranking.WEIGHTS.update(zip(SIGNALS, weights, strict=True))
     for model in {model for each in samples + keyword_samples for model, _ in each.clues}:
-        confidence.WEIGHTS[model] = fit_confidence(samples + keyword_samples, model)
+        confidence.WEIGHTS[model] = [
+            fit_confidence(samples + keyword_samples, model, *each) for each in ESTIMATES[model]
+        ]
 
 
 def held_out_loss(samples, wing, without=""):

@@ -72,7 +72,7 @@ def heading(timestamp: str, wing: str, title: str, tag: str = "") -> str:
     return "  ".join(filter(None, parts))
 
 
-def drawer_heading(drawer: Drawer) -> str:
+def drawer_heading(drawer: Drawer, ending: str = "") -> str:
     """Format a drawer's heading line. A project file's title is its name and line numbers."""
     tag = "" if drawer.room == GENERAL else f"[{drawer.room}]"
     title = drawer.title
@@ -80,7 +80,7 @@ def drawer_heading(drawer: Drawer) -> str:
         title = f"{os.path.basename(drawer.source_file)}:{drawer.line_start}-{drawer.line_end}"
     if drawer.superseded:
         tag += " superseded"
-    return heading(drawer.timestamp, drawer.wing, title, tag)
+    return heading(drawer.timestamp, drawer.wing, title, f"{tag} {ending}".strip())
 
 
 def clipped(text: str, length: int) -> str:

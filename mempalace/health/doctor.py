@@ -9,7 +9,7 @@ from mempalace.agents.contract import LiveAgent
 from mempalace.capture import config_check, discovery
 from mempalace.capture.save import Saver
 from mempalace.core import clock, disk, platform, skipping
-from mempalace.core.config import Config
+from mempalace.core.config import ENGLISH_MODEL, Config
 from mempalace.core.errors import ConfigError, PalaceError, UnreadableError, describe
 from mempalace.core.findings import FAULT, OK, WARNING, Finding
 from mempalace.core.wording import counted, megabytes
@@ -22,11 +22,10 @@ from mempalace.screen.pauses import Pauses
 from mempalace.store import counts, integrity, markers, refiling, sources, vectors
 from mempalace.store.connection import Ledger
 from mempalace.store.opening import ledger_path, open_for_reading
-from mempalace.vectors import index_maintenance
+from mempalace.vectors import index_maintenance, model_choice
 from mempalace.vectors.contract import require_backend
 from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder
 from mempalace.vectors.folder import IndexFolder
-from mempalace.vectors.model_choice import palace_model
 
 _MINE, _REPAIR = "mempalace mine", "mempalace repair"
 _WARN_AT = 5  # `doctor` warns when free space is under this many times the floor
@@ -161,7 +160,7 @@ def _check_model(ledger: Ledger, config: Config) -> Finding:
     """Check that the embedding model loads, and is the one that made the stored vectors."""
     from mempalace.vectors import identity  # loads numpy
 
-    model = palace_model(ledger, config)
+    model = model_choice.palace_model(ledger, config)
     try:
         embedder = load_embedder(config, model)
     except PalaceError as error:
@@ -174,6 +173,10 @@ def _check_model(ledger: Ledger, config: Config) -> Finding:
         return Finding("model", FAULT, str(error), "mempalace reembed")
     if warning:
         return Finding("model", WARNING, warning, "mempalace reembed")
+    is_automatic = not config.model and model == ENGLISH_MODEL
+    if is_automatic and model_choice.needs_multilingual_model(ledger, embedder):
+        problem = f"{model_choice.NOT_ENGLISH}, and it does not have the multilingual model yet."
+        return Finding("model", WARNING, problem, _MINE)
     waiting = vectors.count_pending(ledger, config.embed_everything)
     return Finding("model", OK, f"{model}; {counted(waiting, 'drawer')} to embed")
 

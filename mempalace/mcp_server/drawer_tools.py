@@ -77,8 +77,10 @@ def search(
     notes = hits.notes if hits else [*hits.notes, "No matches. Try other words or fewer filters."]
     if hits.is_doubtful:
         notes.append("Nothing saved seems to answer that; these only come closest. Say so.")
-    # The best hit is most often the answer, so its whole text is given.
-    results = (_hit_result(hit, whole or (hit is hits[0] and not hits.is_doubtful)) for hit in hits)
+    # The best hit is most often the answer, so its whole text is given, unless that would add
+    # the other speaker's words.
+    best = hits[0] if hits and not hits.is_doubtful and role not in ("user", "assistant") else None
+    results = (_hit_result(hit, whole or hit is best) for hit in hits)
     notes = [adapt_advice(each, palace.config.named_palace) for each in notes]
     found = page("results", results, offset, limit)
     _drop_repeats(found["results"], wing)

@@ -1,9 +1,9 @@
 """Estimates how likely a hit is to be about what was asked, whatever the other hits are.
 
-The weights are those of a logistic regression for each model; `benchmarks.fitting` prints them.
+The weights are those of logistic regressions, which `benchmarks.fitting` prints.
 """
 
-from math import exp, log1p
+from math import exp
 from typing import NamedTuple
 
 from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL
@@ -15,26 +15,32 @@ class Clues(NamedTuple):
 
     constant: float
     cosine: float  # 0 for unrelated text
+    background: float  # the cosine that many drawers reach
     rare_words: float  # the query's words that the hit has, by how rare they are in the talk
     never_said: float  # the share of the query that nobody ever said
 
 
 KEYWORDS = ""  # stands for the model of a search that has none
+# The higher estimate counts. The second goes by meaning alone, for a question that is asked in
+# another language than its answer, or in other forms of its words.
 WEIGHTS = {
-    KEYWORDS: Clues(-0.3, 0.0, 2.1, -4.1),
-    ENGLISH_MODEL: Clues(-2.7, 5.6, 1.9, -2.4),
-    MULTILINGUAL_MODEL: Clues(-2.7, 6.0, 1.5, -2.9),
+    KEYWORDS: [Clues(0.5, 0.0, 0.0, 2.4, -5.6)],
+    ENGLISH_MODEL: [Clues(-2.1, 9.0, -5.5, 3.8, -3.6), Clues(-3.1, 10.4, -4.4, 0.0, 0.0)],
+    MULTILINGUAL_MODEL: [Clues(-2.2, 8.5, -4.5, 2.8, -4.2), Clues(-4.0, 9.8, -2.5, 0.0, 0.0)],
 }
+_MOST_UNSAID = 0.35  # more than this says no more
 _LITERAL_ALONE = 0.95  # for an exact identifier or quotation that is the whole query
 _LITERAL_IN_PROSE = 0.5  # for one that the query mentions among other words
 
 
 def clues_of(candidates: Candidates, drawer: int) -> tuple[str, Clues]:
     """Measure a hit, and name the model by whose weights it is judged."""
-    keywords, cosine = candidates.keywords, candidates.cosine(drawer)
-    model = candidates.meaning.model if candidates.meaning and cosine is not None else KEYWORDS
-    clues = Clues(1, cosine or 0, log1p(keywords.rare_words(drawer)), keywords.never_said(drawer))
-    return (model if model in WEIGHTS else ENGLISH_MODEL), clues
+    keywords, meaning, cosine = candidates.keywords, candidates.meaning, candidates.cosine(drawer)
+    words = keywords.rare_words(drawer), min(_MOST_UNSAID, keywords.never_said(drawer))
+    if not meaning or cosine is None:
+        return KEYWORDS, Clues(1, 0, 0, *words)
+    model = meaning.model if meaning.model in WEIGHTS else ENGLISH_MODEL
+    return model, Clues(1, cosine, candidates.background, *words)
 
 
 def confidence(candidates: Candidates, drawer: int) -> float:
@@ -42,7 +48,10 @@ def confidence(candidates: Candidates, drawer: int) -> float:
     if candidates.query.is_about_a_date:
         return candidates.timeliness(drawer)
     model, clues = clues_of(candidates, drawer)
-    odds = sum(weight * clue for weight, clue in zip(WEIGHTS[model], clues, strict=True))
+    odds = max(
+        sum(weight * clue for weight, clue in zip(weights, clues, strict=True))
+        for weights in WEIGHTS[model]
+    )
     named = min(1, candidates.literal_share(drawer))
     if_exact = _LITERAL_IN_PROSE if candidates.query.has_prose else _LITERAL_ALONE
     return max(1 / (1 + exp(-odds)), named * if_exact)

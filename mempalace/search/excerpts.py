@@ -9,7 +9,7 @@ from mempalace.text import prose
 
 EXCERPT_CHARS = 420
 _PROMPT_CHARS = 140
-_NEXT_PROMPT_CHARS = 280  # of its start, and as many of a later part that has the query's words
+_NEXT_PROMPT_PART = 170  # characters
 _REPEATED_TERM = 0.25  # the share of a term's rarity that each sentence with it adds
 
 
@@ -43,17 +43,22 @@ def _best_run(
 
 
 def next_prompt_summary(prompt: str, rarities: Mapping[Term, float]) -> str:
-    """Shorten the prompt after a hit to its start, and a later part that is about the query."""
-    line = " ".join(prompt[:LONGEST_QUERY].split())
-    if len(line) <= 2 * _NEXT_PROMPT_CHARS:
+    """Shorten the prompt after a hit to its start, a part that is about the query, and its end.
+
+    People give their verdict first, or after what they paste.
+    """
+    room = _NEXT_PROMPT_PART
+    line = " ".join(prompt.split())
+    if len(line) <= 3 * room:
         return line
-    start = _short_line(line, _NEXT_PROMPT_CHARS)
-    rest = line[len(start) - 1 :]
-    (sentences,) = sentences_of([rest], list(rarities))
+    start = _short_line(line, room)
+    end = _short_line(line[::-1], room)[::-1]
+    middle = line[len(start) - 1 : -len(end)][:LONGEST_QUERY]
+    (sentences,) = sentences_of([middle], list(rarities))
     if not any(each.terms for each in sentences):
-        return start
-    later = rest[slice(*_best_run(sentences, rarities, _NEXT_PROMPT_CHARS))]
-    return f"{start} {_short_line(later, 2 * _NEXT_PROMPT_CHARS)}"
+        return f"{start} {end.removeprefix('…')}"
+    best = middle[slice(*_best_run(sentences, rarities, room))]
+    return f"{start} {_short_line(best, 2 * room)} {end}"
 
 
 def prompt_summary(prompt: str) -> str:

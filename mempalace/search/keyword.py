@@ -16,6 +16,7 @@ from mempalace.store.selection import Where
 _MOST_TERMS = 24
 _LITERAL_SCAN = 3_000  # drawers that are read in search of an exact spelling
 _MORE_TALK = 200  # drawers of speech that are assumed to have no word of the query
+_TELLING_TERMS = 3
 _COMMON = 0.2  # the rarity in the talk, from 0 to 1, of a term with too many matches to read
 _FEW_WORDS = 4
 _SATURATION = 1.2  # BM25's k1
@@ -134,18 +135,20 @@ class KeywordSearch:
         return scores
 
     def rare_words(self, drawer: int) -> float:
-        """Count the query's terms that a drawer has, each from 0 to 1 by its rarity in the talk.
+        """Rate from 0 to 1 how rare in the talk the rarest query terms are that a drawer has.
 
-        Tool output is most of a palace, so there the commonest words of a question look rare, in
-        any language but English.
+        Tool output is most of a palace, so among all drawers even the commonest words of Japanese
+        or German look rare. Only a few terms count, since languages need more or fewer to ask.
         """
         size = _MORE_TALK + sum(item.spoken for item in self.evidence)
-        return sum(
+        rarities = [
             item.term.weight
             * (rarity(item.spoken, size) / rarity(0, size) if item.is_complete else _COMMON)
             for item in self.evidence
             if drawer in item.weights
-        )
+        ]
+        counted = min(_TELLING_TERMS, max(1, len(self._every)))
+        return sum(sorted(rarities)[-counted:]) / counted
 
     def never_said(self, drawer: int) -> float:
         """Measure the share of the query that is neither in a drawer nor in any talk searched."""

@@ -73,6 +73,10 @@ class QuerySimilarity:
             return kept[:count]
         return self._similarities.nearest(count, selection.all_ids(self._ledger, where))
 
+    def rescaled(self, cosine: float) -> float:
+        """Rescale a cosine so that unrelated text gives 0, whatever the model."""
+        return (cosine - self.baseline) / (1 - self.baseline)
+
     def cosines(self, drawers: Collection[int]) -> dict[int, float]:
         """Return the cosine with the query of each of these drawers that has a vector."""
         return self._similarities.of(drawers)

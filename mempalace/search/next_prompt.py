@@ -24,6 +24,12 @@ _NEXT = f"""
     JOIN messages said ON said.id = n.message
     WHERE own.message = (SELECT max(message) FROM {messages_held_by(":drawer")})
     ORDER BY said.timestamp LIMIT 1"""
+# The user answers a subagent in the conversation that started it.
+_NEXT_IN_PARENT = """
+    SELECT e.thread, e.id FROM drawers d JOIN threads own ON own.id = d.thread AND own.agent != ''
+    JOIN threads t ON t.session = own.session AND t.agent = ''
+    JOIN entries e ON e.thread = t.id AND NOT e.is_rewound JOIN messages m ON m.id = e.message
+    WHERE d.id = ? AND m.role = 'user' AND m.timestamp > d.timestamp ORDER BY e.id LIMIT 1"""
 _FROM_THERE = f"""
     SELECT m.id, m.role FROM entries e CROSS JOIN messages m ON m.id = e.message
     WHERE e.thread = ?1 AND e.id >= ?2 AND m.role IN ('user', 'assistant')
@@ -40,7 +46,9 @@ class NextPrompt(NamedTuple):
 
 def after(ledger: Ledger, drawer: int, session: int = 0) -> NextPrompt:
     """Read what the user typed after a drawer and before the next reply, in one or any session."""
-    if not (entry := ledger.execute(_NEXT, {"drawer": drawer, "session": session}).fetchone()):
+    entry = ledger.execute(_NEXT, {"drawer": drawer, "session": session}).fetchone()
+    entry = entry or ledger.execute(_NEXT_IN_PARENT, (drawer,)).fetchone()
+    if not entry:
         return NextPrompt()
     messages = []
     for message, role in ledger.execute(_FROM_THERE, entry).fetchall():

@@ -24,13 +24,13 @@ if TYPE_CHECKING:
 WEIGHTS = {
     "words": 1.8,
     "sentence": 1.3,
-    "words around": 2.4,
-    "exchange": 1.7,
+    "words around": 2.2,
+    "exchange": 1.5,
     "meaning": 2.0,
-    "meaning around": 4.7,
-    "speech": 5.6,
-    "reply": 1.7,
-    "names": 1.0,
+    "meaning around": 4.5,
+    "speech": 6.2,
+    "reply": 1.6,
+    "names": 0.9,
     "conclusion": 1.2,
     "later": 1.0,
     "literal": 16.0,
@@ -154,7 +154,7 @@ def _bonus(candidates: Candidates, drawer: int, preferred: Preference) -> float:
     if bonus and not candidates.has_half_the_words(drawer):
         bonus /= 3  # or any chance word here would bury the answer that another project has
     is_lookup = 1 < len(candidates.query.text.split()) <= _FEW_WORDS
-    if is_lookup and isclose(candidates.coverage(drawer), 1):
+    if is_lookup and preferred.wing in (0, row.wing) and isclose(candidates.coverage(drawer), 1):
         bonus += _EVERY_WORD
     if candidates.query.is_about_a_date:
         bonus += 2 * row.importance + _ON_THE_DAY * float(candidates.timeliness(drawer) == 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from math import exp, fsum, sqrt
 from typing import TYPE_CHECKING, TypeVar
 
@@ -24,6 +25,7 @@ _TRUSTED_COVERAGE = 0.25  # words are fully trusted once some drawer has this sh
 _LEAST_TRUST = 0.3
 _LEAST_RANGE = 0.2  # of the cosines that are stretched to run from 0 to 1
 _SPEECH: dict[str, float] = {Kind.SPEECH: 1.0, Kind.TOOL: 0.0}  # any other kind is halfway
+_MANY = 16  # of the nearest drawers, all of which even the quickest search has
 _MOST_CODE_SPANS = 10
 _ECHO = 0.7  # scales a literal in tool traffic when speech has it too
 _OTHER_CASE = 0.7  # scales a literal whose letters differ in case
@@ -147,7 +149,15 @@ class Candidates:
         found = [self.cosines[d] for d in (drawer, self._opening(drawer)) if d in self.cosines]
         if not (self.meaning and found):
             return None
-        return (max(found) - self.meaning.baseline) / (1 - self.meaning.baseline)
+        return self.meaning.rescaled(max(found))
+
+    @cached_property
+    def background(self) -> float:
+        """The rescaled cosine that many drawers reach: the more there are, the higher by chance."""
+        if not self.meaning:
+            return 0.0
+        nearest = sorted(self.cosines.values(), reverse=True)
+        return self.meaning.rescaled(max([self.meaning.typical, *nearest[_MANY - 1 : _MANY]]))
 
     def timeliness(self, drawer: int) -> float:
         """Rate from 0 to 1 how near a drawer's time is to the dates in the query."""

@@ -166,7 +166,7 @@ class Indexer:
             with self._ledger.writing():
                 markers.set_english_until(self._ledger, latest)
             return
-        reason = "Much of this palace is not in English"
+        reason = model_choice.NOT_ENGLISH
         self._progress.tell(f"{reason}, so it gets {_MULTILINGUAL}.")
         try:
             self._embedder = load_embedder(

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL, Config
 from mempalace.store import vectors
 from mempalace.store.connection import Ledger
+from mempalace.text import prose
 
 if TYPE_CHECKING:
     from mempalace.vectors.embedders.base import Embedder
@@ -21,7 +20,11 @@ _LEAST_BYTES = 20  # of words, from which a passage counts
 _SAMPLE = 200  # drawers from the whole history, and as many of the latest
 _FEW_WORDS = 3
 _KNOWN_SHARE = 0.6
-_REAL_SHARE, _LEAST_PASSAGES = 0.1, 3
+_REAL_SHARE = 0.1
+_LEAST_UNREAD = 5  # passages, unless they are half of the talk
+_LEAST_DISTINCT = 3
+
+NOT_ENGLISH = "Much of this palace is not in English"
 
 
 def palace_model(ledger: Ledger, config: Config) -> str:
@@ -40,7 +43,7 @@ def can_read(embedder: Embedder, text: str) -> bool:
     words = _plain_words(text) if embedder.model == ENGLISH_MODEL else []
     if len(words) <= _FEW_WORDS and all(map(str.isascii, words)):
         return True
-    return not _is_unfamiliar(words, embedder) or _looks_english(words)
+    return not _is_foreign(words, embedder)
 
 
 def needs_multilingual_model(ledger: Ledger, english: Embedder) -> bool:
@@ -49,13 +52,18 @@ def needs_multilingual_model(ledger: Ledger, english: Embedder) -> bool:
     They are counted apart, since an agent may answer at length in English whatever it is asked in.
     """
     drawers = _sample_of_talk(ledger)
-    prompts = [text[:length] for text, length in drawers]
+    prompts = [_typed_part(text[:length]) for text, length in drawers]
     replies = [text[length:] for text, length in drawers]
     for texts in (prompts, replies):
         passages = [words for words in map(_plain_words, texts) if _size(words) >= _LEAST_BYTES]
-        unread = [words for words in passages if _is_unfamiliar(words, english)]
-        is_real_share = len(unread) >= max(_LEAST_PASSAGES, _REAL_SHARE * len(passages))
-        if is_real_share and not _looks_english(chain.from_iterable(unread)):
+        unread = [words for words in passages if _is_foreign(words, english)]
+        # A line of jargon may look foreign by chance, but many different ones together do not.
+        distinct = sorted(set(map(" ".join, unread)))
+        if len(unread) >= max(_LEAST_UNREAD, _REAL_SHARE * len(passages)):
+            is_enough = len(distinct) >= _LEAST_DISTINCT
+        else:
+            is_enough = len(distinct) >= max(_LEAST_DISTINCT, len(passages) / 2)
+        if is_enough and not _looks_english(distinct):
             return True
     return False
 
@@ -66,12 +74,20 @@ def latest_talk(ledger: Ledger) -> int:
 
 
 def _sample_of_talk(ledger: Ledger) -> list[tuple[str, int]]:
-    """Read the text and the prompt's length of the latest drawers of speech and of others."""
-    query = "SELECT id FROM drawers WHERE kind = 'speech' ORDER BY id"
+    """Read the text and the prompt's length of the latest drawers of speech and of others.
+
+    Only a message's first drawer counts, so that one long paste weighs no more than a remark.
+    """
+    query = "SELECT id FROM drawers WHERE kind = 'speech' AND NOT continues ORDER BY id"
     every = [row for (row,) in ledger.execute(query)]
     chosen = {*every[-_SAMPLE:], *every[:: max(1, len(every) // _SAMPLE)]}
     query = "SELECT text, prompt_length FROM drawers JOIN drawer_texts USING (id) WHERE id = ?"
     return [found for row in chosen for found in ledger.execute(query, (row,))]
+
+
+def _typed_part(prompt: str) -> str:
+    """Join the sentences of a prompt that come before or after anything pasted."""
+    return " ".join(prompt[start:stop] for start, stop in prose.typed_sentences(prompt))
 
 
 def _plain_words(text: str) -> list[str]:
@@ -88,13 +104,13 @@ def _plain_words(text: str) -> list[str]:
     return words[:_MOST_WORDS]
 
 
-def _is_unfamiliar(words: list[str], english: Embedder) -> bool:
-    """True if the English model has too few of these words whole in its vocabulary."""
+def _is_foreign(words: list[str], english: Embedder) -> bool:
+    """True if too few of these words are whole in the model's vocabulary, and they look foreign."""
     known = [word for word in words if word.isascii() and english.count_tokens(word) == 1]
-    return _size(known) < _KNOWN_SHARE * _size(words)
+    return _size(known) < _KNOWN_SHARE * _size(words) and not _looks_english(words)
 
 
-def _looks_english(words: Iterable[str]) -> bool:
+def _looks_english(words: list[str]) -> bool:
     """True if the letters of these words look English, as those of its jargon and typos do."""
     import chardet  # slow to load, and few texts get here
 

@@ -46,12 +46,13 @@ def test_all_that_the_user_sends_before_the_next_reply_is_given(claimed, best):
     assert best().next_prompt == f"wait {VETO}"
 
 
-def test_a_command_and_a_subagent_are_not_the_users_answer(claimed, best):
+def test_a_command_is_no_answer_and_a_subagent_is_answered_in_its_parent(claimed, best):
     claimed.user("<command-name>/model</command-name>")
     claimed.subagent().exchange("Look at the cookies.", "They are fine.")
+    claimed.bash("wait", "done").bash("wait", "done")
     assert best().next_prompt == best("cookies").next_prompt == ""
     claimed.exchange(VETO)
-    assert best().next_prompt == VETO
+    assert best().next_prompt == best("cookies").next_prompt == VETO
 
 
 def test_a_long_prompt_gives_its_start_and_what_it_says_on_the_subject(claimed, best):
@@ -60,6 +61,11 @@ def test_a_long_prompt_gives_its_start_and_what_it_says_on_the_subject(claimed, 
     said = best(role="assistant").next_prompt
     assert said.startswith("Three things.") and "Take the email out of there." in said
     assert len(said) < 600
+
+
+def test_a_verdict_after_a_paste_is_given(claimed, best):
+    claimed.exchange("12:00:01 worker 7 timed out after 30 s\n" * 40 + VETO)
+    assert best().next_prompt.endswith(VETO)
 
 
 def test_a_correction_in_a_resumed_session_is_found(palace, claimed, best):

@@ -1,5 +1,6 @@
 """A palace gets the model that can read its talk."""
 
+import shutil
 import subprocess
 import sys
 
@@ -80,11 +81,20 @@ def test_another_language_gets_the_multilingual_model(multilingual, palace, sess
     assert "granite" not in run("mine").stderr
 
 
-def test_jargon_code_and_a_few_foreign_prompts_leave_a_palace_english(offline, palace, session):
-    talk(session, [*JARGON * 10, *GERMAN])
+@pytest.mark.parametrize(
+    "prompts", [JARGON * 10, [*["Please rename that column again."] * 60, *TALK["de"]]]
+)
+def test_jargon_or_a_few_foreign_prompts_leave_a_palace_english(offline, palace, session, prompts):
+    talk(session, prompts)
     assert "English" not in run("mine", env=offline).stderr
     assert palace.status().model == ENGLISH_MODEL
     assert palace.search("postgres pgbouncer").notes == []
+
+
+def test_pasted_translations_leave_a_palace_english(offline, session):
+    entries = "".join(f'  "text.{n}": "{GERMAN[n % 4]}",\n' for n in range(60))
+    talk(session, [f"Add these to the locale file:\n{{\n{entries}}}"] * 6 + [*JARGON])
+    assert "English" not in run("mine", env=offline).stderr
 
 
 def test_a_new_project_in_another_language_counts_in_a_long_history(offline, session, new_session):
@@ -118,6 +128,7 @@ def test_offline_a_query_that_the_model_cannot_read_goes_by_keyword(offline, ses
     assert run_json("status")["unembedded"] == 0
     for query in prompts:
         assert run_json("search", query, env=offline) == run_json("search", query, "--keyword")
+    assert "does not have the multilingual model yet" in run("doctor", env=offline, status=1).stdout
     assert "knows only English" in run("search", prompts[0], env=offline).stderr
 
 
@@ -170,6 +181,36 @@ def test_a_mine_fetches_the_model_of_a_palace_from_another_machine(multilingual,
     assert "not downloaded yet" in run("search", "Rechnung", env=offline).stderr
     said = run("mine", env=offline).stderr
     assert "220 MB" in said and "could not be downloaded" in said
+
+
+@pytest.mark.parametrize("ending", ["onnx", "json"])
+def test_a_damaged_conversion_is_made_again(multilingual, palace, session, home, ending):
+    palace.mine(talk(session, GERMAN).path)
+    folder = home / ".mempalace/models"
+    names = [path.name for path in folder.iterdir()]
+    shared = folder.readlink()
+    folder.unlink()
+    folder.mkdir()
+    for name in names:
+        if name.endswith(ending):
+            (folder / name).write_text("cut short")
+        else:
+            shutil.copy(shared / name, folder)
+    assert Palace().search(SLOW_SITE)[0].text.startswith(GERMAN[0])
+    shutil.rmtree(folder)
+
+
+def test_a_question_in_another_language_is_trusted_if_it_has_an_answer(
+    multilingual, palace, session
+):
+    palace.mine(talk(session, GERMAN).path)
+    for query in (
+        "why was the invoice sent twice yesterday?",
+        "昨日、請求書が二重に送られたのはなぜですか",
+    ):
+        hits = palace.search(query)
+        assert hits[0].text.startswith(GERMAN[3]) and not hits.is_doubtful
+    assert palace.search("Warum haben wir uns gegen Kafka entschieden?").is_doubtful
 
 
 def test_a_word_of_another_language_is_not_taken_for_a_typo(multilingual, palace, session):

@@ -72,10 +72,9 @@ def search(words: tuple[str, ...], file: str | None, as_json: bool, **filters: A
 def _format_hit(hit: Hit, is_shared: bool) -> str:
     """Format a hit as its heading, its excerpt and a footer."""
     footer = " " * layout.GUTTER + dim(_footer(hit, is_shared))
-    heading = layout.drawer_heading(hit)
-    if hit.session_id:  # by which `forget` finds the prompts in a saved copy of this output
-        heading += dim(f"  (session {one_line(short_id(hit.session_id))})")
-    return "\n".join([heading, *_excerpt_lines(hit), footer])
+    # By the session's id, `forget` finds the prompts in a saved copy of this output.
+    session = f"(session {short_id(hit.session_id)})" if hit.session_id else ""
+    return "\n".join([layout.drawer_heading(hit, session), *_excerpt_lines(hit), footer])
 
 
 def _footer(hit: Hit, is_shared: bool) -> str:

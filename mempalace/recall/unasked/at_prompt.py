@@ -36,7 +36,7 @@ _SPEAKERS: dict[str, str] = {
     Role.NOTE: "Note",
     Role.DIARY: "Diary",
 }
-_CLOSER, _SURE = 0.35, 0.9  # the extra cosine and the confidence that make up for a low share
+_CLOSER, _SURE = 0.35, 0.7  # the extra cosine and the confidence that make up for a low share
 _SHORT = 160  # characters
 
 
@@ -61,8 +61,8 @@ class _Threshold(NamedTuple):
 
 
 # Much of a project's history is on the subject of any task, and little of that helps with it.
-_QUESTION = _Threshold(keyword_confidence=0.55, model_confidence=0.72, share=0.25, cosine=0.2)
-_TASK = _Threshold(keyword_confidence=0.7, model_confidence=0.9, share=0.45, cosine=0.5)
+_QUESTION = _Threshold(keyword_confidence=0.6, model_confidence=0.5, share=0.25, cosine=0.2)
+_TASK = _Threshold(keyword_confidence=0.75, model_confidence=0.7, share=0.45, cosine=0.5)
 
 
 def helpful_passages(state: RecallState, prompt: str, index: MeaningIndex | None) -> list[Item]:

@@ -5,6 +5,7 @@ Those libraries are slow to import, so that happens on use.
 
 from __future__ import annotations
 
+import os
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -56,22 +57,33 @@ def lacking_runtime(config: Config, model: str) -> str | None:
 
 
 def _load_onnx_embedder(config: Config, model: str, download: bool, threads: int) -> Embedder:
-    """Load an ONNX embedding model, and its equally slow tokenizer in a parallel thread."""
-    from concurrent.futures import ThreadPoolExecutor
-
+    """Load an ONNX embedding model. If our conversion of it is damaged, that is made again."""
     if model not in files.BUILT_IN and not config.model_path:
         raise ModelUnavailableError(
             f'The onnx embedder cannot fetch {model}; set "embedder" to "auto" in {config.file}.'
         )
     if problem := lacking_runtime(config, model):
         raise ModelUnavailableError(problem)
-    weights, vocabulary = files.onnx_files(config, model, download)
+    found = files.onnx_files(config, model, download)
+    try:
+        return _open_files(model, found, threads)
+    except Exception as error:
+        if model != MULTILINGUAL_MODEL or isinstance(error, ImportError):
+            raise
+    os.unlink(found.weights)
+    return _open_files(model, files.onnx_files(config, model, download), threads)
+
+
+def _open_files(model: str, found: files.ModelFiles, threads: int) -> Embedder:
+    """Load a model's ONNX graph, and its equally slow tokenizer in a parallel thread."""
+    from concurrent.futures import ThreadPoolExecutor
+
     load = tokenizing.load_token_list if model == MULTILINGUAL_MODEL else tokenizing.load_tokenizer
     with ThreadPoolExecutor(1) as pool:
-        tokenizer = pool.submit(load, vocabulary)
+        tokenizer = pool.submit(load, found.vocabulary)
         from mempalace.vectors.embedders.onnx import OnnxEmbedder
 
-        return OnnxEmbedder(model, weights, tokenizer, threads)
+        return OnnxEmbedder(model, found.weights, tokenizer, threads)
 
 
 def _load_sentence_embedder(config: Config, model: str, download: bool) -> Embedder:
