@@ -159,10 +159,11 @@ class Indexer:
     def _follow_language(self) -> None:
         """Change to the multilingual model if the talk needs it, and it can be loaded."""
         latest = model_choice.latest_talk(self._ledger)
-        if latest in (0, markers.english_until(self._ledger)):
+        checked = markers.english_until(self._ledger)
+        if latest in (0, checked):
             return
         self._check_model()
-        if not model_choice.needs_multilingual_model(self._ledger, self._load_model()):
+        if not model_choice.needs_multilingual_model(self._ledger, self._load_model(), checked):
             with self._ledger.writing():
                 markers.set_english_until(self._ledger, latest)
             return

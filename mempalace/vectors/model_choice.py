@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL, Config
 from mempalace.store import vectors
-from mempalace.store.connection import Ledger
+from mempalace.store.connection import IN_LIST, Ledger, id_list
 from mempalace.text import prose
 
 if TYPE_CHECKING:
@@ -17,11 +18,11 @@ _CODE = r"(?s)```.*?(?:```|$)|`[^`\n]*`"
 _PUNCTUATION = "\"'“”„«».,:;!?¿¡()*"
 _MOST_WORDS = 40  # of a text, which tell its language as well as all would
 _LEAST_BYTES = 20  # of words, from which a passage counts
-_SAMPLE = 200  # drawers from the whole history, and as many of the latest
+_PALACE_SAMPLE, _PROJECT_SAMPLE = 400, 150  # drawers
 _FEW_WORDS = 3
 _KNOWN_SHARE = 0.6
 _REAL_SHARE = 0.1
-_LEAST_UNREAD = 5  # passages, unless they are half of the talk
+_FEW_PASSAGES, _PROJECT_PASSAGES = 5, 25
 _LEAST_DISTINCT = 3
 
 NOT_ENGLISH = "Much of this palace is not in English"
@@ -46,24 +47,21 @@ def can_read(embedder: Embedder, text: str) -> bool:
     return not _is_foreign(words, embedder)
 
 
-def needs_multilingual_model(ledger: Ledger, english: Embedder) -> bool:
-    """True if the English model cannot read a real share of the prompts, or of the other talk.
+def needs_multilingual_model(ledger: Ledger, english: Embedder, since: int = 0) -> bool:
+    """True if the English model cannot read a real share of the talk, or most of one project's.
 
-    They are counted apart, since an agent may answer at length in English whatever it is asked in.
+    Only projects that have talk after the drawer `since` are judged by themselves. Only a message's
+    first drawer counts, so that one long paste weighs no more than a remark.
     """
-    drawers = _sample_of_talk(ledger)
-    prompts = [_typed_part(text[:length]) for text, length in drawers]
-    replies = [text[length:] for text, length in drawers]
-    for texts in (prompts, replies):
-        passages = [words for words in map(_plain_words, texts) if _size(words) >= _LEAST_BYTES]
-        unread = [words for words in passages if _is_foreign(words, english)]
-        # A line of jargon may look foreign by chance, but many different ones together do not.
-        distinct = sorted(set(map(" ".join, unread)))
-        if len(unread) >= max(_LEAST_UNREAD, _REAL_SHARE * len(passages)):
-            is_enough = len(distinct) >= _LEAST_DISTINCT
-        else:
-            is_enough = len(distinct) >= max(_LEAST_DISTINCT, len(passages) / 2)
-        if is_enough and not _looks_english(distinct):
+    query = "SELECT id, wing FROM drawers WHERE kind = 'speech' AND NOT continues ORDER BY id"
+    every = ledger.execute(query).fetchall()
+    spread = [row for row, _ in every[:: max(1, len(every) // _PALACE_SAMPLE)]]
+    # In a new palace, a few passages are a real share if they are half of it.
+    if _is_unread(ledger, english, spread, ((_REAL_SHARE, _FEW_PASSAGES), (0.5, 0))):
+        return True
+    for wing in {wing for row, wing in every if row > since}:
+        latest = [row for row, other in every if other == wing][-_PROJECT_SAMPLE:]
+        if _is_unread(ledger, english, latest, ((0.5, _PROJECT_PASSAGES),)):
             return True
     return False
 
@@ -73,16 +71,28 @@ def latest_talk(ledger: Ledger) -> int:
     return ledger.number("SELECT id FROM drawers WHERE kind = 'speech' ORDER BY id DESC LIMIT 1")
 
 
-def _sample_of_talk(ledger: Ledger) -> list[tuple[str, int]]:
-    """Read the text and the prompt's length of the latest drawers of speech and of others.
+def _is_unread(
+    ledger: Ledger, english: Embedder, rows: list[int], limits: Sequence[tuple[float, int]]
+) -> bool:
+    """True if the foreign prompts of these drawers, or the replies, reach a share and a number.
 
-    Only a message's first drawer counts, so that one long paste weighs no more than a remark.
+    They are counted apart, since an agent may answer at length in English whatever it is asked in.
     """
-    query = "SELECT id FROM drawers WHERE kind = 'speech' AND NOT continues ORDER BY id"
-    every = [row for (row,) in ledger.execute(query)]
-    chosen = {*every[-_SAMPLE:], *every[:: max(1, len(every) // _SAMPLE)]}
-    query = "SELECT text, prompt_length FROM drawers JOIN drawer_texts USING (id) WHERE id = ?"
-    return [found for row in chosen for found in ledger.execute(query, (row,))]
+    query = (
+        f"SELECT text, prompt_length FROM drawers JOIN drawer_texts USING (id) WHERE id {IN_LIST}"
+    )
+    drawers = ledger.execute(query, (id_list(rows),)).fetchall()
+    prompts = [_typed_part(text[:length]) for text, length in drawers]
+    replies = [text[length:] for text, length in drawers]
+    for texts in (prompts, replies):
+        passages = [words for words in map(_plain_words, texts) if _size(words) >= _LEAST_BYTES]
+        unread = [" ".join(words) for words in passages if _is_foreign(words, english)]
+        is_enough = any(len(unread) >= max(least, share * len(passages)) for share, least in limits)
+        # A line of jargon may look foreign by chance, but several different ones together do not.
+        distinct = sorted(set(unread))
+        if is_enough and len(distinct) >= _LEAST_DISTINCT and not _looks_english(distinct):
+            return True
+    return False
 
 
 def _typed_part(prompt: str) -> str:

@@ -114,8 +114,11 @@ def test_a_hit_names_the_command_that_opens_it_with_its_neighbours(session, home
     session.exchanges(3).exchange("Where is the walrus?", "Asleep.").exchanges(3, "later")
     run("--palace", home / "my palace", "mine")
     heading, *body, command = run("search", "walrus", "--palace", "my palace").stdout.splitlines()
-    assert heading == "2026-03-02 12:00  shop  Question 0 on topic?"
-    assert body == ["you      Where is the walrus?", "claude   Asleep."]
+    assert (
+        heading == f"2026-03-02 12:00  shop  Question 0 on topic?  (session {session.session[:8]})"
+    )
+    assert body[:2] == ["you      Where is the walrus?", "claude   Asleep."]
+    assert len(body) == 3 and body[2].startswith("you      Next: Question 0 on later? [")
     shown = run(*shlex.split(command)[1:]).stdout
     answers = [line for line in shown.splitlines() if line.startswith("claude")]
     assert [line[9:] for line in answers] == ["Answer 2 on topic.", "Asleep.", "Answer 0 on later."]

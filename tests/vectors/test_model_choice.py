@@ -97,10 +97,11 @@ def test_pasted_translations_leave_a_palace_english(offline, session):
     assert "English" not in run("mine", env=offline).stderr
 
 
-def test_a_new_project_in_another_language_counts_in_a_long_history(offline, session, new_session):
+def test_one_project_in_another_language_counts_in_a_long_history(offline, session, new_session):
     talk(session, [f"Please rename the column number {number} again." for number in range(900)])
     assert "English" not in run("mine", env=offline).stderr
     talk(new_session("/work/laden"), GERMAN * 12)
+    talk(new_session("/work/blog"), ["Please rename the other column too."] * 200)
     assert "not in English" in run("mine", env=offline).stderr
 
 
