@@ -226,9 +226,9 @@ def _hit_result(hit: Hit, whole: bool) -> Record:
 
     Every token that is not the passage's is paid for at each search, so `get_drawer` has the rest.
     """
-    before, text, after = (
-        ("", hit.text, "") if whole or not hit.excerpt else hit.text.partition(hit.excerpt)
-    )
+    before, text, after = "", hit.text, ""
+    if hit.excerpt and not whole:
+        before, text, after = hit.text.partition(hit.excerpt)
     shown = [s for s in hit.spans if s.start < len(before) + len(text) and s.end > len(before)]
     starts_with_prompt = " ".join(text.split()).startswith(hit.prompt.rstrip("…"))
     described = _drawer_result(hit)
@@ -252,11 +252,11 @@ def _drop_repeats(results: list[Record], wing: str | None) -> None:
     for result in results:
         if wing:
             result.pop("wing", None)
-        prompts = (result.get("session_id"), result.get("prompt"), result.get("user_said_next"))
-        if prompts in seen and any(prompts[1:]):
-            result.pop("prompt", None)
-            result.pop("user_said_next", None)
-        seen.add(prompts)
+        for key in ("prompt", "user_said_next"):
+            said = (result.get("session_id"), key, result.get(key))
+            if said in seen:
+                result.pop(key, None)
+            seen.add(said)
 
 
 def _drawer_result(drawer: Drawer) -> Record:

@@ -24,8 +24,8 @@ KEYWORDS = ""  # stands for the model of a search that has none
 # The higher estimate counts. The second goes by meaning alone, for a question that is asked in
 # another language than its answer, or in other forms of its words.
 WEIGHTS = {
-    KEYWORDS: [Clues(0.5, 0.0, 0.0, 2.4, -5.6)],
-    ENGLISH_MODEL: [Clues(-2.1, 9.0, -5.5, 3.8, -3.6), Clues(-3.1, 10.4, -4.4, 0.0, 0.0)],
+    KEYWORDS: [Clues(0.2, 0.0, 0.0, 2.9, -5.3)],
+    ENGLISH_MODEL: [Clues(-2.2, 9.1, -5.4, 3.8, -3.6), Clues(-3.2, 10.4, -4.4, 0.0, 0.0)],
     MULTILINGUAL_MODEL: [Clues(-2.2, 8.5, -4.5, 2.8, -4.2), Clues(-4.0, 9.8, -2.5, 0.0, 0.0)],
 }
 _MOST_UNSAID = 0.35  # more than this says no more

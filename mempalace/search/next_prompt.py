@@ -9,6 +9,7 @@ from typing import NamedTuple
 from mempalace.conversation import provenance
 from mempalace.conversation.messages import Role
 from mempalace.store.connection import Ledger
+from mempalace.store.scope import TEAM, visible_from
 from mempalace.store.texts import drawer_id_of, message_text, messages_held_by, quotations_of
 
 _MOST_MESSAGES = 4  # that the user sends in a row
@@ -19,21 +20,21 @@ _NEXT = f"""
     JOIN threads t ON t.id = own.thread AND (t.session = :session OR NOT :session)
     JOIN entries n ON n.id = (
         SELECT e.id FROM entries e CROSS JOIN messages m ON m.id = e.message
-        WHERE e.thread = own.thread AND e.id > own.id AND e.is_rewound <= own.is_rewound
+        WHERE e.thread = own.thread AND e.id > own.id AND {visible_from("own.id")}
         AND m.role = 'user' ORDER BY e.id LIMIT 1)
     JOIN messages said ON said.id = n.message
     WHERE own.message = (SELECT max(message) FROM {messages_held_by(":drawer")})
     ORDER BY said.timestamp LIMIT 1"""
 # The user answers a subagent in the conversation that started it.
-_NEXT_IN_PARENT = """
+_NEXT_IN_PARENT = f"""
     SELECT e.thread, e.id FROM drawers d JOIN threads own ON own.id = d.thread AND own.agent != ''
     JOIN threads t ON t.session = own.session AND t.agent = ''
-    JOIN entries e ON e.thread = t.id AND NOT e.is_rewound JOIN messages m ON m.id = e.message
+    JOIN entries e ON e.thread = t.id AND {TEAM.entry()} JOIN messages m ON m.id = e.message
     WHERE d.id = ? AND m.role = 'user' AND m.timestamp > d.timestamp ORDER BY e.id LIMIT 1"""
 _FROM_THERE = f"""
     SELECT m.id, m.role FROM entries e CROSS JOIN messages m ON m.id = e.message
     WHERE e.thread = ?1 AND e.id >= ?2 AND m.role IN ('user', 'assistant')
-    AND e.is_rewound <= (SELECT is_rewound FROM entries WHERE id = ?2)
+    AND {visible_from("?2")}
     ORDER BY e.id LIMIT {_MOST_MESSAGES}"""
 
 

@@ -21,16 +21,17 @@ if TYPE_CHECKING:
     from mempalace.search.meaning import QuerySimilarity
 
 # A point more makes a drawer about e times as likely to be the answer.
+# `benchmarks.fitting` prints these.
 WEIGHTS = {
-    "words": 1.8,
+    "words": 1.7,
     "sentence": 1.3,
-    "words around": 2.2,
+    "words around": 2.3,
     "exchange": 1.5,
     "meaning": 2.0,
     "meaning around": 4.5,
-    "speech": 6.2,
-    "reply": 1.6,
-    "names": 0.9,
+    "speech": 5.9,
+    "reply": 1.5,
+    "names": 1.0,
     "conclusion": 1.2,
     "later": 1.0,
     "literal": 16.0,

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL, Config
+from mempalace.core.skipping import SkippedOnError
 from mempalace.store import vectors
 from mempalace.store.connection import IN_LIST, Ledger, id_list
 from mempalace.text import prose
@@ -97,7 +98,10 @@ def _is_unread(
 
 def _typed_part(prompt: str) -> str:
     """Join the sentences of a prompt that come before or after anything pasted."""
-    return " ".join(prompt[start:stop] for start, stop in prose.typed_sentences(prompt))
+    sentences = []
+    with SkippedOnError("the language of a prompt"):
+        sentences = prose.typed_sentences(prompt)
+    return " ".join(prompt[start:stop] for start, stop in sentences)
 
 
 def _plain_words(text: str) -> list[str]:
