@@ -20,10 +20,11 @@ SIGNALS = [name for name in ranking.WEIGHTS if name not in FIXED]
 JUDGED = 5  # hits of each question, on which confidence is fitted
 EVERY_CLUE, MEANING_ALONE = (1, 1, 1, 1, 1), (1, 1, 1, 0, 0)
 # Each estimate's clues, and the share of the searches that found the answer which it may doubt.
+# Most of these questions are English, and the multilingual model doubts others less readily.
 ESTIMATES = {
     confidence.KEYWORDS: [(EVERY_CLUE, 0.1)],
     ENGLISH_MODEL: [(EVERY_CLUE, 0.05), (MEANING_ALONE, 0.2)],
-    MULTILINGUAL_MODEL: [(EVERY_CLUE, 0.06), (MEANING_ALONE, 0.2)],
+    MULTILINGUAL_MODEL: [(EVERY_CLUE, 0.075), (MEANING_ALONE, 0.24)],
 }
 RIDGE = 0.1
 

@@ -26,7 +26,7 @@ KEYWORDS = ""  # stands for the model of a search that has none
 WEIGHTS = {
     KEYWORDS: [Clues(0.2, 0.0, 0.0, 2.9, -5.3)],
     ENGLISH_MODEL: [Clues(-2.2, 9.1, -5.4, 3.8, -3.6), Clues(-3.2, 10.4, -4.4, 0.0, 0.0)],
-    MULTILINGUAL_MODEL: [Clues(-2.2, 8.5, -4.5, 2.8, -4.2), Clues(-4.0, 9.8, -2.5, 0.0, 0.0)],
+    MULTILINGUAL_MODEL: [Clues(-2.3, 8.4, -4.4, 2.7, -4.3), Clues(-4.1, 9.6, -2.4, 0.0, 0.0)],
 }
 _MOST_UNSAID = 0.35  # more than this says no more
 _LITERAL_ALONE = 0.95  # for an exact identifier or quotation that is the whole query

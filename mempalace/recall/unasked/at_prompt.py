@@ -61,8 +61,8 @@ class _Threshold(NamedTuple):
 
 
 # Much of a project's history is on the subject of any task, and little of that helps with it.
-_QUESTION = _Threshold(keyword_confidence=0.5, model_confidence=0.5, share=0.25, cosine=0.2)
-_TASK = _Threshold(keyword_confidence=0.65, model_confidence=0.7, share=0.45, cosine=0.5)
+_QUESTION = _Threshold(keyword_confidence=0.55, model_confidence=0.5, share=0.25, cosine=0.2)
+_TASK = _Threshold(keyword_confidence=0.8, model_confidence=0.7, share=0.45, cosine=0.5)
 
 
 def helpful_passages(state: RecallState, prompt: str, index: MeaningIndex | None) -> list[Item]:
