@@ -296,7 +296,7 @@ def palace_for_advice(palace: str | None) -> str | None:
 
 
 def full_model_name(name: str) -> str:
-    """Expand a model's name or path. A bare name is one of sentence-transformers' own models."""
+    """Expand a model's name or path. A bare name is granite's, or one of sentence-transformers'."""
     if name.startswith(("~", ".")) or platform.isabs(name):
         return _absolute(name)
     if MULTILINGUAL_MODEL.endswith(f"/{name}"):

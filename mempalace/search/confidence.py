@@ -28,7 +28,7 @@ WEIGHTS = {
     ENGLISH_MODEL: [Clues(-2.2, 9.1, -5.4, 3.8, -3.6), Clues(-3.2, 10.4, -4.4, 0.0, 0.0)],
     MULTILINGUAL_MODEL: [Clues(-2.3, 8.4, -4.4, 2.7, -4.3), Clues(-4.1, 9.6, -2.4, 0.0, 0.0)],
 }
-_MOST_UNSAID = 0.35  # more than this says no more
+_MOST_UNSAID = 0.35  # caps `never_said`, since a larger share is no stronger a sign
 _LITERAL_ALONE = 0.95  # for an exact identifier or quotation that is the whole query
 _LITERAL_IN_PROSE = 0.5  # for one that the query mentions among other words
 

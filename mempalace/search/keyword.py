@@ -71,7 +71,8 @@ class KeywordSearch:
         self._role = role
         self._seen: dict[int, Match] = {}
         total = counts.drawers(ledger)
-        self._every = every = [self._count_term(term, total) for term in query.terms]
+        every = [self._count_term(term, total) for term in query.terms]
+        self._all_terms = every  # `evidence` has only those that occur
         self.total_rarity = sum(item.rarity for item in every) or 1.0
         whole = [item for item in every if item.term.weight == 1]
         self._rarest = max((item.rarity for item in whole if item.frequency), default=0)
@@ -135,10 +136,10 @@ class KeywordSearch:
         return scores
 
     def rare_words(self, drawer: int) -> float:
-        """Rate from 0 to 1 how rare in the talk the rarest query terms are that a drawer has.
+        """Rate from 0 to 1 how rare a drawer's rarest query terms are among prompts and replies.
 
         Tool output is most of a palace, so among all drawers even the commonest words of Japanese
-        or German look rare. Only a few terms count, since languages need more or fewer to ask.
+        or German look rare. Only a few terms count, since a question has more in some languages.
         """
         size = _MORE_TALK + sum(item.spoken for item in self.evidence)
         rarities = [
@@ -147,14 +148,14 @@ class KeywordSearch:
             for item in self.evidence
             if drawer in item.weights
         ]
-        counted = min(_TELLING_TERMS, max(1, len(self._every)))
+        counted = min(_TELLING_TERMS, max(1, len(self._all_terms)))
         return sum(sorted(rarities)[-counted:]) / counted
 
     def never_said(self, drawer: int) -> float:
         """Measure the share of the query that is neither in a drawer nor in any talk searched."""
         unsaid = (
             item.rarity * item.term.certainty
-            for item in self._every
+            for item in self._all_terms
             if not item.frequency or item.is_complete
             if not item.spoken and drawer not in item.weights
         )

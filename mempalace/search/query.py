@@ -219,9 +219,8 @@ def _add_unspaced(query: Query, token: str, characters: list[str]) -> None:
             query.add(Term((phrase(pair),), weight, certainty))
             query.words.append(terms.unfold("".join(pair)))
     if len(characters) > 2:
-        query.add_literal(
-            ExactText(token, query.add(Term((phrase(characters),), _PIECE, 0.0)), 1.0)
-        )
+        whole = query.add(Term((phrase(characters),), _PIECE, certainty=0.0))
+        query.add_literal(ExactText(token, whole, 1.0))
 
 
 def _weight_of_script(character: str) -> float:

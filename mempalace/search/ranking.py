@@ -39,7 +39,8 @@ WEIGHTS = {
 }
 _PREFERRED = 12.0  # for the current project, and for an exchange that edited the file
 _ON_THE_DAY = 20.0  # for a drawer from the date that is the whole query
-_EVERY_WORD, _FEW_WORDS = 5.0, 3  # for all of so few words, which may be the parts of a name
+_EVERY_WORD = 5.0  # for having all the words of a short query, which may be the parts of a name
+_FEW_WORDS = 3  # the most that a short query has
 _REPEATED = 9.0  # the most that a hit loses for repeating a better one
 _SAME_EXCHANGE = 0.6  # points, times the logarithm of a hit's place in its exchange
 _RESTATEMENT = 1.6  # for a hit that restates an earlier one

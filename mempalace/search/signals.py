@@ -25,7 +25,7 @@ _TRUSTED_COVERAGE = 0.25  # words are fully trusted once some drawer has this sh
 _LEAST_TRUST = 0.3
 _LEAST_RANGE = 0.2  # of the cosines that are stretched to run from 0 to 1
 _SPEECH: dict[str, float] = {Kind.SPEECH: 1.0, Kind.TOOL: 0.0}  # any other kind is halfway
-_MANY = 16  # of the nearest drawers, all of which even the quickest search has
+_BACKGROUND_PLACE = 16  # among the nearest drawers; even the quickest search has that many
 _MOST_CODE_SPANS = 10
 _ECHO = 0.7  # scales a literal in tool traffic when speech has it too
 _OTHER_CASE = 0.7  # scales a literal whose letters differ in case
@@ -103,7 +103,7 @@ class Candidates:
         for row in map(self.rows.__getitem__, drawers):
             # A note or a file has no session, and is its own surroundings.
             opening, conclusion = self._landmarks.get(row.exchange, (row.id, 0))
-            is_speech = row.kind == Kind.SPEECH
+            code_spans = row.text.count("`") / 2 if row.kind == Kind.SPEECH else 0
             around = best_in[row.session] if row.session else nearness[row.id]
             found[row.id] = {
                 "words": self.trust_in_words * words[row.id],
@@ -114,7 +114,7 @@ class Candidates:
                 # Tool text gains by the share of the query that no prompt or reply has.
                 "speech": max(_SPEECH.get(row.kind, 0.5), self.coverage(row.id) - in_speech),
                 "reply": 1 - row.prompt_length / max(1, len(row.text)),
-                "names": is_speech * min(1, row.text.count("`") / 2 / _MOST_CODE_SPANS),
+                "names": min(1, code_spans / _MOST_CODE_SPANS),
                 "conclusion": float(row.id == conclusion),
                 "literal": literals[row.id],
                 "date": self.timeliness(row.id),
@@ -157,7 +157,10 @@ class Candidates:
         if not self.meaning:
             return 0.0
         nearest = sorted(self.cosines.values(), reverse=True)
-        return self.meaning.rescaled(max([self.meaning.typical, *nearest[_MANY - 1 : _MANY]]))
+        cosine = self.meaning.typical
+        if len(nearest) >= _BACKGROUND_PLACE:
+            cosine = max(cosine, nearest[_BACKGROUND_PLACE - 1])
+        return self.meaning.rescaled(cosine)
 
     def timeliness(self, drawer: int) -> float:
         """Rate from 0 to 1 how near a drawer's time is to the dates in the query."""

@@ -32,8 +32,9 @@ def corrections(ledger: Ledger, config: Config, query: Query, where: Where) -> d
         if word not in STOP_WORDS and word not in FORMS
         if not matching.occurs(ledger, matching.phrase([word]))
     ]
-    model = palace_model(ledger, config)
-    unknown = [word for word in unknown[:_MOST_WORDS] if not knows_word(config, model, word)]
+    if unknown:  # most queries have none, and a prompt's hook waits for this
+        model = palace_model(ledger, config)
+        unknown = [word for word in unknown[:_MOST_WORDS] if not knows_word(config, model, word)]
     if not unknown:
         return {}
     forms = [form for term in query.terms for form in term.forms]

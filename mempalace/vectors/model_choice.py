@@ -58,11 +58,11 @@ def needs_multilingual_model(ledger: Ledger, english: Embedder, since: int = 0) 
     every = ledger.execute(query).fetchall()
     spread = [row for row, _ in every[:: max(1, len(every) // _PALACE_SAMPLE)]]
     # In a new palace, a few passages are a real share if they are half of it.
-    if _is_unread(ledger, english, spread, ((_REAL_SHARE, _FEW_PASSAGES), (0.5, 0))):
+    if _has_enough_foreign_talk(ledger, english, spread, ((_REAL_SHARE, _FEW_PASSAGES), (0.5, 0))):
         return True
     for wing in {wing for row, wing in every if row > since}:
         latest = [row for row, other in every if other == wing][-_PROJECT_SAMPLE:]
-        if _is_unread(ledger, english, latest, ((0.5, _PROJECT_PASSAGES),)):
+        if _has_enough_foreign_talk(ledger, english, latest, ((0.5, _PROJECT_PASSAGES),)):
             return True
     return False
 
@@ -72,12 +72,13 @@ def latest_talk(ledger: Ledger) -> int:
     return ledger.number("SELECT id FROM drawers WHERE kind = 'speech' ORDER BY id DESC LIMIT 1")
 
 
-def _is_unread(
+def _has_enough_foreign_talk(
     ledger: Ledger, english: Embedder, rows: list[int], limits: Sequence[tuple[float, int]]
 ) -> bool:
-    """True if the foreign prompts of these drawers, or the replies, reach a share and a number.
+    """True if the foreign prompts of these drawers, or their foreign replies, reach any limit.
 
-    They are counted apart, since an agent may answer at length in English whatever it is asked in.
+    A limit is a least share and a least number. Prompts and replies are counted apart, since an
+    agent may answer at length in English whatever it is asked in.
     """
     query = (
         f"SELECT text, prompt_length FROM drawers JOIN drawer_texts USING (id) WHERE id {IN_LIST}"
@@ -87,10 +88,12 @@ def _is_unread(
     replies = [text[length:] for text, length in drawers]
     for texts in (prompts, replies):
         passages = [words for words in map(_plain_words, texts) if _size(words) >= _LEAST_BYTES]
-        unread = [" ".join(words) for words in passages if _is_foreign(words, english)]
-        is_enough = any(len(unread) >= max(least, share * len(passages)) for share, least in limits)
+        foreign = [" ".join(words) for words in passages if _is_foreign(words, english)]
+        is_enough = any(
+            len(foreign) >= max(least, share * len(passages)) for share, least in limits
+        )
         # A line of jargon may look foreign by chance, but several different ones together do not.
-        distinct = sorted(set(unread))
+        distinct = sorted(set(foreign))
         if is_enough and len(distinct) >= _LEAST_DISTINCT and not _looks_english(distinct):
             return True
     return False

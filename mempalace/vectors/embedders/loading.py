@@ -28,7 +28,7 @@ def load_embedder(
     """Load an embedding model. `threads=0` tunes it for queries."""
     refuse_telemetry()
     try:
-        if runs_on_onnx(config, model):
+        if _runs_on_onnx(config, model):
             return _load_onnx_embedder(config, model, download, threads)
         return _load_sentence_embedder(config, model, download)
     except ModelUnavailableError:
@@ -41,7 +41,7 @@ def load_embedder(
         ) from error
 
 
-def runs_on_onnx(config: Config, model: str) -> bool:
+def _runs_on_onnx(config: Config, model: str) -> bool:
     """True if a model is to run on onnxruntime, and False for sentence-transformers."""
     if config.embedder == "auto" or config.model not in ("", model):
         return model in files.BUILT_IN
@@ -53,7 +53,7 @@ def lacking_runtime(config: Config, model: str) -> str | None:
 
     pyproject.toml leaves onnxruntime out where it has no build.
     """
-    return _NO_RUNTIME if runs_on_onnx(config, model) and not find_spec("onnxruntime") else None
+    return _NO_RUNTIME if _runs_on_onnx(config, model) and not find_spec("onnxruntime") else None
 
 
 def _load_onnx_embedder(config: Config, model: str, download: bool, threads: int) -> Embedder:
