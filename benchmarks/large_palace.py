@@ -18,7 +18,7 @@ from mempalace.store.opening import open_for_writing
 from mempalace.text.english import STOP_WORDS
 from mempalace.vectors.embedders.loading import load_embedder
 from mempalace.vectors.exact import quantize
-from mempalace.vectors.indexer import Indexer
+from mempalace.vectors.selected_model import SelectedModel
 from tests.support.edits import commit
 from tests.support.past import write_past
 from tests.support.transcripts import Transcript
@@ -77,7 +77,7 @@ def grow(palace, language, folder, drawers, vectors_of=None):
             shutil.rmtree(folder)
     with open_for_writing(palace.config) as ledger:
         if not vectors.spaces(ledger):
-            Indexer(ledger, palace.config, Progress(), foreground=True).add_vector_set()
+            SelectedModel(ledger, palace.config, Progress(), foreground=True).add_vector_set()
         (space,) = vectors.spaces(ledger)
         while batch := vectors.next_pending(ledger, space.id, 8192):
             if vectors_of:

@@ -9,7 +9,7 @@ from mempalace.agents.contract import LiveAgent
 from mempalace.capture import config_check, discovery
 from mempalace.capture.save import Saver
 from mempalace.core import clock, disk, platform, skipping
-from mempalace.core.config import ENGLISH_MODEL, Config
+from mempalace.core.config import Config
 from mempalace.core.errors import ConfigError, PalaceError, UnreadableError, describe
 from mempalace.core.findings import FAULT, OK, WARNING, Finding
 from mempalace.core.wording import counted, megabytes
@@ -113,6 +113,7 @@ def _check_palace(ledger: Ledger, config: Config, last_save: int) -> Iterator[Fi
         yield Finding("records", OK, "all of known types")
     yield from check_calls(ledger)
     yield _check_model(ledger, config)
+    yield from _check_language(ledger, config)
     yield _check_index(ledger, config)
 
 
@@ -173,12 +174,16 @@ def _check_model(ledger: Ledger, config: Config) -> Finding:
         return Finding("model", FAULT, str(error), "mempalace reembed")
     if warning:
         return Finding("model", WARNING, warning, "mempalace reembed")
-    is_automatic = not config.model and model == ENGLISH_MODEL
-    if is_automatic and model_choice.needs_multilingual_model(ledger, embedder):
-        problem = f"{model_choice.NOT_ENGLISH}, and it does not have the multilingual model yet."
-        return Finding("model", WARNING, problem, _MINE)
     waiting = vectors.count_pending(ledger, config.embed_everything)
     return Finding("model", OK, f"{model}; {counted(waiting, 'drawer')} to embed")
+
+
+def _check_language(ledger: Ledger, config: Config) -> list[Finding]:
+    """Warn if the palace needs the multilingual model, and could not get it."""
+    if not model_choice.awaits_multilingual_model(ledger, config):
+        return []
+    problem = "talk that is not in English goes by keyword, until the multilingual model is fetched"
+    return [Finding("language", WARNING, problem, _MINE)]
 
 
 def _check_skipped_items() -> list[Finding]:
@@ -208,7 +213,8 @@ def status(ledger: Ledger, config: Config) -> Status:
     paused_since = Pauses(config.home).paused_since
     files = (ledger_path(config.palace) + suffix for suffix in ("", "-wal"))
     index = IndexFolder(config.palace)
-    checks = (_check_disk(config), _check_index(ledger, config), *check_calls(ledger))
+    checks = [_check_disk(config), _check_index(ledger, config)]
+    checks += [*check_calls(ledger), *_check_language(ledger, config)]
     last_message = counts.last_message_time(ledger)
     recalled = recalls.totals(ledger)
     return Status(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL, Config
 from mempalace.core.skipping import SkippedOnError
-from mempalace.store import vectors
+from mempalace.store import markers, vectors
 from mempalace.store.connection import IN_LIST, Ledger, id_list
 from mempalace.text import prose
 
@@ -25,6 +25,7 @@ _KNOWN_SHARE = 0.6
 _REAL_SHARE = 0.1
 _FEW_PASSAGES, _PROJECT_PASSAGES = 5, 25
 _LEAST_DISTINCT = 3
+_FOUND_FOREIGN = -1  # is recorded in place of the drawer up to which the talk is English
 
 NOT_ENGLISH = "Much of this palace is not in English"
 
@@ -48,7 +49,28 @@ def can_read(embedder: Embedder, text: str) -> bool:
     return not _is_foreign(words, embedder)
 
 
-def needs_multilingual_model(ledger: Ledger, english: Embedder, since: int = 0) -> bool:
+def judge_language(ledger: Ledger, english: Embedder, since: int = 0) -> str:
+    """Name the model that a palace's talk needs, and record the verdict."""
+    latest = latest_talk(ledger)
+    is_foreign = _needs_multilingual_model(ledger, english, since)
+    with ledger.writing():
+        markers.set_english_until(ledger, _FOUND_FOREIGN if is_foreign else latest)
+    return MULTILINGUAL_MODEL if is_foreign else ENGLISH_MODEL
+
+
+def awaits_multilingual_model(ledger: Ledger, config: Config) -> bool:
+    """True if a palace was found to need the multilingual model, and could not get it yet."""
+    if config.model or palace_model(ledger, config) == MULTILINGUAL_MODEL:
+        return False
+    return markers.english_until(ledger) == _FOUND_FOREIGN and latest_talk(ledger) > 0
+
+
+def latest_talk(ledger: Ledger) -> int:
+    """Find the row of the newest drawer of speech, or 0."""
+    return ledger.number("SELECT id FROM drawers WHERE kind = 'speech' ORDER BY id DESC LIMIT 1")
+
+
+def _needs_multilingual_model(ledger: Ledger, english: Embedder, since: int) -> bool:
     """True if the English model cannot read a real share of the talk, or most of one project's.
 
     Only projects that have talk after the drawer `since` are judged by themselves. Only a message's
@@ -65,11 +87,6 @@ def needs_multilingual_model(ledger: Ledger, english: Embedder, since: int = 0) 
         if _has_enough_foreign_talk(ledger, english, latest, ((0.5, _PROJECT_PASSAGES),)):
             return True
     return False
-
-
-def latest_talk(ledger: Ledger) -> int:
-    """Find the row of the newest drawer of speech, or 0."""
-    return ledger.number("SELECT id FROM drawers WHERE kind = 'speech' ORDER BY id DESC LIMIT 1")
 
 
 def _has_enough_foreign_talk(

@@ -18,7 +18,7 @@ from mempalace.store.opening import open_for_writing
 from mempalace.vectors import exact, index_maintenance
 from mempalace.vectors.contract import Place
 from mempalace.vectors.folder import IndexFolder, size_cap
-from mempalace.vectors.indexer import Indexer
+from mempalace.vectors.selected_model import SelectedModel
 from tests.support.inspecting import every_byte
 from tests.support.running import MEMPALACE, ROOT, run, run_json, wait_until
 
@@ -31,7 +31,7 @@ def filled(model, palace, session, monkeypatch):
     """Random vectors and one real one, and no index yet."""
     palace.mine(session.exchanges(FILLER).path, embed=False)
     with open_for_writing(palace.config) as ledger:
-        Indexer(ledger, palace.config, Progress(), foreground=False).add_vector_set()
+        SelectedModel(ledger, palace.config, Progress(), foreground=False).add_vector_set()
         matrix = np.random.default_rng(0).standard_normal((FILLER, 384), np.float32)
         matrix /= np.linalg.norm(matrix, axis=1, keepdims=True)
         with ledger.writing():

@@ -49,6 +49,7 @@ JARGON = (
     "Why does `für_später = größe(ärger)` fail in src/übung.py?",
     "```\nerr: unbekannter Fehler beim Öffnen der Datei\n```\nWhat does that error mean?",
 )
+WAITS = "until the multilingual model is fetched"
 
 
 def talk(session, prompts):
@@ -129,8 +130,25 @@ def test_offline_a_query_that_the_model_cannot_read_goes_by_keyword(offline, ses
     assert run_json("status")["unembedded"] == 0
     for query in prompts:
         assert run_json("search", query, env=offline) == run_json("search", query, "--keyword")
-    assert "does not have the multilingual model yet" in run("doctor", env=offline, status=1).stdout
+    assert WAITS in run("doctor", env=offline, status=1).stdout
+    assert WAITS in run("status", env=offline).stdout
     assert "knows only English" in run("search", prompts[0], env=offline).stderr
+
+
+@pytest.mark.parametrize("change", ["forget", "forget all", "choose"])
+def test_the_warning_ends_when_the_multilingual_model_is_not_wanted_any_more(
+    offline, palace, configure, session, new_session, change
+):
+    if change != "forget all":
+        run("mine", talk(new_session(), JARGON[:1]).path, env=offline)
+    run("mine", talk(session, GERMAN).path, env=offline)
+    assert WAITS in run("status").stdout
+    if change == "choose":
+        configure(model=ENGLISH_MODEL)
+    else:
+        palace.forget(session.session)
+        run("mine", env=offline)
+    assert WAITS not in run("status").stdout
 
 
 def test_a_palace_changes_model_in_the_background_and_says_so_once(
@@ -141,7 +159,7 @@ def test_a_palace_changes_model_in_the_background_and_says_so_once(
     assert palace.status().model == ENGLISH_MODEL
     hook("session-start", session)
     wait_for_background(palace.path)
-    assert palace.status().model == MULTILINGUAL_MODEL
+    assert (palace.status().model, palace.status().warnings) == (MULTILINGUAL_MODEL, [])
     assert palace.search(SLOW_SITE)[0].text.startswith(GERMAN[0])
     assert "220 MB" in hook("stop", session)["systemMessage"]
     assert hook("stop", session) == {}
@@ -174,7 +192,7 @@ def test_only_reembed_goes_back_to_the_english_model(multilingual, palace, sessi
     palace.mine()
     assert palace.status().model == MULTILINGUAL_MODEL
     assert ENGLISH_MODEL in run("reembed").stdout
-    assert palace.search("kubectl").notes == []
+    assert palace.search("kubectl").notes == palace.status().warnings == []
 
 
 def test_a_mine_fetches_the_model_of_a_palace_from_another_machine(multilingual, offline, session):
