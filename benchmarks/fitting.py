@@ -109,8 +109,9 @@ def fit_confidence(samples, model, is_used, may_doubt):
 
 
 def adopt_fit(samples, keyword_samples):
-    weights = fit_ranking(samples).round(1).tolist()
-    ranking.WEIGHTS.update(zip(SIGNALS, weights, strict=True))
+    with_model, by_keyword = fit_ranking(samples), fit_ranking(keyword_samples, "words around")
+    ranking.WEIGHTS.update(zip(SIGNALS, with_model.round(1).tolist(), strict=True))
+    ranking.KEYWORD_WEIGHTS.update(zip(SIGNALS, by_keyword.round(1).tolist(), strict=True))
     for model in {model for each in samples + keyword_samples for model, _ in each.clues}:
         confidence.WEIGHTS[model] = [
             fit_confidence(samples + keyword_samples, model, *each) for each in ESTIMATES[model]
@@ -131,16 +132,19 @@ def main():
         questions = sorted(load(given, home), key=lambda question: question.wing)
         both = [[record(each, keyword) for each in questions] for keyword in (False, True)]
         wings = sorted({question.wing for question in questions})
-        outcomes = []
+        outcomes, by_keyword = [], []
         for wing in wings:
             adopt_fit(
                 *([each for each in samples if each.question.wing != wing] for samples in both)
             )
-            outcomes += [outcome(each) for each in questions if each.wing == wing]
+            own = [each for each in questions if each.wing == wing]
+            outcomes += [outcome(each) for each in own]
+            by_keyword += [outcome(each, keyword=True) for each in own]
         print(HEADING)
         report("left out", questions, outcomes)
+        report("left out, keyword", questions, by_keyword)
         adopt_fit(*both)
-        print(ranking.WEIGHTS, confidence.WEIGHTS, sep="\n", flush=True)
+        print(ranking.WEIGHTS, ranking.KEYWORD_WEIGHTS, confidence.WEIGHTS, sep="\n", flush=True)
         if given.signals:
             losses = np.array([held_out_loss(both[0], wing) for wing in wings])
             for name in SIGNALS:

@@ -24,8 +24,8 @@ KEYWORDS = ""  # stands for the model of a search that has none
 # The higher estimate counts. The second goes by meaning alone, for a question that is asked in
 # another language than its answer, or in other forms of its words.
 WEIGHTS = {
-    KEYWORDS: [Clues(0.2, 0.0, 0.0, 2.9, -5.3)],
-    ENGLISH_MODEL: [Clues(-2.2, 9.1, -5.4, 3.8, -3.6), Clues(-3.2, 10.4, -4.4, 0.0, 0.0)],
+    KEYWORDS: [Clues(0.1, 0.0, 0.0, 3.3, -5.3)],
+    ENGLISH_MODEL: [Clues(-2.2, 9.0, -5.3, 3.8, -3.6), Clues(-3.2, 10.4, -4.2, 0.0, 0.0)],
     MULTILINGUAL_MODEL: [Clues(-2.3, 8.4, -4.4, 2.7, -4.3), Clues(-4.1, 9.6, -2.4, 0.0, 0.0)],
 }
 _MOST_UNSAID = 0.35  # caps `never_said`, since a larger share is no stronger a sign

@@ -23,19 +23,33 @@ if TYPE_CHECKING:
 # A point more makes a drawer about e times as likely to be the answer.
 # `benchmarks.fitting` prints these.
 WEIGHTS = {
-    "words": 1.7,
+    "words": 1.8,
     "sentence": 1.3,
-    "words around": 2.3,
+    "words around": 2.2,
     "exchange": 1.5,
     "meaning": 2.0,
     "meaning around": 4.5,
-    "speech": 5.9,
-    "reply": 1.5,
-    "names": 1.0,
+    "speech": 5.8,
+    "reply": 1.6,
+    "names": 0.9,
     "conclusion": 1.2,
     "later": 1.0,
     "literal": 16.0,
     "date": 5.0,
+}
+# Without a model, the signals of meaning go by words too, and so would count the same thing again.
+KEYWORD_WEIGHTS = WEIGHTS | {
+    "words": 4.3,
+    "sentence": 0.7,
+    "words around": 0.0,
+    "exchange": 1.4,
+    "meaning": 0.2,
+    "meaning around": 4.0,
+    "speech": 6.0,
+    "reply": 1.9,
+    "names": 0.7,
+    "conclusion": 1.1,
+    "later": 0.7,
 }
 _PREFERRED = 12.0  # for the current project, and for an exchange that edited the file
 _ON_THE_DAY = 20.0  # for a drawer from the date that is the whole query
@@ -77,7 +91,11 @@ def rank(
     candidates, drawers = _gather_candidates(ledger, keywords, meaning, count, preferred.wing)
     rows = candidates.rows
     signals = candidates.signals(drawers)
-    scores = {d: _weighted_sum(signals[d]) + _bonus(candidates, d, preferred) for d in drawers}
+    weights = WEIGHTS if candidates.cosines else KEYWORD_WEIGHTS
+    scores = {
+        drawer: _weighted_sum(signals[drawer], weights) + _bonus(candidates, drawer, preferred)
+        for drawer in drawers
+    }
     finalists = _best_first(scores, rows)[: keywords.effort.finalists]
     sentence_shares = candidates.best_sentences(finalists)
     most = max(sentence_shares.values(), default=0) or 1
@@ -88,7 +106,7 @@ def rank(
             "later": times.index(rows[drawer].timestamp) / len(times),
         }
         signals[drawer] |= closer_look
-        scores[drawer] += _weighted_sum(closer_look)
+        scores[drawer] += _weighted_sum(closer_look, weights)
     for drawer in _restatements([rows[drawer] for drawer in finalists[:_LEADERS]]):
         scores[drawer] += _RESTATEMENT
     return [
@@ -127,9 +145,9 @@ def _gather_candidates(
     return candidates, candidates.matching(found)
 
 
-def _weighted_sum(signals: Signals) -> float:
+def _weighted_sum(signals: Signals, weights: dict[str, float]) -> float:
     """Add up a drawer's ranking signals, each multiplied by its weight."""
-    return sum(WEIGHTS[name] * value for name, value in signals.items())
+    return sum(weights[name] * value for name, value in signals.items())
 
 
 def _best_first(scores: dict[int, float], rows: dict[int, RankedDrawer]) -> list[int]:

@@ -24,7 +24,8 @@ _NEIGHBOUR_SHARE = 0.6  # of a term's weight, when only the drawer before or aft
 _TRUSTED_COVERAGE = 0.25  # words are fully trusted once some drawer has this share of the query
 _LEAST_TRUST = 0.3
 _LEAST_RANGE = 0.2  # of the cosines that are stretched to run from 0 to 1
-_SPEECH: dict[str, float] = {Kind.SPEECH: 1.0, Kind.TOOL: 0.0}  # any other kind is halfway
+_SPEECH: dict[str, float] = {Kind.SPEECH: 1.0, Kind.FILE: 0.5, Kind.TOOL: 0.0}
+_OTHER_SPEECH = 0.3  # a subagent's conversation, or a summary
 _BACKGROUND_PLACE = 16  # among the nearest drawers; even the quickest search has that many
 _MOST_CODE_SPANS = 10
 _ECHO = 0.7  # scales a literal in tool traffic when speech has it too
@@ -105,6 +106,7 @@ class Candidates:
             opening, conclusion = self._landmarks.get(row.exchange, (row.id, 0))
             code_spans = row.text.count("`") / 2 if row.kind == Kind.SPEECH else 0
             around = best_in[row.session] if row.session else nearness[row.id]
+            spoken = _SPEECH.get(row.kind, _OTHER_SPEECH)
             found[row.id] = {
                 "words": self.trust_in_words * words[row.id],
                 "exchange": self.trust_in_words * exchanges.get(row.exchange, 0),
@@ -112,7 +114,7 @@ class Candidates:
                 "meaning": nearness[row.id],
                 "meaning around": (nearness[opening] + around) / 2,
                 # Tool text gains by the share of the query that no prompt or reply has.
-                "speech": max(_SPEECH.get(row.kind, 0.5), self.coverage(row.id) - in_speech),
+                "speech": max(spoken, self.coverage(row.id) - in_speech),
                 "reply": 1 - row.prompt_length / max(1, len(row.text)),
                 "names": min(1, code_spans / _MOST_CODE_SPANS),
                 "conclusion": float(row.id == conclusion),
