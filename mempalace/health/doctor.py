@@ -24,7 +24,7 @@ from mempalace.store.connection import Ledger
 from mempalace.store.opening import ledger_path, open_for_reading
 from mempalace.vectors import index_maintenance, model_choice
 from mempalace.vectors.contract import require_backend
-from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder
+from mempalace.vectors.embedders.loading import is_missing, lacking_runtime, load_embedder
 from mempalace.vectors.folder import IndexFolder
 
 _MINE, _REPAIR = "mempalace mine", "mempalace repair"
@@ -168,8 +168,8 @@ def _check_model(ledger: Ledger, config: Config) -> Finding:
         remedy = None if lacking_runtime(config, model) else _MINE
         return Finding("model", WARNING, str(error), remedy)
     try:
-        spaces = vectors.spaces(ledger)
-        warning = identity.check_model(spaces[-1], embedder) if spaces else None
+        space = model_choice.vector_set_of(ledger, model)
+        warning = identity.check_model(space, embedder) if space else None
     except PalaceError as error:
         return Finding("model", FAULT, str(error), "mempalace reembed")
     if warning:
@@ -178,11 +178,25 @@ def _check_model(ledger: Ledger, config: Config) -> Finding:
     return Finding("model", OK, f"{model}; {counted(waiting, 'drawer')} to embed")
 
 
+def _check_model_is_here(ledger: Ledger, config: Config) -> list[Finding]:
+    """Check, without loading a model, that the stored vectors can be searched."""
+    model = model_choice.palace_model(ledger, config)
+    try:
+        if not model_choice.vector_set_of(ledger, model):
+            return []
+    except PalaceError:
+        return [Finding("model", FAULT, f"{model} is configured, but did not embed this palace")]
+    model = vectors.spaces(ledger)[0].model or model  # which answers during a change
+    if is_missing(config, model):
+        return [Finding("model", WARNING, f"{model} is not on this machine")]
+    return []
+
+
 def _check_language(ledger: Ledger, config: Config) -> list[Finding]:
-    """Warn if the palace needs the multilingual model, and could not get it."""
+    """Warn if the palace needs the multilingual model, and is not searched with it yet."""
     if not model_choice.awaits_multilingual_model(ledger, config):
         return []
-    problem = "talk that is not in English goes by keyword, until the multilingual model is fetched"
+    problem = "talk that is not in English goes by keyword, until the multilingual model is ready"
     return [Finding("language", WARNING, problem, _MINE)]
 
 
@@ -213,7 +227,8 @@ def status(ledger: Ledger, config: Config) -> Status:
     paused_since = Pauses(config.home).paused_since
     files = (ledger_path(config.palace) + suffix for suffix in ("", "-wal"))
     index = IndexFolder(config.palace)
-    checks = [_check_disk(config), _check_index(ledger, config)]
+    model_problems = _check_model_is_here(ledger, config)
+    checks = [_check_disk(config), _check_index(ledger, config), *model_problems]
     checks += [*check_calls(ledger), *_check_language(ledger, config)]
     last_message = counts.last_message_time(ledger)
     recalled = recalls.totals(ledger)
@@ -226,6 +241,7 @@ def status(ledger: Ledger, config: Config) -> Status:
         wings=counts.drawers_by_wing(ledger),
         backend=index_maintenance.backend_for(ledger, config),
         model=next((space.model for space in vectors.spaces(ledger)), None),
+        is_model_usable=not model_problems,
         size=sum(map(disk.size_of, files)),
         index_size=disk.size_of(index.live),
         quarantine_size=disk.size_of(index.quarantine),

@@ -15,6 +15,7 @@ class Status:
     wings: dict[str, int]  # each wing's number of drawers
     backend: str
     model: str | None
+    is_model_usable: bool  # false if it is not on this machine, or another is configured
     size: int  # of the ledger
     index_size: int
     quarantine_size: int

@@ -18,7 +18,7 @@ from mempalace.store.connection import Ledger
 from mempalace.store.selection import Where
 from mempalace.store.vectors import Space
 from mempalace.vectors.embedders.loading import lacking_runtime, load_embedder
-from mempalace.vectors.model_choice import can_read, palace_model
+from mempalace.vectors.model_choice import can_read, palace_model, vector_set_of
 
 if TYPE_CHECKING:
     from mempalace.vectors.embedders.base import Embedder, Vectors
@@ -117,8 +117,7 @@ class MeaningIndex:
         spaces = vectors.spaces(ledger)
         # While a new space is filled, the old one answers with its own model.
         model = palace_model(ledger, self._config)
-        if spaces and all(space.model != model for space in spaces):
-            spaces[0].require_model(model)
+        wanted = vector_set_of(ledger, model)
         waiting = vectors.count_pending(ledger, self._config.embed_everything)
         if not spaces:
             if waiting:
@@ -132,7 +131,7 @@ class MeaningIndex:
             notes.append(f"Searched by keyword only. {error}")
             return None
         finally:
-            if len(spaces) > 1:
+            if wanted and not wanted.active:
                 notes.append(f"The change to {model} has {counted(waiting, 'drawer')} to go.")
 
     def embedder(self, ledger: Ledger) -> Embedder:

@@ -24,7 +24,8 @@ def deletion_count(ledger: Ledger) -> int:
 
 
 def count_deletion(ledger: Ledger) -> None:
-    """Add one to the number of deletions."""
+    """Add one to the number of deletions, and have the language of the talk judged again."""
+    set_english_until(ledger, 0)  # new drawers may take the rows of deleted ones
     ledger.execute("REPLACE INTO markers VALUES ('deletions', ?)", (deletion_count(ledger) + 1,))
 
 

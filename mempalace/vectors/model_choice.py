@@ -38,6 +38,15 @@ def palace_model(ledger: Ledger, config: Config) -> str:
     return MULTILINGUAL_MODEL if found and found[-1].model == MULTILINGUAL_MODEL else ENGLISH_MODEL
 
 
+def vector_set_of(ledger: Ledger, model: str) -> vectors.Space | None:
+    """Find the latest set of vectors that a model made; raise if another made them all."""
+    found = vectors.spaces(ledger)
+    own = [space for space in found if space.model in (None, model)]
+    if found and not own:
+        found[0].require_model(model)
+    return own[-1] if own else None
+
+
 def can_read(embedder: Embedder, text: str) -> bool:
     """False if the English model is given a query in another language.
 
@@ -59,10 +68,10 @@ def judge_language(ledger: Ledger, english: Embedder, since: int = 0) -> str:
 
 
 def awaits_multilingual_model(ledger: Ledger, config: Config) -> bool:
-    """True if a palace was found to need the multilingual model, and could not get it yet."""
-    if config.model or palace_model(ledger, config) == MULTILINGUAL_MODEL:
+    """True if a palace was found to need the multilingual model, and does not use it yet."""
+    if config.model or markers.english_until(ledger) != _FOUND_FOREIGN:
         return False
-    return markers.english_until(ledger) == _FOUND_FOREIGN and latest_talk(ledger) > 0
+    return all(space.model != MULTILINGUAL_MODEL for space in vectors.spaces(ledger)[:1])
 
 
 def latest_talk(ledger: Ledger) -> int:

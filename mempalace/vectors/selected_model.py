@@ -75,20 +75,27 @@ class SelectedModel:
         if model_choice.judge_language(self._ledger, self.load(), checked) == ENGLISH_MODEL:
             return
         reason = model_choice.NOT_ENGLISH
-        self._progress.tell(f"{reason}, so it gets {_MULTILINGUAL}.")
+        self._progress.tell(f"{reason}, so it needs {_MULTILINGUAL}.")
         try:
             self._embedder = load_embedder(
                 self._config, MULTILINGUAL_MODEL, download=True, threads=self.threads
             )
             self._chosen = MULTILINGUAL_MODEL
         except ModelUnavailableError as error:
-            self._progress.warn(f"{reason}, and is searched by keyword for now. {error}")
+            self._progress.warn(f"{reason}; that part is searched by keyword for now. {error}")
 
     def choose_afresh(self) -> None:
         """Choose the model that the talk needs now, unless one is configured."""
-        if not self._config.model:
-            self._chosen = ENGLISH_MODEL  # whose vocabulary tells the language
+        if self._config.model:
+            return
+        present, self._chosen = self.name, ENGLISH_MODEL  # whose vocabulary tells the language
+        try:
             self._chosen = model_choice.judge_language(self._ledger, self.load())
+        except ModelUnavailableError:
+            if present == ENGLISH_MODEL:
+                raise
+            self._chosen = present
+            self._progress.warn(f"{ENGLISH_MODEL} cannot be loaded, so the palace keeps its model.")
 
     def check(self) -> None:
         """Raise if this is not the model of the palace's vectors, or begin the change to it.
@@ -97,12 +104,10 @@ class SelectedModel:
         """
         if self.name != model_choice.palace_model(self._ledger, self._config):
             self.add_vector_set()
-        found = vectors.spaces(self._ledger)
-        if len(found) > 1 and found[0].model == self.name and found[1].model != self.name:
+        wanted = model_choice.vector_set_of(self._ledger, self.name)
+        if wanted and wanted.id != vectors.spaces(self._ledger)[-1].id:
             with self._ledger.writing():
-                vectors.activate(self._ledger, found[0].id)
-        elif found:
-            found[-1].require_model(self.name)
+                vectors.activate(self._ledger, wanted.id)
 
     def add_vector_set(self) -> None:
         """Add an empty set of vectors for the model, unless one is already being filled.

@@ -49,7 +49,7 @@ JARGON = (
     "Why does `für_später = größe(ärger)` fail in src/übung.py?",
     "```\nerr: unbekannter Fehler beim Öffnen der Datei\n```\nWhat does that error mean?",
 )
-WAITS = "until the multilingual model is fetched"
+WAITS = "until the multilingual model is ready"
 
 
 def talk(session, prompts):
@@ -147,8 +147,18 @@ def test_the_warning_ends_when_the_multilingual_model_is_not_wanted_any_more(
         configure(model=ENGLISH_MODEL)
     else:
         palace.forget(session.session)
-        run("mine", env=offline)
     assert WAITS not in run("status").stdout
+
+
+@pytest.mark.parametrize(("kept", "forgotten"), [(0, 28), (400, 60)])
+def test_talk_in_the_rows_of_forgotten_talk_is_judged_too(offline, new_session, kept, forgotten):
+    talk(new_session("/work/blog"), [f"Rename the column number {n} again." for n in range(kept)])
+    run("mine", env=offline)
+    gone = talk(new_session("/work/trial"), [f"Add the row number {n}." for n in range(forgotten)])
+    run("mine", env=offline)
+    run("forget", gone.session, "--yes", env=offline)
+    talk(new_session("/work/laden"), GERMAN * 7)
+    assert "not in English" in run("mine", env=offline).stderr
 
 
 def test_a_palace_changes_model_in_the_background_and_says_so_once(
@@ -181,6 +191,11 @@ def test_the_old_model_answers_until_the_change_is_done(multilingual, palace, se
     assert hits[0].text == "The car will not start."
     assert hits.notes == [f"The change to {MULTILINGUAL_MODEL} has 8 drawers to go."]
     assert palace.search("Rechnung doppelt verschickt")[0].text.startswith(GERMAN[3])
+    assert WAITS in run("status").stdout
+
+    back = {"MEMPALACE_MODEL": ENGLISH_MODEL}
+    assert "The change to" not in run("search", "automobile trouble", env=back).stderr
+    assert "reembed" not in run("doctor", env=back, status=1).stdout
     assert palace.mine().embedded == 8
     assert palace.search(SLOW_SITE)[0].text.startswith(GERMAN[0])
 
@@ -198,8 +213,23 @@ def test_only_reembed_goes_back_to_the_english_model(multilingual, palace, sessi
 def test_a_mine_fetches_the_model_of_a_palace_from_another_machine(multilingual, offline, session):
     run("mine", talk(session, GERMAN).path)
     assert "not downloaded yet" in run("search", "Rechnung", env=offline).stderr
+    assert "by keyword and meaning" in run("status").stdout
+    for env in (offline, {"MEMPALACE_MODEL": ENGLISH_MODEL}):
+        shown = run("status", env=env).stdout
+        assert "by keyword only" in shown and "Warning" in shown
     said = run("mine", env=offline).stderr
     assert "220 MB" in said and "could not be downloaded" in said
+
+
+def test_reembed_keeps_the_multilingual_model_if_only_that_is_here(
+    multilingual, hub, home, session
+):
+    run("mine", talk(session, GERMAN).path)
+    granite = next(hub.glob("hub/*granite*"))
+    (home / "only/hub").mkdir(parents=True)
+    (home / "only/hub" / granite.name).symlink_to(granite)
+    result = run("reembed", env={"HF_HOME": str(home / "only"), "HF_HUB_OFFLINE": "1"})
+    assert "keeps its model" in result.stderr and MULTILINGUAL_MODEL in result.stdout
 
 
 @pytest.mark.parametrize("ending", ["onnx", "json"])

@@ -198,7 +198,8 @@ def _status_rows(found: Status) -> Iterator[Row]:
         yield Row("Upgrade", f"{done} read again; {advice}")
     if found.last_message:
         yield Row("Latest", local_time(found.last_message))
-    search = f"by keyword and meaning ({found.model})" if found.model else "by keyword only"
+    has_meaning = found.model and found.is_model_usable
+    search = f"by keyword and meaning ({found.model})" if has_meaning else "by keyword only"
     if found.unembedded:
         search += f"; {counted(found.unembedded, 'drawer')} to embed with `mempalace mine`"
     yield Row("Search", search)

@@ -56,6 +56,13 @@ def lacking_runtime(config: Config, model: str) -> str | None:
     return _NO_RUNTIME if _runs_on_onnx(config, model) and not find_spec("onnxruntime") else None
 
 
+def is_missing(config: Config, model: str) -> bool:
+    """True if a model is to run on onnxruntime, and that or the model's files are not here."""
+    if not _runs_on_onnx(config, model):
+        return False
+    return not (find_spec("onnxruntime") and files.local_files(config, model))
+
+
 def _load_onnx_embedder(config: Config, model: str, download: bool, threads: int) -> Embedder:
     """Load an ONNX embedding model. If our conversion of it is damaged, that is made again."""
     if model not in files.BUILT_IN and not config.model_path:
