@@ -85,7 +85,7 @@ class Indexer:
         Without a deadline, the vector index is then updated too. The caller holds the palace lock.
         """
         ledger = self._ledger
-        self.model.check()
+        self.model.begin_or_cancel_change()
         if total := self.pending:
             space = self.model.prepare_vector_set()
             from mempalace.vectors.exact import quantize

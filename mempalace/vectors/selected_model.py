@@ -71,7 +71,7 @@ class SelectedModel:
         checked = markers.english_until(self._ledger)
         if model_choice.latest_talk(self._ledger) in (0, checked):
             return
-        self.check()
+        model_choice.vector_set_of(self._ledger, ENGLISH_MODEL)  # raises for any other palace
         if model_choice.judge_language(self._ledger, self.load(), checked) == ENGLISH_MODEL:
             return
         reason = model_choice.NOT_ENGLISH
@@ -97,10 +97,10 @@ class SelectedModel:
             self._chosen = present
             self._progress.warn(f"{ENGLISH_MODEL} cannot be loaded, so the palace keeps its model.")
 
-    def check(self) -> None:
-        """Raise if this is not the model of the palace's vectors, or begin the change to it.
+    def begin_or_cancel_change(self) -> None:
+        """Begin the change to a newly chosen model, or cancel one if the old model is set again.
 
-        Configuring the old model again during a `reembed` cancels the `reembed`.
+        Raises if another model made all of the vectors. The caller holds the palace lock.
         """
         if self.name != model_choice.palace_model(self._ledger, self._config):
             self.add_vector_set()

@@ -8,7 +8,10 @@ import pytest
 
 from mempalace import Palace
 from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL
+from mempalace.core.locks import mine_palace_lock
 from mempalace.core.progress import Progress
+from mempalace.store import vectors
+from mempalace.store.opening import open_for_writing
 from tests.support.running import hook, run, run_json, wait_for_background
 
 # In each language: a prompt about a slow page, three others, and a paraphrase of the first.
@@ -198,6 +201,17 @@ def test_the_old_model_answers_until_the_change_is_done(multilingual, palace, se
     assert "reembed" not in run("doctor", env=back, status=1).stdout
     assert palace.mine().embedded == 8
     assert palace.search(SLOW_SITE)[0].text.startswith(GERMAN[0])
+
+
+def test_a_mine_leaves_alone_the_vectors_that_the_locks_holder_fills(model, palace, session):
+    palace.mine(session.exchanges(1).path)
+    session.exchanges(1, "later")
+    with open_for_writing(palace.config) as ledger, mine_palace_lock(palace.path):
+        with ledger.writing():
+            first = vectors.spaces(ledger)[0]
+            vectors.add_space(ledger, "other/model", first.probe, first.baseline, False)
+        assert "already running" in run("mine").stdout
+        assert [space.model for space in vectors.spaces(ledger)] == [ENGLISH_MODEL, "other/model"]
 
 
 def test_only_reembed_goes_back_to_the_english_model(multilingual, palace, session, new_session):
