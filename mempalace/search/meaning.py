@@ -109,7 +109,7 @@ class MeaningIndex:
         self._config = config
         self.lookup: IndexLookup | None = None
         self._lock = Lock()
-        self._configured: Embedder | None = None
+        self._embedder: Embedder | None = None
         self._loaded: _LoadedModel | None = None
 
     def compare(self, ledger: Ledger, text: str, notes: list[str]) -> QuerySimilarity | None:
@@ -138,9 +138,9 @@ class MeaningIndex:
         """Load the palace's embedding model, to compare with vectors from outside the palace."""
         model = palace_model(ledger, self._config)
         with self._lock:
-            if not self._configured or self._configured.model != model:
-                self._configured = load_embedder(self._config, model)
-            return self._configured
+            if not self._embedder or self._embedder.model != model:
+                self._embedder = load_embedder(self._config, model)
+            return self._embedder
 
     def cosines_between(self, text: str, others: Sequence[str]) -> list[float]:
         """Compute a text's cosine similarity to other texts; zeros if no model is loaded yet."""

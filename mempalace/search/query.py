@@ -27,8 +27,8 @@ _ZEROS_OF_UNIT = {"k": 3, "m": 6}
 _PIECE = 0.4  # a part of an identifier or quotation
 _DATE_WORD = 0.2
 _WEAK = 0.05  # the exact spelling of what may be no identifier
-_HIRAGANA = 0.2  # which mostly spells particles and endings
-_KATAKANA = 0.5  # in which one word makes many pairs
+# Hiragana mostly spells particles and endings, and in katakana one word makes many pairs.
+_PAIR_WEIGHTS = {"hiragana": 0.2, "katakana": 0.5, "other": 1.0}
 _IN_OUTPUT = 0.1  # scales the literals of pasted output
 
 
@@ -37,7 +37,7 @@ class Term(NamedTuple):
 
     forms: tuple[str, ...]
     weight: float = 1.0
-    certainty: float = 1.0  # that it is a word, and not the halves of two
+    certainty: float = 1.0  # lower for a pair of characters, which may span two words
 
 
 class ExactText:
@@ -210,24 +210,24 @@ def _add_unspaced(query: Query, token: str, characters: list[str]) -> None:
     In Japanese, a word ends about where the kind of character changes, so no pair spans that.
     """
     query.has_prose = True
-    for weight, group in groupby(characters, key=_weight_of_script):
+    for script, group in groupby(characters, key=_script_of):
         run = list(group)
-        if weight == _HIRAGANA and len(run) == 1 and run != characters:
+        if script == "hiragana" and len(run) == 1 and run != characters:
             continue
-        certainty = 1.0 if len(run) <= 2 or weight == _KATAKANA else 0.5
+        certainty = 1.0 if len(run) <= 2 or script == "katakana" else 0.5
         for pair in [list(pair) for pair in pairwise(run)] or [run]:
-            query.add(Term((phrase(pair),), weight, certainty))
+            query.add(Term((phrase(pair),), _PAIR_WEIGHTS[script], certainty))
             query.words.append(terms.unfold("".join(pair)))
     if len(characters) > 2:
         whole = query.add(Term((phrase(characters),), _PIECE, certainty=0.0))
         query.add_literal(ExactText(token, whole, 1.0))
 
 
-def _weight_of_script(character: str) -> float:
-    """Return the weight of a pair of characters in this one's script."""
+def _script_of(character: str) -> str:
+    """Tell whether a character is hiragana, katakana or of another script."""
     if "\u3040" <= character <= "\u309f":
-        return _HIRAGANA
-    return _KATAKANA if "\u30a0" <= character <= "\u30ff" else 1.0
+        return "hiragana"
+    return "katakana" if "\u30a0" <= character <= "\u30ff" else "other"
 
 
 def _add_words(query: Query, words: list[str], weight: float) -> None:

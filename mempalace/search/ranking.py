@@ -109,6 +109,7 @@ def rank(
         scores[drawer] += _weighted_sum(closer_look, weights)
     for drawer in _restatements([rows[drawer] for drawer in finalists[:_LEADERS]]):
         scores[drawer] += _RESTATEMENT
+    scores = _demote_within_exchanges(scores, rows)
     return [
         Ranked(
             rows[drawer],
@@ -181,15 +182,23 @@ def _bonus(candidates: Candidates, drawer: int, preferred: Preference) -> float:
     return bonus
 
 
+def _demote_within_exchanges(
+    scores: dict[int, float], rows: dict[int, RankedDrawer]
+) -> dict[int, float]:
+    """Lower the score of each drawer that has better ones in its exchange."""
+    places: Counter[int] = Counter()
+    lowered = {}
+    for drawer in _best_first(scores, rows):
+        exchange = rows[drawer].exchange
+        places[exchange] += 1
+        lowered[drawer] = scores[drawer] - _SAME_EXCHANGE * log(places[exchange])
+    return lowered
+
+
 def _demote_repeats(
     scores: dict[int, float], rows: dict[int, RankedDrawer], limit: int
 ) -> list[tuple[int, float]]:
-    """Return the best `limit` drawers and scores, lowering those that add little to better ones."""
-    in_exchange: Counter[int] = Counter()
-    scores = dict(scores)
-    for drawer in _best_first(scores, rows):
-        in_exchange[rows[drawer].exchange] += 1
-        scores[drawer] -= _SAME_EXCHANGE * log(in_exchange[rows[drawer].exchange])
+    """Return the best `limit` drawers and scores, after lowering any that repeats a better one."""
     repeats = Repeats()
     result = []
     fresh = 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL, Config
 from mempalace.core.skipping import SkippedOnError
@@ -20,14 +20,24 @@ _PUNCTUATION = "\"'“”„«».,:;!?¿¡()*"
 _MOST_WORDS = 40  # of a text, which tell its language as well as all would
 _LEAST_BYTES = 20  # of words, from which a passage counts
 _PALACE_SAMPLE, _PROJECT_SAMPLE = 400, 150  # drawers
-_FEW_WORDS = 3
-_KNOWN_SHARE = 0.6
-_REAL_SHARE = 0.1
-_FEW_PASSAGES, _PROJECT_PASSAGES = 5, 25
-_LEAST_DISTINCT = 3
+_FEW_WORDS = 3  # up to which a query in Latin letters is taken for English
+_KNOWN_SHARE = 0.6  # of an English text, at least, is whole words of the model's vocabulary
+_LEAST_DISTINCT = 3  # foreign passages
 _FOUND_FOREIGN = -1  # is recorded in place of the drawer up to which the talk is English
 
 NOT_ENGLISH = "Much of this palace is not in English"
+
+
+class _Limit(NamedTuple):
+    """The share and the number of foreign passages from which the multilingual model is needed."""
+
+    share: float
+    number: int
+
+
+# The second is for a new palace, which has only a few passages.
+_PALACE_LIMITS = (_Limit(share=0.1, number=5), _Limit(share=0.5, number=0))
+_PROJECT_LIMITS = (_Limit(share=0.5, number=25),)
 
 
 def palace_model(ledger: Ledger, config: Config) -> str:
@@ -88,23 +98,25 @@ def _needs_multilingual_model(ledger: Ledger, english: Embedder, since: int) -> 
     query = "SELECT id, wing FROM drawers WHERE kind = 'speech' AND NOT continues ORDER BY id"
     every = ledger.execute(query).fetchall()
     spread = [row for row, _ in every[:: max(1, len(every) // _PALACE_SAMPLE)]]
-    # In a new palace, a few passages are a real share if they are half of it.
-    if _has_enough_foreign_talk(ledger, english, spread, ((_REAL_SHARE, _FEW_PASSAGES), (0.5, 0))):
+    if _has_enough_foreign_talk(ledger, english, spread, _PALACE_LIMITS):
         return True
-    for wing in {wing for row, wing in every if row > since}:
-        latest = [row for row, other in every if other == wing][-_PROJECT_SAMPLE:]
-        if _has_enough_foreign_talk(ledger, english, latest, ((0.5, _PROJECT_PASSAGES),)):
-            return True
-    return False
+    by_wing: dict[int, list[int]] = {}
+    for row, wing in every:
+        by_wing.setdefault(wing, []).append(row)
+    return any(
+        _has_enough_foreign_talk(ledger, english, rows[-_PROJECT_SAMPLE:], _PROJECT_LIMITS)
+        for rows in by_wing.values()
+        if rows[-1] > since
+    )
 
 
 def _has_enough_foreign_talk(
-    ledger: Ledger, english: Embedder, rows: list[int], limits: Sequence[tuple[float, int]]
+    ledger: Ledger, english: Embedder, rows: list[int], limits: Sequence[_Limit]
 ) -> bool:
     """True if the foreign prompts of these drawers, or their foreign replies, reach any limit.
 
-    A limit is a least share and a least number. Prompts and replies are counted apart, since an
-    agent may answer at length in English whatever it is asked in.
+    Prompts and replies are counted apart, since an agent may answer at length in English whatever
+    it is asked in.
     """
     query = (
         f"SELECT text, prompt_length FROM drawers JOIN drawer_texts USING (id) WHERE id {IN_LIST}"
@@ -116,7 +128,7 @@ def _has_enough_foreign_talk(
         passages = [words for words in map(_plain_words, texts) if _size(words) >= _LEAST_BYTES]
         foreign = [" ".join(words) for words in passages if _is_foreign(words, english)]
         is_enough = any(
-            len(foreign) >= max(least, share * len(passages)) for share, least in limits
+            len(foreign) >= max(limit.number, limit.share * len(passages)) for limit in limits
         )
         # A line of jargon may look foreign by chance, but several different ones together do not.
         distinct = sorted(set(foreign))

@@ -58,9 +58,9 @@ def lacking_runtime(config: Config, model: str) -> str | None:
 
 def is_missing(config: Config, model: str) -> bool:
     """True if a model is to run on onnxruntime, and that or the model's files are not here."""
-    if not _runs_on_onnx(config, model):
-        return False
-    return not (find_spec("onnxruntime") and files.local_files(config, model))
+    if lacking_runtime(config, model):
+        return True
+    return _runs_on_onnx(config, model) and not files.local_files(config, model)
 
 
 def _load_onnx_embedder(config: Config, model: str, download: bool, threads: int) -> Embedder:

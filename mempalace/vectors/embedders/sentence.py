@@ -8,10 +8,10 @@ from huggingface_hub import get_token
 from sentence_transformers import SentenceTransformer
 from transformers.utils import logging
 
-from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL
 from mempalace.core.limits import MAX_TOKENS
 from mempalace.core.wording import encodable
 from mempalace.vectors.embedders.base import Vectors
+from mempalace.vectors.embedders.files import BUILT_IN
 
 
 class SentenceEmbedder:
@@ -31,7 +31,7 @@ class SentenceEmbedder:
                 raise
             # A private model needs the user's token.
             self._model = SentenceTransformer(location, cache_folder=cache)
-        if model in (ENGLISH_MODEL, MULTILINGUAL_MODEL):
+        if model in BUILT_IN:
             self._model.max_seq_length = MAX_TOKENS  # as on onnxruntime: they share one space
         prompts = self._model.prompts
         # The e5 family was trained with these prefixes, but its files do not say so.
