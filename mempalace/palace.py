@@ -142,18 +142,23 @@ class Palace:
         before: str | date | None = None,
         agent: str | None = None,
     ) -> list[LogEntry]:
-        """List what each session did and left open, the latest first."""
+        """List what each session did and left open: the current branch's, then the latest."""
         from mempalace.work.log import log
 
-        return log(self.path, wing, limit, parse_bound(since), parse_bound(before), agent)
+        return log(self.config, wing, limit, parse_bound(since), parse_bound(before), agent)
 
-    def handoff(self, session_id: str, *, budget: int = 8000) -> str:
-        """Write a brief, of about `budget` characters, for another agent to carry a session on."""
-        from mempalace.recall.handoff import handoff
+    def handoff(self, session_id: str | None = None, *, budget: int = 8000) -> str:
+        """Write a brief, of about `budget` characters, for another agent to carry a session on.
+
+        By default that is the last session on the current branch, or else in the current project.
+        """
+        from mempalace.recall.handoff import handoff, session_to_hand_over
 
         if not 2000 <= budget <= 10_000:
             raise PalaceError(f"The budget is {budget}; give 2000 to 10000 characters.")
         with open_snapshot(self.path) as ledger:
+            if session_id is None:
+                return handoff(ledger, session_to_hand_over(ledger, self.config), budget)
             return handoff(ledger, lookup.session(ledger, session_id), budget)
 
     def why(

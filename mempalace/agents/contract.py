@@ -105,9 +105,8 @@ class HookPayload:
     follows_compaction = False
     opens_session = False  # a first prompt, in an agent that is given its wake-up with that
     event = ""  # the agent's own name for what happened
-    # For unasked recall: a prompt, a file that was read, a command, or a subagent that starts.
+    # For unasked recall: a prompt, a command, or a subagent that starts.
     prompt = ""
-    file_read = ""
     command = ""
     output = ""
     has_failed = False

@@ -14,19 +14,16 @@ from typing import NamedTuple
 from mempalace.agents import registry
 from mempalace.agents.contract import LiveAgent
 from mempalace.browse.exchanges import SessionReader
-from mempalace.core import clock, commands
+from mempalace.core import commands
 from mempalace.core.config import Config
 from mempalace.store import counts, lookup, sessions, threads, wings
 from mempalace.store.opening import open_snapshot
 from mempalace.store.results import Note, Session
-from mempalace.store.texts import drawer_id_of
 from mempalace.work.results import Change, RecurringError, WorkingCommand
 
 _PURPOSES = ("test", "lint", "type check", "build", "format", "install")
 _COMMANDS_PER_PURPOSE = 2
 _LEAVES_PROJECT = r'(?:^|&& )cd "?(?:[/~$]|\.\.)'
-_MAX_ERRORS = 6
-_ATTEMPTS_PER_ERROR = 3
 
 
 class PatchedChange(NamedTuple):
@@ -126,27 +123,9 @@ class Browser:
 
     def errors(self, wing: str) -> list[RecurringError]:
         """List the errors that a wing has met more than once, each with the best fixes tried."""
-        from mempalace.work.api import fix
-        from mempalace.work.fix.recurring import recurring
+        from mempalace.work.api import recurring_errors
 
-        with open_snapshot(self._palace) as ledger:
-            found = recurring(ledger, lookup.wing(ledger, wing), _MAX_ERRORS)
-            drawers = [drawer_id_of(ledger, occurrences[0].message) for occurrences in found]
-        errors = []
-        for occurrences, drawer in zip(found, drawers, strict=True):
-            latest = occurrences[0]
-            tried = fix(self._config, latest.text, wing)
-            attempts = [attempt for attempt in tried if attempt.files or attempt.commands]
-            error = RecurringError(
-                latest.text,
-                len(occurrences),
-                len({occurrence.session for occurrence in occurrences}),
-                clock.to_iso(latest.time),
-                drawer,
-                attempts[:_ATTEMPTS_PER_ERROR],
-            )
-            errors.append(error)
-        return errors
+        return recurring_errors(self._config, wing)
 
     def file(self, wing: str, path: str, limit: int, offset: int = 0) -> FileHistory:
         """Find one page of the exchanges that changed a file, each with its patches."""

@@ -201,8 +201,8 @@ class Message:
 class TitleRank(IntEnum):
     """How good a title's source is. A title replaces another unless its rank is lower."""
 
-    STAND_IN = 0  # ours, until a prompt says something
-    FIRST_PROMPT = 1  # ours
+    STAND_IN = 0  # ours, until there is better evidence
+    DERIVED = 1  # ours, from the work or what was asked
     GENERATED = 2  # by the agent
     CHOSEN = 3  # by the user
 

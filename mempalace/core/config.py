@@ -43,7 +43,6 @@ class Moment(StrEnum):
     """A point in a session at which memories are given to the agent unasked."""
 
     PROMPT = "prompt"
-    READ = "read"
     FAILURE = "failure"
     SUBAGENT = "subagent"
 

@@ -5,6 +5,7 @@ A repository's store is git's own folder for it, as a rule `.git`.
 
 import os
 import re
+from contextlib import suppress
 
 from mempalace.core import clock, platform
 
@@ -97,6 +98,17 @@ def head_moved_at(folder: str) -> int:
         )
     except (OSError, ValueError):
         return 0
+
+
+def current_branch(folder: str) -> str:
+    """Name the branch that is checked out in a folder, or return "" if none is."""
+    top, _ = working_tree_of(folder)
+    marker = platform.join(top, ".git")
+    with suppress(OSError, ValueError):
+        with open(platform.join(_read_pointer(marker) or marker, "HEAD"), "rb") as head:
+            _, _, branch = os.fsdecode(head.readline(4096)).strip().partition("ref: refs/heads/")
+        return branch if top else ""
+    return ""
 
 
 def had_worktree(root: str, folder: str, branch: str) -> bool:

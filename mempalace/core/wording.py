@@ -29,6 +29,15 @@ def printable(text: str) -> str:
     return re.sub(UNPRINTABLE, "\ufffd", text)
 
 
+def shortened(text: str, room: int) -> str:
+    """Put a text on one line, and cut it at a word if it is longer than `room`."""
+    line = " ".join(text.split())
+    if len(line) <= room:
+        return line
+    space = line.rfind(" ", room // 2, room)  # Chinese may have none for long
+    return f"{line[: space if space > 0 else room - 1]}…"
+
+
 def short_id(session: str) -> str:
     """Shorten a session's UUID for display, keeping more of a UUIDv7, which starts with a time."""
     if not re.match("[0-9a-f]{8}-", session):

@@ -146,7 +146,7 @@ def _session_context(ledger: Ledger, payload: HookPayload, config: Config) -> Ho
     from mempalace.recall.wakeup.briefing import Briefing
 
     wing = wing or (find_wing_here(ledger, config, folder) if folder else 0)
-    briefing = Briefing(ledger, config, wing, config.wake_up_chars, session=session)
+    briefing = Briefing(ledger, config, wing, config.wake_up_chars, folder, session=session)
     return HookAnswer(context=briefing.text, notice=briefing.notice)
 
 

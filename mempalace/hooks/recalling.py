@@ -10,25 +10,26 @@ from mempalace.agents.contract import HookAnswer, HookPayload
 from mempalace.core import clock
 from mempalace.core.config import Config, Moment
 from mempalace.core.json_lines import Record
+from mempalace.work.shell.printed import may_hide_failure
 
 _LOCK_PATIENCE = 0.2
 _MAX_PROMPT = 5_000  # characters
-_MAX_OUTPUT = 12_000  # characters at each end
-_FAILURE_SIGNS = ("FAIL", "fail", "rror", "ERROR", "panic", "xception", "fatal", "not ok")
 
 
 def recall(name: str, payload: HookPayload, config: Config) -> HookAnswer:
     """Find the memories that bear on an event, and return them as context for the agent."""
     moment = _moment_of(name, payload)
-    text = _trigger_text(moment, payload) if moment in config.recall_moments else None
+    text = _trigger_text(moment, payload, config) if moment in config.recall_moments else None
     if text is None:
         return HookAnswer()
-    request = {
+    request: Record = {
         "moment": moment,
         "text": text,
         "folder": config.project_folder or payload.folder,
         "session": payload.session_id,
         "subagent": payload.subagent,
+        "command": payload.command,
+        "has_failed": payload.has_failed,
     }
     served = _ask_running_server(config, request) if moment == Moment.PROMPT else None
     if served and not served["items"]:
@@ -46,7 +47,7 @@ def recall(name: str, payload: HookPayload, config: Config) -> HookAnswer:
         if served:
             items = [Item(*each) for each in served["items"]]
         else:
-            # Only these two moments quote rules or commits.
+            # Only these two moments quote rules or failures.
             needs_derived = moment in (Moment.SUBAGENT, Moment.FAILURE)
             with features.current_snapshot(ledger) if needs_derived else ledger.snapshot():
                 items = injection.find_items(ledger, config, trigger, clock.now())
@@ -67,36 +68,25 @@ def _ask_running_server(config: Config, request: Record) -> Record | None:
 
 
 def _moment_of(name: str, payload: HookPayload) -> str:
-    """Classify a hook's event as a prompt, a subagent's start, a file read or a tool failure."""
+    """Classify a hook's event as a prompt, a subagent's start or a command that may have failed."""
     if name == "prompt":
         return Moment.PROMPT
-    if name == "subagent" or payload.starts_subagent:
-        return Moment.SUBAGENT
-    return Moment.READ if payload.file_read else Moment.FAILURE
+    return Moment.SUBAGENT if name == "subagent" or payload.starts_subagent else Moment.FAILURE
 
 
-def _trigger_text(moment: str, payload: HookPayload) -> str | None:
-    """Return the prompt, file path or failed output to find memories for, or None if none."""
+def _trigger_text(moment: str, payload: HookPayload, config: Config) -> str | None:
+    """Return the prompt or the output to find memories for, or None if there can be none."""
     if moment == Moment.PROMPT:
         from mempalace.recall.unasked.subjects import search_text_of
 
         return payload.prompt[:_MAX_PROMPT] if search_text_of(payload.prompt) else None
-    if moment == Moment.FAILURE:
-        return payload.output if has_failed(payload) else None
-    return payload.file_read
+    if moment == Moment.SUBAGENT:
+        return ""
+    if not payload.output or not (payload.has_failed or may_hide_failure(payload.command)):
+        return None
+    from mempalace.work.fix.failure_index import may_be_known
 
-
-def has_failed(payload: HookPayload) -> bool:
-    """True if a tool call failed with some output, even where a pipe hid its exit status."""
-    output = payload.output[:_MAX_OUTPUT] + payload.output[-_MAX_OUTPUT:]
-    if payload.has_failed or "|" not in payload.command:
-        return payload.has_failed and bool(output)
-    if not any(sign in output.replace("0 fail", "") for sign in _FAILURE_SIGNS):
-        return False
-    from mempalace.work.shell.outcomes import FAILED, PASSED, runs_of
-
-    runs = runs_of(payload.command, PASSED, payload.output)
-    return any(run.is_work and run.outcome == FAILED for run in runs)
+    return payload.output if may_be_known(config.palace, payload.output) else None
 
 
 def _is_paused(config: Config) -> bool:

@@ -43,7 +43,7 @@ class Recall:
             folder = config.current_folder
             chosen = lookup.wing(ledger, wing) if wing else find_wing_here(ledger, config, folder)
             room = lookup.room(ledger, room) if room else None
-            return Briefing(ledger, config, chosen, budget or config.wake_up_chars, room)
+            return Briefing(ledger, config, chosen, budget or config.wake_up_chars, folder, room)
 
     def wake_up_lines(
         self, *, wing: str | None = None, room: str | None = None, budget: int | None = None
@@ -68,7 +68,7 @@ class Recall:
         ]
 
     def switch(self, is_on: bool, moment: str | None = None) -> None:
-        """Turn automatic recall on or off: all of it, or at prompt, read, failure or subagent."""
+        """Turn automatic recall on or off: all of it, or at prompt, failure or subagent."""
         if moment and moment not in list(Moment):
             raise PalaceError(
                 f"There is no moment {moment!r}; choose from {', '.join(list(Moment))}."

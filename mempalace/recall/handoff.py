@@ -4,18 +4,23 @@ from collections.abc import Iterator
 
 from mempalace.agents import registry
 from mempalace.conversation.messages import CallOutcome, Role
+from mempalace.core.config import Config
+from mempalace.core.errors import NotFoundError
+from mempalace.projects.wing_choice import find_wing_here
 from mempalace.recall.wakeup.page import Page, clipped, day, escaped, items_within, size
 from mempalace.rules.grammar.wording import is_instruction
 from mempalace.rules.standing_rules import current_rules
 from mempalace.store import lookup, sessions, threads
 from mempalace.store.connection import Ledger
-from mempalace.store.scope import TEAM
+from mempalace.store.scope import OWN, TEAM
 from mempalace.store.texts import drawer_id_of, has_written
 from mempalace.store.threads import Entry
 from mempalace.text import prose
 from mempalace.text.dates import local_day
-from mempalace.work import command_queries
+from mempalace.work import command_queries, work_queries
+from mempalace.work.conclusions import conclusion_of
 from mempalace.work.last_test import last_test
+from mempalace.work.latest_sessions import latest_on_branch, latest_sessions
 from mempalace.work.work_state import find_work_state
 
 _ASKING = (Role.USER, Role.COMMAND, Role.PLAN)
@@ -23,6 +28,16 @@ _STOPPED = (CallOutcome.REFUSED, CallOutcome.INTERRUPTED)
 _MORE = " (There is more at this id.)"
 _LISTED = 12  # commits or files
 _HEADING = 100  # characters that are reserved for each heading
+
+
+def session_to_hand_over(ledger: Ledger, config: Config) -> int:
+    """Find the last session on the current branch, or else the last one of the current project."""
+    folder = config.current_folder
+    wing = find_wing_here(ledger, config, folder)
+    on_branch = latest_on_branch(ledger, wing, OWN, folder)
+    if not (found := [on_branch] if on_branch else latest_sessions(ledger, wing, OWN, 1)):
+        raise NotFoundError("This folder has no saved session; give one from `mempalace sessions`.")
+    return found[0].id
 
 
 def handoff(ledger: Ledger, session: int, budget: int) -> str:
@@ -38,6 +53,9 @@ def handoff(ledger: Ledger, session: int, budget: int) -> str:
     start = next((n for n, each in enumerate(prompts) if _states_a_goal(each)), 0)
     goal = [_message_item(prompts[start], page.space // 4)] if prompts else []
     ending = _ending_items(said, page.space // 5)
+    conclusion = conclusion_of(ledger, session, TEAM, page.space // 6)
+    if conclusion.text and conclusion.later:
+        ending.insert(0, f"- [{conclusion.drawer}] The last report: {conclusion.text}")
     work = items_within(list(_work_items(ledger, session)), page.space // 4)
     rules = items_within(_rule_items(ledger, session), page.space // 6)
     used = sum(size(item) + 1 for item in (*goal, *ending, *work, *rules)) + 5 * _HEADING
@@ -141,6 +159,8 @@ def _work_items(ledger: Ledger, session: int) -> Iterator[str]:
         yield f"- [{file.drawer}] Edited, with no commit since: {clipped(file.path, 200)}"
     for request in work.pull_requests:
         yield f"- [{request.drawer}] Pull request: {clipped(request.url, 200)}"
+    for ticket in work_queries.tickets(ledger, session, TEAM):
+        yield f"- [{ticket.drawer}] Ticket: {clipped(ticket.name, 200)}"
     for commit in work.commits[-_LISTED:]:
         subject = commit.subject if has_written(ledger, commit.call, commit.subject) else ""
         told = clipped(f"{commit.sha or ''} {subject}", 200)

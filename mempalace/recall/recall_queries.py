@@ -4,12 +4,7 @@ from typing import NamedTuple
 
 from mempalace.store.connection import Ledger, raw
 from mempalace.store.scope import Scope
-from mempalace.store.texts import drawer_length, first_drawer, messages_held_by
-from mempalace.text import terms
-
-_MENTIONS = 2_000  # drawers that are looked at, tool traffic and other projects included
-_OF_SESSION = """(d.thread IN (SELECT id FROM threads WHERE session = {0})
-           OR d.id IN (SELECT drawer FROM borrowed WHERE session = {0}))"""
+from mempalace.store.texts import drawer_length
 
 
 class Origin(NamedTuple):
@@ -21,18 +16,15 @@ class Origin(NamedTuple):
     client: str = ""
 
 
-def in_context(session: int, since: int) -> str:
-    """Build SQL that is true if the drawer `d` is of a given session and from a given time on.
+def is_in_context(ledger: Ledger, drawer: str, session: int, since: int) -> bool:
+    """True if a drawer is part of a session since a given time, so that the agent still has it.
 
     A forked session also has the drawers that it shares with its parent.
     """
-    return f"(d.timestamp >= {since:d} AND {_OF_SESSION.format(int(session))})"
-
-
-def is_in_context(ledger: Ledger, drawer: str, session: int, since: int) -> bool:
-    """True if a drawer is part of a session since a given time, so that the agent still has it."""
-    query = f"SELECT {in_context(session, since)} FROM drawers d WHERE name = ?"
-    return bool(ledger.number(query, drawer))
+    query = """SELECT timestamp >= ?3 AND (thread IN (SELECT id FROM threads WHERE session = ?2)
+                      OR id IN (SELECT drawer FROM borrowed WHERE session = ?2))
+               FROM drawers WHERE name = ?1"""
+    return bool(ledger.number(query, drawer, session, since))
 
 
 def origin(ledger: Ledger, drawer: str) -> Origin:
@@ -69,41 +61,28 @@ def was_edited(ledger: Ledger, path: str, after: int, before: int) -> bool:
     return bool(ledger.number(query, raw(path), after, before))
 
 
-def tried_edits(
-    ledger: Ledger, scope: Scope, wing: int, paths: list[str], outside: str, before: int, limit: int
-) -> list[tuple[int, int, int, str, str]]:
-    """List the latest calls that edited a file or tried to, without the calls that failed.
-
-    Each row has the time, call, exchange, outcome and the input's shape. `outside` is an SQL
-    condition on the drawer `d`, which is true of the calls to leave out.
-    """
-    query = f"""SELECT d.timestamp, c.message, c.exchange, c.outcome, c.shape FROM call_files f
-                CROSS JOIN calls c ON c.message = f.call
-                CROSS JOIN drawers d ON d.id = {first_drawer("f.call")}
-                WHERE f.path = CAST(? AS TEXT) AND f.edited AND c.outcome != 'failed'
-                AND d.wing = ? AND {scope.drawer()} AND d.timestamp < ? AND NOT {outside}
-                ORDER BY f.exchange DESC LIMIT ?"""
-    rows = [r for path in paths for r in ledger.execute(query, (raw(path), wing, before, limit))]
-    return sorted(rows, reverse=True)[:limit]
-
-
-def said_in(ledger: Ledger, exchange: int, scope: Scope) -> list[tuple[int, str]]:
-    """List the row and role of each prompt and reply in an exchange, in order."""
-    query = f"""SELECT DISTINCT m.id, m.role FROM drawers d
-               CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}
-               WHERE d.exchange = ? AND +d.kind = 'speech' AND {scope.drawer()} ORDER BY m.id"""
-    return ledger.execute(query, (exchange,)).fetchall()
-
-
-def next_prompt(ledger: Ledger, message: int, before: int, scope: Scope) -> int:
-    """Find the row of the user's next prompt after a message in its conversation, or 0."""
-    query = f"""SELECT m.id FROM entries e
+def leads_to_call(ledger: Ledger, message: int) -> bool:
+    """True if the agent went straight on to a tool call after a reply."""
+    query = """SELECT m.role = 'tool_call' FROM entries e
                CROSS JOIN entries n ON n.thread = e.thread AND n.id > e.id
-               CROSS JOIN messages m ON m.id = n.message AND m.role = 'user'
-               CROSS JOIN drawers d ON d.id = {first_drawer("m.id")}
-               WHERE e.message = ? AND m.timestamp < ? AND {scope.drawer()}
-               ORDER BY n.id LIMIT 1"""
-    return ledger.number(query, message, before)
+               CROSS JOIN messages m ON m.id = n.message AND m.role != 'tool_result'
+               WHERE e.message = ? ORDER BY n.id LIMIT 1"""
+    return bool(ledger.number(query, message))
+
+
+def follows_a_stop(ledger: Ledger, prompt: int) -> bool:
+    """True if the user interrupted the agent, or refused its call, just before a prompt."""
+    query = """SELECT m.role = 'interruption' OR c.outcome IN ('refused', 'interrupted')
+               FROM entries e CROSS JOIN entries b ON b.thread = e.thread AND b.id < e.id
+               CROSS JOIN messages m ON m.id = b.message AND m.role != 'tool_result'
+               LEFT JOIN calls c ON c.message = m.id
+               WHERE e.message = ? ORDER BY b.id DESC LIMIT 1"""
+    return bool(ledger.number(query, prompt))
+
+
+def last_activity(ledger: Ledger, wing: int, before: int) -> int:
+    """Return when a wing's latest session ended, or `before` if that is earlier."""
+    return min(before, ledger.number("SELECT max(ended) FROM sessions WHERE wing = ?", wing))
 
 
 def has_turns(ledger: Ledger, session: int, before: int) -> bool:
@@ -113,20 +92,3 @@ def has_turns(ledger: Ledger, session: int, before: int) -> bool:
                WHERE t.session = ? AND d.timestamp < ?
                AND d.prompt_length < {drawer_length("d.id")} LIMIT 1"""
     return bool(ledger.number(query, session, before))
-
-
-def mentions(
-    ledger: Ledger, scope: Scope, wing: int, name: str, outside: str, before: int, limit: int
-) -> list[tuple[int, str]]:
-    """List the row and role of messages in the latest prompts and decisions that name a file."""
-    query = f"""SELECT DISTINCT m.id, m.role FROM (
-                    SELECT d.id FROM (SELECT rowid FROM keywords WHERE keywords MATCH :phrase
-                                      ORDER BY rowid DESC LIMIT {_MENTIONS}) k
-                    CROSS JOIN drawers d ON d.id = k.rowid
-                    WHERE d.kind = 'speech' AND d.wing = :wing AND {scope.drawer()}
-                    AND (d.room = 'decisions' OR d.prompt_length) AND d.timestamp < :before
-                    AND NOT {outside} LIMIT :limit) d
-                CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}"""
-    phrase = '"' + terms.fold(name).replace('"', " ") + '"'
-    given = {"phrase": phrase, "wing": wing, "before": before, "limit": limit}
-    return ledger.execute(query, given).fetchall()

@@ -15,15 +15,15 @@ class ContextUsage:
     def __init__(self, ledger: Ledger, session: str, subagent: str) -> None:
         self.since = 0  # the time of the last compaction
         self.spent = 0  # characters
-        self.given: set[str] = set()  # drawers and subjects
-        query = f"""SELECT moment, timestamp, drawers, subject, size FROM recalls
+        self.given: set[str] = set()  # drawers
+        query = f"""SELECT moment, timestamp, drawers, size FROM recalls
                     WHERE {_OF_CONTEXT} ORDER BY id DESC"""
         rows = ledger.execute(query, (raw(session), raw(subagent))).fetchall()
-        for moment, time, drawers, subject, size in rows:
+        for moment, time, drawers, size in rows:
             if moment == COMPACTION:
                 self.since = time
                 break
-            self.given.update(f"{drawers} {subject}".split())
+            self.given.update(drawers.split())
             self.spent += size
 
 
@@ -43,13 +43,12 @@ def add(
     moment: str,
     time: int,
     drawers: str = "",
-    subject: str = "",
     size: int = 0,
 ) -> None:
     """Record that a session or subagent was given recalled text, or was compacted."""
     ledger.execute(
-        "INSERT INTO recalls VALUES (NULL, CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?, ?, ?)",
-        (*map(raw, context), moment, time, drawers, subject, size),
+        "INSERT INTO recalls VALUES (NULL, CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?, '', ?)",
+        (*map(raw, context), moment, time, drawers, size),
     )
 
 
@@ -73,6 +72,6 @@ def of_session(ledger: Ledger, session: int) -> list[PastRecall]:
 
 
 def totals(ledger: Ledger) -> dict[str, tuple[int, int]]:
-    """Count the recalls and their characters for each kind of event, such as prompt or read."""
+    """Count the recalls and their characters for each kind of event, such as prompt."""
     query = "SELECT moment, count(*), sum(size) FROM recalls WHERE size GROUP BY 1 ORDER BY 2 DESC"
     return {moment: (times, size) for moment, times, size in ledger.execute(query)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Recalled:
-    """A record of context that a hook gave an agent. `moment` is prompt, read, failure or subagent.
+    """A record of context that a hook gave an agent. `moment` is prompt, failure or subagent.
 
     `drawer_ids` are those quoted, but for any forgotten since. `size` is in characters.
     """
@@ -21,7 +21,8 @@ class Recalled:
 class WakeUpLine:
     """One item of the wake-up. `id` opens its source with `show`; only the identity has none.
 
-    `section` is identity, work, ending, rules, notes, facts, commands, sessions or room.
+    `section` is identity, work, ending, rules, notes, facts, commands, mistakes, sessions or
+    room.
     """
 
     section: str

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from math import fsum
 
+from mempalace.core.wording import shortened
 from mempalace.search.query import LONGEST_QUERY, Term
 from mempalace.search.sentences import Sentence, sentences_of
 from mempalace.text import prose
@@ -51,30 +52,21 @@ def next_prompt_summary(prompt: str, rarities: Mapping[Term, float]) -> str:
     line = " ".join(prompt.split())
     if len(line) <= 3 * room:
         return line
-    start = _short_line(line, room)
-    end = _short_line(line[::-1], room)[::-1]
+    start = shortened(line, room)
+    end = shortened(line[::-1], room)[::-1]
     middle = line[len(start) - 1 : -len(end)][:LONGEST_QUERY]
     (sentences,) = sentences_of([middle], list(rarities))
     if not any(each.terms for each in sentences):
         return f"{start} {end.removeprefix('…')}"
     best = middle[slice(*_best_run(sentences, rarities, room))]
-    return f"{start} {_short_line(best, 2 * room)} {end}"
+    return f"{start} {shortened(best, 2 * room)} {end}"
 
 
 def prompt_summary(prompt: str) -> str:
     """Shorten a prompt to one line: what it asks, or else the error that it pastes."""
-    return typed_request(prompt) or _short_line(prose.pasted_error(prompt) or prompt)
+    return typed_request(prompt) or shortened(prose.pasted_error(prompt) or prompt, _PROMPT_CHARS)
 
 
 def typed_request(prompt: str) -> str:
     """Shorten a prompt to one line of the user's own words, leaving out any paste."""
-    return _short_line(prose.request_in(prompt, _PROMPT_CHARS))
-
-
-def _short_line(text: str, room: int = _PROMPT_CHARS) -> str:
-    """Put a text on one line, and cut it at a word if it is too long."""
-    line = " ".join(text.split())
-    if len(line) <= room:
-        return line
-    space = line.rfind(" ", room // 2, room)  # Chinese may have none for long
-    return f"{line[: space if space > 0 else room]}…"
+    return shortened(prose.request_in(prompt, _PROMPT_CHARS), _PROMPT_CHARS)

@@ -135,19 +135,26 @@ class KeywordSearch:
                     scores[exchange] = scores.get(exchange, 0) + weight * saturated
         return scores
 
+    def rarities_in_talk(self) -> dict[Term, float]:
+        """Rate from 0 to 1 how rare each term is among prompts and replies.
+
+        Tool output is most of a palace, so among all drawers even the commonest words of Japanese
+        or German look rare.
+        """
+        size = _MORE_TALK + sum(item.spoken for item in self.evidence)
+        return {
+            item.term: item.term.weight
+            * (rarity(item.spoken, size) / rarity(0, size) if item.is_complete else _COMMON)
+            for item in self.evidence
+        }
+
     def rare_words(self, drawer: int) -> float:
         """Rate from 0 to 1 how rare a drawer's rarest query terms are among prompts and replies.
 
-        Tool output is most of a palace, so among all drawers even the commonest words of Japanese
-        or German look rare. Only a few terms count, since a question has more in some languages.
+        Only a few terms count, since a question has more in some languages.
         """
-        size = _MORE_TALK + sum(item.spoken for item in self.evidence)
-        rarities = [
-            item.term.weight
-            * (rarity(item.spoken, size) / rarity(0, size) if item.is_complete else _COMMON)
-            for item in self.evidence
-            if drawer in item.weights
-        ]
+        in_talk = self.rarities_in_talk()
+        rarities = [in_talk[item.term] for item in self.evidence if drawer in item.weights]
         counted = min(_TELLING_TERMS, max(1, len(self._all_terms)))
         return sum(sorted(rarities)[-counted:]) / counted
 

@@ -169,7 +169,7 @@ def _take_out(ledger: Ledger, listed: tuple[str], old: list[_FiledDrawer]) -> No
         f"DELETE FROM threads WHERE id IN {_THREADS}",
         f"DELETE FROM borrowed WHERE session {IN_LIST}",
         f"""UPDATE sessions SET title = '', title_rank = 0
-            WHERE id {IN_LIST} AND title_rank = {TitleRank.FIRST_PROMPT}""",
+            WHERE id {IN_LIST} AND title_rank = {TitleRank.DERIVED}""",
     ):
         ledger.execute(statement, listed)
     markers.count_deletion(ledger)  # so that a digest or a save that is under way looks again

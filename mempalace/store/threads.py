@@ -82,16 +82,6 @@ class OutlineItem(NamedTuple):
     kind: str
 
 
-class Output(NamedTuple):
-    """A prompt or a finished command, either of which may show an error."""
-
-    message: int
-    timestamp: int
-    session: int
-    exchange: int
-    is_command: bool
-
-
 def threads(ledger: Ledger, session: int) -> list[Thread]:
     """List a session's main conversation and then its subagents', in the order that they began.
 
@@ -214,18 +204,6 @@ def prompts_by_day(ledger: Ledger) -> list[tuple[str, str, int]]:
            WHERE m.role IN ('user', 'command', 'plan') AND (e.is_prompt OR m.role != 'user')
            GROUP BY 1, 2"""
     ).fetchall()
-
-
-def latest_outputs(ledger: Ledger, wing: int, limit: int) -> list[Output]:
-    """List a wing's latest prompts and finished commands, the latest first."""
-    query = """SELECT m.id, m.timestamp, min(s.id), coalesce(c.exchange, m.id), c.message NOT NULL
-               FROM sessions s CROSS JOIN threads t ON t.session = s.id
-               CROSS JOIN entries e ON e.thread = t.id CROSS JOIN messages m ON m.id = e.message
-               LEFT JOIN calls c ON c.message = m.id
-               WHERE s.id IN (SELECT id FROM sessions WHERE wing = ?1 ORDER BY ended DESC LIMIT ?2)
-               AND (m.role = 'user' OR c.action = 'run' AND c.outcome IN ('passed', 'failed'))
-               GROUP BY m.id ORDER BY m.timestamp DESC LIMIT ?2"""
-    return [Output(*row) for row in ledger.execute(query, (wing, limit))]
 
 
 def diaries(ledger: Ledger, limit: int, offset: int) -> list[Note]:

@@ -36,9 +36,9 @@ def withdraw(ledger: Ledger, session_name: str, text: str) -> None:
 
 
 def needs_title(ledger: Ledger, session: int) -> bool:
-    """True if a session needs a title: it has none, a stand-in, or the opening words of a plan."""
-    query = "SELECT 1 FROM sessions WHERE id = ? AND (NOT title_rank OR instr(title, ?) = 1)"
-    return bool(ledger.number(query, session, _PLAN_LEAD))
+    """True if a session needs a title: it has none, one of ours, or the opening words of a plan."""
+    query = "SELECT 1 FROM sessions WHERE id = ? AND (title_rank <= ? OR instr(title, ?) = 1)"
+    return bool(ledger.number(query, session, TitleRank.DERIVED, _PLAN_LEAD))
 
 
 def is_title_of(ledger: Ledger, session: int, text: str) -> bool:

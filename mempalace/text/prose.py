@@ -6,6 +6,8 @@ The filler words are mostly English ones. Hooks import this, so patterns compile
 import re
 from collections.abc import Iterator
 
+from mempalace.core.wording import shortened
+
 Range = tuple[int, int]
 
 PLAN_LEAD = "Implement the following plan"
@@ -13,10 +15,10 @@ PLAN_TAIL = "If you need specific details from before exiting plan mode"  # the 
 NARRATION = ("Let me ", "Now ", "I'll ", "First, let ")  # how an agent announces its next step
 
 _LONGEST_PROMPT = 20_000  # characters of a prompt
+_LONGEST_OPENING = 4_000
+_LONGEST_HEADING = 120
 _FENCES = ("```", "~~~")
-_NOT_PROSE = (
-    r"\s*(?:#|\||<|[-=*_]{3})|    |\t|\s*(?:[-*+\d.]+ )?\*\*[^*]+\*\*(?:\W*|[^\w(]*\(.*\))$"
-)
+_NOT_PROSE = r"\s*(?:#|\||<|::\w|[-=*_]{3}|.{0,20}───)|    |\t|\s*(?:[-*+\d.]+ )?\*\*[^*]+\*\*(?:\W*|[^\w(]*\(.*\))$"
 _BULLET = r"\s*(?:[-*+•>]\s+|\d+[.)]\s+)*(?:\[[ x]\]\s+)?"
 _SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)\s+(?=[^a-z\s])|(?<=[。！？])"
 _PASTED = (
@@ -46,6 +48,18 @@ def sentences(text: str) -> Iterator[Range]:
     """Yield the range of each sentence of Markdown prose, skipping code, tables and headings."""
     for start, stop in _paragraphs(text):
         yield from _split_paragraph(text, start, stop)
+
+
+def opening_sentences(text: str) -> list[Range]:
+    """Find the sentences with which a reply begins, up to any heading, list, table or code."""
+    found: list[Range] = []
+    end = 0
+    for start, stop in sentences(text[:_LONGEST_OPENING]):
+        if text[end:start].strip():
+            break
+        found.append((start, stop))
+        end = stop
+    return found
 
 
 def is_whole(sentence: str) -> bool:
@@ -90,6 +104,13 @@ def request_in(prompt: str, room: int) -> str:
     return taken.rstrip(":, ")
 
 
+def typed_words(prompt: str, room: int) -> str:
+    """Quote the first sentences that the user typed in a prompt, cut if even one is too long."""
+    ranges = typed_sentences(prompt)
+    first = prompt[slice(*ranges[0])] if ranges else ""
+    return passage(prompt, ranges, room) or shortened(first, room)
+
+
 def says_something(sentence: str) -> bool:
     """True if a sentence has a topic, unlike "yes, do it" or "commit and push"."""
     if sentence.startswith("/"):
@@ -113,6 +134,34 @@ def topic_words(sentence: str) -> list[str]:
     """List a sentence's words, without filler words, single letters and numbers."""
     empty = set(_FILLER.split())
     return [w for w in _words(sentence) if w not in empty and len(w) > 1 and not w.isdecimal()]
+
+
+def passage(text: str, ranges: list[Range], room: int) -> str:
+    """Put the leading sentences that fit in `room` on one line.
+
+    Bullets and headings between them stay, and "…" stands for code and tables.
+    """
+    taken = kept = ""
+    end = ranges[0][0] if ranges else 0
+    for start, stop in ranges:
+        gap = text[end:start]
+        is_left_out = len(gap) > _LONGEST_HEADING or any(mark in gap for mark in ("```", "|", "─"))
+        taken = " ".join(f"{taken}{' … ' if is_left_out else gap}{text[start:stop]}".split())
+        if len(taken) > room:
+            break
+        end = stop
+        if not (kept and taken.rstrip("*").endswith((":", "："))):  # what it leads to may not fit
+            kept = taken
+    return kept
+
+
+def pasted_text(prompt: str) -> str:
+    """Return a prompt without the sentences that the user typed. A plan pastes nothing."""
+    if prompt.startswith(PLAN_LEAD):
+        return ""
+    for start, stop in reversed(typed_sentences(prompt)):
+        prompt = prompt[:start] + prompt[stop:]
+    return prompt
 
 
 def pasted_error(prompt: str) -> str:

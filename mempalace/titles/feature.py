@@ -14,7 +14,7 @@ class TitlesFeature(Feature):
     """Our own titles. They have no table: they share a column with those that agents give."""
 
     def derive(self, ledger: Ledger, messages: Collection[int]) -> None:
-        """Name the sessions of these messages, if they have no real title yet."""
+        """Name the sessions of these messages, unless their agent or user has."""
         query = f"""SELECT DISTINCT s.id, s.name FROM entries e
                     CROSS JOIN threads t ON t.id = e.thread
                     CROSS JOIN sessions s ON s.id = t.session
@@ -28,7 +28,7 @@ class TitlesFeature(Feature):
         """Rebuild the titles that mempalace gave these sessions, from the remaining messages."""
         query = "SELECT 1 FROM sessions WHERE id = ? AND title_rank <= ?"
         for session in sessions:
-            if ledger.number(query, session, TitleRank.FIRST_PROMPT):
+            if ledger.number(query, session, TitleRank.DERIVED):
                 name_session(ledger, session)
 
 

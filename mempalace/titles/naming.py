@@ -1,4 +1,4 @@
-"""Makes a title for a session that its agent has not named, from its stored messages."""
+"""Makes a title for a session that its agent has not named, from the best evidence of its work."""
 
 from collections.abc import Iterator
 
@@ -8,9 +8,16 @@ from mempalace.store.connection import Ledger
 from mempalace.store.scope import OWN
 from mempalace.store.texts import has_written, message_text, own_text
 from mempalace.text import prose
+from mempalace.work.command_queries import stored_call
+from mempalace.work.conclusions import conclusion_of
+from mempalace.work.forge_items import title_given
 
 _LOOKED_AT = 12  # messages of each kind
+_FEW_WORDS = 5
 _PROMPTS = "m.role IN ('user', 'command', 'plan', 'imported', 'subagent_prompt')"
+# A commit after many prompts, such as a version's bump, may be for some other request.
+_IS_EARLY = """e.id < coalesce((SELECT id FROM entries WHERE thread = t.id AND is_prompt
+                                ORDER BY id LIMIT 1 OFFSET 8), e.id + 1)"""
 # The wake-up shows our titles, so none is made of what a teammate added to a session of ours.
 _FIRST = f"""SELECT m.id, k.subject FROM threads t JOIN entries e ON e.thread = t.id
              JOIN messages m ON m.id = e.message LEFT JOIN commits k ON k.call = m.id
@@ -19,25 +26,64 @@ _FIRST = f"""SELECT m.id, k.subject FROM threads t JOIN entries e ON e.thread = 
              ORDER BY e.id, k.number LIMIT {_LOOKED_AT}"""
 
 
-class _Opening:
-    """The first messages of a session, from which its title is made."""
+class _Evidence:
+    """The sources of a session's title."""
 
     def __init__(self, ledger: Ledger, session: int, is_legacy: bool) -> None:
         self._ledger = ledger
+        self._session = session
         self._is_legacy = is_legacy
         self._thread = {"session": session, "agent": Client.LEGACY if is_legacy else ""}
 
-    def requests(self) -> Iterator[str]:
+    def titles(self) -> Iterator[str]:
+        """Yield candidates, the best first: pull requests, a plan, commits, and what was asked.
+
+        Some may be empty.
+        """
+        for message, _ in self._rows("m.id IN (SELECT message FROM pull_requests)"):
+            if call := stored_call(self._ledger, message):
+                yield title_given(call.arguments)
+        yield from (prose.request_in(plan, titles.ROOM) for plan in self._texts("m.role = 'plan'"))
+        yield from self._commit_subjects(_IS_EARLY)
+        yield from filter(self._names_the_work, self._requests())
+        yield from self._commit_subjects("1")
+
+    def stand_ins(self) -> Iterator[str]:
+        """Yield candidates that are not as good: the conclusion, and any request with a topic."""
+        conclusion = conclusion_of(self._ledger, self._session, OWN, titles.LONGEST).text
+        found = (conclusion[a:b].replace("**", "") for a, b in prose.sentences(conclusion))
+        for each in filter(prose.is_whole, found):
+            if not each.endswith("?") and len(prose.topic_words(each)) > 1:
+                yield each
+        yield from (each for each in self._requests() if len(prose.topic_words(each)) > 1)
+
+    def _commit_subjects(self, condition: str) -> Iterator[str]:
+        """Yield the subjects that the agent wrote for the first commits that meet an SQL condition."""
+        for call, subject in self._rows(f"k.subject != '' AND {condition}"):
+            if has_written(self._ledger, call, subject):
+                yield subject
+
+    def _requests(self) -> Iterator[str]:
         """Yield the request in each of the session's first prompts, or "" if there is none."""
         return (prose.request_in(prompt, titles.ROOM) for prompt in self._texts(_PROMPTS))
 
-    def stand_ins(self) -> Iterator[str]:
-        """Yield fallback titles: commit subjects, then prompts' topics, then replies' sentences."""
-        for call, subject in self._rows("k.subject != ''"):
-            if has_written(self._ledger, call, subject):
-                yield subject
-        yield from map(_topic, self._texts(_PROMPTS))
-        yield from map(_first_statement, self._texts("m.role = 'assistant'"))
+    def _names_the_work(self, request: str) -> bool:
+        """True if a request has a subject, as "Work on it now" has not in any language.
+
+        Where the agent went to work on a few words, it must have used one of them.
+        """
+        if len(request.split()) > _FEW_WORDS or not request.isascii():
+            return True
+        has_worked = self._rows("m.role = 'tool_call'") and self._rows("m.role = 'assistant'")
+        is_plain = len(prose.topic_words(request)) > 1 and not has_worked
+        return is_plain or self._is_taken_up(request)
+
+    def _is_taken_up(self, request: str) -> bool:
+        """True if the agent's first replies or calls have a word of a request, or there are none."""
+        rows = self._rows("m.role = 'assistant'") + self._rows("m.role = 'tool_call'")
+        said = " ".join(message_text(self._ledger, message) for message, _ in rows).lower()
+        words = [word[:5] for word in prose.topic_words(request) if len(word) > 4]
+        return not said or any(word in said for word in words)
 
     def _texts(self, condition: str) -> Iterator[str]:
         """Yield the text, without pastes, of the first messages that meet an SQL condition."""
@@ -53,32 +99,18 @@ class _Opening:
 
 
 def name_session(ledger: Ledger, session: int) -> None:
-    """Title a session by its first request, or else by a commit subject, a topic or a reply."""
+    """Give a session the best title that its messages allow."""
     query = "SELECT name, client FROM sessions WHERE id = ?"
     name, client = ledger.execute(query, (session,)).fetchone()
     is_legacy = client == Client.LEGACY
-    opening = _Opening(ledger, session, is_legacy)
-    request = next(filter(None, opening.requests()), "")
-    text = request or next(filter(None, opening.stand_ins()), "")
+    evidence = _Evidence(ledger, session, is_legacy)
+    best = next(filter(None, evidence.titles()), "")
+    text = best or next(filter(None, evidence.stand_ins()), "")
     # What MemPalace 3.x had of a session gives way to its transcript, if that is mined.
-    rank = TitleRank.FIRST_PROMPT if request and not is_legacy else TitleRank.STAND_IN
+    rank = TitleRank.DERIVED if best and not is_legacy else TitleRank.STAND_IN
     titles.set_title(ledger, Title(text, rank, name), force=True)
 
 
 def _legacy_prompt(drawer: str) -> str:
     """Return the prompt's first line from a drawer that MemPalace 3.x wrote."""
     return drawer.removeprefix("> ").removeprefix("USER: ").partition("\n")[0]
-
-
-def _topic(prompt: str) -> str:
-    """Return the topic that a prompt names, such as "changelog", or an empty string."""
-    own = (prompt[start:stop] for start, stop in prose.typed_sentences(prompt))
-    named = (each for each in own if any(len(word) > 2 for word in prose.topic_words(each)))
-    return "" if prompt.startswith("/") or prose.opens_with_assent(prompt) else next(named, "")
-
-
-def _first_statement(reply: str) -> str:
-    """Return a reply's first whole sentence that says something and is no question."""
-    found = (reply[start:stop].replace("**", "") for start, stop in prose.sentences(reply[:2000]))
-    whole = (each for each in found if prose.is_whole(each) and not each.endswith("?"))
-    return next((each for each in whole if len(prose.topic_words(each)) > 1), "")

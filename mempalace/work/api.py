@@ -1,4 +1,4 @@
-"""Implements `Palace.how` and `Palace.fix`."""
+"""Implements `Palace.how`, `Palace.fix` and the viewer's list of recurring errors."""
 
 from mempalace.core import clock
 from mempalace.core.config import Config
@@ -9,11 +9,14 @@ from mempalace.store.connection import Ledger
 from mempalace.store.opening import open_snapshot
 from mempalace.store.scope import TEAM
 from mempalace.store.texts import drawer_id_of
-from mempalace.work.command_queries import Lookback
-from mempalace.work.fix import fixes
+from mempalace.work.command_queries import Lookback, stored_call
+from mempalace.work.fix import fixes, recurring
+from mempalace.work.fix.occurrences import Search
 from mempalace.work.how import finding
 from mempalace.work.how.matching import Query
-from mempalace.work.results import FixAttempt, WorkingCommand
+from mempalace.work.results import FixAttempt, RecurringError, WorkingCommand
+
+_ERRORS, _ATTEMPTS_PER_ERROR = 6, 3
 
 
 def how(config: Config, words: str, wing: str | None) -> list[WorkingCommand]:
@@ -46,23 +49,51 @@ def fix(config: Config, error: str, wing: str | None) -> list[FixAttempt]:
     if not error.strip():
         raise PalaceError("The error is empty; give its text, or one line of it.")
     with open_snapshot(config.palace) as ledger:
-        return [
-            FixAttempt(
-                each.text,
-                each.outcome,
-                clock.to_iso(each.time),
-                each.drawer,
-                each.evidence,
-                each.files,
-                each.commands,
-                each.remark,
-                each.error,
-                each.error_drawer,
-                each.session,
-                wings.wing_name(ledger, each.wing),
-            )
-            for each in fixes.fixes(ledger, _lookback(ledger, config, wing), error)
-        ]
+        found = fixes.fixes(ledger, _lookback(ledger, config, wing), error)
+        return [_public_attempt(ledger, tried, line) for tried, line in found]
+
+
+def recurring_errors(config: Config, wing: str) -> list[RecurringError]:
+    """List the errors that a wing has met more than once, each with the best fixes tried."""
+    errors = []
+    with open_snapshot(config.palace) as ledger:
+        search = Search(ledger, _lookback(ledger, config, wing))
+        for group in recurring.recurring(search)[:_ERRORS]:
+            latest = group[0].failure
+            line = fixes.error_line(search, group[0], latest.wording.words)
+            tried = [e for e in fixes.attempts_at(search, group) if e.files or e.commands]
+            attempts = [_public_attempt(ledger, each, line) for each in tried[:_ATTEMPTS_PER_ERROR]]
+            when, drawer = clock.to_iso(latest.time), _error_drawer(ledger, latest.message)
+            sessions = recurring.sessions_of(group)
+            errors.append(RecurringError(line, len(group), sessions, when, drawer, attempts))
+    return errors
+
+
+def _error_drawer(ledger: Ledger, failure: int) -> str:
+    """Find the id of the drawer in which a failed call's output, or a pasted error, begins."""
+    call = stored_call(ledger, failure)
+    return drawer_id_of(ledger, call.result if call else failure)
+
+
+def _public_attempt(ledger: Ledger, tried: fixes.DescribedAttempt, error: str) -> FixAttempt:
+    """Convert an attempt at an error to the type that `Palace` returns."""
+    failure = tried.attempt.failure
+    return FixAttempt(
+        tried.text,
+        tried.outcome,
+        clock.to_iso(tried.attempt.first[1]),
+        tried.drawer,
+        tried.evidence,
+        tried.files,
+        tried.commands,
+        tried.remark.text,
+        error,
+        _error_drawer(ledger, failure.message),
+        tried.session,
+        wings.wing_name(ledger, failure.wing),
+        tried.remark.role or None,
+        tried.remark.drawer or None,
+    )
 
 
 def _lookback(ledger: Ledger, config: Config, wing: str | None) -> Lookback:

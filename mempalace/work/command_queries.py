@@ -83,7 +83,7 @@ class StoredCall:
 class Mention(NamedTuple):
     """A prompt or a tool's result that has the words searched for."""
 
-    call: StoredCall | None  # the call whose result it is
+    cause: int  # the call whose result it is, or else the prompt itself
     message: int
     time: int
     wing: int
@@ -122,23 +122,17 @@ def session_commands(
         yield StoredCall(ledger, *row)
 
 
-def mentions(
-    ledger: Ledger, phrases: Iterable[str], lookback: Lookback, limit: int
-) -> list[Mention]:
-    """Find the latest prompts, command outputs and tool errors that have all these phrases."""
-    query = f"""SELECT m.id, m.timestamp, d.wing, json_group_array(d.id), c.message
+def mentions(ledger: Ledger, words: list[str], lookback: Lookback, limit: int) -> list[Mention]:
+    """Find the latest prompts and outputs of failed calls that have all these words."""
+    query = f"""SELECT coalesce(f.message, m.id), m.id, m.timestamp, d.wing, json_group_array(d.id)
                 FROM {matching(lookback)}
-                LEFT JOIN calls c ON c.message = d.anchor AND m.role = 'tool_result'
-                WHERE m.timestamp < :before AND (
-                    m.role IN ('user', 'command') OR m.role = 'tool_result' AND m.call_id IS NULL
-                    OR c.outcome = 'failed' OR c.action = 'run' AND c.outcome != 'refused')
+                LEFT JOIN failures f ON f.message = d.anchor AND m.role = 'tool_result'
+                WHERE m.timestamp < :before AND (m.role IN ('user', 'command') OR f.message)
                 GROUP BY m.id ORDER BY m.timestamp DESC LIMIT {limit}"""
-    given = matching_parameters(([phrase] for phrase in phrases), lookback, _SCANNED)
+    given = matching_parameters(([word] for word in words), lookback, _SCANNED)
     return [
-        Mention(
-            stored_call(ledger, call) if call else None, message, time, wing, json.loads(drawers)
-        )
-        for message, time, wing, drawers, call in ledger.execute(query, given).fetchall()
+        Mention(cause, message, time, wing, json.loads(drawers))
+        for cause, message, time, wing, drawers in ledger.execute(query, given)
     ]
 
 
@@ -180,7 +174,8 @@ def _events(
                 LEFT JOIN calls c ON c.message = m.id
                 WHERE e.thread = ? AND e.id > ? AND {lookback.scope.entry()} AND m.timestamp < ?
                 AND (c.outcome != 'refused' OR m.role IN ('user', 'command', 'assistant', 'plan',
-                     'forgotten')) AND {lookback.scope.message()} ORDER BY e.id LIMIT ?"""
+                     'subagent_reply', 'forgotten')) AND {lookback.scope.message()}
+                ORDER BY e.id LIMIT ?"""
     started = """SELECT s.id FROM threads t JOIN threads s ON s.session = t.session
                  WHERE t.id = ? AND t.agent = '' AND s.agent = ?"""
     given = thread, entry, lookback.before, limit
@@ -196,10 +191,11 @@ def _events(
             yield from (e for e in events if isinstance(e, StoredCall) and e.action != "read")
 
 
-def stored_call(ledger: Ledger, message: int) -> StoredCall:
-    """Read the tool call in a message's row."""
+def stored_call(ledger: Ledger, message: int) -> StoredCall | None:
+    """Read the tool call in a message's row, if it is one."""
     query = f"SELECT {_CALL} FROM calls c JOIN messages m ON m.id = c.message WHERE m.id = ?"
-    return StoredCall(ledger, *ledger.execute(query, (message,)).fetchone())
+    row = ledger.execute(query, (message,)).fetchone()
+    return StoredCall(ledger, *row) if row else None
 
 
 def calls_among(

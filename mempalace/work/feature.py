@@ -14,6 +14,7 @@ from mempalace.store.features import Feature, MadeFrom, Table
 from mempalace.store.texts import message_text
 from mempalace.work import command_queries, forge_items
 from mempalace.work.command_queries import StoredCall
+from mempalace.work.fix import failures
 from mempalace.work.forge_items import ItemKind, OpenedItem
 from mempalace.work.shell import commits
 from mempalace.work.shell.commits import MadeCommit
@@ -35,6 +36,7 @@ class WorkRecordFeature(Feature):
         Table("tickets", MadeFrom.MESSAGE, "call", ("name",)),
         Table("worktrees", MadeFrom.MESSAGE, "call", ("path", "origin")),
         Table("task_changes", MadeFrom.MESSAGE, "call", ("subject",)),
+        Table("failures", MadeFrom.MESSAGE, "message"),
         Table("wing_commands", MadeFrom.ANY_TEXT),
     )
 
@@ -46,6 +48,7 @@ class WorkRecordFeature(Feature):
         for call in command_queries.calls_among(ledger, messages, _TELLING_ACTIONS):
             with SkippedOnError(f"the work record of the call in row {call.id}"):
                 _add_work(ledger, call)
+        failures.record(ledger, messages)
 
 
 def _add_work(ledger: Ledger, call: StoredCall) -> None:

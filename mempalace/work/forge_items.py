@@ -2,9 +2,10 @@
 
 import re
 from enum import Enum
+from itertools import pairwise
 from typing import NamedTuple
 
-from mempalace.conversation.tool_input import argument, as_text
+from mempalace.conversation.tool_input import argument, as_text, command_of
 from mempalace.work.shell.folders import folder_of
 from mempalace.work.shell.git_commands import arguments_to
 from mempalace.work.shell.pipes import shows_end
@@ -85,6 +86,16 @@ def _kind_opened_by(command: SimpleCommand) -> ItemKind | None:
     )
     paths = [found for word in words if (found := re.search(_API_PATH, word))]
     return _NOUNS[paths[0][1]] if words[:1] == ["api"] and is_post and paths else None
+
+
+def title_given(arguments: object) -> str:
+    """Return the title that a shell command or an MCP call gave to a pull request, or ""."""
+    for command in all_commands(command_of(arguments)):
+        if _kind_opened_by(command) == ItemKind.PULL_REQUEST:
+            for option, value in pairwise(command.words):
+                if option in ("--title", "-t") and "$" not in value:
+                    return command.value_of(value)
+    return argument(arguments, "title")
 
 
 def _forge_arguments(command: SimpleCommand) -> list[str]:

@@ -1,6 +1,7 @@
-"""Caches each wing's working commands. A mine finds them, so that a session's start need not."""
+"""Caches each wing's working commands and repeated mistakes, so that a session starts quickly."""
 
 import json
+from itertools import islice
 from typing import NamedTuple
 
 from mempalace.core.skipping import SkippedOnError
@@ -11,19 +12,20 @@ from mempalace.store.texts import drawer_id_of
 # A value that changes whenever a session of the wing `w` goes on. The latest end would not do:
 # one session with a wrong clock would hold that still.
 _SUM_OF_ENDS = "(SELECT coalesce(sum(ended), 0) FROM sessions WHERE wing = w.id)"
+_MOST_MISTAKES = 4
 
 
 class KnownCommand(NamedTuple):
-    """A command that works in a project, with the time and drawer of its last pass."""
+    """A line about a command that works or keeps failing, with the time and drawer of a pass."""
 
-    command: str
-    purpose: str
+    text: str
     time: int
     drawer: str
+    is_mistake: bool = False
 
 
 def known_commands(ledger: Ledger, wing: int) -> list[KnownCommand]:
-    """Return a wing's usual test, lint and build commands, from the cache if they are in it."""
+    """Return a wing's usual checks and repeated mistakes, from the cache if they are in it."""
     row = ledger.execute("SELECT commands FROM wing_commands WHERE wing = ?", (wing,)).fetchone()
     if row is None:
         return _find_commands(ledger, wing)
@@ -34,7 +36,7 @@ def known_commands(ledger: Ledger, wing: int) -> list[KnownCommand]:
 
 
 def refresh(ledger: Ledger) -> None:
-    """Update the cached test, lint and build commands of each wing whose sessions have changed."""
+    """Update the cached commands of each wing whose sessions have changed."""
     stale = f"""SELECT id FROM wings w
                 WHERE {_SUM_OF_ENDS} IS NOT (SELECT ended FROM wing_commands WHERE wing = w.id)"""
     store = f"REPLACE INTO wing_commands SELECT id, {_SUM_OF_ENDS}, ? FROM wings w WHERE id = ?"
@@ -44,19 +46,20 @@ def refresh(ledger: Ledger) -> None:
 
 
 def _find_commands(ledger: Ledger, wing: int) -> list[KnownCommand]:
-    """Find a wing's usual test, lint and build commands in its latest sessions, uncached."""
+    """Find a wing's usual checks and repeated mistakes, uncached."""
     # Imported late, so that a session's start that finds the cache loads none of the judging code.
     from mempalace.work.command_queries import Lookback
+    from mempalace.work.fix.occurrences import Search
+    from mempalace.work.fix.recurring import mistakes
     from mempalace.work.how.usual import usual_checks
 
+    found = []
+    lookback = Lookback(OWN, wing)
     with SkippedOnError(f"the working commands of the wing in row {wing}"):
-        return [
-            KnownCommand(
-                use.form.text,
-                use.run.purpose.value,
-                use.call.stored.time,
-                drawer_id_of(ledger, use.call.stored.id),
-            )
-            for use in usual_checks(ledger, Lookback(OWN, wing))
-        ]
-    return []
+        for use in usual_checks(ledger, lookback):
+            text, call = f"{use.run.purpose.value}: `{use.form.text}`", use.call.stored
+            found.append(KnownCommand(text, call.time, drawer_id_of(ledger, call.id)))
+    with SkippedOnError(f"the repeated mistakes of the wing in row {wing}"):
+        for mistake in islice(mistakes(Search(ledger, lookback)), _MOST_MISTAKES):
+            found.append(KnownCommand(*mistake, is_mistake=True))
+    return found

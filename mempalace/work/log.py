@@ -3,26 +3,33 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from itertools import islice
 
 from mempalace.core import clock
+from mempalace.core.config import Config
 from mempalace.core.files import is_within
 from mempalace.core.recorded_paths import normalised
+from mempalace.projects.wing_choice import find_wing_here
 from mempalace.store import lookup, sessions, wings
-from mempalace.store.connection import Ledger
+from mempalace.store.connection import Ledger, as_limit
 from mempalace.store.opening import open_snapshot
 from mempalace.store.results import Session
-from mempalace.store.scope import TEAM
+from mempalace.store.scope import OWN, TEAM
 from mempalace.work import place_queries, work_queries
+from mempalace.work.conclusions import conclusion_of
 from mempalace.work.last_test import last_test
+from mempalace.work.latest_sessions import IS_SIDE_RUN, latest_on_branch
 from mempalace.work.project_paths import ProjectPaths
-from mempalace.work.results import LastTest, LogEntry
+from mempalace.work.results import LastTest, LogEntry, Quote
 from mempalace.work.rewritten_commits import listed_once
 from mempalace.work.work_record import public_commit, public_task
 from mempalace.work.work_state import WorkState, find_work_state
 
+_CONCLUSION = 400  # characters
+
 
 def log(
-    palace: str,
+    config: Config,
     wing: str | None,
     limit: int | None,
     since: int | None,
@@ -33,12 +40,13 @@ def log(
 
     A wing's list has the work done in its repository, whichever project the session started in.
     """
-    with open_snapshot(palace) as ledger:
+    with open_snapshot(config.palace) as ledger:
         chosen = lookup.wing(ledger, wing) if wing else None
         paths_of = cache(partial(ProjectPaths, ledger))
         guests = _guests(ledger, chosen, paths_of) if chosen else set()
         entries = []
-        for session in sessions.latest(ledger, chosen, limit, since, before, agent, guests):
+        found = sessions.latest(ledger, chosen, None, since, before, agent, guests)
+        for session in _listed(ledger, config, found, limit):
             row = lookup.session(ledger, session.session_id)
             paths = paths_of(wings.find_current(ledger, session.wing))
             if chosen and row in guests:
@@ -46,6 +54,24 @@ def log(
             else:
                 entries.append(_entry(ledger, session, row, paths, is_one_wing=bool(chosen)))
         return entries
+
+
+def _listed(
+    ledger: Ledger, config: Config, found: list[Session], limit: int | None
+) -> list[Session]:
+    """Put the last session on the current branch first, and keep to a limit.
+
+    The runs of scripts and of other agents are the first to be left out.
+    """
+    folder = config.current_folder
+    current = latest_on_branch(ledger, find_wing_here(ledger, config, folder), OWN, folder)
+    found = sorted(found, key=lambda each: not current or each.session_id != current.name)
+    query = f"SELECT {IS_SIDE_RUN} FROM sessions s WHERE name = ?"
+    own = (each for each in found if not ledger.number(query, each.session_id))
+    kept = {each.session_id for each in islice(own, as_limit(limit) if limit else 0)}
+    spare = (each.session_id for each in found if each.session_id not in kept)
+    kept.update(list(spare)[: None if limit is None else limit - len(kept)])
+    return [each for each in found if each.session_id in kept]
 
 
 def _guests(ledger: Ledger, wing: int, paths_of: Callable[[int], ProjectPaths]) -> set[int]:
@@ -83,7 +109,10 @@ def _entry(
         ]
     work.commits = sorted(work.commits + commits, key=lambda commit: commit.time)
     work.pull_requests += requests
-    entry = _public_entry(session, work, paths, work_queries.tickets(ledger, row, TEAM))
+    tickets = [each.name for each in work_queries.tickets(ledger, row, TEAM)]
+    entry = _public_entry(session, work, paths, tickets)
+    if (conclusion := conclusion_of(ledger, row, TEAM, _CONCLUSION)).text:
+        entry = replace(entry, conclusion=Quote(conclusion.text, "assistant", conclusion.drawer))
     if not (test := last_test(ledger, row, TEAM)):
         return entry
     when = clock.to_iso(test.time)

@@ -89,10 +89,23 @@ class LastTest:
 
 
 @dataclass(frozen=True)
+class Quote:
+    """Whole sentences quoted from a message.
+
+    `role` is user, command, plan or assistant, or paste for pasted output.
+    """
+
+    text: str
+    role: str
+    drawer_id: str
+
+
+@dataclass(frozen=True)
 class LogEntry:
     """A session's work. `files` were edited, and are relative if they are in the project.
 
     `open_tasks`, and the files in `uncommitted`, are those that nothing has closed since.
+    `conclusion` is the start and the end of the agent's last report.
     """
 
     session_id: str
@@ -109,18 +122,7 @@ class LogEntry:
     uncommitted: list[str]
     saved_by: str | None
     tickets: list[str]
-
-
-@dataclass(frozen=True)
-class Quote:
-    """Whole sentences quoted from a message.
-
-    `role` is user, command, plan or assistant, or paste for pasted output.
-    """
-
-    text: str
-    role: str
-    drawer_id: str
+    conclusion: Quote | None = None
 
 
 @dataclass(frozen=True)
@@ -180,7 +182,7 @@ class FixAttempt:
 
     `text` is what was changed or run, and `outcome` is held, failed or unknown. `drawer_id` opens
     the first step, and `error_drawer_id` the failure, of which `error` is a line. `remark` is what
-    the agent said before that step, and is no part of the `evidence`.
+    was said about the error, and is no part of the `evidence`. `remark_role` is user or assistant.
     """
 
     text: str
@@ -195,6 +197,8 @@ class FixAttempt:
     error_drawer_id: str
     session_id: str
     wing: str
+    remark_role: str | None = None
+    remark_drawer_id: str | None = None
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,13 @@ class PullRequest(NamedTuple):
     is_opened: bool  # and not only linked, as after a push to its branch
 
 
+class Ticket(NamedTuple):
+    """A ticket that a session opened, by its address or key."""
+
+    name: str
+    drawer: str
+
+
 class EditedFile(NamedTuple):
     """A file that a session edited, with the branch, time and drawer of its last edit."""
 
@@ -94,11 +101,11 @@ def pull_requests(ledger: Ledger, session: int, scope: Scope) -> list[PullReques
     return list(found.values())
 
 
-def tickets(ledger: Ledger, session: int, scope: Scope) -> list[str]:
-    """List the address or key of each ticket that a session opened."""
-    query = f"""SELECT k.name FROM {_ENTRIES} CROSS JOIN tickets k ON k.call = e.message
-                {_join_message(scope)} {_IN_ORDER}"""
-    return list(dict.fromkeys(name for (name,) in _rows(ledger, query, session)))
+def tickets(ledger: Ledger, session: int, scope: Scope) -> list[Ticket]:
+    """List the tickets that a session opened."""
+    query = f"""SELECT k.name, d.name FROM {_ENTRIES} CROSS JOIN tickets k ON k.call = e.message
+                {_join_message(scope)} {_FIRST_DRAWER} {_IN_ORDER}"""
+    return [Ticket(*each) for each in dict(_rows(ledger, query, session)).items()]
 
 
 def tasks(ledger: Ledger, session: int, scope: Scope) -> list[StoredTask]:
@@ -144,6 +151,13 @@ def commands_between(
     for message, time, shape in ledger.execute(query, given).fetchall():
         text = message_text(ledger, message)
         yield ShellCommand(command_of(from_text(text, json.loads(shape))) if shape else text, time)
+
+
+def prompts_after(ledger: Ledger, session: int, time: int) -> int:
+    """Count the prompts of a session that came after a time."""
+    query = f"""SELECT count(*) FROM {_ENTRIES} AND e.is_prompt
+                CROSS JOIN messages m ON m.id = e.message AND m.timestamp > :time"""
+    return int(ledger.execute(query, {"session": session, "time": time}).fetchone()[0])
 
 
 def sessions_after(ledger: Ledger, wing: int, time: int, limit: int) -> list[int]:

@@ -34,7 +34,7 @@ def read(ledger: Ledger, session: int) -> WorkRecord:
         [public_commit(each, paths) for each in commits],
         [each.url for each in work_queries.pull_requests(ledger, session, TEAM)],
         [public_task(each) for each in work_queries.tasks(ledger, session, TEAM)],
-        work_queries.tickets(ledger, session, TEAM),
+        [each.name for each in work_queries.tickets(ledger, session, TEAM)],
     )
 
 

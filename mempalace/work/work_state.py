@@ -17,6 +17,7 @@ from mempalace.work.shell.git_commands import may_commit_or_discard
 from mempalace.work.work_queries import EditedFile, StoredCommit, StoredTask
 
 _LATER_SESSIONS = 10  # after more than these, nobody can say what became of unfinished work
+_LATER_PROMPTS = 3  # after more than these, a task list that was not touched has been abandoned
 _MOST_COMMANDS = 100
 _NO_BRANCH = ("", "HEAD", "detached HEAD")
 _FINISHED = ("completed", "cancelled")
@@ -115,7 +116,8 @@ def _open_tasks(
         return []
     since = max(task.time for task in listed)
     later = work_queries.sessions_after(ledger, wing, since, _LATER_SESSIONS + 1)
-    if len(later) > _LATER_SESSIONS:
+    is_abandoned = work_queries.prompts_after(ledger, session, since) > _LATER_PROMPTS
+    if is_abandoned or len(later) > _LATER_SESSIONS:
         return []
     own = {commit.call for commit in found.commits}
     for other in later:

@@ -95,7 +95,7 @@ class ClaudeCode(LiveAgent):
         return transcripts.Transcript(path, path)
 
     def read_payload(self, fields: Record) -> HookPayload:
-        """Parse the JSON that Claude Code gives a hook, with any file read or command run."""
+        """Parse the JSON that Claude Code gives a hook, with any command that was run."""
         payload = super().read_payload(fields)
         payload.is_repeat = fields.get("stop_hook_active") in (True, "true")
         payload.last_reply = text(fields.get("last_assistant_message"))
@@ -106,9 +106,7 @@ class ClaudeCode(LiveAgent):
         payload.starts_subagent = payload.event == "SubagentStart"
         given, result = member(fields, "tool_input"), member(fields, "tool_response")
         payload.has_failed = "error" in fields
-        if fields.get("tool_name") == "Read" and not payload.has_failed:
-            payload.file_read = text(given.get("file_path"))
-        elif fields.get("tool_name") in ("Bash", "PowerShell") and not fields.get("is_interrupt"):
+        if fields.get("tool_name") in ("Bash", "PowerShell") and not fields.get("is_interrupt"):
             parts = (fields.get("error"), result.get("stdout"), result.get("stderr"))
             payload.command = text(given.get("command"))
             payload.output = "\n".join(filter(None, map(text, parts)))

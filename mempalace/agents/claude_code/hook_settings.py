@@ -30,7 +30,7 @@ RECALL_HOOKS = (
     ("SubagentStart", "subagent", 5),
 )
 HOOKS = SAVING_HOOKS + RECALL_HOOKS
-_MATCHERS = {"PostToolUse": "Read|Bash|PowerShell", "PostToolUseFailure": "Bash|PowerShell"}
+_MATCHERS = {"PostToolUse": "Bash|PowerShell", "PostToolUseFailure": "Bash|PowerShell"}
 
 
 def settings_path(config: Config, project: str | None) -> str:

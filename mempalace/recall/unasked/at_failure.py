@@ -1,37 +1,91 @@
-"""Recalls what was tried when a command failed in the same way before."""
+"""Recalls what was said and done when a command failed in the same way before."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from mempalace.agents import registry
+from mempalace.conversation.messages import Role
+from mempalace.recall import recall_queries
 from mempalace.recall.unasked.changes import changed_since
-from mempalace.recall.unasked.state import Item, RecallState
+from mempalace.recall.unasked.state import Item, RecallState, RecallTrigger
 from mempalace.recall.wakeup.page import day
 from mempalace.store.scope import OWN
 from mempalace.work.command_queries import Lookback
-from mempalace.work.fix.same_failure import same_failure
+from mempalace.work.fix import failures
+from mempalace.work.fix.attempts import Ending
+from mempalace.work.fix.failure_index import Failure
+from mempalace.work.fix.fixes import DescribedAttempt, attempts_at
+from mempalace.work.fix.occurrences import VERY_SAME, Search
+from mempalace.work.shell.outcomes import FAILED, UNKNOWN
 
-if TYPE_CHECKING:
-    from mempalace.work.fix.fixes import DescribedAttempt
-
-_OUTCOMES = {"held": "It held then", "failed": "It did not help", "unknown": "Outcome unknown"}
-_MOST_ATTEMPTS = 3
+_FOLLOWED = 12  # occurrences
+_CLEAR = 2.5  # the fit from which a remark is worth giving with no remedy
 
 
-def earlier_attempts(state: RecallState, output: str) -> list[Item]:
-    """List the best earlier attempts to fix a failure, including one that did not help, if any."""
-    tried = same_failure(state.ledger, Lookback(OWN, state.wing, state.now), output)
+def earlier_attempts(state: RecallState, trigger: RecallTrigger) -> list[Item]:
+    """List the best earlier attempts at a command's error, and one that did not help, if any."""
+    outcome = FAILED if trigger.has_failed else UNKNOWN  # not every agent reports a failure
+    if not (failure := failures.of_command(trigger.command, outcome, trigger.text)):
+        return []
+    search = Search(state.ledger, Lookback(OWN, state.wing, state.now))
+    found = search.like_failure(failure)
+    if not failure.is_certain:
+        found = [
+            each
+            for each in found
+            if (each.likeness.in_kind if each.failure.is_certain else each.likeness.exact)
+            >= VERY_SAME
+        ]
+    tried = attempts_at(search, found, _FOLLOWED)
     if any(each.drawer in state.usage.given for each in tried):
         return []
-    distinct = {(each.own_text, each.outcome == "failed"): each for each in reversed(tried)}
-    tried = [e for e in tried if e in distinct.values() and state.may_quote(e.drawer)]
-    failed = [each for each in tried[_MOST_ATTEMPTS - 1 :] if each.outcome == "failed"]
-    chosen = tried[: _MOST_ATTEMPTS - 1] + (failed or tried[_MOST_ATTEMPTS - 1 :])[:1]
-    return [_attempt_item(state, each) for each in chosen]
+    tried = [e for e in tried if _carries_over(e, failure, trigger) and state.may_quote(e.drawer)]
+    helpful = [each for each in tried if each.went_well or each.remark.fit >= _CLEAR]
+    helpful.sort(key=lambda each: 2 * each.went_well + each.remark.fit, reverse=True)
+    best = [each for each in helpful if each.outcome != FAILED]
+    others = [each for each in best[1:] if _adds_to(each, best[0])]
+    first = min(others, key=lambda each: each.attempt.failure.time, default=None)
+    failed = [each for each in tried if each.outcome == FAILED]
+    if best and best[0].attempt.ending == Ending.WORKED_AROUND:
+        failed = []
+    items = [_attempt_item(state, each) for each in best[:1] + failed[:1]]
+    for each in others:
+        if each is others[0] or each is first:
+            items.append(_attempt_item(state, each, _is_other_way(each, best[0])))
+    return items
 
 
-def _attempt_item(state: RecallState, tried: DescribedAttempt) -> Item:
-    """Format an earlier attempt at a fix, with its outcome and any files changed since."""
-    since = changed_since(state, tried.drawer, "") if tried.files else ""
-    told = f"{tried.own_text}. {_OUTCOMES[tried.outcome]}: {tried.evidence}."
-    return Item(f"- {day(tried.time)} [{tried.drawer}] {told}{since}", tried.drawer)
+def _carries_over(tried: DescribedAttempt, failure: Failure, trigger: RecallTrigger) -> bool:
+    """True if an earlier attempt bears on the present failure.
+
+    An edit mends only the very error. A wrong form of a command is wrong with other arguments too,
+    if they have what was wrong, or the agent explained it.
+    """
+    attempt = tried.attempt
+    if tried.occurrence.likeness.exact >= VERY_SAME:
+        return tried.went_well or bool(attempt.failure.names & failure.names)
+    has_same_fault = all(word in trigger.command for word in attempt.removed_words)
+    return tried.went_well and not tried.files and (has_same_fault or tried.remark.fit >= _CLEAR)
+
+
+def _adds_to(tried: DescribedAttempt, best: DescribedAttempt) -> bool:
+    """True if an attempt has another explanation or another way around than the best one."""
+    is_explained = tried.remark.fit >= _CLEAR and tried.remark.text != best.remark.text
+    return is_explained or _is_other_way(tried, best)
+
+
+def _is_other_way(tried: DescribedAttempt, best: DescribedAttempt) -> bool:
+    """True if an attempt went well with other words in its command than the best one."""
+    added = set(tried.attempt.added_words)
+    return tried.went_well and bool(added) and added.isdisjoint(best.attempt.added_words)
+
+
+def _attempt_item(state: RecallState, tried: DescribedAttempt, with_steps: bool = True) -> Item:
+    """Format an earlier attempt: what was said, what was done, and what came of it."""
+    parts = []
+    if remark := tried.remark.text:
+        client = recall_queries.origin(state.ledger, tried.drawer).client
+        is_user = tried.remark.role == Role.USER
+        speaker = "The user" if is_user else registry.agent_named(client).assistant
+        parts.append(f'[{tried.remark.drawer}] {speaker} said: "{remark}"')
+    if with_steps and (tried.went_well or tried.outcome == FAILED):
+        since = changed_since(state, tried.drawer, "") if tried.files else ""
+        parts.append(f"[{tried.drawer}] {tried.own_text}; {tried.evidence}.{since}")
+    return Item(f"- {day(tried.attempt.first[1])} {' '.join(parts)}", tried.drawer)

@@ -1,68 +1,52 @@
-"""Recalls the passages that are likely to help with a prompt, which as a rule are none."""
+"""Recalls the earlier findings and corrections that bear on a prompt, which as a rule are none.
+
+Much of a project's past is on the subject of any prompt, and little of that helps. So it is not
+enough that an earlier prompt was alike: what was said in answer must have this prompt's rare words.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from math import log1p
+from typing import TYPE_CHECKING
 
 from mempalace.agents import registry
 from mempalace.conversation.messages import Role
+from mempalace.core import clock
 from mempalace.recall import recall_queries
 from mempalace.recall.unasked.changes import changed_since
+from mempalace.recall.unasked.passages import Passage, Quotation, passage_at
 from mempalace.recall.unasked.state import Item, RecallState
-from mempalace.recall.unasked.subjects import asks_about_the_past, is_a_task, search_text_of
+from mempalace.recall.unasked.subjects import search_text_of
 from mempalace.recall.wakeup.page import day
-from mempalace.search import excerpts, matching
+from mempalace.search import next_prompt
 from mempalace.search.effort import QUICK
 from mempalace.search.keyword import KeywordSearch
-from mempalace.search.query import Query, parse
+from mempalace.search.query import parse
 from mempalace.search.ranking import Preference, Ranked, rank
-from mempalace.search.spelling import apply_corrections, corrections
-from mempalace.store import lookup
 from mempalace.store.scope import OWN
 from mempalace.store.selection import Where
-from mempalace.store.texts import own_piece_text, pieces_in
 from mempalace.text import prose
 
 if TYPE_CHECKING:
     from mempalace.search.meaning import MeaningIndex
 
-_LENGTHS = (800, 380, 300)  # characters, for the best passage and the next
-_RANKED = 8
-_MOST_BEHIND = 4.0  # points, by which a passage may trail the best
+_RANKED, _MOST = 8, 3  # hits
+_MOST_BEHIND = 4.0  # points, by which a hit may trail the best
+_LEAST_CONFIDENCE = 0.5
+_SAME_REQUEST = 0.6  # the share of the query that an earlier request has
+_TAKEN_UP = 0.25  # and that its answer must have then
+_ENOUGH = 2.9  # see `_Judge._promise`
+_CLOSE, _SURE = 0.55, 0.7  # the cosine and the confidence that make up for other words
+# The share of the query and the confidence that suffice, by whether the prompt opens its session
+# and whether it is a question. In the middle of a session, most are about what was just said.
+_CLEAR_MATCH = {(True, True): (0.25, 0.5), (True, False): (0.55, 0.65), (False, True): (0.8, 0.85)}
+_ANSWER, _FEWEST_BYTES = 200, 20  # of the user's next words; fewer only assent
 _SPEAKERS: dict[str, str] = {
     Role.USER: "User",
     Role.PLAN: "Plan",
     Role.NOTE: "Note",
     Role.DIARY: "Diary",
 }
-_CLOSER, _SURE = 0.35, 0.7  # the extra cosine and the confidence that make up for a low share
-_SHORT = 160  # characters
-
-
-class _Threshold(NamedTuple):
-    """The least confidence, share of the query and cosine that a recalled passage needs."""
-
-    keyword_confidence: float
-    model_confidence: float
-    share: float
-    cosine: float
-
-    def is_met(self, hit: Ranked) -> bool:
-        """True if a hit is good enough to be recalled."""
-        share = hit.signals["words around"]
-        if hit.cosine is None:
-            return hit.confidence >= self.keyword_confidence and share >= 1.2 * self.share
-        # A word that the palace lacks lowers the share, however close the rest is.
-        is_close = (share >= self.share and hit.cosine >= self.cosine) or (
-            hit.cosine >= self.cosine + _CLOSER and hit.confidence >= _SURE
-        )
-        return is_close and hit.confidence >= self.model_confidence
-
-
-# Much of a project's history is on the subject of any task, and little of that helps with it.
-_QUESTION = _Threshold(keyword_confidence=0.55, model_confidence=0.5, share=0.25, cosine=0.2)
-_TASK = _Threshold(keyword_confidence=0.8, model_confidence=0.7, share=0.45, cosine=0.5)
 
 
 def helpful_passages(state: RecallState, prompt: str, index: MeaningIndex | None) -> list[Item]:
@@ -72,90 +56,117 @@ def helpful_passages(state: RecallState, prompt: str, index: MeaningIndex | None
     ledger = state.ledger
     where = Where().in_wing(state.wing).speech_only()
     where = where.within(OWN).and_("d.timestamp < ?", state.now)
-    query = _corrected_query(state, subject, where)
+    query = parse(subject, with_dates=False)
     meaning = index.compare(ledger, query.text, []) if index else None
     keywords = KeywordSearch(ledger, query, where, None, effort=QUICK)
     ranked = rank(ledger, keywords, meaning, _RANKED, Preference())
-    # In the middle of a session, most prompts are about what was just said.
-    is_reply = recall_queries.has_turns(ledger, state.session, state.now)
-    is_task = (is_reply or is_a_task(prompt)) and not asks_about_the_past(subject)
-    most = len(_LENGTHS) - 1 if is_task else len(_LENGTHS)
-    items: list[Item] = []
-    for hit in _hits_worth_quoting(state, ranked, _TASK if is_task else _QUESTION):
-        if len(items) < most and (
-            item := _passage_item(state, hit, keywords, _LENGTHS[len(items)])
-        ):
-            items.append(item)
-    return items
-
-
-def _corrected_query(state: RecallState, subject: str, where: Where) -> Query:
-    """Parse the text taken from a prompt as a search query, with its spelling corrected."""
-    query = parse(subject, with_dates=False)
-    right = corrections(state.ledger, state.config, query, where)
-    return parse(apply_corrections(subject, right), with_dates=False) if right else query
-
-
-def _hits_worth_quoting(
-    state: RecallState, ranked: list[Ranked], threshold: _Threshold
-) -> Iterator[Ranked]:
-    """Yield the search hits that are good enough to recall, the best first.
-
-    A hit that is excluded or that the agent already has ends the list, as lower hits add little.
-    """
-    if not any(map(threshold.is_met, ranked[: len(_LENGTHS)])):
-        return
-    for hit in ranked:
-        drawer = lookup.drawer_id(state.ledger, hit.row.id)
+    if not any(hit.confidence >= _LEAST_CONFIDENCE for hit in ranked[:_MOST]):
+        return []
+    found = [(hit, passage_at(ledger, hit.row, keywords)) for hit in ranked]
+    judge = _Judge(state, subject, keywords, found)
+    chosen: dict[str, tuple[Ranked, Passage]] = {}
+    for hit, passage in found:
+        drawer = passage.piece.drawer_id
         if hit.score < ranked[0].score - _MOST_BEHIND or not state.may_quote(drawer):
-            return
-        if threshold.is_met(hit) or (threshold is _QUESTION and hit.confidence >= 0.2):
-            yield hit
+            break  # what ranks below a passage that the agent already has adds little
+        if judge.has_substance(passage):
+            chosen.setdefault(drawer, (hit, passage))
+    best = list(chosen.values())[:_MOST]
+    if not any(judge.is_clear(hit, passage) for hit, passage in best):
+        return []
+    return [_item(state, hit, passage) for hit, passage in best]
 
 
-def _passage_item(
-    state: RecallState, hit: Ranked, keywords: KeywordSearch, room: int
-) -> Item | None:
-    """Format a search hit as a dated quotation; None if it has no more than a user's question."""
-    ledger, row = state.ledger, hit.row
-    drawer, said = _quotable_speech(state, hit)
-    if not said or (list(said) == [Role.USER] and said[Role.USER].endswith("?")):
-        return None
-    assistant = registry.agent_named(recall_queries.origin(ledger, drawer).client).assistant
-    quotes = []
-    if Role.USER not in said and room == _LENGTHS[0]:
-        asked = excerpts.typed_request(matching.opening_text(ledger, row.id, OWN))
-        if asked and asked not in row.text:
-            quotes.append(f'On "{asked}",')
-    for role, text in said.items():
-        most = room // 2 if role == Role.USER and len(said) > 1 else max(room, _SHORT)
-        words = " ".join(excerpts.best_excerpts([text], keywords.rarities, most)[0].split())
-        quotes.append(f'{_SPEAKERS.get(role, assistant)}: "{words}"')
-        room -= len(words)
-    line = " ".join(quotes)
-    since = changed_since(state, drawer, line)
-    return Item(f"- {day(row.timestamp)} [{drawer}] {line}{since}", drawer)
+class _Judge:
+    """Decides which passages are worth giving for one prompt."""
+
+    def __init__(
+        self,
+        state: RecallState,
+        subject: str,
+        keywords: KeywordSearch,
+        found: list[tuple[Ranked, Passage]],
+    ) -> None:
+        self._state = state
+        self._keywords = keywords
+        self._subject = subject
+        self._is_opening = not recall_queries.has_turns(state.ledger, state.session, state.now)
+        self._latest = recall_queries.last_activity(state.ledger, state.wing, state.now)
+        alike = {hit.row.session for hit, each in found if self._is_same_request(each)}
+        self._times_asked = len(alike)
+
+    def has_substance(self, passage: Passage) -> bool:
+        """True if a passage adds to the prompt, and is not just the same words said before.
+
+        After the same request, that takes an answer on its subject, or the user's intervention.
+        """
+        if not self._is_same_request(passage):
+            return bool(passage.finding.text or passage.request.terms)
+        return self._share(passage.finding) >= _TAKEN_UP or self._was_stopped(passage)
+
+    def is_clear(self, hit: Ranked, passage: Passage) -> bool:
+        """True if a passage is likely enough to help that it is worth speaking up."""
+        if hit.confidence < _LEAST_CONFIDENCE:
+            return False
+        is_question = _is_question(self._subject)
+        share, confidence = _CLEAR_MATCH.get((self._is_opening, is_question), (1, 2))
+        is_paraphrase = is_question and (hit.cosine or 0) >= _CLOSE and hit.confidence >= _SURE
+        is_match = hit.signals["words around"] >= share or (is_paraphrase and self._is_opening)
+        if is_match and hit.confidence >= confidence and self._times_asked <= 1:
+            return True
+        return self._promise(hit, passage) >= _ENOUGH
+
+    def _promise(self, hit: Ranked, passage: Passage) -> float:
+        """Score a passage by the signs that it helps. docs/benchmarks.md tells how they were fitted.
+
+        A request that is made again and again, such as "address the feedback", has a new subject
+        each time.
+        """
+        in_talk = self._keywords.rarities_in_talk()
+        terms = passage.request.terms if self._was_stopped(passage) else passage.finding.terms
+        rare_words = sum(sorted(in_talk[term] for term in terms)[-3:])
+        days = max(0, self._latest - hit.row.timestamp) / clock.DAY
+        doubt = 0.3 * log1p(days) + 0.6 * self._times_asked
+        return rare_words + self._is_opening + 2.2 * hit.confidence - doubt
+
+    def _is_same_request(self, passage: Passage) -> bool:
+        """True if an earlier request has most of the prompt, and does not say much more."""
+        request = passage.request.text
+        is_answer = _is_question(self._subject) and not _is_question(request)
+        says_more = is_answer or len(request) > 2 * len(self._subject)
+        return self._share(passage.request) >= _SAME_REQUEST and not says_more
+
+    def _was_stopped(self, passage: Passage) -> bool:
+        """True if the user interrupted the work on the same request, to say something."""
+        if not self._is_same_request(passage):
+            return False
+        answer = next_prompt.after(self._state.ledger, passage.piece.drawer, scope=OWN)
+        return recall_queries.follows_a_stop(self._state.ledger, answer.message)
+
+    def _share(self, quotation: Quotation) -> float:
+        """Measure the share of the query that a quotation has. Rare words count for more."""
+        rarities = self._keywords.rarities
+        return sum(rarities[term] for term in quotation.terms) / self._keywords.total_rarity
 
 
-def _quotable_speech(state: RecallState, hit: Ranked) -> tuple[str, dict[str, str]]:
-    """Return a hit's drawer id, and what each speaker says there in their own words.
+def _is_question(text: str) -> bool:
+    """True if a text has a question mark, of any script."""
+    return any(mark in text for mark in "?？؟")
 
-    A paste may be a tool's output, and what another agent sent is not the user's, so both are left
-    out.
-    """
-    pieces = pieces_in(state.ledger, hit.row.id)
-    said: dict[str, list[str]] = {}
-    for piece in pieces:
-        role, text = piece.role, own_piece_text(state.ledger, piece).lstrip()
-        if role == Role.USER:
-            own = [] if hit.row.continues and not piece.start else prose.typed_sentences(text)
-            text = " ".join(text[first:end] for first, end in own)
-        elif role == Role.PLAN:
-            text = text.removeprefix(f"{prose.PLAN_LEAD}:").partition(prose.PLAN_TAIL)[0]
-        elif role == Role.ASSISTANT and len(text) < _SHORT and text.startswith(prose.NARRATION):
-            continue
-        is_speech = role in _SPEAKERS or role == Role.ASSISTANT
-        is_visible = recall_queries.is_visible(state.ledger, piece.message, OWN)
-        if is_speech and is_visible and text.strip():
-            said.setdefault(role, []).append(text.strip())
-    return pieces[0].drawer_id, {role: " …\n".join(texts) for role, texts in said.items()}
+
+def _item(state: RecallState, hit: Ranked, passage: Passage) -> Item:
+    """Format a passage with what the user said next, since that may correct it."""
+    ledger, piece = state.ledger, passage.piece
+    parts = []
+    if (passage.request.text and piece.role != Role.USER) or not passage.finding.text:
+        parts.append(f'User: "{passage.request.text}"')
+    if passage.finding.text:
+        assistant = registry.agent_named(recall_queries.origin(ledger, piece.drawer_id).client)
+        parts.append(f'{_SPEAKERS.get(piece.role, assistant.assistant)}: "{passage.finding.text}"')
+    answer = next_prompt.after(ledger, piece.drawer, scope=OWN)
+    words = prose.typed_words(answer.text, _ANSWER)
+    if len(words.encode(errors="replace")) >= _FEWEST_BYTES:
+        parts.append(f'[{answer.drawer_id}] The user said next: "{words}"')
+    line = " ".join(parts)
+    since = changed_since(state, piece.drawer_id, line)
+    return Item(f"- {day(hit.row.timestamp)} [{piece.drawer_id}] {line}{since}", piece.drawer_id)

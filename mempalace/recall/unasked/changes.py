@@ -10,15 +10,15 @@ _NAMED = 3
 _SETTLING = 120_000  # ms in which a formatter may still touch a file
 
 
-def changed_since(state: RecallState, drawer: str, quoted: str, only: str = "") -> str:
+def changed_since(state: RecallState, drawer: str, quoted: str) -> str:
     """Write a remark that names the files changed since a drawer's exchange, if there are any.
 
-    It considers the files that the exchange edited and those that `quoted` names, or `only` one.
+    It considers the files that the exchange edited and those that `quoted` names.
     """
     ledger = state.ledger
     exchange, _, folder, _ = recall_queries.origin(ledger, drawer)
     ended = recall_queries.end_of(ledger, exchange)
-    touched = [(only, True)] if only else recall_queries.files_of(ledger, exchange)
+    touched = recall_queries.files_of(ledger, exchange)
     paths = [path for path, edited in touched if edited or os.path.basename(path) in quoted]
     changed = [
         os.path.basename(path)

@@ -13,7 +13,6 @@ from mempalace.store.threads import Thread
 
 _CAUSES: dict[str, tuple[str, ...]] = {
     Moment.PROMPT: (Role.USER, Role.COMMAND, Role.PLAN),
-    Moment.READ: (Action.READ,),
     Moment.FAILURE: (Action.RUN,),
 }
 

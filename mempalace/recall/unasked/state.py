@@ -10,13 +10,15 @@ from mempalace.store.connection import Ledger
 
 
 class RecallTrigger(NamedTuple):
-    """An event that may cause a recall. `text` is the prompt, file's path or failure's output."""
+    """An event that may cause a recall. `text` is the prompt, or what a command printed."""
 
     moment: str
     text: str
     folder: str
     session: str = ""
     subagent: str = ""
+    command: str = ""
+    has_failed: bool = False
 
 
 class Item(NamedTuple):
@@ -35,11 +37,6 @@ class RecallState(NamedTuple):
     session: int  # its row, or 0 if it is not saved yet
     usage: ContextUsage
     now: int  # only what precedes this time may be recalled
-
-    @property
-    def in_context(self) -> str:
-        """An SQL condition that is true if the drawer `d` is already in the agent's context."""
-        return recall_queries.in_context(self.session, self.usage.since)
 
     def may_quote(self, drawer: str) -> bool:
         """True if a drawer is not excluded, not recalled before, and not in the agent's context."""

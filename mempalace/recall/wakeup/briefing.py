@@ -14,7 +14,6 @@ from mempalace.recall.wakeup import wakeup_queries
 from mempalace.recall.wakeup.identity import IDENTITY_HEADING, identity_items
 from mempalace.recall.wakeup.page import Line, Page, SessionLine, clipped, day
 from mempalace.recall.wakeup.rule_lines import quote_statement, rule_lines
-from mempalace.recall.wakeup.wakeup_queries import PastSession
 from mempalace.recall.wakeup.where_work_stands import last_words, work_lines
 from mempalace.rules.standing_rules import current_facts, remembered_notes
 from mempalace.store import wings
@@ -22,11 +21,16 @@ from mempalace.store.connection import Ledger
 from mempalace.store.scope import Scope
 from mempalace.text import prose, rooms
 from mempalace.work.known_commands import known_commands
+from mempalace.work.latest_sessions import (
+    CLOCK_SLACK,
+    PastSession,
+    latest_on_branch,
+    latest_sessions,
+)
 from mempalace.work.work_state import find_work_state
 
 _SESSIONS = 5
 _LOOKED_BACK = 3  # sessions, for one that changed something
-_CLOCK_SLACK = 10 * 60_000  # a session that ends further ahead had a wrong clock
 _IN_ROOM = 60  # drawers
 _LONGEST_NOTE = 600
 _SPEAKERS: dict[str, str] = {
@@ -49,7 +53,7 @@ class Section(NamedTuple):
 class Briefing:
     """The wake-up of a wing or room, as `text` and as the `sections` that fit the budget.
 
-    `session` is the row of the session that starts, if it is saved.
+    `folder` is where the session starts, and `session` is its row, if it is saved.
     """
 
     def __init__(
@@ -58,6 +62,7 @@ class Briefing:
         config: Config,
         wing: int,
         budget: int,
+        folder: str,
         room: str | None = None,
         session: int = 0,
     ) -> None:
@@ -69,7 +74,7 @@ class Briefing:
         elif room:
             offered = [_room_section(ledger, wing, room, Scope(teammates=config.wake_up_shared))]
         else:
-            offered = _wing_sections(ledger, config, wing, session)
+            offered = _wing_sections(ledger, config, wing, folder, session)
         self.sections: list[Section] = []
         for each in offered:
             lines = [line for line in each.lines if not is_excluded(ledger, config, line.drawer)]
@@ -84,28 +89,30 @@ class Briefing:
         sizes = {each.name: len(each.lines) for each in self.sections}
         parts = ["where work stands"] if "work" in sizes or "ending" in sizes else []
         nouns = {"rules": "rule", "notes": "note", "facts": "fact", "commands": "command"}
-        nouns["sessions"] = "earlier session"
+        nouns |= {"mistakes": "repeated mistake", "sessions": "earlier session"}
         parts += (counted(sizes[name], noun) for name, noun in nouns.items() if name in sizes)
         if not parts and self.identity:
             parts = ["identity.txt"]
         return f"recalled {', '.join(parts)}" if parts else ""
 
 
-def _wing_sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[Section]:
+def _wing_sections(
+    ledger: Ledger, config: Config, wing: int, folder: str, own: int
+) -> list[Section]:
     """Gather the sections of a wing's wake-up: work, rules, notes, facts, commands and sessions.
 
     `own` is the starting session's row, or 0.
     """
-    now = clock.now() + _CLOCK_SLACK
+    now = clock.now() + CLOCK_SLACK
     scope = Scope(teammates=config.wake_up_shared)
-    sessions = wakeup_queries.latest_sessions(ledger, wing, own, scope, now, 2 * _SESSIONS)
-    sessions = sessions or wakeup_queries.latest_sessions(ledger, wing, own, scope, clock.LATEST, 1)
+    sessions = latest_sessions(ledger, wing, scope, 2 * _SESSIONS, own)
+    if current := latest_on_branch(ledger, wing, scope, folder, own):
+        sessions = [current, *(each for each in sessions if each != current)]
     sessions = [each for each in sessions if not is_session_excluded(ledger, config, each.id)]
     latest, told = _latest_work(ledger, wing, sessions, scope)
-    commands = [
-        Line(f"{purpose}: `{command}`", drawer, time)
-        for command, purpose, time, drawer in known_commands(ledger, wing)
-    ]
+    known = known_commands(ledger, wing)
+    commands = [Line(each.text, each.drawer, each.time) for each in known if not each.is_mistake]
+    mistakes = [Line(each.text, each.drawer, each.time) for each in known if each.is_mistake]
     notes = [
         Line(quote_statement(note), note.drawer_id, note.timestamp)
         for note in remembered_notes(ledger, wing, now)
@@ -129,6 +136,7 @@ def _wing_sections(ledger: Ledger, config: Config, wing: int, own: int) -> list[
     return [
         *latest,
         *found,
+        Section("mistakes", "Mistakes that were made more than once", mistakes),
         Section("commands", "Commands that passed here", commands),
         Section("sessions", "Earlier sessions", recent[:_SESSIONS]),
     ]
@@ -148,29 +156,33 @@ def _without_known_lines(ledger: Ledger, section: Section, session: int) -> Sect
 def _latest_work(
     ledger: Ledger, wing: int, sessions: list[PastSession], scope: Scope
 ) -> tuple[list[Section], list[PastSession]]:
-    """Build wake-up sections for the last session and, if it only talked, the last that worked.
+    """Build wake-up sections for the first of these sessions, and return those that they cover.
 
-    Returns the sections, and the sessions that they cover.
+    If it only talked, the last one that worked follows. If it is the current branch's and others
+    came after it, they are only listed.
     """
     found, told = [], []
     name = clipped(wings.wing_name(ledger, wing), 60)
     for session in sessions[:_LOOKED_BACK]:
+        is_first = session is sessions[0]
+        if not is_first and session.ended > sessions[0].ended:
+            continue
         work = find_work_state(ledger, session.id, scope)
         lines: list[Line] = []
         with SkippedOnError(f"where session {session.name} left its work"):
             lines += work_lines(ledger, session.id, work, scope)
         has_worked = bool(lines)
-        is_last = session is sessions[0]
-        if is_last:
+        if is_first:
             with SkippedOnError(f"the last words of session {session.name}"):
-                lines += last_words(ledger, session, wing, work, scope)
+                lines += last_words(ledger, session, scope)
         if lines:
-            lead = f"The last {'session' if is_last else 'work'} in {name}"
+            is_latest = session.ended == max(each.ended for each in sessions)
+            lead = "The last session" if is_first else "The last work"
+            place = f"in {name}" if is_latest or not is_first else "on this branch"
             branch = f" on {clipped(work.branch, 80)}" if work.branch else ""
             title = f': "{session.title}"' if session.title else ""
-            heading = (
-                f"{lead}, {day(session.ended)}{branch}{title} (session {clipped(session.name, 80)})"
-            )
+            heading = f"{lead} {place}, {day(session.ended)}{branch}{title}"
+            heading += f" (session {clipped(session.name, 80)})"
             found.append(Section("work" if has_worked else "ending", heading, lines, 0.6))
             told.append(session)
         if has_worked:

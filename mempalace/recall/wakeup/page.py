@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mempalace.conversation.provenance import FRAME_END, FRAME_START, FRAME_TAG
 from mempalace.core import clock
-from mempalace.core.wording import printable, short_id
+from mempalace.core.wording import printable, short_id, shortened
 
 MOST_CHARS = 10_000  # past this, Claude Code gives the model a file and a preview instead
 
@@ -49,11 +49,7 @@ def escaped(text: str) -> str:
 
 def clipped(text: str, space: int) -> str:
     """Escape a text's agent tags, put it on one line, and cut it at a word to a maximum length."""
-    line = " ".join(escaped(text[: 4 * space]).split())
-    if len(line) <= space and len(text) <= 4 * space:
-        return line
-    head = line[: max(0, space - 1)]
-    return (head.rpartition(" ")[0] if " " in head[space // 2 :] else head) + "…"
+    return shortened(escaped(shortened(text, 4 * space)), space)
 
 
 def items_within(items: list[str], space: int) -> list[str]:

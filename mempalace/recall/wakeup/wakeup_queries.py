@@ -12,24 +12,12 @@ from mempalace.store.texts import (
     drawer_id_of,
     first_drawer_id,
     message_text,
-    messages_held_by,
     own_piece_text,
     pieces_in,
     quotations_of,
 )
 
 _MAIN_THREAD = "(SELECT id FROM threads WHERE session = ? AND agent = '')"
-
-
-class PastSession(NamedTuple):
-    """An earlier session of a wing."""
-
-    id: int
-    name: str
-    title: str
-    ended: int
-    client: str
-    is_one_off: bool  # a script started it, and nobody went on with it
 
 
 class RoomText(NamedTuple):
@@ -57,40 +45,6 @@ class CommandRun(NamedTuple):
     command: str
     outcome: str
     result: int
-
-
-def latest_sessions(
-    ledger: Ledger, wing: int, besides: int, scope: Scope, before: int, limit: int
-) -> list[PastSession]:
-    """List a wing's latest sessions that have prompts or replies, except the starting session.
-
-    Sessions that a script ran with a single prompt are listed only if there are no others.
-    """
-    query = f"""SELECT s.id, s.name, iif({scope.title("s.id")}, s.title, ''),
-                       s.ended, s.client, s.is_headless AND NOT EXISTS (
-                           SELECT 1 FROM threads t JOIN entries e ON e.thread = t.id
-                           WHERE t.session = s.id AND t.agent = '' AND e.is_prompt LIMIT 1 OFFSET 1)
-                           AS is_one_off
-                FROM sessions s WHERE s.wing = :wing AND s.id != :besides AND s.ended < :before
-                AND {scope.session()} AND is_one_off = :one_offs
-                AND EXISTS (SELECT 1 FROM threads t JOIN drawers d ON d.thread = t.id
-                            WHERE t.session = s.id AND t.agent = '' AND d.kind = 'speech'
-                            AND +d.wing = s.wing AND {scope.drawer()})
-                ORDER BY s.ended DESC LIMIT :limit"""
-    given = {"wing": wing, "besides": besides, "before": before, "limit": limit}
-    rows = ledger.execute(query, given | {"one_offs": False}).fetchall()
-    return [PastSession(*row) for row in rows or ledger.execute(query, given | {"one_offs": True})]
-
-
-def last_messages(ledger: Ledger, session: int, wing: int, scope: Scope) -> list[tuple[int, str]]:
-    """List the row and role of a session's last few prompts and replies, the latest first."""
-    query = f"""SELECT DISTINCT m.id, m.role FROM (
-                    SELECT id FROM drawers d WHERE d.kind = 'speech' AND +d.wing = ?
-                    AND {scope.drawer()} AND d.thread = {_MAIN_THREAD} ORDER BY id DESC LIMIT 12
-                ) d CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}
-                WHERE EXISTS (SELECT 1 FROM entries e WHERE e.message = m.id AND {scope.entry()})
-                ORDER BY m.id DESC"""
-    return ledger.execute(query, (wing, session)).fetchall()
 
 
 def has_commands(ledger: Ledger, session: int) -> bool:

@@ -3,26 +3,28 @@
 from collections.abc import Iterator
 
 from mempalace.agents import registry
-from mempalace.conversation.messages import CallOutcome, Role
+from mempalace.conversation.messages import CallOutcome
 from mempalace.core.repositories import head_moved_at
 from mempalace.core.wording import counted
 from mempalace.recall.wakeup import wakeup_queries
 from mempalace.recall.wakeup.page import Line
-from mempalace.recall.wakeup.wakeup_queries import PastSession
-from mempalace.store import lookup, texts
+from mempalace.store import lookup
 from mempalace.store.connection import Ledger
 from mempalace.store.scope import Scope
-from mempalace.store.texts import has_written, message_text, own_text
+from mempalace.store.texts import drawer_id_of, has_written, message_text, own_text
 from mempalace.text import prose
+from mempalace.work import work_queries
+from mempalace.work.conclusions import conclusion_of, summary
+from mempalace.work.latest_sessions import PastSession
 from mempalace.work.work_state import WorkState
 
 _COMMITS, _FILES, _TASKS = 3, 4, 5
-_CLAIMS = ("tests pass", "checks pass", "still passes", "lint clean", "lint is clean")
+_CONCLUSION = 800  # characters
 _ROOM, _LONGEST = 260, 450  # characters of a quotation, and of one sentence
 
 
 def work_lines(ledger: Ledger, session: int, work: WorkState, scope: Scope) -> Iterator[Line]:
-    """Describe a session's failing test, open tasks, edits, pull requests and commits.
+    """Describe a session's failing test, open tasks, edits, pull requests, tickets and commits.
 
     What is open comes first, since a small budget drops lines from the end.
     """
@@ -36,6 +38,8 @@ def work_lines(ledger: Ledger, session: int, work: WorkState, scope: Scope) -> I
     for request in work.pull_requests[-2:]:
         opened = " opened" if request.is_opened else ""
         yield Line(f"Pull request{opened}: {request.url}", request.drawer)
+    for ticket in work_queries.tickets(ledger, session, scope)[-2:]:
+        yield Line(f"Ticket opened: {ticket.name}", ticket.drawer)
     for number, commit in enumerate(reversed(work.commits[-_COMMITS:]), 1):
         elsewhere = "" if commit.branch in (work.branch, "", "HEAD") else f" on {commit.branch}"
         earlier = len(work.commits) - _COMMITS if number == _COMMITS else 0
@@ -60,55 +64,18 @@ def _failing_test(ledger: Ledger, session: int, work: WorkState, scope: Scope) -
         yield Line(f"The last test run failed: `{test.command}`", test.drawer)
 
 
-def last_words(
-    ledger: Ledger, session: PastSession, wing: int, work: WorkState, scope: Scope
-) -> Iterator[Line]:
-    """Quote a session's last request and the start of its answer, as lines of the wake-up.
-
-    Nothing is quoted if the session's title, commits and edits already show what came of it.
-    """
-    asked = answer = None
-    lead = "The user last asked"
-    for message, role in wakeup_queries.last_messages(ledger, session.id, wing, scope):
-        if role == Role.ASSISTANT and not answer:
-            answer = message
-        elif role in (Role.USER, Role.PLAN, Role.IMPORTED):
-            asked = message
-            if role == Role.PLAN:
-                lead = "The last plan was"
-            break
-    if asked:
-        drawer, time = texts.place_of(ledger, asked)
-        request = prose.request_in(own_text(ledger, asked), _ROOM)
-        is_title = bool(session.title) and request.startswith(session.title.removesuffix("…"))
-        done = [each.time for each in work.commits]
-        if is_title:
-            done += [each.time for each in work.files]
-        if max(done, default=0) > time:
-            return  # the title and the work record already tell what came of the request
-        if 0 < len(request) <= _LONGEST and request != session.title:
-            yield Line(f'{lead}: "{request}"', drawer)
-    if answer and (found := _gist(message_text(ledger, answer))):
-        start, gist = found
-        speaker = registry.agent_named(session.client).assistant
-        drawer, _ = texts.place_of(ledger, answer, start)
-        yield Line(f'{speaker} answered: "{gist}"', drawer)
-
-
-def _gist(reply: str) -> tuple[int, str] | None:
-    """Return the position and text of a reply's first few whole sentences that say something."""
-    first = last = 0
-    for start, stop in prose.sentences(reply):
-        sentence = reply[start:stop]
-        is_whole = prose.is_whole(sentence) and len(sentence) <= _LONGEST
-        is_whole = is_whole and not sentence.startswith(prose.NARRATION)
-        is_whole = is_whole and not any(claim in sentence.lower() for claim in _CLAIMS)
-        if last and not (is_whole and reply[last:start] in (" ", "") and stop - first <= _ROOM):
-            break
-        if is_whole and (last or prose.says_something(sentence)):
-            if not last:
-                first = start
-            last = stop
-        elif start > _ROOM:
-            break
-    return (first, reply[first:last]) if last else None
+def last_words(ledger: Ledger, session: PastSession, scope: Scope) -> Iterator[Line]:
+    """Quote a session's conclusion with its request, and what the user said afterwards."""
+    text, drawer, exchange, later = conclusion_of(ledger, session.id, scope, _CONCLUSION)
+    speaker = registry.agent_named(session.client).assistant
+    asked = prose.request_in(own_text(ledger, exchange.prompt), _ROOM)
+    if 0 < len(asked) <= _LONGEST and not asked.startswith(session.title.removesuffix("…") or "\0"):
+        yield Line(f'The user asked: "{asked}"', drawer_id_of(ledger, exchange.prompt))
+    if text:
+        yield Line(f'{speaker} answered: "{text}"', drawer)
+    for each in later:
+        if words := prose.typed_words(own_text(ledger, each.prompt), _ROOM):
+            answer = summary(message_text(ledger, each.reply), _ROOM, with_end=False)
+            yield Line(f'The user then said: "{words}"', drawer_id_of(ledger, each.prompt))
+            if answer and each is later[-1]:
+                yield Line(f'{speaker} answered: "{answer}"', drawer_id_of(ledger, each.reply))

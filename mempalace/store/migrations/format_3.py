@@ -61,6 +61,15 @@ CREATE VIEW applied_edits AS
     WHERE f.edited AND (
         c.outcome = 'passed' OR c.action = 'run' OR c.outcome = 'unknown' AND c.result NOT NULL);
 
+-- The calls that failed and the prompts that paste an error, by the words of that error.
+CREATE TABLE failures (
+    message INTEGER PRIMARY KEY REFERENCES messages,
+    words TEXT NOT NULL,
+    echoed TEXT NOT NULL,  -- further words, which are arguments of the command too
+    names TEXT NOT NULL,   -- of the steps that may be at fault, a line each
+    is_certain INTEGER NOT NULL  -- or else an exit code was hidden, and this may be no error
+);
+
 -- A cache, with commands that lack the variables which they need.
 DELETE FROM wing_commands;
 

@@ -1,265 +1,227 @@
 """Follows a session from a failure: what was done about it, and what came of that."""
 
 import re
+from enum import Enum, auto
 
 from mempalace.conversation import tool_input
 from mempalace.conversation.messages import Action, Role
 from mempalace.core.skipping import SkippedOnError
 from mempalace.store.connection import Ledger
-from mempalace.store.texts import text_ends
+from mempalace.store.texts import message_text
 from mempalace.work import command_queries
-from mempalace.work.command_queries import StoredCall
-from mempalace.work.fix.error_lines import says_error, signature
-from mempalace.work.fix.failures import Failure, Search
+from mempalace.work.command_queries import Lookback, Speech, StoredCall
+from mempalace.work.fix import failures
+from mempalace.work.fix.failure_index import Failure
+from mempalace.work.fix.similarity import error_words, words_in
+from mempalace.work.shell import printed
 from mempalace.work.shell.arguments import changes_something, covers, repeats
 from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, Run, judge_command
 from mempalace.work.shell.purposes import CHECKS, Purpose, is_runner
 
 _EVENTS = 200  # how far a session is followed
 _PATIENCE = 15  # calls, after which a failure that nothing was done about has been let be
-_AFTER_A_MINOR_FAILURE = 5  # calls
-_DISCUSSION = 4  # prompts between a pasted error and the work on it
-_SHORT = 60  # characters of a prompt that can hardly open another subject
-_STILL_FAILS = (
-    r"(?i)\bstill (?:fail|broken|not\b|does ?n|get|happen|see|the same|error|crash|ha[sv]|no\b)"
-    r"|\bsame (?:error|issue|problem|thing|result)|\b(?:did|does) ?n[o']?t (?:work|help|fix)"
-    r"|\bnot (?:working|fixed)|\b(?:fail\w*|broken?|error) again"
-)
-_GO_AHEAD = (
-    r"(?i)\b(?:fix|yes|yeah|yep|ok|okay|sure|go ahead|do (?:it|that)|let'?s|try|proceed|continue)\b"
-)
+_AT_ONCE = 4  # calls, within which a minor or uncertain failure is put right or never
+_PROMPTS = 2  # after which the talk may have moved on
 _SCRATCH = r"(?:/private)?/tmp/|.*/\.claude/"
 
 
-class Ending:
+class Ending(Enum):
     """The ways in which an attempt can end."""
 
-    PASSED = "passed"  # the same command
-    WORKED_AROUND = "worked around"  # another form of it passed
-    RECURRED = "recurred"
-    DENIED = "denied"  # the user said that it still fails
-    UNMOVED = "unmoved"  # the same command failed, and did not show why
-    OPEN = "open"
+    PASSED = auto()  # the same command
+    WORKED_AROUND = auto()  # another form of it ran without the error
+    GONE = auto()  # the same command ran without the error, but nothing shows that it passed
+    RECURRED = auto()
+    OPEN = auto()
 
 
 class Attempt:
     """The edits and commands that followed a failure, until it was seen to pass or to recur.
 
-    `first` is the message and time of its first step, and `last` those of its `ending`. `remark` is
-    the reply that led up to it.
+    `first` is the message and time of its first step, and `last` those of its `ending`.
     """
 
-    def __init__(self, failure: Failure, session: str, folder: str) -> None:
+    def __init__(self, failure: Failure, is_first: bool) -> None:
         self.failure = failure
-        self.session = session
-        self.folder = folder
+        self.is_first = is_first  # or else an earlier attempt may have done the work
         self.edits: dict[str, list[StoredCall]] = {}
         self.commands: list[str] = []
         self.commits: list[tuple[int, str]] = []  # each one's call and subject
-        self.remark = 0
-        self.first = self.last = failure.mention.message, failure.mention.time
+        self.first = self.last = failure.message, failure.time
         self.ending = Ending.OPEN
-        self.passed = ""  # the command that did, be it the same or another of its kind
+        self.failed_form: list[str] = []  # the words of the step that failed
+        self.next_form: list[str] = []  # and of the step that ended the attempt
+        self.has_passed = False  # whether that one is known to have
+        self.answer = 0  # the user's prompt after its steps
 
     @property
     def has_steps(self) -> bool:
         """True if the attempt has an edit or a command."""
         return bool(self.edits or self.commands)
 
+    @property
+    def went_well(self) -> bool:
+        """True if something was changed, and the command then ran without the error."""
+        is_rerun = self.has_steps and self.ending in (Ending.PASSED, Ending.GONE)
+        return is_rerun or self.ending == Ending.WORKED_AROUND
+
+    @property
+    def added_words(self) -> list[str]:
+        """The words of the step that ended the attempt which the failed step did not have."""
+        return _without(self.next_form, self.failed_form)
+
+    @property
+    def removed_words(self) -> list[str]:
+        """The words of the failed step which the step that ended the attempt did not have."""
+        return _without(self.failed_form, self.next_form)
+
 
 class Follower:
-    """Reads a session on from one failure, and divides what followed into attempts.
+    """Reads a session on from one failure, and divides what followed into `attempts`.
 
-    `recurrences` are the messages that have the same error. Each method that takes an event returns
-    True if the reading is over.
+    `recurrences` are the messages that have the same error. There is always an attempt, perhaps
+    with no step. Each method that takes an event returns True if the reading is over.
     """
 
     def __init__(
-        self, ledger: Ledger, search: Search, failure: Failure, recurrences: set[int]
+        self, ledger: Ledger, lookback: Lookback, failure: Failure, recurrences: set[int]
     ) -> None:
         self._ledger = ledger
-        self._search = search
         self._failure = failure
         self._recurrences = recurrences
-        self._attempts: list[Attempt] = []
-        self._idle_calls = self._idle_prompts = 0  # before the attempt's first step
-        self._prompts = 0  # since its steps
+        self._calls = self._prompts = 0
         self._is_elsewhere = False  # whether other code is checked out
         self._passed: set[Run] = set()
-
-    def attempts(self, lookback: command_queries.Lookback) -> list[Attempt]:
-        """List the attempts to fix the failure, by reading the rest of its session.
-
-        There is always at least one attempt, perhaps with no edit or command.
-        """
-        failure = self._failure
-        limit = 3 * _AFTER_A_MINOR_FAILURE if failure.is_minor else _EVENTS
-        found = command_queries.sequel(self._ledger, failure.mention.message, lookback, limit)
-        self._attempts = [Attempt(failure, found.session, found.folder)]
-        with SkippedOnError(f"what followed the failure in row {failure.mention.message}"):
-            for event in found.events:
-                if self._call(event) if isinstance(event, StoredCall) else self._said(*event):
+        self._failed = command_queries.stored_call(ledger, failure.message)
+        self.sequel = command_queries.sequel(ledger, failure.message, lookback, _EVENTS)
+        self.attempts = [Attempt(failure, is_first=True)]
+        self.runs: list[Run] = []
+        with SkippedOnError(f"what followed the failure in row {failure.message}"):
+            self.runs = failures.steps_at_fault(ledger, failure.message)
+            for event in self.sequel.events:
+                if self._call(event) if isinstance(event, StoredCall) else self._said(event):
                     break
-        if failure.is_minor and self._now.ending not in (Ending.PASSED, Ending.WORKED_AROUND):
-            return [Attempt(failure, found.session, found.folder)]
-        return self._attempts
+        if self._now.ending == Ending.OPEN and (self._is_minor or not self._now.is_first):
+            self.attempts[-1:] = [] if self.attempts[1:] else [Attempt(failure, is_first=True)]
 
     @property
     def _now(self) -> Attempt:
         """The attempt that is being read."""
-        return self._attempts[-1]
+        return self.attempts[-1]
 
-    def _end(self, ending: str, message: int, time: int) -> bool:
+    @property
+    def _is_minor(self) -> bool:
+        """True if a call's failure is uncertain, or is that of a tool or step that only looks."""
+        is_work = any(run.is_work for run in self.runs)
+        return bool(self._failed) and not (self._failure.is_certain and is_work)
+
+    def _end(self, ending: Ending, message: int, time: int) -> bool:
         """Record how the current attempt ended, and return True to stop the reading."""
         self._now.ending, self._now.last = ending, (message, time)
         return True
 
-    def _start_again(self, ending: str, message: int, time: int) -> None:
-        """End the current attempt, and begin another at the same failure."""
-        self._end(ending, message, time)
-        self._attempts.append(Attempt(self._failure, self._now.session, self._now.folder))
-        self._prompts = self._idle_calls = self._idle_prompts = 0
-
-    def _said(self, role: str, message: int, time: int) -> bool:
-        """Update the attempt with a prompt or reply. True if no more of the session is needed."""
-        now = self._now
-        if role == Role.ASSISTANT:
-            now.remark = now.remark if now.has_steps else message
-            return False
-        if message in self._recurrences:
-            return self._end(Ending.RECURRED, message, time)
-        if role not in (Role.USER, Role.COMMAND):  # what was forgotten may have been the fix
-            return role != Role.PLAN
-        text = text_ends(self._ledger, message)
-        if not now.has_steps:
-            self._idle_prompts, self._idle_calls = self._idle_prompts + 1, 0
-            return not self._keeps_to_it(text)
+    def _said(self, said: Speech) -> bool:
+        """Take note of a prompt, after which any further steps are another attempt."""
+        if said.message in self._recurrences:
+            return self._end(Ending.RECURRED, said.message, said.time)
+        if said.role not in (Role.USER, Role.COMMAND):
+            return said.role == "forgotten"  # which may have been the fix
         self._prompts += 1
-        if self._prompts == 1 and re.search(_STILL_FAILS, text[:300]):
-            self._start_again(Ending.DENIED, message, time)
-        return self._prompts > 2
-
-    def _keeps_to_it(self, prompt: str) -> bool:
-        """True if a prompt, sent before any fix was tried, is still about the failure."""
-        goes_ahead = bool(re.search(_GO_AHEAD, prompt[:_SHORT]))
-        if not self._failure.is_pasted:
-            return goes_ahead and self._idle_prompts == 1
-        if self._idle_prompts > _DISCUSSION or any(map(says_error, prompt.split("\n"))):
-            return False
-        # A wrapped error names its cause last.
-        words = {w for n in self._failure.lines for w in n.rare_words & {*n.words[-5:]} if w[3:]}
-        reply = text_ends(self._ledger, self._now.remark)
-        in_prompt, in_reply = (any(w in text.lower() for w in words) for text in (prompt, reply))
-        is_brief = len(prompt) < _SHORT and prompt[:1] != "/"
-        is_first = self._idle_prompts == 1 and prompt[:1] != "/"
-        return is_first or in_prompt or (in_reply and (goes_ahead or is_brief))
+        if self._now.has_steps:
+            self._now.answer = self._now.answer or said.message
+        is_discussed = not self._failed and not self.attempts[0].has_steps
+        return self._prompts > _PROMPTS and not is_discussed
 
     def _call(self, call: StoredCall) -> bool:
-        """Add a tool call to the attempt if it may be a fix. True to stop reading the session."""
-        if not self._now.has_steps:
-            self._idle_calls += 1
-        if not self._failure.is_pasted and self._idle_calls > _PATIENCE:
+        """Add a tool call to the attempt if it may be a fix, or end the attempt with it."""
+        self._calls += 1
+        failed = self._failed
+        if self._is_minor and self._calls > _AT_ONCE:
+            return True
+        if failed and not self._now.has_steps and self._calls > _PATIENCE:
             return True
         if call.action == Action.RUN:
             return self._command(call)
-        if call.result in self._recurrences:
-            return self._end(Ending.RECURRED, call.result, call.time)
-        failed = self._failure.mention.call
-        if failed and (call.tool, call.outcome) == (failed.tool, PASSED):
-            return self._tool_passed(call, failed)
-        paths = command_queries.edited_paths(self._ledger, call.id) if call.action == "edit" else []
-        for path in paths:
-            if not self._is_scratch(path):
-                if not self._step(call):
-                    return True
+        if call.id in self._recurrences:
+            return self._end(Ending.RECURRED, call.id, call.time)
+        if failed and (call.tool, call.outcome, _gist(call)) == (
+            failed.tool,
+            PASSED,
+            _gist(failed),
+        ):
+            self._now.failed_form = self._now.next_form = [call.tool, _gist(call)]
+            is_same = call.arguments == failed.arguments
+            return self._succeed(Ending.PASSED if is_same else Ending.WORKED_AROUND, call, True)
+        for path in command_queries.edited_paths(self._ledger, call.id):
+            if not self._is_scratch(path) and self._take_step(call):
                 self._now.edits.setdefault(path, []).append(call)
-        is_reread = failed and (failed.action, call.action) == (Action.EDIT, Action.READ)
-        if failed and is_reread and _gist(call) == _gist(failed) and self._step(call):
-            self._now.commands.append(f"{call.tool} {_gist(call)}")
         return False
 
-    def _tool_passed(self, call: StoredCall, failed: StoredCall) -> bool:
-        """End the attempt, and return True, if the failed tool now passed on the same target."""
-        if _gist(call) != _gist(failed):
-            return False
-        self._now.passed = f"{call.tool} {_gist(call)}".strip()
-        if call.arguments == failed.arguments:
-            return self._end(Ending.PASSED, call.id, call.time)
-        return self._worked_around(call)
-
-    def _worked_around(self, call: StoredCall) -> bool:
-        """End the attempt because another form of the failed call has passed."""
-        if not self._now.has_steps:
-            self._now.first = call.id, call.time
-        return self._end(Ending.WORKED_AROUND, call.id, call.time)
-
     def _command(self, call: StoredCall) -> bool:
-        """Record a shell call's steps as retries or fixes. True to stop reading the session."""
-        runs, output = judge_command(call.command, UNKNOWN, ""), ""
-        has_recurred = call.result in self._recurrences
-        if not has_recurred and any(map(self._is_akin, runs)):
-            runs = judge_command(call.command, call.outcome, output := call.output())
+        """Record a shell call's steps as retries or as fixes."""
+        output = call.output()
+        runs = judge_command(call.command, call.outcome, output)
+        has_recurred = call.id in self._recurrences
         for run in runs:
-            is_retry = any(repeats(run, each) for each in self._failure.runs)
-            if has_recurred and any(run.name == each.name for each in self._failure.runs):
-                # A check with other options is only a closer look.
-                if not is_retry and run.purpose not in CHECKS and self._step(call):
-                    self._now.commands.append(run.step.text)
+            if has_recurred and run.name in self._failure.names:
                 break
-            if run.outcome == PASSED and self._has_passed(run, call, output):
+            if not has_recurred and self._is_retry(run, call, output):
                 return True
-            if run.outcome == FAILED and self._has_failed_otherwise(run, call, output):
-                return True
-            if not is_retry and self._is_remedy(run, call) and not self._remedy(run, call):
-                return True
+            if self._is_remedy(run, call, output):
+                self._add_remedy(run, call)
         if has_recurred:
-            return self._end(Ending.RECURRED, call.result, call.time)
+            return self._end(Ending.RECURRED, call.id, call.time)
         subjects = command_queries.commit_subjects(self._ledger, call.id)
         if self._now.has_steps:
             self._now.commits += [(call.id, subject) for subject in subjects]
-        return bool(subjects) and not self._now.has_steps and not self._failure.is_pasted
+        return bool(subjects and self._failed) and not self._now.has_steps
 
-    def _is_akin(self, run: Run) -> bool:
-        """True if a command has a failed command's name, or is the same kind of check."""
-        return any(
-            run.name == each.name or (run.purpose == each.purpose and run.purpose in CHECKS)
-            for each in self._failure.runs
-        )
-
-    def _has_passed(self, run: Run, call: StoredCall, output: str) -> bool:
-        """Note a command that passed. True if it ends the attempt, as a retry or workaround."""
-        now, failed = self._now, self._failure.runs
-        if not self._is_akin(run) or (self._is_elsewhere and run.purpose in CHECKS):
+    def _is_retry(self, run: Run, call: StoredCall, output: str) -> bool:
+        """True if a step is the failed one or a form of it, and ends the attempt by going well."""
+        has_passed = run.outcome == PASSED and not failures.is_in_doubt(run)
+        is_unclear = not has_passed and (call.outcome not in (PASSED, UNKNOWN) or not output)
+        if run.outcome == FAILED or is_unclear or (self._is_elsewhere and run.purpose in CHECKS):
             return False
-        if self._failure.shares(self._search.matching(output)):  # whatever its exit code says
-            return False
-        self._passed.update(each for each in failed if repeats(run, each))
-        now.passed = run.step.text
-        if len(self._passed) == len(failed):
-            return self._end(Ending.PASSED, call.id, call.time)
-        is_instead = not self._passed and any(covers(run, each) for each in failed)
-        return is_instead and not now.has_steps and self._worked_around(call)
+        now = self._now
+        for failed in self.runs:
+            is_same = repeats(run, failed)
+            is_other_form = not now.has_steps and _is_form_of(run, failed)
+            if not (is_same or is_other_form) or self._shows_error(output):
+                continue
+            now.failed_form, now.next_form = typed_form(failed), typed_form(run)
+            if is_other_form and not (is_same and run.step.folder == failed.step.folder):
+                return self._succeed(Ending.WORKED_AROUND, call, has_passed)
+            if not has_passed:
+                self._end(Ending.GONE, call.id, call.time)  # a pass may yet be seen
+                return False
+            self._passed.add(failed)
+        return len(self._passed) == len(self.runs) > 0 and self._succeed(Ending.PASSED, call, True)
 
-    def _has_failed_otherwise(self, run: Run, call: StoredCall, output: str) -> bool:
-        """Handle a command that failed without the original error. True to stop reading.
+    def _shows_error(self, output: str) -> bool:
+        """True if an output has nearly all the error's words, whatever its exit code says."""
+        wording = self._failure.wording
+        own = wording.words - wording.echoed or wording.words
+        return len(own & error_words(output)) >= 0.9 * len(own)
 
-        If another error shows before any fix was tried, the original one has gone by itself. If a
-        retry fails with no error line, a new attempt begins.
-        """
-        failed = self._failure.runs
+    def _succeed(self, ending: Ending, call: StoredCall, has_passed: bool) -> bool:
+        """End the attempt with a call that went well."""
+        self._now.has_passed = has_passed
         if not self._now.has_steps:
-            return any(covers(run, each) for each in failed) and bool(signature(output))
-        if any(repeats(run, each) for each in failed) and not signature(output):
-            self._start_again(Ending.UNMOVED, call.id, call.time)
-        return False
+            self._now.first = call.id, call.time
+        return self._end(ending, call.id, call.time)
 
-    def _is_remedy(self, run: Run, call: StoredCall) -> bool:
-        """True if a command changes something, and so may be meant to fix the failure.
+    def _is_remedy(self, run: Run, call: StoredCall, output: str) -> bool:
+        """True if a step changed something, and so may have been meant to fix the failure.
 
         Running the program at fault in other ways is only a probe, as is work in a scratch folder.
         """
-        program = run.name.partition(" ")[0]
-        is_at_fault = any(each.name.partition(" ")[0] == program for each in self._failure.runs)
+        program = failures.program_of(run)
+        has_complained = re.search(rf"(?m)(?:^|: ){re.escape(program)}: ", output)
+        if run.outcome == FAILED or has_complained or run.name in self._failure.names:
+            return False
+        if call.outcome == FAILED and run.outcome != PASSED and call.id not in self._recurrences:
+            return False
+        is_at_fault = program in map(failures.program_of, self.runs)
         has_many_jobs = program in ("git", "docker") or is_runner(run.name)
         is_probe = re.match(r"(?:go|cargo|dotnet) run\b", run.name) or (
             run.purpose == Purpose.OTHER and is_at_fault and not has_many_jobs
@@ -269,34 +231,73 @@ class Follower:
 
     def _is_scratch(self, path: str) -> bool:
         """True if a path is temporary or the agent's own, and outside the session's folder."""
-        return bool(re.match(_SCRATCH, path)) and not path.startswith(f"{self._now.folder}/")
+        return bool(re.match(_SCRATCH, path)) and not path.startswith(f"{self.sequel.folder}/")
 
-    def _remedy(self, run: Run, call: StoredCall) -> bool:
-        """Record a command as part of the attempted fix. False if other work has begun."""
+    def _add_remedy(self, run: Run, call: StoredCall) -> None:
+        """Record a step as part of the attempted fix, unless it only sets the work aside."""
         words = run.step.words
         if run.name == "git stash":
             self._is_elsewhere = not {"pop", "apply", "list", "drop"} & set(words)
-            if not any(each.name.startswith("git ") for each in self._failure.runs):
-                return True
+            if not any(name.startswith("git ") for name in self._failure.names):
+                return
         elif run.name in ("git checkout", "git switch"):
             self._is_elsewhere = "--" not in words
-        if not self._step(call):
-            return False
-        self._now.commands.append(" ".join([*words, *run.step.lasting_redirects]))
-        return True
+        if self._take_step(call):
+            self._now.commands.append(" ".join([*words, *run.step.lasting_redirects]))
 
-    def _step(self, call: StoredCall) -> bool:
-        """Count a tool call as part of the attempted fix. False if other work has begun.
+    def _take_step(self, call: StoredCall) -> bool:
+        """Count a call as part of an attempt. False if nothing ties it to the failure.
 
-        A prompt or a commit begins other work, and no later result can be put down to the attempt.
+        After a long discussion, only a call that has the error's own words is tied to it.
         """
-        if self._prompts or self._now.commits:
-            return False
+        if self._now.answer or self._now.commits or self._now.ending == Ending.GONE:
+            self.attempts.append(Attempt(self._failure, is_first=False))
         if not self._now.has_steps:
+            if self._prompts > _PROMPTS and not self._names_error(call):
+                return False
             self._now.first = call.id, call.time
+            if not self._failed and self._now.is_first:
+                self._prompts = 0
         self._passed.clear()
-        self._now.passed = ""
         return True
+
+    def _names_error(self, call: StoredCall) -> bool:
+        """True if a call's input has at least half of the error's words."""
+        lines = message_text(self._ledger, call.id).split("\n")
+        words = self._failure.wording.words
+        return 2 * len(words & {word for line in lines for word in words_in(line)}) >= len(words)
+
+
+def _is_form_of(later: Run, failed: Run) -> bool:
+    """True if a step does the job of a failed one: it keeps half of that step's arguments.
+
+    Tests that ran and failed are not mended by leaving them out, and other ids make another job.
+    """
+    if failed.purpose == Purpose.TEST and re.search(printed.TESTS_FAILED, failed.output):
+        return covers(later, failed)
+    numbers, others = (
+        set(re.findall(r"(?<!\S)\d{3,}\b", run.step.text)) for run in (failed, later)
+    )
+    if numbers and numbers.isdisjoint(others):
+        return False
+    kept = set(re.findall(r"\w+", later.step.text))
+    name = set(re.findall(r"\w+", failed.name))
+    arguments = set(re.findall(r"\w+", failed.step.text)) - name
+    return name <= kept and 2 * len(arguments & kept) >= len(arguments)
+
+
+def _without(words: list[str], others: list[str]) -> list[str]:
+    """Take the others out of some words, once each. A list such as `a,b,c` is compared by item."""
+    left = [item for word in words for item in word.split(",")]
+    for item in (item for word in others for item in word.split(",")):
+        if item in left:
+            left.remove(item)
+    return left
+
+
+def typed_form(run: Run) -> list[str]:
+    """List a step's words, after the `cd` that led to its folder."""
+    return [*(["cd", run.step.folder, "&&"] if run.step.folder else []), *run.step.typed_words]
 
 
 def _gist(call: StoredCall) -> str:

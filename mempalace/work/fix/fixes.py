@@ -1,4 +1,4 @@
-"""Finds what was tried the earlier times that an error occurred, and whether it held."""
+"""Describes what was tried the earlier times that an error occurred, and whether it held."""
 
 import re
 from collections.abc import Callable
@@ -6,176 +6,198 @@ from typing import NamedTuple
 
 from mempalace.conversation import tool_input
 from mempalace.core import clock
-from mempalace.core.wording import counted
+from mempalace.core.wording import counted, shortened
 from mempalace.store.connection import Ledger
-from mempalace.store.texts import drawer_id_of, has_written, text_ends
+from mempalace.store.texts import drawer_id_of, has_written, own_text, text_ends
+from mempalace.text import prose
+from mempalace.work import command_queries
 from mempalace.work.command_queries import Lookback, StoredCall
-from mempalace.work.fix import error_lines
 from mempalace.work.fix.attempts import Attempt, Ending, Follower
-from mempalace.work.fix.error_lines import Line
-from mempalace.work.fix.failures import Failure, Search
+from mempalace.work.fix.failure_index import Failure
+from mempalace.work.fix.occurrences import VERY_SAME, Occurrence, Search
+from mempalace.work.fix.remarks import Remark, remark_on
+from mempalace.work.fix.similarity import error_words, telling_lines, words_in
 from mempalace.work.shell.outcomes import FAILED, UNKNOWN
-from mempalace.work.shell.printed import plain_output
 
 HELD = "held"
 
-_DOUBT = {HELD: 0, UNKNOWN: 1, FAILED: 2}  # of two verdicts on one attempt, the worse stands
-_MENTIONS = 30
-_SHORT = 3  # lines
+_FOLLOWED = 30  # occurrences
 _LISTED = 4  # files, and commands
 _LONGEST_QUOTE = 160
-_LONGEST_REMARK = 320
-_FAILURES = {
-    Ending.RECURRED: "the error came back {}",
-    Ending.DENIED: "you said {} that it still failed",
-    Ending.UNMOVED: "the command failed again {}",
-}
 _TIME_UNITS = ((clock.DAY, "day"), (3_600_000, "hour"), (60_000, "minute"), (1_000, "second"))
 
 
 class DescribedAttempt(NamedTuple):
     """An attempt at an error, described in words, with its outcome and the evidence for that.
 
-    `drawer` opens the attempt's first step, and `error_drawer` the failure. `wing` is a row.
-    `own_text` is `text` without what it quotes from the repository.
+    `drawer` opens the attempt's first step. `own_text` is `text` without what it quotes from the
+    repository.
     """
 
+    attempt: Attempt
+    occurrence: Occurrence
     text: str
     own_text: str
     outcome: str
     evidence: str
-    time: int
     drawer: str
-    error: str
-    error_drawer: str
-    remark: str
+    remark: Remark
     files: list[str]
     commands: list[str]
     session: str
-    wing: int
+
+    @property
+    def went_well(self) -> bool:
+        """True if the command ran without the error after this, and it did not fail later."""
+        return self.attempt.went_well and self.outcome != FAILED
+
+    @property
+    def rank(self) -> tuple[float, ...]:
+        """A sort key: what held, what went well, what was explained, and then the latest."""
+        is_other = self.occurrence.likeness.exact < VERY_SAME and not self.occurrence.line
+        signs = self.outcome != HELD, not self.went_well, self.outcome == FAILED
+        return is_other, *signs, not self.remark.text, -self.attempt.first[1]
 
 
-def wanted_lines(error: str) -> list[Line]:
-    """Pick the lines to search for from the error text that a user gave.
+def fixes(ledger: Ledger, lookback: Lookback, error: str) -> list[tuple[DescribedAttempt, str]]:
+    """List the attempts at an error that a user gave, best first, each with the error's line.
 
-    A short text with no recognisable error line is used whole, as it may be any part of an error.
+    If nothing was seen to be tried, the one item is the error's latest occurrence.
     """
-    text = plain_output(error)
-    texts = [line for line in text.split("\n") if line.strip()]
-    whole = texts if len(texts) <= _SHORT else []
-    return error_lines.signature(text) or error_lines.telling_lines(whole)
+    search = Search(ledger, lookback)
+    tried = attempts_at(search, search.like_text(error))
+    telling = [each for each in tried if each.files or each.commands or each.remark.text]
+    latest = [each for each in tried if each.attempt.failure.is_certain][:1]
+    words = error_words(error)
+    return [(each, error_line(search, each.occurrence, words)) for each in telling or latest]
 
 
-def fixes(ledger: Ledger, lookback: Lookback, error: str) -> list[DescribedAttempt]:
-    """List the past attempts to fix an error, best first, or else the error's latest occurrence."""
-    search = Search(ledger, lookback, wanted_lines(error), is_exact=False)
-    failures = search.failures(_MENTIONS)
-    return tried_at(ledger, search, lookback, failures, failures)
-
-
-def tried_at(
-    ledger: Ledger, search: Search, lookback: Lookback, chosen: list[Failure], every: list[Failure]
+def attempts_at(
+    search: Search, found: list[Occurrence], most: int = _FOLLOWED
 ) -> list[DescribedAttempt]:
-    """Describe and rank the attempts that followed the `chosen` failures.
+    """Describe the attempts that followed some occurrences of an error, the best first.
 
-    `every` has all the failures found, which show whether the error came back.
+    Those are the latest ones, and the very first, at which the agent tends to explain the most.
     """
-    ranked: dict[object, tuple[tuple[int, ...], DescribedAttempt]] = {}
-    most = max((len(failure.lines) for failure in chosen), default=0)
-    for failure in chosen:
-        is_partial = 2 * len(failure.lines) < min(most, len(search.wanted))
-        wing = failure.mention.wing
-        again = [each for each in every if each.mention.wing == wing and each.shares(failure.lines)]
-        follower = Follower(ledger, search, failure, {each.mention.message for each in again})
-        for attempt in follower.attempts(lookback):
-            outcome, evidence = _verdict(attempt, again)
-            if outcome == HELD and _is_met_again(search, attempt, every):
-                outcome, evidence = UNKNOWN, f"{evidence}, but a similar error came later"
-            tried = _described(ledger, attempt, outcome, evidence)
-            has_passed = attempt.ending in (Ending.PASSED, Ending.WORKED_AROUND)
-            rank = is_partial, outcome != HELD, not has_passed, outcome == FAILED, -tried.time
-            if not attempt.has_steps:
-                ranked[tried.text if tried.commands else None] = rank, tried
-            elif (
-                attempt.first not in ranked
-                or _DOUBT[outcome] > _DOUBT[ranked[attempt.first][1].outcome]
-            ):
-                ranked[attempt.first] = rank, tried
-    if len(ranked) > 1:
-        ranked.pop(None, None)
-    return [tried for _, tried in sorted(ranked.values(), key=lambda pair: pair[0])]
+    ledger = search.ledger
+    described: dict[int, DescribedAttempt] = {}
+    for occurrence in found[:-1][:most] + found[-1:]:
+        failure = occurrence.failure
+        later = [each.failure for each in reversed(found) if each.failure.time > failure.time]
+        later = [each for each in later if each.wing == failure.wing and _counts(each, failure)]
+        again = [each for each in later if search.is_very_same(each, failure)]
+        follower = Follower(ledger, search.lookback, failure, {each.message for each in again})
+        for attempt in follower.attempts:
+            verdict = _verdict(ledger, attempt, again, later)
+            tried = _described(ledger, follower, attempt, occurrence, verdict)
+            if failure.is_certain or failure.names == frozenset() or tried.went_well:
+                # Of the failures before one step, the last is the one that it answers.
+                described.setdefault(attempt.first[0], tried)
+    kept = sorted(described.values(), key=lambda each: each.rank)
+    # If the command itself was at fault, then edits that went on meanwhile were other work.
+    if any(each.attempt.ending == Ending.WORKED_AROUND for each in kept):
+        return [
+            each for each in kept if each.attempt.went_well or not each.files or each.remark.text
+        ]
+    return kept
 
 
-def _verdict(attempt: Attempt, again: list[Failure]) -> tuple[str, str]:
-    """Decide whether an attempt held, failed or is unknown. Returns that and the evidence."""
-    ending, began, ended = attempt.ending, attempt.first[1], attempt.last[1]
-    passed = f"{_quoted(attempt.passed)} then passed" if attempt.passed else ""
-    if ending == Ending.WORKED_AROUND:
-        return UNKNOWN, "that passed, but it is not what had failed"
+def _counts(later: Failure, earlier: Failure) -> bool:
+    """True if a later failure is evidence that an error came back, and not just talk of it."""
+    return later.is_certain or bool(later.names & earlier.names)
+
+
+def error_line(search: Search, occurrence: Occurrence, wanted: frozenset[str]) -> str:
+    """Pick the line of an earlier failure that has the most of some words."""
+    if occurrence.line:
+        return occurrence.line[:500]
+    ledger, message = search.ledger, occurrence.failure.message
+    call = command_queries.stored_call(ledger, message)
+    lines = telling_lines(call.output() if call else prose.pasted_text(text_ends(ledger, message)))
+    return max(lines, key=lambda n: search.rarity.weight(wanted & {*words_in(n)}), default="")[:500]
+
+
+def _verdict(
+    ledger: Ledger, attempt: Attempt, again: list[Failure], similar: list[Failure]
+) -> tuple[str, str]:
+    """Decide whether an attempt held, failed or is unknown. Returns that and the evidence.
+
+    `again` are later failures with the very same error, and `similar` all that resemble it.
+    """
+    began, ended = attempt.first[1], max(attempt.first[1], attempt.last[1])
+    result = "passed" if attempt.has_passed else "ran without this error"
+    if attempt.ending == Ending.WORKED_AROUND:
+        return UNKNOWN, f"that {result}"
+    if attempt.ending == Ending.RECURRED:
+        evidence = f"the error came back {_later(ended - began)}"
+        return FAILED if attempt.has_steps else UNKNOWN, evidence
+    if attempt.ending == Ending.OPEN:
+        said = attempt.answer and prose.request_in(own_text(ledger, attempt.answer), _LONGEST_QUOTE)
+        evidence = "the result was not seen"
+        return UNKNOWN, f'{evidence}; the user said next: "{said}"' if said else evidence
+    evidence = f"{quoted(' '.join(attempt.next_form))} then {result}"
     if not attempt.has_steps:
-        return UNKNOWN, passed if ending == Ending.PASSED else "no result was seen"
-    if ending in _FAILURES:
-        return FAILED, _FAILURES[ending].format(_later(ended - began))
-    later = [each for each in again if each.mention.time > max(began, ended)]
-    if not later and ending == Ending.PASSED:
-        return HELD, passed
-    if not later:
-        other = f"{passed}, but it is not the command that failed"
-        return UNKNOWN, other if passed else "what had failed was not seen to pass"
-    in_place = [*filter(attempt.failure.is_in_place_of, later)]
-    back = (in_place or later)[0]
-    where = " in another file" if not in_place and back.files and attempt.failure.files else ""
-    told = f"the error came back {_later(back.mention.time - began)}{where}"
-    return FAILED if in_place else UNKNOWN, f"{passed}, but {told}" if passed else told
+        return UNKNOWN, evidence
+    if back := next((each for each in again if each.time > ended), None):
+        # A command, such as one that removes a lock, may be needed again and be no less right.
+        outcome = FAILED if attempt.edits else UNKNOWN
+        return outcome, f"{evidence}, but the error came back {_later(back.time - began)}"
+    if any(each.time > ended for each in similar):
+        return UNKNOWN, f"{evidence}, and a similar error came later"
+    if not attempt.is_first:
+        return UNKNOWN, f"{evidence}, but other changes had come first"
+    return HELD if attempt.has_passed else UNKNOWN, evidence
 
 
-def _is_met_again(search: Search, attempt: Attempt, every: list[Failure]) -> bool:
-    """True if a later failure in the wing matches the same searched line as the attempt's failure.
-
-    A part of a line may be found in several errors, and the one who asks may mean them all.
-    """
-    ours = attempt.failure
-    later = [each for each in every if each.mention.time > attempt.last[1]]
-    later = [each for each in later if each.mention.wing == ours.mention.wing]
-    return any(search.asked_for(ours) & search.asked_for(each) for each in later)
-
-
-def _described(ledger: Ledger, attempt: Attempt, outcome: str, evidence: str) -> DescribedAttempt:
+def _described(
+    ledger: Ledger,
+    follower: Follower,
+    attempt: Attempt,
+    occurrence: Occurrence,
+    verdict: tuple[str, str],
+) -> DescribedAttempt:
     """Put an attempt's edits, commands and commit into words."""
-    failure, root = attempt.failure, f"{attempt.folder}/" if attempt.folder[1:] else "\0"
+    folder = follower.sequel.folder
+    root = f"{folder}/" if folder[1:] else "\0"
     edits = {path.removeprefix(root): calls for path, calls in attempt.edits.items()}
     commands = [*dict.fromkeys(command.replace(root, "") for command in attempt.commands)]
-    last_parts = [f"ran {_listed([*map(_quoted, commands)])}"] if commands else []
+    last_parts = [f"ran {_listed([*map(quoted, commands)])}"] if commands else []
     last_parts += (
         f'committed "{subject}"' if has_written(ledger, call, subject) else "made a commit"
         for call, subject in attempt.commits[:1]
     )
     if attempt.ending == Ending.WORKED_AROUND:
-        commands.append(attempt.passed.replace(root, ""))
-        how = "instead" if failure.runs else "with other input"
-        last_parts.append(f"ran {_quoted(commands[-1])} {how}")
+        commands.append(" ".join(attempt.next_form))
+        last_parts.append(f"ran {quoted(commands[-1], 120)} {_difference(attempt)}")
 
     def told(change: Callable[[str, str], str]) -> str:
         files = [path + change(*_changed_line(calls)) for path, calls in edits.items()]
         parts = [f"edited {_listed(files)}", *last_parts] if files else last_parts
-        text = "; ".join(parts) or "no edit or command followed"
+        text = "; ".join(parts) or "no fix was recognised in what followed"
         return f"{text[0].upper()}{text[1:]}"
 
+    outcome, evidence = verdict
     return DescribedAttempt(
+        attempt,
+        occurrence,
         told(_both_lines),
         told(_new_words),
         outcome,
         evidence.replace(root, ""),
-        attempt.first[1],
         drawer_id_of(ledger, attempt.first[0]),
-        max(failure.lines, key=lambda line: error_lines.complains(line.text)).text[:500],
-        drawer_id_of(ledger, failure.mention.message),
-        _opening(text_ends(ledger, attempt.remark)),
+        remark_on(ledger, follower, attempt),
         [*edits],
         commands,
-        attempt.session,
-        failure.mention.wing,
+        follower.sequel.session,
     )
+
+
+def _difference(attempt: Attempt) -> str:
+    """Say how the command that worked around a failure differs from the one that failed."""
+    removed, added = " ".join(attempt.removed_words), " ".join(attempt.added_words)
+    changes = [f"without {quoted(removed, 60)}"] if removed else []
+    changes += [f"with {quoted(added, 60)}"] if added else []
+    return f"instead ({', '.join(changes)})" if changes else "with other input"
 
 
 def _changed_line(calls: list[StoredCall]) -> tuple[str, str]:
@@ -216,25 +238,15 @@ def _new_words(removed: str, added: str) -> str:
     return f" (now `{re.sub('…( …)+', '…', marked)}`)"
 
 
-def _opening(reply: str) -> str:
-    """Return a reply's first whole sentences, up to any code, list or heading."""
-    prose = re.split(r"\n[^\S\n]*(?:```|[-*|>#]+ |\d+\. )", f"\n{reply}")[0]
-    start = " ".join(prose.split())
-    if len(start) > _LONGEST_REMARK:
-        start = "".join(re.findall(r"^.*[.!?](?= )", start[:_LONGEST_REMARK]))
-    return f"{start[:-1]}." if start.endswith(":") else start
-
-
 def _listed(names: list[str]) -> str:
     """Join the first few names with commas, and say how many more there are."""
     more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
     return ", ".join(names[:_LISTED]) + more
 
 
-def _quoted(command: str) -> str:
-    """Put the start of a command's first line in backticks."""
-    line = command.partition("\n")[0][:_LONGEST_QUOTE]
-    return f"`{line}`" if line == command else f"`{line}…`"
+def quoted(command: str, room: int = _LONGEST_QUOTE) -> str:
+    """Put the start of a command in backticks."""
+    return f"`{shortened(command, room)}`"
 
 
 def _later(duration: int) -> str:

@@ -1,88 +1,97 @@
-"""Finds the errors that a project has met more than once."""
+"""Finds the errors that a project has met more than once, and the mistakes that agents repeat."""
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from mempalace.store import threads
-from mempalace.store.connection import Ledger
-from mempalace.store.texts import text_ends
-from mempalace.work import command_queries
-from mempalace.work.fix import error_lines
-from mempalace.work.fix.error_lines import Line
-from mempalace.work.shell.outcomes import FAILED, PASSED, runs_of
-from mempalace.work.shell.printed import plain_output
-from mempalace.work.shell.purposes import Purpose
+from mempalace.work.fix import failures
+from mempalace.work.fix.attempts import Attempt, Ending, typed_form
+from mempalace.work.fix.fixes import DescribedAttempt, attempts_at, quoted
+from mempalace.work.fix.occurrences import Occurrence, Search
+from mempalace.work.how.queries import commands_with
+from mempalace.work.shell.outcomes import PASSED, judge_command
 
-_READ = 2_000  # commands and prompts, the latest first
+_GROUPS = 12  # recurring errors that are looked at
+_FOLLOWED = 8  # occurrences of each
+_RUNS = 40  # of a command, the latest first, among which a pass is looked for
 
 
-class Occurrence(NamedTuple):
-    """One time that an error's line appeared."""
+class Mistake(NamedTuple):
+    """A command that keeps failing, described with its remedy, and the latest use of that."""
 
-    time: int
     text: str
-    message: int
-    session: int
-    exchange: int
+    time: int
+    drawer: str
 
 
-class _Output(NamedTuple):
-    """A message's error lines: those that came with a failure, and those from passing tests."""
+def recurring(search: Search) -> list[list[Occurrence]]:
+    """Group a wing's failures by their error, with the errors of the most sessions first."""
+    groups = []
+    grouped: set[int] = set()
+    for failure in search.failures():
+        if failure.is_certain and failure.message not in grouped:
+            group = [e for e in search.like_failure(failure) if e.failure.message not in grouped]
+            grouped.update(each.failure.message for each in group)
+            if len(group) > 1:
+                groups.append(group)
+    return sorted(groups, key=lambda group: (sessions_of(group), len(group)), reverse=True)
 
-    message: int
-    failures: list[Line]
-    survived: list[Line]
+
+def sessions_of(group: list[Occurrence]) -> int:
+    """Count the sessions in which an error occurred."""
+    return len({each.failure.session for each in group})
 
 
-def recurring(ledger: Ledger, wing: int, limit: int) -> list[list[Occurrence]]:
-    """List a wing's recurring errors, each as its occurrences, the latest first.
+def mistakes(search: Search) -> Iterator[Mistake]:
+    """Yield the commands that failed in several sessions, each with the form that passed instead.
 
-    The error in the most sessions leads. Lines that fail together are one error, which the first of
-    them stands for. A line that passing tests have printed too is left out, since tests log the
-    errors that they provoke.
+    Failures from before a command's last pass do not count.
     """
-    by_line: dict[tuple[str, ...], list[Occurrence]] = {}
-    harmless: set[tuple[str, ...]] = set()
-    for message, time, session, exchange, is_call in threads.latest_outputs(ledger, wing, _READ):
-        shown_in, lines, survived = (_printed if is_call else _pasted)(ledger, message)
-        harmless.update(line.words for line in survived)
-        for line in lines:
-            occurrence = Occurrence(time, line.text, shown_in, session, exchange)
-            by_line.setdefault(line.words, []).append(occurrence)
-    found: list[list[Occurrence]] = []
-    told: set[int] = set()
-    errors = [each for words, each in by_line.items() if words not in harmless]
-    for each in sorted(errors, key=_spread, reverse=True):
-        messages = {occurrence.message for occurrence in each}
-        if len(messages - told) > max(1, len(messages) / 2):
-            found.append(each)
-            told |= messages
-    return found[:limit]
+    for group in [each for each in recurring(search) if sessions_of(each) > 1][:_GROUPS]:
+        tried = attempts_at(search, group, _FOLLOWED)
+        detours = [each for each in tried if each.attempt.ending == Ending.WORKED_AROUND]
+        if not (detours := [each for each in detours if each.attempt.has_passed]):
+            continue
+        best = _most_usual(detours)
+        form = _common_form(search, group, best.attempt)
+        removed = set(best.attempt.removed_words)
+        names = set.intersection(*(set(each.failure.names) for each in group))
+        if not (form and names) or (removed and removed.isdisjoint(form)):
+            continue  # what was wrong differed each time
+        passed = _last_pass(search, form, best.attempt.added_words)
+        sessions = sessions_of([each for each in group if each.failure.time > passed])
+        kept = [word for word in best.attempt.next_form if word in form + best.attempt.added_words]
+        if sessions > 1:
+            wrong, right = quoted(" ".join(form)), quoted(" ".join(kept))
+            text = f"{wrong} failed in {sessions} sessions; {right} passed"
+            yield Mistake(text, best.attempt.first[1], best.drawer)
 
 
-def _spread(found: list[Occurrence]) -> tuple[int, ...]:
-    """Return a sort key for an error: how many sessions, exchanges and occurrences it has."""
-    sessions, exchanges = {each.session for each in found}, {each.exchange for each in found}
-    return len(sessions), len(exchanges), len(found)
+def _most_usual(detours: list[DescribedAttempt]) -> DescribedAttempt:
+    """Pick the way around a failure that was taken most often, or else the shortest."""
+    times = Counter(tuple(each.attempt.added_words) for each in detours)
+    usual = min(times, key=lambda added: (-times[added], len(added)))
+    return next(each for each in detours if tuple(each.attempt.added_words) == usual)
 
 
-def _printed(ledger: Ledger, message: int) -> _Output:
-    """Collect the error lines in a command's output.
-
-    A pipe may have hidden the exit code, so the output of a call that passed counts too.
-    """
-    call = command_queries.stored_call(ledger, message)
-    runs = runs_of(call.command, call.outcome, call.output())
-    failed = "\n".join(run.output for run in runs if run.outcome == FAILED)
-    tests = [run for run in runs if run.outcome == PASSED and run.purpose == Purpose.TEST]
-    passed = "" if failed else "\n".join(run.output for run in tests)
-    return _Output(call.result, error_lines.signature(failed), _errors_in(passed))
+def _common_form(search: Search, group: list[Occurrence], attempt: Attempt) -> list[str]:
+    """Keep the words of an attempt's failed command that every failure of its group has."""
+    form = attempt.failed_form
+    for each in group:
+        runs = failures.steps_at_fault(search.ledger, each.failure.message)
+        theirs = {word for run in runs for word in typed_form(run)}
+        form = [word for word in form if word in theirs]
+    return form
 
 
-def _pasted(ledger: Ledger, message: int) -> _Output:
-    """Collect the error lines that the user pasted into a prompt."""
-    return _Output(message, _errors_in(plain_output(text_ends(ledger, message))), [])
-
-
-def _errors_in(text: str) -> list[Line]:
-    """Pick the distinct lines of a text that report a specific error."""
-    return error_lines.telling_lines([*filter(error_lines.says_error, text.split("\n"))])
+def _last_pass(search: Search, form: list[str], remedy: list[str]) -> int:
+    """Find when a command with these words last passed without its remedy, or return 0."""
+    groups = [[word] for word in form if any(map(str.isalnum, word))]
+    for call, _, _ in commands_with(search.ledger, groups, search.lookback, _RUNS):
+        for run in judge_command(call.command, call.outcome, call.output()):
+            words = typed_form(run)
+            is_mended = bool(remedy) and Counter(form + remedy) <= Counter(words)
+            is_same = words[:1] == form[:1] and {*form} <= {*words} and not is_mended
+            if is_same and run.outcome == PASSED:
+                return call.time
+    return 0

@@ -70,6 +70,11 @@ STILL_RUNNING = (
 )
 
 
+def may_hide_failure(command: str) -> bool:
+    """True if a command may be reported as passed after an error: it has several steps, or `curl`."""
+    return any(sign in command for sign in ("|", ";", "&", "\n", "curl"))
+
+
 def has_error(output: str) -> bool:
     """True if an output has an error message, or a task runner's report of a failure."""
     return bool(re.search(ERROR, output) or re.search(RUNNER_FAILED, output))

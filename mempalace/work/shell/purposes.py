@@ -64,7 +64,8 @@ _PROGRAMS = _table(
         Purpose.CHORE: """cd pushd popd export unset set declare local
             readonly source . sleep wait disown true false : exit rm
             rmdir mkdir cp mv ln touch chmod chown kill pkill killall tee open trap for while until
-            if elif fi done case esac end elseif foreach catch throw chdir sl set-location
+            break continue return if elif fi done case esac end elseif foreach catch throw
+            chdir sl set-location
             push-location pop-location start-sleep remove-item new-item copy-item move-item
             rename-item stop-process set-content add-content del rd md copy move taskkill""",
     }

@@ -19,19 +19,16 @@ _REPLIES = 40
 _NEAR = 2  # replies from the one before an edit
 _ROOM = 320  # characters
 _LONGEST_REQUEST = 600
-_SCORE_TO_BEAT = 1.99
+_SHORTEST = 36  # bytes, in which a cause and its effect cannot both be told
 _EXPLAINS = re.compile(
     r"\b(?:because|since|so that|otherwise|instead of|rather than|root cause|caused by|due to"
     r"|(?:cause|problem|issue|bug|reason|fix) (?:is|was)|to (?:avoid|prevent|ensure|keep|stop)"
     r"|which (?:means|causes|breaks)|that's why)\b|[,—] so (?!let|i\b)|^(?:problem|root cause|why):"
     r"|^let's (?:use|go with|switch)\b"
 )
-_FAULTS = re.compile(
-    r"\b(?:needs?|must|fail\w*|missing|wrong|broke\w*|never|no longer|currently|stale|\w+n't)\b"
-)
 _NARRATES = re.compile(
     r"(?:\w+[.,!] |\w+ [—-] )?(?:now|next|first|then|also|finally|let me|let's|i'll|i will"
-    r"|i'm going|i need|wait|here's|here is)\b|\w+ing (?:the|a|an|them|it)\b"
+    r"|i'm \w+ing|i need|wait|here's|here is)\b|\w+ing (?:the|a|an|them|it)\b"
 )
 _DIGRESSES = re.compile(
     r"^(?:if|once|side note|one thing to)\b|\?$"
@@ -109,16 +106,16 @@ def reason_for(
             distance = min(abs(number - at) for at in before) if own else _NEAR
             if reply is replies[-1]:
                 distance = min(distance, _NEAR) if len(replies) > _NEAR else 0
-            candidates += _candidates(ledger, reply, distance, names)
+            candidates += _candidates(ledger, reply, distance, number in before, names)
     best = max(candidates, key=lambda candidate: candidate.score, default=None)
-    if best is None or best.score <= _SCORE_TO_BEAT:
+    if best is None:
         return None
     role = best.reply.role if best.reply.role == Role.PLAN else Role.ASSISTANT
     return Quote(best.text, role, place_of(ledger, best.reply.message, best.start)[0])
 
 
 def _candidates(
-    ledger: Ledger, reply: Spoken, distance: int, names: set[str]
+    ledger: Ledger, reply: Spoken, distance: int, leads_to_edit: bool, names: set[str]
 ) -> Iterator[_Candidate]:
     """Yield each sentence of a reply that may be a reason, with its score.
 
@@ -128,16 +125,23 @@ def _candidates(
     ranges = list(prose.sentences(text))
     is_plan = reply.role == Role.PLAN
     for number, (start, stop) in enumerate(ranges):
-        score = _score(text[start:stop], names, 1 if is_plan else distance)
+        # In any language, a plan opens with its grounds, and a diagnosis comes before the sentence
+        # that announces the edit.
+        is_grounds = is_plan and 0 < number < 3
+        has_clauses = (
+            bool(re.search("[,，、]", text[start:stop])) and not text[start:stop].isascii()
+        )
+        is_diagnosis = leads_to_edit and (number + 1 < len(ranges) or has_clauses)
+        score = _score(text[start:stop], names, distance, is_grounds or is_diagnosis)
         if not score:
             continue
-        if is_plan and 0 < number < 3:  # a plan opens with its grounds
+        if is_grounds:
             score += 4.5
         if number and _REFERS_BACK.match(text, start) and _adjoins(text, ranges[number - 1], start):
             start = ranges[number - 1][0]
         if number + 1 < len(ranges):
             after = ranges[number + 1]
-            goes_on = prose.is_whole(text[slice(*after)]) and _score(text[slice(*after)], names, 1)
+            goes_on = _score(text[slice(*after)], names, 0, is_grounds)
             if goes_on and _adjoins(text, (start, stop), after[0]) and after[1] - start < _ROOM:
                 stop = after[1]
         said = " ".join(text[start:stop].replace("**", "").split())
@@ -145,28 +149,28 @@ def _candidates(
             yield _Candidate(score - number / 20, reply, start, re.sub(":$", ".", said))
 
 
-def _score(sentence: str, names: set[str], distance: int) -> float:
-    """Score how likely a sentence is to give an edit's reason, with 0 for not at all.
+def _score(sentence: str, names: set[str], distance: int, is_in_place: bool) -> float:
+    """Score a sentence as an edit's reason, with 0 if it is none.
 
-    `distance` counts replies from the edit, and is 0 for what was said last before it.
+    A reason says why in so many words, or stands where reasons do, as `is_in_place` tells. Unless
+    it is the last thing said before the edit, at a `distance` of 0, it must name what was changed.
     """
     text = sentence.lower().replace("’", "'").replace("*", "")
     explains = bool(_EXPLAINS.search(text))
     is_whole = prose.is_whole(re.sub(":$", ".", sentence) if explains else sentence)
-    fewest_words = 3 if distance else 2
-    if not is_whole or len(prose.topic_words(text)) < fewest_words or _DIGRESSES.search(text):
+    if not is_whole or len(text.encode(errors="replace")) < _SHORTEST or _DIGRESSES.search(text):
         return 0
-    if _NARRATES.match(text) and not explains:
+    shared = min(len(names & _names_in(sentence)), 4)
+    if explains:
+        is_about_it = shared >= min(distance, 2) or is_in_place
+    else:
+        is_about_it = (
+            is_in_place and not _NARRATES.match(text) and (shared > 0 or not text.isascii())
+        )
+    if not is_about_it or ((files := _FILE.findall(text)) and names.isdisjoint(files)):
         return 0
-    shared = min(len(names & _names_in(sentence)), 4) * 0.7
-    if distance > _NEAR and not shared:
-        return 0
-    if (files := _FILE.findall(text)) and names.isdisjoint(files):
-        return 0  # it is about another file
-    nearness = -min(distance, 10) / 10 if distance else 2
-    explanation = 2.5 if explains else 0
-    fault = 1 if _FAULTS.search(text) else 0
-    return max(0.1, explanation + fault + shared + nearness)
+    nearness = 1 - min(distance, 10) / 10 if distance else 3
+    return 1 + 2.5 * explains + 0.7 * shared + nearness
 
 
 def _adjoins(text: str, before: prose.Range, start: int) -> bool:

@@ -100,7 +100,8 @@ class Staging:
         """
         index = self.commits.index(commit)
         previous = self.commits[index - 1] if index else None
-        own = simple_commands(command_queries.stored_call(self._ledger, commit.call).command)
+        call = command_queries.stored_call(self._ledger, commit.call)
+        own = simple_commands(call.command if call else "")
         if ends := _indexes_holding(own, commit.subject):
             own = own[: ends[0] + 1]
         if previous and previous.call == commit.call:

@@ -1,0 +1,77 @@
+"""Reads what is worth quoting around a search hit: a finding, and the request that it answers."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mempalace.conversation.messages import Role
+from mempalace.recall import recall_queries
+from mempalace.search import excerpts, matching
+from mempalace.search.keyword import KeywordSearch
+from mempalace.search.matching import RankedDrawer
+from mempalace.search.query import Term
+from mempalace.search.sentences import sentences_of
+from mempalace.store.connection import Ledger
+from mempalace.store.scope import OWN
+from mempalace.store.texts import Piece, message_text, own_piece_text, pieces_in
+from mempalace.text import prose
+
+_FINDING, _REQUEST = 640, 200  # characters
+_LONG_REPORT = 400  # characters, from which a reply before a tool call is no mere narration
+_WRITTEN = (Role.PLAN, Role.NOTE, Role.DIARY)
+
+
+class Quotation(NamedTuple):
+    """Some words of an earlier exchange, and the terms of the query that they have."""
+
+    text: str
+    terms: set[Term]
+
+
+class Passage(NamedTuple):
+    """An earlier request, and a finding from its exchange. Either may be empty.
+
+    `piece` has the finding, or else is the first one of the hit.
+    """
+
+    request: Quotation
+    finding: Quotation
+    piece: Piece
+
+
+def passage_at(ledger: Ledger, row: RankedDrawer, keywords: KeywordSearch) -> Passage:
+    """Read a hit's finding or, if it has only narration, the reply that concluded its exchange."""
+    request = prose.typed_words(matching.opening_text(ledger, row.id, OWN), _REQUEST)
+    piece, text = next(_findings(ledger, row), (pieces_in(ledger, row.id)[0], ""))
+    (finding,) = excerpts.best_excerpts([text], keywords.rarities, _FINDING)
+    lines = (line for line in finding.split("\n") if any(map(str.isalnum, line)))
+    texts = [request, " ".join(" ".join(lines).split())]
+    asked, found = (
+        Quotation(text, {term for sentence in sentences for term in sentence.terms})
+        for text, sentences in zip(texts, sentences_of(texts, list(keywords.rarities)), strict=True)
+    )
+    return Passage(asked, found, piece)
+
+
+def _findings(ledger: Ledger, row: RankedDrawer) -> Iterator[tuple[Piece, str]]:
+    """Yield the pieces of a hit that state something, with their own words, the last first.
+
+    The rest of a long prompt counts, since its start is quoted as the request.
+    """
+    conclusions = [each.conclusion for each in matching.landmarks(ledger, [row.exchange]).values()]
+    for drawer in (row.id, *conclusions):
+        for piece in reversed(pieces_in(ledger, drawer)):
+            if not recall_queries.is_visible(ledger, piece.message, OWN):
+                continue
+            text = own_piece_text(ledger, piece)
+            if piece.role in _WRITTEN:
+                yield piece, text.removeprefix(f"{prose.PLAN_LEAD}:").partition(prose.PLAN_TAIL)[0]
+            elif piece.role == Role.ASSISTANT and not _is_narration(ledger, piece.message):
+                yield piece, text
+            elif piece.role == Role.USER and len(text) > _REQUEST and not row.continues:
+                yield piece, prose.typed_words(text, len(text))
+
+
+def _is_narration(ledger: Ledger, reply: int) -> bool:
+    """True if a reply is short and leads straight to a tool call, and so only announces that."""
+    is_short = len(message_text(ledger, reply)) < _LONG_REPORT
+    return is_short and recall_queries.leads_to_call(ledger, reply)

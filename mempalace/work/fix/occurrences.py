@@ -1,0 +1,104 @@
+"""Finds the earlier times that an error occurred, for a hook and for `fix`."""
+
+from typing import NamedTuple
+
+from mempalace.store.connection import Ledger
+from mempalace.store.texts import text_ends
+from mempalace.work import command_queries
+from mempalace.work.command_queries import Lookback
+from mempalace.work.fix import failure_index
+from mempalace.work.fix.failure_index import Failure
+from mempalace.work.fix.similarity import Likeness, Rarity, Wording, error_words, words_in
+from mempalace.work.shell.printed import plain_output
+
+VERY_SAME = 0.9  # the likeness from which two failures are one error
+ALIKE = 0.75  # and from which they are one kind of mistake, if they are of one command
+
+_MENTIONS = 30
+_SHORT = 3  # lines, up to which a text may be any part of an error
+
+
+class Occurrence(NamedTuple):
+    """An earlier failure, with its likeness to the error in question.
+
+    `line` is set if a search for a phrase found it.
+    """
+
+    failure: Failure
+    likeness: Likeness
+    line: str = ""
+
+
+class Search:
+    """Searches the failures within a lookback, weighing words by all the palace's latest ones."""
+
+    def __init__(self, ledger: Ledger, lookback: Lookback) -> None:
+        self.ledger = ledger
+        self.lookback = lookback
+        self._latest = failure_index.latest_words(ledger)
+        self.rarity = Rarity(self._latest.values())
+
+    def failures(self) -> list[Failure]:
+        """List the failures, the latest first."""
+        return failure_index.read(self.ledger, self._latest, self.lookback)
+
+    def _candidates(self, wanted: Wording) -> list[Occurrence]:
+        """Compare an error with the failures that share many of its words."""
+        messages = failure_index.overlapping(self._latest, wanted.words)
+        found = failure_index.read(self.ledger, messages, self.lookback)
+        return [Occurrence(each, self.rarity.likeness(wanted, each.wording)) for each in found]
+
+    def is_very_same(self, first: Failure, second: Failure) -> bool:
+        """True if two failures of a project have the same error, not only the same wrapper."""
+        likeness = self.rarity.likeness(first.wording, second.wording)
+        return first.wing == second.wing and likeness.exact >= VERY_SAME
+
+    def like_failure(self, wanted: Failure) -> list[Occurrence]:
+        """List the occurrences of a command's failure, the latest first.
+
+        Those of another command need the very same words. If unrelated programs have printed
+        those, as with "permission denied", then the words say nothing by themselves.
+        """
+        candidates = self._candidates(wanted.wording)
+        same = [each for each in candidates if each.likeness.exact >= VERY_SAME]
+        programs = {name.partition(" ")[0] for each in same for name in each.failure.names}
+        return [
+            each
+            for each in candidates
+            if (each.failure.names & wanted.names and each.likeness.in_kind >= ALIKE)
+            or (each in same and len(programs) <= 1)
+        ]
+
+    def like_text(self, text: str) -> list[Occurrence]:
+        """List the occurrences of an error that a user gave whole or in part, the latest first."""
+        lines = [line for line in plain_output(text).split("\n") if words_in(line)]
+        found: dict[int, Occurrence] = {}
+        if len(lines) <= _SHORT:
+            for line in lines:
+                found |= {each.failure.message: each for each in self._with_phrase(line)}
+        for each in self._candidates(Wording(error_words(text))):
+            if each.likeness.exact >= ALIKE or each.likeness.in_kind >= VERY_SAME:
+                found.setdefault(each.failure.message, each)
+        return sorted(found.values(), key=lambda each: -each.failure.time)
+
+    def _with_phrase(self, line: str) -> list[Occurrence]:
+        """Find the failures and prompts that have a line's words, the outer ones perhaps cut."""
+        if not error_words(line):
+            return []
+        ledger, words = self.ledger, words_in(line)
+        wanted = Wording(frozenset(words))
+        inner = words[1:-1] if len(words) > 3 else words
+        mentions = command_queries.mentions(ledger, inner, self.lookback, _MENTIONS)
+        indexed = failure_index.read(ledger, [each.cause for each in mentions], self.lookback)
+        known = {failure.message: failure for failure in indexed}
+        found = []
+        for each in mentions:
+            text = text_ends(ledger, each.message, each.drawers)
+            for theirs in plain_output(text, len(text)).split("\n"):
+                if " ".join(words) in " ".join(words_in(theirs)):
+                    place = each.message, each.time, each.wing
+                    failure = known.get(each.cause) or Failure(wanted, frozenset(), False, *place)
+                    likeness = self.rarity.likeness(wanted, failure.wording)
+                    found.append(Occurrence(failure, likeness, theirs.strip()))
+                    break
+        return found

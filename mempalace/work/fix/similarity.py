@@ -1,0 +1,103 @@
+"""Reduces an error to its words, and measures how alike two errors are.
+
+Nothing here knows what an error sounds like, so every tool and language is treated the same. A hook
+runs this after many commands, so it imports little.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+from itertools import chain
+from math import fsum, log, sqrt
+from typing import NamedTuple
+
+from mempalace.text.terms import fold
+from mempalace.work.shell.printed import own_output, plain_output
+
+_FIRST_LINES, _LAST_LINES = 6, 12  # a compiler's first error matters most, and a program's last
+_LONGEST_LINE = 400
+_FEWEST_LETTERS = 8
+_CONTAINED = 0.9  # the share of an error from which another has all of it
+_LINE_END = r'\n|\\[rn]|,(?="\w+":)'  # in JSON too, where each field is a line
+# Folders differ between checkouts, so only the last part of a path or an address counts.
+_FOLDERS = r"(?<![^\s\"'`(=])[^\s\"'`(=]*[/\\](?=\w)"
+# Numbers and hashes differ from run to run, but an error code or an HTTP status does not.
+_VARIES = r"(?![A-Z]{1,4}\d{3,5}$|[45]\d\d$)(?:\d|(?:\D*\d){2})"
+
+
+class Wording(NamedTuple):
+    """An error's words. `echoed` are those that it only repeats from its command's arguments."""
+
+    words: frozenset[str]
+    echoed: frozenset[str] = frozenset()
+
+
+class Likeness(NamedTuple):
+    """How alike an error is to an earlier one, from 0 to 1.
+
+    `exact` is the cosine of their words. `in_kind` overlooks the arguments that they repeat, and
+    whatever else the later one's command has printed.
+    """
+
+    exact: float
+    in_kind: float
+
+
+def words_in(line: str) -> list[str]:
+    """List a line's words in lower case, without folders, numbers and hashes."""
+    return [word.lower() for word in _tokens(line) if not re.match(_VARIES, word)]
+
+
+def telling_lines(output: str) -> list[str]:
+    """Pick the lines at both ends of an output that may say what went wrong.
+
+    A line that is mostly numbers, such as "2 failed, 8 passed in 1s", fits any failure.
+    """
+    lines = re.split(_LINE_END, own_output(plain_output(output)))
+    distinct = list(dict.fromkeys(filter(None, map(str.strip, lines))))
+    if len(distinct) > _FIRST_LINES + _LAST_LINES:
+        distinct = distinct[:_FIRST_LINES] + distinct[-_LAST_LINES:]
+    return [line for line in distinct if not is_tally(line)]
+
+
+def error_words(output: str) -> frozenset[str]:
+    """Collect the words that identify an output. There are none if it says too little."""
+    words = frozenset(chain.from_iterable(map(words_in, telling_lines(output))))
+    return words if len("".join(words).encode()) >= _FEWEST_LETTERS else frozenset()
+
+
+def _tokens(line: str) -> list[str]:
+    """Split a line into words and numbers. A time or a version is one number."""
+    return re.findall(r"\d[\w.:-]*|\w+", fold(re.sub(_FOLDERS, "", line[:_LONGEST_LINE])))
+
+
+def is_tally(line: str) -> bool:
+    """True if a line has at most two words for each of its numbers."""
+    tokens = _tokens(line)
+    numbers = sum(token[0].isdecimal() and not re.fullmatch(r"[45]\d\d", token) for token in tokens)
+    return len(tokens) <= 3 * numbers
+
+
+class Rarity:
+    """Weighs each word by how few of some errors have it, so that boilerplate counts for little."""
+
+    def __init__(self, errors: Collection[frozenset[str]]) -> None:
+        self._total = len(errors)
+        self._counts = Counter(chain.from_iterable(errors))
+
+    def weight(self, words: Iterable[str]) -> float:
+        """Add up the squared inverse document frequencies of some words."""
+        return fsum(log(1 + (self._total + 1) / (self._counts[word] + 0.5)) ** 2 for word in words)
+
+    def likeness(self, later: Wording, earlier: Wording) -> Likeness:
+        """Compare an error with an earlier one."""
+        shared = later.words & earlier.words
+        if not shared:
+            return Likeness(0, 0)
+        both = self.weight(shared)
+        exact = both / sqrt(self.weight(later.words) * self.weight(earlier.words))
+        ours, theirs = (
+            both + self.weight(each.words - shared - each.echoed) for each in (later, earlier)
+        )
+        is_contained = both / theirs >= _CONTAINED
+        return Likeness(exact, both / theirs if is_contained else both / sqrt(ours * theirs))
