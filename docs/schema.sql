@@ -153,6 +153,14 @@ CREATE INDEX facts_by_object ON facts (object_key);
 CREATE INDEX facts_by_subject ON facts (subject_key);
 CREATE INDEX facts_by_wing ON facts (wing, recorded);
 
+CREATE TABLE failures (
+    message INTEGER PRIMARY KEY REFERENCES messages,
+    words TEXT NOT NULL,
+    echoed TEXT NOT NULL,  -- further words, which are arguments of the command too
+    names TEXT NOT NULL,   -- of the steps that may be at fault, a line each
+    is_certain INTEGER NOT NULL  -- or else an exit code was hidden, and this may be no error
+);
+
 CREATE TABLE former_drawers (
     name TEXT PRIMARY KEY,
     uuid TEXT NOT NULL,

@@ -56,7 +56,7 @@ def how(palace: Palace, words: str, wing: str | None = None) -> Record:
 def fix(palace: Palace, error: str, wing: str | None = None) -> Record:
     """Has this error occurred before? What was tried, and whether it held, failed or is unknown."""
     found = [asdict(attempt) for attempt in palace.fix(error, wing=wing)]
-    return _best_few("attempts", found, "No earlier failure has this signature.")
+    return _best_few("attempts", found, "No earlier failure like this was found.")
 
 
 def _best_few(key: str, items: list[Record], if_none: str) -> Record:
@@ -102,6 +102,7 @@ def _log_entry_result(entry: LogEntry) -> Record:
         tickets=_truncate(entry.tickets),
         files=_truncate(entry.files),
         last_test=f"{test.outcome}: {test.command[:200]}" if test else None,
+        conclusion=asdict(entry.conclusion) if entry.conclusion else None,
         open_tasks=_truncate([task.subject for task in entry.open_tasks]),
         no_commit_since_editing=_truncate(entry.uncommitted),
     )

@@ -18,7 +18,10 @@ _LONGEST_PROMPT = 20_000  # characters of a prompt
 _LONGEST_OPENING = 4_000
 _LONGEST_HEADING = 120
 _FENCES = ("```", "~~~")
-_NOT_PROSE = r"\s*(?:#|\||<|::\w|[-=*_]{3}|.{0,20}───)|    |\t|\s*(?:[-*+\d.]+ )?\*\*[^*]+\*\*(?:\W*|[^\w(]*\(.*\))$"
+_NOT_PROSE = (
+    r"\s*(?:#|\||<|::\w|[-=*_]{3}|.{0,20}───)|    |\t"
+    r"|\s*(?:[-*+\d.]+ )?\*\*[^*]+\*\*(?:\W*|[^\w(]*\(.*\))$"
+)
 _BULLET = r"\s*(?:[-*+•>]\s+|\d+[.)]\s+)*(?:\[[ x]\]\s+)?"
 _SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)\s+(?=[^a-z\s])|(?<=[。！？])"
 _PASTED = (
@@ -150,7 +153,8 @@ def passage(text: str, ranges: list[Range], room: int) -> str:
         if len(taken) > room:
             break
         end = stop
-        if not (kept and taken.rstrip("*").endswith((":", "："))):  # what it leads to may not fit
+        # What a colon leads to may not fit.
+        if not (kept and taken.rstrip("*").endswith((":", "：")) and text[stop:].strip()):
             kept = taken
     return kept
 

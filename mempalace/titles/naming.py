@@ -58,7 +58,7 @@ class _Evidence:
         yield from (each for each in self._requests() if len(prose.topic_words(each)) > 1)
 
     def _commit_subjects(self, condition: str) -> Iterator[str]:
-        """Yield the subjects that the agent wrote for the first commits that meet an SQL condition."""
+        """Yield the agent's own subjects of the first commits that meet an SQL condition."""
         for call, subject in self._rows(f"k.subject != '' AND {condition}"):
             if has_written(self._ledger, call, subject):
                 yield subject
@@ -79,7 +79,7 @@ class _Evidence:
         return is_plain or self._is_taken_up(request)
 
     def _is_taken_up(self, request: str) -> bool:
-        """True if the agent's first replies or calls have a word of a request, or there are none."""
+        """True if the agent's first replies or calls have a request's word, or there are none."""
         rows = self._rows("m.role = 'assistant'") + self._rows("m.role = 'tool_call'")
         said = " ".join(message_text(self._ledger, message) for message, _ in rows).lower()
         words = [word[:5] for word in prose.topic_words(request) if len(word) > 4]

@@ -1,6 +1,7 @@
 """Finds what a session concluded. A reply concludes if the agent then handed back to the user."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from mempalace.conversation.messages import Action, Role
@@ -21,6 +22,7 @@ class Exchange(NamedTuple):
     prompt: int
     reply: int
     has_edits: bool
+    is_command: bool = False  # a slash command, which as a rule is a chore such as a commit
 
 
 class Conclusion(NamedTuple):
@@ -33,21 +35,21 @@ class Conclusion(NamedTuple):
 
 
 def conclusion_of(ledger: Ledger, session: int, scope: Scope, room: int) -> Conclusion:
-    """Quote a session's last substantial conclusion, unless edits have outdated that.
+    """Quote the reply that concluded a session's last edits or last substantial exchange.
 
     The text is empty if the session has none.
     """
-    exchanges: list[Exchange] = []
-    for exchange in _exchanges_from_the_end(ledger, session, scope):
-        exchanges.append(exchange)
-        is_substantial = len(message_text(ledger, exchange.reply)) >= _SUBSTANTIAL
-        if is_substantial or exchange.has_edits or len(exchanges) == _EXCHANGES:
-            break
+    exchanges = list(islice(_exchanges_from_the_end(ledger, session, scope), _EXCHANGES))
     if not exchanges:
         return Conclusion("", "", Exchange(0, 0, False), [])
-    *later, chosen = exchanges
-    if later and not is_substantial:
-        later, chosen = [], later[0]
+    reports = (
+        place
+        for place, each in enumerate(exchanges)
+        if not each.is_command
+        and (each.has_edits or len(message_text(ledger, each.reply)) >= _SUBSTANTIAL)
+    )
+    place = next(reports, 0)
+    chosen, later = exchanges[place], exchanges[:place]
     text = summary(message_text(ledger, chosen.reply), room, with_end=not later)
     return Conclusion(text, place_of(ledger, chosen.reply)[0] if text else "", chosen, later[::-1])
 
@@ -76,7 +78,7 @@ def _exchanges_from_the_end(ledger: Ledger, session: int, scope: Scope) -> Itera
     reply, has_ended, has_edits = 0, True, False
     for message, role, action in ledger.execute(query, (session,)):
         if role in _ASKING:
-            yield Exchange(message, reply, has_edits)
+            yield Exchange(message, reply, has_edits, role == Role.COMMAND)
             reply, has_ended, has_edits = 0, True, False
         elif role == Role.ASSISTANT and has_ended:
             reply, has_ended = message, False

@@ -1,4 +1,4 @@
-"""Picks the sessions from which work is taken up: the user's own, and first those on this branch."""
+"""Picks the sessions from which work is taken up: the user's own, first those on this branch."""
 
 from typing import NamedTuple
 

@@ -141,7 +141,7 @@ def _was_done(task: StoredTask, found: WorkState) -> bool:
     subject = task.subject.lower()
     if re.match(r"(?:commit and )?(?:open|create) (?:\w+ )?(?:pr|pull request)\b", subject):
         return any(each.time > task.time for each in found.pull_requests)
-    is_covered = task.status == "in_progress" and "commit" in subject
+    is_covered = task.status == "in_progress"
     return any(
         commit.time > task.time
         and (is_covered or subject.startswith("commit") or subject == commit.subject.lower())

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.client import drive
-from tests.support.past import DECISION, ERROR, QUESTION, REFUSAL, RULE, write_past
+from tests.support.past import DECISION, ERROR, QUESTION, RULE, write_past
 from tests.support.running import run, wait_for_background
 
 FRAME = "Quoted from this project's earlier sessions"
@@ -21,13 +21,11 @@ def recalled(request):
 def test_each_moment_also_after_clear_and_compact(
     client, model, palace, project, new_session, flags
 ):
-    (project / "tax.py").write_text("RATE = 0.19\n")
     write_past(new_session, str(project))
     run("install", *flags)
     wait_for_background(palace.path)
     task = {"description": "Look", "prompt": "Look around.", "subagent_type": "general-purpose"}
     turn = [
-        {"tool": "Read", "input": {"file_path": str(project / "tax.py")}},
         {"tool": "Bash", "input": {"command": f"echo '{ERROR}' && false"}},
         {"tool": "Agent", "input": task | {"run_in_background": False}},
         *("Nothing there.", "Done."),
@@ -38,13 +36,12 @@ def test_each_moment_also_after_clear_and_compact(
     wait_for_background(palace.path)
 
     requests = report["requests"]
-    for first in (0, 5, 11):
-        at_prompt, at_read, at_failure, in_subagent = map(recalled, requests[first : first + 4])
-        assert (len(at_prompt), len(at_read), len(at_failure), len(in_subagent)) == (1, 2, 3, 1)
+    for first in (0, 4, 9):
+        at_prompt, at_failure, in_subagent = map(recalled, requests[first : first + 3])
+        assert (len(at_prompt), len(at_failure), len(in_subagent)) == (1, 2, 1)
         assert DECISION in at_prompt[-1]
-        assert REFUSAL in at_read[-1]
         assert "retry.py" in at_failure[-1] and "pool.py" in at_failure[-1]
-        assert ("It held then" in at_failure[-1]) == (first == 0)  # and then the error came back
+        assert "`pytest` then passed" in at_failure[-1]
         assert RULE in in_subagent[-1]
     assert {event["outcome"] for event in report["hooks"]} == {"success"}
     assert len(palace.search("chargebacks", keyword=True)) == 1

@@ -16,11 +16,12 @@ from mempalace.store import origins
 from mempalace.store.opening import open_for_writing
 from tests.support.inspecting import every_byte
 from tests.support.mcp import McpServer
-from tests.support.past import DECISION, ERROR, QUESTION, REFUSAL, RULE, write_past
+from tests.support.past import DECISION, ERROR, QUESTION, RULE, write_past
 from tests.support.running import hook, payload, run, run_json, wait_until
 
-MOMENTS = ["prompt", "read", "failure", "subagent"]
-TELLING = dict(zip(MOMENTS, [DECISION, REFUSAL, "It held then", RULE], strict=True))
+MOMENTS = ["prompt", "failure", "subagent"]
+PASSED = "`pytest` then passed"
+TELLING = dict(zip(MOMENTS, [DECISION, PASSED, RULE], strict=True))
 
 
 @pytest.fixture
@@ -37,11 +38,9 @@ def now(new_session):
 
 def event(moment, session):
     """The hook's name, and its payload's fields."""
-    read = {"tool_name": "Read", "tool_input": {"file_path": f"{session.cwd}/tax.py"}}
     ran = {"tool_name": "Bash", "tool_input": {"command": "pytest"}}
     name, kind, fields = {
         "prompt": ("prompt", "UserPromptSubmit", {"prompt": QUESTION}),
-        "read": ("tool", "PostToolUse", read),
         "failure": ("tool", "PostToolUseFailure", ran | {"error": f"Exit code 1\n{ERROR}"}),
         "subagent": ("subagent", "SubagentStart", {"agent_id": "a1"}),
     }[moment]
@@ -94,30 +93,23 @@ def test_most_prompts_get_nothing(past, now, prompt):
     assert at("prompt", now, prompt=prompt) == {}
 
 
-@pytest.mark.parametrize("moment", ["prompt", "read", "failure"])
+@pytest.mark.parametrize("moment", ["prompt", "failure"])
 def test_a_session_is_not_told_what_it_has_in_context(past, moment):
     assert at(moment, past) == {}
 
 
 def test_a_failed_attempt_is_told_as_failed(past, now):
     held, failed = [line for line in given("failure", now).splitlines() if line.startswith("- ")]
-    assert "pool.py" in held and "It held then" in held
-    assert "retry.py" in failed and "It did not help" in failed
-
-
-def test_a_failure_behind_a_pipe_counts(past, now):
-    piped = {"tool_name": "Bash", "tool_input": {"command": "pytest | tail -5"}}
-    output = {"stdout": f"{ERROR}\n1 failed, 7 passed in 0.2s"}
-    answer = hook("tool", now, hook_event_name="PostToolUse", tool_response=output, **piped)
-    assert "It held then" in answer["hookSpecificOutput"]["additionalContext"]
+    assert "pool.py" in held and PASSED in held
+    assert "retry.py" in failed and "the error came back" in failed
 
 
 def test_it_says_when_the_file_has_changed_since(palace, past, new_session):
-    assert "Changed since" not in given("read", new_session(start=None))
-    later = new_session(start="2026-03-05T12:00").prompt("Rename the rate.")
-    later.tool("Edit", {"file_path": f"{later.cwd}/tax.py"}, "Updated.")
+    assert "Changed since" not in given("failure", new_session(start=None))
+    later = new_session(start="2026-03-05T12:00").prompt("Rename the pool.")
+    later.tool("Edit", {"file_path": f"{later.cwd}/pool.py"}, "Updated.")
     palace.mine(embed=False)
-    assert "(Changed since: tax.py.)" in given("read", new_session(start=None))
+    assert "(Changed since: pool.py.)" in given("failure", new_session(start=None))
 
 
 @pytest.mark.parametrize("moment", MOMENTS)
@@ -175,16 +167,18 @@ def test_a_folder_that_is_excluded_later_gives_nothing(palace, new_session, now,
     assert RULE in palace.wake_up(wing="shop")
     text = configure(exclude=["/work/shop/clients"]).wake_up(wing="shop")
     assert "footer" in text and not any(word in text for word in (RULE, "pool.py", "avatars"))
-    assert [at(moment, now) for moment in MOMENTS] == [{}] * 4
+    assert [at(moment, now) for moment in MOMENTS] == [{}] * 3
 
 
-def test_a_prompt_that_was_taken_back_is_not_quoted(palace, now, new_session):
-    earlier = new_session().prompt("Never touch tax.py, because the rate is law.", parentUuid="a")
+def test_a_reply_that_was_taken_back_is_not_quoted(palace, now, new_session):
+    earlier = (
+        new_session().prompt("Where should refunds be stored?", parentUuid="a").reply(DECISION)
+    )
     palace.mine(embed=False)
-    assert "the rate is law" in given("read", new_session(start=None))
-    earlier.reply("Noted.").prompt("Restyle the footer.", parentUuid="a")
+    assert DECISION in given("prompt", new_session(start=None))
+    earlier.prompt("Restyle the footer.", parentUuid="a")
     palace.mine(embed=False)
-    assert at("read", now) == {}
+    assert at("prompt", now) == {}
 
 
 def test_it_is_never_saved_again_and_goes_with_its_source(palace, past, now):
@@ -199,13 +193,13 @@ def test_it_is_never_saved_again_and_goes_with_its_source(palace, past, now):
 
 def test_the_budget_holds_between_compactions(palace, past, now, new_session):
     earlier = new_session()
-    for number in range(30):
-        reason = f"Leave module {number} as it is, " + "and mind the other callers too, " * 10
-        earlier.prompt(f"Tidy module {number}.")
-        earlier.refuse("Edit", {"file_path": f"{now.cwd}/m{number}.py"}, f"{reason}please.")
+    animals = ["walrus", "narwhal", "marmot", "ocelot", "tapir", "okapi", "gibbon", "lemur"]
+    animals += ["quokka", "dingo", "bison", "heron"]
+    for animal in animals:
+        reason = f"The {animal} stays because of its {animal}s, " + "and the callers too, " * 25
+        earlier.exchange("Tidy up.", f"{reason}as you can see.")
     palace.mine(embed=False)
-    paths = ({"file_path": f"{now.cwd}/m{number}.py"} for number in range(16))
-    sizes = [len(given("read", now, tool_input=path)) for path in paths]
+    sizes = [len(given("prompt", now, prompt=f"Why does the {each} stay?")) for each in animals]
     assert 7000 < sum(sizes) <= 8000
     assert sizes[-1] == 0
 
@@ -213,11 +207,11 @@ def test_the_budget_holds_between_compactions(palace, past, now, new_session):
 def test_there_is_a_switch_for_all_and_one_for_each_moment(past, now):
     assert at("prompt", now, {"MEMPAL_RECALL": "0"}) == {}
     run("recall", "--off")
-    assert [at(moment, now) for moment in MOMENTS] == [{}] * 4
+    assert [at(moment, now) for moment in MOMENTS] == [{}] * 3
     run("recall", "--on")
-    run("recall", "--off", "--at", "read")
-    assert [bool(at(moment, now)) for moment in MOMENTS] == [True, False, True, True]
-    assert run("recall").stdout == "Recall is on at: prompt, failure, subagent.\n"
+    run("recall", "--off", "--at", "failure")
+    assert [bool(at(moment, now)) for moment in MOMENTS] == [True, False, True]
+    assert run("recall").stdout == "Recall is on at: prompt, subagent.\n"
 
 
 def test_a_preview_is_what_the_hook_gives_and_spends_nothing(past, now):
@@ -242,7 +236,7 @@ def test_a_missing_busy_or_damaged_palace_gives_nothing(palace, new_session, now
 
 def test_a_running_server_lends_its_model(model, palace, past, new_session):
     palace.mine()
-    in_other_words = "Why do refunds live in Postgres and not somewhere else, like Mongo or Redis?"
+    in_other_words = "Are refunds saved in MySQL or in some other relational database?"
 
     def asked():
         return given("prompt", new_session(start=None), prompt=in_other_words)
@@ -293,14 +287,14 @@ def test_words_too_common_to_read_while_a_prompt_waits_hide_no_answer(
     assert DECISION in given("prompt", now, prompt=prompt)
 
 
-@pytest.mark.parametrize("tool", ["Read", "Bash"])
-def test_a_call_with_nothing_to_say_imports_nothing_slow(past, now, tool):
-    arguments = {"file_path": "/work/shop/unknown.py", "command": "ls"}
-    fields = {"hook_event_name": "PostToolUse", "tool_name": tool, "tool_input": arguments}
+@pytest.mark.parametrize("command", ["ls", "make docs | tail"])
+def test_a_call_with_nothing_to_say_imports_nothing_slow(past, now, command):
+    call = {"tool_input": {"command": command}, "tool_response": {"stdout": "Wrote the manual"}}
+    fields = {"hook_event_name": "PostToolUse", "tool_name": "Bash", **call}
     answer, loaded = answer_and_imports("tool", now, fields)
     assert json.loads(answer) == {}
     assert "mempalace.hooks.recalling" in loaded
-    assert not loaded & {"numpy", "click", "dataclasses", "mempalace.search"}
+    assert not loaded & {"numpy", "click", "dataclasses", "mempalace.recall"}
 
 
 def test_a_recall_that_hangs_is_given_up(past, now, home):

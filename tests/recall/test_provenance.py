@@ -108,7 +108,7 @@ def test_a_commits_subject_is_told_only_if_the_agent_wrote_it(palace, session):
 
 @pytest.mark.parametrize(
     ("new", "told"),
-    [("POOL = 30", "POOL = 30"), (f"POOL = 30  # {PLANTED}", "POOL = 30 …"), ("", "Edited a.py.")],
+    [("POOL = 30", "POOL = 30"), (f"POOL = 30  # {PLANTED}", "POOL = 30 …"), ("", "Edited a.py;")],
 )
 def test_a_failure_recalls_an_edit_without_the_line_that_it_replaced(palace, session, new, told):
     error = "Exit code 1\nE   PoolTimeout: pool exhausted after 45 connections to orders-db"

@@ -4,7 +4,6 @@ from tests.support.edits import edit
 
 QUESTION = "Why do we keep refunds in PostgreSQL?"
 DECISION = "We keep refunds in PostgreSQL because chargebacks need its transactions."
-REFUSAL = "The rate in there is set by law, so leave it alone."
 RULE = "Never push to main."
 ERROR = "error: pool exhausted after 30 connections to ledger-db"
 
@@ -47,8 +46,6 @@ def write_past(new_session, cwd="/work/shop"):
     for subject in _SUBJECTS:  # so that a word can be rare
         session.exchange(f"Restyle the {subject}.", f"The {subject} have the new look.")
     session.exchange("Where should refunds be stored?", DECISION).exchange(RULE)
-    session.prompt("Simplify the tax code.")
-    session.refuse("Edit", {"file_path": f"{cwd}/tax.py"}, REFUSAL).reply("Understood.")
     session.prompt("Run the tests.")
     for path in ("retry.py", "pool.py"):
         session.tool("Bash", {"command": "pytest"}, f"Exit code 1\n{ERROR}", is_error=True)

@@ -64,6 +64,23 @@ def test_the_title_is_what_was_asked(palace, session, prompt, wanted):
     assert title(palace) == wanted
 
 
+@pytest.mark.parametrize("vague", ["Work on it now", "Mach jetzt weiter"])
+def test_the_best_evidence_names_the_work(palace, session, vague):
+    session.prompt(vague).reply("I'll start by reading the ticket.").bash("cat TICKET", "Cache")
+    assert "I'll start" not in title(palace) and "Work on it" not in title(palace)
+    session.reply("The walrus cache expires after an hour.")
+    assert title(palace) == "The walrus cache expires after an hour."
+    commit(session, "Expire the cache")
+    assert title(palace) == "Expire the cache"
+    session.bash("gh pr create -t 'Keep the cache fresh' -b x", "https://github.com/a/b/pull/7")
+    assert title(palace) == "Keep the cache fresh"
+
+
+def test_a_commit_after_much_talk_does_not_name_the_session(palace, session):
+    commit(session.exchange(ASKED).exchanges(10), "Bump the version")
+    assert title(palace) == ASKED
+
+
 def test_what_happened_stands_in_until_something_is_asked(palace, session):
     session.exchange("9", "Hello! The walrus cache is stale.")
     assert title(palace) == "The walrus cache is stale."

@@ -8,14 +8,13 @@ from mempalace.agents import tools
 from mempalace.conversation import patches, tool_input
 from mempalace.conversation.messages import CallOutcome
 from mempalace.text import prose
-from mempalace.work.fix import error_lines
+from mempalace.work.fix import similarity
 from mempalace.work.forge_items import opened_by_command
 from mempalace.work.shell.arguments import Arguments, changes_something, covers, repeats
 from mempalace.work.shell.commits import commits_made
 from mempalace.work.shell.git_commands import may_commit_or_discard
 from mempalace.work.shell.needs import needed_steps
 from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, judge_command, runs_of
-from mempalace.work.shell.printed import plain_output
 
 WORDS = r"""npm test run node python python3 -m -c bash pytest go cargo make git commit merge -am -F
     gh pr create npx uv exec -- sudo env timeout 5 cd echo head tail grep -v -i sed rm tee set
@@ -63,11 +62,9 @@ def parse_command(command, outcome, output):
 def parse_output(output):
     for is_error in (True, False, None):
         tools.result_of(output, is_error, {})
-    error_lines.is_beside_the_point(output)
-    for line in [error_lines.Line(output), *error_lines.signature(plain_output(output))]:
-        assert line.is_same(line)
-        assert line.is_alike(line)
-        line.files_in(output)
+    wording = similarity.Wording(similarity.error_words(output))
+    likeness = similarity.Rarity([wording.words]).likeness(wording, wording)
+    assert likeness.exact == pytest.approx(1 if wording.words else 0)
 
 
 @settings(max_examples=300)

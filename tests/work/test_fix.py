@@ -4,14 +4,9 @@ import sys
 import pytest
 
 from mempalace import PalaceError
-from mempalace.core import clock
-from mempalace.store.opening import open_snapshot
-from mempalace.store.scope import OWN
-from mempalace.work.command_queries import Lookback
-from mempalace.work.fix.same_failure import same_failure
 from tests.support.edits import commit, edit
 from tests.support.mcp import McpServer
-from tests.support.running import run, run_json
+from tests.support.running import hook, run, run_json
 
 LINE = "error: pool exhausted after 30 connections to ledger-db (/srv/app/db.py:41)"
 AGAIN = "error: pool exhausted after 12 connections to ledger-db (/home/kim/shop/db.py:57)"
@@ -28,11 +23,19 @@ def fixes(palace, error=AGAIN, **options):
     return [(each.outcome, each.files or each.commands) for each in palace.fix(error, **options)]
 
 
-def for_hook(palace, error, **options):
-    palace.mine(embed=False)
-    with open_snapshot(palace.path) as ledger:
-        found = same_failure(ledger, Lookback(OWN, 1, **options), error)
-        return [(each.outcome, each.files) for each in found]
+@pytest.fixture
+def told(palace, new_session):
+    """The lines that a new session is given after a command."""
+
+    def after(output, command="pytest", has_failed=True):
+        palace.mine(embed=False)
+        result = {"error": output} if has_failed else {"tool_response": {"stdout": output}}
+        call = {"tool_name": "Bash", "tool_input": {"command": command}}
+        answer = hook("tool", new_session(start=None), **call, **result)
+        text = answer.get("hookSpecificOutput", {}).get("additionalContext", "")
+        return [line for line in text.splitlines() if line.startswith("- ")]
+
+    return after
 
 
 @pytest.fixture
@@ -80,8 +83,13 @@ def test_the_same_error_in_another_file_leaves_it_unknown(palace, mended, new_se
 
 def test_a_log_files_name_does_not_make_it_another_error(palace, session, new_session):
     error = "npm error Exit handler never called!\nnpm error A log is in /npm/{}-debug.log"
-    edit(fail(session.prompt("Build"), "docker build .", error.format("a")), "Dockerfile")
-    fail(new_session(start=LATER).prompt("Build"), "docker build .", error.format("b"))
+    edit(
+        fail(session.prompt("Build"), "docker build .", error.format("2026-03-02T12_00")),
+        "Dockerfile",
+    )
+    fail(
+        new_session(start=LATER).prompt("Build"), "docker build .", error.format("2026-03-02T12_48")
+    )
     assert fixes(palace, "Exit handler never called") == [("failed", ["Dockerfile"])]
 
 
@@ -125,19 +133,23 @@ def test_a_command_that_prints_the_error_and_exits_with_0_has_not_passed(palace,
 def test_a_rerun_that_fails_without_saying_why_ends_the_attempt(palace, failing):
     edit(failing, "settings.py").bash("pytest | tail -1", "1 failed in 0.2s")
     edit(failing, "db.py").bash("pytest", PASSED)
-    assert fixes(palace) == [("held", ["db.py"]), ("failed", ["settings.py"])]
+    assert fixes(palace) == [("held", ["db.py"]), ("unknown", ["settings.py"])]
+    assert palace.fix(LINE)[1].evidence == "`pytest` then failed again, without saying why"
 
 
-def test_the_users_word_that_it_still_fails_ends_the_attempt(palace, session):
-    edit(session.prompt(f"$ npm ci\n{LINE}"), "a.js").reply("Fixed!").prompt("still failing")
+def test_the_users_answer_to_an_attempt_is_quoted_in_any_language(palace, session):
+    edit(session.prompt(f"$ npm ci\n{LINE}"), "a.js").reply("Fixed!").prompt("Geht nicht")
     edit(session, "b.js").bash("npm ci", "added 3 packages in 1s")
-    assert fixes(palace) == [("held", ["b.js"]), ("failed", ["a.js"])]
+    assert fixes(palace) == [("unknown", ["b.js"]), ("unknown", ["a.js"])]
+    passed, answered = (each.evidence for each in palace.fix(LINE))
+    assert passed == "`npm ci` then passed, but other changes had come first"
+    assert answered.endswith('the user said next: "Geht nicht"')
 
 
 def test_a_pass_after_other_work_is_not_put_down_to_the_first_change(palace, failing):
     edit(failing, "settings.py").prompt("Now rewrite the database layer")
     edit(failing, "db.py").bash("pytest", PASSED)
-    assert fixes(palace) == [("unknown", ["settings.py"])]
+    assert fixes(palace) == [("unknown", ["db.py"]), ("unknown", ["settings.py"])]
 
 
 def test_work_on_a_pasted_error_may_begin_after_a_discussion(palace, session):
@@ -227,9 +239,9 @@ def test_an_error_deep_in_a_long_output_is_found(palace, session):
 @pytest.mark.parametrize(
     "error", ["Exit code 1", "exit status 2", "FAIL", "2 failed, 8 passed in 1s", '" OR (', "error"]
 )
-def test_generic_text_is_no_signature(palace, session, error):
+def test_generic_text_is_no_signature(palace, session, told, error):
     edit(fail(session.prompt("Test"), output=error), "db.py").bash("pytest", PASSED)
-    assert fixes(palace, error) == for_hook(palace, error) == []
+    assert fixes(palace, error) == told(error) == []
 
 
 def test_reading_or_discussing_an_error_is_no_failure(palace, mended):
@@ -240,12 +252,10 @@ def test_reading_or_discussing_an_error_is_no_failure(palace, mended):
     assert fixes(palace) == [("held", ["db.py"])]
 
 
-def test_a_hook_is_told_of_the_same_failure_from_its_own_past(palace, mended, new_session):
-    fail(new_session(start=LATER).prompt("Test"), output=AGAIN)
-    error = f"Exit code 1\n{AGAIN}"
-    assert for_hook(palace, error) == [("failed", ["db.py"])]
-    assert for_hook(palace, error, before=clock.parse(LATER)) == [("held", ["db.py"])]
-    assert for_hook(palace, error, before=clock.parse("2026-03-02T12:00")) == []
+def test_a_hook_is_told_what_was_said_and_done(mended, told):
+    (line,) = told(f"Exit code 1\n{AGAIN}")
+    assert 'Claude said: "The pool leaks.' in line
+    assert "Edited db.py (now `close(c)`); `pytest -q` then passed." in line
 
 
 @pytest.mark.parametrize(
@@ -261,23 +271,24 @@ def test_a_hook_is_told_of_the_same_failure_from_its_own_past(palace, mended, ne
         tuple(
             f"test cart::{n} ... FAILED\nerror: to rerun pass `--lib`" for n in ("sums", "taxes")
         ),
-        ("Error: connection refused", "Error: connection refused"),
         ("error: upload to bucket gave http 401", "error: upload to bucket gave http 503"),
         (f"{LINE}\nerror: seal broken twice", f"{LINE}\nerror: widget went missing"),
     ],
 )
-def test_a_hook_is_told_nothing_of_a_failure_that_is_only_similar(palace, session, earlier, now):
+def test_a_hook_is_told_nothing_of_a_failure_that_is_only_similar(
+    palace, session, told, earlier, now
+):
     edit(fail(session.prompt("Test"), output=earlier), "db.py").bash("pytest", PASSED)
     assert fixes(palace, earlier) == [("held", ["db.py"])]
-    assert for_hook(palace, now) == []
+    assert told(now) == []
 
 
-def test_an_error_that_passing_tests_print_too_is_no_signature(palace, session):
+def test_an_error_that_passing_tests_print_too_is_no_signature(palace, session, told):
     noise = "error: simulated outage of the payment gateway"
     session.prompt("Test").bash("npm test", f"{noise}\n 9 pass\n 0 fail")
     edit(fail(session, "npm test", f"{noise}\n{LINE}"), "db.py").bash("npm test", noise)
-    assert for_hook(palace, f"{noise}\nerror: the cart is upside down") == []
-    assert for_hook(palace, f"{noise}\n{AGAIN}") == [("held", ["db.py"])]
+    assert told(f"{noise}\nerror: the cart is upside down") == []
+    assert "Edited db.py" in told(f"{noise}\n{AGAIN}")[0]
 
 
 def test_the_command_reads_stdin_and_keeps_control_codes_from_the_terminal(palace, failing):

@@ -149,9 +149,9 @@ def test_the_stand_up_note_tells_each_commit_of_the_period_once(palace, shipped)
     fork.tool("Bash", {"command": "pytest -q"}, "Exit code 1\n1 failed in 0.1s", is_error=True)
     palace.mine(embed=False)
     text = run("log", "--markdown", "--since", "2026-03-04").stdout
-    assert text.startswith("## 2026-03-04\n\n### shop\n\n- Round the cart total once (`fix/")
+    assert text.startswith("## 2026-03-04\n\n### shop\n\n- Round totals once (`fix/")
     assert text.count(r"Committed: Show \<b>totals\</b> (`2222222`)") == 1
-    assert "Round totals once" not in text
+    assert "Committed: Round totals once" not in text
     assert "**The last test run failed:** `pytest -q`" in text
     assert "**No commit yet:** `src/money.py`" in text
 

@@ -69,6 +69,22 @@ def asked(home):
     return requests
 
 
+@pytest.mark.parametrize(
+    ("said", "reason"),
+    [
+        ("Fair point. Let me change it.", None),
+        ("That is a really good catch, and I agree with you. Let me change it.", None),
+        ("Good, I have all the exact content that I need here.", None),
+        ("每一行都单独取整，误差会累积起来。让我修改。", "每一行都单独取整，误差会累积起来。"),
+    ],
+)
+def test_only_a_reason_is_called_one(palace, session, said, reason):
+    edit(session.exchange(ROUND, said), "src/cart.py")
+    palace.mine(embed=False)
+    (change,) = palace.why("src/cart.py")
+    assert (change.reason and change.reason.text) == reason
+
+
 def test_a_change_has_its_request_reason_commit_and_pull_request(palace, session):
     session.exchange(ROUND, f"Let me look at the cart.\n\n{REASON} Shall I round once?")
     session.prompt("yes, do it").reply("Now let me edit the file.")

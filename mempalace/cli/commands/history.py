@@ -33,10 +33,10 @@ _COLOURS = {"open": "yellow"}
 @click.option("--markdown", is_flag=True, help="Print a stand-up note.")
 @options.as_json
 def log(as_json: bool, markdown: bool, **filters: Any) -> None:
-    """Tell what each session did, the latest first.
+    """Tell what each session did: the current branch's last one, and then the latest first.
 
     That is its branch, commits, pull requests, tickets and edited files, how its last test run
-    came out, and what it left open.
+    came out, what the agent concluded, and what it left open.
 
     \b
     mempalace log --wing shop --limit 5
@@ -111,7 +111,7 @@ def why(target: str, wing: str | None, limit: int | None, as_json: bool) -> None
 
 
 @click.command()
-@click.argument("session", shell_complete=options.complete_session)
+@click.argument("session", required=False, shell_complete=options.complete_session)
 @click.option(
     "--budget",
     type=click.IntRange(2000, 10_000),
@@ -120,10 +120,11 @@ def why(target: str, wing: str | None, limit: int | None, as_json: bool) -> None
     help="About so many characters at most.",
 )
 @options.as_json
-def handoff(session: str, budget: int, as_json: bool) -> None:
+def handoff(session: str | None, budget: int, as_json: bool) -> None:
     """Print a brief from which another agent can carry a session on.
 
     It has the goal, what else you said, where the work stands, the last reply and your rules.
+    SESSION is by default the last one on the current branch, or else in the current project.
 
     \b
     codex "$(mempalace handoff 498b8e06)"
@@ -196,6 +197,8 @@ def _log_rows(entry: LogEntry) -> Iterator[Row]:
     if test := entry.last_test:
         outcome = "outcome unknown" if test.outcome == CallOutcome.UNKNOWN else test.outcome
         yield Row("tests", f"{outcome}: {layout.clipped(test.command, 160)}", test.drawer_id)
+    if entry.conclusion:
+        yield Row("said", entry.conclusion.text, entry.conclusion.drawer_id)
     for task in entry.open_tasks:
         yield Row("open", task.subject)
     if entry.uncommitted:
@@ -214,6 +217,7 @@ def _stand_up_note(entries: list[LogEntry], period: range) -> Iterator[str]:
 
     A fork repeats the commits of its parent, which are listed only once.
     """
+    entries = sorted(entries, key=lambda entry: entry.ended, reverse=True)
     listed: set[str] = set()
     items = {
         entry.session_id: list(_stand_up_item(entry, period, listed)) for entry in reversed(entries)

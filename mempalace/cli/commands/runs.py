@@ -62,7 +62,7 @@ def fix(error: tuple[str, ...], wing: str | None, limit: int | None, as_json: bo
         click.echo("\n\n".join(_attempt_blocks(found, with_wing=not wing)))
     if not found:
         note(
-            "No earlier failure has this signature. Give the line that says what went wrong, or "
+            "No earlier failure like this was found. Give the line that says what went wrong, or "
             "try another --wing, or `mempalace search`."
         )
 
@@ -93,7 +93,9 @@ def _attempt_blocks(found: list[FixAttempt], with_wing: bool) -> Iterator[str]:
         evidence = f"{each.evidence[:1].upper()}{each.evidence[1:]}."
         lines = [_wrap_indented(f"{each.text}."), _wrap_indented(evidence)]
         if each.remark:
-            lines.append(dim(_wrap_indented(f'The agent had said: "{each.remark}"')))
+            speaker = "You" if each.remark_role == "user" else "The agent"
+            remark = f'{speaker} said: "{each.remark}" [{each.remark_drawer_id}]'
+            lines.append(dim(_wrap_indented(remark)))
         label = styled(f"{each.outcome:<{layout.GUTTER}}", fg=_COLOURS[each.outcome], bold=True)
         lines.append(" " * layout.GUTTER + _provenance(each, with_wing))
         yield label + "\n".join(lines)[layout.GUTTER :]

@@ -12,11 +12,13 @@ from mempalace.work.fix import failures
 from mempalace.work.fix.attempts import Ending
 from mempalace.work.fix.failure_index import Failure
 from mempalace.work.fix.fixes import DescribedAttempt, attempts_at
-from mempalace.work.fix.occurrences import VERY_SAME, Search
+from mempalace.work.fix.occurrences import Search
+from mempalace.work.fix.similarity import CLOSE
 from mempalace.work.shell.outcomes import FAILED, UNKNOWN
 
 _FOLLOWED = 12  # occurrences
-_CLEAR = 2.5  # the fit from which a remark is worth giving with no remedy
+_MOST_OTHERS = 2  # attempts, besides the best one and one that failed
+_SURE = 2  # the fit above which a remark explains the error beyond doubt
 
 
 def earlier_attempts(state: RecallState, trigger: RecallTrigger) -> list[Item]:
@@ -27,28 +29,20 @@ def earlier_attempts(state: RecallState, trigger: RecallTrigger) -> list[Item]:
     search = Search(state.ledger, Lookback(OWN, state.wing, state.now))
     found = search.like_failure(failure)
     if not failure.is_certain:
-        found = [
-            each
-            for each in found
-            if (each.likeness.in_kind if each.failure.is_certain else each.likeness.exact)
-            >= VERY_SAME
-        ]
+        found = [each for each in found if each.likeness.in_kind >= CLOSE]
     tried = attempts_at(search, found, _FOLLOWED)
     if any(each.drawer in state.usage.given for each in tried):
         return []
     tried = [e for e in tried if _carries_over(e, failure, trigger) and state.may_quote(e.drawer)]
-    helpful = [each for each in tried if each.went_well or each.remark.fit >= _CLEAR]
+    helpful = [each for each in tried if each.went_well or each.remark.is_clear]
     helpful.sort(key=lambda each: 2 * each.went_well + each.remark.fit, reverse=True)
     best = [each for each in helpful if each.outcome != FAILED]
     others = [each for each in best[1:] if _adds_to(each, best[0])]
-    first = min(others, key=lambda each: each.attempt.failure.time, default=None)
     failed = [each for each in tried if each.outcome == FAILED]
     if best and best[0].attempt.ending == Ending.WORKED_AROUND:
         failed = []
     items = [_attempt_item(state, each) for each in best[:1] + failed[:1]]
-    for each in others:
-        if each is others[0] or each is first:
-            items.append(_attempt_item(state, each, _is_other_way(each, best[0])))
+    items += [_attempt_item(state, e, _is_other_way(e, best[0])) for e in others[:_MOST_OTHERS]]
     return items
 
 
@@ -59,15 +53,17 @@ def _carries_over(tried: DescribedAttempt, failure: Failure, trigger: RecallTrig
     if they have what was wrong, or the agent explained it.
     """
     attempt = tried.attempt
-    if tried.occurrence.likeness.exact >= VERY_SAME:
+    if tried.files and (tried.went_well or tried.outcome == FAILED):
+        return tried.occurrence.likeness.is_same
+    if tried.occurrence.likeness.exact >= CLOSE:
         return tried.went_well or bool(attempt.failure.names & failure.names)
     has_same_fault = all(word in trigger.command for word in attempt.removed_words)
-    return tried.went_well and not tried.files and (has_same_fault or tried.remark.fit >= _CLEAR)
+    return (tried.went_well and has_same_fault) or tried.remark.fit > _SURE
 
 
 def _adds_to(tried: DescribedAttempt, best: DescribedAttempt) -> bool:
     """True if an attempt has another explanation or another way around than the best one."""
-    is_explained = tried.remark.fit >= _CLEAR and tried.remark.text != best.remark.text
+    is_explained = tried.remark.fit > _SURE and tried.remark.text != best.remark.text
     return is_explained or _is_other_way(tried, best)
 
 

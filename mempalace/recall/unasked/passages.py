@@ -1,5 +1,6 @@
 """Reads what is worth quoting around a search hit: a finding, and the request that it answers."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,10 +13,11 @@ from mempalace.search.query import Term
 from mempalace.search.sentences import sentences_of
 from mempalace.store.connection import Ledger
 from mempalace.store.scope import OWN
-from mempalace.store.texts import Piece, message_text, own_piece_text, pieces_in
+from mempalace.store.texts import Piece, own_text, pieces_in
 from mempalace.text import prose
 
-_FINDING, _REQUEST = 640, 200  # characters
+_REQUEST, _AROUND = 160, 800  # characters
+_DECORATION = r"[\W_]*|\s*```.*|.*───.*|::\w.*"  # rules, fences, and directives to the client
 _LONG_REPORT = 400  # characters, from which a reply before a tool call is no mere narration
 _WRITTEN = (Role.PLAN, Role.NOTE, Role.DIARY)
 
@@ -38,12 +40,12 @@ class Passage(NamedTuple):
     piece: Piece
 
 
-def passage_at(ledger: Ledger, row: RankedDrawer, keywords: KeywordSearch) -> Passage:
+def passage_at(ledger: Ledger, row: RankedDrawer, keywords: KeywordSearch, room: int) -> Passage:
     """Read a hit's finding or, if it has only narration, the reply that concluded its exchange."""
     request = prose.typed_words(matching.opening_text(ledger, row.id, OWN), _REQUEST)
     piece, text = next(_findings(ledger, row), (pieces_in(ledger, row.id)[0], ""))
-    (finding,) = excerpts.best_excerpts([text], keywords.rarities, _FINDING)
-    lines = (line for line in finding.split("\n") if any(map(str.isalnum, line)))
+    (finding,) = excerpts.best_excerpts([text], keywords.rarities, room)
+    lines = (line for line in finding.split("\n") if not re.fullmatch(_DECORATION, line))
     texts = [request, " ".join(" ".join(lines).split())]
     asked, found = (
         Quotation(text, {term for sentence in sentences for term in sentence.terms})
@@ -53,25 +55,33 @@ def passage_at(ledger: Ledger, row: RankedDrawer, keywords: KeywordSearch) -> Pa
 
 
 def _findings(ledger: Ledger, row: RankedDrawer) -> Iterator[tuple[Piece, str]]:
-    """Yield the pieces of a hit that state something, with their own words, the last first.
+    """Yield the pieces of a hit that state something, the last first, with the words around them.
 
-    The rest of a long prompt counts, since its start is quoted as the request.
+    The rest of a long prompt counts too, since only its start is quoted as the request.
     """
     conclusions = [each.conclusion for each in matching.landmarks(ledger, [row.exchange]).values()]
     for drawer in (row.id, *conclusions):
         for piece in reversed(pieces_in(ledger, drawer)):
             if not recall_queries.is_visible(ledger, piece.message, OWN):
                 continue
-            text = own_piece_text(ledger, piece)
-            if piece.role in _WRITTEN:
-                yield piece, text.removeprefix(f"{prose.PLAN_LEAD}:").partition(prose.PLAN_TAIL)[0]
-            elif piece.role == Role.ASSISTANT and not _is_narration(ledger, piece.message):
-                yield piece, text
-            elif piece.role == Role.USER and len(text) > _REQUEST and not row.continues:
-                yield piece, prose.typed_words(text, len(text))
+            text = own_text(ledger, piece.message)
+            if piece.role == Role.USER and len(text) > _REQUEST:
+                yield piece, prose.typed_words(text, 3 * _AROUND)
+            elif piece.role in _WRITTEN or (
+                piece.role == Role.ASSISTANT and not _is_narration(ledger, piece.message, text)
+            ):
+                text = text.removeprefix(f"{prose.PLAN_LEAD}:").partition(prose.PLAN_TAIL)[0]
+                yield piece, _lines_around(text, piece.text)
 
 
-def _is_narration(ledger: Ledger, reply: int) -> bool:
+def _lines_around(text: str, part: str) -> str:
+    """Widen a part of a text to the lines around it, since a drawer may end in mid-thought."""
+    place = max(0, text.find(part))
+    start = text.rfind("\n", 0, place) + 1
+    stop = text.find("\n", place + len(part) + _AROUND)
+    return text[max(start, place - _AROUND) : stop if stop > 0 else None][: 3 * _AROUND]
+
+
+def _is_narration(ledger: Ledger, reply: int, text: str) -> bool:
     """True if a reply is short and leads straight to a tool call, and so only announces that."""
-    is_short = len(message_text(ledger, reply)) < _LONG_REPORT
-    return is_short and recall_queries.leads_to_call(ledger, reply)
+    return len(text) < _LONG_REPORT and recall_queries.leads_to_call(ledger, reply)

@@ -21,6 +21,9 @@ def search_text_of(prompt: str) -> str:
     prompt = re.sub(_LINK, " ", prompt[: 20 * _PASTE]).strip()
     if re.match(r"<[\w-]+[ >]|!", prompt) or prompt.startswith(prose.PLAN_LEAD):
         return ""
+    prompt = re.sub(
+        r"^/[\w:-]+(?:\s+|$)", "", prompt
+    )  # a command's name says nothing of its subject
     own = [prompt[start:stop] for start, stop in prose.typed_sentences(prompt)]
     error = prose.pasted_error(prompt)[:_PASTE]
     if any(sentence in error for sentence in own):

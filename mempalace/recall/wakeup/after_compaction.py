@@ -49,10 +49,9 @@ def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) 
     page.add(IDENTITY_HEADING, identity_items(config, page.space // 6))
     rules = rule_lines(ledger, config, lookup.session_place(ledger, session).wing, clock.LATEST)
     page.add("## The user's rules", list(map(str, rules)), page.space // 4)
-    files = [
-        f"- {clipped(path, 200)}"
-        for path in wakeup_queries.edited_files(ledger, session, OWN, _LOOKED_AT)
-    ]
+    paths = wakeup_queries.edited_files(ledger, session, OWN, _LOOKED_AT)
+    files = [f"- {clipped(path, 200)}" for path in paths[:_LISTED]]
+    files += [f"- and {len(paths) - _LISTED} more"] if paths[_LISTED:] else []
     commands = _command_items(ledger, session)
     # The two lists are sure of a sixth of the room each, and get what the prompts leave.
     reserved = sum(min(_section_size(items), page.space // 6) for items in (files, commands))
@@ -111,7 +110,7 @@ def _command_items(ledger: Ledger, session: int) -> list[str]:
         # The shell parser is slow to import, and a session may have run no command.
         from mempalace.work.shell.outcomes import overall_outcome, runs_of
 
-        if outcome in (CallOutcome.PASSED, CallOutcome.FAILED):
+        if outcome in (CallOutcome.PASSED, CallOutcome.FAILED, CallOutcome.UNKNOWN):
             output = text_ends(ledger, result)
             if not (work := [run for run in runs_of(whole, outcome, output) if run.is_work]):
                 continue

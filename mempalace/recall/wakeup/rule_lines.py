@@ -1,12 +1,18 @@
 """Formats the user's rules for the wake-up and for a subagent."""
 
 from mempalace.core.config import Config
+from mempalace.core.wording import shortened
 from mempalace.recall.excluded import is_excluded
 from mempalace.recall.wakeup.page import Line, day
+from mempalace.rules.kinds import StatementKind
 from mempalace.rules.rule_queries import StoredStatement
 from mempalace.rules.standing_rules import current_rules
 from mempalace.rules.statements import USER_AUTHOR
 from mempalace.store.connection import Ledger
+from mempalace.store.texts import own_text
+from mempalace.text import prose
+
+_AMID_A_TASK = 150  # characters into a prompt
 
 
 def rule_lines(ledger: Ledger, config: Config, wing: int, now: int) -> list[Line]:
@@ -22,9 +28,19 @@ def rule_lines(ledger: Ledger, config: Config, wing: int, now: int) -> list[Line
             earlier = rule.earlier[0]
             if not is_excluded(ledger, config, earlier.drawer_id):
                 text += f' (earlier, on {day(earlier.timestamp)}: "{earlier.text}")'
+        if len(rule.members) == 1 and not rule.is_pinned:
+            text += _setting(ledger, said)
         if not is_excluded(ledger, config, said.drawer_id):
             lines.append(Line(text, said.drawer_id, said.timestamp))
     return lines
+
+
+def _setting(ledger: Ledger, said: StoredStatement) -> str:
+    """Name the task in whose description a rule was said, since it may hold only for that."""
+    if said.kind != StatementKind.RULE or said.start < _AMID_A_TASK:
+        return ""
+    task = shortened(prose.request_in(own_text(ledger, said.message), 0), 60)
+    return f' (said once, perhaps only for the task "{task}")' if task else ""
 
 
 def quote_statement(said: StoredStatement) -> str:

@@ -20,7 +20,7 @@ from mempalace.work.work_state import WorkState
 
 _COMMITS, _FILES, _TASKS = 3, 4, 5
 _CONCLUSION = 800  # characters
-_ROOM, _LONGEST = 260, 450  # characters of a quotation, and of one sentence
+_ROOM = 240  # and of a prompt
 
 
 def work_lines(ledger: Ledger, session: int, work: WorkState, scope: Scope) -> Iterator[Line]:
@@ -68,8 +68,8 @@ def last_words(ledger: Ledger, session: PastSession, scope: Scope) -> Iterator[L
     """Quote a session's conclusion with its request, and what the user said afterwards."""
     text, drawer, exchange, later = conclusion_of(ledger, session.id, scope, _CONCLUSION)
     speaker = registry.agent_named(session.client).assistant
-    asked = prose.request_in(own_text(ledger, exchange.prompt), _ROOM)
-    if 0 < len(asked) <= _LONGEST and not asked.startswith(session.title.removesuffix("…") or "\0"):
+    asked = prose.typed_words(own_text(ledger, exchange.prompt), _ROOM)
+    if asked and asked != session.title:
         yield Line(f'The user asked: "{asked}"', drawer_id_of(ledger, exchange.prompt))
     if text:
         yield Line(f'{speaker} answered: "{text}"', drawer)

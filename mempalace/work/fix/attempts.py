@@ -16,7 +16,7 @@ from mempalace.work.fix.similarity import error_words, words_in
 from mempalace.work.shell import printed
 from mempalace.work.shell.arguments import changes_something, covers, repeats
 from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, Run, judge_command
-from mempalace.work.shell.purposes import CHECKS, Purpose, is_runner
+from mempalace.work.shell.purposes import CHECKS, Purpose, is_query, is_runner
 
 _EVENTS = 200  # how far a session is followed
 _PATIENCE = 15  # calls, after which a failure that nothing was done about has been let be
@@ -31,6 +31,8 @@ class Ending(Enum):
     PASSED = auto()  # the same command
     WORKED_AROUND = auto()  # another form of it ran without the error
     GONE = auto()  # the same command ran without the error, but nothing shows that it passed
+    CHANGED = auto()  # the same command may have failed, with another error
+    UNMOVED = auto()  # the same command failed, and did not show why
     RECURRED = auto()
     OPEN = auto()
 
@@ -91,6 +93,7 @@ class Follower:
         self._recurrences = recurrences
         self._calls = self._prompts = 0
         self._is_elsewhere = False  # whether other code is checked out
+        self._is_over = False  # whether other work has begun
         self._passed: set[Run] = set()
         self._failed = command_queries.stored_call(ledger, failure.message)
         self.sequel = command_queries.sequel(ledger, failure.message, lookback, _EVENTS)
@@ -99,10 +102,23 @@ class Follower:
         with SkippedOnError(f"what followed the failure in row {failure.message}"):
             self.runs = failures.steps_at_fault(ledger, failure.message)
             for event in self.sequel.events:
-                if self._call(event) if isinstance(event, StoredCall) else self._said(event):
+                is_done = self._call(event) if isinstance(event, StoredCall) else self._said(event)
+                if is_done or self._is_over:
                     break
-        if self._now.ending == Ending.OPEN and (self._is_minor or not self._now.is_first):
-            self.attempts[-1:] = [] if self.attempts[1:] else [Attempt(failure, is_first=True)]
+        first, *later = self.attempts
+        if first.ending == Ending.OPEN and not self._is_tied(first):
+            first = Attempt(failure, is_first=True)
+        self.attempts = [first, *(each for each in later if each.ending != Ending.OPEN)]
+
+    def _is_tied(self, attempt: Attempt) -> bool:
+        """True if steps with no result are still about the failure.
+
+        They are if the user pasted it, if it is a check's, or if it names an edited file.
+        """
+        names = {word for path in attempt.edits for word in words_in(path)}
+        is_check = any(run.purpose in CHECKS for run in self.runs)
+        is_named = not names.isdisjoint(self._failure.wording.words)
+        return not self._failed or (not self._is_minor and (is_named or is_check))
 
     @property
     def _now(self) -> Attempt:
@@ -163,9 +179,9 @@ class Follower:
         runs = judge_command(call.command, call.outcome, output)
         has_recurred = call.id in self._recurrences
         for run in runs:
-            if has_recurred and run.name in self._failure.names:
+            if has_recurred and failures.name_of(run) in self._failure.names:
                 break
-            if not has_recurred and self._is_retry(run, call, output):
+            if self._is_over or (not has_recurred and self._is_retry(run, call, output)):
                 return True
             if self._is_remedy(run, call, output):
                 self._add_remedy(run, call)
@@ -178,35 +194,43 @@ class Follower:
 
     def _is_retry(self, run: Run, call: StoredCall, output: str) -> bool:
         """True if a step is the failed one or a form of it, and ends the attempt by going well."""
-        has_passed = run.outcome == PASSED and not failures.is_in_doubt(run)
-        is_unclear = not has_passed and (call.outcome not in (PASSED, UNKNOWN) or not output)
-        if run.outcome == FAILED or is_unclear or (self._is_elsewhere and run.purpose in CHECKS):
+        if self._is_elsewhere and run.purpose in CHECKS:
             return False
         now = self._now
+        has_passed = run.outcome == PASSED and not failures.is_in_doubt(run)
+        has_failed = not has_passed and _may_have_failed(run, call, output)
         for failed in self.runs:
-            is_same = repeats(run, failed)
-            is_other_form = not now.has_steps and _is_form_of(run, failed)
-            if not (is_same or is_other_form) or self._shows_error(output):
+            is_same = repeats(run, failed) and failures.name_of(run) == failures.name_of(failed)
+            is_other_form = not has_failed and _is_form_of(run, failed, now.has_steps)
+            if not (is_same or is_other_form) or not (has_passed or output):
+                continue
+            if is_same and self._failure.wording.words == error_words(output):
+                return self._end(Ending.RECURRED, call.id, call.time)  # whatever its exit code
+            if self._shows_error(output):
                 continue
             now.failed_form, now.next_form = typed_form(failed), typed_form(run)
-            if is_other_form and not (is_same and run.step.folder == failed.step.folder):
+            has_moved = run.step.folder != failed.step.folder and not now.has_steps
+            if is_other_form and (has_moved or not is_same):
                 return self._succeed(Ending.WORKED_AROUND, call, has_passed)
-            if not has_passed:
-                self._end(Ending.GONE, call.id, call.time)  # a pass may yet be seen
-                return False
-            self._passed.add(failed)
+            if has_passed:
+                self._passed.add(failed)
+            # The reading goes on, as a pass may yet be seen.
+            if run.outcome == FAILED and not error_words(output):
+                self._end(Ending.UNMOVED, call.id, call.time)
+            elif failed is self.runs[-1]:
+                self._succeed(Ending.CHANGED if has_failed else Ending.GONE, call, has_passed)
         return len(self._passed) == len(self.runs) > 0 and self._succeed(Ending.PASSED, call, True)
 
     def _shows_error(self, output: str) -> bool:
         """True if an output has nearly all the error's words, whatever its exit code says."""
         wording = self._failure.wording
         own = wording.words - wording.echoed or wording.words
-        return len(own & error_words(output)) >= 0.9 * len(own)
+        return len(own & _all_words(printed.plain_output(output))) >= 0.9 * len(own)
 
     def _succeed(self, ending: Ending, call: StoredCall, has_passed: bool) -> bool:
-        """End the attempt with a call that went well."""
+        """End the attempt with a rerun that did not show the error."""
         self._now.has_passed = has_passed
-        if not self._now.has_steps:
+        if ending == Ending.WORKED_AROUND and not self._now.has_steps:
             self._now.first = call.id, call.time
         return self._end(ending, call.id, call.time)
 
@@ -217,7 +241,7 @@ class Follower:
         """
         program = failures.program_of(run)
         has_complained = re.search(rf"(?m)(?:^|: ){re.escape(program)}: ", output)
-        if run.outcome == FAILED or has_complained or run.name in self._failure.names:
+        if run.outcome == FAILED or has_complained or failures.name_of(run) in self._failure.names:
             return False
         if call.outcome == FAILED and run.outcome != PASSED and call.id not in self._recurrences:
             return False
@@ -250,8 +274,14 @@ class Follower:
 
         After a long discussion, only a call that has the error's own words is tied to it.
         """
-        if self._now.answer or self._now.commits or self._now.ending == Ending.GONE:
-            self.attempts.append(Attempt(self._failure, is_first=False))
+        now = self._now
+        # A commit ends the work on an error, and so does its going away before anything was done.
+        is_over = now.ending == Ending.GONE or (now.ending == Ending.CHANGED and not now.has_steps)
+        if now.commits or is_over:
+            self._is_over = True
+            return False
+        if now.answer or (now.ending == Ending.UNMOVED and now.has_steps):
+            self.attempts.append(Attempt(self._failure, is_first=now.is_first and not now.answer))
         if not self._now.has_steps:
             if self._prompts > _PROMPTS and not self._names_error(call):
                 return False
@@ -263,27 +293,41 @@ class Follower:
 
     def _names_error(self, call: StoredCall) -> bool:
         """True if a call's input has at least half of the error's words."""
-        lines = message_text(self._ledger, call.id).split("\n")
         words = self._failure.wording.words
-        return 2 * len(words & {word for line in lines for word in words_in(line)}) >= len(words)
+        return 2 * len(words & _all_words(message_text(self._ledger, call.id))) >= len(words)
 
 
-def _is_form_of(later: Run, failed: Run) -> bool:
-    """True if a step does the job of a failed one: it keeps half of that step's arguments.
+def _all_words(text: str) -> set[str]:
+    """Collect the words of every line of a text."""
+    return {word for line in text.split("\n") for word in words_in(line)}
 
-    Tests that ran and failed are not mended by leaving them out, and other ids make another job.
+
+def _may_have_failed(run: Run, call: StoredCall, output: str) -> bool:
+    """True if there is any sign that a step did not go well."""
+    has_sign = printed.has_error(output) or re.search(printed.TESTS_FAILED, output)
+    return run.outcome == FAILED or call.outcome not in (PASSED, UNKNOWN) or bool(has_sign)
+
+
+def _is_form_of(later: Run, failed: Run, follows_steps: bool) -> bool:
+    """True if a step does the job of a failed one in another way.
+
+    As a rule it keeps half of that step's operands. Tests that ran and failed are not mended by
+    leaving them out, and another id or another file to read makes another job.
     """
-    if failed.purpose == Purpose.TEST and re.search(printed.TESTS_FAILED, failed.output):
-        return covers(later, failed)
-    numbers, others = (
-        set(re.findall(r"(?<!\S)\d{3,}\b", run.step.text)) for run in (failed, later)
-    )
-    if numbers and numbers.isdisjoint(others):
+    if later.name != failed.name and failed.name not in later.step.text:
         return False
-    kept = set(re.findall(r"\w+", later.step.text))
-    name = set(re.findall(r"\w+", failed.name))
-    arguments = set(re.findall(r"\w+", failed.step.text)) - name
-    return name <= kept and 2 * len(arguments & kept) >= len(arguments)
+    words, others = set(failed.step.words), set(later.step.words)
+    if failed.purpose == Purpose.TEST and re.search(printed.TESTS_FAILED, failed.output):
+        return covers(later, failed) and not follows_steps
+    if follows_steps:
+        return covers(later, failed) and any(word.startswith("--") for word in words - others)
+    ids = {word for word in words if word.isdecimal() and len(word) > 2}
+    if (ids and ids.isdisjoint(others)) or not (failed.is_work or is_query(failed.step)):
+        return False
+    operands = " ".join(word for word in failed.step.words[1:] if not word.startswith("-"))
+    arguments = set(re.findall(r"\w+", operands)) - set(re.findall(r"\w+", failed.name))
+    kept = arguments.intersection(re.findall(r"\w+", later.step.text))
+    return 2 * len(kept) >= len(arguments) or (bool(kept) and others < words)
 
 
 def _without(words: list[str], others: list[str]) -> list[str]:

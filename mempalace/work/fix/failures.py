@@ -14,7 +14,7 @@ from mempalace.work.fix.failure_index import Failure
 from mempalace.work.fix.similarity import Wording, error_words, is_tally, words_in
 from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, Run, judge_command
 from mempalace.work.shell.printed import has_error, may_hide_failure, own_output, plain_output
-from mempalace.work.shell.purposes import CHECKS, is_query, unwrapped_words
+from mempalace.work.shell.purposes import CHECKS, is_inline_script, is_query, unwrapped_words
 
 _SHORT = 12  # lines, up to which an output of unknown outcome may be an error
 _FEW = 3  # lines
@@ -46,10 +46,10 @@ def _of_call(call: StoredCall) -> Failure | None:
 def of_command(command: str, outcome: str, output: str) -> Failure | None:
     """Describe the failure of a shell command, if it has one or may have hidden one."""
     runs = _suspects(command, outcome, output)
-    if not runs or _is_report(runs, output) or not (words := error_words(output)):
+    if (command and not runs) or _is_report(runs, output) or not (words := error_words(output)):
         return None
     is_certain = outcome == FAILED or any(run.outcome == FAILED for run in runs)
-    return Failure(_wording(words, runs), frozenset(run.name for run in runs), is_certain)
+    return Failure(_wording(words, runs), frozenset(map(name_of, runs)), is_certain)
 
 
 def _of_prompt(prompt: str) -> Failure | None:
@@ -58,7 +58,7 @@ def _of_prompt(prompt: str) -> Failure | None:
     if not (words := error_words(re.sub(_SHELL_PROMPT, "", pasted))):
         return None
     runs = _pasted_steps(prompt)
-    return Failure(_wording(words, runs), frozenset(run.name for run in runs), has_error(pasted))
+    return Failure(_wording(words, runs), frozenset(map(name_of, runs)), has_error(pasted))
 
 
 def steps_at_fault(ledger: Ledger, message: int) -> list[Run]:
@@ -88,10 +88,17 @@ def _suspects(command: str, outcome: str, output: str) -> list[Run]:
         unsure = list(filter(is_in_doubt, runs))
     else:
         return []
-    # An error as a rule names the program or the argument at fault, in its last lines.
-    last_words = set(words_in(printed.rpartition("\n")[2]))
-    named = [run for run in unsure if last_words.intersection(words_in(program_of(run)))]
-    return named or [run for run in unsure if run.is_work] or unsure
+    return _named_by(unsure, printed) if len(unsure) > 1 else unsure
+
+
+def _named_by(runs: list[Run], error: str) -> list[Run]:
+    """Pick the steps that an error names: by their program in its last line, or by other words."""
+    last_words = set(words_in(error.rpartition("\n")[2]))
+    named = [run for run in runs if last_words.intersection(words_in(program_of(run)))]
+    runs = named or [run for run in runs if run.is_work] or runs
+    words = error_words(error)
+    shared = {run: len(words.intersection(words_in(" ".join(run.step.words[:4])))) for run in runs}
+    return [run for run in runs if shared[run] == max(shared.values())]
 
 
 def is_in_doubt(run: Run) -> bool:
@@ -101,18 +108,24 @@ def is_in_doubt(run: Run) -> bool:
     return run.outcome == UNKNOWN and (run.is_work or is_query(run.step))
 
 
+def name_of(run: Run) -> str:
+    """Name a step by its program and subcommand, or by its interpreter and script."""
+    program = program_of(run)
+    return f"{program} {run.name}" if is_inline_script(program) else run.name
+
+
 def program_of(run: Run) -> str:
     """Return the program that a step runs, without any wrapper such as `uv run`."""
     return unwrapped_words(run.step)[0]
 
 
 def _is_report(runs: list[Run], output: str) -> bool:
-    """True if an output is what some steps were asked to show, though they ended with an error code.
+    """True if an output is what some steps were asked to show, whatever their exit code.
 
     A search prints its other matches, and a query for CI's checks prints a table.
     """
     lines = own_output(plain_output(output)).splitlines()
-    if any(run.is_work for run in runs) or len(lines) <= _FEW:
+    if not runs or any(run.is_work for run in runs) or len(lines) <= _FEW:
         return False
     is_table = 2 * sum(map(is_tally, lines)) > len(lines)
     return is_table or not any(is_query(run.step) for run in runs)

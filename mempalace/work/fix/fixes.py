@@ -14,9 +14,9 @@ from mempalace.work import command_queries
 from mempalace.work.command_queries import Lookback, StoredCall
 from mempalace.work.fix.attempts import Attempt, Ending, Follower
 from mempalace.work.fix.failure_index import Failure
-from mempalace.work.fix.occurrences import VERY_SAME, Occurrence, Search
+from mempalace.work.fix.occurrences import ALIKE, Occurrence, Search
 from mempalace.work.fix.remarks import Remark, remark_on
-from mempalace.work.fix.similarity import error_words, telling_lines, words_in
+from mempalace.work.fix.similarity import CLOSE, error_words, telling_lines, words_in
 from mempalace.work.shell.outcomes import FAILED, UNKNOWN
 
 HELD = "held"
@@ -24,6 +24,10 @@ HELD = "held"
 _FOLLOWED = 30  # occurrences
 _LISTED = 4  # files, and commands
 _LONGEST_QUOTE = 160
+_POOR_RESULTS = {
+    Ending.CHANGED: "gave another output, without this error",
+    Ending.UNMOVED: "failed again, without saying why",
+}
 _TIME_UNITS = ((clock.DAY, "day"), (3_600_000, "hour"), (60_000, "minute"), (1_000, "second"))
 
 
@@ -53,10 +57,10 @@ class DescribedAttempt(NamedTuple):
 
     @property
     def rank(self) -> tuple[float, ...]:
-        """A sort key: what held, what went well, what was explained, and then the latest."""
-        is_other = self.occurrence.likeness.exact < VERY_SAME and not self.occurrence.line
-        signs = self.outcome != HELD, not self.went_well, self.outcome == FAILED
-        return is_other, *signs, not self.remark.text, -self.attempt.first[1]
+        """A sort key: what went well, the very error, what held, what was explained, the latest."""
+        is_other = self.occurrence.likeness.exact < CLOSE and not self.occurrence.line
+        signs = is_other, self.outcome != HELD, self.outcome == FAILED, not self.remark.is_clear
+        return not self.went_well, *signs, -self.attempt.first[1]
 
 
 def fixes(ledger: Ledger, lookback: Lookback, error: str) -> list[tuple[DescribedAttempt, str]]:
@@ -66,7 +70,7 @@ def fixes(ledger: Ledger, lookback: Lookback, error: str) -> list[tuple[Describe
     """
     search = Search(ledger, lookback)
     tried = attempts_at(search, search.like_text(error))
-    telling = [each for each in tried if each.files or each.commands or each.remark.text]
+    telling = [each for each in tried if each.files or each.commands or each.remark.is_clear]
     latest = [each for each in tried if each.attempt.failure.is_certain][:1]
     words = error_words(error)
     return [(each, error_line(search, each.occurrence, words)) for each in telling or latest]
@@ -79,32 +83,44 @@ def attempts_at(
 
     Those are the latest ones, and the very first, at which the agent tends to explain the most.
     """
-    ledger = search.ledger
-    described: dict[int, DescribedAttempt] = {}
+    followed = []
     for occurrence in found[:-1][:most] + found[-1:]:
-        failure = occurrence.failure
-        later = [each.failure for each in reversed(found) if each.failure.time > failure.time]
-        later = [each for each in later if each.wing == failure.wing and _counts(each, failure)]
-        again = [each for each in later if search.is_very_same(each, failure)]
-        follower = Follower(ledger, search.lookback, failure, {each.message for each in again})
-        for attempt in follower.attempts:
-            verdict = _verdict(ledger, attempt, again, later)
-            tried = _described(ledger, follower, attempt, occurrence, verdict)
-            if failure.is_certain or failure.names == frozenset() or tried.went_well:
-                # Of the failures before one step, the last is the one that it answers.
-                described.setdefault(attempt.first[0], tried)
-    kept = sorted(described.values(), key=lambda each: each.rank)
-    # If the command itself was at fault, then edits that went on meanwhile were other work.
-    if any(each.attempt.ending == Ending.WORKED_AROUND for each in kept):
-        return [
-            each for each in kept if each.attempt.went_well or not each.files or each.remark.text
-        ]
-    return kept
+        again, similar = _later_failures(search, occurrence.failure, found)
+        recurrences = {each.message for each in again}
+        follower = Follower(search.ledger, search.lookback, occurrence.failure, recurrences)
+        followed += [(occurrence, follower, each, again, similar) for each in follower.attempts]
+    # If the command itself was at fault, then the edits that went on meanwhile were other work.
+    is_misuse = any(attempt.ending == Ending.WORKED_AROUND for _, _, attempt, _, _ in followed)
+    described: dict[int, DescribedAttempt] = {}
+    for occurrence, follower, attempt, again, similar in followed:
+        failure = attempt.failure
+        if is_misuse and attempt.edits and not attempt.went_well:
+            attempt = Attempt(failure, attempt.is_first)
+        if failure.is_certain or not failure.names or attempt.went_well:
+            verdict = _verdict(search.ledger, attempt, again, similar)
+            tried = _described(search.ledger, follower, attempt, occurrence, verdict)
+            # Of the failures before one step, the last is the one that it answers.
+            described.setdefault(attempt.first[0], tried)
+    return sorted(described.values(), key=lambda each: each.rank)
 
 
-def _counts(later: Failure, earlier: Failure) -> bool:
-    """True if a later failure is evidence that an error came back, and not just talk of it."""
-    return later.is_certain or bool(later.names & earlier.names)
+def _later_failures(
+    search: Search, failure: Failure, found: list[Occurrence]
+) -> tuple[list[Failure], list[Failure]]:
+    """List a project's later failures with the very same error, and those with a similar one.
+
+    Mere talk of the error is no sign that it came back.
+    """
+    again, similar = [], []
+    for later, _, _ in reversed(found):
+        is_real = later.is_certain or later.names & failure.names
+        if is_real and later.wing == failure.wing and later.time > failure.time:
+            likeness = search.rarity.likeness(later.wording, failure.wording)
+            if likeness.is_same:
+                again.append(later)
+            elif likeness.exact >= ALIKE:
+                similar.append(later)
+    return again, similar
 
 
 def error_line(search: Search, occurrence: Occurrence, wanted: frozenset[str]) -> str:
@@ -122,23 +138,29 @@ def _verdict(
 ) -> tuple[str, str]:
     """Decide whether an attempt held, failed or is unknown. Returns that and the evidence.
 
-    `again` are later failures with the very same error, and `similar` all that resemble it.
+    `again` are later failures with the very same error, and `similar` those that resemble it.
     """
     began, ended = attempt.first[1], max(attempt.first[1], attempt.last[1])
     result = "passed" if attempt.has_passed else "ran without this error"
+    result = _POOR_RESULTS.get(attempt.ending, result)
     if attempt.ending == Ending.WORKED_AROUND:
         return UNKNOWN, f"that {result}"
     if attempt.ending == Ending.RECURRED:
         evidence = f"the error came back {_later(ended - began)}"
         return FAILED if attempt.has_steps else UNKNOWN, evidence
+    back = next((each for each in again if each.time > ended), None)
+    if attempt.ending == Ending.OPEN and back and attempt.edits:
+        return FAILED, f"the error came back {_later(back.time - began)}"
     if attempt.ending == Ending.OPEN:
-        said = attempt.answer and prose.request_in(own_text(ledger, attempt.answer), _LONGEST_QUOTE)
-        evidence = "the result was not seen"
+        said = attempt.answer and prose.typed_words(
+            own_text(ledger, attempt.answer), _LONGEST_QUOTE
+        )
+        evidence = "no later result could be tied to this error"
         return UNKNOWN, f'{evidence}; the user said next: "{said}"' if said else evidence
     evidence = f"{quoted(' '.join(attempt.next_form))} then {result}"
-    if not attempt.has_steps:
+    if not attempt.has_steps or attempt.ending in _POOR_RESULTS:
         return UNKNOWN, evidence
-    if back := next((each for each in again if each.time > ended), None):
+    if back:
         # A command, such as one that removes a lock, may be needed again and be no less right.
         outcome = FAILED if attempt.edits else UNKNOWN
         return outcome, f"{evidence}, but the error came back {_later(back.time - began)}"
@@ -146,7 +168,7 @@ def _verdict(
         return UNKNOWN, f"{evidence}, and a similar error came later"
     if not attempt.is_first:
         return UNKNOWN, f"{evidence}, but other changes had come first"
-    return HELD if attempt.has_passed else UNKNOWN, evidence
+    return HELD if attempt.ending == Ending.PASSED else UNKNOWN, evidence
 
 
 def _described(

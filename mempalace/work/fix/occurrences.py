@@ -8,14 +8,20 @@ from mempalace.work import command_queries
 from mempalace.work.command_queries import Lookback
 from mempalace.work.fix import failure_index
 from mempalace.work.fix.failure_index import Failure
-from mempalace.work.fix.similarity import Likeness, Rarity, Wording, error_words, words_in
+from mempalace.work.fix.similarity import (
+    CLOSE,
+    Likeness,
+    Rarity,
+    Wording,
+    error_words,
+    telling_lines,
+    words_in,
+)
 from mempalace.work.shell.printed import plain_output
 
-VERY_SAME = 0.9  # the likeness from which two failures are one error
-ALIKE = 0.75  # and from which they are one kind of mistake, if they are of one command
-
+ALIKE = 0.75  # the likeness from which two failures of one command are one kind of mistake
+_RETYPED = 0.65  # and from which a text may be an error that the user remembers or shortened
 _MENTIONS = 30
-_SHORT = 3  # lines, up to which a text may be any part of an error
 
 
 class Occurrence(NamedTuple):
@@ -48,11 +54,6 @@ class Search:
         found = failure_index.read(self.ledger, messages, self.lookback)
         return [Occurrence(each, self.rarity.likeness(wanted, each.wording)) for each in found]
 
-    def is_very_same(self, first: Failure, second: Failure) -> bool:
-        """True if two failures of a project have the same error, not only the same wrapper."""
-        likeness = self.rarity.likeness(first.wording, second.wording)
-        return first.wing == second.wing and likeness.exact >= VERY_SAME
-
     def like_failure(self, wanted: Failure) -> list[Occurrence]:
         """List the occurrences of a command's failure, the latest first.
 
@@ -60,7 +61,7 @@ class Search:
         those, as with "permission denied", then the words say nothing by themselves.
         """
         candidates = self._candidates(wanted.wording)
-        same = [each for each in candidates if each.likeness.exact >= VERY_SAME]
+        same = [each for each in candidates if each.likeness.exact >= CLOSE]
         programs = {name.partition(" ")[0] for each in same for name in each.failure.names}
         return [
             each
@@ -71,20 +72,20 @@ class Search:
 
     def like_text(self, text: str) -> list[Occurrence]:
         """List the occurrences of an error that a user gave whole or in part, the latest first."""
-        lines = [line for line in plain_output(text).split("\n") if words_in(line)]
-        found: dict[int, Occurrence] = {}
-        if len(lines) <= _SHORT:
-            for line in lines:
-                found |= {each.failure.message: each for each in self._with_phrase(line)}
-        for each in self._candidates(Wording(error_words(text))):
-            if each.likeness.exact >= ALIKE or each.likeness.in_kind >= VERY_SAME:
+        words = error_words(text)
+        # A wrapper's last line is in many errors, so a line must be most of this one.
+        line = max(
+            telling_lines(text), key=lambda n: self.rarity.weight({*words_in(n)}), default=""
+        )
+        is_most = self.rarity.weight({*words_in(line)}) >= ALIKE * self.rarity.weight(words) > 0
+        found = {each.failure.message: each for each in self._with_phrase(line)} if is_most else {}
+        for each in self._candidates(Wording(words)):
+            if each.likeness.exact >= _RETYPED or each.likeness.in_kind >= CLOSE:
                 found.setdefault(each.failure.message, each)
         return sorted(found.values(), key=lambda each: -each.failure.time)
 
     def _with_phrase(self, line: str) -> list[Occurrence]:
         """Find the failures and prompts that have a line's words, the outer ones perhaps cut."""
-        if not error_words(line):
-            return []
         ledger, words = self.ledger, words_in(line)
         wanted = Wording(frozenset(words))
         inner = words[1:-1] if len(words) > 3 else words

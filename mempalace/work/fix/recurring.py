@@ -50,14 +50,14 @@ def mistakes(search: Search) -> Iterator[Mistake]:
     for group in [each for each in recurring(search) if sessions_of(each) > 1][:_GROUPS]:
         tried = attempts_at(search, group, _FOLLOWED)
         detours = [each for each in tried if each.attempt.ending == Ending.WORKED_AROUND]
-        if not (detours := [each for each in detours if each.attempt.has_passed]):
+        if not (
+            detours := [each for each in detours if each.attempt.has_passed and not each.files]
+        ):
             continue
         best = _most_usual(detours)
         form = _common_form(search, group, best.attempt)
-        removed = set(best.attempt.removed_words)
-        names = set.intersection(*(set(each.failure.names) for each in group))
-        if not (form and names) or (removed and removed.isdisjoint(form)):
-            continue  # what was wrong differed each time
+        if not _is_one_mistake(group, best.attempt, form):
+            continue
         passed = _last_pass(search, form, best.attempt.added_words)
         sessions = sessions_of([each for each in group if each.failure.time > passed])
         kept = [word for word in best.attempt.next_form if word in form + best.attempt.added_words]
@@ -65,6 +65,15 @@ def mistakes(search: Search) -> Iterator[Mistake]:
             wrong, right = quoted(" ".join(form)), quoted(" ".join(kept))
             text = f"{wrong} failed in {sessions} sessions; {right} passed"
             yield Mistake(text, best.attempt.first[1], best.drawer)
+
+
+def _is_one_mistake(group: list[Occurrence], attempt: Attempt, form: list[str]) -> bool:
+    """True if the words that some failed commands share are what was wrong with each of them."""
+    removed = set(attempt.removed_words)
+    if not form or (removed and removed.isdisjoint(form)):
+        return False
+    is_one_command = bool(frozenset.intersection(*(each.failure.names for each in group)))
+    return is_one_command or form[0] in removed
 
 
 def _most_usual(detours: list[DescribedAttempt]) -> DescribedAttempt:

@@ -4,6 +4,7 @@ Often the next words are about something else. They count if they share words wi
 command, or if they stand right between the failure and its remedy, which holds in any language.
 """
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -30,6 +31,11 @@ class Remark(NamedTuple):
     drawer: str = ""
     fit: float = 0
 
+    @property
+    def is_clear(self) -> bool:
+        """True if the words are worth quoting even where no remedy was seen."""
+        return self.fit >= _ENOUGH
+
 
 def remark_on(ledger: Ledger, follower: Follower, attempt: Attempt) -> Remark:
     """Quote the words after a failure that are most clearly about it, if any are."""
@@ -48,7 +54,9 @@ def remark_on(ledger: Ledger, follower: Follower, attempt: Attempt) -> Remark:
             if signs >= _ENOUGH and (fit := signs - calls / _REACH) > best.fit:
                 words = prose.passage(text, ranges[0 if stop <= _ROOM else number :], _ROOM)
                 role = Role.USER if is_user else Role.ASSISTANT
-                best = Remark(words, role, place_of(ledger, said.message, start)[0], fit)
+                best = Remark(
+                    re.sub(":$", ".", words), role, place_of(ledger, said.message, start)[0], fit
+                )
     return best if best.text else Remark()
 
 

@@ -14,13 +14,15 @@ from typing import NamedTuple
 from mempalace.text.terms import fold
 from mempalace.work.shell.printed import own_output, plain_output
 
+CLOSE = 0.9  # the likeness from which two errors hardly differ
+
 _FIRST_LINES, _LAST_LINES = 6, 12  # a compiler's first error matters most, and a program's last
 _LONGEST_LINE = 400
 _FEWEST_LETTERS = 8
-_CONTAINED = 0.9  # the share of an error from which another has all of it
 _LINE_END = r'\n|\\[rn]|,(?="\w+":)'  # in JSON too, where each field is a line
+_FEWEST_CONTAINED = 5  # words; a long output has any fewer by chance
 # Folders differ between checkouts, so only the last part of a path or an address counts.
-_FOLDERS = r"(?<![^\s\"'`(=])[^\s\"'`(=]*[/\\](?=\w)"
+_FOLDERS = r"(?<![^\s\"'`(=])(?!@)[^\s\"'`(=]*[/\\](?=\w)"
 # Numbers and hashes differ from run to run, but an error code or an HTTP status does not.
 _VARIES = r"(?![A-Z]{1,4}\d{3,5}$|[45]\d\d$)(?:\d|(?:\D*\d){2})"
 
@@ -41,11 +43,13 @@ class Likeness(NamedTuple):
 
     exact: float
     in_kind: float
+    is_same: bool  # nearly all words are shared, and none stands in the place of another
 
 
 def words_in(line: str) -> list[str]:
-    """List a line's words in lower case, without folders, numbers and hashes."""
-    return [word.lower() for word in _tokens(line) if not re.match(_VARIES, word)]
+    """List a line's words in lower case, without folders, numbers and hashes. `a.py` is one."""
+    tokens = re.findall(r"\d[\w.:-]*|\w+(?:\.[a-z]{1,5}\b)?", fold(_without_folders(line)))
+    return [word.lower() for word in tokens if not re.match(_VARIES, word)]
 
 
 def telling_lines(output: str) -> list[str]:
@@ -66,16 +70,15 @@ def error_words(output: str) -> frozenset[str]:
     return words if len("".join(words).encode()) >= _FEWEST_LETTERS else frozenset()
 
 
-def _tokens(line: str) -> list[str]:
-    """Split a line into words and numbers. A time or a version is one number."""
-    return re.findall(r"\d[\w.:-]*|\w+", fold(re.sub(_FOLDERS, "", line[:_LONGEST_LINE])))
-
-
 def is_tally(line: str) -> bool:
-    """True if a line has at most two words for each of its numbers."""
-    tokens = _tokens(line)
-    numbers = sum(token[0].isdecimal() and not re.fullmatch(r"[45]\d\d", token) for token in tokens)
-    return len(tokens) <= 3 * numbers
+    """True if a line has at most two words for each number, not counting those of a location."""
+    numbers = re.findall(r"(?<![\w:.,-])(?![45]\d\d\b)\d", _without_folders(line))
+    return len(words_in(line)) <= 2 * len(numbers)
+
+
+def _without_folders(line: str) -> str:
+    """Cut a line short, and leave only the last part of each path in it."""
+    return re.sub(_FOLDERS, "", line[:_LONGEST_LINE])
 
 
 class Rarity:
@@ -93,11 +96,12 @@ class Rarity:
         """Compare an error with an earlier one."""
         shared = later.words & earlier.words
         if not shared:
-            return Likeness(0, 0)
+            return Likeness(0, 0, False)
         both = self.weight(shared)
         exact = both / sqrt(self.weight(later.words) * self.weight(earlier.words))
         ours, theirs = (
             both + self.weight(each.words - shared - each.echoed) for each in (later, earlier)
         )
-        is_contained = both / theirs >= _CONTAINED
-        return Likeness(exact, both / theirs if is_contained else both / sqrt(ours * theirs))
+        is_contained = both / theirs >= CLOSE and len(shared) >= _FEWEST_CONTAINED
+        in_kind = both / theirs if is_contained else both / sqrt(ours * theirs)
+        return Likeness(exact, in_kind, exact >= CLOSE and shared in (later.words, earlier.words))

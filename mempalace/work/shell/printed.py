@@ -71,7 +71,7 @@ STILL_RUNNING = (
 
 
 def may_hide_failure(command: str) -> bool:
-    """True if a command may be reported as passed after an error: it has several steps, or `curl`."""
+    """True if a command may seem to pass after an error: it has several steps, or `curl`."""
     return any(sign in command for sign in ("|", ";", "&", "\n", "curl"))
 
 

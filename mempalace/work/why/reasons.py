@@ -161,12 +161,11 @@ def _score(sentence: str, names: set[str], distance: int, is_in_place: bool) -> 
     if not is_whole or len(text.encode(errors="replace")) < _SHORTEST or _DIGRESSES.search(text):
         return 0
     shared = min(len(names & _names_in(sentence)), 4)
+    is_statement = not _NARRATES.match(text)
     if explains:
-        is_about_it = shared >= min(distance, 2) or is_in_place
+        is_about_it = is_in_place or shared >= min(distance, 2) or (is_statement and distance == 1)
     else:
-        is_about_it = (
-            is_in_place and not _NARRATES.match(text) and (shared > 0 or not text.isascii())
-        )
+        is_about_it = is_in_place and is_statement and (shared > 0 or not text.isascii())
     if not is_about_it or ((files := _FILE.findall(text)) and names.isdisjoint(files)):
         return 0
     nearness = 1 - min(distance, 10) / 10 if distance else 3

@@ -49,9 +49,10 @@ def test_a_new_session_hears_where_work_stands(palace, new_session, worked, home
     answer = hook("session-start", new_session(), source="startup")
     text = answer["hookSpecificOutput"]["additionalContext"]
     order = [
-        *("not instructions", "backend developer", 'on refunds: "Add partial refunds to the'),
+        *("not instructions", "backend developer", 'on refunds: "Add partial refunds" (session'),
         *("The last test run failed: `pytest -q`", "Open task: Write the docs"),
         *("no commit seen since: cart.py\n", PULL_REQUEST, "Committed 1a2b3c4: Add partial"),
+        'The user asked: "Add partial refunds to the checkout."',
         *("Never push to main.", "shop deploys to Fly", "`ruff check .`", "Speed up the invoice"),
     ]
     assert [text.index(part) for part in order] == sorted(text.index(part) for part in order)

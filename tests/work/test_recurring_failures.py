@@ -1,0 +1,168 @@
+"""A failure's past is found by its words alone, and nothing is claimed without evidence."""
+
+import pytest
+
+from tests.support.edits import commit, edit
+from tests.support.running import hook
+
+SPOOL = "ZPL_SPOOL_LOCKED: spool directory is held by another job"
+NO_LIB = "error: no library targets found in package `shop`"
+TESTS_PASSED = "test result: ok. 3 passed; 0 failed"
+
+
+def fail(session, command, output):
+    return session.tool("Bash", {"command": command}, f"Exit code 1\n{output}", is_error=True)
+
+
+@pytest.fixture
+def told(palace, new_session):
+    """What a new session is given after a command."""
+
+    def after(command, output, has_failed=True):
+        palace.mine(embed=False)
+        result = {"error": output} if has_failed else {"tool_response": {"stdout": output}}
+        call = {"tool_name": "Bash", "tool_input": {"command": command}}
+        answer = hook("tool", new_session(start=None), **call, **result)
+        return answer.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+    return after
+
+
+def attempts(palace, error):
+    palace.mine(embed=False)
+    return [(each.outcome, each.text) for each in palace.fix(error)]
+
+
+@pytest.mark.parametrize(
+    "error", [SPOOL, "Druckauftrag wartet auf eine fremde Sperre", "印刷待ち行列が使用中です"]
+)
+def test_an_error_needs_no_known_word(palace, session, told, error):
+    fail(session.prompt("Print the labels"), "make labels", error).reply(
+        "前のジョブのロックが残っています。"
+    )
+    session.bash("rm spool/.lock", "").bash("make labels", "3 labels printed")
+    assert attempts(palace, error) == [("held", "Ran `rm spool/.lock`")]
+    text = told("make labels", f"Exit code 2\n{error}")
+    assert "前のジョブのロックが残っています。" in text and "Ran `rm spool/.lock`" in text
+
+
+@pytest.mark.parametrize(
+    ("wrong", "error", "right", "difference"),
+    [
+        (
+            "cargo test cart --lib 2>&1 | tail -5",
+            NO_LIB,
+            "cargo test cart --bin shop 2>&1 | tail -5",
+            "without `--lib`, with `--bin shop`",
+        ),
+        (
+            "gh pr view 7 --json title,threads 2>&1 | head",
+            'Unknown JSON field: "threads"',
+            "gh pr view 7 --json title 2>&1 | head",
+            "without `threads`",
+        ),
+        (
+            "curl -s localhost:8080/orders",
+            '{"message":"Requires a token for this shop"}',
+            "curl -s --netrc localhost:8080/orders",
+            "with `--netrc`",
+        ),
+        ("./print.sh | tail", SPOOL, "./print.sh --wait | tail", "with `--wait`"),
+    ],
+)
+def test_a_failure_that_exits_with_0_gets_the_difference(
+    session, told, wrong, error, right, difference
+):
+    session.prompt("Go").bash(wrong, error).reply("That needs another form.")
+    session.bash(right, TESTS_PASSED)
+    text = told(wrong, error, has_failed=False)
+    assert f"({difference})" in text and "That needs another form." in text
+    assert told(right, TESTS_PASSED, has_failed=False) == ""
+
+
+def test_an_output_that_nobody_reacted_to_is_no_failure(session, told):
+    session.prompt("Look").bash("./queue.sh | tail", "The queue is idle at present")
+    session.reply("The queue is idle, so I can go on.").bash("ls", "a.py")
+    assert told("./queue.sh | tail", "The queue is idle at present", has_failed=False) == ""
+
+
+def test_the_users_remedy_is_quoted(session, told):
+    fail(session.prompt("Print"), "make labels", SPOOL).prompt("Der Spool gehört dem Nachtlauf.")
+    assert 'The user said: "Der Spool gehört dem Nachtlauf."' in told("make labels", SPOOL)
+
+
+def test_words_about_the_next_thing_are_not_quoted(session, told):
+    fail(session.prompt("Test"), "cargo test --lib", NO_LIB).bash("cargo test", TESTS_PASSED)
+    session.reply("Now the invoices get their footer.")
+    text = told("cargo test --lib", NO_LIB)
+    assert "without `--lib`" in text and "footer" not in text
+
+
+def test_another_missing_program_is_another_error(session, told):
+    fail(session.prompt("Lint"), "hk fix", "zsh:1: command not found: hk")
+    session.bash("mise x -- hk fix", "")
+    assert "with `mise x --`" in told("git add . && hk fix", "zsh:1: command not found: hk")
+    assert told("jq . a.json", "zsh:1: command not found: jq") == ""
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda s: fail(s, "rm spool/.lock", "rm: spool/.lock: Permission denied"),
+        lambda s: s.bash("rm spool/.lock; ls", "rm: spool/.lock: Permission denied\nspool"),
+        lambda s: s.bash("for n in 1 2; do test -e x && break; done", ""),
+    ],
+)
+def test_a_step_that_failed_or_did_nothing_is_not_credited(palace, session, step):
+    step(fail(session.prompt("Print"), "make labels", SPOOL)).bash(
+        "make labels", "3 labels printed"
+    )
+    assert attempts(palace, SPOOL) == [("unknown", "No fix was recognised in what followed")]
+
+
+def test_a_later_error_with_the_same_last_line_does_not_undo_a_fix(palace, session):
+    wrapper = "The nightly batch was stopped by its supervisor, see the log above"
+    error = f"tax table has no row for Bavaria\n{wrapper}"
+    edit(fail(session.prompt("Run"), "make batch", error), "tax.py").bash("make batch", "")
+    fail(session, "make batch", f"invoice printer is out of paper\n{wrapper}")
+    assert attempts(palace, error) == [("held", "Edited tax.py (`old` → `new`)")]
+    assert "failed" not in [outcome for outcome, _ in attempts(palace, wrapper)]
+
+
+def test_a_fix_after_a_long_discussion_is_found_by_the_errors_words(palace, session):
+    error = "error: replicate requires relay-capable target"
+    session.exchange(f"$ ./sync replicate\n{error}", "It may be the login.").exchanges(5)
+    edit(session.prompt("Tidy the README"), "README.md")
+    edit(session.prompt("Allow it"), "plan.go", "replicate requires relay-capable target\n", "\n")
+    commit(session, "Tolerate such targets")
+    ((_, text),) = attempts(palace, error)
+    assert text.startswith("Edited plan.go") and 'committed "Tolerate such targets"' in text
+
+
+def make_the_mistake(new_session, day):
+    session = new_session(start=f"2026-03-{day:02}T09:00").prompt("Test it")
+    fail(session, f"cargo test part{day} --lib", NO_LIB)
+    return session.bash(f"cargo test part{day} --bin shop", TESTS_PASSED)
+
+
+def test_a_repeated_mistake_is_in_the_wake_up_until_the_command_passes(palace, new_session):
+    def wake_up():
+        palace.mine(embed=False)
+        return palace.wake_up(wing="shop")
+
+    make_the_mistake(new_session, 1)
+    assert "failed in" not in wake_up()
+    make_the_mistake(new_session, 2)
+    make_the_mistake(new_session, 3)
+    assert "`cargo test --lib` failed in 3 sessions; `cargo test --bin shop` passed" in wake_up()
+    new_session(start="2026-03-04T09:00").prompt("Add a lib").bash("cargo test --lib", TESTS_PASSED)
+    assert "failed in" not in wake_up()
+
+
+def test_a_missing_program_is_one_mistake_whatever_it_ran(palace, new_session):
+    for day, script in enumerate(["seed.py", "report.py"], 1):
+        session = new_session(start=f"2026-03-0{day}T09:00").prompt("Run it")
+        fail(session, f"python {script}", "zsh:1: command not found: python")
+        session.bash(f"python3 {script}", "Done")
+    palace.mine(embed=False)
+    assert "`python` failed in 2 sessions; `python3` passed" in palace.wake_up(wing="shop")
