@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from mempalace.core import clock, platform
 
-_TRUNKS = {"main", "master", "develop", "dev", "trunk"}  # branches that any repository may have
+TRUNKS = {"main", "master", "develop", "dev", "trunk"}  # branches that any repository may have
 
 
 def normalize_remote(url: str) -> str:
@@ -120,14 +120,14 @@ def had_worktree(root: str, folder: str, branch: str) -> bool:
     own = os.path.basename(root)
     if not (name.startswith(own) and name[len(own) : len(own) + 1] in ("-", "_", ".", "+", "@")):
         return False
-    branches = _known_branches(root) - _TRUNKS
+    branches = _known_branches(root) - TRUNKS
     spellings = {
         form for each in branches for form in (each.replace("/", "-"), os.path.basename(each))
     }
     is_named_after_branch = not spellings.isdisjoint((name, name[len(own) + 1 :]))
     # Git lets only one checkout have a branch, so a folder on the repository's own was no worktree.
     head = _read_git_file(root, "HEAD").strip()
-    shares_trunk = head.endswith(f"refs/heads/{branch}") and branch in _TRUNKS
+    shares_trunk = head.endswith(f"refs/heads/{branch}") and branch in TRUNKS
     return branch in branches or (is_named_after_branch and (not shares_trunk or name in spellings))
 
 

@@ -41,7 +41,9 @@ class Recall:
         config = self._config
         with open_snapshot(config.palace) as ledger:
             folder = config.current_folder
-            chosen = lookup.wing(ledger, wing) if wing else find_wing_here(ledger, config, folder)
+            here = find_wing_here(ledger, config, folder)
+            chosen = lookup.wing(ledger, wing) if wing else here
+            folder = folder if chosen == here else ""  # another project's branch says nothing
             room = lookup.room(ledger, room) if room else None
             return Briefing(ledger, config, chosen, budget or config.wake_up_chars, folder, room)
 

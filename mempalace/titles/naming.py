@@ -15,9 +15,6 @@ from mempalace.work.forge_items import title_given
 _LOOKED_AT = 12  # messages of each kind
 _FEW_WORDS = 5
 _PROMPTS = "m.role IN ('user', 'command', 'plan', 'imported', 'subagent_prompt')"
-# A commit after many prompts, such as a version's bump, may be for some other request.
-_IS_EARLY = """e.id < coalesce((SELECT id FROM entries WHERE thread = t.id AND is_prompt
-                                ORDER BY id LIMIT 1 OFFSET 8), e.id + 1)"""
 # The wake-up shows our titles, so none is made of what a teammate added to a session of ours.
 _FIRST = f"""SELECT m.id, k.subject FROM threads t JOIN entries e ON e.thread = t.id
              JOIN messages m ON m.id = e.message LEFT JOIN commits k ON k.call = m.id
@@ -44,46 +41,49 @@ class _Evidence:
             if call := stored_call(self._ledger, message):
                 yield title_given(call.arguments)
         yield from (prose.request_in(plan, titles.ROOM) for plan in self._texts("m.role = 'plan'"))
-        yield from self._commit_subjects(_IS_EARLY)
-        yield from filter(self._names_the_work, self._requests())
-        yield from self._commit_subjects("1")
+        commits = self._rows("k.subject != ''")
+        subjects = [text for call, text in commits if has_written(self._ledger, call, text)]
+        # A commit after further requests, such as a version's bump, may be for only one of those.
+        before = list(filter(None, self._requests(f"m.id < {commits[0][0]}" if commits else "0")))
+        if len(before) > 1 and self._names_the_work(before[0]):
+            yield before[0]
+        yield from subjects
+        yield from filter(self._names_the_work, self._requests("1"))
 
     def stand_ins(self) -> Iterator[str]:
-        """Yield candidates that are not as good: the conclusion, and any request with a topic."""
+        """Yield candidates that are not as good: the conclusion, and any topic of a prompt."""
         conclusion = conclusion_of(self._ledger, self._session, OWN, titles.LONGEST).text
         found = (conclusion[a:b].replace("**", "") for a, b in prose.sentences(conclusion))
         for each in filter(prose.is_whole, found):
             if not each.endswith("?") and len(prose.topic_words(each)) > 1:
                 yield each
-        yield from (each for each in self._requests() if len(prose.topic_words(each)) > 1)
+        for prompt in self._texts(_PROMPTS):
+            if not (prompt.startswith("/") or prose.opens_with_assent(prompt)):
+                yield from filter(
+                    _has_topic, (prompt[a:b] for a, b in prose.typed_sentences(prompt))
+                )
 
-    def _commit_subjects(self, condition: str) -> Iterator[str]:
-        """Yield the agent's own subjects of the first commits that meet an SQL condition."""
-        for call, subject in self._rows(f"k.subject != '' AND {condition}"):
-            if has_written(self._ledger, call, subject):
-                yield subject
-
-    def _requests(self) -> Iterator[str]:
-        """Yield the request in each of the session's first prompts, or "" if there is none."""
-        return (prose.request_in(prompt, titles.ROOM) for prompt in self._texts(_PROMPTS))
+    def _requests(self, condition: str) -> Iterator[str]:
+        """Yield the request in each of the first prompts that meet an SQL condition, or ""."""
+        prompts = self._texts(f"{_PROMPTS} AND {condition}")
+        return (prose.request_in(prompt, titles.ROOM) for prompt in prompts)
 
     def _names_the_work(self, request: str) -> bool:
         """True if a request has a subject, as "Work on it now" has not in any language.
 
         Where the agent went to work on a few words, it must have used one of them.
         """
-        if len(request.split()) > _FEW_WORDS or not request.isascii():
+        if len(request.split()) > _FEW_WORDS or request.endswith("?") or not request.isascii():
             return True
         has_worked = self._rows("m.role = 'tool_call'") and self._rows("m.role = 'assistant'")
-        is_plain = len(prose.topic_words(request)) > 1 and not has_worked
-        return is_plain or self._is_taken_up(request)
+        return _has_topic(request) and (not has_worked or self._is_taken_up(request))
 
     def _is_taken_up(self, request: str) -> bool:
-        """True if the agent's first replies or calls have a request's word, or there are none."""
+        """True if the agent's first replies or calls have a request's word."""
         rows = self._rows("m.role = 'assistant'") + self._rows("m.role = 'tool_call'")
         said = " ".join(message_text(self._ledger, message) for message, _ in rows).lower()
-        words = [word[:5] for word in prose.topic_words(request) if len(word) > 4]
-        return not said or any(word in said for word in words)
+        words = [word[:5] for word in prose.topic_words(request) if len(word) > 3]
+        return any(word in said for word in words)
 
     def _texts(self, condition: str) -> Iterator[str]:
         """Yield the text, without pastes, of the first messages that meet an SQL condition."""
@@ -109,6 +109,12 @@ def name_session(ledger: Ledger, session: int) -> None:
     # What MemPalace 3.x had of a session gives way to its transcript, if that is mined.
     rank = TitleRank.DERIVED if best and not is_legacy else TitleRank.STAND_IN
     titles.set_title(ledger, Title(text, rank, name), force=True)
+
+
+def _has_topic(sentence: str) -> bool:
+    """True if at least a third of a sentence's words are about something."""
+    topics = [word for word in prose.topic_words(sentence) if len(word) > 2]
+    return 3 * len(topics) >= len(sentence.split()) > 0
 
 
 def _legacy_prompt(drawer: str) -> str:

@@ -53,6 +53,21 @@ def test_a_new_branch_starts_from_the_last_session(refunds):
     assert "Branch: fonts" in run("handoff").stdout
 
 
+def test_a_trunk_is_followed_by_the_work_that_came_after(palace, refunds, new_session, shop):
+    subprocess.run(["git", "checkout", "-q", "-b", "main"], check=True)
+    new_session(shop, start="2026-03-01T09:00").exchange("Bump the version", "It is 2.0 now.")
+    palace.mine(embed=False)
+    text = run("wake-up").stdout
+    assert text.index("It is 2.0 now.") < text.index("Committed 1a2b3c4: Use serif fonts")
+
+
+def test_the_branch_of_another_project_does_not_count(palace, refunds, new_session):
+    new_session("/work/blog", gitBranch="refunds").exchange("Write about refunds")
+    new_session("/work/blog", start="2026-03-05T09:00").exchange("Write about walruses")
+    palace.mine(embed=False)
+    assert 'on main: "Write about walruses"' in run("wake-up", "--wing", "blog").stdout
+
+
 def test_a_handoff_needs_a_session_outside_a_project(refunds, home, monkeypatch):
     monkeypatch.chdir(home)
     assert "no saved session" in run("handoff", status=1).stderr

@@ -113,7 +113,7 @@ def is_derived(palace):
 
 
 def assert_up_to_date(palace, session):
-    assert palace.sessions()[0].title == "Always use tabs in this project."
+    assert palace.sessions()[0].title == "Use tabs"
     assert [commit.sha for commit in palace.work(session.session).commits] == ["1a2b3c4"]
     assert [rule.text for rule in palace.rules(wing="shop")] == ["Always use tabs in this project."]
 

@@ -163,7 +163,7 @@ class _Judge:
         return recall_queries.follows_a_stop(self._state.ledger, answer.message)
 
     def _was_taken_further(self, passage: Passage) -> bool:
-        """True if the user's next prompt stayed with the same work: by its words, or by its files."""
+        """True if the user's next prompt stayed with the same work, by its words or its files."""
         ledger = self._state.ledger
         answer = next_prompt.after(ledger, passage.piece.drawer, scope=OWN)
         said = f"{passage.request.text} {passage.finding.text}".lower()

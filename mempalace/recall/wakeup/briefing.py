@@ -6,6 +6,7 @@ from mempalace.agents import registry
 from mempalace.conversation.messages import Role
 from mempalace.core import clock
 from mempalace.core.config import Config
+from mempalace.core.repositories import TRUNKS
 from mempalace.core.skipping import SkippedOnError
 from mempalace.core.wording import counted
 from mempalace.recall import recall_queries, recalls
@@ -158,34 +159,33 @@ def _latest_work(
 ) -> tuple[list[Section], list[PastSession]]:
     """Build wake-up sections for the first of these sessions, and return those that they cover.
 
-    If it only talked, the last one that worked follows. If it is the current branch's and others
-    came after it, they are only listed.
+    If it only talked, the last one that worked follows. So does the latest work on any branch if
+    the first is on a trunk, where that work may have been merged.
     """
     found, told = [], []
     name = clipped(wings.wing_name(ledger, wing), 60)
     for session in sessions[:_LOOKED_BACK]:
-        is_first = session is sessions[0]
-        if not is_first and session.ended > sessions[0].ended:
-            continue
         work = find_work_state(ledger, session.id, scope)
         lines: list[Line] = []
         with SkippedOnError(f"where session {session.name} left its work"):
             lines += work_lines(ledger, session.id, work, scope)
-        has_worked = bool(lines)
+        has_worked, is_first = bool(lines), session is sessions[0]
+        is_overtaken = is_first and any(each.ended > session.ended for each in sessions)
         if is_first:
             with SkippedOnError(f"the last words of session {session.name}"):
                 lines += last_words(ledger, session, scope)
         if lines:
-            is_latest = session.ended == max(each.ended for each in sessions)
             lead = "The last session" if is_first else "The last work"
-            place = f"in {name}" if is_latest or not is_first else "on this branch"
             branch = f" on {clipped(work.branch, 80)}" if work.branch else ""
             title = f': "{session.title}"' if session.title else ""
-            heading = f"{lead} {place}, {day(session.ended)}{branch}{title}"
-            heading += f" (session {clipped(session.name, 80)})"
+            heading = (
+                f"{lead} {'on this branch' if is_overtaken else f'in {name}'}, {day(session.ended)}"
+                f"{branch}{title} (session {clipped(session.name, 80)})"
+            )
             found.append(Section("work" if has_worked else "ending", heading, lines, 0.6))
             told.append(session)
-        if has_worked:
+        goes_on = work.branch in TRUNKS if is_overtaken else not has_worked
+        if not goes_on:
             break
     return found, told
 
