@@ -50,16 +50,16 @@ def prompts(palace, language, how):
 
 
 def tool_calls(palace):
-    failed = {"hook_event_name": "PostToolUseFailure", "error": f"Exit code 1\n{ERROR}"}
-    for label, tool, arguments, more in (
-        ("A command that passed", "Bash", {"command": "ls"}, {}),
-        ("A read of a file with no past", "Read", {"file_path": f"{FOLDER}/new.py"}, {}),
-        ("A read of a file with a past", "Read", {"file_path": f"{FOLDER}/tax.py"}, {}),
-        ("A new failure", "Bash", {"command": "make"}, failed | {"error": "error: no such rule"}),
-        ("A known failure", "Bash", {"command": "pytest"}, failed),
+    passed = {"hook_event_name": "PostToolUse", "tool_response": {"stdout": "Wrote the manual"}}
+    failed = {"hook_event_name": "PostToolUseFailure"}
+    for label, command, result in (
+        ("A command that passed", "make docs", passed),
+        ("A piped command that passed", "make docs | tail", passed),
+        ("A new failure", "make", failed | {"error": "Exit code 2\nerror: no such rule"}),
+        ("A known failure", "pytest", failed | {"error": f"Exit code 1\n{ERROR}"}),
     ):
-        fields = {"hook_event_name": "PostToolUse", "tool_name": tool, "tool_input": arguments}
-        measure(palace, label, "tool", (fields | more).copy)
+        fields = {"tool_name": "Bash", "tool_input": {"command": command}}
+        measure(palace, label, "tool", (fields | result).copy)
 
 
 def main():

@@ -15,7 +15,7 @@ from mempalace.conversation.messages import Role
 from mempalace.core import clock
 from mempalace.recall import recall_queries
 from mempalace.recall.unasked.changes import changed_since
-from mempalace.recall.unasked.passages import Passage, Quotation, passage_at
+from mempalace.recall.unasked.passages import Passage, Quotation, passages_at
 from mempalace.recall.unasked.state import Item, RecallState
 from mempalace.recall.unasked.subjects import search_text_of
 from mempalace.recall.wakeup.page import day
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from mempalace.search.meaning import MeaningIndex
 
 _RANKED, _MOST = 8, 3  # hits
-_ROOM = 900  # characters of the best finding
 _NEARLY = 0.35  # the margin by which a further passage may fall short
 _MOST_BEHIND = 4.0  # points, by which a hit may trail the best
 _LEAST_CONFIDENCE = 0.5
@@ -68,10 +67,8 @@ def helpful_passages(state: RecallState, prompt: str, index: MeaningIndex | None
     ranked = rank(ledger, keywords, meaning, _RANKED, Preference())
     if not any(hit.confidence >= _LEAST_CONFIDENCE for hit in ranked[:_MOST]):
         return []
-    found = [
-        (hit, passage_at(ledger, hit.row, keywords, _ROOM // 2 if place else _ROOM))
-        for place, hit in enumerate(ranked)
-    ]
+    passages = passages_at(ledger, [hit.row for hit in ranked], keywords)
+    found = list(zip(ranked, passages, strict=True))
     judge = _Judge(state, subject, keywords, found)
     chosen: dict[int, tuple[Ranked, Passage]] = {}
     for hit, passage in found:

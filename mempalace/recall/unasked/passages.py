@@ -16,8 +16,9 @@ from mempalace.store.scope import OWN
 from mempalace.store.texts import Piece, own_text, pieces_in
 from mempalace.text import prose
 
-_REQUEST, _AROUND = 160, 800  # characters
-_DECORATION = r"[\W_]*|\s*```.*|.*───.*|::\w.*"  # rules, fences, and directives to the client
+_FINDING, _REQUEST, _AROUND = 900, 160, 800  # characters
+# Lines that are rules, fences, or directives to the client.
+_DECORATION = r"(?m)^(?:[^\w\n]*|[ \t]*```.*|.*───.*|::\w.*)$"
 _LONG_REPORT = 400  # characters, from which a reply before a tool call is no mere narration
 _WRITTEN = (Role.PLAN, Role.NOTE, Role.DIARY)
 
@@ -40,18 +41,31 @@ class Passage(NamedTuple):
     piece: Piece
 
 
-def passage_at(ledger: Ledger, row: RankedDrawer, keywords: KeywordSearch, room: int) -> Passage:
-    """Read a hit's finding or, if it has only narration, the reply that concluded its exchange."""
-    request = prose.typed_words(matching.opening_text(ledger, row.id, OWN), _REQUEST)
-    piece, text = next(_findings(ledger, row), (pieces_in(ledger, row.id)[0], ""))
-    (finding,) = excerpts.best_excerpts([text], keywords.rarities, room)
-    lines = (line for line in finding.split("\n") if not re.fullmatch(_DECORATION, line))
-    texts = [request, " ".join(" ".join(lines).split())]
-    asked, found = (
+def passages_at(ledger: Ledger, rows: list[RankedDrawer], keywords: KeywordSearch) -> list[Passage]:
+    """Read each hit's finding or, if it has only narration, the reply that concluded its exchange.
+
+    The texts are matched with the query together, which is much quicker than one by one.
+    """
+    found = [next(_findings(ledger, row), (pieces_in(ledger, row.id)[0], "")) for row in rows]
+    first, *others = (text for _, text in found)
+    best = excerpts.best_excerpts([first], keywords.rarities, _FINDING)
+    best += excerpts.best_excerpts(others, keywords.rarities, _FINDING // 2)
+    findings = _quotations(keywords, [" ".join(re.sub(_DECORATION, "", e).split()) for e in best])
+    requests = _quotations(keywords, [_request_of(ledger, row) for row in rows])
+    return [Passage(*each) for each in zip(requests, findings, (p for p, _ in found), strict=True)]
+
+
+def _request_of(ledger: Ledger, row: RankedDrawer) -> str:
+    """Quote the start of what the user typed to open a drawer's exchange."""
+    return prose.typed_words(matching.opening_text(ledger, row.id, OWN), _REQUEST)
+
+
+def _quotations(keywords: KeywordSearch, texts: list[str]) -> list[Quotation]:
+    """Note which of the query's terms each text has."""
+    return [
         Quotation(text, {term for sentence in sentences for term in sentence.terms})
         for text, sentences in zip(texts, sentences_of(texts, list(keywords.rarities)), strict=True)
-    )
-    return Passage(asked, found, piece)
+    ]
 
 
 def _findings(ledger: Ledger, row: RankedDrawer) -> Iterator[tuple[Piece, str]]:
