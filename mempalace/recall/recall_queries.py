@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from mempalace.agents import registry
+from mempalace.conversation.messages import Role
 from mempalace.store.connection import Ledger, raw
 from mempalace.store.scope import Scope
 from mempalace.store.texts import drawer_length
@@ -33,6 +35,13 @@ def origin(ledger: Ledger, drawer: str) -> Origin:
                FROM drawers d LEFT JOIN sessions s ON s.id = d.session WHERE d.name = ?"""
     row = ledger.execute(query, (drawer,)).fetchone()
     return Origin(*row) if row else Origin()
+
+
+def speaker(ledger: Ledger, drawer: str, role: str) -> str:
+    """Name who wrote something in a drawer: the agent by its name, or else the role."""
+    if role == Role.ASSISTANT:
+        return registry.agent_named(origin(ledger, drawer).client).assistant
+    return "Log" if role == Role.IMPORTED else role.capitalize()
 
 
 def is_visible(ledger: Ledger, message: int, scope: Scope) -> bool:

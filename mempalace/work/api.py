@@ -12,10 +12,13 @@ from mempalace.store.texts import drawer_id_of
 from mempalace.work.command_queries import Lookback, stored_call
 from mempalace.work.fix import fixes, recurring
 from mempalace.work.fix.occurrences import Search
+from mempalace.work.fix.remarks import CLEAR
+from mempalace.work.fix.similarity import error_words
 from mempalace.work.how import finding
 from mempalace.work.how.matching import Query
 from mempalace.work.results import FixAttempt, RecurringError, WorkingCommand
 
+_FOLLOWED = 30  # occurrences of an error
 _ERRORS, _ATTEMPTS_PER_ERROR = 6, 3
 
 
@@ -49,8 +52,13 @@ def fix(config: Config, error: str, wing: str | None) -> list[FixAttempt]:
     if not error.strip():
         raise PalaceError("The error is empty; give its text, or one line of it.")
     with open_snapshot(config.palace) as ledger:
-        found = fixes.fixes(ledger, _lookback(ledger, config, wing), error)
-        return [_public_attempt(ledger, tried, line) for tried, line in found]
+        search = Search(ledger, _lookback(ledger, config, wing))
+        tried = fixes.attempts_at(search, search.like_text(error), _FOLLOWED)
+        telling = [
+            e for e in tried if e.went_well or e.attempt.has_steps or e.attempt.remark.fit >= CLEAR
+        ]
+        latest = [each for each in tried if each.attempt.occurrence.failure.is_certain][:1]
+        return [_public_attempt(search, each, error_words(error)) for each in telling or latest]
 
 
 def recurring_errors(config: Config, wing: str) -> list[RecurringError]:
@@ -59,13 +67,15 @@ def recurring_errors(config: Config, wing: str) -> list[RecurringError]:
     with open_snapshot(config.palace) as ledger:
         search = Search(ledger, _lookback(ledger, config, wing))
         for group in recurring.recurring(search)[:_ERRORS]:
-            latest = group[0].failure
-            line = fixes.error_line(search, group[0], latest.wording.words)
-            tried = [e for e in fixes.attempts_at(search, group) if e.files or e.commands]
-            attempts = [_public_attempt(ledger, each, line) for each in tried[:_ATTEMPTS_PER_ERROR]]
+            latest, tried = group[0].failure, fixes.attempts_at(search, group, _FOLLOWED)
+            attempts = [_public_attempt(search, each, latest.wording.words) for each in tried]
+            best = [each for each in attempts if each.files or each.commands][:_ATTEMPTS_PER_ERROR]
+            line, sessions = (
+                search.line_of(group[0], latest.wording.words),
+                recurring.sessions_of(group),
+            )
             when, drawer = clock.to_iso(latest.time), _error_drawer(ledger, latest.message)
-            sessions = recurring.sessions_of(group)
-            errors.append(RecurringError(line, len(group), sessions, when, drawer, attempts))
+            errors.append(RecurringError(line, len(group), sessions, when, drawer, best))
     return errors
 
 
@@ -75,24 +85,23 @@ def _error_drawer(ledger: Ledger, failure: int) -> str:
     return drawer_id_of(ledger, call.result if call else failure)
 
 
-def _public_attempt(ledger: Ledger, tried: fixes.DescribedAttempt, error: str) -> FixAttempt:
-    """Convert an attempt at an error to the type that `Palace` returns."""
-    failure = tried.attempt.failure
+def _public_attempt(search: Search, tried: fixes.Tried, error: frozenset[str]) -> FixAttempt:
+    """Convert an attempt at an error with some words to the type that `Palace` returns."""
+    ledger, attempt, remark = search.ledger, tried.attempt, tried.attempt.remark
     return FixAttempt(
-        tried.text,
+        fixes.described(ledger, attempt),
         tried.outcome,
-        clock.to_iso(tried.attempt.first[1]),
+        clock.to_iso(attempt.first[1]),
         tried.drawer,
         tried.evidence,
-        tried.files,
-        tried.commands,
-        tried.remark.text,
-        error,
-        _error_drawer(ledger, failure.message),
-        tried.session,
-        wings.wing_name(ledger, failure.wing),
-        tried.remark.role or None,
-        tried.remark.drawer or None,
+        *fixes.steps_of(attempt),
+        remark.text,
+        search.line_of(attempt.occurrence, error),
+        _error_drawer(ledger, attempt.occurrence.failure.message),
+        attempt.session,
+        wings.wing_name(ledger, attempt.occurrence.failure.wing),
+        remark.role or None,
+        remark.drawer or None,
     )
 
 

@@ -60,6 +60,6 @@ def _find_commands(ledger: Ledger, wing: int) -> list[KnownCommand]:
             text, call = f"{use.run.purpose.value}: `{use.form.text}`", use.call.stored
             found.append(KnownCommand(text, call.time, drawer_id_of(ledger, call.id)))
     with SkippedOnError(f"the repeated mistakes of the wing in row {wing}"):
-        for mistake in islice(mistakes(Search(ledger, lookback)), _MOST_MISTAKES):
-            found.append(KnownCommand(*mistake, is_mistake=True))
+        for text, tried in islice(mistakes(Search(ledger, lookback)), _MOST_MISTAKES):
+            found.append(KnownCommand(text, tried.attempt.first[1], tried.drawer, is_mistake=True))
     return found

@@ -88,7 +88,7 @@ def test_an_output_that_nobody_reacted_to_is_no_failure(session, told):
 
 def test_the_users_remedy_is_quoted(session, told):
     fail(session.prompt("Print"), "make labels", SPOOL).prompt("Der Spool gehört dem Nachtlauf.")
-    assert 'The user said: "Der Spool gehört dem Nachtlauf."' in told("make labels", SPOOL)
+    assert 'User said: "Der Spool gehört dem Nachtlauf."' in told("make labels", SPOOL)
 
 
 def test_words_about_the_next_thing_are_not_quoted(session, told):

@@ -10,7 +10,6 @@ import re
 from math import log1p
 from typing import TYPE_CHECKING
 
-from mempalace.agents import registry
 from mempalace.conversation.messages import Role
 from mempalace.core import clock
 from mempalace.recall import recall_queries
@@ -36,8 +35,8 @@ _NEARLY = 0.35  # the margin by which a further passage may fall short
 _MOST_BEHIND = 4.0  # points, by which a hit may trail the best
 _LEAST_CONFIDENCE = 0.5
 _SAME_REQUEST = 0.6  # the share of the query that an earlier request has
-_ALIKE = 0.45  # and from which it counts towards a routine
 _TAKEN_UP = 0.25  # and that its answer must have then
+_ALIKE = 0.45  # the share from which an earlier request counts towards a routine
 _DETAILED = 80  # bytes, from which a text is more than an order or an acknowledgement
 _ENOUGH = 3.1  # see `_Judge._promise`
 _SAME_STRETCH = 0.3  # days, within which another session is likely on the same work
@@ -46,12 +45,6 @@ _CLOSE, _SURE = 0.55, 0.7  # the cosine and the confidence that make up for othe
 # and whether it is a question. In the middle of a session, most are about what was just said.
 _CLEAR_MATCH = {(True, True): (0.25, 0.5), (True, False): (0.55, 0.65), (False, True): (0.8, 0.85)}
 _ANSWER, _FEWEST_BYTES = 160, 20  # of the user's next words; fewer only assent
-_SPEAKERS: dict[str, str] = {
-    Role.USER: "User",
-    Role.PLAN: "Plan",
-    Role.NOTE: "Note",
-    Role.DIARY: "Diary",
-}
 
 
 def helpful_passages(state: RecallState, prompt: str, index: MeaningIndex | None) -> list[Item]:
@@ -138,8 +131,6 @@ class _Judge:
         in_talk = self._keywords.rarities_in_talk()
         terms = passage.request.terms if self._was_stopped(passage) else passage.finding.terms
         rare_words = sum(sorted(in_talk[term] for term in terms)[-3:])
-        if not self._is_same_request(passage):  # a long prompt's rarest words are often chance
-            rare_words = max(rare_words, 3 * ((hit.cosine or 0) - 0.4))
         days = max(0, self._latest - hit.row.timestamp) / clock.DAY
         freshness = 0.8 * (days < _SAME_STRETCH) - 0.2 * log1p(days)
         likeness = 0.8 * rare_words + 2 * hit.confidence
@@ -196,8 +187,8 @@ def _item(state: RecallState, hit: Ranked, passage: Passage) -> Item:
     if passage.request.text and not (piece.role == Role.USER and passage.finding.text):
         parts.append(f'User: "{passage.request.text}"')
     if passage.finding.text:
-        assistant = registry.agent_named(recall_queries.origin(ledger, piece.drawer_id).client)
-        parts.append(f'{_SPEAKERS.get(piece.role, assistant.assistant)}: "{passage.finding.text}"')
+        speaker = recall_queries.speaker(ledger, piece.drawer_id, piece.role)
+        parts.append(f'{speaker}: "{passage.finding.text}"')
     answer = next_prompt.after(ledger, piece.drawer, scope=OWN)
     words = prose.typed_words(answer.text, _ANSWER)
     if _size(words) >= _FEWEST_BYTES:

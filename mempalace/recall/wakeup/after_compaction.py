@@ -23,24 +23,6 @@ _OUTCOMES: dict[str, str] = {
     CallOutcome.REFUSED: "refused, so not run",
     CallOutcome.UNKNOWN: "outcome unknown",
 }
-_RULE_WORDS = (
-    "never",
-    "always",
-    "don't",
-    "do not",
-    "must",
-    "only",
-    "from now on",
-    "no",
-    "instead",
-    "rather",
-    "stop",
-    "use ",
-    "prefer",
-    "keep",
-    "wrong",
-    "actually",
-)
 
 
 def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) -> str:
@@ -79,9 +61,7 @@ def _add_prompts(page: Page, prompts: list[wakeup_queries.Prompt], space: int) -
 
     def priority(number: int) -> tuple[bool, bool, int]:
         """Return a sort key that favours the first and last prompt, then rules, then recency."""
-        start = prompts[number].text[:400]
-        may_be_rule = any(word in start.lower() for word in _RULE_WORDS)
-        is_rule = may_be_rule and is_instruction(start)
+        is_rule = is_instruction(prompts[number].text[:400])
         return number in (0, len(items) - 1), is_rule, number
 
     kept = []

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from mempalace.agents import registry
 from mempalace.conversation.messages import Role
 from mempalace.core import clock
 from mempalace.core.config import Config
@@ -34,12 +33,6 @@ _SESSIONS = 5
 _LOOKED_BACK = 3  # sessions, for one that changed something
 _IN_ROOM = 60  # drawers
 _LONGEST_NOTE = 600
-_SPEAKERS: dict[str, str] = {
-    Role.USER: "User",
-    Role.NOTE: "Note",
-    Role.DIARY: "Diary",
-    Role.IMPORTED: "Log",
-}
 
 
 class Section(NamedTuple):
@@ -194,13 +187,13 @@ def _room_section(ledger: Ledger, wing: int, room: str, scope: Scope) -> Section
     """Build a room's wake-up section from the most important sentence of each recent drawer."""
     best: dict[str, Line] = {}
     weights: dict[str, int] = {}
-    for drawer, time, client, role, text, is_cut in wakeup_queries.room_texts(
+    for drawer, time, role, text, is_cut in wakeup_queries.room_texts(
         ledger, wing, room, scope, _IN_ROOM
     ):
-        speaker = _SPEAKERS.get(role) or registry.agent_named(client).assistant
+        speaker = recall_queries.speaker(ledger, drawer, role)
         if role == Role.USER:
             whole = [] if is_cut else [text[a:b] for a, b in prose.typed_sentences(text)]
-        elif role in _SPEAKERS and not is_cut:
+        elif role in (Role.NOTE, Role.DIARY, Role.IMPORTED) and not is_cut:
             whole = [text]
         else:
             whole = list(filter(prose.is_whole, (text[a:b] for a, b in prose.sentences(text))))

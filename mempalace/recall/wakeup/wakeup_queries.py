@@ -25,7 +25,6 @@ class RoomText(NamedTuple):
 
     drawer: str
     time: int
-    client: str
     role: str
     text: str
     is_cut: bool  # it begins in the middle of its message
@@ -56,16 +55,16 @@ def has_commands(ledger: Ledger, session: int) -> bool:
 
 def room_texts(ledger: Ledger, wing: int, room: str, scope: Scope, limit: int) -> list[RoomText]:
     """Read what is said in a room's latest drawers, the latest first."""
-    query = f"""SELECT d.id, d.timestamp, coalesce(s.client, ''), d.continues
+    query = f"""SELECT d.id, d.timestamp, d.continues
                 FROM (SELECT * FROM drawers d WHERE wing = ? AND room = CAST(? AS TEXT)
                       AND kind = 'speech' AND {scope.drawer()} ORDER BY id DESC LIMIT ?) d
-                LEFT JOIN sessions s ON s.id = d.session ORDER BY d.timestamp DESC, d.id DESC"""
+                ORDER BY d.timestamp DESC, d.id DESC"""
     found = []
-    for drawer, time, client, continues in ledger.execute(query, (wing, raw(room), limit)):
+    for drawer, time, continues in ledger.execute(query, (wing, raw(room), limit)):
         for piece in pieces_in(ledger, drawer):
             is_cut = bool(continues) and piece.start == 0
             text = own_piece_text(ledger, piece)
-            found.append(RoomText(piece.drawer_id, time, client, piece.role, text, is_cut))
+            found.append(RoomText(piece.drawer_id, time, piece.role, text, is_cut))
     return found
 
 

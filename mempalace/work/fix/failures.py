@@ -114,6 +114,11 @@ def name_of(run: Run) -> str:
     return f"{program} {run.name}" if is_inline_script(program) else run.name
 
 
+def typed_form(run: Run) -> list[str]:
+    """List a step's words, after the `cd` that led to its folder."""
+    return [*(["cd", run.step.folder, "&&"] if run.step.folder else []), *run.step.typed_words]
+
+
 def program_of(run: Run) -> str:
     """Return the program that a step runs, without any wrapper such as `uv run`."""
     return unwrapped_words(run.step)[0]

@@ -1,54 +1,35 @@
-"""Describes what was tried the earlier times that an error occurred, and whether it held."""
+"""Judges and describes what was tried the earlier times that an error occurred."""
 
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 from mempalace.conversation import tool_input
 from mempalace.core import clock
 from mempalace.core.wording import counted, shortened
 from mempalace.store.connection import Ledger
-from mempalace.store.texts import drawer_id_of, has_written, own_text, text_ends
+from mempalace.store.texts import drawer_id_of, has_written, own_text
 from mempalace.text import prose
-from mempalace.work import command_queries
-from mempalace.work.command_queries import Lookback, StoredCall
+from mempalace.work.command_queries import StoredCall
 from mempalace.work.fix.attempts import Attempt, Ending, Follower
-from mempalace.work.fix.failure_index import Failure
 from mempalace.work.fix.occurrences import ALIKE, Occurrence, Search
-from mempalace.work.fix.remarks import Remark, remark_on
-from mempalace.work.fix.similarity import CLOSE, error_words, telling_lines, words_in
+from mempalace.work.fix.remarks import CLEAR
+from mempalace.work.fix.similarity import CLOSE
 from mempalace.work.shell.outcomes import FAILED, UNKNOWN
 
 HELD = "held"
 
-_FOLLOWED = 30  # occurrences
 _LISTED = 4  # files, and commands
 _LONGEST_QUOTE = 160
-_POOR_RESULTS = {
-    Ending.CHANGED: "gave another output, without this error",
-    Ending.UNMOVED: "failed again, without saying why",
-}
 _TIME_UNITS = ((clock.DAY, "day"), (3_600_000, "hour"), (60_000, "minute"), (1_000, "second"))
 
 
-class DescribedAttempt(NamedTuple):
-    """An attempt at an error, described in words, with its outcome and the evidence for that.
-
-    `drawer` opens the attempt's first step. `own_text` is `text` without what it quotes from the
-    repository.
-    """
+class Tried(NamedTuple):
+    """An attempt with its outcome, the evidence for that, and the drawer of its first step."""
 
     attempt: Attempt
-    occurrence: Occurrence
-    text: str
-    own_text: str
     outcome: str
     evidence: str
     drawer: str
-    remark: Remark
-    files: list[str]
-    commands: list[str]
-    session: str
 
     @property
     def went_well(self) -> bool:
@@ -58,168 +39,102 @@ class DescribedAttempt(NamedTuple):
     @property
     def rank(self) -> tuple[float, ...]:
         """A sort key: what went well, the very error, what held, what was explained, the latest."""
-        is_other = self.occurrence.likeness.exact < CLOSE and not self.occurrence.line
-        signs = is_other, self.outcome != HELD, self.outcome == FAILED, not self.remark.is_clear
-        return not self.went_well, *signs, -self.attempt.first[1]
+        _, likeness, line = self.attempt.occurrence
+        signs = self.outcome != HELD, self.outcome == FAILED, self.attempt.remark.fit < CLEAR
+        return (
+            not self.went_well,
+            likeness.exact < CLOSE and not line,
+            *signs,
+            -self.attempt.first[1],
+        )
 
 
-def fixes(ledger: Ledger, lookback: Lookback, error: str) -> list[tuple[DescribedAttempt, str]]:
-    """List the attempts at an error that a user gave, best first, each with the error's line.
-
-    If nothing was seen to be tried, the one item is the error's latest occurrence.
-    """
-    search = Search(ledger, lookback)
-    tried = attempts_at(search, search.like_text(error))
-    telling = [each for each in tried if each.files or each.commands or each.remark.is_clear]
-    latest = [each for each in tried if each.attempt.failure.is_certain][:1]
-    words = error_words(error)
-    return [(each, error_line(search, each.occurrence, words)) for each in telling or latest]
-
-
-def attempts_at(
-    search: Search, found: list[Occurrence], most: int = _FOLLOWED
-) -> list[DescribedAttempt]:
-    """Describe the attempts that followed some occurrences of an error, the best first.
+def attempts_at(search: Search, found: list[Occurrence], most: int) -> list[Tried]:
+    """List and judge the attempts that followed some occurrences of an error, the best first.
 
     Those are the latest ones, and the very first, at which the agent tends to explain the most.
     """
-    followed = []
+    followed: list[tuple[Attempt, list[Occurrence]]] = []
     for occurrence in found[:-1][:most] + found[-1:]:
-        again, similar = _later_failures(search, occurrence.failure, found)
-        recurrences = {each.message for each in again}
-        follower = Follower(search.ledger, search.lookback, occurrence.failure, recurrences)
-        followed += [(occurrence, follower, each, again, similar) for each in follower.attempts]
+        later = search.returns_of(occurrence.failure, found)
+        again = {each.failure.message for each in later if each.likeness.is_same}
+        followed += [(each, later) for each in Follower(search, occurrence, again).attempts()]
     # If the command itself was at fault, then the edits that went on meanwhile were other work.
-    is_misuse = any(attempt.ending == Ending.WORKED_AROUND for _, _, attempt, _, _ in followed)
-    described: dict[int, DescribedAttempt] = {}
-    for occurrence, follower, attempt, again, similar in followed:
-        failure = attempt.failure
+    is_misuse = any(attempt.is_detour for attempt, _ in followed)
+    tried: dict[int, Tried] = {}
+    for attempt, later in followed:
+        failure = attempt.occurrence.failure
         if is_misuse and attempt.edits and not attempt.went_well:
-            attempt = Attempt(failure, attempt.is_first)
+            attempt.edits, attempt.commands, attempt.commits = {}, [], []
         if failure.is_certain or not failure.names or attempt.went_well:
-            verdict = _verdict(search.ledger, attempt, again, similar)
-            tried = _described(search.ledger, follower, attempt, occurrence, verdict)
+            drawer = drawer_id_of(search.ledger, attempt.first[0])
             # Of the failures before one step, the last is the one that it answers.
-            described.setdefault(attempt.first[0], tried)
-    return sorted(described.values(), key=lambda each: each.rank)
+            judged = Tried(attempt, *_verdict(search.ledger, attempt, later), drawer)
+            tried.setdefault(attempt.first[0], judged)
+    return sorted(tried.values(), key=lambda each: each.rank)
 
 
-def _later_failures(
-    search: Search, failure: Failure, found: list[Occurrence]
-) -> tuple[list[Failure], list[Failure]]:
-    """List a project's later failures with the very same error, and those with a similar one.
-
-    Mere talk of the error is no sign that it came back.
-    """
-    again, similar = [], []
-    for later, _, _ in reversed(found):
-        is_real = later.is_certain or later.names & failure.names
-        if is_real and later.wing == failure.wing and later.time > failure.time:
-            likeness = search.rarity.likeness(later.wording, failure.wording)
-            if likeness.is_same:
-                again.append(later)
-            elif likeness.exact >= ALIKE:
-                similar.append(later)
-    return again, similar
-
-
-def error_line(search: Search, occurrence: Occurrence, wanted: frozenset[str]) -> str:
-    """Pick the line of an earlier failure that has the most of some words."""
-    if occurrence.line:
-        return occurrence.line[:500]
-    ledger, message = search.ledger, occurrence.failure.message
-    call = command_queries.stored_call(ledger, message)
-    lines = telling_lines(call.output() if call else prose.pasted_text(text_ends(ledger, message)))
-    return max(lines, key=lambda n: search.rarity.weight(wanted & {*words_in(n)}), default="")[:500]
-
-
-def _verdict(
-    ledger: Ledger, attempt: Attempt, again: list[Failure], similar: list[Failure]
-) -> tuple[str, str]:
-    """Decide whether an attempt held, failed or is unknown. Returns that and the evidence.
-
-    `again` are later failures with the very same error, and `similar` those that resemble it.
-    """
+def _verdict(ledger: Ledger, attempt: Attempt, later: list[Occurrence]) -> tuple[str, str]:
+    """Decide whether an attempt held, failed or is unknown. Returns that and the evidence."""
     began, ended = attempt.first[1], max(attempt.first[1], attempt.last[1])
-    result = "passed" if attempt.has_passed else "ran without this error"
-    result = _POOR_RESULTS.get(attempt.ending, result)
-    if attempt.ending == Ending.WORKED_AROUND:
-        return UNKNOWN, f"that {result}"
-    if attempt.ending == Ending.RECURRED:
-        evidence = f"the error came back {_later(ended - began)}"
-        return FAILED if attempt.has_steps else UNKNOWN, evidence
-    back = next((each for each in again if each.time > ended), None)
-    if attempt.ending == Ending.OPEN and back and attempt.edits:
-        return FAILED, f"the error came back {_later(back.time - began)}"
+    later = [each for each in later if each.failure.time > ended]
+    back = min((each.failure.time for each in later if each.likeness.is_same), default=0)
+    if attempt.ending == Ending.RECURRED or (
+        attempt.ending == Ending.OPEN and back and attempt.edits
+    ):
+        when = back if attempt.ending == Ending.OPEN else ended
+        return FAILED if attempt.has_steps else UNKNOWN, _came_back(when - began)
     if attempt.ending == Ending.OPEN:
-        said = attempt.answer and prose.typed_words(
-            own_text(ledger, attempt.answer), _LONGEST_QUOTE
-        )
+        said = prose.typed_words(own_text(ledger, attempt.answer), _LONGEST_QUOTE)
         evidence = "no later result could be tied to this error"
         return UNKNOWN, f'{evidence}; the user said next: "{said}"' if said else evidence
-    evidence = f"{quoted(' '.join(attempt.next_form))} then {result}"
-    if not attempt.has_steps or attempt.ending in _POOR_RESULTS:
+    if attempt.is_detour:
+        return UNKNOWN, f"that {attempt.ending}"
+    evidence = f"{quoted(' '.join(attempt.next_form))} then {attempt.ending}"
+    if not attempt.went_well:
         return UNKNOWN, evidence
     if back:
         # A command, such as one that removes a lock, may be needed again and be no less right.
-        outcome = FAILED if attempt.edits else UNKNOWN
-        return outcome, f"{evidence}, but the error came back {_later(back.time - began)}"
-    if any(each.time > ended for each in similar):
+        return FAILED if attempt.edits else UNKNOWN, f"{evidence}, but {_came_back(back - began)}"
+    if any(each.likeness.exact >= ALIKE for each in later):
         return UNKNOWN, f"{evidence}, and a similar error came later"
     if not attempt.is_first:
         return UNKNOWN, f"{evidence}, but other changes had come first"
     return HELD if attempt.ending == Ending.PASSED else UNKNOWN, evidence
 
 
-def _described(
-    ledger: Ledger,
-    follower: Follower,
-    attempt: Attempt,
-    occurrence: Occurrence,
-    verdict: tuple[str, str],
-) -> DescribedAttempt:
-    """Put an attempt's edits, commands and commit into words."""
-    folder = follower.sequel.folder
-    root = f"{folder}/" if folder[1:] else "\0"
-    edits = {path.removeprefix(root): calls for path, calls in attempt.edits.items()}
+def steps_of(attempt: Attempt) -> tuple[list[str], list[str]]:
+    """List the files that an attempt edited and the commands that it ran, with short paths."""
+    root = f"{attempt.folder}/" if attempt.folder[1:] else "\0"
     commands = [*dict.fromkeys(command.replace(root, "") for command in attempt.commands)]
-    last_parts = [f"ran {_listed([*map(quoted, commands)])}"] if commands else []
-    last_parts += (
-        f'committed "{subject}"' if has_written(ledger, call, subject) else "made a commit"
-        for call, subject in attempt.commits[:1]
-    )
-    if attempt.ending == Ending.WORKED_AROUND:
-        commands.append(" ".join(attempt.next_form))
-        last_parts.append(f"ran {quoted(commands[-1], 120)} {_difference(attempt)}")
-
-    def told(change: Callable[[str, str], str]) -> str:
-        files = [path + change(*_changed_line(calls)) for path, calls in edits.items()]
-        parts = [f"edited {_listed(files)}", *last_parts] if files else last_parts
-        text = "; ".join(parts) or "no fix was recognised in what followed"
-        return f"{text[0].upper()}{text[1:]}"
-
-    outcome, evidence = verdict
-    return DescribedAttempt(
-        attempt,
-        occurrence,
-        told(_both_lines),
-        told(_new_words),
-        outcome,
-        evidence.replace(root, ""),
-        drawer_id_of(ledger, attempt.first[0]),
-        remark_on(ledger, follower, attempt),
-        [*edits],
-        commands,
-        follower.sequel.session,
-    )
+    commands += [" ".join(attempt.next_form)] if attempt.is_detour else []
+    return [path.removeprefix(root) for path in attempt.edits], commands
 
 
-def _difference(attempt: Attempt) -> str:
-    """Say how the command that worked around a failure differs from the one that failed."""
-    removed, added = " ".join(attempt.removed_words), " ".join(attempt.added_words)
-    changes = [f"without {quoted(removed, 60)}"] if removed else []
-    changes += [f"with {quoted(added, 60)}"] if added else []
-    return f"instead ({', '.join(changes)})" if changes else "with other input"
+def described(ledger: Ledger, attempt: Attempt, is_unasked: bool = False) -> str:
+    """Put an attempt's steps into words. Unasked, it quotes nothing that was in the repository."""
+    paths, commands = steps_of(attempt)
+    change = _new_words if is_unasked else _both_lines
+    files = [
+        path + change(*_changed_line(c))
+        for path, c in zip(paths, attempt.edits.values(), strict=True)
+    ]
+    detour = commands.pop() if attempt.is_detour else ""
+    parts = [f"edited {_listed(files)}"] if files else []
+    parts += [f"ran {_listed([*map(quoted, commands)])}"] if commands else []
+    for call, subject in attempt.commits[:1]:
+        parts.append(
+            f'committed "{subject}"' if has_written(ledger, call, subject) else "made a commit"
+        )
+    if detour:
+        removed, added = map(" ".join, attempt.difference())
+        changes = [f"without {quoted(removed, 60)}"] if removed else []
+        changes += [f"with {quoted(added, 60)}"] if added else []
+        parts.append(
+            f"ran {quoted(detour, 120)} instead ({', '.join(changes) or 'with other input'})"
+        )
+    text = "; ".join(parts) or "no fix was recognised in what followed"
+    return f"{text[0].upper()}{text[1:]}"
 
 
 def _changed_line(calls: list[StoredCall]) -> tuple[str, str]:
@@ -271,7 +186,7 @@ def quoted(command: str, room: int = _LONGEST_QUOTE) -> str:
     return f"`{shortened(command, room)}`"
 
 
-def _later(duration: int) -> str:
-    """Put a duration in milliseconds into words, such as "3 hours later"."""
+def _came_back(duration: int) -> str:
+    """Say that an error came back after some milliseconds, as in "3 hours later"."""
     size, unit = next((each for each in _TIME_UNITS if duration >= 2 * each[0]), _TIME_UNITS[-1])
-    return f"{counted(max(1, round(duration / size)), unit)} later"
+    return f"the error came back {counted(max(1, round(duration / size)), unit)} later"

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from mempalace.store.connection import Ledger
 from mempalace.store.texts import text_ends
+from mempalace.text import prose
 from mempalace.work import command_queries
 from mempalace.work.command_queries import Lookback
 from mempalace.work.fix import failure_index
@@ -74,15 +75,34 @@ class Search:
         """List the occurrences of an error that a user gave whole or in part, the latest first."""
         words = error_words(text)
         # A wrapper's last line is in many errors, so a line must be most of this one.
-        line = max(
-            telling_lines(text), key=lambda n: self.rarity.weight({*words_in(n)}), default=""
-        )
+        line = self._weightiest_line(text, words)
         is_most = self.rarity.weight({*words_in(line)}) >= ALIKE * self.rarity.weight(words) > 0
         found = {each.failure.message: each for each in self._with_phrase(line)} if is_most else {}
         for each in self._candidates(Wording(words)):
             if each.likeness.exact >= _RETYPED or each.likeness.in_kind >= CLOSE:
                 found.setdefault(each.failure.message, each)
         return sorted(found.values(), key=lambda each: -each.failure.time)
+
+    def returns_of(self, failure: Failure, found: list[Occurrence]) -> list[Occurrence]:
+        """Compare a failure with the later ones of its project. Mere talk of an error is none."""
+        return [
+            Occurrence(later, self.rarity.likeness(later.wording, failure.wording))
+            for later, _, _ in found
+            if later.wing == failure.wing and later.time > failure.time
+            if later.is_certain or later.names & failure.names
+        ]
+
+    def line_of(self, occurrence: Occurrence, wanted: frozenset[str]) -> str:
+        """Pick the line of an earlier failure that has the most of some words."""
+        message = occurrence.failure.message
+        call = command_queries.stored_call(self.ledger, message)
+        text = call.output() if call else prose.pasted_text(text_ends(self.ledger, message))
+        return (occurrence.line or self._weightiest_line(text, wanted))[:500]
+
+    def _weightiest_line(self, text: str, words: frozenset[str]) -> str:
+        """Pick the telling line of a text whose share of some words is the rarest."""
+        weights = {n: self.rarity.weight(words & {*words_in(n)}) for n in telling_lines(text)}
+        return max(weights, key=weights.__getitem__, default="")
 
     def _with_phrase(self, line: str) -> list[Occurrence]:
         """Find the failures and prompts that have a line's words, the outer ones perhaps cut."""

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from mempalace.core import clock
 from mempalace.work.fix import failures
-from mempalace.work.fix.attempts import Attempt, Ending, typed_form
-from mempalace.work.fix.fixes import DescribedAttempt, attempts_at, quoted
+from mempalace.work.fix.attempts import Attempt, Ending
+from mempalace.work.fix.fixes import Tried, attempts_at, quoted
 from mempalace.work.fix.occurrences import Occurrence, Search
 from mempalace.work.how.queries import commands_with
 from mempalace.work.shell.outcomes import PASSED, judge_command
@@ -14,14 +14,6 @@ from mempalace.work.shell.outcomes import PASSED, judge_command
 _GROUPS = 12  # recurring errors that are looked at
 _FOLLOWED = 8  # occurrences of each
 _RUNS = 40  # of a command, the latest first, among which a pass is looked for
-
-
-class Mistake(NamedTuple):
-    """A command that keeps failing, described with its remedy, and the latest use of that."""
-
-    text: str
-    time: int
-    drawer: str
 
 
 def recurring(search: Search) -> list[list[Occurrence]]:
@@ -42,55 +34,40 @@ def sessions_of(group: list[Occurrence]) -> int:
     return len({each.failure.session for each in group})
 
 
-def mistakes(search: Search) -> Iterator[Mistake]:
-    """Yield the commands that failed in several sessions, each with the form that passed instead.
+def mistakes(search: Search) -> Iterator[tuple[str, Tried]]:
+    """Describe the commands that failed in several sessions, each with the detour that passed.
 
     Failures from before a command's last pass do not count.
     """
     for group in [each for each in recurring(search) if sessions_of(each) > 1][:_GROUPS]:
-        tried = attempts_at(search, group, _FOLLOWED)
-        detours = [each for each in tried if each.attempt.ending == Ending.WORKED_AROUND]
-        if not (
-            detours := [each for each in detours if each.attempt.has_passed and not each.files]
-        ):
+        detours: dict[tuple[str, ...], list[Tried]] = {}
+        for each in attempts_at(search, group, _FOLLOWED):
+            attempt = each.attempt
+            if attempt.is_detour and attempt.ending == Ending.PASSED and not attempt.edits:
+                detours.setdefault(tuple(attempt.difference()[1]), []).append(each)
+        if not detours:
             continue
-        best = _most_usual(detours)
-        form = _common_form(search, group, best.attempt)
-        if not _is_one_mistake(group, best.attempt, form):
-            continue
-        passed = _last_pass(search, form, best.attempt.added_words)
-        sessions = sessions_of([each for each in group if each.failure.time > passed])
-        kept = [word for word in best.attempt.next_form if word in form + best.attempt.added_words]
-        if sessions > 1:
+        added = min(detours, key=lambda words: (-len(detours[words]), len(words)))
+        usual = detours[added][0]
+        form = _common_form(search, group, usual.attempt)
+        passed = _last_pass(search, form, list(added)) if form else clock.LATEST
+        if (sessions := sessions_of([each for each in group if each.failure.time > passed])) > 1:
+            kept = [word for word in usual.attempt.next_form if word in (*form, *added)]
             wrong, right = quoted(" ".join(form)), quoted(" ".join(kept))
-            text = f"{wrong} failed in {sessions} sessions; {right} passed"
-            yield Mistake(text, best.attempt.first[1], best.drawer)
-
-
-def _is_one_mistake(group: list[Occurrence], attempt: Attempt, form: list[str]) -> bool:
-    """True if the words that some failed commands share are what was wrong with each of them."""
-    removed = set(attempt.removed_words)
-    if not form or (removed and removed.isdisjoint(form)):
-        return False
-    is_one_command = bool(frozenset.intersection(*(each.failure.names for each in group)))
-    return is_one_command or form[0] in removed
-
-
-def _most_usual(detours: list[DescribedAttempt]) -> DescribedAttempt:
-    """Pick the way around a failure that was taken most often, or else the shortest."""
-    times = Counter(tuple(each.attempt.added_words) for each in detours)
-    usual = min(times, key=lambda added: (-times[added], len(added)))
-    return next(each for each in detours if tuple(each.attempt.added_words) == usual)
+            yield f"{wrong} failed in {sessions} sessions; {right} passed", usual
 
 
 def _common_form(search: Search, group: list[Occurrence], attempt: Attempt) -> list[str]:
-    """Keep the words of an attempt's failed command that every failure of its group has."""
+    """List the words that some failed commands share, if those are what was wrong with each."""
     form = attempt.failed_form
     for each in group:
         runs = failures.steps_at_fault(search.ledger, each.failure.message)
-        theirs = {word for run in runs for word in typed_form(run)}
-        form = [word for word in form if word in theirs]
-    return form
+        form = [word for word in form if any(word in failures.typed_form(run) for run in runs)]
+    removed, _ = attempt.difference()
+    if not form or (removed and set(removed).isdisjoint(form)):
+        return []
+    is_one_command = frozenset.intersection(*(each.failure.names for each in group))
+    return form if is_one_command or form[0] in removed else []
 
 
 def _last_pass(search: Search, form: list[str], remedy: list[str]) -> int:
@@ -98,7 +75,7 @@ def _last_pass(search: Search, form: list[str], remedy: list[str]) -> int:
     groups = [[word] for word in form if any(map(str.isalnum, word))]
     for call, _, _ in commands_with(search.ledger, groups, search.lookback, _RUNS):
         for run in judge_command(call.command, call.outcome, call.output()):
-            words = typed_form(run)
+            words = failures.typed_form(run)
             is_mended = bool(remedy) and Counter(form + remedy) <= Counter(words)
             is_same = words[:1] == form[:1] and {*form} <= {*words} and not is_mended
             if is_same and run.outcome == PASSED:

@@ -5,7 +5,14 @@ from enum import IntEnum
 from itertools import pairwise
 
 from mempalace.work.shell.outcomes import Run
-from mempalace.work.shell.purposes import CHECKS, Purpose, is_inline_script, unwrapped_words
+from mempalace.work.shell.printed import TESTS_FAILED
+from mempalace.work.shell.purposes import (
+    CHECKS,
+    Purpose,
+    is_inline_script,
+    is_query,
+    unwrapped_words,
+)
 
 # Options that change only what is printed or how long it may take.
 _HARMLESS = (
@@ -88,6 +95,28 @@ def covers(later: Run, earlier: Run) -> bool:
                 return False
             outermost = folder
     return True
+
+
+def is_form_of(later: Run, failed: Run, follows_changes: bool) -> bool:
+    """True if a step does a failed one's job in another way, as a rule with half of its operands.
+
+    Tests that ran and failed are not mended by leaving them out, and another id or another file to
+    read makes another job.
+    """
+    if later.name != failed.name and failed.name not in later.step.text:
+        return False
+    words, others = set(failed.step.words), set(later.step.words)
+    if failed.purpose == Purpose.TEST and re.search(TESTS_FAILED, failed.output):
+        return covers(later, failed) and not follows_changes
+    if follows_changes:
+        return covers(later, failed) and any(word.startswith("--") for word in words - others)
+    ids = {word for word in words if word.isdecimal() and len(word) > 2}
+    if (ids and ids.isdisjoint(others)) or not (failed.is_work or is_query(failed.step)):
+        return False
+    given = " ".join(word for word in failed.step.words[1:] if not word.startswith("-"))
+    operands = set(re.findall(r"\w+", given)) - set(re.findall(r"\w+", failed.name))
+    kept = operands.intersection(re.findall(r"\w+", later.step.text))
+    return 2 * len(kept) >= len(operands) or (bool(kept) and others < words)
 
 
 def _as_prefix(path: str) -> str:
