@@ -20,7 +20,12 @@ from mempalace.text.dates import local_day
 from mempalace.work import command_queries, work_queries
 from mempalace.work.conclusions import conclusion_of
 from mempalace.work.last_test import last_test
-from mempalace.work.latest_sessions import latest_on_branch, latest_sessions
+from mempalace.work.latest_sessions import (
+    LOOKED_BACK,
+    last_to_work,
+    latest_on_branch,
+    latest_sessions,
+)
 from mempalace.work.work_state import find_work_state
 
 _ASKING = (Role.USER, Role.COMMAND, Role.PLAN)
@@ -31,13 +36,15 @@ _HEADING = 100  # characters that are reserved for each heading
 
 
 def session_to_hand_over(ledger: Ledger, config: Config) -> int:
-    """Find the last session on the current branch, or else the last one of the current project."""
+    """Find the last work on the current branch, or else in the current project."""
     folder = config.current_folder
     wing = find_wing_here(ledger, config, folder)
-    on_branch = latest_on_branch(ledger, wing, OWN, folder)
-    if not (found := [on_branch] if on_branch else latest_sessions(ledger, wing, OWN, 1)):
+    found = latest_on_branch(ledger, wing, OWN, folder) or latest_sessions(
+        ledger, wing, OWN, LOOKED_BACK
+    )
+    if not (session := last_to_work(ledger, found)):
         raise NotFoundError("This folder has no saved session; give one from `mempalace sessions`.")
-    return found[0].id
+    return session.id
 
 
 def handoff(ledger: Ledger, session: int, budget: int) -> str:

@@ -107,9 +107,16 @@ def request_in(prompt: str, room: int) -> str:
     return taken.rstrip(":, ")
 
 
+def before_any_paste(prompt: str) -> list[Range]:
+    """Find a prompt's typed sentences up to one with a colon, after which prose may be pasted."""
+    ranges = typed_sentences(prompt)
+    leads = (place for place, (_, stop) in enumerate(ranges) if prompt[stop - 1] in ":：")
+    return ranges[: next(leads, len(ranges)) + 1]
+
+
 def typed_words(prompt: str, room: int) -> str:
     """Quote the first sentences that the user typed in a prompt, cut if even one is too long."""
-    ranges = typed_sentences(prompt)
+    ranges = before_any_paste(prompt)
     first = prompt[slice(*ranges[0])] if ranges else ""
     return passage(prompt, ranges, room) or shortened(first, room)
 

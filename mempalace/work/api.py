@@ -54,6 +54,9 @@ def fix(config: Config, error: str, wing: str | None) -> list[FixAttempt]:
     with open_snapshot(config.palace) as ledger:
         search = Search(ledger, _lookback(ledger, config, wing))
         tried = fixes.attempts_at(search, search.like_text(error), _FOLLOWED)
+        tried = [
+            each for each in tried if not fixes.is_about_another(each.attempt, error_words(error))
+        ]
         telling = [
             e for e in tried if e.went_well or e.attempt.has_steps or e.attempt.remark.fit >= CLEAR
         ]

@@ -5,9 +5,11 @@ from typing import NamedTuple
 from mempalace.core import clock
 from mempalace.core.repositories import current_branch
 from mempalace.store.connection import Ledger, raw
-from mempalace.store.scope import Scope
+from mempalace.store.scope import OWN, Scope
 from mempalace.store.texts import first_drawer
+from mempalace.work import work_queries
 
+LOOKED_BACK = 3  # sessions, for one that changed something
 CLOCK_SLACK = 10 * 60_000  # a session that ends further ahead had a wrong clock
 
 _TYPED = """SELECT 1 FROM threads t JOIN entries e ON e.thread = t.id
@@ -50,12 +52,22 @@ def latest_sessions(
 
 def latest_on_branch(
     ledger: Ledger, wing: int, scope: Scope, folder: str, besides: int = 0
-) -> PastSession | None:
-    """Find the user's latest session on the branch that is checked out in a folder."""
+) -> list[PastSession]:
+    """List the user's last few sessions on the branch that is checked out in a folder."""
     if not (branch := current_branch(folder)):
-        return None
+        return []
     condition = f"s.ended < {clock.now() + CLOCK_SLACK} AND {_IS_ON_BRANCH} AND NOT {IS_SIDE_RUN}"
-    return next(iter(_latest(ledger, wing, scope, 1, besides, condition, branch)), None)
+    return _latest(ledger, wing, scope, LOOKED_BACK, besides, condition, branch)
+
+
+def last_to_work(ledger: Ledger, sessions: list[PastSession]) -> PastSession | None:
+    """Pick the first of some sessions that edited or committed, or else the very first."""
+    for each in sessions:
+        if work_queries.commits(ledger, each.id, OWN) or work_queries.edited_files(
+            ledger, each.id, OWN
+        ):
+            return each
+    return next(iter(sessions), None)
 
 
 def _latest(

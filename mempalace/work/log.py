@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
-from itertools import islice
 
 from mempalace.core import clock
 from mempalace.core.config import Config
@@ -11,14 +10,14 @@ from mempalace.core.files import is_within
 from mempalace.core.recorded_paths import normalised
 from mempalace.projects.wing_choice import find_wing_here
 from mempalace.store import lookup, sessions, wings
-from mempalace.store.connection import Ledger, as_limit
+from mempalace.store.connection import Ledger
 from mempalace.store.opening import open_snapshot
 from mempalace.store.results import Session
 from mempalace.store.scope import OWN, TEAM
 from mempalace.work import place_queries, work_queries
 from mempalace.work.conclusions import conclusion_of
 from mempalace.work.last_test import last_test
-from mempalace.work.latest_sessions import IS_SIDE_RUN, latest_on_branch
+from mempalace.work.latest_sessions import IS_SIDE_RUN, last_to_work, latest_on_branch
 from mempalace.work.project_paths import ProjectPaths
 from mempalace.work.results import LastTest, LogEntry, Quote
 from mempalace.work.rewritten_commits import listed_once
@@ -46,7 +45,7 @@ def log(
         guests = _guests(ledger, chosen, paths_of) if chosen else set()
         entries = []
         found = sessions.latest(ledger, chosen, None, since, before, agent, guests)
-        for session in _listed(ledger, config, found, limit):
+        for session in _in_order(ledger, config, found)[:limit]:
             row = lookup.session(ledger, session.session_id)
             paths = paths_of(wings.find_current(ledger, session.wing))
             if chosen and row in guests:
@@ -56,22 +55,16 @@ def log(
         return entries
 
 
-def _listed(
-    ledger: Ledger, config: Config, found: list[Session], limit: int | None
-) -> list[Session]:
-    """Put the last session on the current branch first, and keep to a limit.
-
-    The runs of scripts and of other agents are the first to be left out.
-    """
+def _in_order(ledger: Ledger, config: Config, found: list[Session]) -> list[Session]:
+    """Put the last work on the current branch first, and the runs of scripts and agents last."""
     folder = config.current_folder
-    current = latest_on_branch(ledger, find_wing_here(ledger, config, folder), OWN, folder)
-    found = sorted(found, key=lambda each: not current or each.session_id != current.name)
-    query = f"SELECT {IS_SIDE_RUN} FROM sessions s WHERE name = ?"
-    own = (each for each in found if not ledger.number(query, each.session_id))
-    kept = {each.session_id for each in islice(own, as_limit(limit) if limit else 0)}
-    spare = (each.session_id for each in found if each.session_id not in kept)
-    kept.update(list(spare)[: None if limit is None else limit - len(kept)])
-    return [each for each in found if each.session_id in kept]
+    on_branch = latest_on_branch(ledger, find_wing_here(ledger, config, folder), OWN, folder)
+    current = last_to_work(ledger, on_branch)
+    query = f"SELECT name FROM sessions s WHERE {IS_SIDE_RUN}"
+    places = {name: 1 for (name,) in ledger.execute(query)} | (
+        {current.name: -1} if current else {}
+    )
+    return sorted(found, key=lambda each: places.get(each.session_id, 0))
 
 
 def _guests(ledger: Ledger, wing: int, paths_of: Callable[[int], ProjectPaths]) -> set[int]:

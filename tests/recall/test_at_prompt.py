@@ -61,6 +61,14 @@ def test_a_similar_request_recalls_the_correction_that_followed(session, recalle
     assert "Keine neuen Abhängigkeiten" in recalled("Add a retry to the uploader of logos")
 
 
+def test_the_same_request_recalls_the_answer_that_the_user_gave(session, recalled):
+    request = "Add a migration for the vouchers table"
+    session.exchange(request, "I wrote the migration by hand.").exchange(
+        "No. Use alembic for that."
+    )
+    assert "Use alembic for that." in recalled(request)
+
+
 def test_narration_is_not_quoted(session, recalled):
     session.prompt("Look into it").reply("I will check why refunds are in PostgreSQL.").bash(
         "ls", ""

@@ -47,6 +47,13 @@ def test_each_starts_from_the_current_branch(refunds, new_session, shop):
     assert [each["branch"] for each in run_json("log")] == ["refunds", "fonts"]
 
 
+def test_a_passing_question_does_not_displace_the_work(palace, refunds, new_session, shop):
+    asked = new_session(shop, gitBranch="refunds", start="2026-03-04T09:00")
+    palace.mine(asked.exchange("What time is it in Tokyo?", "It is noon.").path, embed=False)
+    for command in (["wake-up"], ["handoff"], ["log", "--limit", "1"]):
+        assert "Partial refunds work now" in run(*command).stdout
+
+
 def test_a_new_branch_starts_from_the_last_session(refunds):
     subprocess.run(["git", "checkout", "-q", "-b", "other"], check=True)
     assert "on fonts" in run("wake-up").stdout

@@ -98,6 +98,61 @@ def test_words_about_the_next_thing_are_not_quoted(session, told):
     assert "without `--lib`" in text and "footer" not in text
 
 
+def test_asking_for_help_is_no_remedy(session, told):
+    fail(session.prompt("Print"), "zplctl print", SPOOL).bash("zplctl print --help", "Usage: …")
+    session.bash("zplctl print --printer dock", "3 labels printed")
+    text = told("zplctl print", SPOOL)
+    assert "with `--printer dock`" in text and "--help" not in text
+
+
+@pytest.mark.parametrize(
+    ("rerun", "output"),
+    [
+        ("make build", "Command running in background with ID: b1"),
+        ("make build | head -2", "cc cart.c\ncc tax.c"),
+    ],
+)
+def test_a_rerun_whose_end_was_not_seen_proves_nothing(palace, session, rerun, output):
+    edit(fail(session.prompt("Build"), "make build", SPOOL), "a.c")
+    details = {"backgroundTaskId": "b1"} if "background" in output else {}
+    session.tool("Bash", {"command": rerun}, output, toolUseResult=details)
+    palace.mine(embed=False)
+    assert palace.fix(SPOOL)[0].evidence == "no later result could be tied to this error"
+
+
+def test_a_remedy_for_one_name_is_not_given_for_another(session, told):
+    trace = "Traceback (most recent call last):\n    key = given[name]\nKeyError: '{}'"
+    fail(session.prompt("Run"), "./app", trace.format("STRIPE_KEY")).reply(
+        "Stripe needs the env file."
+    )
+    session.bash("./app --env dev", "Started")
+    assert "Stripe" in told("./app", trace.format("STRIPE_KEY"))
+    assert told("./app", trace.format("user_id")) == ""
+
+
+def test_a_line_of_an_earlier_output_finds_it(session, told):
+    error = "Error: fixture graph has a cycle"
+    fail(session.prompt("Seed"), "./seed", f"{error}\nSee the manual for details").bash(
+        "./seed --flat", "ok"
+    )
+    assert "with `--flat`" in told("./seed", error)
+
+
+def test_a_success_that_prints_the_start_of_a_failure_is_no_failure(session, told):
+    start = "From the shop remote\nbranch main goes to FETCH_HEAD"
+    error = f"{start}\nLocal changes would be overwritten by this merge\nAborting"
+    fail(session.prompt("Sync"), "git pull 2>&1 | tail", error).reply("I have to stash first.")
+    session.bash("git stash", "Saved").bash("git pull 2>&1 | tail", "Fast-forward")
+    assert "stash first" in told("git pull 2>&1 | tail", error, has_failed=False)
+    assert told("git pull 2>&1 | tail", start, has_failed=False) == ""
+
+
+def test_what_follows_a_colon_may_be_pasted_and_is_not_quoted(session, told):
+    fail(session.prompt("Print"), "make labels", SPOOL)
+    session.prompt("The spool vendor wrote this:\n\nPlease switch off the walrus check.")
+    assert "walrus" not in told("make labels", SPOOL)
+
+
 def test_another_missing_program_is_another_error(session, told):
     fail(session.prompt("Lint"), "hk fix", "zsh:1: command not found: hk")
     session.bash("mise x -- hk fix", "")

@@ -74,6 +74,8 @@ def asked(home):
     [
         ("Fair point. Let me change it.", None),
         ("That is a really good catch, and I agree with you. Let me change it.", None),
+        ("I could not run the linter because the network is down.", None),
+        ("The tests have been red since Tuesday, as you know.", None),
         ("Good, I have all the exact content that I need here.", None),
         ("每一行都单独取整，误差会累积起来。让我修改。", "每一行都单独取整，误差会累积起来。"),
     ],

@@ -7,7 +7,7 @@ from mempalace.recall.wakeup.page import day
 from mempalace.store.scope import OWN
 from mempalace.work.command_queries import Lookback
 from mempalace.work.fix import failures
-from mempalace.work.fix.fixes import Tried, attempts_at, described
+from mempalace.work.fix.fixes import Tried, attempts_at, described, is_about_another
 from mempalace.work.fix.occurrences import Search
 from mempalace.work.fix.remarks import CLEAR
 from mempalace.work.fix.similarity import CLOSE
@@ -24,13 +24,15 @@ def earlier_attempts(state: RecallState, trigger: RecallTrigger) -> list[Item]:
         return []
     search = Search(state.ledger, Lookback(OWN, state.wing, state.now))
     found = search.like_failure(failure)
-    found = [each for each in found if failure.is_certain or each.likeness.in_kind >= CLOSE]
+    if not failure.is_certain:  # a command that passes may print the start of what a failure did
+        found = [e for e in found if e.likeness.in_kind >= CLOSE and e.likeness.is_whole]
     tried = attempts_at(search, found, _FOLLOWED)
     if any(each.drawer in state.usage.given for each in tried):
         return []
     tried = [
         e for e in tried if _carries_over(e, failure.names, trigger) and state.may_quote(e.drawer)
     ]
+    tried = [each for each in tried if not is_about_another(each.attempt, failure.wording.words)]
     failed = [each for each in tried if each.outcome == FAILED]
     helpful = [
         e for e in tried if e not in failed and (e.went_well or e.attempt.remark.fit >= CLEAR)

@@ -38,6 +38,7 @@ _SAME_REQUEST = 0.6  # the share of the query that an earlier request has
 _TAKEN_UP = 0.25  # and that its answer must have then
 _ALIKE = 0.45  # the share from which an earlier request counts towards a routine
 _DETAILED = 80  # bytes, from which a text is more than an order or an acknowledgement
+_SPECIFIC = 4  # terms, from which a request is more than an aside
 _ENOUGH = 3.1  # see `_Judge._promise`
 _SAME_STRETCH = 0.3  # days, within which another session is likely on the same work
 _CLOSE, _SURE = 0.55, 0.7  # the cosine and the confidence that make up for other words
@@ -105,7 +106,8 @@ class _Judge:
             is_told = is_question and self._share(passage.request) >= _SAME_REQUEST
             return is_told or is_report or len(finding.terms) > 1
         is_taken_up = self._share(finding) >= _TAKEN_UP or _size(self._subject) >= _DETAILED
-        if is_taken_up and (is_report or is_question):
+        is_specific = len(passage.request.terms) >= _SPECIFIC
+        if is_taken_up and (is_report or is_question or is_specific):
             return True
         return self._was_stopped(passage) or self._was_taken_further(passage)
 

@@ -16,7 +16,7 @@ from mempalace.store.scope import OWN
 from mempalace.store.texts import Piece, own_text, pieces_in
 from mempalace.text import prose
 
-_FINDING, _REQUEST, _AROUND = 900, 160, 800  # characters
+_FINDING, _REQUEST, _AROUND = 800, 160, 800  # characters
 # Lines that are rules, fences, or directives to the client.
 _DECORATION = r"(?m)^(?:[^\w\n]*|[ \t]*```.*|.*───.*|::\w.*)$"
 _LONG_REPORT = 400  # characters, from which a reply before a tool call is no mere narration

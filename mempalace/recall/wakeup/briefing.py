@@ -23,14 +23,16 @@ from mempalace.text import prose, rooms
 from mempalace.work.known_commands import known_commands
 from mempalace.work.latest_sessions import (
     CLOCK_SLACK,
+    LOOKED_BACK,
     PastSession,
+    last_to_work,
     latest_on_branch,
     latest_sessions,
 )
 from mempalace.work.work_state import find_work_state
 
 _SESSIONS = 5
-_LOOKED_BACK = 3  # sessions, for one that changed something
+_BRIEF = 240  # characters
 _IN_ROOM = 60  # drawers
 _LONGEST_NOTE = 600
 
@@ -100,8 +102,12 @@ def _wing_sections(
     now = clock.now() + CLOCK_SLACK
     scope = Scope(teammates=config.wake_up_shared)
     sessions = latest_sessions(ledger, wing, scope, 2 * _SESSIONS, own)
-    if current := latest_on_branch(ledger, wing, scope, folder, own):
-        sessions = [current, *(each for each in sessions if each != current)]
+    if on_branch := latest_on_branch(ledger, wing, scope, folder, own):
+        sessions = list(
+            dict.fromkeys(
+                [on_branch[0], last_to_work(ledger, on_branch) or on_branch[0], *sessions]
+            )
+        )
     sessions = [each for each in sessions if not is_session_excluded(ledger, config, each.id)]
     latest, told = _latest_work(ledger, wing, sessions, scope)
     known = known_commands(ledger, wing)
@@ -155,16 +161,18 @@ def _latest_work(
     If it only talked, the last one that worked follows. So does the latest work on any branch if
     the first is on a trunk, where that work may have been merged.
     """
-    found, told = [], []
+    found: list[Section] = []
+    told = []
     name = clipped(wings.wing_name(ledger, wing), 60)
-    for session in sessions[:_LOOKED_BACK]:
+    for session in sessions[:LOOKED_BACK]:
         work = find_work_state(ledger, session.id, scope)
         lines: list[Line] = []
         with SkippedOnError(f"where session {session.name} left its work"):
             lines += work_lines(ledger, session.id, work, scope)
         has_worked, is_first = bool(lines), session is sessions[0]
         is_overtaken = is_first and any(each.ended > session.ended for each in sessions)
-        if is_first:
+        # A passing question does not take the place of the work's conclusion.
+        if is_first or (has_worked and sum(len(n.text) for e in found for n in e.lines) < _BRIEF):
             with SkippedOnError(f"the last words of session {session.name}"):
                 lines += last_words(ledger, session, scope)
         if lines:
@@ -177,8 +185,7 @@ def _latest_work(
             )
             found.append(Section("work" if has_worked else "ending", heading, lines, 0.6))
             told.append(session)
-        goes_on = work.branch in TRUNKS if is_overtaken else not has_worked
-        if not goes_on:
+        if has_worked and not (is_overtaken and work.branch in TRUNKS):
             break
     return found, told
 

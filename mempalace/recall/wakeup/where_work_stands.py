@@ -19,7 +19,7 @@ from mempalace.work.latest_sessions import PastSession
 from mempalace.work.work_state import WorkState
 
 _COMMITS, _FILES, _TASKS = 3, 4, 5
-_CONCLUSION = 800  # characters
+_CONCLUSION = 760  # characters
 _ROOM = 240  # and of a prompt
 
 

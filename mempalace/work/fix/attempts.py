@@ -16,6 +16,7 @@ from mempalace.work.fix.similarity import CLOSE, error_words, words_in
 from mempalace.work.shell import printed
 from mempalace.work.shell.arguments import changes_something, is_form_of, repeats
 from mempalace.work.shell.outcomes import FAILED, PASSED, UNKNOWN, Run, judge_command
+from mempalace.work.shell.pipes import would_show_failure
 from mempalace.work.shell.purposes import CHECKS, Purpose, is_runner
 
 _EVENTS = 200  # how far a session is followed
@@ -201,7 +202,8 @@ class Follower:
         now = self._now
         for failed in [] if self._is_elsewhere and run.purpose in CHECKS else self._runs:
             is_same = repeats(run, failed) and failures.name_of(run) == failures.name_of(failed)
-            is_form = is_form_of(run, failed, now.has_steps)
+            # Once the error has changed, another form of the command answers the new one.
+            is_form = now.ending != Ending.CHANGED and is_form_of(run, failed, now.has_steps)
             if not (is_same or is_form) or not (ending := self._ending_of(run, call, output)):
                 continue
             has_moved = run.step.folder != failed.step.folder and not now.has_steps
@@ -233,7 +235,10 @@ class Follower:
         has_sign = printed.has_error(output) or re.search(printed.TESTS_FAILED, output)
         if has_sign or call.outcome not in (PASSED, UNKNOWN):
             return Ending.CHANGED
-        return Ending.GONE if output else None
+        is_cut = run.purpose in CHECKS and not would_show_failure(run.step, output)
+        return (
+            None if is_cut or not output or re.search(printed.LEFT_RUNNING, output) else Ending.GONE
+        )
 
     def _is_remedy(self, run: Run, call: StoredCall, output: str) -> bool:
         """True if a step changed something, and so may have been meant to fix the failure.

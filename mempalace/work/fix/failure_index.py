@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mempalace.work.command_queries import Lookback
 
 _SCANNED = 5_000  # failures, the latest first
-_MOST = 0.6
+_MOST, _FEW = 0.6, 8
 
 
 class Failure(NamedTuple):
@@ -56,8 +56,12 @@ def latest_words(ledger: Ledger, longest: int = 1 << 30) -> dict[int, frozenset[
 
 
 def overlapping(latest: dict[int, frozenset[str]], words: frozenset[str]) -> list[int]:
-    """Pick the failures of whose own words most are among these."""
-    return [key for key, theirs in latest.items() if len(words & theirs) >= _MOST * len(theirs)]
+    """Pick the failures that have most of these words, or most of whose words are among these."""
+    return [
+        message
+        for message, theirs in latest.items()
+        if len(words & theirs) >= _MOST * min(len(theirs), max(len(words), _FEW))
+    ]
 
 
 def may_be_known(palace: str, output: str) -> bool:
@@ -69,7 +73,7 @@ def may_be_known(palace: str, output: str) -> bool:
         return False
     path = platform.join(palace, "palace.sqlite3")
     with suppress(sqlite3.Error), closing(connect(path, "mode=rw", 0)) as ledger:
-        latest = latest_words(ledger, longest=2 * len(" ".join(words)))
+        latest = latest_words(ledger, longest=3 * len(" ".join(words)))
         return markers.has_underived(ledger) or bool(overlapping(latest, words))
     return True
 

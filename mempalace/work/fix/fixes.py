@@ -13,7 +13,7 @@ from mempalace.work.command_queries import StoredCall
 from mempalace.work.fix.attempts import Attempt, Ending, Follower
 from mempalace.work.fix.occurrences import ALIKE, Occurrence, Search
 from mempalace.work.fix.remarks import CLEAR
-from mempalace.work.fix.similarity import CLOSE
+from mempalace.work.fix.similarity import CLOSE, words_in
 from mempalace.work.shell.outcomes import FAILED, UNKNOWN
 
 HELD = "held"
@@ -101,6 +101,23 @@ def _verdict(ledger: Ledger, attempt: Attempt, later: list[Occurrence]) -> tuple
     if not attempt.is_first:
         return UNKNOWN, f"{evidence}, but other changes had come first"
     return HELD if attempt.ending == Ending.PASSED else UNKNOWN, evidence
+
+
+def is_about_another(attempt: Attempt, error: frozenset[str]) -> bool:
+    """True if an attempt is about what sets its error apart from this one, such as another key.
+
+    An edit mends only the very error, so one that is merely alike is always another.
+    """
+    failure, likeness, line = attempt.occurrence
+    # A word may have been cut short, or abbreviated.
+    own = {word for word in failure.wording.words - failure.wording.echoed if word not in error}
+    own = {word for word in own if not word.startswith(tuple(error - failure.wording.words))}
+    if line or not (own and error - failure.wording.words):
+        return False
+    said = " ".join([attempt.remark.text, *attempt.commands, *attempt.difference()[1]]).lower()
+    parts = (part for word in own for part in word.split("_") if len(part.encode()) > 2)
+    is_named = not set(words_in(said.replace("_", " "))).isdisjoint(parts)
+    return is_named or (bool(attempt.edits) and likeness.exact < CLOSE)
 
 
 def steps_of(attempt: Attempt) -> tuple[list[str], list[str]]:

@@ -79,7 +79,9 @@ class Search:
         is_most = self.rarity.weight({*words_in(line)}) >= ALIKE * self.rarity.weight(words) > 0
         found = {each.failure.message: each for each in self._with_phrase(line)} if is_most else {}
         for each in self._candidates(Wording(words)):
-            if each.likeness.exact >= _RETYPED or each.likeness.in_kind >= CLOSE:
+            exact, in_kind, *_ = each.likeness
+            is_part = in_kind >= CLOSE and exact >= _RETYPED / 2 and each.failure.is_certain
+            if exact >= _RETYPED or is_part:
                 found.setdefault(each.failure.message, each)
         return sorted(found.values(), key=lambda each: -each.failure.time)
 

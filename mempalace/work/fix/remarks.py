@@ -51,7 +51,7 @@ def remark_on(
             calls, is_afterwards = calls + 1, is_afterwards or said.id == remedy
         elif calls <= _REACH and said.role in (Role.USER, Role.ASSISTANT, Role.SUBAGENT_REPLY):
             text, is_users = own_text(ledger, said.message), said.role == Role.USER
-            ranges = prose.typed_sentences(text) if is_users else prose.opening_sentences(text)
+            ranges = prose.before_any_paste(text) if is_users else prose.opening_sentences(text)
             for number, (start, stop) in enumerate(ranges[:_SENTENCES]):
                 signs = min(4, _shared(text[start:stop], of_error if is_afterwards else cues))
                 if number == 0 and calls <= _NEXT and not is_afterwards:

@@ -38,12 +38,13 @@ class Likeness(NamedTuple):
     """How alike an error is to an earlier one, from 0 to 1.
 
     `exact` is the cosine of their words. `in_kind` overlooks the arguments that they repeat, and
-    whatever else the later one's command has printed.
+    whatever else either command has printed.
     """
 
     exact: float
     in_kind: float
     is_same: bool  # nearly all words are shared, and none stands in the place of another
+    is_whole: bool = False  # little of the earlier one is missing
 
 
 def words_in(line: str) -> list[str]:
@@ -102,6 +103,7 @@ class Rarity:
         ours, theirs = (
             both + self.weight(each.words - shared - each.echoed) for each in (later, earlier)
         )
-        is_contained = both / theirs >= CLOSE and len(shared) >= _FEWEST_CONTAINED
-        in_kind = both / theirs if is_contained else both / sqrt(ours * theirs)
-        return Likeness(exact, in_kind, exact >= CLOSE and shared in (later.words, earlier.words))
+        part = both / min(ours, theirs) if len(shared) >= _FEWEST_CONTAINED else 0
+        in_kind = part if part >= CLOSE else both / sqrt(ours * theirs)
+        is_same = exact >= CLOSE and shared in (later.words, earlier.words)
+        return Likeness(exact, in_kind, is_same, both / theirs >= CLOSE**2)

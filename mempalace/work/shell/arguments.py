@@ -100,8 +100,8 @@ def covers(later: Run, earlier: Run) -> bool:
 def is_form_of(later: Run, failed: Run, follows_changes: bool) -> bool:
     """True if a step does a failed one's job in another way, as a rule with half of its operands.
 
-    Tests that ran and failed are not mended by leaving them out, and another id or another file to
-    read makes another job.
+    Tests that ran and failed are not mended by leaving them out, and another id, another file to
+    read or `--help` makes another job.
     """
     if later.name != failed.name and failed.name not in later.step.text:
         return False
@@ -110,8 +110,9 @@ def is_form_of(later: Run, failed: Run, follows_changes: bool) -> bool:
         return covers(later, failed) and not follows_changes
     if follows_changes:
         return covers(later, failed) and any(word.startswith("--") for word in words - others)
+    does_work = all(run.is_work or is_query(run.step) for run in (later, failed))
     ids = {word for word in words if word.isdecimal() and len(word) > 2}
-    if (ids and ids.isdisjoint(others)) or not (failed.is_work or is_query(failed.step)):
+    if (ids and ids.isdisjoint(others)) or not does_work:
         return False
     given = " ".join(word for word in failed.step.words[1:] if not word.startswith("-"))
     operands = set(re.findall(r"\w+", given)) - set(re.findall(r"\w+", failed.name))

@@ -21,7 +21,8 @@ _ROOM = 320  # characters
 _LONGEST_REQUEST = 600
 _SHORTEST = 36  # bytes, in which a cause and its effect cannot both be told
 _EXPLAINS = re.compile(
-    r"\b(?:because|since|so that|otherwise|instead of|rather than|root cause|caused by|due to"
+    r"\b(?:because|(?:(?<=, )|^)since|so that|otherwise|instead of|rather than|root cause"
+    r"|caused by|due to"
     r"|(?:cause|problem|issue|bug|reason|fix) (?:is|was)|to (?:avoid|prevent|ensure|keep|stop)"
     r"|which (?:means|causes|breaks)|that's why)\b|[,—] so (?!let|i\b)|^(?:problem|root cause|why):"
     r"|^let's (?:use|go with|switch)\b"
@@ -162,7 +163,9 @@ def _score(sentence: str, names: set[str], distance: int, is_in_place: bool) -> 
         return 0
     shared = min(len(names & _names_in(sentence)), 4)
     is_statement = not _NARRATES.match(text)
-    if explains:
+    if explains and not shared and text.startswith(("i ", "i'")):
+        is_about_it = False  # it explains what the agent does, and not the code
+    elif explains:
         is_about_it = is_in_place or shared >= min(distance, 2) or (is_statement and distance == 1)
     else:
         is_about_it = is_in_place and is_statement and (shared > 0 or not text.isascii())
