@@ -98,6 +98,18 @@ def test_words_about_the_next_thing_are_not_quoted(session, told):
     assert "without `--lib`" in text and "footer" not in text
 
 
+def test_words_about_only_the_command_are_not_quoted(session, told):
+    fail(session.prompt("Ship"), "gh pr create", "A hook denied this").reply("The PR is created.")
+    assert told("gh pr create", "A hook denied this") == ""
+
+
+def test_words_about_a_later_failure_are_not_quoted(session, told):
+    error = "gh: Not Found (HTTP 404)"
+    fail(fail(session.prompt("Look"), "gh api runs", error), "gh release view", "release not found")
+    session.reply("The tag is there, but gh says that the release was not found.")
+    assert told("gh api runs", error) == ""
+
+
 def test_asking_for_help_is_no_remedy(session, told):
     fail(session.prompt("Print"), "zplctl print", SPOOL).bash("zplctl print --help", "Usage: …")
     session.bash("zplctl print --printer dock", "3 labels printed")

@@ -12,7 +12,8 @@ from mempalace.store.connection import Ledger
 from mempalace.store.texts import own_text, place_of
 from mempalace.text import prose
 from mempalace.work.command_queries import Speech, StoredCall
-from mempalace.work.fix.similarity import words_in
+from mempalace.work.fix.similarity import error_words, words_in
+from mempalace.work.shell.outcomes import FAILED
 
 CLEAR = 2  # signs, of which each shared word is one, from which a remark stands by itself
 
@@ -41,13 +42,16 @@ def remark_on(
     """Quote the words after a failure that are most clearly about it, if any are.
 
     `remedy` is the first call of an attempt that went well, or 0. What is said after that is as a
-    rule about the next thing, so it needs the error's own words.
+    rule about the next thing, so it needs the error's own words. With no remedy, a remark needs one
+    of those too, and must come before any other failure.
     """
     of_error = {word for word in error if len(word) > 3}
     cues = of_error | {word for word in words_in(command.replace("/", " ")) if len(word) > 1}
     best, calls, is_afterwards = Remark(), 0, False
     for said in events:
         if isinstance(said, StoredCall):
+            if not remedy and said.outcome == FAILED and error_words(said.output()) != error:
+                break
             calls, is_afterwards = calls + 1, is_afterwards or said.id == remedy
         elif calls <= _REACH and said.role in (Role.USER, Role.ASSISTANT, Role.SUBAGENT_REPLY):
             text, is_users = own_text(ledger, said.message), said.role == Role.USER
@@ -57,6 +61,8 @@ def remark_on(
                 if number == 0 and calls <= _NEXT and not is_afterwards:
                     signs += 2 if remedy else 1
                 words = prose.passage(text, ranges[0 if stop <= _ROOM else number :], _ROOM)
+                if not (remedy or _shared(words, of_error)):
+                    continue
                 if words and signs >= CLEAR and (fit := signs - calls / _REACH) > best.fit:
                     drawer, _ = place_of(ledger, said.message, start)
                     best = Remark(
