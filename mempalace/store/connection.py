@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 
 from mempalace.core import disk, platform
@@ -16,6 +16,7 @@ from mempalace.core.locks import PATIENCE, requesting
 from mempalace.store.compression import decompress
 
 # SQL for the ids in a parameter that `id_list` made, and for being one of them.
+LEDGER_FILE = "palace.sqlite3"
 LISTED = "SELECT value FROM json_each(?)"
 IN_LIST = f"IN ({LISTED})"
 
@@ -190,6 +191,14 @@ def connect(path: str, mode: str, patience: float) -> Ledger:
     ledger.create_function("decompress", 1, _decompressed, deterministic=True)
     ledger.execute("PRAGMA trusted_schema = ON")  # or some builds let no view call it
     return ledger
+
+
+def peek(palace: str, question: Callable[[Ledger], bool]) -> bool | None:
+    """Ask a palace's ledger something without the cost of checking it. None if that fails."""
+    path = platform.join(palace, LEDGER_FILE)
+    with suppress(sqlite3.Error), closing(connect(path, "mode=rw", 0)) as ledger:
+        return question(ledger)
+    return None
 
 
 def _decompressed(data: bytes) -> bytes:

@@ -17,7 +17,14 @@ from mempalace.core.errors import (
 from mempalace.core.files import make_private_folder, open_private
 from mempalace.core.locks import PATIENCE, palace_folder_lock
 from mempalace.store import features, markers, schema
-from mempalace.store.connection import LONGEST_WAL, Ledger, connect, error_code, is_damage
+from mempalace.store.connection import (
+    LEDGER_FILE,
+    LONGEST_WAL,
+    Ledger,
+    connect,
+    error_code,
+    is_damage,
+)
 
 _STORAGE_FAULTS = (
     sqlite3.SQLITE_FULL,
@@ -30,7 +37,7 @@ _STORAGE_FAULTS = (
 
 def ledger_path(palace: str) -> str:
     """Return the path of the ledger in a palace's folder."""
-    return platform.join(palace, "palace.sqlite3")
+    return platform.join(palace, LEDGER_FILE)
 
 
 def require_palace(palace: str) -> None:

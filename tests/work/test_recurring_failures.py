@@ -110,6 +110,13 @@ def test_words_about_a_later_failure_are_not_quoted(session, told):
     assert told("gh api runs", error) == ""
 
 
+def test_a_fix_is_given_again_when_another_command_keeps_meeting_the_error(new_session, told):
+    fixed = fail(new_session().prompt("Print"), "./print.sh", SPOOL).bash("rm spool/.lock", "")
+    fixed.bash("./print.sh", "3 labels printed")
+    fail(new_session(start="2026-03-05T12:00:00").prompt("Print"), "make labels", SPOOL)
+    assert "rm spool/.lock" in told("make labels", SPOOL)
+
+
 def test_asking_for_help_is_no_remedy(session, told):
     fail(session.prompt("Print"), "zplctl print", SPOOL).bash("zplctl print --help", "Usage: …")
     session.bash("zplctl print --printer dock", "3 labels printed")

@@ -120,7 +120,9 @@ class _Judge:
         is_match = hit.signals["words around"] >= share and len(shared) > 1
         is_match = is_match or (is_paraphrase and self._is_opening)
         margin = self._promise(hit, passage) - _ENOUGH
-        if is_match and not self._repeats:
+        # A question that keeps being asked may have been settled elsewhere, once and for all.
+        is_settled = is_question and self._share(passage.finding) >= _SAME_REQUEST
+        if is_match and (is_settled or not self._repeats):
             margin = max(margin, hit.confidence - confidence)
         return min(margin, hit.confidence - _LEAST_CONFIDENCE)
 

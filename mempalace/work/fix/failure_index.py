@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import sqlite3
 from collections.abc import Collection
-from contextlib import closing, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from mempalace.core import platform
 from mempalace.store import markers
-from mempalace.store.connection import IN_LIST, Ledger, connect, id_list, raw
+from mempalace.store.connection import IN_LIST, Ledger, id_list, peek, raw
 from mempalace.store.texts import first_drawer
 from mempalace.work.fix.similarity import Wording, error_words
 
@@ -71,11 +68,12 @@ def may_be_known(palace: str, output: str) -> bool:
     """
     if not (words := error_words(output)):
         return False
-    path = platform.join(palace, "palace.sqlite3")
-    with suppress(sqlite3.Error), closing(connect(path, "mode=rw", 0)) as ledger:
+
+    def has_any(ledger: Ledger) -> bool:
         latest = latest_words(ledger, longest=3 * len(" ".join(words)))
         return markers.has_underived(ledger) or bool(overlapping(latest, words))
-    return True
+
+    return peek(palace, has_any) is not False
 
 
 def read(ledger: Ledger, messages: Collection[int], lookback: Lookback) -> list[Failure]:

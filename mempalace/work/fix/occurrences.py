@@ -58,12 +58,13 @@ class Search:
     def like_failure(self, wanted: Failure) -> list[Occurrence]:
         """List the occurrences of a command's failure, the latest first.
 
-        Those of another command need the very same words. If unrelated programs have printed
+        Those of another command need the very same words. If several other programs have printed
         those, as with "permission denied", then the words say nothing by themselves.
         """
         candidates = self._candidates(wanted.wording)
         same = [each for each in candidates if each.likeness.exact >= CLOSE]
         programs = {name.partition(" ")[0] for each in same for name in each.failure.names}
+        programs -= {name.partition(" ")[0] for name in wanted.names}
         return [
             each
             for each in candidates
