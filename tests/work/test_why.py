@@ -77,6 +77,7 @@ def asked(home):
         ("I could not run the linter because the network is down.", None),
         ("The tests have been red since Tuesday, as you know.", None),
         ("Good, I have all the exact content that I need here.", None),
+        ("Good, I have all that I need of cart.py and its total. Let me change it.", None),
         ("每一行都单独取整，误差会累积起来。让我修改。", "每一行都单独取整，误差会累积起来。"),
     ],
 )

@@ -168,7 +168,8 @@ def _score(sentence: str, names: set[str], distance: int, is_in_place: bool) -> 
     elif explains:
         is_about_it = is_in_place or shared >= min(distance, 2) or (is_statement and distance == 1)
     else:
-        is_about_it = is_in_place and is_statement and (shared > 0 or not text.isascii())
+        is_of_code = (shared > 0 or not text.isascii()) and not re.search(r"\bi\b", text)
+        is_about_it = is_in_place and is_statement and is_of_code
     if not is_about_it or ((files := _FILE.findall(text)) and names.isdisjoint(files)):
         return 0
     nearness = 1 - min(distance, 10) / 10 if distance else 3
