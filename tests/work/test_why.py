@@ -76,13 +76,12 @@ def asked(home):
         ("That is a really good catch, and I agree with you. Let me change it.", None),
         ("I could not run the linter because the network is down.", None),
         ("The tests have been red since Tuesday, as you know.", None),
-        ("Good, I have all the exact content that I need here.", None),
-        ("Good, I have all that I need of cart.py and its total. Let me change it.", None),
+        ("Good, I have all the context that I need. Let me change it.", None),
         ("每一行都单独取整，误差会累积起来。让我修改。", "每一行都单独取整，误差会累积起来。"),
     ],
 )
 def test_only_a_reason_is_called_one(palace, session, said, reason):
-    edit(session.exchange(ROUND, said), "src/cart.py")
+    edit(session.exchange(ROUND, said), "src/cart.py", after="context = exact\n")
     palace.mine(embed=False)
     (change,) = palace.why("src/cart.py")
     assert (change.reason and change.reason.text) == reason
