@@ -18,10 +18,11 @@ _TYPED = """SELECT 1 FROM threads t JOIN entries e ON e.thread = t.id
 # True if another agent or a script ran the session `s`: nobody typed in it, or a script did once.
 IS_SIDE_RUN = f"""(NOT EXISTS ({_TYPED})
     OR s.is_headless AND NOT EXISTS ({_TYPED} AND e.is_prompt LIMIT 1 OFFSET 1))"""
+_LAST_BRANCH = """coalesce((
+    SELECT d.branch FROM threads t JOIN drawers d ON d.thread = t.id AND d.kind = 'speech'
+    WHERE t.session = s.id AND t.agent = '' ORDER BY d.id DESC LIMIT 1), '')"""
 # True if the session `s` ended on a branch or committed to it.
-_IS_ON_BRANCH = f"""(CAST(:branch AS TEXT) = (
-        SELECT d.branch FROM threads t JOIN drawers d ON d.thread = t.id AND d.kind = 'speech'
-        WHERE t.session = s.id AND t.agent = '' ORDER BY d.id DESC LIMIT 1)
+_IS_ON_BRANCH = f"""(CAST(:branch AS TEXT) = {_LAST_BRANCH}
     OR s.id IN (SELECT d.session FROM commits k JOIN drawers d ON d.id = {first_drawer("k.call")}
                 WHERE k.branch = CAST(:branch AS TEXT) AND k.folder IS NULL))"""
 
@@ -53,11 +54,19 @@ def latest_sessions(
 def latest_on_branch(
     ledger: Ledger, wing: int, scope: Scope, folder: str, besides: int = 0
 ) -> list[PastSession]:
-    """List the user's last few sessions on the branch that is checked out in a folder."""
+    """List the user's last few sessions on the branch that is checked out in a folder.
+
+    Not every agent records its branch, so a later session with none is taken to have stayed on it.
+    """
     if not (branch := current_branch(folder)):
         return []
-    condition = f"s.ended < {clock.now() + CLOCK_SLACK} AND {_IS_ON_BRANCH} AND NOT {IS_SIDE_RUN}"
-    return _latest(ledger, wing, scope, LOOKED_BACK, besides, condition, branch)
+    is_own = f"s.ended < {clock.now() + CLOCK_SLACK} AND NOT {IS_SIDE_RUN}"
+    condition = f"{is_own} AND {_IS_ON_BRANCH}"
+    if not (found := _latest(ledger, wing, scope, LOOKED_BACK, besides, condition, branch)):
+        return []
+    condition = f"{is_own} AND s.ended > {found[0].ended} AND {_LAST_BRANCH} = ''"
+    later = _latest(ledger, wing, scope, LOOKED_BACK, besides, condition, branch)
+    return [*later, *found][:LOOKED_BACK]
 
 
 def last_to_work(ledger: Ledger, sessions: list[PastSession]) -> PastSession | None:

@@ -179,8 +179,9 @@ def _latest_work(
             lead = "The last session" if is_first else "The last work"
             branch = f" on {clipped(work.branch, 80)}" if work.branch else ""
             title = f': "{session.title}"' if session.title else ""
+            place = "on this branch" if is_overtaken and work.branch else f"in {name}"
             heading = (
-                f"{lead} {'on this branch' if is_overtaken else f'in {name}'}, {day(session.ended)}"
+                f"{lead} {place}, {day(session.ended)}"
                 f"{branch}{title} (session {clipped(session.name, 80)})"
             )
             found.append(Section("work" if has_worked else "ending", heading, lines, 0.6))
