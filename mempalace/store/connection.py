@@ -15,8 +15,8 @@ from mempalace.core.errors import (
 from mempalace.core.locks import PATIENCE, requesting
 from mempalace.store.compression import decompress
 
-# SQL for the ids in a parameter that `id_list` made, and for being one of them.
 LEDGER_FILE = "palace.sqlite3"
+# SQL for the ids in a parameter that `id_list` made, and for being one of them.
 LISTED = "SELECT value FROM json_each(?)"
 IN_LIST = f"IN ({LISTED})"
 

@@ -54,14 +54,13 @@ def fix(config: Config, error: str, wing: str | None) -> list[FixAttempt]:
     with open_snapshot(config.palace) as ledger:
         search = Search(ledger, _lookback(ledger, config, wing))
         tried = fixes.attempts_at(search, search.like_text(error), _FOLLOWED)
-        tried = [
-            each for each in tried if not fixes.is_about_another(each.attempt, error_words(error))
-        ]
+        words = error_words(error)
+        tried = [each for each in tried if not fixes.is_about_another(each.attempt, words)]
         telling = [
             e for e in tried if e.went_well or e.attempt.has_steps or e.attempt.remark.fit >= CLEAR
         ]
         latest = [each for each in tried if each.attempt.occurrence.failure.is_certain][:1]
-        return [_public_attempt(search, each, error_words(error)) for each in telling or latest]
+        return [_public_attempt(search, each, words) for each in telling or latest]
 
 
 def recurring_errors(config: Config, wing: str) -> list[RecurringError]:
