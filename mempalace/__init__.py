@@ -17,6 +17,7 @@ __all__ = [
     "Hit",
     "Hits",
     "LastTest",
+    "LearnReport",
     "LedgerBusyError",
     "LedgerDamagedError",
     "LogEntry",
@@ -27,7 +28,6 @@ __all__ = [
     "PalaceError",
     "Passage",
     "Progress",
-    "Proposal",
     "Quote",
     "Recalled",
     "Rule",
@@ -56,9 +56,10 @@ if TYPE_CHECKING:
     )
     from mempalace.core.progress import Progress
     from mempalace.digests.results import Digest, DigestLine
-    from mempalace.facts.results import Fact, Proposal, Stop, Tunnel
+    from mempalace.facts.results import Fact, Stop, Tunnel
     from mempalace.forget.results import Deletion, Glimpse, Masking
     from mempalace.health.results import Status
+    from mempalace.learning.results import LearnReport
     from mempalace.palace import Palace
     from mempalace.projects.results import Wing
     from mempalace.recall.results import Recalled, WakeUpLine
@@ -98,6 +99,7 @@ _MODULES = (
     "facts.results",
     "forget.results",
     "health.results",
+    "learning.results",
     "projects.results",
     "recall.results",
     "rules.results",

@@ -28,15 +28,15 @@ from mempalace.text.dates import parse_bound
 if TYPE_CHECKING:
     from mempalace.browse.api import Browser
     from mempalace.capture.results import MineReport
-    from mempalace.digests.compress import CompressReport
-    from mempalace.digests.llm.server import ModelServer
-    from mempalace.digests.results import Digest
+    from mempalace.digests.results import CompressReport, Digest
     from mempalace.facts.api import Facts
     from mempalace.facts.graph import Graph
     from mempalace.forget.results import Deletion, Masking
     from mempalace.health.api import Maintenance
     from mempalace.health.results import Status
     from mempalace.install.api import Setup
+    from mempalace.learning.llm.server import ModelServer
+    from mempalace.learning.results import LearnReport
     from mempalace.notes.api import Notes
     from mempalace.projects.api import Wings
     from mempalace.recall.api import Recall
@@ -271,21 +271,34 @@ class Palace:
     ) -> CompressReport:
         """Make a digest of each session that is new or has grown.
 
-        With `llm`, a language model writes one for each session that no model has digested.
+        With `llm`, it first does `learn`, in which a language model writes them.
         """
         from mempalace.digests.compress import compress
 
         if not llm:
             return compress(self.config, progress or Progress(), wing, dry_run)
-        from mempalace.digests.llm.on_demand import OnDemandModel
-        from mempalace.digests.llm_digest import ModelWriter
+        from mempalace.learning.learn import compress_by_model
 
-        with OnDemandModel(self.config) as model:
-            writer = ModelWriter(self.config, model)
-            return compress(self.config, progress or Progress(), wing, dry_run, writer)
+        return compress_by_model(self.config, progress or Progress(), wing, dry_run)
+
+    def learn(
+        self,
+        *,
+        wing: str | None = None,
+        limit: int | None = None,
+        dry_run: bool = False,
+        progress: Progress | None = None,
+    ) -> LearnReport:
+        """Have a language model find rules and facts in the new or grown sessions, at a cost.
+
+        A dry run sends nothing, and reports the requests.
+        """
+        from mempalace.learning.learn import learn
+
+        return learn(self.config, progress or Progress(), wing, limit, dry_run)
 
     def digest(self, session_id: str) -> Digest:
-        """Return a session's digest: its goal, decisions, problems and open work."""
+        """Return a session's digest: its goal, result, files and commits."""
         from mempalace.digests.compress import digest_of
 
         with open_snapshot(self.path) as ledger:
@@ -455,8 +468,8 @@ class Palace:
 
     @property
     def llm(self) -> ModelServer:
-        """The local server of the language model that writes digests."""
-        from mempalace.digests.llm.server import ModelServer
+        """The local server of the language model that `learn` may use."""
+        from mempalace.learning.llm.server import ModelServer
 
         return ModelServer(self.config)
 

@@ -312,6 +312,6 @@ class LiveAgent(Agent, ABC):
 
 
 def load_class(name: str) -> Any:
-    """Import a class in this package, named as "module:Class". pkgutil is slow to import."""
+    """Import a class or function in this package, named as "module:name". pkgutil is too slow."""
     module, _, attribute = name.partition(":")
     return getattr(import_module(f"mempalace.agents.{module}"), attribute)

@@ -12,7 +12,7 @@ from mempalace.core.json_lines import Record, decode, label, member
 _STEP = r"""((?:"[^"]*+"|'[^']*+'|>&|\|(?!\|)|[^"';&|\n])*+)(&&|\|\||;|\n|\Z)"""
 _TEXT_COMMANDS = (
     "facts proposed|search|show|sessions|wake-up|export|diary|add|edit|forget|status"
-    "|log|why|handoff|how|fix|rules|recall"
+    "|log|why|handoff|how|fix|rules|recall|learn"
 )
 _COMMAND = rf"mempalace(?:\.exe)?['\"]?(?: --palace[ =]\S+)? (?:{_TEXT_COMMANDS})\b"
 _HARMLESS_COMMANDS = ("cd", "true", "echo")

@@ -30,6 +30,12 @@ LIVE = [
     Client.QWEN,
     Client.PI,
 ]
+# The agents that can be asked one question. Each has a function that does so, for `load_class`.
+HEADLESS: dict[str, str] = {
+    Client.CLAUDE_CODE: "claude_code.headless:ask",
+    Client.CODEX: "codex.headless:ask",
+    Client.GEMINI: "gemini.headless:ask",
+}
 
 
 def agent_named(client: str | None) -> Agent:

@@ -30,6 +30,7 @@ SECTIONS = {
     },
     "What an agent is told": {
         **dict.fromkeys(("wake-up", "recall"), "agent"),
+        "learn": "learn",
         "handoff": "history",
         "instructions": "agent",
     },

@@ -23,6 +23,7 @@ MULTILINGUAL_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 DEFAULT_SAVE_INTERVAL = 15
 DEFAULT_MINE_TIMEOUT = 60.0
 DEFAULT_WAKE_UP = 4000
+DEFAULT_LEARN_TOKENS = 100_000
 
 # `install` records these, since an agent may start its hooks and servers without them.
 _RECORDED_FOLDERS = ("MEMPALACE_MODEL_PATH", "HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME")
@@ -36,6 +37,15 @@ SERVER_VARIABLES = (
     "MEMPAL_RECALL",
     "PGPASSFILE",
     "PGPASSWORD",
+)
+_SESSION_VARIABLES = (
+    "CLAUDECODE",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_ENV_FILE",
+    "CLAUDE_PROJECT_DIR",
+    "GEMINI_CLI_IDE_SERVER_PORT",
 )
 
 
@@ -138,6 +148,9 @@ class Config:
         env, stored = os.environ, self._stored
         self.llm: dict[str, Any] = stored.get("llm", {})
         self.llm_key = env.get("MEMPALACE_LLM_API_KEY", "")
+        # None until the user has said yes or no.
+        self.learn = stored.get("learn", False) if "learn" in stored.values else None
+        self.learn_tokens = stored.get("learn_tokens", DEFAULT_LEARN_TOKENS)
 
         self.identity_file = platform.join(self.home, "identity.txt")
         self.wake_up_chars = stored.get("wake_up_chars", DEFAULT_WAKE_UP)
@@ -351,6 +364,14 @@ def child_environment() -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.startswith(("ANTHROPIC", "CLAUDE_CODE"))
     } | _path_variables()
+
+
+def agent_environment() -> dict[str, str]:
+    """Build the environment for an agent that we run, with the user's credentials and provider.
+
+    It lacks the marks of the session whose hook started us, or the agent would act as its child.
+    """
+    return {name: value for name, value in os.environ.items() if name not in _SESSION_VARIABLES}
 
 
 def _path_variables() -> dict[str, str]:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 OURS = frozenset(
     "also_mine embed_everything embedder exclude index_threshold index_timeout index_url "  # noqa: SIM905
-    "install llm machine mask_private mask_secrets min_free_mb model model_path palace_path "
-    "recall recall_failure recall_prompt recall_subagent "
+    "install learn learn_tokens llm machine mask_private mask_secrets min_free_mb model "
+    "model_path palace_path recall recall_failure recall_prompt recall_subagent "
     "sync_url sync_wings vector_backend wake_up_chars wake_up_shared wing_aliases".split()
 )
 # MemPalace 3.x keeps its settings in the same file.

@@ -30,7 +30,7 @@ class ServerError(PalaceError):
 
 
 class LanguageModelError(PalaceError):
-    """The model that writes digests cannot be started, or gave no usable answer."""
+    """The language model cannot be started, or gave no usable answer."""
 
 
 class UnreadableError(PalaceError):

@@ -1,4 +1,4 @@
-"""Starts our own child processes: the checkpoint, and the one detached mine of a palace.
+"""Starts our own child processes: the checkpoint, the one detached mine of a palace, and others.
 
 `subprocess` is imported on use, since it is slow to load and most hooks start no child.
 """
@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from mempalace.core import locks, platform
-from mempalace.core.config import Config, child_environment
+from mempalace.core.config import Config, agent_environment, child_environment
 from mempalace.core.files import write_atomically
 
 if TYPE_CHECKING:
@@ -72,6 +72,11 @@ def start_job(config: Config, job: str) -> None:
     _start(_job_command(config, job), ())
 
 
+def learn_in_background(config: Config) -> None:
+    """Start the job that learns from sessions. Only this child is given the agents' credentials."""
+    _start(_job_command(config, "learn"), (), variables=agent_environment())
+
+
 def start_module(module: str, *locks: int) -> subprocess.Popen[bytes]:
     """Run a module in a child with pipes, which shares these locks.
 
@@ -81,9 +86,12 @@ def start_module(module: str, *locks: int) -> subprocess.Popen[bytes]:
 
 
 def _start(
-    command: list[str], locks: tuple[int, ...], has_pipes: bool = False
+    command: list[str],
+    locks: tuple[int, ...],
+    has_pipes: bool = False,
+    variables: dict[str, str] | None = None,
 ) -> subprocess.Popen[bytes]:
-    """Start a detached child that shares these locks."""
+    """Start a detached child that shares these locks, and also gets these `variables`."""
     import subprocess
 
     streams = subprocess.PIPE if has_pipes else subprocess.DEVNULL
@@ -91,7 +99,7 @@ def _start(
         command,
         locks,
         cwd=_PACKAGE_PARENT,
-        env=_environment(),
+        env=(variables or {}) | _environment(),
         stdin=streams,
         stdout=streams,
         stderr=subprocess.DEVNULL,

@@ -1,139 +1,93 @@
-"""Reads a session, and fits its most needed lines into a tenth of its length."""
+"""Makes a session's digest from its structure: the request, the last reply, files and commits."""
 
-from __future__ import annotations
+from collections.abc import Iterator
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
-
+from mempalace.conversation.messages import Role
 from mempalace.digests import digest_queries
 from mempalace.digests.digest_queries import Turn
-from mempalace.digests.extracting import (
-    Pick,
-    is_routine,
-    pick_sentences,
-    quotable_sentences,
-    words_of,
-)
 from mempalace.digests.results import Digest, DigestLine, Section
-from mempalace.store import lookup, sessions
+from mempalace.store import sessions
 from mempalace.store.connection import Ledger
-from mempalace.work.project_paths import ProjectPaths
+from mempalace.store.texts import drawer_id_of, own_text, piece_at, pieces_of
+from mempalace.text import prose
+from mempalace.work.conclusions import conclusion_of
+from mempalace.work.work_state import find_work_state
 
-LONGEST_LINE = 160
-
-_SHARE = 10  # a session's speech is about this many times as long as its digest
-_LEAST_CHARS, _MOST_CHARS = (
-    800,
-    3000,
-)  # characters: less than the first would be too few lines to tell much
-_LINE_COST = 30  # its section and its drawer's id
-_HEADING_COST = 150
-_MOST_FILES = 12
-_ALIKE = 0.7  # the share of its words from which a line repeats another
-# Problems and their fixes share a place, so that each fix follows its problem.
-_SECTION_ORDER: dict[str, int] = {
-    Section.GOAL: 0,
-    Section.DECISION: 1,
-    Section.PROBLEM: 2,
-    Section.FIX: 2,
-    Section.RESULT: 3,
-    Section.FILE: 4,
-    Section.OPEN: 5,
-}
+_GOAL, _RESULT = 300, 400  # characters
+_FILES, _COMMITS = 8, 5
+_LOOKED_AT = 12  # prompts
 
 
-class RankedLine(NamedTuple):
-    """A line that a digest may include, with its worth and its position in the session."""
-
-    worth: float
-    position: int
-    line: DigestLine
-
-
-@dataclass
-class SessionText:
-    """What a digest is made from: a session's speech and edited files, up to `entry`."""
-
-    session_id: str
-    entry: int
-    turns: list[Turn]
-    files: list[tuple[str, str]]  # each edited file's name, and a drawer that names it
-
-    @classmethod
-    def read(cls, ledger: Ledger, session: int) -> SessionText:
-        """Read a session's prompts, replies and edited files. The caller holds a snapshot."""
-        wing, folder, _ = lookup.session_place(ledger, session)
-        paths = ProjectPaths(ledger, wing)
-        edited = digest_queries.edited_files(ledger, session, 2 * _MOST_FILES)
-        files = [(name, drawer) for path, drawer in edited if (name := paths.name(path, folder))]
-        return cls(
-            sessions.read(ledger, session).session_id,
-            digest_queries.last_entry(ledger, session),
-            list(digest_queries.turns(ledger, session)),
-            files[:_MOST_FILES],
-        )
-
-    @cached_property
-    def speech(self) -> int:
-        """The number of characters in the session's prompts and replies."""
-        return sum(len(text) for turn in self.turns for _, text in turn.pieces)
-
-    @cached_property
-    def picks(self) -> list[Pick]:
-        """The sentences that are worth quoting, best first."""
-        return pick_sentences(quotable_sentences(self.turns))
+def structural(ledger: Ledger, session: int) -> Digest:
+    """Make a session's digest without a model. The caller holds a snapshot."""
+    turns = digest_queries.turns(ledger, session)
+    results = _results(ledger, session, turns)
+    lines = [*_goal(ledger, turns), *results, *_work(ledger, session)]
+    gist = results[0].text if results else ""
+    return Digest(sessions.read(ledger, session).session_id, lines, None, gist)
 
 
-def extractive(material: SessionText) -> Digest:
-    """Make a session's digest from its own sentences, without a model."""
-    ranked = (
-        RankedLine(worth, sentence.number, DigestLine(section, sentence.text, sentence.drawer))
-        for worth, section, sentence in material.picks
-    )
-    return compose(material, ranked, None)
-
-
-def clipped_line(section: str, text: str, drawer: str) -> DigestLine:
-    """Make a digest's line, cutting a long text at a word."""
-    if len(text) <= LONGEST_LINE:
-        return DigestLine(section, text, drawer)
-    head = text[:LONGEST_LINE]
-    return DigestLine(section, head.rpartition(" ")[0] or head, drawer, is_cut=True)
-
-
-def compose(material: SessionText, ranked: Iterable[RankedLine], model: str | None) -> Digest:
-    """Build a digest from the best lines and edited files that fit, ordered by section."""
-    files = [
-        RankedLine(7.5 * 0.85**number, number, clipped_line(Section.FILE, path, drawer))
-        for number, (path, drawer) in enumerate(material.files)
+def by_model(ledger: Ledger, session: int, model: str, title: str, conclusion: str) -> Digest:
+    """Make a session's digest from a model's title and conclusion, with the files and commits."""
+    turns = digest_queries.turns(ledger, session)
+    written = ((Section.GOAL, title, turns[0]), (Section.RESULT, conclusion, turns[-1]))
+    lines = [
+        DigestLine(section, text, drawer_id_of(ledger, turn.message))
+        for section, text, turn in written
+        if text
     ]
-    room = min(max(material.speech // _SHARE - _HEADING_COST, _LEAST_CHARS), _MOST_CHARS)
-    kept = _best_that_fit([*ranked, *files], room)
-    gist = _gist([item.line for item in kept])
-    kept.sort(key=lambda item: (_SECTION_ORDER[item.line.section], item.position))
-    return Digest(material.session_id, [item.line for item in kept], model, gist)
+    name = sessions.read(ledger, session).session_id
+    return Digest(name, [*lines, *_work(ledger, session)], model, conclusion)
 
 
-def _best_that_fit(ranked: list[RankedLine], room: int) -> list[RankedLine]:
-    """Pick the best digest lines that fit a character budget, skipping near-duplicates."""
-    kept = []
-    said: list[set[str]] = []
-    for item in sorted(ranked, key=lambda item: -item.worth):
-        if (cost := len(item.line.text) + _LINE_COST) <= room:
-            words = set() if item.line.section == Section.FILE else set(words_of(item.line.text))
-            if not any(len(words & other) > _ALIKE * min(len(words), len(other)) for other in said):
-                kept.append(item)
-                said.append(words)
-                room -= cost
-    return kept
+def _goal(ledger: Ledger, turns: list[Turn]) -> list[DigestLine]:
+    """Quote the first prompt that asks for something."""
+    for turn in [each for each in turns if each.role != Role.ASSISTANT][:_LOOKED_AT]:
+        text = own_text(ledger, turn.message)
+        if prose.request_in(text, _GOAL):
+            return _quote(ledger, Section.GOAL, turn.message, prose.before_any_paste(text), _GOAL)
+    return []
 
 
-def _gist(best_first: list[DigestLine]) -> str:
-    """Pick a digest's one-line summary: its best fix, result or decision, or else a problem."""
-    for sections in ((Section.FIX, Section.RESULT, Section.DECISION), (Section.PROBLEM,)):
-        for line in best_first:
-            if line.section in sections and not is_routine(line.text):
-                return f"{line.text}…" if line.is_cut else line.text
-    return ""
+def _results(ledger: Ledger, session: int, turns: list[Turn]) -> list[DigestLine]:
+    """Quote the start of the reply that concluded the work, and of the last if that is another."""
+    scope = digest_queries.scope_of(ledger, session)
+    concluding = conclusion_of(ledger, session, scope, _RESULT).exchange.reply
+    last = next((each.message for each in reversed(turns) if each.role == Role.ASSISTANT), 0)
+    lines: list[DigestLine] = []
+    for reply in dict.fromkeys(filter(None, (concluding, last))):
+        ranges = list(prose.sentences(own_text(ledger, reply)))
+        lines += _quote(ledger, Section.RESULT, reply, ranges, _RESULT // 2 if lines else _RESULT)
+    return lines
+
+
+def _quote(
+    ledger: Ledger, section: Section, message: int, ranges: list[prose.Range], room: int
+) -> list[DigestLine]:
+    """Make lines of a message's leading sentences that fit in `room`, each with its drawer.
+
+    Only the first sentence is ever cut: where it is too long, or its drawer ends.
+    """
+    pieces = pieces_of(ledger, message)
+    text = "".join(piece.text for piece in pieces)
+    lines: list[DigestLine] = []
+    for start, stop in ranges:
+        piece = piece_at(pieces, start)
+        piece_end = sum(len(each.text) for each in pieces if each.drawer <= piece.drawer)
+        end = min(stop, piece_end, start + room)
+        if end == stop or not lines:
+            lines.append(DigestLine(section, text[start:end], piece.drawer_id, end < stop))
+        if end < stop:
+            break
+        room -= stop - start
+    return lines
+
+
+def _work(ledger: Ledger, session: int) -> Iterator[DigestLine]:
+    """Yield a line for each of a session's most edited files, and for each of its last commits."""
+    work = find_work_state(ledger, session, digest_queries.scope_of(ledger, session))
+    for file in work.files[:_FILES]:
+        yield DigestLine(Section.FILE, file.path, file.drawer)
+    for commit in work.commits[-_COMMITS:]:
+        if commit.subject:
+            yield DigestLine(Section.COMMIT, commit.subject, commit.drawer)

@@ -12,7 +12,7 @@ LAST_ENTRY = """(SELECT max((SELECT max(id) FROM entries WHERE thread = t.id))
 
 
 class DigestsFeature(Feature):
-    """The table of digests. Only `compress` fills it, since a model's digest costs tokens."""
+    """The table of digests. `compress` and `learn` fill it."""
 
     tables = (
         Table(

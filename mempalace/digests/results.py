@@ -1,6 +1,6 @@
-"""A session's digest."""
+"""A session's digest, and the report of `compress`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -16,7 +16,7 @@ class DigestLine:
 
 @dataclass(frozen=True)
 class Digest:
-    """A session's summary. `model` wrote all lines but those of files; None if all are quoted."""
+    """A session's summary. `model` wrote its goal and result, or is None if they are quoted."""
 
     session_id: str
     lines: list[DigestLine]
@@ -28,9 +28,20 @@ class Section(StrEnum):
     """What a line of a digest tells."""
 
     GOAL = "goal"
-    DECISION = "decision"
-    PROBLEM = "problem"
-    FIX = "fix"
     RESULT = "result"
     FILE = "file"
-    OPEN = "open"
+    COMMIT = "commit"
+
+
+@dataclass
+class CompressReport:
+    """What a run of `compress` did. `speech` and `digested` count characters.
+
+    `fell_back` gives the reason for each session that got a quoted digest and not a model's.
+    """
+
+    sessions: list[str] = field(default_factory=list)
+    speech: int = 0
+    digested: int = 0
+    model_written: int = 0
+    fell_back: dict[str, str] = field(default_factory=dict)

@@ -6,11 +6,11 @@ from mempalace.core import clock
 from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.wording import encodable
-from mempalace.facts import fact_queries, proposals
-from mempalace.facts.results import DIRECTIONS, Fact, Proposal
+from mempalace.facts import fact_queries
+from mempalace.facts.results import DIRECTIONS, Fact
 from mempalace.projects.wing_choice import find_wing_here
 from mempalace.screen.by_hand import Writer, open_writer
-from mempalace.store.opening import open_for_reading, open_for_writing
+from mempalace.store.opening import open_for_reading
 from mempalace.text.dates import parse_period
 
 When = str | date | None
@@ -61,39 +61,6 @@ class Facts:
             for fact in found:
                 fact_queries.set_end(writer.ledger, fact, moment)
             return fact_queries.read(writer.ledger, found[-1])
-
-    def proposed(self) -> list[Proposal]:
-        """List the facts that `compress --llm` proposed and nobody has accepted or rejected."""
-        with open_for_reading(self._config.palace) as ledger:
-            return proposals.waiting(ledger)
-
-    def accept(self, *proposal_ids: str) -> list[Fact]:
-        """Store the given facts that a model proposed, each citing the drawer that it came from."""
-        chosen = self._find_proposals(proposal_ids)
-        with open_writer(self._config) as writer:
-            added = []
-            for each in chosen:
-                triple = _checked_triple(writer, each.subject, each.predicate, each.object)
-                drawer = writer.drawer(each.drawer_id)
-                added.append(fact_queries.add(writer.ledger, triple, None, None, drawer, None))
-                proposals.settle(writer.ledger, each.id)
-            return [fact_queries.read(writer.ledger, fact) for fact in added]
-
-    def reject(self, *proposal_ids: str) -> None:
-        """Dismiss proposed facts without storing them."""
-        chosen = self._find_proposals(proposal_ids)
-        with open_for_writing(self._config) as ledger, ledger.writing():
-            for each in chosen:
-                proposals.settle(ledger, each.id)
-
-    def _find_proposals(self, ids: tuple[str, ...]) -> list[Proposal]:
-        """Look up waiting proposals by id, and raise if one is unknown."""
-        waiting = {each.id: each for each in self.proposed()}
-        if unknown := [each for each in ids if each not in waiting]:
-            raise NotFoundError(
-                f"No fact is proposed as {unknown[0]!r}; see `mempalace facts proposed`."
-            )
-        return [waiting[each] for each in ids]
 
     def query(self, entity: str, *, as_of: When = None, direction: str = "both") -> list[Fact]:
         """List the facts about an entity that hold now, or at the end of the day `as_of`."""

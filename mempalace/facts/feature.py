@@ -1,4 +1,4 @@
-"""Registers the tables of facts, tunnels and proposed facts."""
+"""Registers the tables of facts and tunnels."""
 
 from mempalace.store import shares
 from mempalace.store.connection import Ledger, raw
@@ -6,7 +6,7 @@ from mempalace.store.features import Feature, MadeFrom, Table
 
 
 class FactsFeature(Feature):
-    """Facts and tunnels stand by themselves. A proposed fact goes with its session's text."""
+    """Facts and tunnels stand by themselves."""
 
     tables = (
         Table(
@@ -20,12 +20,6 @@ class FactsFeature(Feature):
             MadeFrom.NO_TEXT,
             text_columns=("label",),
             loss_notice="Any tunnels that were on a damaged page.",
-        ),
-        Table(
-            "proposals",
-            MadeFrom.SESSION,
-            "session",
-            loss_notice="Any proposed facts, and rejections of them, that were on a damaged page.",
         ),
     )
 

@@ -21,18 +21,6 @@ class Fact:
 
 
 @dataclass(frozen=True)
-class Proposal:
-    """A fact that a model read in a drawer. It counts only once someone accepts it."""
-
-    id: str
-    subject: str
-    predicate: str
-    object: str
-    drawer_id: str
-    model: str
-
-
-@dataclass(frozen=True)
 class Tunnel:
     """A link that someone made between two rooms."""
 

@@ -46,9 +46,7 @@ def dependent_messages(ledger: Ledger, messages: Collection[int]) -> set[int]:
     )
     checkpoints = legacy_copies.checkpoints_of(ledger, sessions_of(ledger, messages).values())
     found = versions | checkpoints | legacy_copies.copies_of(ledger, messages)
-    for feature in features.all_features():
-        found |= feature.dependents(ledger, messages)
-    return found
+    return found | features.dependents(ledger, messages)
 
 
 def project_files(ledger: Ledger, messages: Collection[int]) -> list[str]:

@@ -17,6 +17,7 @@ from mempalace.forget import mentions
 from mempalace.health.results import Status
 from mempalace.health.unknown_calls import check_calls
 from mempalace.install import predecessor
+from mempalace.learning import learning_queries
 from mempalace.recall import recalls
 from mempalace.screen.pauses import Pauses
 from mempalace.store import counts, integrity, markers, refiling, sources, vectors
@@ -234,6 +235,7 @@ def status(ledger: Ledger, config: Config) -> Status:
     recalled = recalls.totals(ledger)
     return Status(
         palace=config.palace,
+        learning=learning_queries.status(ledger, config),
         drawers=counts.drawers(ledger),
         unembedded=vectors.count_pending(ledger, config.embed_everything),
         sessions=counts.sessions(ledger),

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from mempalace.learning.results import LearningStatus
+
 
 @dataclass(frozen=True)
 class Status:
@@ -23,6 +25,7 @@ class Status:
     warnings: list[str]
     last_message: str | None
     paused_since: str | None
+    learning: LearningStatus
     unknown_records: dict[str, int] = field(default_factory=dict)  # each record type's count
     to_reread: int = 0  # sessions that are yet to be read again from the archive
     recalls: dict[str, int] = field(default_factory=dict)  # unasked recalls at each moment

@@ -10,7 +10,7 @@ from mempalace import failure_log
 from mempalace.agents.contract import History, HookAnswer, HookPayload
 from mempalace.core import clock, platform
 from mempalace.core.config import Config
-from mempalace.core.errors import LedgerBusyError, describe
+from mempalace.core.errors import LedgerBusyError, PalaceError, describe
 from mempalace.hooks import saving
 from mempalace.screen import exclusions
 from mempalace.screen.pauses import Pauses
@@ -19,6 +19,7 @@ from mempalace.store.connection import Ledger
 
 _SAVE_SECONDS = 5.0
 _EXIT_SECONDS = 0.4  # SessionEnd may be killed after 1.5 s
+_NOTING_PATIENCE = 0.1
 
 _HANDED_BACK = "handed back your prompts, edits and commands from before the compaction"
 _PAUSED = "saving is paused; `mempalace unpause` ends that."
@@ -68,13 +69,15 @@ def precompact(payload: HookPayload, history: History, config: Config) -> HookAn
 
 
 def session_end(payload: HookPayload, history: History, config: Config) -> HookAnswer:
-    """Save an ending session for at most a moment, and start a background mine for the rest."""
-    from mempalace.core.processes import mine_in_background
+    """Save an ending session for at most a moment, and leave the rest to the background."""
+    from mempalace.core.processes import learn_in_background, mine_in_background
 
     if saving.should_save(history, config):
         with suppress(LedgerBusyError), saving.open_ledger(config, _EXIT_SECONDS) as ledger:
             saving.save(ledger, config, history, _EXIT_SECONDS)
         mine_in_background(config, history.path)  # which also saves the agent's own notes
+        if config.learn and payload.event != "StopFailure":  # after which the session goes on
+            learn_in_background(config)
     return HookAnswer()
 
 
@@ -86,7 +89,9 @@ def session_start(payload: HookPayload, history: History | None, config: Config)
         if history:  # which is given only after a compaction
             _note_compaction(ledger, payload, history, config)
         with features.current_snapshot(ledger):
-            answer = _session_context(ledger, payload, config)
+            answer, told = _session_context(ledger, payload, config)
+    if told:
+        _note_rules_told(config, payload, told)
     with _logging_failure():  # a mine that cannot start is no reason to withhold the context
         mine_in_background(config, EVERYTHING, _launch_without_waiting)
     if not payload.follows_compaction and Pauses(config.home).paused_since:
@@ -109,6 +114,18 @@ def _note_compaction(
         recalls.add(ledger, (payload.session_id, ""), recalls.COMPACTION, clock.now())
 
 
+def _note_rules_told(config: Config, payload: HookPayload, keys: list[str]) -> None:
+    """Record which rules and facts a session has been told, so that no prompt recalls those."""
+    from mempalace.recall import recalls
+
+    # If this fails, the worst is that a rule is told twice.
+    with suppress(PalaceError), saving.open_ledger(config, _NOTING_PATIENCE) as ledger:
+        ledger.relax_durability()
+        with ledger.writing():
+            context = (payload.session_id, "")
+            recalls.add(ledger, context, recalls.WAKE_UP, clock.now(), " ".join(keys))
+
+
 def _launch_without_waiting(launch: Callable[[], object]) -> None:
     """Start the background mine without waiting, as that would slow the hook by a tenth."""
 
@@ -129,25 +146,31 @@ def _logging_failure() -> Iterator[None]:
         failure_log.log("session-start", describe(error))
 
 
-def _session_context(ledger: Ledger, payload: HookPayload, config: Config) -> HookAnswer:
-    """Build a new session's wake-up text or, after a compaction, a summary of its earlier work."""
+def _session_context(
+    ledger: Ledger, payload: HookPayload, config: Config
+) -> tuple[HookAnswer, list[str]]:
+    """Build a new session's wake-up text or, after a compaction, a summary of its earlier work.
+
+    With it come the keys of the rules and facts that it has.
+    """
     from mempalace.store import lookup
 
     folder = config.project_folder or payload.folder
     if exclusions.is_excluded(folder, config, ledger=ledger):
-        return HookAnswer()
+        return HookAnswer(), []
     session, wing = lookup.find_session(ledger, payload.session_id)
     if session and payload.follows_compaction:
         from mempalace.recall.wakeup.after_compaction import after_compaction
 
-        context = after_compaction(ledger, config, session, config.wake_up_chars)
-        return HookAnswer(context=context, notice=_HANDED_BACK if context else "")
+        page = after_compaction(ledger, config, session, config.wake_up_chars)
+        context = page.text()
+        return HookAnswer(context=context, notice=_HANDED_BACK if context else ""), page.keys
     from mempalace.projects.wing_choice import find_wing_here
     from mempalace.recall.wakeup.briefing import Briefing
 
     wing = wing or (find_wing_here(ledger, config, folder) if folder else 0)
     briefing = Briefing(ledger, config, wing, config.wake_up_chars, folder, session=session)
-    return HookAnswer(context=briefing.text, notice=briefing.notice)
+    return HookAnswer(context=briefing.text, notice=briefing.notice), briefing.keys
 
 
 HANDLERS = {

@@ -1,1 +1,1 @@
-"""The jobs that run in child processes: the checkpoint, the detached mine and the purge."""
+"""The jobs of child processes: the checkpoint, the detached mine, learning and the purge."""

@@ -48,13 +48,17 @@ def checkpoint(config: Config, transcript: str) -> str:
 
 
 def main(job: str, palace: str, argument: str = "") -> int:
-    """Run the job `background`, `purge` or `checkpoint`, and return the exit status."""
+    """Run the job `background`, `learn`, `purge` or `checkpoint`, and return the exit status."""
     keep_numpy_to_one_thread()
     platform.prepare_streams()
     if job == "background":
         from mempalace.jobs import background
 
         return background.run(palace, platform.inherited(int(argument)))
+    if job == "learn":
+        from mempalace.jobs import learning
+
+        return learning.run(palace)
     if job == "purge":
         from mempalace.forget.purging import purge
 

@@ -6,7 +6,7 @@ from mempalace.core.json_lines import Record
 from mempalace.mcp_server.paging import compact, page
 from mempalace.mcp_server.registry import Effect, Toolbox
 from mempalace.palace import Palace
-from mempalace.rules.results import Rule
+from mempalace.rules.results import Rule, most_important_first
 
 TOOLS = Toolbox()
 tool = TOOLS.tool
@@ -15,7 +15,7 @@ tool = TOOLS.tool
 @tool(Effect.READS)
 def rules(palace: Palace, wing: str | None = None, offset: int = 0) -> Record:
     """How does the user want work done here? Their standing rules. Each replaces its `earlier`."""
-    found = sorted(palace.rules(wing=wing), key=lambda rule: not rule.is_pinned)
+    found = most_important_first(palace.rules(wing=wing))
     return page("rules", map(_rule_result, found), offset)
 
 
@@ -40,6 +40,8 @@ def _rule_result(rule: Rule) -> Record:
         drawer_id=rule.drawer_id,
         wing=rule.wing or "(all)",
         pinned=rule.is_pinned or None,
-        recorded_by=None if rule.author == "user" else rule.author,
+        recorded_by=None if rule.author == "user" or rule.is_learned else rule.author,
+        learned_from=rule.quote,
+        times_said=rule.times_said if rule.times_said > 1 else None,
         earlier=[{"text": each.text, "timestamp": each.timestamp} for each in rule.earlier] or None,
     )

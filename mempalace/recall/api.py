@@ -55,7 +55,7 @@ class Recall:
         heading = IDENTITY_HEADING.removeprefix("## ")
         lines = [WakeUpLine("identity", heading, text, None, None) for text in briefing.identity]
         for section in briefing.sections:
-            for text, drawer, time in section.lines:
+            for text, drawer, time, _ in section.lines:
                 timestamp = clock.to_iso(time) if time else None
                 lines.append(WakeUpLine(section.name, section.heading, text, drawer, timestamp))
         return lines

@@ -12,7 +12,7 @@ def is_excluded(ledger: Ledger, config: Config, drawer: str) -> bool:
     if not config.exclude:
         return False
     _, branch, folder, _ = recall_queries.origin(ledger, drawer)
-    return bool(folder) and exclusions.is_excluded(folder, config, lambda: branch)
+    return bool(folder) and exclusions.is_excluded(folder, config, lambda: branch, ledger)
 
 
 def is_session_excluded(ledger: Ledger, config: Config, session: int) -> bool:
@@ -20,4 +20,4 @@ def is_session_excluded(ledger: Ledger, config: Config, session: int) -> bool:
     if not config.exclude:
         return False
     _, folder, branch = lookup.session_place(ledger, session)
-    return bool(folder) and exclusions.is_excluded(folder, config, lambda: branch)
+    return bool(folder) and exclusions.is_excluded(folder, config, lambda: branch, ledger)

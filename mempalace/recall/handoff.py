@@ -8,7 +8,7 @@ from mempalace.core.config import Config
 from mempalace.core.errors import NotFoundError
 from mempalace.projects.wing_choice import find_wing_here
 from mempalace.recall.wakeup.page import Page, clipped, day, escaped, items_within, size
-from mempalace.rules.grammar.wording import is_instruction
+from mempalace.rules.rule_queries import has_rule
 from mempalace.rules.standing_rules import current_rules
 from mempalace.store import lookup, sessions, threads
 from mempalace.store.connection import Ledger
@@ -67,7 +67,7 @@ def handoff(ledger: Ledger, session: int, budget: int) -> str:
     rules = items_within(_rule_items(ledger, session), page.space // 6)
     used = sum(size(item) + 1 for item in (*goal, *ending, *work, *rules)) + 5 * _HEADING
     others = prompts[:start] + prompts[start + 1 :]
-    later = _later_prompt_items(others, corrections, page.space - used)
+    later = _later_prompt_items(ledger, others, corrections, page.space - used)
     gaps = f" ({len(later)} of {len(others)} prompts)" if len(later) < len(others) else ""
     page.add("## The goal", goal)
     page.add(f"## What else the user said, in order; later words count more{gaps}", later)
@@ -110,7 +110,9 @@ def _states_a_goal(prompt: Entry) -> bool:
     return "\n" in prompt.text.strip() or bool(prose.request_in(prompt.text, 200))
 
 
-def _later_prompt_items(prompts: list[Entry], corrections: set[int], space: int) -> list[str]:
+def _later_prompt_items(
+    ledger: Ledger, prompts: list[Entry], corrections: set[int], space: int
+) -> list[str]:
     """Format as list items the prompts besides the goal that fit in the brief.
 
     The last prompt is preferred, then corrections and rules, then recent prompts.
@@ -118,7 +120,7 @@ def _later_prompt_items(prompts: list[Entry], corrections: set[int], space: int)
 
     def priority(each: Entry) -> tuple[bool, bool, bool, int]:
         """Return a sort key that favours the last prompt, corrections, rules and requests."""
-        steers = each.id in corrections or is_instruction(each.text)
+        steers = each.id in corrections or has_rule(ledger, each.uuid)
         return each is prompts[-1], steers, _states_a_goal(each), each.id
 
     longest = max(space // 5, 200)
@@ -188,10 +190,8 @@ def _last_failure(ledger: Ledger, session: int, besides: str) -> command_queries
 
 def _rule_items(ledger: Ledger, session: int) -> list[str]:
     """Format the user's current rules for a session's project."""
-    rules = (
-        rule.latest for rule in current_rules(ledger, lookup.session_place(ledger, session).wing)
-    )
-    return [f"- [{each.drawer_id}] {day(each.timestamp)}: {_indent(each.text)}" for each in rules]
+    rules = current_rules(ledger, lookup.session_place(ledger, session).wing)
+    return [f"- [{r.first.drawer_id}] {day(r.timestamp)}: {_indent(r.text)}" for r in rules]
 
 
 def _message_item(entry: Entry, space: int, lead: str = "") -> str:

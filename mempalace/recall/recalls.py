@@ -5,6 +5,7 @@ from typing import NamedTuple
 from mempalace.store.connection import Ledger, raw
 
 COMPACTION = "compaction"
+WAKE_UP = "wake-up"  # has only the keys of the rules that it told, and costs no budget
 
 _OF_CONTEXT = "session = CAST(? AS TEXT) AND subagent = CAST(? AS TEXT)"
 
@@ -15,7 +16,7 @@ class ContextUsage:
     def __init__(self, ledger: Ledger, session: str, subagent: str) -> None:
         self.since = 0  # the time of the last compaction
         self.spent = 0  # characters
-        self.given: set[str] = set()  # drawers
+        self.given: set[str] = set()  # the ids of drawers, and the keys of rules
         query = f"""SELECT moment, timestamp, drawers, size FROM recalls
                     WHERE {_OF_CONTEXT} ORDER BY id DESC"""
         rows = ledger.execute(query, (raw(session), raw(subagent))).fetchall()

@@ -2,18 +2,23 @@
 
 from enum import StrEnum
 
+USER_AUTHOR = "user"  # the author of what was typed, or added from the command line
+
 
 class StatementKind(StrEnum):
     """What a statement that outlasts its session is."""
 
-    RULE = "rule"  # found in what the user typed
-    ADDED = "added"  # a rule that was filed as a note
-    CHANGE = "change"  # no rule by itself, but it may take one back
+    RULE = "rule"  # said in a session
+    ADDED = "added"  # a rule that was filed by hand
+    FACT = "fact"  # learned from a session
     NOTE = "note"
     PINNED = "pinned"
     UNPINNED = "unpinned"
     RETIRED = "retired"
+    EDITED = "edited"  # has a new wording
 
 
+RULES = (StatementKind.RULE, StatementKind.ADDED)
+FACTS = (StatementKind.FACT,)
 # The kinds that say something about another statement, whose key they share.
-MARKS = (StatementKind.PINNED, StatementKind.UNPINNED, StatementKind.RETIRED)
+MARKS = (StatementKind.PINNED, StatementKind.UNPINNED, StatementKind.RETIRED, StatementKind.EDITED)

@@ -1,13 +1,12 @@
 """Finds the notes about rules that go with a forgotten message."""
 
+import re
 from collections.abc import Collection
 from functools import cache
 
 from mempalace.conversation.messages import TYPED_ROLES
 from mempalace.core import clock
-from mempalace.rules.grammar.vocabulary import plain
-from mempalace.rules.kinds import MARKS, StatementKind
-from mempalace.rules.statements import USER_AUTHOR
+from mempalace.rules.kinds import MARKS, USER_AUTHOR, StatementKind
 from mempalace.store.connection import IN_LIST, Ledger, id_list, sql_list
 from mempalace.store.scope import OWN
 from mempalace.store.texts import message_text
@@ -16,10 +15,13 @@ from mempalace.store.texts import message_text
 def dependent_notes(ledger: Ledger, messages: Collection[int]) -> set[int]:
     """Find the notes about rules that must be forgotten together with the given messages.
 
-    They are the rules that an agent recorded in the prompts' words, and the notes that pin, unpin
-    or retire any of the rules.
+    They are what was learned from the messages, the rules that an agent recorded in their words,
+    and the notes that pin, edit or retire any of those.
     """
-    recorded = _recorded_from(ledger, messages)
+    query = f"""SELECT message FROM statements
+                WHERE source IN (SELECT uuid FROM messages WHERE id {IN_LIST})"""
+    recorded = {note for (note,) in ledger.execute(query, (id_list(messages),))}
+    recorded |= _recorded_from(ledger, messages)
     query = f"""SELECT mark.message FROM statements r JOIN statements mark USING (key)
                 WHERE r.message {IN_LIST} AND r.kind NOT IN {sql_list(MARKS)}
                 AND mark.kind IN {sql_list(MARKS)}"""
@@ -42,7 +44,13 @@ def _recorded_from(ledger: Ledger, messages: Collection[int]) -> set[int]:
         f"SELECT id, timestamp FROM messages WHERE id {IN_LIST} AND role IN {sql_list(TYPED_ROLES)}"
     )
     prompts = ledger.execute(query, (id_list(messages),)).fetchall()
-    words = cache(lambda message: f" {plain(message_text(ledger, message))}")
+
+    @cache
+    def words(message: int) -> str:
+        """Join a message's words in lower case, with a space before and after each."""
+        found = re.findall(r"\w+", message_text(ledger, message).lower())
+        return f" {' '.join(found)} "
+
     return {
         note
         for note, time in recorded

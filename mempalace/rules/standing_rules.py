@@ -1,71 +1,88 @@
-"""Reads the user's standing rules, and what they asked to have remembered. Hooks call this."""
+"""Works out which rules and learned facts hold, from all that was stated. Hooks call this."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
 
 from mempalace.core import clock
 from mempalace.rules import rule_queries
-from mempalace.rules.kinds import StatementKind
-from mempalace.rules.rule_queries import CurrentFact, StoredStatement
+from mempalace.rules.kinds import RULES, USER_AUTHOR, StatementKind
+from mempalace.rules.rule_queries import CurrentFact, Marks, StoredStatement
 from mempalace.store.connection import Ledger
 
-_WINDOW = 100  # how many of the latest statements of each kind a hook reads
+_WINDOW = 200  # how many of the latest statements of each kind a hook reads
 
 
 class StandingRule:
-    """A rule with its history.
+    """A rule or learned fact, with each time that it was said.
 
-    `latest` is the statement that holds. `members` are that and all the statements that it
-    replaced, the latest first.
+    `first` is the statement that gives its wording and its id. `replaced` are the rules that it
+    took the place of, the latest first.
     """
 
-    def __init__(self, latest: StoredStatement) -> None:
-        self.latest = latest
-        self.members = [latest]
-        self.pins: list[StoredStatement] = []
-        self.is_retired = False
+    def __init__(self, members: list[StoredStatement], marks: Marks) -> None:
+        self.members = sorted(members, key=_precedence)
+        self.first = self.members[0]
+        self.last_said = max(each.order for each in members)
+        self.replaced: list[StandingRule] = []
+        keys = [each.key for each in members]
+        edits = [marks.edits[key] for key in keys if key in marks.edits]
+        self.text = max(edits)[1] if edits else self.first.text
+        self.is_edited = bool(edits)
+        marked, mark = max((marks.states.get(key, (0, "")) for key in keys), default=(0, ""))
+        self.is_pinned = mark == StatementKind.PINNED
+        # Saying a retired rule again brings it back, and pinning one counts as saying it again.
+        self.is_retired = mark == StatementKind.RETIRED and marked > self.timestamp
+        self.order = (max(self.timestamp, marked if self.is_pinned else 0), self.last_said)
 
     @property
-    def is_pinned(self) -> bool:
-        """True if the rule or an earlier version of it is pinned, and the rule is not retired."""
-        return bool(self.pins) and not self.is_retired
+    def timestamp(self) -> int:
+        """When the rule was last said."""
+        return self.last_said[0]
 
     @property
-    def earlier(self) -> list[StoredStatement]:
-        """The rule's earlier versions that were worded differently, the latest first."""
-        return _without_repeats(self.members)[1:]
+    def sources(self) -> list[str]:
+        """The drawer of each message that says the rule, beginning with that of `first`."""
+        return list(dict.fromkeys(each.drawer_id for each in self.members))
+
+    @property
+    def times_said(self) -> int:
+        """In how many messages the rule was said. Recording it as a note does not count again."""
+        return max(1, len({e.message for e in self.members if e.kind != StatementKind.ADDED}))
 
 
-def current_rules(ledger: Ledger, wing: int, before: int | None = None) -> list[StandingRule]:
-    """List the rules that hold in a wing, those for every project included.
+def current_rules(
+    ledger: Ledger, wing: int, before: int | None = None, kinds: tuple[str, ...] = RULES
+) -> list[StandingRule]:
+    """List the rules, or with other `kinds` the facts, that hold in a wing.
 
-    The pinned come first, and then the latest.
+    The pinned come first, then the most repeated, then the latest.
     """
-    rules = [rule for rule in all_rules(ledger, wing, before, _WINDOW) if not rule.is_retired]
-    return sorted(rules, key=lambda rule: not rule.is_pinned)
+    rules = [r for r in all_rules(ledger, wing, before, _WINDOW, kinds) if not r.is_retired]
+    return sorted(rules, key=lambda rule: (rule.is_pinned, rule.times_said), reverse=True)
 
 
 def all_rules(
-    ledger: Ledger, wing: int, before: int | None = None, window: int | None = None
+    ledger: Ledger,
+    wing: int,
+    before: int | None = None,
+    window: int | None = None,
+    kinds: tuple[str, ...] = RULES,
 ) -> list[StandingRule]:
     """List a wing's rules and those for every project, retired ones too, the latest first.
 
     `window` limits how many statements of each kind are read.
     """
     before = before or clock.LATEST
-    found = _latest(ledger, wing, (StatementKind.RULE, StatementKind.ADDED), before, window)
+    found = _latest(ledger, wing, kinds, before, window)
     if not found:
         return []
     marks = rule_queries.marks(ledger, before)
-    pins = {key: time for key, (mark, time) in marks.items() if mark == StatementKind.PINNED}
-    found += _latest(ledger, wing, (StatementKind.CHANGE,), before, window)
-    found += rule_queries.with_keys(
-        ledger, wing, pins.keys() - {each.key for each in found}, before
-    )
-    # A pinned rule counts as said again at the time of its pin.
-    found.sort(key=lambda each: (max(each.timestamp, pins.get(each.key, 0)), each.order))
-    retired = {key for key, (mark, _) in marks.items() if mark == StatementKind.RETIRED}
-    rules = _group_by_subject(found, retired)
-    for rule in rules:
-        rule.pins = [each for each in rule.members if each.key in pins]
-    return sorted(rules, key=lambda rule: rule.latest.order, reverse=True)
+    pinned = {key for key, (_, mark) in marks.states.items() if mark == StatementKind.PINNED}
+    older = rule_queries.with_keys(ledger, wing, pinned - {each.key for each in found}, before)
+    found += (each for each in older if each.kind in kinds)
+    rules = _without_replaced([StandingRule(group, marks) for group in _group_repeats(found)])
+    return sorted(rules, key=lambda rule: rule.last_said, reverse=True)
 
 
 def remembered_notes(
@@ -73,20 +90,28 @@ def remembered_notes(
 ) -> list[StoredStatement]:
     """List notes, and what the user asked in a prompt to have remembered, the latest first."""
     found = _latest(ledger, wing, (StatementKind.NOTE,), before or clock.LATEST, limit)
-    return _without_repeats(sorted(found, key=lambda each: each.order, reverse=True))[:limit]
+    once: dict[str, StoredStatement] = {}
+    for each in sorted(found, key=lambda each: each.order, reverse=True):
+        once.setdefault(normalized(each.text), each)
+    return list(once.values())[:limit]
 
 
 def current_facts(
     ledger: Ledger, wing: int, before: int | None = None, limit: int = 20
 ) -> list[CurrentFact]:
-    """List the user's facts that hold in a wing, the latest first."""
+    """List the facts that were added by hand and hold in a wing, the latest first."""
     return rule_queries.facts(ledger, wing, before or clock.now(), limit)
+
+
+def normalized(text: str) -> str:
+    """Reduce a statement to a form that ignores case, spacing and a final stop."""
+    return " ".join(text.casefold().split()).rstrip(".!。")
 
 
 def _latest(
     ledger: Ledger, wing: int, kinds: tuple[str, ...], before: int, limit: int | None
 ) -> list[StoredStatement]:
-    """Read the latest rules or notes of the given kinds, for a wing and for every project."""
+    """Read the latest statements of the given kinds, for a wing and for every project."""
     return [
         each
         for kind in kinds
@@ -95,36 +120,62 @@ def _latest(
     ]
 
 
-def _group_by_subject(found: list[StoredStatement], retired: set[str]) -> list[StandingRule]:
-    """Merge what the user said on one subject into one rule, with later words replacing earlier."""
-    # Imported late, so that a session's start loads the vocabulary only if there are rules.
-    from mempalace.rules.grammar.subjects import Subject
+def _precedence(stated: StoredStatement) -> tuple[bool, int, bool]:
+    """Sort a rule's statements: one that the user added, then the earliest.
 
-    rules: dict[int, StandingRule] = {}
-    subjects = [Subject(each.text) for each in found]
-    rules_by_key: dict[object, set[int]] = {}
-    for number, (stated, subject) in enumerate(zip(found, subjects, strict=True)):
-        near = {
-            other for key in subject.keys for other in rules_by_key.get(key, ()) if other in rules
-        }
-        same = [other for other in sorted(near, reverse=True) if subject.is_same(subjects[other])]
-        if stated.kind == StatementKind.CHANGE:
-            same = [other for other in same if subject.differs_from(subjects[other])]
-            if not same:
-                continue
-        rule = rules[number] = StandingRule(stated)
-        rule.is_retired = stated.key in retired
-        replaced = [each for other in same for each in rules.pop(other).members]
-        rule.members += sorted(replaced, key=lambda each: each.order, reverse=True)
-        if not rule.is_retired:
-            for key in subject.keys:
-                rules_by_key.setdefault(key, set()).add(number)
-    return list(rules.values())
+    Of two from one prompt, a quoting note comes first, since its wording stands alone.
+    """
+    is_users_own = stated.kind == StatementKind.ADDED and stated.author == USER_AUTHOR
+    return not is_users_own, stated.timestamp, not stated.quote
 
 
-def _without_repeats(found: list[StoredStatement]) -> list[StoredStatement]:
-    """Drop the rules or notes that repeat one before them but for case, spacing or a final stop."""
-    once: dict[str, StoredStatement] = {}
+def _group_repeats(found: list[StoredStatement]) -> list[list[StoredStatement]]:
+    """Put the statements that say the same thing into one group."""
+    groups = {each: [each] for each in found}
+    for one, other in _same_pairs(found):
+        kept, absorbed = groups[one], groups[other]
+        if kept is not absorbed:
+            kept += absorbed
+            groups.update(dict.fromkeys(absorbed, kept))
+    return [group for each, group in groups.items() if group[0] is each]
+
+
+def _same_pairs(found: list[StoredStatement]) -> Iterator[tuple[StoredStatement, StoredStatement]]:
+    """Yield pairs that have the same wording or the same place, or that a model took for one."""
+    first_with: dict[object, StoredStatement] = {}
+    by_message: dict[int, list[StoredStatement]] = {}
     for each in found:
-        once.setdefault(" ".join(each.text.lower().split()).rstrip(".!"), each)
-    return list(once.values())
+        for sign in ((each.wing, normalized(each.text)), each.key, each.repeats or each.key):
+            yield first_with.setdefault(sign, each), each
+        by_message.setdefault(each.message, []).append(each)
+    for together in by_message.values():
+        for plain in (each for each in together if not each.quote):
+            overlapping = [each for each in together if each.quote and each.overlaps(plain)]
+            # A model may quote several sentences for one rule, or one sentence for several.
+            if len(overlapping) == 1 and not _spans_two(overlapping[0], together):
+                yield plain, overlapping[0]
+
+
+def _spans_two(learned: StoredStatement, together: list[StoredStatement]) -> bool:
+    """True if a statement's quotation takes in more than one of a prompt's plain rules."""
+    return sum(not each.quote and each.overlaps(learned) for each in together) > 1
+
+
+def _without_replaced(rules: list[StandingRule]) -> list[StandingRule]:
+    """Move each rule that a later one contradicts beneath that one, and return the rest.
+
+    A model's judgement does not end a rule that the user pinned: both then stand.
+    """
+    by_key = {each.key: rule for rule in rules for each in rule.members}
+    successors: dict[StandingRule, StandingRule] = {}
+    for rule in rules:
+        for other in (by_key[each.replaces] for each in rule.members if each.replaces in by_key):
+            earlier, later = sorted((rule, other), key=lambda each: each.order)
+            if earlier.order < later.order and not earlier.is_pinned:
+                successors[earlier] = later
+    for earlier in sorted(successors, key=lambda each: each.order, reverse=True):
+        holder = successors[earlier]
+        while holder in successors:
+            holder = successors[holder]
+        holder.replaced.append(earlier)
+    return [rule for rule in rules if rule not in successors]

@@ -24,6 +24,7 @@ FEATURE_MODULES = (
     "mempalace.titles.feature",
     "mempalace.facts.feature",
     "mempalace.digests.feature",
+    "mempalace.learning.feature",
     "mempalace.recall.feature",
 )
 
@@ -73,6 +74,9 @@ class Feature:
     def after_masking(self, ledger: Ledger, table: str, column: str, masked: str) -> None:
         """Update the feature's tables after a value in one column was replaced by `masked`."""
 
+    def after_migration(self, ledger: Ledger) -> None:
+        """Finish what a migration's SQL cannot do, in a ledger that had an earlier format."""
+
     def during_refiling(
         self, ledger: Ledger, sessions: Collection[int]
     ) -> AbstractContextManager[None]:
@@ -102,6 +106,11 @@ def derive(ledger: Ledger, messages: Collection[int]) -> None:
     for feature in all_features():
         with SkippedOnError(f"{type(feature).__name__} from the message in row {min(messages)}"):
             feature.derive(ledger, messages)
+
+
+def dependents(ledger: Ledger, messages: Collection[int]) -> set[int]:
+    """Find the messages that any feature needs to have forgotten together with these."""
+    return {each for feature in all_features() for each in feature.dependents(ledger, messages)}
 
 
 def derive_later(ledger: Ledger, messages: Collection[int]) -> None:

@@ -74,6 +74,11 @@ def _number_lines(ledger: Ledger, thread: int, line: int) -> None:
         line += text.count("\n")
 
 
+def set_folder(ledger: Ledger, message: int, folder: str | None) -> None:
+    """Record the folder that a note belongs to, which it follows if its wing is split."""
+    ledger.execute("UPDATE notes SET folder = ? WHERE message = ?", (folder, message))
+
+
 def find_version(ledger: Ledger, uuid: str, text: str) -> tuple[int, bool]:
     """Find the note with this uuid and exactly this text, or 0, and whether it is superseded."""
     query = f"""SELECT n.message, d.superseded FROM messages m JOIN notes n ON n.message = m.id

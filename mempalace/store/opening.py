@@ -211,9 +211,13 @@ def _migrate(ledger: Ledger, path: str) -> None:
     """Run the migrations that the ledger lacks, in one transaction."""
     with ledger.writing():
         # Asked again under the lock: another process may have got here first.
-        for script in schema.scripts_after(_version(ledger, path)):
+        version = _version(ledger, path)
+        for script in schema.scripts_after(version):
             for statement in script.split(";\n"):  # executescript would commit first
                 ledger.execute(statement)
+        if 0 < version < len(schema.MIGRATIONS):
+            for feature in features.all_features():
+                feature.after_migration(ledger)
         ledger.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
         ledger.execute(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
 

@@ -24,6 +24,8 @@ _NOT_PROSE = (
 )
 _BULLET = r"\s*(?:[-*+•>]\s+|\d+[.)]\s+)*(?:\[[ x]\]\s+)?"
 _SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)\s+(?=[^a-z\s])|(?<=[。！？])"
+_SENTENCE_END_IN_ANY_CASE = _SENTENCE_END.replace("[^a-z\\s]", "\\S")
+_DELIMITED = r"(?ms)^[ \t]*(```|~~~).*?(?:\1|\Z)|^[ \t]*>[^\n]*"  # fenced code, or a quoted line
 _PASTED = (
     r"[❯➜$%>λ→✗✖×⨯●⎿│{\[]|\w+=|PS \w:|\S+ on \S* \S+ .*via "  # a shell's prompt
     r"|(?:\(\S+\) )?[^\s@:\\~]*[@:\\~]\S*(?: \S+)? ?[$#%>❯](?: |$)"
@@ -47,10 +49,14 @@ _FILLER = f"""{_ASSENT} a an the it its this that these those them they both all
     again help understand check explain"""
 
 
-def sentences(text: str) -> Iterator[Range]:
-    """Yield the range of each sentence of Markdown prose, skipping code, tables and headings."""
+def sentences(text: str, in_any_case: bool = False) -> Iterator[Range]:
+    """Yield the range of each sentence of Markdown prose, skipping code, tables and headings.
+
+    With `in_any_case`, a sentence may begin with a small letter, as typed ones do.
+    """
+    ending = _SENTENCE_END_IN_ANY_CASE if in_any_case else _SENTENCE_END
     for start, stop in _paragraphs(text):
-        yield from _split_paragraph(text, start, stop)
+        yield from _split_paragraph(text, start, stop, ending)
 
 
 def opening_sentences(text: str) -> list[Range]:
@@ -92,6 +98,23 @@ def typed_sentences(prompt: str) -> list[Range]:
         for start, stop in own
         for first, end in sentences(text[start:stop])
     ]
+
+
+def typed_blocks(prompt: str) -> list[Range]:
+    """Find the ranges of a prompt's typed paragraphs, without code, quotations and pasted output.
+
+    Nothing shows where output ends, so after it only the last paragraph counts.
+    """
+    text = re.sub(_DELIMITED, lambda found: "\n" * len(found[0]), prompt)
+    blocks = list(_blocks(text))
+    typed = []
+    for block in blocks:
+        typed.append(_typed_part(text, *block))
+        if typed[-1] != block:
+            if _typed_part(text, *blocks[-1]) == blocks[-1]:
+                typed.append(blocks[-1])
+            break
+    return [(start, stop) for start, stop in typed if text[start:stop].strip()]
 
 
 def request_in(prompt: str, room: int) -> str:
@@ -265,10 +288,10 @@ def _paragraphs(text: str) -> Iterator[Range]:
             start = stop - len(re.sub(_BULLET, "", line, count=1))
 
 
-def _split_paragraph(text: str, start: int, stop: int) -> Iterator[Range]:
+def _split_paragraph(text: str, start: int, stop: int, ending: str) -> Iterator[Range]:
     """Yield the ranges of a paragraph's sentences, not cutting within quotes or brackets."""
     origin = start
-    for end in re.finditer(_SENTENCE_END, text[origin:stop]):
+    for end in re.finditer(ending, text[origin:stop]):
         sentence = text[start : origin + end.start()]
         if len(sentence) > 1000 or _is_balanced(sentence):
             if any(map(str.isalpha, sentence)):

@@ -33,10 +33,12 @@ class _Evidence:
         self._thread = {"session": session, "agent": Client.LEGACY if is_legacy else ""}
 
     def titles(self) -> Iterator[str]:
-        """Yield candidates, the best first: pull requests, a plan, commits, and what was asked.
+        """Yield candidates, the best first: a model's, pull requests, a plan, commits, requests.
 
         Some may be empty.
         """
+        learned = "SELECT title FROM learned WHERE session = ?"
+        yield from (title for (title,) in self._ledger.execute(learned, (self._session,)))
         for message, _ in self._rows("m.id IN (SELECT message FROM pull_requests)"):
             if call := stored_call(self._ledger, message):
                 yield title_given(call.arguments)

@@ -12,7 +12,7 @@ from mempalace.forget import erasing
 from mempalace.projects import wing_changes, wing_roots
 from mempalace.projects.identity import Identity
 from mempalace.screen.screening import LeftOutError
-from mempalace.store import notes, origins, shares, tombstones, wings
+from mempalace.store import features, notes, origins, shares, tombstones, wings
 from mempalace.store.connection import Ledger
 from mempalace.transfer import export_author, import_knowledge, inbound
 from mempalace.transfer.import_sessions import SessionImporter
@@ -101,7 +101,7 @@ class Applier:
         if deleted := self._to_erase:
             # The deletion took their titles off the server, and this palace may have more of them.
             shares.queue(ledger, shares.SESSION, erasing.sessions_of(ledger, deleted).values())
-            erasing.erase(ledger, deleted)
+            erasing.erase(ledger, deleted | features.dependents(ledger, deleted))
             self.added["tombstone"] += len(deleted)
             deleted.clear()
 

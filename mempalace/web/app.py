@@ -6,9 +6,12 @@ import threading
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
@@ -85,14 +88,20 @@ def routes(palace: Palace, token: str) -> list[Route]:
         address = Forgetting(palace, request.query_params).carry_out()
         return RedirectResponse(link(address.path, **address.params), 303)
 
-    def change_rule(request: Request) -> Response:
-        """Pin, unpin or retire a rule, and redirect to its project's page."""
+    async def change_rule(request: Request) -> Response:
+        """Pin, unpin, edit or retire a rule, and redirect to its project's page."""
         params = request.query_params
+        form = QueryParams(await request.body())
         rules = palace.rules
-        changes = {"pin": rules.pin, "unpin": rules.unpin, "retire": rules.retire}
-        if params.get("change") not in changes:
-            raise PalaceError("A rule can be pinned, unpinned or retired; go back, and choose one.")
-        changes[params["change"]](params.get("which", ""), wing=params.get("wing"))
+        changes: dict[str, Callable[..., object]] = {
+            "pin": rules.pin,
+            "unpin": rules.unpin,
+            "edit": partial(rules.edit, text=form.get("text", "")),
+            "retire": rules.retire,
+        }
+        if not (change := changes.get(params.get("change", ""))):
+            raise PalaceError("A rule can be pinned, unpinned, edited or retired; choose one.")
+        await run_in_threadpool(change, params.get("which", ""), wing=params.get("wing"))
         return RedirectResponse(f"{link('/project', wing=params.get('wing'))}#rules", 303)
 
     return [

@@ -12,6 +12,7 @@ from mempalace.core.errors import NotFoundError, PalaceError
 from mempalace.core.json_lines import Record
 from mempalace.core.limits import MOST_HITS
 from mempalace.palace import Palace
+from mempalace.rules.results import Rule, most_important_first
 from mempalace.store.results import FACT, ROLES, Conversation
 from mempalace.web import charts
 from mempalace.web.forgetting import Forgetting
@@ -68,14 +69,19 @@ class Pages:
         log = palace.log(wing=wing, limit=offset + _SESSIONS_PER_PAGE + 1, **day)[offset:]
         activity = palace.browse.activity()
         days = activity.get(wing) if wing else _total(activity)
+
+        def rules(**which: bool) -> list[Rule]:
+            return most_important_first(palace.rules(wing=wing, **which)) if wing else []
+
         return {
             "wing": wing,
             "day": day,
             "rooms": palace.graph.taxonomy(wing)[wing] if wing else {},
             "calendar": charts.calendar(days) if days else [],
             "sessions": {each.session_id: palace.browse.session(each.session_id) for each in log},
-            "rules": palace.rules(wing=wing) if wing else [],
-            "retired": palace.rules(wing=wing, retired=True) if wing else [],
+            "rules": rules(),
+            "facts": rules(facts=True),
+            "retired": rules(retired=True) + rules(retired=True, facts=True),
             "commands": palace.browse.commands(wing) if wing else [],
             **_paginate("log", log, offset, _SESSIONS_PER_PAGE),
         }

@@ -1,7 +1,7 @@
 import pytest
 
 from mempalace import PalaceError
-from mempalace.digests.llm import settings
+from mempalace.learning.llm import settings
 
 
 @pytest.mark.parametrize(

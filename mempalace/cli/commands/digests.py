@@ -1,4 +1,4 @@
-"""Commands that digest sessions, and run the model that can write digests: `compress`, `llm`."""
+"""Commands that digest sessions, and run a local language model: `compress`, `llm`."""
 
 from collections import Counter
 
@@ -6,28 +6,26 @@ import click
 
 from mempalace.cli import options
 from mempalace.cli.options import open_palace
-from mempalace.cli.terminal import TerminalProgress, note, print_json, say, suggested_command
+from mempalace.cli.terminal import TerminalProgress, note, print_json, say
 from mempalace.core.wording import counted
 
 
 @click.command()
 @options.wing
-@click.option(
-    "--llm", is_flag=True, help="Have the configured model write them, and propose facts."
-)
+@click.option("--llm", is_flag=True, help="Have a model write them, as `learn` does.")
 @options.dry_run
 @options.as_json
 def compress(wing: str | None, llm: bool, dry_run: bool, as_json: bool) -> None:
     """Make a digest of each session that is new or has grown.
 
-    A digest quotes the goal, decisions, problems and fixes, files changed and what was left open.
-    It replaces nothing. `show SESSION --digest` prints one.
+    A digest quotes the request and the last reply, and lists the files and commits. It replaces
+    nothing. `show SESSION --digest` prints one.
     """
     with TerminalProgress() as progress:
         report = open_palace().compress(wing=wing, llm=llm, dry_run=dry_run, progress=progress)
     for reason, count in Counter(report.fell_back.values()).items():
         sessions = counted(count, "session")
-        note(f"Warning: fell back to the extractive digest for {sessions}: {reason.rstrip('.')}.")
+        note(f"Warning: fell back to the quoted digest for {sessions}: {reason.rstrip('.')}.")
     if as_json:
         print_json(report)
     elif not report.sessions:
@@ -39,14 +37,11 @@ def compress(wing: str | None, llm: bool, dry_run: bool, as_json: bool) -> None:
             f"{verb} {counted(len(report.sessions), 'session')}, "
             f"from {report.speech:,} characters of speech to {report.digested:,}{by_model}."
         )
-    if report.proposed and not as_json:
-        command = suggested_command("facts", "proposed")
-        say(f"Proposed {counted(report.proposed, 'fact')}; see `{command}`.")
 
 
 @click.group()
 def llm() -> None:
-    """Run the local model that `compress --llm` uses."""
+    """Run the local model that `learn` may use."""
 
 
 @llm.command()
@@ -84,4 +79,4 @@ def status(as_json: bool) -> None:
         state = "Ready" if found.ready else "Running, but not ready,"
         say(f"{state} at {found.url}, as process {found.pid}. Its log is {found.log}.")
     else:
-        say("Not running. `mempalace llm start` starts it, and so does `compress --llm`.")
+        say("Not running. `mempalace llm start` starts it, and so does `learn`.")

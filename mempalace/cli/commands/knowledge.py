@@ -7,7 +7,7 @@ import click
 
 from mempalace.cli import options
 from mempalace.cli.options import open_palace
-from mempalace.cli.terminal import note, print_json, print_rows, say
+from mempalace.cli.terminal import note, print_json, print_rows
 from mempalace.core.wording import counted
 from mempalace.facts.results import DIRECTIONS, Fact, Tunnel
 from mempalace.text.dates import local_day
@@ -63,33 +63,6 @@ def query(as_json: bool, **fields: Any) -> None:
 def timeline(entity: str | None, as_json: bool) -> None:
     """Print facts in the order in which they began, ended ones too."""
     _print_facts(open_palace().facts.timeline(entity), as_json)
-
-
-@facts.command()
-@options.as_json
-def proposed(as_json: bool) -> None:
-    """List the facts that `compress --llm` has proposed."""
-    found = open_palace().facts.proposed()
-    rows = [
-        (p.id, p.subject, p.predicate, p.object, f"[{p.drawer_id}]", f"by {p.model}") for p in found
-    ]
-    _print_result(found, rows, as_json)
-
-
-@facts.command()
-@click.argument("ids", nargs=-1, required=True, metavar="ID...")
-@options.as_json
-def accept(ids: tuple[str, ...], as_json: bool) -> None:
-    """Store proposed facts."""
-    _print_facts(open_palace().facts.accept(*ids), as_json)
-
-
-@facts.command()
-@click.argument("ids", nargs=-1, required=True, metavar="ID...")
-def reject(ids: tuple[str, ...]) -> None:
-    """Drop proposed facts."""
-    open_palace().facts.reject(*ids)
-    say(f"Dropped {counted(len(ids), 'proposal')}.")
 
 
 @click.command()

@@ -21,6 +21,7 @@ from mempalace.cli.terminal import (
 from mempalace.core.findings import FAULT, OK, WARNING, Finding
 from mempalace.core.wording import counted, megabytes
 from mempalace.health.results import Status
+from mempalace.learning.results import LearningStatus
 
 _MARKS = {OK: ("ok", "green"), WARNING: ("warn", "yellow"), FAULT: ("FAIL", "red")}
 
@@ -173,6 +174,19 @@ def status(as_json: bool) -> None:
         click.echo(f"{label}{one_line(wing).ljust(column)}  {counted(drawers, 'drawer')}")
 
 
+def _learning_rows(learning: LearningStatus) -> Iterator[Row]:
+    """Yield the rows that say what learning has spent, and why it last failed."""
+    parts = ["on" if learning.is_on else "off, unless you run `mempalace learn`"]
+    if learning.tokens:
+        parts.append(f"{learning.tokens:,} tokens for {counted(learning.sessions, 'session')}")
+    if learning.is_on:
+        parts.append(f"{learning.tokens_today:,} of {learning.daily_tokens:,} in the last day")
+    yield Row("Learning", "; ".join(parts))
+    if learning.failed:
+        sessions = counted(learning.failed, "session")
+        yield Row("Warning", f"could not learn from {sessions}: {learning.last_error}")
+
+
 def _status_rows(found: Status) -> Iterator[Row]:
     """Yield the rows that `status` prints above the list of wings."""
     yield Row("Palace", f"{found.palace} ({megabytes(found.size)})")
@@ -203,6 +217,7 @@ def _status_rows(found: Status) -> Iterator[Row]:
     if found.unembedded:
         search += f"; {counted(found.unembedded, 'drawer')} to embed with `mempalace mine`"
     yield Row("Search", search)
+    yield from _learning_rows(found.learning)
     if found.recalls:
         moments = ", ".join(f"{times:,} at a {moment}" for moment, times in found.recalls.items())
         spoke = counted(sum(found.recalls.values()), "time")

@@ -1,4 +1,4 @@
-"""Commands that list, add, pin and retire the user's standing rules."""
+"""Commands that list, add, pin, edit and retire the user's standing rules."""
 
 import textwrap
 from collections.abc import Callable
@@ -16,43 +16,51 @@ from mempalace.cli.terminal import (
     print_json,
     say,
     styled,
-    suggested_command,
 )
-from mempalace.rules.results import Rule
+from mempalace.core.wording import shortened
+from mempalace.rules.results import Rule, most_important_first
+
+_NO_RULES = "No rules yet. `mempalace learn` finds them, and `mempalace rules add TEXT` adds one."
+_NO_FACTS = "No facts have been learned yet; `mempalace learn` finds them."
 
 
 @click.group(invoke_without_command=True)
 @options.wing_with_help("By default the current project, or outside one all.")
 @click.option("--retired", is_flag=True, help="List those that were retired.")
+@click.option("--facts", is_flag=True, help="List the facts that `learn` found instead.")
 @click.option("--markdown", is_flag=True, help="Print a section for a CLAUDE.md.")
 @options.as_json
 @options.palace_option
 @click.pass_context
 def rules(
-    context: click.Context, wing: str | None, retired: bool, markdown: bool, as_json: bool
+    context: click.Context,
+    wing: str | None,
+    retired: bool,
+    facts: bool,
+    markdown: bool,
+    as_json: bool,
 ) -> None:
     """List your standing instructions, which every session is told.
 
-    They are found in what you type, such as "never push to main", and can be added by hand. A later
-    rule stands above an earlier one on its subject.
+    `learn` finds them in what you type. A sentence that begins with "always", "never" or "from now
+    on" is one even without that, and you can add them by hand.
     """
     if context.invoked_subcommand:
         context.default_map = {context.invoked_subcommand: {"wing": wing, "as_json": as_json}}
         return
-    if markdown and (as_json or retired):
+    if markdown and (as_json or retired or facts):
         raise click.UsageError("--markdown prints the rules that hold; give it only --wing.")
     palace = open_palace()
     wing = wing or palace.rules.wing_here()
-    found = palace.rules(wing=wing, retired=retired)
+    found = palace.rules(wing=wing, retired=retired, facts=facts)
     if as_json:
         print_json(found)
     elif not found:
-        advice = f"Add one with: {suggested_command('rules', 'add', 'TEXT')}"
-        note("No rule has been retired." if retired else f"No rules yet. {advice}")
+        note("None has been retired." if retired else _NO_FACTS if facts else _NO_RULES)
     elif markdown:
         say(palace.rules.markdown(wing=wing).rstrip())
     else:
-        for rule in sorted(found, key=lambda rule: not rule.is_pinned):
+        for rule in most_important_first(found):
             _print_rule(rule, with_wing=not wing)
 
 
@@ -92,6 +100,13 @@ def retire(which: tuple[str, ...], wing: str | None, as_json: bool) -> None:
     _print_change("Retired", open_palace().rules.retire(" ".join(which), wing=wing), as_json)
 
 
+@_command_on_one_rule
+@click.option("--to", "text", required=True, metavar="TEXT", help="The new wording.")
+def edit(which: tuple[str, ...], text: str, wing: str | None, as_json: bool) -> None:
+    """Reword a rule or a learned fact. It keeps its source."""
+    _print_change("Edited", open_palace().rules.edit(" ".join(which), text, wing=wing), as_json)
+
+
 def _print_change(done: str, rule: Rule, as_json: bool) -> None:
     """Print what was done to a rule, and the rule as it is now."""
     if as_json:
@@ -102,7 +117,7 @@ def _print_change(done: str, rule: Rule, as_json: bool) -> None:
 
 
 def _print_rule(rule: Rule, with_wing: bool) -> None:
-    """Print a rule with its tags, and under it the earlier rules that it replaced."""
+    """Print a rule with its tags, the words it was learned from, and the rules that it replaced."""
     tags = []
     if not rule.wing:
         tags.append("all projects")
@@ -110,16 +125,28 @@ def _print_rule(rule: Rule, with_wing: bool) -> None:
         tags.append(rule.wing)
     if rule.is_pinned:
         tags.append("pinned")
-    if rule.author != "user":
+    if rule.is_learned:
+        tags.append("learned")
+    elif rule.author != "user":
         tags.append(f"recorded by {rule.author}")
-    _print_line(rule, f"{rule.text} ({', '.join(tags)})" if tags else rule.text, styled)
+    if rule.times_said > 1:
+        tags.append(f"said {rule.times_said} times")
+    elif rule.is_learned:
+        tags.append("said once")
+    _print_wrapped(_label(rule), f"{rule.text} ({', '.join(tags)})" if tags else rule.text, styled)
+    if rule.quote:
+        _print_wrapped(" " * len(_label(rule)), f'from: "{shortened(rule.quote, 200)}"', dim)
     for earlier in rule.earlier:
-        _print_line(earlier, f"earlier: {earlier.text}", dim)
+        _print_wrapped(_label(earlier), f"earlier: {earlier.text}", dim)
 
 
-def _print_line(rule: Rule, text: str, style: Callable[[str], str]) -> None:
-    """Print wrapped text after a rule's date and drawer id."""
-    start = f"{local_time(rule.timestamp)[:10]}  {one_line(rule.drawer_id)}  "
+def _label(rule: Rule) -> str:
+    """Format the columns before a rule: its date and drawer id."""
+    return f"{local_time(rule.timestamp)[:10]}  {one_line(rule.drawer_id)}  "
+
+
+def _print_wrapped(start: str, text: str, style: Callable[[str], str]) -> None:
+    """Print text wrapped to the right of a label."""
     width = max(30, layout.width() - len(start))
     lines = textwrap.wrap(one_line(text), width, break_long_words=False, break_on_hyphens=False)
     click.echo(dim(start) + f"\n{' ' * len(start)}".join(map(style, lines)))

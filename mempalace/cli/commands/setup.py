@@ -8,6 +8,7 @@ import click
 from click.shell_completion import get_completion_class
 
 from mempalace.cli import options
+from mempalace.cli.commands.learn import offer_learning
 from mempalace.cli.options import named_palace, open_palace
 from mempalace.cli.reports import print_mine_report
 from mempalace.cli.terminal import TerminalProgress, note, say, suggested_command
@@ -54,6 +55,11 @@ _SHELLS = ("bash", "zsh", "fish")
 )
 @click.option("--cron", is_flag=True, help="Also mine once an hour, by cron or Task Scheduler.")
 @click.option("--no-mcp", is_flag=True, help="Do not register the MCP server.")
+@click.option(
+    "--learn/--no-learn",
+    default=None,
+    help="Whether a model may learn your rules when a session ends, which spends tokens.",
+)
 @options.dry_run
 def install(
     agents: tuple[str, ...],
@@ -61,14 +67,16 @@ def install(
     backfill: bool | None,
     cron: bool,
     no_mcp: bool,
+    learn: bool | None,
     dry_run: bool,
 ) -> None:
     """Set your coding agents up to be saved, and save their history.
 
     This adds the hooks and the MCP server, and fetches the model. Without --agent it asks about
-    each agent that it finds, or with no terminal sets up Claude Code. Run again, it keeps an
-    earlier --no-backfill, --palace and --cron. Other commands use the installed palace too; to go
-    back to the default, install with --palace ~/.mempalace/palace.
+    each agent that it finds, or with no terminal sets up Claude Code. It asks once whether to learn
+    your rules, and with no terminal the answer is no. Run again, it keeps an earlier --no-backfill,
+    --palace and --cron. Other commands use the installed palace too; to go back to the default,
+    install with --palace ~/.mempalace/palace.
     """
     setups = [
         Palace.setup(named_palace(), project, name) for name in _choose_agents(agents, project)
@@ -90,6 +98,7 @@ def install(
         click.get_current_context().meta["palace"] = path  # for the commands that it suggests
         say(f"The palace is {path}.")
         _backfill([plan for plan in plans if plan.config.palace == path], setup, has_model)
+    offer_learning(open_palace(), learn)
     _print_next_steps(setups, no_mcp)
 
 

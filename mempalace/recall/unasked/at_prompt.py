@@ -14,6 +14,7 @@ from mempalace.conversation.messages import Role
 from mempalace.core import clock
 from mempalace.recall import recall_queries
 from mempalace.recall.unasked.changes import changed_since
+from mempalace.recall.unasked.matching_rules import matching_rules
 from mempalace.recall.unasked.passages import Passage, Quotation, passages_at
 from mempalace.recall.unasked.state import Item, RecallState
 from mempalace.recall.unasked.subjects import search_text_of
@@ -48,16 +49,23 @@ _CLEAR_MATCH = {(True, True): (0.25, 0.5), (True, False): (0.55, 0.65), (False, 
 _ANSWER, _FEWEST_BYTES = 160, 20  # of the user's next words; fewer only assent
 
 
-def helpful_passages(state: RecallState, prompt: str, index: MeaningIndex | None) -> list[Item]:
-    """Find up to three earlier passages that help with a prompt, by keyword and any vectors."""
+def recall_at_prompt(state: RecallState, prompt: str, index: MeaningIndex | None) -> list[Item]:
+    """Find the rules and facts that match a prompt, and the earlier passages that help with it."""
     if not (subject := search_text_of(prompt)):
         return []
-    ledger = state.ledger
     where = Where().in_wing(state.wing).speech_only()
     where = where.within(OWN).and_("d.timestamp < ?", state.now)
     query = parse(subject, with_dates=False)
-    meaning = index.compare(ledger, query.text, []) if index else None
-    keywords = KeywordSearch(ledger, query, where, None, effort=QUICK)
+    keywords = KeywordSearch(state.ledger, query, where, None, effort=QUICK)
+    return [*matching_rules(state, keywords), *_helpful_passages(state, subject, keywords, index)]
+
+
+def _helpful_passages(
+    state: RecallState, subject: str, keywords: KeywordSearch, index: MeaningIndex | None
+) -> list[Item]:
+    """Find up to three earlier passages that help with a prompt, by keyword and any vectors."""
+    ledger = state.ledger
+    meaning = index.compare(ledger, keywords.query.text, []) if index else None
     ranked = rank(ledger, keywords, meaning, _RANKED, Preference())
     if not any(hit.confidence >= _LEAST_CONFIDENCE for hit in ranked[:_MOST]):
         return []

@@ -29,7 +29,7 @@ _FRAME = (
 _WORDING: dict[str, tuple[str, str]] = {
     Moment.PROMPT: ("Said earlier", "earlier passage"),
     Moment.FAILURE: ("When an error like this occurred before", "earlier attempt"),
-    Moment.SUBAGENT: ("What the user has asked of agents here", "rule"),
+    Moment.SUBAGENT: ("The user's rules, and facts about this project", "rule"),
 }
 
 
@@ -38,7 +38,7 @@ class InjectedContext(NamedTuple):
 
     context: str = ""
     notice: str = ""
-    drawers: str = ""  # the ids that it quotes, with spaces between them
+    drawers: str = ""  # the ids that it quotes and the keys of its rules, with spaces between them
 
 
 def find_items(
@@ -83,23 +83,24 @@ def recall_state(
         from mempalace.projects.wing_choice import find_wing_here
 
         wing = find_wing_here(ledger, config, trigger.folder)
-    return RecallState(ledger, config, wing, session, usage, now) if wing else None
+    return RecallState(ledger, config, wing, session, usage, now, trigger.folder) if wing else None
 
 
 def items_for(state: RecallState, trigger: RecallTrigger, index: MeaningIndex | None) -> list[Item]:
     """Find the lines to recall for a kind of event: passages, past fixes or rules."""
     if trigger.moment == Moment.PROMPT:
-        from mempalace.recall.unasked.at_prompt import helpful_passages
+        from mempalace.recall.unasked.at_prompt import recall_at_prompt
 
-        return helpful_passages(state, trigger.text, index)
+        return recall_at_prompt(state, trigger.text, index)
     if trigger.moment == Moment.FAILURE:
         from mempalace.recall.unasked.at_failure import earlier_attempts
 
         return earlier_attempts(state, trigger)
-    from mempalace.recall.wakeup.rule_lines import rule_lines
+    from mempalace.recall.wakeup.rule_lines import rule_line, rules_to_tell
 
-    lines = rule_lines(state.ledger, state.config, state.wing, state.now)
-    return [Item(str(line), line.drawer) for line in lines]
+    rules, facts = rules_to_tell(state.ledger, state.config, state.wing, state.folder, state.now)
+    lines = [rule_line(state.ledger, each) for each in (*rules, *facts)]
+    return [Item(str(line), line.drawer, line.key) for line in lines]
 
 
 def frame_items(
@@ -108,10 +109,11 @@ def frame_items(
     """Build the agent's context and the user's notice from the new lines that fit the budget."""
     heading, noun = _WORDING[trigger.moment]
     page = Page(min(FOR_ONE_EVENT, BETWEEN_COMPACTIONS - usage.spent), _FRAME)
-    fresh = [item for item in items if item.drawer not in usage.given]
+    fresh = [item for item in items if (item.key or item.drawer) not in usage.given]
     kept = page.add(f"## {heading}", [item.text for item in fresh])
     if not kept:
         return InjectedContext()
     drawers = [fresh[place].drawer for place in kept]
+    keys = [fresh[place].key for place in kept if fresh[place].key]
     notice = f"recalled {counted(len(kept), noun)} ({', '.join(d[:8] for d in drawers[:3])})"
-    return InjectedContext(page.text(), notice, " ".join(drawers))
+    return InjectedContext(page.text(), notice, " ".join(drawers + keys))

@@ -26,6 +26,7 @@ class Item(NamedTuple):
 
     text: str
     drawer: str
+    key: str = ""  # of a rule or learned fact, since one drawer may hold several
 
 
 class RecallState(NamedTuple):
@@ -37,6 +38,7 @@ class RecallState(NamedTuple):
     session: int  # its row, or 0 if it is not saved yet
     usage: ContextUsage
     now: int  # only what precedes this time may be recalled
+    folder: str
 
     def may_quote(self, drawer: str) -> bool:
         """True if a drawer is not excluded, not recalled before, and not in the agent's context."""

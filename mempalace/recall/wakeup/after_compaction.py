@@ -6,8 +6,7 @@ from mempalace.core.config import Config
 from mempalace.recall.wakeup import wakeup_queries
 from mempalace.recall.wakeup.identity import IDENTITY_HEADING, identity_items
 from mempalace.recall.wakeup.page import Page, clipped, escaped, items_within, size
-from mempalace.recall.wakeup.rule_lines import rule_lines
-from mempalace.rules.grammar.wording import is_instruction
+from mempalace.recall.wakeup.rule_lines import rule_line, rules_to_tell
 from mempalace.store import lookup
 from mempalace.store.connection import Ledger
 from mempalace.store.scope import OWN
@@ -25,12 +24,13 @@ _OUTCOMES: dict[str, str] = {
 }
 
 
-def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) -> str:
+def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) -> Page:
     """Write the context that a session gets back after a compaction, in `budget` characters."""
     page = Page(budget)
     page.add(IDENTITY_HEADING, identity_items(config, page.space // 6))
-    rules = rule_lines(ledger, config, lookup.session_place(ledger, session).wing, clock.LATEST)
-    page.add("## The user's rules", list(map(str, rules)), page.space // 4)
+    wing, folder, _ = lookup.session_place(ledger, session)
+    rules, _ = rules_to_tell(ledger, config, wing, folder, clock.LATEST)
+    page.add_lines("## The user's rules", [rule_line(ledger, r) for r in rules], page.space // 4)
     paths = wakeup_queries.edited_files(ledger, session, OWN, _LOOKED_AT)
     files = [f"- {clipped(path, 200)}" for path in paths[:_LISTED]]
     files += [f"- and {len(paths) - _LISTED} more"] if paths[_LISTED:] else []
@@ -43,13 +43,13 @@ def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) 
     for_files = page.space - min(_section_size(commands), page.space // 2)
     page.add("## Files edited, latest first", items_within(files, for_files - 30))
     page.add("## Commands, latest first, as each last came out", commands)
-    return page.text()
+    return page
 
 
 def _add_prompts(page: Page, prompts: list[wakeup_queries.Prompt], space: int) -> None:
     """Add a section with as many of the user's prompts as fit to the text after a compaction.
 
-    The first and last prompts are preferred, then those that state rules, then recent ones.
+    The first and last prompts are preferred, then those that steer the agent, then recent ones.
     """
     space -= _HEADING_ROOM
     prompts = [each for each in prompts if " " in each.text or not each.text.startswith("/")]
@@ -60,9 +60,8 @@ def _add_prompts(page: Page, prompts: list[wakeup_queries.Prompt], space: int) -
         items = [item if size(item) <= longest else clipped(item, longest) for item in items]
 
     def priority(number: int) -> tuple[bool, bool, int]:
-        """Return a sort key that favours the first and last prompt, then rules, then recency."""
-        is_rule = is_instruction(prompts[number].text[:400])
-        return number in (0, len(items) - 1), is_rule, number
+        """Return a sort key that favours the first and last prompt, then steering, then recency."""
+        return number in (0, len(items) - 1), prompts[number].steers, number
 
     kept = []
     for number in sorted(range(len(items)), key=priority, reverse=True):

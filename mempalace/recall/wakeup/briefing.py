@@ -13,7 +13,7 @@ from mempalace.recall.excluded import is_excluded, is_session_excluded
 from mempalace.recall.wakeup import wakeup_queries
 from mempalace.recall.wakeup.identity import IDENTITY_HEADING, identity_items
 from mempalace.recall.wakeup.page import Line, Page, SessionLine, clipped, day
-from mempalace.recall.wakeup.rule_lines import quote_statement, rule_lines
+from mempalace.recall.wakeup.rule_lines import quote_statement, rule_line, rules_to_tell
 from mempalace.recall.wakeup.where_work_stands import last_words, work_lines
 from mempalace.rules.standing_rules import current_facts, remembered_notes
 from mempalace.store import wings
@@ -75,9 +75,10 @@ class Briefing:
         for each in offered:
             lines = [line for line in each.lines if not is_excluded(ledger, config, line.drawer)]
             most = int(page.space * each.share)
-            if kept := page.add(f"## {each.heading}", list(map(str, lines)), most):
-                self.sections.append(each._replace(lines=[lines[place] for place in kept]))
+            if kept := page.add_lines(f"## {each.heading}", lines, most):
+                self.sections.append(each._replace(lines=kept))
         self.text = page.text()
+        self.keys = page.keys
 
     @property
     def notice(self) -> str:
@@ -122,12 +123,14 @@ def _wing_sections(
         Line(f"{subject} {predicate.replace('_', ' ')} {thing}", drawer or f"fact-{row}", time)
         for subject, predicate, thing, time, drawer, row in current_facts(ledger, wing)
     ]
+    rules, learned = rules_to_tell(ledger, config, wing, folder, now)
+    facts += (rule_line(ledger, each) for each in learned)
     titles = {each.title: each for each in reversed(sessions) if each.title and each not in told}
     recent: list[Line] = [
         SessionLine(e.title, e.name, e.ended) for e in sessions if titles.get(e.title) is e
     ]
     found = [
-        Section("rules", "The user's rules", rule_lines(ledger, config, wing, now), 0.6),
+        Section("rules", "The user's rules", [rule_line(ledger, each) for each in rules], 0.6),
         Section("notes", "To remember", notes, 0.5),
         Section("facts", "Facts", facts, 0.5),
     ]

@@ -72,6 +72,7 @@ class Line(NamedTuple):
     text: str
     drawer: str
     time: int = 0
+    key: str = ""  # of a rule or learned fact
 
     def __str__(self) -> str:
         date = f"{day(self.time)} " if self.time else ""
@@ -92,6 +93,7 @@ class Page:
     def __init__(self, budget: int, frame: str = _FRAME) -> None:
         self._opening = f"{FRAME_START}\n{frame}"
         self.space = min(budget, MOST_CHARS) - size(self._opening) - size(FRAME_END) - 1
+        self.keys: list[str] = []  # of the rules and learned facts on it
         self._lines: list[str] = []
 
     def add(self, heading: str, items: list[str], most: int = MOST_CHARS) -> list[int]:
@@ -111,6 +113,12 @@ class Page:
             self._lines += ["", heading, *kept.values()]
             self.space -= cost
         return list(kept)
+
+    def add_lines(self, heading: str, lines: list[Line], most: int) -> list[Line]:
+        """Add a heading and the lines that fit the budget, and return those lines."""
+        kept = [lines[place] for place in self.add(heading, list(map(str, lines)), most)]
+        self.keys += (line.key for line in kept if line.key)
+        return kept
 
     def text(self) -> str:
         """Return the added sections inside a notice that they are history, or "" if none."""

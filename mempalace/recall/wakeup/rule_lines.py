@@ -1,46 +1,66 @@
-"""Formats the user's rules for the wake-up and for a subagent."""
+"""Formats the user's rules, and the learned facts, for an agent."""
 
 from mempalace.core.config import Config
 from mempalace.core.wording import shortened
 from mempalace.recall.excluded import is_excluded
-from mempalace.recall.wakeup.page import Line, day
-from mempalace.rules.kinds import StatementKind
+from mempalace.recall.wakeup.instruction_files import InstructionFiles
+from mempalace.recall.wakeup.page import Line
+from mempalace.rules.kinds import FACTS, RULES, USER_AUTHOR, StatementKind
 from mempalace.rules.rule_queries import StoredStatement
-from mempalace.rules.standing_rules import current_rules
-from mempalace.rules.statements import USER_AUTHOR
+from mempalace.rules.standing_rules import StandingRule, current_rules
 from mempalace.store.connection import Ledger
 from mempalace.store.texts import own_text
 from mempalace.text import prose
 
 _AMID_A_TASK = 150  # characters into a prompt
+_OTHER_SOURCES = 2
 
 
-def rule_lines(ledger: Ledger, config: Config, wing: int, now: int) -> list[Line]:
-    """Format a wing's current rules as wake-up lines, each with the earlier rule it replaced.
+def rules_to_tell(
+    ledger: Ledger, config: Config, wing: int, folder: str, now: int
+) -> tuple[list[StandingRule], list[StandingRule]]:
+    """List a wing's rules and its learned facts, the pinned and the most repeated first.
 
-    A rule may make no sense without the earlier one.
+    Those that the project's CLAUDE.md or AGENTS.md has are left out.
     """
-    lines = []
-    for rule in current_rules(ledger, wing, now):
-        said = rule.latest
+    files = InstructionFiles(folder)
+
+    def to_tell(kinds: tuple[str, ...]) -> list[StandingRule]:
+        return [
+            rule
+            for rule in current_rules(ledger, wing, now, kinds)
+            if not (files.has(rule.text) or is_excluded(ledger, config, rule.first.drawer_id))
+        ]
+
+    return to_tell(RULES), to_tell(FACTS)
+
+
+def rule_line(ledger: Ledger, rule: StandingRule) -> Line:
+    """Format a rule or fact with how it is known. Only words that were said get quotation marks."""
+    said = rule.first
+    remarks = []
+    if rule.is_edited:
+        text = f'"{rule.text}"'
+    elif said.is_learned:
+        text = rule.text
+        remarks.append("learned")
+    else:
         text = quote_statement(said)
-        if rule.earlier:
-            earlier = rule.earlier[0]
-            if not is_excluded(ledger, config, earlier.drawer_id):
-                text += f' (earlier, on {day(earlier.timestamp)}: "{earlier.text}")'
-        if len(rule.members) == 1 and not rule.is_pinned:
-            text += _setting(ledger, said)
-        if not is_excluded(ledger, config, said.drawer_id):
-            lines.append(Line(text, said.drawer_id, said.timestamp))
-    return lines
+        if rule.times_said == 1 and not rule.is_pinned and (task := _task_around(ledger, said)):
+            remarks.append(f'said once, perhaps only for the task "{task}"')
+    if rule.times_said > 1:
+        others = "".join(f" [{drawer}]" for drawer in rule.sources[1:][-_OTHER_SOURCES:])
+        remarks.append(f"said {rule.times_said} times{others}")
+    if remarks:
+        text += f" ({', '.join(remarks)})"
+    return Line(text, said.drawer_id, rule.timestamp, said.key)
 
 
-def _setting(ledger: Ledger, said: StoredStatement) -> str:
+def _task_around(ledger: Ledger, said: StoredStatement) -> str:
     """Name the task in whose description a rule was said, since it may hold only for that."""
     if said.kind != StatementKind.RULE or said.start < _AMID_A_TASK:
         return ""
-    task = shortened(prose.request_in(own_text(ledger, said.message), 0), 60)
-    return f' (said once, perhaps only for the task "{task}")' if task else ""
+    return shortened(prose.request_in(own_text(ledger, said.message), 0), 60)
 
 
 def quote_statement(said: StoredStatement) -> str:

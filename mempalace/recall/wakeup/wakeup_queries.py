@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from mempalace.conversation.provenance import elided
 from mempalace.conversation.tool_input import command_of, from_text
+from mempalace.recall.recall_queries import follows_a_stop
+from mempalace.rules.rule_queries import has_rule
 from mempalace.store.connection import Ledger, raw
 from mempalace.store.scope import Scope
 from mempalace.store.texts import (
@@ -35,6 +37,7 @@ class Prompt(NamedTuple):
 
     drawer: str
     text: str
+    steers: bool  # it states a rule, or the user stopped the agent to say it
 
 
 class CommandRun(NamedTuple):
@@ -70,15 +73,16 @@ def room_texts(ledger: Ledger, wing: int, room: str, scope: Scope, limit: int) -
 
 def prompts(ledger: Ledger, session: int, scope: Scope, limit: int) -> list[Prompt]:
     """Read a session's first prompt and its latest ones, in order."""
-    query = f"""SELECT e.id, m.id FROM entries e JOIN messages m ON m.id = e.message
+    query = f"""SELECT e.id, m.id, m.uuid FROM entries e JOIN messages m ON m.id = e.message
                 WHERE e.thread = {_MAIN_THREAD} AND m.role IN ('user', 'command')
                 AND {scope.message()} AND {scope.entry()} ORDER BY e.id {{}} LIMIT ?"""
     rows = set(ledger.execute(query.format("ASC"), (session, 1)))
     rows.update(ledger.execute(query.format("DESC"), (session, limit)))
     found = []
-    for _, message in sorted(rows):
+    for _, message, uuid in sorted(rows):
         text = elided(message_text(ledger, message), quotations_of(ledger, message))
-        found.append(Prompt(drawer_id_of(ledger, message), text))
+        steers = has_rule(ledger, uuid) or follows_a_stop(ledger, message)
+        found.append(Prompt(drawer_id_of(ledger, message), text, steers))
     return found
 
 

@@ -1,4 +1,4 @@
-"""Format 3: quotations in prompts, repositories known by their history, and where work was done."""
+"""Format 3: quotations in prompts, repositories known by history, places of work, learning."""
 
 # A hook may run this, so it reads little text. Sessions are read again, which fills in the rest.
 SCRIPT = """
@@ -69,6 +69,37 @@ CREATE TABLE failures (
     names TEXT NOT NULL,   -- of the steps that may be at fault, a line each
     is_certain INTEGER NOT NULL  -- or else an exit code was hidden, and this may be no error
 );
+
+-- For a note that quotes a message: that message's uuid, and the keys of related statements.
+ALTER TABLE statements ADD COLUMN source TEXT;
+ALTER TABLE statements ADD COLUMN repeats TEXT NOT NULL DEFAULT '';
+ALTER TABLE statements ADD COLUMN replaces TEXT NOT NULL DEFAULT '';
+CREATE INDEX statements_by_source ON statements (source) WHERE source NOT NULL;
+-- Format 2 found rules by their grammar. rules/feature.py keeps those that are in prompts.
+DELETE FROM statements WHERE kind = 'change';
+UPDATE notes SET topic = 'rule'
+    WHERE topic = '' AND message IN (SELECT message FROM statements WHERE kind = 'added');
+
+-- How far a model has read each session.
+CREATE TABLE learned (
+    session INTEGER PRIMARY KEY REFERENCES sessions,
+    entry INTEGER NOT NULL DEFAULT 0,  -- the session's last, once all of it has been read
+    turns INTEGER NOT NULL DEFAULT 0,  -- how many of its prompts and replies have been read
+    model TEXT NOT NULL DEFAULT '',
+    title TEXT NOT NULL DEFAULT '',
+    conclusion TEXT NOT NULL DEFAULT '',
+    failures INTEGER NOT NULL DEFAULT 0,  -- in a row
+    failed_at INTEGER NOT NULL DEFAULT 0,
+    error TEXT NOT NULL DEFAULT ''
+);
+CREATE TABLE model_calls (
+    id INTEGER PRIMARY KEY,
+    timestamp INTEGER NOT NULL,
+    recipient TEXT NOT NULL,  -- the agent, program or server that was called
+    tokens INTEGER NOT NULL,
+    has_failed INTEGER NOT NULL
+);
+DROP TABLE proposals;
 
 -- A cache, with commands that lack the variables which they need.
 DELETE FROM wing_commands;

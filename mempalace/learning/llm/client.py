@@ -16,7 +16,7 @@ from mempalace.core import platform
 from mempalace.core.errors import LanguageModelError
 from mempalace.core.json_lines import Record
 from mempalace.core.wording import printable
-from mempalace.digests.llm.settings import ModelSettings
+from mempalace.learning.llm.settings import ModelSettings
 
 _LONGEST_REPLY = 1 << 20
 _PROBE_TIMEOUT = 5
@@ -71,11 +71,11 @@ class ModelClient:
             "max_tokens": tokens,
         }
         if self._takes_schemas:
-            form = {"name": "digest", "schema": schema}
+            form = {"name": "answer", "schema": schema}
             request["response_format"] = {"type": "json_schema", "json_schema": form}
         status, body = self._send(f"{self._path}/chat/completions", request, self._settings.timeout)
         if status != HTTPStatus.OK and re.search(_TOO_LONG, body):
-            raise TooLongError
+            raise TooLongError(f"the request does not fit the context of {self.name}")
         if status in _REFUSALS and self._takes_schemas:
             self._takes_schemas = False
             return self.ask(instructions, prompt, schema, tokens)

@@ -16,9 +16,9 @@ from mempalace.core.config import Config, child_environment
 from mempalace.core.errors import ConfigError, LanguageModelError
 from mempalace.core.files import encode_json, open_private, read_json_object, write_atomically
 from mempalace.core.wording import printable
-from mempalace.digests.llm import settings
-from mempalace.digests.llm.client import ModelClient
-from mempalace.digests.llm.settings import HOST, ModelSettings
+from mempalace.learning.llm import settings
+from mempalace.learning.llm.client import ModelClient
+from mempalace.learning.llm.settings import HOST, ModelSettings
 
 _MARK = "MEMPALACE_LLM_RUN"  # marks the server and its descendants, in their environment
 _POLL = 0.1
@@ -49,7 +49,7 @@ class ModelServer:
 
     def status(self) -> ServerStatus:
         """Report whether our server runs, and whether the configured endpoint answers."""
-        chosen = settings.load(self._config)
+        chosen = settings.load_server(self._config)
         leader = self._main_process()
         may_be_up = leader or not chosen.command
         is_up = may_be_up and ModelClient(chosen, self._config.llm_key).is_ready()
@@ -64,7 +64,7 @@ class ModelServer:
 
     def start(self) -> bool:
         """Start the server and wait until it is ready. False if it was running already."""
-        chosen = settings.load(self._config)
+        chosen = settings.load_server(self._config)
         if not chosen.command:
             raise ConfigError(
                 f'"llm" in {self._config.file} names a server that someone else runs; '
@@ -91,7 +91,7 @@ class ModelServer:
 
     def restart(self) -> None:
         """Check the settings, then stop the language model's server and start it again."""
-        settings.load(self._config)  # so that faulty settings do not stop a running server
+        settings.load_server(self._config)  # so that faulty settings do not stop a running server
         self.stop()
         self.start()
 

@@ -1,1 +1,0 @@
-"""Runs and calls the language model that can write digests."""

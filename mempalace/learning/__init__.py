@@ -1,0 +1,1 @@
+"""Has a language model read each session for the rules, facts, title and conclusion in it."""

@@ -1,1 +1,0 @@
-"""An English grammar that recognises a rule in a prompt."""
