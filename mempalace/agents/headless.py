@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import psutil
 
+from mempalace.core import platform
 from mempalace.core.config import agent_environment
 from mempalace.core.errors import LanguageModelError
 from mempalace.core.json_lines import Record
@@ -47,7 +48,7 @@ def run_program(
     if not (program := shutil.which(command[0])):
         raise LanguageModelError(f"there is no program {command[0]!r} on the PATH")
     with subprocess.Popen(
-        [program, *command[1:]],
+        [platform.abspath(program), *command[1:]],
         cwd=folder,
         env={**agent_environment(), **(variables or {})},
         stdin=subprocess.PIPE,

@@ -8,7 +8,7 @@ from mempalace.digests.digest_queries import Turn
 from mempalace.digests.results import Digest, DigestLine, Section
 from mempalace.store import sessions
 from mempalace.store.connection import Ledger
-from mempalace.store.texts import drawer_id_of, own_text, piece_at, pieces_of
+from mempalace.store.texts import drawer_id_of, has_written, own_text, piece_at, pieces_of
 from mempalace.text import prose
 from mempalace.work.conclusions import conclusion_of
 from mempalace.work.work_state import find_work_state
@@ -89,5 +89,6 @@ def _work(ledger: Ledger, session: int) -> Iterator[DigestLine]:
     for file in work.files[:_FILES]:
         yield DigestLine(Section.FILE, file.path, file.drawer)
     for commit in work.commits[-_COMMITS:]:
-        if commit.subject:
+        # A commit that was picked or merged has a subject that anyone may have written.
+        if commit.subject and has_written(ledger, commit.call, commit.subject):
             yield DigestLine(Section.COMMIT, commit.subject, commit.drawer)

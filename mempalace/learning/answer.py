@@ -9,7 +9,7 @@ from mempalace.core.errors import LanguageModelError
 from mempalace.core.json_lines import Record, objects, text
 from mempalace.core.wording import printable, shortened
 from mempalace.learning.instructions import MOST_ITEMS
-from mempalace.learning.request import AGENT, PROMPT, USER, Request, known_item
+from mempalace.learning.request import AGENT, USER, Request, known_item
 from mempalace.masking.masker import Masker
 from mempalace.rules import quoting_notes
 from mempalace.rules.kinds import StatementKind
@@ -19,7 +19,7 @@ from mempalace.store.connection import Ledger
 from mempalace.store.texts import own_text
 
 _FIELD_TYPES = {"title": str, "conclusion": str, "rules": list, "facts": list}
-_SPEAKERS = {StatementKind.RULE: (USER,), StatementKind.FACT: (USER, AGENT, PROMPT)}
+_SPEAKERS = {StatementKind.RULE: (USER,), StatementKind.FACT: (USER, AGENT)}
 _LONGEST_TITLE, _LONGEST_CONCLUSION = 100, 400
 _SHORTEST_QUOTE = 6  # bytes; "ok" or "no" would bear out anything
 

@@ -14,21 +14,26 @@ Answer with one JSON object and nothing else:
  "facts": [{"fact": "…", "quote": "…", "repeats": "id", "replaces": "id"}]}
 
 A rule is how the user wants work done here, beyond the task at hand: a tool, convention, \
-workflow step, style, priority or ban. People seldom phrase one as a rule. Most are corrections \
-("no, use Mermaid for that") or asides. Ask: would the user be annoyed at having to say this again \
-in a different task? A request to build, fix or change one thing is no rule, nor is a detail of \
-one feature, a question, or a choice or permission for this once.
+workflow step, style, priority or ban. People seldom phrase one as a rule, so look closely \
+wherever the user reacts to what the agent did:
+- They correct its way of working, perhaps as a question: "no, use Mermaid for that", "didn't you \
+run the linter?"
+- They have to ask for a step that it left out, and that this kind of work will need again: "and \
+the changelog?"
+- They say how they want a recurring job done, such as a commit, review, release or write-up.
+Word the rule for the next time that the situation arises, with its condition. A request to build, \
+fix or change one thing is no rule, nor is a detail of one feature, or a permission for this once.
 
 A fact is a lasting truth about the project or its environment that cost effort to find out and \
 that the code does not show, such as "there is no Docker in this VM". What was built or fixed, \
 and the state of a task, are no facts.
 
-- Most sessions have no new rule or fact. Leave the lists empty unless you are sure.
-- Write each as one short sentence that stands alone, in the user's language, and claim no more \
-than was said.
+- Many sessions have no rule or fact. Then leave the lists empty.
+- Write everything in the user's language. A rule or fact is one short sentence that stands alone, \
+and claims no more than was said.
 - "quote" is the words that show it, copied exactly from one passage, without "…". A rule's quote \
 must be from a User passage.
-- If the user says a known item again, or has to enforce it, list it with its id in "repeats".
+- If a known item is said again, or the user has to enforce it, list it with its id in "repeats".
 - If a known item cannot hold together with yours, give its id in "replaces", whichever is older. \
 A permission for one occasion, or a rule that agrees with it, replaces nothing.
 - Leave out "repeats" and "replaces" otherwise. If the user changes their mind within the \

@@ -27,7 +27,7 @@ USER, AGENT, PROMPT = "User", "Agent", "Prompt"  # the last is a script's, or a 
 
 # The characters that are sent from the start and the end of each kind of message.
 _TYPED = (1500, 500)  # the middle of a longer prompt is likely to be pasted
-_PLAN = (300, 0)
+_NOT_TYPED = (300, 0)  # a plan, or a script's prompt
 _BEFORE_A_PROMPT = (150, 200)
 _AFTER_A_FAILURE = (250, 0)
 _LAST_REPLY = (700, 300)
@@ -75,6 +75,8 @@ def build_request(
             cut = passage.text.encode()[: max(room, _LEAST_OF_PASSAGE)]
             passage = passage._replace(text=cut.decode(errors="ignore"))
         passages.append(passage)
+        if passage.speaker == USER and recall_queries.follows_a_stop(ledger, passage.message):
+            lines.append("(The user stops the agent.)")
         lines.append(f"{passage.speaker}: {passage.text}")
         room -= _size(lines[-1])
     return Request("\n\n".join([*lines, REMINDER]), passages, known, reached, reached == len(turns))
@@ -88,11 +90,10 @@ def _passages(
     remarks = [each for each in turns[start:] if each.message in after_failures]
     for number, turn in enumerate(turns[start:], start):
         speaker = AGENT
-        if turn.role in (*TYPED_ROLES, Role.IMPORTED):
-            speaker = USER if learning_queries.is_typed(ledger, turn.message) else PROMPT
-            ends = _TYPED
-        elif turn.role == Role.PLAN:
-            ends = _PLAN
+        if learning_queries.is_typed(ledger, turn.message):
+            speaker, ends = USER, _TYPED
+        elif turn.role != Role.ASSISTANT:
+            speaker, ends = AGENT if turn.role == Role.PLAN else PROMPT, _NOT_TYPED
         elif turn is turns[-1]:
             ends = _LAST_REPLY
         elif turns[number + 1].role != Role.ASSISTANT:

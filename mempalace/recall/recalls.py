@@ -16,6 +16,7 @@ class ContextUsage:
     def __init__(self, ledger: Ledger, session: str, subagent: str) -> None:
         self.since = 0  # the time of the last compaction
         self.spent = 0  # characters
+        self.has_wake_up = False  # whether the rules that it was told then are on record
         self.given: set[str] = set()  # the ids of drawers, and the keys of rules
         query = f"""SELECT moment, timestamp, drawers, size FROM recalls
                     WHERE {_OF_CONTEXT} ORDER BY id DESC"""
@@ -26,6 +27,7 @@ class ContextUsage:
                 break
             self.given.update(drawers.split())
             self.spent += size
+            self.has_wake_up = self.has_wake_up or moment == WAKE_UP
 
 
 class PastRecall(NamedTuple):

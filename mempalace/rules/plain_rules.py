@@ -16,6 +16,8 @@ OPENER = r"(?i)(?:please,? )?(?:always|never(?! mind\b)|from now on[,:]?) +(?=\S
 
 _REMEMBER = r"(?i)(?:please,? )?remember(?: that|[:,]) +(?=\S)"
 _ANY_OPENER = r"(?i)always|never|from now on|remember"
+_REMARK = r"[^\n]{,500}"  # a paragraph of a long prompt that was surely typed
+_STEP = r" *\d+[.)] +"  # the number of an item in a list of steps
 _LONGEST = 320  # characters of a sentence
 _LONGEST_PROMPT = 1200  # in a longer one, all but the first and last paragraphs may be pasted
 
@@ -45,6 +47,8 @@ def find_plain(prompt: str, quotations: Sequence[Quotation] = ()) -> Iterator[Pl
         sentence = prompt[start:stop]
         if len(sentence) > _LONGEST or sentence.endswith(("?", ":")):
             continue
+        if re.fullmatch(_STEP, prompt[prompt.rfind("\n", 0, start) + 1 : start]):
+            continue
         if re.match(OPENER, sentence):
             yield PlainStatement(number, StatementKind.RULE, start, stop)
         elif lead := re.match(_REMEMBER, sentence):
@@ -58,7 +62,7 @@ def _own_sentences(text: str) -> Iterator[prose.Range]:
     blocks = prose.typed_blocks(text)
     if len(text) > _LONGEST_PROMPT or re.search(r"(?m)^(?:#+ |\*\*|---)", text):
         ends = sorted({*blocks[:1], *blocks[-1:]})
-        blocks = [(start, stop) for start, stop in ends if "\n" not in text[start:stop].strip()]
+        blocks = [(start, stop) for start, stop in ends if re.fullmatch(_REMARK, text[start:stop])]
     for offset, end in blocks:
         for start, stop in prose.sentences(text[offset:end], in_any_case=True):
             yield offset + start, offset + stop

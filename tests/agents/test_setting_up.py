@@ -203,7 +203,7 @@ def test_in_a_terminal_it_asks_about_each():
     for writer in (ClaudeCode, Gemini, Qwen):
         writer().exchange("Hello")
     ours, theirs = pty.openpty()
-    os.write(ours, b"n\ny\nn\n")
+    os.write(ours, b"n\ny\nn\nn\n")
     result = subprocess.run([*MEMPALACE, "install"], stdin=theirs, capture_output=True, text=True)
     os.close(ours), os.close(theirs)
     assert "Set up Qwen Code?" in result.stderr and set_up_agents() == ["gemini"]

@@ -36,7 +36,7 @@ def break_on(monkeypatch):
         "mempalace.work.shell.outcomes.steps_of",
         "mempalace.work.shell.outcomes.plain_output",
         "mempalace.work.shell.commits.commits_made",
-        "mempalace.rules.grammar.wording.statements",
+        "mempalace.rules.statements.find_plain",
         "mempalace.text.prose.typed_sentences",
         "mempalace.agents.tools.call_of",
     ],

@@ -26,10 +26,8 @@ FOR_CONTRIBUTORS = ("contributing.md", "storage.md")
 
 # These need a server, a model or another agent, so only their arguments are checked.
 ONLY_PARSED = re.compile(
-    r"\b(serve|mcp|hook|sync|llm|reembed)\b|--shared|--llm|--cron|install .*--agent"
+    r"\b(serve|mcp|hook|sync|llm|learn|reembed)\b|--shared|--llm|--cron|install .*--agent"
 )
-# These name something that the test's palace lacks, and must say so in one line.
-NAMING_WHAT_IS_MISSING = ("facts accept",)
 
 CODE_BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 # At the start of a line, or after a prompt, a label, a pipe, `&&` or `$(`. It may have a path.
@@ -171,11 +169,7 @@ def test_the_commands_of_a_page_work_in_order(page, shop, home, palace):
         is_only_parsed = ONLY_PARSED.search(line)
         result = parse_only(arguments) if is_only_parsed else run_here(arguments)
         told = f"mempalace {line}\n{result.output}"
-        if line.startswith(NAMING_WHAT_IS_MISSING):
-            assert result.exit_code == 1, told
-            assert re.fullmatch(r"Error: .*\n", result.stderr), told
-        else:
-            assert result.exit_code == 0, told
+        assert result.exit_code == 0, told
 
 
 def test_a_wrong_option_is_caught_in_a_command_that_is_only_parsed():

@@ -115,7 +115,7 @@ def test_a_linked_project_folder_is_mined(palace, session, home):
 
 def test_offline_it_warns_and_saves_the_history_with_a_progress_bar(palace, session):
     session.exchanges(2)
-    status, output = run_in_terminal("install")
+    status, output = run_in_terminal("install", typed="n\n")
     assert status == 0
     assert "could not be downloaded" in output
     assert "100%" in output

@@ -117,6 +117,6 @@ def test_a_task_list_that_was_left_behind_is_not_open(palace, session):
 
 def test_a_rule_amid_a_task_names_that_task(palace, session):
     task = "Raise the test coverage. " + "There are many modules that lack any tests at all. " * 3
-    session.exchange(f"{task}Do not ask me any questions.")
+    session.exchange(f"{task}Never ask me any questions.")
     palace.mine(embed=False)
     assert 'only for the task "Raise the test coverage."' in palace.wake_up(wing="shop")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from mempalace import Palace
 from mempalace.store import schema as ledger_schema
 from mempalace.transfer.sync import schema as server_schema
 from tests.support.inspecting import assert_sound, keyword_index, query
@@ -30,8 +31,11 @@ def as_far_as(found, expected):
     return found
 
 
-def assert_whole(palace, folder):
+def assert_whole(palace, folder, with_digests=True):
     expected = json.loads((folder / "contents.json").read_text())
+    if not with_digests:
+        for session in expected["sessions"]:
+            del session["gist"]
     assert as_far_as(described(palace), expected) == expected
     report = palace.maintenance.verify()
     assert report.archive_only and not report.damaged
@@ -77,9 +81,32 @@ def test_a_bare_command_that_format_2_indexed_as_typed_can_be_taken_out(palace):
     assert query(palace, "SELECT prompt_length FROM drawers WHERE name = 'bare'") == [(5,)]
 
 
+def test_the_rules_that_format_2_found_by_their_grammar_stay_with_their_pins(palace):
+    Path(palace.path).mkdir(parents=True)
+    packed = (Path(__file__).parent / "format-2/palace.sqlite3.gz").read_bytes()
+    (path := Path(palace.path) / "palace.sqlite3").write_bytes(gzip.decompress(packed))
+    with closing(sqlite3.connect(path)) as old, old:
+        first = "SELECT min(id), timestamp FROM messages WHERE role = ?"
+        prompt, time = old.execute(first, ("user",)).fetchone()
+        note, _ = old.execute(first, ("note",)).fetchone()
+        (wing,) = old.execute("SELECT id FROM wings WHERE name = 'shop'").fetchone()
+        add = "REPLACE INTO statements VALUES (?, 0, ?, 'abc', 0, 10, ?, ?)"
+        old.executemany(add, [(prompt, "rule", wing, time), (note, "pinned", None, time + 1)])
+        old.execute("UPDATE notes SET topic = 'pinned abc' WHERE message = ?", (note,))
+    before = palace.rules(wing="shop")
+    assert [(rule.text, rule.is_pinned, rule.is_learned) for rule in before] == [
+        ("Keep commits small.", False, False),
+        ("Never push to main.", False, False),
+        ("Which type", True, False),
+    ]
+    assert palace.maintenance.reread() and palace.maintenance.repair()
+    palace.transfer.export("all.jsonl")
+    Palace("other").transfer.import_from("all.jsonl", embed=False)
+    assert palace.rules(wing="shop") == Palace("other").rules(wing="shop") == before
+
+
 @each_format
 def test_a_released_export_imports_whole(model, palace, folder):
     report = palace.transfer.import_from(folder / "export.jsonl.gz")
     assert not (report.skipped or report.warnings or report.is_partial)
-    palace.compress()
-    assert_whole(palace, folder)
+    assert_whole(palace, folder, with_digests=False)  # an export has none

@@ -63,32 +63,32 @@ def test_what_is_to_be_remembered_is_a_rule_or_a_note(palace, session):
     palace.mine(embed=False)
     palace.notes.add("Refunds need two approvals.", wing="shop")
     palace.notes.add("Never use floats for money.", wing="shop")
-    assert texts(palace) == ["Never use floats for money.", "keep commits small"]
+    assert texts(palace) == [
+        "Never use floats for money.",
+        "staging is on port 8443",
+        "keep commits small",
+    ]
     assert [note.text for note in for_a_hook(palace, remembered_notes)] == [
         "Refunds need two approvals.",
         "Remember that Ana owns the billing service.",
-        "staging is on port 8443",
     ]
 
 
 def test_a_hook_gets_the_pinned_first_and_can_look_back(palace, told):
     palace.rules.pin("push main")
     now = for_a_hook(palace, current_rules)
-    assert [(rule.latest.text, [each.text for each in rule.earlier]) for rule in now] == [
-        (MAIN, []),
-        (PNPM, [YARN]),
-    ]
-    then = for_a_hook(palace, current_rules, now[1].latest.timestamp)
-    assert [rule.latest.text for rule in then] == [YARN, MAIN]
+    assert [rule.text for rule in now] == [MAIN, PNPM, YARN]
+    then = for_a_hook(palace, current_rules, now[1].timestamp)
+    assert [rule.text for rule in then] == [YARN, MAIN]
 
 
 def test_a_pinned_rule_outlasts_any_number_of_later_ones(palace, told):
     palace.rules.pin("push main")
-    for number in range(120):
+    for number in range(220):
         told.prompt(f"Never edit module_{number}.py.")
     palace.mine(embed=False)
-    assert for_a_hook(palace, current_rules)[0].latest.text == MAIN
-    assert len(texts(palace)) == 122
+    assert for_a_hook(palace, current_rules)[0].text == MAIN
+    assert len(texts(palace)) == 223
 
 
 def test_a_hook_gets_only_the_facts_that_hold(palace, told):
@@ -101,29 +101,28 @@ def test_a_hook_gets_only_the_facts_that_hold(palace, told):
     assert (triple, cited) == (["shop", "uses", "Redis"], drawer)
 
 
-def test_retiring_a_rule_does_not_bring_back_the_one_that_it_reversed(palace, told):
+def test_a_retired_rule_comes_back_when_it_is_said_again(palace, told):
     assert palace.rules.retire("pnpm").is_retired
-    assert (texts(palace), texts(palace, retired=True)[0]) == ([MAIN], PNPM)
+    assert (texts(palace), texts(palace, retired=True)[0]) == ([YARN, MAIN], PNPM)
     told.time = None
     told.exchange(PNPM)
     palace.mine(embed=False)
-    assert texts(palace) == [PNPM, MAIN]
+    assert texts(palace) == [PNPM, YARN, MAIN]
+    assert palace.rules(wing="shop")[0].times_said == 2
 
 
-def test_pinning_an_earlier_rule_makes_it_hold_again(palace, told):
-    rule = palace.rules.pin("yarn")
-    assert (rule.text, rule.is_pinned, rule.earlier[0].text) == (YARN, True, PNPM)
-    assert palace.rules.unpin("yarn").text == PNPM
+def test_a_pin_is_not_found_by_search(palace, told):
+    assert palace.rules.pin("yarn").is_pinned and not palace.rules.unpin("yarn").is_pinned
     assert not palace.search("pinned", keyword=True)
 
 
 def test_a_rule_is_for_one_project_or_for_all(palace, told, new_session):
-    new_session("/work/blog").exchange("In all my projects, sign commits.")
+    new_session("/work/blog").exchange("Always sign commits.")
     palace.mine(embed=False)
     rule = palace.rules.add("Answer briefly.", everywhere=True)
     assert rule.wing is None and palace.rules.add("Answer briefly.", everywhere=True) == rule
-    assert texts(palace, "blog") == ["Answer briefly.", "In all my projects, sign commits."]
-    assert len(texts(palace)) == len(palace.rules()) == 4
+    assert texts(palace, "blog") == ["Answer briefly.", "Always sign commits."]
+    assert (len(texts(palace)), len(palace.rules())) == (4, 5)
     assert palace.rules.pin("briefly").is_pinned
 
 
@@ -174,7 +173,7 @@ def test_what_was_done_by_hand_survives(palace, told, new_session, change):
     palace.rules.add("Answer briefly.", everywhere=True, pinned=True)
     palace.rules.pin("push main"), palace.rules.retire("pnpm")
     before = [palace.rules(wing="shop", retired=retired) for retired in (False, True)]
-    assert [rule.is_pinned for rule in before[0]] == [True, False, True]
+    assert [rule.is_pinned for rule in before[0]] == [True, False, False, True]
 
     after = change(palace)
     assert [after.rules(wing="shop", retired=retired) for retired in (False, True)] == before
@@ -210,12 +209,12 @@ def test_a_rule_goes_with_its_source(palace, new_session):
 
 def test_the_commands(palace, told):
     run("rules", "--wing", "shop", "add", "--pin", "Keep", "\x1b[2Jfunctions", "short.")
-    first, second, earlier, third = run("rules", "--wing", "shop").stdout.splitlines()
+    first, second, _, third = run("rules", "--wing", "shop").stdout.splitlines()
     assert first.endswith("  Keep functions short. (pinned)") and third.endswith(MAIN)
-    assert second.startswith("2026-03-02  ") and earlier.endswith(f"  earlier: {YARN}")
+    assert second.startswith("2026-03-02  ") and second.endswith(PNPM)
     assert run_json("rules", "retire", second.split()[1])["is_retired"]
     printed = run("rules", "--markdown").stdout
-    assert printed == f"## Rules for shop\n\n- Keep functions short.\n- {MAIN}\n"
+    assert printed == f"## Rules for shop\n\n- Keep functions short.\n- {YARN}\n- {MAIN}\n"
     assert "There is no wing" in run("rules", "--wing", "shpo", status=1).stderr
 
 

@@ -69,7 +69,7 @@ def finish_hook(process):
         return decision(process.stdout.read())
 
 
-def run_in_terminal(*arguments, env=None, cwd=None):
+def run_in_terminal(*arguments, env=None, cwd=None, typed=""):
     """The exit status, and all that the terminal was sent."""
     ours, theirs = os.openpty()
     process = subprocess.Popen(
@@ -81,6 +81,7 @@ def run_in_terminal(*arguments, env=None, cwd=None):
         env={**os.environ, "TERM": "xterm", **(env or {})},
     )
     os.close(theirs)
+    os.write(ours, typed.encode())
     output = b""
     with suppress(OSError):  # Linux ends a terminal's output with EIO
         while chunk := os.read(ours, 65536):

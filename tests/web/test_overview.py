@@ -1,5 +1,6 @@
 """The pages that sum a palace up: a project's work, a file, facts, rooms and health."""
 
+import re
 import time
 from collections import Counter
 from datetime import date
@@ -8,6 +9,7 @@ from playwright.sync_api import expect
 
 from mempalace import Palace
 from mempalace.web import charts
+from tests.support import scripted_model
 from tests.support.browser import address, serving
 from tests.support.edits import commit, edit
 from tests.support.past import ERROR, RULE, write_past
@@ -62,6 +64,25 @@ def test_rules_are_pinned_and_retired_there(palace, session, visit, page):
     expect(holding).to_have_count(1)
     page.get_by_text("1 retired").click()
     assert press("Pin") is True
+
+
+def test_what_was_learned_shows_its_source_and_can_be_reworded(
+    configure, session, visit, page, home
+):
+    session.exchange("no, use <b>Mermaid</b> for that", "Then there is no Docker here.")
+    rules = [scripted_model.rule("Draw in Mermaid.", "use <b>Mermaid</b> for that")]
+    facts = [scripted_model.fact("It has no Docker.", "there is no Docker here")]
+    palace = configure(llm=scripted_model.settings(home, {"rules": rules, "facts": facts}))
+    palace.mine(embed=False), palace.learn()
+    visit("/project?wing=shop")
+    rule, fact = page.locator("aside > .rules > li").all()
+    expect(rule).to_contain_text("From “use <b>Mermaid</b> for that”")
+    expect(fact).to_contain_text(re.compile(r"It has no Docker.*learned\s*said once", re.DOTALL))
+    rule.get_by_text("Edit", exact=True).click()
+    rule.get_by_label("New wording").fill("图表用 Mermaid & <i>nothing</i> else + more")
+    with page.expect_navigation():
+        rule.get_by_role("button", name="Save").click()
+    assert palace.rules(wing="shop")[0].text == "图表用 Mermaid & <i>nothing</i> else + more"
 
 
 def test_a_files_page_has_each_change_with_its_diff_and_reason(palace, session, visit, page):

@@ -12,6 +12,7 @@ from mempalace.agents.headless import Question, Reply, failure, run_program
 from mempalace.core import platform
 from mempalace.core.config import Config
 from mempalace.core.errors import LanguageModelError
+from mempalace.core.files import make_private_folder
 from mempalace.core.wording import printable
 from mempalace.learning.instructions import INSTRUCTIONS, answer_schema
 from mempalace.learning.llm import settings
@@ -78,7 +79,8 @@ class ProgramModel(Model):
         self._folder = config.home
 
     def ask(self, instructions: str, prompt: str) -> Reply:
-        """Run the program, with the instructions and the prompt as its input."""
+        """Run the program in the config's folder, with the instructions and the prompt as its input."""
+        make_private_folder(self._folder)
         request = f"{instructions}\n\n{prompt}\n"
         result = run_program(self._settings.run, request, self._folder, self._settings.timeout)
         if result.returncode:

@@ -4,11 +4,13 @@ from math import sqrt
 
 from mempalace.recall import recall_queries
 from mempalace.recall.unasked.state import Item, RecallState
+from mempalace.recall.wakeup.page import items_within
 from mempalace.rules import rule_queries
 from mempalace.search import matching, scratch
 from mempalace.search.keyword import KeywordSearch
 
 _MOST = 3
+_WAKE_UP_SHARE = 3  # rules and facts get about a third of a wake-up
 _ENOUGH_FOR_A_RULE, _ENOUGH_FOR_A_FACT = 0.5, 0.9  # 1 is a word that is found nowhere else
 
 
@@ -22,6 +24,11 @@ def matching_rules(state: RecallState, keywords: KeywordSearch) -> list[Item]:
 
     rules, facts = rules_to_tell(ledger, state.config, state.wing, state.folder, state.now)
     every = [*rules, *facts]
+    told = set(state.usage.given)
+    if not state.usage.has_wake_up:  # as in a preview
+        room = state.config.wake_up_chars // _WAKE_UP_SHARE
+        lines = [str(rule_line(ledger, each)) for each in every]
+        told.update(each.first.key for each in every[: len(items_within(lines, room))])
     texts = [" ".join([each.text, *(said.quote for said in each.members)]) for each in every]
     rarities = keywords.rarities_in_talk()
     expressions = [matching.any_of(term.forms) for term in rarities]
@@ -35,7 +42,7 @@ def matching_rules(state: RecallState, keywords: KeywordSearch) -> list[Item]:
         if score < (_ENOUGH_FOR_A_RULE if is_rule else _ENOUGH_FOR_A_FACT):
             continue
         line = rule_line(ledger, rule)
-        is_known = line.key in state.usage.given or any(
+        is_known = line.key in told or any(
             recall_queries.is_in_context(ledger, drawer, state.session, state.usage.since)
             for drawer in rule.sources
         )

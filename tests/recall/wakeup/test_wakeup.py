@@ -78,12 +78,6 @@ def test_what_a_later_step_closed_is_not_told_as_open(palace, worked):
     assert not any(part in text for part in ("test run failed", "no commit", "not yet committed"))
 
 
-def test_a_reversed_rule_is_told_as_reversed(palace, session):
-    session.exchange("Always squash the migrations.").exchange("Never squash the migrations.")
-    (line,) = [each for each in told(palace).splitlines() if "(earlier, on" in each]
-    assert line.index("Never squash") < line.index("(earlier, on") < line.index("Always squash")
-
-
 @pytest.mark.parametrize(
     "other",
     [{"start": LATER, "entrypoint": "sdk-cli"}, {"start": "2091-01-01T00:00"}],

@@ -13,9 +13,8 @@ from tests.support.inspecting import every_byte
 from tests.support.running import ROOT, free_port, missing, run, run_json
 
 MOCK = [sys.executable, str(ROOT / "tests/support/mock_llm.py"), "{host}", "{port}"]
-LINE = {"section": "decision", "text": "The walrus shop keeps prices as Decimal.", "passage": 2}
-FACT = {"subject": "walrus shop", "predicate": "uses", "object": "Decimal", "passage": 1}
-GOOD = {"reply": {"lines": [LINE], "facts": [FACT]}}
+RULE = {"rule": "Keep the walrus shop's prices as Decimal.", "quote": "prices in the walrus shop"}
+GOOD = {"reply": {"conclusion": "The walrus shop uses Decimal.", "rules": [RULE]}}
 
 
 @pytest.fixture
@@ -46,35 +45,27 @@ def is_alive(pid):
     return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
 
 
-def test_only_what_the_drawers_bear_out_is_kept_and_it_is_marked(scripted, session, home):
-    invented = [{**LINE, "text": "Kubernetes was rolled out."}, {**LINE, "section": "gossip"}, 7]
-    reply = {"lines": [*invented, LINE], "facts": [{**FACT, "object": "Oracle"}, FACT]}
-    palace = scripted({"reply": f"<think>{{}}</think>```json\n{json.dumps(reply)}\n```"})
+def test_compress_with_a_model_learns_and_marks_its_digest(scripted, session, home):
+    palace = scripted({"reply": f"<think>{{}}</think>```json\n{json.dumps(GOOD['reply'])}\n```"})
     output = run("compress", "--llm", env={"MEMPALACE_LLM_API_KEY": "k"}).stdout
-    assert "a model wrote 1" in output and "Proposed 1 fact" in output
+    assert "Digested 1 session" in output and "a model wrote 1" in output
     assert requests(home)[0]["key"] == "Bearer k" and not is_alive(*starts(home))
 
-    drawer = palace.search("walrus")[0].id
-    digest = palace.digest(session.session)
-    assert [(line.text, line.drawer_id) for line in digest.lines] == [(LINE["text"], drawer)]
+    assert [line.text for line in palace.digest(session.session).lines] == [
+        GOOD["reply"]["conclusion"]
+    ]
     assert "written by the model mock" in run("show", session.session, "--digest").stdout
     assert palace.sessions()[0].gist_model == "mock"
+    assert [rule.text for rule in palace.rules(wing="shop")] == [RULE["rule"]]
     assert palace.compress(llm=True).sessions == palace.compress().sessions == []
-
-    assert palace.facts.timeline() == []
-    (proposal,) = run_json("facts", "proposed")
-    run("facts", "accept", proposal["id"])
-    assert [(f.object, f.source_drawer_id) for f in palace.facts.timeline()] == [
-        ("Decimal", drawer)
-    ]
-    assert "No fact is proposed" in run("facts", "reject", proposal["id"], status=1).stderr
+    assert palace.learn().sessions == []
 
 
 def test_a_deletion_takes_the_models_words_too(scripted):
     palace = scripted(GOOD)
     palace.compress(llm=True)
     palace.forget(palace.search("walrus")[0].id)
-    assert palace.facts.proposed() == [] and b"walrus" not in every_byte(palace)
+    assert palace.rules(wing="shop") == [] and b"walrus" not in every_byte(palace)
 
 
 @pytest.mark.parametrize(
@@ -85,10 +76,6 @@ def test_a_deletion_takes_the_models_words_too(scripted):
         ({"body": []}, "did not answer as an OpenAI-compatible server"),
         ({"body": {"choices": [{"message": {"content": None}}]}}, "answered with no text"),
         ({"reply": "I am sorry."}, "was not the JSON"),
-        (
-            {"reply": {"lines": [{**LINE, "text": "As an AI, no."}]}},
-            "nothing that the session bears",
-        ),
         ({"status": 400, "body": "exceeds the context size"}, "does not fit the context"),
         ({"die": True}, "cannot be reached"),
     ],
@@ -96,11 +83,8 @@ def test_a_deletion_takes_the_models_words_too(scripted):
 def test_a_failure_falls_back_and_says_so(scripted, session, home, step, reason):
     palace = scripted(step, timeout=1 if "sleep" in step else 60)
     warning = run("compress", "--llm").stderr
-    assert "fell back to the extractive digest for 1 session" in warning and reason in warning
-    assert (palace.sessions()[0].gist, palace.sessions()[0].gist_model) == (
-        "Let's use Decimal.",
-        None,
-    )
+    assert "fell back to the quoted digest for 1 session" in warning and reason in warning
+    assert (palace.sessions()[0].gist, palace.sessions()[0].gist_model) == ("Soup.", None)
     assert len(starts(home)) == 1 + ("die" in step) and not any(map(is_alive, starts(home)))
 
 
@@ -109,10 +93,10 @@ def test_it_recovers_from_a_death_a_refused_schema_and_a_short_context(scripted,
     too_long = {"status": 400, "body": "maximum context length"}
     palace = scripted({"die": True}, {"status": 400}, too_long, GOOD, context=2048)
     assert palace.compress(llm=True).model_written == 1
-    first, *_, last = requests(home)
+    first, _, _, last, *_ = requests(home)
     assert "response_format" in first and "response_format" not in last
     prompts = [each["messages"][1]["content"] for each in (first, last)]
-    assert 1.9 * len(prompts[1]) <= len(prompts[0]) < 3 * 2048 and "walrus" in prompts[1]
+    assert 1.7 * len(prompts[1]) <= len(prompts[0]) < 3 * 2048 and "walrus" in prompts[1]
 
 
 def test_the_server_by_hand(scripted, home):
@@ -168,7 +152,7 @@ def test_what_keeps_it_from_starting_is_named(scripted, home):
 
 
 def test_another_host_needs_consent_by_name(configure):
-    assert 'needs either a "url"' in run("compress", "--llm", status=1).stderr
+    assert "names no server" in run("llm", "start", status=1).stderr
     for settings in ({}, {"allow_host": "other.invalid"}):
         configure(llm={"url": "https://localhost.invalid/v1", **settings})
         assert "which is not this machine" in run("compress", "--llm", status=1).stderr
@@ -198,20 +182,12 @@ def test_the_whole_path_with_a_real_model_under_llama_cpp(hub, configure, monkey
         }
 
 
-def test_a_rejected_fact_is_not_proposed_again(scripted, session):
-    palace = scripted(GOOD)
-    palace.compress(llm=True)
-    palace.facts.reject(palace.facts.proposed()[0].id)
-    palace.mine(session.exchange("More?").path, embed=False)
-    assert (palace.compress(llm=True).model_written, palace.facts.proposed()) == (1, [])
-
-
 def test_a_salvage_keeps_what_the_model_wrote(scripted, session):
     palace = scripted(GOOD)
     palace.compress(llm=True)
-    before = palace.digest(session.session), palace.facts.proposed()
+    before = palace.digest(session.session), palace.rules(wing="shop")
     with open(f"{palace.path}/palace.sqlite3", "r+b") as file:
         file.write(bytes(4096))
     assert palace.maintenance.repair().kept
-    assert (palace.digest(session.session), palace.facts.proposed()) == before
+    assert (palace.digest(session.session), palace.rules(wing="shop")) == before
     assert before[0].model and before[1]
